@@ -1,0 +1,88 @@
+package fleet
+
+import "time"
+
+// NodeID is a node's position in Fleet.Nodes.
+type NodeID int32
+
+// Node is anything that draws power or that others depend on.
+type Node struct {
+	Name string
+	// Watts is the draw when on and idle, and StandbyWatts the draw when off.
+	// StandbyWatts is never the larger.
+	Watts, StandbyWatts Milliwatts
+	// Capacity is what the node offers of each resource, in thousandths (Unit).
+	Capacity map[string]int64
+	Tags     []string
+	// AlwaysOn nodes are never switched. With no Devices, one is taken to be on.
+	AlwaysOn bool
+
+	// RunNeeds must hold for as long as the node is on, OnNeeds while it
+	// starts and OffNeeds while it stops.
+	RunNeeds, OnNeeds, OffNeeds *Need
+	// PoweredBy is a run need whose failure also means that the node is off.
+	// New adds it to RunNeeds.
+	PoweredBy *Need
+
+	// StartTakes and StopTakes only feed estimates.
+	StartTakes, StopTakes time.Duration
+	// Timeout bounds a start or a stop.
+	Timeout time.Duration
+	// ForceAfter is how long a graceful stop may take before power is cut.
+	// Zero means never.
+	ForceAfter time.Duration
+
+	// Devices are the node's power blocks.
+	Devices []Device
+	// Every Ready check must pass for the node to count, and every Idle check
+	// for it to be stopped.
+	Ready, Idle []Check
+}
+
+// Demand is a reason to have nodes on.
+type Demand struct {
+	Name  string
+	Needs *Need
+}
+
+// Limit paces the steps of some nodes. A zero field sets no limit.
+type Limit struct {
+	Name  string
+	Nodes []NodeID
+	// MaxStarting and MaxStopping bound the steps under way at one time.
+	MaxStarting, MaxStopping int
+	// Stagger is the least time between two starts.
+	Stagger time.Duration
+}
+
+// CheckKind says how a Check is made.
+type CheckKind string
+
+// The kinds of check.
+const (
+	CheckTCP  CheckKind = "tcp"
+	CheckHTTP CheckKind = "http"
+	CheckExec CheckKind = "exec"
+)
+
+// Check is a test of a running node: whether it is ready, or whether it is idle.
+type Check struct {
+	Kind CheckKind
+	// Timeout bounds one attempt.
+	Timeout time.Duration
+
+	// Address is the host:port that must accept a CheckTCP.
+	Address string
+
+	// URL must answer a CheckHTTP with Status, or with any 2xx if that is zero.
+	// It is secret because it may hold a password or a token.
+	URL    Secret
+	Status int
+	// CAFile, if set, holds the certificates that an https URL is verified against.
+	CAFile string
+
+	// Command is the argument list of a CheckExec, which must exit 0.
+	Command []string
+	Env     map[string]Secret
+	Stdin   Secret
+}

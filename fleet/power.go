@@ -1,0 +1,46 @@
+package fleet
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Power is what is known of a node's power. The zero value is Unknown, so that
+// a reading that was never taken cannot pass for "off".
+type Power uint8
+
+// The power states.
+const (
+	Unknown Power = iota
+	Off
+	On
+)
+
+// String returns "on", "off" or "unknown".
+func (p Power) String() string {
+	switch p {
+	case On:
+		return "on"
+	case Off:
+		return "off"
+	default:
+		return "unknown"
+	}
+}
+
+// ParsePower reads what String wrote, in any letter case. It matches whole
+// values only: "connection lost" holds the letters of "on".
+func ParsePower(text string) (Power, error) {
+	for _, p := range []Power{On, Off, Unknown} {
+		if strings.EqualFold(strings.TrimSpace(text), p.String()) {
+			return p, nil
+		}
+	}
+	return Unknown, fmt.Errorf(`%q is not a power state: use "on", "off" or "unknown"`, text)
+}
+
+// Milliwatts is a draw. It is an integer so that sums compare exactly.
+type Milliwatts int64
+
+// Watts returns the draw in watts, for display.
+func (m Milliwatts) Watts() float64 { return float64(m) / 1000 }

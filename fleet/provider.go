@@ -1,0 +1,72 @@
+package fleet
+
+import "slices"
+
+// ProviderKind is all that the configuration needs to know of a provider.
+type ProviderKind struct {
+	// Name is the label of its power and provider blocks.
+	Name       string
+	Attributes []Attribute
+	// Describe checks one node's settings, which already have the right types
+	// and every required attribute, and says what device they mean. It does no
+	// I/O. Each fault is a *SettingError, and several are joined with errors.Join.
+	Describe func(Settings) (DeviceInfo, error)
+}
+
+// Attribute is one entry in the schema of a power block.
+type Attribute struct {
+	Name     string
+	Type     AttributeType
+	Required bool
+}
+
+// SettingError is a fault in one attribute of a power block.
+type SettingError struct {
+	Attribute string
+	// Problem is a clause that never quotes a secret, such as "must be at least 1".
+	Problem string
+}
+
+func (e *SettingError) Error() string { return e.Attribute + " " + e.Problem }
+
+// Operation is a command that changes a device's power.
+type Operation string
+
+// The operations.
+const (
+	PowerOn Operation = "on"
+	// Shutdown asks the system to stop itself.
+	Shutdown Operation = "shutdown"
+	// Cut removes power at once.
+	Cut Operation = "cut"
+)
+
+// DeviceInfo is what a provider makes of a node's settings.
+type DeviceInfo struct {
+	// Identity names the thing that is switched, such as an outlet or a BMC,
+	// in one spelling. No two nodes may share one. It is shown and stored, so it
+	// holds no secret. It is empty where the provider cannot tell.
+	Identity string
+	// Account names the login that reaches the device, if there is one. When
+	// it is refused, every device with the same Account is left alone. It holds
+	// no secret.
+	Account string
+	// Operations are those that the device offers.
+	Operations []Operation
+	// Needs names the nodes that must count for the device to be switched.
+	// They join the node's OnNeeds and OffNeeds.
+	Needs []string
+}
+
+// Offers reports whether the device has the operation.
+func (d DeviceInfo) Offers(op Operation) bool { return slices.Contains(d.Operations, op) }
+
+// Device is one power block of a node.
+type Device struct {
+	// Node is the name of the node that the block belongs to.
+	Node string
+	// Kind is the Name of its ProviderKind.
+	Kind     string
+	Settings Settings
+	DeviceInfo
+}

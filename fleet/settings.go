@@ -1,0 +1,65 @@
+package fleet
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+)
+
+// AttributeType says which field of a Setting an attribute fills.
+type AttributeType uint8
+
+// The attribute types. Only the two secret ones take sensitive values.
+const (
+	TypeText AttributeType = iota
+	TypeInt
+	TypeBool
+	TypeDuration
+	TypeTextList
+	TypeIntList
+	TypeSecret
+	TypeSecretMap
+)
+
+// Setting is the value of one attribute, in the field that its type names.
+type Setting struct {
+	Text      string
+	Int       int
+	Bool      bool
+	Duration  time.Duration
+	TextList  []string
+	IntList   []int
+	Secret    Secret
+	SecretMap map[string]Secret
+}
+
+// Settings holds the attributes that are set in a power block or in its
+// provider's defaults. Nodes may share a map and its values, so neither is
+// changed once built.
+type Settings map[string]*Setting
+
+// Has reports whether the attribute is set.
+func (s Settings) Has(name string) bool { return s[name] != nil }
+
+// Get returns the attribute's value, which is all zero if it is not set.
+func (s Settings) Get(name string) Setting {
+	if setting := s[name]; setting != nil {
+		return *setting
+	}
+	return Setting{}
+}
+
+// Digest feeds the settings, secrets included, to a keyed hash, so that a
+// caller can tell when they have changed.
+func (s Settings) Digest(hash io.Writer) {
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		v := s[name]
+		_, _ = fmt.Fprintf(hash, "%q %q %d %t %d %q %d %q", name, v.Text, v.Int, v.Bool, v.Duration,
+			v.TextList, v.IntList, v.Secret.Reveal())
+		for _, key := range slices.Sorted(maps.Keys(v.SecretMap)) {
+			_, _ = fmt.Fprintf(hash, " %q=%q", key, v.SecretMap[key].Reveal())
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package providers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// State is what a device reports. The zero value is Unknown.
+type State uint8
+
+// The states. Starting and Stopping come only from devices that tell of a
+// change under way.
+const (
+	Unknown State = iota
+	Off
+	On
+	Starting
+	Stopping
+)
+
+// String returns the state's name in lower case.
+func (s State) String() string {
+	return [...]string{"unknown", "off", "on", "starting", "stopping"}[s]
+}
+
+// The errors that callers act on. Providers wrap them with the cause.
+var (
+	// ErrRefused means that the device rejected the login. Trying again could
+	// lock the account.
+	ErrRefused = errors.New("login refused")
+	// ErrTransient means that the device answered and asked for patience:
+	// it is throttled, busy or short of capacity.
+	ErrTransient = errors.New("try again later")
+	// ErrGone means that the device no longer exists, so waiting is of no use.
+	ErrGone = errors.New("the device is gone")
+	// ErrUnconfirmed means that a command was sent and may have taken effect,
+	// but no answer came. Only polling can tell.
+	ErrUnconfirmed = errors.New("no answer to the command")
+)
+
+// Reader is the half of a Provider that changes nothing. Planning is given no
+// more than this.
+type Reader interface {
+	// Read asks the device for its state now. It returns Unknown if and only
+	// if it returns an error. An answer that is blank or not understood is an
+	// error, and never Off.
+	//
+	// A silent device costs one timeout, the provider's own. Devices that share
+	// an endpoint share that timeout when they are read at the same time.
+	Read(ctx context.Context, device fleet.Device) (State, error)
+}
+
+// Provider drives the devices of one kind. Its methods are safe for concurrent
+// use, return promptly once their context ends, and put no secret in an error.
+type Provider interface {
+	Reader
+
+	// Switch sends one of the device's Operations, and never a harsher one in
+	// its place. Success means only that the device took the command: the caller
+	// polls Read for the effect, and reads again after an error too, because
+	// some devices reject a command for the state that they are already in.
+	Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error
+
+	// Close ends every device session. It may be called more than once.
+	Close() error
+}
+
+// Kind is a protocol: what the configuration knows of it, and how to run it.
+type Kind struct {
+	fleet.ProviderKind
+	// New makes the provider, without touching any device.
+	New func(Env) Provider
+	// Parallel is how many calls may be under way at one time.
+	Parallel int
+	// Poll is the shortest time between two reads of one device.
+	Poll time.Duration
+}
+
+// Env is what a provider may use of its surroundings.
+type Env struct {
+	// Dir is the configuration's directory. Relative paths start there.
+	Dir string
+	// Notes is for providers that must remember something between runs.
+	Notes Notes
+}
+
+// Notes is durable text by key. A provider starts its keys with its own name.
+type Notes interface {
+	// Note returns the text saved under key, or "".
+	Note(ctx context.Context, key string) (string, error)
+	// SetNote saves text under key.
+	SetNote(ctx context.Context, key, text string) error
+}
+
+// Open makes the provider with every wrapper in place.
+func (k Kind) Open(env Env) Provider {
+	return withRetries(withLimit(withLoginGuard(k.New(env)), k.Parallel))
+}
