@@ -1,0 +1,94 @@
+package conformance
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// NodeName returns the name that the suite gives to Targets[i].
+func NodeName(i int) string { return "node" + strconv.Itoa(i) }
+
+// Device builds a node's device as the configuration would, and fails the test
+// if the settings do not fit the kind's schema or Describe rejects them.
+func Device(t testing.TB, kind providers.Kind, node string, settings fleet.Settings) fleet.Device {
+	t.Helper()
+	for name := range settings {
+		if !declares(kind, name) {
+			t.Fatalf("%s has no attribute %q", kind.Name, name)
+		}
+	}
+	for _, attribute := range kind.Attributes {
+		if attribute.Required && !settings.Has(attribute.Name) {
+			t.Fatalf("%s requires the attribute %q", kind.Name, attribute.Name)
+		}
+	}
+	info, err := kind.Describe(settings)
+	if err != nil {
+		t.Fatalf("describing %s: %v", node, err)
+	}
+	return fleet.Device{Node: node, Kind: kind.Name, Settings: settings, DeviceInfo: info}
+}
+
+// Faults returns the attributes that Describe finds fault with, sorted.
+func Faults(t testing.TB, kind providers.Kind, settings fleet.Settings) []string {
+	t.Helper()
+	_, err := kind.Describe(settings)
+	if err == nil {
+		return nil
+	}
+	errs := []error{err}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		errs = joined.Unwrap()
+	}
+	var attributes []string
+	for _, err := range errs {
+		fault, ok := errors.AsType[*fleet.SettingError](err)
+		if !ok || !declares(kind, fault.Attribute) {
+			t.Fatalf("%q is not a SettingError for an attribute of %s", err, kind.Name)
+		}
+		attributes = append(attributes, fault.Attribute)
+	}
+	slices.Sort(attributes)
+	return attributes
+}
+
+func declares(kind providers.Kind, name string) bool {
+	return slices.ContainsFunc(kind.Attributes, func(a fleet.Attribute) bool { return a.Name == name })
+}
+
+// With returns a copy of base with changes made. A nil setting unsets its attribute.
+func With(base, changes fleet.Settings) fleet.Settings {
+	merged := fleet.Settings{}
+	maps.Copy(merged, base)
+	maps.Copy(merged, changes)
+	maps.DeleteFunc(merged, func(_ string, setting *fleet.Setting) bool { return setting == nil })
+	return merged
+}
+
+// Text makes a TypeText setting.
+func Text(text string) *fleet.Setting { return &fleet.Setting{Text: text} }
+
+// Int makes a TypeInt setting.
+func Int(n int) *fleet.Setting { return &fleet.Setting{Int: n} }
+
+// Bool makes a TypeBool setting.
+func Bool(b bool) *fleet.Setting { return &fleet.Setting{Bool: b} }
+
+// Duration makes a TypeDuration setting.
+func Duration(d time.Duration) *fleet.Setting { return &fleet.Setting{Duration: d} }
+
+// TextList makes a TypeTextList setting.
+func TextList(texts ...string) *fleet.Setting { return &fleet.Setting{TextList: texts} }
+
+// IntList makes a TypeIntList setting.
+func IntList(ns ...int) *fleet.Setting { return &fleet.Setting{IntList: ns} }
+
+// Secret makes a TypeSecret setting.
+func Secret(text string) *fleet.Setting { return &fleet.Setting{Secret: fleet.NewSecret(text)} }

@@ -1,0 +1,82 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+func (s suite) deadDeviceIsUnknownAndFailsAlone(t *testing.T) {
+	p, dead := s.bare(t), Device(t, s.Kind, "dead", s.Dead)
+	s.wantNoSecret(t, fmt.Sprintf("%+v", dead.DeviceInfo))
+	s.set(t, all(true))
+	var calls sync.WaitGroup
+	calls.Go(func() {
+		_, err := s.read(t.Context(), t, p, dead)
+		if err == nil {
+			t.Error("Read of a dead device succeeded")
+		}
+		// Silence is none of these: they would be retried, or lock out a good login.
+		for _, verdict := range []error{providers.ErrTransient, providers.ErrRefused, providers.ErrGone} {
+			if errors.Is(err, verdict) {
+				t.Errorf("Read of a dead device = %q, which wraps %q", err, verdict)
+			}
+		}
+	})
+	for _, device := range s.devices {
+		calls.Go(func() { s.await(t, p, device, true) })
+	}
+	calls.Wait()
+	// Over some protocols a command is taken before the device is reached, so
+	// only its effect on the others is checked.
+	_ = s.send(t.Context(), t, p, dead, towards(dead, false))
+	s.want(t, all(true))
+}
+
+func (s suite) callsEndWithTheirContext(t *testing.T) {
+	p, silent := s.bare(t), Device(t, s.Kind, "silent", s.Silent)
+	for name, call := range map[string]func(context.Context) error{
+		"Read": func(ctx context.Context) error {
+			_, err := s.read(ctx, t, p, silent)
+			return err
+		},
+		"Switch": func(ctx context.Context) error { return s.send(ctx, t, p, silent, fleet.PowerOn) },
+	} {
+		// Cancelled and not timed out, since a deadline can be copied to a socket.
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(100*time.Millisecond, cancel)
+		done := make(chan error, 1)
+		go func() { done <- call(ctx) }()
+		select {
+		case err := <-done:
+			if err == nil {
+				t.Errorf("%s of a silent device succeeded", name)
+			}
+		case <-time.After(patience):
+			t.Errorf("%s went on after its context ended", name)
+			<-done
+		}
+	}
+}
+
+func (s suite) refusedLogin(t *testing.T) {
+	refused := Device(t, s.Kind, NodeName(0), s.Refused)
+	s.wantNoSecret(t, fmt.Sprintf("%+v", refused.DeviceInfo))
+	if refused.Account == "" {
+		t.Error("the device has no Account, so a refused login would be tried again at every poll")
+	}
+	s.set(t, all(true))
+	if _, err := s.read(t.Context(), t, s.bare(t), refused); !errors.Is(err, providers.ErrRefused) {
+		t.Errorf("Read = %v, want ErrRefused", err)
+	}
+	if err := s.send(t.Context(), t, s.bare(t), refused, towards(refused, false)); !errors.Is(err, providers.ErrRefused) {
+		t.Errorf("Switch = %v, want ErrRefused", err)
+	}
+	s.want(t, all(true))
+}

@@ -1,0 +1,158 @@
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// patience only keeps a broken provider from hanging the tests.
+const patience = 30 * time.Second
+
+// Run checks a provider against the contract of providers.Provider. Its
+// subtests share the fixture's devices, and so run one after another.
+func Run(t *testing.T, fixture Fixture) {
+	if len(fixture.Targets) < 2 {
+		t.Fatal("a fixture needs two targets, to show that a command reaches only one")
+	}
+	if fixture.Env.Dir == "" {
+		fixture.Env.Dir = t.TempDir()
+	}
+	if fixture.Env.Notes == nil {
+		fixture.Env.Notes = &Notes{}
+	}
+	s := suite{Fixture: fixture}
+	for i, target := range s.Targets {
+		s.devices = append(s.devices, Device(t, s.Kind, NodeName(i), target.Settings))
+	}
+
+	t.Run("KindIsComplete", s.kindIsComplete)
+	t.Run("IdentitiesTellDevicesApart", s.identitiesTellDevicesApart)
+	t.Run("ReadsAreFreshAndChangeNothing", s.readsAreFreshAndChangeNothing)
+	t.Run("OperationsReachOnlyTheirDevice", s.operationsReachOnlyTheirDevice)
+	t.Run("RepeatedCommandsDoNotToggle", s.repeatedCommandsDoNotToggle)
+	t.Run("OperationsNotOfferedAreRefused", s.operationsNotOfferedAreRefused)
+	t.Run("ConcurrentCallsDoNotMix", s.concurrentCallsDoNotMix)
+	t.Run("CancelledCallsSendNothing", s.cancelledCallsSendNothing)
+	t.Run("CloseTwiceChangesNothing", s.closeTwiceChangesNothing)
+	if s.Dead != nil {
+		t.Run("DeadDeviceIsUnknownAndFailsAlone", s.deadDeviceIsUnknownAndFailsAlone)
+	}
+	if s.Silent != nil {
+		t.Run("CallsEndWithTheirContext", s.callsEndWithTheirContext)
+	}
+	if s.Refused != nil {
+		t.Run("RefusedLoginSwitchesNothingAndLeaksNoSecret", s.refusedLogin)
+	}
+}
+
+type suite struct {
+	Fixture
+	devices []fleet.Device
+}
+
+// bare makes the provider without its wrappers, which would hide its faults.
+func (s suite) bare(t *testing.T) providers.Provider {
+	return s.closeAtEnd(t, s.Kind.New(s.Env))
+}
+
+func (s suite) closeAtEnd(t *testing.T, p providers.Provider) providers.Provider {
+	t.Cleanup(func() {
+		if err := p.Close(); err != nil {
+			t.Errorf("Close: %v", err)
+		}
+	})
+	return p
+}
+
+// read is Read, with the checks that hold for every call of it.
+func (s suite) read(ctx context.Context, t *testing.T, p providers.Provider, device fleet.Device) (providers.State, error) {
+	t.Helper()
+	state, err := p.Read(ctx, device)
+	if (state == providers.Unknown) != (err != nil) {
+		t.Errorf("Read(%s) = %v, %v; want Unknown if and only if there is an error", device.Node, state, err)
+	}
+	s.wantNoSecret(t, fmt.Sprintf("%+v", err))
+	return state, err
+}
+
+// send is Switch, with the checks that hold for every call of it.
+func (s suite) send(ctx context.Context, t *testing.T, p providers.Provider, device fleet.Device, op fleet.Operation) error {
+	t.Helper()
+	err := p.Switch(ctx, device, op)
+	s.wantNoSecret(t, fmt.Sprintf("%+v", err))
+	return err
+}
+
+func (s suite) wantNoSecret(t *testing.T, text string) {
+	t.Helper()
+	for _, secret := range slices.Concat(s.Secrets, []string{Canary}) {
+		if strings.Contains(text, secret) {
+			t.Errorf("a secret shows in %q", text)
+		}
+	}
+}
+
+// await polls until the device reads as wanted. It is safe in any goroutine.
+func (s suite) await(t *testing.T, p providers.Provider, device fleet.Device, on bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		state, err := s.read(t.Context(), t, p, device)
+		if state == stateOf(on) {
+			return
+		}
+		if err != nil || time.Now().After(deadline) {
+			t.Errorf("Read(%s) = %v, %v; want %v", device.Node, state, err, stateOf(on))
+			return
+		}
+	}
+}
+
+// set puts each target in the state that on gives for its position.
+func (s suite) set(t *testing.T, on func(i int) bool) {
+	t.Helper()
+	for i, target := range s.Targets {
+		target.SetOn(t, on(i))
+	}
+}
+
+// want checks each target's true state.
+func (s suite) want(t *testing.T, on func(i int) bool) {
+	t.Helper()
+	for i, target := range s.Targets {
+		if got := target.IsOn(t); got != on(i) {
+			t.Errorf("%s is really %v, want %v", NodeName(i), stateOf(got), stateOf(on(i)))
+		}
+	}
+}
+
+func all(on bool) func(int) bool { return func(int) bool { return on } }
+
+func even(i int) bool { return i%2 == 0 }
+
+func odd(i int) bool { return !even(i) }
+
+func stateOf(on bool) providers.State {
+	if on {
+		return providers.On
+	}
+	return providers.Off
+}
+
+// towards returns an operation of the device that leads to the given state.
+func towards(device fleet.Device, on bool) fleet.Operation {
+	switch {
+	case on:
+		return fleet.PowerOn
+	case device.Offers(fleet.Shutdown):
+		return fleet.Shutdown
+	default:
+		return fleet.Cut
+	}
+}
