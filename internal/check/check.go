@@ -1,0 +1,45 @@
+// Package check makes one attempt at a node's ready or idle check.
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/process"
+)
+
+// For a check that sets none: no attempt may go on for ever.
+const defaultTimeout = 10 * time.Second
+
+// Run returns nil if the check passes, and otherwise an error that says why
+// not and holds no secret. Relative paths start at dir.
+func Run(ctx context.Context, dir string, c fleet.Check) error {
+	timeout := cmp.Or(c.Timeout, defaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	defer cancel()
+
+	switch c.Kind {
+	case fleet.CheckTCP:
+		return connect(ctx, c.Address)
+	case fleet.CheckHTTP:
+		return fetch(ctx, dir, c)
+	case fleet.CheckExec:
+		return process.Run(ctx, process.Command{Args: c.Command, Dir: dir, Env: c.Env, Stdin: c.Stdin})
+	default:
+		return fmt.Errorf("%q is not a kind of check", c.Kind)
+	}
+}
+
+func connect(ctx context.Context, address string) error {
+	var dialer net.Dialer
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return fmt.Errorf("cannot connect to %s: %w", address, reason(ctx, err))
+	}
+	_ = conn.Close() // It has passed, however the connection ends.
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package process runs the commands that a configuration names: as argument
+// lists and never through a shell, apart from the terminal, and with their
+// secrets kept out of errors.
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+const (
+	// Variables with this prefix hold every secret of the configuration.
+	variablePrefix = "NAPCTL_VAR_"
+	// How long a command's pipes may stay open after it has ended. A daemon
+	// that it started could hold them for good.
+	pipeGrace = 250 * time.Millisecond
+)
+
+// Command is a program to run.
+type Command struct {
+	// Args is the program and its arguments. A bare name is looked up in
+	// napctl's own PATH, and a relative path starts at Dir.
+	Args []string
+	Dir  string
+	// Env is added to napctl's own environment, less its NAPCTL_VAR_ variables.
+	Env   map[string]fleet.Secret
+	Stdin fleet.Secret
+}
+
+// ExitError says that a command chose to exit with a code other than 0. A
+// command that was killed, or never began, gives some other error.
+type ExitError struct {
+	Code int
+
+	program string
+}
+
+func (e *ExitError) Error() string { return fmt.Sprintf("%s exited with code %d", e.program, e.Code) }
+
+// Run returns nil if the command exits 0. If ctx ends first, the command and
+// its children are killed, and the error wraps the context's cause. An error
+// ends with an excerpt of the command's stderr. Its stdout is discarded.
+func Run(ctx context.Context, c Command) error {
+	if len(c.Args) == 0 {
+		return errors.New("the command is empty")
+	}
+	program := printable(c.Args[0])
+	stderr := &tail{}
+	cmd := c.prepare(ctx)
+	cmd.Stderr = stderr
+	if err := cmd.Start(); err != nil {
+		if ctx.Err() != nil {
+			return fmt.Errorf("%s was not run: %w", program, context.Cause(ctx))
+		}
+		return fmt.Errorf("cannot run %s: %w", program, startFailure(err))
+	}
+
+	err := cmd.Wait()
+	switch state := cmd.ProcessState; {
+	case state != nil && state.Success():
+		return nil
+	case ctx.Err() != nil:
+		// Ahead of the exit code, which may be a script's reaction to our killing its child.
+		err = fmt.Errorf("%s was stopped: %w", program, context.Cause(ctx))
+	case state != nil && state.Exited():
+		err = &ExitError{Code: state.ExitCode(), program: program}
+	default:
+		err = fmt.Errorf("%s did not finish: %w", program, err)
+	}
+	if excerpt := stderr.excerpt(c.secrets()); excerpt != "" {
+		return fmt.Errorf("%w: %s", err, excerpt)
+	}
+	return err
+}
+
+func (c Command) prepare(ctx context.Context) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd.Dir = c.Dir
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
+	for name, value := range c.Env {
+		cmd.Env = append(cmd.Env, name+"="+value.Reveal())
+	}
+	if stdin := c.Stdin.Reveal(); stdin != "" {
+		cmd.Stdin = strings.NewReader(stdin)
+	}
+	// A session is a process group with no terminal: Ctrl-C does not reach it,
+	// and a password prompt fails at once where it would otherwise hang.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error {
+		err := syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		if errors.Is(err, syscall.ESRCH) {
+			return os.ErrProcessDone
+		}
+		return err
+	}
+	cmd.WaitDelay = pipeGrace
+	return cmd
+}
+
+func (c Command) secrets() []string {
+	secrets := []string{c.Stdin.Reveal()}
+	for _, value := range c.Env {
+		secrets = append(secrets, value.Reveal())
+	}
+	return secrets
+}
+
+// startFailure drops the layers of err that only repeat the program's name.
+func startFailure(err error) error {
+	if lookup, ok := errors.AsType[*exec.Error](err); ok {
+		return lookup.Err
+	}
+	if path, ok := errors.AsType[*fs.PathError](err); ok && path.Op != "chdir" {
+		return path.Err
+	}
+	return err
+}

@@ -1,0 +1,16 @@
+// Package all is the registry of providers.
+package all
+
+import (
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/exec"
+	"github.com/napctl/napctl/providers/sim"
+)
+
+// Kinds returns every provider, in order of name.
+func Kinds() []providers.Kind {
+	return []providers.Kind{
+		exec.Kind(),
+		sim.Kind(),
+	}
+}

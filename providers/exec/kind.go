@@ -1,0 +1,78 @@
+// Package exec is the provider that runs the user's own commands. Only their
+// exit codes carry meaning: output is never parsed for a state.
+package exec
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// Kind returns the exec provider.
+func Kind() providers.Kind {
+	return providers.Kind{
+		ProviderKind: fleet.ProviderKind{
+			Name: "exec",
+			Attributes: []fleet.Attribute{
+				{Name: "status", Type: fleet.TypeTextList, Required: true},
+				{Name: "off_codes", Type: fleet.TypeIntList},
+				{Name: "on", Type: fleet.TypeTextList, Required: true},
+				{Name: "off", Type: fleet.TypeTextList, Required: true},
+				{Name: "cut", Type: fleet.TypeTextList},
+				{Name: "env", Type: fleet.TypeSecretMap},
+				{Name: "stdin", Type: fleet.TypeSecret},
+				{Name: "timeout", Type: fleet.TypeDuration},
+			},
+			Describe: describe,
+		},
+		New: func(env providers.Env) providers.Provider { return provider{dir: env.Dir} },
+		// Enough that the scripts of a whole dead row of racks time out together.
+		Parallel: 1024,
+		Poll:     250 * time.Millisecond,
+	}
+}
+
+func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
+	var faults []error
+	fault := func(attribute, problem string) {
+		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
+	}
+	for _, name := range []string{"status", "on", "off", "cut"} {
+		switch args := settings.Get(name).TextList; {
+		case !settings.Has(name):
+		case len(args) == 0 || args[0] == "":
+			fault(name, `must begin with a program, as in ["./power", "`+name+`"]`)
+		case slices.ContainsFunc(args, hasNUL):
+			fault(name, "must not hold a NUL character")
+		}
+	}
+	switch codes := settings.Get("off_codes").IntList; {
+	case len(codes) == 0:
+		fault("off_codes", "must list the exit codes by which status says off, as in [3]: without it, a crash could pass for off")
+	case slices.Contains(codes, 0):
+		fault("off_codes", "must not hold 0, by which status says on")
+	case slices.Min(codes) < 0 || slices.Max(codes) > 255:
+		fault("off_codes", "must hold exit codes, from 1 to 255")
+	}
+	for name, value := range settings.Get("env").SecretMap {
+		if name == "" || strings.Contains(name, "=") || hasNUL(name) || hasNUL(value.Reveal()) {
+			fault("env", `must have names that are not empty and hold no "=", and no NUL character anywhere`)
+			break
+		}
+	}
+	if settings.Has("timeout") && settings.Get("timeout").Duration <= 0 {
+		fault("timeout", "must be more than zero")
+	}
+
+	info := fleet.DeviceInfo{Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown}}
+	if settings.Has("cut") {
+		info.Operations = append(info.Operations, fleet.Cut)
+	}
+	return info, errors.Join(faults...)
+}
+
+func hasNUL(text string) bool { return strings.ContainsRune(text, 0) }

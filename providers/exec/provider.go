@@ -1,0 +1,71 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/providers"
+)
+
+const (
+	defaultStatusTimeout = 30 * time.Second
+	// What ssh exits with when the host goes down under it.
+	connectionLostCode = 255
+)
+
+var attributeOf = map[fleet.Operation]string{fleet.PowerOn: "on", fleet.Shutdown: "off", fleet.Cut: "cut"}
+
+type provider struct {
+	dir string
+}
+
+func (p provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+	timeout := cmp.Or(device.Settings.Get("timeout").Duration, defaultStatusTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within its timeout of %v", timeout))
+	defer cancel()
+
+	err := p.run(ctx, device, "status")
+	if err == nil {
+		return providers.On, nil
+	}
+	exit, exited := errors.AsType[*process.ExitError](err)
+	if !exited {
+		return providers.Unknown, fmt.Errorf("the status command failed: %w", err)
+	}
+	if !slices.Contains(device.Settings.Get("off_codes").IntList, exit.Code) {
+		return providers.Unknown, fmt.Errorf("the status command gave neither 0 nor one of off_codes: %w", err)
+	}
+	return providers.Off, nil
+}
+
+func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	if !device.Offers(op) {
+		return fmt.Errorf("the power block has no command for the operation %q", op)
+	}
+	attribute := attributeOf[op]
+	err := p.run(ctx, device, attribute)
+	if exit, exited := errors.AsType[*process.ExitError](err); exited && exit.Code == connectionLostCode {
+		return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
+	}
+	if err != nil {
+		return fmt.Errorf("the %s command failed: %w", attribute, err)
+	}
+	return nil
+}
+
+func (provider) Close() error { return nil }
+
+func (p provider) run(ctx context.Context, device fleet.Device, attribute string) error {
+	return process.Run(ctx, process.Command{
+		Args:  device.Settings.Get(attribute).TextList,
+		Dir:   p.dir,
+		Env:   device.Settings.Get("env").SecretMap,
+		Stdin: device.Settings.Get("stdin").Secret,
+	})
+}

@@ -1,0 +1,72 @@
+// Package sim is the provider of simulated devices, for trying napctl and for
+// rehearsing failures. Their state lasts between runs, and moves with the wall
+// clock whether or not napctl is running.
+package sim
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// The values of the fail attribute. HCL turns a boolean into the first two.
+const (
+	failNothing  = "false"
+	failCommands = "true"
+	failOn       = "on"
+	failOff      = "off"
+	failStatus   = "status"
+	failHang     = "hang"
+	failShutdown = "shutdown"
+	failLogin    = "login"
+)
+
+var (
+	failures   = []string{failNothing, failCommands, failOn, failOff, failStatus, failHang, failShutdown, failLogin}
+	operations = []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut}
+)
+
+// Kind returns the sim provider, which needs Env.Notes.
+func Kind() providers.Kind {
+	return providers.Kind{
+		ProviderKind: fleet.ProviderKind{
+			Name: "sim",
+			Attributes: []fleet.Attribute{
+				{Name: "initial", Type: fleet.TypeText},
+				{Name: "delay", Type: fleet.TypeDuration},
+				{Name: "fail", Type: fleet.TypeText},
+			},
+			Describe: describe,
+		},
+		New: func(env providers.Env) providers.Provider { return provider{notes: env.Notes} },
+		// Many at a time, because the store makes one transaction of calls that overlap.
+		Parallel: 4096,
+		Poll:     20 * time.Millisecond,
+	}
+}
+
+func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
+	var faults []error
+	fault := func(attribute, problem string) {
+		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
+	}
+	if initial := settings.Get("initial").Text; settings.Has("initial") && initial != "on" && initial != "off" {
+		fault("initial", `must be "on" or "off"`)
+	}
+	if settings.Get("delay").Duration < 0 {
+		fault("delay", "must not be negative")
+	}
+	fail := settings.Get("fail").Text
+	if fail != "" && !slices.Contains(failures, fail) {
+		fault("fail", `must be true, false, "on", "off", "status", "hang", "shutdown" or "login"`)
+	}
+	info := fleet.DeviceInfo{Operations: operations}
+	if fail == failLogin {
+		// Only these share an account, so that its refusal spares the other nodes.
+		info.Account = "sim"
+	}
+	return info, errors.Join(faults...)
+}
