@@ -1,0 +1,142 @@
+package peer
+
+import (
+	"cmp"
+	_ "embed" // for the chassis script
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+//go:embed ipmi_chassis.sh
+var chassisScript string
+
+// BMCOptions shapes a BMC. The zero value is a machine that is off, and that
+// obeys a soft-off at once.
+type BMCOptions struct {
+	On bool
+	// ShutdownTakes is how long the machine stays on after a soft-off.
+	ShutdownTakes time.Duration
+	// IgnoreShutdown makes the BMC accept a soft-off, and the machine stay on.
+	IgnoreShutdown bool
+	// IPv6 listens on ::1 in place of 127.0.0.1.
+	IPv6 bool
+	// Username and Password replace the default login.
+	Username, Password string
+}
+
+// BMC is a running ipmi_sim. It offers cipher suite 3, and not 17.
+type BMC struct {
+	// Address is host:port.
+	Address            string
+	Username, Password string
+
+	t   testing.TB
+	dir string
+}
+
+// StartBMC runs OpenIPMI's simulator until the test ends.
+func StartBMC(t testing.TB, options BMCOptions) *BMC {
+	t.Helper()
+	program := Program(t, "ipmi_sim")
+	host, port := loopbackHost(t, options.IPv6), strconv.Itoa(freePort(t, "udp"))
+	b := &BMC{
+		Address:  net.JoinHostPort(host, port),
+		Username: cmp.Or(options.Username, "bmc-canary-user"),
+		Password: cmp.Or(options.Password, "bmc-canary-password"),
+		t:        t,
+		dir:      t.TempDir(),
+	}
+	delay := strconv.FormatFloat(options.ShutdownTakes.Seconds(), 'f', -1, 64)
+	if options.IgnoreShutdown {
+		delay = "never"
+	}
+	appendLine(t, b.file("shutdown_delay"), delay)
+	appendLine(t, b.file("chassis.sh"), chassisScript)
+	appendLine(t, b.file("machine.emu"), "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 1 1 0 0x80 0 0\nmc_enable 0x20")
+	appendLine(t, b.file("lan.conf"), fmt.Sprintf(`name "bmc"
+set_working_mc 0x20
+startlan 1
+  addr %s %s
+  priv_limit admin
+  allowed_auths_admin md5
+  guid 6e617063746c00000000000000000001
+endlan
+chassis_control "chassis() { . ./chassis.sh; }; chassis"
+user 2 true "%s" "%s" admin 10 md5`, host, port, b.Username, b.Password))
+	b.SetPower(options.On)
+
+	cmd := exec.Command(program, "-n", "-c", "lan.conf", "-f", "machine.emu", "-s", ".")
+	cmd.Dir = b.dir
+	presencePing := []byte{0x06, 0, 0xff, 0x06, 0, 0, 0x11, 0xbe, 0x80, 0, 0, 0}
+	start(t, cmd, func() bool { return answersDatagram(b.Address, presencePing) })
+	return b
+}
+
+func (b *BMC) file(name string) string { return filepath.Join(b.dir, name) }
+
+// Power reports whether the machine is on, without a packet to the BMC.
+func (b *BMC) Power() bool {
+	b.t.Helper()
+	return lastLine(b.t, b.file("power")) == "1"
+}
+
+// SetPower switches the machine as its front button would: no command is recorded.
+func (b *BMC) SetPower(on bool) {
+	b.t.Helper()
+	state := "0"
+	if on {
+		state = "1"
+	}
+	appendLine(b.t, b.file("power"), state)
+}
+
+// Commands returns the chassis commands that the BMC has received, oldest first.
+func (b *BMC) Commands() []PowerCommand {
+	b.t.Helper()
+	return readPowerCommands(b.t, b.file("commands"))
+}
+
+// PowerByIpmitool reports whether the machine is on, according to ipmitool.
+func (b *BMC) PowerByIpmitool() bool {
+	b.t.Helper()
+	output := strings.TrimSpace(b.ipmitool("chassis", "power", "status"))
+	if output != "Chassis Power is on" && output != "Chassis Power is off" {
+		b.t.Fatalf("ipmitool printed %q", output)
+	}
+	return output == "Chassis Power is on"
+}
+
+// Sessions returns how many sessions the BMC holds, half-open ones included,
+// apart from the one that asks.
+func (b *BMC) Sessions() int {
+	b.t.Helper()
+	// Get Session Info, whose third byte is the count.
+	output := b.ipmitool("raw", "0x06", "0x3d", "0")
+	var handle, slots, active int
+	if _, err := fmt.Sscanf(output, "%x %x %x", &handle, &slots, &active); err != nil {
+		b.t.Fatalf("ipmitool printed %q: %v", output, err)
+	}
+	return active - 1
+}
+
+// Ipmitool returns an ipmitool command that logs in to the BMC.
+func (b *BMC) Ipmitool(args ...string) *exec.Cmd {
+	b.t.Helper()
+	host, port, _ := net.SplitHostPort(b.Address)
+	login := []string{"-I", "lanplus", "-C", "3", "-H", host, "-p", port, "-U", b.Username, "-E"}
+	cmd := exec.Command(Program(b.t, "ipmitool"), append(login, args...)...)
+	cmd.Env = append(os.Environ(), "IPMITOOL_PASSWORD="+b.Password)
+	return cmd
+}
+
+func (b *BMC) ipmitool(args ...string) string {
+	b.t.Helper()
+	return clientOutput(b.t, b.Ipmitool(args...))
+}
