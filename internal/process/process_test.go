@@ -124,7 +124,9 @@ func TestChildIsOutOfReachOfCtrlC(t *testing.T) {
 		t.Errorf("process %d is in group %d (%v), want its own", pid, group, err)
 	}
 	cancel()
-	<-done
+	if <-done == nil {
+		t.Error("a killed command succeeded")
+	}
 }
 
 func TestDaemonHoldingThePipesIsNeitherAwaitedNorKilled(t *testing.T) {

@@ -3,6 +3,7 @@ package all
 
 import (
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/ec2"
 	"github.com/napctl/napctl/providers/exec"
 	"github.com/napctl/napctl/providers/sim"
 )
@@ -10,6 +11,7 @@ import (
 // Kinds returns every provider, in order of name.
 func Kinds() []providers.Kind {
 	return []providers.Kind{
+		ec2.Kind(),
 		exec.Kind(),
 		sim.Kind(),
 	}

@@ -59,8 +59,7 @@ func (s suite) callsEndWithTheirContext(t *testing.T) {
 				t.Errorf("%s of a silent device succeeded", name)
 			}
 		case <-time.After(patience):
-			t.Errorf("%s went on after its context ended", name)
-			<-done
+			t.Fatalf("%s went on after its context ended", name)
 		}
 	}
 }

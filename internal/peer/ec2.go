@@ -1,0 +1,176 @@
+package peer
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+)
+
+// EC2 is a moto_server behind a proxy that records start and stop requests.
+// Its own methods bypass the proxy, and so leave no record.
+type EC2 struct {
+	// Endpoint is the proxy's URL. The instances are in EC2Region.
+	Endpoint string
+
+	api      *ec2.Client
+	mu       sync.Mutex
+	commands []EC2Command
+}
+
+// EC2Command is one instance's part in a start or stop request.
+type EC2Command struct {
+	// At is when the request arrived, before moto acted on it.
+	At       time.Time
+	Instance string
+	// On is true for StartInstances, and false for StopInstances.
+	On               bool
+	Force, Hibernate bool
+}
+
+// StartEC2 runs moto_server until the test ends. It calls IsolateAWS, so the
+// test cannot be parallel.
+func StartEC2(t testing.TB) *EC2 {
+	t.Helper()
+	program, port := Program(t, "moto_server"), strconv.Itoa(freePort(t, "tcp"))
+	moto := &url.URL{Scheme: "http", Host: "127.0.0.1:" + port}
+	IsolateAWS(t, moto.String())
+	cmd := exec.Command(program, "-H", moto.Hostname(), "-p", port)
+	// Its catalogue of images takes seconds to load.
+	cmd.Env = append(os.Environ(), "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
+	start(t, cmd, func() bool {
+		conn, err := net.Dial("tcp", moto.Host)
+		return err == nil && conn.Close() == nil
+	})
+
+	e := &EC2{api: ec2.New(ec2.Options{
+		BaseEndpoint: aws.String(moto.String()),
+		Region:       EC2Region,
+		Credentials:  credentials.NewStaticCredentialsProvider(awsAccessKey, awsSecretKey, ""),
+	})}
+	proxy := httptest.NewServer(e.recording(httputil.NewSingleHostReverseProxy(moto)))
+	t.Cleanup(proxy.Close)
+	e.Endpoint = proxy.URL
+	IsolateAWS(t, e.Endpoint)
+	return e
+}
+
+// Env returns the variables to append to a child process's environment, which
+// confine its AWS SDK to Endpoint.
+func (e *EC2) Env() []string { return awsEnvironment(e.Endpoint) }
+
+// Create makes n stopped instances and returns their IDs.
+func (e *EC2) Create(t testing.TB, n int) []string {
+	t.Helper()
+	created, err := e.api.RunInstances(t.Context(), &ec2.RunInstancesInput{
+		ImageId:      aws.String("ami-00000000"),
+		InstanceType: types.InstanceTypeT3Micro,
+		MinCount:     aws.Int32(int32(n)),
+		MaxCount:     aws.Int32(int32(n)),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var ids []string
+	for _, instance := range created.Instances {
+		ids = append(ids, aws.ToString(instance.InstanceId))
+	}
+	if _, err := e.api.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: ids}); err != nil {
+		t.Fatal(err)
+	}
+	return ids
+}
+
+// State returns an instance's state as EC2 names it, such as "running" or "stopped".
+func (e *EC2) State(t testing.TB, id string) string {
+	t.Helper()
+	described, err := e.api.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{InstanceIds: []string{id}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(described.Reservations[0].Instances[0].State.Name)
+}
+
+// IsOn reports whether an instance is running.
+func (e *EC2) IsOn(t testing.TB, id string) bool {
+	t.Helper()
+	return e.State(t, id) == "running"
+}
+
+// SetOn starts or stops an instance, which moto does at once.
+func (e *EC2) SetOn(t testing.TB, id string, on bool) {
+	t.Helper()
+	var err error
+	if on {
+		_, err = e.api.StartInstances(t.Context(), &ec2.StartInstancesInput{InstanceIds: []string{id}})
+	} else {
+		_, err = e.api.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: []string{id}})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Terminate destroys an instance.
+func (e *EC2) Terminate(t testing.TB, id string) {
+	t.Helper()
+	if _, err := e.api.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{id}}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Commands returns what has been sent to Endpoint, oldest first.
+func (e *EC2) Commands() []EC2Command {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.commands)
+}
+
+func (e *EC2) recording(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		if form, err := url.ParseQuery(string(body)); err == nil {
+			e.record(form)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (e *EC2) record(form url.Values) {
+	action := form.Get("Action")
+	if action != "StartInstances" && action != "StopInstances" {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	command := EC2Command{
+		At:        time.Now(),
+		On:        action == "StartInstances",
+		Force:     form.Get("Force") == "true",
+		Hibernate: form.Get("Hibernate") == "true",
+	}
+	for i := 1; form.Has("InstanceId." + strconv.Itoa(i)); i++ {
+		command.Instance = form.Get("InstanceId." + strconv.Itoa(i))
+		e.commands = append(e.commands, command)
+	}
+}

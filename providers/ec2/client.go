@@ -1,0 +1,81 @@
+package ec2
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	awsec2 "github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/smithy-go/logging"
+)
+
+// client is the SDK's client for one account, loaded on first use.
+type client struct {
+	account account
+
+	loading sync.Mutex
+	api     *awsec2.Client
+	// Apart from the lock, so that closing never waits for loading.
+	transport atomic.Pointer[http.Transport]
+}
+
+// open returns the SDK's client and the credentials that it will sign with.
+// Fetching them first tells a failure to log in from a request that was lost.
+func (c *client) open(ctx context.Context) (*awsec2.Client, aws.Credentials, error) {
+	api, err := c.load(ctx)
+	if err != nil {
+		return nil, aws.Credentials{}, err
+	}
+	credentials, err := api.Options().Credentials.Retrieve(ctx)
+	if err != nil {
+		return nil, aws.Credentials{}, explainCredentials(err)
+	}
+	return api, credentials, nil
+}
+
+func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
+	c.loading.Lock()
+	defer c.loading.Unlock()
+	if c.api != nil {
+		return c.api, nil
+	}
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithSharedConfigProfile(c.account.profile),
+		config.WithRegion(c.account.region),
+		config.WithLogger(logging.Nop{}))
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the AWS configuration: %w", err)
+	}
+	if cfg.Region == "" {
+		return nil, errors.New("no AWS region is set; set region, or AWS_REGION")
+	}
+	c.api = awsec2.NewFromConfig(cfg, func(o *awsec2.Options) {
+		// The SDK's retries would multiply the wrapper's, and hide the cause.
+		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
+		if c.account.endpoint != "" {
+			o.BaseEndpoint = &c.account.endpoint
+		}
+		// The same settings in a transport whose connections can be closed.
+		if built, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+			transport := built.GetTransport()
+			c.transport.Store(transport)
+			o.HTTPClient = &http.Client{
+				Transport:     transport,
+				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			}
+		}
+	})
+	return c.api, nil
+}
+
+func (c *client) close() {
+	if transport := c.transport.Load(); transport != nil {
+		transport.CloseIdleConnections()
+	}
+}

@@ -1,0 +1,81 @@
+package ec2
+
+import (
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/napctl/napctl/providers"
+)
+
+// instance is what matters of EC2's description of one.
+type instance struct {
+	id     string
+	status types.InstanceStateName
+	// reason is EC2's account of the last change of status.
+	reason string
+	// pool is the type and the zone, for which EC2 has capacity or lacks it.
+	pool          string
+	scalingGroup  string
+	ephemeralRoot bool
+}
+
+func instanceFrom(described types.Instance) instance {
+	i := instance{
+		id:            aws.ToString(described.InstanceId),
+		pool:          string(described.InstanceType),
+		ephemeralRoot: described.RootDeviceType == types.DeviceTypeInstanceStore,
+	}
+	if described.State != nil {
+		i.status = described.State.Name
+	}
+	if described.StateReason != nil {
+		i.reason = aws.ToString(described.StateReason.Message)
+	}
+	if described.Placement != nil {
+		i.pool += " " + aws.ToString(described.Placement.AvailabilityZone)
+	}
+	for _, tag := range described.Tags {
+		if aws.ToString(tag.Key) == "aws:autoscaling:groupName" {
+			i.scalingGroup = aws.ToString(tag.Value)
+		}
+	}
+	return i
+}
+
+func (i instance) state() (providers.State, error) {
+	switch i.status {
+	case types.InstanceStateNameRunning:
+		return providers.On, nil
+	case types.InstanceStateNameStopped:
+		return providers.Off, nil
+	case types.InstanceStateNamePending:
+		return providers.Starting, nil
+	case types.InstanceStateNameStopping:
+		return providers.Stopping, nil
+	case types.InstanceStateNameShuttingDown, types.InstanceStateNameTerminated:
+		cause := ""
+		if i.reason != "" {
+			cause = " (" + oneLine(i.reason) + ")"
+		}
+		return providers.Unknown, fmt.Errorf("%w: instance %s has been terminated%s; change instance_id or remove the node",
+			providers.ErrGone, i.id, cause)
+	default:
+		return providers.Unknown, fmt.Errorf("EC2 gives instance %s the state %q, which napctl does not know", i.id, i.status)
+	}
+}
+
+// checkStoppable refuses a stop from which the instance would not come back.
+func (i instance) checkStoppable() error {
+	switch {
+	case i.scalingGroup != "":
+		return fmt.Errorf("instance %s was not stopped, because its Auto Scaling group %q would terminate it as unhealthy; "+
+			"detach it from the group, or make the node always_on", i.id, i.scalingGroup)
+	case i.ephemeralRoot:
+		return fmt.Errorf("instance %s cannot be stopped, because its root volume is an instance store; "+
+			"make the node always_on", i.id)
+	default:
+		return nil
+	}
+}

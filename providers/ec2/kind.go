@@ -1,0 +1,96 @@
+// Package ec2 is the provider that starts and stops Amazon EC2 instances.
+// Calls that arrive together share requests, because EC2 limits their rate.
+package ec2
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+const defaultTimeout = 30 * time.Second
+
+var (
+	// In a filter, anything looser could be a wildcard.
+	instanceIDPattern = regexp.MustCompile(`^i-[0-9a-f]+$`)
+	regionPattern     = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+	zonePattern       = regexp.MustCompile(`-[0-9]+[a-z]$`)
+
+	operations = []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut}
+)
+
+// Kind returns the ec2 provider.
+func Kind() providers.Kind {
+	return providers.Kind{
+		ProviderKind: fleet.ProviderKind{
+			Name: "ec2",
+			Attributes: []fleet.Attribute{
+				{Name: "instance_id", Type: fleet.TypeText, Required: true},
+				{Name: "region", Type: fleet.TypeText},
+				{Name: "profile", Type: fleet.TypeText},
+				{Name: "endpoint", Type: fleet.TypeText},
+				{Name: "hibernate", Type: fleet.TypeBool},
+				{Name: "timeout", Type: fleet.TypeDuration},
+			},
+			Describe: describe,
+		},
+		New: func(providers.Env) providers.Provider { return &provider{} },
+		// A call only waits for a shared request, and one held back would miss it.
+		Parallel: 16384,
+		Poll:     time.Second,
+	}
+}
+
+func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
+	var faults []error
+	fault := func(attribute, problem string) {
+		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
+	}
+	id, account := settings.Get("instance_id").Text, accountOf(settings)
+	if !instanceIDPattern.MatchString(id) {
+		fault("instance_id", `must be "i-" and hexadecimal digits in lower case, as in "i-0123456789abcdef0"`)
+	}
+	if region := account.region; region != "" && (!regionPattern.MatchString(region) || zonePattern.MatchString(region)) {
+		fault("region", `must name a region and not a zone, as in "eu-west-1"`)
+	}
+	if account.endpoint != "" && !isPlainURL(account.endpoint) {
+		fault("endpoint", "must be an http or https URL, with no password or query")
+	}
+	if settings.Has("timeout") && settings.Get("timeout").Duration <= 0 {
+		fault("timeout", "must be more than zero")
+	}
+	if len(faults) > 0 {
+		return fleet.DeviceInfo{}, errors.Join(faults...)
+	}
+	return fleet.DeviceInfo{
+		// Without the region, which one node may spell out and another leave to its profile.
+		Identity:   "EC2 instance " + id,
+		Account:    fmt.Sprintf("EC2 profile %q in region %q at endpoint %q", account.profile, account.region, account.endpoint),
+		Operations: operations,
+	}, nil
+}
+
+func isPlainURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" &&
+		u.User == nil && u.RawQuery == "" && u.Fragment == ""
+}
+
+// account is what instances must have in common to share a request. An empty
+// field is left to the SDK.
+type account struct {
+	profile, region, endpoint string
+}
+
+func accountOf(settings fleet.Settings) account {
+	return account{
+		profile:  settings.Get("profile").Text,
+		region:   settings.Get("region").Text,
+		endpoint: settings.Get("endpoint").Text,
+	}
+}

@@ -1,0 +1,112 @@
+package ec2
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/providers"
+)
+
+// How long a call waits for others to share its request. It also keeps reads
+// to about 20 requests a second, the rate at which EC2 allows them.
+const window = 50 * time.Millisecond
+
+type provider struct {
+	mu       sync.Mutex
+	sessions map[account]*session
+}
+
+// session is all the traffic of one account.
+type session struct {
+	client *client
+	reads  batch.Batcher[string, instance]
+	queues map[action]*queue
+}
+
+func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+	found, err := p.session(device).find(ctx, device)
+	if err != nil {
+		return providers.Unknown, err
+	}
+	return found.state()
+}
+
+func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	if !device.Offers(op) {
+		return fmt.Errorf("an EC2 instance has no operation %q", op)
+	}
+	// A fresh look keeps out of a shared request the instances that would spoil
+	// it, and those that a stop would destroy.
+	s := p.session(device)
+	found, err := s.find(ctx, device)
+	if err != nil {
+		return err
+	}
+	if _, err := found.state(); err != nil {
+		return err
+	}
+	act := actionFor(op, device.Settings.Get("hibernate").Bool)
+	if act != start {
+		if err := found.checkStoppable(); err != nil {
+			return err
+		}
+	}
+	return s.queues[act].do(ctx, found, timeoutOf(device))
+}
+
+func (p *provider) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.sessions {
+		s.client.close()
+	}
+	return nil
+}
+
+func (p *provider) session(device fleet.Device) *session {
+	key := accountOf(device.Settings)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.sessions == nil {
+		p.sessions = map[account]*session{}
+	}
+	if p.sessions[key] == nil {
+		p.sessions[key] = newSession(key)
+	}
+	return p.sessions[key]
+}
+
+func newSession(account account) *session {
+	c := &client{account: account}
+	s := &session{client: c, queues: map[action]*queue{}}
+	s.reads.Window, s.reads.Run = window, c.describe
+	for _, act := range []action{start, stop, hibernate, forceStop} {
+		s.queues[act] = &queue{send: func(ctx context.Context, ids []string) error { return c.send(ctx, act, ids) }}
+	}
+	return s
+}
+
+// find gives the timeout to the caller and not to the request, so that waiting
+// behind a batch that is stuck does not add a second one.
+func (s *session) find(ctx context.Context, device fleet.Device) (instance, error) {
+	if err := ctx.Err(); err != nil {
+		return instance{}, err
+	}
+	timeout := timeoutOf(device)
+	bounded, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	found, err := s.reads.Do(bounded, device.Settings.Get("instance_id").Text)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return instance{}, fmt.Errorf("no answer from EC2 within %v; check the network, the endpoint and the source of credentials", timeout)
+	}
+	return found, err
+}
+
+func timeoutOf(device fleet.Device) time.Duration {
+	return cmp.Or(device.Settings.Get("timeout").Duration, defaultTimeout)
+}

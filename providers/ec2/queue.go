@@ -1,0 +1,128 @@
+package ec2
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// EC2 allows an account only a few StartInstances requests at once, and
+	// about two a second after that.
+	requestBurst    = 5
+	requestInterval = 500 * time.Millisecond
+
+	maxInstancesPerRequest = 1000
+)
+
+// queue sends the commands of one action in shared, paced requests. It is not a
+// batch.Batcher because a rejected request is taken apart and sent again, and
+// meanwhile callers must get their answers, and be able to withdraw, one by one.
+type queue struct {
+	send func(ctx context.Context, ids []string) error
+
+	mu       sync.Mutex
+	arrivals []*command
+	working  bool
+
+	// These belong to the one goroutine that is working.
+	retries []request
+	retried bool
+	// refilled is when the whole burst will be available again.
+	refilled time.Time
+}
+
+// command is one caller's wish for one instance.
+type command struct {
+	instance
+	ctx     context.Context
+	timeout time.Duration
+	done    chan error
+	// setback is the last rejection of a request that the command was part of.
+	setback atomic.Pointer[rejection]
+}
+
+// do waits for the outcome of a command. Once ctx has ended, it is not sent.
+func (q *queue) do(ctx context.Context, target instance, timeout time.Duration) error {
+	c := &command{instance: target, ctx: ctx, timeout: timeout, done: make(chan error, 1)}
+	q.mu.Lock()
+	q.arrivals = append(q.arrivals, c)
+	if !q.working {
+		q.working = true
+		go q.work()
+	}
+	q.mu.Unlock()
+
+	select {
+	case err := <-c.done:
+		return err
+	case <-ctx.Done():
+		if setback := c.setback.Load(); setback != nil {
+			return fmt.Errorf("%w, after a request for this and other instances failed: %w", ctx.Err(), setback)
+		}
+		return ctx.Err()
+	}
+}
+
+func (q *queue) work() {
+	time.Sleep(window)
+	for {
+		time.Sleep(time.Until(q.refilled.Add(-(requestBurst - 1) * requestInterval)))
+		r, found := q.next()
+		if !found {
+			return
+		}
+		r.commands = slices.DeleteFunc(r.commands, func(c *command) bool { return c.ctx.Err() != nil })
+		if len(r.commands) == 0 {
+			continue
+		}
+		q.refilled = time.Now().Add(max(time.Until(q.refilled), 0) + requestInterval)
+		q.retries = append(r.settle(q.attempt(r.commands)), q.retries...)
+	}
+}
+
+// next takes from the arrivals and the retries in turn, so that neither starves.
+func (q *queue) next() (request, bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case len(q.retries) > 0 && (!q.retried || len(q.arrivals) == 0):
+		r := q.retries[0]
+		q.retries, q.retried = q.retries[1:], true
+		return r, true
+	case len(q.arrivals) > 0:
+		n := min(len(q.arrivals), maxInstancesPerRequest)
+		r := newRequest(q.arrivals[:n:n])
+		q.arrivals, q.retried = q.arrivals[n:], false
+		return r, true
+	default:
+		q.working = false
+		return request{}, false
+	}
+}
+
+// attempt makes one request, and abandons it when every caller has given up.
+func (q *queue) attempt(commands []*command) error {
+	var (
+		ids     []string
+		timeout time.Duration
+		waiting atomic.Int32
+	)
+	for _, c := range commands {
+		ids, timeout = append(ids, c.id), max(timeout, c.timeout)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	waiting.Store(int32(len(commands)))
+	for _, c := range commands {
+		defer context.AfterFunc(c.ctx, func() {
+			if waiting.Add(-1) == 0 {
+				cancel()
+			}
+		})()
+	}
+	return q.send(ctx, ids)
+}

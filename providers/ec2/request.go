@@ -1,0 +1,87 @@
+package ec2
+
+import (
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+)
+
+// Enough to find one instance in a thousand, and few enough that a pool with
+// no capacity at all says so within seconds.
+const maxCapacitySplits = 12
+
+var instanceIDInText = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
+
+// request is commands that are sent together. EC2 rejects a whole request for
+// the sake of one instance, and the others must not fail with it.
+type request struct {
+	commands []*command
+	// capacitySplits is shared by the halves of a request, and by their halves.
+	capacitySplits *int
+}
+
+func newRequest(commands []*command) request { return request{commands, new(int)} }
+
+// settle answers the commands that the request's outcome decides, and returns
+// the others as the requests to make next.
+func (r request) settle(err error) []request {
+	rejected, ok := errors.AsType[*rejection](err)
+	if !ok || rejected.overloaded() || len(r.commands) == 1 {
+		answer(r.commands, err)
+		return nil
+	}
+	if blamed, others := r.blame(rejected); len(blamed) > 0 && len(others) > 0 {
+		answer(blamed, err)
+		return []request{r.retry(others, rejected)}
+	}
+	if rejected.lacksCapacity() {
+		if pools := r.byPool(rejected); len(pools) > 1 {
+			return pools
+		}
+		if *r.capacitySplits++; *r.capacitySplits > maxCapacitySplits {
+			answer(r.commands, err)
+			return nil
+		}
+	}
+	half := len(r.commands) / 2
+	return []request{r.retry(r.commands[:half], rejected), r.retry(r.commands[half:], rejected)}
+}
+
+// blame parts the commands whose instances EC2's message names from the others.
+func (r request) blame(rejected *rejection) (blamed, others []*command) {
+	named := instanceIDInText.FindAllString(rejected.message, -1)
+	for _, c := range r.commands {
+		if slices.Contains(named, c.id) {
+			blamed = append(blamed, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	return blamed, others
+}
+
+func (r request) byPool(rejected *rejection) []request {
+	pools := map[string][]*command{}
+	for _, c := range r.commands {
+		pools[c.pool] = append(pools[c.pool], c)
+	}
+	var requests []request
+	for _, pool := range slices.Sorted(maps.Keys(pools)) {
+		requests = append(requests, newRequest(nil).retry(pools[pool], rejected))
+	}
+	return requests
+}
+
+func (r request) retry(commands []*command, rejected *rejection) request {
+	for _, c := range commands {
+		c.setback.Store(rejected)
+	}
+	return request{commands, r.capacitySplits}
+}
+
+func answer(commands []*command, err error) {
+	for _, c := range commands {
+		c.done <- err
+	}
+}
