@@ -1,0 +1,126 @@
+// Package udptest stands between a provider and its peer on loopback, to count,
+// lose, repeat and alter datagrams. Only tests import it.
+package udptest
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// Filter returns the datagrams to pass on in place of one. A relay never runs
+// two of its filters at the same time.
+type Filter func(datagram []byte) [][]byte
+
+// Pass is the Filter that changes nothing.
+func Pass(datagram []byte) [][]byte { return [][]byte{datagram} }
+
+// Drop is the Filter that loses everything.
+func Drop([]byte) [][]byte { return nil }
+
+// Relay forwards datagrams between any number of clients and one server.
+type Relay struct {
+	// Address is where clients send, as host:port.
+	Address string
+
+	mu       sync.Mutex
+	requests [][]byte
+}
+
+// Silent starts a device that hears everything and answers nothing.
+func Silent(t testing.TB) *Relay { return Start(t, "", Drop, Drop) }
+
+// Start relays to server until the test ends.
+func Start(t testing.TB, server string, onRequest, onReply Filter) *Relay {
+	t.Helper()
+	front, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &Relay{Address: front.LocalAddr().String()}
+	var loops sync.WaitGroup
+	t.Cleanup(func() {
+		_ = front.Close()
+		loops.Wait()
+	})
+
+	backs := map[string]net.Conn{}
+	backFor := func(client net.Addr) (net.Conn, error) {
+		if back := backs[client.String()]; back != nil {
+			return back, nil
+		}
+		back, err := net.Dial("udp", server)
+		if err != nil {
+			return nil, err
+		}
+		backs[client.String()] = back
+		loops.Go(func() { r.relayReplies(back, front, client, onReply) })
+		return back, nil
+	}
+	loops.Go(func() {
+		buffer := make([]byte, 65535)
+		for {
+			n, client, err := front.ReadFrom(buffer)
+			if err != nil {
+				break
+			}
+			r.mu.Lock()
+			r.requests = append(r.requests, bytes.Clone(buffer[:n]))
+			datagrams := onRequest(bytes.Clone(buffer[:n]))
+			r.mu.Unlock()
+			for _, datagram := range datagrams {
+				if back, err := backFor(client); err != nil {
+					t.Error(err)
+				} else {
+					_, _ = back.Write(datagram)
+				}
+			}
+		}
+		for _, back := range backs {
+			_ = back.Close()
+		}
+	})
+	return r
+}
+
+func (r *Relay) relayReplies(back net.Conn, front net.PacketConn, client net.Addr, onReply Filter) {
+	buffer := make([]byte, 65535)
+	for {
+		n, err := back.Read(buffer)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			continue
+		}
+		r.mu.Lock()
+		datagrams := onReply(bytes.Clone(buffer[:n]))
+		r.mu.Unlock()
+		for _, datagram := range datagrams {
+			_, _ = front.WriteTo(datagram, client)
+		}
+	}
+}
+
+// Requests returns what clients have sent so far, before any filter.
+func (r *Relay) Requests() [][]byte {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.requests)
+}
+
+// Unused returns a loopback address where nothing listens.
+func Unused(t testing.TB) string {
+	t.Helper()
+	// The port stays taken, so that no other test's peer can come to own it, and
+	// a connected socket receives from nobody else.
+	conn, err := net.Dial("udp", Silent(t).Address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn.LocalAddr().String()
+}
