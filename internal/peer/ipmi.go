@@ -27,7 +27,8 @@ type BMCOptions struct {
 	IgnoreShutdown bool
 	// IPv6 listens on ::1 in place of 127.0.0.1.
 	IPv6 bool
-	// Username and Password replace the default login.
+	// Username and Password replace the default login. ipmi_sim takes up to 15
+	// and 19 bytes.
 	Username, Password string
 }
 

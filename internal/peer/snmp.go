@@ -47,7 +47,8 @@ type SNMPUser struct {
 	Name                       string
 	AuthProtocol, AuthPassword string
 	PrivProtocol, PrivPassword string
-	// Context, if set, is the only context that the user may enter.
+	// Context, if set, is the only context that the user may enter. It serves
+	// reads only.
 	Context string
 }
 

@@ -9,7 +9,7 @@ while read -r verb; do
 		read -r oid
 		type=missing
 		if [ "$verb" = get ] && [ -e "state/$oid" ]; then
-			while read -r line; do last=$line; done <"state/$oid"
+			while IFS= read -r line; do last=$line; done <"state/$oid"
 			type=${last%% *}
 		fi
 		if [ "$type" = missing ]; then
