@@ -1,0 +1,117 @@
+package snmp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gosnmp/gosnmp"
+
+	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/providers"
+)
+
+// gatherWindow is how long a read waits for others to share its packet.
+const gatherWindow = 10 * time.Millisecond
+
+// agent is one PDU, as one login sees it. Its callers take turns.
+type agent struct {
+	agentKey
+	reads batch.Batcher[reading, providers.State]
+	// turn admits one caller. inFlight is shared with the PDU's other logins.
+	turn, inFlight semaphore
+
+	// The rest belongs to the holder of the turn.
+
+	oidsPerPacket int
+	// refusal lasts, so that no queued call repeats a refused login.
+	refusal error
+	// A PDU may ignore writes and still answer reads, so the two are kept apart.
+	readOutage, writeOutage outage
+}
+
+// outage is the last time that a request came to nothing.
+type outage struct {
+	ended time.Time
+	err   error
+}
+
+// covers reports whether a call was already waiting, and so has spent its timeout.
+func (o outage) covers(arrived time.Time) bool { return arrived.Before(o.ended) }
+
+func newAgent(key agentKey, inFlight semaphore) *agent {
+	a := &agent{agentKey: key, turn: make(semaphore, 1), inFlight: inFlight, oidsPerPacket: maxOIDsPerPacket}
+	a.reads.Run, a.reads.Window = a.readAll, gatherWindow
+	return a
+}
+
+// inTurn runs work when the PDU is free.
+func (a *agent) inTurn(ctx context.Context, work func() error) error {
+	return a.turn.hold(ctx, func() error {
+		if a.refusal != nil {
+			return a.refusal
+		}
+		err := a.inFlight.hold(ctx, work)
+		if errors.Is(err, providers.ErrRefused) {
+			a.refusal = err
+		}
+		return err
+	})
+}
+
+// write sets one value. Writes never share a packet: a PDU refuses a packet
+// whole, and each outlet must succeed or fail by itself.
+func (a *agent) write(ctx context.Context, w write, timeout time.Duration) error {
+	arrived := time.Now()
+	return a.inTurn(ctx, func() error {
+		for _, o := range []outage{a.readOutage, a.writeOutage} {
+			if o.covers(arrived) {
+				return fmt.Errorf("the command was not sent: %w", o.err)
+			}
+		}
+		c := connection{agentKey: a.agentKey, timeout: timeout}
+		defer c.close()
+		response, err := c.set(ctx, w)
+		if err == nil {
+			return writeError(w, response)
+		}
+		if ctx.Err() == nil {
+			a.writeOutage = outage{time.Now(), err}
+		}
+		if c.mayHaveActed() {
+			return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
+		}
+		return err
+	})
+}
+
+// writeError never wraps ErrRefused, since a login that may not write can still read.
+func writeError(w write, response *gosnmp.SnmpPacket) error {
+	switch {
+	case response.Error == gosnmp.ResourceUnavailable:
+		return fmt.Errorf("it is too busy to set %s: %w", w.oid, providers.ErrTransient)
+	case response.Error != gosnmp.NoError:
+		return fmt.Errorf("it refused to set %s to %d (%v); check that the login may write, and model and outlet", w.oid, w.value, response.Error)
+	case len(response.Variables) != 1 || response.Variables[0].Name != w.oid:
+		return fmt.Errorf("%w: the reply is not about %s", providers.ErrUnconfirmed, w.oid)
+	case isMissing(response.Variables[0]):
+		return noSuchOID(w.oid)
+	}
+	return nil
+}
+
+// semaphore admits as many holders as it has room for, in order of arrival.
+type semaphore chan struct{}
+
+func (s semaphore) hold(ctx context.Context, work func() error) error {
+	select {
+	case s <- struct{}{}:
+		defer func() { <-s }()
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return work()
+}

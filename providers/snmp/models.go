@@ -1,0 +1,78 @@
+package snmp
+
+const enterprises = ".1.3.6.1.4.1."
+
+// model is a vendor's layout of outlets. The OIDs in its columns lack the
+// indexes and the outlet's number, which follow in that order.
+type model struct {
+	name string
+	// numbering is shared by the models that are two views of the same outlets.
+	numbering string
+	indexes   []index
+	columns   outlet
+}
+
+// index is an attribute that picks a part of the PDU. Unset, it is the first.
+type index struct {
+	attribute string
+	first     int
+}
+
+var indexAttributes = []string{"pdu", "unit", "tower", "infeed", "cord", "group"}
+
+var models = []model{
+	{name: "apc", numbering: "apc", columns: outlet{
+		stateOID: enterprises + "318.1.1.12.3.5.1.1.4", stateOn: 1, stateOff: 2,
+		on:  write{enterprises + "318.1.1.12.3.3.1.1.4", 1},
+		off: write{enterprises + "318.1.1.12.3.3.1.1.4", 2},
+	}},
+	{name: "apc-rpdu2", numbering: "apc", columns: outlet{
+		// The reverse of its own control column.
+		stateOID: enterprises + "318.1.1.26.9.2.3.1.5", stateOn: 2, stateOff: 1,
+		on:  write{enterprises + "318.1.1.26.9.2.4.1.5", 1},
+		off: write{enterprises + "318.1.1.26.9.2.4.1.5", 2},
+	}},
+	{name: "cyberpower", numbering: "cyberpower", columns: outlet{
+		stateOID: enterprises + "3808.1.1.3.3.5.1.1.4", stateOn: 1, stateOff: 2,
+		on:  write{enterprises + "3808.1.1.3.3.3.1.1.4", 1},
+		off: write{enterprises + "3808.1.1.3.3.3.1.1.4", 2},
+	}},
+	{name: "eaton", numbering: "eaton", indexes: []index{{"unit", 0}}, columns: outlet{
+		stateOID: enterprises + "534.6.6.7.6.6.1.2", stateOn: 1, stateOff: 0,
+		// The column is the command, and the value a delay in seconds.
+		on:          write{enterprises + "534.6.6.7.6.6.1.4", 0},
+		off:         write{enterprises + "534.6.6.7.6.6.1.3", 0},
+		otherStates: map[int]string{2: "about to switch off", 3: "about to switch on"},
+	}},
+	{name: "poe", numbering: "poe", indexes: []index{{"group", 1}}, columns: outlet{
+		stateOID: ".1.3.6.1.2.1.105.1.1.1.6", stateOn: 3, stateOff: 1,
+		on:  write{".1.3.6.1.2.1.105.1.1.1.3", 1},
+		off: write{".1.3.6.1.2.1.105.1.1.1.3", 2},
+		// A searching port may be about to deliver, or its device may run on a
+		// supply of its own, so it is not off.
+		otherStates: map[int]string{
+			2: "searching: the port is enabled, but no device draws power from it",
+			4: "fault", 5: "test mode", 6: "fault",
+		},
+	}},
+	{name: "raritan-px", numbering: "raritan-px", columns: outlet{
+		stateOID: enterprises + "13742.4.1.2.2.1.3", stateOn: 1, stateOff: 0,
+		on:  write{enterprises + "13742.4.1.2.2.1.3", 1},
+		off: write{enterprises + "13742.4.1.2.2.1.3", 0},
+	}},
+	{name: "raritan-px2", numbering: "raritan-px2", indexes: []index{{"pdu", 1}}, columns: outlet{
+		stateOID: enterprises + "13742.6.4.1.2.1.3", stateOn: 7, stateOff: 8,
+		on:  write{enterprises + "13742.6.4.1.2.1.2", 1},
+		off: write{enterprises + "13742.6.4.1.2.1.2", 0},
+	}},
+	{name: "sentry3", numbering: "sentry", indexes: []index{{"tower", 1}, {"infeed", 1}}, columns: outlet{
+		stateOID: enterprises + "1718.3.2.3.1.5", stateOn: 1, stateOff: 0,
+		on:  write{enterprises + "1718.3.2.3.1.11", 1},
+		off: write{enterprises + "1718.3.2.3.1.11", 2},
+	}},
+	{name: "sentry4", numbering: "sentry", indexes: []index{{"unit", 1}, {"cord", 1}}, columns: outlet{
+		stateOID: enterprises + "1718.4.1.8.3.1.1", stateOn: 1, stateOff: 2,
+		on:  write{enterprises + "1718.4.1.8.5.1.2", 1},
+		off: write{enterprises + "1718.4.1.8.5.1.2", 2},
+	}},
+}

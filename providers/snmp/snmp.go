@@ -1,0 +1,88 @@
+package snmp
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/endpoint"
+)
+
+// maxInFlight bounds the requests under way to one PDU, over all of its logins.
+const maxInFlight = 3
+
+// Kind returns the "snmp" provider.
+func Kind() providers.Kind {
+	return providers.Kind{
+		ProviderKind: fleet.ProviderKind{Name: "snmp", Attributes: attributes(), Describe: describe},
+		New: func(providers.Env) providers.Provider {
+			return &provider{agents: map[agentKey]*agent{}, inFlight: map[endpoint.Endpoint]semaphore{}}
+		},
+		// High, so that all of a PDU's outlets meet in one batch. A socket is held
+		// for each PDU, and not for each call.
+		Parallel: 16384,
+		Poll:     time.Second,
+	}
+}
+
+type provider struct {
+	mu       sync.Mutex
+	agents   map[agentKey]*agent
+	inFlight map[endpoint.Endpoint]semaphore
+}
+
+type agentKey struct {
+	endpoint endpoint.Endpoint
+	login    login
+}
+
+func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+	t, err := parseTarget(device.Settings)
+	if err != nil {
+		return providers.Unknown, err
+	}
+	state, err := p.agent(t).read(ctx, t.outlet, t.timeout)
+	if err != nil {
+		return providers.Unknown, fmt.Errorf("PDU %s: %w", t.endpoint, err)
+	}
+	return state, nil
+}
+
+func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	t, err := parseTarget(device.Settings)
+	if err != nil {
+		return err
+	}
+	var w write
+	switch op {
+	case fleet.PowerOn:
+		w = t.outlet.on
+	case fleet.Cut:
+		w = t.outlet.off
+	default:
+		return fmt.Errorf("an outlet has no operation %q: it can only be switched on or cut", op)
+	}
+	if err := p.agent(t).write(ctx, w, t.timeout); err != nil {
+		return fmt.Errorf("PDU %s: %w", t.endpoint, err)
+	}
+	return nil
+}
+
+// Close has nothing to end: SNMP has no sessions, and no socket outlives its turn.
+func (p *provider) Close() error { return nil }
+
+func (p *provider) agent(t target) *agent {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := agentKey{t.endpoint, t.login}
+	if p.agents[key] == nil {
+		if p.inFlight[t.endpoint] == nil {
+			p.inFlight[t.endpoint] = make(semaphore, maxInFlight)
+		}
+		p.agents[key] = newAgent(key, p.inFlight[t.endpoint])
+	}
+	return p.agents[key]
+}
