@@ -5,7 +5,9 @@ import (
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
 	"github.com/napctl/napctl/providers/exec"
+	"github.com/napctl/napctl/providers/ipmi"
 	"github.com/napctl/napctl/providers/sim"
+	"github.com/napctl/napctl/providers/snmp"
 )
 
 // Kinds returns every provider, in order of name.
@@ -13,6 +15,8 @@ func Kinds() []providers.Kind {
 	return []providers.Kind{
 		ec2.Kind(),
 		exec.Kind(),
+		ipmi.Kind(),
 		sim.Kind(),
+		snmp.Kind(),
 	}
 }
