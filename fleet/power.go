@@ -39,6 +39,15 @@ func ParsePower(text string) (Power, error) {
 	return Unknown, fmt.Errorf(`%q is not a power state: use "on", "off" or "unknown"`, text)
 }
 
+// MarshalText writes the state as String does.
+func (p Power) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads the state as ParsePower does.
+func (p *Power) UnmarshalText(text []byte) (err error) {
+	*p, err = ParsePower(string(text))
+	return err
+}
+
 // Milliwatts is a draw. It is an integer so that sums compare exactly.
 type Milliwatts int64
 

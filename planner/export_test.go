@@ -1,0 +1,6 @@
+package planner
+
+// MakeWithin is Make with other limits, so that small fleets take the paths of large ones.
+func MakeWithin(in Input, rounds, sequenceStates int) (*Plan, error) {
+	return makeWithin(in, limits{rounds, sequenceStates})
+}

@@ -1,0 +1,129 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Observation is what reading a fleet gave.
+type Observation struct {
+	Fleet *fleet.Fleet
+	// Nodes has the status of each node, by NodeID. One that was not read is unknown.
+	Nodes []Status
+	// Unreadable has, for each node whose read failed, the power that it was last
+	// seen with: Unknown if it never was.
+	Unreadable map[fleet.NodeID]fleet.Power
+}
+
+// Inference is a node's power, known or assumed without a reading.
+type Inference struct {
+	Node  fleet.NodeID
+	Power fleet.Power
+	// Assumed is false for a node that is certainly off, since its PoweredBy is.
+	Assumed bool
+}
+
+// Infer applies rule 12. It returns the nodes whose power it can tell, in order.
+func Infer(o Observation) []Inference {
+	var found []Inference
+	nodes := slices.Clone(o.Nodes)
+	powered := newMemo(func(id fleet.NodeID) bool { return nodes[id].Power != fleet.Off })
+	for _, id := range o.Fleet.RunOrder() {
+		if !powered.holds(o.Fleet.Nodes[id].PoweredBy) {
+			nodes[id] = Status{Power: fleet.Off}
+			found = append(found, Inference{Node: id, Power: fleet.Off})
+		}
+	}
+
+	var lastOn, lastOff []fleet.NodeID
+	for id, last := range o.Unreadable {
+		switch {
+		case nodes[id].Power != fleet.Unknown:
+		case last == fleet.On:
+			lastOn = append(lastOn, id)
+		default:
+			lastOff = append(lastOff, id)
+		}
+	}
+	if len(lastOn)+len(lastOff) > 0 {
+		assumedOn := assumeOn(o.Fleet, nodes, lastOn)
+		for _, id := range assumedOn {
+			found = append(found, Inference{Node: id, Power: fleet.On, Assumed: true})
+		}
+		counting := countingWith(o.Fleet, nodes, assumedOn)
+		for _, id := range lastOff {
+			if node := &o.Fleet.Nodes[id]; !counting.holds(node.RunNeeds) || !counting.holds(node.OnNeeds) {
+				found = append(found, Inference{Node: id, Power: fleet.Off, Assumed: true})
+			}
+		}
+	}
+	slices.SortFunc(found, func(a, b Inference) int { return int(a.Node - b.Node) })
+	return found
+}
+
+// Broken lists the nodes that are on while their run needs do not hold.
+func Broken(f *fleet.Fleet, nodes []Status) []fleet.NodeID {
+	var broken []fleet.NodeID
+	counting := countingWith(f, nodes, nil)
+	for id, status := range nodes {
+		if status.Power == fleet.On && !counting.holds(f.Nodes[id].RunNeeds) {
+			broken = append(broken, fleet.NodeID(id))
+		}
+	}
+	return broken
+}
+
+// assumeOn returns the candidates whose off needs do not hold. To assume one
+// on may make another's off needs hold, so the answer is narrowed from both
+// sides; nodes that could each be assumed on only if the other is not stay in doubt.
+func assumeOn(f *fleet.Fleet, nodes []Status, candidates []fleet.NodeID) []fleet.NodeID {
+	unstoppableWith := func(assumed []fleet.NodeID) []fleet.NodeID {
+		counting := countingWith(f, nodes, assumed)
+		return slices.DeleteFunc(slices.Clone(candidates), func(id fleet.NodeID) bool {
+			return counting.holds(f.Nodes[id].OffNeeds)
+		})
+	}
+	var surely []fleet.NodeID
+	for {
+		next := unstoppableWith(unstoppableWith(surely))
+		if len(next) <= len(surely) {
+			return surely
+		}
+		surely = next
+	}
+}
+
+// countingWith evaluates needs with some unknown nodes taken as on.
+func countingWith(f *fleet.Fleet, nodes []Status, assumedOn []fleet.NodeID) memo {
+	nodes = slices.Clone(nodes)
+	for _, id := range assumedOn {
+		nodes[id] = Status{Power: fleet.On}
+	}
+	counts := make(nodeSet, len(nodes))
+	lenient := newMemo(func(id fleet.NodeID) bool { return counts[id] || nodes[id].Power == fleet.Unknown })
+	for _, id := range f.RunOrder() {
+		counts[id] = nodes[id].Power == fleet.On && nodes[id].Phase == Steady && lenient.holds(f.Nodes[id].RunNeeds)
+	}
+	return newMemo(func(id fleet.NodeID) bool { return counts[id] })
+}
+
+// memo evaluates needs in one state, once for each need.
+type memo struct {
+	counts func(fleet.NodeID) bool
+	known  map[*fleet.Need]bool
+}
+
+func newMemo(counts func(fleet.NodeID) bool) memo { return memo{counts, map[*fleet.Need]bool{}} }
+
+func (m memo) holds(need *fleet.Need) bool {
+	if need == nil {
+		return true
+	}
+	holds, known := m.known[need]
+	if !known {
+		holds = need.Holds(m.counts)
+		m.known[need] = holds
+	}
+	return holds
+}

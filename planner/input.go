@@ -1,0 +1,67 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Input is a fleet as it is now, and what is wanted of it.
+type Input struct {
+	Fleet   *fleet.Fleet
+	Demands []fleet.Demand
+	// Nodes has the status of each node, by NodeID.
+	Nodes []Status
+}
+
+// Status is what the planner is told of one node. The zero value is a node of
+// which nothing is known, and which is therefore left alone.
+type Status struct {
+	Power fleet.Power
+	// Phase is ignored for an unknown node.
+	Phase Phase
+
+	// Adopted nodes are the only running ones that may be stopped.
+	Adopted bool
+	// Held nodes are never switched.
+	Held bool
+	// Busy nodes are never stopped.
+	Busy bool
+	// Spared nodes are not stopped, but unlike busy ones are no demand for themselves.
+	Spared bool
+	// BackedOff nodes are not started.
+	BackedOff bool
+	// MayBeRunning marks a node that is taken to be off on weak evidence. The
+	// running nodes that it needs to run stay on.
+	MayBeRunning bool
+
+	// Note tells a person why the node is unknown, unready, backed off or busy.
+	Note string
+}
+
+// Phase is how far a node is from a steady state.
+type Phase uint8
+
+// The phases.
+const (
+	// Steady nodes are off, or on and ready.
+	Steady Phase = iota
+	// Starting nodes have a start under way. The plan carries it on as a step.
+	Starting
+	// Stopping nodes have a stop under way, or one that was interrupted. The
+	// plan carries it on as a step, if the rules still allow it.
+	Stopping
+	// Unready nodes are on, and have been given up on: they count towards nothing.
+	Unready
+)
+
+func (in Input) validate() error {
+	if in.Fleet == nil {
+		return errors.New("the input has no fleet")
+	}
+	if len(in.Nodes) != len(in.Fleet.Nodes) {
+		return fmt.Errorf("the input has %d statuses for %d nodes", len(in.Nodes), len(in.Fleet.Nodes))
+	}
+	return nil
+}

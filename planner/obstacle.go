@@ -1,0 +1,130 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// maxObstaclesShown keeps the reason for an unmet demand to a line or two.
+const maxObstaclesShown = 3
+
+// obstacles finds out why nodes would not count even with every startable node started.
+type obstacles struct {
+	*situation
+	// behind holds the node at the root of each need that cannot hold.
+	behind map[*fleet.Need]fleet.NodeID
+}
+
+// explain says what stands in the way of a demand, and records in why the
+// nodes that it wants in vain.
+func (o *obstacles) explain(demand fleet.Demand, why []Reason) Unmet {
+	var faults []string
+	names := map[string][]string{}
+	o.eachLacking(demand.Needs, func(id fleet.NodeID) {
+		fault := o.fault(id)
+		if why[id].Cause == Unneeded {
+			why[id] = Reason{Cause: Blocked, Demand: demand.Name, Detail: "it " + fault}
+		}
+		if names[fault] == nil {
+			faults = append(faults, fault)
+		}
+		names[fault] = append(names[fault], o.Fleet.Nodes[id].Name)
+	})
+	if len(faults) == 0 {
+		return Unmet{Demand: demand.Name, Reason: "it asks for more than its nodes have"}
+	}
+	var clauses, others []string
+	for i, fault := range faults {
+		if i < maxObstaclesShown {
+			clauses = append(clauses, fleet.FoldHosts(names[fault])+" "+fault)
+		} else {
+			others = append(others, names[fault]...)
+		}
+	}
+	if len(others) > 0 {
+		clauses = append(clauses, fleet.FoldHosts(others)+" cannot be used either")
+	}
+	return Unmet{Demand: demand.Name, Reason: strings.Join(clauses, "; ")}
+}
+
+// eachLacking visits the nodes for want of which a need cannot hold.
+func (o *obstacles) eachLacking(need *fleet.Need, visit func(fleet.NodeID)) {
+	if o.utmost.Holds(o.strict(need)) {
+		return
+	}
+	for _, part := range need.Parts {
+		if part.Need != nil {
+			o.eachLacking(part.Need, visit)
+		} else if !o.utmost.Holds(o.counts[part.Node]) {
+			visit(part.Node)
+		}
+	}
+}
+
+// fault returns a predicate that says why a node cannot count.
+func (o *obstacles) fault(id fleet.NodeID) string {
+	if fault := o.ownFault(id); fault != "" {
+		return fault
+	}
+	verb := "cannot start"
+	if o.isOn(id) {
+		verb = "is on, but cannot work"
+	}
+	root := o.root(id)
+	name := o.Fleet.Nodes[root].Name
+	switch fault := o.ownFault(root); {
+	case fault != "":
+		return fmt.Sprintf("%s without %s, which %s", verb, name, fault)
+	case root == id:
+		return verb + ": what it needs cannot start before it does"
+	default:
+		return fmt.Sprintf("%s without %s, which waits for itself through a cycle of needs", verb, name)
+	}
+}
+
+// ownFault is like fault, and returns "" for a node that is only let down by others.
+func (o *obstacles) ownFault(id fleet.NodeID) string {
+	switch role, status := o.roles[id], o.Nodes[id]; {
+	case role == unknown && slices.Contains(o.abandoned, id):
+		return "is unknown (a step on it was begun, and can no longer safely be finished)"
+	case role == unknown:
+		return "is unknown" + o.note(id)
+	case role == stopping:
+		return "is stopping"
+	case role == running && status.Phase == Unready:
+		return "is on but not ready" + o.note(id)
+	case role != dormant:
+		return ""
+	case o.Fleet.Nodes[id].AlwaysOn:
+		return "is off, and always_on nodes are never switched"
+	case status.Held:
+		return "is held off"
+	default:
+		return "is backed off" + o.note(id)
+	}
+}
+
+// root follows the first lacking need of each node, down to a node with a
+// fault of its own or to one on a cycle.
+func (o *obstacles) root(id fleet.NodeID) fleet.NodeID {
+	if o.ownFault(id) != "" {
+		return id
+	}
+	need := o.Fleet.Nodes[id].RunNeeds
+	if o.utmost.Holds(o.run[id]) {
+		need = o.Fleet.Nodes[id].OnNeeds
+	}
+	if _, known := o.behind[need]; !known {
+		o.behind[need] = id
+		found := false
+		o.eachLacking(need, func(lacking fleet.NodeID) {
+			if !found {
+				found, o.behind[need] = true, o.root(lacking)
+			}
+		})
+	}
+	return o.behind[need]
+}

@@ -1,0 +1,110 @@
+package planner
+
+import "github.com/napctl/napctl/fleet"
+
+// Plan is a target and the way there. It is plain data.
+type Plan struct {
+	// Steps may run in any order that respects After, and are listed in one.
+	Steps []Step
+	// Target lists the nodes that are on at the end. It has no unknown node.
+	Target []fleet.NodeID
+
+	// CurrentDraw and TargetDraw are the whole fleet's, standby included.
+	// An unknown node is taken at its standby draw.
+	CurrentDraw, TargetDraw fleet.Milliwatts
+	// LowerBound is a draw that no reachable state which meets the demand is below.
+	LowerBound fleet.Milliwatts
+
+	Unmet []Unmet
+	// Why says, by NodeID, why each node ends as it does.
+	Why []Reason
+	// Abandoned lists the Starting and Stopping nodes whose step the rules no
+	// longer allow. The plan takes them as unknown.
+	Abandoned []fleet.NodeID
+}
+
+// Optimal reports whether the target is proven to draw the least power.
+func (p *Plan) Optimal() bool { return p.LowerBound == p.TargetDraw }
+
+// Action is what a step does.
+type Action string
+
+// The actions.
+const (
+	Start Action = "on"
+	Stop  Action = "off"
+	// Wait has no node. It only joins other steps, which keeps the number of
+	// edges linear in the number of steps.
+	Wait Action = "wait"
+)
+
+// Step is an action with a subject.
+type Step struct {
+	// ID is the step's position in the plan, from 1.
+	ID     int
+	Action Action
+	Node   fleet.NodeID
+	// After lists the IDs of the steps that must end before this one begins.
+	After  []int
+	Reason Reason
+}
+
+// Unmet is a demand that would not hold even with every startable node started.
+type Unmet struct {
+	// Demand is the demand's name, or the name of a node that is a demand for itself.
+	Demand string
+	Reason string
+}
+
+// Reason says why a node is switched, or left as it is.
+type Reason struct {
+	Cause Cause
+	// Node is the one that needs this node, for the three Needed causes.
+	Node fleet.NodeID
+	// Demand is the demand's name, for Demanded and Blocked.
+	Demand string
+	// Detail is a clause for a person, for Protected, Stuck, Blocked and InDoubt.
+	Detail string
+}
+
+// Cause is a kind of Reason.
+type Cause string
+
+// The causes.
+const (
+	Unneeded      Cause = ""
+	Demanded      Cause = "demanded"
+	NeededToRun   Cause = "needed_to_run"
+	NeededToStart Cause = "needed_to_start"
+	NeededToStop  Cause = "needed_to_stop"
+	// Protected nodes are always_on, held, busy or not adopted.
+	Protected Cause = "protected"
+	// Stuck nodes stay on although nothing in the target needs them.
+	Stuck Cause = "stuck"
+	// Blocked nodes are wanted by an unmet demand, and cannot be started.
+	Blocked Cause = "blocked"
+	// InDoubt nodes are unknown.
+	InDoubt Cause = "in_doubt"
+	// UnderWay steps began before the plan was made.
+	UnderWay Cause = "under_way"
+)
+
+// Describe puts the reason in words.
+func (r Reason) Describe(f *fleet.Fleet) string {
+	switch r.Cause {
+	case Unneeded:
+		return "no longer needed"
+	case Demanded:
+		return "demand " + r.Demand
+	case NeededToRun:
+		return f.Nodes[r.Node].Name + " needs it to run"
+	case NeededToStart:
+		return f.Nodes[r.Node].Name + " needs it to start"
+	case NeededToStop:
+		return f.Nodes[r.Node].Name + " needs it to stop"
+	case UnderWay:
+		return "begun earlier"
+	default:
+		return r.Detail
+	}
+}

@@ -1,0 +1,216 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner/internal/circuit"
+)
+
+// situation is the rules, applied to one Input and compiled to a circuit whose
+// inputs say which nodes are on. Everything after it works on signals.
+type situation struct {
+	Input
+	*compiler
+	roles []role
+	// shaky holds the running nodes whose run needs do not hold at the outset.
+	shaky map[fleet.NodeID]*shakyNode
+	// abandoned lists the nodes whose step under way the rules forbid.
+	abandoned []fleet.NodeID
+
+	// By NodeID: the three needs, and what it takes to start, stay on and stop.
+	run, on, off               []circuit.Signal
+	mayStart, mayStay, mayStop []circuit.Signal
+
+	// now has the running nodes on, and utmost every startable node as well.
+	now, utmost *circuit.Tally
+
+	goals []goal
+	unmet []fleet.Demand
+	// pins says why a running node must stay on, whatever the target.
+	pins map[fleet.NodeID]pin
+}
+
+// role is the part that a node can play in a plan.
+type role uint8
+
+const (
+	unknown role = iota
+	// dormant nodes are off, and may not be started.
+	dormant
+	startable
+	starting
+	running
+	stopping
+)
+
+// shakyNode is a running node whose run needs are broken, or hold only if
+// unknown nodes are counted (rules 3 and 10).
+type shakyNode struct {
+	// lenient is its run needs with unknown nodes counted.
+	lenient circuit.Signal
+	// mustRepair is how far a plan has to mend it, unless it is stopped first.
+	mustRepair repair
+}
+
+type repair uint8
+
+const (
+	noRepair repair = iota
+	repairLeniently
+	repairFully
+)
+
+// survey works out the situation. A step under way that has become unsafe
+// leaves its node unknown, which may make another unsafe in turn.
+func survey(in Input) *situation {
+	roles := make([]role, len(in.Nodes))
+	for id, status := range in.Nodes {
+		roles[id] = roleOf(&in.Fleet.Nodes[id], status)
+	}
+	var abandoned []fleet.NodeID
+	for {
+		s := newSituation(in, roles, nil)
+		forbidden := s.forbiddenUnderWay()
+		if len(forbidden) == 0 {
+			slices.Sort(abandoned)
+			s.abandoned = abandoned
+			return s
+		}
+		for _, id := range forbidden {
+			roles[id] = unknown
+		}
+		abandoned = append(abandoned, forbidden...)
+	}
+}
+
+func roleOf(node *fleet.Node, status Status) role {
+	switch {
+	case status.Power == fleet.Unknown:
+		return unknown
+	case status.Phase == Starting:
+		return starting
+	case status.Phase == Stopping:
+		return stopping
+	case status.Power == fleet.On:
+		return running
+	case node.AlwaysOn || status.Held || status.BackedOff:
+		return dormant
+	default:
+		return startable
+	}
+}
+
+func newSituation(in Input, roles []role, repairs map[fleet.NodeID]repair) *situation {
+	s := &situation{Input: in, roles: roles, shaky: map[fleet.NodeID]*shakyNode{}, pins: map[fleet.NodeID]pin{}}
+	s.compiler = newCompiler(roles)
+	for _, signals := range []*[]circuit.Signal{&s.run, &s.on, &s.off, &s.mayStart, &s.mayStay, &s.mayStop} {
+		*signals = make([]circuit.Signal, len(roles))
+	}
+	for _, id := range in.Fleet.RunOrder() {
+		s.compileRunNeeds(id, repairs[id])
+	}
+	for id := range in.Fleet.Nodes {
+		s.compileMoves(fleet.NodeID(id))
+	}
+	for _, demand := range in.Demands {
+		s.strict(demand.Needs)
+	}
+
+	s.now = s.tallyOf(s.withRole(running))
+	s.utmost = s.now.Clone()
+	s.buildUp(s.utmost, s.withRole(startable, starting).members(), s.mayStart, nil)
+	s.pinDoubts()
+	s.setGoals()
+	return s
+}
+
+// compileRunNeeds settles when a node counts and when it may stay on. The
+// nodes that it names have been through here already.
+func (s *situation) compileRunNeeds(id fleet.NodeID, mustRepair repair) {
+	needs := s.Fleet.Nodes[id].RunNeeds
+	s.run[id] = s.strict(needs)
+	s.mayStay[id] = s.run[id]
+	s.counts[id] = circuit.Signal(id)
+
+	if s.isOn(id) && !s.holdsNow(s.run[id]) {
+		node := &shakyNode{lenient: s.lenient(needs), mustRepair: mustRepair}
+		s.shaky[id] = node
+		if mustRepair != repairFully {
+			s.mayStay[id] = s.gates.Either(s.run[id], s.runningNamed(needs))
+		}
+		if mustRepair == repairLeniently {
+			s.mayStay[id] = s.gates.Both(s.mayStay[id], node.lenient)
+		}
+		if !s.holdsNow(node.lenient) {
+			s.counts[id] = s.gates.Both(circuit.Signal(id), node.lenient)
+		}
+	}
+	if role := s.roles[id]; role == unknown || role == stopping || role == running && s.Nodes[id].Phase == Unready {
+		s.counts[id] = s.gates.False
+	}
+}
+
+func (s *situation) compileMoves(id fleet.NodeID) {
+	node := &s.Fleet.Nodes[id]
+	s.on[id], s.off[id] = s.strict(node.OnNeeds), s.strict(node.OffNeeds)
+	s.mayStart[id] = s.gates.Both(s.run[id], s.on[id])
+	s.mayStop[id] = s.gates.Both(s.mayStay[id], s.off[id])
+	if node.AlwaysOn || s.Nodes[id].Held {
+		s.mayStop[id] = s.gates.False
+	}
+}
+
+// isOn reports whether the node is on at the outset, which is what the rules call running.
+func (s *situation) isOn(id fleet.NodeID) bool {
+	return s.roles[id] == running || s.roles[id] == stopping
+}
+
+func (s *situation) poweredNow() nodeSet { return s.withRole(running, stopping) }
+
+func (s *situation) withRole(roles ...role) nodeSet {
+	set := make(nodeSet, len(s.roles))
+	for id, role := range s.roles {
+		set[id] = slices.Contains(roles, role)
+	}
+	return set
+}
+
+// tallyOf raises the nodes of each set in turn, so that witnesses prefer the earlier sets.
+func (s *situation) tallyOf(sets ...nodeSet) *circuit.Tally {
+	tally := s.gates.NewTally()
+	for _, set := range sets {
+		for id, in := range set {
+			if in {
+				tally.Raise(circuit.Signal(id))
+			}
+		}
+	}
+	return tally
+}
+
+// forbiddenUnderWay lists the steps under way that would not be safe to begin now.
+func (s *situation) forbiddenUnderWay() []fleet.NodeID {
+	underWay := s.withRole(starting, stopping).members()
+	if len(underWay) == 0 {
+		return nil
+	}
+	// Rules 3 and 4: what does not hold keeps on the nodes that it names.
+	named := make(nodeSet, len(s.roles))
+	walk := nameWalk{}
+	for id := range s.shaky {
+		walk.visit(s.Fleet.Nodes[id].RunNeeds, func(id fleet.NodeID) { named[id] = true })
+	}
+	for _, demand := range s.Demands {
+		if !s.now.Holds(s.strict(demand.Needs)) {
+			walk.visit(demand.Needs, func(id fleet.NodeID) { named[id] = true })
+		}
+	}
+	return slices.DeleteFunc(underWay, func(id fleet.NodeID) bool {
+		if s.roles[id] == starting {
+			return s.now.Holds(s.mayStart[id])
+		}
+		_, pinned := s.pins[id]
+		return !pinned && !named[id] && s.now.Holds(s.off[id])
+	})
+}

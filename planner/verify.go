@@ -1,0 +1,271 @@
+package planner
+
+import (
+	"fmt"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Verify proves that steps keep rules 1 to 5, 9 and 10 in every order that
+// respects After, or says which step does not. It shares no reasoning with Make.
+//
+// It errs only towards refusing: a plan that is safe by some coincidence of its
+// edges, which Make never relies on, may not pass.
+func Verify(in Input, steps []Step) error {
+	if err := in.validate(); err != nil {
+		return err
+	}
+	v := &verifier{Input: in, steps: steps}
+	if err := v.readSteps(); err != nil {
+		return err
+	}
+	v.readOutset()
+	for _, check := range []func() error{v.checkSubjects, v.checkMoves, v.checkRunNeeds, v.checkDemands} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// verifier refers to steps by ID. The ID 0 means "no step": as the beginning of
+// a span it is the outset, and as the end it is for ever.
+type verifier struct {
+	Input
+	steps []Step
+	order *stepOrder
+	// start and stop are each node's steps.
+	start, stop []int
+	hasStops    bool
+
+	// The outset, by NodeID.
+	unknown, running, counts []bool
+	atOutset                 memo
+
+	proofs map[proofKey]bool
+	// mightHoldAt caches mightHold.
+	mightHoldAt map[momentKey]bool
+}
+
+func (v *verifier) readSteps() error {
+	v.start, v.stop = make([]int, len(v.Nodes)), make([]int, len(v.Nodes))
+	for i, step := range v.steps {
+		if step.ID != i+1 {
+			return fmt.Errorf("step %d is listed in place %d", step.ID, i+1)
+		}
+		for _, earlier := range step.After {
+			if earlier < 1 || earlier >= step.ID {
+				return fmt.Errorf("step %d waits for step %d, which is not listed before it", step.ID, earlier)
+			}
+		}
+		stepOf := v.start
+		switch step.Action {
+		case Wait:
+			continue
+		case Start:
+		case Stop:
+			stepOf, v.hasStops = v.stop, true
+		default:
+			return fmt.Errorf("step %d has the action %q, which this version does not know", step.ID, step.Action)
+		}
+		if step.Node < 0 || int(step.Node) >= len(v.Nodes) {
+			return fmt.Errorf("step %d names no node of the fleet", step.ID)
+		}
+		if stepOf[step.Node] != 0 {
+			return v.refuse(step.ID, "step %d does that already", stepOf[step.Node])
+		}
+		stepOf[step.Node] = step.ID
+	}
+	v.order = newStepOrder(v.steps)
+	v.proofs, v.mightHoldAt = map[proofKey]bool{}, map[momentKey]bool{}
+	return nil
+}
+
+func (v *verifier) readOutset() {
+	n := len(v.Nodes)
+	v.unknown, v.running, v.counts = make([]bool, n), make([]bool, n), make([]bool, n)
+	for id, status := range v.Nodes {
+		v.unknown[id] = status.Power == fleet.Unknown ||
+			status.Phase == Starting && v.start[id] == 0 || status.Phase == Stopping && v.stop[id] == 0
+		v.running[id] = !v.unknown[id] && status.Phase != Starting && (status.Power == fleet.On || status.Phase == Stopping)
+	}
+	lenient := newMemo(func(id fleet.NodeID) bool { return v.counts[id] || v.unknown[id] })
+	for _, id := range v.Fleet.RunOrder() {
+		v.counts[id] = v.isReady(id) && lenient.holds(v.Fleet.Nodes[id].RunNeeds)
+	}
+	v.atOutset = newMemo(func(id fleet.NodeID) bool { return v.counts[id] })
+}
+
+// isReady reports whether a node would count at the outset, if its run needs held.
+func (v *verifier) isReady(id fleet.NodeID) bool { return v.running[id] && v.Nodes[id].Phase == Steady }
+
+func (v *verifier) refuse(step int, format string, args ...any) error {
+	s := v.steps[step-1]
+	return fmt.Errorf("step %d (%s %s) is not safe: %s", step, s.Action, v.name(s.Node), fmt.Sprintf(format, args...))
+}
+
+func (v *verifier) name(id fleet.NodeID) string { return v.Fleet.Nodes[id].Name }
+
+// checkSubjects checks that each node may be switched at all (rules 5, 9 and 12).
+func (v *verifier) checkSubjects() error {
+	for _, step := range v.steps {
+		if step.Action == Wait {
+			continue
+		}
+		if objection := v.objection(step); objection != "" {
+			return v.refuse(step.ID, "%s", objection)
+		}
+	}
+	walked := map[*fleet.Need]bool{nil: true}
+	for id := range v.Nodes {
+		var needs [3]*fleet.Need
+		if node := &v.Fleet.Nodes[id]; v.unknown[id] {
+			needs = [...]*fleet.Need{node.RunNeeds, node.OnNeeds, node.OffNeeds}
+		} else if v.Nodes[id].MayBeRunning {
+			needs[0] = node.RunNeeds
+		}
+		for _, need := range needs {
+			if need == nil || walked[need] {
+				continue
+			}
+			walked[need] = true
+			for named := range need.Names() {
+				if v.running[named] && v.stop[named] != 0 {
+					return v.refuse(v.stop[named], "%s may be running, and may need it", v.Fleet.Nodes[id].Name)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (v *verifier) objection(step Step) string {
+	id, status := step.Node, v.Nodes[step.Node]
+	underWay := step.Action == Start && status.Phase == Starting || step.Action == Stop && status.Phase == Stopping
+	switch {
+	case v.unknown[id]:
+		return "its power is unknown"
+	case underWay && len(step.After) > 0:
+		return "it is under way, and cannot wait for another step"
+	case underWay && step.Action == Start:
+		return ""
+	case v.Fleet.Nodes[id].AlwaysOn:
+		return "it is always_on"
+	case status.Held:
+		return "it is held"
+	case step.Action == Start && v.running[id]:
+		return "it is on already"
+	case step.Action == Start && status.BackedOff:
+		return "it is backed off"
+	case step.Action == Start:
+		return ""
+	case !v.running[id] && !v.order.precedes(v.start[id], step.ID):
+		return "it is off already"
+	case !v.running[id]:
+		return ""
+	case status.Busy:
+		return "it is busy"
+	case !status.Adopted:
+		return "it is not adopted"
+	case status.Spared:
+		return "its stop was not approved"
+	default:
+		return ""
+	}
+}
+
+// checkMoves checks rules 1 and 2, and rule 3 for the nodes that are started.
+func (v *verifier) checkMoves() error {
+	for _, step := range v.steps {
+		if step.Action == Wait {
+			continue
+		}
+		node, during := &v.Fleet.Nodes[step.Node], span{from: step.ID, until: step.ID}
+		switch {
+		case step.Action == Stop && !v.lasts(claim{need: node.OffNeeds}, during):
+			return v.refuse(step.ID, "its off_needs may not hold while it stops")
+		case step.Action == Start && !v.lasts(claim{need: node.OnNeeds}, during):
+			return v.refuse(step.ID, "its on_needs may not hold while it starts")
+		case step.Action == Start && !v.lasts(claim{need: node.RunNeeds}, span{step.ID, v.stop[step.Node]}):
+			return v.refuse(step.ID, "its run_needs may not hold for as long as it is on")
+		}
+	}
+	return nil
+}
+
+// checkRunNeeds checks rules 3 and 10 for the running nodes.
+func (v *verifier) checkRunNeeds() error {
+	for i := 0; v.hasStops && i < len(v.Nodes); i++ {
+		id := fleet.NodeID(i)
+		needs := v.Fleet.Nodes[id].RunNeeds
+		if !v.running[id] || needs == nil {
+			continue
+		}
+		// A broken node may come to count by rule 10, and must then go on counting.
+		if step := v.breaker(needs, v.stop[id], v.isReady(id) && !v.counts[id]); step != 0 {
+			return v.refuse(step, "%s may need it to run", v.name(id))
+		}
+	}
+	return nil
+}
+
+// checkDemands checks rule 4.
+func (v *verifier) checkDemands() error {
+	if !v.hasStops {
+		return nil
+	}
+	counts := make([]bool, len(v.Nodes))
+	lenient := newMemo(func(id fleet.NodeID) bool { return counts[id] || v.unknown[id] })
+	for _, id := range v.Fleet.RunOrder() {
+		counts[id] = v.stop[id] == 0 &&
+			(v.start[id] != 0 || v.counts[id] || v.isReady(id) && lenient.holds(v.Fleet.Nodes[id].RunNeeds))
+	}
+	atEnd := newMemo(func(id fleet.NodeID) bool { return counts[id] })
+	for _, demand := range v.Demands {
+		if step := v.demandBreaker(demand.Needs, atEnd); step != 0 {
+			return v.refuse(step, "demand %s may need it", demand.Name)
+		}
+	}
+	return nil
+}
+
+// demandBreaker is breaker for a demand. If the plan leaves it unmet, each of
+// its parts is a demand too (rule 11).
+func (v *verifier) demandBreaker(need *fleet.Need, atEnd memo) int {
+	step := v.breaker(need, 0, false)
+	if step != 0 || atEnd.holds(need) {
+		return step
+	}
+	for _, part := range need.Parts {
+		if part.Need != nil {
+			step = v.demandBreaker(part.Need, atEnd)
+		} else {
+			step = v.stop[part.Node]
+		}
+		if step != 0 {
+			return step
+		}
+	}
+	return 0
+}
+
+// breaker returns a stop that may break a need before the end of step until,
+// or that may take a running node from it while it does not hold. It returns 0
+// if there is none.
+func (v *verifier) breaker(need *fleet.Need, until int, lenientToo bool) int {
+	strict, lenient := claim{need: need}, claim{need: need, lenient: true}
+	if v.atOutset.holds(need) && v.lasts(strict, span{0, until}) {
+		return 0
+	}
+	for id := range need.Names() {
+		stop := v.stop[id]
+		if stop == 0 || v.order.precedes(until, stop) || v.lasts(strict, span{stop, until}) {
+			continue
+		}
+		if v.running[id] || v.mightHold(strict, stop) ||
+			lenientToo && v.mightHold(lenient, stop) && !v.lasts(lenient, span{stop, until}) {
+			return stop
+		}
+	}
+	return 0
+}

@@ -1,0 +1,99 @@
+package planner
+
+import "github.com/napctl/napctl/fleet"
+
+// claim is that a need holds, with unknown nodes counted if it is lenient.
+type claim struct {
+	need    *fleet.Need
+	lenient bool
+}
+
+// span is the time from the beginning of one step to the end of another.
+type span struct{ from, until int }
+
+// proofKey leaves out of a span all that cannot matter, so that the steps of a
+// whole rack share one proof.
+type proofKey struct {
+	claim
+	past, future int
+}
+
+// lasts reports whether a claim is sure to be true throughout a span.
+//
+// It is enough for the need to hold by nodes that are up when the span begins,
+// and that each either stay up until it ends, or stop only once the claim is
+// sure to last without them. Then, at any instant, either none of those has
+// begun to stop, or one has and its own proof takes over.
+func (v *verifier) lasts(c claim, during span) bool {
+	if c.need == nil {
+		return true
+	}
+	key := proofKey{c, v.order.past(during.from), v.order.future(during.until)}
+	proven, tried := v.proofs[key]
+	if !tried {
+		v.proofs[key] = false // A proof may not rest on itself.
+		proven = v.prove(c, during)
+		v.proofs[key] = proven
+	}
+	return proven
+}
+
+func (v *verifier) prove(c claim, during span) bool {
+	supports := func(id fleet.NodeID, replaceable bool) bool {
+		if v.unknown[id] {
+			return c.lenient
+		}
+		if !v.isUpBy(id, during.from) {
+			return false
+		}
+		stop := v.stop[id]
+		if stop == 0 || v.order.precedes(during.until, stop) {
+			return true
+		}
+		// One stop's proof leans only on those of later stops, so that none is cut short by a circle.
+		forwards := stop > during.from || v.steps[during.from-1].Action != Stop
+		return replaceable && forwards && v.lasts(c, span{stop, during.until})
+	}
+	if !c.need.NeedsAll() {
+		return c.need.Holds(func(id fleet.NodeID) bool { return supports(id, true) })
+	}
+	for _, part := range c.need.Parts {
+		if part.Need != nil && !v.lasts(claim{part.Need, c.lenient}, during) || part.Need == nil && !supports(part.Node, false) {
+			return false
+		}
+	}
+	return true
+}
+
+// isUpBy reports whether a node is sure to count from when a step begins until its own stop.
+func (v *verifier) isUpBy(id fleet.NodeID, step int) bool {
+	return v.counts[id] || v.order.precedes(v.start[id], step) ||
+		v.isReady(id) && v.lasts(claim{v.Fleet.Nodes[id].RunNeeds, true}, span{step, v.stop[id]})
+}
+
+type momentKey struct {
+	claim
+	step int
+}
+
+// mightHold reports whether a claim could be true just before a step begins.
+func (v *verifier) mightHold(c claim, step int) bool {
+	key := momentKey{c, step}
+	might, known := v.mightHoldAt[key]
+	if !known {
+		might = c.need.Holds(func(id fleet.NodeID) bool {
+			switch {
+			case v.unknown[id]:
+				return c.lenient
+			case v.order.precedes(v.stop[id], step):
+				return false
+			case v.start[id] != 0:
+				return !v.order.precedes(step, v.start[id])
+			default:
+				return v.counts[id] || v.isReady(id) && v.mightHold(claim{v.Fleet.Nodes[id].RunNeeds, true}, step)
+			}
+		})
+		v.mightHoldAt[key] = might
+	}
+	return might
+}
