@@ -1,0 +1,105 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/napctl/napctl/config/internal/decode"
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/textfile"
+)
+
+// Input says what to load.
+type Input struct {
+	// Dir holds the configuration. Empty means the working directory.
+	Dir string
+	// Vars holds "name=value" items, as --var gives them. They override VarFiles.
+	Vars []string
+	// VarFiles are in HCL, or in JSON if named *.json. They are relative to Dir
+	// unless absolute. Later ones override earlier ones, and all override Environ.
+	VarFiles []string
+	// Environ is in the form of os.Environ. It serves NAPCTL_VAR_name and env().
+	Environ []string
+	// Kinds are the labels that power and provider blocks may have.
+	Kinds []fleet.ProviderKind
+}
+
+// Site is a configuration with no errors. Nodes, demands and limits are sorted
+// by fleet.CompareNames, so the order of files and blocks never shows.
+type Site struct {
+	Fleet    *fleet.Fleet
+	Demands  []fleet.Demand
+	Limits   []fleet.Limit
+	Warnings Diagnostics
+}
+
+// Load reads the Files of in.Dir, except any that is also among in.VarFiles.
+// It touches no device. Its error is a Diagnostics, which includes any warnings.
+func Load(in Input) (*Site, error) {
+	if in.Dir == "" {
+		in.Dir = "."
+	}
+	paths, err := Files(in.Dir)
+	if err != nil {
+		return nil, Diagnostics{{Summary: "Cannot read the configuration", Detail: err.Error() + ". Check the directory's name and permissions."}}
+	}
+	names := make([]string, len(paths))
+	for i, path := range paths {
+		names[i] = filepath.Base(path)
+	}
+	result := decode.Load(decode.Input{
+		Dir: in.Dir, Files: names, Vars: in.Vars, VarFiles: in.VarFiles, Environ: in.Environ, Kinds: in.Kinds,
+	})
+	diagnostics := fromProblems(result.Problems)
+	for _, d := range diagnostics {
+		if !d.Warning {
+			return nil, diagnostics
+		}
+	}
+	return &Site{Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Warnings: diagnostics}, nil
+}
+
+// Files returns the paths, starting with dir, of its *.hcl files in the order
+// of their names. It leaves out directories, hidden files and editors' lock files.
+func Files(dir string) ([]string, error) {
+	entries, err := os.ReadDir(filepath.Clean(dir))
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if !strings.HasSuffix(name, ".hcl") || strings.ContainsAny(name[:1], ".#~") {
+			continue
+		}
+		// A broken link stays in: skipping it would silently drop its needs and demands.
+		path := filepath.Join(dir, name)
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
+}
+
+// Format returns a file's content in the canonical layout, as UTF-8 with no
+// byte-order mark. Only spacing changes. A file that Load could not parse is
+// refused with a Diagnostics, which calls it name.
+func Format(name string, source []byte) ([]byte, error) {
+	place := diag.Pos{File: name}
+	if len(source) > syntax.MaxFileBytes {
+		return nil, fromProblems([]diag.Problem{diag.Errorf(place, "Cannot read the file",
+			"The file is larger than the limit of %d MiB. Split it.", syntax.MaxFileBytes>>20)})
+	}
+	text, err := textfile.Decode(source)
+	if err != nil {
+		return nil, fromProblems([]diag.Problem{diag.Errorf(place, "Cannot read the file", "%v. Save the file as UTF-8.", err)})
+	}
+	formatted, problems := syntax.Format(syntax.File{Name: name, Text: text})
+	if len(problems) > 0 {
+		return nil, fromProblems(problems)
+	}
+	return formatted, nil
+}

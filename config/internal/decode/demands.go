@@ -1,0 +1,58 @@
+package decode
+
+import (
+	"slices"
+
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
+)
+
+var (
+	demandSchema = schema{attributes: []string{"needs"}, unsupported: []string{"during"}}
+	limitSchema  = schema{attributes: []string{"nodes", "max_starting", "max_stopping", "stagger"}}
+)
+
+// requiredConstant evaluates an attribute that must be there and not null.
+func requiredConstant[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) T {
+	attribute := l.required(block, c, name)
+	value, state := constant(l, attribute, t)
+	if attribute != nil && state == unset {
+		l.report.Errorf(attribute.Pos, "Invalid "+name, "%s must not be null. For no nodes, write [].", name)
+	}
+	return value
+}
+
+func (l *loader) decodeDemands(blocks []*syntax.Block) []fleet.Demand {
+	var demands []fleet.Demand
+	seen := map[string]diag.Pos{}
+	for _, block := range blocks {
+		name, _ := l.uniqueLabel(block, "NAME", seen)
+		c := l.contents(block.Body, demandSchema, "A demand")
+		demands = append(demands, fleet.Demand{Name: name, Needs: requiredConstant(l, block, c, "needs", l.types.need)})
+	}
+	slices.SortFunc(demands, func(a, b fleet.Demand) int { return fleet.CompareNames(a.Name, b.Name) })
+	return demands
+}
+
+func (l *loader) decodeLimits(blocks []*syntax.Block) []fleet.Limit {
+	var limits []fleet.Limit
+	seen := map[string]diag.Pos{}
+	for _, block := range blocks {
+		var limit fleet.Limit
+		limit.Name, _ = l.uniqueLabel(block, "NAME", seen)
+		c := l.contents(block.Body, limitSchema, "A limit")
+		limit.Nodes = requiredConstant(l, block, c, "nodes", l.types.names)
+		limit.MaxStarting, _ = constant(l, c.attribute("max_starting"), countType)
+		limit.MaxStopping, _ = constant(l, c.attribute("max_stopping"), countType)
+		limit.Stagger, _ = constant(l, c.attribute("stagger"), durationType)
+		if len(block.Attributes) == 1 && c.attribute("nodes") != nil {
+			problem := diag.Errorf(block.Pos, "Limit has no effect", "It names nodes and no limit. Set max_starting, max_stopping or stagger.")
+			problem.Warning = true
+			l.report.Add(problem)
+		}
+		limits = append(limits, limit)
+	}
+	slices.SortFunc(limits, func(a, b fleet.Limit) int { return fleet.CompareNames(a.Name, b.Name) })
+	return limits
+}

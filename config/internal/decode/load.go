@@ -1,0 +1,163 @@
+// Package decode turns a configuration's blocks into a fleet, its demands and
+// its limits. It carries on after an error so as to find the others, and keeps
+// quiet about whatever merely follows from one.
+package decode
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/eval"
+	"github.com/napctl/napctl/config/internal/funcs"
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
+)
+
+// Input is config.Input, and the names of the files in Dir.
+type Input struct {
+	Dir                            string
+	Files, Vars, VarFiles, Environ []string
+	Kinds                          []fleet.ProviderKind
+}
+
+// Result is of use only if every one of its Problems is a warning.
+type Result struct {
+	Fleet    *fleet.Fleet
+	Demands  []fleet.Demand
+	Limits   []fleet.Limit
+	Problems []diag.Problem
+}
+
+type loader struct {
+	report diag.Report
+	host   funcs.Host
+	scope  *eval.Scope
+	// constants holds what attributes came to that do not use each.
+	constants map[constantKey]any
+	providers map[string]*provider
+
+	groups []*group
+	// named counts the names that groups have been given.
+	named int
+	roster
+	needs needBuilder
+	types nodeTypes
+	// identities holds the first node that was seen on each device.
+	identities map[string]fleet.NodeID
+}
+
+var topLevel = schema{
+	blocks:      []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit"},
+	unsupported: []string{"settings"},
+}
+
+// Load reads and checks the configuration.
+func Load(in Input) Result {
+	l := &loader{
+		host:       funcs.Host{Dir: in.Dir, Env: map[string]string{}},
+		constants:  map[constantKey]any{},
+		identities: map[string]fleet.NodeID{},
+	}
+	for _, item := range in.Environ {
+		if name, value, ok := strings.Cut(item, "="); ok {
+			l.host.Env[name] = value
+		}
+	}
+	l.scope = eval.NewScope(&l.report, &l.host)
+	l.needs = newNeedBuilder(&l.roster)
+	l.types = newNodeTypes(&l.needs)
+
+	blocks := l.readBlocks(in)
+	l.setVariables(blocks["variable"], in)
+	for _, block := range blocks["locals"] {
+		l.declareLocals(block)
+	}
+	for _, block := range blocks["node"] {
+		l.declareGroup(block)
+	}
+	l.scope.Resolve(l.collectTags)
+	l.declareProviders(in.Kinds, blocks["provider"])
+
+	// Needs refer to the names and capacities of all nodes, so those come first.
+	l.enrol()
+	for _, g := range l.groups {
+		l.decodeCapacity(g)
+	}
+	for _, g := range l.groups {
+		l.decodeNodes(g)
+	}
+	result := Result{Demands: l.decodeDemands(blocks["demand"]), Limits: l.decodeLimits(blocks["limit"])}
+	result.Fleet = l.buildFleet()
+	result.Problems = l.report.Problems()
+	return result
+}
+
+// readBlocks returns the top-level blocks by type, with nodes blocks under "node".
+func (l *loader) readBlocks(in Input) map[string][]*syntax.Block {
+	var files []syntax.File
+	for _, name := range in.Files {
+		if slices.ContainsFunc(in.VarFiles, func(path string) bool { return sameFile(l.host.Path(path), l.host.Path(name)) }) {
+			continue
+		}
+		if file, ok := l.readFile(name); ok {
+			files = append(files, file)
+		} else {
+			l.scope.Incomplete = true
+		}
+	}
+	body, problems := syntax.Parse(files...)
+	if len(problems) > 0 {
+		l.report.Add(problems...)
+		l.scope.Incomplete = true
+	}
+	if len(body.Blocks)+len(body.Attributes) == 0 && !l.scope.Incomplete {
+		l.report.Errorf(diag.Pos{}, "No configuration",
+			"The directory %q has no *.hcl file with a block in it. Write one that describes your nodes, or name another directory with -C.", in.Dir)
+		l.scope.Incomplete = true
+	}
+	for i, attribute := range body.Attributes {
+		if i == 0 || body.Attributes[i-1].Pos.File != attribute.Pos.File {
+			l.report.Errorf(attribute.Pos, "Attribute outside a block",
+				"Only blocks stand at the top of a configuration file. If this file sets variables, pass it with --var-file, and give it a name that does not end in .hcl.")
+		}
+	}
+	body.Attributes = nil
+	byType := map[string][]*syntax.Block{}
+	for _, block := range l.contents(body, topLevel, "A configuration").blocks {
+		kind := block.Type
+		if kind == "nodes" {
+			kind = "node"
+		}
+		byType[kind] = append(byType[kind], block)
+	}
+	return byType
+}
+
+func (l *loader) readFile(name string) (syntax.File, bool) {
+	text, err := l.host.Read(name)
+	if err != nil {
+		l.report.Errorf(diag.Pos{File: name}, "Cannot read the file", "Reading it failed: %v. Check its name, size and permissions.", err)
+	}
+	return syntax.File{Name: name, Text: text}, err == nil
+}
+
+func sameFile(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}
+
+func (l *loader) declareLocals(block *syntax.Block) {
+	if len(block.Labels) > 0 {
+		l.report.Errorf(block.Pos, "Wrong number of labels", "A locals block has no label. Write locals { ... }.")
+	}
+	for _, nested := range block.Blocks {
+		l.report.Errorf(nested.Pos, "Unknown block", "A locals block holds only attributes. For a map, write %s = { ... }.", nested.Type)
+		l.scope.Incomplete = true
+	}
+	for _, attribute := range block.Attributes {
+		l.scope.DeclareLocal(attribute)
+	}
+}

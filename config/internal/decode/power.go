@@ -1,0 +1,255 @@
+package decode
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/eval"
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
+)
+
+func settingType(secret bool, decode func(cty.Value, *site) fleet.Setting) *valueType[*fleet.Setting] {
+	return &valueType[*fleet.Setting]{secret: secret, decode: func(v cty.Value, at *site) *fleet.Setting { return new(decode(v, at)) }}
+}
+
+var settingTypes = map[fleet.AttributeType]*valueType[*fleet.Setting]{
+	fleet.TypeText: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{Text: decodeText(v, at)}
+	}),
+	fleet.TypeInt: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{Int: decodeInt(v, at)}
+	}),
+	fleet.TypeBool: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{Bool: decodeBool(v, at)}
+	}),
+	fleet.TypeDuration: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{Duration: decodeDuration(v, at)}
+	}),
+	fleet.TypeTextList: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{TextList: decodeTextList(v, at)}
+	}),
+	fleet.TypeIntList: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{IntList: decodeIntList(v, at)}
+	}),
+	fleet.TypeSecret: settingType(true, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{Secret: decodeSecret(v, at)}
+	}),
+	fleet.TypeSecretMap: settingType(true, func(v cty.Value, at *site) fleet.Setting {
+		return fleet.Setting{SecretMap: decodeSecretMap(v, at)}
+	}),
+}
+
+// provider is a kind and the defaults of its provider block.
+type provider struct {
+	fleet.ProviderKind
+	schema   schema
+	defaults settingFields
+	// faulty says that the defaults may not be what the user meant.
+	faulty bool
+	// bare is the description that power blocks with no attributes share.
+	bare *description
+}
+
+// settingFields has a field, which may be nil, for each attribute of a kind.
+type settingFields []*field[*fleet.Setting]
+
+func (s settingFields) vary() bool { return slices.ContainsFunc(s, (*field[*fleet.Setting]).varies) }
+
+type powerBlock struct {
+	*provider
+	block *syntax.Block
+	own   settingFields
+	// misspelt says that one of its attributes is unknown.
+	misspelt bool
+	// described is set once it is known, if it is the same for every node.
+	described *description
+}
+
+type description struct {
+	settings fleet.Settings
+	info     fleet.DeviceInfo
+	ok       bool
+}
+
+func (l *loader) declareProviders(kinds []fleet.ProviderKind, blocks []*syntax.Block) {
+	l.providers = map[string]*provider{}
+	for _, kind := range kinds {
+		p := &provider{ProviderKind: kind, defaults: make(settingFields, len(kind.Attributes)), faulty: l.scope.Incomplete}
+		p.schema.unsupported = []string{"use", "feed"}
+		for _, attribute := range kind.Attributes {
+			p.schema.attributes = append(p.schema.attributes, attribute.Name)
+		}
+		l.providers[kind.Name] = p
+	}
+	seen := map[string]diag.Pos{}
+	for _, block := range blocks {
+		label, unique := l.uniqueLabel(block, "KIND", seen)
+		if label == "" {
+			for _, p := range l.providers {
+				p.faulty = true
+			}
+		} else if p, exact := l.findProvider(block, label); p != nil && (!exact || !unique) {
+			p.faulty = true
+		} else if p != nil {
+			var misspelt bool
+			p.defaults, misspelt = l.declareSettings(p, block)
+			p.faulty = p.faulty || misspelt
+		}
+	}
+}
+
+// findProvider returns the provider of a kind, or else the one it suggests.
+func (l *loader) findProvider(block *syntax.Block, kind string) (p *provider, exact bool) {
+	if p := l.providers[kind]; p != nil {
+		return p, true
+	}
+	return l.providers[l.reportUnknown(block.Pos, "napctl", "provider", kind, slices.Sorted(maps.Keys(l.providers)))], false
+}
+
+func (l *loader) declareSettings(p *provider, block *syntax.Block) (fields settingFields, misspelt bool) {
+	c := l.contents(block.Body, p.schema, "The "+p.Name+" provider")
+	fields = make(settingFields, len(p.Attributes))
+	for i, attribute := range p.Attributes {
+		fields[i] = nodeField(l, c.attribute(attribute.Name), settingTypes[attribute.Type])
+	}
+	return fields, len(c.intended) > 0
+}
+
+// declarePower returns nil for a block of no known kind.
+func (l *loader) declarePower(block *syntax.Block) *powerBlock {
+	kind, ok := l.label(block, "KIND")
+	if !ok {
+		return nil
+	}
+	p, exact := l.findProvider(block, kind)
+	if !exact {
+		return nil
+	}
+	power := &powerBlock{provider: p, block: block}
+	power.own, power.misspelt = l.declareSettings(p, block)
+	if len(block.Attributes) == 0 {
+		power.described = p.bare
+	}
+	return power
+}
+
+func (l *loader) decodeDevice(power *powerBlock, each *eval.Each) (fleet.Device, bool) {
+	if power == nil {
+		return fleet.Device{}, false
+	}
+	d := power.described
+	if d == nil {
+		varies := power.own.vary() || power.defaults.vary()
+		d = l.describe(power, each, varies)
+		if !varies {
+			power.described = d
+			if d.ok && len(power.block.Attributes) == 0 {
+				power.bare = d
+			}
+		}
+	}
+	return fleet.Device{Node: each.Name, Kind: power.Name, Settings: d.settings, DeviceInfo: d.info}, d.ok
+}
+
+func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *description {
+	report := func(p diag.Problem) {
+		if varies {
+			l.report.AddFor(p.Pos, each.Name, p)
+		} else {
+			l.report.Add(p)
+		}
+	}
+	d := &description{settings: fleet.Settings{}}
+	trusted := !power.misspelt && !power.faulty
+	complete := trusted
+	for i, attribute := range power.Attributes {
+		value, state := power.own[i].get(each)
+		if state == unset {
+			value, state = power.defaults[i].get(each)
+		}
+		switch {
+		case state == set:
+			d.settings[attribute.Name] = value
+		case state == invalid:
+			complete = false
+		case attribute.Required:
+			if complete = false; trusted {
+				l.report.Errorf(power.block.Pos, "Missing "+attribute.Name,
+					"This power block requires %s. Set it here, or in a provider %q block.", attribute.Name, power.Name)
+			}
+		}
+	}
+	if !complete {
+		return d
+	}
+	var err error
+	d.info, err = power.Describe(d.settings)
+	d.ok = err == nil
+	for _, err := range separate(err) {
+		fault, isSetting := errors.AsType[*fleet.SettingError](err)
+		if !isSetting {
+			report(diag.Errorf(power.block.Pos, "Invalid power block", "%v.", err))
+		} else if attribute := power.source(fault.Attribute); attribute != nil {
+			report(diag.Errorf(attribute.Pos, "Invalid "+fault.Attribute, "%v.", fault))
+		} else {
+			l.report.Errorf(power.block.Pos, "Missing "+fault.Attribute, "%v.", fault)
+		}
+	}
+	return d
+}
+
+// source returns the attribute that gives a setting, or nil.
+func (p *powerBlock) source(name string) *syntax.Attribute {
+	i := slices.Index(p.schema.attributes, name)
+	switch {
+	case i >= 0 && p.own[i] != nil:
+		return p.own[i].attribute
+	case i >= 0 && p.defaults[i] != nil:
+		return p.defaults[i].attribute
+	}
+	return nil
+}
+
+// claimDevice refuses a second node on one device: stopping either would stop both.
+func (l *loader) claimDevice(power *powerBlock, device fleet.Device, id fleet.NodeID) {
+	if device.Identity == "" {
+		return
+	}
+	first, taken := l.identities[device.Identity]
+	if !taken {
+		l.identities[device.Identity] = id
+		return
+	}
+	l.report.AddFor(power.block.Pos, device.Node, diag.Errorf(power.block.Pos, "Two nodes on one device",
+		"Its device, %s, also belongs to %s (%s), so switching one would switch the other. Give each node its own.",
+		device.Identity, l.nodes[first].Name, l.owners[first].block.Pos))
+}
+
+// deviceNeeds returns the other nodes that a device is switched through.
+func (l *loader) deviceNeeds(power *powerBlock, device fleet.Device) []fleet.NodeID {
+	var ids []fleet.NodeID
+	for _, name := range device.Needs {
+		id, found := l.ids[name]
+		if found && name != device.Node && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+		if found || l.excuses(name) {
+			continue
+		}
+		pos := power.block.Pos
+		for _, attribute := range power.schema.attributes {
+			if device.Settings.Has(attribute) && device.Settings.Get(attribute).Text == name {
+				pos = power.source(attribute).Pos
+			}
+		}
+		if !l.report.Extend(pos, device.Node) {
+			l.report.AddFor(pos, device.Node, l.unknownProblem(pos, []string{name}))
+		}
+	}
+	return ids
+}

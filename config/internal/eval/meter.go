@@ -1,0 +1,91 @@
+package eval
+
+import (
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/funcs"
+	"github.com/napctl/napctl/config/internal/syntax"
+)
+
+// Work is counted in values made or visited. The allowance grows with the
+// input, so a large inventory loads while a few lines cannot run for long.
+const (
+	baseWork    = 8_000_000
+	workPerByte = 2
+	workPerNode = 100
+)
+
+// meter stops an evaluation that does too much, by panicking with an abort:
+// HCL's loops carry on after an error.
+type meter struct {
+	host  *funcs.Host
+	spent float64
+}
+
+type abort uint8
+
+const (
+	tooMuchWork abort = iota
+	tooDeep
+)
+
+func (m *meter) creditNode() { m.spent -= workPerNode }
+
+func (m *meter) spend(work float64) {
+	if m.spent += work; m.spent > baseWork+workPerByte*float64(m.host.BytesRead) {
+		panic(tooMuchWork)
+	}
+}
+
+// explain words the cause of a panic, which is never shown itself: one from a
+// library may hold a value.
+func (m *meter) explain(cause any, pos diag.Pos) diag.Problem {
+	switch cause {
+	case tooMuchWork:
+		m.spent = 0 // Otherwise every later expression would fail too.
+		return diag.Errorf(pos, "Expression too large",
+			"Evaluating this would take too much time or memory. Look for nested loops, a very large width or product, "+
+				"locals that double one another, or a pass over a whole inventory for each node.")
+	case tooDeep:
+		return diag.Errorf(pos, "Nested too deeply", "A value may nest at most %d deep. Flatten it.", syntax.MaxDepth)
+	}
+	return diag.Errorf(pos, "Invalid expression", "This cannot be evaluated. Check the types of its parts.")
+}
+
+// contents is what a value holds at any depth.
+type contents struct{ marked, unknown bool }
+
+// measure charges for a value's size. Parts may be shared, so that a value which
+// was cheap to make can take for ever to walk.
+func (m *meter) measure(v cty.Value) contents {
+	var c contents
+	m.walk(v, 0, &c)
+	return c
+}
+
+func (m *meter) walk(v cty.Value, depth int, c *contents) {
+	if depth > syntax.MaxDepth {
+		panic(tooDeep)
+	}
+	if v.IsMarked() {
+		v, _ = v.Unmark()
+		c.marked = true
+	}
+	m.spend(1)
+	switch t := v.Type(); {
+	case !v.IsKnown():
+		c.unknown = true
+	case v.IsNull():
+	case t == cty.String:
+		m.spend(float64(len(v.AsString()) / funcs.BytesPerValue))
+	case t.IsObjectType():
+		for name := range t.AttributeTypes() { // Elements would sort the names.
+			m.walk(v.GetAttr(name), depth+1, c)
+		}
+	case v.CanIterateElements():
+		for _, item := range v.Elements() {
+			m.walk(item, depth+1, c)
+		}
+	}
+}

@@ -1,0 +1,137 @@
+package funcs
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Costs are floats so that a product cannot overflow.
+
+func bytesOf(text cty.Value) float64 { return float64(len(text.AsString())) }
+
+func countOf(v cty.Value) float64 {
+	if !IsSequence(v.Type()) {
+		return 1
+	}
+	return float64(v.LengthInt())
+}
+
+func productCost(args []cty.Value) float64 {
+	product := 1.0
+	for _, arg := range args {
+		product *= max(countOf(arg), 1)
+	}
+	// Each combination is a tuple, which is dearer than its elements.
+	return product * float64(4+2*len(args))
+}
+
+func indentCost(args []cty.Value) float64 {
+	spaces, _ := args[0].AsBigFloat().Float64()
+	return max(spaces, 0) * float64(1+strings.Count(args[1].AsString(), "\n")) / BytesPerValue
+}
+
+func joinCost(args []cty.Value) float64 {
+	count := 0.0
+	for _, list := range args[1:] {
+		count += countOf(list)
+	}
+	return count * bytesOf(args[0]) / BytesPerValue
+}
+
+func splitCost(args []cty.Value) float64 {
+	return float64(strings.Count(args[1].AsString(), args[0].AsString()))
+}
+
+// separatorCost bounds the values that a table or JSON text holds.
+func separatorCost(args []cty.Value) float64 {
+	count := 0
+	for _, separator := range ",;\t\n[{" {
+		count += strings.Count(args[0].AsString(), string(separator))
+	}
+	return float64(count)
+}
+
+func parseIntCost(args []cty.Value) float64 {
+	if args[0].Type() != cty.String {
+		return 0
+	}
+	return math.Pow(bytesOf(args[0])/BytesPerValue, 2)
+}
+
+func regexAllCost(args []cty.Value) float64 {
+	return bytesOf(args[1]) * float64(1+strings.Count(args[0].AsString(), "(")) / 2
+}
+
+func replaceCost(args []cty.Value) float64 {
+	text, replacement := args[0].AsString(), args[2].AsString()
+	pattern, isRegex := betweenSlashes(args[1].AsString())
+	if !isRegex {
+		return float64(strings.Count(text, pattern)) * float64(len(replacement)) / BytesPerValue
+	}
+	// At worst every position matches. That also covers groups such as $0.
+	return float64(len(text)+1) * float64(len(replacement)) / BytesPerValue
+}
+
+// formatVerb captures a verb's width, precision, argument number and letter.
+var formatVerb = regexp.MustCompile(`%[-+# 0]*(\d*)(?:\.(\d*))?(?:\[(\d+)\])?([a-zA-Z%])`)
+
+func formatCost(args []cty.Value) float64 {
+	cost := bytesOf(args[0])
+	next := 1
+	for _, verb := range formatVerb.FindAllStringSubmatch(args[0].AsString(), -1) {
+		if verb[4] == "%" {
+			continue
+		}
+		width, _ := strconv.ParseFloat(verb[1], 64)
+		precision, _ := strconv.ParseFloat(verb[2], 64)
+		if chosen, err := strconv.Atoi(verb[3]); err == nil {
+			next = chosen
+		}
+		cost += width + precision
+		if 0 < next && next < len(args) {
+			cost += printedBytes(args[next], !strings.Contains("svqt", verb[4]))
+		}
+		next++
+	}
+	return cost / BytesPerValue
+}
+
+// formatListCost counts the arguments once, since each row takes one element
+// of a list, and everything else once for each row.
+func formatListCost(args []cty.Value) float64 {
+	rows := 1.0
+	scalars := make([]cty.Value, len(args))
+	for i, arg := range args {
+		if scalars[i] = arg; IsSequence(arg.Type()) {
+			rows, scalars[i] = max(rows, countOf(arg)), cty.StringVal("")
+		}
+	}
+	return formatCost(args) + rows*formatCost(scalars)
+}
+
+// printedBytes is roughly the length of v as text. A string that is read as a
+// number may be far longer when printed.
+func printedBytes(v cty.Value, asNumber bool) float64 {
+	switch {
+	case v.IsNull():
+	case v.Type() == cty.String:
+		if asNumber {
+			if _, err := Convert(v, cty.Number); errors.Is(err, errNumberRange) {
+				return math.Inf(1)
+			}
+		}
+		return bytesOf(v)
+	case v.CanIterateElements():
+		total := 0.0
+		for _, item := range v.Elements() {
+			total += 1 + printedBytes(item, asNumber)
+		}
+		return total
+	}
+	return BytesPerValue
+}

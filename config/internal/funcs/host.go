@@ -1,0 +1,117 @@
+package funcs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/big"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/internal/textfile"
+)
+
+// Host is what functions may read beyond their arguments.
+type Host struct {
+	// Dir is where relative paths start.
+	Dir string
+	Env map[string]string
+	// Tagged holds the list of names for each tag.
+	Tagged map[string]cty.Value
+	// BytesRead is the size of all the files read so far.
+	BytesRead int
+
+	files map[string]cty.Value
+}
+
+// Path resolves a path that the user gave.
+func (h *Host) Path(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(h.Dir, path)
+}
+
+// Read returns a file's text. An error gives the cause, but not the path.
+func (h *Host) Read(path string) ([]byte, error) {
+	text, err := textfile.Read(h.Path(path), syntax.MaxFileBytes)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, failure.Err
+	}
+	h.BytesRead += len(text)
+	return text, err
+}
+
+func (h *Host) file(args []cty.Value) (cty.Value, error) {
+	path := args[0].AsString()
+	key := filepath.Clean(h.Path(path))
+	if text, read := h.files[key]; read {
+		return text, nil
+	}
+	text, err := h.Read(path)
+	if err != nil {
+		return cty.NilVal, fmt.Errorf("cannot read %.200q: %w. A relative path starts at the configuration's directory", path, err)
+	}
+	if h.files == nil {
+		h.files = map[string]cty.Value{}
+	}
+	h.files[key] = cty.StringVal(string(text))
+	return h.files[key], nil
+}
+
+func (h *Host) env(args []cty.Value) (cty.Value, error) {
+	if value, set := h.Env[args[0].AsString()]; set {
+		return cty.StringVal(value), nil
+	}
+	if len(args) == 2 {
+		return args[1], nil
+	}
+	return cty.NilVal, fmt.Errorf("%.60q is not set in the environment: set it, or give a default as a second argument", args[0].AsString())
+}
+
+func (h *Host) tagged(args []cty.Value) (cty.Value, error) {
+	tag := args[0].AsString()
+	if names, used := h.Tagged[tag]; used {
+		return names, nil
+	}
+	return cty.NilVal, &unknownTagError{tag, h}
+}
+
+// unknownTagError puts off the search for a suggestion until it is shown.
+type unknownTagError struct {
+	tag  string
+	host *Host
+}
+
+func (e *unknownTagError) Error() string {
+	return fmt.Sprintf("no node has the tag %.60q. %s", e.tag,
+		diag.Hint(e.tag, maps.Keys(e.host.Tagged), "Add it to the tags of a node."))
+}
+
+// cidrHost counts a negative number back from the end of the network.
+func cidrHost(args []cty.Value) (cty.Value, error) {
+	network, err := netip.ParsePrefix(args[0].AsString())
+	if err != nil {
+		return cty.NilVal, errors.New(`the first argument must be a network, such as "192.0.2.0/24" or "2001:db8::/64"`)
+	}
+	offset, accuracy := args[1].AsBigFloat().Int(nil)
+	if accuracy != big.Exact {
+		return cty.NilVal, errors.New("the host number must be a whole number")
+	}
+	base := network.Masked().Addr()
+	size := new(big.Int).Lsh(big.NewInt(1), uint(base.BitLen()-network.Bits()))
+	if offset.Sign() < 0 {
+		offset.Add(offset, size)
+	}
+	if offset.Sign() < 0 || offset.Cmp(size) >= 0 {
+		return cty.NilVal, fmt.Errorf("the network has only %d addresses: use a larger one, or a smaller host number", size)
+	}
+	octets := base.AsSlice()
+	address, _ := netip.AddrFromSlice(offset.Add(offset, new(big.Int).SetBytes(octets)).FillBytes(octets))
+	return cty.StringVal(address.String()), nil
+}

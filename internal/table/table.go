@@ -1,0 +1,214 @@
+// Package table reads tables of text as people and spreadsheets write them:
+// separated by commas, semicolons or tabs, with any line ending, empty rows,
+// padded cells and a title above the header. Where a table could be read in two
+// ways it gives an error, and never a guess.
+package table
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// MaxBytes is the size of the largest table.
+const MaxBytes = 64 << 20
+
+// Table is a header and the rows below it.
+type Table struct {
+	// Columns holds the header's names: trimmed, in lower case and distinct.
+	Columns []string
+	Rows    []Row
+}
+
+// Row is a row that is not empty. It has one trimmed cell for each column.
+type Row struct {
+	Line  int
+	Cells []string
+}
+
+// Error is a fault at one line. It quotes no cell, since one may be a password.
+type Error struct {
+	Line    int
+	Problem string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d %s", e.Line, e.Problem) }
+
+// reading is what one separator makes of the text.
+type reading struct {
+	separator rune
+	// headerLine is 0 if the separator gives no row of two filled cells.
+	headerLine int
+	// setApart says that an empty line stands between a title and the header.
+	setApart bool
+	table    *Table
+	err      error
+}
+
+var separatorNames = map[rune]string{',': "commas", ';': "semicolons", '\t': "tabs"}
+
+// Parse reads a table from UTF-8 text. The header is the first row with two
+// filled cells, or the first row of all in a table of one column. A column with
+// neither a name nor any content is left out.
+func Parse(text string) (*Table, error) {
+	if len(text) > MaxBytes {
+		return nil, fmt.Errorf("the table is larger than the limit of %d MiB: split it", MaxBytes>>20)
+	}
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
+	line := 0
+	for content := range strings.Lines(text) {
+		if line++; !utf8.ValidString(content) || strings.Contains(content, "\x00") {
+			return nil, &Error{line, "is not UTF-8 text: save the file as UTF-8"}
+		}
+	}
+	var readings []reading
+	for _, separator := range ",;\t" {
+		if strings.ContainsRune(text, separator) {
+			if r := read(text, separator, 2); r.headerLine > 0 {
+				readings = append(readings, r)
+			}
+		}
+	}
+	if len(readings) == 0 {
+		single := read(text, ',', 1)
+		return single.table, single.err
+	}
+	return choose(readings)
+}
+
+// choose takes the reading whose header comes first. A later header wins only
+// where that reading fails and the lines above are plainly a title.
+func choose(readings []reading) (*Table, error) {
+	slices.SortStableFunc(readings, func(a, b reading) int { return a.headerLine - b.headerLine })
+	first := readings[0]
+	for i, r := range readings {
+		if r.err != nil || r.headerLine > first.headerLine && !r.setApart {
+			continue
+		}
+		for _, rival := range readings[i+1:] {
+			if rival.err == nil && rival.headerLine == r.headerLine {
+				return nil, &Error{r.headerLine, fmt.Sprintf(
+					"could be separated by %s or by %s: put the cells that hold one in double quotes",
+					separatorNames[r.separator], separatorNames[rival.separator])}
+			}
+		}
+		return r.table, nil
+	}
+	return nil, first.err
+}
+
+// read takes as the header the first row with minFilled filled cells.
+func read(text string, separator rune, minFilled int) reading {
+	r := reading{separator: separator}
+	rows, err := splitRows(text, separator)
+	start := slices.IndexFunc(rows, func(row Row) bool { return filled(row) >= minFilled })
+	if start < 0 {
+		if r.err = err; err == nil {
+			r.err = errors.New("the table is empty: it needs a header that names its columns")
+		}
+		return r
+	}
+	// A title may hold the separator itself, as in "Inventory, May".
+	if below := rows[start+1:]; len(below) > 1 && below[0].Line > rows[start].Line+1 &&
+		filled(below[0]) > filled(rows[start]) {
+		start++
+	}
+	header, body := rows[start], rows[start+1:]
+	r.headerLine = header.Line
+	r.setApart = start > 0 && header.Line > rows[start-1].Line+1
+	switch {
+	case err != nil:
+		r.err = err
+	case start > 0 && len(body) == 0 && !r.setApart:
+		r.err = &Error{header.Line, "has more cells than the lines above it: put a cell that holds " +
+			separatorNames[separator] + " in double quotes"}
+	default:
+		r.table, r.err = assemble(header, body)
+	}
+	return r
+}
+
+// splitRows returns the rows that are not empty, up to the first fault.
+func splitRows(text string, separator rune) ([]Row, error) {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1
+	reader.TrimLeadingSpace = separator != '\t' // It would swallow an empty cell.
+	var rows []Row
+	for {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		}
+		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+			return rows, &Error{fault.StartLine,
+				"has a misplaced double quote: put the whole cell in quotes, and write a quote inside it twice"}
+		} else if err != nil {
+			return rows, err
+		}
+		for i := range cells {
+			cells[i] = strings.TrimSpace(cells[i])
+		}
+		line, _ := reader.FieldPos(0)
+		if row := (Row{line, cells}); filled(row) > 0 {
+			rows = append(rows, row)
+		}
+	}
+}
+
+func filled(row Row) int {
+	count := 0
+	for _, cell := range row.Cells {
+		if cell != "" {
+			count++
+		}
+	}
+	return count
+}
+
+func assemble(header Row, body []Row) (*Table, error) {
+	t := &Table{Rows: body}
+	positions := map[string]int{}
+	width := 0
+	for i, cell := range header.Cells {
+		if cell == "" {
+			continue
+		}
+		name := strings.ToLower(cell)
+		if earlier, taken := positions[name]; taken {
+			return nil, &Error{header.Line, fmt.Sprintf(
+				"is the header, and gives columns %d and %d the same name: rename one", earlier+1, i+1)}
+		}
+		positions[name], width = i, i+1
+		t.Columns = append(t.Columns, name)
+	}
+	for i, row := range body {
+		if len(row.Cells) < width {
+			return nil, &Error{row.Line, fmt.Sprintf(
+				"ends after cell %d, but the header on line %d has %d: add the missing cells or remove the line",
+				len(row.Cells), header.Line, width)}
+		}
+		kept := row.Cells[:0]
+		for column, cell := range row.Cells {
+			switch {
+			case column < width && header.Cells[column] != "":
+				kept = append(kept, cell)
+			case cell != "":
+				return nil, &Error{row.Line, fmt.Sprintf(
+					"has a cell in column %d, which the header on line %d does not name: "+
+						"name the column, or put a cell that holds the separator in double quotes", column+1, header.Line)}
+			}
+		}
+		if len(kept) > 1 && slices.EqualFunc(kept, t.Columns, strings.EqualFold) {
+			return nil, &Error{row.Line, "repeats the header: remove it"}
+		}
+		body[i].Cells = kept
+	}
+	return t, nil
+}
