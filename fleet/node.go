@@ -39,6 +39,14 @@ type Node struct {
 	Ready, Idle []Check
 }
 
+// Draw returns what the node draws. An unknown node is taken at its standby draw.
+func (n *Node) Draw(power Power) Milliwatts {
+	if power == On {
+		return n.Watts
+	}
+	return n.StandbyWatts
+}
+
 // Demand is a reason to have nodes on.
 type Demand struct {
 	Name  string

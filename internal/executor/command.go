@@ -1,0 +1,104 @@
+package executor
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
+)
+
+// Command is something for the driver to do. It must give Handle exactly one
+// Reply for each. A node never has two commands outstanding.
+type Command struct {
+	Kind CommandKind
+	Node fleet.NodeID
+	// Deadline, if set, is when the driver gives up on the command.
+	Deadline time.Time
+
+	// Operation is what to Send.
+	Operation fleet.Operation
+	// Powered lists, for Clear, the nodes that would lose power.
+	Powered []fleet.NodeID
+	// Report is what to Journal.
+	Report Report
+}
+
+// CommandKind says what a Command asks for.
+type CommandKind uint8
+
+// The kinds of command.
+const (
+	// Read asks the node's device for its state.
+	Read CommandKind = iota
+	// Send sends an operation to the node's device.
+	Send
+	// CheckReady runs the node's ready checks.
+	CheckReady
+	// Clear asks whether the node may still be stopped: it is idle, the store
+	// does not object, and the nodes in Powered are off. An error says why not.
+	Clear
+	// Journal makes a Report durable.
+	Journal
+)
+
+// Reply is the result of a Command.
+type Reply struct {
+	Node fleet.NodeID
+	// State is the answer to a Read.
+	State providers.State
+	// Powered is, for a Clear, the power of those of its Powered nodes that are not off.
+	Powered map[fleet.NodeID]fleet.Power
+	Err     error
+}
+
+// Report is a turn in the life of a step.
+type Report struct {
+	Step    planner.Step
+	Outcome Outcome
+	// Cause says why the step failed or was skipped.
+	Cause error
+	// Seen is the power of the step's last reading, or Unknown if that failed.
+	Seen fleet.Power
+	// Adopts is set when napctl is what brings the node up.
+	Adopts bool
+	// Phase is the node's when the step began. For a stop, Stopping means that
+	// an earlier run began it, and Unready that the node had been given up on.
+	Phase planner.Phase
+	// Took is the time since the step began.
+	Took time.Duration
+}
+
+// Outcome is what a Report tells.
+type Outcome uint8
+
+// The outcomes. Begun and Cutting come just before a command is sent, and the
+// others end a step.
+const (
+	Begun Outcome = iota
+	Cutting
+	Done
+	Failed
+	// Skipped steps sent nothing.
+	Skipped
+)
+
+// Ends reports whether the outcome is a step's last.
+func (o Outcome) Ends() bool { return o >= Done }
+
+func (o Outcome) String() string {
+	return [...]string{"begun", "cutting", "done", "failed", "skipped"}[o]
+}
+
+// PowerOf returns the power that a device's state means. One that is starting
+// or stopping draws power, and may be running something.
+func PowerOf(state providers.State) fleet.Power {
+	switch state {
+	case providers.Unknown:
+		return fleet.Unknown
+	case providers.Off:
+		return fleet.Off
+	default:
+		return fleet.On
+	}
+}

@@ -1,0 +1,165 @@
+package executor
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/pqueue"
+	"github.com/napctl/napctl/planner"
+)
+
+// Config is what an Executor works on.
+type Config struct {
+	Fleet *fleet.Fleet
+	// Nodes is the status of each node, as the first plan saw it.
+	Nodes []planner.Status
+	Pace
+	// Poll is the shortest time between two reads of a device, by provider kind.
+	Poll map[string]time.Duration
+}
+
+// Executor runs steps. It keeps each node's status up to date as they go, so
+// that a new plan can be made at any instant.
+type Executor struct {
+	Config
+	schedule *schedule
+	supply   *supply
+	tasks    map[fleet.NodeID]*task
+	// sleepers holds tasks by when they wake, in Unix nanoseconds.
+	sleepers pqueue.Queue[int64, *task]
+	commands []Command
+	now      time.Time
+
+	stale    bool
+	draining bool
+	err      error
+}
+
+// New returns an executor with no steps.
+func New(config Config) *Executor {
+	config.Nodes = slices.Clone(config.Nodes)
+	return &Executor{
+		Config: config, schedule: newSchedule(config.Pace), supply: newSupply(config.Fleet),
+		tasks: map[fleet.NodeID]*task{},
+	}
+}
+
+// Statuses returns what the planner must be told now, the steps under way included.
+func (e *Executor) Statuses() []planner.Status {
+	statuses := slices.Clone(e.Nodes)
+	for id, t := range e.tasks {
+		if statuses[id].Phase = planner.Starting; t.step.Action == planner.Stop {
+			statuses[id].Power, statuses[id].Phase = fleet.On, planner.Stopping
+		}
+	}
+	return statuses
+}
+
+// Load takes a plan in the place of the steps that have not begun. The plan
+// must have been made from Statuses, with no call to Next or Handle since.
+func (e *Executor) Load(plan *planner.Plan) {
+	e.stale = false
+	for _, t := range e.tasks {
+		t.step.ID = 0
+	}
+	for _, id := range plan.Abandoned {
+		if e.tasks[id] == nil {
+			e.Nodes[id].Power, e.Nodes[id].Note = fleet.Unknown, "its stop was interrupted"
+		}
+	}
+	e.schedule.load(plan.Steps, func(step planner.Step) bool {
+		t := e.tasks[step.Node]
+		if step.Action == planner.Wait || t == nil || t.step.Action != step.Action {
+			return false
+		}
+		t.step.ID = step.ID
+		return true
+	})
+}
+
+// NeedsPlan reports whether a step has gone otherwise than planned. No step
+// begins until the next Load.
+func (e *Executor) NeedsPlan() bool { return e.stale && !e.draining }
+
+// Drain sends no further start or stop, and lets those that were sent run to their end.
+func (e *Executor) Drain() { e.draining = true }
+
+// Err returns the failure to write the journal, if there was one. It drains the executor.
+func (e *Executor) Err() error { return e.err }
+
+// Next returns the commands that are due, and when to call it again if no reply
+// comes first: the zero time for "only after a reply".
+func (e *Executor) Next(now time.Time) (commands []Command, wake time.Time) {
+	e.now = now
+	for e.sleepers.Len() > 0 {
+		at, t := e.sleepers.Peek()
+		if at > now.UnixNano() {
+			wake = time.Unix(0, at)
+			break
+		}
+		e.sleepers.Pop()
+		t.resume()
+	}
+	if !e.stale && !e.draining {
+		for _, step := range e.schedule.admit(now) {
+			e.begin(step)
+		}
+		if at, waking := e.schedule.wake(); waking && (wake.IsZero() || at.Before(wake)) {
+			wake = at
+		}
+	}
+	commands, e.commands = e.commands, nil
+	return commands, wake
+}
+
+// Handle takes the reply to a command.
+func (e *Executor) Handle(now time.Time, reply Reply) {
+	e.now = now
+	e.tasks[reply.Node].onReply(reply)
+}
+
+// UnderWay returns the number of steps that have begun and not ended.
+func (e *Executor) UnderWay() int { return len(e.tasks) }
+
+// IsFinished reports, after Next, whether there is nothing left to do.
+func (e *Executor) IsFinished() bool {
+	return len(e.tasks) == 0 && (e.draining || !e.stale && !e.schedule.anyWaiting())
+}
+
+// settle brings the books up to date with a step that has ended.
+func (e *Executor) settle(t *task, report Report) {
+	id := t.step.Node
+	delete(e.tasks, id)
+	e.schedule.release(e.now, t.step)
+	if report.Outcome == Done && t.step.ID != 0 {
+		e.schedule.succeed(t.step.ID)
+	} else {
+		e.stale = true
+	}
+
+	status := &e.Nodes[id]
+	if report.Cause != nil {
+		status.Note = report.Cause.Error()
+	}
+	switch starting := t.step.Action == planner.Start; {
+	case report.Outcome == Done && starting:
+		*status = planner.Status{Power: fleet.On, Adopted: status.Adopted || t.adopts, Held: status.Held}
+		// A helper that turned out to be somebody else's machine must not be stopped again.
+		e.stale = e.stale || !status.Adopted
+	case report.Outcome == Done:
+		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: status.Held}
+		status.BackedOff = report.Phase == planner.Unready
+	case errors.Is(report.Cause, errWithdrawn):
+	case report.Outcome == Skipped:
+		status.Busy = true
+	case starting && report.Seen == fleet.Off:
+		// A command that was taken may still have its effect.
+		status.BackedOff, status.MayBeRunning = true, t.accepted
+	case starting && report.Seen == fleet.On && errors.Is(report.Cause, errTimeout):
+		status.Power, status.Phase, status.Adopted = fleet.On, planner.Unready, status.Adopted || t.adopts
+	default:
+		status.Power = fleet.Unknown
+	}
+}

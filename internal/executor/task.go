@@ -1,0 +1,312 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
+)
+
+const (
+	// The time between polls grows with the time spent, so that noticing the end
+	// of a step adds about 3% to it, however long it is.
+	pollShare      = 32
+	longestPoll    = 5 * time.Second
+	readyCheckPoll = 250 * time.Millisecond
+	// firstReadTries is how often a device may fail to answer before its step does.
+	firstReadTries = 3
+	// lastLook is the time given to the read that decides whether a step has timed out.
+	lastLook = 10 * time.Second
+)
+
+var (
+	errTimeout   = errors.New("timed out")
+	errWithdrawn = errors.New("withdrawn before it was sent")
+)
+
+// task is a step under way. Each of its methods is a state: it issues one
+// command or sleeps, and names the state that follows.
+type task struct {
+	*Executor
+	// step has the ID 0 if the present plan no longer has it.
+	step planner.Step
+	node *fleet.Node
+
+	onReply func(Reply)
+	resume  func()
+
+	began time.Time
+	// The wait that is going on began at since and must end by deadline.
+	since, deadline time.Time
+	failedReads     int
+
+	seen providers.State
+	// trouble is the latest error that the step put up with.
+	trouble error
+	// accepted says that the device took a command, or may have.
+	accepted bool
+	forced   bool
+	adopts   bool
+}
+
+func (e *Executor) begin(step planner.Step) {
+	t := &task{Executor: e, step: step, node: &e.Fleet.Nodes[step.Node], began: e.now}
+	e.tasks[step.Node] = t
+	t.waitAtMost(t.node.Timeout)
+	t.lookFirst()
+}
+
+func (t *task) waitAtMost(d time.Duration) { t.since, t.deadline = t.now, t.now.Add(d) }
+
+func (t *task) isLate() bool { return !t.now.Before(t.deadline) }
+
+func (t *task) issue(command Command, then func(Reply)) {
+	command.Node = t.step.Node
+	t.commands, t.onReply = append(t.commands, command), then
+}
+
+// probe issues a command that changes nothing. One begun near the deadline is
+// let finish, so that a step is never failed on a reading that was cut short.
+func (t *task) probe(kind CommandKind, then func(Reply)) {
+	t.issue(Command{Kind: kind, Deadline: t.deadline.Add(lastLook)}, then)
+}
+
+func (t *task) read(then func(providers.State, error)) {
+	t.probe(Read, func(reply Reply) {
+		t.seen = reply.State
+		if errors.Is(reply.Err, providers.ErrRefused) || errors.Is(reply.Err, providers.ErrGone) {
+			t.end(Failed, reply.Err)
+		} else {
+			then(reply.State, reply.Err)
+		}
+	})
+}
+
+func (t *task) sleepUntil(at time.Time, then func()) {
+	t.resume = then
+	t.sleepers.Push(at.UnixNano(), t)
+}
+
+func (t *task) pause(atLeast time.Duration, then func()) {
+	delay := max(min(t.now.Sub(t.since)/pollShare, longestPoll), atLeast)
+	t.sleepUntil(t.now.Add(min(delay, t.deadline.Sub(t.now))), then)
+}
+
+func (t *task) pauseForDevice(then func()) { t.pause(t.Poll[t.node.Devices[0].Kind], then) }
+
+// isWithdrawn reports whether nothing more may be sent for the step.
+func (t *task) isWithdrawn() bool { return t.draining || t.step.ID == 0 }
+
+// lookFirst reads the device before anything is sent: the plan may rest on an
+// assumption, or on a reading that is minutes old.
+func (t *task) lookFirst() {
+	t.read(func(state providers.State, err error) {
+		switch {
+		case t.isWithdrawn():
+			t.end(Skipped, errWithdrawn)
+		case err != nil:
+			// A BMC whose power has just come back takes a while to answer.
+			if t.failedReads++; t.isLate() || t.failedReads >= firstReadTries && !t.wasUnpowered(t.step.Node) {
+				t.end(Failed, fmt.Errorf("cannot be read: %w", err))
+			} else {
+				t.pauseForDevice(t.lookFirst)
+			}
+		case t.step.Action == planner.Start:
+			t.start(state)
+		default:
+			t.stop(state)
+		}
+	})
+}
+
+func (t *task) start(state providers.State) {
+	switch {
+	case state == providers.Stopping && t.isLate():
+		t.end(Failed, fmt.Errorf("still shutting down after %s", t.node.Timeout))
+	case state == providers.Stopping:
+		// A device ignores "on" during a shutdown, and reports success.
+		t.pauseForDevice(t.lookFirst)
+	case state == providers.Off:
+		t.adopts = true
+		t.journal(Begun, t.sendInTurn)
+	default:
+		t.adopts = t.wasUnpowered(t.step.Node)
+		t.journal(Begun, t.confirm)
+	}
+}
+
+func (t *task) sendInTurn() {
+	if t.isWithdrawn() {
+		t.end(Skipped, errWithdrawn)
+	} else if at := t.schedule.claimSend(t.now, t.step.Node); at.After(t.now) {
+		t.sleepUntil(at, t.sendInTurn)
+	} else {
+		t.waitAtMost(t.node.Timeout)
+		t.send(fleet.PowerOn)
+	}
+}
+
+func (t *task) stop(state providers.State) {
+	if state == providers.Off {
+		t.end(Done, nil)
+		return
+	}
+	t.issue(Command{Kind: Clear, Powered: t.losingPower(t.step.Node)}, func(reply Reply) {
+		for id, power := range reply.Powered {
+			if t.tasks[id] == nil {
+				t.Nodes[id].Power, t.Nodes[id].Phase = power, planner.Steady
+			}
+		}
+		switch {
+		case reply.Err == nil:
+			t.journal(Begun, func() { t.sendStop(state) })
+		case t.Nodes[t.step.Node].Phase == planner.Stopping:
+			// An earlier run may have sent it, so the node cannot be counted on.
+			t.end(Failed, reply.Err)
+		default:
+			t.end(Skipped, reply.Err)
+		}
+	})
+}
+
+func (t *task) sendStop(state providers.State) {
+	if t.isWithdrawn() {
+		t.end(Skipped, errWithdrawn)
+		return
+	}
+	operation := fleet.Cut
+	t.waitAtMost(t.node.Timeout)
+	if t.node.Devices[0].Offers(fleet.Shutdown) {
+		operation = fleet.Shutdown
+		if t.mayForce() {
+			t.waitAtMost(t.node.ForceAfter)
+		}
+	}
+	if state == providers.Stopping {
+		t.confirm()
+	} else {
+		t.send(operation)
+	}
+}
+
+// mayForce reports whether a graceful stop that takes too long ends in a cut.
+func (t *task) mayForce() bool {
+	device := t.node.Devices[0]
+	return t.step.Action == planner.Stop && t.node.ForceAfter > 0 && !t.forced &&
+		device.Offers(fleet.Shutdown) && device.Offers(fleet.Cut)
+}
+
+func (t *task) force() {
+	t.forced = true
+	t.journal(Cutting, func() {
+		t.waitAtMost(t.node.Timeout)
+		t.send(fleet.Cut)
+	})
+}
+
+func (t *task) send(operation fleet.Operation) {
+	t.issue(Command{Kind: Send, Operation: operation, Deadline: t.deadline}, func(reply Reply) {
+		if t.trouble = reply.Err; reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate() {
+			t.accepted = true
+			t.confirm()
+			return
+		}
+		// Some devices reject a command for the state that they are in, or are heading for.
+		t.read(func(state providers.State, _ error) {
+			if wanted, onTheWay := t.wanted(); state == wanted || state == onTheWay {
+				t.accepted = true
+				t.judge(state, nil)
+			} else {
+				t.end(Failed, reply.Err)
+			}
+		})
+	})
+}
+
+func (t *task) wanted() (state, onTheWay providers.State) {
+	if t.step.Action == planner.Start {
+		return providers.On, providers.Starting
+	}
+	return providers.Off, providers.Stopping
+}
+
+// confirm polls until the device reports the wanted state.
+func (t *task) confirm() { t.read(t.judge) }
+
+func (t *task) judge(state providers.State, err error) {
+	if err != nil {
+		t.trouble = err
+	}
+	switch wanted, _ := t.wanted(); {
+	case state == providers.Off && wanted == providers.Off:
+		t.end(Done, nil)
+	case state == wanted:
+		t.awaitReady()
+	case !t.isLate():
+		t.pauseForDevice(t.confirm)
+	// Doubt cuts nothing: the device has to say that it is still running.
+	case t.mayForce() && err == nil && !t.isWithdrawn():
+		t.force()
+	case t.trouble != nil:
+		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.trouble))
+	default:
+		t.end(Failed, fmt.Errorf("%w: still %s after %s", errTimeout, state, t.deadline.Sub(t.since)))
+	}
+}
+
+func (t *task) awaitReady() {
+	if len(t.node.Ready) == 0 {
+		t.end(Done, nil)
+		return
+	}
+	t.probe(CheckReady, func(reply Reply) {
+		switch {
+		case reply.Err == nil:
+			t.end(Done, nil)
+		case t.isLate():
+			t.end(Failed, fmt.Errorf("%w: on but not ready after %s: %w", errTimeout, t.node.Timeout, reply.Err))
+		default:
+			t.pause(readyCheckPoll, t.awaitReady)
+		}
+	})
+}
+
+func (t *task) report(outcome Outcome, cause error) Report {
+	return Report{
+		Step: t.step, Outcome: outcome, Cause: cause, Seen: PowerOf(t.seen), Adopts: t.adopts,
+		Phase: t.Nodes[t.step.Node].Phase, Took: t.now.Sub(t.began),
+	}
+}
+
+// journal goes on only once the entry is durable: a command that is not on
+// record could not be finished after a crash.
+func (t *task) journal(outcome Outcome, then func()) {
+	t.issue(Command{Kind: Journal, Report: t.report(outcome, nil)}, func(reply Reply) {
+		if t.journalled(reply) {
+			then()
+		} else {
+			t.end(Failed, reply.Err)
+		}
+	})
+}
+
+func (t *task) journalled(reply Reply) bool {
+	if reply.Err != nil && t.err == nil {
+		t.err, t.draining = reply.Err, true
+	}
+	return reply.Err == nil
+}
+
+func (t *task) end(outcome Outcome, cause error) {
+	report := t.report(outcome, cause)
+	if outcome == Done && t.adopts {
+		t.supply.restored[t.step.Node] = true
+	}
+	t.issue(Command{Kind: Journal, Report: report}, func(reply Reply) {
+		t.journalled(reply)
+		t.settle(t, report)
+	})
+}

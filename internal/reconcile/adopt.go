@@ -1,0 +1,58 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+// Adopt gives napctl the right to stop the nodes, or takes it away. It returns
+// those for which that is a change. always_on nodes are passed over.
+func (s *Site) Adopt(ctx context.Context, ids []fleet.NodeID, adopted bool) ([]fleet.NodeID, error) {
+	snapshot, err := s.store.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		changed []fleet.NodeID
+		changes []state.Change
+		action  = "adopt"
+	)
+	if !adopted {
+		action = "unadopt"
+	}
+	for _, id := range ids {
+		node := &s.Fleet.Nodes[id]
+		record := snapshot.Nodes[node.Name]
+		if adopted && (node.AlwaysOn || isAdopted(record, node)) || !adopted && !record.Adopted {
+			continue
+		}
+		changed = append(changed, id)
+		changes = append(changes, state.Change{
+			Node:  node.Name,
+			Edit:  func(r *state.Record) { setAdopted(r, node, adopted) },
+			Entry: &state.Entry{Time: s.Now(), User: s.User, Node: node.Name, Action: action, Event: state.Done},
+		})
+	}
+	return changed, s.store.Commit(ctx, changes...)
+}
+
+func isAdopted(r state.Record, node *fleet.Node) bool {
+	return r.Adopted && r.AdoptedDevice == identity(node)
+}
+
+func setAdopted(r *state.Record, node *fleet.Node, adopted bool) {
+	if r.Adopted, r.AdoptedDevice = adopted, ""; adopted {
+		r.AdoptedDevice = identity(node)
+	}
+}
+
+// identity names the device itself. The kind is part of it, so that a rehearsal
+// on sim adopts nothing real.
+func identity(node *fleet.Node) string {
+	if len(node.Devices) == 0 {
+		return ""
+	}
+	return node.Devices[0].Kind + " " + node.Devices[0].Identity
+}

@@ -1,0 +1,46 @@
+package reconcile
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+const (
+	firstBackoff   = time.Minute
+	longestBackoff = time.Hour
+)
+
+// backOff records one more failure, and doubles the wait.
+func (s *Site) backOff(b *state.Backoff, node *fleet.Node, cause error, now time.Time) {
+	settings := s.fingerprint(node)
+	if b.Settings != settings {
+		b.Count = 0
+	}
+	wait := min(firstBackoff<<min(b.Count, 16), longestBackoff)
+	*b = state.Backoff{Count: b.Count + 1, Until: now.Add(wait).UTC(), Cause: cause.Error(), Settings: settings}
+}
+
+// isInForce reports whether a back-off still holds. A change to the node's
+// power block ends it, since that is how most failures are mended.
+func (s *Site) isInForce(b state.Backoff, node *fleet.Node) bool {
+	return b.Count > 0 && !s.Retry && s.Now().Before(b.Until) && b.Settings == s.fingerprint(node)
+}
+
+func (s *Site) fingerprint(node *fleet.Node) string {
+	if len(node.Devices) == 0 {
+		return ""
+	}
+	// Without a key every fingerprint is empty, and a back-off simply runs its course.
+	text, _ := s.store.Fingerprint(node.Devices[0].Settings)
+	return text
+}
+
+func describeBackoff(b state.Backoff) string {
+	return fmt.Sprintf("%s; left alone until %s, or use --retry", b.Cause, formatTime(b.Until))
+}
+
+// formatTime leaves out the seconds, so that nodes which failed together share a line.
+func formatTime(t time.Time) string { return t.Local().Format("Jan 2 15:04") }

@@ -1,0 +1,122 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/check"
+	"github.com/napctl/napctl/providers"
+	"golang.org/x/sync/errgroup"
+)
+
+// These bound memory and file descriptors. They are high so that dead devices
+// wait out their timeouts together.
+const (
+	maxProbes = 8192
+	maxChecks = 512
+)
+
+// observer reads devices and runs checks.
+type observer struct {
+	fleet  *fleet.Fleet
+	dir    string
+	reader providers.Reader
+}
+
+// probe is what was found out about one node.
+type probe struct {
+	state providers.State
+	// unreadable is why the state is unknown. It is nil for a node that was not asked.
+	unreadable error
+	// unready and busy are the checks that failed.
+	unready, busy error
+}
+
+// probeAll reads every node that may have power, each as soon as the nodes that
+// power it have been read. barred holds the reason not to ask some of them.
+func (o observer) probeAll(ctx context.Context, barred map[fleet.NodeID]error) []probe {
+	probes := make([]probe, len(o.fleet.Nodes))
+	read := map[fleet.NodeID]chan struct{}{}
+	for i := range o.fleet.Nodes {
+		for source := range o.fleet.Nodes[i].PoweredBy.Names() {
+			if read[source] == nil {
+				read[source] = make(chan struct{})
+			}
+		}
+	}
+	mayBeOn := func(source fleet.NodeID) bool {
+		<-read[source]
+		return probes[source].state != providers.Off
+	}
+
+	var group errgroup.Group
+	group.SetLimit(maxProbes)
+	checking := make(chan struct{}, maxChecks)
+	// In this order a node's sources are under way before it waits for them.
+	for _, id := range o.fleet.RunOrder() {
+		group.Go(func() error {
+			node, p := &o.fleet.Nodes[id], &probes[id]
+			switch {
+			case !node.PoweredBy.Holds(mayBeOn):
+				p.state = providers.Off
+			case barred[id] != nil:
+				p.unreadable = barred[id]
+			default:
+				p.state, p.unreadable = o.read(ctx, node)
+			}
+			if read[id] != nil {
+				close(read[id])
+			}
+			if p.state == providers.On && len(node.Ready)+len(node.Idle) > 0 {
+				checking <- struct{}{}
+				o.checkRunning(ctx, node, p)
+				<-checking
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // Failures are findings, and are in probes.
+	return probes
+}
+
+func (o observer) read(ctx context.Context, node *fleet.Node) (providers.State, error) {
+	if len(node.Devices) == 0 {
+		return providers.On, nil
+	}
+	return o.reader.Read(ctx, node.Devices[0])
+}
+
+func (o observer) checkRunning(ctx context.Context, node *fleet.Node, p *probe) {
+	// Together, so that a dead host costs one timeout.
+	inParallel(2, func(i int) {
+		if i == 0 {
+			p.unready = o.check(ctx, "ready", node.Ready)
+		} else {
+			p.busy = o.check(ctx, "idle", node.Idle)
+		}
+	})
+}
+
+// check returns the first of the checks that does not pass.
+func (o observer) check(ctx context.Context, block string, checks []fleet.Check) error {
+	for _, c := range checks {
+		if err := check.Run(ctx, o.dir, c); err != nil {
+			return fmt.Errorf("%s check: %w", block, err)
+		}
+	}
+	return nil
+}
+
+// inParallel calls work with each index below n, and waits for them all.
+func inParallel(n int, work func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(maxChecks)
+	for i := range n {
+		group.Go(func() error {
+			work(i)
+			return nil
+		})
+	}
+	_ = group.Wait() // work reports through its own variables.
+}

@@ -1,0 +1,107 @@
+// Package reconcile is the road from a configuration to the hardware: it
+// observes the fleet, gathers demand, plans, and drives the executor against the
+// providers and the store.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/state"
+)
+
+const stateDirName = ".napctl"
+
+// Site is a configuration together with its state and its devices.
+type Site struct {
+	*config.Site
+	Options
+	store   *state.Store
+	devices *devices
+	// observer is all that planning gets, and it has no way to switch anything.
+	observer observer
+}
+
+// Options says where a site is and who is at work on it.
+type Options struct {
+	// Dir is the configuration's directory.
+	Dir   string
+	Kinds []providers.Kind
+	// User is the name under which the journal is written.
+	User string
+	// Retry ignores every back-off.
+	Retry bool
+	// Now is the clock.
+	Now func() time.Time
+}
+
+// Open opens the site's state. It touches no device.
+func Open(ctx context.Context, site *config.Site, options Options) (*Site, error) {
+	store, err := state.Open(ctx, filepath.Join(options.Dir, stateDirName))
+	if err != nil {
+		return nil, err
+	}
+	s := &Site{Site: site, Options: options, store: store}
+	s.devices = newDevices(options.Kinds, providers.Env{Dir: options.Dir, Notes: store})
+	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices}
+	return s, nil
+}
+
+// Close ends every device session, and closes the state.
+func (s *Site) Close() error { return errors.Join(s.devices.Close(), s.store.Close()) }
+
+// devices sends each call to the provider of the device's kind.
+type devices struct {
+	kinds []providers.Kind
+	env   providers.Env
+
+	mu   sync.Mutex
+	open map[string]providers.Provider
+}
+
+func newDevices(kinds []providers.Kind, env providers.Env) *devices {
+	return &devices{kinds: kinds, env: env, open: map[string]providers.Provider{}}
+}
+
+func (d *devices) provider(name string) providers.Provider {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, kind := range d.kinds {
+		if kind.Name == name && d.open[name] == nil {
+			d.open[name] = kind.Open(d.env)
+		}
+	}
+	return d.open[name]
+}
+
+func (d *devices) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+	return d.provider(device.Kind).Read(ctx, device)
+}
+
+func (d *devices) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	return d.provider(device.Kind).Switch(ctx, device, op)
+}
+
+func (d *devices) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var errs []error
+	for _, provider := range d.open {
+		errs = append(errs, provider.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (d *devices) polls() map[string]time.Duration {
+	polls := map[string]time.Duration{}
+	for _, kind := range d.kinds {
+		polls[kind.Name] = kind.Poll
+	}
+	return polls
+}

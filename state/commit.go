@@ -1,0 +1,94 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"time"
+)
+
+// Commit makes all of the changes, in order, or none. They are on disk when it returns.
+func (s *Store) Commit(ctx context.Context, changes ...Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := editRecords(tx, changes); err != nil {
+			return err
+		}
+		return appendEntries(tx, changes)
+	})
+}
+
+// editRecords passes its lists as JSON, so that any number of nodes takes two statements.
+func editRecords(tx *sql.Tx, changes []Change) error {
+	var names []string
+	for _, change := range changes {
+		if change.Edit != nil {
+			names = append(names, change.Node)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	list, err := json.Marshal(names)
+	if err != nil {
+		return err
+	}
+	records := make(map[string]Record, len(names))
+	const query = `SELECT name, record FROM nodes WHERE name IN (SELECT value FROM json_each(?))`
+	if err := readRecords(tx, records, query, string(list)); err != nil {
+		return err
+	}
+	for _, change := range changes {
+		if change.Edit != nil {
+			record := records[change.Node]
+			change.Edit(&record)
+			records[change.Node] = record
+		}
+	}
+	edited, err := json.Marshal(records)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(`INSERT OR REPLACE INTO nodes (name, record) SELECT key, value FROM json_each(?)`, string(edited))
+	return err
+}
+
+func appendEntries(tx *sql.Tx, changes []Change) error {
+	insert, err := tx.Prepare(`INSERT INTO journal (time, user, node, action, event, detail) VALUES (?, ?, ?, ?, ?, ?)`)
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	for _, change := range changes {
+		if e := change.Entry; e != nil {
+			if _, err := insert.Exec(e.Time.UnixNano(), e.User, e.Node, e.Action, string(e.Event), e.Detail); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Journal returns the entries from a time on, in the order in which they were written.
+func (s *Store) Journal(ctx context.Context, since time.Time) ([]Entry, error) {
+	var entries []Entry
+	from := int64(0)
+	if !since.IsZero() {
+		from = since.UnixNano()
+	}
+	err := s.transact(ctx, true, func(tx *sql.Tx) error {
+		return eachRow(tx, func(rows *sql.Rows) error {
+			var (
+				e     Entry
+				nanos int64
+			)
+			err := rows.Scan(&nanos, &e.User, &e.Node, &e.Action, &e.Event, &e.Detail)
+			e.Time = time.Unix(0, nanos).UTC()
+			entries = append(entries, e)
+			return err
+		}, `SELECT time, user, node, action, event, detail FROM journal WHERE time >= ? ORDER BY id`, from)
+	})
+	return entries, s.failure(err)
+}

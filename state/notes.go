@@ -1,0 +1,46 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+
+	"github.com/napctl/napctl/internal/batch"
+)
+
+// Note returns the text that a provider saved under key, or "".
+func (s *Store) Note(ctx context.Context, key string) (string, error) {
+	text, err := s.noteReads.Do(ctx, key)
+	return text, s.failure(err)
+}
+
+// SetNote saves a provider's text under key.
+func (s *Store) SetNote(ctx context.Context, key, text string) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`INSERT OR REPLACE INTO notes (key, text) VALUES (?, ?)`, key, text)
+		return err
+	})
+}
+
+func (s *Store) readNotes(ctx context.Context, keys []string) []batch.Result[string] {
+	results := make([]batch.Result[string], len(keys))
+	err := s.transact(ctx, true, func(tx *sql.Tx) error {
+		list, err := json.Marshal(keys)
+		if err != nil {
+			return err
+		}
+		return eachRow(tx, func(rows *sql.Rows) error {
+			var (
+				position int
+				text     string
+			)
+			err := rows.Scan(&position, &text)
+			results[position].Value = text
+			return err
+		}, `SELECT asked.key, text FROM json_each(?) AS asked JOIN notes ON notes.key = asked.value`, string(list))
+	})
+	if err != nil {
+		return batch.All[string](len(keys), err)
+	}
+	return results
+}
