@@ -1,0 +1,129 @@
+// Package cli is the command line. Commands parse their arguments, call
+// reconcile, and hand the result to views.
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/charmbracelet/colorprofile"
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/spf13/cobra"
+)
+
+// exit is an exit code, as the error of a command that has said all there is to say.
+type exit int
+
+const (
+	exitError      exit = 1
+	exitChanges    exit = 2
+	exitIncomplete exit = 3
+)
+
+func (exit) Error() string { return "exit" }
+
+// app holds the flags that every command has.
+type app struct {
+	dir     string
+	json    bool
+	noColor bool
+	full    bool
+	signals *signals
+}
+
+// Main runs the command in os.Args, and returns its exit code.
+func Main() int {
+	a := &app{signals: watchSignals()}
+	root := a.rootCommand()
+	root.SetArgs(withDoubleDashes(root, os.Args[1:]))
+	err := root.ExecuteContext(a.signals.ctx)
+
+	var (
+		code        exit
+		diagnostics config.Diagnostics
+	)
+	switch {
+	case err == nil, errors.As(err, &code):
+		return int(code)
+	case errors.As(err, &diagnostics):
+		views.Diagnostics(a.stderr(), diagnostics)
+	case errors.Is(err, context.Canceled):
+		views.Error(a.stderr(), errors.New("interrupted; nothing was switched"))
+	default:
+		views.Error(a.stderr(), err)
+	}
+	return int(exitError)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "napctl",
+		Short: "napctl keeps powered only what is needed, and gets there in a safe order",
+		Long: "napctl keeps powered only what is needed, and gets there in a safe order.\n" +
+			"It reads the *.hcl files of the working directory.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Version:       buildVersion().Version,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if a.dir == "" {
+				return nil
+			}
+			return os.Chdir(a.dir)
+		},
+	}
+	root.SetFlagErrorFunc(explainFlagError)
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "chdir", "C", "", "run as if started in `DIR`")
+	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
+	flags.BoolVar(&a.noColor, "no-color", false, "print no colour, as NO_COLOR does")
+	flags.BoolVar(&a.full, "full", false, "do not shorten long lists of nodes")
+
+	cobra.EnableCommandSorting = false
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand()}},
+		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand()}},
+		{"Maintenance:", []*cobra.Command{a.adoptCommand()}},
+		{"Setting up:", []*cobra.Command{a.validateCommand(), a.fmtCommand(), a.versionCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.SetCompletionCommandGroupID("Setting up:")
+	root.SetHelpCommandGroupID("Setting up:")
+	return root
+}
+
+func (a *app) environ() []string {
+	if a.noColor {
+		return slices.Concat(os.Environ(), []string{"NO_COLOR=1"})
+	}
+	return os.Environ()
+}
+
+// coloured drops the colour and emphasis that f cannot show, or must not.
+func (a *app) coloured(f *os.File) io.Writer {
+	out := colorprofile.NewWriter(f, os.Environ())
+	if a.noColor || os.Getenv("NO_COLOR") != "" {
+		out.Profile = colorprofile.NoTTY
+	}
+	return out
+}
+
+func (a *app) stderr() io.Writer { return a.coloured(os.Stderr) }
+
+func (a *app) view() views.View {
+	if a.json {
+		return views.JSON{Out: os.Stdout}
+	}
+	return views.Text{Out: a.coloured(os.Stdout), Full: a.full}
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// exitGrace is how long an interrupted command has to close its device sessions.
+const exitGrace = 2 * time.Second
+
+// signals turns interruptions into an orderly end. While nodes are being
+// switched the first one only drains; any other cancels ctx.
+type signals struct {
+	ctx       context.Context
+	drain     chan struct{}
+	switching atomic.Bool
+}
+
+func watchSignals() *signals {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &signals{ctx: ctx, drain: make(chan struct{})}
+	received := make(chan os.Signal, 2)
+	signal.Notify(received, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		<-received
+		close(s.drain)
+		code := exitError
+		if s.switching.Load() {
+			<-received
+			code = exitIncomplete
+		}
+		cancel()
+		time.Sleep(exitGrace)
+		os.Exit(int(code))
+	}()
+	return s
+}
+
+// outliveOutput keeps a closed pipe or a lost terminal from ending the process.
+// The signals are caught and not ignored, since children would inherit that.
+func outliveOutput() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP) }

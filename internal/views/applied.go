@@ -1,0 +1,119 @@
+package views
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+)
+
+// Applied sums up an apply.
+func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ time.Duration) error {
+	if len(proposal.Steps) == 0 {
+		return nil
+	}
+	p, f := t.page(), proposal.Input.Fleet
+	var (
+		failed, skipped, notDone, leftOn groups[string]
+		done                             = map[planner.Action]int{}
+	)
+	for _, report := range result.Ended {
+		switch report.Outcome {
+		case executor.Failed:
+			failed.add(fmt.Sprintf("%s: %v", verb(report.Step.Action), report.Cause), report.Step.Node)
+		case executor.Skipped:
+			skipped.add(fmt.Sprintf("%s: %v", verb(report.Step.Action), report.Cause), report.Step.Node)
+		default:
+			done[report.Step.Action]++
+		}
+	}
+	for _, step := range result.NotDone {
+		notDone.add(verb(step.Action), step.Node)
+	}
+	for _, id := range result.LeftOn {
+		leftOn.add(whyLeftOn(result, id), id)
+	}
+	p.section(red.Render("Failed:"), f, failed)
+	p.section(yellow.Render("Skipped:"), f, skipped)
+	p.section(yellow.Render("Not begun:"), f, notDone)
+	p.section(yellow.Render("Left on:"), f, leftOn)
+	p.unmet(result.Final.Unmet)
+
+	verdict := green.Render("Apply complete")
+	if result.Interrupted {
+		verdict = yellow.Render("Apply interrupted")
+	} else if !result.IsComplete() {
+		verdict = red.Render("Apply incomplete")
+	}
+	p.line("\n%s: %d on, %d off, in %s.   Power: %s -> %s", verdict, done[planner.Start], done[planner.Stop],
+		duration(result.Took), power(proposal.CurrentDraw), power(result.Draw))
+	return t.show(p)
+}
+
+func verb(action planner.Action) string {
+	if action == planner.Start {
+		return "start"
+	}
+	return "stop"
+}
+
+func whyLeftOn(result *reconcile.Result, id fleet.NodeID) string {
+	if detail := result.Final.Why[id].Detail; detail != "" {
+		return detail
+	}
+	return "the apply ended before its stop"
+}
+
+type appliedJSON struct {
+	FormatVersion int              `json:"format_version"`
+	Complete      bool             `json:"complete"`
+	Interrupted   bool             `json:"interrupted"`
+	Seconds       float64          `json:"seconds"`
+	Watts         float64          `json:"watts"`
+	Results       []resultJSON     `json:"results"`
+	NotBegun      []stepJSON       `json:"not_begun"`
+	LeftOn        []nodeReasonJSON `json:"left_on"`
+	Unmet         []unmetJSON      `json:"unmet"`
+	Plan          planJSON         `json:"plan"`
+}
+
+type resultJSON struct {
+	Action  planner.Action `json:"action"`
+	Node    string         `json:"node"`
+	Outcome string         `json:"outcome"`
+	Cause   string         `json:"cause,omitempty"`
+	Seconds float64        `json:"seconds"`
+}
+
+// Applied writes the plan and what became of it.
+func (j JSON) Applied(p *reconcile.Proposal, result *reconcile.Result, loadTook time.Duration) error {
+	f := p.Input.Fleet
+	document := appliedJSON{
+		FormatVersion: formatVersion,
+		Complete:      result.IsComplete(),
+		Interrupted:   result.Interrupted,
+		Seconds:       result.Took.Seconds(),
+		Watts:         result.Draw.Watts(),
+		Results:       make([]resultJSON, len(result.Ended)),
+		NotBegun:      newStepsJSON(f, result.NotDone),
+		LeftOn:        make([]nodeReasonJSON, len(result.LeftOn)),
+		Unmet:         newUnmetJSON(result.Final.Unmet),
+		Plan:          newPlanJSON(p, loadTook),
+	}
+	for i, report := range result.Ended {
+		document.Results[i] = resultJSON{
+			Action: report.Step.Action, Node: f.Nodes[report.Step.Node].Name,
+			Outcome: report.Outcome.String(), Seconds: report.Took.Seconds(),
+		}
+		if report.Cause != nil {
+			document.Results[i].Cause = report.Cause.Error()
+		}
+	}
+	for i, id := range result.LeftOn {
+		document.LeftOn[i] = nodeReasonJSON{f.Nodes[id].Name, whyLeftOn(result, id)}
+	}
+	return j.write(document)
+}

@@ -1,0 +1,181 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+)
+
+// Plan shows the steps, and what they leave out.
+func (t Text) Plan(proposal *reconcile.Proposal, _ time.Duration) error {
+	p, f := t.page(), proposal.Input.Fleet
+	var starts, stops int
+	switched := map[fleet.NodeID]bool{}
+	for _, step := range proposal.Steps {
+		switch step.Action {
+		case planner.Start:
+			starts, switched[step.Node] = starts+1, true
+		case planner.Stop:
+			stops, switched[step.Node] = stops+1, true
+		}
+	}
+	if len(switched) == 0 {
+		p.line("%s", bold.Render("No changes."))
+	} else {
+		p.line("%s\n", bold.Render("napctl will switch "+count(len(switched), "node")+":"))
+		p.steps(proposal)
+	}
+	p.unmet(proposal.Unmet)
+	p.exceptions(proposal)
+	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
+		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
+			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
+	}
+
+	p.line("")
+	if len(switched) > 0 {
+		about := ""
+		if proposal.Estimate > 0 {
+			about = ", about " + duration(proposal.Estimate)
+		}
+		fmt.Fprintf(p, "Plan: %d on, %d off%s.   Power: %s -> ", starts, stops, about, power(proposal.CurrentDraw))
+	} else {
+		p.WriteString("Power: ")
+	}
+	var allOn fleet.Milliwatts
+	for i := range f.Nodes {
+		allOn += f.Nodes[i].Watts
+	}
+	p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), quality(proposal.Plan), power(allOn))
+	return t.show(p)
+}
+
+func quality(plan *planner.Plan) string {
+	if plan.Optimal() {
+		return "proven minimum"
+	}
+	if plan.LowerBound == 0 {
+		return "not proven to be the minimum"
+	}
+	// Rounded up, so that it never claims more than is proven.
+	gap := math.Ceil(1e4*float64(plan.TargetDraw-plan.LowerBound)/float64(plan.LowerBound)) / 100
+	return "within " + strconv.FormatFloat(gap, 'f', -1, 64) + "% of the minimum"
+}
+
+// stepRow is what the steps on one line have in common.
+type stepRow struct {
+	// wave is the length of the longest chain of steps that ends with these.
+	wave   int
+	action planner.Action
+	cause  planner.Cause
+	detail string
+}
+
+func (p *page) steps(proposal *reconcile.Proposal) {
+	f := proposal.Input.Fleet
+	var (
+		rows  groups[stepRow]
+		waves = make([]int, len(proposal.Steps)+1)
+		// needers holds, for each row, the nodes that its own are needed by.
+		needers = map[stepRow][]fleet.NodeID{}
+		rowOf   = map[fleet.NodeID]stepRow{}
+	)
+	for _, step := range proposal.Steps {
+		for _, earlier := range step.After {
+			waves[step.ID] = max(waves[step.ID], waves[earlier])
+		}
+		if step.Action == planner.Wait {
+			continue
+		}
+		waves[step.ID]++
+		row := stepRow{waves[step.ID], step.Action, step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
+		rows.add(row, step.Node)
+		needers[row] = append(needers[row], step.Reason.Node)
+		if row.cause == planner.NeededToRun {
+			rowOf[step.Node] = row
+		}
+		// A reason names one node that needs this one. The steps that follow it name the rest.
+		for _, earlier := range step.After {
+			if before := proposal.Steps[earlier-1]; step.Action == planner.Start && before.Action == planner.Start {
+				if row, found := rowOf[before.Node]; found && waves[earlier]+1 == waves[step.ID] {
+					needers[row] = append(needers[row], step.Node)
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(rows.keys, func(a, b stepRow) int {
+		return cmp.Or(cmp.Compare(a.wave, b.wave), -cmp.Compare(a.action, b.action))
+	})
+
+	var table [][]string
+	for _, row := range rows.keys {
+		reason := planner.Reason{Cause: row.cause, Detail: row.detail}.Describe(f)
+		switch row.cause {
+		case planner.Demanded:
+			reason = "demand " + strconv.Quote(row.detail)
+		case planner.NeededToRun:
+			reason = "needed to run " + p.names(f, needers[row])
+		case planner.NeededToStart:
+			reason = "needed to start " + p.names(f, needers[row])
+		case planner.NeededToStop:
+			reason = "needed to stop " + p.names(f, needers[row])
+		}
+		table = append(table, []string{strconv.Itoa(row.wave), actionWord(row.action), p.names(f, rows.nodes[row]), reason})
+	}
+	p.table("  ", table)
+}
+
+func actionWord(action planner.Action) string {
+	if action == planner.Start {
+		return green.Render("+ on")
+	}
+	return red.Render("- off")
+}
+
+func (p *page) unmet(unmet []planner.Unmet) {
+	if len(unmet) == 0 {
+		return
+	}
+	p.line("\n%s", red.Render("Demand that cannot be met:"))
+	var rows [][]string
+	for i, u := range unmet {
+		if !p.full && i == maxGroups {
+			rows, p.shortened = append(rows, []string{fmt.Sprintf("and %d more", len(unmet)-i)}), true
+			break
+		}
+		rows = append(rows, []string{printable(u.Demand), printable(u.Reason)})
+	}
+	p.table("  ", rows)
+}
+
+// exceptions lists the nodes that the plan leaves otherwise than one would expect.
+func (p *page) exceptions(proposal *reconcile.Proposal) {
+	var leftOn, unknown, assumed, degraded groups[string]
+	for i, why := range proposal.Why {
+		id, node := fleet.NodeID(i), proposal.Observation.Nodes[i]
+		switch status := proposal.Input.Nodes[id]; {
+		case why.Cause == planner.InDoubt:
+			unknown.add(cmp.Or(node.Note, "listed as unknown"), id)
+			continue
+		case why.Cause == planner.Stuck, why.Cause == planner.Protected && status.Busy:
+			leftOn.add(why.Detail, id)
+		}
+		if node.Assumed {
+			assumed.add(fmt.Sprintf("taken as %s; %s", node.Power, node.Note), id)
+		} else if node.Degraded {
+			degraded.add(node.Note, id)
+		}
+	}
+	f := proposal.Input.Fleet
+	p.section(yellow.Render("Left on, though nothing needs them:"), f, leftOn)
+	p.section(yellow.Render("Unknown, and left alone:"), f, unknown)
+	p.section(yellow.Render("Not read:"), f, assumed)
+	p.section(yellow.Render("Degraded:"), f, degraded)
+}

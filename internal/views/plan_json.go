@@ -1,0 +1,107 @@
+package views
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+)
+
+type planJSON struct {
+	FormatVersion    int              `json:"format_version"`
+	CurrentWatts     float64          `json:"current_watts"`
+	TargetWatts      float64          `json:"target_watts"`
+	LowerBoundWatts  float64          `json:"lower_bound_watts"`
+	Optimal          bool             `json:"optimal"`
+	EstimatedSeconds float64          `json:"estimated_seconds"`
+	Target           []string         `json:"target"`
+	Steps            []stepJSON       `json:"steps"`
+	Unmet            []unmetJSON      `json:"unmet"`
+	Stuck            []nodeReasonJSON `json:"stuck"`
+	Unknown          []nodeReasonJSON `json:"unknown"`
+	IfAdopted        savingJSON       `json:"if_adopted"`
+	Timings          timingsJSON      `json:"timings"`
+}
+
+type stepJSON struct {
+	ID     int            `json:"id"`
+	Action planner.Action `json:"action"`
+	Node   string         `json:"node,omitempty"`
+	After  []int          `json:"after"`
+	Reason string         `json:"reason"`
+}
+
+type unmetJSON struct {
+	Demand string `json:"demand"`
+	Reason string `json:"reason"`
+}
+
+type nodeReasonJSON struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+}
+
+type savingJSON struct {
+	Stops       []string `json:"stops"`
+	SavingWatts float64  `json:"saving_watts"`
+}
+
+type timingsJSON struct {
+	LoadSeconds    float64 `json:"load_seconds"`
+	ObserveSeconds float64 `json:"observe_seconds"`
+	SolveSeconds   float64 `json:"solve_seconds"`
+}
+
+// Plan writes the plan.
+func (j JSON) Plan(p *reconcile.Proposal, loadTook time.Duration) error {
+	return j.write(newPlanJSON(p, loadTook))
+}
+
+func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
+	f := p.Input.Fleet
+	return planJSON{
+		FormatVersion:    formatVersion,
+		CurrentWatts:     p.CurrentDraw.Watts(),
+		TargetWatts:      p.TargetDraw.Watts(),
+		LowerBoundWatts:  p.LowerBound.Watts(),
+		Optimal:          p.Optimal(),
+		EstimatedSeconds: p.Estimate.Seconds(),
+		Target:           f.Names(p.Target),
+		Steps:            newStepsJSON(f, p.Steps),
+		Unmet:            newUnmetJSON(p.Unmet),
+		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
+		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),
+		IfAdopted:        savingJSON{f.Names(p.IfAdopted.Nodes), p.IfAdopted.Draw.Watts()},
+		Timings:          timingsJSON{loadTook.Seconds(), p.Observation.Took.Seconds(), p.SolveTook.Seconds()},
+	}
+}
+
+func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {
+	out := make([]stepJSON, len(steps))
+	for i, step := range steps {
+		out[i] = stepJSON{ID: step.ID, Action: step.Action, After: orEmpty(step.After), Reason: "joins other steps"}
+		if step.Action != planner.Wait {
+			out[i].Node, out[i].Reason = f.Nodes[step.Node].Name, step.Reason.Describe(f)
+		}
+	}
+	return out
+}
+
+func newUnmetJSON(unmet []planner.Unmet) []unmetJSON {
+	out := make([]unmetJSON, len(unmet))
+	for i, u := range unmet {
+		out[i] = unmetJSON{u.Demand, u.Reason}
+	}
+	return out
+}
+
+func nodesWithCause(f *fleet.Fleet, plan *planner.Plan, cause planner.Cause) []nodeReasonJSON {
+	out := []nodeReasonJSON{}
+	for id, why := range plan.Why {
+		if why.Cause == cause {
+			out = append(out, nodeReasonJSON{f.Nodes[id].Name, why.Detail})
+		}
+	}
+	return out
+}

@@ -1,0 +1,60 @@
+// Package views puts results into words and into JSON. It decides nothing.
+//
+// The JSON types here are a public format: a field may be added, and none
+// renamed or removed.
+package views
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
+)
+
+// formatVersion is in every JSON document.
+const formatVersion = 1
+
+// View shows the result of each command.
+type View interface {
+	Plan(p *reconcile.Proposal, loadTook time.Duration) error
+	Applied(p *reconcile.Proposal, result *reconcile.Result, loadTook time.Duration) error
+	Status(f *fleet.Fleet, o *reconcile.Observation, ids []fleet.NodeID) error
+	Why(p *reconcile.Proposal, id fleet.NodeID) error
+	Graph(g *Graph, format GraphFormat) error
+	Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error
+	Validated(v Validation) error
+	Formatted(changed []string) error
+	Version(v Version) error
+}
+
+// Text is the View for people.
+type Text struct {
+	Out io.Writer
+	// Full turns off the shortening of long lists.
+	Full bool
+}
+
+// JSON is the View for programs.
+type JSON struct{ Out io.Writer }
+
+func (j JSON) write(document any) error {
+	out := bufio.NewWriter(j.Out)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(document); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// orEmpty makes a list that has no items [] in JSON, and never null.
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}

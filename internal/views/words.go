@@ -1,0 +1,183 @@
+package views
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"charm.land/lipgloss/v2"
+	"github.com/napctl/napctl/fleet"
+)
+
+// The limits that keep a plan for 10,000 nodes as short as one for ten.
+const (
+	maxListWidth = 60
+	maxGroups    = 8
+)
+
+var (
+	green  = lipgloss.NewStyle().Foreground(lipgloss.Green)
+	red    = lipgloss.NewStyle().Foreground(lipgloss.Red)
+	yellow = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
+	faint  = lipgloss.NewStyle().Faint(true)
+	bold   = lipgloss.NewStyle().Bold(true)
+)
+
+// page is text on its way to a person.
+type page struct {
+	strings.Builder
+	full bool
+	// shortened is set once something has been left out.
+	shortened bool
+}
+
+func (t Text) page() *page { return &page{full: t.Full} }
+
+func (t Text) show(p *page) error {
+	if p.shortened {
+		p.line("\n%s", faint.Render("Some lists are shortened; --full shows them whole."))
+	}
+	_, err := io.WriteString(t.Out, p.String())
+	return err
+}
+
+func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
+
+// names folds the nodes' names, and shortens the list if it is still long.
+func (p *page) names(f *fleet.Fleet, ids []fleet.NodeID) string {
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	fold := func(n int) string { return spaced(fleet.FoldHosts(f.Names(ids[:n]))) }
+	shown := len(ids)
+	list := fold(shown)
+	for !p.full && len(list) > maxListWidth && shown > 1 {
+		shown = max(1, min(shown*maxListWidth/len(list), shown-1))
+		list = fold(shown)
+	}
+	if shown == len(ids) {
+		return list
+	}
+	p.shortened = true
+	return fmt.Sprintf("%s and %d more", list, len(ids)-shown)
+}
+
+// spaced puts a space after each comma of a host list that is outside brackets.
+func spaced(list string) string {
+	var b strings.Builder
+	inside := false
+	for _, r := range list {
+		b.WriteRune(r)
+		if inside = r == '[' || inside && r != ']'; r == ',' && !inside {
+			b.WriteByte(' ')
+		}
+	}
+	return b.String()
+}
+
+// table writes rows with their columns aligned. A very wide cell does not widen its column.
+func (p *page) table(indent string, rows [][]string) {
+	const widest = maxListWidth + len(" and 100000 more")
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			if width := lipgloss.Width(cell); width <= widest {
+				widths[i] = max(widths[i], width)
+			}
+		}
+	}
+	for _, row := range rows {
+		line := indent
+		for i, cell := range row {
+			line += cell + strings.Repeat(" ", max(widths[i]-lipgloss.Width(cell), 0)+2)
+		}
+		p.line("%s", strings.TrimRight(line, " "))
+	}
+}
+
+// groups gathers nodes under equal keys, in the order in which the keys first come.
+type groups[K comparable] struct {
+	keys  []K
+	nodes map[K][]fleet.NodeID
+}
+
+func (g *groups[K]) add(key K, id fleet.NodeID) {
+	if g.nodes == nil {
+		g.nodes = map[K][]fleet.NodeID{}
+	}
+	if g.nodes[key] == nil {
+		g.keys = append(g.keys, key)
+	}
+	g.nodes[key] = append(g.nodes[key], id)
+}
+
+// section writes a heading, and under it nodes with what is to be said of them.
+func (p *page) section(heading string, f *fleet.Fleet, g groups[string]) {
+	if len(g.keys) == 0 {
+		return
+	}
+	var (
+		rows [][]string
+		rest []fleet.NodeID
+	)
+	for i, text := range g.keys {
+		if p.full || i < maxGroups {
+			rows = append(rows, []string{p.names(f, g.nodes[text]), printable(text)})
+		} else {
+			rest = append(rest, g.nodes[text]...)
+		}
+	}
+	if len(rest) > 0 {
+		rows, p.shortened = append(rows, []string{p.names(f, rest), "for other reasons"}), true
+	}
+	p.line("\n%s", heading)
+	p.table("  ", rows)
+}
+
+// printable keeps what a device or a user wrote from steering the terminal or forging a line.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func power(m fleet.Milliwatts) string {
+	value, unit := m.Watts(), "W"
+	if value >= 1e6 {
+		value, unit = value/1e6, "MW"
+	} else if value >= 1e3 {
+		value, unit = value/1e3, "kW"
+	}
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 2, 64), "0"), ".") + " " + unit
+}
+
+func duration(d time.Duration) string {
+	switch {
+	case d < 10*time.Second:
+		d = d.Round(100 * time.Millisecond)
+	case d < 10*time.Minute:
+		d = d.Round(time.Second)
+	default:
+		d = d.Round(time.Minute)
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+func powerWord(p fleet.Power) string {
+	return map[fleet.Power]lipgloss.Style{fleet.On: green, fleet.Off: faint, fleet.Unknown: yellow}[p].Render(p.String())
+}
