@@ -131,7 +131,7 @@ func (l *loader) nameByForEach(g *group) ([]member, bool) {
 func decodeForEach(v cty.Value, at *site) []member {
 	var members []member
 	switch {
-	case v.IsMarked() || !funcs.IsMapping(v.Type()) && v.ContainsMarked():
+	case v.IsMarked() || at.expr.Tainted() && !funcs.IsMapping(v.Type()) && v.ContainsMarked():
 		at.refuseSensitive()
 	case funcs.IsMapping(v.Type()):
 		members = membersOfMap(v, at)

@@ -128,12 +128,14 @@ func (b *needBuilder) build(source *funcs.Need, at *site) *fleet.Need {
 			"at_least asks for %d of only %d, so it can never hold. Lower the count or name more nodes; a repeated name counts once.", need.Threshold, count))
 	}
 	need = b.intern(need)
-	if b.facts[need].treeParts > maxTreeParts {
+	if b.facts[need].treeParts <= maxTreeParts {
+		return need
+	}
+	if !at.failed {
 		at.add(diag.Errorf(source.Pos, "Need too large",
 			"Written out in full, this need has more than %d parts. Look for locals that each use the one before twice.", maxTreeParts))
-		return nil
 	}
-	return need
+	return nil
 }
 
 // spread returns a need's parts, each of weight one, and each node once.

@@ -123,7 +123,7 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 		if args[i], err = funcs.Convert(args[i], f.Params[min(i, len(f.Params)-1)]); err != nil {
 			return cty.NilVal, fmt.Errorf("argument %d: %w", i+1, err)
 		}
-		if args[i].IsNull() && (!f.Raw || f.Cost != nil && i < f.Required) {
+		if args[i].IsNull() && (!f.Raw || f.Cost != nil && f.Params[min(i, len(f.Params)-1)] != cty.DynamicPseudoType) {
 			return cty.NilVal, fmt.Errorf("argument %d is null: give it a value", i+1)
 		}
 	}
@@ -147,8 +147,8 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 	if marked && !f.Raw {
 		result = result.Mark(funcs.Sensitive)
 	}
-	if !f.Shallow {
-		n.meter.measure(result)
+	if !f.Shallow && !f.CostIsAll && n.meter.measure(result).unknown {
+		return cty.DynamicVal, nil
 	}
 	return result, funcs.CheckNumber(result)
 }

@@ -101,9 +101,14 @@ func (c *compiler) rewrite(expr hclsyntax.Expression) (hclsyntax.Expression, int
 		level := c.rewriteAll(&e.LHS, &e.RHS)
 		want := e.Op.Impl.Params()[0].Type
 		e.LHS, e.RHS = &operandNode{e.LHS, m, want}, &operandNode{e.RHS, m, want}
-		return &arithmeticNode{e}, level
+		if operate, direct := operators[e.Op]; direct {
+			return &operatorNode{e, operate}, level
+		}
+		return e, level
 	case *hclsyntax.UnaryOpExpr:
-		return &arithmeticNode{e}, c.rewriteAll(&e.Val)
+		level := c.rewriteAll(&e.Val)
+		e.Val = &operandNode{e.Val, m, e.Op.Type}
+		return e, level
 	case *hclsyntax.ConditionalExpr:
 		return &choiceNode{e}, c.rewriteAll(&e.Condition, &e.TrueResult, &e.FalseResult)
 	case *hclsyntax.ForExpr:

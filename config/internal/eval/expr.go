@@ -84,10 +84,26 @@ func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Problem) {
 	if diags.HasErrors() {
 		return cty.NilVal, new(e.describe(diags[0]))
 	}
-	if e.scope.meter.measure(value).unknown {
+	if !value.IsKnown() || !givesMeasuredValue(e.root) && e.scope.meter.measure(value).unknown {
 		return cty.NilVal, new(diag.Errorf(pos, "Invalid expression", "This has no definite value. Check it for a null."))
 	}
 	return value, nil
+}
+
+// givesMeasuredValue reports whether a value's size has been charged for by the
+// time that expr returns it. That spares an inventory several passes.
+func givesMeasuredValue(expr hclsyntax.Expression) bool {
+	switch e := expr.(type) {
+	case *onceNode:
+		return givesMeasuredValue(e.Expression)
+	case *pathNode:
+		return givesMeasuredValue(e.source)
+	case *callNode:
+		return !e.function.Shallow
+	case *symbolNode, *eachNode:
+		return true
+	}
+	return false
 }
 
 func (e *Expr) begin(each *Each) {

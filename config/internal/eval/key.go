@@ -52,7 +52,8 @@ func (k *key) addParts(exprs ...hclsyntax.Expression) bool {
 			ok = k.addParts(e.Args...)
 		case *choiceNode:
 			ok = k.addValue(e.Condition) && k.addParts(e.TrueResult, e.FalseResult)
-		case *eachNode, *arithmeticNode, *hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
+		case *eachNode, *operatorNode, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr,
+			*hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
 			ok = k.addValue(e)
 		}
 		if !ok {

@@ -14,6 +14,8 @@ const (
 	baseWork    = 8_000_000
 	workPerByte = 2
 	workPerNode = 100
+	// A number takes about three times the room of a short string.
+	extraPerNumber = 2
 )
 
 // meter stops an evaluation that does too much, by panicking with an abort:
@@ -79,6 +81,10 @@ func (m *meter) walk(v cty.Value, depth int, c *contents) {
 	case v.IsNull():
 	case t == cty.String:
 		m.spend(float64(len(v.AsString()) / funcs.BytesPerValue))
+	case t == cty.Number:
+		m.spend(extraPerNumber)
+	case t.IsSetType() && t.ElementType().IsPrimitiveType():
+		m.spend(funcs.SetCost(v)) // Going through a set means sorting it, and its elements hold no marks.
 	case t.IsObjectType():
 		for name := range t.AttributeTypes() { // Elements would sort the names.
 			m.walk(v.GetAttr(name), depth+1, c)

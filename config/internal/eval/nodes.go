@@ -119,16 +119,44 @@ func (n *operandNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	return converted, nil
 }
 
-// arithmeticNode refuses a result that is out of range.
-type arithmeticNode struct{ hclsyntax.Expression }
+// operators holds all but && and ||, which may stop early.
+var operators = map[*hclsyntax.Operation]func(a, b cty.Value) cty.Value{
+	hclsyntax.OpAdd: cty.Value.Add, hclsyntax.OpSubtract: cty.Value.Subtract, hclsyntax.OpMultiply: cty.Value.Multiply,
+	hclsyntax.OpDivide: cty.Value.Divide, hclsyntax.OpModulo: cty.Value.Modulo,
+	hclsyntax.OpEqual: cty.Value.Equals, hclsyntax.OpNotEqual: cty.Value.NotEqual,
+	hclsyntax.OpLessThan: cty.Value.LessThan, hclsyntax.OpLessThanOrEqual: cty.Value.LessThanOrEqualTo,
+	hclsyntax.OpGreaterThan: cty.Value.GreaterThan, hclsyntax.OpGreaterThanOrEqual: cty.Value.GreaterThanOrEqualTo,
+}
 
-func (n *arithmeticNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	v, diags := n.Expression.Value(ctx)
-	// HCL's own message for 0/0 may hold a stack trace.
-	if diags.HasErrors() && diags[0].Summary == "Operation failed" || funcs.CheckNumber(v) != nil {
-		return fail(n.Range(), "Invalid arithmetic", "This has no usable result. Check it for a null, a division by zero or a very large number.")
+// operatorNode applies a binary operator at a fraction of HCL's cost, and
+// refuses a result that is out of range.
+type operatorNode struct {
+	*hclsyntax.BinaryOpExpr
+	operate func(a, b cty.Value) cty.Value
+}
+
+func (n *operatorNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	a, diags := n.LHS.Value(ctx)
+	if diags.HasErrors() {
+		return cty.DynamicVal, diags
 	}
-	return v, diags
+	b, diags := n.RHS.Value(ctx)
+	if diags.HasErrors() || !a.IsKnown() || !b.IsKnown() {
+		return cty.DynamicVal, diags
+	}
+	if n.Op != hclsyntax.OpEqual && n.Op != hclsyntax.OpNotEqual && (a.IsNull() || b.IsNull()) {
+		return fail(n.Range(), "Invalid arithmetic", "One side is null. Give it a number.")
+	}
+	if n.Op == hclsyntax.OpDivide || n.Op == hclsyntax.OpModulo {
+		if divisor, _ := b.Unmark(); divisor.AsBigFloat().Sign() == 0 {
+			return fail(n.Range(), "Invalid arithmetic", "This divides by zero. Check the divisor.")
+		}
+	}
+	result := n.operate(a, b)
+	if funcs.CheckNumber(result) != nil {
+		return fail(n.Range(), "Invalid arithmetic", "The result is too large or too close to zero. Check the operands.")
+	}
+	return result, nil
 }
 
 // loopSourceNode charges for a loop before it runs.

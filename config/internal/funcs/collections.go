@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/function/stdlib"
 
 	"github.com/napctl/napctl/fleet"
 )
@@ -140,16 +139,4 @@ func numberRange(args []cty.Value) (cty.Value, error) {
 		numbers = append(numbers, next)
 	}
 	return cty.ListVal(numbers), nil
-}
-
-func setProduct(args []cty.Value) (cty.Value, error) {
-	for i, arg := range args {
-		if arg.Type().IsTupleType() {
-			var err error
-			if args[i], err = Convert(arg, anyList); err != nil {
-				return cty.NilVal, err
-			}
-		}
-	}
-	return standard(stdlib.SetProductFunc).Call(args)
 }

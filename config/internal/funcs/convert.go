@@ -57,6 +57,9 @@ func Convert(v cty.Value, want cty.Type) (cty.Value, error) {
 	if !v.IsKnown() || v.IsNull() {
 		return convert.Convert(v, want)
 	}
+	if have.IsListType() && want.Equals(anyList) {
+		return v, nil
+	}
 	v, marks := v.Unmark()
 	var err error
 	switch {

@@ -118,7 +118,8 @@ func formatListCost(args []cty.Value) float64 {
 // number may be far longer when printed.
 func printedBytes(v cty.Value, asNumber bool) float64 {
 	switch {
-	case v.IsNull():
+	case v.IsNull() || v.Type() == cty.Bool:
+		return BytesPerValue
 	case v.Type() == cty.String:
 		if asNumber {
 			if _, err := Convert(v, cty.Number); errors.Is(err, errNumberRange) {
@@ -133,5 +134,7 @@ func printedBytes(v cty.Value, asNumber bool) float64 {
 		}
 		return total
 	}
-	return BytesPerValue
+	return 30 * BytesPerValue // A number is short, but slow to print.
 }
+
+func encodeCost(args []cty.Value) float64 { return printedBytes(args[0], false) / BytesPerValue }

@@ -28,10 +28,23 @@ func csvDecode(args []cty.Value) (cty.Value, error) {
 		for column, name := range t.Columns {
 			cells[name] = cty.StringVal(row.Cells[column])
 		}
-		rows[i] = cty.ObjectVal(cells)
+		if rows[i] = cty.ObjectVal(cells); i > 0 {
+			rows[i] = shareType(rows[0], rows[i])
+		}
 	}
 	return cty.ListVal(rows), nil
 }
+
+// shareType returns v with the type of like, if they are objects of equal
+// types. A type of its own would nearly double the size of each row.
+func shareType(like, v cty.Value) cty.Value {
+	if like == cty.NilVal || !v.Type().IsObjectType() || !v.Type().Equals(like.Type()) {
+		return v
+	}
+	return cty.ListVal([]cty.Value{like, v}).Index(second)
+}
+
+var second = cty.NumberIntVal(1)
 
 func jsonDecode(args []cty.Value) (cty.Value, error) { return DecodeJSON(args[0].AsString()) }
 
@@ -107,12 +120,14 @@ func (r jsonReader) value(depth int) (cty.Value, error) {
 
 func (r jsonReader) array(depth int) (cty.Value, error) {
 	var items []cty.Value
+	var previous cty.Value
 	for r.tokens.More() {
 		item, err := r.value(depth + 1)
 		if err != nil {
 			return cty.NilVal, err
 		}
-		items = append(items, item)
+		previous = shareType(previous, item)
+		items = append(items, previous)
 	}
 	_, _ = r.tokens.Token()
 	return cty.TupleVal(items), nil
@@ -120,16 +135,19 @@ func (r jsonReader) array(depth int) (cty.Value, error) {
 
 func (r jsonReader) object(depth int) (cty.Value, error) {
 	attributes := map[string]cty.Value{}
+	var previous cty.Value
 	for r.tokens.More() {
 		token, _ := r.tokens.Token()
 		key := cty.NormalizeString(token.(string))
 		if _, taken := attributes[key]; taken {
 			return cty.NilVal, r.fault("repeats a key of its object: remove one of the two")
 		}
-		var err error
-		if attributes[key], err = r.value(depth + 1); err != nil {
+		item, err := r.value(depth + 1)
+		if err != nil {
 			return cty.NilVal, err
 		}
+		previous = shareType(previous, item)
+		attributes[key] = previous
 	}
 	_, _ = r.tokens.Token()
 	return cty.ObjectVal(attributes), nil

@@ -26,6 +26,8 @@ type Func struct {
 	// Cost bounds the size of a result that may dwarf the arguments, in values,
 	// so that a call can be refused before it is made. It sees no marks or nulls.
 	Cost func(args []cty.Value) float64
+	// CostIsAll says that Cost is close enough for the result not to be measured.
+	CostIsAll bool
 
 	// Raw functions deal with null and sensitive arguments themselves. The
 	// others get neither, and their result is sensitive if an argument was.
@@ -53,6 +55,12 @@ func (f Func) raw() Func                { f.Raw = true; return f }
 func (f Func) shallow() Func            { f.Raw, f.Shallow = true, true; return f }
 
 func (f Func) costing(cost func([]cty.Value) float64) Func { f.Cost = cost; return f }
+
+func decoder(decode func([]cty.Value) (cty.Value, error)) Func {
+	f := native(decode, cty.String).costing(separatorCost)
+	f.CostIsAll = true
+	return f
+}
 
 // standard adapts a function of go-cty.
 func standard(impl function.Function) Func {
@@ -89,26 +97,32 @@ func Table(host *Host) map[string]Func {
 
 		"env":        native(host.env, cty.String, cty.String).requiring(1),
 		"file":       native(host.file, cty.String),
-		"csvdecode":  native(csvDecode, cty.String).costing(separatorCost),
-		"jsondecode": native(jsonDecode, cty.String).costing(separatorCost),
+		"csvdecode":  decoder(csvDecode),
+		"jsondecode": decoder(jsonDecode),
 		"cidrhost":   native(cidrHost, cty.String, cty.Number),
 		"sensitive":  native(sensitive, anyType).raw(),
 
-		"coalesce":   native(coalesce, anyType).variadic().raw(),
-		"contains":   native(contains, anyType, anyType),
-		"distinct":   native(distinct, anyList),
-		"element":    native(element, anyType, cty.Number).shallow(),
-		"index":      native(index, anyType, anyType),
-		"length":     native(length, anyType).shallow(),
-		"lookup":     native(lookup, anyType, cty.String, anyType).requiring(2).shallow(),
-		"range":      native(numberRange, cty.Number, cty.Number, cty.Number).requiring(1),
-		"replace":    native(replace, cty.String, cty.String, cty.String).costing(replaceCost),
-		"setproduct": native(setProduct, anyType, anyType).variadic().costing(productCost),
+		"coalesce": native(coalesce, anyType).variadic().raw(),
+		"contains": native(contains, anyType, anyType),
+		"distinct": native(distinct, anyList),
+		"element":  native(element, anyType, cty.Number).shallow(),
+		"index":    native(index, anyType, anyType),
+		"length":   native(length, anyType).shallow(),
+		"lookup":   native(lookup, anyType, cty.String, anyType).requiring(2).shallow(),
+		"range":    native(numberRange, cty.Number, cty.Number, cty.Number).requiring(1),
+		"replace":  native(replace, cty.String, cty.String, cty.String).costing(replaceCost),
+
+		"setintersection": native(setIntersection, anyList).variadic().costing(setsCost),
+		"setproduct":      native(setProduct, anyType, anyType).variadic().costing(productCost),
+		"setsubtract":     native(setSubtract, anyList, anyList).costing(setsCost),
+		"setunion":        native(setUnion, anyList).variadic().costing(setsCost),
+		"toset":           native(setUnion, anyList).costing(setsCost),
 
 		"format":     standard(stdlib.FormatFunc).costing(formatCost),
 		"formatlist": standard(stdlib.FormatListFunc).costing(formatListCost),
 		"indent":     standard(stdlib.IndentFunc).costing(indentCost),
 		"join":       standard(stdlib.JoinFunc).costing(joinCost),
+		"jsonencode": standard(stdlib.JSONEncodeFunc).costing(encodeCost),
 		"parseint":   standard(stdlib.ParseIntFunc).costing(parseIntCost),
 		"regexall":   standard(stdlib.RegexAllFunc).costing(regexAllCost),
 		"split":      standard(stdlib.SplitFunc).costing(splitCost),
@@ -117,7 +131,6 @@ func Table(host *Host) map[string]Func {
 		"tolist":   conversion(anyList),
 		"tomap":    conversion(cty.Map(anyType)),
 		"tonumber": conversion(cty.Number),
-		"toset":    conversion(cty.Set(anyType)),
 		"tostring": conversion(cty.String),
 	}
 	for name, impl := range map[string]function.Function{
@@ -131,11 +144,10 @@ func Table(host *Host) map[string]Func {
 
 		"chunklist": stdlib.ChunklistFunc, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
 		"concat": stdlib.ConcatFunc, "flatten": stdlib.FlattenFunc, "keys": stdlib.KeysFunc, "merge": stdlib.MergeFunc,
-		"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc,
-		"setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc, "slice": stdlib.SliceFunc,
+		"reverse": stdlib.ReverseListFunc, "slice": stdlib.SliceFunc,
 		"sort": stdlib.SortFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
 
-		"formatdate": stdlib.FormatDateFunc, "jsonencode": stdlib.JSONEncodeFunc, "timeadd": stdlib.TimeAddFunc,
+		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
 	} {
 		table[name] = standard(impl)
 	}

@@ -1,0 +1,66 @@
+package config_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func repeatLines(count int, line func(i int) string) string {
+	var text strings.Builder
+	for i := range count {
+		text.WriteString(line(i))
+	}
+	return text.String()
+}
+
+func BenchmarkLoad(b *testing.B) {
+	const (
+		size   = 100_000
+		shared = `
+provider "bmc" { password = "secret" }
+node "head" { always_on = true }
+node "leaf[0-2499]" { always_on = true }
+`
+	)
+	for _, c := range []struct {
+		name  string
+		files files
+	}{
+		{"HostList", files{"main.hcl": shared + `node "n[1-100000]" {
+  watts     = 250
+  run_needs = ["head", any_of("leaf[0-1]")]
+  power "plug" {}
+}`}},
+		{"HostListWithEach", files{"main.hcl": shared + `node "r[0-2499]n[1-40]" {
+  watts     = 250
+  run_needs = ["head", "leaf${each.numbers[0]}"]
+  power "bmc" { address = cidrhost("10.0.0.0/8", 100 + each.index) }
+  ready "tcp" { address = "${each.name}:22" }
+}`}},
+		{"Inventory", files{
+			"nodes.csv": "name,watts,rack,bmc\n" + repeatLines(size, func(i int) string {
+				return fmt.Sprintf("n%d,%d,%d,bmc%d\n", i, 200+i%100, i/40, i)
+			}),
+			"main.hcl": shared + `locals { rows = { for row in csvdecode(file("nodes.csv")) : row.name => row } }
+nodes "all" {
+  for_each  = local.rows
+  watts     = each.value.watts
+  run_needs = ["head", "leaf${each.value.rack}"]
+  power "bmc" { address = each.value.bmc }
+}`}},
+		{"BlockForEachNode", files{"main.hcl": shared + repeatLines(size, func(i int) string {
+			return fmt.Sprintf("node \"n%d\" {\n  watts = %d\n  run_needs = [\"head\", \"leaf%d\"]\n  power \"plug\" {}\n}\n", i, 200+i%100, i/40)
+		})}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			in := c.files.input(b)
+			b.ReportAllocs()
+			for b.Loop() {
+				if got := len(mustLoad(b, in).Fleet.Nodes); got != size+2501 {
+					b.Fatalf("there are %d nodes", got)
+				}
+			}
+		})
+	}
+}
