@@ -35,10 +35,10 @@ type instant struct{ on, starting, stopping mask }
 func newRules(in planner.Input) *rules {
 	r := &rules{Input: in}
 	for _, id := range r.ids() {
-		switch status := in.Nodes[id]; {
-		case status.Power == fleet.Unknown:
+		switch in.Nodes[id].Power {
+		case fleet.Unknown:
 			r.unknown |= bit(id)
-		case status.Power == fleet.On:
+		case fleet.On:
 			r.running |= bit(id)
 		}
 	}

@@ -1,0 +1,210 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
+)
+
+func onVirtualClock(t *testing.T, nodes []fleet.Node, demand *fleet.Need, test func(*testing.T, *world)) {
+	synctest.Test(t, func(t *testing.T) { test(t, newWorld(t, nodes, demand)) })
+}
+
+func TestBackOffDoublesIsCappedAndEndsByItself(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(_ *testing.T, w *world) {
+		w.failsToStart["a"] = true
+		w.expectApply("on a")
+		for _, minutes := range []int{1, 2, 4, 8, 16, 32, 60, 60} {
+			time.Sleep(time.Duration(minutes)*time.Minute - time.Second)
+			w.expectApply()
+			time.Sleep(time.Second)
+			w.expectApply("on a")
+		}
+	})
+}
+
+func TestARefusedLoginBacksReadsOffUntilTheSettingsChange(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(t *testing.T, w *world) {
+		w.refusing["a"] = true
+		w.expectApply()
+		if note := w.observe().Nodes[0].Note; w.reads["a"] != 1 || !strings.Contains(note, "login refused") {
+			t.Errorf("%d reads, and the note %q", w.reads["a"], note)
+		}
+		w.refusing["a"] = false
+		w.site.Fleet.Nodes[0].Devices[0].Settings = fleet.Settings{"password": {Secret: fleet.NewSecret("mended")}}
+		w.expectApply("on a")
+	})
+}
+
+func TestANodeWithoutPowerIsNotProbedAndNamesItsSupply(t *testing.T) {
+	nodes := []fleet.Node{{Name: "chassis"}, {Name: "blade", PoweredBy: all(0)}, {Name: "guest", PoweredBy: all(1)}}
+	onVirtualClock(t, nodes, nil, func(t *testing.T, w *world) {
+		got := w.observe().Nodes[1:]
+		want := []Node{{Power: fleet.Off, Note: "no power from chassis"}, {Power: fleet.Off, Note: "no power from blade"}}
+		if !slices.Equal(got, want) || len(w.reads) != 1 {
+			t.Errorf("got %+v after the reads %v", got, w.reads)
+		}
+	})
+}
+
+func TestANodeBehindAStoppedSwitchIsAssumedOnAndReadBeforeItsStop(t *testing.T) {
+	nodes := []fleet.Node{{Name: "mgmt", Watts: 1}, {Name: "a", Watts: 1, OnNeeds: all(0), OffNeeds: all(0)}}
+	onVirtualClock(t, nodes, all(1), func(t *testing.T, w *world) {
+		w.expectApply("on mgmt", "on a", "shutdown mgmt")
+		if node := w.observe().Nodes[1]; node.Power != fleet.On || !node.Assumed {
+			t.Errorf("a is %+v", node)
+		}
+		w.expectApply()
+		w.site.Demands = nil
+		w.expectApply("on mgmt", "shutdown a", "shutdown mgmt")
+	})
+}
+
+func TestAMachineFoundRunningByItsStartIsNotAdopted(t *testing.T) {
+	nodes := []fleet.Node{{Name: "mgmt", Watts: 1}, {Name: "a", Watts: 1, OnNeeds: all(0), OffNeeds: all(0)}}
+	onVirtualClock(t, nodes, all(1), func(_ *testing.T, w *world) {
+		w.on["a"] = true
+		w.expectApply("on mgmt", "shutdown mgmt")
+		w.site.Demands = nil
+		w.expectApply()
+	})
+}
+
+func TestAdoptionDoesNotFollowANameToAnotherDevice(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, nil, func(_ *testing.T, w *world) {
+		w.on["a"] = true
+		w.adoptAll()
+		w.site.Fleet.Nodes[0].Devices[0].Identity = "another BMC"
+		w.expectApply()
+		w.adoptAll()
+		w.expectApply("shutdown a")
+	})
+}
+
+func TestAFailedStopLeavesTheNodeUnknownForItsBackOff(t *testing.T) {
+	nodes := []fleet.Node{{Name: "switch"}, {Name: "a", RunNeeds: all(0)}}
+	onVirtualClock(t, nodes, nil, func(t *testing.T, w *world) {
+		w.on["switch"], w.on["a"], w.failsToStop["a"] = true, true, true
+		w.adoptAll()
+		if result := w.expectApply("shutdown a"); result.IsComplete() || !slices.Equal(result.LeftOn, []fleet.NodeID{0}) {
+			t.Errorf("the result is %+v", result)
+		}
+		if o := w.observe(); o.Statuses[1].Power != fleet.Unknown || o.Nodes[1].Power != fleet.On || !o.Nodes[1].Degraded {
+			t.Errorf("a is %+v, %+v", o.Statuses[1], o.Nodes[1])
+		}
+		w.on["a"] = false
+		w.expectApply("shutdown switch")
+	})
+}
+
+func TestPlanningAgainStopsNothingThatWasNotApproved(t *testing.T) {
+	nodes := []fleet.Node{
+		{Name: "raid", Watts: 1}, {Name: "cheap", Watts: 1, RunNeeds: all(0)},
+		{Name: "waker", Watts: 1}, {Name: "dear", Watts: 9, OnNeeds: all(2)},
+	}
+	onVirtualClock(t, nodes, fleet.AnyOf(fleet.Of(1, 3)...), func(t *testing.T, w *world) {
+		w.failsToStart["cheap"] = true
+		result := w.expectApply("on raid", "on cheap", "on waker", "on dear", "shutdown waker")
+		if !slices.Equal(result.LeftOn, []fleet.NodeID{0}) {
+			t.Errorf("left on: %v", result.LeftOn)
+		}
+	})
+}
+
+func TestAnUnreadyNodeIsUnknownThenGivenUpOn(t *testing.T) {
+	nodes := []fleet.Node{{Name: "a", Ready: []fleet.Check{{Kind: fleet.CheckExec, Command: []string{"./no-such-check"}}}}}
+	onVirtualClock(t, nodes, nil, func(t *testing.T, w *world) {
+		w.on["a"] = true
+		w.adoptAll()
+		w.expectApply()
+		time.Sleep(nodes[0].Timeout)
+		w.expectApply("shutdown a")
+		if status := w.observe().Statuses[0]; !status.BackedOff {
+			t.Errorf("a is %+v", status)
+		}
+	})
+}
+
+// crashDuringStop leaves the journal as a run killed just after its entry would.
+func (w *world) crashDuringStop(id fleet.NodeID) {
+	w.session(func(site *Site) {
+		begun := executor.Report{Step: planner.Step{Action: planner.Stop, Node: id}, Outcome: executor.Begun}
+		w.must(site.store.Commit(w.t.Context(), site.changeFor(begun)))
+	})
+}
+
+func TestAnInterruptedStop(t *testing.T) {
+	site := func() []fleet.Node {
+		return []fleet.Node{{Name: "switch", Watts: 1}, {Name: "a", Watts: 1, RunNeeds: all(0)}}
+	}
+	crashed := func(w *world) {
+		w.on["switch"], w.on["a"] = true, true
+		w.adoptAll()
+		w.crashDuringStop(1)
+	}
+	t.Run("is finished first", func(t *testing.T) {
+		onVirtualClock(t, site(), nil, func(_ *testing.T, w *world) {
+			crashed(w)
+			w.expectApply("shutdown a", "shutdown switch")
+		})
+	})
+	t.Run("has failed if the node is wanted again", func(t *testing.T) {
+		onVirtualClock(t, site(), all(1), func(t *testing.T, w *world) {
+			crashed(w)
+			if w.expectApply().IsComplete() {
+				t.Error("a node that may be shutting down was counted")
+			}
+			time.Sleep(firstBackoff)
+			if !w.expectApply().IsComplete() {
+				t.Error("the node does not count after its back-off")
+			}
+		})
+	})
+}
+
+func TestEachStepIsJournalledBeforeAndAfter(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b", RunNeeds: all(0)}}, all(1), func(t *testing.T, w *world) {
+		w.failsToStart["b"] = true
+		w.apply()
+		w.session(func(site *Site) {
+			entries, err := site.store.Journal(t.Context(), time.Time{})
+			w.must(err)
+			for i := range entries {
+				entries[i].Time = time.Time{}
+			}
+			want := []state.Entry{
+				{Node: "a", Action: "on", Event: state.Begun, Detail: "b needs it to run"},
+				{Node: "a", Action: "on", Event: state.Done},
+				{Node: "b", Action: "on", Event: state.Begun, Detail: "demand d"},
+				{Node: "b", Action: "on", Event: state.Failed, Detail: "timed out: still off after 2s"},
+			}
+			if !slices.Equal(entries, want) {
+				t.Errorf("got %+v", entries)
+			}
+		})
+	})
+}
+
+func TestACancelledApplySendsNoMore(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b", RunNeeds: all(0)}}, all(1), func(t *testing.T, w *world) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		sent, result := w.applyWith(ctx, func(report executor.Report) {
+			if report.Outcome == executor.Done {
+				cancel()
+			}
+		})
+		if !slices.Equal(sent, []string{"on a"}) || !result.Interrupted || len(result.NotDone) != 1 {
+			t.Errorf("sent %q, with the result %+v", sent, result)
+		}
+		w.expectApply("on b")
+	})
+}
