@@ -146,8 +146,9 @@ func (e *Executor) settle(t *task, report Report) {
 	switch starting := t.step.Action == planner.Start; {
 	case report.Outcome == Done && starting:
 		*status = planner.Status{Power: fleet.On, Adopted: status.Adopted || t.adopts, Held: status.Held}
-		// A helper that turned out to be somebody else's machine must not be stopped again.
-		e.stale = e.stale || !status.Adopted
+		// A node that was running all along may be somebody else's, or be needed by
+		// one that cannot be read. The plan did not know, and may mean to stop it.
+		e.stale = e.stale || !t.adopts
 	case report.Outcome == Done:
 		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: status.Held}
 		status.BackedOff = report.Phase == planner.Unready

@@ -78,6 +78,20 @@ func TestAMachineFoundRunningByItsStartIsNotAdopted(t *testing.T) {
 	})
 }
 
+func TestAHelperFoundRunningStaysOnForANodeThatWasNeverSeen(t *testing.T) {
+	nodes := []fleet.Node{
+		{Name: "mgmt", Watts: 1}, {Name: "helper", Watts: 1, OnNeeds: all(0)},
+		{Name: "wanted", OnNeeds: all(1)}, {Name: "unseen", RunNeeds: all(1), OnNeeds: all(0)},
+	}
+	onVirtualClock(t, nodes, all(2), func(_ *testing.T, w *world) {
+		w.on["helper"], w.on["unseen"], w.dead["unseen"] = true, true, true
+		w.adoptAll()
+		if sent, _ := w.apply(); slices.Contains(sent, "shutdown helper") || !w.on["wanted"] {
+			t.Errorf("sent %q", sent)
+		}
+	})
+}
+
 func TestAdoptionDoesNotFollowANameToAnotherDevice(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "a"}}, nil, func(_ *testing.T, w *world) {
 		w.on["a"] = true
