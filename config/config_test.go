@@ -199,6 +199,13 @@ main.hcl:9:1: warning: Limit has no effect: It names nodes and no limit. Set max
 	}
 }
 
+func TestEmptyInventoryIsAWarning(t *testing.T) {
+	site := mustLoad(t, source(t, `nodes "n" { for_each = { for row in csvdecode("name,watts") : row.name => row } }`))
+	if got := site.Warnings.Error(); !strings.HasPrefix(got, "main.hcl:1:1: warning: No nodes") {
+		t.Errorf("got %s", got)
+	}
+}
+
 // A large file is parsed in pieces, and what looks like the end of a block may not be.
 func TestLargeFileIsCutOnlyBetweenBlocks(t *testing.T) {
 	var text strings.Builder

@@ -102,7 +102,7 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		`nodes "a" { for_each = { "a[1-2]" = 1 } }`:                                               "1:13: Invalid for_each: for_each must have one node's name in each key",
 		`node "a[1,1]" { always_on = true }`:                                                      "1:1: Duplicate node: For a1",
 		`provider "bnc" { address = each.name }` + user:                                           "1:1: Unknown provider",
-		`provider "bmc" { adress = each.name }` + user:                                            `1:18: Unknown attribute: The bmc provider has no attribute "adress". Did you mean "address"?`,
+		`provider "bmc" { addr_ess = each.name }` + user:                                          `1:18: Unknown attribute: The bmc provider has no attribute "addr_ess". Did you mean "address"?`,
 		`provider "bmc" { address = [] }` + user:                                                  "1:18: Invalid address: address must be a string.",
 		`provider "bmc" { address = "one" }` + user:                                               "3:1: Two nodes on one device: For u2",
 		`provider "bmc" {}` + user:                                                                `3:1: Missing address: This power block requires address. Set it here, or in a provider "bmc" block.`,
@@ -122,8 +122,9 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		`demand "\u001b" { needs = [] }`:                      "1:1: Invalid label",
 		`limit "l" {|nodes = []|max_starting = 0|}`:           "3:1: Invalid max_starting",
 		`limit "l" {|nodes = all_of()|stagger = "1s"|}`:       "2:1: Invalid nodes: nodes must be names, host lists or tagged(), and not a need.",
-		`settings {}`: "1:1: Not supported yet",
-		`a = 1|b = 2`: "1:1: Attribute outside a block",
+		"# note\rnode \"a\" {}\r":                             "1:1: Invalid line ending",
+		`settings {}`:                                         "1:1: Not supported yet",
+		`a = 1|b = 2`:                                         "1:1: Attribute outside a block",
 	} {
 		t.Run(text, func(t *testing.T) { expectErrors(t, source(t, strings.ReplaceAll(text, "|", "\n")), want) })
 	}

@@ -62,6 +62,7 @@ func TestFaultyExpressions(t *testing.T) {
 		`tolist(["a", []])`:             "Invalid call of tolist: Argument 1: the elements must all have the same type.",
 		`1 % 0`:                         "Invalid arithmetic: This divides by zero.",
 		`null + 1`:                      "Invalid arithmetic: One side is null.",
+		`"a${null}"`:                    "Wrong type: A string is required here, and this is null.",
 		`"a${[]}"`:                      "Wrong type: A string is required here",
 		`"yes" ? 1 : 2`:                 "Invalid condition",
 		`{ a = 1, "a" = 2 }`:            "Duplicate key",

@@ -24,13 +24,11 @@ nodes "n" {
 	return in
 }
 
-func expectNoCanary(t *testing.T, in config.Input) config.Diagnostics {
+func expectNoCanary(t *testing.T, in config.Input) {
 	t.Helper()
-	got := mustFail(t, in)
-	if strings.Contains(strings.ToLower(got.Error()), canary) {
+	if got := mustFail(t, in); strings.Contains(strings.ToLower(got.Error()), canary) {
 		t.Errorf("the secret shows: %v", got)
 	}
-	return got
 }
 
 func TestSensitiveValuesReachSecretAttributes(t *testing.T) {
@@ -74,9 +72,9 @@ func TestSensitiveValuesAreRefusedElsewhere(t *testing.T) {
 	}
 	for _, body := range bodies {
 		t.Run(body, func(t *testing.T) {
-			if got := expectNoCanary(t, withSecret(t, "always_on = true\n"+body)); len(got) != 1 || !strings.HasPrefix(got[0].Summary, "Sensitive value in") {
-				t.Errorf("got %v", got)
-			}
+			in := withSecret(t, "always_on = true\n"+body)
+			expectNoCanary(t, in)
+			expectOnly(t, in, "Sensitive value in")
 		})
 	}
 	for _, forEach := range []string{`sensitive("canary")`, `[sensitive("canary")]`, `{ (sensitive("canary")) = 1 }`} {

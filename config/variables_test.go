@@ -57,7 +57,7 @@ func TestFaultyVariables(t *testing.T) {
 		{declaration: "type = list(string)", flag: "size=[", want: "--var size:1:2: Missing expression"},
 		{declaration: `type = "number"`, want: "1:19: Invalid type"},
 		{declaration: "default = local.x", want: "1:29: Reference not allowed here"},
-		{declaration: "defualt = 1", want: `1:19: Unknown attribute: A variable has no attribute "defualt". Did you mean "default"?`},
+		{declaration: "defaults = 1", want: `1:19: Unknown attribute: A variable has no attribute "defaults". Did you mean "default"?`},
 		{declaration: "type = bool", file: "v.vars", text: "\nsize = []", want: "v.vars:2:1: Invalid value for var.size"},
 		{file: "v.vars", text: "size = ", want: "v.vars:1:8: Missing expression"},
 		{file: "v.vars", text: "size {}", want: "v.vars:1:1: Block in a variables file"},

@@ -49,7 +49,7 @@ func TestParseKeepsLineNumbers(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]string{
-		" \n":                         "the table is empty",
+		"\n":                          "the table is empty",
 		"a,b\n1,2\n3\n":               "line 3 ends after cell 1, but the header on line 1 has 2",
 		"a,b\n1,2,3\n4,5,6\n":         "line 2 has a cell in column 3, which the header on line 1 does not name",
 		"a,b,A\n1,2,3\n":              "line 1 is the header, and gives columns 1 and 3 the same name",

@@ -44,9 +44,9 @@ type constantKey struct {
 	source    string
 }
 
-// maxShared bounds the values that a field keeps in the hope of another node
-// with the same one.
-const maxShared = 10_000
+// maxShared is how many different values it takes for a field that is not wide
+// to give up hope of two nodes with the same one.
+const maxShared = 2000
 
 // field is one attribute, evaluated as few times as its nodes allow. A nil
 // field is unset.
@@ -119,6 +119,9 @@ func (f *field[T]) value(each *eval.Each) T {
 }
 
 func (f *field[T]) share(each *eval.Each) outcome[T] {
+	if !f.valueType.wide && len(f.shared) >= maxShared {
+		return f.evaluate(each)
+	}
 	key, keyed := f.expr.Key(each, f.valueType.wide)
 	if o, found := f.shared[key]; keyed && found {
 		if o.status == invalid {
@@ -127,7 +130,7 @@ func (f *field[T]) share(each *eval.Each) outcome[T] {
 		return o
 	}
 	o := f.evaluate(each)
-	if keyed && len(f.shared) < maxShared {
+	if keyed {
 		if f.shared == nil {
 			f.shared = map[string]outcome[T]{}
 		}

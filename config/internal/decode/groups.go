@@ -79,7 +79,7 @@ func (l *loader) name(g *group) bool {
 	}
 	if l.named += len(members); l.named > fleet.MaxHosts {
 		l.report.Errorf(g.block.Pos, "Too many nodes", "With this block the fleet has more than a million nodes. Check the ranges of its host lists.")
-		l.roster.open = true
+		l.open = true
 	} else if ok {
 		g.members, g.named = members, set
 	}
@@ -89,13 +89,13 @@ func (l *loader) name(g *group) bool {
 func (l *loader) nameByLabel(g *group) ([]member, bool) {
 	label, ok := l.label(g.block, "NAME")
 	if !ok {
-		l.roster.open = true
+		l.open = true
 		return nil, false
 	}
 	hosts, err := fleet.ExpandHosts(label)
 	if err != nil {
 		l.report.Add(hostListProblem(g.block.Pos, err))
-		l.roster.doubt(label)
+		l.doubt(label)
 		return nil, false
 	}
 	members := make([]member, len(hosts))
@@ -122,7 +122,7 @@ func (l *loader) nameByForEach(g *group) ([]member, bool) {
 		}
 	}
 	if state != set {
-		l.roster.open = true
+		l.open = true
 		return nil, false
 	}
 	return members, true
@@ -156,6 +156,10 @@ func membersOfMap(v cty.Value, at *site) []member {
 		name := key.AsString()
 		if strings.ContainsAny(name, "[],") || name != strings.TrimSpace(name) {
 			at.must("have one node's name in each key, and %.60q has a bracket, a comma or a space. hosts() expands a host list", name)
+			return nil
+		}
+		if name == "" {
+			at.must("have one node's name in each key, and one key is empty. Look for a row with no name")
 			return nil
 		}
 		if _, err := fleet.ExpandHosts(name); err != nil {

@@ -56,9 +56,8 @@ var topLevel = schema{
 // Load reads and checks the configuration.
 func Load(in Input) Result {
 	l := &loader{
-		host:       funcs.Host{Dir: in.Dir, Env: map[string]string{}},
-		constants:  map[constantKey]any{},
-		identities: map[string]fleet.NodeID{},
+		host:      funcs.Host{Dir: in.Dir, Env: map[string]string{}},
+		constants: map[constantKey]any{},
 	}
 	for _, item := range in.Environ {
 		if name, value, ok := strings.Cut(item, "="); ok {
@@ -91,6 +90,11 @@ func Load(in Input) Result {
 	result := Result{Demands: l.decodeDemands(blocks["demand"]), Limits: l.decodeLimits(blocks["limit"])}
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
+	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes) == 0 {
+		problem := diag.Errorf(l.groups[0].block.Pos, "No nodes", "Every for_each is empty. Check that the inventory has rows.")
+		problem.Warning = true
+		result.Problems = []diag.Problem{problem}
+	}
 	return result
 }
 

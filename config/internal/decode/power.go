@@ -220,6 +220,9 @@ func (l *loader) claimDevice(power *powerBlock, device fleet.Device, id fleet.No
 	if device.Identity == "" {
 		return
 	}
+	if l.identities == nil {
+		l.identities = make(map[string]fleet.NodeID, len(l.nodes))
+	}
 	first, taken := l.identities[device.Identity]
 	if !taken {
 		l.identities[device.Identity] = id

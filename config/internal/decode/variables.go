@@ -53,12 +53,13 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
 		name, ok := l.uniqueLabel(block, "NAME", seen)
-		if ok && !hclsyntax.ValidIdentifier(name) {
-			l.report.Errorf(block.Pos, "Invalid label", "A variable's name is a letter followed by letters, digits, _ and -. Rename it.")
-		} else if ok {
-			variables[name] = l.declareVariable(name, block)
-		} else if name == "" {
+		switch {
+		case name == "":
 			l.scope.Incomplete = true
+		case !hclsyntax.ValidIdentifier(name):
+			l.report.Errorf(block.Pos, "Invalid label", "A variable's name is a letter followed by letters, digits, _ and -. Rename it.")
+		case ok:
+			variables[name] = l.declareVariable(name, block)
 		}
 	}
 	for name, v := range variables {

@@ -96,7 +96,7 @@ func (c *compiler) rewrite(expr hclsyntax.Expression) (hclsyntax.Expression, int
 		for i, part := range e.Parts {
 			e.Parts[i] = &operandNode{part, m, cty.String}
 		}
-		return e, level
+		return &templateNode{e}, level
 	case *hclsyntax.BinaryOpExpr:
 		level := c.rewriteAll(&e.LHS, &e.RHS)
 		want := e.Op.Impl.Params()[0].Type

@@ -100,6 +100,14 @@ func givesMeasuredValue(expr hclsyntax.Expression) bool {
 		return givesMeasuredValue(e.source)
 	case *callNode:
 		return !e.function.Shallow
+	case *loopSourceNode:
+		return givesMeasuredValue(e.Expression)
+	case *hclsyntax.ForExpr:
+		// A loop that only picks from its elements gives no more than it is given.
+		if path, isPath := e.ValExpr.(*pathNode); isPath {
+			_, ofElement := path.source.(*hclsyntax.ScopeTraversalExpr)
+			return ofElement && givesMeasuredValue(e.CollExpr)
+		}
 	case *symbolNode, *eachNode:
 		return true
 	}

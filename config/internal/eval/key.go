@@ -5,6 +5,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/config/internal/funcs"
 )
 
 // Key returns text that is the same for two nodes only if the expression has
@@ -53,7 +55,7 @@ func (k *key) addParts(exprs ...hclsyntax.Expression) bool {
 		case *choiceNode:
 			ok = k.addValue(e.Condition) && k.addParts(e.TrueResult, e.FalseResult)
 		case *eachNode, *operatorNode, *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr,
-			*hclsyntax.TemplateExpr, *hclsyntax.TemplateWrapExpr:
+			*templateNode, *hclsyntax.TemplateWrapExpr:
 			ok = k.addValue(e)
 		}
 		if !ok {
@@ -74,7 +76,11 @@ func (k *key) addValue(expr hclsyntax.Expression) bool {
 	case cty.String:
 		text = "s" + v.AsString()
 	case cty.Number:
-		text = "n" + v.AsBigFloat().Text('p', 0)
+		if i, whole := funcs.Int(v); whole {
+			text = strconv.Itoa(i)
+		} else {
+			text = "n" + v.AsBigFloat().Text('p', 0)
+		}
 	case cty.Bool:
 		text = strconv.FormatBool(v.True())
 	default:

@@ -3,6 +3,7 @@ package eval
 import (
 	"fmt"
 	"maps"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -57,6 +58,10 @@ func (n *pathNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 
 func traverse(v cty.Value, steps hcl.Traversal) (cty.Value, hcl.Diagnostics) {
 	for _, step := range steps {
+		if next, found := plainAttribute(v, step); found {
+			v = next
+			continue
+		}
 		next, diags := step.TraversalStep(v)
 		if !diags.HasErrors() {
 			v = next
@@ -75,6 +80,42 @@ func traverse(v cty.Value, steps hcl.Traversal) (cty.Value, hcl.Diagnostics) {
 		})
 	}
 	return v, nil
+}
+
+// plainAttribute is a short cut for the commonest step: a column of a row.
+func plainAttribute(v cty.Value, step hcl.Traverser) (cty.Value, bool) {
+	attribute, isAttribute := step.(hcl.TraverseAttr)
+	if !isAttribute || !v.Type().IsMapType() || v.IsMarked() || v.IsNull() {
+		return v, false
+	}
+	if key := cty.StringVal(attribute.Name); v.HasIndex(key) == cty.True {
+		return v.Index(key), true
+	}
+	return v, false
+}
+
+// templateNode joins parts that have been converted to strings.
+type templateNode struct{ *hclsyntax.TemplateExpr }
+
+func (n *templateNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	var text strings.Builder
+	sensitive := false
+	for _, part := range n.Parts {
+		v, diags := part.Value(ctx)
+		if diags.HasErrors() || !v.IsKnown() {
+			return cty.DynamicVal, diags
+		}
+		if v.IsNull() {
+			return fail(part.Range(), "Wrong type", "A string is required here, and this is null. Give it a value.")
+		}
+		sensitive = sensitive || v.IsMarked()
+		v, _ = v.Unmark()
+		text.WriteString(v.AsString())
+	}
+	if sensitive {
+		return cty.StringVal(text.String()).Mark(funcs.Sensitive), nil
+	}
+	return cty.StringVal(text.String()), nil
 }
 
 // choiceNode is a conditional that evaluates only the arm that it takes. HCL's

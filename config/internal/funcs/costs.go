@@ -94,7 +94,7 @@ func formatCost(args []cty.Value) float64 {
 		}
 		cost += width + precision
 		if 0 < next && next < len(args) {
-			cost += printedBytes(args[next], !strings.Contains("svqt", verb[4]))
+			cost += printedBytes(args[next], !strings.ContainsAny(verb[4], "svqt"))
 		}
 		next++
 	}

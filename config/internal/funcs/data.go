@@ -28,9 +28,7 @@ func csvDecode(args []cty.Value) (cty.Value, error) {
 		for column, name := range t.Columns {
 			cells[name] = cty.StringVal(row.Cells[column])
 		}
-		if rows[i] = cty.ObjectVal(cells); i > 0 {
-			rows[i] = shareType(rows[0], rows[i])
-		}
+		rows[i] = cty.MapVal(cells) // It reads like an object, at half the cost.
 	}
 	return cty.ListVal(rows), nil
 }

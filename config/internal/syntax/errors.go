@@ -18,6 +18,7 @@ var ownDetails = map[string]string{
 	"Invalid number literal":           "This is not a number. Put text or an address in double quotes.",
 	"Argument definition required":     "A block on one line holds only one attribute, written name = value. Put a nested block on a line of its own.",
 	"Invalid character encoding":       "This is not UTF-8 text. Save the file as UTF-8.",
+	"Invalid character":                "This character has no place outside a string. Use straight double quotes, and retype the spot if it was pasted: a no-break space or a control code may be invisible.",
 	"Invalid multi-line string":        "A string is not closed on its line. Add the missing double quote.",
 }
 

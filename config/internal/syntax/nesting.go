@@ -1,6 +1,8 @@
 package syntax
 
 import (
+	"bytes"
+
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/napctl/napctl/config/internal/diag"
@@ -81,13 +83,13 @@ func checkNesting(tokens hclsyntax.Tokens, isBody bool) (closed bool, refusal *d
 			levels = levels[:len(levels)-1]
 		}
 		if refusal == nil {
-			refusal = refuse(levels[len(levels)-1], token)
+			refusal = refuse(&levels[len(levels)-1], &tokens[i])
 		}
 	}
 	return len(levels) == 1 && !openComment, refusal
 }
 
-func refuse(top level, token hclsyntax.Token) *diag.Problem {
+func refuse(top *level, token *hclsyntax.Token) *diag.Problem {
 	pos := diag.At(token.Range)
 	switch {
 	case top.depth > MaxDepth:
@@ -96,6 +98,10 @@ func refuse(top level, token hclsyntax.Token) *diag.Problem {
 	case top.chain > maxChain:
 		return new(diag.Errorf(pos, "Nested too deeply",
 			"One expression may chain at most %d operators. Split it into locals.", maxChain))
+	case (token.Type == hclsyntax.TokenComment || token.Type == hclsyntax.TokenInvalid) &&
+		bytes.Count(token.Bytes, []byte("\r")) > bytes.Count(token.Bytes, []byte("\r\n")):
+		// A comment would otherwise swallow the rest of such a file in silence.
+		return new(diag.Errorf(pos, "Invalid line ending", "A line ends with a carriage return alone. Save the file with Unix or Windows line endings."))
 	case token.Type == hclsyntax.TokenNumberLit && len(token.Bytes) > MaxDigits:
 		return new(diag.Errorf(pos, "Number out of range", "A number has at most %d digits. Put text in double quotes.", MaxDigits))
 	}
