@@ -95,20 +95,30 @@ func (s *runSorter) report(cycle []NodeID) {
 // selfReferences finds the nodes that name themselves in OnNeeds or OffNeeds.
 // Longer cycles there are legal: two nodes may each be able to wake the other.
 func selfReferences(nodes []Node) []error {
+	// Each need is searched as a set, so that a wide one nested in many is read once.
+	direct := map[*Need]map[NodeID]bool{}
+	nested := map[*Need][]*Need{}
+	var names func(*Need, NodeID) bool
+	names = func(need *Need, id NodeID) bool {
+		if direct[need] == nil {
+			direct[need] = map[NodeID]bool{}
+			for _, part := range need.Parts {
+				if part.Need != nil {
+					nested[need] = append(nested[need], part.Need)
+				} else {
+					direct[need][part.Node] = true
+				}
+			}
+		}
+		return direct[need][id] || slices.ContainsFunc(nested[need], func(part *Need) bool { return names(part, id) })
+	}
 	var errs []error
 	search := func(attribute string, needOf func(*Node) *Need) {
-		searched := map[*Need]bool{nil: true}
+		reported := map[*Need]bool{nil: true}
 		for i := range nodes {
-			need := needOf(&nodes[i])
-			if searched[need] {
-				continue
-			}
-			searched[need] = true
-			for id := range need.Names() {
-				if needOf(&nodes[id]) == need {
-					errs = append(errs, &CycleError{Attribute: attribute, Nodes: []string{nodes[id].Name}})
-					break
-				}
+			if need := needOf(&nodes[i]); !reported[need] && names(need, NodeID(i)) {
+				reported[need] = true
+				errs = append(errs, &CycleError{Attribute: attribute, Nodes: []string{nodes[i].Name}})
 			}
 		}
 	}

@@ -103,6 +103,9 @@ func (s *situation) askFor(need *fleet.Need, demand *fleet.Demand) bool {
 		return true
 	}
 	for _, part := range need.Parts {
+		if part.Weight == 0 {
+			continue // It has none of the resource that is short.
+		}
 		if part.Need != nil {
 			s.askFor(part.Need, demand)
 		} else if signal := s.counts[part.Node]; s.utmost.Holds(signal) {

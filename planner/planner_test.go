@@ -93,6 +93,10 @@ func TestPlans(t *testing.T) {
 			inputOf(t, "?00", fleet.AtLeast(2, fleet.Of(b, c)...), node{}, node{RunNeeds: all(a)}),
 			[]string{"on c after []: demand work", "unmet work: b cannot start without a, which is unknown"},
 		},
+		"a shortage starts no node that has none of the resource": {
+			inputOf(t, "?00", &fleet.Need{Threshold: 2, Parts: []fleet.Part{{Node: a, Weight: 1}, {Node: b}, {Node: c, Weight: 1}}}),
+			[]string{"on c after []: demand work", "unmet work: a is unknown"},
+		},
 		"a node that is not adopted is a demand for itself": {
 			inputOf(t, "0u", nil, node{}, node{RunNeeds: all(a)}),
 			[]string{"on a after []: b needs it to run"},

@@ -239,7 +239,7 @@ func (v *verifier) demandBreaker(need *fleet.Need, atEnd memo) int {
 	for _, part := range need.Parts {
 		if part.Need != nil {
 			step = v.demandBreaker(part.Need, atEnd)
-		} else {
+		} else if part.Weight > 0 {
 			step = v.stop[part.Node]
 		}
 		if step != 0 {
