@@ -155,7 +155,9 @@ func (t *task) stop(state providers.State) {
 		return
 	}
 	t.issue(Command{Kind: Clear, Powered: t.losingPower(t.step.Node)}, func(reply Reply) {
+		unreadable := false
 		for id, power := range reply.Powered {
+			unreadable = unreadable || power == fleet.Unknown
 			if t.tasks[id] == nil {
 				t.Nodes[id].Power, t.Nodes[id].Phase = power, planner.Steady
 			}
@@ -165,6 +167,9 @@ func (t *task) stop(state providers.State) {
 			t.journal(Begun, func() { t.sendStop(state) })
 		case t.Nodes[t.step.Node].Phase == planner.Stopping:
 			// An earlier run may have sent it, so the node cannot be counted on.
+			t.end(Failed, reply.Err)
+		case unreadable:
+			// The next plan would know no better, so without a back-off it would try again for ever.
 			t.end(Failed, reply.Err)
 		default:
 			t.end(Skipped, reply.Err)

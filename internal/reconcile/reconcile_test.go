@@ -92,6 +92,23 @@ func TestAHelperFoundRunningStaysOnForANodeThatWasNeverSeen(t *testing.T) {
 	})
 }
 
+func TestASupplyWhoseLoadCannotBeReadStaysOnAndIsBackedOff(t *testing.T) {
+	nodes := []fleet.Node{
+		{Name: "helper", Watts: 1}, {Name: "chassis", Watts: 1, OffNeeds: all(0)},
+		{Name: "mgmt", Watts: 1}, {Name: "blade", PoweredBy: all(1), OnNeeds: all(2)},
+	}
+	onVirtualClock(t, nodes, nil, func(_ *testing.T, w *world) {
+		w.on["chassis"] = true
+		w.adoptAll()
+		w.session(func(site *Site) {
+			seenOff := state.Change{Node: "blade", Edit: func(r *state.Record) { r.LastSeen = fleet.Off }}
+			w.must(site.store.Commit(w.t.Context(), seenOff))
+		})
+		w.expectApply("on helper")
+		w.expectApply()
+	})
+}
+
 func TestAdoptionDoesNotFollowANameToAnotherDevice(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "a"}}, nil, func(_ *testing.T, w *world) {
 		w.on["a"] = true
