@@ -1,0 +1,164 @@
+package fleetgen
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Solution is what HiGHS made of an instance. Draws are the whole fleet's,
+// standby included.
+type Solution struct {
+	// Found says whether there is an answer, which draws Draw.
+	Found bool
+	Draw  fleet.Milliwatts
+	// On lists the answer's nodes, and has passed Check. It is nil if Killed.
+	On []fleet.NodeID
+	// Bound is a draw that, by HiGHS's floating-point reckoning, no answer is below.
+	Bound  fleet.Milliwatts
+	Proven bool
+	// Time is HiGHS's own figure, in hundredths of a second, which leaves out
+	// reading the program. If Killed, it is the time limit.
+	Time time.Duration
+	// Killed says that HiGHS overran its limit by far, as its presolve can.
+	// Draw and Bound are then the last that it logged.
+	Killed bool
+}
+
+// HiGHS solves the instance with the given highs program, on one thread, until
+// it has a proof or reaches the limit. An instance with no answer is an error.
+func (in *Instance) HiGHS(ctx context.Context, program string, limit time.Duration) (*Solution, error) {
+	// The constant allows for reading the largest programs on a busy machine.
+	return in.runHiGHS(ctx, program, limit, limit+limit/2+20*time.Second)
+}
+
+func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAfter time.Duration) (*Solution, error) {
+	dir, err := os.MkdirTemp("", "napctl-highs-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	model, options, answer := filepath.Join(dir, "model.lp"), filepath.Join(dir, "options"), filepath.Join(dir, "answer")
+	var lp bytes.Buffer
+	settings := fmt.Appendf(nil, "mip_rel_gap = 0\nthreads = 1\ntime_limit = %f\nlog_file = %s\n", limit.Seconds(), filepath.Join(dir, "log"))
+	if err := errors.Join(in.WriteLP(&lp), os.WriteFile(model, lp.Bytes(), 0o600), os.WriteFile(options, settings, 0o600)); err != nil {
+		return nil, err
+	}
+
+	patience, cancel := context.WithTimeout(ctx, killAfter)
+	defer cancel()
+	command := exec.CommandContext(patience, program, "--options_file", options, "--solution_file", answer, model)
+	command.WaitDelay = time.Second
+	// HiGHS exits with 1 when it reaches its limit, so its report decides.
+	output, runErr := command.CombinedOutput()
+	log := string(output)
+	status := reported(log, "Status")
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case runErr != nil && patience.Err() != nil:
+		return in.lastProgress(log, limit), nil
+	case status == "":
+		return nil, errors.Join(fmt.Errorf("%s gave no report: %q", program, log[max(0, len(log)-300):]), runErr)
+	case status != "Optimal" && status != "Time limit reached":
+		return nil, fmt.Errorf("HiGHS ended with the status %q", status)
+	}
+
+	s := &Solution{Proven: status == "Optimal"}
+	s.Bound, _ = in.drawAt(reported(log, "Dual bound"))
+	seconds, _, _ := strings.Cut(reported(log, "Timing"), " ")
+	if s.Time, err = time.ParseDuration(seconds + "s"); err != nil {
+		return nil, fmt.Errorf("reading HiGHS's timing: %w", err)
+	}
+	if _, s.Found = in.drawAt(reported(log, "Primal bound")); !s.Found {
+		return s, nil
+	}
+	if s.On, err = in.readAnswer(answer); err != nil {
+		return nil, err
+	}
+	if s.Draw, err = in.Check(s.On); err != nil {
+		return nil, fmt.Errorf("in HiGHS's answer, %w", err)
+	}
+	if s.Proven || s.Bound > s.Draw {
+		s.Bound = s.Draw
+	}
+	return s, nil
+}
+
+// reported returns the value of a line in the report that ends HiGHS's log.
+func reported(log, name string) string {
+	_, report, _ := strings.Cut(log, "Solving report")
+	for line := range strings.Lines(report) {
+		if value, found := strings.CutPrefix(strings.TrimSpace(line), name+" "); found {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
+// progressLine matches a row of HiGHS's search table: the share explored, the
+// bound, the best answer, and later the time.
+var progressLine = regexp.MustCompile(`(?m)\d% +(\S+) +(\S+) .*\ds\r?$`)
+
+func (in *Instance) lastProgress(log string, limit time.Duration) *Solution {
+	bound, best := "", ""
+	for _, match := range progressLine.FindAllStringSubmatch(log, -1) {
+		bound, best = match[1], match[2]
+	}
+	s := &Solution{Time: limit, Killed: true}
+	s.Bound, _ = in.drawAt(bound)
+	if draw, found := in.drawAt(best); found {
+		s.Draw, s.Found = draw, true
+	}
+	return s
+}
+
+// drawAt turns a value of the objective into a draw. One that is not a finite
+// number gives the draw with everything off, and false.
+func (in *Instance) drawAt(objective string) (fleet.Milliwatts, bool) {
+	var standby fleet.Milliwatts
+	for i := range in.Fleet.Nodes {
+		standby += in.Fleet.Nodes[i].StandbyWatts
+	}
+	value, err := strconv.ParseFloat(objective, 64)
+	if err != nil || math.IsInf(value, 0) || math.IsNaN(value) {
+		return standby, false
+	}
+	// Answers are whole numbers, so a bound rounds up unless its excess is noise.
+	const noise = 0.01
+	return standby + fleet.Milliwatts(math.Ceil(max(value, 0)-noise))*in.objectiveUnit(), true
+}
+
+func (in *Instance) readAnswer(path string) ([]fleet.NodeID, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	primal, _, _ := strings.Cut(string(text), "# Rows")
+	var on []fleet.NodeID
+	for line := range strings.Lines(primal) {
+		if !strings.HasPrefix(line, "x") {
+			continue
+		}
+		var variable int
+		var value float64
+		if _, err := fmt.Sscanf(line, "x%d %g", &variable, &value); err != nil {
+			return nil, fmt.Errorf("reading %q in HiGHS's answer: %w", line, err)
+		}
+		if variable < len(in.Fleet.Nodes) && value > 0.5 {
+			on = append(on, fleet.NodeID(variable))
+		}
+	}
+	return on, nil
+}
