@@ -21,7 +21,7 @@ func (a *app) adoptCommand() *cobra.Command {
 	command.ValidArgsFunction = flags.completeNodes
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		if *all == (len(lists) > 0) {
-			return errors.New("give either host lists or --all")
+			return errors.New("name the nodes, as in `napctl adopt 'worker[001-020]'`, or give --all, but not both")
 		}
 		loaded, err := flags.load()
 		if err != nil {

@@ -33,9 +33,12 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	flags := &applyFlags{siteFlags: a.withVariables(command).withRetry(command).withRequest(command)}
 	command.Flags().BoolVar(&flags.autoApprove, "auto-approve", false, "do not ask for approval")
-	command.Flags().DurationVar(&flags.lockTimeout, "lock-timeout", 0, "wait this long for another run to end")
+	command.Flags().DurationVar(&flags.lockTimeout, "lock-timeout", 0, "wait up to `DURATION` for another run to end")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		outliveOutput()
+		if flags.lockTimeout < 0 {
+			return errors.New("--lock-timeout cannot be negative")
+		}
 		loaded, err := flags.load()
 		if err != nil {
 			return err
@@ -91,8 +94,13 @@ func (f *applyFlags) apply(ctx context.Context, site *reconcile.Site) error {
 }
 
 func (f *applyFlags) lock(ctx context.Context, site *reconcile.Site) (*reconcile.Run, error) {
-	run, err := site.Lock(ctx, "napctl apply", f.lockTimeout)
-	if locked := new(state.LockedError); errors.As(err, &locked) {
+	const command = "napctl apply"
+	run, err := site.Lock(ctx, command, 0)
+	if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked && f.lockTimeout > 0 {
+		views.Notice(f.stderr(), fmt.Sprintf("Waiting up to %s for the lock, which is held by %s.", f.lockTimeout, locked.Holder))
+		run, err = site.Lock(ctx, command, f.lockTimeout)
+	}
+	if _, isLocked := errors.AsType[*state.LockedError](err); isLocked {
 		return nil, fmt.Errorf("%w. Nothing was switched; --lock-timeout waits for it", err)
 	}
 	return run, err
@@ -130,16 +138,20 @@ func (f *applyFlags) ask(ctx context.Context, proposal *reconcile.Proposal) erro
 	}
 }
 
-func (f *applyFlags) carryOut(ctx context.Context, run *reconcile.Run, proposal *reconcile.Proposal) error {
-	progress := views.NewLines(f.stderr(), run.Fleet)
-	if len(proposal.Steps) > 0 {
+func (f *applyFlags) progress(proposal *reconcile.Proposal) *views.Progress {
+	if len(proposal.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" {
 		fmt.Fprintln(os.Stderr)
-		if term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" {
-			progress = views.NewLive(os.Stderr, f.environ(), run.Fleet)
-		}
+		return views.NewLive(os.Stderr, f.colours(os.Stderr), proposal.Input.Fleet)
 	}
+	return views.NewLog(f.stderr(), proposal.Input.Fleet)
+}
+
+func (f *applyFlags) carryOut(ctx context.Context, run *reconcile.Run, proposal *reconcile.Proposal) error {
+	progress := f.progress(proposal)
 	f.signals.switching.Store(true)
 	result, err := run.Apply(ctx, f.signals.drain, proposal, progress)
+	// A reader that has stalled must not keep other runs out.
+	run.Unlock()
 	progress.Close()
 	if err != nil {
 		return err

@@ -5,9 +5,9 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/charmbracelet/colorprofile"
 	"github.com/napctl/napctl/config"
@@ -67,13 +67,20 @@ func (a *app) rootCommand() *cobra.Command {
 			"It reads the *.hcl files of the working directory.",
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		Version:       buildVersion().Version,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			if a.dir == "" {
-				return nil
+		Args:          noSuchCommand,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if err := refuseEmptyValues(command); err != nil {
+				return err
 			}
-			return os.Chdir(a.dir)
+			return a.enterDir()
 		},
+	}
+	version := root.Flags().BoolP("version", "v", false, "show the version")
+	root.RunE = func(*cobra.Command, []string) error {
+		if *version {
+			return a.view().Version(buildVersion())
+		}
+		return root.Help()
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	flags := root.PersistentFlags()
@@ -100,23 +107,30 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetCompletionCommandGroupID("Setting up:")
 	root.SetHelpCommandGroupID("Setting up:")
+	tightenBuiltIns(root)
 	return root
 }
 
-func (a *app) environ() []string {
-	if a.noColor {
-		return slices.Concat(os.Environ(), []string{"NO_COLOR=1"})
+func (a *app) enterDir() error {
+	if a.dir == "" {
+		return nil
 	}
-	return os.Environ()
+	if err := os.Chdir(a.dir); err != nil {
+		return fmt.Errorf("cannot enter the directory %s: %w", a.dir, errors.Unwrap(err))
+	}
+	return nil
 }
 
-// coloured drops the colour and emphasis that f cannot show, or must not.
-func (a *app) coloured(f *os.File) io.Writer {
-	out := colorprofile.NewWriter(f, os.Environ())
+// colours returns the colour and emphasis that f can show, and may.
+func (a *app) colours(f *os.File) colorprofile.Profile {
 	if a.noColor || os.Getenv("NO_COLOR") != "" {
-		out.Profile = colorprofile.NoTTY
+		return colorprofile.NoTTY
 	}
-	return out
+	return colorprofile.Detect(f, os.Environ())
+}
+
+func (a *app) coloured(f *os.File) io.Writer {
+	return &colorprofile.Writer{Forward: f, Profile: a.colours(f)}
 }
 
 func (a *app) stderr() io.Writer { return a.coloured(os.Stderr) }

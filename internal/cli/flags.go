@@ -14,9 +14,10 @@ import (
 // withDoubleDashes rewrites Terraform's spellings, such as -auto-approve and
 // -chdir=DIR, which would otherwise be read as strings of one-letter flags.
 func withDoubleDashes(root *cobra.Command, args []string) []string {
-	takesValue := map[string]bool{"help": false, "version": false}
+	takesValue := map[string]bool{"help": false}
 	note := func(flag *pflag.Flag) { takesValue[flag.Name] = flag.NoOptDefVal == "" }
 	root.PersistentFlags().VisitAll(note)
+	root.Flags().VisitAll(note)
 	for _, command := range root.Commands() {
 		command.Flags().VisitAll(note)
 	}
@@ -47,7 +48,64 @@ func explainFlagError(command *cobra.Command, err error) error {
 			return fmt.Errorf("%w; did you mean --%s?", err, closest)
 		}
 	}
+	if invalid, found := errors.AsType[*pflag.InvalidValueError](err); found {
+		flag := invalid.GetFlag()
+		if wanted := valueForms[flag.Value.Type()]; wanted != "" {
+			return fmt.Errorf("--%s takes %s, not %q", flag.Name, wanted, invalid.GetValue())
+		}
+	}
 	return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
+}
+
+var valueForms = map[string]string{"bool": "true or false", "int": "a whole number", "duration": "a duration such as 90s or 5m"}
+
+// refuseEmptyValues catches an unset variable in a script. Taken for no flag
+// at all, -C "$SITE" would work on another site, and --observed "$FILE" on the devices.
+func refuseEmptyValues(command *cobra.Command) (err error) {
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" {
+			err = fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name)
+		}
+	})
+	return err
+}
+
+// noSuchCommand refuses the arguments of a command that only holds others.
+func noSuchCommand(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, known := range command.Commands() {
+		names = append(names, known.Name())
+	}
+	if closest, found := suggest.Closest(args[0], slices.Values(names)); found {
+		return fmt.Errorf("%s has no command %q; did you mean %s?", command.CommandPath(), args[0], closest)
+	}
+	return fmt.Errorf("%s has no command %q; see `%[1]s --help`", command.CommandPath(), args[0])
+}
+
+// tightenBuiltIns makes cobra's own commands fail on a name that they do not
+// know. They would print help and exit 0, and a shell would source that.
+func tightenBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "completion":
+			command.Short, command.Args = "Print the completion script for a shell", noSuchCommand
+			command.RunE = func(*cobra.Command, []string) error {
+				return errors.New("name a shell: bash, zsh, fish or powershell")
+			}
+		case "help":
+			command.Args = func(_ *cobra.Command, args []string) error {
+				if topic, rest, _ := root.Find(args); topic.HasSubCommands() {
+					return noSuchCommand(topic, rest)
+				}
+				return nil
+			}
+		}
+	}
 }
 
 // noArgs does not repeat the argument, which may be half of a mistyped --var that holds a password.

@@ -116,7 +116,7 @@ func (s *siteFlags) propose(ctx context.Context, site *config.Site) (*reconcile.
 // completeNodes offers the names of the nodes to the shell.
 func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	if s.dir != "" && os.Chdir(s.dir) != nil {
+	if s.enterDir() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	if site, err := s.loadQuietly(); err == nil {

@@ -63,7 +63,7 @@ func expand(paths []string) ([]string, error) {
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot format %s: %w", path, errors.Unwrap(err))
 		}
 		found := []string{path}
 		if info.IsDir() {

@@ -1,126 +1,71 @@
 package views
 
 import (
+	"bytes"
 	"fmt"
-	"io"
+	"os"
 	"strings"
-	"sync"
 	"time"
 
-	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+	"github.com/charmbracelet/x/term"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
 )
 
 const (
-	frameTime = 100 * time.Millisecond
-	barWidth  = 24
+	frameTime    = 100 * time.Millisecond
+	widestBar    = 24
+	defaultWidth = 80
 )
 
-// live is the Progress for a terminal: steps that have ended scroll by, above
-// a bar and the steps under way. The terminal draws at its own pace, so one
-// that is frozen holds up no step.
-type live struct {
-	log     lines
-	program *tea.Program
-	ended   chan struct{}
-	began   time.Time
-
-	mu          sync.Mutex
-	unprinted   []string
-	underWay    map[fleet.NodeID]planner.Action
-	done, total int
-	closing     bool
+// NewLive returns the Progress for a terminal: steps that have ended scroll by,
+// above one line with a bar and the steps under way. It changes no mode of the
+// terminal and never hides the cursor, so even kill -9 leaves nothing to restore.
+func NewLive(terminal *os.File, colours colorprofile.Profile, f *fleet.Fleet) *Progress {
+	p := newProgress(f)
+	p.live = true
+	go drawUntilClosed(p, time.Tick(frameTime), func(isLast bool) {
+		frame := bytes.NewBufferString("\r" + ansi.EraseScreenBelow)
+		text := &colorprofile.Writer{Forward: frame, Profile: colours}
+		_, _ = text.Write(p.takeLines())
+		if !isLast {
+			_, _ = text.WriteString(p.bar(widthOf(terminal)))
+			// From the line's start the next frame erases all of it, even if a resize has wrapped it.
+			frame.WriteByte('\r')
+		}
+		_, _ = frame.WriteTo(terminal)
+	})
+	return p
 }
 
-type frame struct{}
-
-// NewLive returns the Progress for a terminal. It leaves the keyboard and the signals alone.
-func NewLive(terminal io.Writer, environ []string, f *fleet.Fleet) Progress {
-	l := &live{ended: make(chan struct{}), began: time.Now(), underWay: map[fleet.NodeID]planner.Action{}}
-	l.log = lines{fleet: f, print: func(line string) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.unprinted = append(l.unprinted, line)
-	}}
-	l.program = tea.NewProgram(l,
-		tea.WithOutput(terminal), tea.WithEnvironment(environ), tea.WithInput(nil), tea.WithoutSignalHandler())
-	go func() {
-		defer close(l.ended)
-		_, _ = l.program.Run()
-	}()
-	return l
+func widthOf(terminal *os.File) int {
+	if width, _, err := term.GetSize(terminal.Fd()); err == nil && width > 0 {
+		return width
+	}
+	return defaultWidth
 }
 
-func (l *live) Planned(plan *planner.Plan) {
-	l.log.Planned(plan)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.total = l.done + countMoves(plan)
-}
+// bar returns a line that is narrower than width, so that it never wraps.
+func (p *Progress) bar(width int) string {
+	p.mu.Lock()
+	done, total := p.done, max(p.done, p.total, 1)
+	p.mu.Unlock()
+	cells := min(widestBar, width/5)
+	filled := cells * done / total
+	line := fmt.Sprintf("  %s%s %d/%d  %s", green.Render(strings.Repeat("█", filled)),
+		faint.Render(strings.Repeat("░", cells-filled)), done, total, time.Since(p.began).Truncate(time.Second))
 
-func (l *live) Reported(report executor.Report) {
-	if report.Outcome != executor.Begun {
-		l.log.Reported(report)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.underWay[report.Step.Node] = report.Step.Action; report.Outcome.Ends() {
-		delete(l.underWay, report.Step.Node)
-		l.done++
-	}
-}
-
-func (l *live) Draining(underWay int) { l.log.Draining(underWay) }
-
-func (l *live) Close() {
-	l.mu.Lock()
-	l.closing = true
-	l.mu.Unlock()
-	<-l.ended
-}
-
-func (l *live) Init() tea.Cmd { return func() tea.Msg { return frame{} } }
-
-func (l *live) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	if _, isFrame := msg.(frame); !isFrame {
-		return l, nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var commands []tea.Cmd
-	// One at a time: a block taller than the screen would push the bar out of place.
-	for _, line := range l.unprinted {
-		commands = append(commands, tea.Println(line))
-	}
-	next := tea.Tick(frameTime, func(time.Time) tea.Msg { return frame{} })
-	if l.unprinted = nil; l.closing {
-		next = tea.Quit
-	}
-	return l, tea.Sequence(append(commands, next)...)
-}
-
-func (l *live) View() tea.View {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closing {
-		return tea.NewView("")
-	}
-	p := &page{}
-	filled := min(barWidth*l.done/max(l.total, 1), barWidth)
-	fmt.Fprintf(p, "%s%s %d/%d  %s", green.Render(strings.Repeat("█", filled)), faint.Render(strings.Repeat("░", barWidth-filled)),
-		l.done, l.total, time.Since(l.began).Truncate(time.Second))
+	var counts, names []string
 	for _, action := range []planner.Action{planner.Start, planner.Stop} {
-		var ids []fleet.NodeID
-		for id, underWay := range l.underWay {
-			if underWay == action {
-				ids = append(ids, id)
-			}
-		}
-		if len(ids) > 0 {
-			fmt.Fprintf(p, "  %s %s", gerund(action), p.names(l.log.fleet, ids))
+		if ids := p.nodesUnderWay(action); len(ids) > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", len(ids), gerund(action)))
+			names = append(names, gerund(action)+" "+(&page{}).names(p.fleet, ids))
 		}
 	}
-	return tea.NewView(p.String())
+	if named := line + "  " + strings.Join(names, "; "); ansi.StringWidth(named) < width {
+		return named
+	}
+	return ansi.Truncate(line+"  "+strings.Join(counts, ", "), width-1, "…")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -37,6 +36,10 @@ func (t Text) Plan(proposal *reconcile.Proposal, _ time.Duration) error {
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
 		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
 			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
+		if proposal.AllOff && !proposal.Observation.Applied {
+			p.line("--all-off spares them only because no apply has run in this directory, which may be the wrong one.\n" +
+				"Once one has, --all-off stops them too.")
+		}
 	}
 
 	p.line("")
@@ -69,76 +72,6 @@ func quality(plan *planner.Plan) string {
 	return "within " + strconv.FormatFloat(gap, 'f', -1, 64) + "% of the minimum"
 }
 
-// stepRow is what the steps on one line have in common.
-type stepRow struct {
-	// wave is the length of the longest chain of steps that ends with these.
-	wave   int
-	action planner.Action
-	cause  planner.Cause
-	detail string
-}
-
-func (p *page) steps(proposal *reconcile.Proposal) {
-	f := proposal.Input.Fleet
-	var (
-		rows  groups[stepRow]
-		waves = make([]int, len(proposal.Steps)+1)
-		// needers holds, for each row, the nodes that its own are needed by.
-		needers = map[stepRow][]fleet.NodeID{}
-		rowOf   = map[fleet.NodeID]stepRow{}
-	)
-	for _, step := range proposal.Steps {
-		for _, earlier := range step.After {
-			waves[step.ID] = max(waves[step.ID], waves[earlier])
-		}
-		if step.Action == planner.Wait {
-			continue
-		}
-		waves[step.ID]++
-		row := stepRow{waves[step.ID], step.Action, step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
-		rows.add(row, step.Node)
-		needers[row] = append(needers[row], step.Reason.Node)
-		if row.cause == planner.NeededToRun {
-			rowOf[step.Node] = row
-		}
-		// A reason names one node that needs this one. The steps that follow it name the rest.
-		for _, earlier := range step.After {
-			if before := proposal.Steps[earlier-1]; step.Action == planner.Start && before.Action == planner.Start {
-				if row, found := rowOf[before.Node]; found && waves[earlier]+1 == waves[step.ID] {
-					needers[row] = append(needers[row], step.Node)
-				}
-			}
-		}
-	}
-	slices.SortStableFunc(rows.keys, func(a, b stepRow) int {
-		return cmp.Or(cmp.Compare(a.wave, b.wave), -cmp.Compare(a.action, b.action))
-	})
-
-	var table [][]string
-	for _, row := range rows.keys {
-		reason := planner.Reason{Cause: row.cause, Detail: row.detail}.Describe(f)
-		switch row.cause {
-		case planner.Demanded:
-			reason = "demand " + strconv.Quote(row.detail)
-		case planner.NeededToRun:
-			reason = "needed to run " + p.names(f, needers[row])
-		case planner.NeededToStart:
-			reason = "needed to start " + p.names(f, needers[row])
-		case planner.NeededToStop:
-			reason = "needed to stop " + p.names(f, needers[row])
-		}
-		table = append(table, []string{strconv.Itoa(row.wave), actionWord(row.action), p.names(f, rows.nodes[row]), reason})
-	}
-	p.table("  ", table)
-}
-
-func actionWord(action planner.Action) string {
-	if action == planner.Start {
-		return green.Render("+ on")
-	}
-	return red.Render("- off")
-}
-
 func (p *page) unmet(unmet []planner.Unmet) {
 	if len(unmet) == 0 {
 		return
@@ -150,7 +83,7 @@ func (p *page) unmet(unmet []planner.Unmet) {
 			rows, p.shortened = append(rows, []string{fmt.Sprintf("and %d more", len(unmet)-i)}), true
 			break
 		}
-		rows = append(rows, []string{printable(u.Demand), printable(u.Reason)})
+		rows = append(rows, []string{printable(u.Demand), p.clip(u.Reason)})
 	}
 	p.table("  ", rows)
 }

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -72,7 +73,7 @@ func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
 		Unmet:            newUnmetJSON(p.Unmet),
 		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
 		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),
-		IfAdopted:        savingJSON{f.Names(p.IfAdopted.Nodes), p.IfAdopted.Draw.Watts()},
+		IfAdopted:        savingJSON{f.Names(slices.Sorted(slices.Values(p.IfAdopted.Nodes))), p.IfAdopted.Draw.Watts()},
 		Timings:          timingsJSON{loadTook.Seconds(), p.Observation.Took.Seconds(), p.SolveTook.Seconds()},
 	}
 }

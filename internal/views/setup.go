@@ -73,6 +73,9 @@ func Error(out io.Writer, err error) {
 	_, _ = fmt.Fprintln(out, red.Render("Error:"), printable(err.Error()))
 }
 
+// Notice shows what a command is waiting for.
+func Notice(out io.Writer, text string) { _, _ = fmt.Fprintln(out, yellow.Render(printable(text))) }
+
 // Formatted lists the files that were not in the canonical layout.
 func (t Text) Formatted(changed []string) error {
 	p := t.page()
@@ -94,8 +97,10 @@ func (j JSON) Formatted(changed []string) error {
 func (t Text) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error {
 	p := t.page()
 	switch {
+	case len(changed) == 0 && adopted:
+		p.line("No changes: each of these nodes is adopted already, or is always_on.")
 	case len(changed) == 0:
-		p.line("No changes.")
+		p.line("No changes: none of these nodes is adopted.")
 	case adopted:
 		p.line("Adopted %s: %s. `napctl plan` shows what would now be stopped.", count(len(changed), "node"), p.names(f, changed))
 	default:

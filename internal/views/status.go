@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
 )
 
 // Status shows nodes that are alike on one line.
@@ -22,7 +23,7 @@ func (t Text) Status(f *fleet.Fleet, o *reconcile.Observation, ids []fleet.NodeI
 	)
 	for _, id := range ids {
 		node := o.Nodes[id]
-		rows.add(row{node.Power, statusNotes(&f.Nodes[id], node, o.Statuses[id].Adopted)}, id)
+		rows.add(row{node.Power, statusNotes(&f.Nodes[id], node, o.Statuses[id])}, id)
 		counts[node.Power]++
 		draw += f.Nodes[id].Draw(node.Power)
 	}
@@ -39,12 +40,15 @@ func (t Text) Status(f *fleet.Fleet, o *reconcile.Observation, ids []fleet.NodeI
 	return t.show(p)
 }
 
-func statusNotes(declared *fleet.Node, node reconcile.Node, adopted bool) string {
+func statusNotes(declared *fleet.Node, node reconcile.Node, status planner.Status) string {
 	var notes []string
 	if declared.AlwaysOn {
 		notes = append(notes, "always_on")
-	} else if node.Power == fleet.On && !adopted {
+	} else if node.Power == fleet.On && !status.Adopted {
 		notes = append(notes, "not adopted")
+	}
+	if status.Busy {
+		notes = append(notes, "busy")
 	}
 	if node.Degraded {
 		notes = append(notes, "degraded")

@@ -105,6 +105,9 @@ func sentence(p *reconcile.Proposal, id fleet.NodeID, reason planner.Reason) str
 	case planner.Blocked:
 		return fmt.Sprintf("demand %q needs %s, but %s", reason.Demand, name, reason.Detail)
 	case planner.InDoubt:
+		if p.Input.Nodes[id].Note == "" && p.Observation.Nodes[id].Power == fleet.Unknown {
+			return "it is listed as unknown"
+		}
 		return reason.Detail
 	default:
 		return "nothing needs " + name + passedOverBy(p, id)

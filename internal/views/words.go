@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -17,6 +18,8 @@ import (
 const (
 	maxListWidth = 60
 	maxGroups    = 8
+	maxStepRows  = 24
+	maxTextWidth = 400
 )
 
 var (
@@ -127,7 +130,7 @@ func (p *page) section(heading string, f *fleet.Fleet, g groups[string]) {
 	)
 	for i, text := range g.keys {
 		if p.full || i < maxGroups {
-			rows = append(rows, []string{p.names(f, g.nodes[text]), printable(text)})
+			rows = append(rows, []string{p.names(f, g.nodes[text]), p.clip(text)})
 		} else {
 			rest = append(rest, g.nodes[text]...)
 		}
@@ -137,6 +140,16 @@ func (p *page) section(heading string, f *fleet.Fleet, g groups[string]) {
 	}
 	p.line("\n%s", heading)
 	p.table("  ", rows)
+}
+
+// clip makes a reason printable, and shortens one that holds a long host list.
+func (p *page) clip(text string) string {
+	if text = printable(text); p.full || ansi.StringWidth(text) <= maxTextWidth {
+		return text
+	}
+	p.shortened = true
+	// The cause is at the end.
+	return ansi.Truncate(text, maxTextWidth/4, "…") + ansi.TruncateLeft(text, ansi.StringWidth(text)-maxTextWidth*3/4, "")
 }
 
 // printable keeps what a device or a user wrote from steering the terminal or forging a line.

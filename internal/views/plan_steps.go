@@ -1,0 +1,129 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+)
+
+// stepRow is what the steps on one line have in common.
+type stepRow struct {
+	// wave is the length of the longest chain of steps that ends with these.
+	wave   int
+	action planner.Action
+	cause  planner.Cause
+	detail string
+}
+
+// stepRows is a plan's steps, gathered into lines.
+type stepRows struct {
+	groups[stepRow]
+	// needers holds, for each row, the nodes that its own are needed by.
+	needers map[stepRow][]fleet.NodeID
+}
+
+func newStepRows(steps []planner.Step) *stepRows {
+	var (
+		rows  = &stepRows{needers: map[stepRow][]fleet.NodeID{}}
+		waves = make([]int, len(steps)+1)
+		rowOf = map[fleet.NodeID]stepRow{}
+	)
+	for _, step := range steps {
+		for _, earlier := range step.After {
+			waves[step.ID] = max(waves[step.ID], waves[earlier])
+		}
+		if step.Action == planner.Wait {
+			continue
+		}
+		waves[step.ID]++
+		row := stepRow{waves[step.ID], step.Action, step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
+		rows.add(row, step.Node)
+		rows.needers[row] = append(rows.needers[row], step.Reason.Node)
+		if row.cause == planner.NeededToRun {
+			rowOf[step.Node] = row
+		}
+		// A reason names one node that needs this one. The steps that follow it name the rest.
+		for _, earlier := range step.After {
+			if before := steps[earlier-1]; step.Action == planner.Start && before.Action == planner.Start {
+				if row, found := rowOf[before.Node]; found && waves[earlier]+1 == waves[step.ID] {
+					rows.needers[row] = append(rows.needers[row], step.Node)
+				}
+			}
+		}
+	}
+	slices.SortStableFunc(rows.keys, func(a, b stepRow) int {
+		return cmp.Or(cmp.Compare(a.wave, b.wave), -cmp.Compare(a.action, b.action))
+	})
+	return rows
+}
+
+// lines returns the rows that share each line. A long plan gets one line for
+// each wave and action, and one for each action in all of its late waves. No
+// stop is ever left out or put among starts, since approval rests on these lines.
+func (r *stepRows) lines(full bool) [][]stepRow {
+	var (
+		lines  [][]stepRow
+		lineOf = map[stepRow]int{}
+	)
+	for _, row := range r.keys {
+		shared := row
+		if !full && len(r.keys) > maxStepRows {
+			shared = stepRow{wave: min(row.wave, maxStepRows/2), action: row.action}
+		}
+		if _, found := lineOf[shared]; !found {
+			lineOf[shared], lines = len(lines), append(lines, nil)
+		}
+		lines[lineOf[shared]] = append(lines[lineOf[shared]], row)
+	}
+	return lines
+}
+
+func (p *page) steps(proposal *reconcile.Proposal) {
+	f, rows := proposal.Input.Fleet, newStepRows(proposal.Steps)
+	var table [][]string
+	for _, line := range rows.lines(p.full) {
+		var ids, needers []fleet.NodeID
+		for _, row := range line {
+			ids, needers = append(ids, rows.nodes[row]...), append(needers, rows.needers[row]...)
+		}
+		first, last := line[0], line[len(line)-1]
+		waves := strconv.Itoa(first.wave)
+		if last.wave != first.wave {
+			waves += fmt.Sprint("-", last.wave)
+		}
+		reason := "for several reasons"
+		if !slices.ContainsFunc(line, func(row stepRow) bool { return row.cause != first.cause || row.detail != first.detail }) {
+			reason = p.stepReason(f, first, needers)
+		}
+		p.shortened = p.shortened || len(line) > 1
+		table = append(table, []string{waves, actionWord(first.action), p.names(f, ids), reason})
+	}
+	p.table("  ", table)
+}
+
+func (p *page) stepReason(f *fleet.Fleet, row stepRow, needers []fleet.NodeID) string {
+	switch row.cause {
+	case planner.Demanded:
+		return "demand " + strconv.Quote(row.detail)
+	case planner.NeededToRun:
+		return "needed to run " + p.names(f, needers)
+	case planner.NeededToStart:
+		return "needed to start " + p.names(f, needers)
+	case planner.NeededToStop:
+		return "needed to stop " + p.names(f, needers)
+	default:
+		return p.clip(planner.Reason{Cause: row.cause, Detail: row.detail}.Describe(f))
+	}
+}
+
+func actionWord(action planner.Action) string {
+	if action == planner.Start {
+		return green.Render("+ on")
+	}
+	return red.Render("- off")
+}
