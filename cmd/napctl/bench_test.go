@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/internal/peer"
+)
+
+// BenchmarkStatus reads 100 BMCs, of which every other one is on. Each ratio is
+// the other tool's time over napctl's, so above 1 napctl is ahead.
+func BenchmarkStatus(b *testing.B) {
+	ipmipower := peer.Program(b, "ipmipower")
+	var (
+		bmcs            []*peer.BMC
+		addresses, want []string
+		config          string
+	)
+	for i := range 100 {
+		bmc := peer.StartBMC(b, peer.BMCOptions{On: i%2 == 0})
+		bmcs, addresses, want = append(bmcs, bmc), append(addresses, bmc.Address), append(want, []string{"on", "off"}[i%2])
+		config += fmt.Sprintf("node \"n%d\" {\n  power \"ipmi\" { address = %q }\n}\n", i, bmc.Address)
+	}
+	username, password := bmcs[0].Username, bmcs[0].Password
+	s := newSite(b, config+fmt.Sprintf("provider \"ipmi\" {\n  username = %q\n  password = %q\n}\n", username, password))
+	outputOf := func(cmd *exec.Cmd) string {
+		output, err := cmd.Output()
+		must(b, err)
+		return string(output)
+	}
+
+	contenders := []struct {
+		name string
+		read func() (powers []string)
+	}{
+		{"napctl", func() (powers []string) {
+			for _, node := range nodesOf(s.run(0, "status --json")) {
+				powers = append(powers, node.Power)
+			}
+			return powers
+		}},
+		{"ipmitool", func() (powers []string) {
+			for _, bmc := range bmcs {
+				answer := outputOf(bmc.Ipmitool("chassis", "power", "status"))
+				powers = append(powers, strings.TrimSpace(strings.TrimPrefix(answer, "Chassis Power is")))
+			}
+			return powers
+		}},
+		{"ipmipower", func() []string {
+			return powersFromIpmipower(addresses, outputOf(exec.Command(ipmipower,
+				"-D", "LAN_2_0", "-I", "3", "-l", "ADMIN", "-W", "opensesspriv",
+				"-u", username, "-p", password, "-h", strings.Join(addresses, ","), "--stat")))
+		}},
+	}
+	took := map[string]time.Duration{}
+	round := func() {
+		for _, contender := range contenders {
+			began := time.Now()
+			powers := contender.read()
+			took[contender.name] += time.Since(began)
+			wantEqual(b, "the answers of "+contender.name, powers, want)
+		}
+	}
+	round() // To warm up.
+	clear(took)
+	for b.Loop() {
+		round()
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, total := range took {
+		b.ReportMetric(total.Seconds()/float64(b.N), name+"-s")
+		if name != "napctl" {
+			b.ReportMetric(float64(total)/float64(took["napctl"]), name+"/napctl")
+		}
+	}
+}
+
+func powersFromIpmipower(addresses []string, output string) []string {
+	powers := make([]string, len(addresses))
+	for line := range strings.Lines(output) {
+		address, power, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		if i := slices.Index(addresses, address); i >= 0 {
+			powers[i] = power
+		}
+	}
+	return powers
+}
+
+// BenchmarkApply starts 1,000 simulated nodes, in five levels that each need all
+// of the one before. It reports the whole process's time over its plan's estimate.
+func BenchmarkApply(b *testing.B) {
+	const config = `
+node "level[1-5]n[1-200]" {
+  watts       = 100
+  run_needs   = each.numbers[0] == 1 ? [] : ["level${each.numbers[0] - 1}n[1-200]"]
+  start_takes = "1s"
+  power "sim" { delay = "1s" }
+}
+demand "work" { needs = "level5n[1-200]" }`
+	var took, estimate float64
+	for b.Loop() {
+		s := newSite(b, config)
+		began := time.Now()
+		apply := s.run(0, "apply --auto-approve --json")
+		took += time.Since(began).Seconds()
+		result := decode[struct {
+			Results []struct{ Node string }
+			Plan    struct {
+				Estimate float64 `json:"estimated_seconds"`
+			}
+		}](apply)
+		if len(result.Results) != 1000 || result.Plan.Estimate != 5 {
+			b.Fatalf("%d steps were run, and estimated at %gs", len(result.Results), result.Plan.Estimate)
+		}
+		estimate += result.Plan.Estimate
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took/float64(b.N), "apply-s")
+	b.ReportMetric(took/estimate, "apply/estimate")
+}

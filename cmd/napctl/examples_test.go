@@ -1,0 +1,104 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const examplesDir = "../../examples"
+
+var exampleTests = map[string]func(*testing.T, string){"cloko": testCloko, "mixed-site": testMixedSite}
+
+func TestExamples(t *testing.T) {
+	t.Parallel()
+	entries, err := os.ReadDir(examplesDir)
+	must(t, err)
+	var folders []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			folders = append(folders, entry.Name())
+		}
+	}
+	for _, name := range folders {
+		if exampleTests[name] == nil {
+			t.Errorf("no test runs examples/%s; add one to exampleTests", name)
+		}
+	}
+	for name, test := range exampleTests {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join(examplesDir, name)
+			siteFrom(t, dir).run(0, "fmt --check")
+			test(t, dir)
+		})
+	}
+}
+
+// wantWaves checks the order of a run by its progress lines: all the nodes of
+// a wave begin before any of them ends, and end before the next wave begins.
+func wantWaves(apply *process, begins, ends string, waves ...[]string) {
+	apply.t.Helper()
+	var events []string
+	for line := range strings.Lines(apply.stderr.String()) {
+		events = append(events, strings.Join(strings.Fields(line)[:2], " "))
+	}
+	for _, wave := range waves {
+		for _, turn := range []string{begins, ends} {
+			var want []string
+			for _, node := range wave {
+				want = append(want, node+": "+turn)
+			}
+			n := min(len(want), len(events))
+			wantEqual(apply.t, "the next events of\n"+apply.stderr.String(), slices.Sorted(slices.Values(events[:n])), want)
+			events = events[n:]
+		}
+	}
+	wantEqual(apply.t, "the events after the last wave", events, nil)
+}
+
+func testCloko(t *testing.T, dir string) {
+	t.Run("from all off", func(t *testing.T) {
+		t.Parallel()
+		s := siteFrom(t, dir)
+		s.run(2, "plan --detailed-exitcode").wantText("Plan: 4 on, 0 off, about 13m.")
+		wantWaves(s.run(0, "apply --auto-approve"), "starting", "on",
+			[]string{"raid", "switch"}, []string{"fileserver"}, []string{"cloko121"})
+		s.wantOn("", "cloko121", "fileserver", "mgmt", "mgmt_switch", "raid", "switch")
+		s.run(0, "plan --detailed-exitcode").wantText("No changes.")
+
+		s.run(0, "plan --all-off").wantText("Plan: 0 on, 4 off, about 6m.")
+		wantWaves(s.run(0, "apply --auto-approve --all-off"), "stopping", "off",
+			[]string{"cloko121"}, []string{"fileserver"}, []string{"raid", "switch"})
+		s.wantOn("", "mgmt", "mgmt_switch")
+		s.run(0, "plan --detailed-exitcode --all-off")
+	})
+	t.Run("from all on", func(t *testing.T) {
+		t.Parallel()
+		const allOn = " --var initial=on"
+		s := siteFrom(t, dir)
+		for range 2 {
+			s.run(0, "apply --auto-approve"+allOn).wantText("No changes.", "it would stop\ncloko[122-123], and save 760 W")
+		}
+		s.wantOn(allOn, "cloko121", "cloko122", "cloko123", "fileserver", "mgmt", "mgmt_switch", "raid", "switch")
+		s.run(0, "adopt --all"+allOn)
+		wantWaves(s.run(0, "apply --auto-approve"+allOn), "stopping", "off", []string{"cloko122", "cloko123"})
+		s.wantOn(allOn, "cloko121", "fileserver", "mgmt", "mgmt_switch", "raid", "switch")
+	})
+}
+
+// Its addresses are not on loopback, so it gets only commands that touch no device.
+func testMixedSite(t *testing.T, dir string) {
+	s := siteFrom(t, dir)
+	s.run(1, "validate").wantText("bmc_password", "pdu_auth_password", "pdu_priv_password")
+	s.env = append(s.env, "NAPCTL_VAR_bmc_password=example",
+		"NAPCTL_VAR_pdu_auth_password=example-auth", "NAPCTL_VAR_pdu_priv_password=example-priv")
+	if validate := s.run(0, "validate"); validate.stderr.String() != "" {
+		t.Errorf("there are warnings:\n%s", validate.stderr.String())
+	}
+	// One rack is filled, and the other's switch goes off with its workers.
+	s.run(0, "plan --observed observed.json").wantText("Plan: 2 on, 3 off", "- off  leaf", "-> 1.83 kW (proven minimum")
+	s.run(0, "plan --observed observed.json --var cores=640 --var burst=1").wantText("Plan: 8 on, 0 off", "+ on  vpn", "+ on  burst")
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"github.com/napctl/napctl/internal/peer"
+)
+
+// binary is the built napctl, which every test here drives.
+var binary string
+
+func TestMain(m *testing.M) {
+	// With the product linked into the tests, a change to it voids their cached results.
+	runtime.KeepAlive(main)
+	os.Exit(buildAndRun(m))
+}
+
+func buildAndRun(m *testing.M) int {
+	dir, err := os.MkdirTemp("", "napctl-test")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "napctl")
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	build := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", binary, ".")
+	if output, err := build.CombinedOutput(); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n%s", build, err, output)
+		return 1
+	}
+	return m.Run()
+}
+
+// environment is all that the binary is given. Its AWS SDK cannot leave loopback.
+func environment() []string {
+	return []string{
+		"PATH=" + filepath.Dir(binary) + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"GORACE=atexit_sleep_ms=0",
+		"AWS_EC2_METADATA_DISABLED=true",
+		"AWS_ACCESS_KEY_ID=dummy-access-key",
+		"AWS_SECRET_ACCESS_KEY=dummy-secret-key",
+		"AWS_REGION=" + peer.EC2Region,
+		"AWS_ENDPOINT_URL=http://127.0.0.1:1",
+		"AWS_CONFIG_FILE=" + os.DevNull,
+		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
+	}
+}
