@@ -33,7 +33,22 @@ type Site struct {
 	Fleet    *fleet.Fleet
 	Demands  []fleet.Demand
 	Limits   []fleet.Limit
+	Settings Settings
 	Warnings Diagnostics
+}
+
+// Settings says what a plan aims for. The zero value is the default.
+//
+// With every node on, the fleet's hourly cost at PricePerKWh is under a billion
+// units, and so is the worth of MinSaving. Both therefore fit in a fleet.Money,
+// although the product of milliwatts and a price may not.
+type Settings struct {
+	// MinimiseCost asks for the least cost in place of the least power.
+	MinimiseCost bool
+	PricePerKWh  fleet.Money
+	// MinSaving is the least that a swap must save. A swap starts nodes in order
+	// to stop others.
+	MinSaving fleet.Milliwatts
 }
 
 // Load reads the Files of in.Dir, except any that is also among in.VarFiles.
@@ -59,7 +74,10 @@ func Load(in Input) (*Site, error) {
 			return nil, diagnostics
 		}
 	}
-	return &Site{Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Warnings: diagnostics}, nil
+	return &Site{
+		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits,
+		Settings: Settings(result.Settings), Warnings: diagnostics,
+	}, nil
 }
 
 // Files returns the paths, starting with dir, of its *.hcl files in the order

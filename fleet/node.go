@@ -11,6 +11,8 @@ type Node struct {
 	// Watts is the draw when on and idle, and StandbyWatts the draw when off.
 	// StandbyWatts is never the larger.
 	Watts, StandbyWatts Milliwatts
+	// CostPerHour is what the node costs while it is on, apart from electricity.
+	CostPerHour Money
 	// Capacity is what the node offers of each resource, in thousandths (Unit).
 	Capacity map[string]int64
 	Tags     []string

@@ -17,7 +17,7 @@ import (
 var (
 	nodeSchema = schema{
 		attributes: []string{
-			"always_on", "watts", "standby_watts", "capacity", "tags",
+			"always_on", "watts", "standby_watts", "cost_per_hour", "capacity", "tags",
 			"run_needs", "on_needs", "off_needs", "powered_by",
 			"start_takes", "stop_takes", "timeout", "force_after",
 		},

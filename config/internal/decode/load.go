@@ -27,6 +27,7 @@ type Result struct {
 	Fleet    *fleet.Fleet
 	Demands  []fleet.Demand
 	Limits   []fleet.Limit
+	Settings Settings
 	Problems []diag.Problem
 }
 
@@ -49,8 +50,7 @@ type loader struct {
 }
 
 var topLevel = schema{
-	blocks:      []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit"},
-	unsupported: []string{"settings"},
+	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings"},
 }
 
 // Load reads and checks the configuration.
@@ -88,6 +88,7 @@ func Load(in Input) Result {
 		l.decodeNodes(g)
 	}
 	result := Result{Demands: l.decodeDemands(blocks["demand"]), Limits: l.decodeLimits(blocks["limit"])}
+	result.Settings = l.decodeSettings(blocks["settings"])
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
 	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes) == 0 {

@@ -44,6 +44,7 @@ type nodeFields struct {
 	*group
 	alwaysOn                                   *field[bool]
 	watts, standbyWatts                        *field[fleet.Milliwatts]
+	costPerHour                                *field[fleet.Money]
 	runNeeds, onNeeds, offNeeds, poweredBy     *field[*fleet.Need]
 	startTakes, stopTakes, timeout, forceAfter *field[time.Duration]
 
@@ -59,6 +60,7 @@ func (l *loader) decodeNodes(g *group) {
 		alwaysOn:     nodeField(l, g.attribute("always_on"), boolType),
 		watts:        nodeField(l, g.attribute("watts"), wattsType),
 		standbyWatts: nodeField(l, g.attribute("standby_watts"), wattsType),
+		costPerHour:  nodeField(l, g.attribute("cost_per_hour"), moneyType),
 		runNeeds:     nodeField(l, g.attribute("run_needs"), l.types.need),
 		onNeeds:      nodeField(l, g.attribute("on_needs"), l.types.need),
 		offNeeds:     nodeField(l, g.attribute("off_needs"), l.types.need),
@@ -96,6 +98,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 			"It has neither a power block nor always_on. Add a power block, or set always_on = true if napctl must never switch it."))
 	}
 	l.decodeDraw(f, node, each)
+	node.CostPerHour = f.costPerHour.value(each)
 
 	node.RunNeeds, node.PoweredBy = f.runNeeds.value(each), f.poweredBy.value(each)
 	node.OnNeeds, node.OffNeeds = f.onNeeds.value(each), f.offNeeds.value(each)
