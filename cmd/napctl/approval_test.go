@@ -47,7 +47,7 @@ func TestFleetThatChangesAtThePromptIsNotSwitched(t *testing.T) {
 			s := swapSite(t)
 			apply := s.start("apply").awaitText(prompt)
 			change(s)
-			apply.answer("yes").wantExit(1).wantText("the fleet has changed since the plan was made", "Nothing was switched")
+			apply.approve().wantExit(1).wantText("the fleet has changed since the plan was made", "Nothing was switched")
 			s.wantLog()
 		})
 	}
@@ -59,7 +59,7 @@ func TestNoLockIsHeldAtThePrompt(t *testing.T) {
 	first := s.start("apply").awaitText(prompt)
 	s.run(0, "apply --auto-approve")
 	s.wantLog(swapLog...)
-	first.answer("yes").wantExit(1).wantText("the fleet has changed")
+	first.approve().wantExit(1).wantText("the fleet has changed")
 	s.wantLog(swapLog...)
 }
 
@@ -70,7 +70,7 @@ func TestApprovalAddsNoStopThatWasNotShown(t *testing.T) {
 	s.run(0, "adopt late")
 	apply := s.start("apply").awaitText(prompt)
 	s.touch("late.on")
-	apply.answer("yes").wantExit(0)
+	apply.approve().wantExit(0)
 	s.wantLog(swapLog...)
 }
 

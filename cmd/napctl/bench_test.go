@@ -11,7 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/peer"
 )
 
-// BenchmarkStatus reads 100 BMCs, of which every other one is on. Each ratio is
+// BenchmarkStatus reads 100 BMCs, of which the last 40 are on. Each ratio is
 // the other tool's time over napctl's, so above 1 napctl is ahead.
 func BenchmarkStatus(b *testing.B) {
 	ipmipower := peer.Program(b, "ipmipower")
@@ -21,8 +21,12 @@ func BenchmarkStatus(b *testing.B) {
 		config          string
 	)
 	for i := range 100 {
-		bmc := peer.StartBMC(b, peer.BMCOptions{On: i%2 == 0})
-		bmcs, addresses, want = append(bmcs, bmc), append(addresses, bmc.Address), append(want, []string{"on", "off"}[i%2])
+		bmc := peer.StartBMC(b, peer.BMCOptions{On: i >= 60})
+		power := "off"
+		if bmc.Power() {
+			power = "on"
+		}
+		bmcs, addresses, want = append(bmcs, bmc), append(addresses, bmc.Address), append(want, power)
 		config += fmt.Sprintf("node \"n%d\" {\n  power \"ipmi\" { address = %q }\n}\n", i, bmc.Address)
 	}
 	username, password := bmcs[0].Username, bmcs[0].Password
@@ -51,7 +55,7 @@ func BenchmarkStatus(b *testing.B) {
 			return powers
 		}},
 		{"ipmipower", func() []string {
-			return powersFromIpmipower(addresses, outputOf(exec.Command(ipmipower,
+			return powersFromIpmipower(outputOf(exec.Command(ipmipower,
 				"-D", "LAN_2_0", "-I", "3", "-l", "ADMIN", "-W", "opensesspriv",
 				"-u", username, "-p", password, "-h", strings.Join(addresses, ","), "--stat")))
 		}},
@@ -79,14 +83,14 @@ func BenchmarkStatus(b *testing.B) {
 	}
 }
 
-func powersFromIpmipower(addresses []string, output string) []string {
-	powers := make([]string, len(addresses))
+// powersFromIpmipower sorts the answers, since ipmipower gives them in any order
+// and without their ports. So only the numbers of on and off can be checked.
+func powersFromIpmipower(output string) (powers []string) {
 	for line := range strings.Lines(output) {
-		address, power, _ := strings.Cut(strings.TrimSpace(line), ": ")
-		if i := slices.Index(addresses, address); i >= 0 {
-			powers[i] = power
-		}
+		_, power, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		powers = append(powers, power)
 	}
+	slices.Sort(powers)
 	return powers
 }
 

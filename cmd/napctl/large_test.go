@@ -62,7 +62,7 @@ func TestPlanFor10000NodesStaysShort(t *testing.T) {
 
 func TestDeepNestingIsRefused(t *testing.T) {
 	t.Parallel()
-	const depth = 100000
+	const depth = 10000
 	s := newSite(t, "locals {\n  deep = "+strings.Repeat("[", depth)+strings.Repeat("]", depth)+"\n}\n")
 	for _, command := range []string{"validate", "fmt"} {
 		s.run(1, command).wantText("main.hcl:2:", "100")

@@ -137,7 +137,7 @@ func TestPlanApplyAndAllOffAcrossIPMIAndSNMPAndEC2(t *testing.T) {
 	wantEqual(t, "what plan sent", m.commands(), nil)
 	m.wantPower(false)
 
-	s.start("apply").answer("yes").wantExit(0).wantText("Apply complete: 4 on, 0 off")
+	s.start("apply").approve().wantExit(0).wantText("Apply complete: 4 on, 0 off")
 	up := []string{"on outlet 1", "on files", "on cloud", "on worker"}
 	wantEqual(t, "what apply sent", m.commands(), up)
 	m.wantPower(true)

@@ -221,9 +221,9 @@ func (p *process) signal(signal os.Signal) *process {
 	return p
 }
 
-func (p *process) answer(text string) *process {
+func (p *process) approve() *process {
 	p.t.Helper()
-	_, err := io.WriteString(p.stdin, text+"\n")
+	_, err := io.WriteString(p.stdin, "yes\n")
 	must(p.t, err)
 	return p
 }
