@@ -24,7 +24,7 @@ func (in *Instance) WriteHCL(w io.Writer) error {
 			fmt.Fprintf(out, "  standby_watts = %s\n", thousandths(int64(node.StandbyWatts)))
 		}
 		if node.AlwaysOn {
-			out.WriteString("  always_on = true\n")
+			fmt.Fprint(out, "  always_on = true\n")
 		}
 		if len(node.Capacity) > 0 {
 			var amounts []string
@@ -36,7 +36,7 @@ func (in *Instance) WriteHCL(w io.Writer) error {
 		if node.RunNeeds != nil {
 			fmt.Fprintf(out, "  run_needs = %s\n", in.expression(node.RunNeeds))
 		}
-		out.WriteString("  power \"sim\" {}\n}\n\n")
+		fmt.Fprint(out, "  power \"sim\" {}\n}\n\n")
 	}
 	for _, demand := range in.Demands {
 		fmt.Fprintf(out, "demand %q {\n  needs = %s\n}\n", demand.Name, in.expression(demand.Needs))

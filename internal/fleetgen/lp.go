@@ -36,7 +36,7 @@ func (in *Instance) WriteLP(w io.Writer) error {
 	}
 
 	out := bufio.NewWriter(w)
-	out.WriteString("Minimize\n draw:\n")
+	fmt.Fprint(out, "Minimize\n draw:\n")
 	unit := in.objectiveUnit()
 	for v := range p.variables {
 		var cost fleet.Milliwatts
@@ -45,7 +45,7 @@ func (in *Instance) WriteLP(w io.Writer) error {
 		}
 		fmt.Fprintf(out, " + %d x%d\n", cost, v)
 	}
-	out.WriteString("Subject To\n")
+	fmt.Fprint(out, "Subject To\n")
 	for i, v := range p.fixed {
 		fmt.Fprintf(out, " f%d: x%d >= 1\n", i, v)
 	}
@@ -56,11 +56,11 @@ func (in *Instance) WriteLP(w io.Writer) error {
 		}
 		fmt.Fprintf(out, " - %d x%d >= 0\n", r.threshold, r.owner)
 	}
-	out.WriteString("Binary\n")
+	fmt.Fprint(out, "Binary\n")
 	for v := range p.variables {
 		fmt.Fprintf(out, " x%d\n", v)
 	}
-	out.WriteString("End\n")
+	fmt.Fprint(out, "End\n")
 	return out.Flush()
 }
 
