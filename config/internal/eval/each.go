@@ -5,6 +5,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/napctl/napctl/config/internal/funcs"
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -29,11 +30,27 @@ type eachNode struct {
 }
 
 func (n *eachNode) Value(*hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+	if i, picks := n.picksNumber(); picks && i < len(n.scope.each.Numbers) {
+		return cty.NumberIntVal(int64(n.scope.each.Numbers[i])), nil
+	}
 	v, missing := n.scope.each.field(n.field)
 	if missing != "" {
 		return fail(n.Range(), "No each."+n.field+" here", missing)
 	}
 	return traverse(v, n.rest)
+}
+
+// picksNumber recognises each.numbers[i], for which no list need be made.
+func (n *eachNode) picksNumber() (int, bool) {
+	if n.field != "numbers" || len(n.rest) != 1 {
+		return 0, false
+	}
+	index, isIndex := n.rest[0].(hcl.TraverseIndex)
+	if !isIndex || index.Key.Type() != cty.Number {
+		return 0, false
+	}
+	i, whole := funcs.Int(index.Key)
+	return i, whole && i >= 0
 }
 
 // unique reports whether no two nodes of a block have the same value.

@@ -1,6 +1,7 @@
 package funcs
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -98,6 +99,12 @@ func cidrHost(args []cty.Value) (cty.Value, error) {
 	network, err := netip.ParsePrefix(args[0].AsString())
 	if err != nil {
 		return cty.NilVal, errors.New(`the first argument must be a network, such as "192.0.2.0/24" or "2001:db8::/64"`)
+	}
+	// The usual case runs once for each node, and needs no big numbers.
+	if number, whole := Int(args[1]); whole && network.Addr().Is4() && number >= 0 && int64(number) < 1<<(32-network.Bits()) {
+		octets := network.Masked().Addr().As4()
+		binary.BigEndian.PutUint32(octets[:], binary.BigEndian.Uint32(octets[:])+uint32(number))
+		return cty.StringVal(netip.AddrFrom4(octets).String()), nil
 	}
 	offset, accuracy := args[1].AsBigFloat().Int(nil)
 	if accuracy != big.Exact {
