@@ -48,7 +48,7 @@ func (m *meter) explain(cause any, pos diag.Pos) diag.Problem {
 		m.spent = 0 // Otherwise every later expression would fail too.
 		return diag.Errorf(pos, "Expression too large",
 			"Evaluating this would take too much time or memory. Look for nested loops, a very large width or product, "+
-				"locals that double one another, or a pass over a whole inventory for each node.")
+				"locals that double one another, a regular expression that reads a long text many times, or a pass over a whole inventory for each node.")
 	case tooDeep:
 		return diag.Errorf(pos, "Nested too deeply", "A value may nest at most %d deep. Flatten it.", syntax.MaxDepth)
 	}

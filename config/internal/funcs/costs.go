@@ -63,10 +63,6 @@ func parseIntCost(args []cty.Value) float64 {
 	return math.Pow(bytesOf(args[0])/BytesPerValue, 2)
 }
 
-func regexAllCost(args []cty.Value) float64 {
-	return bytesOf(args[1]) * float64(1+strings.Count(args[0].AsString(), "(")) / 2
-}
-
 func replaceCost(args []cty.Value) float64 {
 	text, replacement := args[0].AsString(), args[2].AsString()
 	pattern, isRegex := betweenSlashes(args[1].AsString())
@@ -74,7 +70,7 @@ func replaceCost(args []cty.Value) float64 {
 		return float64(strings.Count(text, pattern)) * float64(len(replacement)) / BytesPerValue
 	}
 	// At worst every position matches. That also covers groups such as $0.
-	return float64(len(text)+1) * float64(len(replacement)) / BytesPerValue
+	return float64(len(text)+1)*float64(len(replacement))/BytesPerValue + searchCost(pattern, text, true)
 }
 
 // formatVerb captures a verb's width, precision, argument number and letter.

@@ -124,6 +124,7 @@ func Table(host *Host) map[string]Func {
 		"join":       standard(stdlib.JoinFunc).costing(joinCost),
 		"jsonencode": standard(stdlib.JSONEncodeFunc).costing(encodeCost),
 		"parseint":   standard(stdlib.ParseIntFunc).costing(parseIntCost),
+		"regex":      standard(stdlib.RegexFunc).costing(regexCost),
 		"regexall":   standard(stdlib.RegexAllFunc).costing(regexAllCost),
 		"split":      standard(stdlib.SplitFunc).costing(splitCost),
 
@@ -137,7 +138,7 @@ func Table(host *Host) map[string]Func {
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
 		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "pow": stdlib.PowFunc, "signum": stdlib.SignumFunc,
 
-		"chomp": stdlib.ChompFunc, "lower": stdlib.LowerFunc, "regex": stdlib.RegexFunc, "strrev": stdlib.ReverseFunc,
+		"chomp": stdlib.ChompFunc, "lower": stdlib.LowerFunc, "strrev": stdlib.ReverseFunc,
 		"substr": stdlib.SubstrFunc, "title": stdlib.TitleFunc, "trim": stdlib.TrimFunc,
 		"trimprefix": stdlib.TrimPrefixFunc, "trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc,
 		"upper": stdlib.UpperFunc,
