@@ -4,7 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"slices"
 	"time"
+
+	"github.com/napctl/napctl/internal/batch"
 )
 
 // Commit makes all of the changes, in order, or none. They are on disk when it returns.
@@ -12,12 +15,18 @@ func (s *Store) Commit(ctx context.Context, changes ...Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
-	return s.write(ctx, func(tx *sql.Tx) error {
+	_, err := s.commits.Do(ctx, changes)
+	return s.failure(err)
+}
+
+func (s *Store) commitTogether(ctx context.Context, commits [][]Change) []batch.Result[struct{}] {
+	changes := slices.Concat(commits...)
+	return batch.All[struct{}](len(commits), s.transact(ctx, false, func(tx *sql.Tx) error {
 		if err := editRecords(tx, changes); err != nil {
 			return err
 		}
 		return appendEntries(tx, changes)
-	})
+	}))
 }
 
 // editRecords passes its lists as JSON, so that any number of nodes takes two statements.

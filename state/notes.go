@@ -16,10 +16,22 @@ func (s *Store) Note(ctx context.Context, key string) (string, error) {
 
 // SetNote saves a provider's text under key.
 func (s *Store) SetNote(ctx context.Context, key, text string) error {
-	return s.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.Exec(`INSERT OR REPLACE INTO notes (key, text) VALUES (?, ?)`, key, text)
-		return err
-	})
+	_, err := s.noteWrites.Do(ctx, note{key, text})
+	return s.failure(err)
+}
+
+type note struct{ key, text string }
+
+func (s *Store) writeNotes(ctx context.Context, notes []note) []batch.Result[struct{}] {
+	texts := make(map[string]string, len(notes))
+	for _, n := range notes {
+		texts[n.key] = n.text
+	}
+	object, err := json.Marshal(texts)
+	if err == nil {
+		_, err = s.db.ExecContext(ctx, `INSERT OR REPLACE INTO notes (key, text) SELECT key, value FROM json_each(?)`, string(object))
+	}
+	return batch.All[struct{}](len(notes), err)
 }
 
 func (s *Store) readNotes(ctx context.Context, keys []string) []batch.Result[string] {

@@ -20,6 +20,8 @@ const (
 	databaseName = "state.db"
 	// Writers hold the file for milliseconds; this is for a crowd of them on a slow disk.
 	busyTimeout = time.Minute
+	// gatherTime keeps the first write of a burst from taking a turn at the disk alone.
+	gatherTime = 2 * time.Millisecond
 )
 
 // Store is the state of one site. It is safe for concurrent use, by goroutines
@@ -28,9 +30,10 @@ type Store struct {
 	dir string
 	db  *sql.DB
 	// Calls that arrive together share a transaction, and so one wait for the disk.
-	writes    batch.Batcher[func(*sql.Tx) error, struct{}]
-	noteReads batch.Batcher[string, string]
-	key       func() ([]byte, error)
+	commits    batch.Batcher[[]Change, struct{}]
+	noteWrites batch.Batcher[note, struct{}]
+	noteReads  batch.Batcher[string, string]
+	key        func() ([]byte, error)
 }
 
 // Open opens the store in dir, and creates both if need be.
@@ -50,7 +53,9 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 		return nil, s.failure(err)
 	}
 	s.db.SetMaxOpenConns(1)
-	s.writes.Run, s.noteReads.Run, s.key = s.writeTogether, s.readNotes, sync.OnceValues(s.loadKey)
+	s.commits.Run, s.noteWrites.Run, s.noteReads.Run = s.commitTogether, s.writeNotes, s.readNotes
+	s.commits.Window, s.noteWrites.Window = gatherTime, gatherTime
+	s.key = sync.OnceValues(s.loadKey)
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(s.failure(err), s.db.Close())
 	}
@@ -77,22 +82,6 @@ func (s *Store) transact(ctx context.Context, readOnly bool, work func(*sql.Tx) 
 		return err
 	}
 	return tx.Commit()
-}
-
-func (s *Store) write(ctx context.Context, work func(*sql.Tx) error) error {
-	_, err := s.writes.Do(ctx, work)
-	return s.failure(err)
-}
-
-func (s *Store) writeTogether(ctx context.Context, works []func(*sql.Tx) error) []batch.Result[struct{}] {
-	return batch.All[struct{}](len(works), s.transact(ctx, false, func(tx *sql.Tx) error {
-		for _, work := range works {
-			if err := work(tx); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
 }
 
 // eachRow runs a query and calls scan for each row.
@@ -151,8 +140,6 @@ func (s *Store) Record(ctx context.Context, node string) (Record, error) {
 
 // MarkApplied records that the state has seen an apply.
 func (s *Store) MarkApplied(ctx context.Context) error {
-	return s.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.Exec(`UPDATE site SET applied = 1 WHERE NOT applied`)
-		return err
-	})
+	_, err := s.db.ExecContext(ctx, `UPDATE site SET applied = 1 WHERE NOT applied`)
+	return s.failure(err)
 }

@@ -12,8 +12,9 @@ import (
 
 const (
 	// The time between polls grows with the time spent, so that noticing the end
-	// of a step adds about 3% to it, however long it is.
-	pollShare      = 32
+	// of a step adds at most 2% to it. Before the time that the node declares, less care is needed.
+	pollShare      = 50
+	earlyPollShare = 5
 	longestPoll    = 5 * time.Second
 	readyCheckPoll = 250 * time.Millisecond
 	// firstReadTries is how often a device may fail to answer before its step does.
@@ -91,8 +92,15 @@ func (t *task) sleepUntil(at time.Time, then func()) {
 }
 
 func (t *task) pause(atLeast time.Duration, then func()) {
-	delay := max(min(t.now.Sub(t.since)/pollShare, longestPoll), atLeast)
-	t.sleepUntil(t.now.Add(min(delay, t.deadline.Sub(t.now))), then)
+	spent, takes := t.now.Sub(t.since), t.node.StartTakes
+	if t.step.Action == planner.Stop {
+		takes = t.node.StopTakes
+	}
+	delay := spent / pollShare
+	if spent < takes {
+		delay = min(spent/earlyPollShare, takes-spent)
+	}
+	t.sleepUntil(t.now.Add(min(max(min(delay, longestPoll), atLeast), t.deadline.Sub(t.now))), then)
 }
 
 func (t *task) pauseForDevice(then func()) { t.pause(t.Poll[t.node.Devices[0].Kind], then) }

@@ -48,6 +48,8 @@ type Result struct {
 	Final *planner.Plan
 	// NotDone lists the approved steps that never began.
 	NotDone []planner.Step
+	// UnderWay lists the nodes whose steps were left to the next run.
+	UnderWay []fleet.NodeID
 	// LeftOn lists the nodes that the approved plan would not have left on, or
 	// that were started in vain.
 	LeftOn      []fleet.NodeID
@@ -198,6 +200,9 @@ func (d *driver) sumUp() {
 	}
 	for i, status := range statuses {
 		id, node := fleet.NodeID(i), &d.Fleet.Nodes[i]
+		if status.Phase == planner.Starting || status.Phase == planner.Stopping && status.Power == fleet.On {
+			d.result.UnderWay = append(d.result.UnderWay, id)
+		}
 		if d.result.Draw += node.Draw(status.Power); status.Power != fleet.On {
 			continue
 		}

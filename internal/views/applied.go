@@ -75,6 +75,7 @@ type appliedJSON struct {
 	Watts         float64          `json:"watts"`
 	Results       []resultJSON     `json:"results"`
 	NotBegun      []stepJSON       `json:"not_begun"`
+	UnderWay      []string         `json:"under_way"`
 	LeftOn        []nodeReasonJSON `json:"left_on"`
 	Unmet         []unmetJSON      `json:"unmet"`
 	Plan          planJSON         `json:"plan"`
@@ -98,6 +99,7 @@ func (j JSON) Applied(p *reconcile.Proposal, result *reconcile.Result, loadTook 
 		Seconds:       result.Took.Seconds(),
 		Watts:         result.Draw.Watts(),
 		Results:       make([]resultJSON, len(result.Ended)),
+		UnderWay:      f.Names(result.UnderWay),
 		NotBegun:      newStepsJSON(f, result.NotDone),
 		LeftOn:        make([]nodeReasonJSON, len(result.LeftOn)),
 		Unmet:         newUnmetJSON(result.Final.Unmet),
