@@ -22,8 +22,8 @@ type encoder struct {
 }
 
 // solve returns the best target and peak that avoid the given loops, and a
-// lower bound on the target's draw.
-func (s *situation) solve(loops []loop) (target, peak nodeSet, bound fleet.Milliwatts) {
+// lower bound on the target's score.
+func (s *situation) solve(loops []loop) (target, peak nodeSet, bound int64) {
 	e := &encoder{
 		situation: s,
 		model:     &solver.Model{},
@@ -37,7 +37,7 @@ func (s *situation) solve(loops []loop) (target, peak nodeSet, bound fleet.Milli
 		e.forbid(l)
 	}
 	e.stateRequirements()
-	solution := e.model.Solve()
+	solution := e.model.Solve(solver.Options{Effort: s.Effort, MinSaving: s.Objective.worth(s.Objective.MinSaving)})
 
 	target, peak = make(nodeSet, len(s.roles)), s.withRole(running, starting)
 	pinned := make(nodeSet, len(s.roles))
@@ -46,7 +46,7 @@ func (s *situation) solve(loops []loop) (target, peak nodeSet, bound fleet.Milli
 		target[id] = solution.Holds(e.inTarget[id])
 		peak[id] = peak[id] || target[id] || solution.Holds(e.inPeak[id])
 	}
-	return target, peak, s.draw(pinned) + fleet.Milliwatts(solution.LowerBound)
+	return target, peak, s.score(pinned) + solution.LowerBound
 }
 
 func (e *encoder) requireGoals() {
@@ -67,8 +67,7 @@ func (e *encoder) requireGoals() {
 
 func (e *encoder) targetVar(id fleet.NodeID) solver.Var {
 	if e.inTarget[id] == solver.None {
-		node := &e.Fleet.Nodes[id]
-		e.inTarget[id] = e.model.Choice(int64(node.Watts-node.StandbyWatts), e.roles[id] != startable)
+		e.inTarget[id] = e.model.Choice(e.premium(id), e.roles[id] != startable)
 		e.newInTarget = append(e.newInTarget, id)
 	}
 	return e.inTarget[id]

@@ -97,15 +97,15 @@ func (s *sequenceSearch) isAwaited(id fleet.NodeID) bool {
 }
 
 // consider keeps the present state if it meets every goal, and is the best so
-// far by draw, then by starts, then by the number of nodes on.
+// far by the objective, then by starts, then by the number of nodes on.
 func (s *sequenceSearch) consider() {
 	if slices.ContainsFunc(s.goals, func(g goal) bool { return !s.tally.Holds(g.signal) }) {
 		return
 	}
 	var score [3]int64
 	for _, id := range s.movable {
-		if node := &s.Fleet.Nodes[id]; s.on[id] {
-			score[0] += int64(node.Watts - node.StandbyWatts)
+		if s.on[id] {
+			score[0] += s.premium(id)
 			score[2]++
 		}
 	}

@@ -9,10 +9,10 @@ import (
 )
 
 // explain gives the plan its reasons.
-func (r *route) explain(plan *Plan) {
+func (r *route) explain(plan *Plan, end *circuit.Tally) {
 	why := make([]Reason, len(r.roles))
 	r.explainStuck(why)
-	r.explainTarget(why)
+	r.explainTarget(why, end)
 	obstacles := &obstacles{situation: r.situation, behind: map[*fleet.Need]fleet.NodeID{}}
 	for i, role := range r.roles {
 		if id := fleet.NodeID(i); role == unknown {
@@ -96,9 +96,8 @@ func (s *situation) note(id fleet.NodeID) string {
 
 // explainTarget links each node of the target to a demand by the shortest chain
 // of run needs, or else to a node that stays on for a reason of its own.
-func (r *route) explainTarget(why []Reason) {
+func (r *route) explainTarget(why []Reason, tally *circuit.Tally) {
 	var (
-		tally = r.tallyOf(r.target)
 		seen  = make([]bool, r.gates.Len())
 		queue []fleet.NodeID
 		claim func(circuit.Signal, Reason)

@@ -13,7 +13,14 @@ type Input struct {
 	Demands []fleet.Demand
 	// Nodes has the status of each node, by NodeID.
 	Nodes []Status
+
+	Objective Objective
+	// Effort multiplies the work that the search for a target may take. Zero means one.
+	Effort int
 }
+
+// MaxEffort is the highest Effort. It can take hours.
+const MaxEffort = 10_000
 
 // Status is what the planner is told of one node. The zero value is a node of
 // which nothing is known, and which is therefore left alone.
@@ -62,6 +69,9 @@ func (in Input) validate() error {
 	}
 	if len(in.Nodes) != len(in.Fleet.Nodes) {
 		return fmt.Errorf("the input has %d statuses for %d nodes", len(in.Nodes), len(in.Fleet.Nodes))
+	}
+	if in.Effort < 0 || in.Effort > MaxEffort {
+		return fmt.Errorf("the effort is %d, and must be from 1 to %d", in.Effort, MaxEffort)
 	}
 	return nil
 }

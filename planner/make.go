@@ -1,7 +1,9 @@
 package planner
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/napctl/napctl/fleet"
 )
@@ -15,15 +17,25 @@ func makeWithin(in Input, within limits) (*Plan, error) {
 	}
 	r, lowerBound := survey(in).bestRoute(within)
 	s := r.situation
+	end := s.tallyOf(r.target)
+	if slices.ContainsFunc(s.goals, func(g goal) bool { return !end.Holds(g.signal) }) {
+		return nil, errors.New("the planner chose a target that does not meet the demand, which is a bug")
+	}
 	plan := &Plan{
 		Steps:       r.steps(),
 		Target:      r.target.members(),
 		CurrentDraw: s.draw(s.poweredNow()),
 		TargetDraw:  s.draw(r.target),
-		LowerBound:  lowerBound,
+		LowerBound:  fleet.Milliwatts(lowerBound),
 		Abandoned:   s.abandoned,
 	}
-	r.explain(plan)
+	if in.Objective.MinimiseCost {
+		plan.LowerBound = s.draw(make(nodeSet, len(in.Nodes)))
+		plan.Cost = &Cost{
+			Current: fleet.Money(s.score(s.poweredNow())), Target: fleet.Money(s.score(r.target)), LowerBound: fleet.Money(lowerBound),
+		}
+	}
+	r.explain(plan, end)
 	if err := Verify(in, plan.Steps); err != nil {
 		return nil, fmt.Errorf("the planner made an unsafe plan, which is a bug: %w", err)
 	}
@@ -41,17 +53,4 @@ func (set nodeSet) members() []fleet.NodeID {
 		}
 	}
 	return ids
-}
-
-// draw returns the fleet's draw when exactly the given nodes are on.
-func (s *situation) draw(on nodeSet) fleet.Milliwatts {
-	var total fleet.Milliwatts
-	for id := range on {
-		if node := &s.Fleet.Nodes[id]; on[id] {
-			total += node.Watts
-		} else {
-			total += node.StandbyWatts
-		}
-	}
-	return total
 }

@@ -14,6 +14,8 @@ type Plan struct {
 	CurrentDraw, TargetDraw fleet.Milliwatts
 	// LowerBound is a draw that no reachable state which meets the demand is below.
 	LowerBound fleet.Milliwatts
+	// Cost is set when the objective is cost. LowerBound is then only the standby draw.
+	Cost *Cost
 
 	Unmet []Unmet
 	// Why says, by NodeID, why each node ends as it does.
@@ -23,8 +25,24 @@ type Plan struct {
 	Abandoned []fleet.NodeID
 }
 
-// Optimal reports whether the target is proven to draw the least power.
-func (p *Plan) Optimal() bool { return p.LowerBound == p.TargetDraw }
+// Cost is the whole fleet's for an hour, electricity included.
+type Cost struct{ Current, Target, LowerBound fleet.Money }
+
+// Optimal reports whether the target is proven to be the minimum. The proof is in integers.
+func (p *Plan) Optimal() bool { return p.Gap() == 0 }
+
+// Gap returns the most by which the target may exceed the minimum, as a share
+// of the minimum. It is infinite if the minimum may be zero.
+func (p *Plan) Gap() float64 {
+	target, bound := int64(p.TargetDraw), int64(p.LowerBound)
+	if p.Cost != nil {
+		target, bound = int64(p.Cost.Target), int64(p.Cost.LowerBound)
+	}
+	if target == bound {
+		return 0
+	}
+	return float64(target-bound) / float64(bound)
+}
 
 // Action is what a step does.
 type Action string

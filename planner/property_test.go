@@ -39,15 +39,6 @@ func maskOf(ids []fleet.NodeID) (m mask) {
 	return m
 }
 
-func countStarts(plan *planner.Plan) (n int) {
-	for _, step := range plan.Steps {
-		if step.Action == planner.Start {
-			n++
-		}
-	}
-	return n
-}
-
 func TestTargetEqualsBruteForce(t *testing.T) {
 	forEachFleet(t, func(r *rules, plan *planner.Plan, _ *rand.Rand) {
 		least, fewestStarts := r.bruteForce()
@@ -55,7 +46,7 @@ func TestTargetEqualsBruteForce(t *testing.T) {
 		if plan.TargetDraw != least || r.draw(end.on) != least || !plan.Optimal() || !r.serves(end) {
 			t.Errorf("the least draw is %d", least)
 		}
-		if countStarts(plan) != fewestStarts {
+		if countSteps(plan, planner.Start) != fewestStarts {
 			t.Errorf("%d starts would do", fewestStarts)
 		}
 		for _, id := range plan.Target {

@@ -18,11 +18,11 @@ type limits struct {
 var defaultLimits = limits{rounds: 40, sequenceStates: 1 << 18}
 
 // bestRoute returns the route to the cheapest target that it can find, and a
-// draw that no target is below.
-func (s *situation) bestRoute(within limits) (*route, fleet.Milliwatts) {
+// score that no target is below.
+func (s *situation) bestRoute(within limits) (*route, int64) {
 	var (
 		loops      []loop
-		lowerBound = s.draw(make(nodeSet, len(s.roles)))
+		lowerBound = s.score(make(nodeSet, len(s.roles)))
 		repairs    = map[fleet.NodeID]repair{}
 		current    = s
 	)
@@ -46,7 +46,7 @@ func (s *situation) bestRoute(within limits) (*route, fleet.Milliwatts) {
 		}
 		if len(repairs) == 0 {
 			if exact := s.searchAllSequences(within.sequenceStates); exact != nil {
-				return exact, s.draw(exact.target)
+				return exact, s.score(exact.target)
 			}
 		}
 		maps.Copy(repairs, relapses)
@@ -56,9 +56,9 @@ func (s *situation) bestRoute(within limits) (*route, fleet.Milliwatts) {
 	return s.cautiousRoute(), lowerBound
 }
 
-// cheaperOf returns b only if it draws less than a.
+// cheaperOf returns b only if it is cheaper than a.
 func cheaperOf(a, b *route) *route {
-	if b.draw(b.target) < a.draw(a.target) {
+	if b.score(b.target) < a.score(a.target) {
 		return b
 	}
 	return a

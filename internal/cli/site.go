@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/user"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers/all"
 	"github.com/spf13/cobra"
 )
@@ -49,7 +51,11 @@ func (s *siteFlags) withRequest(command *cobra.Command) *siteFlags {
 	flags.BoolVar(&s.request.AllOff, "all-off", false, "replace the demand with none, and stop unadopted nodes too")
 	flags.BoolVar(&s.request.AllOn, "all-on", false, "replace the demand with every node")
 	flags.IntVar(&s.request.Parallelism, "parallelism", 0, "have at most `N` steps under way at once (default: only the limit blocks bound them)")
+	flags.IntVar(&s.request.Effort, "effort", 1, "let the search for the minimum do `N` times the work")
 	command.PreRunE = func(*cobra.Command, []string) error {
+		if s.request.Effort < 1 || s.request.Effort > planner.MaxEffort {
+			return fmt.Errorf("--effort must be from 1 to %d", planner.MaxEffort)
+		}
 		if s.request.AllOff && s.request.AllOn {
 			return errors.New("--all-off and --all-on cannot be used together")
 		}

@@ -16,6 +16,8 @@ type Request struct {
 	AllOff, AllOn bool
 	// Parallelism is the most steps under way at one time, or 0 for no bound.
 	Parallelism int
+	// Effort multiplies the solver's budget.
+	Effort int
 }
 
 // Proposal is a plan with all that it was made from.
@@ -56,7 +58,10 @@ func (r Request) pace(site *config.Site) executor.Pace {
 
 // input gathers the demand.
 func (r Request) input(site *config.Site, o *Observation) planner.Input {
-	in := planner.Input{Fleet: site.Fleet, Demands: site.Demands, Nodes: o.Statuses}
+	in := planner.Input{Fleet: site.Fleet, Demands: site.Demands, Nodes: o.Statuses, Effort: r.Effort}
+	in.Objective = planner.Objective{
+		MinimiseCost: site.Settings.MinimiseCost, PricePerKWh: site.Settings.PricePerKWh, MinSaving: site.Settings.MinSaving,
+	}
 	switch {
 	case r.AllOn:
 		in.Demands = []fleet.Demand{{Name: "--all-on", Needs: fleet.AllOf(fleet.Of(AllNodes(site.Fleet)...)...)}}

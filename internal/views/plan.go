@@ -56,20 +56,35 @@ func (t Text) Plan(proposal *reconcile.Proposal, _ time.Duration) error {
 	for i := range f.Nodes {
 		allOn += f.Nodes[i].Watts
 	}
-	p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), quality(proposal.Plan), power(allOn))
+	if cost := proposal.Cost; cost == nil {
+		p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), quality(proposal), power(allOn))
+	} else {
+		p.line("%s (all on is %s)", power(proposal.TargetDraw), power(allOn))
+		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), quality(proposal))
+	}
 	return t.show(p)
 }
 
-func quality(plan *planner.Plan) string {
-	if plan.Optimal() {
+func quality(proposal *reconcile.Proposal) string {
+	if proposal.Optimal() {
 		return "proven minimum"
 	}
-	if plan.LowerBound == 0 {
-		return "not proven to be the minimum"
+	text := "not proven to be the minimum"
+	if gap := proposal.Gap(); !math.IsInf(gap, 1) {
+		// Rounded up, so that it never claims more than is proven.
+		text = "within " + strconv.FormatFloat(math.Ceil(1e4*gap)/100, 'f', -1, 64) + "% of the minimum"
 	}
-	// Rounded up, so that it never claims more than is proven.
-	gap := math.Ceil(1e4*float64(plan.TargetDraw-plan.LowerBound)/float64(plan.LowerBound)) / 100
-	return "within " + strconv.FormatFloat(gap, 'f', -1, 64) + "% of the minimum"
+	if least := proposal.Input.Objective.MinSaving; least > 0 {
+		text += ", with no swap that saves under " + power(least)
+	}
+	return text
+}
+
+func money(m fleet.Money) string {
+	if m < 1e9 {
+		return strconv.FormatFloat(m.Amount(), 'f', 4, 64)
+	}
+	return strconv.FormatFloat(m.Amount(), 'f', 2, 64)
 }
 
 func (p *page) unmet(unmet []planner.Unmet) {

@@ -15,6 +15,7 @@ type planJSON struct {
 	TargetWatts      float64          `json:"target_watts"`
 	LowerBoundWatts  float64          `json:"lower_bound_watts"`
 	Optimal          bool             `json:"optimal"`
+	Cost             *costJSON        `json:"cost_per_hour,omitempty"`
 	EstimatedSeconds float64          `json:"estimated_seconds"`
 	Target           []string         `json:"target"`
 	Steps            []stepJSON       `json:"steps"`
@@ -23,6 +24,12 @@ type planJSON struct {
 	Unknown          []nodeReasonJSON `json:"unknown"`
 	IfAdopted        savingJSON       `json:"if_adopted"`
 	Timings          timingsJSON      `json:"timings"`
+}
+
+type costJSON struct {
+	Current    float64 `json:"current"`
+	Target     float64 `json:"target"`
+	LowerBound float64 `json:"lower_bound"`
 }
 
 type stepJSON struct {
@@ -61,7 +68,12 @@ func (j JSON) Plan(p *reconcile.Proposal, loadTook time.Duration) error {
 
 func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
 	f := p.Input.Fleet
+	var cost *costJSON
+	if p.Cost != nil {
+		cost = &costJSON{p.Cost.Current.Amount(), p.Cost.Target.Amount(), p.Cost.LowerBound.Amount()}
+	}
 	return planJSON{
+		Cost:             cost,
 		FormatVersion:    formatVersion,
 		CurrentWatts:     p.CurrentDraw.Watts(),
 		TargetWatts:      p.TargetDraw.Watts(),

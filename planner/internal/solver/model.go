@@ -1,5 +1,3 @@
-// Package solver finds the cheapest way to satisfy a network of threshold
-// requirements. It knows nothing of nodes or power.
 package solver
 
 // Var is a yes-or-no variable.
@@ -32,6 +30,11 @@ type variable struct {
 	threshold int64
 	terms     []Term
 	cost      int64
+	standing
+}
+
+// standing is what a variable means to the caller.
+type standing struct {
 	// isChoice is false for a gate, which costs nothing and may as well hold whenever it can.
 	isChoice bool
 	// current choices hold in the present state. To take any other is a change,
@@ -50,7 +53,7 @@ func (m *Model) add(v variable) Var {
 // Choice adds a variable with a cost, which is not negative. Between answers
 // of equal cost, the solver prefers fewer choices that are not current.
 func (m *Model) Choice(cost int64, current bool) Var {
-	return m.add(variable{cost: cost, isChoice: true, current: current, isChange: !current})
+	return m.add(variable{cost: cost, standing: standing{isChoice: true, current: current, isChange: !current}})
 }
 
 // CountNoChange keeps a choice from counting as a change.

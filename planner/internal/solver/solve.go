@@ -2,237 +2,116 @@ package solver
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
-// workBudget is how many terms the search may visit in all.
-const workBudget = 20_000_000
+// defaultWork is the budget at an effort of one, in terms visited. It lasts a second or two.
+const defaultWork = 200_000_000
 
-type value int8
-
-const (
-	free value = iota
-	yes
-	no
-)
-
-// search is a depth-first branch and bound.
-type search struct {
-	*Model
-	users [][]Term
-	// price is a variable's cost and whether it is a change, in one number.
-	price []int64
-	scale int64
-
-	value []value
-	// possible is the weight of a variable's terms that are not ruled out, and
-	// certain of those that hold.
-	possible, certain []int64
-	trail             []Var
-	spent             int64
-
-	estimate []float64
-	best     []bool
-	bestCost int64
-	work     int
+// Options tunes a solve.
+type Options struct {
+	// Effort multiplies the budget. Zero means one.
+	Effort int
+	// MinSaving is how much a swap must save: taking new choices in order to drop current ones.
+	MinSaving int64
 }
 
 // Solve returns the cheapest answer that it finds. The model must have one.
-func (m *Model) Solve() Solution {
+func (m *Model) Solve(options Options) Solution {
 	if m.vars == nil {
 		return Solution{}
 	}
-	s := newSearch(m)
-	for v := firstVar; int(v) < len(m.vars); v++ {
-		if s.possible[v] < m.vars[v].threshold {
-			s.assign(v, no)
+	whole := m.problem()
+	r, _ := new(reducer).reduce(whole, nil)
+	effort := int64(max(options.Effort, 1))
+	// Propagation has had to see that a change is not free. From here on only the true costs count.
+	r.cost = 0
+	for v, isOn := range r.on {
+		if isOn {
+			r.cost += m.vars[v].cost
+		}
+	}
+	best := eachPart(r, budget{defaultWork * effort, effort}, func(part *problem, b budget) outcome {
+		for v := range part.vars {
+			part.vars[v].cost = m.vars[part.vars[v].origin].cost
+		}
+		return optimiseFromNow(part, b, options.MinSaving)
+	})
+	return Solution{holds: trim(whole, best.on), LowerBound: best.bound}
+}
+
+// problem states the model as rows. The constants become variables that nothing names.
+func (m *Model) problem() *problem {
+	terms := len(m.demanded)
+	for _, variable := range m.vars {
+		terms += len(variable.terms)
+	}
+	p := &problem{vars: make([]column, len(m.vars)), rows: make([]row, 0, terms), terms: make([]term, 0, terms)}
+	for v, variable := range m.vars {
+		p.vars[v] = column{cost: variable.cost, standing: variable.standing}
+		if variable.isChange {
+			p.vars[v].cost = max(variable.cost, 1)
+		}
+		spare := -variable.threshold
+		for _, t := range variable.terms {
+			spare += t.Weight
+		}
+		// A term that cannot be spared gets a row of its own, which the relaxation holds more tightly.
+		need := variable.threshold
+		for _, t := range variable.terms {
+			if t.Weight > spare && spare >= 0 {
+				p.terms, need = append(p.terms, term{weight: 1, v: int32(t.Var)}), need-t.Weight
+				p.addRow(int32(v), 1, 0)
+			}
+		}
+		if need > 0 {
+			for _, t := range variable.terms {
+				if t.Weight <= spare {
+					p.terms = append(p.terms, term{weight: t.Weight, v: int32(t.Var)})
+				}
+			}
+			p.addRow(int32(v), need, 0)
 		}
 	}
 	for _, v := range m.demanded {
-		s.assign(v, yes)
+		p.terms = append(p.terms, term{weight: 1, v: int32(v)})
+		p.addRow(demanded, 1, 0)
 	}
-	s.offer(func(v Var) bool { return m.vars[v].current })
-	s.offer(func(Var) bool { return true })
-	bound, _ := s.bound()
-	if s.branch() {
-		bound = s.bestCost
-	}
-	return Solution{holds: s.best, LowerBound: bound / s.scale}
+	return p
 }
 
-func newSearch(m *Model) *search {
-	n := len(m.vars)
-	s := &search{
-		Model: m, users: make([][]Term, n), price: make([]int64, n), scale: 1, value: make([]value, n),
-		possible: make([]int64, n), certain: make([]int64, n), estimate: make([]float64, n), bestCost: math.MaxInt64,
+// trim drops every choice that can simply be dropped. It turns on all the gates
+// that can hold, so that none stands in the way.
+func trim(p *problem, on []bool) []bool {
+	for v := range p.vars {
+		on[v] = on[v] || !p.vars[v].isChoice
 	}
-	var total float64
-	for v, variable := range m.vars {
-		total += float64(variable.cost)
-		for _, term := range variable.terms {
-			s.users[term.Var] = append(s.users[term.Var], Term{Var(v), term.Weight})
-			s.possible[v] += term.Weight
-		}
-	}
-	if total*float64(n) < 1<<61 {
-		s.scale = int64(n)
-	}
-	for v, variable := range m.vars {
-		if s.price[v] = variable.cost * s.scale; variable.isChange && s.scale > 1 {
-			s.price[v]++
-		}
-	}
-	return s
+	d := newDraft(p, on)
+	d.dropUnsupported()
+	d.shed(slices.DeleteFunc(dearestFirst(p), func(v int32) bool { return !p.vars[v].isChoice }))
+	return d.on
 }
 
-// assign fixes a variable and all that follows, and reports whether that is consistent.
-func (s *search) assign(v Var, to value) bool {
-	if s.value[v] != free {
-		return s.value[v] == to
+func dearestFirst(p *problem) []int32 {
+	order := make([]int32, len(p.vars))
+	for v := range order {
+		order[v] = int32(v)
 	}
-	s.value[v], s.trail = to, append(s.trail, v)
-	s.count(v, 1)
-	if to == yes {
-		return s.force(v)
-	}
-	for _, user := range s.users[v] {
-		if s.possible[user.Var] < s.vars[user.Var].threshold && !s.assign(user.Var, no) ||
-			s.value[user.Var] == yes && !s.force(user.Var) {
-			return false
-		}
-	}
-	return true
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(cmp.Compare(p.vars[b].cost, p.vars[a].cost), cmp.Compare(b, a)) })
+	return order
 }
 
-// force takes the terms that a variable that holds cannot do without.
-func (s *search) force(v Var) bool {
-	s.work += len(s.vars[v].terms)
-	for _, term := range s.vars[v].terms {
-		if s.value[term.Var] == free && s.possible[v]-term.Weight < s.vars[v].threshold && !s.assign(term.Var, yes) {
-			return false
+// dropUnsupported turns off the variables whose needs do not hold, and reports whether the demands then do.
+func (d *draft) dropUnsupported() bool {
+	holds := true
+	for i := range int32(len(d.rows)) {
+		if owner := d.rows[i].owner; owner != demanded && d.isBroken(i) {
+			d.evict(owner, func(int32) bool { return true })
 		}
 	}
-	return s.possible[v] >= s.vars[v].threshold
-}
-
-func (s *search) count(v Var, sign int64) {
-	if s.value[v] == yes {
-		s.spent += sign * s.price[v]
+	for i := range int32(len(d.rows)) {
+		holds = holds && !d.isBroken(i)
 	}
-	for _, user := range s.users[v] {
-		if s.value[v] == yes {
-			s.certain[user.Var] += sign * user.Weight
-		} else {
-			s.possible[user.Var] -= sign * user.Weight
-		}
-	}
-}
-
-func (s *search) undo(to int) {
-	for _, v := range slices.Backward(s.trail[to:]) {
-		s.count(v, -1)
-		s.value[v] = free
-	}
-	s.trail = s.trail[:to]
-}
-
-// bound shares each variable's price equally among its users, which no answer
-// can beat. It also returns the most promising variable to take next.
-func (s *search) bound() (int64, Var) {
-	for v := range s.estimate {
-		s.estimate[v] = -1
-	}
-	total, next := 0.0, None
-	for _, v := range s.trail {
-		if s.value[v] == yes && s.certain[v] < s.vars[v].threshold {
-			cost, cheapest := s.fill(v)
-			total, next = total+cost, cheapest
-		}
-	}
-	s.work += len(s.vars)
-	return s.spent + int64(total*(1-1e-9)), next
-}
-
-// fill is the fractional knapsack that meets a variable's requirement.
-func (s *search) fill(v Var) (float64, Var) {
-	missing := s.vars[v].threshold - s.certain[v]
-	if missing <= 0 {
-		return 0, None
-	}
-	var open []Term
-	for _, term := range s.vars[v].terms {
-		if s.value[term.Var] == free {
-			open = append(open, Term{term.Var, min(term.Weight, missing)})
-			if s.estimate[term.Var] < 0 {
-				s.estimate[term.Var] = 0
-				below, _ := s.fill(term.Var)
-				s.estimate[term.Var] = (float64(s.price[term.Var]) + below) / float64(len(s.users[term.Var]))
-			}
-		}
-	}
-	s.work += len(open)
-	rate := func(t Term) float64 { return s.estimate[t.Var] / float64(t.Weight) }
-	slices.SortStableFunc(open, func(a, b Term) int { return cmp.Compare(rate(a), rate(b)) })
-	cost := 0.0
-	for _, term := range open {
-		taken := min(term.Weight, missing)
-		cost, missing = cost+rate(term)*float64(taken), missing-taken
-	}
-	return cost, open[0].Var
-}
-
-// branch reports whether it searched to the end.
-func (s *search) branch() bool {
-	bound, next := s.bound()
-	switch {
-	case bound >= s.bestCost:
-		return true
-	case next == None:
-		s.offer(func(v Var) bool { return s.value[v] == yes })
-		return true
-	case s.work > workBudget:
-		return false
-	}
-	mark := len(s.trail)
-	for _, to := range []value{yes, no} {
-		complete := !s.assign(next, to) || s.branch()
-		s.undo(mark)
-		if !complete {
-			return false
-		}
-	}
-	return true
-}
-
-// offer takes the given choices, drops those that are not needed, dearest
-// first, and keeps the result if it is the best so far.
-func (s *search) offer(chosen func(Var) bool) {
-	t := newSearch(s.Model)
-	var choices []Var
-	for v := firstVar; int(v) < len(s.vars); v++ {
-		if s.vars[v].isChoice && !chosen(v) || t.possible[v] < s.vars[v].threshold {
-			t.assign(v, no)
-		} else if s.vars[v].isChoice {
-			choices = append(choices, v)
-		}
-	}
-	for _, v := range s.demanded {
-		if !t.assign(v, yes) {
-			return
-		}
-	}
-	slices.SortStableFunc(choices, func(a, b Var) int { return cmp.Compare(s.price[b], s.price[a]) })
-	for _, v := range choices {
-		if mark := len(t.trail); !t.assign(v, no) {
-			t.undo(mark)
-			t.assign(v, yes)
-		}
-	}
-	if s.work += t.work; t.spent < s.bestCost {
-		s.bestCost, s.best = t.spent, make([]bool, len(s.vars))
-		for v, value := range t.value {
-			s.best[v] = value != no
-		}
-	}
+	d.commit()
+	return holds
 }

@@ -1,0 +1,54 @@
+package solver
+
+import "encoding/binary"
+
+// Caching: the same part turns up again and again, under every choice of spines
+// that leaves its pod alone, and in every rack that is built like it. The key
+// is the whole part and not a hash of it, so a hit is as good as a proof.
+
+// maxCacheBytes bounds the keys that one searcher keeps.
+const maxCacheBytes = 32 << 20
+
+type cache struct {
+	known map[string]*outcome
+	bytes int
+	key   []byte
+}
+
+// recall returns what is known of a part, for the caller to add to. Only parts
+// that have just split off are worth remembering.
+func (s *searcher) recall(p *problem, worthKeeping bool) *outcome {
+	if !worthKeeping {
+		return &outcome{bound: s.bounder.bound(p)}
+	}
+	c := &s.cache
+	c.key = p.appendKey(c.key[:0])
+	known := c.known[string(c.key)]
+	if known == nil {
+		if c.bytes += len(c.key) + 64; c.known == nil || c.bytes > maxCacheBytes {
+			c.known, c.bytes = map[string]*outcome{}, 0
+		}
+		known = &outcome{bound: s.bounder.bound(p)}
+		c.known[string(c.key)] = known
+	}
+	return known
+}
+
+func (p *problem) appendKey(key []byte) []byte {
+	key = binary.AppendVarint(key, int64(len(p.vars)))
+	for v := range p.vars {
+		key = binary.AppendVarint(key, p.vars[v].cost)
+	}
+	for i := range p.rows {
+		r := &p.rows[i]
+		for _, n := range [...]int64{int64(r.owner), r.need, r.heaviest, int64(r.end - r.start)} {
+			key = binary.AppendVarint(key, n)
+		}
+		for _, t := range p.termsOf(r) {
+			if key = binary.AppendVarint(key, int64(t.v)); r.heaviest > 1 {
+				key = binary.AppendVarint(key, t.weight)
+			}
+		}
+	}
+	return key
+}

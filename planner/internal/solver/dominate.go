@@ -1,0 +1,46 @@
+package solver
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Dominance: if a row can be filled by variables that need nothing, then one
+// that costs no less than any of them, and serves no other row, is never worth
+// taking. When a queue wants 15 more nodes and a rack that is already up has 30
+// to spare, this removes every other rack from the problem.
+
+// dominated returns the variables that some best answer does without. No cost may be negative.
+func dominated(p *problem) []fixing {
+	p.index()
+	var (
+		fixings []fixing
+		plain   []int32
+	)
+	serves := make([]int32, len(p.vars))
+	for _, t := range p.terms {
+		serves[t.v]++
+	}
+	cheaper := func(a, b int32) int { return cmp.Or(cmp.Compare(p.vars[a].cost, p.vars[b].cost), cmp.Compare(a, b)) }
+	for i := range p.rows {
+		r := &p.rows[i]
+		plain = plain[:0]
+		for _, t := range p.termsOf(r) {
+			if len(p.usesOf(t.v)) == 1 {
+				plain = append(plain, t.v)
+			}
+		}
+		if r.heaviest != 1 || int64(len(plain)) < r.need {
+			continue
+		}
+		slices.SortFunc(plain, cheaper)
+		dearest := plain[r.need-1]
+		for _, t := range p.termsOf(r) {
+			isKept := len(p.usesOf(t.v)) == 1 && cheaper(t.v, dearest) <= 0
+			if serves[t.v] == 1 && !isKept && p.vars[t.v].cost >= p.vars[dearest].cost {
+				fixings = append(fixings, fixing{t.v, off})
+			}
+		}
+	}
+	return fixings
+}

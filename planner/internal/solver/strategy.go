@@ -1,0 +1,147 @@
+package solver
+
+// Strategy: which technique gets how much work. A small problem goes straight
+// to the search. A larger one is relaxed and carved first; the search is tried
+// if a proof looks within reach, and decomposition and annealing narrow the gap
+// if it is not. The constants were tuned on seeds 1 to 10 of the benchmark fleets.
+
+const (
+	// Up to this size, a problem is searched before anything else is done.
+	tinySize = 900
+	// Above this many variables, a problem is not searched as a whole.
+	maxSearched = 4000
+	// Above this size a problem outgrows the processor's cache, and the same work takes half as long again.
+	cachedSize = 100_000
+	// The last search may take this many budgets, and more where it is all that there is to rely on.
+	clusteredBudgets, tangledBudgets = 2, 6
+	// A large problem is left once its gap is within one part in this many.
+	closeEnoughParts = 2000
+
+	pricingRounds = 30
+	// Annealing's work is slower than the others', because it jumps about in memory.
+	annealingSlowness = 6
+	// How many passes over the problem annealing may take: before a search, and as the last resort.
+	briefAnnealing, fullAnnealing = 100, 4000
+)
+
+// attack solves a problem that is all of a piece.
+func attack(p *problem, b budget) outcome {
+	best := outcome{bound: -unbounded}
+	if p.size() <= tinySize {
+		// Most need far less than their share of the budget, so each is allowed more than it.
+		if solveWithin(p, &best, min(4*b.work, passesForAPart*p.size())); best.isProven() {
+			return best
+		}
+	}
+	if p.size() > cachedSize {
+		b.work = b.work * 2 / 3
+	}
+	var label []int32
+	// Neither writes what the other reads.
+	inParallel(2, func(i int) {
+		if i == 0 {
+			b.work -= relaxAndCarve(p, &best, b)
+		} else {
+			label = clusters(p)
+		}
+	})
+	clustered := markHubs(p, label)
+	search := func(work int64) {
+		if len(p.vars) <= maxSearched && !best.isProven() {
+			p.setGuess(best.on)
+			best.absorb(searchOnAllCores(p, best.cost, work))
+		}
+	}
+	if clustered {
+		if search(b.work / 4); !best.isProven() {
+			narrowGap(p, rowsToPrice(p, label), &best, b)
+			search(b.work * clusteredBudgets)
+		}
+		return best
+	}
+	if len(p.vars) <= maxSearched {
+		if annealTwice(p, &best, briefAnnealing*p.size()); isWithinReach(p, best, b) {
+			// On one core each better answer narrows all that follows, which a forked search cannot do.
+			p.setGuess(best.on)
+			solveWithin(p, &best, b.work/16)
+			search(b.work * tangledBudgets)
+		}
+	}
+	narrowGap(p, nil, &best, b)
+	return best
+}
+
+// narrowGap prices the given rows, if there are any, and then anneals.
+func narrowGap(p *problem, priced []int32, best *outcome, b budget) {
+	closeEnough := func() bool { return best.cost-best.bound <= best.cost/(closeEnoughParts*b.effort) }
+	w := &pool{work: b.work}
+	if !closeEnough() {
+		if d := decompose(p, priced, w); d != nil {
+			usage := d.ascend(best, pricingRounds*int(b.effort), func() bool { return closeEnough() || w.work < b.work/4 })
+			if !closeEnough() {
+				w.work = max(w.work, b.work/8)
+				consensus := w.solveApart(p, agreed(best.on, usage))
+				best.offer(consensus.on, consensus.cost)
+			}
+		}
+	}
+	if !closeEnough() && w.work > 0 {
+		annealTwice(p, best, min(w.work/annealingSlowness, fullAnnealing*p.size()*b.effort))
+	}
+}
+
+func annealTwice(p *problem, best *outcome, work int64) {
+	p.index()
+	var results [2]outcome
+	inParallel(len(results), func(i int) { results[i] = anneal(p, *best, work, uint64(i)) })
+	best.absorb(results[0])
+	best.absorb(results[1])
+}
+
+// relaxAndCarve gives best a first answer and a first bound, and returns the work that it took.
+func relaxAndCarve(p *problem, best *outcome, b budget) int64 {
+	const iterations = 32
+	rounds := int64(2)
+	if p.priceWideRows(); len(p.vars) > maxSearched {
+		// No search will relax it further.
+		rounds = min(max(b.work/6/(iterations*p.size()), 3), 6*b.effort)
+	}
+	s := newSearcher(nil)
+	defer s.release()
+	s.relaxer.load(p)
+	for range rounds {
+		s.relaxer.run(iterations)
+		s.relaxer.rebalance()
+	}
+	// The short runs of a search do better with smaller dual steps than this long one.
+	p.dualScale *= 0.6
+	best.bound = max(best.bound, s.bounder.bound(p))
+	s.tryRounding(p, best, func(c *column) bool { return c.guess })
+	best.absorb(carve(p, func(v int32) float64 { return p.vars[v].fraction }))
+	return rounds * iterations * p.size()
+}
+
+// isWithinReach guesses whether a search could close the gap. Each branch gains
+// about the cost of a variable, and doubles the work.
+func isWithinReach(p *problem, best outcome, b budget) bool {
+	taken := int64(0)
+	for v := range p.vars {
+		if best.on[v] && p.vars[v].cost > 0 {
+			taken++
+		}
+	}
+	return float64(best.cost-best.bound)*float64(taken) <= float64(best.cost)*float64(20+b.effort)
+}
+
+// agreed fixes the variables on which an answer and the clusters' recent choices agree.
+func agreed(answer []bool, usage []float64) []fixing {
+	var fixings []fixing
+	for v, isOn := range answer {
+		if isOn && usage[v] > 0.9 {
+			fixings = append(fixings, fixing{int32(v), on})
+		} else if !isOn && usage[v] < 0.1 {
+			fixings = append(fixings, fixing{int32(v), off})
+		}
+	}
+	return fixings
+}
