@@ -192,6 +192,16 @@ func TestASwapMustSaveTheLeastThatIsSet(t *testing.T) {
 	}
 }
 
+func TestANodeThatDrawsNothingIsNoFreeSwap(t *testing.T) {
+	f, workers := racks(t, 2, func(rack int) fleet.Milliwatts { return 1000 * fleet.Milliwatts(rack) })
+	f.Nodes[0].Watts, f.Nodes[41].Watts = 0, 0
+	in := lastWorkersOn(f, workers, 30, 30)
+	in.Objective.MinSaving = 31_000
+	if plan := mustMake(t, in); len(plan.Steps) > 0 {
+		t.Errorf("%d steps save %d mW", len(plan.Steps), plan.CurrentDraw-plan.TargetDraw)
+	}
+}
+
 // BenchmarkScaling reports how much longer ten times the nodes take, for the
 // shapes that would make ordering or verifying quadratic.
 func BenchmarkScaling(b *testing.B) {
@@ -208,6 +218,20 @@ func BenchmarkScaling(b *testing.B) {
 		"like-racks": func(nodes int) planner.Input {
 			f, workers := racks(b, nodes/41, func(int) fleet.Milliwatts { return 250_000 })
 			return lastWorkersOn(f, workers, nodes/4, nodes/3)
+		},
+		"clients": func(nodes int) planner.Input {
+			// Each client needs a host of its own, and half of all the servers.
+			n := nodes / 3
+			site, ids := make([]fleet.Node, 3*n), make([]fleet.NodeID, 3*n)
+			for i := range site {
+				site[i].Name, site[i].Watts, ids[i] = fmt.Sprint("n", i), 1000, fleet.NodeID(i)
+			}
+			half := fleet.AtLeast(n/2, fleet.Of(ids[:n]...)...)
+			for i := range n {
+				site[2*n+i].RunNeeds = fleet.AllOf(fleet.Of(ids[n+i])[0], half.Part())
+			}
+			f, _ := fleet.New(site)
+			return withOn(f, []fleet.Demand{{Needs: all(ids[2*n:]...)}}, nil)
 		},
 		"chain": func(nodes int) planner.Input {
 			chain := make([]fleet.Node, nodes)

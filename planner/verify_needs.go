@@ -28,6 +28,35 @@ func (v *verifier) lasts(c claim, during span) bool {
 	if c.need == nil {
 		return true
 	}
+	// Steps that share a wide need and little else would each prove it anew. They
+	// also share the waits that stand for its nodes, and one proof between those does for all.
+	if len(c.need.Parts) > narrowNeed {
+		for _, from := range v.waitsAmong(v.order.earlier[during.from]) {
+			for _, until := range v.waitsAmong(v.order.later[during.until]) {
+				if v.lastsJust(c, span{from, until}) {
+					return true
+				}
+			}
+		}
+	}
+	return v.lastsJust(c, during)
+}
+
+// narrowNeed is the number of parts up to which a need is cheap to prove for each step.
+const narrowNeed = 4
+
+// waitsAmong returns the first few waits among the steps, and "no step".
+func (v *verifier) waitsAmong(steps []int) []int {
+	waits := []int{0}
+	for _, id := range steps {
+		if v.steps[id-1].Action == Wait && len(waits) <= narrowNeed {
+			waits = append(waits, id)
+		}
+	}
+	return waits
+}
+
+func (v *verifier) lastsJust(c claim, during span) bool {
 	key := proofKey{c, v.order.past(during.from), v.order.future(during.until)}
 	proven, tried := v.proofs[key]
 	if !tried {
@@ -52,7 +81,7 @@ func (v *verifier) prove(c claim, during span) bool {
 		}
 		// One stop's proof leans only on those of later stops, so that none is cut short by a circle.
 		forwards := stop > during.from || v.steps[during.from-1].Action != Stop
-		return replaceable && forwards && v.lasts(c, span{stop, during.until})
+		return replaceable && forwards && v.lastsJust(c, span{stop, during.until})
 	}
 	if !c.need.NeedsAll() {
 		return c.need.Holds(func(id fleet.NodeID) bool { return supports(id, true) })

@@ -38,7 +38,7 @@ func optimise(p *problem, b budget) outcome {
 		m := merge(part)
 		divisor := m.divideCosts()
 		best := attack(withCuts(m.problem), b)
-		best.cost, best.bound = best.cost*divisor, min(best.bound, best.cost)*divisor
+		best.cost, best.bound = best.cost*divisor, max(0, min(best.bound, best.cost))*divisor
 		return m.expand(best)
 	})
 	restore(best.on)

@@ -63,11 +63,13 @@ func baseline(p *problem, b budget) outcome {
 	if !slices.ContainsFunc(p.vars, func(c column) bool { return c.current }) {
 		return outcome{bound: -unbounded}
 	}
-	// What is on already is taken as paid for, but does not have to stay.
+	// What is on already is taken as paid for, and no change as free.
 	q := &problem{vars: slices.Clone(p.vars), rows: slices.Clone(p.rows), terms: p.terms}
 	for v := range q.vars {
-		if q.vars[v].current {
-			q.vars[v].cost = 0
+		if c := &q.vars[v]; c.current {
+			c.cost = 0
+		} else if c.isChange {
+			c.cost = max(c.cost, 1)
 		}
 	}
 	r, _ := new(reducer).reduce(q, nil)
