@@ -28,7 +28,7 @@ type Inference struct {
 func Infer(o Observation) []Inference {
 	var found []Inference
 	nodes := slices.Clone(o.Nodes)
-	powered := newMemo(func(id fleet.NodeID) bool { return nodes[id].Power != fleet.Off })
+	powered := newMemo(func(id fleet.NodeID) bool { return nodes[id].Power != fleet.Off || nodes[id].MayBeRunning })
 	for _, id := range o.Fleet.RunOrder() {
 		if !powered.holds(o.Fleet.Nodes[id].PoweredBy) {
 			nodes[id] = Status{Power: fleet.Off}

@@ -189,6 +189,8 @@ func TestInfer(t *testing.T) {
 	assumed := func(id fleet.NodeID, power fleet.Power) []planner.Inference {
 		return []planner.Inference{{Node: id, Power: power, Assumed: true}}
 	}
+	shuttingDown := inputOf(t, "01", nil, node{}, node{PoweredBy: all(a)})
+	shuttingDown.Nodes[a].MayBeRunning = true
 	managed := node{OnNeeds: all(a), OffNeeds: all(a)}
 	for name, test := range map[string]struct {
 		in   planner.Input
@@ -199,11 +201,12 @@ func TestInfer(t *testing.T) {
 			inputOf(t, "01?", nil, node{}, node{PoweredBy: all(a)}, node{PoweredBy: all(b)}), nil,
 			[]planner.Inference{{Node: b, Power: fleet.Off}, {Node: c, Power: fleet.Off}},
 		},
-		"an unknown supply may be on":          {inputOf(t, "?1", nil, node{}, node{PoweredBy: all(a)}), nil, nil},
-		"last on, and nothing could stop it":   {inputOf(t, "0?", nil, node{}, managed), lastSeen{b: fleet.On}, assumed(b, fleet.On)},
-		"last off, and nothing could start it": {inputOf(t, "0?", nil, node{}, managed), lastSeen{b: fleet.Off}, assumed(b, fleet.Off)},
-		"never seen":                           {inputOf(t, "0?", nil, node{}, managed), lastSeen{b: fleet.Unknown}, assumed(b, fleet.Off)},
-		"it should have answered":              {inputOf(t, "1?", nil, node{}, managed), lastSeen{b: fleet.On}, nil},
+		"a supply that is shutting down still gives power": {shuttingDown, nil, nil},
+		"an unknown supply may be on":                      {inputOf(t, "?1", nil, node{}, node{PoweredBy: all(a)}), nil, nil},
+		"last on, and nothing could stop it":               {inputOf(t, "0?", nil, node{}, managed), lastSeen{b: fleet.On}, assumed(b, fleet.On)},
+		"last off, and nothing could start it":             {inputOf(t, "0?", nil, node{}, managed), lastSeen{b: fleet.Off}, assumed(b, fleet.Off)},
+		"never seen":                                       {inputOf(t, "0?", nil, node{}, managed), lastSeen{b: fleet.Unknown}, assumed(b, fleet.Off)},
+		"it should have answered":                          {inputOf(t, "1?", nil, node{}, managed), lastSeen{b: fleet.On}, nil},
 		"an assumed node counts for the next": {
 			inputOf(t, "0??", nil, node{}, managed, node{OffNeeds: all(b)}), lastSeen{b: fleet.On, c: fleet.On}, assumed(b, fleet.On),
 		},

@@ -36,8 +36,8 @@ type Backoff struct {
 	Count int       `json:"count"`
 	Until time.Time `json:"until"`
 	Cause string    `json:"cause"`
-	// Settings is the Fingerprint of the power block that failed.
-	Settings string `json:"settings"`
+	// Settings stands for the power block that failed.
+	Settings Fingerprint `json:"settings"`
 }
 
 // Entry is a line of the journal.

@@ -33,7 +33,7 @@ func TestEverythingOutlivesTheStore(t *testing.T) {
 	// The directory and the name are text, whatever a URL, SQL or JSON would make of them.
 	dir, name := filepath.Join(t.TempDir(), "a b?c#d%41"), `n'"\;--`
 	at := time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC)
-	failure := Backoff{Count: 2, Until: at, Cause: "why", Settings: "abc"}
+	failure := Backoff{Count: 2, Until: at, Cause: "why", Settings: Fingerprint{"abc", "def"}}
 	record := Record{
 		Adopted: true, AdoptedDevice: "ipmi h:623", LastSeen: fleet.On, UnreadySince: at, Stopping: true,
 		FailedStart: failure, FailedStop: failure, RefusedLogin: failure, Updated: at,
@@ -136,12 +136,16 @@ func TestTheLockNamesItsHolderAndLeavesTheStoreUsable(t *testing.T) {
 
 func TestAFingerprintFollowsTheSecretAndTheKey(t *testing.T) {
 	dir := t.TempDir()
-	of := func(dir, password string) string {
+	of := func(dir, password string) Fingerprint {
 		text, err := open(t, dir).Fingerprint(fleet.Settings{"password": {Secret: fleet.NewSecret(password)}})
 		must(t, err)
 		return text
 	}
-	if first := of(dir, "a"); first != of(dir, "a") || first == of(dir, "b") || first == of(t.TempDir(), "a") {
-		t.Error("a fingerprint must change with the secret and with the key, and only then")
+	first, anotherUsers := of(dir, "a"), of(t.TempDir(), "a")
+	if first.Differs(of(dir, "a")) || !first.Differs(of(dir, "b")) {
+		t.Error("a fingerprint must change with the secret, and only then")
+	}
+	if first.Digest == anotherUsers.Digest || first.Differs(anotherUsers) {
+		t.Error("another key must give another digest, and no sign of a change")
 	}
 }

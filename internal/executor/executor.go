@@ -32,6 +32,8 @@ type Executor struct {
 	commands []Command
 	now      time.Time
 
+	// hasUnmet says that the present plan leaves a demand unmet.
+	hasUnmet bool
 	stale    bool
 	draining bool
 	err      error
@@ -60,9 +62,9 @@ func (e *Executor) Statuses() []planner.Status {
 // Load takes a plan in the place of the steps that have not begun. The plan
 // must have been made from Statuses, with no call to Next or Handle since.
 func (e *Executor) Load(plan *planner.Plan) {
-	e.stale = false
+	e.stale, e.hasUnmet = false, len(plan.Unmet) > 0
 	for _, t := range e.tasks {
-		t.step.ID = 0
+		t.step.ID, t.inherited = 0, true
 	}
 	for _, id := range plan.Abandoned {
 		if e.tasks[id] == nil {
@@ -110,8 +112,21 @@ func (e *Executor) Next(now time.Time) (commands []Command, wake time.Time) {
 			wake = at
 		}
 	}
-	commands, e.commands = e.commands, nil
-	return commands, wake
+	return e.takeCommands(), wake
+}
+
+// takeCommands is the last gate before a device: a drain or a new plan may have
+// come since a command was issued.
+func (e *Executor) takeCommands() (commands []Command) {
+	for i := 0; i < len(e.commands); i++ {
+		if command, t := e.commands[i], e.tasks[e.commands[i].Node]; command.Kind == Send && t.isWithdrawn() {
+			t.withdraw()
+		} else {
+			commands = append(commands, command)
+		}
+	}
+	e.commands = e.commands[:0]
+	return commands
 }
 
 // Handle takes the reply to a command.
@@ -152,6 +167,8 @@ func (e *Executor) settle(t *task, report Report) {
 	case report.Outcome == Done:
 		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: status.Held}
 		status.BackedOff = report.Phase == planner.Unready
+		// The plan could not use a node that was stopping. Now it can be started again.
+		e.stale = e.stale || t.inherited && e.hasUnmet
 	case errors.Is(report.Cause, errWithdrawn):
 	case report.Outcome == Skipped:
 		status.Busy = true

@@ -87,6 +87,23 @@ func TestScenarios(t *testing.T) {
 			bench{drainAt: second, machines: []*machine{{Node: forced, on: true, ignoresShutdown: true}}},
 			[]string{"0s shutdown a"}, nil,
 		},
+		"an interruption at the last instant still holds back the cut": {
+			bench{drainAtCut: true, machines: []*machine{{Node: forced, on: true, ignoresShutdown: true}}},
+			[]string{"0s shutdown a"}, []string{"off a failed: the shutdown has not ended, and the cut was withdrawn"},
+		},
+		"a node that came up by itself replaces nothing": {
+			bench{demand: fleet.AnyOf(fleet.Of(0, 1, 3)...), machines: []*machine{
+				{Node: fleet.Node{Watts: 9}, on: true}, {Node: fleet.Node{Watts: 1}, takes: 5 * second},
+				{Node: fleet.Node{Watts: 2}, on: true}, {Node: fleet.Node{PoweredBy: nodes(2)}, on: true, planned: fleet.Off},
+			}},
+			[]string{"0s on b", "5s shutdown a"}, nil,
+		},
+		"a node that was stopping is started again for an alternative": {
+			bench{demand: fleet.AnyOf(fleet.Of(0, 2)...), machines: []*machine{
+				{readableAt: time.Hour}, {Node: fleet.Node{Watts: 1}, on: true, takes: 5 * second}, {Node: needing(1)},
+			}},
+			[]string{"0s shutdown b", "5s on b", "10s on c"}, nil,
+		},
 		"an outlet's stop is the cut": {
 			bench{machines: []*machine{{on: true, outletOnly: true}}},
 			[]string{"0s cut a"}, []string{"off a done"},

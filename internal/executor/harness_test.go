@@ -38,6 +38,8 @@ type bench struct {
 	// drainAt interrupts the run, and journalErr fails every journal entry.
 	drainAt    time.Duration
 	journalErr error
+	// drainAtCut interrupts the run between the journalling of a cut and its sending.
+	drainAtCut bool
 
 	executor *Executor
 	now      time.Duration
@@ -93,6 +95,9 @@ func (b *bench) run() {
 		}
 		for _, command := range commands {
 			b.executor.Handle(epoch.Add(b.now), b.perform(command))
+			if b.drainAtCut && command.Report.Outcome == Cutting {
+				b.executor.Drain()
+			}
 		}
 		if len(commands) == 0 {
 			if b.now = wake.Sub(epoch); wake.IsZero() || b.now > time.Hour {

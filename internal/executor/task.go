@@ -51,10 +51,13 @@ type task struct {
 	accepted bool
 	forced   bool
 	adopts   bool
+	// inherited says that the step was under way when the present plan was made.
+	inherited bool
 }
 
 func (e *Executor) begin(step planner.Step) {
 	t := &task{Executor: e, step: step, node: &e.Fleet.Nodes[step.Node], began: e.now}
+	t.inherited = e.Nodes[step.Node].Phase == planner.Stopping
 	e.tasks[step.Node] = t
 	t.waitAtMost(t.node.Timeout)
 	t.lookFirst()
@@ -114,7 +117,7 @@ func (t *task) lookFirst() {
 	t.read(func(state providers.State, err error) {
 		switch {
 		case t.isWithdrawn():
-			t.end(Skipped, errWithdrawn)
+			t.withdraw()
 		case err != nil:
 			// A BMC whose power has just come back takes a while to answer.
 			if t.failedReads++; t.isLate() || t.failedReads >= firstReadTries && !t.wasUnpowered(t.step.Node) {
@@ -148,7 +151,7 @@ func (t *task) start(state providers.State) {
 
 func (t *task) sendInTurn() {
 	if t.isWithdrawn() {
-		t.end(Skipped, errWithdrawn)
+		t.withdraw()
 	} else if at := t.schedule.claimSend(t.now, t.step.Node); at.After(t.now) {
 		t.sleepUntil(at, t.sendInTurn)
 	} else {
@@ -167,7 +170,8 @@ func (t *task) stop(state providers.State) {
 		for id, power := range reply.Powered {
 			unreadable = unreadable || power == fleet.Unknown
 			if t.tasks[id] == nil {
-				t.Nodes[id].Power, t.Nodes[id].Phase = power, planner.Steady
+				// Even one that reads as on has passed no ready check, so nothing may count on it.
+				t.Nodes[id].Power, t.Nodes[id].Note = fleet.Unknown, "it did not read as off"
 			}
 		}
 		switch {
@@ -185,11 +189,16 @@ func (t *task) stop(state providers.State) {
 	})
 }
 
-func (t *task) sendStop(state providers.State) {
-	if t.isWithdrawn() {
+// withdraw ends a step in the place of a command that it was about to send.
+func (t *task) withdraw() {
+	if t.forced {
+		t.end(Failed, errors.New("the shutdown has not ended, and the cut was withdrawn"))
+	} else {
 		t.end(Skipped, errWithdrawn)
-		return
 	}
+}
+
+func (t *task) sendStop(state providers.State) {
 	operation := fleet.Cut
 	t.waitAtMost(t.node.Timeout)
 	if t.node.Devices[0].Offers(fleet.Shutdown) {

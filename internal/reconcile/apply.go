@@ -88,11 +88,11 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 			Fleet: r.Fleet, Nodes: p.Input.Nodes, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
 		}),
 	}
-	began := r.Now()
+	d.began = r.Now()
 	d.load(p.Plan)
 	d.loop(ctx, drain)
 	d.commands.Wait()
-	d.result.Took = r.Now().Sub(began)
+	d.result.Took = r.Now().Sub(d.began)
 	d.result.Err = errors.Join(d.result.Err, d.executor.Err())
 	d.sumUp()
 	return &d.result, nil
@@ -101,6 +101,7 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 // driver runs the executor against the providers, the store and the clock.
 type driver struct {
 	*Run
+	began    time.Time
 	approved *Proposal
 	watcher  Watcher
 	executor *executor.Executor
@@ -111,6 +112,9 @@ type driver struct {
 	stops, started map[fleet.NodeID]bool
 	result         Result
 }
+
+// now is the executor's clock. It only ever runs on, whatever is done to the wall clock meanwhile.
+func (d *driver) now() time.Time { return d.began.Round(0).Add(d.Now().Sub(d.began)) }
 
 func (d *driver) load(plan *planner.Plan) {
 	d.executor.Load(plan)
@@ -132,22 +136,22 @@ func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
 		if d.executor.NeedsPlan() {
 			d.replan()
 		}
-		commands, wake := d.executor.Next(d.Now())
+		commands, wake := d.executor.Next(d.now())
 		for _, command := range commands {
 			d.dispatch(ctx, command)
 		}
 		if timer.Stop(); !wake.IsZero() {
-			timer.Reset(wake.Sub(d.Now()))
+			timer.Reset(wake.Sub(d.now()))
 		}
 		if d.executor.IsFinished() {
 			return
 		}
 		select {
 		case reply := <-d.replies:
-			d.executor.Handle(d.Now(), reply)
+			d.executor.Handle(d.now(), reply)
 			// Failures come in bursts, and one new plan does for all of them.
 			for range len(d.replies) {
-				d.executor.Handle(d.Now(), <-d.replies)
+				d.executor.Handle(d.now(), <-d.replies)
 			}
 		case <-timer.C:
 		case <-drain:

@@ -16,7 +16,7 @@ const (
 // backOff records one more failure, and doubles the wait.
 func (s *Site) backOff(b *state.Backoff, node *fleet.Node, cause error, now time.Time) {
 	settings := s.fingerprint(node)
-	if b.Settings != settings {
+	if b.Settings.Differs(settings) {
 		b.Count = 0
 	}
 	wait := min(firstBackoff<<min(b.Count, 16), longestBackoff)
@@ -26,16 +26,16 @@ func (s *Site) backOff(b *state.Backoff, node *fleet.Node, cause error, now time
 // isInForce reports whether a back-off still holds. A change to the node's
 // power block ends it, since that is how most failures are mended.
 func (s *Site) isInForce(b state.Backoff, node *fleet.Node) bool {
-	return b.Count > 0 && !s.Retry && s.Now().Before(b.Until) && b.Settings == s.fingerprint(node)
+	return b.Count > 0 && !s.Retry && s.Now().Before(b.Until) && !b.Settings.Differs(s.fingerprint(node))
 }
 
-func (s *Site) fingerprint(node *fleet.Node) string {
+func (s *Site) fingerprint(node *fleet.Node) state.Fingerprint {
 	if len(node.Devices) == 0 {
-		return ""
+		return state.Fingerprint{}
 	}
 	// Without a key every fingerprint is empty, and a back-off simply runs its course.
-	text, _ := s.store.Fingerprint(node.Devices[0].Settings)
-	return text
+	fingerprint, _ := s.store.Fingerprint(node.Devices[0].Settings)
+	return fingerprint
 }
 
 func describeBackoff(b state.Backoff) string {

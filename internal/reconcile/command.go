@@ -23,7 +23,7 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 	d.commands.Go(func() {
 		if !command.Deadline.IsZero() {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, command.Deadline.Sub(d.Now()))
+			ctx, cancel = context.WithTimeout(ctx, command.Deadline.Sub(d.now()))
 			defer cancel()
 		}
 		d.replies <- d.perform(ctx, command)

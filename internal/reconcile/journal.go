@@ -56,6 +56,10 @@ func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Repo
 	case executor.Failed:
 		s.backOff(&r.FailedStart, node, report.Cause, now)
 	}
+	if report.Outcome.Ends() && report.Seen != fleet.On {
+		// Whoever switches it on next is owed the whole timeout.
+		r.UnreadySince = time.Time{}
+	}
 }
 
 func (s *Site) noteStop(r *state.Record, node *fleet.Node, report executor.Report, now time.Time) {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -116,5 +117,14 @@ func (p *Proposal) Keeps(id fleet.NodeID) bool {
 func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error) {
 	fresh := *p
 	fresh.Input, fresh.Observation = p.input(site, o), o
+	fresh.Abandoned = slices.DeleteFunc(slices.Clone(p.Abandoned), func(id fleet.NodeID) bool {
+		return o.Statuses[id].Phase != planner.Stopping
+	})
+	// Steps can be safe and still no longer meet the demand.
+	for _, id := range p.Target {
+		if was, is := p.Input.Nodes[id], o.Statuses[id]; was.Power == fleet.On && (is.Power != fleet.On || is.Phase != was.Phase) {
+			return nil, fmt.Errorf("the plan counts on %s, which is no longer on and ready", site.Fleet.Nodes[id].Name)
+		}
+	}
 	return &fresh, planner.Verify(fresh.Input, p.Steps)
 }

@@ -109,6 +109,28 @@ func TestASupplyWhoseLoadCannotBeReadStaysOnAndIsBackedOff(t *testing.T) {
 	})
 }
 
+func TestApprovedStepsAreRefusedOnceANodeThatTheyCountOnHasGone(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b"}}, all(0, 1), func(t *testing.T, w *world) {
+		w.on["a"] = true
+		proposal, err := Propose(w.site, w.observe(), Request{})
+		w.must(err)
+		w.on["a"] = false
+		if _, err := proposal.Refresh(w.site, w.observe()); err == nil || !strings.Contains(err.Error(), "counts on a") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestANodeSwitchedOnByHandAfterAFailedStartGetsItsWholeTimeout(t *testing.T) {
+	nodes := []fleet.Node{{Name: "a", Ready: []fleet.Check{{Kind: fleet.CheckExec, Command: []string{"./no-such-check"}}}}}
+	onVirtualClock(t, nodes, all(0), func(_ *testing.T, w *world) {
+		w.failsToStart["a"] = true
+		w.expectApply("on a")
+		w.on["a"], w.site.Demands = true, nil
+		w.expectApply()
+	})
+}
+
 func TestAdoptionDoesNotFollowANameToAnotherDevice(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "a"}}, nil, func(_ *testing.T, w *world) {
 		w.on["a"] = true
