@@ -26,8 +26,11 @@ type Node struct {
 	// New adds it to RunNeeds.
 	PoweredBy *Need
 
-	// StartTakes and StopTakes only feed estimates.
+	// StartTakes and StopTakes feed estimates, and how early a scheduled start begins.
 	StartTakes, StopTakes time.Duration
+	// MinOn and MinOff are the least time between two switchings. Linger is how
+	// long the node stays on once nothing needs it.
+	MinOn, MinOff, Linger time.Duration
 	// Timeout bounds a start or a stop.
 	Timeout time.Duration
 	// ForceAfter is how long a graceful stop may take before power is cut.
@@ -63,6 +66,8 @@ type Limit struct {
 	MaxStarting, MaxStopping int
 	// Stagger is the least time between two starts.
 	Stagger time.Duration
+	// MaxStops, if set, is how many of the nodes one plan may stop without a second look.
+	MaxStops *int
 }
 
 // CheckKind says how a Check is made.

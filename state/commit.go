@@ -20,13 +20,16 @@ func (s *Store) Commit(ctx context.Context, changes ...Change) error {
 }
 
 func (s *Store) commitTogether(ctx context.Context, commits [][]Change) []batch.Result[struct{}] {
-	changes := slices.Concat(commits...)
 	return batch.All[struct{}](len(commits), s.transact(ctx, false, func(tx *sql.Tx) error {
-		if err := editRecords(tx, changes); err != nil {
-			return err
-		}
-		return appendEntries(tx, changes)
+		return makeChanges(tx, slices.Concat(commits...))
 	}))
+}
+
+func makeChanges(tx *sql.Tx, changes []Change) error {
+	if err := editRecords(tx, changes); err != nil {
+		return err
+	}
+	return appendEntries(tx, changes)
 }
 
 // editRecords passes its lists as JSON, so that any number of nodes takes two statements.
@@ -61,18 +64,22 @@ func editRecords(tx *sql.Tx, changes []Change) error {
 		return err
 	}
 	_, err = tx.Exec(`INSERT OR REPLACE INTO nodes (name, record) SELECT key, value FROM json_each(?)`, string(edited))
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(`DELETE FROM nodes WHERE name IN (SELECT value FROM json_each(?)) AND record = '{}'`, string(list))
 	return err
 }
 
 func appendEntries(tx *sql.Tx, changes []Change) error {
-	insert, err := tx.Prepare(`INSERT INTO journal (time, user, node, action, event, detail) VALUES (?, ?, ?, ?, ?, ?)`)
+	insert, err := tx.Prepare(`INSERT INTO journal (time, user, command, node, action, event, detail, power) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
 	if err != nil {
 		return err
 	}
 	defer insert.Close()
 	for _, change := range changes {
 		if e := change.Entry; e != nil {
-			if _, err := insert.Exec(e.Time.UnixNano(), e.User, e.Node, e.Action, string(e.Event), e.Detail); err != nil {
+			if _, err := insert.Exec(e.Time.UnixNano(), e.User, e.Command, e.Node, e.Action, string(e.Event), e.Detail, e.Power); err != nil {
 				return err
 			}
 		}
@@ -93,11 +100,11 @@ func (s *Store) Journal(ctx context.Context, since time.Time) ([]Entry, error) {
 				e     Entry
 				nanos int64
 			)
-			err := rows.Scan(&nanos, &e.User, &e.Node, &e.Action, &e.Event, &e.Detail)
+			err := rows.Scan(&nanos, &e.User, &e.Command, &e.Node, &e.Action, &e.Event, &e.Detail, &e.Power)
 			e.Time = time.Unix(0, nanos).UTC()
 			entries = append(entries, e)
 			return err
-		}, `SELECT time, user, node, action, event, detail FROM journal WHERE time >= ? ORDER BY id`, from)
+		}, `SELECT time, user, command, node, action, event, detail, power FROM journal WHERE time >= ? ORDER BY id`, from)
 	})
 	return entries, s.failure(err)
 }

@@ -15,11 +15,29 @@ type Record struct {
 	Adopted       bool   `json:"adopted,omitzero"`
 	AdoptedDevice string `json:"adopted_device,omitzero"`
 
-	// LastSeen is the power of the last successful reading.
+	// Declared says that a run has acted on a configuration with this node in it.
+	// Needs is the host list of the nodes that its needs named then.
+	Declared bool   `json:"declared,omitzero"`
+	Needs    string `json:"needs,omitzero"`
+
+	// LastSeen is the power of the last successful reading, and Since is when the
+	// node was first found so. Since is zero if it has never been seen otherwise.
 	LastSeen fleet.Power `json:"last_seen,omitzero"`
+	Since    time.Time   `json:"since,omitzero"`
+	// Drift marks a node that came on without napctl starting it.
+	Drift bool `json:"drift,omitzero"`
+	// Unreadable, Unready and Busy are the failures of the latest read and checks.
+	Unreadable string `json:"unreadable,omitzero"`
+	Unready    string `json:"unready,omitzero"`
+	Busy       string `json:"busy,omitzero"`
+	// Mark stands in for a reading, until there is one.
+	Mark Mark `json:"mark,omitzero"`
+	// UnneededSince is when a run first found no use for the running node.
+	UnneededSince time.Time `json:"unneeded_since,omitzero"`
 	// UnreadySince is when the node was first found on but not ready.
 	UnreadySince time.Time `json:"unready_since,omitzero"`
-	// Stopping marks a stop that was journalled, and not seen to end.
+	// Starting and Stopping mark a step that was journalled, and not seen to end.
+	Starting bool `json:"starting,omitzero"`
 	Stopping bool `json:"stopping,omitzero"`
 
 	FailedStart  Backoff `json:"failed_start,omitzero"`
@@ -29,6 +47,13 @@ type Record struct {
 	// Updated is when the facts above were true, so that a slow reader does not
 	// overwrite newer ones.
 	Updated time.Time `json:"updated,omitzero"`
+}
+
+// Mark is somebody's word for a node's power.
+type Mark struct {
+	Power fleet.Power `json:"power"`
+	By    string      `json:"by"`
+	Since time.Time   `json:"since"`
 }
 
 // Backoff is a run of failures of one kind.
@@ -42,14 +67,20 @@ type Backoff struct {
 
 // Entry is a line of the journal.
 type Entry struct {
-	Time time.Time
-	User string
-	Node string
-	// Action is a step's action, "cut", "adopt" or "unadopt".
-	Action string
-	Event  Event
-	// Detail is the reason for a step that begins, and the cause for one that fails or is skipped.
-	Detail string
+	Time time.Time `json:"time"`
+	User string    `json:"user"`
+	// Command is the napctl command that the user ran.
+	Command string `json:"command,omitzero"`
+	// Node is empty in an entry about the whole site.
+	Node string `json:"node,omitzero"`
+	// Action is a step's action, "cut", "seen" for a change of power that was
+	// only observed, or what a person did, such as "adopt" or "request".
+	Action string `json:"action"`
+	Event  Event  `json:"event"`
+	// Detail is the reason for what is begun or done, and the cause of a failure or a skip.
+	Detail string `json:"detail,omitzero"`
+	// Power, unless Unknown, is the node's from Time on.
+	Power fleet.Power `json:"power,omitzero"`
 }
 
 // Event is what became of an action.
@@ -66,15 +97,15 @@ const (
 // Change is an edit to a node's record, a journal entry, or both.
 type Change struct {
 	Node string
-	// Edit is given the stored record. It may be called more than once.
+	// Edit is given the stored record. It may be called more than once. A record
+	// that it leaves zero is removed.
 	Edit  func(*Record)
 	Entry *Entry
 }
 
 // Snapshot is the state at one instant.
 type Snapshot struct {
-	// Applied is false until the first apply: an empty state may be a wrong directory.
-	Applied bool
+	Ledger *Ledger `json:"ledger"`
 	// Nodes is by node name.
-	Nodes map[string]Record
+	Nodes map[string]Record `json:"nodes"`
 }

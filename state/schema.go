@@ -9,18 +9,20 @@ import (
 // migrations takes the schema from each version to the next. A released entry
 // is never edited: add another.
 var migrations = []string{`
-	CREATE TABLE site (applied INTEGER NOT NULL) STRICT;
-	INSERT INTO site VALUES (0);
+	CREATE TABLE site (revision INTEGER NOT NULL, ledger TEXT NOT NULL) STRICT;
+	INSERT INTO site VALUES (0, json_object('site', lower(hex(randomblob(8)))));
 	CREATE TABLE nodes (name TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT, WITHOUT ROWID;
 	CREATE TABLE notes (key TEXT PRIMARY KEY, text TEXT NOT NULL) STRICT, WITHOUT ROWID;
 	CREATE TABLE journal (
-		id     INTEGER PRIMARY KEY,
-		time   INTEGER NOT NULL, -- nanoseconds since 1970
-		user   TEXT NOT NULL,
-		node   TEXT NOT NULL,
-		action TEXT NOT NULL,
-		event  TEXT NOT NULL,
-		detail TEXT NOT NULL
+		id      INTEGER PRIMARY KEY,
+		time    INTEGER NOT NULL, -- nanoseconds since 1970
+		user    TEXT NOT NULL,
+		command TEXT NOT NULL,
+		node    TEXT NOT NULL,
+		action  TEXT NOT NULL,
+		event   TEXT NOT NULL,
+		detail  TEXT NOT NULL,
+		power   INTEGER NOT NULL -- 0 unknown, 1 off, 2 on
 	) STRICT;
 `}
 

@@ -41,15 +41,15 @@ func TestEverythingOutlivesTheStore(t *testing.T) {
 	entries := []Entry{{at, "root", name, "on", Begun, "demand d"}, {at.Add(time.Hour), "root", name, "on", Done, ""}}
 
 	first := open(t, dir)
-	if snapshot, err := first.Snapshot(t.Context()); err != nil || snapshot.Applied || len(snapshot.Nodes) > 0 {
+	if snapshot, err := first.Snapshot(t.Context()); err != nil || snapshot.Ledger.Applied || len(snapshot.Nodes) > 0 {
 		t.Fatalf("a new state is %+v, %v", snapshot, err)
 	}
 	must(t, first.Commit(t.Context(),
 		Change{Node: name, Edit: func(r *Record) { *r = record }, Entry: &entries[0]}, Change{Entry: &entries[1]}))
-	must(t, errors.Join(first.MarkApplied(t.Context()), first.SetNote(t.Context(), name, "text"), first.Close()))
+	must(t, errors.Join(first.Amend(t.Context(), markApplied), first.SetNote(t.Context(), name, "text"), first.Close()))
 
 	s := open(t, dir)
-	if snapshot, err := s.Snapshot(t.Context()); err != nil || !snapshot.Applied || snapshot.Nodes[name] != record {
+	if snapshot, err := s.Snapshot(t.Context()); err != nil || !snapshot.Ledger.Applied || snapshot.Nodes[name] != record {
 		t.Errorf("the snapshot is %+v, %v", snapshot, err)
 	}
 	if got, err := s.Record(t.Context(), name); err != nil || got != record {
@@ -126,7 +126,7 @@ func TestTheLockNamesItsHolderAndLeavesTheStoreUsable(t *testing.T) {
 			t.Errorf("with patience %s: %v", patience, err)
 		}
 	}
-	must(t, second.MarkApplied(t.Context()))
+	must(t, second.Amend(t.Context(), markApplied))
 
 	time.AfterFunc(2*lockPoll, func() { _ = unlock() })
 	unlockSecond, err := second.Lock(t.Context(), "the second", time.Minute)
@@ -148,4 +148,9 @@ func TestAFingerprintFollowsTheSecretAndTheKey(t *testing.T) {
 	if first.Digest == anotherUsers.Digest || first.Differs(anotherUsers) {
 		t.Error("another key must give another digest, and no sign of a change")
 	}
+}
+
+func markApplied(ledger *Ledger) ([]Change, error) {
+	ledger.Applied = true
+	return nil, nil
 }

@@ -30,10 +30,12 @@ type Store struct {
 	dir string
 	db  *sql.DB
 	// Calls that arrive together share a transaction, and so one wait for the disk.
-	commits    batch.Batcher[[]Change, struct{}]
-	noteWrites batch.Batcher[note, struct{}]
-	noteReads  batch.Batcher[string, string]
-	key        func() ([]byte, error)
+	commits     batch.Batcher[[]Change, struct{}]
+	noteWrites  batch.Batcher[note, struct{}]
+	noteReads   batch.Batcher[string, string]
+	ledgerReads batch.Batcher[struct{}, *Ledger]
+	cached      ledgerCache
+	key         func() ([]byte, error)
 }
 
 // Open opens the store in dir, and creates both if need be.
@@ -54,6 +56,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	s.db.SetMaxOpenConns(1)
 	s.commits.Run, s.noteWrites.Run, s.noteReads.Run = s.commitTogether, s.writeNotes, s.readNotes
+	s.ledgerReads.Run = s.readLedgerOnce
 	s.commits.Window, s.noteWrites.Window = gatherTime, gatherTime
 	s.key = sync.OnceValues(s.loadKey)
 	if err := s.migrate(ctx); err != nil {
@@ -102,8 +105,8 @@ func eachRow(tx *sql.Tx, scan func(*sql.Rows) error, query string, args ...any) 
 // Snapshot reads the whole state but the journal.
 func (s *Store) Snapshot(ctx context.Context) (Snapshot, error) {
 	snapshot := Snapshot{Nodes: map[string]Record{}}
-	err := s.transact(ctx, true, func(tx *sql.Tx) error {
-		if err := tx.QueryRow(`SELECT applied FROM site`).Scan(&snapshot.Applied); err != nil {
+	err := s.transact(ctx, true, func(tx *sql.Tx) (err error) {
+		if snapshot.Ledger, err = readLedger(tx); err != nil {
 			return err
 		}
 		return readRecords(tx, snapshot.Nodes, `SELECT name, record FROM nodes`)
@@ -136,10 +139,4 @@ func (s *Store) Record(ctx context.Context, node string) (Record, error) {
 		return readRecords(tx, found, `SELECT name, record FROM nodes WHERE name = ?`, node)
 	})
 	return found[node], s.failure(err)
-}
-
-// MarkApplied records that the state has seen an apply.
-func (s *Store) MarkApplied(ctx context.Context) error {
-	_, err := s.db.ExecContext(ctx, `UPDATE site SET applied = 1 WHERE NOT applied`)
-	return s.failure(err)
 }

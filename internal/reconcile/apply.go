@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
 )
 
 // Run is a site whose run lock is held. Nothing else can switch a node.
@@ -75,10 +76,10 @@ func (r *Result) IsComplete() bool {
 // ctx ends it returns at once, and leaves the steps under way to the next run.
 // An error means that nothing was switched.
 func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, watcher Watcher) (*Result, error) {
-	if err := r.store.MarkApplied(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.store.Commit(ctx, r.abandonedStops(p)...); err != nil {
+	if err := r.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		ledger.Applied = true
+		return r.abandonedStops(p), nil
+	}); err != nil {
 		return nil, err
 	}
 	d := &driver{

@@ -58,7 +58,7 @@ func (s *Site) Observe(ctx context.Context) (*Observation, error) {
 	}
 
 	o := &Observation{
-		Statuses: make([]planner.Status, len(records)), Nodes: make([]Node, len(records)), Applied: snapshot.Applied,
+		Statuses: make([]planner.Status, len(records)), Nodes: make([]Node, len(records)), Applied: snapshot.Ledger.Applied,
 	}
 	var changes []state.Change
 	for i, p := range probes {

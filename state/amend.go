@@ -1,0 +1,93 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+
+	"github.com/napctl/napctl/internal/batch"
+)
+
+// Ledger reads the ledger. It is cheap while nothing has changed, so it may be
+// polled; the caller must not alter what it gets.
+func (s *Store) Ledger(ctx context.Context) (*Ledger, error) {
+	ledger, err := s.ledgerReads.Do(ctx, struct{}{})
+	return ledger, s.failure(err)
+}
+
+// Amend changes the ledger and makes the changes that edit returns, all at once
+// or not at all. No other writer comes between edit's reading and the writing.
+// An error from edit is returned as it is. edit may be called more than once,
+// and must not use the store.
+func (s *Store) Amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
+	var refusal error
+	err := s.transact(ctx, false, func(tx *sql.Tx) error {
+		ledger, err := readLedger(tx)
+		if err != nil {
+			return err
+		}
+		changes, err := edit(ledger)
+		if refusal = err; err != nil {
+			return err
+		}
+		if err := writeLedger(tx, ledger); err != nil {
+			return err
+		}
+		return makeChanges(tx, changes)
+	})
+	if refusal != nil {
+		return refusal
+	}
+	return s.failure(err)
+}
+
+func readLedger(tx *sql.Tx) (*Ledger, error) {
+	var (
+		text   []byte
+		ledger Ledger
+	)
+	if err := tx.QueryRow(`SELECT ledger FROM site`).Scan(&text); err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(text, &ledger); err != nil {
+		return nil, fmt.Errorf("the ledger is damaged: %w", err)
+	}
+	return &ledger, nil
+}
+
+func writeLedger(tx *sql.Tx, ledger *Ledger) error {
+	text, err := json.Marshal(ledger)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(`UPDATE site SET ledger = ?1, revision = revision + 1 WHERE ledger <> ?1`, string(text))
+	return err
+}
+
+// ledgerCache is the ledger as it was last read. Only readLedgerOnce touches it,
+// and the batcher runs one call of that at a time.
+type ledgerCache struct {
+	revision int64
+	ledger   *Ledger
+}
+
+func (s *Store) readLedgerOnce(ctx context.Context, calls []struct{}) []batch.Result[*Ledger] {
+	err := s.transact(ctx, true, func(tx *sql.Tx) error {
+		var revision int64
+		if err := tx.QueryRow(`SELECT revision FROM site`).Scan(&revision); err != nil {
+			return err
+		}
+		if s.cached.ledger != nil && revision == s.cached.revision {
+			return nil
+		}
+		ledger, err := readLedger(tx)
+		s.cached = ledgerCache{revision, ledger}
+		return err
+	})
+	results := batch.All[*Ledger](len(calls), err)
+	for i := 0; err == nil && i < len(results); i++ {
+		results[i].Value = s.cached.ledger
+	}
+	return results
+}

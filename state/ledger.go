@@ -1,0 +1,70 @@
+package state
+
+import "time"
+
+// Ledger is what is remembered of the site as a whole, above all what people
+// have asked of it. Its JSON form is part of the stored format.
+type Ledger struct {
+	// Site is a random name that a state is given when it is made, and keeps
+	// through export and import.
+	Site string `json:"site"`
+	// Applied is false until the first apply: an empty state may be a wrong directory.
+	Applied bool `json:"applied,omitzero"`
+	// Accepted is the digest of the last configuration that an apply accepted, if
+	// that one had changes_need_apply.
+	Accepted string `json:"accepted,omitzero"`
+	// Observed is when the devices were last read.
+	Observed time.Time `json:"observed,omitzero"`
+
+	Leases []Lease `json:"leases,omitempty"`
+	// LastLease is the highest ID that a lease has had.
+	LastLease int    `json:"last_lease,omitzero"`
+	Holds     []Hold `json:"holds,omitempty"`
+
+	Pause     *Pause     `json:"pause,omitempty"`
+	Emergency *Emergency `json:"emergency,omitempty"`
+
+	// UsedPlans has the expiry of each saved plan that was applied, by its ID.
+	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
+	// Told lists, for each recipient, the keys of the problems that it knows of.
+	Told map[string][]string `json:"told,omitempty"`
+}
+
+// Lease is a demand for some nodes that belongs to somebody, and ends by itself.
+type Lease struct {
+	ID     int      `json:"id"`
+	Owner  string   `json:"owner"`
+	Nodes  []string `json:"nodes"`
+	Shared bool     `json:"shared,omitzero"`
+	Reason string   `json:"reason,omitzero"`
+	// From is the host list or tag that the nodes were picked from, if they were.
+	From  string    `json:"from,omitzero"`
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+}
+
+// Hold keeps napctl from switching some nodes. A node is in one hold at most.
+type Hold struct {
+	Nodes []string `json:"nodes"`
+	// Absent nodes are taken as off, and are not read.
+	Absent bool      `json:"absent,omitzero"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason,omitzero"`
+	Since  time.Time `json:"since"`
+}
+
+// Pause stops all unattended switching.
+type Pause struct {
+	By     string    `json:"by"`
+	Reason string    `json:"reason,omitzero"`
+	Since  time.Time `json:"since"`
+	// Until is zero for a pause that only unpause ends.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Emergency is a run that has taken over. Until it ends, no other may switch a node.
+type Emergency struct {
+	Run   string    `json:"run"`
+	By    string    `json:"by"`
+	Until time.Time `json:"until"`
+}
