@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"slices"
-	"time"
 
 	"github.com/napctl/napctl/internal/batch"
 )
@@ -29,7 +28,13 @@ func makeChanges(tx *sql.Tx, changes []Change) error {
 	if err := editRecords(tx, changes); err != nil {
 		return err
 	}
-	return appendEntries(tx, changes)
+	var entries []Entry
+	for _, change := range changes {
+		if change.Entry != nil {
+			entries = append(entries, *change.Entry)
+		}
+	}
+	return appendEntries(tx, entries)
 }
 
 // editRecords passes its lists as JSON, so that any number of nodes takes two statements.
@@ -69,42 +74,4 @@ func editRecords(tx *sql.Tx, changes []Change) error {
 	}
 	_, err = tx.Exec(`DELETE FROM nodes WHERE name IN (SELECT value FROM json_each(?)) AND record = '{}'`, string(list))
 	return err
-}
-
-func appendEntries(tx *sql.Tx, changes []Change) error {
-	insert, err := tx.Prepare(`INSERT INTO journal (time, user, command, node, action, event, detail, power) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	for _, change := range changes {
-		if e := change.Entry; e != nil {
-			if _, err := insert.Exec(e.Time.UnixNano(), e.User, e.Command, e.Node, e.Action, string(e.Event), e.Detail, e.Power); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// Journal returns the entries from a time on, in the order in which they were written.
-func (s *Store) Journal(ctx context.Context, since time.Time) ([]Entry, error) {
-	var entries []Entry
-	from := int64(0)
-	if !since.IsZero() {
-		from = since.UnixNano()
-	}
-	err := s.transact(ctx, true, func(tx *sql.Tx) error {
-		return eachRow(tx, func(rows *sql.Rows) error {
-			var (
-				e     Entry
-				nanos int64
-			)
-			err := rows.Scan(&nanos, &e.User, &e.Command, &e.Node, &e.Action, &e.Event, &e.Detail, &e.Power)
-			e.Time = time.Unix(0, nanos).UTC()
-			entries = append(entries, e)
-			return err
-		}, `SELECT time, user, command, node, action, event, detail, power FROM journal WHERE time >= ? ORDER BY id`, from)
-	})
-	return entries, s.failure(err)
 }

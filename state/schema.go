@@ -24,6 +24,8 @@ var migrations = []string{`
 		detail  TEXT NOT NULL,
 		power   INTEGER NOT NULL -- 0 unknown, 1 off, 2 on
 	) STRICT;
+	CREATE INDEX journal_by_time ON journal (time);
+	CREATE INDEX journal_power_by_node ON journal (node, time) WHERE power <> 0;
 `}
 
 func (s *Store) migrate(ctx context.Context) error {

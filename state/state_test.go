@@ -38,7 +38,7 @@ func TestEverythingOutlivesTheStore(t *testing.T) {
 		Adopted: true, AdoptedDevice: "ipmi h:623", LastSeen: fleet.On, UnreadySince: at, Stopping: true,
 		FailedStart: failure, FailedStop: failure, RefusedLogin: failure, Updated: at,
 	}
-	entries := []Entry{{at, "root", name, "on", Begun, "demand d"}, {at.Add(time.Hour), "root", name, "on", Done, ""}}
+	entries := []Entry{{at, "root", "apply", name, "on", Begun, "demand d", fleet.Unknown}, {at.Add(time.Hour), "root", "apply", name, "on", Done, "", fleet.On}}
 
 	first := open(t, dir)
 	if snapshot, err := first.Snapshot(t.Context()); err != nil || snapshot.Ledger.Applied || len(snapshot.Nodes) > 0 {
@@ -55,10 +55,10 @@ func TestEverythingOutlivesTheStore(t *testing.T) {
 	if got, err := s.Record(t.Context(), name); err != nil || got != record {
 		t.Errorf("the record is %+v, %v", got, err)
 	}
-	if got, err := s.Journal(t.Context(), time.Time{}); err != nil || !slices.Equal(got, entries) {
+	if got, err := s.Journal(t.Context(), JournalQuery{}); err != nil || !slices.Equal(got, entries) {
 		t.Errorf("the journal is %+v, %v", got, err)
 	}
-	if got, err := s.Journal(t.Context(), at.Add(time.Minute)); err != nil || !slices.Equal(got, entries[1:]) {
+	if got, err := s.Journal(t.Context(), JournalQuery{Since: at.Add(time.Minute)}); err != nil || !slices.Equal(got, entries[1:]) {
 		t.Errorf("the journal's end is %+v, %v", got, err)
 	}
 	for key, want := range map[string]string{name: "text", "unset": ""} {

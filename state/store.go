@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -63,6 +64,15 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 		return nil, errors.Join(s.failure(err), s.db.Close())
 	}
 	return s, nil
+}
+
+// Exists reports whether dir holds a store, and creates nothing.
+func Exists(dir string) (bool, error) {
+	_, err := os.Stat(filepath.Join(dir, databaseName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, (&Store{dir: dir}).failure(err)
 }
 
 // Close releases the store.

@@ -228,7 +228,7 @@ func TestEachStepIsJournalledBeforeAndAfter(t *testing.T) {
 		w.failsToStart["b"] = true
 		w.apply()
 		w.session(func(site *Site) {
-			entries, err := site.store.Journal(t.Context(), time.Time{})
+			entries, err := site.store.Journal(t.Context(), state.JournalQuery{})
 			w.must(err)
 			for i := range entries {
 				entries[i].Time = time.Time{}
