@@ -27,30 +27,6 @@ type Input struct {
 	Kinds []fleet.ProviderKind
 }
 
-// Site is a configuration with no errors. Nodes, demands and limits are sorted
-// by fleet.CompareNames, so the order of files and blocks never shows.
-type Site struct {
-	Fleet    *fleet.Fleet
-	Demands  []fleet.Demand
-	Limits   []fleet.Limit
-	Settings Settings
-	Warnings Diagnostics
-}
-
-// Settings says what a plan aims for. The zero value is the default.
-//
-// With every node on, the fleet's hourly cost at PricePerKWh is under a billion
-// units, and so is the worth of MinSaving. Both therefore fit in a fleet.Money,
-// although the product of milliwatts and a price may not.
-type Settings struct {
-	// MinimiseCost asks for the least cost in place of the least power.
-	MinimiseCost bool
-	PricePerKWh  fleet.Money
-	// MinSaving is the least that a swap must save. A swap starts nodes in order
-	// to stop others.
-	MinSaving fleet.Milliwatts
-}
-
 // Load reads the Files of in.Dir, except any that is also among in.VarFiles.
 // It touches no device. Its error is a Diagnostics, which includes any warnings.
 func Load(in Input) (*Site, error) {
@@ -74,10 +50,17 @@ func Load(in Input) (*Site, error) {
 			return nil, diagnostics
 		}
 	}
-	return &Site{
-		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits,
+	site := &Site{
+		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves,
 		Settings: Settings(result.Settings), Warnings: diagnostics,
-	}, nil
+	}
+	for _, freeze := range result.Freezes {
+		site.Freezes = append(site.Freezes, Freeze(freeze))
+	}
+	for _, notifier := range result.Notifiers {
+		site.Notifiers = append(site.Notifiers, Notifier(notifier))
+	}
+	return site, nil
 }
 
 // Files returns the paths, starting with dir, of its *.hcl files in the order

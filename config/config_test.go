@@ -193,7 +193,7 @@ node "cuts" {
 }
 limit "l" { nodes = "n1" }`))
 	const want = `main.hcl:2:3: warning: force_after has no effect: This bmc device cannot cut power, so a stop is never forced. Remove force_after.
-main.hcl:9:1: warning: Limit has no effect: It names nodes and no limit. Set max_starting, max_stopping or stagger.`
+main.hcl:9:1: warning: Limit has no effect: It names nodes and no limit. Set max_starting, max_stopping, stagger or max_stops.`
 	if got := site.Warnings.Error(); got != want || node(t, site, "cuts").ForceAfter != 5*time.Minute {
 		t.Errorf("got %s", got)
 	}

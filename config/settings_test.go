@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
@@ -22,6 +23,8 @@ func TestSettings(t *testing.T) {
 			MinimiseCost: true, PricePerKWh: 70_000_000, MinSaving: 50_000,
 		},
 	} {
+		want.DefaultLease, want.LeaseWarning = 8*time.Hour, 30*time.Minute
+		want.HistoryRetention, want.StateDir = 400*24*time.Hour, ".napctl"
 		if site := mustLoad(t, source(t, head+text)); site.Settings != want || len(site.Warnings) > 0 {
 			t.Errorf("%s gives %+v and %v, want %+v", text, site.Settings, site.Warnings, want)
 		}

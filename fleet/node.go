@@ -56,6 +56,9 @@ func (n *Node) Draw(power Power) Milliwatts {
 type Demand struct {
 	Name  string
 	Needs *Need
+	// During says when the demand applies. The planner ignores it, so its caller
+	// leaves out the demands that do not.
+	During Schedule
 }
 
 // Limit paces the steps of some nodes. A zero field sets no limit.

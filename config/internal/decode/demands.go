@@ -9,18 +9,18 @@ import (
 )
 
 var (
-	demandSchema = schema{attributes: []string{"needs"}, unsupported: []string{"during"}}
-	limitSchema  = schema{attributes: []string{"nodes", "max_starting", "max_stopping", "stagger"}}
+	demandSchema = schema{attributes: []string{"needs"}, blocks: []string{"during"}}
+	limitSchema  = schema{attributes: []string{"nodes", "max_starting", "max_stopping", "stagger", "max_stops"}}
 )
 
 // requiredConstant evaluates an attribute that must be there and not null.
-func requiredConstant[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) T {
+func requiredConstant[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) (T, bool) {
 	attribute := l.required(block, c, name)
 	value, state := constant(l, attribute, t)
 	if attribute != nil && state == unset {
 		l.report.Errorf(attribute.Pos, "Invalid "+name, "%s must not be null. For no nodes, write [].", name)
 	}
-	return value
+	return value, state == set
 }
 
 func (l *loader) decodeDemands(blocks []*syntax.Block) []fleet.Demand {
@@ -29,7 +29,8 @@ func (l *loader) decodeDemands(blocks []*syntax.Block) []fleet.Demand {
 	for _, block := range blocks {
 		name, _ := l.uniqueLabel(block, "NAME", seen)
 		c := l.contents(block.Body, demandSchema, "A demand")
-		demands = append(demands, fleet.Demand{Name: name, Needs: requiredConstant(l, block, c, "needs", l.types.need)})
+		needs, _ := requiredConstant(l, block, c, "needs", l.types.need)
+		demands = append(demands, fleet.Demand{Name: name, Needs: needs, During: l.decodeSchedule(c.blocks)})
 	}
 	slices.SortFunc(demands, func(a, b fleet.Demand) int { return fleet.CompareNames(a.Name, b.Name) })
 	return demands
@@ -42,14 +43,13 @@ func (l *loader) decodeLimits(blocks []*syntax.Block) []fleet.Limit {
 		var limit fleet.Limit
 		limit.Name, _ = l.uniqueLabel(block, "NAME", seen)
 		c := l.contents(block.Body, limitSchema, "A limit")
-		limit.Nodes = requiredConstant(l, block, c, "nodes", l.types.names)
+		limit.Nodes, _ = requiredConstant(l, block, c, "nodes", l.types.names)
 		limit.MaxStarting, _ = constant(l, c.attribute("max_starting"), countType)
 		limit.MaxStopping, _ = constant(l, c.attribute("max_stopping"), countType)
 		limit.Stagger, _ = constant(l, c.attribute("stagger"), durationType)
+		limit.MaxStops, _ = constant(l, c.attribute("max_stops"), maxStopsType)
 		if len(block.Attributes) == 1 && c.attribute("nodes") != nil {
-			problem := diag.Errorf(block.Pos, "Limit has no effect", "It names nodes and no limit. Set max_starting, max_stopping or stagger.")
-			problem.Warning = true
-			l.report.Add(problem)
+			l.report.Warnf(block.Pos, "Limit has no effect", "It names nodes and no limit. Set max_starting, max_stopping, stagger or max_stops.")
 		}
 		limits = append(limits, limit)
 	}

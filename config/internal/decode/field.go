@@ -70,6 +70,14 @@ func constant[T any](l *loader, attribute *syntax.Attribute, t *valueType[T]) (T
 	return newField(l, attribute, t, eval.Options{}).get(nil)
 }
 
+// constantOr is constant for an attribute that has a default.
+func constantOr[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], fallback T) T {
+	if value, state := constant(l, attribute, t); state == set {
+		return value
+	}
+	return fallback
+}
+
 func newField[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], options eval.Options) *field[T] {
 	if attribute == nil {
 		return nil

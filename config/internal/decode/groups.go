@@ -19,10 +19,10 @@ var (
 		attributes: []string{
 			"always_on", "watts", "standby_watts", "cost_per_hour", "capacity", "tags",
 			"run_needs", "on_needs", "off_needs", "powered_by",
-			"start_takes", "stop_takes", "timeout", "force_after",
+			"start_takes", "stop_takes", "timeout", "force_after", "min_on", "min_off", "linger",
 		},
 		blocks:      []string{"power", "ready", "idle"},
-		unsupported: []string{"min_on", "min_off", "linger", "settle", "max_stops"},
+		unsupported: []string{"settle"},
 	}
 	inventorySchema = schema{
 		attributes:  append([]string{"for_each"}, nodeSchema.attributes...),

@@ -24,11 +24,14 @@ type Input struct {
 
 // Result is of use only if every one of its Problems is a warning.
 type Result struct {
-	Fleet    *fleet.Fleet
-	Demands  []fleet.Demand
-	Limits   []fleet.Limit
-	Settings Settings
-	Problems []diag.Problem
+	Fleet     *fleet.Fleet
+	Demands   []fleet.Demand
+	Limits    []fleet.Limit
+	Settings  Settings
+	Freezes   []Freeze
+	Moves     map[string]fleet.NodeID
+	Notifiers []Notifier
+	Problems  []diag.Problem
 }
 
 type loader struct {
@@ -50,7 +53,7 @@ type loader struct {
 }
 
 var topLevel = schema{
-	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings"},
+	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "freeze", "moved", "notify"},
 }
 
 // Load reads and checks the configuration.
@@ -89,6 +92,9 @@ func Load(in Input) Result {
 	}
 	result := Result{Demands: l.decodeDemands(blocks["demand"]), Limits: l.decodeLimits(blocks["limit"])}
 	result.Settings = l.decodeSettings(blocks["settings"])
+	result.Freezes = l.decodeFreezes(blocks["freeze"])
+	result.Moves = l.decodeMoves(blocks["moved"])
+	result.Notifiers = l.decodeNotifiers(blocks["notify"])
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
 	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes) == 0 {
@@ -155,9 +161,7 @@ func sameFile(a, b string) bool {
 }
 
 func (l *loader) declareLocals(block *syntax.Block) {
-	if len(block.Labels) > 0 {
-		l.report.Errorf(block.Pos, "Wrong number of labels", "A locals block has no label. Write locals { ... }.")
-	}
+	l.noLabel(block)
 	for _, nested := range block.Blocks {
 		l.report.Errorf(nested.Pos, "Unknown block", "A locals block holds only attributes. For a map, write %s = { ... }.", nested.Type)
 		l.scope.Incomplete = true

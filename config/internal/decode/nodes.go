@@ -47,6 +47,7 @@ type nodeFields struct {
 	costPerHour                                *field[fleet.Money]
 	runNeeds, onNeeds, offNeeds, poweredBy     *field[*fleet.Need]
 	startTakes, stopTakes, timeout, forceAfter *field[time.Duration]
+	minOn, minOff, linger                      *field[time.Duration]
 
 	// hasPower is true even if the block is too faulty for there to be a power.
 	hasPower    bool
@@ -69,6 +70,9 @@ func (l *loader) decodeNodes(g *group) {
 		stopTakes:    nodeField(l, g.attribute("stop_takes"), durationType),
 		timeout:      nodeField(l, g.attribute("timeout"), deadlineType),
 		forceAfter:   nodeField(l, g.attribute("force_after"), deadlineType),
+		minOn:        nodeField(l, g.attribute("min_on"), durationType),
+		minOff:       nodeField(l, g.attribute("min_off"), durationType),
+		linger:       nodeField(l, g.attribute("linger"), durationType),
 	}
 	for _, block := range g.blocks {
 		switch {
@@ -104,6 +108,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 	node.OnNeeds, node.OffNeeds = f.onNeeds.value(each), f.offNeeds.value(each)
 
 	node.StartTakes, node.StopTakes = f.startTakes.value(each), f.stopTakes.value(each)
+	node.MinOn, node.MinOff, node.Linger = f.minOn.value(each), f.minOff.value(each), f.linger.value(each)
 	node.ForceAfter = f.forceAfter.value(each)
 	if node.Timeout, state = f.timeout.get(each); state != set {
 		node.Timeout = max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes))
@@ -117,9 +122,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 		node.OnNeeds, node.OffNeeds = l.needs.join(node.OnNeeds, through), l.needs.join(node.OffNeeds, through)
 		if node.ForceAfter > 0 && !device.Offers(fleet.Cut) {
 			pos := f.forceAfter.attribute.Pos
-			problem := diag.Errorf(pos, "force_after has no effect", "This %s device cannot cut power, so a stop is never forced. Remove force_after.", device.Kind)
-			problem.Warning = true
-			l.report.Add(problem)
+			l.report.Warnf(pos, "force_after has no effect", "This %s device cannot cut power, so a stop is never forced. Remove force_after.", device.Kind)
 		}
 	}
 }

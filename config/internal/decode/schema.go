@@ -113,11 +113,7 @@ func (l *loader) label(block *syntax.Block, what string) (string, bool) {
 // uniqueLabel returns a label that is fit to print and that no block in seen has.
 func (l *loader) uniqueLabel(block *syntax.Block, what string, seen map[string]diag.Pos) (string, bool) {
 	label, ok := l.label(block, what)
-	if !ok {
-		return "", false
-	}
-	if !printable(label) {
-		l.report.Errorf(block.Pos, "Invalid label", "A label is 1 to %d bytes of printable characters. Change it.", fleet.MaxNameLength)
+	if !ok || !l.validLabel(block, label) {
 		return "", false
 	}
 	if earlier, taken := seen[label]; taken {
@@ -126,6 +122,19 @@ func (l *loader) uniqueLabel(block *syntax.Block, what string, seen map[string]d
 	}
 	seen[label] = block.Pos
 	return label, true
+}
+
+func (l *loader) validLabel(block *syntax.Block, label string) bool {
+	if !printable(label) {
+		l.report.Errorf(block.Pos, "Invalid label", "A label is 1 to %d bytes of printable characters. Change it.", fleet.MaxNameLength)
+	}
+	return printable(label)
+}
+
+func (l *loader) noLabel(block *syntax.Block) {
+	if len(block.Labels) > 0 {
+		l.report.Errorf(block.Pos, "Wrong number of labels", "A %s block has no label. Write %[1]s { ... }.", block.Type)
+	}
 }
 
 func printable(text string) bool {

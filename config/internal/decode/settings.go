@@ -1,8 +1,12 @@
 package decode
 
 import (
-	"math/big"
+	"cmp"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -16,38 +20,81 @@ type Settings struct {
 	MinimiseCost bool
 	PricePerKWh  fleet.Money
 	MinSaving    fleet.Milliwatts
+
+	MaxStops         *int
+	ChangesNeedApply bool
+	StartMargin      time.Duration
+
+	DefaultLease, MaxLease, LeaseWarning time.Duration
+	AdminGroup                           string
+
+	StateDir         string
+	HistoryRetention time.Duration
+
+	CO2PerKWh              float64
+	PriceSeries, CO2Series string
+	Currency               string
 }
 
+// The defaults that are not zero.
 const (
-	currencyUnit = 1_000_000_000
-	// moneyLimit, in whole units, is above every amount and every sum of them,
-	// and leaves an int64 room to add several such sums.
-	moneyLimit = 1_000_000_000
+	DefaultLease            = 8 * time.Hour
+	DefaultLeaseWarning     = 30 * time.Minute
+	DefaultHistoryRetention = 400 * day
+	DefaultStateDir         = ".napctl"
 )
 
 var (
-	settingsSchema = schema{attributes: []string{"minimise", "price_per_kwh", "min_saving_watts"}}
-	moneyType      = &valueType[fleet.Money]{decode: decodeMoney}
-	minimiseType   = &valueType[bool]{decode: decodeMinimise}
+	settingsSchema = schema{attributes: []string{
+		"minimise", "price_per_kwh", "min_saving_watts",
+		"max_stops", "changes_need_apply", "start_margin",
+		"default_lease", "max_lease", "lease_warning", "admin_group",
+		"state_dir", "history_retention",
+		"co2_grams_per_kwh", "price_series", "co2_series", "currency",
+	}}
+	minimiseType  = &valueType[bool]{decode: decodeMinimise}
+	groupType     = &valueType[string]{decode: decodeGroup}
+	pathType      = &valueType[string]{decode: decodePath}
+	retentionType = &valueType[time.Duration]{decode: decodeRetention}
+	co2Type       = &valueType[float64]{decode: decodeCO2}
 )
 
-func decodeMoney(v cty.Value, at *site) fleet.Money {
-	v, ok := as(v, cty.Number)
-	if !ok {
-		at.must("be a number such as 0.25, with no currency sign and no comma")
-		return 0
+func decodeGroup(v cty.Value, at *site) string {
+	group, _ := asText(v)
+	_, err := strconv.ParseUint(group, 10, 32)
+	if err != nil && v.Type() != cty.String || !printable(group) || strings.ContainsAny(group, ":,") || group != strings.TrimSpace(group) {
+		at.must(`be the name or the number of one Unix group, such as "wheel" or 10`)
 	}
-	switch amount := v.AsBigFloat(); {
-	case amount.Sign() < 0:
-		at.must("not be negative. Write 0 or more")
-	case amount.Cmp(big.NewFloat(moneyLimit)) >= 0:
-		at.must("be less than %d. Use a larger unit of currency", moneyLimit)
-	case amount.Cmp(big.NewFloat(0.1/currencyUnit)) > 0:
-		// A float64 has too few digits for billionths of a large amount.
-		scaled := new(big.Float).SetPrec(128).Mul(amount, big.NewFloat(currencyUnit))
-		billionths, _ := scaled.Add(scaled, big.NewFloat(0.5)).Int64()
-		return fleet.Money(billionths)
+	return group
+}
+
+func decodePath(v cty.Value, at *site) string {
+	path, _ := asText(v)
+	switch {
+	case strings.TrimSpace(path) == "" || strings.ContainsFunc(path, unicode.IsControl):
+		at.must("be a path, on one line. For the default, leave it out")
+	case strings.HasPrefix(path, "~"):
+		at.must("not start with ~, which would differ between users. Write the path in full")
 	}
+	return path
+}
+
+func decodeRetention(v cty.Value, at *site) time.Duration {
+	d := decodeDuration(v, at)
+	if d < day && !at.failed {
+		at.must(`be at least "1d"`)
+	}
+	return d
+}
+
+func decodeCO2(v cty.Value, at *site) float64 {
+	const most = 1_000_000
+	if v, ok := as(v, cty.Number); ok {
+		if grams, _ := v.AsBigFloat().Float64(); grams >= 0 && grams <= most {
+			return grams
+		}
+	}
+	at.must("be a number of grams from 0 to %d, with no unit and no comma", most)
 	return 0
 }
 
@@ -63,6 +110,9 @@ func decodeMinimise(v cty.Value, at *site) bool {
 
 // decodeSettings needs the nodes to have been decoded.
 func (l *loader) decodeSettings(blocks []*syntax.Block) Settings {
+	if len(blocks) == 0 {
+		blocks = []*syntax.Block{{}} // An empty block gives the defaults.
+	}
 	var settings Settings
 	var place diag.Pos
 	for i, block := range blocks {
@@ -77,11 +127,36 @@ func (l *loader) decodeSettings(blocks []*syntax.Block) Settings {
 }
 
 func (l *loader) decodeSettingsBlock(block *syntax.Block) Settings {
-	if len(block.Labels) > 0 {
-		l.report.Errorf(block.Pos, "Wrong number of labels", "A settings block has no label. Write settings { ... }.")
-	}
+	l.noLabel(block)
 	c := l.contents(block.Body, settingsSchema, "A settings block")
 	var s Settings
+	l.decodeAim(block, c, &s)
+	l.decodeLeaseTerms(c, &s)
+	s.MaxStops, _ = constant(l, c.attribute("max_stops"), maxStopsType)
+	s.ChangesNeedApply, _ = constant(l, c.attribute("changes_need_apply"), boolType)
+	s.StartMargin, _ = constant(l, c.attribute("start_margin"), durationType)
+	s.AdminGroup, _ = constant(l, c.attribute("admin_group"), groupType)
+	s.StateDir = constantOr(l, c.attribute("state_dir"), pathType, DefaultStateDir)
+	s.HistoryRetention = constantOr(l, c.attribute("history_retention"), retentionType, DefaultHistoryRetention)
+	s.CO2PerKWh, _ = constant(l, c.attribute("co2_grams_per_kwh"), co2Type)
+	s.PriceSeries, _ = constant(l, c.attribute("price_series"), pathType)
+	s.CO2Series, _ = constant(l, c.attribute("co2_series"), pathType)
+	s.Currency, _ = constant(l, c.attribute("currency"), labelType)
+	return s
+}
+
+func (l *loader) decodeLeaseTerms(c contents, s *Settings) {
+	s.MaxLease, _ = constant(l, c.attribute("max_lease"), durationType)
+	s.LeaseWarning = constantOr(l, c.attribute("lease_warning"), durationType, DefaultLeaseWarning)
+	term := c.attribute("default_lease")
+	s.DefaultLease = constantOr(l, term, deadlineType, min(DefaultLease, cmp.Or(s.MaxLease, DefaultLease)))
+	if s.MaxLease > 0 && s.DefaultLease > s.MaxLease {
+		l.report.Errorf(term.Pos, "Invalid default_lease", "default_lease is longer than max_lease. Shorten it, or raise max_lease.")
+	}
+}
+
+// decodeAim reads what a plan minimises.
+func (l *loader) decodeAim(block *syntax.Block, c contents, s *Settings) {
 	var price status
 	s.MinimiseCost, _ = constant(l, c.attribute("minimise"), minimiseType)
 	s.PricePerKWh, price = constant(l, c.attribute("price_per_kwh"), moneyType)
@@ -93,46 +168,9 @@ func (l *loader) decodeSettingsBlock(block *syntax.Block) Settings {
 		l.report.Errorf(placeOf(c.attribute("price_per_kwh"), block), "Missing price_per_kwh",
 			`minimise = "cost" requires price_per_kwh, to compare watts with cost_per_hour. Set it, to 0 if electricity is free.`)
 	case s.MinimiseCost && price == set && s.PricePerKWh == 0 && s.MinSaving > 0:
-		problem := diag.Errorf(saving.Pos, "min_saving_watts has no effect", "At a price_per_kwh of 0, watts are worth nothing. Set a price, or remove min_saving_watts.")
-		problem.Warning = true
-		l.report.Add(problem)
+		l.report.Warnf(saving.Pos, "min_saving_watts has no effect", "At a price_per_kwh of 0, watts are worth nothing. Set a price, or remove min_saving_watts.")
 	case overMoneyLimit(electricity(s.MinSaving, s.PricePerKWh)):
 		l.report.Errorf(saving.Pos, "Invalid min_saving_watts",
 			"At price_per_kwh, min_saving_watts must be worth less than %d an hour. Lower it, or use a larger unit of currency.", moneyLimit)
 	}
-	return s
-}
-
-// checkFleetCost blames the dearest node if cost_per_hour alone is too much,
-// and otherwise the place of the price.
-func (l *loader) checkFleetCost(price fleet.Money, place diag.Pos) {
-	var draw fleet.Milliwatts
-	var total, cost big.Int
-	dearest := 0
-	for i := range l.nodes {
-		node := &l.nodes[i]
-		draw += node.Watts
-		total.Add(&total, cost.SetInt64(int64(node.CostPerHour)))
-		if node.CostPerHour > l.nodes[dearest].CostPerHour {
-			dearest = i
-		}
-	}
-	if overMoneyLimit(&total) {
-		place = placeOf(l.owners[dearest].attribute("cost_per_hour"), l.owners[dearest].block)
-	}
-	if overMoneyLimit(total.Add(&total, electricity(draw, price))) {
-		l.report.Errorf(place, "Costs too large", "With every node on, the fleet must cost less than %d an hour, electricity included. "+
-			"Check cost_per_hour and price_per_kwh, or use a larger unit of currency.", moneyLimit)
-	}
-}
-
-// electricity returns the cost of a draw for an hour, in billionths.
-func electricity(draw fleet.Milliwatts, pricePerKWh fleet.Money) *big.Int {
-	const kilowatt = 1_000_000
-	cost := big.NewInt(int64(draw))
-	return cost.Quo(cost.Mul(cost, big.NewInt(int64(pricePerKWh))), big.NewInt(kilowatt))
-}
-
-func overMoneyLimit(billionths *big.Int) bool {
-	return billionths.Cmp(big.NewInt(moneyLimit*currencyUnit)) >= 0
 }

@@ -1,23 +1,25 @@
 package decode
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/config/internal/funcs"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/timetext"
 )
 
 // Messages here quote no values: the place and the node say enough.
 
 var (
 	textType      = &valueType[string]{decode: decodeText}
+	labelType     = &valueType[string]{decode: decodeLabel}
+	maxStopsType  = &valueType[*int]{decode: decodeMaxStops}
 	boolType      = &valueType[bool]{decode: decodeBool}
 	countType     = &valueType[int]{decode: decodeCount}
 	durationType  = &valueType[time.Duration]{decode: decodeDuration}
@@ -76,6 +78,15 @@ func decodeText(v cty.Value, at *site) string {
 	return text
 }
 
+// decodeLabel reads text that is shown to people.
+func decodeLabel(v cty.Value, at *site) string {
+	text, _ := asText(v)
+	if !printable(text) {
+		at.must("be one line of 1 to %d bytes of printable characters", fleet.MaxNameLength)
+	}
+	return text
+}
+
 func decodeBool(v cty.Value, at *site) bool {
 	if v.Type() == cty.String {
 		v = cty.StringVal(strings.ToLower(v.AsString())) // Spreadsheets write TRUE.
@@ -101,6 +112,14 @@ func decodeCount(v cty.Value, at *site) int {
 		at.must("be a whole number, 1 or more. For no limit, leave it out")
 	}
 	return i
+}
+
+func decodeMaxStops(v cty.Value, at *site) *int {
+	i, ok := asInt(v)
+	if !ok || i < 0 {
+		at.must("be a whole number, 0 or more. For no limit, leave it out")
+	}
+	return &i
 }
 
 func decodeTextList(v cty.Value, at *site) []string {
@@ -202,37 +221,17 @@ func decodeResources(v cty.Value, at *site) map[string]int64 {
 	return amounts
 }
 
-const (
-	day         = 24 * time.Hour
-	longestDays = 3650
-)
-
-// leadingDays matches the one unit that time.ParseDuration lacks.
-var leadingDays = regexp.MustCompile(`^(\d+(?:\.\d+)?)d`)
-
 func decodeDuration(v cty.Value, at *site) time.Duration {
 	if _, bare := as(v, cty.Number); bare {
 		at.must(`have a unit, since a bare number could be seconds or minutes. Write a string such as "90s", "3m" or "2d"`)
 		return 0
 	}
 	text, _ := asText(v)
-	var days float64
-	if match := leadingDays.FindStringSubmatch(text); match != nil {
-		days, _ = strconv.ParseFloat(match[1], 64)
-		text = cmp.Or(text[len(match[0]):], "0s")
+	d, err := timetext.ParseDuration(text)
+	if err != nil {
+		at.add(diag.Errorf(at.attribute.Pos, "Invalid "+at.attribute.Name, "%s %v.", at.attribute.Name, err))
 	}
-	rest, err := time.ParseDuration(text)
-	switch {
-	case err != nil:
-		at.must(`be a duration such as "90s", "3m", "1h30m" or "2d"`)
-	case rest < 0:
-		at.must("not be negative")
-	case days+rest.Hours()/24 > longestDays:
-		at.must("be at most %dd", longestDays)
-	default:
-		return time.Duration(days*float64(day)) + rest
-	}
-	return 0
+	return d
 }
 
 // decodeDeadline refuses zero, which could be taken for "at once" or for "never".

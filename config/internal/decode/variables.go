@@ -226,10 +226,8 @@ func (l *loader) assignFile(path string, variables map[string]*variable) bool {
 			v.given = &assignment{source: "The value", pos: pos, value: value()}
 		} else if !l.scope.Incomplete {
 			// Only a warning, since one file may serve several configurations.
-			problem := diag.Errorf(pos, "Unknown variable", "This file sets %.60q, which is not declared. %s", name,
+			l.report.Warnf(pos, "Unknown variable", "This file sets %.60q, which is not declared. %s", name,
 				diag.Hint(name, maps.Keys(variables), "Declare it in a variable block, or remove it."))
-			problem.Warning = true
-			l.report.Add(problem)
 		}
 	}
 	if strings.EqualFold(filepath.Ext(path), ".json") {

@@ -70,6 +70,13 @@ func (r *Report) Errorf(pos Pos, summary, detail string, args ...any) {
 	r.Add(Errorf(pos, summary, detail, args...))
 }
 
+// Warnf records a warning.
+func (r *Report) Warnf(pos Pos, summary, detail string, args ...any) {
+	problem := Errorf(pos, summary, detail, args...)
+	problem.Warning = true
+	r.Add(problem)
+}
+
 // AddFor records one node's problem with the attribute or block at place. Only
 // the first at each place is shown, with the names of the other nodes.
 func (r *Report) AddFor(place Pos, node string, p Problem) {

@@ -1,0 +1,135 @@
+package decode
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // The host may have no zones.
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
+)
+
+const day = 24 * time.Hour
+
+var (
+	duringSchema = schema{attributes: []string{"days", "from", "to", "timezone", "dates", "except"}}
+	clockType    = &valueType[time.Duration]{decode: decodeClock}
+	zoneType     = &valueType[*time.Location]{decode: decodeZone}
+)
+
+func (l *loader) decodeSchedule(blocks []*syntax.Block) fleet.Schedule {
+	var schedule fleet.Schedule
+	for _, block := range blocks {
+		schedule = append(schedule, l.decodeWindow(block))
+	}
+	return schedule
+}
+
+func (l *loader) decodeWindow(block *syntax.Block) fleet.Window {
+	l.noLabel(block)
+	c := l.contents(block.Body, duringSchema, "A during block")
+	var w fleet.Window
+	var days, dates, except, zone status
+	w.Days, days = constant(l, c.attribute("days"), weekdaysType)
+	w.Dates, dates = constant(l, c.attribute("dates"), datesType)
+	w.Except, except = constant(l, c.attribute("except"), datesType)
+	w.From, w.To = l.decodeHours(block, c)
+	if w.Zone, zone = constant(l, c.attribute("timezone"), zoneType); zone == unset && !c.meant("timezone") {
+		l.report.Warnf(block.Pos, "No timezone", `This window is in UTC, whatever the zone of the host. Set timezone to a name such as "Europe/Berlin", or to "UTC".`)
+	}
+	switch {
+	case days == invalid || dates == invalid || except == invalid:
+	case dates == set && len(w.Dates) == 0:
+		// To a Window, no dates means every day: the opposite of what is written.
+		l.report.Errorf(c.attribute("dates").Pos, "Invalid dates", "dates must not be empty. For every date, leave it out.")
+	case !hasOpeningDay(w):
+		l.report.Errorf(block.Pos, "Window is never open", "No day matches days and dates and is not in except. Correct one of them, or remove the block.")
+	}
+	return w
+}
+
+func (l *loader) decodeHours(block *syntax.Block, c contents) (from, to time.Duration) {
+	from, fromState := constant(l, c.attribute("from"), clockType)
+	to, toState := constant(l, c.attribute("to"), clockType)
+	switch {
+	case fromState == set && toState == unset && !c.meant("to"):
+		l.report.Errorf(block.Pos, "Missing to", `A window with from requires to. For the end of the day, write to = "24:00".`)
+	case fromState == unset && toState == set && !c.meant("from"):
+		l.report.Errorf(block.Pos, "Missing from", `A window with to requires from. For the start of the day, write from = "00:00".`)
+	case from == day:
+		l.report.Errorf(c.attribute("from").Pos, "Invalid from", `from must be before 24:00. Write "00:00", and name the next day.`)
+	case fromState == set && toState == set && from == to:
+		l.report.Errorf(c.attribute("to").Pos, "Invalid to", "to must differ from from, since that could mean no time or 24 hours. For the whole day, leave both out.")
+	}
+	return from % day, to % day
+}
+
+// hasOpeningDay looks through each range of dates, but gives a long one the
+// benefit of the doubt. The zone plays no part.
+func hasOpeningDay(w fleet.Window) bool {
+	// Every day of the year falls on every weekday in these years.
+	const cycleStart, cycleYears = 2000, 28
+	ranges := w.Dates
+	if len(ranges) == 0 {
+		ranges = []fleet.DateRange{{}}
+	}
+	for _, r := range ranges {
+		probe := fleet.Window{Days: w.Days, Dates: []fleet.DateRange{r}, Except: w.Except}
+		first, last := midnight(r.First), midnight(r.Last)
+		if r.First.Year == 0 {
+			// The exceptions of single years cannot rule out every year.
+			probe.Except = slices.DeleteFunc(slices.Clone(w.Except), func(e fleet.DateRange) bool { return e.First.Year != 0 })
+			first = midnight(fleet.Date{Year: cycleStart, Month: time.January, Day: 1})
+			last = first.AddDate(cycleYears, 0, 0)
+		}
+		if len(w.Dates) == 0 {
+			probe.Dates = nil
+		}
+		if last.After(first.AddDate(cycleYears, 0, 0)) {
+			return true
+		}
+		if _, opens := (fleet.Schedule{probe}).NextChange(first, last); opens || (fleet.Schedule{probe}).IsOpen(first) {
+			return true
+		}
+	}
+	return false
+}
+
+var clockText = regexp.MustCompile(`^(\d\d?):([0-5]\d)(?::00)?$`)
+
+func decodeClock(v cty.Value, at *site) time.Duration {
+	text, _ := asText(v)
+	if match := clockText.FindStringSubmatch(strings.TrimSpace(text)); match != nil {
+		hours, _ := strconv.Atoi(match[1])
+		minutes, _ := strconv.Atoi(match[2])
+		if clock := time.Duration(hours*60+minutes) * time.Minute; clock <= day {
+			return clock
+		}
+	}
+	at.must(`be a time on the 24-hour clock, such as "08:00" or "18:30"`)
+	return 0
+}
+
+// zoneName leaves out the other files of a host's zoneinfo, such as localtime.
+var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(?:/[\w+-]+)*$`)
+
+func decodeZone(v cty.Value, at *site) *time.Location {
+	name, _ := asText(v)
+	switch strings.ToLower(name) {
+	case "utc":
+		return time.UTC
+	case "local", "localtime":
+		at.must(`not be the host's zone, which differs between machines. Write a name such as "Europe/Berlin"`)
+		return nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil || !zoneName.MatchString(name) {
+		at.must(`be an IANA name such as "Europe/Berlin", "America/New_York" or "UTC". Check its spelling and its capitals`)
+	}
+	return zone
+}

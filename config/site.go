@@ -1,0 +1,87 @@
+package config
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Site is a configuration with no errors. Nodes, demands, limits, freezes and
+// notifiers are sorted by fleet.CompareNames, so the order of files and blocks
+// never shows.
+type Site struct {
+	Fleet    *fleet.Fleet
+	Demands  []fleet.Demand
+	Limits   []fleet.Limit
+	Settings Settings
+	Freezes  []Freeze
+	// Moves holds, for each name that a node once had, the node that it is now.
+	Moves     map[string]fleet.NodeID
+	Notifiers []Notifier
+	Warnings  Diagnostics
+}
+
+// Settings is the settings block. Load fills in the defaults. Paths are as
+// written: a relative one starts at the configuration's directory.
+//
+// With every node on, the fleet's hourly cost at PricePerKWh is under a billion
+// units, and so is the worth of MinSaving. Both therefore fit in a fleet.Money,
+// although the product of milliwatts and a price may not.
+type Settings struct {
+	// MinimiseCost asks for the least cost in place of the least power.
+	MinimiseCost bool
+	PricePerKWh  fleet.Money
+	// MinSaving is the least that a swap must save. A swap starts nodes in order
+	// to stop others.
+	MinSaving fleet.Milliwatts
+
+	// MaxStops, if set, is how many nodes one plan may stop without a second look.
+	MaxStops *int
+	// ChangesNeedApply keeps unattended runs to a configuration that an apply has accepted.
+	ChangesNeedApply bool
+	// StartMargin is added to how early a scheduled start begins.
+	StartMargin time.Duration
+
+	// DefaultLease is a lease's term unless one is asked for, and MaxLease the
+	// longest, or zero for no limit. LeaseWarning is the notice given of its end.
+	DefaultLease, MaxLease, LeaseWarning time.Duration
+	// AdminGroup is the name or the number of the Unix group that may release any lease.
+	AdminGroup string
+
+	StateDir         string
+	HistoryRetention time.Duration
+
+	// CO2PerKWh is in grams.
+	CO2PerKWh float64
+	// PriceSeries and CO2Series are the paths of tables for reports. Load does not read them.
+	PriceSeries, CO2Series string
+	// Currency labels money in reports.
+	Currency string
+}
+
+// Freeze is a time in which nothing is switched unattended.
+type Freeze struct {
+	// Name and Reason may be empty.
+	Name, Reason string
+	// During has at least one window.
+	During fleet.Schedule
+}
+
+// Notifier is somewhere to report events.
+type Notifier struct {
+	// Name is unique in a Site. Kind is "exec" or "webhook".
+	Name, Kind string
+	// On holds one or more of "failure", "unmet", "hazard" and "lease_ending".
+	On []string
+	// Timeout bounds one delivery.
+	Timeout time.Duration
+
+	// Command and Env are for "exec".
+	Command []string
+	Env     map[string]fleet.Secret
+
+	// URL, Headers and CAFile are for "webhook".
+	URL     fleet.Secret
+	Headers map[string]fleet.Secret
+	CAFile  string
+}

@@ -1,0 +1,103 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const day = 24 * time.Hour
+
+// Schedule is open while any of its windows is. An empty one is always open.
+type Schedule []Window
+
+// Window is a span of the wall clock that recurs. Whether it is open depends
+// only on what the clocks in Zone show: an hour that they skip is never in it,
+// and one that they repeat is in it both times. The zero Window is always open.
+//
+// Days, Dates and Except are about the day on which the window opens.
+type Window struct {
+	// Days and Dates must both match. Either matches every day if it is empty.
+	Days          []time.Weekday
+	Dates, Except []DateRange
+	// From and To are readings of the clock, from zero to under 24 hours. The
+	// window closes on the next day unless To is the later.
+	From, To time.Duration
+	// Zone is UTC if nil.
+	Zone *time.Location
+}
+
+// IsOpen reports whether the schedule is open at t.
+func (s Schedule) IsOpen(t time.Time) bool {
+	for i := range s {
+		if s[i].isOpen(t) {
+			return true
+		}
+	}
+	return len(s) == 0
+}
+
+// NextChange returns the first instant after after, and no later than limit, at
+// which IsOpen differs from what it is at after. It takes time in proportion
+// to the days that it passes over.
+func (s Schedule) NextChange(after, limit time.Time) (time.Time, bool) {
+	if len(s) == 0 {
+		return time.Time{}, false
+	}
+	open, edges := make([]bool, len(s)), make([]time.Time, len(s))
+	wasOpen := s.IsOpen(after)
+	for t := after; !t.After(limit); t = slices.MinFunc(edges, time.Time.Compare) {
+		for i := range s {
+			if t.Equal(after) || t.Equal(edges[i]) {
+				open[i], edges[i] = s[i].isOpen(t), s[i].nextEdge(t)
+			}
+		}
+		if slices.Contains(open, true) != wasOpen {
+			return t.In(after.Location()), true
+		}
+	}
+	return time.Time{}, false
+}
+
+// wallClock returns the date in the window's zone, as a midnight in UTC, and
+// the clock's reading.
+func (w *Window) wallClock(t time.Time) (date time.Time, clock time.Duration) {
+	_, offset := t.In(cmp.Or(w.Zone, time.UTC)).Zone()
+	wall := t.UTC().Add(time.Duration(offset) * time.Second)
+	date = wall.Truncate(day)
+	return date, wall.Sub(date)
+}
+
+func (w *Window) isOpen(t time.Time) bool {
+	date, clock := w.wallClock(t)
+	switch overnight := w.To <= w.From; {
+	case clock >= w.From:
+		return (overnight || clock < w.To) && w.opensOn(date)
+	case overnight && clock < w.To:
+		return w.opensOn(date.Add(-day))
+	}
+	return false
+}
+
+func (w *Window) opensOn(midnight time.Time) bool {
+	if len(w.Days) > 0 && !slices.Contains(w.Days, midnight.Weekday()) {
+		return false
+	}
+	var date Date
+	date.Year, date.Month, date.Day = midnight.Date()
+	holds := func(r DateRange) bool { return r.contains(date) }
+	return (len(w.Dates) == 0 || slices.ContainsFunc(w.Dates, holds)) && !slices.ContainsFunc(w.Except, holds)
+}
+
+// nextEdge returns the first instant after t at which the window could open or
+// close: the clock reaches From or To, or it jumps.
+func (w *Window) nextEdge(t time.Time) time.Time {
+	_, clock := w.wallClock(t)
+	until := func(reading time.Duration) time.Duration { return day - (clock-reading+day)%day }
+	edge := t.Add(min(until(w.From), until(w.To)))
+	// On the last day of a leap year, ZoneBounds can give an end that has passed.
+	if _, jump := t.In(cmp.Or(w.Zone, time.UTC)).ZoneBounds(); jump.After(t) && jump.Before(edge) {
+		return jump
+	}
+	return edge
+}
