@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 
 	"github.com/napctl/napctl/internal/batch"
 )
@@ -22,7 +21,7 @@ func (s *Store) Ledger(ctx context.Context) (*Ledger, error) {
 // and must not use the store.
 func (s *Store) Amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
 	var refusal error
-	err := s.transact(ctx, false, func(tx *sql.Tx) error {
+	err := s.write(ctx, func(tx *sql.Tx) error {
 		ledger, err := readLedger(tx)
 		if err != nil {
 			return err
@@ -44,14 +43,14 @@ func (s *Store) Amend(ctx context.Context, edit func(*Ledger) ([]Change, error))
 
 func readLedger(tx *sql.Tx) (*Ledger, error) {
 	var (
-		text   []byte
+		stored row
 		ledger Ledger
 	)
-	if err := tx.QueryRow(`SELECT ledger FROM site`).Scan(&text); err != nil {
+	if err := tx.QueryRow(`SELECT checksum, ledger FROM site`).Scan(&stored.checksum, &stored.text); err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(text, &ledger); err != nil {
-		return nil, fmt.Errorf("the ledger is damaged: %w", err)
+	if err := decodeRow("the ledger", stored, &ledger); err != nil {
+		return nil, err
 	}
 	return &ledger, nil
 }
@@ -61,28 +60,28 @@ func writeLedger(tx *sql.Tx, ledger *Ledger) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`UPDATE site SET ledger = ?1, revision = revision + 1 WHERE ledger <> ?1`, string(text))
+	_, err = tx.Exec(`UPDATE site SET checksum = ?1, ledger = ?2 WHERE ledger <> ?2`, checksum("", text), string(text))
 	return err
 }
 
 // ledgerCache is the ledger as it was last read. Only readLedgerOnce touches it,
 // and the batcher runs one call of that at a time.
 type ledgerCache struct {
-	revision int64
+	checksum int64
 	ledger   *Ledger
 }
 
 func (s *Store) readLedgerOnce(ctx context.Context, calls []struct{}) []batch.Result[*Ledger] {
-	err := s.transact(ctx, true, func(tx *sql.Tx) error {
-		var revision int64
-		if err := tx.QueryRow(`SELECT revision FROM site`).Scan(&revision); err != nil {
+	err := s.read(ctx, func(tx *sql.Tx) error {
+		var sum int64
+		if err := tx.QueryRow(`SELECT checksum FROM site`).Scan(&sum); err != nil {
 			return err
 		}
-		if s.cached.ledger != nil && revision == s.cached.revision {
+		if s.cached.ledger != nil && sum == s.cached.checksum {
 			return nil
 		}
 		ledger, err := readLedger(tx)
-		s.cached = ledgerCache{revision, ledger}
+		s.cached = ledgerCache{sum, ledger}
 		return err
 	})
 	results := batch.All[*Ledger](len(calls), err)

@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"slices"
 
 	"github.com/napctl/napctl/internal/batch"
@@ -19,7 +18,7 @@ func (s *Store) Commit(ctx context.Context, changes ...Change) error {
 }
 
 func (s *Store) commitTogether(ctx context.Context, commits [][]Change) []batch.Result[struct{}] {
-	return batch.All[struct{}](len(commits), s.transact(ctx, false, func(tx *sql.Tx) error {
+	return batch.All[struct{}](len(commits), s.write(ctx, func(tx *sql.Tx) error {
 		return makeChanges(tx, slices.Concat(commits...))
 	}))
 }
@@ -35,43 +34,4 @@ func makeChanges(tx *sql.Tx, changes []Change) error {
 		}
 	}
 	return appendEntries(tx, entries)
-}
-
-// editRecords passes its lists as JSON, so that any number of nodes takes two statements.
-func editRecords(tx *sql.Tx, changes []Change) error {
-	var names []string
-	for _, change := range changes {
-		if change.Edit != nil {
-			names = append(names, change.Node)
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	list, err := json.Marshal(names)
-	if err != nil {
-		return err
-	}
-	records := make(map[string]Record, len(names))
-	const query = `SELECT name, record FROM nodes WHERE name IN (SELECT value FROM json_each(?))`
-	if err := readRecords(tx, records, query, string(list)); err != nil {
-		return err
-	}
-	for _, change := range changes {
-		if change.Edit != nil {
-			record := records[change.Node]
-			change.Edit(&record)
-			records[change.Node] = record
-		}
-	}
-	edited, err := json.Marshal(records)
-	if err != nil {
-		return err
-	}
-	_, err = tx.Exec(`INSERT OR REPLACE INTO nodes (name, record) SELECT key, value FROM json_each(?)`, string(edited))
-	if err != nil {
-		return err
-	}
-	_, err = tx.Exec(`DELETE FROM nodes WHERE name IN (SELECT value FROM json_each(?)) AND record = '{}'`, string(list))
-	return err
 }

@@ -57,7 +57,7 @@ func nanoseconds(t time.Time) int64 {
 // Journal returns entries in the order in which they were written or, with
 // WithPower, in order of time.
 func (s *Store) Journal(ctx context.Context, query JournalQuery) (entries []Entry, err error) {
-	err = s.transact(ctx, true, func(tx *sql.Tx) error {
+	err = s.read(ctx, func(tx *sql.Tx) error {
 		entries, err = readEntries(tx, query)
 		return err
 	})
@@ -106,13 +106,13 @@ func appendEntries(tx *sql.Tx, entries []Entry) error {
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	for {
 		var prunable bool
-		err := s.transact(ctx, true, func(tx *sql.Tx) error {
+		err := s.read(ctx, func(tx *sql.Tx) error {
 			return tx.QueryRow(`SELECT EXISTS (`+selectPrunable+`)`, nanoseconds(before)).Scan(&prunable)
 		})
 		if err != nil || !prunable {
 			return s.failure(err)
 		}
-		err = s.transact(ctx, false, func(tx *sql.Tx) error {
+		err = s.write(ctx, func(tx *sql.Tx) error {
 			_, err := tx.Exec(`DELETE FROM journal WHERE id IN (`+selectPrunable+`)`, nanoseconds(before))
 			return err
 		})

@@ -1,12 +1,13 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"os"
-	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -26,8 +27,10 @@ func (e *LockedError) Error() string { return "another run holds the lock: " + e
 // most patience for it. holder tells other runs who has it. The kernel frees
 // the lock when the process ends, however it does.
 func (s *Store) Lock(ctx context.Context, holder string, patience time.Duration) (unlock func() error, err error) {
-	path := filepath.Join(s.dir, "lock")
-	lock := flock.New(path, flock.SetPermissions(0o666), flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	if err := s.ensureFile(lockName, nil); err != nil {
+		return nil, s.failure(err)
+	}
+	lock := flock.New(s.path(lockName), flock.SetFlag(os.O_RDWR))
 	locked, err := lock.TryLock()
 	if err == nil && !locked && patience > 0 {
 		waiting, cancel := context.WithTimeout(ctx, patience)
@@ -37,19 +40,48 @@ func (s *Store) Lock(ctx context.Context, holder string, patience time.Duration)
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("lock %s: %w", path, err)
+		return nil, s.failure(err)
 	}
-	// A file of its own, because closing any descriptor of a file drops its lock on NFS.
-	holderPath := path + "-holder"
 	if !locked {
-		text, _ := os.ReadFile(holderPath)
-		if name := strings.TrimSpace(string(text)); name != "" {
-			return nil, &LockedError{Holder: name}
-		}
-		return nil, &LockedError{Holder: "one that has only just begun"}
+		return nil, &LockedError{Holder: s.liveHolder()}
 	}
-	if err := os.WriteFile(holderPath, []byte(holder+"\n"), 0o666); err != nil {
-		return nil, errors.Join(err, lock.Unlock())
+	sign, err := s.announce(holder)
+	if err != nil {
+		return nil, errors.Join(s.failure(err), lock.Unlock())
 	}
-	return func() error { return errors.Join(os.Remove(holderPath), lock.Unlock()) }, nil
+	return func() error { return errors.Join(os.Remove(s.path(holderName)), sign.Close(), lock.Unlock()) }, nil
+}
+
+// announce names the holder in a file that is locked for as long as it stays
+// open, so that what a killed run leaves behind is not believed.
+func (s *Store) announce(holder string) (*os.File, error) {
+	file, err := s.createTemporary(holderName)
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.WriteString(holder + "\n")
+	if err == nil {
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	}
+	if err == nil {
+		err = os.Rename(file.Name(), s.path(holderName))
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
+	}
+	return file, nil
+}
+
+func (s *Store) liveHolder() string {
+	const nameless = "one that has only just begun"
+	file, err := os.Open(s.path(holderName))
+	if err != nil {
+		return nameless
+	}
+	defer file.Close()
+	if abandoned := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil; abandoned {
+		return nameless
+	}
+	text, _ := io.ReadAll(file)
+	return cmp.Or(strings.TrimSpace(string(text)), nameless)
 }

@@ -27,16 +27,31 @@ func (s *Store) writeNotes(ctx context.Context, notes []note) []batch.Result[str
 	for _, n := range notes {
 		texts[n.key] = n.text
 	}
+	return batch.All[struct{}](len(notes), s.write(ctx, func(tx *sql.Tx) error { return putNotes(tx, texts) }))
+}
+
+func putNotes(tx *sql.Tx, texts map[string]string) error {
 	object, err := json.Marshal(texts)
-	if err == nil {
-		_, err = s.db.ExecContext(ctx, `INSERT OR REPLACE INTO notes (key, text) SELECT key, value FROM json_each(?)`, string(object))
+	if err == nil && len(texts) > 0 {
+		_, err = tx.Exec(`INSERT OR REPLACE INTO notes (key, text) SELECT key, value FROM json_each(?)`, string(object))
 	}
-	return batch.All[struct{}](len(notes), err)
+	return err
+}
+
+func readAllNotes(tx *sql.Tx) (map[string]string, error) {
+	texts := map[string]string{}
+	err := eachRow(tx, func(rows *sql.Rows) error {
+		var n note
+		err := rows.Scan(&n.key, &n.text)
+		texts[n.key] = n.text
+		return err
+	}, `SELECT key, text FROM notes`)
+	return texts, err
 }
 
 func (s *Store) readNotes(ctx context.Context, keys []string) []batch.Result[string] {
 	results := make([]batch.Result[string], len(keys))
-	err := s.transact(ctx, true, func(tx *sql.Tx) error {
+	err := s.read(ctx, func(tx *sql.Tx) error {
 		list, err := json.Marshal(keys)
 		if err != nil {
 			return err

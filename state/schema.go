@@ -2,16 +2,31 @@ package state
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
+	"strings"
 )
 
-// migrations takes the schema from each version to the next. A released entry
+// applicationID is "napc", in the place that SQLite's header has for a file's type.
+const applicationID = 0x6e617063
+
+// migrations takes the schema from each format to the next. A released entry
 // is never edited: add another.
-var migrations = []string{`
-	CREATE TABLE site (revision INTEGER NOT NULL, ledger TEXT NOT NULL) STRICT;
-	INSERT INTO site VALUES (0, json_object('site', lower(hex(randomblob(8)))));
-	CREATE TABLE nodes (name TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT, WITHOUT ROWID;
+//
+// The JSON of Ledger, Record and Entry is part of the format, so a new field
+// takes a new entry, if only an empty one. An older napctl then refuses the
+// file, where it would have ignored the field (a new kind of hold, say) and
+// dropped it at its next write. Two guards enforce this: a test fails on a field
+// that the stored samples lack, and decodeRow refuses an unknown one.
+var migrations = [...]string{`
+	CREATE TABLE site (checksum INTEGER NOT NULL, ledger TEXT NOT NULL) STRICT;
+	INSERT INTO site VALUES (0, '');
+	CREATE TABLE nodes (name TEXT PRIMARY KEY, checksum INTEGER NOT NULL, record TEXT NOT NULL) STRICT, WITHOUT ROWID;
+	-- The wrapping sum of the nodes' checksums, which shows that none is missing.
+	CREATE TABLE nodes_total (checksum INTEGER NOT NULL) STRICT;
+	INSERT INTO nodes_total VALUES (0);
 	CREATE TABLE notes (key TEXT PRIMARY KEY, text TEXT NOT NULL) STRICT, WITHOUT ROWID;
 	CREATE TABLE journal (
 		id      INTEGER PRIMARY KEY,
@@ -28,31 +43,68 @@ var migrations = []string{`
 	CREATE INDEX journal_power_by_node ON journal (node, time) WHERE power <> 0;
 `}
 
-func (s *Store) migrate(ctx context.Context) error {
-	var version int
-	readVersion := func(tx *sql.Tx) error {
-		if err := tx.QueryRow(`PRAGMA user_version`).Scan(&version); err != nil {
-			return err
-		}
-		if version < 0 || version > len(migrations) {
-			return fmt.Errorf("it has format %d, and this napctl reads up to %d: use a newer napctl", version, len(migrations))
-		}
-		return nil
-	}
-	if err := s.transact(ctx, true, readVersion); err != nil || version == len(migrations) {
+// currentFormat numbers both the database and its export.
+const currentFormat = len(migrations)
+
+func createDatabase(ctx context.Context, path string) error {
+	db, err := openDatabase(path)
+	if err != nil {
 		return err
 	}
-	return s.transact(ctx, false, func(tx *sql.Tx) error {
-		// Another process may have got here first.
-		if err := readVersion(tx); err != nil {
+	err = transact(ctx, db, nil, func(tx *sql.Tx) error {
+		if _, err := tx.Exec(fmt.Sprintf(`PRAGMA application_id = %d`, applicationID)); err != nil {
 			return err
 		}
-		for _, migration := range migrations[version:] {
-			if _, err := tx.Exec(migration); err != nil {
-				return err
-			}
+		if err := migrateFrom(tx, 0); err != nil {
+			return err
 		}
-		_, err := tx.Exec(fmt.Sprintf(`PRAGMA user_version = %d`, len(migrations)))
-		return err
+		return writeLedger(tx, &Ledger{Site: strings.ToLower(rand.Text()[:16])})
 	})
+	return errors.Join(err, db.Close())
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	var format int
+	findFormat := func(tx *sql.Tx) (err error) {
+		format, err = readFormat(tx)
+		return err
+	}
+	if err := transact(ctx, s.db, &sql.TxOptions{ReadOnly: true}, findFormat); err != nil || format == currentFormat {
+		return err
+	}
+	// Read again, since another process may have got here first.
+	return s.writeAnyFormat(ctx, findFormat, func(tx *sql.Tx) error { return migrateFrom(tx, format) })
+}
+
+func migrateFrom(tx *sql.Tx, format int) error {
+	_, err := tx.Exec(strings.Join(migrations[format:], "") + fmt.Sprintf(`PRAGMA user_version = %d`, currentFormat))
+	return err
+}
+
+func readFormat(tx *sql.Tx) (int, error) {
+	var application, format int
+	if err := tx.QueryRow(`PRAGMA application_id`).Scan(&application); err != nil {
+		return 0, err
+	}
+	if err := tx.QueryRow(`PRAGMA user_version`).Scan(&format); err != nil {
+		return 0, err
+	}
+	switch {
+	case application != applicationID || format < 1:
+		return 0, damage("the file is empty, or is not napctl's")
+	case format > currentFormat:
+		return 0, newerFormat(format)
+	default:
+		return format, nil
+	}
+}
+
+// requireCurrentFormat begins every transaction, as a newer napctl may migrate
+// the file while this one has it open.
+func requireCurrentFormat(tx *sql.Tx) error {
+	format, err := readFormat(tx)
+	if err == nil && format != currentFormat {
+		return errors.New("it was replaced with an older one while in use: run the command again")
+	}
+	return err
 }

@@ -1,0 +1,280 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// opener opens one more Store on the same state each time that it is called.
+type opener func(*testing.T) *Store
+
+func TestSQLiteConforms(t *testing.T) {
+	conformance(t, func(t *testing.T) opener {
+		dir := t.TempDir()
+		return func(t *testing.T) *Store { return open(t, dir) }
+	})
+}
+
+// conformance is what every kind of store must do. newState makes an empty state.
+func conformance(t *testing.T, newState func(*testing.T) opener) {
+	for name, test := range map[string]func(*testing.T, opener){
+		"everything outlives the store":          everythingOutlivesTheStore,
+		"an amendment is all or nothing":         anAmendmentIsAllOrNothing,
+		"a zeroed record is removed":             aZeroedRecordIsRemoved,
+		"the ledger follows other stores":        theLedgerFollowsOtherStores,
+		"stores opened together lose no update":  storesOpenedTogetherLoseNoUpdate,
+		"the lock names its holder":              theLockNamesItsHolder,
+		"the journal agrees with a naive one":    theJournalAgreesWithANaiveOne,
+		"a stalled export holds up nobody":       aStalledExportHoldsUpNobody,
+		"import refuses a state in use":          importRefusesAStateInUse,
+		"a failed import changes nothing":        aFailedImportChangesNothing,
+		"a backup does not revive a used plan":   aBackupDoesNotReviveAUsedPlan,
+		"another site keeps only the used plans": anotherSiteKeepsOnlyTheUsedPlans,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, newState(t)) })
+	}
+}
+
+func everythingOutlivesTheStore(t *testing.T, open opener) {
+	first := open(t)
+	fresh := snapshotOf(t, first)
+	same(t, fresh, Snapshot{&Ledger{Site: fresh.Ledger.Site}, map[string]Record{}})
+	if fresh.Ledger.Site == "" {
+		t.Error("a new state has no site name")
+	}
+	want := sample()
+	// A name is text, whatever SQL or JSON would make of it.
+	const name = `n'"\;--`
+	want.Nodes[name], want.Notes[name] = Record{Adopted: true}, "text"
+	populate(t, first, want)
+	must(t, first.Close())
+
+	s := open(t)
+	same(t, exportOf(t, s, ExportOptions{}), want)
+	record, err := s.Record(t.Context(), name)
+	must(t, err)
+	same(t, record, want.Nodes[name])
+	for key, want := range map[string]string{name: "text", "unset": ""} {
+		got, err := s.Note(t.Context(), key)
+		must(t, err)
+		same(t, got, want)
+	}
+}
+
+func anAmendmentIsAllOrNothing(t *testing.T, open opener) {
+	s := open(t)
+	before := exportOf(t, s, ExportOptions{})
+	amend := func(record Record, refusal error) error {
+		return s.Amend(t.Context(), func(l *Ledger) ([]Change, error) {
+			l.Applied = true
+			return []Change{{Node: "n", Edit: func(r *Record) { *r = record }, Entry: &Entry{Time: epoch}}}, refusal
+		})
+	}
+	refusal := errors.New("no")
+	same(t, amend(Record{Adopted: true}, refusal), refusal)
+	wantError(t, amend(unstorable, nil), "year")
+	same(t, exportOf(t, s, ExportOptions{}), before)
+
+	must(t, amend(Record{Adopted: true}, nil))
+	before.Ledger.Applied, before.Nodes["n"], before.Journal = true, Record{Adopted: true}, []Entry{{Time: epoch}}
+	same(t, exportOf(t, s, ExportOptions{}), before)
+}
+
+func aZeroedRecordIsRemoved(t *testing.T, open opener) {
+	s := open(t)
+	forget := func(node string) Change { return Change{Node: node, Edit: func(r *Record) { *r = Record{} }} }
+	must(t, s.Commit(t.Context(), adopt("gone"), adopt("kept"), adopt("back")))
+	must(t, s.Commit(t.Context(), forget("gone"), forget("never"), forget("back"), adopt("back"), adopt("brief"), forget("brief")))
+	same(t, snapshotOf(t, s).Nodes, map[string]Record{"kept": {Adopted: true}, "back": {Adopted: true}})
+}
+
+func theLedgerFollowsOtherStores(t *testing.T, open opener) {
+	reader, writer := open(t), open(t)
+	first := ledgerOf(t, reader)
+	must(t, writer.Commit(t.Context(), adopt("n")))
+	if ledgerOf(t, reader) != first {
+		t.Error("an unchanged ledger was read again")
+	}
+	must(t, writer.Amend(t.Context(), markApplied))
+	if !ledgerOf(t, reader).Applied || first.Applied {
+		t.Error("an amendment must show in the next ledger, and not in the last")
+	}
+	must(t, writer.Import(t.Context(), sample(), true))
+	same(t, ledgerOf(t, reader).Holds, sample().Ledger.Holds)
+}
+
+func storesOpenedTogetherLoseNoUpdate(t *testing.T, open opener) {
+	const stores, callers = 6, 5
+	var group sync.WaitGroup
+	for range stores {
+		group.Go(func() {
+			s := open(t)
+			for range callers {
+				group.Go(func() {
+					if err := contend(t.Context(), s); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+		})
+	}
+	group.Wait()
+	wantContenders(t, open(t), stores*callers)
+}
+
+func theLockNamesItsHolder(t *testing.T, open opener) {
+	first, second := open(t), open(t)
+	unlock, err := first.Lock(t.Context(), "the first", 0)
+	must(t, err)
+	for _, patience := range []time.Duration{0, time.Millisecond} {
+		_, err := second.Lock(t.Context(), "the second", patience)
+		same(t, err, error(&LockedError{Holder: "the first"}))
+	}
+	must(t, second.Amend(t.Context(), markApplied))
+
+	time.AfterFunc(2*lockPoll, func() { _ = unlock() })
+	unlockSecond, err := second.Lock(t.Context(), "the second", time.Minute)
+	must(t, err)
+	must(t, unlockSecond())
+}
+
+func theJournalAgreesWithANaiveOne(t *testing.T, open opener) {
+	s, random := open(t), rand.New(rand.NewPCG(1, 2))
+	// Few instants, in no order, so that ties and late entries abound.
+	hour := func(n int) time.Time { return epoch.Add(time.Duration(n) * time.Hour) }
+	var (
+		all     []Entry
+		changes []Change
+	)
+	for i := range 200 {
+		entry := Entry{Time: hour(random.IntN(20)), Node: fmt.Sprint("n", random.IntN(12)), Detail: fmt.Sprint(i), Power: fleet.Power(random.IntN(3))}
+		all, changes = append(all, entry), append(changes, Change{Entry: &entry})
+	}
+	must(t, s.Commit(t.Context(), changes...))
+
+	bounds := []time.Time{{}, hour(0), hour(1), hour(7), hour(19), time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
+	for i, since := range bounds {
+		for _, until := range append([]time.Time{{}}, bounds[i:]...) {
+			for _, query := range []JournalQuery{{since, until, false}, {since, until, true}} {
+				same(t, journalOf(t, s, query), naiveJournal(all, query))
+			}
+		}
+	}
+	for _, before := range bounds {
+		power := JournalQuery{Since: before, WithPower: true}
+		needed := naiveJournal(all, power)
+		must(t, s.Prune(t.Context(), before))
+		all = slices.DeleteFunc(all, func(e Entry) bool { return e.Time.Before(before) && !slices.Contains(needed, e) })
+		same(t, journalOf(t, s, JournalQuery{}), all)
+		same(t, journalOf(t, s, power), needed)
+	}
+}
+
+func naiveJournal(all []Entry, query JournalQuery) (picked []Entry) {
+	if query.WithPower {
+		all = slices.DeleteFunc(slices.Clone(all), func(e Entry) bool { return e.Power == fleet.Unknown })
+		slices.SortStableFunc(all, func(a, b Entry) int { return a.Time.Compare(b.Time) })
+	}
+	for i, e := range all {
+		superseded := slices.ContainsFunc(all[i+1:], func(next Entry) bool { return next.Node == e.Node && next.Time.Before(query.Since) })
+		if (!e.Time.Before(query.Since) || query.WithPower && !superseded) && (query.Until.IsZero() || e.Time.Before(query.Until)) {
+			picked = append(picked, e)
+		}
+	}
+	return picked
+}
+
+func aStalledExportHoldsUpNobody(t *testing.T, open opener) {
+	s, want := open(t), sample()
+	want.Journal = slices.Repeat(want.Journal, 100) // More than any buffer.
+	populate(t, s, want)
+	reader, writer := io.Pipe()
+	go func() { writer.CloseWithError(s.Export(t.Context(), writer, ExportOptions{})) }()
+	var text bytes.Buffer
+	_, err := io.CopyN(&text, reader, 1)
+	must(t, err)
+
+	for _, writer := range []*Store{s, open(t)} {
+		must(t, contend(t.Context(), writer))
+	}
+	_, err = io.Copy(&text, reader)
+	must(t, err)
+	got, err := parseExport(text.Bytes())
+	must(t, err)
+	same(t, got, want)
+}
+
+func importRefusesAStateInUse(t *testing.T, open opener) {
+	s, full := open(t), sample().Ledger
+	for _, used := range []Snapshot{
+		{Ledger: &Ledger{Applied: true}},
+		{Ledger: &Ledger{Leases: full.Leases}},
+		{Ledger: &Ledger{Holds: full.Holds}},
+		{Ledger: &Ledger{Pause: full.Pause}},
+		{Ledger: &Ledger{}, Nodes: map[string]Record{"n": {Adopted: true}}},
+	} {
+		populate(t, s, &Export{Snapshot: used})
+		before := snapshotOf(t, s)
+		if err := s.Import(t.Context(), sample(), false); !errors.Is(err, ErrNotEmpty) {
+			t.Errorf("into %+v: %v", used, err)
+		}
+		same(t, snapshotOf(t, s), before)
+	}
+	// What a plan or a status leaves behind is no reason to refuse.
+	populate(t, s, &Export{Snapshot: Snapshot{&Ledger{Observed: epoch}, map[string]Record{"n": {LastSeen: fleet.On}}}})
+	must(t, s.Import(t.Context(), sample(), false))
+}
+
+func aFailedImportChangesNothing(t *testing.T, open opener) {
+	s := open(t)
+	populate(t, s, sample())
+	late := &Export{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"a": {Adopted: true}, "z": unstorable}}}
+	wantError(t, s.Import(t.Context(), late, true), "year")
+	wantError(t, s.Import(t.Context(), &Export{}, true), "ledger is missing")
+	same(t, exportOf(t, s, ExportOptions{}), sample())
+}
+
+func aBackupDoesNotReviveAUsedPlan(t *testing.T, open opener) {
+	s := open(t)
+	populate(t, s, sample())
+	backup := exportOf(t, s, ExportOptions{WithoutJournal: true})
+	must(t, s.Amend(t.Context(), func(l *Ledger) ([]Change, error) {
+		l.UsedPlans, l.LastLease, l.Holds = map[string]time.Time{"later": epoch}, 99, nil
+		return []Change{adopt("later")}, nil
+	}))
+	must(t, s.Import(t.Context(), backup, true))
+
+	want := sample()
+	want.Ledger.UsedPlans["later"], want.Ledger.LastLease, want.Ledger.Emergency = epoch, 99, nil
+	same(t, exportOf(t, s, ExportOptions{}), want)
+	same(t, backup, &Export{Snapshot: sample().Snapshot, Notes: sample().Notes})
+}
+
+func anotherSiteKeepsOnlyTheUsedPlans(t *testing.T, open opener) {
+	s := open(t)
+	populate(t, s, sample())
+	other := &Export{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"n": {Adopted: true}}}}
+	must(t, s.Import(t.Context(), other, true))
+	other.Ledger.UsedPlans = sample().Ledger.UsedPlans
+	same(t, exportOf(t, s, ExportOptions{}), &Export{other.Snapshot, map[string]string{}, []Entry{}})
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		gotText, _ := json.Marshal(got)
+		wantText, _ := json.Marshal(want)
+		t.Fatalf("got  %s\nwant %s", gotText, wantText)
+	}
+}

@@ -1,0 +1,97 @@
+package state
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// flaw is a part of an export that makes no sense.
+type flaw struct {
+	// path is as walkJSON spells it.
+	path, complaint string
+}
+
+func (f *flaw) Error() string { return f.path + " " + f.complaint }
+
+func (e *Export) firstFlaw() *flaw {
+	switch {
+	case e.Ledger == nil:
+		return &flaw{"ledger", "is missing"}
+	case e.Ledger.Site == "":
+		return &flaw{"ledger", `has no "site"`}
+	case e.Nodes == nil:
+		return &flaw{"nodes", "is missing"}
+	}
+	if flaw := firstLeaseFlaw(e.Ledger.Leases); flaw != nil {
+		return flaw
+	}
+	if flaw := firstHoldFlaw(e.Ledger.Holds); flaw != nil {
+		return flaw
+	}
+	if flaw := firstNameFlaw("nodes", slices.Sorted(maps.Keys(e.Nodes))); flaw != nil {
+		return flaw
+	}
+	for i, entry := range e.Journal {
+		if entry.Time.Before(earliest) || entry.Time.After(latest) {
+			return &flaw{fmt.Sprintf("journal[%d]", i), `has no "time" between the years 1678 and 2262`}
+		}
+	}
+	return nil
+}
+
+func firstLeaseFlaw(leases []Lease) *flaw {
+	taken := map[int]bool{}
+	for i, lease := range leases {
+		path := fmt.Sprintf("ledger.leases[%d]", i)
+		switch {
+		case lease.ID < 1:
+			return &flaw{path, `has no "id" of 1 or more`}
+		case taken[lease.ID]:
+			return &flaw{path, fmt.Sprintf("has the id %d of an earlier lease", lease.ID)}
+		case lease.Owner == "":
+			return &flaw{path, `has no "owner"`}
+		case len(lease.Nodes) == 0:
+			return &flaw{path, `has no "nodes"`}
+		case lease.Until.IsZero():
+			return &flaw{path, `has no "until"`}
+		}
+		if flaw := firstNameFlaw(path, lease.Nodes); flaw != nil {
+			return flaw
+		}
+		taken[lease.ID] = true
+	}
+	return nil
+}
+
+func firstHoldFlaw(holds []Hold) *flaw {
+	held := map[string]bool{}
+	for i, hold := range holds {
+		path := fmt.Sprintf("ledger.holds[%d]", i)
+		if len(hold.Nodes) == 0 {
+			return &flaw{path, `has no "nodes"`}
+		}
+		if flaw := firstNameFlaw(path, hold.Nodes); flaw != nil {
+			return flaw
+		}
+		for _, node := range hold.Nodes {
+			if held[node] {
+				return &flaw{path, fmt.Sprintf("holds %s, which is held already", node)}
+			}
+			held[node] = true
+		}
+	}
+	return nil
+}
+
+// firstNameFlaw looks for a host list typed in place of a name, which would hold no node at all.
+func firstNameFlaw(path string, names []string) *flaw {
+	for _, name := range names {
+		if name == "" || strings.ContainsAny(name, "[],") || strings.ContainsFunc(name, unicode.IsSpace) {
+			return &flaw{path, fmt.Sprintf("has %q, which is not the name of one node", name)}
+		}
+	}
+	return nil
+}

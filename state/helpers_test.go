@@ -1,0 +1,117 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+)
+
+var (
+	epoch = time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC)
+	// unstorable fails late, when it is turned into JSON.
+	unstorable = Record{Updated: epoch.AddDate(10000, 0, 0)}
+)
+
+func open(t *testing.T, dir string) *Store {
+	t.Helper()
+	s, err := Open(t.Context(), dir)
+	must(t, err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got %v, want an error with %q", err, part)
+		}
+	}
+}
+
+func markApplied(ledger *Ledger) ([]Change, error) {
+	ledger.Applied = true
+	return nil, nil
+}
+
+func adopt(node string) Change { return Change{Node: node, Edit: func(r *Record) { r.Adopted = true }} }
+
+// populate stores e as it is, without Import.
+func populate(t *testing.T, s *Store, e *Export) {
+	t.Helper()
+	var changes []Change
+	for name, record := range e.Nodes {
+		changes = append(changes, Change{Node: name, Edit: func(r *Record) { *r = record }})
+	}
+	for _, entry := range e.Journal {
+		changes = append(changes, Change{Entry: &entry})
+	}
+	must(t, s.Amend(t.Context(), func(l *Ledger) ([]Change, error) {
+		*l = *e.Ledger
+		return changes, nil
+	}))
+	for key, text := range e.Notes {
+		must(t, s.SetNote(t.Context(), key, text))
+	}
+}
+
+func snapshotOf(t *testing.T, s *Store) Snapshot {
+	t.Helper()
+	snapshot, err := s.Snapshot(t.Context())
+	must(t, err)
+	return snapshot
+}
+
+func ledgerOf(t *testing.T, s *Store) *Ledger {
+	t.Helper()
+	ledger, err := s.Ledger(t.Context())
+	must(t, err)
+	return ledger
+}
+
+func journalOf(t *testing.T, s *Store, query JournalQuery) []Entry {
+	t.Helper()
+	entries, err := s.Journal(t.Context(), query)
+	must(t, err)
+	return entries
+}
+
+func exportText(t *testing.T, s *Store, options ExportOptions) []byte {
+	t.Helper()
+	var text bytes.Buffer
+	must(t, s.Export(t.Context(), &text, options))
+	return text.Bytes()
+}
+
+func exportOf(t *testing.T, s *Store, options ExportOptions) *Export {
+	t.Helper()
+	e, err := parseExport(exportText(t, s, options))
+	must(t, err)
+	return e
+}
+
+// contend makes updates that build on what is stored, so that a lost one shows.
+func contend(ctx context.Context, s *Store) error {
+	count := Change{Node: "n", Edit: func(r *Record) { r.FailedStart.Count++ }, Entry: &Entry{Time: epoch}}
+	return errors.Join(s.Commit(ctx, count), s.Amend(ctx, func(l *Ledger) ([]Change, error) {
+		l.LastLease++
+		l.Leases = append(l.Leases, Lease{ID: l.LastLease, Owner: "ann", Nodes: []string{"n"}, Until: epoch})
+		return []Change{count}, nil
+	}))
+}
+
+func wantContenders(t *testing.T, s *Store, n int) {
+	t.Helper()
+	e := exportOf(t, s, ExportOptions{})
+	same(t, []int{e.Ledger.LastLease, len(e.Ledger.Leases), e.Nodes["n"].FailedStart.Count, len(e.Journal)}, []int{n, n, 2 * n, 2 * n})
+}

@@ -1,0 +1,81 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+)
+
+// ErrNotEmpty is Import's refusal to overwrite a state that is in use.
+var ErrNotEmpty = errors.New("it is in use: it has been applied, or has leases, holds, a pause or adopted nodes")
+
+// Import puts e in the place of the whole state, or changes nothing. Unless
+// replace is set, it refuses a state that is in use with ErrNotEmpty. The
+// caller should hold the run lock.
+//
+// An emergency ends, and used plans stay used. If e is of the same site, lease
+// IDs stay taken, and the journal stays unless e has one.
+func (s *Store) Import(ctx context.Context, e *Export, replace bool) error {
+	if flaw := e.firstFlaw(); flaw != nil {
+		return fmt.Errorf("the export is not valid: %w", flaw)
+	}
+	return s.failure(s.write(ctx, func(tx *sql.Tx) error {
+		old, err := readSnapshot(tx)
+		if err != nil {
+			return err
+		}
+		if !replace && old.inUse() {
+			return ErrNotEmpty
+		}
+		if e.Journal != nil || e.Ledger.Site != old.Ledger.Site {
+			if _, err := tx.Exec(`DELETE FROM journal`); err != nil {
+				return err
+			}
+		}
+		if _, err := tx.Exec(`DELETE FROM notes; DELETE FROM nodes; UPDATE nodes_total SET checksum = 0`); err != nil {
+			return err
+		}
+		if err := writeLedger(tx, restoredLedger(*e.Ledger, old.Ledger)); err != nil {
+			return err
+		}
+		if err := putNotes(tx, e.Notes); err != nil {
+			return err
+		}
+		changes := make([]Change, 0, len(e.Nodes))
+		for name, record := range e.Nodes {
+			changes = append(changes, Change{Node: name, Edit: func(r *Record) { *r = record }})
+		}
+		if err := editRecords(tx, changes); err != nil {
+			return err
+		}
+		return appendEntries(tx, e.Journal)
+	}))
+}
+
+func (s Snapshot) inUse() bool {
+	for _, record := range s.Nodes {
+		if record.Adopted {
+			return true
+		}
+	}
+	return s.Ledger.Applied || len(s.Ledger.Leases) > 0 || len(s.Ledger.Holds) > 0 || s.Ledger.Pause != nil
+}
+
+func restoredLedger(ledger Ledger, old *Ledger) *Ledger {
+	ledger.Emergency = nil
+	for _, lease := range ledger.Leases {
+		ledger.LastLease = max(ledger.LastLease, lease.ID)
+	}
+	if ledger.Site == old.Site {
+		ledger.LastLease = max(ledger.LastLease, old.LastLease)
+	}
+	// Another site's too, since a backup of that site may be imported next.
+	used := map[string]time.Time{}
+	maps.Copy(used, ledger.UsedPlans)
+	maps.Copy(used, old.UsedPlans)
+	ledger.UsedPlans = used
+	return &ledger
+}

@@ -1,0 +1,127 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+const selectRecord = `SELECT checksum, record FROM nodes WHERE name = ?`
+
+// Record reads what is remembered of one node.
+func (s *Store) Record(ctx context.Context, node string) (record Record, err error) {
+	err = s.read(ctx, func(tx *sql.Tx) error {
+		record, _, err = scanRecord(node, tx.QueryRow(selectRecord, node))
+		return err
+	})
+	return record, s.failure(err)
+}
+
+// scanRecord gives a node that has no row the zero record, and the checksum 0.
+func scanRecord(node string, result *sql.Row) (record Record, sum int64, err error) {
+	stored := row{name: node}
+	if err = result.Scan(&stored.checksum, &stored.text); errors.Is(err, sql.ErrNoRows) {
+		return Record{}, 0, nil
+	}
+	if err == nil {
+		record, err = decodeRecord(stored)
+	}
+	return record, stored.checksum, err
+}
+
+func decodeRecord(stored row) (record Record, err error) {
+	err = decodeRow("the record of "+strconv.Quote(stored.name), stored, &record)
+	return record, err
+}
+
+func readAllRecords(tx *sql.Tx) (map[string]Record, error) {
+	var unaccounted int64
+	if err := tx.QueryRow(`SELECT checksum FROM nodes_total`).Scan(&unaccounted); err != nil {
+		return nil, err
+	}
+	records := map[string]Record{}
+	err := eachRow(tx, func(rows *sql.Rows) (err error) {
+		var stored row
+		if err := rows.Scan(&stored.name, &stored.checksum, &stored.text); err != nil {
+			return err
+		}
+		unaccounted -= stored.checksum
+		records[stored.name], err = decodeRecord(stored)
+		return err
+	}, `SELECT name, checksum, record FROM nodes`)
+	if err == nil && unaccounted != 0 {
+		err = damage("a node's record is missing, or is not the latest")
+	}
+	return records, err
+}
+
+func editRecords(tx *sql.Tx, changes []Change) error {
+	edits := map[string][]func(*Record){}
+	for _, change := range changes {
+		if change.Edit != nil {
+			edits[change.Node] = append(edits[change.Node], change.Edit)
+		}
+	}
+	if len(edits) == 0 {
+		return nil
+	}
+	editor, err := newRecordEditor(tx)
+	if err != nil {
+		return err
+	}
+	for _, node := range slices.Sorted(maps.Keys(edits)) {
+		if err := editor.edit(node, edits[node]); err != nil {
+			return err
+		}
+	}
+	_, err = tx.Exec(`UPDATE nodes_total SET checksum = ?1 WHERE checksum <> ?1`, editor.total)
+	return err
+}
+
+// recordEditor keeps the total of the checksums in step with the records.
+type recordEditor struct {
+	// These are closed with the transaction.
+	get, put, remove *sql.Stmt
+	total            int64
+}
+
+func newRecordEditor(tx *sql.Tx) (e *recordEditor, err error) {
+	e = &recordEditor{}
+	if e.get, err = tx.Prepare(selectRecord); err != nil {
+		return nil, err
+	}
+	if e.put, err = tx.Prepare(`INSERT OR REPLACE INTO nodes (name, checksum, record) VALUES (?, ?, ?)`); err != nil {
+		return nil, err
+	}
+	if e.remove, err = tx.Prepare(`DELETE FROM nodes WHERE name = ?`); err != nil {
+		return nil, err
+	}
+	return e, tx.QueryRow(`SELECT checksum FROM nodes_total`).Scan(&e.total)
+}
+
+func (e *recordEditor) edit(node string, edits []func(*Record)) error {
+	record, oldSum, err := scanRecord(node, e.get.QueryRow(node))
+	if err != nil {
+		return err
+	}
+	for _, edit := range edits {
+		edit(&record)
+	}
+	text, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	switch sum := checksum(node, text); {
+	case string(text) == "{}":
+		e.total -= oldSum
+		_, err = e.remove.Exec(node)
+	case sum != oldSum:
+		e.total += sum - oldSum
+		_, err = e.put.Exec(node, sum, string(text))
+	}
+	return err
+}

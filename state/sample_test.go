@@ -1,0 +1,46 @@
+package state
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// sample is a state of format 1 with every field set, and no two times alike.
+// It is what testdata/format1 holds, so it changes only as a migration changes it.
+func sample() *Export {
+	at := func(minutes int) time.Time { return epoch.Add(time.Duration(minutes) * time.Minute) }
+	return &Export{
+		Snapshot: Snapshot{
+			Ledger: &Ledger{
+				Site: "samplesite", Applied: true, Accepted: "c0ffee", Observed: at(1),
+				Leases: []Lease{{
+					ID: 7, Owner: "ann", Nodes: []string{"gpu1", "gpu2"}, Shared: true,
+					Reason: "Zoë's <thesis>", From: "gpu[1-4]", Since: at(2), Until: at(3),
+				}},
+				LastLease: 9,
+				Holds:     []Hold{{Nodes: []string{"nas"}, Absent: true, By: "bob", Reason: "new disks", Since: at(4)}},
+				Pause:     &Pause{By: "cy", Reason: "audit", Since: at(5), Until: at(6)},
+				Emergency: &Emergency{Run: "run1", By: "ups", Until: at(7)},
+				UsedPlans: map[string]time.Time{"plan1": at(8)},
+				Told:      map[string][]string{"chat": {"failure:gpu1"}},
+			},
+			Nodes: map[string]Record{"gpu1": {
+				Adopted: true, AdoptedDevice: "ipmi gpu1-bmc:623", Declared: true, Needs: "nas,switch",
+				LastSeen: fleet.On, Since: at(9), Drift: true,
+				Unreadable: "no reply", Unready: "port closed", Busy: "a job runs",
+				Mark:          Mark{Power: fleet.Off, By: "di", Since: at(10)},
+				UnneededSince: at(11), UnreadySince: at(12), Starting: true, Stopping: true,
+				FailedStart:  Backoff{Count: 1, Until: at(13), Cause: "no boot", Settings: Fingerprint{"aa0001", "bb0001"}},
+				FailedStop:   Backoff{Count: 2, Until: at(14), Cause: "hung", Settings: Fingerprint{"aa0002", "bb0002"}},
+				RefusedLogin: Backoff{Count: 3, Until: at(15), Cause: "bad password", Settings: Fingerprint{"aa0003", "bb0003"}},
+				Updated:      at(16),
+			}},
+		},
+		Notes: map[string]string{"sim/gpu1": "on"},
+		Journal: []Entry{
+			{Time: at(17), User: "root", Command: "apply", Node: "gpu1", Action: "on", Event: Done, Detail: "lease 7", Power: fleet.On},
+			{Time: at(18), User: "cron", Command: "reconcile", Node: "gpu2", Action: "off", Event: Failed, Detail: "too slow", Power: fleet.Off},
+		},
+	}
+}
