@@ -25,6 +25,10 @@ type Input struct {
 	Environ []string
 	// Kinds are the labels that power and provider blocks may have.
 	Kinds []fleet.ProviderKind
+	// WithoutSecrets loads a site for a command that touches no device. Sensitive
+	// variables need no value, and a file() or env() that only secrets depend on
+	// may be unreadable. The site is the same but for its secrets: it has none.
+	WithoutSecrets bool
 }
 
 // Load reads the Files of in.Dir, except any that is also among in.VarFiles.
@@ -43,6 +47,7 @@ func Load(in Input) (*Site, error) {
 	}
 	result := decode.Load(decode.Input{
 		Dir: in.Dir, Files: names, Vars: in.Vars, VarFiles: in.VarFiles, Environ: in.Environ, Kinds: in.Kinds,
+		WithoutSecrets: in.WithoutSecrets,
 	})
 	diagnostics := fromProblems(result.Problems)
 	for _, d := range diagnostics {
@@ -52,7 +57,7 @@ func Load(in Input) (*Site, error) {
 	}
 	site := &Site{
 		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves,
-		Settings: Settings(result.Settings), Warnings: diagnostics,
+		Settings: Settings(result.Settings), Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
 	}
 	for _, freeze := range result.Freezes {
 		site.Freezes = append(site.Freezes, Freeze(freeze))

@@ -19,6 +19,9 @@ type Site struct {
 	Moves     map[string]fleet.NodeID
 	Notifiers []Notifier
 	Warnings  Diagnostics
+	// WithoutSecrets says that every secret is left out, so that the site's
+	// devices, checks and notifiers must not be used.
+	WithoutSecrets bool
 }
 
 // Settings is the settings block. Load fills in the defaults. Paths are as

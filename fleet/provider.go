@@ -10,8 +10,13 @@ type ProviderKind struct {
 	// Describe checks one node's settings, which already have the right types
 	// and every required attribute, and says what device they mean. It does no
 	// I/O. Each fault is a *SettingError, and several are joined with errors.Join.
+	// The DeviceInfo must not depend on the value of a secret.
 	Describe func(Settings) (DeviceInfo, error)
 }
+
+// StandInSecret is what Describe gets for each secret of a site that is loaded
+// without them, and must accept. A map of secrets is then empty.
+const StandInSecret = "withheld"
 
 // Attribute is one entry in the schema of a power block.
 type Attribute struct {

@@ -151,6 +151,8 @@ func (f *field[T]) evaluate(each *eval.Each) outcome[T] {
 	at := &site{report: &f.loader.report, attribute: f.attribute, expr: f.expr, each: each}
 	v, problem := f.expr.Value(each)
 	switch t := f.valueType; {
+	case t.secret && f.loader.scope.WithoutSecrets:
+		return outcome[T]{status: withheldStatus(v, f.expr)}
 	case v == cty.NilVal:
 		if problem != nil {
 			at.add(*problem)
@@ -158,6 +160,8 @@ func (f *field[T]) evaluate(each *eval.Each) outcome[T] {
 		return outcome[T]{status: invalid}
 	case v.IsNull():
 		return outcome[T]{}
+	case at.refuseUnknown(v, t.partlySensitive):
+		return outcome[T]{status: invalid}
 	case !f.expr.Tainted() || t.partlySensitive || !v.ContainsMarked():
 	case t.secret:
 		v, _ = v.UnmarkDeep()

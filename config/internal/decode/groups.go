@@ -145,7 +145,7 @@ func decodeForEach(v cty.Value, at *site) []member {
 		slices.SortFunc(members, func(a, b member) int { return fleet.CompareNames(a.Name, b.Name) })
 	}
 	for i := range members {
-		members[i].Index, members[i].Tainted = i, at.expr.Tainted()
+		members[i].Index, members[i].Tainted, members[i].Unread = i, at.expr.Tainted(), at.expr.Unread()
 	}
 	return members
 }

@@ -20,6 +20,7 @@ type Input struct {
 	Dir                            string
 	Files, Vars, VarFiles, Environ []string
 	Kinds                          []fleet.ProviderKind
+	WithoutSecrets                 bool
 }
 
 // Result is of use only if every one of its Problems is a warning.
@@ -68,6 +69,7 @@ func Load(in Input) Result {
 		}
 	}
 	l.scope = eval.NewScope(&l.report, &l.host)
+	l.scope.WithoutSecrets = in.WithoutSecrets
 	l.needs = newNeedBuilder(&l.roster)
 	l.types = newNodeTypes(&l.needs)
 

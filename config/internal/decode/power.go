@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -174,7 +175,7 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 		}
 		switch {
 		case state == set:
-			d.settings[attribute.Name] = value
+			d.settings[attribute.Name] = cmp.Or(value, standIn)
 		case state == invalid:
 			complete = false
 		case attribute.Required:
@@ -190,6 +191,9 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 	var err error
 	d.info, err = power.Describe(d.settings)
 	d.ok = err == nil
+	if l.scope.WithoutSecrets {
+		maps.DeleteFunc(d.settings, func(_ string, s *fleet.Setting) bool { return s == standIn })
+	}
 	for _, err := range separate(err) {
 		fault, isSetting := errors.AsType[*fleet.SettingError](err)
 		if !isSetting {

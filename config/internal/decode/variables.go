@@ -35,6 +35,7 @@ type variable struct {
 	given *assignment
 	// broken says that its declaration has an error.
 	broken bool
+	unread eval.Unread
 }
 
 // assignment is a value from a file, or else text from a flag or the environment.
@@ -80,6 +81,8 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 		switch {
 		case v.broken:
 			value = cty.NilVal
+		case v.sensitive && in.WithoutSecrets:
+			value, v.unread = cty.DynamicVal, nil
 		case v.given != nil:
 			value = l.conform(v, l.assigned(v), v.given.source, v.given.pos)
 		case value == cty.NilVal && allRead:
@@ -89,7 +92,7 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 		if v.sensitive && value != cty.NilVal {
 			value = value.Mark(funcs.Sensitive)
 		}
-		l.scope.SetVariable(name, value)
+		l.scope.SetVariable(name, value, v.unread)
 	}
 }
 
@@ -106,7 +109,7 @@ func (l *loader) declareVariable(name string, block *syntax.Block) *variable {
 		l.declareType(v, attribute)
 	}
 	if attribute := c.attribute("default"); attribute != nil && !v.broken {
-		v.fallback = l.conform(v, l.fixedValue(attribute.Expr, v.sensitive), "The default", attribute.Pos)
+		v.fallback = l.conform(v, l.fixedValue(v, attribute.Expr, v.sensitive), "The default", attribute.Pos)
 		v.broken = v.fallback == cty.NilVal
 	}
 	return v
@@ -133,8 +136,10 @@ func (l *loader) declareType(v *variable, attribute *syntax.Attribute) {
 }
 
 // fixedValue evaluates a variable's value. It returns cty.NilVal after an error.
-func (l *loader) fixedValue(tree hclsyntax.Expression, secret bool) cty.Value {
-	value, problem := l.scope.Compile(tree, eval.Options{Constant: true, Secret: secret}).Value(nil)
+func (l *loader) fixedValue(v *variable, tree hclsyntax.Expression, secret bool) cty.Value {
+	expr := l.scope.Compile(tree, eval.Options{Constant: true, Secret: secret})
+	value, problem := expr.Value(nil)
+	v.unread = expr.Unread()
 	if problem != nil {
 		l.report.Add(*problem)
 	}
@@ -193,7 +198,7 @@ func (l *loader) assigned(v *variable) cty.Value {
 		l.report.Add(*problem)
 		return cty.NilVal
 	}
-	return l.fixedValue(tree, true)
+	return l.fixedValue(v, tree, true)
 }
 
 // assignFlag takes the numbered --var, and reports whether it could.
@@ -221,9 +226,9 @@ func (l *loader) assignFile(path string, variables map[string]*variable) bool {
 	if !ok {
 		return false
 	}
-	assign := func(name string, pos diag.Pos, value func() cty.Value) {
+	assign := func(name string, pos diag.Pos, value func(*variable) cty.Value) {
 		if v := variables[name]; v != nil {
-			v.given = &assignment{source: "The value", pos: pos, value: value()}
+			v.given = &assignment{source: "The value", pos: pos, value: value(v)}
 		} else if !l.scope.Incomplete {
 			// Only a warning, since one file may serve several configurations.
 			l.report.Warnf(pos, "Unknown variable", "This file sets %.60q, which is not declared. %s", name,
@@ -233,7 +238,7 @@ func (l *loader) assignFile(path string, variables map[string]*variable) bool {
 	if strings.EqualFold(filepath.Ext(path), ".json") {
 		values, ok := l.readJSONVariables(file)
 		for name, value := range values {
-			assign(name, diag.Pos{File: path}, func() cty.Value { return value })
+			assign(name, diag.Pos{File: path}, func(*variable) cty.Value { return value })
 		}
 		return ok
 	}
@@ -248,7 +253,7 @@ func (l *loader) assignFile(path string, variables map[string]*variable) bool {
 			l.report.Errorf(attribute.Pos, "Attribute redefined", "This variable is already set at %s. Remove one of the two.", earlier)
 		}
 		seen[attribute.Name] = attribute.Pos
-		assign(attribute.Name, attribute.Pos, func() cty.Value { return l.fixedValue(attribute.Expr, true) })
+		assign(attribute.Name, attribute.Pos, func(v *variable) cty.Value { return l.fixedValue(v, attribute.Expr, true) })
 	}
 	return len(problems)+len(body.Blocks) == 0
 }

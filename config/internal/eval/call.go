@@ -16,7 +16,12 @@ import (
 )
 
 func (c *compiler) call(e *hclsyntax.FunctionCallExpr) (hclsyntax.Expression, int) {
-	level := c.rewriteSlice(e.Args)
+	level, guarded := invariant, c.guarded
+	for i := range e.Args {
+		c.guarded = guarded || e.Name == "can" || e.Name == "try" && i < len(e.Args)-1
+		level = min(level, c.rewriteAll(&e.Args[i]))
+	}
+	c.guarded = guarded
 	switch e.Name {
 	case "try", "can":
 		if e.ExpandFinal || len(e.Args) == 0 || e.Name == "can" && len(e.Args) > 1 {
@@ -42,7 +47,7 @@ func (c *compiler) call(e *hclsyntax.FunctionCallExpr) (hclsyntax.Expression, in
 		c.errorf(e.NameRange, "Unknown function", "There is no function %s. %s", name,
 			diag.Hint(e.Name, slices.Values(names), "The configuration reference lists them all."))
 	}
-	return &callNode{FunctionCallExpr: e, function: function, meter: &c.scope.meter}, level
+	return &callNode{FunctionCallExpr: e, function: function, meter: &c.scope.meter, owner: c.Expr, guarded: guarded}, level
 }
 
 // tryNode is try() or can(), which evaluate their own arguments.
@@ -54,7 +59,7 @@ func (n *tryNode) Value(ctx *hcl.EvalContext) (v cty.Value, diags hcl.Diagnostic
 			break
 		}
 	}
-	if n.Name == "can" {
+	if n.Name == "can" && (diags.HasErrors() || v.IsKnown()) {
 		return cty.BoolVal(!diags.HasErrors()), nil
 	}
 	return v, diags
@@ -64,6 +69,8 @@ type callNode struct {
 	*hclsyntax.FunctionCallExpr
 	function funcs.Func
 	meter    *meter
+	owner    *Expr
+	guarded  bool
 	// positions indexes the list that search looks through.
 	positions map[string]int
 }
@@ -81,18 +88,30 @@ func (n *callNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	}
 	result, err := n.apply(args)
 	if err != nil {
-		return failWith(n.NameRange, "Invalid call of "+n.Name, func(tainted, secret bool) string {
-			// The name of a file or of an environment variable is not itself the secret.
-			if tainted || secret && n.Name != "file" && n.Name != "env" {
-				return withheld
-			}
-			return sentence(err.Error())
-		})
+		return n.fail(err)
 	}
 	if need := funcs.NeedIn(result); need != nil && need.Pos == (diag.Pos{}) {
 		need.Pos = diag.At(n.NameRange)
 	}
 	return result, nil
+}
+
+func (n *callNode) fail(err error) (cty.Value, hcl.Diagnostics) {
+	_, unreadable := errors.AsType[funcs.UnreadableError](err)
+	v, diags := failWith(n.NameRange, "Invalid call of "+n.Name, func(tainted, secret bool) string {
+		// The name of a file or of an environment variable is not itself the secret.
+		if tainted || secret && n.Name != "file" && n.Name != "env" {
+			return withheld
+		}
+		return sentence(err.Error())
+	})
+	if unreadable && n.owner.scope.WithoutSecrets {
+		n.owner.unread.add(n.owner.describe(diags[0]))
+		if !n.guarded {
+			return cty.DynamicVal, nil
+		}
+	}
+	return v, diags
 }
 
 func sentence(clause string) string {
@@ -111,11 +130,13 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 	if len(args) < f.Required || len(args) > len(f.Params) && !f.Variadic {
 		return cty.NilVal, fmt.Errorf("it takes %s, not %d", arity(f), len(args))
 	}
+	// A function that only rearranges values keeps the known ones beside a missing secret.
+	takesUnknown := n.owner.MayBeUnknown() && f.Raw && f.Cost == nil
 	marked := false
 	for i := range args {
 		if !f.Shallow {
 			held := n.meter.measure(args[i])
-			if held.unknown {
+			if held.unknown && !takesUnknown {
 				return cty.DynamicVal, nil
 			}
 			marked = marked || held.marked
@@ -147,7 +168,7 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 	if marked && !f.Raw {
 		result = result.Mark(funcs.Sensitive)
 	}
-	if !f.Shallow && !f.CostIsAll && n.meter.measure(result).unknown {
+	if !f.Shallow && !f.CostIsAll && n.meter.measure(result).unknown && !takesUnknown {
 		return cty.DynamicVal, nil
 	}
 	return result, funcs.CheckNumber(result)
@@ -193,7 +214,7 @@ func (n *callNode) search(args []cty.Value) (cty.Value, bool) {
 		return cty.NilVal, false
 	}
 	if n.positions == nil {
-		if list.IsNull() || !funcs.IsSequence(list.Type()) || n.meter.measure(list).marked {
+		if list.IsNull() || !funcs.IsSequence(list.Type()) || n.meter.measure(list) != (contents{}) {
 			return cty.NilVal, false
 		}
 		n.positions = map[string]int{}

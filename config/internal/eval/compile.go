@@ -32,6 +32,8 @@ type compiler struct {
 	loops []loop
 	// size counts the nodes rewritten so far.
 	size int
+	// guarded says that try() or can() will catch an error here.
+	guarded bool
 }
 
 // Compile checks an expression's names and reports those that are wrong. It

@@ -17,6 +17,8 @@ type Each struct {
 	Value cty.Value
 	// Tainted says that a sensitive value went into the block's for_each.
 	Tainted bool
+	// Unread is that of the block's for_each.
+	Unread Unread
 }
 
 var eachFields = []string{"name", "key", "index", "number", "numbers", "value"}

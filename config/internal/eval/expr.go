@@ -31,6 +31,8 @@ type Expr struct {
 	literals []literal
 	places   map[string]diag.Pos
 
+	unread Unread
+
 	prepared, broken, tainted bool
 }
 
@@ -60,6 +62,7 @@ func (e *Expr) Ready() bool {
 				e.broken = true
 			}
 			e.tainted = e.tainted || u.symbol.tainted
+			e.unread.add(u.symbol.unread...)
 		}
 	}
 	return !e.broken
@@ -84,7 +87,8 @@ func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Problem) {
 	if diags.HasErrors() {
 		return cty.NilVal, new(e.describe(diags[0]))
 	}
-	if !value.IsKnown() || !givesMeasuredValue(e.root) && e.scope.meter.measure(value).unknown {
+	unknown := !value.IsKnown() || !givesMeasuredValue(e.root) && e.scope.meter.measure(value).unknown
+	if unknown && !e.MayBeUnknown() {
 		return cty.NilVal, new(diag.Errorf(pos, "Invalid expression", "This has no definite value. Check it for a null."))
 	}
 	return value, nil
@@ -119,6 +123,7 @@ func (e *Expr) begin(each *Each) {
 	if e.UsesEach() {
 		e.scope.meter.creditNode()
 		e.tainted = e.tainted || each.Tainted
+		e.unread.add(each.Unread...)
 	}
 }
 

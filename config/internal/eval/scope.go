@@ -19,6 +19,8 @@ type Scope struct {
 	// Incomplete says that part of the configuration could not be read, so
 	// that a missing declaration is no news.
 	Incomplete bool
+	// WithoutSecrets lets values be unknown where a secret is lacking.
+	WithoutSecrets bool
 
 	report    *diag.Report
 	host      *funcs.Host
@@ -52,6 +54,7 @@ type symbol struct {
 	value   cty.Value
 	// tainted says that a sensitive value went into it.
 	tainted bool
+	unread  Unread
 	expr    *Expr
 	// depth is its position on the scope's path while it is running.
 	depth int
@@ -71,12 +74,12 @@ func NewScope(report *diag.Report, host *funcs.Host) *Scope {
 
 // SetVariable gives var.name its value. With cty.NilVal, which stands for one
 // whose error has been reported, whatever uses it fails in silence.
-func (s *Scope) SetVariable(name string, value cty.Value) {
+func (s *Scope) SetVariable(name string, value cty.Value, unread Unread) {
 	if value == cty.NilVal {
 		s.variables[name] = &symbol{state: failed}
 		return
 	}
-	s.variables[name] = &symbol{state: done, value: value, tainted: value.ContainsMarked()}
+	s.variables[name] = &symbol{state: done, value: value, tainted: value.ContainsMarked(), unread: unread}
 }
 
 // DeclareLocal makes an attribute available as local.NAME.
@@ -92,7 +95,7 @@ func (s *Scope) DeclareLocal(attribute *syntax.Attribute) {
 		if problem != nil {
 			s.report.Add(*problem)
 		}
-		local.value, local.tainted = value, local.expr.Tainted()
+		local.value, local.tainted, local.unread = value, local.expr.tainted, local.expr.unread
 		return value != cty.NilVal
 	}
 	s.locals[attribute.Name] = local

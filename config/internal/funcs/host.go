@@ -30,6 +30,9 @@ type Host struct {
 	files map[string]cty.Value
 }
 
+// UnreadableError is a failure of file() or env() that another user may not have.
+type UnreadableError struct{ error }
+
 // Path resolves a path that the user gave.
 func (h *Host) Path(path string) string {
 	if filepath.IsAbs(path) {
@@ -56,7 +59,7 @@ func (h *Host) file(args []cty.Value) (cty.Value, error) {
 	}
 	text, err := h.Read(path)
 	if err != nil {
-		return cty.NilVal, fmt.Errorf("cannot read %.200q: %w. A relative path starts at the configuration's directory", path, err)
+		return cty.NilVal, UnreadableError{fmt.Errorf("cannot read %.200q: %w. A relative path starts at the configuration's directory", path, err)}
 	}
 	if h.files == nil {
 		h.files = map[string]cty.Value{}
@@ -72,7 +75,7 @@ func (h *Host) env(args []cty.Value) (cty.Value, error) {
 	if len(args) == 2 {
 		return args[1], nil
 	}
-	return cty.NilVal, fmt.Errorf("%.60q is not set in the environment: set it, or give a default as a second argument", args[0].AsString())
+	return cty.NilVal, UnreadableError{fmt.Errorf("%.60q is not set in the environment: set it, or give a default as a second argument", args[0].AsString())}
 }
 
 func (h *Host) tagged(args []cty.Value) (cty.Value, error) {
