@@ -64,3 +64,18 @@ nodes "all" {
 		})
 	}
 }
+
+func BenchmarkDigest(b *testing.B) {
+	site := mustLoad(b, source(b, `node "leaf[0-2499]" { always_on = true }
+node "r[0-2499]n[1-40]" {
+  run_needs = "leaf${each.numbers[0]}"
+  power "bmc" { address = cidrhost("10.0.0.0/8", 100 + each.index) }
+  ready "tcp" { address = "${each.name}:22" }
+}`))
+	b.ReportAllocs()
+	for b.Loop() {
+		if got := len(site.Digest().Parts); got != 3 {
+			b.Fatalf("there are %d parts", got)
+		}
+	}
+}
