@@ -71,13 +71,13 @@ func (s *situation) describePin(id fleet.NodeID, p pin) string {
 	case alwaysOn:
 		return "it is always_on"
 	case held:
-		return "it is held"
+		return "it is held" + s.note(id)
 	case busy:
 		return "it is busy" + s.note(id)
 	case notAdopted:
 		return "it is not adopted"
 	case spared:
-		return "its stop was not approved"
+		return s.Nodes[id].Spared
 	case namedByUnknown:
 		return p.by + " is unknown, and may need it"
 	case namedByMayBeRunning:

@@ -55,7 +55,7 @@ func (s *situation) pinDoubts() {
 			s.pin(id, pin{kind: busy})
 		case !status.Adopted:
 			s.pin(id, pin{kind: notAdopted})
-		case status.Spared:
+		case status.Spared != "":
 			s.pin(id, pin{kind: spared})
 		}
 	}

@@ -74,6 +74,11 @@ func Broken(f *fleet.Fleet, nodes []Status) []fleet.NodeID {
 	return broken
 }
 
+// Holding returns a test of whether a need holds with the nodes as they are.
+func Holding(f *fleet.Fleet, nodes []Status) func(*fleet.Need) bool {
+	return countingWith(f, nodes, nil).holds
+}
+
 // assumeOn returns the candidates whose off needs do not hold. To assume one
 // on may make another's off needs hold, so the answer is narrowed from both
 // sides; nodes that could each be assumed on only if the other is not stay in doubt.

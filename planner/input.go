@@ -17,6 +17,9 @@ type Input struct {
 	Objective Objective
 	// Effort multiplies the work that the search for a target may take. Zero means one.
 	Effort int
+
+	// surcharge is added to the price of having a node on. Only ToStop sets it.
+	surcharge map[fleet.NodeID]int64
 }
 
 // MaxEffort is the highest Effort. It can take hours.
@@ -35,8 +38,11 @@ type Status struct {
 	Held bool
 	// Busy nodes are never stopped.
 	Busy bool
-	// Spared nodes are not stopped, but unlike busy ones are no demand for themselves.
-	Spared bool
+	// Spared, if set, is a clause that says why the node is not stopped. Unlike a
+	// busy node, it is no demand for itself.
+	Spared string
+	// KeptOff, if set, is a clause that says why the node is not started.
+	KeptOff string
 	// BackedOff nodes are not started.
 	BackedOff bool
 	// MayBeRunning marks a node that is taken to be off on weak evidence. The

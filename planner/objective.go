@@ -32,7 +32,7 @@ func (o Objective) worth(draw fleet.Milliwatts) int64 {
 // premium returns what having a node on adds to the objective.
 func (in *Input) premium(id fleet.NodeID) int64 {
 	node := &in.Fleet.Nodes[id]
-	premium := in.Objective.worth(node.Watts - node.StandbyWatts)
+	premium := in.Objective.worth(node.Watts-node.StandbyWatts) + in.surcharge[id]
 	if in.Objective.MinimiseCost {
 		premium += int64(node.CostPerHour)
 	}
@@ -52,10 +52,10 @@ func (in *Input) score(on nodeSet) (total int64) {
 // draw returns the fleet's draw when exactly the given nodes are on.
 func (in *Input) draw(on nodeSet) (total fleet.Milliwatts) {
 	for id := range on {
-		if node := &in.Fleet.Nodes[id]; on[id] {
-			total += node.Watts
+		if on[id] {
+			total += in.Fleet.Nodes[id].Draw(fleet.On)
 		} else {
-			total += node.StandbyWatts
+			total += in.Fleet.Nodes[id].Draw(fleet.Off)
 		}
 	}
 	return total

@@ -101,7 +101,9 @@ func (o *obstacles) ownFault(id fleet.NodeID) string {
 	case o.Fleet.Nodes[id].AlwaysOn:
 		return "is off, and always_on nodes are never switched"
 	case status.Held:
-		return "is held off"
+		return "is held off" + o.note(id)
+	case status.KeptOff != "" && !status.BackedOff:
+		return "is kept off (" + status.KeptOff + ")"
 	default:
 		return "is backed off" + o.note(id)
 	}

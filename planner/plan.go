@@ -81,7 +81,7 @@ type Reason struct {
 	Node fleet.NodeID
 	// Demand is the demand's name, for Demanded and Blocked.
 	Demand string
-	// Detail is a clause for a person, for Protected, Stuck, Blocked and InDoubt.
+	// Detail is a clause for a person, for Protected, Stuck, Blocked, InDoubt and Asked.
 	Detail string
 }
 
@@ -105,6 +105,8 @@ const (
 	InDoubt Cause = "in_doubt"
 	// UnderWay steps began before the plan was made.
 	UnderWay Cause = "under_way"
+	// Asked steps were asked for by name, or follow from one that was.
+	Asked Cause = "asked"
 )
 
 // Describe puts the reason in words.

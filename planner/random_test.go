@@ -58,12 +58,19 @@ func randomStatus(rng *rand.Rand, shareOn float64) planner.Status {
 	case rng.IntN(14) == 0:
 		status.Power = fleet.Unknown
 	case rng.Float64() < shareOn:
-		status.Power, status.Busy, status.Spared = fleet.On, rng.IntN(25) == 0, rng.IntN(40) == 0
+		status.Power, status.Busy = fleet.On, rng.IntN(25) == 0
+		if rng.IntN(40) == 0 {
+			status.Spared = "it is spared"
+		}
 		if rng.IntN(30) == 0 {
 			status.Phase = planner.Unready
 		}
 	default:
-		status.BackedOff, status.MayBeRunning = rng.IntN(25) == 0, rng.IntN(40) == 0
+		barred := rng.IntN(25) == 0
+		status.MayBeRunning = rng.IntN(40) == 0
+		if status.BackedOff = barred && rng.IntN(2) == 0; barred && !status.BackedOff {
+			status.KeptOff = "it is kept off"
+		}
 	}
 	return status
 }

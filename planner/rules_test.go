@@ -98,7 +98,7 @@ func (r *rules) counting(now instant) mask {
 func (r *rules) mayStart(now instant, id fleet.NodeID) error {
 	node, status, counts := &r.Fleet.Nodes[id], r.Nodes[id], r.counting(now)
 	switch {
-	case now.powered().has(id) || r.unknown.has(id) || node.AlwaysOn || status.Held || status.BackedOff:
+	case now.powered().has(id) || r.unknown.has(id) || node.AlwaysOn || status.Held || status.BackedOff || status.KeptOff != "":
 		return fmt.Errorf("%s may not be started", node.Name)
 	case !counts.meets(node.RunNeeds) || !counts.meets(node.OnNeeds):
 		return fmt.Errorf("rule 1: %s lacks its needs", node.Name)
@@ -107,7 +107,7 @@ func (r *rules) mayStart(now instant, id fleet.NodeID) error {
 }
 
 func (r *rules) mayStop(now instant, id fleet.NodeID) error {
-	if !now.on.has(id) || r.isProtected(id) || r.running.has(id) && r.Nodes[id].Spared {
+	if !now.on.has(id) || r.isProtected(id) || r.running.has(id) && r.Nodes[id].Spared != "" {
 		return fmt.Errorf("rule 5: n%d may not be stopped", id)
 	}
 	next := instant{now.on &^ bit(id), now.starting, now.stopping | bit(id)}

@@ -94,7 +94,7 @@ func roleOf(node *fleet.Node, status Status) role {
 		return stopping
 	case status.Power == fleet.On:
 		return running
-	case node.AlwaysOn || status.Held || status.BackedOff:
+	case node.AlwaysOn || status.Held || status.BackedOff || status.KeptOff != "":
 		return dormant
 	default:
 		return startable

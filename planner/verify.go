@@ -158,7 +158,7 @@ func (v *verifier) objection(step Step) string {
 	case step.Action == Start && status.BackedOff:
 		return "it is backed off"
 	case step.Action == Start:
-		return ""
+		return status.KeptOff
 	case !v.running[id] && !v.order.precedes(v.start[id], step.ID):
 		return "it is off already"
 	case !v.running[id]:
@@ -167,10 +167,8 @@ func (v *verifier) objection(step Step) string {
 		return "it is busy"
 	case !status.Adopted:
 		return "it is not adopted"
-	case status.Spared:
-		return "its stop was not approved"
 	default:
-		return ""
+		return status.Spared
 	}
 }
 

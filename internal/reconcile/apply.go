@@ -171,7 +171,9 @@ func (d *driver) replan() {
 	in := d.approved.Input
 	in.Nodes = d.executor.Statuses()
 	for id := range in.Nodes {
-		in.Nodes[id].Spared = !d.mayStop(fleet.NodeID(id))
+		if !d.mayStop(fleet.NodeID(id)) {
+			in.Nodes[id].Spared = "its stop was not approved"
+		}
 	}
 	plan, err := planner.Make(in)
 	if err != nil {

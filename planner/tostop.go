@@ -1,0 +1,68 @@
+package planner
+
+import (
+	"math"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner/internal/circuit"
+)
+
+// ToStop returns the input for a plan that stops the named nodes, whatever
+// protects them but always_on, and changes as little else as it can. It starts
+// what can stand in for them, and stops the dependents for which nothing can.
+// Those it also returns. Only demands that hold now, and can go on holding, are kept.
+//
+// A dependent that is held or busy stays on, and so then does what it needs.
+func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.NodeID) {
+	in.Nodes, in.Objective.MinSaving = slices.Clone(in.Nodes), 0
+	down := make(nodeSet, len(in.Nodes))
+	for _, id := range named {
+		status := &in.Nodes[id]
+		down[id], status.Held, status.Busy, status.KeptOff = true, false, false, "it is to be stopped"
+	}
+
+	s := survey(in)
+	usable := make(nodeSet, len(in.Nodes))
+	afterwards := newMemo(func(id fleet.NodeID) bool { return usable[id] })
+	losing := map[*fleet.Need]bool{nil: false}
+	for _, id := range in.Fleet.RunOrder() {
+		needs := in.Fleet.Nodes[id].RunNeeds
+		if _, known := losing[needs]; !known {
+			losing[needs] = namesAny(needs, down)
+		}
+		isUp := s.isOn(id) || s.roles[id] == starting
+		if isUp && !down[id] && losing[needs] && !afterwards.holds(needs) {
+			down[id], dependents = true, append(dependents, id)
+		}
+		usable[id] = !down[id] && s.utmost.Holds(s.counts[id]) && s.utmost.Holds(circuit.Signal(id)) &&
+			(afterwards.holds(needs) || isUp && !losing[needs])
+	}
+	in.Demands = slices.DeleteFunc(slices.Clone(in.Demands), func(demand fleet.Demand) bool {
+		return !s.now.Holds(s.strict(demand.Needs)) || !afterwards.holds(demand.Needs)
+	})
+
+	// One of them off is worth more than any number of others on.
+	count := int64(len(named) + len(dependents))
+	surcharge := min(in.score(slices.Repeat(nodeSet{true}, len(down)))+1, math.MaxInt64/4/max(count, 1))
+	in.surcharge = map[fleet.NodeID]int64{}
+	for i := range in.Nodes {
+		status := &in.Nodes[i]
+		if status.Adopted, status.Spared = true, ""; down[i] {
+			in.surcharge[fleet.NodeID(i)] = surcharge
+		} else if status.Phase != Stopping {
+			status.Spared = "it was not named"
+		}
+	}
+	slices.Sort(dependents)
+	return in, dependents
+}
+
+func namesAny(need *fleet.Need, set nodeSet) bool {
+	for id := range need.Names() {
+		if set[id] {
+			return true
+		}
+	}
+	return false
+}

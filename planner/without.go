@@ -1,0 +1,129 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Without returns the plan less the steps that objection gives a reason
+// against, those that wait for them, and the helpers that then serve nothing.
+// It adds no step, and keeps those under way. The reason is a clause such as
+// "it is outside the target".
+func Without(in Input, plan *Plan, objection func(Step) string) (*Plan, error) {
+	dropped := make([]string, len(plan.Steps)+1)
+	for _, step := range plan.Steps {
+		if step.Action != Wait && step.Reason.Cause != UnderWay {
+			dropped[step.ID] = objection(step)
+		}
+	}
+	if !slices.ContainsFunc(dropped, func(reason string) bool { return reason != "" }) {
+		return plan, nil
+	}
+	narrowed := narrow(in, plan, dropped)
+	if Verify(in, narrowed.Steps) == nil {
+		return narrowed, nil
+	}
+	// A part of a safe plan is safe, but it may leave a demand unmet, which keeps more on.
+	for _, step := range plan.Steps {
+		if step.Action == Stop && step.Reason.Cause != UnderWay {
+			dropped[step.ID] = cmp.Or(dropped[step.ID], "its stop is only known to be safe in the whole plan")
+		}
+	}
+	narrowed = narrow(in, plan, dropped)
+	if err := Verify(in, narrowed.Steps); err != nil {
+		return nil, fmt.Errorf("the plan cannot be narrowed while its steps are under way: %w", err)
+	}
+	return narrowed, nil
+}
+
+// narrow takes the reasons by step ID, and adds to them.
+func narrow(in Input, plan *Plan, dropped []string) *Plan {
+	dropFollowers(in.Fleet, plan.Steps, dropped)
+	for dropIdleHelpers(plan, dropped) {
+		dropFollowers(in.Fleet, plan.Steps, dropped)
+	}
+
+	narrowed := *plan
+	narrowed.Steps, narrowed.Why = nil, slices.Clone(plan.Why)
+	target, started := make(nodeSet, len(in.Nodes)), make(nodeSet, len(in.Nodes))
+	for _, id := range plan.Target {
+		target[id] = true
+	}
+	used, ids := usedSteps(plan.Steps, dropped), make([]int, len(dropped))
+	for _, step := range plan.Steps {
+		switch id, reason := step.Node, dropped[step.ID]; {
+		case used[step.ID]:
+			ids[step.ID] = len(narrowed.Steps) + 1
+			step.ID, step.After = ids[step.ID], slices.Clone(step.After)
+			for i, earlier := range step.After {
+				step.After[i] = ids[earlier]
+			}
+			narrowed.Steps = append(narrowed.Steps, step)
+			started[id] = started[id] || step.Action == Start
+		case step.Action == Start && target[id]:
+			target[id], narrowed.Why[id] = false, Reason{Cause: Blocked, Demand: plan.Why[id].Demand, Detail: reason}
+		case step.Action == Stop && (in.Nodes[id].Power == fleet.On || started[id]):
+			target[id], narrowed.Why[id] = true, Reason{Cause: Stuck, Detail: reason}
+		}
+	}
+	narrowed.Target, narrowed.TargetDraw = target.members(), in.draw(target)
+	// The old bound was for states that meet the demand, and this one may not.
+	narrowed.LowerBound = in.draw(make(nodeSet, len(target)))
+	if plan.Cost != nil {
+		narrowed.Cost = &Cost{Current: plan.Cost.Current, Target: fleet.Money(in.score(target))}
+	}
+	return &narrowed
+}
+
+func dropFollowers(f *fleet.Fleet, steps []Step, dropped []string) {
+	for _, step := range steps {
+		for _, id := range step.After {
+			switch earlier := steps[id-1]; {
+			case dropped[id] == "" || dropped[step.ID] != "":
+			case earlier.Action == Wait:
+				dropped[step.ID] = dropped[id]
+			case earlier.Action == Start:
+				dropped[step.ID] = "it waits for " + f.Nodes[earlier.Node].Name + " to start"
+			default:
+				dropped[step.ID] = "it waits for " + f.Nodes[earlier.Node].Name + " to stop"
+			}
+		}
+	}
+}
+
+// dropIdleHelpers reports whether it found a node that would be started for no step that is left.
+func dropIdleHelpers(plan *Plan, dropped []string) (found bool) {
+	serves := make([]bool, len(dropped))
+	for _, step := range slices.Backward(plan.Steps) {
+		if dropped[step.ID] != "" || step.Action == Wait && !serves[step.ID] {
+			continue
+		}
+		_, stays := slices.BinarySearch(plan.Target, step.Node)
+		isHelper := step.Action == Start && step.Reason.Cause != UnderWay && (!stays || plan.Why[step.Node].Cause == Stuck)
+		if isHelper && !serves[step.ID] {
+			dropped[step.ID], found = "the step that it would help is left out", true
+			continue
+		}
+		for _, id := range step.After {
+			earlier := plan.Steps[id-1]
+			serves[id] = serves[id] || step.Action == Wait || earlier.Action == Wait || earlier.Node != step.Node
+		}
+	}
+	return found
+}
+
+// usedSteps leaves out the waits that nothing waits for any more.
+func usedSteps(steps []Step, dropped []string) []bool {
+	used := make([]bool, len(dropped))
+	for _, step := range slices.Backward(steps) {
+		if used[step.ID] = dropped[step.ID] == "" && (used[step.ID] || step.Action != Wait); used[step.ID] {
+			for _, id := range step.After {
+				used[id] = true
+			}
+		}
+	}
+	return used
+}
