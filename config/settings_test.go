@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
@@ -28,6 +29,39 @@ func TestSettings(t *testing.T) {
 		if site := mustLoad(t, source(t, head+text)); site.Settings != want || len(site.Warnings) > 0 {
 			t.Errorf("%s gives %+v and %v, want %+v", text, site.Settings, site.Warnings, want)
 		}
+	}
+}
+
+func TestSettingsForUnattendedRuns(t *testing.T) {
+	got := mustLoad(t, source(t, head+`settings {
+  max_stops          = 0
+  changes_need_apply = true
+  start_margin       = "5m"
+  default_lease      = "1d"
+  max_lease          = "2w"
+  lease_warning      = "0s"
+  admin_group        = 10
+  state_dir          = "/var/lib/napctl"
+  history_retention  = "30d"
+  co2_grams_per_kwh  = 380.5
+  price_series       = "prices.csv"
+  co2_series         = "co2.csv"
+  currency           = "€"
+}`)).Settings
+	const day = 24 * time.Hour
+	want := config.Settings{
+		MaxStops: new(0), ChangesNeedApply: true, StartMargin: 5 * time.Minute,
+		DefaultLease: day, MaxLease: 14 * day, AdminGroup: "10", StateDir: "/var/lib/napctl", HistoryRetention: 30 * day,
+		CO2PerKWh: 380.5, PriceSeries: "prices.csv", CO2Series: "co2.csv", Currency: "€",
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestDefaultLeaseStaysWithinTheLongest(t *testing.T) {
+	if got := mustLoad(t, source(t, head+`settings { max_lease = "2h" }`)).Settings.DefaultLease; got != 2*time.Hour {
+		t.Errorf("got %v", got)
 	}
 }
 
@@ -65,6 +99,19 @@ func TestSettingsErrors(t *testing.T) {
 		`settings { price_per_kwh = 1e9 }`:   `1:12: Invalid price_per_kwh: price_per_kwh must be less than 1000000000`,
 		`settings { min_saving_watts = -1 }`: `1:12: Invalid min_saving_watts`,
 
+		`settings { max_stops = -1 }`:              `1:12: Invalid max_stops`,
+		`settings { max_stops = "10%" }`:           `1:12: Invalid max_stops`,
+		`settings { changes_need_apply = "yes" }`:  `1:12: Invalid changes_need_apply`,
+		`settings { max_lease = "0s" }`:            `1:12: Invalid max_lease: max_lease must be longer than zero`,
+		`settings { default_lease = 8 }`:           `1:12: Invalid default_lease: default_lease must have a unit`,
+		`settings { admin_group = "a,b" }`:         `1:12: Invalid admin_group`,
+		`settings { admin_group = -1 }`:            `1:12: Invalid admin_group`,
+		`settings { state_dir = "" }`:              `1:12: Invalid state_dir`,
+		`settings { state_dir = "~/state" }`:       `1:12: Invalid state_dir: state_dir must not start with ~`,
+		`settings { history_retention = "6m" }`:    `1:12: Invalid history_retention: history_retention must be at least "1d"`,
+		`settings { co2_grams_per_kwh = "380,5" }`: `1:12: Invalid co2_grams_per_kwh`,
+
+		"settings {\nmax_lease = \"1h\"\ndefault_lease = \"2h\"\n}":  `3:1: Invalid default_lease: default_lease is longer`,
 		"settings {\nminimise = \"cost\"\nprice_per_kwh = null\n}":   `3:1: Missing price_per_kwh`,
 		"settings {\nminimise = \"cost\"\nprice_per_kwh = \"$1\"\n}": `3:1: Invalid price_per_kwh: price_per_kwh must be a number`,
 		"settings {\nminimise = \"cost\"\nprice_per_kWh = 1\n}":      `3:1: Unknown attribute`,

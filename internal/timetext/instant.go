@@ -17,6 +17,9 @@ var (
 	ErrRepeated = errors.New("is a time that the clocks repeat")
 )
 
+// ErrAmbiguousDate is wrapped in the error for a date such as 01/02/2027.
+var ErrAmbiguousDate = errors.New("must have its year first, since the day and the month could be either way round")
+
 var (
 	errNoInstant = errors.New(`must be a date or a time such as "2027-03-28", "2027-03-28 14:30" or "2027-03-28T14:30:00+02:00"`)
 
@@ -41,13 +44,13 @@ func ParseInstant(text string, zone *time.Location) (time.Time, error) {
 	text = strings.ToUpper(singleSpaced(text))
 	match := dateAndClock.FindStringSubmatch(text)
 	if match == nil {
-		date, err := parseDate(text)
+		date, err := ParseDate(text)
 		if err != nil {
 			return time.Time{}, err
 		}
 		return firstInstant(date, zone)
 	}
-	date, err := parseDate(match[1])
+	date, err := ParseDate(match[1])
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -77,15 +80,15 @@ func parseAny(layouts []string, text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// parseDate returns the date's midnight in UTC.
-func parseDate(text string) (time.Time, error) {
+// ParseDate reads a date as ParseInstant does, and returns its midnight in UTC.
+func ParseDate(text string) (time.Time, error) {
+	text = singleSpaced(text)
 	if match := yearLast.FindStringSubmatch(text); match != nil {
 		first, _ := strconv.Atoi(match[1])
 		second, _ := strconv.Atoi(match[2])
 		month, dayOfMonth := min(first, second), max(first, second)
 		if month >= 1 && month != dayOfMonth && dayOfMonth <= 12 {
-			return time.Time{}, fmt.Errorf("must have its year first, since the day and the month could be either way round: write %s-%02d-%02d or %[1]s-%02[3]d-%02[2]d",
-				match[3], second, first)
+			return time.Time{}, fmt.Errorf("%w: write %s-%02d-%02d or %[2]s-%02[4]d-%02[3]d", ErrAmbiguousDate, match[3], second, first)
 		}
 		text = fmt.Sprint(match[3], " ", month, dayOfMonth)
 	}

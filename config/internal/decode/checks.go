@@ -119,7 +119,9 @@ func decodeAddress(v cty.Value, at *site) string {
 
 func decodeURL(v cty.Value, at *site) fleet.Secret {
 	text, _ := asText(v)
-	if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	if strings.TrimSpace(text) != text {
+		at.must("not start or end with a space or a line break. trimspace() drops the line break that ends a file")
+	} else if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		at.must(`be an http or https URL, such as "http://n1:8080/health"`)
 	}
 	return fleet.NewSecret(text)

@@ -1,14 +1,8 @@
 package decode
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	_ "time/tzdata" // The host may have no zones.
-
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/fleet"
@@ -16,11 +10,7 @@ import (
 
 const day = 24 * time.Hour
 
-var (
-	duringSchema = schema{attributes: []string{"days", "from", "to", "timezone", "dates", "except"}}
-	clockType    = &valueType[time.Duration]{decode: decodeClock}
-	zoneType     = &valueType[*time.Location]{decode: decodeZone}
-)
+var duringSchema = schema{attributes: []string{"days", "from", "to", "timezone", "dates", "except"}}
 
 func (l *loader) decodeSchedule(blocks []*syntax.Block) fleet.Schedule {
 	var schedule fleet.Schedule
@@ -65,6 +55,8 @@ func (l *loader) decodeHours(block *syntax.Block, c contents) (from, to time.Dur
 		l.report.Errorf(c.attribute("from").Pos, "Invalid from", `from must be before 24:00. Write "00:00", and name the next day.`)
 	case fromState == set && toState == set && from == to:
 		l.report.Errorf(c.attribute("to").Pos, "Invalid to", "to must differ from from, since that could mean no time or 24 hours. For the whole day, leave both out.")
+	case to == day-time.Minute:
+		l.report.Warnf(c.attribute("to").Pos, "Window closes before midnight", `The window is shut for the last minute of the day. For the end of the day, write "24:00".`)
 	}
 	return from % day, to % day
 }
@@ -98,38 +90,4 @@ func hasOpeningDay(w fleet.Window) bool {
 		}
 	}
 	return false
-}
-
-var clockText = regexp.MustCompile(`^(\d\d?):([0-5]\d)(?::00)?$`)
-
-func decodeClock(v cty.Value, at *site) time.Duration {
-	text, _ := asText(v)
-	if match := clockText.FindStringSubmatch(strings.TrimSpace(text)); match != nil {
-		hours, _ := strconv.Atoi(match[1])
-		minutes, _ := strconv.Atoi(match[2])
-		if clock := time.Duration(hours*60+minutes) * time.Minute; clock <= day {
-			return clock
-		}
-	}
-	at.must(`be a time on the 24-hour clock, such as "08:00" or "18:30"`)
-	return 0
-}
-
-// zoneName leaves out the other files of a host's zoneinfo, such as localtime.
-var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(?:/[\w+-]+)*$`)
-
-func decodeZone(v cty.Value, at *site) *time.Location {
-	name, _ := asText(v)
-	switch strings.ToLower(name) {
-	case "utc":
-		return time.UTC
-	case "local", "localtime":
-		at.must(`not be the host's zone, which differs between machines. Write a name such as "Europe/Berlin"`)
-		return nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil || !zoneName.MatchString(name) {
-		at.must(`be an IANA name such as "Europe/Berlin", "America/New_York" or "UTC". Check its spelling and its capitals`)
-	}
-	return zone
 }

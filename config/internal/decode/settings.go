@@ -146,7 +146,7 @@ func (l *loader) decodeSettingsBlock(block *syntax.Block) Settings {
 }
 
 func (l *loader) decodeLeaseTerms(c contents, s *Settings) {
-	s.MaxLease, _ = constant(l, c.attribute("max_lease"), durationType)
+	s.MaxLease, _ = constant(l, c.attribute("max_lease"), deadlineType)
 	s.LeaseWarning = constantOr(l, c.attribute("lease_warning"), durationType, DefaultLeaseWarning)
 	term := c.attribute("default_lease")
 	s.DefaultLease = constantOr(l, term, deadlineType, min(DefaultLease, cmp.Or(s.MaxLease, DefaultLease)))
