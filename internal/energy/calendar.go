@@ -1,0 +1,101 @@
+package energy
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/napctl/napctl/internal/timetext"
+)
+
+// Interval includes From, and not To.
+type Interval struct{ From, To time.Time }
+
+func (i Interval) empty() bool { return !i.To.After(i.From) }
+
+func (i Interval) within(bounds Interval) Interval {
+	if i.From.Before(bounds.From) {
+		i.From = bounds.From
+	}
+	if i.To.After(bounds.To) {
+		i.To = bounds.To
+	}
+	return i
+}
+
+func (i Interval) including(other Interval) Interval {
+	if other.empty() {
+		return i
+	}
+	if i.empty() {
+		return other
+	}
+	if other.From.Before(i.From) {
+		i.From = other.From
+	}
+	if other.To.After(i.To) {
+		i.To = other.To
+	}
+	return i
+}
+
+// Unit is a kind of calendar period.
+type Unit string
+
+// The units. Weeks are those of ISO 8601, which begin on Monday.
+const (
+	Whole Unit = ""
+	Day   Unit = "day"
+	Week  Unit = "week"
+	Month Unit = "month"
+	Year  Unit = "year"
+)
+
+// Period is as much of a calendar period as a report covers.
+type Period struct {
+	// Name is like 2027-03-28, 2027-W12, 2027-03 or 2027, and empty for a Whole.
+	Name string
+	Interval
+}
+
+func (u Unit) divide(whole Interval, zone *time.Location) []Period {
+	if u == Whole {
+		return []Period{{Interval: whole}}
+	}
+	var periods []Period
+	year, month, day := whole.From.In(zone).Date()
+	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
+	for from := whole.From; from.Before(whole.To); {
+		name, next := u.around(date)
+		if part := (Interval{from, startOfDay(next, zone)}).within(whole); !part.empty() {
+			periods, from = append(periods, Period{name, part}), part.To
+		}
+		date = next
+	}
+	return periods
+}
+
+// around names the period that holds a date, and gives the first date of the next.
+func (u Unit) around(date time.Time) (name string, next time.Time) {
+	switch u {
+	case Year:
+		return date.Format("2006"), date.AddDate(0, 0, 1-date.YearDay()).AddDate(1, 0, 0)
+	case Month:
+		return date.Format("2006-01"), date.AddDate(0, 1, 1-date.Day())
+	case Week:
+		year, week := date.ISOWeek()
+		return fmt.Sprintf("%d-W%02d", year, week), date.AddDate(0, 0, 7-(int(date.Weekday())+6)%7)
+	default:
+		return date.Format(time.DateOnly), date.AddDate(0, 0, 1)
+	}
+}
+
+// startOfDay allows for the zones whose clocks skip midnight or pass it twice,
+// where time.Date may give either side. A date that a zone left out begins with the next.
+func startOfDay(date time.Time, zone *time.Location) time.Time {
+	start, err := timetext.ParseInstant(date.Format(time.DateOnly), zone)
+	if errors.Is(err, timetext.ErrSkipped) {
+		return startOfDay(date.AddDate(0, 0, 1), zone)
+	}
+	return start
+}

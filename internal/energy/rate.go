@@ -1,0 +1,118 @@
+package energy
+
+import (
+	"fmt"
+	"time"
+)
+
+// Tariff says where the rates come from.
+type Tariff struct {
+	// Price is in whole units of Currency, and CO2 in grams.
+	Price, CO2 Source
+	Currency   string
+	// Zone is that of the times in a series that name none.
+	Zone *time.Location
+}
+
+// Source gives an amount for each kWh. Either part may be unset.
+type Source struct {
+	// Flat applies wherever the series has no value.
+	Flat       float64
+	SeriesPath string
+}
+
+// Rates turns energy into money and CO2. The zero value gives energy alone.
+type Rates struct {
+	price, co2 rate
+	currency   string
+}
+
+// Load reads the tariff's series.
+func (t Tariff) Load() (Rates, error) {
+	priceRate, err := t.Price.load(price, t.Zone)
+	if err != nil {
+		return Rates{}, err
+	}
+	co2Rate, err := t.CO2.load(co2, t.Zone)
+	return Rates{priceRate, co2Rate, t.Currency}, err
+}
+
+func (s Source) load(q *quantity, zone *time.Location) (r rate, err error) {
+	if r.flat = s.Flat; s.SeriesPath != "" {
+		r.series, err = readSeries(s.SeriesPath, q, zone)
+	}
+	return r, err
+}
+
+type rate struct {
+	flat   float64
+	series *series
+}
+
+// over returns the rate's curve, which is nil unless the rate is known
+// throughout, and notes on what was assumed for it.
+func (r rate) over(period Interval) (curve, []string) {
+	if r == (rate{}) || period.empty() {
+		return nil, nil
+	}
+	s := r.series
+	if s == nil {
+		return curve{{from: period.From, value: r.flat}}, nil
+	}
+	c, missing, stretched := r.trace(period)
+	if len(missing) > 0 && r.flat == 0 {
+		return nil, []string{fmt.Sprintf("%s is left out, since %s has no value %s. Add the rows, choose another period, or set %s for the rest.",
+			s.gives, s.path, s.describe(missing), s.flatSetting)}
+	}
+	// The mean shows a unit that the file did not state.
+	notes := []string{fmt.Sprintf("%s follows %s, at a mean of %.6g%s per kWh.",
+		s.gives, s.path, c.upTo(period.To)/period.To.Sub(period.From).Hours(), s.unitSuffix)}
+	if s.zoneAssumed {
+		notes = append(notes, fmt.Sprintf("%s has times with no offset, which were read as local time (%s).", s.path, period.From.In(s.zone).Format("MST")))
+	}
+	if len(stretched) > 0 {
+		notes = append(notes, fmt.Sprintf("%s seems to lack rows, so one value lasts %s.", s.path, s.describe(stretched)))
+	}
+	if len(missing) > 0 {
+		notes = append(notes, fmt.Sprintf("%s has no value %s, so %s is used there.", s.path, s.describe(missing), s.flatSetting))
+	}
+	return c, notes
+}
+
+// trace follows the series through a period, and fills what is missing with the flat rate.
+func (r rate) trace(period Interval) (c curve, missing, stretched []Interval) {
+	reached := period.From
+	fillTo := func(t time.Time) {
+		if t.After(reached) {
+			c, missing = c.then(reached, r.flat), append(missing, Interval{reached, t})
+		}
+	}
+	for _, step := range r.series.steps {
+		part := step.within(period)
+		if part.empty() {
+			continue
+		}
+		fillTo(part.From)
+		c, reached = c.then(part.From, step.value), part.To
+		if step.stretched {
+			stretched = append(stretched, step.Interval)
+		}
+	}
+	fillTo(period.To)
+	return c, missing, stretched
+}
+
+func (s *series) describe(intervals []Interval) string {
+	const layout = "2006-01-02 15:04 MST"
+	one := func(i Interval) string {
+		return fmt.Sprintf("from %s to %s", i.From.In(s.zone).Format(layout), i.To.In(s.zone).Format(layout))
+	}
+	switch len(intervals) {
+	case 1:
+		return one(intervals[0])
+	case 2:
+		return one(intervals[0]) + " and " + one(intervals[1])
+	default:
+		return fmt.Sprintf("%s and in %d later stretches", one(intervals[0]), len(intervals)-1)
+	}
+}

@@ -1,0 +1,128 @@
+package energy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// maxRows bounds the memory of a report by period and by tag.
+const maxRows = 500_000
+
+// Input says what to report on.
+type Input struct {
+	Nodes []Node
+	// Asked is cut to the time from the nodes' first change on.
+	Asked Interval
+	Rates Rates
+	Every Unit
+	ByTag bool
+	Zone  *time.Location
+}
+
+// Node is a node with its past. Its power is unknown before its first change.
+type Node struct {
+	*fleet.Node
+	// Changes are in order of time, and may repeat the power before.
+	Changes []Change
+}
+
+// Change gives a node's power from an instant on.
+type Change struct {
+	Time  time.Time
+	Power fleet.Power
+}
+
+// Report is what nodes used, and what they saved against being always on.
+type Report struct {
+	Basis
+	// Total is of all nodes, for all of the time that is covered.
+	Total Row
+	// Rows holds each period in turn, or the one whole: with ByTag a row for
+	// each tag and one for any untagged nodes, and then always one for All.
+	// There are none if no node has a record in the time asked for.
+	Rows []Row
+}
+
+// Group is a kind of set of nodes.
+type Group string
+
+// The groups.
+const (
+	All      Group = "all"
+	Tagged   Group = "tag"
+	Untagged Group = "untagged"
+)
+
+// Row is the figures of one group in one period.
+type Row struct {
+	Period
+	Group Group
+	Tag   string
+	Nodes int
+	Figures
+}
+
+// Figures is what some nodes did in some time.
+type Figures struct {
+	// Neither has anything for the time in which a node's power is unknown.
+	Used, Saved Amount
+	// These are summed over the nodes.
+	HoursOn, HoursOff, HoursUnknown float64
+}
+
+func (f Figures) plus(g Figures) Figures {
+	return Figures{f.Used.plus(g.Used), f.Saved.plus(g.Saved), f.HoursOn + g.HoursOn, f.HoursOff + g.HoursOff, f.HoursUnknown + g.HoursUnknown}
+}
+
+// AlwaysOn is what the nodes would have used had they never been off.
+func (f Figures) AlwaysOn() Amount { return f.Used.plus(f.Saved) }
+
+// NewReport takes time in proportion to the changes, the rows and the length of
+// the series, and never to a product of them.
+func NewReport(in Input) (*Report, error) {
+	var covered Interval
+	for _, node := range in.Nodes {
+		if len(node.Changes) > 0 {
+			covered = covered.including(Interval{node.Changes[0].Time, in.Asked.To}.within(in.Asked))
+		}
+	}
+	m, basis := in.Rates.meter(covered, slices.ContainsFunc(in.Nodes, func(n Node) bool { return n.CostPerHour > 0 }))
+	report := &Report{Basis: basis, Total: Row{Period: Period{Interval: covered}, Group: All}}
+	if covered.empty() {
+		return report, nil
+	}
+	periods := in.Every.divide(covered, in.Zone)
+	if rows := len(periods) * in.countGroups(); rows > maxRows {
+		return nil, fmt.Errorf("the report would have %d rows, and the limit is %d: choose longer periods or a shorter time", rows, maxRows)
+	}
+	b := newBooks(m, periods)
+	for _, node := range in.Nodes {
+		b.enter(node, b.accountsOf(node, in.ByTag), covered)
+	}
+	report.Rows = b.rows()
+	for _, row := range report.Rows {
+		if total := &report.Total; row.Group == All {
+			total.Nodes, total.Figures = row.Nodes, total.plus(row.Figures)
+		}
+	}
+	return report, nil
+}
+
+func (in Input) countGroups() int {
+	if !in.ByTag {
+		return 1
+	}
+	tags, untagged := map[string]bool{}, 0
+	for _, node := range in.Nodes {
+		for _, tag := range node.Tags {
+			tags[tag] = true
+		}
+		if len(node.Tags) == 0 {
+			untagged = 1
+		}
+	}
+	return 1 + len(tags) + untagged
+}

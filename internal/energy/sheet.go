@@ -1,0 +1,78 @@
+package energy
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/napctl/napctl/internal/table"
+)
+
+// sheet is a series file whose cells are still text.
+type sheet struct {
+	*table.Table
+	// title is the text above the header, in lower case. It may name a unit or a zone.
+	title      string
+	headerLine int
+	semicolons bool
+}
+
+func newSheet(text string) (*sheet, error) {
+	t, err := table.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(t.Rows) == 0 || len(t.Columns) < 2 {
+		return nil, errors.New("a series needs a header, and below it rows with a time and a value, as in 2027-03-28T14:00Z,0.25")
+	}
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
+	header := t.Rows[0].Line - 1
+	lines := strings.SplitN(text, "\n", header+1)
+	for header > 1 && strings.Trim(lines[header-1], ",;\"\t\r ") == "" {
+		header--
+	}
+	return &sheet{t, strings.ToLower(strings.Join(lines[:header-1], "\n")), header, strings.Contains(lines[header-1], ";")}, nil
+}
+
+func faultAt(line int, format string, args ...any) error {
+	return &table.Error{Line: line, Problem: fmt.Sprintf(format, args...)}
+}
+
+func isBlank(cell string) bool {
+	return slices.Contains([]string{"", "-", "n/a", "#n/a", "na", "n/e", "nan", "null"}, strings.ToLower(cell))
+}
+
+// where returns the columns that pass a test.
+func (s *sheet) where(test func(column int) bool) []int {
+	var found []int
+	for column := range s.Columns {
+		if test(column) {
+			found = append(found, column)
+		}
+	}
+	return found
+}
+
+// holds reports whether any cell of a column passes a test. A bad cell must
+// not hide its column, or another would be read in its place.
+func (s *sheet) holds(column int, test func(cell string) bool) bool {
+	return slices.ContainsFunc(s.Rows, func(row table.Row) bool { return test(row.Cells[column]) })
+}
+
+// cellsUnder returns the distinct cells, in lower case, of the columns whose names match.
+func (s *sheet) cellsUnder(names *regexp.Regexp) []string {
+	var cells []string
+	for _, column := range s.where(func(c int) bool { return names.MatchString(s.Columns[c]) }) {
+		for _, row := range s.Rows {
+			if cell := row.Cells[column]; cell != "" {
+				cells = append(cells, strings.ToLower(cell))
+			}
+		}
+	}
+	slices.Sort(cells)
+	return slices.Compact(cells)
+}
