@@ -29,7 +29,7 @@ func makeChanges(tx *sql.Tx, changes []Change) error {
 	}
 	var entries []Entry
 	for _, change := range changes {
-		if change.Entry != nil {
+		if change.Entry != nil && change.Entry.Action != "" {
 			entries = append(entries, *change.Entry)
 		}
 	}

@@ -99,7 +99,9 @@ type Change struct {
 	Node string
 	// Edit is given the stored record. It may be called more than once. A record
 	// that it leaves zero is removed.
-	Edit  func(*Record)
+	Edit func(*Record)
+	// Entry is read once every Edit has run, so that one may fill it in. Without
+	// an Action it is left out.
 	Entry *Entry
 }
 

@@ -1,12 +1,16 @@
 package executor
 
 import (
+	"errors"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
+
+// ErrVetoed is what a Send is answered with, wrapped, if the driver held the command back.
+var ErrVetoed = errors.New("withheld")
 
 // Command is something for the driver to do. It must give Handle exactly one
 // Reply for each. A node never has two commands outstanding.

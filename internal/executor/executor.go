@@ -18,6 +18,11 @@ type Config struct {
 	Pace
 	// Poll is the shortest time between two reads of a device, by provider kind.
 	Poll map[string]time.Duration
+	// Cut lists the nodes whose stop is a cut, with no shutdown first.
+	Cut map[fleet.NodeID]bool
+	// Deadline, if set, makes this an emergency: the steps share the time until
+	// then, and one that fails holds up no other.
+	Deadline time.Time
 }
 
 // Executor runs steps. It keeps each node's status up to date as they go, so
@@ -31,6 +36,8 @@ type Executor struct {
 	sleepers pqueue.Queue[int64, *task]
 	commands []Command
 	now      time.Time
+	// shares is, in an emergency, the part of the time left that each step may take, by step ID.
+	shares []float64
 
 	// hasUnmet says that the present plan leaves a demand unmet.
 	hasUnmet bool
@@ -68,8 +75,12 @@ func (e *Executor) Load(plan *planner.Plan) {
 	}
 	for _, id := range plan.Abandoned {
 		if e.tasks[id] == nil {
-			e.Nodes[id].Power, e.Nodes[id].Note = fleet.Unknown, "its stop was interrupted"
+			e.Nodes[id].Power, e.Nodes[id].Phase = fleet.Unknown, planner.Steady
+			e.Nodes[id].Note = "a step was interrupted"
 		}
+	}
+	if e.isEmergency() {
+		e.shares = timeShares(e.Fleet, plan.Steps)
 	}
 	e.schedule.load(plan.Steps, func(step planner.Step) bool {
 		t := e.tasks[step.Node]
@@ -84,6 +95,9 @@ func (e *Executor) Load(plan *planner.Plan) {
 // NeedsPlan reports whether a step has gone otherwise than planned. No step
 // begins until the next Load.
 func (e *Executor) NeedsPlan() bool { return e.stale && !e.draining }
+
+// Reconsider asks for a new plan, because what is wanted has changed.
+func (e *Executor) Reconsider() { e.stale = true }
 
 // Drain sends no further start or stop, and lets those that were sent run to their end.
 func (e *Executor) Drain() { e.draining = true }
@@ -148,12 +162,17 @@ func (e *Executor) settle(t *task, report Report) {
 	id := t.step.Node
 	delete(e.tasks, id)
 	e.schedule.release(e.now, t.step)
-	if report.Outcome == Done && t.step.ID != 0 {
+	if (report.Outcome == Done || e.isEmergency()) && t.step.ID != 0 {
 		e.schedule.succeed(t.step.ID)
 	} else {
 		e.stale = true
 	}
+	e.noteEnd(t, report)
+	e.stale = e.stale && !e.isEmergency()
+}
 
+func (e *Executor) noteEnd(t *task, report Report) {
+	id := t.step.Node
 	status := &e.Nodes[id]
 	if report.Cause != nil {
 		status.Note = report.Cause.Error()
@@ -163,7 +182,7 @@ func (e *Executor) settle(t *task, report Report) {
 		*status = planner.Status{Power: fleet.On, Adopted: status.Adopted || t.adopts, Held: status.Held}
 		// A node that was running all along may be somebody else's, or be needed by
 		// one that cannot be read. The plan did not know, and may mean to stop it.
-		e.stale = e.stale || !t.adopts
+		e.stale = e.stale || !t.adopts && report.Phase != planner.Starting
 	case report.Outcome == Done:
 		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: status.Held}
 		status.BackedOff = report.Phase == planner.Unready
@@ -171,13 +190,13 @@ func (e *Executor) settle(t *task, report Report) {
 		e.stale = e.stale || t.inherited && e.hasUnmet
 	case errors.Is(report.Cause, errWithdrawn):
 	case report.Outcome == Skipped:
-		status.Busy = true
+		status.Busy = !starting
 	case starting && report.Seen == fleet.Off:
 		// A command that was taken may still have its effect.
-		status.BackedOff, status.MayBeRunning = true, t.accepted
+		status.Power, status.Phase, status.BackedOff, status.MayBeRunning = fleet.Off, planner.Steady, true, t.accepted
 	case starting && report.Seen == fleet.On && errors.Is(report.Cause, errTimeout):
 		status.Power, status.Phase, status.Adopted = fleet.On, planner.Unready, status.Adopted || t.adopts
 	default:
-		status.Power = fleet.Unknown
+		status.Power, status.Phase = fleet.Unknown, planner.Steady
 	}
 }

@@ -42,7 +42,9 @@ type task struct {
 	began time.Time
 	// The wait that is going on began at since and must end by deadline.
 	since, deadline time.Time
-	failedReads     int
+	// cutoff is when the step's share of an emergency ends.
+	cutoff      time.Time
+	failedReads int
 
 	seen providers.State
 	// trouble is the latest error that the step put up with.
@@ -59,11 +61,18 @@ func (e *Executor) begin(step planner.Step) {
 	t := &task{Executor: e, step: step, node: &e.Fleet.Nodes[step.Node], began: e.now}
 	t.inherited = e.Nodes[step.Node].Phase == planner.Stopping
 	e.tasks[step.Node] = t
-	t.waitAtMost(t.node.Timeout)
+	if t.waitAtMost(t.node.Timeout); e.isEmergency() {
+		t.takeShare()
+	}
 	t.lookFirst()
 }
 
-func (t *task) waitAtMost(d time.Duration) { t.since, t.deadline = t.now, t.now.Add(d) }
+func (t *task) waitAtMost(d time.Duration) {
+	if t.isEmergency() {
+		d = min(d, max(t.cutoff.Sub(t.now), leastShare))
+	}
+	t.since, t.deadline = t.now, t.now.Add(d)
+}
 
 func (t *task) isLate() bool { return !t.now.Before(t.deadline) }
 
@@ -75,7 +84,11 @@ func (t *task) issue(command Command, then func(Reply)) {
 // probe issues a command that changes nothing. One begun near the deadline is
 // let finish, so that a step is never failed on a reading that was cut short.
 func (t *task) probe(kind CommandKind, then func(Reply)) {
-	t.issue(Command{Kind: kind, Deadline: t.deadline.Add(lastLook)}, then)
+	grace := lastLook
+	if t.isEmergency() {
+		grace = leastShare
+	}
+	t.issue(Command{Kind: kind, Deadline: t.deadline.Add(grace)}, then)
 }
 
 func (t *task) read(then func(providers.State, error)) {
@@ -118,6 +131,8 @@ func (t *task) lookFirst() {
 		switch {
 		case t.isWithdrawn():
 			t.withdraw()
+		case err != nil && t.isEmergency() && t.step.Action == planner.Stop:
+			t.stop(providers.Unknown)
 		case err != nil:
 			// A BMC whose power has just come back takes a while to answer.
 			if t.failedReads++; t.isLate() || t.failedReads >= firstReadTries && !t.wasUnpowered(t.step.Node) {
@@ -198,16 +213,26 @@ func (t *task) withdraw() {
 	}
 }
 
+// veto ends a step whose command the driver held back.
+func (t *task) veto(cause error) {
+	if t.forced || t.Nodes[t.step.Node].Phase != planner.Steady && t.Nodes[t.step.Node].Phase != planner.Unready {
+		// An earlier command may yet have its effect.
+		t.end(Failed, cause)
+	} else {
+		t.end(Skipped, cause)
+	}
+}
+
 func (t *task) sendStop(state providers.State) {
 	operation := fleet.Cut
 	t.waitAtMost(t.node.Timeout)
-	if t.node.Devices[0].Offers(fleet.Shutdown) {
+	if t.node.Devices[0].Offers(fleet.Shutdown) && !t.Cut[t.step.Node] {
 		operation = fleet.Shutdown
 		if t.mayForce() {
 			t.waitAtMost(t.node.ForceAfter)
 		}
 	}
-	if state == providers.Stopping {
+	if state == providers.Stopping && !t.Cut[t.step.Node] {
 		t.confirm()
 	} else {
 		t.send(operation)
@@ -216,9 +241,13 @@ func (t *task) sendStop(state providers.State) {
 
 // mayForce reports whether a graceful stop that takes too long ends in a cut.
 func (t *task) mayForce() bool {
-	device := t.node.Devices[0]
-	return t.step.Action == planner.Stop && t.node.ForceAfter > 0 && !t.forced &&
-		device.Offers(fleet.Shutdown) && device.Offers(fleet.Cut)
+	return t.step.Action == planner.Stop && !t.forced && !t.Cut[t.step.Node] && MayForce(t.node)
+}
+
+// MayForce reports whether the node's shutdown is followed by a cut once force_after has passed.
+func MayForce(node *fleet.Node) bool {
+	return node.ForceAfter > 0 && len(node.Devices) > 0 &&
+		node.Devices[0].Offers(fleet.Shutdown) && node.Devices[0].Offers(fleet.Cut)
 }
 
 func (t *task) force() {
@@ -231,6 +260,10 @@ func (t *task) force() {
 
 func (t *task) send(operation fleet.Operation) {
 	t.issue(Command{Kind: Send, Operation: operation, Deadline: t.deadline}, func(reply Reply) {
+		if errors.Is(reply.Err, ErrVetoed) {
+			t.veto(reply.Err)
+			return
+		}
 		if t.trouble = reply.Err; reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate() {
 			t.accepted = true
 			t.confirm()
@@ -270,7 +303,7 @@ func (t *task) judge(state providers.State, err error) {
 	case !t.isLate():
 		t.pauseForDevice(t.confirm)
 	// Doubt cuts nothing: the device has to say that it is still running.
-	case t.mayForce() && err == nil && !t.isWithdrawn():
+	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter:
 		t.force()
 	case t.trouble != nil:
 		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.trouble))
