@@ -15,9 +15,9 @@ const module = "github.com/napctl/napctl/"
 var layers = [][]string{
 	{"fleet"},
 	{"config", "planner", "providers", "state"},
-	{"internal/executor", "internal/reformat"},
+	{"internal/executor", "internal/notify", "internal/reformat"},
 	{"internal/reconcile"},
-	{"internal/views"},
+	{"internal/planfile", "internal/views"},
 	{"internal/cli"},
 	{"cmd"},
 }

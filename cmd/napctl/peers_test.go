@@ -220,7 +220,7 @@ func TestIgnoredSoftOffIsCutAfterForceAfter(t *testing.T) {
 	s := bmcSite(t, bmc, bmc.Address, `force_after = "2s"`)
 	s.run(0, "adopt server")
 	began := time.Now()
-	s.run(0, "apply --auto-approve").wantText("force_after has passed; cutting power")
+	s.run(0, "apply --auto-approve --allow forced_cut").wantText("force_after has passed; cutting power")
 	wantEqual(t, "the commands", commandsOf(bmc), []string{"shutdown", "cut"})
 	if waited := bmc.Commands()[1].At.Sub(began); waited < 2*time.Second {
 		t.Errorf("the cut came after %s", waited)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/web"
 )
 
 // For a check that sets none: no attempt may go on for ever.
@@ -38,8 +39,22 @@ func connect(ctx context.Context, address string) error {
 	var dialer net.Dialer
 	conn, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
-		return fmt.Errorf("cannot connect to %s: %w", address, reason(ctx, err))
+		return fmt.Errorf("cannot connect to %s: %w", address, web.Reason(ctx, err))
 	}
 	_ = conn.Close() // It has passed, however the connection ends.
 	return nil
+}
+
+// fetch uses no proxy, so that the answer is the node's own, now.
+func fetch(ctx context.Context, dir string, c fleet.Check) error {
+	switch got, err := web.Send(ctx, web.Request{URL: c.URL, CAFile: c.CAFile, Dir: dir}); {
+	case err != nil:
+		return err
+	case c.Status != 0 && got != c.Status:
+		return fmt.Errorf("the HTTP status is %d, not %d", got, c.Status)
+	case c.Status == 0 && got/100 != 2:
+		return fmt.Errorf("the HTTP status is %d, not 2xx", got)
+	default:
+		return nil
+	}
 }

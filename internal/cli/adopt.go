@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"context"
 
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/spf13/cobra"
@@ -15,35 +15,24 @@ func (a *app) adoptCommand() *cobra.Command {
 			"Adopt hands them over. It switches nothing.",
 		Example: "  napctl adopt 'worker[001-020]'\n  napctl adopt --all\n  napctl adopt --undo worker007",
 	}
-	flags := a.withVariables(command)
+	flags := a.withStateOnly(command)
 	all := command.Flags().Bool("all", false, "every node of the configuration")
 	undo := command.Flags().Bool("undo", false, "take the nodes back")
 	command.ValidArgsFunction = flags.completeNodes
-	command.RunE = func(command *cobra.Command, lists []string) error {
-		if *all == (len(lists) > 0) {
-			return errors.New("name the nodes, as in `napctl adopt 'worker[001-020]'`, or give --all, but not both")
-		}
-		loaded, err := flags.load()
-		if err != nil {
-			return err
-		}
-		ids, err := reconcile.FindNodes(loaded.Fleet, lists...)
+	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+		ids, err := reconcile.FindNodes(site.Fleet, lists...)
 		if err != nil {
 			return err
 		}
 		if *all {
-			ids = reconcile.AllNodes(loaded.Fleet)
+			ids = reconcile.AllNodes(site.Fleet)
 		}
-		site, err := flags.open(command.Context(), loaded)
+		changed, err := site.Adopt(ctx, ids, !*undo)
 		if err != nil {
 			return err
 		}
-		defer site.Close()
-		changed, err := site.Adopt(command.Context(), ids, !*undo)
-		if err != nil {
-			return err
-		}
-		return a.view().Adopted(loaded.Fleet, changed, !*undo)
-	}
+		return a.view().Adopted(site.Fleet, changed, !*undo)
+	})
 	return command
 }

@@ -1,167 +1,128 @@
 package cli
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/term"
+	"github.com/napctl/napctl/internal/planfile"
 	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
 	"github.com/spf13/cobra"
 )
 
-type applyFlags struct {
-	*siteFlags
-	autoApprove bool
-	lockTimeout time.Duration
-}
-
 func (a *app) applyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "apply",
+		Use:   "apply [FILE]",
 		Short: "Plan, ask for approval, and switch the nodes",
-		Long: "Apply makes a plan, asks for approval, and carries it out.\n\n" +
+		Long: "Apply makes a plan, asks for approval, and carries it out. Given a saved plan, it checks\n" +
+			"that against the site as it is now, and carries it out without asking.\n\n" +
 			"The first Ctrl-C begins no more steps and waits for those under way. The second leaves at once.",
-		Example: "  napctl apply\n  napctl apply --all-off --auto-approve",
-		Args:    noArgs,
+		Example: "  napctl apply\n  napctl apply tonight.plan\n  napctl apply --all-off --emergency --deadline 5m",
 	}
-	flags := &applyFlags{siteFlags: a.withVariables(command).withRetry(command).withRequest(command)}
-	command.Flags().BoolVar(&flags.autoApprove, "auto-approve", false, "do not ask for approval")
-	command.Flags().DurationVar(&flags.lockTimeout, "lock-timeout", 0, "wait up to `DURATION` for another run to end")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		outliveOutput()
-		if flags.lockTimeout < 0 {
-			return errors.New("--lock-timeout cannot be negative")
+	f, flags, within := a.withApproval(command), command.Flags(), 5*time.Minute
+	f.asked.withDemand()
+	emergency := flags.Bool("emergency", false, "with --all-off, take over from any other run, and stop busy, held and unknown nodes too")
+	flags.Var((*durationFlag)(&within), "deadline", "have an emergency over within `DURATION`")
+	command.Args = func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) > 1:
+			return errors.New("napctl apply takes one saved plan at most; see `napctl apply --help`")
+		case *emergency && !f.asked.AllOff:
+			return errors.New("--emergency is for --all-off; give both")
+		case flags.Changed("deadline") && !*emergency:
+			return errors.New("--deadline is for --emergency; give both")
 		}
-		loaded, err := flags.load()
-		if err != nil {
-			return err
+		for _, name := range []string{"all-off", "all-on", "target", "effort"} {
+			if len(args) > 0 && flags.Changed(name) {
+				return fmt.Errorf("--%s cannot change a saved plan; give it to `napctl plan --out`", name)
+			}
 		}
-		site, err := flags.open(command.Context(), loaded)
-		if err != nil {
-			return err
-		}
-		defer site.Close()
-		return flags.apply(command.Context(), site)
+		return refuseTogether(flags, "emergency", "target")
 	}
+	began := time.Now()
+	command.RunE = f.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+		request, err := f.asked.request(site.Fleet)
+		switch {
+		case err != nil:
+			return err
+		case len(args) > 0:
+			return f.applySaved(ctx, site, args[0])
+		case *emergency:
+			request.Deadline = began.Add(within)
+			return f.applyEmergency(ctx, site, request)
+		default:
+			return f.planAndApply(ctx, site, request)
+		}
+	})
 	return command
 }
 
-func (f *applyFlags) apply(ctx context.Context, site *reconcile.Site) error {
+func (f *runFlags) applySaved(ctx context.Context, site *reconcile.Site, path string) error {
+	saved, err := planfile.Read(f.typed(path))
+	if errors.Is(err, os.ErrNotExist) {
+		// It is not repeated, since it may be half of a mistyped --var that holds a password.
+		return errors.New("the argument names no file; napctl apply takes a plan that `napctl plan --out` saved")
+	} else if err != nil {
+		return err
+	}
+	refuse := func(err error) error {
+		return fmt.Errorf("%s is refused: %w. Nothing was switched; plan again", path, err)
+	}
+	if err := site.CheckSaved(ctx, saved.Saved); err != nil {
+		return refuse(err)
+	}
 	run, err := f.lock(ctx, site)
 	if err != nil {
 		return err
 	}
-	defer func() { run.Unlock() }()
+	defer run.Unlock()
 	observation, err := site.Observe(ctx)
 	if err != nil {
 		return err
 	}
-	proposal, err := reconcile.Propose(site.Site, observation, f.request)
+	saved.Host, saved.Allow, saved.Parallelism = f.asked.Host, f.asked.Allow, cmp.Or(f.asked.Parallelism, saved.Parallelism)
+	proposal, err := saved.Refresh(site.Site, observation)
 	if err != nil {
-		return err
+		return refuse(fmt.Errorf("the fleet or the demand has changed since the plan was made: %w", err))
 	}
-	if f.autoApprove || len(proposal.Steps) == 0 {
-		if !f.json {
-			_ = f.view().Plan(proposal, f.loadTook) // Nobody has to see it.
-		}
-		return f.carryOut(ctx, run, proposal)
-	}
-
-	// No lock is held at a prompt, so the fleet may change before the answer comes.
-	run.Unlock()
-	if err := f.ask(ctx, proposal); err != nil {
-		return err
-	}
-	relocked, err := f.lock(ctx, site)
-	if err != nil {
-		return err
-	}
-	run = relocked
-	if observation, err = site.Observe(ctx); err != nil {
-		return err
-	}
-	if proposal, err = proposal.Refresh(site.Site, observation); err != nil {
-		return fmt.Errorf("the fleet has changed since the plan was made: %w. Nothing was switched; apply again", err)
-	}
+	f.announce(proposal)
 	return f.carryOut(ctx, run, proposal)
 }
 
-func (f *applyFlags) lock(ctx context.Context, site *reconcile.Site) (*reconcile.Run, error) {
-	const command = "napctl apply"
-	run, err := site.Lock(ctx, command, 0)
-	if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked && f.lockTimeout > 0 {
-		views.Notice(f.stderr(), fmt.Sprintf("Waiting up to %s for the lock, which is held by %s.", f.lockTimeout, locked.Holder))
-		run, err = site.Lock(ctx, command, f.lockTimeout)
-	}
-	if _, isLocked := errors.AsType[*state.LockedError](err); isLocked {
-		return nil, fmt.Errorf("%w. Nothing was switched; --lock-timeout waits for it", err)
-	}
-	return run, err
-}
-
-func (f *applyFlags) ask(ctx context.Context, proposal *reconcile.Proposal) error {
-	view := f.view()
-	if f.json {
-		view = views.Text{Out: f.stderr(), Full: f.full}
-	}
-	if err := view.Plan(proposal, f.loadTook); err != nil {
-		return err
-	}
-	fmt.Fprint(os.Stderr, "\nSwitch these nodes? Only \"yes\" approves: ")
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is not "yes".
-		answers <- answer
-	}()
-	select {
-	case answer := <-answers:
-		if !term.IsTerminal(os.Stdin.Fd()) || !strings.HasSuffix(answer, "\n") {
-			fmt.Fprintln(os.Stderr)
+// applyEmergency asks only a person at a terminal, since a UPS hook cannot answer.
+func (f *runFlags) applyEmergency(ctx context.Context, site *reconcile.Site, request reconcile.Request) error {
+	propose := func() (*reconcile.Proposal, error) {
+		observation, err := site.ObserveBy(ctx, request.Deadline)
+		if err != nil {
+			return nil, err
 		}
-		if answer == "" {
-			return errors.New("no answer came, so nothing was switched; use --auto-approve where nobody can answer")
-		}
-		if strings.TrimSpace(answer) != "yes" {
-			return errors.New("not approved, so nothing was switched")
-		}
-		return nil
-	case <-ctx.Done():
-		fmt.Fprintln(os.Stderr)
-		return ctx.Err()
+		return reconcile.Propose(site.Site, observation, request)
 	}
-}
-
-func (f *applyFlags) progress(proposal *reconcile.Proposal) *views.Progress {
-	if len(proposal.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" {
-		fmt.Fprintln(os.Stderr)
-		return views.NewLive(os.Stderr, f.colours(os.Stderr), proposal.Input.Fleet)
+	asks := !f.autoApprove && term.IsTerminal(os.Stdin.Fd())
+	if asks {
+		proposal, err := propose()
+		if err != nil {
+			return err
+		}
+		if err := f.ask(ctx, proposal); err != nil {
+			return err
+		}
 	}
-	return views.NewLog(f.stderr(), proposal.Input.Fleet)
-}
-
-func (f *applyFlags) carryOut(ctx context.Context, run *reconcile.Run, proposal *reconcile.Proposal) error {
-	progress := f.progress(proposal)
-	f.signals.switching.Store(true)
-	result, err := run.Apply(ctx, f.signals.drain, proposal, progress)
-	// A reader that has stalled must not keep other runs out.
-	run.Unlock()
-	progress.Close()
+	run, err := site.TakeOver(ctx, request.Deadline)
 	if err != nil {
 		return err
 	}
-	// From here on exit code 1 would be untrue, since it promises that nothing was switched.
-	if err := errors.Join(result.Err, f.view().Applied(proposal, result, f.loadTook)); err != nil {
-		views.Error(f.stderr(), err)
+	defer run.Unlock()
+	proposal, err := propose()
+	if err != nil {
+		return err
 	}
-	if !result.IsComplete() {
-		return exitIncomplete
+	if !asks {
+		f.announce(proposal)
 	}
-	return nil
+	return f.carryOut(ctx, run, proposal)
 }

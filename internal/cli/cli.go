@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -33,6 +32,8 @@ type app struct {
 	noColor bool
 	full    bool
 	signals *signals
+	// startedIn is set once NAPCTL_DIR has been entered.
+	startedIn string
 }
 
 // Main runs the command in os.Args, and returns its exit code.
@@ -42,13 +43,9 @@ func Main() int {
 	root.SetArgs(withDoubleDashes(root, os.Args[1:]))
 	err := root.ExecuteContext(a.signals.ctx)
 
-	var (
-		code        exit
-		diagnostics config.Diagnostics
-	)
+	var diagnostics config.Diagnostics
 	switch {
-	case err == nil, errors.As(err, &code):
-		return int(code)
+	case err == nil, errors.As(err, new(exit)):
 	case errors.As(err, &diagnostics):
 		views.Diagnostics(a.stderr(), diagnostics)
 	case errors.Is(err, context.Canceled):
@@ -56,7 +53,14 @@ func Main() int {
 	default:
 		views.Error(a.stderr(), err)
 	}
-	return int(exitError)
+	return int(exitCode(err))
+}
+
+func exitCode(err error) exit {
+	if code, isCode := errors.AsType[exit](err); isCode || err == nil {
+		return code
+	}
+	return exitError
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -72,7 +76,7 @@ func (a *app) rootCommand() *cobra.Command {
 			if err := refuseEmptyValues(command); err != nil {
 				return err
 			}
-			return a.enterDir()
+			return errors.Join(ensurePath(), a.enterDir())
 		},
 	}
 	version := root.Flags().BoolP("version", "v", false, "show the version")
@@ -84,7 +88,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(explainFlagError)
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.dir, "chdir", "C", "", "run as if started in `DIR`")
+	flags.StringVarP(&a.dir, "chdir", "C", "", "run as if started in `DIR` (default: $NAPCTL_DIR)")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	flags.BoolVar(&a.noColor, "no-color", false, "print no colour, as NO_COLOR does")
 	flags.BoolVar(&a.full, "full", false, "do not shorten long lists of nodes")
@@ -94,9 +98,13 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand()}},
-		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand()}},
-		{"Maintenance:", []*cobra.Command{a.adoptCommand()}},
+		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.showCommand(), a.reconcileCommand()}},
+		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand()}},
+		{"Using machines:", []*cobra.Command{a.requestCommand(), a.releaseCommand()}},
+		{"Maintenance:", []*cobra.Command{
+			a.adoptCommand(), a.holdCommand(), a.unholdCommand(), a.stopCommand(), a.restartCommand(), a.markCommand(),
+			a.pauseCommand(), a.unpauseCommand(), a.stateCommand(),
+		}},
 		{"Setting up:", []*cobra.Command{a.validateCommand(), a.fmtCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
@@ -109,16 +117,6 @@ func (a *app) rootCommand() *cobra.Command {
 	root.SetHelpCommandGroupID("Setting up:")
 	tightenBuiltIns(root)
 	return root
-}
-
-func (a *app) enterDir() error {
-	if a.dir == "" {
-		return nil
-	}
-	if err := os.Chdir(a.dir); err != nil {
-		return fmt.Errorf("cannot enter the directory %s: %w", a.dir, errors.Unwrap(err))
-	}
-	return nil
 }
 
 // colours returns the colour and emphasis that f can show, and may.

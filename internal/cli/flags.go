@@ -18,8 +18,8 @@ func withDoubleDashes(root *cobra.Command, args []string) []string {
 	note := func(flag *pflag.Flag) { takesValue[flag.Name] = flag.NoOptDefVal == "" }
 	root.PersistentFlags().VisitAll(note)
 	root.Flags().VisitAll(note)
-	for _, command := range root.Commands() {
-		command.Flags().VisitAll(note)
+	for open := root.Commands(); len(open) > 0; open = slices.Concat(open[1:], open[0].Commands()) {
+		open[0].Flags().VisitAll(note)
 	}
 	args = slices.Clone(args)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
@@ -106,6 +106,35 @@ func tightenBuiltIns(root *cobra.Command) {
 			}
 		}
 	}
+}
+
+// refuseTogether refuses a flag that is given with any of some others.
+func refuseTogether(flags *pflag.FlagSet, name string, others ...string) error {
+	if i := slices.IndexFunc(others, flags.Changed); i >= 0 && flags.Changed(name) {
+		return fmt.Errorf("--%s and --%s cannot be used together", name, others[i])
+	}
+	return nil
+}
+
+func oneFile(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("name one file, as in `%s FILE`", command.CommandPath())
+	}
+	return nil
+}
+
+func someNodes(command *cobra.Command, lists []string) error {
+	if len(lists) == 0 {
+		return fmt.Errorf("name the nodes, as in `%s 'worker[001-020]'`", command.CommandPath())
+	}
+	return nil
+}
+
+func nodesOrAll(command *cobra.Command, lists []string, all bool) error {
+	if all == (len(lists) > 0) {
+		return fmt.Errorf("name the nodes, as in `%s 'worker[001-020]'`, or give --all, but not both", command.CommandPath())
+	}
+	return nil
 }
 
 // noArgs does not repeat the argument, which may be half of a mistyped --var that holds a password.

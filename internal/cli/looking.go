@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
@@ -13,11 +14,20 @@ func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "status [HOSTLIST...]",
 		Short:   "Read the devices, and show each node's power",
-		Example: "  napctl status\n  napctl status 'worker[001-020]' --json",
+		Example: "  napctl status\n  napctl status 'worker[001-020]' --json\n  napctl status --cached --leased",
 	}
 	flags := a.withVariables(command).withRetry(command)
+	var selection reconcile.Selection
+	command.Flags().StringSliceVar(&selection.States, "state", nil, "only nodes in a `STATE`: "+strings.Join(reconcile.NodeStates(), ", "))
+	command.Flags().BoolVar(&selection.Leased, "leased", false, "only leased nodes")
+	command.Flags().IntVar(&selection.Lease, "lease", 0, "only the nodes of the lease `ID`")
+	command.Flags().StringVar(&selection.User, "user", "", "only nodes that `USER` has leased or holds")
+	command.Flags().BoolVar(&flags.withoutSecrets, "cached", false, "show the last readings, which needs no device and no secret")
 	command.ValidArgsFunction = flags.completeNodes
 	command.RunE = func(command *cobra.Command, lists []string) error {
+		if err := selection.Check(); err != nil {
+			return fmt.Errorf("--state: %w", err)
+		}
 		site, err := flags.load()
 		if err != nil {
 			return err
@@ -32,7 +42,10 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.view().Status(site.Fleet, observation, ids)
+		return a.view().Status(views.Status{
+			Fleet: site.Fleet, Observation: observation, Shown: selection.Among(ids, observation), Cached: site.WithoutSecrets,
+			Paused: reconcile.Paused(site, observation.Ledger, observation.At),
+		})
 	}
 	return command
 }
@@ -43,7 +56,7 @@ func (a *app) whyCommand() *cobra.Command {
 		Short: "Explain why a node is on, off, stuck or unknown",
 		Long:  "Why makes a plan, and shows the chain from a demand to the node, or else why it is off, stuck or unknown.",
 	}
-	flags := a.withVariables(command).withRetry(command).withObserved(command).withRequest(command)
+	flags := a.withPlanning(command)
 	command.ValidArgsFunction = flags.completeNodes
 	command.RunE = func(command *cobra.Command, args []string) error {
 		site, err := flags.load()
@@ -73,7 +86,7 @@ func (a *app) graphCommand() *cobra.Command {
 		Example: "  napctl graph | dot -Tsvg > site.svg\n  napctl graph --format mermaid",
 		Args:    noArgs,
 	}
-	flags := a.withVariables(command).withRetry(command).withObserved(command)
+	flags := a.withVariables(command).withRetry(command).withWhatIf(command)
 	name := command.Flags().String("format", string(views.DOT), "`FORMAT` is dot or mermaid")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		format := views.GraphFormat(*name)

@@ -1,6 +1,32 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/planfile"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/spf13/cobra"
+)
+
+type planFlags struct {
+	*siteFlags
+	asked             *requestFlags
+	out               string
+	expires, timeline time.Duration
+	detailed          bool
+}
+
+func (a *app) withPlanning(command *cobra.Command) *planFlags {
+	return &planFlags{
+		siteFlags: a.withVariables(command).withRetry(command).withWhatIf(command),
+		asked:     withPace(command).withDemand().withInstant(),
+	}
+}
 
 func (a *app) planCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -8,30 +34,109 @@ func (a *app) planCommand() *cobra.Command {
 		Short: "Show what would be switched, in which order and why",
 		Long: "Plan reads every device, and shows the steps to the state that meets the demand on the\n" +
 			"least power. It switches nothing.",
-		Example: "  napctl plan\n  napctl plan --observed what-if.json --json",
+		Example: "  napctl plan\n  napctl plan --out tonight.plan\n  napctl plan --timeline 7d\n  napctl plan --observed what-if.json --json",
 		Args:    noArgs,
 	}
-	flags := a.withVariables(command).withRetry(command).withObserved(command).withRequest(command)
-	detailed := command.Flags().Bool("detailed-exitcode", false, "exit with 2 if there are changes")
+	f, flags := a.withPlanning(command), command.Flags()
+	f.expires = 24 * time.Hour
+	flags.BoolVar(&f.detailed, "detailed-exitcode", false, "exit with 2 if there are changes")
+	flags.StringVar(&f.out, "out", "", "save the plan in `FILE`, for show and apply")
+	flags.Var((*durationFlag)(&f.expires), "expires", "let the saved plan be applied for `DURATION`")
+	flags.Var((*durationFlag)(&f.timeline), "timeline", "show what the next `DURATION` brings, such as 7d, and its energy")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		site, err := flags.load()
+		if flags.Changed("expires") && f.out == "" {
+			return errors.New("--expires is for a saved plan; give --out too")
+		}
+		if err := refuseTogether(flags, "timeline", "out", "detailed-exitcode", "target", "all-off", "all-on"); err != nil {
+			return err
+		}
+		site, err := f.load()
 		if err != nil {
 			return err
 		}
-		proposal, err := flags.propose(command.Context(), site)
+		if f.timeline > 0 {
+			return f.lookAhead(command.Context(), site)
+		}
+		return f.plan(command.Context(), site)
+	}
+	return command
+}
+
+func (f *planFlags) propose(ctx context.Context, site *config.Site) (*reconcile.Proposal, error) {
+	request, err := f.asked.request(site.Fleet)
+	if err != nil {
+		return nil, err
+	}
+	observation, err := f.observe(ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	if request.Reviewed = true; f.snapshot != "" {
+		request.Host = "" // The plan will be applied somewhere else.
+	}
+	return reconcile.Propose(site, observation, request)
+}
+
+func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
+	proposal, err := f.propose(ctx, site)
+	if err != nil {
+		return err
+	}
+	if f.out != "" {
+		proposal.Stamp(site, userName(), f.expires)
+		if err := planfile.Write(f.typed(f.out), proposal); err != nil {
+			return err
+		}
+	}
+	switch err := f.view().Plan(proposal, f.loadTook); {
+	case err != nil:
+		return err
+	case len(proposal.Unmet) > 0:
+		return exitIncomplete
+	case f.detailed && len(proposal.Steps) > 0:
+		return exitChanges
+	default:
+		return nil
+	}
+}
+
+func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
+	rates, err := reconcile.Rates(site, ".")
+	if err != nil {
+		return err
+	}
+	observation, err := f.observe(ctx, site)
+	if err != nil {
+		return err
+	}
+	timeline, err := reconcile.LookAhead(site, observation, f.asked.Request, f.timeline, rates)
+	if err != nil {
+		return err
+	}
+	return f.view().Timeline(timeline)
+}
+
+func (a *app) showCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "show FILE",
+		Short:   "Show a saved plan",
+		Long:    "Show prints a plan that `napctl plan --out` saved. It needs no configuration, state or device.",
+		Example: "  napctl show tonight.plan\n  napctl show --markdown tonight.plan",
+		Args:    oneFile,
+	}
+	markdown := command.Flags().Bool("markdown", false, "print Markdown, for a merge request")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if err := refuseTogether(command.Flags(), "markdown", "json"); err != nil {
+			return err
+		}
+		proposal, err := planfile.Read(a.typed(args[0]))
 		if err != nil {
 			return err
 		}
-		switch err := a.view().Plan(proposal, flags.loadTook); {
-		case err != nil:
-			return err
-		case len(proposal.Unmet) > 0:
-			return exitIncomplete
-		case *detailed && len(proposal.Steps) > 0:
-			return exitChanges
-		default:
-			return nil
+		if *markdown {
+			return views.Markdown(os.Stdout, proposal, a.full)
 		}
+		return a.view().Plan(proposal, 0)
 	}
 	return command
 }

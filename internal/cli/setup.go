@@ -56,7 +56,7 @@ func (a *app) fmtCommand() *cobra.Command {
 	}
 	check := command.Flags().Bool("check", false, "change nothing, and exit with 3 if a file would change")
 	command.RunE = func(_ *cobra.Command, paths []string) error {
-		changed, err := reformat.Files(paths, !*check)
+		changed, err := reformat.Files(a.typedAll(paths), !*check)
 		if err != nil {
 			return err
 		}

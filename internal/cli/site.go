@@ -3,36 +3,44 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/user"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers/all"
+	"github.com/napctl/napctl/state"
 	"github.com/spf13/cobra"
 )
 
 // siteFlags says how to load a site and observe it.
 type siteFlags struct {
 	*app
-	vars, varFiles []string
-	observed       string
-	retry          bool
-	request        reconcile.Request
+	// command is the name that the journal has for this run.
+	command            func() string
+	vars, varFiles     []string
+	observed, snapshot string
+	retry              bool
+	// withoutSecrets is for a command that touches no device.
+	withoutSecrets bool
 
 	loadTook time.Duration
 }
 
 func (a *app) withVariables(command *cobra.Command) *siteFlags {
-	s := &siteFlags{app: a}
+	s := &siteFlags{app: a, command: func() string { return strings.TrimPrefix(command.CommandPath(), "napctl ") }}
 	command.Flags().StringArrayVar(&s.vars, "var", nil, "set a variable, as `NAME=VALUE`")
 	command.Flags().StringArrayVar(&s.varFiles, "var-file", nil, "set variables from `FILE`")
+	return s
+}
+
+// withStateOnly is withVariables for a command that touches no device, and so needs no secret.
+func (a *app) withStateOnly(command *cobra.Command) *siteFlags {
+	s := a.withVariables(command)
+	s.withoutSecrets = true
 	return s
 }
 
@@ -41,35 +49,17 @@ func (s *siteFlags) withRetry(command *cobra.Command) *siteFlags {
 	return s
 }
 
-func (s *siteFlags) withObserved(command *cobra.Command) *siteFlags {
+func (s *siteFlags) withWhatIf(command *cobra.Command) *siteFlags {
 	command.Flags().StringVar(&s.observed, "observed", "", "take the nodes' power from a JSON `FILE`, and touch no device or state")
-	return s
-}
-
-func (s *siteFlags) withRequest(command *cobra.Command) *siteFlags {
-	flags := command.Flags()
-	flags.BoolVar(&s.request.AllOff, "all-off", false, "replace the demand with none, and stop unadopted nodes too")
-	flags.BoolVar(&s.request.AllOn, "all-on", false, "replace the demand with every node")
-	flags.IntVar(&s.request.Parallelism, "parallelism", 0, "have at most `N` steps under way at once (default: only the limit blocks bound them)")
-	flags.IntVar(&s.request.Effort, "effort", 1, "let the search for the minimum do `N` times the work")
-	command.PreRunE = func(*cobra.Command, []string) error {
-		if s.request.Effort < 1 || s.request.Effort > planner.MaxEffort {
-			return fmt.Errorf("--effort must be from 1 to %d", planner.MaxEffort)
-		}
-		if s.request.AllOff && s.request.AllOn {
-			return errors.New("--all-off and --all-on cannot be used together")
-		}
-		if flags.Changed("parallelism") && s.request.Parallelism < 1 {
-			return errors.New("--parallelism must be at least 1")
-		}
-		return nil
-	}
+	command.Flags().StringVar(&s.snapshot, "snapshot", "", "take the state and the last readings from the `FILE` that state export wrote")
 	return s
 }
 
 func (s *siteFlags) loadQuietly() (*config.Site, error) {
 	began := time.Now()
-	input := config.Input{Vars: s.vars, VarFiles: s.varFiles, Environ: os.Environ()}
+	input := config.Input{
+		Vars: s.vars, VarFiles: s.typedAll(s.varFiles), Environ: os.Environ(), WithoutSecrets: s.withoutSecrets || s.snapshot != "",
+	}
 	for _, kind := range all.Kinds() {
 		input.Kinds = append(input.Kinds, kind.ProviderKind)
 	}
@@ -88,41 +78,68 @@ func (s *siteFlags) load() (*config.Site, error) {
 
 func (s *siteFlags) open(ctx context.Context, site *config.Site) (*reconcile.Site, error) {
 	return reconcile.Open(ctx, site, reconcile.Options{
-		Dir: ".", Kinds: all.Kinds(), User: userName(), Retry: s.retry, Now: time.Now,
+		Dir: ".", Kinds: all.Kinds(), User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
+		Retry: s.retry, Now: time.Now,
 	})
 }
 
-func userName() string {
-	if current, err := user.Current(); err == nil {
-		return current.Username
+// onSite makes a command that works on the open site.
+func (s *siteFlags) onSite(work func(context.Context, *reconcile.Site, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		loaded, err := s.load()
+		if err != nil {
+			return err
+		}
+		site, err := s.open(command.Context(), loaded)
+		if err != nil {
+			return err
+		}
+		defer site.Close()
+		return work(command.Context(), site, args)
 	}
-	return "uid " + strconv.Itoa(os.Getuid())
+}
+
+// onNodes makes a command whose arguments are host lists.
+func (s *siteFlags) onNodes(command *cobra.Command, work func(context.Context, *reconcile.Site, []fleet.NodeID) error) {
+	command.Args, command.ValidArgsFunction = someNodes, s.completeNodes
+	command.RunE = s.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+		ids, err := reconcile.FindNodes(site.Fleet, lists...)
+		if err != nil {
+			return err
+		}
+		return work(ctx, site, ids)
+	})
 }
 
 func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.Observation, error) {
-	if s.observed != "" {
-		return reconcile.WhatIf(site.Fleet, s.observed)
+	switch {
+	case s.observed != "" && s.snapshot != "":
+		return nil, errors.New("--observed and --snapshot cannot be used together")
+	case s.observed != "":
+		return reconcile.WhatIf(site.Fleet, s.typed(s.observed), time.Now())
+	case s.snapshot != "":
+		export, err := state.ReadExport(s.typed(s.snapshot))
+		if err != nil {
+			return nil, err
+		}
+		return reconcile.Recall(site, export.Snapshot, time.Now(), s.retry), nil
 	}
 	live, err := s.open(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	observation, err := live.Observe(ctx)
-	return observation, errors.Join(err, live.Close())
-}
-
-func (s *siteFlags) propose(ctx context.Context, site *config.Site) (*reconcile.Proposal, error) {
-	observation, err := s.observe(ctx, site)
-	if err != nil {
-		return nil, err
+	observe := live.Observe
+	if site.WithoutSecrets {
+		observe = live.Recall
 	}
-	return reconcile.Propose(site, observation, s.request)
+	observation, err := observe(ctx)
+	return observation, errors.Join(err, live.Close())
 }
 
 // completeNodes offers the names of the nodes to the shell.
 func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	if s.enterDir() != nil {
+	if s.withoutSecrets = true; s.enterDir() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	if site, err := s.loadQuietly(); err == nil {

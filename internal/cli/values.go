@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"time"
 
 	"github.com/napctl/napctl/internal/timetext"
@@ -12,7 +13,10 @@ type durationFlag time.Duration
 
 func (d *durationFlag) Set(text string) error {
 	parsed, err := timetext.ParseDuration(text)
-	*d = durationFlag(parsed)
+	if *d = durationFlag(parsed); err == nil && parsed == 0 {
+		// Zero would pass for a flag that was left out.
+		return errors.New("must be more than zero")
+	}
 	return err
 }
 
@@ -45,3 +49,18 @@ func (i *instantFlag) String() string {
 }
 
 func (*instantFlag) Type() string { return "TIME" }
+
+// pastFlag is an instantFlag that also takes a duration, for that long ago.
+type pastFlag time.Time
+
+func (p *pastFlag) Set(text string) error {
+	if ago, err := timetext.ParseDuration(text); err == nil {
+		*p = pastFlag(time.Now().Add(-ago))
+		return nil
+	}
+	return (*instantFlag)(p).Set(text)
+}
+
+func (p *pastFlag) String() string { return (*instantFlag)(p).String() }
+
+func (*pastFlag) Type() string { return "TIME" }

@@ -41,6 +41,14 @@ func timeShares(f *fleet.Fleet, steps []planner.Step) []float64 {
 	return shares
 }
 
+// clearBy bounds the look at the nodes that would lose power. Only an emergency is in a hurry.
+func (t *task) clearBy() time.Time {
+	if !t.isEmergency() {
+		return time.Time{}
+	}
+	return t.now.Add(max(t.cutoff.Sub(t.now)/firstLookShare, leastShare))
+}
+
 func (t *task) takeShare() {
 	share := time.Duration(float64(t.Deadline.Sub(t.now)) * t.shares[t.step.ID])
 	t.cutoff = t.now.Add(share)

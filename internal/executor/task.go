@@ -180,7 +180,7 @@ func (t *task) stop(state providers.State) {
 		t.end(Done, nil)
 		return
 	}
-	t.issue(Command{Kind: Clear, Powered: t.losingPower(t.step.Node)}, func(reply Reply) {
+	t.issue(Command{Kind: Clear, Powered: t.losingPower(t.step.Node), Deadline: t.clearBy()}, func(reply Reply) {
 		unreadable := false
 		for id, power := range reply.Powered {
 			unreadable = unreadable || power == fleet.Unknown

@@ -22,18 +22,15 @@ func (s *Site) Adopt(ctx context.Context, ids []fleet.NodeID, adopted bool) ([]f
 	if !adopted {
 		action = "unadopt"
 	}
+	keys := recordKeys(s.Site, snapshot.Nodes)
 	for _, id := range ids {
-		node := &s.Fleet.Nodes[id]
-		record := snapshot.Nodes[node.Name]
+		node, record := &s.Fleet.Nodes[id], snapshot.Nodes[keys[id]]
 		if adopted && (node.AlwaysOn || isAdopted(record, node)) || !adopted && !record.Adopted {
 			continue
 		}
-		changed = append(changed, id)
-		changes = append(changes, state.Change{
-			Node:  node.Name,
-			Edit:  func(r *state.Record) { setAdopted(r, node, adopted) },
-			Entry: &state.Entry{Time: s.Now(), User: s.User, Node: node.Name, Action: action, Event: state.Done},
-		})
+		change := s.note(keys[id], action, "")
+		change.Edit = func(r *state.Record) { setAdopted(r, node, adopted) }
+		changed, changes = append(changed, id), append(changes, change)
 	}
 	return changed, s.store.Commit(ctx, changes...)
 }

@@ -39,8 +39,8 @@ func (s *Site) fingerprint(node *fleet.Node) state.Fingerprint {
 }
 
 func describeBackoff(b state.Backoff) string {
-	return fmt.Sprintf("%s; left alone until %s, or use --retry", b.Cause, formatTime(b.Until))
+	return fmt.Sprintf("%s; left alone until %s, or use --retry", b.Cause, FormatTime(b.Until))
 }
 
-// formatTime leaves out the seconds, so that nodes which failed together share a line.
-func formatTime(t time.Time) string { return t.Local().Format("Jan 2 15:04") }
+// FormatTime leaves out the seconds, so that nodes which failed together share a line.
+func FormatTime(t time.Time) string { return t.Local().Format("Jan 2 15:04") }

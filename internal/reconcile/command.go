@@ -18,6 +18,7 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 		}
 		if report.Outcome.Ends() {
 			d.result.Ended = append(d.result.Ended, report)
+			d.outcomes[move{command.Node, report.Step.Action}] = report.Outcome
 		}
 	}
 	d.commands.Go(func() {
@@ -36,31 +37,71 @@ func (d *driver) perform(ctx context.Context, command executor.Command) executor
 	case executor.Read:
 		reply.State, reply.Err = d.observer.read(ctx, node)
 	case executor.Send:
-		reply.Err = d.devices.Switch(ctx, node.Devices[0], command.Operation)
+		if reply.Err = d.veto(ctx, command); reply.Err == nil {
+			reply.Err = d.devices.Switch(ctx, node.Devices[0], command.Operation)
+		}
 	case executor.CheckReady:
 		reply.Err = d.observer.check(ctx, "ready", node.Ready)
 	case executor.Clear:
 		reply.Powered, reply.Err = d.stillPowered(ctx, command.Powered)
-		if reply.Err == nil {
-			reply.Err = d.objectionToStop(ctx, node)
+		if reply.Err == nil && !d.approved.IsEmergency() {
+			reply.Err = d.objectionToStop(ctx, command.Node)
 		}
 	case executor.Journal:
-		reply.Err = d.store.Commit(ctx, d.changeFor(command.Report))
+		reply.Err = d.store.Commit(ctx, d.changeFor(command.Report, d.mayAdopt(command.Node)))
 	}
 	return reply
+}
+
+// mayAdopt is false for a node that a restart only brings back.
+func (d *driver) mayAdopt(id fleet.NodeID) bool {
+	return !d.approved.Restart || d.approved.Observation.Nodes[id].Power != fleet.On
+}
+
+// veto is the last look in the ledger before a command goes to a device. The step
+// is in the journal by now, so whoever writes to the ledger later can see it.
+func (d *driver) veto(ctx context.Context, command executor.Command) error {
+	c, err := d.readClaims(ctx)
+	if err == nil {
+		err = d.takeover(c.Ledger)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", executor.ErrVetoed, err)
+	}
+	if objection := d.objectionToSend(c, command); objection != "" {
+		return fmt.Errorf("%w: %s", executor.ErrVetoed, objection)
+	}
+	return nil
+}
+
+func (d *driver) objectionToSend(c *claims, command executor.Command) string {
+	if d.approved.IsEmergency() {
+		return ""
+	}
+	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" && d.approved.Unattended {
+		return reason
+	}
+	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
+		return "it is " + DescribeHold(hold)
+	}
+	for _, lease := range c.leases[command.Node] {
+		if lease.ID > d.approved.LastLease && command.Operation != fleet.PowerOn {
+			return "it is now " + DescribeLease(lease)
+		}
+	}
+	return ""
 }
 
 // stillPowered returns those of the nodes that do not read as off, and an error if there are any.
 func (d *driver) stillPowered(ctx context.Context, ids []fleet.NodeID) (map[fleet.NodeID]fleet.Power, error) {
 	powers := make([]fleet.Power, len(ids))
 	inParallel(len(ids), func(i int) {
-		state, _ := d.observer.read(ctx, &d.Fleet.Nodes[ids[i]]) // An error leaves it unknown, which is not off.
-		powers[i] = executor.PowerOf(state)
+		powers[i] = d.powerNow(ctx, ids[i])
 	})
 	notOff := map[fleet.NodeID]fleet.Power{}
 	var names []string
 	for i, power := range powers {
-		if power != fleet.Off {
+		if power == fleet.On || power == fleet.Unknown && !d.approved.IsEmergency() {
 			notOff[ids[i]], names = power, append(names, d.Fleet.Nodes[ids[i]].Name)
 		}
 	}
@@ -70,8 +111,23 @@ func (d *driver) stillPowered(ctx context.Context, ids []fleet.NodeID) (map[flee
 	return notOff, fmt.Errorf("it powers %s, which did not read as off", fleet.FoldHosts(names))
 }
 
+func (d *driver) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
+	if d.latest.Load().isAbsent(id) {
+		return fleet.Off
+	}
+	state, err := d.observer.read(ctx, &d.Fleet.Nodes[id])
+	if err != nil {
+		return d.approved.Observation.records[id].Mark.Power
+	}
+	return executor.PowerOf(state)
+}
+
 // objectionToStop looks for what may have changed since the plan was made.
-func (d *driver) objectionToStop(ctx context.Context, node *fleet.Node) error {
+func (d *driver) objectionToStop(ctx context.Context, id fleet.NodeID) error {
+	if d.named[id] {
+		return nil
+	}
+	node := &d.Fleet.Nodes[id]
 	if err := d.observer.check(ctx, "idle", node.Idle); err != nil {
 		return err
 	}

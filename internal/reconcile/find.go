@@ -39,6 +39,38 @@ func FindNodes(f *fleet.Fleet, lists ...string) ([]fleet.NodeID, error) {
 	return slices.Compact(ids), nil
 }
 
+// expandLists returns the names in host lists, in order and once each, whether or not they are nodes.
+func expandLists(lists []string) ([]string, error) {
+	var names []string
+	for _, list := range lists {
+		hosts, err := fleet.ExpandHosts(list)
+		if err != nil {
+			return nil, err
+		}
+		for _, host := range hosts {
+			names = append(names, host.Name)
+		}
+	}
+	slices.SortFunc(names, fleet.CompareNames)
+	return slices.Compact(names), nil
+}
+
+// FindPool returns the nodes that have a tag, or else those that a host list names.
+func FindPool(f *fleet.Fleet, text string) ([]fleet.NodeID, error) {
+	tagged := filter(AllNodes(f), func(id fleet.NodeID) bool { return slices.Contains(f.Nodes[id].Tags, text) })
+	listed, err := FindNodes(f, text)
+	switch {
+	case len(tagged) == 0 && err != nil:
+		return nil, fmt.Errorf("no node has the tag %q, and %w", text, err)
+	case len(tagged) == 0:
+		return listed, nil
+	case err == nil && !slices.Equal(tagged, listed):
+		return nil, fmt.Errorf("%s is both a tag and a node; give a host list in its place", text)
+	default:
+		return tagged, nil
+	}
+}
+
 func noSuchNodes(f *fleet.Fleet, missing []string) error {
 	closest, found := suggest.Closest(missing[0], func(yield func(string) bool) {
 		for i := 0; i < len(f.Nodes) && yield(f.Nodes[i].Name); {

@@ -11,13 +11,35 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// changeFor returns the journal entry for a report, and what it does to the node's record.
-func (s *Site) changeFor(report executor.Report) state.Change {
+// note returns the journal entry for something that was done, to a node or with no node to the site.
+func (s *Site) note(node, action, detail string) state.Change {
+	return state.Change{Node: node, Entry: &state.Entry{
+		Time: s.Now(), User: s.User, Command: s.Command, Node: node, Action: action, Event: state.Done, Detail: detail,
+	}}
+}
+
+func (s *Site) noteEach(nodes []string, action, detail string) []state.Change {
+	changes, now := make([]state.Change, len(nodes)), s.Now()
+	for i, node := range nodes {
+		changes[i] = s.note(node, action, detail)
+		changes[i].Entry.Time = now
+	}
+	return changes
+}
+
+// changeFor returns the journal entry for a report, and what it does to the
+// node's record. A start adopts the node only with mayAdopt.
+func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 	node, now := &s.Fleet.Nodes[report.Step.Node], s.Now()
-	entry := &state.Entry{Time: now, User: s.User, Node: node.Name, Action: string(report.Step.Action)}
+	entry := s.note(node.Name, string(report.Step.Action), report.Step.Reason.Describe(s.Fleet)).Entry
+	if report.Outcome.Ends() {
+		entry.Power = report.Seen
+	} else if report.Adopts {
+		entry.Power = fleet.On
+	}
 	switch report.Outcome {
 	case executor.Begun:
-		entry.Event, entry.Detail = state.Begun, report.Step.Reason.Describe(s.Fleet)
+		entry.Event = state.Begun
 	case executor.Cutting:
 		entry.Action, entry.Event, entry.Detail = string(fleet.Cut), state.Begun, "force_after has passed"
 	case executor.Done:
@@ -29,7 +51,13 @@ func (s *Site) changeFor(report executor.Report) state.Change {
 	}
 	return state.Change{Node: node.Name, Entry: entry, Edit: func(r *state.Record) {
 		if r.Updated = now; report.Seen != fleet.Unknown {
-			r.LastSeen = report.Seen
+			r.LastSeen, r.Unreadable, r.Mark = report.Seen, "", state.Mark{}
+		}
+		if report.Outcome == executor.Done {
+			r.Since, r.Drift, r.UnneededSince, r.Unready, r.Busy = now, false, time.Time{}, "", ""
+		}
+		if report.Outcome == executor.Begun && report.Adopts && mayAdopt {
+			setAdopted(r, node, true)
 		}
 		if errors.Is(report.Cause, providers.ErrRefused) {
 			s.backOff(&r.RefusedLogin, node, report.Cause, now)
@@ -45,9 +73,7 @@ func (s *Site) changeFor(report executor.Report) state.Change {
 func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Report, now time.Time) {
 	switch report.Outcome {
 	case executor.Begun:
-		if report.Adopts {
-			setAdopted(r, node, true)
-		}
+		r.Starting = r.Starting || report.Adopts
 		// If this run dies, the node may well be on. Never having been seen is
 		// what makes the next one keep its needs on, should it be unreadable.
 		r.LastSeen, r.UnreadySince = fleet.Unknown, now
@@ -55,8 +81,14 @@ func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Repo
 		r.FailedStart, r.UnreadySince = state.Backoff{}, time.Time{}
 	case executor.Failed:
 		s.backOff(&r.FailedStart, node, report.Cause, now)
+		if report.Seen == fleet.On {
+			r.Unready = report.Cause.Error()
+		}
 	}
-	if report.Outcome.Ends() && report.Seen != fleet.On {
+	if !report.Outcome.Ends() || report.Outcome == executor.Skipped && report.Phase == planner.Starting {
+		return
+	}
+	if r.Starting = false; report.Seen != fleet.On {
 		// Whoever switches it on next is owed the whole timeout.
 		r.UnreadySince = time.Time{}
 	}
@@ -65,7 +97,7 @@ func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Repo
 func (s *Site) noteStop(r *state.Record, node *fleet.Node, report executor.Report, now time.Time) {
 	switch report.Outcome {
 	case executor.Begun, executor.Cutting:
-		r.Stopping = true
+		r.Starting, r.Stopping = false, true
 	case executor.Done:
 		r.Stopping, r.FailedStop, r.UnreadySince = false, state.Backoff{}, time.Time{}
 		if report.Phase == planner.Unready {
@@ -82,11 +114,14 @@ func (s *Site) noteStop(r *state.Record, node *fleet.Node, report executor.Repor
 // abandonedStops turns each interrupted stop that cannot be finished into a failed one.
 func (s *Site) abandonedStops(p *Proposal) []state.Change {
 	var changes []state.Change
-	for _, id := range p.Abandoned {
+	for _, id := range p.stage().Abandoned {
+		if p.Input.Nodes[id].Phase != planner.Stopping {
+			continue
+		}
 		changes = append(changes, s.changeFor(executor.Report{
 			Step: planner.Step{Action: planner.Stop, Node: id}, Outcome: executor.Failed,
 			Cause: errors.New("it was interrupted, and the node is wanted again"),
-		}))
+		}, false))
 	}
 	return changes
 }

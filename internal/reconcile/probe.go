@@ -33,9 +33,19 @@ type probe struct {
 	unready, busy error
 }
 
+func (o *Observation) absentProbes() map[fleet.NodeID]probe {
+	probes := map[fleet.NodeID]probe{}
+	for id, hold := range o.claims.holds {
+		if hold.Absent {
+			probes[id] = probe{state: providers.Off}
+		}
+	}
+	return probes
+}
+
 // probeAll reads every node that may have power, each as soon as the nodes that
-// power it have been read. barred holds the reason not to ask some of them.
-func (o observer) probeAll(ctx context.Context, barred map[fleet.NodeID]error) []probe {
+// power it have been read. Those in known are not asked.
+func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe) []probe {
 	probes := make([]probe, len(o.fleet.Nodes))
 	read := map[fleet.NodeID]chan struct{}{}
 	for i := range o.fleet.Nodes {
@@ -57,11 +67,11 @@ func (o observer) probeAll(ctx context.Context, barred map[fleet.NodeID]error) [
 	for _, id := range o.fleet.RunOrder() {
 		group.Go(func() error {
 			node, p := &o.fleet.Nodes[id], &probes[id]
-			switch {
+			switch given, isKnown := known[id]; {
 			case !node.PoweredBy.Holds(mayBeOn):
 				p.state = providers.Off
-			case barred[id] != nil:
-				p.unreadable = barred[id]
+			case isKnown:
+				*p = given
 			default:
 				p.state, p.unreadable = o.read(ctx, node)
 			}

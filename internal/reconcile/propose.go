@@ -1,7 +1,8 @@
 package reconcile
 
 import (
-	"fmt"
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,16 +11,6 @@ import (
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
 )
-
-// Request is what a plan is asked for.
-type Request struct {
-	// AllOff and AllOn replace the demand.
-	AllOff, AllOn bool
-	// Parallelism is the most steps under way at one time, or 0 for no bound.
-	Parallelism int
-	// Effort multiplies the solver's budget.
-	Effort int
-}
 
 // Proposal is a plan with all that it was made from.
 type Proposal struct {
@@ -31,6 +22,25 @@ type Proposal struct {
 	SolveTook   time.Duration
 	// IfAdopted is what adopting every node would add to the plan.
 	IfAdopted Saving
+	Hazards   []Hazard
+	// Narrowed says that steps were left out, so that the target is no minimum.
+	Narrowed bool
+	// Serves names the demands that hold once the plan is done.
+	Serves []string
+	// LastLease is the newest lease that the plan knew of.
+	LastLease int
+	// Paused, if set, says why no unattended run would carry the plan out.
+	Paused string
+	// Saved is set for a plan that is in a file.
+	Saved *Saved
+
+	// Dependents are the nodes that go down with those in Stop, and Breaks the demands that do.
+	Dependents []fleet.NodeID
+	Breaks     []string
+	// firstStage is the part of a restart's Plan that stops the nodes.
+	firstStage *planner.Plan
+
+	lingering map[fleet.NodeID]bool
 }
 
 // Saving is some stops, and what they would save.
@@ -41,49 +51,144 @@ type Saving struct {
 
 // Propose plans from an observation.
 func Propose(site *config.Site, o *Observation, request Request) (*Proposal, error) {
-	began := time.Now()
-	p := &Proposal{Request: request, Input: request.input(site, o), Observation: o}
-	var err error
-	if p.Plan, err = planner.Make(p.Input); err != nil {
+	began, leads := time.Now(), newLeads(site)
+	p := &Proposal{Request: request, Input: request.input(leads, o), Observation: o, LastLease: o.Ledger.LastLease}
+	p.Paused = Paused(site, o.Ledger, request.instant(o))
+	solve := p.solve
+	if request.isByHand() {
+		solve = p.solveByHand
+	}
+	if err := solve(leads); err != nil {
 		return nil, err
 	}
+	p.stage().Steps = selfLast(site.Fleet, p.Host, p.stage().Steps)
 	p.SolveTook = time.Since(began)
 	p.Estimate = executor.Estimate(site.Fleet, p.Steps, request.pace(site))
-	p.IfAdopted, err = p.savingIfAdopted()
+	p.Serves = served(p.Input, p.stage().Steps)
+	var err error
+	if request.isWhole() || request.AllOff && len(request.Targets) == 0 {
+		p.IfAdopted, err = p.savingIfAdopted()
+	}
 	return p, err
 }
 
-func (r Request) pace(site *config.Site) executor.Pace {
-	return executor.Pace{Limits: site.Limits, Parallelism: r.Parallelism}
+func (p *Proposal) solve(leads *leads) (err error) {
+	if p.Plan, err = planner.Make(p.Input); err != nil || p.IsEmergency() {
+		return err
+	}
+	timers := p.timersFor(leads, p.Observation)
+	unneeded, waiting := p.runningStops(), map[fleet.NodeID]string{}
+	for _, id := range unneeded {
+		if objection := timers.objectionToStop(id, p.Input.Nodes[id]); objection != "" {
+			waiting[id] = objection
+		}
+	}
+	if timers != nil && !p.LeasesOnly && p.At.IsZero() {
+		p.lingering = lingering(p.Input.Fleet, unneeded, waiting)
+	}
+	if err := p.spare(waiting); err != nil {
+		return err
+	}
+	if err := p.narrow(timers, nil); err != nil {
+		return err
+	}
+
+	p.Hazards = p.findHazards(leads.site, p.Observation, p.Input, p.Steps)
+	withheld := p.withhold(p.Hazards)
+	if len(withheld) == 0 {
+		return nil
+	}
+	// Sparing a node can call for a helper, whose stop may be a hazard in turn.
+	if p.Narrowed = true; len(p.Targets) == 0 {
+		if err := p.spare(withheld); err != nil {
+			return err
+		}
+		maps.Copy(withheld, p.withhold(p.findHazards(leads.site, p.Observation, p.Input, p.Steps)))
+	}
+	return p.narrow(timers, withheld)
 }
 
-// input gathers the demand.
-func (r Request) input(site *config.Site, o *Observation) planner.Input {
-	in := planner.Input{Fleet: site.Fleet, Demands: site.Demands, Nodes: o.Statuses, Effort: r.Effort}
-	in.Objective = planner.Objective{
-		MinimiseCost: site.Settings.MinimiseCost, PricePerKWh: site.Settings.PricePerKWh, MinSaving: site.Settings.MinSaving,
+// runningStops lists the running nodes that the plan stops, and whose stop is not under way.
+func (p *Proposal) runningStops() (ids []fleet.NodeID) {
+	for _, step := range p.Steps {
+		if status := p.Input.Nodes[step.Node]; step.Action == planner.Stop && status.Power == fleet.On &&
+			(status.Phase == planner.Steady || status.Phase == planner.Unready) {
+			ids = append(ids, step.Node)
+		}
 	}
-	switch {
-	case r.AllOn:
-		in.Demands = []fleet.Demand{{Name: "--all-on", Needs: fleet.AllOf(fleet.Of(AllNodes(site.Fleet)...)...)}}
-	case r.AllOff:
-		in.Demands = nil
-	}
-	if r.stopsUnadopted(o) {
-		in.Nodes = allAdopted(in.Nodes)
-	}
-	return in
+	return ids
 }
 
-// stopsUnadopted is false on a state that has never seen an apply, which may be the wrong directory's.
-func (r Request) stopsUnadopted(o *Observation) bool { return r.AllOff && o.Applied }
+// spare plans again with some running nodes left on. Those that the plan kept
+// stay on as well: a spared node must not stand in for them, only to be stopped
+// once its reason has passed.
+func (p *Proposal) spare(reasons map[fleet.NodeID]string) (err error) {
+	if len(reasons) == 0 {
+		return nil
+	}
+	for id := range p.Input.Nodes {
+		status := &p.Input.Nodes[id]
+		if status.Power != fleet.On || status.Phase == planner.Starting || status.Phase == planner.Stopping {
+			continue
+		}
+		status.Spared = cmp.Or(status.Spared, reasons[fleet.NodeID(id)])
+		if cause := p.Why[id].Cause; cause == planner.Demanded || cause == planner.NeededToRun {
+			status.Spared = cmp.Or(status.Spared, "it will be needed once the others are off")
+		}
+	}
+	p.Plan, err = planner.Make(p.Input)
+	return err
+}
 
-func allAdopted(statuses []planner.Status) []planner.Status {
+// narrow takes out what planning again cannot: the steps outside the targets,
+// and the stops of nodes that the plan itself starts.
+func (p *Proposal) narrow(timers *timers, withheld map[fleet.NodeID]string) error {
+	scope, started := withNeeds(p.Input.Fleet, allOf(p.Targets)), nodesWith(p.Steps, planner.Start)
+	plan, err := planner.Without(p.Input, p.Plan, func(step planner.Step) string {
+		switch {
+		case len(p.Targets) > 0 && !scope[step.Node]:
+			return "it is outside --target"
+		case step.Action == planner.Start:
+			return ""
+		case started[step.Node]:
+			return cmp.Or(withheld[step.Node], timers.objectionToHelperStop(step.Node))
+		default:
+			return withheld[step.Node]
+		}
+	})
+	if err == nil && plan != p.Plan {
+		p.Plan, p.Narrowed = plan, true
+	}
+	return err
+}
+
+// stage is the plan that a run begins with.
+func (p *Proposal) stage() *planner.Plan { return cmp.Or(p.firstStage, p.Plan) }
+
+// statusesAfter returns the statuses once every step has gone well.
+func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.Status {
 	statuses = slices.Clone(statuses)
-	for id := range statuses {
-		statuses[id].Adopted = true
+	for _, step := range steps {
+		if step.Action == planner.Wait {
+			continue
+		}
+		status := &statuses[step.Node]
+		if status.Power, status.Phase, status.MayBeRunning = fleet.Off, planner.Steady, false; step.Action == planner.Start {
+			status.Power, status.Adopted = fleet.On, true
+		}
 	}
 	return statuses
+}
+
+// served names the demands that hold after the steps.
+func served(in planner.Input, steps []planner.Step) (names []string) {
+	holds := planner.Holding(in.Fleet, statusesAfter(in.Nodes, steps))
+	for _, demand := range in.Demands {
+		if holds(demand.Needs) {
+			names = append(names, demand.Name)
+		}
+	}
+	return names
 }
 
 func (p *Proposal) savingIfAdopted() (Saving, error) {
@@ -93,7 +198,10 @@ func (p *Proposal) savingIfAdopted() (Saving, error) {
 	}) {
 		return Saving{}, nil
 	}
-	in.Nodes = allAdopted(in.Nodes)
+	in.Nodes = slices.Clone(in.Nodes)
+	for id := range in.Nodes {
+		in.Nodes[id].Adopted = true
+	}
 	adopted, err := planner.Make(in)
 	if err != nil {
 		return Saving{}, err
@@ -107,24 +215,11 @@ func (p *Proposal) savingIfAdopted() (Saving, error) {
 	return saving, nil
 }
 
+// AimsAtMinimum is false where the solver's bound is for another question than the least power for the demand.
+func (p *Proposal) AimsAtMinimum() bool { return !p.Narrowed && !p.isByHand() && !p.LeasesOnly }
+
 // Keeps reports whether the node is in the target.
 func (p *Proposal) Keeps(id fleet.NodeID) bool {
 	_, found := slices.BinarySearch(p.Target, id)
 	return found
-}
-
-// Refresh returns the same steps, checked against a newer observation.
-func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error) {
-	fresh := *p
-	fresh.Input, fresh.Observation = p.input(site, o), o
-	fresh.Abandoned = slices.DeleteFunc(slices.Clone(p.Abandoned), func(id fleet.NodeID) bool {
-		return o.Statuses[id].Phase != planner.Stopping
-	})
-	// Steps can be safe and still no longer meet the demand.
-	for _, id := range p.Target {
-		if was, is := p.Input.Nodes[id], o.Statuses[id]; was.Power == fleet.On && (is.Power != fleet.On || is.Phase != was.Phase) {
-			return nil, fmt.Errorf("the plan counts on %s, which is no longer on and ready", site.Fleet.Nodes[id].Name)
-		}
-	}
-	return &fresh, planner.Verify(fresh.Input, p.Steps)
 }

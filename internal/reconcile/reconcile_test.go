@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -49,7 +50,7 @@ func TestANodeWithoutPowerIsNotProbedAndNamesItsSupply(t *testing.T) {
 	onVirtualClock(t, nodes, nil, func(t *testing.T, w *world) {
 		got := w.observe().Nodes[1:]
 		want := []Node{{Power: fleet.Off, Note: "no power from chassis"}, {Power: fleet.Off, Note: "no power from blade"}}
-		if !slices.Equal(got, want) || len(w.reads) != 1 {
+		if !reflect.DeepEqual(got, want) || len(w.reads) != 1 {
 			t.Errorf("got %+v after the reads %v", got, w.reads)
 		}
 	})
@@ -190,7 +191,7 @@ func TestAnUnreadyNodeIsUnknownThenGivenUpOn(t *testing.T) {
 func (w *world) crashDuringStop(id fleet.NodeID) {
 	w.session(func(site *Site) {
 		begun := executor.Report{Step: planner.Step{Action: planner.Stop, Node: id}, Outcome: executor.Begun}
-		w.must(site.store.Commit(w.t.Context(), site.changeFor(begun)))
+		w.must(site.store.Commit(w.t.Context(), site.changeFor(begun, true)))
 	})
 }
 
@@ -234,10 +235,13 @@ func TestEachStepIsJournalledBeforeAndAfter(t *testing.T) {
 				entries[i].Time = time.Time{}
 			}
 			want := []state.Entry{
-				{Node: "a", Action: "on", Event: state.Begun, Detail: "b needs it to run"},
-				{Node: "a", Action: "on", Event: state.Done},
-				{Node: "b", Action: "on", Event: state.Begun, Detail: "demand d"},
-				{Node: "b", Action: "on", Event: state.Failed, Detail: "timed out: still off after 2s"},
+				{Node: "a", Action: "seen", Event: state.Done, Detail: "first reading", Power: fleet.Off},
+				{Node: "b", Action: "seen", Event: state.Done, Detail: "first reading", Power: fleet.Off},
+				{Action: "apply", Event: state.Done, Detail: "2 on, 0 off"},
+				{Node: "a", Action: "on", Event: state.Begun, Detail: "b needs it to run", Power: fleet.On},
+				{Node: "a", Action: "on", Event: state.Done, Detail: "b needs it to run", Power: fleet.On},
+				{Node: "b", Action: "on", Event: state.Begun, Detail: "demand d", Power: fleet.On},
+				{Node: "b", Action: "on", Event: state.Failed, Detail: "timed out: still off after 2s", Power: fleet.Off},
 			}
 			if !slices.Equal(entries, want) {
 				t.Errorf("got %+v", entries)

@@ -16,8 +16,6 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-const stateDirName = ".napctl"
-
 // Site is a configuration together with its state and its devices.
 type Site struct {
 	*config.Site
@@ -33,8 +31,10 @@ type Options struct {
 	// Dir is the configuration's directory.
 	Dir   string
 	Kinds []providers.Kind
-	// User is the name under which the journal is written.
-	User string
+	// User and Command are what the journal is written under.
+	User, Command string
+	// Admin says that User may act on the leases of others.
+	Admin bool
 	// Retry ignores every back-off.
 	Retry bool
 	// Now is the clock.
@@ -43,7 +43,7 @@ type Options struct {
 
 // Open opens the site's state. It touches no device.
 func Open(ctx context.Context, site *config.Site, options Options) (*Site, error) {
-	store, err := state.Open(ctx, filepath.Join(options.Dir, stateDirName))
+	store, err := state.Open(ctx, StateDir(site, options.Dir))
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,14 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Site, error
 	s.devices = newDevices(options.Kinds, providers.Env{Dir: options.Dir, Notes: store})
 	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices}
 	return s, nil
+}
+
+// StateDir is where the state of the configuration in dir is kept.
+func StateDir(site *config.Site, dir string) string {
+	if filepath.IsAbs(site.Settings.StateDir) {
+		return site.Settings.StateDir
+	}
+	return filepath.Join(dir, site.Settings.StateDir)
 }
 
 // Close ends every device session, and closes the state.

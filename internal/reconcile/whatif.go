@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/textfile"
 	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
 )
 
 const maxObservedBytes = 64 << 20
@@ -17,7 +19,7 @@ const maxObservedBytes = 64 << 20
 // WhatIf reads an observation from a JSON object of host lists and power
 // states. Nodes that it does not list are off, always_on nodes are on, and
 // every node is adopted. It touches no device and no state.
-func WhatIf(f *fleet.Fleet, path string) (*Observation, error) {
+func WhatIf(f *fleet.Fleet, path string, now time.Time) (*Observation, error) {
 	text, err := textfile.Read(path, maxObservedBytes)
 	if err != nil {
 		return nil, err
@@ -26,7 +28,11 @@ func WhatIf(f *fleet.Fleet, path string) (*Observation, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	o := &Observation{Statuses: make([]planner.Status, len(f.Nodes)), Nodes: make([]Node, len(f.Nodes)), Applied: true}
+	ledger := &state.Ledger{Applied: true}
+	o := &Observation{
+		Statuses: make([]planner.Status, len(f.Nodes)), Nodes: make([]Node, len(f.Nodes)),
+		Ledger: ledger, At: now, claims: &claims{Ledger: ledger},
+	}
 	for id := range f.Nodes {
 		power, isListed := listed[fleet.NodeID(id)]
 		if f.Nodes[id].AlwaysOn {

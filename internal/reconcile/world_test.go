@@ -145,7 +145,7 @@ func (w *world) apply() (sent []string, result *Result) {
 func (w *world) applyWith(ctx context.Context, onReport reportFunc) (sent []string, result *Result) {
 	w.sent, w.workedAtOutset = nil, w.working()
 	w.session(func(site *Site) {
-		run, err := site.Lock(ctx, "test", 0)
+		run, err := site.Lock(ctx, 0)
 		w.must(err)
 		defer run.Unlock()
 		observation, err := site.Observe(ctx)
@@ -171,5 +171,5 @@ func (w *world) expectApply(want ...string) *Result {
 type reportFunc func(executor.Report)
 
 func (reportFunc) Planned(*planner.Plan)             {}
-func (reportFunc) Draining(int)                      {}
+func (reportFunc) Draining(int, string)              {}
 func (f reportFunc) Reported(report executor.Report) { f(report) }

@@ -12,7 +12,7 @@ import (
 
 // Applied sums up an apply.
 func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ time.Duration) error {
-	if len(proposal.Steps) == 0 {
+	if len(proposal.Steps) == 0 && len(result.Ended) == 0 {
 		return nil
 	}
 	p, f := t.page(), proposal.Input.Fleet
@@ -51,6 +51,19 @@ func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ 
 	p.line("\n%s: %d on, %d off, in %s.   Power: %s -> %s", verdict, done[planner.Start], done[planner.Stop],
 		duration(result.Took), power(proposal.CurrentDraw), power(result.Draw))
 	return t.show(p)
+}
+
+// SteppedAside says why an unattended run switched nothing.
+func (t Text) SteppedAside(reason string) error {
+	return t.say("Nothing was switched: %s.", printable(reason))
+}
+
+// SteppedAside writes the reason in the place of a result.
+func (j JSON) SteppedAside(reason string) error {
+	return j.write(struct {
+		FormatVersion int    `json:"format_version"`
+		SteppedAside  string `json:"stepped_aside"`
+	}{formatVersion, reason})
 }
 
 func verb(action planner.Action) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -14,10 +15,20 @@ import (
 
 // Plan shows the steps, and what they leave out.
 func (t Text) Plan(proposal *reconcile.Proposal, _ time.Duration) error {
-	p, f := t.page(), proposal.Input.Fleet
-	var starts, stops int
+	p := t.page()
+	if _, _, switched := countSteps(proposal.Steps); switched == 0 {
+		p.line("%s", bold.Render("No changes."))
+	} else {
+		p.line("%s\n", bold.Render("napctl will switch "+count(switched, "node")+":"))
+		p.table("  ", p.stepTable(proposal))
+	}
+	p.planNotes(proposal)
+	return t.show(p)
+}
+
+func countSteps(steps []planner.Step) (starts, stops, nodes int) {
 	switched := map[fleet.NodeID]bool{}
-	for _, step := range proposal.Steps {
+	for _, step := range steps {
 		switch step.Action {
 		case planner.Start:
 			starts, switched[step.Node] = starts+1, true
@@ -25,25 +36,67 @@ func (t Text) Plan(proposal *reconcile.Proposal, _ time.Duration) error {
 			stops, switched[step.Node] = stops+1, true
 		}
 	}
-	if len(switched) == 0 {
-		p.line("%s", bold.Render("No changes."))
-	} else {
-		p.line("%s\n", bold.Render("napctl will switch "+count(len(switched), "node")+":"))
-		p.steps(proposal)
-	}
+	return starts, stops, len(switched)
+}
+
+// planNotes writes all that follows the steps.
+func (p *page) planNotes(proposal *reconcile.Proposal) {
+	f := proposal.Input.Fleet
+	p.consequences(proposal)
+	p.hazards(f, proposal.Hazards)
 	p.unmet(proposal.Unmet)
 	p.exceptions(proposal)
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
 		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
 			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
-		if proposal.AllOff && !proposal.Observation.Applied {
+		if proposal.AllOff && !proposal.Observation.Ledger.Applied {
 			p.line("--all-off spares them only because no apply has run in this directory, which may be the wrong one.\n" +
 				"Once one has, --all-off stops them too.")
 		}
 	}
 
+	if proposal.Paused != "" && !proposal.IsEmergency() {
+		p.line("\n%s", yellow.Render("Note: "+printable(proposal.Paused)+"."))
+	}
+	p.totals(proposal)
+	if saved := proposal.Saved; saved != nil {
+		fate := "It can be applied once, until " + reconcile.FormatTime(saved.Expires)
+		if saved.Site == "" {
+			fate = "It is a what-if, and cannot be applied"
+		}
+		p.line("Saved plan %s, by %s. %s.", printable(saved.ID), printable(saved.By), fate)
+	}
+}
+
+// consequences says what a stop or a restart takes down with it.
+func (p *page) consequences(proposal *reconcile.Proposal) {
+	if len(proposal.Dependents) > 0 {
+		p.line("\n%s %s", red.Render("Dependents that go down too:"), p.names(proposal.Input.Fleet, proposal.Dependents))
+	}
+	if len(proposal.Breaks) > 0 {
+		p.line("\n%s %s", red.Render("Demand that is not met meanwhile:"), p.clip(strings.Join(proposal.Breaks, ", ")))
+	}
+}
+
+func (p *page) hazards(f *fleet.Fleet, hazards []reconcile.Hazard) {
+	if len(hazards) == 0 {
+		return
+	}
+	p.line("\n%s", red.Render("Hazards:"))
+	for _, hazard := range hazards {
+		p.line("  %s: %s", bold.Render(string(hazard.Name)), p.clip(hazard.Detail))
+		if len(hazard.Stops) > 0 && hazard.Withheld {
+			p.line("    withheld, unless run with --allow %s: the stop of %s", hazard.Name, p.names(f, hazard.Stops))
+		} else if len(hazard.Stops) > 0 {
+			p.line("    concerns the stop of %s", p.names(f, hazard.Stops))
+		}
+	}
+}
+
+func (p *page) totals(proposal *reconcile.Proposal) {
+	f := proposal.Input.Fleet
 	p.line("")
-	if len(switched) > 0 {
+	if starts, stops, switched := countSteps(proposal.Steps); switched > 0 {
 		about := ""
 		if proposal.Estimate > 0 {
 			about = ", about " + duration(proposal.Estimate)
@@ -62,10 +115,12 @@ func (t Text) Plan(proposal *reconcile.Proposal, _ time.Duration) error {
 		p.line("%s (all on is %s)", power(proposal.TargetDraw), power(allOn))
 		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), quality(proposal))
 	}
-	return t.show(p)
 }
 
 func quality(proposal *reconcile.Proposal) string {
+	if !proposal.AimsAtMinimum() {
+		return "not a plan for the minimum"
+	}
 	if proposal.Optimal() {
 		return "proven minimum"
 	}
@@ -105,7 +160,7 @@ func (p *page) unmet(unmet []planner.Unmet) {
 
 // exceptions lists the nodes that the plan leaves otherwise than one would expect.
 func (p *page) exceptions(proposal *reconcile.Proposal) {
-	var leftOn, unknown, assumed, degraded groups[string]
+	var leftOn, unknown, assumed, degraded, drift groups[string]
 	for i, why := range proposal.Why {
 		id, node := fleet.NodeID(i), proposal.Observation.Nodes[i]
 		switch status := proposal.Input.Nodes[id]; {
@@ -120,10 +175,14 @@ func (p *page) exceptions(proposal *reconcile.Proposal) {
 		} else if node.Degraded {
 			degraded.add(node.Note, id)
 		}
+		if node.Drift {
+			drift.add("switched on by something other than napctl", id)
+		}
 	}
 	f := proposal.Input.Fleet
 	p.section(yellow.Render("Left on, though nothing needs them:"), f, leftOn)
 	p.section(yellow.Render("Unknown, and left alone:"), f, unknown)
 	p.section(yellow.Render("Not read:"), f, assumed)
 	p.section(yellow.Render("Degraded:"), f, degraded)
+	p.section(yellow.Render("Drift:"), f, drift)
 }

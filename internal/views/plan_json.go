@@ -22,8 +22,29 @@ type planJSON struct {
 	Unmet            []unmetJSON      `json:"unmet"`
 	Stuck            []nodeReasonJSON `json:"stuck"`
 	Unknown          []nodeReasonJSON `json:"unknown"`
+	Hazards          []hazardJSON     `json:"hazards"`
+	Drift            []string         `json:"drift"`
+	Dependents       []string         `json:"dependents"`
+	Breaks           []string         `json:"breaks"`
+	Paused           string           `json:"paused"`
+	Saved            *savedJSON       `json:"saved,omitempty"`
 	IfAdopted        savingJSON       `json:"if_adopted"`
 	Timings          timingsJSON      `json:"timings"`
+}
+
+type hazardJSON struct {
+	Name     reconcile.HazardName `json:"name"`
+	Reason   string               `json:"reason"`
+	Stops    []string             `json:"stops"`
+	Withheld bool                 `json:"withheld"`
+}
+
+type savedJSON struct {
+	ID      string    `json:"id"`
+	By      string    `json:"by"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires"`
+	WhatIf  bool      `json:"what_if"`
 }
 
 type costJSON struct {
@@ -72,13 +93,24 @@ func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
 	if p.Cost != nil {
 		cost = &costJSON{p.Cost.Current.Amount(), p.Cost.Target.Amount(), p.Cost.LowerBound.Amount()}
 	}
+	var saved *savedJSON
+	if p.Saved != nil {
+		saved = &savedJSON{p.Saved.ID, p.Saved.By, p.Saved.Created, p.Saved.Expires, p.Saved.Site == ""}
+	}
+	drift := slices.DeleteFunc(reconcile.AllNodes(f), func(id fleet.NodeID) bool { return !p.Observation.Nodes[id].Drift })
 	return planJSON{
+		Saved:            saved,
+		Hazards:          newHazardsJSON(f, p.Hazards),
+		Drift:            f.Names(drift),
+		Dependents:       f.Names(p.Dependents),
+		Breaks:           orEmpty(p.Breaks),
+		Paused:           p.Paused,
 		Cost:             cost,
 		FormatVersion:    formatVersion,
 		CurrentWatts:     p.CurrentDraw.Watts(),
 		TargetWatts:      p.TargetDraw.Watts(),
 		LowerBoundWatts:  p.LowerBound.Watts(),
-		Optimal:          p.Optimal(),
+		Optimal:          p.AimsAtMinimum() && p.Optimal(),
 		EstimatedSeconds: p.Estimate.Seconds(),
 		Target:           f.Names(p.Target),
 		Steps:            newStepsJSON(f, p.Steps),
@@ -88,6 +120,14 @@ func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
 		IfAdopted:        savingJSON{f.Names(slices.Sorted(slices.Values(p.IfAdopted.Nodes))), p.IfAdopted.Draw.Watts()},
 		Timings:          timingsJSON{loadTook.Seconds(), p.Observation.Took.Seconds(), p.SolveTook.Seconds()},
 	}
+}
+
+func newHazardsJSON(f *fleet.Fleet, hazards []reconcile.Hazard) []hazardJSON {
+	out := make([]hazardJSON, len(hazards))
+	for i, hazard := range hazards {
+		out[i] = hazardJSON{hazard.Name, hazard.Detail, f.Names(hazard.Stops), hazard.Withheld}
+	}
+	return out
 }
 
 func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {

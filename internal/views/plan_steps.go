@@ -83,9 +83,8 @@ func (r *stepRows) lines(full bool) [][]stepRow {
 	return lines
 }
 
-func (p *page) steps(proposal *reconcile.Proposal) {
+func (p *page) stepTable(proposal *reconcile.Proposal) (table [][]string) {
 	f, rows := proposal.Input.Fleet, newStepRows(proposal.Steps)
-	var table [][]string
 	for _, line := range rows.lines(p.full) {
 		var ids, needers []fleet.NodeID
 		for _, row := range line {
@@ -103,7 +102,7 @@ func (p *page) steps(proposal *reconcile.Proposal) {
 		p.shortened = p.shortened || len(line) > 1
 		table = append(table, []string{waves, actionWord(first.action), p.names(f, ids), reason})
 	}
-	p.table("  ", table)
+	return table
 }
 
 func (p *page) stepReason(f *fleet.Fleet, row stepRow, needers []fleet.NodeID) string {

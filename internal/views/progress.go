@@ -136,7 +136,11 @@ func gerund(action planner.Action) string {
 }
 
 // Draining says that no more steps will begin.
-func (p *Progress) Draining(underWay int) {
+func (p *Progress) Draining(underWay int, reason string) {
+	if reason != "" {
+		p.print(yellow.Render(fmt.Sprintf("No more steps begin: %s.", printable(reason))))
+		return
+	}
 	p.print(yellow.Render(fmt.Sprintf(
 		"Interrupted. Waiting for %s under way; interrupt again to leave at once.", count(underWay, "step"))))
 }

@@ -4,92 +4,168 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
 )
 
+// Status is some nodes of an observation.
+type Status struct {
+	Fleet *fleet.Fleet
+	*reconcile.Observation
+	Shown []fleet.NodeID
+	// Paused, if set, says why nothing is switched unattended.
+	Paused string
+	// Cached says that no device was read.
+	Cached bool
+}
+
+type statusRow struct {
+	power                       fleet.Power
+	ready, holder, until, notes string
+}
+
 // Status shows nodes that are alike on one line.
-func (t Text) Status(f *fleet.Fleet, o *reconcile.Observation, ids []fleet.NodeID) error {
-	type row struct {
-		power fleet.Power
-		notes string
-	}
+func (t Text) Status(s Status) error {
 	var (
-		rows   groups[row]
-		counts = map[fleet.Power]int{}
-		draw   fleet.Milliwatts
+		rows      groups[statusRow]
+		counts    = map[fleet.Power]int{}
+		draw      fleet.Milliwatts
+		anyHolder bool
 	)
-	for _, id := range ids {
-		node := o.Nodes[id]
-		rows.add(row{node.Power, statusNotes(&f.Nodes[id], node, o.Statuses[id])}, id)
-		counts[node.Power]++
-		draw += f.Nodes[id].Draw(node.Power)
+	for _, id := range s.Shown {
+		row := newStatusRow(&s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id])
+		rows.add(row, id)
+		counts[row.power]++
+		draw, anyHolder = draw+s.Fleet.Nodes[id].Draw(row.power), anyHolder || row.holder != ""
 	}
-	slices.SortStableFunc(rows.keys, func(a, b row) int { return -cmp.Compare(a.power, b.power) })
+	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
 	p := &page{full: true}
-	table := [][]string{{bold.Render("POWER"), bold.Render("NODES"), bold.Render("NOTES")}}
+	table := [][]string{heading("POWER", "READY", "NODES", "HOLDER", "UNTIL", "NOTES")}
 	for _, key := range rows.keys {
-		table = append(table, []string{powerWord(key.power), p.names(f, rows.nodes[key]), printable(key.notes)})
+		table = append(table, []string{
+			powerWord(key.power), key.ready, p.names(s.Fleet, rows.nodes[key]), printable(key.holder), key.until, printable(key.notes),
+		})
+	}
+	for i := 0; !anyHolder && i < len(table); i++ {
+		table[i] = slices.Delete(table[i], 3, 5)
 	}
 	p.table("", table)
-	p.line("\n%d on, %d off, %d unknown.   Power: %s",
-		counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
+	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
+	if s.Cached && !s.Ledger.Observed.IsZero() {
+		p.line("The devices were last read on %s.", reconcile.FormatTime(s.Ledger.Observed))
+	}
+	if s.Paused != "" {
+		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
+	}
 	return t.show(p)
+}
+
+func heading(titles ...string) []string {
+	for i, title := range titles {
+		titles[i] = bold.Render(title)
+	}
+	return titles
+}
+
+func newStatusRow(declared *fleet.Node, node reconcile.Node, status planner.Status) statusRow {
+	row := statusRow{power: node.Power, ready: "-", notes: statusNotes(declared, node, status)}
+	if node.Ready {
+		row.ready = "yes"
+	} else if node.Power == fleet.On {
+		row.ready = "no"
+	}
+	var holders, dates []string
+	if node.Hold != nil {
+		holders, dates = []string{node.Hold.By}, []string{"unhold"}
+	}
+	for _, lease := range node.Leases {
+		holders, dates = append(holders, lease.Owner), append(dates, reconcile.FormatTime(lease.Until))
+	}
+	row.holder, row.until = strings.Join(holders, ", "), strings.Join(dates, ", ")
+	return row
 }
 
 func statusNotes(declared *fleet.Node, node reconcile.Node, status planner.Status) string {
 	var notes []string
-	if declared.AlwaysOn {
-		notes = append(notes, "always_on")
-	} else if node.Power == fleet.On && !status.Adopted {
-		notes = append(notes, "not adopted")
+	note := func(applies bool, text string) {
+		if applies && text != "" {
+			notes = append(notes, text)
+		}
 	}
-	if status.Busy {
-		notes = append(notes, "busy")
+	note(declared.AlwaysOn, "always_on")
+	note(!declared.AlwaysOn && node.Power == fleet.On && !status.Adopted, "not adopted")
+	note(status.Busy, "busy")
+	note(node.Degraded, "degraded")
+	note(node.Assumed, "assumed")
+	if node.Drift {
+		notes = append(notes, "drift: found switched on "+reconcile.FormatTime(node.Since))
 	}
-	if node.Degraded {
-		notes = append(notes, "degraded")
+	if node.Hold != nil {
+		notes = append(notes, reconcile.DescribeHold(node.Hold))
 	}
-	if node.Assumed {
-		notes = append(notes, "assumed")
+	for _, lease := range node.Leases {
+		note(lease.Shared, "shared")
+		note(true, lease.Reason)
 	}
-	if node.Note != "" {
-		notes = append(notes, node.Note)
-	}
+	note(true, node.Note)
 	return strings.Join(notes, "; ")
 }
 
 type statusJSON struct {
 	FormatVersion int              `json:"format_version"`
+	Observed      time.Time        `json:"observed,omitzero"`
+	Paused        string           `json:"paused"`
 	Nodes         []nodeStatusJSON `json:"nodes"`
 }
 
 type nodeStatusJSON struct {
-	Name     string      `json:"name"`
-	Power    fleet.Power `json:"power"`
-	Assumed  bool        `json:"assumed"`
-	Ready    bool        `json:"ready"`
-	Busy     bool        `json:"busy"`
-	Degraded bool        `json:"degraded"`
-	Adopted  bool        `json:"adopted"`
-	AlwaysOn bool        `json:"always_on"`
-	Watts    float64     `json:"watts"`
-	Reason   string      `json:"reason"`
+	Name     string       `json:"name"`
+	Power    fleet.Power  `json:"power"`
+	Since    time.Time    `json:"since,omitzero"`
+	Assumed  bool         `json:"assumed"`
+	Ready    bool         `json:"ready"`
+	Busy     bool         `json:"busy"`
+	Degraded bool         `json:"degraded"`
+	Drift    bool         `json:"drift"`
+	Adopted  bool         `json:"adopted"`
+	AlwaysOn bool         `json:"always_on"`
+	Watts    float64      `json:"watts"`
+	Hold     *holdJSON    `json:"hold,omitempty"`
+	Leases   []holderJSON `json:"leases"`
+	Reason   string       `json:"reason"`
+}
+
+type holdJSON struct {
+	By     string    `json:"by"`
+	Since  time.Time `json:"since"`
+	Absent bool      `json:"absent"`
+	Reason string    `json:"reason"`
 }
 
 // Status writes one entry for each node.
-func (j JSON) Status(f *fleet.Fleet, o *reconcile.Observation, ids []fleet.NodeID) error {
-	nodes := make([]nodeStatusJSON, len(ids))
-	for i, id := range ids {
-		declared, node, status := &f.Nodes[id], o.Nodes[id], o.Statuses[id]
-		nodes[i] = nodeStatusJSON{
-			Name: declared.Name, Power: node.Power, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
-			Degraded: node.Degraded, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
-			Watts: declared.Draw(node.Power).Watts(), Reason: node.Note,
-		}
+func (j JSON) Status(s Status) error {
+	document := statusJSON{formatVersion, s.At, s.Paused, make([]nodeStatusJSON, len(s.Shown))}
+	if s.Cached {
+		document.Observed = s.Ledger.Observed
 	}
-	return j.write(statusJSON{formatVersion, nodes})
+	for i, id := range s.Shown {
+		declared, node, status := &s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id]
+		entry := nodeStatusJSON{
+			Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
+			Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
+			Watts: declared.Draw(node.Power).Watts(), Leases: []holderJSON{}, Reason: node.Note,
+		}
+		if hold := node.Hold; hold != nil {
+			entry.Hold = &holdJSON{hold.By, hold.Since, hold.Absent, hold.Reason}
+		}
+		for _, lease := range node.Leases {
+			entry.Leases = append(entry.Leases, newHolderJSON(lease))
+		}
+		document.Nodes[i] = entry
+	}
+	return j.write(document)
 }

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/state"
 )
 
 // formatVersion is in every JSON document.
@@ -21,7 +23,16 @@ const formatVersion = 1
 type View interface {
 	Plan(p *reconcile.Proposal, loadTook time.Duration) error
 	Applied(p *reconcile.Proposal, result *reconcile.Result, loadTook time.Duration) error
-	Status(f *fleet.Fleet, o *reconcile.Observation, ids []fleet.NodeID) error
+	SteppedAside(reason string) error
+	Timeline(t *reconcile.Timeline) error
+	Status(s Status) error
+	History(deeds []reconcile.Deed) error
+	Report(r *energy.Report) error
+	Leased(lease state.Lease, extended, ready bool) error
+	Changed(change NodeChange, names []string) error
+	Paused(pause *state.Pause) error
+	Unpaused(wasPaused bool, frozen string) error
+	Imported(e *state.Export) error
 	Why(p *reconcile.Proposal, id fleet.NodeID) error
 	Graph(g *Graph, format GraphFormat) error
 	Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error

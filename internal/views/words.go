@@ -48,23 +48,34 @@ func (t Text) show(p *page) error {
 	return err
 }
 
+// say shows one line.
+func (t Text) say(format string, args ...any) error {
+	p := t.page()
+	p.line(format, args...)
+	return t.show(p)
+}
+
 func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
 // names folds the nodes' names, and shortens the list if it is still long.
 func (p *page) names(f *fleet.Fleet, ids []fleet.NodeID) string {
-	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
-	fold := func(n int) string { return spaced(fleet.FoldHosts(f.Names(ids[:n]))) }
-	shown := len(ids)
+	return p.fold(f.Names(slices.Compact(slices.Sorted(slices.Values(ids)))))
+}
+
+// fold is names for nodes that may have left the configuration. They must be in order.
+func (p *page) fold(names []string) string {
+	fold := func(n int) string { return printable(spaced(fleet.FoldHosts(names[:n]))) }
+	shown := len(names)
 	list := fold(shown)
 	for !p.full && len(list) > maxListWidth && shown > 1 {
 		shown = max(1, min(shown*maxListWidth/len(list), shown-1))
 		list = fold(shown)
 	}
-	if shown == len(ids) {
+	if shown == len(names) {
 		return list
 	}
 	p.shortened = true
-	return fmt.Sprintf("%s and %d more", list, len(ids)-shown)
+	return fmt.Sprintf("%s and %d more", list, len(names)-shown)
 }
 
 // spaced puts a space after each comma of a host list that is outside brackets.

@@ -1,4 +1,4 @@
-package check
+package web
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 	"syscall"
 )
 
-// reason says why a connection failed, without the text of err. That can quote
+// Reason says why a connection failed, without the text of err. That can quote
 // any part of a secret URL, even by way of a server that echoes the request.
-func reason(ctx context.Context, err error) error {
+func Reason(ctx context.Context, err error) error {
 	timedOut := errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)
 	switch {
 	case ctx.Err() != nil:

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/term"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/spf13/cobra"
+)
+
+// withApproval is for a command that plans, asks and switches.
+func (a *app) withApproval(command *cobra.Command) *runFlags {
+	f := a.withRun(command)
+	command.Flags().BoolVar(&f.autoApprove, "auto-approve", false, "do not ask for approval")
+	return f
+}
+
+// planAndApply asks for approval in between, unless there is no step to approve.
+func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, request reconcile.Request) error {
+	run, err := f.lock(ctx, site)
+	if err != nil {
+		return err
+	}
+	defer func() { run.Unlock() }()
+	if err := run.MayRun(ctx, request); err != nil {
+		return err
+	}
+	observation, err := site.Observe(ctx)
+	if err != nil {
+		return err
+	}
+	request.Reviewed = !f.autoApprove
+	proposal, err := reconcile.Propose(site.Site, observation, request)
+	if err != nil {
+		return err
+	}
+	if f.autoApprove || len(proposal.Steps) == 0 {
+		f.announce(proposal)
+		return f.carryOut(ctx, run, proposal)
+	}
+
+	// No lock is held at a prompt, so the fleet may change before the answer comes.
+	run.Unlock()
+	if err := f.ask(ctx, proposal); err != nil {
+		return err
+	}
+	relocked, err := f.lock(ctx, site)
+	if err != nil {
+		return err
+	}
+	run = relocked
+	if observation, err = site.Observe(ctx); err != nil {
+		return err
+	}
+	if proposal, err = proposal.Refresh(site.Site, observation); err != nil {
+		return fmt.Errorf("the fleet has changed since the plan was made: %w. Nothing was switched; %s again", err, f.command())
+	}
+	return f.carryOut(ctx, run, proposal)
+}
+
+func (f *runFlags) ask(ctx context.Context, proposal *reconcile.Proposal) error {
+	view := f.view()
+	if f.json {
+		view = views.Text{Out: f.stderr(), Full: f.full}
+	}
+	if err := view.Plan(proposal, f.loadTook); err != nil {
+		return err
+	}
+	fmt.Fprint(os.Stderr, "\nSwitch these nodes? Only \"yes\" approves: ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is not "yes".
+		answers <- answer
+	}()
+	select {
+	case answer := <-answers:
+		if !term.IsTerminal(os.Stdin.Fd()) || !strings.HasSuffix(answer, "\n") {
+			fmt.Fprintln(os.Stderr)
+		}
+		if answer == "" {
+			return errors.New("no answer came, so nothing was switched; use --auto-approve where nobody can answer")
+		}
+		if strings.TrimSpace(answer) != "yes" {
+			return errors.New("not approved, so nothing was switched")
+		}
+		return nil
+	case <-ctx.Done():
+		fmt.Fprintln(os.Stderr)
+		return ctx.Err()
+	}
+}

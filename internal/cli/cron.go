@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/napctl/napctl/internal/metrics"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/state"
+	"github.com/spf13/cobra"
+)
+
+type cronFlags struct {
+	*runFlags
+	metricsFile string
+	verbose     bool
+
+	outcome metrics.Run
+}
+
+func (a *app) reconcileCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "reconcile",
+		Short: "Plan and apply with nobody watching, as from cron",
+		Long: "Reconcile plans and applies with no prompt. It prints nothing when there is nothing to do,\n" +
+			"and steps aside, with exit code 0, while another run has the lock or the site is paused.",
+		Example: "  napctl -C /etc/napctl reconcile --metrics-file /var/lib/node_exporter/napctl.prom",
+		Args:    noArgs,
+	}
+	f := &cronFlags{runFlags: a.withRun(command)}
+	command.Flags().StringVar(&f.metricsFile, "metrics-file", "", "write the outcome to `FILE`, for node_exporter's textfile collector")
+	command.Flags().BoolVar(&f.verbose, "verbose", false, "print the plan even if it has no steps, or the reason for stepping aside")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		f.outcome.Time = time.Now()
+		err := f.reconcile(command.Context())
+		// The metrics are left to whoever has the lock. If that run hangs they grow old, which is the alarm.
+		if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
+			return f.stepAside(locked)
+		}
+		if paused, isPaused := errors.AsType[*reconcile.PausedError](err); isPaused {
+			f.outcome.Paused, err = true, f.stepAside(paused)
+		}
+		return f.writeMetrics(err)
+	}
+	return command
+}
+
+func (f *cronFlags) stepAside(reason error) error {
+	if !f.verbose && !f.json {
+		return nil
+	}
+	return f.view().SteppedAside(reason.Error())
+}
+
+func (f *cronFlags) reconcile(ctx context.Context) error {
+	loaded, err := f.loadQuietly()
+	if err != nil {
+		return err
+	}
+	site, err := f.open(ctx, loaded)
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	run, err := site.Lock(ctx, f.lockTimeout)
+	if err != nil {
+		return err
+	}
+	defer run.Unlock()
+
+	request := f.asked.Request
+	request.Unattended = true
+	round := run.Prepare(ctx, request)
+	var untold error
+	tell := func() { untold = run.Notify(ctx, request.Host, round) }
+	if p := round.Proposal; round.Err == nil {
+		if f.verbose || len(p.Steps) > 0 || len(p.Unmet) > 0 || p.Withholds() {
+			f.announce(p)
+		}
+		f.execute(ctx, run, &round, tell)
+	} else if ctx.Err() == nil {
+		tell()
+	}
+	f.outcome.Fleet = round.Metrics(site.Fleet)
+	err = f.conclude(round)
+	if untold == nil {
+		return err
+	}
+	_, f.outcome.Paused = errors.AsType[*reconcile.PausedError](err)
+	if f.outcome.Paused {
+		err = f.stepAside(err)
+	}
+	return f.alsoFailed(err, untold)
+}
+
+func (f *cronFlags) writeMetrics(err error) error {
+	if f.metricsFile == "" {
+		return err
+	}
+	f.outcome.Took, f.outcome.ExitCode = time.Since(f.outcome.Time), int(exitCode(err))
+	if failure := metrics.Write(f.typed(f.metricsFile), f.outcome); failure != nil {
+		return f.alsoFailed(err, failure)
+	}
+	return err
+}
+
+// alsoFailed reports a failure that came after the run, which may have switched nodes.
+func (a *app) alsoFailed(err, failure error) error {
+	if views.Error(a.stderr(), failure); err == nil {
+		return exitIncomplete
+	}
+	return err
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/state"
+	"github.com/spf13/cobra"
+)
+
+type leaseFlags struct {
+	*siteFlags
+	reconcile.LeaseRequest
+	wait     bool
+	patience time.Duration
+}
+
+func (a *app) requestCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "request HOSTLIST... | --count N --from HOSTLIST|TAG",
+		Short: "Borrow nodes for a time",
+		Long: "Request records a lease, which keeps nodes on until it ends. It gets all of the nodes or none.\n" +
+			"The same request again extends the lease.",
+		Example: "  napctl request gpu01 --for 4h --reason 'training run' --wait\n  napctl request --count 8 --from compute",
+	}
+	f, flags := &leaseFlags{siteFlags: a.withStateOnly(command), patience: 30 * time.Minute}, command.Flags()
+	flags.Var((*durationFlag)(&f.Term), "for", "keep the nodes for `DURATION` from now (default: the site's default_lease)")
+	flags.StringVar(&f.Reason, "reason", "", "tell others why, in `TEXT`")
+	flags.IntVar(&f.Count, "count", 0, "pick `N` free nodes")
+	flags.StringVar(&f.From, "from", "", "pick from a `HOSTLIST` or a tag")
+	flags.BoolVar(&f.Shared, "shared", false, "let others who also give --shared have the same nodes")
+	flags.StringVar(&f.Owner, "owner", "", "as an administrator, request for `USER`")
+	flags.BoolVar(&f.wait, "wait", false, "return only once the nodes are ready")
+	flags.Var((*durationFlag)(&f.patience), "wait-timeout", "give up waiting after `DURATION`, and keep the lease")
+	command.ValidArgsFunction = f.completeNodes
+	command.Args = func(_ *cobra.Command, lists []string) error {
+		switch picks := flags.Changed("count") || flags.Changed("from"); {
+		case picks == (len(lists) > 0):
+			return errors.New("name the nodes, as in `napctl request gpu01`, or give --count and --from, but not both")
+		case picks && (f.Count < 1 || !flags.Changed("from")):
+			return errors.New("--count and --from go together, and --count must be at least 1")
+		case flags.Changed("wait-timeout") && !f.wait:
+			return errors.New("--wait-timeout is for --wait; give both")
+		}
+		return nil
+	}
+	command.RunE = func(command *cobra.Command, lists []string) error {
+		if f.withoutSecrets = !f.wait; f.wait {
+			// Whoever has the secrets starts the nodes. Anybody else waits for a run that has them.
+			_, err := f.loadQuietly()
+			f.withoutSecrets = err != nil
+		}
+		return f.onSite(f.request)(command, lists)
+	}
+	return command
+}
+
+func (f *leaseFlags) request(ctx context.Context, site *reconcile.Site, lists []string) (err error) {
+	if f.Count > 0 {
+		f.Nodes, err = reconcile.FindPool(site.Fleet, f.From)
+	} else {
+		f.Nodes, err = reconcile.FindNodes(site.Fleet, lists...)
+	}
+	if err != nil {
+		return err
+	}
+	lease, extended, err := site.Request(ctx, f.LeaseRequest)
+	if err != nil {
+		return err
+	}
+	var notReady error
+	if f.wait {
+		notReady = f.await(ctx, site, lease)
+	}
+	if err := f.view().Leased(lease, extended, f.wait && notReady == nil); err != nil || notReady == nil {
+		return err
+	}
+	return f.alsoFailed(nil, fmt.Errorf("%w. The lease stands", notReady))
+}
+
+func (f *leaseFlags) await(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
+	outliveOutput()
+	ctx, cancel := context.WithTimeoutCause(ctx, f.patience, fmt.Errorf("--wait-timeout of %s has passed", f.patience))
+	defer cancel()
+	serve := func(run *reconcile.Run) error {
+		round := run.Prepare(ctx, reconcile.Request{LeasesOnly: true, Unattended: true, Host: hostName()})
+		if round.Err == nil {
+			f.execute(ctx, run, &round, nil)
+		}
+		if _, isPaused := errors.AsType[*reconcile.PausedError](round.Err); isPaused {
+			return nil // The nodes may be up all the same.
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if round.Err != nil {
+			return round.Err
+		}
+		return round.Result.Err
+	}
+	told := ""
+	return site.Await(ctx, lease, serve, func(whom string) {
+		if told != whom {
+			told = whom
+			views.Notice(f.stderr(), "Waiting for "+whom+".")
+		}
+	})
+}
+
+func (a *app) releaseCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "release HOSTLIST... | --all",
+		Short:   "Give borrowed nodes back",
+		Long:    "Release takes nodes out of your leases. The next reconcile stops those that nothing else needs.",
+		Example: "  napctl release gpu01\n  napctl release --all",
+	}
+	flags := a.withStateOnly(command)
+	all := command.Flags().Bool("all", false, "every node of your leases")
+	owner := command.Flags().String("owner", "", "as an administrator, release the leases of `USER`")
+	command.ValidArgsFunction = flags.completeNodes
+	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+		released, err := site.Release(ctx, lists, *owner)
+		if err != nil {
+			return err
+		}
+		return a.view().Changed(views.Released, released)
+	})
+	return command
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// requestFlags says what a plan is asked for.
+type requestFlags struct {
+	reconcile.Request
+	flags          *pflag.FlagSet
+	targets, allow []string
+}
+
+func withPace(command *cobra.Command) *requestFlags {
+	r := &requestFlags{flags: command.Flags()}
+	r.flags.IntVar(&r.Parallelism, "parallelism", 0, "have at most `N` steps under way at once (default: only the limit blocks bound them)")
+	r.flags.IntVar(&r.Effort, "effort", 1, "let the search for the minimum do `N` times the work")
+	command.PreRunE = func(*cobra.Command, []string) error { return r.check() }
+	return r
+}
+
+func (r *requestFlags) withDemand() *requestFlags {
+	r.flags.BoolVar(&r.AllOff, "all-off", false, "replace the demand with none, and stop unadopted nodes too")
+	r.flags.BoolVar(&r.AllOn, "all-on", false, "replace the demand with every node")
+	r.flags.StringArrayVar(&r.targets, "target", nil, "switch only the nodes of `HOSTLIST`, and what they need")
+	return r
+}
+
+func (r *requestFlags) withInstant() *requestFlags {
+	r.flags.Var((*instantFlag)(&r.At), "at", "plan for the schedules, leases and timers as they are at `TIME`")
+	return r
+}
+
+func (r *requestFlags) withAllow() *requestFlags {
+	r.flags.StringSliceVar(&r.allow, "allow", nil, "with no prompt, go ahead despite the hazard `NAME`: forced_cut, max_stops, self or vanished")
+	return r
+}
+
+func (r *requestFlags) check() error {
+	switch {
+	case r.Effort < 1 || r.Effort > planner.MaxEffort:
+		return fmt.Errorf("--effort must be from 1 to %d", planner.MaxEffort)
+	case r.AllOff && r.AllOn:
+		return errors.New("--all-off and --all-on cannot be used together")
+	case r.flags.Changed("parallelism") && r.Parallelism < 1:
+		return errors.New("--parallelism must be at least 1")
+	case slices.Contains(r.targets, "") || r.flags.Changed("target") && len(r.targets) == 0:
+		return errors.New("--target is empty; give it a value, or leave it out")
+	}
+	for _, name := range r.allow {
+		if r.Allow = append(r.Allow, reconcile.HazardName(name)); !slices.Contains(reconcile.HazardNames(), reconcile.HazardName(name)) {
+			return fmt.Errorf("--allow takes forced_cut, max_stops, self or vanished, not %q", name)
+		}
+	}
+	r.Host = hostName()
+	return nil
+}
+
+// request finds the targets.
+func (r *requestFlags) request(f *fleet.Fleet) (request reconcile.Request, err error) {
+	request = r.Request
+	if request.Targets, err = reconcile.FindNodes(f, r.targets...); err != nil {
+		return request, fmt.Errorf("--target: %w", err)
+	}
+	return request, nil
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/google/renameio/v2"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/state"
+	"github.com/spf13/cobra"
+)
+
+func (a *app) stateCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "state", Short: "Export, import or tidy the state", Args: noSuchCommand,
+		RunE: func(*cobra.Command, []string) error { return errors.New("name what to do: export, import or forget") },
+	}
+	command.AddCommand(a.exportCommand(), a.importCommand(), a.forgetCommand())
+	return command
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "export",
+		Short:   "Print the whole state as JSON",
+		Long:    "Export prints the state, which holds no secret, for a backup or for `napctl plan --snapshot`.",
+		Example: "  napctl state export --out backup.json\n  napctl state export --no-history > snapshot.json",
+		Args:    noArgs,
+	}
+	var options state.ExportOptions
+	command.Flags().BoolVar(&options.WithoutJournal, "no-history", false, "leave the history out")
+	out := command.Flags().String("out", "", "replace `FILE`, at once, and print nothing")
+	flags := a.withStateOnly(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		loaded, err := flags.load()
+		if err != nil {
+			return err
+		}
+		// An export of a state that was made for the occasion could take the place of a real backup.
+		dir := reconcile.StateDir(loaded, ".")
+		if exists, err := state.Exists(dir); err != nil || !exists {
+			return errors.Join(err, fmt.Errorf("there is no state in %s to export", dir))
+		}
+		site, err := flags.open(command.Context(), loaded)
+		if err != nil {
+			return err
+		}
+		defer site.Close()
+		if *out == "" {
+			return site.Export(command.Context(), os.Stdout, options)
+		}
+		file, err := renameio.NewPendingFile(a.typed(*out), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+		if err != nil {
+			return fmt.Errorf("cannot write to %s: %w", *out, err)
+		}
+		defer file.Cleanup() //nolint:errcheck // It only removes a temporary file.
+		if err := site.Export(command.Context(), file, options); err != nil {
+			return err
+		}
+		return file.CloseAtomicallyReplace()
+	}
+	return command
+}
+
+func (a *app) importCommand() *cobra.Command {
+	command := &cobra.Command{Use: "import FILE", Short: "Replace the state with an export", Args: oneFile}
+	force := command.Flags().Bool("force", false, "replace even a state that is in use")
+	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+		export, err := state.ReadExport(a.typed(args[0]))
+		if err != nil {
+			return err
+		}
+		run, err := site.Lock(ctx, 0)
+		if err != nil {
+			return err
+		}
+		defer run.Unlock()
+		if err := run.Import(ctx, export, args[0], *force); errors.Is(err, state.ErrNotEmpty) {
+			return fmt.Errorf("%w. Nothing was imported; --force replaces it", err)
+		} else if err != nil {
+			return err
+		}
+		return a.view().Imported(export)
+	})
+	return command
+}
+
+func (a *app) forgetCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "forget HOSTLIST...",
+		Short: "Drop nodes that have left the configuration",
+		Long:  "Forget drops the records, holds and leases of nodes that have left the configuration for good.\nThat ends their vanished hazard.",
+		Args:  someNodes,
+	}
+	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+		names, err := site.Forget(ctx, lists)
+		if err != nil {
+			return err
+		}
+		return a.view().Changed(views.Forgotten, names)
+	})
+	return command
+}

@@ -1,0 +1,160 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
+)
+
+// errNeverApplied guards against a wrong directory, whose state has none of the holds.
+var errNeverApplied = errors.New("no apply has ever run on this state, so this may be the wrong directory. " +
+	"If it is the right one, run `napctl apply` once")
+
+// solveByHand plans a stop or a restart. It stops all of the named nodes or
+// none, but for those that a hazard keeps on.
+func (p *Proposal) solveByHand(leads *leads) error {
+	if err := p.checkNamed(); err != nil {
+		return err
+	}
+	whole := p.Input
+	if err := p.planStop(whole); err != nil {
+		return err
+	}
+	for _, id := range p.Stop {
+		if why := p.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
+			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, why.Describe(whole.Fleet))
+		}
+	}
+
+	p.Hazards = slices.DeleteFunc(p.findHazards(leads.site, p.Observation, p.Input, p.Steps), func(h Hazard) bool { return len(h.Stops) == 0 })
+	for withheld := p.withhold(p.Hazards); len(withheld) > 0; {
+		if err := p.narrow(nil, withheld); err != nil {
+			return err
+		}
+		// Nothing is taken down for the sake of a node that stays on.
+		stoppable := filter(p.Stop, func(id fleet.NodeID) bool { return !p.Keeps(id) })
+		if len(stoppable) == len(p.Stop) {
+			break
+		}
+		if len(stoppable) == 0 {
+			return p.stopNothing(whole, withheld)
+		}
+		p.Stop = stoppable
+		if err := p.planStop(whole); err != nil {
+			return err
+		}
+	}
+
+	kept := setOf(served(whole, p.Steps))
+	p.Breaks = slices.DeleteFunc(served(whole, nil), func(name string) bool { return kept[name] })
+	if p.Restart {
+		return p.planRestart(whole)
+	}
+	return nil
+}
+
+func (p *Proposal) checkNamed() error {
+	if !p.Observation.Ledger.Applied {
+		return errNeverApplied
+	}
+	for _, id := range p.Stop {
+		switch node := &p.Input.Fleet.Nodes[id]; {
+		case node.AlwaysOn:
+			return fmt.Errorf("%s is always_on, and is never switched", node.Name)
+		case p.Observation.claims.isAbsent(id):
+			return fmt.Errorf("%s is %s; `napctl unhold` brings it back", node.Name, DescribeHold(p.Observation.Nodes[id].Hold))
+		case p.Force && !node.Devices[0].Offers(fleet.Cut):
+			return fmt.Errorf("--force cuts the power, and the power block of %s cannot do that", node.Name)
+		}
+	}
+	return nil
+}
+
+func (p *Proposal) planStop(whole planner.Input) (err error) {
+	p.Input, p.Dependents = planner.ToStop(whole, p.Stop)
+	if p.Plan, err = planner.Make(p.Input); err != nil {
+		return err
+	}
+	named, dependent := setOf(p.Stop), setOf(p.Dependents)
+	for i := range p.Steps {
+		switch step := &p.Steps[i]; {
+		case step.Action != planner.Stop || step.Reason.Cause != planner.Unneeded:
+		case named[step.Node]:
+			step.Reason = planner.Reason{Cause: planner.Asked, Detail: withReason("asked for", p.Reason)}
+		case dependent[step.Node]:
+			step.Reason = planner.Reason{Cause: planner.Asked, Detail: "it cannot run without " + foldNodes(whole.Fleet, p.Stop)}
+		}
+	}
+	p.Dependents = filter(p.Dependents, func(id fleet.NodeID) bool { return !p.Keeps(id) })
+	// What else is amiss at the site is not this plan's concern.
+	p.Unmet = nil
+	return nil
+}
+
+// stopNothing leaves a plan with no steps. The request keeps its nodes, so that
+// it is still one by hand, and holds only those that the plan leaves off.
+func (p *Proposal) stopNothing(whole planner.Input, withheld map[fleet.NodeID]string) error {
+	if err := p.planStop(whole); err != nil {
+		return err
+	}
+	plan, err := planner.Without(p.Input, p.Plan, func(step planner.Step) string {
+		return cmp.Or(withheld[step.Node], "it goes with a stop that is withheld")
+	})
+	p.Plan, p.Dependents, p.Restart = plan, nil, false
+	return err
+}
+
+// planRestart adds the way back up, as it will be if every stop goes well.
+func (p *Proposal) planRestart(whole planner.Input) error {
+	in := p.secondStage(whole.Demands, statusesAfter(p.Input.Nodes, p.Steps))
+	for id, status := range p.Input.Nodes {
+		if status.Power == fleet.On {
+			in.Nodes[id].Spared = "it was not named"
+		}
+	}
+	second, err := planner.Make(in)
+	if err != nil {
+		return err
+	}
+	if len(second.Unmet) > 0 {
+		return fmt.Errorf("the nodes could not be started again: %s", second.Unmet[0].Reason)
+	}
+	p.firstStage, p.Plan = p.Plan, inSequence(p.Plan, second)
+	return nil
+}
+
+// secondStage is the input for starting again what a restart stopped.
+func (p *Proposal) secondStage(demands []fleet.Demand, statuses []planner.Status) planner.Input {
+	back, met := slices.Concat(p.Stop, p.Dependents), planner.Holding(p.Input.Fleet, p.Observation.Statuses)
+	for _, id := range back {
+		statuses[id].KeptOff, statuses[id].Held, statuses[id].BackedOff = "", false, false
+	}
+	return planner.Input{
+		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Effort,
+		Demands: append([]fleet.Demand{{Name: "restart", Needs: allOf(back)}}, filter(demands, func(d fleet.Demand) bool { return met(d.Needs) })...),
+	}
+}
+
+// inSequence joins two plans with a wait.
+func inSequence(first, second *planner.Plan) *planner.Plan {
+	joined := *second
+	joined.CurrentDraw, joined.Steps = first.CurrentDraw, slices.Clone(first.Steps)
+	join := planner.Step{ID: len(first.Steps) + 1, Action: planner.Wait}
+	for _, step := range first.Steps {
+		join.After = append(join.After, step.ID)
+	}
+	joined.Steps = append(joined.Steps, join)
+	for _, step := range second.Steps {
+		after := []int{join.ID}
+		for _, id := range step.After {
+			after = append(after, id+join.ID)
+		}
+		step.ID, step.After = step.ID+join.ID, after
+		joined.Steps = append(joined.Steps, step)
+	}
+	return &joined
+}

@@ -1,0 +1,83 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+// claims is a ledger's holds and running leases, by node.
+type claims struct {
+	*state.Ledger
+	holds  map[fleet.NodeID]*state.Hold
+	leases map[fleet.NodeID][]*state.Lease
+}
+
+func newClaims(site *config.Site, ledger *state.Ledger, at time.Time) *claims {
+	c := &claims{Ledger: ledger, holds: map[fleet.NodeID]*state.Hold{}, leases: map[fleet.NodeID][]*state.Lease{}}
+	for i := range ledger.Holds {
+		for _, id := range resolveAll(site, ledger.Holds[i].Nodes) {
+			c.holds[id] = &ledger.Holds[i]
+		}
+	}
+	for i := range ledger.Leases {
+		if lease := &ledger.Leases[i]; at.Before(lease.Until) {
+			for _, id := range resolveAll(site, lease.Nodes) {
+				c.leases[id] = append(c.leases[id], lease)
+			}
+		}
+	}
+	return c
+}
+
+func (c *claims) isAbsent(id fleet.NodeID) bool { return c.holds[id] != nil && c.holds[id].Absent }
+
+// resolve finds the node that a stored name stands for.
+func resolve(site *config.Site, name string) (fleet.NodeID, bool) {
+	if id, found := site.Fleet.Lookup(name); found {
+		return id, true
+	}
+	id, found := site.Moves[name]
+	return id, found
+}
+
+// resolveAll passes over the names that have left the configuration.
+func resolveAll(site *config.Site, names []string) []fleet.NodeID {
+	ids := make([]fleet.NodeID, 0, len(names))
+	for _, name := range names {
+		if id, found := resolve(site, name); found {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// DescribeHold says who holds a node, and why.
+func DescribeHold(hold *state.Hold) string {
+	verb := "held"
+	if hold.Absent {
+		verb = "held as absent"
+	}
+	return withReason(fmt.Sprintf("%s by %s since %s", verb, hold.By, FormatTime(hold.Since)), hold.Reason)
+}
+
+// DescribeLease says who has leased a node, and until when.
+func DescribeLease(lease *state.Lease) string {
+	verb := "leased"
+	if lease.Shared {
+		verb = "shared"
+	}
+	return withReason(fmt.Sprintf("%s by %s until %s", verb, lease.Owner, FormatTime(lease.Until)), lease.Reason)
+}
+
+func withReason(text, reason string) string {
+	if reason == "" {
+		return text
+	}
+	return text + " (" + reason + ")"
+}

@@ -1,0 +1,69 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+// demandsAt gathers the demand blocks that apply at an instant, and the leases.
+func demandsAt(leads *leads, c *claims, at time.Time) []fleet.Demand {
+	var demands []fleet.Demand
+	for i, demand := range leads.site.Demands {
+		if leads.opensWithin(i, at, 0) {
+			demands = append(demands, demand)
+		}
+	}
+	return withoutAbsent(append(demands, leaseDemands(leads.site, c.Ledger, at)...), c)
+}
+
+func leaseDemands(site *config.Site, ledger *state.Ledger, at time.Time) (demands []fleet.Demand) {
+	for _, lease := range ledger.Leases {
+		if at.Before(lease.Until) {
+			demands = append(demands, fleet.Demand{
+				Name: fmt.Sprintf("lease %d of %s", lease.ID, lease.Owner), Needs: allOf(resolveAll(site, lease.Nodes)),
+			})
+		}
+	}
+	return demands
+}
+
+func allOf(ids []fleet.NodeID) *fleet.Need { return fleet.AllOf(fleet.Of(ids...)...) }
+
+// withoutAbsent stops the demands from asking for nodes that are away for repair.
+func withoutAbsent(demands []fleet.Demand, c *claims) []fleet.Demand {
+	if slices.ContainsFunc(c.Holds, func(hold state.Hold) bool { return hold.Absent }) {
+		for i := range demands {
+			demands[i].Needs = needWithout(demands[i].Needs, c.isAbsent)
+		}
+	}
+	return demands
+}
+
+// needWithout leaves a choice as it is while it has a node to choose: any two
+// of three still means two.
+func needWithout(need *fleet.Need, isAbsent func(fleet.NodeID) bool) *fleet.Need {
+	var present, absent bool
+	for id := range need.Names() {
+		present, absent = present || !isAbsent(id), absent || isAbsent(id)
+	}
+	switch {
+	case absent && !present:
+		return fleet.AllOf()
+	case !absent || !need.NeedsAll():
+		return need
+	}
+	var parts []fleet.Part
+	for _, part := range need.Parts {
+		if part.Need != nil {
+			parts = append(parts, needWithout(part.Need, isAbsent).Part())
+		} else if !isAbsent(part.Node) {
+			parts = append(parts, fleet.Of(part.Node)...)
+		}
+	}
+	return fleet.AllOf(parts...)
+}

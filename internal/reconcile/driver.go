@@ -1,0 +1,181 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
+)
+
+// watchEvery is how often a run looks in the ledger for what others have asked.
+const watchEvery = 250 * time.Millisecond
+
+// driver runs the executor against the providers, the store and the clock.
+type driver struct {
+	*Run
+	began    time.Time
+	approved *Proposal
+	watcher  Watcher
+	executor *executor.Executor
+	commands sync.WaitGroup
+	// replies has room for one from each node, so that no command waits to give its own.
+	replies chan executor.Reply
+	// latest is the ledger as it was last read. Commands read it too.
+	latest atomic.Pointer[claims]
+	// named holds the nodes of a stop or a restart, whose holds do not count.
+	named map[fleet.NodeID]bool
+
+	// basis is what each new plan is made from, apart from the nodes' progress.
+	basis planner.Input
+	leads *leads
+	// followed is the newest lease that is in the basis.
+	followed int
+	// comingBack holds what a restart has stopped, once it is to be started again.
+	comingBack map[fleet.NodeID]bool
+	// stops holds the approved stops, and started the nodes that this run brought up.
+	stops, started map[fleet.NodeID]bool
+	outcomes       map[move]executor.Outcome
+	result         Result
+}
+
+func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
+	d := &driver{
+		Run: r, began: r.Now(), approved: p, watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
+		named: setOf(p.Stop), basis: p.Input, leads: newLeads(r.Site.Site), followed: p.LastLease,
+		stops: nodesWith(p.Steps, planner.Stop), started: map[fleet.NodeID]bool{}, outcomes: map[move]executor.Outcome{},
+		executor: executor.New(executor.Config{
+			Fleet: r.Fleet, Nodes: p.Input.Nodes, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
+			Cut: p.cut(), Deadline: p.Deadline.Round(0),
+		}),
+	}
+	d.latest.Store(p.Observation.claims)
+	d.executor.Load(p.stage())
+	d.result.Final = p.stage()
+	watcher.Planned(p.Plan)
+	return d
+}
+
+// now is the executor's clock. It only ever runs on, whatever is done to the wall clock meanwhile.
+func (d *driver) now() time.Time { return d.began.Round(0).Add(d.Now().Sub(d.began)) }
+
+func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
+	timer, watch := time.NewTimer(0), time.NewTicker(watchEvery)
+	defer timer.Stop()
+	defer watch.Stop()
+	for {
+		select {
+		case <-drain:
+			drain = nil
+			d.drain("")
+		default:
+		}
+		if d.executor.NeedsPlan() {
+			d.replan(ctx)
+		}
+		commands, wake := d.executor.Next(d.now())
+		for _, command := range commands {
+			d.dispatch(ctx, command)
+		}
+		if timer.Stop(); !wake.IsZero() {
+			timer.Reset(wake.Sub(d.now()))
+		}
+		if d.executor.IsFinished() {
+			if d.findMore(ctx); !d.executor.NeedsPlan() {
+				return
+			}
+			continue
+		}
+		select {
+		case reply := <-d.replies:
+			d.executor.Handle(d.now(), reply)
+			// Failures come in bursts, and one new plan does for all of them.
+			for range len(d.replies) {
+				d.executor.Handle(d.now(), <-d.replies)
+			}
+		case <-watch.C:
+			if isTakenOver := d.watch(ctx); isTakenOver {
+				return
+			}
+		case <-timer.C:
+		case <-drain:
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			d.result.Interrupted = true
+			return
+		}
+	}
+}
+
+func (d *driver) drain(reason string) {
+	if d.executor.Drain(); !d.result.Interrupted {
+		d.result.Interrupted = true
+		d.watcher.Draining(d.executor.UnderWay(), reason)
+	}
+}
+
+func (d *driver) fail(err error) {
+	if d.executor.Drain(); d.result.Err == nil {
+		d.result.Err = err
+	}
+}
+
+// watch acts on what others have put in the ledger.
+func (d *driver) watch(ctx context.Context) (isTakenOver bool) {
+	c, err := d.readClaims(ctx)
+	if err != nil {
+		if ctx.Err() == nil {
+			d.fail(err)
+		}
+		return false
+	}
+	return d.heed(c)
+}
+
+func (d *driver) heed(c *claims) (isTakenOver bool) {
+	if err := d.takeover(c.Ledger); err != nil {
+		d.drain(err.Error())
+		return true
+	}
+	if !d.approved.Unattended {
+		return false
+	}
+	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" {
+		d.drain(reason)
+	} else if c.LastLease != d.followed {
+		d.executor.Reconsider()
+	}
+	return false
+}
+
+// findMore asks for another plan if the last one is done and the work is not.
+func (d *driver) findMore(ctx context.Context) {
+	p := d.approved
+	if p.Unattended {
+		d.watch(ctx)
+	}
+	if p.Restart && d.comingBack == nil {
+		d.basis = p.secondStage(p.demands(d.leads, p.Observation.claims, p.Observation.At), d.executor.Statuses())
+		d.comingBack = setOf(slices.Concat(p.Stop, p.Dependents))
+		d.executor.Reconsider()
+	}
+}
+
+// readClaims is cheap while the ledger is unchanged. Any goroutine may call it.
+func (d *driver) readClaims(ctx context.Context) (*claims, error) {
+	ledger, err := d.store.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := d.latest.Load()
+	if c.Ledger != ledger {
+		c = newClaims(d.Site.Site, ledger, d.Now())
+		d.latest.Store(c)
+	}
+	return c, nil
+}

@@ -1,0 +1,91 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/state"
+)
+
+// Deed is one thing that was done or seen. A step's beginning and its end are one deed.
+type Deed struct {
+	Time, Ended           time.Time
+	User, Command         string
+	Node, Action          string
+	Reason, Result, Cause string
+}
+
+// Unfinished is the Result of a step that is under way, or whose run died.
+const Unfinished = "unfinished"
+
+// HistoryQuery picks deeds. Empty parts pick all.
+type HistoryQuery struct {
+	Since, Until time.Time
+	// Lists are host lists, which may name nodes that have left the configuration.
+	Lists        []string
+	User, Action string
+}
+
+// History returns the deeds in the order in which they began.
+func (s *Site) History(ctx context.Context, query HistoryQuery) ([]Deed, error) {
+	names, err := expandLists(query.Lists)
+	if err != nil {
+		return nil, err
+	}
+	// Ends are wanted from beyond Until too.
+	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: query.Since})
+	if err != nil {
+		return nil, err
+	}
+	deeds, known, wanted := pairUp(entries), map[string]bool{}, map[string]bool{}
+	for _, deed := range deeds {
+		known[deed.Node] = true
+	}
+	for _, name := range names {
+		if _, found := resolve(s.Site, name); !found && !known[name] {
+			return nil, noSuchNodes(s.Fleet, []string{name})
+		}
+		wanted[s.presentName(name)] = true
+	}
+	return slices.DeleteFunc(deeds, func(deed Deed) bool {
+		return !query.Until.IsZero() && !deed.Time.Before(query.Until) || len(names) > 0 && !wanted[s.presentName(deed.Node)] ||
+			query.User != "" && deed.User != query.User || query.Action != "" && deed.Action != query.Action
+	}), nil
+}
+
+func pairUp(entries []state.Entry) (deeds []Deed) {
+	begun := map[string][]int{}
+	for _, entry := range entries {
+		deed := Deed{Time: entry.Time, User: entry.User, Command: entry.Command, Node: entry.Node, Action: entry.Action, Reason: entry.Detail}
+		if entry.Action == "seen" {
+			deed.Reason = entry.Power.String() + ": " + entry.Detail
+		}
+		open := begun[entry.Node]
+		switch {
+		case entry.Event == state.Begun:
+			if entry.Action != "cut" {
+				open = nil
+			}
+			deed.Result, begun[entry.Node] = Unfinished, append(open, len(deeds))
+			deeds = append(deeds, deed)
+		case len(open) > 0 && deeds[open[0]].Action == entry.Action:
+			for _, i := range open {
+				deeds[i].end(entry)
+			}
+			delete(begun, entry.Node)
+		default:
+			if deed.end(entry); deed.Cause != "" {
+				deed.Reason = ""
+			}
+			deeds = append(deeds, deed)
+		}
+	}
+	return deeds
+}
+
+func (d *Deed) end(entry state.Entry) {
+	if d.Ended, d.Result = entry.Time, string(entry.Event); entry.Event != state.Done {
+		d.Cause = entry.Detail
+	}
+}

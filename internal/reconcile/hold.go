@@ -1,0 +1,85 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+// Hold keeps napctl from switching the nodes. With absent they are taken as off, and are not read.
+func (s *Site) Hold(ctx context.Context, ids []fleet.NodeID, absent bool, reason string) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		return s.hold(ledger, ids, absent, reason), nil
+	})
+}
+
+func (s *Site) hold(ledger *state.Ledger, ids []fleet.NodeID, absent bool, reason string) []state.Change {
+	if len(ids) == 0 {
+		return nil
+	}
+	dropFromHolds(ledger, s.storedNames(ids))
+	names := s.Fleet.Names(ids)
+	ledger.Holds = append(ledger.Holds, state.Hold{Nodes: names, Absent: absent, By: s.User, Reason: reason, Since: s.Now()})
+	if absent {
+		reason = withReason("absent", reason)
+	}
+	return s.noteEach(names, "hold", reason)
+}
+
+// Unhold ends the holds of the nodes, and returns those that had one.
+func (s *Site) Unhold(ctx context.Context, ids []fleet.NodeID) (freed []fleet.NodeID, err error) {
+	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		freed = resolveAll(s.Site, dropFromHolds(ledger, s.storedNames(ids)))
+		return s.noteEach(s.Fleet.Names(freed), "unhold", ""), nil
+	})
+	return freed, err
+}
+
+// storedNames returns the names that the ledger may have the nodes under.
+func (s *Site) storedNames(ids []fleet.NodeID) map[string]bool {
+	names, nodes := setOf(s.Fleet.Names(ids)), setOf(ids)
+	for old, id := range s.Moves {
+		names[old] = nodes[id]
+	}
+	return names
+}
+
+func dropFromHolds(ledger *state.Ledger, names map[string]bool) (dropped []string) {
+	for i := range ledger.Holds {
+		hold := &ledger.Holds[i]
+		dropped = append(dropped, filter(hold.Nodes, func(name string) bool { return names[name] })...)
+		hold.Nodes = filter(hold.Nodes, func(name string) bool { return !names[name] })
+	}
+	ledger.Holds = slices.DeleteFunc(ledger.Holds, func(hold state.Hold) bool { return len(hold.Nodes) == 0 })
+	return dropped
+}
+
+// Mark vouches for the nodes' power until they can next be read. Unknown takes a
+// mark back. It returns those of the nodes whose last read worked, where a mark is unlikely to last.
+func (s *Site) Mark(ctx context.Context, ids []fleet.NodeID, power fleet.Power) (readable []fleet.NodeID, err error) {
+	snapshot, err := s.store.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		changes []state.Change
+		mark    state.Mark
+		keys    = recordKeys(s.Site, snapshot.Nodes)
+	)
+	if power != fleet.Unknown {
+		mark = state.Mark{Power: power, By: s.User, Since: s.Now()}
+	}
+	for _, id := range ids {
+		change := s.note(keys[id], "mark", power.String())
+		if record := snapshot.Nodes[keys[id]]; record.Unreadable == "" && record.LastSeen != fleet.Unknown {
+			readable = append(readable, id)
+		} else {
+			change.Entry.Power = power
+		}
+		change.Edit = func(r *state.Record) { r.Mark, r.Updated = mark, s.Now() }
+		changes = append(changes, change)
+	}
+	return readable, s.store.Commit(ctx, changes...)
+}

@@ -1,0 +1,177 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/state"
+)
+
+// judge says how the planner is to treat each node, and how to show it.
+type judge struct {
+	fleet     *fleet.Fleet
+	now       time.Time
+	isInForce func(state.Backoff, *fleet.Node) bool
+	// check runs the checks of a node that is taken to be on without a reading.
+	check func(fleet.NodeID, *probe)
+}
+
+func (j judge) judgeAll(o *Observation, probes []probe) {
+	var marked []fleet.NodeID
+	unreadable := map[fleet.NodeID]fleet.Power{}
+	for i, p := range probes {
+		id, record := fleet.NodeID(i), o.records[i]
+		o.Statuses[i], o.Nodes[i] = j.judge(&j.fleet.Nodes[i], record, p)
+		if p.unreadable != nil && record.Mark.Power != fleet.Unknown {
+			marked = append(marked, id)
+		} else if p.unreadable != nil {
+			unreadable[id] = record.LastSeen
+		}
+	}
+	inParallel(len(marked), func(i int) {
+		id, mark := marked[i], o.records[marked[i]].Mark
+		j.assume(o, id, mark.Power, probes[id])
+		// Nothing could confirm a step, so none is tried.
+		clause := fmt.Sprintf("it cannot be read, and %s marked it %s", mark.By, mark.Power)
+		o.Statuses[id].Spared, o.Statuses[id].KeptOff = clause, clause
+		o.Nodes[id].Note = joinNotes(fmt.Sprintf("marked by %s on %s", mark.By, FormatTime(mark.Since)), o.Nodes[id].Note)
+	})
+
+	// Rule 12.
+	found := planner.Infer(planner.Observation{Fleet: j.fleet, Nodes: o.Statuses, Unreadable: unreadable})
+	inParallel(len(found), func(i int) {
+		if id := found[i].Node; found[i].Assumed {
+			j.assume(o, id, found[i].Power, probes[id])
+			o.Statuses[id].MayBeRunning = o.records[id].LastSeen == fleet.Unknown
+		}
+	})
+	o.markUnpowered(j.fleet, found)
+	o.markClaims()
+	o.markBroken(j.fleet)
+}
+
+func (j judge) judge(node *fleet.Node, r state.Record, p probe) (planner.Status, Node) {
+	status := planner.Status{Power: executor.PowerOf(p.state), Adopted: isAdopted(r, node), Busy: p.busy != nil}
+	shown := Node{Power: status.Power, Since: r.Since, Drift: r.Drift && status.Adopted && status.Power == fleet.On}
+	if status.BackedOff = j.isInForce(r.FailedStart, node); status.BackedOff {
+		status.Note = "its start failed: " + describeBackoff(r.FailedStart)
+	}
+	switch unready := p.readiness(); {
+	case p.state == providers.Unknown:
+		status.Note = p.unreadable.Error()
+	case p.state == providers.Off:
+		status.MayBeRunning = isStarting(r, node, j.now)
+	case j.isInForce(r.FailedStop, node):
+		status.Power, shown.Degraded = fleet.Unknown, true
+		status.Note = "its stop failed: " + describeBackoff(r.FailedStop)
+	case r.Stopping:
+		status.Phase, status.Note = planner.Stopping, "its stop was begun, and has not been seen to end"
+	case p.state == providers.Stopping:
+		// A start waits until it is off. Until then it still has its needs.
+		status.Power, status.MayBeRunning, status.Note = fleet.Off, true, "it is shutting down"
+	case unready != nil && status.Adopted && isStarting(r, node, j.now):
+		status.Phase, status.Note = planner.Starting, "its start was begun, and has not been seen to end"
+	case unready != nil && (r.UnreadySince.IsZero() || j.now.Sub(r.UnreadySince) < node.Timeout):
+		status.Power, shown.Degraded, status.Note = fleet.Unknown, true, "on but not ready: "+unready.Error()
+	case unready != nil:
+		status.Phase, shown.Degraded = planner.Unready, true
+		status.Note = fmt.Sprintf("not ready since %s: %v", FormatTime(r.UnreadySince), unready)
+	case p.busy != nil:
+		shown.Ready, status.Note = true, p.busy.Error()
+	default:
+		shown.Ready = true
+	}
+	shown.Note = status.Note
+	return status, shown
+}
+
+// readiness is why a node that has power is not ready.
+func (p probe) readiness() error {
+	switch p.state {
+	case providers.Starting:
+		return errors.New("it is starting")
+	case providers.Stopping:
+		return errors.New("it is shutting down")
+	default:
+		return p.unready
+	}
+}
+
+func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed probe) {
+	record, p := o.records[id], probe{state: providers.Off}
+	if record.Starting = false; power == fleet.On {
+		p.state, record.UnreadySince = providers.On, time.Time{}
+		j.check(id, &p)
+	}
+	o.Statuses[id], o.Nodes[id] = j.judge(&j.fleet.Nodes[id], record, p)
+	o.Nodes[id].Assumed = true
+	o.Nodes[id].Note = joinNotes("cannot be read: "+failed.unreadable.Error(), o.Nodes[id].Note)
+}
+
+func (o *Observation) markUnpowered(f *fleet.Fleet, found []planner.Inference) {
+	notes := map[*fleet.Need]string{}
+	for _, inference := range found {
+		if !inference.Assumed {
+			status := &o.Statuses[inference.Node]
+			*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, BackedOff: status.BackedOff, Note: status.Note}
+		}
+	}
+	for _, inference := range found {
+		if inference.Assumed {
+			continue
+		}
+		need := f.Nodes[inference.Node].PoweredBy
+		if notes[need] == "" {
+			var off []fleet.NodeID
+			for source := range need.Names() {
+				if o.Statuses[source].Power == fleet.Off {
+					off = append(off, source)
+				}
+			}
+			notes[need] = "no power from " + fleet.FoldHosts(f.Names(off))
+		}
+		o.Nodes[inference.Node] = Node{Power: fleet.Off, Note: notes[need], Since: o.Nodes[inference.Node].Since}
+	}
+}
+
+func (o *Observation) markClaims() {
+	for id, hold := range o.claims.holds {
+		o.Nodes[id].Hold = hold
+		applyHold(&o.Statuses[id], hold)
+		if status := &o.Statuses[id]; status.Phase == planner.Starting || status.Phase == planner.Stopping {
+			// Not even a step that an earlier run began is carried on.
+			status.Power, status.Phase = fleet.Unknown, planner.Steady
+		}
+	}
+	for id, leases := range o.claims.leases {
+		o.Nodes[id].Leases = leases
+	}
+}
+
+func applyHold(status *planner.Status, hold *state.Hold) {
+	if status.Held = true; hold.Absent {
+		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: true}
+	}
+	if status.Power != fleet.Unknown {
+		status.Note = DescribeHold(hold)
+	}
+}
+
+func (o *Observation) markBroken(f *fleet.Fleet) {
+	for _, id := range planner.Broken(f, o.Statuses) {
+		o.Nodes[id].Degraded = true
+		o.Nodes[id].Note = joinNotes("its run_needs do not hold", o.Nodes[id].Note)
+	}
+}
+
+func joinNotes(first, second string) string {
+	if second == "" {
+		return first
+	}
+	return first + "; " + second
+}

@@ -1,0 +1,244 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+// LeaseRequest asks for nodes.
+type LeaseRequest struct {
+	// Nodes are all wanted, unless Count is set. Then they are what to pick from, and From is how they were named.
+	Nodes []fleet.NodeID
+	Count int
+	From  string
+	// Term is the default one if it is zero.
+	Term   time.Duration
+	Shared bool
+	Reason string
+	// Owner is the user unless it is set.
+	Owner string
+}
+
+// Request grants a lease on all of the nodes or on none. If the owner has the same one already it is extended.
+func (s *Site) Request(ctx context.Context, request LeaseRequest) (lease state.Lease, extended bool, err error) {
+	request.Term, request.Owner = cmp.Or(request.Term, s.Settings.DefaultLease), cmp.Or(request.Owner, s.User)
+	if longest := s.Settings.MaxLease; longest > 0 && request.Term > longest {
+		return lease, false, fmt.Errorf("a lease lasts %s at most at this site; ask again before it ends to extend it", longest)
+	}
+	if request.Owner != s.User && !s.Admin {
+		return lease, false, errors.New("only an administrator can request nodes for somebody else")
+	}
+	snapshot, err := s.store.Snapshot(ctx)
+	if err != nil {
+		return lease, false, err
+	}
+	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if !ledger.Applied {
+			return nil, errNeverApplied
+		}
+		changes, now := s.expire(ledger), s.Now()
+		snapshot.Ledger = ledger
+		granted, err := s.grant(snapshot, request, now)
+		if err != nil {
+			return nil, err
+		}
+		extended = !granted.Until.IsZero()
+		if until := now.Add(request.Term).Truncate(time.Second); until.After(granted.Until) {
+			granted.Until = until
+		}
+		granted.Shared, granted.Reason = request.Shared, cmp.Or(request.Reason, granted.Reason)
+		lease = *granted
+		detail := fmt.Sprintf("lease %d of %s until %s", lease.ID, lease.Owner, lease.Until.Format(time.RFC3339))
+		return append(changes, s.noteEach(lease.Nodes, "request", withReason(detail, lease.Reason))...), nil
+	})
+	return lease, extended, err
+}
+
+// grant returns the lease in the ledger that serves the request, and adds it if there is none.
+func (s *Site) grant(snapshot state.Snapshot, request LeaseRequest, now time.Time) (*state.Lease, error) {
+	ledger, c := snapshot.Ledger, newClaims(s.Site, snapshot.Ledger, now)
+	same := slices.IndexFunc(ledger.Leases, func(lease state.Lease) bool {
+		if request.Count > 0 {
+			return lease.Owner == request.Owner && lease.From == request.From && len(lease.Nodes) == request.Count
+		}
+		return lease.Owner == request.Owner && slices.Equal(resolveAll(s.Site, lease.Nodes), request.Nodes)
+	})
+	ids := request.Nodes
+	if same >= 0 {
+		ids = resolveAll(s.Site, ledger.Leases[same].Nodes)
+	} else if request.Count > 0 {
+		var err error
+		if ids, err = s.pick(snapshot, c, request); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.checkFree(c, ids, request, same >= 0); err != nil {
+		return nil, err
+	}
+	if same >= 0 {
+		return &ledger.Leases[same], nil
+	}
+	ledger.LastLease++
+	ledger.Leases = append(ledger.Leases, state.Lease{
+		ID: ledger.LastLease, Owner: request.Owner, Nodes: s.Fleet.Names(ids), From: request.From, Since: now,
+	})
+	return &ledger.Leases[len(ledger.Leases)-1], nil
+}
+
+// obstacle says why a node cannot be leased. A hold does not end a lease, so it bars only a new one.
+func (c *claims) obstacle(id fleet.NodeID, request LeaseRequest, extending bool) string {
+	if hold := c.holds[id]; hold != nil && !extending {
+		return DescribeHold(hold)
+	}
+	for _, lease := range c.leases[id] {
+		if lease.Owner != request.Owner && (!lease.Shared || !request.Shared) {
+			return DescribeLease(lease)
+		}
+	}
+	return ""
+}
+
+func (s *Site) checkFree(c *claims, ids []fleet.NodeID, request LeaseRequest, extending bool) error {
+	taken := filter(ids, func(id fleet.NodeID) bool { return c.obstacle(id, request, extending) != "" })
+	if len(taken) == 0 {
+		return nil
+	}
+	first := c.obstacle(taken[0], request, extending)
+	alike := filter(taken, func(id fleet.NodeID) bool { return c.obstacle(id, request, extending) == first })
+	problem := foldNodes(s.Fleet, alike) + " is " + first
+	if others := filter(taken, func(id fleet.NodeID) bool { return c.obstacle(id, request, extending) != first }); len(others) > 0 {
+		problem += ", and " + foldNodes(s.Fleet, others) + " is not free either"
+	}
+	return errors.New(problem + ". Nothing was requested")
+}
+
+// pick prefers nodes that are sound, that nobody has, that are on, and that draw little, in that order.
+func (s *Site) pick(snapshot state.Snapshot, c *claims, request LeaseRequest) ([]fleet.NodeID, error) {
+	free := filter(request.Nodes, func(id fleet.NodeID) bool {
+		return c.obstacle(id, request, false) == "" &&
+			!slices.ContainsFunc(c.leases[id], func(lease *state.Lease) bool { return lease.Owner == request.Owner })
+	})
+	if len(free) < request.Count {
+		return nil, fmt.Errorf("%s has %d free nodes, not %d. Nothing was requested", request.From, len(free), request.Count)
+	}
+	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
+	rank := make([]int, len(s.Fleet.Nodes))
+	for _, id := range free {
+		status, node := o.Statuses[id], o.Nodes[id]
+		for _, drawback := range []bool{status.Power == fleet.Unknown || status.BackedOff || node.Degraded, len(c.leases[id]) > 0, status.Busy, !node.Ready} {
+			if rank[id] *= 2; drawback {
+				rank[id]++
+			}
+		}
+	}
+	slices.SortStableFunc(free, func(a, b fleet.NodeID) int {
+		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(s.Fleet.Nodes[a].Watts, s.Fleet.Nodes[b].Watts))
+	})
+	return slices.Sorted(slices.Values(free[:request.Count])), nil
+}
+
+// Release takes nodes out of an owner's leases, and returns their names. With no
+// lists it releases all that the owner has. With no owner it means the user's
+// own, or for an administrator those of whoever has a node that the user has not.
+func (s *Site) Release(ctx context.Context, lists []string, owner string) (released []string, err error) {
+	if owner != "" && owner != s.User && !s.Admin {
+		return nil, errors.New("only an administrator can release the nodes of somebody else")
+	}
+	names, err := expandLists(lists)
+	if err != nil {
+		return nil, err
+	}
+	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		changes := s.expire(ledger)
+		releases, err := s.mayRelease(ledger, names, owner)
+		if err != nil {
+			return nil, err
+		}
+		released = dropFromLeases(ledger, func(lease *state.Lease, name string) bool {
+			if !releases(lease, s.presentName(name)) {
+				return false
+			}
+			changes = append(changes, s.note(name, "release", fmt.Sprintf("lease %d of %s", lease.ID, lease.Owner)))
+			return true
+		})
+		return changes, nil
+	})
+	slices.SortFunc(released, fleet.CompareNames)
+	return slices.Compact(released), err
+}
+
+func (s *Site) presentName(name string) string {
+	if id, found := resolve(s.Site, name); found {
+		return s.Fleet.Nodes[id].Name
+	}
+	return name
+}
+
+// mayRelease returns a test of whether a node is to be taken out of a lease.
+func (s *Site) mayRelease(ledger *state.Ledger, names []string, owner string) (func(*state.Lease, string) bool, error) {
+	own, others := map[string]bool{}, map[string]*state.Lease{}
+	for i, lease := range ledger.Leases {
+		for _, name := range lease.Nodes {
+			if name = s.presentName(name); lease.Owner == cmp.Or(owner, s.User) {
+				own[name] = true
+			} else {
+				others[name] = &ledger.Leases[i]
+			}
+		}
+	}
+	overrides := s.Admin && owner == ""
+	for _, name := range names {
+		if _, err := FindNodes(s.Fleet, name); err != nil && !own[name] && others[name] == nil {
+			return nil, err
+		}
+		if !own[name] && others[name] != nil && !overrides {
+			return nil, fmt.Errorf("%s is %s, and only its holder or an administrator can release it. Nothing was released",
+				name, DescribeLease(others[name]))
+		}
+	}
+	named := setOf(names)
+	return func(lease *state.Lease, name string) bool {
+		if lease.Owner == cmp.Or(owner, s.User) {
+			return len(names) == 0 || named[name]
+		}
+		return overrides && named[name] && !own[name]
+	}, nil
+}
+
+func dropFromLeases(ledger *state.Ledger, drops func(*state.Lease, string) bool) (dropped []string) {
+	for i := range ledger.Leases {
+		lease := &ledger.Leases[i]
+		lease.Nodes = filter(lease.Nodes, func(name string) bool {
+			if drops(lease, name) {
+				dropped = append(dropped, name)
+				return false
+			}
+			return true
+		})
+	}
+	ledger.Leases = slices.DeleteFunc(ledger.Leases, func(lease state.Lease) bool { return len(lease.Nodes) == 0 })
+	return dropped
+}
+
+// expire clears away the leases and the pause that have ended. They stopped counting at their date.
+func (s *Site) expire(ledger *state.Ledger) (changes []state.Change) {
+	now := s.Now()
+	ledger.Leases = slices.DeleteFunc(ledger.Leases, func(lease state.Lease) bool {
+		if !now.Before(lease.Until) {
+			detail := fmt.Sprintf("lease %d of %s ended at %s", lease.ID, lease.Owner, lease.Until.Format(time.RFC3339))
+			changes = append(changes, s.noteEach(lease.Nodes, "expire", detail)...)
+		}
+		return !now.Before(lease.Until)
+	})
+	if pause := ledger.Pause; pause != nil && !pause.Until.IsZero() && !now.Before(pause.Until) {
+		ledger.Pause, changes = nil, append(changes, s.note("", "unpause", "the pause ended at "+pause.Until.Format(time.RFC3339)))
+	}
+	return changes
+}

@@ -1,0 +1,111 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/notify"
+	"github.com/napctl/napctl/state"
+)
+
+// wholeRun is the subject of a failure that is no node's. No node's name has a space.
+const wholeRun = "of the run"
+
+// Notify tells each notify block what has changed since it was last told. The
+// lock keeps two runs from telling the same.
+func (r *Run) Notify(ctx context.Context, host string, round Round) error {
+	if len(r.Notifiers) == 0 {
+		return nil
+	}
+	snapshot, err := r.store.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	dir, err := filepath.Abs(r.Dir)
+	if err != nil {
+		return err
+	}
+	_, isPaused := errors.AsType[*PausedError](round.Err)
+	news := notify.News{
+		Host: host, Dir: dir, Time: r.Now().Truncate(time.Second),
+		Problems: slices.Concat(round.problems(), r.failedNodes(snapshot), r.endingLeases(snapshot.Ledger)),
+		IsSettled: func(p notify.Problem) bool {
+			if p.Kind == notify.Unmet || p.Kind == notify.Hazard {
+				return round.Result != nil
+			}
+			return p.Subject != wholeRun || !isPaused
+		},
+	}
+	var errs []error
+	told := map[string][]string{}
+	for _, notifier := range r.Notifiers {
+		knows, err := notify.Tell(ctx, notifier, snapshot.Ledger.Told[notifier.Name], news)
+		if errs = append(errs, err); len(knows) > 0 {
+			told[notifier.Name] = knows
+		}
+	}
+	if !maps.EqualFunc(told, snapshot.Ledger.Told, slices.Equal) {
+		errs = append(errs, r.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+			ledger.Told = told
+			return nil, nil
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+func (round Round) problems() (problems []notify.Problem) {
+	err := round.Err
+	if round.Result != nil {
+		err = round.Result.Err
+		for _, unmet := range round.Result.Final.Unmet {
+			problems = append(problems, notify.Problem{Kind: notify.Unmet, Subject: unmet.Demand, Detail: unmet.Reason})
+		}
+		for _, name := range HazardNames() {
+			if i := slices.IndexFunc(round.Proposal.Hazards, func(h Hazard) bool { return h.Name == name && h.Withheld }); i >= 0 {
+				problems = append(problems, notify.Problem{Kind: notify.Hazard, Subject: string(name), Detail: round.Proposal.Hazards[i].Detail})
+			}
+		}
+	}
+	if _, isPaused := errors.AsType[*PausedError](err); err != nil && !isPaused {
+		problems = append(problems, notify.Problem{Kind: notify.Failure, Subject: wholeRun, Detail: err.Error()})
+	}
+	return problems
+}
+
+// failedNodes goes by the records, so that a failure lasts until the node works and not just until the run ends.
+func (s *Site) failedNodes(snapshot state.Snapshot) (problems []notify.Problem) {
+	for i, key := range recordKeys(s.Site, snapshot.Nodes) {
+		problem := notify.Problem{Kind: notify.Failure, Subject: s.Fleet.Nodes[i].Name}
+		switch record := snapshot.Nodes[key]; {
+		case record.RefusedLogin.Count > 0:
+			problem.Detail = record.RefusedLogin.Cause
+		case record.FailedStop.Count > 0:
+			problem.Detail = "its stop failed: " + record.FailedStop.Cause
+		case record.FailedStart.Count > 0:
+			problem.Detail = "its start failed: " + record.FailedStart.Cause
+		default:
+			continue
+		}
+		problems = append(problems, problem)
+	}
+	return problems
+}
+
+// endingLeases has the date in the subject, so that a lease which is extended is warned of again.
+func (s *Site) endingLeases(ledger *state.Ledger) (problems []notify.Problem) {
+	for _, lease := range ledger.Leases {
+		if left := lease.Until.Sub(s.Now()); left > 0 && left <= s.Settings.LeaseWarning {
+			problems = append(problems, notify.Problem{
+				Kind: notify.LeaseEnding, Subject: fmt.Sprintf("%d at %s", lease.ID, lease.Until.UTC().Format(time.RFC3339)), Owner: lease.Owner,
+				Detail: fmt.Sprintf("%s is %s; the same `napctl request` extends it", fleet.FoldHosts(lease.Nodes), DescribeLease(&lease)),
+			})
+		}
+	}
+	return problems
+}

@@ -1,0 +1,68 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/state"
+)
+
+// Recall makes an observation of the site's last readings.
+func (s *Site) Recall(ctx context.Context) (*Observation, error) {
+	snapshot, err := s.store.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
+	for id, record := range o.records {
+		if record.LastSeen == fleet.Unknown && o.Nodes[id].Note == neverRead {
+			o.Nodes[id].Power, o.Nodes[id].Assumed = fleet.Unknown, false
+		}
+	}
+	return o, nil
+}
+
+const neverRead = "it has never been read"
+
+// Recall makes an observation of the last readings in a snapshot. It touches no
+// device. retry ignores every back-off.
+func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry bool) *Observation {
+	o := newObservation(site, snapshot, now)
+	probes, absent := make([]probe, len(o.records)), o.absentProbes()
+	var unseen []fleet.NodeID
+	for i, record := range o.records {
+		id := fleet.NodeID(i)
+		switch _, isAbsent := absent[id]; {
+		case isAbsent:
+			probes[i] = absent[id]
+		case record.Unreadable != "":
+			probes[i].unreadable = errors.New(record.Unreadable)
+		case record.LastSeen == fleet.On || len(site.Fleet.Nodes[i].Devices) == 0:
+			probes[i] = probe{state: providers.On, unready: textError(record.Unready), busy: textError(record.Busy)}
+		case record.LastSeen == fleet.Off || record.Starting:
+			probes[i].state = providers.Off
+		default:
+			probes[i].state, unseen = providers.Off, append(unseen, id)
+		}
+	}
+	judge{
+		fleet: site.Fleet, now: snapshot.Ledger.Observed, check: func(fleet.NodeID, *probe) {},
+		isInForce: func(b state.Backoff, _ *fleet.Node) bool { return b.Count > 0 && !retry && now.Before(b.Until) },
+	}.judgeAll(o, probes)
+	// A node that a change adds could never be planned for otherwise. If it is on after all, apply refuses the plan.
+	for _, id := range unseen {
+		o.Statuses[id].MayBeRunning, o.Nodes[id].Assumed, o.Nodes[id].Note = true, true, neverRead
+	}
+	return o
+}
+
+func textError(text string) error {
+	if text == "" {
+		return nil
+	}
+	return errors.New(text)
+}

@@ -1,0 +1,152 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
+)
+
+// Saved is what ties a plan in a file to a site, a configuration and a time.
+type Saved struct {
+	ID string
+	// Site is empty for a plan made with no state, which cannot be applied.
+	Site             string
+	Config           config.Digest
+	By               string
+	Created, Expires time.Time
+}
+
+// Stamp makes a proposal one that can be saved, and applied within a term.
+func (p *Proposal) Stamp(site *config.Site, user string, term time.Duration) {
+	created := p.Observation.At.Truncate(time.Second)
+	p.Saved = &Saved{
+		ID: rand.Text()[:16], Site: p.Observation.Ledger.Site, Config: site.Digest(), By: user, Created: created, Expires: p.Observation.At.Add(term),
+	}
+}
+
+// CheckSaved says why a saved plan cannot be applied here and now, short of reading the devices.
+func (s *Site) CheckSaved(ctx context.Context, saved *Saved) error {
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil {
+		return err
+	}
+	if err := saved.objection(ledger, s.Now()); err != nil {
+		return err
+	}
+	if changes := s.Digest().Changes(saved.Config); len(changes) > 0 {
+		const most = 10
+		if len(changes) > most {
+			changes = append(changes[:most:most], fmt.Sprintf("and %d more", len(changes)-most))
+		}
+		return fmt.Errorf("the configuration has changed since the plan was made: %s", strings.Join(changes, "; "))
+	}
+	return nil
+}
+
+func (saved *Saved) objection(ledger *state.Ledger, now time.Time) error {
+	switch _, used := ledger.UsedPlans[saved.ID]; {
+	case saved.Site == "":
+		return errors.New("the plan was made with --observed, and such a plan cannot be applied")
+	case saved.Site != ledger.Site:
+		return errors.New("the plan was made for another state than this directory's")
+	case used:
+		return errors.New("the plan has been applied already, and is applied only once")
+	case !now.Before(saved.Expires):
+		return fmt.Errorf("the plan expired on %s", FormatTime(saved.Expires))
+	default:
+		return nil
+	}
+}
+
+// Refresh returns the same steps, checked against a newer observation and the
+// demand as it is then. Of a plan that is not Reviewed it withholds the hazards.
+func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error) {
+	if !slices.EqualFunc(p.Input.Fleet.Nodes, site.Fleet.Nodes, func(a, b fleet.Node) bool { return a.Name == b.Name }) {
+		return nil, errors.New("the plan is for other nodes")
+	}
+	fresh, leads := *p, newLeads(site)
+	fresh.At, fresh.Observation, fresh.lingering = time.Time{}, o, nil
+	fresh.Input = fresh.input(leads, o)
+	if p.isByHand() {
+		fresh.Input, _ = planner.ToStop(fresh.Input, p.Stop)
+	}
+	stage := *p.stage()
+	stage.CurrentDraw = o.Draw(site.Fleet)
+	stage.Abandoned = filter(stage.Abandoned, func(id fleet.NodeID) bool { return o.Statuses[id].Phase == planner.Stopping })
+	if p.firstStage != nil {
+		fresh.firstStage = &stage
+	} else {
+		fresh.Plan = &stage
+	}
+
+	timers := fresh.timersFor(leads, o)
+	for _, id := range fresh.runningStops() {
+		status := &fresh.Input.Nodes[id]
+		status.Spared = cmp.Or(status.Spared, timers.objectionToStop(id, *status))
+	}
+	if err := planner.Verify(fresh.Input, stage.Steps); err != nil {
+		return nil, err
+	}
+	if err := fresh.keepPlannedDemands(); err != nil {
+		return nil, err
+	}
+	return &fresh, fresh.recheckHazards(site, p.Hazards)
+}
+
+// keepPlannedDemands catches steps that are safe and no longer do what they were
+// for. It then leaves out the demands that the plan never meant to serve, so that
+// going round a failure starts nothing for them.
+func (p *Proposal) keepPlannedDemands() error {
+	planned, serves := setOf(p.Serves), setOf(served(p.Input, p.stage().Steps))
+	for _, demand := range p.Input.Demands {
+		if planned[demand.Name] && !serves[demand.Name] {
+			return fmt.Errorf("its steps would no longer meet demand %q%s", demand.Name, p.lostNodes(demand))
+		}
+	}
+	for _, unmet := range p.Unmet {
+		planned[unmet.Demand] = true
+	}
+	p.Input.Demands = slices.DeleteFunc(p.Input.Demands, func(d fleet.Demand) bool { return !planned[d.Name] && !serves[d.Name] })
+	return nil
+}
+
+func (p *Proposal) lostNodes(demand fleet.Demand) string {
+	named, after := withNeeds(p.Input.Fleet, demand.Needs), statusesAfter(p.Input.Nodes, p.stage().Steps)
+	lost := filter(p.stage().Target, func(id fleet.NodeID) bool {
+		return named[id] && (after[id].Power != fleet.On || after[id].Phase != planner.Steady)
+	})
+	if len(lost) == 0 {
+		return ""
+	}
+	return ": it counts on " + foldNodes(p.Input.Fleet, lost) + ", no longer on and ready"
+}
+
+func (p *Proposal) recheckHazards(site *config.Site, seen []Hazard) error {
+	if p.IsEmergency() {
+		return nil
+	}
+	p.Hazards = p.findHazards(site, p.Observation, p.Input, p.Steps)
+	for _, hazard := range p.Hazards {
+		if p.Reviewed && !slices.ContainsFunc(seen, func(h Hazard) bool { return h.Name == hazard.Name }) {
+			return fmt.Errorf("it now has the hazard %s: %s", hazard.Name, hazard.Detail)
+		}
+	}
+	withheld := p.withhold(p.Hazards)
+	if len(withheld) == 0 {
+		return nil
+	}
+	err := p.narrow(nil, withheld)
+	p.Estimate = executor.Estimate(site.Fleet, p.Steps, p.pace(site))
+	return err
+}

@@ -1,0 +1,52 @@
+package reconcile
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/state"
+)
+
+// Rates reads the prices and the CO2 figures of the configuration in dir.
+func Rates(site *config.Site, dir string) (energy.Rates, error) {
+	inDir := func(path string) string {
+		if path == "" || filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(dir, path)
+	}
+	settings := site.Settings
+	return energy.Tariff{
+		Price:    energy.Source{Flat: settings.PricePerKWh.Amount(), SeriesPath: inDir(settings.PriceSeries)},
+		CO2:      energy.Source{Flat: settings.CO2PerKWh, SeriesPath: inDir(settings.CO2Series)},
+		Currency: settings.Currency, Zone: time.Local,
+	}.Load()
+}
+
+// Report adds up the energy of the nodes that are in the configuration now. It ends no later than now.
+func (s *Site) Report(ctx context.Context, asked energy.Interval, every energy.Unit, byTag bool) (*energy.Report, error) {
+	rates, err := Rates(s.Site, s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if now := s.Now(); asked.To.IsZero() || asked.To.After(now) {
+		asked.To = now
+	}
+	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: asked.From, Until: asked.To, WithPower: true})
+	if err != nil {
+		return nil, err
+	}
+	nodes := make([]energy.Node, len(s.Fleet.Nodes))
+	for i := range nodes {
+		nodes[i].Node = &s.Fleet.Nodes[i]
+	}
+	for _, entry := range entries {
+		if id, found := resolve(s.Site, entry.Node); found {
+			nodes[id].Changes = append(nodes[id].Changes, energy.Change{Time: entry.Time, Power: entry.Power})
+		}
+	}
+	return energy.NewReport(energy.Input{Nodes: nodes, Asked: asked, Rates: rates, Every: every, ByTag: byTag, Zone: time.Local})
+}

@@ -1,0 +1,125 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
+)
+
+// Request is what a plan is asked for.
+type Request struct {
+	// AllOff and AllOn replace the demand.
+	AllOff, AllOn bool
+	// Deadline, with AllOff, makes it an emergency that must be over by then.
+	Deadline time.Time
+	// LeasesOnly serves the leases, and stops no running node.
+	LeasesOnly bool
+	// At is the instant to plan for, if not that of the observation.
+	At time.Time
+	// Targets, if there are any, narrow the plan to those nodes and their needs.
+	Targets []fleet.NodeID
+
+	// Stop names nodes to stop whatever the demand. They are then held with Reason,
+	// or with Restart started again. Force cuts their power.
+	Stop           []fleet.NodeID
+	Restart, Force bool
+	Reason         string
+
+	// Reviewed says that a person sees the hazards before anything is switched.
+	// Otherwise their stops are withheld, but for those in Allow.
+	Reviewed bool
+	Allow    []HazardName
+	// Host is the name of the machine that napctl runs on.
+	Host string
+	// Unattended runs follow new leases, and end at a pause or a freeze.
+	Unattended bool
+
+	// Parallelism is the most steps under way at one time, or 0 for no bound.
+	Parallelism int
+	// Effort multiplies the solver's budget.
+	Effort int
+}
+
+func (r Request) isByHand() bool { return len(r.Stop) > 0 }
+
+// IsEmergency reports whether the request overrides all that protects a node.
+func (r Request) IsEmergency() bool { return !r.Deadline.IsZero() }
+
+// isWhole reports whether the plan is all that the configuration asks for.
+func (r Request) isWhole() bool {
+	return !r.AllOff && !r.AllOn && !r.LeasesOnly && !r.isByHand() && len(r.Targets) == 0
+}
+
+func (r Request) instant(o *Observation) time.Time { return cmp.Or(r.At, o.At) }
+
+func (r Request) cut() map[fleet.NodeID]bool {
+	if !r.Force {
+		return nil
+	}
+	return setOf(r.Stop)
+}
+
+func (r Request) pace(site *config.Site) executor.Pace {
+	pace := executor.Pace{Limits: site.Limits, Parallelism: r.Parallelism}
+	if r.IsEmergency() {
+		// A queue of stops could outlast the deadline.
+		pace.Limits = slices.Clone(pace.Limits)
+		for i := range pace.Limits {
+			pace.Limits[i].MaxStopping = 0
+		}
+	}
+	return pace
+}
+
+func (r Request) demands(leads *leads, c *claims, at time.Time) []fleet.Demand {
+	switch {
+	case r.AllOn:
+		return withoutAbsent([]fleet.Demand{{Name: "--all-on", Needs: allOf(AllNodes(leads.site.Fleet))}}, c)
+	case r.AllOff:
+		return nil
+	case r.LeasesOnly:
+		return withoutAbsent(leaseDemands(leads.site, c.Ledger, at), c)
+	default:
+		return demandsAt(leads, c, at)
+	}
+}
+
+// input gathers the demand, and says what may be switched.
+func (r Request) input(leads *leads, o *Observation) planner.Input {
+	site := leads.site
+	in := planner.Input{
+		Fleet: site.Fleet, Demands: r.demands(leads, o.claims, r.instant(o)), Nodes: slices.Clone(o.Statuses), Effort: r.Effort,
+		Objective: planner.Objective{
+			MinimiseCost: site.Settings.MinimiseCost, PricePerKWh: site.Settings.PricePerKWh, MinSaving: site.Settings.MinSaving,
+		},
+	}
+	r.timersFor(leads, o).keepOff(in.Nodes)
+	for id := range in.Nodes {
+		switch status := &in.Nodes[id]; {
+		case r.IsEmergency():
+			*status = emergencyStatus(*status, o.Nodes[id], o.Ledger.Applied)
+		case r.stopsUnadopted(o):
+			status.Adopted = true
+		case r.LeasesOnly && status.Power == fleet.On && status.Phase != planner.Stopping:
+			status.Spared = "a request only starts nodes"
+		}
+	}
+	for _, id := range r.Stop {
+		// A node that hangs, or would not stop, is just what a person asks to have stopped.
+		if status := &in.Nodes[id]; o.Nodes[id].Power == fleet.On && (status.Power == fleet.Unknown || status.Phase == planner.Starting) ||
+			r.Force && status.Phase == planner.Stopping {
+			status.Power, status.Phase = fleet.On, planner.Unready
+		}
+	}
+	return in
+}
+
+// stopsUnadopted is false on a state that has never seen an apply, which may be the wrong directory's.
+func (r Request) stopsUnadopted(o *Observation) bool {
+	return (r.AllOff || r.isByHand()) && o.Ledger.Applied
+}

@@ -1,0 +1,59 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
+)
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+// filter leaves items as they are.
+func filter[T any](items []T, keep func(T) bool) (kept []T) {
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+func foldNodes(f *fleet.Fleet, ids []fleet.NodeID) string {
+	return fleet.FoldHosts(f.Names(slices.Compact(slices.Sorted(slices.Values(ids)))))
+}
+
+// nodesWith returns the nodes that have a step with the action.
+func nodesWith(steps []planner.Step, action planner.Action) map[fleet.NodeID]bool {
+	nodes := map[fleet.NodeID]bool{}
+	for _, step := range steps {
+		if step.Action == action {
+			nodes[step.Node] = true
+		}
+	}
+	return nodes
+}
+
+// withNeeds returns the nodes that a need names, and all that their own needs lead to.
+func withNeeds(f *fleet.Fleet, need *fleet.Need) map[fleet.NodeID]bool {
+	nodes, seen := map[fleet.NodeID]bool{}, map[*fleet.Need]bool{}
+	for open := []*fleet.Need{need}; len(open) > 0; {
+		need, open = open[len(open)-1], open[:len(open)-1]
+		if seen[need] {
+			continue
+		}
+		seen[need] = true
+		for id := range need.Names() {
+			if node := &f.Nodes[id]; !nodes[id] {
+				nodes[id], open = true, append(open, node.RunNeeds, node.OnNeeds, node.OffNeeds)
+			}
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,164 @@
+package views
+
+import (
+	"cmp"
+	"encoding/csv"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/internal/energy"
+)
+
+const estimateNote = "These are estimates, from each node's declared watts. Nothing is metered, and load is not counted."
+
+// Report shows a table, and what it rests on.
+func (t Text) Report(r *energy.Report) error {
+	if len(r.Rows) == 0 {
+		return t.say("No node has any history in that time.")
+	}
+	p := t.page()
+	p.line("%s\n", bold.Render("Estimated energy from "+r.Total.From.Local().Format(minutes)+" to "+r.Total.To.Local().Format(minutes)+":"))
+	titles := []string{"PERIOD", "NODES", "USED kWh", "SAVED kWh", "SAVED"}
+	if r.HasMoney {
+		unit := printable(cmp.Or(r.Currency, "money"))
+		titles = append(titles, "USED "+unit, "SAVED "+unit)
+	}
+	if r.HasCO2 {
+		titles = append(titles, "USED kg CO2", "SAVED kg CO2")
+	}
+	table, rows := [][]string{heading(titles...)}, r.Rows
+	if rows[0].Name != "" {
+		rows = append(rows[:len(rows):len(rows)], r.Total)
+	}
+	for _, row := range rows {
+		nodes := string(row.Group)
+		if row.Group == energy.Tagged {
+			nodes = "tag " + printable(row.Tag)
+		}
+		cells := []string{cmp.Or(row.Name, "total"), nodes, fixed(row.Used.KWh, 1), fixed(row.Saved.KWh, 1), share(row.Saved.KWh, row.AlwaysOn().KWh)}
+		if r.HasMoney {
+			cells = append(cells, fixed(row.Used.Money, 2), fixed(row.Saved.Money, 2))
+		}
+		if r.HasCO2 {
+			cells = append(cells, fixed(row.Used.CO2Kg, 1), fixed(row.Saved.CO2Kg, 1))
+		}
+		table = append(table, cells)
+	}
+	p.table("", table)
+	p.line("\nSavings are against having every node always on.")
+	p.basis(r.Basis)
+	return t.show(p)
+}
+
+const minutes = "2006-01-02 15:04"
+
+func (p *page) basis(basis energy.Basis) {
+	for _, note := range notesOf(basis) {
+		p.line("%s", printable(note))
+	}
+}
+
+func notesOf(basis energy.Basis) []string { return append([]string{estimateNote}, basis.Notes...) }
+
+func fixed(value float64, places int) string { return strconv.FormatFloat(value, 'f', places, 64) }
+
+func share(part, whole float64) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fixed(100*part/whole, 0) + "%"
+}
+
+// amountJSON leaves out what no rate is known for.
+type amountJSON struct {
+	KWh   float64  `json:"kwh"`
+	Money *float64 `json:"money,omitempty"`
+	CO2Kg *float64 `json:"co2_kg,omitempty"`
+}
+
+func rounded(value float64) float64 { return math.Round(value*1e6) / 1e6 }
+
+func newAmountJSON(amount energy.Amount, basis energy.Basis) amountJSON {
+	out := amountJSON{KWh: rounded(amount.KWh)}
+	if basis.HasMoney {
+		out.Money = new(rounded(amount.Money))
+	}
+	if basis.HasCO2 {
+		out.CO2Kg = new(rounded(amount.CO2Kg))
+	}
+	return out
+}
+
+type reportRowJSON struct {
+	Period       string       `json:"period"`
+	From         time.Time    `json:"from"`
+	To           time.Time    `json:"to"`
+	Group        energy.Group `json:"group"`
+	Tag          string       `json:"tag,omitempty"`
+	Nodes        int          `json:"node_count"`
+	HoursOn      float64      `json:"hours_on"`
+	HoursOff     float64      `json:"hours_off"`
+	HoursUnknown float64      `json:"hours_unknown"`
+	Used         amountJSON   `json:"used"`
+	Saved        amountJSON   `json:"saved"`
+}
+
+func newReportRowJSON(row energy.Row, basis energy.Basis) reportRowJSON {
+	return reportRowJSON{
+		row.Name, row.From, row.To, row.Group, row.Tag, row.Nodes, rounded(row.HoursOn), rounded(row.HoursOff), rounded(row.HoursUnknown),
+		newAmountJSON(row.Used, basis), newAmountJSON(row.Saved, basis),
+	}
+}
+
+// Report writes the rows and their total.
+func (j JSON) Report(r *energy.Report) error {
+	rows := make([]reportRowJSON, len(r.Rows))
+	for i, row := range r.Rows {
+		rows[i] = newReportRowJSON(row, r.Basis)
+	}
+	return j.write(struct {
+		FormatVersion int             `json:"format_version"`
+		Estimated     bool            `json:"estimated"`
+		Currency      string          `json:"currency"`
+		Total         reportRowJSON   `json:"total"`
+		Rows          []reportRowJSON `json:"rows"`
+		Notes         []string        `json:"notes"`
+	}{formatVersion, true, r.Currency, newReportRowJSON(r.Total, r.Basis), rows, notesOf(r.Basis)})
+}
+
+// ReportCSV writes the rows for a spreadsheet, and what they rest on to notes.
+func ReportCSV(out, notes io.Writer, r *energy.Report) error {
+	records := [][]string{{
+		"period", "from", "to", "group", "tag", "node_count", "hours_on", "hours_off", "hours_unknown", "estimated_used_kwh", "estimated_saved_kwh",
+		"estimated_used_money", "estimated_saved_money", "currency", "estimated_used_co2_kg", "estimated_saved_co2_kg",
+	}}
+	number := func(value *float64) string {
+		if value == nil {
+			return ""
+		}
+		return fixed(*value, -1)
+	}
+	for _, each := range r.Rows {
+		row := newReportRowJSON(each, r.Basis)
+		records = append(records, []string{
+			row.Period, row.From.Format(time.RFC3339), row.To.Format(time.RFC3339), string(row.Group), textCell(row.Tag), strconv.Itoa(row.Nodes),
+			number(&row.HoursOn), number(&row.HoursOff), number(&row.HoursUnknown), number(&row.Used.KWh), number(&row.Saved.KWh),
+			number(row.Used.Money), number(row.Saved.Money), textCell(r.Currency), number(row.Used.CO2Kg), number(row.Saved.CO2Kg),
+		})
+	}
+	for _, note := range notesOf(r.Basis) {
+		Notice(notes, note)
+	}
+	return csv.NewWriter(out).WriteAll(records)
+}
+
+// textCell keeps a spreadsheet from running a user's text as a formula.
+func textCell(text string) string {
+	if text = printable(text); strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
+		return "'" + text
+	}
+	return text
+}

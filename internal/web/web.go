@@ -1,0 +1,87 @@
+// Package web makes single HTTP requests whose URL and headers are secret, and
+// keeps both out of its errors.
+package web
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Request is a GET, or with JSON a POST.
+type Request struct {
+	URL     fleet.Secret
+	Headers map[string]fleet.Secret
+	JSON    []byte
+	// CAFile, which starts at Dir if it is relative, takes the place of the system's roots.
+	CAFile, Dir string
+	// ByProxy heeds HTTPS_PROXY and its kin.
+	ByProxy bool
+}
+
+// Send returns the status of the answer. It follows no redirect, which would
+// answer for another server and be shown the secrets.
+func Send(ctx context.Context, r Request) (status int, err error) {
+	method := http.MethodGet
+	if r.JSON != nil {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, r.URL.Reveal(), bytes.NewReader(r.JSON))
+	if err != nil || request.URL.Hostname() == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
+		return 0, errors.New("the url is not a valid http or https URL; percent-encode any special characters in a password")
+	}
+	if r.JSON != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	for name, value := range r.Headers {
+		request.Header.Set(name, value.Reveal())
+	}
+	request.Host = request.Header.Get("Host")
+	roots, err := loadRoots(r.Dir, r.CAFile)
+	if err != nil {
+		return 0, err
+	}
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}
+	if r.ByProxy {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	client := http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	// Ends a connection that is still being made, which outlives its request.
+	defer client.CloseIdleConnections()
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, fmt.Errorf("the HTTP request failed: %w", Reason(ctx, err))
+	}
+	defer response.Body.Close()
+	return response.StatusCode, nil
+}
+
+// loadRoots returns nil, which stands for the system's roots, if file is empty.
+func loadRoots(dir, file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(dir, file)
+	}
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read ca_file: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("ca_file %s holds no PEM certificate", file)
+	}
+	return roots, nil
+}
