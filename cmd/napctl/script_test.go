@@ -28,7 +28,7 @@ func TestScript(t *testing.T) {
 		Dir:           "testdata/script",
 		UpdateScripts: *update,
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, environment()...)
+			env.Vars = append(append(env.Vars, environment()...), "NAPCTL="+binary)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -43,14 +43,15 @@ func (a *app) applyCommand() *cobra.Command {
 		}
 		return refuseTogether(flags, "emergency", "target")
 	}
+	var saved *reconcile.Proposal
 	began := time.Now()
-	command.RunE = f.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+	apply := f.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
 		request, err := f.asked.request(site.Fleet)
 		switch {
 		case err != nil:
 			return err
-		case len(args) > 0:
-			return f.applySaved(ctx, site, args[0])
+		case saved != nil:
+			return f.applySaved(ctx, site, args[0], saved)
 		case *emergency:
 			request.Deadline = began.Add(within)
 			return f.applyEmergency(ctx, site, request)
@@ -58,17 +59,22 @@ func (a *app) applyCommand() *cobra.Command {
 			return f.planAndApply(ctx, site, request)
 		}
 	})
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if len(args) > 0 {
+			saved, err = planfile.Read(f.typed(args[0]))
+		}
+		if errors.Is(err, os.ErrNotExist) {
+			// It is not repeated, since it may be half of a mistyped --var that holds a password.
+			return errors.New("the argument names no file; napctl apply takes a plan that `napctl plan --out` saved")
+		} else if err != nil {
+			return err
+		}
+		return apply(command, args)
+	}
 	return command
 }
 
-func (f *runFlags) applySaved(ctx context.Context, site *reconcile.Site, path string) error {
-	saved, err := planfile.Read(f.typed(path))
-	if errors.Is(err, os.ErrNotExist) {
-		// It is not repeated, since it may be half of a mistyped --var that holds a password.
-		return errors.New("the argument names no file; napctl apply takes a plan that `napctl plan --out` saved")
-	} else if err != nil {
-		return err
-	}
+func (f *runFlags) applySaved(ctx context.Context, site *reconcile.Site, path string, saved *reconcile.Proposal) error {
 	refuse := func(err error) error {
 		return fmt.Errorf("%s is refused: %w. Nothing was switched; plan again", path, err)
 	}
