@@ -78,7 +78,7 @@ func anAmendmentIsAllOrNothing(t *testing.T, open opener) {
 	amend := func(record Record, refusal error) error {
 		return s.Amend(t.Context(), func(l *Ledger) ([]Change, error) {
 			l.Applied = true
-			return []Change{{Node: "n", Edit: func(r *Record) { *r = record }, Entry: &Entry{Time: epoch}}}, refusal
+			return []Change{{Node: "n", Edit: func(r *Record) { *r = record }, Entry: &Entry{Time: epoch, Action: "on"}}}, refusal
 		})
 	}
 	refusal := errors.New("no")
@@ -87,7 +87,7 @@ func anAmendmentIsAllOrNothing(t *testing.T, open opener) {
 	same(t, exportOf(t, s, ExportOptions{}), before)
 
 	must(t, amend(Record{Adopted: true}, nil))
-	before.Ledger.Applied, before.Nodes["n"], before.Journal = true, Record{Adopted: true}, []Entry{{Time: epoch}}
+	before.Ledger.Applied, before.Nodes["n"], before.Journal = true, Record{Adopted: true}, []Entry{{Time: epoch, Action: "on"}}
 	same(t, exportOf(t, s, ExportOptions{}), before)
 }
 
@@ -158,7 +158,7 @@ func theJournalAgreesWithANaiveOne(t *testing.T, open opener) {
 		changes []Change
 	)
 	for i := range 200 {
-		entry := Entry{Time: hour(random.IntN(20)), Node: fmt.Sprint("n", random.IntN(12)), Detail: fmt.Sprint(i), Power: fleet.Power(random.IntN(3))}
+		entry := Entry{Action: "on", Time: hour(random.IntN(20)), Node: fmt.Sprint("n", random.IntN(12)), Detail: fmt.Sprint(i), Power: fleet.Power(random.IntN(3))}
 		all, changes = append(all, entry), append(changes, Change{Entry: &entry})
 	}
 	must(t, s.Commit(t.Context(), changes...))

@@ -102,10 +102,10 @@ func exportOf(t *testing.T, s *Store, options ExportOptions) *Export {
 
 // contend makes updates that build on what is stored, so that a lost one shows.
 func contend(ctx context.Context, s *Store) error {
-	count := Change{Node: "n", Edit: func(r *Record) { r.FailedStart.Count++ }, Entry: &Entry{Time: epoch}}
+	count := Change{Node: "n", Edit: func(r *Record) { r.FailedStart.Count++ }, Entry: &Entry{Time: epoch, Action: "on"}}
 	return errors.Join(s.Commit(ctx, count), s.Amend(ctx, func(l *Ledger) ([]Change, error) {
 		l.LastLease++
-		l.Leases = append(l.Leases, Lease{ID: l.LastLease, Owner: "ann", Nodes: []string{"n"}, Until: epoch})
+		l.Leases = append(l.Leases, Lease{ID: l.LastLease, Owner: "user1", Nodes: []string{"n"}, Until: epoch})
 		return []Change{count}, nil
 	}))
 }

@@ -62,7 +62,7 @@ type Pause struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Emergency is a run that has taken over. Until it ends, no other may switch a node.
+// Emergency is the last run that took over. Until it ends, no other may switch a node.
 type Emergency struct {
 	Run   string    `json:"run"`
 	By    string    `json:"by"`

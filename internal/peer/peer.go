@@ -21,9 +21,15 @@ func Program(t testing.TB, name string) string {
 			return path
 		}
 	}
-	if os.Getenv(RequireVariable) != "" {
-		t.Fatalf("%s is not installed, and %s is set", name, RequireVariable)
-	}
-	t.Skipf("%s is not installed", name)
+	Missing(t, name+" is not installed")
 	return ""
+}
+
+// Missing skips a test for want of something that the clause names.
+func Missing(t testing.TB, clause string) {
+	t.Helper()
+	if os.Getenv(RequireVariable) != "" {
+		t.Fatalf("%s, and %s is set", clause, RequireVariable)
+	}
+	t.Skip(clause)
 }

@@ -72,7 +72,7 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 // begin is the last check of a run, and all that it writes before its first step.
 func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 	now := r.Now()
-	if err := r.objectionToRun(ledger, p.Request); err != nil {
+	if err := r.objectionToRun(ledger, p.Observation.Ledger, p.Request); err != nil {
 		return nil, err
 	}
 	maps.DeleteFunc(ledger.UsedPlans, func(_ string, expires time.Time) bool { return now.After(expires.Add(usedPlanMemory)) })

@@ -63,7 +63,7 @@ func (d *driver) mayAdopt(id fleet.NodeID) bool {
 func (d *driver) veto(ctx context.Context, command executor.Command) error {
 	c, err := d.readClaims(ctx)
 	if err == nil {
-		err = d.takeover(c.Ledger)
+		err = d.takeover(c.Ledger, d.approved.Observation.Ledger)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", executor.ErrVetoed, err)

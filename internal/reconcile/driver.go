@@ -138,7 +138,7 @@ func (d *driver) watch(ctx context.Context) (isTakenOver bool) {
 }
 
 func (d *driver) heed(c *claims) (isTakenOver bool) {
-	if err := d.takeover(c.Ledger); err != nil {
+	if err := d.takeover(c.Ledger, d.approved.Observation.Ledger); err != nil {
 		d.drain(err.Error())
 		return true
 	}

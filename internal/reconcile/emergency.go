@@ -42,7 +42,7 @@ func (s *Site) TakeOver(ctx context.Context, deadline time.Time) (*Run, error) {
 		// Should this fail, the entry runs out by itself.
 		_ = s.store.Amend(context.WithoutCancel(ctx), func(ledger *state.Ledger) ([]state.Change, error) {
 			if ledger.Emergency != nil && ledger.Emergency.Run == emergency.Run {
-				ledger.Emergency = nil
+				ledger.Emergency.Until = s.Now()
 			}
 			return nil, nil
 		})
@@ -62,12 +62,19 @@ func (s *Site) ObserveBy(ctx context.Context, deadline time.Time) (*Observation,
 	return s.observe(ctx, probing)
 }
 
-// takeover returns an error if an emergency other than this run is going on.
-func (r *Run) takeover(ledger *state.Ledger) error {
-	if e := ledger.Emergency; e != nil && e.Run != r.emergency && r.Now().Before(e.Until) {
+// takeover returns an error if an emergency other than this run is going on, or
+// has come since an earlier ledger. A run that was frozen may wake only after its end.
+func (r *Run) takeover(ledger, earlier *state.Ledger) error {
+	switch e := ledger.Emergency; {
+	case e == nil || e.Run == r.emergency:
+		return nil
+	case r.Now().Before(e.Until):
 		return fmt.Errorf("an emergency shutdown by %s has taken over, until %s at the latest", e.By, FormatTime(e.Until))
+	case earlier.Emergency == nil || earlier.Emergency.Run != e.Run:
+		return fmt.Errorf("an emergency shutdown by %s took over meanwhile", e.By)
+	default:
+		return nil
 	}
-	return nil
 }
 
 // emergencyStatus takes all that may be running as running, and as free to be stopped.

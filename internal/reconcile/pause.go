@@ -47,17 +47,17 @@ func (r *Run) MayRun(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
-	return r.objectionToRun(ledger, request)
+	return r.objectionToRun(ledger, ledger, request)
 }
 
-func (r *Run) objectionToRun(ledger *state.Ledger, request Request) error {
+func (r *Run) objectionToRun(ledger, observed *state.Ledger, request Request) error {
 	if !request.Unattended {
-		return r.takeover(ledger)
+		return r.takeover(ledger, observed)
 	}
 	if !ledger.Applied {
 		return errNeverApplied
 	}
-	if err := r.takeover(ledger); err != nil {
+	if err := r.takeover(ledger, observed); err != nil {
 		return &PausedError{err.Error()}
 	}
 	if reason := Paused(r.Site.Site, ledger, r.Now()); reason != "" {

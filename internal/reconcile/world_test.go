@@ -23,6 +23,8 @@ type world struct {
 	t    *testing.T
 	site *config.Site
 	dir  string
+	// request is what each apply is asked for.
+	request Request
 
 	mu sync.Mutex
 	// By node name.
@@ -43,8 +45,9 @@ func newWorld(t *testing.T, nodes []fleet.Node, demand *fleet.Need) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
+	site := &config.Site{Fleet: f, Demands: []fleet.Demand{{Name: "d", Needs: demand}}, Settings: config.Settings{DefaultLease: time.Hour}}
 	return &world{
-		t: t, dir: t.TempDir(), site: &config.Site{Fleet: f, Demands: []fleet.Demand{{Name: "d", Needs: demand}}},
+		t: t, dir: t.TempDir(), site: site,
 		on: map[string]bool{}, dead: map[string]bool{}, refusing: map[string]bool{},
 		failsToStart: map[string]bool{}, failsToStop: map[string]bool{}, reads: map[string]int{},
 	}
@@ -128,6 +131,17 @@ func (w *world) adoptAll() {
 	})
 }
 
+func (w *world) lease(term time.Duration, ids ...fleet.NodeID) {
+	w.session(func(site *Site) {
+		_, _, err := site.Request(w.t.Context(), LeaseRequest{Nodes: ids, Term: term})
+		w.must(err)
+	})
+}
+
+func (w *world) hold(ids ...fleet.NodeID) {
+	w.session(func(site *Site) { w.must(site.Hold(w.t.Context(), ids, false, "")) })
+}
+
 func (w *world) observe() (o *Observation) {
 	w.session(func(site *Site) {
 		var err error
@@ -150,7 +164,7 @@ func (w *world) applyWith(ctx context.Context, onReport reportFunc) (sent []stri
 		defer run.Unlock()
 		observation, err := site.Observe(ctx)
 		w.must(err)
-		proposal, err := Propose(w.site, observation, Request{})
+		proposal, err := Propose(w.site, observation, w.request)
 		w.must(err)
 		result, err = run.Apply(ctx, nil, proposal, onReport)
 		w.must(err)

@@ -1,0 +1,46 @@
+package reconcile
+
+import (
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+)
+
+func TestWhatOthersAskDuringARun(t *testing.T) {
+	const base, top, other = 0, 1, 2
+	pause := func(w *world) {
+		w.session(func(site *Site) {
+			_, err := site.Pause(w.t.Context(), 0, "")
+			w.must(err)
+		})
+	}
+	for name, c := range map[string]struct {
+		unattended bool
+		ask        func(*world)
+		want       []string
+	}{
+		"a new lease keeps its node on":         {false, func(w *world) { w.lease(0, base) }, []string{"shutdown top"}},
+		"a new hold keeps its node on":          {false, func(w *world) { w.hold(base) }, []string{"shutdown top"}},
+		"an approved plan starts no more":       {false, func(w *world) { w.lease(0, other) }, []string{"shutdown base", "shutdown top"}},
+		"an unattended run serves a new lease":  {true, func(w *world) { w.lease(0, other) }, []string{"on other", "shutdown base", "shutdown top"}},
+		"a lease comes just in time for a stop": {true, func(w *world) { w.lease(0, top) }, nil},
+		"a pause ends an unattended run":        {true, pause, nil},
+		"a pause does not end an apply":         {false, pause, []string{"shutdown base", "shutdown top"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			nodes := []fleet.Node{{Name: "base"}, {Name: "top", RunNeeds: all(base)}, {Name: "other"}}
+			onVirtualClock(t, nodes, all(top), func(t *testing.T, w *world) {
+				w.apply()
+				w.site.Demands, w.request.Unattended = nil, c.unattended
+				ask := sync.OnceFunc(func() { c.ask(w) })
+				sent, _ := w.applyWith(t.Context(), func(executor.Report) { ask() })
+				if slices.Sort(sent); !slices.Equal(sent, c.want) {
+					t.Errorf("sent %q, want %q", sent, c.want)
+				}
+			})
+		})
+	}
+}
