@@ -48,7 +48,8 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 	in.surcharge = map[fleet.NodeID]int64{}
 	for i := range in.Nodes {
 		status := &in.Nodes[i]
-		if status.Adopted, status.Spared = true, ""; down[i] {
+		// A helper that is taken to be off may be found running, and is then not this plan's to stop.
+		if status.Adopted, status.Spared = status.Adopted || status.Power != fleet.Off, ""; down[i] {
 			in.surcharge[fleet.NodeID(i)] = surcharge
 		} else if status.Phase != Stopping {
 			status.Spared = "it was not named"

@@ -104,6 +104,22 @@ func TestScenarios(t *testing.T) {
 			}},
 			[]string{"0s shutdown b", "5s on b", "10s on c"}, nil,
 		},
+		"a stop by force is a cut, and that of its dependent is not": {
+			bench{cut: map[fleet.NodeID]bool{0: true}, machines: []*machine{{on: true}, {Node: needing(0), on: true}}},
+			[]string{"0s shutdown b", "0s cut a"}, nil,
+		},
+		"a command that is vetoed is a skip": {
+			bench{machines: []*machine{{on: true}, {Node: needing(0), on: true, sendErr: ErrVetoed}}},
+			[]string{"0s shutdown b"}, []string{"off b skipped: " + ErrVetoed.Error()},
+		},
+		"in an emergency a node that hangs leaves its needs their share of the time": {
+			bench{deadline: 40 * second, machines: []*machine{{on: true}, {Node: needing(0), on: true, ignoresShutdown: true}}},
+			[]string{"0s shutdown b", "20s shutdown a"}, nil,
+		},
+		"not even an emergency cuts before force_after": {
+			bench{deadline: 8 * second, machines: []*machine{{Node: forced, on: true, ignoresShutdown: true}}},
+			[]string{"0s shutdown a"}, nil,
+		},
 		"an outlet's stop is the cut": {
 			bench{machines: []*machine{{on: true, outletOnly: true}}},
 			[]string{"0s cut a"}, []string{"off a done"},

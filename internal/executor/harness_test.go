@@ -40,6 +40,9 @@ type bench struct {
 	journalErr error
 	// drainAtCut interrupts the run between the journalling of a cut and its sending.
 	drainAtCut bool
+	// deadline makes the run an emergency, and cut lists the nodes to stop by force.
+	deadline time.Duration
+	cut      map[fleet.NodeID]bool
 
 	executor *Executor
 	now      time.Duration
@@ -76,7 +79,11 @@ func (b *bench) input() planner.Input {
 
 func (b *bench) run() {
 	in, epoch := b.input(), time.Unix(1e9, 0)
-	b.executor = New(Config{Fleet: in.Fleet, Nodes: in.Nodes, Pace: b.pace, Poll: map[string]time.Duration{"test": time.Second}})
+	config := Config{Fleet: in.Fleet, Nodes: in.Nodes, Pace: b.pace, Poll: map[string]time.Duration{"test": time.Second}, Cut: b.cut}
+	if b.deadline > 0 {
+		config.Deadline = epoch.Add(b.deadline)
+	}
+	b.executor = New(config)
 	for first := true; ; first = false {
 		if b.drainAt > 0 && b.now >= b.drainAt {
 			b.executor.Drain()

@@ -132,7 +132,7 @@ func (d *driver) objectionToStop(ctx context.Context, id fleet.NodeID) error {
 		return err
 	}
 	record, err := d.store.Record(ctx, node.Name)
-	if err == nil && !isAdopted(record, node) && !d.approved.stopsUnadopted(d.approved.Observation) {
+	if err == nil && !isAdopted(record, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
 	return err

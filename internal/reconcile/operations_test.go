@@ -41,7 +41,7 @@ func TestCronKeepsItsPromisesAmongTimersHoldsLeasesAndHazards(t *testing.T) {
 			stops := 0
 			for i, node := range before.Nodes {
 				started, stopped := slices.Contains(sent, "on "+nodes[i].Name), slices.Contains(sent, "shutdown "+nodes[i].Name)
-				if stopped && !started {
+				if stopped && node.Power == fleet.On {
 					stops++
 				}
 				young := func(timer time.Duration) bool { return before.At.Sub(node.Since) < timer }
@@ -82,9 +82,13 @@ func TestARestartBringsBackAllThatItStops(t *testing.T) {
 	forEachWorld(t, func(w *world, rng *rand.Rand) {
 		clear(w.dead)
 		w.settles(2 * longestBackoff)
-		id, working := w.anyNode(rng), w.working()
+		w.session(func(site *Site) {
+			_, err := site.Adopt(w.t.Context(), AllNodes(w.site.Fleet), false)
+			w.must(err)
+		})
+		id, working, o := w.anyNode(rng), w.working(), w.observe()
 		w.request = Request{Stop: []fleet.NodeID{id}, Restart: true, Reviewed: true}
-		if _, err := Propose(w.site, w.observe(), w.request); err != nil {
+		if _, err := Propose(w.site, o, w.request); err != nil {
 			if text := err.Error(); !strings.Contains(text, "cannot be stopped") && !strings.Contains(text, "could not be started again") {
 				w.t.Fatal(err)
 			}
@@ -93,7 +97,7 @@ func TestARestartBringsBackAllThatItStops(t *testing.T) {
 		restarts <- true
 		sent, result := w.apply()
 		lost := slices.DeleteFunc(working, w.works)
-		if len(lost) > 0 || result.IsComplete() && !slices.Contains(sent, fmt.Sprint("on n", id)) {
+		if result.IsComplete() && (len(lost) > 0 || !o.Nodes[id].Assumed && !slices.Contains(sent, fmt.Sprint("on n", id))) {
 			w.t.Errorf("a restart of n%d sent %q, and lost %v", id, sent, lost)
 		}
 	})

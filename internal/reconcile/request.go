@@ -103,7 +103,7 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 		switch status := &in.Nodes[id]; {
 		case r.IsEmergency():
 			*status = emergencyStatus(*status, o.Nodes[id], o.Ledger.Applied)
-		case r.stopsUnadopted(o):
+		case r.stopsUnadopted(o, fleet.NodeID(id)):
 			status.Adopted = true
 		case r.LeasesOnly && status.Power == fleet.On && status.Phase != planner.Stopping:
 			status.Spared = "a request only starts nodes"
@@ -120,6 +120,7 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 }
 
 // stopsUnadopted is false on a state that has never seen an apply, which may be the wrong directory's.
-func (r Request) stopsUnadopted(o *Observation) bool {
-	return (r.AllOff || r.isByHand()) && o.Ledger.Applied
+// A stop by hand covers only the nodes that it found running.
+func (r Request) stopsUnadopted(o *Observation, id fleet.NodeID) bool {
+	return o.Ledger.Applied && (r.AllOff || r.isByHand() && o.Nodes[id].Power == fleet.On)
 }
