@@ -10,7 +10,7 @@ import (
 
 const examplesDir = "../../examples"
 
-var exampleTests = map[string]func(*testing.T, string){"cloko": testCloko, "mixed-site": testMixedSite}
+var exampleTests = map[string]func(*testing.T, string){"cloko": testCloko, "lab": testLab, "mixed-site": testMixedSite}
 
 func TestExamples(t *testing.T) {
 	t.Parallel()
@@ -101,4 +101,17 @@ func testMixedSite(t *testing.T, dir string) {
 	// One rack is filled, and the other's switch goes off with its workers.
 	s.run(0, "plan --observed observed.json").wantText("Plan: 2 on, 3 off", "- off  leaf", "-> 1.83 kW (proven minimum")
 	s.run(0, "plan --observed observed.json --var cores=640 --var burst=1").wantText("Plan: 8 on, 0 off", "+ on  vpn", "+ on  burst")
+}
+
+// The guides run the site itself. This runs the command lines of its crontab and its service.
+func testLab(t *testing.T, dir string) {
+	for _, file := range []string{"napctl.cron", "napctl.service"} {
+		s := siteFrom(t, dir)
+		_, command, _ := strings.Cut(strings.Join(s.lines(file), "\n"), "/usr/local/bin/napctl ")
+		command, _, _ = strings.Cut(command, "\n")
+		s.run(0, "apply --auto-approve --target switch")
+		s.env = []string{}
+		s.run(0, strings.NewReplacer("/etc/napctl", s.dir, "/var/lib/node_exporter", s.dir).Replace(command)).wantText("3 on, 0 off")
+		s.awaitLine("napctl.prom", "napctl_last_run_exit_code 0")
+	}
 }

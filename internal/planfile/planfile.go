@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	formatName    = "napctl plan"
+	kind          = "napctl-plan"
 	formatVersion = 1
 	maxBytes      = 256 << 20
 )
 
 type envelope struct {
-	Format        string `json:"format"`
 	FormatVersion int    `json:"format_version"`
+	Kind          string `json:"kind"`
 	// SHA256 is of Plan without its white space, so that a change of line endings is no edit.
 	// It catches accidents. What keeps a forged plan safe is that its steps are verified.
 	SHA256 string          `json:"sha256"`
@@ -35,7 +35,7 @@ func Write(path string, p *reconcile.Proposal) error {
 	if err != nil {
 		return err
 	}
-	text, err := json.MarshalIndent(envelope{formatName, formatVersion, checksum(plan), plan}, "", " ")
+	text, err := json.MarshalIndent(envelope{formatVersion, kind, checksum(plan), plan}, "", " ")
 	if err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func parse(text []byte) (*reconcile.Proposal, error) {
 	if err := json.Unmarshal(text, &file); err != nil {
 		return nil, fmt.Errorf("is cut short, damaged or no saved plan: %w", err)
 	}
-	if file.Format != formatName {
+	if file.Kind != kind {
 		return nil, errors.New("is no saved plan; `napctl plan --out FILE` writes one")
 	}
 	if file.FormatVersion > formatVersion {

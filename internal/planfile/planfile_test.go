@@ -125,7 +125,7 @@ func TestAPlanWithASoundChecksumIsStillChecked(t *testing.T) {
 		plan, err := json.Marshal(sample())
 		must(t, err)
 		plan = bytes.Replace(plan, []byte(edit[0]), []byte(edit[1]), 1)
-		file := envelope{formatName, formatVersion, checksum(plan), plan}
+		file := envelope{formatVersion, kind, checksum(plan), plan}
 		if edit[0] == "" {
 			file.FormatVersion++
 		}

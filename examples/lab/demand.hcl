@@ -1,0 +1,1 @@
+demand "baseline" { needs = "worker[1-2]" }
