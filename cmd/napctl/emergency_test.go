@@ -79,7 +79,11 @@ node "%s,other[1-2]" {
 	s.run(3, "reconcile").wantText("self: it has the name of the host")
 	s.wantOn("", host)
 	s.run(0, "apply --auto-approve --all-on")
-	s.run(0, "reconcile --allow self")
+	// A plan from CI cannot know where it will be applied.
+	s.run(0, "state export --out snapshot.json")
+	s.run(0, "plan --snapshot snapshot.json --out ci.plan")
+	s.write("other1.after", "sleep 0.1")
+	s.run(0, "apply ci.plan --allow self")
 	log := s.lines("log")
 	wantEqual(t, "the last events", log[len(log)-2:], []string{"begin off " + host, "end off " + host})
 }

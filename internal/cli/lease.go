@@ -79,7 +79,7 @@ func (f *leaseFlags) request(ctx context.Context, site *reconcile.Site, lists []
 	if err := f.view().Leased(lease, extended, f.wait && notReady == nil); err != nil || notReady == nil {
 		return err
 	}
-	return f.alsoFailed(nil, fmt.Errorf("%w. The lease stands", notReady))
+	return f.alsoFailed(nil, fmt.Errorf("%w. The request was recorded", notReady))
 }
 
 func (f *leaseFlags) await(ctx context.Context, site *reconcile.Site, lease state.Lease) error {

@@ -25,8 +25,13 @@ func (a *app) holdCommand() *cobra.Command {
 	}
 	absent, reason := command.Flags().Bool("absent", false, "the nodes are away: take them as off, and leave them out of every demand"), withReason(command)
 	a.withStateOnly(command).onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
-		if err := site.Hold(ctx, ids, *absent, *reason); err != nil {
+		running, err := site.Hold(ctx, ids, *absent, *reason)
+		if err != nil {
 			return err
+		}
+		if len(running) > 0 {
+			views.Notice(a.stderr(), fmt.Sprintf("Warning: %s was on when last read. What it needs, its power supply too, may now be "+
+				"switched off. If it is still running, unhold it at once.", fleet.FoldHosts(site.Fleet.Names(running))))
 		}
 		if *absent {
 			return a.view().Changed(views.HeldAbsent, site.Fleet.Names(ids))

@@ -54,6 +54,9 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := f.checkOut(site, f.out); err != nil {
+			return err
+		}
 		if f.timeline > 0 {
 			return f.lookAhead(command.Context(), site)
 		}

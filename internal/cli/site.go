@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -134,6 +135,17 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.
 	}
 	observation, err := observe(ctx)
 	return observation, errors.Join(err, live.Close())
+}
+
+// checkOut refuses an --out that would replace, or pass for, a part of the site.
+func (s *siteFlags) checkOut(site *config.Site, out string) error {
+	dir, _ := os.Stat(filepath.Dir(s.typed(out))) // One that is missing is the same as no other.
+	stateDir, _ := os.Stat(reconcile.StateDir(site, "."))
+	siteDir, _ := os.Stat(".")
+	if filepath.Ext(out) == ".hcl" || out != "" && os.SameFile(dir, stateDir) && (!os.SameFile(dir, siteDir) || strings.HasPrefix(filepath.Base(out), "state.db")) {
+		return errors.New("--out must name neither a *.hcl file nor one of the state's")
+	}
+	return nil
 }
 
 // completeNodes offers the names of the nodes to the shell.

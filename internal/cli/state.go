@@ -39,6 +39,9 @@ func (a *app) exportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := flags.checkOut(loaded, *out); err != nil {
+			return err
+		}
 		// An export of a state that was made for the occasion could take the place of a real backup.
 		dir := reconcile.StateDir(loaded, ".")
 		if exists, err := state.Exists(dir); err != nil || !exists {

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
@@ -64,8 +63,8 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 	leave()
 	d.commands.Wait()
 	d.result.Took = r.Now().Sub(d.began)
-	d.result.Err = errors.Join(d.result.Err, d.executor.Err())
 	d.sumUp()
+	d.result.Err = errors.Join(d.result.Err, d.executor.Err(), r.settleHolds(ctx, p, &d.result))
 	return &d.result, nil
 }
 
@@ -91,7 +90,8 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 		return changes, nil
 	}
 
-	ledger.Applied = true
+	// A UPS hook that tries again in a wrong directory must not vouch for it.
+	ledger.Applied = ledger.Applied || !p.IsEmergency()
 	changes = append(changes, r.note("", "apply", p.describe()))
 	switch {
 	case p.isWhole() && r.Settings.ChangesNeedApply:
@@ -100,9 +100,8 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 		ledger.Accepted = ""
 	case p.AllOff && !p.IsEmergency():
 		changes = append(changes, r.pause(ledger, "apply --all-off", time.Time{}))
-	case p.isByHand() && !p.Restart:
-		stopped := filter(p.Stop, func(id fleet.NodeID) bool { return !p.Keeps(id) && p.Observation.claims.holds[id] == nil })
-		changes = append(changes, r.hold(ledger, stopped, false, withReason("napctl stop", p.Reason))...)
+	case p.isByHand():
+		changes = append(changes, r.hold(ledger, p.toHoldOff(), false, withReason("napctl stop", p.Reason))...)
 	}
 	return changes, nil
 }
@@ -120,11 +119,11 @@ func (p *Proposal) describe() string {
 		text += "; emergency"
 	}
 	for _, hazard := range p.Hazards {
-		verdict := "approved"
 		if hazard.Withheld {
-			verdict = "withheld"
+			text += fmt.Sprintf("; %s withheld", hazard.Name)
+		} else if len(hazard.Stops) > 0 {
+			text += fmt.Sprintf("; %s approved", hazard.Name)
 		}
-		text += fmt.Sprintf("; %s %s", hazard.Name, verdict)
 	}
 	return text
 }

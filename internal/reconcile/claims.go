@@ -36,6 +36,16 @@ func newClaims(site *config.Site, ledger *state.Ledger, at time.Time) *claims {
 
 func (c *claims) isAbsent(id fleet.NodeID) bool { return c.holds[id] != nil && c.holds[id].Absent }
 
+// leaseSince returns a lease of the node that is newer than the one with an ID, if it has one.
+func (c *claims) leaseSince(id fleet.NodeID, last int) *state.Lease {
+	for _, lease := range c.leases[id] {
+		if lease.ID > last {
+			return lease
+		}
+	}
+	return nil
+}
+
 // resolve finds the node that a stored name stands for.
 func resolve(site *config.Site, name string) (fleet.NodeID, bool) {
 	if id, found := site.Fleet.Lookup(name); found {

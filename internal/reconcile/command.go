@@ -84,10 +84,8 @@ func (d *driver) objectionToSend(c *claims, command executor.Command) string {
 	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
 		return "it is " + DescribeHold(hold)
 	}
-	for _, lease := range c.leases[command.Node] {
-		if lease.ID > d.approved.LastLease && command.Operation != fleet.PowerOn {
-			return "it is now " + DescribeLease(lease)
-		}
+	if lease := c.leaseSince(command.Node, d.approved.LastLease); lease != nil && command.Operation != fleet.PowerOn {
+		return "it is now " + DescribeLease(lease)
 	}
 	return ""
 }

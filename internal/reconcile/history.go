@@ -2,7 +2,9 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/state"
@@ -19,6 +21,11 @@ type Deed struct {
 // Unfinished is the Result of a step that is under way, or whose run died.
 const Unfinished = "unfinished"
 
+var actions = []string{
+	"on", "off", "cut", "seen", "apply", "request", "release", "expire",
+	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import",
+}
+
 // HistoryQuery picks deeds. Empty parts pick all.
 type HistoryQuery struct {
 	Since, Until time.Time
@@ -29,6 +36,9 @@ type HistoryQuery struct {
 
 // History returns the deeds in the order in which they began.
 func (s *Site) History(ctx context.Context, query HistoryQuery) ([]Deed, error) {
+	if query.Action != "" && !slices.Contains(actions, query.Action) {
+		return nil, fmt.Errorf("%q is no action; there are %s", query.Action, strings.Join(actions, ", "))
+	}
 	names, err := expandLists(query.Lists)
 	if err != nil {
 		return nil, err

@@ -5,12 +5,19 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
 
-// Hold keeps napctl from switching the nodes. With absent they are taken as off, and are not read.
-func (s *Site) Hold(ctx context.Context, ids []fleet.NodeID, absent bool, reason string) error {
-	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+// Hold keeps napctl from switching the nodes. With absent they are taken as off, and are
+// not read; it then returns those that were on when last read, which are unlikely to be away.
+func (s *Site) Hold(ctx context.Context, ids []fleet.NodeID, absent bool, reason string) (running []fleet.NodeID, err error) {
+	o, err := s.Recall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	running = filter(ids, func(id fleet.NodeID) bool { return absent && o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
+	return running, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		return s.hold(ledger, ids, absent, reason), nil
 	})
 }
@@ -26,6 +33,24 @@ func (s *Site) hold(ledger *state.Ledger, ids []fleet.NodeID, absent bool, reaso
 		reason = withReason("absent", reason)
 	}
 	return s.noteEach(names, "hold", reason)
+}
+
+// toHoldOff lists the nodes that a stop holds.
+func (p *Proposal) toHoldOff() []fleet.NodeID {
+	return filter(p.Stop, func(id fleet.NodeID) bool { return !p.Restart && !p.Keeps(id) && p.Observation.claims.holds[id] == nil })
+}
+
+// settleHolds takes back the holds of a stop that was never sent, which would keep its node on.
+func (r *Run) settleHolds(ctx context.Context, p *Proposal, result *Result) error {
+	isUntouched := func(id fleet.NodeID) bool {
+		return result.Statuses[id].Power == fleet.On && result.Statuses[id].Phase != planner.Stopping
+	}
+	untouched := filter(p.toHoldOff(), isUntouched)
+	if result.Held = slices.DeleteFunc(p.toHoldOff(), isUntouched); len(untouched) == 0 {
+		return nil
+	}
+	_, err := r.Unhold(context.WithoutCancel(ctx), untouched)
+	return err
 }
 
 // Unhold ends the holds of the nodes, and returns those that had one.

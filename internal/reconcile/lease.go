@@ -56,7 +56,12 @@ func (s *Site) Request(ctx context.Context, request LeaseRequest) (lease state.L
 		granted.Shared, granted.Reason = request.Shared, cmp.Or(request.Reason, granted.Reason)
 		lease = *granted
 		detail := fmt.Sprintf("lease %d of %s until %s", lease.ID, lease.Owner, lease.Until.Format(time.RFC3339))
-		return append(changes, s.noteEach(lease.Nodes, "request", withReason(detail, lease.Reason))...), nil
+		for _, change := range s.noteEach(lease.Nodes, "request", withReason(detail, lease.Reason)) {
+			// The lease may come and go between two runs, and is a use all the same.
+			change.Edit = func(r *state.Record) { r.UnneededSince = time.Time{} }
+			changes = append(changes, change)
+		}
+		return changes, nil
 	})
 	return lease, extended, err
 }

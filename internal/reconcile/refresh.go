@@ -82,6 +82,7 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 		fresh.Input, _ = planner.ToStop(fresh.Input, p.Stop)
 	}
 	stage := *p.stage()
+	stage.Steps = selfLast(site.Fleet, p.Host, stage.Steps)
 	stage.CurrentDraw = o.Draw(site.Fleet)
 	stage.Abandoned = filter(stage.Abandoned, func(id fleet.NodeID) bool { return o.Statuses[id].Phase == planner.Stopping })
 	if p.firstStage != nil {
@@ -94,6 +95,9 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	for _, id := range fresh.runningStops() {
 		status := &fresh.Input.Nodes[id]
 		status.Spared = cmp.Or(status.Spared, timers.objectionToStop(id, *status))
+		if lease := o.claims.leaseSince(id, p.LastLease); lease != nil {
+			status.Spared = fmt.Sprintf("it is now in lease %d, %s", lease.ID, DescribeLease(lease))
+		}
 	}
 	if err := planner.Verify(fresh.Input, stage.Steps); err != nil {
 		return nil, err

@@ -21,7 +21,9 @@ type Result struct {
 	UnderWay []fleet.NodeID
 	// LeftOn lists the nodes that the approved plan would not have left on, or
 	// that were started in vain.
-	LeftOn      []fleet.NodeID
+	LeftOn []fleet.NodeID
+	// Held lists the nodes that a stop has held off.
+	Held        []fleet.NodeID
 	Interrupted bool
 	// Statuses has the nodes as they were left, and Draw is theirs by the declared watts.
 	Statuses []planner.Status

@@ -98,10 +98,14 @@ func lingering(f *fleet.Fleet, unneeded []fleet.NodeID, spared map[fleet.NodeID]
 	return running
 }
 
-// setLingerClocks starts and stops the clocks as a proposal found. One that did not look leaves them be.
+// setLingerClocks starts and stops the clocks as a proposal found. One that did not
+// look at the whole demand only stops those of the nodes that it has a use for.
 func (s *Site) setLingerClocks(p *Proposal) (changes []state.Change) {
-	for i := 0; p.lingering != nil && i < len(s.Fleet.Nodes); i++ {
+	for i := range s.Fleet.Nodes {
 		node, since := &s.Fleet.Nodes[i], time.Time{}
+		if cause := p.Why[i].Cause; p.lingering == nil && cause != planner.Demanded && cause != planner.NeededToRun {
+			continue
+		}
 		if p.lingering[fleet.NodeID(i)] && node.Linger > 0 {
 			since = p.Observation.At
 		}

@@ -42,6 +42,17 @@ func TestLingerCountsFromTheLastUseAndKeepsTheNeedsOn(t *testing.T) {
 	})
 }
 
+func TestALeaseBetweenTwoRunsRenewsTheLinger(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a", Linger: time.Hour}}, all(0), func(_ *testing.T, w *world) {
+		w.expectApply("on a")
+		w.site.Demands = nil
+		w.expectApply()
+		w.lease(2*time.Hour, 0)
+		time.Sleep(2 * time.Hour)
+		w.expectAfter(time.Hour, "shutdown a")
+	})
+}
+
 func TestANodeSwitchedOnByHandIsDriftAndGetsItsTimers(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "a", MinOn: time.Hour}}, nil, func(t *testing.T, w *world) {
 		w.adoptAll()

@@ -139,7 +139,10 @@ func (w *world) lease(term time.Duration, ids ...fleet.NodeID) {
 }
 
 func (w *world) hold(ids ...fleet.NodeID) {
-	w.session(func(site *Site) { w.must(site.Hold(w.t.Context(), ids, false, "")) })
+	w.session(func(site *Site) {
+		_, err := site.Hold(w.t.Context(), ids, false, "")
+		w.must(err)
+	})
 }
 
 func (w *world) observe() (o *Observation) {

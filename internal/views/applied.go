@@ -12,7 +12,7 @@ import (
 
 // Applied sums up an apply.
 func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ time.Duration) error {
-	if len(proposal.Steps) == 0 && len(result.Ended) == 0 {
+	if len(proposal.Steps)+len(result.Ended)+len(result.Held) == 0 {
 		return nil
 	}
 	p, f := t.page(), proposal.Input.Fleet
@@ -41,6 +41,9 @@ func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ 
 	p.section(yellow.Render("Not begun:"), f, notDone)
 	p.section(yellow.Render("Left on:"), f, leftOn)
 	p.unmet(result.Final.Unmet)
+	if len(result.Held) > 0 {
+		p.line("\nHeld until `napctl unhold`: %s", p.names(f, result.Held))
+	}
 
 	verdict := green.Render("Apply complete")
 	if result.Interrupted {

@@ -51,7 +51,7 @@ func (p *page) planNotes(proposal *reconcile.Proposal) {
 			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
 		if proposal.AllOff && !proposal.Observation.Ledger.Applied {
 			p.line("--all-off spares them only because no apply has run in this directory, which may be the wrong one.\n" +
-				"Once one has, --all-off stops them too.")
+				"After an apply that is no emergency, this one included, --all-off stops them too.")
 		}
 	}
 
