@@ -148,7 +148,7 @@ type holdJSON struct {
 
 // Status writes one entry for each node.
 func (j JSON) Status(s Status) error {
-	document := statusJSON{formatVersion, s.At, s.Paused, make([]nodeStatusJSON, len(s.Shown))}
+	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Nodes: make([]nodeStatusJSON, len(s.Shown))}
 	if s.Cached {
 		document.Observed = s.Ledger.Observed
 	}
