@@ -33,7 +33,9 @@ type Input struct {
 
 // Load reads the Files of in.Dir, except any that is also among in.VarFiles.
 // It touches no device. Its error is a Diagnostics, which includes any warnings.
-func Load(in Input) (*Site, error) {
+func Load(in Input) (*Site, error) { return load(in, nil) }
+
+func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
 	if in.Dir == "" {
 		in.Dir = "."
 	}
@@ -47,7 +49,7 @@ func Load(in Input) (*Site, error) {
 	}
 	result := decode.Load(decode.Input{
 		Dir: in.Dir, Files: names, Vars: in.Vars, VarFiles: in.VarFiles, Environ: in.Environ, Kinds: in.Kinds,
-		WithoutSecrets: in.WithoutSecrets,
+		WithoutSecrets: in.WithoutSecrets, Discovered: discovered,
 	})
 	diagnostics := fromProblems(result.Problems)
 	for _, d := range diagnostics {
@@ -64,6 +66,15 @@ func Load(in Input) (*Site, error) {
 	}
 	for _, notifier := range result.Notifiers {
 		site.Notifiers = append(site.Notifiers, Notifier(notifier))
+	}
+	for _, queue := range result.Queues {
+		site.Queues = append(site.Queues, Queue(queue))
+	}
+	for _, discovery := range result.Discoveries {
+		site.Discoveries = append(site.Discoveries, Discovery(discovery))
+	}
+	if len(site.Discoveries) > 0 {
+		site.input = &in
 	}
 	return site, nil
 }

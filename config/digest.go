@@ -40,6 +40,9 @@ func (s sum) mark() string { return base64.RawURLEncoding.EncodeToString(s[:mark
 
 // Digest works the digest out at each call, in time linear in the site's size.
 func (s *Site) Digest() Digest {
+	if s.declared != nil {
+		return s.declared.Digest()
+	}
 	sums := newSummer(s.Fleet)
 	parts, whole := map[string]string{}, sha256.New()
 	add := func(key string, value sum) { _, _ = whole.Write(record(nil).text(key, string(value[:]))) }

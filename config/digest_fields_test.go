@@ -14,7 +14,7 @@ import (
 var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
 	// These follow from other fields.
-	"Device.Node", "Device.DeviceInfo",
+	"Device.Node", "Device.DeviceInfo", "Node.Discovery",
 }
 
 // fieldProbe changes each value of a site in turn, and notes the fields that move its digest.

@@ -40,6 +40,18 @@ func (s *summer) blocks(site *Site) map[string]sum {
 		sums[fmt.Sprintf("notify %q", n.Name)] = record{}.text("kind", n.Kind).list("on", n.On).
 			number("timeout", int64(n.Timeout)).list("command", n.Command).text("ca_file", n.CAFile).sum()
 	}
+	for _, q := range site.Queues {
+		sums[fmt.Sprintf("queue %q", q.Name)] = record{}.text("kind", q.Kind).list("nodes", s.fleet.Names(q.Nodes)).
+			flag("power_save", q.PowerSave).flag("whole_nodes", q.WholeNodes).text("path", q.Path).
+			list("nodes_command", q.NodesCommand).list("jobs_command", q.JobsCommand).number("timeout", int64(q.Timeout)).sum()
+	}
+	for _, d := range site.Discoveries {
+		r := record{}.always("power", string(deviceRecord(d.Device))).flag("adopt", d.Adopt).text("template", d.Template)
+		for _, key := range slices.Sorted(maps.Keys(d.MatchTags)) {
+			r = r.always("match "+key, d.MatchTags[key])
+		}
+		sums[fmt.Sprintf("discover %q", d.Name)] = r.sum()
+	}
 	freezes := map[string][]Freeze{}
 	for _, f := range site.Freezes {
 		key := "a freeze with no name"
@@ -69,7 +81,8 @@ func (s *summer) node(n *fleet.Node) sum {
 		text("off_needs", s.need(n.OffNeeds)).text("powered_by", s.need(n.PoweredBy)).
 		number("start_takes", int64(n.StartTakes)).number("stop_takes", int64(n.StopTakes)).
 		number("min_on", int64(n.MinOn)).number("min_off", int64(n.MinOff)).number("linger", int64(n.Linger)).
-		number("timeout", int64(n.Timeout)).number("force_after", int64(n.ForceAfter))
+		number("timeout", int64(n.Timeout)).number("force_after", int64(n.ForceAfter)).
+		number("settle", int64(n.Settle)).list("wants", s.fleet.Names(n.Wants))
 	for _, resource := range slices.Sorted(maps.Keys(n.Capacity)) {
 		r = r.always("capacity "+resource, strconv.FormatInt(n.Capacity[resource], 10))
 	}
@@ -103,7 +116,7 @@ func (s *summer) partRecord(p fleet.Part) record {
 // deviceRecord leaves out the DeviceInfo: it follows from the settings, and a
 // later version of a provider may spell it otherwise.
 func deviceRecord(d fleet.Device) record {
-	r := record{}.text("kind", d.Kind)
+	r := record{}.text("kind", d.Kind).text("feed", d.Feed).list("use", d.Use)
 	for _, name := range slices.Sorted(maps.Keys(d.Settings)) {
 		v := d.Settings[name]
 		if v.Secret != (fleet.Secret{}) || v.SecretMap != nil {
@@ -121,7 +134,7 @@ func deviceRecord(d fleet.Device) record {
 
 func checkRecord(c fleet.Check) record {
 	return record{}.text("kind", string(c.Kind)).number("timeout", int64(c.Timeout)).text("address", c.Address).
-		number("status", int64(c.Status)).text("ca_file", c.CAFile).list("command", c.Command)
+		number("status", int64(c.Status)).text("ca_file", c.CAFile).list("command", c.Command).flag("warning_passes", c.WarningPasses)
 }
 
 func freezeRecord(f Freeze) record {

@@ -6,8 +6,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Site is a configuration with no errors. Nodes, demands, limits, freezes and
-// notifiers are sorted by fleet.CompareNames, so the order of files and blocks
+// Site is a configuration with no errors. Its nodes and its lists of blocks
+// are sorted by fleet.CompareNames, so the order of files and blocks
 // never shows.
 type Site struct {
 	Fleet    *fleet.Fleet
@@ -18,10 +18,17 @@ type Site struct {
 	// Moves holds, for each name that a node once had, the node that it is now.
 	Moves     map[string]fleet.NodeID
 	Notifiers []Notifier
-	Warnings  Diagnostics
+	Queues    []Queue
+	// Discoveries have no nodes in Fleet until WithDiscovered.
+	Discoveries []Discovery
+	Warnings    Diagnostics
 	// WithoutSecrets says that every secret is left out, so that the site's
 	// devices, checks and notifiers must not be used.
 	WithoutSecrets bool
+
+	// input is kept for WithDiscovered, and declared is the site that it began with.
+	input    *Input
+	declared *Site
 }
 
 // Settings is the settings block. Load fills in the defaults. Paths are as
@@ -87,4 +94,35 @@ type Notifier struct {
 	URL     fleet.Secret
 	Headers map[string]fleet.Secret
 	CAFile  string
+}
+
+// Queue is a batch scheduler, and the nodes that it runs jobs on.
+type Queue struct {
+	// Name is unique in a Site. Kind is "slurm" or "pbs".
+	Name, Kind string
+	// Nodes are in no other Queue.
+	Nodes []fleet.NodeID
+	// PowerSave says that Slurm calls napctl, which therefore does not read it.
+	// WholeNodes says that jobs do not share a node.
+	PowerSave, WholeNodes bool
+	// Path, if set, is the directory of the scheduler's programs.
+	Path string
+	// NodesCommand and JobsCommand, if set, take the place of those that list the nodes and the jobs.
+	NodesCommand, JobsCommand []string
+	Env                       map[string]fleet.Secret
+	// Timeout bounds one command.
+	Timeout time.Duration
+}
+
+// Discovery is a discover block.
+type Discovery struct {
+	// Name is unique in a Site, and is a tag of each node that is found.
+	Name string
+	// Device is an example of those to be found: it has their settings, but for the ID.
+	Device    fleet.Device
+	MatchTags map[string]string
+	// Adopt lets napctl stop the nodes, whoever started them.
+	Adopt bool
+	// Template stands for what the block says of each node. It is only for comparing.
+	Template string
 }

@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // NodeID is a node's position in Fleet.Nodes.
 type NodeID int32
@@ -25,6 +28,8 @@ type Node struct {
 	// PoweredBy is a run need whose failure also means that the node is off.
 	// New adds it to RunNeeds.
 	PoweredBy *Need
+	// Wants lists the nodes that are kept on with this one, where that is possible.
+	Wants []NodeID
 
 	// StartTakes and StopTakes feed estimates, and how early a scheduled start begins.
 	StartTakes, StopTakes time.Duration
@@ -37,7 +42,12 @@ type Node struct {
 	// Zero means never.
 	ForceAfter time.Duration
 
-	// Devices are the node's power blocks.
+	// Settle is how long a stop goes on after the node reads as off.
+	Settle time.Duration
+
+	// Discovery names the discover block that found the node, if one did.
+	Discovery string
+	// Devices are the node's power blocks, in the order in which they are tried.
 	Devices []Device
 	// Every Ready check must pass for the node to count, and every Idle check
 	// for it to be stopped.
@@ -73,6 +83,19 @@ type Limit struct {
 	MaxStops *int
 }
 
+// Offers reports whether any of the node's devices has the operation.
+func (n *Node) Offers(op Operation) bool {
+	return slices.ContainsFunc(n.Devices, func(d Device) bool { return d.Offers(op) })
+}
+
+// StopOperation is Shutdown, unless the node has no graceful stop.
+func (n *Node) StopOperation() Operation {
+	if n.Offers(Shutdown) {
+		return Shutdown
+	}
+	return Cut
+}
+
 // CheckKind says how a Check is made.
 type CheckKind string
 
@@ -81,6 +104,8 @@ const (
 	CheckTCP  CheckKind = "tcp"
 	CheckHTTP CheckKind = "http"
 	CheckExec CheckKind = "exec"
+	// CheckNagios is a CheckExec whose exit code and output are a Nagios plugin's.
+	CheckNagios CheckKind = "nagios"
 )
 
 // Check is a test of a running node: whether it is ready, or whether it is idle.
@@ -103,4 +128,6 @@ type Check struct {
 	Command []string
 	Env     map[string]Secret
 	Stdin   Secret
+	// WarningPasses lets a CheckNagios pass with exit code 1.
+	WarningPasses bool
 }

@@ -1,6 +1,9 @@
 package fleet
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // ProviderKind is all that the configuration needs to know of a provider.
 type ProviderKind struct {
@@ -12,6 +15,17 @@ type ProviderKind struct {
 	// I/O. Each fault is a *SettingError, and several are joined with errors.Join.
 	// The DeviceInfo must not depend on the value of a secret.
 	Describe func(Settings) (DeviceInfo, error)
+	// DiscoveredBy, for a kind that can list its devices, is the attribute that
+	// takes the ID of each. ExampleID is one that Describe accepts.
+	DiscoveredBy, ExampleID string
+}
+
+// Found is a device that a provider has listed. Its JSON form is part of the stored format.
+type Found struct {
+	// ID is also the name of its node.
+	ID   string            `json:"id"`
+	Type string            `json:"type,omitzero"`
+	Tags map[string]string `json:"tags,omitempty"`
 }
 
 // StandInSecret is what Describe gets for each secret of a site that is loaded
@@ -58,13 +72,20 @@ type DeviceInfo struct {
 	Account string
 	// Operations are those that the device offers.
 	Operations []Operation
-	// Needs names the nodes that must count for the device to be switched.
-	// They join the node's OnNeeds and OffNeeds.
+	// SendOnly devices cannot be read.
+	SendOnly bool
+	// Settle is how long the node may still be running after the device reads it as off.
+	Settle time.Duration
+	// Needs names the nodes that must count for the device to be used. They join
+	// the node's OnNeeds and OffNeeds, unless another of its devices will do.
 	Needs []string
 }
 
 // Offers reports whether the device has the operation.
 func (d DeviceInfo) Offers(op Operation) bool { return slices.Contains(d.Operations, op) }
+
+// MaxDevices is how many power blocks a node may have.
+const MaxDevices = 16
 
 // Device is one power block of a node.
 type Device struct {
@@ -73,5 +94,10 @@ type Device struct {
 	// Kind is the Name of its ProviderKind.
 	Kind     string
 	Settings Settings
+	// Feed, if set, names the redundant supply that the device switches.
+	Feed string
+	// Use, if set, lists which of "status", "on" and "off" the block is for.
+	// DeviceInfo has been narrowed to them.
+	Use []string
 	DeviceInfo
 }

@@ -90,6 +90,9 @@ func (e *encoder) stateRequirements() {
 		e.newInTarget, e.newInPeak = nil, nil
 		for _, id := range inTarget {
 			e.model.Require(e.inTarget[id], e.atTarget.varOf(e.mayStay[id]))
+			for wanted := range e.wantsOf(id) {
+				e.model.Require(e.inTarget[id], e.atTarget.varOf(e.counts[wanted]))
+			}
 			if e.roles[id] == startable {
 				e.model.Require(e.inTarget[id], e.atPeak.varOf(e.on[id]))
 			}

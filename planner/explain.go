@@ -29,6 +29,7 @@ func (r *route) explain(plan *Plan, end *circuit.Tally) {
 // explainStuck finds the nodes of the target that nothing in it needs (rule 8).
 func (r *route) explainStuck(why []Reason) {
 	var state *fleetState
+	wanted := r.wantedBy(r.target)
 	for _, id := range r.target.members() {
 		// Any other node would have been stopped, were it not needed.
 		p, pinned := r.pins[id]
@@ -38,7 +39,7 @@ func (r *route) explainStuck(why []Reason) {
 		if state == nil {
 			state = r.newFleetState(r.target)
 		}
-		if !state.isNeeded(id) {
+		if !wanted[id] && !state.isNeeded(id) {
 			why[id] = Reason{Cause: Stuck, Detail: r.whyStuck(id, state)}
 		}
 	}
@@ -126,6 +127,9 @@ func (r *route) explainTarget(why []Reason, tally *circuit.Tally) {
 			claim(r.mayStay[id], Reason{Cause: NeededToRun, Node: id})
 			if shaky := r.shaky[id]; shaky != nil && tally.Holds(shaky.lenient) {
 				claim(shaky.lenient, Reason{Cause: NeededToRun, Node: id})
+			}
+			for wanted := range r.wantsOf(id) {
+				claim(r.counts[wanted], Reason{Cause: Wanted, Node: id})
 			}
 		}
 	}

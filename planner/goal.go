@@ -1,6 +1,9 @@
 package planner
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
@@ -81,6 +84,11 @@ func (s *situation) setGoals() {
 		if !s.askFor(demand.Needs, demand) {
 			s.unmet = append(s.unmet, *demand)
 			walk.visit(demand.Needs, func(id fleet.NodeID) { s.pin(id, pin{namedByUnmetDemand, demand.Name}) })
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(s.wanted)) {
+		if s.utmost.Holds(s.counts[id]) {
+			s.goals = append(s.goals, goal{signal: s.counts[id]})
 		}
 	}
 	for _, id := range s.withRole(running).members() {

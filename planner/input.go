@@ -19,7 +19,10 @@ type Input struct {
 	Effort int
 
 	// surcharge is added to the price of having a node on. Only ToStop sets it.
-	surcharge map[fleet.NodeID]int64
+	surcharge    map[fleet.NodeID]int64
+	withoutWants bool
+	// wanted holds the nodes that routeWithWants has made goals.
+	wanted map[fleet.NodeID]bool
 }
 
 // MaxEffort is the highest Effort. It can take hours.

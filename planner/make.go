@@ -15,7 +15,7 @@ func makeWithin(in Input, within limits) (*Plan, error) {
 	if err := in.validate(); err != nil {
 		return nil, err
 	}
-	r, lowerBound := survey(in).bestRoute(within)
+	r, lowerBound := routeWithWants(in, within)
 	s := r.situation
 	end := s.tallyOf(r.target)
 	if slices.ContainsFunc(s.goals, func(g goal) bool { return !end.Holds(g.signal) }) {

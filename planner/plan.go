@@ -74,10 +74,18 @@ type Unmet struct {
 	Reason string
 }
 
+// NamesNode reports whether a Reason with this cause has a Node.
+func (c Cause) NamesNode() bool {
+	return c == NeededToRun || c == NeededToStart || c == NeededToStop || c == Wanted
+}
+
+// IsUse reports whether the cause is that the target has a use for the node.
+func (c Cause) IsUse() bool { return c == Demanded || c == NeededToRun || c == Wanted }
+
 // Reason says why a node is switched, or left as it is.
 type Reason struct {
 	Cause Cause
-	// Node is the one that needs this node, for the three Needed causes.
+	// Node is the one that needs this node, for a cause that NamesNode.
 	Node fleet.NodeID
 	// Demand is the demand's name, for Demanded and Blocked.
 	Demand string
@@ -90,9 +98,11 @@ type Cause string
 
 // The causes.
 const (
-	Unneeded      Cause = ""
-	Demanded      Cause = "demanded"
-	NeededToRun   Cause = "needed_to_run"
+	Unneeded    Cause = ""
+	Demanded    Cause = "demanded"
+	NeededToRun Cause = "needed_to_run"
+	// Wanted nodes are in the Wants of another that is on.
+	Wanted        Cause = "wanted"
 	NeededToStart Cause = "needed_to_start"
 	NeededToStop  Cause = "needed_to_stop"
 	// Protected nodes are always_on, held, busy or not adopted.
@@ -122,6 +132,8 @@ func (r Reason) Describe(f *fleet.Fleet) string {
 		return f.Nodes[r.Node].Name + " needs it to start"
 	case NeededToStop:
 		return f.Nodes[r.Node].Name + " needs it to stop"
+	case Wanted:
+		return f.Nodes[r.Node].Name + " wants it"
 	case UnderWay:
 		return "begun earlier"
 	default:

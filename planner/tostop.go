@@ -15,7 +15,7 @@ import (
 //
 // A dependent that is held or busy stays on, and so then does what it needs.
 func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.NodeID) {
-	in.Nodes, in.Objective.MinSaving = slices.Clone(in.Nodes), 0
+	in.Nodes, in.Objective.MinSaving, in.withoutWants = slices.Clone(in.Nodes), 0, true
 	down := make(nodeSet, len(in.Nodes))
 	for _, id := range named {
 		status := &in.Nodes[id]

@@ -39,6 +39,11 @@ var (
 	// ErrUnconfirmed means that a command was sent and may have taken effect,
 	// but no answer came. Only polling can tell.
 	ErrUnconfirmed = errors.New("no answer to the command")
+	// ErrUnreachable means that no conversation with the device came about: no
+	// route, no answer, or no trusted TLS.
+	ErrUnreachable = errors.New("cannot be reached")
+	// ErrNoTarget means that the device answered, and has no such outlet, system or domain.
+	ErrNoTarget = errors.New("no such target")
 )
 
 // Reader is the half of a Provider that changes nothing. Planning is given no
@@ -95,7 +100,9 @@ type Notes interface {
 	SetNote(ctx context.Context, key, text string) error
 }
 
-// Open makes the provider with every wrapper in place.
+// Open makes the provider with every wrapper in place. The result has every
+// optional interface. Where the provider lacks one, Measure finds nothing, and the
+// others return errors.ErrUnsupported.
 func (k Kind) Open(env Env) Provider {
 	return withRetries(withLimit(withLoginGuard(k.New(env)), k.Parallel))
 }

@@ -43,6 +43,8 @@ type Record struct {
 	FailedStart  Backoff `json:"failed_start,omitzero"`
 	FailedStop   Backoff `json:"failed_stop,omitzero"`
 	RefusedLogin Backoff `json:"refused_login,omitzero"`
+	// RefusedBlocks has a bit for each power block that RefusedLogin is about, the first block's lowest.
+	RefusedBlocks uint16 `json:"refused_blocks,omitzero"`
 
 	// Updated is when the facts above were true, so that a slow reader does not
 	// overwrite newer ones.

@@ -4,6 +4,7 @@ package check
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -30,8 +31,25 @@ func Run(ctx context.Context, dir string, c fleet.Check) error {
 		return fetch(ctx, dir, c)
 	case fleet.CheckExec:
 		return process.Run(ctx, process.Command{Args: c.Command, Dir: dir, Env: c.Env, Stdin: c.Stdin})
+	case fleet.CheckNagios:
+		return runPlugin(ctx, dir, c)
 	default:
 		return fmt.Errorf("%q is not a kind of check", c.Kind)
+	}
+}
+
+// The exit codes of a Nagios plugin, after 0 for OK.
+var pluginStates = map[int]string{1: "WARNING", 2: "CRITICAL", 3: "UNKNOWN"}
+
+func runPlugin(ctx context.Context, dir string, c fleet.Check) error {
+	err := process.Run(ctx, process.Command{Args: c.Command, Dir: dir, Env: c.Env, Stdin: c.Stdin, QuoteStdout: true})
+	switch exit, exited := errors.AsType[*process.ExitError](err); {
+	case !exited || pluginStates[exit.Code] == "":
+		return err
+	case exit.Code == 1 && c.WarningPasses:
+		return nil
+	default:
+		return fmt.Errorf("%s: %w", pluginStates[exit.Code], err)
 	}
 }
 

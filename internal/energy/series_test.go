@@ -150,8 +150,8 @@ func TestAPublicSeries(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, basis := rates.Price(Span{Interval: Interval{utc("2020-01-01 00:00"), utc("2021-01-01 00:00")}, Draw: 1e6})
-	// The sum of the year's half-hourly values, over 2,000.
-	if want := 2206.1802; !basis.HasCO2 || math.Abs(got.CO2Kg-want) > 1e-3 {
+	// Each of the year's values times the hours until the next, summed apart from napctl. Not all are half an hour apart.
+	if want := 1870.3673; !basis.HasCO2 || math.Abs(got.CO2Kg-want) > 1e-3 {
 		t.Errorf("got %v kg, want %v: %v", got.CO2Kg, want, basis)
 	}
 }

@@ -30,7 +30,7 @@ func timeShares(f *fleet.Fleet, steps []planner.Step) []float64 {
 		case planner.Start:
 			takes = cmp.Or(f.Nodes[step.Node].StartTakes, usualStep)
 		case planner.Stop:
-			takes = cmp.Or(f.Nodes[step.Node].StopTakes, usualStep)
+			takes = cmp.Or(f.Nodes[step.Node].StopTakes, usualStep) + f.Nodes[step.Node].Settle
 		}
 		chain := takes + afterwards[step.ID]
 		shares[step.ID] = float64(takes) / float64(max(chain, 1))

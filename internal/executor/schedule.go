@@ -216,7 +216,7 @@ func Estimate(f *fleet.Fleet, steps []planner.Step, pace Pace) time.Duration {
 		for _, step := range s.admit(now) {
 			takes := f.Nodes[step.Node].StartTakes
 			if step.Action == planner.Stop {
-				takes = f.Nodes[step.Node].StopTakes
+				takes = f.Nodes[step.Node].StopTakes + f.Nodes[step.Node].Settle
 			}
 			ends.Push(now.Add(takes).UnixNano(), step)
 		}

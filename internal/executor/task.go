@@ -119,7 +119,15 @@ func (t *task) pause(atLeast time.Duration, then func()) {
 	t.sleepUntil(t.now.Add(min(max(min(delay, longestPoll), atLeast), t.deadline.Sub(t.now))), then)
 }
 
-func (t *task) pauseForDevice(then func()) { t.pause(t.Poll[t.node.Devices[0].Kind], then) }
+func (t *task) pauseForDevice(then func()) {
+	var slowest time.Duration
+	for _, device := range t.node.Devices {
+		if !device.SendOnly {
+			slowest = max(slowest, t.Poll[device.Kind])
+		}
+	}
+	t.pause(slowest, then)
+}
 
 // isWithdrawn reports whether nothing more may be sent for the step.
 func (t *task) isWithdrawn() bool { return t.draining || t.step.ID == 0 }
@@ -177,7 +185,7 @@ func (t *task) sendInTurn() {
 
 func (t *task) stop(state providers.State) {
 	if state == providers.Off {
-		t.end(Done, nil)
+		t.settleDown()
 		return
 	}
 	t.issue(Command{Kind: Clear, Powered: t.losingPower(t.step.Node), Deadline: t.clearBy()}, func(reply Reply) {
@@ -226,7 +234,7 @@ func (t *task) veto(cause error) {
 func (t *task) sendStop(state providers.State) {
 	operation := fleet.Cut
 	t.waitAtMost(t.node.Timeout)
-	if t.node.Devices[0].Offers(fleet.Shutdown) && !t.Cut[t.step.Node] {
+	if t.node.Offers(fleet.Shutdown) && !t.Cut[t.step.Node] {
 		operation = fleet.Shutdown
 		if t.mayForce() {
 			t.waitAtMost(t.node.ForceAfter)
@@ -246,8 +254,7 @@ func (t *task) mayForce() bool {
 
 // MayForce reports whether the node's shutdown is followed by a cut once force_after has passed.
 func MayForce(node *fleet.Node) bool {
-	return node.ForceAfter > 0 && len(node.Devices) > 0 &&
-		node.Devices[0].Offers(fleet.Shutdown) && node.Devices[0].Offers(fleet.Cut)
+	return node.ForceAfter > 0 && node.Offers(fleet.Shutdown) && node.Offers(fleet.Cut)
 }
 
 func (t *task) force() {
@@ -274,6 +281,9 @@ func (t *task) send(operation fleet.Operation) {
 			if wanted, onTheWay := t.wanted(); state == wanted || state == onTheWay {
 				t.accepted = true
 				t.judge(state, nil)
+			} else if t.mayForce() && !errors.Is(reply.Err, providers.ErrRefused) {
+				// A system too sick to take a shutdown is what force_after is for.
+				t.confirm()
 			} else {
 				t.end(Failed, reply.Err)
 			}
@@ -297,7 +307,7 @@ func (t *task) judge(state providers.State, err error) {
 	}
 	switch wanted, _ := t.wanted(); {
 	case state == providers.Off && wanted == providers.Off:
-		t.end(Done, nil)
+		t.settleDown()
 	case state == wanted:
 		t.awaitReady()
 	case !t.isLate():
@@ -310,6 +320,26 @@ func (t *task) judge(state providers.State, err error) {
 	default:
 		t.end(Failed, fmt.Errorf("%w: still %s after %s", errTimeout, state, t.deadline.Sub(t.since)))
 	}
+}
+
+// settleDown ends a stop, once a node that reads as off has had time to really be so.
+func (t *task) settleDown() {
+	if t.node.Settle == 0 {
+		t.end(Done, nil)
+		return
+	}
+	t.waitAtMost(t.node.Settle)
+	t.sleepUntil(t.deadline, func() {
+		t.waitAtMost(lastLook)
+		t.read(func(state providers.State, _ error) {
+			if state == providers.On || state == providers.Starting {
+				t.end(Failed, fmt.Errorf("it read as off, and is %s again", state))
+			} else {
+				t.seen = providers.Off
+				t.end(Done, nil)
+			}
+		})
+	})
 }
 
 func (t *task) awaitReady() {

@@ -42,7 +42,7 @@ func (d *decoder) nodes(list string) []fleet.NodeID {
 
 func (d *decoder) reason(saved savedReason) planner.Reason {
 	reason := planner.Reason{Cause: saved.Cause, Demand: saved.Demand, Detail: saved.Detail}
-	if namesNode(saved.Cause) {
+	if saved.Cause.NamesNode() {
 		reason.Node = d.node(saved.Node)
 	}
 	return reason

@@ -35,7 +35,7 @@ func encode(p *reconcile.Proposal) savedPlan {
 
 func encodeReason(f *fleet.Fleet, reason planner.Reason) savedReason {
 	saved := savedReason{Cause: reason.Cause, Demand: reason.Demand, Detail: reason.Detail}
-	if namesNode(reason.Cause) {
+	if reason.Cause.NamesNode() {
 		saved.Node = f.Nodes[reason.Node].Name
 	}
 	return saved

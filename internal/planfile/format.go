@@ -95,7 +95,3 @@ type savedNode struct {
 	InTarget bool             `json:"in_target,omitzero"`
 	Why      savedReason      `json:"why,omitzero"`
 }
-
-func namesNode(cause planner.Cause) bool {
-	return cause == planner.NeededToRun || cause == planner.NeededToStart || cause == planner.NeededToStop
-}

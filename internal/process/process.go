@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -24,6 +25,8 @@ const (
 	// How long a command's pipes may stay open after it has ended. A daemon
 	// that it started could hold them for good.
 	pipeGrace = 250 * time.Millisecond
+	// Output that matters is given time to arrive on a busy machine too.
+	outputGrace = 5 * time.Second
 )
 
 // Command is a program to run.
@@ -35,6 +38,10 @@ type Command struct {
 	// Env is added to napctl's own environment, less its NAPCTL_VAR_ variables.
 	Env   map[string]fleet.Secret
 	Stdin fleet.Secret
+	// Hidden are further secrets to keep out of errors.
+	Hidden []fleet.Secret
+	// QuoteStdout is for a program that gives its reasons there.
+	QuoteStdout bool
 }
 
 // ExitError says that a command chose to exit with a code other than 0. A
@@ -50,14 +57,47 @@ func (e *ExitError) Error() string { return fmt.Sprintf("%s exited with code %d"
 // Run returns nil if the command exits 0. If ctx ends first, the command and
 // its children are killed, and the error wraps the context's cause. An error
 // ends with an excerpt of the command's stderr. Its stdout is discarded.
-func Run(ctx context.Context, c Command) error {
+func Run(ctx context.Context, c Command) error { return run(ctx, c, nil) }
+
+// Output is Run for a command whose stdout is wanted. More than limit bytes of it is an error.
+func Output(ctx context.Context, c Command, limit int) ([]byte, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	stdout := &bounded{room: limit, overflow: func() { stop(fmt.Errorf("it printed more than %d MiB", limit>>20)) }}
+	if err := run(ctx, c, stdout); err != nil {
+		return nil, err
+	}
+	return stdout.kept, context.Cause(ctx)
+}
+
+type bounded struct {
+	kept     []byte
+	room     int
+	overflow func()
+}
+
+func (b *bounded) Write(p []byte) (int, error) {
+	if len(b.kept)+len(p) > b.room {
+		b.overflow()
+	} else {
+		b.kept = append(b.kept, p...)
+	}
+	return len(p), nil
+}
+
+func run(ctx context.Context, c Command, stdout io.Writer) error {
 	if len(c.Args) == 0 {
 		return errors.New("the command is empty")
 	}
 	program := printable(c.Args[0])
 	stderr := &tail{}
 	cmd := c.prepare(ctx)
-	cmd.Stderr = stderr
+	if cmd.Stdout, cmd.Stderr = stdout, stderr; c.QuoteStdout {
+		cmd.Stdout = stderr
+	}
+	if stdout != nil {
+		cmd.WaitDelay = outputGrace
+	}
 	if err := cmd.Start(); err != nil {
 		if ctx.Err() != nil {
 			return fmt.Errorf("%s was not run: %w", program, context.Cause(ctx))
@@ -67,6 +107,9 @@ func Run(ctx context.Context, c Command) error {
 
 	err := cmd.Wait()
 	switch state := cmd.ProcessState; {
+	case state != nil && state.Success() && stdout != nil && err != nil:
+		// A part of the output would pass for the whole.
+		err = fmt.Errorf("the output of %s was cut short: %w", program, err)
 	case state != nil && state.Success():
 		return nil
 	case ctx.Err() != nil:
@@ -110,6 +153,9 @@ func (c Command) prepare(ctx context.Context) *exec.Cmd {
 func (c Command) secrets() []string {
 	secrets := []string{c.Stdin.Reveal()}
 	for _, value := range c.Env {
+		secrets = append(secrets, value.Reveal())
+	}
+	for _, value := range c.Hidden {
 		secrets = append(secrets, value.Reveal())
 	}
 	return secrets

@@ -2,6 +2,8 @@ package reconcile
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/state"
@@ -45,11 +47,15 @@ func setAdopted(r *state.Record, node *fleet.Node, adopted bool) {
 	}
 }
 
-// identity names the device itself. The kind is part of it, so that a rehearsal
+// identity names the devices that can stop the node. The kind is part of it, so that a rehearsal
 // on sim adopts nothing real.
 func identity(node *fleet.Node) string {
-	if len(node.Devices) == 0 {
-		return ""
+	var names []string
+	for _, device := range node.Devices {
+		if device.Offers(fleet.Shutdown) || device.Offers(fleet.Cut) {
+			names = append(names, device.Kind+" "+device.Identity)
+		}
 	}
-	return node.Devices[0].Kind + " " + node.Devices[0].Identity
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
 
@@ -30,12 +31,29 @@ func (s *Site) isInForce(b state.Backoff, node *fleet.Node) bool {
 }
 
 func (s *Site) fingerprint(node *fleet.Node) state.Fingerprint {
-	if len(node.Devices) == 0 {
-		return state.Fingerprint{}
+	settings := fleet.Settings{}
+	for i, device := range node.Devices {
+		for name, setting := range device.Settings {
+			settings[fmt.Sprint(i, name)] = setting
+		}
 	}
 	// Without a key every fingerprint is empty, and a back-off simply runs its course.
-	fingerprint, _ := s.store.Fingerprint(node.Devices[0].Settings)
+	fingerprint, _ := s.store.Fingerprint(settings)
 	return fingerprint
+}
+
+// blocksWithLogin returns the blocks that can have refused a step.
+func blocksWithLogin(node *fleet.Node, action planner.Action) (blocks blockSet) {
+	op := fleet.PowerOn
+	if action == planner.Stop {
+		op = node.StopOperation()
+	}
+	for i, device := range node.Devices {
+		if device.Offers(op) && (device.Account != "" || len(node.Devices) == 1) {
+			blocks |= 1 << i
+		}
+	}
+	return blocks
 }
 
 func describeBackoff(b state.Backoff) string {

@@ -67,8 +67,10 @@ func (p *Proposal) checkNamed() error {
 			return fmt.Errorf("%s is always_on, and is never switched", node.Name)
 		case p.Observation.claims.isAbsent(id):
 			return fmt.Errorf("%s is %s; `napctl unhold` brings it back", node.Name, DescribeHold(p.Observation.Nodes[id].Hold))
-		case p.Force && !node.Devices[0].Offers(fleet.Cut):
-			return fmt.Errorf("--force cuts the power, and the power block of %s cannot do that", node.Name)
+		case p.Force && !node.Offers(fleet.Cut):
+			return fmt.Errorf("--force cuts the power, and no power block of %s can do that", node.Name)
+		case !node.Offers(node.StopOperation()):
+			return fmt.Errorf("no power block of %s can stop it", node.Name)
 		}
 	}
 	return nil
@@ -132,6 +134,7 @@ func (p *Proposal) secondStage(demands []fleet.Demand, statuses []planner.Status
 	back, met := slices.Concat(p.Stop, p.Dependents), planner.Holding(p.Input.Fleet, p.Observation.Statuses)
 	for _, id := range back {
 		statuses[id].KeptOff, statuses[id].Held, statuses[id].BackedOff = "", false, false
+		limitToBlocks(&statuses[id], &p.Input.Fleet.Nodes[id])
 	}
 	return planner.Input{
 		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Effort,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/providers"
 )
 
 // dispatch runs a command in the background.
@@ -21,24 +22,41 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 			d.outcomes[move{command.Node, report.Step.Action}] = report.Outcome
 		}
 	}
+	down := d.blocksWithViaDown(command)
 	d.commands.Go(func() {
 		if !command.Deadline.IsZero() {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, command.Deadline.Sub(d.now()))
 			defer cancel()
 		}
-		d.replies <- d.perform(ctx, command)
+		d.replies <- d.perform(ctx, command, down)
 	})
 }
 
-func (d *driver) perform(ctx context.Context, command executor.Command) executor.Reply {
+func (d *driver) blocksWithViaDown(command executor.Command) (down blockSet) {
+	for i, device := range d.Fleet.Nodes[command.Node].Devices {
+		for _, name := range device.Needs {
+			if id, found := d.Fleet.Lookup(name); found && d.executor.Nodes[id].Power != fleet.On {
+				down |= 1 << i
+			}
+		}
+	}
+	return down
+}
+
+func (d *driver) read(ctx context.Context, id fleet.NodeID) (providers.State, error) {
+	r := readNode(ctx, d.devices, &d.Fleet.Nodes[id], d.approved.Observation.barred[id])
+	return r.state, r.unreadable
+}
+
+func (d *driver) perform(ctx context.Context, command executor.Command, down blockSet) executor.Reply {
 	node, reply := &d.Fleet.Nodes[command.Node], executor.Reply{Node: command.Node}
 	switch command.Kind {
 	case executor.Read:
-		reply.State, reply.Err = d.observer.read(ctx, node)
+		reply.State, reply.Err = d.read(ctx, command.Node)
 	case executor.Send:
 		if reply.Err = d.veto(ctx, command); reply.Err == nil {
-			reply.Err = d.devices.Switch(ctx, node.Devices[0], command.Operation)
+			reply.Err = switchNode(ctx, d.devices, node, command.Operation, d.approved.Observation.barred[command.Node], down)
 		}
 	case executor.CheckReady:
 		reply.Err = d.observer.check(ctx, "ready", node.Ready)
@@ -113,7 +131,7 @@ func (d *driver) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
 	if d.latest.Load().isAbsent(id) {
 		return fleet.Off
 	}
-	state, err := d.observer.read(ctx, &d.Fleet.Nodes[id])
+	state, err := d.read(ctx, id)
 	if err != nil {
 		return d.approved.Observation.records[id].Mark.Power
 	}

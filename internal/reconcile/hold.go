@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -81,7 +82,7 @@ func dropFromHolds(ledger *state.Ledger, names map[string]bool) (dropped []strin
 	return dropped
 }
 
-// Mark vouches for the nodes' power until they can next be read. Unknown takes a
+// Mark reports the nodes' power to their reported blocks, or else vouches for it until they can next be read. Unknown takes a
 // mark back. It returns those of the nodes whose last read worked, where a mark is unlikely to last.
 func (s *Site) Mark(ctx context.Context, ids []fleet.NodeID, power fleet.Power) (readable []fleet.NodeID, err error) {
 	snapshot, err := s.store.Snapshot(ctx)
@@ -96,9 +97,17 @@ func (s *Site) Mark(ctx context.Context, ids []fleet.NodeID, power fleet.Power) 
 	if power != fleet.Unknown {
 		mark = state.Mark{Power: power, By: s.User, Since: s.Now()}
 	}
-	for _, id := range ids {
+	isReported, errs := make([]bool, len(ids)), make([]error, len(ids))
+	inParallel(len(ids), func(i int) { isReported[i], errs[i] = s.devices.report(ctx, &s.Fleet.Nodes[ids[i]], power) })
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	for i, id := range ids {
 		change := s.note(keys[id], "mark", power.String())
-		if record := snapshot.Nodes[keys[id]]; record.Unreadable == "" && record.LastSeen != fleet.Unknown {
+		if isReported[i] {
+			// A monitor repeats itself every minute, and the next reading records any change.
+			continue
+		} else if record := snapshot.Nodes[keys[id]]; record.Unreadable == "" && record.LastSeen != fleet.Unknown {
 			readable = append(readable, id)
 		} else {
 			change.Entry.Power = power

@@ -61,6 +61,7 @@ func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 		}
 		if errors.Is(report.Cause, providers.ErrRefused) {
 			s.backOff(&r.RefusedLogin, node, report.Cause, now)
+			r.RefusedBlocks |= uint16(blocksWithLogin(node, report.Step.Action))
 		}
 		if report.Step.Action == planner.Start {
 			s.noteStart(r, node, report, now)
@@ -99,7 +100,7 @@ func (s *Site) noteStop(r *state.Record, node *fleet.Node, report executor.Repor
 	case executor.Begun, executor.Cutting:
 		r.Starting, r.Stopping = false, true
 	case executor.Done:
-		r.Stopping, r.FailedStop, r.UnreadySince = false, state.Backoff{}, time.Time{}
+		r.Stopping, r.FailedStop, r.UnreadySince, r.Since = false, state.Backoff{}, time.Time{}, now.Add(-node.Settle)
 		if report.Phase == planner.Unready {
 			s.backOff(&r.FailedStart, node, errors.New("it never became ready"), now)
 		}

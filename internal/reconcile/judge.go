@@ -66,6 +66,9 @@ func (j judge) judge(node *fleet.Node, r state.Record, p probe) (planner.Status,
 		status.Note = p.unreadable.Error()
 	case p.state == providers.Off:
 		status.MayBeRunning = isStarting(r, node, j.now)
+		if node.Settle > 0 && j.now.Before(r.Since.Add(node.Settle)) {
+			status.MayBeRunning, status.KeptOff, status.Note = true, "it may still be shutting down", "it reads as off, and has not settled yet"
+		}
 	case j.isInForce(r.FailedStop, node):
 		status.Power, shown.Degraded = fleet.Unknown, true
 		status.Note = "its stop failed: " + describeBackoff(r.FailedStop)
@@ -86,7 +89,9 @@ func (j judge) judge(node *fleet.Node, r state.Record, p probe) (planner.Status,
 	default:
 		shown.Ready = true
 	}
-	shown.Note = status.Note
+	if shown.Note = status.Note; p.disagreement != "" {
+		shown.Degraded, shown.Note = true, joinNotes(p.disagreement, shown.Note)
+	}
 	return status, shown
 }
 
@@ -103,7 +108,7 @@ func (p probe) readiness() error {
 }
 
 func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed probe) {
-	record, p := o.records[id], probe{state: providers.Off}
+	record, p := o.records[id], probeOf(providers.Off)
 	if record.Starting = false; power == fleet.On {
 		p.state, record.UnreadySince = providers.On, time.Time{}
 		j.check(id, &p)

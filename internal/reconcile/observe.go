@@ -23,6 +23,7 @@ type Observation struct {
 	Took     time.Duration
 
 	claims *claims
+	barred map[fleet.NodeID]lockout
 	// records, and the keys that they are stored under, are nil where there is no state.
 	records []state.Record
 	keys    []string
@@ -53,7 +54,7 @@ func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 	o := &Observation{
 		Statuses: make([]planner.Status, n), Nodes: make([]Node, n), Ledger: snapshot.Ledger, At: at,
 		Vanished: findVanished(site, snapshot, at), claims: newClaims(site, snapshot.Ledger, at),
-		records: make([]state.Record, n), keys: recordKeys(site, snapshot.Nodes),
+		records: make([]state.Record, n), keys: recordKeys(site, snapshot.Nodes), barred: map[fleet.NodeID]lockout{},
 	}
 	for i, key := range o.keys {
 		o.records[i] = snapshot.Nodes[key]
@@ -72,13 +73,12 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 		return nil, err
 	}
 	o := newObservation(s.Site, snapshot, began)
-	known := o.absentProbes()
 	for i, record := range o.records {
-		if id := fleet.NodeID(i); !o.claims.isAbsent(id) && s.isInForce(record.RefusedLogin, &s.Fleet.Nodes[i]) {
-			known[id] = probe{unreadable: errors.New(describeBackoff(record.RefusedLogin))}
+		if s.isInForce(record.RefusedLogin, &s.Fleet.Nodes[i]) {
+			o.barred[fleet.NodeID(i)] = lockout{blockSet(record.RefusedBlocks), errors.New(describeBackoff(record.RefusedLogin))}
 		}
 	}
-	probes := s.observer.probeAll(probing, known)
+	probes := s.observer.probeAll(probing, o.absentProbes(), o.barred)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -26,18 +26,20 @@ type observer struct {
 
 // probe is what was found out about one node.
 type probe struct {
-	state providers.State
-	// unreadable is why the state is unknown. It is nil for a node that was not asked.
-	unreadable error
+	reading
+	// barred says that some blocks were not tried.
+	barred bool
 	// unready and busy are the checks that failed.
 	unready, busy error
 }
+
+func probeOf(state providers.State) probe { return probe{reading: reading{state: state}} }
 
 func (o *Observation) absentProbes() map[fleet.NodeID]probe {
 	probes := map[fleet.NodeID]probe{}
 	for id, hold := range o.claims.holds {
 		if hold.Absent {
-			probes[id] = probe{state: providers.Off}
+			probes[id] = probeOf(providers.Off)
 		}
 	}
 	return probes
@@ -45,7 +47,7 @@ func (o *Observation) absentProbes() map[fleet.NodeID]probe {
 
 // probeAll reads every node that may have power, each as soon as the nodes that
 // power it have been read. Those in known are not asked.
-func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe) []probe {
+func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe, barred map[fleet.NodeID]lockout) []probe {
 	probes := make([]probe, len(o.fleet.Nodes))
 	read := map[fleet.NodeID]chan struct{}{}
 	for i := range o.fleet.Nodes {
@@ -73,7 +75,7 @@ func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe) []
 			case isKnown:
 				*p = given
 			default:
-				p.state, p.unreadable = o.read(ctx, node)
+				p.reading, p.barred = readNode(ctx, o.reader, node, barred[id]), barred[id].blocks != 0
 			}
 			if read[id] != nil {
 				close(read[id])
@@ -88,13 +90,6 @@ func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe) []
 	}
 	_ = group.Wait() // Failures are findings, and are in probes.
 	return probes
-}
-
-func (o observer) read(ctx context.Context, node *fleet.Node) (providers.State, error) {
-	if len(node.Devices) == 0 {
-		return providers.On, nil
-	}
-	return o.reader.Read(ctx, node.Devices[0])
 }
 
 func (o observer) checkRunning(ctx context.Context, node *fleet.Node, p *probe) {
@@ -120,6 +115,10 @@ func (o observer) check(ctx context.Context, block string, checks []fleet.Check)
 
 // inParallel calls work with each index below n, and waits for them all.
 func inParallel(n int, work func(i int)) {
+	if n == 1 {
+		work(0)
+		return
+	}
 	var group errgroup.Group
 	group.SetLimit(maxChecks)
 	for i := range n {

@@ -132,7 +132,7 @@ func (p *Proposal) spare(reasons map[fleet.NodeID]string) (err error) {
 			continue
 		}
 		status.Spared = cmp.Or(status.Spared, reasons[fleet.NodeID(id)])
-		if cause := p.Why[id].Cause; cause == planner.Demanded || cause == planner.NeededToRun {
+		if p.Why[id].Cause.IsUse() {
 			status.Spared = cmp.Or(status.Spared, "it will be needed once the others are off")
 		}
 	}

@@ -42,7 +42,7 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 		case record.Unreadable != "":
 			probes[i].unreadable = errors.New(record.Unreadable)
 		case record.LastSeen == fleet.On || len(site.Fleet.Nodes[i].Devices) == 0:
-			probes[i] = probe{state: providers.On, unready: textError(record.Unready), busy: textError(record.Busy)}
+			probes[i].state, probes[i].unready, probes[i].busy = providers.On, textError(record.Unready), textError(record.Busy)
 		case record.LastSeen == fleet.Off || record.Starting:
 			probes[i].state = providers.Off
 		default:

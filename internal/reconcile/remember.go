@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"errors"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -49,14 +48,17 @@ func describeSighting(before, after state.Record, absent bool) string {
 
 // noteProbe brings a record up to date.
 func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p probe, now time.Time) {
-	if errors.Is(p.unreadable, providers.ErrRefused) {
-		s.backOff(&r.RefusedLogin, node, p.unreadable, now)
+	if p.refused != 0 {
+		s.backOff(&r.RefusedLogin, node, p.refusal, now)
+		r.RefusedBlocks |= uint16(p.refused)
+	} else if p.state != providers.Unknown && !p.barred {
+		r.RefusedLogin, r.RefusedBlocks = state.Backoff{}, 0
 	}
 	r.Unreadable, r.Unready, r.Busy = errorText(p.unreadable), errorText(p.readiness()), errorText(p.busy)
 	if p.state == providers.Unknown {
 		return
 	}
-	r.RefusedLogin, r.Mark = state.Backoff{}, state.Mark{}
+	r.Mark = state.Mark{}
 	if p.state == providers.Off && isStarting(*r, node, now) {
 		return
 	}

@@ -60,6 +60,7 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, c *claims, ti
 	case timers != nil && d.Fleet.Nodes[id].MinOff > 0 && d.outcomes[move{id, planner.Stop}] == executor.Done:
 		status.KeptOff = "its min_off has only begun"
 	}
+	limitToBlocks(status, &d.Fleet.Nodes[id])
 }
 
 // mayStop reports whether the node's stop was approved, or it is on only

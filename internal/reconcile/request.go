@@ -108,6 +108,7 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 		case r.LeasesOnly && status.Power == fleet.On && status.Phase != planner.Stopping:
 			status.Spared = "a request only starts nodes"
 		}
+		limitToBlocks(&in.Nodes[id], &site.Fleet.Nodes[id])
 	}
 	for _, id := range r.Stop {
 		// A node that hangs, or would not stop, is just what a person asks to have stopped.
@@ -117,6 +118,21 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 		}
 	}
 	return in
+}
+
+// limitToBlocks keeps the planner from a step that none of the node's power blocks offers.
+func limitToBlocks(status *planner.Status, node *fleet.Node) {
+	if node.AlwaysOn {
+		return
+	}
+	if !node.Offers(fleet.PowerOn) {
+		status.KeptOff = "no power block can start it"
+	}
+	if !node.Offers(node.StopOperation()) {
+		// Only a hold outlasts a stop by hand of what the node needs.
+		status.Spared, status.Held = "no power block can stop it", status.Held || status.Power == fleet.On
+		status.Note = cmp.Or(status.Note, status.Spared)
+	}
 }
 
 // stopsUnadopted is false on a state that has never seen an apply, which may be the wrong directory's.

@@ -68,11 +68,10 @@ func (d *driver) sumUp() {
 			continue
 		}
 		cause := d.result.Final.Why[id].Cause
-		if d.mayStop(id) && cause != planner.Demanded && cause != planner.NeededToRun ||
-			d.started[id] && cause == planner.Stuck {
+		if d.mayStop(id) && !cause.IsUse() || d.started[id] && cause == planner.Stuck {
 			d.result.LeftOn = append(d.result.LeftOn, id)
 		}
-		if p.IsEmergency() && !node.AlwaysOn && cause != planner.NeededToRun {
+		if p.IsEmergency() && !node.AlwaysOn && !cause.IsUse() {
 			d.result.fellShort = true
 		}
 	}

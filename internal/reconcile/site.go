@@ -7,11 +7,9 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
@@ -63,53 +61,3 @@ func StateDir(site *config.Site, dir string) string {
 
 // Close ends every device session, and closes the state.
 func (s *Site) Close() error { return errors.Join(s.devices.Close(), s.store.Close()) }
-
-// devices sends each call to the provider of the device's kind.
-type devices struct {
-	kinds []providers.Kind
-	env   providers.Env
-
-	mu   sync.Mutex
-	open map[string]providers.Provider
-}
-
-func newDevices(kinds []providers.Kind, env providers.Env) *devices {
-	return &devices{kinds: kinds, env: env, open: map[string]providers.Provider{}}
-}
-
-func (d *devices) provider(name string) providers.Provider {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, kind := range d.kinds {
-		if kind.Name == name && d.open[name] == nil {
-			d.open[name] = kind.Open(d.env)
-		}
-	}
-	return d.open[name]
-}
-
-func (d *devices) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
-	return d.provider(device.Kind).Read(ctx, device)
-}
-
-func (d *devices) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
-	return d.provider(device.Kind).Switch(ctx, device, op)
-}
-
-func (d *devices) Close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	var errs []error
-	for _, provider := range d.open {
-		errs = append(errs, provider.Close())
-	}
-	return errors.Join(errs...)
-}
-
-func (d *devices) polls() map[string]time.Duration {
-	polls := map[string]time.Duration{}
-	for _, kind := range d.kinds {
-		polls[kind.Name] = kind.Poll
-	}
-	return polls
-}

@@ -103,7 +103,7 @@ func lingering(f *fleet.Fleet, unneeded []fleet.NodeID, spared map[fleet.NodeID]
 func (s *Site) setLingerClocks(p *Proposal) (changes []state.Change) {
 	for i := range s.Fleet.Nodes {
 		node, since := &s.Fleet.Nodes[i], time.Time{}
-		if cause := p.Why[i].Cause; p.lingering == nil && cause != planner.Demanded && cause != planner.NeededToRun {
+		if p.lingering == nil && !p.Why[i].Cause.IsUse() {
 			continue
 		}
 		if p.lingering[fleet.NodeID(i)] && node.Linger > 0 {

@@ -33,11 +33,23 @@ func Closest(given string, candidates iter.Seq[string]) (string, bool) {
 		if len(word) == len(other) {
 			score++
 		}
-		if !found || score < bestScore || score == bestScore && candidate < best {
+		if !found || score < bestScore || score == bestScore && isLikelier(given, candidate, best) {
 			best, bestScore, found, reach = candidate, score, true, edits
 		}
 	}
 	return best, found
+}
+
+// isLikelier prefers the candidate that begins more like the word, since slips come late in one.
+func isLikelier(word, a, b string) bool {
+	for i := range min(len(word), len(a), len(b)) {
+		if (a[i] == word[i]) != (b[i] == word[i]) {
+			return a[i] == word[i]
+		} else if a[i] != word[i] {
+			break
+		}
+	}
+	return a < b
 }
 
 // swapsNeighbours reports whether a and b differ only in the order of two

@@ -113,6 +113,8 @@ func (p *page) stepReason(f *fleet.Fleet, row stepRow, needers []fleet.NodeID) s
 		return "needed to run " + p.names(f, needers)
 	case planner.NeededToStart:
 		return "needed to start " + p.names(f, needers)
+	case planner.Wanted:
+		return "wanted by " + p.names(f, needers)
 	case planner.NeededToStop:
 		return "needed to stop " + p.names(f, needers)
 	default:

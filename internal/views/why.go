@@ -79,7 +79,7 @@ func newWhyJSON(p *reconcile.Proposal, id fleet.NodeID) whyJSON {
 			reason = p.Why[id]
 		}
 		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), sentence(p, id, reason)})
-		if reason.Cause == planner.NeededToRun || reason.Cause == planner.NeededToStart || reason.Cause == planner.NeededToStop {
+		if reason.Cause.NamesNode() {
 			id = reason.Node
 		}
 	}
@@ -98,6 +98,8 @@ func sentence(p *reconcile.Proposal, id fleet.NodeID, reason planner.Reason) str
 		return fmt.Sprintf("%s needs %s to start", other, name)
 	case planner.NeededToStop:
 		return fmt.Sprintf("%s needs %s to stop", other, name)
+	case planner.Wanted:
+		return fmt.Sprintf("%s wants %s", other, name)
 	case planner.Protected:
 		return fmt.Sprintf("%s is not stopped: %s", name, reason.Detail)
 	case planner.Stuck:

@@ -6,6 +6,7 @@ import (
 	"github.com/napctl/napctl/providers/ec2"
 	"github.com/napctl/napctl/providers/exec"
 	"github.com/napctl/napctl/providers/ipmi"
+	"github.com/napctl/napctl/providers/reported"
 	"github.com/napctl/napctl/providers/sim"
 	"github.com/napctl/napctl/providers/snmp"
 )
@@ -16,6 +17,7 @@ func Kinds() []providers.Kind {
 		ec2.Kind(),
 		exec.Kind(),
 		ipmi.Kind(),
+		reported.Kind(),
 		sim.Kind(),
 		snmp.Kind(),
 	}

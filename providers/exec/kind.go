@@ -18,14 +18,18 @@ func Kind() providers.Kind {
 		ProviderKind: fleet.ProviderKind{
 			Name: "exec",
 			Attributes: []fleet.Attribute{
-				{Name: "status", Type: fleet.TypeTextList, Required: true},
+				{Name: "status", Type: fleet.TypeTextList},
 				{Name: "off_codes", Type: fleet.TypeIntList},
-				{Name: "on", Type: fleet.TypeTextList, Required: true},
-				{Name: "off", Type: fleet.TypeTextList, Required: true},
+				{Name: "on", Type: fleet.TypeTextList},
+				{Name: "off", Type: fleet.TypeTextList},
 				{Name: "cut", Type: fleet.TypeTextList},
 				{Name: "env", Type: fleet.TypeSecretMap},
 				{Name: "stdin", Type: fleet.TypeSecret},
 				{Name: "timeout", Type: fleet.TypeDuration},
+				{Name: "via", Type: fleet.TypeText},
+				{Name: "via_address", Type: fleet.TypeText},
+				{Name: "via_user", Type: fleet.TypeText},
+				{Name: "ssh_config", Type: fleet.TypeText},
 			},
 			Describe: describe,
 		},
@@ -51,6 +55,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		}
 	}
 	switch codes := settings.Get("off_codes").IntList; {
+	case !settings.Has("status"):
 	case len(codes) == 0:
 		fault("off_codes", "must list the exit codes by which status says off, as in [3]: without it, a crash could pass for off")
 	case slices.Contains(codes, 0):
@@ -68,10 +73,16 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		fault("timeout", "must be more than zero")
 	}
 
-	info := fleet.DeviceInfo{Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown}}
-	if settings.Has("cut") {
-		info.Operations = append(info.Operations, fleet.Cut)
+	info := fleet.DeviceInfo{SendOnly: !settings.Has("status")}
+	for _, op := range []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut} {
+		if settings.Has(attributeOf[op]) {
+			info.Operations = append(info.Operations, op)
+		}
 	}
+	if info.SendOnly && len(info.Operations) == 0 {
+		fault("status", "must be set, or else on, off or cut")
+	}
+	describeVia(settings, &info, fault)
 	return info, errors.Join(faults...)
 }
 

@@ -35,7 +35,7 @@ func (p provider) Read(ctx context.Context, device fleet.Device) (providers.Stat
 		return providers.On, nil
 	}
 	exit, exited := errors.AsType[*process.ExitError](err)
-	if !exited {
+	if !exited || neverRan(err) {
 		return providers.Unknown, fmt.Errorf("the status command failed: %w", err)
 	}
 	if !slices.Contains(device.Settings.Get("off_codes").IntList, exit.Code) {
@@ -50,7 +50,7 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	}
 	attribute := attributeOf[op]
 	err := p.run(ctx, device, attribute)
-	if exit, exited := errors.AsType[*process.ExitError](err); exited && exit.Code == connectionLostCode {
+	if exit, exited := errors.AsType[*process.ExitError](err); exited && exit.Code == connectionLostCode && !neverRan(err) {
 		return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
 	}
 	if err != nil {
@@ -62,10 +62,23 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 func (provider) Close() error { return nil }
 
 func (p provider) run(ctx context.Context, device fleet.Device, attribute string) error {
-	return process.Run(ctx, process.Command{
+	command := process.Command{
 		Args:  device.Settings.Get(attribute).TextList,
 		Dir:   p.dir,
 		Env:   device.Settings.Get("env").SecretMap,
 		Stdin: device.Settings.Get("stdin").Secret,
-	})
+	}
+	if !device.Settings.Has("via") {
+		return process.Run(ctx, command)
+	}
+	command, err := overSSH(command, device.Settings)
+	if err != nil {
+		return err
+	}
+	err = process.Run(ctx, command)
+	return cmp.Or(sshFailure(err), err)
+}
+
+func neverRan(err error) bool {
+	return errors.Is(err, providers.ErrRefused) || errors.Is(err, providers.ErrUnreachable)
 }

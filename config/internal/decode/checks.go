@@ -17,17 +17,18 @@ import (
 )
 
 var (
-	readyKinds = []string{"tcp", "http", "exec"}
-	idleKinds  = []string{"exec"}
+	readyKinds = []string{"tcp", "http", "exec", "nagios"}
+	idleKinds  = []string{"exec", "nagios"}
 
 	// checkKinds holds each kind's attributes, of which the first is required.
 	checkKinds = map[fleet.CheckKind]struct {
 		attributes []string
 		timeout    time.Duration
 	}{
-		fleet.CheckTCP:  {[]string{"address", "timeout"}, 5 * time.Second},
-		fleet.CheckHTTP: {[]string{"url", "status", "ca_file", "timeout"}, 5 * time.Second},
-		fleet.CheckExec: {[]string{"command", "env", "stdin", "timeout"}, 30 * time.Second},
+		fleet.CheckTCP:    {[]string{"address", "timeout"}, 5 * time.Second},
+		fleet.CheckHTTP:   {[]string{"url", "status", "ca_file", "timeout"}, 5 * time.Second},
+		fleet.CheckExec:   {[]string{"command", "env", "stdin", "timeout"}, 30 * time.Second},
+		fleet.CheckNagios: {[]string{"command", "warning_passes", "env", "stdin", "timeout"}, 30 * time.Second},
 	}
 
 	addressType = &valueType[string]{decode: decodeAddress}
@@ -81,7 +82,8 @@ func (list *checkList) add(l *loader, block *syntax.Block, kinds []string) {
 	env := nodeField(l, allowed("env"), secretMapType)
 	stdin := nodeField(l, allowed("stdin"), secretType)
 	timeout := nodeField(l, allowed("timeout"), deadlineType)
-	list.varies = list.varies || address.varies() || target.varies() || httpStatus.varies() || caFile.varies() ||
+	warningPasses := nodeField(l, allowed("warning_passes"), boolType)
+	list.varies = list.varies || warningPasses.varies() || address.varies() || target.varies() || httpStatus.varies() || caFile.varies() ||
 		command.varies() || env.varies() || stdin.varies() || timeout.varies()
 
 	list.blocks = append(list.blocks, func(each *eval.Each) fleet.Check {
@@ -98,6 +100,12 @@ func (list *checkList) add(l *loader, block *syntax.Block, kinds []string) {
 			check.Address, state = address.get(each)
 		case fleet.CheckHTTP:
 			check.URL, state = target.get(each)
+		case fleet.CheckNagios:
+			if check.WarningPasses, state = warningPasses.get(each); state != set {
+				// A service that is slow is up, but a node with some load is not idle.
+				check.WarningPasses = block.Type == "ready"
+			}
+			check.Command, state = command.get(each)
 		case fleet.CheckExec:
 			check.Command, state = command.get(each)
 		}

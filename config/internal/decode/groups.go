@@ -18,27 +18,27 @@ var (
 	nodeSchema = schema{
 		attributes: []string{
 			"always_on", "watts", "standby_watts", "cost_per_hour", "capacity", "tags",
-			"run_needs", "on_needs", "off_needs", "powered_by",
-			"start_takes", "stop_takes", "timeout", "force_after", "min_on", "min_off", "linger",
+			"run_needs", "on_needs", "off_needs", "powered_by", "wants",
+			"start_takes", "stop_takes", "timeout", "force_after", "settle", "min_on", "min_off", "linger",
 		},
-		blocks:      []string{"power", "ready", "idle"},
-		unsupported: []string{"settle"},
+		blocks: []string{"power", "ready", "idle"},
 	}
 	inventorySchema = schema{
-		attributes:  append([]string{"for_each"}, nodeSchema.attributes...),
-		blocks:      nodeSchema.blocks,
-		unsupported: nodeSchema.unsupported,
+		attributes: append([]string{"for_each"}, nodeSchema.attributes...),
+		blocks:     nodeSchema.blocks,
 	}
 	forEachType = &valueType[[]member]{decode: decodeForEach, partlySensitive: true}
 )
 
-// group is a node block or a nodes block.
+// group is a node, nodes or discover block.
 type group struct {
 	block *syntax.Block
 	contents
 	members []member
 	// named says whether members has been worked out, and with what result.
 	named status
+	// discovery is set for a discover block.
+	discovery *discovery
 }
 
 // member is one node of a group.
@@ -215,6 +215,11 @@ func (l *loader) collectTags() (map[string][]string, bool) {
 			for _, tag := range m.tags {
 				names[tag] = append(names[tag], m.Name)
 			}
+		}
+	}
+	for _, g := range l.groups {
+		if g.discovery != nil {
+			l.discoveryTags(g, names)
 		}
 	}
 	for tag := range names {

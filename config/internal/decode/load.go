@@ -21,18 +21,21 @@ type Input struct {
 	Files, Vars, VarFiles, Environ []string
 	Kinds                          []fleet.ProviderKind
 	WithoutSecrets                 bool
+	Discovered                     map[string][]fleet.Found
 }
 
 // Result is of use only if every one of its Problems is a warning.
 type Result struct {
-	Fleet     *fleet.Fleet
-	Demands   []fleet.Demand
-	Limits    []fleet.Limit
-	Settings  Settings
-	Freezes   []Freeze
-	Moves     map[string]fleet.NodeID
-	Notifiers []Notifier
-	Problems  []diag.Problem
+	Fleet       *fleet.Fleet
+	Demands     []fleet.Demand
+	Limits      []fleet.Limit
+	Settings    Settings
+	Freezes     []Freeze
+	Moves       map[string]fleet.NodeID
+	Notifiers   []Notifier
+	Queues      []Queue
+	Discoveries []Discovery
+	Problems    []diag.Problem
 }
 
 type loader struct {
@@ -43,7 +46,8 @@ type loader struct {
 	constants map[constantKey]any
 	providers map[string]*provider
 
-	groups []*group
+	groups      []*group
+	discoveries []Discovery
 	// named counts the names that groups have been given.
 	named int
 	roster
@@ -54,7 +58,7 @@ type loader struct {
 }
 
 var topLevel = schema{
-	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "freeze", "moved", "notify"},
+	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "freeze", "moved", "notify", "queue", "discover"},
 }
 
 // Load reads and checks the configuration.
@@ -81,6 +85,7 @@ func Load(in Input) Result {
 	for _, block := range blocks["node"] {
 		l.declareGroup(block)
 	}
+	l.declareDiscoveries(blocks["discover"], in)
 	l.scope.Resolve(l.collectTags)
 	l.declareProviders(in.Kinds, blocks["provider"])
 
@@ -97,9 +102,11 @@ func Load(in Input) Result {
 	result.Freezes = l.decodeFreezes(blocks["freeze"])
 	result.Moves = l.decodeMoves(blocks["moved"])
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])
+	result.Queues = l.decodeQueues(blocks["queue"])
+	result.Discoveries = slices.SortedFunc(slices.Values(l.discoveries), func(a, b Discovery) int { return fleet.CompareNames(a.Name, b.Name) })
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
-	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes) == 0 {
+	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes)+len(l.discoveries) == 0 {
 		problem := diag.Errorf(l.groups[0].block.Pos, "No nodes", "Every for_each is empty. Check that the inventory has rows.")
 		problem.Warning = true
 		result.Problems = []diag.Problem{problem}

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -32,6 +33,8 @@ type needBuilder struct {
 	lastSeen []int
 	pass     int
 	key      []byte
+	// dynamic says that nodes may be discovered, so a need that cannot hold now is no error.
+	dynamic bool
 }
 
 // resolvedNeed is as much of a need as could be made out. A faulty one is kept
@@ -71,7 +74,7 @@ func (b *needBuilder) decode(v cty.Value, at *site) *fleet.Need {
 	if source == nil {
 		return nil
 	}
-	if need := b.resolve(source, at); need != nil && len(need.Parts) > 0 {
+	if need := b.resolve(source, at); need != nil && (len(need.Parts) > 0 || b.dynamic && need.Threshold > 0) {
 		return need
 	}
 	return nil
@@ -120,7 +123,7 @@ func (b *needBuilder) build(source *funcs.Need, at *site) *fleet.Need {
 		need.Threshold = count
 	case source.Kind == funcs.Capacity:
 		b.weigh(source, need, at)
-	case at.failed || need.Threshold <= count:
+	case at.failed || b.dynamic || need.Threshold <= count:
 	case source.Kind == funcs.AnyOf:
 		at.add(diag.Errorf(source.Pos, "Impossible need", "any_of has no alternatives, so it can never hold. Name at least one node."))
 	default:
@@ -197,7 +200,7 @@ func (b *needBuilder) weigh(source *funcs.Need, need *fleet.Need, at *site) {
 		resources := maps.Keys(b.roster.nodes[b.roster.ids[lacking[0]]].Capacity)
 		at.add(diag.Errorf(source.Pos, "Unknown resource", "There is no %.60q in the capacity of %s. %s", need.Resource,
 			diag.Names(lacking), diag.Hint(need.Resource, resources, "Add it there, or leave such nodes out.")))
-	} else if !at.failed && total < need.Threshold {
+	} else if !at.failed && !b.dynamic && total < need.Threshold {
 		at.add(diag.Errorf(source.Pos, "Impossible need", "capacity asks for %s %.60q, but its nodes have only %s. Lower the amount or name more nodes.",
 			units(need.Threshold), need.Resource, units(total)))
 	}
@@ -231,14 +234,37 @@ func (b *needBuilder) intern(need *fleet.Need) *fleet.Need {
 	return need
 }
 
-// join returns a need that holds when need does and all the nodes count.
-func (b *needBuilder) join(need *fleet.Need, nodes []fleet.NodeID) *fleet.Need {
+// allOf returns nil for no nodes.
+func (b *needBuilder) allOf(nodes []fleet.NodeID) *fleet.Need {
 	if len(nodes) == 0 {
-		return need
+		return nil
 	}
-	all := b.intern(fleet.AllOf(fleet.Of(nodes...)...))
-	if need == nil || need == all {
-		return all
+	return b.intern(fleet.AllOf(fleet.Of(nodes...)...))
+}
+
+// both and either take nil for a need that always holds.
+func (b *needBuilder) both(first, second *fleet.Need) *fleet.Need {
+	if first == nil || second == nil || first == second {
+		return cmp.Or(first, second)
 	}
-	return b.intern(fleet.AllOf(append([]fleet.Part{need.Part()}, all.Parts...)...))
+	if second.NeedsAll() {
+		return b.intern(fleet.AllOf(append([]fleet.Part{first.Part()}, second.Parts...)...))
+	}
+	return b.intern(fleet.AllOf(first.Part(), second.Part()))
+}
+
+func (b *needBuilder) either(needs []*fleet.Need) *fleet.Need {
+	var parts []fleet.Part
+	for i, need := range needs {
+		if need == nil {
+			return nil
+		}
+		if !slices.Contains(needs[:i], need) {
+			parts = append(parts, need.Part())
+		}
+	}
+	if len(parts) < 2 {
+		return cmp.Or(needs...)
+	}
+	return b.intern(fleet.AnyOf(parts...))
 }

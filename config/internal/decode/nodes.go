@@ -47,11 +47,11 @@ type nodeFields struct {
 	costPerHour                                *field[fleet.Money]
 	runNeeds, onNeeds, offNeeds, poweredBy     *field[*fleet.Need]
 	startTakes, stopTakes, timeout, forceAfter *field[time.Duration]
-	minOn, minOff, linger                      *field[time.Duration]
+	minOn, minOff, linger, settle              *field[time.Duration]
+	wants                                      *field[[]fleet.NodeID]
 
-	// hasPower is true even if the block is too faulty for there to be a power.
-	hasPower    bool
-	power       *powerBlock
+	// power has nil for a block that is too faulty to be one.
+	power       []*powerBlock
 	ready, idle checkList
 }
 
@@ -73,17 +73,20 @@ func (l *loader) decodeNodes(g *group) {
 		minOn:        nodeField(l, g.attribute("min_on"), durationType),
 		minOff:       nodeField(l, g.attribute("min_off"), durationType),
 		linger:       nodeField(l, g.attribute("linger"), durationType),
+		settle:       nodeField(l, g.attribute("settle"), durationType),
+		wants:        nodeField(l, g.attribute("wants"), l.types.names),
+	}
+	if g.discovery != nil {
+		f.power = []*powerBlock{l.declareDiscoveredPower(g)}
 	}
 	for _, block := range g.blocks {
-		switch {
-		case block.Type == "ready":
+		switch block.Type {
+		case "ready":
 			f.ready.add(l, block, readyKinds)
-		case block.Type == "idle":
+		case "idle":
 			f.idle.add(l, block, idleKinds)
-		case f.hasPower:
-			l.reportUnsupported(block.Pos, "a second power block on a node")
 		default:
-			f.hasPower, f.power = true, l.declarePower(block)
+			l.addPower(f, block)
 		}
 	}
 	for i := range g.members {
@@ -95,7 +98,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 	node, each := &l.nodes[m.id], &m.Each
 	var state status
 	node.AlwaysOn, state = f.alwaysOn.get(each)
-	if !node.AlwaysOn && !f.hasPower && state != invalid && !f.meant("always_on") && !f.meant("power") {
+	if !node.AlwaysOn && len(f.power) == 0 && state != invalid && !f.meant("always_on") && !f.meant("power") {
 		// Not under the block's own place, where a duplicate name is reported.
 		place := diag.Pos{File: f.block.Pos.File, Line: f.block.Pos.Line}
 		l.report.AddFor(place, m.Name, diag.Errorf(f.block.Pos, "No way to switch a node",
@@ -106,6 +109,10 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 
 	node.RunNeeds, node.PoweredBy = f.runNeeds.value(each), f.poweredBy.value(each)
 	node.OnNeeds, node.OffNeeds = f.onNeeds.value(each), f.offNeeds.value(each)
+	node.Wants = f.wants.value(each)
+	if f.discovery != nil {
+		node.Discovery = f.discovery.name
+	}
 
 	node.StartTakes, node.StopTakes = f.startTakes.value(each), f.stopTakes.value(each)
 	node.MinOn, node.MinOff, node.Linger = f.minOn.value(each), f.minOff.value(each), f.linger.value(each)
@@ -115,16 +122,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 	}
 	node.Ready, node.Idle = f.ready.get(each), f.idle.get(each)
 
-	if device, ok := l.decodeDevice(f.power, each); ok {
-		node.Devices = []fleet.Device{device}
-		l.claimDevice(f.power, device, m.id)
-		through := l.deviceNeeds(f.power, device)
-		node.OnNeeds, node.OffNeeds = l.needs.join(node.OnNeeds, through), l.needs.join(node.OffNeeds, through)
-		if node.ForceAfter > 0 && !device.Offers(fleet.Cut) {
-			pos := f.forceAfter.attribute.Pos
-			l.report.Warnf(pos, "force_after has no effect", "This %s device cannot cut power, so a stop is never forced. Remove force_after.", device.Kind)
-		}
-	}
+	l.decodeDevices(f, m)
 }
 
 func (l *loader) decodeDraw(f *nodeFields, node *fleet.Node, each *eval.Each) {

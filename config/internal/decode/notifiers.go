@@ -44,21 +44,9 @@ func (l *loader) decodeNotifiers(blocks []*syntax.Block) []Notifier {
 	var notifiers []Notifier
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
-		if len(block.Labels) != 1 && len(block.Labels) != 2 {
-			l.report.Errorf(block.Pos, "Wrong number of labels", `This block takes a kind, and may take a name. Write notify "exec" { ... } or notify "webhook" "NAME" { ... }.`)
-			continue
+		if kind, name, ok := l.kindAndName(block, slices.Sorted(maps.Keys(notifierSchemas)), seen); ok {
+			notifiers = append(notifiers, l.decodeNotifier(block, kind, name))
 		}
-		kind, name := block.Labels[0], block.Labels[len(block.Labels)-1]
-		if _, known := notifierSchemas[kind]; !known {
-			l.reportUnknown(block.Pos, "The notify block", "kind", kind, slices.Sorted(maps.Keys(notifierSchemas)))
-			continue
-		}
-		if earlier, taken := seen[name]; taken {
-			l.report.Errorf(block.Pos, "Duplicate notify", `There is already a notify block named %q at %s. Give each a name of its own: notify %q "NAME" { ... }.`, name, earlier, kind)
-		} else if l.validLabel(block, name) {
-			seen[name] = block.Pos
-		}
-		notifiers = append(notifiers, l.decodeNotifier(block, kind, name))
 	}
 	slices.SortFunc(notifiers, func(a, b Notifier) int { return fleet.CompareNames(a.Name, b.Name) })
 	return notifiers

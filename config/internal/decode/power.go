@@ -65,6 +65,10 @@ type powerBlock struct {
 	*provider
 	block *syntax.Block
 	own   settingFields
+	use   *field[[]string]
+	feed  *field[string]
+	// discovered says that each node's name is its device's ID.
+	discovered bool
 	// misspelt says that one of its attributes is unknown.
 	misspelt bool
 	// described is set once it is known, if it is the same for every node.
@@ -81,7 +85,6 @@ func (l *loader) declareProviders(kinds []fleet.ProviderKind, blocks []*syntax.B
 	l.providers = map[string]*provider{}
 	for _, kind := range kinds {
 		p := &provider{ProviderKind: kind, defaults: make(settingFields, len(kind.Attributes)), faulty: l.scope.Incomplete}
-		p.schema.unsupported = []string{"use", "feed"}
 		for _, attribute := range kind.Attributes {
 			p.schema.attributes = append(p.schema.attributes, attribute.Name)
 		}
@@ -98,7 +101,7 @@ func (l *loader) declareProviders(kinds []fleet.ProviderKind, blocks []*syntax.B
 			p.faulty = true
 		} else if p != nil {
 			var misspelt bool
-			p.defaults, misspelt = l.declareSettings(p, block)
+			p.defaults, misspelt = l.declareSettings(p, block, p.schema)
 			p.faulty = p.faulty || misspelt
 		}
 	}
@@ -112,8 +115,8 @@ func (l *loader) findProvider(block *syntax.Block, kind string) (p *provider, ex
 	return l.providers[l.reportUnknown(block.Pos, "napctl", "provider", kind, slices.Sorted(maps.Keys(l.providers)))], false
 }
 
-func (l *loader) declareSettings(p *provider, block *syntax.Block) (fields settingFields, misspelt bool) {
-	c := l.contents(block.Body, p.schema, "The "+p.Name+" provider")
+func (l *loader) declareSettings(p *provider, block *syntax.Block, s schema) (fields settingFields, misspelt bool) {
+	c := l.contents(block.Body, s, "The "+p.Name+" provider")
 	fields = make(settingFields, len(p.Attributes))
 	for i, attribute := range p.Attributes {
 		fields[i] = nodeField(l, c.attribute(attribute.Name), settingTypes[attribute.Type])
@@ -132,7 +135,9 @@ func (l *loader) declarePower(block *syntax.Block) *powerBlock {
 		return nil
 	}
 	power := &powerBlock{provider: p, block: block}
-	power.own, power.misspelt = l.declareSettings(p, block)
+	power.own, power.misspelt = l.declareSettings(p, block, schema{attributes: append(slices.Clone(p.schema.attributes), "use", "feed")})
+	own := contents{attributes: block.Attributes}
+	power.use, power.feed = nodeField(l, own.attribute("use"), useType), nodeField(l, own.attribute("feed"), labelType)
 	if len(block.Attributes) == 0 {
 		power.described = p.bare
 	}
@@ -145,7 +150,7 @@ func (l *loader) decodeDevice(power *powerBlock, each *eval.Each) (fleet.Device,
 	}
 	d := power.described
 	if d == nil {
-		varies := power.own.vary() || power.defaults.vary()
+		varies := power.discovered || power.own.vary() || power.defaults.vary()
 		d = l.describe(power, each, varies)
 		if !varies {
 			power.described = d
@@ -159,7 +164,7 @@ func (l *loader) decodeDevice(power *powerBlock, each *eval.Each) (fleet.Device,
 
 func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *description {
 	report := func(p diag.Problem) {
-		if varies {
+		if varies && !power.discovered {
 			l.report.AddFor(p.Pos, each.Name, p)
 		} else {
 			l.report.Add(p)
@@ -174,6 +179,8 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 			value, state = power.defaults[i].get(each)
 		}
 		switch {
+		case power.discovered && attribute.Name == power.DiscoveredBy:
+			d.settings[attribute.Name] = &fleet.Setting{Text: each.Name}
 		case state == set:
 			d.settings[attribute.Name] = cmp.Or(value, standIn)
 		case state == invalid:
@@ -228,7 +235,7 @@ func (l *loader) claimDevice(power *powerBlock, device fleet.Device, id fleet.No
 		l.identities = make(map[string]fleet.NodeID, len(l.nodes))
 	}
 	first, taken := l.identities[device.Identity]
-	if !taken {
+	if !taken || first == id {
 		l.identities[device.Identity] = id
 		return
 	}

@@ -14,9 +14,6 @@ import (
 // schema lists what a block may hold.
 type schema struct {
 	attributes, blocks []string
-	// unsupported holds parts of the language that napctl cannot honour, and
-	// so must not ignore.
-	unsupported []string
 }
 
 // contents is a body that has been held against its schema.
@@ -46,8 +43,6 @@ func (l *loader) contents(body syntax.Body, s schema, owner string) contents {
 	for _, a := range body.Attributes {
 		switch {
 		case slices.Contains(s.attributes, a.Name):
-		case slices.Contains(s.unsupported, a.Name):
-			l.reportUnsupported(a.Pos, a.Name)
 		case slices.Contains(s.blocks, a.Name):
 			l.report.Errorf(a.Pos, "Block expected", "%s is a block. Write it with no equals sign.", a.Name)
 			c.intended = append(c.intended, a.Name)
@@ -59,8 +54,6 @@ func (l *loader) contents(body syntax.Body, s schema, owner string) contents {
 		switch {
 		case slices.Contains(s.blocks, b.Type):
 			c.blocks = append(c.blocks, b)
-		case slices.Contains(s.unsupported, b.Type):
-			l.reportUnsupported(b.Pos, b.Type)
 		case slices.Contains(s.attributes, b.Type):
 			l.report.Errorf(b.Pos, "Attribute expected", "%s is an attribute. Write %s = followed by its value.", b.Type, b.Type)
 			c.intended = append(c.intended, b.Type)
@@ -73,10 +66,6 @@ func (l *loader) contents(body syntax.Body, s schema, owner string) contents {
 		}
 	}
 	return c
-}
-
-func (l *loader) reportUnsupported(pos diag.Pos, name string) {
-	l.report.Errorf(pos, "Not supported yet", "This version of napctl cannot honour %s. Remove it.", name)
 }
 
 // reportUnknown returns the name that it suggests, if any.
@@ -122,6 +111,26 @@ func (l *loader) uniqueLabel(block *syntax.Block, what string, seen map[string]d
 	}
 	seen[label] = block.Pos
 	return label, true
+}
+
+// kindAndName reads the labels of a block that has a kind, and is named after it unless it has a name too.
+func (l *loader) kindAndName(block *syntax.Block, kinds []string, seen map[string]diag.Pos) (kind, name string, ok bool) {
+	if len(block.Labels) != 1 && len(block.Labels) != 2 {
+		l.report.Errorf(block.Pos, "Wrong number of labels", `This block takes a kind, and may take a name. Write %s "KIND" { ... } or %[1]s "KIND" "NAME" { ... }.`, block.Type)
+		return "", "", false
+	}
+	kind, name = block.Labels[0], block.Labels[len(block.Labels)-1]
+	if !slices.Contains(kinds, kind) {
+		l.reportUnknown(block.Pos, "The "+block.Type+" block", "kind", kind, kinds)
+		return "", "", false
+	}
+	if earlier, taken := seen[name]; taken {
+		l.report.Errorf(block.Pos, "Duplicate "+block.Type, `There is already a %s block named %q at %s. Give each a name of its own: %[1]s %[4]q "NAME" { ... }.`,
+			block.Type, name, earlier, kind)
+	} else if l.validLabel(block, name) {
+		seen[name] = block.Pos
+	}
+	return kind, name, true
 }
 
 func (l *loader) validLabel(block *syntax.Block, label string) bool {

@@ -1,0 +1,146 @@
+package decode
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/eval"
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
+)
+
+// Discovery is config.Discovery.
+type Discovery struct {
+	Name      string
+	Device    fleet.Device
+	MatchTags map[string]string
+	Adopt     bool
+	Template  string
+}
+
+// discovery is what a group has in the place of a label or a for_each.
+type discovery struct {
+	name string
+	kind fleet.ProviderKind
+}
+
+var matchTagsType = &valueType[map[string]string]{decode: decodeMatchTags}
+
+func decodeMatchTags(v cty.Value, at *site) map[string]string {
+	tags := map[string]string{}
+	if v, isMap := as(v, cty.Map(cty.String)); isMap {
+		for key, value := range v.Elements() {
+			if text, _ := asText(value); key.AsString() != "" && !value.IsNull() {
+				tags[key.AsString()] = text
+			}
+		}
+		if len(tags) > 0 && len(tags) == v.LengthInt() {
+			return tags
+		}
+	}
+	at.must(`have one or more tags with their values, such as { Environment = "dev" }`)
+	return nil
+}
+
+func (l *loader) declareDiscoveries(blocks []*syntax.Block, in Input) {
+	kinds := map[string]fleet.ProviderKind{}
+	for _, kind := range in.Kinds {
+		if kind.DiscoveredBy != "" {
+			kinds[kind.Name] = kind
+		}
+	}
+	seen := map[string]diag.Pos{}
+	for _, block := range blocks {
+		l.needs.dynamic = true
+		label, name, ok := l.kindAndName(block, slices.Sorted(maps.Keys(kinds)), seen)
+		if !ok {
+			l.scope.Incomplete = true
+			continue
+		}
+		kind := kinds[label]
+		s := schema{attributes: append([]string{"match_tags", "adopt"}, nodeSchema.attributes...), blocks: []string{"ready", "idle"}}
+		s.attributes = append(s.attributes, listingAttributes(kind)...)
+		g := &group{block: block, contents: l.contents(block.Body, s, "A discover block"), discovery: &discovery{name, kind}, named: set}
+		for i, found := range in.Discovered[name] {
+			g.members = append(g.members, member{Each: eachOf(found, i)})
+		}
+		l.groups, l.named = append(l.groups, g), l.named+len(g.members)
+	}
+}
+
+// listingAttributes are those of the kind that a discover block takes.
+func listingAttributes(kind fleet.ProviderKind) (names []string) {
+	for _, attribute := range kind.Attributes {
+		if attribute.Name != kind.DiscoveredBy && !slices.Contains(nodeSchema.attributes, attribute.Name) {
+			names = append(names, attribute.Name)
+		}
+	}
+	return names
+}
+
+func eachOf(found fleet.Found, index int) eval.Each {
+	tags := map[string]cty.Value{}
+	for key, value := range found.Tags {
+		tags[key] = cty.StringVal(value)
+	}
+	return eval.Each{Host: fleet.Host{Name: found.ID}, Index: index, Value: cty.ObjectVal(map[string]cty.Value{
+		"id": cty.StringVal(found.ID), "type": cty.StringVal(found.Type), "tags": cty.ObjectVal(tags),
+	})}
+}
+
+// discoveryTags adds the block's name to its nodes' tags. Its tags exist even while it finds nothing.
+func (l *loader) discoveryTags(g *group, names map[string][]string) {
+	known := []string{g.discovery.name}
+	if tags := nodeField(l, g.attribute("tags"), tagsType); !tags.varies() {
+		known = append(known, tags.value(nil)...)
+	}
+	for _, tag := range known {
+		names[tag] = append([]string{}, names[tag]...)
+	}
+	for i := range g.members {
+		if m := &g.members[i]; !slices.Contains(m.tags, g.discovery.name) {
+			m.tags = slices.Sorted(slices.Values(append(slices.Clone(m.tags), g.discovery.name)))
+			names[g.discovery.name] = append(names[g.discovery.name], m.Name)
+		}
+	}
+}
+
+// declareDiscoveredPower returns the power block that the nodes of a discover block have without writing it.
+func (l *loader) declareDiscoveredPower(g *group) *powerBlock {
+	d, p := g.discovery, l.providers[g.discovery.kind.Name]
+	power := &powerBlock{provider: p, block: g.block, own: make(settingFields, len(p.Attributes)), misspelt: len(g.intended) > 0, discovered: true}
+	for i, attribute := range p.Attributes {
+		if slices.Contains(listingAttributes(d.kind), attribute.Name) {
+			power.own[i] = newField(l, g.attribute(attribute.Name), settingTypes[attribute.Type], eval.Options{})
+		}
+	}
+	example := eachOf(fleet.Found{ID: d.kind.ExampleID}, 0)
+	found := Discovery{Name: d.name, Template: sourceOf(g.block)}
+	found.Device, _ = l.decodeDevice(power, &example)
+	found.MatchTags, _ = constant(l, l.required(g.block, g.contents, "match_tags"), matchTagsType)
+	if attribute := g.attribute("match_tags"); attribute != nil && found.MatchTags == nil {
+		l.report.Errorf(attribute.Pos, "Invalid match_tags", "match_tags must not be null, which would match every instance. Give it a value.")
+	}
+	found.Adopt, _ = constant(l, g.attribute("adopt"), boolType)
+	l.discoveries = append(l.discoveries, found)
+	return power
+}
+
+// sourceOf is the text of the expressions that make a node, less their spaces and the secret ones.
+func sourceOf(block *syntax.Block) string {
+	var parts []string
+	for _, a := range block.Attributes {
+		if block.Type == "discover" && slices.Contains(nodeSchema.attributes, a.Name) || block.Type != "discover" && !slices.Contains([]string{"env", "stdin", "url"}, a.Name) {
+			parts = append(parts, a.Name+"="+strings.Join(strings.Fields(a.Source), ""))
+		}
+	}
+	for _, nested := range block.Blocks {
+		parts = append(parts, nested.Type+" "+strings.Join(nested.Labels, " ")+"{"+sourceOf(nested)+"}")
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, "\n")
+}

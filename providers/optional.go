@@ -1,0 +1,67 @@
+package providers
+
+import (
+	"context"
+	"errors"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Meter is a Provider whose devices may have sensors.
+type Meter interface {
+	// Measure changes nothing. A sensor that the device lacks is no error.
+	Measure(ctx context.Context, device fleet.Device) (Measurement, error)
+}
+
+// Measurement has nil for what a device does not report.
+type Measurement struct {
+	Draw         *fleet.Milliwatts
+	InletCelsius *float64
+}
+
+// Discoverer is a Provider whose kind has DiscoveredBy.
+type Discoverer interface {
+	// Discover lists every device that has all of the tags with just those values,
+	// that napctl may switch, and that is reached with the same settings as example.
+	// After any failure it returns no list, since a part would pass for the whole.
+	Discover(ctx context.Context, example fleet.Device, tags map[string]string) ([]fleet.Found, error)
+}
+
+// Measure returns nothing for a provider that is no Meter.
+func (w wrapped) Measure(ctx context.Context, device fleet.Device) (m Measurement, err error) {
+	meter, isMeter := w.Provider.(Meter)
+	if !isMeter {
+		return m, nil
+	}
+	err = w.around(ctx, call{device: device, run: func() (err error) {
+		m, err = meter.Measure(ctx, device)
+		return err
+	}})
+	return m, err
+}
+
+func (w wrapped) Discover(ctx context.Context, example fleet.Device, tags map[string]string) (found []fleet.Found, err error) {
+	discoverer, isDiscoverer := w.Provider.(Discoverer)
+	if !isDiscoverer {
+		return nil, errors.ErrUnsupported
+	}
+	err = w.around(ctx, call{device: example, run: func() (err error) {
+		found, err = discoverer.Discover(ctx, example, tags)
+		return err
+	}})
+	return found, err
+}
+
+// Recipient is a Provider whose devices' power is reported to it.
+type Recipient interface {
+	// Report is what Read gives from now on.
+	Report(ctx context.Context, device fleet.Device, power fleet.Power) error
+}
+
+// Report returns errors.ErrUnsupported for a provider that is no Recipient.
+func (w wrapped) Report(ctx context.Context, device fleet.Device, power fleet.Power) error {
+	if recipient, isRecipient := w.Provider.(Recipient); isRecipient {
+		return recipient.Report(ctx, device, power)
+	}
+	return errors.ErrUnsupported
+}
