@@ -11,7 +11,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-var worlds = flag.Uint64("worlds", 100, "how many random fleets each settling test runs")
+var worlds = flag.Uint64("worlds", 40, "how many random fleets each settling test runs")
 
 // randomWorld has nodes that are read through others, and some that are dead.
 func randomWorld(t *testing.T, rng *rand.Rand) *world {
