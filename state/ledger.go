@@ -1,6 +1,10 @@
 package state
 
-import "time"
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
 
 // Ledger is what is remembered of the site as a whole, above all what people
 // have asked of it. Its JSON form is part of the stored format.
@@ -24,6 +28,10 @@ type Ledger struct {
 	Pause     *Pause     `json:"pause,omitempty"`
 	Emergency *Emergency `json:"emergency,omitempty"`
 
+	// Queues has the last demand of each scheduler, and Discovered the last listing of each discover block.
+	Queues     map[string][]Want  `json:"queues,omitempty"`
+	Discovered map[string]Listing `json:"discovered,omitempty"`
+
 	// UsedPlans has the expiry of each saved plan that was applied, by its ID.
 	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
 	// Told lists, for each recipient, the keys of the problems that it knows of.
@@ -38,9 +46,25 @@ type Lease struct {
 	Shared bool     `json:"shared,omitzero"`
 	Reason string   `json:"reason,omitzero"`
 	// From is the host list or tag that the nodes were picked from, if they were.
-	From  string    `json:"from,omitzero"`
-	Since time.Time `json:"since"`
-	Until time.Time `json:"until"`
+	From string `json:"from,omitzero"`
+	// Keeper, if set, is the program that ends the lease. With Job it is the kind of that job's scheduler.
+	Keeper string    `json:"keeper,omitzero"`
+	Job    string    `json:"job,omitzero"`
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until"`
+}
+
+// Want is a demand for Count of the nodes in a host list.
+type Want struct {
+	Name  string `json:"name"`
+	Nodes string `json:"nodes"`
+	Count int    `json:"count"`
+}
+
+// Listing is the devices that were last found, and why a later try failed, if one did.
+type Listing struct {
+	Found   []fleet.Found `json:"found,omitempty"`
+	Failure string        `json:"failure,omitzero"`
 }
 
 // Hold keeps napctl from switching some nodes. A node is in one hold at most.

@@ -32,6 +32,8 @@ type Record struct {
 	Busy       string `json:"busy,omitzero"`
 	// Mark stands in for a reading, until there is one.
 	Mark Mark `json:"mark,omitzero"`
+	// Suspended says that Slurm has suspended the node, and that it has not come on since.
+	Suspended bool `json:"suspended,omitzero"`
 	// UnneededSince is when a run first found no use for the running node.
 	UnneededSince time.Time `json:"unneeded_since,omitzero"`
 	// UnreadySince is when the node was first found on but not ready.

@@ -22,7 +22,13 @@ func TestMain(m *testing.M) {
 	os.Exit(buildAndRun(m))
 }
 
+// builtVariable hands the binary to a test that runs itself again in a namespace.
+const builtVariable = "NAPCTL_TEST_BINARY"
+
 func buildAndRun(m *testing.M) int {
+	if binary = os.Getenv(builtVariable); binary != "" {
+		return m.Run()
+	}
 	dir, err := os.MkdirTemp("", "napctl-test")
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -60,7 +60,7 @@ func (a *app) applyCommand() *cobra.Command {
 		}
 	})
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if len(args) > 0 {
+		if f.hurried = *emergency; len(args) > 0 {
 			saved, err = planfile.Read(f.typed(args[0]))
 		}
 		if errors.Is(err, os.ErrNotExist) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/charmbracelet/colorprofile"
 	"github.com/napctl/napctl/config"
@@ -24,6 +25,9 @@ const (
 )
 
 func (exit) Error() string { return "exit" }
+
+// incomplete is an error that comes after nodes may have been switched.
+type incomplete struct{ error }
 
 // app holds the flags that every command has.
 type app struct {
@@ -59,6 +63,9 @@ func Main() int {
 func exitCode(err error) exit {
 	if code, isCode := errors.AsType[exit](err); isCode || err == nil {
 		return code
+	}
+	if errors.As(err, new(incomplete)) {
+		return exitIncomplete
 	}
 	return exitError
 }
@@ -100,7 +107,9 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.showCommand(), a.reconcileCommand()}},
 		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand()}},
-		{"Using machines:", []*cobra.Command{a.requestCommand(), a.releaseCommand()}},
+		{"Using machines:", slices.Concat(
+			[]*cobra.Command{a.requestCommand(), a.releaseCommand(), a.runCommand()}, a.wrapperCommands(), []*cobra.Command{a.slurmCommand()},
+		)},
 		{"Maintenance:", []*cobra.Command{
 			a.adoptCommand(), a.holdCommand(), a.unholdCommand(), a.stopCommand(), a.restartCommand(), a.markCommand(),
 			a.pauseCommand(), a.unpauseCommand(), a.stateCommand(),

@@ -33,8 +33,8 @@ func (a *app) reconcileCommand() *cobra.Command {
 	command.Flags().StringVar(&f.metricsFile, "metrics-file", "", "write the outcome to `FILE`, for node_exporter's textfile collector")
 	command.Flags().BoolVar(&f.verbose, "verbose", false, "print the plan even if it has no steps, or the reason for stepping aside")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		f.outcome.Time = time.Now()
-		err := f.reconcile(command.Context())
+		f.outcome.Time, f.quiet = time.Now(), true
+		err := f.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error { return f.reconcile(ctx, site) })(command, nil)
 		// The metrics are left to whoever has the lock. If that run hangs they grow old, which is the alarm.
 		if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
 			return f.stepAside(locked)
@@ -54,16 +54,7 @@ func (f *cronFlags) stepAside(reason error) error {
 	return f.view().SteppedAside(reason.Error())
 }
 
-func (f *cronFlags) reconcile(ctx context.Context) error {
-	loaded, err := f.loadQuietly()
-	if err != nil {
-		return err
-	}
-	site, err := f.open(ctx, loaded)
-	if err != nil {
-		return err
-	}
-	defer site.Close()
+func (f *cronFlags) reconcile(ctx context.Context, site *reconcile.Site) error {
 	run, err := site.Lock(ctx, f.lockTimeout)
 	if err != nil {
 		return err
@@ -76,7 +67,7 @@ func (f *cronFlags) reconcile(ctx context.Context) error {
 	var untold error
 	tell := func() { untold = run.Notify(ctx, request.Host, round) }
 	if p := round.Proposal; round.Err == nil {
-		if f.verbose || len(p.Steps) > 0 || len(p.Unmet) > 0 || p.Withholds() {
+		if f.verbose || len(p.Steps) > 0 || len(p.Unmet) > 0 || p.Withholds() || len(round.Observation.Troubles) > 0 {
 			f.announce(p)
 		}
 		f.execute(ctx, run, &round, tell)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,9 +23,17 @@ func withDoubleDashes(root *cobra.Command, args []string) []string {
 		open[0].Flags().VisitAll(note)
 	}
 	args = slices.Clone(args)
+	command := ""
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
 		name, _, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
 		if !strings.HasPrefix(args[i], "-") {
+			if command == "run" {
+				break // The rest is the command that it runs.
+			} else if command == "" && slices.Contains(wrapperNames, args[i]) {
+				// The rest is the wrapped program's, so napctl's own flags move to where the parser looks for them.
+				return slices.Concat(args[i:i+1], args[:i], []string{"--"}, args[i+1:])
+			}
+			command = cmp.Or(command, args[i])
 			continue
 		}
 		if args[i] == "-C" {

@@ -8,15 +8,13 @@ import (
 
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
 	"github.com/spf13/cobra"
 )
 
 type leaseFlags struct {
-	*siteFlags
+	*waitFlags
 	reconcile.LeaseRequest
-	wait     bool
-	patience time.Duration
+	wait bool
 }
 
 func (a *app) requestCommand() *cobra.Command {
@@ -27,7 +25,7 @@ func (a *app) requestCommand() *cobra.Command {
 			"The same request again extends the lease.",
 		Example: "  napctl request gpu01 --for 4h --reason 'training run' --wait\n  napctl request --count 8 --from compute",
 	}
-	f, flags := &leaseFlags{siteFlags: a.withStateOnly(command), patience: 30 * time.Minute}, command.Flags()
+	f, flags := &leaseFlags{waitFlags: a.withWaiting(command, 30*time.Minute)}, command.Flags()
 	flags.Var((*durationFlag)(&f.Term), "for", "keep the nodes for `DURATION` from now (default: the site's default_lease)")
 	flags.StringVar(&f.Reason, "reason", "", "tell others why, in `TEXT`")
 	flags.IntVar(&f.Count, "count", 0, "pick `N` free nodes")
@@ -35,7 +33,6 @@ func (a *app) requestCommand() *cobra.Command {
 	flags.BoolVar(&f.Shared, "shared", false, "let others who also give --shared have the same nodes")
 	flags.StringVar(&f.Owner, "owner", "", "as an administrator, request for `USER`")
 	flags.BoolVar(&f.wait, "wait", false, "return only once the nodes are ready")
-	flags.Var((*durationFlag)(&f.patience), "wait-timeout", "give up waiting after `DURATION`, and keep the lease")
 	command.ValidArgsFunction = f.completeNodes
 	command.Args = func(_ *cobra.Command, lists []string) error {
 		switch picks := flags.Changed("count") || flags.Changed("from"); {
@@ -49,10 +46,8 @@ func (a *app) requestCommand() *cobra.Command {
 		return nil
 	}
 	command.RunE = func(command *cobra.Command, lists []string) error {
-		if f.withoutSecrets = !f.wait; f.wait {
-			// Whoever has the secrets starts the nodes. Anybody else waits for a run that has them.
-			_, err := f.loadQuietly()
-			f.withoutSecrets = err != nil
+		if f.wait {
+			f.useSecretsIfAtHand()
 		}
 		return f.onSite(f.request)(command, lists)
 	}
@@ -79,36 +74,7 @@ func (f *leaseFlags) request(ctx context.Context, site *reconcile.Site, lists []
 	if err := f.view().Leased(lease, extended, f.wait && notReady == nil); err != nil || notReady == nil {
 		return err
 	}
-	return f.alsoFailed(nil, fmt.Errorf("%w. The request was recorded", notReady))
-}
-
-func (f *leaseFlags) await(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
-	outliveOutput()
-	ctx, cancel := context.WithTimeoutCause(ctx, f.patience, fmt.Errorf("--wait-timeout of %s has passed", f.patience))
-	defer cancel()
-	serve := func(run *reconcile.Run) error {
-		round := run.Prepare(ctx, reconcile.Request{LeasesOnly: true, Unattended: true, Host: hostName()})
-		if round.Err == nil {
-			f.execute(ctx, run, &round, nil)
-		}
-		if _, isPaused := errors.AsType[*reconcile.PausedError](round.Err); isPaused {
-			return nil // The nodes may be up all the same.
-		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if round.Err != nil {
-			return round.Err
-		}
-		return round.Result.Err
-	}
-	told := ""
-	return site.Await(ctx, lease, serve, func(whom string) {
-		if told != whom {
-			told = whom
-			views.Notice(f.stderr(), "Waiting for "+whom+".")
-		}
-	})
+	return incomplete{fmt.Errorf("%w. The request was recorded", notReady)}
 }
 
 func (a *app) releaseCommand() *cobra.Command {

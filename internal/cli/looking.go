@@ -17,6 +17,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  napctl status\n  napctl status 'worker[001-020]' --json\n  napctl status --cached --leased",
 	}
 	flags := a.withVariables(command).withRetry(command)
+	flags.measure = true
 	var selection reconcile.Selection
 	command.Flags().StringSliceVar(&selection.States, "state", nil, "only nodes in a `STATE`: "+strings.Join(reconcile.NodeStates(), ", "))
 	command.Flags().BoolVar(&selection.Leased, "leased", false, "only leased nodes")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"sync/atomic"
@@ -18,12 +19,13 @@ type signals struct {
 	ctx       context.Context
 	drain     chan struct{}
 	switching atomic.Bool
+	received  chan os.Signal
 }
 
 func watchSignals() *signals {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &signals{ctx: ctx, drain: make(chan struct{})}
 	received := make(chan os.Signal, 2)
+	s := &signals{ctx: ctx, drain: make(chan struct{}), received: received}
 	signal.Notify(received, syscall.SIGINT, syscall.SIGTERM)
 	go func() {
 		<-received
@@ -38,6 +40,19 @@ func watchSignals() *signals {
 		os.Exit(int(code))
 	}()
 	return s
+}
+
+// handOver leaves the signals to a program that napctl is about to run. Until
+// that is under way they are caught and dropped, so that the lease is always ended.
+func (s *signals) handOver() error {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM)
+	signal.Stop(s.received)
+	select {
+	case <-s.drain:
+		return errors.New("interrupted")
+	default:
+		return nil
+	}
 }
 
 // outliveOutput keeps a closed pipe or a lost terminal from ending the process.

@@ -27,6 +27,8 @@ type siteFlags struct {
 	retry              bool
 	// withoutSecrets is for a command that touches no device.
 	withoutSecrets bool
+	// quiet keeps warnings back, hurried takes discovered nodes as they were last found, and measure reads sensors too.
+	quiet, hurried, measure bool
 
 	loadTook time.Duration
 }
@@ -56,7 +58,8 @@ func (s *siteFlags) withWhatIf(command *cobra.Command) *siteFlags {
 	return s
 }
 
-func (s *siteFlags) loadQuietly() (*config.Site, error) {
+// loadDeclared leaves out the nodes of discover blocks.
+func (s *siteFlags) loadDeclared() (*config.Site, error) {
 	began := time.Now()
 	input := config.Input{
 		Vars: s.vars, VarFiles: s.typedAll(s.varFiles), Environ: os.Environ(), WithoutSecrets: s.withoutSecrets || s.snapshot != "",
@@ -70,11 +73,36 @@ func (s *siteFlags) loadQuietly() (*config.Site, error) {
 }
 
 func (s *siteFlags) load() (*config.Site, error) {
-	site, err := s.loadQuietly()
-	if err == nil {
+	site, err := s.loadDeclared()
+	if err != nil {
+		return nil, err
+	}
+	if !s.quiet {
 		views.Diagnostics(s.stderr(), site.Warnings)
 	}
-	return site, err
+	if len(site.Discoveries) == 0 || s.observed != "" {
+		return site, nil
+	}
+	if s.snapshot != "" {
+		export, err := state.ReadExport(s.typed(s.snapshot))
+		if err != nil {
+			return nil, err
+		}
+		return reconcile.AsDiscovered(site, export.Ledger)
+	}
+	declared, err := s.open(s.signals.ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	defer declared.Close()
+	return declared.Discover(s.signals.ctx, !site.WithoutSecrets && !s.hurried)
+}
+
+// useSecretsIfAtHand lets whoever has the secrets switch the nodes. Anybody else leaves that to a run that has them.
+func (s *siteFlags) useSecretsIfAtHand() {
+	s.withoutSecrets = false
+	_, err := s.loadDeclared()
+	s.withoutSecrets = err != nil
 }
 
 func (s *siteFlags) open(ctx context.Context, site *config.Site) (*reconcile.Site, error) {
@@ -134,6 +162,9 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.
 		observe = live.Recall
 	}
 	observation, err := observe(ctx)
+	if err == nil && s.measure && !site.WithoutSecrets {
+		live.Measure(ctx, observation)
+	}
 	return observation, errors.Join(err, live.Close())
 }
 
@@ -154,7 +185,7 @@ func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([
 	if s.withoutSecrets = true; s.enterDir() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if site, err := s.loadQuietly(); err == nil {
+	if site, err := s.loadDeclared(); err == nil {
 		for i := range site.Fleet.Nodes {
 			if name := site.Fleet.Nodes[i].Name; strings.HasPrefix(name, typed) {
 				names = append(names, name)

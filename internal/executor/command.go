@@ -42,6 +42,10 @@ const (
 	// Clear asks whether the node may still be stopped: it is idle, the store
 	// does not object, and the nodes in Powered are off. An error says why not.
 	Clear
+	// Drain takes the node out of its scheduler's service. An error says why it may not be stopped after all.
+	Drain
+	// Resume ends a Drain.
+	Resume
 	// Journal makes a Report durable.
 	Journal
 )

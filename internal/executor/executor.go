@@ -18,6 +18,8 @@ type Config struct {
 	Pace
 	// Poll is the shortest time between two reads of a device, by provider kind.
 	Poll map[string]time.Duration
+	// Queued lists the nodes that a scheduler gives jobs to.
+	Queued map[fleet.NodeID]bool
 	// Cut lists the nodes whose stop is a cut, with no shutdown first.
 	Cut map[fleet.NodeID]bool
 	// Deadline, if set, makes this an emergency: the steps share the time until

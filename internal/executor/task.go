@@ -53,6 +53,7 @@ type task struct {
 	accepted bool
 	forced   bool
 	adopts   bool
+	drained  bool
 	// inherited says that the step was under way when the present plan was made.
 	inherited bool
 }
@@ -165,7 +166,8 @@ func (t *task) start(state providers.State) {
 		t.pauseForDevice(t.lookFirst)
 	case state == providers.Off:
 		t.adopts = true
-		t.journal(Begun, t.sendInTurn)
+		// Unless it is drained, a scheduler may mark a node that comes back as down, and nobody would clear that.
+		t.drain(func(error) { t.journal(Begun, t.sendInTurn) })
 	default:
 		t.adopts = t.wasUnpowered(t.step.Node)
 		t.journal(Begun, t.confirm)
@@ -199,7 +201,13 @@ func (t *task) stop(state providers.State) {
 		}
 		switch {
 		case reply.Err == nil:
-			t.journal(Begun, func() { t.sendStop(state) })
+			t.drain(func(objection error) {
+				if objection != nil {
+					t.veto(objection)
+				} else {
+					t.journal(Begun, func() { t.sendStop(state) })
+				}
+			})
 		case t.Nodes[t.step.Node].Phase == planner.Stopping:
 			// An earlier run may have sent it, so the node cannot be counted on.
 			t.end(Failed, reply.Err)
@@ -210,6 +218,15 @@ func (t *task) stop(state providers.State) {
 			t.end(Skipped, reply.Err)
 		}
 	})
+}
+
+func (t *task) drain(then func(error)) {
+	if !t.Queued[t.step.Node] || t.isEmergency() {
+		then(nil)
+		return
+	}
+	t.drained = true
+	t.issue(Command{Kind: Drain}, func(reply Reply) { then(reply.Err) })
 }
 
 // withdraw ends a step in the place of a command that it was about to send.
@@ -386,6 +403,16 @@ func (t *task) journalled(reply Reply) bool {
 }
 
 func (t *task) end(outcome Outcome, cause error) {
+	isUp := t.step.Action == planner.Start && outcome == Done && t.Queued[t.step.Node] ||
+		t.step.Action == planner.Stop && outcome == Skipped && t.drained && t.Nodes[t.step.Node].Phase == planner.Steady
+	if isUp && !t.isEmergency() {
+		t.issue(Command{Kind: Resume}, func(Reply) { t.finish(outcome, cause) })
+	} else {
+		t.finish(outcome, cause)
+	}
+}
+
+func (t *task) finish(outcome Outcome, cause error) {
 	report := t.report(outcome, cause)
 	if outcome == Done && t.adopts {
 		t.supply.restored[t.step.Node] = true

@@ -60,9 +60,13 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 	defer leave()
 	d := newDriver(r, p, watcher)
 	d.loop(ctx, drain)
+	d.resumeStrays(ctx)
 	leave()
 	d.commands.Wait()
 	d.result.Took = r.Now().Sub(d.began)
+	if err := d.notResumed.Load(); err != nil {
+		d.result.Err = errors.Join(d.result.Err, *err)
+	}
 	d.sumUp()
 	d.result.Err = errors.Join(d.result.Err, d.executor.Err(), r.settleHolds(ctx, p, &d.result))
 	return &d.result, nil

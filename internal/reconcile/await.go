@@ -73,7 +73,7 @@ func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool
 		return nil, notReady(reason)
 	}
 	for _, id := range pending {
-		if status := o.Statuses[id]; status.BackedOff || status.Held || isLastChance && status.Note != "" {
+		if status := o.Statuses[id]; status.BackedOff || status.Held && status.Power == fleet.Off || isLastChance && status.Note != "" {
 			return nil, fmt.Errorf("%s is not ready: %s", s.Fleet.Nodes[id].Name, status.Note)
 		}
 	}

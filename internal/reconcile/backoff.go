@@ -61,4 +61,9 @@ func describeBackoff(b state.Backoff) string {
 }
 
 // FormatTime leaves out the seconds, so that nodes which failed together share a line.
-func FormatTime(t time.Time) string { return t.Local().Format("Jan 2 15:04") }
+func FormatTime(t time.Time) string {
+	if !t.Before(forever) {
+		return "further notice"
+	}
+	return t.Local().Format("Jan 2 15:04")
+}

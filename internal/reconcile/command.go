@@ -65,6 +65,10 @@ func (d *driver) perform(ctx context.Context, command executor.Command, down blo
 		if reply.Err == nil && !d.approved.IsEmergency() {
 			reply.Err = d.objectionToStop(ctx, command.Node)
 		}
+	case executor.Drain:
+		reply.Err = d.drainNode(ctx, command.Node)
+	case executor.Resume:
+		d.resumeNode(ctx, command.Node)
 	case executor.Journal:
 		reply.Err = d.store.Commit(ctx, d.changeFor(command.Report, d.mayAdopt(command.Node)))
 	}
@@ -148,7 +152,7 @@ func (d *driver) objectionToStop(ctx context.Context, id fleet.NodeID) error {
 		return err
 	}
 	record, err := d.store.Record(ctx, node.Name)
-	if err == nil && !isAdopted(record, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
+	if err == nil && !isAdopted(record, node) && !isAdoptedByDiscovery(d.Site.Site, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
 	return err

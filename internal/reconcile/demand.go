@@ -10,15 +10,15 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// demandsAt gathers the demand blocks that apply at an instant, and the leases.
-func demandsAt(leads *leads, c *claims, at time.Time) []fleet.Demand {
+// demandsAt gathers the demand blocks that apply at an instant, the leases and the queues.
+func demandsAt(leads *leads, c *claims, o *Observation, at time.Time) []fleet.Demand {
 	var demands []fleet.Demand
 	for i, demand := range leads.site.Demands {
 		if leads.opensWithin(i, at, 0) {
 			demands = append(demands, demand)
 		}
 	}
-	return withoutAbsent(append(demands, leaseDemands(leads.site, c.Ledger, at)...), c)
+	return withoutAbsent(slices.Concat(demands, leaseDemands(leads.site, c.Ledger, at), queueDemands(leads.site, c, o)), c)
 }
 
 func leaseDemands(site *config.Site, ledger *state.Ledger, at time.Time) (demands []fleet.Demand) {

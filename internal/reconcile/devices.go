@@ -49,6 +49,7 @@ func (d *devices) Close() error {
 	for _, provider := range d.open {
 		errs = append(errs, provider.Close())
 	}
+	clear(d.open)
 	return errors.Join(errs...)
 }
 
@@ -74,4 +75,11 @@ func (d *devices) report(ctx context.Context, node *fleet.Node, power fleet.Powe
 		}
 	}
 	return taken, nil
+}
+
+func (d *devices) measure(ctx context.Context, device fleet.Device) (m providers.Measurement) {
+	if meter, isMeter := d.provider(device.Kind).(providers.Meter); isMeter {
+		m, _ = meter.Measure(ctx, device) // The power has been read, and a sensor is no more than a courtesy.
+	}
+	return m
 }

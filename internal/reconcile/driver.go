@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,9 @@ type driver struct {
 	// named holds the nodes of a stop or a restart, whose holds do not count.
 	named map[fleet.NodeID]bool
 
+	// notResumed is the first failure to end a drain.
+	notResumed atomic.Pointer[error]
+
 	// basis is what each new plan is made from, apart from the nodes' progress.
 	basis planner.Input
 	leads *leads
@@ -50,7 +54,7 @@ func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 		stops: nodesWith(p.Steps, planner.Stop), started: map[fleet.NodeID]bool{}, outcomes: map[move]executor.Outcome{},
 		executor: executor.New(executor.Config{
 			Fleet: r.Fleet, Nodes: p.Input.Nodes, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
-			Cut: p.cut(), Deadline: p.Deadline.Round(0),
+			Queued: setOf(slices.Collect(maps.Keys(r.schedulerOf))), Cut: p.cut(), Deadline: p.Deadline.Round(0),
 		}),
 	}
 	d.latest.Store(p.Observation.claims)
@@ -160,7 +164,7 @@ func (d *driver) findMore(ctx context.Context) {
 		d.watch(ctx)
 	}
 	if p.Restart && d.comingBack == nil {
-		d.basis = p.secondStage(p.demands(d.leads, p.Observation.claims, p.Observation.At), d.executor.Statuses())
+		d.basis = p.secondStage(p.demands(d.leads, p.Observation.claims, p.Observation, p.Observation.At), d.executor.Statuses())
 		d.comingBack = setOf(slices.Concat(p.Stop, p.Dependents))
 		d.executor.Reconsider()
 	}

@@ -39,8 +39,8 @@ func FindNodes(f *fleet.Fleet, lists ...string) ([]fleet.NodeID, error) {
 	return slices.Compact(ids), nil
 }
 
-// expandLists returns the names in host lists, in order and once each, whether or not they are nodes.
-func expandLists(lists []string) ([]string, error) {
+// ExpandLists returns the names in host lists, in order and once each, whether or not they are nodes.
+func ExpandLists(lists []string) ([]string, error) {
 	var names []string
 	for _, list := range lists {
 		hosts, err := fleet.ExpandHosts(list)

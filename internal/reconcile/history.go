@@ -22,7 +22,7 @@ type Deed struct {
 const Unfinished = "unfinished"
 
 var actions = []string{
-	"on", "off", "cut", "seen", "apply", "request", "release", "expire",
+	"on", "off", "cut", "drain", "resume", "seen", "apply", "request", "release", "expire",
 	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import",
 }
 
@@ -39,7 +39,7 @@ func (s *Site) History(ctx context.Context, query HistoryQuery) ([]Deed, error) 
 	if query.Action != "" && !slices.Contains(actions, query.Action) {
 		return nil, fmt.Errorf("%q is no action; there are %s", query.Action, strings.Join(actions, ", "))
 	}
-	names, err := expandLists(query.Lists)
+	names, err := ExpandLists(query.Lists)
 	if err != nil {
 		return nil, err
 	}
@@ -71,19 +71,24 @@ func pairUp(entries []state.Entry) (deeds []Deed) {
 		if entry.Action == "seen" {
 			deed.Reason = entry.Power.String() + ": " + entry.Detail
 		}
-		open := begun[entry.Node]
+		// A drain or a resume may come in the middle of a step.
+		key := entry.Node
+		if entry.Action == "drain" || entry.Action == "resume" {
+			key += " " + entry.Action
+		}
+		open := begun[key]
 		switch {
 		case entry.Event == state.Begun:
 			if entry.Action != "cut" {
 				open = nil
 			}
-			deed.Result, begun[entry.Node] = Unfinished, append(open, len(deeds))
+			deed.Result, begun[key] = Unfinished, append(open, len(deeds))
 			deeds = append(deeds, deed)
 		case len(open) > 0 && deeds[open[0]].Action == entry.Action:
 			for _, i := range open {
 				deeds[i].end(entry)
 			}
-			delete(begun, entry.Node)
+			delete(begun, key)
 		default:
 			if deed.end(entry); deed.Cause != "" {
 				deed.Reason = ""

@@ -74,7 +74,7 @@ func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Report, now time.Time) {
 	switch report.Outcome {
 	case executor.Begun:
-		r.Starting = r.Starting || report.Adopts
+		r.Starting, r.Suspended = r.Starting || report.Adopts, r.Suspended && !report.Adopts
 		// If this run dies, the node may well be on. Never having been seen is
 		// what makes the next one keep its needs on, should it be unreadable.
 		r.LastSeen, r.UnreadySince = fleet.Unknown, now

@@ -55,21 +55,31 @@ func (s *Site) Request(ctx context.Context, request LeaseRequest) (lease state.L
 		}
 		granted.Shared, granted.Reason = request.Shared, cmp.Or(request.Reason, granted.Reason)
 		lease = *granted
-		detail := fmt.Sprintf("lease %d of %s until %s", lease.ID, lease.Owner, lease.Until.Format(time.RFC3339))
-		for _, change := range s.noteEach(lease.Nodes, "request", withReason(detail, lease.Reason)) {
-			// The lease may come and go between two runs, and is a use all the same.
-			change.Edit = func(r *state.Record) { r.UnneededSince = time.Time{} }
-			changes = append(changes, change)
-		}
-		return changes, nil
+		return append(changes, s.noteRequest(lease)...), nil
 	})
 	return lease, extended, err
+}
+
+func (s *Site) noteRequest(lease state.Lease) []state.Change {
+	detail := fmt.Sprintf("lease %d of %s", lease.ID, lease.Owner)
+	if lease.Until.Before(forever) {
+		detail += " until " + lease.Until.Format(time.RFC3339)
+	}
+	changes := s.noteEach(lease.Nodes, "request", withReason(detail, lease.Reason))
+	for i := range changes {
+		// The lease may come and go between two runs, and is a use all the same.
+		changes[i].Edit = func(r *state.Record) { r.UnneededSince = time.Time{} }
+	}
+	return changes
 }
 
 // grant returns the lease in the ledger that serves the request, and adds it if there is none.
 func (s *Site) grant(snapshot state.Snapshot, request LeaseRequest, now time.Time) (*state.Lease, error) {
 	ledger, c := snapshot.Ledger, newClaims(s.Site, snapshot.Ledger, now)
 	same := slices.IndexFunc(ledger.Leases, func(lease state.Lease) bool {
+		if lease.Keeper != "" {
+			return false
+		}
 		if request.Count > 0 {
 			return lease.Owner == request.Owner && lease.From == request.From && len(lease.Nodes) == request.Count
 		}
@@ -156,7 +166,7 @@ func (s *Site) Release(ctx context.Context, lists []string, owner string) (relea
 	if owner != "" && owner != s.User && !s.Admin {
 		return nil, errors.New("only an administrator can release the nodes of somebody else")
 	}
-	names, err := expandLists(lists)
+	names, err := ExpandLists(lists)
 	if err != nil {
 		return nil, err
 	}

@@ -1,13 +1,17 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
 
@@ -19,11 +23,14 @@ type Observation struct {
 	Ledger   *state.Ledger
 	// Vanished lists the nodes that left the configuration while they were in use.
 	Vanished []Vanished
+	Troubles []Trouble
 	At       time.Time
 	Took     time.Duration
 
 	claims *claims
-	barred map[fleet.NodeID]lockout
+	// drained lists the nodes that napctl has taken out of their scheduler's service.
+	drained []fleet.NodeID
+	barred  map[fleet.NodeID]lockout
 	// records, and the keys that they are stored under, are nil where there is no state.
 	records []state.Record
 	keys    []string
@@ -47,6 +54,8 @@ type Node struct {
 	Drift  bool
 	Hold   *state.Hold
 	Leases []*state.Lease
+	// Measured is empty until Site.Measure.
+	Measured providers.Measurement
 }
 
 func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *Observation {
@@ -57,7 +66,9 @@ func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 		records: make([]state.Record, n), keys: recordKeys(site, snapshot.Nodes), barred: map[fleet.NodeID]lockout{},
 	}
 	for i, key := range o.keys {
-		o.records[i] = snapshot.Nodes[key]
+		if o.records[i] = snapshot.Nodes[key]; isAdoptedByDiscovery(site, &site.Fleet.Nodes[i]) {
+			setAdopted(&o.records[i], &site.Fleet.Nodes[i], true)
+		}
 	}
 	return o
 }
@@ -78,22 +89,42 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 			o.barred[fleet.NodeID(i)] = lockout{blockSet(record.RefusedBlocks), errors.New(describeBackoff(record.RefusedLogin))}
 		}
 	}
-	probes := s.observer.probeAll(probing, o.absentProbes(), o.barred)
+	var (
+		b       *backlog
+		reading sync.WaitGroup
+	)
+	known := o.absentProbes()
+	o.unlistedProbes(s.Site, known)
+	reading.Go(func() { b = s.readBacklog(probing, o.Ledger) })
+	probes := s.observer.probeAll(probing, known, o.barred)
+	reading.Wait()
+	for id, busy := range b.busy {
+		if probes[id].state == providers.On {
+			probes[id].busy = busy
+		}
+	}
+	b.enter(s, o.Ledger)
+	o.claims, o.drained, o.Troubles = newClaims(s.Site, o.Ledger, began), b.drained, append(o.Troubles, b.troubles...)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	changes := s.remember(o, probes)
 	if err := s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if began.After(ledger.Observed) {
-			ledger.Observed = began
+		// A later reading may have been stored first. One from the future means that the clock was set back.
+		if !began.After(ledger.Observed) && !ledger.Observed.After(s.Now()) {
+			return changes, nil
 		}
-		return changes, nil
+		ledger.Observed = began
+		return slices.Concat(changes, b.enter(s, ledger)), nil
 	}); err != nil {
 		return nil, err
 	}
 	judge{
 		fleet: s.Fleet, now: began, isInForce: s.isInForce,
-		check: func(id fleet.NodeID, p *probe) { s.observer.checkRunning(probing, &s.Fleet.Nodes[id], p) },
+		check: func(id fleet.NodeID, p *probe) {
+			s.observer.checkRunning(probing, &s.Fleet.Nodes[id], p)
+			p.busy = cmp.Or(b.busy[id], p.busy)
+		},
 	}.judgeAll(o, probes)
 	o.Took = s.Now().Sub(began)
 	return o, nil

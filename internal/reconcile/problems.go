@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -39,6 +40,9 @@ func (r *Run) Notify(ctx context.Context, host string, round Round) error {
 			if p.Kind == notify.Unmet || p.Kind == notify.Hazard {
 				return round.Result != nil
 			}
+			if p.Subject != wholeRun && strings.HasPrefix(p.Subject, "of ") {
+				return round.Observation != nil
+			}
 			return p.Subject != wholeRun || !isPaused
 		},
 	}
@@ -60,6 +64,11 @@ func (r *Run) Notify(ctx context.Context, host string, round Round) error {
 }
 
 func (round Round) problems() (problems []notify.Problem) {
+	if round.Observation != nil {
+		for _, trouble := range round.Observation.Troubles {
+			problems = append(problems, notify.Problem{Kind: notify.Failure, Subject: "of " + trouble.Source, Detail: trouble.Detail})
+		}
+	}
 	err := round.Err
 	if round.Result != nil {
 		err = round.Result.Err
@@ -100,7 +109,7 @@ func (s *Site) failedNodes(snapshot state.Snapshot) (problems []notify.Problem) 
 // endingLeases has the date in the subject, so that a lease which is extended is warned of again.
 func (s *Site) endingLeases(ledger *state.Ledger) (problems []notify.Problem) {
 	for _, lease := range ledger.Leases {
-		if left := lease.Until.Sub(s.Now()); left > 0 && left <= s.Settings.LeaseWarning {
+		if left := lease.Until.Sub(s.Now()); lease.Keeper == "" && left > 0 && left <= s.Settings.LeaseWarning {
 			problems = append(problems, notify.Problem{
 				Kind: notify.LeaseEnding, Subject: fmt.Sprintf("%d at %s", lease.ID, lease.Until.UTC().Format(time.RFC3339)), Owner: lease.Owner,
 				Detail: fmt.Sprintf("%s is %s; the same `napctl request` extends it", fleet.FoldHosts(lease.Nodes), DescribeLease(&lease)),

@@ -102,7 +102,7 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	if err := planner.Verify(fresh.Input, stage.Steps); err != nil {
 		return nil, err
 	}
-	if err := fresh.keepPlannedDemands(); err != nil {
+	if err := fresh.keepPlannedDemands(site); err != nil {
 		return nil, err
 	}
 	return &fresh, fresh.recheckHazards(site, p.Hazards)
@@ -111,10 +111,12 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 // keepPlannedDemands catches steps that are safe and no longer do what they were
 // for. It then leaves out the demands that the plan never meant to serve, so that
 // going round a failure starts nothing for them.
-func (p *Proposal) keepPlannedDemands() error {
+func (p *Proposal) keepPlannedDemands(site *config.Site) error {
 	planned, serves := setOf(p.Serves), setOf(served(p.Input, p.stage().Steps))
 	for _, demand := range p.Input.Demands {
-		if planned[demand.Name] && !serves[demand.Name] {
+		// Jobs come and go, and are no more the plan's purpose than they were the reviewer's.
+		isJobs := slices.ContainsFunc(site.Queues, func(q config.Queue) bool { return strings.HasPrefix(demand.Name, q.Name+": ") })
+		if planned[demand.Name] && !serves[demand.Name] && !isJobs {
 			return fmt.Errorf("its steps would no longer meet demand %q%s", demand.Name, p.lostNodes(demand))
 		}
 	}

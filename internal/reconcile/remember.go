@@ -82,6 +82,7 @@ func notePower(r *state.Record, power fleet.Power, now time.Time) {
 	}
 	// A start that failed may have been no more than slow.
 	r.Drift = power == fleet.On && r.LastSeen == fleet.Off && !r.Starting && r.FailedStart.Count == 0
+	r.Suspended = r.Suspended && !r.Drift
 	r.LastSeen, r.UnneededSince = power, time.Time{}
 }
 

@@ -76,7 +76,7 @@ func (r Request) pace(site *config.Site) executor.Pace {
 	return pace
 }
 
-func (r Request) demands(leads *leads, c *claims, at time.Time) []fleet.Demand {
+func (r Request) demands(leads *leads, c *claims, o *Observation, at time.Time) []fleet.Demand {
 	switch {
 	case r.AllOn:
 		return withoutAbsent([]fleet.Demand{{Name: "--all-on", Needs: allOf(AllNodes(leads.site.Fleet))}}, c)
@@ -85,7 +85,7 @@ func (r Request) demands(leads *leads, c *claims, at time.Time) []fleet.Demand {
 	case r.LeasesOnly:
 		return withoutAbsent(leaseDemands(leads.site, c.Ledger, at), c)
 	default:
-		return demandsAt(leads, c, at)
+		return demandsAt(leads, c, o, at)
 	}
 }
 
@@ -93,7 +93,7 @@ func (r Request) demands(leads *leads, c *claims, at time.Time) []fleet.Demand {
 func (r Request) input(leads *leads, o *Observation) planner.Input {
 	site := leads.site
 	in := planner.Input{
-		Fleet: site.Fleet, Demands: r.demands(leads, o.claims, r.instant(o)), Nodes: slices.Clone(o.Statuses), Effort: r.Effort,
+		Fleet: site.Fleet, Demands: r.demands(leads, o.claims, o, r.instant(o)), Nodes: slices.Clone(o.Statuses), Effort: r.Effort,
 		Objective: planner.Objective{
 			MinimiseCost: site.Settings.MinimiseCost, PricePerKWh: site.Settings.PricePerKWh, MinSaving: site.Settings.MinSaving,
 		},

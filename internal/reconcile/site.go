@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/queue"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
@@ -21,7 +23,9 @@ type Site struct {
 	store   *state.Store
 	devices *devices
 	// observer is all that planning gets, and it has no way to switch anything.
-	observer observer
+	observer    observer
+	schedulers  []*queue.Scheduler
+	schedulerOf map[fleet.NodeID]*queue.Scheduler
 }
 
 // Options says where a site is and who is at work on it.
@@ -48,6 +52,7 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Site, error
 	s := &Site{Site: site, Options: options, store: store}
 	s.devices = newDevices(options.Kinds, providers.Env{Dir: options.Dir, Notes: store})
 	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices}
+	s.schedulers, s.schedulerOf = schedulersOf(site, options.Dir)
 	return s, nil
 }
 
@@ -58,6 +63,9 @@ func StateDir(site *config.Site, dir string) string {
 	}
 	return filepath.Join(dir, site.Settings.StateDir)
 }
+
+// CloseDevices ends every device session. A later call opens new ones.
+func (s *Site) CloseDevices() error { return s.devices.Close() }
 
 // Close ends every device session, and closes the state.
 func (s *Site) Close() error { return errors.Join(s.devices.Close(), s.store.Close()) }

@@ -67,7 +67,7 @@ func LookAhead(site *config.Site, observed *Observation, request Request, span t
 func (o *Observation) advance(leads *leads, request Request) (Moment, error) {
 	f := leads.site.Fleet
 	moment := Moment{Time: o.At, Paused: Paused(leads.site, o.Ledger, o.At)}
-	for _, demand := range demandsAt(leads, o.claims, o.At) {
+	for _, demand := range demandsAt(leads, o.claims, o, o.At) {
 		moment.Demands = append(moment.Demands, demand.Name)
 	}
 	if moment.Paused == "" {

@@ -72,7 +72,7 @@ func neededByVanished(site *config.Site, vanished []Vanished) map[fleet.NodeID]b
 }
 
 // declareNodes records what each node needs, which is all that would be left to
-// go by if it were dropped from the configuration.
+// go by if it were dropped from the configuration. Discovered nodes come and go unremarked.
 func (s *Site) declareNodes(o *Observation) (changes []state.Change) {
 	folded := map[[3]*fleet.Need]string{}
 	for i := range s.Fleet.Nodes {
@@ -87,7 +87,7 @@ func (s *Site) declareNodes(o *Observation) (changes []state.Change) {
 			needs = foldNodes(s.Fleet, ids)
 			folded[key] = needs
 		}
-		if record := o.records[i]; !record.Declared || record.Needs != needs {
+		if record := o.records[i]; node.Discovery == "" && (!record.Declared || record.Needs != needs) {
 			changes = append(changes, state.Change{Node: node.Name, Edit: func(r *state.Record) { r.Declared, r.Needs = true, needs }})
 		}
 	}
@@ -96,7 +96,7 @@ func (s *Site) declareNodes(o *Observation) (changes []state.Change) {
 
 // Forget drops all that the state has of nodes that have left the configuration, but their history.
 func (s *Site) Forget(ctx context.Context, lists []string) ([]string, error) {
-	names, err := expandLists(lists)
+	names, err := ExpandLists(lists)
 	if err != nil {
 		return nil, err
 	}

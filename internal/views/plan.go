@@ -45,6 +45,7 @@ func (p *page) planNotes(proposal *reconcile.Proposal) {
 	p.consequences(proposal)
 	p.hazards(f, proposal.Hazards)
 	p.unmet(proposal.Unmet)
+	p.troubles(proposal.Observation.Troubles)
 	p.exceptions(proposal)
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
 		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
@@ -140,6 +141,12 @@ func money(m fleet.Money) string {
 		return strconv.FormatFloat(m.Amount(), 'f', 4, 64)
 	}
 	return strconv.FormatFloat(m.Amount(), 'f', 2, 64)
+}
+
+func (p *page) troubles(troubles []reconcile.Trouble) {
+	for _, trouble := range troubles {
+		p.line("\n%s %s", yellow.Render(printable(trouble.Source)+":"), p.clip(trouble.Detail))
+	}
 }
 
 func (p *page) unmet(unmet []planner.Unmet) {

@@ -28,6 +28,7 @@ type planJSON struct {
 	Breaks           []string         `json:"breaks"`
 	Paused           string           `json:"paused"`
 	Saved            *savedJSON       `json:"saved,omitempty"`
+	Troubles         []troubleJSON    `json:"troubles,omitempty"`
 	IfAdopted        savingJSON       `json:"if_adopted"`
 	Timings          timingsJSON      `json:"timings"`
 }
@@ -37,6 +38,18 @@ type hazardJSON struct {
 	Reason   string               `json:"reason"`
 	Stops    []string             `json:"stops"`
 	Withheld bool                 `json:"withheld"`
+}
+
+type troubleJSON struct {
+	Source string `json:"source"`
+	Detail string `json:"reason"`
+}
+
+func newTroublesJSON(troubles []reconcile.Trouble) (out []troubleJSON) {
+	for _, trouble := range troubles {
+		out = append(out, troubleJSON(trouble))
+	}
+	return out
 }
 
 type savedJSON struct {
@@ -99,6 +112,7 @@ func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
 	}
 	drift := slices.DeleteFunc(reconcile.AllNodes(f), func(id fleet.NodeID) bool { return !p.Observation.Nodes[id].Drift })
 	return planJSON{
+		Troubles:         newTroublesJSON(p.Observation.Troubles),
 		Saved:            saved,
 		Hazards:          newHazardsJSON(f, p.Hazards),
 		Drift:            f.Names(drift),

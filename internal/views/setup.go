@@ -6,6 +6,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
 )
 
 // Validation is the verdict on a configuration.
@@ -13,6 +14,8 @@ type Validation struct {
 	// Site is nil if there are errors.
 	Site        *config.Site
 	Diagnostics config.Diagnostics
+	// Connections is set by --connect.
+	Connections []reconcile.Connection
 }
 
 // Validated shows the verdict. The diagnostics have gone to Diagnostics.
@@ -21,6 +24,9 @@ func (t Text) Validated(v Validation) error {
 	if v.Site != nil {
 		p.line("%s %s, %s.", green.Render("The configuration is valid:"),
 			count(len(v.Site.Fleet.Nodes), "node"), count(len(v.Site.Demands), "demand"))
+	}
+	if len(v.Connections) > 0 {
+		p.connections(v.Connections)
 	}
 	return t.show(p)
 }
@@ -47,7 +53,8 @@ func (j JSON) Validated(v Validation) error {
 		FormatVersion int              `json:"format_version"`
 		Valid         bool             `json:"valid"`
 		Diagnostics   []diagnosticJSON `json:"diagnostics"`
-	}{formatVersion, v.Site != nil, diagnostics})
+		Connections   []connectionJSON `json:"connections,omitempty"`
+	}{formatVersion, v.Site != nil, diagnostics, newConnectionsJSON(v.Connections)})
 }
 
 // Diagnostics shows errors and warnings about the configuration.

@@ -23,41 +23,48 @@ type Status struct {
 }
 
 type statusRow struct {
-	power                       fleet.Power
-	ready, holder, until, notes string
+	power                                 fleet.Power
+	ready, measured, holder, until, notes string
 }
 
 // Status shows nodes that are alike on one line.
 func (t Text) Status(s Status) error {
 	var (
-		rows      groups[statusRow]
-		counts    = map[fleet.Power]int{}
-		draw      fleet.Milliwatts
-		anyHolder bool
+		rows                   groups[statusRow]
+		counts                 = map[fleet.Power]int{}
+		draw                   fleet.Milliwatts
+		anyHolder, anyMeasured bool
 	)
 	for _, id := range s.Shown {
 		row := newStatusRow(&s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id])
 		rows.add(row, id)
 		counts[row.power]++
 		draw, anyHolder = draw+s.Fleet.Nodes[id].Draw(row.power), anyHolder || row.holder != ""
+		anyMeasured = anyMeasured || row.measured != ""
 	}
 	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
 	p := &page{full: true}
-	table := [][]string{heading("POWER", "READY", "NODES", "HOLDER", "UNTIL", "NOTES")}
+	table := [][]string{heading("POWER", "READY", "NODES", "MEASURED", "HOLDER", "UNTIL", "NOTES")}
 	for _, key := range rows.keys {
 		table = append(table, []string{
-			powerWord(key.power), key.ready, p.names(s.Fleet, rows.nodes[key]), printable(key.holder), key.until, printable(key.notes),
+			powerWord(key.power), key.ready, p.names(s.Fleet, rows.nodes[key]), key.measured, printable(key.holder), key.until, printable(key.notes),
 		})
 	}
-	for i := 0; !anyHolder && i < len(table); i++ {
-		table[i] = slices.Delete(table[i], 3, 5)
+	for i := range table {
+		if !anyHolder {
+			table[i] = slices.Delete(table[i], 4, 6)
+		}
+		if !anyMeasured {
+			table[i] = slices.Delete(table[i], 3, 4)
+		}
 	}
 	p.table("", table)
 	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
 	if s.Cached && !s.Ledger.Observed.IsZero() {
 		p.line("The devices were last read on %s.", reconcile.FormatTime(s.Ledger.Observed))
 	}
+	p.troubles(s.Troubles)
 	if s.Paused != "" {
 		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
 	}
@@ -78,7 +85,14 @@ func newStatusRow(declared *fleet.Node, node reconcile.Node, status planner.Stat
 	} else if node.Power == fleet.On {
 		row.ready = "no"
 	}
-	var holders, dates []string
+	var measured, holders, dates []string
+	if draw := node.Measured.Draw; draw != nil {
+		measured = append(measured, power(*draw)+" (declared "+power(declared.Watts)+")")
+	}
+	if inlet := node.Measured.InletCelsius; inlet != nil {
+		measured = append(measured, "inlet "+fixed(*inlet, 0)+" °C")
+	}
+	row.measured = strings.Join(measured, ", ")
 	if node.Hold != nil {
 		holders, dates = []string{node.Hold.By}, []string{"unhold"}
 	}
@@ -119,6 +133,7 @@ type statusJSON struct {
 	FormatVersion int              `json:"format_version"`
 	Observed      time.Time        `json:"observed,omitzero"`
 	Paused        string           `json:"paused"`
+	Troubles      []troubleJSON    `json:"troubles,omitempty"`
 	Nodes         []nodeStatusJSON `json:"nodes"`
 }
 
@@ -134,6 +149,8 @@ type nodeStatusJSON struct {
 	Adopted  bool         `json:"adopted"`
 	AlwaysOn bool         `json:"always_on"`
 	Watts    float64      `json:"watts"`
+	Measured *float64     `json:"measured_watts,omitempty"`
+	Inlet    *float64     `json:"inlet_celsius,omitempty"`
 	Hold     *holdJSON    `json:"hold,omitempty"`
 	Leases   []holderJSON `json:"leases"`
 	Reason   string       `json:"reason"`
@@ -148,7 +165,7 @@ type holdJSON struct {
 
 // Status writes one entry for each node.
 func (j JSON) Status(s Status) error {
-	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Nodes: make([]nodeStatusJSON, len(s.Shown))}
+	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Troubles: newTroublesJSON(s.Troubles), Nodes: make([]nodeStatusJSON, len(s.Shown))}
 	if s.Cached {
 		document.Observed = s.Ledger.Observed
 	}
@@ -158,6 +175,9 @@ func (j JSON) Status(s Status) error {
 			Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
 			Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
 			Watts: declared.Draw(node.Power).Watts(), Leases: []holderJSON{}, Reason: node.Note,
+		}
+		if entry.Inlet = node.Measured.InletCelsius; node.Measured.Draw != nil {
+			entry.Measured = new(node.Measured.Draw.Watts())
 		}
 		if hold := node.Hold; hold != nil {
 			entry.Hold = &holdJSON{hold.By, hold.Since, hold.Absent, hold.Reason}

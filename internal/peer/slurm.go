@@ -1,0 +1,123 @@
+package peer
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const isolatedVariable = "NAPCTL_TEST_ISOLATED"
+
+// Isolate reports whether the test is in namespaces of its own, whose network is
+// loopback alone. If it is not, Isolate runs it again in some, with env added,
+// and the caller must return. Slurm's daemons need that, since they bind to every address.
+func Isolate(t *testing.T, env ...string) bool {
+	t.Helper()
+	unshare, ip := Program(t, "unshare"), Program(t, "ip")
+	if os.Getenv(isolatedVariable) != "" {
+		// Slurm resolves with AI_ADDRCONFIG, which fails while 127.0.0.1 is the only address.
+		run(t, exec.Command("sh", "-c", `"$0" link set lo up && "$0" addr add 127.0.0.2/8 dev lo && hostname localhost`, ip))
+		return true
+	}
+	// With a pid namespace, whatever the daemons leave behind ends with the test.
+	namespaces := []string{"--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"}
+	if os.Geteuid() != 0 || exec.Command(unshare, append(namespaces, "true")...).Run() != nil {
+		Missing(t, "this needs root, and the right to make namespaces")
+	}
+	// The shell stays as the first process, and reaps the orphans.
+	again := exec.Command(unshare, append(namespaces, "sh", "-c", `"$@"; exit $?`, "sh", os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")...)
+	again.Env = append(append(os.Environ(), isolatedVariable+"=1"), env...)
+	if output := run(t, again); strings.Contains(output, "--- SKIP") {
+		t.Skip(output)
+	} else if !strings.Contains(output, "--- PASS: "+t.Name()) {
+		t.Fatalf("the test did not run:\n%s", output)
+	}
+	return false
+}
+
+// Slurm is a running slurmctld with the nodes n1, n2 and so on, of one CPU each.
+type Slurm struct {
+	// Conf is the path for SLURM_CONF.
+	Conf string
+	t    testing.TB
+}
+
+// StartSlurm runs munged and slurmctld until the test ends. The test must be in
+// Isolate. settings are more lines for slurm.conf, and nodeState is the nodes' first.
+func StartSlurm(t testing.TB, nodes int, nodeState, settings string) *Slurm {
+	t.Helper()
+	munged, slurmctld := Program(t, "munged"), Program(t, "slurmctld")
+	Program(t, "slurmd")
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	s := &Slurm{Conf: in("slurm.conf"), t: t}
+	appendLine(t, s.Conf, strings.ReplaceAll(fmt.Sprintf(`ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket=DIR/munge.sock
+StateSaveLocation=DIR
+SlurmctldPidFile=DIR/ctld.pid
+SlurmdPidFile=DIR/%%n.pid
+SlurmdSpoolDir=DIR/spool-%%n
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/linear
+SlurmdParameters=config_overrides
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+PrivateData=cloud
+NodeName=n[1-%d] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-%d] CPUs=1 State=%s
+PartitionName=batch Nodes=ALL Default=YES State=UP
+%s`, nodes, 17000+nodes, nodeState, settings), "DIR", dir))
+	run(t, exec.Command(Program(t, "mungekey"), "-c", "-k", in("munge.key")))
+	start(t, exec.Command(munged, "-F", "-f", "--key-file="+in("munge.key"), "--socket="+in("munge.sock"),
+		"--pid-file="+in("munge.pid"), "--seed-file="+in("munge.seed")), func() bool {
+		_, err := os.Stat(in("munge.sock"))
+		return err == nil
+	})
+	const controllerPort = 6817
+	start(t, s.command(slurmctld, "-D", "-i"), func() bool { return accepts(controllerPort) })
+	return s
+}
+
+func (s *Slurm) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Env = append(os.Environ(), "SLURM_CONF="+s.Conf)
+	return cmd
+}
+
+// Run runs one of Slurm's programs, and returns what it printed.
+func (s *Slurm) Run(program string, args ...string) string {
+	s.t.Helper()
+	return strings.TrimSpace(run(s.t, s.command(Program(s.t, program), args...)))
+}
+
+// Attach runs a node's slurmd whenever the machine behind a BMC is on.
+func (s *Slurm) Attach(node string, bmc *BMC) {
+	slurmd, ended := Program(s.t, "slurmd"), make(chan struct{})
+	s.t.Cleanup(func() { <-ended })
+	go func() {
+		defer close(ended)
+		var daemon *exec.Cmd
+		for over := false; !over; time.Sleep(50 * time.Millisecond) {
+			over = s.t.Context().Err() != nil
+			if on := !over && bmc.Power(); on && daemon == nil {
+				// With -b it tells of a boot, as a real node would.
+				daemon = s.command(slurmd, "-D", "-b", "-N", node)
+				if err := daemon.Start(); err != nil {
+					s.t.Error(err)
+					return
+				}
+			} else if !on && daemon != nil {
+				_ = daemon.Process.Signal(syscall.SIGKILL)
+				_, daemon = daemon.Wait(), nil
+			}
+		}
+	}()
+}

@@ -1,0 +1,141 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/state"
+	"golang.org/x/sync/errgroup"
+)
+
+// measureTimeout keeps a slow sensor from holding up a status.
+const measureTimeout = 10 * time.Second
+
+// Measure reads the sensors of those nodes that are on. One that fails is left out.
+func (s *Site) Measure(ctx context.Context, o *Observation) {
+	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	defer cancel()
+	ids := filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
+	inParallel(len(ids), func(i int) {
+		node, measured := &s.Fleet.Nodes[ids[i]], &o.Nodes[ids[i]].Measured
+		for _, feeds := range waysOf(node, func(block int) bool { return !o.barred[ids[i]].blocks.has(block) }) {
+			total, isWhole := fleet.Milliwatts(0), true
+			for _, blocks := range feeds {
+				m := s.devices.measure(ctx, node.Devices[blocks[0]])
+				if measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius); m.Draw == nil {
+					isWhole = false
+				} else {
+					total += *m.Draw
+				}
+			}
+			if isWhole && measured.Draw == nil {
+				measured.Draw = &total
+			}
+		}
+	})
+}
+
+// Fault is the part of the way to a device that failed.
+type Fault string
+
+// The faults. A Connection that worked has none.
+const (
+	Network Fault = "network"
+	Login   Fault = "login"
+	// Outlet also stands for a system, a domain or an instance that is not there.
+	Outlet Fault = "outlet"
+	// Answer is a device that answered, and was not understood.
+	Answer Fault = "answer"
+	// Untried is no fault: the block cannot be read, or its node has no power.
+	Untried Fault = "untried"
+)
+
+// Connection is the outcome of reading one power block, or one queue or discover block.
+type Connection struct {
+	// Name is a node's, or for another block such as `queue "slurm"`. Block is then empty.
+	Name, Block string
+	State       providers.State
+	Fault       Fault
+	Detail      string
+}
+
+// HasFailed is false for a block that was not tried.
+func (c Connection) HasFailed() bool { return c.Fault != "" && c.Fault != Untried }
+
+// Connect reads each block by itself, with no fallback. It changes no device, and heeds no back-off.
+func (s *Site) Connect(ctx context.Context) ([]Connection, error) {
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, byNode := newClaims(s.Site, ledger, s.Now()), make([][]Connection, len(s.Fleet.Nodes))
+	var all errgroup.Group
+	all.SetLimit(maxProbes)
+	for id := range s.Fleet.Nodes {
+		node := &s.Fleet.Nodes[id]
+		byNode[id] = make([]Connection, len(node.Devices))
+		for i := range node.Devices {
+			all.Go(func() error {
+				byNode[id][i] = s.connect(ctx, node, i, c.isAbsent(fleet.NodeID(id)))
+				return nil
+			})
+		}
+	}
+	_ = all.Wait() // Failures are findings.
+	for _, id := range s.Fleet.RunOrder() {
+		mayBeOn := func(source fleet.NodeID) bool {
+			return !slices.ContainsFunc(byNode[source], func(c Connection) bool { return c.State == providers.Off }) ||
+				slices.ContainsFunc(byNode[source], func(c Connection) bool { return c.State > providers.Off })
+		}
+		for i := range byNode[id] {
+			if c := &byNode[id][i]; c.Fault == Network && !s.Fleet.Nodes[id].PoweredBy.Holds(mayBeOn) {
+				c.State, c.Fault, c.Detail = providers.Off, Untried, "it has no power"
+			}
+		}
+	}
+	connections := slices.Concat(byNode...)
+	for _, discovery := range s.Discoveries {
+		_, err := s.list(ctx, discovery)
+		connections = append(connections, connectionOf(fmt.Sprintf("discover %q", discovery.Name), err))
+	}
+	for _, scheduler := range s.schedulers {
+		b := &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.Want{}}
+		connections = append(connections, connectionOf(fmt.Sprintf("queue %q", scheduler.Name), b.read(ctx, s.Fleet, scheduler)))
+	}
+	return connections, ctx.Err()
+}
+
+func (s *Site) connect(ctx context.Context, node *fleet.Node, block int, isAbsent bool) Connection {
+	c := Connection{Name: node.Name, Fault: Untried, Detail: "it gives no status"}
+	if isAbsent {
+		c.Detail = "it is held as absent"
+	} else if device := node.Devices[block]; !device.SendOnly {
+		state, err := s.devices.Read(ctx, device)
+		c = connectionOf(node.Name, err)
+		c.State = state
+	}
+	c.Block = blockName(node, block)
+	return c
+}
+
+func connectionOf(name string, err error) Connection {
+	c := Connection{Name: name, Detail: errorText(err)}
+	switch {
+	case err == nil:
+	case errors.Is(err, providers.ErrRefused):
+		c.Fault = Login
+	case errors.Is(err, providers.ErrNoTarget), errors.Is(err, providers.ErrGone):
+		c.Fault = Outlet
+	case errors.Is(err, providers.ErrUnreachable):
+		c.Fault = Network
+	default:
+		c.Fault = Answer
+	}
+	return c
+}

@@ -1,0 +1,166 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+// A kept lease is one that a program takes and ends, and not a person.
+
+// forever is the date of a lease that only its keeper ends.
+var forever = time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+const (
+	// keptTerm is how long the lease of a wrapper that was killed goes on.
+	keptTerm = 5 * time.Minute
+	// slurmKeeper is the Keeper, and the Owner, of what Slurm has resumed.
+	slurmKeeper = "slurm power saving"
+)
+
+func (s *Site) addKept(ledger *state.Ledger, lease state.Lease) (state.Lease, []state.Change) {
+	ledger.LastLease++
+	lease.ID, lease.Shared, lease.Since = ledger.LastLease, true, s.Now()
+	ledger.Leases = append(ledger.Leases, lease)
+	return lease, s.noteRequest(lease)
+}
+
+// Keep takes a shared lease for as long as a command runs. It is renewed until ctx ends, and
+// then runs out by itself. A held node that is on may be used, so a hold is no obstacle.
+func (s *Site) Keep(ctx context.Context, ids []fleet.NodeID) (lease state.Lease, err error) {
+	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if !ledger.Applied {
+			return nil, errNeverApplied
+		}
+		changes := s.expire(ledger)
+		if err := s.checkFree(newClaims(s.Site, ledger, s.Now()), ids, LeaseRequest{Owner: s.User, Shared: true}, true); err != nil {
+			return nil, err
+		}
+		var noted []state.Change
+		lease, noted = s.addKept(ledger, state.Lease{
+			Owner: s.User, Keeper: s.Command, Nodes: s.Fleet.Names(ids), Reason: "napctl " + s.Command, Until: s.Now().Add(keptTerm),
+		})
+		return append(changes, noted...), nil
+	})
+	if err == nil {
+		go s.renew(ctx, lease)
+	}
+	return lease, err
+}
+
+// renew brings back a lease that ran out meanwhile, as when the wrapper was suspended, but not one that was released.
+func (s *Site) renew(ctx context.Context, lease state.Lease) {
+	ticker := time.NewTicker(keptTerm / 5)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		until := s.Now().Add(keptTerm)
+		// A failure leaves four more tries before the lease ends.
+		if s.store.Amend(ctx, func(ledger *state.Ledger) (changes []state.Change, _ error) {
+			i := slices.IndexFunc(ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID })
+			if i < 0 && s.Now().Round(0).After(lease.Until) {
+				i, ledger.Leases, changes = len(ledger.Leases), append(ledger.Leases, lease), s.noteRequest(lease)
+			} else if i < 0 {
+				until = forever
+				return nil, nil
+			}
+			if ledger.Leases[i].Until.Before(until) {
+				ledger.Leases[i].Until = until
+			}
+			return changes, nil
+		}) == nil {
+			lease.Until = until
+		}
+	}
+}
+
+// EndKept ends a lease from Keep.
+func (s *Site) EndKept(ctx context.Context, lease state.Lease) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		released := dropFromLeases(ledger, func(l *state.Lease, _ string) bool { return l.ID == lease.ID })
+		return s.noteEach(released, "release", fmt.Sprintf("lease %d of %s", lease.ID, lease.Owner)), nil
+	})
+}
+
+// KeepForJob makes a lease from Keep last until a job of a kind of scheduler ends. With no
+// job's ID to watch, it lasts for the default term.
+func (s *Site) KeepForJob(ctx context.Context, lease state.Lease, kind, job string) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		i := slices.IndexFunc(ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID })
+		if i < 0 {
+			return nil, nil
+		}
+		kept := &ledger.Leases[i]
+		if kept.Until = s.Now().Add(s.Settings.DefaultLease); job != "" {
+			kept.Keeper, kept.Job, kept.Until, kept.Reason = kind, job, forever, "job "+job
+		}
+		return s.noteRequest(*kept), nil
+	})
+}
+
+// SlurmResume records that Slurm wants the nodes. Nobody's lease stands in its way.
+func (s *Site) SlurmResume(ctx context.Context, ids []fleet.NodeID) (lease state.Lease, err error) {
+	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if !ledger.Applied {
+			return nil, errNeverApplied
+		}
+		s.dropFromSlurm(ledger, ids)
+		var changes []state.Change
+		lease, changes = s.addKept(ledger, state.Lease{Owner: "slurm", Keeper: slurmKeeper, Nodes: s.Fleet.Names(ids), Until: forever})
+		return append(changes, s.setSuspended(ids, false)...), nil
+	})
+	return lease, err
+}
+
+// SlurmSuspend records that Slurm no longer wants the nodes.
+func (s *Site) SlurmSuspend(ctx context.Context, ids []fleet.NodeID, why string) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		s.dropFromSlurm(ledger, ids)
+		return append(s.noteEach(s.Fleet.Names(ids), "release", why), s.setSuspended(ids, true)...), nil
+	})
+}
+
+func (s *Site) dropFromSlurm(ledger *state.Ledger, ids []fleet.NodeID) {
+	names := s.storedNames(ids)
+	dropFromLeases(ledger, func(lease *state.Lease, name string) bool { return lease.Keeper == slurmKeeper && names[name] })
+}
+
+func (s *Site) setSuspended(ids []fleet.NodeID, suspended bool) (changes []state.Change) {
+	for _, name := range s.Fleet.Names(ids) {
+		changes = append(changes, state.Change{Node: name, Edit: func(r *state.Record) { r.Suspended = suspended }})
+	}
+	return changes
+}
+
+// FindHosts returns the nodes that have the names, with or without a domain, and the names that are no node's.
+func FindHosts(f *fleet.Fleet, names []string) (ids []fleet.NodeID, others []string) {
+	for _, name := range names {
+		short, _, _ := strings.Cut(name, ".")
+		id, found := f.Lookup(name)
+		if !found {
+			id, found = f.Lookup(short)
+		}
+		if !found {
+			alike := filter(AllNodes(f), func(id fleet.NodeID) bool { return isHost(f.Nodes[id].Name, name) })
+			if found = len(alike) == 1; found {
+				id = alike[0]
+			}
+		}
+		if found {
+			ids = append(ids, id)
+		} else {
+			others = append(others, name)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), others
+}

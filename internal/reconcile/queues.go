@@ -1,0 +1,172 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/queue"
+	"github.com/napctl/napctl/state"
+)
+
+// Trouble is a source of demand or of nodes that could not be read.
+type Trouble struct {
+	// Source is such as `queue "slurm"`.
+	Source, Detail string
+}
+
+// schedulersOf returns the queues that napctl reads, and the one that each node is in.
+func schedulersOf(site *config.Site, dir string) (all []*queue.Scheduler, byNode map[fleet.NodeID]*queue.Scheduler) {
+	byNode = map[fleet.NodeID]*queue.Scheduler{}
+	for _, q := range filter(site.Queues, func(q config.Queue) bool { return !q.PowerSave }) {
+		all = append(all, queue.New(q, dir))
+		for _, id := range q.Nodes {
+			byNode[id] = all[len(all)-1]
+		}
+	}
+	return all, byNode
+}
+
+// backlog is what the schedulers say.
+type backlog struct {
+	busy map[fleet.NodeID]error
+	// drained lists the nodes that have a drain of napctl's.
+	drained []fleet.NodeID
+	// wants has an entry for each queue that could be read.
+	wants map[string][]state.Want
+	// endedJobs holds the IDs of the leases whose job is over.
+	endedJobs map[int]bool
+	troubles  []Trouble
+}
+
+func (s *Site) readBacklog(ctx context.Context, ledger *state.Ledger) *backlog {
+	b := &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.Want{}, endedJobs: map[int]bool{}}
+	for _, scheduler := range s.schedulers {
+		if err := b.read(ctx, s.Fleet, scheduler); err != nil {
+			source := fmt.Sprintf("queue %q", scheduler.Name)
+			b.troubles = append(b.troubles, Trouble{source, "it cannot be read, so its nodes count as busy and its demand stays as it was: " + err.Error()})
+			for _, id := range scheduler.Nodes {
+				b.busy[id] = errors.New(source + " cannot be read")
+			}
+		}
+	}
+	for _, kind := range []string{"pbs", "slurm"} {
+		leases := filter(ledger.Leases, func(lease state.Lease) bool { return lease.Job != "" && lease.Keeper == kind })
+		if len(leases) == 0 {
+			continue
+		}
+		if err := b.findEnded(ctx, s.schedulersOfKind(kind), leases); err != nil {
+			b.troubles = append(b.troubles, Trouble{kind + " jobs", "they cannot be listed, so their leases go on: " + err.Error()})
+		}
+	}
+	return b
+}
+
+func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Scheduler) error {
+	// In this order, a job that starts in between shows both as waiting and on its node.
+	jobs, err := scheduler.Jobs(ctx)
+	if err != nil {
+		return err
+	}
+	listed, err := scheduler.ListNodes(ctx)
+	if err != nil {
+		return err
+	}
+	var ours []queue.Node
+	index, ids := queue.NewIndex(listed), map[string]fleet.NodeID{}
+	for _, id := range scheduler.Nodes {
+		node, found := index.Find(f.Nodes[id].Name)
+		if !found {
+			b.busy[id] = fmt.Errorf("queue %q has no node of this name", scheduler.Name)
+			continue
+		}
+		if ours, ids[node.Name] = append(ours, node), id; node.Busy != "" {
+			b.busy[id] = errors.New(node.Busy)
+		}
+		if node.Service == queue.DrainedByNapctl {
+			b.drained = append(b.drained, id)
+		}
+	}
+	b.wants[scheduler.Name] = nil
+	for _, want := range queue.Wants(ours, jobs, scheduler.WholeNodes) {
+		pool := make([]fleet.NodeID, len(want.Nodes))
+		for i, name := range want.Nodes {
+			if pool[i] = ids[name]; want.Name == queue.Running && b.busy[pool[i]] == nil {
+				b.busy[pool[i]] = fmt.Errorf("queue %q has a job on it", scheduler.Name)
+			}
+		}
+		b.wants[scheduler.Name] = append(b.wants[scheduler.Name], state.Want{Name: want.Name, Nodes: foldNodes(f, pool), Count: want.Count})
+	}
+	return nil
+}
+
+// schedulersOfKind falls back on the usual programs, since a wrapper needs no queue block.
+func (s *Site) schedulersOfKind(kind string) (all []*queue.Scheduler) {
+	for _, q := range filter(s.Queues, func(q config.Queue) bool { return q.Kind == kind }) {
+		all = append(all, queue.New(q, s.Dir))
+	}
+	if len(all) == 0 {
+		return []*queue.Scheduler{queue.New(config.Queue{Name: kind, Kind: kind, Timeout: 30 * time.Second}, s.Dir)}
+	}
+	return all
+}
+
+func (b *backlog) findEnded(ctx context.Context, schedulers []*queue.Scheduler, leases []state.Lease) error {
+	live := map[string]bool{}
+	for _, scheduler := range schedulers {
+		jobs, err := scheduler.Jobs(ctx)
+		if err != nil {
+			return err
+		}
+		for _, job := range jobs {
+			for _, id := range job.IDs {
+				live[id] = true
+			}
+		}
+	}
+	for _, lease := range leases {
+		b.endedJobs[lease.ID] = !live[lease.Job]
+	}
+	return nil
+}
+
+// enter puts in a ledger what later runs fall back on.
+func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) {
+	for name, wants := range b.wants {
+		if delete(ledger.Queues, name); len(wants) > 0 && ledger.Queues == nil {
+			ledger.Queues = map[string][]state.Want{name: wants}
+		} else if len(wants) > 0 {
+			ledger.Queues[name] = wants
+		}
+	}
+	ledger.Leases = slices.DeleteFunc(ledger.Leases, func(lease state.Lease) bool {
+		if b.endedJobs[lease.ID] {
+			changes = append(changes, s.noteEach(lease.Nodes, "expire", fmt.Sprintf("job %s, of lease %d, has ended", lease.Job, lease.ID))...)
+		}
+		return b.endedJobs[lease.ID]
+	})
+	return changes
+}
+
+// queueDemands leaves out the nodes that are held off, and asks for no more than are left.
+func queueDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
+	for _, q := range site.Queues {
+		if q.PowerSave {
+			running := filter(q.Nodes, func(id fleet.NodeID) bool {
+				return o.Nodes[id].Power == fleet.On && (o.records == nil || !o.records[id].Suspended)
+			})
+			demands = append(demands, fleet.Demand{Name: q.Name + ": not suspended", Needs: allOf(running)})
+			continue
+		}
+		for _, want := range c.Queues[q.Name] {
+			names, _ := ExpandLists([]string{want.Nodes}) // It was folded from names.
+			pool := filter(resolveAll(site, names), func(id fleet.NodeID) bool { return c.holds[id] == nil || o.Nodes[id].Power == fleet.On })
+			demands = append(demands, fleet.Demand{Name: q.Name + ": " + want.Name, Needs: fleet.AtLeast(min(want.Count, len(pool)), fleet.Of(pool...)...)})
+		}
+	}
+	return demands
+}
