@@ -153,6 +153,13 @@ func (r *route) explainTarget(why []Reason, tally *circuit.Tally) {
 		}
 	}
 	followNeeds()
+	// What is left is nodes that want one another, held up by one that cannot be stopped.
+	for _, id := range r.target.members() {
+		if _, pinned := r.pins[id]; why[id].Cause == Unneeded && (pinned || r.mayStop[id] != r.mayStay[id]) {
+			claim(circuit.Signal(id), Reason{Cause: Stuck, Detail: r.whyStuck(id, r.newFleetState(r.target))})
+			followNeeds()
+		}
+	}
 }
 
 // isCountOfShaky reports whether a gate is the one that says when a broken node counts.

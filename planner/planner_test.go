@@ -69,6 +69,22 @@ func TestPlans(t *testing.T) {
 			inputOf(t, "110", anyOf(a, c), node{Watts: 9}),
 			[]string{"on c after []: demand work", "off b after []: no longer needed", "off a after [1]: no longer needed"},
 		},
+		"a wanted node starts too, and nothing waits for it": {
+			inputOf(t, "00", all(a), node{Wants: []fleet.NodeID{b}}),
+			[]string{"on a after []: demand work", "on b after []: a wants it"},
+		},
+		"a wanted node that cannot be had blocks nothing": {
+			inputOf(t, "0?", all(a), node{Wants: []fleet.NodeID{b}}),
+			[]string{"on a after []: demand work"},
+		},
+		"partners that only want each other go off": {
+			inputOf(t, "11", nil, node{Wants: []fleet.NodeID{b}}, node{Wants: []fleet.NodeID{a}}),
+			[]string{"off b after []: no longer needed", "off a after []: no longer needed"},
+		},
+		"what a node wants counts towards its cost": {
+			inputOf(t, "000", anyOf(a, c), node{Wants: []fleet.NodeID{b}}, node{Watts: 9}, node{Watts: 5}),
+			[]string{"on c after []: demand work"},
+		},
 		"a helper is started, used and stopped": {
 			inputOf(t, "01", nil, node{}, node{OffNeeds: all(a)}),
 			[]string{"on a after []: b needs it to stop", "off b after [1]: no longer needed", "off a after [1 2]: no longer needed"},

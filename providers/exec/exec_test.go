@@ -31,8 +31,9 @@ func open(t *testing.T, settings fleet.Settings) (providers.Provider, fleet.Devi
 	return exec.Kind().Open(providers.Env{Dir: t.TempDir()}), conformance.Device(t, exec.Kind(), "n1", settings)
 }
 
-func TestConformance(t *testing.T) {
-	dir := t.TempDir()
+func TestConformance(t *testing.T) { conformance.Run(t, fixtureIn(t.TempDir())) }
+
+func fixtureIn(dir string) conformance.Fixture {
 	fixture := conformance.Fixture{
 		Kind:      exec.Kind(),
 		Env:       providers.Env{Dir: dir},
@@ -73,7 +74,7 @@ func TestConformance(t *testing.T) {
 			},
 		})
 	}
-	conformance.Run(t, fixture)
+	return fixture
 }
 
 func TestOnlyTheExitCodeTellsTheState(t *testing.T) {
