@@ -1,0 +1,65 @@
+# An HPC cluster under Slurm's power saving. A job wakes its nodes, their leaf
+# switch, the spines and the file server. The last node down takes them with it.
+
+variable "bmc_password" { sensitive = true }
+variable "pdu_community" { sensitive = true }
+
+provider "ipmi" {
+  username = "admin"
+  password = var.bmc_password
+}
+
+provider "snmp" {
+  address   = "192.0.2.9"
+  community = var.pdu_community
+  model     = "raritan-px2"
+}
+
+node "head" {
+  always_on = true
+  watts     = 250
+}
+
+# One spine is enough to run on, and each wants the other for redundancy.
+node "spine[1-2]" {
+  watts       = 300
+  start_takes = "3m"
+  wants       = "spine${3 - each.number}"
+  power "snmp" { outlet = each.number }
+}
+
+node "leaf[1-2]" {
+  watts       = 180
+  start_takes = "3m"
+  run_needs   = any_of("spine[1-2]")
+  power "snmp" { outlet = 10 + each.number }
+}
+
+node "files" {
+  watts       = 600
+  start_takes = "5m"
+  linger      = "30m"
+  run_needs   = any_of("spine[1-2]")
+  power "ipmi" { address = "192.0.2.20" }
+  ready "tcp" { address = "files:2049" }
+}
+
+node "r[1-2]n[01-16]" {
+  watts       = 220
+  start_takes = "4m"
+  tags        = ["compute"]
+  run_needs   = ["files", "leaf${each.numbers[0]}"]
+  power "ipmi" { address = cidrhost("198.51.100.0/24", 100 * each.numbers[0] + each.number) }
+  ready "tcp" { address = "${each.name}:6818" }
+}
+
+# Without power_save, napctl would read the queue itself, from cron.
+queue "slurm" {
+  nodes      = tagged("compute")
+  power_save = true
+}
+
+limit "inrush" {
+  nodes   = tagged("compute")
+  stagger = "1s"
+}
