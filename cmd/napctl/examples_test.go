@@ -10,7 +10,10 @@ import (
 
 const examplesDir = "../../examples"
 
-var exampleTests = map[string]func(*testing.T, string){"cloko": testCloko, "lab": testLab, "mixed-site": testMixedSite}
+var exampleTests = map[string]func(*testing.T, string){
+	"cloko": testCloko, "lab": testLab, "mixed-site": testMixedSite, "slurm": testSlurmExample, "home-lab": testHomeLab,
+	"ec2-office-hours": testOfficeHours, "ups": testUPS,
+}
 
 func TestExamples(t *testing.T) {
 	t.Parallel()
@@ -114,4 +117,45 @@ func testLab(t *testing.T, dir string) {
 		s.run(0, strings.NewReplacer("/etc/napctl", s.dir, "/var/lib/node_exporter", s.dir).Replace(command)).wantText("3 on, 0 off")
 		s.awaitLine("napctl.prom", "napctl_last_run_exit_code 0")
 	}
+}
+
+// Their addresses are not on loopback either.
+func testSlurmExample(t *testing.T, dir string) {
+	s := siteFrom(t, dir)
+	s.write("secrets.vars", "bmc_password = \"example\"\npdu_community = \"example\"\n")
+	s.write("job.json", `{"r2n07": "on"}`)
+	s.run(0, "plan --observed job.json --var-file secrets.vars").wantText("Plan: 4 on, 0 off", "leaf2", "wanted by spine")
+	// With no state, the script gets as far as the refusal, and no further.
+	s.runScript("napctl-resume", "r1n[01-02]").wantExit(1).wantText("no apply has ever run")
+}
+
+func testHomeLab(t *testing.T, dir string) {
+	s := siteFrom(t, dir)
+	s.write("off.json", "{}")
+	const plan = "plan --observed off.json --var switch_community=example --at 2027-01-04T"
+	s.run(0, plan+"03:00Z").wantText("+ on  nas", "Plan: 1 on")
+	s.run(0, plan+"12:00Z").wantText("+ on  garden-ap", "Plan: 1 on")
+}
+
+// TestDiscovery runs it against moto, which no parallel test can.
+func testOfficeHours(t *testing.T, dir string) { siteFrom(t, dir).run(0, "validate").wantText("0 nodes, 1 demand") }
+
+func testUPS(t *testing.T, dir string) {
+	s := siteFrom(t, dir)
+	s.run(0, "apply")
+	progress := s.runScript("on-low-battery").wantExit(0).stderr.String()
+	for _, pair := range [][2]string{{"guest1", "host1"}, {"guest4", "host2"}, {"host1", "storage"}, {"host2", "storage"}, {"storage", "switch"}} {
+		if _, later, found := strings.Cut(progress, pair[0]+": off"); !found || !strings.Contains(later, pair[1]+": stopping") {
+			t.Errorf("%s was not off before the stop of %s:\n%s", pair[0], pair[1], progress)
+		}
+	}
+	s.wantOn("", "monitor")
+}
+
+// runScript runs the line of an example's script that calls napctl, and no other.
+func (s *site) runScript(name string, args ...string) *process {
+	s.t.Helper()
+	_, line, _ := strings.Cut(strings.Join(s.lines(name), "\n"), "/usr/local/bin/napctl ")
+	line, _, _ = strings.Cut(line, "\n")
+	return s.start(strings.NewReplacer("/etc/napctl", s.dir, `"$1"`, strings.Join(args, " ")).Replace(line))
 }
