@@ -96,6 +96,18 @@ func (e *EC2) Create(t testing.TB, n int) []string {
 	return ids
 }
 
+// Tag adds tags to an instance, or changes their values.
+func (e *EC2) Tag(t testing.TB, id string, tags map[string]string) {
+	t.Helper()
+	input := &ec2.CreateTagsInput{Resources: []string{id}}
+	for key, value := range tags {
+		input.Tags = append(input.Tags, types.Tag{Key: &key, Value: &value})
+	}
+	if _, err := e.api.CreateTags(t.Context(), input); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // State returns an instance's state as EC2 names it, such as "running" or "stopped".
 func (e *EC2) State(t testing.TB, id string) string {
 	t.Helper()

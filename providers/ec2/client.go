@@ -70,6 +70,9 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			}
 		}
+		if c.account.role != "" {
+			o.Credentials = assumeRole(cfg, c.account, o.HTTPClient)
+		}
 	})
 	return c.api, nil
 }

@@ -2,6 +2,7 @@ package ec2
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/providers"
 )
 
 const (
@@ -37,9 +39,11 @@ func (c *client) describe(ctx context.Context, ids []string) []batch.Result[inst
 		slots <- struct{}{}
 		queries.Go(func() {
 			defer func() { <-slots }()
-			listed, err := query(ctx, api, chunk)
+			// A filter, because InstanceIds fails as a whole if one is missing.
+			filter := types.Filter{Name: aws.String("instance-id"), Values: slices.Compact(slices.Sorted(slices.Values(chunk)))}
+			listed, err := query(ctx, api, credentials, []types.Filter{filter})
 			if err != nil {
-				copy(results[first:], batch.All[instance](len(chunk), explainRead(err, credentials)))
+				copy(results[first:], batch.All[instance](len(chunk), err))
 				return
 			}
 			for i, id := range chunk {
@@ -47,8 +51,8 @@ func (c *client) describe(ctx context.Context, ids []string) []batch.Result[inst
 				results[first+i].Value = found
 				if !ok {
 					// Not ErrGone: the likelier cause is the wrong region or account.
-					results[first+i].Err = fmt.Errorf("EC2 lists no instance %s in %s; check instance_id, region and profile",
-						id, api.Options().Region)
+					results[first+i].Err = fmt.Errorf("%w: EC2 lists no instance %s in %s; check instance_id, region, profile and role_arn",
+						providers.ErrNoTarget, id, api.Options().Region)
 				}
 			}
 		})
@@ -57,18 +61,18 @@ func (c *client) describe(ctx context.Context, ids []string) []batch.Result[inst
 	return results
 }
 
-// query uses a filter, because InstanceIds fails as a whole if one is missing.
-func query(ctx context.Context, api *awsec2.Client, ids []string) (map[string]instance, error) {
-	pages := awsec2.NewDescribeInstancesPaginator(api, &awsec2.DescribeInstancesInput{
-		Filters:    []types.Filter{{Name: aws.String("instance-id"), Values: slices.Compact(slices.Sorted(slices.Values(ids)))}},
-		MaxResults: aws.Int32(maxPageSize),
-	}, func(o *awsec2.DescribeInstancesPaginatorOptions) { o.StopOnDuplicateToken = true })
-
-	listed := make(map[string]instance, len(ids))
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+// query returns every instance that passes the filters, by ID, or an error.
+func query(ctx context.Context, api *awsec2.Client, credentials aws.Credentials, filters []types.Filter) (map[string]instance, error) {
+	input := &awsec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(maxPageSize)}
+	listed, tokens := map[string]instance{}, map[string]bool{}
+	for {
+		page, err := api.DescribeInstances(ctx, input)
 		if err != nil {
-			return nil, err
+			return nil, explainRead(err, credentials)
+		}
+		// The SDK takes any page, such as a proxy's, for an empty list.
+		if page.Reservations == nil {
+			return nil, errors.New("the answer is not a list of instances; check endpoint, and any proxy")
 		}
 		for _, reservation := range page.Reservations {
 			for _, described := range reservation.Instances {
@@ -76,6 +80,13 @@ func query(ctx context.Context, api *awsec2.Client, ids []string) (map[string]in
 				listed[found.id] = found
 			}
 		}
+		token := aws.ToString(page.NextToken)
+		if token == "" {
+			return listed, nil
+		}
+		if tokens[token] {
+			return nil, errors.New("EC2 offered the same page of instances twice; check endpoint, and any proxy")
+		}
+		tokens[token], input.NextToken = true, page.NextToken
 	}
-	return listed, nil
 }

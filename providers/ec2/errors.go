@@ -43,6 +43,10 @@ func (r *rejection) lacksCapacity() bool {
 	return strings.HasPrefix(r.code, "Insufficient") && strings.Contains(r.code, "Capacity")
 }
 
+func (r *rejection) badLogin() bool {
+	return slices.Contains(badLoginCodes, r.code) || r.status == http.StatusUnauthorized && r.code != notPermittedCode
+}
+
 func (r *rejection) overloaded() bool {
 	_, throttled := retry.DefaultThrottleErrorCodes[r.code]
 	// A lack of capacity has a 5xx status too.
@@ -71,7 +75,7 @@ func rejectionIn(err error, credentials aws.Credentials) *rejection {
 // classified wraps the rejection in the error that tells callers what to do.
 func (r *rejection) classified() error {
 	switch {
-	case slices.Contains(badLoginCodes, r.code), r.status == http.StatusUnauthorized && r.code != notPermittedCode:
+	case r.badLogin():
 		// Without the message, which can quote the signed request.
 		return fmt.Errorf("%w: EC2 answered %s; check the credentials, the region and this machine's clock",
 			providers.ErrRefused, oneLine(r.code))
@@ -85,7 +89,7 @@ func (r *rejection) classified() error {
 func explainRead(err error, credentials aws.Credentials) error {
 	switch r := rejectionIn(err, credentials); {
 	case r == nil:
-		return fmt.Errorf("cannot read from EC2: %s", transportFailure(err, credentials))
+		return explainLoss("EC2", err, credentials)
 	case r.code == notPermittedCode:
 		// The permission to describe is for every instance or for none.
 		return fmt.Errorf("%w: %w; allow ec2:DescribeInstances", providers.ErrRefused, r)
@@ -94,17 +98,28 @@ func explainRead(err error, credentials aws.Credentials) error {
 	}
 }
 
+// explainLoss is for a request that got no answer, or one that made no sense.
+func explainLoss(service string, err error, credentials aws.Credentials) error {
+	if _, unsent := errors.AsType[*smithyhttp.RequestSendError](err); unsent {
+		return fmt.Errorf("%s %w: %s", service, providers.ErrUnreachable, transportFailure(err, credentials))
+	}
+	return fmt.Errorf("cannot read from %s: %s", service, transportFailure(err, credentials))
+}
+
 func explainCommand(err error, credentials aws.Credentials) error {
 	if r := rejectionIn(err, credentials); r != nil {
 		return r.classified()
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-		return fmt.Errorf("cannot reach EC2: %s", transportFailure(err, credentials))
+		return explainLoss("EC2", err, credentials)
 	}
 	return fmt.Errorf("%w: %s", providers.ErrUnconfirmed, transportFailure(err, credentials))
 }
 
 func explainCredentials(err error) error {
+	if role, ok := errors.AsType[roleError](err); ok {
+		return role.error
+	}
 	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
 		// The SDK's error can quote the program's output, keys and all.
 		return errors.New("cannot get AWS credentials: the profile's credential_process failed, or printed no valid credentials; run it by hand to see why")

@@ -120,6 +120,10 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reject(w, http.StatusBadRequest, "InvalidParameterValue", "MaxResults")
 	default:
 		first, _ := strconv.Atoi(cmp.Or(r.FormValue("NextToken"), "0"))
+		if call.ids == nil {
+			// Tag filters are ignored, so the provider must check for itself.
+			call.ids = f.ids
+		}
 		f.writePage(w, call.ids, first)
 	}
 }
@@ -155,6 +159,13 @@ func silentEndpoint(t *testing.T) string {
 		<-r.Context().Done()
 	}))
 	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// closedEndpoint refuses connections.
+func closedEndpoint() string {
+	server := httptest.NewServer(nil)
+	server.Close()
 	return server.URL
 }
 
@@ -217,7 +228,10 @@ func wantError(t *testing.T, err, class error, text string) {
 	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), conformance.Canary) {
 		t.Errorf("got %v, want %q and no secret", err, text)
 	}
-	for _, known := range []error{providers.ErrRefused, providers.ErrTransient, providers.ErrGone, providers.ErrUnconfirmed} {
+	for _, known := range []error{
+		providers.ErrRefused, providers.ErrTransient, providers.ErrGone, providers.ErrUnconfirmed,
+		providers.ErrUnreachable, providers.ErrNoTarget,
+	} {
 		if errors.Is(err, known) != errors.Is(class, known) {
 			t.Errorf("got %v, want it to wrap %v alone", err, class)
 		}

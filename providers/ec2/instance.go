@@ -17,6 +17,9 @@ type instance struct {
 	reason string
 	// pool is the type and the zone, for which EC2 has capacity or lacks it.
 	pool          string
+	size          string
+	tags          map[string]string
+	lifecycle     types.InstanceLifecycleType
 	scalingGroup  string
 	ephemeralRoot bool
 }
@@ -25,6 +28,9 @@ func instanceFrom(described types.Instance) instance {
 	i := instance{
 		id:            aws.ToString(described.InstanceId),
 		pool:          string(described.InstanceType),
+		size:          string(described.InstanceType),
+		tags:          map[string]string{},
+		lifecycle:     described.InstanceLifecycle,
 		ephemeralRoot: described.RootDeviceType == types.DeviceTypeInstanceStore,
 	}
 	if described.State != nil {
@@ -37,10 +43,9 @@ func instanceFrom(described types.Instance) instance {
 		i.pool += " " + aws.ToString(described.Placement.AvailabilityZone)
 	}
 	for _, tag := range described.Tags {
-		if aws.ToString(tag.Key) == "aws:autoscaling:groupName" {
-			i.scalingGroup = aws.ToString(tag.Value)
-		}
+		i.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
+	i.scalingGroup = i.tags["aws:autoscaling:groupName"]
 	return i
 }
 

@@ -20,6 +20,7 @@ var (
 	instanceIDPattern = regexp.MustCompile(`^i-[0-9a-f]+$`)
 	regionPattern     = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 	zonePattern       = regexp.MustCompile(`-[0-9]+[a-z]$`)
+	rolePattern       = regexp.MustCompile(`^arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+$`)
 
 	operations = []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut}
 )
@@ -33,11 +34,14 @@ func Kind() providers.Kind {
 				{Name: "instance_id", Type: fleet.TypeText, Required: true},
 				{Name: "region", Type: fleet.TypeText},
 				{Name: "profile", Type: fleet.TypeText},
+				{Name: "role_arn", Type: fleet.TypeText},
 				{Name: "endpoint", Type: fleet.TypeText},
 				{Name: "hibernate", Type: fleet.TypeBool},
 				{Name: "timeout", Type: fleet.TypeDuration},
 			},
-			Describe: describe,
+			Describe:     describe,
+			DiscoveredBy: "instance_id",
+			ExampleID:    "i-0123456789abcdef0",
 		},
 		New: func(providers.Env) providers.Provider { return &provider{} },
 		// A call only waits for a shared request, and one held back would miss it.
@@ -58,6 +62,10 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	if region := account.region; region != "" && (!regionPattern.MatchString(region) || zonePattern.MatchString(region)) {
 		fault("region", `must name a region and not a zone, as in "eu-west-1"`)
 	}
+	// Taking an empty one for none would reach another account's instances.
+	if settings.Has("role_arn") && !rolePattern.MatchString(account.role) {
+		fault("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
+	}
 	if account.endpoint != "" && !isPlainURL(account.endpoint) {
 		fault("endpoint", "must be an http or https URL, with no password or query")
 	}
@@ -70,7 +78,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	return fleet.DeviceInfo{
 		// Without the region, which one node may spell out and another leave to its profile.
 		Identity:   "EC2 instance " + id,
-		Account:    fmt.Sprintf("EC2 profile %q in region %q at endpoint %q", account.profile, account.region, account.endpoint),
+		Account:    account.String(),
 		Operations: operations,
 	}, nil
 }
@@ -84,12 +92,21 @@ func isPlainURL(text string) bool {
 // account is what instances must have in common to share a request. An empty
 // field is left to the SDK.
 type account struct {
-	profile, region, endpoint string
+	profile, role, region, endpoint string
+}
+
+func (a account) String() string {
+	name := fmt.Sprintf("EC2 profile %q in region %q at endpoint %q", a.profile, a.region, a.endpoint)
+	if a.role != "" {
+		name += " as " + a.role
+	}
+	return name
 }
 
 func accountOf(settings fleet.Settings) account {
 	return account{
 		profile:  settings.Get("profile").Text,
+		role:     settings.Get("role_arn").Text,
 		region:   settings.Get("region").Text,
 		endpoint: settings.Get("endpoint").Text,
 	}

@@ -31,6 +31,9 @@ func TestAgainstMoto(t *testing.T) {
 		conformance.Run(t, fixture)
 	})
 
+	t.Run("Discovery", func(t *testing.T) { discoveryOnMoto(t, moto) })
+	t.Run("RoleDecidesTheAccount", func(t *testing.T) { roleOnMoto(t, moto) })
+
 	t.Run("InstanceTerminatedAfterTheReadFailsAlone", func(t *testing.T) {
 		ids := moto.Create(t, 2)
 		moto.Terminate(t, ids[0])

@@ -94,17 +94,28 @@ func newSession(account account) *session {
 // find gives the timeout to the caller and not to the request, so that waiting
 // behind a batch that is stuck does not add a second one.
 func (s *session) find(ctx context.Context, device fleet.Device) (instance, error) {
+	return inTime(ctx, device, func(ctx context.Context) (instance, error) {
+		return s.reads.Do(ctx, device.Settings.Get("instance_id").Text)
+	})
+}
+
+// inTime runs a read within the device's timeout.
+func inTime[T any](ctx context.Context, device fleet.Device, read func(context.Context) (T, error)) (none T, err error) {
 	if err := ctx.Err(); err != nil {
-		return instance{}, err
+		return none, err
 	}
 	timeout := timeoutOf(device)
 	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	found, err := s.reads.Do(bounded, device.Settings.Get("instance_id").Text)
-	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		return instance{}, fmt.Errorf("no answer from EC2 within %v; check the network, the endpoint and the source of credentials", timeout)
+	result, err := read(bounded)
+	switch {
+	case err == nil || bounded.Err() == nil:
+		return result, err
+	case ctx.Err() != nil:
+		return none, ctx.Err()
 	}
-	return found, err
+	return none, fmt.Errorf("EC2 %w: no answer within %v; check the network, the endpoint and the source of credentials",
+		providers.ErrUnreachable, timeout)
 }
 
 func timeoutOf(device fleet.Device) time.Duration {

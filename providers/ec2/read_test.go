@@ -64,7 +64,7 @@ func TestReadsAreBatchedAndPagedAndAMissingInstanceFailsAlone(t *testing.T) {
 			t.Fatalf("instance %d reads as %v, %v; want %v", i, state, errs[i], want)
 		}
 	}
-	wantError(t, errs[missing], nil, "lists no instance "+f.ids[missing]+" in us-east-1")
+	wantError(t, errs[missing], providers.ErrNoTarget, "lists no instance "+f.ids[missing]+" in us-east-1")
 	// Five filters of three pages each, if the reads all meet in one batch.
 	if requests := len(f.received(describeAction)); requests > 40 {
 		t.Errorf("%d requests", requests)
@@ -92,8 +92,8 @@ func TestAnswerThatIsNotEC2sIsNeverOff(t *testing.T) {
 		class  error
 		text   string
 	}{
-		{http.StatusOK, "", nil, "lists no instance"},
-		{http.StatusOK, "<html>stopped</html>", nil, "lists no instance"},
+		{http.StatusOK, "", nil, "not a list of instances"},
+		{http.StatusOK, "<html>stopped</html>", nil, "not a list of instances"},
 		{http.StatusOK, "<a><reservationSet><item>", nil, "cannot read from EC2"},
 		{http.StatusNotFound, "connection stopped", nil, "HTTP 404"},
 		{http.StatusBadGateway, "<html>", providers.ErrTransient, "HTTP 502"},
@@ -116,7 +116,7 @@ func TestSilentEndpointTimesOutAndSparesOthers(t *testing.T) {
 		t.Error(errs[0])
 	}
 	for _, err := range errs[1:] {
-		wantError(t, err, nil, "no answer from EC2 within 200ms")
+		wantError(t, err, providers.ErrUnreachable, "EC2 cannot be reached: no answer within 200ms")
 	}
 }
 
@@ -130,6 +130,8 @@ func TestBadSettings(t *testing.T) {
 		{"region", "Ireland/"},
 		{"endpoint", "127.0.0.1:5000"},
 		{"endpoint", "http://user:" + conformance.Canary + "@127.0.0.1"},
+		{"role_arn", ""},
+		{"role_arn", "arn:aws:iam::123456789012:user/napctl"},
 		{"timeout", ""},
 	} {
 		bad := conformance.With(f.devices(t)[0].Settings, fleet.Settings{tc[0]: conformance.Text(tc[1])})
