@@ -177,7 +177,13 @@ func (p *PDU) SetPower(outlet int, on bool) {
 // "integer", "gauge" or "string". The type "missing" takes the OID away.
 func (p *PDU) SetState(outlet int, valueType, value string) {
 	p.t.Helper()
-	appendLine(p.t, p.stateFile(outlet), valueType+" "+value)
+	p.SetValue(p.outlets[outlet-1].StateOID, valueType, value)
+}
+
+// SetValue is SetState for any OID, such as that of an outlet's watts.
+func (p *PDU) SetValue(oid, valueType, value string) {
+	p.t.Helper()
+	appendLine(p.t, p.file("state/"+oid), valueType+" "+value)
 }
 
 // Commands returns the writes that the PDU has obeyed, oldest first.

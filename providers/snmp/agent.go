@@ -18,7 +18,7 @@ const gatherWindow = 10 * time.Millisecond
 // agent is one PDU, as one login sees it. Its callers take turns.
 type agent struct {
 	agentKey
-	reads batch.Batcher[reading, providers.State]
+	reads batch.Batcher[reading, gosnmp.SnmpPDU]
 	// turn admits one caller. inFlight is shared with the PDU's other logins.
 	turn, inFlight semaphore
 
@@ -80,7 +80,8 @@ func (a *agent) write(ctx context.Context, w write, timeout time.Duration) error
 			a.writeOutage = outage{time.Now(), err}
 		}
 		if c.mayHaveActed() {
-			return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
+			// Only the text, since ErrUnreachable would say that nothing came of it.
+			return fmt.Errorf("%w: %s", providers.ErrUnconfirmed, err.Error())
 		}
 		return err
 	})

@@ -93,7 +93,7 @@ func (c *connection) connect(ctx context.Context) error {
 	// Its dialer takes this too, and a name lookup is not resent.
 	client.Timeout = c.timeout
 	if err := client.Connect(); err != nil {
-		return fmt.Errorf("%w; check the address", err)
+		return fmt.Errorf("%w: %w; check the address", providers.ErrUnreachable, err)
 	}
 	// Rounded up, and with a resend to spare, so that the context ends the wait.
 	client.Timeout, client.Retries = c.timeout/sendsPerTimeout+time.Millisecond, sendsPerTimeout
@@ -109,19 +109,20 @@ func (c *connection) explain(err error) error {
 	case s.refusal != nil:
 		return s.refusal
 	case errors.Is(s.failure, syscall.ECONNREFUSED):
-		return errors.New("nothing listens on that port; check the address, and that SNMP is enabled")
+		return fmt.Errorf("%w: nothing listens on that port; check the address, and that SNMP is enabled", providers.ErrUnreachable)
 	case s.failure != nil:
-		return fmt.Errorf("%w; check the address", s.failure)
+		return fmt.Errorf("%w: %w; check the address", providers.ErrUnreachable, s.failure)
 	case errors.Is(err, gosnmp.ErrUnknownReportPDU):
 		return errors.New("it rejected the request; check context_name")
 	case s.heard:
 		return errors.New("its reply could not be understood or verified; check version and the credentials")
 	case c.login.version != gosnmp.Version3:
-		return fmt.Errorf("no answer within %v; check address and version, and community too, since a wrong community looks the same", c.timeout)
+		return fmt.Errorf("no answer within %v, so either it %w or the login is wrong (a wrong community looks the same); "+
+			"check address, version and community", c.timeout, providers.ErrUnreachable)
 	case s.answered:
 		return fmt.Errorf("it is up, but gave no answer within %v; a wrong priv_password, priv_protocol or context_name looks like this", c.timeout)
 	}
-	return fmt.Errorf("no answer within %v; check the address, and that SNMP version 3 is enabled", c.timeout)
+	return fmt.Errorf("%w: no answer within %v; check the address, and that SNMP version 3 is enabled", providers.ErrUnreachable, c.timeout)
 }
 
 // watchedSocket notes what gosnmp hides. A PDU cannot sign the report that

@@ -31,17 +31,21 @@ var models = []model{
 		stateOID: enterprises + "318.1.1.26.9.2.3.1.5", stateOn: 2, stateOff: 1,
 		on:  write{enterprises + "318.1.1.26.9.2.4.1.5", 1},
 		off: write{enterprises + "318.1.1.26.9.2.4.1.5", 2},
+		// Taken for whole watts, which no hardware has confirmed.
+		meter: meter{wattsOID: enterprises + "318.1.1.26.9.4.3.1.7"},
 	}},
 	{name: "cyberpower", numbering: "cyberpower", columns: outlet{
 		stateOID: enterprises + "3808.1.1.3.3.5.1.1.4", stateOn: 1, stateOff: 2,
-		on:  write{enterprises + "3808.1.1.3.3.3.1.1.4", 1},
-		off: write{enterprises + "3808.1.1.3.3.3.1.1.4", 2},
+		on:    write{enterprises + "3808.1.1.3.3.3.1.1.4", 1},
+		off:   write{enterprises + "3808.1.1.3.3.3.1.1.4", 2},
+		meter: meter{wattsOID: enterprises + "3808.1.1.3.3.5.1.1.8"},
 	}},
 	{name: "eaton", numbering: "eaton", indexes: []index{{"unit", 0}}, columns: outlet{
 		stateOID: enterprises + "534.6.6.7.6.6.1.2", stateOn: 1, stateOff: 0,
 		// The column is the command, and the value a delay in seconds.
 		on:          write{enterprises + "534.6.6.7.6.6.1.4", 0},
 		off:         write{enterprises + "534.6.6.7.6.6.1.3", 0},
+		meter:       meter{wattsOID: enterprises + "534.6.6.7.6.5.1.3"},
 		otherStates: map[int]string{2: "about to switch off", 3: "about to switch on"},
 	}},
 	{name: "poe", numbering: "poe", indexes: []index{{"group", 1}}, columns: outlet{
@@ -57,22 +61,29 @@ var models = []model{
 	}},
 	{name: "raritan-px", numbering: "raritan-px", columns: outlet{
 		stateOID: enterprises + "13742.4.1.2.2.1.3", stateOn: 1, stateOff: 0,
-		on:  write{enterprises + "13742.4.1.2.2.1.3", 1},
-		off: write{enterprises + "13742.4.1.2.2.1.3", 0},
+		on:    write{enterprises + "13742.4.1.2.2.1.3", 1},
+		off:   write{enterprises + "13742.4.1.2.2.1.3", 0},
+		meter: meter{wattsOID: enterprises + "13742.4.1.2.2.1.7"},
 	}},
 	{name: "raritan-px2", numbering: "raritan-px2", indexes: []index{{"pdu", 1}}, columns: outlet{
 		stateOID: enterprises + "13742.6.4.1.2.1.3", stateOn: 7, stateOff: 8,
 		on:  write{enterprises + "13742.6.4.1.2.1.2", 1},
 		off: write{enterprises + "13742.6.4.1.2.1.2", 0},
+		meter: meter{
+			wattsOID: enterprises + "13742.6.5.4.3.1.4", sensor: ".5",
+			availableOID: enterprises + "13742.6.5.4.3.1.2", digitsOID: enterprises + "13742.6.3.5.4.1.7",
+		},
 	}},
 	{name: "sentry3", numbering: "sentry", indexes: []index{{"tower", 1}, {"infeed", 1}}, columns: outlet{
 		stateOID: enterprises + "1718.3.2.3.1.5", stateOn: 1, stateOff: 0,
-		on:  write{enterprises + "1718.3.2.3.1.11", 1},
-		off: write{enterprises + "1718.3.2.3.1.11", 2},
+		on:    write{enterprises + "1718.3.2.3.1.11", 1},
+		off:   write{enterprises + "1718.3.2.3.1.11", 2},
+		meter: meter{wattsOID: enterprises + "1718.3.2.3.1.14"},
 	}},
 	{name: "sentry4", numbering: "sentry", indexes: []index{{"unit", 1}, {"cord", 1}}, columns: outlet{
 		stateOID: enterprises + "1718.4.1.8.3.1.1", stateOn: 1, stateOff: 2,
-		on:  write{enterprises + "1718.4.1.8.5.1.2", 1},
-		off: write{enterprises + "1718.4.1.8.5.1.2", 2},
+		on:    write{enterprises + "1718.4.1.8.5.1.2", 1},
+		off:   write{enterprises + "1718.4.1.8.5.1.2", 2},
+		meter: meter{wattsOID: enterprises + "1718.4.1.8.3.1.7"},
 	}},
 }

@@ -17,6 +17,7 @@ type outlet struct {
 	// otherStates explains values that are neither on nor off.
 	otherStates map[int]string
 	on, off     write
+	meter       meter
 }
 
 type write struct {
@@ -29,6 +30,7 @@ func (o outlet) at(suffix string) outlet {
 	o.stateOID += suffix
 	o.on.oid += suffix
 	o.off.oid += suffix
+	o.meter = o.meter.at(suffix)
 	return o
 }
 
@@ -47,9 +49,6 @@ func (o outlet) name() string {
 
 // state interprets the value that the PDU gave for stateOID.
 func (o outlet) state(variable gosnmp.SnmpPDU) (providers.State, error) {
-	if isMissing(variable) {
-		return providers.Unknown, noSuchOID(o.stateOID)
-	}
 	if text, isText := variable.Value.([]byte); variable.Value == nil || isText && len(bytes.TrimSpace(text)) == 0 {
 		return providers.Unknown, fmt.Errorf("the state at %s is blank; check the outlet on the PDU itself", o.stateOID)
 	}
@@ -76,5 +75,5 @@ func isMissing(variable gosnmp.SnmpPDU) bool {
 }
 
 func noSuchOID(oid string) error {
-	return fmt.Errorf("the PDU has no %s; check model and outlet, and that the login may see it", oid)
+	return fmt.Errorf("%w: the PDU has no %s; check model and outlet, and that the login may see it", providers.ErrNoTarget, oid)
 }

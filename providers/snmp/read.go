@@ -16,27 +16,27 @@ import (
 // agent must handle.
 const maxOIDsPerPacket = 16
 
-// reading is a call of Read.
+// reading is a wish for the value of one OID.
 type reading struct {
-	outlet  outlet
+	oid     string
 	timeout time.Duration
 	arrived time.Time
 }
 
-func (a *agent) read(ctx context.Context, o outlet, timeout time.Duration) (providers.State, error) {
-	return a.reads.Do(ctx, reading{o, timeout, time.Now()})
+func (a *agent) read(ctx context.Context, oid string, timeout time.Duration) (gosnmp.SnmpPDU, error) {
+	return a.reads.Do(ctx, reading{oid, timeout, time.Now()})
 }
 
 // survey is a batch of readings on its way to their results.
 type survey struct {
 	readings []reading
-	results  []batch.Result[providers.State]
+	results  []batch.Result[gosnmp.SnmpPDU]
 	// pending holds the positions that have no result yet.
 	pending []int
 }
 
-func (a *agent) readAll(ctx context.Context, readings []reading) []batch.Result[providers.State] {
-	s := survey{readings: readings, results: make([]batch.Result[providers.State], len(readings))}
+func (a *agent) readAll(ctx context.Context, readings []reading) []batch.Result[gosnmp.SnmpPDU] {
+	s := survey{readings: readings, results: make([]batch.Result[gosnmp.SnmpPDU], len(readings))}
 	for i := range readings {
 		s.pending = append(s.pending, i)
 	}
@@ -94,7 +94,7 @@ func (a *agent) ask(ctx context.Context, s *survey) error {
 func (s *survey) nextOIDs(most int) []string {
 	oids := make([]string, min(most, len(s.pending)))
 	for n := range oids {
-		oids[n] = s.readings[s.pending[n]].outlet.stateOID
+		oids[n] = s.readings[s.pending[n]].oid
 	}
 	return oids
 }
@@ -109,7 +109,9 @@ func (s *survey) settle(oids []string, variables []gosnmp.SnmpPDU) {
 			s.results[i].Err = fmt.Errorf("the reply left out %s; check the outlet on the PDU itself", oid)
 			continue
 		}
-		s.results[i].Value, s.results[i].Err = s.readings[i].outlet.state(variables[found])
+		if s.results[i].Value = variables[found]; isMissing(variables[found]) {
+			s.results[i].Err = noSuchOID(oid)
+		}
 	}
 	s.pending = s.pending[len(oids):]
 }
@@ -117,7 +119,7 @@ func (s *survey) settle(oids []string, variables []gosnmp.SnmpPDU) {
 // fail ends the nth pending reading.
 func (s *survey) fail(n int, status gosnmp.SNMPError) {
 	i := s.pending[n]
-	oid := s.readings[i].outlet.stateOID
+	oid := s.readings[i].oid
 	if status == gosnmp.NoSuchName {
 		s.results[i].Err = noSuchOID(oid)
 	} else {

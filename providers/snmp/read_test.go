@@ -1,6 +1,7 @@
 package snmp
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -154,5 +155,33 @@ func TestGarbledReplyShowsNoSecret(t *testing.T) {
 	// The whole text, since the library would give the community in hexadecimal.
 	if want := "PDU " + relay.Address + ": its reply could not be understood or verified; check version and the credentials"; err == nil || err.Error() != want {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestFailedReadSaysWhetherItWasTheNetworkTheLoginOrTheOutlet(t *testing.T) {
+	t.Parallel()
+	pdu := peer.StartPDU(t, peer.PDUOptions{Users: []peer.SNMPUser{testUser}})
+	pdu.SetState(2, "string", "")
+	hurry, wrong := fleet.Settings{"timeout": conformance.Duration(brief / 5)}, conformance.Secret(conformance.Canary)
+	for _, test := range []struct {
+		device fleet.Device
+		class  error
+		text   string
+	}{
+		{deviceAt(t, udptest.Unused(t), 1), providers.ErrUnreachable, "nothing listens"},
+		{deviceAt(t, udptest.Silent(t).Address, 1, hurry, asUser(testUser)), providers.ErrUnreachable, "no answer"},
+		{deviceAt(t, pdu.Address, 1, hurry, fleet.Settings{"community": wrong}), providers.ErrUnreachable, "either it cannot be reached or the login is wrong"},
+		{deviceAt(t, pdu.Address, 1, asUser(testUser), fleet.Settings{"auth_password": wrong}), providers.ErrRefused, "auth_password"},
+		{deviceAt(t, pdu.Address, 99), providers.ErrNoTarget, "has no"},
+		{deviceAt(t, pdu.Address, 99, fleet.Settings{"version": conformance.Text("1")}), providers.ErrNoTarget, "has no"},
+		{deviceAt(t, pdu.Address, 2), nil, "blank"},
+	} {
+		_, err := bare().Read(t.Context(), test.device)
+		wantError(t, err, test.text)
+		for _, class := range []error{providers.ErrUnreachable, providers.ErrRefused, providers.ErrNoTarget} {
+			if errors.Is(err, class) != errors.Is(test.class, class) {
+				t.Errorf("got %v, want it to wrap %v alone", err, test.class)
+			}
+		}
 	}
 }

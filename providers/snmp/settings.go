@@ -31,7 +31,7 @@ func attributes() []fleet.Attribute {
 	add(fleet.TypeDuration, "timeout")
 	add(fleet.TypeText, "version", "security_level", "auth_protocol", "priv_protocol", "context_name")
 	add(fleet.TypeSecret, "community", "username", "auth_password", "priv_password")
-	add(fleet.TypeText, "model", "state_oid", "control_oid")
+	add(fleet.TypeText, "model", "state_oid", "control_oid", "watts_oid")
 	add(fleet.TypeInt, "outlet", "state_on", "state_off", "control_on", "control_off")
 	add(fleet.TypeInt, indexAttributes...)
 	return all
@@ -99,7 +99,7 @@ func modelNames() string {
 }
 
 func (p *parser) modelOutlet() outlet {
-	p.forbid(customAttributes, "cannot be set together with model: keep one or the other, in the provider block too")
+	p.forbid(append([]string{"watts_oid"}, customAttributes...), "cannot be set together with model: keep one or the other, in the provider block too")
 	i := slices.IndexFunc(models, func(m model) bool { return strings.EqualFold(m.name, p.Get("model").Text) })
 	if i < 0 {
 		p.fault("model", "must be one of "+modelNames())
@@ -126,6 +126,9 @@ func (p *parser) customOutlet() outlet {
 	o := outlet{stateOID: p.oid("state_oid"), on: write{oid: control}, off: write{oid: control}}
 	o.stateOn, o.stateOff = p.onAndOff("state_on", "state_off")
 	o.on.value, o.off.value = p.onAndOff("control_on", "control_off")
+	if p.Has("watts_oid") {
+		o.meter.wattsOID = p.oid("watts_oid")
+	}
 	if p.Has("outlet") {
 		return o.at("." + strconv.Itoa(p.integer("outlet", 0)))
 	}

@@ -45,6 +45,8 @@ func TestFaultsNameTheirAttributesAndNoSecret(t *testing.T) {
 		{nil, fleet.Settings{"model": conformance.Text("sentry4"), "unit": conformance.Int(0), "tower": conformance.Int(2)}, "tower unit"},
 		{nil, fleet.Settings{"model": conformance.Text("eaton"), "unit": conformance.Int(0)}, ""},
 		{nil, fleet.Settings{"state_on": conformance.Int(2)}, "state_on"},
+		{nil, fleet.Settings{"watts_oid": conformance.Text(".1.3.6.1.4.1.32473.3")}, "watts_oid"},
+		{oids, fleet.Settings{"watts_oid": conformance.Text("outletPower")}, "watts_oid"},
 		{user, fleet.Settings{"auth_password": conformance.Secret("canary"), "priv_protocol": conformance.Text("3DES")}, "auth_password priv_protocol"},
 		{user, fleet.Settings{"auth_password": nil, "auth_protocol": nil}, "auth_password"},
 		{user, fleet.Settings{"priv_password": nil}, "priv_password"},

@@ -44,7 +44,11 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.Sta
 	if err != nil {
 		return providers.Unknown, err
 	}
-	state, err := p.agent(t).read(ctx, t.outlet, t.timeout)
+	state := providers.Unknown
+	variable, err := p.agent(t).read(ctx, t.outlet.stateOID, t.timeout)
+	if err == nil {
+		state, err = t.outlet.state(variable)
+	}
 	if err != nil {
 		return providers.Unknown, fmt.Errorf("PDU %s: %w", t.endpoint, err)
 	}

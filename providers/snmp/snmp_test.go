@@ -85,7 +85,7 @@ func TestOnlyACommandThatWasSentIsUnconfirmed(t *testing.T) {
 	pdu := peer.StartPDU(t, peer.PDUOptions{})
 	mute, hurry := udptest.Start(t, pdu.Address, udptest.Pass, udptest.Drop), fleet.Settings{"timeout": conformance.Duration(brief)}
 	err := bare().Switch(t.Context(), deviceAt(t, mute.Address, 1, hurry), fleet.PowerOn)
-	if !errors.Is(err, providers.ErrUnconfirmed) || !pdu.PowerBySnmpget(1) {
+	if !errors.Is(err, providers.ErrUnconfirmed) || errors.Is(err, providers.ErrUnreachable) || !pdu.PowerBySnmpget(1) {
 		t.Errorf("got %v with on = %t, want ErrUnconfirmed and on", err, pdu.Power(1))
 	}
 	for text, device := range map[string]fleet.Device{
