@@ -30,6 +30,8 @@ type BMCOptions struct {
 	// Username and Password replace the default login. ipmi_sim takes up to 15
 	// and 19 bytes.
 	Username, Password string
+	// Sensors are served as sensor data records. ipmi_sim has no DCMI.
+	Sensors []Sensor
 }
 
 // BMC is a running ipmi_sim. It offers cipher suite 3, and not 17.
@@ -60,7 +62,7 @@ func StartBMC(t testing.TB, options BMCOptions) *BMC {
 	}
 	appendLine(t, b.file("shutdown_delay"), delay)
 	appendLine(t, b.file("chassis.sh"), chassisScript)
-	appendLine(t, b.file("machine.emu"), "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 1 1 0 0x80 0 0\nmc_enable 0x20")
+	appendLine(t, b.file("machine.emu"), "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 1 1 0 0x83 0 0\n"+sensorCommands(options.Sensors)+"mc_enable 0x20")
 	appendLine(t, b.file("lan.conf"), fmt.Sprintf(`name "bmc"
 set_working_mc 0x20
 startlan 1

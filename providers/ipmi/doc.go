@@ -1,6 +1,6 @@
 // Package ipmi switches servers through their BMCs, over IPMI 2.0 (RMCP+).
 //
-// Each call logs in, sends one command and logs out. A kept session would save
+// Each call logs in, sends its commands and logs out. A kept session would save
 // five small round trips at each poll, but it would hold one of a BMC's few
 // slots for minutes, outlive a killed process, and need to be noticed and
 // replaced whenever the BMC dropped it, which looks just like a dead BMC.

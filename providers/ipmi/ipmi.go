@@ -42,14 +42,16 @@ type provider struct {
 	end      context.CancelFunc
 	calls    sync.WaitGroup
 
+	notes providers.Notes
+
 	mu sync.Mutex
 	// accepted is the suite of each BMC's last login, which is tried first.
 	accepted map[endpoint.Endpoint]cipherSuite
 }
 
-func newProvider(providers.Env) providers.Provider {
+func newProvider(env providers.Env) providers.Provider {
 	lifetime, end := context.WithCancel(context.Background())
-	return &provider{lifetime: lifetime, end: end, accepted: map[endpoint.Endpoint]cipherSuite{}}
+	return &provider{lifetime: lifetime, end: end, notes: env.Notes, accepted: map[endpoint.Endpoint]cipherSuite{}}
 }
 
 func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/napctl/napctl/providers"
 )
 
 const (
@@ -28,7 +30,7 @@ type link struct {
 func dial(ctx context.Context, t target) (*link, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "udp", t.endpoint.String())
 	if err != nil {
-		return nil, fmt.Errorf("%w; check the address", err)
+		return nil, fmt.Errorf("%w: %w; check the address", providers.ErrUnreachable, err)
 	}
 	return &link{conn: conn, resendAfter: min(t.timeout/sendsPerTimeout, longestResend)}, nil
 }

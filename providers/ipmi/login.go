@@ -51,11 +51,11 @@ func (s *session) probe(ctx context.Context) error {
 		response, ok = r.answeredBy(sessionlessMessage(reply))
 		return ok
 	})
-	if errors.Is(err, context.Canceled) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, errClosed) {
 		return err
 	}
 	if err != nil {
-		return fmt.Errorf("%w; check the address, and that IPMI over LAN is enabled", err)
+		return fmt.Errorf("%w: %w; check the address, and that IPMI over LAN is enabled", providers.ErrUnreachable, err)
 	}
 	// This is how a BMC that predates version 2.0 takes the question. Other
 	// answers are left for the login to bear out.

@@ -44,7 +44,8 @@ func newSession(l *link, t target) *session {
 }
 
 func (s *session) newRequest(command types.Command, data ...byte) request {
-	s.requests++
+	// The number has six bits on the wire.
+	s.requests = (s.requests + 1) % 64
 	return request{command, s.requests, data}
 }
 

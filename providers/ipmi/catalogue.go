@@ -1,0 +1,135 @@
+package ipmi
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+
+	"github.com/bougou/go-ipmi/pkg/types"
+
+	"github.com/napctl/napctl/providers"
+)
+
+const noMoreRecords = 0xffff
+
+// pieceSize is how many bytes of a record to ask for at a time.
+type pieceSize struct{ first, later int }
+
+// pieceSizes are tried in order. 0xff means the whole record, and the last suits
+// a BMC that has the smallest buffer, or will not be asked past a record's end.
+var pieceSizes = []pieceSize{{0xff, 16}, {32, 32}, {headerBytes, 16}}
+
+var errOutOfTime = errors.New("the search for sensors is out of time")
+
+// catalogue is what is known of a BMC's sensor data records (SDR). Reading them
+// takes a round trip or more each, and a server has hundreds, so it is kept between runs.
+type catalogue struct {
+	// Version changes when the records do.
+	Version string `json:"version"`
+	// Next is the ID of the first record not yet read, and Left how many those are.
+	Next  uint16 `json:"next"`
+	Left  uint16 `json:"left"`
+	Power sensor `json:"power,omitzero"`
+	Inlet sensor `json:"inlet,omitzero"`
+}
+
+// load and save report nothing, because a lost note costs only another search.
+func (c *catalogue) load(ctx context.Context, notes providers.Notes, key string) {
+	if notes == nil {
+		return
+	}
+	if text, err := notes.Note(ctx, key); err != nil || json.Unmarshal([]byte(text), c) != nil {
+		*c = catalogue{}
+	}
+}
+
+func (c *catalogue) save(ctx context.Context, notes providers.Notes, key string) {
+	if text, err := json.Marshal(c); err == nil && notes != nil {
+		_ = notes.SetNote(ctx, key, string(text))
+	}
+}
+
+// search reads records until it has the sensors that are wanted. If a third of
+// the timeout is not enough, the next call goes on from there.
+func (m *meter) search(ctx context.Context, c *catalogue, power, inlet bool) error {
+	info, err := m.ask(ctx, types.CommandGetSDRRepoInfo)
+	if err != nil {
+		return err
+	}
+	if len(info) < 13 {
+		*c = catalogue{}
+		return nil
+	}
+	count, changeTimes := info[1:3], info[5:13]
+	if version := hex.EncodeToString(count) + hex.EncodeToString(changeTimes); version != c.Version {
+		*c = catalogue{Version: version, Left: binary.LittleEndian.Uint16(count)}
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, m.target.timeout/3, errOutOfTime)
+	defer cancel()
+	r := repository{meter: m, sizes: pieceSizes}
+	for c.Left > 0 && c.Next != noMoreRecords && (power && c.Power == sensor{} || inlet && c.Inlet == sensor{}) {
+		record, next, err := r.record(ctx, c.Next)
+		if errors.Is(err, errOutOfTime) {
+			return nil
+		}
+		if record == nil {
+			return err
+		}
+		c.Next, c.Left = next, c.Left-1
+		switch s, role := parseSensor(record); {
+		case role == totalPower && c.Power == sensor{}:
+			c.Power = s
+		case role == airInlet && c.Inlet == sensor{}:
+			c.Inlet = s
+		}
+	}
+	return nil
+}
+
+// repository reads records in the way that one BMC allows.
+type repository struct {
+	*meter
+	reservation [2]byte
+	sizes       []pieceSize
+}
+
+// record returns nil if the BMC declines. It stops short where the rest is of no use.
+func (r *repository) record(ctx context.Context, id uint16) (record []byte, next uint16, err error) {
+	for {
+		if record, next, err = r.piece(ctx, id, 0, r.sizes[0].first); len(record) >= headerBytes {
+			break
+		}
+		if err != nil || len(r.sizes) == 1 {
+			return nil, 0, err
+		}
+		r.sizes = r.sizes[1:]
+	}
+	for size := min(recordBytes(record), maxFullRecordBytes); len(record) < size && mayBeWanted(record); {
+		piece, _, err := r.piece(ctx, id, len(record), min(r.sizes[0].later, size-len(record)))
+		if piece == nil {
+			return nil, 0, err
+		}
+		record = append(record, piece...)
+	}
+	return record, next, nil
+}
+
+// piece takes a reservation only when the BMC insists, since that cancels any other reader's.
+func (r *repository) piece(ctx context.Context, id uint16, offset, size int) (piece []byte, next uint16, err error) {
+	get := func() ([]byte, error) {
+		return r.ask(ctx, types.CommandGetSDR, r.reservation[0], r.reservation[1], byte(id), byte(id>>8), byte(offset), byte(size))
+	}
+	answer, err := get()
+	if err == nil && r.declined == types.CodeReservationCanceled {
+		if answer, err = r.ask(ctx, types.CommandReserveSDRRepo); copy(r.reservation[:], answer) == len(r.reservation) {
+			answer, err = get()
+		}
+	}
+	if len(answer) <= 2 {
+		return nil, 0, err
+	}
+	return answer[2:], binary.LittleEndian.Uint16(answer), nil
+}
