@@ -84,7 +84,9 @@ func (p *fieldProbe) visitFields(v reflect.Value) (moved bool) {
 }
 
 func TestDigestCoversEveryField(t *testing.T) {
-	site := mustLoad(t, source(t, everything))
+	site := mustLoad(t, source(t, everything+`
+queue "slurm" { nodes = "worker[001-010]" }
+discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	p := fieldProbe{t, site, site.Digest().Whole, map[string]bool{}}
 	p.visit(reflect.ValueOf(site))
 	for name, covered := range p.covered {

@@ -21,7 +21,7 @@ var kinds = []fleet.ProviderKind{
 		},
 	},
 	{
-		Name: "bmc",
+		Name: "bmc", DiscoveredBy: "address", ExampleID: "i-0",
 		Attributes: []fleet.Attribute{
 			{Name: "address", Type: fleet.TypeText, Required: true},
 			{Name: "password", Type: fleet.TypeSecret},

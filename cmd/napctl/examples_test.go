@@ -124,7 +124,7 @@ func testSlurmExample(t *testing.T, dir string) {
 	s := siteFrom(t, dir)
 	s.write("secrets.vars", "bmc_password = \"example\"\npdu_community = \"example\"\n")
 	s.write("job.json", `{"r2n07": "on"}`)
-	s.run(0, "plan --observed job.json --var-file secrets.vars").wantText("Plan: 4 on, 0 off", "leaf2", "wanted by spine")
+	s.run(0, "plan --observed job.json --var-file secrets.vars").wantText("Plan: 4 on, 0 off", "leaf2", "spine[1-2]")
 	// With no state, the script gets as far as the refusal, and no further.
 	s.runScript("napctl-resume", "r1n[01-02]").wantExit(1).wantText("no apply has ever run")
 }
@@ -138,7 +138,9 @@ func testHomeLab(t *testing.T, dir string) {
 }
 
 // TestDiscovery runs it against moto, which no parallel test can.
-func testOfficeHours(t *testing.T, dir string) { siteFrom(t, dir).run(0, "validate").wantText("0 nodes, 1 demand") }
+func testOfficeHours(t *testing.T, dir string) {
+	siteFrom(t, dir).run(0, "validate").wantText("0 nodes, 1 demand")
+}
 
 func testUPS(t *testing.T, dir string) {
 	s := siteFrom(t, dir)

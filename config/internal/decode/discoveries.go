@@ -121,8 +121,9 @@ func (l *loader) declareDiscoveredPower(g *group) *powerBlock {
 	example := eachOf(fleet.Found{ID: d.kind.ExampleID}, 0)
 	found := Discovery{Name: d.name, Template: sourceOf(g.block)}
 	found.Device, _ = l.decodeDevice(power, &example)
-	found.MatchTags, _ = constant(l, l.required(g.block, g.contents, "match_tags"), matchTagsType)
-	if attribute := g.attribute("match_tags"); attribute != nil && found.MatchTags == nil {
+	var state status
+	attribute := l.required(g.block, g.contents, "match_tags")
+	if found.MatchTags, state = constant(l, attribute, matchTagsType); attribute != nil && state == unset {
 		l.report.Errorf(attribute.Pos, "Invalid match_tags", "match_tags must not be null, which would match every instance. Give it a value.")
 	}
 	found.Adopt, _ = constant(l, g.attribute("adopt"), boolType)
