@@ -15,7 +15,7 @@ const module = "github.com/napctl/napctl/"
 var layers = [][]string{
 	{"fleet"},
 	{"config", "planner", "providers", "state"},
-	{"internal/executor", "internal/notify", "internal/reformat"},
+	{"internal/executor", "internal/importer", "internal/notify", "internal/reformat"},
 	{"internal/reconcile"},
 	{"internal/planfile", "internal/views"},
 	{"internal/cli"},

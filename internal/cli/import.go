@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/napctl/napctl/internal/importer"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/spf13/cobra"
+)
+
+func (a *app) convertCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "import",
+		Short: "Write a configuration from ClusterNap, Slurm or a spreadsheet",
+		Long: "Import prints a configuration, and touches no device.\n" +
+			"Its notes, on stderr, say what was not carried over and what you must add.",
+		Args: noSuchCommand,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("name what to import: clusternap, slurm or csv")
+		},
+	}
+	slurm := &cobra.Command{
+		Use:     "slurm [SLURM_CONF]",
+		Short:   "Import Slurm's nodes and switches",
+		Long:    "Import slurm reads SLURM_CONF, or else $SLURM_CONF, or else /etc/slurm/slurm.conf.",
+		Example: "  napctl import slurm > cluster.hcl",
+		Args:    onePath(0, "one file at most"),
+	}
+	topology := slurm.Flags().String("topology", "", "read the switches from `FILE` (default: topology.conf beside SLURM_CONF)")
+	slurm.RunE = func(_ *cobra.Command, args []string) error {
+		conf := cmp.Or(os.Getenv("SLURM_CONF"), "/etc/slurm/slurm.conf")
+		if len(args) > 0 {
+			conf = args[0]
+		}
+		if *topology != "" {
+			*topology = a.typed(*topology)
+		}
+		return a.showConverted(importer.Slurm(a.typed(conf), *topology))
+	}
+	command.AddCommand(&cobra.Command{
+		Use:     "clusternap DIR",
+		Short:   "Import ClusterNap's *.conf files",
+		Example: "  napctl import clusternap /opt/ClusterNap/config > site.hcl",
+		Args:    onePath(1, "one directory"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.showConverted(importer.ClusterNap(a.typed(args[0])))
+		},
+	}, slurm, &cobra.Command{
+		Use:   "csv FILE",
+		Short: "Import an inventory spreadsheet",
+		Long: "Import csv reads a row for each node. Only the column name is required. Others are:\n" +
+			"  always_on, watts, standby_watts, cost_per_hour, tags, cores, memory_gb, gpus, capacity_NAME\n" +
+			"  needs, on_needs, off_needs, powered_by\n" +
+			"  bmc_address, bmc_user, bmc_password\n" +
+			"  pdu_address, outlet, pdu_model, pdu_community\n" +
+			"  instance_id, region",
+		Example: "  napctl import csv inventory.csv > nodes.hcl",
+		Args:    onePath(1, "one file"),
+		RunE:    func(_ *cobra.Command, args []string) error { return a.showConverted(importer.CSV(a.typed(args[0]))) },
+	})
+	return command
+}
+
+// onePath accepts from least to one argument.
+func onePath(least int, what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > 1 {
+			return fmt.Errorf("%s takes %s; see `%[1]s --help`", command.CommandPath(), what)
+		}
+		return nil
+	}
+}
+
+func (a *app) showConverted(result *importer.Result, err error) error {
+	if faults, isFaults := errors.AsType[importer.Faults](err); isFaults {
+		for _, fault := range faults {
+			views.Error(a.stderr(), errors.New(fault.String()))
+		}
+		return exitError
+	} else if err != nil {
+		return err
+	}
+	views.ImportNotes(a.stderr(), result.Notes)
+	if a.json {
+		return views.JSON{Out: os.Stdout}.Converted(result)
+	}
+	return views.Text{Out: os.Stdout}.Converted(result)
+}

@@ -1,0 +1,184 @@
+package importer
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	dottedQuad = regexp.MustCompile(`[\w.]*\d\.\d+\.\d+\.\d[\w.]*`)
+	octets     = regexp.MustCompile(`^0*(\d{1,3})\.0*(\d{1,3})\.0*(\d{1,3})\.0*(\d{1,3})$`)
+	secretName = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|community|auth`)
+	// secretSign is what suggests a credential in a command that is not understood.
+	secretSign = regexp.MustCompile(`(?i)(?:^|[\s'"])--?(?:[\w-]*(?:pass|pwd|secret|token|community)[\w-]*|[\w-]*(?:api|access)-?key[\w-]*)[\s=]|` +
+		`(?:pass|pwd|secret|token|key|community)\w*['"]?[=:]|://[^/\s]*:[^/\s]*@|authorization:|\bsshpass(?:\s+-\w+)*\s+-p|\bsudo\s+-S|` +
+		`\bcurl\b.*\s(?:-[a-z]*u|--user)|\bsnmp\w+\b.*\s-(?-i:[cAX])|\bipmitool\b.*\s-(?-i:[Pky])|\b(?:ipmi-?\w+|racadm|fence_\w+|ilorest)\b.*\s-(?-i:p)|` +
+		`ctl_ec2_instance|\bAKIA[A-Z0-9]{16}`)
+	// sshSwitch is an option such as StrictHostKeyChecking=no, which only sounds like a credential.
+	sshSwitch = regexp.MustCompile(`\w+=(?:yes|no|accept-new)\b`)
+)
+
+// unpadded takes the leading zeros out of IPv4 addresses.
+func unpadded(s string) string {
+	return dottedQuad.ReplaceAllStringFunc(s, func(quad string) string { return octets.ReplaceAllString(quad, "$1.$2.$3.$4") })
+}
+
+// describePower gives a node a block for each alternative, in order.
+func (c *clusterNap) describePower(n *node, starts, stops []*command) {
+	var ways []way
+	// A stop joins a start's block only where that keeps the stops in order.
+	from := 0
+	for _, cmd := range slices.Concat(starts, stops) {
+		w, ok := c.translate(cmd)
+		if !ok {
+			continue
+		}
+		if cmd.operation == "off" {
+			c.checkStop(cmd)
+			if i := slices.IndexFunc(ways[from:], w.joins); i >= 0 {
+				ways[from+i].does = append(ways[from+i].does, w.does...)
+				ways[from+i].commands, from = append(ways[from+i].commands, cmd), from+i+1
+				continue
+			}
+			from = len(ways) + 1
+		}
+		w.commands = []*command{cmd}
+		ways = append(ways, w)
+	}
+	if !slices.ContainsFunc(ways, func(w way) bool { return w.kind != "exec" }) {
+		n.power = append(n.power, &power{kind: "reported"})
+		c.note(n.at, n.name, "ClusterNap has no status command, so this is unknown, and never switched, until `napctl mark` reports it: "+
+			`replace power "reported" with a block that reads it`)
+	}
+	offered := map[string]bool{}
+	for _, w := range ways {
+		block := w.block()
+		n.power = append(n.power, block)
+		for i, cmd := range w.commands {
+			cmd.block, offered[w.does[i].name] = block, true
+		}
+	}
+	if offered["off"] && offered["cut"] {
+		c.note(stops[0].at, n.name, "one alternative cuts the power, which napctl does only after force_after: set that to allow it")
+	}
+}
+
+// checkStop warns of one command for two nodes, which the loader cannot see in an exec block.
+func (c *clusterNap) checkStop(cmd *command) {
+	key := cmd.host + " " + cmd.line
+	if first := c.stoppers[key]; first == "" {
+		c.stoppers[key] = cmd.node.name
+	} else if first != cmd.node.name {
+		c.note(cmd.at, cmd.node.name, "the off_command is the same as that of %s, so it may switch off the wrong machine: check both", first)
+	}
+}
+
+// way is a power block in the making.
+type way struct {
+	power
+	// does holds "on", "off" or "cut" for each of the commands, with the arguments if the kind is exec.
+	does     []attribute
+	commands []*command
+}
+
+func (w way) joins(start way) bool {
+	return w.kind == start.kind && slices.EqualFunc(w.attributes, start.attributes, attribute.equal)
+}
+
+func (w way) block() *power {
+	switch {
+	case w.kind == "exec":
+		w.attributes = slices.Concat(w.does, w.attributes)
+	case len(w.commands) == 1:
+		w.set("use", list(each([]string{"status", w.commands[0].operation}, fixed)))
+	}
+	return &w.power
+}
+
+// translate returns the way to run a command, or else notes why there is none.
+func (c *clusterNap) translate(cmd *command) (way, bool) {
+	name, local := cmd.node.name, cmd.host == "localhost" && (c.byName[cmd.host] == nil || c.isRoot(cmd.host))
+	switch {
+	case cmd.doesNothing():
+		c.note(cmd.at, name, "an %s_command that does nothing is not carried over", cmd.operation)
+		return way{}, false
+	case !local && c.byName[cmd.host] == nil:
+		c.note(cmd.at, name, "an %s_command is not carried over, since its host is not a defined node: define the host", cmd.operation)
+		return way{}, false
+	}
+	// 10.0.0.010 is 10.0.0.8 to ssh and ipmitool, and that is another machine.
+	if plain := unpadded(cmd.line); plain != cmd.line {
+		c.note(cmd.at, name, "leading zeros, which programs read as octal, are taken out of an IPv4 address: check that .010 means .10")
+		cmd.line, cmd.words = plain, nil
+		cmd.split()
+	}
+	t := translation{site: c.site, command: cmd, local: local, action: cmd.operation, args: slices.Clone(cmd.words)}
+	if !cmd.needsShell {
+		t.takeAssignments()
+		if native := t.recognise(); native != nil {
+			return way{power: *native, does: []attribute{{name: t.action}}}, true
+		}
+	} else {
+		t.args = []string{"sh", "-c", cmd.line}
+	}
+	if secretSign.MatchString(sshSwitch.ReplaceAllString(strings.Join(t.args, " "), "")) {
+		c.withhold(cmd)
+		return way{}, false
+	}
+	if !t.understood {
+		c.opaque = append(c.opaque, cmd)
+	}
+	arguments := list(each(t.args, text))
+	if t.wrapper != "" {
+		arguments = joined("concat(", ", ", ")", []expr{code(t.wrapper), arguments})
+	}
+	w := way{power: power{kind: "exec"}, does: []attribute{{t.action, arguments}}}
+	if len(t.env) > 0 {
+		w.set("env", joined("{ ", ", ", " }", t.env))
+	}
+	if t.stdin != "" {
+		w.set("stdin", code(`"`+t.stdin+`"`))
+	}
+	if !local {
+		w.set("via", text(cmd.host))
+		if cmd.user != "" {
+			w.set("via_user", fixed(cmd.user))
+		}
+	} else {
+		c.note(cmd.at, name, "the command on localhost now runs as whoever runs napctl, in the configuration's directory")
+	}
+	return w, true
+}
+
+func (c *clusterNap) withhold(cmd *command) {
+	c.note(cmd.at, cmd.node.name, "an %s_command is not carried over, since it seems to hold a secret that would show in its arguments: "+
+		`write a power "exec" block that passes it in env or stdin`, cmd.operation)
+}
+
+// withholdKnownSecrets takes out the opaque commands that repeat a secret found in another.
+func (c *clusterNap) withholdKnownSecrets() {
+	known := map[string]bool{}
+	for key := range c.secrets {
+		known[key[1]] = true
+	}
+	for _, cmd := range c.opaque {
+		words := slices.DeleteFunc(slices.Clone(cmd.words), assignment.MatchString)
+		if len(words) == 0 {
+			continue
+		}
+		if !slices.ContainsFunc(words[1:], func(word string) bool { return known[word] && word != "" }) {
+			if program := path.Base(words[0]); cmd.needsShell || program != "ssh" {
+				c.note(cmd.written, "", "this command is carried over as it stands: check that no argument is a secret")
+			}
+			continue
+		}
+		c.withhold(cmd)
+		block := cmd.block
+		block.attributes = slices.DeleteFunc(block.attributes, func(a attribute) bool { return a.name == cmd.operation })
+		if !slices.ContainsFunc(block.attributes, func(a attribute) bool { return a.name == "on" || a.name == "off" || a.name == "cut" }) {
+			cmd.node.power = slices.DeleteFunc(cmd.node.power, func(p *power) bool { return p == block })
+		}
+	}
+}

@@ -1,0 +1,279 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+type slurm struct {
+	*site
+	cluster   string
+	powerSave bool
+	// compute holds Slurm's own nodes, in order.
+	compute  []string
+	capacity map[string]expr
+	tags     map[string][]string
+	// features, sets and partitions hold the nodes of each.
+	features, sets, partitions map[string][]string
+	alwaysOn                   map[string]bool
+}
+
+// slurmCounterparts holds what stands in napctl for the settings of Slurm's power saving.
+var slurmCounterparts = map[string]string{
+	"suspendprogram":    "a node's power block stops it",
+	"resumeprogram":     "a node's power block starts it",
+	"resumefailprogram": "napctl backs off a node that fails to start",
+	"suspendtime":       "a node's linger is the nearest thing",
+	"resumetimeout":     "a node's timeout is the nearest thing",
+	"suspendtimeout":    "a node's timeout is the nearest thing",
+	"resumerate":        "a limit block paces starts",
+	"suspendrate":       "a limit block paces stops",
+	"suspendexcstates":  "`napctl hold` keeps a node as it is",
+	"downnodes":         "`napctl hold` keeps a node as it is",
+}
+
+var (
+	slurmNodeKeys = []string{"cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "realmemory", "gres", "feature"}
+	gpuResource   = regexp.MustCompile(`^gpu(?::[^:]+)*?(?::(\d{1,6}))?$`)
+	// exclusion is an item of SuspendExcNodes, where a count applies to all the names since the last one.
+	exclusion = regexp.MustCompile(`,?([^:]+)(?::(\d+))?`)
+)
+
+// Slurm imports a slurm.conf and a topology.conf. If topology is "", it is the one beside conf, if there is one.
+func Slurm(conf, topology string) (*Result, error) {
+	s := &slurm{
+		site: newSite(), capacity: map[string]expr{}, tags: map[string][]string{}, alwaysOn: map[string]bool{},
+		features: map[string][]string{}, sets: map[string][]string{}, partitions: map[string][]string{},
+	}
+	records, err := s.records(conf, nil)
+	if err != nil {
+		return nil, err
+	}
+	// Each kind may name those before it, wherever they are in the file.
+	for _, kind := range []struct {
+		key  string
+		read func(record)
+	}{{"nodename", s.readNodes}, {"nodeset", s.readSet}, {"partitionname", s.readPartition}} {
+		s.inherit(records, kind.key, kind.read)
+		records = slices.DeleteFunc(records, func(r record) bool { return r.kind() == kind.key })
+	}
+	s.readSettings(records)
+	switches, err := s.readTopology(conf, topology)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range s.nodes {
+		s.describe(n, switches[n.name])
+	}
+	queue := []attribute{{"nodes", need(s.compute)}}
+	if s.powerSave {
+		queue = append(queue, attribute{"power_save", code("true")})
+	}
+	s.after = append(s.after, `queue "slurm" `+braces(queue, nil).String())
+	return s.finish(conf)
+}
+
+// inherit reads the records of one kind, each with the values of the DEFAULT lines above it.
+func (s *slurm) inherit(records []record, kind string, read func(record)) {
+	used := map[string][]string{"nodename": slurmNodeKeys, "nodeset": {"nodes", "feature"}, "partitionname": {"nodes"}}[kind]
+	defaults := map[string]string{}
+	for _, r := range records {
+		if r.kind() != kind || !s.spend(r.at, 64*len(defaults)) {
+			continue
+		}
+		if others := r.others(used...); others != "" {
+			s.note(r.at, "", "not carried over: %s", others)
+		}
+		values := maps.Clone(defaults)
+		// These two say the same thing, so either replaces a default for the other.
+		if r.values["sockets"]+r.values["socketsperboard"] != "" {
+			delete(values, "sockets")
+			delete(values, "socketsperboard")
+		}
+		maps.Copy(values, r.values)
+		if r.values = values; strings.EqualFold(r.name(), "default") {
+			defaults = values
+		} else {
+			read(r)
+		}
+	}
+}
+
+func commaSeparated(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
+
+func (s *slurm) readNodes(r record) {
+	capacity, features := s.capacityOf(r), commaSeparated(r.values["feature"])
+	for _, name := range s.hosts(r.at, "NodeName", r.name()) {
+		if !s.spend(r.at, len(r.values["feature"])+32*len(features)) || s.add(r.at, name) == nil {
+			return
+		}
+		s.compute, s.capacity[name], s.tags[name] = append(s.compute, name), capacity, slices.Clone(features)
+		for _, feature := range features {
+			s.features[feature] = append(s.features[feature], name)
+		}
+	}
+}
+
+func (s *slurm) capacityOf(r record) expr {
+	count := func(key string, unset float64) float64 {
+		if r.values[key] == "" {
+			return unset
+		}
+		n, err := strconv.ParseUint(r.values[key], 10, 40)
+		if err != nil {
+			s.fault(r.at, "%s must be a whole number: correct it here, or in the DEFAULT line above", key)
+		}
+		return float64(n)
+	}
+	amount := func(name string, n float64) expr { return code(name + " = " + strconv.FormatFloat(n, 'f', -1, 64)) }
+	// Jobs ask for Slurm's CPUs, so those are the cores, even where they are threads.
+	sockets := count("sockets", count("boards", 1)*count("socketsperboard", 1))
+	amounts := []expr{amount("cores", count("cpus", sockets*count("corespersocket", 1)*count("threadspercore", 1)))}
+	if megabytes := count("realmemory", 0); megabytes > 0 {
+		amounts = append(amounts, amount("memory_gb", float64(int64(megabytes)*1000/1024)/1000))
+	}
+	gpus := 0
+	for _, resource := range commaSeparated(r.values["gres"]) {
+		if found := gpuResource.FindStringSubmatch(resource); found != nil {
+			n, _ := strconv.Atoi(cmp.Or(found[1], "1"))
+			gpus += n
+		} else {
+			name, _, _ := strings.Cut(resource, ":")
+			s.note(r.at, "", "the Gres %s is not carried over: add it to capacity if a need should count it", name)
+		}
+	}
+	if gpus > 0 {
+		amounts = append(amounts, amount("gpus", float64(gpus)))
+	}
+	return joined("{ ", ", ", " }", amounts)
+}
+
+// members returns the nodes of a list, which may name node sets or ALL. It notes the names that no NodeName has.
+func (s *slurm) members(at Place, list string) (members []string) {
+	if strings.TrimSpace(list) == "" {
+		return nil
+	}
+	for _, name := range s.hosts(at, "a list of nodes", list) {
+		set, isSet := s.sets[name]
+		_, isNode := s.capacity[name]
+		switch {
+		case isNode:
+			set = []string{name}
+		case strings.EqualFold(name, "all"):
+			set = s.compute
+		case !isSet:
+			s.note(at, name, "not carried over, since no NodeName line has it")
+		}
+		if !s.spend(at, 16*len(set)) {
+			return nil
+		}
+		members = append(members, set...)
+	}
+	return members
+}
+
+func (s *slurm) readSet(r record) {
+	s.sets[r.name()] = slices.Concat(s.members(r.at, r.values["nodes"]), s.features[r.values["feature"]])
+}
+
+func (s *slurm) readPartition(r record) {
+	members, tag := s.members(r.at, r.values["nodes"]), r.name()
+	if s.features[tag] != nil {
+		tag = "partition-" + tag
+		s.note(r.at, "", "a feature has this partition's name, so the partition's tag is %s", tag)
+	}
+	s.partitions[r.name()] = members
+	for _, name := range members {
+		s.tags[name] = append(s.tags[name], tag)
+	}
+	if wait := r.values["suspendtime"]; strings.EqualFold(wait, "infinite") || wait == "-1" {
+		s.keepOn(r.at, members, "its partition is never suspended")
+	}
+}
+
+func (s *slurm) keepOn(at Place, names []string, reason string) {
+	for _, name := range names {
+		s.alwaysOn[name] = true
+		s.note(at, name, "always_on, since %s", reason)
+	}
+}
+
+// readSettings carries over those that say what must stay on, and accounts for the rest.
+func (s *slurm) readSettings(records []record) {
+	unused := map[string][]string{}
+	for _, r := range records {
+		for i, key := range r.keys {
+			if lower := slurmKey(key); slurmCounterparts[lower] != "" {
+				s.note(r.at, "", "%s is not carried over: %s", key, slurmCounterparts[lower])
+				s.powerSave = s.powerSave || lower == "suspendprogram" && r.values[lower] != ""
+			} else if !s.readExclusion(r.at, lower, r.values[lower]) && (i == 0 || r.kind() != "downnodes") {
+				unused[r.at.File] = append(unused[r.at.File], strconv.Itoa(r.at.Line))
+			}
+		}
+	}
+	for file, lines := range unused {
+		first, _ := strconv.Atoi(lines[0])
+		s.note(Place{file, first}, "", "settings that concern only Slurm are not carried over, on lines %s", strings.Trim(fleet.FoldHosts(lines), "[]"))
+	}
+}
+
+// readExclusion says whether the setting kept any node on.
+func (s *slurm) readExclusion(at Place, key, value string) bool {
+	switch key {
+	case "slurmctldhost", "controlmachine", "backupcontroller", "accountingstoragehost":
+		hosts, _, _ := strings.Cut(value, "(")
+		ours := slices.DeleteFunc(commaSeparated(hosts), func(name string) bool { return s.byName[name] == nil })
+		s.keepOn(at, ours, "Slurm itself runs there")
+		return len(ours) > 0
+	case "suspendexcparts":
+		for _, partition := range commaSeparated(value) {
+			if _, known := s.partitions[partition]; !known {
+				s.note(at, "", "%s is not carried over, since no PartitionName line has it", partition)
+			}
+			s.keepOn(at, s.partitions[partition], "its partition is never suspended")
+		}
+	case "suspendexcnodes":
+		for _, item := range exclusion.FindAllStringSubmatch(value, -1) {
+			names := slices.Compact(slices.Sorted(slices.Values(s.members(at, item[1]))))
+			if count, err := strconv.Atoi(item[2]); err != nil || count >= len(names) {
+				s.keepOn(at, names, "it is never suspended")
+			} else if count > 0 {
+				needs := joined(fmt.Sprintf("at_least(%d, ", count), ", ", ")", hostItems(names))
+				s.after = append(s.after, fmt.Sprintf(`demand "never_suspended_%d" { needs = %s }`, len(s.after)+1, needs))
+			}
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *slurm) describe(n *node, switches []string) {
+	capacity, isCompute := s.capacity[n.name]
+	if !isCompute || s.alwaysOn[n.name] {
+		n.set("always_on", code("true"))
+	} else {
+		n.power = []*power{{kind: "reported"}}
+		s.note(n.at, n.name, `Slurm knows no BMCs or watts: add watts, and replace power "reported", which switches nothing, with a block such as power "ipmi"`)
+	}
+	if isCompute {
+		n.set("capacity", capacity)
+	} else {
+		s.note(n.at, n.name, `a switch is always_on: to have it switched, replace that with its watts and a block such as power "snmp"`)
+	}
+	if tags := s.tags[n.name]; len(tags) > 0 {
+		n.set("tags", list(each(slices.Compact(slices.Sorted(slices.Values(tags))), fixed)))
+	}
+	if len(switches) > 0 {
+		n.set("run_needs", anyOf(slices.Compact(slices.Sorted(slices.Values(switches)))))
+	}
+}
