@@ -20,6 +20,9 @@ var (
 	sshSwitch = regexp.MustCompile(`\w+=(?:yes|no|accept-new)\b`)
 )
 
+// harmless lists the programs that take no secret as an argument.
+var harmless = []string{"ssh", "shutdown", "poweroff", "halt"}
+
 // unpadded takes the leading zeros out of IPv4 addresses.
 func unpadded(s string) string {
 	return dottedQuad.ReplaceAllStringFunc(s, func(quad string) string { return octets.ReplaceAllString(quad, "$1.$2.$3.$4") })
@@ -128,6 +131,9 @@ func (c *clusterNap) translate(cmd *command) (way, bool) {
 		return way{}, false
 	}
 	if !t.understood {
+		if !cmd.needsShell {
+			cmd.words = slices.Concat(t.args, t.plainEnv)
+		}
 		c.opaque = append(c.opaque, cmd)
 	}
 	arguments := list(each(t.args, text))
@@ -163,13 +169,11 @@ func (c *clusterNap) withholdKnownSecrets() {
 	for key := range c.secrets {
 		known[key[1]] = true
 	}
+	delete(known, "")
 	for _, cmd := range c.opaque {
-		words := slices.DeleteFunc(slices.Clone(cmd.words), assignment.MatchString)
-		if len(words) == 0 {
-			continue
-		}
-		if !slices.ContainsFunc(words[1:], func(word string) bool { return known[word] && word != "" }) {
-			if program := path.Base(words[0]); cmd.needsShell || program != "ssh" {
+		parts := strings.FieldsFunc(strings.Join(cmd.words, " "), func(r rune) bool { return strings.ContainsRune(` =:,;&|()'"`, r) })
+		if !slices.ContainsFunc(slices.Concat(cmd.words, parts), func(word string) bool { return known[word] }) {
+			if cmd.needsShell || !slices.Contains(harmless, path.Base(cmd.words[0])) {
 				c.note(cmd.written, "", "this command is carried over as it stands: check that no argument is a secret")
 			}
 			continue

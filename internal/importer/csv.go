@@ -48,8 +48,9 @@ func CSV(path string) (*Result, error) {
 			capacities = append(capacities, column)
 		}
 	}
+	spellings := map[string]string{}
 	for _, cells := range t.Rows {
-		row{s, Place{path, cells.Line}, cells.Cells, positions}.read(capacities)
+		row{s, Place{path, cells.Line}, cells.Cells, positions, spellings}.read(capacities)
 	}
 	s.noteUnswitched()
 	return s.finish(path)

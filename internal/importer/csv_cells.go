@@ -1,10 +1,13 @@
 package importer
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // row reads the cells of one line. A cell at fault reads as empty.
@@ -13,10 +16,12 @@ type row struct {
 	at        Place
 	cells     []string
 	positions map[string]int
+	// spellings holds the first tag of each set of look-alikes, for all rows.
+	spellings map[string]string
 }
 
 var (
-	quantity = regexp.MustCompile(`^(\d+(?:[.,]\d+)?)[\s\p{Zs}]*(\pL*)$`)
+	quantity = regexp.MustCompile(`^((?:\d{1,3}(?:\p{Zs}\d{3})+|\d+)(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?)[\s\p{Zs}]*(\pL*)$`)
 	// grouped is a thousand and more in some countries, and a fraction in others.
 	grouped = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
 	// filler is what people put in a cell for "nothing". As an address or a name it would pass for a real one.
@@ -59,7 +64,7 @@ func (r row) number(column string, units map[string]float64) string {
 	case column == "memory" && parts[2] == "":
 		r.fault(r.at, "memory has no unit: write it like 64 GB, or head the column memory_gb")
 	default:
-		n, _ := strconv.ParseFloat(strings.ReplaceAll(parts[1], ",", "."), 64)
+		n, _ := strconv.ParseFloat(strings.ReplaceAll(strings.Join(strings.Fields(parts[1]), ""), ",", "."), 64)
 		return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(n*units[strings.ToLower(parts[2])], 'f', 9, 64), "0"), ".")
 	}
 	return ""
@@ -78,6 +83,11 @@ func (r row) tags() (tags []string) {
 	for _, tag := range strings.FieldsFunc(r.cell("tags"), func(c rune) bool { return strings.ContainsRune(",;|\r\n", c) }) {
 		if tag = strings.TrimSpace(tag); tag != "" && !slices.Contains(tags, tag) {
 			tags = append(tags, tag)
+			// A demand for one spelling would not keep the other's nodes on.
+			key := punctuation.ReplaceAllString(strings.ToLower(norm.NFKC.String(tag)), "")
+			if r.spellings[key] = cmp.Or(r.spellings[key], tag); r.spellings[key] != tag {
+				r.note(r.at, "", "the tags %q and %q are different tags: spell them alike if they mean the same", r.spellings[key], tag)
+			}
 		}
 	}
 	return tags

@@ -20,6 +20,8 @@ type translation struct {
 	args       []string
 	understood bool
 	env        []expr
+	// plainEnv holds the values in env that are written out.
+	plainEnv []string
 	// wrapper and stdin are HCL.
 	wrapper, stdin string
 }
@@ -56,6 +58,7 @@ func (t *translation) takeAssignments() {
 			t.setEnv(name, strings.ToLower(name), value)
 		} else {
 			t.env = append(t.env, expr{fixed(name).code + " = " + hole, []fill{{text: value}}})
+			t.plainEnv = append(t.plainEnv, value)
 		}
 	}
 }

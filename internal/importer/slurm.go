@@ -82,7 +82,7 @@ func Slurm(conf, topology string) (*Result, error) {
 
 // inherit reads the records of one kind, each with the values of the DEFAULT lines above it.
 func (s *slurm) inherit(records []record, kind string, read func(record)) {
-	used := map[string][]string{"nodename": slurmNodeKeys, "nodeset": {"nodes", "feature"}, "partitionname": {"nodes"}}[kind]
+	used := map[string][]string{"nodename": slurmNodeKeys, "nodeset": {"nodes", "feature"}, "partitionname": {"nodes", "suspendtime"}}[kind]
 	defaults := map[string]string{}
 	for _, r := range records {
 		if r.kind() != kind || !s.spend(r.at, 64*len(defaults)) {
@@ -197,6 +197,8 @@ func (s *slurm) readPartition(r record) {
 	}
 	if wait := r.values["suspendtime"]; strings.EqualFold(wait, "infinite") || wait == "-1" {
 		s.keepOn(r.at, members, "its partition is never suspended")
+	} else if wait != "" {
+		s.note(r.at, "", "SuspendTime is not carried over: %s", slurmCounterparts["suspendtime"])
 	}
 }
 
