@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/importer"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/state"
 )
@@ -36,6 +37,7 @@ type View interface {
 	Why(p *reconcile.Proposal, id fleet.NodeID) error
 	Graph(g *Graph, format GraphFormat) error
 	Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error
+	Converted(r *importer.Result) error
 	Validated(v Validation) error
 	Formatted(changed []string) error
 	Version(v Version) error
