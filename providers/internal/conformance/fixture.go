@@ -27,6 +27,10 @@ type Fixture struct {
 	// Anonymous says that the provider cannot tell what it switches, so that
 	// every Identity is empty.
 	Anonymous bool
+	// StatusOnly says that the devices offer no operation, and SendOnly that they
+	// cannot be read. Both are declared, so that a provider which loses an ability
+	// fails, where it would otherwise be tested less.
+	StatusOnly, SendOnly bool
 
 	// The rest are optional.
 

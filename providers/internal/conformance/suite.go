@@ -35,8 +35,10 @@ func Run(t *testing.T, fixture Fixture) {
 	t.Run("KindIsComplete", s.kindIsComplete)
 	t.Run("IdentitiesTellDevicesApart", s.identitiesTellDevicesApart)
 	t.Run("ReadsAreFreshAndChangeNothing", s.readsAreFreshAndChangeNothing)
-	t.Run("OperationsReachOnlyTheirDevice", s.operationsReachOnlyTheirDevice)
-	t.Run("RepeatedCommandsDoNotToggle", s.repeatedCommandsDoNotToggle)
+	if !s.StatusOnly {
+		t.Run("OperationsReachOnlyTheirDevice", s.operationsReachOnlyTheirDevice)
+		t.Run("RepeatedCommandsDoNotToggle", s.repeatedCommandsDoNotToggle)
+	}
 	t.Run("OperationsNotOfferedAreRefused", s.operationsNotOfferedAreRefused)
 	t.Run("ConcurrentCallsDoNotMix", s.concurrentCallsDoNotMix)
 	t.Run("CancelledCallsSendNothing", s.cancelledCallsSendNothing)
@@ -99,11 +101,12 @@ func (s suite) wantNoSecret(t *testing.T, text string) {
 	}
 }
 
-// await polls until the device reads as wanted. It is safe in any goroutine.
+// await polls until the device reads as wanted, or, if it cannot be read, until
+// it really is so. It is safe in any goroutine.
 func (s suite) await(t *testing.T, p providers.Provider, device fleet.Device, on bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		state, err := s.read(t.Context(), t, p, device)
+		state, err := s.observe(t, p, device)
 		if state == stateOf(on) {
 			return
 		}
@@ -112,6 +115,15 @@ func (s suite) await(t *testing.T, p providers.Provider, device fleet.Device, on
 			return
 		}
 	}
+}
+
+func (s suite) observe(t *testing.T, p providers.Provider, device fleet.Device) (providers.State, error) {
+	t.Helper()
+	if !s.SendOnly {
+		return s.read(t.Context(), t, p, device)
+	}
+	i := slices.IndexFunc(s.devices, func(d fleet.Device) bool { return d.Node == device.Node })
+	return stateOf(s.Targets[i].IsOn(t)), nil
 }
 
 // set puts each target in the state that on gives for its position.

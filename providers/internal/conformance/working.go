@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
 )
 
 var everyOperation = []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut}
@@ -24,7 +25,13 @@ func (s suite) kindIsComplete(t *testing.T) {
 		seen[attribute.Name] = true
 	}
 	for _, device := range s.devices {
-		if !device.Offers(fleet.PowerOn) || !device.Offers(towards(device, false)) {
+		switch {
+		case device.SendOnly != s.SendOnly:
+			t.Errorf("%s has SendOnly = %t, want %t", device.Node, device.SendOnly, s.SendOnly)
+		case (len(device.Operations) == 0) != s.StatusOnly:
+			t.Errorf("%s offers %v, and StatusOnly is %t", device.Node, device.Operations, s.StatusOnly)
+		case s.StatusOnly || s.SendOnly:
+		case !device.Offers(fleet.PowerOn) || !device.Offers(towards(device, false)):
 			t.Errorf("%s offers %v, want a way on and a way off", device.Node, device.Operations)
 		}
 	}
@@ -52,8 +59,12 @@ func (s suite) readsAreFreshAndChangeNothing(t *testing.T) {
 	for _, on := range []func(int) bool{even, odd} {
 		s.set(t, on)
 		for i, device := range s.devices {
-			if state, err := s.read(t.Context(), t, p, device); state != stateOf(on(i)) {
-				t.Errorf("Read(%s) = %v, %v; want %v", device.Node, state, err, stateOf(on(i)))
+			want := stateOf(on(i))
+			if s.SendOnly {
+				want = providers.Unknown
+			}
+			if state, err := s.read(t.Context(), t, p, device); state != want {
+				t.Errorf("Read(%s) = %v, %v; want %v", device.Node, state, err, want)
 			}
 		}
 		s.want(t, on)
@@ -108,9 +119,15 @@ func (s suite) operationsNotOfferedAreRefused(t *testing.T) {
 func (s suite) concurrentCallsDoNotMix(t *testing.T) {
 	p := s.closeAtEnd(t, s.Kind.Open(s.Env))
 	s.set(t, even)
+	// Each device is turned round, if it offers a way.
+	turns := func(i int) bool { return s.devices[i].Offers(towards(s.devices[i], odd(i))) }
 	var calls sync.WaitGroup
 	for i, device := range s.devices {
 		calls.Go(func() {
+			if !turns(i) {
+				s.await(t, p, device, even(i))
+				return
+			}
 			if err := s.send(t.Context(), t, p, device, towards(device, odd(i))); err != nil {
 				t.Errorf("Switch(%s): %v", device.Node, err)
 				return
@@ -119,14 +136,14 @@ func (s suite) concurrentCallsDoNotMix(t *testing.T) {
 		})
 		for range 4 {
 			calls.Go(func() {
-				if _, err := s.read(t.Context(), t, p, device); err != nil {
+				if _, err := s.read(t.Context(), t, p, device); (err != nil) != s.SendOnly {
 					t.Errorf("Read(%s): %v", device.Node, err)
 				}
 			})
 		}
 	}
 	calls.Wait()
-	s.want(t, odd)
+	s.want(t, func(i int) bool { return odd(i) == turns(i) })
 }
 
 func (s suite) cancelledCallsSendNothing(t *testing.T) {
@@ -141,11 +158,15 @@ func (s suite) cancelledCallsSendNothing(t *testing.T) {
 		if s.send(cancelled, t, p, device, op) == nil {
 			t.Errorf("Switch(%s) succeeded with a cancelled context", op)
 		}
+		s.await(t, p, device, on)
+		s.want(t, all(on))
+	}
+	for _, on := range []bool{true, false} {
+		s.set(t, all(on))
 		if _, err := s.read(cancelled, t, p, device); err == nil {
 			t.Error("Read succeeded with a cancelled context")
 		}
 		s.await(t, p, device, on)
-		s.want(t, all(on))
 	}
 }
 
