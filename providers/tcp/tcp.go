@@ -1,0 +1,55 @@
+// Package tcp is the provider that takes a node's status from whether one of
+// its ports accepts a connection.
+package tcp
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/endpoint"
+)
+
+// A port closes well before the disks are safe.
+const settle = time.Minute
+
+// Kind returns the tcp provider.
+func Kind() providers.Kind {
+	return providers.Kind{
+		ProviderKind: fleet.ProviderKind{
+			Name: "tcp",
+			Attributes: []fleet.Attribute{
+				{Name: "address", Type: fleet.TypeText, Required: true},
+				{Name: "timeout", Type: fleet.TypeDuration},
+			},
+			Describe: func(settings fleet.Settings) (fleet.DeviceInfo, error) {
+				_, _, err := parse(settings)
+				return fleet.DeviceInfo{Settle: settle}, err
+			},
+		},
+		New: func(providers.Env) providers.Provider {
+			return provider{lookup: net.DefaultResolver.LookupNetIP, dial: new(net.Dialer).DialContext, checkLink: checkLink}
+		},
+		// Every node that is off may take a whole timeout.
+		Parallel: 1024,
+		Poll:     time.Second,
+	}
+}
+
+func parse(settings fleet.Settings) (endpoint.Endpoint, time.Duration, error) {
+	address, addressErr := endpoint.Address(settings, 0)
+	if addressErr == nil && address.Port == 0 {
+		addressErr = &fleet.SettingError{Attribute: "address", Problem: `must have a port, as in "nas.example.org:22"`}
+	}
+	timeout, timeoutErr := endpoint.Timeout(settings)
+	return address, timeout, errors.Join(addressErr, timeoutErr)
+}
+
+func (provider) Switch(context.Context, fleet.Device, fleet.Operation) error {
+	return errors.New("a tcp block gives a status, and switches nothing")
+}
+
+func (provider) Close() error { return nil }
