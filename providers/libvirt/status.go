@@ -1,0 +1,56 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/napctl/napctl/providers"
+)
+
+// status is a domain's state, and the reason, whose meaning depends on it.
+type status struct {
+	state  virt.DomainState
+	reason int32
+}
+
+func statusOf(ctx context.Context, c *connection, domain virt.Domain) (status, error) {
+	return ask(ctx, c, func(l *virt.Libvirt) (status, error) {
+		state, reason, err := l.DomainGetState(domain, 0)
+		return status{virt.DomainState(state), reason}, err
+	})
+}
+
+// power is unknown for a domain that holds its memory and does no work: nothing
+// may count on it, and nothing that it needs may be taken away.
+func (s status) power() (providers.State, error) {
+	switch s.state {
+	case virt.DomainRunning, virt.DomainBlocked:
+		return providers.On, nil
+	case virt.DomainShutdown:
+		return providers.Stopping, nil
+	case virt.DomainShutoff:
+		if virt.DomainShutoffReason(s.reason) == virt.DomainShutoffMigrated {
+			// A second copy would write to the same disks.
+			return providers.Unknown, errors.New("the domain has migrated, and may be running on another host; set uri to that host")
+		}
+		return providers.Off, nil
+	case virt.DomainPaused:
+		switch virt.DomainPausedReason(s.reason) {
+		case virt.DomainPausedStartingUp:
+			return providers.Starting, nil
+		case virt.DomainPausedShuttingDown:
+			return providers.Stopping, nil
+		default:
+			return providers.Unknown, errors.New("the domain is paused; `virsh domstate --reason` tells why")
+		}
+	case virt.DomainPmsuspended:
+		return providers.Unknown, errors.New("the domain has suspended itself; `virsh dompmwakeup` wakes it")
+	case virt.DomainCrashed:
+		return providers.Unknown, errors.New("the domain has crashed, and is kept for inspection; `virsh destroy` ends it")
+	default:
+		return providers.Unknown, fmt.Errorf("the domain's state is %d, which is neither on nor off", s.state)
+	}
+}
