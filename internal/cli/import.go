@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/napctl/napctl/internal/importer"
 	"github.com/napctl/napctl/internal/views"
