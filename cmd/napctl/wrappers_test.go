@@ -57,7 +57,7 @@ func TestWrappersWakeTheHostAndRunTheRealProgram(t *testing.T) {
 		{[]string{"run", "--nodes", "switch", "ssh", "-F", sshd.Config, "-o", proxy, "nas", "cat", s.path("by-scp"), s.path("by-rsync")}, 0, "text\ntext\n"},
 	} {
 		p := s.typed(c.args...)
-		p.cmd.Dir, p.cmd.Env = home, append(s.env, "NAPCTL_DIR="+s.dir)
+		p.cmd.Dir, p.cmd.Env = home, append(environment(), "NAPCTL_DIR="+s.dir)
 		wantEqual(t, "stdout", []string{p.launch().wantExit(c.code).stdout.String()}, []string{c.stdout})
 		s.wantOn("", "nas", "switch")
 		await(t, "the end of the lease", func() bool { return len(nodesOf(s.run(0, "status --leased --json"))) == 0 })
@@ -107,6 +107,17 @@ func TestAWrapperRunsNothingWithoutItsNodes(t *testing.T) {
 	}
 }
 
+func TestAWrapperWaitsForNoBootButItsOwn(t *testing.T) {
+	t.Parallel()
+	s := sleepingNAS(t)
+	s.touch("nas.hold")
+	s.run(0, "request nas")
+	s.run(0, "run --nodes switch -- echo ran").wantText("ran", "Left while starting: nas")
+	s.remove("nas.hold")
+	s.run(0, "reconcile")
+	s.wantOn("", "nas", "switch")
+}
+
 func TestOverlappingCallsOfSlurmAllTakeEffect(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `
@@ -129,7 +140,8 @@ queue "slurm" {
 	slow := s.start("slurm resume n1")
 	s.awaitLine("log", "begin on n1")
 	s.run(0, "slurm resume n[2-3]")
-	s.run(3, "slurm resume n[2,9]").wantText("no node is named n9")
+	s.run(3, "slurm resume n[2,9]").wantText("no node of Slurm's is named n9")
+	s.run(1, "slurm suspend n3.elsewhere.example,switch")
 	suspend := s.start("slurm suspend n[2,4]")
 	s.remove("n1.hold")
 	slow.wantExit(0)

@@ -79,11 +79,11 @@ func (s *siteFlags) onSlurmNodes(work func(context.Context, *reconcile.Site, []f
 		if err != nil {
 			return err
 		}
-		ids, others := reconcile.FindHosts(site.Fleet, names)
+		ids, others := site.FindSlurmNodes(names)
 		if len(others) == 0 {
 			return work(ctx, site, ids)
 		}
-		unknown := fmt.Errorf("no node is named %s", fleet.FoldHosts(others))
+		unknown := fmt.Errorf("no node of Slurm's is named %s", fleet.FoldHosts(others))
 		if len(ids) == 0 {
 			return unknown
 		}

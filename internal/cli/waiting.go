@@ -16,6 +16,8 @@ import (
 type waitFlags struct {
 	*siteFlags
 	patience time.Duration
+	// leavesEarly ends a run once its own nodes are ready, and leaves the other steps to the next.
+	leavesEarly bool
 }
 
 func (a *app) withWaiting(command *cobra.Command, patience time.Duration) *waitFlags {
@@ -31,12 +33,17 @@ func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state
 	serve := func(run *reconcile.Run) error {
 		round := run.Prepare(ctx, reconcile.Request{LeasesOnly: true, Unattended: true, Host: hostName()})
 		if round.Err == nil {
-			f.execute(ctx, run, &round, nil)
+			running, leave := context.WithCancel(ctx)
+			defer leave()
+			if f.leavesEarly {
+				go leaveOnceServed(running, site, lease, leave)
+			}
+			f.execute(running, run, &round, nil)
 		}
 		if _, isPaused := errors.AsType[*reconcile.PausedError](round.Err); isPaused {
 			return nil // The nodes may be up all the same.
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil && (round.Result == nil || !site.IsServed(ctx, lease)) {
 			return context.Cause(ctx)
 		}
 		if round.Err != nil {
@@ -51,4 +58,14 @@ func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state
 			views.Notice(f.stderr(), "Waiting for "+whom+".")
 		}
 	})
+}
+
+// leaveOnceServed gives a run a moment to tidy up, as by stopping a helper.
+func leaveOnceServed(ctx context.Context, site *reconcile.Site, lease state.Lease, leave func()) {
+	const every, grace = 250 * time.Millisecond, time.Second
+	for ctx.Err() == nil && !site.IsServed(ctx, lease) {
+		time.Sleep(every)
+	}
+	time.Sleep(grace)
+	leave()
 }

@@ -28,7 +28,9 @@ type wrapperFlags struct {
 }
 
 func (a *app) withWrapping(command *cobra.Command) *wrapperFlags {
-	return &wrapperFlags{waitFlags: a.withWaiting(command, 15*time.Minute)}
+	f := &wrapperFlags{waitFlags: a.withWaiting(command, 15*time.Minute)}
+	f.leavesEarly = true
+	return f
 }
 
 func (a *app) wrapperCommands() (commands []*cobra.Command) {
@@ -107,8 +109,10 @@ func (f *wrapperFlags) runWith(ctx context.Context, site *reconcile.Site, ids []
 		// A session with a BMC must not stay open for as long as somebody is logged in.
 		_ = site.CloseDevices()
 		return f.whereStarted(func() (err error) {
-			status, err = wrapped.Run(args, seen)
-			return err
+			if status, err = wrapped.Run(args, seen); err != nil {
+				return incomplete{err}
+			}
+			return nil
 		})
 	}
 	if len(ids) == 0 {

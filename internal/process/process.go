@@ -126,6 +126,11 @@ func run(ctx context.Context, c Command, stdout io.Writer) error {
 	return err
 }
 
+// Excerpt makes some of the command's output fit to be shown, as Run does with its stderr.
+func (c Command) Excerpt(output string) string {
+	return (&tail{kept: []byte(output)}).excerpt(c.secrets())
+}
+
 func (c Command) prepare(ctx context.Context) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir

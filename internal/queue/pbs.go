@@ -111,10 +111,17 @@ func (s stanza) node() Node {
 	case len(states) == 0 || slices.ContainsFunc(states, func(state string) bool { return !isFree(state) }):
 		node.Busy = "PBS has it as " + cmp.Or(s.values["state"], "in no state")
 	}
-	if slices.Contains(states, "offline") {
-		if node.Service = DrainedByOthers; strings.HasPrefix(node.note, drainNote) {
-			node.Service = DrainedByNapctl
-		}
+	isMarked := node.note == drainNote || strings.HasPrefix(node.note, drainNote+"; ")
+	if isMarked {
+		node.note = strings.TrimPrefix(node.note[len(drainNote):], "; ")
+	}
+	switch isOffline := slices.Contains(states, "offline"); {
+	case isOffline && isMarked:
+		node.Service = DrainedByNapctl
+	case isOffline:
+		node.Service = DrainedByOthers
+	default:
+		node.HasStaleMark = isMarked
 	}
 	return node
 }

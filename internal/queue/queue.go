@@ -11,12 +11,15 @@ type Node struct {
 	// Occupied nodes are of no use to a job that is waiting.
 	Occupied bool
 	Service  Service
+	// HasStaleMark says that somebody has ended napctl's drain and left its note, by
+	// which the next drain would pass for napctl's too. Resume takes it off.
+	HasStaleMark bool
 
 	CPUs, GPUs           int
 	MemoryMB             int64
 	Partitions, Features []string
 
-	// note is the scheduler's remark on the node.
+	// note is the scheduler's remark on the node, less napctl's part.
 	note string
 	// isPro tells PBS Professional and OpenPBS from Torque.
 	isPro bool

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -117,6 +119,7 @@ func TestAnyJobMeansBusyAndSoDoesAStateThatIsNotKnown(t *testing.T) {
 		"n\n     state = free\n     status = a=b,jobs=1.server,c=d":            "busy",
 		"n\n     state = free\n     status = a=b,jobs=,c=d":                    "free",
 		"n\r\n     state = state-unknown,down\r\n":                             "free",
+		"n\n     state = offline\n     note = napctl: power saving, bad DIMM":  "free+drained",
 		"n\n     state = provisioning":                                         "busy",
 		"n\n     state = offline\n     comment = napctl: power saving; older":  "free+ours",
 	} {
@@ -139,6 +142,16 @@ func TestOutputThatIsNotUnderstoodIsNeverAnEmptyQueue(t *testing.T) {
 				t.Errorf("%s of %q gave %q", name, text, got)
 			}
 		}
+	}
+}
+
+func TestASchedulersErrorShowsNoSecret(t *testing.T) {
+	_, err := New(config.Queue{
+		Kind: "slurm", Timeout: time.Minute, Env: map[string]fleet.Secret{"TOKEN": fleet.NewSecret("hunter2")},
+		JobsCommand: []string{"sh", "-c", `echo '{"errors": [{"description": "bad '$TOKEN'"}]}'`},
+	}, "").Jobs(t.Context())
+	if !strings.HasSuffix(fmt.Sprint(err), "bad (sensitive)") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -75,7 +75,7 @@ func read[T any](ctx context.Context, s *Scheduler, own, usual []string, parse f
 	}
 	items, err := parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", own[0], err)
+		return nil, fmt.Errorf("%s: %s", own[0], process.Command{Env: s.Env}.Excerpt(err.Error()))
 	}
 	return items, nil
 }
@@ -141,28 +141,31 @@ func (s *Scheduler) Drain(ctx context.Context, node Node) error {
 	if node.note != "" {
 		note += "; " + node.note
 	}
-	return s.pbsnodes(ctx, node, "-o", note)
+	return s.pbsnodes(ctx, node, note, "-o")
 }
 
-// Resume ends the drain of a node that has just been read as DrainedByNapctl.
+// Resume ends the drain of a node that has just been read as DrainedByNapctl or as HasStaleMark.
 func (s *Scheduler) Resume(ctx context.Context, node Node) error {
 	if s.Kind == "slurm" {
 		_, err := s.updates["resume"].Do(ctx, node.Name)
 		return err
 	}
-	// Each of these clears "offline" alone. In the other product it also sets or clears "down".
-	flag := "-c"
-	if node.isPro {
-		flag = "-r"
+	// Each flag clears "offline" alone. In the other product it also sets or clears "down".
+	switch {
+	case node.HasStaleMark:
+		return s.pbsnodes(ctx, node, node.note)
+	case node.isPro:
+		return s.pbsnodes(ctx, node, node.note, "-r")
+	default:
+		return s.pbsnodes(ctx, node, node.note, "-c")
 	}
-	return s.pbsnodes(ctx, node, flag, strings.TrimPrefix(strings.TrimPrefix(node.note, drainNote), "; "))
 }
 
-func (s *Scheduler) pbsnodes(ctx context.Context, node Node, action, note string) error {
+func (s *Scheduler) pbsnodes(ctx context.Context, node Node, note string, action ...string) error {
 	noteFlag := "-N"
 	if node.isPro {
 		noteFlag = "-C"
 	}
-	_, err := s.run(ctx, s.program("pbsnodes", action, noteFlag, note, "--", node.Name))
+	_, err := s.run(ctx, s.program("pbsnodes", append(action, noteFlag, note, "--", node.Name)...))
 	return err
 }

@@ -62,7 +62,7 @@ func parseSlurmReply(text []byte) (reply slurmReply, err error) {
 		return reply, fmt.Errorf("its output is not Slurm's JSON: %w", err)
 	}
 	if len(reply.Errors) > 0 {
-		return reply, fmt.Errorf("it reports an error: %.200s", cmp.Or(reply.Errors[0].Description, reply.Errors[0].Error))
+		return reply, fmt.Errorf("it reports an error: %s", cmp.Or(reply.Errors[0].Description, reply.Errors[0].Error))
 	}
 	return reply, nil
 }

@@ -50,6 +50,12 @@ func (s *Site) Await(ctx context.Context, lease state.Lease, serve func(*Run) er
 	}
 }
 
+// IsServed reports whether the last readings have a lease's nodes ready.
+func (s *Site) IsServed(ctx context.Context, lease state.Lease) bool {
+	pending, err := s.pending(ctx, lease, false)
+	return err == nil && len(pending) == 0
+}
+
 // pending lists the lease's nodes that are not known to be ready, or says why waiting is of no use.
 func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool) ([]fleet.NodeID, error) {
 	// A deadline that ends here must not be reported as a fault of the state.

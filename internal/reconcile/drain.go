@@ -39,7 +39,7 @@ func (d *driver) drainNode(ctx context.Context, id fleet.NodeID) error {
 func (d *driver) resumeNode(ctx context.Context, id fleet.NodeID) {
 	scheduler, name := d.schedulerOf[id], d.Fleet.Nodes[id].Name
 	node, err := scheduler.Node(ctx, name)
-	if err == nil && node.Service == queue.DrainedByNapctl {
+	if err == nil && (node.Service == queue.DrainedByNapctl || node.HasStaleMark) {
 		err = d.journalled(ctx, name, "resume", func() error { return scheduler.Resume(ctx, node) })
 	}
 	if err != nil {

@@ -89,6 +89,9 @@ func (j judge) judge(node *fleet.Node, r state.Record, p probe) (planner.Status,
 	default:
 		shown.Ready = true
 	}
+	if p.lacksFeed {
+		status.Spared = "not all of its feeds can be read"
+	}
 	if shown.Note = status.Note; p.disagreement != "" {
 		shown.Degraded, shown.Note = true, joinNotes(p.disagreement, shown.Note)
 	}

@@ -3,10 +3,12 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/state"
 )
@@ -139,6 +141,25 @@ func (s *Site) setSuspended(ids []fleet.NodeID, suspended bool) (changes []state
 		changes = append(changes, state.Change{Node: name, Edit: func(r *state.Record) { r.Suspended = suspended }})
 	}
 	return changes
+}
+
+// FindSlurmNodes returns the nodes that Slurm's names stand for, and the names that stand for
+// none. A name with a domain must match exactly. Where queues have power_save, only their nodes count.
+func (s *Site) FindSlurmNodes(names []string) (ids []fleet.NodeID, others []string) {
+	slurms := map[fleet.NodeID]bool{}
+	for _, q := range filter(s.Queues, func(q config.Queue) bool { return q.PowerSave }) {
+		maps.Copy(slurms, setOf(q.Nodes))
+	}
+	for _, name := range names {
+		found, _ := FindHosts(s.Fleet, []string{name})
+		if len(found) == 0 || len(slurms) > 0 && !slurms[found[0]] || len(s.Fleet.Nodes[found[0]].Name) < len(name) {
+			others = append(others, name)
+		} else {
+			ids = append(ids, found[0])
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), others
 }
 
 // FindHosts returns the nodes that have the names, with or without a domain, and the names that are no node's.

@@ -81,6 +81,8 @@ type reading struct {
 	unreadable error
 	// disagreement says which feeds are not on while the node is.
 	disagreement string
+	// lacksFeed says that one of them cannot be read, so that a stop would only take away the redundancy.
+	lacksFeed bool
 	// refused holds the blocks whose login was refused, and refusal the last one's error.
 	refused blockSet
 	refusal error
@@ -110,6 +112,7 @@ func readNode(ctx context.Context, reader providers.Reader, node *fleet.Node, ba
 			}
 		})
 		if r.state, r.disagreement = combineFeeds(node, feeds, byFeed); r.state != providers.Unknown {
+			r.lacksFeed = slices.Contains(byFeed, providers.Unknown)
 			break
 		}
 	}

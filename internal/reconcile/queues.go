@@ -87,7 +87,7 @@ func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Sch
 		if ours, ids[node.Name] = append(ours, node), id; node.Busy != "" {
 			b.busy[id] = errors.New(node.Busy)
 		}
-		if node.Service == queue.DrainedByNapctl {
+		if node.Service == queue.DrainedByNapctl || node.HasStaleMark {
 			b.drained = append(b.drained, id)
 		}
 	}

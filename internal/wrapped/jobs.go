@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
@@ -20,10 +19,17 @@ type Submitter struct {
 	receipt   *regexp.Regexp
 }
 
-// The submitters. Any long option of sbatch may take a value, so its script is found by looking.
+// sbatchSwitches are sbatch's long options that take no value, or only after an equals sign.
+var sbatchSwitches = []string{
+	"consolidate-segments", "contiguous", "exclusive", "get-user-env", "help", "hold", "ignore-pbs", "nice", "no-kill", "no-requeue",
+	"oom-kill-step", "overcommit", "oversubscribe", "parsable", "propagate", "quiet", "reboot", "requeue", "resv-ports", "spread-job",
+	"spread-segments", "stepmgr", "test-only", "usage", "use-min-nodes", "verbose", "version", "wait",
+}
+
+// The submitters.
 var (
 	Sbatch = Submitter{
-		"slurm", syntax{letters: "AaBbCcDdeFGiJLMmNnopqStwx", long: []string{"nodelist", "wrap"}}, "#SBATCH", slurmHosts,
+		"slurm", syntax{letters: "AaBbCcDdeFGiJLMmNnopqStwx", long: sbatchSwitches, longInverted: true, stopsAtOperand: true}, "#SBATCH", slurmHosts,
 		regexp.MustCompile(`(?m)^(?:Submitted batch job )?(\d+)(?:;\S+| on cluster \S+)?$`),
 	}
 	Qsub = Submitter{
@@ -35,18 +41,14 @@ var (
 // Hosts returns the nodes that the arguments name, or else those that the script's directives do.
 func (s Submitter) Hosts(args []string) []string {
 	options, operands := s.syntax.parse(args)
-	script := slices.IndexFunc(operands, func(path string) bool {
-		info, err := os.Stat(path)
-		return err == nil && info.Mode().IsRegular()
-	})
-	if script >= 0 {
-		// What follows the script is its own.
-		options, _ = s.syntax.parse(args[:slices.Index(args, operands[script])])
-	}
-	if hosts := s.hostsOf(options); len(hosts) > 0 || script < 0 {
+	if hosts := s.hostsOf(options); len(hosts) > 0 || len(operands) == 0 {
 		return hosts
 	}
-	options, _ = s.syntax.parse(s.directives(operands[script]))
+	// A pipe can be read only once.
+	if info, err := os.Stat(operands[0]); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	options, _ = s.syntax.parse(s.directives(operands[0]))
 	return s.hostsOf(options)
 }
 

@@ -11,6 +11,8 @@ import (
 type syntax struct {
 	letters string
 	long    []string
+	// longInverted says that long lists those which take none.
+	longInverted bool
 	// stopsAtOperand is false for a program that takes options after its operands too.
 	stopsAtOperand bool
 }
@@ -31,7 +33,7 @@ func (s syntax) parse(args []string) (options []option, operands []string) {
 			return options, append(operands, args[i+1:]...)
 		case strings.HasPrefix(arg, "--"):
 			name, value, hasValue := strings.Cut(arg[2:], "=")
-			if !hasValue && slices.Contains(s.long, name) {
+			if !hasValue && slices.Contains(s.long, name) != s.longInverted {
 				value = next()
 			}
 			options = append(options, option{name, value})
