@@ -17,6 +17,7 @@ var layers = [][]string{
 	{"config", "planner", "providers", "state"},
 	{"internal/executor", "internal/importer", "internal/notify", "internal/queue", "internal/reformat"},
 	{"internal/reconcile"},
+	{"internal/manage"},
 	{"internal/planfile", "internal/views"},
 	{"internal/cli"},
 	{"cmd"},

@@ -14,6 +14,13 @@ type Node struct {
 	// Watts is the draw when on and idle, and StandbyWatts the draw when off.
 	// StandbyWatts is never the larger.
 	Watts, StandbyWatts Milliwatts
+	// PeakWatts is the draw at full load. LoadWatts, if set, has it at evenly spaced
+	// loads instead, and Levels, if set, for each CPU frequency from the slowest up.
+	PeakWatts Milliwatts
+	LoadWatts []Milliwatts
+	Levels    []Level
+	// Rack, if set, says where the node stands.
+	Rack string
 	// CostPerHour is what the node costs while it is on, apart from electricity.
 	CostPerHour Money
 	// Capacity is what the node offers of each resource, in thousandths (Unit).

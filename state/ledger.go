@@ -22,8 +22,10 @@ type Ledger struct {
 
 	Leases []Lease `json:"leases,omitempty"`
 	// LastLease is the highest ID that a lease has had.
-	LastLease int    `json:"last_lease,omitzero"`
-	Holds     []Hold `json:"holds,omitempty"`
+	LastLease int `json:"last_lease,omitzero"`
+	// Turn counts the changes of the managers' demand, so that a run can follow them.
+	Turn  int    `json:"turn,omitzero"`
+	Holds []Hold `json:"holds,omitempty"`
 
 	Pause     *Pause     `json:"pause,omitempty"`
 	Emergency *Emergency `json:"emergency,omitempty"`

@@ -1,0 +1,59 @@
+package manage
+
+import (
+	"errors"
+	"time"
+)
+
+// The JSON of the types in this file is that of the API, and so a public format.
+
+// These are wrapped in the errors of a request that names a manager or an object.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrInvalid  = errors.New("invalid")
+)
+
+// Object is a managed object that arrives at run time.
+type Object struct {
+	Name  string `json:"name"`
+	Class string `json:"class"`
+	// Parent and Nodes, a host list, may be empty.
+	Parent     string             `json:"parent,omitempty"`
+	Nodes      string             `json:"nodes,omitempty"`
+	Properties map[string]float64 `json:"properties,omitempty"`
+}
+
+// Status is how a manager is doing. It has the name of its object.
+type Status struct {
+	Object
+	Manager string `json:"manager_class"`
+	Profile string `json:"profile"`
+	// State is "running", "stopped" by an administrator, or "lost" once its object has stopped answering.
+	State   string `json:"state"`
+	Blocked bool   `json:"blocked"`
+	// Wants is how many of its nodes it asks for.
+	Wants    int                `json:"wants"`
+	Children []string           `json:"children"`
+	Peers    []string           `json:"peers"`
+	Sensors  map[string]Reading `json:"sensors"`
+	// Decisions holds the last few, oldest first.
+	Decisions []Decision `json:"decisions"`
+}
+
+// Reading has a Value or a Fault.
+type Reading struct {
+	Value *float64 `json:"value,omitempty"`
+	Fault string   `json:"fault,omitempty"`
+}
+
+// Decision is what a manager did about an event.
+type Decision struct {
+	Time    time.Time `json:"time"`
+	Manager string    `json:"manager"`
+	Event   string    `json:"event"`
+	Policy  string    `json:"policy,omitempty"`
+	// Text says what was done, or why the policy could not run.
+	Text string `json:"text"`
+	// Fault marks a policy that could not run, or an action that failed.
+	Fault bool `json:"fault,omitempty"`
+}
