@@ -13,6 +13,8 @@ import (
 // notInDigest holds the fields that are no secrets and yet are left out on purpose.
 var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
+	// It goes in as JSON, whatever its fields.
+	"Site.Management",
 	// These follow from other fields.
 	"Device.Node", "Device.DeviceInfo", "Node.Discovery",
 }

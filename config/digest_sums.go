@@ -52,6 +52,7 @@ func (s *summer) blocks(site *Site) map[string]sum {
 		}
 		sums[fmt.Sprintf("discover %q", d.Name)] = r.sum()
 	}
+	s.management(site.Management, sums)
 	freezes := map[string][]Freeze{}
 	for _, f := range site.Freezes {
 		key := "a freeze with no name"

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/policy"
 )
 
 // Site is a configuration with no errors. Its nodes and its lists of blocks
@@ -21,7 +22,9 @@ type Site struct {
 	Queues    []Queue
 	// Discoveries have no nodes in Fleet until WithDiscovered.
 	Discoveries []Discovery
-	Warnings    Diagnostics
+	// Management is the managers' blocks, or nil. What is in it is not promised to stay.
+	Management *policy.Model
+	Warnings   Diagnostics
 	// WithoutSecrets says that every secret is left out, so that the site's
 	// devices, checks and notifiers must not be used.
 	WithoutSecrets bool

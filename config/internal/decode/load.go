@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/config/internal/funcs"
 	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/policy"
 )
 
 // Input is config.Input, and the names of the files in Dir.
@@ -35,6 +36,7 @@ type Result struct {
 	Notifiers   []Notifier
 	Queues      []Queue
 	Discoveries []Discovery
+	Management  *policy.Model
 	Problems    []diag.Problem
 }
 
@@ -58,7 +60,9 @@ type loader struct {
 }
 
 var topLevel = schema{
-	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "freeze", "moved", "notify", "queue", "discover"},
+	blocks: append([]string{
+		"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "freeze", "moved", "notify", "queue", "discover",
+	}, managementBlocks...),
 }
 
 // Load reads and checks the configuration.
@@ -104,6 +108,7 @@ func Load(in Input) Result {
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])
 	result.Queues = l.decodeQueues(blocks["queue"])
 	result.Discoveries = slices.SortedFunc(slices.Values(l.discoveries), func(a, b Discovery) int { return fleet.CompareNames(a.Name, b.Name) })
+	result.Management = l.decodeManagement(blocks)
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
 	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes)+len(l.discoveries) == 0 {

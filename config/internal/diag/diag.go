@@ -144,3 +144,6 @@ func Hint(given string, candidates iter.Seq[string], otherwise string) string {
 	}
 	return otherwise
 }
+
+// Len grows whenever a problem is added.
+func (r *Report) Len() int { return len(r.problems) + len(r.byPlace) }

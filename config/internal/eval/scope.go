@@ -82,6 +82,12 @@ func (s *Scope) SetVariable(name string, value cty.Value, unread Unread) {
 	s.variables[name] = &symbol{state: done, value: value, tainted: value.ContainsMarked(), unread: unread}
 }
 
+// HasFunction reports whether an ordinary expression may call a function.
+func (s *Scope) HasFunction(name string) bool {
+	_, known := s.functions[name]
+	return known || name == "try" || name == "can"
+}
+
 // DeclareLocal makes an attribute available as local.NAME.
 func (s *Scope) DeclareLocal(attribute *syntax.Attribute) {
 	if earlier := s.locals[attribute.Name]; earlier != nil {

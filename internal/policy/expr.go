@@ -1,0 +1,194 @@
+package policy
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Type is that of an expression. It is known when the configuration is loaded.
+type Type uint8
+
+// The types. Amount is only for parameters: a Number, or the Text "all".
+const (
+	Number Type = iota
+	Bool
+	Text
+	Action
+	Amount
+)
+
+func (t Type) String() string {
+	return [...]string{"a number", "a condition", "a string", "an action", `a count, a share below 1, or "all"`}[t]
+}
+
+// Value has a Bool as a Number of 0 or 1.
+type Value struct {
+	Number float64 `json:",omitzero"`
+	Text   string  `json:",omitzero"`
+}
+
+// Op is a kind of Expr.
+type Op string
+
+// The kinds. Those from SensorRef to NodeRef look Name up. Call has the operators too, by their signs.
+const (
+	Constant    Op = "constant"
+	SensorRef   Op = "sensor"
+	PropertyRef Op = "property"
+	MessageRef  Op = "message"
+	ObjectRef   Op = "mo"
+	NodeRef     Op = "node"
+	Call        Op = "call"
+)
+
+// Expr is an expression with all that is constant in it worked out.
+type Expr struct {
+	Op    Op
+	Type  Type
+	Name  string  `json:",omitzero"`
+	Value Value   `json:",omitzero"`
+	Args  []*Expr `json:",omitempty"`
+}
+
+// All yields the expression and each of its parts. A nil one has none.
+func (e *Expr) All() iter.Seq[*Expr] {
+	return func(yield func(*Expr) bool) { e.walk(yield) }
+}
+
+func (e *Expr) walk(yield func(*Expr) bool) bool {
+	if e == nil {
+		return true
+	}
+	if !yield(e) {
+		return false
+	}
+	for _, arg := range e.Args {
+		if !arg.walk(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Parts yields every part of the policy's three expressions.
+func (p *Policy) Parts() iter.Seq[*Expr] {
+	return func(yield func(*Expr) bool) { _ = p.When.walk(yield) && p.Do.walk(yield) && p.Else.walk(yield) }
+}
+
+func (p *Policy) calls() iter.Seq[*Expr] {
+	return func(yield func(*Expr) bool) {
+		for e := range p.Parts() {
+			if e.Op == Call && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// IsLookup reports whether the expression's value comes from outside it.
+func (e *Expr) IsLookup() bool {
+	return e.Op != Constant && (e.Op != Call || e.Name == "child" || strings.HasPrefix(e.Name, "children_"))
+}
+
+// Lookup gives the value of an expression that IsLookup, whose arguments are args.
+type Lookup func(e *Expr, args []Value) (Value, error)
+
+// Eval evaluates an expression that is no Action. It evaluates every part, so
+// that a sensor which has failed is noticed wherever it stands.
+func (e *Expr) Eval(lookup Lookup) (Value, error) {
+	if e.Op == Constant {
+		return e.Value, nil
+	}
+	var few [3]Value
+	args := few[:0]
+	for _, arg := range e.Args {
+		value, err := arg.Eval(lookup)
+		if err != nil && (e.Name != "?" || !errors.Is(err, errNoNumber)) {
+			return value, err
+		} else if err != nil {
+			// A conditional is how a division by zero is guarded against.
+			value.Number = math.NaN()
+		}
+		args = append(args, value)
+	}
+	if e.IsLookup() {
+		return lookup(e, args)
+	}
+	result := e.apply(args)
+	if math.IsNaN(result.Number) || math.IsInf(result.Number, 0) {
+		return result, errNoNumber
+	}
+	return result, nil
+}
+
+var errNoNumber = errors.New("it divides by zero")
+
+func (e *Expr) apply(args []Value) Value {
+	switch e.Name {
+	case "?":
+		if math.IsNaN(args[0].Number) {
+			return args[0]
+		}
+		return args[2-int(args[0].Number)]
+	case "template":
+		var text strings.Builder
+		for i, arg := range args {
+			text.WriteString(arg.As(e.Args[i].Type))
+		}
+		return Value{Text: text.String()}
+	case "==":
+		return Truth(args[0] == args[1])
+	case "!=":
+		return Truth(args[0] != args[1])
+	}
+	a, b := args[0].Number, args[len(args)-1].Number
+	if compare, compares := comparisons[e.Name]; compares {
+		return Truth(compare(a, b))
+	}
+	if len(args) == 1 && unary[e.Name] != nil {
+		return Value{Number: unary[e.Name](a)}
+	}
+	for _, arg := range args[1:] {
+		a = binary[e.Name](a, arg.Number)
+	}
+	return Value{Number: a}
+}
+
+var (
+	comparisons = map[string]func(a, b float64) bool{
+		"<": func(a, b float64) bool { return a < b }, "<=": func(a, b float64) bool { return a <= b },
+		">": func(a, b float64) bool { return a > b }, ">=": func(a, b float64) bool { return a >= b },
+	}
+	unary = map[string]func(float64) float64{
+		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor,
+		"negate": func(a float64) float64 { return -a }, "!": func(a float64) float64 { return 1 - a },
+	}
+	binary = map[string]func(a, b float64) float64{
+		"+": func(a, b float64) float64 { return a + b }, "-": func(a, b float64) float64 { return a - b },
+		"*": func(a, b float64) float64 { return a * b }, "/": func(a, b float64) float64 { return a / b },
+		"%": math.Mod, "min": math.Min, "max": math.Max, "&&": math.Min, "||": math.Max,
+	}
+)
+
+// Truth is a condition's Value.
+func Truth(holds bool) Value {
+	if holds {
+		return Value{Number: 1}
+	}
+	return Value{}
+}
+
+// As puts a value of a type into text.
+func (v Value) As(t Type) string {
+	switch t {
+	case Number:
+		return strconv.FormatFloat(v.Number, 'f', -1, 64)
+	case Bool:
+		return strconv.FormatBool(v.Number != 0)
+	default:
+		return v.Text
+	}
+}

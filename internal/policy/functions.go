@@ -1,0 +1,79 @@
+package policy
+
+// Signature is what a function takes and gives.
+type Signature struct {
+	Params []Type
+	Result Type
+	// Optional says that the last parameter may be left out, and Variadic that it may be repeated.
+	Optional, Variadic bool
+	// Fixed lists the parameters that must be constants, so that they can be checked beforehand.
+	Fixed []int
+	// OneOf, if set, is what the first argument may be.
+	OneOf []string
+}
+
+func actuator(params ...Type) Signature { return Signature{Params: params, Result: Action} }
+
+func (s Signature) fixed(params ...int) Signature { s.Fixed = params; return s }
+
+var (
+	frequencyChange = Signature{Params: []Type{Text}, Result: Action, Fixed: []int{0}, OneOf: []string{"all", "busy", "saturated", "idle"}}
+	ofActions       = Signature{Params: []Type{Action}, Result: Action, Variadic: true}
+	ofOwnOrChild    = Signature{Params: []Type{Text}, Result: Action, Optional: true}
+	overChildren    = Signature{Params: []Type{Text}, Fixed: []int{0}}
+)
+
+// Functions are those that a policy may call.
+var Functions = map[string]Signature{
+	"abs": {Params: []Type{Number}}, "ceil": {Params: []Type{Number}}, "floor": {Params: []Type{Number}},
+	"min": {Params: []Type{Number}, Variadic: true}, "max": {Params: []Type{Number}, Variadic: true},
+	"child":        {Params: []Type{Text, Text}, Fixed: []int{1}},
+	"children_sum": overChildren, "children_min": overChildren, "children_max": overChildren,
+
+	"in_order": ofActions, "first_of": ofActions,
+	"wake": actuator(Amount), "sleep": actuator(Amount), "keep_spares": actuator(Number), "keep_awake": actuator(Number),
+	"raise_frequency": frequencyChange, "lower_frequency": frequencyChange,
+	"allocate": actuator(Text, Amount), "release": actuator(Text, Amount), "lend": actuator(Text, Amount),
+	"block": ofOwnOrChild, "unblock": ofOwnOrChild,
+	"send": actuator(Text, Text).fixed(1), "broadcast": actuator(Text).fixed(0), "request_heartbeat": actuator(Text),
+	"set_profile": actuator(Text, Text).fixed(1), "set_timer": actuator(Text, Text).fixed(0, 1),
+	"set_property": actuator(Text, Number).fixed(0), "run": actuator(Text).fixed(0),
+}
+
+// List is the name of the Call that a list of actions is. It does each, whatever became of the others.
+const List = "list"
+
+// Pull is which way an action moves something. Two that differ only in Way undo each other.
+type Pull struct{ What, Target, Way string }
+
+var pulls = map[string]Pull{
+	"wake": {What: "nodes", Way: "up"}, "sleep": {What: "nodes", Way: "down"},
+	"keep_spares": {What: "nodes", Way: "spares"}, "keep_awake": {What: "nodes", Way: "count"},
+	"raise_frequency": {What: "frequency", Way: "up"}, "lower_frequency": {What: "frequency", Way: "down"},
+	"block": {What: "blocking", Way: "up"}, "unblock": {What: "blocking", Way: "down"},
+	"allocate": {What: "allocation", Way: "up"}, "release": {What: "allocation", Way: "down"},
+	"set_profile": {What: "profile"},
+}
+
+// PullOf returns the pull of an action with its arguments, if it has one.
+func PullOf(name string, args []Value) (Pull, bool) {
+	pull, has := pulls[name]
+	if pull.What != "nodes" && len(args) > 0 {
+		pull.Target = args[0].Text
+	}
+	if name == "set_profile" {
+		pull.Way = args[1].Text
+	}
+	return pull, has
+}
+
+// Opposes reports whether one pull can undo the other.
+func (p Pull) Opposes(other Pull) bool {
+	isApart := p.Target != other.Target
+	if p.What == "frequency" {
+		isApart = isApart && p.Target != "all" && other.Target != "all" && (p.Target == "idle" || other.Target == "idle")
+	} else if p.Target == Children || other.Target == Children {
+		isApart = p.Target == "" || other.Target == ""
+	}
+	return p.What == other.What && p.Way != other.Way && !isApart
+}

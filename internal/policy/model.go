@@ -1,0 +1,188 @@
+// Package policy is the managers' part of a configuration: classes, objects,
+// their topology, and policies with expressions that are evaluated at run time.
+package policy
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Model is nil for a site with no managers. It is not changed once it is loaded.
+type Model struct {
+	Classes  map[string]*Class
+	Managers map[string]*ManagerClass
+	Policies map[string]*Policy
+	// Profiles has each one's policies, by falling priority and then as they are listed.
+	Profiles map[string][]*Policy
+	// Objects are in order of name.
+	Objects []Object
+	// Over and Peers hold pairs of manager classes. The first of Over is privileged.
+	Over, Peers [][2]string
+}
+
+// Class is an mo_class.
+type Class struct {
+	Name       string
+	Properties map[string]float64
+	Sensors    []*Sensor
+	Events     []Event
+	Actuators  map[string]*Command
+	// Manager is nil if its objects have none.
+	Manager *ManagerClass `json:"-"`
+}
+
+// Sensor has one of Exec, Prometheus and SNMP.
+type Sensor struct {
+	Name string
+	Exec *Command
+	// Prometheus is the server's URL, and Query gives one number.
+	Prometheus fleet.Secret            `json:"-"`
+	Headers    map[string]fleet.Secret `json:"-"`
+	CAFile     string
+	Query      *Expr
+	// SNMP is an address.
+	SNMP, OID *Expr
+	Community fleet.Secret `json:"-"`
+
+	Scale   float64
+	Timeout time.Duration
+	// MaxAge is zero for three periods.
+	MaxAge time.Duration
+}
+
+// Command is a program whose arguments may name the object or a node.
+type Command struct {
+	Args    []*Expr
+	Env     map[string]fleet.Secret `json:"-"`
+	Timeout time.Duration
+}
+
+// Event is raised in each period in which When holds. With no When, only a message, a timer or the API raises it.
+type Event struct {
+	Name string
+	When *Expr
+}
+
+// Object is an mo.
+type Object struct {
+	Name, Class, Parent string
+	Nodes               []fleet.NodeID `json:"-"`
+	Properties          map[string]float64
+}
+
+// ManagerClass is an am_class.
+type ManagerClass struct {
+	Name    string
+	Manages []string
+	Profile string
+	Period  time.Duration
+	// MaxTries is how many periods in a row its object may fail to answer.
+	MaxTries int
+}
+
+// Policy is an event, a condition and an action. When and Else may be nil.
+type Policy struct {
+	Name           string
+	On             []string
+	Priority       int
+	When, Do, Else *Expr
+}
+
+// The events that every manager has.
+const (
+	OnTimer     = "timer"
+	OnStart     = "start"
+	OnArrival   = "arrival"
+	OnDeparture = "departure"
+	OnHeartbeat = "heartbeat"
+	OnProfile   = "profile"
+)
+
+// The words that stand for several managers as the target of an action.
+const (
+	Parent   = "parent"
+	Children = "children"
+	Peers    = "peers"
+)
+
+// The actuators that napctl runs by itself, if a class has them.
+const (
+	FrequencyActuator = "frequency"
+	BlockActuator     = "block"
+	UnblockActuator   = "unblock"
+)
+
+var (
+	builtInEvents = []string{OnTimer, OnStart, OnArrival, OnDeparture, OnHeartbeat, OnProfile}
+	// BuiltInSensors are those that every object has.
+	BuiltInSensors = []string{
+		"nodes", "nodes_on", "nodes_off", "nodes_idle", "nodes_busy", "nodes_wanted", "blocked",
+		"queue_length", "longest_wait", "mean_wait", "watts", "inlet_celsius", "supply_celsius", "over_red_line", "price", "carbon",
+	}
+	// An object's name goes into commands and queries, so it is a plain word.
+	objectName = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
+)
+
+// IsObjectName reports whether an object may have the name.
+func IsObjectName(name string) bool {
+	return objectName.MatchString(name) && !slices.Contains([]string{Parent, Children, Peers}, name)
+}
+
+// Object returns a declared object, or nil.
+func (m *Model) Object(name string) *Object {
+	if m == nil {
+		return nil
+	}
+	i, found := slices.BinarySearchFunc(m.Objects, name, func(o Object, name string) int { return fleet.CompareNames(o.Name, name) })
+	if !found {
+		return nil
+	}
+	return &m.Objects[i]
+}
+
+// IsOver reports whether one class of managers is privileged over another.
+func (m *Model) IsOver(over, under string) bool {
+	return slices.Contains(m.Over, [2]string{over, under})
+}
+
+// ArePeers reports whether two classes of managers talk as equals.
+func (m *Model) ArePeers(a, b string) bool {
+	return slices.Contains(m.Peers, [2]string{a, b}) || slices.Contains(m.Peers, [2]string{b, a})
+}
+
+// Sensor returns one of the class's own, or nil.
+func (c *Class) Sensor(name string) *Sensor {
+	if i := slices.IndexFunc(c.Sensors, func(s *Sensor) bool { return s.Name == name }); i >= 0 {
+		return c.Sensors[i]
+	}
+	return nil
+}
+
+func (c *Class) sensorNames() []string {
+	names := slices.Clone(BuiltInSensors)
+	for _, sensor := range c.Sensors {
+		names = append(names, sensor.Name)
+	}
+	return names
+}
+
+// HasEvent reports whether anything can raise an event at the class's managers.
+func (m *Model) HasEvent(c *Class, name string) bool { return slices.Contains(m.eventsOf(c), name) }
+
+func (m *Model) eventsOf(c *Class) []string {
+	names := slices.Clone(builtInEvents)
+	for _, event := range c.Events {
+		names = append(names, event.Name)
+	}
+	for _, p := range m.Policies {
+		for call := range p.calls() {
+			if at, raises := map[string]int{"send": 1, "broadcast": 0, "set_timer": 0}[call.Name]; raises {
+				names = append(names, call.Args[at].Value.Text)
+			}
+		}
+	}
+	return names
+}
