@@ -23,6 +23,8 @@ type Ledger struct {
 	Leases []Lease `json:"leases,omitempty"`
 	// LastLease is the highest ID that a lease has had.
 	LastLease int `json:"last_lease,omitzero"`
+	// Managers is by the name of each one's object.
+	Managers map[string]Manager `json:"managers,omitempty"`
 	// Turn counts the changes of the managers' demand, so that a run can follow them.
 	Turn  int    `json:"turn,omitzero"`
 	Holds []Hold `json:"holds,omitempty"`

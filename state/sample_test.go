@@ -26,6 +26,12 @@ func sample() *Export {
 				Discovered: map[string]Listing{"dev": {
 					Found: []fleet.Found{{ID: "i-1", Type: "t3.nano", Tags: map[string]string{"Name": "web"}}}, Failure: "throttled",
 				}},
+				Turn: 3,
+				Managers: map[string]Manager{"app": {
+					Class: "web", Parent: "room", Arrived: true, Declared: "gpu1", Has: "gpu[1-2]", Profile: "sla", Halted: "lost", Blocked: true,
+					Pool: "gpu2", Wants: 1, Properties: map[string]float64{"spares": 2}, Timers: map[string]time.Time{"unblock": at(19)},
+					Levels: []Level{{Level: 2, Nodes: "gpu2"}},
+				}},
 				UsedPlans: map[string]time.Time{"plan1": at(8)},
 				Told:      map[string][]string{"chat": {"failure gpu1"}},
 			},

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // stanza is a node or a job: its heading, and its attributes.
@@ -149,6 +150,7 @@ func parsePBSJobs(text []byte) (jobs []Job, err error) {
 		case "Q", "B":
 			if remaining, isArray := s.values["array_indices_remaining"]; state == "Q" || isArray && remaining != "-" {
 				job.Waits = s.asks(tasksIn(remaining))
+				job.Since, _ = time.ParseInLocation(time.ANSIC, cmp.Or(s.values["etime"], s.values["qtime"]), time.Local) // It may stay unknown.
 			}
 		default:
 			for _, slot := range splitAt(s.values["exec_host"], "+") {

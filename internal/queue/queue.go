@@ -2,6 +2,8 @@
 // takes their nodes out of service and back.
 package queue
 
+import "time"
+
 // Node is a machine as its scheduler sees it.
 type Node struct {
 	Name string
@@ -42,6 +44,8 @@ const drainNote = "napctl: power saving"
 type Job struct {
 	// IDs holds the job's own, and that of its array.
 	IDs []string
+	// Since is when it could first have started, or zero if that is not known.
+	Since time.Time
 	// Hosts are those that it runs on.
 	Hosts []string
 	// Waits is what it is waiting for. It is empty if more nodes would not start it.

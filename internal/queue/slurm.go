@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 )
@@ -139,6 +140,7 @@ type slurmJob struct {
 	ID        number `json:"job_id"`
 	ArrayID   number `json:"array_job_id"`
 	HetID     number `json:"het_job_id"`
+	Eligible  number `json:"eligible_time"`
 	Tasks     string `json:"array_task_string"`
 	State     words  `json:"job_state"`
 	Reason    string `json:"state_reason"`
@@ -206,7 +208,9 @@ func parseSlurmJobs(text []byte) (jobs []Job, err error) {
 				return nil, fmt.Errorf("job %d: %w", j.ID, err)
 			}
 		case wantsNodes.MatchString(j.Reason):
-			job.Waits = []Ask{j.ask()}
+			if job.Waits = []Ask{j.ask()}; j.Eligible > 0 {
+				job.Since = time.Unix(int64(j.Eligible), 0)
+			}
 		}
 		jobs = append(jobs, job)
 	}

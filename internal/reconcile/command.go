@@ -106,6 +106,11 @@ func (d *driver) objectionToSend(c *claims, command executor.Command) string {
 	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
 		return "it is " + DescribeHold(hold)
 	}
+	if c.Turn != d.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && d.approved.isWhole() {
+		if name := c.askingForMore(d.Site.Site, command.Node, d.approved.Observation.Ledger); name != "" {
+			return "manager " + name + " now wants more of its nodes"
+		}
+	}
 	if lease := c.leaseSince(command.Node, d.approved.LastLease); lease != nil && command.Operation != fleet.PowerOn {
 		return "it is now " + DescribeLease(lease)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// demandsAt gathers the demand blocks that apply at an instant, the leases and the queues.
+// demandsAt gathers the demand blocks that apply at an instant, the leases, the queues and the managers.
 func demandsAt(leads *leads, c *claims, o *Observation, at time.Time) []fleet.Demand {
 	var demands []fleet.Demand
 	for i, demand := range leads.site.Demands {
@@ -18,7 +18,7 @@ func demandsAt(leads *leads, c *claims, o *Observation, at time.Time) []fleet.De
 			demands = append(demands, demand)
 		}
 	}
-	return withoutAbsent(slices.Concat(demands, leaseDemands(leads.site, c.Ledger, at), queueDemands(leads.site, c, o)), c)
+	return withoutAbsent(slices.Concat(demands, leaseDemands(leads.site, c.Ledger, at), queueDemands(leads.site, c, o), managerDemands(leads.site, c, o)), c)
 }
 
 func leaseDemands(site *config.Site, ledger *state.Ledger, at time.Time) (demands []fleet.Demand) {

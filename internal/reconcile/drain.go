@@ -8,7 +8,6 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/queue"
 	"github.com/napctl/napctl/planner"
-	"github.com/napctl/napctl/state"
 )
 
 // drainNode takes a node out of service, and then looks again: a job may have landed in between.
@@ -17,7 +16,7 @@ func (d *driver) drainNode(ctx context.Context, id fleet.NodeID) error {
 	scheduler, name := d.schedulerOf[id], d.Fleet.Nodes[id].Name
 	node, err := scheduler.Node(ctx, name)
 	if err == nil && node.Service == queue.InService {
-		if err = d.journalled(ctx, name, "drain", func() error { return scheduler.Drain(ctx, node) }); err == nil {
+		if err = d.journalled(ctx, name, "drain", "", func() error { return scheduler.Drain(ctx, node) }); err == nil {
 			node, err = scheduler.Node(ctx, name)
 		}
 	}
@@ -40,7 +39,7 @@ func (d *driver) resumeNode(ctx context.Context, id fleet.NodeID) {
 	scheduler, name := d.schedulerOf[id], d.Fleet.Nodes[id].Name
 	node, err := scheduler.Node(ctx, name)
 	if err == nil && (node.Service == queue.DrainedByNapctl || node.HasStaleMark) {
-		err = d.journalled(ctx, name, "resume", func() error { return scheduler.Resume(ctx, node) })
+		err = d.journalled(ctx, name, "resume", "", func() error { return scheduler.Resume(ctx, node) })
 	}
 	if err != nil {
 		d.notResumed.CompareAndSwap(nil, new(fmt.Errorf("%s is on, but queue %q has not resumed it: %w", name, scheduler.Name, err)))
@@ -55,18 +54,4 @@ func (d *driver) resumeStrays(ctx context.Context) {
 			!d.result.Interrupted && !d.approved.IsEmergency() && d.approved.Observation.Nodes[id].Ready
 	})
 	inParallel(len(strays), func(i int) { d.resumeNode(ctx, strays[i]) })
-}
-
-func (d *driver) journalled(ctx context.Context, node, action string, do func() error) error {
-	begun := d.note(node, action, "")
-	begun.Entry.Event = state.Begun
-	if err := d.store.Commit(ctx, begun); err != nil {
-		return err
-	}
-	err := do()
-	ended := d.note(node, action, errorText(err))
-	if err != nil {
-		ended.Entry.Event = state.Failed
-	}
-	return errors.Join(err, d.store.Commit(ctx, ended))
 }

@@ -37,8 +37,8 @@ type driver struct {
 	// basis is what each new plan is made from, apart from the nodes' progress.
 	basis planner.Input
 	leads *leads
-	// followed is the newest lease that is in the basis.
-	followed int
+	// followed is the newest lease that is in the basis, and turn the managers' last change that is.
+	followed, turn int
 	// comingBack holds what a restart has stopped, once it is to be started again.
 	comingBack map[fleet.NodeID]bool
 	// stops holds the approved stops, and started the nodes that this run brought up.
@@ -50,7 +50,7 @@ type driver struct {
 func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 	d := &driver{
 		Run: r, began: r.Now(), approved: p, watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
-		named: setOf(p.Stop), basis: p.Input, leads: newLeads(r.Site.Site), followed: p.LastLease,
+		named: setOf(p.Stop), basis: p.Input, leads: newLeads(r.Site.Site), followed: p.LastLease, turn: p.Observation.Ledger.Turn,
 		stops: nodesWith(p.Steps, planner.Stop), started: map[fleet.NodeID]bool{}, outcomes: map[move]executor.Outcome{},
 		executor: executor.New(executor.Config{
 			Fleet: r.Fleet, Nodes: p.Input.Nodes, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
@@ -151,7 +151,7 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 	}
 	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" {
 		d.drain(reason)
-	} else if c.LastLease != d.followed {
+	} else if c.LastLease != d.followed || c.Turn != d.turn {
 		d.executor.Reconsider()
 	}
 	return false

@@ -23,7 +23,7 @@ const Unfinished = "unfinished"
 
 var actions = []string{
 	"on", "off", "cut", "drain", "resume", "seen", "apply", "request", "release", "expire",
-	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import",
+	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import", "manage", "actuate",
 }
 
 // HistoryQuery picks deeds. Empty parts pick all.
@@ -71,9 +71,9 @@ func pairUp(entries []state.Entry) (deeds []Deed) {
 		if entry.Action == "seen" {
 			deed.Reason = entry.Power.String() + ": " + entry.Detail
 		}
-		// A drain or a resume may come in the middle of a step.
+		// These may come in the middle of a step.
 		key := entry.Node
-		if entry.Action == "drain" || entry.Action == "resume" {
+		if entry.Action == "drain" || entry.Action == "resume" || entry.Action == "actuate" {
 			key += " " + entry.Action
 		}
 		open := begun[key]

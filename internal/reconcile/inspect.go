@@ -10,7 +10,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/state"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -105,8 +104,7 @@ func (s *Site) Connect(ctx context.Context) ([]Connection, error) {
 		connections = append(connections, connectionOf(fmt.Sprintf("discover %q", discovery.Name), err))
 	}
 	for _, scheduler := range s.schedulers {
-		b := &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.Want{}}
-		connections = append(connections, connectionOf(fmt.Sprintf("queue %q", scheduler.Name), b.read(ctx, s.Fleet, scheduler)))
+		connections = append(connections, connectionOf(fmt.Sprintf("queue %q", scheduler.Name), newBacklog().read(ctx, s.Fleet, scheduler)))
 	}
 	return connections, ctx.Err()
 }

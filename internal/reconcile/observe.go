@@ -24,8 +24,10 @@ type Observation struct {
 	// Vanished lists the nodes that left the configuration while they were in use.
 	Vanished []Vanished
 	Troubles []Trouble
-	At       time.Time
-	Took     time.Duration
+	// Waiting has, for each queue that could be read, since when each job has waited for nodes. It is nil if none was asked.
+	Waiting map[string][]time.Time
+	At      time.Time
+	Took    time.Duration
 
 	claims *claims
 	// drained lists the nodes that napctl has taken out of their scheduler's service.
@@ -104,6 +106,7 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 		}
 	}
 	b.enter(s, o.Ledger)
+	o.Waiting = b.waiting
 	o.claims, o.drained, o.Troubles = newClaims(s.Site, o.Ledger, began), b.drained, append(o.Troubles, b.troubles...)
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -37,14 +37,19 @@ type backlog struct {
 	// drained lists the nodes that have a drain of napctl's.
 	drained []fleet.NodeID
 	// wants has an entry for each queue that could be read.
-	wants map[string][]state.Want
+	wants   map[string][]state.Want
+	waiting map[string][]time.Time
 	// endedJobs holds the IDs of the leases whose job is over.
 	endedJobs map[int]bool
 	troubles  []Trouble
 }
 
+func newBacklog() *backlog {
+	return &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.Want{}, waiting: map[string][]time.Time{}, endedJobs: map[int]bool{}}
+}
+
 func (s *Site) readBacklog(ctx context.Context, ledger *state.Ledger) *backlog {
-	b := &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.Want{}, endedJobs: map[int]bool{}}
+	b := newBacklog()
 	for _, scheduler := range s.schedulers {
 		if err := b.read(ctx, s.Fleet, scheduler); err != nil {
 			source := fmt.Sprintf("queue %q", scheduler.Name)
@@ -91,7 +96,10 @@ func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Sch
 			b.drained = append(b.drained, id)
 		}
 	}
-	b.wants[scheduler.Name] = nil
+	b.wants[scheduler.Name], b.waiting[scheduler.Name] = nil, nil
+	for _, job := range filter(jobs, func(job queue.Job) bool { return len(job.Waits) > 0 }) {
+		b.waiting[scheduler.Name] = append(b.waiting[scheduler.Name], job.Since)
+	}
 	for _, want := range queue.Wants(ours, jobs, scheduler.WholeNodes) {
 		pool := make([]fleet.NodeID, len(want.Nodes))
 		for i, name := range want.Nodes {
@@ -152,7 +160,6 @@ func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) 
 	return changes
 }
 
-// queueDemands leaves out the nodes that are held off, and asks for no more than are left.
 func queueDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
 	for _, q := range site.Queues {
 		if q.PowerSave {
@@ -163,9 +170,11 @@ func queueDemands(site *config.Site, c *claims, o *Observation) (demands []fleet
 			continue
 		}
 		for _, want := range c.Queues[q.Name] {
-			names, _ := ExpandLists([]string{want.Nodes}) // It was folded from names.
-			pool := filter(resolveAll(site, names), func(id fleet.NodeID) bool { return c.holds[id] == nil || o.Nodes[id].Power == fleet.On })
-			demands = append(demands, fleet.Demand{Name: q.Name + ": " + want.Name, Needs: fleet.AtLeast(min(want.Count, len(pool)), fleet.Of(pool...)...)})
+			var barred map[fleet.NodeID]bool
+			if want.Name != queue.Running {
+				barred = blockedNodes(site, c)
+			}
+			demands = append(demands, fleet.Demand{Name: q.Name + ": " + want.Name, Needs: someOf(site, c, o, want.Nodes, want.Count, barred)})
 		}
 	}
 	return demands

@@ -114,9 +114,9 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 func (p *Proposal) keepPlannedDemands(site *config.Site) error {
 	planned, serves := setOf(p.Serves), setOf(served(p.Input, p.stage().Steps))
 	for _, demand := range p.Input.Demands {
-		// Jobs come and go, and are no more the plan's purpose than they were the reviewer's.
+		// Jobs and managers' wants come and go, and are no more the plan's purpose than they were the reviewer's.
 		isJobs := slices.ContainsFunc(site.Queues, func(q config.Queue) bool { return strings.HasPrefix(demand.Name, q.Name+": ") })
-		if planned[demand.Name] && !serves[demand.Name] && !isJobs {
+		if planned[demand.Name] && !serves[demand.Name] && !isJobs && !strings.HasPrefix(demand.Name, "manager ") {
 			return fmt.Errorf("its steps would no longer meet demand %q%s", demand.Name, p.lostNodes(demand))
 		}
 	}

@@ -21,7 +21,7 @@ func (d *driver) replan(ctx context.Context) {
 		return
 	}
 	if d.approved.Unattended {
-		d.basis.Demands, d.followed = d.approved.demands(d.leads, c, d.approved.Observation, d.Now()), c.LastLease
+		d.basis.Demands, d.followed, d.turn = d.approved.demands(d.leads, c, d.approved.Observation, d.Now()), c.LastLease, c.Turn
 	}
 	in, timers := d.basis, d.approved.timersFor(d.leads, d.approved.Observation)
 	in.Nodes = d.executor.Statuses()

@@ -1,0 +1,121 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state"
+)
+
+// managerDemands is what the managers last asked for, whether or not they are running now. An
+// object that has left the configuration asks for nothing, and one that is blocked for none.
+func managerDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
+	for _, name := range slices.SortedFunc(maps.Keys(c.Managers), fleet.CompareNames) {
+		if m := c.Managers[name]; isManaged(site, name, m) && m.Wants > 0 && !m.Blocked {
+			demands = append(demands, fleet.Demand{Name: "manager " + name, Needs: someOf(site, c, o, m.Pool, m.Wants, nil)})
+		}
+	}
+	return demands
+}
+
+func isManaged(site *config.Site, name string, m state.Manager) bool {
+	return site.Management.Object(name) != nil || m.Arrived && site.Management != nil && site.Management.Classes[m.Class] != nil
+}
+
+// someOf leaves out the nodes of a host list that are held off or barred, and asks for no more than are left.
+func someOf(site *config.Site, c *claims, o *Observation, list string, count int, barred map[fleet.NodeID]bool) *fleet.Need {
+	names, _ := ExpandLists([]string{list}) // It was folded from names.
+	pool := filter(resolveAll(site, names), func(id fleet.NodeID) bool {
+		return !barred[id] && (c.holds[id] == nil || o.Nodes[id].Power == fleet.On)
+	})
+	return fleet.AtLeast(min(count, len(pool)), fleet.Of(pool...)...)
+}
+
+// blockedNodes are those that a waiting job must not wake.
+func blockedNodes(site *config.Site, c *claims) map[fleet.NodeID]bool {
+	blocked := map[fleet.NodeID]bool{}
+	for name, m := range c.Managers {
+		if m.Blocked && isManaged(site, name, m) {
+			names, _ := ExpandLists([]string{m.Has}) // It was folded from names, or is empty.
+			maps.Copy(blocked, setOf(resolveAll(site, names)))
+		}
+	}
+	return blocked
+}
+
+// askingForMore names a manager that has the node in its pool, and wants more than it did in an earlier ledger.
+func (c *claims) askingForMore(site *config.Site, id fleet.NodeID, earlier *state.Ledger) string {
+	for name, m := range c.Managers {
+		if before := earlier.Managers[name]; !m.Blocked && (m.Wants > before.Wants || before.Blocked && m.Wants > 0) {
+			if names, _ := ExpandLists([]string{m.Pool}); slices.Contains(resolveAll(site, names), id) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// SavedManagers returns what SaveManagers has stored. The caller must not alter it.
+func (s *Site) SavedManagers(ctx context.Context) (map[string]state.Manager, error) {
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.Managers, nil
+}
+
+// SaveManagers stores the managers that have changed, and removes those that are nil. If a user
+// has caused that, deed is for the history.
+func (s *Site) SaveManagers(ctx context.Context, changes map[string]*state.Manager, user, deed string) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if ledger.Managers == nil {
+			ledger.Managers = map[string]state.Manager{}
+		}
+		isNewDemand := false
+		for name, m := range changes {
+			before := ledger.Managers[name]
+			if delete(ledger.Managers, name); m != nil {
+				ledger.Managers[name] = *m
+			}
+			after := ledger.Managers[name]
+			isNewDemand = isNewDemand || after.Wants != before.Wants || after.Pool != before.Pool || after.Blocked != before.Blocked
+		}
+		if isNewDemand {
+			ledger.Turn++
+		}
+		if deed == "" {
+			return nil, nil
+		}
+		change := s.note("", "manage", deed)
+		change.Entry.User = user
+		return []state.Change{change}, nil
+	})
+}
+
+// Actuate runs a manager's command, for a node or with no node for its object, and journals it. It
+// is held back by whatever would hold back an unattended step.
+func (s *Site) Actuate(ctx context.Context, node, detail string, do func() error) error {
+	if err := (&Run{Site: s}).MayRun(ctx, Request{Unattended: true}); err != nil {
+		return err
+	}
+	return s.journalled(ctx, node, "actuate", detail, do)
+}
+
+// journalled is for a change to a device that is no step.
+func (s *Site) journalled(ctx context.Context, node, action, detail string, do func() error) error {
+	begun := s.note(node, action, detail)
+	begun.Entry.Event = state.Begun
+	if err := s.store.Commit(ctx, begun); err != nil {
+		return err
+	}
+	err := do()
+	ended := s.note(node, action, errorText(err))
+	if err != nil {
+		ended.Entry.Event = state.Failed
+	}
+	return errors.Join(err, s.store.Commit(context.WithoutCancel(ctx), ended))
+}

@@ -1,0 +1,35 @@
+package state
+
+import "time"
+
+// Manager is what an autonomic manager goes on from after a restart. Its JSON
+// form is part of the stored format. Each string of nodes is a host list.
+type Manager struct {
+	Class  string `json:"class"`
+	Parent string `json:"parent,omitzero"`
+	// Arrived objects are in no mo block.
+	Arrived bool `json:"arrived,omitzero"`
+	// Declared is the nodes that the object began with, and Has those that it has now.
+	Declared string `json:"declared,omitzero"`
+	Has      string `json:"has,omitzero"`
+
+	// Profile is empty while it is its class's.
+	Profile string `json:"profile,omitzero"`
+	// Halted is "stopped" or "lost" for a manager that has ended.
+	Halted string `json:"halted,omitzero"`
+	// Unless it is Blocked, it demands Wants of the nodes in Pool.
+	Blocked bool   `json:"blocked,omitzero"`
+	Pool    string `json:"pool,omitzero"`
+	Wants   int    `json:"wants,omitzero"`
+
+	// Properties has those that were set at run time.
+	Properties map[string]float64   `json:"properties,omitempty"`
+	Timers     map[string]time.Time `json:"timers,omitempty"`
+	Levels     []Level              `json:"levels,omitempty"`
+}
+
+// Level is some nodes whose CPUs are at a frequency level above the lowest.
+type Level struct {
+	Level int    `json:"level"`
+	Nodes string `json:"nodes"`
+}
