@@ -58,7 +58,7 @@ func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
 		}
 	}
 	site := &Site{
-		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves,
+		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves, Thermal: result.Thermal,
 		Settings: Settings(result.Settings), Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
 	}
 	for _, freeze := range result.Freezes {

@@ -85,6 +85,15 @@ func (p *fieldProbe) visitFields(v reflect.Value) (moved bool) {
 
 func TestDigestCoversEveryField(t *testing.T) {
 	site := mustLoad(t, source(t, everything+`
+node "hot" {
+  always_on = true
+  rack      = "a"
+  level {
+    speed = 1
+    watts = 100
+  }
+}
+thermal {}
 queue "slurm" { nodes = "worker[001-010]" }
 discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	p := fieldProbe{t, site, site.Digest().Whole, map[string]bool{}}

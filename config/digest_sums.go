@@ -63,6 +63,9 @@ func (s *summer) blocks(site *Site) map[string]sum {
 	for key, group := range freezes {
 		sums[key] = unordered(nil, "freeze", group, freezeRecord).sum()
 	}
+	if site.Thermal != nil {
+		sums["thermal"] = s.thermal(site.Thermal)
+	}
 	var moves record
 	for _, from := range slices.Sorted(maps.Keys(site.Moves)) {
 		moves = moves.always(from, s.fleet.Nodes[site.Moves[from]].Name)
@@ -83,6 +86,7 @@ func (s *summer) node(n *fleet.Node) sum {
 		number("min_on", int64(n.MinOn)).number("min_off", int64(n.MinOff)).number("linger", int64(n.Linger)).
 		number("timeout", int64(n.Timeout)).number("force_after", int64(n.ForceAfter)).
 		number("settle", int64(n.Settle)).list("wants", s.fleet.Names(n.Wants))
+	r = loadRecord(r, n)
 	for _, resource := range slices.Sorted(maps.Keys(n.Capacity)) {
 		r = r.always("capacity "+resource, strconv.FormatInt(n.Capacity[resource], 10))
 	}
@@ -164,5 +168,6 @@ func settingsRecord(s Settings) record {
 		number("lease_warning", int64(s.LeaseWarning)).text("admin_group", s.AdminGroup).
 		text("state_dir", s.StateDir).number("history_retention", int64(s.HistoryRetention)).
 		number("co2_grams_per_kwh", int64(math.Float64bits(s.CO2PerKWh))).
-		text("price_series", s.PriceSeries).text("co2_series", s.CO2Series).text("currency", s.Currency)
+		text("price_series", s.PriceSeries).text("co2_series", s.CO2Series).text("currency", s.Currency).
+		flag("minimise_total", s.MinimiseTotal)
 }

@@ -91,7 +91,7 @@ func TestSettingsErrors(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		`settings { minimize = "cost" }`:     `1:12: Unknown attribute: A settings block has no attribute "minimize". Did you mean "minimise"?`,
-		`settings { minimise = "costs" }`:    `1:12: Invalid minimise: minimise must be "watts" or "cost". Did you mean "cost"?`,
+		`settings { minimise = "costs" }`:    `1:12: Invalid minimise: minimise must be "watts", "total_watts" or "cost". Did you mean "cost"?`,
 		`settings { minimise = ["cost"] }`:   `1:12: Invalid minimise`,
 		`settings { minimise = "cost" }`:     `1:1: Missing price_per_kwh`,
 		`settings "main" {}`:                 `1:1: Wrong number of labels`,

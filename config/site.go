@@ -14,7 +14,9 @@ type Site struct {
 	Demands  []fleet.Demand
 	Limits   []fleet.Limit
 	Settings Settings
-	Freezes  []Freeze
+	// Thermal is nil without a thermal block.
+	Thermal *fleet.Thermal
+	Freezes []Freeze
 	// Moves holds, for each name that a node once had, the node that it is now.
 	Moves     map[string]fleet.NodeID
 	Notifiers []Notifier
@@ -40,7 +42,9 @@ type Site struct {
 type Settings struct {
 	// MinimiseCost asks for the least cost in place of the least power.
 	MinimiseCost bool
-	PricePerKWh  fleet.Money
+	// MinimiseTotal asks for the least power with cooling included. The site then has a Thermal.
+	MinimiseTotal bool
+	PricePerKWh   fleet.Money
 	// MinSaving is the least that a swap must save. A swap starts nodes in order
 	// to stop others.
 	MinSaving fleet.Milliwatts

@@ -30,6 +30,7 @@ type Result struct {
 	Demands     []fleet.Demand
 	Limits      []fleet.Limit
 	Settings    Settings
+	Thermal     *fleet.Thermal
 	Freezes     []Freeze
 	Moves       map[string]fleet.NodeID
 	Notifiers   []Notifier
@@ -58,7 +59,7 @@ type loader struct {
 }
 
 var topLevel = schema{
-	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "freeze", "moved", "notify", "queue", "discover"},
+	blocks: []string{"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "thermal", "freeze", "moved", "notify", "queue", "discover"},
 }
 
 // Load reads and checks the configuration.
@@ -98,7 +99,9 @@ func Load(in Input) Result {
 		l.decodeNodes(g)
 	}
 	result := Result{Demands: l.decodeDemands(blocks["demand"]), Limits: l.decodeLimits(blocks["limit"])}
+	result.Thermal = l.decodeThermal(blocks["thermal"])
 	result.Settings = l.decodeSettings(blocks["settings"])
+	l.checkAimHasThermal(result.Settings, blocks)
 	result.Freezes = l.decodeFreezes(blocks["freeze"])
 	result.Moves = l.decodeMoves(blocks["moved"])
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])

@@ -49,6 +49,8 @@ type nodeFields struct {
 	startTakes, stopTakes, timeout, forceAfter *field[time.Duration]
 	minOn, minOff, linger, settle              *field[time.Duration]
 	wants                                      *field[[]fleet.NodeID]
+	rack                                       *field[string]
+	load                                       loadFields
 
 	// power has nil for a block that is too faulty to be one.
 	power       []*powerBlock
@@ -75,6 +77,11 @@ func (l *loader) decodeNodes(g *group) {
 		linger:       nodeField(l, g.attribute("linger"), durationType),
 		settle:       nodeField(l, g.attribute("settle"), durationType),
 		wants:        nodeField(l, g.attribute("wants"), l.types.names),
+		rack:         nodeField(l, g.attribute("rack"), labelType),
+		load: loadFields{
+			peakWatts: nodeField(l, g.attribute("peak_watts"), wattsType),
+			loadWatts: nodeField(l, g.attribute("load_watts"), loadWattsType),
+		},
 	}
 	if g.discovery != nil {
 		f.power = []*powerBlock{l.declareDiscoveredPower(g)}
@@ -85,6 +92,8 @@ func (l *loader) decodeNodes(g *group) {
 			f.ready.add(l, block, readyKinds)
 		case "idle":
 			f.idle.add(l, block, idleKinds)
+		case "level":
+			l.addLevel(&f.load, block)
 		default:
 			l.addPower(f, block)
 		}
@@ -105,7 +114,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 			"It has neither a power block nor always_on. Add a power block, or set always_on = true if napctl must never switch it."))
 	}
 	l.decodeDraw(f, node, each)
-	node.CostPerHour = f.costPerHour.value(each)
+	node.CostPerHour, node.Rack = f.costPerHour.value(each), f.rack.value(each)
 
 	node.RunNeeds, node.PoweredBy = f.runNeeds.value(each), f.poweredBy.value(each)
 	node.OnNeeds, node.OffNeeds = f.onNeeds.value(each), f.offNeeds.value(each)
@@ -129,6 +138,7 @@ func (l *loader) decodeDraw(f *nodeFields, node *fleet.Node, each *eval.Each) {
 	var state status
 	node.Watts, state = f.watts.get(each)
 	node.StandbyWatts = f.standbyWatts.value(each)
+	state = l.decodeLoad(&f.load, node, each, state)
 	if node.StandbyWatts <= node.Watts {
 		return
 	}

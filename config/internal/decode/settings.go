@@ -17,9 +17,10 @@ import (
 
 // Settings is config.Settings.
 type Settings struct {
-	MinimiseCost bool
-	PricePerKWh  fleet.Money
-	MinSaving    fleet.Milliwatts
+	MinimiseCost  bool
+	MinimiseTotal bool
+	PricePerKWh   fleet.Money
+	MinSaving     fleet.Milliwatts
 
 	MaxStops         *int
 	ChangesNeedApply bool
@@ -52,7 +53,7 @@ var (
 		"state_dir", "history_retention",
 		"co2_grams_per_kwh", "price_series", "co2_series", "currency",
 	}}
-	minimiseType  = &valueType[bool]{decode: decodeMinimise}
+	minimiseType  = &valueType[string]{decode: decodeMinimise}
 	groupType     = &valueType[string]{decode: decodeGroup}
 	pathType      = &valueType[string]{decode: decodePath}
 	retentionType = &valueType[time.Duration]{decode: decodeRetention}
@@ -98,14 +99,13 @@ func decodeCO2(v cty.Value, at *site) float64 {
 	return 0
 }
 
-// decodeMinimise reports whether it is cost that is to be minimised.
-func decodeMinimise(v cty.Value, at *site) bool {
+func decodeMinimise(v cty.Value, at *site) string {
 	text, _ := asText(v)
-	if choices := []string{"watts", "cost"}; !slices.Contains(choices, text) {
-		at.add(diag.Errorf(at.attribute.Pos, "Invalid minimise", `minimise must be "watts" or "cost". %s`,
+	if choices := []string{"watts", "total_watts", "cost"}; !slices.Contains(choices, text) {
+		at.add(diag.Errorf(at.attribute.Pos, "Invalid minimise", `minimise must be "watts", "total_watts" or "cost". %s`,
 			diag.Hint(text, slices.Values(choices), "Write one of them.")))
 	}
-	return text == "cost"
+	return text
 }
 
 // decodeSettings needs the nodes to have been decoded.
@@ -158,7 +158,8 @@ func (l *loader) decodeLeaseTerms(c contents, s *Settings) {
 // decodeAim reads what a plan minimises.
 func (l *loader) decodeAim(block *syntax.Block, c contents, s *Settings) {
 	var price status
-	s.MinimiseCost, _ = constant(l, c.attribute("minimise"), minimiseType)
+	aim, _ := constant(l, c.attribute("minimise"), minimiseType)
+	s.MinimiseCost, s.MinimiseTotal = aim == "cost", aim == "total_watts"
 	s.PricePerKWh, price = constant(l, c.attribute("price_per_kwh"), moneyType)
 	saving := c.attribute("min_saving_watts")
 	s.MinSaving, _ = constant(l, saving, wattsType)

@@ -1,0 +1,29 @@
+package fleet
+
+// MaxSlots is the most slots that a Thermal has. Its matrix grows as their square.
+const MaxSlots = 1000
+
+// Thermal is how a room is cooled. Temperatures are in °C. It is never changed once built.
+type Thermal struct {
+	// PUE, if not zero, is all that is known of the cooling: the total draw over
+	// the nodes' draw. Of the other fields, only PlanningLoad then counts.
+	PUE float64
+	// RedLine is the hottest inlet allowed, and MinSupply the coldest air that the coolers make.
+	RedLine, MinSupply float64
+	// COP holds the coefficients, from the constant up, of a polynomial in the supply
+	// temperature. From MinSupply to RedLine it is positive, and never falls.
+	COP []float64
+	// Slots share no node. A node in none is cooled, but warms no inlet.
+	Slots []Slot
+	// PlanningLoad is the load, from 0 to 1, at which a plan takes running nodes.
+	PlanningLoad float64
+}
+
+// Slot is some nodes that share an inlet: a server, a chassis or a rack.
+type Slot struct {
+	Name  string
+	Nodes []NodeID
+	// Rise is the slot's row of the recirculation matrix, scaled: the kelvins that a
+	// watt in each slot adds to this inlet. None is negative.
+	Rise []float64
+}

@@ -1,0 +1,118 @@
+package planner
+
+import (
+	"math"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Heat is what it takes to cool a fleet at one instant.
+type Heat struct {
+	ITWatts, CoolingWatts, TotalWatts float64
+	// SupplyCelsius is the warmest air that keeps every inlet within the red line,
+	// or else the coldest that the coolers make. It means something only with HasSupply.
+	SupplyCelsius float64
+	HasSupply     bool
+	// COP is the heat removed for each watt of cooling, or zero if cooling draws nothing.
+	COP, PUE float64
+	// OverRedLine says that the coldest air leaves some inlet too hot.
+	OverRedLine bool
+
+	// inlets is by NodeID, and NaN for a node in no slot.
+	inlets []float64
+}
+
+// InletOf returns the temperature of the air that a node takes in, if it is in a slot.
+func (h Heat) InletOf(id fleet.NodeID) (celsius float64, known bool) {
+	if id < 0 || int(id) >= len(h.inlets) || math.IsNaN(h.inlets[id]) {
+		return 0, false
+	}
+	return h.inlets[id], true
+}
+
+// EstimateHeat works out the cooling for each node's draw, given by NodeID. With
+// a nil t, cooling is free. It takes time in the nodes plus the square of the slots.
+func EstimateHeat(f *fleet.Fleet, t *fleet.Thermal, draws []fleet.Milliwatts) Heat {
+	var it fleet.Milliwatts
+	for _, draw := range draws {
+		it += draw
+	}
+	if t == nil || len(t.Slots) == 0 {
+		return cool(t, it.Watts(), 0)
+	}
+	rises := risesOf(t, draws)
+	h := cool(t, it.Watts(), slices.Max(rises))
+	if h.HasSupply {
+		h.inlets = slices.Repeat([]float64{math.NaN()}, len(f.Nodes))
+		for i, slot := range t.Slots {
+			for _, id := range slot.Nodes {
+				h.inlets[id] = h.SupplyCelsius + rises[i]
+			}
+		}
+	}
+	return h
+}
+
+// Recirculation returns, by NodeID, the kelvins that a watt in the node adds to
+// all inlets together: its slot's column sum, or 0 for a node in no slot.
+func Recirculation(f *fleet.Fleet, t *fleet.Thermal) []float64 {
+	byNode := make([]float64, len(f.Nodes))
+	if t == nil {
+		return byNode
+	}
+	sums := make([]float64, len(t.Slots))
+	for _, inlet := range t.Slots {
+		for j, rise := range inlet.Rise {
+			sums[j] += rise
+		}
+	}
+	for j, slot := range t.Slots {
+		for _, id := range slot.Nodes {
+			byNode[id] = sums[j]
+		}
+	}
+	return byNode
+}
+
+// risesOf returns how far each slot's inlet is above the supply.
+func risesOf(t *fleet.Thermal, draws []fleet.Milliwatts) []float64 {
+	n := len(t.Slots)
+	both := make([]float64, 2*n)
+	watts, rises := both[:n], both[n:]
+	for j, slot := range t.Slots {
+		var sum fleet.Milliwatts
+		for _, id := range slot.Nodes {
+			sum += draws[id]
+		}
+		watts[j] = sum.Watts()
+	}
+	for i, slot := range t.Slots {
+		var sum float64
+		for j, rise := range slot.Rise {
+			sum += rise * watts[j]
+		}
+		rises[i] = sum
+	}
+	return rises
+}
+
+// cool needs no more of a state than its draw and its largest rise. The total never falls as either grows.
+func cool(t *fleet.Thermal, itWatts, rise float64) Heat {
+	h := Heat{ITWatts: itWatts, PUE: 1}
+	switch {
+	case t == nil || t.PUE == 1:
+	case t.PUE > 0:
+		h.PUE, h.COP = t.PUE, 1/(t.PUE-1)
+	default:
+		h.SupplyCelsius, h.HasSupply = max(t.RedLine-rise, t.MinSupply), true
+		h.OverRedLine = t.RedLine-rise < t.MinSupply
+		for _, coefficient := range slices.Backward(t.COP) {
+			h.COP = h.COP*h.SupplyCelsius + coefficient
+		}
+		h.PUE = 1 + 1/h.COP
+	}
+	h.TotalWatts = itWatts * h.PUE
+	h.CoolingWatts = h.TotalWatts - itWatts
+	return h
+}
