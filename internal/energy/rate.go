@@ -2,6 +2,7 @@ package energy
 
 import (
 	"fmt"
+	"sort"
 	"time"
 )
 
@@ -115,4 +116,20 @@ func (s *series) describe(intervals []Interval) string {
 	default:
 		return fmt.Sprintf("%s and in %d later stretches", one(intervals[0]), len(intervals)-1)
 	}
+}
+
+// At returns the price and the grams of CO2 for a kWh at an instant, or nil where neither a series nor a flat rate gives one.
+func (r Rates) At(t time.Time) (price, grams *float64) { return r.price.at(t), r.co2.at(t) }
+
+func (r rate) at(t time.Time) *float64 {
+	if r.series != nil {
+		steps := r.series.steps
+		if i := sort.Search(len(steps), func(i int) bool { return steps[i].To.After(t) }); i < len(steps) && !steps[i].From.After(t) {
+			return new(steps[i].value)
+		}
+	}
+	if r.flat == 0 {
+		return nil
+	}
+	return new(r.flat)
 }

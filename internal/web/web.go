@@ -9,6 +9,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,13 +31,19 @@ type Request struct {
 // Send returns the status of the answer. It follows no redirect, which would
 // answer for another server and be shown the secrets.
 func Send(ctx context.Context, r Request) (status int, err error) {
+	status, _, err = Fetch(ctx, r, 0)
+	return status, err
+}
+
+// Fetch is Send that also returns the start of the body, up to limit bytes.
+func Fetch(ctx context.Context, r Request, limit int64) (status int, body []byte, err error) {
 	method := http.MethodGet
 	if r.JSON != nil {
 		method = http.MethodPost
 	}
 	request, err := http.NewRequestWithContext(ctx, method, r.URL.Reveal(), bytes.NewReader(r.JSON))
 	if err != nil || request.URL.Hostname() == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
-		return 0, errors.New("the url is not a valid http or https URL; percent-encode any special characters in a password")
+		return 0, nil, errors.New("the url is not a valid http or https URL; percent-encode any special characters in a password")
 	}
 	if r.JSON != nil {
 		request.Header.Set("Content-Type", "application/json")
@@ -47,7 +54,7 @@ func Send(ctx context.Context, r Request) (status int, err error) {
 	request.Host = request.Header.Get("Host")
 	roots, err := loadRoots(r.Dir, r.CAFile)
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}
 	if r.ByProxy {
@@ -60,11 +67,14 @@ func Send(ctx context.Context, r Request) (status int, err error) {
 	// Ends a connection that is still being made, which outlives its request.
 	defer client.CloseIdleConnections()
 	response, err := client.Do(request)
-	if err != nil {
-		return 0, fmt.Errorf("the HTTP request failed: %w", Reason(ctx, err))
+	if err == nil {
+		defer response.Body.Close()
+		body, err = io.ReadAll(io.LimitReader(response.Body, limit))
 	}
-	defer response.Body.Close()
-	return response.StatusCode, nil
+	if err != nil {
+		return 0, nil, fmt.Errorf("the HTTP request failed: %w", Reason(ctx, err))
+	}
+	return response.StatusCode, body, nil
 }
 
 // loadRoots returns nil, which stands for the system's roots, if file is empty.

@@ -1,0 +1,176 @@
+package manage
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+)
+
+// staleAfter is the age from which the readings of the devices are not acted on.
+const staleAfter = 15 * time.Minute
+
+// live is the World of a real site, as its last observation has it.
+type live struct {
+	site *config.Site
+	now  func() time.Time
+
+	nodes    []NodeState
+	observed time.Time
+	waiting  map[string][]time.Time
+	rates    energy.Rates
+	samples  map[sampleKey]Sample
+	// heat is nil once it is out of date.
+	heat     *planner.Heat
+	commands []Command
+}
+
+type sampleKey struct{ object, sensor string }
+
+func (w *live) observe(o *reconcile.Observation) {
+	w.nodes, w.heat = make([]NodeState, len(o.Nodes)), nil
+	for i, node := range o.Nodes {
+		// Nothing tells a real node's load but whether it is busy.
+		busy := node.Power == fleet.On && o.Statuses[i].Busy
+		w.nodes[i] = NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
+	}
+	if o.Ledger.Observed.After(w.observed) {
+		w.observed = o.Ledger.Observed
+	}
+	if o.Waiting != nil {
+		w.waiting, w.observed = o.Waiting, o.At
+	}
+}
+
+func (w *live) Nodes() ([]NodeState, error) {
+	if w.now().Sub(w.observed) > staleAfter {
+		return nil, fmt.Errorf("the devices have not been read for %s", staleAfter)
+	}
+	return w.nodes, nil
+}
+
+func (w *live) Sample(object string, sensor *policy.Sensor) Sample {
+	sample, found := w.samples[sampleKey{object, sensor.Name}]
+	if !found {
+		sample.Err = errors.New("it has not been read yet")
+	}
+	return sample
+}
+
+func (w *live) Do(command Command) {
+	if w.heat = nil; command.Command != nil {
+		w.commands = append(w.commands, command)
+	}
+}
+
+func (w *live) Gauge(name string, ids []fleet.NodeID, levels []int) (float64, error) {
+	if name == "price" || name == "carbon" {
+		return w.rate(name)
+	}
+	if _, err := w.Nodes(); err != nil {
+		return 0, err
+	}
+	switch name {
+	case "queue_length", "longest_wait", "mean_wait":
+		return w.queueGauge(name, ids)
+	case "watts":
+		var total fleet.Milliwatts
+		for _, id := range w.orAll(ids) {
+			total += w.draw(id, levels)
+		}
+		return total.Watts(), nil
+	default:
+		return w.heatGauge(name, ids, levels)
+	}
+}
+
+func (w *live) orAll(ids []fleet.NodeID) []fleet.NodeID {
+	if ids == nil {
+		return reconcile.AllNodes(w.site.Fleet)
+	}
+	return ids
+}
+
+// draw takes a node that cannot be read as on, so that heat is not underrated.
+func (w *live) draw(id fleet.NodeID, levels []int) fleet.Milliwatts {
+	if node := &w.site.Fleet.Nodes[id]; w.nodes[id].Power != fleet.Off {
+		return node.DrawAt(levels[id], w.nodes[id].Load)
+	}
+	return w.site.Fleet.Nodes[id].StandbyWatts
+}
+
+func (w *live) estimate(levels []int) *planner.Heat {
+	if w.heat == nil {
+		draws := make([]fleet.Milliwatts, len(w.nodes))
+		for id := range draws {
+			draws[id] = w.draw(fleet.NodeID(id), levels)
+		}
+		w.heat = new(planner.EstimateHeat(w.site.Fleet, w.site.Thermal, draws))
+	}
+	return w.heat
+}
+
+func (w *live) heatGauge(name string, ids []fleet.NodeID, levels []int) (float64, error) {
+	heat := w.estimate(levels)
+	switch {
+	case !heat.HasSupply:
+		return 0, errors.New("no thermal block gives temperatures")
+	case name == "supply_celsius":
+		return heat.SupplyCelsius, nil
+	case name == "over_red_line":
+		return policy.Truth(heat.OverRedLine).Number, nil
+	}
+	var inlets []float64
+	for _, id := range w.orAll(ids) {
+		if celsius, known := heat.InletOf(id); known {
+			inlets = append(inlets, celsius)
+		}
+	}
+	if len(inlets) == 0 {
+		return 0, errors.New("none of its nodes is in a slot of the thermal block")
+	}
+	return slices.Max(inlets), nil
+}
+
+// queueGauge is of the queues that have any of the nodes.
+func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
+	var jobs, queues, longest, total float64
+	for _, q := range w.site.Queues {
+		if q.PowerSave || ids != nil && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool {
+			_, found := slices.BinarySearch(q.Nodes, id)
+			return found
+		}) {
+			continue
+		}
+		waiting, wasRead := w.waiting[q.Name]
+		if queues++; !wasRead {
+			return 0, fmt.Errorf("queue %q has not been read", q.Name)
+		}
+		for _, since := range waiting {
+			if since.IsZero() && name != "queue_length" {
+				return 0, fmt.Errorf("queue %q does not say since when a job has waited", q.Name)
+			}
+			wait := max(w.now().Sub(since).Seconds(), 0)
+			jobs, longest, total = jobs+1, max(longest, wait), total+wait
+		}
+	}
+	if queues == 0 {
+		return 0, errors.New("no queue block has its nodes")
+	}
+	return map[string]float64{"queue_length": jobs, "longest_wait": longest, "mean_wait": total / max(jobs, 1)}[name], nil
+}
+
+func (w *live) rate(name string) (float64, error) {
+	price, grams := w.rates.At(w.now())
+	if rate := map[string]*float64{"price": price, "carbon": grams}[name]; rate != nil {
+		return *rate, nil
+	}
+	return 0, errors.New("settings give no figure for now")
+}

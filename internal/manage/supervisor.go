@@ -1,0 +1,323 @@
+package manage
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// maxCalls bounds the sensors and the commands that are under way.
+	maxCalls = 256
+	// ratesLast is how long it takes for a series file that has been replaced to count.
+	ratesLast = 10 * time.Minute
+	// saveEvery lets the managers whose periods come together share one write.
+	saveEvery = 100 * time.Millisecond
+)
+
+// Supervisor runs an Engine against a real site and the clock. It is safe for concurrent use.
+type Supervisor struct {
+	site   *reconcile.Site
+	dryRun bool
+	calls  *semaphore.Weighted
+	news   chan struct{}
+	// saving keeps the writes in order.
+	saving sync.Mutex
+
+	mu    sync.Mutex
+	world *live
+	// engine is nil until the first observation, on which a new manager's demand rests.
+	engine  *Engine
+	saved   map[string]state.Manager
+	unsaved map[string]*state.Manager
+	decided []Decision
+	// lastOf has, for an object or a node, a channel that is closed when its last command has ended.
+	lastOf map[string]chan struct{}
+}
+
+// NewSupervisor reads what the managers go on from. With dryRun nothing is stored, and no command is run.
+func NewSupervisor(ctx context.Context, site *reconcile.Site, dryRun bool) (*Supervisor, error) {
+	saved, err := site.SavedManagers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rates, err := reconcile.Rates(site.Site, site.Dir)
+	return &Supervisor{
+		site: site, dryRun: dryRun, calls: semaphore.NewWeighted(maxCalls), news: make(chan struct{}, 1),
+		world: &live{site: site.Site, now: site.Now, rates: rates, samples: map[sampleKey]Sample{}},
+		saved: saved, unsaved: map[string]*state.Manager{}, lastOf: map[string]chan struct{}{},
+	}, err
+}
+
+// with runs work on the engine, and wakes Run for what that leaves to do.
+func (s *Supervisor) with(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	work()
+	select {
+	case s.news <- struct{}{}:
+	default:
+	}
+}
+
+// Observed gives the managers the fleet as it is now.
+func (s *Supervisor) Observed(o *reconcile.Observation) {
+	s.with(func() {
+		s.world.observe(o)
+		if _, err := s.world.Nodes(); s.engine != nil || err != nil {
+			return
+		}
+		model := s.site.Management
+		if model == nil {
+			model = &policy.Model{}
+		}
+		s.engine = New(Config{
+			Model: model, Fleet: s.site.Fleet, World: s.world, Decided: func(d Decision) { s.decided = append(s.decided, d) },
+		}, s.saved, s.site.Now())
+		s.saved = nil
+	})
+}
+
+// Run returns when ctx ends, once the last changes are stored. It calls decided from one goroutine.
+func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
+	var background sync.WaitGroup
+	alarm, rates := time.NewTimer(0), time.NewTicker(ratesLast)
+	defer alarm.Stop()
+	defer rates.Stop()
+	var (
+		save      <-chan time.Time
+		lastFault string
+	)
+	for {
+		select {
+		case <-ctx.Done():
+			background.Wait()
+			return s.save(context.WithoutCancel(ctx), "", "")
+		case <-rates.C:
+			// A file that is being rewritten is read again next time.
+			if fresh, err := reconcile.Rates(s.site.Site, s.site.Dir); err == nil {
+				s.with(func() { s.world.rates = fresh })
+			}
+		case <-save:
+			save = nil
+			if err := s.save(ctx, "", ""); err == nil {
+				lastFault = ""
+			} else if save = time.After(time.Second); err.Error() != lastFault && ctx.Err() == nil {
+				lastFault = err.Error()
+				decided(Decision{Time: s.site.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
+			}
+		case <-alarm.C:
+		case <-s.news:
+		}
+		wake, decisions, isChanged := s.advance(ctx, &background)
+		for _, decision := range decisions {
+			decided(decision)
+		}
+		if alarm.Stop(); !wake.IsZero() {
+			alarm.Reset(wake.Sub(s.site.Now()))
+		}
+		if isChanged && save == nil {
+			save = time.After(saveEvery)
+		}
+	}
+}
+
+func (s *Supervisor) advance(ctx context.Context, background *sync.WaitGroup) (wake time.Time, decisions []Decision, isChanged bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine == nil {
+		return wake, nil, false
+	}
+	now := s.site.Now()
+	for _, name := range s.engine.Due(now) {
+		if errands := s.engine.errands(name); len(errands) == 0 {
+			s.engine.Cycle(now, name)
+		} else {
+			background.Go(func() { s.readAndCycle(ctx, name, errands) })
+		}
+	}
+	for _, command := range s.world.commands {
+		s.begin(ctx, background, command)
+	}
+	decisions, s.decided, s.world.commands = s.decided, nil, nil
+	return s.engine.Wake(), decisions, len(s.engine.changed) > 0
+}
+
+// readAndCycle lets a slow sensor hold up only its own manager.
+func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []errand) {
+	var reading sync.WaitGroup
+	samples := make([]Sample, len(errands))
+	for i, errand := range errands {
+		if s.calls.Acquire(ctx, 1) != nil {
+			break
+		}
+		reading.Go(func() {
+			defer s.calls.Release(1)
+			samples[i].Value, samples[i].Err = errand.fetch(ctx, s.site.Dir)
+			samples[i].At = s.site.Now()
+		})
+	}
+	reading.Wait()
+	s.with(func() {
+		// A reading that was cut short says nothing of the object.
+		if ctx.Err() != nil || s.engine.managers[name] == nil {
+			return
+		}
+		for i, errand := range errands {
+			s.world.samples[sampleKey{name, errand.Name}] = samples[i]
+		}
+		s.engine.Cycle(s.site.Now(), name)
+	})
+}
+
+// begin runs the commands for one object, or for one node's frequency, in the order in which they were given.
+func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, command Command) {
+	if s.dryRun {
+		return
+	}
+	node, subject := "", "object "+command.Manager
+	if command.Actuator == policy.FrequencyActuator {
+		node = s.site.Fleet.Nodes[command.Node].Name
+		subject = node
+	}
+	earlier, ended := s.lastOf[subject], make(chan struct{})
+	s.lastOf[subject] = ended
+	background.Go(func() {
+		defer close(ended)
+		if earlier != nil {
+			<-earlier
+		}
+		// What has been decided is carried out, even while the daemon stops.
+		err := s.actuate(context.WithoutCancel(ctx), node, command)
+		s.with(func() {
+			if s.lastOf[subject] == ended {
+				delete(s.lastOf, subject)
+			}
+			if err != nil {
+				s.world.heat = nil
+				s.engine.Failed(s.site.Now(), command, err)
+			}
+		})
+	})
+}
+
+func (s *Supervisor) actuate(ctx context.Context, node string, command Command) error {
+	if err := s.calls.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.calls.Release(1)
+	detail := fmt.Sprintf("actuator %s of manager %s", command.Actuator, command.Manager)
+	if node != "" {
+		detail += fmt.Sprint(", to level ", command.Level)
+	}
+	return s.site.Actuate(ctx, node, detail, func() error {
+		ctx, cancel := context.WithTimeoutCause(ctx, command.Timeout, fmt.Errorf("no answer within %v", command.Timeout))
+		defer cancel()
+		return process.Run(ctx, process.Command{Args: command.Args, Dir: s.site.Dir, Env: command.Env})
+	})
+}
+
+// save keeps what it could not store for the next time.
+func (s *Supervisor) save(ctx context.Context, user, deed string) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	s.mu.Lock()
+	if s.engine != nil {
+		maps.Copy(s.unsaved, s.engine.Changes())
+	}
+	s.mu.Unlock()
+	if !s.dryRun && (len(s.unsaved) > 0 || deed != "") {
+		if err := s.site.SaveManagers(ctx, s.unsaved, user, deed); err != nil {
+			return err
+		}
+	}
+	clear(s.unsaved)
+	return nil
+}
+
+// Statuses returns each manager's, in order of name.
+func (s *Supervisor) Statuses() []Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine == nil {
+		return []Status{}
+	}
+	return s.engine.Statuses(s.site.Now())
+}
+
+// Heat estimates the room as the managers see it. It is false before the first observation.
+func (s *Supervisor) Heat() (planner.Heat, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine == nil {
+		return planner.Heat{}, false
+	}
+	return *s.world.estimate(s.engine.levels), true
+}
+
+// administer returns once the change is stored.
+func (s *Supervisor) administer(ctx context.Context, user, deed string, change func(now time.Time) error) (err error) {
+	s.with(func() {
+		if err = fmt.Errorf("%w: the managers have not begun, since the devices are still being read", ErrInvalid); s.engine != nil {
+			err = change(s.site.Now())
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return s.save(ctx, user, deed)
+}
+
+// SetProfile gives a manager another profile.
+func (s *Supervisor) SetProfile(ctx context.Context, user, name, profile string) error {
+	return s.administer(ctx, user, "gave "+name+" the profile "+profile, func(now time.Time) error { return s.engine.SetProfile(now, user, name, profile) })
+}
+
+// Stop ends a manager, and with clear its demand.
+func (s *Supervisor) Stop(ctx context.Context, user, name string, clear bool) error {
+	deed := "stopped " + name
+	if clear {
+		deed += ", and cleared its demand"
+	}
+	return s.administer(ctx, user, deed, func(now time.Time) error { return s.engine.Stop(now, user, name, clear) })
+}
+
+// Start has a manager that has ended go on.
+func (s *Supervisor) Start(ctx context.Context, user, name string) error {
+	return s.administer(ctx, user, "started "+name, func(now time.Time) error { return s.engine.Start(now, user, name) })
+}
+
+// Raise has a manager handle an event.
+func (s *Supervisor) Raise(ctx context.Context, user, name, event string) error {
+	return s.administer(ctx, user, "raised "+event+" at "+name, func(now time.Time) error { return s.engine.Raise(now, name, event) })
+}
+
+// Arrive adds an object.
+func (s *Supervisor) Arrive(ctx context.Context, user string, object Object) (err error) {
+	var nodes []fleet.NodeID
+	if object.Nodes != "" {
+		if nodes, err = reconcile.FindNodes(s.site.Fleet, object.Nodes); err != nil {
+			return fmt.Errorf("%w: %w", ErrInvalid, err)
+		}
+	}
+	return s.administer(ctx, user, object.Name+" arrived", func(now time.Time) error { return s.engine.Arrive(now, object, nodes) })
+}
+
+// Leave removes an object that has arrived.
+func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
+	return s.administer(ctx, user, name+" left", func(now time.Time) error {
+		err := s.engine.Leave(now, name)
+		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ Sample) bool { return err == nil && key.object == name })
+		return err
+	})
+}

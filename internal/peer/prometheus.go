@@ -1,0 +1,21 @@
+package peer
+
+import (
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// StartPrometheus runs a server that scrapes nothing until the test ends, and returns its URL.
+func StartPrometheus(t testing.TB) string {
+	t.Helper()
+	program, dir, address := Program(t, "prometheus"), t.TempDir(), fmt.Sprint("127.0.0.1:", freePort(t, "tcp"))
+	appendLine(t, filepath.Join(dir, "empty.yml"), "{}")
+	start(t, exec.Command(program, "--config.file="+filepath.Join(dir, "empty.yml"), "--storage.tsdb.path="+dir, "--web.listen-address="+address), func() bool {
+		response, err := http.Get("http://" + address + "/-/ready")
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	})
+	return "http://" + address
+}

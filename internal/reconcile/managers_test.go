@@ -1,0 +1,46 @@
+package reconcile
+
+import (
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/state"
+)
+
+func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
+	nodes := []fleet.Node{{Name: "n1", Watts: 1}, {Name: "n2", Watts: 2}, {Name: "n3", Watts: 3}}
+	onVirtualClock(t, nodes, nil, func(t *testing.T, w *world) {
+		w.site.Management = &policy.Model{Objects: []policy.Object{{Name: "hpc"}}}
+		want := func(m state.Manager) {
+			m.Pool = "n[1-3]"
+			w.session(func(site *Site) { w.must(site.SaveManagers(t.Context(), map[string]*state.Manager{"hpc": &m}, "", "")) })
+		}
+		meanwhile := func(m state.Manager) []string {
+			change := sync.OnceFunc(func() { want(m) })
+			sent, _ := w.applyWith(t.Context(), func(executor.Report) { change() })
+			return sent
+		}
+		w.expectApply()
+		w.request.Unattended = true
+
+		want(state.Manager{Wants: 1})
+		if sent := meanwhile(state.Manager{Wants: 2}); !slices.Equal(sent, []string{"on n1", "on n2"}) {
+			t.Errorf("a rise during a start sent %q", sent)
+		}
+		want(state.Manager{Wants: 1})
+		if sent := meanwhile(state.Manager{Wants: 2}); sent != nil {
+			t.Errorf("a rise just before a stop sent %q", sent)
+		}
+		want(state.Manager{Wants: 1})
+		w.expectApply("shutdown n2")
+		want(state.Manager{Wants: 1, Blocked: true})
+		w.expectApply("shutdown n1")
+		want(state.Manager{Wants: 1})
+		w.site.Management = nil
+		w.expectApply()
+	})
+}
