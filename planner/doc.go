@@ -3,8 +3,8 @@
 // no clock: the same Input always gives the same Plan.
 //
 // Make plans, Verify checks a plan from any source, and Infer works out the
-// power of nodes that could not be read. Comments cite the rules by their
-// numbers in docs/planning.md.
+// power of nodes that could not be read. EstimateHeat works out cooling.
+// Comments cite the rules by their numbers in docs/planning.md.
 //
 // # How a plan is made
 //

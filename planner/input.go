@@ -21,6 +21,8 @@ type Input struct {
 	// surcharge is added to the price of having a node on. Only ToStop sets it.
 	surcharge    map[fleet.NodeID]int64
 	withoutWants bool
+	// prices, if set, replace what having each node on adds to the objective.
+	prices []int64
 	// wanted holds the nodes that routeWithWants has made goals.
 	wanted map[fleet.NodeID]bool
 }
@@ -78,6 +80,9 @@ func (in Input) validate() error {
 	}
 	if len(in.Nodes) != len(in.Fleet.Nodes) {
 		return fmt.Errorf("the input has %d statuses for %d nodes", len(in.Nodes), len(in.Fleet.Nodes))
+	}
+	if in.Objective.MinimiseCost && in.Objective.MinimiseTotal {
+		return errors.New("the objective is both the cost and the total draw")
 	}
 	if in.Effort < 0 || in.Effort > MaxEffort {
 		return fmt.Errorf("the effort is %d, and must be from 1 to %d", in.Effort, MaxEffort)

@@ -15,7 +15,11 @@ func makeWithin(in Input, within limits) (*Plan, error) {
 	if err := in.validate(); err != nil {
 		return nil, err
 	}
-	r, lowerBound := routeWithWants(in, within)
+	search := routeWithWants
+	if in.minimisesTotal() {
+		search = coolestRoute
+	}
+	r, lowerBound := search(in, within)
 	s := r.situation
 	end := s.tallyOf(r.target)
 	if slices.ContainsFunc(s.goals, func(g goal) bool { return !end.Holds(g.signal) }) {
@@ -28,6 +32,10 @@ func makeWithin(in Input, within limits) (*Plan, error) {
 		TargetDraw:  s.draw(r.target),
 		LowerBound:  fleet.Milliwatts(lowerBound),
 		Abandoned:   s.abandoned,
+		Cooling:     in.cooling(s.poweredNow(), r.target),
+	}
+	if in.minimisesTotal() {
+		plan.LowerBound, plan.Cooling.LowerBound = s.draw(make(nodeSet, len(in.Nodes))), fleet.Milliwatts(lowerBound)
 	}
 	if in.Objective.MinimiseCost {
 		plan.LowerBound = s.draw(make(nodeSet, len(in.Nodes)))

@@ -12,6 +12,10 @@ type Objective struct {
 	// while it is on, and the electricity at PricePerKWh.
 	MinimiseCost bool
 	PricePerKWh  fleet.Money
+	// Thermal, if set, gives the plan its Cooling. With it, MinimiseTotal aims for the
+	// least power with cooling included, and MinSaving is held against the plan's swaps together.
+	Thermal       *fleet.Thermal
+	MinimiseTotal bool
 	// MinSaving is how much a swap must save: starting nodes in order to stop
 	// others. With MinimiseCost it is converted at PricePerKWh.
 	MinSaving fleet.Milliwatts
@@ -31,6 +35,9 @@ func (o Objective) worth(draw fleet.Milliwatts) int64 {
 
 // premium returns what having a node on adds to the objective.
 func (in *Input) premium(id fleet.NodeID) int64 {
+	if in.prices != nil {
+		return in.prices[id]
+	}
 	node := &in.Fleet.Nodes[id]
 	premium := in.Objective.worth(node.Watts-node.StandbyWatts) + in.surcharge[id]
 	if in.Objective.MinimiseCost {

@@ -16,6 +16,8 @@ type Plan struct {
 	LowerBound fleet.Milliwatts
 	// Cost is set when the objective is cost. LowerBound is then only the standby draw.
 	Cost *Cost
+	// Cooling is set when the objective has a Thermal. If it is Minimised, LowerBound is only the standby draw.
+	Cooling *Cooling
 
 	Unmet []Unmet
 	// Why says, by NodeID, why each node ends as it does.
@@ -37,6 +39,8 @@ func (p *Plan) Gap() float64 {
 	target, bound := int64(p.TargetDraw), int64(p.LowerBound)
 	if p.Cost != nil {
 		target, bound = int64(p.Cost.Target), int64(p.Cost.LowerBound)
+	} else if p.Cooling != nil && p.Cooling.Minimised {
+		target, bound = int64(milliwatts(p.Cooling.Target.TotalWatts)), int64(p.Cooling.LowerBound)
 	}
 	if target == bound {
 		return 0

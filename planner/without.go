@@ -75,6 +75,11 @@ func narrow(in Input, plan *Plan, dropped []string) *Plan {
 	if plan.Cost != nil {
 		narrowed.Cost = &Cost{Current: plan.Cost.Current, Target: fleet.Money(in.score(target))}
 	}
+	if plan.Cooling != nil && in.Objective.Thermal != nil {
+		cooling := *plan.Cooling
+		cooling.Target, cooling.LowerBound = in.heat(target), 0
+		narrowed.Cooling = &cooling
+	}
 	return &narrowed
 }
 

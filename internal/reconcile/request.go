@@ -96,6 +96,8 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 		Fleet: site.Fleet, Demands: r.demands(leads, o.claims, o, r.instant(o)), Nodes: slices.Clone(o.Statuses), Effort: r.Effort,
 		Objective: planner.Objective{
 			MinimiseCost: site.Settings.MinimiseCost, PricePerKWh: site.Settings.PricePerKWh, MinSaving: site.Settings.MinSaving,
+			// An emergency has no time for the longer search.
+			Thermal: site.Thermal, MinimiseTotal: site.Settings.MinimiseTotal && !r.IsEmergency(),
 		},
 	}
 	r.timersFor(leads, o).keepOff(in.Nodes)

@@ -1,0 +1,203 @@
+package planner
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner/internal/circuit"
+)
+
+const (
+	// exchangeWork is how many inlets one search may work out, at an effort of one.
+	exchangeWork = 20_000_000
+	// shortlist is how many ways into the target, and out of it, are paired in one step.
+	shortlist = 32
+)
+
+// exchanger improves a target by exchanging a node in it for a peer outside it.
+type exchanger struct {
+	*room
+	on    nodeSet
+	it    fleet.Milliwatts
+	rises []float64
+	// trial is scratch space for the rises after an exchange.
+	trial []float64
+	work  int
+}
+
+// exchange returns a target no worse than r's, which may yet prove unreachable.
+// With sameSteps it has as many starts and as many stops.
+func (m *room) exchange(r *route, sameSteps bool) nodeSet {
+	x := &exchanger{room: m, on: slices.Clone(r.target), trial: make([]float64, len(m.Slots)), work: exchangeWork * max(r.Effort, 1)}
+	x.it, x.rises = m.state(&r.Input, x.on)
+	best, bestWorth := r.target, m.worth(x.it, peak(x.rises))
+	groups := r.peers(sameSteps)
+	// One exchange seldom cools all of the hottest inlets at once. So the search first lowers
+	// the 8-, 32- and 128-norms of the rises, which see the runners-up, and only then the peak.
+	for _, squarings := range []int{3, 5, 7, 0} {
+		for moved := true; moved; {
+			moved = false
+			for _, group := range groups {
+				if x.work <= 0 || !x.step(group, squarings) {
+					continue
+				}
+				moved = true
+				if w := m.worth(x.it, peak(x.rises)); w.beats(bestWorth) {
+					best, bestWorth = slices.Clone(x.on), w
+				}
+			}
+		}
+	}
+	return best
+}
+
+// peers groups the free nodes that every need names alike, so that an exchange within a group
+// changes no need. A group has members both in the target and outside it.
+func (r *route) peers(byRole bool) [][]fleet.NodeID {
+	// Each gate splits the classes that it touches.
+	type split struct {
+		class  int
+		gate   circuit.Signal
+		weight int64
+	}
+	class, splits := make([]int, len(r.roles)), map[split]int{}
+	for gate := circuit.Signal(len(class)); int(gate) < r.gates.Len(); gate++ {
+		for _, part := range r.gates.Parts(gate) {
+			if r.gates.IsInput(part.Signal) {
+				key := split{class[part.Signal], gate, part.Weight}
+				if splits[key] == 0 {
+					splits[key] = len(splits) + 1
+				}
+				class[part.Signal] = splits[key]
+			}
+		}
+	}
+	// A need of a single node has no gate.
+	end, fixed := r.tallyOf(r.target), r.wantedBy(r.target)
+	fix := func(signal circuit.Signal) {
+		if r.gates.IsInput(signal) {
+			fixed[signal] = true
+		}
+	}
+	for _, g := range r.goals {
+		fix(g.signal)
+	}
+	for _, id := range r.target.members() {
+		fix(r.mayStay[id])
+	}
+	var groups [][]fleet.NodeID
+	positions := map[[2]int]int{}
+	for i, role := range r.roles {
+		id, key := fleet.NodeID(i), [2]int{class[i]}
+		_, pinned := r.pins[id]
+		if pinned || fixed[id] || class[id] == 0 || role != running && role != startable || r.counts[id] != circuit.Signal(id) ||
+			!end.Holds(r.mayStay[id]) || !r.utmost.Holds(circuit.Signal(id)) {
+			continue
+		}
+		if byRole {
+			key[1] = int(role)
+		}
+		if _, found := positions[key]; !found {
+			positions[key], groups = len(groups), append(groups, nil)
+		}
+		groups[positions[key]] = append(groups[positions[key]], id)
+	}
+	return slices.DeleteFunc(groups, func(group []fleet.NodeID) bool {
+		return !slices.ContainsFunc(group, func(id fleet.NodeID) bool { return r.target[id] != r.target[group[0]] })
+	})
+}
+
+// step makes the best exchange within a group, and reports whether there was one.
+func (x *exchanger) step(group []fleet.NodeID, squarings int) bool {
+	leaving, entering := x.shortlists(group, cmp.Or(squarings, 7))
+	best, from, to := x.worth(x.it, norm(x.rises, squarings)), fleet.NodeID(-1), fleet.NodeID(-1)
+	for _, out := range leaving {
+		for _, in := range entering {
+			if w := x.worth(x.try(out, in), norm(x.trial, squarings)); w.beats(best) {
+				best, from, to = w, out, in
+			}
+		}
+	}
+	x.work -= (len(leaving)*len(entering)+len(x.Slots))*len(x.Slots) + len(x.on)
+	if from < 0 {
+		return false
+	}
+	x.it = x.try(from, to)
+	x.rises, x.trial, x.on[from], x.on[to] = x.trial, x.rises, false, true
+	return true
+}
+
+// try returns the IT draw after an exchange, and leaves the rises in trial.
+func (x *exchanger) try(out, in fleet.NodeID) fleet.Milliwatts {
+	copy(x.trial, x.rises)
+	x.warm(out, -x.added[out])
+	x.warm(in, x.added[in])
+	return x.it + fleet.Milliwatts(x.added[in]-x.added[out])
+}
+
+func (x *exchanger) warm(id fleet.NodeID, added int64) {
+	if j, watts := x.slotOf[id], fleet.Milliwatts(added).Watts(); j >= 0 {
+		for i := range x.Slots {
+			x.trial[i] += x.Slots[i].Rise[j] * watts
+		}
+	}
+}
+
+// shortlists returns the nodes in the target that warm the hottest inlets most, and those outside
+// it that would least. Of nodes with one slot and one draw, it takes only the first.
+func (x *exchanger) shortlists(group []fleet.NodeID, squarings int) (leaving, entering []fleet.NodeID) {
+	// harm has one more entry in front, for the nodes in no slot.
+	harm, most := make([]float64, len(x.Slots)+1), max(peak(x.rises), math.SmallestNonzeroFloat64)
+	for i, slot := range x.Slots {
+		weight := squared(x.rises[i]/most, squarings)
+		for j, rise := range slot.Rise {
+			harm[j+1] += weight * rise
+		}
+	}
+	type kind struct {
+		on    bool
+		slot  int
+		added int64
+	}
+	seen := map[kind]bool{}
+	for _, id := range group {
+		if k := (kind{x.on[id], x.slotOf[id], x.added[id]}); !seen[k] {
+			if seen[k] = true; k.on {
+				leaving = append(leaving, id)
+			} else {
+				entering = append(entering, id)
+			}
+		}
+	}
+	byHarm := func(a, b fleet.NodeID) int {
+		return cmp.Compare(harm[x.slotOf[a]+1]*float64(x.added[a]), harm[x.slotOf[b]+1]*float64(x.added[b]))
+	}
+	slices.SortStableFunc(leaving, func(a, b fleet.NodeID) int { return byHarm(b, a) })
+	slices.SortStableFunc(entering, byHarm)
+	return leaving[:min(len(leaving), shortlist)], entering[:min(len(entering), shortlist)]
+}
+
+// norm returns the p-norm, for a p of 2 to the power of squarings. With none it returns the peak.
+func norm(rises []float64, squarings int) float64 {
+	most := peak(rises)
+	if squarings == 0 || most == 0 {
+		return most
+	}
+	var sum float64
+	for _, rise := range rises {
+		sum += squared(rise/most, squarings)
+	}
+	for range squarings {
+		sum = math.Sqrt(sum)
+	}
+	return most * sum
+}
+
+func squared(x float64, times int) float64 {
+	for range times {
+		x *= x
+	}
+	return x
+}
