@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -162,19 +163,30 @@ func TestCoolestIsProvenWithAPlainPUE(t *testing.T) {
 	}
 }
 
+// In a row of like racks the prices tie, and the search runs out of work.
 func TestCoolestSettlesInRacks(t *testing.T) {
 	t.Parallel()
-	const nodes, racks = 400, 40
-	for seed := range uint64(3) {
-		rng := rand.New(rand.NewPCG(seed, 4))
-		f, _ := roomOf(t, make([][]float64, nodes))
-		_, room := roomOf(t, randomMatrix(rng, racks, 0.001))
-		for i := range room.Slots {
-			room.Slots[i].Nodes = allIDs(f)[i*nodes/racks : (i+1)*nodes/racks]
+	const racks, each, wanted = 120, 10, 555
+	f, room := roomOf(t, make([][]float64, racks*each))
+	room.Slots = nil
+	for nodes := range slices.Chunk(allIDs(f), each) {
+		slot, i := fleet.Slot{Nodes: nodes}, len(room.Slots)
+		for j := range racks {
+			slot.Rise = append(slot.Rise, math.Ldexp(0.001, -max(i-j, j-i)))
 		}
-		plan := planCoolest(t, f, room, 155, allIDs(f)[:rng.IntN(nodes)], 0)
-		if again := planCoolest(t, f, room, 155, plan.Target, 0); len(again.Steps) > 0 || len(plan.Target) != 155 {
-			t.Errorf("seed %d: planning again for %d nodes gave %v", seed, len(plan.Target), again.Steps)
+		room.Slots = append(room.Slots, slot)
+	}
+	plan := planCoolest(t, f, room, wanted, allIDs(f)[:wanted], 0)
+	if again := planCoolest(t, f, room, wanted, plan.Target, 0); len(again.Steps) > 0 || len(plan.Target) != wanted {
+		t.Errorf("planning again for %d nodes gave %d steps", len(plan.Target), len(again.Steps))
+	}
+	switched := map[fleet.NodeID]planner.Action{}
+	for _, step := range plan.Steps {
+		if rack := step.Node / each; step.Action != planner.Wait {
+			if cmp.Or(switched[rack], step.Action) != step.Action {
+				t.Fatalf("rack %d has both a start and a stop", rack)
+			}
+			switched[rack] = step.Action
 		}
 	}
 }

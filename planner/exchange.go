@@ -27,13 +27,18 @@ type exchanger struct {
 	work  int
 }
 
-// exchange returns a target no worse than r's, which may yet prove unreachable.
+// exchange returns a target like r's, and as cool as it can find. It may yet prove unreachable.
 // With sameSteps it has as many starts and as many stops.
 func (m *room) exchange(r *route, sameSteps bool) nodeSet {
 	x := &exchanger{room: m, on: slices.Clone(r.target), trial: make([]float64, len(m.Slots)), work: exchangeWork * max(r.Effort, 1)}
-	x.it, x.rises = m.state(&r.Input, x.on)
-	best, bestWorth := r.target, m.worth(x.it, peak(x.rises))
 	groups := r.peers(sameSteps)
+	if !sameSteps {
+		for _, group := range groups {
+			x.spread(group)
+		}
+	}
+	x.it, x.rises = m.state(&r.Input, x.on)
+	best, bestWorth := slices.Clone(x.on), m.worth(x.it, peak(x.rises))
 	// One exchange seldom cools all of the hottest inlets at once. So the search first lowers
 	// the 8-, 32- and 128-norms of the rises, which see the runners-up, and only then the peak.
 	for _, squarings := range []int{3, 5, 7, 0} {
@@ -50,7 +55,55 @@ func (m *room) exchange(r *route, sameSteps bool) nodeSet {
 			}
 		}
 	}
+	for _, group := range groups {
+		m.preferRunning(best, group, r.roles)
+	}
 	return best
+}
+
+// spread chooses a group's nodes afresh: the cheapest, and of equals one from each slot in turn.
+// The solver prefers equals that are running. A search that began from its choice, and ran
+// out of work, would go further with every plan, and the fleet would not settle.
+func (x *exchanger) spread(group []fleet.NodeID) {
+	count, turn, seen := 0, map[fleet.NodeID]int{}, map[int]int{}
+	for _, id := range group {
+		if x.on[id] {
+			count++
+		}
+		turn[id] = seen[x.slotOf[id]]
+		seen[x.slotOf[id]]++
+	}
+	for i, id := range slices.SortedFunc(slices.Values(group), func(a, b fleet.NodeID) int {
+		return cmp.Or(cmp.Compare(x.withHeat[a], x.withHeat[b]), cmp.Compare(turn[a], turn[b]), cmp.Compare(a, b))
+	}) {
+		x.on[id] = i < count
+	}
+}
+
+// twins is nodes with one slot and one draw, which heat cannot tell apart.
+type twins struct {
+	slot  int
+	added int64
+}
+
+func (m *room) twinsOf(id fleet.NodeID) twins { return twins{m.slotOf[id], m.added[id]} }
+
+// preferRunning keeps a target from replacing a running node with its twin.
+func (m *room) preferRunning(target nodeSet, group []fleet.NodeID, roles []role) {
+	wanted := map[twins]int{}
+	for _, id := range group {
+		if target[id] {
+			wanted[m.twinsOf(id)]++
+		}
+	}
+	for _, role := range []role{running, startable} {
+		for _, id := range group {
+			if roles[id] == role {
+				target[id] = wanted[m.twinsOf(id)] > 0
+				wanted[m.twinsOf(id)]--
+			}
+		}
+	}
 }
 
 // peers groups the free nodes that every need names alike, so that an exchange within a group
@@ -146,7 +199,7 @@ func (x *exchanger) warm(id fleet.NodeID, added int64) {
 }
 
 // shortlists returns the nodes in the target that warm the hottest inlets most, and those outside
-// it that would least. Of nodes with one slot and one draw, it takes only the first.
+// it that would least. Of twins, it takes only the first.
 func (x *exchanger) shortlists(group []fleet.NodeID, squarings int) (leaving, entering []fleet.NodeID) {
 	// harm has one more entry in front, for the nodes in no slot.
 	harm, most := make([]float64, len(x.Slots)+1), max(peak(x.rises), math.SmallestNonzeroFloat64)
@@ -157,13 +210,12 @@ func (x *exchanger) shortlists(group []fleet.NodeID, squarings int) (leaving, en
 		}
 	}
 	type kind struct {
-		on    bool
-		slot  int
-		added int64
+		on bool
+		twins
 	}
 	seen := map[kind]bool{}
 	for _, id := range group {
-		if k := (kind{x.on[id], x.slotOf[id], x.added[id]}); !seen[k] {
+		if k := (kind{x.on[id], x.twinsOf(id)}); !seen[k] {
 			if seen[k] = true; k.on {
 				leaving = append(leaving, id)
 			} else {
