@@ -106,7 +106,7 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.showCommand(), a.reconcileCommand()}},
-		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand()}},
+		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand(), a.estimateCommand()}},
 		{"Using machines:", slices.Concat(
 			[]*cobra.Command{a.requestCommand(), a.releaseCommand(), a.runCommand()}, a.wrapperCommands(), []*cobra.Command{a.slurmCommand()},
 		)},

@@ -132,7 +132,7 @@ func (b *books) rows() []Row {
 			posted := c.account[i]
 			figures := c.carried.between(start, b.ends[i]).plus(posted.Figures)
 			c.carried = c.carried.plus(posted.level)
-			rows = append(rows, Row{period, c.group, c.tag, c.carried.on + c.carried.off + c.carried.unknown, figures})
+			rows = append(rows, Row{period, c.group, c.tag, c.carried.on + c.carried.off + c.carried.unknown, figures, nil})
 		}
 		start = b.ends[i]
 	}

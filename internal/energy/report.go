@@ -20,6 +20,8 @@ type Input struct {
 	Every Unit
 	ByTag bool
 	Zone  *time.Location
+	// Cooling, if set, returns what the coolers draw, given the draw of each of Nodes.
+	Cooling func([]fleet.Milliwatts) fleet.Milliwatts
 }
 
 // Node is a node with its past. Its power is unknown before its first change.
@@ -63,6 +65,8 @@ type Row struct {
 	Tag   string
 	Nodes int
 	Figures
+	// Cooling is set in the rows of All, if the Input has it.
+	Cooling *Amount
 }
 
 // Figures is what some nodes did in some time.
@@ -107,6 +111,9 @@ func NewReport(in Input) (*Report, error) {
 		if total := &report.Total; row.Group == All {
 			total.Nodes, total.Figures = row.Nodes, total.plus(row.Figures)
 		}
+	}
+	if in.Cooling != nil {
+		report.addCooling(in, m)
 	}
 	return report, nil
 }

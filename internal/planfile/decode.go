@@ -72,7 +72,7 @@ func (plan *savedPlan) decode() (*reconcile.Proposal, error) {
 	p := &reconcile.Proposal{
 		Plan: &planner.Plan{
 			CurrentDraw: plan.CurrentDraw, TargetDraw: plan.TargetDraw, LowerBound: plan.LowerBound,
-			Cost: (*planner.Cost)(plan.Cost), Abandoned: d.nodes(plan.Abandoned),
+			Cost: (*planner.Cost)(plan.Cost), Cooling: plan.Cooling.decode(), Abandoned: d.nodes(plan.Abandoned),
 		},
 		Request: reconcile.Request{
 			AllOff: plan.AllOff, AllOn: plan.AllOn, At: plan.At, Targets: d.nodes(plan.Targets), Parallelism: plan.Parallelism, Effort: plan.Effort,

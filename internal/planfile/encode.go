@@ -14,7 +14,7 @@ func encode(p *reconcile.Proposal) savedPlan {
 		AllOff: p.AllOff, AllOn: p.AllOn, At: p.At, Targets: list(p.Targets), Parallelism: p.Parallelism, Effort: p.Effort,
 		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Serves: p.Serves,
 		CurrentDraw: p.CurrentDraw, TargetDraw: p.TargetDraw, LowerBound: p.LowerBound, MinSaving: p.Input.Objective.MinSaving,
-		Cost: (*savedCost)(p.Cost), Narrowed: p.Narrowed, Estimate: p.Estimate,
+		Cost: (*savedCost)(p.Cost), Cooling: encodeCooling(p.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
 		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Abandoned), Nodes: encodeNodes(p),
 	}
 	for _, step := range p.Steps {

@@ -34,6 +34,7 @@ type savedPlan struct {
 	LowerBound      fleet.Milliwatts `json:"lower_bound_milliwatts"`
 	MinSaving       fleet.Milliwatts `json:"min_saving_milliwatts,omitzero"`
 	Cost            *savedCost       `json:"cost_billionths,omitempty"`
+	Cooling         *savedCooling    `json:"cooling,omitempty"`
 	Narrowed        bool             `json:"narrowed,omitzero"`
 	Estimate        time.Duration    `json:"estimate_nanoseconds,omitzero"`
 	IfAdopted       string           `json:"if_adopted,omitzero"`

@@ -146,6 +146,10 @@ func (p *Proposal) secondStage(demands []fleet.Demand, statuses []planner.Status
 func inSequence(first, second *planner.Plan) *planner.Plan {
 	joined := *second
 	joined.CurrentDraw, joined.Steps = first.CurrentDraw, slices.Clone(first.Steps)
+	if first.Cooling != nil && second.Cooling != nil {
+		joined.Cooling = new(*second.Cooling)
+		joined.Cooling.Current = first.Cooling.Current
+	}
 	join := planner.Step{ID: len(first.Steps) + 1, Action: planner.Wait}
 	for _, step := range first.Steps {
 		join.After = append(join.After, step.ID)

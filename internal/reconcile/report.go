@@ -48,5 +48,7 @@ func (s *Site) Report(ctx context.Context, asked energy.Interval, every energy.U
 			nodes[id].Changes = append(nodes[id].Changes, energy.Change{Time: entry.Time, Power: entry.Power})
 		}
 	}
-	return energy.NewReport(energy.Input{Nodes: nodes, Asked: asked, Rates: rates, Every: every, ByTag: byTag, Zone: time.Local})
+	return energy.NewReport(energy.Input{
+		Nodes: nodes, Asked: asked, Rates: rates, Every: every, ByTag: byTag, Zone: time.Local, Cooling: coolingOf(s.Site),
+	})
 }

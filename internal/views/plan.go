@@ -110,10 +110,13 @@ func (p *page) totals(proposal *reconcile.Proposal) {
 	for i := range f.Nodes {
 		allOn += f.Nodes[i].Watts
 	}
-	if cost := proposal.Cost; cost == nil {
-		p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), quality(proposal), power(allOn))
-	} else {
+	if proposal.Cost != nil || proposal.Cooling != nil && proposal.Cooling.Minimised {
 		p.line("%s (all on is %s)", power(proposal.TargetDraw), power(allOn))
+	} else {
+		p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), quality(proposal), power(allOn))
+	}
+	p.cooling(proposal)
+	if cost := proposal.Cost; cost != nil {
 		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), quality(proposal))
 	}
 }

@@ -16,6 +16,7 @@ type planJSON struct {
 	LowerBoundWatts  float64          `json:"lower_bound_watts"`
 	Optimal          bool             `json:"optimal"`
 	Cost             *costJSON        `json:"cost_per_hour,omitempty"`
+	Cooling          *coolingJSON     `json:"cooling,omitempty"`
 	EstimatedSeconds float64          `json:"estimated_seconds"`
 	Target           []string         `json:"target"`
 	Steps            []stepJSON       `json:"steps"`
@@ -120,6 +121,7 @@ func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
 		Breaks:           orEmpty(p.Breaks),
 		Paused:           p.Paused,
 		Cost:             cost,
+		Cooling:          newCoolingJSON(p.Cooling),
 		FormatVersion:    formatVersion,
 		CurrentWatts:     p.CurrentDraw.Watts(),
 		TargetWatts:      p.TargetDraw.Watts(),

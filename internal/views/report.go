@@ -29,6 +29,9 @@ func (t Text) Report(r *energy.Report) error {
 	if r.HasCO2 {
 		titles = append(titles, "USED kg CO2", "SAVED kg CO2")
 	}
+	if r.Total.Cooling != nil {
+		titles = append(titles, "COOLING kWh")
+	}
 	table, rows := [][]string{heading(titles...)}, r.Rows
 	if rows[0].Name != "" {
 		rows = append(rows[:len(rows):len(rows)], r.Total)
@@ -44,6 +47,11 @@ func (t Text) Report(r *energy.Report) error {
 		}
 		if r.HasCO2 {
 			cells = append(cells, fixed(row.Used.CO2Kg, 1), fixed(row.Saved.CO2Kg, 1))
+		}
+		if row.Cooling != nil {
+			cells = append(cells, fixed(row.Cooling.KWh, 1))
+		} else if r.Total.Cooling != nil {
+			cells = append(cells, "-")
 		}
 		table = append(table, cells)
 	}
@@ -104,12 +112,17 @@ type reportRowJSON struct {
 	HoursUnknown float64      `json:"hours_unknown"`
 	Used         amountJSON   `json:"used"`
 	Saved        amountJSON   `json:"saved"`
+	Cooling      *amountJSON  `json:"cooling,omitempty"`
 }
 
 func newReportRowJSON(row energy.Row, basis energy.Basis) reportRowJSON {
+	var cooling *amountJSON
+	if row.Cooling != nil {
+		cooling = new(newAmountJSON(*row.Cooling, basis))
+	}
 	return reportRowJSON{
 		row.Name, row.From, row.To, row.Group, row.Tag, row.Nodes, rounded(row.HoursOn), rounded(row.HoursOff), rounded(row.HoursUnknown),
-		newAmountJSON(row.Used, basis), newAmountJSON(row.Saved, basis),
+		newAmountJSON(row.Used, basis), newAmountJSON(row.Saved, basis), cooling,
 	}
 }
 
@@ -135,6 +148,9 @@ func ReportCSV(out, notes io.Writer, r *energy.Report) error {
 		"period", "from", "to", "group", "tag", "node_count", "hours_on", "hours_off", "hours_unknown", "estimated_used_kwh", "estimated_saved_kwh",
 		"estimated_used_money", "estimated_saved_money", "currency", "estimated_used_co2_kg", "estimated_saved_co2_kg",
 	}}
+	if r.Total.Cooling != nil {
+		records[0] = append(records[0], "estimated_cooling_kwh", "estimated_cooling_money", "estimated_cooling_co2_kg")
+	}
 	number := func(value *float64) string {
 		if value == nil {
 			return ""
@@ -143,11 +159,17 @@ func ReportCSV(out, notes io.Writer, r *energy.Report) error {
 	}
 	for _, each := range r.Rows {
 		row := newReportRowJSON(each, r.Basis)
-		records = append(records, []string{
+		record := []string{
 			row.Period, row.From.Format(time.RFC3339), row.To.Format(time.RFC3339), string(row.Group), textCell(row.Tag), strconv.Itoa(row.Nodes),
 			number(&row.HoursOn), number(&row.HoursOff), number(&row.HoursUnknown), number(&row.Used.KWh), number(&row.Saved.KWh),
 			number(row.Used.Money), number(row.Saved.Money), textCell(r.Currency), number(row.Used.CO2Kg), number(row.Saved.CO2Kg),
-		})
+		}
+		if c := row.Cooling; c != nil {
+			record = append(record, number(&c.KWh), number(c.Money), number(c.CO2Kg))
+		} else if r.Total.Cooling != nil {
+			record = append(record, "", "", "")
+		}
+		records = append(records, record)
 	}
 	for _, note := range notesOf(r.Basis) {
 		Notice(notes, note)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/heatfit"
 	"github.com/napctl/napctl/internal/importer"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/state"
@@ -29,6 +30,8 @@ type View interface {
 	Status(s Status) error
 	History(deeds []reconcile.Deed) error
 	Report(r *energy.Report) error
+	Estimate(e *reconcile.Estimate) error
+	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error
 	Leased(lease state.Lease, extended, ready bool) error
 	Changed(change NodeChange, names []string) error
 	Paused(pause *state.Pause) error
