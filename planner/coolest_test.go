@@ -190,3 +190,40 @@ func TestCoolestSettlesInRacks(t *testing.T) {
 		}
 	}
 }
+
+// Each rack has a switch that its servers need, and the servers are of three kinds.
+func TestCoolestSettlesWithSwitches(t *testing.T) {
+	t.Parallel()
+	const racks, each = 6, 7
+	for seed := range *fleets / 200 {
+		rng := rand.New(rand.NewPCG(seed, 5))
+		f, room := roomOf(t, randomMatrix(rng, racks*each, 0.001))
+		in := planner.Input{Objective: planner.Objective{Thermal: room, MinimiseTotal: true, MinSaving: fleet.Milliwatts(rng.IntN(2) * 20_000)}}
+		var servers []fleet.NodeID
+		for _, id := range allIDs(f) {
+			if in.Nodes = append(in.Nodes, planner.Status{Power: fleet.Off, Adopted: true}); id%each > 0 {
+				servers, f.Nodes[id].RunNeeds = append(servers, id), fleet.AllOf(fleet.Of(id-id%each)...)
+				f.Nodes[id].PeakWatts += fleet.Milliwatts(rng.IntN(3) * 10_000)
+			}
+		}
+		var err error
+		if in.Fleet, err = fleet.New(f.Nodes); err != nil {
+			t.Fatal(err)
+		}
+		for range 3 {
+			in.Demands = []fleet.Demand{{Name: "some", Needs: fleet.AtLeast(1+rng.IntN(len(servers)), fleet.Of(servers...)...)}}
+			plan, err := planner.Make(in)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for id := range in.Nodes {
+				if in.Nodes[id].Power = fleet.Off; slices.Contains(plan.Target, fleet.NodeID(id)) {
+					in.Nodes[id].Power = fleet.On
+				}
+			}
+			if again, err := planner.Make(in); err != nil || len(again.Steps) > 0 {
+				t.Errorf("seed %d: planning again gave steps, or %v", seed, err)
+			}
+		}
+	}
+}

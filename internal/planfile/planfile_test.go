@@ -27,7 +27,7 @@ func sample() savedPlan {
 		AllOff: true, AllOn: true, At: at.Add(time.Minute), Targets: "n[1-2]", Parallelism: 2, Effort: 3,
 		Applied: true, LastLease: 4, Serves: []string{"work"},
 		CurrentDraw: 5, TargetDraw: 6, LowerBound: 7, MinSaving: 8, Cost: &savedCost{9, 10, 11},
-		Cooling: &savedCooling{0.5, savedHeat{4, 1, 5, 20.5, true, 4, 1.25, true}, savedHeat{6, 3, 9, 14, true, 2, 1.5, true}, true, 14},
+		Cooling:  &savedCooling{0.5, savedHeat{4, 1, 5, 20.5, true, 4, 1.25, true}, savedHeat{6, 3, 9, 14, true, 2, 1.5, true}, true, 14},
 		Narrowed: true, Estimate: time.Minute, IfAdopted: "n10", IfAdoptedSaving: 12, Abandoned: "n2",
 		Steps: []savedStep{
 			{ID: 1, Action: planner.Start, Node: "n1"},
