@@ -18,7 +18,8 @@ var layers = [][]string{
 	{"internal/executor", "internal/importer", "internal/notify", "internal/queue", "internal/reformat"},
 	{"internal/reconcile"},
 	{"internal/manage"},
-	{"internal/planfile", "internal/views"},
+	{"internal/daemon", "internal/planfile", "internal/views"},
+	{"internal/server"},
 	{"internal/cli"},
 	{"cmd"},
 }

@@ -44,3 +44,11 @@ func (s *Site) WithDiscovered(found map[string][]fleet.Found) (*Site, error) {
 	site.declared = declared
 	return site, nil
 }
+
+// WithFleet returns the site with other needs: f must have the same nodes in
+// the same order. The Digest stays that of the configuration.
+func (s *Site) WithFleet(f *fleet.Fleet) *Site {
+	site := *s
+	site.Fleet, site.declared = f, cmp.Or(s.declared, s)
+	return &site
+}

@@ -27,6 +27,9 @@ type Ledger struct {
 	Turn  int    `json:"turn,omitzero"`
 	Holds []Hold `json:"holds,omitempty"`
 
+	// Overlays has at most one for each kind of need of a node.
+	Overlays []Overlay `json:"overlays,omitempty"`
+
 	Pause     *Pause     `json:"pause,omitempty"`
 	Emergency *Emergency `json:"emergency,omitempty"`
 
@@ -93,4 +96,16 @@ type Emergency struct {
 	Run   string    `json:"run"`
 	By    string    `json:"by"`
 	Until time.Time `json:"until"`
+}
+
+// Overlay is a need that a node has on top of those in the configuration.
+type Overlay struct {
+	Node string `json:"node"`
+	// Kind is "run", "on" or "off".
+	Kind string `json:"kind"`
+	// AnyOf has host lists. The need holds when all the nodes of one of them count.
+	AnyOf  []string  `json:"any_of"`
+	By     string    `json:"by"`
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
 }

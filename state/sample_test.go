@@ -20,6 +20,7 @@ func sample() *Export {
 				}},
 				LastLease: 9,
 				Holds:     []Hold{{Nodes: []string{"nas"}, Absent: true, By: "user2", Reason: "new disks", Since: at(4)}},
+				Overlays:  []Overlay{{Node: "gpu1", Kind: "run", AnyOf: []string{"nas"}, By: "user5", Since: at(19), Reason: "scratch space"}},
 				Pause:     &Pause{By: "user3", Reason: "audit", Since: at(5), Until: at(6)},
 				Emergency: &Emergency{Run: "run1", By: "ups", Until: at(7)},
 				Queues:    map[string][]Want{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2}}},

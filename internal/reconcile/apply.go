@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -77,6 +78,9 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 	now := r.Now()
 	if err := r.objectionToRun(ledger, p.Observation.Ledger, p.Request); err != nil {
 		return nil, err
+	}
+	if !p.IsEmergency() && !reflect.DeepEqual(ledger.Overlays, p.Observation.Ledger.Overlays) {
+		return nil, errors.New("an overlay has changed a node's needs since the plan was made. Nothing was switched; plan again")
 	}
 	maps.DeleteFunc(ledger.UsedPlans, func(_ string, expires time.Time) bool { return now.After(expires.Add(usedPlanMemory)) })
 	if saved := p.Saved; saved != nil {

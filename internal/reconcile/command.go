@@ -103,6 +103,9 @@ func (d *driver) objectionToSend(c *claims, command executor.Command) string {
 	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" && d.approved.Unattended {
 		return reason
 	}
+	if d.approved.startsOnly && command.Operation != fleet.PowerOn {
+		return onlyStarts
+	}
 	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
 		return "it is " + DescribeHold(hold)
 	}

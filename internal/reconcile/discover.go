@@ -25,6 +25,32 @@ func (s *Site) Discover(ctx context.Context, afresh bool) (*config.Site, error) 
 	if !afresh {
 		return AsDiscovered(s.Site, ledger)
 	}
+	now, err := s.listAll(ctx, ledger)
+	if err != nil {
+		return nil, err
+	}
+	site, err := AsDiscovered(s.Site, now)
+	if err != nil {
+		return nil, err
+	}
+	return site, s.storeListings(ctx, ledger, now)
+}
+
+// Relist stores what the discover blocks find now. The site keeps its nodes.
+func (s *Site) Relist(ctx context.Context) error {
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil || len(s.Discoveries) == 0 {
+		return err
+	}
+	now, err := s.listAll(ctx, ledger)
+	if err != nil {
+		return err
+	}
+	return s.storeListings(ctx, ledger, now)
+}
+
+// listAll returns a ledger that has only listings.
+func (s *Site) listAll(ctx context.Context, ledger *state.Ledger) (*state.Ledger, error) {
 	listings := make([]state.Listing, len(s.Discoveries))
 	inParallel(len(listings), func(i int) {
 		found, err := s.list(ctx, s.Discoveries[i])
@@ -32,18 +58,18 @@ func (s *Site) Discover(ctx context.Context, afresh bool) (*config.Site, error) 
 			listings[i] = state.Listing{Found: ledger.Discovered[s.Discoveries[i].Name].Found, Failure: err.Error()}
 		}
 	})
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
 	now := &state.Ledger{Discovered: map[string]state.Listing{}}
 	for i, listing := range listings {
 		now.Discovered[s.Discoveries[i].Name] = listing
 	}
-	site, err := AsDiscovered(s.Site, now)
-	if err != nil || reflect.DeepEqual(now.Discovered, ledger.Discovered) {
-		return site, err
+	return now, ctx.Err()
+}
+
+func (s *Site) storeListings(ctx context.Context, before, now *state.Ledger) error {
+	if reflect.DeepEqual(now.Discovered, before.Discovered) {
+		return nil
 	}
-	return site, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		ledger.Discovered = now.Discovered
 		return nil, nil
 	})

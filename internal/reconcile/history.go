@@ -23,7 +23,7 @@ const Unfinished = "unfinished"
 
 var actions = []string{
 	"on", "off", "cut", "drain", "resume", "seen", "apply", "request", "release", "expire",
-	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import",
+	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import", "overlay",
 }
 
 // HistoryQuery picks deeds. Empty parts pick all.

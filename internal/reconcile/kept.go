@@ -19,8 +19,8 @@ import (
 var forever = time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 const (
-	// keptTerm is how long the lease of a wrapper that was killed goes on.
-	keptTerm = 5 * time.Minute
+	// KeptTerm is how long the lease of a wrapper that was killed goes on.
+	KeptTerm = 5 * time.Minute
 	// slurmKeeper is the Keeper, and the Owner, of what Slurm has resumed.
 	slurmKeeper = "slurm power saving"
 )
@@ -33,8 +33,17 @@ func (s *Site) addKept(ledger *state.Ledger, lease state.Lease) (state.Lease, []
 }
 
 // Keep takes a shared lease for as long as a command runs. It is renewed until ctx ends, and
-// then runs out by itself. A held node that is on may be used, so a hold is no obstacle.
-func (s *Site) Keep(ctx context.Context, ids []fleet.NodeID) (lease state.Lease, err error) {
+// then runs out by itself.
+func (s *Site) Keep(ctx context.Context, ids []fleet.NodeID) (state.Lease, error) {
+	lease, err := s.TakeKept(ctx, ids)
+	if err == nil {
+		go s.renew(ctx, lease)
+	}
+	return lease, err
+}
+
+// TakeKept is Keep for a caller that calls RenewKept. A held node that is on may be used, so a hold is no obstacle.
+func (s *Site) TakeKept(ctx context.Context, ids []fleet.NodeID) (lease state.Lease, err error) {
 	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		if !ledger.Applied {
 			return nil, errNeverApplied
@@ -45,19 +54,16 @@ func (s *Site) Keep(ctx context.Context, ids []fleet.NodeID) (lease state.Lease,
 		}
 		var noted []state.Change
 		lease, noted = s.addKept(ledger, state.Lease{
-			Owner: s.User, Keeper: s.Command, Nodes: s.Fleet.Names(ids), Reason: "napctl " + s.Command, Until: s.Now().Add(keptTerm),
+			Owner: s.User, Keeper: s.Command, Nodes: s.Fleet.Names(ids), Reason: "napctl " + s.Command, Until: s.Now().Add(KeptTerm),
 		})
 		return append(changes, noted...), nil
 	})
-	if err == nil {
-		go s.renew(ctx, lease)
-	}
 	return lease, err
 }
 
 // renew brings back a lease that ran out meanwhile, as when the wrapper was suspended, but not one that was released.
 func (s *Site) renew(ctx context.Context, lease state.Lease) {
-	ticker := time.NewTicker(keptTerm / 5)
+	ticker := time.NewTicker(KeptTerm / 5)
 	defer ticker.Stop()
 	for {
 		select {
@@ -65,7 +71,7 @@ func (s *Site) renew(ctx context.Context, lease state.Lease) {
 			return
 		case <-ticker.C:
 		}
-		until := s.Now().Add(keptTerm)
+		until := s.Now().Add(KeptTerm)
 		// A failure leaves four more tries before the lease ends.
 		if s.store.Amend(ctx, func(ledger *state.Ledger) (changes []state.Change, _ error) {
 			i := slices.IndexFunc(ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID })

@@ -33,7 +33,7 @@ func (s *Site) Request(ctx context.Context, request LeaseRequest) (lease state.L
 		return lease, false, fmt.Errorf("a lease lasts %s at most at this site; ask again before it ends to extend it", longest)
 	}
 	if request.Owner != s.User && !s.Admin {
-		return lease, false, errors.New("only an administrator can request nodes for somebody else")
+		return lease, false, ForbiddenError("only an administrator can request nodes for somebody else")
 	}
 	snapshot, err := s.store.Snapshot(ctx)
 	if err != nil {
@@ -164,7 +164,7 @@ func (s *Site) pick(snapshot state.Snapshot, c *claims, request LeaseRequest) ([
 // own, or for an administrator those of whoever has a node that the user has not.
 func (s *Site) Release(ctx context.Context, lists []string, owner string) (released []string, err error) {
 	if owner != "" && owner != s.User && !s.Admin {
-		return nil, errors.New("only an administrator can release the nodes of somebody else")
+		return nil, ForbiddenError("only an administrator can release the nodes of somebody else")
 	}
 	names, err := ExpandLists(lists)
 	if err != nil {
@@ -214,8 +214,8 @@ func (s *Site) mayRelease(ledger *state.Ledger, names []string, owner string) (f
 			return nil, err
 		}
 		if !own[name] && others[name] != nil && !overrides {
-			return nil, fmt.Errorf("%s is %s, and only its holder or an administrator can release it. Nothing was released",
-				name, DescribeLease(others[name]))
+			return nil, ForbiddenError(fmt.Sprintf("%s is %s, and only its holder or an administrator can release it. Nothing was released",
+				name, DescribeLease(others[name])))
 		}
 	}
 	named := setOf(names)

@@ -84,11 +84,7 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 		return nil, err
 	}
 	o := newObservation(s.Site, snapshot, began)
-	for i, record := range o.records {
-		if s.isInForce(record.RefusedLogin, &s.Fleet.Nodes[i]) {
-			o.barred[fleet.NodeID(i)] = lockout{blockSet(record.RefusedBlocks), errors.New(describeBackoff(record.RefusedLogin))}
-		}
-	}
+	s.bar(o)
 	var (
 		b       *backlog
 		reading sync.WaitGroup
@@ -128,6 +124,15 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	}.judgeAll(o, probes)
 	o.Took = s.Now().Sub(began)
 	return o, nil
+}
+
+// bar keeps napctl from the devices that have refused its login.
+func (s *Site) bar(o *Observation) {
+	for i, record := range o.records {
+		if s.isInForce(record.RefusedLogin, &s.Fleet.Nodes[i]) {
+			o.barred[fleet.NodeID(i)] = lockout{blockSet(record.RefusedBlocks), errors.New(describeBackoff(record.RefusedLogin))}
+		}
+	}
 }
 
 // Draw is the fleet's, by the declared watts.

@@ -41,6 +41,8 @@ type Proposal struct {
 	firstStage *planner.Plan
 
 	lingering map[fleet.NodeID]bool
+	// startsOnly is set for a plan from the last readings, whose run stops nothing.
+	startsOnly bool
 }
 
 // Saving is some stops, and what they would save.

@@ -66,7 +66,7 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, c *claims, ti
 // mayStop reports whether the node's stop was approved, or it is on only
 // because this run went beyond the approved plan.
 func (d *driver) mayStop(id fleet.NodeID) bool {
-	return !d.comingBack[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
+	return !d.approved.startsOnly && !d.comingBack[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
 }
 
 // objectionToExtraStop holds the stops of helpers that nobody has seen to the timers and the hazards.

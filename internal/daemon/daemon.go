@@ -1,0 +1,198 @@
+// Package daemon is the long-running mode: it observes a site, runs a round
+// whenever there is cause, and hosts the managers.
+//
+// Readings and rounds go on side by side. A round that is asked for at once
+// rests on the last readings, and only starts nodes. Stops wait for an
+// observation that has just ended, and that no run overlapped.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/reconcile"
+)
+
+// Options is all that a daemon is made from.
+type Options struct {
+	// Load reads the configuration, without its discovered nodes and overlays.
+	Load func() (*config.Site, error)
+	// Open opens a site's state.
+	Open func(context.Context, *config.Site) (*reconcile.Site, error)
+	// NewManagers is called at the start and at each reload, after the Run of the
+	// previous managers has returned. While it is nil there are none.
+	NewManagers func(ctx context.Context, site *reconcile.Site, dryRun bool) (Managers, error)
+	// Request is what each round asks for. The daemon makes it unattended.
+	Request reconcile.Request
+	// Interval is the longest rest between two observations.
+	Interval time.Duration
+	DryRun   bool
+	Log      *slog.Logger
+}
+
+// Daemon manages one state. Its methods are safe for concurrent use.
+type Daemon struct {
+	Options
+	// StateDir is absolute.
+	StateDir string
+	// Board is what the daemon shows of its work.
+	Board
+
+	lock    *flock.Flock
+	changes chan change
+	stopped chan struct{}
+
+	// mu is held for reading by whoever uses current, and for writing while Run replaces it.
+	mu      sync.RWMutex
+	current *generation
+}
+
+// ErrStopping answers a call that comes too late.
+var ErrStopping = errors.New("the daemon is stopping")
+
+// New claims the state, and makes the managers. Nothing is read or switched until Run. Close must follow.
+func New(ctx context.Context, options Options) (*Daemon, error) {
+	options.Request.Unattended = true
+	d := &Daemon{Options: options, changes: make(chan change), stopped: make(chan struct{})}
+	declared, err := d.Load()
+	if err != nil {
+		return nil, err
+	}
+	if d.StateDir, err = filepath.Abs(reconcile.StateDir(declared, ".")); err != nil {
+		return nil, err
+	}
+	if d.current, err = d.discover(ctx, declared); err != nil {
+		return nil, err
+	}
+	d.lock = flock.New(filepath.Join(d.StateDir, "daemon-lock"))
+	locked, err := d.lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("another `napctl manage` is running on the state in %s", d.StateDir)
+	}
+	if err == nil {
+		err = d.current.makeManagers(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	d.health.Started, d.health.Loaded = time.Now(), time.Now()
+	return d, nil
+}
+
+// Close gives up the state.
+func (d *Daemon) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return errors.Join(d.current.close(), d.lock.Unlock())
+}
+
+// Run works until drain is closed, and then waits for the steps under way. Once ctx ends it leaves them to the next run.
+func (d *Daemon) Run(ctx context.Context, drain <-chan struct{}) {
+	defer close(d.stopped)
+	d.current.startManagers(ctx)
+	d.current.startLoops(ctx)
+	for {
+		select {
+		case c := <-d.changes:
+			c.done <- d.carryOut(ctx, c)
+			continue
+		case <-d.current.outdated:
+			_ = d.carryOut(ctx, change{}) // It is on the board, and is tried again after the next observation.
+			continue
+		case <-drain:
+		case <-ctx.Done():
+		}
+		d.Log.Info("stopping")
+		d.current.stopLoops(nil)
+		d.current.stopManagers()
+		return
+	}
+}
+
+// Caller is somebody who uses the daemon, and the command that the journal is to name.
+type Caller struct {
+	User, Command string
+	Admin         bool
+}
+
+// Use lends the site and the managers to a caller. A reload waits for work, which
+// must therefore be brief, and must call no other method of the daemon but the Board's.
+func (d *Daemon) Use(caller Caller, work func(*reconcile.Site, Managers) error) error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	select {
+	case <-d.stopped:
+		return ErrStopping
+	default:
+		return work(d.current.shared.As(caller.User, caller.Command, caller.Admin), d.current.managers)
+	}
+}
+
+// Stopped is closed once Run has returned.
+func (d *Daemon) Stopped() <-chan struct{} { return d.stopped }
+
+func (d *Daemon) generation() *generation {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.current
+}
+
+// Settings are those of the configuration in force.
+func (d *Daemon) Settings() config.Settings { return d.generation().base.Settings }
+
+// ObserveSoon asks for an observation, and does not wait for it.
+func (d *Daemon) ObserveSoon() { poke(d.generation().observeSoon) }
+
+// Observe returns an observation that begins after the call, with its measurements and the site that it is of.
+// Callers who ask meanwhile share it.
+func (d *Daemon) Observe(ctx context.Context) (*config.Site, *reconcile.Observation, error) {
+	for {
+		g := d.generation()
+		r := g.nextReading()
+		select {
+		case <-r.done:
+			return g.own.Site, r.observation, r.err
+		case <-g.closed:
+		case <-d.stopped:
+			return nil, nil, ErrStopping
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
+// poke leaves one signal in a channel with room for one.
+func poke(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// offer puts a value in the place of any in a channel with room for one.
+func offer[T any](c chan T, value T) {
+	for {
+		select {
+		case c <- value:
+			return
+		case <-c:
+		}
+	}
+}
+
+// rest reports whether ctx outlasted it.
+func rest(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

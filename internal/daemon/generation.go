@@ -1,0 +1,130 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/state"
+)
+
+// generation is the daemon's work on one set of nodes and needs.
+type generation struct {
+	*Daemon
+	// base is the site with its discovered nodes. The open sites add the overlays of basis.
+	base  *config.Site
+	basis *state.Ledger
+	// own is for the loops, which close its devices between uses. shared is for callers and managers.
+	own, shared *reconcile.Site
+	closed      chan struct{}
+
+	managers     Managers
+	stopManagers func()
+	// stopLoops waits for the steps under way until giveUp, which may be nil.
+	stopLoops func(giveUp <-chan time.Time)
+
+	// These have room for one signal each.
+	startSoon, observeSoon, recallSoon, outdated chan struct{}
+	// These hold the newest that has not been taken.
+	observed chan *reconcile.Observation
+	untold   chan reconcile.Round
+
+	// devices is held for reading while those of own are in use.
+	devices sync.RWMutex
+	// showing keeps calls of Managers.Observed apart.
+	showing  sync.Mutex
+	applying atomic.Bool
+	// lastRead is how long the last observation took.
+	lastRead atomic.Int64
+	// asked is the observation that callers wait for, if any do.
+	asked atomic.Pointer[reading]
+}
+
+// discover makes a generation of a configuration that has just been loaded.
+func (d *Daemon) discover(ctx context.Context, declared *config.Site) (*generation, error) {
+	site, err := d.Open(ctx, declared)
+	if err != nil {
+		return nil, err
+	}
+	defer site.Close()
+	if err := site.MayManage(ctx); err != nil {
+		return nil, err
+	}
+	if err := site.Relist(ctx); err != nil {
+		return nil, err
+	}
+	ledger, err := site.ReadLedger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	base, err := reconcile.AsDiscovered(declared, ledger)
+	if err != nil {
+		return nil, err
+	}
+	return d.newGeneration(ctx, base, ledger)
+}
+
+func (d *Daemon) newGeneration(ctx context.Context, base *config.Site, basis *state.Ledger) (*generation, error) {
+	signal := func() chan struct{} { return make(chan struct{}, 1) }
+	g := &generation{
+		Daemon: d, base: base, basis: basis, closed: make(chan struct{}),
+		startSoon: signal(), observeSoon: signal(), recallSoon: signal(), outdated: signal(),
+		observed: make(chan *reconcile.Observation, 1), untold: make(chan reconcile.Round, 1),
+	}
+	site, warnings := reconcile.Overlaid(base, basis)
+	for _, warning := range append(warnings, base.Warnings...) {
+		d.Log.Warn("configuration", "warning", warning.String())
+	}
+	var err error
+	if g.own, err = d.Open(ctx, site); err != nil {
+		return nil, err
+	}
+	if g.shared, err = d.Open(ctx, site); err != nil {
+		return nil, errors.Join(err, g.own.Close())
+	}
+	return g, nil
+}
+
+func (g *generation) close() error {
+	close(g.closed)
+	return errors.Join(g.own.Close(), g.shared.Close())
+}
+
+func (g *generation) startLoops(ctx context.Context) {
+	var loops sync.WaitGroup
+	stepping, abandon := context.WithCancel(ctx)
+	running, stop := context.WithCancel(stepping)
+	for _, loop := range []func(context.Context){g.watch, g.observe, g.recall, g.tell} {
+		loops.Go(func() { loop(running) })
+	}
+	loops.Go(func() { g.runRounds(stepping, running.Done()) })
+	g.stopLoops = func(giveUp <-chan time.Time) {
+		defer abandon()
+		stop()
+		go func() {
+			select {
+			case <-giveUp:
+				abandon()
+			case <-stepping.Done():
+			}
+		}()
+		loops.Wait()
+	}
+}
+
+// useDevices ends the sessions once nothing uses them: a BMC has only a few to give.
+func (g *generation) useDevices() (done func()) {
+	g.devices.RLock()
+	return func() {
+		if g.devices.RUnlock(); g.devices.TryLock() {
+			defer g.devices.Unlock()
+			if err := g.own.CloseDevices(); err != nil {
+				g.Log.Warn("cannot close a device's session", "error", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/reconcile"
+)
+
+// Managers are the autonomic managers of one configuration. The methods are called from
+// many goroutines. Errors wrap manage.ErrNotFound or manage.ErrInvalid.
+type Managers interface {
+	// Run works until ctx ends.
+	Run(ctx context.Context, decided func(manage.Decision)) error
+	// Observed gets each observation, and a recollection after steps end. It must not alter them.
+	Observed(*reconcile.Observation)
+	Statuses() []manage.Status
+	SetProfile(ctx context.Context, user, name, profile string) error
+	Stop(ctx context.Context, user, name string, clear bool) error
+	Start(ctx context.Context, user, name string) error
+	Arrive(ctx context.Context, user string, object manage.Object) error
+	Leave(ctx context.Context, user, name string) error
+	Raise(ctx context.Context, user, name, event string) error
+}
+
+func (g *generation) makeManagers(ctx context.Context) error {
+	if g.managers = (noManagers{}); g.NewManagers == nil {
+		return nil
+	}
+	managers, err := g.NewManagers(ctx, g.shared, g.DryRun)
+	if err == nil {
+		g.managers = managers
+	}
+	return err
+}
+
+func (g *generation) startManagers(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	ended, managers := make(chan struct{}), g.managers
+	go func() {
+		defer close(ended)
+		if err := managers.Run(ctx, g.decided); err != nil && ctx.Err() == nil {
+			g.fail(&g.health.managers, fmt.Errorf("the managers have ended: %w", err))
+		}
+	}()
+	g.stopManagers = func() {
+		cancel()
+		<-ended
+	}
+}
+
+func (g *generation) decided(decision manage.Decision) {
+	log := g.Log.Info
+	if decision.Fault {
+		log = g.Log.Warn
+	}
+	log("decision", "manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text)
+	g.postDecision(decision)
+}
+
+// noManagers is a site that has none.
+type noManagers struct{}
+
+func noSuchManager(name string) error { return fmt.Errorf("manager %q: %w", name, manage.ErrNotFound) }
+
+func (noManagers) Run(context.Context, func(manage.Decision)) error      { return nil }
+func (noManagers) Observed(*reconcile.Observation)                       {}
+func (noManagers) Statuses() []manage.Status                             { return nil }
+func (noManagers) SetProfile(_ context.Context, _, name, _ string) error { return noSuchManager(name) }
+func (noManagers) Stop(_ context.Context, _, name string, _ bool) error  { return noSuchManager(name) }
+func (noManagers) Start(_ context.Context, _, name string) error         { return noSuchManager(name) }
+func (noManagers) Leave(_ context.Context, _, name string) error         { return noSuchManager(name) }
+func (noManagers) Raise(_ context.Context, _, name, _ string) error      { return noSuchManager(name) }
+
+func (noManagers) Arrive(_ context.Context, _ string, object manage.Object) error {
+	return fmt.Errorf("%w: there is no mo_class %q", manage.ErrInvalid, object.Class)
+}

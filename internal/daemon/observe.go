@@ -1,0 +1,142 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/napctl/napctl/internal/reconcile"
+)
+
+const (
+	lookEvery = 100 * time.Millisecond
+	// leastRest keeps a busy site from reading its devices without a break.
+	leastRest = 200 * time.Millisecond
+)
+
+var errOutdated = errors.New("the overlays or the discovered nodes have changed, and nothing is switched until they are loaded")
+
+// watch turns changes of the ledger, and the boundaries of schedules and leases, into rounds.
+func (g *generation) watch(ctx context.Context) {
+	cues, last := g.own.Cues(), g.basis
+	for first := true; first || rest(ctx, lookEvery); first = false {
+		cue, err := cues.Look(ctx)
+		if err != nil {
+			continue // The next observation reports it.
+		}
+		if first || cue.Starts {
+			poke(g.startSoon)
+		}
+		if cue.Stops {
+			poke(g.observeSoon)
+		}
+		if cue.Opened && g.applying.Load() {
+			_ = g.own.Nudge(ctx) // If that fails, the demand waits for the run to end.
+		}
+		if cue.Ledger != last {
+			last = cue.Ledger
+			g.publish("fleet", struct{}{})
+		}
+	}
+}
+
+// reading is an observation that callers wait for.
+type reading struct {
+	done        chan struct{}
+	observation *reconcile.Observation
+	err         error
+}
+
+func (g *generation) nextReading() *reading {
+	defer poke(g.observeSoon)
+	for {
+		if r := g.asked.Load(); r != nil {
+			return r
+		}
+		if r := (&reading{done: make(chan struct{})}); g.asked.CompareAndSwap(nil, r) {
+			return r
+		}
+	}
+}
+
+func (g *generation) observe(ctx context.Context) {
+	for {
+		asked, began := g.asked.Swap(nil), time.Now()
+		o, err := g.read(ctx, asked != nil)
+		took := time.Since(began)
+		if ctx.Err() != nil {
+			if asked != nil {
+				asked.err = errors.New("the daemon is reloading or stopping; try again")
+				close(asked.done)
+			}
+			return
+		}
+		if g.fail(&g.health.observing, err); asked != nil {
+			asked.observation, asked.err = o, err
+			close(asked.done)
+		}
+		if err == nil {
+			g.lastRead.Store(int64(took))
+			g.postObservation(o)
+			g.show(o)
+			offer(g.observed, o)
+		} else {
+			g.toTell(reconcile.Round{Err: err})
+		}
+
+		due := time.After(g.Interval)
+		if !rest(ctx, min(max(took, leastRest), g.Interval)) {
+			return
+		}
+		select {
+		case <-due:
+		case <-g.observeSoon:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observation, error) {
+	defer g.useDevices()()
+	if err := g.own.Relist(ctx); err != nil {
+		return nil, err
+	}
+	o, err := g.own.Observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !reconcile.SameFleet(g.base, g.basis, o.Ledger) {
+		poke(g.outdated)
+		return nil, errOutdated
+	}
+	if measure {
+		g.own.Measure(ctx, o)
+	}
+	return o, nil
+}
+
+// recall shows the managers what steps have done, without waiting for the slowest of a round.
+func (g *generation) recall(ctx context.Context) {
+	for {
+		select {
+		case <-g.recallSoon:
+		case <-ctx.Done():
+			return
+		}
+		// A step is reported just before it is journalled, and steps end in bursts.
+		if !rest(ctx, 500*time.Millisecond) {
+			return
+		}
+		if o, err := g.own.Recall(ctx); err == nil {
+			g.show(o)
+		}
+	}
+}
+
+func (g *generation) show(o *reconcile.Observation) {
+	g.showing.Lock()
+	defer g.showing.Unlock()
+	g.managers.Observed(o)
+	g.publish("fleet", struct{}{})
+}

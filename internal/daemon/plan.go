@@ -1,0 +1,206 @@
+package daemon
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
+)
+
+// The JSON of the types in this file is that of the API, and so a public format.
+
+// Progress counts the steps of a plan.
+type Progress struct {
+	// State is "idle", "running" or "dry_run".
+	State    string `json:"state"`
+	Total    int    `json:"total"`
+	Done     int    `json:"done"`
+	Failed   int    `json:"failed"`
+	UnderWay int    `json:"under_way"`
+}
+
+// Plan is the plan under way, or else the last that had steps.
+type Plan struct {
+	Progress
+	Began      time.Time `json:"began,omitzero"`
+	Ended      time.Time `json:"ended,omitzero"`
+	StartsOnly bool      `json:"starts_only"`
+	Steps      []Steps   `json:"steps"`
+	Unmet      []Unmet   `json:"unmet"`
+	Hazards    []Hazard  `json:"hazards"`
+}
+
+// Steps are those that differ only in their node.
+type Steps struct {
+	likeness
+	Nodes string `json:"nodes"`
+	Count int    `json:"count"`
+}
+
+type likeness struct {
+	Action planner.Action `json:"action"`
+	State  string         `json:"state"`
+	Reason string         `json:"reason"`
+	Cause  string         `json:"cause"`
+}
+
+// Unmet is a demand that the last full round could not meet.
+type Unmet struct {
+	Demand string `json:"demand"`
+	Reason string `json:"reason"`
+}
+
+// Hazard is one of the last full round.
+type Hazard struct {
+	Name     string `json:"name"`
+	Reason   string `json:"reason"`
+	Withheld bool   `json:"withheld"`
+}
+
+const (
+	waiting  = "waiting"
+	underWay = "under_way"
+	// progressEvery spaces the events of a plan that has thousands of steps.
+	progressEvery = 250 * time.Millisecond
+)
+
+type step struct {
+	node string
+	likeness
+}
+
+type move struct {
+	node   string
+	action planner.Action
+}
+
+type plan struct {
+	state        string
+	began, ended time.Time
+	startsOnly   bool
+	steps        []step
+	index        map[move]int
+	// isDue says that an event is on its way.
+	isDue bool
+}
+
+func (p *plan) progress() Progress {
+	counts := map[string]int{}
+	for i := range p.steps {
+		counts[p.steps[i].State]++
+	}
+	return Progress{cmp.Or(p.state, "idle"), len(p.steps), counts[executor.Done.String()], counts[executor.Failed.String()], counts[underWay]}
+}
+
+// load puts steps in the place of those that have not begun.
+func (p *plan) load(f *fleet.Fleet, steps []planner.Step) {
+	p.steps, p.index = slices.DeleteFunc(p.steps, func(s step) bool { return s.State == waiting }), map[move]int{}
+	for i, s := range p.steps {
+		p.index[move{s.node, s.Action}] = i
+	}
+	for _, s := range steps {
+		if s.Action == planner.Wait {
+			continue
+		}
+		next := step{f.Nodes[s.Node].Name, likeness{Action: s.Action, State: waiting, Reason: s.Reason.Describe(f)}}
+		if i, found := p.index[move{next.node, s.Action}]; !found {
+			p.index[move{next.node, s.Action}], p.steps = len(p.steps), append(p.steps, next)
+		} else if p.steps[i].State != underWay {
+			p.steps[i] = next
+		}
+	}
+}
+
+// Plan returns a copy.
+func (b *Board) Plan() Plan {
+	b.posting.Lock()
+	p, steps, problems := b.plan, slices.Clone(b.plan.steps), b.problems
+	b.posting.Unlock()
+	p.steps = steps
+	shown := Plan{p.progress(), p.began, p.ended, p.startsOnly, []Steps{}, []Unmet{}, []Hazard{}}
+	names := map[likeness][]string{}
+	for _, s := range steps {
+		if names[s.likeness] = append(names[s.likeness], s.node); len(names[s.likeness]) == 1 {
+			shown.Steps = append(shown.Steps, Steps{likeness: s.likeness})
+		}
+	}
+	for i := range shown.Steps {
+		alike := &shown.Steps[i]
+		slices.SortFunc(names[alike.likeness], fleet.CompareNames)
+		alike.Nodes, alike.Count = fleet.FoldHosts(names[alike.likeness]), len(names[alike.likeness])
+	}
+	for _, p := range problems {
+		switch p.kind {
+		case unmetDemand:
+			shown.Unmet = append(shown.Unmet, Unmet{p.name, p.reason})
+		case hazard:
+			shown.Hazards = append(shown.Hazards, Hazard{p.name, p.reason, p.withheld})
+		}
+	}
+	return shown
+}
+
+func (b *Board) sendProgress() {
+	if b.plan.isDue {
+		return
+	}
+	b.plan.isDue = true
+	time.AfterFunc(progressEvery, func() {
+		b.post(func() {
+			b.plan.isDue = false
+			b.send("plan", b.plan.progress())
+		})
+	})
+}
+
+func (b *Board) postPlan(f *fleet.Fleet, steps []planner.Step, startsOnly, isFirst bool) {
+	b.post(func() {
+		if isFirst {
+			b.plan = plan{state: "running", began: time.Now(), startsOnly: startsOnly}
+		}
+		b.plan.load(f, steps)
+		b.sendProgress()
+	})
+}
+
+// postRehearsal reports whether the steps differ from the last ones.
+func (b *Board) postRehearsal(f *fleet.Fleet, steps []planner.Step) (isNew bool) {
+	next := plan{state: "dry_run", began: time.Now()}
+	next.load(f, steps)
+	b.post(func() {
+		if isNew = b.plan.state == "" || !slices.Equal(b.plan.steps, next.steps); isNew {
+			b.plan = next
+			b.sendProgress()
+		}
+	})
+	return isNew
+}
+
+func (b *Board) postReport(node string, report executor.Report) {
+	b.post(func() {
+		state := underWay
+		if report.Outcome.Ends() {
+			state = report.Outcome.String()
+		}
+		if i, found := b.plan.index[move{node, report.Step.Action}]; found {
+			b.plan.steps[i].State, b.plan.steps[i].Cause = state, text(report.Cause)
+		}
+		switch report.Outcome {
+		case executor.Done:
+			b.health.StepsDone++
+		case executor.Failed:
+			b.health.StepsFailed++
+		}
+		b.sendProgress()
+	})
+}
+
+func (b *Board) endPlan() {
+	b.post(func() {
+		b.plan.state, b.plan.ended = "idle", time.Now()
+		b.sendProgress()
+	})
+}

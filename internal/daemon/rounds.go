@@ -1,0 +1,199 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
+)
+
+// runRounds runs one round at a time. The round under way follows new demand by itself.
+func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
+	owesObservation := false
+	for {
+		var seen *reconcile.Observation
+		select {
+		case seen = <-g.observed:
+		case <-g.startSoon:
+		case <-drain:
+			return
+		}
+		err := g.round(ctx, drain, seen)
+		switch _, isLocked := errors.AsType[*state.LockedError](err); {
+		case isLocked:
+			// The other run may follow no demand. It also overlaps any observation, so there must be a new one.
+			poke(g.startSoon)
+			owesObservation = owesObservation || seen != nil
+			rest(ctx, lookEvery)
+		case seen != nil && errors.Is(err, reconcile.ErrStale):
+			g.postDiscarded()
+			poke(g.startSoon)
+			poke(g.recallSoon)
+			poke(g.observeSoon)
+		case owesObservation:
+			owesObservation = false
+			poke(g.observeSoon)
+		}
+	}
+}
+
+// round only starts nodes unless it is given an observation.
+func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *reconcile.Observation) error {
+	var run *reconcile.Run
+	if !g.DryRun {
+		var err error
+		if run, err = g.own.Lock(ctx, 0); err != nil {
+			if !errors.As(err, new(*state.LockedError)) {
+				g.conclude(ctx, reconcile.Round{Err: err}, false)
+			}
+			return err
+		}
+		defer run.Unlock()
+	}
+	round := g.prepare(ctx, seen)
+	switch p := round.Proposal; {
+	case errors.Is(round.Err, reconcile.ErrStale):
+		return round.Err
+	case round.Err != nil:
+	case g.DryRun:
+		g.rehearse(p)
+	case seen == nil && len(p.Steps) == 0:
+		return nil
+	default:
+		round.Result, round.Err = g.apply(ctx, drain, run, p)
+	}
+	g.conclude(ctx, round, seen != nil)
+	return round.Err
+}
+
+func (g *generation) prepare(ctx context.Context, seen *reconcile.Observation) (round reconcile.Round) {
+	if seen != nil {
+		round = g.own.PrepareFrom(ctx, seen, g.Request)
+	} else {
+		// The readings are dated from when they began, and the next are stored only when those end.
+		round = g.own.PrepareStarts(ctx, g.Request, 2*(g.Interval+time.Duration(g.lastRead.Load()))+time.Minute)
+	}
+	if round.Observation != nil && !reconcile.SameFleet(g.base, g.basis, round.Observation.Ledger) {
+		poke(g.observeSoon)
+		return reconcile.Round{Err: reconcile.ErrStale}
+	}
+	return round
+}
+
+func (g *generation) apply(ctx context.Context, drain <-chan struct{}, run *reconcile.Run, p *reconcile.Proposal) (*reconcile.Result, error) {
+	defer g.useDevices()()
+	g.applying.Store(true)
+	defer g.applying.Store(false)
+	w := &watcher{generation: g, startsOnly: p.StartsOnly()}
+	result, err := run.Apply(ctx, drain, p, w)
+	if w.hasSteps {
+		g.endPlan()
+		poke(g.recallSoon)
+	}
+	return result, err
+}
+
+// rehearse logs a plan, unless it is the one that was last logged.
+func (g *generation) rehearse(p *reconcile.Proposal) {
+	// A plan of starts would come and go between the full ones.
+	if p.StartsOnly() {
+		if len(p.Steps) > 0 {
+			poke(g.observeSoon)
+		}
+		return
+	}
+	if g.postRehearsal(g.own.Fleet, p.Steps) {
+		g.Log.Info("would switch", "on", g.nodesWith(p.Steps, planner.Start), "off", g.nodesWith(p.Steps, planner.Stop))
+	}
+}
+
+func (g *generation) nodesWith(steps []planner.Step, action planner.Action) string {
+	var names []string
+	for _, step := range steps {
+		if step.Action == action {
+			names = append(names, g.own.Fleet.Nodes[step.Node].Name)
+		}
+	}
+	return fleet.FoldHosts(names)
+}
+
+func (g *generation) conclude(ctx context.Context, round reconcile.Round, isFull bool) {
+	if ctx.Err() != nil {
+		return
+	}
+	err := round.Err
+	if round.Result != nil {
+		err = round.Result.Err
+	}
+	if errors.As(err, new(*reconcile.PausedError)) {
+		err = nil
+	}
+	g.fail(&g.health.switching, err)
+	for _, problem := range g.postRound(round, isFull) {
+		g.Log.Warn(problem.kind, "name", problem.name, "reason", problem.reason)
+	}
+	// A paused round of starts has nothing to tell, and would pass for a full one.
+	if isFull || round.Proposal != nil {
+		g.toTell(round)
+	}
+}
+
+func (g *generation) toTell(round reconcile.Round) {
+	if !g.DryRun && len(g.own.Notifiers) > 0 {
+		offer(g.untold, round)
+	}
+}
+
+func (g *generation) tell(ctx context.Context) {
+	for {
+		select {
+		case round := <-g.untold:
+			if err := g.own.Tell(ctx, g.Request.Host, round); err != nil && ctx.Err() == nil {
+				g.Log.Error("cannot notify", "error", err)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// watcher logs a run, and posts its progress.
+type watcher struct {
+	*generation
+	startsOnly, hasSteps bool
+}
+
+func (w *watcher) Planned(plan *planner.Plan) {
+	if len(plan.Steps) == 0 && !w.hasSteps {
+		return
+	}
+	w.postPlan(w.own.Fleet, plan.Steps, w.startsOnly, !w.hasSteps)
+	if w.hasSteps = true; len(plan.Steps) > 0 {
+		w.Log.Info("plan", "on", w.nodesWith(plan.Steps, planner.Start), "off", w.nodesWith(plan.Steps, planner.Stop))
+	}
+}
+
+func (w *watcher) Reported(report executor.Report) {
+	name := w.own.Fleet.Nodes[report.Step.Node].Name
+	w.postReport(name, report)
+	if !report.Outcome.Ends() {
+		return
+	}
+	poke(w.recallSoon)
+	if report.Cause != nil {
+		w.Log.Warn("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "cause", report.Cause)
+	} else {
+		w.Log.Info("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "reason", report.Step.Reason.Describe(w.own.Fleet))
+	}
+}
+
+func (w *watcher) Draining(underWay int, reason string) {
+	if underWay > 0 || reason != "" {
+		w.Log.Info("no more steps begin", "under_way", underWay, "reason", reason)
+	}
+}

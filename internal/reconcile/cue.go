@@ -1,0 +1,70 @@
+package reconcile
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	"github.com/napctl/napctl/state"
+)
+
+// Cues tells a daemon when there is cause for a round. One goroutine may use it.
+type Cues struct {
+	site  *Site
+	leads *leads
+	// The rest is how things were at the last look.
+	ledger  *state.Ledger
+	windows []bool
+	paused  bool
+	leased  int
+}
+
+// Cue is what has changed between two looks.
+type Cue struct {
+	Ledger *state.Ledger
+	// Starts and Stops say that there may be something to start, or to stop.
+	Starts, Stops bool
+	// Opened says that a demand's window has opened, which a run under way does not notice.
+	Opened bool
+}
+
+// Cues begins to watch the site. The first look finds no change.
+func (s *Site) Cues() *Cues { return &Cues{site: s, leads: newLeads(s.Site)} }
+
+// Look is cheap enough to be called many times a second, so that no boundary needs a timer.
+func (c *Cues) Look(ctx context.Context) (Cue, error) {
+	ledger, err := c.site.store.Ledger(ctx)
+	if err != nil {
+		return Cue{}, err
+	}
+	before, now, cue := *c, c.site.Now(), Cue{Ledger: ledger}
+	c.ledger, c.paused, c.leased = ledger, Paused(c.site.Site, ledger, now) != "", 0
+	c.windows = make([]bool, len(c.site.Demands))
+	for i := range c.windows {
+		c.windows[i] = c.leads.opensWithin(i, now, 0)
+		cue.Opened = cue.Opened || before.ledger != nil && c.windows[i] && !before.windows[i]
+	}
+	stillLeased := 0
+	for _, lease := range ledger.Leases {
+		if now.Before(lease.Until) {
+			if c.leased += len(lease.Nodes); before.ledger != nil && lease.ID <= before.ledger.LastLease {
+				stillLeased += len(lease.Nodes)
+			}
+		}
+	}
+	if before.ledger == nil {
+		return cue, nil
+	}
+	either := ledger.Turn != before.ledger.Turn || ledger.Accepted != before.ledger.Accepted || c.paused != before.paused ||
+		!slices.Equal(c.windows, before.windows) || ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
+	cue.Starts, cue.Stops = either || ledger.LastLease != before.ledger.LastLease, either || stillLeased < before.leased
+	return cue, nil
+}
+
+// Nudge makes a run that is under way gather the demand again.
+func (s *Site) Nudge(ctx context.Context) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		ledger.Turn++
+		return nil, nil
+	})
+}

@@ -1,0 +1,119 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
+)
+
+// A daemon reads the devices outside the run lock, so its rounds are prepared here and not by Run.Prepare.
+
+// ErrStale says that the readings are too old for a round, or that something else has acted since they began.
+var ErrStale = errors.New("the readings are out of date")
+
+const (
+	onlyStarts = "this round only starts nodes"
+	// stopWithin is how soon after an observation has ended a round may rest stops on it.
+	stopWithin = 30 * time.Second
+)
+
+// MayManage says why no daemon may run on the state, if none may.
+func (s *Site) MayManage(ctx context.Context) error {
+	ledger, err := s.store.Ledger(ctx)
+	if err == nil && !ledger.Applied {
+		return errNeverApplied
+	}
+	return err
+}
+
+// PrepareStarts plans from the last readings, if they are no older than maxAge. Neither the plan nor its run stops a node.
+func (s *Site) PrepareStarts(ctx context.Context, request Request, maxAge time.Duration) Round {
+	o, err := s.Recall(ctx)
+	if err != nil {
+		return Round{Err: err}
+	}
+	if age := o.At.Sub(o.Ledger.Observed); age < 0 || age > maxAge {
+		return Round{Err: ErrStale}
+	}
+	s.bar(o)
+	for id := range o.Statuses {
+		status := &o.Statuses[id]
+		if status.Spared = onlyStarts; status.Phase == planner.Stopping || o.Nodes[id].Note == neverRead {
+			status.Power, status.Phase = fleet.Unknown, planner.Steady
+		}
+	}
+	round := s.prepare(o, request)
+	if p := round.Proposal; p != nil {
+		// With every node spared none is found unneeded, which must not reset the linger clocks.
+		p.startsOnly, p.lingering = true, nil
+	}
+	return round
+}
+
+// PrepareFrom plans in full from an observation that was made outside the lock, and from the demand as it is now.
+// The caller must hold the lock by now if it is to apply the plan.
+func (s *Site) PrepareFrom(ctx context.Context, seen *Observation, request Request) Round {
+	snapshot, err := s.store.Snapshot(ctx)
+	if err != nil {
+		return Round{Err: err}
+	}
+	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: seen.At})
+	if err != nil {
+		return Round{Err: err}
+	}
+	o := newObservation(s.Site, snapshot, s.Now())
+	// Round(0) goes by the wall clock, which also runs while the machine is suspended.
+	if o.At.Round(0).Sub(seen.At.Add(seen.Took)).Abs() > stopWithin || slices.ContainsFunc(entries, overtakesReadings) ||
+		!slices.EqualFunc(o.records, seen.records, haveSameFacts) || !reflect.DeepEqual(o.Ledger.Holds, seen.Ledger.Holds) {
+		return Round{Err: ErrStale}
+	}
+	copy(o.Statuses, seen.Statuses)
+	copy(o.Nodes, seen.Nodes)
+	o.Troubles, o.Took, o.drained, o.barred = seen.Troubles, seen.Took, seen.drained, seen.barred
+	for id := range o.Nodes {
+		o.Nodes[id].Leases = o.claims.leases[fleet.NodeID(id)]
+	}
+	return s.prepare(o, request)
+}
+
+// overtakesReadings is false only for what changes no more than the demand.
+func overtakesReadings(entry state.Entry) bool {
+	return !slices.Contains([]string{"seen", "request", "release", "expire", "pause", "unpause"}, entry.Action)
+}
+
+func haveSameFacts(a, b state.Record) bool {
+	return a.LastSeen == b.LastSeen && a.Starting == b.Starting && a.Stopping == b.Stopping && a.Adopted == b.Adopted && a.Mark.Power == b.Mark.Power
+}
+
+func (s *Site) prepare(o *Observation, request Request) Round {
+	round := Round{Observation: o, Err: (&Run{Site: s}).objectionToRun(o.Ledger, o.Ledger, request)}
+	if round.Err == nil {
+		round.Proposal, round.Err = Propose(s.Site, o, request)
+	}
+	return round
+}
+
+// StartsOnly reports whether the proposal is from PrepareStarts.
+func (p *Proposal) StartsOnly() bool { return p.startsOnly }
+
+// Tell is Run.Notify with no lock, so that a slow recipient holds up no round. Only one goroutine may call it.
+func (s *Site) Tell(ctx context.Context, host string, round Round) error {
+	if round.Proposal != nil && round.Proposal.startsOnly {
+		// Such a round can add a failure. Like a paused one, it has seen too little to settle any problem.
+		err := round.Err
+		if round.Result != nil {
+			err = round.Result.Err
+		}
+		if err == nil {
+			err = &PausedError{}
+		}
+		round = Round{Err: err}
+	}
+	return (&Run{Site: s}).Notify(ctx, host, round)
+}
