@@ -38,6 +38,8 @@ type app struct {
 	signals *signals
 	// startedIn is set once NAPCTL_DIR has been entered.
 	startedIn string
+	// managed is set once a daemon has been found.
+	managed bool
 }
 
 // Main runs the command in os.Args, and returns its exit code.
@@ -105,7 +107,7 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.showCommand(), a.reconcileCommand()}},
+		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.showCommand(), a.reconcileCommand(), a.manageCommand()}},
 		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand()}},
 		{"Using machines:", slices.Concat(
 			[]*cobra.Command{a.requestCommand(), a.releaseCommand(), a.runCommand()}, a.wrapperCommands(), []*cobra.Command{a.slurmCommand()},
@@ -146,5 +148,5 @@ func (a *app) view() views.View {
 	if a.json {
 		return views.JSON{Out: os.Stdout}
 	}
-	return views.Text{Out: a.coloured(os.Stdout), Full: a.full}
+	return views.Text{Out: a.coloured(os.Stdout), Full: a.full, Managed: a.managed}
 }

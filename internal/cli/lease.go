@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/state"
 	"github.com/spf13/cobra"
 )
 
@@ -51,6 +53,7 @@ func (a *app) requestCommand() *cobra.Command {
 		}
 		return f.onSite(f.request)(command, lists)
 	}
+	f.throughDaemon(command, f.requestOfDaemon)
 	return command
 }
 
@@ -71,6 +74,22 @@ func (f *leaseFlags) request(ctx context.Context, site *reconcile.Site, lists []
 	if f.wait {
 		notReady = f.await(ctx, site, lease)
 	}
+	return f.showLease(lease, extended, notReady)
+}
+
+func (f *leaseFlags) requestOfDaemon(ctx context.Context, daemon *server.Client, lists []string) error {
+	lease, extended, err := daemon.Request(ctx, lists, f.LeaseRequest)
+	if err != nil {
+		return err
+	}
+	var notReady error
+	if f.wait {
+		notReady = f.awaitDaemon(ctx, daemon, lease)
+	}
+	return f.showLease(lease, extended, notReady)
+}
+
+func (f *leaseFlags) showLease(lease state.Lease, extended bool, notReady error) error {
 	if err := f.view().Leased(lease, extended, f.wait && notReady == nil); err != nil || notReady == nil {
 		return err
 	}
@@ -91,6 +110,13 @@ func (a *app) releaseCommand() *cobra.Command {
 	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
 	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
 		released, err := site.Release(ctx, lists, *owner)
+		if err != nil {
+			return err
+		}
+		return a.view().Changed(views.Released, released)
+	})
+	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
+		released, err := daemon.Release(ctx, lists, *owner)
 		if err != nil {
 			return err
 		}

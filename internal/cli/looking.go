@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/spf13/cobra"
 )
@@ -48,6 +50,13 @@ func (a *app) statusCommand() *cobra.Command {
 			Paused: reconcile.Paused(site, observation.Ledger, observation.At),
 		})
 	}
+	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
+		status, err := daemon.Status(ctx, lists, selection, !flags.withoutSecrets)
+		if err != nil {
+			return err
+		}
+		return a.view().Status(status)
+	})
 	return command
 }
 

@@ -8,7 +8,9 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/state"
 	"github.com/spf13/cobra"
 )
 
@@ -24,31 +26,45 @@ func (a *app) holdCommand() *cobra.Command {
 		Example: "  napctl hold worker007 --reason 'firmware update'\n  napctl hold worker008 --absent",
 	}
 	absent, reason := command.Flags().Bool("absent", false, "the nodes are away: take them as off, and leave them out of every demand"), withReason(command)
-	a.withStateOnly(command).onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
-		running, err := site.Hold(ctx, ids, *absent, *reason)
+	show := func(held, running []string, err error) error {
 		if err != nil {
 			return err
 		}
 		if len(running) > 0 {
 			views.Notice(a.stderr(), fmt.Sprintf("Warning: %s was on when last read. What it needs, its power supply too, may now be "+
-				"switched off. If it is still running, unhold it at once.", fleet.FoldHosts(site.Fleet.Names(running))))
+				"switched off. If it is still running, unhold it at once.", fleet.FoldHosts(running)))
 		}
 		if *absent {
-			return a.view().Changed(views.HeldAbsent, site.Fleet.Names(ids))
+			return a.view().Changed(views.HeldAbsent, held)
 		}
-		return a.view().Changed(views.Held, site.Fleet.Names(ids))
+		return a.view().Changed(views.Held, held)
+	}
+	flags := a.withStateOnly(command)
+	flags.onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
+		running, err := site.Hold(ctx, ids, *absent, *reason)
+		return show(site.Fleet.Names(ids), site.Fleet.Names(running), err)
+	})
+	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
+		return show(daemon.Hold(ctx, lists, *absent, *reason))
 	})
 	return command
 }
 
 func (a *app) unholdCommand() *cobra.Command {
 	command := &cobra.Command{Use: "unhold HOSTLIST...", Short: "End a hold, or the one that stop left"}
-	a.withStateOnly(command).onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
-		freed, err := site.Unhold(ctx, ids)
+	show := func(freed []string, err error) error {
 		if err != nil {
 			return err
 		}
-		return a.view().Changed(views.Unheld, site.Fleet.Names(freed))
+		return a.view().Changed(views.Unheld, freed)
+	}
+	flags := a.withStateOnly(command)
+	flags.onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
+		freed, err := site.Unhold(ctx, ids)
+		return show(site.Fleet.Names(freed), err)
+	})
+	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
+		return show(daemon.Unhold(ctx, lists))
 	})
 	return command
 }
@@ -92,31 +108,38 @@ func (a *app) markCommand() *cobra.Command {
 	}
 	flags := a.withStateOnly(command)
 	command.ValidArgsFunction = flags.completeNodes
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
-		usage := errors.New("name the nodes and then on, off or unknown, as in `napctl mark worker007 off`")
-		if len(args) < 2 {
-			return usage
+	var power fleet.Power
+	command.Args = func(_ *cobra.Command, args []string) (err error) {
+		if len(args) >= 2 {
+			if power, err = fleet.ParsePower(args[len(args)-1]); err == nil {
+				return nil
+			}
 		}
-		power, err := fleet.ParsePower(args[len(args)-1])
+		return errors.New("name the nodes and then on, off or unknown, as in `napctl mark worker007 off`")
+	}
+	show := func(marked, readable []string, err error) error {
 		if err != nil {
-			return usage
+			return err
 		}
+		if power == fleet.Unknown {
+			return a.view().Changed(views.Unmarked, marked)
+		}
+		if len(readable) > 0 {
+			views.Notice(a.stderr(), fmt.Sprintf("%s could be read last time, and the next reading takes the place of the mark.",
+				fleet.FoldHosts(readable)))
+		}
+		return a.view().Changed(views.Marked, marked)
+	}
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
 		ids, err := reconcile.FindNodes(site.Fleet, args[:len(args)-1]...)
 		if err != nil {
 			return err
 		}
 		readable, err := site.Mark(ctx, ids, power)
-		if err != nil {
-			return err
-		}
-		if power == fleet.Unknown {
-			return a.view().Changed(views.Unmarked, site.Fleet.Names(ids))
-		}
-		if len(readable) > 0 {
-			views.Notice(a.stderr(), fmt.Sprintf("%s could be read last time, and the next reading takes the place of the mark.",
-				fleet.FoldHosts(site.Fleet.Names(readable))))
-		}
-		return a.view().Changed(views.Marked, site.Fleet.Names(ids))
+		return show(site.Fleet.Names(ids), site.Fleet.Names(readable), err)
+	})
+	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, args []string) error {
+		return show(daemon.Mark(ctx, args[:len(args)-1], power))
 	})
 	return command
 }
@@ -132,24 +155,32 @@ func (a *app) pauseCommand() *cobra.Command {
 	var term time.Duration
 	command.Flags().Var((*durationFlag)(&term), "for", "pause for `DURATION` (default: until unpause)")
 	reason := withReason(command)
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
-		pause, err := site.Pause(ctx, term, *reason)
+	show := func(pause *state.Pause, err error) error {
 		if err != nil {
 			return err
 		}
 		return a.view().Paused(pause)
+	}
+	flags := a.withStateOnly(command)
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+		return show(site.Pause(ctx, term, *reason))
+	})
+	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, _ []string) error {
+		return show(daemon.Pause(ctx, term, *reason))
 	})
 	return command
 }
 
 func (a *app) unpauseCommand() *cobra.Command {
 	command := &cobra.Command{Use: "unpause", Short: "Let unattended switching go on", Args: noArgs}
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
-		wasPaused, frozen, err := site.Unpause(ctx)
+	show := func(wasPaused bool, frozen string, err error) error {
 		if err != nil {
 			return err
 		}
 		return a.view().Unpaused(wasPaused, frozen)
-	})
+	}
+	flags := a.withStateOnly(command)
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error { return show(site.Unpause(ctx)) })
+	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, _ []string) error { return show(daemon.Unpause(ctx)) })
 	return command
 }

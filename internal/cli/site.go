@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/providers/all"
 	"github.com/napctl/napctl/state"
@@ -31,6 +32,8 @@ type siteFlags struct {
 	quiet, hurried, measure bool
 
 	loadTook time.Duration
+	// daemon is set once findDaemon has found one.
+	daemon *server.Client
 }
 
 func (a *app) withVariables(command *cobra.Command) *siteFlags {
@@ -72,7 +75,44 @@ func (s *siteFlags) loadDeclared() (*config.Site, error) {
 	return site, err
 }
 
+// load returns the site with all that the state adds to it: discovered nodes, and overlays.
 func (s *siteFlags) load() (*config.Site, error) {
+	site, err := s.loadDiscovered()
+	if err != nil || s.observed != "" {
+		return site, err
+	}
+	ledger, err := s.storedLedger(site)
+	if err != nil {
+		return nil, err
+	}
+	site, warnings := reconcile.Overlaid(site, ledger)
+	if !s.quiet {
+		views.Diagnostics(s.stderr(), warnings)
+	}
+	return site, nil
+}
+
+// storedLedger makes no state where there is none.
+func (s *siteFlags) storedLedger(site *config.Site) (*state.Ledger, error) {
+	if s.snapshot != "" {
+		export, err := state.ReadExport(s.typed(s.snapshot))
+		if err != nil {
+			return nil, err
+		}
+		return export.Ledger, nil
+	}
+	if exists, err := state.Exists(reconcile.StateDir(site, ".")); err == nil && !exists {
+		return &state.Ledger{}, nil
+	}
+	open, err := s.open(s.signals.ctx, site)
+	if err != nil {
+		return nil, err
+	}
+	defer open.Close()
+	return open.ReadLedger(s.signals.ctx)
+}
+
+func (s *siteFlags) loadDiscovered() (*config.Site, error) {
 	site, err := s.loadDeclared()
 	if err != nil {
 		return nil, err
@@ -84,11 +124,11 @@ func (s *siteFlags) load() (*config.Site, error) {
 		return site, nil
 	}
 	if s.snapshot != "" {
-		export, err := state.ReadExport(s.typed(s.snapshot))
+		ledger, err := s.storedLedger(site)
 		if err != nil {
 			return nil, err
 		}
-		return reconcile.AsDiscovered(site, export.Ledger)
+		return reconcile.AsDiscovered(site, ledger)
 	}
 	declared, err := s.open(s.signals.ctx, site)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
 	"github.com/spf13/cobra"
@@ -26,9 +27,19 @@ func (a *app) withWaiting(command *cobra.Command, patience time.Duration) *waitF
 	return f
 }
 
-func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
+func (f *waitFlags) withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
 	outliveOutput()
-	ctx, cancel := context.WithTimeoutCause(ctx, f.patience, fmt.Errorf("--wait-timeout of %s has passed", f.patience))
+	return context.WithTimeoutCause(ctx, f.patience, fmt.Errorf("--wait-timeout of %s has passed", f.patience))
+}
+
+func (f *waitFlags) awaitDaemon(ctx context.Context, daemon *server.Client, lease state.Lease) error {
+	ctx, cancel := f.withPatience(ctx)
+	defer cancel()
+	return daemon.Await(ctx, lease, func(pending string) { views.Notice(f.stderr(), "Waiting for `napctl manage` to start "+pending+".") })
+}
+
+func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
+	ctx, cancel := f.withPatience(ctx)
 	defer cancel()
 	serve := func(run *reconcile.Run) error {
 		round := run.Prepare(ctx, reconcile.Request{LeasesOnly: true, Unattended: true, Host: hostName()})

@@ -11,10 +11,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/internal/wrapped"
+	"github.com/napctl/napctl/state"
 	"github.com/spf13/cobra"
 )
 
@@ -49,10 +50,7 @@ func (a *app) wrapperCommands() (commands []*cobra.Command) {
 		f := a.withWrapping(command)
 		f.submitter = submitter
 		command.RunE = func(command *cobra.Command, args []string) error {
-			return f.wrap(command, append([]string{name}, args...), func(site *fleet.Fleet) ([]fleet.NodeID, error) {
-				ids, _ := reconcile.FindHosts(site, hostsOf[name](args))
-				return ids, nil
-			})
+			return f.wrap(command, append([]string{name}, args...), func() []string { return hostsOf[name](args) }, nil)
 		}
 		commands = append(commands, command)
 	}
@@ -72,42 +70,84 @@ func (a *app) runCommand() *cobra.Command {
 		if len(*lists) == 0 || len(args) == 0 {
 			return errors.New("name the nodes and the command, as in `napctl run --nodes nas -- backup.sh`")
 		}
-		return f.wrap(command, args, func(site *fleet.Fleet) ([]fleet.NodeID, error) { return reconcile.FindNodes(site, *lists...) })
+		return f.wrap(command, args, func() []string { return nil }, *lists)
 	}
 	return command
 }
 
-func (f *wrapperFlags) wrap(command *cobra.Command, args []string, find func(*fleet.Fleet) ([]fleet.NodeID, error)) error {
+// keeper holds a wrapper's lease: the state does, or a daemon.
+type keeper struct {
+	// keep renews the lease until ctx ends. The lease has no nodes if no host is one.
+	keep       func(ctx context.Context, hosts, lists []string) (state.Lease, error)
+	await      func(context.Context, state.Lease) error
+	end        func(context.Context, state.Lease) error
+	keepForJob func(ctx context.Context, lease state.Lease, kind, job string) error
+	// beforeRun lets go of what the program has no use for.
+	beforeRun func()
+}
+
+func (f *wrapperFlags) keeperOfState(site *reconcile.Site) keeper {
+	return keeper{
+		keep: func(ctx context.Context, hosts, lists []string) (state.Lease, error) {
+			ids, err := reconcile.FindWrapped(site.Fleet, hosts, lists)
+			if err != nil || len(ids) == 0 {
+				return state.Lease{}, err
+			}
+			return site.Keep(ctx, ids)
+		},
+		await: func(ctx context.Context, lease state.Lease) error { return f.await(ctx, site, lease) },
+		end:   site.EndKept, keepForJob: site.KeepForJob,
+		// A session with a BMC must not stay open for as long as somebody is logged in.
+		beforeRun: func() { _ = site.CloseDevices() },
+	}
+}
+
+func (f *wrapperFlags) keeperOfDaemon(daemon *server.Client) keeper {
+	return keeper{
+		keep: func(ctx context.Context, hosts, lists []string) (state.Lease, error) {
+			return daemon.Keep(ctx, f.command(), hosts, lists)
+		},
+		await: func(ctx context.Context, lease state.Lease) error { return f.awaitDaemon(ctx, daemon, lease) },
+		end:   daemon.EndKept, keepForJob: daemon.KeepForJob, beforeRun: func() {},
+	}
+}
+
+// wrap runs a program with some hosts awake, where they are nodes, and the nodes of some host lists.
+func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts func() []string, lists []string) error {
 	var status syscall.WaitStatus
-	f.quiet = true
-	f.useSecretsIfAtHand()
-	if err := f.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) (err error) {
-		var ids []fleet.NodeID
-		if err := f.whereStarted(func() (err error) {
+	work := func(k keeper) (err error) {
+		var hosts []string
+		if err := f.whereStarted(func() error {
 			if _, err := exec.LookPath(args[0]); err != nil {
 				return fmt.Errorf("cannot run %s: %w", args[0], errors.Unwrap(err))
 			}
-			ids, err = find(site.Fleet)
-			return err
+			hosts = findHosts()
+			return nil
 		}); err != nil {
 			return err
 		}
-		status, err = f.runWith(ctx, site, ids, args)
-		return err
-	})(command, nil); err != nil {
+		status, err = f.runWith(command.Context(), k, hosts, lists, args)
 		return err
 	}
-	wrapped.ExitLike(status)
-	return nil
+	var err error
+	if f.quiet = true; f.findDaemon(command.Context()) {
+		err = work(f.keeperOfDaemon(f.daemon))
+	} else {
+		f.useSecretsIfAtHand()
+		err = f.onSite(func(_ context.Context, site *reconcile.Site, _ []string) error { return work(f.keeperOfState(site)) })(command, nil)
+	}
+	if err == nil {
+		wrapped.ExitLike(status)
+	}
+	return err
 }
 
-func (f *wrapperFlags) runWith(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID, args []string) (status syscall.WaitStatus, err error) {
+func (f *wrapperFlags) runWith(ctx context.Context, k keeper, hosts, lists, args []string) (status syscall.WaitStatus, err error) {
 	run := func(seen io.Writer) error {
 		if err := f.signals.handOver(); err != nil {
 			return incomplete{fmt.Errorf("%w, so %s was not run", err, args[0])}
 		}
-		// A session with a BMC must not stay open for as long as somebody is logged in.
-		_ = site.CloseDevices()
+		k.beforeRun()
 		return f.whereStarted(func() (err error) {
 			if status, err = wrapped.Run(args, seen); err != nil {
 				return incomplete{err}
@@ -115,18 +155,19 @@ func (f *wrapperFlags) runWith(ctx context.Context, site *reconcile.Site, ids []
 			return nil
 		})
 	}
-	if len(ids) == 0 {
-		return status, run(nil)
-	}
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	lease, err := site.Keep(renewing, ids)
+	lease, err := k.keep(renewing, hosts, lists)
 	if err != nil {
+		return status, err
+	}
+	if len(lease.Nodes) == 0 {
+		err = run(nil)
 		return status, err
 	}
 	var receipt strings.Builder
 	submits := f.submitter != nil && !f.submitter.IsInteractive(args[1:])
-	if err = f.await(ctx, site, lease); err != nil {
+	if err = k.await(ctx, lease); err != nil {
 		err = incomplete{fmt.Errorf("%w. %s was not run", err, args[0])}
 	} else if submits {
 		err = run(&receipt)
@@ -136,9 +177,9 @@ func (f *wrapperFlags) runWith(ctx context.Context, site *reconcile.Site, ids []
 	stop()
 	var ending error
 	if submits && err == nil && status == 0 {
-		ending = site.KeepForJob(context.WithoutCancel(ctx), lease, f.submitter.Kind, f.submitter.JobID(receipt.String()))
+		ending = k.keepForJob(context.WithoutCancel(ctx), lease, f.submitter.Kind, f.submitter.JobID(receipt.String()))
 	} else {
-		ending = site.EndKept(context.WithoutCancel(ctx), lease)
+		ending = k.end(context.WithoutCancel(ctx), lease)
 	}
 	if ending != nil {
 		views.Error(f.stderr(), fmt.Errorf("lease %d runs out in a few minutes: %w", lease.ID, ending))

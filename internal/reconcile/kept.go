@@ -191,3 +191,10 @@ func FindHosts(f *fleet.Fleet, names []string) (ids []fleet.NodeID, others []str
 	slices.Sort(ids)
 	return slices.Compact(ids), others
 }
+
+// FindWrapped returns the nodes of the host lists, and those of the hosts that are nodes.
+func FindWrapped(f *fleet.Fleet, hosts, lists []string) ([]fleet.NodeID, error) {
+	listed, err := FindNodes(f, lists...)
+	named, _ := FindHosts(f, hosts)
+	return slices.Compact(slices.Sorted(slices.Values(append(listed, named...)))), err
+}

@@ -117,3 +117,8 @@ func (s *Site) Tell(ctx context.Context, host string, round Round) error {
 	}
 	return (&Run{Site: s}).Notify(ctx, host, round)
 }
+
+// IsStarting reports whether a start of the node was journalled, and has not been seen to end.
+func (o *Observation) IsStarting(id fleet.NodeID) bool {
+	return o.records != nil && o.records[id].Starting
+}

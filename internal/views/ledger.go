@@ -11,13 +11,14 @@ import (
 type holderJSON struct {
 	ID     int       `json:"id"`
 	Owner  string    `json:"owner"`
+	Since  time.Time `json:"since"`
 	Until  time.Time `json:"until"`
 	Shared bool      `json:"shared"`
 	Reason string    `json:"reason"`
 }
 
 func newHolderJSON(lease *state.Lease) holderJSON {
-	return holderJSON{lease.ID, lease.Owner, lease.Until, lease.Shared, lease.Reason}
+	return holderJSON{lease.ID, lease.Owner, lease.Since, lease.Until, lease.Shared, lease.Reason}
 }
 
 // Leased shows a lease that was granted or extended.
@@ -26,7 +27,7 @@ func (t Text) Leased(lease state.Lease, extended, ready bool) error {
 	p.line("Lease %d: %s is %s.", lease.ID, p.fold(lease.Nodes), printable(reconcile.DescribeLease(&lease)))
 	if ready {
 		p.line("%s", green.Render("Ready."))
-	} else if !extended {
+	} else if !extended && !t.Managed {
 		p.line("What is not on yet is started by the next `napctl reconcile` or `apply`.")
 	}
 	return t.show(p)

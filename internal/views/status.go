@@ -164,7 +164,9 @@ type holdJSON struct {
 }
 
 // Status writes one entry for each node.
-func (j JSON) Status(s Status) error {
+func (j JSON) Status(s Status) error { return j.write(s.document()) }
+
+func (s Status) document() statusJSON {
 	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Troubles: newTroublesJSON(s.Troubles), Nodes: make([]nodeStatusJSON, len(s.Shown))}
 	if s.Cached {
 		document.Observed = s.Ledger.Observed
@@ -187,5 +189,5 @@ func (j JSON) Status(s Status) error {
 		}
 		document.Nodes[i] = entry
 	}
-	return j.write(document)
+	return document
 }

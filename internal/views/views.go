@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/importer"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/state"
 )
@@ -33,6 +34,8 @@ type View interface {
 	Changed(change NodeChange, names []string) error
 	Paused(pause *state.Pause) error
 	Unpaused(wasPaused bool, frozen string) error
+	Managers(statuses []manage.Status) error
+	ManagerChanged(name, change string) error
 	Imported(e *state.Export) error
 	Why(p *reconcile.Proposal, id fleet.NodeID) error
 	Graph(g *Graph, format GraphFormat) error
@@ -48,6 +51,8 @@ type Text struct {
 	Out io.Writer
 	// Full turns off the shortening of long lists.
 	Full bool
+	// Managed says that a daemon acts on what was asked.
+	Managed bool
 }
 
 // JSON is the View for programs.

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/napctl/napctl/internal/daemon"
+	"github.com/napctl/napctl/internal/server"
+	"github.com/spf13/cobra"
+)
+
+// longestInterval keeps the readings young enough for `request --wait` to believe them.
+const longestInterval = 5 * time.Minute
+
+type manageFlags struct {
+	*siteFlags
+	asked    *requestFlags
+	interval time.Duration
+	dryRun   bool
+	listen   server.Options
+}
+
+func (a *app) manageCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "manage",
+		Short: "Keep reconciling as things happen, run the managers, and serve the API",
+		Long: "Manage runs until it is stopped. It serves requests at once, reads the devices at an interval,\n" +
+			"and loads the configuration again on SIGHUP. Other commands find it, and go through it.",
+		Example: "  napctl -C /etc/napctl manage\n  napctl manage --listen 127.0.0.1:8490 --token-file tokens\n  napctl manage list",
+		Args:    noSuchCommand,
+	}
+	f, flags := &manageFlags{siteFlags: a.withVariables(command), asked: withPace(command).withAllow(), interval: time.Minute}, command.Flags()
+	flags.Var((*durationFlag)(&f.interval), "interval", "read the devices every `DURATION`")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "decide and log, but switch nothing")
+	flags.StringVar(&f.listen.Address, "listen", "", "also serve the API over TCP, on `HOST:PORT`")
+	flags.StringVar(&f.listen.TokenFile, "token-file", "", "admit over TCP the tokens in `FILE`")
+	flags.StringVar(&f.listen.CertFile, "tls-cert", "", "serve TCP with TLS, and the certificate in `FILE`")
+	flags.StringVar(&f.listen.KeyFile, "tls-key", "", "the certificate's key is in `FILE`")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		switch l := f.listen; {
+		case f.interval <= 0 || f.interval > longestInterval:
+			return errors.New("--interval must be above 0, and 5m at most")
+		case (l.CertFile == "") != (l.KeyFile == ""):
+			return errors.New("--tls-cert and --tls-key go together")
+		case l.Address == "" && l.TokenFile+l.CertFile != "":
+			return errors.New("--token-file and --tls-cert are for --listen")
+		}
+		return f.manage(command.Context())
+	}
+	command.AddCommand(a.managerCommands()...)
+	return command
+}
+
+func (f *manageFlags) logger() *slog.Logger {
+	if f.json {
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+}
+
+func (f *manageFlags) manage(ctx context.Context) error {
+	outliveOutput()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	d, err := daemon.New(ctx, daemon.Options{
+		Load: f.loadDeclared, Open: f.open, Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
+	})
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	f.listen.Socket = server.SocketName
+	for _, path := range []*string{&f.listen.TokenFile, &f.listen.CertFile, &f.listen.KeyFile} {
+		if *path != "" {
+			*path = f.typed(*path)
+		}
+	}
+	api, err := server.Listen(ctx, d, f.listen)
+	if err != nil {
+		return err
+	}
+	defer api.Close()
+	go func() {
+		for range hangups {
+			if err := api.Reload(); err != nil {
+				d.Log.Error("the old tokens or certificate stay in force", "error", err)
+			}
+			_ = d.Reload(ctx) // It logs how that went.
+		}
+	}()
+	f.signals.switching.Store(true)
+	d.Log.Info("managing", "state", d.StateDir, "dry_run", f.dryRun)
+	if d.Run(ctx, f.signals.drain); ctx.Err() != nil {
+		return exitIncomplete
+	}
+	return nil
+}
+
+// managerCommands administer the managers of a running daemon.
+func (a *app) managerCommands() []*cobra.Command {
+	newCommand := func(use, short string, arguments int, work func(context.Context, *server.Client, []string) error) *cobra.Command {
+		command := &cobra.Command{Use: use, Short: short, Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != arguments {
+				return fmt.Errorf("the form is `napctl manage %s`", use)
+			}
+			return nil
+		}}
+		flags := a.withStateOnly(command)
+		command.RunE = func(command *cobra.Command, args []string) error {
+			client, err := flags.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			return work(command.Context(), client, args)
+		}
+		return command
+	}
+	show := func(name, change string, err error) error {
+		if err != nil {
+			return err
+		}
+		return a.view().ManagerChanged(name, change)
+	}
+	var clearDemand bool
+	stop := newCommand("stop NAME", "Stop a manager, and leave its demand", 1, func(ctx context.Context, c *server.Client, args []string) error {
+		change := "is stopped, and its demand stays"
+		if clearDemand {
+			change = "is stopped, and its demand is cleared"
+		}
+		return show(args[0], change, c.StopManager(ctx, args[0], clearDemand))
+	})
+	stop.Flags().BoolVar(&clearDemand, "clear", false, "drop its demand too, so that its nodes may be stopped")
+	return []*cobra.Command{
+		newCommand("list", "Show the managers", 0, func(ctx context.Context, c *server.Client, _ []string) error {
+			statuses, err := c.Managers(ctx)
+			if err != nil {
+				return err
+			}
+			return a.view().Managers(statuses)
+		}),
+		newCommand("profile NAME PROFILE", "Change a manager's profile", 2, func(ctx context.Context, c *server.Client, args []string) error {
+			return show(args[0], "has the profile "+args[1], c.SetProfile(ctx, args[0], args[1]))
+		}),
+		stop,
+		newCommand("start NAME", "Start a manager that is stopped or lost", 1, func(ctx context.Context, c *server.Client, args []string) error {
+			return show(args[0], "is running", c.StartManager(ctx, args[0]))
+		}),
+	}
+}

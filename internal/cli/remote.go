@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/server"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/spf13/cobra"
+)
+
+// throughDaemon gives a command a second way to work, which it takes while a daemon is running.
+func (s *siteFlags) throughDaemon(command *cobra.Command, work func(context.Context, *server.Client, []string) error) {
+	direct := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error {
+		// A daemon heeds every back-off.
+		if s.retry || !s.findDaemon(command.Context()) {
+			return direct(command, args)
+		}
+		return work(command.Context(), s.daemon, args)
+	}
+}
+
+// findDaemon passes over a daemon that hangs, which must not keep an administrator from holding a node.
+func (s *siteFlags) findDaemon(ctx context.Context) bool {
+	daemon, err := s.connect(ctx)
+	if err != nil && !errors.Is(err, server.ErrNoDaemon) && ctx.Err() == nil {
+		views.Notice(s.stderr(), fmt.Sprintf("Warning: %v. Going to the state itself.", err))
+	}
+	if s.managed = err == nil; s.managed {
+		s.daemon = daemon
+	}
+	return s.managed
+}
+
+// connect makes sure that the daemon has this command's state, since a variable can choose another.
+// Where the configuration does not load, the daemon still has the one that last did.
+func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
+	daemon, err := server.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plain := *s
+	plain.withoutSecrets = true
+	site, err := plain.loadDeclared()
+	if err != nil && len(s.vars)+len(s.varFiles) > 0 || err == nil && !isSameDir(reconcile.StateDir(site, "."), daemon.StateDir) {
+		return nil, server.ErrNoDaemon
+	}
+	return daemon, nil
+}
+
+func isSameDir(dir, absolute string) bool {
+	named, _ := filepath.Abs(dir)
+	a, _ := os.Stat(dir) // One that is missing is the same as no other.
+	b, _ := os.Stat(absolute)
+	return named == absolute || os.SameFile(a, b)
+}

@@ -1,0 +1,176 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
+)
+
+// getHealth is open to anybody, and so gives no detail.
+func getHealth(c *call) (any, error) {
+	status, word := http.StatusOK, "ok"
+	if health := c.daemon.Health(); health.Fault() != "" {
+		status, word = http.StatusServiceUnavailable, "failing"
+	} else if health.Observed.IsZero() {
+		word = "starting"
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, status, map[string]string{"status": word}) }), nil
+}
+
+type daemonJSON struct {
+	User        string    `json:"user"`
+	Role        string    `json:"role"`
+	DryRun      bool      `json:"dry_run"`
+	Started     time.Time `json:"started"`
+	Loaded      time.Time `json:"loaded"`
+	ReloadError string    `json:"reload_error"`
+	Error       string    `json:"error"`
+	StateDir    string    `json:"state_dir"`
+}
+
+func getDaemon(c *call) (any, error) {
+	health := c.daemon.Health()
+	return daemonJSON{c.name, c.role.String(), c.daemon.DryRun, health.Started, health.Loaded, health.ReloadError, health.Fault(), c.daemon.StateDir}, nil
+}
+
+func statusOfAll(site *config.Site, o *reconcile.Observation) views.Status {
+	return views.Status{Fleet: site.Fleet, Observation: o, Shown: reconcile.AllNodes(site.Fleet), Paused: reconcile.Paused(site, o.Ledger, o.At)}
+}
+
+// recall gives every node by the last readings.
+func (c *call) recall() (views.Status, error) {
+	o, err := c.site.Recall(c.Context())
+	if err != nil {
+		return views.Status{}, err
+	}
+	status := statusOfAll(c.site.Site, o)
+	status.Cached, o.Troubles = true, c.daemon.Health().Troubles
+	return status, nil
+}
+
+func getFleet(c *call) (any, error) {
+	status, err := c.recall()
+	if err != nil {
+		return nil, err
+	}
+	return views.NewOverview(status), nil
+}
+
+func getNode(c *call) (any, error) {
+	id, err := c.node()
+	if err != nil {
+		return nil, err
+	}
+	status, err := c.recall()
+	if err != nil {
+		return nil, err
+	}
+	status.Shown = []fleet.NodeID{id}
+	return status.NodeDocument(), nil
+}
+
+func getNodes(c *call) (any, error) {
+	q := query{Values: c.URL.Query()}
+	fresh := q.flag("fresh")
+	selection := reconcile.Selection{
+		States: strings.FieldsFunc(q.Get("state"), func(r rune) bool { return r == ',' }),
+		Leased: q.flag("leased"), Lease: q.number("lease", 0, 0, 1<<31-1), User: q.Get("user"),
+	}
+	if err := errors.Join(q.err, selection.Check()); err != nil {
+		return nil, malformed("%v", err)
+	}
+	var status views.Status
+	if fresh {
+		if err := c.require(member); err != nil {
+			return nil, err
+		}
+		site, o, err := c.daemon.Observe(c.Context())
+		if err != nil {
+			return nil, err
+		}
+		status = statusOfAll(site, o)
+	}
+	return c.use(func(c *call) (_ any, err error) {
+		if !fresh {
+			if status, err = c.recall(); err != nil {
+				return nil, err
+			}
+		}
+		if q.Has("nodes") {
+			if status.Shown, err = reconcile.FindNodes(status.Fleet, q.Get("nodes")); err != nil {
+				return nil, malformed("%v", err)
+			}
+		}
+		status.Shown = selection.Among(status.Shown, status.Observation)
+		return status, nil
+	})
+}
+
+func getGraph(c *call) (any, error) {
+	status, err := c.recall()
+	if err != nil {
+		return nil, err
+	}
+	return views.NewGraph(c.site.Fleet, c.site.Demands, status.Observation), nil
+}
+
+func getPower(c *call) (any, error) {
+	const day = 24 * 3600
+	q := query{Values: c.URL.Query()}
+	seconds, n := q.number("seconds", day, 1, 92*day), q.number("samples", 288, 2, 2000)
+	if q.err != nil {
+		return nil, q.err
+	}
+	samples, err := c.site.Draws(c.Context(), time.Duration(seconds)*time.Second, n)
+	type sampleJSON struct {
+		Time  time.Time `json:"time"`
+		Watts float64   `json:"watts"`
+		On    int       `json:"on"`
+	}
+	shown := make([]sampleJSON, len(samples))
+	for i, sample := range samples {
+		shown[i] = sampleJSON{sample.Time, sample.Draw.Watts(), sample.On}
+	}
+	var allOn fleet.Milliwatts
+	for i := range c.site.Fleet.Nodes {
+		allOn += c.site.Fleet.Nodes[i].Watts
+	}
+	return map[string]any{"all_on_watts": allOn.Watts(), "samples": shown}, err
+}
+
+func getHeat(*call) (any, error) {
+	return nil, refuse(http.StatusNotFound, "there is no estimate of heat")
+}
+
+// query keeps the fault of any parameter that is read.
+type query struct {
+	url.Values
+	err error
+}
+
+func (q *query) flag(name string) bool {
+	value, err := strconv.ParseBool(q.Get(name))
+	if err != nil && q.Has(name) {
+		q.err = malformed("%s is true or false", name)
+	}
+	return value
+}
+
+func (q *query) number(name string, unset, least, most int) int {
+	if !q.Has(name) {
+		return unset
+	}
+	value, err := strconv.Atoi(q.Get(name))
+	if err != nil || value < least || value > most {
+		q.err = malformed("%s is a whole number from %d to %d", name, least, most)
+	}
+	return value
+}

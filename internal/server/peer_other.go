@@ -1,0 +1,7 @@
+//go:build !linux
+
+package server
+
+import "errors"
+
+func peerOf(int) peer { return peer{err: errors.ErrUnsupported} }
