@@ -104,9 +104,9 @@ func (d *Daemon) overlay(ctx context.Context, edit func(*generation) error) erro
 func (d *Daemon) replace(ctx context.Context, next *generation) error {
 	old := d.current
 	old.stopLoops(time.After(reloadGrace))
-	old.stopManagers()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	old.stopManagers()
 	var lost error
 	err := next.makeManagers(ctx)
 	if err != nil {

@@ -68,8 +68,8 @@ func readTokens(path string) ([]token, error) {
 	return tokens, nil
 }
 
-// peer is the process at the other end of a Unix socket, as it was when it connected.
-type peer struct {
+// process is the one at the other end of a Unix socket, as it was when it connected.
+type process struct {
 	uid    uint32
 	groups []uint32
 	err    error
@@ -82,7 +82,7 @@ func withPeer(ctx context.Context, conn net.Conn) context.Context {
 	if !isUnix {
 		return ctx
 	}
-	var p peer
+	var p process
 	raw, err := socket.SyscallConn()
 	if err == nil {
 		err = raw.Control(func(fd uintptr) { p = peerOf(int(fd)) })
@@ -94,7 +94,7 @@ func withPeer(ctx context.Context, conn net.Conn) context.Context {
 }
 
 func (s *Server) identify(r *http.Request) (identity, error) {
-	if p, isLocal := r.Context().Value(peerKey{}).(peer); isLocal {
+	if p, isLocal := r.Context().Value(peerKey{}).(process); isLocal {
 		if p.err != nil {
 			return identity{}, refuse(http.StatusUnauthorized, "the kernel does not tell who is calling: %v", p.err)
 		}
@@ -115,7 +115,7 @@ func (s *Server) identify(r *http.Request) (identity, error) {
 	return found, nil
 }
 
-func (p peer) identity(adminGroup string) identity {
+func (p process) identity(adminGroup string) identity {
 	uid := strconv.FormatUint(uint64(p.uid), 10)
 	who := identity{"uid " + uid, member}
 	if named, err := user.LookupId(uid); err == nil {

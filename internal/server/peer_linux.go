@@ -6,12 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func peerOf(fd int) peer {
+func peerOf(fd int) process {
 	credentials, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
-		return peer{err: err}
+		return process{err: err}
 	}
-	return peer{uid: credentials.Uid, groups: append(otherGroups(fd), credentials.Gid)}
+	return process{uid: credentials.Uid, groups: append(otherGroups(fd), credentials.Gid)}
 }
 
 // otherGroups asks the kernel, which has the groups even of a user who is in no local file. x/sys has no call for it.

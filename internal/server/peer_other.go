@@ -4,4 +4,4 @@ package server
 
 import "errors"
 
-func peerOf(int) peer { return peer{err: errors.ErrUnsupported} }
+func peerOf(int) process { return process{err: errors.ErrUnsupported} }

@@ -1,0 +1,299 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/napctl/napctl/internal/peer"
+)
+
+const managedSite = `
+node "switch" {
+  watts = 1
+  power "exec" {}
+}
+node "n[1-3]" {
+  watts     = 10
+  run_needs = "switch"
+  power "exec" {}
+}
+node "nas" {
+  watts = 5
+  power "exec" {}
+}`
+
+// manage starts a daemon whose interval is too long to have a part in any test, and waits for its first observation.
+func (s *site) manage(flags string) *process {
+	s.t.Helper()
+	daemon := s.start("manage --interval 5m " + flags).awaitText("msg=managing")
+	await(s.t, "the first full round", func() bool {
+		return !strings.Contains(s.call(200, "GET /metrics", ""), "last_full_round_timestamp_seconds 0\n") || strings.Contains(daemon.printed(), "msg=plan")
+	})
+	return daemon
+}
+
+func appliedSite(t *testing.T, config string) *site {
+	t.Helper()
+	s := newSite(t, config)
+	s.run(0, "apply --auto-approve")
+	return s
+}
+
+// call makes a request through the socket, and returns the answer.
+func (s *site) call(status int, route, body string) string {
+	s.t.Helper()
+	// The site's own path may be too long for an address.
+	dir, err := os.Open(s.dir)
+	must(s.t, err)
+	defer dir.Close()
+	link := fmt.Sprintf("/proc/self/fd/%d/.napctl.sock", dir.Fd())
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", link)
+	}}}
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequest(method, "http://localhost"+path, strings.NewReader(body))
+	must(s.t, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	must(s.t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if must(s.t, err); response.StatusCode != status {
+		s.t.Fatalf("%s gave %d, want %d: %s", route, response.StatusCode, status, answer)
+	}
+	return string(answer)
+}
+
+func TestDaemonServesRequestsAndStopsWhatIsReleased(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, managedSite)
+	s.run(1, "manage").wantText("no apply has ever run")
+	s.run(1, "manage list").wantText("no `napctl manage` is running")
+	s.run(0, "apply --auto-approve")
+	daemon := s.manage("")
+	s.run(1, "manage").wantText("another `napctl manage` is running")
+	s.run(0, "manage list").wantText("There are no managers.")
+	s.run(1, "manage stop room --clear").wantText(`manager "room": not found`)
+
+	s.run(0, "request n1 --wait --reason <b>").wantText("Ready.")
+	s.run(0, "hold nas --reason disks")
+	viaDaemon := s.run(0, "status").wantText("<b>", "disks").stdout.String()
+	wantEqual(t, "the status", []string{viaDaemon}, []string{s.run(0, "status --retry").stdout.String()})
+	s.run(0, "unhold nas").wantText("Ended the hold of nas")
+	s.run(0, "release --all").wantText("Released n1.")
+	s.awaitLine("log", "end off switch")
+	s.wantLog("begin on switch", "end on switch", "begin on n1", "end on n1", "begin off n1", "end off n1", "begin off switch", "end off switch")
+
+	s.run(0, "run --nodes nas -- test -e nas.on")
+	s.awaitLine("log", "end off nas")
+	s.run(0, "request n2 --for 1s")
+	s.awaitLine("log", "end off n2")
+	daemon.signal(syscall.SIGTERM).wantExit(0).wantText(`msg="step done" node=n1 action=on`)
+	if _, err := os.Lstat(s.path(".napctl.sock")); err == nil {
+		t.Error("the socket was left behind")
+	}
+}
+
+func TestSlowBootHoldsUpNoOtherRequestButTheDaemonsEnd(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite)
+	daemon := s.manage("")
+	s.touch("switch.hold")
+	s.run(0, "request n1")
+	s.awaitLine("log", "begin on switch")
+	s.run(0, "request nas --wait")
+	if plan := s.call(200, "GET /v1/plan", ""); !strings.Contains(plan, `"state":"running","total":3,"done":1,"failed":0,"under_way":1`) {
+		t.Errorf("the plan is %s", plan)
+	}
+	daemon.signal(syscall.SIGTERM).awaitText("no more steps begin")
+	s.remove("switch.hold")
+	daemon.wantExit(0)
+	s.wantOn("", "nas", "switch")
+}
+
+// Reading the node "slow" lasts while the file "stall" is there.
+const slowToRead = managedSite + `
+node "slow" {
+  always_on = true
+  power "exec" { status = ["sh", "-c", "echo reading >>readings; while [ -e stall ]; do sleep 0.02; done"] }
+}`
+
+func TestSlowObservationHoldsUpNoStartAndAnOverlappedOneStopsNothing(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, slowToRead)
+	s.manage("")
+	s.run(0, "request n1 --wait")
+	s.touch("stall")
+	s.write("readings", "")
+	s.write("probes", "")
+	s.run(0, "release n1")
+	s.awaitLine("readings", "reading")
+	s.awaitLine("probes", "status n2")
+
+	// The observation has n2 off. Were it believed, the switch would go with n1.
+	s.run(0, "request n2 --wait")
+	s.run(0, "hold n2")
+	s.run(0, "release n2")
+	s.wantLog("begin on switch", "end on switch", "begin on n1", "end on n1", "begin on n2", "end on n2")
+	s.remove("stall")
+	s.awaitLine("log", "end off n1")
+	s.wantOn("", "n2", "slow", "switch")
+	if metrics := s.call(200, "GET /metrics", ""); strings.Contains(metrics, "napctl_discarded_observations_total 0\n") {
+		t.Error("no observation was discarded")
+	}
+}
+
+func TestReloadKeepsTheOldConfigurationIfTheNewOneIsBad(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite)
+	daemon := s.manage("")
+	s.write("more.hcl", `demand "d" { needs = "nsa" }`)
+	daemon.signal(syscall.SIGHUP).awaitText("the old one stays in force")
+	s.run(0, "request n1 --wait")
+	s.write("more.hcl", `demand "d" { needs = "nas" }`)
+	daemon.signal(syscall.SIGHUP).awaitText("msg=reloaded")
+	s.awaitLine("log", "end on nas")
+
+	daemon.signal(syscall.SIGKILL).wantExit(killed)
+	s.run(0, "request n2").wantText("started by the next `napctl reconcile`")
+	s.manage("")
+	s.awaitLine("log", "end on n2")
+}
+
+func TestDaemonHeedsPausesAndUnappliedChanges(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite+"\nsettings { changes_need_apply = true }")
+	daemon := s.manage("")
+	s.run(0, "pause --reason audit").wantText("paused by")
+	s.run(3, "request nas --wait").wantText("audit")
+	s.run(0, "status").wantText("audit")
+	s.wantLog()
+	s.run(0, "unpause")
+	s.awaitLine("log", "end on nas")
+
+	s.write("more.hcl", `demand "d" { needs = "switch" }`)
+	daemon.signal(syscall.SIGHUP).awaitText("changes_need_apply is set")
+	s.call(503, "GET /v1/health", "")
+	s.wantLog("begin on nas", "end on nas")
+}
+
+func TestDryRunSwitchesNothing(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite)
+	daemon := s.manage("--dry-run")
+	s.run(0, "request n1")
+	daemon.awaitText(`msg="would switch" on=n1,switch`).signal(syscall.SIGINT).wantExit(0)
+	s.wantLog()
+}
+
+func TestDaemonNotifiesOfAProblemOnce(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite+`
+notify "exec" {
+  on      = ["unmet"]
+  command = ["sh", "-c", "echo told >>told"]
+}`)
+	s.manage("")
+	s.run(0, "request nas --wait")
+	s.touch("nas.garbled")
+	s.run(0, "status")
+	s.awaitLine("told", "told")
+	s.run(0, "status")
+	s.run(0, "status")
+	wantEqual(t, "the notifications", s.lines("told"), []string{"told"})
+}
+
+func TestOverlayIsValidatedAndOutlivesTheDaemon(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite)
+	daemon := s.manage("")
+	s.call(409, "PUT /v1/nodes/switch/needs/run", `{"any_of": ["n1"]}`)
+	s.call(409, "PUT /v1/nodes/n1/needs/run", `{"any_of": ["nsa"]}`)
+	s.call(409, "PUT /v1/nodes/n1/needs/walk", `{"any_of": ["nas"]}`)
+	s.call(200, "PUT /v1/nodes/n1/needs/run", `{"any_of": ["nas"], "reason": "scratch"}`)
+	s.run(0, "request n1 --wait")
+	s.wantOn("", "n1", "nas", "switch")
+	daemon.signal(syscall.SIGTERM).wantExit(0)
+	s.run(0, "plan --detailed-exitcode")
+	s.run(0, "history --action overlay").wantText("run_needs gain nas (scratch)")
+
+	// A change that makes a cycle of the overlay must not cost n1 its nas.
+	s.write("main.hcl", strings.Replace(managedSite, "watts = 5", "watts = 5\nrun_needs = \"n1\"", 1))
+	s.run(0, "plan --detailed-exitcode").wantText("Broken overlay")
+	s.write("main.hcl", managedSite)
+
+	s.manage("")
+	s.wantOn("", "n1", "nas", "switch")
+	s.call(200, "DELETE /v1/nodes/n1/needs/run", "")
+	s.call(404, "DELETE /v1/nodes/n1/needs/run", "")
+	s.awaitLine("log", "end off nas")
+}
+
+func TestCommandForAnotherStatePassesOverTheDaemon(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite+`
+variable "state" { default = ".napctl" }
+settings { state_dir = var.state }`)
+	s.manage("")
+	s.run(0, "hold nas --var state=other")
+	wantEqual(t, "the daemon's holds", []string{s.call(200, "GET /v1/holds", "")}, []string{`{"holds":[]}` + "\n"})
+}
+
+func TestDaemonEnforcesOwnership(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		peer.Missing(t, "only root can run napctl as other users")
+	}
+	const first, second, admin, admins = 64010, 64011, 64012, 64001
+	s := appliedSite(t, managedSite+"\nsettings { admin_group = 64001 }")
+	for path, mode := range map[string]os.FileMode{
+		filepath.Dir(binary): 0o755, filepath.Dir(s.dir): 0o755, s.dir: 0o755, s.path("main.hcl"): 0o644, s.path("machines.hcl"): 0o644, s.path(".napctl"): 0o700,
+	} {
+		must(t, os.Chmod(path, mode))
+	}
+	as := func(uid uint32, args string, groups ...uint32) *process {
+		p := s.prepare(args)
+		p.cmd.Dir, p.cmd.Env = "/", append(environment(), "NAPCTL_DIR="+s.dir)
+		p.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid, Groups: groups}}
+		return p.launch()
+	}
+	as(first, "request n1").wantExit(1).wantText("no permission")
+	s.manage("")
+	as(first, "request n1 --wait").wantExit(0).wantText("n1 is leased by uid 64010", "Ready.")
+	as(second, "run --nodes nas -- true").wantExit(0)
+	as(second, "status n1").wantExit(0).wantText("uid 64010")
+	as(second, "release n1").wantExit(1).wantText("only its holder or an administrator")
+	for _, args := range []string{"hold n1", "unhold n1", "mark n1 off", "pause", "unpause", "manage start room"} {
+		as(second, args).wantExit(1).wantText("takes the admin role")
+	}
+	if slices.Contains(s.lines("log"), "begin off n1") {
+		t.Error("n1 was stopped")
+	}
+	as(admin, "mark n2 off", admins).wantExit(0).wantText("Marked n2")
+	as(admin, "release n1", admins).wantExit(0)
+	s.awaitLine("log", "end off n1")
+}
+
+func TestTCPNeedsTokensAndOffLoopbackTLS(t *testing.T) {
+	t.Parallel()
+	const secret = "0123456789-not-to-be-shown"
+	s := appliedSite(t, managedSite)
+	s.run(1, "manage --listen 127.0.0.1:0").wantText("needs --token-file")
+	s.write("tokens", secret+" admin short")
+	s.run(1, "manage --listen 127.0.0.1:0 --token-file tokens").wantText("tokens:1:")
+	s.write("tokens", "ci admin "+secret)
+	s.run(1, "manage --listen 192.0.2.1:1 --token-file tokens").wantText("needs --tls-cert")
+	s.manage("--listen 127.0.0.1:0 --token-file tokens").signal(syscall.SIGTERM).wantExit(0).wantText("address=127.0.0.1:")
+	must(t, os.Chmod(s.path("tokens"), 0o644))
+	s.run(1, "manage --listen 127.0.0.1:0 --token-file tokens").wantText("chmod 600")
+	s.wantNoLeak(secret)
+}
