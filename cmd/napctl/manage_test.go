@@ -25,6 +25,7 @@ node "n[1-3]" {
   watts     = 10
   run_needs = "switch"
   power "exec" {}
+  idle "exec" { command = ["sh", "machine.sh", "idle", each.name] }
 }
 node "nas" {
   watts = 5
@@ -140,8 +141,8 @@ func TestSlowObservationHoldsUpNoStartAndAnOverlappedOneStopsNothing(t *testing.
 	s.awaitLine("probes", "status n2")
 
 	// The observation has n2 off. Were it believed, the switch would go with n1.
+	s.touch("n2.busy")
 	s.run(0, "request n2 --wait")
-	s.run(0, "hold n2")
 	s.run(0, "release n2")
 	s.wantLog("begin on switch", "end on switch", "begin on n1", "end on n1", "begin on n2", "end on n2")
 	s.remove("stall")
@@ -150,6 +151,17 @@ func TestSlowObservationHoldsUpNoStartAndAnOverlappedOneStopsNothing(t *testing.
 	if metrics := s.call(200, "GET /metrics", ""); strings.Contains(metrics, "napctl_discarded_observations_total 0\n") {
 		t.Error("no observation was discarded")
 	}
+}
+
+func TestQuickRoundStopsNotEvenItsOwnHelper(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, strings.Replace(managedSite, "watts = 5", "watts = 5\non_needs = \"switch\"", 1))
+	s.manage("")
+	s.run(0, "request nas --wait")
+	await(t, "the end of the round", func() bool { return strings.Contains(s.call(200, "GET /v1/plan", ""), `"state":"idle"`) })
+	s.wantLog("begin on switch", "end on switch", "begin on nas", "end on nas")
+	s.run(0, "status")
+	s.awaitLine("log", "end off switch")
 }
 
 func TestReloadKeepsTheOldConfigurationIfTheNewOneIsBad(t *testing.T) {
