@@ -1,0 +1,7 @@
+//go:build !linux
+
+package server
+
+import "errors"
+
+func peerOf(int) process { return process{err: errors.ErrUnsupported} }
