@@ -17,7 +17,7 @@ type Managers interface {
 	Observed(*reconcile.Observation)
 	Statuses() []manage.Status
 	SetProfile(ctx context.Context, user, name, profile string) error
-	Stop(ctx context.Context, user, name string, clear bool) error
+	Stop(ctx context.Context, user, name string, clearDemand bool) error
 	Start(ctx context.Context, user, name string) error
 	Arrive(ctx context.Context, user string, object manage.Object) error
 	Leave(ctx context.Context, user, name string) error
