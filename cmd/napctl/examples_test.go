@@ -12,7 +12,7 @@ const examplesDir = "../../examples"
 
 var exampleTests = map[string]func(*testing.T, string){
 	"cloko": testCloko, "lab": testLab, "mixed-site": testMixedSite, "slurm": testSlurmExample, "home-lab": testHomeLab,
-	"ec2-office-hours": testOfficeHours, "ups": testUPS, "thermal": testThermal,
+	"ec2-office-hours": testOfficeHours, "ups": testUPS, "thermal": testThermal, "managed": testManagedExample,
 }
 
 func TestExamples(t *testing.T) {

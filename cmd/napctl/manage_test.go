@@ -83,7 +83,7 @@ func TestDaemonServesRequestsAndStopsWhatIsReleased(t *testing.T) {
 	daemon := s.manage("")
 	s.run(1, "manage").wantText("another `napctl manage` is running")
 	s.run(0, "manage list").wantText("There are no managers.")
-	s.run(1, "manage stop room --clear").wantText(`manager "room": not found`)
+	s.run(1, "manage stop room --clear").wantText(`no manager is named "room"`)
 
 	s.run(0, "request n1 --wait --reason <b>").wantText("Ready.")
 	s.run(0, "hold nas --reason disks")

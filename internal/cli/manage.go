@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/daemon"
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/spf13/cobra"
 )
@@ -70,6 +72,9 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	d, err := daemon.New(ctx, daemon.Options{
 		Load: f.loadDeclared, Open: f.open, Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
+		NewManagers: func(ctx context.Context, site *reconcile.Site, dryRun bool) (daemon.Managers, error) {
+			return manage.NewSupervisor(ctx, site, dryRun)
+		},
 	})
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ type Options struct {
 	// Open opens a site's state.
 	Open func(context.Context, *config.Site) (*reconcile.Site, error)
 	// NewManagers is called at the start and at each reload, after the Run of the
-	// previous managers has returned. While it is nil there are none.
+	// previous managers has returned.
 	NewManagers func(ctx context.Context, site *reconcile.Site, dryRun bool) (Managers, error)
 	// Request is what each round asks for. The daemon makes it unattended.
 	Request reconcile.Request

@@ -6,6 +6,7 @@ import (
 
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
 )
 
 // Managers are the autonomic managers of one configuration. The methods are called from
@@ -16,6 +17,8 @@ type Managers interface {
 	// Observed gets each observation, and a recollection after steps end. It must not alter them.
 	Observed(*reconcile.Observation)
 	Statuses() []manage.Status
+	// Heat is false until the devices have been read.
+	Heat() (planner.Heat, bool)
 	SetProfile(ctx context.Context, user, name, profile string) error
 	Stop(ctx context.Context, user, name string, clearDemand bool) error
 	Start(ctx context.Context, user, name string) error
@@ -25,9 +28,6 @@ type Managers interface {
 }
 
 func (g *generation) makeManagers(ctx context.Context) error {
-	if g.managers = (noManagers{}); g.NewManagers == nil {
-		return nil
-	}
 	managers, err := g.NewManagers(ctx, g.shared, g.DryRun)
 	if err == nil {
 		g.managers = managers
@@ -57,22 +57,4 @@ func (g *generation) decided(decision manage.Decision) {
 	}
 	log("decision", "manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text)
 	g.postDecision(decision)
-}
-
-// noManagers is a site that has none.
-type noManagers struct{}
-
-func noSuchManager(name string) error { return fmt.Errorf("manager %q: %w", name, manage.ErrNotFound) }
-
-func (noManagers) Run(context.Context, func(manage.Decision)) error      { return nil }
-func (noManagers) Observed(*reconcile.Observation)                       {}
-func (noManagers) Statuses() []manage.Status                             { return nil }
-func (noManagers) SetProfile(_ context.Context, _, name, _ string) error { return noSuchManager(name) }
-func (noManagers) Stop(_ context.Context, _, name string, _ bool) error  { return noSuchManager(name) }
-func (noManagers) Start(_ context.Context, _, name string) error         { return noSuchManager(name) }
-func (noManagers) Leave(_ context.Context, _, name string) error         { return noSuchManager(name) }
-func (noManagers) Raise(_ context.Context, _, name, _ string) error      { return noSuchManager(name) }
-
-func (noManagers) Arrive(_ context.Context, _ string, object manage.Object) error {
-	return fmt.Errorf("%w: there is no mo_class %q", manage.ErrInvalid, object.Class)
 }

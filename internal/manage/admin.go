@@ -2,7 +2,6 @@ package manage
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -16,7 +15,7 @@ const maxArrivals = 100_000
 
 func (e *Engine) find(now time.Time, name string) (*manager, error) {
 	if e.now = now; e.managers[name] == nil {
-		return nil, fmt.Errorf("%w: no manager is named %.100q", ErrNotFound, name)
+		return nil, refusal(ErrNotFound, "no manager is named %.100q", name)
 	}
 	return e.managers[name], nil
 }
@@ -76,9 +75,9 @@ func (e *Engine) Raise(now time.Time, name, event string) error {
 	case err != nil:
 		return err
 	case m.halted != "":
-		return fmt.Errorf("%w: %s is %s", ErrInvalid, name, m.halted)
+		return refusal(ErrInvalid, "%s is %s", name, m.halted)
 	case !e.Model.HasEvent(m.class, event):
-		return fmt.Errorf("%w: mo_class %s has no event %.100q", ErrInvalid, m.Class, event)
+		return refusal(ErrInvalid, "mo_class %s has no event %.100q", m.Class, event)
 	}
 	m.handle(message{event: event})
 	e.deliver()
@@ -94,19 +93,19 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 	class := e.Model.Classes[o.Class]
 	switch {
 	case !policy.IsObjectName(o.Name):
-		return fmt.Errorf(`%w: an object's name has up to 100 letters, digits, "_", "." and "-", and is not parent, children or peers`, ErrInvalid)
+		return refusal(ErrInvalid, `an object's name has up to 100 letters, digits, "_", "." and "-", and is not parent, children or peers`)
 	case e.hasObject(o.Name):
-		return fmt.Errorf("%w: there is an object named %s already", ErrInvalid, o.Name)
+		return refusal(ErrInvalid, "there is an object named %s already", o.Name)
 	case class == nil:
-		return fmt.Errorf("%w: there is no mo_class %.100q", ErrInvalid, o.Class)
+		return refusal(ErrInvalid, "there is no mo_class %.100q", o.Class)
 	case o.Parent != "" && !e.hasObject(o.Parent):
-		return fmt.Errorf("%w: its parent, %.100q, is no object", ErrInvalid, o.Parent)
+		return refusal(ErrInvalid, "its parent, %.100q, is no object", o.Parent)
 	case len(e.arrived) >= maxArrivals:
-		return fmt.Errorf("%w: %d objects have arrived, which is the limit", ErrInvalid, maxArrivals)
+		return refusal(ErrInvalid, "%d objects have arrived, which is the limit", maxArrivals)
 	}
 	for name := range o.Properties {
 		if _, known := class.Properties[name]; !known {
-			return fmt.Errorf("%w: mo_class %s has no property %.100q", ErrInvalid, o.Class, name)
+			return refusal(ErrInvalid, "mo_class %s has no property %.100q", o.Class, name)
 		}
 	}
 	e.now, e.changed[o.Name] = now, true
@@ -123,13 +122,13 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 func (e *Engine) Leave(now time.Time, name string) error {
 	switch {
 	case e.Model.Object(name) != nil:
-		return fmt.Errorf("%w: %s is in an mo block; take it out of the configuration", ErrInvalid, name)
+		return refusal(ErrInvalid, "%s is in an mo block; take it out of the configuration", name)
 	case e.arrived[name] == nil:
-		return fmt.Errorf("%w: no object is named %.100q", ErrNotFound, name)
+		return refusal(ErrNotFound, "no object is named %.100q", name)
 	}
 	for _, other := range e.arrived {
 		if other.Parent == name {
-			return fmt.Errorf("%w: %s is the parent of %s, which must leave first", ErrInvalid, name, other.Name)
+			return refusal(ErrInvalid, "%s is the parent of %s, which must leave first", name, other.Name)
 		}
 	}
 	if m := e.managers[name]; m != nil {
@@ -167,8 +166,12 @@ func (m *manager) status() Status {
 	}
 	s := Status{
 		Object:  Object{Name: m.Name, Class: m.Class, Parent: m.Parent, Nodes: m.fold(m.has), Properties: map[string]float64{}},
-		Manager: m.class.Manager.Name, Profile: m.profile(), State: cmp.Or(m.halted, "running"), Blocked: m.blocked, Wants: min(m.wants, len(m.pool())),
+		Manager: m.class.Manager.Name, Profile: m.profile(), State: cmp.Or(m.halted, "running"), Blocked: m.blocked,
+		Cycles: m.cycles, Wants: min(m.wants, len(m.pool())),
 		Children: names(policy.Children), Peers: names(policy.Peers), Sensors: map[string]Reading{}, Decisions: append([]Decision{}, m.decisions...),
+	}
+	if m.blocked {
+		s.Wants = 0
 	}
 	for name := range m.class.Properties {
 		s.Properties[name] = m.property(name)

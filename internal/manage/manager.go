@@ -41,7 +41,7 @@ type manager struct {
 	isPoolCurrent bool
 	due           time.Time
 	begun         bool
-	tries         int
+	cycles, tries int
 	decisions     []Decision
 	// faults has the last fault of each policy, so that it is told once.
 	faults map[string]string
@@ -91,6 +91,7 @@ func count(ids []fleet.NodeID, test func(fleet.NodeID) bool) (n int) {
 }
 
 func (m *manager) cycle() {
+	m.cycles++
 	if nodes, err := m.World.Nodes(); err == nil {
 		for _, id := range m.pool() {
 			// A node boots at its lowest level.

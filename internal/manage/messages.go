@@ -134,11 +134,11 @@ func (m *manager) adopt(profile, by string) {
 func (m *manager) misfit(profile string) error {
 	policies, exists := m.Model.Profiles[profile]
 	if !exists {
-		return fmt.Errorf("%w: there is no profile %q", ErrInvalid, profile)
+		return refusal(ErrInvalid, "there is no profile %q", profile)
 	}
 	for _, p := range policies {
 		if clauses := m.Model.Misfits(p, m.class); len(clauses) > 0 {
-			return fmt.Errorf("%w: %s could not run policy %s of profile %s: %s", ErrInvalid, m.Name, p.Name, profile, clauses[0])
+			return refusal(ErrInvalid, "%s could not run policy %s of profile %s: %s", m.Name, p.Name, profile, clauses[0])
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package manage
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -12,6 +13,18 @@ var (
 	ErrNotFound = errors.New("not found")
 	ErrInvalid  = errors.New("invalid")
 )
+
+// refused matches its kind, without naming that in the message.
+type refused struct {
+	error
+	kind error
+}
+
+func (r refused) Is(target error) bool { return target == r.kind }
+
+func refusal(kind error, format string, args ...any) error {
+	return refused{fmt.Errorf(format, args...), kind}
+}
 
 // Object is a managed object that arrives at run time.
 type Object struct {
@@ -31,6 +44,8 @@ type Status struct {
 	// State is "running", "stopped" by an administrator, or "lost" once its object has stopped answering.
 	State   string `json:"state"`
 	Blocked bool   `json:"blocked"`
+	// Cycles counts its periods since the daemon started or reloaded.
+	Cycles int `json:"cycles"`
 	// Wants is how many of its nodes it asks for.
 	Wants    int                `json:"wants"`
 	Children []string           `json:"children"`

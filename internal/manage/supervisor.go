@@ -268,7 +268,7 @@ func (s *Supervisor) Heat() (planner.Heat, bool) {
 // administer returns once the change is stored.
 func (s *Supervisor) administer(ctx context.Context, user, deed string, change func(now time.Time) error) (err error) {
 	s.with(func() {
-		if err = fmt.Errorf("%w: the managers have not begun, since the devices are still being read", ErrInvalid); s.engine != nil {
+		if err = refusal(ErrInvalid, "the managers have not begun, since the devices are still being read"); s.engine != nil {
 			err = change(s.site.Now())
 		}
 	})
@@ -307,7 +307,7 @@ func (s *Supervisor) Arrive(ctx context.Context, user string, object Object) (er
 	var nodes []fleet.NodeID
 	if object.Nodes != "" {
 		if nodes, err = reconcile.FindNodes(s.site.Fleet, object.Nodes); err != nil {
-			return fmt.Errorf("%w: %w", ErrInvalid, err)
+			return refusal(ErrInvalid, "%w", err)
 		}
 	}
 	return s.administer(ctx, user, object.Name+" arrived", func(now time.Time) error { return s.engine.Arrive(now, object, nodes) })

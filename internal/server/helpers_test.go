@@ -15,9 +15,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers/all"
 	"github.com/napctl/napctl/state"
 )
@@ -31,6 +33,11 @@ node "n[1-3]" {
   watts     = 10
   run_needs = "switch"
   power "sim" {}
+}
+thermal {
+  red_line = 30
+  slots    = ["switch", "n[1-3]"]
+  matrix   = "0 0.01\n0 0.1"
 }`
 
 // api is a daemon on loopback. The token of each of its callers is made from the name.
@@ -140,6 +147,7 @@ type fakeManagers struct {
 	decided func(manage.Decision)
 	// refusals is how many more times it cannot be made.
 	refusals int
+	heat     planner.Heat
 }
 
 func (f *fakeManagers) record(words ...any) error {
@@ -155,7 +163,8 @@ func (f *fakeManagers) history() string {
 	return strings.Join(f.calls, "; ")
 }
 
-func (f *fakeManagers) make(context.Context, *reconcile.Site, bool) (daemon.Managers, error) {
+func (f *fakeManagers) make(_ context.Context, site *reconcile.Site, _ bool) (daemon.Managers, error) {
+	f.heat = planner.EstimateHeat(site.Fleet, site.Thermal, slices.Repeat([]fleet.Milliwatts{10_000}, len(site.Fleet.Nodes)))
 	if f.refusals > 0 {
 		f.refusals--
 		return nil, manage.ErrInvalid
@@ -172,6 +181,8 @@ func (f *fakeManagers) Run(ctx context.Context, decided func(manage.Decision)) e
 }
 
 func (f *fakeManagers) Observed(*reconcile.Observation) {}
+
+func (f *fakeManagers) Heat() (planner.Heat, bool) { return f.heat, true }
 
 func (f *fakeManagers) Statuses() []manage.Status {
 	return []manage.Status{{Object: manage.Object{Name: "room", Class: "room"}, State: "running"}}

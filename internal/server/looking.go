@@ -146,10 +146,6 @@ func getPower(c *call) (any, error) {
 	return map[string]any{"all_on_watts": allOn.Watts(), "samples": shown}, err
 }
 
-func getHeat(*call) (any, error) {
-	return nil, refuse(http.StatusNotFound, "there is no estimate of heat")
-}
-
 // query keeps the fault of any parameter that is read.
 type query struct {
 	url.Values

@@ -74,10 +74,12 @@ func getMetrics(c *call) (any, error) {
 	s.counter("discarded_observations_total", "Observations that something overlapped, and that served no full round.", health.Discarded)
 	s.counter("decisions_total", "Decisions of managers.", health.Decisions)
 	s.each(prometheus.CounterValue, "steps_total", "Steps by result.", "result", map[string]int{"done": health.StepsDone, "failed": health.StepsFailed})
-	managers := map[string]int{"running": 0, "stopped": 0, "lost": 0}
+	managers, cycles := map[string]int{"running": 0, "stopped": 0, "lost": 0}, 0
 	for _, manager := range c.managers.Statuses() {
 		managers[manager.State]++
+		cycles += manager.Cycles
 	}
+	s.counter("manager_cycles_total", "Periods that the managers have run since the last reload.", cycles)
 	s.each(prometheus.GaugeValue, "managers", "Managers by state.", "state", managers)
 
 	registry := prometheus.NewRegistry()

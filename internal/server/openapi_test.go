@@ -119,7 +119,8 @@ func TestAnswersFitTheDocument(t *testing.T) {
 	check("GET /v1/leases/{id}", "1", "")
 	wantIn(t, a.managers.history(), "admin profile room green; admin stop room true; admin start room; admin raise room; admin arrive hpc; admin leave hpc")
 	wantIn(t, a.want(200, "viewer", "GET /v1/nodes/n1/needs", ""), `all_of(all_of(\"switch\"), any_of(all_of(\"n2\"), all_of(\"n3\")))`)
-	for _, pattern := range []string{"GET /metrics", "GET /v1/events", "GET /v1/heat"} {
+	wantIn(t, a.want(200, "viewer", "GET /v1/heat", ""), `"supply_celsius":27,`, `{"name":"n[1-3]","nodes":"n[1-3]","inlet_celsius":30}`)
+	for _, pattern := range []string{"GET /metrics", "GET /v1/events"} {
 		delete(untried, pattern)
 	}
 	for pattern := range maps.Clone(untried) {

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/internal/peer"
+)
+
+type managerStatus struct {
+	Name, Profile, State string
+	Blocked              bool
+	Wants                int
+}
+
+func (s *site) managers() []managerStatus {
+	s.t.Helper()
+	return decode[struct{ Managers []managerStatus }](s.run(0, "manage list --json")).Managers
+}
+
+func (s *site) awaitManager(want managerStatus) {
+	s.t.Helper()
+	await(s.t, fmt.Sprintf("%+v", want), func() bool { return slices.Contains(s.managers(), want) })
+}
+
+// quietRoom is examples/managed with no late job, in a cool room.
+func quietRoom(t *testing.T) *site {
+	t.Helper()
+	s := siteFrom(t, examplesDir+"/managed")
+	s.write("hpc1.late", "0\n")
+	s.write("hpc2.late", "0\n")
+	s.write("room.celsius", "22\n")
+	return s
+}
+
+func testManagedExample(t *testing.T, _ string) {
+	s := quietRoom(t)
+	if validate := s.run(0, "validate"); validate.stderr.String() != "" {
+		t.Errorf("there are warnings:\n%s", validate.stderr.String())
+	}
+	s.run(0, "apply")
+	daemon := s.manage("--var period=200ms")
+	s.write("hpc2.late", "3\n")
+	daemon.awaitText(`msg="step done" node=n8 action=on`)
+	s.run(0, "manage stop hpc2")
+	s.write("hpc2.late", "0\n")
+	s.run(0, "manage list").wantText("stopped")
+	s.run(0, "why n8").wantText("hpc2")
+	s.run(0, "manage stop hpc2 --clear")
+	daemon.awaitText(`msg="step done" node=n8 action=off`)
+	s.run(0, "history --action manage").wantText("stopped hpc2, and cleared its demand")
+}
+
+func TestManagersWakeSteerAndBlockRealBMCsAcrossRestarts(t *testing.T) {
+	t.Parallel()
+	var (
+		bmcs      []*peer.BMC
+		addresses []string
+	)
+	for range 8 {
+		bmc := peer.StartBMC(t, peer.BMCOptions{ShutdownTakes: 2 * time.Second})
+		bmcs, addresses = append(bmcs, bmc), append(addresses, fmt.Sprintf("%q", bmc.Address))
+	}
+	s := quietRoom(t)
+	s.write("site.hcl", strings.Replace(strings.Join(s.lines("site.hcl"), "\n"), `power "sim" {}`, fmt.Sprintf(
+		"power \"ipmi\" {\naddress = [%s][each.index]\nusername = %q\npassword = %q\n}", strings.Join(addresses, ", "), bmcs[0].Username, bmcs[0].Password), 1))
+	// The first four are hpc1's. Each reads as the commands that it got, and then its power.
+	awaitBMCs := func(ofHPC1 string) {
+		t.Helper()
+		want := slices.Concat(slices.Repeat([]string{ofHPC1}, 4), slices.Repeat([]string{"=false"}, 4))
+		await(t, fmt.Sprint("the BMCs to be ", want), func() bool {
+			return slices.EqualFunc(bmcs, want, func(bmc *peer.BMC, want string) bool {
+				var names []string
+				for _, command := range bmc.Commands() {
+					names = append(names, command.Name)
+				}
+				// A command that a kill cut short is sent again.
+				return fmt.Sprint(strings.Join(slices.Compact(names), " "), "=", bmc.Power()) == want
+			})
+		})
+	}
+	const quickly = "--var period=200ms"
+	s.run(0, "apply")
+	daemon := s.manage(quickly)
+	s.awaitManager(managerStatus{Name: "hpc1", Profile: "green", State: "running"})
+
+	s.write("hpc1.late", "3\n")
+	awaitBMCs("on=true")
+	favoured := managerStatus{Name: "hpc1", Profile: "sla", State: "running", Wants: 4}
+	s.awaitManager(favoured)
+	daemon.awaitText("manager=room event=sla_violation policy=favour")
+
+	// With its sensor broken, only the state can tell the new daemon what the old one knew.
+	daemon.signal(syscall.SIGKILL).wantExit(killed)
+	s.write("hpc1.late", "no answer\n")
+	daemon = s.manage("--var period=1h").awaitText("not run: sensor sla_violations")
+	s.awaitManager(favoured)
+	daemon.signal(syscall.SIGTERM).wantExit(0)
+	s.run(0, "plan --detailed-exitcode")
+	awaitBMCs("on=true")
+
+	s.write("hpc1.late", "3\n")
+	daemon = s.manage(quickly)
+	s.write("room.celsius", "40\n")
+	await(t, "the first shutdown", func() bool { return bmcs[0].Commands()[len(bmcs[0].Commands())-1].Name == "shutdown" })
+	daemon.signal(syscall.SIGKILL).wantExit(killed)
+
+	// The room is cool and jobs are late, but the block lasts until its timer.
+	s.write("room.celsius", "22\n")
+	s.manage(quickly)
+	awaitBMCs("on shutdown=false")
+	s.awaitManager(managerStatus{Name: "hpc1", Profile: "sla", State: "running", Blocked: true})
+	s.call(200, "POST /v1/managers/room/events", `{"event": "cooled"}`)
+	awaitBMCs("on shutdown on=true")
+	s.wantNoLeak(bmcs[0].Password)
+}
