@@ -96,7 +96,9 @@ func TestDaemonServesRequestsAndStopsWhatIsReleased(t *testing.T) {
 
 	s.run(0, "run --nodes nas -- test -e nas.on")
 	s.awaitLine("log", "end off nas")
-	s.run(0, "request n2 --for 1s")
+	s.run(0, "request n2 --shared --wait")
+	s.run(0, "request n2 --shared --owner other --for 2s")
+	s.run(0, "release n2")
 	s.awaitLine("log", "end off n2")
 	daemon.signal(syscall.SIGTERM).wantExit(0).wantText(`msg="step done" node=n1 action=on`)
 	if _, err := os.Lstat(s.path(".napctl.sock")); err == nil {

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/state"
 )
 
-func TestCuesComeAtTheBoundariesOfASchedule(t *testing.T) {
+func TestCuesComeAtTheBoundariesOfSchedulesAndLeases(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "main.hcl"), []byte(`
 node "n" { always_on = true }
@@ -33,11 +34,17 @@ demand "day" {
 		t.Fatal(err)
 	}
 	defer site.Close()
+	if err := site.store.Amend(t.Context(), func(ledger *state.Ledger) ([]state.Change, error) {
+		ledger.LastLease, ledger.Leases = 1, []state.Lease{{ID: 1, Nodes: []string{"n"}, Until: time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)}}
+		return nil, nil
+	}); err != nil {
+		t.Fatal(err)
+	}
 	cues := site.Cues()
 	for _, look := range []struct {
 		hour int
 		want Cue
-	}{{6, Cue{}}, {7, Cue{}}, {8, Cue{Starts: true, Stops: true, Opened: true}}, {17, Cue{}}, {18, Cue{Starts: true, Stops: true}}} {
+	}{{6, Cue{}}, {7, Cue{}}, {8, Cue{Starts: true, Stops: true, Opened: true}}, {12, Cue{Stops: true}}, {17, Cue{}}, {18, Cue{Starts: true, Stops: true}}} {
 		now = time.Date(2027, 1, 4, look.hour, 0, 0, 0, time.UTC)
 		got, err := cues.Look(t.Context())
 		if got.Ledger = nil; err != nil || got != look.want {
