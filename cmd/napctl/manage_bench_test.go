@@ -14,7 +14,7 @@ import (
 
 var managerCycles = flag.Int("cycles", 10_000, "how many periods each manager of BenchmarkManage runs")
 
-// Each system changes its mind every 100 s, at a time of its own, so that rounds never cease.
+// Each system changes its mind at an interval of its own, from 31 to 129 s, so that rounds never cease.
 const managedRooms = `
 node "leaf[1-10]" {
   watts = 150
@@ -47,15 +47,11 @@ topology {
     under = "system"
   }
 }
-profile "swing" { policies = ["begin", "swing", "report"] }
+profile "swing" { policies = ["rest", "swing", "report"] }
 profile "watch" { policies = ["watch"] }
-policy "begin" {
-  on = ["start"]
-  do = set_timer("turn", "${1 + property.turn}s")
-}
 policy "swing" {
-  on = ["turn"]
-  do = [keep_awake(sensor.nodes_wanted == 2 ? 3 : 2), set_timer("turn", "100s"), send("parent", "swung")]
+  on = ["start", "turn"]
+  do = [keep_awake(sensor.nodes_wanted == 2 ? 3 : 2), send("parent", "swung")]
 }
 policy "report" {
   when = sensor.nodes_on > sensor.nodes || sensor.watts > 5000
@@ -71,7 +67,11 @@ policy "watch" {
 // BenchmarkManage runs the daemon on 10,000 nodes under 1,000 managers, and makes requests all the while.
 // "late/early" is the resident memory in the last tenth of the cycles over that in the second.
 func BenchmarkManage(b *testing.B) {
-	config := managedRooms
+	config := managedRooms + "policy \"rest\" {\non = [\"start\", \"turn\"]\ndo = "
+	for turn := 1; turn <= 99; turn++ {
+		config += fmt.Sprintf(`property.turn == %d ? set_timer("turn", "%ds") : `, turn, 30+turn)
+	}
+	config += "[]\n}\n"
 	for room := 1; room <= 10; room++ {
 		config += fmt.Sprintf("mo \"r%d\" { class = \"room\" }\n", room)
 		for system := 1; system <= 99; system++ {

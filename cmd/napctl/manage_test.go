@@ -130,7 +130,7 @@ node "slow" {
   power "exec" { status = ["sh", "-c", "echo reading >>readings; while [ -e stall ]; do sleep 0.02; done"] }
 }`
 
-func TestSlowObservationHoldsUpNoStartAndAnOverlappedOneStopsNothing(t *testing.T) {
+func TestSlowObservationHoldsUpNoStartAndIsNotBelievedOverAStep(t *testing.T) {
 	t.Parallel()
 	s := appliedSite(t, slowToRead)
 	s.manage("")
@@ -150,8 +150,58 @@ func TestSlowObservationHoldsUpNoStartAndAnOverlappedOneStopsNothing(t *testing.
 	s.remove("stall")
 	s.awaitLine("log", "end off n1")
 	s.wantOn("", "n2", "slow", "switch")
-	if metrics := s.call(200, "GET /metrics", ""); strings.Contains(metrics, "napctl_discarded_observations_total 0\n") {
-		t.Error("no observation was discarded")
+}
+
+func TestStopsGoOnWhileOtherStepsAreUnderWay(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite)
+	s.manage("")
+	s.run(0, "request n1,nas --wait")
+	s.touch("n2.hold", "nas.hold")
+	s.run(0, "request n2")
+	s.awaitLine("log", "begin on n2")
+	s.run(0, "release nas")
+	s.awaitLine("log", "begin off nas")
+	s.run(0, "release n1")
+	s.awaitLine("log", "end off n1")
+
+	// Nobody wants n2 now, but it keeps its switch for as long as it is starting.
+	s.run(0, "release n2")
+	s.run(0, "request n3 --wait")
+	s.run(0, "release n3")
+	s.awaitLine("log", "end off n3")
+	s.remove("n2.hold")
+	s.awaitLine("log", "end off switch")
+	s.remove("nas.hold")
+	s.awaitLine("log", "end off nas")
+	wantEqual(t, "the machines' log", s.lines("log")[6:], []string{
+		"begin on n2", "begin off nas", "begin off n1", "end off n1", "begin on n3", "end on n3", "begin off n3", "end off n3",
+		"end on n2", "begin off n2", "end off n2", "begin off switch", "end off switch", "end off nas",
+	})
+}
+
+func TestLeaseVetoesAStopThatBeganInAnEarlierRound(t *testing.T) {
+	t.Parallel()
+	// Only the last look before a stop finds the file "asked", since the observation that caused the stop made it.
+	s := appliedSite(t, managedSite+`
+node "db" {
+  watts = 1
+  power "exec" {}
+  idle "exec" { command = ["sh", "-c", "if rm asked; then echo checking >>checks; while [ -e stall ]; do sleep 0.02; done; elif rm arm; then : >asked; fi"] }
+}`)
+	s.manage("")
+	s.run(0, "request db,nas --wait")
+	s.run(0, "status")
+	s.touch("stall", "arm")
+	s.run(0, "release db")
+	s.awaitLine("checks", "checking")
+	s.run(0, "request db")
+	s.run(0, "release nas")
+	s.awaitLine("log", "end off nas")
+	s.remove("stall")
+	await(t, "the end of the run", func() bool { return strings.Contains(s.call(200, "GET /v1/plan", ""), `"state":"idle"`) })
+	if slices.Contains(s.lines("log"), "begin off db") {
+		t.Error("db was stopped under its lease")
 	}
 }
 

@@ -3,7 +3,7 @@
 //
 // Readings and rounds go on side by side. A round that is asked for at once
 // rests on the last readings, and only starts nodes. Stops wait for an
-// observation that has just ended, and that no run overlapped.
+// observation that has just ended, and in which the node had no step.
 package daemon
 
 import (

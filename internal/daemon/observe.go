@@ -10,8 +10,9 @@ import (
 
 const (
 	lookEvery = 100 * time.Millisecond
-	// leastRest keeps a busy site from reading its devices without a break.
 	leastRest = 200 * time.Millisecond
+	// restsPerReading keeps a busy site from reading its devices without a break, unless a caller waits.
+	restsPerReading = 4
 )
 
 var errOutdated = errors.New("the overlays or the discovered nodes have changed, and nothing is switched until they are loaded")
@@ -85,14 +86,21 @@ func (g *generation) observe(ctx context.Context) {
 		}
 
 		due := time.After(g.Interval)
-		if !rest(ctx, min(max(took, leastRest), g.Interval)) {
+		if !rest(ctx, min(leastRest, g.Interval)) {
 			return
 		}
-		select {
-		case <-due:
-		case <-g.observeSoon:
-		case <-ctx.Done():
-			return
+		var cued <-chan time.Time
+		for isDue := false; !isDue; {
+			select {
+			case <-g.observeSoon:
+				isDue, cued = g.asked.Load() != nil, time.After(time.Until(began.Add((1+restsPerReading)*took)))
+			case <-cued:
+				isDue = true
+			case <-due:
+				isDue = true
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }

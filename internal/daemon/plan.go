@@ -166,6 +166,14 @@ func (b *Board) postPlan(f *fleet.Fleet, steps []planner.Step, startsOnly, isFir
 	})
 }
 
+// renewPlan forgets the steps that have ended, since the run itself may never end.
+func (b *Board) renewPlan() {
+	b.post(func() {
+		b.plan.steps = slices.DeleteFunc(b.plan.steps, func(s step) bool { return s.State != underWay })
+		b.plan.index, b.plan.began, b.plan.startsOnly = nil, time.Now(), false
+	})
+}
+
 // postRehearsal reports whether the steps differ from the last ones.
 func (b *Board) postRehearsal(f *fleet.Fleet, steps []planner.Step) (isNew bool) {
 	next := plan{state: "dry_run", began: time.Now()}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
@@ -31,15 +30,19 @@ func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
 			owesObservation = owesObservation || seen != nil
 			rest(ctx, lookEvery)
 		case seen != nil && errors.Is(err, reconcile.ErrStale):
-			g.postDiscarded()
+			g.discard()
 			poke(g.startSoon)
-			poke(g.recallSoon)
-			poke(g.observeSoon)
 		case owesObservation:
 			owesObservation = false
 			poke(g.observeSoon)
 		}
 	}
+}
+
+func (g *generation) discard() {
+	g.postDiscarded()
+	poke(g.recallSoon)
+	poke(g.observeSoon)
 }
 
 // round only starts nodes unless it is given an observation.
@@ -55,7 +58,7 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 		}
 		defer run.Unlock()
 	}
-	round := g.prepare(ctx, seen)
+	round, isFull := g.prepare(ctx, seen), seen != nil
 	switch p := round.Proposal; {
 	case errors.Is(round.Err, reconcile.ErrStale):
 		return round.Err
@@ -65,9 +68,10 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 	case seen == nil && len(p.Steps) == 0:
 		return nil
 	default:
-		round.Result, round.Err = g.apply(ctx, drain, run, p)
+		round = g.apply(ctx, drain, run, round)
+		isFull = !round.Proposal.StartsOnly()
 	}
-	g.conclude(ctx, round, seen != nil)
+	g.conclude(ctx, round, isFull)
 	return round.Err
 }
 
@@ -85,17 +89,20 @@ func (g *generation) prepare(ctx context.Context, seen *reconcile.Observation) (
 	return round
 }
 
-func (g *generation) apply(ctx context.Context, drain <-chan struct{}, run *reconcile.Run, p *reconcile.Proposal) (*reconcile.Result, error) {
+// apply returns the last of the run's rounds.
+func (g *generation) apply(ctx context.Context, drain <-chan struct{}, run *reconcile.Run, round reconcile.Round) reconcile.Round {
 	defer g.useDevices()()
 	g.applying.Store(true)
 	defer g.applying.Store(false)
-	w := &watcher{generation: g, startsOnly: p.StartsOnly()}
-	result, err := run.Apply(ctx, drain, p, w)
+	w := &watcher{generation: g, round: round}
+	w.end = func() { g.conclude(ctx, w.round, !w.round.Proposal.StartsOnly()) }
+	result, err := run.Apply(ctx, drain, round.Proposal, w)
 	if w.hasSteps {
 		g.endPlan()
 		poke(g.recallSoon)
 	}
-	return result, err
+	w.round.Result, w.round.Err = result, err
+	return w.round
 }
 
 // rehearse logs a plan, unless it is the one that was last logged.
@@ -159,41 +166,5 @@ func (g *generation) tell(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-// watcher logs a run, and posts its progress.
-type watcher struct {
-	*generation
-	startsOnly, hasSteps bool
-}
-
-func (w *watcher) Planned(plan *planner.Plan) {
-	if len(plan.Steps) == 0 && !w.hasSteps {
-		return
-	}
-	w.postPlan(w.own.Fleet, plan.Steps, w.startsOnly, !w.hasSteps)
-	if w.hasSteps = true; len(plan.Steps) > 0 {
-		w.Log.Info("plan", "on", w.nodesWith(plan.Steps, planner.Start), "off", w.nodesWith(plan.Steps, planner.Stop))
-	}
-}
-
-func (w *watcher) Reported(report executor.Report) {
-	name := w.own.Fleet.Nodes[report.Step.Node].Name
-	w.postReport(name, report)
-	if !report.Outcome.Ends() {
-		return
-	}
-	poke(w.recallSoon)
-	if report.Cause != nil {
-		w.Log.Warn("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "cause", report.Cause)
-	} else {
-		w.Log.Info("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "reason", report.Step.Reason.Describe(w.own.Fleet))
-	}
-}
-
-func (w *watcher) Draining(underWay int, reason string) {
-	if underWay > 0 || reason != "" {
-		w.Log.Info("no more steps begin", "under_way", underWay, "reason", reason)
 	}
 }

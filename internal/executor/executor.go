@@ -94,6 +94,18 @@ func (e *Executor) Load(plan *planner.Plan) {
 	})
 }
 
+// Refresh takes newer statuses for the nodes that have no step under way. Load must follow.
+func (e *Executor) Refresh(statuses []planner.Status) {
+	for id, status := range statuses {
+		if !e.IsUnderWay(fleet.NodeID(id)) {
+			e.Nodes[id] = status
+		}
+	}
+}
+
+// IsUnderWay reports whether the node has a step that has begun and not ended.
+func (e *Executor) IsUnderWay(id fleet.NodeID) bool { return e.tasks[id] != nil }
+
 // NeedsPlan reports whether a step has gone otherwise than planned. No step
 // begins until the next Load.
 func (e *Executor) NeedsPlan() bool { return e.stale && !e.draining }

@@ -52,10 +52,8 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 	if err := r.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) { return r.begin(ledger, p) }); err != nil {
 		return nil, err
 	}
-	if keep := r.Settings.HistoryRetention; keep > 0 && !p.IsEmergency() {
-		if err := r.store.Prune(ctx, r.Now().Add(-keep)); err != nil {
-			return nil, err
-		}
+	if err := r.prune(ctx, p); err != nil {
+		return nil, err
 	}
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
@@ -71,6 +69,13 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 	d.sumUp()
 	d.result.Err = errors.Join(d.result.Err, d.executor.Err(), r.settleHolds(ctx, p, &d.result))
 	return &d.result, nil
+}
+
+func (r *Run) prune(ctx context.Context, p *Proposal) error {
+	if keep := r.Settings.HistoryRetention; keep > 0 && !p.IsEmergency() {
+		return r.store.Prune(ctx, r.Now().Add(-keep))
+	}
+	return nil
 }
 
 // begin is the last check of a run, and all that it writes before its first step.

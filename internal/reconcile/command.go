@@ -8,7 +8,28 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/state"
 )
+
+// errand is a command's view of its run, which a renewal does not change under it.
+type errand struct {
+	*driver
+	approved *Proposal
+	known    knowledge
+}
+
+// knowledge is the demand that a step was planned for. Anything newer can veto a stop.
+type knowledge struct {
+	ledger    *state.Ledger
+	lastLease int
+}
+
+func (d *driver) knownTo(id fleet.NodeID) knowledge {
+	if known, found := d.inherited[id]; found {
+		return known
+	}
+	return knowledge{d.approved.Observation.Ledger, d.approved.LastLease}
+}
 
 // dispatch runs a command in the background.
 func (d *driver) dispatch(ctx context.Context, command executor.Command) {
@@ -20,16 +41,17 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 		if report.Outcome.Ends() {
 			d.result.Ended = append(d.result.Ended, report)
 			d.outcomes[move{command.Node, report.Step.Action}] = report.Outcome
+			delete(d.inherited, command.Node)
 		}
 	}
-	down := d.blocksWithViaDown(command)
+	e, down := errand{d, d.approved, d.knownTo(command.Node)}, d.blocksWithViaDown(command)
 	d.commands.Go(func() {
 		if !command.Deadline.IsZero() {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, command.Deadline.Sub(d.now()))
 			defer cancel()
 		}
-		d.replies <- d.perform(ctx, command, down)
+		d.replies <- e.perform(ctx, command, down)
 	})
 }
 
@@ -44,12 +66,12 @@ func (d *driver) blocksWithViaDown(command executor.Command) (down blockSet) {
 	return down
 }
 
-func (d *driver) read(ctx context.Context, id fleet.NodeID) (providers.State, error) {
+func (d errand) read(ctx context.Context, id fleet.NodeID) (providers.State, error) {
 	r := readNode(ctx, d.devices, &d.Fleet.Nodes[id], d.approved.Observation.barred[id])
 	return r.state, r.unreadable
 }
 
-func (d *driver) perform(ctx context.Context, command executor.Command, down blockSet) executor.Reply {
+func (d errand) perform(ctx context.Context, command executor.Command, down blockSet) executor.Reply {
 	node, reply := &d.Fleet.Nodes[command.Node], executor.Reply{Node: command.Node}
 	switch command.Kind {
 	case executor.Read:
@@ -76,13 +98,13 @@ func (d *driver) perform(ctx context.Context, command executor.Command, down blo
 }
 
 // mayAdopt is false for a node that a restart only brings back.
-func (d *driver) mayAdopt(id fleet.NodeID) bool {
+func (d errand) mayAdopt(id fleet.NodeID) bool {
 	return !d.approved.Restart || d.approved.Observation.Nodes[id].Power != fleet.On
 }
 
 // veto is the last look in the ledger before a command goes to a device. The step
 // is in the journal by now, so whoever writes to the ledger later can see it.
-func (d *driver) veto(ctx context.Context, command executor.Command) error {
+func (d errand) veto(ctx context.Context, command executor.Command) error {
 	c, err := d.readClaims(ctx)
 	if err == nil {
 		err = d.takeover(c.Ledger, d.approved.Observation.Ledger)
@@ -96,7 +118,7 @@ func (d *driver) veto(ctx context.Context, command executor.Command) error {
 	return nil
 }
 
-func (d *driver) objectionToSend(c *claims, command executor.Command) string {
+func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	if d.approved.IsEmergency() {
 		return ""
 	}
@@ -109,19 +131,19 @@ func (d *driver) objectionToSend(c *claims, command executor.Command) string {
 	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
 		return "it is " + DescribeHold(hold)
 	}
-	if c.Turn != d.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && d.approved.isWhole() {
-		if name := c.askingForMore(d.Site.Site, command.Node, d.approved.Observation.Ledger); name != "" {
+	if c.Turn != d.known.ledger.Turn && command.Operation != fleet.PowerOn && d.approved.isWhole() {
+		if name := c.askingForMore(d.Site.Site, command.Node, d.known.ledger); name != "" {
 			return "manager " + name + " now wants more of its nodes"
 		}
 	}
-	if lease := c.leaseSince(command.Node, d.approved.LastLease); lease != nil && command.Operation != fleet.PowerOn {
+	if lease := c.leaseSince(command.Node, d.known.lastLease); lease != nil && command.Operation != fleet.PowerOn {
 		return "it is now " + DescribeLease(lease)
 	}
 	return ""
 }
 
 // stillPowered returns those of the nodes that do not read as off, and an error if there are any.
-func (d *driver) stillPowered(ctx context.Context, ids []fleet.NodeID) (map[fleet.NodeID]fleet.Power, error) {
+func (d errand) stillPowered(ctx context.Context, ids []fleet.NodeID) (map[fleet.NodeID]fleet.Power, error) {
 	powers := make([]fleet.Power, len(ids))
 	inParallel(len(ids), func(i int) {
 		powers[i] = d.powerNow(ctx, ids[i])
@@ -139,19 +161,19 @@ func (d *driver) stillPowered(ctx context.Context, ids []fleet.NodeID) (map[flee
 	return notOff, fmt.Errorf("it powers %s, which did not read as off", fleet.FoldHosts(names))
 }
 
-func (d *driver) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
+func (d errand) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
 	if d.latest.Load().isAbsent(id) {
 		return fleet.Off
 	}
-	state, err := d.read(ctx, id)
+	reading, err := d.read(ctx, id)
 	if err != nil {
 		return d.approved.Observation.records[id].Mark.Power
 	}
-	return executor.PowerOf(state)
+	return executor.PowerOf(reading)
 }
 
 // objectionToStop looks for what may have changed since the plan was made.
-func (d *driver) objectionToStop(ctx context.Context, id fleet.NodeID) error {
+func (d errand) objectionToStop(ctx context.Context, id fleet.NodeID) error {
 	if d.named[id] {
 		return nil
 	}

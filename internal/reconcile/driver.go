@@ -44,24 +44,31 @@ type driver struct {
 	// stops holds the approved stops, and started the nodes that this run brought up.
 	stops, started map[fleet.NodeID]bool
 	outcomes       map[move]executor.Outcome
-	result         Result
+	// inherited is for the stops that were under way when the run was renewed.
+	inherited map[fleet.NodeID]knowledge
+	result    Result
 }
 
 func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 	d := &driver{
-		Run: r, began: r.Now(), approved: p, watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
-		named: setOf(p.Stop), basis: p.Input, leads: newLeads(r.Site.Site), followed: p.LastLease, turn: p.Observation.Ledger.Turn,
-		stops: nodesWith(p.Steps, planner.Stop), started: map[fleet.NodeID]bool{}, outcomes: map[move]executor.Outcome{},
+		Run: r, began: r.Now(), watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
+		named: setOf(p.Stop), leads: newLeads(r.Site.Site), inherited: map[fleet.NodeID]knowledge{},
 		executor: executor.New(executor.Config{
 			Fleet: r.Fleet, Nodes: p.Input.Nodes, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
 			Queued: setOf(slices.Collect(maps.Keys(r.schedulerOf))), Cut: p.cut(), Deadline: p.Deadline.Round(0),
 		}),
 	}
+	d.approve(p)
+	return d
+}
+
+func (d *driver) approve(p *Proposal) {
+	d.approved, d.basis, d.followed, d.turn = p, p.Input, p.LastLease, p.Observation.Ledger.Turn
+	d.stops, d.started, d.outcomes = nodesWith(p.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[move]executor.Outcome{}
 	d.latest.Store(p.Observation.claims)
 	d.executor.Load(p.stage())
-	d.result.Final = p.stage()
-	watcher.Planned(p.Plan)
-	return d
+	d.result = Result{Final: p.stage()}
+	d.watcher.Planned(p.Plan)
 }
 
 // now is the executor's clock. It only ever runs on, whatever is done to the wall clock meanwhile.
@@ -71,6 +78,11 @@ func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
 	timer, watch := time.NewTimer(0), time.NewTicker(watchEvery)
 	defer timer.Stop()
 	defer watch.Stop()
+	var observations <-chan *Observation
+	renewer, isRenewed := d.watcher.(Renewer)
+	if isRenewed {
+		observations = renewer.Observations()
+	}
 	for {
 		select {
 		case <-drain:
@@ -105,6 +117,8 @@ func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
 			if isTakenOver := d.watch(ctx); isTakenOver {
 				return
 			}
+		case seen := <-observations:
+			d.renew(ctx, seen, renewer)
 		case <-timer.C:
 		case <-drain:
 		case <-ctx.Done():

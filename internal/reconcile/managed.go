@@ -3,8 +3,8 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"maps"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -43,10 +43,7 @@ func (s *Site) PrepareStarts(ctx context.Context, request Request, maxAge time.D
 	}
 	s.bar(o)
 	for id := range o.Statuses {
-		status := &o.Statuses[id]
-		if status.Spared = onlyStarts; status.Phase == planner.Stopping || o.Nodes[id].Note == neverRead {
-			status.Power, status.Phase = fleet.Unknown, planner.Steady
-		}
+		o.spare(fleet.NodeID(id), onlyStarts)
 	}
 	round := s.prepare(o, request)
 	if p := round.Proposal; p != nil {
@@ -59,32 +56,59 @@ func (s *Site) PrepareStarts(ctx context.Context, request Request, maxAge time.D
 // PrepareFrom plans in full from an observation that was made outside the lock, and from the demand as it is now.
 // The caller must hold the lock by now if it is to apply the plan.
 func (s *Site) PrepareFrom(ctx context.Context, seen *Observation, request Request) Round {
-	snapshot, err := s.store.Snapshot(ctx)
+	o, err := s.catchUp(ctx, seen)
 	if err != nil {
 		return Round{Err: err}
-	}
-	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: seen.At})
-	if err != nil {
-		return Round{Err: err}
-	}
-	o := newObservation(s.Site, snapshot, s.Now())
-	// Round(0) goes by the wall clock, which also runs while the machine is suspended.
-	if o.At.Round(0).Sub(seen.At.Add(seen.Took)).Abs() > stopWithin || slices.ContainsFunc(entries, overtakesReadings) ||
-		!slices.EqualFunc(o.records, seen.records, haveSameFacts) || !reflect.DeepEqual(o.Ledger.Holds, seen.Ledger.Holds) {
-		return Round{Err: ErrStale}
-	}
-	copy(o.Statuses, seen.Statuses)
-	copy(o.Nodes, seen.Nodes)
-	o.Troubles, o.Took, o.drained, o.barred = seen.Troubles, seen.Took, seen.drained, seen.barred
-	for id := range o.Nodes {
-		o.Nodes[id].Leases = o.claims.leases[fleet.NodeID(id)]
 	}
 	return s.prepare(o, request)
 }
 
-// overtakesReadings is false only for what changes no more than the demand.
-func overtakesReadings(entry state.Entry) bool {
-	return !slices.Contains([]string{"seen", "request", "release", "expire", "pause", "unpause"}, entry.Action)
+// catchUp adds to an observation what has happened since it began. A node with a step in that
+// time may have been read before or after it, so the step's word counts, and the node is not stopped.
+func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, error) {
+	snapshot, err := s.store.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: seen.At})
+	if err != nil {
+		return nil, err
+	}
+	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
+	// Round(0) goes by the wall clock, which also runs while the machine is suspended.
+	if o.At.Round(0).Sub(seen.At.Add(seen.Took)).Abs() > stopWithin || !reflect.DeepEqual(o.Ledger.Holds, seen.Ledger.Holds) {
+		return nil, ErrStale
+	}
+	switched := map[string]bool{}
+	for _, entry := range entries {
+		switch entry.Action {
+		case "on", "off", "cut", "drain", "resume":
+			switched[entry.Node] = true
+		case "seen", "request", "release", "expire", "pause", "unpause", "manage", "actuate":
+		default:
+			return nil, ErrStale
+		}
+	}
+	o.Troubles, o.Took, o.drained, o.barred = seen.Troubles, seen.Took, seen.drained, maps.Clone(seen.barred)
+	s.bar(o)
+	for id := range o.Nodes {
+		if switched[s.Fleet.Nodes[id].Name] || !haveSameFacts(o.records[id], seen.records[id]) {
+			o.spare(fleet.NodeID(id), "it changed while the devices were read")
+			continue
+		}
+		leases := o.Nodes[id].Leases
+		o.Statuses[id], o.Nodes[id] = seen.Statuses[id], seen.Nodes[id]
+		o.Nodes[id].Leases = leases
+	}
+	return o, nil
+}
+
+// spare is for a node that is known only from its record.
+func (o *Observation) spare(id fleet.NodeID, reason string) {
+	status := &o.Statuses[id]
+	if status.Spared = reason; status.Phase == planner.Stopping || o.Nodes[id].Note == neverRead {
+		status.Power, status.Phase = fleet.Unknown, planner.Steady
+	}
 }
 
 func haveSameFacts(a, b state.Record) bool {

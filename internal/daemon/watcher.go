@@ -1,0 +1,64 @@
+package daemon
+
+import (
+	"errors"
+
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+)
+
+// watcher logs a run, and posts its progress.
+type watcher struct {
+	*generation
+	round reconcile.Round
+	// end concludes the round.
+	end      func()
+	hasSteps bool
+}
+
+func (w *watcher) Observations() <-chan *reconcile.Observation { return w.observed }
+
+func (w *watcher) Renewed(ended reconcile.Result, next reconcile.Round) {
+	w.round.Result = &ended
+	w.end()
+	w.round = next
+	w.renewPlan()
+}
+
+func (w *watcher) Discarded(err error) {
+	if !errors.Is(err, reconcile.ErrStale) && !errors.As(err, new(*reconcile.PausedError)) {
+		w.fail(&w.health.switching, err)
+	}
+	w.discard()
+}
+
+func (w *watcher) Planned(plan *planner.Plan) {
+	if len(plan.Steps) == 0 && !w.hasSteps {
+		return
+	}
+	w.postPlan(w.own.Fleet, plan.Steps, w.round.Proposal.StartsOnly(), !w.hasSteps)
+	if w.hasSteps = true; len(plan.Steps) > 0 {
+		w.Log.Info("plan", "on", w.nodesWith(plan.Steps, planner.Start), "off", w.nodesWith(plan.Steps, planner.Stop))
+	}
+}
+
+func (w *watcher) Reported(report executor.Report) {
+	name := w.own.Fleet.Nodes[report.Step.Node].Name
+	w.postReport(name, report)
+	if !report.Outcome.Ends() {
+		return
+	}
+	poke(w.recallSoon)
+	if report.Cause != nil {
+		w.Log.Warn("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "cause", report.Cause)
+	} else {
+		w.Log.Info("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "reason", report.Step.Reason.Describe(w.own.Fleet))
+	}
+}
+
+func (w *watcher) Draining(underWay int, reason string) {
+	if underWay > 0 || reason != "" {
+		w.Log.Info("no more steps begin", "under_way", underWay, "reason", reason)
+	}
+}
