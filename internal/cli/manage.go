@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/daemon"
+	"github.com/napctl/napctl/internal/dashboard"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/spf13/cobra"
 )
@@ -75,7 +76,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 		return err
 	}
 	defer d.Close()
-	f.listen.Socket = server.SocketName
+	f.listen.Socket, f.listen.Static = server.SocketName, dashboard.Handler()
 	for _, path := range []*string{&f.listen.TokenFile, &f.listen.CertFile, &f.listen.KeyFile} {
 		if *path != "" {
 			*path = f.typed(*path)
