@@ -129,7 +129,9 @@ class Lease:
             time.sleep(min(interval, left))
 
     def extend(self, seconds: float | None = None) -> None:
-        """Make the lease last for that long from now. If it has ended, take a new one on the same nodes."""
+        """Make the lease last for that long from now. Raises Refused if it has ended."""
+        # Asking for a node that has since been released would make a second lease.
+        self.nodes = self._client.call("GET", f"/v1/leases/{self.id}")["nodes"]
         renewed = self._client.request(self.nodes, seconds=seconds, shared=self.shared, owner=self.owner)
         self.id, self.until = renewed.id, renewed.until
 

@@ -48,6 +48,8 @@ class ClientTest(unittest.TestCase):
                 self.bob.leases()[0].release()
             self.assertEqual(refused.exception.status, 403)
             self.assertEqual(self.alice.release("w2"), ["w2"])
+            lease.extend()
+            self.assertEqual((lease.id, lease.nodes), (first, ["w1"]))
         self.assertEqual(self.alice.leases(), [])
         lease.release()
         self.assertRaises(napctl.Refused, lease.wait)

@@ -147,7 +147,7 @@ func TestPython(t *testing.T) {
 	t.Run("example", func(t *testing.T) {
 		s, run := start(t)
 		// Each task notes its worker, if that is on.
-		s.write("task", `napctl status --state on | grep -q "$2" && echo "$1 $2" >>ran`)
+		s.write("task", `napctl status --json "$2" | grep -q '"power": *"on"' && echo "$1 $2" >>ran`)
 		s.write("flow.json", `{
 			"split": {"run": ["sh", "task", "split", "{node}"]},
 			"a": {"run": ["sh", "task", "a", "{node}"], "after": ["split"]},

@@ -55,7 +55,7 @@ func dashboardShowsEachPanel(browser context.Context, t *testing.T) {
 	b.awaitText("#power-panel", "peak 42 kW", "all on, 60 kW")
 	b.awaitText("#plan-panel", "1 of 6 steps done, 2 running, 1 failed", "Unmet, backup: tape1 is held", "✗ failed start 1 n00105 for batch no answer from its BMC")
 	b.wantTrue(`document.querySelector("progress").position === 2 / 6`)
-	b.awaitText("#leases", "n00001, n00002, n00003 and 1 more", "training run")
+	b.awaitText("#leases", "n00001, n00002 and 2 more", "training run")
 
 	b.press("#fleet-map .cells", kb.ArrowRight+kb.ArrowDown+kb.ArrowRight)
 	b.awaitText("#fleet-map", "n00042: on, ready, leased (alice)")
@@ -94,7 +94,7 @@ func dashboardShowsEachPanel(browser context.Context, t *testing.T) {
 	b.wantTrue(`document.activeElement.dataset.key === "switch2"`)
 
 	b.view("heat")
-	b.awaitText("#heat-view", "60 slots, 18.0 °C to 25.3 °C", "Over the red line of 25.0 °C", "Cooling 8,000 W", "PUE 1.25")
+	b.awaitText("#heat-view", "60 slots, 18.0 °C to 25.3 °C", "Over the red line of 25.0 °C", "Cooling 8 kW", "PUE 1.25")
 	b.press("#heat-map .cells", kb.End+kb.ArrowUp)
 	b.awaitText("#heat-map", "r5/9 (n[00197-00200]): 25.3 °C, over the red line")
 	b.screenshot("heat")
@@ -238,6 +238,8 @@ func dashboardTakesTenThousandNodes(browser context.Context, t *testing.T) {
 	b.awaitText("#needs-graph", "n[09961-10000]", "switch250")
 	b.view("heat")
 	b.awaitText("#heat-note", "2,500 slots")
+	b.press("#heat-map .cells", kb.End)
+	b.awaitText("#heat-map", "r250/9")
 	b.screenshot("large-heat")
 	b.view("managers")
 	b.awaitText("#managers-panel", "1,000 managers", "1–10 of 1,000")

@@ -44,15 +44,20 @@ export class CellMap {
     const longest = this.#racks.reduce((most, [rack]) => Math.max(most, rack.length), 0);
     this.#margin = longest ? 12 + 7 * Math.min(Math.max(longest, 7), 14) : gap;
     const fit = Math.max(1, Math.floor((this.view.clientWidth - this.#margin) / this.across));
+    // Many small racks go in lanes side by side, like the columns of a newspaper.
+    const lane = this.#margin + this.across * this.#racks.reduce((most, [, items]) => Math.max(most, items.length), 0) + 24;
+    const perLane = Math.max(10, Math.ceil(this.#racks.length / Math.max(1, Math.floor(this.view.clientWidth / lane))));
     this.#rows = [];
-    let y = gap;
-    for (const [rack, items] of this.#racks) {
+    let [y, height] = [0, 0];
+    this.#racks.forEach(([rack, items], r) => {
+      const x = lane * Math.floor(r / perLane);
+      if (r % perLane === 0) y = gap;
       for (let i = 0; i < items.length; i += fit, y += this.down) {
-        this.#rows.push({ y, label: longest && i === 0 ? rack || "no rack" : "", items: items.slice(i, i + fit) });
+        this.#rows.push({ x, y, label: longest && i === 0 ? rack || "no rack" : "", items: items.slice(i, i + fit) });
       }
-      y += 2 * gap;
-    }
-    this.extent.style.height = `${y}px`;
+      height = Math.max(height, (y += 2 * gap));
+    });
+    this.extent.style.height = `${height}px`;
     this.#draw();
   }
 
@@ -63,9 +68,9 @@ export class CellMap {
       const y = row.y - scrollTop;
       if (y < -this.down || y > clientHeight) continue;
       Object.assign(pen, { font: "12px system-ui", textAlign: "left", fillStyle: colours.quiet });
-      pen.fillText(shorten(row.label, 14), 0, y + this.down / 2, this.#margin - 6);
+      pen.fillText(shorten(row.label, 14), row.x, y + this.down / 2, this.#margin - 6);
       row.items.forEach((item, column) => {
-        const x = this.#margin + column * this.across;
+        const x = row.x + this.#margin + column * this.across;
         this.paint(pen, item, x, y);
         if (item.name !== this.#cursor) return;
         Object.assign(pen, { strokeStyle: colours.text, lineWidth: 2 });
@@ -76,8 +81,8 @@ export class CellMap {
 
   #at({ offsetX, offsetY }) {
     const y = offsetY + this.view.scrollTop;
-    const row = this.#rows.find((row) => y >= row.y && y < row.y + this.down);
-    return row?.items[Math.floor((offsetX - this.#margin) / this.across)];
+    const row = this.#rows.findLast((row) => offsetX >= row.x && y >= row.y && y < row.y + this.down);
+    return row?.items[Math.floor((offsetX - row.x - this.#margin) / this.across)];
   }
 
   #say(item) {

@@ -12,8 +12,8 @@ export const words = (name) => name.replaceAll("_", " ");
 export const shorten = (text, most) => (text.length > most ? text.slice(0, most - 1) + "…" : text);
 
 export function watts(w) {
-  if (w >= 1e7) return `${number(w / 1e6)} MW`;
-  return w >= 1e4 ? `${number(w / 1e3)} kW` : `${number(w)} W`;
+  if (w >= 1e6) return `${+(w / 1e6).toFixed(2)} MW`;
+  return w >= 1e3 ? `${number(w / 1e3)} kW` : `${number(w)} W`;
 }
 
 export function time(when) {
@@ -22,8 +22,8 @@ export function time(when) {
 }
 
 export function some(names, most = 4) {
-  const shown = names.slice(0, most).join(", ");
-  return names.length > most ? `${shown} and ${number(names.length - most)} more` : shown;
+  if (names.length <= most) return names.join(", ");
+  return `${names.slice(0, most - 1).join(", ")} and ${number(names.length - most + 1)} more`;
 }
 
 export const natural = new Intl.Collator("en", { numeric: true }).compare;

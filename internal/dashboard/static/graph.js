@@ -8,7 +8,7 @@ import { around, columnsOf } from "./layout.js";
 
 // More than this cannot be read, so the rest is reached by searching.
 const mostVertices = 120;
-const [boxWidth, boxHeight, across, down, border] = [170, 40, 250, 58, 6];
+const [boxWidth, boxHeight, across, down, border] = [150, 40, 206, 58, 6];
 const edgeNames = { demand: "demands", run: "needs to run", on: "needs to start", off: "needs to stop", option: "is one choice" };
 const search = byId("needs-search");
 let graph = { vertices: [], edges: [] };
@@ -40,10 +40,11 @@ function limit(ids) {
 function drawEdge({ kind }, from, to) {
   // Edges of several kinds often join one pair.
   const shift = boxHeight / 2 + ({ on: -10, off: 10 }[kind] ?? 0);
-  const [x1, y1, x2, y2] = [from.x + boxWidth, from.y + shift, to.x - 2, to.y + shift];
+  const [x1, x2, reach] = from.x < to.x ? [from.x + boxWidth, to.x - 2, 36] : [from.x, to.x + boxWidth + 2, -36];
+  const [y1, y2] = [from.y + shift, to.y + shift];
   // An edge that passes a column bows, so as not to seem to end there.
   const bow = Math.abs(x2 - x1) > across && Math.abs(y2 - y1) < down ? down * 0.75 : 0;
-  return svg("path", { class: `edge ${kind}`, "marker-end": "url(#arrow)", d: `M${x1} ${y1}C${x1 + 50} ${y1 + bow} ${x2 - 50} ${y2 + bow} ${x2} ${y2}` });
+  return svg("path", { class: `edge ${kind}`, "marker-end": "url(#arrow)", d: `M${x1} ${y1}C${x1 + reach} ${y1 + bow} ${x2 - reach} ${y2 + bow} ${x2} ${y2}` });
 }
 
 function drawVertex(vertex, { x, y }, needs) {
@@ -59,7 +60,7 @@ function drawVertex(vertex, { x, y }, needs) {
   },
     svg("title", {}, description),
     svg("rect", { width: boxWidth, height: boxHeight, rx: vertex.kind === "nodes" ? 4 : boxHeight / 2 }),
-    svg("text", { x: boxWidth / 2, y: 17, "text-anchor": "middle" }, shorten(vertex.label, 21)),
+    svg("text", { x: boxWidth / 2, y: 17, "text-anchor": "middle" }, shorten(vertex.label, 19)),
     svg("text", { x: boxWidth / 2, y: 32, "text-anchor": "middle", class: "quiet" }, what));
 }
 
@@ -78,7 +79,7 @@ function draw() {
   setText(byId("needs-note"), kept.size < chosen.length
     ? `${kept.size} of ${number(chosen.length)} boxes. Search to see others.`
     : kept.size ? "An arrow points at what is needed." : "Nothing matches.");
-  fill(byId("needs-graph"), svg("svg", { width: Math.max(0, columns.length * across - 30), height: rows * down + 3 * border },
+  fill(byId("needs-graph"), svg("svg", { width: Math.max(0, columns.length * across - 20), height: rows * down + 3 * border },
     svg("marker", { id: "arrow", markerUnits: "userSpaceOnUse", markerWidth: 8, markerHeight: 8, refX: 7, refY: 4, orient: "auto" },
       svg("path", { d: "M0 0L8 4L0 8Z" })),
     edges.map((edge) => drawEdge(edge, places.get(edge.from), places.get(edge.to))),

@@ -39,9 +39,9 @@ function mayEnd(lease) {
 const showLeases = pagedTable(byId("leases"), {
   empty: "No lease is running.", size: 6,
   columns: {
-    Lease: (lease) => [
+    "Nodes, owner and reason": (lease) => [
       some(lease.nodes, 3),
-      aside(`${lease.owner} until ${time(lease.until)}${lease.shared ? ", shared" : ""}`),
+      aside(`Lease ${lease.id}: ${lease.owner} until ${time(lease.until)}${lease.shared ? ", shared" : ""}`),
       aside(lease.reason),
     ],
     "": (lease) => mayEnd(lease) && html("button", {

@@ -43,6 +43,7 @@ export function showNode(name) {
   fill(needs);
   fill(panel, html("h2", {}, name, html("button", { click: close }, "Close")), facts, needs);
   panel.hidden = false;
+  panel.scrollIntoView({ block: "nearest" });
   byId("request-nodes").value = name;
   for (const feed of feeds) feed.refresh();
 }
