@@ -64,6 +64,12 @@ class ClientTest(unittest.TestCase):
         with self.alice.request("broken") as lease, self.assertRaisesRegex(napctl.NotReady, "broken"):
             lease.wait(interval=0.05)
 
+    def test_waiting_outlasts_the_daemon_but_not_the_lease(self) -> None:
+        gone = napctl.Client("nothing.sock")
+        for year, ending in [(9999, "timed out"), (2000, "ran out")]:
+            lease = napctl.Lease(1, "alice", ["w1"], datetime(year, 1, 1, tzinfo=timezone.utc), False, "", gone)
+            self.assertRaisesRegex(napctl.NotReady, f"{ending}: no answer", lease.wait, timeout=0.01)
+
     def test_dependencies(self) -> None:
         self.assertIn("nas", self.alice.get_dependency("w4", "run"))
         self.assertEqual(self.alice.get_dependency("w4", "on"), "")

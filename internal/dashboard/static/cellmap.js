@@ -33,7 +33,8 @@ export class CellMap {
     onNewColours(() => this.#draw());
   }
 
-  show(items) {
+  show(items, width = this.across - gap) {
+    this.across = width + gap;
     this.#racks = [...Map.groupBy(items, (item) => item.rack)].sort(([a], [b]) => !a - !b || natural(a, b));
     this.#layOut();
     this.#say(items.find((item) => item.name === this.#cursor));

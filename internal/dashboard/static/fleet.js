@@ -1,5 +1,6 @@
 // The fleet by rack and state, with its search and filters.
 
+import { colours } from "./canvas.js";
 import { CellMap } from "./cellmap.js";
 import { byId, fill, html, setText, word } from "./dom.js";
 import { count, natural, number, shorten, some, words } from "./format.js";
@@ -13,16 +14,25 @@ const states = [
   "on", "off", "unknown", "ready", "starting", "stopping", "busy", "degraded", "drift", "assumed", "held", "leased",
   "always_on", "unadopted",
 ];
+const [mostNamed, longestName] = [64, 24];
 const [search, rack, state] = ["search", "rack", "state"].map((name) => byId(`fleet-${name}`));
 const stateOf = (group) => [group.power, ...group.flags].map(words).join(", ");
 const option = (value, label) => html("option", { value }, label);
 
 let nodes = [];
 let racks = [];
+// The room for a name beside each cell. There is some only while few nodes are shown.
+let nameWidth = 0;
+
+function paint(pen, node, x, y) {
+  paintNode(pen, node.group, x, y);
+  if (!nameWidth) return;
+  Object.assign(pen, { fillStyle: colours.text, font: "12px system-ui", textAlign: "left" });
+  pen.fillText(shorten(node.name, longestName), x + side + 5, y + side / 2 + 1, nameWidth - 10);
+}
 
 const map = new CellMap(byId("fleet-map"), {
-  label: "Nodes by rack", width: side, height: side,
-  paint: (pen, node, x, y) => paintNode(pen, node.group, x, y),
+  label: "Nodes by rack", width: side, height: side, paint,
   describe: ({ name, group }) => `${name}: ${stateOf(group)}${group.holder && ` (${group.holder})`}`,
   pick: (node) => showNode(node.name),
 });
@@ -48,7 +58,8 @@ function filter() {
     (lower.includes(text) || group.holder.toLowerCase().includes(text) || listed(lower)));
   const all = count(nodes.length, "node");
   setText(byId("fleet-count"), shown.length === nodes.length ? all : `${number(shown.length)} of ${all}`);
-  map.show(shown);
+  nameWidth = shown.length > mostNamed ? 0 : 18 + 7.5 * Math.min(longestName, Math.max(0, ...shown.map((node) => node.name.length)));
+  map.show(shown, side + Math.ceil(nameWidth));
   showTable([...Map.groupBy(shown, (node) => node.group)]);
   return shown;
 }

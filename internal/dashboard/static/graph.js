@@ -43,7 +43,7 @@ function drawEdge({ kind }, from, to) {
   const [x1, x2, reach] = from.x < to.x ? [from.x + boxWidth, to.x - 2, 36] : [from.x, to.x + boxWidth + 2, -36];
   const [y1, y2] = [from.y + shift, to.y + shift];
   // An edge that passes a column bows, so as not to seem to end there.
-  const bow = Math.abs(x2 - x1) > across && Math.abs(y2 - y1) < down ? down * 0.75 : 0;
+  const bow = Math.abs(x2 - x1) > across && Math.abs(y2 - y1) < down ? (y1 < y2 ? -1 : 1) * down * 0.75 : 0;
   return svg("path", { class: `edge ${kind}`, "marker-end": "url(#arrow)", d: `M${x1} ${y1}C${x1 + reach} ${y1 + bow} ${x2 - reach} ${y2 + bow} ${x2} ${y2}` });
 }
 

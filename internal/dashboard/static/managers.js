@@ -25,9 +25,9 @@ const showManagers = pagedTable(byId("managers-table"), {
     State: (manager) => word(stateOf(manager), troubled(manager)),
     Profile: (manager) => manager.profile,
     Wants: (manager) => word(count(manager.wants, "node")),
-    Sensors: (manager) => Object.entries(manager.sensors).map(sensor),
+    Sensors: (manager) => Object.entries(manager.sensors ?? {}).map(sensor),
     "Last decision"({ decisions }) {
-      const last = decisions.at(-1);
+      const last = decisions?.at(-1);
       return last && [verdict(last), aside(`${time(last.time)}, on ${last.event}`)];
     },
   },

@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -140,7 +143,7 @@ func cannedSite(racks int, suffix string) map[string]jsonObject {
 			})
 			at, counts[power] = at+size, counts[power]+size
 		}
-		group(4, "on", "alice"+suffix, "ready", "leased")
+		group(4, "on", "ml-team"+suffix, "ready", "leased")
 		group(6+r*7%19, "on", "", "ready", "busy")
 		odd := [][]string{{"off", "starting"}, {"on", "stopping"}, {"unknown", "degraded"}, {"on", "drift"}, {"off", "held"}}[r%5]
 		group(2, odd[0], "", odd[1])
@@ -179,23 +182,26 @@ func cannedSite(racks int, suffix string) map[string]jsonObject {
 		samples = append(samples, jsonObject{"time": now.Add(time.Duration(i-287) * 5 * time.Minute), "watts": 250 * on, "on": on})
 	}
 	lease := jsonObject{
-		"id": 7, "owner": "alice" + suffix, "nodes": names(0, 4), "since": now, "until": now.Add(time.Hour),
+		"id": 7, "owner": "ml-team" + suffix, "nodes": names(0, 4), "since": now, "until": now.Add(time.Hour),
 		"shared": false, "reason": "training run" + suffix, "keeper": "",
 	}
+	ofNode := maps.Clone(lease)
+	delete(ofNode, "nodes")
+	delete(ofNode, "keeper")
 	step := func(action, state, nodes string, count int, reason, cause string) jsonObject {
 		return jsonObject{"action": action, "state": state, "nodes": nodes, "count": count, "reason": reason + suffix, "cause": cause}
 	}
 	need := jsonObject{"text": "", "nodes": ""}
 	return map[string]jsonObject{
 		"GET /v1/daemon": {
-			"user": "alice" + suffix, "role": "user", "dry_run": false, "started": now, "loaded": now,
+			"user": "ml-team" + suffix, "role": "user", "dry_run": false, "started": now, "loaded": now,
 			"reload_error": suffix, "error": suffix, "state_dir": ".napctl",
 		},
 		"GET /v1/fleet": {
 			"observed": now, "paused": suffix, "watts": 250 * counts["on"], "all_on_watts": allOn,
 			"on": counts["on"], "off": counts["off"], "unknown": counts["unknown"], "groups": groups,
 		},
-		"GET /v1/nodes/n00002":       cannedNode("n00002", suffix, lease),
+		"GET /v1/nodes/n00002":       cannedNode("n00002", suffix, ofNode),
 		"GET /v1/nodes/n00002/needs": {"run": jsonObject{"text": "switch1" + suffix, "nodes": "switch1"}, "on": need, "off": need},
 		"GET /v1/leases":             {"leases": []jsonObject{lease}},
 		"GET /v1/graph":              {"format_version": 1, "vertices": vertices, "edges": edges},
@@ -224,5 +230,63 @@ func cannedNode(name, reason string, leases ...jsonObject) jsonObject {
 	return jsonObject{
 		"name": name, "power": "on", "assumed": false, "ready": true, "busy": false, "degraded": false, "drift": false,
 		"adopted": true, "always_on": false, "watts": 250, "leases": append([]jsonObject{}, leases...), "reason": reason,
+	}
+}
+
+// TestCannedAnswersFollowOpenAPI keeps the dashboard from being tested against an API that does not exist.
+func TestCannedAnswersFollowOpenAPI(t *testing.T) {
+	t.Parallel()
+	type schema struct {
+		Ref        string `json:"$ref"`
+		Required   []string
+		Enum       []any
+		Properties map[string]*schema
+		Items      *schema
+	}
+	var document struct {
+		Paths map[string]map[string]struct {
+			Responses map[string]struct {
+				Content map[string]struct{ Schema *schema }
+			}
+		}
+		Components struct{ Schemas map[string]*schema }
+	}
+	text, err := os.ReadFile("../../internal/server/openapi.json")
+	must(t, err)
+	must(t, json.Unmarshal(text, &document))
+	var check func(at string, s *schema, value any)
+	check = func(at string, s *schema, value any) {
+		if s == nil {
+			t.Fatalf("%s is not in the document", at)
+		}
+		if s.Ref != "" {
+			s = document.Components.Schemas[path.Base(s.Ref)]
+		}
+		if s.Enum != nil && !slices.Contains(s.Enum, value) {
+			t.Errorf("%s cannot be %v", at, value)
+		}
+		items, _ := value.([]any)
+		for _, item := range items {
+			check(at+"[]", s.Items, item)
+		}
+		fields, _ := value.(jsonObject)
+		for _, name := range s.Required {
+			if fields[name] == nil {
+				t.Errorf("%s lacks %s", at, name)
+			}
+		}
+		for name, field := range fields {
+			if s.Properties != nil {
+				check(at+"."+name, s.Properties[name], field)
+			}
+		}
+	}
+	for call, answer := range cannedSite(5, "") {
+		text, err := json.Marshal(answer)
+		must(t, err)
+		var value any
+		must(t, json.Unmarshal(text, &value))
+		route := strings.NewReplacer("GET ", "", "n00002", "{name}").Replace(call)
+		check(call, document.Paths[route]["get"].Responses["200"].Content["application/json"].Schema, value)
 	}
 }
