@@ -8,27 +8,12 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/state"
 )
 
 // errand is a command's view of its run, which a renewal does not change under it.
 type errand struct {
 	*driver
 	approved *Proposal
-	known    knowledge
-}
-
-// knowledge is the demand that a step was planned for. Anything newer can veto a stop.
-type knowledge struct {
-	ledger    *state.Ledger
-	lastLease int
-}
-
-func (d *driver) knownTo(id fleet.NodeID) knowledge {
-	if known, found := d.inherited[id]; found {
-		return known
-	}
-	return knowledge{d.approved.Observation.Ledger, d.approved.LastLease}
 }
 
 // dispatch runs a command in the background.
@@ -41,10 +26,9 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 		if report.Outcome.Ends() {
 			d.result.Ended = append(d.result.Ended, report)
 			d.outcomes[move{command.Node, report.Step.Action}] = report.Outcome
-			delete(d.inherited, command.Node)
 		}
 	}
-	e, down := errand{d, d.approved, d.knownTo(command.Node)}, d.blocksWithViaDown(command)
+	e, down := errand{d, d.approved}, d.blocksWithViaDown(command)
 	d.commands.Go(func() {
 		if !command.Deadline.IsZero() {
 			var cancel context.CancelFunc
@@ -131,12 +115,12 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
 		return "it is " + DescribeHold(hold)
 	}
-	if c.Turn != d.known.ledger.Turn && command.Operation != fleet.PowerOn && d.approved.isWhole() {
-		if name := c.askingForMore(d.Site.Site, command.Node, d.known.ledger); name != "" {
+	if c.Turn != d.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && d.approved.isWhole() {
+		if name := c.askingForMore(d.Site.Site, command.Node, d.approved.Observation.Ledger); name != "" {
 			return "manager " + name + " now wants more of its nodes"
 		}
 	}
-	if lease := c.leaseSince(command.Node, d.known.lastLease); lease != nil && command.Operation != fleet.PowerOn {
+	if lease := c.leaseSince(command.Node, d.approved.LastLease); lease != nil && command.Operation != fleet.PowerOn {
 		return "it is now " + DescribeLease(lease)
 	}
 	return ""

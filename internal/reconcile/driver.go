@@ -44,15 +44,13 @@ type driver struct {
 	// stops holds the approved stops, and started the nodes that this run brought up.
 	stops, started map[fleet.NodeID]bool
 	outcomes       map[move]executor.Outcome
-	// inherited is for the stops that were under way when the run was renewed.
-	inherited map[fleet.NodeID]knowledge
-	result    Result
+	result         Result
 }
 
 func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 	d := &driver{
 		Run: r, began: r.Now(), watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
-		named: setOf(p.Stop), leads: newLeads(r.Site.Site), inherited: map[fleet.NodeID]knowledge{},
+		named: setOf(p.Stop), leads: newLeads(r.Site.Site),
 		executor: executor.New(executor.Config{
 			Fleet: r.Fleet, Nodes: p.Input.Nodes, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
 			Queued: setOf(slices.Collect(maps.Keys(r.schedulerOf))), Cut: p.cut(), Deadline: p.Deadline.Round(0),

@@ -31,11 +31,6 @@ func (d *driver) renew(ctx context.Context, seen *Observation, renewer Renewer) 
 		renewer.Discarded(next.Err)
 		return
 	}
-	for id, status := range d.executor.Statuses() {
-		if id := fleet.NodeID(id); d.executor.IsUnderWay(id) && status.Phase == planner.Stopping {
-			d.inherited[id] = d.knownTo(id)
-		}
-	}
 	if d.sumUp(); d.notResumed.Load() != nil {
 		d.result.Err = *d.notResumed.Swap(nil)
 	}
