@@ -39,7 +39,7 @@ func (s *Store) Export(ctx context.Context, w io.Writer, options ExportOptions) 
 		journal []Entry
 	)
 	err := s.read(ctx, func(tx *sql.Tx) (err error) {
-		if e.Snapshot, err = readSnapshot(tx); err != nil {
+		if e.Snapshot, err = s.readSnapshot(tx); err != nil {
 			return err
 		}
 		if e.Notes, err = readAllNotes(tx); err != nil || options.WithoutJournal {

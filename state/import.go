@@ -23,7 +23,7 @@ func (s *Store) Import(ctx context.Context, e *Export, replace bool) error {
 		return fmt.Errorf("the export is not valid: %w", flaw)
 	}
 	return s.failure(s.write(ctx, func(tx *sql.Tx) error {
-		old, err := readSnapshot(tx)
+		old, err := s.readSnapshot(tx)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 const selectRecord = `SELECT checksum, record FROM nodes WHERE name = ?`
@@ -38,22 +40,42 @@ func decodeRecord(stored row) (record Record, err error) {
 	return record, err
 }
 
-func readAllRecords(tx *sql.Tx) (map[string]Record, error) {
+// recordCache spares a daemon the decoding of rows that are as they last were, which is most of a snapshot's cost.
+type recordCache struct {
+	mu      sync.Mutex
+	decoded map[string]*decodedRow
+}
+
+type decodedRow struct {
+	row
+	record Record
+}
+
+func (c *recordCache) readAll(tx *sql.Tx) (map[string]Record, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	var unaccounted int64
 	if err := tx.QueryRow(`SELECT checksum FROM nodes_total`).Scan(&unaccounted); err != nil {
 		return nil, err
 	}
-	records := map[string]Record{}
+	records, decoded := make(map[string]Record, len(c.decoded)), make(map[string]*decodedRow, len(c.decoded))
 	err := eachRow(tx, func(rows *sql.Rows) (err error) {
 		var stored row
 		if err := rows.Scan(&stored.name, &stored.checksum, &stored.text); err != nil {
 			return err
 		}
 		unaccounted -= stored.checksum
-		records[stored.name], err = decodeRecord(stored)
-		return err
+		known := c.decoded[stored.name]
+		if known == nil || known.checksum != stored.checksum || !bytes.Equal(known.text, stored.text) {
+			known = &decodedRow{row: stored}
+			if known.record, err = decodeRecord(stored); err != nil {
+				return err
+			}
+		}
+		records[known.name], decoded[known.name] = known.record, known
+		return nil
 	}, `SELECT name, checksum, record FROM nodes`)
-	if err == nil && unaccounted != 0 {
+	if c.decoded = decoded; err == nil && unaccounted != 0 {
 		err = damage("a node's record is missing, or is not the latest")
 	}
 	return records, err

@@ -10,13 +10,13 @@ import (
 // it is just what was written. Its cost does not grow with the journal.
 func (s *Store) Snapshot(ctx context.Context) (snapshot Snapshot, err error) {
 	err = s.read(ctx, func(tx *sql.Tx) error {
-		snapshot, err = readSnapshot(tx)
+		snapshot, err = s.readSnapshot(tx)
 		return err
 	})
 	return snapshot, s.failure(err)
 }
 
-func readSnapshot(tx *sql.Tx) (Snapshot, error) {
+func (s *Store) readSnapshot(tx *sql.Tx) (Snapshot, error) {
 	// Checksums cannot see damage that hides a row only from a search by its name.
 	var verdict string
 	if err := tx.QueryRow(`PRAGMA integrity_check(nodes)`).Scan(&verdict); err != nil {
@@ -30,7 +30,7 @@ func readSnapshot(tx *sql.Tx) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	nodes, err := readAllRecords(tx)
+	nodes, err := s.records.readAll(tx)
 	if err != nil {
 		return Snapshot{}, err
 	}

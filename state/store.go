@@ -34,6 +34,7 @@ type Store struct {
 	noteReads   batch.Batcher[string, string]
 	ledgerReads batch.Batcher[struct{}, *Ledger]
 	cached      ledgerCache
+	records     recordCache
 	key         func() ([]byte, error)
 }
 

@@ -65,7 +65,7 @@ policy "watch" {
 `
 
 // BenchmarkManage runs the daemon on 10,000 nodes under 1,000 managers, and makes requests all the while.
-// "late/early" is the resident memory in the last tenth of the cycles over that in the second.
+// "late/early" is the median of a memory in the last tenth of the cycles, over that in the third. By then every system has asked for nodes.
 func BenchmarkManage(b *testing.B) {
 	config := managedRooms + "policy \"rest\" {\non = [\"start\", \"turn\"]\ndo = "
 	for turn := 1; turn <= 99; turn++ {
@@ -83,18 +83,19 @@ func BenchmarkManage(b *testing.B) {
 		s.run(0, "apply --auto-approve")
 		daemon := s.start("manage").awaitText("msg=managing")
 		var (
-			byTenth [10][]float64
-			delays  []float64
+			heap, resident [10][]float64
+			delays         []float64
 		)
 		for began := time.Now(); ; time.Sleep(2 * time.Second) {
 			metrics := s.call(200, "GET /metrics", "")
 			tenth := int(10 * metric(b, metrics, "napctl_manager_cycles_total") / float64(1000**managerCycles))
-			if tenth >= len(byTenth) {
+			if tenth >= len(heap) {
 				b.ReportMetric(time.Since(began).Seconds(), "run-s")
 				b.ReportMetric(metric(b, metrics, `napctl_steps_total{result="done"}`), "steps")
 				break
 			}
-			byTenth[tenth] = append(byTenth[tenth], metric(b, metrics, "process_resident_memory_bytes"))
+			heap[tenth] = append(heap[tenth], metric(b, metrics, "napctl_live_heap_bytes"))
+			resident[tenth] = append(resident[tenth], metric(b, metrics, "process_resident_memory_bytes"))
 			if _, err := os.Stat(s.path("probe.on")); err != nil && tenth > 0 {
 				delays = append(delays, s.delayOfARequest().Seconds())
 			}
@@ -103,7 +104,9 @@ func BenchmarkManage(b *testing.B) {
 		usage, _ := daemon.cmd.ProcessState.SysUsage().(*syscall.Rusage)
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(float64(usage.Maxrss)*1024/1e6, "peak-MB")
-		b.ReportMetric(median(byTenth[9])/median(byTenth[1]), "late/early")
+		b.ReportMetric(median(heap[9])/1e6, "heap-MB")
+		b.ReportMetric(median(heap[9])/median(heap[2]), "heap-late/early")
+		b.ReportMetric(median(resident[9])/median(resident[2]), "resident-late/early")
 		b.ReportMetric(float64(len(delays)), "requests")
 		b.ReportMetric(median(delays), "median-first-step-s")
 		b.ReportMetric(slices.Max(delays), "worst-first-step-s")

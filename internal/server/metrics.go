@@ -1,6 +1,7 @@
 package server
 
 import (
+	"runtime/metrics"
 	"time"
 
 	"github.com/napctl/napctl/internal/reconcile"
@@ -14,9 +15,9 @@ type scrape []prometheus.Metric
 
 func (s scrape) Describe(chan<- *prometheus.Desc) {}
 
-func (s scrape) Collect(metrics chan<- prometheus.Metric) {
+func (s scrape) Collect(collected chan<- prometheus.Metric) {
 	for _, metric := range s {
-		metrics <- metric
+		collected <- metric
 	}
 }
 
@@ -81,6 +82,10 @@ func getMetrics(c *call) (any, error) {
 	}
 	s.counter("manager_cycles_total", "Periods that the managers have run since the last reload.", cycles)
 	s.each(prometheus.GaugeValue, "managers", "Managers by state.", "state", managers)
+
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	s.gauge("live_heap_bytes", "The memory in use after the last garbage collection.", float64(heap[0].Value.Uint64()))
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
