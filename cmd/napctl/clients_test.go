@@ -110,6 +110,25 @@ func dashboardDrivesTheDaemon(browser context.Context, t *testing.T) {
 	b.awaitText("#lost", "Lost the daemon")
 }
 
+func dashboardShowsRealHeatAndManagers(browser context.Context, t *testing.T) {
+	s := quietRoom(t)
+	s.write("site.hcl", strings.Replace(strings.Join(s.lines("site.hcl"), "\n"), "standby_watts = 5", "standby_watts = 5\nrack = \"rack${floor(each.index / 4)}\"", 1))
+	s.write("thermal.hcl", "thermal { red_line = 27 }")
+	s.write("tokens", "alice viewer "+aliceToken+"\n")
+	s.write("hpc1.late", "3\n")
+	s.remove("hpc2.late")
+	s.run(0, "apply")
+	daemon := s.manage("--listen 127.0.0.1:0 --token-file tokens").awaitText(`msg="step done" node=n4`)
+	b := signIn(browser, t, "http://"+regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(daemon.printed()), aliceToken)
+	b.awaitText("#fleet-rack", "rack0", "rack1")
+	b.view("heat")
+	b.awaitText("#heat-view", "IT 420 W", "Red line 27")
+	b.screenshot("daemon-heat")
+	b.view("managers")
+	b.awaitText("#managers-view", "gave the profile sla to hpc1", "not run: sensor sla_violations")
+	b.screenshot("daemon-managers")
+}
+
 func TestPython(t *testing.T) {
 	t.Parallel()
 	python := peer.Program(t, "python3")

@@ -25,6 +25,7 @@ func TestDashboard(t *testing.T) {
 		{"markup", dashboardLeavesMarkupAsText},
 		{"large", dashboardTakesTenThousandNodes},
 		{"daemon", dashboardDrivesTheDaemon},
+		{"managed", dashboardShowsRealHeatAndManagers},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(browser, t) })
 	}
