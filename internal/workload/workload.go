@@ -1,0 +1,63 @@
+// Package workload reads and generates what a simulation replays: batch jobs, and requests to applications.
+package workload
+
+import "time"
+
+// Job is a batch job. It has Nodes or else CPUs, and a Runtime above zero.
+type Job struct {
+	// Arrival is from time 0.
+	Arrival, Runtime time.Duration
+	// Estimate is the time limit that was asked for, or zero.
+	Estimate    time.Duration
+	Nodes, CPUs int
+	// Load is that of its nodes, above 0 and up to 1.
+	Load float64
+	// LongestWait means something only with HasDeadline.
+	LongestWait time.Duration
+	HasDeadline bool
+}
+
+// Jobs is a trace, in order of arrival and then as in its file.
+type Jobs struct {
+	Jobs []Job
+	// Start is time 0, if the trace has dates.
+	Start time.Time
+	// Skipped counts the jobs that were left out, by a clause such as "no run time".
+	Skipped map[string]int
+}
+
+// Requests is an application's load.
+type Requests struct {
+	// PerSecond has the requests that arrive in each second from time 0.
+	PerSecond []float64
+	// Warnings are sentences that name a line.
+	Warnings []string
+}
+
+// JobFormats are those that ReadJobs takes.
+var JobFormats = []string{"swf", "sacct", "thesis", "csv"}
+
+// JobRecipe says what jobs to generate.
+type JobRecipe struct {
+	Seed  uint64
+	Count int
+	// MeanGap is the mean time between arrivals, and MeanRuntime that of a job.
+	MeanGap, MeanRuntime time.Duration
+	// MaxNodes bounds a job's size. Small jobs, and powers of two, are the most common.
+	MaxNodes int
+	// Rhythm, from 0 to 1, is how much arrivals keep to weekdays' working hours. Time 0 is midnight before a Monday.
+	Rhythm float64
+	// Burstiness, from 0 to below 1, is the share of jobs that follow a like job closely.
+	Burstiness float64
+	// LongestWait, if above zero, gives each job a deadline.
+	LongestWait time.Duration
+}
+
+// RequestRecipe says what requests to generate.
+type RequestRecipe struct {
+	Seed   uint64
+	Length time.Duration
+	// MeanRate is in requests a second. It rises and falls by the share Swing in each Cycle, from its lowest at time 0.
+	MeanRate, Swing float64
+	Cycle           time.Duration
+}
