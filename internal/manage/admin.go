@@ -35,14 +35,14 @@ func (e *Engine) SetProfile(now time.Time, user, name, profile string) error {
 	return err
 }
 
-// Stop ends a manager. Its demand and its block stay, unless clear is set.
-func (e *Engine) Stop(now time.Time, user, name string, clear bool) error {
+// Stop ends a manager. Its demand and its block stay, unless clearDemand is set.
+func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error {
 	m, err := e.find(now, name)
 	if err != nil {
 		return err
 	}
 	text := user + " stopped it; its demand stays"
-	if clear {
+	if clearDemand {
 		m.wants, text = 0, user+" stopped it, and cleared its demand"
 		_, err = m.setBlocked(false)
 	}

@@ -145,7 +145,7 @@ func (e *Engine) Cycle(now time.Time, name string) {
 	}
 	// Periods that were missed are not made up for.
 	period := m.class.Manager.Period
-	e.schedule(m, m.due.Add(period*(1+now.Sub(m.due)/period)))
+	e.schedule(m, now.Add(period-now.Sub(m.due)%period))
 	if m.isAnswering() {
 		m.cycle()
 	} else if m.tries++; m.tries >= m.class.Manager.MaxTries {

@@ -283,13 +283,13 @@ func (s *Supervisor) SetProfile(ctx context.Context, user, name, profile string)
 	return s.administer(ctx, user, "gave "+name+" the profile "+profile, func(now time.Time) error { return s.engine.SetProfile(now, user, name, profile) })
 }
 
-// Stop ends a manager, and with clear its demand.
-func (s *Supervisor) Stop(ctx context.Context, user, name string, clear bool) error {
+// Stop ends a manager, and with clearDemand its demand.
+func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bool) error {
 	deed := "stopped " + name
-	if clear {
+	if clearDemand {
 		deed += ", and cleared its demand"
 	}
-	return s.administer(ctx, user, deed, func(now time.Time) error { return s.engine.Stop(now, user, name, clear) })
+	return s.administer(ctx, user, deed, func(now time.Time) error { return s.engine.Stop(now, user, name, clearDemand) })
 }
 
 // Start has a manager that has ended go on.
