@@ -15,6 +15,8 @@ var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
 	// It goes in as JSON, whatever its fields.
 	"Site.Management",
+	// It switches nothing.
+	"Site.Simulation",
 	// These follow from other fields.
 	"Device.Node", "Device.DeviceInfo", "Node.Discovery",
 }

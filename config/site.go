@@ -5,6 +5,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/scenario"
 )
 
 // Site is a configuration with no errors. Its nodes and its lists of blocks
@@ -24,8 +25,9 @@ type Site struct {
 	Queues    []Queue
 	// Discoveries have no nodes in Fleet until WithDiscovered.
 	Discoveries []Discovery
-	// Management is the managers' blocks, or nil. What is in it is not promised to stay.
+	// Management is the managers' blocks and Simulation the simulation block, or nil. What is in them is not promised to stay.
 	Management *policy.Model
+	Simulation *scenario.Scenario
 	Warnings   Diagnostics
 	// WithoutSecrets says that every secret is left out, so that the site's
 	// devices, checks and notifiers must not be used.

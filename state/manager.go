@@ -1,6 +1,9 @@
 package state
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Manager is what an autonomic manager goes on from after a restart. Its JSON
 // form is part of the stored format. Each string of nodes is a host list.
@@ -21,6 +24,12 @@ type Manager struct {
 	Blocked bool   `json:"blocked,omitzero"`
 	Pool    string `json:"pool,omitzero"`
 	Wants   int    `json:"wants,omitzero"`
+
+	// Scheduler and Allocator are empty until a policy sets them.
+	Scheduler string `json:"scheduler,omitzero"`
+	Allocator string `json:"allocator,omitzero"`
+	// Forecast is what it has learned of its demand, in the forecaster's own form.
+	Forecast json.RawMessage `json:"forecast,omitempty"`
 
 	// Properties has those that were set at run time.
 	Properties map[string]float64   `json:"properties,omitempty"`

@@ -166,6 +166,12 @@ func (e *Executor) Handle(now time.Time, reply Reply) {
 // UnderWay returns the number of steps that have begun and not ended.
 func (e *Executor) UnderWay() int { return len(e.tasks) }
 
+// HasWaiting reports, after Next, whether the plan has steps that have not begun.
+func (e *Executor) HasWaiting() bool {
+	s := e.schedule
+	return s.anyWaiting() || len(s.ready) > 0 || slices.ContainsFunc(s.waitsFor, func(n int) bool { return n > 0 })
+}
+
 // IsFinished reports, after Next, whether there is nothing left to do.
 func (e *Executor) IsFinished() bool {
 	return len(e.tasks) == 0 && (e.draining || !e.stale && !e.schedule.anyWaiting())

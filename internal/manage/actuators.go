@@ -36,6 +36,10 @@ func (t *turn) actuate(name string, args []policy.Value) (string, error) {
 		t.set[args[0].Text] = args[1].Number
 		t.touch()
 		return fmt.Sprintf("set %s to %g", args[0].Text, args[1].Number), nil
+	case "set_scheduler":
+		return t.choose(policy.SchedulerActuator, &t.scheduler, args[0].Text)
+	case "set_allocator":
+		return t.choose(policy.AllocatorActuator, &t.allocator, args[0].Text)
 	case "run":
 		return "ran " + args[0].Text, t.command(Command{Actuator: args[0].Text})
 	case "lend":
@@ -109,6 +113,15 @@ func (m *manager) setBlocked(blocked bool) (string, error) {
 		actuator = policy.BlockActuator
 	}
 	return actuator + "ed " + m.Name, m.command(Command{Actuator: actuator})
+}
+
+func (m *manager) choose(actuator string, chosen *string, choice string) (string, error) {
+	if *chosen == choice {
+		return "", nil
+	}
+	*chosen = choice
+	m.touch()
+	return "set its " + actuator + " to " + choice, m.command(Command{Actuator: actuator, Choice: choice})
 }
 
 // command hands the World an actuator's command, with its arguments worked out.

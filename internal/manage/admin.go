@@ -139,6 +139,7 @@ func (e *Engine) Leave(now time.Time, name string) error {
 			delete(e.byParent, m.Parent)
 		}
 		delete(e.managers, name)
+		e.sorted = nil
 	}
 	delete(e.arrived, name)
 	e.changed[name] = true
@@ -150,8 +151,8 @@ func (e *Engine) Leave(now time.Time, name string) error {
 func (e *Engine) Statuses(now time.Time) []Status {
 	e.now = now
 	statuses := make([]Status, 0, len(e.managers))
-	for _, name := range slices.SortedFunc(maps.Keys(e.managers), fleet.CompareNames) {
-		statuses = append(statuses, e.managers[name].status())
+	for _, m := range e.inOrder() {
+		statuses = append(statuses, m.status())
 	}
 	return statuses
 }

@@ -29,6 +29,11 @@ type Engine struct {
 	levels []int
 	// changed holds the names whose saved state is out of date.
 	changed map[string]bool
+	// following holds the profiles that follow the demand.
+	following map[string]bool
+	// sorted is nil once a manager has come or gone.
+	sorted    []*manager
+	delivered int
 }
 
 // Config is what an Engine works on.
@@ -51,6 +56,12 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	e := &Engine{
 		Config: config, now: now, managers: map[string]*manager{}, byParent: map[string][]*manager{},
 		arrived: map[string]*policy.Object{}, levels: make([]int, len(config.Fleet.Nodes)), changed: map[string]bool{},
+		following: map[string]bool{},
+	}
+	for name, policies := range e.Model.Profiles {
+		if slices.ContainsFunc(policies, followsDemand) {
+			e.following[name] = true
+		}
 	}
 	for _, p := range e.Model.Policies {
 		for part := range p.Parts() {
@@ -100,6 +111,7 @@ func (e *Engine) incarnate(object *policy.Object) *manager {
 		timers: map[string]time.Time{}, set: map[string]float64{}, faults: map[string]string{},
 	}
 	e.managers[m.Name], e.byParent[m.Parent] = m, append(e.byParent[m.Parent], m)
+	e.sorted = nil
 	m.reshaped()
 	return m
 }

@@ -100,7 +100,7 @@ func (b *bench) expect(after time.Duration, want ...string) {
 
 func (b *bench) Nodes() ([]NodeState, error) { return b.nodes, nil }
 
-func (b *bench) Gauge(string, []fleet.NodeID, []int) (float64, error) {
+func (b *bench) Gauge(string, string, []fleet.NodeID, []int) (float64, error) {
 	return 0, errors.New("no gauge")
 }
 

@@ -38,7 +38,10 @@ func (e *Engine) errands(name string) []errand {
 		} else if sensor.SNMP != nil {
 			exprs = []*policy.Expr{sensor.SNMP, sensor.OID}
 		}
-		errands[i].Sensor = sensor
+		if errands[i].Sensor = sensor; exprs[0] == nil {
+			errands[i].err = errors.New("it is only simulated")
+			continue
+		}
 		errands[i].texts, errands[i].err = texts(exprs, m.lookup(message{}))
 	}
 	return errands

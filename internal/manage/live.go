@@ -25,8 +25,10 @@ type live struct {
 	nodes    []NodeState
 	observed time.Time
 	waiting  map[string][]time.Time
-	rates    energy.Rates
-	samples  map[sampleKey]Sample
+	// asked is the nodes that waiting jobs ask for.
+	asked   []reconcile.Quota
+	rates   energy.Rates
+	samples map[sampleKey]Sample
 	// heat is nil once it is out of date.
 	heat     *planner.Heat
 	commands []Command
@@ -41,6 +43,7 @@ func (w *live) observe(o *reconcile.Observation) {
 		busy := node.Power == fleet.On && o.Statuses[i].Busy
 		w.nodes[i] = NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
 	}
+	w.asked = o.AskedByJobs(w.site)
 	if o.Ledger.Observed.After(w.observed) {
 		w.observed = o.Ledger.Observed
 	}
@@ -70,9 +73,9 @@ func (w *live) Do(command Command) {
 	}
 }
 
-func (w *live) Gauge(name string, ids []fleet.NodeID, levels []int) (float64, error) {
+func (w *live) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64, error) {
 	if name == "price" || name == "carbon" {
-		return w.rate(name)
+		return RateGauge(name, w.rates, w.now())
 	}
 	if _, err := w.Nodes(); err != nil {
 		return 0, err
@@ -80,6 +83,8 @@ func (w *live) Gauge(name string, ids []fleet.NodeID, levels []int) (float64, er
 	switch name {
 	case "queue_length", "longest_wait", "mean_wait":
 		return w.queueGauge(name, ids)
+	case "nodes_demanded":
+		return w.demanded(w.orAll(ids)), nil
 	case "watts":
 		var total fleet.Milliwatts
 		for _, id := range w.orAll(ids) {
@@ -87,8 +92,19 @@ func (w *live) Gauge(name string, ids []fleet.NodeID, levels []int) (float64, er
 		}
 		return total.Watts(), nil
 	default:
-		return w.heatGauge(name, ids, levels)
+		return HeatGauge(name, w.estimate(levels), w.orAll(ids))
 	}
+}
+
+func (w *live) demanded(ids []fleet.NodeID) float64 {
+	total := count(ids, func(id fleet.NodeID) bool { return w.nodes[id].Busy })
+	for _, quota := range w.asked {
+		total += min(quota.Count, count(quota.Pool, func(id fleet.NodeID) bool {
+			_, found := slices.BinarySearch(ids, id)
+			return found
+		}))
+	}
+	return float64(min(total, len(ids)))
 }
 
 func (w *live) orAll(ids []fleet.NodeID) []fleet.NodeID {
@@ -117,28 +133,6 @@ func (w *live) estimate(levels []int) *planner.Heat {
 	return w.heat
 }
 
-func (w *live) heatGauge(name string, ids []fleet.NodeID, levels []int) (float64, error) {
-	heat := w.estimate(levels)
-	switch {
-	case !heat.HasSupply:
-		return 0, errors.New("no thermal block gives temperatures")
-	case name == "supply_celsius":
-		return heat.SupplyCelsius, nil
-	case name == "over_red_line":
-		return policy.Truth(heat.OverRedLine).Number, nil
-	}
-	var inlets []float64
-	for _, id := range w.orAll(ids) {
-		if celsius, known := heat.InletOf(id); known {
-			inlets = append(inlets, celsius)
-		}
-	}
-	if len(inlets) == 0 {
-		return 0, errors.New("none of its nodes is in a slot of the thermal block")
-	}
-	return slices.Max(inlets), nil
-}
-
 // queueGauge is of the queues that have any of the nodes.
 func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
 	var jobs, queues, longest, total float64
@@ -165,12 +159,4 @@ func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
 		return 0, errors.New("no queue block has its nodes")
 	}
 	return map[string]float64{"queue_length": jobs, "longest_wait": longest, "mean_wait": total / max(jobs, 1)}[name], nil
-}
-
-func (w *live) rate(name string) (float64, error) {
-	price, grams := w.rates.At(w.now())
-	if rate := map[string]*float64{"price": price, "carbon": grams}[name]; rate != nil {
-		return *rate, nil
-	}
-	return 0, errors.New("settings give no figure for now")
 }

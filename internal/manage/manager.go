@@ -30,8 +30,10 @@ type manager struct {
 	halted  string
 	blocked bool
 	// has is its nodes, with what has been allocated and lent. wants is how many of its pool it asks for.
-	has   []fleet.NodeID
-	wants int
+	has                  []fleet.NodeID
+	wants                int
+	scheduler, allocator string
+	foresight
 	// set holds the properties that were set at run time.
 	set    map[string]float64
 	timers map[string]time.Time
@@ -101,6 +103,7 @@ func (m *manager) cycle() {
 			}
 		}
 	}
+	m.noteDemand()
 	if !m.begun {
 		m.begun = true
 		m.post(m.neighbours(), message{kind: initialise})
@@ -163,6 +166,7 @@ func (m *manager) save() state.Manager {
 		Class: m.Class, Parent: m.Parent, Arrived: m.arrived[m.Name] != nil, Declared: m.fold(m.Nodes), Has: m.fold(m.has),
 		Profile: m.chosen, Halted: m.halted, Blocked: m.blocked, Pool: m.fold(m.pool()), Wants: min(m.wants, len(m.pool())),
 		Properties: maps.Clone(m.set), Timers: maps.Clone(m.timers),
+		Scheduler: m.scheduler, Allocator: m.allocator, Forecast: m.savedLessons(),
 	}
 	byLevel := map[int][]fleet.NodeID{}
 	for _, id := range m.pool() {
@@ -179,6 +183,7 @@ func (m *manager) save() state.Manager {
 // restore drops what no longer fits the configuration.
 func (m *manager) restore(record state.Manager) {
 	m.halted, m.blocked, m.wants = record.Halted, record.Blocked, record.Wants
+	m.scheduler, m.allocator, m.lessons = record.Scheduler, record.Allocator, record.Forecast
 	if m.misfit(record.Profile) == nil {
 		m.chosen = record.Profile
 	}

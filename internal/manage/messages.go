@@ -94,6 +94,7 @@ func (e *Engine) deliver() {
 			break
 		}
 		if letter.to.halted == "" && e.managers[letter.to.Name] == letter.to {
+			e.delivered++
 			letter.to.receive(letter)
 		}
 	}

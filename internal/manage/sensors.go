@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
@@ -35,6 +36,10 @@ func (m *manager) sense(name string) (float64, error) {
 		return policy.Truth(m.blocked).Number, nil
 	case name == "nodes_wanted":
 		return float64(min(m.wants, len(m.pool()))), nil
+	case name == "nodes_own":
+		return float64(len(m.pool())), nil
+	case name == "frequency":
+		return m.frequency(), nil
 	case name == "nodes" && isSite:
 		return float64(len(m.Fleet.Nodes)), nil
 	case name == "nodes":
@@ -55,12 +60,24 @@ func (m *manager) sense(name string) (float64, error) {
 	case !slices.Contains(policy.BuiltInSensors, name):
 		return 0, errors.New("there is no such sensor")
 	case isSite:
-		return m.World.Gauge(name, nil, m.levels)
+		return m.World.Gauge(m.Name, name, nil, m.levels)
 	case len(m.has) == 0:
-		return m.World.Gauge(name, []fleet.NodeID{}, m.levels)
+		return m.World.Gauge(m.Name, name, []fleet.NodeID{}, m.levels)
 	default:
-		return m.World.Gauge(name, m.has, m.levels)
+		return m.World.Gauge(m.Name, name, m.has, m.levels)
 	}
+}
+
+// frequency is the mean of its nodes' levels, each from 0 for the lowest to 1 for the highest.
+func (m *manager) frequency() (mean float64) {
+	for _, id := range m.has {
+		if top := len(m.Fleet.Nodes[id].Levels) - 1; top > 0 {
+			mean += float64(m.levels[id]) / float64(top)
+		} else {
+			mean++
+		}
+	}
+	return mean / float64(max(len(m.has), 1))
 }
 
 func (m *manager) property(name string) float64 {
@@ -82,12 +99,12 @@ func (m *manager) lookup(event message) policy.Lookup {
 			}
 		case e.Op == policy.PropertyRef:
 			value.Number = m.property(e.Name)
-		case e.Op == policy.ObjectRef && e.Name == "name":
-			value.Text = m.Name
 		case e.Op == policy.ObjectRef:
-			value.Text = m.profile()
+			value.Text = map[string]string{"name": m.Name, "profile": m.profile(), "scheduler": m.scheduler, "allocator": m.allocator}[e.Name]
 		case e.Op == policy.MessageRef:
 			return event.field(e.Name)
+		case e.Name == policy.Forecast:
+			value.Number, err = m.forecast(time.Duration(args[0].Number * float64(time.Second)))
 		case e.Name == "child":
 			value.Number, err = m.senseChildren(args[0].Text, args[1].Text, e.Name)
 		default:

@@ -74,7 +74,11 @@ func (s *Supervisor) with(work func()) {
 func (s *Supervisor) Observed(o *reconcile.Observation) {
 	s.with(func() {
 		s.world.observe(o)
-		if _, err := s.world.Nodes(); s.engine != nil || err != nil {
+		if s.engine != nil {
+			s.engine.Notice(s.site.Now())
+			return
+		}
+		if _, err := s.world.Nodes(); err != nil {
 			return
 		}
 		model := s.site.Management

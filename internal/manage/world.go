@@ -11,9 +11,9 @@ import (
 type World interface {
 	// Nodes returns each node's state by NodeID. With an error they are too old to act on.
 	Nodes() ([]NodeState, error)
-	// Gauge gives a built-in sensor that is no count of nodes, for some nodes or with none
-	// for the site. levels has the frequency level of every node.
-	Gauge(name string, nodes []fleet.NodeID, levels []int) (float64, error)
+	// Gauge gives a built-in sensor that is no count of nodes, for an object's nodes or with
+	// nil for the site. levels has the frequency level of every node.
+	Gauge(object, name string, nodes []fleet.NodeID, levels []int) (float64, error)
 	// Sample returns the latest reading of one of a class's own sensors.
 	Sample(object string, sensor *policy.Sensor) Sample
 	// Do begins a command. If that fails, the Engine's Failed is called later.
@@ -44,4 +44,6 @@ type Command struct {
 	// The frequency actuator takes Node from the level Was to Level.
 	Node       fleet.NodeID
 	Was, Level int
+	// Choice is for the scheduler and the allocator.
+	Choice string
 }

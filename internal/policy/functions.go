@@ -10,14 +10,20 @@ type Signature struct {
 	Fixed []int
 	// OneOf, if set, is what the first argument may be.
 	OneOf []string
+	// EndsInDuration says that the last argument is a constant duration, whose Number is in seconds.
+	EndsInDuration bool
 }
 
 func actuator(params ...Type) Signature { return Signature{Params: params, Result: Action} }
 
+func choice(words ...string) Signature {
+	return Signature{Params: []Type{Text}, Result: Action, Fixed: []int{0}, OneOf: words}
+}
+
 func (s Signature) fixed(params ...int) Signature { s.Fixed = params; return s }
 
 var (
-	frequencyChange = Signature{Params: []Type{Text}, Result: Action, Fixed: []int{0}, OneOf: []string{"all", "busy", "saturated", "idle"}}
+	frequencyChange = choice("all", "busy", "saturated", "idle")
 	ofActions       = Signature{Params: []Type{Action}, Result: Action, Variadic: true}
 	ofOwnOrChild    = Signature{Params: []Type{Text}, Result: Action, Optional: true}
 	overChildren    = Signature{Params: []Type{Text}, Fixed: []int{0}}
@@ -28,6 +34,7 @@ var Functions = map[string]Signature{
 	"abs": {Params: []Type{Number}}, "ceil": {Params: []Type{Number}}, "floor": {Params: []Type{Number}},
 	"min": {Params: []Type{Number}, Variadic: true}, "max": {Params: []Type{Number}, Variadic: true},
 	"child":        {Params: []Type{Text, Text}, Fixed: []int{1}},
+	Forecast:       {Params: []Type{Text}, Fixed: []int{0}, EndsInDuration: true},
 	"children_sum": overChildren, "children_min": overChildren, "children_max": overChildren,
 
 	"in_order": ofActions, "first_of": ofActions,
@@ -36,9 +43,31 @@ var Functions = map[string]Signature{
 	"allocate": actuator(Text, Amount), "release": actuator(Text, Amount), "lend": actuator(Text, Amount),
 	"block": ofOwnOrChild, "unblock": ofOwnOrChild,
 	"send": actuator(Text, Text).fixed(1), "broadcast": actuator(Text).fixed(0), "request_heartbeat": actuator(Text),
-	"set_profile": actuator(Text, Text).fixed(1), "set_timer": actuator(Text, Text).fixed(0, 1),
+	"set_profile":   actuator(Text, Text).fixed(1),
+	"set_timer":     {Params: []Type{Text, Text}, Result: Action, Fixed: []int{0, 1}, EndsInDuration: true},
+	"set_scheduler": choice(Schedulers...), "set_allocator": choice(Allocators...),
 	"set_property": actuator(Text, Number).fixed(0), "run": actuator(Text).fixed(0),
 }
+
+// Forecast is the function that says how many nodes are worth keeping on.
+const Forecast = "forecast"
+
+// The schedulers and the allocators of a system.
+const (
+	FirstCome     = "fcfs"
+	ShortestFirst = "shortest_first"
+	EASYBackfill  = "easy"
+
+	FirstNode          = "first"
+	CoolestNode        = "coolest"
+	LeastRecirculation = "least_recirculation"
+)
+
+// What set_scheduler and set_allocator take.
+var (
+	Schedulers = []string{FirstCome, ShortestFirst, EASYBackfill}
+	Allocators = []string{FirstNode, CoolestNode, LeastRecirculation}
+)
 
 // List is the name of the Call that a list of actions is. It does each, whatever became of the others.
 const List = "list"
@@ -52,7 +81,7 @@ var pulls = map[string]Pull{
 	"raise_frequency": {What: "frequency", Way: "up"}, "lower_frequency": {What: "frequency", Way: "down"},
 	"block": {What: "blocking", Way: "up"}, "unblock": {What: "blocking", Way: "down"},
 	"allocate": {What: "allocation", Way: "up"}, "release": {What: "allocation", Way: "down"},
-	"set_profile": {What: "profile"},
+	"set_profile": {What: "profile"}, "set_scheduler": {What: "scheduler"}, "set_allocator": {What: "allocator"},
 }
 
 // PullOf returns the pull of an action with its arguments, if it has one.
@@ -61,8 +90,11 @@ func PullOf(name string, args []Value) (Pull, bool) {
 	if pull.What != "nodes" && len(args) > 0 {
 		pull.Target = args[0].Text
 	}
-	if name == "set_profile" {
+	switch name {
+	case "set_profile":
 		pull.Way = args[1].Text
+	case "set_scheduler", "set_allocator":
+		pull.Target, pull.Way = "", args[0].Text
 	}
 	return pull, has
 }

@@ -34,7 +34,7 @@ type Class struct {
 	Manager *ManagerClass `json:"-"`
 }
 
-// Sensor has one of Exec, Prometheus and SNMP.
+// Sensor has one of Exec, Prometheus and SNMP, unless it is only Simulated.
 type Sensor struct {
 	Name string
 	Exec *Command
@@ -46,6 +46,9 @@ type Sensor struct {
 	// SNMP is an address.
 	SNMP, OID *Expr
 	Community fleet.Secret `json:"-"`
+
+	// Simulated is the one of Measures that it reads in a simulation, if that is not its Name.
+	Simulated string `json:",omitzero"`
 
 	Scale   float64
 	Timeout time.Duration
@@ -99,6 +102,7 @@ const (
 	OnDeparture = "departure"
 	OnHeartbeat = "heartbeat"
 	OnProfile   = "profile"
+	OnDemand    = "demand"
 )
 
 // The words that stand for several managers as the target of an action.
@@ -113,15 +117,19 @@ const (
 	FrequencyActuator = "frequency"
 	BlockActuator     = "block"
 	UnblockActuator   = "unblock"
+	SchedulerActuator = "scheduler"
+	AllocatorActuator = "allocator"
 )
 
 var (
-	builtInEvents = []string{OnTimer, OnStart, OnArrival, OnDeparture, OnHeartbeat, OnProfile}
+	builtInEvents = []string{OnTimer, OnStart, OnArrival, OnDeparture, OnHeartbeat, OnProfile, OnDemand}
 	// BuiltInSensors are those that every object has.
 	BuiltInSensors = []string{
-		"nodes", "nodes_on", "nodes_off", "nodes_idle", "nodes_busy", "nodes_wanted", "blocked",
+		"nodes", "nodes_on", "nodes_off", "nodes_idle", "nodes_busy", "nodes_demanded", "nodes_own", "nodes_wanted", "blocked", "frequency",
 		"queue_length", "longest_wait", "mean_wait", "watts", "inlet_celsius", "supply_celsius", "over_red_line", "price", "carbon",
 	}
+	// Measures are what a simulation can give a class's own sensor.
+	Measures = []string{"sla_violations", "response_seconds", "request_rate", "load"}
 	// An object's name goes into commands and queries, so it is a plain word.
 	objectName = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
 )

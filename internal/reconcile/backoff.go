@@ -31,6 +31,10 @@ func (s *Site) isInForce(b state.Backoff, node *fleet.Node) bool {
 }
 
 func (s *Site) fingerprint(node *fleet.Node) state.Fingerprint {
+	var none state.Fingerprint
+	if s.store == nil {
+		return none // In a simulation no setting changes.
+	}
 	settings := fleet.Settings{}
 	for i, device := range node.Devices {
 		for name, setting := range device.Settings {

@@ -49,7 +49,12 @@ func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 	case executor.Skipped:
 		entry.Event, entry.Detail = state.Skipped, report.Cause.Error()
 	}
-	return state.Change{Node: node.Name, Entry: entry, Edit: func(r *state.Record) {
+	return state.Change{Node: node.Name, Entry: entry, Edit: s.editFor(report, mayAdopt, now)}
+}
+
+func (s *Site) editFor(report executor.Report, mayAdopt bool, now time.Time) func(*state.Record) {
+	node := &s.Fleet.Nodes[report.Step.Node]
+	return func(r *state.Record) {
 		if r.Updated = now; report.Seen != fleet.Unknown {
 			r.LastSeen, r.Unreadable, r.Mark = report.Seen, "", state.Mark{}
 		}
@@ -68,7 +73,7 @@ func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 		} else {
 			s.noteStop(r, node, report, now)
 		}
-	}}
+	}
 }
 
 func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Report, now time.Time) {

@@ -160,6 +160,17 @@ func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) 
 	return changes
 }
 
+// AskedByJobs returns the nodes that the queues' waiting jobs ask for.
+func (o *Observation) AskedByJobs(site *config.Site) (quotas []Quota) {
+	for _, q := range site.Queues {
+		for _, want := range filter(o.Ledger.Queues[q.Name], func(want state.Want) bool { return want.Name != queue.Running }) {
+			names, _ := ExpandLists([]string{want.Nodes}) // It was folded from names.
+			quotas = append(quotas, Quota{q.Name + ": " + want.Name, resolveAll(site, names), want.Count})
+		}
+	}
+	return quotas
+}
+
 func queueDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
 	for _, q := range site.Queues {
 		if q.PowerSave {

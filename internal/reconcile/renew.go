@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -44,17 +45,7 @@ func (d *driver) prepareRenewal(ctx context.Context, seen *Observation) Round {
 	if err != nil {
 		return Round{Err: err}
 	}
-	for i, status := range d.executor.Statuses() {
-		if id := fleet.NodeID(i); d.executor.IsUnderWay(id) {
-			if status.Spared, status.KeptOff, status.Held = "", "", false; status.Phase == planner.Starting {
-				status.Spared = "it has only just been started"
-			}
-			if hold := o.claims.holds[id]; hold != nil {
-				applyHold(&status, hold)
-			}
-			o.Statuses[id] = status
-		}
-	}
+	o.takeStepsUnderWay(d.executor)
 	round := d.prepare(o, d.approved.Request)
 	if round.Err != nil {
 		return round
@@ -72,6 +63,23 @@ func (d *driver) prepareRenewal(ctx context.Context, seen *Observation) Round {
 		round.Err = d.prune(ctx, &p)
 	}
 	return round
+}
+
+func (o *Observation) takeStepsUnderWay(e *executor.Executor) {
+	if e.UnderWay() == 0 {
+		return
+	}
+	for i, status := range e.Statuses() {
+		if id := fleet.NodeID(i); e.IsUnderWay(id) {
+			if status.Spared, status.KeptOff, status.Held = "", "", false; status.Phase == planner.Starting {
+				status.Spared = "it has only just been started"
+			}
+			if hold := o.claims.holds[id]; hold != nil {
+				applyHold(&status, hold)
+			}
+			o.Statuses[id] = status
+		}
+	}
 }
 
 // mayGoOn keeps a renewal from overlooking what the run would have had to give way to.

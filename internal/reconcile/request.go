@@ -43,6 +43,9 @@ type Request struct {
 	Parallelism int
 	// Effort multiplies the solver's budget.
 	Effort int
+
+	// simulated is demand that a simulation adds.
+	simulated []fleet.Demand
 }
 
 func (r Request) isByHand() bool { return len(r.Stop) > 0 }
@@ -85,7 +88,7 @@ func (r Request) demands(leads *leads, c *claims, o *Observation, at time.Time) 
 	case r.LeasesOnly:
 		return withoutAbsent(leaseDemands(leads.site, c.Ledger, at), c)
 	default:
-		return demandsAt(leads, c, o, at)
+		return append(demandsAt(leads, c, o, at), r.simulated...)
 	}
 }
 

@@ -98,20 +98,24 @@ func lingering(f *fleet.Fleet, unneeded []fleet.NodeID, spared map[fleet.NodeID]
 	return running
 }
 
-// setLingerClocks starts and stops the clocks as a proposal found. One that did not
-// look at the whole demand only stops those of the nodes that it has a use for.
+// setLingerClocks starts and stops the clocks as a proposal found.
 func (s *Site) setLingerClocks(p *Proposal) (changes []state.Change) {
 	for i := range s.Fleet.Nodes {
-		node, since := &s.Fleet.Nodes[i], time.Time{}
-		if p.lingering == nil && !p.Why[i].Cause.IsUse() {
-			continue
-		}
-		if p.lingering[fleet.NodeID(i)] && node.Linger > 0 {
-			since = p.Observation.At
-		}
-		if since.IsZero() != p.Observation.records[i].UnneededSince.IsZero() {
-			changes = append(changes, state.Change{Node: node.Name, Edit: func(r *state.Record) { r.UnneededSince = since }})
+		if since, differs := p.lingerClock(fleet.NodeID(i)); differs {
+			changes = append(changes, state.Change{Node: s.Fleet.Nodes[i].Name, Edit: func(r *state.Record) { r.UnneededSince = since }})
 		}
 	}
 	return changes
+}
+
+// lingerClock is zero for a clock that is stopped. A proposal that did not look at
+// the whole demand only stops the clocks of the nodes that it has a use for.
+func (p *Proposal) lingerClock(id fleet.NodeID) (since time.Time, differs bool) {
+	if p.lingering == nil && !p.Why[id].Cause.IsUse() {
+		return since, false
+	}
+	if p.lingering[id] && p.Input.Fleet.Nodes[id].Linger > 0 {
+		since = p.Observation.At
+	}
+	return since, since.IsZero() != p.Observation.records[id].UnneededSince.IsZero()
 }

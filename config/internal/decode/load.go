@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/scenario"
 )
 
 // Input is config.Input, and the names of the files in Dir.
@@ -38,6 +39,7 @@ type Result struct {
 	Queues      []Queue
 	Discoveries []Discovery
 	Management  *policy.Model
+	Simulation  *scenario.Scenario
 	Problems    []diag.Problem
 }
 
@@ -63,6 +65,7 @@ type loader struct {
 var topLevel = schema{
 	blocks: append([]string{
 		"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "thermal", "freeze", "moved", "notify", "queue", "discover",
+		"simulation",
 	}, managementBlocks...),
 }
 
@@ -112,6 +115,7 @@ func Load(in Input) Result {
 	result.Queues = l.decodeQueues(blocks["queue"])
 	result.Discoveries = slices.SortedFunc(slices.Values(l.discoveries), func(a, b Discovery) int { return fleet.CompareNames(a.Name, b.Name) })
 	result.Management = l.decodeManagement(blocks)
+	result.Simulation = l.decodeSimulation(blocks["simulation"], result.Management)
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
 	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes)+len(l.discoveries) == 0 {

@@ -15,9 +15,9 @@ import (
 var (
 	classSchema   = schema{attributes: []string{"properties"}, blocks: []string{"sensor", "event", "actuator"}}
 	sensorSchemas = map[string]schema{
-		"exec":       {attributes: []string{"exec", "env", "scale", "timeout", "max_age"}},
-		"prometheus": {attributes: []string{"prometheus", "query", "headers", "ca_file", "scale", "timeout", "max_age"}},
-		"snmp":       {attributes: []string{"snmp", "oid", "community", "scale", "timeout", "max_age"}},
+		"exec":       {attributes: []string{"exec", "env", "scale", "timeout", "max_age", "simulated"}},
+		"prometheus": {attributes: []string{"prometheus", "query", "headers", "ca_file", "scale", "timeout", "max_age", "simulated"}},
+		"snmp":       {attributes: []string{"snmp", "oid", "community", "scale", "timeout", "max_age", "simulated"}},
 	}
 	realType       = &valueType[float64]{decode: decodeReal}
 	propertiesType = &valueType[map[string]float64]{decode: decodeProperties}
@@ -111,6 +111,11 @@ func (m *modeller) decodeSensor(block *syntax.Block, name string, class *policy.
 		l.report.Errorf(block.Pos, "Invalid sensor", "Its name must be a plain word that no built-in sensor has. Rename it.")
 	}
 	source := slices.IndexFunc(block.Attributes, func(a *syntax.Attribute) bool { return sensorSchemas[a.Name].attributes != nil })
+	measure := choiceType(policy.Measures...)
+	if source < 0 && len(block.Attributes) == 1 && block.Attributes[0].Name == "simulated" {
+		sensor.Simulated, _ = requiredConstant(l, block, l.contents(block.Body, schema{attributes: []string{"simulated"}}, "A sensor"), "simulated", measure)
+		return sensor
+	}
 	if source < 0 {
 		l.report.Errorf(block.Pos, "Missing source", "A sensor requires one of exec, prometheus and snmp. Set one.")
 		return sensor
@@ -138,6 +143,7 @@ func (m *modeller) decodeSensor(block *syntax.Block, name string, class *policy.
 	if kind != "exec" {
 		sensor.Timeout = constantOr(l, c.attribute("timeout"), deadlineType, defaultSensorTimeout)
 	}
+	sensor.Simulated, _ = constant(l, c.attribute("simulated"), measure)
 	sensor.Scale = constantOr(l, c.attribute("scale"), realType, 1)
 	sensor.MaxAge, _ = constant(l, c.attribute("max_age"), deadlineType)
 	return sensor

@@ -29,7 +29,7 @@ var (
 	allRoots    = append(slices.Clone(policyRoots), policy.NodeRef)
 	// fixedFields has the fields of the roots that have no others.
 	fixedFields = map[policy.Op]map[string]policy.Type{
-		policy.ObjectRef: {"name": policy.Text, "profile": policy.Text},
+		policy.ObjectRef: {"name": policy.Text, "profile": policy.Text, "scheduler": policy.Text, "allocator": policy.Text},
 		policy.NodeRef:   {"name": policy.Text, "level": policy.Number, "speed": policy.Number},
 	}
 	signs = map[*hclsyntax.Operation]string{
@@ -223,10 +223,10 @@ func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
 	if s.OneOf != nil && !slices.Contains(s.OneOf, result.Args[0].Value.Text) {
 		t.fail(e.Args[0].Range(), "Invalid argument", "%s takes one of: %s.", e.Name, strings.Join(s.OneOf, ", "))
 	}
-	if e.Name == "set_timer" {
-		delay, err := timetext.ParseDuration(result.Args[1].Value.Text)
-		if result.Args[1].Value.Number = delay.Seconds(); err != nil || delay == 0 {
-			t.fail(e.Args[1].Range(), "Invalid argument", `set_timer takes an event and a duration of more than zero, such as "2m".`)
+	if last := len(result.Args) - 1; s.EndsInDuration {
+		delay, err := timetext.ParseDuration(result.Args[last].Value.Text)
+		if result.Args[last].Value.Number = delay.Seconds(); err != nil || delay == 0 {
+			t.fail(e.Args[last].Range(), "Invalid argument", `The last argument of %s is a duration of more than zero, such as "2m".`, e.Name)
 		}
 	}
 	return result

@@ -1,0 +1,140 @@
+package decode
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/timetext"
+)
+
+var (
+	simulationSchema = schema{attributes: []string{"seed", "start", "length", "initial"}, blocks: []string{"system", "failure"}}
+	systemAttributes = []string{"nodes", "scheduler", "allocator", "enabled"}
+	instantType      = &valueType[time.Time]{decode: decodeInstant}
+	shareType        = numberType(0, 1, "a share from 0 to 1")
+)
+
+func choiceType(choices ...string) *valueType[string] {
+	return &valueType[string]{decode: func(v cty.Value, at *site) string {
+		text, _ := asText(v)
+		if !slices.Contains(choices, text) {
+			at.must("be one of: %s", strings.Join(choices, ", "))
+		}
+		return text
+	}}
+}
+
+func decodeInstant(v cty.Value, at *site) time.Time {
+	text, _ := asText(v)
+	instant, err := timetext.ParseInstant(text, time.UTC)
+	if err != nil || instant.Year() < 1970 || instant.Year() > 2200 {
+		at.must(`be an instant from 1970 to 2200, such as "2027-01-04T00:00:00Z"`)
+	}
+	return instant
+}
+
+// stager builds a scenario.
+type stager struct {
+	*loader
+	scenario.Scenario
+	model *policy.Model
+	// places has the systems and the applications, which share their names with objects.
+	places map[string]diag.Pos
+	owners map[fleet.NodeID]string
+	// workloads counts those so far, so that each has a seed of its own.
+	workloads uint64
+}
+
+func (l *loader) decodeSimulation(blocks []*syntax.Block, model *policy.Model) *scenario.Scenario {
+	if len(blocks) == 0 {
+		return nil
+	}
+	block := blocks[0]
+	for _, other := range blocks[1:] {
+		l.report.Errorf(other.Pos, "Duplicate simulation", "There is already a simulation block at %s. Merge the two.", block.Pos)
+	}
+	l.noLabel(block)
+	c := l.contents(block.Body, simulationSchema, "A simulation block")
+	s := &stager{loader: l, model: model, places: map[string]diag.Pos{}, owners: map[fleet.NodeID]string{}}
+	s.Seed = uint64(constantOr(l, c.attribute("seed"), countType, 1))
+	s.Start, _ = constant(l, c.attribute("start"), instantType)
+	s.Length, _ = constant(l, c.attribute("length"), deadlineType)
+	s.StartsOff = constantOr(l, c.attribute("initial"), choiceType("on", "off"), "on") == "off"
+	for _, nested := range c.blocks {
+		if nested.Type == "system" {
+			s.decodeSystem(nested)
+		} else {
+			s.decodeFailure(nested)
+		}
+	}
+	return &s.Scenario
+}
+
+func (s *stager) decodeFailure(block *syntax.Block) {
+	kinds := []string{scenario.FailsToStart, scenario.FailsToBoot, scenario.FailsToStop, scenario.FailsToRead}
+	kind, ok := s.label(block, "KIND")
+	if ok && !slices.Contains(kinds, kind) {
+		s.reportUnknown(block.Pos, "The failure block", "kind", kind, kinds)
+	}
+	c := s.contents(block.Body, schema{attributes: []string{"nodes", "chance", "from", "until"}}, "A failure")
+	f := scenario.Failure{Kind: kind, Chance: constantOr(s.loader, c.attribute("chance"), shareType, 1)}
+	f.Nodes, _ = requiredConstant(s.loader, block, c, "nodes", s.types.names)
+	f.From, _ = constant(s.loader, c.attribute("from"), durationType)
+	if f.Until, _ = constant(s.loader, c.attribute("until"), deadlineType); f.Until > 0 && f.Until <= f.From {
+		s.report.Errorf(block.Pos, "Invalid until", "until must be later than from. Both count from time 0.")
+	}
+	s.Failures = append(s.Failures, f)
+}
+
+func (s *stager) decodeSystem(block *syntax.Block) {
+	kind, name, ok := s.kindAndName(block, []string{scenario.HPC, scenario.Enterprise, scenario.Interactive}, s.places)
+	if !ok {
+		return
+	}
+	holds := schema{attributes: systemAttributes, blocks: []string{"application"}}
+	schedulers := []string{policy.FirstCome, policy.ShortestFirst}
+	if kind == scenario.HPC {
+		holds = schema{attributes: append(slices.Clone(systemAttributes), "cpus_per_node", "jobs_wake_nodes"), blocks: []string{"jobs"}}
+		schedulers = policy.Schedulers
+	}
+	l, c := s.loader, s.contents(block.Body, holds, "An "+kind+" system")
+	system := scenario.System{
+		Kind: kind, Name: name,
+		Scheduler:     constantOr(l, c.attribute("scheduler"), choiceType(schedulers...), policy.FirstCome),
+		Allocator:     constantOr(l, c.attribute("allocator"), choiceType(policy.Allocators...), policy.FirstNode),
+		CPUsPerNode:   constantOr(l, c.attribute("cpus_per_node"), countType, 1),
+		JobsWakeNodes: constantOr(l, c.attribute("jobs_wake_nodes"), boolType, true),
+	}
+	if object := s.model.Object(name); object == nil || len(object.Nodes) == 0 {
+		system.Nodes, _ = requiredConstant(l, block, c, "nodes", s.types.names)
+	} else if system.Nodes = object.Nodes; c.attribute("nodes") != nil {
+		s.report.Errorf(c.attribute("nodes").Pos, "Invalid nodes", "This system has the nodes of mo %q. Remove nodes.", name)
+	}
+	for _, id := range system.Nodes {
+		if other, taken := s.owners[id]; taken {
+			s.report.AddFor(block.Pos, s.nodes[id].Name, diag.Errorf(block.Pos, "Node in two systems", "It is also in system %q. Leave it out of one.", other))
+		}
+		s.owners[id] = name
+	}
+	if len(c.blocks) == 0 && !c.meant(holds.blocks[0]) || len(c.blocks) > 1 && kind == scenario.HPC {
+		s.report.Errorf(block.Pos, "Invalid system", "An hpc system has one jobs block, and any other has application blocks. Correct this one.")
+	}
+	for _, nested := range c.blocks {
+		if kind == scenario.HPC {
+			system.Jobs = s.decodeJobs(nested, len(system.Nodes))
+		} else {
+			system.Applications = append(system.Applications, s.decodeApplications(nested, &system)...)
+		}
+	}
+	if constantOr(l, c.attribute("enabled"), boolType, true) {
+		s.Systems = append(s.Systems, system)
+	}
+}
