@@ -170,7 +170,7 @@ func cannedSite(racks int, suffix string) map[string]jsonObject {
 			}
 			managers = append(managers, jsonObject{
 				"name": name, "class": "batch_system", "parent": rack, "manager_class": "system", "profile": "green" + suffix,
-				"state": state, "blocked": false, "wants": 3, "children": []string{}, "peers": []string{},
+				"state": state, "blocked": false, "cycles": 1, "wants": 3, "children": []string{}, "peers": []string{},
 				"sensors": jsonObject{"queue": sensor}, "decisions": []jsonObject{decision},
 			})
 			decisions = append(decisions, decision)

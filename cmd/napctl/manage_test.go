@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/napctl/napctl/internal/peer"
 )
@@ -180,10 +182,21 @@ func TestStopsGoOnWhileOtherStepsAreUnderWay(t *testing.T) {
 	})
 }
 
-func TestLeaseVetoesAStopThatBeganInAnEarlierRound(t *testing.T) {
+func TestStopThatHasNotBeenSentIsCalledOffForALease(t *testing.T) {
+	t.Parallel()
+	for _, leased := range []string{"db", "app"} {
+		t.Run(leased, func(t *testing.T) { leaseDuringAStop(t, leased) })
+	}
+}
+
+func leaseDuringAStop(t *testing.T, leased string) {
 	t.Parallel()
 	// Only the last look before a stop finds the file "asked", since the observation that caused the stop made it.
 	s := appliedSite(t, managedSite+`
+node "app" {
+  run_needs = "db"
+  power "exec" {}
+}
 node "db" {
   watts = 1
   power "exec" {}
@@ -195,10 +208,11 @@ node "db" {
 	s.touch("stall", "arm")
 	s.run(0, "release db")
 	s.awaitLine("checks", "checking")
-	s.run(0, "request db")
+	s.run(0, "request "+leased)
 	s.run(0, "release nas")
 	s.awaitLine("log", "end off nas")
 	s.remove("stall")
+	s.awaitLine("log", "end on "+leased)
 	await(t, "the end of the run", func() bool { return strings.Contains(s.call(200, "GET /v1/plan", ""), `"state":"idle"`) })
 	if slices.Contains(s.lines("log"), "begin off db") {
 		t.Error("db was stopped under its lease")
@@ -360,4 +374,23 @@ func TestTCPNeedsTokensAndOffLoopbackTLS(t *testing.T) {
 	must(t, os.Chmod(s.path("tokens"), 0o644))
 	s.run(1, "manage --listen 127.0.0.1:0 --token-file tokens").wantText("chmod 600")
 	s.wantNoLeak(secret)
+}
+
+func TestMadeUpJobDoesNotOutlastMaxLease(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite+`
+settings { max_lease = "48h" }
+queue "slurm" {
+  nodes         = "n3"
+  nodes_command = ["false"]
+  jobs_command  = ["false"]
+}`)
+	s.manage("")
+	s.call(200, "POST /v1/kept-leases", `{"command": "sbatch", "hosts": ["nas"]}`)
+	s.call(200, "POST /v1/kept-leases/1/job", `{"kind": "slurm", "job": "7"}`)
+	var lease struct{ Until time.Time }
+	must(t, json.Unmarshal([]byte(s.call(200, "GET /v1/leases/1", "")), &lease))
+	if left := time.Until(lease.Until); left > 48*time.Hour || left < 47*time.Hour {
+		t.Errorf("the lease has %s left", left)
+	}
 }

@@ -118,3 +118,96 @@ func TestManagersWakeSteerAndBlockRealBMCsAcrossRestarts(t *testing.T) {
 	awaitBMCs("on shutdown on=true")
 	s.wantNoLeak(bmcs[0].Password)
 }
+
+// quietManagers never run a policy that changes their demand, unless the file "wanted" holds a number.
+const quietManagers = `
+node "n[1-4]" {
+  watts = 10
+  power "exec" {}
+}
+mo_class "system" {
+  sensor "wanted" { exec = ["cat", "wanted"] }
+}
+am_class "system" {
+  manages   = ["system"]
+  profile   = "obey"
+  period    = "50ms"
+  max_tries = 100000
+}
+profile "obey" { policies = ["obey"] }
+policy "obey" { do = keep_awake(sensor.wanted) }
+`
+
+func object(name, nodes string) string {
+	return fmt.Sprintf("mo %q {\nclass = \"system\"\nnodes = %q\n}\n", name, nodes)
+}
+
+// runningSite has its four nodes on and adopted, and no demand for them.
+func runningSite(t *testing.T, config string) *site {
+	t.Helper()
+	s := appliedSite(t, config)
+	s.touch("n1.on", "n2.on", "n3.on", "n4.on")
+	s.run(0, "adopt --all")
+	s.run(0, "status")
+	return s
+}
+
+func TestNoChangeToTheManagersBlocksStopsANode(t *testing.T) {
+	t.Parallel()
+	two, renamedClass := object("a", "n[1-2]")+object("b", "n[3-4]"), strings.ReplaceAll(quietManagers, `"system"`, `"other"`)
+	for name, c := range map[string]struct{ before, after string }{
+		"a new name":          {two, quietManagers + object("a", "n[1-2]") + object("c", "n[3-4]")},
+		"a merger":            {two, quietManagers + object("a", "n[1-4]")},
+		"a swap":              {object("a", "n1") + object("b", "n[2-4]"), quietManagers + object("a", "n[2-4]") + object("b", "n1")},
+		"another class":       {two, renamedClass + strings.ReplaceAll(two, "system", "other")},
+		"an arrival, classes": {"", renamedClass},
+		"an arrival, moved":   {"", strings.Replace(quietManagers, "n[1-4]", "w[1-4]", 1) + "moved {\nfrom = \"n[1-4]\"\nto = \"w[1-4]\"\n}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := runningSite(t, quietManagers+c.before)
+			s.touch("w1.on", "w2.on", "w3.on", "w4.on")
+			if c.before == "" {
+				s.run(0, "request n[1-4]")
+			}
+			daemon := s.manage("")
+			if c.before == "" {
+				s.call(200, "POST /v1/objects", `{"name": "a", "class": "system", "nodes": "n[1-4]"}`)
+				s.run(0, "release --all")
+			}
+			daemon.signal(syscall.SIGTERM).wantExit(0)
+			s.write("main.hcl", c.after)
+			s.run(0, "plan --detailed-exitcode")
+			s.manage("").signal(syscall.SIGTERM).wantExit(0)
+			s.run(0, "plan --detailed-exitcode")
+			s.wantLog()
+		})
+	}
+}
+
+func TestDryRunPlansForWhatTheManagersDecide(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, quietManagers+object("a", "n[1-4]"))
+	daemon := s.manage("--dry-run")
+	s.write("wanted", "4")
+	daemon.awaitText(`msg="would switch" on=n[1-4]`).signal(syscall.SIGTERM).wantExit(0)
+	s.run(0, "plan --detailed-exitcode")
+}
+
+func TestNodeThatCannotBeReadCountsAsBusy(t *testing.T) {
+	t.Parallel()
+	s := runningSite(t, strings.Replace(quietManagers, "sensor.wanted", "sensor.nodes_busy > 0 ? 4 : 0", 1)+object("a", "n[1-4]"))
+	s.touch("n1.garbled")
+	s.manage("")
+	await(t, "a period", func() bool {
+		return strings.Contains(s.call(200, "GET /v1/managers/a", ""), `"nodes_busy":{"value":1}`)
+	})
+	s.wantLog()
+}
+
+func TestSlowActuatorNeitherPilesUpNorHoldsUpTheEnd(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, strings.NewReplacer("keep_awake(sensor.wanted)", `run("slow")`, `sensor "wanted" { exec = ["cat", "wanted"] }`,
+		"actuator \"slow\" {\nexec = [\"sleep\", \"600\"]\ntimeout = \"10m\"\n}").Replace(quietManagers)+object("a", "n1"))
+	s.manage("").awaitText("4 earlier commands have not ended").signal(syscall.SIGTERM).wantExit(0).wantText("it was cut short")
+}

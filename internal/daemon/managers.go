@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
 )
 
 // Managers are the autonomic managers of one configuration. The methods are called from
@@ -17,6 +18,8 @@ type Managers interface {
 	// Observed gets each observation, and a recollection after steps end. It must not alter them.
 	Observed(*reconcile.Observation)
 	Statuses() []manage.Status
+	// Rehearsed is for a dry run, in which their demand is not stored.
+	Rehearsed() map[string]state.Manager
 	// Heat is false until the devices have been read.
 	Heat() (planner.Heat, bool)
 	SetProfile(ctx context.Context, user, name, profile string) error
@@ -56,5 +59,7 @@ func (g *generation) decided(decision manage.Decision) {
 		log = g.Log.Warn
 	}
 	log("decision", "manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text)
-	g.postDecision(decision)
+	if g.postDecision(decision); g.DryRun {
+		poke(g.observeSoon)
+	}
 }

@@ -76,11 +76,15 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 }
 
 func (g *generation) prepare(ctx context.Context, seen *reconcile.Observation) (round reconcile.Round) {
+	request := g.Request
+	if g.DryRun {
+		request.Managers = g.managers.Rehearsed()
+	}
 	if seen != nil {
-		round = g.own.PrepareFrom(ctx, seen, g.Request)
+		round = g.own.PrepareFrom(ctx, seen, request)
 	} else {
 		// The readings are dated from when they began, and the next are stored only when those end.
-		round = g.own.PrepareStarts(ctx, g.Request, 2*(g.Interval+time.Duration(g.lastRead.Load()))+time.Minute)
+		round = g.own.PrepareStarts(ctx, request, 2*(g.Interval+time.Duration(g.lastRead.Load()))+time.Minute)
 	}
 	if round.Observation != nil && !reconcile.SameFleet(g.base, g.basis, round.Observation.Ledger) {
 		poke(g.observeSoon)

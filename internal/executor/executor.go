@@ -41,8 +41,8 @@ type Executor struct {
 	// shares is, in an emergency, the part of the time left that each step may take, by step ID.
 	shares []float64
 
-	// hasUnmet says that the present plan leaves a demand unmet.
-	hasUnmet bool
+	// unmet counts the demands that the present plan leaves unmet.
+	unmet    int
 	stale    bool
 	draining bool
 	err      error
@@ -61,8 +61,14 @@ func New(config Config) *Executor {
 func (e *Executor) Statuses() []planner.Status {
 	statuses := slices.Clone(e.Nodes)
 	for id, t := range e.tasks {
-		if statuses[id].Phase = planner.Starting; t.step.Action == planner.Stop {
+		switch {
+		case t.calledOff:
+			// It goes on running, and can have no other step until this one has ended.
+			statuses[id].Busy = true
+		case t.step.Action == planner.Stop:
 			statuses[id].Power, statuses[id].Phase = fleet.On, planner.Stopping
+		default:
+			statuses[id].Phase = planner.Starting
 		}
 	}
 	return statuses
@@ -71,7 +77,8 @@ func (e *Executor) Statuses() []planner.Status {
 // Load takes a plan in the place of the steps that have not begun. The plan
 // must have been made from Statuses, with no call to Next or Handle since.
 func (e *Executor) Load(plan *planner.Plan) {
-	e.stale, e.hasUnmet = false, len(plan.Unmet) > 0
+	fallsShort := len(plan.Unmet) > e.unmet
+	e.stale, e.unmet = false, len(plan.Unmet)
 	for _, t := range e.tasks {
 		t.step.ID, t.inherited = 0, true
 	}
@@ -86,12 +93,20 @@ func (e *Executor) Load(plan *planner.Plan) {
 	}
 	e.schedule.load(plan.Steps, func(step planner.Step) bool {
 		t := e.tasks[step.Node]
-		if step.Action == planner.Wait || t == nil || t.step.Action != step.Action {
+		if step.Action == planner.Wait || t == nil || t.calledOff || t.step.Action != step.Action {
 			return false
 		}
 		t.step.ID = step.ID
 		return true
 	})
+	// A plan takes every stop under way as final. One that has not been sent is not, and the node may be just what is missing.
+	for id, t := range e.tasks {
+		status := e.Nodes[id]
+		if t.step.Action == planner.Stop && !t.sent && !t.calledOff && status.Power == fleet.On && status.Phase == planner.Steady &&
+			(t.step.ID == 0 || fallsShort) && !e.isEmergency() {
+			t.step.ID, t.calledOff, e.stale = 0, true, true
+		}
+	}
 }
 
 // Refresh takes newer statuses for the nodes that have no step under way. Load must follow.
@@ -150,6 +165,7 @@ func (e *Executor) takeCommands() (commands []Command) {
 		if command, t := e.commands[i], e.tasks[e.commands[i].Node]; command.Kind == Send && t.isWithdrawn() {
 			t.withdraw()
 		} else {
+			t.sent = t.sent || command.Kind == Send
 			commands = append(commands, command)
 		}
 	}
@@ -201,7 +217,7 @@ func (e *Executor) noteEnd(t *task, report Report) {
 		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: status.Held}
 		status.BackedOff = report.Phase == planner.Unready
 		// The plan could not use a node that was stopping. Now it can be started again.
-		e.stale = e.stale || t.inherited && e.hasUnmet
+		e.stale = e.stale || t.inherited && e.unmet > 0
 	case errors.Is(report.Cause, errWithdrawn):
 	case report.Outcome == Skipped:
 		status.Busy = !starting

@@ -54,6 +54,8 @@ type task struct {
 	forced   bool
 	adopts   bool
 	drained  bool
+	// sent says that a command has left for the device. A stop that is calledOff will send none.
+	sent, calledOff bool
 	// inherited says that the step was under way when the present plan was made.
 	inherited bool
 }
@@ -186,7 +188,8 @@ func (t *task) sendInTurn() {
 }
 
 func (t *task) stop(state providers.State) {
-	if state == providers.Off {
+	// A node that is going down by itself cannot be counted on, whatever becomes of the step.
+	if t.sent = state != providers.On; state == providers.Off {
 		t.settleDown()
 		return
 	}

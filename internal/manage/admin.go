@@ -112,7 +112,7 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 	e.arrived[o.Name] = &policy.Object{Name: o.Name, Class: o.Class, Parent: o.Parent, Nodes: nodes}
 	if m := e.incarnate(e.arrived[o.Name]); m != nil {
 		maps.Copy(m.set, o.Properties)
-		m.takeStock()
+		m.takeStock(nil)
 		e.schedule(m, now)
 	}
 	return nil

@@ -35,6 +35,8 @@ type Engine struct {
 type Config struct {
 	Model *policy.Model
 	Fleet *fleet.Fleet
+	// Moves holds, for each name that a node once had, the node that it is now.
+	Moves map[string]fleet.NodeID
 	World World
 	// Decided, if set, is told of each decision.
 	Decided func(Decision)
@@ -61,11 +63,17 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	}
 	objects := slices.Clone(e.Model.Objects)
 	for _, name := range slices.SortedFunc(maps.Keys(saved), fleet.CompareNames) {
-		if record := saved[name]; record.Arrived && e.Model.Object(name) == nil && e.Model.Classes[record.Class] != nil {
-			e.arrived[name] = &policy.Object{Name: name, Class: record.Class, Parent: record.Parent, Nodes: e.lookUp(record.Declared)}
-			objects = append(objects, *e.arrived[name])
+		record := saved[name]
+		if !record.Arrived || e.Model.Object(name) != nil {
+			e.changed[name] = true
+			continue
 		}
-		e.changed[name] = true
+		e.arrived[name] = &policy.Object{Name: name, Class: record.Class, Parent: record.Parent, Nodes: e.lookUp(record.Declared)}
+		if class := e.Model.Classes[record.Class]; class != nil && class.Manager != nil {
+			objects = append(objects, *e.arrived[name])
+		} else if record.Wants > 0 && e.Decided != nil {
+			e.Decided(Decision{Time: now, Manager: name, Fault: true, Text: "no am_class manages mo_class " + record.Class + " now; its demand stays until it leaves"})
+		}
 	}
 	var all []*manager
 	for i := range objects {
@@ -74,15 +82,12 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 		}
 	}
 	for _, m := range all {
-		if record, found := saved[m.Name]; found && record.Class == m.Class {
+		if record, found := saved[m.Name]; found {
 			m.restore(record)
 		}
 	}
 	for _, m := range all {
-		if record, found := saved[m.Name]; !found || record.Class != m.Class {
-			m.takeStock()
-		}
-		if m.halted == "" {
+		if m.takeStock(e.lookUp(saved[m.Name].Pool)); m.halted == "" {
 			e.schedule(m, now)
 		}
 	}
@@ -187,7 +192,7 @@ func (e *Engine) Changes() map[string]*state.Manager {
 		if changes[name] = nil; e.managers[name] != nil {
 			changes[name] = new(e.managers[name].save())
 		} else if o := e.arrived[name]; o != nil {
-			changes[name] = &state.Manager{Class: o.Class, Parent: o.Parent, Arrived: true, Declared: e.fold(o.Nodes)}
+			changes[name] = &state.Manager{Class: o.Class, Parent: o.Parent, Arrived: true, Declared: e.fold(o.Nodes), Has: e.fold(o.Nodes)}
 		}
 	}
 	clear(e.changed)
@@ -202,8 +207,10 @@ func (e *Engine) lookUp(list string) (ids []fleet.NodeID) {
 	for _, host := range hosts {
 		if id, found := e.Fleet.Lookup(host.Name); found {
 			ids = append(ids, id)
+		} else if id, moved := e.Moves[host.Name]; moved {
+			ids = append(ids, id)
 		}
 	}
 	slices.Sort(ids)
-	return ids
+	return slices.Compact(ids)
 }

@@ -82,7 +82,7 @@ func (b *bench) save() {
 }
 
 func (b *bench) restart() {
-	b.Engine = New(Config{Model: b.site.Management, Fleet: b.site.Fleet, World: b, Decided: func(d Decision) {
+	b.Engine = New(Config{Model: b.site.Management, Fleet: b.site.Fleet, Moves: b.site.Moves, World: b, Decided: func(d Decision) {
 		b.log = append(b.log, d.Manager+": "+d.Text)
 	}}, b.saved, b.clock)
 	b.save()

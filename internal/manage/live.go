@@ -38,7 +38,7 @@ func (w *live) observe(o *reconcile.Observation) {
 	w.nodes, w.heat = make([]NodeState, len(o.Nodes)), nil
 	for i, node := range o.Nodes {
 		// Nothing tells a real node's load but whether it is busy.
-		busy := node.Power == fleet.On && o.Statuses[i].Busy
+		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
 		w.nodes[i] = NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
 	}
 	if o.Ledger.Observed.After(w.observed) {

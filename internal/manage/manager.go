@@ -75,10 +75,13 @@ func (m *manager) pool() []fleet.NodeID {
 	return m.own
 }
 
-// takeStock has a new manager ask for what may be running, so that its coming stops nothing.
-func (m *manager) takeStock() {
+// takeStock has a manager ask for what may be running and was not in its pool before, so that a new configuration stops nothing.
+func (m *manager) takeStock(before []fleet.NodeID) {
 	nodes, err := m.World.Nodes()
-	m.wants = count(m.pool(), func(id fleet.NodeID) bool { return err != nil || nodes[id].Power != fleet.Off })
+	m.wants += count(m.pool(), func(id fleet.NodeID) bool {
+		_, isKnown := slices.BinarySearch(before, id)
+		return !isKnown && (err != nil || nodes[id].Power != fleet.Off)
+	})
 }
 
 func count(ids []fleet.NodeID, test func(fleet.NodeID) bool) (n int) {
@@ -182,7 +185,7 @@ func (m *manager) restore(record state.Manager) {
 	if m.misfit(record.Profile) == nil {
 		m.chosen = record.Profile
 	}
-	if record.Declared == m.fold(m.Nodes) {
+	if slices.Equal(m.lookUp(record.Declared), m.Nodes) {
 		m.has = m.lookUp(record.Has)
 		m.reshaped()
 	}

@@ -2,14 +2,12 @@ package manage
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
-	"github.com/napctl/napctl/internal/process"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
@@ -37,12 +35,12 @@ type Supervisor struct {
 	mu    sync.Mutex
 	world *live
 	// engine is nil until the first observation, on which a new manager's demand rests.
-	engine  *Engine
+	engine *Engine
+	// saved is the state as it was at the start, and in a dry run as it would be now.
 	saved   map[string]state.Manager
 	unsaved map[string]*state.Manager
 	decided []Decision
-	// lastOf has, for an object or a node, a channel that is closed when its last command has ended.
-	lastOf map[string]chan struct{}
+	lines   map[string]line
 }
 
 // NewSupervisor reads what the managers go on from. With dryRun nothing is stored, and no command is run.
@@ -55,7 +53,7 @@ func NewSupervisor(ctx context.Context, site *reconcile.Site, dryRun bool) (*Sup
 	return &Supervisor{
 		site: site, dryRun: dryRun, calls: semaphore.NewWeighted(maxCalls), news: make(chan struct{}, 1),
 		world: &live{site: site.Site, now: site.Now, rates: rates, samples: map[sampleKey]Sample{}},
-		saved: saved, unsaved: map[string]*state.Manager{}, lastOf: map[string]chan struct{}{},
+		saved: saved, unsaved: map[string]*state.Manager{}, lines: map[string]line{},
 	}, err
 }
 
@@ -82,15 +80,17 @@ func (s *Supervisor) Observed(o *reconcile.Observation) {
 			model = &policy.Model{}
 		}
 		s.engine = New(Config{
-			Model: model, Fleet: s.site.Fleet, World: s.world, Decided: func(d Decision) { s.decided = append(s.decided, d) },
+			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world,
+			Decided: func(d Decision) { s.decided = append(s.decided, d) },
 		}, s.saved, s.site.Now())
-		s.saved = nil
 	})
 }
 
 // Run returns when ctx ends, once the last changes are stored. It calls decided from one goroutine.
 func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 	var background sync.WaitGroup
+	acting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer giveUp(nil)
 	alarm, rates := time.NewTimer(0), time.NewTicker(ratesLast)
 	defer alarm.Stop()
 	defer rates.Stop()
@@ -101,7 +101,12 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 	for {
 		select {
 		case <-ctx.Done():
+			grace := time.AfterFunc(commandsGrace, func() { giveUp(errStopping) })
 			background.Wait()
+			grace.Stop()
+			for _, decision := range s.takeDecisions() {
+				decided(decision)
+			}
 			return s.save(context.WithoutCancel(ctx), "", "")
 		case <-rates.C:
 			// A file that is being rewritten is read again next time.
@@ -119,8 +124,8 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 		case <-alarm.C:
 		case <-s.news:
 		}
-		wake, decisions, isChanged := s.advance(ctx, &background)
-		for _, decision := range decisions {
+		wake, isChanged := s.advance(ctx, acting, &background)
+		for _, decision := range s.takeDecisions() {
 			decided(decision)
 		}
 		if alarm.Stop(); !wake.IsZero() {
@@ -132,11 +137,19 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 	}
 }
 
-func (s *Supervisor) advance(ctx context.Context, background *sync.WaitGroup) (wake time.Time, decisions []Decision, isChanged bool) {
+func (s *Supervisor) takeDecisions() (decisions []Decision) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	decisions, s.decided = s.decided, nil
+	return decisions
+}
+
+// advance reads sensors under ctx, and runs commands under acting.
+func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitGroup) (wake time.Time, isChanged bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.engine == nil {
-		return wake, nil, false
+		return wake, false
 	}
 	now := s.site.Now()
 	for _, name := range s.engine.Due(now) {
@@ -147,10 +160,10 @@ func (s *Supervisor) advance(ctx context.Context, background *sync.WaitGroup) (w
 		}
 	}
 	for _, command := range s.world.commands {
-		s.begin(ctx, background, command)
+		s.begin(acting, background, command)
 	}
-	decisions, s.decided, s.world.commands = s.decided, nil, nil
-	return s.engine.Wake(), decisions, len(s.engine.changed) > 0
+	s.world.commands = nil
+	return s.engine.Wake(), len(s.engine.changed) > 0
 }
 
 // readAndCycle lets a slow sensor hold up only its own manager.
@@ -180,69 +193,42 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []er
 	})
 }
 
-// begin runs the commands for one object, or for one node's frequency, in the order in which they were given.
-func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, command Command) {
-	if s.dryRun {
-		return
-	}
-	node, subject := "", "object "+command.Manager
-	if command.Actuator == policy.FrequencyActuator {
-		node = s.site.Fleet.Nodes[command.Node].Name
-		subject = node
-	}
-	earlier, ended := s.lastOf[subject], make(chan struct{})
-	s.lastOf[subject] = ended
-	background.Go(func() {
-		defer close(ended)
-		if earlier != nil {
-			<-earlier
-		}
-		// What has been decided is carried out, even while the daemon stops.
-		err := s.actuate(context.WithoutCancel(ctx), node, command)
-		s.with(func() {
-			if s.lastOf[subject] == ended {
-				delete(s.lastOf, subject)
-			}
-			if err != nil {
-				s.world.heat = nil
-				s.engine.Failed(s.site.Now(), command, err)
-			}
-		})
-	})
-}
-
-func (s *Supervisor) actuate(ctx context.Context, node string, command Command) error {
-	if err := s.calls.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer s.calls.Release(1)
-	detail := fmt.Sprintf("actuator %s of manager %s", command.Actuator, command.Manager)
-	if node != "" {
-		detail += fmt.Sprint(", to level ", command.Level)
-	}
-	return s.site.Actuate(ctx, node, detail, func() error {
-		ctx, cancel := context.WithTimeoutCause(ctx, command.Timeout, fmt.Errorf("no answer within %v", command.Timeout))
-		defer cancel()
-		return process.Run(ctx, process.Command{Args: command.Args, Dir: s.site.Dir, Env: command.Env})
-	})
-}
-
 // save keeps what it could not store for the next time.
 func (s *Supervisor) save(ctx context.Context, user, deed string) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
+	if s.dryRun {
+		s.Rehearsed()
+		return nil
+	}
 	s.mu.Lock()
 	if s.engine != nil {
 		maps.Copy(s.unsaved, s.engine.Changes())
 	}
 	s.mu.Unlock()
-	if !s.dryRun && (len(s.unsaved) > 0 || deed != "") {
+	if len(s.unsaved) > 0 || deed != "" {
 		if err := s.site.SaveManagers(ctx, s.unsaved, user, deed); err != nil {
 			return err
 		}
 	}
 	clear(s.unsaved)
 	return nil
+}
+
+// Rehearsed returns the managers as a dry run would have stored them by now.
+func (s *Supervisor) Rehearsed() map[string]state.Manager {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	managers := map[string]state.Manager{}
+	if maps.Copy(managers, s.saved); s.engine != nil {
+		for name, m := range s.engine.Changes() {
+			if delete(managers, name); m != nil {
+				managers[name] = *m
+			}
+		}
+	}
+	s.saved = managers
+	return managers
 }
 
 // Statuses returns each manager's, in order of name.

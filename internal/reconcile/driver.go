@@ -88,7 +88,7 @@ func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
 			d.drain("")
 		default:
 		}
-		if d.executor.NeedsPlan() {
+		for d.executor.NeedsPlan() {
 			d.replan(ctx)
 		}
 		commands, wake := d.executor.Next(d.now())

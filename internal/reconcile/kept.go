@@ -110,6 +110,10 @@ func (s *Site) KeepForJob(ctx context.Context, lease state.Lease, kind, job stri
 		kept := &ledger.Leases[i]
 		if kept.Until = s.Now().Add(s.Settings.DefaultLease); job != "" {
 			kept.Keeper, kept.Job, kept.Until, kept.Reason = kind, job, forever, "job "+job
+			// Anybody can make up an ID, so the limit holds until the scheduler has listed the job.
+			if s.Settings.MaxLease > 0 {
+				kept.Until = s.Now().Add(s.Settings.MaxLease)
+			}
 		}
 		return s.noteRequest(*kept), nil
 	})

@@ -19,17 +19,51 @@ func managerDemands(site *config.Site, c *claims, o *Observation) (demands []fle
 			demands = append(demands, fleet.Demand{Name: "manager " + name, Needs: someOf(site, c, o, m.Pool, m.Wants, nil)})
 		}
 	}
+	return append(demands, newcomerDemands(site, c, o)...)
+}
+
+// newcomerDemands keeps on the running nodes that the configuration has given to a manager which has not yet taken stock of them.
+func newcomerDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
+	if site.Management == nil {
+		return nil
+	}
+	counted := make([]bool, len(site.Fleet.Nodes))
+	for name, m := range c.Managers {
+		if !isManaged(site, name, m) {
+			continue
+		}
+		object, declared := site.Management.Object(name), resolveList(site, m.Declared)
+		for _, id := range resolveList(site, m.Pool) {
+			counted[id] = counted[id] || object == nil || isAmong(object.Nodes, id) || !isAmong(declared, id)
+		}
+	}
+	for _, object := range site.Management.Objects {
+		running := filter(object.Nodes, func(id fleet.NodeID) bool { return !counted[id] && o.Nodes[id].Power == fleet.On })
+		if len(running) > 0 && site.Management.Classes[object.Class].Manager != nil && !c.Managers[object.Name].Blocked {
+			demands = append(demands, fleet.Demand{Name: "manager " + object.Name + ", for its new nodes", Needs: allOf(running)})
+		}
+	}
 	return demands
 }
 
+func isAmong(sorted []fleet.NodeID, id fleet.NodeID) bool {
+	_, found := slices.BinarySearch(sorted, id)
+	return found
+}
+
+func resolveList(site *config.Site, list string) []fleet.NodeID {
+	names, _ := ExpandLists([]string{list}) // It was folded from names, or is empty.
+	return resolveAll(site, names)
+}
+
+// isManaged holds for an object that has arrived until it leaves, whatever has become of its class.
 func isManaged(site *config.Site, name string, m state.Manager) bool {
-	return site.Management.Object(name) != nil || m.Arrived && site.Management != nil && site.Management.Classes[m.Class] != nil
+	return m.Arrived || site.Management.Object(name) != nil
 }
 
 // someOf leaves out the nodes of a host list that are held off or barred, and asks for no more than are left.
 func someOf(site *config.Site, c *claims, o *Observation, list string, count int, barred map[fleet.NodeID]bool) *fleet.Need {
-	names, _ := ExpandLists([]string{list}) // It was folded from names.
-	pool := filter(resolveAll(site, names), func(id fleet.NodeID) bool {
+	pool := filter(resolveList(site, list), func(id fleet.NodeID) bool {
 		return !barred[id] && (c.holds[id] == nil || o.Nodes[id].Power == fleet.On)
 	})
 	return fleet.AtLeast(min(count, len(pool)), fleet.Of(pool...)...)
@@ -40,8 +74,7 @@ func blockedNodes(site *config.Site, c *claims) map[fleet.NodeID]bool {
 	blocked := map[fleet.NodeID]bool{}
 	for name, m := range c.Managers {
 		if m.Blocked && isManaged(site, name, m) {
-			names, _ := ExpandLists([]string{m.Has}) // It was folded from names, or is empty.
-			maps.Copy(blocked, setOf(resolveAll(site, names)))
+			maps.Copy(blocked, setOf(resolveList(site, m.Has)))
 		}
 	}
 	return blocked
@@ -51,12 +84,24 @@ func blockedNodes(site *config.Site, c *claims) map[fleet.NodeID]bool {
 func (c *claims) askingForMore(site *config.Site, id fleet.NodeID, earlier *state.Ledger) string {
 	for name, m := range c.Managers {
 		if before := earlier.Managers[name]; !m.Blocked && (m.Wants > before.Wants || before.Blocked && m.Wants > 0) {
-			if names, _ := ExpandLists([]string{m.Pool}); slices.Contains(resolveAll(site, names), id) {
+			if isAmong(resolveList(site, m.Pool), id) {
 				return name
 			}
 		}
 	}
 	return ""
+}
+
+// withManagers leaves c as it is.
+func (c *claims) withManagers(managers map[string]state.Manager) *claims {
+	other, ledger := *c, *c.Ledger
+	other.Ledger, ledger.Managers = &ledger, managers
+	return &other
+}
+
+// MayBeWorking reports whether the node cannot be read, and was last seen on.
+func (o *Observation) MayBeWorking(id fleet.NodeID) bool {
+	return o.Nodes[id].Power == fleet.Unknown && o.records != nil && o.records[id].LastSeen == fleet.On
 }
 
 // SavedManagers returns what SaveManagers has stored. The caller must not alter it.

@@ -39,7 +39,7 @@ type backlog struct {
 	// wants has an entry for each queue that could be read.
 	wants   map[string][]state.Want
 	waiting map[string][]time.Time
-	// endedJobs holds the IDs of the leases whose job is over.
+	// endedJobs says, by its ID, whether a lease's job is over. A job that could not be looked for is not in it.
 	endedJobs map[int]bool
 	troubles  []Trouble
 }
@@ -149,6 +149,11 @@ func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) 
 			ledger.Queues = map[string][]state.Want{name: wants}
 		} else if len(wants) > 0 {
 			ledger.Queues[name] = wants
+		}
+	}
+	for i, lease := range ledger.Leases {
+		if ended, isKnown := b.endedJobs[lease.ID]; isKnown && !ended {
+			ledger.Leases[i].Until = forever
 		}
 	}
 	ledger.Leases = slices.DeleteFunc(ledger.Leases, func(lease state.Lease) bool {

@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
 )
 
 // Request is what a plan is asked for.
@@ -38,6 +39,9 @@ type Request struct {
 	Host string
 	// Unattended runs follow new leases, and end at a pause or a freeze.
 	Unattended bool
+
+	// Managers, if set, takes the place of the stored ones. It is for a dry run.
+	Managers map[string]state.Manager
 
 	// Parallelism is the most steps under way at one time, or 0 for no bound.
 	Parallelism int
@@ -84,6 +88,8 @@ func (r Request) demands(leads *leads, c *claims, o *Observation, at time.Time) 
 		return nil
 	case r.LeasesOnly:
 		return withoutAbsent(leaseDemands(leads.site, c.Ledger, at), c)
+	case r.Managers != nil:
+		return demandsAt(leads, c.withManagers(r.Managers), o, at)
 	default:
 		return demandsAt(leads, c, o, at)
 	}

@@ -182,6 +182,8 @@ func (f *fakeManagers) Run(ctx context.Context, decided func(manage.Decision)) e
 
 func (f *fakeManagers) Observed(*reconcile.Observation) {}
 
+func (f *fakeManagers) Rehearsed() map[string]state.Manager { return nil }
+
 func (f *fakeManagers) Heat() (planner.Heat, bool) { return f.heat, true }
 
 func (f *fakeManagers) Statuses() []manage.Status {
