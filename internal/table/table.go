@@ -5,10 +5,8 @@
 package table
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -58,9 +56,7 @@ func Parse(text string) (*Table, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the table is larger than the limit of %d MiB: split it", MaxBytes>>20)
 	}
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
+	text = withNewlines(text)
 	line := 0
 	for content := range strings.Lines(text) {
 		if line++; !utf8.ValidString(content) || strings.Contains(content, "\x00") {
@@ -136,30 +132,14 @@ func read(text string, separator rune, minFilled int) reading {
 
 // splitRows returns the rows that are not empty, up to the first fault.
 func splitRows(text string, separator rune) ([]Row, error) {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma = separator
-	reader.FieldsPerRecord = -1
-	reader.TrimLeadingSpace = separator != '\t' // It would swallow an empty cell.
 	var rows []Row
-	for {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		}
-		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			return rows, &Error{fault.StartLine,
-				"has a misplaced double quote: put the whole cell in quotes, and write a quote inside it twice"}
-		} else if err != nil {
+	for row, err := range quotedRows(text, separator, 0) {
+		if err != nil {
 			return rows, err
 		}
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-		}
-		line, _ := reader.FieldPos(0)
-		if row := (Row{line, cells}); filled(row) > 0 {
-			rows = append(rows, row)
-		}
+		rows = append(rows, Row{row.Line, slices.Clone(row.Cells)})
 	}
+	return rows, nil
 }
 
 func filled(row Row) int {

@@ -2,6 +2,9 @@
 package textfile
 
 import (
+	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,24 +15,54 @@ import (
 
 // Read returns a file's text as Decode does. A file of more than limit bytes
 // is an error. Every error names the file.
-func Read(path string, limit int64) ([]byte, error) {
+func Read(path string, limit int64) ([]byte, error) { return read(path, limit, false) }
+
+// ReadUnzipped is Read for a file that may be gzipped, whatever its name. The
+// limit holds both before and after unpacking.
+func ReadUnzipped(path string, limit int64) ([]byte, error) { return read(path, limit, true) }
+
+var gzipMagic = []byte{0x1f, 0x8b}
+
+func read(path string, limit int64, unzip bool) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	raw, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if err != nil {
-		return nil, err
+	raw, err := readAll(file, limit, "the file")
+	if err == nil && unzip && bytes.HasPrefix(raw, gzipMagic) {
+		raw, err = gunzip(raw, limit)
 	}
-	if int64(len(raw)) > limit {
-		return nil, &os.PathError{Op: "read", Path: path, Err: fmt.Errorf("the file is larger than the limit of %s", size(limit))}
+	if _, named := errors.AsType[*os.PathError](err); named {
+		return nil, err
+	} else if err != nil {
+		return nil, &os.PathError{Op: "read", Path: path, Err: err}
 	}
 	text, err := Decode(raw)
 	if err != nil {
 		return nil, &os.PathError{Op: "decode", Path: path, Err: err}
 	}
 	return text, nil
+}
+
+func readAll(r io.Reader, limit int64, what string) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(raw)) > limit {
+		return nil, fmt.Errorf("%s is larger than the limit of %s", what, size(limit))
+	}
+	return raw, err
+}
+
+func gunzip(packed []byte, limit int64) ([]byte, error) {
+	var raw []byte
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	if err == nil {
+		raw, err = readAll(reader, limit, "its content")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the file cannot be unpacked with gzip: %w", err)
+	}
+	return raw, nil
 }
 
 // Decode drops a byte-order mark, and turns UTF-16 that has one into UTF-8.
@@ -40,10 +73,10 @@ func Decode(raw []byte) ([]byte, error) {
 	return text, err
 }
 
-func size(bytes int64) string {
+func size(count int64) string {
 	const mebibyte = 1 << 20
-	if bytes%mebibyte == 0 {
-		return fmt.Sprintf("%d MiB", bytes/mebibyte)
+	if count%mebibyte == 0 {
+		return fmt.Sprintf("%d MiB", count/mebibyte)
 	}
-	return fmt.Sprintf("%d bytes", bytes)
+	return fmt.Sprintf("%d bytes", count)
 }
