@@ -1,0 +1,21 @@
+package workload
+
+import "time"
+
+const day = 24 * time.Hour
+
+// The limits of files and of recipes.
+const (
+	MaxJobs = 2_000_000
+	// MaxLength bounds a job's arrival, and each of its durations.
+	MaxLength = 3650 * day
+	// MaxRequestLength is shorter, since requests take memory for every second.
+	MaxRequestLength = 100 * day
+)
+
+const (
+	maxBytes       = 256 << 20
+	maxSize        = 100_000_000 // nodes or CPUs of one job
+	maxRequestRows = 10_000_000
+	maxRequests    = 1e15 // in one row
+)
