@@ -18,6 +18,7 @@ var layers = [][]string{
 	{"internal/executor", "internal/importer", "internal/notify", "internal/queue", "internal/reformat"},
 	{"internal/reconcile"},
 	{"internal/manage"},
+	{"internal/simulate"},
 	{"internal/daemon", "internal/planfile", "internal/views"},
 	{"internal/server"},
 	{"internal/cli"},

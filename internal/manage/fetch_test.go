@@ -85,7 +85,7 @@ thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n
 		Statuses: []planner.Status{{Busy: true}, {}, {}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
 	})
 	gauge := func(name string, ids ...fleet.NodeID) string {
-		value, err := w.Gauge(name, ids, make([]int, 3))
+		value, err := w.Gauge("", name, ids, make([]int, 3))
 		if err != nil {
 			return err.Error()
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/importer"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/simulate"
 	"github.com/napctl/napctl/state"
 )
 
@@ -33,6 +34,7 @@ type View interface {
 	Report(r *energy.Report) error
 	Estimate(e *reconcile.Estimate) error
 	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error
+	Simulated(results []*simulate.Result) error
 	Leased(lease state.Lease, extended, ready bool) error
 	Changed(change NodeChange, names []string) error
 	Paused(pause *state.Pause) error

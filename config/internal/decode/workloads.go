@@ -51,9 +51,9 @@ func (s *stager) decodeJobs(block *syntax.Block, nodes int) scenario.Jobs {
 	switch {
 	case c.attribute("file") == nil && c.attribute("count") == nil && len(c.intended) == 0:
 		s.report.Errorf(block.Pos, "Missing workload", "A jobs block requires a file to read, or a count of jobs to generate. Set one.")
-	case jobs.Count > workload.MaxJobs || float64(jobs.Count)*jobs.MeanGap.Hours() > workload.MaxJobsLength.Hours() || jobs.MeanRuntime > workload.MaxJobsLength/100:
+	case jobs.Count > workload.MaxJobs || float64(jobs.Count)*jobs.MeanGap.Hours() > workload.MaxLength.Hours() || jobs.MeanRuntime > workload.MaxLength/100:
 		s.report.Errorf(block.Pos, "Workload too large", "The generator makes up to %d jobs, over %.0f days. Lower count, mean_gap or mean_runtime.",
-			workload.MaxJobs, workload.MaxJobsLength.Hours()/24)
+			workload.MaxJobs, workload.MaxLength.Hours()/24)
 	}
 	return jobs
 }
@@ -82,9 +82,9 @@ func (s *stager) decodeApplications(block *syntax.Block, system *scenario.System
 	}
 	count := constantOr(l, c.attribute("copies"), countType, 1)
 	every, _ := constant(l, c.attribute("every"), durationType)
-	if count > maxCopies || app.Starts.Hours()+float64(count)*every.Hours()+app.Lasts.Hours() > workload.MaxRequestsLength.Hours() {
+	if count > maxCopies || app.Starts.Hours()+float64(count)*every.Hours()+app.Lasts.Hours() > workload.MaxRequestLength.Hours() {
 		s.report.Errorf(block.Pos, "Workload too large", "An application has up to %d copies, which end within %.0f days. Lower starts, copies, every or lasts.",
-			maxCopies, workload.MaxRequestsLength.Hours()/24)
+			maxCopies, workload.MaxRequestLength.Hours()/24)
 		return nil
 	}
 	name, ok := s.label(block, "NAME")
@@ -143,8 +143,8 @@ func (s *stager) decodeRequests(block *syntax.Block, lasts time.Duration) scenar
 	switch {
 	case c.attribute("file") == nil && c.attribute("mean_rate") == nil && len(c.intended) == 0:
 		s.report.Errorf(block.Pos, "Missing workload", "A requests block requires a file to read, or a mean_rate to generate. Set one.")
-	case requests.Length > workload.MaxRequestsLength:
-		s.report.Errorf(block.Pos, "Workload too large", "The generator makes up to %.0f days of requests. Lower length.", workload.MaxRequestsLength.Hours()/24)
+	case requests.Length > workload.MaxRequestLength:
+		s.report.Errorf(block.Pos, "Workload too large", "The generator makes up to %.0f days of requests. Lower length.", workload.MaxRequestLength.Hours()/24)
 	}
 	return requests
 }

@@ -1,0 +1,14 @@
+# Under each profile, waiting jobs wake nodes and busy nodes stay on. They differ in the idle nodes that they keep.
+
+profile "always_on" { policies = ["keep_all"] }
+policy "keep_all" { do = keep_awake(sensor.nodes) }
+
+# The nodes' linger is the timer.
+profile "idle_timer" { policies = ["keep_none"] }
+policy "keep_none" { do = keep_awake(0) }
+
+profile "adaptive" { policies = ["keep_forecast"] }
+policy "keep_forecast" {
+  on = ["timer", "demand"]
+  do = keep_awake(forecast(var.idle_after))
+}

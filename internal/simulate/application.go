@@ -1,0 +1,149 @@
+package simulate
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/providers"
+)
+
+// crumb is less than a request. It keeps rounding from leaving a backlog, or a node busy.
+const crumb = 1e-6
+
+// application answers requests in their order of arrival, a second at a time.
+type application struct {
+	h *hosting
+	scenario.Application
+	perSecond []float64
+	// nodes is in order, and ranked in the order in which they are filled.
+	nodes, ranked []fleet.NodeID
+	began         time.Duration
+	// second is the next to be served, counted from when it began.
+	second              int
+	waiting             []arrival
+	isServing, hasEnded bool
+	blocked             bool
+
+	// epoch is the one under way, and last the one before.
+	epoch, last     epoch
+	responseSeconds float64
+	part            Part
+}
+
+type arrival struct {
+	second   int
+	requests float64
+}
+
+type epoch struct {
+	tally
+	late float64
+}
+
+// length is in seconds.
+func (a *application) length() int {
+	if a.Lasts > 0 {
+		return int(math.Ceil(a.Lasts.Seconds()))
+	}
+	return len(a.perSecond)
+}
+
+func (a *application) nextSecond() time.Duration {
+	return a.began + time.Duration(a.second)*time.Second
+}
+
+func (a *application) setNodes(nodes []fleet.NodeID) {
+	for _, id := range a.nodes {
+		if !slices.Contains(nodes, id) {
+			a.h.r.setLoad(id, 0)
+		}
+	}
+	a.nodes, a.ranked = nodes, slices.Clone(nodes)
+	a.h.r.rank(a.h.Allocator, a.ranked)
+}
+
+// tick serves the second that begins now. It is false once the application is over.
+func (a *application) tick() bool {
+	if a.second > 0 && a.second%int(a.Epoch.Seconds()) == 0 {
+		a.endEpoch()
+	}
+	if a.second >= a.length() && (a.Lasts > 0 || len(a.waiting) == 0) {
+		return false
+	}
+	if a.second < len(a.perSecond) && a.perSecond[a.second] > 0 {
+		requests := a.perSecond[a.second] * a.Requests.Scale
+		a.waiting = append(a.waiting, arrival{a.second, requests})
+		a.epoch.requestRate += requests / a.Epoch.Seconds()
+	}
+	a.isServing = false
+	for _, id := range a.ranked {
+		load := 0.0
+		if a.h.r.machines[id].state == providers.On && !a.blocked {
+			capacity := a.RequestsPerNode * a.h.r.speed(id)
+			load = a.serve(capacity) / capacity
+		}
+		a.isServing = a.isServing || load > 0
+		a.h.r.setLoad(id, load)
+	}
+	a.second++
+	return true
+}
+
+// serve takes a request that is answered in the second of its arrival to have taken one second.
+func (a *application) serve(capacity float64) (served float64) {
+	for len(a.waiting) > 0 && capacity-served > crumb {
+		first := &a.waiting[0]
+		n, took := min(first.requests, capacity-served), float64(a.second-first.second+1)
+		if first.requests -= n; first.requests < crumb {
+			a.waiting = a.waiting[1:]
+		}
+		if served += n; took > a.Response.Seconds() {
+			a.epoch.late += n
+		}
+		a.epoch.answered, a.epoch.responseSeconds = a.epoch.answered+n, a.epoch.responseSeconds+n*took
+		a.part.Requests, a.responseSeconds = a.part.Requests+n, a.responseSeconds+n*took
+	}
+	return served
+}
+
+func (a *application) endEpoch() {
+	e := a.epoch
+	// With no answer at all there is no share of late ones, and yet users have waited.
+	isSilent := e.answered == 0 && len(a.waiting) > 0 && float64(a.second-a.waiting[0].second) >= a.Response.Seconds()
+	if isSilent || e.late > 0 && e.late >= a.LateShare*e.answered {
+		e.violations = 1
+		a.part.Violations++
+	}
+	a.last, a.epoch = e, epoch{}
+}
+
+func (a *application) follow(claim manage.Claim) {
+	if a.blocked = claim.Blocked; !slices.Equal(a.nodes, claim.Has) {
+		a.setNodes(claim.Has)
+	}
+}
+
+// choose leaves both to the system.
+func (a *application) choose(_, _ string) {}
+
+func (a *application) demanded() (n int) {
+	for _, id := range a.nodes {
+		if a.h.r.machines[id].load > 0 {
+			n++
+		}
+	}
+	return n + int(min(math.Ceil(a.backlog().count/a.RequestsPerNode), float64(len(a.nodes))))
+}
+
+func (a *application) backlog() (waiting backlog) {
+	for _, each := range a.waiting {
+		waiting.add(each.requests, time.Duration(a.second-each.second)*time.Second)
+	}
+	return waiting
+}
+
+func (a *application) tally(time.Duration) tally { return a.last.tally }

@@ -1,0 +1,213 @@
+package simulate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/workload"
+	"github.com/napctl/napctl/providers"
+)
+
+// batch is an HPC system. A job has its nodes to itself.
+type batch struct {
+	r *run
+	// System is a copy, whose nodes, scheduler and allocator a manager may change.
+	scenario.System
+	blocked bool
+	trace   []workload.Job
+	arrived int
+	// queue is in the scheduler's order. asked and busy are the nodes of the jobs that wait and that run.
+	queue       []*job
+	running     []*job
+	asked, busy int
+	nextEnd     time.Duration
+	idle        []fleet.NodeID
+
+	part  Part
+	waits []time.Duration
+	// lateEnds has when each job that missed its deadline ended.
+	lateEnds []time.Duration
+}
+
+type job struct {
+	*workload.Job
+	number, size int
+	nodes        []fleet.NodeID
+	// It ends then if its nodes keep their speed.
+	started, ends time.Duration
+	speed         float64
+}
+
+func newBatch(r *run, declared *scenario.System) (system, error) {
+	trace, err := r.Traces.jobs(declared.Jobs)
+	if err != nil {
+		return nil, err
+	}
+	if r.start.IsZero() {
+		r.start = trace.Start
+	}
+	for reason, n := range trace.Skipped {
+		r.result.Skipped[reason] += n
+	}
+	b := &batch{r: r, System: *declared, trace: trace.Jobs, nextEnd: never, part: Part{Name: declared.Name, System: declared.Name, Kind: declared.Kind}}
+	tooWide := func(j workload.Job) bool { return b.sizeOf(&j) > len(b.Nodes) }
+	if slices.ContainsFunc(b.trace, tooWide) {
+		b.trace = slices.DeleteFunc(slices.Clone(b.trace), tooWide)
+		r.result.Skipped["more nodes than the system has"] += len(trace.Jobs) - len(b.trace)
+	}
+	r.objects[b.Name] = b
+	return b, nil
+}
+
+func (b *batch) sizeOf(j *workload.Job) int {
+	return cmp.Or(j.Nodes, (j.CPUs+b.CPUsPerNode-1)/b.CPUsPerNode)
+}
+
+// longestWait is never for a job with no deadline.
+func (b *batch) longestWait(j *job) time.Duration {
+	if j.HasDeadline {
+		return j.LongestWait
+	}
+	return cmp.Or(b.Jobs.LongestWait, never)
+}
+
+func (b *batch) next() time.Duration {
+	if b.arrived < len(b.trace) {
+		return min(b.nextEnd, b.trace[b.arrived].Arrival)
+	}
+	return b.nextEnd
+}
+
+func (b *batch) advance() {
+	now := b.r.now
+	b.running = slices.DeleteFunc(b.running, func(j *job) bool {
+		if j.ends <= now {
+			b.end(j)
+		}
+		return j.ends <= now
+	})
+	for ; b.arrived < len(b.trace) && b.trace[b.arrived].Arrival <= now; b.arrived++ {
+		j := &job{Job: &b.trace[b.arrived], number: b.arrived, size: b.sizeOf(&b.trace[b.arrived])}
+		at, _ := slices.BinarySearchFunc(b.queue, j, b.compare)
+		b.queue, b.asked, b.r.unplanned = slices.Insert(b.queue, at, j), b.asked+j.size, true
+	}
+	if !b.blocked && len(b.queue) > 0 {
+		b.schedule()
+	}
+	b.nextEnd = never
+	for _, j := range b.running {
+		b.pace(j)
+		b.nextEnd = min(b.nextEnd, j.ends)
+	}
+}
+
+// begin takes the job's nodes from the front of idle.
+func (b *batch) begin(j *job) {
+	j.nodes, b.idle = slices.Clone(b.idle[:j.size]), b.idle[j.size:]
+	j.started, j.ends, j.speed = b.r.now, b.r.now+j.Runtime, 1
+	for _, id := range j.nodes {
+		b.r.setLoad(id, j.Load)
+	}
+	b.running, b.asked, b.busy = append(b.running, j), b.asked-j.size, b.busy+j.size
+	b.waits = append(b.waits, b.r.now-j.Arrival)
+}
+
+// pace has a job run as fast as the slowest of its nodes.
+func (b *batch) pace(j *job) {
+	speed := math.Inf(1)
+	for _, id := range j.nodes {
+		speed = min(speed, b.r.speed(id))
+	}
+	if speed != j.speed {
+		j.ends, j.speed = b.r.now+max(time.Duration(math.Round(float64(j.ends-b.r.now)*j.speed/speed)), 1), speed
+	}
+}
+
+func (b *batch) end(j *job) {
+	for _, id := range j.nodes {
+		b.r.setLoad(id, 0)
+	}
+	b.busy, b.part.Jobs = b.busy-j.size, b.part.Jobs+1
+	if b.r.now-j.Arrival-j.Runtime > b.longestWait(j) {
+		b.lateEnds = append(b.lateEnds, b.r.now)
+	}
+}
+
+// usable counts the nodes that have no job, and could be given one once they are up.
+func (b *batch) usable() (n int) {
+	for _, id := range b.Nodes {
+		if m := &b.r.machines[id]; m.load == 0 && (m.state == providers.On || b.JobsWakeNodes || m.state == providers.Starting) {
+			n++
+		}
+	}
+	return n
+}
+
+func (b *batch) quotas() []reconcile.Quota {
+	if !b.JobsWakeNodes || b.blocked || b.asked == 0 {
+		return nil
+	}
+	return []reconcile.Quota{{Name: b.Name + ": waiting jobs", Pool: b.Nodes, Count: min(b.demanded(), len(b.Nodes))}}
+}
+
+func (b *batch) progress() (done, all int) { return b.part.Jobs, len(b.trace) }
+
+func (b *batch) isFinished() bool { return b.part.Jobs == len(b.trace) }
+
+func (b *batch) isWaiting() bool { return b.arrived == len(b.trace) && len(b.running) == 0 }
+
+func (b *batch) report(result *Result) {
+	b.part.MeanWait, b.part.Violations = mean(b.waits), len(b.lateEnds)+b.waitingTooLong()
+	result.Unfinished += len(b.trace) - b.part.Jobs
+	result.Parts, result.waits = append(result.Parts, b.part), append(result.waits, b.waits...)
+}
+
+func (b *batch) follow(claim manage.Claim) {
+	// An mo with no nodes of its own can still block the system, and choose for it.
+	if len(claim.Has) > 0 && !slices.Equal(b.Nodes, claim.Has) {
+		b.Nodes, b.r.stirred = claim.Has, true
+	}
+	if b.blocked != claim.Blocked {
+		b.blocked, b.r.stirred = claim.Blocked, true
+	}
+}
+
+func (b *batch) choose(actuator, choice string) {
+	if actuator == policy.AllocatorActuator {
+		b.Allocator = choice
+		return
+	}
+	b.Scheduler = choice
+	slices.SortFunc(b.queue, b.compare)
+}
+
+func (b *batch) demanded() int { return b.busy + b.asked }
+
+func (b *batch) backlog() (waiting backlog) {
+	for _, j := range b.queue {
+		waiting.add(1, b.r.now-j.Arrival)
+	}
+	return waiting
+}
+
+func (b *batch) waitingTooLong() (n int) {
+	for _, j := range b.queue {
+		if b.r.now-j.Arrival > b.longestWait(j) {
+			n++
+		}
+	}
+	return n
+}
+
+// tally counts the jobs that wait too long as well, or a system whose nodes all sleep would never learn of them.
+func (b *batch) tally(period time.Duration) tally {
+	earlier, _ := slices.BinarySearch(b.lateEnds, b.r.now-period+1)
+	return tally{violations: float64(len(b.lateEnds) - earlier + b.waitingTooLong())}
+}

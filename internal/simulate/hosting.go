@@ -1,0 +1,189 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/scenario"
+)
+
+// hosting is an enterprise or an interactive system. An application waits until its least number of nodes is free.
+type hosting struct {
+	r *run
+	// System is a copy, whose nodes, scheduler and allocator a manager may change.
+	scenario.System
+	blocked bool
+	// all is in order of arrival.
+	all            []*application
+	arrived, ended int
+	queue, running []*application
+}
+
+func newHosting(r *run, declared *scenario.System) (system, error) {
+	h := &hosting{r: r, System: *declared}
+	for _, declared := range h.Applications {
+		requests, err := r.Traces.requests(declared.Requests)
+		if err != nil {
+			return nil, fmt.Errorf("application %q: %w", declared.Name, err)
+		}
+		for _, warning := range requests.Warnings {
+			r.warn("%s", warning)
+		}
+		h.all = append(h.all, &application{
+			h: h, Application: declared, perSecond: requests.PerSecond, part: Part{Name: declared.Name, System: h.Name, Kind: h.Kind},
+		})
+	}
+	slices.SortStableFunc(h.all, func(a, b *application) int { return cmp.Compare(a.Starts, b.Starts) })
+	r.objects[h.Name] = h
+	return h, nil
+}
+
+func (h *hosting) next() time.Duration {
+	next := never
+	if h.arrived < len(h.all) {
+		next = h.all[h.arrived].Starts
+	}
+	for _, a := range h.running {
+		next = min(next, a.nextSecond())
+	}
+	return next
+}
+
+func (h *hosting) advance() {
+	h.running = slices.DeleteFunc(h.running, func(a *application) bool {
+		if a.nextSecond() <= h.r.now && !a.tick() {
+			h.depart(a)
+		}
+		return a.hasEnded
+	})
+	for ; h.arrived < len(h.all) && h.all[h.arrived].Starts <= h.r.now; h.arrived++ {
+		h.queue = append(h.queue, h.all[h.arrived])
+	}
+	slices.SortStableFunc(h.queue, func(a, b *application) int {
+		if h.Scheduler == policy.ShortestFirst {
+			return cmp.Compare(a.length(), b.length())
+		}
+		return cmp.Compare(a.Starts, b.Starts)
+	})
+	for !h.blocked && len(h.queue) > 0 && h.admit(h.queue[0]) {
+		h.queue = h.queue[1:]
+	}
+}
+
+func (h *hosting) admit(a *application) bool {
+	r, taken := h.r, map[fleet.NodeID]bool{}
+	for _, other := range h.running {
+		for _, id := range other.nodes {
+			taken[id] = true
+		}
+	}
+	free := slices.DeleteFunc(slices.Clone(h.Nodes), func(id fleet.NodeID) bool { return taken[id] })
+	if len(free) < a.MinNodes {
+		return false
+	}
+	r.rank(h.Allocator, free)
+	a.setNodes(slices.Sorted(slices.Values(free[:a.MinNodes])))
+	a.began, a.part.MeanWait = r.now, r.now-a.Starts
+	h.running, r.objects[a.Name], r.unplanned = append(h.running, a), a, true
+	if a.Class == "" {
+		return true
+	}
+	o := manage.Object{Name: a.Name, Class: a.Class, Properties: map[string]float64{"min_nodes": float64(a.MinNodes), "max_nodes": float64(a.MaxNodes)}}
+	if r.Site.Management.Object(h.Name) != nil {
+		o.Parent = h.Name
+	}
+	if err := r.engine.Arrive(r.clock(), o, a.nodes); err != nil {
+		r.warn("Application %s has no manager: %v.", a.Name, err)
+		a.Class = ""
+	}
+	return true
+}
+
+func (h *hosting) depart(a *application) {
+	a.setNodes(nil)
+	a.hasEnded, h.ended, h.r.unplanned = true, h.ended+1, true
+	if delete(h.r.objects, a.Name); a.Class != "" {
+		_ = h.r.engine.Leave(h.r.clock(), a.Name) // It has arrived, and has no child.
+	}
+}
+
+// quotas is for the applications that have no manager, and so keep their nodes on.
+func (h *hosting) quotas() (quotas []reconcile.Quota) {
+	for _, a := range h.running {
+		if a.Class == "" {
+			quotas = append(quotas, reconcile.Quota{Name: "application " + a.Name, Pool: a.nodes, Count: len(a.nodes)})
+		}
+	}
+	return quotas
+}
+
+func (h *hosting) progress() (done, all int) {
+	for _, a := range h.all {
+		done, all = done+min(a.second, a.length()), all+a.length()
+	}
+	return done, all
+}
+
+func (h *hosting) isFinished() bool { return h.ended == len(h.all) }
+
+func (h *hosting) isWaiting() bool {
+	return h.arrived == len(h.all) && !slices.ContainsFunc(h.running, func(a *application) bool { return a.second <= a.length() || a.isServing })
+}
+
+func (h *hosting) report(result *Result) {
+	for _, a := range h.all {
+		a.part.Unanswered = a.backlog().count
+		a.part.MeanResponse = time.Duration(a.responseSeconds / max(a.part.Requests, 1e-9) * float64(time.Second))
+		result.Parts = append(result.Parts, a.part)
+	}
+}
+
+func (h *hosting) follow(claim manage.Claim) {
+	if len(claim.Has) > 0 {
+		h.Nodes = claim.Has
+	}
+	h.r.stirred = h.r.stirred || h.blocked != claim.Blocked || len(h.queue) > 0
+	h.blocked = claim.Blocked
+}
+
+func (h *hosting) choose(actuator, choice string) {
+	if actuator == policy.SchedulerActuator {
+		h.Scheduler = choice
+		return
+	}
+	h.Allocator = choice
+	for _, a := range h.running {
+		a.setNodes(a.nodes)
+	}
+}
+
+func (h *hosting) demanded() (n int) {
+	for _, a := range h.running {
+		n += a.demanded()
+	}
+	for _, a := range h.queue {
+		n += a.MinNodes
+	}
+	return n
+}
+
+// backlog is of applications, and not of their requests.
+func (h *hosting) backlog() (waiting backlog) {
+	for _, a := range h.queue {
+		waiting.add(1, h.r.now-a.Starts)
+	}
+	return waiting
+}
+
+func (h *hosting) tally(period time.Duration) (t tally) {
+	for _, a := range h.running {
+		t = t.plus(a.tally(period))
+	}
+	return t
+}

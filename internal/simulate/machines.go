@@ -1,0 +1,59 @@
+package simulate
+
+import (
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/providers"
+)
+
+// machine is a node as it truly is.
+type machine struct {
+	state providers.State
+	level int
+	// load is above zero while it has work.
+	load float64
+	// mute counts the failures that keep its device from being read.
+	mute int
+}
+
+func (m *machine) isIdle() bool { return m.state == providers.On && m.load == 0 }
+
+func (r *run) speed(id fleet.NodeID) float64 {
+	if levels := r.fleet.Nodes[id].Levels; len(levels) > 0 {
+		return levels[r.machines[id].level].Speed / levels[0].Speed
+	}
+	return 1
+}
+
+func (r *run) setState(id fleet.NodeID, state providers.State) {
+	if r.machines[id].state = state; state == providers.Off {
+		r.machines[id].level = 0
+	}
+	r.stirred = true
+	r.changed(id)
+}
+
+func (r *run) setLoad(id fleet.NodeID, load float64) {
+	if m := &r.machines[id]; m.load != load {
+		m.load = load
+		r.changed(id)
+	}
+}
+
+// changed brings up to date all that follows from a machine.
+func (r *run) changed(id fleet.NodeID) {
+	m := &r.machines[id]
+	seen := reconcile.Sighting{State: m.state, Busy: m.load > 0}
+	state := manage.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.load}
+	switch {
+	case m.mute > 0:
+		// As in production, one that was last seen on counts as busy.
+		seen, state = reconcile.Sighting{}, manage.NodeState{Busy: m.state != providers.Off, Load: m.load}
+	case m.state == providers.Off:
+		state.Power = fleet.Off
+	}
+	r.unplanned = r.unplanned || seen != r.seen[id]
+	r.seen[id], r.states[id] = seen, state
+	r.meter.set(r, id)
+}

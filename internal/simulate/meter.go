@@ -1,0 +1,132 @@
+package simulate
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
+)
+
+const maxPoints = 1_100_000
+
+// meter adds up power over time.
+type meter struct {
+	all   []fleet.NodeID
+	draws []fleet.Milliwatts
+	// shares has what each node adds to sums.
+	shares []share
+	sums   share
+	// heat is nil once it is out of date. hottest is its hottest inlet.
+	heat    *planner.Heat
+	hottest float64
+	wasOver bool
+	// points holds sums over time until the end, and then means.
+	points []Point
+}
+
+type share struct {
+	draw     fleet.Milliwatts
+	cost     fleet.Money
+	on, busy int
+}
+
+func newMeter(r *run) meter {
+	n := len(r.fleet.Nodes)
+	return meter{all: reconcile.AllNodes(r.fleet), draws: make([]fleet.Milliwatts, n), shares: make([]share, n)}
+}
+
+// set charges a node that is starting or stopping as one that is idle.
+func (m *meter) set(r *run, id fleet.NodeID) {
+	node, machine := &r.fleet.Nodes[id], &r.machines[id]
+	now := share{draw: node.StandbyWatts}
+	if machine.state != providers.Off && (r.Baseline != Floor || machine.load > 0 || node.AlwaysOn) {
+		now = share{draw: node.DrawAt(machine.level, machine.load), cost: node.CostPerHour, on: 1}
+	}
+	if machine.load > 0 {
+		now.busy = 1
+	}
+	old := m.shares[id]
+	m.sums = share{m.sums.draw + now.draw - old.draw, m.sums.cost + now.cost - old.cost, m.sums.on + now.on - old.on, m.sums.busy + now.busy - old.busy}
+	if m.shares[id], m.draws[id] = now, now.draw; now.draw != old.draw {
+		m.heat = nil
+	}
+}
+
+func (m *meter) estimate(r *run) *planner.Heat {
+	if m.heat != nil {
+		return m.heat
+	}
+	thermal := r.Site.Thermal
+	m.heat = new(planner.EstimateHeat(r.fleet, thermal, m.draws))
+	if m.hottest = m.heat.SupplyCelsius; m.heat.HasSupply {
+		for _, slot := range thermal.Slots {
+			if len(slot.Nodes) > 0 {
+				inlet, _ := m.heat.InletOf(slot.Nodes[0])
+				m.hottest = max(m.hottest, inlet)
+			}
+		}
+	}
+	return m.heat
+}
+
+// advance holds the present power until a time.
+func (m *meter) advance(r *run, until time.Duration) error {
+	if until/r.Step >= maxPoints {
+		return fmt.Errorf("the series would have more than %d points. Give a longer --step", maxPoints)
+	}
+	heat, waiting := m.estimate(r), 0
+	for _, s := range r.systems {
+		if b, isBatch := s.(*batch); isBatch {
+			waiting += len(b.queue)
+		}
+	}
+	if heat.OverRedLine {
+		if r.result.OverRedLine += until - r.now; !m.wasOver {
+			r.result.RedLineCrossings++
+		}
+	}
+	m.wasOver, r.result.HasTemperatures = heat.OverRedLine, heat.HasSupply
+	for from := r.now; from < until; {
+		i := int(from / r.Step)
+		if i == len(m.points) {
+			m.points = append(m.points, Point{At: time.Duration(i) * r.Step, HottestInlet: math.Inf(-1)})
+		}
+		p := &m.points[i]
+		to := min(until, p.At+r.Step)
+		seconds := (to - from).Seconds()
+		p.Length += to - from
+		p.ITWatts += seconds * heat.ITWatts
+		p.CoolingWatts += seconds * heat.CoolingWatts
+		p.SupplyCelsius += seconds * heat.SupplyCelsius
+		p.NodesOn += seconds * float64(m.sums.on)
+		p.NodesBusy += seconds * float64(m.sums.busy)
+		p.JobsWaiting += seconds * float64(waiting)
+		p.cost += seconds * float64(m.sums.cost)
+		p.HottestInlet, from = max(p.HottestInlet, m.hottest), to
+	}
+	return nil
+}
+
+func (m *meter) report(r *run) {
+	const joulesPerKWh = 3.6e6
+	spans, result := make([]energy.Span, len(m.points)), &r.result
+	for i := range m.points {
+		p := &m.points[i]
+		result.ITKWh, result.CoolingKWh = result.ITKWh+p.ITWatts/joulesPerKWh, result.CoolingKWh+p.CoolingWatts/joulesPerKWh
+		for _, sum := range []*float64{&p.ITWatts, &p.CoolingWatts, &p.SupplyCelsius, &p.NodesOn, &p.NodesBusy, &p.JobsWaiting, &p.cost} {
+			*sum /= p.Length.Seconds()
+		}
+		spans[i] = energy.Span{
+			Interval: energy.Interval{From: r.start.Add(p.At), To: r.start.Add(p.At + p.Length)},
+			Draw:     fleet.Milliwatts(math.Round(1000 * (p.ITWatts + p.CoolingWatts))), CostPerHour: fleet.Money(math.Round(p.cost)),
+		}
+	}
+	var amount energy.Amount
+	amount, result.Basis = r.rates.Price(spans...)
+	result.Money, result.CO2Kg, result.Series = amount.Money, amount.CO2Kg, m.points
+}

@@ -1,0 +1,113 @@
+package simulate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/internal/energy"
+)
+
+// Result covers the time from 0 to the end of the last job or application.
+type Result struct {
+	// Settings are what sets the run apart from the others of a comparison.
+	Settings []Setting
+	Baseline Baseline
+	Start    time.Time
+	Length   time.Duration
+
+	// Jobs have ended, and Unfinished jobs have not. Skipped counts by reason those that never arrived.
+	Jobs, Unfinished int
+	Skipped          map[string]int
+	// Stalled says that the run ended because work waited for nodes that never came.
+	Stalled bool
+	// The waits are of the jobs that started.
+	MeanWait, P95Wait, LongestWait time.Duration
+	Violations                     int
+
+	ITKWh, CoolingKWh, Money, CO2Kg float64
+	energy.Basis
+	HasTemperatures  bool
+	RedLineCrossings int
+	OverRedLine      time.Duration
+
+	Starts, Stops, FailedSteps, Messages, Plans int
+
+	Parts  []Part
+	Series []Point
+	// Warnings are sentences.
+	Warnings []string
+
+	waits []time.Duration
+}
+
+// Part is an HPC system, or an application of another.
+type Part struct {
+	Name, System, Kind string
+	Jobs, Violations   int
+	MeanWait           time.Duration
+	// Requests were answered, and Unanswered ones were not by the end.
+	Requests, Unanswered float64
+	MeanResponse         time.Duration
+}
+
+// Point has the means of a stretch of time, but for HottestInlet.
+type Point struct {
+	At, Length                      time.Duration
+	ITWatts, CoolingWatts           float64
+	SupplyCelsius, HottestInlet     float64
+	NodesOn, NodesBusy, JobsWaiting float64
+
+	cost float64
+}
+
+// KWh is IT and cooling together.
+func (r *Result) KWh() float64 { return r.ITKWh + r.CoolingKWh }
+
+// MeanWatts is IT and cooling together.
+func (r *Result) MeanWatts() float64 { return 1000 * r.KWh() / max(r.Length.Hours(), 1e-9) }
+
+const maxWarnings = 10
+
+// warn keeps the first few, since a fault that lasts may be worded anew at each turn.
+func (r *run) warn(format string, args ...any) {
+	if len(r.result.Warnings) < maxWarnings {
+		if text := fmt.Sprintf(format, args...); !slices.Contains(r.result.Warnings, text) {
+			r.result.Warnings = append(r.result.Warnings, text)
+		}
+	}
+}
+
+func (r *run) noteObstacle() {
+	if r.site.Obstacle != "" && !r.wasHindered {
+		r.wasHindered = true
+		r.warn("At %s, and maybe later: %s.", r.now, r.site.Obstacle)
+	}
+}
+
+func (r *run) conclude() *Result {
+	result := &r.result
+	result.Start, result.Length, result.Messages, result.Plans = r.start, r.now, r.engine.Messages(), r.site.Plans
+	r.meter.report(r)
+	for _, s := range r.systems {
+		s.report(result)
+	}
+	for _, part := range result.Parts {
+		result.Jobs, result.Violations = result.Jobs+part.Jobs, result.Violations+part.Violations
+	}
+	if n := len(result.waits); n > 0 {
+		slices.Sort(result.waits)
+		result.MeanWait, result.P95Wait, result.LongestWait = mean(result.waits), result.waits[(95*n+99)/100-1], result.waits[n-1]
+	}
+	result.waits = nil
+	// A copy, so that the run's memory is let go.
+	return new(*result)
+}
+
+func mean(durations []time.Duration) time.Duration {
+	sum := 0.0
+	for _, d := range durations {
+		sum += float64(d)
+	}
+	return time.Duration(sum / float64(max(len(durations), 1)))
+}

@@ -1,0 +1,263 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/scenario"
+)
+
+// Baseline is a run to hold others against.
+type Baseline string
+
+// The baselines. Both keep every node on, and Floor charges a node that has no work as if it were off.
+const (
+	AlwaysOn Baseline = "always_on"
+	Floor    Baseline = "floor"
+)
+
+// Input is one run.
+type Input struct {
+	Site *config.Site
+	// Traces may be shared between runs.
+	Traces *Traces
+	// Baseline is empty for the site as it is configured.
+	Baseline Baseline
+	// Step is the length of each point of the series.
+	Step time.Duration
+	// Progress, if set, is told now and then what share of the work is done.
+	Progress func(share float64)
+	// Decided, if set, is told of each decision of a manager.
+	Decided func(manage.Decision)
+
+	planAlways bool
+}
+
+const (
+	never = time.Duration(math.MaxInt64)
+	// stallAfter outlasts a weekly schedule.
+	stallAfter = 8 * 24 * time.Hour
+	// maxTurns bounds the turns of one instant, which policies that undo each other could prolong for ever.
+	maxTurns = 1000
+)
+
+// defaultStart is a Monday, as the generators have it.
+var defaultStart = time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// system does work on some nodes.
+type system interface {
+	object
+	// next is when it has its next event, or never.
+	next() time.Duration
+	// advance handles the events that are due, and puts work on the nodes that can take it.
+	advance()
+	// quotas is the demand that it makes by itself.
+	quotas() []reconcile.Quota
+	// progress counts units of work. Neither count ever falls.
+	progress() (done, all int)
+	isFinished() bool
+	// isWaiting reports whether there is work to do, and none under way or still to arrive.
+	isWaiting() bool
+	report(*Result)
+}
+
+type run struct {
+	Input
+	*scenario.Scenario
+	fleet *fleet.Fleet
+	start time.Time
+	now   time.Duration
+	rates energy.Rates
+
+	machines []machine
+	devices  devices
+	site     *reconcile.Virtual
+	systems  []system
+	// objects has each system and running application, by the name that its managed object has.
+	objects map[string]object
+	engine  *manage.Engine
+	claims  []manage.Claim
+	meter   meter
+	result  Result
+	// These say that something has changed which the systems, or the managers and the planner, have yet to see.
+	stirred, unplanned bool
+	// seen is handed to the planner, and states to the managers.
+	seen   []reconcile.Sighting
+	states []manage.NodeState
+
+	recirculation []float64
+	wasHindered   bool
+}
+
+// Run simulates until the work is done, or the scenario's length has passed.
+func Run(ctx context.Context, in Input) (*Result, error) {
+	r, err := newRun(in)
+	if err != nil {
+		return nil, err
+	}
+	var lastWork time.Duration
+	for turn := 1; ; turn++ {
+		if err := r.settle(); err != nil {
+			return nil, fmt.Errorf("at %s of simulated time: %w", r.now, err)
+		}
+		finished, stalled := r.survey()
+		if !stalled {
+			lastWork = r.now
+		}
+		if finished || r.now == r.Length && r.Length > 0 {
+			break
+		}
+		if r.now-lastWork >= stallAfter {
+			r.result.Stalled = true
+			break
+		}
+		next := min(r.next(), lastWork+stallAfter, cmp.Or(r.Length, never))
+		if err := r.meter.advance(r, next); err != nil {
+			return nil, err
+		}
+		if r.now = next; turn%4096 == 0 {
+			if r.tellProgress(); ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+		}
+	}
+	return r.conclude(), nil
+}
+
+func newRun(in Input) (*run, error) {
+	if in.Site.Simulation == nil {
+		return nil, errors.New("there is no simulation block, to say what work the nodes do")
+	}
+	n := len(in.Site.Fleet.Nodes)
+	r := &run{
+		Input: in, Scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
+		machines: make([]machine, n), seen: make([]reconcile.Sighting, n), states: make([]manage.NodeState, n), stirred: true, unplanned: true,
+	}
+	if len(r.Systems) == 0 && r.Length == 0 {
+		return nil, errors.New("the simulation block has no system, and so needs a length")
+	}
+	var err error
+	if r.rates, err = reconcile.Rates(in.Site, in.Traces.Dir); err != nil {
+		return nil, err
+	}
+	r.result.Baseline, r.result.Skipped = in.Baseline, map[string]int{}
+	r.site, r.meter = reconcile.NewVirtual(in.Site, in.planAlways), newMeter(r)
+	r.plugIn()
+	for i := range r.Systems {
+		newSystem := newHosting
+		if r.Systems[i].Kind == scenario.HPC {
+			newSystem = newBatch
+		}
+		s, err := newSystem(r, &r.Systems[i])
+		if err != nil {
+			return nil, fmt.Errorf("system %q: %w", r.Systems[i].Name, err)
+		}
+		r.systems = append(r.systems, s)
+	}
+	if r.start.IsZero() {
+		r.start = defaultStart
+	}
+	r.startManagers()
+	return r, nil
+}
+
+func (r *run) clock() time.Time { return r.start.Add(r.now) }
+
+// since turns an instant that may be zero, for none, into simulated time.
+func (r *run) since(t time.Time) time.Duration {
+	if t.IsZero() {
+		return never
+	}
+	return t.Sub(r.start)
+}
+
+func (r *run) next() time.Duration {
+	next := min(r.devices.next(), r.since(r.engine.Wake()), r.since(r.site.Due))
+	for _, s := range r.systems {
+		next = min(next, s.next())
+	}
+	return next
+}
+
+// settle handles all that happens at this instant, and all that follows from it at once.
+func (r *run) settle() error {
+	r.finishMoves()
+	r.unplanned = r.unplanned || r.since(r.site.Due) <= r.now
+	for range maxTurns {
+		stirred := r.stirred
+		r.stirred = false
+		for _, s := range r.systems {
+			if stirred || s.next() <= r.now {
+				s.advance()
+			}
+		}
+		if r.unplanned {
+			r.engine.Notice(r.clock())
+		}
+		r.engine.Step(r.clock())
+		if r.followManagers(); r.stirred {
+			continue
+		}
+		if r.unplanned || r.site.Executor.NeedsPlan() {
+			r.unplanned = false
+			if err := r.site.Reconsider(r.clock(), r.seen, r.quotas()); err != nil {
+				return err
+			}
+			r.noteObstacle()
+		}
+		if r.execute(); !r.stirred && !r.unplanned && !r.site.Executor.NeedsPlan() {
+			return nil
+		}
+	}
+	return errors.New("nodes are switched back and forth with no time passing. Look for policies that undo each other, or give the nodes a start_takes")
+}
+
+func (r *run) quotas() (quotas []reconcile.Quota) {
+	if r.Baseline != "" {
+		return []reconcile.Quota{{Name: "always on", Pool: r.meter.all, Count: len(r.meter.all)}}
+	}
+	for _, s := range r.systems {
+		quotas = append(quotas, s.quotas()...)
+	}
+	for _, claim := range r.claims {
+		if claim.Wants > 0 && !claim.Blocked {
+			quotas = append(quotas, reconcile.Quota{Name: "manager " + claim.Name, Pool: claim.Pool, Count: claim.Wants})
+		}
+	}
+	return quotas
+}
+
+// survey finds the run stalled if all the work that is left is waiting.
+func (r *run) survey() (finished, stalled bool) {
+	finished, stalled = len(r.systems) > 0, len(r.systems) > 0
+	for _, s := range r.systems {
+		if !s.isFinished() {
+			finished, stalled = false, stalled && s.isWaiting()
+		}
+	}
+	return finished, stalled
+}
+
+func (r *run) tellProgress() {
+	if r.Progress == nil {
+		return
+	}
+	share := 0.0
+	for _, s := range r.systems {
+		done, all := s.progress()
+		share += float64(done) / float64(max(all, 1)) / float64(len(r.systems))
+	}
+	if r.Length > 0 {
+		share = max(share, r.now.Seconds()/r.Length.Seconds())
+	}
+	r.Progress(share)
+}

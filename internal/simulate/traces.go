@@ -1,0 +1,73 @@
+package simulate
+
+import (
+	"errors"
+	"path/filepath"
+	"sync"
+
+	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/workload"
+)
+
+// Traces reads or generates each workload once, for any number of runs. It is safe for concurrent use.
+type Traces struct {
+	// Dir is where relative paths start.
+	Dir string
+
+	mu           sync.Mutex
+	jobsRead     map[scenario.Jobs]*workload.Jobs
+	requestsRead map[scenario.Requests]*workload.Requests
+}
+
+var errNoWorkload = errors.New("its workload has no file, and nothing to generate. Name a file")
+
+func (t *Traces) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(t.Dir, name)
+}
+
+func (t *Traces) jobs(source scenario.Jobs) (*workload.Jobs, error) {
+	if source.File != "" {
+		source.JobRecipe = workload.JobRecipe{}
+	}
+	return once(&t.mu, &t.jobsRead, source, func() (*workload.Jobs, error) {
+		switch {
+		case source.File != "":
+			return workload.ReadJobs(t.path(source.File), source.Format, source.Zone)
+		case source.Count == 0:
+			return nil, errNoWorkload
+		default:
+			return workload.GenerateJobs(source.JobRecipe), nil
+		}
+	})
+}
+
+func (t *Traces) requests(source scenario.Requests) (*workload.Requests, error) {
+	if source.Scale = 0; source.File != "" {
+		source.RequestRecipe = workload.RequestRecipe{}
+	}
+	return once(&t.mu, &t.requestsRead, source, func() (*workload.Requests, error) {
+		switch {
+		case source.File != "":
+			return workload.ReadRequests(t.path(source.File))
+		case source.MeanRate == 0:
+			return nil, errNoWorkload
+		default:
+			return workload.GenerateRequests(source.RequestRecipe), nil
+		}
+	})
+}
+
+func once[K comparable, V any](mu *sync.Mutex, known *map[K]*V, key K, load func() (*V, error)) (value *V, err error) {
+	mu.Lock()
+	defer mu.Unlock()
+	if *known == nil {
+		*known = map[K]*V{}
+	}
+	if (*known)[key] == nil {
+		(*known)[key], err = load()
+	}
+	return (*known)[key], err
+}
