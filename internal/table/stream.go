@@ -62,7 +62,10 @@ func Find(text string, score func(cells []string, separator rune) int) *Stream {
 
 // Split returns the cells of one line, or nil if it is empty or malformed.
 func (s *Stream) Split(line string) []string {
-	for row := range s.rows(line, 0) {
+	for row, err := range s.rows(line, 0) {
+		if err != nil {
+			break
+		}
 		return slices.Clone(row.Cells)
 	}
 	return nil

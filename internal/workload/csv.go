@@ -2,7 +2,9 @@ package workload
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+	"time"
 )
 
 var csvColumns = []string{"arrival", "arrivaltime", "runtime", "duration", "nodes", "cpus", "estimate", "load", "longestwait"}
@@ -27,7 +29,10 @@ func readCSV(s *sheet, t *trace) error {
 	if err := cmp.Or(s.checkDistinct(csvColumns), s.checkSpelling(csvColumns, "estimate", "load", "longest_wait")); err != nil {
 		return err
 	}
-	return s.each(func(r *record) {
+	if unclear := s.named(percentNames...); unclear.present() && !load.present() && !cpus.present() {
+		return s.errorAt(s.First.Line, `the column %s is unknown: name it "cpus" for a count, or "load %%" for a percentage`, quote(unclear.label))
+	}
+	err := s.each(func(r *record) {
 		job := Job{Arrival: arrival.read(r), Runtime: r.duration(runtime), Load: 1}
 		t.dated = arrival.dated
 		if r.text(nodes) != "" || !cpus.present() {
@@ -47,6 +52,17 @@ func readCSV(s *sheet, t *trace) error {
 		}
 		t.add(r, job)
 	})
+	if err == nil && strings.EqualFold(arrival.label, "arrival") && areDaySerials(t) {
+		return s.errorAt(t.first.line, `the arrivals could be a spreadsheet's day numbers: save them as dates, or name the column "arrival_s" if they are seconds`)
+	}
+	return err
+}
+
+// areDaySerials reports whether every arrival is in the range of a spreadsheet's
+// dates from 2000 to 2049, which count days from 1900, and one has a fraction.
+func areDaySerials(t *trace) bool {
+	return t.first.at >= 36526*time.Second && t.last.at < 54789*time.Second &&
+		slices.ContainsFunc(t.Jobs.Jobs, func(job Job) bool { return job.Arrival%time.Second != 0 })
 }
 
 func csvLoad(r *record, c column) float64 {

@@ -54,7 +54,7 @@ func jobFormat(s *sheet) (string, error) {
 	case s.names == nil && cells == swfFields:
 		return "swf", nil
 	case s.names == nil && cells == len(thesisColumns):
-		if line, names := s.strangeHeader(); line > 0 && !s.isSentence(names, jobColumns) {
+		if line := s.doubtfulLine(jobColumns); line > 0 {
 			return "", s.errorAt(line, `the header does not tell the format: name the columns as "csv" does `+
 				`(arrival, runtime, nodes or cpus), or set the format to "thesis"`)
 		}
@@ -64,7 +64,7 @@ func jobFormat(s *sheet) (string, error) {
 			`and "csv" and "sacct" need a header, such as arrival,runtime,nodes`, cells, swfFields, len(thesisColumns))
 	case !s.named("arrival").present() && !s.named("runtime").present() && s.named(sacctColumns...).present():
 		return "sacct", nil
-	case cells == len(thesisColumns) && s.named(percentNames...).present() && !s.named("load", "estimate", "cpus").present():
+	case cells >= len(thesisColumns) && s.named(percentNames...).present() && !s.named("load", "estimate", "cpus").present():
 		return "thesis", nil
 	}
 	return "csv", nil

@@ -65,8 +65,10 @@ var thousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 
 // parse reads text, which is c's cell or a part of it, as a finite number.
 func (r *record) parse(c column, text string) float64 {
-	// Spreadsheets that separate by semicolons write a thousand as 1.000.
-	if (r.sheet.Separator == ';' || strings.Contains(text, ",")) && thousands.MatchString(text) {
+	if whole, err := strconv.Atoi(text); err == nil {
+		return float64(whole) // Nearly every cell of a long log, at a fraction of the cost.
+	}
+	if thousands.MatchString(text) && (strings.Contains(text, ",") || r.sheet.pointsMayGroup()) {
 		r.fail(c, "could have a decimal mark or a thousands separator: write no separator, or one more decimal")
 		return 0
 	}
@@ -129,7 +131,7 @@ func (r *record) duration(c column) time.Duration {
 	switch colons := strings.Count(text, ":"); {
 	case looksNumeric(text):
 		return r.seconds(c, r.number(c))
-	case colons == 1:
+	case colons == 1 && clock.MatchString(text):
 		r.fail(c, "could be hours and minutes or minutes and seconds: write H:MM:SS")
 		return 0
 	case colons > 1:
@@ -137,7 +139,7 @@ func (r *record) duration(c column) time.Duration {
 	}
 	d, err := timetext.ParseDuration(text)
 	if err != nil {
-		r.fail(c, "is no number of seconds, so it %w", err)
+		r.fail(c, `must be a number of seconds, or a duration such as "1:30:00" or "1h30m", of at most %d days`, MaxLength/day)
 	}
 	return d
 }

@@ -110,18 +110,18 @@ func requestRows(s *sheet) ([]requestRow, error) {
 }
 
 func requestLayout(s *sheet) (second, requests column, err error) {
-	const advice = "the header must name the columns second and requests"
 	if s.names == nil {
 		// It might say that the rows are minutes, or that the columns are the other way round.
-		if line, names := s.strangeHeader(); line > 0 && !s.isSentence(names, requestColumns) {
-			return second, requests, s.errorAt(line, advice)
+		if line := s.doubtfulLine(requestColumns); line > 0 {
+			return second, requests, s.errorAt(line, "the row must be two numbers, or the header second,requests")
 		}
+		s.pointsMayGroup = func() bool { return true } // The thesis's counts are whole.
 		s.width = s.margin + 2
 		return s.nth(1, "the second"), s.nth(2, "the request count"), nil
 	}
 	second, requests = s.named(secondNames...), s.named(requestNames...)
 	if !second.present() || !requests.present() {
-		return second, requests, s.errorAt(s.First.Line, advice)
+		return second, requests, s.errorAt(s.First.Line, "the header must name the columns second and requests")
 	}
 	return second, requests, s.checkDistinct(requestColumns)
 }

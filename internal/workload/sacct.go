@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/napctl/napctl/internal/table"
 )
 
 // sacctCommand asks for Unix times, which need no zone and have no repeated hour.
@@ -42,7 +44,7 @@ func readSacct(s *sheet, t *trace) error {
 		return s.errorAt(s.First.Line, "the header lacks %s: run %s", strings.Join(missing, " and "), sacctCommand)
 	}
 	switch s.Separator {
-	case ' ':
+	case table.Blanks:
 		return s.errorAt(s.First.Line, "sacct cuts and leaves out cells unless it is given -P: run %s", sacctCommand)
 	case '|':
 		s.mend = barMender(s.names)

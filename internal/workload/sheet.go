@@ -1,19 +1,13 @@
 package workload
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/napctl/napctl/internal/table"
-)
-
-// A bad file's error lists faultsListed rows, and reading stops at faultsCounted.
-const (
-	faultsListed  = 5
-	faultsCounted = 1000
 )
 
 // sheet is the table in a workload's file.
@@ -25,6 +19,8 @@ type sheet struct {
 	names []string
 	// margin counts the empty columns on the left, and width those up to the last that is filled.
 	margin, width int
+	// pointsMayGroup reports whether 1.500 could be fifteen hundred.
+	pointsMayGroup func() bool
 	// comment, if not empty, starts a line that is no row.
 	comment string
 	// mend, if not nil, may rearrange a row's cells before their number is checked.
@@ -40,6 +36,9 @@ func findSheet(path, text string, zone *time.Location, known []string) *sheet {
 		return nil
 	}
 	s := &sheet{Stream: stream, path: path, zone: zone}
+	s.pointsMayGroup = sync.OnceValue(func() bool {
+		return s.Separator == ';' || s.Separator != ',' && hasDecimalComma(text[len(s.Title):])
+	})
 	cells := stream.First.Cells
 	s.margin, s.width = span(cells)
 	if numberScore(cells) == 0 {
@@ -50,11 +49,23 @@ func findSheet(path, text string, zone *time.Location, known []string) *sheet {
 	return s
 }
 
+func hasDecimalComma(text string) bool {
+	for i := 1; i < len(text); i++ {
+		if text[i] == ',' && startsWithDigit(text[i-1:]) && startsWithDigit(text[i+1:]) {
+			return true
+		}
+	}
+	return false
+}
+
 // span returns the bounds of the cells from the first that is filled to the last.
 func span(cells []string) (from, to int) {
-	for to = len(cells); to > 0 && cells[to-1] == ""; to-- {
+	to = len(cells)
+	for to > 0 && cells[to-1] == "" {
+		to--
 	}
-	for ; from < to && cells[from] == ""; from++ {
+	for from < to && cells[from] == "" {
+		from++
 	}
 	return from, to
 }
@@ -96,86 +107,23 @@ func headerScore(cells []string, separator rune, known []string) int {
 	return count
 }
 
-// strangeHeader returns the line above the rows of numbers, and its names, if it has a cell for each column.
-func (s *sheet) strangeHeader() (line int, names []string) {
+// doubtfulLine returns the line above rows of numbers if it is no title, but a
+// header with unknown names or a row that has lost a cell. Otherwise it returns 0.
+func (s *sheet) doubtfulLine(known []string) int {
 	title := strings.TrimRight(s.Title, " \t\r\n,;|")
 	cells := s.Split(title[strings.LastIndex(title, "\n")+1:])
-	if from, to := span(cells); from != s.margin || to != s.width {
-		return 0, nil
+	from, to := span(cells)
+	cells = cells[from:to]
+	// Between blanks, a title may happen to have a word for each column.
+	sentence := s.Separator == table.Blanks && !slices.ContainsFunc(cells, func(cell string) bool {
+		return slices.Contains(known, columnName(cell)) || looksNumeric(cell)
+	})
+	if len(cells) == 1 && looksNumeric(cells[0]) || from == s.margin && to == s.width && !sentence && !isComment(cells[0]) {
+		return strings.Count(title, "\n") + 1
 	}
-	for _, cell := range cells[s.margin:s.width] {
-		names = append(names, columnName(cell))
-	}
-	return strings.Count(title, "\n") + 1, names
+	return 0
 }
 
 func (s *sheet) errorAt(line int, format string, args ...any) error {
 	return fmt.Errorf("%s: line %d: %w", s.path, line, fmt.Errorf(format, args...))
-}
-
-// limitError is a fault after which no more rows are read.
-type limitError struct{ error }
-
-// each calls read for every row of data, and returns the rows' faults.
-func (s *sheet) each(read func(*record)) error {
-	var faults []error
-	r := &record{sheet: s}
-	for row, err := range s.Rows() {
-		if fault, ok := errors.AsType[*table.Error](err); ok {
-			row.Line, err = fault.Line, errors.New("the row "+fault.Problem)
-		}
-		if err == nil {
-			if s.names != nil && row.Line == s.First.Line || s.comment != "" && strings.HasPrefix(row.Cells[0], s.comment) {
-				continue
-			}
-			r.line = row.Line
-			if r.cells, r.err = s.fit(row.Cells); r.err == nil {
-				read(r)
-			}
-			err = r.err
-		}
-		if err == nil {
-			continue
-		}
-		if _, ok := errors.AsType[limitError](err); ok {
-			return s.errorAt(row.Line, "%w", err)
-		}
-		if faults = append(faults, s.errorAt(row.Line, "%w", err)); len(faults) == faultsCounted {
-			break
-		}
-	}
-	if rest := len(faults) - faultsListed; rest > 0 {
-		about := ""
-		if len(faults) == faultsCounted {
-			about = "at least "
-		}
-		faults = append(faults[:faultsListed], fmt.Errorf("%s: bad rows not listed: %s%d", s.path, about, rest))
-	}
-	return errors.Join(faults...)
-}
-
-// fit checks that a row has a cell for each column, and no other that is filled.
-func (s *sheet) fit(cells []string) (_ []string, err error) {
-	if s.mend != nil {
-		if cells, err = s.mend(cells); err != nil {
-			return nil, err
-		}
-	}
-	from, to := span(cells)
-	switch {
-	case len(cells) < s.width:
-		return nil, fmt.Errorf("the row ends after cell %d of %d: add the missing cells or remove the line", len(cells), s.width)
-	case to > s.width:
-		return nil, fmt.Errorf("the row has %d cells, but the table has %d columns: remove the rest, or quote a cell that holds the separator", to, s.width)
-	case from < s.margin && s.names == nil:
-		return nil, errors.New("the row starts to the left of the first row: line up the columns")
-	case s.names != nil && slices.Equal(cells, s.First.Cells):
-		return nil, errors.New("the row repeats the header: remove it")
-	}
-	return cells, nil
-}
-
-// isSentence tells a title that happens to have a word for each column from a header.
-func (s *sheet) isSentence(words, known []string) bool {
-	return s.Separator == table.Blanks && !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(known, word) })
 }

@@ -46,7 +46,7 @@ func thesisLayout(s *sheet) ([]column, error) {
 	switch {
 	case !slices.Contains(byName, column{}):
 		return byName, s.checkDistinct(jobColumns)
-	case moved:
+	case moved || s.names != nil && s.width-s.margin != len(inOrder):
 		return nil, s.errorAt(s.First.Line, "the header must name the columns arrival, duration, cpu, nodes and longest_wait, or have them in that order")
 	}
 	s.width = s.margin + len(inOrder)
