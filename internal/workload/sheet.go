@@ -114,11 +114,11 @@ func (s *sheet) doubtfulLine(known []string) int {
 	cells := s.Split(title[strings.LastIndex(title, "\n")+1:])
 	from, to := span(cells)
 	cells = cells[from:to]
-	// Between blanks, a title may happen to have a word for each column.
+	// Between blanks, a title or a comment may happen to have a word for each column.
 	sentence := s.Separator == table.Blanks && !slices.ContainsFunc(cells, func(cell string) bool {
-		return slices.Contains(known, columnName(cell)) || looksNumeric(cell)
+		return slices.Contains(known, columnName(cell)) || looksNumeric(cell) && cells[0] != "#"
 	})
-	if len(cells) == 1 && looksNumeric(cells[0]) || from == s.margin && to == s.width && !sentence && !isComment(cells[0]) {
+	if len(cells) == 1 && looksNumeric(cells[0]) || from == s.margin && to == s.width && !sentence {
 		return strings.Count(title, "\n") + 1
 	}
 	return 0
