@@ -7,7 +7,7 @@
 
 variable "trace" { default = "" }
 variable "nodes" { default = 128 }
-variable "cpus" { default = 1 }           # for each node
+variable "cpus" { default = 1 }             # for each node
 variable "profile" { default = "adaptive" } # or always_on, or idle_timer
 variable "idle_after" { default = "30m" }
 
