@@ -31,7 +31,7 @@ func sample() *Export {
 				Managers: map[string]Manager{"app": {
 					Class: "web", Parent: "room", Arrived: true, Declared: "gpu1", Has: "gpu[1-2]", Profile: "sla", Halted: "lost", Blocked: true,
 					Pool: "gpu2", Wants: 1, Properties: map[string]float64{"spares": 2}, Timers: map[string]time.Time{"unblock": at(19)},
-					Levels: []Level{{Level: 2, Nodes: "gpu2"}},
+					Levels: []Level{{Level: 2, Nodes: "gpu2"}}, Scheduler: "easy", Allocator: "coolest", Forecast: []byte(`"opaque"`),
 				}},
 				UsedPlans: map[string]time.Time{"plan1": at(8)},
 				Told:      map[string][]string{"chat": {"failure gpu1"}},

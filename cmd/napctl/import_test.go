@@ -57,7 +57,7 @@ func wantStages(t *testing.T, steps []string, stages ...string) {
 	wantEqual(t, "the steps", got, want)
 }
 
-func publicFile(t *testing.T, name string) string {
+func publicFile(t testing.TB, name string) string {
 	t.Helper()
 	path, err := filepath.Abs(filepath.Join(os.Getenv("NAPCTL_DATA"), name))
 	must(t, err)

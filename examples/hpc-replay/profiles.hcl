@@ -7,6 +7,13 @@ policy "keep_all" { do = keep_awake(sensor.nodes) }
 profile "idle_timer" { policies = ["keep_none"] }
 policy "keep_none" { do = keep_awake(0) }
 
+# The timer, and some idle nodes that are always ready.
+profile "fixed_spares" { policies = ["keep_spares"] }
+policy "keep_spares" {
+  on = ["timer", "demand"]
+  do = keep_spares(var.spares)
+}
+
 profile "adaptive" { policies = ["keep_forecast"] }
 policy "keep_forecast" {
   on = ["timer", "demand"]

@@ -8,8 +8,9 @@
 variable "trace" { default = "" }
 variable "nodes" { default = 128 }
 variable "cpus" { default = 1 }             # for each node
-variable "profile" { default = "adaptive" } # or always_on, or idle_timer
+variable "profile" { default = "adaptive" } # or always_on, idle_timer or fixed_spares
 variable "idle_after" { default = "30m" }
+variable "spares" { default = 4 } # for fixed_spares
 
 locals { nodes = "n[1-${var.nodes}]" }
 
@@ -19,7 +20,7 @@ nodes "compute" {
   peak_watts    = 300
   standby_watts = 5
   start_takes   = "300s"
-  linger        = var.profile == "idle_timer" ? var.idle_after : "0s"
+  linger        = var.profile == "adaptive" ? "0s" : var.idle_after
   power "sim" {}
 }
 

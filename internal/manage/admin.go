@@ -191,6 +191,8 @@ func (m *manager) status() Status {
 		for part := range p.Parts() {
 			if part.Op == policy.SensorRef {
 				show(part.Name)
+			} else if part.Op == policy.Call && part.Name == policy.Forecast {
+				show("nodes_demanded")
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -66,6 +67,17 @@ func (r *Result) KWh() float64 { return r.ITKWh + r.CoolingKWh }
 
 // MeanWatts is IT and cooling together.
 func (r *Result) MeanWatts() float64 { return 1000 * r.KWh() / max(r.Length.Hours(), 1e-9) }
+
+// HasWorkOf reports whether the same jobs and requests came in both runs. If not, their energies say nothing of a saving.
+func (r *Result) HasWorkOf(other *Result) bool {
+	work := func(r *Result) (n float64) {
+		for _, part := range r.Parts {
+			n += part.Requests + part.Unanswered
+		}
+		return n + float64(r.Jobs+r.Unfinished)
+	}
+	return math.Abs(work(r)-work(other)) < 1
+}
 
 const maxWarnings = 10
 

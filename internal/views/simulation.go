@@ -80,9 +80,15 @@ func figuresOf(results []*simulate.Result) []figure {
 		{"Messages", func(r result) bool { return r.Messages > 0 }, true, func(r result) string { return fmt.Sprint(r.Messages) }},
 	}
 	if alwaysOn, floor := baseline(results, simulate.AlwaysOn), baseline(results, simulate.Floor); alwaysOn != nil {
+		ifComparable := func(r result, text string) string {
+			if !r.HasWorkOf(alwaysOn) {
+				return "-"
+			}
+			return text
+		}
 		figures = slices.Insert(figures, 4,
-			figure{"Saved", nil, true, func(r result) string { return share(alwaysOn.KWh()-r.KWh(), alwaysOn.KWh()) }},
-			figure{"Above floor", nil, true, func(r result) string { return kWh(r.KWh() - floor.KWh()) }})
+			figure{"Saved", nil, true, func(r result) string { return ifComparable(r, share(alwaysOn.KWh()-r.KWh(), alwaysOn.KWh())) }},
+			figure{"Above floor", nil, true, func(r result) string { return ifComparable(r, kWh(r.KWh()-floor.KWh())) }})
 	}
 	return slices.DeleteFunc(figures, func(f figure) bool { return f.applies != nil && !slices.ContainsFunc(results, f.applies) })
 }
