@@ -49,7 +49,7 @@ func TestPublicLogsUnderTheTimerAndAdaptive(t *testing.T) {
 		{"HPC2N-2002-excerpt.swf", []string{"nodes=120", "cpus=2"}, nil},
 	} {
 		t.Run(log.file, func(t *testing.T) {
-			vars := append(log.machine, publicVariable(t, "trace", "hpc/"+log.file))
+			vars := append([]string{publicVariable(t, "trace", "hpc/"+log.file)}, log.machine...)
 			timers := compareExample(t, "hpc-replay", append(vars, "profile=idle_timer"), Choice{"idle_after", []string{"30m", "1h", "2h"}})
 			for i, want := range log.known {
 				if got := timers[i].ITKWh; math.Abs(got/want-1) > 0.005 {
