@@ -3,7 +3,7 @@
 profile "always_on" { policies = ["keep_all"] }
 policy "keep_all" { do = keep_awake(sensor.nodes) }
 
-# The nodes' linger is the timer.
+# The nodes' linger is the timer. It follows var.profile, so choose a profile by that variable.
 profile "idle_timer" { policies = ["keep_none"] }
 policy "keep_none" { do = keep_awake(0) }
 

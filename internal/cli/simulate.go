@@ -78,7 +78,14 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 	if ext := strings.ToLower(filepath.Ext(f.html)); f.html != "" && ext != ".html" && ext != ".htm" {
 		return c, errors.New("--html must name a *.html file")
 	}
-	c.Step, c.Traces = f.step, &simulate.Traces{Dir: "."}
+	if _, err := os.Stat(filepath.Dir(f.typed(f.html))); err != nil && f.html != "" {
+		return c, fmt.Errorf("--html cannot be written: %w", err)
+	}
+	// In full, so that an error says where a trace was looked for.
+	c.Step, c.Traces = f.step, &simulate.Traces{}
+	if c.Traces.Dir, err = os.Getwd(); err != nil {
+		return c, err
+	}
 	c.Load = func(vars []string) (*config.Site, error) {
 		with := *f.siteFlags
 		with.vars = slices.Concat(f.vars, vars)

@@ -52,9 +52,9 @@ var (
 
 // NewVirtual begins with no record of any node's power. With planAlways it takes no shortcut, which changes only its speed.
 func NewVirtual(site *config.Site, planAlways bool) *Virtual {
-	// The caller runs the managers, and hands in their demand as quotas.
+	// The caller runs the managers and the schedulers, and hands in their demand as quotas.
 	site = new(*site)
-	site.Management = nil
+	site.Management, site.Queues = nil, nil
 	n := len(site.Fleet.Nodes)
 	v := &Virtual{leads: newLeads(site), probes: make([]probe, n)}
 	v.site = &Site{Site: site, Options: Options{Now: func() time.Time { return v.now }}}

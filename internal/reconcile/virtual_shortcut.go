@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"slices"
 	"time"
 
 	"github.com/napctl/napctl/config"
@@ -19,7 +18,7 @@ type shortcut struct {
 }
 
 func newShortcut(site *config.Site) *shortcut {
-	if len(site.Demands)+len(site.Freezes) > 0 || slices.ContainsFunc(site.Queues, func(q config.Queue) bool { return q.PowerSave }) {
+	if len(site.Demands)+len(site.Freezes) > 0 {
 		return nil
 	}
 	s := &shortcut{alike: !site.Settings.MinimiseTotal, needed: make([]bool, len(site.Fleet.Nodes))}

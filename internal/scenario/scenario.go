@@ -19,6 +19,8 @@ type Scenario struct {
 	StartsOff bool
 	Systems   []System
 	Failures  []Failure
+	// Sensitive names the variables whose values must not be shown.
+	Sensitive []string
 }
 
 // The kinds of system.

@@ -14,19 +14,24 @@ import (
 // crumb is less than a request. It keeps rounding from leaving a backlog, or a node busy.
 const crumb = 1e-6
 
+// drainSeconds is how long an application goes on answering after its last request.
+const drainSeconds = 24 * 3600
+
 // application answers requests in their order of arrival, a second at a time.
 type application struct {
 	h *hosting
 	scenario.Application
+	// perSecond is set from when it has nodes until it ends, and seconds is its length.
 	perSecond []float64
+	seconds   int
 	// nodes is in order, and ranked in the order in which they are filled.
 	nodes, ranked []fleet.NodeID
 	began         time.Duration
 	// second is the next to be served, counted from when it began.
-	second              int
-	waiting             []arrival
-	isServing, hasEnded bool
-	blocked             bool
+	second   int
+	waiting  []arrival
+	hasEnded bool
+	blocked  bool
 
 	// epoch is the one under way, and last the one before.
 	epoch, last     epoch
@@ -49,7 +54,7 @@ func (a *application) length() int {
 	if a.Lasts > 0 {
 		return int(math.Ceil(a.Lasts.Seconds()))
 	}
-	return len(a.perSecond)
+	return a.seconds
 }
 
 func (a *application) nextSecond() time.Duration {
@@ -68,10 +73,11 @@ func (a *application) setNodes(nodes []fleet.NodeID) {
 
 // tick serves the second that begins now. It is false once the application is over.
 func (a *application) tick() bool {
-	if a.second > 0 && a.second%int(a.Epoch.Seconds()) == 0 {
+	isOver := a.second >= a.length() && (a.Lasts > 0 || len(a.waiting) == 0 || a.second >= a.length()+drainSeconds)
+	if a.second > 0 && (isOver || a.second%int(a.Epoch.Seconds()) == 0) {
 		a.endEpoch()
 	}
-	if a.second >= a.length() && (a.Lasts > 0 || len(a.waiting) == 0) {
+	if isOver {
 		return false
 	}
 	if a.second < len(a.perSecond) && a.perSecond[a.second] > 0 {
@@ -79,14 +85,12 @@ func (a *application) tick() bool {
 		a.waiting = append(a.waiting, arrival{a.second, requests})
 		a.epoch.requestRate += requests / a.Epoch.Seconds()
 	}
-	a.isServing = false
 	for _, id := range a.ranked {
 		load := 0.0
 		if a.h.r.machines[id].state == providers.On && !a.blocked {
 			capacity := a.RequestsPerNode * a.h.r.speed(id)
 			load = a.serve(capacity) / capacity
 		}
-		a.isServing = a.isServing || load > 0
 		a.h.r.setLoad(id, load)
 	}
 	a.second++

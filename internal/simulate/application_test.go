@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,21 @@ func TestApplicationsWorkedOutByHand(t *testing.T) {
 		if part := r.Parts[0]; part.Violations != violations || part.MeanResponse != 15500*time.Millisecond || r.Length != 30*time.Second {
 			t.Errorf("after a burst, with a late_share of %s, got %+v in %s", lateShare, part, r.Length)
 		}
+	}
+	if r = resultOf(t, inputOf(t, enterprise(""), "0,5000")); r.Violations != 1 {
+		t.Errorf("a last epoch of 50 s has %d violations", r.Violations)
+	}
+
+	r = resultOf(t, inputOf(t, enterprise(""), "0,9000000|1,9000000"))
+	if r.Length != 24*time.Hour+2*time.Second || !slices.Contains(r.Warnings, "Application web ended with 9359800 requests unanswered.") {
+		t.Errorf("an overload ended after %s, with %q", r.Length, r.Warnings)
+	}
+}
+
+func TestAnApplicationThatNeverBegins(t *testing.T) {
+	r := resultOf(t, inputOf(t, nodes("n1", "")+`simulation {|length = "5s"|system "enterprise" "s" {|nodes = "n1"|`+applicationBlock("a", "")+applicationBlock("b", "")+"}|}", steady(1, 10)))
+	if r.Parts[1].MeanWait != 5*time.Second || !slices.Contains(r.Warnings, "Application b never got its nodes.") {
+		t.Errorf("got %+v, with %q", r.Parts, r.Warnings)
 	}
 }
 

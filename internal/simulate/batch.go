@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -60,6 +61,9 @@ func newBatch(r *run, declared *scenario.System) (system, error) {
 	tooWide := func(j workload.Job) bool { return b.sizeOf(&j) > len(b.Nodes) }
 	if slices.ContainsFunc(b.trace, tooWide) {
 		b.trace = slices.DeleteFunc(slices.Clone(b.trace), tooWide)
+		if len(b.trace) == 0 {
+			return nil, fmt.Errorf("every job needs more than its %d nodes, of %d CPUs each. Set cpus_per_node, or give it more nodes", len(b.Nodes), b.CPUsPerNode)
+		}
 		r.result.Skipped["more nodes than the system has"] += len(trace.Jobs) - len(b.trace)
 	}
 	r.objects[b.Name] = b

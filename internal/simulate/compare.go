@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
@@ -112,9 +113,14 @@ func (c Comparison) site(settings []Setting) (*config.Site, error) {
 		}
 	}
 	site, err := c.Load(vars)
+	if err != nil {
+		return nil, err
+	}
 	for _, s := range settings {
-		if class, isProfile := strings.CutPrefix(s.Name, profilePrefix); isProfile && err == nil {
-			err = setProfile(site, class, s.Value)
+		if class, isProfile := strings.CutPrefix(s.Name, profilePrefix); isProfile {
+			err = errors.Join(err, setProfile(site, class, s.Value))
+		} else if site.Simulation != nil && slices.Contains(site.Simulation.Sensitive, s.Name) {
+			return nil, fmt.Errorf("var.%s is sensitive, and a comparison shows its values. A simulation needs no secret", s.Name)
 		}
 	}
 	return site, err

@@ -3,6 +3,7 @@ package simulate
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/workload"
 )
 
 // hosting is an enterprise or an interactive system. An application waits until its least number of nodes is free.
@@ -28,20 +30,34 @@ type hosting struct {
 func newHosting(r *run, declared *scenario.System) (system, error) {
 	h := &hosting{r: r, System: *declared}
 	for _, declared := range h.Applications {
-		requests, err := r.Traces.requests(declared.Requests)
-		if err != nil {
+		a := &application{h: h, Application: declared, part: Part{Name: declared.Name, System: h.Name, Kind: h.Kind}}
+		if err := a.readRequests(); err != nil {
 			return nil, fmt.Errorf("application %q: %w", declared.Name, err)
 		}
-		for _, warning := range requests.Warnings {
-			r.warn("%s", warning)
-		}
-		h.all = append(h.all, &application{
-			h: h, Application: declared, perSecond: requests.PerSecond, part: Part{Name: declared.Name, System: h.Name, Kind: h.Kind},
-		})
+		h.all = append(h.all, a)
 	}
 	slices.SortStableFunc(h.all, func(a, b *application) int { return cmp.Compare(a.Starts, b.Starts) })
 	r.objects[h.Name] = h
 	return h, nil
+}
+
+// readRequests leaves generating them until the application begins, since there may be thousands of copies.
+func (a *application) readRequests() error {
+	if a.Requests.File == "" {
+		if a.seconds = int(math.Ceil(a.Requests.Length.Seconds())); a.Requests.MeanRate == 0 {
+			return errNoWorkload
+		}
+		return nil
+	}
+	requests, err := a.h.r.Traces.requests(a.Requests.File)
+	if err != nil {
+		return err
+	}
+	for _, warning := range requests.Warnings {
+		a.h.r.warn("%s", warning)
+	}
+	a.perSecond, a.seconds = requests.PerSecond, len(requests.PerSecond)
+	return nil
 }
 
 func (h *hosting) next() time.Duration {
@@ -89,6 +105,10 @@ func (h *hosting) admit(a *application) bool {
 	}
 	r.rank(h.Allocator, free)
 	a.setNodes(slices.Sorted(slices.Values(free[:a.MinNodes])))
+	if recipe := a.Requests.RequestRecipe; a.Requests.File == "" {
+		recipe.Length = min(recipe.Length, cmp.Or(a.Lasts, never), cmp.Or(r.Length, never))
+		a.perSecond = workload.GenerateRequests(recipe).PerSecond
+	}
 	a.began, a.part.MeanWait = r.now, r.now-a.Starts
 	h.running, r.objects[a.Name], r.unplanned = append(h.running, a), a, true
 	if a.Class == "" {
@@ -107,7 +127,7 @@ func (h *hosting) admit(a *application) bool {
 
 func (h *hosting) depart(a *application) {
 	a.setNodes(nil)
-	a.hasEnded, h.ended, h.r.unplanned = true, h.ended+1, true
+	a.perSecond, a.hasEnded, h.ended, h.r.unplanned = nil, true, h.ended+1, true
 	if delete(h.r.objects, a.Name); a.Class != "" {
 		_ = h.r.engine.Leave(h.r.clock(), a.Name) // It has arrived, and has no child.
 	}
@@ -133,12 +153,18 @@ func (h *hosting) progress() (done, all int) {
 func (h *hosting) isFinished() bool { return h.ended == len(h.all) }
 
 func (h *hosting) isWaiting() bool {
-	return h.arrived == len(h.all) && !slices.ContainsFunc(h.running, func(a *application) bool { return a.second <= a.length() || a.isServing })
+	return h.arrived == len(h.all) && len(h.running) == 0
 }
 
 func (h *hosting) report(result *Result) {
+	for _, a := range h.queue {
+		a.part.MeanWait = h.r.now - a.Starts
+		h.r.warn("Application %s never got its nodes.", a.Name)
+	}
 	for _, a := range h.all {
-		a.part.Unanswered = a.backlog().count
+		if a.part.Unanswered = a.backlog().count; a.part.Unanswered >= 1 {
+			h.r.warn("Application %s ended with %.0f requests unanswered.", a.Name, a.part.Unanswered)
+		}
 		a.part.MeanResponse = time.Duration(a.responseSeconds / max(a.part.Requests, 1e-9) * float64(time.Second))
 		result.Parts = append(result.Parts, a.part)
 	}

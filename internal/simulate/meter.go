@@ -27,6 +27,8 @@ type meter struct {
 	wasOver bool
 	// points holds sums over time until the end, and then means.
 	points []Point
+	// spans is for pricing, which must not depend on the length of a point.
+	spans []energy.Span
 }
 
 type share struct {
@@ -91,6 +93,10 @@ func (m *meter) advance(r *run, until time.Duration) error {
 		}
 	}
 	m.wasOver, r.result.HasTemperatures = heat.OverRedLine, heat.HasSupply
+	m.addSpan(energy.Span{
+		Interval: energy.Interval{From: r.clock(), To: r.start.Add(until)},
+		Draw:     fleet.Milliwatts(math.Round(1000 * (heat.ITWatts + heat.CoolingWatts))), CostPerHour: m.sums.cost,
+	})
 	for from := r.now; from < until; {
 		i := int(from / r.Step)
 		if i == len(m.points) {
@@ -106,27 +112,40 @@ func (m *meter) advance(r *run, until time.Duration) error {
 		p.NodesOn += seconds * float64(m.sums.on)
 		p.NodesBusy += seconds * float64(m.sums.busy)
 		p.JobsWaiting += seconds * float64(waiting)
-		p.cost += seconds * float64(m.sums.cost)
 		p.HottestInlet, from = max(p.HottestInlet, m.hottest), to
 	}
 	return nil
 }
 
+// addSpan averages the spans that lie within one minute of the clock, to bound their number.
+func (m *meter) addSpan(s energy.Span) {
+	if len(m.spans) > 0 {
+		last := &m.spans[len(m.spans)-1]
+		if last.Draw == s.Draw && last.CostPerHour == s.CostPerHour || s.To.Sub(last.From.Truncate(time.Minute)) <= time.Minute {
+			share := float64(s.To.Sub(s.From)) / float64(max(s.To.Sub(last.From), 1))
+			last.Draw += fleet.Milliwatts(math.Round(share * float64(s.Draw-last.Draw)))
+			last.CostPerHour += fleet.Money(math.Round(share * float64(s.CostPerHour-last.CostPerHour)))
+			last.To = s.To
+			return
+		}
+	}
+	m.spans = append(m.spans, s)
+}
+
 func (m *meter) report(r *run) {
 	const joulesPerKWh = 3.6e6
-	spans, result := make([]energy.Span, len(m.points)), &r.result
+	result := &r.result
 	for i := range m.points {
 		p := &m.points[i]
 		result.ITKWh, result.CoolingKWh = result.ITKWh+p.ITWatts/joulesPerKWh, result.CoolingKWh+p.CoolingWatts/joulesPerKWh
-		for _, sum := range []*float64{&p.ITWatts, &p.CoolingWatts, &p.SupplyCelsius, &p.NodesOn, &p.NodesBusy, &p.JobsWaiting, &p.cost} {
+		for _, sum := range []*float64{&p.ITWatts, &p.CoolingWatts, &p.SupplyCelsius, &p.NodesOn, &p.NodesBusy, &p.JobsWaiting} {
 			*sum /= p.Length.Seconds()
 		}
-		spans[i] = energy.Span{
-			Interval: energy.Interval{From: r.start.Add(p.At), To: r.start.Add(p.At + p.Length)},
-			Draw:     fleet.Milliwatts(math.Round(1000 * (p.ITWatts + p.CoolingWatts))), CostPerHour: fleet.Money(math.Round(p.cost)),
-		}
+	}
+	if result.ITKWh == 0 && r.now > 0 {
+		r.warn("No energy is counted, since the nodes declare no watts.")
 	}
 	var amount energy.Amount
-	amount, result.Basis = r.rates.Price(spans...)
+	amount, result.Basis = r.rates.Price(m.spans...)
 	result.Money, result.CO2Kg, result.Series = amount.Money, amount.CO2Kg, m.points
 }

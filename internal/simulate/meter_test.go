@@ -1,6 +1,8 @@
 package simulate
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 )
@@ -47,6 +49,15 @@ func TestMoneyAndCO2(t *testing.T) {
 	wantNear(t, "the cooling", r.CoolingKWh, 3)
 	wantNear(t, "the money", r.Money, 6*0.5+10*2)
 	wantNear(t, "the CO2", r.CO2Kg, 1.2)
+}
+
+func TestMoneyFollowsThePricesWhateverTheStep(t *testing.T) {
+	in := inputOf(t, nodes("n1", "")+`settings { price_series = "prices.csv" }|`+hpc(`nodes = "n1"`, `length = "6h"`), "arrival,runtime,nodes|0,1h,1|18000,1h,1")
+	prices := "time,price\n2024-01-01T00:00Z,10\n2024-01-01T01:00Z,0\n2024-01-01T12:00Z,0\n"
+	must(t, os.WriteFile(filepath.Join(in.Traces.Dir, "prices.csv"), []byte(prices), 0o600))
+	for _, in.Step = range []time.Duration{time.Minute, 24 * time.Hour} {
+		wantNear(t, "the money", resultOf(t, in).Money, 0.3*10)
+	}
 }
 
 func TestSchedulesHoldOnTheVirtualClock(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/energy"
 )
 
@@ -40,6 +41,8 @@ type Result struct {
 	Warnings []string
 
 	waits []time.Duration
+	// allOn is what the fleet draws when it is idle, which tells fleets apart.
+	allOn fleet.Milliwatts
 }
 
 // Part is an HPC system, or an application of another.
@@ -58,8 +61,6 @@ type Point struct {
 	ITWatts, CoolingWatts           float64
 	SupplyCelsius, HottestInlet     float64
 	NodesOn, NodesBusy, JobsWaiting float64
-
-	cost float64
 }
 
 // KWh is IT and cooling together.
@@ -68,15 +69,15 @@ func (r *Result) KWh() float64 { return r.ITKWh + r.CoolingKWh }
 // MeanWatts is IT and cooling together.
 func (r *Result) MeanWatts() float64 { return 1000 * r.KWh() / max(r.Length.Hours(), 1e-9) }
 
-// HasWorkOf reports whether the same jobs and requests came in both runs. If not, their energies say nothing of a saving.
-func (r *Result) HasWorkOf(other *Result) bool {
+// IsLike reports whether both runs did the same work on the same fleet. If not, their energies say nothing of a saving.
+func (r *Result) IsLike(other *Result) bool {
 	work := func(r *Result) (n float64) {
 		for _, part := range r.Parts {
-			n += part.Requests + part.Unanswered
+			n += part.Requests
 		}
-		return n + float64(r.Jobs+r.Unfinished)
+		return n + float64(r.Jobs)
 	}
-	return math.Abs(work(r)-work(other)) < 1
+	return r.allOn == other.allOn && math.Abs(work(r)-work(other)) < 1
 }
 
 const maxWarnings = 10
@@ -100,6 +101,9 @@ func (r *run) noteObstacle() {
 func (r *run) conclude() *Result {
 	result := &r.result
 	result.Start, result.Length, result.Messages, result.Plans = r.start, r.now, r.engine.Messages(), r.site.Plans
+	for i := range r.fleet.Nodes {
+		result.allOn += r.fleet.Nodes[i].Watts
+	}
 	r.meter.report(r)
 	for _, s := range r.systems {
 		s.report(result)

@@ -16,7 +16,7 @@ type Traces struct {
 
 	mu           sync.Mutex
 	jobsRead     map[scenario.Jobs]*workload.Jobs
-	requestsRead map[scenario.Requests]*workload.Requests
+	requestsRead map[string]*workload.Requests
 }
 
 var errNoWorkload = errors.New("its workload has no file, and nothing to generate. Name a file")
@@ -44,20 +44,8 @@ func (t *Traces) jobs(source scenario.Jobs) (*workload.Jobs, error) {
 	})
 }
 
-func (t *Traces) requests(source scenario.Requests) (*workload.Requests, error) {
-	if source.Scale = 0; source.File != "" {
-		source.RequestRecipe = workload.RequestRecipe{}
-	}
-	return once(&t.mu, &t.requestsRead, source, func() (*workload.Requests, error) {
-		switch {
-		case source.File != "":
-			return workload.ReadRequests(t.path(source.File))
-		case source.MeanRate == 0:
-			return nil, errNoWorkload
-		default:
-			return workload.GenerateRequests(source.RequestRecipe), nil
-		}
-	})
+func (t *Traces) requests(file string) (*workload.Requests, error) {
+	return once(&t.mu, &t.requestsRead, file, func() (*workload.Requests, error) { return workload.ReadRequests(t.path(file)) })
 }
 
 func once[K comparable, V any](mu *sync.Mutex, known *map[K]*V, key K, load func() (*V, error)) (value *V, err error) {

@@ -81,7 +81,7 @@ func figuresOf(results []*simulate.Result) []figure {
 	}
 	if alwaysOn, floor := baseline(results, simulate.AlwaysOn), baseline(results, simulate.Floor); alwaysOn != nil {
 		ifComparable := func(r result, text string) string {
-			if !r.HasWorkOf(alwaysOn) {
+			if !r.IsLike(alwaysOn) {
 				return "-"
 			}
 			return text
@@ -135,7 +135,7 @@ func notesOfRun(r *simulate.Result) (notes []string) {
 		notes = append(notes, fmt.Sprintf("Skipped %s: %s.", count(r.Skipped[reason], "job"), reason))
 	}
 	if r.Stalled {
-		notes = append(notes, "The run was given up, since work had waited 8 days for nodes that nothing wakes.")
+		notes = append(notes, "The run was given up, since work had waited 8 days for nodes.")
 	}
 	if r.Unfinished > 0 {
 		notes = append(notes, fmt.Sprintf("It ended with %s not finished.", count(r.Unfinished, "job")))

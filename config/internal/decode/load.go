@@ -50,6 +50,8 @@ type loader struct {
 	// constants holds what attributes came to that do not use each.
 	constants map[constantKey]any
 	providers map[string]*provider
+	// sensitive has the names of those variables.
+	sensitive []string
 
 	groups      []*group
 	discoveries []Discovery

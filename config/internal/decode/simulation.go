@@ -19,6 +19,7 @@ var (
 	simulationSchema = schema{attributes: []string{"seed", "start", "length", "initial"}, blocks: []string{"system", "failure"}}
 	systemAttributes = []string{"nodes", "scheduler", "allocator", "enabled"}
 	instantType      = &valueType[time.Time]{decode: decodeInstant}
+	seedType         = numberType(0, 1e9, "a number from 0 to 1000000000")
 	shareType        = numberType(0, 1, "a share from 0 to 1")
 )
 
@@ -64,7 +65,7 @@ func (l *loader) decodeSimulation(blocks []*syntax.Block, model *policy.Model) *
 	l.noLabel(block)
 	c := l.contents(block.Body, simulationSchema, "A simulation block")
 	s := &stager{loader: l, model: model, places: map[string]diag.Pos{}, owners: map[fleet.NodeID]string{}}
-	s.Seed = uint64(constantOr(l, c.attribute("seed"), countType, 1))
+	s.Seed, s.Sensitive = uint64(constantOr(l, c.attribute("seed"), seedType, 1)), l.sensitive
 	s.Start, _ = constant(l, c.attribute("start"), instantType)
 	s.Length, _ = constant(l, c.attribute("length"), deadlineType)
 	s.StartsOff = constantOr(l, c.attribute("initial"), choiceType("on", "off"), "on") == "off"
@@ -118,7 +119,11 @@ func (s *stager) decodeSystem(block *syntax.Block) {
 	} else if system.Nodes = object.Nodes; c.attribute("nodes") != nil {
 		s.report.Errorf(c.attribute("nodes").Pos, "Invalid nodes", "This system has the nodes of mo %q. Remove nodes.", name)
 	}
+	enabled := constantOr(l, c.attribute("enabled"), boolType, true)
 	for _, id := range system.Nodes {
+		if !enabled {
+			break
+		}
 		if other, taken := s.owners[id]; taken {
 			s.report.AddFor(block.Pos, s.nodes[id].Name, diag.Errorf(block.Pos, "Node in two systems", "It is also in system %q. Leave it out of one.", other))
 		}
@@ -134,7 +139,7 @@ func (s *stager) decodeSystem(block *syntax.Block) {
 			system.Applications = append(system.Applications, s.decodeApplications(nested, &system)...)
 		}
 	}
-	if constantOr(l, c.attribute("enabled"), boolType, true) {
+	if enabled {
 		s.Systems = append(s.Systems, system)
 	}
 }

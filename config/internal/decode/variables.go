@@ -78,6 +78,9 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		v := variables[name]
 		value := v.fallback
+		if v.sensitive {
+			l.sensitive = append(l.sensitive, name)
+		}
 		switch {
 		case v.broken:
 			value = cty.NilVal

@@ -109,6 +109,9 @@ func (s *stager) checkApplication(block *syntax.Block, app scenario.Application,
 	if app.Epoch%time.Second != 0 {
 		s.report.Errorf(block.Pos, "Invalid epoch", "An epoch is a whole number of seconds. Round it.")
 	}
+	if app.Response < time.Second {
+		s.report.Errorf(block.Pos, "Invalid response", "A simulated answer takes at least 1s, so a shorter response would always be missed. Raise it.")
+	}
 	if app.Class == "" {
 		return
 	}
