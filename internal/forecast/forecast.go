@@ -2,31 +2,87 @@ package forecast
 
 import "time"
 
-// A Forecaster learns from the demand that it is shown.
+const (
+	// shortestStep is how long a forecast stands while the demand does not change.
+	shortestStep = 30 * time.Second
+	// longestStep is the longest silence that is taken for a quiet machine. After a longer one, nobody was watching.
+	longestStep = 6 * time.Hour
+	// mostNodes bounds every count, so that sums of them cannot overflow.
+	mostNodes = 1 << 24
+)
+
+// A Forecaster learns from the demand that it is shown. Its JSON has all that it has learned, but not the boot time,
+// which is configuration: unmarshal into one from New.
 type Forecaster struct {
-	Last []time.Time `json:"last"`
-	Now  int         `json:"now"`
+	boot time.Duration
+	lessons
 }
 
 // New returns a Forecaster for nodes that take boot to start.
-func New(_ time.Duration) *Forecaster { return &Forecaster{} }
+func New(boot time.Duration) *Forecaster {
+	return &Forecaster{boot: max(boot, 0), lessons: lessons{Version: formatVersion, Nodes: mostNodes}}
+}
 
 // See records the demand at now: busy nodes, and those that waiting jobs ask for.
 func (f *Forecaster) See(now time.Time, demand int) {
-	for l := range min(max(demand, f.Now), 1<<16) {
-		if l == len(f.Last) {
-			f.Last = append(f.Last, now)
-		}
-		f.Last[l] = now
+	demand = min(max(demand, 0), mostNodes)
+	// Whole seconds with no monotonic reading are what the stored form holds.
+	now = time.Unix(now.Unix(), 0).UTC()
+	elapsed := now.Sub(f.Seen)
+	switch {
+	case elapsed > longestStep:
+		f.resume(elapsed.Seconds())
+	case elapsed < 0:
+		// The clock was set back. The step takes no time, so that nothing is learned or forgotten twice.
+		f.learn(0, demand)
+	case elapsed < shortestStep && demand == f.Demand:
+		return
+	default:
+		f.learn(elapsed.Seconds(), demand)
 	}
-	f.Now = demand
+	before := f.Demand
+	f.Seen, f.Demand = now, demand
+	f.appraise(before)
 }
 
-// Keep returns how many of the nodes to keep on, busy ones included.
+// Keep returns how many of the nodes to keep on, busy ones included. Jobs wait about as long as under an idle timer of
+// patience. It also tells the Forecaster that the demand has not changed, and so should be called every minute or so.
 func (f *Forecaster) Keep(now time.Time, nodes int, patience time.Duration) int {
-	n := 0
-	for n < len(f.Last) && now.Sub(f.Last[n]) < patience {
-		n++
+	if nodes = min(max(nodes, 0), mostNodes); nodes != f.Nodes {
+		f.Nodes = nodes
+		f.appraise(f.Demand)
 	}
-	return min(nodes, max(n, f.Now))
+	f.See(now, f.Demand)
+	keep, price := f.Demand, priceOfWait(patience)
+	for _, b := range f.Spares {
+		if float64(b.Worth)*price < 1 {
+			break
+		}
+		keep = b.UpTo
+	}
+	return min(keep, nodes)
+}
+
+// learn takes in that the demand stood for some seconds, and then became demand.
+func (f *Forecaster) learn(seconds float64, demand int) {
+	f.judgeCues(seconds, demand)
+	// Jobs that arrive at a full machine cannot be seen, so such a time says nothing of the hour.
+	if f.Demand < f.Nodes {
+		f.Week.record(f.Seen, seconds, demand > f.Demand)
+	}
+	f.Watched = min(f.Watched+int(seconds), longTerm)
+	for i, c := range f.Cues.all() {
+		c.Memory.fade(seconds / kinds[i].span)
+		c.Memory.add(kinds[i].notes(f.Demand, demand))
+	}
+}
+
+// resume follows a time in which nobody watched. What was recent no longer is, but the site's habits still hold.
+func (f *Forecaster) resume(seconds float64) {
+	for i, c := range f.Cues.all() {
+		if !kinds[i].isHabit() {
+			c.Memory.fade(seconds / kinds[i].span)
+		}
+	}
+	f.Spares = nil
 }
