@@ -5,12 +5,8 @@ import (
 	"math"
 )
 
-const (
-	// firstWatch, in seconds, is added to the time watched, so that the first job does not make for an endless rate.
-	firstWatch = 3600
-	// trustSpan, in seconds, is how long a cue's record counts.
-	trustSpan = 2 * longTerm
-)
+// firstWatch, in seconds, is added to the time watched, so that the first job does not make for an endless rate.
+const firstWatch = 3600
 
 // outlook is what the cues expect while the demand stays as it is.
 type outlook struct {
@@ -79,7 +75,7 @@ func (e *expectation) highest() int {
 // expectation-maximisation for a sum of Poisson rates, so trust goes to the cues that suit this site.
 func (f *Forecaster) judgeCues(seconds float64, demand int) {
 	o := f.outlook()
-	credits, left := o.credits(demand), math.Exp(-seconds/trustSpan)
+	credits, left := o.credits(demand), math.Exp(-seconds/longTerm)
 	for i, c := range f.Cues.all() {
 		e, foretold := &o.cues[i], 0.0
 		for _, m := range e.marks {

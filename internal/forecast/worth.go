@@ -18,8 +18,8 @@ const (
 
 // A block is the spare nodes above the block before it, or above the demand. Each block is worth less than the last.
 type block struct {
-	UpTo int `json:"up_to_nodes"`
-	// Worth is the waits that are saved for each second that a typical job's worth of these nodes is left idle.
+	UpTo int `json:"up_to"`
+	// Worth is the waits that are saved for each second that as many of these nodes as a typical job takes are idle.
 	Worth float32 `json:"worth"`
 }
 
@@ -69,7 +69,8 @@ func (o *outlook) blocks(blocks []block, boot time.Duration) []block {
 	// A job that waits for a boot holds up those that arrive behind it, so a wait costs more at a busy time.
 	crowding := (1 + total*boot.Seconds()) / (1 + o.meanRate*boot.Seconds())
 	for edge := o.demand; n > 0; n-- {
-		blocks = append(blocks, block{UpTo: levels[n-1], Worth: float32(saved[n-1] * crowding * o.jobSize / float64(levels[n-1]-edge))})
+		worth := saved[n-1] * crowding * o.jobSize / float64(levels[n-1]-edge)
+		blocks = append(blocks, block{UpTo: levels[n-1], Worth: float32(min(worth, largestTally))})
 		edge = levels[n-1]
 	}
 	return blocks
