@@ -42,7 +42,7 @@ func (f *Forecaster) See(now time.Time, demand int) {
 	}
 	before := f.Demand
 	f.Seen, f.Demand = now, demand
-	f.appraise(before)
+	f.appraise(before, max(elapsed, 0))
 }
 
 // Keep returns how many of the nodes to keep on, busy ones included. Jobs wait about as long as under an idle timer of
@@ -50,7 +50,7 @@ func (f *Forecaster) See(now time.Time, demand int) {
 func (f *Forecaster) Keep(now time.Time, nodes int, patience time.Duration) int {
 	if nodes = min(max(nodes, 0), mostNodes); nodes != f.Nodes {
 		f.Nodes = nodes
-		f.appraise(f.Demand)
+		f.appraise(f.Demand, 0)
 	}
 	f.See(now, f.Demand)
 	keep, price := f.Demand, priceOfWait(patience)

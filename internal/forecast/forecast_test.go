@@ -261,9 +261,12 @@ func TestANodeMustBeWorthMoreToWakeThanToStayOn(t *testing.T) {
 		"was worth more":      {[]block{{10, worth + 1}}, 0, worth},
 		"was worth much less": {[]block{{10, 1}}, 0, worth / hysteresis},
 	} {
-		if got := follow(c.held, fresh, 0, c.busy); len(got) != 1 || got[0] != (block{10, c.want}) {
+		if got := follow(c.held, fresh, 0, c.busy, day); len(got) != 1 || got[0] != (block{10, c.want}) {
 			t.Errorf("%s: got %v, want a worth of %v", name, got, c.want)
 		}
+	}
+	if got := follow([]block{{10, 2 * worth}}, fresh, 0, 0, time.Minute)[0].Worth; got < 1.5*worth || got >= 2*worth {
+		t.Errorf("a minute after its worth halved to %d it is held at %v", worth, got)
 	}
 }
 

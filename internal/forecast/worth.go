@@ -10,6 +10,8 @@ const (
 	// hysteresis is how many times more a node must be worth to be woken than to be left on. A start wears the hardware
 	// and gives nothing until it is over.
 	hysteresis = 6
+	// settling is how long a node's worth takes to fall, so that a short job's coming and going does not switch it.
+	settling = 3 * time.Minute
 	// priceAtAnHour is priceOfWait for an hour's patience, in hours. It is set so that waits match an idle timer's.
 	priceAtAnHour = 3
 	// mostBlocks bounds the stored size.
@@ -30,12 +32,12 @@ func priceOfWait(patience time.Duration) float64 {
 	return priceAtAnHour * 3600 * hours * math.Sqrt(hours)
 }
 
-// appraise brings the worth of the spares up to date, given the demand when it last did. It knows no patience, so one
-// Forecaster can answer for any.
-func (f *Forecaster) appraise(before int) {
+// appraise brings the worth of the spares up to date, given the demand when it last did and the time since. It knows
+// no patience, so one Forecaster can answer for any.
+func (f *Forecaster) appraise(before int, elapsed time.Duration) {
 	o := f.outlook()
 	var room [cueCount * mostMarks]block
-	f.Spares = thin(follow(f.Spares, o.blocks(room[:0], f.boot), f.Demand, before))
+	f.Spares = thin(follow(f.Spares, o.blocks(room[:0], f.boot), f.Demand, before, elapsed))
 }
 
 // blocks appends what the spares are worth by this outlook alone.
@@ -76,9 +78,10 @@ func (o *outlook) blocks(blocks []block, boot time.Duration) []block {
 	return blocks
 }
 
-// follow moves the worth that each node was held at towards its fresh worth, with slack: down at once, but up only to
+// follow moves the worth that each node was held at towards its fresh worth, with slack: down by degrees, and up only to
 // a share of it. That is a thermostat's dead band for every price at once. Nodes up to busy were in use, and so are on.
-func follow(held, fresh []block, demand, busy int) []block {
+func follow(held, fresh []block, demand, busy int, elapsed time.Duration) []block {
+	unsettled := float32(math.Exp(-elapsed.Seconds() / settling.Seconds()))
 	blocks := make([]block, 0, len(held)+len(fresh))
 	for edge := demand; len(fresh) > 0; {
 		for len(held) > 0 && held[0].UpTo <= edge {
@@ -89,7 +92,12 @@ func follow(held, fresh []block, demand, busy int) []block {
 		case edge < busy:
 			next.UpTo = min(next.UpTo, busy)
 		case len(held) > 0:
-			next = block{UpTo: min(next.UpTo, held[0].UpTo), Worth: min(max(held[0].Worth, next.Worth/hysteresis), next.Worth)}
+			next.UpTo = min(next.UpTo, held[0].UpTo)
+			if was := held[0].Worth; was > next.Worth {
+				next.Worth += (was - next.Worth) * unsettled
+			} else {
+				next.Worth = max(was, next.Worth/hysteresis)
+			}
 		default:
 			next.Worth /= hysteresis
 		}
