@@ -93,13 +93,13 @@ func TestLearnsADailyRhythmInAnyZone(t *testing.T) {
 }
 
 func TestLearnsTheWeekend(t *testing.T) {
-	keptAtNoon := func(days time.Duration) int {
+	keptAtNoon := func(into time.Duration) int {
 		s := newSite(64)
-		s.run((21+days)*day, shift(9, 5))
+		s.run(21*day+into, shift(9, 5))
 		s.run(12*time.Hour, quiet)
 		return s.keep(patient)
 	}
-	if thursday, sunday := keptAtNoon(3), keptAtNoon(6); thursday < 8 || sunday != 0 {
+	if thursday, sunday := keptAtNoon(3*day), keptAtNoon(6*day); thursday < 8 || sunday != 0 {
 		t.Errorf("keeps %d nodes on Thursday and %d on Sunday, want at least 8 and none", thursday, sunday)
 	}
 }
