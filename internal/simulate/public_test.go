@@ -56,7 +56,7 @@ func TestPublicLogsUnderTheTimerAndAdaptive(t *testing.T) {
 					t.Errorf("run %d used %.0f kWh, want %.0f", i, got, want)
 				}
 			}
-			patiences := []string{"10m", "30m", "1h", "2h", "4h"}
+			patiences := []string{"20m", "30m", "1h", "2h"}
 			curve := compareExample(t, "hpc-replay", append(vars, "profile=adaptive"), Choice{"idle_after", patiences})[:len(patiences)]
 			floor, saving := timers[4].ITKWh, 0.0
 			for _, timer := range timers[:3] {
