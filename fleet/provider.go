@@ -18,6 +18,8 @@ type ProviderKind struct {
 	// DiscoveredBy, for a kind that can list its devices, is the attribute that
 	// takes the ID of each. ExampleID is one that Describe accepts.
 	DiscoveredBy, ExampleID string
+	// Hypervisor, for a kind that can run VMs, has the same Name and describes a node's hypervisor block.
+	Hypervisor *ProviderKind
 }
 
 // Found is a device that a provider has listed. Its JSON form is part of the stored format.

@@ -1,0 +1,104 @@
+// Package packing chooses a host for each VM, and an order of moves in which no host is ever overfilled.
+// It has no I/O and no clock, and its budget counts work: the same Problem always gives the same Solution.
+package packing
+
+// Nowhere is the host of a VM that is not running.
+const Nowhere = -1
+
+// Problem has its costs in any one unit, such as watts or money for an hour.
+// Amounts are by resource, in thousandths, and resource 0 is the CPU.
+type Problem struct {
+	Hosts []Host
+	VMs   []VM
+	// Shared has the cost of each switch or store. It is paid once if any host that names it has a VM.
+	Shared []float64
+
+	Algorithm Algorithm
+	// Lambda is the share of hosts that RoundRobin keeps on top of those that it needs.
+	Lambda float64
+	// Effort multiplies the budget. Zero means one.
+	Effort int
+
+	// Relocate leaves the Algorithm out, and does only what cannot wait: it places new VMs by the Rule,
+	// mends what is not allowed, relieves overloaded hosts, and empties those whose CPU load is under Underload.
+	Relocate  bool
+	Rule      Rule
+	Underload float64
+}
+
+// Algorithm is a way to consolidate.
+type Algorithm string
+
+// The algorithms.
+const (
+	Default            Algorithm = "default"
+	FirstFitDecreasing Algorithm = "first_fit_decreasing"
+	RoundRobin         Algorithm = "lambda_round_robin"
+	BestFitDecreasing  Algorithm = "best_fit_decreasing"
+	AntColony          Algorithm = "ant_colony"
+)
+
+// Rule is how Relocate places a new VM among the hosts that are on. It wakes the cheapest only if none has room.
+type Rule string
+
+// The rules. InTurn keeps no memory: it takes the host with the fewest VMs.
+const (
+	FirstFit Rule = "first_fit"
+	InTurn   Rule = "round_robin"
+)
+
+// Host is a place for VMs.
+type Host struct {
+	// No move takes a resource above Fill. A host that is above Limit, which is no less, is overloaded.
+	Fill, Limit []int64
+	// Cost is paid if the host has a VM at the end, and so is each of Shares, which are positions in Shared.
+	Cost   float64
+	Shares []int
+	// LoadCost, if set, is paid as well. It runs through evenly spaced loads, from none to CPU.
+	LoadCost []float64
+	CPU      int64
+	// On hosts are preferred at equal cost, and as the free host of a swap.
+	On bool
+	// Closed hosts take no VM, but may keep theirs.
+	Closed bool
+}
+
+// VM is never split. One that is running stays running, on its own host if there is no better place.
+type VM struct {
+	// Size has, for one with Revenue, the CPU quota that it has now.
+	Size []int64
+	Host int
+	// Allowed is in order, and nil for every host. VMs with the same hosts may share the slice.
+	Allowed []int
+	// Fixed VMs keep their host and their quota.
+	Fixed bool
+	// Apart names its groups. No two VMs of a group may be on one host.
+	Apart []int
+	// MoveCost is paid for each migration.
+	MoveCost float64
+	// Revenue, if set, lets the CPU quota be chosen. It is a line through points in order of quota, and never falls.
+	Revenue []Earning
+}
+
+// Earning is the revenue at a quota.
+type Earning struct {
+	Quota   int64
+	Revenue float64
+}
+
+// Solution places as many VMs as it can, then costs the least, then has the fewest moves.
+type Solution struct {
+	// Moves are safe one after another. A VM takes room on both hosts while it migrates.
+	Moves []Move
+	// Cost is that of the hosts, their shares, their load and the migrations, less the revenue.
+	Cost float64
+	// LowerBound is a Cost that no placement of the same VMs is below. It equals Cost where that is proven.
+	LowerBound float64
+}
+
+// Move starts a VM if From is Nowhere, sets its quota if From is To, and otherwise migrates it.
+// Quota is its CPU afterwards, which a migration does not change.
+type Move struct {
+	VM, From, To int
+	Quota        int64
+}
