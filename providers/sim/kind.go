@@ -39,7 +39,8 @@ func Kind() providers.Kind {
 				{Name: "delay", Type: fleet.TypeDuration},
 				{Name: "fail", Type: fleet.TypeText},
 			},
-			Describe: describe,
+			Describe:   describe,
+			Hypervisor: hypervisorKind(),
 		},
 		New: func(env providers.Env) providers.Provider { return provider{notes: env.Notes} },
 		// Many at a time, because the store makes one transaction of calls that overlap.

@@ -31,6 +31,7 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	}
 	// Taken first, so that the store's latency is part of the delay and not added to it.
 	now := time.Now()
+	defer lock(device.Node)()
 	before, err := p.load(ctx, device)
 	if err != nil {
 		return err
@@ -45,6 +46,9 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	if !changed {
 		return nil
 	}
+	if err := p.haltGuests(ctx, device.Node); err != nil {
+		return err
+	}
 	if err := p.notes.SetNote(ctx, noteKey(device), after.String()); err != nil {
 		return fmt.Errorf("saving the simulated state: %w", err)
 	}
@@ -53,16 +57,24 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 
 func (provider) Close() error { return nil }
 
-func (p provider) load(ctx context.Context, device fleet.Device) (machine, error) {
+func (p provider) note(ctx context.Context, key string) (string, error) {
 	if err := ctx.Err(); err != nil {
-		return machine{}, err
+		return "", err
 	}
 	if p.notes == nil {
-		return machine{}, errors.New("a simulated device needs a state store, and none is open")
+		return "", errors.New("a simulated device needs a state store, and none is open")
 	}
-	note, err := p.notes.Note(ctx, noteKey(device))
+	note, err := p.notes.Note(ctx, key)
 	if err != nil {
-		return machine{}, fmt.Errorf("loading the simulated state: %w", err)
+		return "", fmt.Errorf("loading the simulated state: %w", err)
+	}
+	return note, nil
+}
+
+func (p provider) load(ctx context.Context, device fleet.Device) (machine, error) {
+	note, err := p.note(ctx, noteKey(device))
+	if err != nil {
+		return machine{}, err
 	}
 	if note == "" {
 		return machine{on: device.Settings.Get("initial").Text == "on"}, nil

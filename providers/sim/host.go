@@ -1,0 +1,141 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// locks has a mutex for each node, since Notes cannot compare and swap. It is
+// not the provider's, because several providers may share one store.
+var locks sync.Map
+
+// lock takes the nodes in order, so that opposite migrations cannot deadlock.
+func lock(nodes ...string) (unlock func()) {
+	var held []*sync.Mutex
+	slices.Sort(nodes)
+	for _, node := range slices.Compact(nodes) {
+		entry, _ := locks.LoadOrStore(node, new(sync.Mutex))
+		mu := entry.(*sync.Mutex)
+		mu.Lock()
+		held = append(held, mu)
+	}
+	return func() {
+		for _, mu := range held {
+			mu.Unlock()
+		}
+	}
+}
+
+// host is what the notes say of a node's hypervisor. It is good while the node is locked.
+type host struct {
+	node   string
+	up     bool
+	guests map[string]guest
+}
+
+func guestsKey(node string) string { return "sim-guests/" + node }
+
+func (p provider) loadHost(ctx context.Context, device fleet.Device) (host, error) {
+	power, err := p.note(ctx, noteKey(device))
+	if err != nil {
+		return host{}, err
+	}
+	// A node that sim has never switched may have another kind of power, so it is taken to be on.
+	h, now := host{node: device.Node, up: power == ""}, time.Now()
+	if power != "" {
+		m, err := parseMachine(power)
+		if err != nil {
+			return host{}, err
+		}
+		h.up = m.stateAt(now) == providers.On
+	}
+	if h.guests, err = p.savedGuests(ctx, device.Node); err != nil || h.guests != nil {
+		return h, err
+	}
+	h.guests = map[string]guest{}
+	var first guest
+	// Power is saved only when it changes, so any note means that these have been stopped.
+	if power == "" {
+		// A start that every run agrees on, since a listing saves nothing.
+		first.Since = time.Date(now.UTC().Year(), time.January, 1, 0, 0, 0, 0, time.UTC)
+	}
+	for _, name := range device.Settings.Get("guests").TextList {
+		h.guests[name] = first
+	}
+	return h, nil
+}
+
+// savedGuests returns nil for a node whose guests no command has changed.
+func (p provider) savedGuests(ctx context.Context, node string) (guests map[string]guest, _ error) {
+	note, err := p.note(ctx, guestsKey(node))
+	if err != nil || note == "" {
+		return nil, err
+	}
+	if json.Unmarshal([]byte(note), &guests) != nil || guests == nil {
+		return nil, fmt.Errorf("the simulated guests of %s are damaged, or were saved by a newer napctl", node)
+	}
+	return guests, nil
+}
+
+func (p provider) saveGuests(ctx context.Context, node string, guests map[string]guest) error {
+	note, err := json.Marshal(guests)
+	if err == nil {
+		err = p.notes.SetNote(ctx, guestsKey(node), string(note))
+	}
+	if err != nil {
+		return fmt.Errorf("saving the simulated guests: %w", err)
+	}
+	return nil
+}
+
+// haltGuests goes with every change of a node's power.
+func (p provider) haltGuests(ctx context.Context, node string) error {
+	guests, err := p.savedGuests(ctx, node)
+	changed := false
+	for name, g := range guests {
+		changed = changed || !g.Since.IsZero()
+		guests[name] = g.halted()
+	}
+	if !changed {
+		return err
+	}
+	return p.saveGuests(ctx, node, guests)
+}
+
+// commandable loads a host that is to take a command.
+func (p provider) commandable(ctx context.Context, device fleet.Device, action string) (host, error) {
+	h, err := p.loadHost(ctx, device)
+	if err != nil {
+		return h, err
+	}
+	if !h.up {
+		return h, fmt.Errorf("%w: the simulated host %s is not on", providers.ErrUnreachable, h.node)
+	}
+	return h, rehearse(device, action)
+}
+
+func (h host) running(name string) (guest, error) {
+	g, defined := h.guests[name]
+	switch {
+	case !defined:
+		return g, fmt.Errorf("%w: %s has no guest %q", providers.ErrNoTarget, h.node, name)
+	case !g.running():
+		return g, fmt.Errorf("the guest %q is not running on %s", name, h.node)
+	default:
+		return g, nil
+	}
+}
+
+func (h host) vacant(name string) error {
+	if h.guests[name].activeAt(time.Now()) {
+		return fmt.Errorf("a guest %q is already active on %s", name, h.node)
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+var _ providers.Hypervisor = provider{}
+
+func loadOf(device fleet.Device) int64 { return int64(device.Settings.Get("load").Int) }
+
+func delayOf(device fleet.Device) time.Duration { return device.Settings.Get("delay").Duration }
+
+func (p provider) Guests(ctx context.Context, device fleet.Device) ([]providers.Guest, error) {
+	if err := rehearse(device, failList); err != nil {
+		return nil, err
+	}
+	defer lock(device.Node)()
+	h, err := p.loadHost(ctx, device)
+	if err != nil {
+		return nil, err
+	}
+	var guests []providers.Guest
+	now := time.Now()
+	for _, name := range slices.Sorted(maps.Keys(h.guests)) {
+		guests = append(guests, h.guests[name].reportAt(now, name, loadOf(device)))
+	}
+	return guests, nil
+}
+
+// change saves what f makes of a host's guests.
+func (p provider) change(ctx context.Context, device fleet.Device, action string, f func(host) error) error {
+	defer lock(device.Node)()
+	h, err := p.commandable(ctx, device, action)
+	if err == nil {
+		err = f(h)
+	}
+	if err != nil {
+		return err
+	}
+	return p.saveGuests(ctx, h.node, h.guests)
+}
+
+func (p provider) StartGuest(ctx context.Context, device fleet.Device, name string, _ fleet.Secret) error {
+	if err := wait(ctx, delayOf(device)); err != nil {
+		return err
+	}
+	return p.change(ctx, device, failStart, func(h host) error {
+		if err := h.vacant(name); err != nil {
+			return err
+		}
+		h.guests[name] = h.guests[name].startedAt(time.Now())
+		return nil
+	})
+}
+
+func (p provider) ShutDownGuest(ctx context.Context, device fleet.Device, name string) error {
+	return p.change(ctx, device, failStop, func(h host) error {
+		now := time.Now()
+		if now.Before(h.guests[name].Stops) {
+			return nil
+		}
+		g, err := h.running(name)
+		if err == nil && device.Settings.Get("fail").Text != failShutdown {
+			g.Stops = now.Add(delayOf(device))
+			h.guests[name] = g
+		}
+		return err
+	})
+}
+
+func (p provider) SetQuota(ctx context.Context, device fleet.Device, name string, quota int64) error {
+	if quota < 0 {
+		return errors.New("a quota must not be negative")
+	}
+	return p.change(ctx, device, failQuota, func(h host) error {
+		g, err := h.running(name)
+		if err == nil {
+			now := time.Now()
+			h.guests[name] = guest{Since: now, Used: g.cpuTimeAt(now, loadOf(device)), Quota: quota}
+		}
+		return err
+	})
+}
+
+func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name string) error {
+	if err := wait(ctx, max(delayOf(from), delayOf(to))); err != nil {
+		return err
+	}
+	defer lock(from.Node, to.Node)()
+	source, err := p.commandable(ctx, from, failMigrate)
+	if err != nil {
+		return err
+	}
+	g, err := source.running(name)
+	if err != nil {
+		return err
+	}
+	destination, err := p.commandable(ctx, to, failMigrate)
+	if errors.Is(err, providers.ErrRefused) {
+		// The login guard would hold it against the source.
+		return errors.New(to.Node + ": " + err.Error())
+	}
+	if err == nil {
+		err = destination.vacant(name)
+	}
+	if err != nil {
+		return err
+	}
+	return p.move(context.WithoutCancel(ctx), source, destination, name, g)
+}
+
+// move writes in an order that no interruption can turn into a guest that is lost, or runs twice.
+func (p provider) move(ctx context.Context, source, destination host, name string, g guest) error {
+	destination.guests[name] = g.halted()
+	if err := p.saveGuests(ctx, destination.node, destination.guests); err != nil {
+		return err
+	}
+	delete(source.guests, name)
+	if err := p.saveGuests(ctx, source.node, source.guests); err != nil {
+		return err
+	}
+	destination.guests[name] = g.startedAt(time.Now())
+	return p.saveGuests(ctx, destination.node, destination.guests)
+}
+
+func wait(ctx context.Context, delay time.Duration) error {
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
