@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,13 +17,15 @@ type Hypervisor interface {
 	Guests(ctx context.Context, host fleet.Device) ([]Guest, error)
 	// StartGuest starts a guest that is defined on the host, or else defines it first. The
 	// definition, in the provider's own form, must be of a guest with that name.
+	// Like Migrate, it refuses a host where a guest of that name is active. It looks at no other host.
 	StartGuest(ctx context.Context, host fleet.Device, name string, definition fleet.Secret) error
 	// ShutDownGuest asks a guest to stop itself. The caller polls Guests for the effect.
 	ShutDownGuest(ctx context.Context, host fleet.Device, name string) error
 	// Migrate moves a running guest live, with its definition, and returns once that has ended.
 	// If the context ends first, it tries to call the migration off. After an error only Guests can tell where the guest is.
+	// It is never repeated. ErrRefused is only about the source, since it bars that host's account.
 	Migrate(ctx context.Context, from, to fleet.Device, name string) error
-	// SetQuota limits a running guest to some CPUs, in thousandths.
+	// SetQuota limits a running guest to some CPUs, in thousandths. Zero lifts the limit.
 	SetQuota(ctx context.Context, host fleet.Device, name string, quota int64) error
 }
 
@@ -67,7 +70,15 @@ func (w wrapped) ShutDownGuest(ctx context.Context, host fleet.Device, name stri
 }
 
 func (w wrapped) Migrate(ctx context.Context, from, to fleet.Device, name string) error {
-	return w.onHypervisor(ctx, from, func(h Hypervisor) error { return h.Migrate(ctx, from, to, name) })
+	var outcome error
+	err := w.onHypervisor(ctx, from, func(h Hypervisor) error {
+		// Kept from the wrappers, which would repeat the call when the guest may have moved.
+		if outcome = h.Migrate(ctx, from, to, name); errors.Is(outcome, ErrTransient) {
+			return nil
+		}
+		return outcome
+	})
+	return cmp.Or(err, outcome)
 }
 
 func (w wrapped) SetQuota(ctx context.Context, host fleet.Device, name string, quota int64) error {

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -14,6 +16,8 @@ import (
 )
 
 const nobody = 65534
+
+var hosts atomic.Int64
 
 // Libvirt is a running libvirtd of its own, without privileges.
 type Libvirt struct {
@@ -51,9 +55,12 @@ func StartLibvirt(t testing.TB, driver string) *Libvirt {
 		t.Fatal(err)
 	}
 	appendLine(t, conf, "stdio_handler = \"file\"\nsecurity_driver = \"none\"\nmax_core = 0")
+	daemonConf := filepath.Join(dir, "libvirt", "libvirtd.conf")
+	// libvirt does not migrate between daemons that take themselves for one host.
+	appendLine(t, daemonConf, fmt.Sprintf(`host_uuid = "11111111-2222-3333-4444-%012x"`, hosts.Add(1)))
 	// As root it would take over the machine's own sockets and guests.
 	if os.Geteuid() == 0 {
-		for _, name := range []string{dir, filepath.Dir(conf), conf} {
+		for _, name := range []string{dir, filepath.Dir(conf), conf, daemonConf} {
 			if err := os.Chown(name, nobody, nobody); err != nil {
 				t.Fatal(err)
 			}
@@ -73,19 +80,29 @@ func StartLibvirt(t testing.TB, driver string) *Libvirt {
 	if err := l.Client.ConnectToURI(virt.ConnectURI(driver + "://" + path)); err != nil {
 		t.Fatal(err)
 	}
+	// QEMU leaves the daemon's process group, and would outlive it.
+	t.Cleanup(func() {
+		domains, _, _ := l.Client.ConnectListAllDomains(1, virt.ConnectListDomainsActive)
+		for _, domain := range domains {
+			_ = l.Client.DomainDestroy(domain)
+		}
+	})
 	return l
 }
 
-// Define makes a diskless domain, which is off.
-func (l *Libvirt) Define(t testing.TB, name string) virt.Domain {
+// Definition returns the XML of a diskless domain with one CPU and 32 MiB. extra is more of its elements.
+func (l *Libvirt) Definition(name string, extra ...string) string {
+	return fmt.Sprintf(`<domain type=%q><name>%s</name><memory unit="MiB">32</memory><os><type arch="%s">hvm</type></os>%s</domain>`,
+		l.driver, name, map[string]string{"test": "i686", "qemu": "x86_64"}[l.driver], strings.Join(extra, ""))
+}
+
+// Define makes the domain of Definition, which is off.
+func (l *Libvirt) Define(t testing.TB, name string, extra ...string) virt.Domain {
 	t.Helper()
-	domain, err := l.Client.DomainDefineXML(fmt.Sprintf(`<domain type=%q><name>%s</name><memory unit="MiB">32</memory>
-		<os><type arch="%s">hvm</type></os></domain>`, l.driver, name, map[string]string{"test": "i686", "qemu": "x86_64"}[l.driver]))
+	domain, err := l.Client.DomainDefineXML(l.Definition(name, extra...))
 	if err != nil {
 		t.Fatal(err)
 	}
-	// QEMU leaves the daemon's process group, and would outlive it.
-	t.Cleanup(func() { _ = l.Client.DomainDestroy(domain) })
 	return domain
 }
 

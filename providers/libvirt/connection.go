@@ -69,6 +69,26 @@ func (p *pool) connect(ctx context.Context, h host) (*connection, error) {
 		p.open[h] = c
 	}
 	p.mu.Unlock()
+	return c.await(ctx)
+}
+
+// connectAlone makes a connection that no other call can use or retire. The caller ends it.
+func (p *pool) connectAlone(ctx context.Context, h host) (*connection, error) {
+	p.mu.Lock()
+	if err := errors.Join(ctx.Err(), p.life.Err()); err != nil {
+		p.mu.Unlock()
+		return nil, err
+	}
+	c := p.begin(h)
+	p.mu.Unlock()
+	if _, err := c.await(ctx); err != nil {
+		c.end(err)
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *connection) await(ctx context.Context) (*connection, error) {
 	select {
 	case <-c.ready:
 		return c, nil
@@ -168,6 +188,12 @@ func isDenial(err error) bool {
 	return code == virt.ErrAuthFailed || code == virt.ErrAuthCancelled || code == virt.ErrAuthUnavailable || code == virt.ErrAccessDenied
 }
 
+// isAnswer tells the daemon's own refusal from a failure to talk to it.
+func isAnswer(err error) bool {
+	_, is := errors.AsType[virt.Error](err)
+	return is
+}
+
 // ask makes a call that changes nothing.
 func ask[T any](ctx context.Context, c *connection, f func(*virt.Libvirt) (T, error)) (T, error) {
 	return call(ctx, c, providers.ErrUnreachable, f)
@@ -195,7 +221,7 @@ func call[T any](ctx context.Context, c *connection, unanswered error, f func(*v
 	}()
 	select {
 	case r := <-done:
-		if _, isAnswer := errors.AsType[virt.Error](r.err); isAnswer || r.err == nil {
+		if r.err == nil || isAnswer(r.err) {
 			return r.value, r.err
 		}
 		c.end(r.err)

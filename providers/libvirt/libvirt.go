@@ -1,5 +1,5 @@
-// Package libvirt is the provider for a virtual machine on a libvirt host. It
-// speaks the daemon's own protocol, and needs no virsh.
+// Package libvirt is the provider for a virtual machine on a libvirt host, and
+// for the host as a hypervisor. It speaks the daemon's own protocol, and needs no virsh.
 package libvirt
 
 import (
@@ -17,37 +17,57 @@ import (
 // Kind returns the libvirt provider.
 func Kind() providers.Kind {
 	return providers.Kind{
-		ProviderKind: fleet.ProviderKind{Name: "libvirt", Attributes: attributes, Describe: describe},
-		New:          func(env providers.Env) providers.Provider { return provider{newPool(env.Dir)} },
+		ProviderKind: fleet.ProviderKind{Name: "libvirt", Attributes: attributes, Describe: describe, Hypervisor: hypervisorKind()},
+		New:          func(env providers.Env) providers.Provider { return provider{newPool(env.Dir), new(turns)} },
 		Parallel:     1024,
 		Poll:         250 * time.Millisecond,
 	}
 }
 
-type provider struct{ *pool }
+type provider struct {
+	*pool
+	migrations *turns
+}
 
-// withDomain runs f on the device's domain, within the device's timeout.
+// withHost runs f on the host's shared connection, within the host's timeout.
+func (p provider) withHost(ctx context.Context, h host, f func(context.Context, *connection) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, silence(h.timeout))
+	defer cancel()
+	c, err := p.connect(ctx, h)
+	if err == nil {
+		err = f(ctx, c)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", h, err)
+	}
+	return nil
+}
+
+// withTarget is withHost for one domain.
+func (p provider) withTarget(ctx context.Context, t target, f func(context.Context, *connection, virt.Domain) error) error {
+	return p.withHost(ctx, t.host, func(ctx context.Context, c *connection) error {
+		domain, err := lookUp(ctx, c, t.domain)
+		if err == nil {
+			err = f(ctx, c, domain)
+		}
+		if virt.IsNotFound(err) {
+			return fmt.Errorf("%w: it has no domain %q", providers.ErrNoTarget, t.domain)
+		}
+		return err
+	})
+}
+
+// withDomain is withTarget for a power block.
 func (p provider) withDomain(ctx context.Context, device fleet.Device, f func(context.Context, *connection, virt.Domain) error) error {
 	t, err := parseTarget(device.Settings)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, t.timeout, silence(t.timeout))
-	defer cancel()
-	c, err := p.connect(ctx, t.host)
-	if err == nil {
-		var domain virt.Domain
-		if domain, err = ask(ctx, c, func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainLookupByName(t.domain) }); err == nil {
-			err = f(ctx, c, domain)
-		}
-	}
-	if virt.IsNotFound(err) {
-		err = fmt.Errorf("%w: it has no domain %q", providers.ErrNoTarget, t.domain)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", t.host, err)
-	}
-	return nil
+	return p.withTarget(ctx, t, f)
+}
+
+func lookUp(ctx context.Context, c *connection, name string) (virt.Domain, error) {
+	return ask(ctx, c, func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainLookupByName(name) })
 }
 
 func (p provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
@@ -88,8 +108,8 @@ func objection(ctx context.Context, c *connection, domain virt.Domain, op fleet.
 		}
 		return err
 	}
-	persistent, err := ask(ctx, c, func(l *virt.Libvirt) (int32, error) { return l.DomainIsPersistent(domain) })
-	if err == nil && persistent == 0 {
+	persistent, err := isPersistent(ctx, c, domain)
+	if err == nil && !persistent {
 		return errors.New("the domain is transient, so a stop would delete it; keep it with `virsh define`")
 	}
 	return err

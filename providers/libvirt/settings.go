@@ -19,13 +19,13 @@ const (
 )
 
 var (
-	attributes = []fleet.Attribute{
-		{Name: "domain", Type: fleet.TypeText, Required: true},
+	hostAttributes = []fleet.Attribute{
 		{Name: "uri", Type: fleet.TypeText},
 		{Name: "socket", Type: fleet.TypeText},
 		{Name: "ssh_config", Type: fleet.TypeText},
 		{Name: "timeout", Type: fleet.TypeDuration},
 	}
+	attributes = append([]fleet.Attribute{{Name: "domain", Type: fleet.TypeText, Required: true}}, hostAttributes...)
 	// ssh hands the user to a shell in a ProxyCommand.
 	plainUser = regexp.MustCompile(`^\w[\w.@-]*$`)
 )
@@ -61,6 +61,8 @@ func (h host) String() string {
 	return text
 }
 
+func (h host) account() string { return strings.TrimSpace(h.user + " " + h.String()) }
+
 type target struct {
 	host
 	domain string
@@ -73,13 +75,21 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	}
 	return fleet.DeviceInfo{
 		Identity:   t.domain + " on " + t.String(),
-		Account:    strings.TrimSpace(t.user + " " + t.String()),
+		Account:    t.account(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut},
 	}, nil
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	var faults []error
+	h, faults := parseHost(settings)
+	domain := settings.Get("domain").Text
+	if domain == "" || strings.ContainsAny(domain, "\x00\n/") {
+		faults = append(faults, &fleet.SettingError{Attribute: "domain", Problem: "must be a name as `virsh list --all` shows it"})
+	}
+	return target{h, domain}, errors.Join(faults...)
+}
+
+func parseHost(settings fleet.Settings) (_ host, faults []error) {
 	fault := func(attribute, problem string) {
 		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
 	}
@@ -102,11 +112,7 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		h.timeout, err = endpoint.Timeout(settings)
 		faults = append(faults, err)
 	}
-	domain := settings.Get("domain").Text
-	if domain == "" || strings.ContainsAny(domain, "\x00\n/") {
-		fault("domain", "must be a name as `virsh list --all` shows it")
-	}
-	return target{h, domain}, errors.Join(faults...)
+	return h, faults
 }
 
 // parseURI quotes nothing in its errors, since a URI may hold a password.

@@ -23,6 +23,20 @@ func statusOf(ctx context.Context, c *connection, domain virt.Domain) (status, e
 	})
 }
 
+func isPersistent(ctx context.Context, c *connection, domain virt.Domain) (bool, error) {
+	persistent, err := ask(ctx, c, func(l *virt.Libvirt) (int32, error) { return l.DomainIsPersistent(domain) })
+	return persistent != 0, err
+}
+
+func (s status) running() bool { return s.state == virt.DomainRunning || s.state == virt.DomainBlocked }
+
+// active is true of every state but one, so that a state which is not understood keeps its host on.
+func (s status) active() bool { return s.state != virt.DomainShutoff }
+
+func (s status) migrated() bool {
+	return !s.active() && virt.DomainShutoffReason(s.reason) == virt.DomainShutoffMigrated
+}
+
 // power is unknown for a domain that holds its memory and does no work: nothing
 // may count on it, and nothing that it needs may be taken away.
 func (s status) power() (providers.State, error) {
@@ -32,7 +46,7 @@ func (s status) power() (providers.State, error) {
 	case virt.DomainShutdown:
 		return providers.Stopping, nil
 	case virt.DomainShutoff:
-		if virt.DomainShutoffReason(s.reason) == virt.DomainShutoffMigrated {
+		if s.migrated() {
 			// A second copy would write to the same disks.
 			return providers.Unknown, errors.New("the domain has migrated, and may be running on another host; set uri to that host")
 		}
