@@ -80,13 +80,7 @@ func StartLibvirt(t testing.TB, driver string) *Libvirt {
 	if err := l.Client.ConnectToURI(virt.ConnectURI(driver + "://" + path)); err != nil {
 		t.Fatal(err)
 	}
-	// QEMU leaves the daemon's process group, and would outlive it.
-	t.Cleanup(func() {
-		domains, _, _ := l.Client.ConnectListAllDomains(1, virt.ConnectListDomainsActive)
-		for _, domain := range domains {
-			_ = l.Client.DomainDestroy(domain)
-		}
-	})
+	t.Cleanup(func() { destroyGuests(l) })
 	return l
 }
 

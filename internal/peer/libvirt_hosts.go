@@ -1,7 +1,9 @@
 package peer
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -11,7 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// StartLibvirtPair runs two daemons with QEMU that can migrate guests to each other, one at a time.
+// StartLibvirtPair runs two daemons with QEMU that can migrate guests to each other.
 func StartLibvirtPair(t testing.TB) (a, b *Libvirt) {
 	t.Helper()
 	a, b = StartLibvirt(t, "qemu"), StartLibvirt(t, "qemu")
@@ -19,13 +21,39 @@ func StartLibvirtPair(t testing.TB) (a, b *Libvirt) {
 	var probes sync.WaitGroup
 	for _, l := range []*Libvirt{a, b} {
 		probes.Go(func() {
-			if _, err := l.Client.ConnectGetDomainCapabilities(nil, nil, nil, nil, 0); err != nil {
+			if _, err := l.Client.ConnectGetCapabilities(); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	probes.Wait()
+	// Together, since each may wait seconds for its QEMU to be reaped.
+	t.Cleanup(func() { destroyGuests(a, b) })
 	return a, b
+}
+
+// destroyGuests is needed because QEMU leaves its daemon's process group, and would outlive it.
+func destroyGuests(daemons ...*Libvirt) {
+	var calls sync.WaitGroup
+	for _, l := range daemons {
+		domains, _, _ := l.Client.ConnectListAllDomains(1, virt.ConnectListDomainsActive)
+		for _, domain := range domains {
+			calls.Go(func() { _ = l.Client.DomainDestroy(domain) })
+		}
+	}
+	calls.Wait()
+}
+
+// Ballast is an element for Definition that fills 12 MiB of a guest's memory. Without it
+// there is so little to send that a migration is over in a moment at any speed.
+func (l *Libvirt) Ballast(t testing.TB) string {
+	t.Helper()
+	file := filepath.Join(l.RuntimeDir, "ballast")
+	if err := os.WriteFile(file, bytes.Repeat([]byte{1}, 12<<20), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return `<commandline xmlns="http://libvirt.org/schemas/domain/qemu/1.0"><arg value="-device"/>
+		<arg value="loader,addr=0x400000,force-raw=on,file=` + file + `"/></commandline>`
 }
 
 func (l *Libvirt) migrateURI() string { return "unix://" + filepath.Join(l.RuntimeDir, "incoming") }

@@ -139,6 +139,7 @@ func TestOverSSH(t *testing.T) {
 }
 
 func TestOverSSHWithLibvirtsHelper(t *testing.T) {
+	t.Parallel()
 	peer.Program(t, "virt-ssh-helper")
 	daemon := peer.StartLibvirt(t, "qemu")
 	daemon.Define(t, "vm")

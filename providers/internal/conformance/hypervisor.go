@@ -1,0 +1,128 @@
+package conformance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// HypervisorFixture is a provider and two empty hosts that can migrate to each other.
+type HypervisorFixture struct {
+	Kind providers.Kind
+	Env  providers.Env
+	// Hosts are named NodeName(0) and NodeName(1).
+	Hosts [2]Host
+	// Definition gives what StartGuest needs for a name, with Canary in it.
+	Definition func(name string) string
+	// Broken is Hosts[1] with settings by which it can be listed, but a migration to it fails.
+	Broken fleet.Settings
+	// Slow makes the next migration of a guest on Hosts[0] take a second or more.
+	// It returns the settings for Hosts[1], and a function that waits until the migration is under way.
+	Slow func(t testing.TB, name string) (_ fleet.Settings, await func())
+	// Dead is a host that cannot be listed.
+	Dead fleet.Settings
+	// Anonymous says that every Identity is empty, Deaf that guests ignore a shutdown,
+	// and NoQuota that the hosts cannot limit them.
+	Anonymous, Deaf, NoQuota bool
+}
+
+// Host is a working hypervisor, and a way to it that bypasses the provider.
+type Host struct {
+	Settings fleet.Settings
+	// Guest tells the true state: "running", "off" or "absent".
+	Guest func(t testing.TB, name string) string
+}
+
+// HypervisorDevice is Device for a hypervisor block.
+func HypervisorDevice(t testing.TB, kind providers.Kind, node string, settings fleet.Settings) fleet.Device {
+	t.Helper()
+	return Device(t, providers.Kind{ProviderKind: *kind.Hypervisor}, node, settings)
+}
+
+// RunHypervisor checks a provider against the contract of providers.Hypervisor. Since a
+// guest is costly to start, its subtests share one, and the first failure ends them.
+func RunHypervisor(t *testing.T, fixture HypervisorFixture) {
+	p := suite{}.closeAtEnd(t, fixture.Kind.Open(fixture.Env))
+	s := hypervisorSuite{HypervisorFixture: fixture, Hypervisor: p.(providers.Hypervisor)}
+	s.a, s.b = s.device(t, 0, s.Hosts[0].Settings), s.device(t, 1, s.Hosts[1].Settings)
+	for _, step := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"KindIsComplete", s.kindIsComplete},
+		{"AnUnknownGuestIsNoTarget", s.unknownGuest},
+		{"ADeadHostGivesNoList", s.deadHost},
+		{"StartReachesOnlyItsHost", s.start},
+		{"CancelledCallsDoNothing", s.cancelledCalls},
+		{"QuotaIsReadBack", s.quota},
+		{"AFailedMigrationLeavesTheGuest", s.failedMigration},
+		{"ACancelledMigrationLeavesTheGuest", s.cancelledMigration},
+		{"MigrationThereAndBack", s.thereAndBack},
+		{"AnActiveNamesakeBarsAMigration", s.namesake},
+		{"ShutdownIsGraceful", s.shutdown},
+	} {
+		if !t.Run(step.name, step.run) {
+			return
+		}
+	}
+}
+
+const guestName = "vm"
+
+type hypervisorSuite struct {
+	HypervisorFixture
+	providers.Hypervisor
+	a, b fleet.Device
+}
+
+func (s hypervisorSuite) device(t *testing.T, i int, settings fleet.Settings) fleet.Device {
+	return HypervisorDevice(t, s.Kind, NodeName(i), settings)
+}
+
+func (s hypervisorSuite) startOn(ctx context.Context, host fleet.Device) error {
+	return s.StartGuest(ctx, host, guestName, fleet.NewSecret(s.Definition(guestName)))
+}
+
+// listed returns the zero Guest if the host has none of the name.
+func (s hypervisorSuite) listed(t *testing.T, host fleet.Device) providers.Guest {
+	t.Helper()
+	guests, err := s.Guests(t.Context(), host)
+	succeed(t, err)
+	if i := slices.IndexFunc(guests, func(g providers.Guest) bool { return g.Name == guestName }); i >= 0 {
+		return guests[i]
+	}
+	return providers.Guest{}
+}
+
+// want checks the guest's true state on both hosts, and that Guests agrees.
+func (s hypervisorSuite) want(t *testing.T, states ...string) {
+	t.Helper()
+	for i, host := range []fleet.Device{s.a, s.b} {
+		want := states[i]
+		if got := s.Hosts[i].Guest(t, guestName); got != want {
+			t.Fatalf("on %s the guest is really %s, want %s", host.Node, got, want)
+		}
+		if g := s.listed(t, host); (g.Name == "") != (want == "absent") || g.Running != (want == "running") || g.Active != g.Running {
+			t.Fatalf("on %s the guest is listed as %+v, and is %s", host.Node, g, want)
+		}
+	}
+}
+
+func succeed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func fail(t *testing.T, what string, err error, words string) {
+	t.Helper()
+	if text := fmt.Sprintf("%+v", err); err == nil || !strings.Contains(text, words) || strings.Contains(text, Canary) {
+		t.Errorf("%s = %v; want an error with %q and no secret", what, err, words)
+	}
+}
