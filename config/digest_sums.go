@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -67,6 +66,12 @@ func (s *summer) blocks(site *Site) map[string]sum {
 	if site.Thermal != nil {
 		sums["thermal"] = s.thermal(site.Thermal)
 	}
+	if site.Placement != nil {
+		sums["placement"] = placementRecord(site.Placement).sum()
+	}
+	if len(site.VMs) > 0 {
+		sums["a vm block"] = s.vms(site.VMs)
+	}
 	var moves record
 	for _, from := range slices.Sorted(maps.Keys(site.Moves)) {
 		moves = moves.always(from, s.fleet.Nodes[site.Moves[from]].Name)
@@ -88,11 +93,12 @@ func (s *summer) node(n *fleet.Node) sum {
 		number("timeout", int64(n.Timeout)).number("force_after", int64(n.ForceAfter)).
 		number("settle", int64(n.Settle)).list("wants", s.fleet.Names(n.Wants))
 	r = loadRecord(r, n)
-	for _, resource := range slices.Sorted(maps.Keys(n.Capacity)) {
-		r = r.always("capacity "+resource, strconv.FormatInt(n.Capacity[resource], 10))
-	}
+	r = amountsRecord(r, "capacity", n.Capacity)
 	for _, device := range n.Devices {
 		r = r.always("power", string(deviceRecord(device)))
+	}
+	if n.Hypervisor != nil {
+		r = r.always("hypervisor", string(deviceRecord(*n.Hypervisor)))
 	}
 	s.scratch = unordered(unordered(r, "ready", n.Ready, checkRecord), "idle", n.Idle, checkRecord)
 	return s.scratch.sum()

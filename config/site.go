@@ -18,7 +18,10 @@ type Site struct {
 	Settings Settings
 	// Thermal is nil without a thermal block.
 	Thermal *fleet.Thermal
-	Freezes []Freeze
+	// Placement is nil for a site with no host of VMs.
+	Placement *fleet.Placement
+	VMs       []fleet.VM
+	Freezes   []Freeze
 	// Moves holds, for each name that a node once had, the node that it is now.
 	Moves     map[string]fleet.NodeID
 	Notifiers []Notifier

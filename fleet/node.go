@@ -56,6 +56,8 @@ type Node struct {
 	Discovery string
 	// Devices are the node's power blocks, in the order in which they are tried.
 	Devices []Device
+	// Hypervisor, if set, is how the node's guests are reached.
+	Hypervisor *Device
 	// Every Ready check must pass for the node to count, and every Idle check
 	// for it to be stopped.
 	Ready, Idle []Check

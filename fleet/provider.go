@@ -20,6 +20,8 @@ type ProviderKind struct {
 	DiscoveredBy, ExampleID string
 	// Hypervisor, for a kind that can run VMs, has the same Name and describes a node's hypervisor block.
 	Hypervisor *ProviderKind
+	// ImpliesHypervisor gives a host with this power block, and no other block, a hypervisor with no settings.
+	ImpliesHypervisor bool
 }
 
 // Found is a device that a provider has listed. Its JSON form is part of the stored format.
@@ -81,6 +83,8 @@ type DeviceInfo struct {
 	// Needs names the nodes that must count for the device to be used. They join
 	// the node's OnNeeds and OffNeeds, unless another of its devices will do.
 	Needs []string
+	// NeedsDefinition hypervisors start only the guests that they know, or are given the definition of.
+	NeedsDefinition bool
 }
 
 // Offers reports whether the device has the operation.

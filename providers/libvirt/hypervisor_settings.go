@@ -23,7 +23,7 @@ func hypervisorKind() *fleet.ProviderKind {
 			if err != nil {
 				return fleet.DeviceInfo{}, err
 			}
-			return fleet.DeviceInfo{Identity: h.String(), Account: h.account()}, nil
+			return fleet.DeviceInfo{Identity: h.String(), Account: h.account(), NeedsDefinition: true}, nil
 		},
 	}
 }

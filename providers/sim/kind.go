@@ -40,7 +40,7 @@ func Kind() providers.Kind {
 				{Name: "fail", Type: fleet.TypeText},
 			},
 			Describe:   describe,
-			Hypervisor: hypervisorKind(),
+			Hypervisor: hypervisorKind(), ImpliesHypervisor: true,
 		},
 		New: func(env providers.Env) providers.Provider { return provider{notes: env.Notes} },
 		// Many at a time, because the store makes one transaction of calls that overlap.

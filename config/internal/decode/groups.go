@@ -22,7 +22,7 @@ var (
 			"start_takes", "stop_takes", "timeout", "force_after", "settle", "min_on", "min_off", "linger",
 			"peak_watts", "load_watts", "rack",
 		},
-		blocks: []string{"power", "ready", "idle", "level"},
+		blocks: []string{"power", "ready", "idle", "level", "hypervisor"},
 	}
 	inventorySchema = schema{
 		attributes: append([]string{"for_each"}, nodeSchema.attributes...),
@@ -73,7 +73,7 @@ func (l *loader) name(g *group) bool {
 	}
 	var members []member
 	var ok bool
-	if g.block.Type == "nodes" {
+	if g.block.Type == "nodes" || g.block.Type == "vms" {
 		members, ok = l.nameByForEach(g)
 	} else {
 		members, ok = l.nameByLabel(g)

@@ -33,6 +33,8 @@ type Result struct {
 	Limits      []fleet.Limit
 	Settings    Settings
 	Thermal     *fleet.Thermal
+	Placement   *fleet.Placement
+	VMs         []fleet.VM
 	Freezes     []Freeze
 	Moves       map[string]fleet.NodeID
 	Notifiers   []Notifier
@@ -67,7 +69,7 @@ type loader struct {
 var topLevel = schema{
 	blocks: append([]string{
 		"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "thermal", "freeze", "moved", "notify", "queue", "discover",
-		"simulation",
+		"simulation", "vm", "vms", "placement",
 	}, managementBlocks...),
 }
 
@@ -111,6 +113,7 @@ func Load(in Input) Result {
 	result.Thermal = l.decodeThermal(blocks["thermal"])
 	result.Settings = l.decodeSettings(blocks["settings"])
 	l.checkAimHasThermal(result.Settings, blocks)
+	result.Placement, result.VMs = l.decodePlacement(blocks, result.Settings)
 	result.Freezes = l.decodeFreezes(blocks["freeze"])
 	result.Moves = l.decodeMoves(blocks["moved"])
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])
@@ -128,7 +131,7 @@ func Load(in Input) Result {
 	return result
 }
 
-// readBlocks returns the top-level blocks by type, with nodes blocks under "node".
+// readBlocks returns the top-level blocks by type, with nodes blocks under "node" and vms blocks under "vm".
 func (l *loader) readBlocks(in Input) map[string][]*syntax.Block {
 	var files []syntax.File
 	for _, name := range in.Files {
@@ -161,8 +164,8 @@ func (l *loader) readBlocks(in Input) map[string][]*syntax.Block {
 	byType := map[string][]*syntax.Block{}
 	for _, block := range l.contents(body, topLevel, "A configuration").blocks {
 		kind := block.Type
-		if kind == "nodes" {
-			kind = "node"
+		if kind == "nodes" || kind == "vms" {
+			kind = strings.TrimSuffix(kind, "s")
 		}
 		byType[kind] = append(byType[kind], block)
 	}

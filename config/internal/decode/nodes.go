@@ -54,6 +54,7 @@ type nodeFields struct {
 
 	// power has nil for a block that is too faulty to be one.
 	power       []*powerBlock
+	hypervisor  *powerBlock
 	ready, idle checkList
 }
 
@@ -94,6 +95,8 @@ func (l *loader) decodeNodes(g *group) {
 			f.idle.add(l, block, idleKinds)
 		case "level":
 			l.addLevel(&f.load, block)
+		case "hypervisor":
+			l.addHypervisor(f, block)
 		default:
 			l.addPower(f, block)
 		}
@@ -132,6 +135,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 	node.Ready, node.Idle = f.ready.get(each), f.idle.get(each)
 
 	l.decodeDevices(f, m)
+	l.decodeHypervisor(f, m)
 }
 
 func (l *loader) decodeDraw(f *nodeFields, node *fleet.Node, each *eval.Each) {

@@ -81,14 +81,19 @@ type description struct {
 	ok       bool
 }
 
+func newProvider(kind fleet.ProviderKind) *provider {
+	p := &provider{ProviderKind: kind, defaults: make(settingFields, len(kind.Attributes))}
+	for _, attribute := range kind.Attributes {
+		p.schema.attributes = append(p.schema.attributes, attribute.Name)
+	}
+	return p
+}
+
 func (l *loader) declareProviders(kinds []fleet.ProviderKind, blocks []*syntax.Block) {
 	l.providers = map[string]*provider{}
 	for _, kind := range kinds {
-		p := &provider{ProviderKind: kind, defaults: make(settingFields, len(kind.Attributes)), faulty: l.scope.Incomplete}
-		for _, attribute := range kind.Attributes {
-			p.schema.attributes = append(p.schema.attributes, attribute.Name)
-		}
-		l.providers[kind.Name] = p
+		p := newProvider(kind)
+		p.faulty, l.providers[kind.Name] = l.scope.Incomplete, p
 	}
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
@@ -186,7 +191,9 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 		case state == invalid:
 			complete = false
 		case attribute.Required:
-			if complete = false; trusted {
+			if complete = false; trusted && power.block.Type == "hypervisor" {
+				l.report.Errorf(power.block.Pos, "Missing "+attribute.Name, "This hypervisor block requires %s. Set it.", attribute.Name)
+			} else if trusted {
 				l.report.Errorf(power.block.Pos, "Missing "+attribute.Name,
 					"This power block requires %s. Set it here, or in a provider %q block.", attribute.Name, power.Name)
 			}
@@ -204,7 +211,7 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 	for _, err := range separate(err) {
 		fault, isSetting := errors.AsType[*fleet.SettingError](err)
 		if !isSetting {
-			report(diag.Errorf(power.block.Pos, "Invalid power block", "%v.", err))
+			report(diag.Errorf(power.block.Pos, "Invalid "+power.block.Type+" block", "%v.", err))
 		} else if attribute := power.source(fault.Attribute); attribute != nil {
 			report(diag.Errorf(attribute.Pos, "Invalid "+fault.Attribute, "%v.", fault))
 		} else {

@@ -146,6 +146,16 @@ func (l *loader) noLabel(block *syntax.Block) {
 	}
 }
 
+// onlyBlock returns the first of some blocks with no label, of which there should be one.
+func (l *loader) onlyBlock(blocks []*syntax.Block) *syntax.Block {
+	block := blocks[0]
+	for _, other := range blocks[1:] {
+		l.report.Errorf(other.Pos, "Duplicate "+block.Type, "There is already a %s block at %s. Merge the two.", block.Type, block.Pos)
+	}
+	l.noLabel(block)
+	return block
+}
+
 func printable(text string) bool {
 	return strings.TrimSpace(text) != "" && len(text) <= fleet.MaxNameLength &&
 		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })

@@ -58,11 +58,7 @@ func (l *loader) decodeSimulation(blocks []*syntax.Block, model *policy.Model) *
 	if len(blocks) == 0 {
 		return nil
 	}
-	block := blocks[0]
-	for _, other := range blocks[1:] {
-		l.report.Errorf(other.Pos, "Duplicate simulation", "There is already a simulation block at %s. Merge the two.", block.Pos)
-	}
-	l.noLabel(block)
+	block := l.onlyBlock(blocks)
 	c := l.contents(block.Body, simulationSchema, "A simulation block")
 	s := &stager{loader: l, model: model, places: map[string]diag.Pos{}, owners: map[fleet.NodeID]string{}}
 	s.Seed, s.Sensitive = uint64(constantOr(l, c.attribute("seed"), seedType, 1)), l.sensitive

@@ -29,11 +29,7 @@ func (l *loader) decodeThermal(blocks []*syntax.Block) *fleet.Thermal {
 	if len(blocks) == 0 {
 		return nil
 	}
-	block := blocks[0]
-	for _, other := range blocks[1:] {
-		l.report.Errorf(other.Pos, "Duplicate thermal", "There is already a thermal block at %s. Merge the two.", block.Pos)
-	}
-	l.noLabel(block)
+	block := l.onlyBlock(blocks)
 	c := l.contents(block.Body, thermalSchema, "A thermal block")
 	t := &fleet.Thermal{PlanningLoad: constantOr(l, c.attribute("planning_load"), loadType, 1)}
 	var pue status
