@@ -1,36 +1,41 @@
 package packing
 
+import "slices"
+
 // Solve does not change the problem.
 func Solve(p Problem) Solution {
-	var s Solution
-	used := make([][]int64, len(p.Hosts))
-	for h := range used {
-		used[h] = make([]int64, len(p.Hosts[h].Fill))
+	if len(p.Hosts) == 0 || len(p.VMs) == 0 {
+		return Solution{}
 	}
-	add := func(vm VM, h int) {
-		for r, size := range vm.Size {
-			used[h][r] += size
-		}
+	m := newModel(p)
+	var found plan
+	if p.Relocate {
+		found = m.assess(relocate(p))
+	} else {
+		found = m.consolidate()
 	}
-	for _, vm := range p.VMs {
-		if vm.Host != Nowhere {
-			add(vm, vm.Host)
-		}
-	}
-	for i, vm := range p.VMs {
-		for h := 0; vm.Host == Nowhere && h < len(p.Hosts); h++ {
-			fits := !p.Hosts[h].Closed
-			for r, size := range vm.Size {
-				fits = fits && used[h][r]+size <= p.Hosts[h].Fill[r]
-			}
-			if fits {
-				add(vm, h)
-				vm.Host, s.Moves = h, append(s.Moves, Move{i, Nowhere, h, vm.Size[0]})
-			}
-		}
-	}
-	return s
+	return Solution{Moves: found.moves, Cost: found.score.cost, LowerBound: m.boundBeside(found)}
 }
 
 // Bound returns quickly a Cost that no placement of every VM is below, whatever the moves.
-func Bound(Problem) float64 { return 0 }
+func Bound(p Problem) float64 {
+	if len(p.Hosts) == 0 {
+		return 0
+	}
+	p.VMs = slices.Clone(p.VMs)
+	for v := range p.VMs {
+		p.VMs[v].MoveCost = 0
+	}
+	return newModel(p).bound(indices(len(p.VMs)), false)
+}
+
+// boundBeside bounds the placements of the VMs that the plan places, and is its cost if that meets the bound.
+func (m *model) boundBeside(found plan) float64 {
+	at := m.after(found.moves).present().at
+	placed := slices.DeleteFunc(indices(len(at)), func(v int) bool { return at[v] == Nowhere })
+	bound := m.bound(placed, found.score.legal())
+	if bound > found.score.cost-m.tolerance {
+		return found.score.cost
+	}
+	return bound
+}

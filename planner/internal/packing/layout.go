@@ -1,0 +1,204 @@
+package packing
+
+import "slices"
+
+// layout is a placement under construction, with its score kept up to date and its changes undoable.
+// It holds only placements that pass the test of a last move: a resource that anything arrives in is within Fill.
+// Whether some order of moves leads there is for route to find.
+type layout struct {
+	*model
+	at     []int
+	guests [][]int
+	// room is what is left under Fill, arrivals counts the newcomers that use it, and vacated is what
+	// the VMs that left had. Each is by host, then resource.
+	room, arrivals, vacated []int64
+	// awake has the hosts that take a VM at no fixed cost, and barred those that are being emptied.
+	awake, barred hostSet
+	// prices has the part of the score that depends on all of a host's guests together.
+	prices  []score
+	sharers []int
+	total   score
+	journal []change
+	// cautious leaves vacated room unused, so that the migrations are safe in any order.
+	cautious bool
+
+	allotment allotment
+}
+
+type change struct{ vm, from int }
+
+type checkpoint struct {
+	changes int
+	total   score
+}
+
+// emptyLayout has no VM placed.
+func (m *model) emptyLayout() *layout {
+	hosts := len(m.Hosts)
+	l := &layout{
+		model: m, at: slices.Repeat([]int{Nowhere}, len(m.VMs)), guests: make([][]int, hosts),
+		arrivals: make([]int64, hosts*m.resources), vacated: make([]int64, hosts*m.resources),
+		awake: newHostSet(hosts), barred: newHostSet(hosts),
+		prices: make([]score, hosts), sharers: make([]int, len(m.Shared)),
+		total: score{unplaced: int32(len(m.VMs))},
+	}
+	for h := range m.Hosts {
+		l.room = append(l.room, m.Hosts[h].Fill...)
+		l.awake.set(h, m.free(h))
+		for _, v := range m.residents[h] {
+			for r, size := range m.homeSize[v] {
+				l.vacated[h*m.resources+r] += size
+			}
+		}
+	}
+	return l
+}
+
+func (m *model) presentLayout() *layout {
+	l := m.emptyLayout()
+	for v := range m.VMs {
+		l.assign(v, m.VMs[v].Host)
+	}
+	return l
+}
+
+func (m *model) free(h int) bool {
+	return m.Hosts[h].Cost == 0 && !slices.ContainsFunc(m.Hosts[h].Shares, func(s int) bool { return m.Shared[s] > 0 })
+}
+
+// move takes v to a host, or with Nowhere lifts it.
+func (l *layout) move(v, to int) {
+	l.journal = append(l.journal, change{v, l.at[v]})
+	l.assign(v, to)
+}
+
+func (l *layout) checkpoint() checkpoint { return checkpoint{len(l.journal), l.total} }
+
+func (l *layout) undo(c checkpoint) {
+	for _, change := range slices.Backward(l.journal[c.changes:]) {
+		l.assign(change.vm, change.from)
+	}
+	l.journal, l.total = l.journal[:c.changes], c.total
+}
+
+// attempt keeps what the function does only if it succeeds and the score improves.
+func (l *layout) attempt(alter func() bool) bool {
+	before := l.checkpoint()
+	if alter() && l.better(l.total, before.total) {
+		return true
+	}
+	l.undo(before)
+	return false
+}
+
+func (l *layout) assign(v, to int) {
+	if from := l.at[v]; from != Nowhere {
+		i := slices.Index(l.guests[from], v)
+		l.guests[from] = slices.Delete(l.guests[from], i, i+1)
+		l.total = l.total.minus(l.stay(v, from))
+		l.account(v, from, -1)
+	}
+	if l.at[v] = to; to != Nowhere {
+		l.total = l.total.plus(l.stay(v, to))
+		l.guests[to] = append(l.guests[to], v)
+		l.account(v, to, 1)
+	}
+}
+
+// stay is the part of the score that v itself adds on h.
+func (l *layout) stay(v, h int) score {
+	s := score{unplaced: -1, faults: l.rivals(v, l.guests[h])}
+	vm := &l.VMs[v]
+	if !l.allowed[v].has(h) {
+		s.faults++
+	}
+	if vm.Host != h && vm.Host != Nowhere {
+		s.cost, s.migrations = vm.MoveCost, 1
+	}
+	if len(vm.Revenue) > 0 && l.lines[v] == nil {
+		s.cost -= revenueAt(vm.Revenue, vm.Size[0])
+	}
+	return s
+}
+
+// account follows the coming (sign 1) or going (sign -1) of v.
+func (l *layout) account(v, h int, sign int64) {
+	l.work += 20
+	l.occupy(v, h, sign)
+	if count := len(l.guests[h]); count == 0 || count == 1 && sign > 0 {
+		l.awake.set(h, count > 0 || l.free(h))
+		for _, s := range l.Hosts[h].Shares {
+			if l.sharers[s] += int(sign); l.sharers[s] == count {
+				l.total.cost += float64(sign) * l.Shared[s]
+			}
+		}
+	}
+	price := l.price(h)
+	l.total, l.prices[h] = l.total.plus(price.minus(l.prices[h])), price
+}
+
+func (l *layout) occupy(v, h int, sign int64) {
+	home := h == l.VMs[v].Host
+	for r, size := range l.size(v, h) {
+		i := h*l.resources + r
+		l.room[i] -= sign * size
+		if home {
+			l.vacated[i] -= sign * size
+		} else if size > 0 {
+			l.arrivals[i] += sign
+		}
+	}
+}
+
+func (l *layout) used(h, r int) int64 { return l.Hosts[h].Fill[r] - l.room[h*l.resources+r] }
+
+func (l *layout) price(h int) (s score) {
+	if len(l.guests[h]) == 0 {
+		return s
+	}
+	host := &l.Hosts[h]
+	for r, limit := range host.Limit {
+		s.overload += l.overload(r, l.used(h, r)-limit)
+	}
+	if !host.On && len(l.residents[h]) == 0 {
+		s.woken = 1
+	}
+	if l.elastic {
+		s.cost, s.faults = l.allot(h)
+	} else {
+		s.cost = host.loadCost(l.used(h, 0))
+	}
+	s.cost += host.Cost
+	return s
+}
+
+func (l *layout) unplaced() []int {
+	var vms []int
+	for v, h := range l.at {
+		if h == Nowhere {
+			vms = append(vms, v)
+		}
+	}
+	return vms
+}
+
+// lift takes the VMs that may move off the hosts, and returns them with the largest first.
+func (l *layout) lift(hosts ...int) []int {
+	var vms []int
+	for _, h := range hosts {
+		for _, v := range l.guests[h] {
+			if l.movable(v) {
+				vms = append(vms, v)
+			}
+		}
+	}
+	for _, v := range vms {
+		l.move(v, Nowhere)
+	}
+	return l.largestFirst(vms)
+}
+
+// anchored reports whether h has a VM that cannot leave.
+func (l *layout) anchored(h int) bool {
+	return slices.ContainsFunc(l.guests[h], func(v int) bool { return l.stuckOn(v, h) })
+}

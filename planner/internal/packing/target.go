@@ -1,0 +1,94 @@
+package packing
+
+import "slices"
+
+// target is a host and a quota for each VM.
+type target struct {
+	at    []int
+	quota []int64
+}
+
+// plan is a safe sequence of moves with the score of where it ends.
+type plan struct {
+	moves []Move
+	score score
+}
+
+func (l *layout) target() target {
+	t := l.present()
+	copy(t.at, l.at)
+	for h := 0; l.elastic && h < len(l.Hosts); h++ {
+		l.allot(h)
+		for i, v := range l.allotment.vms {
+			t.quota[v] = l.allotment.best[i]
+		}
+	}
+	return t
+}
+
+func (p Problem) present() target {
+	t := target{make([]int, len(p.VMs)), make([]int64, len(p.VMs))}
+	for v, vm := range p.VMs {
+		t.at[v], t.quota[v] = vm.Host, vm.Size[0]
+	}
+	return t
+}
+
+// assess scores the moves as they are, detours and quotas included.
+func (m *model) assess(moves []Move) plan {
+	var s score
+	end := m.present()
+	for _, move := range moves {
+		end.at[move.VM], end.quota[move.VM] = move.To, move.Quota
+		if move.From != Nowhere && move.From != move.To {
+			s.cost, s.migrations = s.cost+m.VMs[move.VM].MoveCost, s.migrations+1
+		}
+	}
+	guests, used := make([][]int, len(m.Hosts)), make([]int64, len(m.Hosts)*m.resources)
+	for v, h := range end.at {
+		if h == Nowhere {
+			s.unplaced++
+			continue
+		}
+		s.faults += m.rivals(v, guests[h])
+		if !m.allowed[v].has(h) {
+			s.faults++
+		}
+		if end.quota[v] < m.awaySize[v][0] {
+			s.faults++
+		}
+		s.cost -= revenueAt(m.VMs[v].Revenue, end.quota[v])
+		guests[h] = append(guests[h], v)
+		used[h*m.resources] += end.quota[v]
+		for r := 1; r < m.resources; r++ {
+			used[h*m.resources+r] += m.VMs[v].Size[r]
+		}
+	}
+	paid := slices.Clone(m.Shared)
+	for h := range m.Hosts {
+		host := &m.Hosts[h]
+		if len(guests[h]) == 0 {
+			continue
+		}
+		s.cost += host.Cost + host.loadCost(used[h*m.resources])
+		for _, share := range host.Shares {
+			s.cost, paid[share] = s.cost+paid[share], 0
+		}
+		for r, limit := range host.Limit {
+			s.overload += m.overload(r, used[h*m.resources+r]-limit)
+		}
+		if !host.On && len(m.residents[h]) == 0 {
+			s.woken++
+		}
+	}
+	return plan{moves, s}
+}
+
+// reach returns a plan that ends at the target, if it finds one.
+func (m *model) reach(t target) (plan, bool) {
+	moves, stuck := m.route(t)
+	if len(stuck) > 0 {
+		return plan{}, false
+	}
+	return m.assess(moves), true
+}
