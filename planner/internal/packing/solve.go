@@ -8,13 +8,26 @@ func Solve(p Problem) Solution {
 		return Solution{}
 	}
 	m := newModel(p)
-	var found plan
-	if p.Relocate {
-		found = m.assess(relocate(p))
-	} else {
-		found = m.consolidate()
-	}
+	found := m.solve()
 	return Solution{Moves: found.moves, Cost: found.score.cost, LowerBound: m.boundBeside(found)}
+}
+
+func (m *model) solve() plan {
+	if m.Relocate {
+		return m.assess(relocate(m.Problem))
+	}
+	pack := map[Algorithm]packer{
+		FirstFitDecreasing: firstFit, RoundRobin: roundRobin, BestFitDecreasing: bestFit, AntColony: antColony,
+	}[m.Algorithm]
+	if pack == nil {
+		return m.consolidate()
+	}
+	// A packing that is no better than the present one is dropped, but round robin spends on spare hosts by design.
+	found, stay := m.repack(pack), m.assess(nil)
+	if m.better(found.score, stay.score) || m.Algorithm == RoundRobin && compareNeeds(found.score, stay.score) == 0 {
+		return found
+	}
+	return stay
 }
 
 // Bound returns quickly a Cost that no placement of every VM is below, whatever the moves.

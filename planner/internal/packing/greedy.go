@@ -1,0 +1,83 @@
+package packing
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// hostsInOrder is the order in which the packers open hosts: those that are in use anyway, then by cost for capacity.
+func (l *layout) hostsInOrder() []int {
+	rate := make([]float32, len(l.Hosts))
+	for h := range l.Hosts {
+		switch {
+		case len(l.guests[h]) > 0:
+			rate[h] = -1
+		case l.capacity(h) == 0 || l.Hosts[h].Closed:
+			rate[h] = math.MaxFloat32
+		default:
+			rate[h] = float32(l.fullCost(h) / l.capacity(h))
+		}
+	}
+	hosts := indices(len(l.Hosts))
+	slices.SortStableFunc(hosts, func(g, h int) int {
+		return cmp.Or(cmp.Compare(rate[g], rate[h]),
+			min(len(l.residents[h]), 1)-min(len(l.residents[g]), 1), l.asleep(g)-l.asleep(h))
+	})
+	return hosts
+}
+
+func firstFit(l *layout, vms []int) {
+	hosts := l.hostsInOrder()
+	for _, v := range vms {
+		if i := slices.IndexFunc(hosts, func(h int) bool { return l.fitsInFull(v, h) }); i >= 0 {
+			l.move(v, hosts[i])
+		}
+	}
+}
+
+// bestFit gives each VM the host, and the host's guests the quotas, that add the most profit.
+func bestFit(l *layout, vms []int) {
+	for _, v := range vms {
+		l.place(v, func(v int) int { return l.cheapest(v, l.everyHost) })
+	}
+}
+
+// roundRobin deals the VMs out in their own order. One that fits on none of the hosts adds another to the round.
+func roundRobin(l *layout, vms []int) {
+	hosts := l.hostsInOrder()
+	count := min(len(hosts), int(math.Ceil(float64(l.hostsNeeded(hosts))*(1+max(l.Lambda, 0))-1e-9)))
+	// Which of them are on must not change the deal, or the next call would deal differently.
+	round, spare := slices.Sorted(slices.Values(hosts[:count])), hosts[count:]
+	turn := 0
+	for _, v := range slices.Sorted(slices.Values(vms)) {
+		for range round {
+			h := round[turn%len(round)]
+			if turn++; l.fitsInFull(v, h) {
+				l.move(v, h)
+				break
+			}
+		}
+		if l.at[v] != Nowhere {
+			continue
+		}
+		if i := slices.IndexFunc(spare, func(h int) bool { return l.fitsInFull(v, h) }); i >= 0 {
+			l.move(v, spare[i])
+			round, spare = append(round, spare[i]), slices.Delete(spare, i, i+1)
+		}
+	}
+}
+
+// hostsNeeded counts how many of the hosts, in order, hold the volume of every VM at its full quota.
+func (l *layout) hostsNeeded(hosts []int) (count int) {
+	lacking := slices.Clone(l.demand)
+	for v := range l.VMs {
+		lacking[0] += l.fullQuota(v) - l.awaySize[v][0]
+	}
+	for ; count < len(hosts) && (count == 0 || slices.Max(lacking) > 0); count++ {
+		for r, fill := range l.Hosts[hosts[count]].Fill {
+			lacking[r] -= fill
+		}
+	}
+	return count
+}
