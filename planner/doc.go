@@ -2,7 +2,7 @@
 // power, and an order of steps that reaches it safely. It does no I/O and reads
 // no clock: the same Input always gives the same Plan.
 //
-// Make plans, Verify checks a plan from any source, and Infer works out the
+// Make plans, Place first chooses the moves of any VMs, Verify checks a plan from any source, and Infer works out the
 // power of nodes that could not be read. EstimateHeat works out cooling.
 // Comments cite the rules by their numbers in docs/planning.md.
 //

@@ -14,6 +14,15 @@ type Input struct {
 	// Nodes has the status of each node, by NodeID.
 	Nodes []Status
 
+	// Guests has every VM that takes room on a host or is to be started, and requires a Placement.
+	Guests    []Guest
+	Placement *fleet.Placement
+	// Moves has steps of VMs in an order that is safe. Those with the cause UnderWay have begun.
+	// Their IDs and edges are ignored, and so are those that have ceased to be possible.
+	Moves []Step
+	// Relocate keeps Place to what cannot wait for a consolidation.
+	Relocate bool
+
 	Objective Objective
 	// Effort multiplies the work that the search for a target may take. Zero means one.
 	Effort int
@@ -25,6 +34,8 @@ type Input struct {
 	prices []int64
 	// wanted holds the nodes that routeWithWants has made goals.
 	wanted map[fleet.NodeID]bool
+	// least is Place's bound, in the unit of the objective.
+	least int64
 }
 
 // MaxEffort is the highest Effort. It can take hours.
@@ -53,6 +64,11 @@ type Status struct {
 	// MayBeRunning marks a node that is taken to be off on weak evidence. The
 	// running nodes that it needs to run stay on.
 	MayBeRunning bool
+
+	// Closed, if set, is a clause that says why the node takes no more VMs.
+	Closed string
+	// Evacuated nodes take none either, and Place moves theirs away.
+	Evacuated bool
 
 	// Note tells a person why the node is unknown, unready, backed off or busy.
 	Note string
@@ -87,5 +103,5 @@ func (in Input) validate() error {
 	if in.Effort < 0 || in.Effort > MaxEffort {
 		return fmt.Errorf("the effort is %d, and must be from 1 to %d", in.Effort, MaxEffort)
 	}
-	return nil
+	return in.validateGuests()
 }

@@ -15,6 +15,28 @@ func makeWithin(in Input, within limits) (*Plan, error) {
 	if err := in.validate(); err != nil {
 		return nil, err
 	}
+	if len(in.Guests) > 0 {
+		return planWithGuests(in, within)
+	}
+	plan, err := planNodes(in, within)
+	if err == nil {
+		err = verifyOwn(in, plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+func verifyOwn(in Input, plan *Plan) error {
+	if err := Verify(in, plan.Steps); err != nil {
+		return fmt.Errorf("the planner made an unsafe plan, which is a bug: %w", err)
+	}
+	return nil
+}
+
+// planNodes ignores the guests.
+func planNodes(in Input, within limits) (*Plan, error) {
 	search := routeWithWants
 	if in.minimisesTotal() {
 		search = coolestRoute
@@ -44,9 +66,6 @@ func makeWithin(in Input, within limits) (*Plan, error) {
 		}
 	}
 	r.explain(plan, end)
-	if err := Verify(in, plan.Steps); err != nil {
-		return nil, fmt.Errorf("the planner made an unsafe plan, which is a bug: %w", err)
-	}
 	return plan, nil
 }
 

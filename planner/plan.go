@@ -19,6 +19,11 @@ type Plan struct {
 	// Cooling is set when the objective has a Thermal. If it is Minimised, LowerBound is only the standby draw.
 	Cooling *Cooling
 
+	// Placement has the host of each VM that runs at the end, but for foreign ones.
+	Placement map[string]fleet.NodeID
+	// Profit is set when the placement aims for it. LowerBound then leaves out the hosts.
+	Profit *Profit
+
 	Unmet []Unmet
 	// Why says, by NodeID, why each node ends as it does.
 	Why []Reason
@@ -36,16 +41,33 @@ func (p *Plan) Optimal() bool { return p.Gap() == 0 }
 // Gap returns the most by which the target may exceed the minimum, as a share
 // of the minimum. It is infinite if the minimum may be zero.
 func (p *Plan) Gap() float64 {
-	target, bound := int64(p.TargetDraw), int64(p.LowerBound)
-	if p.Cost != nil {
-		target, bound = int64(p.Cost.Target), int64(p.Cost.LowerBound)
-	} else if p.Cooling != nil && p.Cooling.Minimised {
-		target, bound = int64(milliwatts(p.Cooling.Target.TotalWatts)), int64(p.Cooling.LowerBound)
-	}
-	if target == bound {
+	target, bound := p.aim()
+	if target == *bound {
 		return 0
 	}
-	return float64(target-bound) / float64(bound)
+	return float64(target-*bound) / float64(*bound)
+}
+
+// aim returns the target's value of what is minimised, and the field with its bound.
+func (p *Plan) aim() (target int64, bound *int64) {
+	switch {
+	case p.Cost != nil:
+		return int64(p.Cost.Target), (*int64)(&p.Cost.LowerBound)
+	case p.Cooling != nil && p.Cooling.Minimised:
+		return int64(milliwatts(p.Cooling.Target.TotalWatts)), (*int64)(&p.Cooling.LowerBound)
+	default:
+		return int64(p.TargetDraw), (*int64)(&p.LowerBound)
+	}
+}
+
+func (p *Plan) lowerBound() int64 {
+	_, bound := p.aim()
+	return *bound
+}
+
+func (p *Plan) setLowerBound(least int64) {
+	target, bound := p.aim()
+	*bound = min(least, target)
 }
 
 // Action is what a step does.
@@ -58,22 +80,58 @@ const (
 	// Wait has no node. It only joins other steps, which keeps the number of
 	// edges linear in the number of steps.
 	Wait Action = "wait"
+
+	// These have a VM as their subject.
+	StartVM  Action = "start_vm"
+	StopVM   Action = "stop_vm"
+	Migrate  Action = "migrate"
+	SetQuota Action = "set_quota"
 )
+
+// Switches reports whether the action changes the power of its step's Node.
+func (a Action) Switches() bool { return a == Start || a == Stop }
+
+// IsOfVM reports whether the action's subject is a VM.
+func (a Action) IsOfVM() bool { return a == StartVM || a == StopVM || a == Migrate || a == SetQuota }
 
 // Step is an action with a subject.
 type Step struct {
 	// ID is the step's position in the plan, from 1.
 	ID     int
 	Action Action
-	Node   fleet.NodeID
+	// Node is, for a step of a VM, its host. For Migrate that is the new one, and From the old.
+	Node, From fleet.NodeID
+	VM         string
+	// Quota is the VM's cores from then on, in thousandths, for SetQuota and for a StartVM that has one.
+	Quota int64
 	// After lists the IDs of the steps that must end before this one begins.
 	After  []int
 	Reason Reason
 }
 
+// Source returns where the VM of a step is before it.
+func (s Step) Source() fleet.NodeID {
+	switch s.Action {
+	case StartVM:
+		return fleet.Nowhere
+	case Migrate:
+		return s.From
+	default:
+		return s.Node
+	}
+}
+
+// Subject returns the name of the step's VM, or else of its node.
+func (s Step) Subject(f *fleet.Fleet) string {
+	if s.Action.IsOfVM() {
+		return s.VM
+	}
+	return f.Nodes[s.Node].Name
+}
+
 // Unmet is a demand that would not hold even with every startable node started.
 type Unmet struct {
-	// Demand is the demand's name, or the name of a node that is a demand for itself.
+	// Demand is the demand's name, or that of a VM, or of a node that is a demand for itself.
 	Demand string
 	Reason string
 }
@@ -93,7 +151,7 @@ type Reason struct {
 	Node fleet.NodeID
 	// Demand is the demand's name, for Demanded and Blocked.
 	Demand string
-	// Detail is a clause for a person, for Protected, Stuck, Blocked, InDoubt and Asked.
+	// Detail is a clause for a person, for Protected, Stuck, Blocked, InDoubt, Asked and Placed.
 	Detail string
 }
 
@@ -121,6 +179,8 @@ const (
 	UnderWay Cause = "under_way"
 	// Asked steps were asked for by name, or follow from one that was.
 	Asked Cause = "asked"
+	// Placed steps are those of VMs.
+	Placed Cause = "placed"
 )
 
 // Describe puts the reason in words.

@@ -6,8 +6,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Verify proves that steps keep rules 1 to 5, 9 and 10 in every order that
-// respects After, or says which step does not. It shares no reasoning with Make.
+// Verify proves that steps keep rules 1 to 5, 9 and 10, and the rules of VMs, in every
+// order that respects After, or says which step does not. It shares no reasoning with Make.
 //
 // It errs only towards refusing: a plan that is safe by some coincidence of its
 // edges, which Make never relies on, may not pass.
@@ -20,7 +20,7 @@ func Verify(in Input, steps []Step) error {
 		return err
 	}
 	v.readOutset()
-	for _, check := range []func() error{v.checkSubjects, v.checkMoves, v.checkRunNeeds, v.checkDemands} {
+	for _, check := range []func() error{v.checkSubjects, v.checkMoves, v.checkRunNeeds, v.checkDemands, v.checkGuests} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -37,6 +37,8 @@ type verifier struct {
 	// start and stop are each node's steps.
 	start, stop []int
 	hasStops    bool
+	// underWay has the input's moves that have begun.
+	underWay []Step
 
 	// The outset, by NodeID.
 	unknown, running, counts []bool
@@ -62,14 +64,17 @@ func (v *verifier) readSteps() error {
 		switch step.Action {
 		case Wait:
 			continue
-		case Start:
+		case Start, StartVM, StopVM, Migrate, SetQuota:
 		case Stop:
 			stepOf, v.hasStops = v.stop, true
 		default:
 			return fmt.Errorf("step %d has the action %q, which this version does not know", step.ID, step.Action)
 		}
-		if step.Node < 0 || int(step.Node) >= len(v.Nodes) {
+		if min(step.Node, step.From) < 0 || int(max(step.Node, step.From)) >= len(v.Nodes) {
 			return fmt.Errorf("step %d names no node of the fleet", step.ID)
+		}
+		if step.Action.IsOfVM() {
+			continue
 		}
 		if stepOf[step.Node] != 0 {
 			return v.refuse(step.ID, "step %d does that already", stepOf[step.Node])
@@ -101,7 +106,7 @@ func (v *verifier) isReady(id fleet.NodeID) bool { return v.running[id] && v.Nod
 
 func (v *verifier) refuse(step int, format string, args ...any) error {
 	s := v.steps[step-1]
-	return fmt.Errorf("step %d (%s %s) is not safe: %s", step, s.Action, v.name(s.Node), fmt.Sprintf(format, args...))
+	return fmt.Errorf("step %d (%s %s) is not safe: %s", step, s.Action, s.Subject(v.Fleet), fmt.Sprintf(format, args...))
 }
 
 func (v *verifier) name(id fleet.NodeID) string { return v.Fleet.Nodes[id].Name }
@@ -109,7 +114,7 @@ func (v *verifier) name(id fleet.NodeID) string { return v.Fleet.Nodes[id].Name 
 // checkSubjects checks that each node may be switched at all (rules 5, 9 and 12).
 func (v *verifier) checkSubjects() error {
 	for _, step := range v.steps {
-		if step.Action == Wait {
+		if !step.Action.Switches() {
 			continue
 		}
 		if objection := v.objection(step); objection != "" {
@@ -175,7 +180,7 @@ func (v *verifier) objection(step Step) string {
 // checkMoves checks rules 1 and 2, and rule 3 for the nodes that are started.
 func (v *verifier) checkMoves() error {
 	for _, step := range v.steps {
-		if step.Action == Wait {
+		if !step.Action.Switches() {
 			continue
 		}
 		node, during := &v.Fleet.Nodes[step.Node], span{from: step.ID, until: step.ID}

@@ -48,10 +48,7 @@ func narrow(in Input, plan *Plan, dropped []string) *Plan {
 
 	narrowed := *plan
 	narrowed.Steps, narrowed.Why = nil, slices.Clone(plan.Why)
-	target, started := make(nodeSet, len(in.Nodes)), make(nodeSet, len(in.Nodes))
-	for _, id := range plan.Target {
-		target[id] = true
-	}
+	target, started := setOf(len(in.Nodes), plan.Target), make(nodeSet, len(in.Nodes))
 	used, ids := usedSteps(plan.Steps, dropped), make([]int, len(dropped))
 	for _, step := range plan.Steps {
 		switch id, reason := step.Node, dropped[step.ID]; {
@@ -70,6 +67,11 @@ func narrow(in Input, plan *Plan, dropped []string) *Plan {
 		}
 	}
 	narrowed.Target, narrowed.TargetDraw = target.members(), in.draw(target)
+	if len(in.Guests) > 0 {
+		in.Moves = slices.DeleteFunc(slices.Clone(narrowed.Steps), func(step Step) bool { return !step.Action.IsOfVM() })
+		l := newLodging(in)
+		narrowed.Placement, narrowed.Profit = l.placement(), l.profit(narrowed.Target)
+	}
 	// The old bound was for states that meet the demand, and this one may not.
 	narrowed.LowerBound = in.draw(make(nodeSet, len(target)))
 	if plan.Cost != nil {
@@ -92,8 +94,10 @@ func dropFollowers(f *fleet.Fleet, steps []Step, dropped []string) {
 				dropped[step.ID] = dropped[id]
 			case earlier.Action == Start:
 				dropped[step.ID] = "it waits for " + f.Nodes[earlier.Node].Name + " to start"
+			case earlier.Action == Stop || earlier.Action == StopVM:
+				dropped[step.ID] = "it waits for " + earlier.Subject(f) + " to stop"
 			default:
-				dropped[step.ID] = "it waits for " + f.Nodes[earlier.Node].Name + " to stop"
+				dropped[step.ID] = "it waits for " + earlier.VM + " to move"
 			}
 		}
 	}
@@ -114,7 +118,7 @@ func dropIdleHelpers(plan *Plan, dropped []string) (found bool) {
 		}
 		for _, id := range step.After {
 			earlier := plan.Steps[id-1]
-			serves[id] = serves[id] || step.Action == Wait || earlier.Action == Wait || earlier.Node != step.Node
+			serves[id] = serves[id] || !step.Action.Switches() || !earlier.Action.Switches() || earlier.Node != step.Node
 		}
 	}
 	return found

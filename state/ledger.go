@@ -39,6 +39,10 @@ type Ledger struct {
 	Queues     map[string][]Want  `json:"queues,omitempty"`
 	Discovered map[string]Listing `json:"discovered,omitempty"`
 
+	// VMs is in order of name. Consolidated is when a run last rearranged the VMs as a whole.
+	VMs          []Submission `json:"vms,omitempty"`
+	Consolidated time.Time    `json:"consolidated,omitzero"`
+
 	// UsedPlans has the expiry of each saved plan that was applied, by its ID.
 	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
 	// Told lists, for each recipient, the keys of the problems that it knows of.

@@ -48,6 +48,9 @@ type Record struct {
 	// RefusedBlocks has a bit for each power block that RefusedLogin is about, the first block's lowest.
 	RefusedBlocks uint16 `json:"refused_blocks,omitzero"`
 
+	// Guests is nil for a node that has never been asked for its VMs.
+	Guests *Guests `json:"guests,omitempty"`
+
 	// Updated is when the facts above were true, so that a slow reader does not
 	// overwrite newer ones.
 	Updated time.Time `json:"updated,omitzero"`

@@ -185,7 +185,7 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.
 	case s.observed != "" && s.snapshot != "":
 		return nil, errors.New("--observed and --snapshot cannot be used together")
 	case s.observed != "":
-		return reconcile.WhatIf(site.Fleet, s.typed(s.observed), time.Now())
+		return reconcile.WhatIf(site, s.typed(s.observed), time.Now())
 	case s.snapshot != "":
 		export, err := state.ReadExport(s.typed(s.snapshot))
 		if err != nil {

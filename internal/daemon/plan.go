@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -105,7 +106,7 @@ func (p *plan) load(f *fleet.Fleet, steps []planner.Step) {
 		if s.Action == planner.Wait {
 			continue
 		}
-		next := step{f.Nodes[s.Node].Name, likeness{Action: s.Action, State: waiting, Reason: s.Reason.Describe(f)}}
+		next := step{s.Subject(f), likeness{Action: s.Action, State: waiting, Reason: reconcile.DescribeStep(f, s)}}
 		if i, found := p.index[move{next.node, s.Action}]; !found {
 			p.index[move{next.node, s.Action}], p.steps = len(p.steps), append(p.steps, next)
 		} else if p.steps[i].State != underWay {

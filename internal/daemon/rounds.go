@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -119,18 +120,22 @@ func (g *generation) rehearse(p *reconcile.Proposal) {
 		return
 	}
 	if g.postRehearsal(g.own.Fleet, p.Steps) {
-		g.Log.Info("would switch", "on", g.nodesWith(p.Steps, planner.Start), "off", g.nodesWith(p.Steps, planner.Stop))
+		g.logSteps("would switch", p.Steps)
 	}
 }
 
-func (g *generation) nodesWith(steps []planner.Step, action planner.Action) string {
-	var names []string
+func (g *generation) logSteps(message string, steps []planner.Step) {
+	names := map[planner.Action][]string{}
 	for _, step := range steps {
-		if step.Action == action {
-			names = append(names, g.own.Fleet.Nodes[step.Node].Name)
+		names[step.Action] = append(names[step.Action], step.Subject(g.own.Fleet))
+	}
+	var attributes []slog.Attr
+	for _, action := range []planner.Action{planner.Start, planner.Stop, planner.StartVM, planner.StopVM, planner.Migrate, planner.SetQuota} {
+		if action.Switches() || names[action] != nil {
+			attributes = append(attributes, slog.String(string(action), fleet.FoldHosts(names[action])))
 		}
 	}
-	return fleet.FoldHosts(names)
+	g.Log.LogAttrs(context.Background(), slog.LevelInfo, message, attributes...)
 }
 
 func (g *generation) conclude(ctx context.Context, round reconcile.Round, isFull bool) {

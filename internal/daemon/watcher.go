@@ -39,12 +39,12 @@ func (w *watcher) Planned(plan *planner.Plan) {
 	}
 	w.postPlan(w.own.Fleet, plan.Steps, w.round.Proposal.StartsOnly(), !w.hasSteps)
 	if w.hasSteps = true; len(plan.Steps) > 0 {
-		w.Log.Info("plan", "on", w.nodesWith(plan.Steps, planner.Start), "off", w.nodesWith(plan.Steps, planner.Stop))
+		w.logSteps("plan", plan.Steps)
 	}
 }
 
 func (w *watcher) Reported(report executor.Report) {
-	name := w.own.Fleet.Nodes[report.Step.Node].Name
+	name := report.Step.Subject(w.own.Fleet)
 	w.postReport(name, report)
 	if !report.Outcome.Ends() {
 		return
@@ -53,7 +53,7 @@ func (w *watcher) Reported(report executor.Report) {
 	if report.Cause != nil {
 		w.Log.Warn("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "cause", report.Cause)
 	} else {
-		w.Log.Info("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "reason", report.Step.Reason.Describe(w.own.Fleet))
+		w.Log.Info("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "reason", reconcile.DescribeStep(w.own.Fleet, report.Step))
 	}
 }
 

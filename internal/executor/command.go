@@ -9,14 +9,16 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// ErrVetoed is what a Send is answered with, wrapped, if the driver held the command back.
+// ErrVetoed is what a Send or a Move is answered with, wrapped, if the driver held the command back.
 var ErrVetoed = errors.New("withheld")
 
 // Command is something for the driver to do. It must give Handle exactly one
-// Reply for each. A node never has two commands outstanding.
+// Reply for each. Neither a node nor a VM ever has two commands outstanding.
 type Command struct {
 	Kind CommandKind
 	Node fleet.NodeID
+	// VM is set if the command is for a step of that VM, and must be in the Reply.
+	VM string
 	// Deadline, if set, is when the driver gives up on the command.
 	Deadline time.Time
 
@@ -24,8 +26,13 @@ type Command struct {
 	Operation fleet.Operation
 	// Powered lists, for Clear, the nodes that would lose power.
 	Powered []fleet.NodeID
-	// Report is what to Journal.
+	// Report is what to Journal, or has the step of a Move.
 	Report Report
+
+	// For a Move, Expected names the guests that the plan has reckoned with on the
+	// step's host. JustStarted says that its hypervisor may not answer yet.
+	Expected    map[string]bool
+	JustStarted bool
 }
 
 // CommandKind says what a Command asks for.
@@ -48,11 +55,14 @@ const (
 	Resume
 	// Journal makes a Report durable.
 	Journal
+	// Move carries out a step of a VM, and is answered once it is seen to have had its effect.
+	Move
 )
 
 // Reply is the result of a Command.
 type Reply struct {
 	Node fleet.NodeID
+	VM   string
 	// State is the answer to a Read.
 	State providers.State
 	// Powered is, for a Clear, the power of those of its Powered nodes that are not off.
@@ -75,6 +85,8 @@ type Report struct {
 	Phase planner.Phase
 	// Took is the time since the step began.
 	Took time.Duration
+	// Guest is, for a step of a VM, that VM as the step leaves it if it goes well.
+	Guest planner.Guest
 }
 
 // Outcome is what a Report tells.

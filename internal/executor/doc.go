@@ -7,4 +7,5 @@
 // device is on and then until the node is ready, and is journalled again. A stop
 // reads the device, makes sure once more that the node may be stopped, is
 // journalled, sends the command, polls until the device is off, and is journalled again.
+// A step of a VM is one command between two entries of the journal.
 package executor

@@ -14,7 +14,8 @@ import (
 type Config struct {
 	Fleet *fleet.Fleet
 	// Nodes is the status of each node, as the first plan saw it.
-	Nodes []planner.Status
+	Nodes  []planner.Status
+	Guests []planner.Guest
 	Pace
 	// Poll is the shortest time between two reads of a device, by provider kind.
 	Poll map[string]time.Duration
@@ -34,6 +35,7 @@ type Executor struct {
 	schedule *schedule
 	supply   *supply
 	tasks    map[fleet.NodeID]*task
+	book     guestBook
 	// sleepers holds tasks by when they wake, in Unix nanoseconds.
 	sleepers pqueue.Queue[int64, *task]
 	commands []Command
@@ -51,10 +53,12 @@ type Executor struct {
 // New returns an executor with no steps.
 func New(config Config) *Executor {
 	config.Nodes = slices.Clone(config.Nodes)
-	return &Executor{
+	e := &Executor{
 		Config: config, schedule: newSchedule(config.Pace), supply: newSupply(config.Fleet),
-		tasks: map[fleet.NodeID]*task{},
+		tasks: map[fleet.NodeID]*task{}, book: guestBook{moves: map[string]*move{}},
 	}
+	e.RefreshGuests(config.Guests)
+	return e
 }
 
 // Statuses returns what the planner must be told now, the steps under way included.
@@ -75,7 +79,7 @@ func (e *Executor) Statuses() []planner.Status {
 }
 
 // Load takes a plan in the place of the steps that have not begun. The plan
-// must have been made from Statuses, with no call to Next or Handle since.
+// must have been made from Statuses, Guests and Moves, with no call to Next or Handle since.
 func (e *Executor) Load(plan *planner.Plan) {
 	fallsShort := len(plan.Unmet) > e.unmet
 	e.stale, e.unmet = false, len(plan.Unmet)
@@ -91,7 +95,11 @@ func (e *Executor) Load(plan *planner.Plan) {
 	if e.isEmergency() {
 		e.shares = timeShares(e.Fleet, plan.Steps)
 	}
+	e.loadMoves(plan.Steps)
 	e.schedule.load(plan.Steps, func(step planner.Step) bool {
+		if step.Action.IsOfVM() {
+			return !e.book.waiting[step.ID]
+		}
 		t := e.tasks[step.Node]
 		if step.Action == planner.Wait || t == nil || t.calledOff || t.step.Action != step.Action {
 			return false
@@ -149,7 +157,11 @@ func (e *Executor) Next(now time.Time) (commands []Command, wake time.Time) {
 	}
 	if !e.stale && !e.draining {
 		for _, step := range e.schedule.admit(now) {
-			e.begin(step)
+			if step.Action.IsOfVM() {
+				e.beginMove(step)
+			} else {
+				e.begin(step)
+			}
 		}
 		if at, waking := e.schedule.wake(); waking && (wake.IsZero() || at.Before(wake)) {
 			wake = at
@@ -162,11 +174,16 @@ func (e *Executor) Next(now time.Time) (commands []Command, wake time.Time) {
 // come since a command was issued.
 func (e *Executor) takeCommands() (commands []Command) {
 	for i := 0; i < len(e.commands); i++ {
-		if command, t := e.commands[i], e.tasks[e.commands[i].Node]; command.Kind == Send && t.isWithdrawn() {
-			t.withdraw()
-		} else {
-			t.sent = t.sent || command.Kind == Send
+		command := e.commands[i]
+		switch t, m := e.tasks[command.Node], e.book.moves[command.VM]; {
+		case command.Kind == Move && (e.draining || m.step.ID == 0):
+			m.end(Skipped, errWithdrawn)
+		case command.Kind != Send:
 			commands = append(commands, command)
+		case t.isWithdrawn():
+			t.withdraw()
+		default:
+			t.sent, commands = true, append(commands, command)
 		}
 	}
 	e.commands = e.commands[:0]
@@ -175,22 +192,32 @@ func (e *Executor) takeCommands() (commands []Command) {
 
 // Handle takes the reply to a command.
 func (e *Executor) Handle(now time.Time, reply Reply) {
-	e.now = now
-	e.tasks[reply.Node].onReply(reply)
+	if e.now = now; reply.VM != "" {
+		e.book.moves[reply.VM].onReply(reply)
+	} else {
+		e.tasks[reply.Node].onReply(reply)
+	}
 }
 
 // UnderWay returns the number of steps that have begun and not ended.
-func (e *Executor) UnderWay() int { return len(e.tasks) }
+func (e *Executor) UnderWay() int { return len(e.tasks) + len(e.book.moves) }
 
 // HasWaiting reports, after Next, whether the plan has steps that have not begun.
 func (e *Executor) HasWaiting() bool {
 	s := e.schedule
-	return s.anyWaiting() || len(s.ready) > 0 || slices.ContainsFunc(s.waitsFor, func(n int) bool { return n > 0 })
+	return s.anyWaiting() || len(s.ready)+len(e.book.waiting) > 0 || slices.ContainsFunc(s.waitsFor, func(n int) bool { return n > 0 })
 }
 
 // IsFinished reports, after Next, whether there is nothing left to do.
 func (e *Executor) IsFinished() bool {
-	return len(e.tasks) == 0 && (e.draining || !e.stale && !e.schedule.anyWaiting())
+	return e.UnderWay() == 0 && (e.draining || !e.stale && !e.schedule.anyWaiting())
+}
+
+func (e *Executor) journalled(reply Reply) bool {
+	if reply.Err != nil && e.err == nil {
+		e.err, e.draining = reply.Err, true
+	}
+	return reply.Err == nil
 }
 
 // settle brings the books up to date with a step that has ended.
@@ -215,12 +242,12 @@ func (e *Executor) noteEnd(t *task, report Report) {
 	}
 	switch starting := t.step.Action == planner.Start; {
 	case report.Outcome == Done && starting:
-		*status = planner.Status{Power: fleet.On, Adopted: status.Adopted || t.adopts, Held: status.Held}
+		*status = planner.Status{Power: fleet.On, Adopted: status.Adopted || t.adopts, Held: status.Held, Closed: status.Closed}
 		// A node that was running all along may be somebody else's, or be needed by
 		// one that cannot be read. The plan did not know, and may mean to stop it.
 		e.stale = e.stale || !t.adopts && report.Phase != planner.Starting
 	case report.Outcome == Done:
-		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: status.Held}
+		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: status.Held, Closed: status.Closed}
 		status.BackedOff = report.Phase == planner.Unready
 		// The plan could not use a node that was stopping. Now it can be started again.
 		e.stale = e.stale || t.inherited && e.unmet > 0

@@ -13,6 +13,8 @@ type Pace struct {
 	Limits []fleet.Limit
 	// Parallelism is the most steps under way at one time, or 0 for no bound.
 	Parallelism int
+	// Placement is for the steps of VMs.
+	Placement *fleet.Placement
 }
 
 // schedule decides when each step may begin.
@@ -20,6 +22,9 @@ type schedule struct {
 	parallelism, underWay int
 	limitsOf              map[fleet.NodeID][]*limit
 	limits                []*limit
+	// migrations has a line for each host, of at most maxMigrations.
+	migrations    map[fleet.NodeID]*line
+	maxMigrations int
 
 	steps []planner.Step
 	// By step ID: how many steps it still waits for, and which wait for it.
@@ -49,15 +54,33 @@ func (l *line) hasRoom(now time.Time) bool {
 	return (l.most == 0 || l.underWay < l.most) && !now.Before(l.opens)
 }
 
-func (l *limit) line(action planner.Action) *line {
-	if action == planner.Start {
-		return &l.starts
+// linesOf returns the lines in which a step takes a place.
+func (s *schedule) linesOf(step planner.Step) (lines []*line) {
+	for _, l := range s.limitsOf[step.Node] {
+		switch step.Action {
+		case planner.Start:
+			lines = append(lines, &l.starts)
+		case planner.Stop:
+			lines = append(lines, &l.stops)
+		}
 	}
-	return &l.stops
+	if step.Action != planner.Migrate {
+		return lines
+	}
+	for _, id := range []fleet.NodeID{step.From, step.Node} {
+		if s.migrations[id] == nil {
+			s.migrations[id] = &line{most: s.maxMigrations}
+		}
+		lines = append(lines, s.migrations[id])
+	}
+	return lines
 }
 
 func newSchedule(pace Pace) *schedule {
-	s := &schedule{parallelism: pace.Parallelism, limitsOf: map[fleet.NodeID][]*limit{}}
+	s := &schedule{parallelism: pace.Parallelism, limitsOf: map[fleet.NodeID][]*limit{}, migrations: map[fleet.NodeID]*line{}}
+	if pace.Placement != nil {
+		s.maxMigrations = pace.Placement.MaxMigrations
+	}
 	for _, block := range pace.Limits {
 		l := &limit{starts: line{most: block.MaxStarting, stagger: block.Stagger}, stops: line{most: block.MaxStopping}}
 		s.limits = append(s.limits, l)
@@ -75,6 +98,9 @@ func (s *schedule) load(steps []planner.Step, isUnderWay func(planner.Step) bool
 	s.waitsFor, s.unblocks = make([]int, len(steps)+1), make([][]int, len(steps)+1)
 	for _, l := range s.limits {
 		l.starts.waiting, l.stops.waiting = nil, nil
+	}
+	for _, l := range s.migrations {
+		l.waiting = nil
 	}
 	for _, step := range steps {
 		s.waitsFor[step.ID] = len(step.After)
@@ -143,15 +169,15 @@ func (s *schedule) nextCandidate(now time.Time) (id int) {
 }
 
 func (s *schedule) tryBegin(now time.Time, step planner.Step) bool {
-	for _, limit := range s.limitsOf[step.Node] {
-		if l := limit.line(step.Action); !l.hasRoom(now) {
+	lines := s.linesOf(step)
+	for _, l := range lines {
+		if !l.hasRoom(now) {
 			l.waiting = append(l.waiting, step.ID)
 			return false
 		}
 	}
 	s.underWay++
-	for _, limit := range s.limitsOf[step.Node] {
-		l := limit.line(step.Action)
+	for _, l := range lines {
 		if l.underWay++; l.stagger > 0 {
 			l.opens = now.Add(l.stagger)
 			s.retries.Push(l.opens.UnixNano(), l)
@@ -163,8 +189,7 @@ func (s *schedule) tryBegin(now time.Time, step planner.Step) bool {
 // release frees the places of a step that has ended, well or badly.
 func (s *schedule) release(now time.Time, step planner.Step) {
 	s.underWay--
-	for _, limit := range s.limitsOf[step.Node] {
-		l := limit.line(step.Action)
+	for _, l := range s.linesOf(step) {
 		l.underWay--
 		s.retries.Push(now.UnixNano(), l)
 	}
@@ -214,9 +239,14 @@ func Estimate(f *fleet.Fleet, steps []planner.Step, pace Pace) time.Duration {
 	begin := time.Unix(0, 0)
 	for now := begin; ; {
 		for _, step := range s.admit(now) {
-			takes := f.Nodes[step.Node].StartTakes
-			if step.Action == planner.Stop {
+			var takes time.Duration
+			switch step.Action {
+			case planner.Start:
+				takes = f.Nodes[step.Node].StartTakes
+			case planner.Stop:
 				takes = f.Nodes[step.Node].StopTakes + f.Nodes[step.Node].Settle
+			case planner.Migrate:
+				takes = pace.Placement.MigrationTakes
 			}
 			ends.Push(now.Add(takes).UnixNano(), step)
 		}

@@ -398,13 +398,6 @@ func (t *task) journal(outcome Outcome, then func()) {
 	})
 }
 
-func (t *task) journalled(reply Reply) bool {
-	if reply.Err != nil && t.err == nil {
-		t.err, t.draining = reply.Err, true
-	}
-	return reply.Err == nil
-}
-
 func (t *task) end(outcome Outcome, cause error) {
 	isUp := t.step.Action == planner.Start && outcome == Done && t.Queued[t.step.Node] ||
 		t.step.Action == planner.Stop && outcome == Skipped && t.drained && t.Nodes[t.step.Node].Phase == planner.Steady

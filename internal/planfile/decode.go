@@ -56,6 +56,11 @@ func (d *decoder) step(id int, saved savedStep) planner.Step {
 	switch saved.Action {
 	case planner.Start, planner.Stop:
 		step.Node, step.Reason = d.node(saved.Node), d.reason(saved.Reason)
+	case planner.StartVM, planner.StopVM, planner.Migrate, planner.SetQuota:
+		step.Node, step.VM, step.Quota, step.Reason = d.node(saved.Node), saved.VM, saved.Quota, d.reason(saved.Reason)
+		if saved.Action == planner.Migrate {
+			step.From = d.node(saved.From)
+		}
 	case planner.Wait:
 	default:
 		d.fail("step %d has the action %q, which this napctl does not know", id, saved.Action)
@@ -73,6 +78,7 @@ func (plan *savedPlan) decode() (*reconcile.Proposal, error) {
 		Plan: &planner.Plan{
 			CurrentDraw: plan.CurrentDraw, TargetDraw: plan.TargetDraw, LowerBound: plan.LowerBound,
 			Cost: (*planner.Cost)(plan.Cost), Cooling: plan.Cooling.decode(), Abandoned: d.nodes(plan.Abandoned),
+			Profit: (*planner.Profit)(plan.Profit), Placement: make(map[string]fleet.NodeID, len(plan.Placement)),
 		},
 		Request: reconcile.Request{
 			AllOff: plan.AllOff, AllOn: plan.AllOn, At: plan.At, Targets: d.nodes(plan.Targets), Parallelism: plan.Parallelism, Effort: plan.Effort,
@@ -93,6 +99,9 @@ func (plan *savedPlan) decode() (*reconcile.Proposal, error) {
 		if node.InTarget {
 			p.Target = append(p.Target, fleet.NodeID(id))
 		}
+	}
+	for vm, host := range plan.Placement {
+		p.Placement[vm] = d.node(host)
 	}
 	for i, step := range plan.Steps {
 		p.Steps = append(p.Steps, d.step(i+1, step))

@@ -16,11 +16,15 @@ func encode(p *reconcile.Proposal) savedPlan {
 		CurrentDraw: p.CurrentDraw, TargetDraw: p.TargetDraw, LowerBound: p.LowerBound, MinSaving: p.Input.Objective.MinSaving,
 		Cost: (*savedCost)(p.Cost), Cooling: encodeCooling(p.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
 		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Abandoned), Nodes: encodeNodes(p),
+		Placement: p.HostNames(), Profit: (*savedProfit)(p.Profit),
 	}
 	for _, step := range p.Steps {
-		saved := savedStep{ID: step.ID, Action: step.Action, After: step.After}
+		saved := savedStep{ID: step.ID, Action: step.Action, VM: step.VM, Quota: step.Quota, After: step.After}
 		if step.Action != planner.Wait {
 			saved.Node, saved.Reason = f.Nodes[step.Node].Name, encodeReason(f, step.Reason)
+		}
+		if step.Action == planner.Migrate {
+			saved.From = f.Nodes[step.From].Name
 		}
 		plan.Steps = append(plan.Steps, saved)
 	}

@@ -40,6 +40,10 @@ type savedPlan struct {
 	IfAdopted       string           `json:"if_adopted,omitzero"`
 	IfAdoptedSaving fleet.Milliwatts `json:"if_adopted_milliwatts,omitzero"`
 
+	// Placement has the name of each VM's host.
+	Placement map[string]string `json:"placement,omitempty"`
+	Profit    *savedProfit      `json:"profit_billionths,omitempty"`
+
 	Steps     []savedStep   `json:"steps,omitempty"`
 	Abandoned string        `json:"abandoned,omitzero"`
 	Unmet     []savedUnmet  `json:"unmet,omitempty"`
@@ -53,10 +57,19 @@ type savedCost struct {
 	LowerBound fleet.Money `json:"lower_bound"`
 }
 
+type savedProfit struct {
+	Revenue   fleet.Money `json:"revenue"`
+	Power     fleet.Money `json:"power"`
+	Penalties fleet.Money `json:"penalties"`
+}
+
 type savedStep struct {
 	ID     int            `json:"id"`
 	Action planner.Action `json:"action"`
 	Node   string         `json:"node,omitzero"`
+	VM     string         `json:"vm,omitzero"`
+	From   string         `json:"from,omitzero"`
+	Quota  int64          `json:"quota_thousandths,omitzero"`
 	After  []int          `json:"after,omitempty"`
 	Reason savedReason    `json:"reason,omitzero"`
 }

@@ -97,6 +97,7 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 		}
 		ledger.UsedPlans[saved.ID] = saved.Expires
 	}
+	p.notePlacement(ledger)
 	changes := slices.Concat(r.makeMoves(ledger, p.Observation), r.declareNodes(p.Observation), r.expire(ledger),
 		r.setLingerClocks(p), r.abandonedStops(p))
 	if p.Unattended {
@@ -125,6 +126,9 @@ const usedPlanMemory = 7 * 24 * time.Hour
 // describe is the run's line in the history.
 func (p *Proposal) describe() string {
 	text := fmt.Sprintf("%d on, %d off", len(nodesWith(p.Steps, planner.Start)), len(nodesWith(p.Steps, planner.Stop)))
+	if moves := filter(p.Steps, func(step planner.Step) bool { return step.Action.IsOfVM() }); len(moves) > 0 {
+		text += fmt.Sprintf(", %d for VMs", len(moves))
+	}
 	if p.Saved != nil {
 		text += fmt.Sprintf("; saved plan %s by %s", p.Saved.ID, p.Saved.By)
 	}

@@ -20,8 +20,12 @@ func (s *Site) backOff(b *state.Backoff, node *fleet.Node, cause error, now time
 	if b.Settings.Differs(settings) {
 		b.Count = 0
 	}
-	wait := min(firstBackoff<<min(b.Count, 16), longestBackoff)
-	*b = state.Backoff{Count: b.Count + 1, Until: now.Add(wait).UTC(), Cause: cause.Error(), Settings: settings}
+	*b = state.Backoff{Count: b.Count + 1, Until: now.Add(backoffAfter(b.Count)).UTC(), Cause: cause.Error(), Settings: settings}
+}
+
+// backoffAfter is the wait that follows so many earlier failures and one more.
+func backoffAfter(failures int) time.Duration {
+	return min(firstBackoff<<min(failures, 16), longestBackoff)
 }
 
 // isInForce reports whether a back-off still holds. A change to the node's
@@ -39,6 +43,11 @@ func (s *Site) fingerprint(node *fleet.Node) state.Fingerprint {
 	for i, device := range node.Devices {
 		for name, setting := range device.Settings {
 			settings[fmt.Sprint(i, name)] = setting
+		}
+	}
+	if node.Hypervisor != nil {
+		for name, setting := range node.Hypervisor.Settings {
+			settings["hypervisor "+name] = setting
 		}
 	}
 	// Without a key every fingerprint is empty, and a back-off simply runs its course.

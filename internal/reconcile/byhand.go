@@ -26,7 +26,7 @@ func (p *Proposal) solveByHand(leads *leads) error {
 	}
 	for _, id := range p.Stop {
 		if why := p.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
-			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, why.Describe(whole.Fleet))
+			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStaying(id), why.Describe(whole.Fleet)))
 		}
 	}
 
@@ -51,10 +51,26 @@ func (p *Proposal) solveByHand(leads *leads) error {
 
 	kept := setOf(served(whole, p.Steps))
 	p.Breaks = slices.DeleteFunc(served(whole, nil), func(name string) bool { return kept[name] })
+	if _, _, lost := p.toStop(whole); len(lost) > 0 {
+		p.Breaks = append(p.Breaks, "VM "+fleet.FoldHosts(lost))
+	}
 	if p.Restart {
 		return p.planRestart(whole)
 	}
 	return nil
+}
+
+func (p *Proposal) describeStaying(host fleet.NodeID) string {
+	var names []string
+	for _, g := range guestsAfter(p.Input.Guests, p.Steps) {
+		if g.Host == host {
+			names = append(names, g.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "it runs " + fleet.FoldHosts(names) + ", which napctl cannot move. Move that or shut it down; --force cuts its power with the host's"
 }
 
 func (p *Proposal) checkNamed() error {
@@ -77,7 +93,10 @@ func (p *Proposal) checkNamed() error {
 }
 
 func (p *Proposal) planStop(whole planner.Input) (err error) {
-	p.Input, p.Dependents = planner.ToStop(whole, p.Stop)
+	p.Input, p.Dependents, _ = p.toStop(whole)
+	if p.Input, err = planner.Place(p.Input); err != nil {
+		return err
+	}
 	if p.Plan, err = planner.Make(p.Input); err != nil {
 		return err
 	}
@@ -125,6 +144,12 @@ func (p *Proposal) planRestart(whole planner.Input) error {
 	if len(second.Unmet) > 0 {
 		return fmt.Errorf("the nodes could not be started again: %s", second.Unmet[0].Reason)
 	}
+	if in.Guests = guestsAfter(p.Input.Guests, p.Steps); len(in.Guests) > 0 {
+		if second, err = planner.Make(in); err != nil {
+			return err
+		}
+		second.Unmet = nil
+	}
 	p.firstStage, p.Plan = p.Plan, inSequence(p.Plan, second)
 	return nil
 }
@@ -137,7 +162,7 @@ func (p *Proposal) secondStage(demands []fleet.Demand, statuses []planner.Status
 		limitToBlocks(&statuses[id], &p.Input.Fleet.Nodes[id])
 	}
 	return planner.Input{
-		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Effort,
+		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Effort, Placement: p.Input.Placement,
 		Demands: append([]fleet.Demand{{Name: "restart", Needs: allOf(back)}}, filter(demands, func(d fleet.Demand) bool { return met(d.Needs) })...),
 	}
 }

@@ -25,17 +25,21 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 		}
 		if report.Outcome.Ends() {
 			d.result.Ended = append(d.result.Ended, report)
-			d.outcomes[move{command.Node, report.Step.Action}] = report.Outcome
+			d.outcomes[moveOf(report.Step)] = report.Outcome
 		}
 	}
 	e, down := errand{d, d.approved}, d.blocksWithViaDown(command)
 	d.commands.Go(func() {
+		bounded := ctx
 		if !command.Deadline.IsZero() {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, command.Deadline.Sub(d.now()))
+			bounded, cancel = context.WithTimeout(ctx, command.Deadline.Sub(d.now()))
 			defer cancel()
 		}
-		d.replies <- e.perform(ctx, command, down)
+		select {
+		case d.replies <- e.perform(bounded, command, down):
+		case <-ctx.Done():
+		}
 	})
 }
 
@@ -56,7 +60,7 @@ func (d errand) read(ctx context.Context, id fleet.NodeID) (providers.State, err
 }
 
 func (d errand) perform(ctx context.Context, command executor.Command, down blockSet) executor.Reply {
-	node, reply := &d.Fleet.Nodes[command.Node], executor.Reply{Node: command.Node}
+	node, reply := &d.Fleet.Nodes[command.Node], executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
 		reply.State, reply.Err = d.read(ctx, command.Node)
@@ -76,7 +80,13 @@ func (d errand) perform(ctx context.Context, command executor.Command, down bloc
 	case executor.Resume:
 		d.resumeNode(ctx, command.Node)
 	case executor.Journal:
-		reply.Err = d.store.Commit(ctx, d.changeFor(command.Report, d.mayAdopt(command.Node)))
+		if command.VM != "" {
+			reply.Err = d.store.Commit(ctx, d.changesForMove(command.Report)...)
+		} else {
+			reply.Err = d.store.Commit(ctx, d.changeFor(command.Report, d.mayAdopt(command.Node)))
+		}
+	case executor.Move:
+		reply.Err = d.move(ctx, command)
 	}
 	return reply
 }
@@ -108,6 +118,9 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	}
 	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" && d.approved.Unattended {
 		return reason
+	}
+	if command.Kind == executor.Move {
+		return d.objectionToMove(c, command.Report.Step)
 	}
 	if d.approved.startsOnly && command.Operation != fleet.PowerOn {
 		return onlyStarts
@@ -158,8 +171,8 @@ func (d errand) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
 
 // objectionToStop looks for what may have changed since the plan was made.
 func (d errand) objectionToStop(ctx context.Context, id fleet.NodeID) error {
-	if d.named[id] {
-		return nil
+	if err := d.objectionOfGuests(ctx, id); err != nil || d.named[id] {
+		return err
 	}
 	node := &d.Fleet.Nodes[id]
 	if err := d.observer.check(ctx, "idle", node.Idle); err != nil {

@@ -58,6 +58,8 @@ func (c *Cues) Look(ctx context.Context) (Cue, error) {
 	either := ledger.Turn != before.ledger.Turn || ledger.Accepted != before.ledger.Accepted || c.paused != before.paused ||
 		!slices.Equal(c.windows, before.windows) || ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
 	cue.Starts, cue.Stops = either || ledger.LastLease != before.ledger.LastLease, either || stillLeased < before.leased
+	// No VM is started or stopped but on new readings.
+	cue.Stops = cue.Stops || ledger != before.ledger && !reflect.DeepEqual(ledger.VMs, before.ledger.VMs)
 	return cue, nil
 }
 

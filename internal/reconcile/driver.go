@@ -24,7 +24,7 @@ type driver struct {
 	watcher  Watcher
 	executor *executor.Executor
 	commands sync.WaitGroup
-	// replies has room for one from each node, so that no command waits to give its own.
+	// replies has room for one from each node, so that a burst of them is handled together.
 	replies chan executor.Reply
 	// latest is the ledger as it was last read. Commands read it too.
 	latest atomic.Pointer[claims]
@@ -52,7 +52,7 @@ func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 		Run: r, began: r.Now(), watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
 		named: setOf(p.Stop), leads: newLeads(r.Site.Site),
 		executor: executor.New(executor.Config{
-			Fleet: r.Fleet, Nodes: p.Input.Nodes, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
+			Fleet: r.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
 			Queued: setOf(slices.Collect(maps.Keys(r.schedulerOf))), Cut: p.cut(), Deadline: p.Deadline.Round(0),
 		}),
 	}

@@ -24,6 +24,7 @@ const Unfinished = "unfinished"
 var actions = []string{
 	"on", "off", "cut", "drain", "resume", "seen", "apply", "request", "release", "expire",
 	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import", "manage", "actuate", "overlay",
+	"start_vm", "stop_vm", "migrate", "set_quota", "submit", "remove",
 }
 
 // HistoryQuery picks deeds. Empty parts pick all.
@@ -53,7 +54,7 @@ func (s *Site) History(ctx context.Context, query HistoryQuery) ([]Deed, error) 
 		known[deed.Node] = true
 	}
 	for _, name := range names {
-		if _, found := resolve(s.Site, name); !found && !known[name] {
+		if _, found := resolve(s.Site, name); !found && !known[name] && !isDeclared(s.Site, name) {
 			return nil, noSuchNodes(s.Fleet, []string{name})
 		}
 		wanted[s.presentName(name)] = true

@@ -37,19 +37,18 @@ func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 	} else if report.Adopts {
 		entry.Power = fleet.On
 	}
-	switch report.Outcome {
-	case executor.Begun:
-		entry.Event = state.Begun
-	case executor.Cutting:
-		entry.Action, entry.Event, entry.Detail = string(fleet.Cut), state.Begun, "force_after has passed"
-	case executor.Done:
-		entry.Event = state.Done
-	case executor.Failed:
-		entry.Event, entry.Detail = state.Failed, report.Cause.Error()
-	case executor.Skipped:
-		entry.Event, entry.Detail = state.Skipped, report.Cause.Error()
+	if entry.Event = eventOf(report.Outcome); report.Outcome == executor.Cutting {
+		entry.Action, entry.Detail = string(fleet.Cut), "force_after has passed"
+	} else if report.Cause != nil {
+		entry.Detail = report.Cause.Error()
 	}
 	return state.Change{Node: node.Name, Entry: entry, Edit: s.editFor(report, mayAdopt, now)}
+}
+
+func eventOf(outcome executor.Outcome) state.Event {
+	return [...]state.Event{
+		executor.Begun: state.Begun, executor.Cutting: state.Begun, executor.Done: state.Done, executor.Failed: state.Failed, executor.Skipped: state.Skipped,
+	}[outcome]
 }
 
 func (s *Site) editFor(report executor.Report, mayAdopt bool, now time.Time) func(*state.Record) {
@@ -106,6 +105,9 @@ func (s *Site) noteStop(r *state.Record, node *fleet.Node, report executor.Repor
 		r.Starting, r.Stopping = false, true
 	case executor.Done:
 		r.Stopping, r.FailedStop, r.UnreadySince, r.Since = false, state.Backoff{}, time.Time{}, now.Add(-node.Settle)
+		if r.Guests != nil {
+			haltGuests(r)
+		}
 		if report.Phase == planner.Unready {
 			s.backOff(&r.FailedStart, node, errors.New("it never became ready"), now)
 		}

@@ -42,6 +42,8 @@ func (s *Site) PrepareStarts(ctx context.Context, request Request, maxAge time.D
 		return Round{Err: ErrStale}
 	}
 	s.bar(o)
+	// A VM that is started on an old listing may be running twice.
+	o.Guests = nil
 	for id := range o.Statuses {
 		o.spare(fleet.NodeID(id), onlyStarts)
 	}
@@ -84,7 +86,8 @@ func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, er
 		switch entry.Action {
 		case "on", "off", "cut", "drain", "resume":
 			switched[entry.Node] = true
-		case "seen", "request", "release", "expire", "pause", "unpause", "manage", "actuate":
+		case "seen", "request", "release", "expire", "pause", "unpause", "manage", "actuate",
+			"submit", "remove", "start_vm", "stop_vm", "migrate", "set_quota":
 		default:
 			return nil, ErrStale
 		}
@@ -100,6 +103,8 @@ func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, er
 		o.Statuses[id], o.Nodes[id] = seen.Statuses[id], seen.Nodes[id]
 		o.Nodes[id].Leases = leases
 	}
+	// The records have the listings, with every step since.
+	o.judgeGuests(s.Site, s.isInForce)
 	return o, nil
 }
 

@@ -20,7 +20,9 @@ type Observation struct {
 	// Statuses is what the planner is told, and Nodes what a person is. Both are by NodeID.
 	Statuses []planner.Status
 	Nodes    []Node
-	Ledger   *state.Ledger
+	// Guests has every VM that is wanted, or that takes room on a host.
+	Guests []planner.Guest
+	Ledger *state.Ledger
 	// Vanished lists the nodes that left the configuration while they were in use.
 	Vanished []Vanished
 	Troubles []Trouble
@@ -30,6 +32,10 @@ type Observation struct {
 	Took    time.Duration
 
 	claims *claims
+	// unlisted says of each host that may have other guests why that is not known.
+	unlisted map[fleet.NodeID]string
+	// moves has the steps of VMs that a run under way has yet to end.
+	moves []planner.Step
 	// drained lists the nodes that napctl has taken out of their scheduler's service.
 	drained []fleet.NodeID
 	barred  map[fleet.NodeID]lockout
@@ -125,6 +131,7 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 			p.busy = cmp.Or(b.busy[id], p.busy)
 		},
 	}.judgeAll(o, probes)
+	o.Troubles = append(o.Troubles, o.judgeGuests(s.Site, s.isInForce)...)
 	o.Took = s.Now().Sub(began)
 	return o, nil
 }

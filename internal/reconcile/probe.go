@@ -22,6 +22,7 @@ type observer struct {
 	fleet  *fleet.Fleet
 	dir    string
 	reader providers.Reader
+	lister lister
 }
 
 // probe is what was found out about one node.
@@ -31,6 +32,10 @@ type probe struct {
 	barred bool
 	// unready and busy are the checks that failed.
 	unready, busy error
+	// listing is nil unless the node's hypervisor was asked.
+	listing *listing
+	// mayBeUp says that the node reads as off, on evidence that a running one could give too.
+	mayBeUp bool
 }
 
 func probeOf(state providers.State) probe { return probe{reading: reading{state: state}} }
@@ -72,10 +77,12 @@ func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe, ba
 			switch given, isKnown := known[id]; {
 			case !node.PoweredBy.Holds(mayBeOn):
 				p.state = providers.Off
+				p.mayBeUp = node.PoweredBy.Holds(func(source fleet.NodeID) bool { return mayBeOn(source) || probes[source].mayBeUp })
 			case isKnown:
 				*p = given
 			default:
 				p.reading, p.barred = readNode(ctx, o.reader, node, barred[id]), barred[id].blocks != 0
+				p.mayBeUp = !readsTruly(node)
 			}
 			if read[id] != nil {
 				close(read[id])
@@ -83,6 +90,12 @@ func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe, ba
 			if p.state == providers.On && len(node.Ready)+len(node.Idle) > 0 {
 				checking <- struct{}{}
 				o.checkRunning(ctx, node, p)
+				<-checking
+			}
+			if p.state != providers.Off && node.Hypervisor != nil {
+				checking <- struct{}{}
+				p.listing = &listing{}
+				p.listing.guests, p.listing.err = listGuests(ctx, o.lister, node)
 				<-checking
 			}
 			return nil

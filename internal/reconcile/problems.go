@@ -91,6 +91,11 @@ func (round Round) problems() (problems []notify.Problem) {
 func (s *Site) failedNodes(snapshot state.Snapshot) (problems []notify.Problem) {
 	for i, key := range recordKeys(s.Site, snapshot.Nodes) {
 		problem := notify.Problem{Kind: notify.Failure, Subject: s.Fleet.Nodes[i].Name}
+		if guests := snapshot.Nodes[key].Guests; guests != nil {
+			for _, g := range filter(guests.List, func(g state.Guest) bool { return g.Failed.Count > 0 }) {
+				problems = append(problems, notify.Problem{Kind: notify.Failure, Subject: g.Name + " on " + problem.Subject, Detail: "its step failed: " + g.Failed.Cause})
+			}
+		}
 		switch record := snapshot.Nodes[key]; {
 		case record.RefusedLogin.Count > 0:
 			problem.Detail = record.RefusedLogin.Cause

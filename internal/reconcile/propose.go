@@ -43,6 +43,8 @@ type Proposal struct {
 	lingering map[fleet.NodeID]bool
 	// startsOnly is set for a plan from the last readings, whose run stops nothing.
 	startsOnly bool
+	// keepsToMoves plans no step of a VM but those that the observation has.
+	keepsToMoves bool
 }
 
 // Saving is some stops, and what they would save.
@@ -75,6 +77,11 @@ func Propose(site *config.Site, o *Observation, request Request) (*Proposal, err
 }
 
 func (p *Proposal) solve(leads *leads) (err error) {
+	if !p.keepsToMoves {
+		if p.Input, err = planner.Place(p.Input); err != nil {
+			return err
+		}
+	}
 	if p.Plan, err = planner.Make(p.Input); err != nil || p.IsEmergency() {
 		return err
 	}
@@ -150,7 +157,7 @@ func (p *Proposal) narrow(timers *timers, withheld map[fleet.NodeID]string) erro
 		switch {
 		case len(p.Targets) > 0 && !scope[step.Node]:
 			return "it is outside --target"
-		case step.Action == planner.Start:
+		case step.Action != planner.Stop:
 			return ""
 		case started[step.Node]:
 			return cmp.Or(withheld[step.Node], timers.objectionToHelperStop(step.Node))
@@ -171,7 +178,7 @@ func (p *Proposal) stage() *planner.Plan { return cmp.Or(p.firstStage, p.Plan) }
 func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.Status {
 	statuses = slices.Clone(statuses)
 	for _, step := range steps {
-		if step.Action == planner.Wait {
+		if !step.Action.Switches() {
 			continue
 		}
 		status := &statuses[step.Node]
@@ -204,6 +211,11 @@ func (p *Proposal) savingIfAdopted() (Saving, error) {
 	for id := range in.Nodes {
 		in.Nodes[id].Adopted = true
 	}
+	in.Moves = p.Observation.moves
+	in, err := planner.Place(in)
+	if err != nil {
+		return Saving{}, err
+	}
 	adopted, err := planner.Make(in)
 	if err != nil {
 		return Saving{}, err
@@ -218,7 +230,9 @@ func (p *Proposal) savingIfAdopted() (Saving, error) {
 }
 
 // AimsAtMinimum is false where the solver's bound is for another question than the least power for the demand.
-func (p *Proposal) AimsAtMinimum() bool { return !p.Narrowed && !p.isByHand() && !p.LeasesOnly }
+func (p *Proposal) AimsAtMinimum() bool {
+	return !p.Narrowed && !p.isByHand() && !p.LeasesOnly && p.Profit == nil
+}
 
 // Keeps reports whether the node is in the target.
 func (p *Proposal) Keeps(id fleet.NodeID) bool {

@@ -49,14 +49,13 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 			probes[i].state, unseen = providers.Off, append(unseen, id)
 		}
 	}
-	judge{
-		fleet: site.Fleet, now: snapshot.Ledger.Observed, check: func(fleet.NodeID, *probe) {},
-		isInForce: func(b state.Backoff, _ *fleet.Node) bool { return b.Count > 0 && !retry && now.Before(b.Until) },
-	}.judgeAll(o, probes)
+	isInForce := func(b state.Backoff, _ *fleet.Node) bool { return b.Count > 0 && !retry && now.Before(b.Until) }
+	judge{fleet: site.Fleet, now: snapshot.Ledger.Observed, check: func(fleet.NodeID, *probe) {}, isInForce: isInForce}.judgeAll(o, probes)
 	// A node that a change adds could never be planned for otherwise. If it is on after all, apply refuses the plan.
 	for _, id := range unseen {
 		o.Statuses[id].MayBeRunning, o.Nodes[id].Assumed, o.Nodes[id].Note = true, true, neverRead
 	}
+	o.judgeGuests(site, isInForce)
 	return o
 }
 

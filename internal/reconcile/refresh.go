@@ -79,7 +79,7 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	fresh.At, fresh.Observation, fresh.lingering = time.Time{}, o, nil
 	fresh.Input = fresh.input(leads, o)
 	if p.isByHand() {
-		fresh.Input, _ = planner.ToStop(fresh.Input, p.Stop)
+		fresh.Input, _, _ = fresh.toStop(fresh.Input)
 	}
 	stage := *p.stage()
 	stage.Steps = selfLast(site.Fleet, p.Host, stage.Steps)

@@ -55,7 +55,7 @@ func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p probe, now time.Ti
 		r.RefusedLogin, r.RefusedBlocks = state.Backoff{}, 0
 	}
 	r.Unreadable, r.Unready, r.Busy = errorText(p.unreadable), errorText(p.readiness()), errorText(p.busy)
-	if p.state == providers.Unknown {
+	if s.noteListing(r, node, p, now); p.state == providers.Unknown {
 		return
 	}
 	r.Mark = state.Mark{}

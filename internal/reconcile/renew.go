@@ -37,6 +37,7 @@ func (d *driver) renew(ctx context.Context, seen *Observation, renewer Renewer) 
 	}
 	renewer.Renewed(d.result, next)
 	d.executor.Refresh(next.Proposal.Input.Nodes)
+	d.executor.RefreshGuests(next.Proposal.Input.Guests)
 	d.approve(next.Proposal)
 }
 
@@ -66,7 +67,7 @@ func (d *driver) prepareRenewal(ctx context.Context, seen *Observation) Round {
 }
 
 func (o *Observation) takeStepsUnderWay(e *executor.Executor) {
-	if e.UnderWay() == 0 {
+	if o.takeMoves(e); e.UnderWay() == 0 {
 		return
 	}
 	for i, status := range e.Statuses() {

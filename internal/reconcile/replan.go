@@ -24,12 +24,18 @@ func (d *driver) replan(ctx context.Context) {
 		d.basis.Demands, d.followed, d.turn = d.approved.demands(d.leads, c, d.approved.Observation, d.Now()), c.LastLease, c.Turn
 	}
 	in, timers := d.basis, d.approved.timersFor(d.leads, d.approved.Observation)
-	in.Nodes = d.executor.Statuses()
+	in.Nodes, in.Guests, in.Moves = d.executor.Statuses(), d.executor.Guests, d.executor.Moves()
 	starts := nodesWith(d.approved.Steps, planner.Start)
 	for i := range in.Nodes {
 		d.restrict(fleet.NodeID(i), &in.Nodes[i], c, timers, starts)
 	}
-	plan, err := planner.Make(in)
+	if d.approved.Saved == nil {
+		in, err = placeStranded(in)
+	}
+	var plan *planner.Plan
+	if err == nil {
+		plan, err = planner.Make(in)
+	}
 	if err == nil {
 		plan, err = planner.Without(in, plan, d.objectionToExtraStop(in, plan, timers))
 	}
@@ -54,10 +60,10 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, c *claims, ti
 	}
 	switch {
 	case d.comingBack[id]:
-		status.BackedOff = d.outcomes[move{id, planner.Start}] == executor.Failed
+		status.BackedOff = d.outcomes[move{node: id, action: planner.Start}] == executor.Failed
 	case (p.Saved != nil || len(p.Targets) > 0) && !starts[id]:
 		status.KeptOff = "its start is not in the plan"
-	case timers != nil && d.Fleet.Nodes[id].MinOff > 0 && d.outcomes[move{id, planner.Stop}] == executor.Done:
+	case timers != nil && d.Fleet.Nodes[id].MinOff > 0 && d.outcomes[move{node: id, action: planner.Stop}] == executor.Done:
 		status.KeptOff = "its min_off has only begun"
 	}
 	limitToBlocks(status, &d.Fleet.Nodes[id])

@@ -72,7 +72,7 @@ func (r Request) cut() map[fleet.NodeID]bool {
 }
 
 func (r Request) pace(site *config.Site) executor.Pace {
-	pace := executor.Pace{Limits: site.Limits, Parallelism: r.Parallelism}
+	pace := executor.Pace{Limits: site.Limits, Parallelism: r.Parallelism, Placement: site.Placement}
 	if r.IsEmergency() {
 		// A queue of stops could outlast the deadline.
 		pace.Limits = slices.Clone(pace.Limits)
@@ -128,6 +128,7 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 			status.Power, status.Phase = fleet.On, planner.Unready
 		}
 	}
+	r.addGuests(&in, site, o)
 	return in
 }
 

@@ -45,14 +45,17 @@ func (r *Result) IsComplete() bool {
 type move struct {
 	node   fleet.NodeID
 	action planner.Action
+	vm     string
 }
+
+func moveOf(step planner.Step) move { return move{step.Node, step.Action, step.VM} }
 
 func (d *driver) sumUp() {
 	p, statuses := d.approved, d.executor.Statuses()
 	d.result.Statuses, d.result.fellShort = statuses, p.Withholds()
 	for _, step := range p.Steps {
-		outcome, began := d.outcomes[move{step.Node, step.Action}]
-		if step.Action != planner.Wait && !began && statuses[step.Node].Phase == planner.Steady {
+		outcome, began := d.outcomes[moveOf(step)]
+		if step.Action != planner.Wait && !began && (step.VM != "" || statuses[step.Node].Phase == planner.Steady) {
 			d.result.NotDone = append(d.result.NotDone, step)
 		}
 		if step.Reason.Cause == planner.Asked && outcome != executor.Done {

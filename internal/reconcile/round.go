@@ -44,6 +44,9 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 		m.UnmetDemands, m.Hazards = len(result.Final.Unmet), len(round.Proposal.Hazards)
 		for _, report := range result.Ended {
 			node := &nodes[report.Step.Node]
+			if report.Step.Action.IsOfVM() {
+				node = &Node{}
+			}
 			switch node.Power = cmp.Or(report.Seen, node.Power); report.Outcome {
 			case executor.Done:
 				m.StepsDone, node.Degraded = m.StepsDone+1, false

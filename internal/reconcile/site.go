@@ -51,7 +51,7 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Site, error
 	}
 	s := &Site{Site: site, Options: options, store: store}
 	s.devices = newDevices(options.Kinds, providers.Env{Dir: options.Dir, Notes: store})
-	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices}
+	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices, lister: s.devices}
 	s.schedulers, s.schedulerOf = schedulersOf(site, options.Dir)
 	return s, nil
 }

@@ -76,7 +76,7 @@ func (o *Observation) advance(leads *leads, request Request) (Moment, error) {
 			return moment, err
 		}
 		moment.Unmet, moment.Hazards = p.Unmet, p.Hazards
-		o.Statuses = statusesAfter(o.Statuses, p.Steps)
+		o.Statuses, o.Guests = statusesAfter(o.Statuses, p.Steps), guestsAfter(o.Guests, p.Steps)
 		for id := range o.records {
 			if record := &o.records[id]; !p.lingering[fleet.NodeID(id)] {
 				record.UnneededSince = time.Time{}

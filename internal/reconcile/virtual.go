@@ -93,6 +93,7 @@ func (v *Virtual) Reconsider(now time.Time, seen []Sighting, quotas []Quota) err
 		}
 		plan = p.Plan
 		v.Executor.Refresh(p.Input.Nodes)
+		v.Executor.RefreshGuests(p.Input.Guests)
 	}
 	v.Executor.Load(plan)
 	v.Plans++
@@ -130,6 +131,7 @@ func (v *Virtual) observe(seen []Sighting) {
 		fleet: v.site.Fleet, now: v.now, isInForce: v.site.isInForce,
 		check: func(id fleet.NodeID, p *probe) { p.busy = v.probes[id].busy },
 	}.judgeAll(o, v.probes)
+	o.judgeGuests(v.site.Site, v.site.isInForce)
 	o.takeStepsUnderWay(v.Executor)
 }
 

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/textfile"
 	"github.com/napctl/napctl/planner"
@@ -17,14 +20,15 @@ import (
 const maxObservedBytes = 64 << 20
 
 // WhatIf reads an observation from a JSON object of host lists and power
-// states. Nodes that it does not list are off, always_on nodes are on, and
-// every node is adopted. It touches no device and no state.
-func WhatIf(f *fleet.Fleet, path string, now time.Time) (*Observation, error) {
+// states, or for VMs their hosts. Nodes and VMs that it does not list are off, always_on
+// nodes are on, and every node is adopted. It touches no device and no state.
+func WhatIf(site *config.Site, path string, now time.Time) (*Observation, error) {
+	f := site.Fleet
 	text, err := textfile.Read(path, maxObservedBytes)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := parseObserved(f, text)
+	listed, err := parseObserved(site, text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -34,7 +38,7 @@ func WhatIf(f *fleet.Fleet, path string, now time.Time) (*Observation, error) {
 		Ledger: ledger, At: now, claims: &claims{Ledger: ledger},
 	}
 	for id := range f.Nodes {
-		power, isListed := listed[fleet.NodeID(id)]
+		power, isListed := listed.nodes[fleet.NodeID(id)]
 		if f.Nodes[id].AlwaysOn {
 			power = fleet.On
 		} else if !isListed {
@@ -45,11 +49,25 @@ func WhatIf(f *fleet.Fleet, path string, now time.Time) (*Observation, error) {
 	}
 	o.markUnpowered(f, planner.Infer(planner.Observation{Fleet: f, Nodes: o.Statuses}))
 	o.markBroken(f)
+	for _, vm := range site.VMs {
+		host, isListed := listed.vms[vm.Name]
+		if !isListed || host != fleet.Nowhere && o.Statuses[host].Power == fleet.Off {
+			host = fleet.Nowhere
+		}
+		o.Guests = append(o.Guests, planner.Guest{VM: vm, Host: host})
+	}
 	return o, nil
 }
 
+// observed is what a file lists.
+type observed struct {
+	site  *config.Site
+	nodes map[fleet.NodeID]fleet.Power
+	vms   map[string]fleet.NodeID
+}
+
 // parseObserved reads token by token, because a map would hide a node that is listed twice.
-func parseObserved(f *fleet.Fleet, text []byte) (map[fleet.NodeID]fleet.Power, error) {
+func parseObserved(site *config.Site, text []byte) (*observed, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	atLine := func(err error) error {
 		if errors.Is(err, io.EOF) {
@@ -60,9 +78,9 @@ func parseObserved(f *fleet.Fleet, text []byte) (map[fleet.NodeID]fleet.Power, e
 	if token, err := decoder.Token(); err != nil || token != json.Delim('{') {
 		return nil, errors.New(`expected a JSON object such as {"worker001": "on", "leaf1": "unknown"}`)
 	}
-	listed := map[fleet.NodeID]fleet.Power{}
+	listed := &observed{site, map[fleet.NodeID]fleet.Power{}, map[string]fleet.NodeID{}}
 	for decoder.More() {
-		if err := parseObservedEntry(f, decoder, listed); err != nil {
+		if err := listed.parseEntry(decoder); err != nil {
 			return nil, atLine(err)
 		}
 	}
@@ -75,12 +93,16 @@ func parseObserved(f *fleet.Fleet, text []byte) (map[fleet.NodeID]fleet.Power, e
 	return listed, nil
 }
 
-func parseObservedEntry(f *fleet.Fleet, decoder *json.Decoder, listed map[fleet.NodeID]fleet.Power) error {
+func (o *observed) parseEntry(decoder *json.Decoder) error {
+	f, listed := o.site.Fleet, o.nodes
 	key, err := decoder.Token()
 	if err != nil {
 		return err
 	}
 	list, _ := key.(string)
+	if names, _ := fleet.ExpandHosts(list); slices.ContainsFunc(names, func(h fleet.Host) bool { return isDeclared(o.site, h.Name) }) {
+		return o.parseHostOf(names, decoder)
+	}
 	ids, err := FindNodes(f, list)
 	if err != nil {
 		return err
@@ -102,6 +124,30 @@ func parseObservedEntry(f *fleet.Fleet, decoder *json.Decoder, listed map[fleet.
 			return fmt.Errorf("%s is listed as both %s and %s", f.Nodes[id].Name, earlier, power)
 		}
 		listed[id] = power
+	}
+	return nil
+}
+
+func (o *observed) parseHostOf(vms []fleet.Host, decoder *json.Decoder) error {
+	value, err := decoder.Token()
+	if err != nil {
+		return err
+	}
+	name, _ := value.(string)
+	host, isNode := o.site.Fleet.Lookup(strings.TrimSpace(name))
+	if power, err := fleet.ParsePower(name); !isNode && (value == nil || err == nil && power == fleet.Off) {
+		host = fleet.Nowhere
+	} else if !isNode || !slices.Contains(o.site.Placement.Hosts, host) {
+		return fmt.Errorf(`%s is a VM, and its entry must be "off" or one of the hosts, %s`, vms[0].Name, foldNodes(o.site.Fleet, o.site.Placement.Hosts))
+	}
+	for _, vm := range vms {
+		if !isDeclared(o.site, vm.Name) {
+			return fmt.Errorf("there is no VM named %s", vm.Name)
+		}
+		if earlier, isListed := o.vms[vm.Name]; isListed && earlier != host {
+			return fmt.Errorf("%s is listed in two places", vm.Name)
+		}
+		o.vms[vm.Name] = host
 	}
 	return nil
 }

@@ -18,20 +18,20 @@ func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ 
 	p, f := t.page(), proposal.Input.Fleet
 	var (
 		failed, skipped, notDone, leftOn groups[string]
-		done                             = map[planner.Action]int{}
+		done                             []planner.Step
 	)
 	for _, report := range result.Ended {
 		switch report.Outcome {
 		case executor.Failed:
-			failed.add(fmt.Sprintf("%s: %v", verb(report.Step.Action), report.Cause), report.Step.Node)
+			failed.addSubject(fmt.Sprintf("%s: %v", wordsOf[report.Step.Action].noun, report.Cause), report.Step)
 		case executor.Skipped:
-			skipped.add(fmt.Sprintf("%s: %v", verb(report.Step.Action), report.Cause), report.Step.Node)
+			skipped.addSubject(fmt.Sprintf("%s: %v", wordsOf[report.Step.Action].noun, report.Cause), report.Step)
 		default:
-			done[report.Step.Action]++
+			done = append(done, report.Step)
 		}
 	}
 	for _, step := range result.NotDone {
-		notDone.add(verb(step.Action), step.Node)
+		notDone.addSubject(wordsOf[step.Action].noun, step)
 	}
 	for _, id := range result.LeftOn {
 		leftOn.add(whyLeftOn(result, id), id)
@@ -51,7 +51,7 @@ func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ 
 	} else if !result.IsComplete() {
 		verdict = red.Render("Apply incomplete")
 	}
-	p.line("\n%s: %d on, %d off, in %s.   Power: %s -> %s", verdict, done[planner.Start], done[planner.Stop],
+	p.line("\n%s: %s, in %s.   Power: %s -> %s", verdict, countSteps(done),
 		duration(result.Took), power(proposal.CurrentDraw), power(result.Draw))
 	return t.show(p)
 }
@@ -69,11 +69,14 @@ func (j JSON) SteppedAside(reason string) error {
 	}{formatVersion, reason})
 }
 
-func verb(action planner.Action) string {
-	if action == planner.Start {
-		return "start"
-	}
-	return "stop"
+// wordsOf names a step, says what it is doing, and for a VM what it has done.
+var wordsOf = map[planner.Action]struct{ noun, gerund, done string }{
+	planner.Start:    {"start", "starting", ""},
+	planner.Stop:     {"stop", "stopping", ""},
+	planner.StartVM:  {"VM start", "starting", "running"},
+	planner.StopVM:   {"VM stop", "stopping", "shut down"},
+	planner.Migrate:  {"migration", "migrating", "migrated"},
+	planner.SetQuota: {"quota change", "setting its quota", "quota set"},
 }
 
 func whyLeftOn(result *reconcile.Result, id fleet.NodeID) string {
@@ -98,11 +101,12 @@ type appliedJSON struct {
 }
 
 type resultJSON struct {
-	Action  planner.Action `json:"action"`
-	Node    string         `json:"node"`
-	Outcome string         `json:"outcome"`
-	Cause   string         `json:"cause,omitempty"`
-	Seconds float64        `json:"seconds"`
+	Action planner.Action `json:"action"`
+	Node   string         `json:"node"`
+	moveJSON
+	Outcome string  `json:"outcome"`
+	Cause   string  `json:"cause,omitempty"`
+	Seconds float64 `json:"seconds"`
 }
 
 // Applied writes the plan and what became of it.
@@ -123,7 +127,7 @@ func (j JSON) Applied(p *reconcile.Proposal, result *reconcile.Result, loadTook 
 	}
 	for i, report := range result.Ended {
 		document.Results[i] = resultJSON{
-			Action: report.Step.Action, Node: f.Nodes[report.Step.Node].Name,
+			Action: report.Step.Action, Node: report.Step.Subject(f), moveJSON: newMoveJSON(f, report.Step),
 			Outcome: report.Outcome.String(), Seconds: report.Took.Seconds(),
 		}
 		if report.Cause != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/term"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/planner"
 )
 
 const (
@@ -58,10 +57,10 @@ func (p *Progress) bar(width int) string {
 		faint.Render(strings.Repeat("░", cells-filled)), done, total, time.Since(p.began).Truncate(time.Second))
 
 	var counts, names []string
-	for _, action := range []planner.Action{planner.Start, planner.Stop} {
-		if ids := p.nodesUnderWay(action); len(ids) > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", len(ids), gerund(action)))
-			names = append(names, gerund(action)+" "+(&page{}).names(p.fleet, ids))
+	for _, work := range lastingWork {
+		if subjects := p.namesAt(work); len(subjects) > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", len(subjects), work))
+			names = append(names, work+" "+(&page{}).fold(subjects))
 		}
 	}
 	if named := line + "  " + strings.Join(names, "; "); ansi.StringWidth(named) < width {

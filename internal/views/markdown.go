@@ -13,10 +13,10 @@ import (
 // is inside code, where it can be neither markup nor a mention.
 func Markdown(out io.Writer, proposal *reconcile.Proposal, full bool) error {
 	p, notes := &page{full: full}, &page{full: full}
-	if starts, stops, switched := countSteps(proposal.Steps); switched == 0 {
+	if len(proposal.Steps) == 0 {
 		p.line("### napctl plan: no changes")
 	} else {
-		p.line("### napctl plan: %d on, %d off\n", starts, stops)
+		p.line("### napctl plan: %s\n", countSteps(proposal.Steps))
 		p.line("| Order | Action | Nodes | Reason |\n|---|---|---|---|")
 		for _, row := range p.stepTable(proposal) {
 			p.line("| %s | %s | %s | %s |", row[0], ansi.Strip(row[1])[len("+ "):], codeCell(row[2]), codeCell(row[3]))

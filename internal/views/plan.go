@@ -16,27 +16,48 @@ import (
 // Plan shows the steps, and what they leave out.
 func (t Text) Plan(proposal *reconcile.Proposal, _ time.Duration) error {
 	p := t.page()
-	if _, _, switched := countSteps(proposal.Steps); switched == 0 {
+	if len(proposal.Steps) == 0 {
 		p.line("%s", bold.Render("No changes."))
 	} else {
-		p.line("%s\n", bold.Render("napctl will switch "+count(switched, "node")+":"))
+		p.line("%s\n", bold.Render("napctl will "+describeSubjects(proposal.Steps)+":"))
 		p.table("  ", p.stepTable(proposal))
 	}
 	p.planNotes(proposal)
 	return t.show(p)
 }
 
-func countSteps(steps []planner.Step) (starts, stops, nodes int) {
-	switched := map[fleet.NodeID]bool{}
+func describeSubjects(steps []planner.Step) string {
+	nodes, vms := map[fleet.NodeID]bool{}, map[string]bool{}
 	for _, step := range steps {
-		switch step.Action {
-		case planner.Start:
-			starts, switched[step.Node] = starts+1, true
-		case planner.Stop:
-			stops, switched[step.Node] = stops+1, true
+		if step.Action.Switches() {
+			nodes[step.Node] = true
+		} else if step.Action.IsOfVM() {
+			vms[step.VM] = true
 		}
 	}
-	return starts, stops, len(switched)
+	var clauses []string
+	if len(nodes) > 0 {
+		clauses = append(clauses, "switch "+count(len(nodes), "node"))
+	}
+	if len(vms) > 0 {
+		clauses = append(clauses, "change "+count(len(vms), "VM"))
+	}
+	return strings.Join(clauses, " and ")
+}
+
+// countSteps is such as "2 on, 0 off, 3 migrations".
+func countSteps(steps []planner.Step) string {
+	counts := map[planner.Action]int{}
+	for _, step := range steps {
+		counts[step.Action]++
+	}
+	text := fmt.Sprintf("%d on, %d off", counts[planner.Start], counts[planner.Stop])
+	for _, action := range []planner.Action{planner.StartVM, planner.StopVM, planner.Migrate, planner.SetQuota} {
+		if counts[action] > 0 {
+			text += ", " + count(counts[action], wordsOf[action].noun)
+		}
+	}
+	return text
 }
 
 // planNotes writes all that follows the steps.
@@ -97,12 +118,12 @@ func (p *page) hazards(f *fleet.Fleet, hazards []reconcile.Hazard) {
 func (p *page) totals(proposal *reconcile.Proposal) {
 	f := proposal.Input.Fleet
 	p.line("")
-	if starts, stops, switched := countSteps(proposal.Steps); switched > 0 {
+	if len(proposal.Steps) > 0 {
 		about := ""
 		if proposal.Estimate > 0 {
 			about = ", about " + duration(proposal.Estimate)
 		}
-		fmt.Fprintf(p, "Plan: %d on, %d off%s.   Power: %s -> ", starts, stops, about, power(proposal.CurrentDraw))
+		fmt.Fprintf(p, "Plan: %s%s.   Power: %s -> ", countSteps(proposal.Steps), about, power(proposal.CurrentDraw))
 	} else {
 		p.WriteString("Power: ")
 	}
@@ -110,7 +131,7 @@ func (p *page) totals(proposal *reconcile.Proposal) {
 	for i := range f.Nodes {
 		allOn += f.Nodes[i].Watts
 	}
-	if proposal.Cost != nil || proposal.Cooling != nil && proposal.Cooling.Minimised {
+	if proposal.Cost != nil || proposal.Profit != nil || proposal.Cooling != nil && proposal.Cooling.Minimised {
 		p.line("%s (all on is %s)", power(proposal.TargetDraw), power(allOn))
 	} else {
 		p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), quality(proposal), power(allOn))
@@ -118,6 +139,9 @@ func (p *page) totals(proposal *reconcile.Proposal) {
 	p.cooling(proposal)
 	if cost := proposal.Cost; cost != nil {
 		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), quality(proposal))
+	}
+	if profit := proposal.Profit; profit != nil {
+		p.line("Profit for an hour: %s (revenue %s, power %s, migrations %s)", money(profit.Net()), money(profit.Revenue), money(profit.Power), money(profit.Penalties))
 	}
 }
 
@@ -140,7 +164,7 @@ func quality(proposal *reconcile.Proposal) string {
 }
 
 func money(m fleet.Money) string {
-	if m < 1e9 {
+	if max(m, -m) < 1e9 {
 		return strconv.FormatFloat(m.Amount(), 'f', 4, 64)
 	}
 	return strconv.FormatFloat(m.Amount(), 'f', 2, 64)

@@ -10,28 +10,30 @@ import (
 )
 
 type planJSON struct {
-	FormatVersion    int              `json:"format_version"`
-	CurrentWatts     float64          `json:"current_watts"`
-	TargetWatts      float64          `json:"target_watts"`
-	LowerBoundWatts  float64          `json:"lower_bound_watts"`
-	Optimal          bool             `json:"optimal"`
-	Cost             *costJSON        `json:"cost_per_hour,omitempty"`
-	Cooling          *coolingJSON     `json:"cooling,omitempty"`
-	EstimatedSeconds float64          `json:"estimated_seconds"`
-	Target           []string         `json:"target"`
-	Steps            []stepJSON       `json:"steps"`
-	Unmet            []unmetJSON      `json:"unmet"`
-	Stuck            []nodeReasonJSON `json:"stuck"`
-	Unknown          []nodeReasonJSON `json:"unknown"`
-	Hazards          []hazardJSON     `json:"hazards"`
-	Drift            []string         `json:"drift"`
-	Dependents       []string         `json:"dependents"`
-	Breaks           []string         `json:"breaks"`
-	Paused           string           `json:"paused"`
-	Saved            *savedJSON       `json:"saved,omitempty"`
-	Troubles         []troubleJSON    `json:"troubles,omitempty"`
-	IfAdopted        savingJSON       `json:"if_adopted"`
-	Timings          timingsJSON      `json:"timings"`
+	FormatVersion    int               `json:"format_version"`
+	CurrentWatts     float64           `json:"current_watts"`
+	TargetWatts      float64           `json:"target_watts"`
+	LowerBoundWatts  float64           `json:"lower_bound_watts"`
+	Optimal          bool              `json:"optimal"`
+	Cost             *costJSON         `json:"cost_per_hour,omitempty"`
+	Cooling          *coolingJSON      `json:"cooling,omitempty"`
+	EstimatedSeconds float64           `json:"estimated_seconds"`
+	Target           []string          `json:"target"`
+	Placement        map[string]string `json:"placement"`
+	Profit           *profitJSON       `json:"profit_per_hour,omitempty"`
+	Steps            []stepJSON        `json:"steps"`
+	Unmet            []unmetJSON       `json:"unmet"`
+	Stuck            []nodeReasonJSON  `json:"stuck"`
+	Unknown          []nodeReasonJSON  `json:"unknown"`
+	Hazards          []hazardJSON      `json:"hazards"`
+	Drift            []string          `json:"drift"`
+	Dependents       []string          `json:"dependents"`
+	Breaks           []string          `json:"breaks"`
+	Paused           string            `json:"paused"`
+	Saved            *savedJSON        `json:"saved,omitempty"`
+	Troubles         []troubleJSON     `json:"troubles,omitempty"`
+	IfAdopted        savingJSON        `json:"if_adopted"`
+	Timings          timingsJSON       `json:"timings"`
 }
 
 type hazardJSON struct {
@@ -71,8 +73,38 @@ type stepJSON struct {
 	ID     int            `json:"id"`
 	Action planner.Action `json:"action"`
 	Node   string         `json:"node,omitempty"`
-	After  []int          `json:"after"`
-	Reason string         `json:"reason"`
+	moveJSON
+	After  []int  `json:"after"`
+	Reason string `json:"reason"`
+}
+
+// moveJSON is empty but for a step of a VM.
+type moveJSON struct {
+	VM         string  `json:"vm,omitempty"`
+	From       string  `json:"from,omitempty"`
+	To         string  `json:"to,omitempty"`
+	QuotaCores float64 `json:"quota_cores,omitempty"`
+}
+
+func newMoveJSON(f *fleet.Fleet, step planner.Step) (move moveJSON) {
+	if !step.Action.IsOfVM() {
+		return move
+	}
+	move.VM, move.QuotaCores = step.VM, float64(step.Quota)/fleet.Unit
+	if step.Action != planner.StartVM {
+		move.From = f.Nodes[step.Source()].Name
+	}
+	if step.Action != planner.StopVM {
+		move.To = f.Nodes[step.Node].Name
+	}
+	return move
+}
+
+type profitJSON struct {
+	Net       float64 `json:"net"`
+	Revenue   float64 `json:"revenue"`
+	Power     float64 `json:"power"`
+	Penalties float64 `json:"migration_penalties"`
 }
 
 type unmetJSON struct {
@@ -112,7 +144,13 @@ func newPlanJSON(p *reconcile.Proposal, loadTook time.Duration) planJSON {
 		saved = &savedJSON{p.Saved.ID, p.Saved.By, p.Saved.Created, p.Saved.Expires, p.Saved.Site == ""}
 	}
 	drift := slices.DeleteFunc(reconcile.AllNodes(f), func(id fleet.NodeID) bool { return !p.Observation.Nodes[id].Drift })
+	var profit *profitJSON
+	if p.Profit != nil {
+		profit = &profitJSON{p.Profit.Net().Amount(), p.Profit.Revenue.Amount(), p.Profit.Power.Amount(), p.Profit.Penalties.Amount()}
+	}
 	return planJSON{
+		Placement:        p.HostNames(),
+		Profit:           profit,
 		Troubles:         newTroublesJSON(p.Observation.Troubles),
 		Saved:            saved,
 		Hazards:          newHazardsJSON(f, p.Hazards),
@@ -149,9 +187,9 @@ func newHazardsJSON(f *fleet.Fleet, hazards []reconcile.Hazard) []hazardJSON {
 func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {
 	out := make([]stepJSON, len(steps))
 	for i, step := range steps {
-		out[i] = stepJSON{ID: step.ID, Action: step.Action, After: orEmpty(step.After), Reason: "joins other steps"}
+		out[i] = stepJSON{ID: step.ID, Action: step.Action, moveJSON: newMoveJSON(f, step), After: orEmpty(step.After), Reason: "joins other steps"}
 		if step.Action != planner.Wait {
-			out[i].Node, out[i].Reason = f.Nodes[step.Node].Name, step.Reason.Describe(f)
+			out[i].Node, out[i].Reason = step.Subject(f), step.Reason.Describe(f)
 		}
 	}
 	return out

@@ -27,7 +27,7 @@ type stepRows struct {
 	needers map[stepRow][]fleet.NodeID
 }
 
-func newStepRows(steps []planner.Step) *stepRows {
+func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
 	var (
 		rows  = &stepRows{needers: map[stepRow][]fleet.NodeID{}}
 		waves = make([]int, len(steps)+1)
@@ -42,7 +42,10 @@ func newStepRows(steps []planner.Step) *stepRows {
 		}
 		waves[step.ID]++
 		row := stepRow{waves[step.ID], step.Action, step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
-		rows.add(row, step.Node)
+		if step.Action.IsOfVM() {
+			row.cause, row.detail = planner.Placed, reconcile.DescribeStep(f, step)
+		}
+		rows.addSubject(row, step)
 		rows.needers[row] = append(rows.needers[row], step.Reason.Node)
 		if row.cause == planner.NeededToRun {
 			rowOf[step.Node] = row
@@ -84,11 +87,11 @@ func (r *stepRows) lines(full bool) [][]stepRow {
 }
 
 func (p *page) stepTable(proposal *reconcile.Proposal) (table [][]string) {
-	f, rows := proposal.Input.Fleet, newStepRows(proposal.Steps)
+	f, rows := proposal.Input.Fleet, newStepRows(proposal.Input.Fleet, proposal.Steps)
 	for _, line := range rows.lines(p.full) {
-		var ids, needers []fleet.NodeID
+		var needers []fleet.NodeID
 		for _, row := range line {
-			ids, needers = append(ids, rows.nodes[row]...), append(needers, rows.needers[row]...)
+			needers = append(needers, rows.needers[row]...)
 		}
 		first, last := line[0], line[len(line)-1]
 		waves := strconv.Itoa(first.wave)
@@ -100,7 +103,7 @@ func (p *page) stepTable(proposal *reconcile.Proposal) (table [][]string) {
 			reason = p.stepReason(f, first, needers)
 		}
 		p.shortened = p.shortened || len(line) > 1
-		table = append(table, []string{waves, actionWord(first.action), p.names(f, ids), reason})
+		table = append(table, []string{waves, actionWord(first.action), rows.names(p, f, line...), reason})
 	}
 	return table
 }
@@ -123,8 +126,12 @@ func (p *page) stepReason(f *fleet.Fleet, row stepRow, needers []fleet.NodeID) s
 }
 
 func actionWord(action planner.Action) string {
-	if action == planner.Start {
-		return green.Render("+ on")
+	switch action {
+	case planner.Start, planner.StartVM:
+		return green.Render("+ " + string(action))
+	case planner.Stop, planner.StopVM:
+		return red.Render("- " + string(action))
+	default:
+		return yellow.Render("~ " + string(action))
 	}
-	return red.Render("- off")
 }

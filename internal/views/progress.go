@@ -3,11 +3,13 @@ package views
 import (
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -25,20 +27,22 @@ type Progress struct {
 	news           chan struct{}
 	closing, ended chan struct{}
 
-	mu          sync.Mutex
-	unprinted   []byte
-	underWay    map[fleet.NodeID]planner.Action
+	mu        sync.Mutex
+	unprinted []byte
+	// underWay has what each node or VM is doing, by its name.
+	underWay    map[string]planner.Action
 	done, total int
 }
 
 type move struct {
 	node   fleet.NodeID
 	action planner.Action
+	vm     string
 }
 
 func newProgress(f *fleet.Fleet) *Progress {
 	return &Progress{
-		fleet: f, began: time.Now(), over: map[move]bool{}, underWay: map[fleet.NodeID]planner.Action{},
+		fleet: f, began: time.Now(), over: map[move]bool{}, underWay: map[string]planner.Action{},
 		news: make(chan struct{}, 1), closing: make(chan struct{}), ended: make(chan struct{}),
 	}
 }
@@ -85,7 +89,7 @@ func (p *Progress) takeLines() []byte {
 func (p *Progress) Planned(plan *planner.Plan) {
 	moves := 0
 	for _, step := range plan.Steps {
-		if step.Action != planner.Wait && !p.over[move{step.Node, step.Action}] {
+		if step.Action != planner.Wait && !p.over[move{step.Node, step.Action, step.VM}] {
 			moves++
 		}
 	}
@@ -101,38 +105,36 @@ func (p *Progress) Planned(plan *planner.Plan) {
 // Reported takes a turn in the life of a step.
 func (p *Progress) Reported(report executor.Report) {
 	if !p.live || report.Outcome != executor.Begun {
-		p.print(p.fleet.Nodes[report.Step.Node].Name + ": " + p.describe(report))
+		p.print(printable(report.Step.Subject(p.fleet)) + ": " + p.describe(report))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	step := report.Step
-	if p.underWay[step.Node] = step.Action; report.Outcome.Ends() {
-		delete(p.underWay, step.Node)
-		p.done, p.over[move{step.Node, step.Action}] = p.done+1, true
+	if p.underWay[step.Subject(p.fleet)] = step.Action; report.Outcome.Ends() {
+		delete(p.underWay, step.Subject(p.fleet))
+		p.done, p.over[move{step.Node, step.Action, step.VM}] = p.done+1, true
 	}
 }
 
 func (p *Progress) describe(report executor.Report) string {
-	step := report.Step
+	step, words := report.Step, wordsOf[report.Step.Action]
+	if step.Action.IsOfVM() {
+		words.gerund += " " + reconcile.DescribeMove(p.fleet, step)
+	} else {
+		words.done = powerWord(report.Seen)
+	}
 	switch report.Outcome {
 	case executor.Begun:
-		return fmt.Sprintf("%s (%s)", gerund(step.Action), printable(step.Reason.Describe(p.fleet)))
+		return fmt.Sprintf("%s (%s)", words.gerund, printable(step.Reason.Describe(p.fleet)))
 	case executor.Cutting:
 		return yellow.Render("force_after has passed; cutting power")
 	case executor.Failed:
-		return red.Render(verb(step.Action)+" failed") + ": " + printable(report.Cause.Error())
+		return red.Render(words.noun+" failed") + ": " + printable(report.Cause.Error())
 	case executor.Skipped:
-		return yellow.Render(verb(step.Action)+" skipped") + ": " + printable(report.Cause.Error())
+		return yellow.Render(words.noun+" skipped") + ": " + printable(report.Cause.Error())
 	default:
-		return fmt.Sprintf("%s after %s", powerWord(report.Seen), duration(report.Took))
+		return fmt.Sprintf("%s after %s", words.done, duration(report.Took))
 	}
-}
-
-func gerund(action planner.Action) string {
-	if action == planner.Start {
-		return "starting"
-	}
-	return "stopping"
 }
 
 // Draining says that no more steps will begin.
@@ -145,23 +147,27 @@ func (p *Progress) Draining(underWay int, reason string) {
 		"Interrupted. Waiting for %s under way; interrupt again to leave at once.", count(underWay, "step"))))
 }
 
-func (p *Progress) nodesUnderWay(action planner.Action) (ids []fleet.NodeID) {
+// lastingWork is what a step may be doing for long enough to be told of.
+var lastingWork = []string{"starting", "migrating", "stopping"}
+
+func (p *Progress) namesAt(work string) (names []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for id, underWay := range p.underWay {
-		if underWay == action {
-			ids = append(ids, id)
+	for name, action := range p.underWay {
+		if wordsOf[action].gerund == work {
+			names = append(names, name)
 		}
 	}
-	return ids
+	slices.SortFunc(names, fleet.CompareNames)
+	return names
 }
 
 // Close names the steps that were left under way, and returns once all is written.
 func (p *Progress) Close() {
-	for _, action := range []planner.Action{planner.Start, planner.Stop} {
-		if ids := p.nodesUnderWay(action); len(ids) > 0 {
+	for _, work := range lastingWork {
+		if names := p.namesAt(work); len(names) > 0 {
 			p.print(yellow.Render(fmt.Sprintf("Left while %s: %s. The next apply carries on from there.",
-				gerund(action), (&page{full: true}).names(p.fleet, ids))))
+				work, (&page{full: true}).fold(names))))
 		}
 	}
 	close(p.closing)

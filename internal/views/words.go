@@ -12,6 +12,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
 )
 
 // The limits that keep a plan for 10,000 nodes as short as one for ten.
@@ -118,16 +119,40 @@ func (p *page) table(indent string, rows [][]string) {
 type groups[K comparable] struct {
 	keys  []K
 	nodes map[K][]fleet.NodeID
+	vms   map[K][]string
+}
+
+func (g *groups[K]) open(key K) {
+	if g.nodes == nil {
+		g.nodes, g.vms = map[K][]fleet.NodeID{}, map[K][]string{}
+	}
+	if g.nodes[key] == nil && g.vms[key] == nil {
+		g.keys = append(g.keys, key)
+	}
 }
 
 func (g *groups[K]) add(key K, id fleet.NodeID) {
-	if g.nodes == nil {
-		g.nodes = map[K][]fleet.NodeID{}
-	}
-	if g.nodes[key] == nil {
-		g.keys = append(g.keys, key)
-	}
+	g.open(key)
 	g.nodes[key] = append(g.nodes[key], id)
+}
+
+// addSubject adds a step's VM, or else its node.
+func (g *groups[K]) addSubject(key K, step planner.Step) {
+	if g.open(key); step.Action.IsOfVM() {
+		g.vms[key] = append(g.vms[key], step.VM)
+	} else {
+		g.nodes[key] = append(g.nodes[key], step.Node)
+	}
+}
+
+// names folds all that is under some keys.
+func (g *groups[K]) names(p *page, f *fleet.Fleet, keys ...K) string {
+	var names []string
+	for _, key := range keys {
+		names = append(append(names, f.Names(g.nodes[key])...), g.vms[key]...)
+	}
+	slices.SortFunc(names, fleet.CompareNames)
+	return p.fold(slices.Compact(names))
 }
 
 // section writes a heading, and under it nodes with what is to be said of them.
@@ -135,19 +160,13 @@ func (p *page) section(heading string, f *fleet.Fleet, g groups[string]) {
 	if len(g.keys) == 0 {
 		return
 	}
-	var (
-		rows [][]string
-		rest []fleet.NodeID
-	)
+	var rows [][]string
 	for i, text := range g.keys {
-		if p.full || i < maxGroups {
-			rows = append(rows, []string{p.names(f, g.nodes[text]), p.clip(text)})
-		} else {
-			rest = append(rest, g.nodes[text]...)
+		if !p.full && i == maxGroups {
+			rows, p.shortened = append(rows, []string{g.names(p, f, g.keys[i:]...), "for other reasons"}), true
+			break
 		}
-	}
-	if len(rest) > 0 {
-		rows, p.shortened = append(rows, []string{p.names(f, rest), "for other reasons"}), true
+		rows = append(rows, []string{g.names(p, f, text), p.clip(text)})
 	}
 	p.line("\n%s", heading)
 	p.table("  ", rows)

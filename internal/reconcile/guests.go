@@ -1,0 +1,218 @@
+package reconcile
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
+)
+
+// census works out where the VMs are, from the last listing of each host.
+type census struct {
+	*Observation
+	site      *config.Site
+	isInForce func(state.Backoff, *fleet.Node) bool
+	// sightings is by the name of the VM.
+	sightings map[string][]sighting
+	// doubts says, for each host on which anything may be running, why that is not known.
+	doubts   map[fleet.NodeID]string
+	troubles []Trouble
+}
+
+type sighting struct {
+	*state.Guest
+	host fleet.NodeID
+}
+
+// judgeGuests follows judgeAll. It may be repeated, and returns what a person should hear of.
+func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backoff, *fleet.Node) bool) []Trouble {
+	if site.Placement == nil {
+		return nil
+	}
+	c := &census{Observation: o, site: site, isInForce: isInForce, sightings: map[string][]sighting{}, doubts: map[fleet.NodeID]string{}}
+	for _, id := range site.Placement.Hosts {
+		c.judgeHost(id)
+	}
+	o.Guests, o.unlisted = make([]planner.Guest, 0, len(site.VMs)), c.doubts
+	for i := range site.VMs {
+		c.enter(planner.Guest{VM: site.VMs[i]}, false)
+	}
+	for _, submission := range o.Ledger.VMs {
+		if !isDeclared(site, submission.Name) {
+			c.enter(submittedGuest(site, submission), !submission.Seen)
+		}
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(c.sightings), fleet.CompareNames) {
+		if seen := filter(c.sightings[name], func(s sighting) bool { return s.State.TakesRoom() }); len(seen) > 0 {
+			size := map[string]int64{fleet.Cores: seen[0].Cores, fleet.MemoryGB: seen[0].MemoryGB}
+			maps.DeleteFunc(size, func(resource string, _ int64) bool { return site.Fleet.Nodes[seen[0].host].Capacity[resource] == 0 })
+			c.enter(planner.Guest{VM: fleet.VM{Name: name, Size: size}, Foreign: !isAdoptedGuest(site, name)}, false)
+		}
+	}
+	return c.troubles
+}
+
+func isDeclared(site *config.Site, name string) bool {
+	_, found := slices.BinarySearchFunc(site.VMs, name, func(vm fleet.VM, name string) int { return fleet.CompareNames(vm.Name, name) })
+	return found
+}
+
+// isAdoptedGuest is false for a guest that is a node, whose power block would lose track of it.
+func isAdoptedGuest(site *config.Site, name string) bool {
+	_, isNode := site.Fleet.Lookup(name)
+	return !isNode && slices.ContainsFunc(site.Placement.Adopt, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name) // The configuration has checked the patterns.
+		return matches
+	})
+}
+
+func (c *census) judgeHost(id fleet.NodeID) {
+	node, status, record := &c.site.Fleet.Nodes[id], &c.Statuses[id], c.records[id]
+	doubt := "its guests have never been listed"
+	if record.Guests != nil {
+		for i := range record.Guests.List {
+			guest := &record.Guests.List[i]
+			c.sightings[guest.Name] = append(c.sightings[guest.Name], sighting{guest, id})
+		}
+		if doubt = ""; record.Guests.Failure != "" {
+			doubt = "its guests cannot be listed: " + record.Guests.Failure
+		}
+	}
+	if node.Hypervisor == nil {
+		doubt, status.Closed = errNoHypervisor.Error(), errNoHypervisor.Error()
+	}
+	for _, lease := range c.claims.leases[id] {
+		if !lease.Shared {
+			status.Closed = "it is " + DescribeLease(lease)
+		}
+	}
+	isOff := status.Power == fleet.Off && (!status.MayBeRunning || !c.Nodes[id].Assumed || c.Nodes[id].Note == neverRead)
+	// A host that napctl is switching had no guests when that began.
+	if doubt == "" || isOff || record.Starting || record.Stopping {
+		return
+	}
+	c.doubts[id], status.Closed = doubt, doubt
+	if status.Power == fleet.On && !status.Busy && !status.Held {
+		status.Busy, status.Note = true, joinNotes(doubt, status.Note)
+		c.Nodes[id].Note = joinNotes(doubt, c.Nodes[id].Note)
+	}
+}
+
+// enter adds a VM where it was seen. isNew says that it cannot have been started without napctl's knowledge.
+func (c *census) enter(g planner.Guest, isNew bool) {
+	all := c.sightings[g.Name]
+	delete(c.sightings, g.Name)
+	seen := filter(all, func(s sighting) bool { return s.State.TakesRoom() })
+	if len(seen) == 0 {
+		g.Host = fleet.Nowhere
+		if g.Fixed == "" {
+			g.Fixed = c.doubtOfAbsence(&g, all, isNew)
+		}
+		if g.Fixed == "" && !g.Leaving {
+			c.narrowToStart(&g, all)
+		}
+		c.Guests = append(c.Guests, g)
+		return
+	}
+	running := filter(seen, func(s sighting) bool { return s.State == state.GuestRunning })
+	first := slices.Concat(running, seen)[0]
+	g.Host, g.Quota, g.Use = first.host, first.Quota, c.useOf(first)
+	var hosts []fleet.NodeID
+	for _, s := range seen {
+		if hosts = append(hosts, s.host); s != first {
+			c.Guests = append(c.Guests, planner.Guest{VM: fleet.VM{Name: g.Name, Size: g.Size, Apart: g.Apart}, Host: s.host, Foreign: true})
+		}
+	}
+	switch host := &c.site.Fleet.Nodes[g.Host]; {
+	case len(seen) > 1:
+		if g.Fixed = "it is active on " + foldNodes(c.site.Fleet, hosts) + " at once"; len(running) > 1 && !g.Foreign {
+			c.troubles = append(c.troubles, Trouble{"VM " + g.Name, g.Fixed + ", and is left alone. Shut all but one down"})
+		}
+	case c.doubts[g.Host] != "" || c.Statuses[g.Host].Power == fleet.Off:
+		g.Fixed = "it was last seen on " + host.Name + ", which is neither listed nor confirmed off"
+	case first.State != state.GuestRunning:
+		g.Fixed = "it is paused, or on the move"
+	case c.isInForce(first.Failed, host):
+		g.Fixed = "its last step failed: " + describeBackoff(first.Failed)
+	default:
+		c.avoidFailedDestination(&g, first)
+	}
+	c.Guests = append(c.Guests, g)
+}
+
+func (c *census) useOf(s sighting) map[string]int64 {
+	use := maps.Clone(s.Use)
+	maps.DeleteFunc(use, func(resource string, _ int64) bool {
+		return !slices.Contains(c.site.Placement.Monitor, resource)
+	})
+	return use
+}
+
+// doubtOfAbsence says why a VM that no host is known to run may be running all the same.
+// To start it a second time would ruin its disks.
+func (c *census) doubtOfAbsence(g *planner.Guest, all []sighting, isNew bool) string {
+	describe := func(id fleet.NodeID) string {
+		return fmt.Sprintf("it may be running on %s, since %s", c.site.Fleet.Nodes[id].Name, c.doubts[id])
+	}
+	isDefined := false
+	for _, s := range all {
+		if isDefined = isDefined || s.State == state.GuestOff; c.doubts[s.host] != "" {
+			return describe(s.host)
+		}
+	}
+	if len(c.doubts) > 0 && !isDefined && !isNew {
+		if i := slices.IndexFunc(c.hostsOf(g), func(id fleet.NodeID) bool { return c.doubts[id] != "" }); i >= 0 {
+			return describe(c.hostsOf(g)[i])
+		}
+	}
+	return ""
+}
+
+func (c *census) hostsOf(g *planner.Guest) []fleet.NodeID {
+	if g.Hosts == nil {
+		return c.site.Placement.Hosts
+	}
+	return g.Hosts
+}
+
+// narrowToStart leaves a VM the hosts that could start it. Most keep their list, which they share.
+func (c *census) narrowToStart(g *planner.Guest, all []sighting) {
+	obstacle := ""
+	isUnable := func(id fleet.NodeID) bool {
+		host := &c.site.Fleet.Nodes[id]
+		here := state.Guest{}
+		if i := slices.IndexFunc(all, func(s sighting) bool { return s.host == id }); i >= 0 {
+			here = *all[i].Guest
+		}
+		switch {
+		case c.isInForce(here.Failed, host):
+			obstacle = "its start on " + host.Name + " failed: " + describeBackoff(here.Failed)
+		case here.State == "" && !g.HasDefinition && host.Hypervisor != nil && host.Hypervisor.NeedsDefinition:
+			if obstacle == "" {
+				obstacle = "none of its hosts knows it, and it has no definition"
+			}
+		default:
+			return false
+		}
+		return true
+	}
+	if hosts := c.hostsOf(g); (len(all) > 0 || !g.HasDefinition) && slices.ContainsFunc(hosts, isUnable) {
+		if g.Hosts = slices.DeleteFunc(slices.Clone(hosts), isUnable); len(g.Hosts) == 0 {
+			g.Fixed = obstacle
+		}
+	}
+}
+
+// avoidFailedDestination gives other hosts a turn, for as long again as the VM's back-off can last.
+func (c *census) avoidFailedDestination(g *planner.Guest, s sighting) {
+	avoided := s.Failed
+	avoided.Until = avoided.Until.Add(backoffAfter(avoided.Count))
+	if id, found := c.site.Fleet.Lookup(s.FailedTo); found && id != g.Host && c.isInForce(avoided, &c.site.Fleet.Nodes[g.Host]) {
+		g.Hosts = slices.DeleteFunc(slices.Clone(c.hostsOf(g)), func(host fleet.NodeID) bool { return host == id })
+	}
+}

@@ -1,0 +1,173 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/state"
+)
+
+const (
+	bytesPerGB = 1 << 30
+	// shortestSample keeps two readings in quick succession from passing for a measurement.
+	shortestSample = time.Second
+	// failureMemory is how long after its back-off a VM's failure still counts.
+	failureMemory = 2 * longestBackoff
+)
+
+// lister is the part of a hypervisor that changes nothing.
+type lister interface {
+	Guests(ctx context.Context, host fleet.Device) ([]providers.Guest, error)
+}
+
+// listing is a hypervisor's answer.
+type listing struct {
+	guests []providers.Guest
+	err    error
+}
+
+func (d *devices) hypervisor(host fleet.Device) providers.Hypervisor {
+	return d.provider(host.Kind).(providers.Hypervisor) // Only such a kind can have a hypervisor block.
+}
+
+func (d *devices) Guests(ctx context.Context, host fleet.Device) ([]providers.Guest, error) {
+	return d.hypervisor(host).Guests(ctx, host)
+}
+
+var errNoHypervisor = errors.New("it has no hypervisor block")
+
+func listGuests(ctx context.Context, l lister, node *fleet.Node) ([]providers.Guest, error) {
+	if node.Hypervisor == nil {
+		return nil, errNoHypervisor
+	}
+	return l.Guests(ctx, *node.Hypervisor)
+}
+
+// noteListing brings a record's guests up to date.
+func (s *Site) noteListing(r *state.Record, node *fleet.Node, p probe, now time.Time) {
+	switch {
+	case node.Hypervisor == nil:
+		r.Guests = nil
+	case p.state == providers.Off && !p.mayBeUp:
+		haltGuests(r)
+	case p.listing == nil:
+	case p.listing.err != nil:
+		editGuests(r, func(g *state.Guests) { g.Failure = p.listing.err.Error() })
+	default:
+		editGuests(r, func(g *state.Guests) { *g = state.Guests{List: s.merge(g.List, p.listing.guests, now)} })
+	}
+}
+
+// readsTruly is false for a node that may still be running when it reads as off, as behind a closed port.
+func readsTruly(node *fleet.Node) bool {
+	return !slices.ContainsFunc(node.Devices, func(d fleet.Device) bool { return !d.SendOnly && d.Settle > 0 })
+}
+
+// editGuests leaves the record equal to what it was unless edit changes something.
+func editGuests(r *state.Record, edit func(*state.Guests)) {
+	var next state.Guests
+	if r.Guests != nil {
+		next = state.Guests{List: slices.Clone(r.Guests.List), Failure: r.Guests.Failure}
+	}
+	if edit(&next); r.Guests == nil || !reflect.DeepEqual(*r.Guests, next) {
+		r.Guests = &next
+	}
+}
+
+func findGuest(list []state.Guest, name string) (int, bool) {
+	return slices.BinarySearchFunc(list, name, func(g state.Guest, name string) int { return strings.Compare(g.Name, name) })
+}
+
+// editGuest adds the guest if need be.
+func editGuest(r *state.Record, name string, edit func(*state.Guest)) {
+	editGuests(r, func(g *state.Guests) {
+		i, found := findGuest(g.List, name)
+		if !found {
+			g.List = slices.Insert(g.List, i, state.Guest{Name: name})
+		}
+		edit(&g.List[i])
+	})
+}
+
+// haltGuests is for a host that is certain to be off. It still has their definitions.
+func haltGuests(r *state.Record) {
+	editGuests(r, func(g *state.Guests) {
+		g.Failure = ""
+		for i := range g.List {
+			if guest := &g.List[i]; guest.State.TakesRoom() {
+				guest.State, guest.Use, guest.Counted = state.GuestOff, nil, time.Time{}
+			}
+		}
+	})
+}
+
+// merge carries the estimates and the failures over to a new listing.
+func (s *Site) merge(old []state.Guest, listed []providers.Guest, now time.Time) (list []state.Guest) {
+	known := make(map[string]state.Guest, len(old))
+	for _, g := range old {
+		if now.After(g.Failed.Until.Add(failureMemory)) {
+			g.Failed, g.FailedTo = state.Backoff{}, ""
+		}
+		known[g.Name] = g
+	}
+	for _, seen := range listed {
+		before := known[seen.Name]
+		delete(known, seen.Name)
+		g := state.Guest{
+			Name: seen.Name, State: state.GuestOff, Cores: seen.CPUs, MemoryGB: gigabytes(seen.MemoryBytes), Quota: seen.Quota,
+			Failed: before.Failed, FailedTo: before.FailedTo,
+		}
+		if seen.Running {
+			g.State = state.GuestRunning
+		} else if seen.Active {
+			g.State = state.GuestActive
+		}
+		if seen.Active && len(s.Placement.Monitor) > 0 {
+			estimateUse(&g, before, seen, s.Placement, now)
+		}
+		list = append(list, g)
+	}
+	for name, g := range known {
+		if g.Failed.Count > 0 {
+			list = append(list, state.Guest{Name: name, Failed: g.Failed, FailedTo: g.FailedTo})
+		}
+	}
+	slices.SortFunc(list, func(a, b state.Guest) int { return strings.Compare(a.Name, b.Name) })
+	return list
+}
+
+func gigabytes(bytes int64) int64 { return int64(math.Ceil(float64(bytes) / bytesPerGB * fleet.Unit)) }
+
+// estimateUse follows a rise at once, and a fall over the placement's window.
+func estimateUse(g *state.Guest, before state.Guest, seen providers.Guest, p *fleet.Placement, now time.Time) {
+	g.Use, g.Counted, g.CPUTime, g.NetworkBytes = before.Use, now.UTC(), seen.CPUTime, seen.NetworkBytes
+	span := now.Sub(before.Counted)
+	switch {
+	case before.Counted.IsZero() || span < 0 || seen.CPUTime < before.CPUTime || seen.NetworkBytes < before.NetworkBytes:
+		return // The counters have begun anew.
+	case span < shortestSample:
+		g.Counted, g.CPUTime, g.NetworkBytes = before.Counted, before.CPUTime, before.NetworkBytes
+		return
+	}
+	samples := map[string]float64{
+		fleet.Cores:       float64(seen.CPUTime-before.CPUTime) / float64(span) * fleet.Unit,
+		fleet.NetworkMbit: float64(seen.NetworkBytes-before.NetworkBytes) * 8 / 1e6 / span.Seconds() * fleet.Unit,
+	}
+	if seen.UsedMemoryBytes > 0 {
+		samples[fleet.MemoryGB] = float64(gigabytes(seen.UsedMemoryBytes))
+	}
+	maps.DeleteFunc(samples, func(resource string, _ float64) bool { return !slices.Contains(p.Monitor, resource) })
+	kept := math.Exp(-float64(span) / float64(max(p.Window, 1)))
+	g.Use = make(map[string]int64, len(samples))
+	for resource, sample := range samples {
+		g.Use[resource] = int64(math.Round(sample + kept*max(float64(before.Use[resource])-sample, 0)))
+	}
+}

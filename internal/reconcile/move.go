@@ -1,0 +1,206 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/state"
+)
+
+const longestGuestPoll = 5 * time.Second
+
+// move carries out a step of a VM.
+func (d errand) move(ctx context.Context, command executor.Command) error {
+	step, host := command.Report.Step, d.Fleet.Nodes[command.Node].Hypervisor
+	if host == nil {
+		return errNoHypervisor
+	}
+	if step.Source() != step.Node {
+		if err := d.checkDestination(ctx, command); err != nil {
+			return err
+		}
+	}
+	if err := d.veto(ctx, command); err != nil {
+		return err
+	}
+	hypervisor := d.devices.hypervisor(*host)
+	switch step.Action {
+	case planner.Migrate:
+		from := d.Fleet.Nodes[step.From].Hypervisor
+		if from == nil || from.Kind != host.Kind {
+			return errors.New("the two hosts have hypervisors of different kinds")
+		}
+		return hypervisor.Migrate(ctx, *from, *host, step.VM)
+	case planner.StopVM:
+		return d.confirmGuest(ctx, step, hypervisor.ShutDownGuest(ctx, *host, step.VM), func(g providers.Guest) bool { return !g.Active })
+	case planner.StartVM:
+		sent := hypervisor.StartGuest(ctx, *host, step.VM, command.Report.Guest.Definition)
+		if err := d.confirmGuest(ctx, step, sent, func(g providers.Guest) bool { return g.Running }); err != nil || step.Quota == 0 {
+			return err
+		}
+	}
+	return hypervisor.SetQuota(ctx, *host, step.VM, step.Quota)
+}
+
+// checkDestination waits for a hypervisor that has only just booted, and holds a VM back from a host with guests that the plan has not counted.
+func (d errand) checkDestination(ctx context.Context, command executor.Command) error {
+	node := &d.Fleet.Nodes[command.Node]
+	waiting, cancel := context.WithTimeout(ctx, node.Timeout)
+	defer cancel()
+	guests, err := listGuests(ctx, d.devices, node)
+	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && pauseSince(waiting, began); {
+		guests, err = listGuests(ctx, d.devices, node)
+	}
+	if err != nil {
+		return fmt.Errorf("the guests of %s cannot be listed: %w", node.Name, err)
+	}
+	if others := activeGuests(guests, command.Expected); others != "" {
+		return fmt.Errorf("%w: %s now runs %s, which the plan did not count", executor.ErrVetoed, node.Name, others)
+	}
+	return nil
+}
+
+func activeGuests(guests []providers.Guest, except map[string]bool) string {
+	var names []string
+	for _, g := range guests {
+		if g.Active && !except[g.Name] {
+			names = append(names, g.Name)
+		}
+	}
+	return fleet.FoldHosts(names)
+}
+
+// pauseSince waits the longer, the longer the wait has been. It is false once ctx has ended.
+func pauseSince(ctx context.Context, began time.Time) bool {
+	select {
+	case <-time.After(min(50*time.Millisecond+time.Since(began)/10, longestGuestPoll)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// confirmGuest polls until the VM is as it should be. An error from the command is success if it is so already.
+func (d errand) confirmGuest(ctx context.Context, step planner.Step, sent error, isDone func(providers.Guest) bool) error {
+	for began := time.Now(); ; {
+		guests, err := listGuests(ctx, d.devices, &d.Fleet.Nodes[step.Node])
+		var guest providers.Guest
+		if i := slices.IndexFunc(guests, func(g providers.Guest) bool { return g.Name == step.VM }); i >= 0 {
+			guest = guests[i]
+		}
+		switch {
+		case err == nil && isDone(guest):
+			return nil
+		case sent != nil && !errors.Is(sent, providers.ErrUnconfirmed):
+			return sent
+		case !pauseSince(ctx, began):
+			return errors.Join(fmt.Errorf("timed out after %s", time.Since(began).Round(time.Second)), sent, err)
+		}
+	}
+}
+
+func (d errand) objectionToMove(c *claims, step planner.Step) string {
+	if hold := c.holds[step.Node]; hold != nil && step.Source() != step.Node {
+		return d.Fleet.Nodes[step.Node].Name + " is " + DescribeHold(hold)
+	}
+	if submission := findSubmission(c.Ledger, step.VM); step.Action == planner.StartVM && !isDeclared(d.Site.Site, step.VM) && (submission == nil || submission.Removed) {
+		return "it has been removed"
+	}
+	return ""
+}
+
+// objectionOfGuests is the last look at a host before its stop.
+func (d errand) objectionOfGuests(ctx context.Context, id fleet.NodeID) error {
+	if d.Placement == nil || !slices.Contains(d.Placement.Hosts, id) || d.named[id] && d.approved.givesUpGuests(id) {
+		return nil
+	}
+	guests, err := listGuests(ctx, d.devices, &d.Fleet.Nodes[id])
+	switch names := activeGuests(guests, nil); {
+	case err != nil && d.approved.Input.Nodes[id].Phase == planner.Stopping:
+		return nil // An earlier run found it empty, and began the shutdown.
+	case err != nil:
+		return fmt.Errorf("its guests cannot be listed: %w", err)
+	case names != "":
+		return errors.New("it runs " + names)
+	default:
+		return nil
+	}
+}
+
+// changesForMove returns the journal entry for a report, and what it does to the guests of the step's hosts.
+func (s *Site) changesForMove(report executor.Report) []state.Change {
+	step, now := report.Step, s.Now()
+	entry := s.note(step.VM, string(step.Action), DescribeStep(s.Fleet, step)).Entry
+	if entry.Event = eventOf(report.Outcome); report.Cause != nil {
+		entry.Detail = report.Cause.Error()
+	}
+	changes := []state.Change{{Entry: entry}}
+	s.editsForMove(report, now, func(host fleet.NodeID, edit func(*state.Record)) {
+		changes = append(changes, state.Change{Node: s.Fleet.Nodes[host].Name, Edit: edit})
+	})
+	return changes
+}
+
+// editsForMove gives each edit to add. Edits are made in order of name, so none may rest on another.
+func (s *Site) editsForMove(report executor.Report, now time.Time, add func(fleet.NodeID, func(*state.Record))) {
+	step := report.Step
+	on := func(host fleet.NodeID, edit func(*state.Guest)) {
+		add(host, func(r *state.Record) {
+			r.Updated = now
+			editGuest(r, step.VM, edit)
+		})
+	}
+	switch isArrival := step.Source() != step.Node; {
+	case report.Outcome == executor.Begun && isArrival:
+		// If this run dies, the VM may well be there.
+		on(step.Node, func(g *state.Guest) { g.State = state.GuestActive })
+	case report.Outcome == executor.Skipped && isArrival:
+		on(step.Node, func(g *state.Guest) { g.State = "" })
+	case report.Outcome == executor.Failed && step.Action == planner.Migrate:
+		on(step.From, func(g *state.Guest) {
+			s.backOff(&g.Failed, &s.Fleet.Nodes[step.From], report.Cause, now)
+			g.FailedTo = s.Fleet.Nodes[step.Node].Name
+		})
+	case report.Outcome == executor.Failed:
+		on(step.Node, func(g *state.Guest) { s.backOff(&g.Failed, &s.Fleet.Nodes[step.Node], report.Cause, now) })
+	case report.Outcome == executor.Done:
+		if step.Action == planner.Migrate {
+			on(step.From, func(g *state.Guest) { *g = state.Guest{Name: g.Name} })
+		}
+		on(step.Node, func(g *state.Guest) {
+			if g.State, g.Failed, g.FailedTo = state.GuestRunning, (state.Backoff{}), ""; step.Action == planner.StopVM {
+				g.State = state.GuestOff
+			}
+			if g.Quota = report.Guest.Quota; isArrival {
+				g.Use, g.Cores, g.MemoryGB = report.Guest.Use, report.Guest.Size[fleet.Cores], report.Guest.Size[fleet.MemoryGB]
+			}
+		})
+	}
+}
+
+// DescribeStep gives a step's reason, and for a VM its hosts too.
+func DescribeStep(f *fleet.Fleet, step planner.Step) string {
+	if step.Action.IsOfVM() {
+		return DescribeMove(f, step) + ", " + step.Reason.Describe(f)
+	}
+	return step.Reason.Describe(f)
+}
+
+// DescribeMove says where a step of a VM takes place.
+func DescribeMove(f *fleet.Fleet, step planner.Step) string {
+	where := "on " + f.Nodes[step.Node].Name
+	if step.Action == planner.Migrate {
+		where = f.Nodes[step.From].Name + " -> " + f.Nodes[step.Node].Name
+	}
+	if step.Quota > 0 {
+		where += fmt.Sprintf(" with %g cores", float64(step.Quota)/fleet.Unit)
+	}
+	return where
+}

@@ -1,0 +1,126 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Guest is what the planner is told of one VM.
+type Guest struct {
+	fleet.VM
+	// Host is fleet.Nowhere for one that is not running.
+	Host fleet.NodeID
+	// Use takes the place of Size, for the resources that it has.
+	Use map[string]int64
+	// Quota is the limit on its cores, or zero. It counts only where the planner sets it.
+	Quota int64
+
+	// Fixed, if set, is a clause that says why it can have no step.
+	Fixed string
+	// Foreign guests are not napctl's. They take room, have no step, and make their host busy.
+	// Only their names may be repeated.
+	Foreign bool
+	// Leaving guests are to be shut down.
+	Leaving bool
+}
+
+// After returns the guest as a step of its own leaves it.
+func (g Guest) After(step Step) Guest {
+	if g.Host = step.Node; step.Action == StopVM {
+		g.Host = fleet.Nowhere
+	}
+	if step.Quota > 0 {
+		g.Quota = step.Quota
+	}
+	return g
+}
+
+func (g *Guest) mayRunOn(host fleet.NodeID) bool {
+	_, isListed := slices.BinarySearch(g.Hosts, host)
+	return isListed || g.Hosts == nil
+}
+
+func (in *Input) setsQuotaOf(g *Guest) bool { return in.Placement.Profit && g.SLA != nil }
+
+// taken returns how much of a resource a guest takes from its host.
+func (in *Input) taken(g *Guest, resource string) int64 {
+	if resource == fleet.Cores && in.setsQuotaOf(g) {
+		if g.Quota > 0 {
+			return min(g.Quota, g.Size[resource])
+		}
+	} else if use, isKnown := g.Use[resource]; isKnown {
+		return use
+	}
+	return g.Size[resource]
+}
+
+func (in *Input) isHost(id fleet.NodeID) bool {
+	_, found := slices.BinarySearch(in.Placement.Hosts, id)
+	return found
+}
+
+// resources lists those that any host offers or any VM declares, with the cores first.
+// What a foreign guest takes of any other is of no concern.
+func (in *Input) resources() []string {
+	seen, others := map[string]bool{fleet.Cores: true}, []string{}
+	add := func(amounts map[string]int64) {
+		for resource := range amounts {
+			if !seen[resource] {
+				seen[resource], others = true, append(others, resource)
+			}
+		}
+	}
+	for _, id := range in.Placement.Hosts {
+		add(in.Fleet.Nodes[id].Capacity)
+	}
+	for i := range in.Guests {
+		if !in.Guests[i].Foreign {
+			add(in.Guests[i].Size)
+		}
+	}
+	slices.Sort(others)
+	return append([]string{fleet.Cores}, others...)
+}
+
+// guestsByName has the positions of those that can have steps.
+func (in *Input) guestsByName() map[string]int {
+	positions := make(map[string]int, len(in.Guests))
+	for i := range in.Guests {
+		if !in.Guests[i].Foreign {
+			positions[in.Guests[i].Name] = i
+		}
+	}
+	return positions
+}
+
+func (in *Input) validateGuests() error {
+	if len(in.Guests) == 0 {
+		return nil
+	}
+	p := in.Placement
+	switch {
+	case p == nil:
+		return errors.New("the input has guests and no placement")
+	case !slices.IsSorted(p.Hosts) || len(p.Hosts) > 0 && (p.Hosts[0] < 0 || int(p.Hosts[len(p.Hosts)-1]) >= len(in.Nodes)):
+		return errors.New("the placement's hosts must be nodes of the fleet, in order")
+	case p.Algorithm != "" && !slices.Contains(fleet.PlacementAlgorithms(), p.Algorithm):
+		return fmt.Errorf("there is no placement algorithm %q", p.Algorithm)
+	case p.NewVMs != "" && !slices.Contains(fleet.PlacementRules(), p.NewVMs):
+		return fmt.Errorf("there is no placement rule %q", p.NewVMs)
+	}
+	positions := in.guestsByName()
+	for i := range in.Guests {
+		switch g := &in.Guests[i]; {
+		case g.Host != fleet.Nowhere && !in.isHost(g.Host):
+			return fmt.Errorf("the guest %s is on a node that is no host", g.Name)
+		case !g.Foreign && positions[g.Name] != i:
+			return fmt.Errorf("two guests are named %s", g.Name)
+		case g.SLA != nil && (len(g.SLA.Responses) < 2 || g.SLA.Worst <= g.SLA.Agreed || g.SLA.MinQuota <= 0 || g.SLA.MinQuota >= g.Size[fleet.Cores]):
+			return fmt.Errorf("the SLA of %s needs two response times, a worst time above the agreed one, and a least quota below its cores", g.Name)
+		}
+	}
+	return nil
+}

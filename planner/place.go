@@ -1,0 +1,221 @@
+package planner
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner/internal/packing"
+)
+
+// Place chooses the steps of the VMs, and returns the input with them in its Moves, after those
+// that it had. Make then plans the power for them, as often as need be, and moves no VM by itself.
+func Place(in Input) (Input, error) {
+	if err := in.validate(); err != nil || len(in.Guests) == 0 {
+		return in, err
+	}
+	l := newLodging(in)
+	for i := range l.Guests {
+		if g := &l.Guests[i]; g.Leaving && g.Host != fleet.Nowhere && l.mayMove(g) {
+			l.make(Step{Action: StopVM, VM: g.Name, Node: g.Host, Reason: Reason{Cause: Unneeded}})
+		}
+	}
+	p := newPlacer(l)
+	base, err := planNodes(l.demanding(p.isFixed), defaultLimits)
+	if err != nil {
+		return in, err
+	}
+	problem, isExact := p.problem(base)
+	solution, given := packing.Solve(problem), len(l.moves)
+	causes := p.causesOfMoves()
+	for _, move := range solution.Moves {
+		if step := p.stepOf(move); l.allows(step) {
+			l.make(step)
+		}
+	}
+	p.explain(l.moves[given:], causes)
+
+	in.Moves, in.least = l.moves, base.lowerBound()
+	if !in.minimisesTotal() && !in.Placement.Profit {
+		if !isExact {
+			solution.LowerBound = packing.Bound(p.relaxed(problem, base))
+		}
+		in.least += int64(math.Round(solution.LowerBound * p.unit))
+	}
+	return in, nil
+}
+
+// placer states a lodging as a packing.Problem, whose hosts are those of the Placement, in order.
+type placer struct {
+	*lodging
+	// packed has the position in Guests of each VM of the problem.
+	packed []int
+	// costs is the input whose premiums are the problem's costs, once they are divided by unit.
+	costs Input
+	unit  float64
+	// settled marks the guests that have a move already. One that is under way may yet fail.
+	settled map[string]bool
+}
+
+func newPlacer(l *lodging) *placer {
+	p := &placer{lodging: l, costs: l.Input, unit: milliwattsPerWatt, settled: map[string]bool{}}
+	if p.costs.surcharge = nil; l.Placement.Profit || l.Objective.MinimiseCost {
+		p.costs.Objective.MinimiseCost, p.unit = true, billionths
+	}
+	for _, move := range l.moves {
+		p.settled[move.VM] = true
+	}
+	return p
+}
+
+const milliwattsPerWatt, billionths = 1e3, 1e9
+
+func (p *placer) isFixed(g *Guest) bool { return p.settled[g.Name] || !p.mayMove(g) }
+
+func (p *placer) hostNumber(id fleet.NodeID) int {
+	if number, found := slices.BinarySearch(p.Placement.Hosts, id); found {
+		return number
+	}
+	return packing.Nowhere
+}
+
+func (p *placer) worth(draw fleet.Milliwatts) float64 {
+	return float64(p.costs.Objective.worth(max(draw, 0))) / p.unit
+}
+
+// problem also reports whether the least cost of the problem is just what the guests add to the least of base.
+func (p *placer) problem(base *Plan) (problem packing.Problem, isExact bool) {
+	problem = packing.Problem{
+		Algorithm: packing.Algorithm(cmp.Or(p.Placement.Algorithm, string(packing.Default))), Lambda: p.Placement.Lambda, Effort: p.Effort,
+		Relocate: p.Relocate, Rule: packing.Rule(cmp.Or(p.Placement.NewVMs, string(packing.FirstFit))), Underload: p.Placement.Underload,
+		VMs: p.vms(),
+	}
+	free := setOf(len(p.Nodes), base.Target)
+	prices := p.price(&problem, free, false)
+	serving := p.mayServe(base)
+	isExact = !p.Relocate && !prices.chose && !slices.ContainsFunc(prices.charged, func(id fleet.NodeID) bool { return serving[id] })
+	for i, id := range p.Placement.Hosts {
+		host := &problem.Hosts[i]
+		if !host.On && !free[id] && p.Objective.MinSaving > 0 {
+			host.Cost, isExact = host.Cost+p.worth(p.Objective.MinSaving), false
+		}
+		if host.LoadCost = p.loadCost(id); host.LoadCost != nil {
+			isExact = false
+		}
+	}
+	return problem, isExact && p.Placement.MigrationWatts == 0
+}
+
+// relaxed charges only for what any placement of the guests that have a host must add to base.
+func (p *placer) relaxed(problem packing.Problem, base *Plan) packing.Problem {
+	relaxed := packing.Problem{}
+	p.price(&relaxed, p.mayServe(base), true)
+	for i, vm := range problem.VMs {
+		if vm.MoveCost = 0; p.Guests[p.packed[i]].Host != fleet.Nowhere {
+			relaxed.VMs = append(relaxed.VMs, vm)
+		}
+	}
+	return relaxed
+}
+
+// loadCost is nil where a guest's size says little of the load that it makes.
+func (p *placer) loadCost(id fleet.NodeID) []float64 {
+	node := &p.Fleet.Nodes[id]
+	if !p.Placement.Profit && !slices.Contains(p.Placement.Monitor, fleet.Cores) || node.DrawAt(0, 1) == node.DrawAt(0, 0) || node.Capacity[fleet.Cores] == 0 {
+		return nil
+	}
+	costs := make([]float64, max(len(node.LoadWatts), 2))
+	for i := range costs {
+		costs[i] = p.worth(node.DrawAt(0, float64(i)/float64(len(costs)-1)) - node.DrawAt(0, 0))
+	}
+	return costs
+}
+
+func (p *placer) vms() (vms []packing.VM) {
+	groups, allowed := map[string]int{}, map[allowedKey][]int{}
+	for i := range p.Guests {
+		g := &p.Guests[i]
+		if g.Host == fleet.Nowhere && (g.Leaving || p.isFixed(g)) {
+			continue
+		}
+		vm := packing.VM{
+			Size: make([]int64, len(p.resources)), Host: p.hostNumber(g.Host), Fixed: p.isFixed(g), Allowed: p.allowedHosts(g, allowed),
+			MoveCost: p.worth(p.Placement.MigrationWatts),
+		}
+		for r, resource := range p.resources {
+			vm.Size[r] = p.taken(g, resource)
+		}
+		for _, group := range g.Apart {
+			if _, known := groups[group]; !known {
+				groups[group] = len(groups)
+			}
+			vm.Apart = append(vm.Apart, groups[group])
+		}
+		if p.Placement.Profit {
+			vm.MoveCost = p.penalty(g).Amount()
+		}
+		if p.setsQuotaOf(g) {
+			vm.Revenue = earnings(g)
+		}
+		vms, p.packed = append(vms, vm), append(p.packed, i)
+	}
+	return vms
+}
+
+// allowedKey tells lists of hosts apart without reading them, since thousands of guests may share one.
+type allowedKey struct {
+	first  *fleet.NodeID
+	length int
+}
+
+func (p *placer) allowedHosts(g *Guest, known map[allowedKey][]int) []int {
+	hosts := g.Hosts
+	switch {
+	case g.Pinned && g.Host != fleet.Nowhere:
+		return []int{p.hostNumber(g.Host)}
+	case hosts == nil:
+		hosts = p.Placement.Hosts
+	}
+	if len(hosts) == 0 {
+		return []int{}
+	}
+	key := allowedKey{&hosts[0], len(hosts)}
+	numbers, isKnown := known[key]
+	if !isKnown {
+		numbers = []int{}
+		for _, id := range hosts {
+			if number := p.hostNumber(id); number != packing.Nowhere && !p.Nodes[id].Evacuated {
+				numbers = append(numbers, number)
+			}
+		}
+		if len(numbers) == len(p.Placement.Hosts) {
+			numbers = nil
+		}
+		known[key] = numbers
+	}
+	return numbers
+}
+
+func (p *placer) stepOf(move packing.Move) Step {
+	g := &p.Guests[p.packed[move.VM]]
+	step := Step{Action: SetQuota, VM: g.Name, Node: p.Placement.Hosts[move.To], Quota: move.Quota}
+	switch {
+	case move.From == packing.Nowhere:
+		step.Action = StartVM
+	case move.From != move.To:
+		step.Action, step.From = Migrate, p.Placement.Hosts[move.From]
+	}
+	if step.Action == Migrate || !p.setsQuotaOf(g) {
+		step.Quota = 0
+	}
+	return step
+}
+
+func setOf(size int, ids []fleet.NodeID) nodeSet {
+	set := make(nodeSet, size)
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
+}

@@ -1,0 +1,143 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner/internal/packing"
+)
+
+// pricing works out the whole cost of each host: its own, and that of the nodes which it keeps on.
+type pricing struct {
+	*placer
+	// free nodes are on in any case.
+	free nodeSet
+	// certain leaves out whatever a need has a choice of.
+	certain bool
+	kept    map[*fleet.Need][]fleet.NodeID
+
+	// charged lists the nodes that some host pays for, and chose says that a need had a choice of them.
+	charged []fleet.NodeID
+	chose   bool
+}
+
+// price gives the problem its Hosts and its Shared.
+func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *pricing {
+	pr := &pricing{placer: p, free: free, certain: certain, kept: map[*fleet.Need][]fleet.NodeID{}}
+	shares := map[fleet.NodeID]int{}
+	for _, id := range p.Placement.Hosts {
+		for _, needed := range pr.keptOnBy(p.Fleet.Nodes[id].RunNeeds) {
+			if _, known := shares[needed]; !known {
+				shares[needed], problem.Shared = len(shares), append(problem.Shared, pr.charge(needed))
+			}
+		}
+	}
+	for _, id := range p.Placement.Hosts {
+		host := packing.Host{
+			CPU: p.Fleet.Nodes[id].Capacity[fleet.Cores], On: p.situation.isOn(id) || p.situation.roles[id] == starting, Closed: !p.isOpen(id),
+		}
+		for r := range p.resources {
+			fill := p.shareOf(id, r, p.Placement.Fill)
+			host.Fill, host.Limit = append(host.Fill, fill), append(host.Limit, max(fill, p.shareOf(id, r, p.Placement.Overload)))
+		}
+		// A host that another needs is paid for once.
+		if share, isShared := shares[id]; isShared {
+			host.Shares = append(host.Shares, share)
+		} else if !free[id] {
+			host.Cost = pr.charge(id)
+		}
+		for _, needed := range pr.keptOnBy(p.Fleet.Nodes[id].RunNeeds) {
+			host.Shares = append(host.Shares, shares[needed])
+		}
+		problem.Hosts = append(problem.Hosts, host)
+	}
+	return pr
+}
+
+func (pr *pricing) charge(id fleet.NodeID) float64 {
+	// A plan pays for wants as well, and the problem does not.
+	pr.charged, pr.chose = append(pr.charged, id), pr.chose || len(pr.Fleet.Nodes[id].Wants) > 0
+	return float64(pr.costs.premium(id)) / pr.unit
+}
+
+// keptOnBy returns, in order, the nodes that are not free and that it takes for a run need to hold.
+func (pr *pricing) keptOnBy(need *fleet.Need) []fleet.NodeID {
+	ids, known := pr.kept[need]
+	if known || need.Holds(func(id fleet.NodeID) bool { return pr.free[id] }) {
+		pr.kept[need] = ids
+		return ids
+	}
+	parts := need.Parts
+	if !need.NeedsAll() {
+		if pr.chose, parts = true, nil; !pr.certain {
+			parts = pr.cheapestParts(need)
+		}
+	}
+	for _, part := range parts {
+		ids = append(ids, pr.keptOnByPart(part)...)
+	}
+	slices.Sort(ids)
+	pr.kept[need] = slices.Compact(ids)
+	return pr.kept[need]
+}
+
+func (pr *pricing) keptOnByPart(part fleet.Part) []fleet.NodeID {
+	switch {
+	case part.Need != nil:
+		return pr.keptOnBy(part.Need)
+	case pr.free[part.Node]:
+		return nil
+	default:
+		return append([]fleet.NodeID{part.Node}, pr.keptOnBy(pr.Fleet.Nodes[part.Node].RunNeeds)...)
+	}
+}
+
+// cheapestParts guesses which parts a plan would meet a need with.
+func (pr *pricing) cheapestParts(need *fleet.Need) []fleet.Part {
+	type offer struct {
+		fleet.Part
+		price float64
+	}
+	var offers []offer
+	for _, part := range need.Parts {
+		if s := pr.situation; part.Weight > 0 && part.Holds(func(id fleet.NodeID) bool { return s.utmost.Holds(s.counts[id]) }) {
+			o := offer{Part: part}
+			for _, id := range pr.keptOnByPart(part) {
+				o.price += float64(pr.costs.premium(id)) / float64(part.Weight)
+			}
+			offers = append(offers, o)
+		}
+	}
+	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.price, b.price) })
+	var parts []fleet.Part
+	for missing := need.Threshold; missing > 0 && len(parts) < len(offers); {
+		part := offers[len(parts)].Part
+		parts, missing = append(parts, part), missing-part.Weight
+	}
+	return parts
+}
+
+// mayServe returns the nodes that a plan for all but the movable guests could have a use for.
+// The least that it costs, and the least that the guests cost in other nodes, add up to a bound.
+func (p *placer) mayServe(base *Plan) nodeSet {
+	set, walk := make(nodeSet, len(p.Nodes)), nameWalk{}
+	var include func(fleet.NodeID)
+	include = func(id fleet.NodeID) {
+		if node := &p.Fleet.Nodes[id]; !set[id] {
+			set[id] = true
+			walk.visit(node.RunNeeds, include)
+			walk.visit(node.OffNeeds, include)
+			for _, wanted := range node.Wants {
+				include(wanted)
+			}
+		}
+	}
+	for _, id := range base.Target {
+		include(id)
+	}
+	for _, demand := range p.Demands {
+		walk.visit(demand.Needs, include)
+	}
+	return set
+}

@@ -1,0 +1,84 @@
+package planner
+
+import (
+	"math"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner/internal/packing"
+)
+
+// Profit is the target's for an hour, less the penalties of the plan's migrations.
+type Profit struct{ Revenue, Power, Penalties fleet.Money }
+
+// Net is what remains of the revenue.
+func (p *Profit) Net() fleet.Money { return p.Revenue - p.Power - p.Penalties }
+
+func (in *Input) penalty(g *Guest) fleet.Money {
+	if penalty := in.Placement.MigrationPenalty; penalty != nil {
+		return *penalty
+	}
+	return fleet.Money(math.Round(float64(g.RevenuePerHour) * in.Placement.MigrationTakes.Hours()))
+}
+
+// revenueAt is for a guest with an SLA.
+func revenueAt(g *Guest, quota int64) float64 {
+	responses, least := g.SLA.Responses, g.SLA.MinQuota
+	position := float64(max(quota-least, 0)) / float64(g.Size[fleet.Cores]-least) * float64(len(responses)-1)
+	below := min(int(position), len(responses)-2)
+	return g.RevenuePerHour.Amount() * g.SLA.Fulfilment(responses[below]+(responses[below+1]-responses[below])*(position-float64(below)))
+}
+
+// earnings has a point at each given response time, and wherever the SLA bends between two.
+// Where a model has the response slow down with more CPU, the quota is taken to earn no more.
+func earnings(g *Guest) []packing.Earning {
+	responses, least := g.SLA.Responses, g.SLA.MinQuota
+	step := float64(g.Size[fleet.Cores]-least) / float64(len(responses)-1)
+	var quotas []int64
+	for i, response := range responses {
+		quotas = append(quotas, least+int64(math.Round(step*float64(i))))
+		for _, bend := range []float64{g.SLA.Agreed, g.SLA.Worst} {
+			if i > 0 && (responses[i-1]-bend)*(response-bend) < 0 {
+				quotas = append(quotas, least+int64(math.Ceil(step*(float64(i)-(response-bend)/(response-responses[i-1])))))
+			}
+		}
+	}
+	slices.Sort(quotas)
+	var points []packing.Earning
+	most := 0.0
+	for _, quota := range slices.Compact(quotas) {
+		most = max(most, revenueAt(g, quota))
+		points = append(points, packing.Earning{Quota: quota, Revenue: most})
+	}
+	return points
+}
+
+// profit returns nil unless that is the aim.
+func (l *lodging) profit(target []fleet.NodeID) *Profit {
+	if !l.Placement.Profit {
+		return nil
+	}
+	costs := newPlacer(l).costs
+	p := &Profit{Power: fleet.Money(costs.score(setOf(len(l.Nodes), target)))}
+	for _, id := range target {
+		if node := &l.Fleet.Nodes[id]; l.used[id] != nil && node.Capacity[fleet.Cores] > 0 {
+			load := float64(l.used[id][0]) / float64(node.Capacity[fleet.Cores])
+			p.Power += fleet.Money(costs.Objective.worth(max(node.DrawAt(0, load)-node.DrawAt(0, 0), 0)))
+		}
+	}
+	for i := range l.Guests {
+		switch g := &l.Guests[i]; {
+		case g.Host == fleet.Nowhere:
+		case g.SLA == nil:
+			p.Revenue += g.RevenuePerHour
+		default:
+			p.Revenue += fleet.Money(math.Round(billionths * revenueAt(g, l.taken(g, fleet.Cores))))
+		}
+	}
+	for _, move := range l.moves {
+		if move.Action == Migrate {
+			p.Penalties += l.penalty(&l.Guests[l.positions[move.VM]])
+		}
+	}
+	return p
+}

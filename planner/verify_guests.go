@@ -1,0 +1,152 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// stay is a time in which a guest takes a fixed amount of room on a host.
+type stay struct {
+	guest Guest
+	// span is from the beginning of the step that brings it to the end of the one that takes it away.
+	span
+}
+
+// checkGuests checks the steps of the VMs, and that no host is stopped under one.
+func (v *verifier) checkGuests() error {
+	stays, err := v.followGuests()
+	if err != nil || len(stays) == 0 {
+		return err
+	}
+	resources := v.resources()
+	for _, host := range v.Placement.Hosts {
+		for i, s := range stays[host] {
+			if stop := v.stop[host]; stop != 0 && !v.order.precedes(s.until, stop) {
+				return v.refuse(stop, "%s may be running on it", s.guest.Name)
+			}
+			if s.from == 0 || v.isUnderWay(v.steps[s.from-1]) {
+				continue
+			}
+			if objection := v.objectionToStay(s, stays[host][:i], resources); objection != "" {
+				return v.refuse(s.from, "%s", objection)
+			}
+		}
+	}
+	return nil
+}
+
+func (v *verifier) isUnderWay(step Step) bool {
+	return step.Reason.Cause == UnderWay && slices.ContainsFunc(v.underWay, func(move Step) bool {
+		return move.VM == step.VM && move.Action == step.Action && move.Node == step.Node
+	})
+}
+
+// followGuests returns each host's stays, in the order in which their beginnings are listed.
+func (v *verifier) followGuests() (map[fleet.NodeID][]*stay, error) {
+	stays, present, last := map[fleet.NodeID][]*stay{}, map[string]*stay{}, map[string]int{}
+	begin := func(g Guest, step int) *stay {
+		s := &stay{g, span{from: step}}
+		if g.Host != fleet.Nowhere {
+			stays[g.Host] = append(stays[g.Host], s)
+		}
+		return s
+	}
+	for _, g := range v.Guests {
+		if s := begin(g, 0); !g.Foreign {
+			present[g.Name] = s
+		}
+	}
+	v.underWay = slices.DeleteFunc(slices.Clone(v.Moves), func(move Step) bool { return move.Reason.Cause != UnderWay })
+	carriedOn := 0
+	for _, step := range v.steps {
+		if !step.Action.IsOfVM() {
+			continue
+		}
+		s := present[step.VM]
+		switch {
+		case s == nil:
+			return nil, v.refuse(step.ID, "that is no VM of napctl's")
+		case last[step.VM] != 0 && !v.order.precedes(last[step.VM], step.ID):
+			return nil, v.refuse(step.ID, "it may overlap step %d", last[step.VM])
+		case v.isUnderWay(step) && len(step.After) == 0:
+			carriedOn++
+		default:
+			if objection := v.objectionToMove(&s.guest, step); objection != "" {
+				return nil, v.refuse(step.ID, "%s", objection)
+			}
+		}
+		s.until, last[step.VM], present[step.VM] = step.ID, step.ID, begin(s.guest.After(step), step.ID)
+	}
+	if carriedOn < len(v.underWay) {
+		return nil, fmt.Errorf("%d steps of VMs are under way, and only %d are listed", len(v.underWay), carriedOn)
+	}
+	return stays, nil
+}
+
+func (v *verifier) objectionToMove(g *Guest, step Step) string {
+	switch source := step.Source(); {
+	case g.Host != source && g.Host == fleet.Nowhere:
+		return "it is not running"
+	case g.Host != source:
+		return "it is running on " + v.name(g.Host)
+	case g.Fixed != "":
+		return g.Fixed
+	case source != fleet.Nowhere && !v.running[source] && !v.order.precedes(v.start[source], step.ID):
+		return v.name(source) + " is not known to be on"
+	case step.Action == StopVM && !g.Leaving:
+		return "it is wanted"
+	case step.Action == StopVM:
+		return ""
+	case step.Quota != 0 || step.Action == SetQuota:
+		if !v.setsQuotaOf(g) || step.Action == Migrate || step.Quota < g.SLA.MinQuota || step.Quota > g.Size[fleet.Cores] {
+			return "its SLA has no such quota"
+		}
+		if step.Action == SetQuota {
+			return ""
+		}
+	}
+	switch status := &v.Nodes[step.Node]; {
+	case g.Leaving:
+		return "it is no longer wanted"
+	case g.Pinned && step.Action == Migrate:
+		return "it is pinned"
+	case !v.isHost(step.Node) || !g.mayRunOn(step.Node) || step.Node == g.Host:
+		return v.name(step.Node) + " is not among its other hosts"
+	case status.Held:
+		return v.name(step.Node) + " is held"
+	case status.Closed != "":
+		return v.name(step.Node) + " takes no VM, since " + status.Closed
+	case v.unknown[step.Node] || !v.isUpBy(step.Node, step.ID):
+		return v.name(step.Node) + " may not be up by then"
+	default:
+		return ""
+	}
+}
+
+// objectionToStay holds a stay against those listed before it that are not sure to have ended. At any
+// instant, the last listed of the stays that have begun has been held against all that are going on.
+func (v *verifier) objectionToStay(s *stay, earlier []*stay, resources []string) string {
+	host, used, before := &v.Fleet.Nodes[s.guest.Host], make([]int64, len(resources)), make([]int64, len(resources))
+	isNew := v.steps[s.from-1].Action != SetQuota
+	for _, other := range earlier {
+		sums := used
+		if other.until == s.from {
+			sums = before // It is the same guest, with its old quota.
+		} else if v.order.precedes(other.until, s.from) {
+			continue
+		} else if isNew && slices.ContainsFunc(s.guest.Apart, func(group string) bool { return slices.Contains(other.guest.Apart, group) }) {
+			return fmt.Sprintf("%s may be on %s, and the two are to be apart", other.guest.Name, host.Name)
+		}
+		for r, resource := range resources {
+			sums[r] += v.taken(&other.guest, resource)
+		}
+	}
+	for r, resource := range resources {
+		if taken := v.taken(&s.guest, resource); taken > before[r] && used[r]+taken > host.Capacity[resource] {
+			return fmt.Sprintf("%s may have too few %s for it", host.Name, resource)
+		}
+	}
+	return ""
+}
