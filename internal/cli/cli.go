@@ -116,7 +116,7 @@ func (a *app) rootCommand() *cobra.Command {
 			a.adoptCommand(), a.holdCommand(), a.unholdCommand(), a.stopCommand(), a.restartCommand(), a.markCommand(),
 			a.pauseCommand(), a.unpauseCommand(), a.stateCommand(),
 		}},
-		{"Setting up:", []*cobra.Command{a.convertCommand(), a.validateCommand(), a.fmtCommand(), a.simulateCommand(), a.versionCommand()}},
+		{"Setting up:", []*cobra.Command{a.convertCommand(), a.validateCommand(), a.fmtCommand(), a.simulateCommand(), a.learnCommand(), a.versionCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/heatfit"
 	"github.com/napctl/napctl/internal/importer"
+	"github.com/napctl/napctl/internal/learn"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/simulate"
@@ -34,6 +35,7 @@ type View interface {
 	Report(r *energy.Report) error
 	Estimate(e *reconcile.Estimate) error
 	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error
+	Learned(r *learn.Result, savedAs string) error
 	Simulated(results []*simulate.Result) error
 	Leased(lease state.Lease, extended, ready bool) error
 	Changed(change NodeChange, names []string) error

@@ -97,6 +97,7 @@ func Table(host *Host) map[string]Func {
 
 		"env":        native(host.env, cty.String, cty.String).requiring(1),
 		"file":       native(host.file, cty.String),
+		"predict":    native(host.predict, cty.String, anyType),
 		"csvdecode":  decoder(csvDecode),
 		"jsondecode": decoder(jsonDecode),
 		"cidrhost":   native(cidrHost, cty.String, cty.Number),

@@ -27,7 +27,8 @@ type Host struct {
 	// BytesRead is the size of all the files read so far.
 	BytesRead int
 
-	files map[string]cty.Value
+	files  map[string]cty.Value
+	models map[string]loadedModel
 }
 
 // UnreadableError is a failure of file() or env() that another user may not have.

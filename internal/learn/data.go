@@ -1,0 +1,176 @@
+package learn
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/table"
+	"github.com/napctl/napctl/internal/textfile"
+)
+
+// data is the complete rows of a file, in the columns that matter.
+type data struct {
+	Source
+	target string
+	inputs []string
+	rows   []sample
+}
+
+// readData takes every other column of numbers if inputs is nil.
+func readData(path, target string, inputs []string) (*data, error) {
+	text, err := textfile.Read(path, table.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	d := &data{Source: Source{File: path}}
+	if err := d.parse(string(text), target, inputs); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return d, nil
+}
+
+func (d *data) parse(text, target string, inputs []string) error {
+	s, err := newSheet(text)
+	if err != nil {
+		return err
+	}
+	if len(s.Rows) < 1 || len(s.Rows) > maxRows {
+		return fmt.Errorf("there are %d rows below the header, and a file has 1 to %d", len(s.Rows), maxRows)
+	}
+	if s.stamp != "" {
+		d.LeftOut = append(d.LeftOut, LeftOut{s.stamp, "is a time in the header, with no cells below it"})
+	}
+	columns, err := d.chooseColumns(s, target, inputs)
+	if err != nil {
+		return err
+	}
+	d.target = s.Columns[columns[0]]
+	for _, column := range columns[1:] {
+		d.inputs = append(d.inputs, s.Columns[column])
+	}
+	if err := s.refuseSummary(); err != nil {
+		return err
+	}
+	return d.readRows(s, columns)
+}
+
+// chooseColumns returns the position of the target, and then those of the inputs.
+func (d *data) chooseColumns(s *sheet, target string, inputs []string) ([]int, error) {
+	first, err := s.find(target)
+	if err != nil {
+		return nil, err
+	}
+	if inputs == nil {
+		var reasons []string
+		for column, name := range s.Columns {
+			if column == first {
+				continue
+			}
+			if reason := s.whyNoInput(column); reason != "" {
+				d.LeftOut, reasons = append(d.LeftOut, LeftOut{name, reason}), append(reasons, fmt.Sprintf("; %.60q %s", name, reason))
+			} else {
+				inputs = append(inputs, name)
+			}
+		}
+		if inputs == nil {
+			return nil, fmt.Errorf("there is no column of numbers to predict %q from%s", target, strings.Join(reasons[:min(len(reasons), 5)], ""))
+		}
+	}
+	if len(inputs) > model.MaxInputs {
+		return nil, fmt.Errorf("a model takes at most %d inputs, and there are %d: name fewer with --inputs", model.MaxInputs, len(inputs))
+	}
+	columns := []int{first}
+	for _, name := range inputs {
+		column, err := s.find(name)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(columns, column) {
+			return nil, fmt.Errorf("%q is named twice among --target and --inputs: remove one", name)
+		}
+		columns = append(columns, column)
+	}
+	return columns, nil
+}
+
+// whyNoInput judges a column by most of its cells, so that a bad cell is reported and does not cost its column.
+func (s *sheet) whyNoInput(column int) string {
+	var numbers, texts int
+	var firstNumber, firstText string
+	changes := false
+	for _, row := range s.Rows {
+		switch cell := row.Cells[column]; {
+		case isMissing(cell):
+		case isNumber(cell):
+			if numbers++; numbers == 1 {
+				firstNumber = cell
+			}
+			changes = changes || cell != firstNumber
+		default:
+			if texts++; texts == 1 {
+				firstText = cell
+			}
+		}
+	}
+	switch {
+	case slices.Contains(s.notNumeric, s.Columns[column]):
+		return "is not a numeric attribute"
+	case texts > numbers:
+		return fmt.Sprintf("holds text, such as %.30q", firstText)
+	case 2*(numbers+texts) < len(s.Rows):
+		return "has no value in most rows"
+	case !changes && texts == 0:
+		return "never changes"
+	}
+	return ""
+}
+
+var summaryLabel = regexp.MustCompile(`(?i)^(?:grand |sub)?(?:totals?|sum|average|mean):?$`)
+
+// refuseSummary catches a spreadsheet's last row of totals, whose label may be in a column that is not read.
+func (s *sheet) refuseSummary() error {
+	last := s.Rows[len(s.Rows)-1]
+	for column, cell := range last.Cells {
+		if summaryLabel.MatchString(cell) && !slices.ContainsFunc(s.Rows[:len(s.Rows)/2], func(r table.Row) bool { return r.Cells[column] == cell }) {
+			return place{last.Line, s.Columns[column], cell}.fault("marks a summary, which is no measurement: remove the row")
+		}
+	}
+	return nil
+}
+
+func (d *data) readRows(s *sheet, columns []int) error {
+	mark, err := s.decimalMark(columns)
+	if err != nil {
+		return err
+	}
+	for _, row := range s.Rows {
+		values := make([]float64, 0, len(columns))
+		for _, column := range columns {
+			here := place{row.Line, s.Columns[column], row.Cells[column]}
+			if isMissing(here.cell) {
+				continue
+			}
+			value, ok := parseNumber(here.cell, mark)
+			if !ok {
+				return here.fault("is not a number: write one such as 1250.5, with no unit, and leave a missed reading empty")
+			} else if math.Abs(value) > largest {
+				return here.fault("is beyond ±%g: correct it, or use a larger unit", largest)
+			}
+			values = append(values, value)
+		}
+		if len(values) == len(columns) {
+			d.rows = append(d.rows, sample{values[1:], values[0]})
+		} else if d.Skipped++; d.Skipped == 1 { // A missed reading is not a zero.
+			d.FirstSkippedLine = row.Line
+		}
+	}
+	if d.Rows = len(d.rows); d.Rows == 0 {
+		return errors.New("no row has a value for the target and for every input: fill them in, or name other --inputs")
+	}
+	return nil
+}

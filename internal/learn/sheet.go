@@ -1,0 +1,106 @@
+package learn
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/suggest"
+	"github.com/napctl/napctl/internal/table"
+)
+
+// sheet is a file whose cells are still text.
+type sheet struct {
+	*table.Table
+	// notNumeric lists the columns that an ARFF file declares as something else.
+	notNumeric []string
+	// stamp is a last cell of the header that names no column.
+	stamp      string
+	semicolons bool
+}
+
+func newSheet(text string) (*sheet, error) {
+	if isARFF(text) {
+		return readARFF(text)
+	}
+	s := &sheet{}
+	var err error
+	s.Table, err = table.Parse(text)
+	if fault, ok := errors.AsType[*table.Error](err); ok {
+		if text, s.stamp = withoutStamp(text, fault.Line); s.stamp != "" {
+			s.Table, err = table.Parse(text)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.semicolons = strings.Count(text, ";") > len(s.Rows)
+	return s, nil
+}
+
+var stampPattern = regexp.MustCompile(`^\d+[-./:]\d+[-./:]\d[-\d./:;+ TZ]*$`)
+
+// withoutStamp removes the time that some load generators write at the end of the
+// header, if firstRow is one cell short of it. Any other extra cell stays an
+// error, because the column that the rows lack need not be the last.
+func withoutStamp(text string, firstRow int) (rest, stamp string) {
+	found := table.Find(text, func(cells []string, separator rune) int {
+		if len(cells) < 3 || separator == table.Blanks || !stampPattern.MatchString(cells[len(cells)-1]) ||
+			!strings.ContainsFunc(cells[0], unicode.IsLetter) {
+			return 0
+		}
+		return len(cells)
+	})
+	if found == nil {
+		return text, ""
+	}
+	header := found.First
+	for row, err := range found.Rows() {
+		if row.Line != header.Line {
+			if err == nil && row.Line == firstRow && len(row.Cells) == len(header.Cells)-1 {
+				stamp = header.Cells[len(header.Cells)-1]
+			}
+			break
+		}
+	}
+	above := len(found.Title)
+	return text[:above] + strings.Replace(text[above:], stamp, "", 1), stamp
+}
+
+// find returns the position of the column that a name means.
+func (s *sheet) find(name string) (int, error) {
+	keys := make([]string, len(s.Columns))
+	for i, column := range s.Columns {
+		keys[i] = model.Key(column)
+	}
+	i := slices.Index(keys, model.Key(name))
+	if i < 0 {
+		if closest, found := suggest.Closest(model.Key(name), slices.Values(keys)); found {
+			return 0, fmt.Errorf("there is no column %q; did you mean %q?", name, s.Columns[slices.Index(keys, closest)])
+		}
+		return 0, fmt.Errorf("there is no column %q; the header has %s", name, quoted(s.Columns))
+	}
+	if twin := slices.Index(keys[i+1:], keys[i]); twin >= 0 {
+		return 0, fmt.Errorf("the columns %q and %q count as the same name: rename one", s.Columns[i], s.Columns[i+1+twin])
+	}
+	if slices.Contains(s.notNumeric, s.Columns[i]) {
+		return 0, fmt.Errorf("the attribute %q is not numeric, and a model takes only numbers", s.Columns[i])
+	}
+	return i, nil
+}
+
+func quoted(names []string) string {
+	const most = 20
+	var list []string
+	for _, name := range names[:min(len(names), most)] {
+		list = append(list, fmt.Sprintf("%.60q", name))
+	}
+	if len(names) > most {
+		list = append(list, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(list, ", ")
+}
