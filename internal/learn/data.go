@@ -169,8 +169,13 @@ func (d *data) readRows(s *sheet, columns []int) error {
 			d.FirstSkippedLine = row.Line
 		}
 	}
-	if d.Rows = len(d.rows); d.Rows == 0 {
-		return errors.New("no row has a value for the target and for every input: fill them in, or name other --inputs")
+	if d.Rows = len(d.rows); d.Rows > 0 {
+		return nil
 	}
-	return nil
+	for _, column := range columns {
+		if !slices.ContainsFunc(s.Rows, func(row table.Row) bool { return !isMissing(row.Cells[column]) }) {
+			return fmt.Errorf("the column %.60q has no value in any row: fill it in, or name another", s.Columns[column])
+		}
+	}
+	return errors.New("no row has a value for the target and for every input: fill them in, or name fewer --inputs")
 }
