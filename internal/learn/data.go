@@ -39,8 +39,8 @@ func (d *data) parse(text, target string, inputs []string) error {
 	if err != nil {
 		return err
 	}
-	if len(s.Rows) < 1 || len(s.Rows) > maxRows {
-		return fmt.Errorf("there are %d rows below the header, and a file has 1 to %d", len(s.Rows), maxRows)
+	if len(s.Rows) == 0 {
+		return errors.New("there are no rows below the header")
 	}
 	if s.stamp != "" {
 		d.LeftOut = append(d.LeftOut, LeftOut{s.stamp, "is a time in the header, with no cells below it"})
@@ -98,6 +98,9 @@ func (d *data) chooseColumns(s *sheet, target string, inputs []string) ([]int, e
 	return columns, nil
 }
 
+// clockNames keep out a Unix time or a spreadsheet's serial date, just as a date in words is kept out.
+var clockNames = []string{"date", "time", "datetime", "date_time", "timestamp", "epoch"}
+
 // whyNoInput judges a column by most of its cells, so that a bad cell is reported and does not cost its column.
 func (s *sheet) whyNoInput(column int) string {
 	var numbers, texts int
@@ -120,6 +123,8 @@ func (s *sheet) whyNoInput(column int) string {
 	switch {
 	case slices.Contains(s.notNumeric, s.Columns[column]):
 		return "is not a numeric attribute"
+	case slices.Contains(clockNames, model.Key(s.Columns[column])):
+		return "says when the row was logged"
 	case texts > numbers:
 		return fmt.Sprintf("holds text, such as %.30q", firstText)
 	case 2*(numbers+texts) < len(s.Rows):

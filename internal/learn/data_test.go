@@ -16,6 +16,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"formatted cells", "cpu load,watts\n25%,\"1,100\"\n50 %,\"1,250.50\"\n", ""},
 		{"idle columns", "host\tcpu load\tfans\tnote\twatts\nn1\t0.25\t4\t\t1100\nn2\t0.5\t4\t\t1250.5\n",
 			`{host holds text, such as "n1"} {fans never changes} {note has no value in most rows}`},
+		{"serial dates", "Date,cpu load,watts\n46082,0.25,1100\n46083,0.5,1250.5\n", "{date says when the row was logged}"},
 		{"a stamped header", "cpu load,watts,08.08.2019;12:24:29010\n0.25,1100\n0.5,1250.5\n",
 			"{08.08.2019;12:24:29010 is a time in the header, with no cells below it}"},
 		{"ARFF", arffHeader + "0.25,1,'a, \"b\" at 5%',1100 % idle\n% more\n0.5,2,?,1250.5\n",
@@ -39,27 +40,28 @@ func TestOnlyAMissingValueThatMattersCostsARow(t *testing.T) {
 
 func TestFaultsNameTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"a,watts\n1,10\n2O,20\n3,30\n":       `line 3, column "a": "2O" is not a number`,
-		"a,watts\n1,10\n2,inf\n":             `line 3, column "watts": "inf" is not a number`,
-		"a,watts\n1,10\n2,0x10\n":            `"0x10" is not a number`,
-		"a,watts\n1,10\n2,1e999\n":           `"1e999" is beyond`,
-		"a,watts\n1,\"1,100\"\n2,900\n":      `line 2, column "watts": "1,100" could be 1.1 or 1100`,
-		"a;watts\n1;1.100\n2;900\n":          `"1.100" could be 1.1 or 1100`,
-		"a;watts\n0,5;10\n0.25;20\n":         `line 3, column "a": "0.25" has another decimal mark than "0,5" on line 2`,
-		"n,a,watts\nx,1,1\ny,2,2\nTotal,3,3": `line 4, column "n": "Total" marks a summary`,
-		"a,b,watts\n1,10\n2,20\n":            "line 2 ends after cell 2",
-		"a,watts,2019-08-08\n1,10\n2\n":      "line 3 ends after cell 1",
-		"a,wats\n1,10\n":                     `did you mean "wats"?`,
-		"a,power\n1,10\n":                    `the header has "a", "power"`,
-		"Power, May\n\na,watts\n1,10\n":      `the header has "power", "may"`,
-		"a b,a_b,watts\n1,2,3\n4,5,6\n":      "count as the same name",
-		"a,watts\n1 W,10\n2 W,20\n":          `no column of numbers to predict "watts" from; "a" holds text, such as "1 W"`,
-		"a,watts\n1,\n2,\n":                  `"watts" has no value in any row`,
-		"a,watts\n":                          "there are 0 rows",
-		arffHeader + "1,1,a,10\n2,1,a,x\n":   `line 10, column "watts": "x" is not a number`,
-		arffHeader + "{0 1, 3 10}\n":         "line 9 is a sparse row",
-		"@relation r\n@atribute a real\n":    "line 2 is neither",
-		"@relation r\n@attribute a real\n":   "and then @data",
+		"a,watts\n1,10\n2O,20\n3,30\n":                `line 3, column "a": "2O" is not a number`,
+		"a,watts\n1,10\n2,inf\n":                      `line 3, column "watts": "inf" is not a number`,
+		"a,watts\n1,10\n2,0x10\n":                     `"0x10" is not a number`,
+		"a,watts\n1,10\n2,1e999\n":                    `"1e999" is beyond`,
+		"a,watts\n1,\"1,100\"\n2,900\n":               `line 2, column "watts": "1,100" could be 1.1 or 1100`,
+		"n,a,watts\nx;y;z,1,\"1,100\"\nx;y;z,2,900\n": `"1,100" could be 1.1 or 1100`,
+		"a;watts\n1;1.100\n2;900\n":                   `"1.100" could be 1.1 or 1100`,
+		"a;watts\n0,5;10\n0.25;20\n":                  `line 3, column "a": "0.25" has another decimal mark than "0,5" on line 2`,
+		"n,a,watts\nx,1,1\ny,2,2\nTotal,3,3":          `line 4, column "n": "Total" marks a summary`,
+		"a,b,watts\n1,10\n2,20\n":                     "line 2 ends after cell 2",
+		"a,watts,2019-08-08\n1,10\n2\n":               "line 3 ends after cell 1",
+		"a,wats\n1,10\n":                              `did you mean "wats"?`,
+		"a,power\n1,10\n":                             `the header has "a", "power"`,
+		"Power, May\n\na,watts\n1,10\n":               `the header has "power", "may"`,
+		"a b,a_b,watts\n1,2,3\n4,5,6\n":               "count as the same name",
+		"a,watts\n1 W,10\n2 W,20\n":                   `no column of numbers to predict "watts" from; "a" holds text, such as "1 W"`,
+		"a,watts\n1,\n2,\n":                           `"watts" has no value in any row`,
+		"a,watts\n":                                   "there are no rows",
+		arffHeader + "1,1,a,10\n2,1,a,x\n":            `line 10, column "watts": "x" is not a number`,
+		arffHeader + "{0 1, 3 10}\n":                  "line 9 is a sparse row",
+		"@relation r\n@atribute a real\n":             "line 2 is neither",
+		"@relation r\n@attribute a real\n":            "and then @data",
 	} {
 		if err := new(data).parse(text, "watts", nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
@@ -68,8 +70,12 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	if err := new(data).parse("a,watts\n"+strings.Repeat("1,2\n", maxRows+1), "watts", nil); err == nil || !strings.Contains(err.Error(), "1 to 200000") {
-		t.Errorf("too many rows: got %v", err)
+	// The stray quote shows that the length is judged before anything is parsed.
+	if err := new(data).parse("a\",watts\n"+strings.Repeat("1,2\n", maxLines), "watts", nil); err == nil || !strings.Contains(err.Error(), "limit of 250000 lines") {
+		t.Errorf("too many lines: got %v", err)
+	}
+	if isTooLong(strings.Repeat("1,2\r\n,\r\n", maxLines)) {
+		t.Error("empty rows count towards the limit")
 	}
 	if err := generated(5000, 1, bent).checkEnough(Options{Folds: 5000, Repeats: 1}); err == nil || !strings.Contains(err.Error(), "over the limit") {
 		t.Errorf("too much work: got %v", err)

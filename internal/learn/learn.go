@@ -12,7 +12,7 @@ import (
 
 // These bound the time. Work is rows × inputs × folds × repeats.
 const (
-	maxRows    = 200_000
+	maxLines   = 250_000
 	maxRepeats = 100
 	maxWork    = 50_000_000
 )

@@ -63,7 +63,7 @@ func (p place) fault(format string, args ...any) error {
 func (s *sheet) decimalMark(columns []int) (rune, error) {
 	// Spreadsheets separate with semicolons where the comma is the decimal mark.
 	usual, other := '.', ','
-	if s.semicolons {
+	if s.Separator == ';' {
 		usual, other = other, usual
 	}
 	var mark rune

@@ -19,11 +19,13 @@ type sheet struct {
 	// notNumeric lists the columns that an ARFF file declares as something else.
 	notNumeric []string
 	// stamp is a last cell of the header that names no column.
-	stamp      string
-	semicolons bool
+	stamp string
 }
 
 func newSheet(text string) (*sheet, error) {
+	if isTooLong(text) {
+		return nil, fmt.Errorf("the file is longer than the limit of %d lines: keep a sample of its rows", maxLines)
+	}
 	if isARFF(text) {
 		return readARFF(text)
 	}
@@ -38,8 +40,20 @@ func newSheet(text string) (*sheet, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.semicolons = strings.Count(text, ";") > len(s.Rows)
 	return s, nil
+}
+
+// isTooLong comes before parsing, which takes gigabytes for a large file of short rows.
+func isTooLong(text string) bool {
+	lines := 0
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if strings.Trim(line, ",; \t") != "" {
+			if lines++; lines > maxLines {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 var stampPattern = regexp.MustCompile(`^\d+[-./:]\d+[-./:]\d[-\d./:;+ TZ]*$`)

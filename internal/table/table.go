@@ -20,6 +20,8 @@ type Table struct {
 	// Columns holds the header's names: trimmed, in lower case and distinct.
 	Columns []string
 	Rows    []Row
+	// Separator is a comma in a table of one column.
+	Separator rune
 }
 
 // Row is a row that is not empty. It has one trimmed cell for each column.
@@ -125,7 +127,7 @@ func read(text string, separator rune, minFilled int) reading {
 		r.err = &Error{header.Line, "has more cells than the lines above it: put a cell that holds " +
 			separatorNames[separator] + " in double quotes"}
 	default:
-		r.table, r.err = assemble(header, body)
+		r.table, r.err = assemble(header, body, separator)
 	}
 	return r
 }
@@ -152,8 +154,8 @@ func filled(row Row) int {
 	return count
 }
 
-func assemble(header Row, body []Row) (*Table, error) {
-	t := &Table{Rows: body}
+func assemble(header Row, body []Row, separator rune) (*Table, error) {
+	t := &Table{Rows: body, Separator: separator}
 	positions := map[string]int{}
 	width := 0
 	for i, cell := range header.Cells {

@@ -41,7 +41,7 @@ func TestParseReadsEverySpellingAlike(t *testing.T) {
 
 func TestParseKeepsLineNumbers(t *testing.T) {
 	got, err := Parse("name\n\n\"a\nb\"\nc\n")
-	want := &Table{Columns: []string{"name"}, Rows: []Row{{3, []string{"a\nb"}}, {5, []string{"c"}}}}
+	want := &Table{Columns: []string{"name"}, Rows: []Row{{3, []string{"a\nb"}}, {5, []string{"c"}}}, Separator: ','}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}

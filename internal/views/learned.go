@@ -20,8 +20,10 @@ const (
 func (t Text) Learned(r *learn.Result, savedAs string) error {
 	p, m := t.page(), r.Model
 	kind := "a linear regression"
-	if m.Kind == model.Tree {
-		kind = "a model tree with " + strings.Replace(count(len(m.Leaves), "leaf"), "leafs", "leaves", 1)
+	if len(m.Leaves) > 1 {
+		kind = fmt.Sprintf("a model tree with %d leaves", len(m.Leaves))
+	} else if m.Kind == model.Tree {
+		kind = "a model tree with 1 leaf"
 	}
 	p.line("Learned %s from %s of %s.", kind, count(m.Rows, "row"), printable(r.Source.File))
 	p.leftOut(r.Source)
