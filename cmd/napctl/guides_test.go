@@ -19,18 +19,22 @@ func TestGuides(t *testing.T) {
 	for _, page := range []string{"adopting", "change-control", "cron", "maintenance"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
-			text, err := os.ReadFile(filepath.Join("../../docs", page+".md"))
-			must(t, err)
 			s := siteFrom(t, filepath.Join(examplesDir, "lab"))
-			for _, block := range fenced.FindAllStringSubmatch(string(text), -1) {
-				if first, _, _ := strings.Cut(block[2], "\n"); block[1] == "hcl" {
-					s.write(strings.TrimPrefix(first, "# "), block[2])
-				} else {
-					s.follow(block[2])
-				}
-			}
+			s.followPage(page)
 			s.run(0, "history --action apply").wantText("done")
 		})
+	}
+}
+
+func (s *site) followPage(page string) {
+	text, err := os.ReadFile(filepath.Join("../../docs", page+".md"))
+	must(s.t, err)
+	for _, block := range fenced.FindAllStringSubmatch(string(text), -1) {
+		if first, _, _ := strings.Cut(block[2], "\n"); block[1] == "hcl" {
+			s.write(strings.TrimPrefix(first, "# "), block[2])
+		} else {
+			s.follow(block[2])
+		}
 	}
 }
 

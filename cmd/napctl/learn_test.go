@@ -2,8 +2,6 @@ package main
 
 import (
 	"math"
-	"os"
-	"path/filepath"
 	"testing"
 )
 
@@ -21,18 +19,16 @@ type learned struct {
 
 func learnPublic(t *testing.T, args ...string) learned {
 	t.Helper()
-	if os.Getenv("NAPCTL_DATA") == "" {
-		t.Skip("NAPCTL_DATA is not set")
-	}
+	dir := publicFile(t, "regression")
 	p := newSite(t, "").prepare("learn --json")
-	p.cmd.Dir, p.cmd.Args = filepath.Join(os.Getenv("NAPCTL_DATA"), "regression"), append(p.cmd.Args, args...)
+	p.cmd.Dir, p.cmd.Args = dir, append(p.cmd.Args, args...)
 	return decode[learned](p.launch().wantExit(0))
 }
 
 func TestLearnIsWithinATenthOfWeka(t *testing.T) {
 	t.Parallel()
 	for kind, weka := range map[string]float64{"tree": 60.7, "linear": 69.6} {
-		got := learnPublic(t, "cpu.arff", "--target", "class", "--model", kind, "--repeats", "10")
+		got := learnPublic(t, "cpu.arff", "--target", "class", "--model", kind, "--folds", "10", "--repeats", "10", "--seed", "1")
 		rmse := got.Model.CrossValidation.Model.RMSE
 		if t.Logf("%s: RMSE %v", kind, rmse); got.Rows != 209 || math.Abs(rmse-weka) > weka/10 {
 			t.Errorf("%s: the RMSE on %d rows is %v, and Weka's is %v", kind, got.Rows, rmse, weka)
@@ -42,17 +38,28 @@ func TestLearnIsWithinATenthOfWeka(t *testing.T) {
 
 func TestLearnCarriesOverToAnotherRun(t *testing.T) {
 	t.Parallel()
-	const cpu, load = "Watts(Utilization of 10.1.234.186)", "Load Intensity"
+	// The first of these is a CPU utilisation, despite its name.
+	const cpu, load, response = "Watts(Utilization of 10.1.234.186)", "Load Intensity", "Avg Response Time"
 	for from, to := range map[string]string{"sarde-overload.csv": "sarde-no-overload.csv", "sarde-no-overload.csv": "sarde-overload.csv"} {
 		for _, c := range []struct {
 			kind, target, inputs string
 			// most is the share of the mean's RMSE that the model may have.
 			most float64
-		}{{"tree", cpu, load, 0.5}, {"linear", "Avg Response Time", load + "," + cpu, 1}} {
+		}{
+			{"tree", cpu, load, 0.5}, {"linear", cpu, load, 0.5},
+			{"tree", response, load + "," + cpu, 0.7}, {"linear", response, load + "," + cpu, 0.9},
+		} {
 			got := learnPublic(t, from, "--test", to, "--model", c.kind, "--target", c.target, "--inputs", c.inputs)
-			if t.Logf("%s from %s: %+v", c.target, from, got.Test); got.Rows != 10801 || got.Test.Model.RMSE >= c.most*got.Test.Mean.RMSE {
-				t.Errorf("%s from %s: got %+v", c.target, from, got)
+			if t.Logf("%s of %s from %s: %+v", c.kind, c.target, from, got.Test); got.Rows != 10801 || got.Test.Model.RMSE >= c.most*got.Test.Mean.RMSE {
+				t.Errorf("%s of %s from %s: got %+v", c.kind, c.target, from, got)
 			}
 		}
 	}
+}
+
+func testLearnedExample(t *testing.T, dir string) {
+	s := siteFrom(t, dir)
+	s.run(0, "validate")
+	s.remove("watts.json")
+	s.followPage("learning")
 }

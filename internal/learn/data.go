@@ -99,7 +99,7 @@ func (d *data) chooseColumns(s *sheet, target string, inputs []string) ([]int, e
 }
 
 // clockNames keep out a Unix time or a spreadsheet's serial date, just as a date in words is kept out.
-var clockNames = []string{"date", "time", "datetime", "date_time", "timestamp", "epoch"}
+var clockNames = []string{"date", "time", "datetime", "timestamp", "epoch"}
 
 // whyNoInput judges a column by most of its cells, so that a bad cell is reported and does not cost its column.
 func (s *sheet) whyNoInput(column int) string {
