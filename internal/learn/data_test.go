@@ -60,7 +60,7 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		"a,watts\n":                                   "there are no rows",
 		arffHeader + "1,1,a,10\n2,1,a,x\n":            `line 10, column "watts": "x" is not a number`,
 		arffHeader + "{0 1, 3 10}\n":                  "line 9 is a sparse row",
-		"@relation r\n@atribute a real\n":             "line 2 is neither",
+		"@relation r\n@column a real\n":               "line 2 is neither",
 		"@relation r\n@attribute a real\n":            "and then @data",
 	} {
 		if err := new(data).parse(text, "watts", nil); err == nil || !strings.Contains(err.Error(), want) {
