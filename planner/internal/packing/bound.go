@@ -7,13 +7,16 @@ import (
 )
 
 // priceSteps is the length of the search for the price of a resource. Any price gives a true bound.
-const priceSteps = 48
+const priceSteps = 44
 
 // relaxation bounds the cost by Lagrange's method: the VMs buy one resource at a price, each host that is
 // opened sells all that it has, and enough hosts are opened for every resource.
 type relaxation struct {
 	*model
 	vms []int
+	// The VMs that have no choice of quota buy rigidSize together.
+	rigidSize []int64
+	flexible  []int
 	// holds is the most that each host can end with, by host and then resource.
 	holds []int64
 	// opening is the cost of a host, with its part of the shares that no group bears.
@@ -39,14 +42,33 @@ func (m *model) bound(vms []int, legal bool) float64 {
 		return 0
 	}
 	x := &relaxation{model: m, vms: vms}
+	x.sumRigid()
 	x.measureHosts(legal)
 	x.groupHosts()
 	x.countHosts()
 	best := x.at(0, 0)
 	for r := range m.resources {
-		best = max(best, x.atBestPrice(r))
+		// A price must gain more than rounding, or a whole number of hosts would not give a whole bound.
+		if priced := x.atBestPrice(r); priced > best+m.tolerance {
+			best = priced
+		}
 	}
 	return best
+}
+
+func (x *relaxation) sumRigid() {
+	x.rigidSize = make([]int64, x.resources)
+	for _, v := range x.vms {
+		vm := &x.VMs[v]
+		if x.lines[v] != nil {
+			x.flexible = append(x.flexible, v)
+			continue
+		}
+		x.certain -= revenueAt(vm.Revenue, vm.Size[0])
+		for r, size := range vm.Size {
+			x.rigidSize[r] += size
+		}
+	}
 }
 
 func (x *relaxation) measureHosts(legal bool) {
@@ -166,8 +188,8 @@ func (x *relaxation) atBestPrice(r int) float64 {
 }
 
 func (x *relaxation) at(r int, price float64) float64 {
-	sum := x.certain
-	for _, v := range x.vms {
+	sum := x.certain + price*float64(x.rigidSize[r])
+	for _, v := range x.flexible {
 		sum += x.purchase(v, r, price)
 	}
 	for _, h := range x.forced {

@@ -1,64 +1,135 @@
 package packing
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
-// mostPasses caps how often Default starts again from its own result.
-const mostPasses = 8
+const (
+	// mostPasses caps how often Default starts again from its own result.
+	mostPasses = 16
+	// worthwhile is the part of the turnover that a wide search must gain over a plain descent.
+	// With no such margin it would find a crumb on every call, and the VMs would never rest.
+	worthwhile = 0.002
+)
 
 // consolidate is Default. It repeats from where its moves end until it finds no more, which is just what
 // the next call will do, so that call finds none either.
 func (m *model) consolidate() plan {
-	var moves []Move
-	passes := 0
-	for now := m; passes < mostPasses; passes++ {
-		step := now.improve()
-		if len(step.moves) == 0 {
-			break
-		}
-		moves = append(moves, step.moves...)
+	step := m.improve()
+	ideal, moves, passes := step.ideal, step.moves, 1
+	for now := m; len(step.moves) > 0 && passes < mostPasses; passes++ {
 		now = newModel(now.after(step.moves))
+		step = now.improve()
+		moves = append(moves, step.moves...)
 	}
 	best := m.assess(moves)
-	if passes > 1 {
+	if passes > 2 {
 		if direct, ok := m.reach(m.after(moves).present()); ok && !m.better(best.score, direct.score) {
-			return direct
+			best = direct
 		}
 	}
+	best.ideal = ideal
 	return best
 }
 
-// improve is one pass of the heuristics. If the order of moves spoils what they find, they run again cautiously.
+// improve is one pass. Whether anything moves is decided as if the empty hosts were off, so that
+// switching them off brings no new moves. Which hosts are used is then decided with what is on.
 func (m *model) improve() plan {
+	blind, idle := *m, false
+	blind.Hosts = slices.Clone(m.Hosts)
+	for h := range blind.Hosts {
+		idle = idle || m.Hosts[h].On && len(m.residents[h]) == 0
+		blind.Hosts[h].On = false
+	}
+	found := blind.bestPlan()
+	if !idle || !slices.ContainsFunc(found.moves, func(move Move) bool { return !m.running(move.To) }) {
+		return found
+	}
+	if aware := m.bestPlan(); len(aware.moves) > 0 && m.better(aware.score, m.assess(found.moves).score) {
+		return aware
+	}
+	return found
+}
+
+// bestPlan searches again cautiously if the order of moves spoils what it finds.
+func (m *model) bestPlan() plan {
 	best := m.assess(nil)
+	floor := m.bound(indices(len(m.VMs)), true)
+	if len(m.VMs) <= mostExact {
+		if best = m.exhaust(m.searchAndRoute(best, floor, false)); best.ideal != nil && !m.better(*best.ideal, best.score) {
+			return best
+		}
+	}
+	ideal := best.ideal
+	best = m.searchAndRoute(best, floor, true)
+	best.ideal = ideal
+	return best
+}
+
+func (m *model) searchAndRoute(best plan, floor float64, explore bool) plan {
 	for _, cautious := range []bool{false, true} {
-		l := m.search(cautious)
-		found, ok := m.reach(l.target())
+		e := m.presentLayout().newEjector()
+		e.cautious = cautious
+		e.search(floor, explore)
+		found, ok := m.reach(e.target())
 		if ok && m.better(found.score, best.score) {
 			best = found
 		}
-		if ok && found.score.migrations <= l.total.migrations {
+		if ok && found.score.migrations <= e.total.migrations {
 			break
 		}
 	}
 	return best
 }
 
-func (m *model) search(cautious bool) *layout {
-	e := m.presentLayout().newEjector()
-	e.cautious = cautious
+// search descends from the present placement, and then looks more widely if the floor leaves enough to gain.
+func (e *ejector) search(floor float64, explore bool) {
 	e.mend(e.cheapestAnywhere, false)
 	mended, ranked := e.checkpoint(), e.rankHosts()
-
 	e.start(e.cheapestAnywhere)
 	e.descend(ranked)
-	best, at := e.total, slices.Clone(e.at)
+
+	near := e.snapshot()
+	margin := worthwhile * e.turnover()
+	settled := func() bool { return e.total.legal() && e.total.unplaced == 0 && e.total.cost <= floor+margin }
+	best := near
 	for _, spread := range []bool{false, true} {
+		if settled() {
+			break
+		}
 		if e.undo(mended); e.rebuild(ranked, spread) {
-			if e.descend(ranked); e.better(e.total, best) {
-				best, at = e.total, slices.Clone(e.at)
+			if e.descend(ranked); e.better(e.total, best.total) {
+				best = e.snapshot()
 			}
 		}
+		e.adopt(best.at)
 	}
-	e.adopt(at)
-	return e.layout
+	if explore && len(e.VMs) <= mostExplored*e.Effort {
+		if !settled() {
+			e.tighten()
+		}
+		if !settled() || e.total.migrations > 0 {
+			e.anneal()
+			e.descend(ranked)
+		}
+	}
+	// What costs no more migrations is taken in any case, if the VMs must move or start anyway.
+	free := e.total.migrations <= near.total.migrations && e.better(near.total, mended.total)
+	if !free && compareNeeds(e.total, near.total) == 0 && e.total.cost > near.total.cost-margin {
+		e.adopt(near.at)
+	}
+}
+
+// turnover is the size of the costs and the revenue together, which may cancel in the score.
+func (l *layout) turnover() (sum float64) {
+	for h, guests := range l.guests {
+		if len(guests) > 0 {
+			sum += l.Hosts[h].Cost + l.Hosts[h].loadCost(l.used(h, 0))
+		}
+	}
+	for v := range l.VMs {
+		sum += math.Abs(revenueAt(l.lines[v], math.MaxInt64))
+	}
+	return sum
 }

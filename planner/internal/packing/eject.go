@@ -16,9 +16,16 @@ type ejector struct {
 	random *rand.Rand
 	weight []float64
 	// among has the hosts that may be used.
-	among hostSet
-	lack  []int64
-	hosts []int
+	among   hostSet
+	lack    []int64
+	hosts   []int
+	victims []victim
+}
+
+type victim struct {
+	vm     int
+	burden float64
+	size   []int64
 }
 
 type ejection struct {
@@ -102,27 +109,36 @@ func (e *ejector) lightestEjection(v, spared int) ejection {
 }
 
 func (e *ejector) lighterOn(h, v, spared int, best *ejection) {
+	guests := e.guests[h]
+	e.work += 4 + 2*len(guests)
+	e.victims = e.victims[:0]
+	for _, w := range guests {
+		if burden := e.burden(w, h); burden < best.weight && w != spared && e.ejectable(w, h) {
+			e.victims = append(e.victims, victim{w, burden, e.size(w, h)})
+		}
+	}
+	if len(e.victims) == 0 {
+		return
+	}
 	for r, size := range e.size(v, h) {
 		if e.lack[r] = 0; size > 0 {
 			e.lack[r] = size - e.room[h*e.resources+r]
 		}
 	}
-	guests, rivals := e.guests[h], e.rivals(v, e.guests[h])
-	e.work += 4 + 2*len(guests)
-	for i, a := range guests {
-		first := e.burden(a, h)
-		if first >= best.weight || a == spared || !e.ejectable(a, h) {
+	rivals := e.rivals(v, guests)
+	for i, a := range e.victims {
+		if a.burden >= best.weight {
 			continue
 		}
-		if e.covers(a, Nowhere, h) && (rivals == 0 || rivals == 1 && e.apart(v, a)) {
-			*best = ejection{h, [2]int{a, Nowhere}, first}
+		if within(e.lack, a.size) && (rivals == 0 || rivals == 1 && e.apart(v, a.vm)) {
+			*best = ejection{h, [2]int{a.vm, Nowhere}, a.burden}
 			continue
 		}
-		e.work += 2 * i
-		for _, b := range guests[:i] {
-			if both := first + e.burden(b, h); both < best.weight && e.covers(a, b, h) && b != spared && e.ejectable(b, h) &&
-				(rivals == 0 || rivals == e.rivals(v, []int{a, b})) {
-				*best = ejection{h, [2]int{a, b}, both}
+		e.work += 4 + i
+		for _, b := range e.victims[:i] {
+			if both := a.burden + b.burden; both < best.weight && e.cover(a.size, b.size) &&
+				(rivals == 0 || rivals == e.rivals(v, []int{a.vm, b.vm})) {
+				*best = ejection{h, [2]int{a.vm, b.vm}, both}
 			}
 		}
 	}
@@ -134,18 +150,15 @@ func (e *ejector) ejectable(v, h int) bool {
 
 // burden is greater for a VM at home, whose ejection is one more migration.
 func (e *ejector) burden(v, h int) float64 {
-	if e.VMs[v].Host == h {
+	if e.home[v] == h {
 		return e.heft(v) + 0.05
 	}
 	return e.heft(v)
 }
 
-func (e *ejector) covers(a, b, h int) bool {
-	for r, freed := range e.size(a, h) {
-		if b != Nowhere {
-			freed += e.size(b, h)[r]
-		}
-		if freed < e.lack[r] {
+func (e *ejector) cover(a, b []int64) bool {
+	for r, lack := range e.lack {
+		if a[r]+b[r] < lack {
 			return false
 		}
 	}

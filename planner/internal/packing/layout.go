@@ -81,6 +81,27 @@ func (l *layout) undo(c checkpoint) {
 	l.journal, l.total = l.journal[:c.changes], c.total
 }
 
+// snapshot is a placement that the layout can go back to, whatever was undone since.
+type snapshot struct {
+	at    []int
+	total score
+}
+
+func (l *layout) snapshot() snapshot { return snapshot{slices.Clone(l.at), l.total} }
+
+func (l *layout) adopt(at []int) {
+	for v, h := range at {
+		if l.at[v] != h {
+			l.move(v, Nowhere)
+		}
+	}
+	for v, h := range at {
+		if l.at[v] != h {
+			l.move(v, h)
+		}
+	}
+}
+
 // attempt keeps what the function does only if it succeeds and the score improves.
 func (l *layout) attempt(alter func() bool) bool {
 	before := l.checkpoint()
@@ -160,7 +181,7 @@ func (l *layout) price(h int) (s score) {
 	for r, limit := range host.Limit {
 		s.overload += l.overload(r, l.used(h, r)-limit)
 	}
-	if !host.On && len(l.residents[h]) == 0 {
+	if !l.running(h) {
 		s.woken = 1
 	}
 	if l.elastic {

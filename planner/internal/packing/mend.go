@@ -87,11 +87,11 @@ func (e *ejector) start(choose chooser) {
 	if e.total.unplaced == 0 || len(vms) == 1 {
 		return
 	}
-	first, at := e.total, slices.Clone(e.at)
+	first := e.snapshot()
 	e.undo(before)
 	slices.Reverse(vms)
-	if e.startInOrder(vms, choose); !e.better(e.total, first) {
-		e.adopt(at)
+	if e.startInOrder(vms, choose); !e.better(e.total, first.total) {
+		e.adopt(first.at)
 	}
 }
 
@@ -106,20 +106,6 @@ func (e *ejector) startInOrder(vms []int, choose chooser) {
 	for _, v := range slices.Backward(e.largestFirst(left)) {
 		if e.work < stop {
 			e.attempt(func() bool { return e.makeRoom(v) })
-		}
-	}
-}
-
-// adopt goes to a placement that the layout has held before.
-func (l *layout) adopt(at []int) {
-	for v, h := range at {
-		if l.at[v] != h {
-			l.move(v, Nowhere)
-		}
-	}
-	for v, h := range at {
-		if l.at[v] != h {
-			l.move(v, h)
 		}
 	}
 }

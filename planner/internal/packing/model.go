@@ -11,6 +11,8 @@ type model struct {
 	Problem
 	resources int
 	everyHost hostSet
+	// home is the Host of each VM, apart from the rest so that it stays in the processor's cache.
+	home []int
 	// residents are the VMs that each host has now.
 	residents [][]int
 	// homeSize and awaySize are the least room that a VM takes on its own host and on another.
@@ -83,6 +85,7 @@ func alike(a, b *Host) bool {
 func (m *model) describeVMs() {
 	n := len(m.VMs)
 	m.homeSize, m.awaySize = make([][]int64, n), make([][]int64, n)
+	m.home = m.present().at
 	m.lines, m.allowed = make([][]Earning, n), make([]hostSet, n)
 	for v := range m.VMs {
 		vm := &m.VMs[v]
@@ -157,7 +160,7 @@ func withQuota(size []int64, quota int64) []int64 {
 }
 
 func (m *model) size(v, h int) []int64 {
-	if h == m.VMs[v].Host {
+	if h == m.home[v] {
 		return m.homeSize[v]
 	}
 	return m.awaySize[v]
@@ -165,6 +168,8 @@ func (m *model) size(v, h int) []int64 {
 
 // movable leaves out a Fixed VM only if it has a host to keep.
 func (m *model) movable(v int) bool { return !m.VMs[v].Fixed || m.VMs[v].Host == Nowhere }
+
+func (m *model) running(h int) bool { return m.Hosts[h].On || len(m.residents[h]) > 0 }
 
 // stuckOn reports whether v, which is on h, can never leave.
 func (m *model) stuckOn(v, h int) bool {
@@ -216,6 +221,9 @@ func (p Problem) after(moves []Move) Problem {
 	p.VMs, p.Hosts = slices.Clone(p.VMs), slices.Clone(p.Hosts)
 	for _, move := range moves {
 		vm := &p.VMs[move.VM]
+		if move.From != Nowhere {
+			p.Hosts[move.From].On = true
+		}
 		vm.Host, p.Hosts[move.To].On = move.To, true
 		if vm.Size[0] != move.Quota {
 			vm.Size = withQuota(vm.Size, move.Quota)

@@ -27,9 +27,7 @@ func relocate(p Problem) []Move {
 	return nil
 }
 
-func (l *layout) on(h int) bool {
-	return l.Hosts[h].On || len(l.guests[h]) > 0 || len(l.residents[h]) > 0
-}
+func (l *layout) on(h int) bool { return l.running(h) || len(l.guests[h]) > 0 }
 
 func (l *layout) orWake(choose chooser) chooser {
 	return func(v int) int {

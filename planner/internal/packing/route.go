@@ -213,7 +213,7 @@ func (r *router) freeHost(v int) int {
 	best, bestRank := Nowhere, 4
 	for h := 0; h < len(r.Hosts) && bestRank > 0; h++ {
 		rank := min(len(r.waiting[h]), 1)
-		if !r.Hosts[h].On && len(r.residents[h]) == 0 && len(r.guests[h]) == 0 {
+		if !r.running(h) && len(r.guests[h]) == 0 {
 			rank += 2
 		}
 		if rank < bestRank && h != r.now.at[v] && r.admits(v, h) {
@@ -225,23 +225,27 @@ func (r *router) freeHost(v int) int {
 
 // finish raises quotas and starts VMs. It returns those for which that is not safe.
 func (r *router) finish() (stuck []int) {
-	for _, starting := range []bool{false, true} {
-		for v, h := range r.goal.at {
-			quota := r.goal.quota[v]
-			switch {
-			case h == Nowhere || starting != r.travelling(v):
-			case starting:
-				if r.now.quota[v] = quota; !r.admits(v, h) {
-					stuck = append(stuck, v)
-				}
-				r.move(v, h, quota)
-			case quota > r.now.quota[v]:
-				r.move(v, h, quota)
-				if r.used[h*r.resources] > r.Hosts[h].Fill[0] || !r.mayRestore(v) {
-					stuck = append(stuck, v)
-				}
+	var starts []int
+	for v, h := range r.goal.at {
+		switch quota := r.goal.quota[v]; {
+		case h == Nowhere:
+		case r.travelling(v) && slices.Min(r.VMs[v].Size) < 0:
+			// Public benchmarks have sizes below zero. They make room, so they go first.
+			starts = slices.Insert(starts, 0, v)
+		case r.travelling(v):
+			starts = append(starts, v)
+		case quota > r.now.quota[v]:
+			r.move(v, h, quota)
+			if r.used[h*r.resources] > r.Hosts[h].Fill[0] || !r.mayRestore(v) {
+				stuck = append(stuck, v)
 			}
 		}
+	}
+	for _, v := range starts {
+		if r.now.quota[v] = r.goal.quota[v]; !r.admits(v, r.goal.at[v]) {
+			stuck = append(stuck, v)
+		}
+		r.move(v, r.goal.at[v], r.goal.quota[v])
 	}
 	return stuck
 }

@@ -47,6 +47,9 @@ func (m *model) boundBeside(found plan) float64 {
 	at := m.after(found.moves).present().at
 	placed := slices.DeleteFunc(indices(len(at)), func(v int) bool { return at[v] == Nowhere })
 	bound := m.bound(placed, found.score.legal())
+	if found.ideal != nil && found.score.legal() && compareNeeds(*found.ideal, found.score) == 0 {
+		bound = max(bound, found.ideal.cost)
+	}
 	if bound > found.score.cost-m.tolerance {
 		return found.score.cost
 	}

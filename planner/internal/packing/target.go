@@ -12,6 +12,8 @@ type target struct {
 type plan struct {
 	moves []Move
 	score score
+	// ideal, where it is known, is the best score of any placement, in whatever order its moves must come.
+	ideal *score
 }
 
 func (l *layout) target() target {
@@ -77,11 +79,11 @@ func (m *model) assess(moves []Move) plan {
 		for r, limit := range host.Limit {
 			s.overload += m.overload(r, used[h*m.resources+r]-limit)
 		}
-		if !host.On && len(m.residents[h]) == 0 {
+		if !m.running(h) {
 			s.woken++
 		}
 	}
-	return plan{moves, s}
+	return plan{moves: moves, score: s}
 }
 
 // reach returns a plan that ends at the target, if it finds one.
