@@ -3,9 +3,12 @@ package state
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/napctl/napctl/fleet"
 )
 
 // flaw is a part of an export that makes no sense.
@@ -33,6 +36,14 @@ func (e *Export) firstFlaw() *flaw {
 	}
 	if flaw := firstNameFlaw("nodes", slices.Sorted(maps.Keys(e.Nodes))); flaw != nil {
 		return flaw
+	}
+	if flaw := firstSubmissionFlaw(e.Ledger.VMs); flaw != nil {
+		return flaw
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Nodes)) {
+		if flaw := firstGuestFlaw("nodes."+name+".guests", e.Nodes[name].Guests); flaw != nil {
+			return flaw
+		}
 	}
 	for i, entry := range e.Journal {
 		if entry.Time.Before(earliest) || entry.Time.After(latest) {
@@ -81,6 +92,50 @@ func firstHoldFlaw(holds []Hold) *flaw {
 				return &flaw{path, fmt.Sprintf("holds %s, which is held already", node)}
 			}
 			held[node] = true
+		}
+	}
+	return nil
+}
+
+// submittedName is what the API takes. Any other name could be markup in the template of a definition.
+var submittedName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
+const outOfOrder = "is not after the one before it, in byte order of name"
+
+func firstSubmissionFlaw(submissions []Submission) *flaw {
+	for i, s := range submissions {
+		path := fmt.Sprintf("ledger.vms[%d]", i)
+		switch {
+		case !submittedName.MatchString(s.Name):
+			return &flaw{path, `has no "name" of 1 to 63 letters, digits, dots, dashes and underscores`}
+		case i > 0 && s.Name <= submissions[i-1].Name:
+			return &flaw{path, outOfOrder}
+		case len(s.Size) == 0 || slices.Min(slices.Collect(maps.Values(s.Size))) <= 0:
+			return &flaw{path, `has no "size" with every amount above zero`}
+		}
+		if _, err := fleet.ExpandHosts(s.Hosts); s.Hosts != "" && err != nil {
+			return &flaw{path, fmt.Sprintf(`has "hosts" that are no host list: %v`, err)}
+		}
+	}
+	return nil
+}
+
+// firstGuestFlaw matters because a guest that is out of order is not found, and could be started a second time.
+func firstGuestFlaw(path string, guests *Guests) *flaw {
+	if guests == nil {
+		return nil
+	}
+	for i, g := range guests.List {
+		path := fmt.Sprintf("%s.list[%d]", path, i)
+		switch {
+		case g.Name == "":
+			return &flaw{path, `has no "name"`}
+		case i > 0 && g.Name <= guests.List[i-1].Name:
+			return &flaw{path, outOfOrder}
+		case !slices.Contains([]GuestState{"", GuestRunning, GuestActive, GuestOff}, g.State):
+			return &flaw{path, fmt.Sprintf("has the state %.40q, and not running, active or off", g.State)}
+		case slices.Min(slices.AppendSeq([]int64{g.Cores, g.MemoryGB, g.Quota}, maps.Values(g.Use))) < 0:
+			return &flaw{path, "has an amount below zero"}
 		}
 	}
 	return nil

@@ -74,6 +74,15 @@ func TestAMistakeInAnExportIsPlaced(t *testing.T) {
 		{`"holds": [`, `"holds": [{},`, `ledger.holds[0] has no "nodes"`},
 		{`"holds": [`, `"holds": [{"nodes": ["a"]}, {"nodes": ["a"]},`, "ledger.holds[1] holds a, which is held already"},
 		{`"holds": [`, `"holds": [{"nodes": ["a[1-2]"]},`, `ledger.holds[0] has "a[1-2]", which is not the name of one node`},
+		{`"vms": [`, `"vms": [{"name": "<a>"},`, `ledger.vms[0] has no "name"`},
+		{`"vms": [`, `"vms": [{"name": "a"},`, `ledger.vms[0] has no "size"`},
+		{`"vms": [`, `"vms": [{"name": "a", "size": {"cores": -1}},`, `ledger.vms[0] has no "size"`},
+		{`"vms": [`, `"vms": [{"name": "a", "size": {"cores": 1}, "hosts": "n["},`, `ledger.vms[0] has "hosts" that are no host list`},
+		{`"vms": [`, `"vms": [{"name": "b", "size": {"cores": 1}}, {"name": "a"},`, "ledger.vms[1] is not after the one before it"},
+		{`"list": [`, `"list": [{},`, `nodes.gpu1.guests.list[0] has no "name"`},
+		{`"list": [`, `"list": [{"name": "a"}, {"name": "a"},`, "nodes.gpu1.guests.list[1] is not after the one before it"},
+		{`"list": [`, `"list": [{"name": "a", "state": "up"},`, `nodes.gpu1.guests.list[0] has the state "up"`},
+		{`"list": [`, `"list": [{"name": "a", "use": {"cores": -1}},`, "nodes.gpu1.guests.list[0] has an amount below zero"},
 	} {
 		before, after, _ := strings.Cut(text, c.old)
 		_, err := readText(t, before+c.new+after)

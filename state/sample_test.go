@@ -33,8 +33,13 @@ func sample() *Export {
 					Pool: "gpu2", Wants: 1, Properties: map[string]float64{"spares": 2}, Timers: map[string]time.Time{"unblock": at(19)},
 					Levels: []Level{{Level: 2, Nodes: "gpu2"}}, Scheduler: "easy", Allocator: "coolest", Forecast: []byte(`"opaque"`),
 				}},
-				UsedPlans: map[string]time.Time{"plan1": at(8)},
-				Told:      map[string][]string{"chat": {"failure gpu1"}},
+				VMs: []Submission{{
+					Name: "web1", Size: map[string]int64{"cores": 1500}, Hosts: "gpu[1-2]", Pinned: true, Apart: []string{"web"},
+					By: "user6", Since: at(20), Seen: true, Removed: true,
+				}},
+				Consolidated: at(21),
+				UsedPlans:    map[string]time.Time{"plan1": at(8)},
+				Told:         map[string][]string{"chat": {"failure gpu1"}},
 			},
 			Nodes: map[string]Record{"gpu1": {
 				Adopted: true, AdoptedDevice: "ipmi gpu1-bmc:623", Declared: true, Needs: "nas,switch",
@@ -47,6 +52,11 @@ func sample() *Export {
 				RefusedLogin:  Backoff{Count: 3, Until: at(15), Cause: "bad password", Settings: Fingerprint{"aa0003", "bb0003"}},
 				RefusedBlocks: 2,
 				Updated:       at(16),
+				Guests: &Guests{Failure: "no socket", List: []Guest{{
+					Name: "web1", State: GuestRunning, Cores: 2000, MemoryGB: 4000, Quota: 1200,
+					Use: map[string]int64{"cores": 700}, Counted: at(22), CPUTime: time.Hour, NetworkBytes: 1 << 40,
+					Failed: Backoff{Count: 4, Until: at(23), Cause: "no route", Settings: Fingerprint{"aa0004", "bb0004"}}, FailedTo: "gpu2",
+				}}},
 			}},
 		},
 		Notes: map[string]string{"sim/gpu1": "on"},
