@@ -219,6 +219,7 @@ func cannedSite(racks int, suffix string) map[string]jsonObject {
 				step("on", "under_way", "n[00011-00012]", 2, "for batch", ""),
 				step("on", "failed", "n00105", 1, "for batch", "no answer from its BMC"+suffix),
 				step("off", "waiting", "n[00058-00059]", 2, "nothing needs it", ""),
+				step("migrate", "waiting", "web[1-2]", 2, "n00058 -> n00011, to empty n00058", ""),
 			},
 			"unmet":   []jsonObject{{"demand": "backup" + suffix, "reason": "tape1 is held" + suffix}},
 			"hazards": []jsonObject{},

@@ -54,7 +54,8 @@ func dashboardShowsEachPanel(browser context.Context, t *testing.T) {
 	b := signIn(browser, t, api.URL, cannedToken)
 	b.awaitText("#summary", "On 112 Off 126 Unknown 2 Drawing 28 kW With all on 60 kW")
 	b.awaitText("#power-panel", "peak 42 kW", "all on, 60 kW")
-	b.awaitText("#plan-panel", "1 of 6 steps done, 2 running, 1 failed", "Unmet, backup: tape1 is held", "✗ failed start 1 n00105 for batch no answer from its BMC")
+	b.awaitText("#plan-panel", "1 of 6 steps done, 2 running, 1 failed", "Unmet, backup: tape1 is held", "✗ failed start 1 n00105 for batch no answer from its BMC",
+		"○ waiting migrate 2 VMs web[1-2] n00058 -> n00011")
 	b.wantTrue(`document.querySelector("progress").position === 2 / 6`)
 	b.awaitText("#leases", "n00001, n00002 and 2 more", "training run")
 

@@ -8,12 +8,17 @@ import { pagedTable } from "./table.js";
 const marks = { waiting: "○", under_way: "▶", done: "✓", failed: "✗", skipped: "–" };
 const mostProblems = 10;
 
+function deed({ action, count: n }) {
+  const ofVMs = { start_vm: "start", stop_vm: "shut down", migrate: "migrate", set_quota: "set the quota of" }[action];
+  return ofVMs ? `${ofVMs} ${count(n, "VM")}` : `${{ on: "start", off: "stop" }[action] ?? action} ${number(n)}`;
+}
+
 const showSteps = pagedTable(byId("plan-steps"), {
   empty: "Nothing has needed switching.",
   columns: {
     State: (step) => word(`${marks[step.state] ?? ""} ${words(step.state)}`, step.state === "failed"),
-    Step: (step) => word(`${{ on: "start", off: "stop" }[step.action] ?? step.action} ${number(step.count)}`),
-    Nodes: (step) => shorten(step.nodes, 200),
+    Step: (step) => word(deed(step)),
+    Names: (step) => shorten(step.nodes, 200),
     Why: (step) => [step.reason, aside(step.cause)],
   },
 });
