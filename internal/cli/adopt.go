@@ -21,7 +21,7 @@ func (a *app) adoptCommand() *cobra.Command {
 	command.ValidArgsFunction = flags.completeNodes
 	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
 	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
-		ids, err := reconcile.FindNodes(site.Fleet, lists...)
+		ids, err := site.FindNodes(ctx, lists...)
 		if err != nil {
 			return err
 		}

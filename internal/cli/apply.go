@@ -49,7 +49,7 @@ func (a *app) applyCommand() *cobra.Command {
 		request, err := f.asked.request(site.Fleet)
 		switch {
 		case err != nil:
-			return err
+			return site.TellOfVMs(ctx, err)
 		case saved != nil:
 			return f.applySaved(ctx, site, args[0], saved)
 		case *emergency:

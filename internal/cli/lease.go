@@ -61,7 +61,7 @@ func (f *leaseFlags) request(ctx context.Context, site *reconcile.Site, lists []
 	if f.Count > 0 {
 		f.Nodes, err = reconcile.FindPool(site.Fleet, f.From)
 	} else {
-		f.Nodes, err = reconcile.FindNodes(site.Fleet, lists...)
+		f.Nodes, err = site.FindNodes(ctx, lists...)
 	}
 	if err != nil {
 		return err

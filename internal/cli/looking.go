@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/napctl/napctl/internal/reconcile"
@@ -15,7 +16,7 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "status [HOSTLIST...]",
-		Short:   "Read the devices, and show each node's power",
+		Short:   "Read the devices, and show each node's power and each VM's host",
 		Example: "  napctl status\n  napctl status 'worker[001-020]' --json\n  napctl status --cached --leased",
 	}
 	flags := a.withVariables(command).withRetry(command)
@@ -35,20 +36,20 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		ids := reconcile.AllNodes(site.Fleet)
-		if len(lists) > 0 {
-			if ids, err = reconcile.FindNodes(site.Fleet, lists...); err != nil {
-				return err
-			}
+		// Only the hosts can tell whether a name is that of a guest.
+		if _, err := reconcile.FindNodes(site.Fleet, lists...); err != nil && site.Placement == nil {
+			return err
 		}
 		observation, err := flags.observe(command.Context(), site)
 		if err != nil {
 			return err
 		}
-		return a.view().Status(views.Status{
-			Fleet: site.Fleet, Observation: observation, Shown: selection.Among(ids, observation), Cached: site.WithoutSecrets,
-			Paused: reconcile.Paused(site, observation.Ledger, observation.At),
-		})
+		status := views.NewStatus(site, observation)
+		if status.Shown, status.VMs, err = selection.Pick(site.Fleet, status.Observation, status.VMs, lists); err != nil {
+			return err
+		}
+		status.Cached = site.WithoutSecrets
+		return a.view().Status(status)
 	}
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
 		status, err := daemon.Status(ctx, lists, selection, !flags.withoutSecrets)
@@ -62,9 +63,10 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) whyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "why NODE",
-		Short: "Explain why a node is on, off, stuck or unknown",
-		Long:  "Why makes a plan, and shows the chain from a demand to the node, or else why it is off, stuck or unknown.",
+		Use:   "why NODE|VM",
+		Short: "Explain why a node is on, off, stuck or unknown, or where a VM is to run",
+		Long: "Why makes a plan, and shows the chain from a demand to the node, or else why it is off, stuck or unknown.\n" +
+			"For a VM it shows the steps, or else why there are none.",
 	}
 	flags := a.withPlanning(command)
 	command.ValidArgsFunction = flags.completeNodes
@@ -73,18 +75,29 @@ func (a *app) whyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		ids, err := reconcile.FindNodes(site.Fleet, args...)
-		if err != nil {
+		// Only the hosts can tell whether a name is that of a guest.
+		if ids, err := reconcile.FindNodes(site.Fleet, args...); err != nil && site.Placement == nil {
 			return err
-		}
-		if len(ids) != 1 {
+		} else if err == nil && len(ids) != 1 {
 			return errors.New("name one node, as in `napctl why NODE`")
 		}
 		proposal, err := flags.propose(command.Context(), site)
 		if err != nil {
 			return err
 		}
-		return a.view().Why(proposal, ids[0])
+		vms := proposal.Observation.VMs(site)
+		ids, named, err := reconcile.FindNodesAndVMs(site.Fleet, vms, args...)
+		switch {
+		case err != nil:
+			return err
+		case len(ids)+len(named) != 1:
+			return errors.New("name one node or one VM")
+		case len(ids) == 1:
+			return a.view().Why(proposal, ids[0])
+		default:
+			i := slices.IndexFunc(vms, func(vm reconcile.VM) bool { return named[vm.Name] })
+			return a.view().WhyVM(site.Fleet, proposal.FateOf(vms[i]))
+		}
 	}
 	return command
 }

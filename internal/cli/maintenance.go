@@ -131,7 +131,7 @@ func (a *app) markCommand() *cobra.Command {
 		return a.view().Changed(views.Marked, marked)
 	}
 	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
-		ids, err := reconcile.FindNodes(site.Fleet, args[:len(args)-1]...)
+		ids, err := site.FindNodes(ctx, args[:len(args)-1]...)
 		if err != nil {
 			return err
 		}

@@ -68,7 +68,7 @@ func (a *app) planCommand() *cobra.Command {
 func (f *planFlags) propose(ctx context.Context, site *config.Site) (*reconcile.Proposal, error) {
 	request, err := f.asked.request(site.Fleet)
 	if err != nil {
-		return nil, err
+		return nil, reconcile.TellOfVMs(site, err, func() (*reconcile.Observation, error) { return f.observe(ctx, site) })
 	}
 	observation, err := f.observe(ctx, site)
 	if err != nil {

@@ -172,7 +172,7 @@ func (s *siteFlags) onSite(work func(context.Context, *reconcile.Site, []string)
 func (s *siteFlags) onNodes(command *cobra.Command, work func(context.Context, *reconcile.Site, []fleet.NodeID) error) {
 	command.Args, command.ValidArgsFunction = someNodes, s.completeNodes
 	command.RunE = s.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
-		ids, err := reconcile.FindNodes(site.Fleet, lists...)
+		ids, err := site.FindNodes(ctx, lists...)
 		if err != nil {
 			return err
 		}

@@ -1,9 +1,12 @@
 package reconcile
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/suggest"
 )
@@ -11,32 +14,8 @@ import (
 // FindNodes returns the nodes that host lists name, in order and once each. A
 // name that is not in the fleet is an error.
 func FindNodes(f *fleet.Fleet, lists ...string) ([]fleet.NodeID, error) {
-	var (
-		ids     []fleet.NodeID
-		missing []string
-	)
-	for _, list := range lists {
-		if id, found := f.Lookup(list); found {
-			ids = append(ids, id)
-			continue
-		}
-		hosts, err := fleet.ExpandHosts(list)
-		if err != nil {
-			return nil, err
-		}
-		for _, host := range hosts {
-			if id, found := f.Lookup(host.Name); found {
-				ids = append(ids, id)
-			} else {
-				missing = append(missing, host.Name)
-			}
-		}
-	}
-	if len(missing) > 0 {
-		return nil, noSuchNodes(f, missing)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), nil
+	ids, _, err := FindNodesAndVMs(f, nil, lists...)
+	return ids, err
 }
 
 // ExpandLists returns the names in host lists, in order and once each, whether or not they are nodes.
@@ -71,16 +50,95 @@ func FindPool(f *fleet.Fleet, text string) ([]fleet.NodeID, error) {
 	}
 }
 
+// missingError has names that no node of the fleet has.
+type missingError struct {
+	fleet *fleet.Fleet
+	names []string
+	// vms, if there are any, make the message speak of VMs too.
+	vms []VM
+}
+
 func noSuchNodes(f *fleet.Fleet, missing []string) error {
-	closest, found := suggest.Closest(missing[0], func(yield func(string) bool) {
-		for i := 0; i < len(f.Nodes) && yield(f.Nodes[i].Name); {
-			i++
-		}
-	})
-	if found && len(missing) == 1 {
-		return fmt.Errorf("no node is named %s; did you mean %s?", missing[0], closest)
+	return &missingError{fleet: f, names: missing}
+}
+
+func (e *missingError) Error() string {
+	kind, known := "node", e.fleet.Names(AllNodes(e.fleet))
+	for i := range e.vms {
+		kind, known = "node or VM", append(known, e.vms[i].Name)
 	}
-	return fmt.Errorf("no node is named %s", fleet.FoldHosts(missing))
+	if closest, found := suggest.Closest(e.names[0], slices.Values(known)); found && len(e.names) == 1 {
+		return fmt.Sprintf("no %s is named %s; did you mean %s?", kind, e.names[0], closest)
+	}
+	return fmt.Sprintf("no %s is named %s", kind, fleet.FoldHosts(e.names))
+}
+
+// FindNodes is the function of that name, with an error that tells a VM from a mistake.
+func (s *Site) FindNodes(ctx context.Context, lists ...string) ([]fleet.NodeID, error) {
+	ids, err := FindNodes(s.Fleet, lists...)
+	return ids, s.TellOfVMs(ctx, err)
+}
+
+// TellOfVMs is the function of that name, by the last readings.
+func (s *Site) TellOfVMs(ctx context.Context, err error) error {
+	return TellOfVMs(s.Site, err, func() (*Observation, error) { return s.Recall(ctx) })
+}
+
+// TellOfVMs rewords an error about missing nodes if some of them are VMs. It calls observe only for such an error.
+func TellOfVMs(site *config.Site, err error, observe func() (*Observation, error)) error {
+	missing, isMissing := errors.AsType[*missingError](err)
+	if !isMissing || site.Placement == nil {
+		return err
+	}
+	o, unread := observe()
+	if unread != nil {
+		return err
+	}
+	vms := o.VMs(site)
+	switch names := filter(missing.names, func(name string) bool { _, found := FindVM(vms, name); return found }); len(names) {
+	case 0:
+		return err
+	case 1:
+		return fmt.Errorf("%s is a VM, and this takes nodes; `napctl status %[1]s` shows its host", names[0])
+	default:
+		return fmt.Errorf("%s are VMs, and this takes nodes; `napctl status` shows their hosts", fleet.FoldHosts(names))
+	}
+}
+
+// FindNodesAndVMs is FindNodes for lists that may also name some of the VMs.
+func FindNodesAndVMs(f *fleet.Fleet, vms []VM, lists ...string) (ids []fleet.NodeID, named map[string]bool, err error) {
+	var missing []string
+	named = map[string]bool{}
+	enter := func(name string) bool {
+		id, isNode := f.Lookup(name)
+		_, isVM := FindVM(vms, name)
+		if isNode {
+			ids = append(ids, id)
+		} else if isVM {
+			named[name] = true
+		}
+		return isNode || isVM
+	}
+	for _, list := range lists {
+		// A guest's name need not be a host list.
+		if enter(list) {
+			continue
+		}
+		hosts, err := fleet.ExpandHosts(list)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, host := range hosts {
+			if !enter(host.Name) {
+				missing = append(missing, host.Name)
+			}
+		}
+	}
+	if len(missing) > 0 {
+		return nil, nil, &missingError{f, missing, vms}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), named, nil
 }
 
 // AllNodes returns the ID of every node.

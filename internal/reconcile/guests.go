@@ -38,7 +38,7 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 	for _, id := range site.Placement.Hosts {
 		c.judgeHost(id)
 	}
-	o.Guests, o.unlisted = make([]planner.Guest, 0, len(site.VMs)), c.doubts
+	o.Guests, o.unlisted, o.unlocated = make([]planner.Guest, 0, len(site.VMs)), c.doubts, map[string]bool{}
 	for i := range site.VMs {
 		c.enter(planner.Guest{VM: site.VMs[i]}, false)
 	}
@@ -57,9 +57,13 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 	return c.troubles
 }
 
-func isDeclared(site *config.Site, name string) bool {
-	_, found := slices.BinarySearchFunc(site.VMs, name, func(vm fleet.VM, name string) int { return fleet.CompareNames(vm.Name, name) })
-	return found
+func isDeclared(site *config.Site, name string) bool { return findDeclared(site, name) != nil }
+
+func findDeclared(site *config.Site, name string) *fleet.VM {
+	if i, found := slices.BinarySearchFunc(site.VMs, name, func(vm fleet.VM, name string) int { return fleet.CompareNames(vm.Name, name) }); found {
+		return &site.VMs[i]
+	}
+	return nil
 }
 
 // isAdoptedGuest is false for a guest that is a node, whose power block would lose track of it.
@@ -112,6 +116,7 @@ func (c *census) enter(g planner.Guest, isNew bool) {
 		g.Host = fleet.Nowhere
 		if g.Fixed == "" {
 			g.Fixed = c.doubtOfAbsence(&g, all, isNew)
+			c.unlocated[g.Name] = g.Fixed != ""
 		}
 		if g.Fixed == "" && !g.Leaving {
 			c.narrowToStart(&g, all)

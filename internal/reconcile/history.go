@@ -53,11 +53,21 @@ func (s *Site) History(ctx context.Context, query HistoryQuery) ([]Deed, error) 
 	for _, deed := range deeds {
 		known[deed.Node] = true
 	}
+	var others []string
 	for _, name := range names {
-		if _, found := resolve(s.Site, name); !found && !known[name] && !isDeclared(s.Site, name) {
-			return nil, noSuchNodes(s.Fleet, []string{name})
+		if _, found := resolve(s.Site, name); !found && !known[name] {
+			others = append(others, name)
 		}
 		wanted[s.presentName(name)] = true
+	}
+	if len(others) > 0 {
+		o, err := s.Recall(ctx)
+		if err == nil {
+			_, _, err = FindNodesAndVMs(s.Fleet, o.VMs(s.Site), others...)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	return slices.DeleteFunc(deeds, func(deed Deed) bool {
 		return !query.Until.IsZero() && !deed.Time.Before(query.Until) || len(names) > 0 && !wanted[s.presentName(deed.Node)] ||

@@ -186,7 +186,7 @@ func (s *Site) Release(ctx context.Context, lists []string, owner string) (relea
 		return changes, nil
 	})
 	slices.SortFunc(released, fleet.CompareNames)
-	return slices.Compact(released), err
+	return slices.Compact(released), s.TellOfVMs(ctx, err)
 }
 
 func (s *Site) presentName(name string) string {

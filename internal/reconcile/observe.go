@@ -34,6 +34,8 @@ type Observation struct {
 	claims *claims
 	// unlisted says of each host that may have other guests why that is not known.
 	unlisted map[fleet.NodeID]string
+	// unlocated marks the VMs that no host is known to run, and that one may.
+	unlocated map[string]bool
 	// moves has the steps of VMs that a run under way has yet to end.
 	moves []planner.Step
 	// drained lists the nodes that napctl has taken out of their scheduler's service.

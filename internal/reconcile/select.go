@@ -47,8 +47,24 @@ func (s Selection) Check() error {
 	return nil
 }
 
-// Among returns those of the nodes that a checked selection picks.
-func (s Selection) Among(ids []fleet.NodeID, o *Observation) []fleet.NodeID {
+// Pick returns the nodes that a checked selection picks from the host lists, or with no list from the fleet.
+// Of the VMs it returns those that are named or are on those nodes, or all if nothing narrows the choice.
+func (s Selection) Pick(f *fleet.Fleet, o *Observation, vms []VM, lists []string) ([]fleet.NodeID, []VM, error) {
+	ids, named, err := FindNodesAndVMs(f, vms, lists...)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(lists) == 0 {
+		if ids = AllNodes(f); len(s.States) == 0 && !s.Leased && s.Lease == 0 && s.User == "" {
+			return ids, vms, nil
+		}
+	}
+	ids = s.among(ids, o)
+	hosts := setOf(f.Names(ids))
+	return ids, filter(vms, func(vm VM) bool { return named[vm.Name] || hosts[vm.Host] }), nil
+}
+
+func (s Selection) among(ids []fleet.NodeID, o *Observation) []fleet.NodeID {
 	return filter(ids, func(id fleet.NodeID) bool {
 		node := o.Nodes[id]
 		isIn := func(name string) bool { return nodeStates[strings.ToLower(name)](node, o.Statuses[id]) }

@@ -21,11 +21,8 @@ const maxSubmissions = 10_000
 // submittedName has no character that could be markup in a template.
 var submittedName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
-// The refusals of SubmitVM and RemoveVM that are no fault of the request's form.
-var (
-	ErrVMExists = errors.New("the name is taken")
-	ErrNoSuchVM = errors.New("no VM of that name has been submitted")
-)
+// ErrInvalidVM is in SubmitVM's refusal of a VM that the site could never run.
+var ErrInvalidVM = errors.New("the VM is not valid")
 
 func submissionPlace(ledger *state.Ledger, name string) (int, bool) {
 	return slices.BinarySearchFunc(ledger.VMs, name, func(s state.Submission, name string) int { return strings.Compare(s.Name, name) })
@@ -63,15 +60,18 @@ func submittedGuest(site *config.Site, s state.Submission) planner.Guest {
 
 // SubmitVM makes a VM demand until RemoveVM. The next whole plan starts it.
 func (s *Site) SubmitVM(ctx context.Context, submission state.Submission) (state.Submission, error) {
+	if s.Placement == nil {
+		return submission, errors.New("no node has a hypervisor block")
+	}
 	if err := s.checkSubmission(&submission); err != nil {
-		return submission, err
+		return submission, fmt.Errorf("%w: %w", ErrInvalidVM, err)
 	}
 	o, err := s.Recall(ctx)
 	if err != nil {
 		return submission, err
 	}
 	if _, isNode := s.Fleet.Lookup(submission.Name); isNode || slices.ContainsFunc(o.Guests, func(g planner.Guest) bool { return g.Name == submission.Name }) {
-		return submission, fmt.Errorf("%w: there is a node or a VM named %s", ErrVMExists, submission.Name)
+		return submission, fmt.Errorf("there is already a node or a VM named %s", submission.Name)
 	}
 	submission.By, submission.Since, submission.Seen, submission.Removed = s.User, s.Now(), false, false
 	return submission, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
@@ -79,7 +79,7 @@ func (s *Site) SubmitVM(ctx context.Context, submission state.Submission) (state
 		case !ledger.Applied:
 			return nil, errNeverApplied
 		case found:
-			return nil, fmt.Errorf("%w: there is a VM named %s", ErrVMExists, submission.Name)
+			return nil, fmt.Errorf("there is already a VM named %s", submission.Name)
 		case len(ledger.VMs) >= maxSubmissions:
 			return nil, fmt.Errorf("%d VMs have been submitted, which is the limit", maxSubmissions)
 		default:
@@ -92,8 +92,6 @@ func (s *Site) SubmitVM(ctx context.Context, submission state.Submission) (state
 // checkSubmission also puts the hosts in their usual form.
 func (s *Site) checkSubmission(submission *state.Submission) (err error) {
 	switch {
-	case s.Placement == nil:
-		return errors.New("no node has a hypervisor block")
 	case !submittedName.MatchString(submission.Name):
 		return errors.New("a VM's name is 1 to 63 letters, digits, dots, dashes and underscores, and begins with a letter or a digit")
 	case len(submission.Size) == 0:
@@ -128,8 +126,10 @@ func (s *Site) checkSubmission(submission *state.Submission) (err error) {
 func (s *Site) RemoveVM(ctx context.Context, name string) error {
 	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		submission := findSubmission(ledger, name)
-		if submission == nil {
-			return nil, fmt.Errorf("%.80q: %w", name, ErrNoSuchVM)
+		if submission == nil && isDeclared(s.Site, name) {
+			return nil, fmt.Errorf("%s is declared, and only a submitted VM can be removed; take it out of the configuration", name)
+		} else if submission == nil {
+			return nil, NotFoundError(fmt.Sprintf("no VM named %.80q has been submitted", name))
 		}
 		if submission.Removed = true; isDeclared(s.Site, name) {
 			// The configuration has taken it over.

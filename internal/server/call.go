@@ -52,7 +52,7 @@ func statusOf(r *http.Request, err error) int {
 		return http.StatusForbidden
 	case errors.As(err, new(reconcile.NotFoundError)), errors.Is(err, manage.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, manage.ErrInvalid):
+	case errors.Is(err, manage.ErrInvalid), errors.Is(err, reconcile.ErrInvalidVM):
 		return http.StatusBadRequest
 	case errors.Is(err, daemon.ErrStopping):
 		return http.StatusServiceUnavailable
@@ -168,7 +168,7 @@ func (c *call) nodes(list string) ([]fleet.NodeID, error) {
 	if list == "" {
 		return nil, malformed("name some nodes")
 	}
-	ids, err := reconcile.FindNodes(c.site.Fleet, list)
+	ids, err := c.site.FindNodes(c.Context(), list)
 	if err != nil {
 		return nil, malformed("%v", err)
 	}

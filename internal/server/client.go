@@ -100,15 +100,14 @@ func isNotFound(err error) bool {
 
 func joined(lists []string) string { return strings.Join(lists, ",") }
 
-// Status gives the nodes of the lists, or all. With fresh the daemon reads the devices first.
+// Status gives the nodes and VMs of the lists, or all. With fresh the daemon reads the devices first.
 func (c *Client) Status(ctx context.Context, lists []string, s reconcile.Selection, fresh bool) (views.Status, error) {
 	q := url.Values{
 		"fresh": {strconv.FormatBool(fresh)}, "state": {joined(s.States)}, "leased": {strconv.FormatBool(s.Leased)},
 		"lease": {strconv.Itoa(s.Lease)}, "user": {s.User},
 	}
-	if len(lists) > 0 {
-		q.Set("nodes", joined(lists))
-	}
+	// A guest's name may have a comma in it.
+	q["nodes"] = lists
 	return send[views.Status](ctx, c, "GET /v1/nodes?"+q.Encode(), nil)
 }
 

@@ -32,8 +32,11 @@ node "switch" {
 node "n[1-3]" {
   watts     = 10
   run_needs = "switch"
+  capacity  = { cores = 4 }
   power "sim" {}
+  hypervisor "sim" {}
 }
+placement { template = "not-to-be-shown" }
 thermal {
   red_line = 30
   slots    = ["switch", "n[1-3]"]

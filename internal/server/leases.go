@@ -164,6 +164,7 @@ func keep(c *call, body keepRequest) (any, error) {
 		lists = []string{body.Nodes}
 	}
 	ids, err := reconcile.FindWrapped(c.site.Fleet, body.Hosts, lists)
+	err = c.site.TellOfVMs(c.Context(), err)
 	if err != nil {
 		return nil, malformed("%v", err)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
@@ -41,18 +40,14 @@ func getDaemon(c *call) (any, error) {
 	return daemonJSON{c.name, c.role.String(), c.daemon.DryRun, health.Started, health.Loaded, health.ReloadError, health.Fault(), c.daemon.StateDir}, nil
 }
 
-func statusOfAll(site *config.Site, o *reconcile.Observation) views.Status {
-	return views.Status{Fleet: site.Fleet, Observation: o, Shown: reconcile.AllNodes(site.Fleet), Paused: reconcile.Paused(site, o.Ledger, o.At)}
-}
-
-// recall gives every node by the last readings.
+// recall gives every node and VM by the last readings.
 func (c *call) recall() (views.Status, error) {
 	o, err := c.site.Recall(c.Context())
 	if err != nil {
 		return views.Status{}, err
 	}
-	status := statusOfAll(c.site.Site, o)
-	status.Cached, o.Troubles = true, c.daemon.Health().Troubles
+	status := views.NewStatus(c.site.Site, o)
+	status.Cached, status.Troubles = true, c.daemon.Health().Troubles
 	return status, nil
 }
 
@@ -96,7 +91,7 @@ func getNodes(c *call) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		status = statusOfAll(site, o)
+		status = views.NewStatus(site, o)
 	}
 	return c.use(func(c *call) (_ any, err error) {
 		if !fresh {
@@ -104,12 +99,9 @@ func getNodes(c *call) (any, error) {
 				return nil, err
 			}
 		}
-		if q.Has("nodes") {
-			if status.Shown, err = reconcile.FindNodes(status.Fleet, q.Get("nodes")); err != nil {
-				return nil, malformed("%v", err)
-			}
+		if status.Shown, status.VMs, err = selection.Pick(status.Fleet, status.Observation, status.VMs, q.Values["nodes"]); err != nil {
+			return nil, malformed("%v", err)
 		}
-		status.Shown = selection.Among(status.Shown, status.Observation)
 		return status, nil
 	})
 }

@@ -47,6 +47,24 @@ func (s *scrape) each(kind prometheus.ValueType, name, help, label string, count
 	}
 }
 
+// countVMs gives zeros too, so that no series comes and goes.
+func (s *scrape) countVMs(vms []reconcile.VM) {
+	type kind struct {
+		origin reconcile.Origin
+		state  reconcile.VMState
+	}
+	counts := map[kind]float64{}
+	for i := range vms {
+		counts[kind{vms[i].Origin, vms[i].State}]++
+	}
+	for _, origin := range []reconcile.Origin{reconcile.Declared, reconcile.Submitted, reconcile.Adopted, reconcile.Foreign} {
+		for _, state := range []reconcile.VMState{reconcile.VMRunning, reconcile.VMActive, reconcile.VMOff, reconcile.VMUnknown} {
+			labels := prometheus.Labels{"origin": string(origin), "state": string(state)}
+			s.add(prometheus.GaugeValue, "vms", "VMs by origin and state.", counts[kind{origin, state}], labels)
+		}
+	}
+}
+
 func getMetrics(c *call) (any, error) {
 	var s scrape
 	health, plan := c.daemon.Health(), c.daemon.Plan()
@@ -61,6 +79,9 @@ func getMetrics(c *call) (any, error) {
 		s.gauge("draw_watts", "The fleet's estimated draw.", m.Draw.Watts())
 		s.gauge("all_on_draw_watts", "The fleet's estimated draw if every node were on.", m.AllOnDraw.Watts())
 		s.flag("paused", "1 while unattended switching is paused, else 0.", status.Paused != "")
+		if c.site.Placement != nil {
+			s.countVMs(status.VMs)
+		}
 	}
 	s.gauge("unmet_demands", "Demands that are not met.", float64(len(plan.Unmet)))
 	s.gauge("hazards", "Hazards of the last plan.", float64(len(plan.Hazards)))

@@ -117,6 +117,8 @@ func TestAnswersFitTheDocument(t *testing.T) {
 	check("DELETE /v1/objects/{name}", "hpc", "")
 	check("GET /v1/managers/{name}", "room", "")
 	check("GET /v1/leases/{id}", "1", "")
+	check("POST /v1/vms", "", `{"name": "web", "size": {"cores": 0.5}, "hosts": "n[1-2]", "pinned": true, "apart": ["a"]}`)
+	check("GET /v1/vms/{name}", "web", "")
 	wantIn(t, a.managers.history(), "admin profile room green; admin stop room true; admin start room; admin raise room; admin arrive hpc; admin leave hpc")
 	wantIn(t, a.want(200, "viewer", "GET /v1/nodes/n1/needs", ""), `all_of(all_of(\"switch\"), any_of(all_of(\"n2\"), all_of(\"n3\")))`)
 	wantIn(t, a.want(200, "viewer", "GET /v1/heat", ""), `"supply_celsius":27,`, `{"name":"n[1-3]","nodes":"n[1-3]","inlet_celsius":30}`)
@@ -129,6 +131,7 @@ func TestAnswersFitTheDocument(t *testing.T) {
 		}
 	}
 	check("POST /v1/kept-leases/{id}/job", "2", `{"kind": "slurm"}`)
+	check("DELETE /v1/vms/{name}", "web", "")
 	check("PUT /v1/pause", "", `{"seconds": 60}`)
 	check("DELETE /v1/pause", "", "")
 	check("POST /v1/unhold", "", `{"nodes": "n3"}`)

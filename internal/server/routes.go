@@ -52,6 +52,11 @@ var routes = []route{
 	{"PUT /v1/pause", admin, taking(pause)},
 	{"DELETE /v1/pause", admin, taking(unpause)},
 
+	{"GET /v1/vms", viewer, reading(getVMs)},
+	{"POST /v1/vms", admin, taking(submitVM)},
+	{"GET /v1/vms/{name}", viewer, reading(getVM)},
+	{"DELETE /v1/vms/{name}", admin, taking(removeVM)},
+
 	{"GET /v1/managers", viewer, reading(getManagers)},
 	{"GET /v1/managers/{name}", viewer, reading(getManager)},
 	{"PUT /v1/managers/{name}/profile", admin, taking(setProfile)},

@@ -20,7 +20,10 @@ import (
 func (s Status) MarshalJSON() ([]byte, error) { return json.Marshal(s.document()) }
 
 // NodeDocument is the JSON of the first node that is shown.
-func (s Status) NodeDocument() any { return s.document().Nodes[0] }
+func (s Status) NodeDocument() any {
+	s.VMs = nil
+	return s.document().Nodes[0]
+}
 
 // UnmarshalJSON recovers as much as a View shows. The fleet has only the nodes of the document.
 func (s *Status) UnmarshalJSON(text []byte) error {
@@ -52,6 +55,9 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		draw := milliwatts(entry.Watts)
 		s.Fleet.Nodes = append(s.Fleet.Nodes, fleet.Node{Name: entry.Name, AlwaysOn: entry.AlwaysOn, Watts: draw, StandbyWatts: draw})
 		s.Nodes, s.Statuses = append(s.Nodes, node), append(s.Statuses, planner.Status{Busy: entry.Busy, Adopted: entry.Adopted})
+	}
+	for i := range document.VMs {
+		s.VMs = append(s.VMs, document.VMs[i].vm())
 	}
 	s.Shown = reconcile.AllNodes(s.Fleet)
 	return nil

@@ -6,20 +6,31 @@ import (
 	"strings"
 	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
 )
 
-// Status is some nodes of an observation.
+// Status is some nodes and VMs of an observation.
 type Status struct {
 	Fleet *fleet.Fleet
 	*reconcile.Observation
 	Shown []fleet.NodeID
+	VMs   []reconcile.VM
 	// Paused, if set, says why nothing is switched unattended.
 	Paused string
 	// Cached says that no device was read.
 	Cached bool
+}
+
+// NewStatus has all of them.
+func NewStatus(site *config.Site, o *reconcile.Observation) Status {
+	vms := o.VMs(site)
+	return Status{
+		Fleet: site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: reconcile.AllNodes(site.Fleet), VMs: vms,
+		Paused: reconcile.Paused(site, o.Ledger, o.At),
+	}
 }
 
 type statusRow struct {
@@ -27,8 +38,31 @@ type statusRow struct {
 	ready, measured, holder, until, notes string
 }
 
-// Status shows nodes that are alike on one line.
+// Status shows nodes that are alike on one line, and VMs likewise.
 func (t Text) Status(s Status) error {
+	// Only the VMs are shortened.
+	p := &page{full: true}
+	if len(s.Shown) > 0 || len(s.VMs) == 0 {
+		p.nodes(s)
+	}
+	if len(s.VMs) > 0 {
+		if p.full = t.Full; len(s.Shown) > 0 {
+			p.line("")
+		}
+		p.vms(s.VMs)
+		p.full = true
+	}
+	if s.Cached && !s.Ledger.Observed.IsZero() {
+		p.line("The devices were last read on %s.", reconcile.FormatTime(s.Ledger.Observed))
+	}
+	p.troubles(s.Troubles)
+	if s.Paused != "" {
+		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
+	}
+	return t.show(p)
+}
+
+func (p *page) nodes(s Status) {
 	var (
 		rows                   groups[statusRow]
 		counts                 = map[fleet.Power]int{}
@@ -44,7 +78,6 @@ func (t Text) Status(s Status) error {
 	}
 	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
-	p := &page{full: true}
 	table := [][]string{heading("POWER", "READY", "NODES", "MEASURED", "HOLDER", "UNTIL", "NOTES")}
 	for _, key := range rows.keys {
 		table = append(table, []string{
@@ -61,14 +94,6 @@ func (t Text) Status(s Status) error {
 	}
 	p.table("", table)
 	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
-	if s.Cached && !s.Ledger.Observed.IsZero() {
-		p.line("The devices were last read on %s.", reconcile.FormatTime(s.Ledger.Observed))
-	}
-	p.troubles(s.Troubles)
-	if s.Paused != "" {
-		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
-	}
-	return t.show(p)
 }
 
 func heading(titles ...string) []string {
@@ -135,6 +160,7 @@ type statusJSON struct {
 	Paused        string           `json:"paused"`
 	Troubles      []troubleJSON    `json:"troubles,omitempty"`
 	Nodes         []nodeStatusJSON `json:"nodes"`
+	VMs           []VMDocument     `json:"vms"`
 }
 
 type nodeStatusJSON struct {
@@ -163,12 +189,12 @@ type holdJSON struct {
 	Reason string    `json:"reason"`
 }
 
-// Status writes one entry for each node.
+// Status writes one entry for each node and each VM.
 func (j JSON) Status(s Status) error { return j.write(s.document()) }
 
 func (s Status) document() statusJSON {
 	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Troubles: newTroublesJSON(s.Troubles), Nodes: make([]nodeStatusJSON, len(s.Shown))}
-	if s.Cached {
+	if document.VMs = VMDocuments(s.VMs...); s.Cached {
 		document.Observed = s.Ledger.Observed
 	}
 	for i, id := range s.Shown {

@@ -45,6 +45,7 @@ type View interface {
 	ManagerChanged(name, change string) error
 	Imported(e *state.Export) error
 	Why(p *reconcile.Proposal, id fleet.NodeID) error
+	WhyVM(f *fleet.Fleet, fate reconcile.Fate) error
 	Graph(g *Graph, format GraphFormat) error
 	Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error
 	Converted(r *importer.Result) error
