@@ -50,6 +50,10 @@ func (w *watcher) Reported(report executor.Report) {
 		return
 	}
 	poke(w.recallSoon)
+	if report.Step.Action == planner.StopVM && report.Outcome == executor.Done {
+		// A removed VM keeps its name until a full round has found it off.
+		poke(w.observeSoon)
+	}
 	if report.Cause != nil {
 		w.Log.Warn("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "cause", report.Cause)
 	} else {
