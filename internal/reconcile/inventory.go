@@ -58,6 +58,9 @@ func (o *Observation) VMs(site *config.Site) []VM {
 	vms, position := make([]VM, 0, len(o.Guests)), map[string]int{}
 	// Thousands of VMs may share one list of hosts.
 	folded := map[*fleet.NodeID]string{}
+	hasUnreadHost := site.Placement != nil && slices.ContainsFunc(site.Placement.Hosts, func(id fleet.NodeID) bool {
+		return o.Nodes[id].Power == fleet.Unknown && o.Nodes[id].Note == neverRead
+	})
 	for i := range o.Guests {
 		g := &o.Guests[i]
 		vm := VM{Name: g.Name, State: o.stateOf(g), Size: g.Size, Use: g.Use, Quota: g.Quota, Pinned: g.Pinned, Apart: g.Apart, LeftAlone: g.Fixed}
@@ -79,8 +82,8 @@ func (o *Observation) VMs(site *config.Site) []VM {
 		default:
 			vm.Origin, vm.LeftAlone = Foreign, "napctl does not manage it"
 		}
-		if vm.LeftAlone == "" && vm.State == VMUnknown {
-			vm.LeftAlone = "its host is unknown"
+		if hasUnreadHost && vm.State == VMOff {
+			vm.State = VMUnknown
 		}
 		// Guests has a VM's second place as a foreign guest. Two that are truly foreign may only share a name.
 		if at, isListed := position[g.Name]; !isListed || vm.Origin == Foreign {

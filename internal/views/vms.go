@@ -77,7 +77,7 @@ func groupVMs(vms []reconcile.VM, inDetail bool) (alike []*vmGroup) {
 		vm := &vms[i]
 		row := vmRow{state: vm.State, notes: vmNotes(vm, inDetail)}
 		if inDetail {
-			row.host, row.size, row.use = vm.Host, amountsText(vm.Size), amountsText(vm.Use)
+			row.host, row.size, row.use = vm.Host, sizeText(vm.Size), amountsText(vm.Use)
 		}
 		if byRow[row] == nil {
 			byRow[row] = &vmGroup{vmRow: row}
@@ -107,6 +107,13 @@ func vmNotes(vm *reconcile.VM, inDetail bool) string {
 	note(inDetail && vm.Quota > 0, "quota of "+amountsText(map[string]int64{fleet.Cores: vm.Quota}))
 	note(vm.LeftAlone != "" && vm.Origin != reconcile.Foreign, vm.LeftAlone)
 	return strings.Join(notes, "; ")
+}
+
+// sizeText leaves out what a hypervisor did not tell.
+func sizeText(size map[string]int64) string {
+	size = maps.Clone(size)
+	maps.DeleteFunc(size, func(_ string, amount int64) bool { return amount == 0 })
+	return amountsText(size)
 }
 
 func amountsText(amounts map[string]int64) string {
