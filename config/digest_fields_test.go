@@ -3,6 +3,7 @@ package config_test
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,7 +19,9 @@ var notInDigest = []string{
 	// It switches nothing.
 	"Site.Simulation",
 	// These follow from other fields.
-	"Device.Node", "Device.DeviceInfo", "Node.Discovery",
+	"Device.Node", "Device.DeviceInfo", "Node.Discovery", "Placement.Hosts",
+	// These are about secrets.
+	"VM.HasDefinition", "Placement.HasTemplate",
 }
 
 // fieldProbe changes each value of a site in turn, and notes the fields that move its digest.
@@ -88,7 +91,7 @@ func (p *fieldProbe) visitFields(v reflect.Value) (moved bool) {
 }
 
 func TestDigestCoversEveryField(t *testing.T) {
-	site := mustLoad(t, source(t, everything+`
+	site := mustLoad(t, source(t, strings.Replace(everything, "settings {", "settings {\nprice_per_kwh = 1", 1)+everyVMField+`
 node "hot" {
   always_on = true
   rack      = "a"
@@ -107,7 +110,7 @@ discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 			t.Errorf("%s does not reach the digest: add it in digest_sums.go, and here give it a value if it is a map or a pointer", name)
 		}
 	}
-	for _, name := range []string{"Part.Weight", "Setting.IntList", "Check.CAFile", "Date.Year", "Notifier.On", "Freeze.Reason", "Limit.Stagger"} {
+	for _, name := range []string{"Part.Weight", "Setting.IntList", "Check.CAFile", "Date.Year", "Notifier.On", "Freeze.Reason", "Limit.Stagger", "SLA.Responses"} {
 		if !p.covered[name] {
 			t.Errorf("the probe did not reach %s", name)
 		}

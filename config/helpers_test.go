@@ -22,6 +22,12 @@ var kinds = []fleet.ProviderKind{
 	},
 	{
 		Name: "bmc", DiscoveredBy: "address", ExampleID: "i-0",
+		Hypervisor: &fleet.ProviderKind{
+			Name: "bmc", Attributes: []fleet.Attribute{{Name: "uri", Type: fleet.TypeText, Required: true}},
+			Describe: func(s fleet.Settings) (fleet.DeviceInfo, error) {
+				return fleet.DeviceInfo{Identity: s.Get("uri").Text}, nil
+			},
+		},
 		Attributes: []fleet.Attribute{
 			{Name: "address", Type: fleet.TypeText, Required: true},
 			{Name: "password", Type: fleet.TypeSecret},

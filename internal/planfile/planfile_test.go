@@ -33,7 +33,9 @@ func sample() savedPlan {
 			{ID: 1, Action: planner.Start, Node: "n1"},
 			{ID: 2, Action: planner.Wait, After: []int{1}},
 			{ID: 3, Action: planner.Stop, Node: "n10", After: []int{2}, Reason: reason},
+			{ID: 4, Action: planner.Migrate, Node: "n1", VM: "web", From: "n2", Quota: 15, After: []int{1}, Reason: reason},
 		},
+		Placement: map[string]string{"web": "n1"}, Profit: &savedProfit{16, 17, 18},
 		Unmet:   []savedUnmet{{"more", "it cannot be"}},
 		Hazards: []savedHazard{{"self", "its own host", "n10"}},
 		Nodes: []savedNodes{
@@ -115,13 +117,13 @@ func TestAPlanSurvivesWindows(t *testing.T) {
 
 func TestAPlanWithASoundChecksumIsStillChecked(t *testing.T) {
 	for want, edit := range map[string][2]string{
-		`the action "migrate"`:      {`"action":"off"`, `"action":"migrate"`},
-		`the hazard "flood"`:        {`"self"`, `"flood"`},
-		`unknown field "placement"`: {`"narrowed"`, `"placement"`},
-		"step 3 is out of order":    {`"after":[2]`, `"after":[3]`},
-		`"n3" is not among`:         {`"node":"n1"`, `"node":"n3"`},
-		"n1":                        {`"names":"n2"`, `"names":"n[1-2]"`},
-		"plan format 2":             {},
+		`the action "clone"`:      {`"action":"off"`, `"action":"clone"`},
+		`the hazard "flood"`:      {`"self"`, `"flood"`},
+		`unknown field "widened"`: {`"narrowed"`, `"widened"`},
+		"step 3 is out of order":  {`"after":[2]`, `"after":[3]`},
+		`"n3" is not among`:       {`"node":"n1"`, `"node":"n3"`},
+		"n1":                      {`"names":"n2"`, `"names":"n[1-2]"`},
+		"plan format 2":           {},
 	} {
 		plan, err := json.Marshal(sample())
 		must(t, err)

@@ -70,7 +70,7 @@ func (p *Proposal) describeStaying(host fleet.NodeID) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return "it runs " + fleet.FoldHosts(names) + ", which napctl cannot move. Move that or shut it down; --force cuts its power with the host's"
+	return "it runs " + fleet.FoldHosts(names) + ", which napctl cannot move. Empty it first, or use --force to cut the power under its guests"
 }
 
 func (p *Proposal) checkNamed() error {

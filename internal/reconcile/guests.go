@@ -38,6 +38,10 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 	for _, id := range site.Placement.Hosts {
 		c.judgeHost(id)
 	}
+	if ids := filter(site.Placement.Hosts, func(id fleet.NodeID) bool { return c.doubts[id] != "" && o.Statuses[id].Power == fleet.On }); len(ids) > 0 {
+		c.troubles = append(c.troubles, Trouble{"hypervisors", fmt.Sprintf("no VM is moved to or from %s. %s stays on, since %s",
+			foldNodes(site.Fleet, ids), site.Fleet.Nodes[ids[0]].Name, c.doubts[ids[0]])})
+	}
 	o.Guests, o.unlisted = make([]planner.Guest, 0, len(site.VMs)), c.doubts
 	for i := range site.VMs {
 		c.enter(planner.Guest{VM: site.VMs[i]}, false)

@@ -62,6 +62,10 @@ func (d *driver) sumUp() {
 			d.result.fellShort = true
 		}
 	}
+	hasGuests := map[fleet.NodeID]bool{}
+	for i := range d.executor.Guests {
+		hasGuests[d.executor.Guests[i].Host] = true
+	}
 	for i, status := range statuses {
 		id, node := fleet.NodeID(i), &d.Fleet.Nodes[i]
 		if status.Phase == planner.Starting || status.Phase == planner.Stopping && status.Power == fleet.On {
@@ -71,7 +75,7 @@ func (d *driver) sumUp() {
 			continue
 		}
 		cause := d.result.Final.Why[id].Cause
-		if d.mayStop(id) && !cause.IsUse() || d.started[id] && cause == planner.Stuck {
+		if d.mayStop(id) && !cause.IsUse() || d.stops[id] && hasGuests[id] || d.started[id] && cause == planner.Stuck {
 			d.result.LeftOn = append(d.result.LeftOn, id)
 		}
 		if p.IsEmergency() && !node.AlwaysOn && !cause.IsUse() {

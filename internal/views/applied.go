@@ -83,6 +83,9 @@ func whyLeftOn(result *reconcile.Result, id fleet.NodeID) string {
 	if detail := result.Final.Why[id].Detail; detail != "" {
 		return detail
 	}
+	if why := result.Final.Why[id]; why.Cause == planner.Demanded {
+		return "demand " + why.Demand
+	}
 	return "the apply ended before its stop"
 }
 
