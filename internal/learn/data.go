@@ -84,8 +84,10 @@ func (d *data) chooseColumns(s *sheet, target string, inputs []string) ([]int, e
 	if len(inputs) > model.MaxInputs {
 		return nil, fmt.Errorf("a model takes at most %d inputs, and there are %d: name fewer with --inputs", model.MaxInputs, len(inputs))
 	}
+	// The first input wins a tie between splits, which must not depend on the order of the columns.
+	byName := func(a, b string) int { return strings.Compare(model.Key(a), model.Key(b)) }
 	columns := []int{first}
-	for _, name := range inputs {
+	for _, name := range slices.SortedFunc(slices.Values(inputs), byName) {
 		column, err := s.find(name)
 		if err != nil {
 			return nil, err

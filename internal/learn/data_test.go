@@ -38,6 +38,17 @@ func TestOnlyAMissingValueThatMattersCostsARow(t *testing.T) {
 	}
 }
 
+func TestTheOrderOfColumnsDoesNotMatter(t *testing.T) {
+	for _, text := range []string{"a,b,watts\n1,2,3\n4,5,6\n", "watts,b,a\n3,2,1\n6,5,4\n"} {
+		for _, inputs := range [][]string{nil, {"B", "a"}} {
+			var d data
+			if err := d.parse(text, "watts", inputs); err != nil || fmt.Sprint(d.inputs, d.rows) != "[a b] [{[1 2] 3} {[4 5] 6}]" {
+				t.Errorf("%q with the inputs %q: got %v, %v, %v", text, inputs, d.inputs, d.rows, err)
+			}
+		}
+	}
+}
+
 func TestFaultsNameTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
 		"a,watts\n1,10\n2O,20\n3,30\n":                `line 3, column "a": "2O" is not a number`,
