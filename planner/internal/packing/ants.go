@@ -8,12 +8,12 @@ import (
 const (
 	// A colony stops after mostCycles, or sooner once it has done colonyWork.
 	antsInCycle = 8
-	mostCycles  = 40
+	mostCycles  = 100
 	colonyWork  = 60_000_000
 	// Each cycle keeps persistence of every trail and adds deposit to those of the best placement.
 	// Every pair has a pheromone of one on top, so that none is ever ruled out.
 	persistence = 0.7
-	deposit     = 6.0
+	deposit     = 60.0
 )
 
 // colony is Snooze's consolidation. An ant fills one host after another, and draws each VM with a chance
@@ -39,17 +39,31 @@ func antColony(l *layout, vms []int) {
 		trails: make([][]trail, len(l.Hosts)), pheromone: make([]float64, len(l.VMs)),
 	}
 	empty, stop := l.checkpoint(), l.work+colonyWork*l.Effort
-	var best score
-	var at []int
+	var best snapshot
+	var fullest float64
 	for ant := 1; ant <= antsInCycle*min(mostCycles, len(vms))*l.Effort && l.work < stop; ant++ {
-		if c.walk(vms); at == nil || l.better(l.total, best) {
-			best, at = l.total, slices.Clone(l.at)
+		c.walk(vms)
+		order, fullness := l.compare(l.total, best.total), c.fullness()
+		if best.at == nil || order < 0 || order == 0 && fullness > fullest {
+			best, fullest = l.snapshot(), fullness
 		}
 		if l.undo(empty); ant%antsInCycle == 0 {
-			c.reinforce(vms, at)
+			c.reinforce(vms, best.at)
 		}
 	}
-	l.adopt(at)
+	l.adopt(best.at)
+}
+
+// fullness grows as the load gathers on some hosts. It tells apart placements of one cost, of which there are many.
+func (c *colony) fullness() (sum float64) {
+	for h := range c.awake.each {
+		var load float64
+		for r, unit := range c.unit {
+			load += float64(c.used(h, r)) * unit
+		}
+		sum += load * load
+	}
+	return sum
 }
 
 func (c *colony) walk(vms []int) {

@@ -25,9 +25,16 @@ type relaxation struct {
 	// forced hosts have a VM that cannot leave. They are in no group.
 	forced []int
 	// certain is paid whatever is opened.
-	certain float64
-	fewest  int
-	margins []float64
+	certain    float64
+	fewest     int
+	margins    []float64
+	lastOfKind []pricedLoad
+}
+
+type pricedLoad struct {
+	known       bool
+	most        int64
+	price, cost float64
 }
 
 // hostGroup pays its cost if any of its hosts is opened.
@@ -41,7 +48,7 @@ func (m *model) bound(vms []int, legal bool) float64 {
 	if len(vms) == 0 {
 		return 0
 	}
-	x := &relaxation{model: m, vms: vms}
+	x := &relaxation{model: m, vms: vms, lastOfKind: make([]pricedLoad, slices.Max(m.kind)+1)}
 	x.sumRigid()
 	x.measureHosts(legal)
 	x.groupHosts()
@@ -228,20 +235,26 @@ func (x *relaxation) purchase(v, r int, price float64) float64 {
 
 // margin is the least that h costs when it is open, less what it sells.
 func (x *relaxation) margin(h, r int, price float64) float64 {
-	host, holds := &x.Hosts[h], x.holds[h*x.resources:]
-	sales := func(load int64) float64 {
-		if r == 0 {
-			return price * float64(load)
-		}
-		return price * float64(holds[r])
+	if r != 0 {
+		return x.opening[h] + x.leastLoadCost(h, 0) - price*float64(x.holds[h*x.resources+r])
 	}
-	least := min(host.loadCost(0)-sales(0), host.loadCost(holds[0])-sales(holds[0]))
+	return x.opening[h] + x.leastLoadCost(h, price)
+}
+
+// leastLoadCost is less what the load pays. Hosts of one kind mostly give the same answer, so it keeps the last.
+func (x *relaxation) leastLoadCost(h int, price float64) float64 {
+	host, most, last := &x.Hosts[h], x.holds[h*x.resources], &x.lastOfKind[x.kind[h]]
+	if last.known && last.most == most && last.price == price {
+		return last.cost
+	}
+	least := min(host.loadCost(0), host.loadCost(most)-price*float64(most))
 	for _, load := range x.bends[h] {
-		if load < holds[0] {
-			least = min(least, host.loadCost(load)-sales(load))
+		if load < most {
+			least = min(least, host.loadCost(load)-price*float64(load))
 		}
 	}
-	return x.opening[h] + least
+	*last = pricedLoad{true, most, price, least}
+	return least
 }
 
 // spreadOverBest adds a group's cost to the margins, so that no choice of them sums to more than it costs.

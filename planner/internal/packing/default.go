@@ -88,19 +88,19 @@ func (e *ejector) search(floor float64, explore bool) {
 	e.mend(e.cheapestAnywhere, false)
 	mended, ranked := e.checkpoint(), e.rankHosts()
 	e.start(e.cheapestAnywhere)
-	e.descend(ranked)
+	converged := e.descend(ranked, trialWork)
 
-	near := e.snapshot()
-	margin := worthwhile * e.turnover()
+	near, margin := e.snapshot(), worthwhile*e.turnover()
 	settled := func() bool { return e.total.legal() && e.total.unplaced == 0 && e.total.cost <= floor+margin }
-	best := near
-	for _, spread := range []bool{false, true} {
+	for _, spread := range []bool{true, false} {
 		if settled() {
 			break
 		}
+		best := e.snapshot()
 		if e.undo(mended); e.rebuild(ranked, spread) {
-			if e.descend(ranked); e.better(e.total, best.total) {
-				best = e.snapshot()
+			if ended := e.descend(ranked, trialWork); e.better(e.total, best.total) {
+				converged = converged && ended
+				continue
 			}
 		}
 		e.adopt(best.at)
@@ -111,13 +111,16 @@ func (e *ejector) search(floor float64, explore bool) {
 		}
 		if !settled() || e.total.migrations > 0 {
 			e.anneal()
-			e.descend(ranked)
+			converged = false
 		}
 	}
-	// What costs no more migrations is taken in any case, if the VMs must move or start anyway.
+	// A small gain is taken all the same if something happens anyway, and it takes no more migrations.
 	free := e.total.migrations <= near.total.migrations && e.better(near.total, mended.total)
 	if !free && compareNeeds(e.total, near.total) == 0 && e.total.cost > near.total.cost-margin {
 		e.adopt(near.at)
+	}
+	if !converged {
+		e.descend(ranked, descentWork)
 	}
 }
 

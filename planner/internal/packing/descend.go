@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	// descentWork caps a descent, which usually ends sooner for want of an improvement.
-	descentWork = 150_000_000
+	// trialWork caps the descent from each start, and descentWork that from the best of them.
+	// Both usually end sooner for want of an improvement.
+	trialWork, descentWork = 15_000_000, 150_000_000
 	// emptyingSteps caps the ejections that empty one host, and patience the hosts in a row on which they may fail.
 	emptyingSteps = 24
 	patience      = 12
@@ -16,14 +17,18 @@ const (
 	mostKinds = 4
 )
 
-// descend makes changes that improve the score until it finds none.
-func (e *ejector) descend(ranked []int) {
-	stop := e.work + descentWork*e.Effort
-	for e.work < stop {
-		if !e.emptyHosts() && !e.emptyShares(ranked) && !e.replaceHosts(ranked) && !e.shiftVMs(stop) {
-			return
+// descend makes changes that improve the score. It reports whether it ran out of them before the budget ran out.
+func (e *ejector) descend(ranked []int, budget int) bool {
+	for stop := e.work + budget*e.Effort; e.work < stop; {
+		before := e.total
+		e.emptyHosts(stop)
+		e.emptyShares(ranked)
+		e.replaceHosts(ranked, stop)
+		if e.shiftVMs(stop); e.work < stop && !e.better(e.total, before) {
+			return true
 		}
 	}
+	return false
 }
 
 // worstFirst orders the hosts that could be emptied by what that saves for the load that must move.
@@ -108,22 +113,21 @@ func (l *layout) couldHold(among hostSet, hosts []int) bool {
 	return true
 }
 
-func (e *ejector) emptyHosts() (improved bool) {
+func (e *ejector) emptyHosts(stop int) {
 	failures := 0
 	for _, h := range e.worstFirst() {
 		steps := emptyingSteps * e.Effort
-		if failures >= patience {
+		if failures >= patience || e.work > stop {
 			steps = 0
 		}
 		if failures++; len(e.guests[h]) > 0 && e.evacuate([]int{h}, nil, steps) {
-			improved, failures = true, 0
+			failures = 0
 		}
 	}
-	return improved
 }
 
 // emptyShares moves everything from behind a switch or a store, onto as many fresh hosts as that takes.
-func (e *ejector) emptyShares(ranked []int) (improved bool) {
+func (e *ejector) emptyShares(ranked []int) {
 	users := make([][]int, len(e.Shared))
 	for h := range e.Hosts {
 		for _, s := range e.Hosts[h].Shares {
@@ -149,23 +153,21 @@ func (e *ejector) emptyShares(ranked []int) (improved bool) {
 		fresh := slices.Concat(paid, unpaid)
 		fresh = fresh[:min(len(fresh), 2*e.sharers[s])]
 		for _, count := range slices.Compact([]int{min(len(fresh), e.sharers[s]-1), len(fresh)}) {
-			if e.sharers[s] > 0 && e.evacuate(hosts, fresh[:count], 0) {
-				improved = true
+			if e.sharers[s] > 0 {
+				e.evacuate(hosts, fresh[:count], 0)
 			}
 		}
 	}
-	return improved
 }
 
 // replaceHosts puts fresh hosts of one kind in the place of a few of the worst.
-func (e *ejector) replaceHosts(ranked []int) (improved bool) {
+func (e *ejector) replaceHosts(ranked []int, stop int) {
 	worst := e.worstFirst()
-	for failures := 0; len(worst) > 0 && failures < patience; worst = worst[1:] {
+	for failures := 0; len(worst) > 0 && failures < patience && e.work < stop; worst = worst[1:] {
 		if failures++; len(e.guests[worst[0]]) > 0 && e.replace(worst, ranked) {
-			improved, failures = true, 0
+			failures = 0
 		}
 	}
-	return improved
 }
 
 func (e *ejector) replace(worst, ranked []int) bool {
@@ -219,7 +221,7 @@ func (l *layout) freshByKind(ranked []int) (kinds [][]int) {
 }
 
 // shiftVMs moves single VMs: back home, or to where their load costs less or earns more.
-func (l *layout) shiftVMs(stop int) (improved bool) {
+func (l *layout) shiftVMs(stop int) {
 	for v, h := range l.at {
 		home := l.VMs[v].Host
 		if h == Nowhere || !l.movable(v) || l.work > stop {
@@ -232,9 +234,6 @@ func (l *layout) shiftVMs(stop int) (improved bool) {
 			}
 			choose = func(int) int { return home }
 		}
-		if l.attempt(func() bool { l.move(v, Nowhere); return l.place(v, choose) }) {
-			improved = true
-		}
+		l.attempt(func() bool { l.move(v, Nowhere); return l.place(v, choose) })
 	}
-	return improved
 }

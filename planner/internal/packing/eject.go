@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// ejectionWindow caps the hosts that one step looks at.
-const ejectionWindow = 96
+// ejectionWindow caps the VMs that one step looks at, once it has found one to eject.
+const ejectionWindow = 256
 
 // ejector finds room where no host has any: a VM takes the place of one or two lighter ones, which go into the
 // pool in turn. A VM gains weight whenever it finds no room, so the awkward ones settle and the easy ones move.
@@ -99,18 +99,17 @@ func (e *ejector) lightestEjection(v, spared int) ejection {
 		return best
 	}
 	start := e.random.IntN(len(e.hosts))
-	for i := range e.hosts {
-		if i >= ejectionWindow && best.host != Nowhere {
-			break
-		}
-		e.lighterOn(e.hosts[(start+i)%len(e.hosts)], v, spared, &best)
+	for i, seen := 0, 0; i < len(e.hosts) && (seen < ejectionWindow || best.host == Nowhere); i++ {
+		h := e.hosts[(start+i)%len(e.hosts)]
+		e.lighterOn(h, v, spared, &best)
+		seen += len(e.guests[h])
 	}
 	return best
 }
 
 func (e *ejector) lighterOn(h, v, spared int, best *ejection) {
 	guests := e.guests[h]
-	e.work += 4 + 2*len(guests)
+	e.work += 4 + 4*len(guests)
 	e.victims = e.victims[:0]
 	for _, w := range guests {
 		if burden := e.burden(w, h); burden < best.weight && w != spared && e.ejectable(w, h) {

@@ -7,13 +7,16 @@ const mostPriced = 32
 
 // hasRoom reports whether the sizes are within Fill on h. A resource that is not asked for may be over.
 func (l *layout) hasRoom(size []int64, h int) bool {
-	room := l.room[h*len(size):][:len(size)]
-	for r, amount := range size {
-		if amount > room[r] && amount > 0 {
-			return false
-		}
+	return within(size, l.room[h*len(size):])
+}
+
+// within takes room below zero as none. It collects signs in place of branching, since it is the innermost loop.
+func within(size, room []int64) bool {
+	var signs int64
+	for r, left := range room[:len(size)] {
+		signs |= left&^(left>>63) - size[r]
 	}
-	return true
+	return signs >= 0
 }
 
 // fits reports whether v, which is lifted, may end on h with no rule broken.
@@ -88,9 +91,10 @@ func (l *layout) cheapest(v int, among hostSet) int {
 	if home != Nowhere && among.has(home) && l.fitsAtHome(v, home) {
 		best, least = home, l.added(v, home)
 	}
-	for h := range among.each {
+	l.scans++
+	for h := range among.except(l.full) {
 		l.work++
-		if !l.hasRoom(size, h) || h == home || !l.accepts(v, h) {
+		if !l.hasRoom(size, h) || h == home || !l.accepts(v, h) || l.pricedAlike(h) {
 			continue
 		}
 		l.work += 8
@@ -103,6 +107,17 @@ func (l *layout) cheapest(v int, among hostSet) int {
 		}
 	}
 	return best
+}
+
+// pricedAlike reports whether h is empty and this scan has met one just like it.
+func (l *layout) pricedAlike(h int) bool {
+	if len(l.guests[h]) > 0 {
+		return false
+	}
+	last := &l.pricedIn[l.class[h]][l.asleep(h)]
+	met := *last == l.scans
+	*last = l.scans
+	return met
 }
 
 // cheapestAnywhere wakes a host only if it must, unless more room may earn more than a host costs.

@@ -1,6 +1,9 @@
 package packing
 
-import "math/bits"
+import (
+	"iter"
+	"math/bits"
+)
 
 // hostSet is a bit for each host, so that a scan skips the empty hosts and keeps its order.
 type hostSet []uint64
@@ -21,6 +24,18 @@ func (s hostSet) each(yield func(int) bool) {
 		for ; word != 0; word &= word - 1 {
 			if !yield(i<<6 + bits.TrailingZeros64(word)) {
 				return
+			}
+		}
+	}
+}
+
+func (s hostSet) except(t hostSet) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range s {
+			for word &^= t[i]; word != 0; word &= word - 1 {
+				if !yield(i<<6 + bits.TrailingZeros64(word)) {
+					return
+				}
 			}
 		}
 	}

@@ -14,6 +14,8 @@ type layout struct {
 	room, arrivals, vacated []int64
 	// awake has the hosts that take a VM at no fixed cost, and barred those that are being emptied.
 	awake, barred hostSet
+	// full has hosts that no VM has room on, so that a scan skips them.
+	full hostSet
 	// prices has the part of the score that depends on all of a host's guests together.
 	prices  []score
 	sharers []int
@@ -22,7 +24,13 @@ type layout struct {
 	// cautious leaves vacated room unused, so that the migrations are safe in any order.
 	cautious bool
 
+	// pricedIn has, for the empty hosts of each class that are off and that are on, the last scan that priced one.
+	pricedIn [][2]int
+	scans    int
+
 	allotment allotment
+	// allotments remembers what allot returned, by a hash of the host and its guests.
+	allotments map[uint64]score
 }
 
 type change struct{ vm, from int }
@@ -38,7 +46,8 @@ func (m *model) emptyLayout() *layout {
 	l := &layout{
 		model: m, at: slices.Repeat([]int{Nowhere}, len(m.VMs)), guests: make([][]int, hosts),
 		arrivals: make([]int64, hosts*m.resources), vacated: make([]int64, hosts*m.resources),
-		awake: newHostSet(hosts), barred: newHostSet(hosts),
+		awake: newHostSet(hosts), barred: newHostSet(hosts), full: newHostSet(hosts),
+		pricedIn: make([][2]int, hosts), allotments: map[uint64]score{},
 		prices: make([]score, hosts), sharers: make([]int, len(m.Shared)),
 		total: score{unplaced: int32(len(m.VMs))},
 	}
@@ -146,6 +155,7 @@ func (l *layout) stay(v, h int) score {
 func (l *layout) account(v, h int, sign int64) {
 	l.work += 20
 	l.occupy(v, h, sign)
+	l.full.set(h, !l.hasRoom(l.smallest, h))
 	if count := len(l.guests[h]); count == 0 || count == 1 && sign > 0 {
 		l.awake.set(h, count > 0 || l.free(h))
 		for _, s := range l.Hosts[h].Shares {
@@ -185,7 +195,7 @@ func (l *layout) price(h int) (s score) {
 		s.woken = 1
 	}
 	if l.elastic {
-		s.cost, s.faults = l.allot(h)
+		s.cost, s.faults = l.allotted(h)
 	} else {
 		s.cost = host.loadCost(l.used(h, 0))
 	}

@@ -11,8 +11,10 @@ type model struct {
 	Problem
 	resources int
 	everyHost hostSet
-	// home is the Host of each VM, apart from the rest so that it stays in the processor's cache.
-	home []int
+	// home is the Host of each VM, and pinned is set for a Fixed one that has a host to keep.
+	// They are apart from the rest so that they stay in the processor's cache.
+	home   []int
+	pinned []bool
 	// residents are the VMs that each host has now.
 	residents [][]int
 	// homeSize and awaySize are the least room that a VM takes on its own host and on another.
@@ -27,10 +29,13 @@ type model struct {
 	bends   [][]int64
 	// kind is the same for hosts that differ only in their shares and their state.
 	kind []int
+	// class is the same for a run of hosts of one kind with the same shares. It is the first of them.
+	class []int
 	// unit turns an amount into a part of the largest host, and worth weighs that by how scarce the resource is.
 	unit, worth []float64
 	bulk        []float64
-	demand      []int64
+	// demand is the sum of awaySize, and smallest the least of it, by resource.
+	demand, smallest []int64
 	// dearest is the largest single cost, and tolerance the difference in cost that counts as rounding.
 	dearest, tolerance float64
 
@@ -72,8 +77,20 @@ func (m *model) describeHosts() {
 		m.curved = m.curved || len(host.LoadCost) > 1
 		m.dearest = max(m.dearest, host.Cost, host.loadCost(host.CPU))
 	}
+	m.classifyHosts()
 	for _, cost := range m.Shared {
 		m.dearest = max(m.dearest, cost)
+	}
+}
+
+func (m *model) classifyHosts() {
+	m.class = indices(len(m.Hosts))
+	last := map[int]int{}
+	for h, kind := range m.kind {
+		if g, ok := last[kind]; ok && slices.Equal(m.Hosts[g].Shares, m.Hosts[h].Shares) {
+			m.class[h] = m.class[g]
+		}
+		last[kind] = h
 	}
 }
 
@@ -85,12 +102,12 @@ func alike(a, b *Host) bool {
 func (m *model) describeVMs() {
 	n := len(m.VMs)
 	m.homeSize, m.awaySize = make([][]int64, n), make([][]int64, n)
-	m.home = m.present().at
+	m.home, m.pinned = m.present().at, make([]bool, n)
 	m.lines, m.allowed = make([][]Earning, n), make([]hostSet, n)
 	for v := range m.VMs {
 		vm := &m.VMs[v]
 		if vm.Host != Nowhere {
-			m.residents[vm.Host] = append(m.residents[vm.Host], v)
+			m.residents[vm.Host], m.pinned[v] = append(m.residents[vm.Host], v), vm.Fixed
 		}
 		m.dearest = max(m.dearest, vm.MoveCost, math.Abs(revenueAt(vm.Revenue, math.MaxInt64)))
 		m.homeSize[v], m.awaySize[v] = vm.Size, vm.Size
@@ -132,6 +149,7 @@ func (m *model) describeAllowed() {
 func (m *model) weighResources() {
 	m.unit, m.worth = make([]float64, m.resources), make([]float64, m.resources)
 	m.demand, m.bulk = make([]int64, m.resources), make([]float64, len(m.VMs))
+	m.smallest = slices.Repeat([]int64{math.MaxInt64}, m.resources)
 	scarcest := math.SmallestNonzeroFloat64
 	for r := range m.resources {
 		largest := int64(1)
@@ -139,7 +157,7 @@ func (m *model) weighResources() {
 			largest = max(largest, m.Hosts[h].Fill[r])
 		}
 		for _, size := range m.awaySize {
-			m.demand[r] += size[r]
+			m.demand[r], m.smallest[r] = m.demand[r]+size[r], min(m.smallest[r], size[r])
 		}
 		m.unit[r] = 1 / float64(largest)
 		scarcest = max(scarcest, float64(m.demand[r])*m.unit[r])
@@ -166,8 +184,7 @@ func (m *model) size(v, h int) []int64 {
 	return m.awaySize[v]
 }
 
-// movable leaves out a Fixed VM only if it has a host to keep.
-func (m *model) movable(v int) bool { return !m.VMs[v].Fixed || m.VMs[v].Host == Nowhere }
+func (m *model) movable(v int) bool { return !m.pinned[v] }
 
 func (m *model) running(h int) bool { return m.Hosts[h].On || len(m.residents[h]) > 0 }
 

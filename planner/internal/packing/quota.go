@@ -6,8 +6,11 @@ import (
 	"slices"
 )
 
-// mostCombinations caps the choices of one concave stretch of revenue for each guest of a host.
-const mostCombinations = 256
+const (
+	// mostCombinations caps the choices of one concave stretch of revenue for each guest of a host.
+	mostCombinations = 256
+	mostRemembered   = 1 << 16
+)
 
 // allotment divides the CPU of one host. Where revenue is concave, the steepest line is served first, and the
 // best total is at a bend of the revenue or of the LoadCost. Other lines are cut into concave stretches.
@@ -24,6 +27,32 @@ type allotment struct {
 	stretches     [][]Earning
 	points        []Earning
 	quotas        []int64
+}
+
+// allotted is allot from memory, since a search meets the same guests on the same host again and again.
+func (l *layout) allotted(h int) (cost float64, starved int32) {
+	key := scramble(uint64(len(l.VMs) + h))
+	for _, v := range l.guests[h] {
+		key += scramble(uint64(v))
+	}
+	l.work += 10
+	s, known := l.allotments[key]
+	if !known {
+		if len(l.allotments) == mostRemembered {
+			clear(l.allotments)
+		}
+		s.cost, s.faults = l.allot(h)
+		l.allotments[key] = s
+	}
+	return s.cost, s.faults
+}
+
+// scramble is the output function of SplitMix64.
+func scramble(x uint64) uint64 {
+	x += 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
 }
 
 // allot chooses the quotas on h. It returns their cost, and how many stay under their range.

@@ -66,7 +66,7 @@ func (m *model) freedom(v int) int {
 // resources that v wants. The first suits VMs of one shape, and the second evens out unlike shapes.
 func (l *layout) bestShaped(v int, among hostSet, spread bool) int {
 	best, least, size := Nowhere, math.Inf(1), l.awaySize[v]
-	for h := range among.each {
+	for h := range among.except(l.full) {
 		if l.work++; !l.hasRoom(size, h) {
 			continue
 		}

@@ -205,15 +205,6 @@ func (x *lister) extend(items itemSet, first int) {
 	}
 }
 
-func within(size, room []int64) bool {
-	for r, amount := range size {
-		if amount > room[r] {
-			return false
-		}
-	}
-	return true
-}
-
 func (x *lister) offer(items itemSet) {
 	if !within(x.room, x.spare) {
 		return
