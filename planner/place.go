@@ -10,7 +10,7 @@ import (
 )
 
 // Place chooses the steps of the VMs, and returns the input with them in its Moves, after those
-// that it had. Make then plans the power for them, as often as need be, and moves no VM by itself.
+// that it had, and with the hosts of foreign guests Busy. Make then plans the power for them, as often as need be, and moves no VM by itself.
 func Place(in Input) (Input, error) {
 	if err := in.validate(); err != nil || len(in.Guests) == 0 {
 		return in, err
@@ -36,7 +36,7 @@ func Place(in Input) (Input, error) {
 	}
 	p.explain(l.moves[given:], causes)
 
-	in.Moves, in.least = l.moves, base.lowerBound()
+	in.Nodes, in.Moves, in.least = l.Nodes, l.moves, base.lowerBound()
 	if !in.minimisesTotal() && !in.Placement.Profit {
 		if !isExact {
 			solution.LowerBound = packing.Bound(p.relaxed(problem, base))
