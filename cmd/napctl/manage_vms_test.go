@@ -135,6 +135,20 @@ func TestSubmittedVMsWakeHostsAndRemovedOnesLetThemSleep(t *testing.T) {
 	s.wantNoLeak(secret)
 }
 
+func TestVMSubmittedWhileItsHostStopsDoesNotWaitForTheInterval(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, hosts(`power "exec" {}`, ""))
+	s.touch("host1.on", "host1.hold")
+	s.run(0, "adopt host1")
+	daemon := s.manage("")
+	s.awaitLine("log", "begin off host1")
+	s.call(200, "POST /v1/vms", `{"name": "a", "size": {"cores": 1}, "hosts": "host1"}`)
+	await(t, "the round that the submission causes", func() bool { return strings.Count(daemon.printed(), "msg=plan") > 1 })
+	s.remove("host1.hold")
+	daemon.awaitVMs("a running host1")
+	s.wantLog("begin off host1", "end off host1", "begin on host1", "end on host1")
+}
+
 func TestNewVMsArePlacedByTheChosenRule(t *testing.T) {
 	t.Parallel()
 	for rule, want := range map[string][]string{"first_fit": {"host1", "host1", "host1"}, "round_robin": {"host2", "host3", "host1"}} {
