@@ -161,13 +161,14 @@ func (w *guestWorld) begin(step planner.Step) error {
 }
 
 func (w *guestWorld) end(step planner.Step) {
-	if step.Action == planner.Start {
+	switch {
+	case step.Action == planner.Start:
 		w.Nodes[step.Node] = planner.Status{Power: fleet.On, Adopted: true, Closed: w.Nodes[step.Node].Closed}
-	} else if step.Action.IsOfVM() {
+	case step.Action.IsOfVM():
 		i := w.position(step.VM)
 		w.Guests[i] = w.arriving[i]
 		delete(w.arriving, i)
-	} else if step.Action == planner.Stop {
+	case step.Action == planner.Stop:
 		w.Nodes[step.Node].Phase = planner.Steady
 	}
 }

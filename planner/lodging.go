@@ -155,7 +155,12 @@ func (l *lodging) shareOf(host fleet.NodeID, r int, shares map[string]float64) i
 func (l *lodging) demanding(counts func(*Guest) bool) Input {
 	names := make([][]string, len(l.Nodes))
 	for i := range l.Guests {
-		if g := &l.Guests[i]; g.Host != fleet.Nowhere && counts(g) && !(g.Foreign && l.situation.isOn(g.Host) && (l.Nodes[g.Host].Busy || l.Nodes[g.Host].Held)) {
+		g := &l.Guests[i]
+		if g.Host == fleet.Nowhere || !counts(g) {
+			continue
+		}
+		// A running host with a foreign guest is a demand for itself already.
+		if status := &l.Nodes[g.Host]; !g.Foreign || !l.situation.isOn(g.Host) || !status.Busy && !status.Held {
 			names[g.Host] = append(names[g.Host], g.Name)
 		}
 	}

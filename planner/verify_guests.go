@@ -132,11 +132,12 @@ func (v *verifier) objectionToStay(s *stay, earlier []*stay, resources []string)
 	isNew := v.steps[s.from-1].Action != SetQuota
 	for _, other := range earlier {
 		sums := used
-		if other.until == s.from {
+		switch {
+		case other.until == s.from:
 			sums = before // It is the same guest, with its old quota.
-		} else if v.order.precedes(other.until, s.from) {
+		case v.order.precedes(other.until, s.from):
 			continue
-		} else if isNew && slices.ContainsFunc(s.guest.Apart, func(group string) bool { return slices.Contains(other.guest.Apart, group) }) {
+		case isNew && slices.ContainsFunc(s.guest.Apart, func(group string) bool { return slices.Contains(other.guest.Apart, group) }):
 			return fmt.Sprintf("%s may be on %s, and the two are to be apart", other.guest.Name, host.Name)
 		}
 		for r, resource := range resources {
