@@ -30,8 +30,8 @@ func withGuests(in planner.Input, guests ...planner.Guest) planner.Input {
 }
 
 func TestPlansWithGuests(t *testing.T) {
-	foreign := guest("x", 1, 0)
-	foreign.Foreign = true
+	foreign, wanting := guest("x", 1, 0), host(100, nil)
+	foreign.Foreign, wanting.Wants = true, []fleet.NodeID{2}
 	for name, c := range map[string]struct {
 		in   planner.Input
 		want []string
@@ -47,6 +47,14 @@ func TestPlansWithGuests(t *testing.T) {
 		"but not what is on in any case": {
 			withGuests(inputOf(t, "111", all(2), host(100, all(2)), host(150, nil), fleet.Node{Watts: 60_000}), guest("x", 2, 0), guest("y", 2, 1)),
 			[]string{"migrate a after []: to empty b", "off b after [1]: no longer needed"},
+		},
+		"and what it wants": {
+			withGuests(inputOf(t, "111", all(), wanting, host(150, nil), fleet.Node{Watts: 60_000}), guest("x", 2, 0), guest("y", 2, 1)),
+			[]string{"migrate b after []: to empty a", "off c after []: no longer needed", "off a after [1]: no longer needed"},
+		},
+		"a host that stays overfilled is reported": {
+			withGuests(inputOf(t, "1", all(), host(100, nil)), guest("x", 3, 0), guest("y", 3, 0)),
+			[]string{"unmet a: its guests take more cores than it has, and too few of them can be moved"},
 		},
 		"a host with a foreign guest stays on, and so takes the others": {
 			withGuests(inputOf(t, "11", all(), host(200, nil), host(100, nil)), foreign, guest("y", 2, 1)),

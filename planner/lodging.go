@@ -54,7 +54,11 @@ func (l *lodging) markBusy() {
 	foreign := map[fleet.NodeID][]string{}
 	for i := range l.Guests {
 		if g := &l.Guests[i]; g.Foreign && g.Host != fleet.Nowhere {
-			foreign[g.Host] = append(foreign[g.Host], g.Name)
+			name := g.Name
+			if _, isCopy := l.positions[name]; isCopy {
+				name = "a second " + name
+			}
+			foreign[g.Host] = append(foreign[g.Host], name)
 		}
 	}
 	for id, names := range foreign {

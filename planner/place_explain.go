@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
@@ -93,6 +94,20 @@ func (l *lodging) unmet() (unmet []Unmet) {
 			unmet = append(unmet, Unmet{Demand: g.Name, Reason: reason})
 		}
 	}
+	return append(unmet, l.overfilled()...)
+}
+
+// overfilled lists the hosts of napctl's guests that stay over their capacity. What is monitored comes and goes, and is left out.
+func (l *lodging) overfilled() (unmet []Unmet) {
+	ours := setOf(len(l.Nodes), slices.Collect(maps.Values(l.placement())))
+	for _, id := range ours.members() {
+		host := &l.Fleet.Nodes[id]
+		if r := slices.IndexFunc(l.resources, func(resource string) bool {
+			return l.used[id][slices.Index(l.resources, resource)] > host.Capacity[resource] && !slices.Contains(l.Placement.Monitor, resource)
+		}); r >= 0 {
+			unmet = append(unmet, Unmet{Demand: host.Name, Reason: "its guests take more " + l.resources[r] + " than it has, and too few of them can be moved"})
+		}
+	}
 	return unmet
 }
 
@@ -109,6 +124,9 @@ func (l *lodging) obstacleToStart(g *Guest, known map[allowedKey]string) string 
 		closed := slices.DeleteFunc(slices.Clone(hosts), l.isOpen)
 		if known[key] = "none of its hosts has room for it"; len(closed) == len(hosts) {
 			known[key] = "none of its hosts can take a VM"
+		}
+		if len(l.Placement.Fill) > 0 && len(closed) < len(hosts) {
+			known[key] += " within fill"
 		}
 		if len(closed) > 0 {
 			known[key] += "; " + l.Fleet.Nodes[closed[0]].Name + " " + l.whyClosed(closed[0])

@@ -27,7 +27,7 @@ func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *pr
 	pr := &pricing{placer: p, free: free, certain: certain, kept: map[*fleet.Need][]fleet.NodeID{}}
 	shares := map[fleet.NodeID]int{}
 	for _, id := range p.Placement.Hosts {
-		for _, needed := range pr.keptOnBy(p.Fleet.Nodes[id].RunNeeds) {
+		for _, needed := range pr.keptOnWith(id) {
 			if _, known := shares[needed]; !known {
 				shares[needed], problem.Shared = len(shares), append(problem.Shared, pr.charge(needed))
 			}
@@ -47,7 +47,7 @@ func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *pr
 		} else if !free[id] {
 			host.Cost = pr.charge(id)
 		}
-		for _, needed := range pr.keptOnBy(p.Fleet.Nodes[id].RunNeeds) {
+		for _, needed := range pr.keptOnWith(id) {
 			host.Shares = append(host.Shares, shares[needed])
 		}
 		problem.Hosts = append(problem.Hosts, host)
@@ -56,9 +56,24 @@ func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *pr
 }
 
 func (pr *pricing) charge(id fleet.NodeID) float64 {
-	// A plan pays for wants as well, and the problem does not.
-	pr.charged, pr.chose = append(pr.charged, id), pr.chose || len(pr.Fleet.Nodes[id].Wants) > 0
+	pr.charged = append(pr.charged, id)
 	return float64(pr.costs.premium(id)) / pr.unit
+}
+
+// keptOnWith is keptOnBy for a host, with what it and those nodes want. A want may not be met, so it counts as a choice.
+func (pr *pricing) keptOnWith(host fleet.NodeID) []fleet.NodeID {
+	ids := append([]fleet.NodeID{host}, pr.keptOnBy(pr.Fleet.Nodes[host].RunNeeds)...)
+	for i := 0; i < len(ids) && !pr.certain; i++ {
+		for _, wanted := range pr.Fleet.Nodes[ids[i]].Wants {
+			pr.chose = true
+			for _, id := range pr.keptOnByPart(fleet.Part{Node: wanted}) {
+				if s := pr.situation; s.utmost.Holds(s.counts[wanted]) && !slices.Contains(ids, id) {
+					ids = append(ids, id)
+				}
+			}
+		}
+	}
+	return ids[1:]
 }
 
 // keptOnBy returns, in order, the nodes that are not free and that it takes for a run need to hold.

@@ -7,6 +7,8 @@ import "time"
 type Guests struct {
 	// List is the last listing that succeeded, with the steps since. It is in order of name.
 	List []Guest `json:"list,omitempty"`
+	// Known is false until a listing has succeeded, or the host has been off for certain.
+	Known bool `json:"known,omitzero"`
 	// Failure says why a later listing did not.
 	Failure string `json:"failure,omitzero"`
 }

@@ -52,7 +52,7 @@ func sample() *Export {
 				RefusedLogin:  Backoff{Count: 3, Until: at(15), Cause: "bad password", Settings: Fingerprint{"aa0003", "bb0003"}},
 				RefusedBlocks: 2,
 				Updated:       at(16),
-				Guests: &Guests{Failure: "no socket", List: []Guest{{
+				Guests: &Guests{Known: true, Failure: "no socket", List: []Guest{{
 					Name: "web1", State: GuestRunning, Cores: 2000, MemoryGB: 4000, Quota: 1200,
 					Use: map[string]int64{"cores": 700}, Counted: at(22), CPUTime: time.Hour, NetworkBytes: 1 << 40,
 					Failed: Backoff{Count: 4, Until: at(23), Cause: "no route", Settings: Fingerprint{"aa0004", "bb0004"}}, FailedTo: "gpu2",

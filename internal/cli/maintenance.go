@@ -32,7 +32,7 @@ func (a *app) holdCommand() *cobra.Command {
 		}
 		if len(running) > 0 {
 			views.Notice(a.stderr(), fmt.Sprintf("Warning: %s was on when last read. What it needs, its power supply too, may now be "+
-				"switched off. If it is still running, unhold it at once.", fleet.FoldHosts(running)))
+				"switched off, and its VMs started elsewhere. If it is still running, unhold it at once.", fleet.FoldHosts(running)))
 		}
 		if *absent {
 			return a.view().Changed(views.HeldAbsent, held)

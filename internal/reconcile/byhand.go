@@ -61,16 +61,23 @@ func (p *Proposal) solveByHand(leads *leads) error {
 }
 
 func (p *Proposal) describeStaying(host fleet.NodeID) string {
-	var names []string
-	for _, g := range guestsAfter(p.Input.Guests, p.Steps) {
-		if g.Host == host {
-			names = append(names, g.Name)
-		}
-	}
-	if len(names) == 0 {
+	staying := filter(guestsAfter(p.Input.Guests, p.Steps), func(g planner.Guest) bool {
+		return g.Host == host || g.Host != fleet.Nowhere && p.Input.Nodes[g.Host].Evacuated
+	})
+	if len(staying) == 0 {
 		return ""
 	}
-	return "it runs " + fleet.FoldHosts(names) + ", which napctl cannot move. Empty it first, or use --force to cut the power under its guests"
+	g, why := staying[0], "no other host can take it"
+	if g.Foreign {
+		why = "napctl does not manage it"
+	} else if g.Pinned {
+		why = "it is pinned"
+	}
+	text := fmt.Sprintf("%s cannot leave %s, since %s", g.Name, p.Input.Fleet.Nodes[g.Host].Name, cmp.Or(g.Fixed, why))
+	if g.Host == host {
+		text += ". Empty the host first, or use --force to cut the power under its guests"
+	}
+	return text
 }
 
 func (p *Proposal) checkNamed() error {

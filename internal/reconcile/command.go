@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -14,6 +15,8 @@ import (
 type errand struct {
 	*driver
 	approved *Proposal
+	// runningHosts is set for the start of a VM.
+	runningHosts []fleet.NodeID
 }
 
 // dispatch runs a command in the background.
@@ -28,7 +31,10 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 			d.outcomes[moveOf(report.Step)] = report.Outcome
 		}
 	}
-	e, down := errand{d, d.approved}, d.blocksWithViaDown(command)
+	e, down := errand{driver: d, approved: d.approved}, d.blocksWithViaDown(command)
+	if command.Kind == executor.Move && command.Report.Step.Action == planner.StartVM {
+		e.runningHosts = filter(d.Placement.Hosts, func(id fleet.NodeID) bool { return d.executor.Nodes[id].Power == fleet.On })
+	}
 	d.commands.Go(func() {
 		bounded := ctx
 		if !command.Deadline.IsZero() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
 )
@@ -31,6 +32,7 @@ type driver struct {
 	// named holds the nodes of a stop or a restart, whose holds do not count.
 	named map[fleet.NodeID]bool
 
+	sweeps batch.Batcher[[]fleet.NodeID, hostsByGuest]
 	// notResumed is the first failure to end a drain.
 	notResumed atomic.Pointer[error]
 
@@ -56,6 +58,7 @@ func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 			Queued: setOf(slices.Collect(maps.Keys(r.schedulerOf))), Cut: p.cut(), Deadline: p.Deadline.Round(0),
 		}),
 	}
+	d.sweeps.Run = d.sweep
 	d.approve(p)
 	return d
 }

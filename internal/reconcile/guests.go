@@ -31,6 +31,7 @@ type sighting struct {
 
 // judgeGuests follows judgeAll. It may be repeated, and returns what a person should hear of.
 func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backoff, *fleet.Node) bool) []Trouble {
+	o.judgeFormerHosts(site)
 	if site.Placement == nil {
 		return nil
 	}
@@ -39,7 +40,7 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 		c.judgeHost(id)
 	}
 	if ids := filter(site.Placement.Hosts, func(id fleet.NodeID) bool { return c.doubts[id] != "" && o.Statuses[id].Power == fleet.On }); len(ids) > 0 {
-		c.troubles = append(c.troubles, Trouble{"hypervisors", fmt.Sprintf("no VM is moved to or from %s. %s stays on, since %s",
+		c.troubles = append(c.troubles, Trouble{"hypervisors", fmt.Sprintf("no VM is moved to or from %s. %s counts as busy, since %s",
 			foldNodes(site.Fleet, ids), site.Fleet.Nodes[ids[0]].Name, c.doubts[ids[0]])})
 	}
 	o.Guests, o.unlisted, o.unlocated = make([]planner.Guest, 0, len(site.VMs)), c.doubts, map[string]bool{}
@@ -59,6 +60,35 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 		}
 	}
 	return c.troubles
+}
+
+// findStrays looks at the nodes that have left the configuration.
+func (o *Observation) findStrays(site *config.Site, snapshot state.Snapshot) {
+	o.strays = map[string]string{}
+	for key, record := range snapshot.Nodes {
+		for _, name := range lastSeenOn(record) {
+			if _, found := resolve(site, key); !found {
+				o.strays[name] = key + ", which has left the configuration; `napctl state forget` says that it is not"
+			}
+		}
+	}
+}
+
+// judgeFormerHosts keeps on the nodes that have lost their hypervisor block, and not their guests.
+func (o *Observation) judgeFormerHosts(site *config.Site) {
+	for i := range o.records {
+		node, status := &site.Fleet.Nodes[i], &o.Statuses[i]
+		names := lastSeenOn(o.records[i])
+		if status.MayBeRunning = status.MayBeRunning || len(names) > 0 && status.Power == fleet.Off; len(names) == 0 || node.Hypervisor != nil {
+			continue
+		}
+		for _, name := range names {
+			o.strays[name] = node.Name + ", which has no hypervisor block any more"
+		}
+		if status.Power == fleet.On && !status.Busy && !status.Held {
+			status.Busy, status.Note = true, "it ran "+fleet.FoldHosts(names)+" when it last had a hypervisor block"
+		}
+	}
 }
 
 func isDeclared(site *config.Site, name string) bool { return findDeclared(site, name) != nil }
@@ -87,8 +117,10 @@ func (c *census) judgeHost(id fleet.NodeID) {
 			guest := &record.Guests.List[i]
 			c.sightings[guest.Name] = append(c.sightings[guest.Name], sighting{guest, id})
 		}
-		if doubt = ""; record.Guests.Failure != "" {
+		if record.Guests.Failure != "" {
 			doubt = "its guests cannot be listed: " + record.Guests.Failure
+		} else if record.Guests.Known {
+			doubt = ""
 		}
 	}
 	if node.Hypervisor == nil {
@@ -100,6 +132,9 @@ func (c *census) judgeHost(id fleet.NodeID) {
 		}
 	}
 	isOff := status.Power == fleet.Off && (!status.MayBeRunning || !c.Nodes[id].Assumed || c.Nodes[id].Note == neverRead)
+	if isOff && !c.isKnown(id) && node.Hypervisor != nil && !readsTruly(node) && c.Nodes[id].Note != neverRead {
+		c.doubts[id] = "it has never been listed, and a closed port does not show that it is off. Start it once, as with `napctl request`"
+	}
 	// A host that napctl is switching had no guests when that began.
 	if doubt == "" || isOff || record.Starting || record.Stopping {
 		return
@@ -111,6 +146,10 @@ func (c *census) judgeHost(id fleet.NodeID) {
 	}
 }
 
+func (c *census) isKnown(host fleet.NodeID) bool {
+	return c.records[host].Guests != nil && c.records[host].Guests.Known
+}
+
 // enter adds a VM where it was seen. isNew says that it cannot have been started without napctl's knowledge.
 func (c *census) enter(g planner.Guest, isNew bool) {
 	all := c.sightings[g.Name]
@@ -119,7 +158,7 @@ func (c *census) enter(g planner.Guest, isNew bool) {
 	if len(seen) == 0 {
 		g.Host = fleet.Nowhere
 		if g.Fixed == "" {
-			g.Fixed = c.doubtOfAbsence(&g, all, isNew)
+			g.Fixed = c.doubtOfAbsence(g.Name, all, isNew)
 			c.unlocated[g.Name] = g.Fixed != ""
 		}
 		if g.Fixed == "" && !g.Leaving {
@@ -164,7 +203,10 @@ func (c *census) useOf(s sighting) map[string]int64 {
 
 // doubtOfAbsence says why a VM that no host is known to run may be running all the same.
 // To start it a second time would ruin its disks.
-func (c *census) doubtOfAbsence(g *planner.Guest, all []sighting, isNew bool) string {
+func (c *census) doubtOfAbsence(name string, all []sighting, isNew bool) string {
+	if where := c.strays[name]; where != "" {
+		return "it may be running on " + where
+	}
 	describe := func(id fleet.NodeID) string {
 		return fmt.Sprintf("it may be running on %s, since %s", c.site.Fleet.Nodes[id].Name, c.doubts[id])
 	}
@@ -174,9 +216,10 @@ func (c *census) doubtOfAbsence(g *planner.Guest, all []sighting, isNew bool) st
 			return describe(s.host)
 		}
 	}
-	if len(c.doubts) > 0 && !isDefined && !isNew {
-		if i := slices.IndexFunc(c.hostsOf(g), func(id fleet.NodeID) bool { return c.doubts[id] != "" }); i >= 0 {
-			return describe(c.hostsOf(g)[i])
+	// One that is shut off on a host has not been migrated away by hand since the others were listed.
+	for _, id := range slices.Sorted(maps.Keys(c.doubts)) {
+		if !isNew && (!isDefined || !c.isKnown(id)) {
+			return describe(id)
 		}
 	}
 	return ""

@@ -15,14 +15,17 @@ import (
 type HazardName string
 
 const (
-	forcedCut HazardName = "forced_cut"
-	maxStops  HazardName = "max_stops"
-	self      HazardName = "self"
-	vanished  HazardName = "vanished"
+	forcedCut      HazardName = "forced_cut"
+	maxStops       HazardName = "max_stops"
+	self           HazardName = "self"
+	vanished       HazardName = "vanished"
+	unlistedGuests HazardName = "unlisted_guests"
 )
 
 // HazardNames lists every kind.
-func HazardNames() []HazardName { return []HazardName{forcedCut, maxStops, self, vanished} }
+func HazardNames() []HazardName {
+	return []HazardName{forcedCut, maxStops, self, vanished, unlistedGuests}
+}
 
 // Hazard is something in a plan that deserves a second look.
 type Hazard struct {
@@ -76,6 +79,9 @@ func (r Request) findHazards(site *config.Site, o *Observation, in planner.Input
 
 	add(self, "it has the name of the host that napctl runs on", filter(stops, func(id fleet.NodeID) bool {
 		return isHost(site.Fleet.Nodes[id].Name, r.Host)
+	}))
+	add(unlistedGuests, "its guests cannot be listed, and any that it has go down with it", filter(stops, func(id fleet.NodeID) bool {
+		return o.unlisted[id] != "" && !cut[id] && slices.Contains(r.Stop, id)
 	}))
 	if len(o.Vanished) > 0 {
 		needed := neededByVanished(site, o.Vanished)

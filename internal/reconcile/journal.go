@@ -105,7 +105,7 @@ func (s *Site) noteStop(r *state.Record, node *fleet.Node, report executor.Repor
 		r.Starting, r.Stopping = false, true
 	case executor.Done:
 		r.Stopping, r.FailedStop, r.UnreadySince, r.Since = false, state.Backoff{}, time.Time{}, now.Add(-node.Settle)
-		if r.Guests != nil {
+		if r.Guests != nil && readsTruly(node) {
 			haltGuests(r)
 		}
 		if report.Phase == planner.Unready {

@@ -54,7 +54,7 @@ func listGuests(ctx context.Context, l lister, node *fleet.Node) ([]providers.Gu
 // noteListing brings a record's guests up to date.
 func (s *Site) noteListing(r *state.Record, node *fleet.Node, p probe, now time.Time) {
 	switch {
-	case node.Hypervisor == nil:
+	case node.Hypervisor == nil && (p.state == providers.Off && !p.mayBeUp || len(lastSeenOn(*r)) == 0):
 		r.Guests = nil
 	case p.state == providers.Off && !p.mayBeUp:
 		haltGuests(r)
@@ -62,8 +62,18 @@ func (s *Site) noteListing(r *state.Record, node *fleet.Node, p probe, now time.
 	case p.listing.err != nil:
 		editGuests(r, func(g *state.Guests) { g.Failure = p.listing.err.Error() })
 	default:
-		editGuests(r, func(g *state.Guests) { *g = state.Guests{List: s.merge(g.List, p.listing.guests, now)} })
+		editGuests(r, func(g *state.Guests) { *g = state.Guests{Known: true, List: s.merge(g.List, p.listing.guests, now)} })
 	}
+}
+
+// lastSeenOn names the guests that a host's record has as taking room.
+func lastSeenOn(r state.Record) (names []string) {
+	for i := 0; r.Guests != nil && i < len(r.Guests.List); i++ {
+		if g := &r.Guests.List[i]; g.State.TakesRoom() {
+			names = append(names, g.Name)
+		}
+	}
+	return names
 }
 
 // readsTruly is false for a node that may still be running when it reads as off, as behind a closed port.
@@ -75,7 +85,8 @@ func readsTruly(node *fleet.Node) bool {
 func editGuests(r *state.Record, edit func(*state.Guests)) {
 	var next state.Guests
 	if r.Guests != nil {
-		next = state.Guests{List: slices.Clone(r.Guests.List), Failure: r.Guests.Failure}
+		next = *r.Guests
+		next.List = slices.Clone(next.List)
 	}
 	if edit(&next); r.Guests == nil || !reflect.DeepEqual(*r.Guests, next) {
 		r.Guests = &next
@@ -100,7 +111,7 @@ func editGuest(r *state.Record, name string, edit func(*state.Guest)) {
 // haltGuests is for a host that is certain to be off. It still has their definitions.
 func haltGuests(r *state.Record) {
 	editGuests(r, func(g *state.Guests) {
-		g.Failure = ""
+		g.Known, g.Failure = true, ""
 		for i := range g.List {
 			if guest := &g.List[i]; guest.State.TakesRoom() {
 				guest.State, guest.Use, guest.Counted = state.GuestOff, nil, time.Time{}

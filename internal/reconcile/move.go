@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
@@ -24,6 +25,11 @@ func (d errand) move(ctx context.Context, command executor.Command) error {
 	}
 	if step.Source() != step.Node {
 		if err := d.checkDestination(ctx, command); err != nil {
+			return err
+		}
+	}
+	if step.Action == planner.StartVM {
+		if err := d.checkNotRunning(ctx, step); err != nil {
 			return err
 		}
 	}
@@ -65,6 +71,31 @@ func (d errand) checkDestination(ctx context.Context, command executor.Command) 
 		return fmt.Errorf("%w: %s now runs %s, which the plan did not count", executor.ErrVetoed, node.Name, others)
 	}
 	return nil
+}
+
+// checkNotRunning looks at the other hosts once more, since one may have booted, or minutes have passed, since the plan.
+func (d errand) checkNotRunning(ctx context.Context, step planner.Step) error {
+	hosts, err := d.sweeps.Do(ctx, d.runningHosts)
+	if others := filter(hosts[step.VM], func(id fleet.NodeID) bool { return id != step.Node }); len(others) > 0 {
+		return fmt.Errorf("%w: it is now active on %s", executor.ErrVetoed, foldNodes(d.Fleet, others))
+	}
+	return err
+}
+
+// hostsByGuest has the hosts on which each guest is active.
+type hostsByGuest map[string][]fleet.NodeID
+
+// sweep serves with one listing of each host all the starts that come together. A host that does not answer is as the plan took it.
+func (d *driver) sweep(ctx context.Context, calls [][]fleet.NodeID) []batch.Result[hostsByGuest] {
+	hosts, active := calls[len(calls)-1], hostsByGuest{}
+	lists := make([][]providers.Guest, len(hosts))
+	inParallel(len(hosts), func(i int) { lists[i], _ = listGuests(ctx, d.devices, &d.Fleet.Nodes[hosts[i]]) })
+	for i, list := range lists {
+		for _, g := range filter(list, func(g providers.Guest) bool { return g.Active }) {
+			active[g.Name] = append(active[g.Name], hosts[i])
+		}
+	}
+	return slices.Repeat([]batch.Result[hostsByGuest]{{Value: active}}, len(calls))
 }
 
 func activeGuests(guests []providers.Guest, except map[string]bool) string {
@@ -109,6 +140,11 @@ func (d errand) confirmGuest(ctx context.Context, step planner.Step, sent error,
 func (d errand) objectionToMove(c *claims, step planner.Step) string {
 	if hold := c.holds[step.Node]; hold != nil && step.Source() != step.Node {
 		return d.Fleet.Nodes[step.Node].Name + " is " + DescribeHold(hold)
+	}
+	for _, lease := range c.leases[step.Node] {
+		if !lease.Shared && step.Source() != step.Node {
+			return d.Fleet.Nodes[step.Node].Name + " is now " + DescribeLease(lease)
+		}
 	}
 	if submission := findSubmission(c.Ledger, step.VM); step.Action == planner.StartVM && !isDeclared(d.Site.Site, step.VM) && (submission == nil || submission.Removed) {
 		return "it has been removed"

@@ -36,6 +36,8 @@ type Observation struct {
 	unlisted map[fleet.NodeID]string
 	// unlocated marks the VMs that no host is known to run, and that one may.
 	unlocated map[string]bool
+	// strays has, by the name of a VM, the node that it was last seen on, if that is no host any more.
+	strays map[string]string
 	// moves has the steps of VMs that a run under way has yet to end.
 	moves []planner.Step
 	// drained lists the nodes that napctl has taken out of their scheduler's service.
@@ -80,6 +82,7 @@ func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 			setAdopted(&o.records[i], &site.Fleet.Nodes[i], true)
 		}
 	}
+	o.findStrays(site, snapshot)
 	return o
 }
 

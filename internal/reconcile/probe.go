@@ -77,7 +77,11 @@ func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe, ba
 			switch given, isKnown := known[id]; {
 			case !node.PoweredBy.Holds(mayBeOn):
 				p.state = providers.Off
-				p.mayBeUp = node.PoweredBy.Holds(func(source fleet.NodeID) bool { return mayBeOn(source) || probes[source].mayBeUp })
+				p.mayBeUp = node.PoweredBy.Holds(func(source fleet.NodeID) bool {
+					// A supply that has been taken away may have been replaced by another.
+					_, isAbsent := known[source]
+					return mayBeOn(source) || probes[source].mayBeUp || isAbsent
+				})
 			case isKnown:
 				*p = given
 			default:

@@ -23,10 +23,19 @@ var (
 		"algorithm", "new_vms", "lambda", "monitor", "window", "fill", "overload", "underload", "consolidate_every",
 		"objective", "migration_penalty", "migration_watts", "migration_takes", "timeout", "max_migrations", "adopt", "template",
 	}}
-	monitorType  = &valueType[[]string]{decode: decodeMonitor}
-	patternsType = &valueType[[]string]{decode: decodePatterns}
-	sharesType   = &valueType[map[string]float64]{decode: decodeShares}
+	monitorType    = &valueType[[]string]{decode: decodeMonitor}
+	patternsType   = &valueType[[]string]{decode: decodePatterns}
+	migrationsType = &valueType[int]{decode: decodeMaxMigrations}
+	sharesType     = &valueType[map[string]float64]{decode: decodeShares}
 )
+
+func decodeMaxMigrations(v cty.Value, at *site) int {
+	most, _ := asInt(v)
+	if most < 1 {
+		at.must("be a whole number, 1 or more. To keep a VM where it is, set pinned")
+	}
+	return most
+}
 
 func decodeMonitor(v cty.Value, at *site) []string {
 	resources := decodeTextList(v, at)
@@ -61,10 +70,6 @@ func decodeShares(v cty.Value, at *site) map[string]float64 {
 func (l *loader) decodePlacement(blocks map[string][]*syntax.Block, settings Settings) (*fleet.Placement, []fleet.VM) {
 	declared := l.decodeVMs(blocks["vm"])
 	hosts, vms := l.gatherHosts(declared), make([]fleet.VM, len(declared))
-	for i := range declared {
-		l.checkVMFits(&declared[i], hosts)
-		vms[i] = declared[i].VM
-	}
 	block := &syntax.Block{}
 	if len(blocks["placement"]) > 0 {
 		if block = l.onlyBlock(blocks["placement"]); len(hosts)+len(vms) == 0 && !l.open {
@@ -82,7 +87,7 @@ func (l *loader) decodePlacement(blocks map[string][]*syntax.Block, settings Set
 		ConsolidateEvery: constantOr(l, c.attribute("consolidate_every"), durationType, 15*time.Minute),
 		MigrationTakes:   constantOr(l, c.attribute("migration_takes"), durationType, time.Minute),
 		Timeout:          constantOr(l, c.attribute("timeout"), deadlineType, 30*time.Minute),
-		MaxMigrations:    constantOr(l, c.attribute("max_migrations"), countType, 2),
+		MaxMigrations:    constantOr(l, c.attribute("max_migrations"), migrationsType, 2),
 		Adopt:            constantOr(l, c.attribute("adopt"), patternsType, nil),
 	}
 	var state status
@@ -90,6 +95,10 @@ func (l *loader) decodePlacement(blocks map[string][]*syntax.Block, settings Set
 	p.HasTemplate = state == set
 	l.decodeThresholds(block, c, p)
 	l.decodePlacementAim(block, c, p, settings)
+	for i := range declared {
+		l.checkVMFits(&declared[i], p)
+		vms[i] = declared[i].VM
+	}
 	if len(hosts) == 0 {
 		return nil, nil
 	}

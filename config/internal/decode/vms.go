@@ -1,7 +1,9 @@
 package decode
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -85,7 +87,9 @@ func (l *loader) decodeVMGroup(g *group) []declaredVM {
 		}
 		vm.Definition, state = definition.get(each)
 		vm.HasDefinition = state == set
-		if vm.Size, state = size.get(each); state == set {
+		if vm.Size, state = size.get(each); state == set && len(vm.Size) == 0 {
+			l.faultOf(vm, "Invalid size", "size is empty, so any number of such VMs would fit on one host. Set it, as in { cores = 2 }.")
+		} else if state == set {
 			agree(vm, each)
 		}
 	}
@@ -117,20 +121,26 @@ func (l *loader) declareSLA(g *group) func(*declaredVM, *eval.Each) {
 }
 
 // checkVMFits catches a misspelt resource, and a VM that no state of the fleet could run.
-func (l *loader) checkVMFits(vm *declaredVM, pool []fleet.NodeID) {
+func (l *loader) checkVMFits(vm *declaredVM, p *fleet.Placement) {
 	hosts := vm.Hosts
 	if hosts == nil {
-		hosts = pool
+		hosts = p.Hosts
 	}
-	holds := func(id fleet.NodeID) bool {
-		for resource, amount := range vm.Size {
-			if l.nodes[id].Capacity[resource] < amount {
-				return l.unsized[id]
+	fitsWithin := func(shares map[string]float64) bool {
+		return slices.ContainsFunc(hosts, func(id fleet.NodeID) bool {
+			for resource, amount := range vm.Size {
+				if math.Round(float64(l.nodes[id].Capacity[resource])*cmp.Or(shares[resource], 1)) < float64(amount) {
+					return l.unsized[id]
+				}
 			}
-		}
-		return true
+			return true
+		})
 	}
-	if l.open || slices.ContainsFunc(hosts, holds) {
+	if l.open || fitsWithin(p.Fill) {
+		return
+	}
+	if fitsWithin(nil) {
+		l.report.Warnf(vm.block.Pos, "VM too large to start", "The size of %s is above the fill of each of its hosts, so napctl cannot start it. Raise fill.", vm.Name)
 		return
 	}
 	if len(hosts) == 0 {
