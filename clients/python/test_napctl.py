@@ -54,7 +54,7 @@ class ClientTest(unittest.TestCase):
         lease.release()
         self.assertRaises(napctl.Refused, lease.wait)
 
-    def test_a_count_from_a_tag(self) -> None:
+    def test_requesting_a_count_from_a_tag(self) -> None:
         with self.admin.request("worker", count=3) as lease:
             self.assertEqual(len(lease.nodes), 3)
 
