@@ -30,6 +30,8 @@ type Virtual struct {
 	o        Observation
 	probes   []probe
 	shortcut *shortcut
+	// listings is by node, and nil once a round has taken it.
+	listings []*listing
 }
 
 // Quota is demand for some of a pool of nodes, which is in order.
@@ -55,6 +57,7 @@ func NewVirtual(site *config.Site, planAlways bool) *Virtual {
 	// The caller runs the managers and the schedulers, and hands in their demand as quotas.
 	site = new(*site)
 	site.Management, site.Queues = nil, nil
+	standInForHypervisors(site)
 	n := len(site.Fleet.Nodes)
 	v := &Virtual{leads: newLeads(site), probes: make([]probe, n)}
 	v.site = &Site{Site: site, Options: Options{Now: func() time.Time { return v.now }}}
@@ -75,8 +78,11 @@ func NewVirtual(site *config.Site, planAlways bool) *Virtual {
 
 // Journal takes note of a step.
 func (v *Virtual) Journal(now time.Time, report executor.Report) {
-	v.now = now
-	v.site.editFor(report, true, now)(&v.o.records[report.Step.Node])
+	if v.now = now; report.Step.Action.IsOfVM() {
+		v.site.editsForMove(report, now, func(host fleet.NodeID, edit func(*state.Record)) { edit(&v.o.records[host]) })
+	} else {
+		v.site.editFor(report, true, now)(&v.o.records[report.Step.Node])
+	}
 }
 
 // Reconsider is a full round, for whenever the demand or a node has changed. It leaves any steps with the Executor.
@@ -96,7 +102,7 @@ func (v *Virtual) Reconsider(now time.Time, seen []Sighting, quotas []Quota) err
 		v.Executor.RefreshGuests(p.Input.Guests)
 	}
 	v.Executor.Load(plan)
-	v.Plans++
+	v.Plans, v.listings = v.Plans+1, nil
 	v.Due = o.nextChange(v.leads, now.Add(MaxTimeline))
 	for i := range o.records {
 		record := &o.records[i]
@@ -123,6 +129,9 @@ func (v *Virtual) observe(seen []Sighting) {
 		if sighting.Busy {
 			p.busy = errSimulatedWork
 		}
+		if v.listings != nil {
+			p.listing = v.listings[i]
+		}
 		if v.probes[i] = p; !v.Executor.IsUnderWay(fleet.NodeID(i)) {
 			v.site.noteProbe(&o.records[i], &v.site.Fleet.Nodes[i], p, v.now)
 		}
@@ -140,9 +149,12 @@ func (v *Virtual) propose(quotas []Quota) (*Proposal, error) {
 	for _, quota := range quotas {
 		request.simulated = append(request.simulated, fleet.Demand{Name: quota.Name, Needs: fleet.AtLeast(quota.Count, fleet.Of(quota.Pool...)...)})
 	}
-	p := &Proposal{Request: request, Input: request.input(v.leads, &v.o), Observation: &v.o}
+	p := &Proposal{Request: request, Input: request.input(v.leads, &v.o), Observation: &v.o, keepsToMoves: v.listings == nil}
 	if err := p.solve(v.leads); err != nil {
 		return nil, err
+	}
+	if !p.keepsToMoves {
+		p.notePlacement(v.o.Ledger)
 	}
 	for i := range v.o.records {
 		if since, changes := p.lingerClock(fleet.NodeID(i)); changes {

@@ -9,7 +9,7 @@ import (
 )
 
 // shortcut spares a simulation the plans that would have no step: most jobs start and end on nodes
-// that stay on. It is only for a site on which no node that can be switched depends on another.
+// that stay on. It is only for a site with no VMs, on which no node that can be switched depends on another.
 type shortcut struct {
 	// alike says that no swap of one node for another could save anything.
 	alike bool
@@ -18,7 +18,7 @@ type shortcut struct {
 }
 
 func newShortcut(site *config.Site) *shortcut {
-	if len(site.Demands)+len(site.Freezes) > 0 {
+	if len(site.Demands)+len(site.Freezes)+len(site.VMs) > 0 {
 		return nil
 	}
 	s := &shortcut{alike: !site.Settings.MinimiseTotal, needed: make([]bool, len(site.Fleet.Nodes))}

@@ -19,6 +19,8 @@ type Scenario struct {
 	StartsOff bool
 	Systems   []System
 	Failures  []Failure
+	// Utilisation is nil if the VMs use all of their cores.
+	Utilisation *Utilisation
 	// Sensitive names the variables whose values must not be shown.
 	Sensitive []string
 }
@@ -75,12 +77,25 @@ type Requests struct {
 	workload.RequestRecipe
 }
 
+// DefaultInterval is the time between two samples of the VMs.
+const DefaultInterval = 5 * time.Minute
+
+// Utilisation has a File, or else a recipe. The recipe's Interval is also the file's.
+type Utilisation struct {
+	File string
+	// ByOrder gives the file's rows to the VMs in the order of the VMs' names, whatever the rows are called.
+	ByOrder bool
+	workload.UtilisationRecipe
+}
+
 // The kinds of failure.
 const (
 	FailsToStart = "start"
 	FailsToBoot  = "boot"
 	FailsToStop  = "stop"
 	FailsToRead  = "read"
+	// FailsToMigrate befalls a migration from or to one of the nodes.
+	FailsToMigrate = "migrate"
 )
 
 // Failure befalls each command with a Chance, or for FailsToRead each node.

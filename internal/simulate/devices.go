@@ -20,7 +20,7 @@ var (
 
 // devices answers the executor.
 type devices struct {
-	// events holds the ends of starts and stops, and the bounds of failures.
+	// events holds the ends of starts, stops and migrations, and the bounds of failures.
 	events pqueue.Queue[time.Duration, func()]
 	// wake is the executor's.
 	wake   time.Duration
@@ -62,9 +62,12 @@ func (r *run) mute(id fleet.NodeID, by int) {
 	r.changed(id)
 }
 
-func (r *run) fails(kind string, id fleet.NodeID) bool {
+func (r *run) fails(kind string, ids ...fleet.NodeID) bool {
 	return slices.ContainsFunc(r.Failures, func(f scenario.Failure) bool {
-		_, isOfIt := slices.BinarySearch(f.Nodes, id)
+		isOfIt := slices.ContainsFunc(ids, func(id fleet.NodeID) bool {
+			_, found := slices.BinarySearch(f.Nodes, id)
+			return found
+		})
 		return f.Kind == kind && isOfIt && r.now >= f.From && (f.Until == 0 || r.now < f.Until) && r.devices.random.Float64() < f.Chance
 	})
 }
@@ -89,9 +92,12 @@ func (r *run) execute() {
 			return
 		}
 		for _, command := range commands {
-			if command.Kind == executor.Send {
+			switch command.Kind {
+			case executor.Send:
 				r.send(command)
-			} else {
+			case executor.Move:
+				r.guests.move(command)
+			default:
 				e.Handle(r.clock(), r.answer(command))
 			}
 		}
@@ -99,14 +105,14 @@ func (r *run) execute() {
 }
 
 func (r *run) answer(command executor.Command) executor.Reply {
-	reply := executor.Reply{Node: command.Node}
+	reply := executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
 		if reply.State = r.seen[command.Node].State; reply.State == providers.Unknown {
 			reply.Err = errInjected
 		}
 	case executor.Clear:
-		if r.machines[command.Node].load > 0 {
+		if m := &r.machines[command.Node]; m.load > 0 || m.guests > 0 {
 			reply.Err = errHasWork
 		}
 	case executor.Journal:
@@ -114,7 +120,8 @@ func (r *run) answer(command executor.Command) executor.Reply {
 		if command.Report.Outcome == executor.Failed {
 			r.result.FailedSteps++
 		}
-		r.unplanned = r.unplanned || command.Report.Outcome.Ends()
+		// The executor asks for a plan itself if a VM's step goes wrong.
+		r.unplanned = r.unplanned || command.Report.Outcome.Ends() && command.VM == ""
 	}
 	return reply
 }

@@ -15,7 +15,14 @@ type machine struct {
 	load float64
 	// mute counts the failures that keep its device from being read.
 	mute int
+	// guests counts the VMs that hold room on it, and guestLoad is the share of its cores that they use.
+	guests    int
+	guestLoad float64
+	// leastDraw is, in the Floor, its part of the least power that could serve the VMs.
+	leastDraw fleet.Milliwatts
 }
+
+func (m *machine) wholeLoad() float64 { return min(m.load+m.guestLoad, 1) }
 
 func (m *machine) isIdle() bool { return m.state == providers.On && m.load == 0 }
 
@@ -45,11 +52,11 @@ func (r *run) setLoad(id fleet.NodeID, load float64) {
 func (r *run) changed(id fleet.NodeID) {
 	m := &r.machines[id]
 	seen := reconcile.Sighting{State: m.state, Busy: m.load > 0}
-	state := manage.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.load}
+	state := manage.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.wholeLoad()}
 	switch {
 	case m.mute > 0:
 		// As in production, one that was last seen on counts as busy.
-		seen, state = reconcile.Sighting{}, manage.NodeState{Busy: m.state != providers.Off, Load: m.load}
+		seen, state = reconcile.Sighting{}, manage.NodeState{Busy: m.state != providers.Off, Load: m.wholeLoad()}
 	case m.state == providers.Off:
 		state.Power = fleet.Off
 	}

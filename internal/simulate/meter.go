@@ -45,12 +45,15 @@ func newMeter(r *run) meter {
 // set charges a node that is starting or stopping as one that is idle.
 func (m *meter) set(r *run, id fleet.NodeID) {
 	node, machine := &r.fleet.Nodes[id], &r.machines[id]
-	now := share{draw: node.StandbyWatts}
-	if machine.state != providers.Off && (r.Baseline != Floor || machine.load > 0 || node.AlwaysOn) {
-		now = share{draw: node.DrawAt(machine.level, machine.load), cost: node.CostPerHour, on: 1}
+	now, load, hasGuests := share{draw: node.StandbyWatts}, machine.wholeLoad(), machine.guests > 0
+	if r.Baseline == Floor {
+		load, hasGuests = machine.load, machine.leastDraw > 0
 	}
-	if machine.load > 0 {
-		now.busy = 1
+	if machine.state != providers.Off && (r.Baseline != Floor || load > 0 || node.AlwaysOn) {
+		now = share{draw: node.DrawAt(machine.level, load), cost: node.CostPerHour, on: 1}
+	}
+	if now.draw += machine.leastDraw; load > 0 || hasGuests {
+		now.on, now.busy = 1, 1
 	}
 	old := m.shares[id]
 	m.sums = share{m.sums.draw + now.draw - old.draw, m.sums.cost + now.cost - old.cost, m.sums.on + now.on - old.on, m.sums.busy + now.busy - old.busy}
@@ -81,12 +84,16 @@ func (m *meter) advance(r *run, until time.Duration) error {
 	if until/r.Step >= maxPoints {
 		return fmt.Errorf("the series would have more than %d points. Give a longer --step", maxPoints)
 	}
+	if r.Baseline == Floor {
+		r.guests.chargeFloor()
+	}
 	heat, waiting := m.estimate(r), 0
 	for _, s := range r.systems {
 		if b, isBatch := s.(*batch); isBatch {
 			waiting += len(b.queue)
 		}
 	}
+	vms := r.guests.measure(until - r.now)
 	if heat.OverRedLine {
 		if r.result.OverRedLine += until - r.now; !m.wasOver {
 			r.result.RedLineCrossings++
@@ -112,6 +119,8 @@ func (m *meter) advance(r *run, until time.Duration) error {
 		p.NodesOn += seconds * float64(m.sums.on)
 		p.NodesBusy += seconds * float64(m.sums.busy)
 		p.JobsWaiting += seconds * float64(waiting)
+		p.VMsMigrating += seconds * float64(vms.migrating)
+		p.HostsOverloaded += seconds * float64(vms.overloaded)
 		p.HottestInlet, from = max(p.HottestInlet, m.hottest), to
 	}
 	return nil
@@ -138,7 +147,7 @@ func (m *meter) report(r *run) {
 	for i := range m.points {
 		p := &m.points[i]
 		result.ITKWh, result.CoolingKWh = result.ITKWh+p.ITWatts/joulesPerKWh, result.CoolingKWh+p.CoolingWatts/joulesPerKWh
-		for _, sum := range []*float64{&p.ITWatts, &p.CoolingWatts, &p.SupplyCelsius, &p.NodesOn, &p.NodesBusy, &p.JobsWaiting} {
+		for _, sum := range []*float64{&p.ITWatts, &p.CoolingWatts, &p.SupplyCelsius, &p.NodesOn, &p.NodesBusy, &p.JobsWaiting, &p.VMsMigrating, &p.HostsOverloaded} {
 			*sum /= p.Length.Seconds()
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/energy"
 )
 
-// Result covers the time from 0 to the end of the last job or application.
+// Result covers the time from 0 to the end of the last job, application or sample.
 type Result struct {
 	// Settings are what sets the run apart from the others of a comparison.
 	Settings []Setting
@@ -35,6 +35,7 @@ type Result struct {
 
 	Starts, Stops, FailedSteps, Messages, Plans int
 
+	VMs    VMResult
 	Parts  []Part
 	Series []Point
 	// Warnings are sentences.
@@ -44,6 +45,19 @@ type Result struct {
 	// allOn is what the fleet draws when it is idle, which tells fleets apart.
 	allOn fleet.Milliwatts
 }
+
+// VMResult is zero for a site with no VMs. Its times are added up over VMs or hosts, and so are in seconds, which cannot overflow.
+type VMResult struct {
+	// Migrations went well.
+	Count, Migrations, FailedMigrations int
+	// DownSeconds is the time for which VMs were not running.
+	MigratingSeconds, DownSeconds float64
+	// OverloadSeconds is the part of HostOnSeconds in which a host's VMs asked for more cores than it has.
+	OverloadSeconds, HostOnSeconds float64
+}
+
+// OverloadShare is of the time for which hosts were on.
+func (v VMResult) OverloadShare() float64 { return v.OverloadSeconds / max(v.HostOnSeconds, 1e-9) }
 
 // Part is an HPC system, or an application of another.
 type Part struct {
@@ -61,6 +75,7 @@ type Point struct {
 	ITWatts, CoolingWatts           float64
 	SupplyCelsius, HottestInlet     float64
 	NodesOn, NodesBusy, JobsWaiting float64
+	VMsMigrating, HostsOverloaded   float64
 }
 
 // KWh is IT and cooling together.
@@ -77,7 +92,7 @@ func (r *Result) IsLike(other *Result) bool {
 		}
 		return n + float64(r.Jobs)
 	}
-	return r.allOn == other.allOn && math.Abs(work(r)-work(other)) < 1
+	return r.allOn == other.allOn && r.VMs.Count == other.VMs.Count && math.Abs(work(r)-work(other)) < 1
 }
 
 const maxWarnings = 10

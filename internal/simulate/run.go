@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/config"
@@ -19,7 +20,8 @@ import (
 // Baseline is a run to hold others against.
 type Baseline string
 
-// The baselines. Both keep every node on, and Floor charges a node that has no work as if it were off.
+// The baselines. Both keep every node on and migrate no VM. Floor charges a node that has no work as if it were off,
+// and the VMs as if they were packed perfectly.
 const (
 	AlwaysOn Baseline = "always_on"
 	Floor    Baseline = "floor"
@@ -82,6 +84,7 @@ type run struct {
 	devices  devices
 	site     *reconcile.Virtual
 	systems  []system
+	guests   *guests
 	// objects has each system and running application, by the name that its managed object has.
 	objects map[string]object
 	engine  *manage.Engine
@@ -124,7 +127,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		if err := r.meter.advance(r, next); err != nil {
 			return nil, err
 		}
-		if r.now = next; turn%4096 == 0 {
+		if r.now = next; turn%4096 == 0 || r.now == r.guests.nextSample {
 			if r.tellProgress(); ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
@@ -142,16 +145,19 @@ func newRun(in Input) (*run, error) {
 		Input: in, Scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
 		machines: make([]machine, n), seen: make([]reconcile.Sighting, n), states: make([]manage.NodeState, n), stirred: true, unplanned: true,
 	}
-	if len(r.Systems) == 0 && r.Length == 0 {
-		return nil, errors.New("the simulation block has no system, and so needs a length")
+	if len(r.Systems) == 0 && r.Utilisation == nil && r.Length == 0 {
+		return nil, errors.New("the simulation block has no system and no utilisation, and so needs a length")
 	}
 	var err error
 	if r.rates, err = reconcile.Rates(in.Site, in.Traces.Dir); err != nil {
 		return nil, err
 	}
 	r.result.Baseline, r.result.Skipped = in.Baseline, map[string]int{}
-	r.site, r.meter = reconcile.NewVirtual(in.Site, in.planAlways), newMeter(r)
+	r.site, r.meter = reconcile.NewVirtual(in.siteToRun(), in.planAlways), newMeter(r)
 	r.plugIn()
+	if r.guests, err = newGuests(r); err != nil {
+		return nil, err
+	}
 	for i := range r.Systems {
 		newSystem := newHosting
 		if r.Systems[i].Kind == scenario.HPC {
@@ -170,6 +176,16 @@ func newRun(in Input) (*run, error) {
 	return r, nil
 }
 
+// siteToRun pins the VMs of a baseline.
+func (in Input) siteToRun() *config.Site {
+	site := *in.Site
+	site.VMs = slices.Clone(site.VMs)
+	for i := range site.VMs {
+		site.VMs[i].Pinned = site.VMs[i].Pinned || in.Baseline != ""
+	}
+	return &site
+}
+
 func (r *run) clock() time.Time { return r.start.Add(r.now) }
 
 // since turns an instant that may be zero, for none, into simulated time.
@@ -181,7 +197,7 @@ func (r *run) since(t time.Time) time.Duration {
 }
 
 func (r *run) next() time.Duration {
-	next := min(r.devices.next(), r.since(r.engine.Wake()), r.since(r.site.Due))
+	next := min(r.devices.next(), r.guests.nextSample, r.since(r.engine.Wake()), r.since(r.site.Due))
 	for _, s := range r.systems {
 		next = min(next, s.next())
 	}
@@ -191,6 +207,7 @@ func (r *run) next() time.Duration {
 // settle handles all that happens at this instant, and all that follows from it at once.
 func (r *run) settle() error {
 	r.finishMoves()
+	r.guests.sample()
 	r.unplanned = r.unplanned || r.since(r.site.Due) <= r.now
 	for range maxTurns {
 		stirred := r.stirred
@@ -238,7 +255,10 @@ func (r *run) quotas() (quotas []reconcile.Quota) {
 
 // survey finds the run stalled if all the work that is left is waiting.
 func (r *run) survey() (finished, stalled bool) {
-	finished, stalled = len(r.systems) > 0, len(r.systems) > 0
+	if r.now < r.guests.length {
+		return false, false
+	}
+	finished, stalled = len(r.systems) > 0 || r.Length == 0, len(r.systems) > 0
 	for _, s := range r.systems {
 		if !s.isFinished() {
 			finished, stalled = false, stalled && s.isWaiting()
@@ -255,6 +275,9 @@ func (r *run) tellProgress() {
 	for _, s := range r.systems {
 		done, all := s.progress()
 		share += float64(done) / float64(max(all, 1)) / float64(len(r.systems))
+	}
+	if r.guests.length > 0 && len(r.systems) == 0 && r.Length == 0 {
+		share = r.now.Seconds() / r.guests.length.Seconds()
 	}
 	if r.Length > 0 {
 		share = max(share, r.now.Seconds()/r.Length.Seconds())

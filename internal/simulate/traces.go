@@ -17,6 +17,7 @@ type Traces struct {
 	mu           sync.Mutex
 	jobsRead     map[scenario.Jobs]*workload.Jobs
 	requestsRead map[string]*workload.Requests
+	useRead      map[scenario.Utilisation]*workload.Utilisation
 }
 
 var errNoWorkload = errors.New("its workload has no file, and nothing to generate. Name a file")
@@ -46,6 +47,18 @@ func (t *Traces) jobs(source scenario.Jobs) (*workload.Jobs, error) {
 
 func (t *Traces) requests(file string) (*workload.Requests, error) {
 	return once(&t.mu, &t.requestsRead, file, func() (*workload.Requests, error) { return workload.ReadRequests(t.path(file)) })
+}
+
+func (t *Traces) utilisation(source scenario.Utilisation) (*workload.Utilisation, error) {
+	if source.File != "" {
+		source.UtilisationRecipe = workload.UtilisationRecipe{Interval: source.Interval}
+	}
+	return once(&t.mu, &t.useRead, source, func() (*workload.Utilisation, error) {
+		if source.File == "" {
+			return workload.GenerateUtilisation(source.UtilisationRecipe), nil
+		}
+		return workload.ReadUtilisation(t.path(source.File), source.Interval)
+	})
 }
 
 func once[K comparable, V any](mu *sync.Mutex, known *map[K]*V, key K, load func() (*V, error)) (value *V, err error) {

@@ -148,7 +148,7 @@ func (w world) load(object string) float64 {
 	}
 	var sum, ready float64
 	for _, id := range ids {
-		sum, ready = sum+w.machines[id].load, ready+policy.Truth(w.states[id].Ready).Number
+		sum, ready = sum+w.machines[id].wholeLoad(), ready+policy.Truth(w.states[id].Ready).Number
 	}
 	return sum / max(ready, 1)
 }

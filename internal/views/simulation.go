@@ -51,6 +51,19 @@ type figure struct {
 
 func hasJobs(r *simulate.Result) bool { return r.Jobs > 0 }
 
+func hasVMs(r *simulate.Result) bool { return r.VMs.Count > 0 }
+
+// hasSLA leaves the violations out only where the VMs are all the work.
+func hasSLA(r *simulate.Result) bool { return len(r.Parts) > 0 || !hasVMs(r) }
+
+// summedTime is for times that are added up over VMs or hosts, and may be too long for a Duration.
+func summedTime(seconds float64) string {
+	if seconds >= 48*3600 {
+		return fixed(seconds/(24*3600), 1) + " days"
+	}
+	return duration(time.Duration(seconds * float64(time.Second)))
+}
+
 func kWh(value float64) string {
 	if value < 100 {
 		return fixed(value, 2)
@@ -72,7 +85,13 @@ func figuresOf(results []*simulate.Result) []figure {
 		{"Mean wait", hasJobs, true, func(r result) string { return duration(r.MeanWait) }},
 		{"95% wait", hasJobs, false, func(r result) string { return duration(r.P95Wait) }},
 		{"Longest wait", hasJobs, false, func(r result) string { return span(r.LongestWait) }},
-		{"SLA violations", nil, true, func(r result) string { return fmt.Sprint(r.Violations) }},
+		{"VMs", hasVMs, false, func(r result) string { return fmt.Sprint(r.VMs.Count) }},
+		{"Migrations", hasVMs, true, func(r result) string { return fmt.Sprint(r.VMs.Migrations) }},
+		{"Time migrating", hasVMs, false, func(r result) string { return summedTime(r.VMs.MigratingSeconds) }},
+		{"Overload", hasVMs, true, func(r result) string { return summedTime(r.VMs.OverloadSeconds) }},
+		{"Overload share", hasVMs, true, func(r result) string { return fixed(100*r.VMs.OverloadShare(), 2) + "%" }},
+		{"VMs down", func(r result) bool { return r.VMs.DownSeconds > 0 }, true, func(r result) string { return summedTime(r.VMs.DownSeconds) }},
+		{"SLA violations", hasSLA, true, func(r result) string { return fmt.Sprint(r.Violations) }},
 		{"Red-line crossings", func(r result) bool { return r.HasTemperatures }, true, func(r result) string { return fmt.Sprint(r.RedLineCrossings) }},
 		{"Over the red line", func(r result) bool { return r.OverRedLine > 0 }, false, func(r result) string { return span(r.OverRedLine) }},
 		{"Starts", nil, true, func(r result) string { return fmt.Sprint(r.Starts) }},

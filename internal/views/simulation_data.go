@@ -3,6 +3,7 @@ package views
 import (
 	"encoding/csv"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/internal/simulate"
@@ -37,8 +38,20 @@ type runJSON struct {
 	Stops       int        `json:"stops"`
 	FailedSteps int        `json:"failed_steps"`
 	Messages    int        `json:"messages"`
+	VMs         *vmsJSON   `json:"vms,omitempty"`
 	Parts       []partJSON `json:"parts"`
 	Notes       []string   `json:"notes"`
+}
+
+type vmsJSON struct {
+	Count            int     `json:"count"`
+	Migrations       int     `json:"migrations"`
+	FailedMigrations int     `json:"failed_migrations"`
+	Migrating        float64 `json:"migrating_seconds"`
+	Down             float64 `json:"down_seconds"`
+	HostOn           float64 `json:"host_on_seconds"`
+	Overload         float64 `json:"overload_seconds"`
+	OverloadShare    float64 `json:"overload_share"`
 }
 
 type partJSON struct {
@@ -62,6 +75,11 @@ func newRunJSON(r *simulate.Result) runJSON {
 		Money: ifKnown(r.Money, r.HasMoney), Currency: r.Currency, CO2Kg: ifKnown(r.CO2Kg, r.HasCO2),
 		Crossings: r.RedLineCrossings, OverRedLine: rounded(r.OverRedLine.Seconds()),
 		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: []partJSON{}, Notes: orEmpty(notesOfRun(r)),
+	}
+	if v := r.VMs; hasVMs(r) {
+		run.VMs = &vmsJSON{
+			v.Count, v.Migrations, v.FailedMigrations, rounded(v.MigratingSeconds), rounded(v.DownSeconds), rounded(v.HostOnSeconds), rounded(v.OverloadSeconds), rounded(v.OverloadShare()),
+		}
 	}
 	for _, s := range r.Settings {
 		run.Settings[s.Name] = s.Value
@@ -101,10 +119,15 @@ func SimulationCSV(out, notes io.Writer, results []*simulate.Result) error {
 		Notice(notes, note)
 	}
 	w := csv.NewWriter(out)
-	// Error reports the failure of any write.
-	_ = w.Write([]string{
+	header := []string{
 		"run", "time", "at_seconds", "seconds", "it_watts", "cooling_watts", "nodes_on", "nodes_busy", "jobs_waiting", "supply_celsius", "hottest_inlet_celsius",
-	})
+	}
+	withVMs := slices.ContainsFunc(results, hasVMs)
+	if withVMs {
+		header = append(header, "vms_migrating", "hosts_overloaded")
+	}
+	// Error reports the failure of any write.
+	_ = w.Write(header)
 	for _, r := range results {
 		name := textCell(runName(r))
 		for _, p := range r.Series {
@@ -114,6 +137,9 @@ func SimulationCSV(out, notes io.Writer, results []*simulate.Result) error {
 			}
 			if !r.HasTemperatures {
 				clear(record[len(record)-2:])
+			}
+			if withVMs {
+				record = append(record, fixed(rounded(p.VMsMigrating), -1), fixed(rounded(p.HostsOverloaded), -1))
 			}
 			_ = w.Write(record)
 		}

@@ -67,7 +67,13 @@ func plotsOf(results []*simulate.Result) []titledChart {
 	power := overTime(results, "Power over time", "IT and cooling, kW", func(p simulate.Point) float64 { return (p.ITWatts + p.CoolingWatts) / 1000 })
 	nodes := overTime(results, "Nodes that are on", "Nodes", func(p simulate.Point) float64 { return p.NodesOn })
 	power.FromZero, nodes.FromZero = true, true
-	if plots = append(plots, power, nodes); results[0].HasTemperatures {
+	if plots = append(plots, power, nodes); slices.ContainsFunc(results, hasVMs) {
+		migrating := overTime(results, "Migrations under way", "VMs", func(p simulate.Point) float64 { return p.VMsMigrating })
+		overloaded := overTime(results, "Hosts that are overloaded", "Hosts", func(p simulate.Point) float64 { return p.HostsOverloaded })
+		migrating.FromZero, overloaded.FromZero = true, true
+		plots = append(plots, migrating, overloaded)
+	}
+	if results[0].HasTemperatures {
 		plots = append(plots,
 			overTime(results, "Supply air over time", "°C", func(p simulate.Point) float64 { return p.SupplyCelsius }))
 		if slices.ContainsFunc(results, func(r *simulate.Result) bool { return r.OverRedLine > 0 }) {
@@ -81,7 +87,9 @@ func plotsOf(results []*simulate.Result) []titledChart {
 func energyAgainstWait(results []*simulate.Result) titledChart {
 	c := titledChart{chart.Chart{X: "Mean wait of a job, seconds", Y: "Energy, kWh"}, "Energy against wait", "Lower and further left is better."}
 	wait := func(r *simulate.Result) float64 { return r.MeanWait.Seconds() }
-	if !slices.ContainsFunc(results, hasJobs) {
+	if !slices.ContainsFunc(results, hasSLA) {
+		c.X, c.title, wait = "Overload, host minutes", "Energy against overload", func(r *simulate.Result) float64 { return r.VMs.OverloadSeconds / 60 }
+	} else if !slices.ContainsFunc(results, hasJobs) {
 		c.X, c.title, wait = "SLA violations", "Energy against SLA violations", func(r *simulate.Result) float64 { return float64(r.Violations) }
 	}
 	longest := wait(slices.MaxFunc(results, func(a, b *simulate.Result) int { return cmp.Compare(wait(a), wait(b)) }))

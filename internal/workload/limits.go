@@ -11,6 +11,8 @@ const (
 	MaxLength = 3650 * day
 	// MaxRequestLength is shorter, since requests take memory for every second.
 	MaxRequestLength = 100 * day
+	// MaxSamples bounds a Utilisation, over all of its VMs.
+	MaxSamples = 50_000_000
 )
 
 const (

@@ -35,17 +35,21 @@ func findSheet(path, text string, zone *time.Location, known []string) *sheet {
 	if stream == nil {
 		return nil
 	}
-	s := &sheet{Stream: stream, path: path, zone: zone}
-	s.pointsMayGroup = sync.OnceValue(func() bool {
-		return s.Separator == ';' || s.Separator != ',' && hasDecimalComma(text[len(s.Title):])
-	})
-	cells := stream.First.Cells
-	s.margin, s.width = span(cells)
-	if numberScore(cells) == 0 {
+	s := newSheet(path, text, zone, stream)
+	if cells := stream.First.Cells; numberScore(cells) == 0 {
 		for _, cell := range cells {
 			s.names = append(s.names, columnName(cell))
 		}
 	}
+	return s
+}
+
+func newSheet(path, text string, zone *time.Location, stream *table.Stream) *sheet {
+	s := &sheet{Stream: stream, path: path, zone: zone}
+	s.pointsMayGroup = sync.OnceValue(func() bool {
+		return s.Separator == ';' || s.Separator != ',' && hasDecimalComma(text[len(s.Title):])
+	})
+	s.margin, s.width = span(stream.First.Cells)
 	return s
 }
 

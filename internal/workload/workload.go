@@ -1,4 +1,4 @@
-// Package workload reads and generates what a simulation replays: batch jobs, and requests to applications.
+// Package workload reads and generates what a simulation replays: batch jobs, requests to applications, and the CPU use of VMs.
 package workload
 
 import "time"
@@ -34,6 +34,22 @@ type Requests struct {
 	Warnings []string
 }
 
+// Utilisation is the CPU use of some VMs, which all have the same number of samples.
+type Utilisation struct {
+	VMs []VMUse
+	// Warnings are sentences.
+	Warnings []string
+}
+
+// VMUse has a Name only if it is from a file.
+type VMUse struct {
+	Name    string
+	Samples []uint16
+}
+
+// FullUse is the sample of a VM that uses all of its cores.
+const FullUse = 10_000
+
 // JobFormats are those that ReadJobs takes.
 var JobFormats = []string{"swf", "sacct", "thesis", "csv"}
 
@@ -61,3 +77,17 @@ type RequestRecipe struct {
 	MeanRate, Swing float64
 	Cycle           time.Duration
 }
+
+// UtilisationRecipe says what CPU use to generate.
+type UtilisationRecipe struct {
+	Seed             uint64
+	VMs              int
+	Length, Interval time.Duration
+	// Mean is the share of its cores that a VM uses between bursts. It rises and falls by the share Swing each day, from its lowest at time 0.
+	Mean, Swing float64
+	// Burstiness, from 0 to below 1, is the share of its time that a VM spends in bursts.
+	Burstiness float64
+}
+
+// Samples counts those of one VM.
+func (r UtilisationRecipe) Samples() int { return int((r.Length + r.Interval - 1) / r.Interval) }

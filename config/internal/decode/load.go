@@ -120,7 +120,7 @@ func Load(in Input) Result {
 	result.Queues = l.decodeQueues(blocks["queue"])
 	result.Discoveries = slices.SortedFunc(slices.Values(l.discoveries), func(a, b Discovery) int { return fleet.CompareNames(a.Name, b.Name) })
 	result.Management = l.decodeManagement(blocks)
-	result.Simulation = l.decodeSimulation(blocks["simulation"], result.Management)
+	result.Simulation = l.decodeSimulation(blocks["simulation"], result.Management, len(result.VMs))
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
 	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes)+len(l.discoveries) == 0 {

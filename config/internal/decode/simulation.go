@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	simulationSchema = schema{attributes: []string{"seed", "start", "length", "initial"}, blocks: []string{"system", "failure"}}
+	simulationSchema = schema{attributes: []string{"seed", "start", "length", "initial"}, blocks: []string{"system", "utilisation", "failure"}}
 	systemAttributes = []string{"nodes", "scheduler", "allocator", "enabled"}
 	instantType      = &valueType[time.Time]{decode: decodeInstant}
 	seedType         = numberType(0, 1e9, "a number from 0 to 1000000000")
@@ -54,7 +54,7 @@ type stager struct {
 	workloads uint64
 }
 
-func (l *loader) decodeSimulation(blocks []*syntax.Block, model *policy.Model) *scenario.Scenario {
+func (l *loader) decodeSimulation(blocks []*syntax.Block, model *policy.Model, vms int) *scenario.Scenario {
 	if len(blocks) == 0 {
 		return nil
 	}
@@ -65,18 +65,25 @@ func (l *loader) decodeSimulation(blocks []*syntax.Block, model *policy.Model) *
 	s.Start, _ = constant(l, c.attribute("start"), instantType)
 	s.Length, _ = constant(l, c.attribute("length"), deadlineType)
 	s.StartsOff = constantOr(l, c.attribute("initial"), choiceType("on", "off"), "on") == "off"
+	var utilisations []*syntax.Block
 	for _, nested := range c.blocks {
-		if nested.Type == "system" {
+		switch nested.Type {
+		case "system":
 			s.decodeSystem(nested)
-		} else {
+		case "utilisation":
+			utilisations = append(utilisations, nested)
+		default:
 			s.decodeFailure(nested)
 		}
+	}
+	if len(utilisations) > 0 {
+		s.Utilisation = s.decodeUtilisation(l.onlyBlock(utilisations), vms)
 	}
 	return &s.Scenario
 }
 
 func (s *stager) decodeFailure(block *syntax.Block) {
-	kinds := []string{scenario.FailsToStart, scenario.FailsToBoot, scenario.FailsToStop, scenario.FailsToRead}
+	kinds := []string{scenario.FailsToStart, scenario.FailsToBoot, scenario.FailsToStop, scenario.FailsToRead, scenario.FailsToMigrate}
 	kind, ok := s.label(block, "KIND")
 	if ok && !slices.Contains(kinds, kind) {
 		s.reportUnknown(block.Pos, "The failure block", "kind", kind, kinds)

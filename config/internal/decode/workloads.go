@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,9 +23,10 @@ var (
 		attributes: []string{"class", "starts", "lasts", "copies", "every", "min_nodes", "max_nodes", "requests_per_node", "response", "late_share", "epoch"},
 		blocks:     []string{"requests"},
 	}
-	requestsSchema = schema{attributes: []string{"file", "scale", "length", "mean_rate", "swing", "cycle"}}
-	rateType       = numberType(0.001, 1e9, "a number from 0.001 to 1000000000")
-	burstinessType = numberType(0, 0.99, "a share from 0 to 0.99")
+	requestsSchema    = schema{attributes: []string{"file", "scale", "length", "mean_rate", "swing", "cycle"}}
+	utilisationSchema = schema{attributes: []string{"file", "match", "interval", "length", "mean", "swing", "burstiness"}}
+	rateType          = numberType(0.001, 1e9, "a number from 0.001 to 1000000000")
+	burstinessType    = numberType(0, 0.99, "a share from 0 to 0.99")
 )
 
 func (s *stager) nextSeed() uint64 {
@@ -150,4 +152,27 @@ func (s *stager) decodeRequests(block *syntax.Block, lasts time.Duration) scenar
 		s.report.Errorf(block.Pos, "Workload too large", "The generator makes up to %.0f days of requests. Lower length.", workload.MaxRequestLength.Hours()/24)
 	}
 	return requests
+}
+
+func (s *stager) decodeUtilisation(block *syntax.Block, vms int) *scenario.Utilisation {
+	s.noLabel(block)
+	l, c := s.loader, s.contents(block.Body, utilisationSchema, "A utilisation block")
+	u := &scenario.Utilisation{UtilisationRecipe: workload.UtilisationRecipe{
+		Seed: s.nextSeed(), VMs: vms,
+		Length:   constantOr(l, c.attribute("length"), deadlineType, cmp.Or(s.Length, 24*time.Hour)),
+		Interval: constantOr(l, c.attribute("interval"), deadlineType, scenario.DefaultInterval),
+		Mean:     constantOr(l, c.attribute("mean"), shareType, 0.2),
+	}}
+	u.File, _ = constant(l, c.attribute("file"), textType)
+	u.ByOrder = constantOr(l, c.attribute("match"), choiceType("name", "order"), "name") == "order"
+	u.Swing, _ = constant(l, c.attribute("swing"), shareType)
+	u.Burstiness, _ = constant(l, c.attribute("burstiness"), burstinessType)
+	switch {
+	case u.Interval < time.Second:
+		s.report.Errorf(block.Pos, "Invalid interval", "Samples are at least 1s apart. Raise interval.")
+	case u.File == "" && (u.Length > workload.MaxLength || u.Samples()*vms > workload.MaxSamples):
+		s.report.Errorf(block.Pos, "Workload too large", "The generator makes up to %d samples, over %.0f days. Lower length, or raise interval.",
+			workload.MaxSamples, workload.MaxLength.Hours()/24)
+	}
+	return u
 }

@@ -1,0 +1,94 @@
+package simulate
+
+import (
+	"errors"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
+)
+
+const bytesPerGB = 1 << 30
+
+var (
+	errNoAnswer = errors.New("the simulated hypervisor does not answer")
+	errTimedOut = errors.New("migration_takes is longer than the placement's timeout")
+)
+
+func (g *guests) answers(id fleet.NodeID) bool {
+	return id == fleet.Nowhere || g.r.machines[id].state == providers.On && g.r.machines[id].mute == 0
+}
+
+// list tells what a real hypervisor could: counters, and not the trace.
+func (g *guests) list(id fleet.NodeID) {
+	g.r.unplanned = true
+	if !g.answers(id) {
+		g.r.site.List(id, nil, errNoAnswer)
+		return
+	}
+	h := &g.hosts[id]
+	listed := make([]providers.Guest, 0, len(h.running)+len(h.arriving))
+	for _, v := range h.running {
+		seen := v.declared()
+		seen.Running, seen.CPUTime = true, v.cpuTime
+		listed = append(listed, seen)
+	}
+	for _, v := range h.arriving {
+		listed = append(listed, v.declared())
+	}
+	g.r.site.List(id, listed, nil)
+}
+
+func (v *guest) declared() providers.Guest {
+	return providers.Guest{Name: v.Name, Active: true, CPUs: v.Size[fleet.Cores], Quota: v.quota, MemoryBytes: v.Size[fleet.MemoryGB] * bytesPerGB / fleet.Unit}
+}
+
+// move carries out a step of a VM. Only a migration takes time.
+func (g *guests) move(command executor.Command) {
+	r, step, v := g.r, command.Report.Step, g.byName[command.VM]
+	reply := func(err error) {
+		r.site.Executor.Handle(r.clock(), executor.Reply{Node: command.Node, VM: command.VM, Err: err})
+	}
+	if !g.answers(step.Node) || !g.answers(v.host) {
+		reply(errNoAnswer)
+		return
+	}
+	switch step.Action {
+	case planner.Migrate:
+		g.migrate(v, step.Node, reply)
+		return
+	case planner.StopVM:
+		g.put(v, fleet.Nowhere)
+	case planner.StartVM:
+		v.quota = step.Quota
+		g.put(v, step.Node)
+	default:
+		g.change(v.host, func(*host) { v.quota = step.Quota })
+	}
+	reply(nil)
+}
+
+// migrate leaves the VM running on its source until the end. One that fails takes just as long.
+func (g *guests) migrate(v *guest, to fleet.NodeID, reply func(error)) {
+	r, placement := g.r, g.r.Site.Placement
+	var err error
+	if placement.MigrationTakes > placement.Timeout {
+		err = errTimedOut
+	} else if r.fails(scenario.FailsToMigrate, v.host, to) {
+		err = errInjected
+	}
+	g.counts.migrating++
+	g.change(to, func(h *host) { h.arriving = append(h.arriving, v) })
+	r.devices.events.Push(r.now+min(placement.MigrationTakes, placement.Timeout), func() {
+		g.counts.migrating--
+		if g.change(to, func(h *host) { h.arriving = without(h.arriving, v) }); err == nil {
+			r.result.VMs.Migrations++
+			g.put(v, to)
+		} else {
+			r.result.VMs.FailedMigrations++
+		}
+		reply(err)
+	})
+}
