@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -33,18 +34,18 @@ func ReadUtilisation(path string, interval time.Duration) (*Utilisation, error) 
 func parseUtilisation(path, text string, interval time.Duration) (*Utilisation, error) {
 	stream := table.Find(text, utilisationScore)
 	if stream == nil {
-		return nil, fmt.Errorf("%s: the file has no header: it needs one that begins with vm and has a column for each sample, such as vm,t0,t300", path)
+		return nil, fmt.Errorf("%s: the file has no header: it needs one with a column vm and a column for each sample, such as vm,t0,t300", path)
 	}
-	s, u := newSheet(path, text, time.UTC, stream), &Utilisation{}
-	s.names = s.First.Cells
-	samples, err := sampleColumns(s, interval)
-	if err == nil {
-		u.Warnings, err = checkOffsets(s, samples, interval)
+	s := newSheet(path, text, time.UTC, stream)
+	for _, cell := range s.First.Cells {
+		s.names = append(s.names, columnName(cell))
 	}
+	name, u := s.named(vmNames...), &Utilisation{}
+	samples, err := u.sampleColumns(s, name, interval)
 	if err != nil {
 		return nil, err
 	}
-	name, lines, highest := s.nth(1, "the VM"), map[string]int{}, uint16(0)
+	lines, highest := map[string]int{}, uint16(0)
 	err = s.each(func(r *record) {
 		row := VMUse{Name: strings.Clone(r.text(name)), Samples: make([]uint16, len(samples))}
 		if row.Name == "" {
@@ -66,57 +67,66 @@ func parseUtilisation(path, text string, interval time.Duration) (*Utilisation, 
 	case len(u.VMs) == 0:
 		return nil, fmt.Errorf("%s: the file has no VM to replay", path)
 	case highest > 0 && highest <= percent:
-		u.Warnings = append(u.Warnings, fmt.Sprintf("No sample of %s is above 1%%. If they are shares, multiply them by 100.", path))
+		u.warn("No sample of %s is above 1%%. If they are shares, multiply them by 100.", path)
 	}
 	return u, nil
 }
 
 func utilisationScore(cells []string, separator rune) int {
-	from, to := span(cells)
-	cells = cells[from:to]
+	samples := len(slices.DeleteFunc(slices.Clone(cells), lacksDigit))
+	hasName := slices.ContainsFunc(cells, func(cell string) bool { return slices.Contains(vmNames, columnName(cell)) })
 	// A title is words between blanks too.
-	if len(cells) < 2 || !slices.Contains(vmNames, columnName(cells[0])) || separator == table.Blanks && slices.ContainsFunc(cells[1:], lacksDigit) {
+	if !hasName || separator == table.Blanks && samples < len(cells)-1 {
 		return 0
 	}
-	return len(cells)
+	return samples
 }
 
 func lacksDigit(cell string) bool { return !strings.ContainsAny(cell, "0123456789") }
 
-// sampleColumns refuses one such as "mean", which would pass for a sample.
-func sampleColumns(s *sheet, interval time.Duration) (samples []column, err error) {
-	for i := s.margin + 1; i < s.width; i++ {
-		if lacksDigit(s.names[i]) {
-			return nil, s.errorAt(s.First.Line, "column %d, %s, is not named by a time or a number, as a sample's is: remove it", i+1, quote(s.names[i]))
+// sampleColumns leaves out one such as "mean", which would pass for a sample.
+func (u *Utilisation) sampleColumns(s *sheet, name column, interval time.Duration) (samples []column, err error) {
+	var others []string
+	for i, cell := range s.First.Cells {
+		if !lacksDigit(cell) {
+			samples = append(samples, column{i + 1, "column " + quote(cell) + ":"})
+		} else if cell != "" && i+1 != name.number {
+			others = append(others, cell)
 		}
-		samples = append(samples, column{i + 1, "the sample " + quote(s.names[i]) + ","})
+	}
+	if len(others) > 0 {
+		u.warn("Columns of %s that no time or number names are left out: %d, such as %s.", s.path, len(others), quote(others[0]))
 	}
 	if float64(len(samples))*interval.Hours() > MaxLength.Hours() {
 		return nil, s.errorAt(s.First.Line, "the samples last longer than the limit of %d days: give a shorter interval", MaxLength/day)
 	}
-	return samples, nil
+	return samples, cmp.Or(s.checkDistinct(vmNames), u.checkOffsets(s, samples, interval))
+}
+
+func (u *Utilisation) warn(format string, args ...any) {
+	u.Warnings = append(u.Warnings, fmt.Sprintf(format, args...))
 }
 
 // checkOffsets cannot take the interval from the header, whose numbers have no certain unit.
-func checkOffsets(s *sheet, samples []column, interval time.Duration) (warnings []string, err error) {
+func (u *Utilisation) checkOffsets(s *sheet, samples []column, interval time.Duration) error {
 	offsets := make([]int, len(samples))
 	for i, c := range samples {
-		match := offsetName.FindStringSubmatch(s.names[c.number-1])
+		match := offsetName.FindStringSubmatch(s.First.Cells[c.number-1])
 		if match == nil || len(samples) == 1 {
-			return nil, nil
+			return nil
 		}
 		offsets[i], _ = strconv.Atoi(match[1]) // It is a few digits.
 	}
 	step := offsets[1] - offsets[0]
 	for i, c := range samples[1:] {
 		if step <= 0 || offsets[i+1]-offsets[i] != step {
-			return nil, s.errorAt(s.First.Line, "column %d, %s, is out of step: the samples must be in order, and evenly spaced", c.number, quote(s.names[c.number-1]))
+			return s.errorAt(s.First.Line, "column %d, %s, is out of step: the samples must be in order, and evenly spaced", c.number, quote(s.First.Cells[c.number-1]))
 		}
 	}
 	if !slices.Contains([]float64{1, interval.Seconds(), interval.Minutes(), interval.Hours()}, float64(step)) {
-		warnings = append(warnings, fmt.Sprintf("The columns of %s are numbered %d apart, and are replayed %g s apart. If that is wrong, set interval.", s.path, step, interval.Seconds()))
+		u.warn("The columns of %s are numbered %d apart, and are replayed %g s apart. If that is wrong, set interval.", s.path, step, interval.Seconds())
 	}
-	return warnings, nil
+	return nil
 }
 
 // use reads a percentage.

@@ -15,6 +15,7 @@ func TestUtilisationAsItMayBeSaved(t *testing.T) {
 		"vm,t0,t300,t600\nweb,0,12.5,100\n7,3,0.04,50\n",
 		"VM use on 3 March\r\n\r\n;VM name;0 min;5 min;10 min;\r\n;web;0;12,5;100;\r\n;;;;;\r\n;7;3;0,04;50;\r\n",
 		"name\t00:00\t00:05\t00:10\nweb\t0%\t12.5 %\t100%\n7\t3%\t0.04%\t50%",
+		"t0,,t300,t600,vm\n0,,12.5,100,web\n3,,0.04,50,7",
 		"vm 1 2 3\nweb 0 12.5 100\n7 3 0.04 50",
 	} {
 		if got, err := parseUtilisation("f", text, 5*time.Minute); err != nil || !reflect.DeepEqual(got, want) {
@@ -27,16 +28,16 @@ func TestUtilisationFaultsAndDoubts(t *testing.T) {
 	for text, want := range map[string]string{
 		"a,1,2\nb,3,4":               "error: f: the file has no header",
 		"vm,t0\n":                    "error: f: the file has no VM",
-		"vm,t0,mean\na,1,2":          `error: f: line 1: column 3, "mean", is not named by a time`,
+		"vm,t0,mean\na,1,2":          `Columns of f that no time or number names are left out: 1, such as "mean"`,
 		"vm,t0,t300,t900\na,1,2,3":   `error: f: line 1: column 4, "t900", is out of step`,
 		"vm,t300,t0\na,1,2":          `error: f: line 1: column 3, "t0", is out of step`,
-		"vm,t0,t300\na,1,2\nb,1,101": `error: f: line 3: the sample "t300", "101" must be from 0 to 100`,
-		"vm,t0,t300\na,-1,2":         `error: f: line 2: the sample "t0", "-1" must be from 0 to 100`,
-		"vm,t0,t300\na,,2":           `error: f: line 2: the sample "t0", "" must be a number`,
-		"vm,t0,t300\na,NaN,2":        `error: f: line 2: the sample "t0", "NaN" must be a number`,
+		"vm,t0,t300\na,1,2\nb,1,101": `error: f: line 3: column "t300": "101" must be from 0 to 100`,
+		"vm,t0,t300\na,-1,2":         `error: f: line 2: column "t0": "-1" must be from 0 to 100`,
+		"vm,t0,t300\na,,2":           `error: f: line 2: column "t0": "" must be a number`,
+		"vm,t0,t300\na,NaN,2":        `error: f: line 2: column "t0": "NaN" must be a number`,
 		"vm,t0,t300\na,1":            "error: f: line 2: the row ends after cell 2 of 3",
-		"vm,t0\na,1\n\na,2":          `error: f: line 4: the VM "a" is also on line 2`,
-		"vm,t0\n,1":                  `error: f: line 2: the VM "" needs a name`,
+		"vm,t0\na,1\n\na,2":          `error: f: line 4: vm "a" is also on line 2`,
+		"vm,t0\n,1":                  `error: f: line 2: vm "" needs a name`,
 		"vm,t0,t60\na,10,20":         "The columns of f are numbered 60 apart, and are replayed 300 s apart",
 		"vm,t0,t300\na,0.25,1":       "No sample of f is above 1%",
 	} {
