@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -17,6 +18,7 @@ type simulated struct {
 	Jobs       int
 	KWh        float64 `json:"it_kwh"`
 	Violations int     `json:"sla_violations"`
+	VMs        struct{ Count, Migrations int }
 }
 
 func (s *site) compare(flags string) []simulated {
@@ -40,6 +42,24 @@ func testHPCReplay(t *testing.T, dir string) {
 	wantEqual(t, "the energies", []float64{runs[0].KWh, runs[1].KWh, runs[3].KWh, runs[4].KWh}, []float64{2.4, 1.958333, 2.4, 1.83})
 	if runs[2].Jobs != 2 || runs[2].KWh >= runs[0].KWh {
 		t.Errorf("adaptive gave %+v", runs[2])
+	}
+}
+
+func testVMReplay(t *testing.T, dir string) {
+	s := siteFrom(t, dir)
+	s.write("cpu.csv", "vm,t0,t300\nonly,0,100\n")
+	// One G4 is idle for 5 minutes at 86 W. Then 2.5 of its 3.72 cores are in use, for 107.44 W.
+	s.run(0, "simulate --csv --var trace=cpu.csv").wantText("vms_migrating,hosts_overloaded\n", ",0,300,86,0,1,1,0,,,0,0\n", ",300,300,107.441,0,1,1,0,,,0,0\n")
+	s.run(0, "simulate --var trace=cpu.csv").wantText("Migrations", "Time migrating", "Overload share")
+
+	runs := s.compare("--var length=1h --html report.html --compare algorithm=default,best_fit_decreasing")
+	ours, bestFit, allOn, floor := runs[0], runs[1], runs[2], runs[3]
+	if ours.VMs.Count != 300 || ours.VMs.Migrations == 0 || ours.VMs.Migrations >= bestFit.VMs.Migrations ||
+		!slices.IsSorted([]float64{floor.KWh, ours.KWh, bestFit.KWh, allOn.KWh}) {
+		t.Errorf("got %+v", runs)
+	}
+	if page := strings.Join(s.lines("report.html"), " "); !strings.Contains(page, "Energy against overload") || !strings.Contains(page, "Migrations under way") {
+		t.Error("the report lacks the plots of the VMs")
 	}
 }
 

@@ -2,14 +2,17 @@
 #
 #   napctl simulate --var trace=/path/to/cpu.csv --compare algorithm=default,best_fit_decreasing --html report.html
 #
-# With no trace it generates a day of 100 VMs. The hosts and the VMs are those of CloudSim's PlanetLab
+# With no trace it generates a day of 300 VMs. The hosts and the VMs are those of CloudSim's PlanetLab
 # experiments (Beloglazov and Buyya), with thousands of MIPS for cores.
 
 variable "trace" { default = "" }
-variable "vms" { default = 100 } # with no trace
+variable "vms" { default = 300 }      # with no trace
+variable "length" { default = "24h" } # with no trace
 variable "seed" { default = 1 }
 variable "algorithm" { default = "default" }
-variable "count_memory" { default = false }
+variable "count_memory" { default = false } # the trace tells only of CPU
+
+# These are the placement's defaults.
 variable "window" { default = "1h" }
 variable "fill" { default = 0.8 }
 variable "overload" { default = 0.9 }
@@ -62,6 +65,7 @@ simulation {
   utilisation {
     file       = var.trace
     match      = "order"
+    length     = var.length
     mean       = 0.12
     swing      = 0.3
     burstiness = 0.02

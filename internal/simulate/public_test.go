@@ -104,3 +104,22 @@ func TestPublicThesisOrderings(t *testing.T) {
 		}
 	}
 }
+
+func TestPublicPlanetLabDay(t *testing.T) {
+	vars := []string{publicVariable(t, "trace", "vms/planetlab-20110303.csv")}
+	results := compareExample(t, "vm-replay", vars, Choice{"algorithm", []string{"default", "best_fit_decreasing"}})
+	for _, r := range results {
+		if t.Logf("%v%s: %.1f kWh, %+v", r.Settings, r.Baseline, r.KWh(), r.VMs); r.VMs.Count != 1052 || r.VMs.DownSeconds > 0 || r.Length != 24*time.Hour {
+			t.Error("that is not every VM for the whole day")
+		}
+	}
+	ours, bestFit, floor := results[0], results[1], results[3]
+	if ours.KWh() >= bestFit.KWh() || ours.VMs.OverloadSeconds > bestFit.VMs.OverloadSeconds || 2*ours.VMs.Migrations > bestFit.VMs.Migrations {
+		t.Error("the default must use less energy than best fit, with no more overload and at most half of the migrations")
+	}
+	// That was worked out apart from this simulator.
+	const perfectlyPacked = 114.9
+	if share := floor.KWh() / perfectlyPacked; share > 1 || share < 0.98 {
+		t.Errorf("the floor is %.1f kWh, want just under %.1f", floor.KWh(), perfectlyPacked)
+	}
+}
