@@ -119,7 +119,7 @@ func TestPublicPlanetLabDay(t *testing.T) {
 	}
 	// That was worked out apart from this simulator.
 	const perfectlyPacked = 114.9
-	if share := floor.KWh() / perfectlyPacked; share > 1 || share < 0.98 {
-		t.Errorf("the floor is %.1f kWh, want just under %.1f", floor.KWh(), perfectlyPacked)
+	if math.Abs(floor.KWh()-perfectlyPacked) > 0.05 {
+		t.Errorf("the floor is %.2f kWh, want %.1f", floor.KWh(), perfectlyPacked)
 	}
 }
