@@ -12,7 +12,7 @@ const Blanks = ' '
 // Find looks this far for a table, so that a file of another kind is refused quickly.
 const (
 	maxTitleLines = 2000
-	maxFirstRow   = 64 << 10
+	maxFirstRow   = 1 << 20
 )
 
 // Stream is a table that is read row by row: one too long to hold as cells, or

@@ -42,7 +42,10 @@ func (s *sheet) nth(number int, label string) column { return column{s.margin + 
 // checkDistinct refuses a header that has one of the names twice.
 func (s *sheet) checkDistinct(names []string) error {
 	for i, name := range s.names {
-		if first := slices.Index(s.names, name); first < i && slices.Contains(names, name) {
+		if !slices.Contains(names, name) {
+			continue
+		}
+		if first := slices.Index(s.names, name); first < i {
 			return s.errorAt(s.First.Line, "the header gives columns %d and %d the same name: rename one", first+1, i+1)
 		}
 	}

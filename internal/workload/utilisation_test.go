@@ -4,6 +4,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +22,18 @@ func TestUtilisationAsItMayBeSaved(t *testing.T) {
 		if got, err := parseUtilisation("f", text, 5*time.Minute); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gives %v and %v", text, got, err)
 		}
+	}
+}
+
+func TestUtilisationOfAQuarter(t *testing.T) {
+	const samples = 92 * 288
+	var header strings.Builder
+	for i := range samples {
+		header.WriteString(",t" + strconv.Itoa(300*i))
+	}
+	u, err := parseUtilisation("f", "vm"+header.String()+"\nweb"+strings.Repeat(",50", samples), 5*time.Minute)
+	if err != nil || len(u.VMs[0].Samples) != samples {
+		t.Errorf("it is not read whole: %v", err)
 	}
 }
 
