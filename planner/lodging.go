@@ -54,7 +54,11 @@ func (l *lodging) markBusy() {
 	foreign := map[fleet.NodeID][]string{}
 	for i := range l.Guests {
 		if g := &l.Guests[i]; g.Foreign && g.Host != fleet.Nowhere {
-			foreign[g.Host] = append(foreign[g.Host], g.Name)
+			name := g.Name
+			if _, isCopy := l.positions[name]; isCopy {
+				name = "a second " + name
+			}
+			foreign[g.Host] = append(foreign[g.Host], name)
 		}
 	}
 	for id, names := range foreign {
@@ -155,7 +159,12 @@ func (l *lodging) shareOf(host fleet.NodeID, r int, shares map[string]float64) i
 func (l *lodging) demanding(counts func(*Guest) bool) Input {
 	names := make([][]string, len(l.Nodes))
 	for i := range l.Guests {
-		if g := &l.Guests[i]; g.Host != fleet.Nowhere && counts(g) && !(g.Foreign && l.situation.isOn(g.Host) && (l.Nodes[g.Host].Busy || l.Nodes[g.Host].Held)) {
+		g := &l.Guests[i]
+		if g.Host == fleet.Nowhere || !counts(g) {
+			continue
+		}
+		// A running host with a foreign guest is a demand for itself already.
+		if status := &l.Nodes[g.Host]; !g.Foreign || !l.situation.isOn(g.Host) || !status.Busy && !status.Held {
 			names[g.Host] = append(names[g.Host], g.Name)
 		}
 	}

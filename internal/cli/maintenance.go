@@ -32,7 +32,7 @@ func (a *app) holdCommand() *cobra.Command {
 		}
 		if len(running) > 0 {
 			views.Notice(a.stderr(), fmt.Sprintf("Warning: %s was on when last read. What it needs, its power supply too, may now be "+
-				"switched off. If it is still running, unhold it at once.", fleet.FoldHosts(running)))
+				"switched off, and its VMs started elsewhere. If it is still running, unhold it at once.", fleet.FoldHosts(running)))
 		}
 		if *absent {
 			return a.view().Changed(views.HeldAbsent, held)
@@ -131,7 +131,7 @@ func (a *app) markCommand() *cobra.Command {
 		return a.view().Changed(views.Marked, marked)
 	}
 	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
-		ids, err := reconcile.FindNodes(site.Fleet, args[:len(args)-1]...)
+		ids, err := site.FindNodes(ctx, args[:len(args)-1]...)
 		if err != nil {
 			return err
 		}
