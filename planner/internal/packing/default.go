@@ -11,6 +11,9 @@ const (
 	// worthwhile is the part of the turnover that a wide search must gain over a plain descent.
 	// With no such margin it would find a crumb on every call, and the VMs would never rest.
 	worthwhile = 0.002
+	// reluctance multiplies MoveCost in all but the exact search. A migration that barely pays on today's
+	// estimates is soon undone, and leaving such migrations out costs very little.
+	reluctance = 1.5
 )
 
 // consolidate is Default. It repeats from where its moves end until it finds no more, which is just what
@@ -46,33 +49,39 @@ func (m *model) improve() plan {
 	if !idle || !slices.ContainsFunc(found.moves, func(move Move) bool { return !m.running(move.To) }) {
 		return found
 	}
-	if aware := m.bestPlan(); len(aware.moves) > 0 && m.better(aware.score, m.assess(found.moves).score) {
+	if aware := m.bestPlan(); len(aware.moves) > 0 && !m.better(m.assess(found.moves).score, aware.score) {
 		return aware
 	}
 	return found
 }
 
-// bestPlan searches again cautiously if the order of moves spoils what it finds.
+// bestPlan explores only if the exact search leaves it something to find.
 func (m *model) bestPlan() plan {
-	best := m.assess(nil)
-	floor := m.bound(indices(len(m.VMs)), true)
-	if len(m.VMs) <= mostExact {
-		if best = m.exhaust(m.searchAndRoute(best, floor, false)); best.ideal != nil && !m.better(*best.ideal, best.score) {
-			return best
+	if len(m.VMs) > mostExact {
+		return m.searchedPlan(true)
+	}
+	best := m.exhaust(m.searchedPlan(false))
+	if best.ideal == nil || m.better(*best.ideal, best.score) {
+		if found := m.searchedPlan(true); m.better(found.score, best.score) {
+			best.moves, best.score = found.moves, found.score
 		}
 	}
-	ideal := best.ideal
-	best = m.searchAndRoute(best, floor, true)
-	best.ideal = ideal
 	return best
 }
 
-func (m *model) searchAndRoute(best plan, floor float64, explore bool) plan {
+// searchedPlan searches again cautiously if the order of moves spoils what it finds.
+func (m *model) searchedPlan(explore bool) plan {
+	wary := *m
+	wary.VMs = slices.Clone(m.VMs)
+	for v := range wary.VMs {
+		wary.VMs[v].MoveCost *= reluctance
+	}
+	best, floor := wary.assess(nil), wary.bound(indices(len(m.VMs)), true)
 	for _, cautious := range []bool{false, true} {
-		e := m.presentLayout().newEjector()
+		e := wary.presentLayout().newEjector()
 		e.cautious = cautious
 		e.search(floor, explore)
-		found, ok := m.reach(e.target())
+		found, ok := wary.reach(e.target())
 		if ok && m.better(found.score, best.score) {
 			best = found
 		}
@@ -80,7 +89,7 @@ func (m *model) searchAndRoute(best plan, floor float64, explore bool) plan {
 			break
 		}
 	}
-	return best
+	return m.assess(best.moves)
 }
 
 // search descends from the present placement, and then looks more widely if the floor leaves enough to gain.

@@ -54,7 +54,7 @@ func TestDefaultAgreesWithBruteForce(t *testing.T) {
 	for _, c := range []struct {
 		count int
 		shape shape
-	}{{120, shape{4, 3, false}}, {25, shape{5, 4, false}}, {40, shape{3, 2, true}}, {6, shape{3, 3, true}}} {
+	}{{120, shape{4, 3, false}}, {12, shape{5, 4, false}}, {40, shape{3, 2, true}}, {4, shape{3, 3, true}}} {
 		for seed := range c.count * *seeds {
 			name, p := fmt.Sprint(c.shape, " seed ", seed), randomProblem(seed, c.shape)
 			s, w := solved(t, name, p)

@@ -48,7 +48,7 @@ func TestPublicVectorPacking(t *testing.T) {
 		t.Skip("NAPCTL_DATA does not name a folder with Vectorpack's instances in packing/")
 	}
 	optima, totals := 0, map[Algorithm]int{}
-	algorithms := []Algorithm{Default, AntColony, FirstFitDecreasing}
+	compared := []Algorithm{Default, AntColony, FirstFitDecreasing}
 	for _, c := range []struct {
 		name    string
 		optimum int
@@ -58,7 +58,7 @@ func TestPublicVectorPacking(t *testing.T) {
 	} {
 		p := readVectorPacking(t, filepath.Join(data, "packing", c.name+"_3_0.vbp"))
 		hosts := map[Algorithm]int{}
-		for _, a := range algorithms {
+		for _, a := range compared {
 			s, w := solved(t, c.name, p.by(a))
 			if w.outcome().unplaced > 0 || s.LowerBound > float64(c.optimum) {
 				t.Errorf("%s by %s: %+v, with a bound of %v", c.name, a, w.outcome(), s.LowerBound)
@@ -68,11 +68,11 @@ func TestPublicVectorPacking(t *testing.T) {
 		}
 		optima += c.optimum
 		t.Logf("%s: optimum %d, bound %v, %v", c.name, c.optimum, Bound(p), hosts)
-		if hosts[Default] != c.optimum {
-			t.Errorf("%s: the default takes %d hosts, and the optimum is %d", c.name, hosts[Default], c.optimum)
+		if hosts[Default] != c.optimum || hosts[Default] > min(hosts[AntColony], hosts[FirstFitDecreasing]) {
+			t.Errorf("%s: the default is not at the optimum", c.name)
 		}
 	}
-	for _, a := range algorithms {
+	for _, a := range compared {
 		t.Logf("%s: %d hosts, %.1f%% fewer than first fit decreasing, %.1f%% above the optimum", a, totals[a],
 			100-100*float64(totals[a])/float64(totals[FirstFitDecreasing]), 100*float64(totals[a])/float64(optima)-100)
 	}
