@@ -48,19 +48,24 @@ func (m *model) bound(vms []int, legal bool) float64 {
 	if len(vms) == 0 {
 		return 0
 	}
+	x := m.relax(vms, legal)
+	best := x.at(0, 0)
+	for r := range m.resources {
+		// A price must gain more than rounding, or a whole number of hosts would not give a whole bound.
+		if priced, _ := x.atBestPrice(r); priced > best+m.tolerance {
+			best = priced
+		}
+	}
+	return best
+}
+
+func (m *model) relax(vms []int, legal bool) *relaxation {
 	x := &relaxation{model: m, vms: vms, lastOfKind: make([]pricedLoad, slices.Max(m.kind)+1)}
 	x.sumRigid()
 	x.measureHosts(legal)
 	x.groupHosts()
 	x.countHosts()
-	best := x.at(0, 0)
-	for r := range m.resources {
-		// A price must gain more than rounding, or a whole number of hosts would not give a whole bound.
-		if priced := x.atBestPrice(r); priced > best+m.tolerance {
-			best = priced
-		}
-	}
-	return best
+	return x
 }
 
 func (x *relaxation) sumRigid() {
@@ -173,7 +178,7 @@ func (x *relaxation) countHosts() {
 }
 
 // atBestPrice is a golden section search, since the bound is concave in the price.
-func (x *relaxation) atBestPrice(r int) float64 {
+func (x *relaxation) atBestPrice(r int) (bound, price float64) {
 	const ratio = math.Phi - 1
 	low, high := 0.0, x.dearest*x.unit[r]
 	for range 12 {
@@ -191,7 +196,7 @@ func (x *relaxation) atBestPrice(r int) float64 {
 			left, right = x.at(r, high-ratio*(high-low)), left
 		}
 	}
-	return max(left, right)
+	return max(left, right), high
 }
 
 func (x *relaxation) at(r int, price float64) float64 {

@@ -101,12 +101,16 @@ func (e *ejector) search(floor float64, explore bool) {
 
 	near, margin := e.snapshot(), worthwhile*e.turnover()
 	settled := func() bool { return e.total.legal() && e.total.unplaced == 0 && e.total.cost <= floor+margin }
-	for _, spread := range []bool{true, false} {
+	starts := []func() bool{func() bool { return e.rebuild(ranked, true) }, func() bool { return e.rebuild(ranked, false) }}
+	if e.elastic {
+		starts = []func() bool{e.packRigid}
+	}
+	for _, restart := range starts {
 		if settled() {
 			break
 		}
 		best := e.snapshot()
-		if e.undo(mended); e.rebuild(ranked, spread) {
+		if e.undo(mended); restart() {
 			if ended := e.descend(ranked, trialWork); e.better(e.total, best.total) {
 				converged = converged && ended
 				continue

@@ -22,7 +22,7 @@ func (e *ejector) descend(ranked []int, budget int) bool {
 	for stop := e.work + budget*e.Effort; e.work < stop; {
 		before := e.total
 		e.emptyHosts(stop)
-		e.emptyShares(ranked)
+		e.emptyShares(ranked, stop)
 		e.replaceHosts(ranked, stop)
 		if e.shiftVMs(stop); e.work < stop && !e.better(e.total, before) {
 			return true
@@ -117,17 +117,17 @@ func (e *ejector) emptyHosts(stop int) {
 	failures := 0
 	for _, h := range e.worstFirst() {
 		steps := emptyingSteps * e.Effort
-		if failures >= patience || e.work > stop {
+		if failures >= patience {
 			steps = 0
 		}
-		if failures++; len(e.guests[h]) > 0 && e.evacuate([]int{h}, nil, steps) {
+		if failures++; e.work < stop && len(e.guests[h]) > 0 && e.evacuate([]int{h}, nil, steps) {
 			failures = 0
 		}
 	}
 }
 
 // emptyShares moves everything from behind a switch or a store, onto as many fresh hosts as that takes.
-func (e *ejector) emptyShares(ranked []int) {
+func (e *ejector) emptyShares(ranked []int, stop int) {
 	users := make([][]int, len(e.Shared))
 	for h := range e.Hosts {
 		for _, s := range e.Hosts[h].Shares {
@@ -135,7 +135,7 @@ func (e *ejector) emptyShares(ranked []int) {
 		}
 	}
 	for s, hosts := range users {
-		if e.Shared[s] == 0 || e.sharers[s] == 0 || slices.ContainsFunc(hosts, e.anchored) {
+		if e.work > stop || e.Shared[s] == 0 || e.sharers[s] == 0 || slices.ContainsFunc(hosts, e.anchored) {
 			continue
 		}
 		// Fresh hosts whose shares are paid come first.

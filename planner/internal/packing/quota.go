@@ -205,6 +205,7 @@ func (l *layout) combine(load int64) {
 // climb raises the quotas from the start of their stretches, the steepest first.
 func (l *layout) climb(load int64) {
 	a := &l.allotment
+	l.work += 20 + 10*len(a.stretches)
 	a.rest, a.quotas = append(a.rest[:0], a.stretches...), a.quotas[:0]
 	revenue, bends := 0.0, l.bends[a.host]
 	for _, line := range a.rest {
@@ -212,7 +213,7 @@ func (l *layout) climb(load int64) {
 	}
 	l.offer(load, revenue)
 	for load < a.ceiling {
-		l.work += 20 + 2*len(a.rest)
+		l.work += 20 + 4*len(a.rest)
 		next, steepest := -1, -1.0
 		for i, line := range a.rest {
 			if len(line) > 1 && slope(line[0], line[1]) > steepest {

@@ -23,6 +23,7 @@ func (m *model) repack(pack packer) plan {
 				e.move(v, m.VMs[v].Host)
 			}
 			e.mend(e.cheapestAnywhere, false)
+			e.start(e.cheapestAnywhere)
 			var moves []Move
 			if moves, stranded = m.route(e.target()); len(stranded) == 0 {
 				return m.assess(moves)
