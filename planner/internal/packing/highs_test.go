@@ -24,6 +24,9 @@ func (p *program) row(format string, a ...any) { fmt.Fprintf(&p.rows, format+"\n
 func (p *program) line(name, used string, xs, ys []float64) (position string) {
 	var chosen string
 	for i := range len(xs) - 1 {
+		if xs[i] == xs[i+1] {
+			continue
+		}
 		z, d := fmt.Sprint("z", name, "_", i), fmt.Sprint("d", name, "_", i)
 		fmt.Fprintf(&p.objective, " %+.12g %s %+.12g %s\n", 1000*ys[i], z, 1000*(ys[i+1]-ys[i])/(xs[i+1]-xs[i]), d)
 		fmt.Fprintln(&p.binaries, z)
