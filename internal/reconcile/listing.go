@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -32,6 +33,8 @@ type lister interface {
 type listing struct {
 	guests []providers.Guest
 	err    error
+	// at is when it came, which may be long after the observation began. Unset, it came at once.
+	at time.Time
 }
 
 func (d *devices) hypervisor(host fleet.Device) providers.Hypervisor {
@@ -62,7 +65,7 @@ func (s *Site) noteListing(r *state.Record, node *fleet.Node, p probe, now time.
 	case p.listing.err != nil:
 		editGuests(r, func(g *state.Guests) { g.Failure = p.listing.err.Error() })
 	default:
-		editGuests(r, func(g *state.Guests) { *g = state.Guests{Known: true, List: s.merge(g.List, p.listing.guests, now)} })
+		editGuests(r, func(g *state.Guests) { *g = state.Guests{Known: true, List: s.merge(g.List, p.listing.guests, cmp.Or(p.listing.at, now))} })
 	}
 }
 

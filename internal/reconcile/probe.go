@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/check"
@@ -100,6 +101,7 @@ func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe, ba
 				checking <- struct{}{}
 				p.listing = &listing{}
 				p.listing.guests, p.listing.err = listGuests(ctx, o.lister, node)
+				p.listing.at = time.Now()
 				<-checking
 			}
 			return nil

@@ -25,5 +25,5 @@ func (v *Virtual) List(host fleet.NodeID, guests []providers.Guest, err error) {
 	if v.listings == nil {
 		v.listings = make([]*listing, len(v.probes))
 	}
-	v.listings[host] = &listing{guests, err}
+	v.listings[host] = &listing{guests: guests, err: err}
 }
