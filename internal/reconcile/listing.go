@@ -65,7 +65,9 @@ func (s *Site) noteListing(r *state.Record, node *fleet.Node, p probe, now time.
 	case p.listing.err != nil:
 		editGuests(r, func(g *state.Guests) { g.Failure = p.listing.err.Error() })
 	default:
-		editGuests(r, func(g *state.Guests) { *g = state.Guests{Known: true, List: s.merge(g.List, p.listing.guests, cmp.Or(p.listing.at, now))} })
+		editGuests(r, func(g *state.Guests) {
+			*g = state.Guests{Known: true, List: s.merge(g.List, p.listing.guests, cmp.Or(p.listing.at, now))}
+		})
 	}
 }
 
