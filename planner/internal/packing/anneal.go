@@ -9,7 +9,7 @@ const (
 	// mostExplored is the number of VMs up to which the slow searches run. Beyond it they gain too little.
 	mostExplored = 256
 	// shakes is for each pair of VMs, and annealWork caps them all.
-	shakes     = 8
+	shakes     = 14
 	annealWork = 40_000_000
 	// The temperature falls from hottest to coldest, as parts of the turnover of one VM.
 	hottest, coldest = 0.12, 0.01

@@ -11,9 +11,6 @@ const (
 	// worthwhile is the part of the turnover that a wide search must gain over a plain descent.
 	// With no such margin it would find a crumb on every call, and the VMs would never rest.
 	worthwhile = 0.002
-	// reluctance multiplies MoveCost in all but the exact search. A migration that barely pays on today's
-	// estimates is soon undone, and leaving such migrations out costs very little.
-	reluctance = 1.5
 )
 
 // consolidate is Default. It repeats from where its moves end until it finds no more, which is just what
@@ -71,17 +68,16 @@ func (m *model) bestPlan() plan {
 
 // searchedPlan searches again cautiously if the order of moves spoils what it finds.
 func (m *model) searchedPlan(explore bool) plan {
-	wary := *m
-	wary.VMs = slices.Clone(m.VMs)
-	for v := range wary.VMs {
-		wary.VMs[v].MoveCost *= reluctance
-	}
-	best, floor := wary.assess(nil), wary.bound(indices(len(m.VMs)), true)
+	best, wary := m.assess(nil), m.wary()
+	floor := wary.bound(indices(len(m.VMs)), true)
 	for _, cautious := range []bool{false, true} {
 		e := wary.presentLayout().newEjector()
 		e.cautious = cautious
 		e.search(floor, explore)
-		found, ok := wary.reach(e.target())
+		// The true costs choose the quotas and judge the result.
+		l := m.emptyLayout()
+		l.adopt(e.at)
+		found, ok := m.reach(l.target())
 		if ok && m.better(found.score, best.score) {
 			best = found
 		}
@@ -89,7 +85,7 @@ func (m *model) searchedPlan(explore bool) plan {
 			break
 		}
 	}
-	return m.assess(best.moves)
+	return best
 }
 
 // search descends from the present placement, and then looks more widely if the floor leaves enough to gain.

@@ -1,0 +1,48 @@
+package packing
+
+import "slices"
+
+const (
+	// reluctance multiplies MoveCost. A migration that barely pays on today's estimates is soon undone.
+	reluctance = 1.5
+	// crowding is the part of a migration that a host at full CPU is charged, since it will soon have to shed a VM.
+	crowding = 0.3
+	// fewestSegments is enough to show the shape of that charge in LoadCost.
+	fewestSegments = 4
+)
+
+// wary returns the model that the heuristics search. Its costs are bent a little against migrations, now and
+// later, which among placements of nearly one cost picks those that last.
+func (m *model) wary() *model {
+	p := m.Problem
+	p.VMs, p.Hosts = slices.Clone(p.VMs), slices.Clone(p.Hosts)
+	var meanMoveCost float64
+	for v := range p.VMs {
+		meanMoveCost += p.VMs[v].MoveCost / float64(len(p.VMs))
+		p.VMs[v].MoveCost *= reluctance
+	}
+	for h := 0; m.curved && meanMoveCost > 0 && h < len(p.Hosts); h++ {
+		p.Hosts[h].chargeCrowding(crowding * meanMoveCost)
+	}
+	return newModel(p)
+}
+
+// chargeCrowding adds to LoadCost a charge that grows with the fourth power of the load.
+func (h *Host) chargeCrowding(atFull float64) {
+	points := h.LoadCost
+	if len(points) < 2 {
+		points, h.CPU = []float64{h.loadCost(0), h.loadCost(0)}, h.Limit[0]
+	}
+	for len(points)-1 < fewestSegments {
+		halved := []float64{points[0]}
+		for i := 1; i < len(points); i++ {
+			halved = append(halved, (points[i-1]+points[i])/2, points[i])
+		}
+		points = halved
+	}
+	h.LoadCost = make([]float64, len(points))
+	for i, cost := range points {
+		load := float64(i) / float64(len(points)-1)
+		h.LoadCost[i] = cost + atFull*load*load*load*load
+	}
+}
