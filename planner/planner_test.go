@@ -186,7 +186,7 @@ func TestVerifySaysWhatIsWrong(t *testing.T) {
 		"it is not adopted":                                 {ID: 1, Action: planner.Stop, Node: c},
 		"its on_needs may not hold":                         {ID: 1, Action: planner.Start, Node: d},
 		"its power is unknown":                              {ID: 1, Action: planner.Start, Node: e},
-		`the action "migrate", which this version does not`: {ID: 1, Action: "migrate"},
+		`the action "clone", which this version does not`: {ID: 1, Action: "clone"},
 		"names no node":                                     {ID: 1, Action: planner.Start, Node: 99},
 		"waits for step 1, which is not listed before it":   {ID: 1, Action: planner.Wait, After: []int{1}},
 		"step 7 is listed in place 1":                       {ID: 7, Action: planner.Wait},
