@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/napctl/napctl/config/internal/decode"
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -66,6 +67,9 @@ func (s *summer) blocks(site *Site) map[string]sum {
 	if site.Thermal != nil {
 		sums["thermal"] = s.thermal(site.Thermal)
 	}
+	if c := site.Cluster; c != Cluster(decode.DefaultCluster) {
+		sums["cluster"] = record{}.number("group_size", int64(c.GroupSize)).flag("round_robin", c.RoundRobin).number("fence_after", int64(c.FenceAfter)).sum()
+	}
 	if site.Placement != nil {
 		sums["placement"] = placementRecord(site.Placement).sum()
 	}
@@ -91,7 +95,8 @@ func (s *summer) node(n *fleet.Node) sum {
 		number("start_takes", int64(n.StartTakes)).number("stop_takes", int64(n.StopTakes)).
 		number("min_on", int64(n.MinOn)).number("min_off", int64(n.MinOff)).number("linger", int64(n.Linger)).
 		number("timeout", int64(n.Timeout)).number("force_after", int64(n.ForceAfter)).
-		number("settle", int64(n.Settle)).list("wants", s.fleet.Names(n.Wants))
+		number("settle", int64(n.Settle)).list("wants", s.fleet.Names(n.Wants)).
+		text("kind", n.Kind).text("group", n.Group).text("site", n.Site)
 	r = loadRecord(r, n)
 	r = amountsRecord(r, "capacity", n.Capacity)
 	for _, device := range n.Devices {

@@ -16,6 +16,7 @@ type Site struct {
 	Demands  []fleet.Demand
 	Limits   []fleet.Limit
 	Settings Settings
+	Cluster  Cluster
 	// Thermal is nil without a thermal block.
 	Thermal *fleet.Thermal
 	// Placement is nil for a site with no host of VMs.
@@ -79,6 +80,16 @@ type Settings struct {
 	PriceSeries, CO2Series string
 	// Currency labels money in reports.
 	Currency string
+}
+
+// Cluster is the cluster block. Load fills in the defaults.
+type Cluster struct {
+	// GroupSize is for the nodes that name neither a group nor a rack.
+	GroupSize int
+	// RoundRobin gives groups to the members in turn, and not each to the one with the fewest nodes.
+	RoundRobin bool
+	// FenceAfter is how long a step that was claimed, and not seen to be sent, is reckoned with.
+	FenceAfter time.Duration
 }
 
 // Freeze is a time in which nothing is switched unattended.

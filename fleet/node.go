@@ -21,6 +21,9 @@ type Node struct {
 	Levels    []Level
 	// Rack, if set, says where the node stands.
 	Rack string
+	// Kind is what a request may ask for in the place of names. Group names those that are managed together.
+	// Only a member that has the Site can reach the node's devices. Any of them may be empty.
+	Kind, Group, Site string
 	// CostPerHour is what the node costs while it is on, apart from electricity.
 	CostPerHour Money
 	// Capacity is what the node offers of each resource, in thousandths (Unit).

@@ -20,7 +20,7 @@ var (
 			"always_on", "watts", "standby_watts", "cost_per_hour", "capacity", "tags",
 			"run_needs", "on_needs", "off_needs", "powered_by", "wants",
 			"start_takes", "stop_takes", "timeout", "force_after", "settle", "min_on", "min_off", "linger",
-			"peak_watts", "load_watts", "rack",
+			"peak_watts", "load_watts", "rack", "kind", "group", "site",
 		},
 		blocks: []string{"power", "ready", "idle", "level", "hypervisor"},
 	}

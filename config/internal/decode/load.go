@@ -35,6 +35,7 @@ type Result struct {
 	Thermal     *fleet.Thermal
 	Placement   *fleet.Placement
 	VMs         []fleet.VM
+	Cluster     Cluster
 	Freezes     []Freeze
 	Moves       map[string]fleet.NodeID
 	Notifiers   []Notifier
@@ -69,7 +70,7 @@ type loader struct {
 var topLevel = schema{
 	blocks: append([]string{
 		"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "thermal", "freeze", "moved", "notify", "queue", "discover",
-		"simulation", "vm", "vms", "placement",
+		"simulation", "vm", "vms", "placement", "cluster",
 	}, managementBlocks...),
 }
 
@@ -114,6 +115,7 @@ func Load(in Input) Result {
 	result.Settings = l.decodeSettings(blocks["settings"])
 	l.checkAimHasThermal(result.Settings, blocks)
 	result.Placement, result.VMs = l.decodePlacement(blocks, result.Settings)
+	result.Cluster = l.decodeCluster(blocks["cluster"])
 	result.Freezes = l.decodeFreezes(blocks["freeze"])
 	result.Moves = l.decodeMoves(blocks["moved"])
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])

@@ -49,7 +49,7 @@ type nodeFields struct {
 	startTakes, stopTakes, timeout, forceAfter *field[time.Duration]
 	minOn, minOff, linger, settle              *field[time.Duration]
 	wants                                      *field[[]fleet.NodeID]
-	rack                                       *field[string]
+	rack, kind, groupName, site                *field[string]
 	load                                       loadFields
 
 	// power has nil for a block that is too faulty to be one.
@@ -79,6 +79,9 @@ func (l *loader) decodeNodes(g *group) {
 		settle:       nodeField(l, g.attribute("settle"), durationType),
 		wants:        nodeField(l, g.attribute("wants"), l.types.names),
 		rack:         nodeField(l, g.attribute("rack"), labelType),
+		kind:         nodeField(l, g.attribute("kind"), labelType),
+		groupName:    nodeField(l, g.attribute("group"), labelType),
+		site:         nodeField(l, g.attribute("site"), labelType),
 		load: loadFields{
 			peakWatts: nodeField(l, g.attribute("peak_watts"), wattsType),
 			loadWatts: nodeField(l, g.attribute("load_watts"), loadWattsType),
@@ -118,6 +121,7 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 	}
 	l.decodeDraw(f, node, each)
 	node.CostPerHour, node.Rack = f.costPerHour.value(each), f.rack.value(each)
+	node.Kind, node.Group, node.Site = f.kind.value(each), f.groupName.value(each), f.site.value(each)
 
 	node.RunNeeds, node.PoweredBy = f.runNeeds.value(each), f.poweredBy.value(each)
 	node.OnNeeds, node.OffNeeds = f.onNeeds.value(each), f.offNeeds.value(each)
