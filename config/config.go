@@ -27,7 +27,8 @@ type Input struct {
 	Kinds []fleet.ProviderKind
 	// WithoutSecrets loads a site for a command that touches no device. Sensitive
 	// variables need no value, and a file() or env() that only secrets depend on
-	// may be unreadable. The site is the same but for its secrets: it has none.
+	// may be unreadable. The site is the same but for its secrets: it has none,
+	// except for the password of its Etcd, if that can be read.
 	WithoutSecrets bool
 }
 
@@ -60,7 +61,8 @@ func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
 	site := &Site{
 		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves,
 		Thermal: result.Thermal, Placement: result.Placement, VMs: result.VMs, Management: result.Management, Simulation: result.Simulation,
-		Settings: Settings(result.Settings), Cluster: Cluster(result.Cluster), Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
+		Settings: Settings(result.Settings), Cluster: Cluster(result.Cluster), Etcd: (*Etcd)(result.Etcd),
+		Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
 	}
 	for _, freeze := range result.Freezes {
 		site.Freezes = append(site.Freezes, Freeze(freeze))

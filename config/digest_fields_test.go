@@ -16,6 +16,8 @@ var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
 	// It goes in as JSON, whatever its fields.
 	"Site.Management",
+	// It may differ between machines.
+	"Site.Etcd",
 	// It switches nothing.
 	"Site.Simulation",
 	// These follow from other fields.

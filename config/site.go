@@ -17,6 +17,8 @@ type Site struct {
 	Limits   []fleet.Limit
 	Settings Settings
 	Cluster  Cluster
+	// Etcd is nil for a site whose state is in Settings.StateDir.
+	Etcd *Etcd
 	// Thermal is nil without a thermal block.
 	Thermal *fleet.Thermal
 	// Placement is nil for a site with no host of VMs.
@@ -90,6 +92,21 @@ type Cluster struct {
 	RoundRobin bool
 	// FenceAfter is how long a step that was claimed, and not seen to be sent, is reckoned with.
 	FenceAfter time.Duration
+}
+
+// Etcd is the state "etcd" block. Load fills in the defaults. It is no part of
+// the Digest, since it may differ between the machines of one site.
+type Etcd struct {
+	// Endpoints are URLs, all of http or all of https.
+	Endpoints []string
+	// Prefix does not end in a slash.
+	Prefix, Username string
+	// Password is there even in a site WithoutSecrets, unless it could not be read.
+	Password fleet.Secret
+	// A relative path starts at the configuration's directory.
+	CAFile, CertFile, KeyFile string
+	// TTL is a whole number of seconds: how long the run lock outlives its holder, and how long a call waits for etcd.
+	TTL time.Duration
 }
 
 // Freeze is a time in which nothing is switched unattended.

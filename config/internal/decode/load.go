@@ -36,6 +36,7 @@ type Result struct {
 	Placement   *fleet.Placement
 	VMs         []fleet.VM
 	Cluster     Cluster
+	Etcd        *Etcd
 	Freezes     []Freeze
 	Moves       map[string]fleet.NodeID
 	Notifiers   []Notifier
@@ -70,12 +71,12 @@ type loader struct {
 var topLevel = schema{
 	blocks: append([]string{
 		"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "thermal", "freeze", "moved", "notify", "queue", "discover",
-		"simulation", "vm", "vms", "placement", "cluster",
+		"simulation", "vm", "vms", "placement", "cluster", "state",
 	}, managementBlocks...),
 }
 
-// Load reads and checks the configuration.
-func Load(in Input) Result {
+// newLoader reads the blocks, and goes as far as being able to evaluate them.
+func newLoader(in Input) (*loader, map[string][]*syntax.Block) {
 	l := &loader{
 		host:      funcs.Host{Dir: in.Dir, Env: map[string]string{}},
 		constants: map[constantKey]any{},
@@ -100,6 +101,12 @@ func Load(in Input) Result {
 	}
 	l.declareDiscoveries(blocks["discover"], in)
 	l.scope.Resolve(l.collectTags)
+	return l, blocks
+}
+
+// Load reads and checks the configuration.
+func Load(in Input) Result {
+	l, blocks := newLoader(in)
 	l.declareProviders(in.Kinds, blocks["provider"])
 
 	// Needs refer to the names and capacities of all nodes, so those come first.
@@ -116,6 +123,7 @@ func Load(in Input) Result {
 	l.checkAimHasThermal(result.Settings, blocks)
 	result.Placement, result.VMs = l.decodePlacement(blocks, result.Settings)
 	result.Cluster = l.decodeCluster(blocks["cluster"])
+	result.Etcd = l.decodeState(blocks["state"], in)
 	result.Freezes = l.decodeFreezes(blocks["freeze"])
 	result.Moves = l.decodeMoves(blocks["moved"])
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])

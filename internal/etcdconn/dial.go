@@ -1,0 +1,87 @@
+// Package etcdconn connects to etcd in such a way that a member which is dead,
+// frozen or cut off from the others is soon left for another.
+package etcdconn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+)
+
+// Options is config.Etcd.
+type Options struct {
+	Endpoints                 []string
+	Prefix, Username          string
+	Password                  fleet.Secret
+	CAFile, CertFile, KeyFile string
+	TTL                       time.Duration
+}
+
+// DefaultTTL stands for a TTL of zero.
+const DefaultTTL = 5 * time.Second
+
+// Dial returns a client that outlives ctx. Relative paths start at dir. Only
+// with a Username does it wait for etcd, to log in, and then for TTL at most.
+// Calls wait for a member that has a leader, so each needs a deadline.
+func Dial(ctx context.Context, dir string, o Options) (*clientv3.Client, error) {
+	o.TTL = cmp.Or(o.TTL, DefaultTTL)
+	if o.Username != "" && o.Password.Reveal() == "" {
+		return nil, fmt.Errorf("the password of the etcd user %q is not at hand. Every command that uses the state needs it: "+
+			"set the variable, or make readable the file, that the state block takes it from", o.Username)
+	}
+	secure, err := tlsConfig(dir, o)
+	if err != nil {
+		return nil, err
+	}
+	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, abandon)()
+	client, err := clientv3.New(clientv3.Config{
+		Context: life, Endpoints: o.Endpoints, TLS: secure, Logger: zap.NewNop(),
+		Username: o.Username, Password: o.Password.Reveal(), DialTimeout: o.TTL,
+		// gRPC pings no oftener than this. The watchdog is quicker, but only while a call waits.
+		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: o.TTL,
+		DialOptions: []grpc.DialOption{
+			grpc.WithContextDialer(watchdog{secure, o.TTL / 4}.dial),
+			grpc.WithChainUnaryInterceptor(seekLeader(o.TTL / 3)),
+			// The default backs off to two minutes, and would be that late to notice a recovery.
+			grpc.WithConnectParams(grpc.ConnectParams{
+				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+				MinConnectTimeout: o.TTL,
+			}),
+		},
+	})
+	if err != nil {
+		abandon()
+		return nil, cmp.Or(ctx.Err(), Explain(o, err))
+	}
+	return client, nil
+}
+
+// Explain says which etcd a call failed on, and what to do about it.
+func Explain(o Options, err error) error {
+	where := "etcd at " + strings.Join(o.Endpoints, ", ")
+	switch {
+	case errors.Is(err, rpctypes.ErrAuthFailed):
+		return fmt.Errorf("%s refuses the user %q or the password. Check them in the state block", where, o.Username)
+	case errors.Is(err, rpctypes.ErrUserEmpty):
+		return fmt.Errorf("%s requires a login. Set username and password in the state block", where)
+	case errors.Is(err, rpctypes.ErrPermissionDenied):
+		return fmt.Errorf("%s denies permission. Grant this user readwrite on the prefix %s/", where, o.Prefix)
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return fmt.Errorf("%s is out of space. Compact and defragment it, then run `etcdctl alarm disarm`", where)
+	case IsTransient(err):
+		return fmt.Errorf("%s did not answer within %v: it cannot be reached, or has no quorum. Check `etcdctl endpoint health`",
+			where, cmp.Or(o.TTL, DefaultTTL))
+	}
+	return fmt.Errorf("%s: %w", where, err)
+}

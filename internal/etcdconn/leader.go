@@ -1,0 +1,54 @@
+package etcdconn
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	rangeMethod        = "/etcdserverpb.KV/Range"
+	pauseWithoutLeader = 20 * time.Millisecond
+)
+
+// seekLeader passes over members that are cut off, which answer pings but no
+// call. One that knows it has no leader refuses a call before it acts on it, so
+// even a write may go to the next. One that does not know yet keeps a read for
+// readPatience, after which the client repeats it.
+func seekLeader(readPatience time.Duration) grpc.UnaryClientInterceptor {
+	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+		ctx = clientv3.WithRequireLeader(ctx)
+		if method == rangeMethod {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, readPatience)
+			defer cancel()
+		}
+		for {
+			err := invoke(ctx, method, request, reply, conn, options...)
+			if !errors.Is(rpctypes.Error(err), rpctypes.ErrNoLeader) {
+				return err
+			}
+			time.Sleep(pauseWithoutLeader)
+		}
+	}
+}
+
+// IsTransient reports whether a call failed for want of an answer. A write that did may yet have been applied.
+func IsTransient(err error) bool {
+	if err == nil {
+		return false
+	}
+	code := status.Code(err)
+	if fault, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		code = fault.Code()
+	}
+	// A member that sees the deadline pass before the caller does reports it with no code.
+	late := errors.Is(err, context.DeadlineExceeded) || rpctypes.ErrorDesc(err) == context.DeadlineExceeded.Error()
+	return late || code == codes.Unavailable || code == codes.DeadlineExceeded
+}
