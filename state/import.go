@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -66,6 +67,8 @@ func (s Snapshot) inUse() bool {
 
 func restoredLedger(ledger Ledger, old *Ledger) *Ledger {
 	ledger.Emergency = nil
+	// A command of an earlier run must stay refused, or reckoned with.
+	ledger.Epoch, ledger.Claims = max(ledger.Epoch, old.Epoch), slices.Concat(ledger.Claims, old.Claims)
 	for _, lease := range ledger.Leases {
 		ledger.LastLease = max(ledger.LastLease, lease.ID)
 	}

@@ -43,6 +43,12 @@ type Ledger struct {
 	VMs          []Submission `json:"vms,omitempty"`
 	Consolidated time.Time    `json:"consolidated,omitzero"`
 
+	// Config is the digest of the configuration that members must have. Epoch counts the runs, and the times
+	// that one took its commands back. Like Claims, they are only for a store that several machines share.
+	Config string  `json:"config,omitzero"`
+	Epoch  int     `json:"epoch,omitzero"`
+	Claims []Claim `json:"claims,omitempty"`
+
 	// UsedPlans has the expiry of each saved plan that was applied, by its ID.
 	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
 	// Told lists, for each recipient, the keys of the problems that it knows of.

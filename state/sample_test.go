@@ -38,8 +38,10 @@ func sample() *Export {
 					By: "user6", Since: at(20), Seen: true, Removed: true,
 				}},
 				Consolidated: at(21),
-				UsedPlans:    map[string]time.Time{"plan1": at(8)},
-				Told:         map[string][]string{"chat": {"failure gpu1"}},
+				Config:       "c0ffee", Epoch: 9,
+				Claims:    []Claim{{Sender: "ABCDEF", By: "room1", Epoch: 8, Action: "migrate", VM: "web1", Nodes: []string{"gpu1", "gpu2"}, Since: at(24)}},
+				UsedPlans: map[string]time.Time{"plan1": at(8)},
+				Told:      map[string][]string{"chat": {"failure gpu1"}},
 			},
 			Nodes: map[string]Record{"gpu1": {
 				Adopted: true, AdoptedDevice: "ipmi gpu1-bmc:623", Declared: true, Needs: "nas,switch",

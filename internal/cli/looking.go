@@ -27,8 +27,13 @@ func (a *app) statusCommand() *cobra.Command {
 	command.Flags().IntVar(&selection.Lease, "lease", 0, "only the nodes of the lease `ID`")
 	command.Flags().StringVar(&selection.User, "user", "", "only nodes that `USER` has leased or holds")
 	command.Flags().BoolVar(&flags.withoutSecrets, "cached", false, "show the last readings, which needs no device and no secret")
+	members := command.Flags().Bool("members", false, "show the members, their groups and the fences, in the place of the nodes")
 	command.ValidArgsFunction = flags.completeNodes
 	command.RunE = func(command *cobra.Command, lists []string) error {
+		if *members {
+			flags.withoutSecrets = true
+			return flags.onSite(a.showMembers)(command, lists)
+		}
 		if err := selection.Check(); err != nil {
 			return fmt.Errorf("--state: %w", err)
 		}
@@ -52,6 +57,13 @@ func (a *app) statusCommand() *cobra.Command {
 		return a.view().Status(status)
 	}
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
+		if *members {
+			shown, err := daemon.Members(ctx)
+			if err != nil {
+				return err
+			}
+			return a.view().Members(shown)
+		}
 		status, err := daemon.Status(ctx, lists, selection, !flags.withoutSecrets)
 		if err != nil {
 			return err
@@ -59,6 +71,14 @@ func (a *app) statusCommand() *cobra.Command {
 		return a.view().Status(status)
 	})
 	return command
+}
+
+func (a *app) showMembers(ctx context.Context, site *reconcile.Site, _ []string) error {
+	members, err := site.Members(ctx)
+	if err != nil {
+		return err
+	}
+	return a.view().Members(views.NewMembers(members))
 }
 
 func (a *app) whyCommand() *cobra.Command {

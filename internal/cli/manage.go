@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
+	"regexp"
 	"syscall"
 	"time"
 
@@ -21,11 +23,16 @@ import (
 // longestInterval keeps the readings young enough for `request --wait` to believe them.
 const longestInterval = 5 * time.Minute
 
+// memberName is fit to be a part of a file's name.
+var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+
 type manageFlags struct {
 	*siteFlags
 	asked    *requestFlags
 	interval time.Duration
 	dryRun   bool
+	name     string
+	sites    []string
 	listen   server.Options
 }
 
@@ -41,6 +48,8 @@ func (a *app) manageCommand() *cobra.Command {
 	f, flags := &manageFlags{siteFlags: a.withVariables(command), asked: withPace(command).withAllow(), interval: time.Minute}, command.Flags()
 	flags.Var((*durationFlag)(&f.interval), "interval", "read the devices every `DURATION`")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "decide and log, but switch nothing")
+	flags.StringVar(&f.name, "name", "", "be the member `NAME` of a state in etcd (default this host's name)")
+	flags.StringSliceVar(&f.sites, "site", nil, "as a member, reach the nodes that have the site `LABEL`")
 	flags.StringVar(&f.listen.Address, "listen", "", "also serve the API over TCP, on `HOST:PORT`")
 	flags.StringVar(&f.listen.TokenFile, "token-file", "", "admit over TCP the tokens in `FILE`")
 	flags.StringVar(&f.listen.CertFile, "tls-cert", "", "serve TCP with TLS, and the certificate in `FILE`")
@@ -49,6 +58,8 @@ func (a *app) manageCommand() *cobra.Command {
 		switch l := f.listen; {
 		case f.interval <= 0 || f.interval > longestInterval:
 			return errors.New("--interval must be above 0, and 5m at most")
+		case f.name != "" && !memberName.MatchString(f.name):
+			return errors.New("--name is 1 to 63 letters, digits, dots, dashes and underscores, and begins with a letter or a digit")
 		case (l.CertFile == "") != (l.KeyFile == ""):
 			return errors.New("--tls-cert and --tls-key go together")
 		case l.Address == "" && l.TokenFile+l.CertFile != "":
@@ -72,7 +83,8 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	d, err := daemon.New(ctx, daemon.Options{
-		Load: f.loadDeclared, Open: f.open, Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
+		Load: f.loadDeclared, Open: f.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
+		Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
 		NewManagers: func(ctx context.Context, site *reconcile.Site, dryRun bool) (daemon.Managers, error) {
 			return manage.NewSupervisor(ctx, site, dryRun)
 		},
@@ -82,6 +94,9 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	}
 	defer d.Close()
 	f.listen.Socket, f.listen.Static = server.SocketName, dashboard.Handler()
+	if f.name != "" {
+		f.listen.Socket = server.SocketOf(f.name)
+	}
 	for _, path := range []*string{&f.listen.TokenFile, &f.listen.CertFile, &f.listen.KeyFile} {
 		if *path != "" {
 			*path = f.typed(*path)

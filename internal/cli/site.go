@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
@@ -146,9 +147,13 @@ func (s *siteFlags) useSecretsIfAtHand() {
 }
 
 func (s *siteFlags) open(ctx context.Context, site *config.Site) (*reconcile.Site, error) {
+	return s.openAs(ctx, site, nil)
+}
+
+func (s *siteFlags) openAs(ctx context.Context, site *config.Site, member *cluster.Member) (*reconcile.Site, error) {
 	return reconcile.Open(ctx, site, reconcile.Options{
 		Dir: ".", Kinds: all.Kinds(), User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
-		Retry: s.retry, Now: time.Now,
+		Retry: s.retry, Crew: member, Now: time.Now,
 	})
 }
 

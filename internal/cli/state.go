@@ -16,9 +16,11 @@ import (
 func (a *app) stateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "state", Short: "Export, import or tidy the state", Args: noSuchCommand,
-		RunE: func(*cobra.Command, []string) error { return errors.New("name what to do: export, import or forget") },
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("name what to do: export, import, forget or unfence")
+		},
 	}
-	command.AddCommand(a.exportCommand(), a.importCommand(), a.forgetCommand())
+	command.AddCommand(a.exportCommand(), a.importCommand(), a.forgetCommand(), a.unfenceCommand())
 	return command
 }
 
@@ -87,6 +89,25 @@ func (a *app) importCommand() *cobra.Command {
 			return err
 		}
 		return a.view().Imported(export)
+	})
+	return command
+}
+
+func (a *app) unfenceCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "unfence NAME",
+		Short: "Say that a member will not send the steps that it claimed",
+		Long:  "Unfence drops the claims of a member, or of another process, as `napctl status --members` names it.\nMake sure first that it is dead, and not merely paused or cut off.",
+	}
+	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one member, as in `napctl state unfence NAME`")
+		}
+		names, err := site.Unfence(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		return a.view().Changed(views.Unfenced, names)
 	})
 	return command
 }

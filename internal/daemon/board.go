@@ -37,11 +37,11 @@ type Health struct {
 	// These count from the start. Discarded observations were overlapped, and so served no full round.
 	Rounds, Discarded, StepsDone, StepsFailed, Decisions int
 
-	observing, switching, managers string
+	observing, switching, managers, membership string
 }
 
-// Fault is why the last observation or round failed, or the managers ended, if any did.
-func (h Health) Fault() string { return cmp.Or(h.observing, h.switching, h.managers) }
+// Fault is why the last observation or round failed, the managers ended, or the member has no work.
+func (h Health) Fault() string { return cmp.Or(h.membership, h.observing, h.switching, h.managers) }
 
 // Event is something that has happened. Its Data is fit for JSON.
 type Event struct {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/reconcile"
 )
 
@@ -24,8 +25,8 @@ import (
 type Options struct {
 	// Load reads the configuration, without its discovered nodes and overlays.
 	Load func() (*config.Site, error)
-	// Open opens a site's state.
-	Open func(context.Context, *config.Site) (*reconcile.Site, error)
+	// Open opens a site's state. The member may be nil.
+	Open func(context.Context, *config.Site, *cluster.Member) (*reconcile.Site, error)
 	// NewManagers is called at the start and at each reload, after the Run of the
 	// previous managers has returned.
 	NewManagers func(ctx context.Context, site *reconcile.Site, dryRun bool) (Managers, error)
@@ -34,7 +35,10 @@ type Options struct {
 	// Interval is the longest rest between two observations.
 	Interval time.Duration
 	DryRun   bool
-	Log      *slog.Logger
+	// Name and Sites are the member's, for a state in etcd.
+	Name  string
+	Sites []string
+	Log   *slog.Logger
 }
 
 // Daemon manages one state. Its methods are safe for concurrent use.
@@ -44,6 +48,12 @@ type Daemon struct {
 	StateDir string
 	// Board is what the daemon shows of its work.
 	Board
+
+	// crew is nil for a daemon that is on its own, as a dry run always is.
+	crew  *cluster.Member
+	leave func()
+	// etcd is the state block that the daemon began with.
+	etcd *config.Etcd
 
 	lock    *flock.Flock
 	changes chan change
@@ -68,10 +78,20 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 	if d.StateDir, err = filepath.Abs(reconcile.StateDir(declared, ".")); err != nil {
 		return nil, err
 	}
+	lockName := "daemon-lock"
+	if d.etcd = declared.Etcd; d.etcd != nil {
+		lockName += "-" + d.Name
+	}
+	d.lock, d.leave = flock.New(filepath.Join(d.StateDir, lockName)), func() {}
+	if d.etcd != nil && !d.DryRun {
+		if err := d.join(ctx, d.etcd); err != nil {
+			return nil, err
+		}
+	}
 	if d.current, err = d.discover(ctx, declared); err != nil {
+		d.leave()
 		return nil, err
 	}
-	d.lock = flock.New(filepath.Join(d.StateDir, "daemon-lock"))
 	locked, err := d.lock.TryLock()
 	if err == nil && !locked {
 		err = fmt.Errorf("another `napctl manage` is running on the state in %s", d.StateDir)
@@ -90,6 +110,7 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 func (d *Daemon) Close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	defer d.leave()
 	return errors.Join(d.current.close(), d.lock.Unlock())
 }
 

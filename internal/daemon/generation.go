@@ -46,7 +46,7 @@ type generation struct {
 
 // discover makes a generation of a configuration that has just been loaded.
 func (d *Daemon) discover(ctx context.Context, declared *config.Site) (*generation, error) {
-	site, err := d.Open(ctx, declared)
+	site, err := d.Open(ctx, declared, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -80,10 +80,10 @@ func (d *Daemon) newGeneration(ctx context.Context, base *config.Site, basis *st
 		d.Log.Warn("configuration", "warning", warning.String())
 	}
 	var err error
-	if g.own, err = d.Open(ctx, site); err != nil {
+	if g.own, err = d.Open(ctx, site, d.crew); err != nil {
 		return nil, err
 	}
-	if g.shared, err = d.Open(ctx, site); err != nil {
+	if g.shared, err = d.Open(ctx, site, d.crew); err != nil {
 		return nil, errors.Join(err, g.own.Close())
 	}
 	return g, nil
@@ -102,7 +102,13 @@ func (g *generation) startLoops(ctx context.Context) {
 		loops.Go(func() { loop(running) })
 	}
 	loops.Go(func() { g.runRounds(stepping, running.Done()) })
+	stopServing := func() {}
+	if g.crew != nil {
+		stopServing = g.own.ServeCrew(g.useDevices)
+		loops.Go(func() { g.takePart(running) })
+	}
 	g.stopLoops = func(giveUp <-chan time.Time) {
+		defer stopServing()
 		defer abandon()
 		stop()
 		go func() {

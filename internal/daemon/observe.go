@@ -62,30 +62,19 @@ func (g *generation) nextReading() *reading {
 
 func (g *generation) observe(ctx context.Context) {
 	for {
-		asked, began := g.asked.Swap(nil), time.Now()
-		o, err := g.read(ctx, asked != nil)
-		took := time.Since(began)
-		if ctx.Err() != nil {
-			if asked != nil {
-				asked.err = errors.New("the daemon is reloading or stopping; try again")
-				close(asked.done)
-			}
-			return
-		}
-		if g.fail(&g.health.observing, err); asked != nil {
-			asked.observation, asked.err = o, err
-			close(asked.done)
-		}
-		if err == nil {
-			g.lastRead.Store(int64(took))
-			g.postObservation(o)
-			g.show(o)
-			offer(g.observed, o)
+		began := time.Now()
+		if asked := g.asked.Swap(nil); asked != nil || g.leads() {
+			g.observeOnce(ctx, asked)
 		} else {
-			g.toTell(reconcile.Round{Err: err})
+			g.fail(&g.health.observing, nil)
+			g.fail(&g.health.switching, nil)
 		}
+		took := time.Since(began)
 
 		due := time.After(g.Interval)
+		if g.crew != nil && g.Health().observing != "" {
+			due = time.After(min(g.Interval, time.Second)) // etcd is seldom away for long.
+		}
 		if !rest(ctx, min(leastRest, g.Interval)) {
 			return
 		}
@@ -102,6 +91,31 @@ func (g *generation) observe(ctx context.Context) {
 				return
 			}
 		}
+	}
+}
+
+func (g *generation) observeOnce(ctx context.Context, asked *reading) {
+	began := time.Now()
+	o, err := g.read(ctx, asked != nil)
+	took := time.Since(began)
+	if ctx.Err() != nil {
+		if asked != nil {
+			asked.err = errors.New("the daemon is reloading or stopping; try again")
+			close(asked.done)
+		}
+		return
+	}
+	if g.fail(&g.health.observing, err); asked != nil {
+		asked.observation, asked.err = o, err
+		close(asked.done)
+	}
+	if err == nil {
+		g.lastRead.Store(int64(took))
+		g.postObservation(o)
+		g.show(o)
+		offer(g.observed, o)
+	} else {
+		g.toTell(reconcile.Round{Err: err})
 	}
 }
 

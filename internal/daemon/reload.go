@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"github.com/napctl/napctl/internal/reconcile"
@@ -73,9 +74,17 @@ func (d *Daemon) reload(ctx context.Context) error {
 	if dir, err := filepath.Abs(reconcile.StateDir(declared, ".")); err != nil || dir != d.StateDir {
 		return errors.Join(err, errors.New("state_dir has changed, which takes a restart"))
 	}
+	if !reflect.DeepEqual(declared.Etcd, d.etcd) {
+		return errors.New("the state block has changed, which takes a restart")
+	}
 	next, err := d.discover(ctx, declared)
 	if err != nil {
 		return err
+	}
+	if d.crew != nil && d.crew.Leads() {
+		if err := next.own.PutInForce(ctx, false); err != nil {
+			return errors.Join(err, next.close())
+		}
 	}
 	return d.replace(ctx, next)
 }

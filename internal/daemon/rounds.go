@@ -23,7 +23,12 @@ func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
 		case <-drain:
 			return
 		}
-		err := g.round(ctx, drain, seen)
+		if !g.leads() {
+			continue
+		}
+		leading, end := g.whileLeading(drain)
+		err := g.round(ctx, leading, seen)
+		end()
 		switch _, isLocked := errors.AsType[*state.LockedError](err); {
 		case isLocked:
 			// The other run may follow no demand. It also overlaps any observation, so there must be a new one.
@@ -33,6 +38,10 @@ func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
 		case seen != nil && errors.Is(err, reconcile.ErrStale):
 			g.discard()
 			poke(g.startSoon)
+		case err != nil && g.crew != nil && !errors.As(err, new(*reconcile.PausedError)):
+			// It may be no more than an election in etcd.
+			rest(ctx, time.Second)
+			poke(g.observeSoon)
 		case owesObservation:
 			owesObservation = false
 			poke(g.observeSoon)
@@ -160,7 +169,7 @@ func (g *generation) conclude(ctx context.Context, round reconcile.Round, isFull
 }
 
 func (g *generation) toTell(round reconcile.Round) {
-	if !g.DryRun && len(g.own.Notifiers) > 0 {
+	if !g.DryRun && len(g.own.Notifiers) > 0 && g.leads() {
 		offer(g.untold, round)
 	}
 }

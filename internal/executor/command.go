@@ -22,6 +22,10 @@ type Command struct {
 	// Deadline, if set, is when the driver gives up on the command.
 	Deadline time.Time
 
+	// A Read with Until may be answered as late as that, for as long as the state is Was.
+	Was   providers.State
+	Until time.Time
+
 	// Operation is what to Send.
 	Operation fleet.Operation
 	// Powered lists, for Clear, the nodes that would lose power.

@@ -91,7 +91,11 @@ func (t *task) probe(kind CommandKind, then func(Reply)) {
 	if t.isEmergency() {
 		grace = leastShare
 	}
-	t.issue(Command{Kind: kind, Deadline: t.deadline.Add(grace)}, then)
+	command := Command{Kind: kind, Deadline: t.deadline.Add(grace)}
+	if wanted, _ := t.wanted(); kind == Read && t.accepted && t.seen != wanted {
+		command.Was, command.Until = t.seen, t.deadline
+	}
+	t.issue(command, then)
 }
 
 func (t *task) read(then func(providers.State, error)) {

@@ -23,6 +23,7 @@ type Run struct {
 	Unlock func()
 	// emergency names the run in the ledger, if it has taken over.
 	emergency string
+	epoch     epoch
 }
 
 // Lock takes the run lock, and waits at most patience for it.
@@ -33,7 +34,18 @@ func (s *Site) Lock(ctx context.Context, patience time.Duration) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Run{Site: s, Unlock: sync.OnceFunc(func() { _ = unlock() })}, nil // It is freed on exit in any case.
+	run := &Run{Site: s, Unlock: sync.OnceFunc(func() { _ = unlock() })} // It is freed on exit in any case.
+	if s.sender == nil {
+		return run, nil
+	}
+	if err = run.endEpoch(ctx, 0); err == nil {
+		err = s.SettleClaims(ctx)
+	}
+	if err != nil {
+		run.Unlock()
+		return nil, err
+	}
+	return run, nil
 }
 
 // Watcher is told how an apply is going, from one goroutine.
@@ -107,6 +119,9 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 	// A UPS hook that tries again in a wrong directory must not vouch for it.
 	ledger.Applied = ledger.Applied || !p.IsEmergency()
 	changes = append(changes, r.note("", "apply", p.describe()))
+	if p.isWhole() && r.Etcd != nil {
+		ledger.Config = r.digest()
+	}
 	switch {
 	case p.isWhole() && r.Settings.ChangesNeedApply:
 		ledger.Accepted = r.Digest().Whole

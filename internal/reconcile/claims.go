@@ -10,11 +10,12 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// claims is a ledger's holds and running leases, by node.
+// claims is a ledger's holds, running leases and fences, by node.
 type claims struct {
 	*state.Ledger
 	holds  map[fleet.NodeID]*state.Hold
 	leases map[fleet.NodeID][]*state.Lease
+	fences map[fleet.NodeID][]*state.Claim
 }
 
 func newClaims(site *config.Site, ledger *state.Ledger, at time.Time) *claims {
@@ -29,6 +30,12 @@ func newClaims(site *config.Site, ledger *state.Ledger, at time.Time) *claims {
 			for _, id := range resolveAll(site, lease.Nodes) {
 				c.leases[id] = append(c.leases[id], lease)
 			}
+		}
+	}
+	c.fences = map[fleet.NodeID][]*state.Claim{}
+	for _, fence := range Fences(site, ledger, at) {
+		for _, id := range resolveAll(site, fence.Nodes) {
+			c.fences[id] = append(c.fences[id], &fence)
 		}
 	}
 	return c

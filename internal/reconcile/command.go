@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
@@ -60,22 +61,40 @@ func (d *driver) blocksWithViaDown(command executor.Command) (down blockSet) {
 	return down
 }
 
-func (d errand) read(ctx context.Context, id fleet.NodeID) (providers.State, error) {
-	r := readNode(ctx, d.devices, &d.Fleet.Nodes[id], d.approved.Observation.barred[id])
-	return r.state, r.unreadable
+// longestHold bounds how long a member keeps a reading back.
+const longestHold = 30 * time.Second
+
+func (d errand) read(ctx context.Context, command executor.Command) (providers.State, error) {
+	w := work{Kind: polling}.barring(d.approved.Observation.barred[command.Node])
+	if d.Crew != nil && !command.Until.IsZero() {
+		w.Was, w.Hold = command.Was, min(command.Until.Sub(d.now()), longestHold)
+	}
+	out := d.do(ctx, command.Node, w)
+	return out.state, out.unreadable
+}
+
+func (d errand) send(ctx context.Context, command executor.Command, down blockSet) error {
+	w := work{Kind: sending, Operation: command.Operation, Down: down}.barring(d.approved.Observation.barred[command.Node])
+	return d.command(ctx, command.Node, w, func() bool {
+		state, _ := d.read(ctx, executor.Command{Node: command.Node})
+		if command.Operation == fleet.PowerOn {
+			return state != providers.On && state != providers.Starting
+		}
+		return state != providers.Off && (state != providers.Stopping || command.Operation == fleet.Cut)
+	})
 }
 
 func (d errand) perform(ctx context.Context, command executor.Command, down blockSet) executor.Reply {
-	node, reply := &d.Fleet.Nodes[command.Node], executor.Reply{Node: command.Node, VM: command.VM}
+	reply := executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
-		reply.State, reply.Err = d.read(ctx, command.Node)
+		reply.State, reply.Err = d.read(ctx, command)
 	case executor.Send:
 		if reply.Err = d.veto(ctx, command); reply.Err == nil {
-			reply.Err = switchNode(ctx, d.devices, node, command.Operation, d.approved.Observation.barred[command.Node], down)
+			reply.Err = d.send(ctx, command, down)
 		}
 	case executor.CheckReady:
-		reply.Err = d.observer.check(ctx, "ready", node.Ready)
+		reply.Err = d.do(ctx, command.Node, work{Kind: checkingUp}).err
 	case executor.Clear:
 		reply.Powered, reply.Err = d.stillPowered(ctx, command.Powered)
 		if reply.Err == nil && !d.approved.IsEmergency() {
@@ -168,7 +187,7 @@ func (d errand) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
 	if d.latest.Load().isAbsent(id) {
 		return fleet.Off
 	}
-	reading, err := d.read(ctx, id)
+	reading, err := d.read(ctx, executor.Command{Node: id})
 	if err != nil {
 		return d.approved.Observation.records[id].Mark.Power
 	}
@@ -181,8 +200,10 @@ func (d errand) objectionToStop(ctx context.Context, id fleet.NodeID) error {
 		return err
 	}
 	node := &d.Fleet.Nodes[id]
-	if err := d.observer.check(ctx, "idle", node.Idle); err != nil {
-		return err
+	if len(node.Idle) > 0 {
+		if err := d.do(ctx, id, work{Kind: checkingIdle}).err; err != nil {
+			return err
+		}
 	}
 	record, err := d.store.Record(ctx, node.Name)
 	if err == nil && !isAdopted(record, node) && !isAdoptedByDiscovery(d.Site.Site, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {

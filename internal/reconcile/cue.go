@@ -13,10 +13,10 @@ type Cues struct {
 	site  *Site
 	leads *leads
 	// The rest is how things were at the last look.
-	ledger  *state.Ledger
-	windows []bool
-	paused  bool
-	leased  int
+	ledger         *state.Ledger
+	windows        []bool
+	paused         bool
+	leased, fences int
 }
 
 // Cue is what has changed between two looks.
@@ -58,6 +58,9 @@ func (c *Cues) Look(ctx context.Context) (Cue, error) {
 	either := ledger.Turn != before.ledger.Turn || ledger.Accepted != before.ledger.Accepted || c.paused != before.paused ||
 		!slices.Equal(c.windows, before.windows) || ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
 	cue.Starts, cue.Stops = either || ledger.LastLease != before.ledger.LastLease, either || stillLeased < before.leased
+	// What a fence held back may now be done.
+	fences := len(Fences(c.site.Site, ledger, now))
+	cue.Stops, c.fences = cue.Stops || fences < before.fences, fences
 	// No VM is started or stopped but on new readings.
 	cue.Stops = cue.Stops || ledger != before.ledger && !reflect.DeepEqual(ledger.VMs, before.ledger.VMs)
 	return cue, nil

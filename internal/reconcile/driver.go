@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -160,6 +161,9 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 	if err := d.takeover(c.Ledger, d.approved.Observation.Ledger); err != nil {
 		d.drain(err.Error())
 		return true
+	}
+	if _, err := d.epoch.get(); err != nil {
+		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
 	}
 	if !d.approved.Unattended {
 		return false

@@ -22,6 +22,7 @@ type census struct {
 	// doubts says, for each host on which anything may be running, why that is not known.
 	doubts   map[fleet.NodeID]string
 	troubles []Trouble
+	vmFences []state.Claim
 }
 
 type sighting struct {
@@ -36,6 +37,7 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 		return nil
 	}
 	c := &census{Observation: o, site: site, isInForce: isInForce, sightings: map[string][]sighting{}, doubts: map[fleet.NodeID]string{}}
+	c.vmFences = filter(Fences(site, o.Ledger, o.At), func(fence state.Claim) bool { return fence.VM != "" })
 	for _, id := range site.Placement.Hosts {
 		c.judgeHost(id)
 	}
@@ -152,6 +154,11 @@ func (c *census) isKnown(host fleet.NodeID) bool {
 
 // enter adds a VM where it was seen. isNew says that it cannot have been started without napctl's knowledge.
 func (c *census) enter(g planner.Guest, isNew bool) {
+	for _, fence := range c.vmFences {
+		if fence.VM == g.Name {
+			g.Fixed = describeClaim(&fence)
+		}
+	}
 	all := c.sightings[g.Name]
 	delete(c.sightings, g.Name)
 	seen := filter(all, func(s sighting) bool { return s.State.TakesRoom() })

@@ -24,7 +24,7 @@ const Unfinished = "unfinished"
 var actions = []string{
 	"on", "off", "cut", "drain", "resume", "seen", "apply", "request", "release", "expire",
 	"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import", "manage", "actuate", "overlay",
-	"start_vm", "stop_vm", "migrate", "set_quota", "submit", "remove",
+	"start_vm", "stop_vm", "migrate", "set_quota", "submit", "remove", "unfence",
 }
 
 // HistoryQuery picks deeds. Empty parts pick all.

@@ -21,23 +21,25 @@ func (s *Site) Measure(ctx context.Context, o *Observation) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
 	ids := filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
-	inParallel(len(ids), func(i int) {
-		node, measured := &s.Fleet.Nodes[ids[i]], &o.Nodes[ids[i]].Measured
-		for _, feeds := range waysOf(node, func(block int) bool { return !o.barred[ids[i]].blocks.has(block) }) {
-			total, isWhole := fleet.Milliwatts(0), true
-			for _, blocks := range feeds {
-				m := s.devices.measure(ctx, node.Devices[blocks[0]])
-				if measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius); m.Draw == nil {
-					isWhole = false
-				} else {
-					total += *m.Draw
-				}
-			}
-			if isWhole && measured.Draw == nil {
-				measured.Draw = &total
+	s.doAlike(ctx, ids, measuring, o.barred, func(id fleet.NodeID, out outcome) { o.Nodes[id].Measured = out.measured })
+}
+
+func (s *Site) measureNode(ctx context.Context, node *fleet.Node, barred lockout) (measured providers.Measurement) {
+	for _, feeds := range waysOf(node, func(block int) bool { return !barred.blocks.has(block) }) {
+		total, isWhole := fleet.Milliwatts(0), true
+		for _, blocks := range feeds {
+			m := s.devices.measure(ctx, node.Devices[blocks[0]])
+			if measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius); m.Draw == nil {
+				isWhole = false
+			} else {
+				total += *m.Draw
 			}
 		}
-	})
+		if isWhole && measured.Draw == nil {
+			measured.Draw = &total
+		}
+	}
+	return measured
 }
 
 // Fault is the part of the way to a device that failed.

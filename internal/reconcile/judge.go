@@ -52,6 +52,7 @@ func (j judge) judgeAll(o *Observation, probes []probe) {
 	})
 	o.markUnpowered(j.fleet, found)
 	o.markClaims()
+	o.markFences()
 	o.markBroken(j.fleet)
 }
 

@@ -47,11 +47,17 @@ func (d *devices) Guests(ctx context.Context, host fleet.Device) ([]providers.Gu
 
 var errNoHypervisor = errors.New("it has no hypervisor block")
 
-func listGuests(ctx context.Context, l lister, node *fleet.Node) ([]providers.Guest, error) {
+func (o observer) list(ctx context.Context, node *fleet.Node) *listing {
 	if node.Hypervisor == nil {
-		return nil, errNoHypervisor
+		return &listing{err: errNoHypervisor}
 	}
-	return l.Guests(ctx, *node.Hypervisor)
+	guests, err := o.lister.Guests(ctx, *node.Hypervisor)
+	return &listing{guests, err, time.Now()}
+}
+
+func (s *Site) listGuests(ctx context.Context, host fleet.NodeID) ([]providers.Guest, error) {
+	l := s.do(ctx, host, work{Kind: inventory}).listing
+	return l.guests, l.err
 }
 
 // noteListing brings a record's guests up to date.

@@ -87,7 +87,7 @@ func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, er
 		case "on", "off", "cut", "drain", "resume":
 			switched[entry.Node] = true
 		case "seen", "request", "release", "expire", "pause", "unpause", "manage", "actuate",
-			"submit", "remove", "start_vm", "stop_vm", "migrate", "set_quota":
+			"unfence", "submit", "remove", "start_vm", "stop_vm", "migrate", "set_quota":
 		default:
 			return nil, ErrStale
 		}
@@ -103,6 +103,7 @@ func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, er
 		o.Statuses[id], o.Nodes[id] = seen.Statuses[id], seen.Nodes[id]
 		o.Nodes[id].Leases = leases
 	}
+	o.markFences()
 	// The records have the listings, with every step since.
 	o.judgeGuests(s.Site, s.isInForce)
 	return o, nil

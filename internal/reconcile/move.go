@@ -19,10 +19,7 @@ const longestGuestPoll = 5 * time.Second
 
 // move carries out a step of a VM.
 func (d errand) move(ctx context.Context, command executor.Command) error {
-	step, host := command.Report.Step, d.Fleet.Nodes[command.Node].Hypervisor
-	if host == nil {
-		return errNoHypervisor
-	}
+	step := command.Report.Step
 	if step.Source() != step.Node {
 		if err := d.checkDestination(ctx, command); err != nil {
 			return err
@@ -36,23 +33,25 @@ func (d errand) move(ctx context.Context, command executor.Command) error {
 	if err := d.veto(ctx, command); err != nil {
 		return err
 	}
-	hypervisor := d.devices.hypervisor(*host)
+	send := func(action planner.Action, host fleet.NodeID) error {
+		return d.command(ctx, host, work{Kind: moving, Move: &moveWork{action, step.VM, d.Fleet.Nodes[step.Node].Name, step.Quota}}, nil)
+	}
 	switch step.Action {
 	case planner.Migrate:
-		from := d.Fleet.Nodes[step.From].Hypervisor
-		if from == nil || from.Kind != host.Kind {
-			return errors.New("the two hosts have hypervisors of different kinds")
-		}
-		return hypervisor.Migrate(ctx, *from, *host, step.VM)
+		return send(step.Action, step.From)
 	case planner.StopVM:
-		return d.confirmGuest(ctx, step, hypervisor.ShutDownGuest(ctx, *host, step.VM), func(g providers.Guest) bool { return !g.Active })
+		return d.confirmGuest(ctx, step, send(step.Action, step.Node), func(g providers.Guest) bool { return !g.Active })
 	case planner.StartVM:
-		sent := hypervisor.StartGuest(ctx, *host, step.VM, command.Report.Guest.Definition)
-		if err := d.confirmGuest(ctx, step, sent, func(g providers.Guest) bool { return g.Running }); err != nil || step.Quota == 0 {
+		if err := d.confirmGuest(ctx, step, send(step.Action, step.Node), func(g providers.Guest) bool { return g.Running }); err != nil || step.Quota == 0 {
 			return err
 		}
+		if err := send(planner.SetQuota, step.Node); err != nil {
+			return errors.New("it is running, and its quota is not set: " + err.Error())
+		}
+		return nil
+	default:
+		return send(step.Action, step.Node)
 	}
-	return hypervisor.SetQuota(ctx, *host, step.VM, step.Quota)
 }
 
 // checkDestination waits for a hypervisor that has only just booted, and holds a VM back from a host with guests that the plan has not counted.
@@ -60,9 +59,9 @@ func (d errand) checkDestination(ctx context.Context, command executor.Command) 
 	node := &d.Fleet.Nodes[command.Node]
 	waiting, cancel := context.WithTimeout(ctx, node.Timeout)
 	defer cancel()
-	guests, err := listGuests(ctx, d.devices, node)
+	guests, err := d.listGuests(ctx, command.Node)
 	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && pauseSince(waiting, began); {
-		guests, err = listGuests(ctx, d.devices, node)
+		guests, err = d.listGuests(ctx, command.Node)
 	}
 	if err != nil {
 		return fmt.Errorf("the guests of %s cannot be listed: %w", node.Name, err)
@@ -88,10 +87,8 @@ type hostsByGuest map[string][]fleet.NodeID
 // sweep serves with one listing of each host all the starts that come together. A host that does not answer is as the plan took it.
 func (d *driver) sweep(ctx context.Context, calls [][]fleet.NodeID) []batch.Result[hostsByGuest] {
 	hosts, active := calls[len(calls)-1], hostsByGuest{}
-	lists := make([][]providers.Guest, len(hosts))
-	inParallel(len(hosts), func(i int) { lists[i], _ = listGuests(ctx, d.devices, &d.Fleet.Nodes[hosts[i]]) })
-	for i, list := range lists {
-		for _, g := range filter(list, func(g providers.Guest) bool { return g.Active }) {
+	for i, out := range d.doAll(ctx, hosts, work{Kind: inventory}) {
+		for _, g := range filter(out.listing.guests, func(g providers.Guest) bool { return g.Active }) {
 			active[g.Name] = append(active[g.Name], hosts[i])
 		}
 	}
@@ -121,7 +118,7 @@ func pauseSince(ctx context.Context, began time.Time) bool {
 // confirmGuest polls until the VM is as it should be. An error from the command is success if it is so already.
 func (d errand) confirmGuest(ctx context.Context, step planner.Step, sent error, isDone func(providers.Guest) bool) error {
 	for began := time.Now(); ; {
-		guests, err := listGuests(ctx, d.devices, &d.Fleet.Nodes[step.Node])
+		guests, err := d.listGuests(ctx, step.Node)
 		var guest providers.Guest
 		if i := slices.IndexFunc(guests, func(g providers.Guest) bool { return g.Name == step.VM }); i >= 0 {
 			guest = guests[i]
@@ -157,7 +154,7 @@ func (d errand) objectionOfGuests(ctx context.Context, id fleet.NodeID) error {
 	if d.Placement == nil || !slices.Contains(d.Placement.Hosts, id) || d.named[id] && d.approved.givesUpGuests(id) {
 		return nil
 	}
-	guests, err := listGuests(ctx, d.devices, &d.Fleet.Nodes[id])
+	guests, err := d.listGuests(ctx, id)
 	switch names := activeGuests(guests, nil); {
 	case err != nil && d.approved.Input.Nodes[id].Phase == planner.Stopping:
 		return nil // An earlier run found it empty, and began the shutdown.

@@ -105,7 +105,11 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	known := o.absentProbes()
 	o.unlistedProbes(s.Site, known)
 	reading.Go(func() { b = s.readBacklog(probing, o.Ledger) })
-	probes := s.observer.probeAll(probing, known, o.barred)
+	probeAll := s.observer.probeAll
+	if s.Crew != nil {
+		probeAll = s.probeByCrew
+	}
+	probes := probeAll(probing, known, o.barred)
 	reading.Wait()
 	for id, busy := range b.busy {
 		if probes[id].state == providers.On {
@@ -132,7 +136,10 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	judge{
 		fleet: s.Fleet, now: began, isInForce: s.isInForce,
 		check: func(id fleet.NodeID, p *probe) {
-			s.observer.checkRunning(probing, &s.Fleet.Nodes[id], p)
+			if node := &s.Fleet.Nodes[id]; len(node.Ready)+len(node.Idle) > 0 {
+				checked := s.do(probing, id, work{Kind: checking})
+				p.unready, p.busy = checked.unready, checked.busy
+			}
 			p.busy = cmp.Or(b.busy[id], p.busy)
 		},
 	}.judgeAll(o, probes)

@@ -63,6 +63,9 @@ func (r *Run) objectionToRun(ledger, observed *state.Ledger, request Request) er
 	if reason := Paused(r.Site.Site, ledger, r.Now()); reason != "" {
 		return &PausedError{reason}
 	}
+	if r.Crew != nil && ledger.Config != r.digest() {
+		return &PausedError{"this member's configuration is not the one in force"}
+	}
 	// Accepted counts even without the setting, or taking the setting out would be a change that needs no apply.
 	if (r.Settings.ChangesNeedApply || ledger.Accepted != "") && ledger.Accepted != r.Digest().Whole {
 		return errors.New("the configuration is not the one that the last apply accepted, and changes_need_apply is set. " +

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/check"
@@ -24,6 +23,8 @@ type observer struct {
 	dir    string
 	reader providers.Reader
 	lister lister
+	// looking has a place for each node whose checks may run at one time.
+	looking chan struct{}
 }
 
 // probe is what was found out about one node.
@@ -63,52 +64,71 @@ func (o observer) probeAll(ctx context.Context, known map[fleet.NodeID]probe, ba
 			}
 		}
 	}
-	mayBeOn := func(source fleet.NodeID) bool {
+	supply := func(source fleet.NodeID) *probe {
 		<-read[source]
-		return probes[source].state != providers.Off
+		return &probes[source]
 	}
 
 	var group errgroup.Group
 	group.SetLimit(maxProbes)
-	checking := make(chan struct{}, maxChecks)
 	// In this order a node's sources are under way before it waits for them.
 	for _, id := range o.fleet.RunOrder() {
 		group.Go(func() error {
 			node, p := &o.fleet.Nodes[id], &probes[id]
-			switch given, isKnown := known[id]; {
-			case !node.PoweredBy.Holds(mayBeOn):
-				p.state = providers.Off
-				p.mayBeUp = node.PoweredBy.Holds(func(source fleet.NodeID) bool {
-					// A supply that has been taken away may have been replaced by another.
-					_, isAbsent := known[source]
-					return mayBeOn(source) || probes[source].mayBeUp || isAbsent
-				})
-			case isKnown:
-				*p = given
-			default:
-				p.reading, p.barred = readNode(ctx, o.reader, node, barred[id]), barred[id].blocks != 0
-				p.mayBeUp = !readsTruly(node)
+			var isSettled bool
+			if *p, isSettled = foregone(o.fleet, id, known, supply); !isSettled {
+				*p = o.readPower(ctx, node, barred[id])
 			}
 			if read[id] != nil {
 				close(read[id])
 			}
-			if p.state == providers.On && len(node.Ready)+len(node.Idle) > 0 {
-				checking <- struct{}{}
-				o.checkRunning(ctx, node, p)
-				<-checking
-			}
-			if p.state != providers.Off && node.Hypervisor != nil {
-				checking <- struct{}{}
-				p.listing = &listing{}
-				p.listing.guests, p.listing.err = listGuests(ctx, o.lister, node)
-				p.listing.at = time.Now()
-				<-checking
-			}
+			o.lookInside(ctx, node, p)
 			return nil
 		})
 	}
 	_ = group.Wait() // Failures are findings, and are in probes.
 	return probes
+}
+
+// foregone returns what is found of a node without asking its devices, if they are not to be asked.
+func foregone(f *fleet.Fleet, id fleet.NodeID, known map[fleet.NodeID]probe, supply func(fleet.NodeID) *probe) (p probe, isSettled bool) {
+	poweredBy := f.Nodes[id].PoweredBy
+	if poweredBy.Holds(func(source fleet.NodeID) bool { return supply(source).state != providers.Off }) {
+		p, isSettled = known[id]
+		return p, isSettled
+	}
+	p.state, p.mayBeUp = providers.Off, poweredBy.Holds(func(source fleet.NodeID) bool {
+		// A supply that has been taken away may have been replaced by another.
+		_, isAbsent := known[source]
+		return supply(source).state != providers.Off || supply(source).mayBeUp || isAbsent
+	})
+	return p, true
+}
+
+func (o observer) probeNode(ctx context.Context, node *fleet.Node, barred lockout) probe {
+	p := o.readPower(ctx, node, barred)
+	o.lookInside(ctx, node, &p)
+	return p
+}
+
+func (o observer) readPower(ctx context.Context, node *fleet.Node, barred lockout) probe {
+	return probe{reading: readNode(ctx, o.reader, node, barred), barred: barred.blocks != 0, mayBeUp: !readsTruly(node)}
+}
+
+// lookInside adds the checks and the guests.
+func (o observer) lookInside(ctx context.Context, node *fleet.Node, p *probe) {
+	hasChecks, hasGuests := p.state == providers.On && len(node.Ready)+len(node.Idle) > 0, p.state != providers.Off && node.Hypervisor != nil
+	if !hasChecks && !hasGuests {
+		return
+	}
+	o.looking <- struct{}{}
+	defer func() { <-o.looking }()
+	if hasChecks {
+		o.checkRunning(ctx, node, p)
+	}
+	if hasGuests {
+		p.listing = o.list(ctx, node)
+	}
 }
 
 func (o observer) checkRunning(ctx context.Context, node *fleet.Node, p *probe) {

@@ -66,6 +66,9 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, c *claims, ti
 	case timers != nil && d.Fleet.Nodes[id].MinOff > 0 && d.outcomes[move{node: id, action: planner.Stop}] == executor.Done:
 		status.KeptOff = "its min_off has only begun"
 	}
+	for i := 0; i < len(c.fences[id]) && !d.executor.IsUnderWay(id); i++ {
+		applyFence(status, c.fences[id][i])
+	}
 	limitToBlocks(status, &d.Fleet.Nodes[id])
 }
 

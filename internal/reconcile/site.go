@@ -7,10 +7,12 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/queue"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
@@ -22,7 +24,9 @@ type Site struct {
 	Options
 	store   *state.Store
 	devices *devices
-	// observer is all that planning gets, and it has no way to switch anything.
+	sender  *sender
+	digest  func() string
+	// observer has no way to switch anything.
 	observer    observer
 	schedulers  []*queue.Scheduler
 	schedulerOf map[fleet.NodeID]*queue.Scheduler
@@ -39,6 +43,8 @@ type Options struct {
 	Admin bool
 	// Retry ignores every back-off.
 	Retry bool
+	// Crew, if set, has the work on each node's devices done by the member that has the node.
+	Crew *cluster.Member
 	// Now is the clock.
 	Now func() time.Time
 }
@@ -51,7 +57,10 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Site, error
 	}
 	s := &Site{Site: site, Options: options, store: store}
 	s.devices = newDevices(options.Kinds, providers.Env{Dir: options.Dir, Notes: store})
-	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices, lister: s.devices}
+	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices, lister: s.devices, looking: make(chan struct{}, maxChecks)}
+	if s.digest = sync.OnceValue(func() string { return site.Digest().Whole }); site.Etcd != nil {
+		s.sender = newSender(s)
+	}
 	s.schedulers, s.schedulerOf = schedulersOf(site, options.Dir)
 	return s, nil
 }
@@ -68,4 +77,6 @@ func StateDir(site *config.Site, dir string) string {
 func (s *Site) CloseDevices() error { return s.devices.Close() }
 
 // Close ends every device session, and closes the state.
-func (s *Site) Close() error { return errors.Join(s.devices.Close(), s.store.Close()) }
+func (s *Site) Close() error {
+	return errors.Join(s.sender.close(), s.devices.Close(), s.store.Close())
+}

@@ -6,15 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -28,42 +25,12 @@ import (
 type Client struct {
 	// StateDir is that of the daemon.
 	StateDir string
+	isWell   bool
 	http     http.Client
 	// dir keeps a short name for the socket's directory alive.
 	dir *os.File
 	// replaced has the ID of each kept lease that was taken anew, by its first.
 	replaced sync.Map
-}
-
-// ErrNoDaemon says that nothing listens on the socket, whether or not its file is there.
-var ErrNoDaemon = errors.New("no `napctl manage` is running in this directory")
-
-// Connect finds the daemon of the working directory. The client goes on working in any other.
-func Connect(ctx context.Context) (*Client, error) {
-	path, err := filepath.Abs(SocketName)
-	if _, missing := os.Stat(SocketName); err != nil || missing != nil {
-		return nil, ErrNoDaemon
-	}
-	c := &Client{}
-	const longestAddress = 103
-	if len(path) > longestAddress {
-		if c.dir, err = os.Open("."); err != nil {
-			return nil, err
-		}
-		path = fmt.Sprintf("/proc/self/fd/%d/%s", c.dir.Fd(), SocketName)
-	}
-	// With a connection for each call, a daemon that has restarted is reached at the first try.
-	c.http.Transport = &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", path)
-	}}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	found, err := send[daemonJSON](ctx, c, "GET /v1/daemon", nil)
-	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, os.ErrNotExist) {
-		return nil, ErrNoDaemon
-	}
-	c.StateDir = found.StateDir
-	return c, err
 }
 
 func send[Answer any](ctx context.Context, c *Client, route string, body any) (answer Answer, err error) {
@@ -178,4 +145,9 @@ func (c *Client) StartManager(ctx context.Context, name string) error {
 func (c *Client) do(ctx context.Context, route string, body any) error {
 	_, err := send[empty](ctx, c, route, body)
 	return err
+}
+
+// Members is the cluster as the daemon sees it.
+func (c *Client) Members(ctx context.Context) (views.Members, error) {
+	return send[views.Members](ctx, c, "GET /v1/members", nil)
 }

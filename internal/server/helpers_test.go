@@ -16,6 +16,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
@@ -81,7 +82,7 @@ func newAPI(t *testing.T, options Options) *api {
 	}
 	d, err := daemon.New(ctx, daemon.Options{
 		Load: func() (*config.Site, error) { return config.Load(input) },
-		Open: func(ctx context.Context, site *config.Site) (*reconcile.Site, error) {
+		Open: func(ctx context.Context, site *config.Site, _ *cluster.Member) (*reconcile.Site, error) {
 			return reconcile.Open(ctx, site, reconcile.Options{Dir: dir, Kinds: all.Kinds(), User: "daemon", Now: time.Now})
 		},
 		NewManagers: a.managers.make, Interval: time.Hour, Log: slog.New(slog.DiscardHandler),

@@ -51,6 +51,14 @@ func (c *call) recall() (views.Status, error) {
 	return status, nil
 }
 
+func getMembers(c *call) (any, error) {
+	members, err := c.site.Members(c.Context())
+	if err != nil {
+		return nil, err
+	}
+	return views.NewMembers(members), nil
+}
+
 func getFleet(c *call) (any, error) {
 	status, err := c.recall()
 	if err != nil {

@@ -27,7 +27,8 @@ var routes = []route{
 	{"GET /v1/nodes", viewer, getNodes},
 	{"GET /v1/nodes/{name}", viewer, reading(getNode)},
 	{"GET /v1/graph", viewer, reading(getGraph)},
-	{"GET /v1/plan", viewer, func(c *call) (any, error) { return c.daemon.Plan(), nil }},
+	{"GET /v1/plan", viewer, func(c *call) (any, error) { return c.daemon.LeadersPlan(c.Context()), nil }},
+	{"GET /v1/members", viewer, reading(getMembers)},
 	{"GET /v1/power", viewer, reading(getPower)},
 	{"GET /v1/heat", viewer, reading(getHeat)},
 

@@ -56,6 +56,7 @@ var (
 	Marked     = NodeChange{"Marked %s. A mark lasts until the device can be read again.", ""}
 	Unmarked   = NodeChange{"Took back any mark of %s.", ""}
 	Forgotten  = NodeChange{"Forgot %s. The history stays.", ""}
+	Unfenced   = NodeChange{"Dropped the claims on %s.", ""}
 )
 
 // Changed says which nodes a command changed.

@@ -31,6 +31,7 @@ type View interface {
 	SteppedAside(reason string) error
 	Timeline(t *reconcile.Timeline) error
 	Status(s Status) error
+	Members(m Members) error
 	History(deeds []reconcile.Deed) error
 	Report(r *energy.Report) error
 	Estimate(e *reconcile.Estimate) error

@@ -1,0 +1,163 @@
+package daemon
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/etcdconn"
+	"github.com/napctl/napctl/internal/groups"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/state"
+)
+
+const planMethod = "plan"
+
+// join makes the daemon a member. It has no work until its loops have compared its configuration.
+func (d *Daemon) join(ctx context.Context, etcd *config.Etcd) error {
+	client, err := etcdconn.Dial(ctx, ".", etcdconn.Options(*etcd))
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // Only to tell a person where to look.
+	d.crew, err = cluster.Join(ctx, cluster.Options{
+		Client: client, Prefix: etcd.Prefix, TTL: etcd.TTL, Info: cluster.Info{Name: d.Name, Host: host, Sites: d.Sites, Config: "none yet"},
+	})
+	if err != nil {
+		_ = client.Close()
+		return etcdconn.Explain(etcdconn.Options(*etcd), err)
+	}
+	d.leave = func() {
+		d.crew.Leave()
+		_ = client.Close()
+	}
+	cluster.Handle(d.crew, planMethod, func(context.Context, struct{}) (Plan, error) { return d.Plan(), nil })
+	return nil
+}
+
+// LeadersPlan is Plan for whichever member leads. If that one does not answer, it is this one's.
+func (d *Daemon) LeadersPlan(ctx context.Context) Plan {
+	if d.crew != nil {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		if plan, err := cluster.Call[Plan](ctx, d.crew, d.crew.View().Leader, planMethod, struct{}{}); err == nil {
+			return plan
+		}
+	}
+	return d.Plan()
+}
+
+// leads is true for a daemon that is on its own.
+func (d *Daemon) leads() bool { return d.crew == nil || d.crew.Leads() }
+
+// whileLeading returns a channel that is closed when drain is, or when the daemon ceases to lead. end must follow.
+func (d *Daemon) whileLeading(drain <-chan struct{}) (until <-chan struct{}, end func()) {
+	if d.crew == nil {
+		return drain, func() {}
+	}
+	leading, end := context.WithCancel(context.Background())
+	go func() {
+		defer end()
+		for view := d.crew.View(); view.Leader == d.Name; view = d.crew.View() {
+			select {
+			case <-view.Changed():
+			case <-drain:
+				return
+			case <-leading.Done():
+				return
+			}
+		}
+	}()
+	return leading.Done(), end
+}
+
+// takePart keeps a member's role and, for the leader, the others' work up to date.
+func (g *generation) takePart(ctx context.Context) {
+	var (
+		all      = groups.Of(g.own.Fleet, g.own.Cluster.GroupSize)
+		assigned *cluster.View
+		last     = &state.Ledger{}
+		role     string
+	)
+	for first := true; first || rest(ctx, lookEvery); first = false {
+		ledger, err := g.own.ReadLedger(ctx)
+		if err == nil && ledger.Config == "" {
+			err = g.own.PutInForce(ctx, true)
+		} else if err == nil {
+			err = g.own.Compare(ctx, ledger)
+		}
+		view := g.crew.View()
+		if now := roleIn(view, g.Name); now != role && ctx.Err() == nil {
+			role = now
+			g.announce(role, view)
+		}
+		if err != nil {
+			continue // The role tells of it.
+		}
+		if role == leader && view != assigned && g.crew.Assign(ctx, view, g.own.Fleet, all, g.own.Cluster.RoundRobin) == nil {
+			assigned = view
+		}
+		if role != leader && ledger != last {
+			g.follow(ledger, last)
+		}
+		last = ledger
+		_ = g.own.SettleClaims(ctx) // It is tried again at once.
+	}
+}
+
+const (
+	leader   = "leader"
+	follower = "member"
+	refused  = "refused"
+	cutOff   = "cut_off"
+)
+
+func roleIn(view *cluster.View, name string) string {
+	switch self := view.Find(name); {
+	case self == nil:
+		return cutOff
+	case self.Config == "none yet":
+		return ""
+	case self.Refused:
+		return refused
+	case view.Leader == name:
+		return leader
+	default:
+		return follower
+	}
+}
+
+func (g *generation) announce(role string, view *cluster.View) {
+	fault := ""
+	switch role {
+	case leader:
+		g.Log.Info("leading")
+		poke(g.observeSoon)
+		poke(g.startSoon)
+	case follower:
+		g.Log.Info("following", "leader", view.Leader)
+	case refused:
+		fault = "this member's configuration is not the one in force, so it gets no work. Reload it with that one, or put its own in force with `napctl apply`"
+	case cutOff:
+		fault = "this member is cut off from etcd, or etcd has no quorum. It switches nothing until that ends"
+	}
+	if fault != "" {
+		g.Log.Error(fault)
+	}
+	g.post(func() { g.health.membership = fault })
+	g.publish("fleet", struct{}{})
+}
+
+// follow shows what the leader has done, since only that one observes by itself.
+func (g *generation) follow(ledger, last *state.Ledger) {
+	poke(g.recallSoon)
+	if ledger.Observed.Equal(last.Observed) {
+		return
+	}
+	g.post(func() { g.health.Observed = ledger.Observed })
+	if !reconcile.SameFleet(g.base, g.basis, ledger) {
+		poke(g.outdated)
+	}
+}

@@ -1,0 +1,152 @@
+package reconcile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/providers"
+)
+
+// answer is one outcome of an order, with all the nodes that had it. So a fleet of any size that is as it should be takes a few.
+type answer struct {
+	Nodes string `json:"nodes"`
+	sentOutcome
+}
+
+type sentOutcome struct {
+	State        providers.State `json:"state,omitzero"`
+	Unreadable   *sentError      `json:"unreadable,omitempty"`
+	Disagreement string          `json:"disagreement,omitzero"`
+	LacksFeed    bool            `json:"lacks_feed,omitzero"`
+	Refused      blockSet        `json:"refused,omitzero"`
+	Refusal      *sentError      `json:"refusal,omitempty"`
+	Barred       bool            `json:"barred,omitzero"`
+	MayBeUp      bool            `json:"may_be_up,omitzero"`
+	Unready      *sentError      `json:"unready,omitempty"`
+	Busy         *sentError      `json:"busy,omitempty"`
+
+	Listed   bool              `json:"listed,omitzero"`
+	Guests   []providers.Guest `json:"guests,omitempty"`
+	Unlisted *sentError        `json:"unlisted,omitempty"`
+	ListedAt time.Time         `json:"listed_at,omitzero"`
+
+	Measured providers.Measurement `json:"measured,omitzero"`
+	Err      *sentError            `json:"error,omitempty"`
+}
+
+// sentError keeps of an error what anybody asks of it.
+type sentError struct {
+	Text  string   `json:"text"`
+	Kinds []string `json:"kinds,omitempty"`
+}
+
+var errorKinds = []struct {
+	name string
+	err  error
+}{
+	{"refused", providers.ErrRefused}, {"unreachable", providers.ErrUnreachable}, {"unconfirmed", providers.ErrUnconfirmed},
+	{"gone", providers.ErrGone}, {"no_target", providers.ErrNoTarget}, {"vetoed", executor.ErrVetoed}, {"old_epoch", errOldEpoch},
+}
+
+func (e *sentError) Error() string { return e.Text }
+
+func (e *sentError) Is(target error) bool {
+	for _, kind := range errorKinds {
+		if kind.err == target { //nolint:errorlint // This is what errors.Is calls.
+			return slices.Contains(e.Kinds, kind.name)
+		}
+	}
+	return false
+}
+
+func send(err error) *sentError {
+	if err == nil {
+		return nil
+	}
+	sent := &sentError{Text: err.Error()}
+	for _, kind := range errorKinds {
+		if errors.Is(err, kind.err) {
+			sent.Kinds = append(sent.Kinds, kind.name)
+		}
+	}
+	return sent
+}
+
+func (e *sentError) received() error {
+	if e == nil {
+		return nil
+	}
+	return e
+}
+
+func (o outcome) sent() sentOutcome {
+	s := sentOutcome{
+		State: o.state, Unreadable: send(o.unreadable), Disagreement: o.disagreement, LacksFeed: o.lacksFeed, Refused: o.refused, Refusal: send(o.refusal),
+		Barred: o.barred, MayBeUp: o.mayBeUp, Unready: send(o.unready), Busy: send(o.busy), Measured: o.measured, Err: send(o.err),
+	}
+	if o.listing != nil {
+		s.Listed, s.Guests, s.Unlisted, s.ListedAt = true, o.listing.guests, send(o.listing.err), o.listing.at
+	}
+	return s
+}
+
+func (s sentOutcome) received() outcome {
+	o := outcome{measured: s.Measured, err: s.Err.received(), probe: probe{
+		reading: reading{
+			state: s.State, unreadable: s.Unreadable.received(), disagreement: s.Disagreement, lacksFeed: s.LacksFeed,
+			refused: s.Refused, refusal: s.Refusal.received(),
+		},
+		barred: s.Barred, mayBeUp: s.MayBeUp, unready: s.Unready.received(), busy: s.Busy.received(),
+	}}
+	if s.Listed {
+		o.listing = &listing{guests: s.Guests, err: s.Unlisted.received(), at: s.ListedAt}
+	}
+	return o
+}
+
+func foldOutcomes(f *fleet.Fleet, ids []fleet.NodeID, outcomes []outcome) (answers []answer) {
+	places, nodes := map[string]int{}, [][]fleet.NodeID{}
+	for i, out := range outcomes {
+		sent := out.sent()
+		text, _ := json.Marshal(sent) // If it fails here, it fails again when the reply is made.
+		place, known := places[string(text)]
+		if !known {
+			place, places[string(text)] = len(answers), len(answers)
+			answers, nodes = append(answers, answer{sentOutcome: sent}), append(nodes, nil)
+		}
+		nodes[place] = append(nodes[place], ids[i])
+	}
+	for i := range answers {
+		answers[i].Nodes = foldNodes(f, nodes[i])
+	}
+	return answers
+}
+
+func unfoldOutcomes(f *fleet.Fleet, ids []fleet.NodeID, answers []answer) ([]outcome, error) {
+	places := make(map[fleet.NodeID]int, len(ids))
+	received := make([]outcome, len(answers))
+	for place, a := range answers {
+		named, err := FindNodes(f, a.Nodes)
+		if err != nil {
+			return nil, err
+		}
+		received[place] = a.received()
+		for _, id := range named {
+			places[id] = place
+		}
+	}
+	outcomes := make([]outcome, len(ids))
+	for i, id := range ids {
+		place, found := places[id]
+		if !found {
+			return nil, fmt.Errorf("the member's answer leaves out %s", f.Nodes[id].Name)
+		}
+		outcomes[i] = received[place]
+	}
+	return outcomes, nil
+}

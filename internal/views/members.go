@@ -1,0 +1,90 @@
+package views
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
+)
+
+// Members is the JSON of `status --members` and of the API.
+type Members struct {
+	FormatVersion int          `json:"format_version"`
+	Members       []memberJSON `json:"members"`
+	Unassigned    string       `json:"unassigned"`
+	Fences        []fenceJSON  `json:"fences"`
+}
+
+type memberJSON struct {
+	Name   string   `json:"name"`
+	Role   string   `json:"role"`
+	Host   string   `json:"host"`
+	Sites  []string `json:"sites"`
+	Groups []string `json:"groups"`
+	Nodes  string   `json:"nodes"`
+	Count  int      `json:"count"`
+}
+
+type fenceJSON struct {
+	By     string    `json:"by"`
+	Action string    `json:"action"`
+	VM     string    `json:"vm,omitempty"`
+	Nodes  string    `json:"nodes"`
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until"`
+}
+
+// NewMembers has them in the order in which they would come to lead.
+func NewMembers(m reconcile.Members) Members {
+	shown := Members{FormatVersion: formatVersion, Members: []memberJSON{}, Unassigned: m.Unassigned, Fences: []fenceJSON{}}
+	for _, peer := range m.Members {
+		role := "member"
+		if peer.Refused {
+			role = "refused"
+		} else if peer.Name == m.Leader {
+			role = "leader"
+		}
+		shown.Members = append(shown.Members, memberJSON{peer.Name, role, peer.Host, orEmpty(peer.Sites), orEmpty(peer.Groups), peer.Nodes, peer.Count})
+	}
+	for _, c := range m.Fences {
+		shown.Fences = append(shown.Fences, fenceJSON{c.By, c.Action, c.VM, fleet.FoldHosts(c.Nodes), c.Since, c.Since.Add(m.FenceAfter)})
+	}
+	return shown
+}
+
+// Members writes them.
+func (j JSON) Members(m Members) error { return j.write(m) }
+
+// Members shows who leads, who has which nodes, and what is fenced.
+func (t Text) Members(m Members) error {
+	p := t.page()
+	if len(m.Members) == 0 {
+		p.line("No member is running. Members are `napctl manage` processes that share a state in etcd.")
+	} else {
+		table := [][]string{heading("MEMBER", "ROLE", "HOST", "SITES", "GROUPS", "NODES")}
+		for _, member := range m.Members {
+			nodes := p.clip(spaced(member.Nodes))
+			if member.Role == "refused" {
+				nodes = yellow.Render("none: its configuration is not the one in force")
+			}
+			table = append(table, []string{
+				printable(member.Name), member.Role, printable(member.Host), printable(strings.Join(member.Sites, ", ")), fmt.Sprint(len(member.Groups)), nodes,
+			})
+		}
+		p.table("", table)
+	}
+	if m.Unassigned != "" {
+		p.line("\n%s %s", yellow.Render("No member has:"), p.clip(spaced(m.Unassigned)))
+	}
+	if len(m.Fences) > 0 {
+		var rows [][]string
+		for _, f := range m.Fences {
+			rows = append(rows, []string{printable(f.By), printable(strings.TrimSpace(f.Action + " " + f.VM)), p.clip(f.Nodes), "until " + reconcile.FormatTime(f.Until)})
+		}
+		p.line("\n%s", yellow.Render("Claimed, and may yet be sent (`napctl state unfence NAME` says that they will not):"))
+		p.table("  ", rows)
+	}
+	return t.show(p)
+}
