@@ -10,6 +10,7 @@ The daemon's /v1/openapi.json describes every field of the answers.
 
 from __future__ import annotations
 
+import glob
 import http.client
 import ipaddress
 import json
@@ -150,6 +151,15 @@ class Lease:
         self.release()
 
 
+def _find_socket(directory: str) -> str:
+    """The socket of a member that is listening, or else that of a daemon with no name."""
+    for path in sorted(glob.glob(os.path.join(glob.escape(directory), ".napctl-*.sock"))):
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(os.path.realpath(path)) == 0:
+                return path
+    return os.path.join(directory, ".napctl.sock")
+
+
 class Client:
     """Calls one daemon. Each call has its own connection, so threads may share a client.
 
@@ -175,7 +185,7 @@ class Client:
         self._tls: ssl.SSLContext | None = None
         if self._url is None:
             if os.path.isdir(self._address):
-                self._address = os.path.join(self._address, ".napctl.sock")
+                self._address = _find_socket(self._address)
             # A socket's path has a short limit, and the usual way round it is a link.
             self._address = os.path.realpath(self._address)
             return

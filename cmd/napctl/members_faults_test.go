@@ -20,20 +20,19 @@ import (
 )
 
 var (
-	faults    = flag.Int("faults", 6, "how many faults TestMembersSurviveFaults injects")
+	faults    = flag.Int("faults", 7, "how many faults TestMembersSurviveFaults injects")
 	faultSeed = flag.Uint64("fault-seed", 1, "its seed")
 )
 
 // lateMachine acts a moment after it is asked, and not while its sender is paused, as a command that is still to be sent would.
 const lateMachine = `
 case $1 in
-status) [ "$(grep "^done .* $2\$" switched | tail -n 1)" = "done on $2" ] || exit 3 ;;
+status) [ "$(grep "^done [a-z]* $2 " switched | tail -n 1 | cut -d ' ' -f 2)" = on ] || exit 3 ;;
 *)
-	echo "asked $1 $2" >>switched
-	trap 'echo "dropped $1 $2" >>switched; exit 1' TERM
+	echo "asked $1 $2 $$" >>switched
 	sleep 0.25
 	while grep -qs '^State:.*stopped' /proc/$PPID/status; do sleep 0.1; done
-	echo "done $1 $2" >>switched ;;
+	echo "done $1 $2 $$" >>switched ;;
 esac`
 
 // link carries one member's connections to etcd. While it is cut nothing passes, and neither end is told.
@@ -83,20 +82,21 @@ func (l *link) carry(from io.Reader, to io.WriteCloser) {
 func checkDevicesLog(t *testing.T, lines []string) (on map[string]bool, repeated int) {
 	t.Helper()
 	on = map[string]bool{}
-	pending := map[string]int{}
+	askedAt := map[string]int{}
 	for i, line := range lines {
-		fields := strings.Fields(line)
-		turn, verb, node := fields[0], fields[1], fields[2]
-		if turn != "asked" {
-			pending[verb+" "+node]--
-		} else if pending[verb+" "+node]++; pending[map[string]string{"on": "off", "off": "on"}[verb]+" "+node] > 0 {
-			t.Fatalf("%s is driven both ways at once: %q", node, lines[max(i-40, 0):i+1])
+		turn, command, _ := strings.Cut(line, " ")
+		if turn == "asked" {
+			askedAt[command] = i
+			continue
 		}
-		switch {
-		case turn != "done":
-		case on[node] == (verb == "on"):
+		verb, node := strings.Fields(command)[0], strings.Fields(command)[1]
+		opposite := " " + map[string]string{"on": "off", "off": "on"}[verb] + " " + node + " "
+		if during := lines[askedAt[command]:i]; slices.ContainsFunc(during, func(other string) bool { return strings.Contains(other, opposite) }) {
+			t.Fatalf("%s is driven both ways at once: %q", node, lines[askedAt[command]:i+1])
+		}
+		if on[node] == (verb == "on") {
 			repeated++
-		default:
+		} else {
 			replay(t, on, []string{verb + " " + node}, nil)
 		}
 	}
@@ -168,9 +168,9 @@ cluster { group_size = 2 }`, 1)), etcd, ttl.String())
 		}
 	}
 	for n := range *faults {
-		// All six kinds come once in each six faults.
-		kind, i := []string{"pause member", "kill etcd", "kill member", "pause etcd", "cut member", "cut etcd"}[n%6], rng.IntN(3)
-		lead, length := time.Duration(rng.Int64N(int64(time.Second))), time.Duration(rng.Int64N(int64(3*ttl)))
+		// Each kind comes once in seven faults.
+		kind, i := []string{"pause member", "kill etcd", "kill member", "pause etcd", "cut member", "cut etcd", "lose quorum"}[n%7], rng.IntN(3)
+		lead, length := time.Duration(rng.Int64N(int64(300*time.Millisecond))), time.Duration(rng.Int64N(int64(3*ttl)))
 		stir()
 		time.Sleep(lead)
 		counts[kind]++
@@ -184,6 +184,8 @@ cluster { group_size = 2 }`, 1)), etcd, ttl.String())
 			strike, heal = func() { etcd.Kill(i) }, func() { etcd.Restart(i) }
 		case "pause etcd":
 			strike, heal = func() { etcd.Pause(i) }, func() { etcd.Resume(i) }
+		case "lose quorum":
+			strike, heal = func() { etcd.Pause(i); etcd.Pause((i + 1) % 3) }, func() { etcd.Resume(i); etcd.Resume((i + 1) % 3) }
 		case "cut etcd":
 			strike, heal = func() { etcd.Isolate(i) }, func() { etcd.Rejoin(i) }
 		}
