@@ -2,16 +2,20 @@ package state
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"encoding/json"
+	"strings"
 
 	"github.com/napctl/napctl/internal/batch"
 )
 
+func newLedger() *Ledger { return &Ledger{Site: strings.ToLower(rand.Text()[:16])} }
+
 // Ledger reads the ledger. It is cheap while nothing has changed, so it may be
 // polled; the caller must not alter what it gets.
 func (s *Store) Ledger(ctx context.Context) (*Ledger, error) {
-	ledger, err := s.ledgerReads.Do(ctx, struct{}{})
+	ledger, err := inBatch(ctx, &s.ledgerReads, struct{}{})
 	return ledger, s.failure(err)
 }
 
@@ -21,13 +25,24 @@ func (s *Store) Ledger(ctx context.Context) (*Ledger, error) {
 // and must not use the store.
 func (s *Store) Amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
 	var refusal error
-	err := s.write(ctx, func(tx *sql.Tx) error {
+	err := s.backend.amend(ctx, func(ledger *Ledger) (changes []Change, _ error) {
+		changes, refusal = edit(ledger)
+		return changes, refusal
+	})
+	if refusal != nil {
+		return refusal
+	}
+	return s.failure(err)
+}
+
+func (d *database) amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
+	return d.write(ctx, func(tx *sql.Tx) error {
 		ledger, err := readLedger(tx)
 		if err != nil {
 			return err
 		}
 		changes, err := edit(ledger)
-		if refusal = err; err != nil {
+		if err != nil {
 			return err
 		}
 		if err := writeLedger(tx, ledger); err != nil {
@@ -35,10 +50,6 @@ func (s *Store) Amend(ctx context.Context, edit func(*Ledger) ([]Change, error))
 		}
 		return makeChanges(tx, changes)
 	})
-	if refusal != nil {
-		return refusal
-	}
-	return s.failure(err)
 }
 
 func readLedger(tx *sql.Tx) (*Ledger, error) {
@@ -64,29 +75,33 @@ func writeLedger(tx *sql.Tx, ledger *Ledger) error {
 	return err
 }
 
-// ledgerCache is the ledger as it was last read. Only readLedgerOnce touches it,
-// and the batcher runs one call of that at a time.
+// ledgerCache is the ledger as it was last read.
 type ledgerCache struct {
 	checksum int64
 	ledger   *Ledger
 }
 
-func (s *Store) readLedgerOnce(ctx context.Context, calls []struct{}) []batch.Result[*Ledger] {
-	err := s.read(ctx, func(tx *sql.Tx) error {
+func (d *database) ledger(ctx context.Context) (*Ledger, error) {
+	err := d.read(ctx, func(tx *sql.Tx) error {
 		var sum int64
 		if err := tx.QueryRow(`SELECT checksum FROM site`).Scan(&sum); err != nil {
 			return err
 		}
-		if s.cached.ledger != nil && sum == s.cached.checksum {
+		if d.cached.ledger != nil && sum == d.cached.checksum {
 			return nil
 		}
 		ledger, err := readLedger(tx)
-		s.cached = ledgerCache{sum, ledger}
+		d.cached = ledgerCache{sum, ledger}
 		return err
 	})
+	return d.cached.ledger, err
+}
+
+func (s *Store) readLedgerOnce(ctx context.Context, calls []struct{}) []batch.Result[*Ledger] {
+	ledger, err := s.backend.ledger(ctx)
 	results := batch.All[*Ledger](len(calls), err)
 	for i := 0; err == nil && i < len(results); i++ {
-		results[i].Value = s.cached.ledger
+		results[i].Value = ledger
 	}
 	return results
 }

@@ -27,7 +27,11 @@ func decodeRow[T Ledger | Record](what string, r row, into *T) error {
 	if checksum(r.name, r.text) != r.checksum {
 		return damage(what + " does not match its checksum")
 	}
-	if err := decodeStrictly(r.text, into); err != nil {
+	return decodeStored(what, r.text, into)
+}
+
+func decodeStored[T Ledger | Record](what string, text []byte, into *T) error {
+	if err := decodeStrictly(text, into); err != nil {
 		return fmt.Errorf("%s is from another version (%w): %s", what, err, useNewer)
 	}
 	return nil

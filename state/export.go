@@ -34,23 +34,12 @@ type exportDocument struct {
 // Export writes the state at one instant as JSON. It has let go of the store
 // before it writes, so a stalled w holds up nobody.
 func (s *Store) Export(ctx context.Context, w io.Writer, options ExportOptions) error {
-	var (
-		e       Export
-		journal []Entry
-	)
-	err := s.read(ctx, func(tx *sql.Tx) (err error) {
-		if e.Snapshot, err = s.readSnapshot(tx); err != nil {
-			return err
-		}
-		if e.Notes, err = readAllNotes(tx); err != nil || options.WithoutJournal {
-			return err
-		}
-		journal, err = readEntries(tx, JournalQuery{})
-		return err
-	})
+	e, err := s.backend.export(ctx, options)
 	if err != nil {
 		return s.failure(err)
 	}
+	journal := e.Journal
+	e.Journal = nil
 	text, err := json.MarshalIndent(exportDocument{currentFormat, exportKind, e}, "", "  ")
 	if err != nil {
 		return err
@@ -64,6 +53,20 @@ func (s *Store) Export(ctx context.Context, w io.Writer, options ExportOptions) 
 	}
 	_, _ = out.WriteString("\n}\n")
 	return out.Flush()
+}
+
+func (d *database) export(ctx context.Context, options ExportOptions) (e Export, err error) {
+	err = d.read(ctx, func(tx *sql.Tx) (err error) {
+		if e.Snapshot, err = d.readSnapshot(tx); err != nil {
+			return err
+		}
+		if e.Notes, err = readAllNotes(tx); err != nil || options.WithoutJournal {
+			return err
+		}
+		e.Journal, err = readEntries(tx, JournalQuery{})
+		return err
+	})
+	return e, err
 }
 
 // writeJournalField puts each entry on one line, for grep, and never holds all of the text.

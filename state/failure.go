@@ -24,8 +24,7 @@ func newerFormat(version int) error {
 	return fmt.Errorf("it has format %d, and this napctl reads up to %d: %s", version, currentFormat, useNewer)
 }
 
-// failure names the store in an error, and adds what to do about it.
-func (s *Store) failure(err error) error {
+func (d *database) failure(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -51,7 +50,7 @@ func (s *Store) failure(err error) error {
 		err = fmt.Errorf("user %d has no permission to use it: %w. Run napctl as its owner, or join a group that "+
 			"may write the directory, %s* and lock; the directory must not be sticky or mounted read-only", os.Getuid(), err, databaseName)
 	}
-	return fmt.Errorf("state %s: %w", s.path(databaseName), err)
+	return fmt.Errorf("state %s: %w", d.path(databaseName), err)
 }
 
 func is[E error](err error) bool {

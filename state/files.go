@@ -16,15 +16,15 @@ const (
 	holderName = lockName + "-holder"
 )
 
-func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
+func (d *database) path(name string) string { return filepath.Join(d.dir, name) }
 
 // ensureFile creates a file unless there is one. It takes its name only when
 // it has its permissions, and when fill, if any, has given it its contents.
-func (s *Store) ensureFile(name string, fill func(path string) error) error {
-	if _, err := os.Stat(s.path(name)); !errors.Is(err, fs.ErrNotExist) {
+func (d *database) ensureFile(name string, fill func(path string) error) error {
+	if _, err := os.Stat(d.path(name)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	file, err := s.createTemporary(name)
+	file, err := d.createTemporary(name)
 	if err != nil {
 		return err
 	}
@@ -38,19 +38,19 @@ func (s *Store) ensureFile(name string, fill func(path string) error) error {
 		}
 	}
 	// Unlike a rename, a link leaves alone the file of a process that got there first.
-	if err := os.Link(file.Name(), s.path(name)); !errors.Is(err, fs.ErrExist) {
+	if err := os.Link(file.Name(), d.path(name)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
 // createTemporary makes a file for whoever may use the directory, whatever the umask.
-func (s *Store) createTemporary(name string) (*os.File, error) {
-	dir, err := os.Stat(s.dir)
+func (d *database) createTemporary(name string) (*os.File, error) {
+	dir, err := os.Stat(d.dir)
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(s.dir, "."+name+".*")
+	file, err := os.CreateTemp(d.dir, "."+name+".*")
 	if err != nil {
 		return nil, err
 	}

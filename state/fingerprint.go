@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/google/renameio/v2"
 	"github.com/napctl/napctl/fleet"
@@ -41,7 +42,7 @@ func (s *Store) Fingerprint(settings fleet.Settings) (Fingerprint, error) {
 }
 
 func (s *Store) loadKey() ([]byte, error) {
-	path := s.path(fmt.Sprintf("key-%d", os.Getuid()))
+	path := filepath.Join(s.dir, fmt.Sprintf("key-%d", os.Getuid()))
 	key, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		key = []byte(rand.Text())

@@ -22,15 +22,23 @@ func (s *Store) Import(ctx context.Context, e *Export, replace bool) error {
 	if flaw := e.firstFlaw(); flaw != nil {
 		return fmt.Errorf("the export is not valid: %w", flaw)
 	}
-	return s.failure(s.write(ctx, func(tx *sql.Tx) error {
-		old, err := s.readSnapshot(tx)
+	return s.failure(s.backend.restore(ctx, e, replace))
+}
+
+func (e *Export) replacesJournal(old *Ledger) bool {
+	return e.Journal != nil || e.Ledger.Site != old.Site
+}
+
+func (d *database) restore(ctx context.Context, e *Export, replace bool) error {
+	return d.write(ctx, func(tx *sql.Tx) error {
+		old, err := d.readSnapshot(tx)
 		if err != nil {
 			return err
 		}
 		if !replace && old.inUse() {
 			return ErrNotEmpty
 		}
-		if e.Journal != nil || e.Ledger.Site != old.Ledger.Site {
+		if e.replacesJournal(old.Ledger) {
 			if _, err := tx.Exec(`DELETE FROM journal`); err != nil {
 				return err
 			}
@@ -52,7 +60,7 @@ func (s *Store) Import(ctx context.Context, e *Export, replace bool) error {
 			return err
 		}
 		return appendEntries(tx, e.Journal)
-	}))
+	})
 }
 
 func (s Snapshot) inUse() bool {

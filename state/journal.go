@@ -56,12 +56,17 @@ func nanoseconds(t time.Time) int64 {
 
 // Journal returns entries in the order in which they were written or, with
 // WithPower, in order of time.
-func (s *Store) Journal(ctx context.Context, query JournalQuery) (entries []Entry, err error) {
-	err = s.read(ctx, func(tx *sql.Tx) error {
+func (s *Store) Journal(ctx context.Context, query JournalQuery) ([]Entry, error) {
+	entries, err := s.backend.journal(ctx, query)
+	return entries, s.failure(err)
+}
+
+func (d *database) journal(ctx context.Context, query JournalQuery) (entries []Entry, err error) {
+	err = d.read(ctx, func(tx *sql.Tx) error {
 		entries, err = readEntries(tx, query)
 		return err
 	})
-	return entries, s.failure(err)
+	return entries, err
 }
 
 func readEntries(tx *sql.Tx, query JournalQuery) ([]Entry, error) {
@@ -104,20 +109,24 @@ func appendEntries(tx *sql.Tx, entries []Entry) error {
 // node's newest one with Power set, which gives its power at that time. With
 // nothing to remove it only reads, and about one entry for each node.
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
+	return s.failure(s.backend.prune(ctx, before))
+}
+
+func (d *database) prune(ctx context.Context, before time.Time) error {
 	for {
 		var prunable bool
-		err := s.read(ctx, func(tx *sql.Tx) error {
+		err := d.read(ctx, func(tx *sql.Tx) error {
 			return tx.QueryRow(`SELECT EXISTS (`+selectPrunable+`)`, nanoseconds(before)).Scan(&prunable)
 		})
 		if err != nil || !prunable {
-			return s.failure(err)
+			return err
 		}
-		err = s.write(ctx, func(tx *sql.Tx) error {
+		err = d.write(ctx, func(tx *sql.Tx) error {
 			_, err := tx.Exec(`DELETE FROM journal WHERE id IN (`+selectPrunable+`)`, nanoseconds(before))
 			return err
 		})
 		if err != nil {
-			return s.failure(err)
+			return err
 		}
 	}
 }

@@ -25,12 +25,17 @@ func (e *LockedError) Error() string { return "another run holds the lock: " + e
 
 // Lock takes the run lock, which whoever switches nodes must hold, and waits at
 // most patience for it. holder tells other runs who has it. The kernel frees
-// the lock when the process ends, however it does.
+// the lock when the process ends, however it does. In etcd it runs out after
+// TTL, and every write until unlock then fails with ErrLockLost.
 func (s *Store) Lock(ctx context.Context, holder string, patience time.Duration) (unlock func() error, err error) {
-	if err := s.ensureFile(lockName, nil); err != nil {
-		return nil, s.failure(err)
+	return s.backend.lock(ctx, holder, patience)
+}
+
+func (d *database) lock(ctx context.Context, holder string, patience time.Duration) (unlock func() error, err error) {
+	if err := d.ensureFile(lockName, nil); err != nil {
+		return nil, d.failure(err)
 	}
-	lock := flock.New(s.path(lockName), flock.SetFlag(os.O_RDWR))
+	lock := flock.New(d.path(lockName), flock.SetFlag(os.O_RDWR))
 	locked, err := lock.TryLock()
 	if err == nil && !locked && patience > 0 {
 		waiting, cancel := context.WithTimeout(ctx, patience)
@@ -40,22 +45,22 @@ func (s *Store) Lock(ctx context.Context, holder string, patience time.Duration)
 		}
 	}
 	if err != nil {
-		return nil, s.failure(err)
+		return nil, d.failure(err)
 	}
 	if !locked {
-		return nil, &LockedError{Holder: s.liveHolder()}
+		return nil, &LockedError{Holder: d.liveHolder()}
 	}
-	sign, err := s.announce(holder)
+	sign, err := d.announce(holder)
 	if err != nil {
-		return nil, errors.Join(s.failure(err), lock.Unlock())
+		return nil, errors.Join(d.failure(err), lock.Unlock())
 	}
-	return func() error { return errors.Join(os.Remove(s.path(holderName)), sign.Close(), lock.Unlock()) }, nil
+	return func() error { return errors.Join(os.Remove(d.path(holderName)), sign.Close(), lock.Unlock()) }, nil
 }
 
 // announce names the holder in a file that is locked for as long as it stays
 // open, so that what a killed run leaves behind is not believed.
-func (s *Store) announce(holder string) (*os.File, error) {
-	file, err := s.createTemporary(holderName)
+func (d *database) announce(holder string) (*os.File, error) {
+	file, err := d.createTemporary(holderName)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +69,7 @@ func (s *Store) announce(holder string) (*os.File, error) {
 		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 	}
 	if err == nil {
-		err = os.Rename(file.Name(), s.path(holderName))
+		err = os.Rename(file.Name(), d.path(holderName))
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
@@ -72,9 +77,9 @@ func (s *Store) announce(holder string) (*os.File, error) {
 	return file, nil
 }
 
-func (s *Store) liveHolder() string {
+func (d *database) liveHolder() string {
 	const nameless = "one that has only just begun"
-	file, err := os.Open(s.path(holderName))
+	file, err := os.Open(d.path(holderName))
 	if err != nil {
 		return nameless
 	}

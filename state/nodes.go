@@ -15,12 +15,17 @@ import (
 const selectRecord = `SELECT checksum, record FROM nodes WHERE name = ?`
 
 // Record reads what is remembered of one node.
-func (s *Store) Record(ctx context.Context, node string) (record Record, err error) {
-	err = s.read(ctx, func(tx *sql.Tx) error {
+func (s *Store) Record(ctx context.Context, node string) (Record, error) {
+	record, err := s.backend.record(ctx, node)
+	return record, s.failure(err)
+}
+
+func (d *database) record(ctx context.Context, node string) (record Record, err error) {
+	err = d.read(ctx, func(tx *sql.Tx) error {
 		record, _, err = scanRecord(node, tx.QueryRow(selectRecord, node))
 		return err
 	})
-	return record, s.failure(err)
+	return record, err
 }
 
 // scanRecord gives a node that has no row the zero record, and the checksum 0.
@@ -82,12 +87,7 @@ func (c *recordCache) readAll(tx *sql.Tx) (map[string]Record, error) {
 }
 
 func editRecords(tx *sql.Tx, changes []Change) error {
-	edits := map[string][]func(*Record){}
-	for _, change := range changes {
-		if change.Edit != nil {
-			edits[change.Node] = append(edits[change.Node], change.Edit)
-		}
-	}
+	edits := editsByNode(changes)
 	if len(edits) == 0 {
 		return nil
 	}

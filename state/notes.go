@@ -10,13 +10,13 @@ import (
 
 // Note returns the text that a provider saved under key, or "".
 func (s *Store) Note(ctx context.Context, key string) (string, error) {
-	text, err := s.noteReads.Do(ctx, key)
+	text, err := inBatch(ctx, &s.noteReads, key)
 	return text, s.failure(err)
 }
 
 // SetNote saves a provider's text under key.
 func (s *Store) SetNote(ctx context.Context, key, text string) error {
-	_, err := s.noteWrites.Do(ctx, note{key, text})
+	_, err := inBatch(ctx, &s.noteWrites, note{key, text})
 	return s.failure(err)
 }
 
@@ -27,7 +27,11 @@ func (s *Store) writeNotes(ctx context.Context, notes []note) []batch.Result[str
 	for _, n := range notes {
 		texts[n.key] = n.text
 	}
-	return batch.All[struct{}](len(notes), s.write(ctx, func(tx *sql.Tx) error { return putNotes(tx, texts) }))
+	return batch.All[struct{}](len(notes), s.backend.setNotes(ctx, texts))
+}
+
+func (d *database) setNotes(ctx context.Context, texts map[string]string) error {
+	return d.write(ctx, func(tx *sql.Tx) error { return putNotes(tx, texts) })
 }
 
 func putNotes(tx *sql.Tx, texts map[string]string) error {
@@ -50,8 +54,17 @@ func readAllNotes(tx *sql.Tx) (map[string]string, error) {
 }
 
 func (s *Store) readNotes(ctx context.Context, keys []string) []batch.Result[string] {
-	results := make([]batch.Result[string], len(keys))
-	err := s.read(ctx, func(tx *sql.Tx) error {
+	texts, err := s.backend.notes(ctx, keys)
+	results := batch.All[string](len(keys), err)
+	for i := 0; err == nil && i < len(results); i++ {
+		results[i].Value = texts[i]
+	}
+	return results
+}
+
+func (d *database) notes(ctx context.Context, keys []string) ([]string, error) {
+	texts := make([]string, len(keys))
+	return texts, d.read(ctx, func(tx *sql.Tx) error {
 		list, err := json.Marshal(keys)
 		if err != nil {
 			return err
@@ -62,12 +75,8 @@ func (s *Store) readNotes(ctx context.Context, keys []string) []batch.Result[str
 				text     string
 			)
 			err := rows.Scan(&position, &text)
-			results[position].Value = text
+			texts[position] = text
 			return err
 		}, `SELECT asked.key, text FROM json_each(?) AS asked JOIN notes ON notes.key = asked.value`, string(list))
 	})
-	if err != nil {
-		return batch.All[string](len(keys), err)
-	}
-	return results
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -43,7 +42,7 @@ var migrations = [...]string{`
 	CREATE INDEX journal_power_by_node ON journal (node, time) WHERE power <> 0;
 `}
 
-// currentFormat numbers both the database and its export.
+// currentFormat numbers the database, the state in etcd and the export.
 const currentFormat = len(migrations)
 
 func createDatabase(ctx context.Context, path string) error {
@@ -58,22 +57,22 @@ func createDatabase(ctx context.Context, path string) error {
 		if err := migrateFrom(tx, 0); err != nil {
 			return err
 		}
-		return writeLedger(tx, &Ledger{Site: strings.ToLower(rand.Text()[:16])})
+		return writeLedger(tx, newLedger())
 	})
 	return errors.Join(err, db.Close())
 }
 
-func (s *Store) migrate(ctx context.Context) error {
+func (d *database) migrate(ctx context.Context) error {
 	var format int
 	findFormat := func(tx *sql.Tx) (err error) {
 		format, err = readFormat(tx)
 		return err
 	}
-	if err := transact(ctx, s.db, &sql.TxOptions{ReadOnly: true}, findFormat); err != nil || format == currentFormat {
+	if err := transact(ctx, d.db, &sql.TxOptions{ReadOnly: true}, findFormat); err != nil || format == currentFormat {
 		return err
 	}
 	// Read again, since another process may have got here first.
-	return s.writeAnyFormat(ctx, findFormat, func(tx *sql.Tx) error { return migrateFrom(tx, format) })
+	return d.writeAnyFormat(ctx, findFormat, func(tx *sql.Tx) error { return migrateFrom(tx, format) })
 }
 
 func migrateFrom(tx *sql.Tx, format int) error {

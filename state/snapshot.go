@@ -8,15 +8,20 @@ import (
 
 // Snapshot reads the whole state but the journal and the notes, and checks that
 // it is just what was written. Its cost does not grow with the journal.
-func (s *Store) Snapshot(ctx context.Context) (snapshot Snapshot, err error) {
-	err = s.read(ctx, func(tx *sql.Tx) error {
-		snapshot, err = s.readSnapshot(tx)
-		return err
-	})
+func (s *Store) Snapshot(ctx context.Context) (Snapshot, error) {
+	snapshot, err := s.backend.snapshot(ctx)
 	return snapshot, s.failure(err)
 }
 
-func (s *Store) readSnapshot(tx *sql.Tx) (Snapshot, error) {
+func (d *database) snapshot(ctx context.Context) (snapshot Snapshot, err error) {
+	err = d.read(ctx, func(tx *sql.Tx) error {
+		snapshot, err = d.readSnapshot(tx)
+		return err
+	})
+	return snapshot, err
+}
+
+func (d *database) readSnapshot(tx *sql.Tx) (Snapshot, error) {
 	// Checksums cannot see damage that hides a row only from a search by its name.
 	var verdict string
 	if err := tx.QueryRow(`PRAGMA integrity_check(nodes)`).Scan(&verdict); err != nil {
@@ -30,7 +35,7 @@ func (s *Store) readSnapshot(tx *sql.Tx) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	nodes, err := s.records.readAll(tx)
+	nodes, err := d.records.readAll(tx)
 	if err != nil {
 		return Snapshot{}, err
 	}

@@ -2,102 +2,65 @@ package state
 
 import (
 	"context"
-	"database/sql"
-	"errors"
-	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/napctl/napctl/internal/batch"
-	_ "modernc.org/sqlite" // The driver, in pure Go so that the binary is static.
+	"github.com/napctl/napctl/state/internal/etcdlog"
 )
 
-const (
-	// Writers hold the file for milliseconds; this is for a crowd of them on a slow disk.
-	busyTimeout = time.Minute
-	// gatherTime keeps the first write of a burst from taking a turn at the disk alone.
-	gatherTime = 2 * time.Millisecond
-)
+// gatherTime keeps the first write of a burst from taking a turn at the disk alone.
+const gatherTime = 2 * time.Millisecond
 
 // Store is the state of one site. It is safe for concurrent use, by goroutines
 // and by processes.
 type Store struct {
-	dir string
-	db  *sql.DB
+	dir     string
+	backend backend
 	// Calls that arrive together share a transaction, and so one wait for the disk.
 	commits     batch.Batcher[[]Change, struct{}]
 	noteWrites  batch.Batcher[note, struct{}]
 	noteReads   batch.Batcher[string, string]
 	ledgerReads batch.Batcher[struct{}, *Ledger]
-	cached      ledgerCache
-	records     recordCache
 	key         func() ([]byte, error)
 }
 
-// Open opens the store in dir, and creates both if need be. Files that it
-// creates get the directory's group, and its read and write permissions.
-func Open(ctx context.Context, dir string) (*Store, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{dir: dir}
-	if err := os.MkdirAll(dir, 0o770); err != nil {
-		return nil, s.failure(err)
-	}
-	if err := s.ensureDatabase(ctx); err != nil {
-		return nil, s.failure(err)
-	}
-	if s.db, err = openDatabase(s.path(databaseName)); err != nil {
-		return nil, s.failure(err)
-	}
+// backend is where a state is kept. The methods of Store give the contracts.
+type backend interface {
+	// ledger is called by one goroutine at a time.
+	ledger(context.Context) (*Ledger, error)
+	amend(context.Context, func(*Ledger) ([]Change, error)) error
+	commit(context.Context, []Change) error
+	snapshot(context.Context) (Snapshot, error)
+	record(ctx context.Context, node string) (Record, error)
+	notes(ctx context.Context, keys []string) ([]string, error)
+	setNotes(context.Context, map[string]string) error
+	journal(context.Context, JournalQuery) ([]Entry, error)
+	prune(ctx context.Context, before time.Time) error
+	export(context.Context, ExportOptions) (Export, error)
+	restore(ctx context.Context, e *Export, replace bool) error
+	// lock applies failure itself.
+	lock(ctx context.Context, holder string, patience time.Duration) (unlock func() error, err error)
+	// failure names the store in an error, and adds what to do about it.
+	failure(error) error
+	close() error
+}
+
+func newStore(dir string, b backend) *Store {
+	s := &Store{dir: dir, backend: b}
 	s.commits.Run, s.noteWrites.Run, s.noteReads.Run = s.commitTogether, s.writeNotes, s.readNotes
 	s.ledgerReads.Run = s.readLedgerOnce
 	s.commits.Window, s.noteWrites.Window = gatherTime, gatherTime
 	s.key = sync.OnceValues(s.loadKey)
-	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(s.failure(err), s.db.Close())
-	}
-	return s, nil
+	return s
 }
 
-// Exists reports whether dir holds a store, sound or not, and creates nothing.
-func Exists(dir string) (bool, error) {
-	s := &Store{dir: dir}
-	_, err := os.Stat(s.path(databaseName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, s.failure(err)
+// inBatch counts the wait for the batch before as a wait for etcd.
+func inBatch[In, Out any](ctx context.Context, b *batch.Batcher[In, Out], item In) (Out, error) {
+	return b.Do(etcdlog.WithStart(ctx), item)
 }
+
+func (s *Store) failure(err error) error { return s.backend.failure(err) }
 
 // Close releases the store.
-func (s *Store) Close() error { return s.db.Close() }
-
-// ensureDatabase makes a new database appear whole, so that an empty file is always damage.
-func (s *Store) ensureDatabase(ctx context.Context) error {
-	// Seen before the database is missed, it cannot be that of one just created.
-	rollback, err := os.Stat(s.path(rollbackName))
-	unfinished := err == nil && rollback.Size() > 0
-	return s.ensureFile(databaseName, func(path string) error {
-		if unfinished {
-			// SQLite would roll the old pages back into the new file.
-			return damage("it is gone, but " + rollbackName + " is still there")
-		}
-		return createDatabase(ctx, path)
-	})
-}
-
-func openDatabase(path string) (*sql.DB, error) {
-	source := url.URL{Scheme: "file", Path: path, RawQuery: fmt.Sprintf(
-		"mode=rw&_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)", busyTimeout.Milliseconds())}
-	db, err := sql.Open("sqlite", source.String())
-	if err == nil {
-		db.SetMaxOpenConns(1)
-	}
-	return db, err
-}
+func (s *Store) Close() error { return s.backend.close() }

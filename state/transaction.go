@@ -7,24 +7,24 @@ import (
 
 type work func(*sql.Tx) error
 
-func (s *Store) read(ctx context.Context, do work) error {
-	return transact(ctx, s.db, &sql.TxOptions{ReadOnly: true}, requireCurrentFormat, do)
+func (d *database) read(ctx context.Context, do work) error {
+	return transact(ctx, d.db, &sql.TxOptions{ReadOnly: true}, requireCurrentFormat, do)
 }
 
-func (s *Store) write(ctx context.Context, do work) error {
-	return s.writeAnyFormat(ctx, requireCurrentFormat, do)
+func (d *database) write(ctx context.Context, do work) error {
+	return d.writeAnyFormat(ctx, requireCurrentFormat, do)
 }
 
 // writeAnyFormat uses a rollback journal, as WAL does not work on NFS. SQLite
 // would create that file in its user's own group, and after a crash nobody else
 // could recover from it. So it is made here, under the write lock, and kept.
-func (s *Store) writeAnyFormat(ctx context.Context, steps ...work) error {
-	// Not on connecting, where it would alter a file that may prove to be another program's.
-	if _, err := s.db.ExecContext(ctx, `PRAGMA journal_mode = TRUNCATE`); err != nil {
+func (d *database) writeAnyFormat(ctx context.Context, steps ...work) error {
+	// Not on connecting, where it would alter a file that may prove to be another program'd.
+	if _, err := d.db.ExecContext(ctx, `PRAGMA journal_mode = TRUNCATE`); err != nil {
 		return err
 	}
-	shareRollback := func(*sql.Tx) error { return s.ensureFile(rollbackName, nil) }
-	return transact(ctx, s.db, nil, append([]work{shareRollback}, steps...)...)
+	shareRollback := func(*sql.Tx) error { return d.ensureFile(rollbackName, nil) }
+	return transact(ctx, d.db, nil, append([]work{shareRollback}, steps...)...)
 }
 
 func transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, steps ...work) error {

@@ -101,8 +101,8 @@ func (s *siteFlags) storedLedger(site *config.Site) (*state.Ledger, error) {
 		}
 		return export.Ledger, nil
 	}
-	if exists, err := state.Exists(reconcile.StateDir(site, ".")); err == nil && !exists {
-		return &state.Ledger{}, nil
+	if exists, err := reconcile.StateExists(s.signals.ctx, site, "."); err != nil || !exists {
+		return &state.Ledger{}, err
 	}
 	open, err := s.open(s.signals.ctx, site)
 	if err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,9 +44,12 @@ func (a *app) exportCommand() *cobra.Command {
 			return err
 		}
 		// An export of a state that was made for the occasion could take the place of a real backup.
-		dir := reconcile.StateDir(loaded, ".")
-		if exists, err := state.Exists(dir); err != nil || !exists {
-			return errors.Join(err, fmt.Errorf("there is no state in %s to export", dir))
+		where := reconcile.StateDir(loaded, ".")
+		if loaded.Etcd != nil {
+			where = "etcd under " + loaded.Etcd.Prefix
+		}
+		if exists, err := reconcile.StateExists(command.Context(), loaded, "."); err != nil || !exists {
+			return cmp.Or(err, fmt.Errorf("there is no state in %s to export", where))
 		}
 		site, err := flags.open(command.Context(), loaded)
 		if err != nil {

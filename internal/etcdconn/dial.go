@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/status"
 )
 
 // Options is config.Etcd.
@@ -79,6 +80,8 @@ func Explain(o Options, err error) error {
 		return fmt.Errorf("%s denies permission. Grant this user readwrite on the prefix %s/", where, o.Prefix)
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return fmt.Errorf("%s is out of space. Compact and defragment it, then run `etcdctl alarm disarm`", where)
+	case strings.HasPrefix(status.Convert(err).Message(), tlsFailure):
+		return fmt.Errorf("%s: %s. Check ca_file, cert_file and key_file in the state block", where, status.Convert(err).Message())
 	case IsTransient(err):
 		return fmt.Errorf("%s did not answer within %v: it cannot be reached, or has no quorum. Check `etcdctl endpoint health`",
 			where, cmp.Or(o.TTL, DefaultTTL))

@@ -3,6 +3,7 @@ package etcdconn
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -14,6 +15,7 @@ import (
 
 const (
 	rangeMethod        = "/etcdserverpb.KV/Range"
+	tlsFailure         = "TLS failed: "
 	pauseWithoutLeader = 20 * time.Millisecond
 )
 
@@ -32,23 +34,37 @@ func seekLeader(readPatience time.Duration) grpc.UnaryClientInterceptor {
 		for {
 			err := invoke(ctx, method, request, reply, conn, options...)
 			if !errors.Is(rpctypes.Error(err), rpctypes.ErrNoLeader) {
-				return err
+				return recode(ctx, method, err)
 			}
 			time.Sleep(pauseWithoutLeader)
 		}
 	}
 }
 
+// recode gives a call that ran out of time the code that makes the client do right by it.
+func recode(ctx context.Context, method string, err error) error {
+	fault := status.Convert(err)
+	// A member that sees the deadline pass before the caller does reports it with no code.
+	late := fault.Code() == codes.DeadlineExceeded || fault.Message() == context.DeadlineExceeded.Error()
+	if _, cause, ok := strings.Cut(fault.Message(), "tls: "); ok && late {
+		// The client would put the end of the context in place of the cause.
+		return status.Error(codes.FailedPrecondition, tlsFailure+strings.TrimRight(cause, `"`))
+	}
+	// The client repeats a call with these codes, even a write, which could then be applied twice.
+	if (late || fault.Code() == codes.Canceled) && (ctx.Err() == nil || method == rangeMethod) {
+		return status.Error(codes.Unavailable, fault.Message())
+	}
+	if late {
+		return status.Error(codes.DeadlineExceeded, fault.Message())
+	}
+	return err
+}
+
 // IsTransient reports whether a call failed for want of an answer. A write that did may yet have been applied.
 func IsTransient(err error) bool {
-	if err == nil {
-		return false
-	}
 	code := status.Code(err)
 	if fault, ok := errors.AsType[rpctypes.EtcdError](err); ok {
 		code = fault.Code()
 	}
-	// A member that sees the deadline pass before the caller does reports it with no code.
-	late := errors.Is(err, context.DeadlineExceeded) || rpctypes.ErrorDesc(err) == context.DeadlineExceeded.Error()
-	return late || code == codes.Unavailable || code == codes.DeadlineExceeded
+	return errors.Is(err, context.DeadlineExceeded) || code == codes.Unavailable || code == codes.DeadlineExceeded
 }

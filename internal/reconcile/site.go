@@ -6,7 +6,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"time"
 
 	"github.com/napctl/napctl/config"
@@ -45,7 +44,7 @@ type Options struct {
 
 // Open opens the site's state. It touches no device.
 func Open(ctx context.Context, site *config.Site, options Options) (*Site, error) {
-	store, err := state.Open(ctx, StateDir(site, options.Dir))
+	store, err := openStore(ctx, site, options.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -54,14 +53,6 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Site, error
 	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices, lister: s.devices}
 	s.schedulers, s.schedulerOf = schedulersOf(site, options.Dir)
 	return s, nil
-}
-
-// StateDir is where the state of the configuration in dir is kept.
-func StateDir(site *config.Site, dir string) string {
-	if filepath.IsAbs(site.Settings.StateDir) {
-		return site.Settings.StateDir
-	}
-	return filepath.Join(dir, site.Settings.StateDir)
 }
 
 // CloseDevices ends every device session. A later call opens new ones.

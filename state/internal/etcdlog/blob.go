@@ -1,0 +1,103 @@
+package etcdlog
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+)
+
+// pieceBytes leaves room for two pieces in a request.
+const pieceBytes = 400 << 10
+
+// blob is a stored run of fields, with its pieces joined.
+type blob struct {
+	// key is that of its pieces, less their last part.
+	key string
+	// number and id are its commit's, and revision is when its first piece last changed.
+	number   int64
+	id       string
+	revision int64
+	packed   []byte
+}
+
+func (l *Log) streamKey(stream string) string { return l.root + "data/" + stream + "/" }
+
+func (l *Log) commitKey(stream string, number int64) string {
+	return fmt.Sprintf("%s%016x/", l.streamKey(stream), number)
+}
+
+func pieceKey(blobKey string, piece int) string { return fmt.Sprintf("%s/%06x", blobKey, piece) }
+
+// readBlobs returns those of the commits from first to last, in order.
+func (l *Log) readBlobs(ctx context.Context, revision int64, stream string, first, last int64) (blobs []blob, err error) {
+	err = l.scan(ctx, revision, l.commitKey(stream, first), l.commitKey(stream, last+1), func(kv *mvccpb.KeyValue) error {
+		key := string(kv.Key[:bytes.LastIndexByte(kv.Key, '/')])
+		if n := len(blobs) - 1; n >= 0 && blobs[n].key == key {
+			blobs[n].packed = append(blobs[n].packed, kv.Value...)
+			return nil
+		}
+		parts := strings.Split(strings.TrimPrefix(key, l.streamKey(stream)), "/")
+		number, err := strconv.ParseInt(parts[0], 16, 64)
+		if err != nil || len(parts) != 3 {
+			return Damage(fmt.Sprintf("the key %q is not napctl's", kv.Key))
+		}
+		blobs = append(blobs, blob{key, number, parts[1], kv.ModRevision, kv.Value})
+		return nil
+	})
+	return blobs, err
+}
+
+// A compressor takes a megabyte to make, which is far more than most commits.
+var (
+	compressors = sync.Pool{New: func() any {
+		w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // It fails only on a level that does not exist.
+		return w
+	}}
+	decompressors = sync.Pool{New: func() any { return new(gzip.Reader) }}
+)
+
+func appendField(raw []byte, field string) []byte {
+	return append(binary.AppendUvarint(raw, uint64(len(field))), field...)
+}
+
+// pack compresses fields, and adds a checksum.
+func pack(raw []byte) []byte {
+	var packed bytes.Buffer
+	w := compressors.Get().(*gzip.Writer)
+	defer compressors.Put(w)
+	w.Reset(&packed)
+	_, _ = w.Write(raw) // A buffer takes everything.
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+func (b blob) fields() ([]string, error) {
+	r := decompressors.Get().(*gzip.Reader)
+	defer decompressors.Put(r)
+	if r.Reset(bytes.NewReader(b.packed)) != nil {
+		return nil, b.damage()
+	}
+	raw, err := io.ReadAll(r)
+	if err != nil {
+		return nil, b.damage()
+	}
+	var fields []string
+	for len(raw) > 0 {
+		length, n := binary.Uvarint(raw)
+		if n <= 0 || length > uint64(len(raw)-n) {
+			return nil, b.damage()
+		}
+		fields, raw = append(fields, string(raw[n:][:length])), raw[n:][length:]
+	}
+	return fields, nil
+}
+
+func (b blob) damage() error { return Damage(b.key + " does not match its checksum") }

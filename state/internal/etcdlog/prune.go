@@ -1,0 +1,133 @@
+package etcdlog
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// A blob's removal takes up to three operations.
+const blobsPerPrune = 40
+
+// Prune removes the entries from before a time, but for those that keep marks. keep
+// is given them all, in the order of writing. It goes in rounds, which hold up no
+// other writer. With nothing that old, or the same time as before, it reads no entry.
+func (l *Log) Prune(ctx context.Context, before int64, keep func([]Entry) ([]bool, error)) error {
+	for ctx = WithStart(ctx); ; {
+		if err := l.tryPrune(ctx, before, keep); !errors.Is(err, errRaceLost) && !isCompacted(err) {
+			return err
+		}
+	}
+}
+
+func (l *Log) tryPrune(ctx context.Context, before int64, keep func([]Entry) ([]bool, error)) error {
+	held := l.runLock.Load()
+	now, err := l.readCurrent(ctx)
+	if err != nil {
+		return err
+	}
+	if held != nil && held.isLostAt(now) && held == l.runLock.Load() {
+		return ErrLockLost
+	}
+	if pruned := now.heads[journalStream].Pruned; pruned != nil && before <= *pruned {
+		return nil
+	}
+	commits, err := l.readIndex(ctx, now, l.root+startsIndex, l.timeKey(startsIndex, before))
+	if err != nil || len(commits) == 0 {
+		return err
+	}
+	blobs, err := l.readCommits(ctx, now, commits)
+	if err != nil {
+		return err
+	}
+	rewrites, err := planRewrites(blobs, before, keep)
+	if err != nil {
+		return err
+	}
+	if err := l.rewrite(ctx, l.guards(now, held), commits, rewrites); err != nil {
+		return err
+	}
+	return l.Update(ctx, func(tx *Tx) error {
+		tx.journal.pruned = &before
+		return nil
+	})
+}
+
+// rewrite is a blob that loses entries. With none left it has no packed, and may be the last of its commit.
+type rewrite struct {
+	blob
+	endsCommit bool
+}
+
+func planRewrites(blobs []blob, before int64, keep func([]Entry) ([]bool, error)) (rewrites []rewrite, err error) {
+	var old []Entry
+	entries, remaining := make([][]Entry, len(blobs)), map[int64]int{}
+	for i, b := range blobs {
+		if entries[i], err = b.entries(); err != nil {
+			return nil, err
+		}
+		old = append(old, slices.DeleteFunc(slices.Clone(entries[i]), func(e Entry) bool { return e.Time >= before })...)
+		remaining[b.number]++
+	}
+	kept, err := keep(old)
+	if err != nil {
+		return nil, err
+	}
+	for i, b := range blobs {
+		var raw []byte
+		loses := false
+		for _, entry := range entries[i] {
+			stays := entry.Time >= before
+			if !stays {
+				stays, kept = kept[0], kept[1:]
+			}
+			if loses = loses || !stays; stays {
+				raw = appendEntry(raw, entry)
+			}
+		}
+		if !loses {
+			continue
+		}
+		if b.packed = nil; raw != nil {
+			b.packed = pack(raw)
+		} else {
+			remaining[b.number]--
+		}
+		rewrites = append(rewrites, rewrite{b, remaining[b.number] == 0})
+	}
+	return rewrites, nil
+}
+
+// rewrite depends on each blob and not on the head: what is added meanwhile makes no old entry worth keeping.
+func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, commits []indexed, rewrites []rewrite) error {
+	byNumber := make(map[int64]indexed, len(commits))
+	for _, c := range commits {
+		byNumber[c.number] = c
+	}
+	for len(rewrites) > 0 {
+		var ops []clientv3.Op
+		conditions := slices.Clone(guards)
+		for n, size := 0, 0; n < blobsPerPrune && size < requestBytes && len(rewrites) > 0; n, rewrites = n+1, rewrites[1:] {
+			r := rewrites[0]
+			conditions, size = append(conditions, unchanged(pieceKey(r.key, 0), r.revision)), size+len(r.packed)
+			if r.packed != nil {
+				ops = append(ops, clientv3.OpPut(pieceKey(r.key, 0), string(r.packed)))
+			} else {
+				ops = append(ops, clientv3.OpDelete(r.key+"/", clientv3.WithPrefix()))
+			}
+			if c := byNumber[r.number]; r.endsCommit {
+				ops = append(ops, clientv3.OpDelete(c.key), clientv3.OpDelete(l.indexKey(endsIndex, c.otherTime, c.number)))
+			}
+		}
+		response, _, err := l.txn(ctx, conditions, ops)
+		if err != nil {
+			return err
+		}
+		if !response.Succeeded {
+			return errRaceLost
+		}
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+package etcdlog
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+const (
+	// A request's pieces leave room for the rest of it within etcd's limits.
+	requestBytes, requestPieces = 2 * pieceBytes, 64
+	// receipts is how many commits may pass before a writer that got no answer can no longer find out.
+	receipts = 256
+)
+
+// commit is one stream's part of a write.
+type commit struct {
+	stream string
+	// head is the new one, but for its Number and ID.
+	head         head
+	blobs        [][]byte
+	dropsEarlier bool
+	also         []clientv3.Op
+}
+
+// proposal is a write, and what must still be so. A condition that has failed
+// never holds again, so a request that arrives late or twice does nothing.
+type proposal struct {
+	conditions   []clientv3.Cmp
+	commits      []commit
+	raisesFormat bool
+}
+
+func unchanged(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+}
+
+func (l *Log) guards(now *present, held *claim) []clientv3.Cmp {
+	conditions := []clientv3.Cmp{unchanged(l.root+formatKey, now.formatRevision)}
+	if held != nil {
+		conditions = append(conditions, unchanged(l.root+lockKey, held.revision))
+	}
+	return conditions
+}
+
+func (tx *Tx) propose(held *claim) proposal {
+	p := proposal{conditions: tx.log.guards(tx.now, held), raisesFormat: tx.raisesFormat}
+	dependOn := func(stream string) head {
+		p.conditions = append(p.conditions, unchanged(tx.log.root+headPrefix+stream, tx.now.heads[stream].revision))
+		return tx.now.heads[stream]
+	}
+	for name, table := range tx.tables {
+		if old := dependOn(name); len(table.changed) > 0 {
+			p.commits = append(p.commits, table.commit(name, old))
+		}
+	}
+	if !tx.journal.isEmpty() {
+		p.commits = append(p.commits, tx.log.journalCommit(tx.journal, dependOn(journalStream)))
+	}
+	return p
+}
+
+func (l *Log) send(ctx context.Context, p proposal) error {
+	id := rand.Text()[:16]
+	var pieces, seal []clientv3.Op
+	for _, c := range p.commits {
+		c.head.Number, c.head.ID = c.head.Number+1, id
+		pieces, seal = append(pieces, l.pieces(c)...), append(seal, l.seal(c)...)
+	}
+	if p.raisesFormat {
+		seal = append(seal, clientv3.OpPut(l.root+formatKey, strconv.Itoa(l.format)))
+	}
+	for n := fitting(pieces); n < len(pieces); n = fitting(pieces) {
+		response, _, err := l.txn(ctx, p.conditions, pieces[:n])
+		if err != nil {
+			return err
+		}
+		if !response.Succeeded {
+			return errRaceLost
+		}
+		pieces = pieces[n:]
+	}
+	return l.conclude(ctx, p, id, slices.Concat(pieces, seal))
+}
+
+// fitting counts the pieces that go into one request.
+func fitting(pieces []clientv3.Op) int {
+	size := 0
+	for n, piece := range pieces {
+		if size += len(piece.ValueBytes()); size > requestBytes || n == requestPieces {
+			return n
+		}
+	}
+	return len(pieces)
+}
+
+func (l *Log) pieces(c commit) (puts []clientv3.Op) {
+	for b, raw := range c.blobs {
+		key := fmt.Sprintf("%s%s/%06x", l.commitKey(c.stream, c.head.Number), c.head.ID, b)
+		for i, piece := range slices.Collect(slices.Chunk(pack(raw), pieceBytes)) {
+			puts = append(puts, clientv3.OpPut(pieceKey(key, i), string(piece)))
+		}
+	}
+	return puts
+}
+
+// seal makes a commit count, and deletes on both sides of its pieces what rivals and dead writers have left.
+func (l *Log) seal(c commit) []clientv3.Op {
+	text, _ := json.Marshal(c.head) // It has only numbers and text.
+	from := l.commitKey(c.stream, c.head.Number)
+	own := from + c.head.ID
+	if c.dropsEarlier {
+		from = l.streamKey(c.stream)
+	}
+	return append([]clientv3.Op{
+		clientv3.OpDelete(from, clientv3.WithRange(own)),
+		clientv3.OpDelete(clientv3.GetPrefixRangeEnd(own), clientv3.WithRange(l.commitKey(c.stream, c.head.Number+1))),
+		clientv3.OpPut(l.root+headPrefix+c.stream, string(text)),
+		clientv3.OpPut(l.receiptKey(c.stream, c.head.Number), fmt.Sprint(c.head.Number, " ", c.head.ID)),
+	}, c.also...)
+}
+
+func (l *Log) receiptKey(stream string, number int64) string {
+	return fmt.Sprintf("%sreceipt/%s/%02x", l.root, stream, number%receipts)
+}
+
+// conclude sends the request that decides. If that has to be repeated, it may
+// find its conditions broken by its own first copy, which the receipt tells.
+func (l *Log) conclude(ctx context.Context, p proposal, id string, ops []clientv3.Op) error {
+	var witness commit
+	if len(p.commits) > 0 {
+		witness = p.commits[0]
+	}
+	number := witness.head.Number + 1
+	response, sent, err := l.txn(ctx, p.conditions, ops, clientv3.OpGet(l.receiptKey(witness.stream, number)))
+	switch {
+	case err != nil && (sent > 1 || ctx.Err() != nil):
+		return unknownOutcome(err)
+	case err != nil || response.Succeeded:
+		return err
+	case sent == 1 || len(found(response)) == 0:
+		return errRaceLost
+	}
+	var (
+		filed  int64
+		winner string
+	)
+	if _, err := fmt.Sscan(string(found(response)[0].Value), &filed, &winner); err != nil || filed > number {
+		return unknownOutcome(errors.New("etcd's answer was lost"))
+	}
+	if winner != id {
+		return errRaceLost
+	}
+	return nil
+}
+
+func unknownOutcome(cause error) error {
+	return fmt.Errorf("%w. The change may or may not have been made", cause)
+}
