@@ -27,7 +27,11 @@ func newSummer(f *fleet.Fleet) *summer { return &summer{fleet: f, needs: map[*fl
 
 // blocks returns the sums of all but the nodes, by the name that messages use.
 func (s *summer) blocks(site *Site) map[string]sum {
-	sums := map[string]sum{"settings": settingsRecord(site.Settings).sum()}
+	settings := site.Settings
+	if site.Etcd != nil {
+		settings.StateDir = decode.DefaultStateDir // It then has only what belongs to one machine.
+	}
+	sums := map[string]sum{"settings": settingsRecord(settings).sum()}
 	for _, d := range site.Demands {
 		sums[fmt.Sprintf("demand %q", d.Name)] = unordered(record{}.text("needs", s.need(d.Needs)), "during", d.During, windowRecord).sum()
 	}

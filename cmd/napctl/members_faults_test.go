@@ -153,7 +153,7 @@ cluster { group_size = 2 }`, 1)), etcd, ttl.String())
 	// stir changes the demand until some command is on its way to a device.
 	stir := func() {
 		seen := len(s.lines("switched"))
-		for until := time.Now().Add(5 * patience); ; round++ {
+		for until := time.Now().Add(2 * patience); ; round++ {
 			succeeds("request " + racks[(round+1)%3])
 			succeeds("release " + racks[round%3])
 			for wait := time.Now().Add(2 * ttl); time.Now().Before(wait); time.Sleep(10 * time.Millisecond) {
@@ -207,7 +207,7 @@ cluster { group_size = 2 }`, 1)), etcd, ttl.String())
 
 	await(t, "the last demand to be stored", func() bool { return succeeds("release a[1-3],l[1-3]") && succeeds("request b[1-3]") })
 	want := []string{"b1", "b2", "b3", "leafb"}
-	for until := time.Now().Add(5 * patience); ; time.Sleep(100 * time.Millisecond) {
+	for until := time.Now().Add(2 * patience); ; time.Sleep(100 * time.Millisecond) {
 		if on, _ := checkDevicesLog(t, s.lines("switched")); slices.Equal(slices.Sorted(maps.Keys(on)), want) && len(s.members().Fences) == 0 {
 			break
 		} else if time.Now().After(until) {

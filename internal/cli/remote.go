@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
@@ -40,17 +41,16 @@ func (s *siteFlags) findDaemon(ctx context.Context) bool {
 // connect makes sure that the daemon has this command's state, since a variable can choose another.
 // Where the configuration does not load, the daemon still has the one that last did.
 func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
-	daemon, err := server.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
 	plain := *s
 	plain.withoutSecrets = true
-	site, err := plain.loadDeclared()
-	if err != nil && len(s.vars)+len(s.varFiles) > 0 || err == nil && !isSameDir(reconcile.StateDir(site, "."), daemon.StateDir) {
-		return nil, server.ErrNoDaemon
-	}
-	return daemon, nil
+	load := sync.OnceValues(plain.loadDeclared)
+	return server.Connect(ctx, func(daemon *server.Client) bool {
+		site, err := load()
+		if err != nil {
+			return len(s.vars)+len(s.varFiles) == 0
+		}
+		return isSameDir(reconcile.StateDir(site, "."), daemon.StateDir)
+	})
 }
 
 func isSameDir(dir, absolute string) bool {

@@ -19,8 +19,8 @@ var ErrNoDaemon = errors.New("no `napctl manage` is running in this directory")
 // SocketOf is where, in a configuration's directory, commands look for a daemon that has a name.
 func SocketOf(name string) string { return ".napctl-" + name + ".sock" }
 
-// Connect finds a daemon of the working directory: of several members, the first to answer. The client goes on working in any other directory.
-func Connect(ctx context.Context) (*Client, error) {
+// Connect finds a daemon of the working directory: of several members that suit, the first to answer. The client goes on working in any other directory.
+func Connect(ctx context.Context, suits func(*Client) bool) (*Client, error) {
 	sockets, _ := filepath.Glob(SocketOf("*")) // The pattern is valid.
 	sockets = append(sockets, SocketName)
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -42,6 +42,7 @@ func Connect(ctx context.Context) (*Client, error) {
 	)
 	for range sockets {
 		switch a := <-attempts; {
+		case a.err == nil && !suits(a.client):
 		case a.err == nil && a.client.isWell:
 			return a.client, nil
 		case a.err == nil:

@@ -61,6 +61,14 @@ func (l *loader) decodeState(blocks []*syntax.Block, in Input) *Etcd {
 	}
 	l.decodeEtcdLogin(block, c, e)
 	l.decodeEtcdTLS(block, c, e, given == set && strings.HasPrefix(e.Endpoints[0], "http://"))
+	e.Endpoints = slices.Clone(e.Endpoints) // Decoded constants are shared.
+	for i, endpoint := range e.Endpoints {
+		if isBare := !strings.Contains(endpoint, "://"); isBare && e.CAFile+e.CertFile != "" {
+			e.Endpoints[i] = "https://" + endpoint
+		} else if isBare {
+			e.Endpoints[i] = "http://" + endpoint
+		}
+	}
 	if in.WithoutSecrets && e.Username != "" {
 		e.Password = etcdPasswordIfAtHand(in)
 	}
@@ -109,15 +117,19 @@ func decodeEndpoints(v cty.Value, at *site) []string {
 	var schemes []string
 	for i, endpoint := range endpoints {
 		endpoints[i] = strings.TrimSuffix(endpoint, "/")
-		u, err := url.Parse(endpoints[i])
-		if err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.Port() != "" && endpoints[i] == u.Scheme+"://"+u.Host {
-			schemes = append(schemes, u.Scheme)
+		scheme, address, hasScheme := strings.Cut(endpoints[i], "://")
+		if !hasScheme {
+			scheme, address = "", endpoints[i]
+		}
+		u, err := url.Parse("//" + address)
+		if err == nil && (!hasScheme || scheme == "http" || scheme == "https") && u.Hostname() != "" && u.Port() != "" && address == u.Host {
+			schemes = append(schemes, scheme)
 		}
 	}
 	if len(endpoints) == 0 || len(schemes) < len(endpoints) {
-		at.must(`list one or more URLs with a port and no path or login, such as ["https://etcd1:2379"]`)
+		at.must(`list one or more addresses with a port and no path or login, such as ["etcd1:2379"] or ["https://etcd1:2379"]`)
 	} else if len(slices.Compact(schemes)) > 1 {
-		at.must("be all https:// or all http://")
+		at.must("be all https://, all http:// or all without a scheme")
 	}
 	return endpoints
 }
