@@ -123,12 +123,6 @@ cluster { group_size = 2 }`, 1)), etcd, ttl.String())
 		links[i] = newLink(t, etcd)
 		launch(i)
 	}
-	t.Cleanup(func() {
-		for i := 0; t.Failed() && i < len(members); i++ {
-			text := members[i].printed()
-			t.Logf("m%d:\n%s", i, text[max(len(text)-5000, 0):])
-		}
-	})
 
 	var (
 		rng          = rand.New(rand.NewPCG(*faultSeed, 9))

@@ -28,7 +28,13 @@ func onEtcd(s *site, etcd *peer.Etcd, ttl string) *site {
 
 func (s *site) member(name, flags string) *process {
 	s.t.Helper()
-	return s.start(fmt.Sprintf("manage --name %s --var member=%[1]s %s", name, flags))
+	p := s.start(fmt.Sprintf("manage --name %s --var member=%[1]s %s", name, flags))
+	s.t.Cleanup(func() {
+		if text := p.printed(); s.t.Failed() {
+			s.t.Logf("%s:\n%s", name, text[max(len(text)-4000, 0):])
+		}
+	})
+	return p
 }
 
 type memberStatus struct {

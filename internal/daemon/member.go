@@ -97,7 +97,9 @@ func (g *generation) takePart(ctx context.Context) {
 			continue // The role tells of it.
 		}
 		if role == leader && view != assigned && g.crew.Assign(ctx, view, g.own.Fleet, all, g.own.Cluster.RoundRobin) == nil {
+			// Nodes that could not be reached may be within reach now.
 			assigned = view
+			poke(g.observeSoon)
 		}
 		if role != leader && ledger != last {
 			g.follow(ledger, last)
