@@ -60,6 +60,7 @@ func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
 	site := &Site{
 		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves,
 		Thermal: result.Thermal, Placement: result.Placement, VMs: result.VMs, Management: result.Management, Simulation: result.Simulation,
+		Steering: result.Steering,
 		Settings: Settings(result.Settings), Cluster: Cluster(result.Cluster), Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
 	}
 	for _, freeze := range result.Freezes {

@@ -101,6 +101,7 @@ node "hot" {
   }
 }
 thermal {}
+steering {}
 queue "slurm" { nodes = "worker[001-010]" }
 discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	p := fieldProbe{t, site, site.Digest().Whole, map[string]bool{}}

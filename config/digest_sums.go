@@ -70,6 +70,9 @@ func (s *summer) blocks(site *Site) map[string]sum {
 	if c := site.Cluster; c != Cluster(decode.DefaultCluster) {
 		sums["cluster"] = record{}.number("group_size", int64(c.GroupSize)).flag("round_robin", c.RoundRobin).number("fence_after", int64(c.FenceAfter)).sum()
 	}
+	if site.Steering != nil {
+		sums["steering"] = steeringRecord(site.Steering).sum()
+	}
 	if site.Placement != nil {
 		sums["placement"] = placementRecord(site.Placement).sum()
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/steering"
 )
 
 // Site is a configuration with no errors. Its nodes and its lists of blocks
@@ -32,7 +33,9 @@ type Site struct {
 	// Management is the managers' blocks and Simulation the simulation block, or nil. What is in them is not promised to stay.
 	Management *policy.Model
 	Simulation *scenario.Scenario
-	Warnings   Diagnostics
+	// Steering is the steering block, or nil. What is in it is not promised to stay either.
+	Steering *steering.Settings
+	Warnings Diagnostics
 	// WithoutSecrets says that every secret is left out, so that the site's
 	// devices, checks and notifiers must not be used.
 	WithoutSecrets bool

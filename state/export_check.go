@@ -40,6 +40,9 @@ func (e *Export) firstFlaw() *flaw {
 	if flaw := firstSubmissionFlaw(e.Ledger.VMs); flaw != nil {
 		return flaw
 	}
+	if flaw := firstSteeringFlaw(e.Ledger.Steering); flaw != nil {
+		return flaw
+	}
 	for _, name := range slices.Sorted(maps.Keys(e.Nodes)) {
 		if flaw := firstGuestFlaw("nodes."+name+".guests", e.Nodes[name].Guests); flaw != nil {
 			return flaw
@@ -115,6 +118,28 @@ func firstSubmissionFlaw(submissions []Submission) *flaw {
 		}
 		if _, err := fleet.ExpandHosts(s.Hosts); s.Hosts != "" && err != nil {
 			return &flaw{path, fmt.Sprintf(`has "hosts" that are no host list: %v`, err)}
+		}
+		if _, err := fleet.ExpandHosts(s.StartsOn); s.StartsOn != "" && err != nil {
+			return &flaw{path, fmt.Sprintf(`has a "starts_on" that is no host list: %v`, err)}
+		}
+	}
+	return nil
+}
+
+func firstSteeringFlaw(s *Steering) *flaw {
+	if s == nil {
+		return nil
+	}
+	for i, w := range s.Weights {
+		if all := []float64{w.FreeCapacity, w.EnergyEfficiency, w.ThermalHeadroom, w.ManagementCost}; slices.Min(all) < 0 || slices.Max(all) > 1 {
+			return &flaw{fmt.Sprintf("ledger.steering.weights[%d]", i), "has a weight that is not from 0 to 1"}
+		}
+	}
+	for i, group := range s.Groups {
+		for _, label := range slices.Sorted(maps.Keys(group.Nodes)) {
+			if _, err := fleet.ExpandHosts(group.Nodes[label]); err != nil {
+				return &flaw{fmt.Sprintf("ledger.steering.groups[%d]", i), fmt.Sprintf(`has "nodes" that are no host list: %v`, err)}
+			}
 		}
 	}
 	return nil

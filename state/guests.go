@@ -57,6 +57,9 @@ type Submission struct {
 	Apart  []string  `json:"apart,omitempty"`
 	By     string    `json:"by"`
 	Since  time.Time `json:"since"`
+	// Route, if it was routed, led to a group. StartsOn is the host list of that group's hosts.
+	Route    *Route `json:"route,omitempty"`
+	StartsOn string `json:"starts_on,omitzero"`
 	// Seen says that it has been found on a host.
 	Seen bool `json:"seen,omitzero"`
 	// Removed VMs are shut down, and then forgotten.

@@ -43,6 +43,9 @@ type Ledger struct {
 	VMs          []Submission `json:"vms,omitempty"`
 	Consolidated time.Time    `json:"consolidated,omitzero"`
 
+	// Steering is nil until a request has been routed.
+	Steering *Steering `json:"steering,omitempty"`
+
 	// UsedPlans has the expiry of each saved plan that was applied, by its ID.
 	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
 	// Told lists, for each recipient, the keys of the problems that it knows of.
@@ -58,6 +61,9 @@ type Lease struct {
 	Reason string   `json:"reason,omitzero"`
 	// From is the host list or tag that the nodes were picked from, if they were.
 	From string `json:"from,omitzero"`
+	// Kind is what was asked for, if the nodes were found by a Route.
+	Kind  string `json:"kind,omitzero"`
+	Route *Route `json:"route,omitempty"`
 	// Keeper, if set, is the program that ends the lease. With Job it is the kind of that job's scheduler.
 	Keeper string    `json:"keeper,omitzero"`
 	Job    string    `json:"job,omitzero"`

@@ -17,6 +17,7 @@ func sample() *Export {
 				Leases: []Lease{{
 					ID: 7, Owner: "user1", Nodes: []string{"gpu1", "gpu2"}, Shared: true,
 					Reason: "a naïve <test>", From: "gpu[1-4]", Keeper: "slurm", Job: "42", Since: at(2), Until: at(3),
+					Kind: "gpu", Route: &Route{Hops: []Hop{{Level: "group", Name: "gpu/a", Index: 0.75}}, Changes: []string{"group gpu/a merged with gpu/b"}, Refusals: 2},
 				}},
 				LastLease: 9,
 				Holds:     []Hold{{Nodes: []string{"nas"}, Absent: true, By: "user2", Reason: "new disks", Since: at(4)}},
@@ -36,7 +37,12 @@ func sample() *Export {
 				VMs: []Submission{{
 					Name: "web1", Size: map[string]int64{"cores": 1500}, Hosts: "gpu[1-2]", Pinned: true, Apart: []string{"web"},
 					By: "user6", Since: at(20), Seen: true, Removed: true,
+					StartsOn: "gpu1", Route: &Route{Hops: []Hop{{Level: "router", Name: "gpu", Index: 0.5}}, Changes: []string{"switch gpu/s1 merged with gpu/s2"}, Refusals: 1},
 				}},
+				Steering: &Steering{
+					GroupSize: 64, SwitchSize: 8, Weights: []Weights{{FreeCapacity: 0.4, EnergyEfficiency: 0.3, ThermalHeadroom: 0.2, ManagementCost: 0.1}},
+					Groups: []SteeredGroup{{Name: "gpu/a", Switch: "gpu/s1", Kind: "gpu", Site: "east", Nodes: map[string]string{"a": "gpu[1-2]"}}},
+				},
 				Consolidated: at(21),
 				UsedPlans:    map[string]time.Time{"plan1": at(8)},
 				Told:         map[string][]string{"chat": {"failure gpu1"}},

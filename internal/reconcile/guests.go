@@ -49,7 +49,9 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 	}
 	for _, submission := range o.Ledger.VMs {
 		if !isDeclared(site, submission.Name) {
-			c.enter(submittedGuest(site, submission), !submission.Seen)
+			g := submittedGuest(site, submission)
+			c.keepToGroup(&g, submission)
+			c.enter(g, !submission.Seen)
 		}
 	}
 	for _, name := range slices.SortedFunc(maps.Keys(c.sightings), fleet.CompareNames) {
@@ -225,9 +227,9 @@ func (c *census) doubtOfAbsence(name string, all []sighting, isNew bool) string 
 	return ""
 }
 
-func (c *census) hostsOf(g *planner.Guest) []fleet.NodeID {
+func hostsOf(site *config.Site, g *planner.Guest) []fleet.NodeID {
 	if g.Hosts == nil {
-		return c.site.Placement.Hosts
+		return site.Placement.Hosts
 	}
 	return g.Hosts
 }
@@ -253,7 +255,7 @@ func (c *census) narrowToStart(g *planner.Guest, all []sighting) {
 		}
 		return true
 	}
-	if hosts := c.hostsOf(g); (len(all) > 0 || !g.HasDefinition) && slices.ContainsFunc(hosts, isUnable) {
+	if hosts := hostsOf(c.site, g); (len(all) > 0 || !g.HasDefinition) && slices.ContainsFunc(hosts, isUnable) {
 		if g.Hosts = slices.DeleteFunc(slices.Clone(hosts), isUnable); len(g.Hosts) == 0 {
 			g.Fixed = obstacle
 		}
@@ -265,6 +267,6 @@ func (c *census) avoidFailedDestination(g *planner.Guest, s sighting) {
 	avoided := s.Failed
 	avoided.Until = avoided.Until.Add(backoffAfter(avoided.Count))
 	if id, found := c.site.Fleet.Lookup(s.FailedTo); found && id != g.Host && c.isInForce(avoided, &c.site.Fleet.Nodes[g.Host]) {
-		g.Hosts = slices.DeleteFunc(slices.Clone(c.hostsOf(g)), func(host fleet.NodeID) bool { return host == id })
+		g.Hosts = slices.DeleteFunc(slices.Clone(hostsOf(c.site, g)), func(host fleet.NodeID) bool { return host == id })
 	}
 }

@@ -18,6 +18,8 @@ type LeaseRequest struct {
 	Nodes []fleet.NodeID
 	Count int
 	From  string
+	// Kind, with Count, takes the place of Nodes and From. The steering tree then finds the nodes.
+	Kind string
 	// Term is the default one if it is zero.
 	Term   time.Duration
 	Shared bool
@@ -34,6 +36,11 @@ func (s *Site) Request(ctx context.Context, request LeaseRequest) (lease state.L
 	}
 	if request.Owner != s.User && !s.Admin {
 		return lease, false, ForbiddenError("only an administrator can request nodes for somebody else")
+	}
+	if request.Kind != "" {
+		if err := checkKind(s.Fleet, request.Kind); err != nil {
+			return lease, false, err
+		}
 	}
 	snapshot, err := s.store.Snapshot(ctx)
 	if err != nil {
@@ -81,18 +88,23 @@ func (s *Site) grant(snapshot state.Snapshot, request LeaseRequest, now time.Tim
 			return false
 		}
 		if request.Count > 0 {
-			return lease.Owner == request.Owner && lease.From == request.From && len(lease.Nodes) == request.Count
+			return lease.Owner == request.Owner && lease.From == request.From && lease.Kind == request.Kind && len(lease.Nodes) == request.Count
 		}
 		return lease.Owner == request.Owner && slices.Equal(resolveAll(s.Site, lease.Nodes), request.Nodes)
 	})
 	ids := request.Nodes
-	if same >= 0 {
+	var route *state.Route
+	var err error
+	switch {
+	case same >= 0:
 		ids = resolveAll(s.Site, ledger.Leases[same].Nodes)
-	} else if request.Count > 0 {
-		var err error
-		if ids, err = s.pick(snapshot, c, request); err != nil {
-			return nil, err
-		}
+	case request.Kind != "":
+		ids, route, err = s.steerLease(snapshot, c, request)
+	case request.Count > 0:
+		ids, err = s.pick(snapshot, c, request)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := s.checkFree(c, ids, request, same >= 0); err != nil {
 		return nil, err
@@ -102,7 +114,7 @@ func (s *Site) grant(snapshot state.Snapshot, request LeaseRequest, now time.Tim
 	}
 	ledger.LastLease++
 	ledger.Leases = append(ledger.Leases, state.Lease{
-		ID: ledger.LastLease, Owner: request.Owner, Nodes: s.Fleet.Names(ids), From: request.From, Since: now,
+		ID: ledger.LastLease, Owner: request.Owner, Nodes: s.Fleet.Names(ids), From: request.From, Kind: request.Kind, Route: route, Since: now,
 	})
 	return &ledger.Leases[len(ledger.Leases)-1], nil
 }
@@ -136,27 +148,40 @@ func (s *Site) checkFree(c *claims, ids []fleet.NodeID, request LeaseRequest, ex
 
 // pick prefers nodes that are sound, that nobody has, that are on, and that draw little, in that order.
 func (s *Site) pick(snapshot state.Snapshot, c *claims, request LeaseRequest) ([]fleet.NodeID, error) {
-	free := filter(request.Nodes, func(id fleet.NodeID) bool {
-		return c.obstacle(id, request, false) == "" &&
-			!slices.ContainsFunc(c.leases[id], func(lease *state.Lease) bool { return lease.Owner == request.Owner })
-	})
+	free := filter(request.Nodes, func(id fleet.NodeID) bool { return c.canPick(id, request) })
 	if len(free) < request.Count {
 		return nil, fmt.Errorf("%s has %d free nodes, not %d. Nothing was requested", request.From, len(free), request.Count)
 	}
 	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
 	rank := make([]int, len(s.Fleet.Nodes))
 	for _, id := range free {
-		status, node := o.Statuses[id], o.Nodes[id]
-		for _, drawback := range []bool{status.Power == fleet.Unknown || status.BackedOff || node.Degraded, len(c.leases[id]) > 0, status.Busy, !node.Ready} {
-			if rank[id] *= 2; drawback {
-				rank[id]++
-			}
-		}
+		rank[id] = o.drawbacks(id)
 	}
 	slices.SortStableFunc(free, func(a, b fleet.NodeID) int {
 		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(s.Fleet.Nodes[a].Watts, s.Fleet.Nodes[b].Watts))
 	})
 	return slices.Sorted(slices.Values(free[:request.Count])), nil
+}
+
+// canPick is false for what the owner has already, which a count must add to.
+func (c *claims) canPick(id fleet.NodeID, request LeaseRequest) bool {
+	return c.holds[id] == nil && !slices.ContainsFunc(c.leases[id], func(lease *state.Lease) bool {
+		return lease.Owner == request.Owner || !lease.Shared || !request.Shared
+	})
+}
+
+func (o *Observation) isUnsound(id fleet.NodeID) bool {
+	return o.Statuses[id].Power == fleet.Unknown || o.Statuses[id].BackedOff || o.Nodes[id].Degraded
+}
+
+// drawbacks is lower for a node that is better to lease. Each outweighs all that follow it.
+func (o *Observation) drawbacks(id fleet.NodeID) (rank int) {
+	for _, drawback := range []bool{o.isUnsound(id), len(o.claims.leases[id]) > 0, o.Statuses[id].Busy, !o.Nodes[id].Ready} {
+		if rank *= 2; drawback {
+			rank++
+		}
+	}
+	return rank
 }
 
 // Release takes nodes out of an owner's leases, and returns their names. With no

@@ -66,27 +66,34 @@ func (s *Site) SubmitVM(ctx context.Context, submission state.Submission) (state
 	if err := s.checkSubmission(&submission); err != nil {
 		return submission, fmt.Errorf("%w: %w", ErrInvalidVM, err)
 	}
-	o, err := s.Recall(ctx)
+	snapshot, err := s.store.Snapshot(ctx)
 	if err != nil {
 		return submission, err
 	}
+	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
 	if _, isNode := s.Fleet.Lookup(submission.Name); isNode || slices.ContainsFunc(o.Guests, func(g planner.Guest) bool { return g.Name == submission.Name }) {
 		return submission, fmt.Errorf("there is already a node or a VM named %s", submission.Name)
 	}
 	submission.By, submission.Since, submission.Seen, submission.Removed = s.User, s.Now(), false, false
-	return submission, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		switch i, found := submissionPlace(ledger, submission.Name); {
+	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		i, found := submissionPlace(ledger, submission.Name)
+		switch {
 		case !ledger.Applied:
 			return nil, errNeverApplied
 		case found:
 			return nil, fmt.Errorf("there is already a VM named %s", submission.Name)
 		case len(ledger.VMs) >= maxSubmissions:
 			return nil, fmt.Errorf("%d VMs have been submitted, which is the limit", maxSubmissions)
-		default:
-			ledger.VMs = slices.Insert(ledger.VMs, i, submission)
-			return []state.Change{s.note(submission.Name, "submit", "")}, nil
+		case s.Steering != nil:
+			snapshot.Ledger = ledger
+			if err := s.steerVM(snapshot, &submission); err != nil {
+				return nil, err
+			}
 		}
+		ledger.VMs = slices.Insert(ledger.VMs, i, submission)
+		return []state.Change{s.note(submission.Name, "submit", "")}, nil
 	})
+	return submission, err
 }
 
 // checkSubmission also puts the hosts in their usual form.

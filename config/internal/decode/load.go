@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/steering"
 )
 
 // Input is config.Input, and the names of the files in Dir.
@@ -36,6 +37,7 @@ type Result struct {
 	Placement   *fleet.Placement
 	VMs         []fleet.VM
 	Cluster     Cluster
+	Steering    *steering.Settings
 	Freezes     []Freeze
 	Moves       map[string]fleet.NodeID
 	Notifiers   []Notifier
@@ -70,7 +72,7 @@ type loader struct {
 var topLevel = schema{
 	blocks: append([]string{
 		"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "thermal", "freeze", "moved", "notify", "queue", "discover",
-		"simulation", "vm", "vms", "placement", "cluster",
+		"simulation", "vm", "vms", "placement", "cluster", "steering",
 	}, managementBlocks...),
 }
 
@@ -116,6 +118,7 @@ func Load(in Input) Result {
 	l.checkAimHasThermal(result.Settings, blocks)
 	result.Placement, result.VMs = l.decodePlacement(blocks, result.Settings)
 	result.Cluster = l.decodeCluster(blocks["cluster"])
+	result.Steering = l.decodeSteering(blocks["steering"])
 	result.Freezes = l.decodeFreezes(blocks["freeze"])
 	result.Moves = l.decodeMoves(blocks["moved"])
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])

@@ -1,0 +1,125 @@
+package steering
+
+import (
+	"math"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+// Reading is a node as a request finds it.
+type Reading struct {
+	// Free says that the request may have it.
+	Free, On bool
+	// Drawbacks ranks the free nodes of a group. Those with the fewest are given first.
+	Drawbacks int
+	// Inlet is in °C, and means something only with HasInlet.
+	Inlet    float64
+	HasInlet bool
+}
+
+// tally is what metrics are made from. That of a part is the sum of its children's.
+type tally struct {
+	nodes, free int
+	// efficiency and headroom are added up over the free nodes, which are what a request would get, and fitness over all.
+	efficiency, headroom, fitness float64
+}
+
+func (t tally) plus(u tally) tally {
+	return tally{t.nodes + u.nodes, t.free + u.free, t.efficiency + u.efficiency, t.headroom + u.headroom, t.fitness + u.fitness}
+}
+
+func (t tally) minus(u tally) tally {
+	return t.plus(tally{-u.nodes, -u.free, -u.efficiency, -u.headroom, -u.fitness})
+}
+
+func (t tally) metrics() Vector {
+	nodes, free := float64(max(t.nodes, 1)), float64(max(t.free, 1))
+	return Vector{rounded(float64(t.free) / nodes), rounded(t.efficiency / free), rounded(t.headroom / free), rounded(t.fitness / nodes)}
+}
+
+// fitness is the management cost metric of a group that has so many times the mean size.
+func (s Size) fitness(ratio float64) float64 {
+	switch s {
+	case Small:
+		return math.Erfc(2*ratio-2) / 2
+	case Large:
+		return math.Erfc(2-2*ratio) / 2
+	case Extreme:
+		return 1 - Medium.fitness(ratio)
+	default:
+		return math.Exp(-8 * (ratio - 1) * (ratio - 1))
+	}
+}
+
+// perCore takes a node that declares no cores to have one.
+func perCore(node *fleet.Node, draw fleet.Milliwatts) float64 {
+	if cores := node.Capacity[fleet.Cores]; cores > 0 {
+		return float64(draw) * fleet.Unit / float64(cores)
+	}
+	return float64(draw)
+}
+
+// survey brings every tally up to date.
+func (t *Tree) survey(readings []Reading) {
+	for _, router := range t.cell.children {
+		scale, groups, nodes := t.scales[router.kind], 0, 0
+		for group := range router.groups() {
+			groups, nodes = groups+1, nodes+len(group.children)
+		}
+		scale.meanGroup = float64(nodes) / float64(groups)
+		for group := range router.groups() {
+			for _, leaf := range group.children {
+				leaf.tally, leaf.drawbacks = t.tallyOf(leaf.node, readings[leaf.node], scale), readings[leaf.node].Drawbacks
+			}
+		}
+		for _, sw := range router.children {
+			t.recount(sw.children...)
+			t.recount(sw)
+		}
+		t.recount(router)
+	}
+	t.recount(t.cell)
+}
+
+func (t *Tree) tallyOf(id fleet.NodeID, reading Reading, scale *scale) tally {
+	if !reading.Free {
+		return tally{nodes: 1}
+	}
+	node, free := &t.fleet.Nodes[id], tally{nodes: 1, free: 1, efficiency: 1, headroom: 1}
+	present := node.StandbyWatts
+	if reading.On {
+		present = node.DrawAt(0, 0)
+	}
+	if scale.greediest > 0 {
+		free.efficiency = min(1-perCore(node, node.DrawAt(0, 1)-present)/scale.greediest, 1)
+	}
+	if room := t.thermal; reading.HasInlet && room != nil && room.RedLine > room.MinSupply {
+		free.headroom = min(max((room.RedLine-reading.Inlet)/(room.RedLine-room.MinSupply), 0), 1)
+	}
+	return free
+}
+
+func (t *Tree) recount(parts ...*part) {
+	for _, p := range parts {
+		var sum tally
+		for _, child := range p.children {
+			sum = sum.plus(child.tally)
+		}
+		p.tally = t.withFitness(p, sum)
+	}
+}
+
+// withFitness completes a tally that a part has, or might have.
+func (t *Tree) withFitness(p *part, sum tally) tally {
+	if p.level == groupLevel {
+		sum.fitness = float64(sum.nodes) * t.settings.FavouredSize.fitness(float64(sum.nodes)/t.scales[p.kind].meanGroup)
+	}
+	return sum
+}
+
+// index is the suitability index.
+func (t *Tree) index(p *part) float64 { return t.indexWith(p, p.tally) }
+
+func (t *Tree) indexWith(p *part, sum tally) float64 {
+	return rounded(t.weights[p.level].dot(sum.metrics()))
+}
