@@ -241,6 +241,20 @@ class Client:
         terms = {"seconds": seconds, "shared": shared, "reason": reason, "owner": owner}
         return self._lease(self.call("POST", "/v1/leases", {**wanted, **terms}))
 
+    def request_kind(
+        self,
+        kind: str,
+        count: int,
+        *,
+        seconds: float | None = None,
+        shared: bool = False,
+        reason: str = "",
+        owner: str | None = None,
+    ) -> Lease:
+        """Lease that many nodes of a kind, which steering finds in one group. The rest is as for request."""
+        terms = {"seconds": seconds, "shared": shared, "reason": reason, "owner": owner}
+        return self._lease(self.call("POST", "/v1/leases", {"kind": kind, "count": count, **terms}))
+
     def release(self, nodes: str | Sequence[str], *, owner: str | None = None) -> list[str]:
         """Take nodes out of leases, and return their names."""
         return list(self.call("POST", "/v1/release", {"nodes": _host_list(nodes), "owner": owner})["nodes"])

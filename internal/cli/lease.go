@@ -21,27 +21,30 @@ type leaseFlags struct {
 
 func (a *app) requestCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "request HOSTLIST... | --count N --from HOSTLIST|TAG",
+		Use:   "request HOSTLIST... | --count N --from HOSTLIST|TAG | --count N --kind KIND",
 		Short: "Borrow nodes for a time",
 		Long: "Request records a lease, which keeps nodes on until it ends. It gets all of the nodes or none.\n" +
 			"The same request again extends the lease.",
-		Example: "  napctl request gpu01 --for 4h --reason 'training run' --wait\n  napctl request --count 8 --from compute",
+		Example: "  napctl request gpu01 --for 4h --reason 'training run' --wait\n  napctl request --count 8 --from compute\n  napctl request --count 4 --kind gpu",
 	}
 	f, flags := &leaseFlags{waitFlags: a.withWaiting(command, 30*time.Minute)}, command.Flags()
 	flags.Var((*durationFlag)(&f.Term), "for", "keep the nodes for `DURATION` from now (default: the site's default_lease)")
 	flags.StringVar(&f.Reason, "reason", "", "tell others why, in `TEXT`")
 	flags.IntVar(&f.Count, "count", 0, "pick `N` free nodes")
 	flags.StringVar(&f.From, "from", "", "pick from a `HOSTLIST` or a tag")
+	flags.StringVar(&f.Kind, "kind", "", "have steering find nodes of one `KIND`, all in one group")
 	flags.BoolVar(&f.Shared, "shared", false, "let others who also give --shared have the same nodes")
 	flags.StringVar(&f.Owner, "owner", "", "as an administrator, request for `USER`")
 	flags.BoolVar(&f.wait, "wait", false, "return only once the nodes are ready")
 	command.ValidArgsFunction = f.completeNodes
 	command.Args = func(_ *cobra.Command, lists []string) error {
-		switch picks := flags.Changed("count") || flags.Changed("from"); {
+		switch picks := flags.Changed("count") || flags.Changed("from") || flags.Changed("kind"); {
 		case picks == (len(lists) > 0):
-			return errors.New("name the nodes, as in `napctl request gpu01`, or give --count and --from, but not both")
-		case picks && (f.Count < 1 || !flags.Changed("from")):
-			return errors.New("--count and --from go together, and --count must be at least 1")
+			return errors.New("name the nodes, as in `napctl request gpu01`, or give --count with --from or --kind, but not both")
+		case picks && (f.Count < 1 || flags.Changed("from") == flags.Changed("kind")):
+			return errors.New("--count goes with one of --from and --kind, and must be at least 1")
+		case flags.Changed("kind") && f.Kind == "":
+			return errors.New("--kind is empty; give it a value, such as gpu")
 		case flags.Changed("wait-timeout") && !f.wait:
 			return errors.New("--wait-timeout is for --wait; give both")
 		}
@@ -58,10 +61,10 @@ func (a *app) requestCommand() *cobra.Command {
 }
 
 func (f *leaseFlags) request(ctx context.Context, site *reconcile.Site, lists []string) (err error) {
-	if f.Count > 0 {
-		f.Nodes, err = reconcile.FindPool(site.Fleet, f.From)
-	} else {
+	if f.Count == 0 {
 		f.Nodes, err = site.FindNodes(ctx, lists...)
+	} else if f.Kind == "" {
+		f.Nodes, err = reconcile.FindPool(site.Fleet, f.From)
 	}
 	if err != nil {
 		return err

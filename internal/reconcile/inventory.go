@@ -30,6 +30,14 @@ type VM struct {
 	Submission *state.Submission
 }
 
+// Route is nil unless the VM was submitted to a site with a steering block.
+func (vm *VM) Route() *state.Route {
+	if vm.Submission == nil {
+		return nil
+	}
+	return vm.Submission.Route
+}
+
 // Origin is how napctl came to know of a VM.
 type Origin string
 

@@ -29,16 +29,6 @@ func restoreTree(site *config.Site, stored *state.Steering) *steering.Tree {
 	return steering.New(in)
 }
 
-// resolveList is resolveAll for a stored host list.
-func resolveList(site *config.Site, list string) []fleet.NodeID {
-	hosts, _ := fleet.ExpandHosts(list) // An import refuses one that is no list.
-	names := make([]string, len(hosts))
-	for i := range hosts {
-		names[i] = hosts[i].Name
-	}
-	return resolveAll(site, names)
-}
-
 func storedShape(f *fleet.Fleet, shape *steering.Shape) *state.Steering {
 	stored := &state.Steering{GroupSize: shape.GroupSize, SwitchSize: shape.SwitchSize}
 	for _, weights := range shape.Weights {

@@ -32,7 +32,7 @@ func (s *Site) steerVM(snapshot state.Snapshot, submission *state.Submission) er
 
 func (o *Observation) takesVMs(id fleet.NodeID) bool {
 	status := &o.Statuses[id]
-	return status.Closed == "" && !o.isUnsound(id) && o.claims.holds[id] == nil
+	return status.Closed == "" && !o.isUnsound(id) && (o.claims.holds[id] == nil || status.Power == fleet.On)
 }
 
 // lodgers returns the VMs of each host. One that is yet to start is counted on the first of its hosts
@@ -62,12 +62,7 @@ func hasRoom(site *config.Site, host fleet.NodeID, lodgers []*planner.Guest, vm 
 		for _, lodger := range lodgers {
 			taken += cmp.Or(lodger.Use[resource], lodger.Size[resource])
 		}
-		// A VM that is larger than the fill allows may still have a host to itself.
-		share := 1.0
-		if len(lodgers) > 0 {
-			share = cmp.Or(site.Placement.Fill[resource], 1)
-		}
-		if float64(taken) > share*float64(site.Fleet.Nodes[host].Capacity[resource]) {
+		if float64(taken) > cmp.Or(site.Placement.Fill[resource], 1)*float64(site.Fleet.Nodes[host].Capacity[resource]) {
 			return false
 		}
 	}

@@ -30,6 +30,7 @@ const (
 	HPC         = "hpc"
 	Enterprise  = "enterprise"
 	Interactive = "interactive"
+	Leases      = "leases"
 )
 
 // System is some nodes that run one kind of work. An mo of the same name manages it.
@@ -38,7 +39,10 @@ type System struct {
 	Nodes                []fleet.NodeID
 	Scheduler, Allocator string
 
-	// These are for HPC.
+	// NodeKind is for Leases, whose Nodes are all those of that kind.
+	NodeKind string
+
+	// These are for HPC, and the first two for Leases.
 	Jobs          Jobs
 	CPUsPerNode   int
 	JobsWakeNodes bool

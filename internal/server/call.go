@@ -52,7 +52,7 @@ func statusOf(r *http.Request, err error) int {
 		return http.StatusForbidden
 	case errors.As(err, new(reconcile.NotFoundError)), errors.Is(err, manage.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, manage.ErrInvalid), errors.Is(err, reconcile.ErrInvalidVM):
+	case errors.Is(err, manage.ErrInvalid), errors.Is(err, reconcile.ErrInvalidVM), errors.Is(err, reconcile.ErrNoKind):
 		return http.StatusBadRequest
 	case errors.Is(err, daemon.ErrStopping):
 		return http.StatusServiceUnavailable

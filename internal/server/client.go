@@ -114,7 +114,7 @@ func (c *Client) Status(ctx context.Context, lists []string, s reconcile.Selecti
 // Request asks for the nodes of the lists, in the place of r.Nodes.
 func (c *Client) Request(ctx context.Context, lists []string, r reconcile.LeaseRequest) (lease state.Lease, extended bool, err error) {
 	granted, err := send[grantedJSON](ctx, c, "POST /v1/leases",
-		leaseRequest{joined(lists), r.Count, r.From, r.Term.Seconds(), r.Shared, words(r.Reason), words(r.Owner)})
+		leaseRequest{joined(lists), r.Count, r.From, r.Kind, r.Term.Seconds(), r.Shared, words(r.Reason), words(r.Owner)})
 	return granted.lease(), granted.Extended, err
 }
 

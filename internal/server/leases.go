@@ -9,22 +9,24 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
 )
 
 type leaseJSON struct {
-	ID     int       `json:"id"`
-	Owner  string    `json:"owner"`
-	Nodes  []string  `json:"nodes"`
-	Since  time.Time `json:"since"`
-	Until  time.Time `json:"until"`
-	Shared bool      `json:"shared"`
-	Reason string    `json:"reason"`
-	Keeper string    `json:"keeper"`
+	ID     int                  `json:"id"`
+	Owner  string               `json:"owner"`
+	Nodes  []string             `json:"nodes"`
+	Since  time.Time            `json:"since"`
+	Until  time.Time            `json:"until"`
+	Shared bool                 `json:"shared"`
+	Reason string               `json:"reason"`
+	Keeper string               `json:"keeper"`
+	Route  *views.RouteDocument `json:"route,omitempty"`
 }
 
 func newLeaseJSON(l state.Lease) leaseJSON {
-	return leaseJSON{l.ID, l.Owner, l.Nodes, l.Since, l.Until, l.Shared, l.Reason, l.Keeper}
+	return leaseJSON{l.ID, l.Owner, l.Nodes, l.Since, l.Until, l.Shared, l.Reason, l.Keeper, views.NewRouteDocument(l.Route)}
 }
 
 func (l leaseJSON) lease() state.Lease {
@@ -54,6 +56,7 @@ type leaseRequest struct {
 	Nodes   string  `json:"nodes"`
 	Count   int     `json:"count"`
 	From    string  `json:"from"`
+	Kind    string  `json:"kind,omitzero"`
 	Seconds float64 `json:"seconds"`
 	Shared  bool    `json:"shared"`
 	Reason  words   `json:"reason"`
@@ -66,16 +69,16 @@ type grantedJSON struct {
 }
 
 func request(c *call, body leaseRequest) (_ any, err error) {
-	asked := reconcile.LeaseRequest{Count: body.Count, From: body.From, Shared: body.Shared, Reason: string(body.Reason), Owner: string(body.Owner)}
+	asked := reconcile.LeaseRequest{Count: body.Count, From: body.From, Kind: body.Kind, Shared: body.Shared, Reason: string(body.Reason), Owner: string(body.Owner)}
 	if asked.Term, err = term(body.Seconds); err != nil {
 		return nil, err
 	}
 	switch {
-	case body.Count == 0 && body.From == "":
+	case body.Count == 0 && body.From == "" && body.Kind == "":
 		asked.Nodes, err = c.nodes(body.Nodes)
-	case body.Count < 1 || body.From == "" || body.Nodes != "":
-		err = malformed("give nodes, or else from and a count of at least 1")
-	default:
+	case body.Count < 1 || (body.From == "") == (body.Kind == "") || body.Nodes != "":
+		err = malformed("give nodes, or else a count of at least 1 with one of from and kind")
+	case body.From != "":
 		if asked.Nodes, err = reconcile.FindPool(c.site.Fleet, body.From); err != nil {
 			err = malformed("%v", err)
 		}

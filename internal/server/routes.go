@@ -30,6 +30,7 @@ var routes = []route{
 	{"GET /v1/plan", viewer, func(c *call) (any, error) { return c.daemon.Plan(), nil }},
 	{"GET /v1/power", viewer, reading(getPower)},
 	{"GET /v1/heat", viewer, reading(getHeat)},
+	{"GET /v1/hierarchy", viewer, reading(getHierarchy)},
 
 	{"GET /v1/nodes/{name}/needs", viewer, reading(getNeeds)},
 	{"PUT /v1/nodes/{name}/needs/{kind}", admin, setOverlay},

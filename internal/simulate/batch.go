@@ -47,7 +47,18 @@ type job struct {
 }
 
 func newBatch(r *run, declared *scenario.System) (system, error) {
-	trace, err := r.Traces.jobs(declared.Jobs)
+	trace, err := r.jobsOf(declared)
+	if err != nil {
+		return nil, err
+	}
+	b := &batch{r: r, System: *declared, trace: trace, nextEnd: never, part: Part{Name: declared.Name, System: declared.Name, Kind: declared.Kind}}
+	r.objects[b.Name] = b
+	return b, nil
+}
+
+// jobsOf leaves out, and counts, the jobs that the system could never run.
+func (r *run) jobsOf(s *scenario.System) ([]workload.Job, error) {
+	trace, err := r.Traces.jobs(s.Jobs)
 	if err != nil {
 		return nil, err
 	}
@@ -57,21 +68,19 @@ func newBatch(r *run, declared *scenario.System) (system, error) {
 	for reason, n := range trace.Skipped {
 		r.result.Skipped[reason] += n
 	}
-	b := &batch{r: r, System: *declared, trace: trace.Jobs, nextEnd: never, part: Part{Name: declared.Name, System: declared.Name, Kind: declared.Kind}}
-	tooWide := func(j workload.Job) bool { return b.sizeOf(&j) > len(b.Nodes) }
-	if slices.ContainsFunc(b.trace, tooWide) {
-		b.trace = slices.DeleteFunc(slices.Clone(b.trace), tooWide)
-		if len(b.trace) == 0 {
-			return nil, fmt.Errorf("every job needs more than its %d nodes, of %d CPUs each. Set cpus_per_node, or give it more nodes", len(b.Nodes), b.CPUsPerNode)
+	jobs, tooWide := trace.Jobs, func(j workload.Job) bool { return sizeOf(&j, s) > len(s.Nodes) }
+	if slices.ContainsFunc(jobs, tooWide) {
+		jobs = slices.DeleteFunc(slices.Clone(jobs), tooWide)
+		if len(jobs) == 0 {
+			return nil, fmt.Errorf("every job needs more than its %d nodes, of %d CPUs each. Set cpus_per_node, or give it more nodes", len(s.Nodes), s.CPUsPerNode)
 		}
-		r.result.Skipped["more nodes than the system has"] += len(trace.Jobs) - len(b.trace)
+		r.result.Skipped["more nodes than the system has"] += len(trace.Jobs) - len(jobs)
 	}
-	r.objects[b.Name] = b
-	return b, nil
+	return jobs, nil
 }
 
-func (b *batch) sizeOf(j *workload.Job) int {
-	return cmp.Or(j.Nodes, (j.CPUs+b.CPUsPerNode-1)/b.CPUsPerNode)
+func sizeOf(j *workload.Job, s *scenario.System) int {
+	return cmp.Or(j.Nodes, (j.CPUs+s.CPUsPerNode-1)/s.CPUsPerNode)
 }
 
 // longestWait is never for a job with no deadline.
@@ -98,7 +107,7 @@ func (b *batch) advance() {
 		return j.ends <= now
 	})
 	for ; b.arrived < len(b.trace) && b.trace[b.arrived].Arrival <= now; b.arrived++ {
-		j := &job{Job: &b.trace[b.arrived], number: b.arrived, size: b.sizeOf(&b.trace[b.arrived])}
+		j := &job{Job: &b.trace[b.arrived], number: b.arrived, size: sizeOf(&b.trace[b.arrived], &b.System)}
 		at, _ := slices.BinarySearchFunc(b.queue, j, b.compare)
 		b.queue, b.asked, b.r.unplanned = slices.Insert(b.queue, at, j), b.asked+j.size, true
 	}

@@ -36,6 +36,7 @@ type Result struct {
 	Starts, Stops, FailedSteps, Messages, Plans int
 
 	VMs    VMResult
+	Leases LeaseResult
 	Parts  []Part
 	Series []Point
 	// Warnings are sentences.
@@ -59,7 +60,18 @@ type VMResult struct {
 // OverloadShare is of the time for which hosts were on.
 func (v VMResult) OverloadShare() float64 { return v.OverloadSeconds / max(v.HostOnSeconds, 1e-9) }
 
-// Part is an HPC system, or an application of another.
+// LeaseResult is added up over the leases systems.
+type LeaseResult struct {
+	// Reorganised counts the requests that the steering tree was rearranged for.
+	Requests, Rejected, Reorganised int
+
+	leasedSeconds, nodeSeconds float64
+}
+
+// Utilisation is the share of the nodes' time for which they were leased.
+func (l LeaseResult) Utilisation() float64 { return l.leasedSeconds / max(l.nodeSeconds, 1e-9) }
+
+// Part is an HPC or a leases system, or an application of another.
 type Part struct {
 	Name, System, Kind string
 	Jobs, Violations   int

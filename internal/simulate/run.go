@@ -160,8 +160,11 @@ func newRun(in Input) (*run, error) {
 	}
 	for i := range r.Systems {
 		newSystem := newHosting
-		if r.Systems[i].Kind == scenario.HPC {
+		switch r.Systems[i].Kind {
+		case scenario.HPC:
 			newSystem = newBatch
+		case scenario.Leases:
+			newSystem = newLeasing
 		}
 		s, err := newSystem(r, &r.Systems[i])
 		if err != nil {

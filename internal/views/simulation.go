@@ -53,8 +53,12 @@ func hasJobs(r *simulate.Result) bool { return r.Jobs > 0 }
 
 func hasVMs(r *simulate.Result) bool { return r.VMs.Count > 0 }
 
-// hasSLA leaves the violations out only where the VMs are all the work.
-func hasSLA(r *simulate.Result) bool { return len(r.Parts) > 0 || !hasVMs(r) }
+func hasLeases(r *simulate.Result) bool { return r.Leases.Requests > 0 }
+
+// hasSLA leaves the violations out only where VMs and leases are all the work.
+func hasSLA(r *simulate.Result) bool {
+	return slices.ContainsFunc(r.Parts, func(p simulate.Part) bool { return p.Kind != scenario.Leases }) || !hasVMs(r) && !hasLeases(r)
+}
 
 // summedTime is for times that are added up over VMs or hosts, and may be too long for a Duration.
 func summedTime(seconds float64) string {
@@ -85,6 +89,10 @@ func figuresOf(results []*simulate.Result) []figure {
 		{"Mean wait", hasJobs, true, func(r result) string { return duration(r.MeanWait) }},
 		{"95% wait", hasJobs, false, func(r result) string { return duration(r.P95Wait) }},
 		{"Longest wait", hasJobs, false, func(r result) string { return span(r.LongestWait) }},
+		{"Requests", hasLeases, false, func(r result) string { return fmt.Sprint(r.Leases.Requests) }},
+		{"Utilisation", hasLeases, true, func(r result) string { return fixed(100*r.Leases.Utilisation(), 1) + "%" }},
+		{"Rejected", hasLeases, true, func(r result) string { return fmt.Sprint(r.Leases.Rejected) }},
+		{"Reorganised", hasLeases, true, func(r result) string { return fmt.Sprint(r.Leases.Reorganised) }},
 		{"VMs", hasVMs, false, func(r result) string { return fmt.Sprint(r.VMs.Count) }},
 		{"Migrations", hasVMs, true, func(r result) string { return fmt.Sprint(r.VMs.Migrations) }},
 		{"Time migrating", hasVMs, false, func(r result) string { return summedTime(r.VMs.MigratingSeconds) }},
@@ -204,8 +212,12 @@ func rowOfRun(r *simulate.Result, figures []figure) []string {
 
 const partsShown = 20
 
+func runsJobs(part simulate.Part) bool {
+	return part.Kind == scenario.HPC || part.Kind == scenario.Leases
+}
+
 func (p *page) parts(parts []simulate.Part) {
-	if len(parts) == 0 || len(parts) == 1 && parts[0].Kind == scenario.HPC {
+	if len(parts) == 0 || len(parts) == 1 && runsJobs(parts[0]) {
 		return
 	}
 	rows := [][]string{heading("NAME", "DONE", "MEAN WAIT", "MEAN RESPONSE", "SLA VIOLATIONS")}
@@ -215,7 +227,7 @@ func (p *page) parts(parts []simulate.Part) {
 			break
 		}
 		done, response := count(part.Jobs, "job"), "-"
-		if part.Kind != scenario.HPC {
+		if !runsJobs(part) {
 			done, response = fixed(part.Requests, 0)+" requests", duration(part.MeanResponse)
 		}
 		if part.Unanswered >= 1 {

@@ -34,13 +34,14 @@ type runJSON struct {
 	Crossings   int      `json:"red_line_crossings"`
 	OverRedLine float64  `json:"over_red_line_seconds"`
 
-	Starts      int        `json:"starts"`
-	Stops       int        `json:"stops"`
-	FailedSteps int        `json:"failed_steps"`
-	Messages    int        `json:"messages"`
-	VMs         *vmsJSON   `json:"vms,omitempty"`
-	Parts       []partJSON `json:"parts"`
-	Notes       []string   `json:"notes"`
+	Starts      int         `json:"starts"`
+	Stops       int         `json:"stops"`
+	FailedSteps int         `json:"failed_steps"`
+	Messages    int         `json:"messages"`
+	VMs         *vmsJSON    `json:"vms,omitempty"`
+	Leases      *leasesJSON `json:"leases,omitempty"`
+	Parts       []partJSON  `json:"parts"`
+	Notes       []string    `json:"notes"`
 }
 
 type vmsJSON struct {
@@ -52,6 +53,13 @@ type vmsJSON struct {
 	HostOn           float64 `json:"host_on_seconds"`
 	Overload         float64 `json:"overload_seconds"`
 	OverloadShare    float64 `json:"overload_share"`
+}
+
+type leasesJSON struct {
+	Requests    int     `json:"requests"`
+	Rejected    int     `json:"rejected"`
+	Reorganised int     `json:"reorganised"`
+	Utilisation float64 `json:"utilisation"`
 }
 
 type partJSON struct {
@@ -80,6 +88,9 @@ func newRunJSON(r *simulate.Result) runJSON {
 		run.VMs = &vmsJSON{
 			v.Count, v.Migrations, v.FailedMigrations, rounded(v.MigratingSeconds), rounded(v.DownSeconds), rounded(v.HostOnSeconds), rounded(v.OverloadSeconds), rounded(v.OverloadShare()),
 		}
+	}
+	if l := r.Leases; hasLeases(r) {
+		run.Leases = &leasesJSON{l.Requests, l.Rejected, l.Reorganised, rounded(l.Utilisation())}
 	}
 	for _, s := range r.Settings {
 		run.Settings[s.Name] = s.Value

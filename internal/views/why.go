@@ -16,7 +16,8 @@ type whyJSON struct {
 	Power         fleet.Power `json:"power"`
 	Target        fleet.Power `json:"target"`
 	// Chain leads from the first cause to this node.
-	Chain []linkJSON `json:"chain"`
+	Chain []linkJSON     `json:"chain"`
+	Route *RouteDocument `json:"route,omitempty"`
 }
 
 type linkJSON struct {
@@ -47,6 +48,9 @@ func (t Text) Why(proposal *reconcile.Proposal, id fleet.NodeID) error {
 	for _, link := range why.Chain {
 		p.line("  %s", printable(link.Reason))
 	}
+	if lease := proposal.Observation.RoutedLease(id); lease != nil {
+		p.route(fmt.Sprintf("Lease %d", lease.ID), lease.Route)
+	}
 	if note := proposal.Observation.Nodes[id].Note; note != "" && why.Target != fleet.Unknown {
 		p.line("Note: %s", printable(note))
 	}
@@ -65,7 +69,10 @@ func startReasons(p *reconcile.Proposal) map[fleet.NodeID]planner.Reason {
 
 func newWhyJSON(p *reconcile.Proposal, id fleet.NodeID) whyJSON {
 	f := p.Input.Fleet
-	why := whyJSON{formatVersion, f.Nodes[id].Name, p.Observation.Nodes[id].Power, fleet.Off, nil}
+	why := whyJSON{formatVersion, f.Nodes[id].Name, p.Observation.Nodes[id].Power, fleet.Off, nil, nil}
+	if lease := p.Observation.RoutedLease(id); lease != nil {
+		why.Route = NewRouteDocument(lease.Route)
+	}
 	if p.Why[id].Cause == planner.InDoubt {
 		why.Target = fleet.Unknown
 	} else if p.Keeps(id) {

@@ -14,6 +14,7 @@ type whyVMJSON struct {
 	TargetHost    string            `json:"target_host"`
 	Steps         []vmStepJSON      `json:"steps"`
 	Reason        string            `json:"reason"`
+	Route         *RouteDocument    `json:"route,omitempty"`
 }
 
 type vmStepJSON struct {
@@ -24,7 +25,7 @@ type vmStepJSON struct {
 
 // WhyVM writes the VM's steps, or why it has none.
 func (j JSON) WhyVM(f *fleet.Fleet, fate reconcile.Fate) error {
-	why := whyVMJSON{formatVersion, fate.Name, fate.State, fate.Host, fate.Target, []vmStepJSON{}, fate.Reason}
+	why := whyVMJSON{formatVersion, fate.Name, fate.State, fate.Host, fate.Target, []vmStepJSON{}, fate.Reason, NewRouteDocument(fate.Route())}
 	for _, step := range fate.Steps {
 		why.Steps = append(why.Steps, vmStepJSON{step.Action, f.Nodes[step.Node].Name, step.Reason.Describe(f)})
 	}
@@ -55,6 +56,9 @@ func (t Text) WhyVM(f *fleet.Fleet, fate reconcile.Fate) error {
 	}
 	if fate.Reason != "" {
 		p.line("  %s", p.clip(fate.Reason))
+	}
+	if route := fate.Route(); route != nil {
+		p.route("It", route)
 	}
 	return t.show(p)
 }

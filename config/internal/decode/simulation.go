@@ -99,8 +99,12 @@ func (s *stager) decodeFailure(block *syntax.Block) {
 }
 
 func (s *stager) decodeSystem(block *syntax.Block) {
-	kind, name, ok := s.kindAndName(block, []string{scenario.HPC, scenario.Enterprise, scenario.Interactive}, s.places)
+	kind, name, ok := s.kindAndName(block, []string{scenario.HPC, scenario.Enterprise, scenario.Interactive, scenario.Leases}, s.places)
 	if !ok {
+		return
+	}
+	if kind == scenario.Leases {
+		s.decodeLeases(block, name)
 		return
 	}
 	holds := schema{attributes: systemAttributes, blocks: []string{"application"}}
@@ -122,16 +126,6 @@ func (s *stager) decodeSystem(block *syntax.Block) {
 	} else if system.Nodes = object.Nodes; c.attribute("nodes") != nil {
 		s.report.Errorf(c.attribute("nodes").Pos, "Invalid nodes", "This system has the nodes of mo %q. Remove nodes.", name)
 	}
-	enabled := constantOr(l, c.attribute("enabled"), boolType, true)
-	for _, id := range system.Nodes {
-		if !enabled {
-			break
-		}
-		if other, taken := s.owners[id]; taken {
-			s.report.AddFor(block.Pos, s.nodes[id].Name, diag.Errorf(block.Pos, "Node in two systems", "It is also in system %q. Leave it out of one.", other))
-		}
-		s.owners[id] = name
-	}
 	if len(c.blocks) == 0 && !c.meant(holds.blocks[0]) || len(c.blocks) > 1 && kind == scenario.HPC {
 		s.report.Errorf(block.Pos, "Invalid system", "An hpc system has one jobs block, and any other has application blocks. Correct this one.")
 	}
@@ -142,7 +136,39 @@ func (s *stager) decodeSystem(block *syntax.Block) {
 			system.Applications = append(system.Applications, s.decodeApplications(nested, &system)...)
 		}
 	}
-	if enabled {
-		s.Systems = append(s.Systems, system)
+	s.enter(block, c, system)
+}
+
+func (s *stager) decodeLeases(block *syntax.Block, name string) {
+	l, c := s.loader, s.contents(block.Body, schema{attributes: []string{"node_kind", "cpus_per_node", "enabled"}, blocks: []string{"jobs"}}, "A leases system")
+	system := scenario.System{Kind: scenario.Leases, Name: name, CPUsPerNode: constantOr(l, c.attribute("cpus_per_node"), countType, 1)}
+	kind, isSet := requiredConstant(l, block, c, "node_kind", textType)
+	for id := range s.nodes {
+		if kind != "" && s.nodes[id].Kind == kind {
+			system.NodeKind, system.Nodes = kind, append(system.Nodes, fleet.NodeID(id))
+		}
 	}
+	if isSet && len(system.Nodes) == 0 && !l.open {
+		s.report.Errorf(c.attribute("node_kind").Pos, "Invalid node_kind", "No node has the kind %.60q. Set kind in a node block.", kind)
+	}
+	if len(c.blocks) == 1 {
+		system.Jobs = s.decodeJobs(c.blocks[0], len(system.Nodes))
+	} else if !c.meant("jobs") {
+		s.report.Errorf(block.Pos, "Invalid system", "A leases system has one jobs block. Correct this one.")
+	}
+	s.enter(block, c, system)
+}
+
+// enter adds a system, unless it is disabled.
+func (s *stager) enter(block *syntax.Block, c contents, system scenario.System) {
+	if !constantOr(s.loader, c.attribute("enabled"), boolType, true) {
+		return
+	}
+	for _, id := range system.Nodes {
+		if other, taken := s.owners[id]; taken {
+			s.report.AddFor(block.Pos, s.nodes[id].Name, diag.Errorf(block.Pos, "Node in two systems", "It is also in system %q. Leave it out of one.", other))
+		}
+		s.owners[id] = system.Name
+	}
+	s.Systems = append(s.Systems, system)
 }

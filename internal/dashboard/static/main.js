@@ -10,6 +10,7 @@ import "./leases.js";
 import "./managers.js";
 import "./plan.js";
 import "./power.js";
+import "./steering.js";
 
 function showView() {
   const links = [...byId("views").children];

@@ -1,0 +1,38 @@
+# 64 GPU nodes in eight racks, which are asked for by kind and not by name.
+variable "strategy" { default = "least_disruptive" }
+variable "rejection" { default = "hand_back" }
+variable "seed" { default = 1 }
+
+# The widest request. Fixed groups can serve none above 8.
+variable "widest" { default = 32 }
+variable "mean_gap" { default = "5m" }
+
+node "gpu[01-64]" {
+  kind          = "gpu"
+  rack          = "r${floor(each.index / 8) + 1}"
+  watts         = 300
+  peak_watts    = 1200
+  standby_watts = 10
+  start_takes   = "2m"
+  linger        = "10m"
+  power "sim" {}
+}
+
+steering {
+  group_strategy = var.strategy
+  rejection      = var.rejection
+  switch_size    = 4
+}
+
+simulation {
+  seed = var.seed
+  system "leases" "gpu" {
+    node_kind = "gpu"
+    jobs {
+      count        = 500
+      mean_gap     = var.mean_gap
+      mean_runtime = "1h"
+      max_nodes    = var.widest
+    }
+  }
+}

@@ -1,0 +1,168 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/steering"
+	"github.com/napctl/napctl/internal/workload"
+	"github.com/napctl/napctl/providers"
+)
+
+// leasing is a system in which each job of a trace is a request for nodes of a kind. It is granted at once or never.
+type leasing struct {
+	r *run
+	*scenario.System
+	tree    *steering.Tree
+	trace   []workload.Job
+	arrived int
+	// leases are running, and granted has every one so far.
+	leases, granted []*lease
+	isLeased        []bool
+	readings        []steering.Reading
+	tallied         LeaseResult
+	waits           []time.Duration
+}
+
+// lease counts its term from the request, as a real one does, however long its nodes take to start.
+type lease struct {
+	*workload.Job
+	nodes   []fleet.NodeID
+	isReady bool
+}
+
+func (l *lease) ends() time.Duration { return l.Arrival + l.Runtime }
+
+func newLeasing(r *run, declared *scenario.System) (system, error) {
+	trace, err := r.jobsOf(declared)
+	n := len(r.fleet.Nodes)
+	return &leasing{
+		r: r, System: declared, tree: reconcile.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
+	}, err
+}
+
+func (s *leasing) next() time.Duration {
+	next := never
+	if s.arrived < len(s.trace) {
+		next = s.trace[s.arrived].Arrival
+	}
+	for _, l := range s.leases {
+		next = min(next, l.ends())
+	}
+	return next
+}
+
+func (s *leasing) advance() {
+	s.leases = slices.DeleteFunc(s.leases, func(l *lease) bool {
+		if l.ends() > s.r.now {
+			return false
+		}
+		for _, id := range l.nodes {
+			s.isLeased[id], s.r.unplanned = false, true
+			s.r.setLoad(id, 0)
+		}
+		return true
+	})
+	for ; s.arrived < len(s.trace) && s.trace[s.arrived].Arrival <= s.r.now; s.arrived++ {
+		s.request(&s.trace[s.arrived])
+	}
+	for _, l := range s.leases {
+		if l.isReady || slices.ContainsFunc(l.nodes, func(id fleet.NodeID) bool { return s.r.machines[id].state != providers.On }) {
+			continue
+		}
+		l.isReady, s.waits = true, append(s.waits, s.r.now-l.Arrival)
+		for _, id := range l.nodes {
+			s.r.setLoad(id, l.Load)
+		}
+	}
+}
+
+func (s *leasing) request(j *workload.Job) {
+	heat, count := s.r.meter.estimate(s.r), sizeOf(j, s.System)
+	for _, id := range s.Nodes {
+		m := &s.r.machines[id]
+		reading := steering.Reading{Free: !s.isLeased[id] && m.mute == 0, On: m.state != providers.Off}
+		if m.state != providers.On {
+			reading.Drawbacks = 1
+		}
+		reading.Inlet, reading.HasInlet = heat.InletOf(id)
+		s.readings[id] = reading
+	}
+	grant, rejection := s.tree.Route(steering.Request{Kind: s.NodeKind, Count: count, Readings: s.readings})
+	if s.tallied.Requests++; rejection != nil {
+		s.tallied.Rejected++
+		return
+	}
+	if len(grant.Changes) > 0 {
+		s.tallied.Reorganised++
+	}
+	l := &lease{Job: j, nodes: grant.Nodes}
+	s.leases, s.granted, s.r.unplanned = append(s.leases, l), append(s.granted, l), true
+	for _, id := range l.nodes {
+		s.isLeased[id] = true
+	}
+}
+
+func (s *leasing) quotas() []reconcile.Quota {
+	// Nodes that work are busy, and so stay on by themselves.
+	var quotas []reconcile.Quota
+	for i, l := range s.leases {
+		if !l.isReady {
+			quotas = append(quotas, reconcile.Quota{Name: fmt.Sprintf("%s: lease %d", s.Name, i+1), Pool: l.nodes, Count: len(l.nodes)})
+		}
+	}
+	return quotas
+}
+
+func (s *leasing) progress() (done, all int) { return s.arrived - len(s.leases), len(s.trace) }
+
+func (s *leasing) isFinished() bool { return s.arrived == len(s.trace) && len(s.leases) == 0 }
+
+func (s *leasing) isWaiting() bool { return false }
+
+// A manager has no say in a lease, and a lease has no SLA.
+
+func (*leasing) follow(manage.Claim) {}
+
+func (*leasing) choose(_, _ string) {}
+
+func (*leasing) tally(time.Duration) tally { return tally{} }
+
+func (s *leasing) demanded() (n int) {
+	for _, l := range s.leases {
+		n += len(l.nodes)
+	}
+	return n
+}
+
+func (s *leasing) backlog() (waiting backlog) {
+	for _, l := range s.leases {
+		if !l.isReady {
+			waiting.add(1, s.r.now-l.Arrival)
+		}
+	}
+	return waiting
+}
+
+// report measures utilisation up to the last request. After it the nodes only drain, for as long as the longest lease happens to last.
+func (s *leasing) report(result *Result) {
+	window := s.r.now
+	if n := len(s.trace); n > 0 {
+		window = min(cmp.Or(s.trace[n-1].Arrival, window), window)
+	}
+	sum := &result.Leases
+	sum.Requests, sum.Rejected, sum.Reorganised = sum.Requests+s.tallied.Requests, sum.Rejected+s.tallied.Rejected, sum.Reorganised+s.tallied.Reorganised
+	sum.nodeSeconds += float64(len(s.Nodes)) * window.Seconds()
+	for _, l := range s.granted {
+		sum.leasedSeconds += float64(len(l.nodes)) * (min(l.ends(), window) - l.Arrival).Seconds()
+	}
+	result.Unfinished += len(s.trace) - s.arrived + len(s.leases)
+	result.waits = append(result.waits, s.waits...)
+	result.Parts = append(result.Parts, Part{Name: s.Name, System: s.Name, Kind: s.Kind, Jobs: len(s.granted) - len(s.leases), MeanWait: mean(s.waits)})
+}
