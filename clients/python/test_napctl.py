@@ -54,6 +54,12 @@ class ClientTest(unittest.TestCase):
         lease.release()
         self.assertRaises(napctl.Refused, lease.wait)
 
+    def test_requesting_a_count_of_a_kind(self) -> None:
+        with self.admin.request_kind("cpu", 2, reason="steered") as lease:
+            self.assertEqual((len(lease.nodes), lease.reason), (2, "steered"))
+        with self.assertRaisesRegex(napctl.Refused, "no node has the kind"):
+            self.admin.request_kind("tape", 1)
+
     def test_requesting_a_count_from_a_tag(self) -> None:
         with self.admin.request("worker", count=3) as lease:
             self.assertEqual(len(lease.nodes), 3)

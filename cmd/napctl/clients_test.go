@@ -34,6 +34,7 @@ node "nas" {
 node "w[1-4]" {
   watts     = 200
   tags      = ["worker"]
+  kind      = "cpu"
   run_needs = "nas"
   power "sim" {}
 }

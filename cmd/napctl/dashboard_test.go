@@ -26,6 +26,7 @@ func TestDashboard(t *testing.T) {
 		{"large", dashboardTakesTenThousandNodes},
 		{"daemon", dashboardDrivesTheDaemon},
 		{"managed", dashboardShowsRealHeatAndManagers},
+		{"steering", dashboardShowsTheSteeringTree},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(browser, t) })
 	}

@@ -14,7 +14,7 @@ var exampleTests = map[string]func(*testing.T, string){
 	"cloko": testCloko, "lab": testLab, "mixed-site": testMixedSite, "slurm": testSlurmExample, "home-lab": testHomeLab,
 	"ec2-office-hours": testOfficeHours, "ups": testUPS, "thermal": testThermal, "managed": testManagedExample,
 	"hpc-replay": testHPCReplay, "thesis-one-manager": testOneManager, "thesis-hierarchy": testHierarchy, "thesis-peers": testPeers,
-	"vm-replay": testVMReplay,
+	"vm-replay": testVMReplay, "steering": testSteeringExample,
 	"learned":   testLearnedExample, "vms": testVMsExample,
 }
 

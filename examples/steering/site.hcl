@@ -1,6 +1,7 @@
 # 64 GPU nodes in eight racks, which are asked for by kind and not by name.
 variable "strategy" { default = "least_disruptive" }
 variable "rejection" { default = "hand_back" }
+variable "requests" { default = 500 }
 variable "seed" { default = 1 }
 
 # The widest request. Fixed groups can serve none above 8.
@@ -29,7 +30,7 @@ simulation {
   system "leases" "gpu" {
     node_kind = "gpu"
     jobs {
-      count        = 500
+      count        = var.requests
       mean_gap     = var.mean_gap
       mean_runtime = "1h"
       max_nodes    = var.widest
