@@ -13,7 +13,7 @@ func testSteeringExample(t *testing.T, dir string) {
 	s.run(0, "simulate --json").wantText(`"rejected": 53`)
 	s.run(0, "apply --auto-approve")
 	s.run(0, "request --count 12 --kind gpu").wantText("Lease 1: gpu[01-12] is leased")
-	s.run(0, "why gpu12").wantText("-> group gpu/r1 (", "group gpu/r1 borrowed 4 nodes from gpu/r2")
+	s.run(0, "why gpu12").wantText("router gpu (0.75) -> switch gpu/s1 (0.75) -> group gpu/r1 (0.75)", "group gpu/r1 borrowed 4 nodes from gpu/r2")
 }
 
 func TestSubmittedVMsAreSteeredToAGroup(t *testing.T) {
