@@ -52,6 +52,6 @@ func dashboardShowsTheSteeringTree(browser context.Context, t *testing.T) {
 	daemon := s.manage("--listen 127.0.0.1:0 --token-file tokens").awaitText("127.0.0.1:")
 	b := signIn(browser, t, "http://"+regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(daemon.printed()), aliceToken)
 	b.view("hierarchy")
-	b.awaitText("#steering-table", "router gpu 52 of 64", "group gpu/r1", "gpu[01-12] 0 of 12")
+	b.awaitText("#steering-table", "router gpu 52 of 64", "group gpu/r1 gpu[01-12] 0 of 12")
 	b.screenshot("hierarchy")
 }

@@ -6,7 +6,7 @@ func TestARequestForAKindShowsInTheHierarchy(t *testing.T) {
 	t.Parallel()
 	a := newAPI(t, Options{})
 	for body, complaint := range map[string]string{
-		`{"kind": "cpu"}`:                            "a count of at least 1",
+		`{"kind": "cpu"}`: "a count of at least 1",
 		`{"count": 1, "kind": "cpu", "from": "n1"}`:  "one of from and kind",
 		`{"count": 1, "kind": "cpu", "nodes": "n1"}`: "give nodes, or else",
 		`{"count": 1, "kind": "tape"}`:               "no node has the kind",

@@ -1,6 +1,6 @@
 // The tree that routes requests for a kind of node, from the cell down.
 
-import { aside, byId, word } from "./dom.js";
+import { byId, word } from "./dom.js";
 import { Feed } from "./feed.js";
 import { number } from "./format.js";
 import { pagedTable } from "./table.js";
@@ -13,7 +13,8 @@ const title = ({ level, name }) => (level === "cell" ? level : `${level} ${name 
 const showParts = pagedTable(byId("steering-table"), {
   empty: "This site has no steering block, and no node with a kind.", size: 20,
   columns: {
-    Part: (part) => [word("\u2003".repeat(depths[part.level]) + title(part)), part.nodes && aside(part.nodes)],
+    Part: (part) => word("\u2003".repeat(depths[part.level]) + title(part)),
+    Nodes: (part) => part.nodes,
     Free: (part) => word(`${number(part.free_count)} of ${number(part.node_count)}`),
     "Energy efficiency": metric("energy_efficiency"),
     "Thermal headroom": metric("thermal_headroom"),
