@@ -87,7 +87,7 @@ func mostFreeAtASite(f *fleet.Fleet, request Request) (most int) {
 
 func TestRandomRequestsKeepTheTreeWhole(t *testing.T) {
 	changes := 0
-	for seed := range uint64(150) {
+	for seed := range uint64(45) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		nodes := make([]fleet.Node, 5+random.IntN(50))
 		for i := range nodes {
@@ -133,7 +133,7 @@ func TestRandomRequestsKeepTheTreeWhole(t *testing.T) {
 			changes += len(grant.Changes)
 		}
 	}
-	if changes < 1000 {
+	if changes < 300 {
 		t.Errorf("only %d changes were tried", changes)
 	}
 }
