@@ -63,6 +63,7 @@ func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
 		Thermal: result.Thermal, Placement: result.Placement, VMs: result.VMs, Management: result.Management, Simulation: result.Simulation,
 		Settings: Settings(result.Settings), Cluster: Cluster(result.Cluster), Etcd: (*Etcd)(result.Etcd),
 		Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
+		Steering: result.Steering,
 	}
 	for _, freeze := range result.Freezes {
 		site.Freezes = append(site.Freezes, Freeze(freeze))
