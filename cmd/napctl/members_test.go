@@ -50,7 +50,8 @@ type membersStatus struct {
 
 func (s *site) members() membersStatus {
 	s.t.Helper()
-	return decode[membersStatus](s.run(0, "status --members --json"))
+	// With --retry it goes to etcd, and waits for no socket of a member that is paused.
+	return decode[membersStatus](s.run(0, "status --members --json --retry"))
 }
 
 // awaitMembers takes such as "a leader n[1-2]".
@@ -130,7 +131,7 @@ func TestAPausedMembersStepIsFenced(t *testing.T) {
 	}
 	b := s.member("b", "--site far")
 	pauseWhileStarting(b, "far1")
-	s.run(0, "release --all")
+	s.run(0, "release --all --var member=a")
 	s.run(0, "why far1").wantText(`b claimed the step "on"`)
 	s.run(0, "plan --detailed-exitcode")
 	b.signal(syscall.SIGCONT)

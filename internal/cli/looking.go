@@ -27,7 +27,7 @@ func (a *app) statusCommand() *cobra.Command {
 	command.Flags().IntVar(&selection.Lease, "lease", 0, "only the nodes of the lease `ID`")
 	command.Flags().StringVar(&selection.User, "user", "", "only nodes that `USER` has leased or holds")
 	command.Flags().BoolVar(&flags.withoutSecrets, "cached", false, "show the last readings, which needs no device and no secret")
-	members := command.Flags().Bool("members", false, "show the members, their groups and the fences, in the place of the nodes")
+	members := command.Flags().Bool("members", false, "show the members, their groups, the fences and the steering tree, in the place of the nodes")
 	command.ValidArgsFunction = flags.completeNodes
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		if *members {
@@ -78,7 +78,7 @@ func (a *app) showMembers(ctx context.Context, site *reconcile.Site, _ []string)
 	if err != nil {
 		return err
 	}
-	return a.view().Members(views.NewMembers(members))
+	return a.view().Members(views.NewMembers(site.Fleet, members))
 }
 
 func (a *app) whyCommand() *cobra.Command {

@@ -76,10 +76,10 @@ func (d *Daemon) whileLeading(drain <-chan struct{}) (until <-chan struct{}, end
 // takePart keeps a member's role and, for the leader, the others' work up to date.
 func (g *generation) takePart(ctx context.Context) {
 	var (
-		all      = groups.Of(g.own.Fleet, g.own.Cluster.GroupSize)
-		assigned *cluster.View
-		last     = &state.Ledger{}
-		role     string
+		all             = groups.Of(g.own.Fleet, g.own.Cluster.GroupSize)
+		assigned, shown *cluster.View
+		last            = &state.Ledger{}
+		role            string
 	)
 	for first := true; first || rest(ctx, lookEvery); first = false {
 		ledger, err := g.own.ReadLedger(ctx)
@@ -92,6 +92,10 @@ func (g *generation) takePart(ctx context.Context) {
 		if now := roleIn(view, g.Name); now != role && ctx.Err() == nil {
 			role = now
 			g.announce(role, view)
+		}
+		if view != shown {
+			shown = view
+			g.publish("fleet", struct{}{})
 		}
 		if err != nil {
 			continue // The role tells of it.
@@ -149,7 +153,6 @@ func (g *generation) announce(role string, view *cluster.View) {
 		g.Log.Error(fault)
 	}
 	g.post(func() { g.health.membership = fault })
-	g.publish("fleet", struct{}{})
 }
 
 // follow shows what the leader has done, since only that one observes by itself.

@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/etcdconn"
+	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/state"
 )
 
@@ -17,6 +18,8 @@ type Members struct {
 	Unassigned string
 	Fences     []state.Claim
 	FenceAfter time.Duration
+	// Cell is the top of the steering tree, or nil.
+	Cell *steering.Part
 }
 
 // Members asks etcd, unless this process is one of them.
@@ -26,6 +29,9 @@ func (s *Site) Members(ctx context.Context) (Members, error) {
 		return Members{}, err
 	}
 	m := Members{View: &cluster.View{}, Fences: Fences(s.Site, ledger, s.Now()), FenceAfter: s.Cluster.FenceAfter}
+	if m.Cell, err = s.Hierarchy(ctx); err != nil {
+		return m, err
+	}
 	if s.Crew != nil {
 		m.View = s.Crew.View()
 	} else if s.Etcd != nil {

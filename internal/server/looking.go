@@ -56,7 +56,7 @@ func getMembers(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return views.NewMembers(members), nil
+	return views.NewMembers(c.site.Fleet, members), nil
 }
 
 func getFleet(c *call) (any, error) {

@@ -11,10 +11,11 @@ import (
 
 // Members is the JSON of `status --members` and of the API.
 type Members struct {
-	FormatVersion int          `json:"format_version"`
-	Members       []memberJSON `json:"members"`
-	Unassigned    string       `json:"unassigned"`
-	Fences        []fenceJSON  `json:"fences"`
+	FormatVersion int           `json:"format_version"`
+	Members       []memberJSON  `json:"members"`
+	Unassigned    string        `json:"unassigned"`
+	Fences        []fenceJSON   `json:"fences"`
+	Cell          *PartDocument `json:"cell,omitempty"`
 }
 
 type memberJSON struct {
@@ -37,8 +38,8 @@ type fenceJSON struct {
 }
 
 // NewMembers has them in the order in which they would come to lead.
-func NewMembers(m reconcile.Members) Members {
-	shown := Members{FormatVersion: formatVersion, Members: []memberJSON{}, Unassigned: m.Unassigned, Fences: []fenceJSON{}}
+func NewMembers(f *fleet.Fleet, m reconcile.Members) Members {
+	shown := Members{FormatVersion: formatVersion, Members: []memberJSON{}, Unassigned: m.Unassigned, Fences: []fenceJSON{}, Cell: NewPartDocument(f, m.Cell)}
 	for _, peer := range m.Members {
 		role := "member"
 		if peer.Refused {
@@ -86,5 +87,25 @@ func (t Text) Members(m Members) error {
 		p.line("\n%s", yellow.Render("Claimed, and may yet be sent (`napctl state unfence NAME` says that they will not):"))
 		p.table("  ", rows)
 	}
+	if m.Cell != nil {
+		p.line("")
+		p.table("", p.partRows(m.Cell, "", [][]string{heading("STEERING", "FREE", "SUITABILITY", "NODES")}))
+	}
 	return t.show(p)
+}
+
+// partRows shows the first few children of each part, unless the page is full.
+func (p *page) partRows(part *PartDocument, indent string, rows [][]string) [][]string {
+	rows = append(rows, []string{
+		indent + printable(strings.TrimSpace(part.Level+" "+part.Name)), fmt.Sprintf("%d of %d", part.Free, part.Size), fixed(part.Index, 2), p.clip(spaced(part.Nodes)),
+	})
+	const most = 4
+	for i, child := range part.Children {
+		if !p.full && i == most {
+			p.shortened = true
+			return append(rows, []string{fmt.Sprintf("%s  and %d more", indent, len(part.Children)-i)})
+		}
+		rows = p.partRows(child, indent+"  ", rows)
+	}
+	return rows
 }

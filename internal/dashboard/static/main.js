@@ -8,6 +8,7 @@ import "./graph.js";
 import "./heat.js";
 import "./leases.js";
 import "./managers.js";
+import "./members.js";
 import "./plan.js";
 import "./power.js";
 import "./steering.js";
