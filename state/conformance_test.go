@@ -36,6 +36,7 @@ func conformance(t *testing.T, newState func(*testing.T) opener) {
 		"stores opened together lose no update":  storesOpenedTogetherLoseNoUpdate,
 		"the lock names its holder":              theLockNamesItsHolder,
 		"the journal agrees with a naive one":    theJournalAgreesWithANaiveOne,
+		"a poll of the power sees late entries":  aPollOfThePowerSeesLateEntries,
 		"a stalled export holds up nobody":       aStalledExportHoldsUpNobody,
 		"import refuses a state in use":          importRefusesAStateInUse,
 		"a failed import changes nothing":        aFailedImportChangesNothing,
@@ -178,6 +179,21 @@ func theJournalAgreesWithANaiveOne(t *testing.T, open opener) {
 		all = slices.DeleteFunc(all, func(e Entry) bool { return e.Time.Before(before) && !slices.Contains(needed, e) })
 		same(t, journalOf(t, s, JournalQuery{}), all)
 		same(t, journalOf(t, s, power), needed)
+	}
+}
+
+func aPollOfThePowerSeesLateEntries(t *testing.T, open opener) {
+	reader, writer, random := open(t), open(t), rand.New(rand.NewPCG(3, 4))
+	for round := range 30 {
+		query := JournalQuery{Since: epoch.Add(time.Duration(10+round/4) * time.Hour), WithPower: true}
+		entry := Entry{Action: "on", Time: epoch.Add(time.Duration(random.IntN(20)) * time.Hour), Node: fmt.Sprint("n", random.IntN(4)), Detail: fmt.Sprint(round), Power: fleet.On}
+		switch must(t, writer.Commit(t.Context(), Change{Entry: &entry})); round {
+		case 15:
+			must(t, writer.Prune(t.Context(), latest))
+		case 22:
+			must(t, writer.Import(t.Context(), sample(), true))
+		}
+		same(t, journalOf(t, reader, query), naiveJournal(journalOf(t, writer, JournalQuery{}), query))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -39,6 +40,8 @@ type etcdState struct {
 	ledgerVersion string
 	lastLedger    *Ledger
 	lastRecords   map[string]*decodedRecord
+
+	pastPowers atomic.Pointer[pastPowers]
 }
 
 // OpenEtcd opens the store in etcd, and creates it if need be. dir is local, and holds only this user's key for fingerprints.
@@ -77,7 +80,7 @@ func ExistsInEtcd(ctx context.Context, where Etcd) (bool, error) {
 func dialEtcd(ctx context.Context, where Etcd) (e *etcdState, err error) {
 	where.Prefix = cmp.Or(where.Prefix, "/napctl")
 	e = &etcdState{prefix: where.Prefix, lastRecords: map[string]*decodedRecord{}}
-	e.log, err = etcdlog.Dial(ctx, etcdconn.Options(where), currentFormat)
+	e.log, err = etcdlog.Dial(ctx, etcdconn.Options(where), currentFormat, ledgerTable, nodesTable, notesTable)
 	return e, e.failure(err)
 }
 

@@ -1,10 +1,8 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"math"
 	"slices"
 	"time"
 
@@ -42,20 +40,53 @@ func entriesFrom(lines []etcdlog.Entry) (entries []Entry, err error) {
 }
 
 func (e *etcdState) journal(ctx context.Context, query JournalQuery) ([]Entry, error) {
-	since, until := nanoseconds(query.Since), nanoseconds(cmp.Or(query.Until, latest))
-	if query.WithPower {
-		// A node's last change may be of any age.
-		since, until = math.MinInt64, max(since, until)
+	if query.Until.IsZero() {
+		query.Until = latest
 	}
-	lines, err := e.log.Journal(ctx, since, until)
+	if query.WithPower {
+		return e.powerJournal(ctx, query)
+	}
+	lines, err := e.log.Journal(ctx, nanoseconds(query.Since), nanoseconds(query.Until))
 	if err != nil {
 		return nil, err
 	}
-	entries, err := entriesFrom(lines)
-	if err != nil || !query.WithPower {
-		return entries, err
+	return entriesFrom(lines)
+}
+
+// pastPowers is each node's last power before a time. Finding that takes all of
+// the past, which the dashboard's polls must not read again and again.
+type pastPowers struct {
+	before  time.Time
+	mark    etcdlog.Mark
+	entries []Entry
+}
+
+// pastPowersReach bounds how much is read on top of what is asked for.
+const pastPowersReach = 24 * time.Hour
+
+func (e *etcdState) powerJournal(ctx context.Context, query JournalQuery) ([]Entry, error) {
+	past := e.pastPowers.Load()
+	if past == nil || query.Since.Before(past.before) || query.Since.Sub(past.before) > pastPowersReach {
+		past = &pastPowers{before: query.Since}
 	}
-	var picked []Entry
+	split, err := e.log.SplitJournal(ctx, past.mark, nanoseconds(past.before), max(nanoseconds(query.Since), nanoseconds(query.Until)))
+	if err != nil {
+		return nil, err
+	}
+	entries, err := entriesFrom(slices.Concat(split.Earlier, split.Later))
+	if err != nil {
+		return nil, err
+	}
+	if !split.IsWhole {
+		entries = slices.Concat(past.entries, entries)
+	}
+	var earlier, picked []Entry
+	for i, isLast := range lastPowers(entries, past.before) {
+		if isLast {
+			earlier = append(earlier, entries[i])
+		}
+	}
+	e.pastPowers.Store(&pastPowers{past.before, split.Mark, earlier})
 	for i, isLast := range lastPowers(entries, query.Since) {
 		if entry := entries[i]; isLast || entry.Power != fleet.Unknown && !entry.Time.Before(query.Since) {
 			picked = append(picked, entry)

@@ -65,21 +65,21 @@ func populate(t *testing.T, s *Store, e *Export) {
 	}
 }
 
-func snapshotOf(t *testing.T, s *Store) Snapshot {
+func snapshotOf(t testing.TB, s *Store) Snapshot {
 	t.Helper()
 	snapshot, err := s.Snapshot(t.Context())
 	must(t, err)
 	return snapshot
 }
 
-func ledgerOf(t *testing.T, s *Store) *Ledger {
+func ledgerOf(t testing.TB, s *Store) *Ledger {
 	t.Helper()
 	ledger, err := s.Ledger(t.Context())
 	must(t, err)
 	return ledger
 }
 
-func journalOf(t *testing.T, s *Store, query JournalQuery) []Entry {
+func journalOf(t testing.TB, s *Store, query JournalQuery) []Entry {
 	t.Helper()
 	entries, err := s.Journal(t.Context(), query)
 	must(t, err)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
@@ -47,10 +48,14 @@ func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
 	plain := *s
 	plain.withoutSecrets = true
 	site, err := plain.loadDeclared()
-	if err != nil && len(s.vars)+len(s.varFiles) > 0 || err == nil && !isSameDir(reconcile.StateDir(site, "."), daemon.StateDir) {
+	if err != nil && len(s.vars)+len(s.varFiles) > 0 || err == nil && !hasStateOf(daemon, site) {
 		return nil, server.ErrNoDaemon
 	}
 	return daemon, nil
+}
+
+func hasStateOf(daemon *server.Client, site *config.Site) bool {
+	return isSameDir(reconcile.StateDir(site, "."), daemon.StateDir) && reconcile.StatePrefix(site) == daemon.StatePrefix
 }
 
 func isSameDir(dir, absolute string) bool {

@@ -42,6 +42,8 @@ type Daemon struct {
 	Options
 	// StateDir is absolute.
 	StateDir string
+	// StatePrefix is empty without etcd.
+	StatePrefix string
 	// Board is what the daemon shows of its work.
 	Board
 
@@ -65,6 +67,7 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.StatePrefix = reconcile.StatePrefix(declared)
 	if d.StateDir, err = filepath.Abs(reconcile.StateDir(declared, ".")); err != nil {
 		return nil, err
 	}

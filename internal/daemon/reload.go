@@ -73,6 +73,9 @@ func (d *Daemon) reload(ctx context.Context) error {
 	if dir, err := filepath.Abs(reconcile.StateDir(declared, ".")); err != nil || dir != d.StateDir {
 		return errors.Join(err, errors.New("state_dir has changed, which takes a restart"))
 	}
+	if reconcile.StatePrefix(declared) != d.StatePrefix {
+		return errors.New("the state block or its prefix has changed, which takes a restart")
+	}
 	next, err := d.discover(ctx, declared)
 	if err != nil {
 		return err

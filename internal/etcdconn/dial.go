@@ -44,16 +44,15 @@ func Dial(ctx context.Context, dir string, o Options) (*clientv3.Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	life, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, abandon)()
+	session := &login{username: o.Username, password: o.Password}
 	client, err := clientv3.New(clientv3.Config{
-		Context: life, Endpoints: o.Endpoints, TLS: secure, Logger: zap.NewNop(),
-		Username: o.Username, Password: o.Password.Reveal(), DialTimeout: o.TTL,
+		Endpoints: o.Endpoints, TLS: secure, Logger: zap.NewNop(),
 		// gRPC pings no oftener than this. The watchdog is quicker, but only while a call waits.
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: o.TTL,
 		DialOptions: []grpc.DialOption{
 			grpc.WithContextDialer(watchdog{secure, o.TTL / 4}.dial),
-			grpc.WithChainUnaryInterceptor(seekLeader(o.TTL / 3)),
+			grpc.WithChainUnaryInterceptor(session.call, seekLeader(o.TTL/3)),
+			grpc.WithChainStreamInterceptor(session.stream),
 			// The default backs off to two minutes, and would be that late to notice a recovery.
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
@@ -61,8 +60,12 @@ func Dial(ctx context.Context, dir string, o Options) (*clientv3.Client, error) 
 			}),
 		},
 	})
+	if err == nil && o.Username != "" {
+		if err = session.begin(ctx, client.ActiveConnection(), o.TTL); err != nil {
+			_ = client.Close()
+		}
+	}
 	if err != nil {
-		abandon()
 		return nil, cmp.Or(ctx.Err(), Explain(o, err))
 	}
 	return client, nil
@@ -74,8 +77,8 @@ func Explain(o Options, err error) error {
 	switch {
 	case errors.Is(err, rpctypes.ErrAuthFailed):
 		return fmt.Errorf("%s refuses the user %q or the password. Check them in the state block", where, o.Username)
-	case errors.Is(err, rpctypes.ErrUserEmpty):
-		return fmt.Errorf("%s requires a login. Set username and password in the state block", where)
+	case errors.Is(err, rpctypes.ErrUserEmpty), errors.Is(err, rpctypes.ErrPermissionDenied) && o.Username == "":
+		return fmt.Errorf("%s requires a login. Set username and password in the state block, or use the certificate of a user with readwrite on the prefix %s/", where, o.Prefix)
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
 		return fmt.Errorf("%s denies permission. Grant this user readwrite on the prefix %s/", where, o.Prefix)
 	case errors.Is(err, rpctypes.ErrNoSpace):

@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/etcdconn"
 	"github.com/napctl/napctl/internal/peer"
+	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 func TestAMemberThatCannotServeIsLeftForAnother(t *testing.T) {
@@ -49,4 +51,24 @@ func TestAMemberThatCannotServeIsLeftForAnother(t *testing.T) {
 	}
 	cluster.Rejoin(1)
 	useAll("with a member dead")
+}
+
+func TestAWatchLogsInAgain(t *testing.T) {
+	server := peer.StartSecureEtcd(t)
+	client, err := etcdconn.Dial(t.Context(), server.Dir, etcdconn.Options{
+		Endpoints: server.Endpoints, Username: peer.EtcdUser, Password: fleet.NewSecret(peer.EtcdPassword),
+		CAFile: "ca.pem", CertFile: "client.pem", KeyFile: "client.key", TTL: time.Minute,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	put, err := client.Put(t.Context(), "/napctl/key", "value")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server.EndSessions()
+	if seen := <-client.Watch(t.Context(), "/napctl/key", clientv3.WithRev(put.Header.Revision)); len(seen.Events) != 1 {
+		t.Errorf("the watch gave %v, %v", seen.Events, seen.Err())
+	}
 }

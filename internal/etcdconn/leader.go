@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	rangeMethod        = "/etcdserverpb.KV/Range"
-	tlsFailure         = "TLS failed: "
-	pauseWithoutLeader = 20 * time.Millisecond
+	rangeMethod = "/etcdserverpb.KV/Range"
+	tlsFailure  = "TLS failed: "
+	retryPause  = 20 * time.Millisecond
 )
 
 // seekLeader passes over members that are cut off, which answer pings but no
@@ -36,7 +36,7 @@ func seekLeader(readPatience time.Duration) grpc.UnaryClientInterceptor {
 			if !errors.Is(rpctypes.Error(err), rpctypes.ErrNoLeader) {
 				return recode(ctx, method, err)
 			}
-			time.Sleep(pauseWithoutLeader)
+			time.Sleep(retryPause)
 		}
 	}
 }

@@ -70,11 +70,12 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 	return e
 }
 
-// lastingAddress returns one that stays free while its member is down: outgoing
-// connections take their ports on 127.0.0.1, and not on this address.
+// lastingHost is a loopback address whose ports stay free while a member is down: outgoing connections take theirs on 127.0.0.1.
+func lastingHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&127, os.Getpid()&255) }
+
 func lastingAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", fmt.Sprintf("127.%d.%d.2:0", 1+os.Getpid()>>8&127, os.Getpid()&255))
+	listener, err := net.Listen("tcp", lastingHost()+":0")
 	if err != nil {
 		t.Fatal(err)
 	}

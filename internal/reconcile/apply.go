@@ -73,7 +73,12 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 
 func (r *Run) prune(ctx context.Context, p *Proposal) error {
 	if keep := r.Settings.HistoryRetention; keep > 0 && !p.IsEmergency() {
-		return r.store.Prune(ctx, r.Now().Add(-keep))
+		before := r.Now().Add(-keep)
+		if r.Etcd != nil {
+			// There, pruning fetches an entry for each node, unless the time is the same as last.
+			before = before.Truncate(24 * time.Hour)
+		}
+		return r.store.Prune(ctx, before)
 	}
 	return nil
 }

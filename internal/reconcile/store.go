@@ -26,6 +26,14 @@ func StateExists(ctx context.Context, site *config.Site, dir string) (bool, erro
 // StateDir is where the state of the configuration in dir is kept or, with etcd, what is local of it.
 func StateDir(site *config.Site, dir string) string { return startingAt(dir, site.Settings.StateDir) }
 
+// StatePrefix tells apart, among configurations with one StateDir, those whose states differ. It is empty without etcd.
+func StatePrefix(site *config.Site) string {
+	if site.Etcd == nil {
+		return ""
+	}
+	return site.Etcd.Prefix
+}
+
 func etcdOf(site *config.Site, dir string) state.Etcd {
 	e := state.Etcd(*site.Etcd)
 	e.CAFile, e.CertFile, e.KeyFile = startingAt(dir, e.CAFile), startingAt(dir, e.CertFile), startingAt(dir, e.KeyFile)

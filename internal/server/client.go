@@ -26,9 +26,9 @@ import (
 
 // Client calls a daemon through its socket. Its methods mirror those of reconcile.Site.
 type Client struct {
-	// StateDir is that of the daemon.
-	StateDir string
-	http     http.Client
+	// StateDir and StatePrefix are those of the daemon.
+	StateDir, StatePrefix string
+	http                  http.Client
 	// dir keeps a short name for the socket's directory alive.
 	dir *os.File
 	// replaced has the ID of each kept lease that was taken anew, by its first.
@@ -62,7 +62,7 @@ func Connect(ctx context.Context) (*Client, error) {
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, os.ErrNotExist) {
 		return nil, ErrNoDaemon
 	}
-	c.StateDir = found.StateDir
+	c.StateDir, c.StatePrefix = found.StateDir, found.StatePrefix
 	return c, err
 }
 

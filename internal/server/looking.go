@@ -33,11 +33,12 @@ type daemonJSON struct {
 	ReloadError string    `json:"reload_error"`
 	Error       string    `json:"error"`
 	StateDir    string    `json:"state_dir"`
+	StatePrefix string    `json:"state_prefix,omitzero"`
 }
 
 func getDaemon(c *call) (any, error) {
 	health := c.daemon.Health()
-	return daemonJSON{c.name, c.role.String(), c.daemon.DryRun, health.Started, health.Loaded, health.ReloadError, health.Fault(), c.daemon.StateDir}, nil
+	return daemonJSON{c.name, c.role.String(), c.daemon.DryRun, health.Started, health.Loaded, health.ReloadError, health.Fault(), c.daemon.StateDir, c.daemon.StatePrefix}, nil
 }
 
 // recall gives every node and VM by the last readings.

@@ -101,3 +101,7 @@ func (b blob) fields() ([]string, error) {
 }
 
 func (b blob) damage() error { return Damage(b.key + " does not match its checksum") }
+
+func (l *Log) missingCommit(stream string) error {
+	return Damage("a commit is missing from " + l.streamKey(stream))
+}

@@ -40,13 +40,13 @@ func (l *Log) call(ctx context.Context, request func(context.Context) error) err
 	if last := l.outage.Load(); noted && last != nil && last.at.After(start) {
 		return last.err
 	}
-	for began := time.Now(); ; time.Sleep(retryPause) {
+	for began, tries := time.Now(), 1; ; tries++ {
 		// The first tries are short, to get past a member that hangs. The last is long, in case all are slow.
 		patience := l.options.TTL - time.Since(began)
 		if patience > l.options.TTL/2 {
 			patience = l.options.TTL / 4
 		}
-		attempt, cancel := context.WithTimeout(ctx, max(patience, l.options.TTL/10))
+		attempt, cancel := context.WithTimeout(ctx, max(patience, l.options.TTL/4))
 		err := request(attempt)
 		cancel()
 		switch {
@@ -56,11 +56,13 @@ func (l *Log) call(ctx context.Context, request func(context.Context) error) err
 			return ctx.Err()
 		case !etcdconn.IsTransient(err):
 			return etcdconn.Explain(l.options, err)
-		case time.Since(began) >= l.options.TTL:
+		// After a single try it may be this process that was paused.
+		case time.Since(began) >= l.options.TTL && tries > 1:
 			err = etcdconn.Explain(l.options, err)
 			l.outage.Store(&outage{time.Now(), err})
 			return err
 		}
+		time.Sleep(retryPause)
 	}
 }
 

@@ -53,6 +53,9 @@ func (l *Log) journalCommit(j journalChange, old head) commit {
 	if j.pruned != nil {
 		c.head.Pruned = j.pruned
 	}
+	if j.cleared || j.pruned != nil {
+		c.head.Edition = newID()
+	}
 	start, end := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, entry := range j.entries {
 		start, end = min(start, entry.Time), max(end, entry.Time)
@@ -137,12 +140,15 @@ func (l *Log) readCommits(ctx context.Context, now *present, commits []indexed) 
 		if err != nil {
 			return nil, err
 		}
+		if len(slices.CompactFunc(slices.Clone(run), func(a, b blob) bool { return a.number == b.number })) != n {
+			return nil, l.missingCommit(journalStream)
+		}
 		blobs, numbers = append(blobs, run...), numbers[n:]
 	}
 	return blobs, nil
 }
 
-func (l *Log) readJournal(ctx context.Context, now *present, since, until int64) (picked []Entry, err error) {
+func (l *Log) readJournal(ctx context.Context, now *present, since, until int64) ([]Entry, error) {
 	commits, err := l.readIndex(ctx, now, l.timeKey(endsIndex, since), clientv3.GetPrefixRangeEnd(l.root+endsIndex))
 	if err != nil {
 		return nil, err
@@ -151,6 +157,10 @@ func (l *Log) readJournal(ctx context.Context, now *present, since, until int64)
 	if err != nil {
 		return nil, err
 	}
+	return entriesWithin(blobs, since, until)
+}
+
+func entriesWithin(blobs []blob, since, until int64) (picked []Entry, err error) {
 	for _, b := range blobs {
 		entries, err := b.entries()
 		if err != nil {
@@ -163,13 +173,22 @@ func (l *Log) readJournal(ctx context.Context, now *present, since, until int64)
 
 // Journal returns the entries in [since, until), in the order of writing. It reads only commits that reach into that time.
 func (l *Log) Journal(ctx context.Context, since, until int64) (entries []Entry, err error) {
+	err = l.viewJournal(ctx, func(ctx context.Context, now *present) (err error) {
+		entries, err = l.readJournal(ctx, now, since, until)
+		return err
+	})
+	return entries, err
+}
+
+// viewJournal is View without the tables, so that a long read holds up nobody.
+func (l *Log) viewJournal(ctx context.Context, read func(context.Context, *present) error) error {
 	for ctx = WithStart(ctx); ; {
 		now, err := l.readCurrent(ctx)
 		if err == nil {
-			entries, err = l.readJournal(ctx, now, since, until)
+			err = read(ctx, now)
 		}
 		if !isCompacted(err) {
-			return entries, err
+			return err
 		}
 	}
 }

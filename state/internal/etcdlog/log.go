@@ -17,6 +17,7 @@ type Log struct {
 	options etcdconn.Options
 	root    string
 	format  int
+	streams []string
 
 	// reading guards tables, latest and what they hold. writing keeps this process from racing itself.
 	reading, writing gate
@@ -37,16 +38,20 @@ type NewerFormat int
 
 func (f NewerFormat) Error() string { return fmt.Sprint("it has format ", int(f)) }
 
-// Dial connects, and reads nothing. format is the one that the caller writes.
-func Dial(ctx context.Context, options etcdconn.Options, format int) (*Log, error) {
+// Dial connects, and reads nothing. format is the one that the caller writes, and tables are those that it has.
+func Dial(ctx context.Context, options etcdconn.Options, format int, tables ...string) (*Log, error) {
 	options.TTL = cmp.Or(options.TTL, etcdconn.DefaultTTL)
 	client, err := etcdconn.Dial(ctx, ".", options)
 	if err != nil {
 		return nil, err
 	}
+	replicas := map[string]*replica{}
+	for _, name := range tables {
+		replicas[name] = &replica{rows: map[string]string{}}
+	}
 	return &Log{
-		client: client, options: options, root: options.Prefix + "/state/", format: format,
-		reading: make(gate, 1), writing: make(gate, 1), tables: map[string]*replica{},
+		client: client, options: options, root: options.Prefix + "/state/", format: format, streams: append([]string{journalStream}, tables...),
+		reading: make(gate, 1), writing: make(gate, 1), tables: replicas,
 	}, nil
 }
 
@@ -76,6 +81,11 @@ func (l *Log) checkFormat(now *present) error {
 		return Damage("its format is missing")
 	case now.format < l.format:
 		return errors.New("it was removed, or replaced with an older one, while in use: run the command again")
+	}
+	for _, stream := range l.streams {
+		if _, exists := now.heads[stream]; !exists {
+			return Damage(headPrefix + stream + " is missing")
+		}
 	}
 	return nil
 }

@@ -28,6 +28,8 @@ type head struct {
 	Weight     int   `json:"weight,omitzero"`
 	// Pruned is a time before which the journal has nothing more to prune.
 	Pruned *int64 `json:"pruned,omitempty"`
+	// Edition changes whenever the journal has lost entries.
+	Edition string `json:"edition,omitzero"`
 
 	revision int64
 }

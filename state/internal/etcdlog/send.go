@@ -32,9 +32,10 @@ type commit struct {
 // proposal is a write, and what must still be so. A condition that has failed
 // never holds again, so a request that arrives late or twice does nothing.
 type proposal struct {
-	conditions   []clientv3.Cmp
-	commits      []commit
-	raisesFormat bool
+	conditions []clientv3.Cmp
+	commits    []commit
+	// setup raises the format.
+	setup []clientv3.Op
 }
 
 func unchanged(key string, revision int64) clientv3.Cmp {
@@ -50,7 +51,7 @@ func (l *Log) guards(now *present, held *claim) []clientv3.Cmp {
 }
 
 func (tx *Tx) propose(held *claim) proposal {
-	p := proposal{conditions: tx.log.guards(tx.now, held), raisesFormat: tx.raisesFormat}
+	p := proposal{conditions: tx.log.guards(tx.now, held)}
 	dependOn := func(stream string) head {
 		p.conditions = append(p.conditions, unchanged(tx.log.root+headPrefix+stream, tx.now.heads[stream].revision))
 		return tx.now.heads[stream]
@@ -63,18 +64,31 @@ func (tx *Tx) propose(held *claim) proposal {
 	if !tx.journal.isEmpty() {
 		p.commits = append(p.commits, tx.log.journalCommit(tx.journal, dependOn(journalStream)))
 	}
+	if tx.raisesFormat {
+		p.setup = tx.setup(p.commits)
+	}
 	return p
 }
 
+// setup gives every stream a head, so that one which is missing is always damage.
+func (tx *Tx) setup(commits []commit) []clientv3.Op {
+	ops := []clientv3.Op{clientv3.OpPut(tx.log.root+formatKey, strconv.Itoa(tx.log.format))}
+	for _, stream := range tx.log.streams {
+		if _, exists := tx.now.heads[stream]; !exists && !slices.ContainsFunc(commits, func(c commit) bool { return c.stream == stream }) {
+			ops = append(ops, clientv3.OpPut(tx.log.root+headPrefix+stream, "{}"))
+		}
+	}
+	return ops
+}
+
+func newID() string { return rand.Text()[:16] }
+
 func (l *Log) send(ctx context.Context, p proposal) error {
-	id := rand.Text()[:16]
+	id := newID()
 	var pieces, seal []clientv3.Op
 	for _, c := range p.commits {
 		c.head.Number, c.head.ID = c.head.Number+1, id
 		pieces, seal = append(pieces, l.pieces(c)...), append(seal, l.seal(c)...)
-	}
-	if p.raisesFormat {
-		seal = append(seal, clientv3.OpPut(l.root+formatKey, strconv.Itoa(l.format)))
 	}
 	for n := fitting(pieces); n < len(pieces); n = fitting(pieces) {
 		response, _, err := l.txn(ctx, p.conditions, pieces[:n])
@@ -86,7 +100,7 @@ func (l *Log) send(ctx context.Context, p proposal) error {
 		}
 		pieces = pieces[n:]
 	}
-	return l.conclude(ctx, p, id, slices.Concat(pieces, seal))
+	return l.conclude(ctx, p, id, slices.Concat(pieces, seal, p.setup))
 }
 
 // fitting counts the pieces that go into one request.

@@ -2,7 +2,6 @@ package etcdlog
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -65,7 +64,7 @@ func (l *Log) replay(ctx context.Context, now *present, name string, r *replica,
 		r.number, r.id = b.number, b.id
 	}
 	if r.id != h.ID {
-		return Damage(fmt.Sprintf("a commit is missing from %s", l.streamKey(name)))
+		return l.missingCommit(name)
 	}
 	return nil
 }

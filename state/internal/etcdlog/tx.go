@@ -30,10 +30,6 @@ func (tx *Tx) Table(name string) (*Table, error) {
 		return t, nil
 	}
 	r := tx.log.tables[name]
-	if r == nil {
-		r = &replica{rows: map[string]string{}}
-		tx.log.tables[name] = r
-	}
 	if err := tx.log.catchUp(tx.ctx, tx.now, name, r); err != nil {
 		return nil, err
 	}
@@ -118,7 +114,7 @@ func (l *Log) tryUpdate(ctx context.Context, turn *claim, write func(*Tx) error)
 		}
 		p = tx.propose(held)
 		return nil
-	}); err != nil || len(p.commits) == 0 && !p.raisesFormat {
+	}); err != nil || len(p.commits)+len(p.setup) == 0 {
 		return err
 	}
 	if turn == nil && now.firstInTurn != clientv3.NoLease {

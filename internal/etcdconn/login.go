@@ -1,0 +1,93 @@
+package etcdconn
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+)
+
+const (
+	authenticateMethod = "/etcdserverpb.Auth/Authenticate"
+	watchMethod        = "/etcdserverpb.Watch/Watch"
+)
+
+// login takes the place of the client's own, which asks for a new token with the
+// old one attached. etcd 3.4 refuses that, so that a session could never be renewed.
+type login struct {
+	username string
+	password fleet.Secret
+	token    atomic.Pointer[string]
+}
+
+// begin tries for about ttl, in two goes in case one member hangs.
+func (l *login) begin(ctx context.Context, conn *grpc.ClientConn, ttl time.Duration) error {
+	for began := time.Now(); ; time.Sleep(retryPause) {
+		attempt, cancel := context.WithTimeout(ctx, ttl/2)
+		err := rpctypes.Error(l.renew(attempt, conn))
+		cancel()
+		if !IsTransient(err) || ctx.Err() != nil || time.Since(began) >= ttl {
+			return err
+		}
+	}
+}
+
+func (l *login) renew(ctx context.Context, conn *grpc.ClientConn) error {
+	request := &pb.AuthenticateRequest{Name: l.username, Password: l.password.Reveal()}
+	response, err := pb.NewAuthClient(conn).Authenticate(ctx, request, grpc.WaitForReady(true))
+	if err == nil {
+		l.token.Store(&response.Token)
+	} else if errors.Is(rpctypes.Error(err), rpctypes.ErrAuthNotEnabled) {
+		return nil
+	}
+	return err
+}
+
+func (l *login) signed(ctx context.Context) context.Context {
+	if token := l.token.Load(); token != nil {
+		return metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, *token)
+	}
+	return ctx
+}
+
+// call repeats even a write after a refused token, since etcd has not acted on it.
+func (l *login) call(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	if l.username == "" || method == authenticateMethod {
+		return invoke(ctx, method, request, reply, conn, options...)
+	}
+	if err := invoke(l.signed(ctx), method, request, reply, conn, options...); !isTokenRefused(err) {
+		return err
+	}
+	if err := l.renew(ctx, conn); err != nil {
+		return err
+	}
+	return invoke(l.signed(ctx), method, request, reply, conn, options...)
+}
+
+// stream gives a watch a fresh token, as it would report a stale one as a lack of permission.
+func (l *login) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	if l.username != "" && method == watchMethod {
+		if err := l.renew(ctx, conn); err != nil {
+			return nil, err
+		}
+	}
+	return open(l.signed(ctx), desc, conn, method, options...)
+}
+
+// isTokenRefused goes by the text, since etcd 3.4 gives one of these no code.
+func isTokenRefused(err error) bool {
+	if err == nil {
+		return false
+	}
+	switch rpctypes.ErrorDesc(err) {
+	case rpctypes.ErrInvalidAuthToken.Error(), rpctypes.ErrUserEmpty.Error(), rpctypes.ErrAuthOldRevision.Error(), "auth: revision in header is old":
+		return true
+	}
+	return false
+}
