@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
@@ -49,8 +50,12 @@ func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
 		if err != nil {
 			return len(s.vars)+len(s.varFiles) == 0
 		}
-		return isSameDir(reconcile.StateDir(site, "."), daemon.StateDir)
+		return hasStateOf(daemon, site)
 	})
+}
+
+func hasStateOf(daemon *server.Client, site *config.Site) bool {
+	return isSameDir(reconcile.StateDir(site, "."), daemon.StateDir) && reconcile.StatePrefix(site) == daemon.StatePrefix
 }
 
 func isSameDir(dir, absolute string) bool {
