@@ -206,8 +206,16 @@ func cannedSite(racks int, suffix string) map[string]jsonObject {
 		"GET /v1/leases":             {"leases": []jsonObject{lease}},
 		"GET /v1/graph":              {"format_version": 1, "vertices": vertices, "edges": edges},
 		"GET /v1/power":              {"all_on_watts": allOn, "samples": samples},
-		"GET /v1/managers":           {"managers": managers},
-		"GET /v1/decisions":          {"decisions": decisions[max(0, len(decisions)-200):]},
+		"GET /v1/members": {
+			"format_version": 1, "unassigned": "n00200",
+			"members": []jsonObject{
+				{"name": "north1", "role": "leader", "host": "head1", "sites": []string{"north"}, "groups": []string{"rack1"}, "nodes": "n[00001-00040]", "count": 40},
+				{"name": "south1", "role": "refused", "host": "head2", "sites": []string{}, "groups": []string{}, "nodes": "", "count": 0},
+			},
+			"fences": []jsonObject{{"by": "north2", "action": "off", "nodes": "n00041", "since": "2027-01-04T08:00:00Z", "until": "2027-01-04T08:10:00Z"}},
+		},
+		"GET /v1/managers":  {"managers": managers},
+		"GET /v1/decisions": {"decisions": decisions[max(0, len(decisions)-200):]},
 		"GET /v1/heat": {
 			"it_watts": 32000, "cooling_watts": 8000, "total_watts": 40000, "supply_celsius": 17.5, "cop": 4, "pue": 1.25,
 			"over_red_line": true, "red_line": 25, "slots": slots,

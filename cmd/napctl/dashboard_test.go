@@ -107,6 +107,10 @@ func dashboardShowsEachPanel(browser context.Context, t *testing.T) {
 	b.awaitText("#managers-table tbody tr:first-child", "system3", "lost green 3 nodes ✗ queue: timed out woke 2 nodes")
 	b.awaitText("#decisions tbody tr:first-child", "system24 late_jobs wake woke 2 nodes")
 	b.screenshot("managers")
+
+	b.press(`nav a[href="#hierarchy"]`, kb.Enter)
+	b.awaitText("#members-panel", "north1 leader head1 north 1 n[00001-00040]", "south1 refused", "No member has n00200", `north2 may yet send "off" to n00041`)
+	b.screenshot("hierarchy")
 	api.set("GET /v1/decisions", jsonObject{"decisions": []jsonObject{
 		{"time": time.Now(), "manager": "room", "event": "red_line", "text": "its sensor is stale", "fault": true},
 	}}, "decision")

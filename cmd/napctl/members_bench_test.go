@@ -87,7 +87,9 @@ func holdFleet(b *testing.B, nodes int) {
 		return 0, 0
 	}
 	const observations = 3
-	observed := func() string { return decode[struct{ Observed string }](s.run(0, "status n1 --cached --json")).Observed }
+	observed := func() string {
+		return decode[struct{ Observed string }](s.run(0, "status n1 --cached --json")).Observed
+	}
 	awaitObservations := func(n int) {
 		for range n {
 			last := observed()
