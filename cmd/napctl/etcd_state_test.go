@@ -106,7 +106,7 @@ variable "ttl" { default = "1m" }
 	b.touch("switch.up", "n1.up")
 	b.run(0, "apply --auto-approve --lock-timeout 1m")
 	a.touch("switch.up")
-	paused.signal(syscall.SIGCONT).wantExit(1).wantText("has lost the lock")
+	paused.signal(syscall.SIGCONT).wantExit(3).wantText("has lost the lock")
 
 	cluster.Kill(0)
 	cluster.Kill(1)

@@ -14,14 +14,16 @@ import (
 
 // claim is a key that lasts while this process is alive and in touch with etcd, and TTL longer.
 type claim struct {
-	log   *Log
-	lease clientv3.LeaseID
-	value string
+	log        *Log
+	lease      clientv3.LeaseID
+	key, value string
 	// revision and taken are when the key was made.
 	revision int64
 	taken    time.Time
-	expired  atomic.Bool
-	stop     context.CancelFunc
+	// deleted says that the key is gone, so that the lease can be left to run out.
+	deleted bool
+	expired atomic.Bool
+	stop    context.CancelFunc
 }
 
 // newClaim returns nil if another has the key. name is given the lease.
@@ -40,9 +42,9 @@ func (l *Log) newClaim(ctx context.Context, name func(clientv3.LeaseID) string, 
 	life, c.stop = context.WithCancel(l.client.Ctx())
 	go c.renew(life)
 
-	key := l.root + name(c.lease)
-	response, _, err := l.txn(ctx, []clientv3.Cmp{unchanged(key, 0)},
-		[]clientv3.Op{clientv3.OpPut(key, value, clientv3.WithLease(c.lease))}, clientv3.OpGet(key))
+	c.key = l.root + name(c.lease)
+	response, _, err := l.txn(ctx, []clientv3.Cmp{unchanged(c.key, 0)},
+		[]clientv3.Op{clientv3.OpPut(c.key, value, clientv3.WithLease(c.lease))}, clientv3.OpGet(c.key))
 	switch {
 	case errors.Is(err, rpctypes.ErrLeaseNotFound): // This process was paused.
 		c.stop()
@@ -81,7 +83,9 @@ func (c *claim) release(ctx context.Context) error {
 	if c == nil {
 		return nil
 	}
-	c.stop()
+	if c.stop(); c.deleted {
+		return nil
+	}
 	// If etcd has only just failed to answer, waiting again would take as long as the lease does to run out.
 	if last := c.log.outage.Load(); last != nil && time.Since(last.at) < c.log.options.TTL/4 {
 		return last.err

@@ -34,8 +34,7 @@ type commit struct {
 type proposal struct {
 	conditions []clientv3.Cmp
 	commits    []commit
-	// setup raises the format.
-	setup []clientv3.Op
+	also       []clientv3.Op
 }
 
 func unchanged(key string, revision int64) clientv3.Cmp {
@@ -65,12 +64,12 @@ func (tx *Tx) propose(held *claim) proposal {
 		p.commits = append(p.commits, tx.log.journalCommit(tx.journal, dependOn(journalStream)))
 	}
 	if tx.raisesFormat {
-		p.setup = tx.setup(p.commits)
+		p.also = tx.setup(p.commits)
 	}
 	return p
 }
 
-// setup gives every stream a head, so that one which is missing is always damage.
+// setup raises the format. It gives every stream a head, so that one which is missing is always damage.
 func (tx *Tx) setup(commits []commit) []clientv3.Op {
 	ops := []clientv3.Op{clientv3.OpPut(tx.log.root+formatKey, strconv.Itoa(tx.log.format))}
 	for _, stream := range tx.log.streams {
@@ -100,7 +99,7 @@ func (l *Log) send(ctx context.Context, p proposal) error {
 		}
 		pieces = pieces[n:]
 	}
-	return l.conclude(ctx, p, id, slices.Concat(pieces, seal, p.setup))
+	return l.conclude(ctx, p, id, slices.Concat(pieces, seal, p.also))
 }
 
 // fitting counts the pieces that go into one request.

@@ -114,13 +114,20 @@ func (l *Log) tryUpdate(ctx context.Context, turn *claim, write func(*Tx) error)
 		}
 		p = tx.propose(held)
 		return nil
-	}); err != nil || len(p.commits)+len(p.setup) == 0 {
+	}); err != nil || len(p.commits)+len(p.also) == 0 {
 		return err
 	}
 	if turn == nil && now.firstInTurn != clientv3.NoLease {
 		return errRaceLost
 	}
-	return l.send(ctx, p)
+	if turn == nil {
+		return l.send(ctx, p)
+	}
+	// The next writer need not wait for a request of its own to end the turn.
+	p.also = append(p.also, clientv3.OpDelete(turn.key))
+	err = l.send(ctx, p)
+	turn.deleted = err == nil
+	return err
 }
 
 // awaitTurn does not wait without one, since the write may prove to change nothing.
