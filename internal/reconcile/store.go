@@ -36,12 +36,16 @@ func StatePrefix(site *config.Site) string {
 
 func etcdOf(site *config.Site, dir string) state.Etcd {
 	e := state.Etcd(*site.Etcd)
-	e.CAFile, e.CertFile, e.KeyFile = startingAt(dir, e.CAFile), startingAt(dir, e.CertFile), startingAt(dir, e.KeyFile)
+	for _, file := range []*string{&e.CAFile, &e.CertFile, &e.KeyFile} {
+		if *file != "" {
+			*file = startingAt(dir, *file)
+		}
+	}
 	return e
 }
 
 func startingAt(dir, path string) string {
-	if path == "" || filepath.IsAbs(path) {
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(dir, path)
