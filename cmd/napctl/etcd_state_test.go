@@ -65,8 +65,12 @@ func TestASiteMovesToEtcdAndBack(t *testing.T) {
 	old.run(0, "history").wantText("release")
 
 	b.run(1, "request n1 --var etcd_password=canary-wrong").wantText("refuses the user")
-	b.env = environment()
+	daemon := a.start("manage").awaitText("managing")
+	a.env, b.env = environment(), environment()
 	b.run(1, "request n1").wantText("password", "is not at hand")
+	a.run(0, "request n1")
+	a.run(0, "status --cached")
+	daemon.signal(syscall.SIGTERM).wantExit(0)
 	if strings.Contains(a.transcript.String()+b.transcript.String(), "canary") {
 		t.Error("a password was printed")
 	}
