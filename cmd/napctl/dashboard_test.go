@@ -111,6 +111,7 @@ func dashboardShowsEachPanel(browser context.Context, t *testing.T) {
 	b.press(`nav a[href="#hierarchy"]`, kb.Enter)
 	b.awaitText("#members-panel", "north1 leader head1 north 1 n[00001-00040]", "south1 refused", "No member has n00200", `north2 may yet send "off" to n00041`)
 	b.screenshot("hierarchy")
+	b.view("managers")
 	api.set("GET /v1/decisions", jsonObject{"decisions": []jsonObject{
 		{"time": time.Now(), "manager": "room", "event": "red_line", "text": "its sensor is stale", "fault": true},
 	}}, "decision")

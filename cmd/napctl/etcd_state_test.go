@@ -65,8 +65,12 @@ func TestASiteMovesToEtcdAndBack(t *testing.T) {
 	old.run(0, "history").wantText("release")
 
 	b.run(1, "request n1 --var etcd_password=canary-wrong").wantText("refuses the user")
-	b.env = environment()
+	daemon := a.start("manage").awaitText("managing")
+	a.env, b.env = environment(), environment()
 	b.run(1, "request n1").wantText("password", "is not at hand")
+	a.run(0, "request n1")
+	a.run(0, "status --cached")
+	daemon.signal(syscall.SIGTERM).wantExit(0)
 	if strings.Contains(a.transcript.String()+b.transcript.String(), "canary") {
 		t.Error("a password was printed")
 	}
@@ -106,7 +110,7 @@ variable "ttl" { default = "1m" }
 	b.touch("switch.up", "n1.up")
 	b.run(0, "apply --auto-approve --lock-timeout 1m")
 	a.touch("switch.up")
-	paused.signal(syscall.SIGCONT).wantExit(1).wantText("has lost the lock")
+	paused.signal(syscall.SIGCONT).wantExit(3).wantText("has lost the lock")
 
 	cluster.Kill(0)
 	cluster.Kill(1)

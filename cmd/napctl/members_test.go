@@ -150,3 +150,47 @@ func TestAPausedMembersStepIsFenced(t *testing.T) {
 	s.run(0, "apply --auto-approve --lock-timeout 30s")
 	s.wantOn("")
 }
+
+func TestTheCommandOfAKilledMemberIsFencedUntilItEnds(t *testing.T) {
+	t.Parallel()
+	s := onEtcd(newSite(t, managedSite), peer.StartEtcd(t, 1), "2s")
+	s.run(0, "apply --auto-approve")
+	a := s.member("a", "").awaitText("msg=leading")
+	s.run(0, "request nas --wait --var member=a")
+	s.touch("nas.hold")
+	s.run(0, "release --all")
+	s.awaitLine("log", "begin off nas")
+	a.signal(syscall.SIGKILL).wantExit(killed)
+	s.run(0, "request nas,switch")
+	s.member("a", "")
+	s.awaitLine("log", "end on switch")
+	wantEqual(t, "the fences", []int{len(s.members().Fences)}, []int{1})
+	s.remove("nas.hold")
+	await(t, "the start after the late stop", func() bool {
+		log := s.lines("log")
+		return log[len(log)-1] == "end on nas" && slices.Contains(log, "end off nas")
+	})
+}
+
+func TestOnlyAnApplyOrAGoodReloadChangesTheConfigurationInForce(t *testing.T) {
+	t.Parallel()
+	s := onEtcd(newSite(t, managedSite+"\nvariable \"stops\" { default = 9 }\nlimit \"l\" {\nnodes = \"nas\"\nmax_stops = var.stops\n}"), peer.StartEtcd(t, 1), "3s")
+	s.run(0, "apply --auto-approve")
+	s.run(1, "reconcile --var stops=8").wantText("not the one that was last put in force")
+	a := s.member("a", "").awaitText("msg=leading")
+	b := s.member("b", "").awaitText("msg=following")
+	settings := s.lines("state.hcl")
+	s.write("state.hcl", strings.Replace(strings.Join(settings, "\n"), "settings { state_dir = \"state-${var.member}\" }",
+		"settings {\nstate_dir = \"state-${var.member}\"\nprice_series = \"missing.csv\"\n}", 1))
+	a.signal(syscall.SIGHUP).awaitText("the old one stays in force")
+	s.write("state.hcl", strings.Join(settings, "\n"))
+	s.run(0, "request n1 --wait --var member=b").wantText("Ready.")
+
+	s.write("more.hcl", `demand "more" { needs = "nas" }`)
+	a.signal(syscall.SIGHUP)
+	s.awaitLine("log", "end on nas")
+	b.awaitText("configuration is not the one in force")
+	s.run(1, "status --var member=b").wantText("gets no work")
+	b.signal(syscall.SIGHUP)
+	s.awaitMembers("a leader n[1-3],nas,switch", "b member")
+}

@@ -78,7 +78,7 @@ func (a *app) showMembers(ctx context.Context, site *reconcile.Site, _ []string)
 	if err != nil {
 		return err
 	}
-	return a.view().Members(views.NewMembers(site.Fleet, members))
+	return a.view().Members(views.NewMembers(site.Site, members))
 }
 
 func (a *app) whyCommand() *cobra.Command {

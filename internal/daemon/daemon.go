@@ -128,7 +128,7 @@ func (d *Daemon) Run(ctx context.Context, drain <-chan struct{}) {
 			c.done <- d.carryOut(ctx, c)
 			continue
 		case <-d.current.outdated:
-			_ = d.carryOut(ctx, change{}) // It is on the board, and is tried again after the next observation.
+			_ = d.carryOut(ctx, change{isUnasked: true}) // It is on the board, and is tried again after the next observation.
 			continue
 		case <-drain:
 		case <-ctx.Done():

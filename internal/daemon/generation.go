@@ -15,10 +15,10 @@ import (
 // generation is the daemon's work on one set of nodes and needs.
 type generation struct {
 	*Daemon
-	// base is the site with its discovered nodes. The open sites add the overlays of basis.
-	base  *config.Site
-	basis *state.Ledger
-	// own is for the loops, which close its devices between uses. shared is for callers and managers.
+	// declared is the site as it was loaded, and base has its discovered nodes. The open sites add the overlays of basis.
+	declared, base *config.Site
+	basis          *state.Ledger
+	// own is for the loops, which close its devices between uses. shared is for callers, managers and other members.
 	own, shared *reconcile.Site
 	closed      chan struct{}
 
@@ -33,8 +33,8 @@ type generation struct {
 	observed chan *reconcile.Observation
 	untold   chan reconcile.Round
 
-	// devices is held for reading while those of own are in use.
-	devices sync.RWMutex
+	// devices is held for reading while those of own are in use, and sharedDevices for those of shared.
+	devices, sharedDevices sync.RWMutex
 	// showing keeps calls of Managers.Observed apart.
 	showing  sync.Mutex
 	applying atomic.Bool
@@ -65,7 +65,11 @@ func (d *Daemon) discover(ctx context.Context, declared *config.Site) (*generati
 	if err != nil {
 		return nil, err
 	}
-	return d.newGeneration(ctx, base, ledger)
+	g, err := d.newGeneration(ctx, base, ledger)
+	if err == nil {
+		g.declared = declared
+	}
+	return g, err
 }
 
 func (d *Daemon) newGeneration(ctx context.Context, base *config.Site, basis *state.Ledger) (*generation, error) {
@@ -102,13 +106,13 @@ func (g *generation) startLoops(ctx context.Context) {
 		loops.Go(func() { loop(running) })
 	}
 	loops.Go(func() { g.runRounds(stepping, running.Done()) })
-	stopServing := func() {}
+	stopServing := func(time.Duration) {}
 	if g.crew != nil {
-		stopServing = g.own.ServeCrew(g.useDevices)
+		stopServing = g.shared.ServeCrew(func() func() { return g.use(g.shared, &g.sharedDevices) })
 		loops.Go(func() { g.takePart(running) })
 	}
 	g.stopLoops = func(giveUp <-chan time.Time) {
-		defer stopServing()
+		defer stopServing(reloadGrace)
 		defer abandon()
 		stop()
 		go func() {
@@ -123,12 +127,14 @@ func (g *generation) startLoops(ctx context.Context) {
 }
 
 // useDevices ends the sessions once nothing uses them: a BMC has only a few to give.
-func (g *generation) useDevices() (done func()) {
-	g.devices.RLock()
+func (g *generation) useDevices() (done func()) { return g.use(g.own, &g.devices) }
+
+func (g *generation) use(site *reconcile.Site, devices *sync.RWMutex) (done func()) {
+	devices.RLock()
 	return func() {
-		if g.devices.RUnlock(); g.devices.TryLock() {
-			defer g.devices.Unlock()
-			if err := g.own.CloseDevices(); err != nil {
+		if devices.RUnlock(); devices.TryLock() {
+			defer devices.Unlock()
+			if err := site.CloseDevices(); err != nil {
 				g.Log.Warn("cannot close a device's session", "error", err)
 			}
 		}

@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
 	"time"
 
@@ -52,25 +54,42 @@ func (d *Daemon) LeadersPlan(ctx context.Context) Plan {
 // leads is true for a daemon that is on its own.
 func (d *Daemon) leads() bool { return d.crew == nil || d.crew.Leads() }
 
-// whileLeading returns a channel that is closed when drain is, or when the daemon ceases to lead. end must follow.
-func (d *Daemon) whileLeading(drain <-chan struct{}) (until <-chan struct{}, end func()) {
+// whileLeading drains a round when the daemon ceases to lead, and soon abandons it, since the next leader needs the lock.
+func (d *Daemon) whileLeading(ctx context.Context, drain <-chan struct{}, round func(context.Context, <-chan struct{}) error) error {
 	if d.crew == nil {
-		return drain, func() {}
+		return round(ctx, drain)
 	}
-	leading, end := context.WithCancel(context.Background())
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	draining, beginDrain := context.WithCancel(ctx)
+	defer beginDrain()
 	go func() {
-		defer end()
 		for view := d.crew.View(); view.Leader == d.Name; view = d.crew.View() {
 			select {
 			case <-view.Changed():
 			case <-drain:
-				return
-			case <-leading.Done():
+				drain = nil
+				beginDrain()
+			case <-ctx.Done():
 				return
 			}
 		}
+		beginDrain()
+		rest(ctx, d.crew.Patience()/5)
+		abandon()
 	}()
-	return leading.Done(), end
+	return round(ctx, draining.Done())
+}
+
+// objectionToObserving keeps a member that the others would not serve from recording every node as unreadable.
+func (d *Daemon) objectionToObserving() error {
+	if d.crew == nil {
+		return nil
+	}
+	if role := roleIn(d.crew.View(), d.Name); role != leader && role != follower {
+		return errors.New(cmp.Or(d.Health().membership, "this member has not begun its work yet"))
+	}
+	return nil
 }
 
 // takePart keeps a member's role and, for the leader, the others' work up to date.
@@ -82,11 +101,11 @@ func (g *generation) takePart(ctx context.Context) {
 		role            string
 	)
 	for first := true; first || rest(ctx, lookEvery); first = false {
-		ledger, err := g.own.ReadLedger(ctx)
+		ledger, err := g.shared.ReadLedger(ctx)
 		if err == nil && ledger.Config == "" {
-			err = g.own.PutInForce(ctx, true)
+			err = g.shared.PutInForce(ctx, nil)
 		} else if err == nil {
-			err = g.own.Compare(ctx, ledger)
+			err = g.shared.Compare(ctx, ledger)
 		}
 		view := g.crew.View()
 		if now := roleIn(view, g.Name); now != role && ctx.Err() == nil {
@@ -105,11 +124,11 @@ func (g *generation) takePart(ctx context.Context) {
 			assigned = view
 			poke(g.observeSoon)
 		}
-		if role != leader && ledger != last {
-			g.follow(ledger, last)
+		if ledger != last {
+			g.follow(ledger, role)
 		}
 		last = ledger
-		_ = g.own.SettleClaims(ctx) // It is tried again at once.
+		_ = errors.Join(g.shared.SettleClaims(ctx), g.own.SettleClaims(ctx)) // It is tried again at once.
 	}
 }
 
@@ -155,13 +174,12 @@ func (g *generation) announce(role string, view *cluster.View) {
 	g.post(func() { g.health.membership = fault })
 }
 
-// follow shows what the leader has done, since only that one observes by itself.
-func (g *generation) follow(ledger, last *state.Ledger) {
-	poke(g.recallSoon)
-	if ledger.Observed.Equal(last.Observed) {
-		return
+// follow takes in what other members have done. Only the leader observes by itself.
+func (g *generation) follow(ledger *state.Ledger, role string) {
+	if role != leader {
+		poke(g.recallSoon)
+		g.post(func() { g.health.Observed = ledger.Observed })
 	}
-	g.post(func() { g.health.Observed = ledger.Observed })
 	if !reconcile.SameFleet(g.base, g.basis, ledger) {
 		poke(g.outdated)
 	}

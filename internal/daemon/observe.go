@@ -120,6 +120,9 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 }
 
 func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observation, error) {
+	if err := g.objectionToObserving(); err != nil {
+		return nil, err
+	}
 	defer g.useDevices()()
 	if err := g.own.Relist(ctx); err != nil {
 		return nil, err

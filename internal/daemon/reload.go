@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/state"
 )
@@ -20,10 +21,12 @@ type change struct {
 	// edit changes the overlays. Without it the configuration is loaded again.
 	edit func(*generation) error
 	done chan error
+	// isUnasked says that the daemon found its nodes or their needs out of date.
+	isUnasked bool
 }
 
 func (d *Daemon) ask(ctx context.Context, edit func(*generation) error) error {
-	c := change{edit, make(chan error, 1)}
+	c := change{edit: edit, done: make(chan error, 1)}
 	select {
 	case d.changes <- c:
 		return <-c.done
@@ -57,7 +60,12 @@ func (d *Daemon) carryOut(ctx context.Context, c change) error {
 	if c.edit != nil {
 		return d.overlay(ctx, c.edit)
 	}
-	err := d.reload(ctx)
+	load := d.Load
+	if c.isUnasked && d.crew != nil {
+		// A draft that lies on one machine's disk must not come into force by itself.
+		load = func() (*config.Site, error) { return d.current.declared, nil }
+	}
+	err := d.reload(ctx, load)
 	if d.postReload(err); err != nil {
 		d.Log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
 	} else {
@@ -66,8 +74,8 @@ func (d *Daemon) carryOut(ctx context.Context, c change) error {
 	return err
 }
 
-func (d *Daemon) reload(ctx context.Context) error {
-	declared, err := d.Load()
+func (d *Daemon) reload(ctx context.Context, load func() (*config.Site, error)) error {
+	declared, err := load()
 	if err != nil {
 		return err
 	}
@@ -81,12 +89,11 @@ func (d *Daemon) reload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.crew != nil && d.crew.Leads() {
-		if err := next.own.PutInForce(ctx, false); err != nil {
-			return errors.Join(err, next.close())
-		}
+	previous, led := d.current.shared, d.crew != nil && d.crew.Leads()
+	if err := d.replace(ctx, next); err != nil || !led {
+		return err
 	}
-	return d.replace(ctx, next)
+	return next.shared.PutInForce(ctx, previous)
 }
 
 // overlay reads no file, so that edits which nobody has asked to have loaded stay out.
@@ -101,6 +108,7 @@ func (d *Daemon) overlay(ctx context.Context, edit func(*generation) error) erro
 		next, err = d.newGeneration(ctx, old.base, &state.Ledger{Overlays: ledger.Overlays, Discovered: old.basis.Discovered})
 	}
 	if err == nil {
+		next.declared = old.declared
 		err = d.replace(ctx, next)
 	}
 	if err != nil {

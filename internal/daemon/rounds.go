@@ -26,9 +26,7 @@ func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
 		if !g.leads() {
 			continue
 		}
-		leading, end := g.whileLeading(drain)
-		err := g.round(ctx, leading, seen)
-		end()
+		err := g.whileLeading(ctx, drain, func(ctx context.Context, drain <-chan struct{}) error { return g.round(ctx, drain, seen) })
 		switch _, isLocked := errors.AsType[*state.LockedError](err); {
 		case isLocked:
 			// The other run may follow no demand. It also overlaps any observation, so there must be a new one.

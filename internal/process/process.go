@@ -144,6 +144,7 @@ func (c Command) prepare(ctx context.Context) *exec.Cmd {
 	// A session is a process group with no terminal: Ctrl-C does not reach it,
 	// and a password prompt fails at once where it would otherwise hang.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.ExtraFiles = witnessesOf(ctx)
 	cmd.Cancel = func() error {
 		err := syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		if errors.Is(err, syscall.ESRCH) {

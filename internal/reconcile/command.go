@@ -144,6 +144,9 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" && d.approved.Unattended {
 		return reason
 	}
+	if d.approved.hasOldOverlays(c) {
+		return overlaysChanged
+	}
 	if command.Kind == executor.Move {
 		return d.objectionToMove(c, command.Report.Step)
 	}

@@ -24,12 +24,13 @@ type order struct {
 	work
 }
 
-// ServeCrew does the work that other members ask of this one, until stop. That waits for what is under way, which it cuts short.
-// Each order is done between the two calls of using.
-func (s *Site) ServeCrew(using func() (done func())) (stop func()) {
+// ServeCrew does the work that other members ask of this one, until stop. That cuts readings short at once, and commands after grace.
+// Each order is done between the two calls of using. The site must never take the run lock, whose loss would bar its claims.
+func (s *Site) ServeCrew(using func() (done func())) (stop func(grace time.Duration)) {
 	var serving sync.RWMutex
 	reloading := errors.New("member " + s.Crew.Name() + " is reloading or stopping")
-	life, end := context.WithCancel(context.Background())
+	commanding, endCommands := context.WithCancel(context.Background())
+	looking, endLooks := context.WithCancel(context.Background())
 	cluster.Handle(s.Crew, workMethod, func(ctx context.Context, o order) ([]answer, error) {
 		if !serving.TryRLock() {
 			return nil, reloading
@@ -38,6 +39,10 @@ func (s *Site) ServeCrew(using func() (done func())) (stop func()) {
 		defer using()()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
+		life := looking
+		if o.Kind == sending || o.Kind == moving {
+			life = commanding
+		}
 		defer context.AfterFunc(life, cancel)()
 		if o.Config != s.digest() {
 			return nil, errors.New("member " + s.Crew.Name() + " has another configuration")
@@ -52,8 +57,10 @@ func (s *Site) ServeCrew(using func() (done func())) (stop func()) {
 		}
 		return foldOutcomes(s.Fleet, ids, outcomes), nil
 	})
-	return func() {
-		end()
+	return func(grace time.Duration) {
+		endLooks()
+		defer endCommands()
+		defer time.AfterFunc(grace, endCommands).Stop()
 		serving.Lock()
 	}
 }
@@ -251,10 +258,10 @@ func (s *Site) probeByCrew(ctx context.Context, known map[fleet.NodeID]probe, ba
 	return probes
 }
 
-// PutInForce makes the site's configuration the one that members must have. With onlyFirst it replaces no other.
-func (s *Site) PutInForce(ctx context.Context, onlyFirst bool) error {
+// PutInForce makes the site's configuration the one that members must have, if there is none yet or it is still that of previous, which may be nil.
+func (s *Site) PutInForce(ctx context.Context, previous *Site) error {
 	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if ledger.Config == "" || !onlyFirst {
+		if ledger.Config == "" || previous != nil && ledger.Config == previous.digest() {
 			ledger.Config = s.digest()
 		}
 		return nil, nil

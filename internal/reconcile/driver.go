@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -162,6 +163,9 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 		d.drain(err.Error())
 		return true
 	}
+	if d.approved.hasOldOverlays(c) && !d.approved.IsEmergency() {
+		d.drain(overlaysChanged)
+	}
 	if _, err := d.epoch.get(); err != nil {
 		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
 	}
@@ -174,6 +178,12 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 		d.executor.Reconsider()
 	}
 	return false
+}
+
+const overlaysChanged = "an overlay has changed a node's needs since the plan was made"
+
+func (p *Proposal) hasOldOverlays(now *claims) bool {
+	return len(now.Overlays)+len(p.Observation.Ledger.Overlays) > 0 && !reflect.DeepEqual(now.Overlays, p.Observation.Ledger.Overlays)
 }
 
 // findMore asks for another plan if the last one is done and the work is not.

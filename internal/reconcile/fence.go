@@ -53,8 +53,17 @@ func (r *Run) endEpoch(ctx context.Context, number int) error {
 	return r.epoch.broken
 }
 
+// FenceEnd is when a claim runs out. A step of a VM is one command, which lasts for as long as the step.
+func FenceEnd(site *config.Site, c *state.Claim) time.Time {
+	end := c.Since.Add(site.Cluster.FenceAfter)
+	if c.VM != "" && site.Placement != nil {
+		return end.Add(site.Placement.Timeout)
+	}
+	return end
+}
+
 func isInForce(site *config.Site, c *state.Claim, at time.Time) bool {
-	return at.Before(c.Since.Add(site.Cluster.FenceAfter))
+	return at.Before(FenceEnd(site, c))
 }
 
 func lateByNode(site *config.Site, claims []state.Claim, at time.Time) map[string][]*state.Claim {

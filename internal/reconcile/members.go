@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
@@ -17,7 +16,6 @@ type Members struct {
 	// Unassigned is the host list of the nodes that no member has, if there is any member.
 	Unassigned string
 	Fences     []state.Claim
-	FenceAfter time.Duration
 	// Cell is the top of the steering tree, or nil.
 	Cell *steering.Part
 }
@@ -28,7 +26,7 @@ func (s *Site) Members(ctx context.Context) (Members, error) {
 	if err != nil {
 		return Members{}, err
 	}
-	m := Members{View: &cluster.View{}, Fences: Fences(s.Site, ledger, s.Now()), FenceAfter: s.Cluster.FenceAfter}
+	m := Members{View: &cluster.View{}, Fences: Fences(s.Site, ledger, s.Now())}
 	if m.Cell, err = s.Hierarchy(ctx); err != nil {
 		return m, err
 	}

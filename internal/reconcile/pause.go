@@ -66,6 +66,10 @@ func (r *Run) objectionToRun(ledger, observed *state.Ledger, request Request) er
 	if r.Crew != nil && ledger.Config != r.digest() {
 		return &PausedError{"this member's configuration is not the one in force"}
 	}
+	if r.Etcd != nil && ledger.Config != "" && ledger.Config != r.digest() {
+		return errors.New("the configuration is not the one that was last put in force on this state, which machines share. " +
+			"Nothing is switched unattended from here until it is, or `napctl apply` has run")
+	}
 	// Accepted counts even without the setting, or taking the setting out would be a change that needs no apply.
 	if (r.Settings.ChangesNeedApply || ledger.Accepted != "") && ledger.Accepted != r.Digest().Whole {
 		return errors.New("the configuration is not the one that the last apply accepted, and changes_need_apply is set. " +

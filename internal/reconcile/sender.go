@@ -10,11 +10,13 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/process"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -26,8 +28,9 @@ var errOldEpoch = errors.New("the run that asked for it has been overtaken")
 type sender struct {
 	site   *Site
 	id, by string
-	// alive is locked for as long as the site is open, so that another process on this machine can tell when it is not.
-	alive  *flock.Flock
+	// alive is locked for as long as the site is open or one of its commands runs, so that another
+	// process on this machine can tell when neither is so. It is nil until the first claim.
+	alive  *os.File
 	writes batch.Batcher[*intent, error]
 
 	mu sync.Mutex
@@ -53,8 +56,25 @@ func newSender(s *Site) *sender {
 	if s.Crew != nil {
 		x.by = s.Crew.Name()
 	}
-	x.alive, x.writes.Run = flock.New(s.senderFile(x.id)), x.write
+	x.writes.Run = x.write
 	return x
+}
+
+func (x *sender) showAlive() (err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.alive != nil {
+		return nil
+	}
+	file, err := os.OpenFile(x.site.senderFile(x.id), os.O_RDONLY|os.O_CREATE, 0o644) //nolint:gosec // Any user of the site may need to try its lock.
+	if err != nil {
+		return err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	x.alive = file
+	return nil
 }
 
 func (s *Site) senderFile(id string) string {
@@ -79,16 +99,19 @@ func (x *sender) under(ctx context.Context, i intent, send func(context.Context)
 		_, _ = x.writes.Do(context.WithoutCancel(ctx), nil) // SettleClaims tries again.
 	}()
 	refusal, err := x.writes.Do(ctx, &i)
+	if err != nil {
+		pauseSince(ctx, time.Now().Add(-10*time.Second)) // The step is planned again at once, and would fail as fast.
+	}
 	if err := errors.Join(refusal, err, ctx.Err()); err != nil {
 		return fmt.Errorf("%w: %w", executor.ErrVetoed, err)
 	}
-	return send(ctx)
+	return send(process.WithWitness(ctx, x.alive))
 }
 
 // write claims the new intents that may be sent, and gives up the claims that are over. A nil intent only does the latter.
 func (x *sender) write(ctx context.Context, asked []*intent) []batch.Result[error] {
 	results := make([]batch.Result[error], len(asked))
-	_, err := x.alive.TryLock()
+	err := x.showAlive()
 	if err == nil {
 		var granted []*intent
 		err = x.site.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
@@ -154,7 +177,7 @@ func (x *sender) claims(intents []*intent) (claims []state.Claim) {
 	return claims
 }
 
-// isDead reports whether a claim's process ran from this directory, and has ended. One that ended in good order has left no claim.
+// isDead reports whether a claim's process ran from this directory, and has ended with all its commands. One that ended in good order has left no claim.
 func (s *Site) isDead(senderID string) bool {
 	probe := flock.New(s.senderFile(senderID), flock.SetFlag(os.O_RDONLY))
 	defer probe.Close()
@@ -185,13 +208,18 @@ func (s *Site) SettleClaims(ctx context.Context) error {
 
 // close leaves the file of a sender that may have claims, as proof that it has ended.
 func (x *sender) close() error {
-	if x == nil || !x.alive.Locked() {
+	if x == nil {
+		return nil
+	}
+	x.mu.Lock()
+	alive := x.alive
+	if x.mu.Unlock(); alive == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	if _, err := x.writes.Do(ctx, nil); err == nil {
-		_ = os.Remove(x.alive.Path())
+		_ = os.Remove(alive.Name())
 	}
-	return x.alive.Unlock()
+	return alive.Close()
 }

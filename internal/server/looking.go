@@ -57,7 +57,7 @@ func getMembers(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return views.NewMembers(c.site.Fleet, members), nil
+	return views.NewMembers(c.site.Site, members), nil
 }
 
 func getFleet(c *call) (any, error) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 )
@@ -38,8 +39,8 @@ type fenceJSON struct {
 }
 
 // NewMembers has them in the order in which they would come to lead.
-func NewMembers(f *fleet.Fleet, m reconcile.Members) Members {
-	shown := Members{FormatVersion: formatVersion, Members: []memberJSON{}, Unassigned: m.Unassigned, Fences: []fenceJSON{}, Cell: NewPartDocument(f, m.Cell)}
+func NewMembers(site *config.Site, m reconcile.Members) Members {
+	shown := Members{FormatVersion: formatVersion, Members: []memberJSON{}, Unassigned: m.Unassigned, Fences: []fenceJSON{}, Cell: NewPartDocument(site.Fleet, m.Cell)}
 	for _, peer := range m.Members {
 		role := "member"
 		if peer.Refused {
@@ -50,7 +51,7 @@ func NewMembers(f *fleet.Fleet, m reconcile.Members) Members {
 		shown.Members = append(shown.Members, memberJSON{peer.Name, role, peer.Host, orEmpty(peer.Sites), orEmpty(peer.Groups), peer.Nodes, peer.Count})
 	}
 	for _, c := range m.Fences {
-		shown.Fences = append(shown.Fences, fenceJSON{c.By, c.Action, c.VM, fleet.FoldHosts(c.Nodes), c.Since, c.Since.Add(m.FenceAfter)})
+		shown.Fences = append(shown.Fences, fenceJSON{c.By, c.Action, c.VM, fleet.FoldHosts(c.Nodes), c.Since, reconcile.FenceEnd(site, &c)})
 	}
 	return shown
 }
