@@ -23,7 +23,8 @@ case "$*" in
 	case $delay in
 	never) ;;
 	0) echo 0 >>power ;;
-	*) (sleep "$delay" && echo 0 >>power) >/dev/null 2>&1 & ;;
+	# A system that is shutting down already does not do it a second time.
+	*) (mkdir stopping && { sleep "$delay"; echo 0 >>power; rmdir stopping; }) >/dev/null 2>&1 & ;;
 	esac
 	;;
 set*) record "$2" ;;

@@ -57,7 +57,7 @@ func (e *sentError) Error() string { return e.Text }
 
 func (e *sentError) Is(target error) bool {
 	for _, kind := range errorKinds {
-		if kind.err == target { //nolint:errorlint // This is what errors.Is calls.
+		if kind.err == target {
 			return slices.Contains(e.Kinds, kind.name)
 		}
 	}

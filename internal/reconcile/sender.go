@@ -128,7 +128,7 @@ func (x *sender) write(ctx context.Context, asked []*intent) []batch.Result[erro
 					i.since, granted = now.UTC(), append(granted, i)
 				}
 			}
-			ledger.Claims = append(others, x.claims(granted)...)
+			ledger.Claims = slices.Concat(others, x.claims(granted))
 			return nil, nil
 		})
 		x.mu.Lock()
