@@ -63,8 +63,9 @@ func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, comm
 }
 
 func (s *Supervisor) failed(command Command, err error) {
-	s.world.heat = nil
-	s.engine.Failed(s.site.Now(), command, err)
+	if s.world.heat = nil; s.engine != nil {
+		s.engine.Failed(s.site.Now(), command, err)
+	}
 }
 
 func (s *Supervisor) actuate(ctx context.Context, node string, command Command) error {

@@ -37,10 +37,11 @@ type Supervisor struct {
 	// engine is nil until the first observation, on which a new manager's demand rests.
 	engine *Engine
 	// saved is the state as it was at the start, and in a dry run as it would be now.
-	saved   map[string]state.Manager
-	unsaved map[string]*state.Manager
-	decided []Decision
-	lines   map[string]line
+	saved     map[string]state.Manager
+	unsaved   map[string]*state.Manager
+	decided   []Decision
+	lines     map[string]line
+	isLeading bool
 }
 
 // NewSupervisor reads what the managers go on from. With dryRun nothing is stored, and no command is run.
@@ -76,17 +77,44 @@ func (s *Supervisor) Observed(o *reconcile.Observation) {
 			s.engine.Notice(s.site.Now())
 			return
 		}
-		if _, err := s.world.Nodes(); err != nil {
+		s.makeEngine()
+	})
+}
+
+// makeEngine does so if the nodes are known. The caller holds mu.
+func (s *Supervisor) makeEngine() {
+	if _, err := s.world.Nodes(); err != nil || s.site.Crew != nil && !s.isLeading {
+		return
+	}
+	model := s.site.Management
+	if model == nil {
+		model = &policy.Model{}
+	}
+	s.engine = New(Config{
+		Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world,
+		Decided: func(d Decision) { s.decided = append(s.decided, d) },
+	}, s.saved, s.site.Now())
+}
+
+// followLeadership has the managers run only while this member leads.
+func (s *Supervisor) followLeadership(ctx context.Context) {
+	leads := s.site.Crew.Leads()
+	if leads == s.isLeading {
+		return
+	}
+	var saved map[string]state.Manager
+	if leads {
+		var err error
+		if saved, err = s.site.SavedManagers(ctx); err != nil {
 			return
 		}
-		model := s.site.Management
-		if model == nil {
-			model = &policy.Model{}
-		}
-		s.engine = New(Config{
-			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world,
-			Decided: func(d Decision) { s.decided = append(s.decided, d) },
-		}, s.saved, s.site.Now())
+	}
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	clear(s.unsaved)
+	s.with(func() {
+		s.isLeading, s.saved, s.engine, s.world.commands = leads, saved, nil, nil
+		s.makeEngine()
 	})
 }
 
@@ -101,7 +129,11 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 	var (
 		save      <-chan time.Time
 		lastFault string
+		look      <-chan time.Time
 	)
+	if s.site.Crew != nil {
+		look = time.Tick(saveEvery)
+	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -125,6 +157,8 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 				lastFault = err.Error()
 				decided(Decision{Time: s.site.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
 			}
+		case <-look:
+			s.followLeadership(ctx)
 		case <-alarm.C:
 		case <-s.news:
 		}
@@ -187,7 +221,7 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []er
 	reading.Wait()
 	s.with(func() {
 		// A reading that was cut short says nothing of the object.
-		if ctx.Err() != nil || s.engine.managers[name] == nil {
+		if ctx.Err() != nil || s.engine == nil || s.engine.managers[name] == nil {
 			return
 		}
 		for i, errand := range errands {
