@@ -35,6 +35,11 @@ type Manager struct {
 	Properties map[string]float64   `json:"properties,omitempty"`
 	Timers     map[string]time.Time `json:"timers,omitempty"`
 	Levels     []Level              `json:"levels,omitempty"`
+
+	// Member is the one that runs it, where several share the state. Term rises whenever
+	// one takes it, and only that one may then store it or run its commands.
+	Member string `json:"member,omitzero"`
+	Term   int    `json:"term,omitzero"`
 }
 
 // Level is some nodes whose CPUs are at a frequency level above the lowest.

@@ -32,6 +32,7 @@ func sample() *Export {
 					Class: "web", Parent: "room", Arrived: true, Declared: "gpu1", Has: "gpu[1-2]", Profile: "sla", Halted: "lost", Blocked: true,
 					Pool: "gpu2", Wants: 1, Properties: map[string]float64{"spares": 2}, Timers: map[string]time.Time{"unblock": at(19)},
 					Levels: []Level{{Level: 2, Nodes: "gpu2"}}, Scheduler: "easy", Allocator: "coolest", Forecast: []byte(`"opaque"`),
+					Member: "room1", Term: 2,
 				}},
 				VMs: []Submission{{
 					Name: "web1", Size: map[string]int64{"cores": 1500}, Hosts: "gpu[1-2]", Pinned: true, Apart: []string{"web"},

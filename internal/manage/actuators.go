@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -51,14 +52,20 @@ func (t *turn) actuate(name string, args []policy.Value) (string, error) {
 	return t.each(args[0].Text, t.isOver, "child", func(child *manager) (string, error) { return t.actuateChild(name, child, args) })
 }
 
+// errApart lasts only while a family is moving.
+var errApart = errors.New("the other manager has yet to arrive on this member")
+
 func (t *turn) actuateChild(name string, child *manager, args []policy.Value) (string, error) {
+	if name != "set_profile" && !child.isHere() {
+		return "", errApart
+	}
 	switch name {
 	case "allocate":
 		return t.allocate(child, args[1])
 	case "release":
 		return t.release(child, args[1])
 	case "set_profile":
-		if child.profile() == args[1].Text {
+		if profile := args[1].Text; child.profile() == profile && (child.isHere() || cmp.Or(child.shadow.given, profile) == profile) {
 			return "", nil
 		}
 		return t.send([]*manager{child}, message{kind: changeProfile, profile: args[1].Text}, "gave the profile "+args[1].Text+" to"), nil
@@ -124,8 +131,16 @@ func (m *manager) choose(actuator string, chosen *string, choice string) (string
 	return "set its " + actuator + " to " + choice, m.command(Command{Actuator: actuator, Choice: choice})
 }
 
-// command hands the World an actuator's command, with its arguments worked out.
-func (m *manager) command(c Command) (err error) {
+func (m *manager) command(c Command) error {
+	c, err := m.spellOut(c)
+	if err == nil {
+		m.World.Do(c)
+	}
+	return err
+}
+
+// spellOut works out the arguments of an actuator's command.
+func (m *manager) spellOut(c Command) (_ Command, err error) {
 	if c.Manager, c.Command = m.Name, m.class.Actuators[c.Actuator]; c.Command != nil {
 		own := m.lookup(message{})
 		c.Args, err = texts(c.Command.Args, func(e *policy.Expr, args []policy.Value) (policy.Value, error) {
@@ -138,10 +153,7 @@ func (m *manager) command(c Command) (err error) {
 			}[e.Name], nil
 		})
 	}
-	if err == nil {
-		m.World.Do(c)
-	}
-	return err
+	return c, err
 }
 
 func texts(exprs []*policy.Expr, lookup policy.Lookup) ([]string, error) {

@@ -134,17 +134,23 @@ func (e *Engine) Leave(now time.Time, name string) error {
 	if m := e.managers[name]; m != nil {
 		e.now = now
 		m.halt(stopped)
+	}
+	e.remove(name)
+	e.changed[name] = true
+	e.deliver()
+	return nil
+}
+
+func (e *Engine) remove(name string) {
+	if m := e.managers[name]; m != nil {
 		m.reshaped()
 		if e.byParent[m.Parent] = slices.DeleteFunc(e.byParent[m.Parent], func(other *manager) bool { return other == m }); len(e.byParent[m.Parent]) == 0 {
 			delete(e.byParent, m.Parent)
 		}
 		delete(e.managers, name)
-		e.sorted = nil
+		e.sorted, e.turnover = nil, e.turnover+1
 	}
 	delete(e.arrived, name)
-	e.changed[name] = true
-	e.deliver()
-	return nil
 }
 
 // Statuses returns each manager's, in order of name.
@@ -178,11 +184,8 @@ func (m *manager) status() Status {
 		s.Properties[name] = m.property(name)
 	}
 	show := func(name string) {
-		if value, err := m.sense(name); err != nil {
-			s.Sensors[name] = Reading{Fault: err.Error()}
-		} else {
-			s.Sensors[name] = Reading{Value: &value}
-		}
+		value, err := m.sense(name)
+		s.Sensors[name] = Sample{Value: value, Err: err}.reading()
 	}
 	for _, sensor := range m.class.Sensors {
 		show(sensor.Name)

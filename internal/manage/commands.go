@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/process"
 )
@@ -43,12 +44,13 @@ func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, comm
 		return
 	}
 	s.lines[subject] = line{earlier.length + 1, ended}
+	term := s.terms[command.Manager]
 	background.Go(func() {
 		defer close(ended)
 		if earlier.ended != nil {
 			<-earlier.ended
 		}
-		err := s.actuate(ctx, node, command)
+		err := s.actuateAnywhere(ctx, node, command, term)
 		s.with(func() {
 			if l := s.lines[subject]; l.length == 1 {
 				delete(s.lines, subject)
@@ -63,12 +65,54 @@ func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, comm
 }
 
 func (s *Supervisor) failed(command Command, err error) {
-	if s.world.heat = nil; s.engine != nil {
-		s.engine.Failed(s.site.Now(), command, err)
-	}
+	s.world.heat = nil
+	s.engine.Failed(s.site.Now(), command, err)
 }
 
-func (s *Supervisor) actuate(ctx context.Context, node string, command Command) error {
+// levelOrder has no arguments of the command, since they may hold a secret.
+type levelOrder struct {
+	Manager string `json:"manager"`
+	Term    int    `json:"term"`
+	Node    string `json:"node"`
+	Level   int    `json:"level"`
+}
+
+// actuateAnywhere leaves a node's command to the member that has the node, which may be the only one to reach it.
+func (s *Supervisor) actuateAnywhere(ctx context.Context, node string, command Command, term int) error {
+	member := ""
+	if s.site.Crew != nil {
+		member = s.site.Crew.View().OwnerOf(node)
+	}
+	if member == "" || member == s.site.Crew.Name() {
+		return s.actuate(ctx, node, command, term)
+	}
+	// The arguments may rest on a property that has just been set.
+	if err := s.save(ctx); err != nil {
+		return err
+	}
+	var answer verdict
+	err := s.insist(ctx, func() (err error) {
+		answer, err = cluster.Call[verdict](ctx, s.site.Crew, member, levelMethod, levelOrder{command.Manager, term, node, command.Level})
+		return err
+	})
+	return errors.Join(err, answer.err())
+}
+
+func (s *Supervisor) setLevel(ctx context.Context, o levelOrder) (verdict, error) {
+	command, err := Command{}, errors.New("member "+s.site.Crew.Name()+" has another configuration")
+	s.with(func() {
+		id, isKnown := s.site.Fleet.Lookup(o.Node)
+		if m := s.engine.managers[o.Manager]; isKnown && m != nil && m.class.Actuators[policy.FrequencyActuator] != nil && o.Level < len(m.Fleet.Nodes[id].Levels) {
+			command, err = m.spellOut(Command{Actuator: policy.FrequencyActuator, Node: id, Level: o.Level})
+		}
+	})
+	if err == nil {
+		err = s.actuate(ctx, o.Node, command, o.Term)
+	}
+	return verdictOf(err), nil
+}
+
+func (s *Supervisor) actuate(ctx context.Context, node string, command Command, term int) error {
 	if s.calls.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
@@ -77,7 +121,7 @@ func (s *Supervisor) actuate(ctx context.Context, node string, command Command) 
 	if node != "" {
 		detail += fmt.Sprint(", to level ", command.Level)
 	}
-	return s.site.Actuate(ctx, node, detail, func() error {
+	return s.site.Actuate(ctx, command.Manager, term, node, detail, func() error {
 		ctx, cancel := context.WithTimeoutCause(ctx, command.Timeout, fmt.Errorf("no answer within %v", command.Timeout))
 		defer cancel()
 		return process.Run(ctx, process.Command{Args: command.Args, Dir: s.site.Dir, Env: command.Env})

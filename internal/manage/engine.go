@@ -34,6 +34,11 @@ type Engine struct {
 	// sorted is nil once a manager has come or gone.
 	sorted    []*manager
 	delivered int
+	// turnover counts the managers that have come or gone.
+	turnover int
+	// outgoing has the messages to shadows.
+	outgoing []message
+	callsOf  map[*policy.Class][]*policy.Expr
 }
 
 // Config is what an Engine works on.
@@ -45,6 +50,8 @@ type Config struct {
 	World World
 	// Decided, if set, is told of each decision.
 	Decided func(Decision)
+	// isShared says that members share the managers out, so that each is a shadow until it is taken.
+	isShared bool
 }
 
 // alarm is a manager's period, or with an event one of its timers.
@@ -58,7 +65,7 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	e := &Engine{
 		Config: config, now: now, managers: map[string]*manager{}, byParent: map[string][]*manager{},
 		arrived: map[string]*policy.Object{}, levels: make([]int, len(config.Fleet.Nodes)), changed: map[string]bool{},
-		following: map[string]bool{},
+		following: map[string]bool{}, callsOf: map[*policy.Class][]*policy.Expr{},
 	}
 	for name, policies := range e.Model.Profiles {
 		if slices.ContainsFunc(policies, followsDemand) {
@@ -79,7 +86,7 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 			e.changed[name] = true
 			continue
 		}
-		e.arrived[name] = &policy.Object{Name: name, Class: record.Class, Parent: record.Parent, Nodes: e.lookUp(record.Declared)}
+		e.admit(name, record)
 		if class := e.Model.Classes[record.Class]; class != nil && class.Manager != nil {
 			objects = append(objects, *e.arrived[name])
 		} else if record.Wants > 0 && e.Decided != nil {
@@ -96,6 +103,10 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 		if record, found := saved[m.Name]; found {
 			m.restore(record)
 		}
+	}
+	if e.isShared {
+		clear(e.changed)
+		return e
 	}
 	for _, m := range all {
 		if m.takeStock(e.lookUp(saved[m.Name].Pool)); m.halted == "" {
@@ -115,8 +126,11 @@ func (e *Engine) incarnate(object *policy.Object) *manager {
 		Engine: e, Object: object, class: class, has: object.Nodes,
 		timers: map[string]time.Time{}, set: map[string]float64{}, faults: map[string]string{},
 	}
+	if e.isShared {
+		m.shadow = &shadow{}
+	}
 	e.managers[m.Name], e.byParent[m.Parent] = m, append(e.byParent[m.Parent], m)
-	e.sorted = nil
+	e.sorted, e.turnover = nil, e.turnover+1
 	m.reshaped()
 	return m
 }
@@ -141,7 +155,7 @@ func (e *Engine) Due(now time.Time) (names []string) {
 	for e.now = now; e.alarms.Len() > 0 && !e.Wake().After(now); {
 		at, a := e.alarms.Pop()
 		switch m := a.manager; {
-		case e.managers[m.Name] != m || m.halted != "":
+		case e.managers[m.Name] != m || m.halted != "" || !m.isHere():
 		case a.event == "" && m.due.UnixNano() == at:
 			names = append(names, m.Name)
 		case a.event != "" && m.timers[a.event].UnixNano() == at:
@@ -157,7 +171,7 @@ func (e *Engine) Due(now time.Time) (names []string) {
 // Cycle is one turn of a manager's loop: its sensors, its messages, its events and their policies.
 func (e *Engine) Cycle(now time.Time, name string) {
 	m := e.managers[name]
-	if e.now = now; m == nil || m.halted != "" || m.due.After(now) {
+	if e.now = now; m == nil || m.halted != "" || !m.isHere() || m.due.After(now) {
 		return
 	}
 	// Periods that were missed are not made up for.
@@ -187,7 +201,7 @@ func (e *Engine) Failed(now time.Time, command Command, err error) {
 	if e.now = now; m == nil {
 		return
 	}
-	if command.Actuator == policy.FrequencyActuator && e.levels[command.Node] == command.Level {
+	if command.Actuator == policy.FrequencyActuator && m.isHere() && e.levels[command.Node] == command.Level {
 		e.levels[command.Node] = command.Was
 		m.touch()
 	}

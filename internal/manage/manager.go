@@ -24,6 +24,8 @@ type manager struct {
 	*Engine
 	*policy.Object
 	class *policy.Class
+	// shadow is nil for a manager that this Engine runs.
+	shadow *shadow
 
 	// chosen is the profile that it was given, if it is not its class's.
 	chosen  string
@@ -51,7 +53,11 @@ type manager struct {
 
 func (m *manager) profile() string { return cmp.Or(m.chosen, m.class.Manager.Profile) }
 
-func (m *manager) touch() { m.changed[m.Name] = true }
+func (m *manager) touch() {
+	if m.isHere() {
+		m.changed[m.Name] = true
+	}
+}
 
 // reshaped is called when the manager's nodes have changed, which changes its parent's pool too.
 func (m *manager) reshaped() {
@@ -190,8 +196,12 @@ func (m *manager) restore(record state.Manager) {
 	if m.misfit(record.Profile) == nil {
 		m.chosen = record.Profile
 	}
+	has := m.Nodes
 	if slices.Equal(m.lookUp(record.Declared), m.Nodes) {
-		m.has = m.lookUp(record.Has)
+		has = m.lookUp(record.Has)
+	}
+	if !slices.Equal(has, m.has) {
+		m.has = has
 		m.reshaped()
 	}
 	for name, value := range record.Properties {
@@ -211,6 +221,8 @@ func (m *manager) restore(record state.Manager) {
 
 func (m *manager) setTimer(event string, at time.Time) {
 	m.timers[event] = at
-	m.alarms.Push(at.UnixNano(), alarm{m, event})
+	if m.isHere() {
+		m.alarms.Push(at.UnixNano(), alarm{m, event})
+	}
 	m.touch()
 }

@@ -93,7 +93,11 @@ func (e *Engine) deliver() {
 			letter.from.decide(letter.event, "", fmt.Sprintf("%d messages were dropped, since the policies keep answering one another", len(e.mail)-i), true)
 			break
 		}
-		if letter.to.halted == "" && e.managers[letter.to.Name] == letter.to {
+		switch {
+		case e.managers[letter.to.Name] != letter.to:
+		case !letter.to.isHere():
+			e.forward(letter)
+		case letter.to.halted == "":
 			e.delivered++
 			letter.to.receive(letter)
 		}

@@ -44,7 +44,9 @@ type Status struct {
 	// State is "running", "stopped" by an administrator, or "lost" once its object has stopped answering.
 	State   string `json:"state"`
 	Blocked bool   `json:"blocked"`
-	// Cycles counts its periods since the daemon started or reloaded.
+	// Member is the one that runs it. It is empty for a daemon on its own, and while no member does.
+	Member string `json:"member,omitempty"`
+	// Cycles counts its periods since the daemon started or reloaded, or since it came to its member.
 	Cycles int `json:"cycles"`
 	// Wants is how many of its nodes it asks for.
 	Wants    int                `json:"wants"`

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
@@ -31,17 +30,21 @@ type Supervisor struct {
 	news   chan struct{}
 	// saving keeps the writes in order.
 	saving sync.Mutex
+	// serving is held for reading by each call from another member.
+	serving sync.RWMutex
 
 	mu    sync.Mutex
 	world *live
 	// engine is nil until the first observation, on which a new manager's demand rests.
 	engine *Engine
 	// saved is the state as it was at the start, and in a dry run as it would be now.
-	saved     map[string]state.Manager
-	unsaved   map[string]*state.Manager
-	decided   []Decision
-	lines     map[string]line
-	isLeading bool
+	saved   map[string]state.Manager
+	unsaved map[string]*state.Manager
+	decided []Decision
+	lines   map[string]line
+	// These are for a member. outboxes is by the name of another.
+	tenure
+	outboxes map[string]*outbox
 }
 
 // NewSupervisor reads what the managers go on from. With dryRun nothing is stored, and no command is run.
@@ -55,6 +58,7 @@ func NewSupervisor(ctx context.Context, site *reconcile.Site, dryRun bool) (*Sup
 		site: site, dryRun: dryRun, calls: semaphore.NewWeighted(maxCalls), news: make(chan struct{}, 1),
 		world: &live{site: site.Site, now: site.Now, rates: rates, samples: map[sampleKey]Sample{}},
 		saved: saved, unsaved: map[string]*state.Manager{}, lines: map[string]line{},
+		tenure: tenure{terms: map[string]int{}}, outboxes: map[string]*outbox{},
 	}, err
 }
 
@@ -72,49 +76,24 @@ func (s *Supervisor) with(work func()) {
 // Observed gives the managers the fleet as it is now.
 func (s *Supervisor) Observed(o *reconcile.Observation) {
 	s.with(func() {
-		s.world.observe(o)
+		if s.world.observe(o); s.site.Crew != nil && o.Waiting != nil {
+			s.shareQueues(s.site.Crew.View())
+		}
 		if s.engine != nil {
 			s.engine.Notice(s.site.Now())
 			return
 		}
-		s.makeEngine()
-	})
-}
-
-// makeEngine does so if the nodes are known. The caller holds mu.
-func (s *Supervisor) makeEngine() {
-	if _, err := s.world.Nodes(); err != nil || s.site.Crew != nil && !s.isLeading {
-		return
-	}
-	model := s.site.Management
-	if model == nil {
-		model = &policy.Model{}
-	}
-	s.engine = New(Config{
-		Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world,
-		Decided: func(d Decision) { s.decided = append(s.decided, d) },
-	}, s.saved, s.site.Now())
-}
-
-// followLeadership has the managers run only while this member leads.
-func (s *Supervisor) followLeadership(ctx context.Context) {
-	leads := s.site.Crew.Leads()
-	if leads == s.isLeading {
-		return
-	}
-	var saved map[string]state.Manager
-	if leads {
-		var err error
-		if saved, err = s.site.SavedManagers(ctx); err != nil {
+		if _, err := s.world.Nodes(); err != nil {
 			return
 		}
-	}
-	s.saving.Lock()
-	defer s.saving.Unlock()
-	clear(s.unsaved)
-	s.with(func() {
-		s.isLeading, s.saved, s.engine, s.world.commands = leads, saved, nil, nil
-		s.makeEngine()
+		model := s.site.Management
+		if model == nil {
+			model = &policy.Model{}
+		}
+		s.engine = New(Config{
+			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world, isShared: s.site.Crew != nil,
+			Decided: func(d Decision) { s.decided = append(s.decided, d) },
+		}, s.saved, s.site.Now())
 	})
 }
 
@@ -123,27 +102,29 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 	var background sync.WaitGroup
 	acting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
+	stopServing := func() {}
+	if s.site.Crew != nil {
+		stopServing = s.serveCrew(ctx)
+		background.Go(func() { s.keepTenure(ctx) })
+	}
 	alarm, rates := time.NewTimer(0), time.NewTicker(ratesLast)
 	defer alarm.Stop()
 	defer rates.Stop()
 	var (
 		save      <-chan time.Time
 		lastFault string
-		look      <-chan time.Time
 	)
-	if s.site.Crew != nil {
-		look = time.Tick(saveEvery)
-	}
 	for {
 		select {
 		case <-ctx.Done():
 			grace := time.AfterFunc(commandsGrace, func() { giveUp(errStopping) })
+			stopServing()
 			background.Wait()
 			grace.Stop()
 			for _, decision := range s.takeDecisions() {
 				decided(decision)
 			}
-			return s.save(context.WithoutCancel(ctx), "", "")
+			return s.save(context.WithoutCancel(ctx))
 		case <-rates.C:
 			// A file that is being rewritten is read again next time.
 			if fresh, err := reconcile.Rates(s.site.Site, s.site.Dir); err == nil {
@@ -151,14 +132,12 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 			}
 		case <-save:
 			save = nil
-			if err := s.save(ctx, "", ""); err == nil {
+			if err := s.save(ctx); err == nil {
 				lastFault = ""
 			} else if save = time.After(time.Second); err.Error() != lastFault && ctx.Err() == nil {
 				lastFault = err.Error()
 				decided(Decision{Time: s.site.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
 			}
-		case <-look:
-			s.followLeadership(ctx)
 		case <-alarm.C:
 		case <-s.news:
 		}
@@ -200,7 +179,9 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	for _, command := range s.world.commands {
 		s.begin(acting, background, command)
 	}
-	s.world.commands = nil
+	if s.world.commands = nil; s.site.Crew != nil {
+		s.dispatch(ctx, background)
+	}
 	return s.engine.Wake(), len(s.engine.changed) > 0
 }
 
@@ -221,35 +202,48 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []er
 	reading.Wait()
 	s.with(func() {
 		// A reading that was cut short says nothing of the object.
-		if ctx.Err() != nil || s.engine == nil || s.engine.managers[name] == nil {
+		if ctx.Err() != nil || s.engine.managers[name] == nil {
 			return
 		}
 		for i, errand := range errands {
 			s.world.samples[sampleKey{name, errand.Name}] = samples[i]
+			s.shareSample(s.engine.managers[name], errand.Name, samples[i])
 		}
 		s.engine.Cycle(s.site.Now(), name)
 	})
 }
 
-// save keeps what it could not store for the next time.
-func (s *Supervisor) save(ctx context.Context, user, deed string) error {
+func (s *Supervisor) save(ctx context.Context) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
+	return s.store(ctx, "", "")
+}
+
+// store keeps what it could not store for the next time. The caller holds saving.
+func (s *Supervisor) store(ctx context.Context, user, deed string) error {
 	if s.dryRun {
 		s.Rehearsed()
 		return nil
 	}
+	var givenUp []string
 	s.mu.Lock()
 	if s.engine != nil {
-		maps.Copy(s.unsaved, s.engine.Changes())
+		if maps.Copy(s.unsaved, s.engine.Changes()); s.site.Crew != nil {
+			givenUp = s.stamp()
+		}
 	}
 	s.mu.Unlock()
 	if len(s.unsaved) > 0 || deed != "" {
-		if err := s.site.SaveManagers(ctx, s.unsaved, user, deed); err != nil {
+		if err := s.site.SaveManagers(ctx, s.unsaved, s.terms, user, deed); err != nil {
 			return err
 		}
 	}
 	clear(s.unsaved)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range givenUp {
+		delete(s.terms, name)
+	}
 	return nil
 }
 
@@ -271,12 +265,30 @@ func (s *Supervisor) Rehearsed() map[string]state.Manager {
 
 // Statuses returns each manager's, in order of name.
 func (s *Supervisor) Statuses() []Status {
+	if s.site.Crew != nil && s.site.Management != nil {
+		return s.gather(s.knownStatuses())
+	}
+	return s.knownStatuses()
+}
+
+func (s *Supervisor) knownStatuses() []Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.engine == nil {
 		return []Status{}
 	}
-	return s.engine.Statuses(s.site.Now())
+	statuses := s.engine.Statuses(s.site.Now())
+	if s.site.Crew == nil {
+		return statuses
+	}
+	for i, m := range s.engine.inOrder() {
+		if m.isHere() {
+			statuses[i].Member = s.site.Crew.Name()
+		} else if s.canSendTo(m.shadow.holder()) {
+			statuses[i].Member = m.shadow.holder()
+		}
+	}
+	return statuses
 }
 
 // Heat estimates the room as the managers see it. It is false before the first observation.
@@ -287,61 +299,4 @@ func (s *Supervisor) Heat() (planner.Heat, bool) {
 		return planner.Heat{}, false
 	}
 	return *s.world.estimate(s.engine.levels), true
-}
-
-// administer returns once the change is stored.
-func (s *Supervisor) administer(ctx context.Context, user, deed string, change func(now time.Time) error) (err error) {
-	s.with(func() {
-		if err = refusal(ErrInvalid, "the managers have not begun, since the devices are still being read"); s.engine != nil {
-			err = change(s.site.Now())
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return s.save(ctx, user, deed)
-}
-
-// SetProfile gives a manager another profile.
-func (s *Supervisor) SetProfile(ctx context.Context, user, name, profile string) error {
-	return s.administer(ctx, user, "gave "+name+" the profile "+profile, func(now time.Time) error { return s.engine.SetProfile(now, user, name, profile) })
-}
-
-// Stop ends a manager, and with clearDemand its demand.
-func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bool) error {
-	deed := "stopped " + name
-	if clearDemand {
-		deed += ", and cleared its demand"
-	}
-	return s.administer(ctx, user, deed, func(now time.Time) error { return s.engine.Stop(now, user, name, clearDemand) })
-}
-
-// Start has a manager that has ended go on.
-func (s *Supervisor) Start(ctx context.Context, user, name string) error {
-	return s.administer(ctx, user, "started "+name, func(now time.Time) error { return s.engine.Start(now, user, name) })
-}
-
-// Raise has a manager handle an event.
-func (s *Supervisor) Raise(ctx context.Context, user, name, event string) error {
-	return s.administer(ctx, user, "raised "+event+" at "+name, func(now time.Time) error { return s.engine.Raise(now, name, event) })
-}
-
-// Arrive adds an object.
-func (s *Supervisor) Arrive(ctx context.Context, user string, object Object) (err error) {
-	var nodes []fleet.NodeID
-	if object.Nodes != "" {
-		if nodes, err = reconcile.FindNodes(s.site.Fleet, object.Nodes); err != nil {
-			return refusal(ErrInvalid, "%w", err)
-		}
-	}
-	return s.administer(ctx, user, object.Name+" arrived", func(now time.Time) error { return s.engine.Arrive(now, object, nodes) })
-}
-
-// Leave removes an object that has arrived.
-func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
-	return s.administer(ctx, user, name+" left", func(now time.Time) error {
-		err := s.engine.Leave(now, name)
-		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ Sample) bool { return err == nil && key.object == name })
-		return err
-	})
 }

@@ -120,6 +120,9 @@ func (m *manager) release(child *manager, amount policy.Value) (string, error) {
 }
 
 func (m *manager) lend(peer *manager, amount policy.Value) (string, error) {
+	if !peer.isHere() {
+		return "", errApart
+	}
 	ids, err := m.spare(amount, min(m.surplus(), peer.room()), true)
 	if len(ids) == 0 {
 		return "", err

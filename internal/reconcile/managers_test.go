@@ -17,7 +17,9 @@ func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 		w.site.Management = &policy.Model{Objects: []policy.Object{{Name: "hpc"}}}
 		want := func(m state.Manager) {
 			m.Pool = "n[1-3]"
-			w.session(func(site *Site) { w.must(site.SaveManagers(t.Context(), map[string]*state.Manager{"hpc": &m}, "", "")) })
+			w.session(func(site *Site) {
+				w.must(site.SaveManagers(t.Context(), map[string]*state.Manager{"hpc": &m}, nil, "", ""))
+			})
 		}
 		meanwhile := func(m state.Manager) []string {
 			change := sync.OnceFunc(func() { want(m) })

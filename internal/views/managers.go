@@ -1,6 +1,8 @@
 package views
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/napctl/napctl/internal/manage"
@@ -12,7 +14,7 @@ func (t Text) Managers(statuses []manage.Status) error {
 		return t.say("There are no managers.")
 	}
 	p := t.page()
-	table := [][]string{heading("NAME", "CLASS", "PROFILE", "STATE", "WANTS", "LAST DECISION")}
+	table := [][]string{heading("NAME", "CLASS", "MEMBER", "PROFILE", "STATE", "WANTS", "LAST DECISION")}
 	for _, s := range statuses {
 		state, last := s.State, ""
 		if s.Blocked {
@@ -21,7 +23,12 @@ func (t Text) Managers(statuses []manage.Status) error {
 		if len(s.Decisions) > 0 {
 			last = s.Decisions[len(s.Decisions)-1].Text
 		}
-		table = append(table, []string{printable(s.Name), printable(s.Class), printable(s.Profile), state, strconv.Itoa(s.Wants), p.clip(last)})
+		table = append(table, []string{printable(s.Name), printable(s.Class), printable(cmp.Or(s.Member, "none")), printable(s.Profile), state, strconv.Itoa(s.Wants), p.clip(last)})
+	}
+	if !slices.ContainsFunc(statuses, func(s manage.Status) bool { return s.Member != "" }) {
+		for i, row := range table {
+			table[i] = slices.Delete(row, 2, 3)
+		}
 	}
 	p.table("", table)
 	return t.show(p)

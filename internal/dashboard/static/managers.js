@@ -21,7 +21,7 @@ const sensor = ([name, { value, fault }]) => fault || value == null
 const showManagers = pagedTable(byId("managers-table"), {
   empty: "No manager to show.", size: 10,
   columns: {
-    Manager: (manager) => [manager.name, aside(manager.class + (manager.parent ? ` in ${manager.parent}` : ""))],
+    Manager: (manager) => [manager.name, aside(manager.class + (manager.parent ? ` in ${manager.parent}` : "") + (manager.member ? `, on ${manager.member}` : ""))],
     State: (manager) => word(stateOf(manager), troubled(manager)),
     Profile: (manager) => manager.profile,
     Wants: (manager) => word(count(manager.wants, "node")),
