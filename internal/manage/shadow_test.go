@@ -155,7 +155,7 @@ policy "serve" {
 }
 policy "flip" {
   on = ["flip"]
-  do = set_profile("hpc", property.heard == 10 ? "other" : "system")
+  do = property.heard == 10 ? set_profile("hpc", "other") : set_profile("hpc", "system")
 }
 policy "return" {
   on = ["ball"]

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/state"
@@ -44,5 +45,40 @@ func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 		want(state.Manager{Wants: 1})
 		w.site.Management = nil
 		w.expectApply()
+	})
+}
+
+func TestAnEndedTermStoresNothingAndRunsNothing(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "n1", Watts: 1}}, nil, func(t *testing.T, w *world) {
+		w.expectApply()
+		w.session(func(site *Site) {
+			ctx := t.Context()
+			site.Crew = new(cluster.Member)
+			if _, err := site.TakeManagers(ctx, map[string]int{"hpc": 0}); err == nil {
+				t.Error("a member took a manager without the configuration in force")
+			}
+			w.must(site.PutInForce(ctx, true))
+			take := func(last int) int {
+				taken, err := site.TakeManagers(ctx, map[string]int{"hpc": last})
+				w.must(err)
+				return taken["hpc"].Term
+			}
+			ended := take(0)
+			present := take(ended)
+			if _, err := site.TakeManagers(ctx, map[string]int{"hpc": ended}); err == nil {
+				t.Error("a member took a manager without knowing of its last term")
+			}
+			for _, term := range []int{present, ended} {
+				ran := false
+				saving := site.SaveManagers(ctx, map[string]*state.Manager{"hpc": {Wants: term, Term: term}}, map[string]int{"hpc": term}, "", "")
+				acting := site.Actuate(ctx, "hpc", term, "", "", func() error { ran = true; return nil })
+				if may := term == present; ran != may || (saving == nil) != may || (acting == nil) != may {
+					t.Errorf("in term %d of %d, saving gave %v and a command %v", term, present, saving, acting)
+				}
+			}
+			if saved, err := site.SavedManagers(ctx); err != nil || saved["hpc"].Wants != present {
+				t.Errorf("the state has %v, %v", saved, err)
+			}
+		})
 	})
 }
