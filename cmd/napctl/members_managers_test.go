@@ -12,9 +12,9 @@ import (
 	"github.com/napctl/napctl/internal/server"
 )
 
-// managedRooms has a room over hpc, whose nodes are far, and an object with a node in each site. A sensor of a process reads the file
+// scatteredManagers has a room over hpc, whose nodes are far, and an object with a node in each site. A sensor of a process reads the file
 // that has its ID, if there is one.
-const managedRooms = `
+const scatteredManagers = `
 node "near1" {
   watts = 10
   site  = "near"
@@ -144,7 +144,7 @@ func (s *site) awaitPlaces(want ...string) {
 
 func TestManagersTalkAcrossMembersAndOutliveThem(t *testing.T) {
 	t.Parallel()
-	s := onEtcd(newSite(t, managedRooms), peer.StartEtcd(t, 1), "2s")
+	s := onEtcd(newSite(t, scatteredManagers), peer.StartEtcd(t, 1), "2s")
 	s.write("wanted", "0\n")
 	s.write("jobs.json", `{"jobs": [{"job_id": 1, "job_state": "PENDING", "state_reason": "Resources", "cpus": 1}]}`)
 	s.write("nodes.json", `{"nodes": [{"name": "fast", "state": "idle", "cpus": 1}]}`)
