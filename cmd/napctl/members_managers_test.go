@@ -15,7 +15,7 @@ import (
 // scatteredManagers has a room over hpc, whose nodes are far, and an object with a node in each site. A sensor of a process reads the file
 // that has its ID, if there is one.
 const scatteredManagers = `
-node "near1" {
+node "near[1-3]" {
   watts = 10
   site  = "near"
   power "exec" {}
@@ -135,7 +135,7 @@ func (s *site) awaitPlaces(want ...string) {
 				managerStatus
 				Member string
 			}
-		}](s.run(0, "manage list --json")).Managers {
+		}](s.run(0, "manage list --json --var member=a")).Managers {
 			got = append(got, fmt.Sprint(m.Name, " ", m.Member, " ", m.Profile, " ", m.State, " ", m.Wants))
 		}
 		return !slices.ContainsFunc(want, func(line string) bool { return !slices.Contains(got, line) })
@@ -151,9 +151,11 @@ func TestManagersTalkAcrossMembersAndOutliveThem(t *testing.T) {
 	s.touch("fast.on")
 	s.run(0, "apply --auto-approve")
 	a := s.member("a", "--site near").awaitText("msg=leading")
+	// A manager that began now would take its nodes, which nobody can read, to be running.
+	s.awaitPlaces("room a steer running 0", "hpc  plead running 0")
 	b := s.member("b", "--site far").awaitText("msg=following")
-	s.awaitPlaces("room a steer running 0", "hpc b plead running 0")
-	s.run(0, "manage list").wantText("MEMBER")
+	s.awaitPlaces("room a steer running 0", "hpc b plead running 0", "span a hurry running 1")
+	s.run(0, "manage list --var member=b").wantText("MEMBER")
 
 	s.write("wanted", "2\n")
 	a.awaitText("manager=room event=plea policy=grant").awaitText("set total to 2")
@@ -168,7 +170,7 @@ func TestManagersTalkAcrossMembersAndOutliveThem(t *testing.T) {
 	s.through("b").call(404, "POST /v1/managers/nobody/start", `{}`)
 	s.through("a").call(200, "POST /v1/managers/hpc/stop", `{}`)
 	s.awaitPlaces("hpc b obey stopped 2")
-	s.run(0, "manage start hpc")
+	s.run(0, "manage start hpc --var member=a")
 
 	// Only the leader reads the queue.
 	s.through("b").call(200, "POST /v1/objects", `{"name": "guest", "class": "rack", "parent": "span", "nodes": "fast"}`)
@@ -191,7 +193,7 @@ func TestManagersTalkAcrossMembersAndOutliveThem(t *testing.T) {
 	s.write("wanted", "no answer\n")
 	c.signal(syscall.SIGKILL).wantExit(killed)
 	s.awaitPlaces("hpc a obey running 2")
-	if log := strings.Join(s.lines("log"), "\n"); strings.Contains(log, "off") {
-		t.Errorf("a node was stopped:\n%s", log)
+	if log := strings.Join(s.lines("log"), "\n"); strings.Contains(log, "off far") {
+		t.Errorf("a node of hpc was stopped:\n%s", log)
 	}
 }

@@ -22,9 +22,11 @@ type live struct {
 	site *config.Site
 	now  func() time.Time
 
-	nodes    []NodeState
-	observed time.Time
-	waiting  map[string][]time.Time
+	nodes []NodeState
+	// memberless lists the nodes that no member could read.
+	memberless []fleet.NodeID
+	observed   time.Time
+	waiting    map[string][]time.Time
 	// asked is the nodes that waiting jobs ask for.
 	asked   []reconcile.Quota
 	rates   energy.Rates
@@ -37,11 +39,14 @@ type live struct {
 type sampleKey struct{ object, sensor string }
 
 func (w *live) observe(o *reconcile.Observation) {
-	w.nodes, w.heat = make([]NodeState, len(o.Nodes)), nil
+	w.nodes, w.heat, w.memberless = make([]NodeState, len(o.Nodes)), nil, nil
 	for i, node := range o.Nodes {
 		// Nothing tells a real node's load but whether it is busy.
 		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
 		w.nodes[i] = NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
+		if o.LacksMember(fleet.NodeID(i)) {
+			w.memberless = append(w.memberless, fleet.NodeID(i))
+		}
 	}
 	w.asked = o.AskedByJobs(w.site)
 	if o.Ledger.Observed.After(w.observed) {

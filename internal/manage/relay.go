@@ -94,7 +94,7 @@ func (s *Supervisor) ownStatuses() []Status {
 }
 
 // gather asks each member about its own managers. Those of one that does not answer are shown as they were stored.
-func (s *Supervisor) gather(known []Status) []Status {
+func (s *Supervisor) gather() []Status {
 	ctx, cancel := context.WithTimeout(context.Background(), statusPatience)
 	defer cancel()
 	var (
@@ -108,6 +108,13 @@ func (s *Supervisor) gather(known []Status) []Status {
 				answers[i], _ = cluster.Call[[]Status](ctx, s.site.Crew, peer.Name, statusesMethod, struct{}{})
 			})
 		}
+	}
+	// The shadows may not show yet that an object has left. Without etcd, the list is as it was last known.
+	known := s.knownStatuses()
+	if ledger, err := s.site.ReadLedger(ctx); err == nil {
+		known = slices.DeleteFunc(known, func(status Status) bool {
+			return !ledger.Managers[status.Name].Arrived && s.site.Management.Object(status.Name) == nil
+		})
 	}
 	asking.Wait()
 	byName := map[string]Status{}

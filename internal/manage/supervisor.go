@@ -266,7 +266,7 @@ func (s *Supervisor) Rehearsed() map[string]state.Manager {
 // Statuses returns each manager's, in order of name.
 func (s *Supervisor) Statuses() []Status {
 	if s.site.Crew != nil && s.site.Management != nil {
-		return s.gather(s.knownStatuses())
+		return s.gather()
 	}
 	return s.knownStatuses()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/state"
 )
@@ -135,6 +136,7 @@ func (s *Supervisor) survey() map[string]int {
 	for name, place := range s.places {
 		switch record := s.followed.Managers[name]; {
 		case !isSettled(name):
+		case place == self && s.mustWait(name, record):
 		case place == self && (record.Member == self || !isAtWork(s.view, record.Member)):
 			free[name] = record.Term
 		case record.Member == self:
@@ -148,6 +150,16 @@ func (s *Supervisor) survey() map[string]int {
 		}
 	}
 	return free
+}
+
+// mustWait holds while a node that is new to a manager has no member. Taking stock would count it as running, and so start it later.
+func (s *Supervisor) mustWait(name string, record state.Manager) bool {
+	has := func(ids []fleet.NodeID, id fleet.NodeID) bool {
+		_, found := slices.BinarySearch(ids, id)
+		return found
+	}
+	known := s.engine.lookUp(record.Pool)
+	return slices.ContainsFunc(s.engine.managers[name].pool(), func(id fleet.NodeID) bool { return has(s.world.memberless, id) && !has(known, id) })
 }
 
 // inherit lets this member remove the record of an object that has no manager, whichever member had it last. The caller holds mu.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
@@ -104,6 +105,11 @@ func (c *claims) withManagers(managers map[string]state.Manager) *claims {
 // MayBeWorking reports whether the node cannot be read, and was last seen on.
 func (o *Observation) MayBeWorking(id fleet.NodeID) bool {
 	return o.Nodes[id].Power == fleet.Unknown && o.records != nil && o.records[id].LastSeen == fleet.On
+}
+
+// LacksMember reports whether the node is unknown only because no member had it.
+func (o *Observation) LacksMember(id fleet.NodeID) bool {
+	return o.Nodes[id].Power == fleet.Unknown && strings.Contains(o.Nodes[id].Note, errNoMember.Error())
 }
 
 // SavedManagers returns what SaveManagers has stored. The caller must not alter it.
