@@ -12,8 +12,8 @@ import (
 	"github.com/napctl/napctl/internal/server"
 )
 
-// scatteredManagers has a room over hpc, whose nodes are far, and an object with a node in each site. A sensor of a process reads the file
-// that has its ID, if there is one.
+// scatteredManagers has a room over hpc, whose nodes are far, and an object with a node in each site. The two
+// sites are of a size, so that a group stays with its member. A member's sensor prefers the file that has its process ID.
 const scatteredManagers = `
 node "near[1-3]" {
   watts = 10
@@ -193,6 +193,8 @@ func TestManagersTalkAcrossMembersAndOutliveThem(t *testing.T) {
 	s.write("wanted", "no answer\n")
 	c.signal(syscall.SIGKILL).wantExit(killed)
 	s.awaitPlaces("hpc a obey running 2")
+	a.signal(syscall.SIGHUP).awaitText("msg=reloaded")
+	s.awaitPlaces("room a steer running 0", "hpc a obey running 2")
 	if log := strings.Join(s.lines("log"), "\n"); strings.Contains(log, "off far") {
 		t.Errorf("a node of hpc was stopped:\n%s", log)
 	}
