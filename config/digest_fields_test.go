@@ -103,6 +103,7 @@ node "hot" {
   }
 }
 thermal {}
+steering {}
 queue "slurm" { nodes = "worker[001-010]" }
 discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	p := fieldProbe{t, site, site.Digest().Whole, map[string]bool{}}

@@ -48,6 +48,8 @@ type Ledger struct {
 	Config string  `json:"config,omitzero"`
 	Epoch  int     `json:"epoch,omitzero"`
 	Claims []Claim `json:"claims,omitempty"`
+	// Steering is nil until a request has been routed.
+	Steering *Steering `json:"steering,omitempty"`
 
 	// UsedPlans has the expiry of each saved plan that was applied, by its ID.
 	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
@@ -64,6 +66,9 @@ type Lease struct {
 	Reason string   `json:"reason,omitzero"`
 	// From is the host list or tag that the nodes were picked from, if they were.
 	From string `json:"from,omitzero"`
+	// Kind is what was asked for, if the nodes were found by a Route.
+	Kind  string `json:"kind,omitzero"`
+	Route *Route `json:"route,omitempty"`
 	// Keeper, if set, is the program that ends the lease. With Job it is the kind of that job's scheduler.
 	Keeper string    `json:"keeper,omitzero"`
 	Job    string    `json:"job,omitzero"`

@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/steering"
 )
 
 // Input is config.Input, and the names of the files in Dir.
@@ -37,6 +38,7 @@ type Result struct {
 	VMs         []fleet.VM
 	Cluster     Cluster
 	Etcd        *Etcd
+	Steering    *steering.Settings
 	Freezes     []Freeze
 	Moves       map[string]fleet.NodeID
 	Notifiers   []Notifier
@@ -71,7 +73,7 @@ type loader struct {
 var topLevel = schema{
 	blocks: append([]string{
 		"variable", "locals", "provider", "node", "nodes", "demand", "limit", "settings", "thermal", "freeze", "moved", "notify", "queue", "discover",
-		"simulation", "vm", "vms", "placement", "cluster", "state",
+		"simulation", "vm", "vms", "placement", "cluster", "state", "steering",
 	}, managementBlocks...),
 }
 
@@ -124,6 +126,7 @@ func Load(in Input) Result {
 	result.Placement, result.VMs = l.decodePlacement(blocks, result.Settings)
 	result.Cluster = l.decodeCluster(blocks["cluster"])
 	result.Etcd = l.decodeState(blocks["state"], in)
+	result.Steering = l.decodeSteering(blocks["steering"])
 	result.Freezes = l.decodeFreezes(blocks["freeze"])
 	result.Moves = l.decodeMoves(blocks["moved"])
 	result.Notifiers = l.decodeNotifiers(blocks["notify"])

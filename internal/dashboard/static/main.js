@@ -8,8 +8,10 @@ import "./graph.js";
 import "./heat.js";
 import "./leases.js";
 import "./managers.js";
+import "./members.js";
 import "./plan.js";
 import "./power.js";
+import "./steering.js";
 
 function showView() {
   const links = [...byId("views").children];
