@@ -23,10 +23,10 @@ import (
 
 // Client calls a daemon through its socket. Its methods mirror those of reconcile.Site.
 type Client struct {
-	// StateDir is that of the daemon.
-	StateDir string
-	isWell   bool
-	http     http.Client
+	// StateDir and StatePrefix are those of the daemon.
+	StateDir, StatePrefix string
+	isWell                bool
+	http                  http.Client
 	// dir keeps a short name for the socket's directory alive.
 	dir *os.File
 	// replaced has the ID of each kept lease that was taken anew, by its first.

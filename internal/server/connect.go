@@ -78,6 +78,6 @@ func connectTo(ctx context.Context, socket string) (*Client, error) {
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, os.ErrNotExist) {
 		return nil, ErrNoDaemon
 	}
-	c.StateDir, c.isWell = found.StateDir, found.Error == ""
+	c.StateDir, c.StatePrefix, c.isWell = found.StateDir, found.StatePrefix, found.Error == ""
 	return c, err
 }
