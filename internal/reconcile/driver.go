@@ -168,6 +168,7 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 	}
 	if _, err := d.epoch.get(); err != nil {
 		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
+		return true // Its step would wait out its timeout, where the next run sends it again at once.
 	}
 	if !d.approved.Unattended {
 		return false
