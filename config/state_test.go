@@ -79,3 +79,12 @@ func TestFaultyStateBlocks(t *testing.T) {
 		})
 	}
 }
+
+func TestEndpointsWithoutASchemeUseTLSIfThereIsACertificate(t *testing.T) {
+	for more, want := range map[string]string{"": "http://127.0.0.1:2379", `ca_file = "ca.pem"`: "https://127.0.0.1:2379"} {
+		site := mustLoad(t, source(t, "state \"etcd\" {\nendpoints = [\"127.0.0.1:2379\"]\n"+more+"\n}"))
+		if got := site.Etcd.Endpoints[0]; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
