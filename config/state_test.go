@@ -60,7 +60,7 @@ func TestFaultyStateBlocks(t *testing.T) {
 		`state "etcd" { endpoints = null }`: "1:16: Missing endpoints",
 		`state "etcd" { endpoints = [] }`:   "1:16: Invalid endpoints",
 
-		`state "etcd" { endpoints = ["a:2379"] }`:                    "1:16: Invalid endpoints",
+		`state "etcd" { endpoints = ["a"] }`:                         "1:16: Invalid endpoints",
 		`state "etcd" { endpoints = ["https://u:canary@a:2379"] }`:   "1:16: Invalid endpoints",
 		`state "etcd" { endpoints = ["https://a:1", "http://b:1"] }`: "1:16: Invalid endpoints: endpoints must be all",
 		`state "etcd" {|endpoints = ["http://a:1"]|ca_file = "c"|}`:  "2:1: Invalid endpoints: Certificates have no effect",
