@@ -181,15 +181,15 @@ func TestEdgesStayLinearInTheSteps(t *testing.T) {
 func TestVerifySaysWhatIsWrong(t *testing.T) {
 	in := inputOf(t, "11u0?", all(b), fleet.Node{}, fleet.Node{RunNeeds: all(a)}, fleet.Node{}, fleet.Node{OnNeeds: all(e)})
 	for want, step := range map[string]planner.Step{
-		"step 1 (off a) is not safe: b may need it to run":  {ID: 1, Action: planner.Stop, Node: a},
-		"demand work may need it":                           {ID: 1, Action: planner.Stop, Node: b},
-		"it is not adopted":                                 {ID: 1, Action: planner.Stop, Node: c},
-		"its on_needs may not hold":                         {ID: 1, Action: planner.Start, Node: d},
-		"its power is unknown":                              {ID: 1, Action: planner.Start, Node: e},
-		`the action "clone", which this version does not`: {ID: 1, Action: "clone"},
-		"names no node":                                     {ID: 1, Action: planner.Start, Node: 99},
-		"waits for step 1, which is not listed before it":   {ID: 1, Action: planner.Wait, After: []int{1}},
-		"step 7 is listed in place 1":                       {ID: 7, Action: planner.Wait},
+		"step 1 (off a) is not safe: b may need it to run": {ID: 1, Action: planner.Stop, Node: a},
+		"demand work may need it":                          {ID: 1, Action: planner.Stop, Node: b},
+		"it is not adopted":                                {ID: 1, Action: planner.Stop, Node: c},
+		"its on_needs may not hold":                        {ID: 1, Action: planner.Start, Node: d},
+		"its power is unknown":                             {ID: 1, Action: planner.Start, Node: e},
+		`the action "clone", which this version does not`:  {ID: 1, Action: "clone"},
+		"names no node":                                    {ID: 1, Action: planner.Start, Node: 99},
+		"waits for step 1, which is not listed before it":  {ID: 1, Action: planner.Wait, After: []int{1}},
+		"step 7 is listed in place 1":                      {ID: 7, Action: planner.Wait},
 	} {
 		if err := planner.Verify(in, []planner.Step{step}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
