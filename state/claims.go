@@ -1,6 +1,9 @@
 package state
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Claim says that a process may be about to send a command to some devices. It is made just before, and given
 // up just after. Only a store whose lock can be lost has any. Its JSON form is part of the stored format.
@@ -15,4 +18,9 @@ type Claim struct {
 	VM     string    `json:"vm,omitzero"`
 	Nodes  []string  `json:"nodes"`
 	Since  time.Time `json:"since"`
+}
+
+func (c Claim) equals(other Claim) bool {
+	return c.Sender == other.Sender && c.Epoch == other.Epoch && c.Action == other.Action && c.VM == other.VM &&
+		slices.Equal(c.Nodes, other.Nodes) && c.Since.Equal(other.Since)
 }

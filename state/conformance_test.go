@@ -41,7 +41,7 @@ func conformance(t *testing.T, newState func(*testing.T) opener) {
 		"import refuses a state in use":          importRefusesAStateInUse,
 		"a failed import changes nothing":        aFailedImportChangesNothing,
 		"a backup does not revive a used plan":   aBackupDoesNotReviveAUsedPlan,
-		"another site keeps only the used plans": anotherSiteKeepsOnlyTheUsedPlans,
+		"another site keeps only used plans and claims": anotherSiteKeepsOnlyUsedPlansAndClaims,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newState(t)) })
 	}
@@ -277,12 +277,13 @@ func aBackupDoesNotReviveAUsedPlan(t *testing.T, open opener) {
 	same(t, backup, &Export{Snapshot: sample().Snapshot, Notes: sample().Notes})
 }
 
-func anotherSiteKeepsOnlyTheUsedPlans(t *testing.T, open opener) {
+func anotherSiteKeepsOnlyUsedPlansAndClaims(t *testing.T, open opener) {
 	s := open(t)
 	populate(t, s, sample())
 	other := &Export{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"n": {Adopted: true}}}}
 	must(t, s.Import(t.Context(), other, true))
-	other.Ledger.UsedPlans = sample().Ledger.UsedPlans
+	old := sample().Ledger
+	other.Ledger.UsedPlans, other.Ledger.Epoch, other.Ledger.Claims = old.UsedPlans, old.Epoch, old.Claims
 	same(t, exportOf(t, s, ExportOptions{}), &Export{other.Snapshot, map[string]string{}, []Entry{}})
 }
 

@@ -76,7 +76,12 @@ func (s Snapshot) inUse() bool {
 func restoredLedger(ledger Ledger, old *Ledger) *Ledger {
 	ledger.Emergency = nil
 	// A command of an earlier run must stay refused, or reckoned with.
-	ledger.Epoch, ledger.Claims = max(ledger.Epoch, old.Epoch), slices.Concat(ledger.Claims, old.Claims)
+	ledger.Epoch = max(ledger.Epoch, old.Epoch)
+	for _, claim := range old.Claims {
+		if !slices.ContainsFunc(ledger.Claims, claim.equals) {
+			ledger.Claims = append(slices.Clip(ledger.Claims), claim)
+		}
+	}
 	for _, lease := range ledger.Leases {
 		ledger.LastLease = max(ledger.LastLease, lease.ID)
 	}
