@@ -199,3 +199,31 @@ func TestManagersTalkAcrossMembersAndOutliveThem(t *testing.T) {
 		t.Errorf("a node of hpc was stopped:\n%s", log)
 	}
 }
+
+func TestManagersOutliveTheLeader(t *testing.T) {
+	t.Parallel()
+	s := onEtcd(newSite(t, scatteredManagers), peer.StartEtcd(t, 1), "2s")
+	s.write("wanted", "2\n")
+	s.write("jobs.json", `{"jobs": []}`)
+	s.write("nodes.json", `{"nodes": [{"name": "fast", "state": "idle", "cpus": 1}]}`)
+	s.touch("fast.on")
+	s.run(0, "apply --auto-approve")
+	b := s.member("b", "--site near --site far").awaitText("msg=leading")
+	s.awaitLine("log", "end on far1")
+	s.awaitLine("log", "end on far2")
+	a := s.member("a", "--site near --site far").awaitText("msg=following")
+
+	// With the sensor broken, only the state can tell the next leader the demand.
+	s.write("wanted", "no answer\n")
+	b.signal(syscall.SIGKILL).wantExit(killed)
+	a.awaitText("msg=leading")
+	s.awaitPlaces("room a steer running 0", "hpc a obey running 2")
+	s.run(0, "request near2 --wait --var member=a").wantText("Ready.")
+	if log := strings.Join(s.lines("log"), "\n"); strings.Contains(log, "off far") {
+		t.Fatalf("a node of hpc was stopped:\n%s", log)
+	}
+
+	s.write("wanted", "0\n")
+	s.awaitLine("log", "end off far1")
+	s.awaitLine("log", "end off far2")
+}
