@@ -29,18 +29,18 @@ func TestSQLiteConforms(t *testing.T) {
 // conformance is what every kind of store must do. newState makes an empty state.
 func conformance(t *testing.T, newState func(*testing.T) opener) {
 	for name, test := range map[string]func(*testing.T, opener){
-		"everything outlives the store":          everythingOutlivesTheStore,
-		"an amendment is all or nothing":         anAmendmentIsAllOrNothing,
-		"a zeroed record is removed":             aZeroedRecordIsRemoved,
-		"the ledger follows other stores":        theLedgerFollowsOtherStores,
-		"stores opened together lose no update":  storesOpenedTogetherLoseNoUpdate,
-		"the lock names its holder":              theLockNamesItsHolder,
-		"the journal agrees with a naive one":    theJournalAgreesWithANaiveOne,
-		"a poll of the power sees late entries":  aPollOfThePowerSeesLateEntries,
-		"a stalled export holds up nobody":       aStalledExportHoldsUpNobody,
-		"import refuses a state in use":          importRefusesAStateInUse,
-		"a failed import changes nothing":        aFailedImportChangesNothing,
-		"a backup does not revive a used plan":   aBackupDoesNotReviveAUsedPlan,
+		"everything outlives the store":                 everythingOutlivesTheStore,
+		"an amendment is all or nothing":                anAmendmentIsAllOrNothing,
+		"a zeroed record is removed":                    aZeroedRecordIsRemoved,
+		"the ledger follows other stores":               theLedgerFollowsOtherStores,
+		"stores opened together lose no update":         storesOpenedTogetherLoseNoUpdate,
+		"the lock names its holder":                     theLockNamesItsHolder,
+		"the journal agrees with a naive one":           theJournalAgreesWithANaiveOne,
+		"a poll of the power sees late entries":         aPollOfThePowerSeesLateEntries,
+		"a stalled export holds up nobody":              aStalledExportHoldsUpNobody,
+		"import refuses a state in use":                 importRefusesAStateInUse,
+		"a failed import changes nothing":               aFailedImportChangesNothing,
+		"a backup does not revive a used plan":          aBackupDoesNotReviveAUsedPlan,
 		"another site keeps only used plans and claims": anotherSiteKeepsOnlyUsedPlansAndClaims,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, newState(t)) })
