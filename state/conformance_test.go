@@ -34,6 +34,7 @@ func conformance(t *testing.T, newState func(*testing.T) opener) {
 		"a zeroed record is removed":                    aZeroedRecordIsRemoved,
 		"the ledger follows other stores":               theLedgerFollowsOtherStores,
 		"stores opened together lose no update":         storesOpenedTogetherLoseNoUpdate,
+		"edits of a note lose none":                     editsOfANoteLoseNone,
 		"the lock names its holder":                     theLockNamesItsHolder,
 		"the journal agrees with a naive one":           theJournalAgreesWithANaiveOne,
 		"a poll of the power sees late entries":         aPollOfThePowerSeesLateEntries,
@@ -259,6 +260,29 @@ func aFailedImportChangesNothing(t *testing.T, open opener) {
 	wantError(t, s.Import(t.Context(), late, true), "year")
 	wantError(t, s.Import(t.Context(), &Export{}, true), "ledger is missing")
 	same(t, exportOf(t, s, ExportOptions{}), sample())
+}
+
+func editsOfANoteLoseNone(t *testing.T, open opener) {
+	const stores, edits = 3, 10
+	var editors sync.WaitGroup
+	for range stores {
+		s := open(t)
+		editors.Go(func() {
+			for range edits {
+				if err := s.EditNote(t.Context(), "key", func(text string) (string, error) { return text + "x", nil }); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	editors.Wait()
+	s := open(t)
+	if s.EditNote(t.Context(), "key", func(string) (string, error) { return "", errors.New("refused") }) == nil {
+		t.Error("an edit that failed is reported as saved")
+	}
+	text, err := s.Note(t.Context(), "key")
+	must(t, err)
+	same(t, len(text), stores*edits)
 }
 
 func aBackupDoesNotReviveAUsedPlan(t *testing.T, open opener) {

@@ -197,3 +197,17 @@ func (e *etcdState) setNotes(ctx context.Context, texts map[string]string) error
 		return nil
 	})
 }
+
+func (e *etcdState) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
+	return e.log.Update(ctx, func(tx *etcdlog.Tx) error {
+		table, err := tx.Table(notesTable)
+		if err != nil {
+			return err
+		}
+		text, err := edit(table.Get(key))
+		if err == nil {
+			table.Set(key, text)
+		}
+		return err
+	})
+}

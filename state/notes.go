@@ -20,6 +20,12 @@ func (s *Store) SetNote(ctx context.Context, key, text string) error {
 	return s.failure(err)
 }
 
+// EditNote saves what edit makes of the text under key, with no other process's write in between.
+// It may call edit more than once, and saves nothing if that fails.
+func (s *Store) EditNote(ctx context.Context, key string, edit func(text string) (string, error)) error {
+	return s.failure(s.backend.editNote(ctx, key, edit))
+}
+
 type note struct{ key, text string }
 
 func (s *Store) writeNotes(ctx context.Context, notes []note) []batch.Result[struct{}] {
@@ -32,6 +38,19 @@ func (s *Store) writeNotes(ctx context.Context, notes []note) []batch.Result[str
 
 func (d *database) setNotes(ctx context.Context, texts map[string]string) error {
 	return d.write(ctx, func(tx *sql.Tx) error { return putNotes(tx, texts) })
+}
+
+func (d *database) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
+	return d.write(ctx, func(tx *sql.Tx) (err error) {
+		var text string
+		if err := tx.QueryRow(`SELECT coalesce((SELECT text FROM notes WHERE key = ?), '')`, key).Scan(&text); err != nil {
+			return err
+		}
+		if text, err = edit(text); err != nil {
+			return err
+		}
+		return putNotes(tx, map[string]string{key: text})
+	})
 }
 
 func putNotes(tx *sql.Tx, texts map[string]string) error {

@@ -35,6 +35,7 @@ type backend interface {
 	record(ctx context.Context, node string) (Record, error)
 	notes(ctx context.Context, keys []string) ([]string, error)
 	setNotes(context.Context, map[string]string) error
+	editNote(ctx context.Context, key string, edit func(string) (string, error)) error
 	journal(context.Context, JournalQuery) ([]Entry, error)
 	prune(ctx context.Context, before time.Time) error
 	export(context.Context, ExportOptions) (Export, error)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -73,40 +74,76 @@ func (p provider) loadHost(ctx context.Context, device fleet.Device) (host, erro
 }
 
 // savedGuests returns nil for a node whose guests no command has changed.
-func (p provider) savedGuests(ctx context.Context, node string) (guests map[string]guest, _ error) {
+func (p provider) savedGuests(ctx context.Context, node string) (map[string]guest, error) {
 	note, err := p.note(ctx, guestsKey(node))
-	if err != nil || note == "" {
+	if err != nil {
 		return nil, err
 	}
-	if json.Unmarshal([]byte(note), &guests) != nil || guests == nil {
+	return parseGuests(node, note)
+}
+
+func parseGuests(node, note string) (guests map[string]guest, _ error) {
+	if note != "" && (json.Unmarshal([]byte(note), &guests) != nil || guests == nil) {
 		return nil, fmt.Errorf("the simulated guests of %s are damaged, or were saved by a newer napctl", node)
 	}
 	return guests, nil
 }
 
-func (p provider) saveGuests(ctx context.Context, node string, guests map[string]guest) error {
-	note, err := json.Marshal(guests)
-	if err == nil {
-		err = p.notes.SetNote(ctx, guestsKey(node), string(note))
+// sharedNotes are notes that several processes write. The member of a migration's source changes the guests
+// of the destination, whose own member may be changing them too, and lock holds for one process only.
+type sharedNotes interface {
+	EditNote(ctx context.Context, key string, edit func(text string) (string, error)) error
+}
+
+// editGuests applies edit to the guests as they are saved now, or to those of h if none are.
+func (p provider) editGuests(ctx context.Context, h host, edit func(map[string]guest)) error {
+	edited := func(note string) (string, error) {
+		guests, err := parseGuests(h.node, note)
+		if err != nil {
+			return "", err
+		}
+		if guests == nil {
+			guests = maps.Clone(h.guests)
+		}
+		edit(guests)
+		text, err := json.Marshal(guests)
+		return string(text), err
 	}
-	if err != nil {
+	if err := p.editNote(ctx, guestsKey(h.node), edited); err != nil {
 		return fmt.Errorf("saving the simulated guests: %w", err)
 	}
 	return nil
 }
 
-// haltGuests goes with every change of a node's power.
-func (p provider) haltGuests(ctx context.Context, node string) error {
-	guests, err := p.savedGuests(ctx, node)
-	changed := false
-	for name, g := range guests {
-		changed = changed || !g.Since.IsZero()
-		guests[name] = g.halted()
+func (p provider) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
+	if shared, isShared := p.notes.(sharedNotes); isShared {
+		return shared.EditNote(ctx, key, edit)
 	}
-	if !changed {
+	note, err := p.note(ctx, key)
+	if err != nil {
 		return err
 	}
-	return p.saveGuests(ctx, node, guests)
+	if note, err = edit(note); err != nil {
+		return err
+	}
+	return p.notes.SetNote(ctx, key, note)
+}
+
+func (p provider) saveGuest(ctx context.Context, h host, name string, g guest) error {
+	return p.editGuests(ctx, h, func(guests map[string]guest) { guests[name] = g })
+}
+
+// haltGuests goes with every change of a node's power.
+func (p provider) haltGuests(ctx context.Context, node string) error {
+	saved, err := p.savedGuests(ctx, node)
+	if !slices.ContainsFunc(slices.Collect(maps.Values(saved)), func(g guest) bool { return !g.Since.IsZero() }) {
+		return err
+	}
+	return p.editGuests(ctx, host{node: node, guests: saved}, func(guests map[string]guest) {
+		for name, g := range guests {
+			guests[name] = g.halted()
+		}
+	})
 }
 
 // commandable loads a host that is to take a command.

@@ -34,8 +34,8 @@ func (p provider) Guests(ctx context.Context, device fleet.Device) ([]providers.
 	return guests, nil
 }
 
-// change saves what f makes of a host's guests.
-func (p provider) change(ctx context.Context, device fleet.Device, action string, f func(host) error) error {
+// change saves what f makes of one guest of a host.
+func (p provider) change(ctx context.Context, device fleet.Device, name, action string, f func(host) error) error {
 	defer lock(device.Node)()
 	h, err := p.commandable(ctx, device, action)
 	if err == nil {
@@ -44,14 +44,14 @@ func (p provider) change(ctx context.Context, device fleet.Device, action string
 	if err != nil {
 		return err
 	}
-	return p.saveGuests(ctx, h.node, h.guests)
+	return p.saveGuest(ctx, h, name, h.guests[name])
 }
 
 func (p provider) StartGuest(ctx context.Context, device fleet.Device, name string, _ fleet.Secret) error {
 	if err := wait(ctx, delayOf(device)); err != nil {
 		return err
 	}
-	return p.change(ctx, device, failStart, func(h host) error {
+	return p.change(ctx, device, name, failStart, func(h host) error {
 		if err := h.vacant(name); err != nil {
 			return err
 		}
@@ -61,7 +61,7 @@ func (p provider) StartGuest(ctx context.Context, device fleet.Device, name stri
 }
 
 func (p provider) ShutDownGuest(ctx context.Context, device fleet.Device, name string) error {
-	return p.change(ctx, device, failStop, func(h host) error {
+	return p.change(ctx, device, name, failStop, func(h host) error {
 		now := time.Now()
 		if now.Before(h.guests[name].Stops) {
 			return nil
@@ -79,7 +79,7 @@ func (p provider) SetQuota(ctx context.Context, device fleet.Device, name string
 	if quota < 0 {
 		return errors.New("a quota must not be negative")
 	}
-	return p.change(ctx, device, failQuota, func(h host) error {
+	return p.change(ctx, device, name, failQuota, func(h host) error {
 		g, err := h.running(name)
 		if err == nil {
 			now := time.Now()
@@ -118,16 +118,13 @@ func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name strin
 
 // move writes in an order that no interruption can turn into a guest that is lost, or runs twice.
 func (p provider) move(ctx context.Context, source, destination host, name string, g guest) error {
-	destination.guests[name] = g.halted()
-	if err := p.saveGuests(ctx, destination.node, destination.guests); err != nil {
+	if err := p.saveGuest(ctx, destination, name, g.halted()); err != nil {
 		return err
 	}
-	delete(source.guests, name)
-	if err := p.saveGuests(ctx, source.node, source.guests); err != nil {
+	if err := p.editGuests(ctx, source, func(guests map[string]guest) { delete(guests, name) }); err != nil {
 		return err
 	}
-	destination.guests[name] = g.startedAt(time.Now())
-	return p.saveGuests(ctx, destination.node, destination.guests)
+	return p.saveGuest(ctx, destination, name, g.startedAt(time.Now()))
 }
 
 func wait(ctx context.Context, delay time.Duration) error {

@@ -222,6 +222,29 @@ func TestAnInterruptedMigrationLosesAndDoublesNothing(t *testing.T) {
 	}
 }
 
+// sharedWithAnother has another process define a guest just before each edit of an empty note.
+type sharedWithAnother struct{ *conformance.Notes }
+
+func (n sharedWithAnother) EditNote(ctx context.Context, key string, edit func(string) (string, error)) error {
+	note, _ := n.Note(ctx, key) // Notes in memory cannot fail.
+	if note == "" && key == "sim-guests/n2" {
+		note = `{"b": {}}`
+	}
+	note, err := edit(note)
+	if err != nil {
+		return err
+	}
+	return n.SetNote(ctx, key, note)
+}
+
+func TestAMigrationKeepsAGuestThatAnotherProcessHasJustAdded(t *testing.T) {
+	b := newBench(t, "on", "", 0)
+	from, to := b.host("n1", fleet.Settings{"guests": conformance.TextList("a")}), b.host("n2", nil)
+	h := sim.Kind().Open(providers.Env{Notes: sharedWithAnother{b.notes}}).(providers.Hypervisor)
+	b.must(h.Migrate(t.Context(), from, to, "a"))
+	b.wantGuests(to, "a running, b off")
+}
+
 func TestDamagedGuestsAreNoEmptyHost(t *testing.T) {
 	for _, note := range []string{"null", "[]", "{"} {
 		b := newBench(t, "on", "", 0)
