@@ -86,8 +86,12 @@ func Explain(o Options, err error) error {
 	case strings.HasPrefix(status.Convert(err).Message(), tlsFailure):
 		return fmt.Errorf("%s: %s. Check ca_file, cert_file and key_file in the state block", where, status.Convert(err).Message())
 	case IsTransient(err):
-		return fmt.Errorf("%s did not answer within %v: it cannot be reached, or has no quorum. Check `etcdctl endpoint health`",
-			where, cmp.Or(o.TTL, DefaultTTL))
+		advice := "Check `etcdctl endpoint health`"
+		if strings.Contains(where, "https://") {
+			// Under TLS 1.3 the client's handshake ends first, so the refusal of its certificate may arrive as a bare reset.
+			advice += ". Check ca_file, cert_file and key_file too, since a refused certificate can look the same"
+		}
+		return fmt.Errorf("%s did not answer within %v: it cannot be reached, or has no quorum. %s", where, cmp.Or(o.TTL, DefaultTTL), advice)
 	}
 	return fmt.Errorf("%s: %w", where, err)
 }
