@@ -126,3 +126,28 @@ demand "work" { needs = "level5n[1-200]" }`
 	b.ReportMetric(took/float64(b.N), "apply-s")
 	b.ReportMetric(took/estimate, "apply/estimate")
 }
+
+// BenchmarkFirstPlan times the whole process on the README's example and on the site of
+// `napctl init`, each with a state and with none, beside a process that only shows the version.
+func BenchmarkFirstPlan(b *testing.B) {
+	took := map[string]time.Duration{}
+	timed := func(name string, s *site, args, want string) {
+		began := time.Now()
+		s.run(0, args).wantText(want)
+		took[name] += time.Since(began)
+	}
+	for b.Loop() {
+		cloko, starter := siteFrom(b, examplesDir+"/cloko"), siteFrom(b, b.TempDir())
+		starter.run(0, "init")
+		timed("version", cloko, "version", "napctl")
+		for _, turn := range []string{"first", "again"} {
+			timed("cloko-"+turn, cloko, "plan", "Plan: 4 on")
+			timed("init-"+turn, starter, "plan", "+ on  switch")
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, total := range took {
+		b.ReportMetric(1000*total.Seconds()/float64(b.N), name+"-ms")
+	}
+	b.ReportMetric(float64(took["cloko-first"])/float64(took["version"]), "cloko-first/version")
+}

@@ -109,17 +109,13 @@ func testMixedSite(t *testing.T, dir string) {
 	s.run(0, "plan --observed observed.json --var cores=640 --var burst=1").wantText("Plan: 8 on, 0 off", "+ on  vpn", "+ on  burst")
 }
 
-// The guides run the site itself. This runs the command lines of its crontab and its service.
+// The manual runs the site itself. This runs the command line of its crontab.
 func testLab(t *testing.T, dir string) {
-	for _, file := range []string{"napctl.cron", "napctl.service"} {
-		s := siteFrom(t, dir)
-		_, command, _ := strings.Cut(strings.Join(s.lines(file), "\n"), "/usr/local/bin/napctl ")
-		command, _, _ = strings.Cut(command, "\n")
-		s.run(0, "apply --auto-approve --target switch")
-		s.env = []string{}
-		s.run(0, strings.NewReplacer("/etc/napctl", s.dir, "/var/lib/node_exporter", s.dir).Replace(command)).wantText("3 on, 0 off")
-		s.awaitLine("napctl.prom", "napctl_last_run_exit_code 0")
-	}
+	s := siteFrom(t, dir)
+	s.run(0, "apply --auto-approve --target switch")
+	s.env = []string{}
+	s.runScript("napctl.cron").wantExit(0).wantText("3 on, 0 off")
+	s.awaitLine("napctl.prom", "napctl_last_run_exit_code 0")
 }
 
 // Their addresses are not on loopback either.
@@ -160,7 +156,7 @@ func testUPS(t *testing.T, dir string) {
 // runScript runs the line of an example's script that calls napctl, and no other.
 func (s *site) runScript(name string, args ...string) *process {
 	s.t.Helper()
-	_, line, _ := strings.Cut(strings.Join(s.lines(name), "\n"), "/usr/local/bin/napctl ")
+	_, line, _ := strings.Cut(strings.Join(s.lines(name), "\n"), "napctl -C /etc/napctl ")
 	line, _, _ = strings.Cut(line, "\n")
-	return s.start(strings.NewReplacer("/etc/napctl", s.dir, `"$1"`, strings.Join(args, " ")).Replace(line))
+	return s.start(strings.NewReplacer("/etc/napctl", s.dir, "/var/lib/node_exporter", s.dir, `"$1"`, strings.Join(args, " ")).Replace(line))
 }

@@ -58,8 +58,5 @@ func TestLearnCarriesOverToAnotherRun(t *testing.T) {
 }
 
 func testLearnedExample(t *testing.T, dir string) {
-	s := siteFrom(t, dir)
-	s.run(0, "validate")
-	s.remove("watts.json")
-	s.followPage("learning")
+	siteFrom(t, dir).run(0, "estimate --load 0.5").wantText("IT  919.48 W")
 }

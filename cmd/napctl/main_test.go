@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/napctl/napctl/internal/peer"
@@ -19,6 +21,12 @@ var binary string
 func TestMain(m *testing.M) {
 	// With the product linked into the tests, a change to it voids their cached results.
 	runtime.KeepAlive(main)
+	// Under nohup or in a script's background these are ignored, and the binary would inherit that. One that is caught is not inherited.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	os.Exit(buildAndRun(m))
 }
 

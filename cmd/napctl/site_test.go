@@ -138,11 +138,16 @@ type process struct {
 // prepare takes arguments that are split at spaces.
 func (s *site) prepare(args string) *process {
 	s.t.Helper()
-	p := &process{site: s, cmd: exec.Command(binary, strings.Fields(args)...), ended: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = s.dir, s.env, &p.stdout, &p.stderr
+	p := s.prepareCommand(exec.Command(binary, strings.Fields(args)...))
 	var err error
 	p.stdin, err = p.cmd.StdinPipe()
 	must(s.t, err)
+	return p
+}
+
+func (s *site) prepareCommand(cmd *exec.Cmd) *process {
+	p := &process{site: s, cmd: cmd, ended: make(chan struct{})}
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.env, &p.stdout, &p.stderr
 	return p
 }
 
@@ -176,7 +181,7 @@ func (p *process) printed() string { return p.stdout.String() + p.stderr.String(
 // killed is the exit code of a process that a signal ended.
 const killed = -1
 
-func (p *process) wantExit(code int) *process {
+func (p *process) awaitEnd() *process {
 	p.t.Helper()
 	select {
 	case <-p.ended:
@@ -184,7 +189,12 @@ func (p *process) wantExit(code int) *process {
 		p.t.Fatalf("%v did not end:\n%s", p.cmd.Args[1:], p.printed())
 	}
 	p.transcript.WriteString(p.printed())
-	if got := p.cmd.ProcessState.ExitCode(); got != code {
+	return p
+}
+
+func (p *process) wantExit(code int) *process {
+	p.t.Helper()
+	if got := p.awaitEnd().cmd.ProcessState.ExitCode(); got != code {
 		p.t.Fatalf("%v exited with %d, want %d:\n%s", p.cmd.Args[1:], got, code, p.printed())
 	}
 	return p

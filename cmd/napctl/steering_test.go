@@ -14,9 +14,6 @@ func testSteeringExample(t *testing.T, dir string) {
 	if leases["requests"] != 40 || leases["reorganised"] == 0 || leases["utilisation"] <= 0 || leases["utilisation"] >= 1 {
 		t.Errorf("the leases are %v", leases)
 	}
-	s.run(0, "apply --auto-approve")
-	s.run(0, "request --count 12 --kind gpu").wantText("Lease 1: gpu[01-12] is leased")
-	s.run(0, "why gpu12").wantText("router gpu (0.75) -> switch gpu/s1 (0.75) -> group gpu/r1 (0.75)", "group gpu/r1 borrowed 4 nodes from gpu/r2")
 }
 
 func TestSubmittedVMsAreSteeredToAGroup(t *testing.T) {

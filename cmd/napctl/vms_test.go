@@ -21,7 +21,8 @@ type placedPlan struct {
 
 func testVMsExample(t *testing.T, dir string) {
 	s := siteFrom(t, dir)
-	s.followPage("vms")
+	s.run(0, "adopt --all")
+	s.run(0, "apply --auto-approve")
 	plan := decode[placedPlan](s.run(0, "plan --json --detailed-exitcode"))
 	if len(plan.Placement) != 8 || plan.Placement["db1"] == plan.Placement["db2"] {
 		t.Errorf("the VMs are on %v", plan.Placement)

@@ -62,6 +62,9 @@ func Main() int {
 	return int(exitCode(err))
 }
 
+// Commands returns the tree of commands, to be described and not run.
+func Commands() *cobra.Command { return new(app).rootCommand() }
+
 func exitCode(err error) exit {
 	if code, isCode := errors.AsType[exit](err); isCode || err == nil {
 		return code
@@ -77,7 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "napctl",
 		Short: "napctl keeps powered only what is needed, and gets there in a safe order",
 		Long: "napctl keeps powered only what is needed, and gets there in a safe order.\n" +
-			"It reads the *.hcl files of the working directory.",
+			"It reads the *.hcl files of the working directory. `napctl init` writes a first site to try.",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Args:          noSuchCommand,
@@ -116,7 +119,9 @@ func (a *app) rootCommand() *cobra.Command {
 			a.adoptCommand(), a.holdCommand(), a.unholdCommand(), a.stopCommand(), a.restartCommand(), a.markCommand(),
 			a.pauseCommand(), a.unpauseCommand(), a.stateCommand(),
 		}},
-		{"Setting up:", []*cobra.Command{a.convertCommand(), a.validateCommand(), a.fmtCommand(), a.simulateCommand(), a.learnCommand(), a.versionCommand()}},
+		{"Setting up:", []*cobra.Command{
+			a.initCommand(), a.importCommand(), a.validateCommand(), a.fmtCommand(), a.simulateCommand(), a.learnCommand(), a.versionCommand(),
+		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, command := range group.commands {

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strconv"
 )
@@ -18,38 +15,6 @@ func ensurePath() error {
 		return nil
 	}
 	return os.Setenv("PATH", defaultPath)
-}
-
-func (a *app) enterDir() (err error) {
-	dir, source := a.dir, ""
-	if shared := os.Getenv("NAPCTL_DIR"); dir == "" && shared != "" {
-		// A user of a shared site may be in a directory that has gone, or that cannot be read.
-		a.startedIn, _ = os.Getwd()
-		dir, source = shared, ", which NAPCTL_DIR names"
-	}
-	if dir == "" {
-		return nil
-	}
-	if err := os.Chdir(dir); err != nil {
-		return fmt.Errorf("cannot enter the directory %s%s: %w", dir, source, errors.Unwrap(err))
-	}
-	return nil
-}
-
-// typed finds a path from the command line. NAPCTL_DIR, unlike -C, is out of sight, so it moves none.
-func (a *app) typed(path string) string {
-	if a.startedIn == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(a.startedIn, path)
-}
-
-func (a *app) typedAll(paths []string) []string {
-	found := make([]string, len(paths))
-	for i, path := range paths {
-		found[i] = a.typed(path)
-	}
-	return found
 }
 
 func userName() string {

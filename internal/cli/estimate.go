@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/google/renameio/v2"
 	"github.com/napctl/napctl/internal/heatfit"
@@ -64,7 +63,7 @@ func (a *app) fitCommand() *cobra.Command {
 		if err := flags.checkOut(site, *out); err != nil {
 			return err
 		}
-		if *out != "" && isSameFile(a.typed(*out), a.typed(args[0])) {
+		if isSameFile(a.typed(*out), a.typed(args[0])) {
 			return errors.New("--out would replace the log; name another file")
 		}
 		log, err := textfile.Read(a.typed(args[0]), table.MaxBytes)
@@ -83,10 +82,4 @@ func (a *app) fitCommand() *cobra.Command {
 		return a.view().Fitted(site.Fleet, fitted, *out)
 	}
 	return command
-}
-
-func isSameFile(a, b string) bool {
-	x, _ := os.Stat(a) // One that is missing is the same as no other.
-	y, _ := os.Stat(b)
-	return os.SameFile(x, y)
 }

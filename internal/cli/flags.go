@@ -79,77 +79,10 @@ func refuseEmptyValues(command *cobra.Command) (err error) {
 	return err
 }
 
-// noSuchCommand refuses the arguments of a command that only holds others.
-func noSuchCommand(command *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var names []string
-	for _, known := range command.Commands() {
-		names = append(names, known.Name())
-	}
-	if closest, found := suggest.Closest(args[0], slices.Values(names)); found {
-		return fmt.Errorf("%s has no command %q; did you mean %s?", command.CommandPath(), args[0], closest)
-	}
-	return fmt.Errorf("%s has no command %q; see `%[1]s --help`", command.CommandPath(), args[0])
-}
-
-// tightenBuiltIns makes cobra's own commands fail on a name that they do not
-// know. They would print help and exit 0, and a shell would source that.
-func tightenBuiltIns(root *cobra.Command) {
-	root.InitDefaultHelpCmd()
-	root.InitDefaultCompletionCmd()
-	for _, command := range root.Commands() {
-		switch command.Name() {
-		case "completion":
-			command.Short, command.Args = "Print the completion script for a shell", noSuchCommand
-			command.RunE = func(*cobra.Command, []string) error {
-				return errors.New("name a shell: bash, zsh, fish or powershell")
-			}
-		case "help":
-			command.Args = func(_ *cobra.Command, args []string) error {
-				if topic, rest, _ := root.Find(args); topic.HasSubCommands() {
-					return noSuchCommand(topic, rest)
-				}
-				return nil
-			}
-		}
-	}
-}
-
 // refuseTogether refuses a flag that is given with any of some others.
 func refuseTogether(flags *pflag.FlagSet, name string, others ...string) error {
 	if i := slices.IndexFunc(others, flags.Changed); i >= 0 && flags.Changed(name) {
 		return fmt.Errorf("--%s and --%s cannot be used together", name, others[i])
-	}
-	return nil
-}
-
-func oneFile(command *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("name one file, as in `%s FILE`", command.CommandPath())
-	}
-	return nil
-}
-
-func someNodes(command *cobra.Command, lists []string) error {
-	if len(lists) == 0 {
-		return fmt.Errorf("name the nodes, as in `%s 'worker[001-020]'`", command.CommandPath())
-	}
-	return nil
-}
-
-func nodesOrAll(command *cobra.Command, lists []string, all bool) error {
-	if all == (len(lists) > 0) {
-		return fmt.Errorf("name the nodes, as in `%s 'worker[001-020]'`, or give --all, but not both", command.CommandPath())
-	}
-	return nil
-}
-
-// noArgs does not repeat the argument, which may be half of a mistyped --var that holds a password.
-func noArgs(command *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return fmt.Errorf("%s takes no arguments; see `%[1]s --help`", command.CommandPath())
 	}
 	return nil
 }

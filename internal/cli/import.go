@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/napctl/napctl/internal/importer"
@@ -11,23 +10,19 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) convertCommand() *cobra.Command {
+func (a *app) importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import",
 		Short: "Write a configuration from ClusterNap, Slurm or a spreadsheet",
 		Long: "Import prints a configuration, and touches no device.\n" +
 			"Its notes, on stderr, say what was not carried over and what you must add.",
-		Args: noSuchCommand,
-		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name what to import: clusternap, slurm or csv")
-		},
 	}
 	slurm := &cobra.Command{
 		Use:     "slurm [SLURM_CONF]",
 		Short:   "Import Slurm's nodes and switches",
 		Long:    "Import slurm reads SLURM_CONF, or else $SLURM_CONF, or else /etc/slurm/slurm.conf.",
 		Example: "  napctl import slurm > cluster.hcl",
-		Args:    onePath(0, "one file at most"),
+		Args:    optionalArgument("file"),
 	}
 	topology := slurm.Flags().String("topology", "", "read the switches from `FILE` (default: topology.conf beside SLURM_CONF)")
 	slurm.RunE = func(_ *cobra.Command, args []string) error {
@@ -35,16 +30,13 @@ func (a *app) convertCommand() *cobra.Command {
 		if len(args) > 0 {
 			conf = args[0]
 		}
-		if *topology != "" {
-			*topology = a.typed(*topology)
-		}
-		return a.showConverted(importer.Slurm(a.typed(conf), *topology))
+		return a.showConverted(importer.Slurm(a.typed(conf), a.typed(*topology)))
 	}
-	command.AddCommand(&cobra.Command{
+	return holding(command, "what to import", &cobra.Command{
 		Use:     "clusternap DIR",
 		Short:   "Import ClusterNap's *.conf files",
 		Example: "  napctl import clusternap /opt/ClusterNap/config > site.hcl",
-		Args:    onePath(1, "one directory"),
+		Args:    oneArgument("directory", "DIR"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return a.showConverted(importer.ClusterNap(a.typed(args[0])))
 		},
@@ -58,20 +50,9 @@ func (a *app) convertCommand() *cobra.Command {
 			"  pdu_address, outlet, pdu_model, pdu_community\n" +
 			"  instance_id, region",
 		Example: "  napctl import csv inventory.csv > nodes.hcl",
-		Args:    onePath(1, "one file"),
+		Args:    oneFile,
 		RunE:    func(_ *cobra.Command, args []string) error { return a.showConverted(importer.CSV(a.typed(args[0]))) },
 	})
-	return command
-}
-
-// onePath accepts from least to one argument.
-func onePath(least int, what string) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > 1 {
-			return fmt.Errorf("%s takes %s; see `%[1]s --help`", command.CommandPath(), what)
-		}
-		return nil
-	}
 }
 
 func (a *app) showConverted(result *importer.Result, err error) error {

@@ -27,12 +27,7 @@ func (a *app) learnCommand() *cobra.Command {
 	flags.StringVar(&o.TestFile, "test", "", "also measure the error on the rows of `FILE`")
 	flags.StringVar(&o.Out, "out", "", "save the model in `FILE`")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		o.File = a.typed(args[0])
-		for _, path := range []*string{&o.TestFile, &o.Out} {
-			if *path != "" {
-				*path = a.typed(*path)
-			}
-		}
+		o.File, o.TestFile, o.Out = a.typed(args[0]), a.typed(o.TestFile), a.typed(o.Out)
 		result, err := learn.Run(command.Context(), o)
 		if err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -48,7 +47,7 @@ func (a *app) manageCommand() *cobra.Command {
 	f, flags := &manageFlags{siteFlags: a.withVariables(command), asked: withPace(command).withAllow(), interval: time.Minute}, command.Flags()
 	flags.Var((*durationFlag)(&f.interval), "interval", "read the devices every `DURATION`")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "decide and log, but switch nothing")
-	flags.StringVar(&f.name, "name", "", "be the member `NAME` of a state in etcd (default this host's name)")
+	flags.StringVar(&f.name, "name", "", "be the member `NAME` of a state in etcd (default: this host's name)")
 	flags.StringSliceVar(&f.sites, "site", nil, "as a member, reach the nodes that have the site `LABEL`")
 	flags.StringVar(&f.listen.Address, "listen", "", "also serve the API over TCP, on `HOST:PORT`")
 	flags.StringVar(&f.listen.TokenFile, "token-file", "", "admit over TCP the tokens in `FILE`")
@@ -97,11 +96,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	if f.name != "" {
 		f.listen.Socket = server.SocketOf(f.name)
 	}
-	for _, path := range []*string{&f.listen.TokenFile, &f.listen.CertFile, &f.listen.KeyFile} {
-		if *path != "" {
-			*path = f.typed(*path)
-		}
-	}
+	f.listen.TokenFile, f.listen.CertFile, f.listen.KeyFile = f.typed(f.listen.TokenFile), f.typed(f.listen.CertFile), f.typed(f.listen.KeyFile)
 	api, err := server.Listen(ctx, d, f.listen)
 	if err != nil {
 		return err
@@ -121,56 +116,4 @@ func (f *manageFlags) manage(ctx context.Context) error {
 		return exitIncomplete
 	}
 	return nil
-}
-
-// managerCommands administer the managers of a running daemon.
-func (a *app) managerCommands() []*cobra.Command {
-	newCommand := func(use, short string, arguments int, work func(context.Context, *server.Client, []string) error) *cobra.Command {
-		command := &cobra.Command{Use: use, Short: short, Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != arguments {
-				return fmt.Errorf("the form is `napctl manage %s`", use)
-			}
-			return nil
-		}}
-		flags := a.withStateOnly(command)
-		command.RunE = func(command *cobra.Command, args []string) error {
-			client, err := flags.connect(command.Context())
-			if err != nil {
-				return err
-			}
-			return work(command.Context(), client, args)
-		}
-		return command
-	}
-	show := func(name, change string, err error) error {
-		if err != nil {
-			return err
-		}
-		return a.view().ManagerChanged(name, change)
-	}
-	var clearDemand bool
-	stop := newCommand("stop NAME", "Stop a manager, and leave its demand", 1, func(ctx context.Context, c *server.Client, args []string) error {
-		change := "is stopped, and its demand stays"
-		if clearDemand {
-			change = "is stopped, and its demand is cleared"
-		}
-		return show(args[0], change, c.StopManager(ctx, args[0], clearDemand))
-	})
-	stop.Flags().BoolVar(&clearDemand, "clear", false, "drop its demand too, so that its nodes may be stopped")
-	return []*cobra.Command{
-		newCommand("list", "Show the managers", 0, func(ctx context.Context, c *server.Client, _ []string) error {
-			statuses, err := c.Managers(ctx)
-			if err != nil {
-				return err
-			}
-			return a.view().Managers(statuses)
-		}),
-		newCommand("profile NAME PROFILE", "Change a manager's profile", 2, func(ctx context.Context, c *server.Client, args []string) error {
-			return show(args[0], "has the profile "+args[1], c.SetProfile(ctx, args[0], args[1]))
-		}),
-		stop,
-		newCommand("start NAME", "Start a manager that is stopped or lost", 1, func(ctx context.Context, c *server.Client, args []string) error {
-			return show(args[0], "is running", c.StartManager(ctx, args[0]))
-		}),
-	}
 }

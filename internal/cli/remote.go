@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 
@@ -55,12 +54,7 @@ func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
 }
 
 func hasStateOf(daemon *server.Client, site *config.Site) bool {
-	return isSameDir(reconcile.StateDir(site, "."), daemon.StateDir) && reconcile.StatePrefix(site) == daemon.StatePrefix
-}
-
-func isSameDir(dir, absolute string) bool {
-	named, _ := filepath.Abs(dir)
-	a, _ := os.Stat(dir) // One that is missing is the same as no other.
-	b, _ := os.Stat(absolute)
-	return named == absolute || os.SameFile(a, b)
+	// By name too, since a user may have no right to look at the state.
+	dir, _ := filepath.Abs(reconcile.StateDir(site, "."))
+	return (dir == daemon.StateDir || isSameFile(dir, daemon.StateDir)) && reconcile.StatePrefix(site) == daemon.StatePrefix
 }

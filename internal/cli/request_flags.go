@@ -40,7 +40,7 @@ func (r *requestFlags) withInstant() *requestFlags {
 }
 
 func (r *requestFlags) withAllow() *requestFlags {
-	r.flags.StringSliceVar(&r.allow, "allow", nil, "with no prompt, go ahead despite the hazard `NAME`: forced_cut, max_stops, self, unlisted_guests or vanished")
+	r.flags.StringSliceVar(&r.allow, "allow", nil, "with no prompt, go ahead despite the hazard `NAME`: "+eitherOf(reconcile.HazardNames()))
 	return r
 }
 
@@ -57,7 +57,7 @@ func (r *requestFlags) check() error {
 	}
 	for _, name := range r.allow {
 		if r.Allow = append(r.Allow, reconcile.HazardName(name)); !slices.Contains(reconcile.HazardNames(), reconcile.HazardName(name)) {
-			return fmt.Errorf("--allow takes forced_cut, max_stops, self, unlisted_guests or vanished, not %q", name)
+			return fmt.Errorf("--allow takes %s, not %q", eitherOf(reconcile.HazardNames()), name)
 		}
 	}
 	r.Host = hostName()

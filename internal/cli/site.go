@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -211,17 +210,6 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.
 		live.Measure(ctx, observation)
 	}
 	return observation, errors.Join(err, live.Close())
-}
-
-// checkOut refuses an --out that would replace, or pass for, a part of the site.
-func (s *siteFlags) checkOut(site *config.Site, out string) error {
-	dir, _ := os.Stat(filepath.Dir(s.typed(out))) // One that is missing is the same as no other.
-	stateDir, _ := os.Stat(reconcile.StateDir(site, "."))
-	siteDir, _ := os.Stat(".")
-	if filepath.Ext(out) == ".hcl" || out != "" && os.SameFile(dir, stateDir) && (!os.SameFile(dir, siteDir) || strings.HasPrefix(filepath.Base(out), "state.db")) {
-		return errors.New("--out must name neither a *.hcl file nor one of the state's")
-	}
-	return nil
 }
 
 // completeNodes offers the names of the nodes to the shell.

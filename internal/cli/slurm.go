@@ -15,16 +15,11 @@ import (
 const slurmPatience = 24 * time.Hour
 
 func (a *app) slurmCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "slurm", Short: "Serve as Slurm's power-saving programs", Args: noSuchCommand,
-		RunE: func(*cobra.Command, []string) error { return errors.New("name what to do: resume, suspend or fail") },
-	}
-	command.AddCommand(
+	return holding(&cobra.Command{Use: "slurm", Short: "Serve as Slurm's power-saving programs"}, "what to do",
 		a.slurmResumeCommand(),
 		a.slurmEndCommand("suspend", "Stop nodes, and what only they needed, as SuspendProgram", "suspended by Slurm"),
 		a.slurmEndCommand("fail", "Give up on nodes, as ResumeFailProgram", "Slurm has given up on its start"),
 	)
-	return command
 }
 
 func (a *app) slurmResumeCommand() *cobra.Command {

@@ -15,17 +15,11 @@ import (
 )
 
 func (a *app) stateCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "state", Short: "Export, import or tidy the state", Args: noSuchCommand,
-		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name what to do: export, import, forget or unfence")
-		},
-	}
-	command.AddCommand(a.exportCommand(), a.importCommand(), a.forgetCommand(), a.unfenceCommand())
-	return command
+	return holding(&cobra.Command{Use: "state", Short: "Export, import or tidy the state"}, "what to do",
+		a.stateExportCommand(), a.stateImportCommand(), a.forgetCommand(), a.unfenceCommand())
 }
 
-func (a *app) exportCommand() *cobra.Command {
+func (a *app) stateExportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "export",
 		Short:   "Print the whole state as JSON",
@@ -74,7 +68,7 @@ func (a *app) exportCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) importCommand() *cobra.Command {
+func (a *app) stateImportCommand() *cobra.Command {
 	command := &cobra.Command{Use: "import FILE", Short: "Replace the state with an export", Args: oneFile}
 	force := command.Flags().Bool("force", false, "replace even a state that is in use")
 	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
@@ -102,11 +96,9 @@ func (a *app) unfenceCommand() *cobra.Command {
 		Use:   "unfence NAME",
 		Short: "Say that a member will not send the steps that it claimed",
 		Long:  "Unfence drops the claims of a member, or of another process, as `napctl status --members` names it.\nMake sure first that it is dead, and not merely paused or cut off.",
+		Args:  oneArgument("member", "NAME"),
 	}
 	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
-		if len(args) != 1 {
-			return errors.New("name one member, as in `napctl state unfence NAME`")
-		}
 		names, err := site.Unfence(ctx, args[0])
 		if err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -185,16 +184,4 @@ func (f *wrapperFlags) runWith(ctx context.Context, k keeper, hosts, lists, args
 		views.Error(f.stderr(), fmt.Errorf("lease %d runs out in a few minutes: %w", lease.ID, ending))
 	}
 	return status, err
-}
-
-// whereStarted does some work in the user's own directory, which NAPCTL_DIR must not move.
-func (a *app) whereStarted(work func() error) error {
-	if a.startedIn == "" {
-		return work()
-	}
-	site, err := os.Getwd()
-	if err := errors.Join(err, os.Chdir(a.startedIn)); err != nil {
-		return err
-	}
-	return errors.Join(work(), os.Chdir(site))
 }

@@ -162,7 +162,7 @@ func (b *graphBuilder) choice(need *fleet.Need) string {
 func choiceLabel(need *fleet.Need) string {
 	switch {
 	case need.Resource != "":
-		return strconv.FormatFloat(float64(need.Threshold)/fleet.Unit, 'f', -1, 64) + " " + need.Resource
+		return units(need.Threshold) + " " + need.Resource
 	case need.NeedsAll():
 		return "all of"
 	case need.Threshold == 1:

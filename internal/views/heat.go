@@ -3,7 +3,6 @@ package views
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
@@ -13,10 +12,6 @@ import (
 
 // hottestShown is how many slots an estimate lists, short of --full.
 const hottestShown = 10
-
-func watts(value float64) string { return power(fleet.Milliwatts(math.Round(value * 1000))) }
-
-func celsius(value float64) string { return fixed(value, 2) + " °C" }
 
 func loadShare(load float64) string { return fmt.Sprintf("%.4g%% load", 100*load) }
 
@@ -52,16 +47,11 @@ func (t Text) Estimate(e *reconcile.Estimate) error {
 func (p *page) inlets(slots []slotJSON) {
 	slots = slices.DeleteFunc(slots, func(s slotJSON) bool { return s.InletCelsius == nil })
 	slices.SortStableFunc(slots, func(a, b slotJSON) int { return cmp.Compare(*b.InletCelsius, *a.InletCelsius) })
-	rows := [][]string{heading("SLOT", "DRAW", "INLET")}
-	for i, slot := range slots {
-		if !p.full && i == hottestShown {
-			rows, p.shortened = append(rows, []string{fmt.Sprintf("and %d more", len(slots)-i)}), true
-			break
-		}
-		rows = append(rows, []string{p.clip(slot.Name), watts(slot.Watts), celsius(*slot.InletCelsius)})
-	}
+	rows := firstRows(p, slots, hottestShown, func(slot slotJSON) []string {
+		return []string{p.clip(slot.Name), watts(slot.Watts), celsius(*slot.InletCelsius)}
+	})
 	p.line("")
-	p.table("  ", rows)
+	p.table("  ", slices.Insert(rows, 0, heading("SLOT", "DRAW", "INLET")))
 }
 
 // cooling ends a plan's totals.
@@ -95,13 +85,6 @@ type heatJSON struct {
 	COP           *float64 `json:"cop"`
 	PUE           float64  `json:"pue"`
 	OverRedLine   bool     `json:"over_red_line"`
-}
-
-func ifKnown(value float64, known bool) *float64 {
-	if !known {
-		return nil
-	}
-	return new(rounded(value))
 }
 
 func newHeatJSON(h planner.Heat) heatJSON {

@@ -3,6 +3,7 @@ package views
 import (
 	"time"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/state"
 )
@@ -129,4 +130,29 @@ func (j JSON) Imported(e *state.Export) error {
 		Leases        int `json:"lease_count"`
 		Holds         int `json:"hold_count"`
 	}{formatVersion, len(e.Nodes), len(e.Ledger.Leases), len(e.Ledger.Holds)})
+}
+
+// Adopted says which nodes changed hands.
+func (t Text) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error {
+	p := t.page()
+	switch {
+	case len(changed) == 0 && adopted:
+		p.line("No changes: each of these nodes is adopted already, or is always_on.")
+	case len(changed) == 0:
+		p.line("No changes: none of these nodes is adopted.")
+	case adopted:
+		p.line("Adopted %s: %s. `napctl plan` shows what would now be stopped.", count(len(changed), "node"), p.names(f, changed))
+	default:
+		p.line("Gave up %s: %s. napctl adopts a node again when it starts it.", count(len(changed), "node"), p.names(f, changed))
+	}
+	return t.show(p)
+}
+
+// Adopted lists the nodes that changed hands.
+func (j JSON) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error {
+	return j.write(struct {
+		FormatVersion int      `json:"format_version"`
+		Adopted       bool     `json:"adopted"`
+		Nodes         []string `json:"nodes"`
+	}{formatVersion, adopted, f.Names(changed)})
 }

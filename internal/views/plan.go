@@ -163,13 +163,6 @@ func quality(proposal *reconcile.Proposal) string {
 	return text
 }
 
-func money(m fleet.Money) string {
-	if max(m, -m) < 1e9 {
-		return strconv.FormatFloat(m.Amount(), 'f', 4, 64)
-	}
-	return strconv.FormatFloat(m.Amount(), 'f', 2, 64)
-}
-
 func (p *page) troubles(troubles []reconcile.Trouble) {
 	for _, trouble := range troubles {
 		p.line("\n%s %s", yellow.Render(printable(trouble.Source)+":"), p.clip(trouble.Detail))
@@ -181,15 +174,7 @@ func (p *page) unmet(unmet []planner.Unmet) {
 		return
 	}
 	p.line("\n%s", red.Render("Demand that cannot be met:"))
-	var rows [][]string
-	for i, u := range unmet {
-		if !p.full && i == maxGroups {
-			rows, p.shortened = append(rows, []string{fmt.Sprintf("and %d more", len(unmet)-i)}), true
-			break
-		}
-		rows = append(rows, []string{printable(u.Demand), p.clip(u.Reason)})
-	}
-	p.table("  ", rows)
+	p.table("  ", firstRows(p, unmet, maxGroups, func(u planner.Unmet) []string { return []string{printable(u.Demand), p.clip(u.Reason)} }))
 }
 
 // exceptions lists the nodes that the plan leaves otherwise than one would expect.

@@ -31,7 +31,9 @@ func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
 	var (
 		rows  = &stepRows{needers: map[stepRow][]fleet.NodeID{}}
 		waves = make([]int, len(steps)+1)
-		rowOf = map[fleet.NodeID]stepRow{}
+		// followers holds, for the start of a node that is needed to run, the nodes whose starts come straight after it.
+		followers = map[int][]fleet.NodeID{}
+		rowOf     = make([]stepRow, len(steps)+1)
 	)
 	for _, step := range steps {
 		for _, earlier := range step.After {
@@ -46,18 +48,21 @@ func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
 			row.cause, row.detail = planner.Placed, reconcile.DescribeStep(f, step)
 		}
 		rows.addSubject(row, step)
-		rows.needers[row] = append(rows.needers[row], step.Reason.Node)
-		if row.cause == planner.NeededToRun {
-			rowOf[step.Node] = row
-		}
-		// A reason names one node that needs this one. The steps that follow it name the rest.
+		rowOf[step.ID] = row
 		for _, earlier := range step.After {
-			if before := steps[earlier-1]; step.Action == planner.Start && before.Action == planner.Start {
-				if row, found := rowOf[before.Node]; found && waves[earlier]+1 == waves[step.ID] {
-					rows.needers[row] = append(rows.needers[row], step.Node)
-				}
+			before := rowOf[earlier]
+			if step.Action == planner.Start && before.action == planner.Start && before.cause == planner.NeededToRun && before.wave+1 == row.wave {
+				followers[earlier] = append(followers[earlier], step.Node)
 			}
 		}
+	}
+	// A reason names just one of the nodes that need this one, so the followers are the better list.
+	for _, step := range steps {
+		needers := followers[step.ID]
+		if len(needers) == 0 {
+			needers = []fleet.NodeID{step.Reason.Node}
+		}
+		rows.needers[rowOf[step.ID]] = append(rows.needers[rowOf[step.ID]], needers...)
 	}
 	slices.SortStableFunc(rows.keys, func(a, b stepRow) int {
 		return cmp.Or(cmp.Compare(a.wave, b.wave), -cmp.Compare(a.action, b.action))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/csv"
 	"io"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -71,23 +70,12 @@ func (p *page) basis(basis energy.Basis) {
 
 func notesOf(basis energy.Basis) []string { return append([]string{estimateNote}, basis.Notes...) }
 
-func fixed(value float64, places int) string { return strconv.FormatFloat(value, 'f', places, 64) }
-
-func share(part, whole float64) string {
-	if whole == 0 {
-		return "-"
-	}
-	return fixed(100*part/whole, 0) + "%"
-}
-
 // amountJSON leaves out what no rate is known for.
 type amountJSON struct {
 	KWh   float64  `json:"kwh"`
 	Money *float64 `json:"money,omitempty"`
 	CO2Kg *float64 `json:"co2_kg,omitempty"`
 }
-
-func rounded(value float64) float64 { return math.Round(value*1e6) / 1e6 }
 
 func newAmountJSON(amount energy.Amount, basis energy.Basis) amountJSON {
 	out := amountJSON{KWh: rounded(amount.KWh)}

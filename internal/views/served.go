@@ -160,8 +160,7 @@ func NeedText(f *fleet.Fleet, need *fleet.Need) string {
 	function := "any_of"
 	switch {
 	case need.Resource != "":
-		amount := strconv.FormatFloat(float64(need.Threshold)/fleet.Unit, 'f', -1, 64)
-		function, parts = "capacity", slices.Insert(parts, 0, strconv.Quote(need.Resource), amount)
+		function, parts = "capacity", slices.Insert(parts, 0, strconv.Quote(need.Resource), units(need.Threshold))
 	case need.NeedsAll():
 		function = "all_of"
 	case need.Threshold != 1:

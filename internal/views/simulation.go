@@ -33,13 +33,6 @@ func settingValues(settings []simulate.Setting) string {
 	return strings.Join(values, ", ")
 }
 
-func span(d time.Duration) string {
-	if d >= 48*time.Hour {
-		return fixed(d.Hours()/24, 1) + " days"
-	}
-	return duration(d)
-}
-
 // figure is a column of the comparison, and a line of a single run.
 type figure struct {
 	title string
@@ -60,14 +53,6 @@ func hasSLA(r *simulate.Result) bool {
 	return slices.ContainsFunc(r.Parts, func(p simulate.Part) bool { return p.Kind != scenario.Leases }) || !hasVMs(r) && !hasLeases(r)
 }
 
-// summedTime is for times that are added up over VMs or hosts, and may be too long for a Duration.
-func summedTime(seconds float64) string {
-	if seconds >= 48*3600 {
-		return fixed(seconds/(24*3600), 1) + " days"
-	}
-	return duration(time.Duration(seconds * float64(time.Second)))
-}
-
 func kWh(value float64) string {
 	if value < 100 {
 		return fixed(value, 2)
@@ -79,7 +64,7 @@ func kWh(value float64) string {
 func figuresOf(results []*simulate.Result) []figure {
 	type result = *simulate.Result
 	figures := []figure{
-		{"Time", nil, false, func(r result) string { return span(r.Length) }},
+		{"Time", nil, false, func(r result) string { return span(r.Length.Seconds()) }},
 		{"Jobs", hasJobs, false, func(r result) string { return fmt.Sprint(r.Jobs) }},
 		{"IT kWh", nil, true, func(r result) string { return kWh(r.ITKWh) }},
 		{"Cooling kWh", func(r result) bool { return r.CoolingKWh > 0 }, true, func(r result) string { return kWh(r.CoolingKWh) }},
@@ -88,20 +73,20 @@ func figuresOf(results []*simulate.Result) []figure {
 		{"CO2 kg", func(r result) bool { return r.HasCO2 }, true, func(r result) string { return fixed(r.CO2Kg, 1) }},
 		{"Mean wait", hasJobs, true, func(r result) string { return duration(r.MeanWait) }},
 		{"95% wait", hasJobs, false, func(r result) string { return duration(r.P95Wait) }},
-		{"Longest wait", hasJobs, false, func(r result) string { return span(r.LongestWait) }},
+		{"Longest wait", hasJobs, false, func(r result) string { return span(r.LongestWait.Seconds()) }},
 		{"Requests", hasLeases, false, func(r result) string { return fmt.Sprint(r.Leases.Requests) }},
 		{"Utilisation", hasLeases, true, func(r result) string { return fixed(100*r.Leases.Utilisation(), 1) + "%" }},
 		{"Rejected", hasLeases, true, func(r result) string { return fmt.Sprint(r.Leases.Rejected) }},
 		{"Reorganised", hasLeases, true, func(r result) string { return fmt.Sprint(r.Leases.Reorganised) }},
 		{"VMs", hasVMs, false, func(r result) string { return fmt.Sprint(r.VMs.Count) }},
 		{"Migrations", hasVMs, true, func(r result) string { return fmt.Sprint(r.VMs.Migrations) }},
-		{"Time migrating", hasVMs, false, func(r result) string { return summedTime(r.VMs.MigratingSeconds) }},
-		{"Overload", hasVMs, true, func(r result) string { return summedTime(r.VMs.OverloadSeconds) }},
+		{"Time migrating", hasVMs, false, func(r result) string { return span(r.VMs.MigratingSeconds) }},
+		{"Overload", hasVMs, true, func(r result) string { return span(r.VMs.OverloadSeconds) }},
 		{"Overload share", hasVMs, true, func(r result) string { return fixed(100*r.VMs.OverloadShare(), 2) + "%" }},
-		{"VMs down", func(r result) bool { return r.VMs.DownSeconds > 0 }, true, func(r result) string { return summedTime(r.VMs.DownSeconds) }},
+		{"VMs down", func(r result) bool { return r.VMs.DownSeconds > 0 }, true, func(r result) string { return span(r.VMs.DownSeconds) }},
 		{"SLA violations", hasSLA, true, func(r result) string { return fmt.Sprint(r.Violations) }},
 		{"Red-line crossings", func(r result) bool { return r.HasTemperatures }, true, func(r result) string { return fmt.Sprint(r.RedLineCrossings) }},
-		{"Over the red line", func(r result) bool { return r.OverRedLine > 0 }, false, func(r result) string { return span(r.OverRedLine) }},
+		{"Over the red line", func(r result) bool { return r.OverRedLine > 0 }, false, func(r result) string { return span(r.OverRedLine.Seconds()) }},
 		{"Starts", nil, true, func(r result) string { return fmt.Sprint(r.Starts) }},
 		{"Failed steps", func(r result) bool { return r.FailedSteps > 0 }, true, func(r result) string { return fmt.Sprint(r.FailedSteps) }},
 		{"Messages", func(r result) bool { return r.Messages > 0 }, true, func(r result) string { return fmt.Sprint(r.Messages) }},
@@ -220,12 +205,7 @@ func (p *page) parts(parts []simulate.Part) {
 	if len(parts) == 0 || len(parts) == 1 && runsJobs(parts[0]) {
 		return
 	}
-	rows := [][]string{heading("NAME", "DONE", "MEAN WAIT", "MEAN RESPONSE", "SLA VIOLATIONS")}
-	for i, part := range parts {
-		if !p.full && i == partsShown {
-			rows, p.shortened = append(rows, []string{fmt.Sprintf("and %d more", len(parts)-i)}), true
-			break
-		}
+	rows := firstRows(p, parts, partsShown, func(part simulate.Part) []string {
 		done, response := count(part.Jobs, "job"), "-"
 		if !runsJobs(part) {
 			done, response = fixed(part.Requests, 0)+" requests", duration(part.MeanResponse)
@@ -233,10 +213,10 @@ func (p *page) parts(parts []simulate.Part) {
 		if part.Unanswered >= 1 {
 			done += ", " + fixed(part.Unanswered, 0) + " unanswered"
 		}
-		rows = append(rows, []string{printable(part.Name), done, duration(part.MeanWait), response, fmt.Sprint(part.Violations)})
-	}
+		return []string{printable(part.Name), done, duration(part.MeanWait), response, fmt.Sprint(part.Violations)}
+	})
 	p.line("")
-	p.table("  ", rows)
+	p.table("  ", slices.Insert(rows, 0, heading("NAME", "DONE", "MEAN WAIT", "MEAN RESPONSE", "SLA VIOLATIONS")))
 }
 
 // Decided logs a simulated manager's decision.

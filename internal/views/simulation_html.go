@@ -130,7 +130,7 @@ func overTime(results []*simulate.Result, title, y string, value func(simulate.P
 	if longest.Length > 72*time.Hour {
 		x, unit = "Days", 24*time.Hour
 	}
-	c := titledChart{chart.Chart{X: x, Y: y}, title, "Each point stands for " + span(time.Duration(together)*longest.Series[0].Length) + "." + note}
+	c := titledChart{chart.Chart{X: x, Y: y}, title, "Each point stands for " + span(float64(together)*longest.Series[0].Length.Seconds()) + "." + note}
 	for i, r := range shown {
 		line := chart.Line{Name: runName(r), Colour: i, Reference: r.Baseline != ""}
 		for points := range slices.Chunk(r.Series, together) {

@@ -64,17 +64,15 @@ func (t Text) Status(s Status) error {
 
 func (p *page) nodes(s Status) {
 	var (
-		rows                   groups[statusRow]
-		counts                 = map[fleet.Power]int{}
-		draw                   fleet.Milliwatts
-		anyHolder, anyMeasured bool
+		rows   groups[statusRow]
+		counts = map[fleet.Power]int{}
+		draw   fleet.Milliwatts
 	)
 	for _, id := range s.Shown {
 		row := newStatusRow(&s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id])
 		rows.add(row, id)
 		counts[row.power]++
-		draw, anyHolder = draw+s.Fleet.Nodes[id].Draw(row.power), anyHolder || row.holder != ""
-		anyMeasured = anyMeasured || row.measured != ""
+		draw += s.Fleet.Nodes[id].Draw(row.power)
 	}
 	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
@@ -84,23 +82,8 @@ func (p *page) nodes(s Status) {
 			powerWord(key.power), key.ready, p.names(s.Fleet, rows.nodes[key]), key.measured, printable(key.holder), key.until, printable(key.notes),
 		})
 	}
-	for i := range table {
-		if !anyHolder {
-			table[i] = slices.Delete(table[i], 4, 6)
-		}
-		if !anyMeasured {
-			table[i] = slices.Delete(table[i], 3, 4)
-		}
-	}
-	p.table("", table)
+	p.table("", withoutEmpty(table, 3, 4, 5))
 	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
-}
-
-func heading(titles ...string) []string {
-	for i, title := range titles {
-		titles[i] = bold.Render(title)
-	}
-	return titles
 }
 
 func newStatusRow(declared *fleet.Node, node reconcile.Node, status planner.Status) statusRow {

@@ -49,6 +49,7 @@ type View interface {
 	WhyVM(f *fleet.Fleet, fate reconcile.Fate) error
 	Graph(g *Graph, format GraphFormat) error
 	Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error
+	Initialised(dir string, paths []string) error
 	Converted(r *importer.Result) error
 	Validated(v Validation) error
 	Formatted(changed []string) error

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -48,14 +47,7 @@ func (p *page) vms(vms []reconcile.VM) {
 		hosts := cmp.Or(p.fold(slices.Compact(g.hosts)), "-")
 		table = append(table, []string{vmStateWord(g.state), p.fold(g.names), hosts, printable(g.size), printable(g.use), p.clip(g.notes)})
 	}
-	for _, column := range []int{4, 3} {
-		if !slices.ContainsFunc(table[1:], func(row []string) bool { return row[column] != "" }) {
-			for i := range table {
-				table[i] = slices.Delete(table[i], column, column+1)
-			}
-		}
-	}
-	if p.table("", table); len(rest) > 0 {
+	if p.table("", withoutEmpty(table, 3, 4)); len(rest) > 0 {
 		p.line("Others: %s", p.fold(rest))
 	}
 	counts := map[reconcile.VMState]int{}
@@ -119,7 +111,7 @@ func sizeText(size map[string]int64) string {
 func amountsText(amounts map[string]int64) string {
 	var parts []string
 	for _, resource := range slices.Sorted(maps.Keys(amounts)) {
-		parts = append(parts, strconv.FormatFloat(float64(amounts[resource])/fleet.Unit, 'f', -1, 64)+" "+resource)
+		parts = append(parts, units(amounts[resource])+" "+resource)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"charm.land/lipgloss/v2"
@@ -115,6 +113,37 @@ func (p *page) table(indent string, rows [][]string) {
 	}
 }
 
+func heading(titles ...string) []string {
+	for i, title := range titles {
+		titles[i] = bold.Render(title)
+	}
+	return titles
+}
+
+// firstRows gives a row to each of the first items, and one to the count of the rest.
+func firstRows[T any](p *page, items []T, most int, rowOf func(T) []string) (rows [][]string) {
+	for i, item := range items {
+		if !p.full && i == most {
+			p.shortened = true
+			return append(rows, []string{fmt.Sprintf("and %d more", len(items)-i)})
+		}
+		rows = append(rows, rowOf(item))
+	}
+	return rows
+}
+
+// withoutEmpty drops those of some columns, given in rising order, that have nothing under their heading.
+func withoutEmpty(table [][]string, columns ...int) [][]string {
+	for _, column := range slices.Backward(columns) {
+		if !slices.ContainsFunc(table[1:], func(row []string) bool { return row[column] != "" }) {
+			for i := range table {
+				table[i] = slices.Delete(table[i], column, column+1)
+			}
+		}
+	}
+	return table
+}
+
 // groups gathers nodes under equal keys, in the order in which the keys first come.
 type groups[K comparable] struct {
 	keys  []K
@@ -190,35 +219,6 @@ func printable(text string) string {
 		}
 		return ' '
 	}, text)
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func power(m fleet.Milliwatts) string {
-	value, unit := m.Watts(), "W"
-	if value >= 1e6 {
-		value, unit = value/1e6, "MW"
-	} else if value >= 1e3 {
-		value, unit = value/1e3, "kW"
-	}
-	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 2, 64), "0"), ".") + " " + unit
-}
-
-func duration(d time.Duration) string {
-	switch {
-	case d < 10*time.Second:
-		d = d.Round(100 * time.Millisecond)
-	case d < 10*time.Minute:
-		d = d.Round(time.Second)
-	default:
-		d = d.Round(time.Minute)
-	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
 func powerWord(p fleet.Power) string {

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	pageLink    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	headingLine = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN_ -]`)
+)
+
+// anchors names the headings as GitHub does.
+func (p page) anchors() (anchors []string) {
+	for _, heading := range headingLine.FindAllStringSubmatch(p.prose(), -1) {
+		anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return anchors
+}
+
+func TestLinksLeadSomewhereAndToEveryPage(t *testing.T) {
+	t.Parallel()
+	indexed := map[string]bool{"README.md": true}
+	pages := manual(t)
+	for _, p := range pages {
+		for _, found := range pageLink.FindAllStringSubmatch(p.prose(), -1) {
+			target := p.name
+			if found[1] != "" {
+				target = path.Join(path.Dir(p.name), found[1])
+			}
+			if _, err := os.Stat(filepath.Join(checkout, target)); err != nil {
+				t.Errorf("%s links to %s, which is missing", p.name, target)
+			} else if found[2] != "" && !slices.Contains(readPage(t, target).anchors(), found[2]) {
+				t.Errorf("%s links to %s#%s, which is no heading", p.name, target, found[2])
+			}
+			indexed[target] = indexed[target] || path.Base(p.name) == "README.md"
+		}
+	}
+	for _, p := range pages {
+		if !indexed[p.name] {
+			t.Errorf("no README links to %s", p.name)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+const checkout = "../.."
+
+// page is a Markdown file of the manual, named by its path in the checkout.
+type page struct{ name, text string }
+
+func readPage(t testing.TB, name string) page {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(checkout, name))
+	must(t, err)
+	return page{name, string(text)}
+}
+
+func manual(t *testing.T) []page {
+	pages := []page{readPage(t, "README.md"), readPage(t, "examples/README.md")}
+	must(t, fs.WalkDir(os.DirFS(checkout), "docs", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			pages = append(pages, readPage(t, path))
+		}
+		return err
+	}))
+	return pages
+}
+
+var fenced = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
+
+func (p page) blocks(language string) (texts []string) {
+	for _, block := range fenced.FindAllStringSubmatch(p.text, -1) {
+		if block[1] == language {
+			texts = append(texts, block[2])
+		}
+	}
+	return texts
+}
+
+func (p page) prose() string { return fenced.ReplaceAllString(p.text, "") }
+
+var (
+	namedFile = regexp.MustCompile(`^# (\S+\.hcl)\n`)
+	inExample = regexp.MustCompile(`a copy of\s+\[examples/([\w-]+)\]`)
+)
+
+// TestManual follows each page from top to bottom, in the example that it says to copy or else in an empty directory.
+func TestManual(t *testing.T) {
+	t.Parallel()
+	for _, p := range manual(t) {
+		for _, block := range p.blocks("sh") {
+			// It needs slurmdbd and a database server. Samples of its output are tested.
+			if !strings.Contains(block, " sacct ") {
+				t.Errorf("%s has an sh block, which nothing runs; make it a console block:\n%s", p.name, block)
+			}
+		}
+		if len(p.blocks("console")) == 0 || p.name == installingPage {
+			continue
+		}
+		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			if example := inExample.FindStringSubmatch(p.text); example != nil {
+				dir = filepath.Join(examplesDir, example[1])
+			}
+			s := siteFrom(t, dir)
+			var standIns []string
+			if prepare := preparations[p.name]; prepare != nil {
+				standIns = prepare(s, p)
+			}
+			s.follow(p, standIns...)
+		})
+	}
+}
+
+// follow saves each hcl block in the file that its first line names, if it names one. Each command of a console
+// block must succeed, with "yes" for any prompt, and print the lines below it, where … stands for any text.
+// standIns are pairs: some text of the page, and what takes its place here.
+func (s *site) follow(p page, standIns ...string) {
+	for i := 0; i < len(standIns); i += 2 {
+		if !strings.Contains(p.text, standIns[i]) {
+			s.t.Errorf("%s no longer has %q", p.name, standIns[i])
+		}
+	}
+	shell := &shell{site: s}
+	for _, block := range fenced.FindAllStringSubmatch(strings.NewReplacer(standIns...).Replace(p.text), -1) {
+		if file := namedFile.FindStringSubmatch(block[2]); file != nil {
+			s.write(file[1], block[2])
+		} else if block[1] == "console" {
+			for line := range strings.Lines(strings.ReplaceAll(block[2], "\\\n", "")) {
+				shell.read(strings.TrimSuffix(line, "\n"))
+			}
+		}
+	}
+}
+
+// shell keeps what lasts from one command to the next: variables, the directory and one job.
+type shell struct {
+	*site
+	last, job *process
+}
+
+func (sh *shell) read(line string) {
+	if variable, found := strings.CutPrefix(line, "$ export "); found {
+		sh.env = append(sh.env, variable)
+	} else if dir, found := strings.CutPrefix(line, "$ cd "); found {
+		sh.dir = sh.path(dir)
+	} else if line == "$ kill %1" {
+		sh.job.signal(syscall.SIGTERM).wantExit(0)
+	} else if typed, found := strings.CutPrefix(line, "$ "); !found {
+		sh.expect(line)
+	} else if typed, found := strings.CutSuffix(typed, " &"); found {
+		sh.job = sh.startShell("exec " + typed)
+		sh.last = sh.job
+	} else {
+		sh.last = sh.startShell(typed).wantExit(0)
+	}
+}
+
+func (sh *shell) expect(line string) {
+	pattern := regexp.MustCompile("(?m)^" + strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*") + "$")
+	await(sh.t, line, func() bool { return sh.last.hasEnded() || pattern.MatchString(sh.last.printed()) })
+	if !pattern.MatchString(sh.last.printed()) {
+		sh.t.Errorf("%s did not print %q:\n%s", sh.last.cmd.Args[2], line, sh.last.printed())
+	}
+}
+
+func (s *site) startShell(typed string) *process {
+	s.t.Helper()
+	p := s.prepareCommand(exec.Command("sh", "-c", typed))
+	p.cmd.Stdin = strings.NewReader("yes\n")
+	return p.launch()
+}

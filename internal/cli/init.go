@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"github.com/napctl/napctl/internal/starter"
+	"github.com/spf13/cobra"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init [DIR]",
+		Short: "Write a first configuration, on simulated devices",
+		Long: "Init writes a small site with comments, in DIR or else in the working directory. It changes\n" +
+			"nothing where there is a configuration already, and no other command depends on it.",
+		Example: "  napctl init\n  napctl init demo",
+		Args:    optionalArgument("directory"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			dir := "."
+			if len(args) > 0 {
+				dir = a.typed(args[0])
+			}
+			paths, err := starter.Write(dir)
+			if err != nil {
+				return err
+			}
+			return a.view().Initialised(dir, paths)
+		},
+	}
+}

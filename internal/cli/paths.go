@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/reconcile"
+)
+
+func (a *app) enterDir() (err error) {
+	dir, source := a.dir, ""
+	if shared := os.Getenv("NAPCTL_DIR"); dir == "" && shared != "" {
+		// A user of a shared site may be in a directory that has gone, or that cannot be read.
+		a.startedIn, _ = os.Getwd()
+		dir, source = shared, ", which NAPCTL_DIR names"
+	}
+	if dir == "" {
+		return nil
+	}
+	if err := os.Chdir(dir); err != nil {
+		return fmt.Errorf("cannot enter the directory %s%s: %w", dir, source, errors.Unwrap(err))
+	}
+	return nil
+}
+
+// typed finds a path from the command line. NAPCTL_DIR, unlike -C, is out of sight, so it moves none.
+func (a *app) typed(path string) string {
+	if a.startedIn == "" || path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(a.startedIn, path)
+}
+
+func (a *app) typedAll(paths []string) []string {
+	found := make([]string, len(paths))
+	for i, path := range paths {
+		found[i] = a.typed(path)
+	}
+	return found
+}
+
+// whereStarted does some work in the user's own directory, which NAPCTL_DIR must not move.
+func (a *app) whereStarted(work func() error) error {
+	if a.startedIn == "" {
+		return work()
+	}
+	site, err := os.Getwd()
+	if err := errors.Join(err, os.Chdir(a.startedIn)); err != nil {
+		return err
+	}
+	return errors.Join(work(), os.Chdir(site))
+}
+
+func isSameFile(a, b string) bool {
+	x, _ := os.Stat(a) // One that is missing is the same as no other.
+	y, _ := os.Stat(b)
+	return os.SameFile(x, y)
+}
+
+// checkOut refuses an --out that would replace, or pass for, a part of the site.
+func (s *siteFlags) checkOut(site *config.Site, out string) error {
+	dir := filepath.Dir(s.typed(out))
+	inState := out != "" && isSameFile(dir, reconcile.StateDir(site, "."))
+	// A state_dir of "." shares its directory with the user's own files.
+	if filepath.Ext(out) == ".hcl" || inState && (!isSameFile(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
+		return errors.New("--out must name neither a *.hcl file nor one of the state's")
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package views
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+)
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func power(m fleet.Milliwatts) string {
+	value, unit := m.Watts(), "W"
+	if value >= 1e6 {
+		value, unit = value/1e6, "MW"
+	} else if value >= 1e3 {
+		value, unit = value/1e3, "kW"
+	}
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 2, 64), "0"), ".") + " " + unit
+}
+
+func duration(d time.Duration) string {
+	switch {
+	case d < 10*time.Second:
+		d = d.Round(100 * time.Millisecond)
+	case d < 10*time.Minute:
+		d = d.Round(time.Second)
+	default:
+		d = d.Round(time.Minute)
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+func fixed(value float64, places int) string { return strconv.FormatFloat(value, 'f', places, 64) }
+
+func share(part, whole float64) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fixed(100*part/whole, 0) + "%"
+}
+
+func rounded(value float64) float64 { return math.Round(value*1e6) / 1e6 }
+
+func money(m fleet.Money) string {
+	if max(m, -m) < 1e9 {
+		return strconv.FormatFloat(m.Amount(), 'f', 4, 64)
+	}
+	return strconv.FormatFloat(m.Amount(), 'f', 2, 64)
+}
+
+func watts(value float64) string { return power(fleet.Milliwatts(math.Round(value * 1000))) }
+
+func celsius(value float64) string { return fixed(value, 2) + " °C" }
+
+func ifKnown(value float64, known bool) *float64 {
+	if !known {
+		return nil
+	}
+	return new(rounded(value))
+}
+
+// span is for times that are added up over VMs or hosts too, and so may be too long for a Duration.
+func span(seconds float64) string {
+	if seconds >= 48*3600 {
+		return fixed(seconds/(24*3600), 1) + " days"
+	}
+	return duration(time.Duration(seconds * float64(time.Second)))
+}
+
+// units is an amount of a resource, which is kept in thousandths.
+func units(thousandths int64) string { return fixed(float64(thousandths)/fleet.Unit, -1) }
