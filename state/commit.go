@@ -2,11 +2,21 @@ package state
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 
 	"github.com/napctl/napctl/internal/batch"
 )
+
+// Change is an edit to a node's record, a journal entry, or both.
+type Change struct {
+	Node string
+	// Edit is given the stored record. It may be called more than once. A record
+	// that it leaves zero is removed.
+	Edit func(*Record)
+	// Entry is read once every Edit has run, so that one may fill it in. Without
+	// an Action it is left out.
+	Entry *Entry
+}
 
 // Commit makes all of the changes, in order, or none. They are on disk when it returns.
 func (s *Store) Commit(ctx context.Context, changes ...Change) error {
@@ -19,17 +29,6 @@ func (s *Store) Commit(ctx context.Context, changes ...Change) error {
 
 func (s *Store) commitTogether(ctx context.Context, commits [][]Change) []batch.Result[struct{}] {
 	return batch.All[struct{}](len(commits), s.backend.commit(ctx, slices.Concat(commits...)))
-}
-
-func (d *database) commit(ctx context.Context, changes []Change) error {
-	return d.write(ctx, func(tx *sql.Tx) error { return makeChanges(tx, changes) })
-}
-
-func makeChanges(tx *sql.Tx, changes []Change) error {
-	if err := editRecords(tx, changes); err != nil {
-		return err
-	}
-	return appendEntries(tx, entriesOf(changes))
 }
 
 func editsByNode(changes []Change) map[string][]func(*Record) {

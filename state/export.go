@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"database/sql"
 	"encoding/json"
 	"io"
 )
@@ -53,20 +52,6 @@ func (s *Store) Export(ctx context.Context, w io.Writer, options ExportOptions) 
 	}
 	_, _ = out.WriteString("\n}\n")
 	return out.Flush()
-}
-
-func (d *database) export(ctx context.Context, options ExportOptions) (e Export, err error) {
-	err = d.read(ctx, func(tx *sql.Tx) (err error) {
-		if e.Snapshot, err = d.readSnapshot(tx); err != nil {
-			return err
-		}
-		if e.Notes, err = readAllNotes(tx); err != nil || options.WithoutJournal {
-			return err
-		}
-		e.Journal, err = readEntries(tx, JournalQuery{})
-		return err
-	})
-	return e, err
 }
 
 // writeJournalField puts each entry on one line, for grep, and never holds all of the text.

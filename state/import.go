@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -28,40 +27,6 @@ func (s *Store) Import(ctx context.Context, e *Export, replace bool) error {
 
 func (e *Export) replacesJournal(old *Ledger) bool {
 	return e.Journal != nil || e.Ledger.Site != old.Site
-}
-
-func (d *database) restore(ctx context.Context, e *Export, replace bool) error {
-	return d.write(ctx, func(tx *sql.Tx) error {
-		old, err := d.readSnapshot(tx)
-		if err != nil {
-			return err
-		}
-		if !replace && old.inUse() {
-			return ErrNotEmpty
-		}
-		if e.replacesJournal(old.Ledger) {
-			if _, err := tx.Exec(`DELETE FROM journal`); err != nil {
-				return err
-			}
-		}
-		if _, err := tx.Exec(`DELETE FROM notes; DELETE FROM nodes; UPDATE nodes_total SET checksum = 0`); err != nil {
-			return err
-		}
-		if err := writeLedger(tx, restoredLedger(*e.Ledger, old.Ledger)); err != nil {
-			return err
-		}
-		if err := putNotes(tx, e.Notes); err != nil {
-			return err
-		}
-		changes := make([]Change, 0, len(e.Nodes))
-		for name, record := range e.Nodes {
-			changes = append(changes, Change{Node: name, Edit: func(r *Record) { *r = record }})
-		}
-		if err := editRecords(tx, changes); err != nil {
-			return err
-		}
-		return appendEntries(tx, e.Journal)
-	})
 }
 
 func (s Snapshot) inUse() bool {

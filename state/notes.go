@@ -2,8 +2,6 @@ package state
 
 import (
 	"context"
-	"database/sql"
-	"encoding/json"
 
 	"github.com/napctl/napctl/internal/batch"
 )
@@ -36,42 +34,6 @@ func (s *Store) writeNotes(ctx context.Context, notes []note) []batch.Result[str
 	return batch.All[struct{}](len(notes), s.backend.setNotes(ctx, texts))
 }
 
-func (d *database) setNotes(ctx context.Context, texts map[string]string) error {
-	return d.write(ctx, func(tx *sql.Tx) error { return putNotes(tx, texts) })
-}
-
-func (d *database) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
-	return d.write(ctx, func(tx *sql.Tx) (err error) {
-		var text string
-		if err := tx.QueryRow(`SELECT coalesce((SELECT text FROM notes WHERE key = ?), '')`, key).Scan(&text); err != nil {
-			return err
-		}
-		if text, err = edit(text); err != nil {
-			return err
-		}
-		return putNotes(tx, map[string]string{key: text})
-	})
-}
-
-func putNotes(tx *sql.Tx, texts map[string]string) error {
-	object, err := json.Marshal(texts)
-	if err == nil && len(texts) > 0 {
-		_, err = tx.Exec(`INSERT OR REPLACE INTO notes (key, text) SELECT key, value FROM json_each(?)`, string(object))
-	}
-	return err
-}
-
-func readAllNotes(tx *sql.Tx) (map[string]string, error) {
-	texts := map[string]string{}
-	err := eachRow(tx, func(rows *sql.Rows) error {
-		var n note
-		err := rows.Scan(&n.key, &n.text)
-		texts[n.key] = n.text
-		return err
-	}, `SELECT key, text FROM notes`)
-	return texts, err
-}
-
 func (s *Store) readNotes(ctx context.Context, keys []string) []batch.Result[string] {
 	texts, err := s.backend.notes(ctx, keys)
 	results := batch.All[string](len(keys), err)
@@ -79,23 +41,4 @@ func (s *Store) readNotes(ctx context.Context, keys []string) []batch.Result[str
 		results[i].Value = texts[i]
 	}
 	return results
-}
-
-func (d *database) notes(ctx context.Context, keys []string) ([]string, error) {
-	texts := make([]string, len(keys))
-	return texts, d.read(ctx, func(tx *sql.Tx) error {
-		list, err := json.Marshal(keys)
-		if err != nil {
-			return err
-		}
-		return eachRow(tx, func(rows *sql.Rows) error {
-			var (
-				position int
-				text     string
-			)
-			err := rows.Scan(&position, &text)
-			texts[position] = text
-			return err
-		}, `SELECT asked.key, text FROM json_each(?) AS asked JOIN notes ON notes.key = asked.value`, string(list))
-	})
 }

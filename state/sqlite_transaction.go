@@ -19,7 +19,7 @@ func (d *database) write(ctx context.Context, do work) error {
 // would create that file in its user's own group, and after a crash nobody else
 // could recover from it. So it is made here, under the write lock, and kept.
 func (d *database) writeAnyFormat(ctx context.Context, steps ...work) error {
-	// Not on connecting, where it would alter a file that may prove to be another program'd.
+	// Not on connecting, where it would alter a file that may prove to be another program's.
 	if _, err := d.db.ExecContext(ctx, `PRAGMA journal_mode = TRUNCATE`); err != nil {
 		return err
 	}

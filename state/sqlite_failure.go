@@ -13,16 +13,10 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-const useNewer = "use a newer napctl"
-
 // damage says how the file is not what napctl wrote.
 type damage string
 
 func (d damage) Error() string { return string(d) }
-
-func newerFormat(version int) error {
-	return fmt.Errorf("it has format %d, and this napctl reads up to %d: %s", version, currentFormat, useNewer)
-}
 
 func (d *database) failure(err error) error {
 	if err == nil {
@@ -51,9 +45,4 @@ func (d *database) failure(err error) error {
 			"may write the directory, %s* and lock; the directory must not be sticky or mounted read-only", os.Getuid(), err, databaseName)
 	}
 	return fmt.Errorf("state %s: %w", d.path(databaseName), err)
-}
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
 }

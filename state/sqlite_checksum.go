@@ -1,12 +1,8 @@
 package state
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
-	"fmt"
-	"strings"
 )
 
 // checksum guards a stored text and the name that it is stored under. SQLite
@@ -28,22 +24,4 @@ func decodeRow[T Ledger | Record](what string, r row, into *T) error {
 		return damage(what + " does not match its checksum")
 	}
 	return decodeStored(what, r.text, into)
-}
-
-func decodeStored[T Ledger | Record](what string, text []byte, into *T) error {
-	if err := decodeStrictly(text, into); err != nil {
-		return fmt.Errorf("%s is from another version (%w): %s", what, err, useNewer)
-	}
-	return nil
-}
-
-func decodeStrictly[T Ledger | Record | exportDocument](text []byte, into *T) error {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
-}
-
-// unknownField returns the quoted name of the field that decodeStrictly refused.
-func unknownField(err error) (string, bool) {
-	return strings.CutPrefix(err.Error(), "json: unknown field ")
 }

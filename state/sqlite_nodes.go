@@ -9,16 +9,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 )
 
 const selectRecord = `SELECT checksum, record FROM nodes WHERE name = ?`
-
-// Record reads what is remembered of one node.
-func (s *Store) Record(ctx context.Context, node string) (Record, error) {
-	record, err := s.backend.record(ctx, node)
-	return record, s.failure(err)
-}
 
 func (d *database) record(ctx context.Context, node string) (record Record, err error) {
 	err = d.read(ctx, func(tx *sql.Tx) error {
@@ -146,4 +141,44 @@ func (e *recordEditor) edit(node string, edits []func(*Record)) error {
 		_, err = e.put.Exec(node, sum, string(text))
 	}
 	return err
+}
+
+func (d *database) commit(ctx context.Context, changes []Change) error {
+	return d.write(ctx, func(tx *sql.Tx) error { return makeChanges(tx, changes) })
+}
+
+func makeChanges(tx *sql.Tx, changes []Change) error {
+	if err := editRecords(tx, changes); err != nil {
+		return err
+	}
+	return appendEntries(tx, entriesOf(changes))
+}
+
+func (d *database) snapshot(ctx context.Context) (snapshot Snapshot, err error) {
+	err = d.read(ctx, func(tx *sql.Tx) error {
+		snapshot, err = d.readSnapshot(tx)
+		return err
+	})
+	return snapshot, err
+}
+
+func (d *database) readSnapshot(tx *sql.Tx) (Snapshot, error) {
+	// Checksums cannot see damage that hides a row only from a search by its name.
+	var verdict string
+	if err := tx.QueryRow(`PRAGMA integrity_check(nodes)`).Scan(&verdict); err != nil {
+		return Snapshot{}, err
+	}
+	if verdict != "ok" {
+		complaint, _, _ := strings.Cut(strings.TrimPrefix(verdict, "*** in database main ***\n"), "\n")
+		return Snapshot{}, damage(complaint)
+	}
+	ledger, err := readLedger(tx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	nodes, err := d.records.readAll(tx)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return Snapshot{Ledger: ledger, Nodes: nodes}, nil
 }
