@@ -1,12 +1,6 @@
 package fleet
 
-import (
-	"fmt"
-	"io"
-	"maps"
-	"slices"
-	"time"
-)
+import "time"
 
 // AttributeType says which field of a Setting an attribute fills.
 type AttributeType uint8
@@ -49,17 +43,4 @@ func (s Settings) Get(name string) Setting {
 		return *setting
 	}
 	return Setting{}
-}
-
-// Digest feeds the settings, secrets included, to a keyed hash, so that a
-// caller can tell when they have changed.
-func (s Settings) Digest(hash io.Writer) {
-	for _, name := range slices.Sorted(maps.Keys(s)) {
-		v := s[name]
-		_, _ = fmt.Fprintf(hash, "%q %q %d %t %d %q %d %q", name, v.Text, v.Int, v.Bool, v.Duration,
-			v.TextList, v.IntList, v.Secret.Reveal())
-		for _, key := range slices.Sorted(maps.Keys(v.SecretMap)) {
-			_, _ = fmt.Fprintf(hash, " %q=%q", key, v.SecretMap[key].Reveal())
-		}
-	}
 }

@@ -43,11 +43,6 @@ type SLA struct {
 	MinQuota  int64
 }
 
-// Fulfilment returns the share of the revenue that a response time earns.
-func (s *SLA) Fulfilment(response float64) float64 {
-	return min(max((s.Worst-response)/(s.Worst-s.Agreed), 0), 1)
-}
-
 // Placement says where VMs may run, and how they are arranged there.
 type Placement struct {
 	// Hosts is in order.

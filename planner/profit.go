@@ -26,7 +26,9 @@ func revenueAt(g *Guest, quota int64) float64 {
 	responses, least := g.SLA.Responses, g.SLA.MinQuota
 	position := float64(max(quota-least, 0)) / float64(g.Size[fleet.Cores]-least) * float64(len(responses)-1)
 	below := min(int(position), len(responses)-2)
-	return g.RevenuePerHour.Amount() * g.SLA.Fulfilment(responses[below]+(responses[below+1]-responses[below])*(position-float64(below)))
+	response := responses[below] + (responses[below+1]-responses[below])*(position-float64(below))
+	fulfilment := min(max((g.SLA.Worst-response)/(g.SLA.Worst-g.SLA.Agreed), 0), 1)
+	return g.RevenuePerHour.Amount() * fulfilment
 }
 
 // earnings has a point at each given response time, and wherever the SLA bends between two.

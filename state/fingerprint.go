@@ -7,11 +7,15 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
+
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -36,9 +40,21 @@ func (s *Store) Fingerprint(settings fleet.Settings) (Fingerprint, error) {
 		return Fingerprint{}, s.failure(err)
 	}
 	mac := hmac.New(sha256.New, key)
-	settings.Digest(mac)
+	writeSettings(mac, settings)
 	name := sha256.Sum256(key)
 	return Fingerprint{Key: hex.EncodeToString(name[:3]), Digest: hex.EncodeToString(mac.Sum(nil)[:3])}, nil
+}
+
+// writeSettings reveals the secrets, so it is only for a keyed hash. Its text is part of the stored format.
+func writeSettings(mac hash.Hash, settings fleet.Settings) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		v := settings.Get(name)
+		_, _ = fmt.Fprintf(mac, "%q %q %d %t %d %q %d %q", name, v.Text, v.Int, v.Bool, v.Duration,
+			v.TextList, v.IntList, v.Secret.Reveal())
+		for _, key := range slices.Sorted(maps.Keys(v.SecretMap)) {
+			_, _ = fmt.Fprintf(mac, " %q=%q", key, v.SecretMap[key].Reveal())
+		}
+	}
 }
 
 func (s *Store) loadKey() ([]byte, error) {
