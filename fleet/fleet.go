@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Fleet is a set of nodes whose needs are known to be well formed. It is never
@@ -28,6 +29,9 @@ func New(nodes []Node) (*Fleet, error) {
 		}
 		f.byName[node.Name] = NodeID(i)
 	}
+	if err := checkReferences(nodes); err != nil {
+		return nil, err
+	}
 	addPoweredByToRunNeeds(nodes)
 	order, cycles := sortByRunNeeds(nodes)
 	if err := errors.Join(append(cycles, selfReferences(nodes)...)...); err != nil {
@@ -35,6 +39,43 @@ func New(nodes []Node) (*Fleet, error) {
 	}
 	f.runOrder = order
 	return f, nil
+}
+
+// checkReferences also refuses a negative weight, with which one more node could break a need.
+// The planner and its verifier both rely on that never happening.
+func checkReferences(nodes []Node) error {
+	isStranger := func(id NodeID) bool { return id < 0 || int(id) >= len(nodes) }
+	checked := map[*Need]bool{nil: true}
+	var faultOf func(*Need) string
+	faultOf = func(need *Need) (fault string) {
+		if checked[need] {
+			return ""
+		}
+		checked[need] = true
+		for i := 0; i < len(need.Parts) && fault == ""; i++ {
+			switch part := need.Parts[i]; {
+			case part.Weight < 0:
+				fault = "has a part of negative weight"
+			case part.Need != nil:
+				fault = faultOf(part.Need)
+			case isStranger(part.Node):
+				fault = "names a node that is not in the fleet"
+			}
+		}
+		return fault
+	}
+	for i := range nodes {
+		node := &nodes[i]
+		for _, need := range [...]*Need{node.RunNeeds, node.OnNeeds, node.OffNeeds, node.PoweredBy} {
+			if fault := faultOf(need); fault != "" {
+				return fmt.Errorf("a need of %s %s", node.Name, fault)
+			}
+		}
+		if slices.ContainsFunc(node.Wants, isStranger) {
+			return fmt.Errorf("%s wants a node that is not in the fleet", node.Name)
+		}
+	}
+	return nil
 }
 
 func addPoweredByToRunNeeds(nodes []Node) {

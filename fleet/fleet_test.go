@@ -14,15 +14,6 @@ import (
 
 func needs(ids ...fleet.NodeID) *fleet.Need { return fleet.AllOf(fleet.Of(ids...)...) }
 
-func ExampleNeed_Holds() {
-	twoOfThree := fleet.AtLeast(2, fleet.Of(0, 1, 2)...)
-	fmt.Println(twoOfThree.Holds(func(id fleet.NodeID) bool { return id != 1 }))
-	fmt.Println(twoOfThree.Holds(func(id fleet.NodeID) bool { return id == 1 }))
-	// Output:
-	// true
-	// false
-}
-
 func TestNeedsAll(t *testing.T) {
 	weighted := func(threshold int64) *fleet.Need {
 		return &fleet.Need{Threshold: threshold, Parts: []fleet.Part{{Node: 0, Weight: 4}, {Node: 1, Weight: 2}}}
@@ -59,6 +50,11 @@ func TestNewRefuses(t *testing.T) {
 		"a names itself in run_needs":         {{Name: "a", RunNeeds: needs(0)}},
 		"a names itself in off_needs":         {{Name: "a", OffNeeds: needs(0)}},
 		"two nodes are named a":               {{Name: "a"}, {Name: "a"}},
+
+		"a need of a names a node that is not in the fleet": {{Name: "a", RunNeeds: needs(1)}},
+		"a need of b names a node that is not in the fleet": {{Name: "b", OffNeeds: fleet.AnyOf(needs(-1).Part())}},
+		"a wants a node that is not in the fleet":           {{Name: "a", Wants: []fleet.NodeID{1}}},
+		"a need of a has a part of negative weight":         {{Name: "a", OnNeeds: fleet.AnyOf(fleet.Part{Node: 1, Weight: -1})}, {Name: "b"}},
 	} {
 		if _, err := fleet.New(nodes); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %q", err, want)

@@ -19,7 +19,7 @@ type Need struct {
 	Resource string
 }
 
-// Part is one operand of a Need: the nested Need, or else the Node.
+// Part is one operand of a Need: the nested Need, or else the Node. Its Weight is never negative.
 type Part struct {
 	Node   NodeID
 	Need   *Need
