@@ -74,27 +74,6 @@ func (n *Node) Draw(power Power) Milliwatts {
 	return n.StandbyWatts
 }
 
-// Demand is a reason to have nodes on.
-type Demand struct {
-	Name  string
-	Needs *Need
-	// During says when the demand applies. The planner ignores it, so its caller
-	// leaves out the demands that do not.
-	During Schedule
-}
-
-// Limit paces the steps of some nodes. A zero field sets no limit.
-type Limit struct {
-	Name  string
-	Nodes []NodeID
-	// MaxStarting and MaxStopping bound the steps under way at one time.
-	MaxStarting, MaxStopping int
-	// Stagger is the least time between two starts.
-	Stagger time.Duration
-	// MaxStops, if set, is how many of the nodes one plan may stop without a second look.
-	MaxStops *int
-}
-
 // Offers reports whether any of the node's devices has the operation.
 func (n *Node) Offers(op Operation) bool {
 	return slices.ContainsFunc(n.Devices, func(d Device) bool { return d.Offers(op) })
@@ -106,40 +85,4 @@ func (n *Node) StopOperation() Operation {
 		return Shutdown
 	}
 	return Cut
-}
-
-// CheckKind says how a Check is made.
-type CheckKind string
-
-// The kinds of check.
-const (
-	CheckTCP  CheckKind = "tcp"
-	CheckHTTP CheckKind = "http"
-	CheckExec CheckKind = "exec"
-	// CheckNagios is a CheckExec whose exit code and output are a Nagios plugin's.
-	CheckNagios CheckKind = "nagios"
-)
-
-// Check is a test of a running node: whether it is ready, or whether it is idle.
-type Check struct {
-	Kind CheckKind
-	// Timeout bounds one attempt.
-	Timeout time.Duration
-
-	// Address is the host:port that must accept a CheckTCP.
-	Address string
-
-	// URL must answer a CheckHTTP with Status, or with any 2xx if that is zero.
-	// It is secret because it may hold a password or a token.
-	URL    Secret
-	Status int
-	// CAFile, if set, holds the certificates that an https URL is verified against.
-	CAFile string
-
-	// Command is the argument list of a CheckExec, which must exit 0.
-	Command []string
-	Env     map[string]Secret
-	Stdin   Secret
-	// WarningPasses lets a CheckNagios pass with exit code 1.
-	WarningPasses bool
 }

@@ -2,8 +2,11 @@
 // power, and an order of steps that reaches it safely. It does no I/O and reads
 // no clock: the same Input always gives the same Plan.
 //
-// Make plans, Place first chooses the moves of any VMs, Verify checks a plan from any source, and Infer works out the
-// power of nodes that could not be read. EstimateHeat works out cooling.
+// A caller reads the fleet, has [Infer] settle the nodes that could not be read,
+// has [Place] choose the moves of any VMs, and then calls [Make]. [Verify] checks
+// steps from any source. [ToStop] gives the input for stopping nodes by name,
+// [Without] narrows a plan, and [EstimateHeat] works out cooling.
+//
 // Comments cite the rules by their numbers in docs/planning.md.
 //
 // # How a plan is made

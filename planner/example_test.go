@@ -36,3 +36,20 @@ func ExampleMake() {
 	// 2 off old-leaf after [1] - no longer needed
 	// 400 W, proven: true
 }
+
+func ExamplePlace() {
+	cores := func(n int64) map[string]int64 { return map[string]int64{fleet.Cores: n * fleet.Unit} }
+	f, _ := fleet.New([]fleet.Node{{Name: "h1", Watts: 200_000, Capacity: cores(8)}, {Name: "h2", Watts: 250_000, Capacity: cores(8)}})
+	on := planner.Status{Power: fleet.On, Adopted: true}
+	in, _ := planner.Place(planner.Input{
+		Fleet: f, Nodes: []planner.Status{on, on}, Placement: &fleet.Placement{Hosts: []fleet.NodeID{0, 1}},
+		Guests: []planner.Guest{{VM: fleet.VM{Name: "web", Size: cores(4)}, Host: 0}, {VM: fleet.VM{Name: "db", Size: cores(4)}, Host: 1}},
+	})
+	plan, _ := planner.Make(in)
+	for _, step := range plan.Steps {
+		fmt.Println(step.Action, step.Subject(f), step.After)
+	}
+	// Output:
+	// migrate db []
+	// off h2 [1]
+}

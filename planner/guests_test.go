@@ -1,7 +1,6 @@
 package planner_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -120,21 +119,4 @@ func TestMovesUnderWayAreCarriedOn(t *testing.T) {
 	if err := planner.Verify(in, nil); err == nil {
 		t.Error("a plan that overlooks the migration passes")
 	}
-}
-
-func ExamplePlace() {
-	cores := func(n int64) map[string]int64 { return map[string]int64{fleet.Cores: n * fleet.Unit} }
-	f, _ := fleet.New([]fleet.Node{{Name: "h1", Watts: 200_000, Capacity: cores(8)}, {Name: "h2", Watts: 250_000, Capacity: cores(8)}})
-	on := planner.Status{Power: fleet.On, Adopted: true}
-	in, _ := planner.Place(planner.Input{
-		Fleet: f, Nodes: []planner.Status{on, on}, Placement: &fleet.Placement{Hosts: []fleet.NodeID{0, 1}},
-		Guests: []planner.Guest{{VM: fleet.VM{Name: "web", Size: cores(4)}, Host: 0}, {VM: fleet.VM{Name: "db", Size: cores(4)}, Host: 1}},
-	})
-	plan, _ := planner.Make(in)
-	for _, step := range plan.Steps {
-		fmt.Println(step.Action, step.Subject(f), step.After)
-	}
-	// Output:
-	// migrate db []
-	// off h2 [1]
 }

@@ -112,23 +112,3 @@ func countingWith(f *fleet.Fleet, nodes []Status, assumedOn []fleet.NodeID) memo
 	}
 	return newMemo(func(id fleet.NodeID) bool { return counts[id] })
 }
-
-// memo evaluates needs in one state, once for each need.
-type memo struct {
-	counts func(fleet.NodeID) bool
-	known  map[*fleet.Need]bool
-}
-
-func newMemo(counts func(fleet.NodeID) bool) memo { return memo{counts, map[*fleet.Need]bool{}} }
-
-func (m memo) holds(need *fleet.Need) bool {
-	if need == nil {
-		return true
-	}
-	holds, known := m.known[need]
-	if !known {
-		holds = need.Holds(m.counts)
-		m.known[need] = holds
-	}
-	return holds
-}

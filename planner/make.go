@@ -68,16 +68,3 @@ func planNodes(in Input, within limits) (*Plan, error) {
 	r.explain(plan, end)
 	return plan, nil
 }
-
-// nodeSet says, by NodeID, which nodes are in it.
-type nodeSet []bool
-
-func (set nodeSet) members() []fleet.NodeID {
-	var ids []fleet.NodeID
-	for id, in := range set {
-		if in {
-			ids = append(ids, fleet.NodeID(id))
-		}
-	}
-	return ids
-}

@@ -10,7 +10,8 @@ import (
 )
 
 // Place chooses the steps of the VMs, and returns the input with them in its Moves, after those
-// that it had, and with the hosts of foreign guests Busy. Make then plans the power for them, as often as need be, and moves no VM by itself.
+// that it had, and with the hosts of foreign guests Busy. Make then plans the power for them, as
+// often as need be, and moves no VM by itself.
 func Place(in Input) (Input, error) {
 	if err := in.validate(); err != nil || len(in.Guests) == 0 {
 		return in, err
@@ -210,12 +211,4 @@ func (p *placer) stepOf(move packing.Move) Step {
 		step.Quota = 0
 	}
 	return step
-}
-
-func setOf(size int, ids []fleet.NodeID) nodeSet {
-	set := make(nodeSet, size)
-	for _, id := range ids {
-		set[id] = true
-	}
-	return set
 }

@@ -1,35 +1,16 @@
 package peer
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
 
 const startTimeout = time.Minute
-
-// freePort returns a loopback port that nothing is using. network is "tcp" or "udp".
-func freePort(t testing.TB, network string) int {
-	t.Helper()
-	if network == "udp" {
-		conn, err := net.ListenUDP(network, &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer conn.Close()
-		return conn.LocalAddr().(*net.UDPAddr).Port
-	}
-	listener, err := net.ListenTCP(network, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
 
 // start runs a server until the test ends, and returns once ready says so.
 func start(t testing.TB, cmd *exec.Cmd, ready func() bool) {
@@ -55,4 +36,24 @@ func start(t testing.TB, cmd *exec.Cmd, ready func() bool) {
 			t.Fatalf("%s did not come up:\n%s", cmd.Path, output)
 		}
 	}
+}
+
+func run(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, output)
+	}
+	return string(output)
+}
+
+func clientOutput(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", cmd.Path, err, stderr.String())
+	}
+	return string(output)
 }

@@ -2,7 +2,6 @@ package peer
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,18 +48,4 @@ func StartSSHD(t testing.TB) *SSHD {
 		"KbdInteractiveAuthentication no\nStrictModes no\nPidFile none\nMaxStartups 100\nSubsystem sftp internal-sftp", s.Port, in("host"), in("user.pub")))
 	start(t, exec.Command(sshd, "-D", "-e", "-f", in("sshd_config")), func() bool { return accepts(s.Port) })
 	return s
-}
-
-func accepts(port int) bool {
-	conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
-	return err == nil && conn.Close() == nil
-}
-
-func run(t testing.TB, cmd *exec.Cmd) string {
-	t.Helper()
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, output)
-	}
-	return string(output)
 }

@@ -1,20 +1,16 @@
 package peer
 
-// What the BMC and the PDU share: both are UDP servers whose scripts keep their
-// state and their record in files that only grow.
-
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
 )
+
+// The scripts of the BMC and the PDU keep their state and their record in files that only grow.
 
 // PowerCommand is one entry in the record that a BMC or a PDU keeps.
 type PowerCommand struct {
@@ -71,44 +67,4 @@ func appendLine(t testing.TB, path, line string) {
 	if _, err := file.WriteString(line + "\n"); err != nil {
 		t.Fatal(err)
 	}
-}
-
-// loopbackHost returns the loopback address, or skips a test that needs IPv6
-// where there is none.
-func loopbackHost(t testing.TB, ipv6 bool) string {
-	t.Helper()
-	if !ipv6 {
-		return "127.0.0.1"
-	}
-	conn, err := net.ListenPacket("udp", "[::1]:0")
-	if err != nil {
-		t.Skipf("there is no IPv6 loopback: %v", err)
-	}
-	_ = conn.Close()
-	return "::1"
-}
-
-func answersDatagram(address string, request []byte) bool {
-	conn, err := net.Dial("udp", address)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(time.Second))
-	_, _ = conn.Write(request)
-	reply := make([]byte, 1500)
-	n, err := conn.Read(reply)
-	// A socket that is handed the very port that it calls hears itself.
-	return err == nil && !bytes.Equal(reply[:n], request)
-}
-
-func clientOutput(t testing.TB, cmd *exec.Cmd) string {
-	t.Helper()
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd.Path, err, stderr.String())
-	}
-	return string(output)
 }

@@ -1,0 +1,72 @@
+package planner
+
+import "github.com/napctl/napctl/fleet"
+
+// Reason says why a node is switched, or left as it is.
+type Reason struct {
+	Cause Cause
+	// Node is the one that needs this node, for a cause that NamesNode.
+	Node fleet.NodeID
+	// Demand is the demand's name, for Demanded and Blocked.
+	Demand string
+	// Detail is a clause for a person, for Protected, Stuck, Blocked, InDoubt, Asked and Placed.
+	Detail string
+}
+
+// Cause is a kind of Reason.
+type Cause string
+
+// The causes.
+const (
+	Unneeded    Cause = ""
+	Demanded    Cause = "demanded"
+	NeededToRun Cause = "needed_to_run"
+	// Wanted nodes are in the Wants of another that is on.
+	Wanted        Cause = "wanted"
+	NeededToStart Cause = "needed_to_start"
+	NeededToStop  Cause = "needed_to_stop"
+	// Protected nodes are always_on, held, busy or not adopted.
+	Protected Cause = "protected"
+	// Stuck nodes stay on although nothing in the target needs them.
+	Stuck Cause = "stuck"
+	// Blocked nodes are wanted by an unmet demand, and cannot be started.
+	Blocked Cause = "blocked"
+	// InDoubt nodes are unknown.
+	InDoubt Cause = "in_doubt"
+	// UnderWay steps began before the plan was made.
+	UnderWay Cause = "under_way"
+	// Asked steps were asked for by name, or follow from one that was.
+	Asked Cause = "asked"
+	// Placed steps are those of VMs.
+	Placed Cause = "placed"
+)
+
+// NamesNode reports whether a Reason with this cause has a Node.
+func (c Cause) NamesNode() bool {
+	return c == NeededToRun || c == NeededToStart || c == NeededToStop || c == Wanted
+}
+
+// IsUse reports whether the cause is that the target has a use for the node.
+func (c Cause) IsUse() bool { return c == Demanded || c == NeededToRun || c == Wanted }
+
+// Describe puts the reason in words.
+func (r Reason) Describe(f *fleet.Fleet) string {
+	switch r.Cause {
+	case Unneeded:
+		return "no longer needed"
+	case Demanded:
+		return "demand " + r.Demand
+	case NeededToRun:
+		return f.Nodes[r.Node].Name + " needs it to run"
+	case NeededToStart:
+		return f.Nodes[r.Node].Name + " needs it to start"
+	case NeededToStop:
+		return f.Nodes[r.Node].Name + " needs it to stop"
+	case Wanted:
+		return f.Nodes[r.Node].Name + " wants it"
+	case UnderWay:
+		return "begun earlier"
+	default:
+		return r.Detail
+	}
+}
