@@ -88,17 +88,25 @@ func (v *verifier) readSteps() error {
 
 func (v *verifier) readOutset() {
 	n := len(v.Nodes)
-	v.unknown, v.running, v.counts = make([]bool, n), make([]bool, n), make([]bool, n)
+	v.unknown, v.running = make([]bool, n), make([]bool, n)
 	for id, status := range v.Nodes {
 		v.unknown[id] = status.Power == fleet.Unknown ||
 			status.Phase == Starting && v.start[id] == 0 || status.Phase == Stopping && v.stop[id] == 0
 		v.running[id] = !v.unknown[id] && status.Phase != Starting && (status.Power == fleet.On || status.Phase == Stopping)
 	}
-	lenient := newMemo(func(id fleet.NodeID) bool { return v.counts[id] || v.unknown[id] })
+	v.counts, v.atOutset = v.counting(func(_ fleet.NodeID, works bool) bool { return works })
+}
+
+// counting works out which nodes count in some state, and which needs then hold. rule is told whether
+// a node works: it is ready at the outset, and its run needs hold with unknown nodes counted (rule 10).
+// Infer has a like walk. It is not used here, so that the proof can be read by itself.
+func (v *verifier) counting(rule func(id fleet.NodeID, works bool) bool) ([]bool, memo) {
+	counts := make([]bool, len(v.Nodes))
+	lenient := newMemo(func(id fleet.NodeID) bool { return counts[id] || v.unknown[id] })
 	for _, id := range v.Fleet.RunOrder() {
-		v.counts[id] = v.isReady(id) && lenient.holds(v.Fleet.Nodes[id].RunNeeds)
+		counts[id] = rule(id, v.isReady(id) && lenient.holds(v.Fleet.Nodes[id].RunNeeds))
 	}
-	v.atOutset = newMemo(func(id fleet.NodeID) bool { return v.counts[id] })
+	return counts, newMemo(func(id fleet.NodeID) bool { return counts[id] })
 }
 
 // isReady reports whether a node would count at the outset, if its run needs held.
@@ -217,13 +225,9 @@ func (v *verifier) checkDemands() error {
 	if !v.hasStops {
 		return nil
 	}
-	counts := make([]bool, len(v.Nodes))
-	lenient := newMemo(func(id fleet.NodeID) bool { return counts[id] || v.unknown[id] })
-	for _, id := range v.Fleet.RunOrder() {
-		counts[id] = v.stop[id] == 0 &&
-			(v.start[id] != 0 || v.counts[id] || v.isReady(id) && lenient.holds(v.Fleet.Nodes[id].RunNeeds))
-	}
-	atEnd := newMemo(func(id fleet.NodeID) bool { return counts[id] })
+	_, atEnd := v.counting(func(id fleet.NodeID, works bool) bool {
+		return v.stop[id] == 0 && (v.start[id] != 0 || v.counts[id] || works)
+	})
 	for _, demand := range v.Demands {
 		if step := v.demandBreaker(demand.Needs, atEnd); step != 0 {
 			return v.refuse(step, "demand %s may need it", demand.Name)
