@@ -45,48 +45,73 @@ func attack(p *problem, b budget) outcome {
 			label = clusters(p)
 		}
 	})
-	clustered := markHubs(p, label)
-	search := func(work int64) {
-		if len(p.vars) <= maxSearched && !best.isProven() {
-			p.setGuess(best.on)
-			best.absorb(searchOnAllCores(p, best.cost, work))
-		}
+	if markHubs(p, label) {
+		attackClustered(p, label, &best, b)
+	} else {
+		attackTangled(p, &best, b)
 	}
-	if clustered {
-		if search(b.work / 4); !best.isProven() {
-			narrowGap(p, rowsToPrice(p, label), &best, b)
-			search(b.work * clusteredBudgets)
-		}
-		return best
-	}
-	if len(p.vars) <= maxSearched {
-		if annealTwice(p, &best, briefAnnealing*p.size()); isWithinReach(p, best, b) {
-			// On one core each better answer narrows all that follows, which a forked search cannot do.
-			p.setGuess(best.on)
-			solveWithin(p, &best, b.work/16)
-			search(b.work * tangledBudgets)
-		}
-	}
-	narrowGap(p, nil, &best, b)
 	return best
 }
 
-// narrowGap prices the given rows, if there are any, and then anneals.
-func narrowGap(p *problem, priced []int32, best *outcome, b budget) {
-	closeEnough := func() bool { return best.cost-best.bound <= best.cost/(closeEnoughParts*b.effort) }
-	w := &pool{work: b.work}
-	if !closeEnough() {
-		if d := decompose(p, priced, w); d != nil {
-			usage := d.ascend(best, pricingRounds*int(b.effort), func() bool { return closeEnough() || w.work < b.work/4 })
-			if !closeEnough() {
-				w.work = max(w.work, b.work/8)
-				consensus := w.solveApart(p, agreed(best.on, usage))
-				best.offer(consensus.on, consensus.cost)
-			}
+// attackClustered is for a problem that falls apart once a few hubs are decided. A short search
+// often ends it. If not, prices bring the answer and the bound closer for a longer one.
+func attackClustered(p *problem, label []int32, best *outcome, b budget) {
+	if searchWhole(p, best, b.work/4); best.isProven() {
+		return
+	}
+	annealIfOpen(p, best, b, priceClusters(p, rowsToPrice(p, label), best, b))
+	searchWhole(p, best, b.work*clusteredBudgets)
+}
+
+// attackTangled is for a problem with no such hubs. It is searched only if the gap is small already.
+func attackTangled(p *problem, best *outcome, b budget) {
+	if len(p.vars) <= maxSearched {
+		if annealTwice(p, best, briefAnnealing*p.size()); isWithinReach(p, *best, b) {
+			// On one core each better answer narrows all that follows, which a forked search cannot do.
+			p.setGuess(best.on)
+			solveWithin(p, best, b.work/16)
+			searchWhole(p, best, b.work*tangledBudgets)
 		}
 	}
-	if !closeEnough() && w.work > 0 {
-		annealTwice(p, best, min(w.work/annealingSlowness, fullAnnealing*p.size()*b.effort))
+	annealIfOpen(p, best, b, b.work)
+}
+
+// searchWhole tries for a proof, unless there is one or the problem is too large.
+func searchWhole(p *problem, best *outcome, work int64) {
+	if len(p.vars) <= maxSearched && !best.isProven() {
+		p.setGuess(best.on)
+		best.absorb(searchOnAllCores(p, best.cost, work))
+	}
+}
+
+func isCloseEnough(best *outcome, b budget) bool {
+	return best.cost-best.bound <= best.cost/(closeEnoughParts*b.effort)
+}
+
+// priceClusters narrows the gap by pricing the given rows, and returns the work that is left.
+func priceClusters(p *problem, priced []int32, best *outcome, b budget) int64 {
+	if isCloseEnough(best, b) {
+		return b.work
+	}
+	w := &pool{work: b.work}
+	d := decompose(p, priced, w)
+	if d == nil {
+		return b.work
+	}
+	usage := d.ascend(best, pricingRounds*int(b.effort), func() bool { return isCloseEnough(best, b) || w.work < b.work/4 })
+	if !isCloseEnough(best, b) {
+		// With all that the answer and the clusters agree on fixed, the rest falls into small parts.
+		w.work = max(w.work, b.work/8)
+		consensus := w.solveApart(p, agreed(best.on, usage))
+		best.offer(consensus.on, consensus.cost)
+	}
+	return w.work
+}
+
+// annealIfOpen is the last resort. It spends the work that is left on a better answer, and proves nothing.
+func annealIfOpen(p *problem, best *outcome, b budget, left int64) {
+	if !isCloseEnough(best, b) && left > 0 {
+		annealTwice(p, best, min(left/annealingSlowness, fullAnnealing*p.size()*b.effort))
 	}
 }
 
