@@ -4,22 +4,14 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/sim"
+	"github.com/napctl/napctl/state"
 )
-
-// notes stands in for the state store. One goroutine uses it, so it has no lock.
-type notes map[string]string
-
-func (n notes) Note(_ context.Context, key string) (string, error) { return n[key], nil }
-
-func (n notes) SetNote(_ context.Context, key, text string) error {
-	n[key] = text
-	return nil
-}
 
 // A command that is taken has not yet succeeded: poll until the device says so.
 func Example() {
@@ -30,20 +22,31 @@ func Example() {
 		log.Fatal(err)
 	}
 	device := fleet.Device{Node: "worker1", Kind: kind.Name, Settings: settings, DeviceInfo: info}
-
-	provider := kind.Open(providers.Env{Notes: notes{}})
-	defer provider.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
-	state, err := provider.Read(ctx, device)
-	fmt.Println(state, err)
-	err = provider.Switch(ctx, device, fleet.PowerOn)
-	for err == nil && state != providers.On {
-		time.Sleep(kind.Poll)
-		state, err = provider.Read(ctx, device)
+	// A simulated device keeps its power in the store.
+	dir, err := os.MkdirTemp("", "sim")
+	if err != nil {
+		log.Panic(err)
 	}
-	fmt.Println(state, err)
+	defer os.RemoveAll(dir)
+	store, err := state.Open(ctx, dir)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer store.Close()
+	provider := kind.Open(providers.Env{Notes: store})
+	defer provider.Close()
+
+	power, err := provider.Read(ctx, device)
+	fmt.Println(power, err)
+	err = provider.Switch(ctx, device, fleet.PowerOn)
+	for err == nil && power != providers.On {
+		time.Sleep(kind.Poll)
+		power, err = provider.Read(ctx, device)
+	}
+	fmt.Println(power, err)
 	// Output:
 	// off <nil>
 	// on <nil>

@@ -92,12 +92,15 @@ type Env struct {
 	Notes Notes
 }
 
-// Notes is durable text by key. A provider starts its keys with its own name.
+// Notes is durable text by key, as a state.Store keeps it. A provider starts its keys with its own name.
 type Notes interface {
 	// Note returns the text saved under key, or "".
 	Note(ctx context.Context, key string) (string, error)
 	// SetNote saves text under key.
 	SetNote(ctx context.Context, key, text string) error
+	// EditNote saves what edit makes of the text under key, with no other write in between, even
+	// another process's. It may call edit more than once, and saves nothing if that fails.
+	EditNote(ctx context.Context, key string, edit func(text string) (string, error)) error
 }
 
 // Open makes the provider with every wrapper in place. The result has every

@@ -13,8 +13,8 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// locks has a mutex for each node, since Notes cannot compare and swap. It is
-// not the provider's, because several providers may share one store.
+// locks has a mutex for each node, since a command reads and writes several notes. It
+// is not the provider's, because several providers may share one store.
 var locks sync.Map
 
 // lock takes the nodes in order, so that opposite migrations cannot deadlock.
@@ -89,13 +89,8 @@ func parseGuests(node, note string) (guests map[string]guest, _ error) {
 	return guests, nil
 }
 
-// sharedNotes are notes that several processes write. The member of a migration's source changes the guests
-// of the destination, whose own member may be changing them too, and lock holds for one process only.
-type sharedNotes interface {
-	EditNote(ctx context.Context, key string, edit func(text string) (string, error)) error
-}
-
-// editGuests applies edit to the guests as they are saved now, or to those of h if none are.
+// editGuests applies edit to the guests as they are saved now, or to those of h if none are. The member of a
+// migration's source changes the destination's guests, whose own member may be changing them too.
 func (p provider) editGuests(ctx context.Context, h host, edit func(map[string]guest)) error {
 	edited := func(note string) (string, error) {
 		guests, err := parseGuests(h.node, note)
@@ -109,24 +104,10 @@ func (p provider) editGuests(ctx context.Context, h host, edit func(map[string]g
 		text, err := json.Marshal(guests)
 		return string(text), err
 	}
-	if err := p.editNote(ctx, guestsKey(h.node), edited); err != nil {
+	if err := p.notes.EditNote(ctx, guestsKey(h.node), edited); err != nil {
 		return fmt.Errorf("saving the simulated guests: %w", err)
 	}
 	return nil
-}
-
-func (p provider) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
-	if shared, isShared := p.notes.(sharedNotes); isShared {
-		return shared.EditNote(ctx, key, edit)
-	}
-	note, err := p.note(ctx, key)
-	if err != nil {
-		return err
-	}
-	if note, err = edit(note); err != nil {
-		return err
-	}
-	return p.notes.SetNote(ctx, key, note)
 }
 
 func (p provider) saveGuest(ctx context.Context, h host, name string, g guest) error {

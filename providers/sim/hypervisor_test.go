@@ -202,11 +202,11 @@ type fullDisk struct {
 	room int
 }
 
-func (d fullDisk) SetNote(ctx context.Context, key, text string) error {
+func (d fullDisk) EditNote(ctx context.Context, key string, edit func(string) (string, error)) error {
 	if _, writes := d.Calls(); writes >= d.room {
 		return errors.New("no space")
 	}
-	return d.Notes.SetNote(ctx, key, text)
+	return d.Notes.EditNote(ctx, key, edit)
 }
 
 func TestAnInterruptedMigrationLosesAndDoublesNothing(t *testing.T) {

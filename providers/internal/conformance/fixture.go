@@ -73,9 +73,18 @@ func (n *Notes) Note(_ context.Context, key string) (string, error) {
 }
 
 // SetNote saves text under key.
-func (n *Notes) SetNote(_ context.Context, key, text string) error {
+func (n *Notes) SetNote(ctx context.Context, key, text string) error {
+	return n.EditNote(ctx, key, func(string) (string, error) { return text, nil })
+}
+
+// EditNote saves what edit makes of the text under key.
+func (n *Notes) EditNote(_ context.Context, key string, edit func(string) (string, error)) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	text, err := edit(n.texts[key])
+	if err != nil {
+		return err
+	}
 	if n.texts == nil {
 		n.texts = map[string]string{}
 	}
@@ -84,7 +93,7 @@ func (n *Notes) SetNote(_ context.Context, key, text string) error {
 	return nil
 }
 
-// Calls tells how often Note and SetNote have been called.
+// Calls tells how often a note has been read, and how often one has been saved.
 func (n *Notes) Calls() (reads, writes int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
