@@ -23,6 +23,9 @@ const (
 
 // String returns the state's name in lower case.
 func (s State) String() string {
+	if s > Stopping {
+		s = Unknown
+	}
 	return [...]string{"unknown", "off", "on", "starting", "stopping"}[s]
 }
 
@@ -88,7 +91,8 @@ type Kind struct {
 type Env struct {
 	// Dir is the configuration's directory. Relative paths start there.
 	Dir string
-	// Notes is for providers that must remember something between runs.
+	// Notes is for providers that must remember something between runs. Without
+	// it, they fail or remember nothing.
 	Notes Notes
 }
 

@@ -188,3 +188,9 @@ func TestStateNames(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAStateThatDoesNotExistPrintsAsUnknown(t *testing.T) {
+	if got := (providers.Stopping + 1).String(); got != "unknown" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -13,7 +13,7 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// Kind returns the reported provider.
+// Kind returns the reported provider, which needs Env.Notes.
 func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{
@@ -32,15 +32,23 @@ func Kind() providers.Kind {
 	}
 }
 
+var errNoStore = errors.New("a reported device needs a state store, and none is open")
+
 type provider struct{ notes providers.Notes }
 
 func key(device fleet.Device) string { return "reported/" + device.Node }
 
 func (p provider) Report(ctx context.Context, device fleet.Device, power fleet.Power) error {
+	if p.notes == nil {
+		return errNoStore
+	}
 	return p.notes.SetNote(ctx, key(device), power.String()+" "+time.Now().UTC().Format(time.RFC3339Nano))
 }
 
 func (p provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+	if p.notes == nil {
+		return providers.Unknown, errNoStore
+	}
 	note, err := p.notes.Note(ctx, key(device))
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return providers.Unknown, err

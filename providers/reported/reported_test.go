@@ -60,3 +60,13 @@ func TestAReportThatIsMissingOldOrWithdrawnIsUnknown(t *testing.T) {
 		want(providers.Unknown, "napctl mark")
 	})
 }
+
+func TestWithoutAStoreThePowerIsUnknown(t *testing.T) {
+	p, device := reported.Kind().Open(providers.Env{}), fleet.Device{Node: "n1"}
+	if err := p.(providers.Recipient).Report(t.Context(), device, fleet.Off); err == nil {
+		t.Error("a report was taken")
+	}
+	if state, err := p.Read(t.Context(), device); state != providers.Unknown || err == nil {
+		t.Errorf("Read = %v, %v", state, err)
+	}
+}
