@@ -3,7 +3,6 @@
 package ec2
 
 import (
-	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const defaultTimeout = 30 * time.Second
@@ -51,29 +51,24 @@ func Kind() providers.Kind {
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	var faults []error
-	fault := func(attribute, problem string) {
-		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-	}
+	p := setting.Parser{Settings: settings}
 	id, account := settings.Get("instance_id").Text, accountOf(settings)
 	if !instanceIDPattern.MatchString(id) {
-		fault("instance_id", `must be "i-" and hexadecimal digits in lower case, as in "i-0123456789abcdef0"`)
+		p.Fault("instance_id", `must be "i-" and hexadecimal digits in lower case, as in "i-0123456789abcdef0"`)
 	}
 	if region := account.region; region != "" && (!regionPattern.MatchString(region) || zonePattern.MatchString(region)) {
-		fault("region", `must name a region and not a zone, as in "eu-west-1"`)
+		p.Fault("region", `must name a region and not a zone, as in "eu-west-1"`)
 	}
 	// Taking an empty one for none would reach another account's instances.
 	if settings.Has("role_arn") && !rolePattern.MatchString(account.role) {
-		fault("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
+		p.Fault("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
 	}
 	if account.endpoint != "" && !isPlainURL(account.endpoint) {
-		fault("endpoint", "must be an http or https URL, with no password or query")
+		p.Fault("endpoint", "must be an http or https URL, with no password or query")
 	}
-	if settings.Has("timeout") && settings.Get("timeout").Duration <= 0 {
-		fault("timeout", "must be more than zero")
-	}
-	if len(faults) > 0 {
-		return fleet.DeviceInfo{}, errors.Join(faults...)
+	p.Duration("timeout", 0)
+	if err := p.Err(); err != nil {
+		return fleet.DeviceInfo{}, err
 	}
 	return fleet.DeviceInfo{
 		// Without the region, which one node may spell out and another leave to its profile.

@@ -3,13 +3,13 @@
 package exec
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // Kind returns the exec provider.
@@ -41,37 +41,32 @@ func Kind() providers.Kind {
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	var faults []error
-	fault := func(attribute, problem string) {
-		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-	}
+	p := setting.Parser{Settings: settings}
 	for _, name := range []string{"status", "on", "off", "cut"} {
 		switch args := settings.Get(name).TextList; {
 		case !settings.Has(name):
 		case len(args) == 0 || args[0] == "":
-			fault(name, `must begin with a program, as in ["./power", "`+name+`"]`)
+			p.Fault(name, `must begin with a program, as in ["./power", "`+name+`"]`)
 		case slices.ContainsFunc(args, hasNUL):
-			fault(name, "must not hold a NUL character")
+			p.Fault(name, "must not hold a NUL character")
 		}
 	}
 	switch codes := settings.Get("off_codes").IntList; {
 	case !settings.Has("status"):
 	case len(codes) == 0:
-		fault("off_codes", "must list the exit codes by which status says off, as in [3]: without it, a crash could pass for off")
+		p.Fault("off_codes", "must list the exit codes by which status says off, as in [3]: without it, a crash could pass for off")
 	case slices.Contains(codes, 0):
-		fault("off_codes", "must not hold 0, by which status says on")
+		p.Fault("off_codes", "must not hold 0, by which status says on")
 	case slices.Min(codes) < 0 || slices.Max(codes) > 255:
-		fault("off_codes", "must hold exit codes, from 1 to 255")
+		p.Fault("off_codes", "must hold exit codes, from 1 to 255")
 	}
 	for name, value := range settings.Get("env").SecretMap {
 		if name == "" || strings.Contains(name, "=") || hasNUL(name) || hasNUL(value.Reveal()) {
-			fault("env", `must have names that are not empty and hold no "=", and no NUL character anywhere`)
+			p.Fault("env", `must have names that are not empty and hold no "=", and no NUL character anywhere`)
 			break
 		}
 	}
-	if settings.Has("timeout") && settings.Get("timeout").Duration <= 0 {
-		fault("timeout", "must be more than zero")
-	}
+	p.Duration("timeout", 0)
 
 	info := fleet.DeviceInfo{SendOnly: !settings.Has("status")}
 	for _, op := range []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut} {
@@ -80,10 +75,10 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		}
 	}
 	if info.SendOnly && len(info.Operations) == 0 {
-		fault("status", "must be set, or else on, off or cut")
+		p.Fault("status", "must be set, or else on, off or cut")
 	}
-	describeVia(settings, &info, fault)
-	return info, errors.Join(faults...)
+	describeVia(&p, &info)
+	return info, p.Err()
 }
 
 func hasNUL(text string) bool { return strings.ContainsRune(text, 0) }

@@ -13,18 +13,11 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/process"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
-// sshOptions come before the user's configuration, which therefore cannot undo them.
-var sshOptions = []string{
-	"-T", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=yes", "-o", "ConnectTimeout=10",
-	// A host that loses power closes no connection.
-	"-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3",
-}
-
 var (
-	plainWord    = regexp.MustCompile(`^[\w./:,+@-]+$`)
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// ssh hands the host and the user to a shell in a ProxyCommand.
 	plainName = regexp.MustCompile(`^[\w:][\w.:@%-]*$`)
@@ -35,49 +28,47 @@ var (
 		`kex_exchange_identification|banner exchange|Unable to negotiate|Can't open user config|bad configuration options`)
 )
 
-// destination returns the arguments that tell ssh where to go.
-func destination(settings fleet.Settings) (args []string, err error) {
-	if settings.Has("ssh_config") {
-		args = append(args, "-F", settings.Get("ssh_config").Text)
+// destination returns the host that via means, and the options that tell ssh how to get there.
+func destination(p *setting.Parser) (host string, options []string) {
+	options = []string{"-o", "ConnectTimeout=10"}
+	if p.Has("ssh_config") {
+		options = append(options, "-F", p.Get("ssh_config").Text)
 	}
-	if user := settings.Get("via_user").Text; settings.Has("via_user") {
-		if args = append(args, "-l", user); !plainName.MatchString(user) {
-			return nil, &fleet.SettingError{Attribute: "via_user", Problem: "must be a user's name"}
+	if user := p.Get("via_user").Text; p.Has("via_user") {
+		if options = append(options, "-l", user); !plainName.MatchString(user) {
+			p.Fault("via_user", "must be a user's name")
 		}
 	}
-	host, attribute := settings.Get("via").Text, "via"
-	if settings.Has("via_address") {
+	host, attribute := p.Get("via").Text, "via"
+	if p.Has("via_address") {
 		// No port is as good as one that is out of range, since ssh_config may then name one.
-		address, err := endpoint.Address(fleet.Settings{"address": settings["via_address"]}, 0)
-		if fault, isFault := errors.AsType[*fleet.SettingError](err); isFault {
-			return nil, &fleet.SettingError{Attribute: "via_address", Problem: fault.Problem}
+		address, isGood := p.Endpoint("via_address", 0)
+		if !isGood {
+			return "", nil
 		}
 		if host, attribute = address.Host, "via_address"; address.Port != 0 {
-			args = append(args, "-p", strconv.Itoa(int(address.Port)))
+			options = append(options, "-p", strconv.Itoa(int(address.Port)))
 		}
 	}
 	if !plainName.MatchString(host) {
-		return nil, &fleet.SettingError{Attribute: attribute, Problem: "must be a host's name, or else via_address must give one"}
+		p.Fault(attribute, "must be a host's name, or else via_address must give one")
 	}
-	return append(args, "--", host), nil
+	return host, options
 }
 
-func describeVia(settings fleet.Settings, info *fleet.DeviceInfo, fault func(attribute, problem string)) {
-	if !settings.Has("via") {
+func describeVia(p *setting.Parser, info *fleet.DeviceInfo) {
+	if !p.Has("via") {
 		return
 	}
-	if _, err := destination(settings); err != nil {
-		setting, _ := errors.AsType[*fleet.SettingError](err)
-		fault(setting.Attribute, setting.Problem)
+	destination(p)
+	if slices.Contains(p.Get("off_codes").IntList, connectionLostCode) {
+		p.Fault("off_codes", "must not hold 255 with via, since ssh exits with that for any failure of its own")
 	}
-	if slices.Contains(settings.Get("off_codes").IntList, connectionLostCode) {
-		fault("off_codes", "must not hold 255 with via, since ssh exits with that for any failure of its own")
+	if !allMatch(p.Get("env").SecretMap, variableName) {
+		p.Fault("env", "must have names of letters, digits and underscores with via")
 	}
-	if !allMatch(settings.Get("env").SecretMap, variableName) {
-		fault("env", "must have names of letters, digits and underscores with via")
-	}
-	via := settings.Get("via").Text
-	info.Needs, info.Account = []string{via}, "ssh "+settings.Get("via_user").Text+"@"+cmp.Or(settings.Get("via_address").Text, via)
+	via := p.Get("via").Text
+	info.Needs, info.Account = []string{via}, "ssh "+p.Get("via_user").Text+"@"+cmp.Or(p.Get("via_address").Text, via)
 }
 
 func allMatch(env map[string]fleet.Secret, pattern *regexp.Regexp) bool {
@@ -86,34 +77,23 @@ func allMatch(env map[string]fleet.Secret, pattern *regexp.Regexp) bool {
 
 // overSSH turns a command into the one that runs it on the node that via names.
 func overSSH(c process.Command, settings fleet.Settings) (process.Command, error) {
-	where, err := destination(settings)
-	if err != nil {
+	p := setting.Parser{Settings: settings}
+	host, options := destination(&p)
+	if err := p.Err(); err != nil {
 		return c, err
 	}
 	if len(c.Env) > 0 {
 		// The variables may be secret, so they go as the first line of the input, and not as arguments.
 		line := `napctl_nl=$(printf '\nx'); napctl_nl=${napctl_nl%x}; export`
 		for name, value := range c.Env {
-			line += " " + name + "=" + strings.ReplaceAll(quote(value.Reveal()), "\n", `'"$napctl_nl"'`)
+			line += " " + name + "=" + strings.ReplaceAll(ssh.Quote(value.Reveal()), "\n", `'"$napctl_nl"'`)
 		}
 		c.Hidden = append(slices.Collect(maps.Values(c.Env)), c.Stdin)
 		c.Args = append([]string{"sh", "-c", `IFS= read -r line && eval "$line" && exec "$@"`, "sh"}, c.Args...)
 		c.Env, c.Stdin = nil, fleet.NewSecret(line+"\n"+c.Stdin.Reveal())
 	}
-	words := make([]string, len(c.Args))
-	for i, arg := range c.Args {
-		words[i] = quote(arg)
-	}
-	c.Args = slices.Concat([]string{"ssh"}, sshOptions, where, []string{strings.Join(words, " ")})
+	c.Args = ssh.Command(options, host, c.Args)
 	return c, nil
-}
-
-// quote leaves a plain word bare, for the shells of switches and the like.
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // sshFailure returns an error if ssh has said that it never ran the command.

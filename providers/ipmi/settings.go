@@ -1,7 +1,6 @@
 package ipmi
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -10,10 +9,12 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const (
 	defaultPort      = 623
+	defaultTimeout   = 3 * time.Second
 	maxUsernameBytes = 16
 	maxPasswordBytes = 20
 )
@@ -62,45 +63,46 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	t := target{username: settings.Get("username").Secret, password: settings.Get("password").Secret}
-	var addressErr, timeoutErr, suiteErr, privilegeErr error
-	t.endpoint, addressErr = endpoint.Address(settings, defaultPort)
-	t.timeout, timeoutErr = endpoint.Timeout(settings)
-	t.suites, suiteErr = parseSuites(settings)
-	t.privilege, privilegeErr = parsePrivilege(settings)
-	return t, errors.Join(addressErr, timeoutErr, suiteErr, privilegeErr,
-		checkLength("username", t.username, maxUsernameBytes),
-		checkLength("password", t.password, maxPasswordBytes))
-}
-
-func checkLength(attribute string, secret fleet.Secret, limit int) error {
-	if len(secret.Reveal()) <= limit {
-		return nil
+	p := setting.Parser{Settings: settings}
+	address, _ := p.Endpoint("address", defaultPort)
+	t := target{
+		endpoint: address, timeout: p.Duration("timeout", defaultTimeout), suites: parseSuites(&p), privilege: parsePrivilege(&p),
+		username: parseSecret(&p, "username", maxUsernameBytes), password: parseSecret(&p, "password", maxPasswordBytes),
 	}
-	return &fleet.SettingError{Attribute: attribute, Problem: fmt.Sprintf(
-		"is longer than the %d bytes that IPMI allows; if the BMC cut it short when it was set, give only the first %[1]d", limit)}
+	return t, p.Err()
 }
 
-func parseSuites(settings fleet.Settings) ([]cipherSuite, error) {
+func parseSecret(p *setting.Parser, attribute string, limit int) fleet.Secret {
+	secret := p.Get(attribute).Secret
+	if len(secret.Reveal()) > limit {
+		p.Fault(attribute, fmt.Sprintf(
+			"is longer than the %d bytes that IPMI allows; if the BMC cut it short when it was set, give only the first %[1]d", limit))
+	}
+	return secret
+}
+
+func parseSuites(p *setting.Parser) []cipherSuite {
 	suites := []cipherSuite{suite17, suite3}
-	if !settings.Has("cipher_suite") {
-		return suites, nil
+	if !p.Has("cipher_suite") {
+		return suites
 	}
 	for _, suite := range suites {
-		if int(suite.id) == settings.Get("cipher_suite").Int {
-			return []cipherSuite{suite}, nil
+		if int(suite.id) == p.Get("cipher_suite").Int {
+			return []cipherSuite{suite}
 		}
 	}
-	return nil, &fleet.SettingError{Attribute: "cipher_suite", Problem: "must be 17 or 3; leave it out to try both"}
+	p.Fault("cipher_suite", "must be 17 or 3; leave it out to try both")
+	return nil
 }
 
-func parsePrivilege(settings fleet.Settings) (types.PrivilegeLevel, error) {
-	switch strings.ToLower(settings.Get("privilege").Text) {
+func parsePrivilege(p *setting.Parser) types.PrivilegeLevel {
+	switch strings.ToLower(p.Get("privilege").Text) {
 	case "", "operator":
 		// The least that may switch power, so it suits an account of either level.
-		return types.PrivilegeLevelOperator, nil
+		return types.PrivilegeLevelOperator
 	case "administrator", "admin":
-		return types.PrivilegeLevelAdministrator, nil
+		return types.PrivilegeLevelAdministrator
 	}
-	return 0, &fleet.SettingError{Attribute: "privilege", Problem: `must be "operator" or "administrator"`}
+	p.Fault("privilege", `must be "operator" or "administrator"`)
+	return 0
 }

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/napctl/napctl/internal/process"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
 const systemDir = "/var/run/libvirt"
@@ -55,13 +55,8 @@ func (h host) usualSocket() string {
 	return filepath.Join(dir, "libvirt-sock")
 }
 
-// sshCommand's options come before the user's configuration, which therefore cannot undo them.
 func (h host) sshCommand() []string {
-	args := []string{
-		"ssh", "-T", "-e", "none", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=yes",
-		// A host that loses power closes no connection.
-		"-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=3",
-	}
+	var args []string
 	for _, option := range [][]string{{"-F", h.sshConfig}, {"-l", h.user}, {"-i", h.keyFile}} {
 		if option[1] != "" {
 			args = append(args, option...)
@@ -70,23 +65,21 @@ func (h host) sshCommand() []string {
 	if h.remote.Port != 0 {
 		args = append(args, "-p", strconv.Itoa(int(h.remote.Port)))
 	}
-	return append(args, "--", h.remote.Host, "sh -c "+quote(h.relayScript()))
+	return ssh.Command(args, h.remote.Host, []string{"sh", "-c", h.relayScript()})
 }
 
 // relayScript joins the remote daemon's socket to standard input and output.
 func (h host) relayScript() string {
 	// Debian's nc outlives its input without -q0, which other kinds reject.
 	netcat := `q=; nc -h 2>&1 | grep -q -e "-q secs" && q=-q0; exec nc $q -U `
-	helper := "exec virt-ssh-helper " + quote(h.name())
+	helper := "exec virt-ssh-helper " + ssh.Quote(h.name())
 	switch {
 	case h.socket != "":
 		// An older helper would pass over the socket, and reach another daemon.
-		return netcat + quote(h.socket)
+		return netcat + ssh.Quote(h.socket)
 	case h.path == "/session":
 		return helper
 	default:
 		return "command -v virt-ssh-helper >/dev/null && " + helper + "; " + netcat + systemDir + "/libvirt-sock"
 	}
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

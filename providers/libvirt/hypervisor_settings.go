@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 func hypervisorKind() *fleet.ProviderKind {
@@ -37,26 +38,23 @@ type hypervisor struct {
 }
 
 func parseHypervisor(settings fleet.Settings) (hypervisor, error) {
-	daemon, faults := parseHost(settings)
-	fault := func(attribute, problem string) {
-		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-	}
-	h := hypervisor{host: daemon, peerURI: settings.Get("peer_uri").Text, migrateURI: settings.Get("migrate_uri").Text}
+	p := setting.Parser{Settings: settings}
+	h := hypervisor{host: parseHost(&p), peerURI: settings.Get("peer_uri").Text, migrateURI: settings.Get("migrate_uri").Text}
 	if settings.Has("peer_uri") {
 		if u, err := url.Parse(h.peerURI); err != nil || u.Scheme == "" || u.Path == "" || u.Host == "" && !u.Query().Has("socket") {
-			fault("peer_uri", `must name a host or a socket, as in "qemu+ssh://root@host/system" or "qemu+tls://host/system"`)
+			p.Fault("peer_uri", `must name a host or a socket, as in "qemu+ssh://root@host/system" or "qemu+tls://host/system"`)
 		} else if _, hasPassword := u.User.Password(); hasPassword {
-			fault("peer_uri", "must not hold a password")
+			p.Fault("peer_uri", "must not hold a password")
 		}
 	}
 	if settings.Has("migrate_uri") {
 		if u, err := url.Parse(h.migrateURI); err != nil || !isChannel(u) {
-			fault("migrate_uri", `must be such as "tcp://host", "tcp://host:port", "rdma://host" or "unix:///path"`)
+			p.Fault("migrate_uri", `must be such as "tcp://host", "tcp://host:port", "rdma://host" or "unix:///path"`)
 		} else {
 			h.oneListener = u.Scheme == "unix" || u.Port() != ""
 		}
 	}
-	return h, errors.Join(faults...)
+	return h, p.Err()
 }
 
 func isChannel(u *url.URL) bool {

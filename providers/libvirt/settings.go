@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const (
@@ -81,38 +82,33 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	h, faults := parseHost(settings)
+	p := setting.Parser{Settings: settings}
+	h := parseHost(&p)
 	domain := settings.Get("domain").Text
 	if domain == "" || strings.ContainsAny(domain, "\x00\n/") {
-		faults = append(faults, &fleet.SettingError{Attribute: "domain", Problem: "must be a name as `virsh list --all` shows it"})
+		p.Fault("domain", "must be a name as `virsh list --all` shows it")
 	}
-	return target{h, domain}, errors.Join(faults...)
+	return target{h, domain}, p.Err()
 }
 
-func parseHost(settings fleet.Settings) (_ host, faults []error) {
-	fault := func(attribute, problem string) {
-		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-	}
+func parseHost(p *setting.Parser) host {
 	uri := defaultURI
-	if settings.Has("uri") {
-		uri = settings.Get("uri").Text
+	if p.Has("uri") {
+		uri = p.Get("uri").Text
 	}
 	h, err := parseURI(uri)
 	if err != nil {
-		fault("uri", err.Error())
+		p.Fault("uri", err.Error())
 	}
-	if socket := settings.Get("socket").Text; settings.Has("socket") {
+	if socket := p.Get("socket").Text; p.Has("socket") {
 		if h.socket != "" {
-			fault("socket", "must not be set in uri too")
+			p.Fault("socket", "must not be set in uri too")
 		} else if h.socket = path.Clean(socket); !path.IsAbs(socket) {
-			fault("socket", "must be an absolute path")
+			p.Fault("socket", "must be an absolute path")
 		}
 	}
-	if h.sshConfig, h.timeout = settings.Get("ssh_config").Text, defaultTimeout; settings.Has("timeout") {
-		h.timeout, err = endpoint.Timeout(settings)
-		faults = append(faults, err)
-	}
-	return h, faults
+	h.sshConfig, h.timeout = p.Get("ssh_config").Text, p.Duration("timeout", defaultTimeout)
+	return h
 }
 
 // parseURI quotes nothing in its errors, since a URI may hold a password.
@@ -128,7 +124,7 @@ func parseURI(text string) (h host, _ error) {
 	}
 	switch {
 	case transport == "ssh":
-		if h.remote, err = endpoint.Address(fleet.Settings{"address": {Text: u.Host}}, 0); err != nil || u.User != nil && !plainUser.MatchString(h.user) {
+		if h.remote, err = endpoint.Parse(u.Host, 0); err != nil || u.User != nil && !plainUser.MatchString(h.user) {
 			return h, errors.New(`must name a host after +ssh://, as in "qemu+ssh://user@host:22/system"`)
 		}
 	case transport != "" && transport != "unix", u.Host != "", u.User != nil:

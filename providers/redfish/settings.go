@@ -3,7 +3,6 @@ package redfish
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const (
@@ -57,38 +57,31 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
+	p := setting.Parser{Settings: settings}
 	t := target{
 		username: settings.Get("username").Secret, password: settings.Get("password").Secret,
 		system: settings.Get("system").Text, caFile: settings.Get("ca_file").Text,
-		insecure: settings.Get("insecure_skip_verify").Bool, timeout: defaultTimeout,
+		insecure: settings.Get("insecure_skip_verify").Bool,
 	}
-	var addressErr, timeoutErr error
-	t.endpoint, addressErr = endpoint.Address(settings, defaultPort)
-	if settings.Has("timeout") {
-		t.timeout, timeoutErr = endpoint.Timeout(settings)
-	}
-	faults := []error{addressErr, timeoutErr}
-	fault := func(attribute, problem string) {
-		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-	}
-
+	t.endpoint, _ = p.Endpoint("address", defaultPort)
+	t.timeout = p.Duration("timeout", defaultTimeout)
 	if strings.Contains(t.username.Reveal(), ":") {
-		fault("username", "must not hold a colon, which basic authentication cannot carry")
+		p.Fault("username", "must not hold a colon, which basic authentication cannot carry")
 	}
 	if settings.Has("system") && (t.system == "" || strings.Contains(t.system, "/")) {
-		fault("system", `must be the last part of the system's URL, such as "1" or "System.Embedded.1"`)
+		p.Fault("system", `must be the last part of the system's URL, such as "1" or "System.Embedded.1"`)
 	}
 	if settings.Has("ca_file") && t.caFile == "" {
-		fault("ca_file", "must name a file")
+		p.Fault("ca_file", "must name a file")
 	}
 	if settings.Has("pin_sha256") {
 		var err error
 		if t.pin, err = hex.DecodeString(strings.ReplaceAll(settings.Get("pin_sha256").Text, ":", "")); err != nil || len(t.pin) != sha256.Size {
-			fault("pin_sha256", "must be the certificate's SHA-256 fingerprint: 64 hexadecimal digits, with or without colons")
+			p.Fault("pin_sha256", "must be the certificate's SHA-256 fingerprint: 64 hexadecimal digits, with or without colons")
 		}
 	}
 	if t.insecure && (settings.Has("ca_file") || settings.Has("pin_sha256")) {
-		fault("insecure_skip_verify", "must not be true together with ca_file or pin_sha256")
+		p.Fault("insecure_skip_verify", "must not be true together with ca_file or pin_sha256")
 	}
 
 	// The first of the choices is the default.
@@ -98,7 +91,7 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		}
 		chosen := settings.Get(attribute).Text
 		if !slices.Contains(choices, chosen) {
-			fault(attribute, fmt.Sprintf(`must be one of "%s"`, strings.Join(choices, `", "`)))
+			p.Fault(attribute, fmt.Sprintf(`must be one of "%s"`, strings.Join(choices, `", "`)))
 		}
 		return chosen
 	}
@@ -107,5 +100,5 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		fleet.Shutdown: choose("shutdown_reset_type", "GracefulShutdown", pushButton),
 		fleet.Cut:      "ForceOff",
 	}
-	return t, errors.Join(faults...)
+	return t, p.Err()
 }

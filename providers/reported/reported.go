@@ -11,6 +11,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // Kind returns the reported provider, which needs Env.Notes.
@@ -20,10 +21,9 @@ func Kind() providers.Kind {
 			Name:       "reported",
 			Attributes: []fleet.Attribute{{Name: "max_age", Type: fleet.TypeDuration}},
 			Describe: func(settings fleet.Settings) (fleet.DeviceInfo, error) {
-				if settings.Has("max_age") && settings.Get("max_age").Duration <= 0 {
-					return fleet.DeviceInfo{}, &fleet.SettingError{Attribute: "max_age", Problem: "must be more than zero"}
-				}
-				return fleet.DeviceInfo{}, nil
+				p := setting.Parser{Settings: settings}
+				p.Duration("max_age", 0)
+				return fleet.DeviceInfo{}, p.Err()
 			},
 		},
 		New:      func(env providers.Env) providers.Provider { return provider{env.Notes} },

@@ -1,10 +1,10 @@
 package sim
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // The values of fail that only a hypervisor block has.
@@ -36,29 +36,26 @@ func hypervisorKind() *fleet.ProviderKind {
 
 // describeHypervisor gives no Identity, since equal settings on two nodes are two hosts.
 func describeHypervisor(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	var faults []error
-	fault := func(attribute, problem string) {
-		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-	}
+	p := setting.Parser{Settings: settings}
 	names := settings.Get("guests").TextList
 	if slices.Contains(names, "") || len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
-		fault("guests", "must be names, each given once")
+		p.Fault("guests", "must be names, each given once")
 	}
 	if settings.Get("delay").Duration < 0 {
-		fault("delay", "must not be negative")
+		p.Fault("delay", "must not be negative")
 	}
 	if load := settings.Get("load").Int; load < 0 || load > maxLoad {
-		fault("load", "must be from 0 to 256000, in thousandths of a CPU")
+		p.Fault("load", "must be from 0 to 256000, in thousandths of a CPU")
 	}
 	fail := settings.Get("fail").Text
 	if fail != "" && !slices.Contains(hypervisorFailures, fail) {
-		fault("fail", `must be true, false, "list", "start", "migrate", "stop", "quota", "shutdown" or "login"`)
+		p.Fault("fail", `must be true, false, "list", "start", "migrate", "stop", "quota", "shutdown" or "login"`)
 	}
 	var info fleet.DeviceInfo
 	if fail == failLogin {
 		info.Account = "sim hypervisor"
 	}
-	return info, errors.Join(faults...)
+	return info, p.Err()
 }
 
 // rehearse returns the failure that the host's fail attribute asks of an action, if any.

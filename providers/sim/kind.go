@@ -4,12 +4,12 @@
 package sim
 
 import (
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // The values of the fail attribute. HCL turns a boolean into the first two.
@@ -50,24 +50,21 @@ func Kind() providers.Kind {
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	var faults []error
-	fault := func(attribute, problem string) {
-		faults = append(faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-	}
+	p := setting.Parser{Settings: settings}
 	if initial := settings.Get("initial").Text; settings.Has("initial") && initial != "on" && initial != "off" {
-		fault("initial", `must be "on" or "off"`)
+		p.Fault("initial", `must be "on" or "off"`)
 	}
 	if settings.Get("delay").Duration < 0 {
-		fault("delay", "must not be negative")
+		p.Fault("delay", "must not be negative")
 	}
 	fail := settings.Get("fail").Text
 	if fail != "" && !slices.Contains(failures, fail) {
-		fault("fail", `must be true, false, "on", "off", "status", "hang", "shutdown" or "login"`)
+		p.Fault("fail", `must be true, false, "on", "off", "status", "hang", "shutdown" or "login"`)
 	}
 	info := fleet.DeviceInfo{Operations: operations}
 	if fail == failLogin {
 		// Only these share an account, so that its refusal spares the other nodes.
 		info.Account = "sim"
 	}
-	return info, errors.Join(faults...)
+	return info, p.Err()
 }

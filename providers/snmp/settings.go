@@ -1,7 +1,6 @@
 package snmp
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -11,10 +10,12 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const (
-	defaultPort = 161
+	defaultPort    = 161
+	defaultTimeout = 3 * time.Second
 	// SNMP allows 128 numbers in an OID, and the outlet may be one more.
 	maxOIDLength = 127
 )
@@ -64,30 +65,22 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	}, nil
 }
 
-// parser reads settings and collects every fault in them.
-type parser struct {
-	fleet.Settings
-	faults []error
-}
-
-func (p *parser) fault(attribute, problem string) {
-	p.faults = append(p.faults, &fleet.SettingError{Attribute: attribute, Problem: problem})
-}
+// parser adds what only SNMP reads.
+type parser struct{ setting.Parser }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	address, addressErr := endpoint.Address(settings, defaultPort)
-	timeout, timeoutErr := endpoint.Timeout(settings)
-	p := parser{settings, []error{addressErr, timeoutErr}}
-	t := target{endpoint: address, timeout: timeout, login: p.login()}
+	p := parser{setting.Parser{Settings: settings}}
+	address, _ := p.Endpoint("address", defaultPort)
+	t := target{endpoint: address, timeout: p.Duration("timeout", defaultTimeout), login: p.login()}
 	switch {
 	case p.Has("model"):
 		t.outlet = p.modelOutlet()
 	case slices.ContainsFunc(customAttributes, p.Has):
 		t.outlet = p.customOutlet()
 	default:
-		p.fault("model", "must be set to one of "+modelNames()+"; for any other PDU set "+strings.Join(customAttributes, ", "))
+		p.Fault("model", "must be set to one of "+modelNames()+"; for any other PDU set "+strings.Join(customAttributes, ", "))
 	}
-	return t, errors.Join(p.faults...)
+	return t, p.Err()
 }
 
 func modelNames() string {
@@ -102,7 +95,7 @@ func (p *parser) modelOutlet() outlet {
 	p.forbid(append([]string{"watts_oid"}, customAttributes...), "cannot be set together with model: keep one or the other, in the provider block too")
 	i := slices.IndexFunc(models, func(m model) bool { return strings.EqualFold(m.name, p.Get("model").Text) })
 	if i < 0 {
-		p.fault("model", "must be one of "+modelNames())
+		p.Fault("model", "must be one of "+modelNames())
 		return outlet{}
 	}
 	m, suffix, unused := models[i], "", slices.Clone(indexAttributes)
@@ -138,7 +131,7 @@ func (p *parser) customOutlet() outlet {
 func (p *parser) forbid(attributes []string, problem string) {
 	for _, attribute := range attributes {
 		if p.Has(attribute) {
-			p.fault(attribute, problem)
+			p.Fault(attribute, problem)
 		}
 	}
 }
@@ -148,11 +141,11 @@ func (p *parser) integer(attribute string, least int) int {
 	value := p.Get(attribute).Int
 	switch {
 	case !p.Has(attribute):
-		p.fault(attribute, "must be set")
+		p.Fault(attribute, "must be set")
 	case value < least:
-		p.fault(attribute, fmt.Sprintf("must be at least %d", least))
+		p.Fault(attribute, fmt.Sprintf("must be at least %d", least))
 	case value > math.MaxInt32:
-		p.fault(attribute, fmt.Sprintf("must be at most %d", math.MaxInt32))
+		p.Fault(attribute, fmt.Sprintf("must be at most %d", math.MaxInt32))
 	}
 	return value
 }
@@ -161,7 +154,7 @@ func (p *parser) integer(attribute string, least int) int {
 func (p *parser) onAndOff(onAttribute, offAttribute string) (on, off int) {
 	on, off = p.integer(onAttribute, math.MinInt32), p.integer(offAttribute, math.MinInt32)
 	if on == off && p.Has(onAttribute) && p.Has(offAttribute) {
-		p.fault(offAttribute, "must differ from "+onAttribute)
+		p.Fault(offAttribute, "must differ from "+onAttribute)
 	}
 	return on, off
 }
@@ -177,7 +170,7 @@ func (p *parser) oid(attribute string) string {
 		parts[i] = strconv.FormatUint(n, 10)
 	}
 	if !valid {
-		p.fault(attribute, `must be an OID in numbers, such as ".1.3.6.1.4.1.318.1.1.4.4.2.1.3"; "snmptranslate -On" turns a name into one`)
+		p.Fault(attribute, `must be an OID in numbers, such as ".1.3.6.1.4.1.318.1.1.4.4.2.1.3"; "snmptranslate -On" turns a name into one`)
 	}
 	return "." + strings.Join(parts, ".")
 }

@@ -11,10 +11,14 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
-// A port closes well before the disks are safe.
-const settle = time.Minute
+const (
+	defaultTimeout = 3 * time.Second
+	// A port closes well before the disks are safe.
+	settle = time.Minute
+)
 
 // Kind returns the tcp provider.
 func Kind() providers.Kind {
@@ -40,12 +44,13 @@ func Kind() providers.Kind {
 }
 
 func parse(settings fleet.Settings) (endpoint.Endpoint, time.Duration, error) {
-	address, addressErr := endpoint.Address(settings, 0)
-	if addressErr == nil && address.Port == 0 {
-		addressErr = &fleet.SettingError{Attribute: "address", Problem: `must have a port, as in "nas.example.org:22"`}
+	p := setting.Parser{Settings: settings}
+	address, isGood := p.Endpoint("address", 0)
+	if isGood && address.Port == 0 {
+		p.Fault("address", `must have a port, as in "nas.example.org:22"`)
 	}
-	timeout, timeoutErr := endpoint.Timeout(settings)
-	return address, timeout, errors.Join(addressErr, timeoutErr)
+	timeout := p.Duration("timeout", defaultTimeout)
+	return address, timeout, p.Err()
 }
 
 func (provider) Switch(context.Context, fleet.Device, fleet.Operation) error {

@@ -1,13 +1,13 @@
 package wol
 
 import (
-	"errors"
 	"net"
 	"net/netip"
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const (
@@ -36,50 +36,48 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	return fleet.DeviceInfo{Identity: t.mac.String(), Operations: []fleet.Operation{fleet.PowerOn}, SendOnly: true}, nil
 }
 
-func parseTarget(settings fleet.Settings) (t target, err error) {
-	var macErr, addressErr, sourceErr error
-	t.mac, macErr = parseMAC(settings.Get("mac").Text)
-	t.destination, addressErr = parseDestination(settings)
-	if settings.Has("source") {
-		t.source, sourceErr = parseSource(settings.Get("source").Text, t.destination)
+func parseTarget(settings fleet.Settings) (target, error) {
+	p := setting.Parser{Settings: settings}
+	t := target{mac: parseMAC(&p), destination: parseDestination(&p)}
+	if p.Has("source") {
+		t.source = parseSource(&p, t.destination)
 	}
-	return t, errors.Join(macErr, addressErr, sourceErr)
+	return t, p.Err()
 }
 
-func parseMAC(text string) (net.HardwareAddr, error) {
-	mac, err := net.ParseMAC(strings.TrimSpace(text))
+func parseMAC(p *setting.Parser) net.HardwareAddr {
+	mac, err := net.ParseMAC(strings.TrimSpace(p.Get("mac").Text))
 	if err != nil || len(mac) != 6 {
-		return nil, &fleet.SettingError{Attribute: "mac", Problem: `must be six bytes, such as "00:00:5e:00:53:01"`}
+		p.Fault("mac", `must be six bytes, such as "00:00:5e:00:53:01"`)
+	} else if isGroup := mac[0]&1 != 0; isGroup || [6]byte(mac) == [6]byte{} {
+		p.Fault("mac", "must belong to one network card, and not be zero, broadcast or multicast")
 	}
-	if isGroup := mac[0]&1 != 0; isGroup || [6]byte(mac) == [6]byte{} {
-		return nil, &fleet.SettingError{Attribute: "mac", Problem: "must belong to one network card, and not be zero, broadcast or multicast"}
-	}
-	return mac, nil
+	return mac
 }
 
 // parseDestination also takes the group addresses that no other provider may have.
-func parseDestination(settings fleet.Settings) (endpoint.Endpoint, error) {
-	if !settings.Has("address") {
-		return endpoint.Endpoint{Host: broadcast, Port: defaultPort}, nil
+func parseDestination(p *setting.Parser) endpoint.Endpoint {
+	if !p.Has("address") {
+		return endpoint.Endpoint{Host: broadcast, Port: defaultPort}
 	}
-	text := strings.TrimSpace(settings.Get("address").Text)
+	text := strings.TrimSpace(p.Get("address").Text)
 	to, _ := netip.ParseAddrPort(text)
 	if ip, err := netip.ParseAddr(strings.Trim(text, "[]")); err == nil {
 		to = netip.AddrPortFrom(ip, defaultPort)
 	}
 	if ip := to.Addr().Unmap(); to.Port() != 0 && (ip.IsMulticast() || ip.String() == broadcast) {
-		return endpoint.Endpoint{Host: ip.String(), Port: to.Port()}, nil
+		return endpoint.Endpoint{Host: ip.String(), Port: to.Port()}
 	}
-	return endpoint.Address(settings, defaultPort)
+	destination, _ := p.Endpoint("address", defaultPort)
+	return destination
 }
 
-func parseSource(text string, destination endpoint.Endpoint) (netip.Addr, error) {
-	source, err := netip.ParseAddr(strings.TrimSpace(text))
+func parseSource(p *setting.Parser, destination endpoint.Endpoint) netip.Addr {
+	source, err := netip.ParseAddr(strings.TrimSpace(p.Get("source").Text))
 	if source = source.Unmap(); err != nil || source.IsMulticast() {
-		return source, &fleet.SettingError{Attribute: "source", Problem: "must be the IP address of one of this machine's interfaces, with no port"}
+		p.Fault("source", "must be the IP address of one of this machine's interfaces, with no port")
+	} else if to, err := netip.ParseAddr(destination.Host); err == nil && to.Is4() != source.Is4() {
+		p.Fault("source", "must be of the same IP version as address")
 	}
-	if to, err := netip.ParseAddr(destination.Host); err == nil && to.Is4() != source.Is4() {
-		return source, &fleet.SettingError{Attribute: "source", Problem: "must be of the same IP version as address"}
-	}
-	return source, nil
+	return source
 }

@@ -111,8 +111,9 @@ func TestDestinations(t *testing.T) {
 		text("[::1]"):             "[::1]:9",
 		text("Router:7"):          "router:7",
 	} {
-		if got, err := parseDestination(fleet.Settings{"address": address}); err != nil || got.String() != want {
-			t.Errorf("got %v, %v; want %s", got, err, want)
+		got, err := parseTarget(fleet.Settings{"mac": text("00:00:5e:00:53:01"), "address": address})
+		if err != nil || got.destination.String() != want {
+			t.Errorf("got %v, %v; want %s", got.destination, err, want)
 		}
 	}
 }

@@ -1,6 +1,5 @@
-// Package endpoint reads the attributes that say where a network device is and
-// how long to wait for it, and gives each address one spelling, so that two
-// nodes on one device are noticed however it was written.
+// Package endpoint gives each address of a network device one spelling, so that
+// two nodes on one device are noticed however it was written.
 package endpoint
 
 import (
@@ -10,15 +9,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/napctl/napctl/fleet"
 )
 
-const (
-	defaultTimeout = 3 * time.Second
-	maxHostLength  = 253
-)
+const maxHostLength = 253
 
 var (
 	hostName = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]*\.)*[a-z0-9_][a-z0-9_-]*\.?$`)
@@ -43,28 +36,9 @@ type Endpoint struct {
 // String returns host:port.
 func (e Endpoint) String() string { return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))) }
 
-// Address reads the "address" attribute. Its error is a *fleet.SettingError.
-func Address(settings fleet.Settings, defaultPort uint16) (Endpoint, error) {
-	e, err := parse(strings.TrimSpace(settings.Get("address").Text), defaultPort)
-	if err != nil {
-		return Endpoint{}, &fleet.SettingError{Attribute: "address", Problem: err.Error()}
-	}
-	return e, nil
-}
-
-// Timeout reads the "timeout" attribute. Its error is a *fleet.SettingError.
-func Timeout(settings fleet.Settings) (time.Duration, error) {
-	if !settings.Has("timeout") {
-		return defaultTimeout, nil
-	}
-	timeout := settings.Get("timeout").Duration
-	if timeout <= 0 {
-		return 0, &fleet.SettingError{Attribute: "timeout", Problem: `must be longer than zero, such as "3s"`}
-	}
-	return timeout, nil
-}
-
-func parse(address string, port uint16) (Endpoint, error) {
+// Parse reads a host or host:port. port is the default. Its error is a clause for a fleet.SettingError.
+func Parse(address string, port uint16) (Endpoint, error) {
+	address = strings.TrimSpace(address)
 	host := address
 	if strings.HasPrefix(address, "[") && strings.HasSuffix(address, "]") {
 		host = address[1 : len(address)-1]

@@ -1,11 +1,9 @@
 package endpoint
 
 import (
+	"errors"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/napctl/napctl/fleet"
 )
 
 func TestAddressHasOneSpelling(t *testing.T) {
@@ -23,7 +21,7 @@ func TestAddressHasOneSpelling(t *testing.T) {
 		"2001:db8::1:623":       "[2001:db8::1:623]:623",
 		"fe80::1%enP2s0":        "[fe80::1%enP2s0]:623",
 	} {
-		e, err := Address(fleet.Settings{"address": {Text: address}}, 623)
+		e, err := Parse(address, 623)
 		if err != nil || e.Identity() != want {
 			t.Errorf("%q is %q, %v; want %q", address, e.Identity(), err, want)
 		}
@@ -31,7 +29,7 @@ func TestAddressHasOneSpelling(t *testing.T) {
 }
 
 func TestRootedNameIsLookedUpAsWritten(t *testing.T) {
-	if e, _ := Address(fleet.Settings{"address": {Text: "bmc."}}, 623); e.String() != "bmc.:623" {
+	if e, _ := Parse("bmc.", 623); e.String() != "bmc.:623" {
 		t.Errorf("got %q", e)
 	}
 }
@@ -44,22 +42,10 @@ func TestBadAddressIsExplainedAndNotQuoted(t *testing.T) {
 		errGroup: {"0.0.0.0", "[::]:623", "255.255.255.255", "224.0.0.1", "ff02::1"},
 	} {
 		for _, address := range addresses {
-			_, err := Address(fleet.Settings{"address": {Text: address}}, 623)
-			if err == nil || err.Error() != "address "+want.Error() {
+			_, err := Parse(address, 623)
+			if !errors.Is(err, want) {
 				t.Errorf("%q: got %v, want %v", address, err, want)
 			}
 		}
-	}
-}
-
-func TestTimeout(t *testing.T) {
-	if got, err := Timeout(nil); got != 3*time.Second || err != nil {
-		t.Errorf("unset: got %v, %v", got, err)
-	}
-	if got, err := Timeout(fleet.Settings{"timeout": {Duration: time.Minute}}); got != time.Minute || err != nil {
-		t.Errorf("a minute: got %v, %v", got, err)
-	}
-	if _, err := Timeout(fleet.Settings{"timeout": {}}); err == nil {
-		t.Error("zero was accepted")
 	}
 }
