@@ -126,7 +126,7 @@ func TestHTTPSIsVerified(t *testing.T) {
 		"ca.pem":                     "",
 		filepath.Join(dir, "ca.pem"): "",
 		"":                           "unknown authority; set ca_file",
-		"empty.pem":                  "no PEM certificate",
+		"empty.pem":                  "no certificate in PEM form",
 		"absent.pem":                 "cannot read ca_file",
 	} {
 		c := httpCheck(server.URL + "/?token=" + canary)

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Options is config.Etcd.
+// Options has the fields of config.Etcd and state.Etcd, which convert to it.
 type Options struct {
 	Endpoints                 []string
 	Prefix, Username          string

@@ -2,11 +2,11 @@ package etcdconn
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/napctl/napctl/internal/web"
 )
 
 // tlsConfig returns nil for endpoints that are not https.
@@ -20,16 +20,11 @@ func tlsConfig(dir string, o Options) (*tls.Config, error) {
 		}
 		return filepath.Join(dir, path)
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if o.CAFile != "" {
-		pem, err := os.ReadFile(inDir(o.CAFile))
-		if err != nil {
-			return nil, fmt.Errorf("cannot read etcd's ca_file: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("etcd's ca_file %s holds no certificate in PEM form", o.CAFile)
-		}
+	roots, err := web.Roots(dir, o.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("in the state block: %w", err)
 	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
 	if o.CertFile != "" {
 		pair, err := tls.LoadX509KeyPair(inDir(o.CertFile), inDir(o.KeyFile))
 		if err != nil {

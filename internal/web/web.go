@@ -6,13 +6,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 
 	"github.com/napctl/napctl/fleet"
 )
@@ -52,7 +49,7 @@ func Fetch(ctx context.Context, r Request, limit int64) (status int, body []byte
 		request.Header.Set(name, value.Reveal())
 	}
 	request.Host = request.Header.Get("Host")
-	roots, err := loadRoots(r.Dir, r.CAFile)
+	roots, err := Roots(r.Dir, r.CAFile)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -75,23 +72,4 @@ func Fetch(ctx context.Context, r Request, limit int64) (status int, body []byte
 		return 0, nil, fmt.Errorf("the HTTP request failed: %w", Reason(ctx, err))
 	}
 	return response.StatusCode, body, nil
-}
-
-// loadRoots returns nil, which stands for the system's roots, if file is empty.
-func loadRoots(dir, file string) (*x509.CertPool, error) {
-	if file == "" {
-		return nil, nil
-	}
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(dir, file)
-	}
-	pem, err := os.ReadFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read ca_file: %w", err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("ca_file %s holds no PEM certificate", file)
-	}
-	return roots, nil
 }

@@ -6,9 +6,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
+
+	"github.com/napctl/napctl/internal/web"
 )
 
 var errNotPinned = errors.New("it is not the one that pin_sha256 names")
@@ -32,21 +31,13 @@ func (p *provider) trust(t target) (*tls.Config, error) {
 	}
 }
 
-func (p *provider) readAuthorities(path string) (*x509.CertPool, error) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(p.dir, path)
-	}
-	if roots, found := p.authorities.Load(path); found {
+func (p *provider) readAuthorities(file string) (*x509.CertPool, error) {
+	if roots, found := p.authorities.Load(file); found {
 		return roots.(*x509.CertPool), nil
 	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read ca_file: %w", err)
+	roots, err := web.Roots(p.dir, file)
+	if err == nil {
+		p.authorities.Store(file, roots)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("ca_file %s holds no certificate in PEM form", path)
-	}
-	p.authorities.Store(path, roots)
-	return roots, nil
+	return roots, err
 }
