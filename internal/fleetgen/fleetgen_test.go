@@ -26,7 +26,7 @@ func generate(t *testing.T, family string, size int, seed uint64) *Instance {
 func asHCL(t *testing.T, in *Instance) string {
 	t.Helper()
 	var text bytes.Buffer
-	if err := in.WriteHCL(&text); err != nil {
+	if err := in.writeHCL(&text); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()

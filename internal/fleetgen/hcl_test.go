@@ -12,10 +12,10 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// WriteHCL writes the draws, capacities, run needs and demands as a
+// writeHCL writes the draws, capacities, run needs and demands as a
 // configuration, with a block for each node and the provider "sim". The weights
 // of a need must all be one, or else be its nodes' amounts of its Resource.
-func (in *Instance) WriteHCL(w io.Writer) error {
+func (in *Instance) writeHCL(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	for i := range in.Fleet.Nodes {
 		node := &in.Fleet.Nodes[i]
