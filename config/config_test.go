@@ -257,6 +257,7 @@ func TestFormat(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"a {\n":                            "f.hcl:1:3: Unclosed configuration block",
+		"# note\ra = 1\r":                  "f.hcl:1:1: Invalid line ending",
 		"a = " + strings.Repeat("(", 1000): "f.hcl:1:105: Nested too deeply",
 	} {
 		if got, err := config.Format("f.hcl", []byte(text)); got != nil || err == nil || !strings.HasPrefix(err.Error(), want) {

@@ -120,7 +120,7 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		`demand "\u001b" { needs = [] }`:                      "1:1: Invalid label",
 		`limit "l" {|nodes = []|max_starting = 0|}`:           "3:1: Invalid max_starting",
 		`limit "l" {|nodes = all_of()|stagger = "1s"|}`:       "2:1: Invalid nodes: nodes must be names, host lists or tagged(), and not a need.",
-		"# note\rnode \"a\" {}\r":                             "1:1: Invalid line ending",
+		"# note\rnode \"a\" {}\r":                             "2:1: No way to switch a node",
 		`a = 1|b = 2`:                                         "1:1: Attribute outside a block",
 	} {
 		t.Run(text, func(t *testing.T) { expectErrors(t, source(t, strings.ReplaceAll(text, "|", "\n")), want) })

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/textfile"
 )
 
 // These bound the time. Work is rows × inputs × folds × repeats.
@@ -102,7 +103,7 @@ func (o Options) check() error {
 		return fmt.Errorf("--folds must be at least 2, not %d", o.Folds)
 	case o.Repeats < 1 || o.Repeats > maxRepeats:
 		return fmt.Errorf("--repeats is from 1 to %d, not %d", maxRepeats, o.Repeats)
-	case o.TestFile != "" && isSameFile(o.File, o.TestFile):
+	case o.TestFile != "" && textfile.Same(o.File, o.TestFile):
 		return errors.New("--test names the file that is learned from, which would flatter the model; name another, or leave it out")
 	}
 	return nil

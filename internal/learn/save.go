@@ -19,7 +19,7 @@ func (o Options) checkOut() error {
 	switch {
 	case o.Out == "":
 		return nil
-	case isSameFile(o.Out, o.File) || isSameFile(o.Out, o.TestFile):
+	case textfile.Same(o.Out, o.File) || textfile.Same(o.Out, o.TestFile):
 		return errors.New("--out would replace the data; name another file")
 	case filepath.Ext(o.Out) == ".hcl":
 		return errors.New("--out must not name a *.hcl file, which would be read as configuration")
@@ -42,12 +42,6 @@ func (o Options) checkOut() error {
 		}
 	}
 	return fmt.Errorf("--out would replace %s, which is not a model file; name another, or remove it", o.Out)
-}
-
-func isSameFile(a, b string) bool {
-	x, _ := os.Stat(a) // One that is missing is the same as no other.
-	y, _ := os.Stat(b)
-	return os.SameFile(x, y)
 }
 
 func save(m *model.Model, path string) error {

@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Read returns a file's text as Decode does. A file of more than limit bytes
-// is an error. Every error names the file.
+// Read returns a file's text, after Decode and Newlines. A file of more than
+// limit bytes is an error. Every error names the file.
 func Read(path string, limit int64) ([]byte, error) { return read(path, limit, false) }
 
 // ReadUnzipped is Read for a file that may be gzipped, whatever its name. The
@@ -29,6 +30,10 @@ func read(path string, limit int64, unzip bool) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	// A pipe or a device has no size, and is read up to the limit.
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > limit {
+		return nil, &os.PathError{Op: "read", Path: path, Err: tooLarge("the file", limit)}
+	}
 	raw, err := readAll(file, limit, "the file")
 	if err == nil && unzip && bytes.HasPrefix(raw, gzipMagic) {
 		raw, err = gunzip(raw, limit)
@@ -42,13 +47,16 @@ func read(path string, limit int64, unzip bool) ([]byte, error) {
 	if err != nil {
 		return nil, &os.PathError{Op: "decode", Path: path, Err: err}
 	}
+	if bytes.ContainsRune(text, '\r') {
+		text = []byte(Newlines(string(text)))
+	}
 	return text, nil
 }
 
 func readAll(r io.Reader, limit int64, what string) ([]byte, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if int64(len(raw)) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %s", what, size(limit))
+		return nil, tooLarge(what, limit)
 	}
 	return raw, err
 }
@@ -73,10 +81,28 @@ func Decode(raw []byte) ([]byte, error) {
 	return text, err
 }
 
-func size(count int64) string {
-	const mebibyte = 1 << 20
-	if count%mebibyte == 0 {
-		return fmt.Sprintf("%d MiB", count/mebibyte)
+// The first is what Windows makes of a program that writes CRLF itself.
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+// Newlines makes every line end in a line feed alone.
+func Newlines(text string) string {
+	if !strings.Contains(text, "\r") {
+		return text
 	}
-	return fmt.Sprintf("%d bytes", count)
+	return lineEnds.Replace(text)
+}
+
+// Same reports whether two paths lead to one file, which exists.
+func Same(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}
+
+func tooLarge(what string, limit int64) error {
+	const mebibyte = 1 << 20
+	if limit%mebibyte == 0 {
+		return fmt.Errorf("%s is larger than the limit of %d MiB", what, limit/mebibyte)
+	}
+	return fmt.Errorf("%s is larger than the limit of %d bytes", what, limit)
 }

@@ -31,13 +31,13 @@ func asTexts(v cty.Value) ([]string, bool) {
 	return asList(v, asText)
 }
 
-// asItems is asTexts, with each string cut at its commas and line breaks, so
+// asItems is asTexts, with each string cut at its separators and line breaks, so
 // that it may be a file's text. Blank items are left out.
 func asItems(v cty.Value) ([]string, bool) {
 	texts, ok := asTexts(v)
 	var items []string
 	for _, text := range texts {
-		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",\r\n", r) }) {
+		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\t\r\n", r) }) {
 			if item = strings.TrimSpace(item); item != "" {
 				items = append(items, item)
 			}

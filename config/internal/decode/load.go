@@ -4,7 +4,6 @@
 package decode
 
 import (
-	"os"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/scenario"
 	"github.com/napctl/napctl/internal/steering"
+	"github.com/napctl/napctl/internal/textfile"
 )
 
 // Input is config.Input, and the names of the files in Dir.
@@ -28,6 +28,10 @@ type Input struct {
 }
 
 // Result is of use only if every one of its Problems is a warning.
+//
+// Package config declares some of these types again, so that its callers can
+// name them and read of their fields. It converts them, which stops compiling
+// if the two declarations part.
 type Result struct {
 	Fleet       *fleet.Fleet
 	Demands     []fleet.Demand
@@ -148,7 +152,7 @@ func Load(in Input) Result {
 func (l *loader) readBlocks(in Input) map[string][]*syntax.Block {
 	var files []syntax.File
 	for _, name := range in.Files {
-		if slices.ContainsFunc(in.VarFiles, func(path string) bool { return sameFile(l.host.Path(path), l.host.Path(name)) }) {
+		if slices.ContainsFunc(in.VarFiles, func(path string) bool { return textfile.Same(l.host.Path(path), l.host.Path(name)) }) {
 			continue
 		}
 		if file, ok := l.readFile(name); ok {
@@ -191,12 +195,6 @@ func (l *loader) readFile(name string) (syntax.File, bool) {
 		l.report.Errorf(diag.Pos{File: name}, "Cannot read the file", "Reading it failed: %v. Check its name, size and permissions.", err)
 	}
 	return syntax.File{Name: name, Text: text}, err == nil
-}
-
-func sameFile(a, b string) bool {
-	x, errX := os.Stat(a)
-	y, errY := os.Stat(b)
-	return errX == nil && errY == nil && os.SameFile(x, y)
 }
 
 func (l *loader) declareLocals(block *syntax.Block) {
