@@ -41,6 +41,7 @@ func TestMatrixSpellings(t *testing.T) {
 	}
 	for _, matrix := range []string{
 		`[[0.001, 0], [0.25, 0.002]]`, `"0.001\t0\t\r\n0.25\t2E-3\t\r\n"`, `"# K/W\n\n 0.001  0\n.25 0.002"`, `"0.001, 0\r0.25, 0.002"`, `"0.001;0\n;\n0.25;0.002"`,
+		`"0,001;0\n0,25;0,002"`, `"0,001\t0\n0,25\t0,002"`, `"0,001 0 # K/W\n0,25 0,002"`, `"0.001|0\n0.25|0.002"`, `"\"0.001\"\t\"0\"\n\"0.25\"\t\"0.002\""`,
 	} {
 		site := mustLoad(t, source(t, racked("")+"thermal {\nslots = [\"n4\", \"n[1-2]\"]\nscale = 2\nmatrix = "+matrix+"\n}"))
 		if !reflect.DeepEqual(site.Thermal.Slots, want) {
@@ -85,9 +86,10 @@ func TestHeatErrors(t *testing.T) {
 		room(`rack_rows = [["r1", "r2", "r3"]]`):             `lacks "r4"`,
 		room(`rack_rows = [["r9"]]`):                         `No node has the rack "r9"`,
 		matrix(`"hrm.txt"`):                                  `line 1 has "hrm.txt"`,
-		matrix(`"0,1;0\n0;0"`):                               `line 1 has "0,1"`,
+		matrix(`"0,1;0\n0.1;0"`):                             `line 2 has "0.1", but line 1 has "0,1"`,
+		matrix(`"0,1,0\n0,0"`):                               "row 1 has 3 numbers",
 		matrix(`"0 0\n0"`):                                   "row 2 has 1 numbers",
-		matrix(`"0 NaN\n0 0"`):                               "row 1, column 2 is NaN",
+		matrix(`"0 NaN\n0 0"`):                               `line 1 has "NaN" in column 2`,
 		matrix(`[[0, 0], [-0.1, 0]]`):                        "row 2, column 1 is -0.1",
 		matrix(`[[0]]`):                                      "1 rows, and slots has 2",
 		matrix(`"` + strings.Repeat(`0\n`, 1001) + `"`):      "limit of 1000",

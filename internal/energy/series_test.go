@@ -155,3 +155,28 @@ func TestAPublicSeries(t *testing.T) {
 		t.Errorf("got %v kg, want %v: %v", got.CO2Kg, want, basis)
 	}
 }
+
+func FuzzSeries(f *testing.F) {
+	for _, text := range []string{
+		"time,price\n2027-01-12T22:00Z,0.25\n2027-01-12T23:00Z,($0.10)\n",
+		"In EUR/MWh\n\nDatum;Uhrzeit;Preis\r\n12.01.2027;23:00;25,0\r\n13.01.2027;00:00;-\r\n",
+		"start,end,co2 (kg/MWh)\n2027-10-31 02:00,2027-10-31 02:00,2\n2027-10-31 02:00,2027-10-31 03:00,3\n",
+		"timestamp\tvalue\n1799791200\t0.25\n1799794800000\t1e2\n",
+	} {
+		f.Add(text)
+	}
+	berlin := zoneNamed(f, "Europe/Berlin")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, q := range []*quantity{price, co2} {
+			s := &series{quantity: q, zone: berlin}
+			if s.parse(text) != nil {
+				continue
+			}
+			for i, step := range s.steps {
+				if step.empty() || i > 0 && step.From.Before(s.steps[i-1].To) || !(math.Abs(step.value) < maxRate) {
+					t.Fatalf("step %d of %v", i, s.steps)
+				}
+			}
+		}
+	})
+}

@@ -11,13 +11,7 @@ import (
 )
 
 // sheet is a series file whose cells are still text.
-type sheet struct {
-	*table.Table
-	// title is the text above the header, in lower case. It may name a unit or a zone.
-	title      string
-	headerLine int
-	semicolons bool
-}
+type sheet struct{ *table.Table }
 
 func newSheet(text string) (*sheet, error) {
 	t, err := table.Parse(text)
@@ -27,23 +21,11 @@ func newSheet(text string) (*sheet, error) {
 	if len(t.Rows) == 0 || len(t.Columns) < 2 {
 		return nil, errors.New("a series needs a header, and below it rows with a time and a value, as in 2027-03-28T14:00Z,0.25")
 	}
-	if !strings.Contains(text, "\n") {
-		text = strings.ReplaceAll(text, "\r", "\n")
-	}
-	header := t.Rows[0].Line - 1
-	lines := strings.SplitN(text, "\n", header+1)
-	for header > 1 && strings.Trim(lines[header-1], ",;\"\t\r ") == "" {
-		header--
-	}
-	return &sheet{t, strings.ToLower(strings.Join(lines[:header-1], "\n")), header, strings.Contains(lines[header-1], ";")}, nil
+	return &sheet{t}, nil
 }
 
 func faultAt(line int, format string, args ...any) error {
 	return &table.Error{Line: line, Problem: fmt.Sprintf(format, args...)}
-}
-
-func isBlank(cell string) bool {
-	return slices.Contains([]string{"", "-", "n/a", "#n/a", "na", "n/e", "nan", "null"}, strings.ToLower(cell))
 }
 
 // where returns the columns that pass a test.

@@ -31,7 +31,7 @@ const none = -1
 // in turn that any of their names matches. With no columns it returns none.
 func (s *sheet) choose(columns []int, name string, patterns ...*regexp.Regexp) (int, error) {
 	for _, pattern := range append([]*regexp.Regexp{regexp.MustCompile(`^` + name + `(?: *[(\[].*)?$`)}, patterns...) {
-		if matching := s.where(func(c int) bool { return slices.Contains(columns, c) && pattern.MatchString(s.Columns[c]) }); len(matching) > 0 {
+		if matching := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return !pattern.MatchString(s.Columns[c]) }); len(matching) > 0 {
 			columns = matching
 		}
 	}
@@ -41,13 +41,13 @@ func (s *sheet) choose(columns []int, name string, patterns ...*regexp.Regexp) (
 	case 1:
 		return columns[0], nil
 	}
-	return none, faultAt(s.headerLine, "is the header, and both %q and %q could hold the %s: "+
+	return none, faultAt(s.HeaderLine, "is the header, and both %q and %q could hold the %s: "+
 		"name the one to use %[3]q, with any unit or zone after it in brackets", s.Columns[columns[0]], s.Columns[columns[1]], name)
 }
 
 func (s *sheet) timeColumns() (found timeColumns, err error) {
 	if slices.ContainsFunc(s.Columns, dateCell.MatchString) {
-		return found, faultAt(s.headerLine, `is taken as the header, but holds a date: put a header such as "time,value" right above the first row of values`)
+		return found, faultAt(s.HeaderLine, `is taken as the header, but holds a date: put a header such as "time,value" right above the first row of values`)
 	}
 	isEnd := func(c int) bool { return endNames.MatchString(s.Columns[c]) && !startNames.MatchString(s.Columns[c]) }
 	dated := s.where(func(c int) bool {
@@ -58,7 +58,7 @@ func (s *sheet) timeColumns() (found timeColumns, err error) {
 		return found, err
 	}
 	if found.start == none {
-		return found, faultAt(s.headerLine, `is the header, and no column below it says when each value begins: add one named "time", with cells such as 2027-03-28 14:00`)
+		return found, faultAt(s.HeaderLine, `is the header, and no column below it says when each value begins: add one named "time", with cells such as 2027-03-28 14:00`)
 	}
 	found.clock, found.end = none, none
 	if !s.holds(found.start, regexp.MustCompile(`:|^\d+$`).MatchString) {
@@ -67,7 +67,7 @@ func (s *sheet) timeColumns() (found timeColumns, err error) {
 			return found, err
 		}
 		if hours := s.where(func(c int) bool { return !slices.Contains(dated, c) && hourNames.MatchString(s.Columns[c]) }); len(hours) > 0 {
-			return found, faultAt(s.headerLine, "is the header, and %q could count from 0 or from 1: write when each value begins, as in 14:00", s.Columns[hours[0]])
+			return found, faultAt(s.HeaderLine, "is the header, and %q could count from 0 or from 1: write when each value begins, as in 14:00", s.Columns[hours[0]])
 		}
 	}
 	if ends := slices.DeleteFunc(dated, func(c int) bool { return !isEnd(c) }); len(ends) == 1 {
@@ -90,7 +90,7 @@ func (s *sheet) valueColumn(q *quantity, when timeColumns) (int, error) {
 	}
 	column, err := s.choose(likely, q.column, q.names, valueNames)
 	if err == nil && column == none {
-		err = faultAt(s.headerLine, "is the header, and names no column of %s values: name that column %[1]q", q.column)
+		err = faultAt(s.HeaderLine, "is the header, and names no column of %s values: name that column %[1]q", q.column)
 	}
 	return column, err
 }

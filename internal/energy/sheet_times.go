@@ -53,7 +53,7 @@ func (s *sheet) intervals(when timeColumns, local *time.Location) (intervals []I
 	intervals = make([]Interval, len(s.Rows))
 	for i, row := range s.Rows {
 		intervals[i].From = starts[i]
-		if _, end := when.cells(row); !isBlank(end) {
+		if _, end := when.cells(row); !table.IsMissing(end) {
 			if intervals[i].To, err = r.readEnd(row.Line, end, starts[i]); err != nil {
 				return nil, false, err
 			}
@@ -64,9 +64,9 @@ func (s *sheet) intervals(when timeColumns, local *time.Location) (intervals []I
 
 // cells also parts a range such as "01.03.2027 00:00 - 01.03.2027 01:00".
 func (c timeColumns) cells(row table.Row) (start, end string) {
-	start, end, _ = strings.Cut(typography.Replace(row.Cells[c.start]), " - ")
+	start, end, _ = strings.Cut(table.Plain(row.Cells[c.start]), " - ")
 	if c.clock != none {
-		start += " " + clockRange.ReplaceAllString(typography.Replace(row.Cells[c.clock]), "$1")
+		start += " " + clockRange.ReplaceAllString(table.Plain(row.Cells[c.clock]), "$1")
 	}
 	if c.end != none {
 		end = row.Cells[c.end]

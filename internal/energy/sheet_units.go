@@ -52,7 +52,7 @@ func parseUnit(text string, q *quantity) unit {
 func (s *sheet) unit(column int, q *quantity) (unit, error) {
 	name := s.Columns[column]
 	var stated []unit
-	for _, text := range append(s.cellsUnder(unitColumnNames), unitPhrase.FindAllString(s.title, -1)...) {
+	for _, text := range append(s.cellsUnder(unitColumnNames), unitPhrase.FindAllString(strings.ToLower(s.Title), -1)...) {
 		if u := parseUnit(text, q); u != (unit{}) && !slices.Contains(stated, u) {
 			stated = append(stated, u)
 		}
@@ -61,13 +61,13 @@ func (s *sheet) unit(column int, q *quantity) (unit, error) {
 	switch {
 	case u.kWh != 0 || len(stated) == 0:
 	case len(stated) > 1 || u.amount != 0 && u.amount != stated[0].amount:
-		return unit{}, faultAt(s.headerLine, "is the header, and the file names more than one unit for %q: "+
+		return unit{}, faultAt(s.HeaderLine, "is the header, and the file names more than one unit for %q: "+
 			"bring the values to one, and put it in the column's name, as in %q", name, q.exampleColumn)
 	default:
 		u = stated[0]
 	}
 	if q == co2 && u.amount == 0 && u.kWh != 0 && u.kWh != 1 {
-		return unit{}, faultAt(s.headerLine, "is the header, and does not say whether %q is in g, kg or t: "+
+		return unit{}, faultAt(s.HeaderLine, "is the header, and does not say whether %q is in g, kg or t: "+
 			"put the unit in the column's name, as in %q", name, q.exampleColumn)
 	}
 	if u.amount == 0 {

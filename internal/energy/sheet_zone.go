@@ -29,12 +29,12 @@ func (s *sheet) zone(when timeColumns, local *time.Location) (zone *time.Locatio
 		return local, false, nil
 	}
 	mentioned := s.cellsUnder(zoneColumnNames)
-	for _, match := range zonePattern.FindAllStringSubmatch(name+"\n"+s.title, -1) {
+	for _, match := range zonePattern.FindAllStringSubmatch(name+"\n"+strings.ToLower(s.Title), -1) {
 		mentioned = append(mentioned, match[1])
 	}
 	for _, other := range mentioned {
 		if !goesBy(local, other) {
-			return nil, false, faultAt(s.headerLine, "is the header of times with no offset, and the file mentions %.40q, which is not the local zone: "+
+			return nil, false, faultAt(s.HeaderLine, "is the header of times with no offset, and the file mentions %.40q, which is not the local zone: "+
 				`name their column "time (UTC)", or "time (local)" and run with their zone in TZ, as in TZ=Europe/Berlin`, strings.ToUpper(other))
 		}
 	}

@@ -74,7 +74,7 @@ func TestFitRefuses(t *testing.T) {
 		header + "1;2;20;20;18\n":                                  "at least 4 complete rows, and the log has 1",
 		header + strings.Repeat("1;2;20;20;18\n2;4;21;21;18\n", 2): "slot 2 (b) are zero, or move only in step",
 		header + strings.Repeat("1;2;20;20;18\n2;1;20;20;18\n", 2): "no inlet ever moves",
-		header + "1;2;20,5;20;18\n":                                `line 2, column a_inlet: "20,5" is not a plain number`,
+		header + "1;2;20,5 C;20;18\n":                              `line 2, column a_inlet: "20,5 C" is not a plain number`,
 		header + "1;2;72;20;18\n":                                  "degrees Celsius",
 		header + "NaN;2;20;20;18\n":                                "column a_watts",
 		"a_watts,a_inlet\n1,2\n":                                   `no column "b_watts"`,

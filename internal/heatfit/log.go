@@ -35,7 +35,14 @@ func readLog(text string, slots []fleet.Slot) (*samples, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := t.RefuseSummary(); err != nil {
+		return nil, err
+	}
 	columns, err := findColumns(t, slots)
+	if err != nil {
+		return nil, err
+	}
+	mark, err := t.DecimalMark(columns, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +58,7 @@ func readLog(text string, slots []fleet.Slot) (*samples, error) {
 			if i < n {
 				kind = draw
 			}
-			if values[i], err = kind.parse(row.Cells[column]); err != nil {
+			if values[i], err = kind.parse(row.Cells[column], mark); err != nil {
 				return nil, fmt.Errorf("line %d, column %s: %w", row.Line, t.Columns[column], err)
 			}
 		}
@@ -63,10 +70,10 @@ func readLog(text string, slots []fleet.Slot) (*samples, error) {
 	return s, nil
 }
 
-func (q quantity) parse(cell string) (float64, error) {
-	value, err := strconv.ParseFloat(cell, 64)
-	if err != nil {
-		return 0, fmt.Errorf("%.30q is not a plain number: write it as 1250.5, with no unit and no comma, and leave a missed reading empty", cell)
+func (q quantity) parse(cell string, mark table.Mark) (float64, error) {
+	value, isNumber := mark.Number(cell)
+	if !isNumber {
+		return 0, fmt.Errorf("%.30q is not a plain number: write it as 1250.5, with no unit, and leave a missed reading empty", cell)
 	}
 	if value >= q.least && value <= q.most {
 		return value, nil
@@ -101,6 +108,6 @@ func findColumns(t *table.Table, slots []fleet.Slot) ([]int, error) {
 	return append(columns, supply), nil
 }
 
-func plain(name string) string {
-	return strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(name))
-}
+var underscores = strings.NewReplacer(" ", "_", "-", "_")
+
+func plain(name string) string { return underscores.Replace(strings.ToLower(name)) }

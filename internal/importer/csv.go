@@ -22,9 +22,6 @@ func CSV(path string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(string(content), "PK\x03\x04") {
-		return nil, Faults{{Place{File: path}, "this is a workbook, and not text: save the sheet as CSV"}}
-	}
 	t, err := table.Parse(string(content))
 	if fault, hasLine := errors.AsType[*table.Error](err); hasLine {
 		return nil, Faults{{Place{path, fault.Line}, "this line " + fault.Problem}}

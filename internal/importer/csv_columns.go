@@ -2,7 +2,6 @@ package importer
 
 import (
 	"regexp"
-	"strings"
 
 	"github.com/napctl/napctl/internal/table"
 )
@@ -48,16 +47,18 @@ func columnOf(heading string) string {
 	if own := ownCapacity.FindStringSubmatch(heading); own != nil {
 		return capacityPrefix + own[1]
 	}
-	heading = bmcBrand.ReplaceAllString(punctuation.ReplaceAllString(heading, ""), "bmc")
+	return columnsByHeading[bmcBrand.ReplaceAllString(punctuation.ReplaceAllString(heading, ""), "bmc")]
+}
+
+var columnsByHeading = func() map[string]string {
+	columns := map[string]string{}
 	for column, synonyms := range columnSynonyms {
-		for known := range strings.SplitSeq(column+","+synonyms, ",") {
-			if heading != "" && heading == punctuation.ReplaceAllString(known, "") {
-				return column
-			}
+		for _, known := range commaSeparated(column + "," + synonyms) {
+			columns[punctuation.ReplaceAllString(known, "")] = column
 		}
 	}
-	return ""
-}
+	return columns
+}()
 
 // columns returns the position of each known column, and notes the others.
 func (s *site) columns(path string, t *table.Table) map[string]int {

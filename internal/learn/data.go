@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,9 @@ import (
 	"github.com/napctl/napctl/internal/table"
 	"github.com/napctl/napctl/internal/textfile"
 )
+
+// largest keeps every square and quotient finite. What is smaller than its inverse counts as zero.
+const largest = 1e30
 
 // data is the complete rows of a file, in the columns that matter.
 type data struct {
@@ -53,7 +55,7 @@ func (d *data) parse(text, target string, inputs []string) error {
 	for _, column := range columns[1:] {
 		d.inputs = append(d.inputs, s.Columns[column])
 	}
-	if err := s.refuseSummary(); err != nil {
+	if err := s.RefuseSummary(); err != nil {
 		return err
 	}
 	return d.readRows(s, columns)
@@ -110,8 +112,8 @@ func (s *sheet) whyNoInput(column int) string {
 	changes := false
 	for _, row := range s.Rows {
 		switch cell := row.Cells[column]; {
-		case isMissing(cell):
-		case isNumber(cell):
+		case table.IsMissing(cell):
+		case table.IsNumber(asFraction(cell)):
 			if numbers++; numbers == 1 {
 				firstNumber = cell
 			}
@@ -137,36 +139,29 @@ func (s *sheet) whyNoInput(column int) string {
 	return ""
 }
 
-var summaryLabel = regexp.MustCompile(`(?i)^(?:grand |sub)?(?:totals?|sum|average|mean):?$`)
-
-// refuseSummary catches a spreadsheet's last row of totals, whose label may be in a column that is not read.
-func (s *sheet) refuseSummary() error {
-	last := s.Rows[len(s.Rows)-1]
-	for column, cell := range last.Cells {
-		if summaryLabel.MatchString(cell) && !slices.ContainsFunc(s.Rows[:len(s.Rows)/2], func(r table.Row) bool { return r.Cells[column] == cell }) {
-			return place{last.Line, s.Columns[column], cell}.fault("marks a summary, which is no measurement: remove the row")
-		}
-	}
-	return nil
-}
-
 func (d *data) readRows(s *sheet, columns []int) error {
-	mark, err := s.decimalMark(columns)
+	mark, err := s.DecimalMark(columns, asFraction)
 	if err != nil {
 		return err
 	}
 	for _, row := range s.Rows {
 		values := make([]float64, 0, len(columns))
 		for _, column := range columns {
-			here := place{row.Line, s.Columns[column], row.Cells[column]}
-			if isMissing(here.cell) {
+			cell := row.Cells[column]
+			if table.IsMissing(cell) {
 				continue
 			}
-			value, ok := parseNumber(here.cell, mark)
-			if !ok {
-				return here.fault("is not a number: write one such as 1250.5, with no unit, and leave a missed reading empty")
-			} else if math.Abs(value) > largest {
-				return here.fault("is beyond ±%g: correct it, or use a larger unit", largest)
+			fault := func(clause string) error {
+				return fmt.Errorf("line %d, column %.60q: %.40q %s", row.Line, s.Columns[column], cell, clause)
+			}
+			value, ok := mark.Number(asFraction(cell))
+			switch {
+			case !ok:
+				return fault("is not a number: write one such as 1250.5, with no unit, and leave a missed reading empty")
+			case math.Abs(value) > largest:
+				return fault(fmt.Sprintf("is beyond ±%g: correct it, or use a larger unit", largest))
+			case math.Abs(value) < 1/largest:
+				value = 0
 			}
 			values = append(values, value)
 		}
@@ -180,9 +175,17 @@ func (d *data) readRows(s *sheet, columns []int) error {
 		return nil
 	}
 	for _, column := range columns {
-		if !slices.ContainsFunc(s.Rows, func(row table.Row) bool { return !isMissing(row.Cells[column]) }) {
+		if !slices.ContainsFunc(s.Rows, func(row table.Row) bool { return !table.IsMissing(row.Cells[column]) }) {
 			return fmt.Errorf("the column %.60q has no value in any row: fill it in, or name another", s.Columns[column])
 		}
 	}
 	return errors.New("no row has a value for the target and for every input: fill them in, or name fewer --inputs")
+}
+
+// asFraction rewrites 45% so that it reads as 0.45, as in a spreadsheet.
+func asFraction(cell string) string {
+	if number, isPercentage := strings.CutSuffix(cell, "%"); isPercentage {
+		return strings.TrimSpace(number) + "e-2"
+	}
+	return cell
 }

@@ -2,6 +2,8 @@ package learn
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -55,11 +57,11 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		"a,watts\n1,10\n2,inf\n":                      `line 3, column "watts": "inf" is not a number`,
 		"a,watts\n1,10\n2,0x10\n":                     `"0x10" is not a number`,
 		"a,watts\n1,10\n2,1e999\n":                    `"1e999" is beyond`,
-		"a,watts\n1,\"1,100\"\n2,900\n":               `line 2, column "watts": "1,100" could be 1.1 or 1100`,
-		"n,a,watts\nx;y;z,1,\"1,100\"\nx;y;z,2,900\n": `"1,100" could be 1.1 or 1100`,
-		"a;watts\n1;1.100\n2;900\n":                   `"1.100" could be 1.1 or 1100`,
-		"a;watts\n0,5;10\n0.25;20\n":                  `line 3, column "a": "0.25" has another decimal mark than "0,5" on line 2`,
-		"n,a,watts\nx,1,1\ny,2,2\nTotal,3,3":          `line 4, column "n": "Total" marks a summary`,
+		"a,watts\n1,\"1,100\"\n2,900\n":               `line 2 has "1,100", which could be 1.1 or 1100`,
+		"n,a,watts\nx;y;z,1,\"1,100\"\nx;y;z,2,900\n": `"1,100", which could be 1.1 or 1100`,
+		"a;watts\n1;1.100\n2;900\n":                   `"1.100", which could be 1.1 or 1100`,
+		"a;watts\n0,5;10\n0.25;20\n":                  `line 3 has "0.25", but line 2 has "0,5"`,
+		"n,a,watts\nx,1,1\ny,2,2\nTotal,3,3":          "line 4 looks like a total",
 		"a,b,watts\n1,10\n2,20\n":                     "line 2 ends after cell 2",
 		"a,watts,2019-08-08\n1,10\n2\n":               "line 3 ends after cell 1",
 		"a,wats\n1,10\n":                              `did you mean "wats"?`,
@@ -91,4 +93,27 @@ func TestLimits(t *testing.T) {
 	if err := generated(5000, 1, bent).checkEnough(Options{Folds: 5000, Repeats: 1}); err == nil || !strings.Contains(err.Error(), "over the limit") {
 		t.Errorf("too much work: got %v", err)
 	}
+}
+
+func FuzzData(f *testing.F) {
+	for _, text := range []string{
+		"a;watts\n25%;1.100\n0,5;1.250,5\n", "a,watts,08.08.2019;12:24\n1,2\n3,n/a\n", arffHeader + "0.25,1,'a, b',1100 % idle\n0.5,2,?,1250.5\n",
+	} {
+		f.Add(text)
+	}
+	isWild := func(value float64) bool { return !(math.Abs(value) <= largest) }
+	f.Fuzz(func(t *testing.T, text string) {
+		var d data
+		if d.parse(text, "watts", nil) != nil {
+			return
+		}
+		if len(d.rows) == 0 || len(d.inputs) == 0 {
+			t.Fatalf("there is nothing to learn from, and no error: %+v", d)
+		}
+		for _, row := range d.rows {
+			if len(row.inputs) != len(d.inputs) || isWild(row.target) || slices.ContainsFunc(row.inputs, isWild) {
+				t.Fatalf("%v is a row of %q", row, d.inputs)
+			}
+		}
+	})
 }

@@ -46,8 +46,8 @@ func newSheet(text string) (*sheet, error) {
 // isTooLong comes before parsing, which takes gigabytes for a large file of short rows.
 func isTooLong(text string) bool {
 	lines := 0
-	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if strings.Trim(line, ",; \t") != "" {
+	for line := range strings.Lines(text) {
+		if strings.Trim(line, ",;| \t\r\n") != "" {
 			if lines++; lines > maxLines {
 				return true
 			}

@@ -3,31 +3,40 @@ package table
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"slices"
 	"strings"
 )
 
-// withNewlines makes lines that end in a carriage return alone end as others do.
-func withNewlines(text string) string {
-	if strings.Contains(text, "\n") {
-		return text
-	}
-	return strings.ReplaceAll(text, "\r", "\n")
+// maxRowBytes bounds the memory of one row, whose cells take many times the room of its text.
+const maxRowBytes = 4 << 20
+
+func rowTooLong(line int) error {
+	return &Error{line, fmt.Sprintf("starts a row that is longer than the limit of %d MiB: "+
+		"check that the file is a table, and that every double quote is closed", maxRowBytes>>20)}
 }
 
 // quotedRows yields the rows that are not empty, where cells may be in double
-// quotes. The text starts after linesAbove lines. Cells are reused.
+// quotes. The text starts after linesAbove lines. Cells are reused. A row
+// that is too long is the last.
 func quotedRows(text string, separator rune, linesAbove int) iter.Seq2[Row, error] {
 	return func(yield func(Row, error) bool) {
-		reader := csv.NewReader(strings.NewReader(text))
+		source := &io.LimitedReader{R: strings.NewReader(text)}
+		reader := csv.NewReader(source)
 		reader.Comma = separator
 		reader.FieldsPerRecord = -1
 		reader.ReuseRecord = true
 		reader.TrimLeadingSpace = separator != '\t' // It would swallow an empty cell.
 		for {
+			start := reader.InputOffset()
+			source.N = 2 * maxRowBytes // With room for the reader to look ahead.
 			cells, err := reader.Read()
+			if reader.InputOffset()-start > maxRowBytes {
+				yield(Row{}, rowTooLong(linesAbove+1+strings.Count(text[:start], "\n")))
+				return
+			}
 			if errors.Is(err, io.EOF) {
 				return
 			}
@@ -55,7 +64,10 @@ func plainRows(text string, separator rune, linesAbove int) iter.Seq2[Row, error
 		var cells []string
 		line := linesAbove
 		for content := range strings.Lines(text) {
-			line++
+			if line++; len(content) > maxRowBytes {
+				yield(Row{}, rowTooLong(line))
+				return
+			}
 			if separator == Blanks {
 				cells = slices.AppendSeq(cells[:0], strings.FieldsSeq(content))
 			} else {

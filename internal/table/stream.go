@@ -4,6 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/textfile"
 )
 
 // Blanks is the separator that stands for any run of white space.
@@ -33,7 +35,7 @@ type Stream struct {
 // among equals the first of a bar, a tab, a semicolon, a comma and Blanks.
 // Bars separate quoted cells only if the first row has one.
 func Find(text string, score func(cells []string, separator rune) int) *Stream {
-	text = withNewlines(text)
+	text = textfile.Newlines(text)
 	offset, line := 0, 0
 	for content := range strings.Lines(text) {
 		if line++; line > maxTitleLines || len(content) > maxFirstRow {

@@ -46,3 +46,17 @@ func TestFindGivesUp(t *testing.T) {
 		}
 	}
 }
+
+func TestStreamEndsAtARowThatIsTooLong(t *testing.T) {
+	for _, separator := range []string{",", " "} {
+		var faults []string
+		for _, err := range Find("id"+separator+"x\n"+strings.Repeat("1"+separator, maxRowBytes)+"\n\"\n", scoreID).Rows() {
+			if err != nil {
+				faults = append(faults, err.Error())
+			}
+		}
+		if len(faults) != 1 || !strings.HasPrefix(faults[0], "line 2 starts a row that is longer") {
+			t.Errorf("separated by %q: %q", separator, faults)
+		}
+	}
+}

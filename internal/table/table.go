@@ -1,7 +1,7 @@
 // Package table reads tables of text as people and spreadsheets write them:
-// separated by commas, semicolons or tabs, with any line ending, empty rows,
-// padded cells and a title above the header. Where a table could be read in two
-// ways it gives an error, and never a guess.
+// separated by commas, semicolons, tabs or bars, with any line ending, empty rows,
+// padded cells, a title above the header and either decimal mark. Where a table
+// could be read in two ways it gives an error, and never a guess.
 package table
 
 import (
@@ -10,13 +10,25 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/napctl/napctl/internal/textfile"
 )
 
 // MaxBytes is the size of the largest table.
 const MaxBytes = 64 << 20
 
+// These bound the memory of a Table, which short cells make many times that of its text.
+const (
+	maxColumns = 100_000
+	maxRows    = 2_000_000
+	maxCells   = 20_000_000
+)
+
 // Table is a header and the rows below it.
 type Table struct {
+	// Title is the text above HeaderLine.
+	Title      string
+	HeaderLine int
 	// Columns holds the header's names: trimmed, in lower case and distinct.
 	Columns []string
 	Rows    []Row
@@ -30,7 +42,7 @@ type Row struct {
 	Cells []string
 }
 
-// Error is a fault at one line. It quotes no cell, since one may be a password.
+// Error is a fault at one line. This package quotes no cell in it but a number, since one may be a password.
 type Error struct {
 	Line    int
 	Problem string
@@ -41,15 +53,15 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d %s", e.Line, e.Prob
 // reading is what one separator makes of the text.
 type reading struct {
 	separator rune
-	// headerLine is 0 if the separator gives no row of two filled cells.
-	headerLine int
+	// header has the line 0 if the separator gives no row of two filled cells.
+	header Row
 	// setApart says that an empty line stands between a title and the header.
 	setApart bool
 	table    *Table
 	err      error
 }
 
-var separatorNames = map[rune]string{',': "commas", ';': "semicolons", '\t': "tabs"}
+var separatorNames = map[rune]string{',': "commas", ';': "semicolons", '\t': "tabs", '|': "bars"}
 
 // Parse reads a table from UTF-8 text. The header is the first row with two
 // filled cells, or the first row of all in a table of one column. A column with
@@ -58,7 +70,10 @@ func Parse(text string) (*Table, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("the table is larger than the limit of %d MiB: split it", MaxBytes>>20)
 	}
-	text = withNewlines(text)
+	if strings.HasPrefix(text, "PK\x03\x04") {
+		return nil, errors.New("this is a workbook, and not text: save the sheet as CSV")
+	}
+	text = textfile.Newlines(text)
 	line := 0
 	for content := range strings.Lines(text) {
 		if line++; !utf8.ValidString(content) || strings.Contains(content, "\x00") {
@@ -66,9 +81,9 @@ func Parse(text string) (*Table, error) {
 		}
 	}
 	var readings []reading
-	for _, separator := range ",;\t" {
+	for _, separator := range ",;\t|" {
 		if strings.ContainsRune(text, separator) {
-			if r := read(text, separator, 2); r.headerLine > 0 {
+			if r := read(text, separator, 2); r.header.Line > 0 {
 				readings = append(readings, r)
 			}
 		}
@@ -83,15 +98,15 @@ func Parse(text string) (*Table, error) {
 // choose takes the reading whose header comes first. A later header wins only
 // where that reading fails and the lines above are plainly a title.
 func choose(readings []reading) (*Table, error) {
-	slices.SortStableFunc(readings, func(a, b reading) int { return a.headerLine - b.headerLine })
+	slices.SortStableFunc(readings, func(a, b reading) int { return a.header.Line - b.header.Line })
 	first := readings[0]
 	for i, r := range readings {
-		if r.err != nil || r.headerLine > first.headerLine && !r.setApart {
+		if r.err != nil || r.header.Line > first.header.Line && !r.isBelowTitleOf(first) {
 			continue
 		}
 		for _, rival := range readings[i+1:] {
-			if rival.err == nil && rival.headerLine == r.headerLine {
-				return nil, &Error{r.headerLine, fmt.Sprintf(
+			if rival.err == nil && rival.header.Line == r.header.Line {
+				return nil, &Error{r.header.Line, fmt.Sprintf(
 					"could be separated by %s or by %s: put the cells that hold one in double quotes",
 					separatorNames[r.separator], separatorNames[rival.separator])}
 			}
@@ -99,6 +114,12 @@ func choose(readings []reading) (*Table, error) {
 		return r.table, nil
 	}
 	return nil, first.err
+}
+
+// isBelowTitleOf is false if the header could as well be a row of the earlier
+// reading, since all the rows above it would then be lost in silence.
+func (r reading) isBelowTitleOf(earlier reading) bool {
+	return r.setApart && !strings.ContainsRune(strings.Join(r.header.Cells, ""), earlier.separator)
 }
 
 // read takes as the header the first row with minFilled filled cells.
@@ -118,26 +139,40 @@ func read(text string, separator rune, minFilled int) reading {
 		start++
 	}
 	header, body := rows[start], rows[start+1:]
-	r.headerLine = header.Line
+	r.header = header
 	r.setApart = start > 0 && header.Line > rows[start-1].Line+1
 	switch {
 	case err != nil:
 		r.err = err
-	case start > 0 && len(body) == 0 && !r.setApart:
+	case start > 0 && len(body) == 0:
 		r.err = &Error{header.Line, "has more cells than the lines above it: put a cell that holds " +
-			separatorNames[separator] + " in double quotes"}
+			separatorNames[separator] + " in double quotes, or remove the title of a table with no rows"}
 	default:
-		r.table, r.err = assemble(header, body, separator)
+		if r.table, r.err = assemble(header, body, separator); r.err == nil {
+			r.table.Title = firstLines(text, header.Line-1)
+		}
 	}
 	return r
+}
+
+func firstLines(text string, count int) string {
+	end := 0
+	for range count {
+		end += strings.IndexByte(text[end:], '\n') + 1
+	}
+	return text[:end]
 }
 
 // splitRows returns the rows that are not empty, up to the first fault.
 func splitRows(text string, separator rune) ([]Row, error) {
 	var rows []Row
+	cells := 0
 	for row, err := range quotedRows(text, separator, 0) {
 		if err != nil {
 			return rows, err
+		}
+		if cells += len(row.Cells); len(rows) > maxRows || cells > maxCells {
+			return rows, &Error{row.Line, fmt.Sprintf("is past the limit of %d rows or %d cells: split the table", maxRows, maxCells)}
 		}
 		rows = append(rows, Row{row.Line, slices.Clone(row.Cells)})
 	}
@@ -155,7 +190,10 @@ func filled(row Row) int {
 }
 
 func assemble(header Row, body []Row, separator rune) (*Table, error) {
-	t := &Table{Rows: body, Separator: separator}
+	if filled(header) > maxColumns {
+		return nil, &Error{header.Line, fmt.Sprintf("is the header, and has more columns than the limit of %d: remove some", maxColumns)}
+	}
+	t := &Table{HeaderLine: header.Line, Rows: body, Separator: separator}
 	positions := map[string]int{}
 	width := 0
 	for i, cell := range header.Cells {

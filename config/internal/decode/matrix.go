@@ -1,13 +1,15 @@
 package decode
 
 import (
+	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"regexp"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/table"
 )
 
 // mostRise is far above any real room: a 100 W node would warm an inlet by 100 K.
@@ -36,7 +38,7 @@ func decodeMatrix(v cty.Value, at *site) [][]float64 {
 			return nil
 		}
 		for j, rise := range row {
-			if !(rise >= 0 && rise <= mostRise) { // Written so as to refuse NaN too.
+			if rise < 0 || rise > mostRise {
 				at.must("hold kelvins per watt from 0 to %d, but row %d, column %d is %g", mostRise, i+1, j+1, rise)
 				return nil
 			}
@@ -45,38 +47,61 @@ func decodeMatrix(v cty.Value, at *site) [][]float64 {
 	return rows
 }
 
-// parseMatrix does not use package table, which needs a header and does not split at spaces.
+var comment = regexp.MustCompile(`#[^\r\n]*`)
+
+// parseMatrix allows no title: a first row with a slip in it would pass for one.
 func parseMatrix(text string) ([][]float64, error) {
-	var rows [][]float64
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		line, _, _ = strings.Cut(line, "#")
-		if line = strings.TrimSpace(strings.TrimRight(line, ",; \t")); line == "" {
-			continue
+	stream := table.Find(comment.ReplaceAllString(text, ""), matrixScore)
+	if stream == nil {
+		return nil, errors.New("it starts with no such row")
+	}
+	t := table.Table{Separator: stream.Separator}
+	for row, err := range stream.Rows() {
+		if err != nil {
+			return nil, err
 		}
-		cells := cellsOf(line)
-		if len(rows) == fleet.MaxSlots || len(cells) > fleet.MaxSlots {
-			return nil, fmt.Errorf("at line %d it passes the limit of %d rows and columns", i+1, fleet.MaxSlots)
+		cells := row.Cells
+		for cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
 		}
-		row := make([]float64, len(cells))
-		for j, cell := range cells {
-			var err error
-			if row[j], err = strconv.ParseFloat(strings.Trim(strings.TrimSpace(cell), `"`), 64); err != nil {
-				return nil, fmt.Errorf("line %d has %.30q in column %d. Write numbers as 0.0002 or 2e-4, and start any other line with #", i+1, cell, j+1)
+		if len(t.Rows) == fleet.MaxSlots || len(cells) > fleet.MaxSlots {
+			return nil, fmt.Errorf("at line %d it passes the limit of %d rows and columns", row.Line, fleet.MaxSlots)
+		}
+		t.Rows = append(t.Rows, table.Row{Line: row.Line, Cells: slices.Clone(cells)})
+	}
+	mark, err := t.DecimalMark(nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([][]float64, len(t.Rows))
+	for i, row := range t.Rows {
+		rows[i] = make([]float64, len(row.Cells))
+		for j, cell := range row.Cells {
+			var isNumber bool
+			if rows[i][j], isNumber = mark.Number(cell); !isNumber {
+				return nil, fmt.Errorf("line %d has %.30q in column %d. Write numbers as 0.0002 or 2e-4, and start any other line with #", row.Line, cell, j+1)
 			}
 		}
-		rows = append(rows, row)
 	}
 	return rows, nil
 }
 
-// cellsOf splits at one kind of separator only, so that a decimal comma is an error and not two numbers.
-func cellsOf(line string) []string {
-	switch {
-	case strings.Contains(line, ";"):
-		return strings.SplitN(line, ";", fleet.MaxSlots+1)
-	case strings.Contains(line, ",") && !strings.Contains(line, "\t"):
-		return strings.SplitN(line, ",", fleet.MaxSlots+1)
-	default:
-		return strings.Fields(line)
+// matrixScore takes the first line that is not empty, and the separator that makes
+// the most numbers of it and nothing else. Blanks go before tabs, which people mix with them.
+func matrixScore(cells []string, separator rune) int {
+	if cells == nil {
+		return 0
 	}
+	numbers := 0
+	for _, cell := range cells {
+		if table.IsNumber(cell) {
+			numbers++
+		} else if cell != "" {
+			return 1
+		}
+	}
+	if separator == '\t' {
+		return 2 * numbers
+	}
+	return 2*numbers + 1
 }

@@ -50,7 +50,7 @@ func splitCost(args []cty.Value) float64 {
 // separatorCost bounds the values that a table or JSON text holds.
 func separatorCost(args []cty.Value) float64 {
 	count := 0
-	for _, separator := range ",;\t\n[{" {
+	for _, separator := range ",;\t|\r\n[{" {
 		count += strings.Count(args[0].AsString(), string(separator))
 	}
 	return float64(count)

@@ -16,6 +16,9 @@ import (
 
 func csvDecode(args []cty.Value) (cty.Value, error) {
 	t, err := table.Parse(args[0].AsString())
+	if err == nil {
+		err = t.RefuseSummary()
+	}
 	if err != nil {
 		return cty.NilVal, err
 	}

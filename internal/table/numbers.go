@@ -1,0 +1,105 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Mark is a decimal mark.
+type Mark rune
+
+const (
+	point Mark = '.'
+	comma Mark = ','
+)
+
+var (
+	typography = strings.NewReplacer("\u2212", "-", "\u2013", "-", "\u00a0", " ", "\u202f", " ", "\u2019", "'")
+	// grouped matches a number with thousands separators, by its decimal mark.
+	grouped = map[Mark]*regexp.Regexp{
+		point: regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:[,' ]\d{3})+(?:\.\d*)?(?:[eE][-+]?\d+)?$`),
+		comma: regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(?:[.' ]\d{3})+(?:,\d*)?(?:[eE][-+]?\d+)?$`),
+	}
+	missing = []string{"", "?", "-", "na", "n/a", "#n/a", "n/e", "nan", "null", "none"}
+)
+
+// Plain replaces the dashes, spaces and apostrophes of a formatted cell with those of a keyboard.
+func Plain(cell string) string { return typography.Replace(cell) }
+
+// IsMissing reports whether a cell is empty, or says that there is no value.
+func IsMissing(cell string) bool { return slices.Contains(missing, strings.ToLower(cell)) }
+
+// IsNumber reports whether text is a number with one decimal mark or the other.
+func IsNumber(text string) bool { return point.reads(text) || comma.reads(text) }
+
+func (m Mark) reads(text string) bool {
+	_, ok := m.Number(text)
+	return ok
+}
+
+// Number reads a decimal number, which may have thousands separators and an
+// exponent. One that is too large is infinite.
+func (m Mark) Number(text string) (float64, bool) {
+	// This leaves out NaN, Inf and hexadecimal, which strconv would take.
+	isForeign := func(r rune) bool { return (r < '0' || r > '9') && r != rune(m) && !strings.ContainsRune("+-eE", r) }
+	if strings.ContainsFunc(text, isForeign) {
+		if text = Plain(text); strings.ContainsFunc(text, isForeign) && !grouped[m].MatchString(text) {
+			return 0, false
+		}
+		text = strings.Join(strings.FieldsFunc(text, isForeign), "")
+	}
+	value, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+	return value, err == nil || errors.Is(err, strconv.ErrRange)
+}
+
+// DecimalMark lets any number that can be read in only one way decide for all
+// of the columns, or for every cell if they are nil. Cells that are no numbers
+// are passed over. bare, if it is not nil, first takes a unit off each.
+func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark, error) {
+	// Spreadsheets separate with semicolons where the comma is the decimal mark.
+	mark, other := point, comma
+	if t.Separator == ';' {
+		mark, other = other, mark
+	}
+	var decisive, doubtful numeral
+	for _, row := range t.Rows {
+		for column, cell := range row.Cells {
+			if !strings.ContainsAny(cell, ".,") || columns != nil && !slices.Contains(columns, column) {
+				continue
+			}
+			here := numeral{row.Line, cell, cell}
+			if bare != nil {
+				here.text = bare(cell)
+			}
+			switch fits := mark.reads(here.text); {
+			case fits && decisive.line > 0:
+			case !other.reads(here.text):
+				if fits {
+					decisive = here
+				}
+			case decisive.line > 0:
+				return 0, &Error{row.Line, fmt.Sprintf("has %.40q, but line %d has %.40q: use one decimal mark throughout", cell, decisive.line, decisive.cell)}
+			case !fits:
+				mark, other, decisive = other, mark, here
+			case doubtful.line == 0 && strings.ContainsRune(here.text, rune(other)):
+				doubtful = here
+			}
+		}
+	}
+	if decisive.line == 0 && doubtful.line > 0 {
+		a, _ := other.Number(doubtful.text)
+		b, _ := mark.Number(doubtful.text)
+		return 0, &Error{doubtful.line, fmt.Sprintf("has %.40q, which could be %v or %v: leave out thousands separators, or write a fourth decimal", doubtful.cell, a, b)}
+	}
+	return mark, nil
+}
+
+// numeral is a cell, and its text without a unit.
+type numeral struct {
+	line       int
+	cell, text string
+}

@@ -1,0 +1,23 @@
+package table
+
+import (
+	"regexp"
+	"slices"
+)
+
+var summaryLabel = regexp.MustCompile(`(?i)^(?:(?:grand |sub)?totals?|sum|average|mean):?$`)
+
+// RefuseSummary catches the last row that a spreadsheet adds, which would pass for a node
+// or a measurement. Its label comes before any other text, and is no usual value of its column.
+func (t *Table) RefuseSummary() error {
+	if len(t.Rows) < 2 {
+		return nil
+	}
+	last := t.Rows[len(t.Rows)-1]
+	column := slices.IndexFunc(last.Cells, func(cell string) bool { return !IsMissing(cell) && !IsNumber(cell) })
+	if column < 0 || !summaryLabel.MatchString(last.Cells[column]) ||
+		slices.ContainsFunc(t.Rows[:len(t.Rows)/2], func(row Row) bool { return row.Cells[column] == last.Cells[column] }) {
+		return nil
+	}
+	return &Error{last.Line, "looks like a total or an average: remove it, or move it up if it is a row like the others"}
+}
