@@ -30,7 +30,7 @@ func (s *site) readLines(path string) ([]line, error) {
 		number++
 		code := beforeComment.FindString(text)
 		commented := len(code) < len(text)
-		text = strings.TrimRight(strings.ReplaceAll(code, `\#`, "#"), " \t\r\n")
+		text = strings.TrimRight(strings.ReplaceAll(code, `\#`, "#"), " \t\n")
 		if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 			return nil, Faults{{Place{path, number}, "this line is not UTF-8 text: save the file as UTF-8"}}
 		}

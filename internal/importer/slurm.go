@@ -64,6 +64,9 @@ func Slurm(conf, topology string) (*Result, error) {
 		s.inherit(records, kind.key, kind.read)
 		records = slices.DeleteFunc(records, func(r record) bool { return r.kind() == kind.key })
 	}
+	if len(s.nodes) == 0 {
+		return s.finish(conf) // With its switches, an empty file would pass for a site.
+	}
 	s.readSettings(records)
 	switches, err := s.readTopology(conf, topology)
 	if err != nil {

@@ -51,6 +51,9 @@ func (s *slurm) records(path string, within []os.FileInfo) (records []record, er
 	}
 	lines, err := s.readLines(path)
 	for _, l := range lines {
+		if len(s.faults) == maxFaults {
+			break // Each further Include could cost a whole file's reading.
+		}
 		l.text = strings.ReplaceAll(l.text, "\n", "")
 		if named := include.FindStringSubmatch(l.text); named != nil {
 			inner := strings.ReplaceAll(named[1], "%c", s.cluster)
