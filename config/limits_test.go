@@ -121,3 +121,7 @@ nodes "n" {
 		t.Errorf("n5000 draws %d, has the tags %v and needs %d nodes", n.Watts, n.Tags, len(n.RunNeeds.Parts))
 	}
 }
+
+func TestAGiantLineIsRefusedUnparsed(t *testing.T) {
+	expectErrors(t, source(t, "\n"+strings.Repeat(",", 4<<20+1)), "2: Line too long")
+}

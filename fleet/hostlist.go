@@ -15,6 +15,9 @@ const (
 	// MaxNameLength is the length of the longest name, in bytes. It is that of
 	// a DNS name.
 	MaxNameLength = 253
+	// maxBrackets bounds the memory of each Host. Only 19 brackets can vary
+	// within MaxHosts, so FoldHosts never needs more.
+	maxBrackets = 20
 )
 
 // Host is one name of a host list.
@@ -101,6 +104,9 @@ func parseHostPattern(item string) (hostPattern, error) {
 		}
 		if !opened {
 			return pattern, nil
+		}
+		if len(pattern.brackets) == maxBrackets {
+			return hostPattern{}, fmt.Errorf("a name has more than %d brackets: write out those with one number", maxBrackets)
 		}
 		inside, rest, closed := strings.Cut(rest, "]")
 		if !closed || strings.Contains(inside, "[") {

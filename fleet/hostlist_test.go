@@ -83,6 +83,7 @@ func TestExpandHostsRefuses(t *testing.T) {
 		"n[1-99999999999999999999]": "too large",
 
 		strings.Repeat("[1-65536]", 4):      tooMany,
+		strings.Repeat("[1]", 21):           "more than 20 brackets",
 		strings.Repeat("a", 252) + "[9-10]": "longer than 253 bytes",
 	} {
 		if _, err := fleet.ExpandHosts(list); err == nil || !strings.Contains(err.Error(), want) {

@@ -3,6 +3,7 @@
 package syntax
 
 import (
+	"bytes"
 	"runtime"
 	"slices"
 	"sync"
@@ -16,6 +17,9 @@ import (
 
 // MaxFileBytes is the size of the largest file that a configuration may read.
 const MaxFileBytes = 64 << 20
+
+// maxLineBytes keeps from the lexer what is plainly not HCL, whose tokens could take gigabytes.
+const maxLineBytes = 4 << 20
 
 // File is UTF-8 text and the name that errors give it.
 type File struct {
@@ -62,6 +66,11 @@ func Parse(files ...File) (Body, []diag.Problem) {
 	var workers sync.WaitGroup
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
 	for _, file := range files {
+		if line := firstLongLine(file.Text); line > 0 {
+			results = append(results, &parsed{problems: []diag.Problem{diag.Errorf(diag.Pos{File: file.Name, Line: line}, "Line too long",
+				"A line is at most %d MiB. Break it, or read its data with jsondecode(file(...)).", maxLineBytes>>20)}})
+			continue
+		}
 		for p := range (piece{file: file.Name, line: 1, text: file.Text}).split(pieceBytes) {
 			result := &parsed{}
 			results = append(results, result)
@@ -74,6 +83,17 @@ func Parse(files ...File) (Body, []diag.Problem) {
 	}
 	workers.Wait()
 	return join(results)
+}
+
+// firstLongLine returns 0 if there is none.
+func firstLongLine(text []byte) int {
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; len(line) > maxLineBytes {
+			return number
+		}
+	}
+	return 0
 }
 
 func join(results []*parsed) (body Body, problems []diag.Problem) {
