@@ -25,18 +25,22 @@ var attributeLine = regexp.MustCompile(`^ {2,}([\w.-]+) = ?(.*)$`)
 // also prints the line breaks of a value as they are, so other lines are passed over.
 func stanzas(text []byte, heading *regexp.Regexp) (all []stanza) {
 	key := ""
+	var value strings.Builder // A large job's exec_host has thousands of lines.
 	for line := range strings.Lines(string(text)) {
 		line = strings.TrimRight(line, "\r\n")
 		if match := heading.FindStringSubmatch(line); match != nil {
 			all, key = append(all, stanza{match[1], map[string]string{}}), ""
-		} else if len(all) == 0 {
-			continue
-		} else if match := attributeLine.FindStringSubmatch(line); match != nil {
-			key, all[len(all)-1].values[match[1]] = match[1], match[2]
-		} else if rest, continues := strings.CutPrefix(line, "\t"); continues && key != "" {
-			all[len(all)-1].values[key] += rest
+		} else if match := attributeLine.FindStringSubmatch(line); match != nil && len(all) > 0 {
+			key = match[1]
+			value.Reset()
+			value.WriteString(match[2])
+		} else if rest, continues := strings.CutPrefix(line, "\t"); continues {
+			value.WriteString(rest)
 		} else {
 			key = ""
+		}
+		if key != "" {
+			all[len(all)-1].values[key] = value.String()
 		}
 	}
 	return all
