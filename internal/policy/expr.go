@@ -90,7 +90,7 @@ func (p *Policy) calls() iter.Seq[*Expr] {
 
 // IsLookup reports whether the expression's value comes from outside it.
 func (e *Expr) IsLookup() bool {
-	return e.Op != Constant && (e.Op != Call || e.Name == Forecast || e.Name == "child" || strings.HasPrefix(e.Name, "children_"))
+	return e.Op != Constant && (e.Op != Call || Functions[e.Name].LooksUp)
 }
 
 // Lookup gives the value of an expression that IsLookup, whose arguments are args.

@@ -12,6 +12,8 @@ type Signature struct {
 	OneOf []string
 	// EndsInDuration says that the last argument is a constant duration, whose Number is in seconds.
 	EndsInDuration bool
+	// LooksUp says that the result comes from the manager, whatever the arguments.
+	LooksUp bool
 }
 
 func actuator(params ...Type) Signature { return Signature{Params: params, Result: Action} }
@@ -26,15 +28,15 @@ var (
 	frequencyChange = choice("all", "busy", "saturated", "idle")
 	ofActions       = Signature{Params: []Type{Action}, Result: Action, Variadic: true}
 	ofOwnOrChild    = Signature{Params: []Type{Text}, Result: Action, Optional: true}
-	overChildren    = Signature{Params: []Type{Text}, Fixed: []int{0}}
+	overChildren    = Signature{Params: []Type{Text}, Fixed: []int{0}, LooksUp: true}
 )
 
 // Functions are those that a policy may call.
 var Functions = map[string]Signature{
 	"abs": {Params: []Type{Number}}, "ceil": {Params: []Type{Number}}, "floor": {Params: []Type{Number}},
 	"min": {Params: []Type{Number}, Variadic: true}, "max": {Params: []Type{Number}, Variadic: true},
-	"child":        {Params: []Type{Text, Text}, Fixed: []int{1}},
-	Forecast:       {Params: []Type{Text}, Fixed: []int{0}, EndsInDuration: true},
+	"child":        {Params: []Type{Text, Text}, Fixed: []int{1}, LooksUp: true},
+	Forecast:       {Params: []Type{Text}, Fixed: []int{0}, EndsInDuration: true, LooksUp: true},
 	"children_sum": overChildren, "children_min": overChildren, "children_max": overChildren,
 
 	"in_order": ofActions, "first_of": ofActions,

@@ -13,23 +13,13 @@ var (
 	limitSchema  = schema{attributes: []string{"nodes", "max_starting", "max_stopping", "stagger", "max_stops"}}
 )
 
-// requiredConstant evaluates an attribute that must be there and not null.
-func requiredConstant[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) (T, bool) {
-	attribute := l.required(block, c, name)
-	value, state := constant(l, attribute, t)
-	if attribute != nil && state == unset {
-		l.report.Errorf(attribute.Pos, "Invalid "+name, "%s must not be null. For no nodes, write [].", name)
-	}
-	return value, state == set
-}
-
 func (l *loader) decodeDemands(blocks []*syntax.Block) []fleet.Demand {
 	var demands []fleet.Demand
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
 		name, _ := l.uniqueLabel(block, "NAME", seen)
 		c := l.contents(block.Body, demandSchema, "A demand")
-		needs, _ := requiredConstant(l, block, c, "needs", l.types.need)
+		needs, _ := requiredNodes(l, block, c, "needs", l.types.need)
 		demands = append(demands, fleet.Demand{Name: name, Needs: needs, During: l.decodeSchedule(c.blocks)})
 	}
 	slices.SortFunc(demands, func(a, b fleet.Demand) int { return fleet.CompareNames(a.Name, b.Name) })
@@ -43,7 +33,7 @@ func (l *loader) decodeLimits(blocks []*syntax.Block) []fleet.Limit {
 		var limit fleet.Limit
 		limit.Name, _ = l.uniqueLabel(block, "NAME", seen)
 		c := l.contents(block.Body, limitSchema, "A limit")
-		limit.Nodes, _ = requiredConstant(l, block, c, "nodes", l.types.names)
+		limit.Nodes, _ = requiredNodes(l, block, c, "nodes", l.types.names)
 		limit.MaxStarting, _ = constant(l, c.attribute("max_starting"), countType)
 		limit.MaxStopping, _ = constant(l, c.attribute("max_stopping"), countType)
 		limit.Stagger, _ = constant(l, c.attribute("stagger"), durationType)

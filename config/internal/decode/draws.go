@@ -2,7 +2,6 @@ package decode
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -33,25 +32,6 @@ type levelFields struct {
 	pos              diag.Pos
 	speed            *field[float64]
 	watts, peakWatts *field[fleet.Milliwatts]
-}
-
-func asNumber(v cty.Value) (float64, bool) {
-	v, ok := as(v, cty.Number)
-	if !ok {
-		return 0, false
-	}
-	number, _ := v.AsBigFloat().Float64()
-	return number, !math.IsInf(number, 0)
-}
-
-func numberType(least, most float64, expected string) *valueType[float64] {
-	return &valueType[float64]{decode: func(v cty.Value, at *site) float64 {
-		number, ok := asNumber(v)
-		if !ok || number < least || number > most {
-			at.must("be %s", expected)
-		}
-		return number
-	}}
 }
 
 func decodeLoadWatts(v cty.Value, at *site) []fleet.Milliwatts {

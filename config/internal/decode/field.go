@@ -78,6 +78,26 @@ func constantOr[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], 
 	return fallback
 }
 
+// requiredValue is constant for an attribute that must be there and not null.
+func requiredValue[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) (T, bool) {
+	attribute := l.required(block, c, name)
+	value, state := constant(l, attribute, t)
+	if attribute != nil && state == unset {
+		l.report.Errorf(attribute.Pos, "Missing "+name, "%s must not be null. Give it a value.", name)
+	}
+	return value, state == set
+}
+
+// requiredNodes is requiredValue for an attribute that names nodes, where null may have been meant as none.
+func requiredNodes[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) (T, bool) {
+	attribute := l.required(block, c, name)
+	value, state := constant(l, attribute, t)
+	if attribute != nil && state == unset {
+		l.report.Errorf(attribute.Pos, "Invalid "+name, "%s must not be null. For no nodes, write [].", name)
+	}
+	return value, state == set
+}
+
 func newField[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], options eval.Options) *field[T] {
 	if attribute == nil {
 		return nil

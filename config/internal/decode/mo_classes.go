@@ -29,12 +29,10 @@ const (
 )
 
 func decodeReal(v cty.Value, at *site) float64 {
-	v, isNumber := as(v, cty.Number)
+	number, isNumber := asNumber(v)
 	if !isNumber {
-		at.must("be a number")
-		return 0
+		at.must("be a number between -1e308 and 1e308")
 	}
-	number, _ := v.AsBigFloat().Float64()
 	return number
 }
 
@@ -95,10 +93,7 @@ func (m *modeller) decodeCommand(block *syntax.Block, c contents, class *policy.
 		}
 		return command
 	}
-	args, state := constant(m.loader, attribute, commandType)
-	if state == unset {
-		m.report.Errorf(attribute.Pos, "Missing exec", "exec must not be null. Give it a value.")
-	}
+	args, _ := requiredValue(m.loader, block, c, "exec", commandType)
 	for _, arg := range args {
 		command.Args = append(command.Args, &policy.Expr{Op: policy.Constant, Type: policy.Text, Value: policy.Value{Text: arg}})
 	}
@@ -113,7 +108,7 @@ func (m *modeller) decodeSensor(block *syntax.Block, name string, class *policy.
 	source := slices.IndexFunc(block.Attributes, func(a *syntax.Attribute) bool { return sensorSchemas[a.Name].attributes != nil })
 	measure := choiceType(policy.Measures...)
 	if source < 0 && len(block.Attributes) == 1 && block.Attributes[0].Name == "simulated" {
-		sensor.Simulated, _ = requiredConstant(l, block, l.contents(block.Body, schema{attributes: []string{"simulated"}}, "A sensor"), "simulated", measure)
+		sensor.Simulated, _ = requiredValue(l, block, l.contents(block.Body, schema{attributes: []string{"simulated"}}, "A sensor"), "simulated", measure)
 		return sensor
 	}
 	if source < 0 {
@@ -132,7 +127,7 @@ func (m *modeller) decodeSensor(block *syntax.Block, name string, class *policy.
 		sensor.Exec = m.decodeCommand(block, c, class, defaultSensorTimeout, policy.ObjectRef, policy.PropertyRef)
 		sensor.Timeout = sensor.Exec.Timeout
 	case "prometheus":
-		sensor.Prometheus, _ = constant(l, c.attribute("prometheus"), urlType)
+		sensor.Prometheus, _ = requiredValue(l, block, c, "prometheus", urlType)
 		sensor.Headers, _ = constant(l, c.attribute("headers"), headersType)
 		sensor.CAFile, _ = constant(l, c.attribute("ca_file"), textType)
 		sensor.Query = text("query")

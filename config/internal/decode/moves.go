@@ -49,8 +49,8 @@ func (l *loader) pairUp(blocks []*syntax.Block) (moves []move, complete bool) {
 	for _, block := range blocks {
 		l.noLabel(block)
 		c := l.contents(block.Body, movedSchema, "A moved block")
-		from, fromOK := requiredConstant(l, block, c, "from", nameSequenceType)
-		to, toOK := requiredConstant(l, block, c, "to", nameSequenceType)
+		from, fromOK := requiredNodes(l, block, c, "from", nameSequenceType)
+		to, toOK := requiredNodes(l, block, c, "to", nameSequenceType)
 		switch {
 		case !fromOK || !toOK:
 			complete = false

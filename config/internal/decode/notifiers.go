@@ -59,20 +59,13 @@ func (l *loader) decodeNotifier(block *syntax.Block, kind, name string) Notifier
 		On:      constantOr(l, c.attribute("on"), eventsType, slices.Clone(events)),
 		Timeout: constantOr(l, c.attribute("timeout"), deadlineType, defaultNotifyTimeout),
 	}
-	var essential *syntax.Attribute
-	var state status
 	if kind == "exec" {
-		essential = l.required(block, c, "command")
-		n.Command, state = constant(l, essential, commandType)
+		n.Command, _ = requiredValue(l, block, c, "command", commandType)
 		n.Env, _ = constant(l, c.attribute("env"), secretMapType)
 	} else {
-		essential = l.required(block, c, "url")
-		n.URL, state = constant(l, essential, urlType)
+		n.URL, _ = requiredValue(l, block, c, "url", urlType)
 		n.Headers, _ = constant(l, c.attribute("headers"), headersType)
 		n.CAFile, _ = constant(l, c.attribute("ca_file"), textType)
-	}
-	if essential != nil && state == unset {
-		l.report.Errorf(essential.Pos, "Missing "+essential.Name, "%s must not be null. Give it a value.", essential.Name)
 	}
 	return n
 }

@@ -91,7 +91,7 @@ func varies(tree hclsyntax.Expression) (found bool) {
 			found = found || slices.Contains(allRoots, policy.Op(e.Traversal.RootName()))
 		case *hclsyntax.FunctionCallExpr:
 			signature, known := policy.Functions[e.Name]
-			found = found || known && (signature.Result == policy.Action || strings.HasPrefix(e.Name, "child"))
+			found = found || known && (signature.Result == policy.Action || signature.LooksUp)
 		}
 		return nil
 	})
@@ -148,7 +148,10 @@ func (t *translator) translate(tree hclsyntax.Expression) *policy.Expr {
 }
 
 func typeOf(t cty.Type) policy.Type {
-	return map[bool]policy.Type{true: policy.Bool, false: policy.Number}[t == cty.Bool]
+	if t == cty.Bool {
+		return policy.Bool
+	}
+	return policy.Number
 }
 
 func (t *translator) constant(tree hclsyntax.Expression) *policy.Expr {
@@ -173,7 +176,10 @@ func (t *translator) constant(tree hclsyntax.Expression) *policy.Expr {
 	case value.Type() == cty.Bool:
 		e.Type, e.Value = policy.Bool, policy.Truth(value.True())
 	default:
-		e.Value.Number, _ = value.AsBigFloat().Float64()
+		var isFinite bool
+		if e.Value.Number, isFinite = asNumber(value); !isFinite {
+			return t.fail(at, "Number out of range", "This number is too large to be used at run time. Lower it.")
+		}
 	}
 	return e
 }
@@ -208,7 +214,7 @@ func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
 	case !known:
 		return t.fail(e.NameRange, "Unknown actuator", "There is no actuator or run-time function %.60q. %s", e.Name,
 			diag.Hint(e.Name, maps.Keys(policy.Functions), `For a command of your own, write run("NAME").`))
-	case strings.HasPrefix(e.Name, "child") && !slices.Contains(t.roots, policy.SensorRef):
+	case s.LooksUp && !slices.Contains(t.roots, policy.SensorRef):
 		return t.fail(e.NameRange, "Reference not allowed here", "%s cannot be used in this attribute.", e.Name)
 	case e.ExpandFinal || len(e.Args) < least || len(e.Args) > len(s.Params) && !s.Variadic:
 		return t.fail(e.Range(), "Wrong number of arguments", "%s takes %d: %s.", e.Name, len(s.Params), describeParams(s))

@@ -40,7 +40,7 @@ func (l *loader) decodeQueues(blocks []*syntax.Block) []Queue {
 			s.attributes = append(slices.Clone(queueAttributes), "power_save")
 		}
 		c, q := l.contents(block.Body, s, "This "+kind+" queue"), Queue{Name: name, Kind: kind}
-		q.Nodes, _ = requiredConstant(l, block, c, "nodes", l.types.names)
+		q.Nodes, _ = requiredNodes(l, block, c, "nodes", l.types.names)
 		q.PowerSave, _ = constant(l, c.attribute("power_save"), boolType)
 		q.WholeNodes, _ = constant(l, c.attribute("whole_nodes"), boolType)
 		q.Path, _ = constant(l, c.attribute("path"), pathType)

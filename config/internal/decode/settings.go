@@ -39,9 +39,9 @@ type Settings struct {
 
 // The defaults that are not zero.
 const (
-	DefaultLease            = 8 * time.Hour
-	DefaultLeaseWarning     = 30 * time.Minute
-	DefaultHistoryRetention = 400 * day
+	defaultLease            = 8 * time.Hour
+	defaultLeaseWarning     = 30 * time.Minute
+	defaultHistoryRetention = 400 * day
 	DefaultStateDir         = ".napctl"
 )
 
@@ -57,7 +57,7 @@ var (
 	groupType     = &valueType[string]{decode: decodeGroup}
 	pathType      = &valueType[string]{decode: decodePath}
 	retentionType = &valueType[time.Duration]{decode: decodeRetention}
-	co2Type       = &valueType[float64]{decode: decodeCO2}
+	co2Type       = numberType(0, 1e6, "a number of grams from 0 to 1000000, with no unit and no comma")
 )
 
 func decodeGroup(v cty.Value, at *site) string {
@@ -86,17 +86,6 @@ func decodeRetention(v cty.Value, at *site) time.Duration {
 		at.must(`be at least "1d"`)
 	}
 	return d
-}
-
-func decodeCO2(v cty.Value, at *site) float64 {
-	const most = 1_000_000
-	if v, ok := as(v, cty.Number); ok {
-		if grams, _ := v.AsBigFloat().Float64(); grams >= 0 && grams <= most {
-			return grams
-		}
-	}
-	at.must("be a number of grams from 0 to %d, with no unit and no comma", most)
-	return 0
 }
 
 func decodeMinimise(v cty.Value, at *site) string {
@@ -137,7 +126,7 @@ func (l *loader) decodeSettingsBlock(block *syntax.Block) Settings {
 	s.StartMargin, _ = constant(l, c.attribute("start_margin"), durationType)
 	s.AdminGroup, _ = constant(l, c.attribute("admin_group"), groupType)
 	s.StateDir = constantOr(l, c.attribute("state_dir"), pathType, DefaultStateDir)
-	s.HistoryRetention = constantOr(l, c.attribute("history_retention"), retentionType, DefaultHistoryRetention)
+	s.HistoryRetention = constantOr(l, c.attribute("history_retention"), retentionType, defaultHistoryRetention)
 	s.CO2PerKWh, _ = constant(l, c.attribute("co2_grams_per_kwh"), co2Type)
 	s.PriceSeries, _ = constant(l, c.attribute("price_series"), pathType)
 	s.CO2Series, _ = constant(l, c.attribute("co2_series"), pathType)
@@ -147,9 +136,9 @@ func (l *loader) decodeSettingsBlock(block *syntax.Block) Settings {
 
 func (l *loader) decodeLeaseTerms(c contents, s *Settings) {
 	s.MaxLease, _ = constant(l, c.attribute("max_lease"), deadlineType)
-	s.LeaseWarning = constantOr(l, c.attribute("lease_warning"), durationType, DefaultLeaseWarning)
+	s.LeaseWarning = constantOr(l, c.attribute("lease_warning"), durationType, defaultLeaseWarning)
 	term := c.attribute("default_lease")
-	s.DefaultLease = constantOr(l, term, deadlineType, min(DefaultLease, cmp.Or(s.MaxLease, DefaultLease)))
+	s.DefaultLease = constantOr(l, term, deadlineType, min(defaultLease, cmp.Or(s.MaxLease, defaultLease)))
 	if s.MaxLease > 0 && s.DefaultLease > s.MaxLease {
 		l.report.Errorf(term.Pos, "Invalid default_lease", "default_lease is longer than max_lease. Shorten it, or raise max_lease.")
 	}

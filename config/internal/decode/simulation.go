@@ -2,7 +2,6 @@ package decode
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
@@ -22,16 +21,6 @@ var (
 	seedType         = numberType(0, 1e9, "a number from 0 to 1000000000")
 	shareType        = numberType(0, 1, "a share from 0 to 1")
 )
-
-func choiceType(choices ...string) *valueType[string] {
-	return &valueType[string]{decode: func(v cty.Value, at *site) string {
-		text, _ := asText(v)
-		if !slices.Contains(choices, text) {
-			at.must("be one of: %s", strings.Join(choices, ", "))
-		}
-		return text
-	}}
-}
 
 func decodeInstant(v cty.Value, at *site) time.Time {
 	text, _ := asText(v)
@@ -90,7 +79,7 @@ func (s *stager) decodeFailure(block *syntax.Block) {
 	}
 	c := s.contents(block.Body, schema{attributes: []string{"nodes", "chance", "from", "until"}}, "A failure")
 	f := scenario.Failure{Kind: kind, Chance: constantOr(s.loader, c.attribute("chance"), shareType, 1)}
-	f.Nodes, _ = requiredConstant(s.loader, block, c, "nodes", s.types.names)
+	f.Nodes, _ = requiredNodes(s.loader, block, c, "nodes", s.types.names)
 	f.From, _ = constant(s.loader, c.attribute("from"), durationType)
 	if f.Until, _ = constant(s.loader, c.attribute("until"), deadlineType); f.Until > 0 && f.Until <= f.From {
 		s.report.Errorf(block.Pos, "Invalid until", "until must be later than from. Both count from time 0.")
@@ -122,7 +111,7 @@ func (s *stager) decodeSystem(block *syntax.Block) {
 		JobsWakeNodes: constantOr(l, c.attribute("jobs_wake_nodes"), boolType, true),
 	}
 	if object := s.model.Object(name); object == nil || len(object.Nodes) == 0 {
-		system.Nodes, _ = requiredConstant(l, block, c, "nodes", s.types.names)
+		system.Nodes, _ = requiredNodes(l, block, c, "nodes", s.types.names)
 	} else if system.Nodes = object.Nodes; c.attribute("nodes") != nil {
 		s.report.Errorf(c.attribute("nodes").Pos, "Invalid nodes", "This system has the nodes of mo %q. Remove nodes.", name)
 	}
@@ -142,7 +131,7 @@ func (s *stager) decodeSystem(block *syntax.Block) {
 func (s *stager) decodeLeases(block *syntax.Block, name string) {
 	l, c := s.loader, s.contents(block.Body, schema{attributes: []string{"node_kind", "cpus_per_node", "enabled"}, blocks: []string{"jobs"}}, "A leases system")
 	system := scenario.System{Kind: scenario.Leases, Name: name, CPUsPerNode: constantOr(l, c.attribute("cpus_per_node"), countType, 1)}
-	kind, isSet := requiredConstant(l, block, c, "node_kind", textType)
+	kind, isSet := requiredValue(l, block, c, "node_kind", textType)
 	for id := range s.nodes {
 		if kind != "" && s.nodes[id].Kind == kind {
 			system.NodeKind, system.Nodes = kind, append(system.Nodes, fleet.NodeID(id))

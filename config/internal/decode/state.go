@@ -54,13 +54,10 @@ func (l *loader) decodeState(blocks []*syntax.Block, in Input) *Etcd {
 		Prefix: constantOr(l, c.attribute("prefix"), prefixType, defaultEtcdPrefix),
 		TTL:    constantOr(l, c.attribute("ttl"), ttlType, defaultEtcdTTL),
 	}
-	endpoints := l.required(block, c, "endpoints")
-	var given status
-	if e.Endpoints, given = constant(l, endpoints, endpointsType); endpoints != nil && given == unset {
-		l.report.Errorf(endpoints.Pos, "Missing endpoints", "endpoints must not be null. Give it a value.")
-	}
+	var given bool
+	e.Endpoints, given = requiredValue(l, block, c, "endpoints", endpointsType)
 	l.decodeEtcdLogin(block, c, e)
-	l.decodeEtcdTLS(block, c, e, given == set && strings.HasPrefix(e.Endpoints[0], "http://"))
+	l.decodeEtcdTLS(block, c, e, given && strings.HasPrefix(e.Endpoints[0], "http://"))
 	e.Endpoints = slices.Clone(e.Endpoints) // Decoded constants are shared.
 	for i, endpoint := range e.Endpoints {
 		if isBare := !strings.Contains(endpoint, "://"); isBare && e.CAFile+e.CertFile != "" {

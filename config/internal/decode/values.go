@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -68,6 +69,35 @@ func asList[T any](v cty.Value, item func(cty.Value) (T, bool)) ([]T, bool) {
 		items = append(items, decoded)
 	}
 	return items, true
+}
+
+func asNumber(v cty.Value) (float64, bool) {
+	v, ok := as(v, cty.Number)
+	if !ok {
+		return 0, false
+	}
+	number, _ := v.AsBigFloat().Float64()
+	return number, !math.IsInf(number, 0)
+}
+
+func numberType(least, most float64, expected string) *valueType[float64] {
+	return &valueType[float64]{decode: func(v cty.Value, at *site) float64 {
+		number, ok := asNumber(v)
+		if !ok || number < least || number > most {
+			at.must("be %s", expected)
+		}
+		return number
+	}}
+}
+
+func choiceType(choices ...string) *valueType[string] {
+	return &valueType[string]{decode: func(v cty.Value, at *site) string {
+		text, _ := asText(v)
+		if !slices.Contains(choices, text) {
+			at.must("be one of: %s", strings.Join(choices, ", "))
+		}
+		return text
+	}}
 }
 
 func decodeText(v cty.Value, at *site) string {

@@ -70,7 +70,7 @@ func (s *stager) decodeApplications(block *syntax.Block, system *scenario.System
 		LateShare: constantOr(l, c.attribute("late_share"), shareType, 0.9),
 	}
 	app.MaxNodes = constantOr(l, c.attribute("max_nodes"), countType, app.MinNodes)
-	app.RequestsPerNode, _ = requiredConstant(l, block, c, "requests_per_node", rateType)
+	app.RequestsPerNode, _ = requiredValue(l, block, c, "requests_per_node", rateType)
 	app.Starts, _ = constant(l, c.attribute("starts"), durationType)
 	app.Class, _ = constant(l, c.attribute("class"), textType)
 	if app.Lasts, _ = constant(l, c.attribute("lasts"), deadlineType); system.Kind == scenario.Interactive {
