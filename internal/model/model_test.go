@@ -10,7 +10,7 @@ import (
 )
 
 // sample returns a file that version 1 wrote. It is never rewritten: a new version adds another.
-func sample(t *testing.T) string {
+func sample(t testing.TB) string {
 	t.Helper()
 	text, err := os.ReadFile("testdata/version1.json")
 	if err != nil {
@@ -96,4 +96,22 @@ func TestAnotherFileIsNotQuoted(t *testing.T) {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(sample(f))
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := Decode([]byte(text))
+		if err != nil {
+			return
+		}
+		saved, err := m.Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		origin := make([]float64, len(m.Inputs))
+		if got, want := mustDecode(t, string(saved)).Predict(origin), m.Predict(origin); got != want && !math.IsNaN(want) {
+			t.Fatalf("saved again, it predicts %v and not %v", got, want)
+		}
+	})
 }

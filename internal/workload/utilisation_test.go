@@ -97,3 +97,25 @@ func TestGeneratedUtilisationFollowsItsRecipe(t *testing.T) {
 		t.Error("another seed changes nothing")
 	}
 }
+
+func FuzzUtilisation(f *testing.F) {
+	for _, text := range []string{"vm,t0,t300\nweb,0,12.5\n7,3,100\n", "Use\r\n\r\n;VM name;0 min;5 min\r\n;web;0;12,5%\r\n", "vm 1 2 mean\nweb 0 1 1"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		u, err := parseUtilisation("f", text, 5*time.Minute)
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "f: ") {
+				t.Fatalf("the error does not name the file: %v", err)
+			}
+			return
+		}
+		seen := map[string]bool{"": true}
+		for _, vm := range u.VMs {
+			if seen[vm.Name] || len(vm.Samples) != len(u.VMs[0].Samples) || slices.Max(vm.Samples) > FullUse {
+				t.Fatalf("%v is among %v", vm, u.VMs)
+			}
+			seen[vm.Name] = true
+		}
+	})
+}
