@@ -139,6 +139,7 @@ func (r *route) explainTarget(why []Reason, tally *circuit.Tally) {
 			why[id] = Reason{Cause: Protected, Detail: r.describePin(id, p)}
 		}
 	}
+	r.creditDemands(why, tally)
 	for _, g := range r.goals {
 		if g.demand != nil {
 			claim(g.signal, Reason{Cause: Demanded, Demand: g.demand.Name})
@@ -162,10 +163,39 @@ func (r *route) explainTarget(why []Reason, tally *circuit.Tally) {
 	}
 }
 
+// creditDemands gives each demand only as many nodes as it takes to meet it. Otherwise
+// one that asks for any of a pool would be named for all that another has started there.
+func (r *route) creditDemands(why []Reason, tally *circuit.Tally) {
+	seen := make([]bool, r.gates.Len())
+	var credit func(signal circuit.Signal, demand string)
+	credit = func(signal circuit.Signal, demand string) {
+		if seen[signal] || !tally.Holds(signal) {
+			return
+		}
+		switch seen[signal] = true; {
+		case r.gates.IsInput(signal):
+			if why[signal].Cause == Unneeded {
+				why[signal] = Reason{Cause: Demanded, Demand: demand}
+			}
+		case r.isCountOfShaky(signal):
+			credit(r.gates.Parts(signal)[0].Signal, demand)
+		default:
+			for part := range tally.Witness(signal) {
+				credit(part, demand)
+			}
+		}
+	}
+	for _, g := range r.goals {
+		if g.demand != nil {
+			credit(g.signal, g.demand.Name)
+		}
+	}
+}
+
 // isCountOfShaky reports whether a gate is the one that says when a broken node counts.
 func (s *situation) isCountOfShaky(gate circuit.Signal) bool {
-	first := s.gates.Parts(gate)[0].Signal
-	return s.gates.IsInput(first) && s.counts[first] == gate
+	parts := s.gates.Parts(gate)
+	return len(parts) > 0 && s.gates.IsInput(parts[0].Signal) && s.counts[parts[0].Signal] == gate
 }
 
 // explainSteps gives each start the reason that its node is in the target, or,
