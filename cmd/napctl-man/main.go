@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"log"
 	"os"
 	"strings"
@@ -20,7 +21,7 @@ func main() {
 	root := cli.Commands()
 	root.DisableAutoGenTag = true
 	root.Long += "\n\nThe manual and the examples are in share/doc/napctl, under /usr or /usr/local."
-	escape(root)
+	prepare(root)
 	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "napctl", Manual: "napctl manual"}, os.Args[1]); err != nil {
 		log.Fatal(err)
 	}
@@ -29,10 +30,21 @@ func main() {
 // markup is what the generator, which reads help as Markdown, would drop or take for emphasis.
 var markup = strings.NewReplacer("*", `\*`, "<", `\<`, "[", `\[`)
 
-func escape(command *cobra.Command) {
-	command.Use, command.Long = markup.Replace(command.Use), markup.Replace(command.Long)
-	command.LocalFlags().VisitAll(func(flag *pflag.Flag) { flag.Usage = markup.Replace(flag.Usage) })
+// prepare lists the flags as --help does. The generator's own list has forms such as --var=[] and --count=0.
+func prepare(command *cobra.Command) {
 	for _, subcommand := range command.Commands() {
-		escape(subcommand)
+		// The packages install the completions, so the shells' pages would only mislead.
+		subcommand.Hidden = command.Name() == "completion"
+		prepare(subcommand)
 	}
+	command.Use, command.Long = markup.Replace(command.Use), markup.Replace(cmp.Or(command.Long, command.Short+"."))
+	if flags := command.LocalFlags(); flags.HasFlags() {
+		command.Long += "\n\n# OPTIONS\n\n```\n" + flags.FlagUsagesWrapped(72) + "```"
+	}
+	if command.HasParent() {
+		command.Long += "\n\nEvery command takes the options of **napctl(1)** too."
+	}
+	// The generator adds this one.
+	command.InitDefaultHelpFlag()
+	command.LocalFlags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 }

@@ -43,12 +43,13 @@ func (a *app) importCommand() *cobra.Command {
 	}, slurm, &cobra.Command{
 		Use:   "csv FILE",
 		Short: "Import an inventory spreadsheet",
-		Long: "Import csv reads a row for each node. Only the column name is required. Others are:\n" +
-			"  always_on, watts, standby_watts, cost_per_hour, tags, cores, memory_gb, gpus, capacity_NAME\n" +
-			"  needs, on_needs, off_needs, powered_by\n" +
-			"  bmc_address, bmc_user, bmc_password\n" +
-			"  pdu_address, outlet, pdu_model, pdu_community\n" +
-			"  instance_id, region",
+		Long: "Import csv reads a row for each node. Only the column name is required. Others are:\n\n" +
+			"    always_on, watts, standby_watts, cost_per_hour, tags\n" +
+			"    cores, memory_gb, gpus, capacity_NAME\n" +
+			"    needs, on_needs, off_needs, powered_by\n" +
+			"    bmc_address, bmc_user, bmc_password\n" +
+			"    pdu_address, outlet, pdu_model, pdu_community\n" +
+			"    instance_id, region",
 		Example: "  napctl import csv inventory.csv > nodes.hcl",
 		Args:    oneFile,
 		RunE:    func(_ *cobra.Command, args []string) error { return a.showConverted(importer.CSV(a.typed(args[0]))) },
