@@ -1,0 +1,73 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers"
+)
+
+func (t *task) send(operation fleet.Operation) {
+	t.issue(Command{Kind: Send, Operation: operation, Deadline: t.deadline}, t.afterSend)
+}
+
+func (t *task) afterSend(reply Reply) {
+	if errors.Is(reply.Err, ErrVetoed) {
+		t.veto(reply.Err)
+		return
+	}
+	t.trouble = reply.Err
+	if reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate() {
+		t.accepted = true
+		t.confirm()
+		return
+	}
+	t.read(t.afterRejection)
+}
+
+// afterRejection allows for devices that reject a command for the state that they are in, or are heading for.
+func (t *task) afterRejection(state providers.State, _ error) {
+	switch wanted, onTheWay := t.wanted(); {
+	case state == wanted || state == onTheWay:
+		t.accepted = true
+		t.judge(state, nil)
+	case t.mayForce() && !errors.Is(t.trouble, providers.ErrRefused):
+		// A system too sick to take a shutdown is what force_after is for.
+		t.confirm()
+	default:
+		t.end(Failed, t.trouble)
+	}
+}
+
+func (t *task) wanted() (state, onTheWay providers.State) {
+	if t.step.Action == planner.Start {
+		return providers.On, providers.Starting
+	}
+	return providers.Off, providers.Stopping
+}
+
+// confirm polls until the device reports the wanted state.
+func (t *task) confirm() { t.read(t.judge) }
+
+func (t *task) judge(state providers.State, err error) {
+	if err != nil {
+		t.trouble = err
+	}
+	switch wanted, _ := t.wanted(); {
+	case state == providers.Off && wanted == providers.Off:
+		t.settleDown()
+	case state == wanted:
+		t.awaitReady()
+	case !t.isLate():
+		t.pauseForDevice(t.confirm)
+	// Doubt cuts nothing: the device has to say that it is still running.
+	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter:
+		t.force()
+	case t.trouble != nil:
+		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.trouble))
+	default:
+		t.end(Failed, fmt.Errorf("%w: still %s after %s", errTimeout, state, t.deadline.Sub(t.since)))
+	}
+}

@@ -1,0 +1,54 @@
+package executor
+
+import (
+	"fmt"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// start goes on from a start's first reading.
+func (t *task) start(state providers.State) {
+	switch {
+	case state == providers.Stopping && t.isLate():
+		t.end(Failed, fmt.Errorf("still shutting down after %s", t.node.Timeout))
+	case state == providers.Stopping:
+		// A device ignores "on" during a shutdown, and reports success.
+		t.pauseForDevice(t.lookFirst)
+	case state == providers.Off:
+		t.adopts = true
+		// Unless it is drained, a scheduler may mark a node that comes back as down, and nobody would clear that.
+		t.leaveService(func(error) { t.journal(Begun, t.sendInTurn) })
+	default:
+		t.adopts = t.wasUnpowered(t.step.Node)
+		t.journal(Begun, t.confirm)
+	}
+}
+
+func (t *task) sendInTurn() {
+	if t.isWithdrawn() {
+		t.withdraw()
+	} else if at := t.schedule.claimSend(t.now, t.step.Node); at.After(t.now) {
+		t.sleepUntil(at, t.sendInTurn)
+	} else {
+		t.waitAtMost(t.node.Timeout)
+		t.send(fleet.PowerOn)
+	}
+}
+
+func (t *task) awaitReady() {
+	if len(t.node.Ready) == 0 {
+		t.end(Done, nil)
+		return
+	}
+	t.probe(CheckReady, func(reply Reply) {
+		switch {
+		case reply.Err == nil:
+			t.end(Done, nil)
+		case t.isLate():
+			t.end(Failed, fmt.Errorf("%w: on but not ready after %s: %w", errTimeout, t.node.Timeout, reply.Err))
+		default:
+			t.pause(readyCheckPoll, t.awaitReady)
+		}
+	})
+}
