@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -22,7 +23,7 @@ type Run struct {
 	Unlock func()
 	// emergency names the run in the ledger, if it has taken over.
 	emergency string
-	epoch     epoch
+	epoch     *fence.Epoch
 }
 
 // Lock takes the run lock, and waits at most patience for it.
@@ -33,11 +34,11 @@ func (s *Site) Lock(ctx context.Context, patience time.Duration) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{Site: s, Unlock: sync.OnceFunc(func() { _ = unlock() })} // It is freed on exit in any case.
+	run := &Run{Site: s, epoch: s.newEpoch(false), Unlock: sync.OnceFunc(func() { _ = unlock() })} // It is freed on exit in any case.
 	if s.sender == nil {
 		return run, nil
 	}
-	if err = run.endEpoch(ctx, 0); err == nil {
+	if err = run.epoch.End(ctx, 0); err == nil {
 		err = s.SettleClaims(ctx)
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -45,7 +46,7 @@ func (s *Site) Await(ctx context.Context, lease state.Lease, serve func(*Run) er
 		select {
 		case <-time.After(awaitEvery):
 		case <-ctx.Done():
-			return fmt.Errorf("%s is not ready: %w", foldNodes(s.Fleet, pending), context.Cause(ctx))
+			return fmt.Errorf("%s is not ready: %w", nodeset.Fold(s.Fleet, pending), context.Cause(ctx))
 		}
 	}
 }
@@ -71,7 +72,7 @@ func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool
 	if len(pending) == 0 {
 		return nil, nil
 	}
-	notReady := func(why string) error { return fmt.Errorf("%s is not ready: %s", foldNodes(s.Fleet, pending), why) }
+	notReady := func(why string) error { return fmt.Errorf("%s is not ready: %s", nodeset.Fold(s.Fleet, pending), why) }
 	if !slices.ContainsFunc(o.Ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID && o.At.Before(l.Until) }) {
 		return nil, notReady("the lease has ended")
 	}

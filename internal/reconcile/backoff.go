@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -56,7 +57,7 @@ func (s *Site) fingerprint(node *fleet.Node) state.Fingerprint {
 }
 
 // blocksWithLogin returns the blocks that can have refused a step.
-func blocksWithLogin(node *fleet.Node, action planner.Action) (blocks blockSet) {
+func blocksWithLogin(node *fleet.Node, action planner.Action) (blocks panel.Blocks) {
 	op := fleet.PowerOn
 	if action == planner.Stop {
 		op = node.StopOperation()

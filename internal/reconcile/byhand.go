@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -114,7 +115,7 @@ func (p *Proposal) planStop(whole planner.Input) (err error) {
 		case named[step.Node]:
 			step.Reason = planner.Reason{Cause: planner.Asked, Detail: withReason("asked for", p.Reason)}
 		case dependent[step.Node]:
-			step.Reason = planner.Reason{Cause: planner.Asked, Detail: "it cannot run without " + foldNodes(whole.Fleet, p.Stop)}
+			step.Reason = planner.Reason{Cause: planner.Asked, Detail: "it cannot run without " + nodeset.Fold(whole.Fleet, p.Stop)}
 		}
 	}
 	p.Dependents = filter(p.Dependents, func(id fleet.NodeID) bool { return !p.Keeps(id) })

@@ -2,11 +2,11 @@ package reconcile
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
 	"github.com/napctl/napctl/state"
 )
 
@@ -33,9 +33,9 @@ func newClaims(site *config.Site, ledger *state.Ledger, at time.Time) *claims {
 		}
 	}
 	c.fences = map[fleet.NodeID][]*state.Claim{}
-	for _, fence := range Fences(site, ledger, at) {
-		for _, id := range resolveAll(site, fence.Nodes) {
-			c.fences[id] = append(c.fences[id], &fence)
+	for _, claim := range fence.InForce(site, ledger, at) {
+		for _, id := range resolveAll(site, claim.Nodes) {
+			c.fences[id] = append(c.fences[id], &claim)
 		}
 	}
 	return c
@@ -51,27 +51,6 @@ func (c *claims) leaseSince(id fleet.NodeID, last int) *state.Lease {
 		}
 	}
 	return nil
-}
-
-// resolve finds the node that a stored name stands for.
-func resolve(site *config.Site, name string) (fleet.NodeID, bool) {
-	if id, found := site.Fleet.Lookup(name); found {
-		return id, true
-	}
-	id, found := site.Moves[name]
-	return id, found
-}
-
-// resolveAll passes over the names that have left the configuration.
-func resolveAll(site *config.Site, names []string) []fleet.NodeID {
-	ids := make([]fleet.NodeID, 0, len(names))
-	for _, name := range names {
-		if id, found := resolve(site, name); found {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
 }
 
 // DescribeHold says who holds a node, and why.

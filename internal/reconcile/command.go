@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
@@ -50,7 +50,7 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 	})
 }
 
-func (d *driver) blocksWithViaDown(command executor.Command) (down blockSet) {
+func (d *driver) blocksWithViaDown(command executor.Command) (down panel.Blocks) {
 	for i, device := range d.Fleet.Nodes[command.Node].Devices {
 		for _, name := range device.Needs {
 			if id, found := d.Fleet.Lookup(name); found && d.executor.Nodes[id].Power != fleet.On {
@@ -61,40 +61,26 @@ func (d *driver) blocksWithViaDown(command executor.Command) (down blockSet) {
 	return down
 }
 
-// longestHold bounds how long a member keeps a reading back.
-const longestHold = 30 * time.Second
+func (d errand) barred(id fleet.NodeID) panel.Lockout { return d.approved.Observation.barred[id] }
 
 func (d errand) read(ctx context.Context, command executor.Command) (providers.State, error) {
-	w := work{Kind: polling}.barring(d.approved.Observation.barred[command.Node])
-	if d.Crew != nil && !command.Until.IsZero() {
-		w.Was, w.Hold = command.Was, min(command.Until.Sub(d.now()), longestHold)
+	if command.Until.IsZero() {
+		return d.crew.Read(ctx, command.Node, d.barred(command.Node))
 	}
-	out := d.do(ctx, command.Node, w)
-	return out.state, out.unreadable
+	return d.crew.Poll(ctx, command.Node, d.barred(command.Node), command.Was, command.Until.Sub(d.now()))
 }
 
-func (d errand) send(ctx context.Context, command executor.Command, down blockSet) error {
-	w := work{Kind: sending, Operation: command.Operation, Down: down}.barring(d.approved.Observation.barred[command.Node])
-	return d.command(ctx, command.Node, w, func() bool {
-		state, _ := d.read(ctx, executor.Command{Node: command.Node})
-		if command.Operation == fleet.PowerOn {
-			return state != providers.On && state != providers.Starting
-		}
-		return state != providers.Off && (state != providers.Stopping || command.Operation == fleet.Cut)
-	})
-}
-
-func (d errand) perform(ctx context.Context, command executor.Command, down blockSet) executor.Reply {
+func (d errand) perform(ctx context.Context, command executor.Command, down panel.Blocks) executor.Reply {
 	reply := executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
 		reply.State, reply.Err = d.read(ctx, command)
 	case executor.Send:
 		if reply.Err = d.veto(ctx, command); reply.Err == nil {
-			reply.Err = d.send(ctx, command, down)
+			reply.Err = d.crew.Switch(ctx, d.epoch, command.Node, command.Operation, d.barred(command.Node), down)
 		}
 	case executor.CheckReady:
-		reply.Err = d.do(ctx, command.Node, work{Kind: checkingUp}).err
+		reply.Err = d.crew.CheckReady(ctx, command.Node)
 	case executor.Clear:
 		reply.Powered, reply.Err = d.stillPowered(ctx, command.Powered)
 		if reply.Err == nil && !d.approved.IsEmergency() {
@@ -190,7 +176,7 @@ func (d errand) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
 	if d.latest.Load().isAbsent(id) {
 		return fleet.Off
 	}
-	reading, err := d.read(ctx, executor.Command{Node: id})
+	reading, err := d.crew.Read(ctx, id, d.barred(id))
 	if err != nil {
 		return d.approved.Observation.records[id].Mark.Power
 	}
@@ -204,7 +190,7 @@ func (d errand) objectionToStop(ctx context.Context, id fleet.NodeID) error {
 	}
 	node := &d.Fleet.Nodes[id]
 	if len(node.Idle) > 0 {
-		if err := d.do(ctx, id, work{Kind: checkingIdle}).err; err != nil {
+		if err := d.crew.CheckIdle(ctx, id); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
 	"github.com/napctl/napctl/state"
 )
 
@@ -59,7 +60,7 @@ func (c *Cues) Look(ctx context.Context) (Cue, error) {
 		!slices.Equal(c.windows, before.windows) || ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
 	cue.Starts, cue.Stops = either || ledger.LastLease != before.ledger.LastLease, either || stillLeased < before.leased
 	// What a fence held back may now be done.
-	fences := len(Fences(c.site.Site, ledger, now))
+	fences := len(fence.InForce(c.site.Site, ledger, now))
 	cue.Stops, c.fences = cue.Stops || fences < before.fences, fences
 	// No VM is started or stopped but on new readings.
 	cue.Stops = cue.Stops || ledger != before.ledger && !reflect.DeepEqual(ledger.VMs, before.ledger.VMs)

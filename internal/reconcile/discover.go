@@ -2,14 +2,13 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/state"
 )
 
@@ -78,11 +77,7 @@ func (s *Site) storeListings(ctx context.Context, before, now *state.Ledger) err
 func (s *Site) list(ctx context.Context, discovery config.Discovery) ([]fleet.Found, error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	discoverer, canList := s.devices.provider(discovery.Device.Kind).(providers.Discoverer)
-	if !canList {
-		return nil, errors.ErrUnsupported
-	}
-	return discoverer.Discover(ctx, discovery.Device, discovery.MatchTags)
+	return s.panel.Discover(ctx, discovery.Device, discovery.MatchTags)
 }
 
 // AsDiscovered returns the site with the nodes that a ledger has for its discover blocks.
@@ -95,7 +90,7 @@ func AsDiscovered(site *config.Site, ledger *state.Ledger) (*config.Site, error)
 }
 
 // unlistedProbes takes the nodes of a listing that failed as unknown: they may no longer have the tags.
-func (o *Observation) unlistedProbes(site *config.Site, probes map[fleet.NodeID]probe) {
+func (o *Observation) unlistedProbes(site *config.Site, probes map[fleet.NodeID]panel.Probe) {
 	for _, discovery := range site.Discoveries {
 		if failure := o.Ledger.Discovered[discovery.Name].Failure; failure != "" {
 			o.Troubles = append(o.Troubles, Trouble{fmt.Sprintf("discover %q", discovery.Name), "its listing failed, so its nodes are unknown: " + failure})
@@ -104,7 +99,7 @@ func (o *Observation) unlistedProbes(site *config.Site, probes map[fleet.NodeID]
 	for i := range site.Fleet.Nodes {
 		name := site.Fleet.Nodes[i].Discovery
 		if _, isKnown := probes[fleet.NodeID(i)]; !isKnown && name != "" && o.Ledger.Discovered[name].Failure != "" {
-			probes[fleet.NodeID(i)] = probe{reading: reading{unreadable: fmt.Errorf("the listing of discover %q failed", name)}}
+			probes[fleet.NodeID(i)] = panel.Probe{Reading: panel.Reading{Unreadable: fmt.Errorf("the listing of discover %q failed", name)}}
 		}
 	}
 }

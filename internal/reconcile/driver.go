@@ -56,7 +56,7 @@ func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 		Run: r, began: r.Now(), watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
 		named: setOf(p.Stop), leads: newLeads(r.Site.Site),
 		executor: executor.New(executor.Config{
-			Fleet: r.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.pace(r.Site.Site), Poll: r.devices.polls(),
+			Fleet: r.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.pace(r.Site.Site), Poll: r.panel.Polls(),
 			Queued: setOf(slices.Collect(maps.Keys(r.schedulerOf))), Cut: p.cut(), Deadline: p.Deadline.Round(0),
 		}),
 	}
@@ -166,7 +166,7 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 	if d.approved.hasOldOverlays(c) && !d.approved.IsEmergency() {
 		d.drain(overlaysChanged)
 	}
-	if _, err := d.epoch.get(); err != nil {
+	if _, err := d.epoch.Number(); err != nil {
 		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
 		return true // Its step would wait out its timeout, where the next run sends it again at once.
 	}

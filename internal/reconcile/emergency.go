@@ -40,7 +40,7 @@ func (s *Site) TakeOver(ctx context.Context, deadline time.Time) (*Run, error) {
 	if err == nil {
 		unlock = locked.Unlock
 	}
-	run := &Run{Site: s, emergency: emergency.Run, Unlock: func() {
+	run := &Run{Site: s, emergency: emergency.Run, epoch: s.newEpoch(true), Unlock: func() {
 		// Should this fail, the entry runs out by itself.
 		_ = s.store.Amend(context.WithoutCancel(ctx), func(ledger *state.Ledger) ([]state.Change, error) {
 			if ledger.Emergency != nil && ledger.Emergency.Run == emergency.Run {

@@ -4,84 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
 
-// Devices take no fencing token. So each run has an epoch, a command is claimed in it just before it is sent, and a
-// claim from an earlier epoch is a fence: its command may still come, from a process that was paused in between.
-
-// epoch is a run's. It is zero where nothing is claimed.
-type epoch struct {
-	mu     sync.Mutex
-	number int
-	// broken is set once a command that was given up on could not be taken back. Nothing more is sent.
-	broken error
-}
-
-func (e *epoch) get() (int, error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.number, e.broken
-}
-
-// endEpoch refuses from now on every command of an epoch that has not been claimed yet. Zero is for a new run.
-func (r *Run) endEpoch(ctx context.Context, number int) error {
-	r.epoch.mu.Lock()
-	defer r.epoch.mu.Unlock()
-	if r.sender == nil || r.epoch.number != number || r.epoch.broken != nil {
-		return r.epoch.broken
-	}
-	var next int
-	r.epoch.broken = r.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if number != 0 && ledger.Epoch != number {
-			return nil, errOldEpoch
-		}
-		ledger.Epoch++
-		next = ledger.Epoch
-		return nil, nil
-	})
-	if r.epoch.broken == nil {
-		r.epoch.number = next
-	}
-	return r.epoch.broken
-}
-
-// FenceEnd is when a claim runs out. A step of a VM is one command, which lasts for as long as the step.
-func FenceEnd(site *config.Site, c *state.Claim) time.Time {
-	end := c.Since.Add(site.Cluster.FenceAfter)
-	if c.VM != "" && site.Placement != nil {
-		return end.Add(site.Placement.Timeout)
-	}
-	return end
-}
-
-func isInForce(site *config.Site, c *state.Claim, at time.Time) bool {
-	return at.Before(FenceEnd(site, c))
-}
-
-func lateByNode(site *config.Site, claims []state.Claim, at time.Time) map[string][]*state.Claim {
-	late := map[string][]*state.Claim{}
-	for i := range claims {
-		for _, node := range claims[i].Nodes {
-			if isInForce(site, &claims[i], at) {
-				late[node] = append(late[node], &claims[i])
-			}
-		}
-	}
-	return late
-}
-
-// Fences returns the claims whose commands may still come.
-func Fences(site *config.Site, ledger *state.Ledger, at time.Time) []state.Claim {
-	return filter(ledger.Claims, func(c state.Claim) bool { return c.Epoch < ledger.Epoch && isInForce(site, &c, at) })
-}
+// FenceEnd is when a claim runs out.
+func FenceEnd(site *config.Site, c *state.Claim) time.Time { return fence.End(site, c) }
 
 func describeClaim(c *state.Claim) string {
 	what := c.Action
@@ -140,4 +75,36 @@ func (s *Site) dropClaims(ctx context.Context, isOver func(state.Claim) bool, wh
 	})
 	slices.SortFunc(nodes, fleet.CompareNames)
 	return slices.Compact(nodes), err
+}
+
+// SettleClaims drops the claims that are known to be over: this site's own that it could not give up,
+// those of processes on this machine that have died, and those that have run out.
+func (s *Site) SettleClaims(ctx context.Context) error {
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil || s.sender == nil {
+		return err
+	}
+	if slices.ContainsFunc(ledger.Claims, s.sender.IsOver) {
+		if _, err := s.dropClaims(ctx, s.sender.IsOver, "its sender has ended, or fence_after has passed"); err != nil {
+			return err
+		}
+	}
+	return s.sender.GiveUpAgain(ctx, ledger)
+}
+
+// claimant is the name under which this process claims its commands.
+func (s *Site) claimant() string {
+	if s.Crew != nil {
+		return s.Crew.Name()
+	}
+	host, _ := os.Hostname() // Only to tell a person where to look.
+	return fmt.Sprintf("%s:%d", host, os.Getpid())
+}
+
+func (s *Site) newEpoch(isEmergency bool) *fence.Epoch {
+	epoch := &fence.Epoch{IsEmergency: isEmergency}
+	if s.sender != nil {
+		epoch.Store = s.store
+	}
+	return epoch
 }

@@ -8,6 +8,9 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -37,13 +40,13 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 		return nil
 	}
 	c := &census{Observation: o, site: site, isInForce: isInForce, sightings: map[string][]sighting{}, doubts: map[fleet.NodeID]string{}}
-	c.vmFences = filter(Fences(site, o.Ledger, o.At), func(fence state.Claim) bool { return fence.VM != "" })
+	c.vmFences = filter(fence.InForce(site, o.Ledger, o.At), func(claim state.Claim) bool { return claim.VM != "" })
 	for _, id := range site.Placement.Hosts {
 		c.judgeHost(id)
 	}
 	if ids := filter(site.Placement.Hosts, func(id fleet.NodeID) bool { return c.doubts[id] != "" && o.Statuses[id].Power == fleet.On }); len(ids) > 0 {
 		c.troubles = append(c.troubles, Trouble{"hypervisors", fmt.Sprintf("no VM is moved to or from %s. %s counts as busy, since %s",
-			foldNodes(site.Fleet, ids), site.Fleet.Nodes[ids[0]].Name, c.doubts[ids[0]])})
+			nodeset.Fold(site.Fleet, ids), site.Fleet.Nodes[ids[0]].Name, c.doubts[ids[0]])})
 	}
 	o.Guests, o.unlisted, o.unlocated = make([]planner.Guest, 0, len(site.VMs)), c.doubts, map[string]bool{}
 	for i := range site.VMs {
@@ -128,7 +131,7 @@ func (c *census) judgeHost(id fleet.NodeID) {
 		}
 	}
 	if node.Hypervisor == nil {
-		doubt, status.Closed = errNoHypervisor.Error(), errNoHypervisor.Error()
+		doubt, status.Closed = panel.ErrNoHypervisor.Error(), panel.ErrNoHypervisor.Error()
 	}
 	for _, lease := range c.claims.leases[id] {
 		if !lease.Shared {
@@ -136,7 +139,7 @@ func (c *census) judgeHost(id fleet.NodeID) {
 		}
 	}
 	isOff := status.Power == fleet.Off && (!status.MayBeRunning || !c.Nodes[id].Assumed || c.Nodes[id].Note == neverRead)
-	if isOff && !c.isKnown(id) && node.Hypervisor != nil && !readsTruly(node) && c.Nodes[id].Note != neverRead {
+	if isOff && !c.isKnown(id) && node.Hypervisor != nil && !panel.ReadsTruly(node) && c.Nodes[id].Note != neverRead {
 		c.doubts[id] = "it has never been listed, and a closed port does not show that it is off. Start it once, as with `napctl request`"
 	}
 	// A host that napctl is switching had no guests when that began.
@@ -156,9 +159,9 @@ func (c *census) isKnown(host fleet.NodeID) bool {
 
 // enter adds a VM where it was seen. isNew says that it cannot have been started without napctl's knowledge.
 func (c *census) enter(g planner.Guest, isNew bool) {
-	for _, fence := range c.vmFences {
-		if fence.VM == g.Name {
-			g.Fixed = describeClaim(&fence)
+	for _, claim := range c.vmFences {
+		if claim.VM == g.Name {
+			g.Fixed = describeClaim(&claim)
 		}
 	}
 	all := c.sightings[g.Name]
@@ -187,7 +190,7 @@ func (c *census) enter(g planner.Guest, isNew bool) {
 	}
 	switch host := &c.site.Fleet.Nodes[g.Host]; {
 	case len(seen) > 1:
-		if g.Fixed = "it is active on " + foldNodes(c.site.Fleet, hosts) + " at once"; len(running) > 1 && !g.Foreign {
+		if g.Fixed = "it is active on " + nodeset.Fold(c.site.Fleet, hosts) + " at once"; len(running) > 1 && !g.Foreign {
 			c.troubles = append(c.troubles, Trouble{"VM " + g.Name, g.Fixed + ", and is left alone. Shut all but one down"})
 		}
 	case c.doubts[g.Host] != "" || c.Statuses[g.Host].Power == fleet.Off:

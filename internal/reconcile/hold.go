@@ -98,7 +98,7 @@ func (s *Site) Mark(ctx context.Context, ids []fleet.NodeID, power fleet.Power) 
 		mark = state.Mark{Power: power, By: s.User, Since: s.Now()}
 	}
 	isReported, errs := make([]bool, len(ids)), make([]error, len(ids))
-	inParallel(len(ids), func(i int) { isReported[i], errs[i] = s.devices.report(ctx, &s.Fleet.Nodes[ids[i]], power) })
+	inParallel(len(ids), func(i int) { isReported[i], errs[i] = s.panel.Report(ctx, &s.Fleet.Nodes[ids[i]], power) })
 	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}

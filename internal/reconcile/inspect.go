@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +8,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/providers"
-	"golang.org/x/sync/errgroup"
 )
 
 // measureTimeout keeps a slow sensor from holding up a status.
@@ -21,25 +21,7 @@ func (s *Site) Measure(ctx context.Context, o *Observation) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
 	ids := filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
-	s.doAlike(ctx, ids, measuring, o.barred, func(id fleet.NodeID, out outcome) { o.Nodes[id].Measured = out.measured })
-}
-
-func (s *Site) measureNode(ctx context.Context, node *fleet.Node, barred lockout) (measured providers.Measurement) {
-	for _, feeds := range waysOf(node, func(block int) bool { return !barred.blocks.has(block) }) {
-		total, isWhole := fleet.Milliwatts(0), true
-		for _, blocks := range feeds {
-			m := s.devices.measure(ctx, node.Devices[blocks[0]])
-			if measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius); m.Draw == nil {
-				isWhole = false
-			} else {
-				total += *m.Draw
-			}
-		}
-		if isWhole && measured.Draw == nil {
-			measured.Draw = &total
-		}
-	}
-	return measured
+	s.crew.Measure(ctx, ids, o.barred, func(id fleet.NodeID, m providers.Measurement) { o.Nodes[id].Measured = m })
 }
 
 // Fault is the part of the way to a device that failed.
@@ -76,19 +58,21 @@ func (s *Site) Connect(ctx context.Context) ([]Connection, error) {
 		return nil, err
 	}
 	c, byNode := newClaims(s.Site, ledger, s.Now()), make([][]Connection, len(s.Fleet.Nodes))
-	var all errgroup.Group
-	all.SetLimit(maxProbes)
-	for id := range s.Fleet.Nodes {
-		node := &s.Fleet.Nodes[id]
-		byNode[id] = make([]Connection, len(node.Devices))
-		for i := range node.Devices {
-			all.Go(func() error {
-				byNode[id][i] = s.connect(ctx, node, i, c.isAbsent(fleet.NodeID(id)))
-				return nil
-			})
+	type place struct {
+		id    fleet.NodeID
+		block int
+	}
+	var blocks []place
+	for _, id := range AllNodes(s.Fleet) {
+		byNode[id] = make([]Connection, len(s.Fleet.Nodes[id].Devices))
+		for block := range byNode[id] {
+			blocks = append(blocks, place{id, block})
 		}
 	}
-	_ = all.Wait() // Failures are findings.
+	wait.All(len(blocks), panel.MaxProbes, func(i int) {
+		at := blocks[i]
+		byNode[at.id][at.block] = s.connect(ctx, &s.Fleet.Nodes[at.id], at.block, c.isAbsent(at.id))
+	})
 	for _, id := range s.Fleet.RunOrder() {
 		mayBeOn := func(source fleet.NodeID) bool {
 			return !slices.ContainsFunc(byNode[source], func(c Connection) bool { return c.State == providers.Off }) ||
@@ -116,11 +100,11 @@ func (s *Site) connect(ctx context.Context, node *fleet.Node, block int, isAbsen
 	if isAbsent {
 		c.Detail = "it is held as absent"
 	} else if device := node.Devices[block]; !device.SendOnly {
-		state, err := s.devices.Read(ctx, device)
+		state, err := s.panel.ReadBlock(ctx, device)
 		c = connectionOf(node.Name, err)
 		c.State = state
 	}
-	c.Block = blockName(node, block)
+	c.Block = panel.BlockName(node, block)
 	return c
 }
 

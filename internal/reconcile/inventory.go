@@ -6,6 +6,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -79,7 +80,7 @@ func (o *Observation) VMs(site *config.Site) []VM {
 		case declared != nil:
 			if vm.Origin = Declared; len(declared.Hosts) > 0 {
 				if first := &declared.Hosts[0]; folded[first] == "" {
-					folded[first] = foldNodes(site.Fleet, declared.Hosts)
+					folded[first] = nodeset.Fold(site.Fleet, declared.Hosts)
 				}
 				vm.AllowedHosts = folded[&declared.Hosts[0]]
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
@@ -105,7 +106,7 @@ func (s *Site) noteStop(r *state.Record, node *fleet.Node, report executor.Repor
 		r.Starting, r.Stopping = false, true
 	case executor.Done:
 		r.Stopping, r.FailedStop, r.UnreadySince, r.Since = false, state.Backoff{}, time.Time{}, now.Add(-node.Settle)
-		if r.Guests != nil && readsTruly(node) {
+		if r.Guests != nil && panel.ReadsTruly(node) {
 			haltGuests(r)
 		}
 		if report.Phase == planner.Unready {

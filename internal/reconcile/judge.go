@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
@@ -18,18 +19,18 @@ type judge struct {
 	now       time.Time
 	isInForce func(state.Backoff, *fleet.Node) bool
 	// check runs the checks of a node that is taken to be on without a reading.
-	check func(fleet.NodeID, *probe)
+	check func(fleet.NodeID, *panel.Probe)
 }
 
-func (j judge) judgeAll(o *Observation, probes []probe) {
+func (j judge) judgeAll(o *Observation, probes []panel.Probe) {
 	var marked []fleet.NodeID
 	unreadable := map[fleet.NodeID]fleet.Power{}
 	for i, p := range probes {
 		id, record := fleet.NodeID(i), o.records[i]
 		o.Statuses[i], o.Nodes[i] = j.judge(&j.fleet.Nodes[i], record, p)
-		if p.unreadable != nil && record.Mark.Power != fleet.Unknown {
+		if p.Unreadable != nil && record.Mark.Power != fleet.Unknown {
 			marked = append(marked, id)
-		} else if p.unreadable != nil {
+		} else if p.Unreadable != nil {
 			unreadable[id] = record.LastSeen
 		}
 	}
@@ -56,16 +57,16 @@ func (j judge) judgeAll(o *Observation, probes []probe) {
 	o.markBroken(j.fleet)
 }
 
-func (j judge) judge(node *fleet.Node, r state.Record, p probe) (planner.Status, Node) {
-	status := planner.Status{Power: executor.PowerOf(p.state), Adopted: isAdopted(r, node), Busy: p.busy != nil}
+func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.Status, Node) {
+	status := planner.Status{Power: executor.PowerOf(p.State), Adopted: isAdopted(r, node), Busy: p.Busy != nil}
 	shown := Node{Power: status.Power, Since: r.Since, Drift: r.Drift && status.Adopted && status.Power == fleet.On}
 	if status.BackedOff = j.isInForce(r.FailedStart, node); status.BackedOff {
 		status.Note = "its start failed: " + describeBackoff(r.FailedStart)
 	}
-	switch unready := p.readiness(); {
-	case p.state == providers.Unknown:
-		status.Note = p.unreadable.Error()
-	case p.state == providers.Off:
+	switch unready := unreadiness(p); {
+	case p.State == providers.Unknown:
+		status.Note = p.Unreadable.Error()
+	case p.State == providers.Off:
 		status.MayBeRunning = isStarting(r, node, j.now)
 		if node.Settle > 0 && j.now.Before(r.Since.Add(node.Settle)) {
 			status.MayBeRunning, status.KeptOff, status.Note = true, "it may still be shutting down", "it reads as off, and has not settled yet"
@@ -75,7 +76,7 @@ func (j judge) judge(node *fleet.Node, r state.Record, p probe) (planner.Status,
 		status.Note = "its stop failed: " + describeBackoff(r.FailedStop)
 	case r.Stopping:
 		status.Phase, status.Note = planner.Stopping, "its stop was begun, and has not been seen to end"
-	case p.state == providers.Stopping:
+	case p.State == providers.Stopping:
 		// A start waits until it is off. Until then it still has its needs.
 		status.Power, status.MayBeRunning, status.Note = fleet.Off, true, "it is shutting down"
 	case unready != nil && status.Adopted && isStarting(r, node, j.now):
@@ -85,41 +86,41 @@ func (j judge) judge(node *fleet.Node, r state.Record, p probe) (planner.Status,
 	case unready != nil:
 		status.Phase, shown.Degraded = planner.Unready, true
 		status.Note = fmt.Sprintf("not ready since %s: %v", FormatTime(r.UnreadySince), unready)
-	case p.busy != nil:
-		shown.Ready, status.Note = true, p.busy.Error()
+	case p.Busy != nil:
+		shown.Ready, status.Note = true, p.Busy.Error()
 	default:
 		shown.Ready = true
 	}
-	if p.lacksFeed {
+	if p.LacksFeed {
 		status.Spared = "not all of its feeds can be read"
 	}
-	if shown.Note = status.Note; p.disagreement != "" {
-		shown.Degraded, shown.Note = true, joinNotes(p.disagreement, shown.Note)
+	if shown.Note = status.Note; p.Disagreement != "" {
+		shown.Degraded, shown.Note = true, joinNotes(p.Disagreement, shown.Note)
 	}
 	return status, shown
 }
 
-// readiness is why a node that has power is not ready.
-func (p probe) readiness() error {
-	switch p.state {
+// unreadiness is why a node that has power is not ready.
+func unreadiness(p panel.Probe) error {
+	switch p.State {
 	case providers.Starting:
 		return errors.New("it is starting")
 	case providers.Stopping:
 		return errors.New("it is shutting down")
 	default:
-		return p.unready
+		return p.Unready
 	}
 }
 
-func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed probe) {
-	record, p := o.records[id], probeOf(providers.Off)
+func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed panel.Probe) {
+	record, p := o.records[id], panel.Finding(providers.Off)
 	if record.Starting = false; power == fleet.On {
-		p.state, record.UnreadySince = providers.On, time.Time{}
+		p.State, record.UnreadySince = providers.On, time.Time{}
 		j.check(id, &p)
 	}
 	o.Statuses[id], o.Nodes[id] = j.judge(&j.fleet.Nodes[id], record, p)
 	o.Nodes[id].Assumed = true
-	o.Nodes[id].Note = joinNotes("cannot be read: "+failed.unreadable.Error(), o.Nodes[id].Note)
+	o.Nodes[id].Note = joinNotes("cannot be read: "+failed.Unreadable.Error(), o.Nodes[id].Note)
 }
 
 func (o *Observation) markUnpowered(f *fleet.Fleet, found []planner.Inference) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/state"
 )
 
@@ -139,9 +140,9 @@ func (s *Site) checkFree(c *claims, ids []fleet.NodeID, request LeaseRequest, ex
 	}
 	first := c.obstacle(taken[0], request, extending)
 	alike := filter(taken, func(id fleet.NodeID) bool { return c.obstacle(id, request, extending) == first })
-	problem := foldNodes(s.Fleet, alike) + " is " + first
+	problem := nodeset.Fold(s.Fleet, alike) + " is " + first
 	if others := filter(taken, func(id fleet.NodeID) bool { return c.obstacle(id, request, extending) != first }); len(others) > 0 {
-		problem += ", and " + foldNodes(s.Fleet, others) + " is not free either"
+		problem += ", and " + nodeset.Fold(s.Fleet, others) + " is not free either"
 	}
 	return errors.New(problem + ". Nothing was requested")
 }

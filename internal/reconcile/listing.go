@@ -2,8 +2,6 @@ package reconcile
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"maps"
 	"math"
 	"reflect"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
@@ -24,55 +23,19 @@ const (
 	failureMemory = 2 * longestBackoff
 )
 
-// lister is the part of a hypervisor that changes nothing.
-type lister interface {
-	Guests(ctx context.Context, host fleet.Device) ([]providers.Guest, error)
-}
-
-// listing is a hypervisor's answer.
-type listing struct {
-	guests []providers.Guest
-	err    error
-	// at is when it came, which may be long after the observation began. Unset, it came at once.
-	at time.Time
-}
-
-func (d *devices) hypervisor(host fleet.Device) providers.Hypervisor {
-	return d.provider(host.Kind).(providers.Hypervisor) // Only such a kind can have a hypervisor block.
-}
-
-func (d *devices) Guests(ctx context.Context, host fleet.Device) ([]providers.Guest, error) {
-	return d.hypervisor(host).Guests(ctx, host)
-}
-
-var errNoHypervisor = errors.New("it has no hypervisor block")
-
-func (o observer) list(ctx context.Context, node *fleet.Node) *listing {
-	if node.Hypervisor == nil {
-		return &listing{err: errNoHypervisor}
-	}
-	guests, err := o.lister.Guests(ctx, *node.Hypervisor)
-	return &listing{guests, err, time.Now()}
-}
-
-func (s *Site) listGuests(ctx context.Context, host fleet.NodeID) ([]providers.Guest, error) {
-	l := s.do(ctx, host, work{Kind: inventory}).listing
-	return l.guests, l.err
-}
-
 // noteListing brings a record's guests up to date.
-func (s *Site) noteListing(r *state.Record, node *fleet.Node, p probe, now time.Time) {
+func (s *Site) noteListing(r *state.Record, node *fleet.Node, p panel.Probe, now time.Time) {
 	switch {
-	case node.Hypervisor == nil && (p.state == providers.Off && !p.mayBeUp || len(lastSeenOn(*r)) == 0):
+	case node.Hypervisor == nil && (p.State == providers.Off && !p.MayBeUp || len(lastSeenOn(*r)) == 0):
 		r.Guests = nil
-	case p.state == providers.Off && !p.mayBeUp:
+	case p.State == providers.Off && !p.MayBeUp:
 		haltGuests(r)
-	case p.listing == nil:
-	case p.listing.err != nil:
-		editGuests(r, func(g *state.Guests) { g.Failure = p.listing.err.Error() })
+	case p.Listing == nil:
+	case p.Listing.Err != nil:
+		editGuests(r, func(g *state.Guests) { g.Failure = p.Listing.Err.Error() })
 	default:
 		editGuests(r, func(g *state.Guests) {
-			*g = state.Guests{Known: true, List: s.merge(g.List, p.listing.guests, cmp.Or(p.listing.at, now))}
+			*g = state.Guests{Known: true, List: s.merge(g.List, p.Listing.Guests, cmp.Or(p.Listing.At, now))}
 		})
 	}
 }
@@ -85,11 +48,6 @@ func lastSeenOn(r state.Record) (names []string) {
 		}
 	}
 	return names
-}
-
-// readsTruly is false for a node that may still be running when it reads as off, as behind a closed port.
-func readsTruly(node *fleet.Node) bool {
-	return !slices.ContainsFunc(node.Devices, func(d fleet.Device) bool { return !d.SendOnly && d.Settle > 0 })
 }
 
 // editGuests leaves the record equal to what it was unless edit changes something.

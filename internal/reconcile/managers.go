@@ -11,6 +11,8 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/reconcile/internal/crew"
 	"github.com/napctl/napctl/state"
 )
 
@@ -37,7 +39,7 @@ func newcomerDemands(site *config.Site, c *claims, o *Observation) (demands []fl
 		}
 		object, declared := site.Management.Object(name), resolveList(site, m.Declared)
 		for _, id := range resolveList(site, m.Pool) {
-			counted[id] = counted[id] || object == nil || isAmong(object.Nodes, id) || !isAmong(declared, id)
+			counted[id] = counted[id] || object == nil || nodeset.Has(object.Nodes, id) || !nodeset.Has(declared, id)
 		}
 	}
 	for _, object := range site.Management.Objects {
@@ -47,16 +49,6 @@ func newcomerDemands(site *config.Site, c *claims, o *Observation) (demands []fl
 		}
 	}
 	return demands
-}
-
-func isAmong(sorted []fleet.NodeID, id fleet.NodeID) bool {
-	_, found := slices.BinarySearch(sorted, id)
-	return found
-}
-
-func resolveList(site *config.Site, list string) []fleet.NodeID {
-	names, _ := ExpandLists([]string{list}) // It was folded from names, or is empty.
-	return resolveAll(site, names)
 }
 
 // isManaged holds for an object that has arrived until it leaves, whatever has become of its class.
@@ -87,7 +79,7 @@ func blockedNodes(site *config.Site, c *claims) map[fleet.NodeID]bool {
 func (c *claims) askingForMore(site *config.Site, id fleet.NodeID, earlier *state.Ledger) string {
 	for name, m := range c.Managers {
 		if before := earlier.Managers[name]; !m.Blocked && (m.Wants > before.Wants || before.Blocked && m.Wants > 0) {
-			if isAmong(resolveList(site, m.Pool), id) {
+			if nodeset.Has(resolveList(site, m.Pool), id) {
 				return name
 			}
 		}
@@ -109,7 +101,7 @@ func (o *Observation) MayBeWorking(id fleet.NodeID) bool {
 
 // LacksMember reports whether the node is unknown only because no member had it.
 func (o *Observation) LacksMember(id fleet.NodeID) bool {
-	return o.Nodes[id].Power == fleet.Unknown && strings.Contains(o.Nodes[id].Note, errNoMember.Error())
+	return o.Nodes[id].Power == fleet.Unknown && strings.Contains(o.Nodes[id].Note, crew.ErrNoMember.Error())
 }
 
 // SavedManagers returns what SaveManagers has stored. The caller must not alter it.
@@ -160,9 +152,6 @@ func (s *Site) checkTerm(ledger *state.Ledger, manager string, term int) error {
 	}
 	return nil
 }
-
-// IsInForce reports whether the site's configuration is the one that members must have.
-func (s *Site) IsInForce(ledger *state.Ledger) bool { return ledger.Config == s.digest() }
 
 // TakeManagers begins a term of this member's for each manager, unless one has had a later term than is given. It returns what they go on from.
 func (s *Site) TakeManagers(ctx context.Context, lastTerms map[string]int) (taken map[string]state.Manager, err error) {

@@ -2,10 +2,13 @@ package reconcile
 
 import (
 	"context"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/etcdconn"
+	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
 	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/state"
 )
@@ -26,7 +29,7 @@ func (s *Site) Members(ctx context.Context) (Members, error) {
 	if err != nil {
 		return Members{}, err
 	}
-	m := Members{View: &cluster.View{}, Fences: Fences(s.Site, ledger, s.Now())}
+	m := Members{View: &cluster.View{}, Fences: fence.InForce(s.Site, ledger, s.Now())}
 	if m.Cell, err = s.Hierarchy(ctx); err != nil {
 		return m, err
 	}
@@ -38,7 +41,7 @@ func (s *Site) Members(ctx context.Context) (Members, error) {
 		}
 	}
 	if len(m.Members) > 0 {
-		m.Unassigned = foldNodes(s.Fleet, filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return m.OwnerOf(s.Fleet.Nodes[id].Name) == "" }))
+		m.Unassigned = nodeset.Fold(s.Fleet, filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return m.OwnerOf(s.Fleet.Nodes[id].Name) == "" }))
 	}
 	return m, nil
 }
@@ -57,4 +60,28 @@ func (s *Site) lookAtCluster(ctx context.Context, inForce string) (*cluster.View
 		return nil, etcdconn.Explain(options, err)
 	}
 	return view, nil
+}
+
+// PutInForce makes the site's configuration the one that members must have, if there is none yet or it is still that of previous, which may be nil.
+func (s *Site) PutInForce(ctx context.Context, previous *Site) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if ledger.Config == "" || previous != nil && ledger.Config == previous.digest() {
+			ledger.Config = s.digest()
+		}
+		return nil, nil
+	})
+}
+
+// Compare tells the crew how this member's configuration stands to the one in force.
+func (s *Site) Compare(ctx context.Context, ledger *state.Ledger) error {
+	return s.Crew.Compare(ctx, s.digest(), ledger.Config)
+}
+
+// IsInForce reports whether the site's configuration is the one that members must have.
+func (s *Site) IsInForce(ledger *state.Ledger) bool { return ledger.Config == s.digest() }
+
+// ServeCrew does the work that other members ask of this one, until stop. That cuts readings short at once, and commands after grace.
+// Each order is done between the two calls of using. The site must never take the run lock, whose loss would bar its claims.
+func (s *Site) ServeCrew(using func() (done func())) (stop func(grace time.Duration)) {
+	return s.crew.Serve(using)
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
-
-const longestGuestPoll = 5 * time.Second
 
 // move carries out a step of a VM.
 func (d errand) move(ctx context.Context, command executor.Command) error {
@@ -33,24 +33,22 @@ func (d errand) move(ctx context.Context, command executor.Command) error {
 	if err := d.veto(ctx, command); err != nil {
 		return err
 	}
-	send := func(action planner.Action, host fleet.NodeID) error {
-		return d.command(ctx, host, work{Kind: moving, Move: &moveWork{action, step.VM, d.Fleet.Nodes[step.Node].Name, step.Quota}}, nil)
-	}
+	sent := d.crew.Move(ctx, d.epoch, step)
 	switch step.Action {
-	case planner.Migrate:
-		return send(step.Action, step.From)
 	case planner.StopVM:
-		return d.confirmGuest(ctx, step, send(step.Action, step.Node), func(g providers.Guest) bool { return !g.Active })
+		return d.confirmGuest(ctx, step, sent, func(g providers.Guest) bool { return !g.Active })
 	case planner.StartVM:
-		if err := d.confirmGuest(ctx, step, send(step.Action, step.Node), func(g providers.Guest) bool { return g.Running }); err != nil || step.Quota == 0 {
+		if err := d.confirmGuest(ctx, step, sent, func(g providers.Guest) bool { return g.Running }); err != nil || step.Quota == 0 {
 			return err
 		}
-		if err := send(planner.SetQuota, step.Node); err != nil {
+		step.Action = planner.SetQuota
+		if err := d.crew.Move(ctx, d.epoch, step); err != nil {
+			// It is not wrapped, since a veto of the quota must not pass for one of the start.
 			return errors.New("it is running, and its quota is not set: " + err.Error())
 		}
 		return nil
 	default:
-		return send(step.Action, step.Node)
+		return sent
 	}
 }
 
@@ -59,9 +57,9 @@ func (d errand) checkDestination(ctx context.Context, command executor.Command) 
 	node := &d.Fleet.Nodes[command.Node]
 	waiting, cancel := context.WithTimeout(ctx, node.Timeout)
 	defer cancel()
-	guests, err := d.listGuests(ctx, command.Node)
-	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && pauseSince(waiting, began); {
-		guests, err = d.listGuests(ctx, command.Node)
+	guests, err := d.crew.List(ctx, command.Node)
+	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && wait.Longer(waiting, began); {
+		guests, err = d.crew.List(ctx, command.Node)
 	}
 	if err != nil {
 		return fmt.Errorf("the guests of %s cannot be listed: %w", node.Name, err)
@@ -76,7 +74,7 @@ func (d errand) checkDestination(ctx context.Context, command executor.Command) 
 func (d errand) checkNotRunning(ctx context.Context, step planner.Step) error {
 	hosts, err := d.sweeps.Do(ctx, d.runningHosts)
 	if others := filter(hosts[step.VM], func(id fleet.NodeID) bool { return id != step.Node }); len(others) > 0 {
-		return fmt.Errorf("%w: it is now active on %s", executor.ErrVetoed, foldNodes(d.Fleet, others))
+		return fmt.Errorf("%w: it is now active on %s", executor.ErrVetoed, nodeset.Fold(d.Fleet, others))
 	}
 	return err
 }
@@ -87,8 +85,8 @@ type hostsByGuest map[string][]fleet.NodeID
 // sweep serves with one listing of each host all the starts that come together. A host that does not answer is as the plan took it.
 func (d *driver) sweep(ctx context.Context, calls [][]fleet.NodeID) []batch.Result[hostsByGuest] {
 	hosts, active := calls[len(calls)-1], hostsByGuest{}
-	for i, out := range d.doAll(ctx, hosts, work{Kind: inventory}) {
-		for _, g := range filter(out.listing.guests, func(g providers.Guest) bool { return g.Active }) {
+	for i, listed := range d.crew.ListAll(ctx, hosts) {
+		for _, g := range filter(listed.Guests, func(g providers.Guest) bool { return g.Active }) {
 			active[g.Name] = append(active[g.Name], hosts[i])
 		}
 	}
@@ -105,20 +103,10 @@ func activeGuests(guests []providers.Guest, except map[string]bool) string {
 	return fleet.FoldHosts(names)
 }
 
-// pauseSince waits the longer, the longer the wait has been. It is false once ctx has ended.
-func pauseSince(ctx context.Context, began time.Time) bool {
-	select {
-	case <-time.After(min(50*time.Millisecond+time.Since(began)/10, longestGuestPoll)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // confirmGuest polls until the VM is as it should be. An error from the command is success if it is so already.
 func (d errand) confirmGuest(ctx context.Context, step planner.Step, sent error, isDone func(providers.Guest) bool) error {
 	for began := time.Now(); ; {
-		guests, err := d.listGuests(ctx, step.Node)
+		guests, err := d.crew.List(ctx, step.Node)
 		var guest providers.Guest
 		if i := slices.IndexFunc(guests, func(g providers.Guest) bool { return g.Name == step.VM }); i >= 0 {
 			guest = guests[i]
@@ -128,7 +116,7 @@ func (d errand) confirmGuest(ctx context.Context, step planner.Step, sent error,
 			return nil
 		case sent != nil && !errors.Is(sent, providers.ErrUnconfirmed):
 			return sent
-		case !pauseSince(ctx, began):
+		case !wait.Longer(ctx, began):
 			return errors.Join(fmt.Errorf("timed out after %s", time.Since(began).Round(time.Second)), sent, err)
 		}
 	}
@@ -154,7 +142,7 @@ func (d errand) objectionOfGuests(ctx context.Context, id fleet.NodeID) error {
 	if d.Placement == nil || !slices.Contains(d.Placement.Hosts, id) || d.named[id] && d.approved.givesUpGuests(id) {
 		return nil
 	}
-	guests, err := d.listGuests(ctx, id)
+	guests, err := d.crew.List(ctx, id)
 	switch names := activeGuests(guests, nil); {
 	case err != nil && d.approved.Input.Nodes[id].Phase == planner.Stopping:
 		return nil // An earlier run found it empty, and began the shutdown.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/state"
 )
 
@@ -62,3 +63,15 @@ func (s *Site) makeMoves(ledger *state.Ledger, o *Observation) []state.Change {
 }
 
 func forget(r *state.Record) { *r = state.Record{} }
+
+func resolver(site *config.Site) nodeset.Resolver {
+	return nodeset.Resolver{Fleet: site.Fleet, Moves: site.Moves}
+}
+
+// resolve finds the node that a stored name stands for.
+func resolve(site *config.Site, name string) (fleet.NodeID, bool) { return resolver(site).Name(name) }
+
+// resolveAll and resolveList pass over the names that have left the configuration.
+func resolveAll(site *config.Site, names []string) []fleet.NodeID { return resolver(site).Names(names) }
+
+func resolveList(site *config.Site, list string) []fleet.NodeID { return resolver(site).List(list) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
@@ -42,7 +43,7 @@ type Observation struct {
 	moves []planner.Step
 	// drained lists the nodes that napctl has taken out of their scheduler's service.
 	drained []fleet.NodeID
-	barred  map[fleet.NodeID]lockout
+	barred  map[fleet.NodeID]panel.Lockout
 	// records, and the keys that they are stored under, are nil where there is no state.
 	records []state.Record
 	keys    []string
@@ -75,7 +76,7 @@ func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 	o := &Observation{
 		Statuses: make([]planner.Status, n), Nodes: make([]Node, n), Ledger: snapshot.Ledger, At: at,
 		Vanished: findVanished(site, snapshot, at), claims: newClaims(site, snapshot.Ledger, at),
-		records: make([]state.Record, n), keys: recordKeys(site, snapshot.Nodes), barred: map[fleet.NodeID]lockout{},
+		records: make([]state.Record, n), keys: recordKeys(site, snapshot.Nodes), barred: map[fleet.NodeID]panel.Lockout{},
 	}
 	for i, key := range o.keys {
 		if o.records[i] = snapshot.Nodes[key]; isAdoptedByDiscovery(site, &site.Fleet.Nodes[i]) {
@@ -105,15 +106,11 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	known := o.absentProbes()
 	o.unlistedProbes(s.Site, known)
 	reading.Go(func() { b = s.readBacklog(probing, o.Ledger) })
-	probeAll := s.observer.probeAll
-	if s.Crew != nil {
-		probeAll = s.probeByCrew
-	}
-	probes := probeAll(probing, known, o.barred)
+	probes := s.crew.ProbeAll(probing, known, o.barred)
 	reading.Wait()
 	for id, busy := range b.busy {
-		if probes[id].state == providers.On {
-			probes[id].busy = busy
+		if probes[id].State == providers.On {
+			probes[id].Busy = busy
 		}
 	}
 	b.enter(s, o.Ledger)
@@ -135,12 +132,11 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	}
 	judge{
 		fleet: s.Fleet, now: began, isInForce: s.isInForce,
-		check: func(id fleet.NodeID, p *probe) {
+		check: func(id fleet.NodeID, p *panel.Probe) {
 			if node := &s.Fleet.Nodes[id]; len(node.Ready)+len(node.Idle) > 0 {
-				checked := s.do(probing, id, work{Kind: checking})
-				p.unready, p.busy = checked.unready, checked.busy
+				p.Unready, p.Busy = s.crew.Check(probing, id)
 			}
-			p.busy = cmp.Or(b.busy[id], p.busy)
+			p.Busy = cmp.Or(b.busy[id], p.Busy)
 		},
 	}.judgeAll(o, probes)
 	o.Troubles = append(o.Troubles, o.judgeGuests(s.Site, s.isInForce)...)
@@ -152,7 +148,7 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 func (s *Site) bar(o *Observation) {
 	for i, record := range o.records {
 		if s.isInForce(record.RefusedLogin, &s.Fleet.Nodes[i]) {
-			o.barred[fleet.NodeID(i)] = lockout{blockSet(record.RefusedBlocks), errors.New(describeBackoff(record.RefusedLogin))}
+			o.barred[fleet.NodeID(i)] = panel.Lockout{Blocks: panel.Blocks(record.RefusedBlocks), Cause: errors.New(describeBackoff(record.RefusedLogin))}
 		}
 	}
 }
@@ -163,4 +159,14 @@ func (o *Observation) Draw(f *fleet.Fleet) (draw fleet.Milliwatts) {
 		draw += f.Nodes[id].Draw(status.Power)
 	}
 	return draw
+}
+
+func (o *Observation) absentProbes() map[fleet.NodeID]panel.Probe {
+	probes := map[fleet.NodeID]panel.Probe{}
+	for id, hold := range o.claims.holds {
+		if hold.Absent {
+			probes[id] = panel.Finding(providers.Off)
+		}
+	}
+	return probes
 }

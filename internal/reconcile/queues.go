@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/queue"
 	"github.com/napctl/napctl/state"
 )
@@ -107,7 +108,7 @@ func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Sch
 				b.busy[pool[i]] = fmt.Errorf("queue %q has a job on it", scheduler.Name)
 			}
 		}
-		b.wants[scheduler.Name] = append(b.wants[scheduler.Name], state.Want{Name: want.Name, Nodes: foldNodes(f, pool), Count: want.Count})
+		b.wants[scheduler.Name] = append(b.wants[scheduler.Name], state.Want{Name: want.Name, Nodes: nodeset.Fold(f, pool), Count: want.Count})
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
@@ -32,7 +33,7 @@ const neverRead = "it has never been read"
 // device. retry ignores every back-off.
 func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry bool) *Observation {
 	o := newObservation(site, snapshot, now)
-	probes, absent := make([]probe, len(o.records)), o.absentProbes()
+	probes, absent := make([]panel.Probe, len(o.records)), o.absentProbes()
 	var unseen []fleet.NodeID
 	for i, record := range o.records {
 		id := fleet.NodeID(i)
@@ -40,17 +41,17 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 		case isAbsent:
 			probes[i] = absent[id]
 		case record.Unreadable != "":
-			probes[i].unreadable = errors.New(record.Unreadable)
+			probes[i].Unreadable = errors.New(record.Unreadable)
 		case record.LastSeen == fleet.On || len(site.Fleet.Nodes[i].Devices) == 0:
-			probes[i].state, probes[i].unready, probes[i].busy = providers.On, textError(record.Unready), textError(record.Busy)
+			probes[i].State, probes[i].Unready, probes[i].Busy = providers.On, textError(record.Unready), textError(record.Busy)
 		case record.LastSeen == fleet.Off || record.Starting:
-			probes[i].state = providers.Off
+			probes[i].State = providers.Off
 		default:
-			probes[i].state, unseen = providers.Off, append(unseen, id)
+			probes[i].State, unseen = providers.Off, append(unseen, id)
 		}
 	}
 	isInForce := func(b state.Backoff, _ *fleet.Node) bool { return b.Count > 0 && !retry && now.Before(b.Until) }
-	judge{fleet: site.Fleet, now: snapshot.Ledger.Observed, check: func(fleet.NodeID, *probe) {}, isInForce: isInForce}.judgeAll(o, probes)
+	judge{fleet: site.Fleet, now: snapshot.Ledger.Observed, check: func(fleet.NodeID, *panel.Probe) {}, isInForce: isInForce}.judgeAll(o, probes)
 	// A node that a change adds could never be planned for otherwise. If it is on after all, apply refuses the plan.
 	for _, id := range unseen {
 		o.Statuses[id].MayBeRunning, o.Nodes[id].Assumed, o.Nodes[id].Note = true, true, neverRead

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -135,7 +136,7 @@ func (p *Proposal) lostNodes(demand fleet.Demand) string {
 	if len(lost) == 0 {
 		return ""
 	}
-	return ": it counts on " + foldNodes(p.Input.Fleet, lost) + ", no longer on and ready"
+	return ": it counts on " + nodeset.Fold(p.Input.Fleet, lost) + ", no longer on and ready"
 }
 
 func (p *Proposal) recheckHazards(site *config.Site, seen []Hazard) error {

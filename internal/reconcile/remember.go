@@ -5,12 +5,13 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
 
 // remember brings the observation's records up to date, and returns the same for the store.
-func (s *Site) remember(o *Observation, probes []probe) (changes []state.Change) {
+func (s *Site) remember(o *Observation, probes []panel.Probe) (changes []state.Change) {
 	for i, p := range probes {
 		node, before := &s.Fleet.Nodes[i], o.records[i]
 		if s.noteProbe(&o.records[i], node, p, o.At); o.records[i] == before {
@@ -47,26 +48,26 @@ func describeSighting(before, after state.Record, absent bool) string {
 }
 
 // noteProbe brings a record up to date.
-func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p probe, now time.Time) {
-	if p.refused != 0 {
-		s.backOff(&r.RefusedLogin, node, p.refusal, now)
-		r.RefusedBlocks |= uint16(p.refused)
-	} else if p.state != providers.Unknown && !p.barred {
+func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p panel.Probe, now time.Time) {
+	if p.Refused != 0 {
+		s.backOff(&r.RefusedLogin, node, p.Refusal, now)
+		r.RefusedBlocks |= uint16(p.Refused)
+	} else if p.State != providers.Unknown && !p.Barred {
 		r.RefusedLogin, r.RefusedBlocks = state.Backoff{}, 0
 	}
-	r.Unreadable, r.Unready, r.Busy = errorText(p.unreadable), errorText(p.readiness()), errorText(p.busy)
-	if s.noteListing(r, node, p, now); p.state == providers.Unknown {
+	r.Unreadable, r.Unready, r.Busy = errorText(p.Unreadable), errorText(unreadiness(p)), errorText(p.Busy)
+	if s.noteListing(r, node, p, now); p.State == providers.Unknown {
 		return
 	}
 	r.Mark = state.Mark{}
-	if p.state == providers.Off && isStarting(*r, node, now) {
+	if p.State == providers.Off && isStarting(*r, node, now) {
 		return
 	}
-	notePower(r, executor.PowerOf(p.state), now)
+	notePower(r, executor.PowerOf(p.State), now)
 	switch {
-	case p.state == providers.Off:
+	case p.State == providers.Off:
 		r.Starting, r.Stopping, r.FailedStop, r.UnreadySince = false, false, state.Backoff{}, time.Time{}
-	case p.state == providers.On && p.unready == nil:
+	case p.State == providers.On && p.Unready == nil:
 		r.Starting, r.FailedStart, r.UnreadySince = false, state.Backoff{}, time.Time{}
 	case r.UnreadySince.IsZero():
 		r.UnreadySince = now

@@ -1,9 +1,9 @@
 package reconcile
 
 import (
-	"slices"
-
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -23,10 +23,6 @@ func filter[T any](items []T, keep func(T) bool) (kept []T) {
 		}
 	}
 	return kept
-}
-
-func foldNodes(f *fleet.Fleet, ids []fleet.NodeID) string {
-	return fleet.FoldHosts(f.Names(slices.Compact(slices.Sorted(slices.Values(ids)))))
 }
 
 // nodesWith returns the nodes that have a step with the action.
@@ -57,3 +53,6 @@ func withNeeds(f *fleet.Fleet, need *fleet.Need) map[fleet.NodeID]bool {
 	}
 	return nodes
 }
+
+// inParallel calls work with each index below n, and waits for them all.
+func inParallel(n int, work func(i int)) { wait.All(n, panel.MaxChecks, work) }

@@ -13,6 +13,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/queue"
+	"github.com/napctl/napctl/internal/reconcile/internal/crew"
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
@@ -21,12 +24,13 @@ import (
 type Site struct {
 	*config.Site
 	Options
-	store   *state.Store
-	devices *devices
-	sender  *sender
-	digest  func() string
-	// observer has no way to switch anything.
-	observer    observer
+	store *state.Store
+	// panel is the devices as this machine reaches them. Work on a node goes through crew, which may leave it to another member.
+	panel  *panel.Panel
+	crew   *crew.Crew
+	sender *fence.Sender
+	digest func() string
+
 	schedulers  []*queue.Scheduler
 	schedulerOf map[fleet.NodeID]*queue.Scheduler
 }
@@ -54,20 +58,24 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Site, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{Site: site, Options: options, store: store}
-	s.devices = newDevices(options.Kinds, providers.Env{Dir: options.Dir, Notes: store})
-	s.observer = observer{fleet: site.Fleet, dir: options.Dir, reader: s.devices, lister: s.devices, looking: make(chan struct{}, maxChecks)}
-	if s.digest = sync.OnceValue(func() string { return site.Digest().Whole }); site.Etcd != nil {
-		s.sender = newSender(s)
+	s := &Site{
+		Site: site, Options: options, store: store, digest: sync.OnceValue(func() string { return site.Digest().Whole }),
+		panel: panel.New(site.Fleet, options.Kinds, providers.Env{Dir: options.Dir, Notes: store}),
 	}
+	if site.Etcd != nil {
+		s.sender = fence.NewSender(fence.Options{
+			Site: site, Store: store, Dir: StateDir(site, options.Dir), By: s.claimant(), Now: options.Now, Describe: describeClaim,
+		})
+	}
+	s.crew = &crew.Crew{Fleet: site.Fleet, Panel: s.panel, Member: options.Crew, Sender: s.sender, Config: s.digest, Definition: s.definitionOf}
 	s.schedulers, s.schedulerOf = schedulersOf(site, options.Dir)
 	return s, nil
 }
 
 // CloseDevices ends every device session. A later call opens new ones.
-func (s *Site) CloseDevices() error { return s.devices.Close() }
+func (s *Site) CloseDevices() error { return s.panel.Close() }
 
 // Close ends every device session, and closes the state.
 func (s *Site) Close() error {
-	return errors.Join(s.sender.close(), s.devices.Close(), s.store.Close())
+	return errors.Join(s.sender.Close(), s.panel.Close(), s.store.Close())
 }

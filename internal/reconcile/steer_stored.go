@@ -3,6 +3,7 @@ package reconcile
 import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/state"
 )
@@ -37,7 +38,7 @@ func storedShape(f *fleet.Fleet, shape *steering.Shape) *state.Steering {
 	for _, m := range shape.Groups {
 		group := state.SteeredGroup{Name: m.Name, Switch: m.Switch, Kind: m.Kind, Site: m.Site, Nodes: map[string]string{}}
 		for label, ids := range m.Nodes {
-			group.Nodes[label] = foldNodes(f, ids)
+			group.Nodes[label] = nodeset.Fold(f, ids)
 		}
 		stored.Groups = append(stored.Groups, group)
 	}

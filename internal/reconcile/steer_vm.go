@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
@@ -26,7 +27,7 @@ func (s *Site) steerVM(snapshot state.Snapshot, submission *state.Submission) er
 		return fmt.Errorf("no group has a host with room for %s. Nothing was submitted", submission.Name)
 	}
 	submission.Route = storedRoute(grant)
-	submission.StartsOn = foldNodes(s.Fleet, filter(grant.Group, func(id fleet.NodeID) bool { _, isHost := isFree[id]; return isHost }))
+	submission.StartsOn = nodeset.Fold(s.Fleet, filter(grant.Group, func(id fleet.NodeID) bool { _, isHost := isFree[id]; return isHost }))
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -113,9 +114,9 @@ func (s *Site) checkSubmission(submission *state.Submission) (err error) {
 			return err
 		}
 		if others := filter(hosts, func(id fleet.NodeID) bool { return !slices.Contains(s.Placement.Hosts, id) }); len(others) > 0 {
-			return fmt.Errorf("%s cannot run VMs", foldNodes(s.Fleet, others))
+			return fmt.Errorf("%s cannot run VMs", nodeset.Fold(s.Fleet, others))
 		}
-		submission.Hosts = foldNodes(s.Fleet, hosts)
+		submission.Hosts = nodeset.Fold(s.Fleet, hosts)
 	}
 	for _, resource := range slices.Sorted(maps.Keys(submission.Size)) {
 		amount := submission.Size[resource]
@@ -144,4 +145,16 @@ func (s *Site) RemoveVM(ctx context.Context, name string) error {
 		}
 		return []state.Change{s.note(name, "remove", "")}, nil
 	})
+}
+
+// definitionOf goes by this process's own configuration, since a secret is never sent to a member.
+func (s *Site) definitionOf(ctx context.Context, name string) (fleet.Secret, error) {
+	if vm := findDeclared(s.Site, name); vm != nil {
+		return vm.Definition, nil
+	}
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil || findSubmission(ledger, name) == nil {
+		return fleet.Secret{}, err
+	}
+	return submittedGuest(s.Site, *findSubmission(ledger, name)).Definition, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/state"
 )
 
@@ -84,7 +85,7 @@ func (s *Site) declareNodes(o *Observation) (changes []state.Change) {
 			for _, need := range key {
 				ids = slices.AppendSeq(ids, need.Names())
 			}
-			needs = foldNodes(s.Fleet, ids)
+			needs = nodeset.Fold(s.Fleet, ids)
 			folded[key] = needs
 		}
 		if record := o.records[i]; node.Discovery == "" && (!record.Declared || record.Needs != needs) {

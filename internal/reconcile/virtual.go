@@ -8,6 +8,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
@@ -28,10 +29,10 @@ type Virtual struct {
 	leads    *leads
 	now      time.Time
 	o        Observation
-	probes   []probe
+	probes   []panel.Probe
 	shortcut *shortcut
 	// listings is by node, and nil once a round has taken it.
-	listings []*listing
+	listings []*panel.Listing
 }
 
 // Quota is demand for some of a pool of nodes, which is in order.
@@ -59,7 +60,7 @@ func NewVirtual(site *config.Site, planAlways bool) *Virtual {
 	site.Management, site.Queues = nil, nil
 	standInForHypervisors(site)
 	n := len(site.Fleet.Nodes)
-	v := &Virtual{leads: newLeads(site), probes: make([]probe, n)}
+	v := &Virtual{leads: newLeads(site), probes: make([]panel.Probe, n)}
 	v.site = &Site{Site: site, Options: Options{Now: func() time.Time { return v.now }}}
 	v.o = *newObservation(site, state.Snapshot{Ledger: &state.Ledger{Applied: true}}, time.Time{})
 	poll := map[string]time.Duration{}
@@ -122,15 +123,15 @@ func (v *Virtual) observe(seen []Sighting) {
 	o := &v.o
 	o.At = v.now
 	for i, sighting := range seen {
-		p := probeOf(sighting.State)
+		p := panel.Finding(sighting.State)
 		if sighting.State == providers.Unknown {
-			p.unreadable = errSimulatedFault
+			p.Unreadable = errSimulatedFault
 		}
 		if sighting.Busy {
-			p.busy = errSimulatedWork
+			p.Busy = errSimulatedWork
 		}
 		if v.listings != nil {
-			p.listing = v.listings[i]
+			p.Listing = v.listings[i]
 		}
 		if v.probes[i] = p; !v.Executor.IsUnderWay(fleet.NodeID(i)) {
 			v.site.noteProbe(&o.records[i], &v.site.Fleet.Nodes[i], p, v.now)
@@ -138,7 +139,7 @@ func (v *Virtual) observe(seen []Sighting) {
 	}
 	judge{
 		fleet: v.site.Fleet, now: v.now, isInForce: v.site.isInForce,
-		check: func(id fleet.NodeID, p *probe) { p.busy = v.probes[id].busy },
+		check: func(id fleet.NodeID, p *panel.Probe) { p.Busy = v.probes[id].Busy },
 	}.judgeAll(o, v.probes)
 	o.judgeGuests(v.site.Site, v.site.isInForce)
 	o.takeStepsUnderWay(v.Executor)

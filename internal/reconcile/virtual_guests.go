@@ -5,6 +5,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -23,7 +24,7 @@ func standInForHypervisors(site *config.Site) {
 // those between carry on the steps that the Executor has, as a run does between two observations.
 func (v *Virtual) List(host fleet.NodeID, guests []providers.Guest, err error) {
 	if v.listings == nil {
-		v.listings = make([]*listing, len(v.probes))
+		v.listings = make([]*panel.Listing, len(v.probes))
 	}
-	v.listings[host] = &listing{guests: guests, err: err}
+	v.listings[host] = &panel.Listing{Guests: guests, Err: err}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/textfile"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
@@ -138,7 +139,7 @@ func (o *observed) parseHostOf(vms []fleet.Host, decoder *json.Decoder) error {
 	if power, err := fleet.ParsePower(name); !isNode && (value == nil || err == nil && power == fleet.Off) {
 		host = fleet.Nowhere
 	} else if !isNode || !slices.Contains(o.site.Placement.Hosts, host) {
-		return fmt.Errorf(`%s is a VM, and its entry must be "off" or one of the hosts, %s`, vms[0].Name, foldNodes(o.site.Fleet, o.site.Placement.Hosts))
+		return fmt.Errorf(`%s is a VM, and its entry must be "off" or one of the hosts, %s`, vms[0].Name, nodeset.Fold(o.site.Fleet, o.site.Placement.Hosts))
 	}
 	for _, vm := range vms {
 		if !isDeclared(o.site, vm.Name) {

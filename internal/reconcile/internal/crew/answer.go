@@ -1,4 +1,4 @@
-package reconcile
+package crew
 
 import (
 	"encoding/json"
@@ -9,6 +9,9 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/reconcile/internal/fence"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -23,7 +26,7 @@ type sentOutcome struct {
 	Unreadable   *sentError      `json:"unreadable,omitempty"`
 	Disagreement string          `json:"disagreement,omitzero"`
 	LacksFeed    bool            `json:"lacks_feed,omitzero"`
-	Refused      blockSet        `json:"refused,omitzero"`
+	Refused      panel.Blocks    `json:"refused,omitzero"`
 	Refusal      *sentError      `json:"refusal,omitempty"`
 	Barred       bool            `json:"barred,omitzero"`
 	MayBeUp      bool            `json:"may_be_up,omitzero"`
@@ -50,7 +53,7 @@ var errorKinds = []struct {
 	err  error
 }{
 	{"refused", providers.ErrRefused}, {"unreachable", providers.ErrUnreachable}, {"unconfirmed", providers.ErrUnconfirmed},
-	{"gone", providers.ErrGone}, {"no_target", providers.ErrNoTarget}, {"vetoed", executor.ErrVetoed}, {"old_epoch", errOldEpoch},
+	{"gone", providers.ErrGone}, {"no_target", providers.ErrNoTarget}, {"vetoed", executor.ErrVetoed}, {"old_epoch", fence.ErrOldEpoch},
 }
 
 func (e *sentError) Error() string { return e.Text }
@@ -86,25 +89,25 @@ func (e *sentError) received() error {
 
 func (o outcome) sent() sentOutcome {
 	s := sentOutcome{
-		State: o.state, Unreadable: send(o.unreadable), Disagreement: o.disagreement, LacksFeed: o.lacksFeed, Refused: o.refused, Refusal: send(o.refusal),
-		Barred: o.barred, MayBeUp: o.mayBeUp, Unready: send(o.unready), Busy: send(o.busy), Measured: o.measured, Err: send(o.err),
+		State: o.State, Unreadable: send(o.Unreadable), Disagreement: o.Disagreement, LacksFeed: o.LacksFeed, Refused: o.Refused, Refusal: send(o.Refusal),
+		Barred: o.Barred, MayBeUp: o.MayBeUp, Unready: send(o.Unready), Busy: send(o.Busy), Measured: o.measured, Err: send(o.err),
 	}
-	if o.listing != nil {
-		s.Listed, s.Guests, s.Unlisted, s.ListedAt = true, o.listing.guests, send(o.listing.err), o.listing.at
+	if o.Listing != nil {
+		s.Listed, s.Guests, s.Unlisted, s.ListedAt = true, o.Listing.Guests, send(o.Listing.Err), o.Listing.At
 	}
 	return s
 }
 
 func (s sentOutcome) received() outcome {
-	o := outcome{measured: s.Measured, err: s.Err.received(), probe: probe{
-		reading: reading{
-			state: s.State, unreadable: s.Unreadable.received(), disagreement: s.Disagreement, lacksFeed: s.LacksFeed,
-			refused: s.Refused, refusal: s.Refusal.received(),
+	o := outcome{measured: s.Measured, err: s.Err.received(), Probe: panel.Probe{
+		Reading: panel.Reading{
+			State: s.State, Unreadable: s.Unreadable.received(), Disagreement: s.Disagreement, LacksFeed: s.LacksFeed,
+			Refused: s.Refused, Refusal: s.Refusal.received(),
 		},
-		barred: s.Barred, mayBeUp: s.MayBeUp, unready: s.Unready.received(), busy: s.Busy.received(),
+		Barred: s.Barred, MayBeUp: s.MayBeUp, Unready: s.Unready.received(), Busy: s.Busy.received(),
 	}}
 	if s.Listed {
-		o.listing = &listing{guests: s.Guests, err: s.Unlisted.received(), at: s.ListedAt}
+		o.Listing = &panel.Listing{Guests: s.Guests, Err: s.Unlisted.received(), At: s.ListedAt}
 	}
 	return o
 }
@@ -122,7 +125,7 @@ func foldOutcomes(f *fleet.Fleet, ids []fleet.NodeID, outcomes []outcome) (answe
 		nodes[place] = append(nodes[place], ids[i])
 	}
 	for i := range answers {
-		answers[i].Nodes = foldNodes(f, nodes[i])
+		answers[i].Nodes = nodeset.Fold(f, nodes[i])
 	}
 	return answers
 }
@@ -131,7 +134,7 @@ func unfoldOutcomes(f *fleet.Fleet, ids []fleet.NodeID, answers []answer) ([]out
 	places := make(map[fleet.NodeID]int, len(ids))
 	received := make([]outcome, len(answers))
 	for place, a := range answers {
-		named, err := FindNodes(f, a.Nodes)
+		named, err := find(f, a.Nodes)
 		if err != nil {
 			return nil, err
 		}

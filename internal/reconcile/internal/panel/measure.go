@@ -1,0 +1,35 @@
+package panel
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+// Measure reads a node's sensors. Its draw is that of all its feeds, or else unknown.
+func (p *Panel) Measure(ctx context.Context, node *fleet.Node, barred Lockout) (measured providers.Measurement) {
+	for _, feeds := range waysOf(node, func(block int) bool { return !barred.Blocks.has(block) }) {
+		total, isWhole := fleet.Milliwatts(0), true
+		for _, blocks := range feeds {
+			m := p.measureBlock(ctx, node.Devices[blocks[0]])
+			if measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius); m.Draw == nil {
+				isWhole = false
+			} else {
+				total += *m.Draw
+			}
+		}
+		if isWhole && measured.Draw == nil {
+			measured.Draw = &total
+		}
+	}
+	return measured
+}
+
+func (p *Panel) measureBlock(ctx context.Context, device fleet.Device) (m providers.Measurement) {
+	if meter, isMeter := p.provider(device.Kind).(providers.Meter); isMeter {
+		m, _ = meter.Measure(ctx, device) // The power has been read, and a sensor is no more than a courtesy.
+	}
+	return m
+}

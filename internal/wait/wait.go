@@ -1,0 +1,42 @@
+// Package wait has the ways of waiting that code with a real clock shares, so that each heeds its context.
+package wait
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// For sleeps, and is false if ctx ends first.
+func For(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Longer is For between two tries. It sleeps the longer, the longer ago the first one began.
+func Longer(ctx context.Context, began time.Time) bool {
+	const shortest, longest = 50 * time.Millisecond, 5 * time.Second
+	return For(ctx, min(shortest+time.Since(began)/10, longest))
+}
+
+// All calls work with each index below n, in order and with at most limit at a time, and returns when they have ended.
+func All(n, limit int, work func(i int)) {
+	if n == 1 {
+		work(0)
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i := range n {
+		group.Go(func() error {
+			work(i)
+			return nil
+		})
+	}
+	_ = group.Wait() // work reports through its own variables.
+}
