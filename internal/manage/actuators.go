@@ -196,3 +196,13 @@ func (m *manager) changeFrequency(which string, by int) (string, error) {
 	m.touch()
 	return map[int]string{1: "raised", -1: "lowered"}[by] + " the frequency of " + m.fold(changed), err
 }
+
+// LevelCommand works out the command that a manager, which may be a shadow, has given for a node's frequency.
+func (e *Engine) LevelCommand(name, node string, level int) (Command, error) {
+	id, isKnown := e.Fleet.Lookup(node)
+	m := e.managers[name]
+	if !isKnown || m == nil || m.class.Actuators[policy.FrequencyActuator] == nil || level < 0 || level >= len(e.Fleet.Nodes[id].Levels) {
+		return Command{}, ErrNotFound
+	}
+	return m.spellOut(Command{Actuator: policy.FrequencyActuator, Node: id, Level: level})
+}

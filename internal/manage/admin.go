@@ -15,7 +15,7 @@ const maxArrivals = 100_000
 
 func (e *Engine) find(now time.Time, name string) (*manager, error) {
 	if e.now = now; e.managers[name] == nil {
-		return nil, refusal(ErrNotFound, "no manager is named %.100q", name)
+		return nil, Refusal(ErrNotFound, "no manager is named %.100q", name)
 	}
 	return e.managers[name], nil
 }
@@ -75,9 +75,9 @@ func (e *Engine) Raise(now time.Time, name, event string) error {
 	case err != nil:
 		return err
 	case m.halted != "":
-		return refusal(ErrInvalid, "%s is %s", name, m.halted)
+		return Refusal(ErrInvalid, "%s is %s", name, m.halted)
 	case !e.Model.HasEvent(m.class, event):
-		return refusal(ErrInvalid, "mo_class %s has no event %.100q", m.Class, event)
+		return Refusal(ErrInvalid, "mo_class %s has no event %.100q", m.Class, event)
 	}
 	m.handle(message{event: event})
 	e.deliver()
@@ -93,19 +93,19 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 	class := e.Model.Classes[o.Class]
 	switch {
 	case !policy.IsObjectName(o.Name):
-		return refusal(ErrInvalid, `an object's name has up to 100 letters, digits, "_", "." and "-", and is not parent, children or peers`)
+		return Refusal(ErrInvalid, `an object's name has up to 100 letters, digits, "_", "." and "-", and is not parent, children or peers`)
 	case e.hasObject(o.Name):
-		return refusal(ErrInvalid, "there is an object named %s already", o.Name)
+		return Refusal(ErrInvalid, "there is an object named %s already", o.Name)
 	case class == nil:
-		return refusal(ErrInvalid, "there is no mo_class %.100q", o.Class)
+		return Refusal(ErrInvalid, "there is no mo_class %.100q", o.Class)
 	case o.Parent != "" && !e.hasObject(o.Parent):
-		return refusal(ErrInvalid, "its parent, %.100q, is no object", o.Parent)
+		return Refusal(ErrInvalid, "its parent, %.100q, is no object", o.Parent)
 	case len(e.arrived) >= maxArrivals:
-		return refusal(ErrInvalid, "%d objects have arrived, which is the limit", maxArrivals)
+		return Refusal(ErrInvalid, "%d objects have arrived, which is the limit", maxArrivals)
 	}
 	for name := range o.Properties {
 		if _, known := class.Properties[name]; !known {
-			return refusal(ErrInvalid, "mo_class %s has no property %.100q", o.Class, name)
+			return Refusal(ErrInvalid, "mo_class %s has no property %.100q", o.Class, name)
 		}
 	}
 	e.now, e.changed[o.Name] = now, true
@@ -122,13 +122,13 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 func (e *Engine) Leave(now time.Time, name string) error {
 	switch {
 	case e.Model.Object(name) != nil:
-		return refusal(ErrInvalid, "%s is in an mo block; take it out of the configuration", name)
+		return Refusal(ErrInvalid, "%s is in an mo block; take it out of the configuration", name)
 	case e.arrived[name] == nil:
-		return refusal(ErrNotFound, "no object is named %.100q", name)
+		return Refusal(ErrNotFound, "no object is named %.100q", name)
 	}
 	for _, other := range e.arrived {
 		if other.Parent == name {
-			return refusal(ErrInvalid, "%s is the parent of %s, which must leave first", name, other.Name)
+			return Refusal(ErrInvalid, "%s is the parent of %s, which must leave first", name, other.Name)
 		}
 	}
 	if m := e.managers[name]; m != nil {
@@ -185,7 +185,7 @@ func (m *manager) status() Status {
 	}
 	show := func(name string) {
 		value, err := m.sense(name)
-		s.Sensors[name] = Sample{Value: value, Err: err}.reading()
+		s.Sensors[name] = Sample{Value: value, Err: err}.Reading()
 	}
 	for _, sensor := range m.class.Sensors {
 		show(sensor.Name)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/wait"
 )
 
 // The calls that the supervisors of a site's members make to each other.
@@ -60,12 +61,7 @@ func (s *Supervisor) hasBegun() bool {
 func (s *Supervisor) insist(ctx context.Context, call func() error) error {
 	for giveUp := time.Now().Add(s.site.Crew.Patience()); ; {
 		err := call()
-		if _, isDeclined := errors.AsType[cluster.RemoteError](err); !isDeclined || time.Now().After(giveUp) {
-			return err
-		}
-		select {
-		case <-time.After(saveEvery):
-		case <-ctx.Done():
+		if _, isDeclined := errors.AsType[cluster.RemoteError](err); !isDeclined || time.Now().After(giveUp) || !wait.For(ctx, saveEvery) {
 			return err
 		}
 	}

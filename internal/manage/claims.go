@@ -1,9 +1,6 @@
 package manage
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -26,15 +23,4 @@ func (e *Engine) Claims() (claims []Claim, hasChanged bool) {
 		claims = append(claims, Claim{m.Name, m.has, m.pool(), min(m.wants, len(m.pool())), m.blocked})
 	}
 	return claims, true
-}
-
-// Messages counts those that have been delivered.
-func (e *Engine) Messages() int { return e.delivered }
-
-// inOrder is by name.
-func (e *Engine) inOrder() []*manager {
-	if e.sorted == nil {
-		e.sorted = slices.SortedFunc(maps.Values(e.managers), func(a, b *manager) int { return fleet.CompareNames(a.Name, b.Name) })
-	}
-	return e.sorted
 }

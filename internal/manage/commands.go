@@ -99,14 +99,14 @@ func (s *Supervisor) actuateAnywhere(ctx context.Context, node string, command C
 }
 
 func (s *Supervisor) setLevel(ctx context.Context, o levelOrder) (verdict, error) {
-	command, err := Command{}, errors.New("member "+s.site.Crew.Name()+" has another configuration")
-	s.with(func() {
-		id, isKnown := s.site.Fleet.Lookup(o.Node)
-		if m := s.engine.managers[o.Manager]; isKnown && m != nil && m.class.Actuators[policy.FrequencyActuator] != nil && o.Level < len(m.Fleet.Nodes[id].Levels) {
-			command, err = m.spellOut(Command{Actuator: policy.FrequencyActuator, Node: id, Level: o.Level})
-		}
-	})
-	if err == nil {
+	var (
+		command Command
+		err     error
+	)
+	s.with(func() { command, err = s.engine.LevelCommand(o.Manager, o.Node, o.Level) })
+	if errors.Is(err, ErrNotFound) {
+		err = errors.New("member " + s.site.Crew.Name() + " has another configuration")
+	} else if err == nil {
 		err = s.actuate(ctx, o.Node, command, o.Term)
 	}
 	return verdictOf(err), nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/pqueue"
 	"github.com/napctl/napctl/state"
@@ -50,8 +51,8 @@ type Config struct {
 	World World
 	// Decided, if set, is told of each decision.
 	Decided func(Decision)
-	// isShared says that members share the managers out, so that each is a shadow until it is taken.
-	isShared bool
+	// IsShared says that members share the managers out, so that each is a shadow until it is taken.
+	IsShared bool
 }
 
 // alarm is a manager's period, or with an event one of its timers.
@@ -104,7 +105,7 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 			m.restore(record)
 		}
 	}
-	if e.isShared {
+	if e.IsShared {
 		clear(e.changed)
 		return e
 	}
@@ -126,7 +127,7 @@ func (e *Engine) incarnate(object *policy.Object) *manager {
 		Engine: e, Object: object, class: class, has: object.Nodes,
 		timers: map[string]time.Time{}, set: map[string]float64{}, faults: map[string]string{},
 	}
-	if e.isShared {
+	if e.IsShared {
 		m.shadow = &shadow{}
 	}
 	e.managers[m.Name], e.byParent[m.Parent] = m, append(e.byParent[m.Parent], m)
@@ -225,18 +226,32 @@ func (e *Engine) Changes() map[string]*state.Manager {
 	return changes
 }
 
-func (e *Engine) fold(ids []fleet.NodeID) string { return fleet.FoldHosts(e.Fleet.Names(ids)) }
+// HasChanges reports whether Changes would return any.
+func (e *Engine) HasChanges() bool { return len(e.changed) > 0 }
+
+// HasChanged reports whether Changes would have a name.
+func (e *Engine) HasChanged(name string) bool { return e.changed[name] }
+
+// DropChange keeps a name out of the next Changes.
+func (e *Engine) DropChange(name string) { delete(e.changed, name) }
+
+// Levels returns the frequency level of every node. The caller must not alter it.
+func (e *Engine) Levels() []int { return e.levels }
+
+func (e *Engine) fold(ids []fleet.NodeID) string { return nodeset.Fold(e.Fleet, ids) }
 
 // lookUp passes over the nodes that have left the fleet.
-func (e *Engine) lookUp(list string) (ids []fleet.NodeID) {
-	hosts, _ := fleet.ExpandHosts(list) // It was folded from names, or is empty.
-	for _, host := range hosts {
-		if id, found := e.Fleet.Lookup(host.Name); found {
-			ids = append(ids, id)
-		} else if id, moved := e.Moves[host.Name]; moved {
-			ids = append(ids, id)
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
+func (e *Engine) lookUp(list string) []fleet.NodeID {
+	return nodeset.Resolver{Fleet: e.Fleet, Moves: e.Moves}.List(list)
 }
+
+// inOrder is by name.
+func (e *Engine) inOrder() []*manager {
+	if e.sorted == nil {
+		e.sorted = slices.SortedFunc(maps.Values(e.managers), func(a, b *manager) int { return fleet.CompareNames(a.Name, b.Name) })
+	}
+	return e.sorted
+}
+
+// Messages counts those that have been delivered.
+func (e *Engine) Messages() int { return e.delivered }

@@ -13,53 +13,25 @@ import (
 
 	"github.com/gosnmp/gosnmp"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/process"
 	"github.com/napctl/napctl/internal/web"
 )
 
 const maxReadingBytes = 1 << 20
 
-// errand is the reading of one sensor, with its texts worked out for an object.
-type errand struct {
-	*policy.Sensor
-	texts []string
-	err   error
-}
-
-// errands returns what has to be read before a manager's cycle.
-func (e *Engine) errands(name string) []errand {
-	m := e.managers[name]
-	errands := make([]errand, len(m.class.Sensors))
-	for i, sensor := range m.class.Sensors {
-		exprs := []*policy.Expr{sensor.Query}
-		if sensor.Exec != nil {
-			exprs = sensor.Exec.Args
-		} else if sensor.SNMP != nil {
-			exprs = []*policy.Expr{sensor.SNMP, sensor.OID}
-		}
-		if errands[i].Sensor = sensor; exprs[0] == nil {
-			errands[i].err = errors.New("it is only simulated")
-			continue
-		}
-		errands[i].texts, errands[i].err = texts(exprs, m.lookup(message{}))
-	}
-	return errands
-}
-
-func (e errand) fetch(ctx context.Context, dir string) (float64, error) {
-	if e.err != nil {
-		return 0, e.err
+func fetch(ctx context.Context, e Errand, dir string) (float64, error) {
+	if e.Err != nil {
+		return 0, e.Err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("no answer within %v", e.Timeout))
 	defer cancel()
-	read := e.queryPrometheus
+	read := queryPrometheus
 	if e.Exec != nil {
-		read = e.runCommand
+		read = runCommand
 	} else if e.SNMP != nil {
-		read = e.getOID
+		read = getOID
 	}
-	text, err := read(ctx, dir)
+	text, err := read(ctx, e, dir)
 	if err != nil {
 		return 0, err
 	}
@@ -71,18 +43,18 @@ func (e errand) fetch(ctx context.Context, dir string) (float64, error) {
 	return value, nil
 }
 
-func (e errand) runCommand(ctx context.Context, dir string) (string, error) {
-	output, err := process.Output(ctx, process.Command{Args: e.texts, Dir: dir, Env: e.Exec.Env}, maxReadingBytes)
+func runCommand(ctx context.Context, e Errand, dir string) (string, error) {
+	output, err := process.Output(ctx, process.Command{Args: e.Texts, Dir: dir, Env: e.Exec.Env}, maxReadingBytes)
 	return string(output), err
 }
 
-func (e errand) queryPrometheus(ctx context.Context, dir string) (string, error) {
+func queryPrometheus(ctx context.Context, e Errand, dir string) (string, error) {
 	address, err := url.Parse(e.Prometheus.Reveal())
 	if err != nil {
 		return "", errors.New("its URL is not valid")
 	}
 	query := address.Query()
-	query.Set("query", e.texts[0])
+	query.Set("query", e.Texts[0])
 	address = address.JoinPath("api/v1/query")
 	address.RawQuery = query.Encode()
 	status, body, err := web.Fetch(ctx, web.Request{URL: fleet.NewSecret(address.String()), Headers: e.Headers, CAFile: e.CAFile, Dir: dir, ByProxy: true}, maxReadingBytes)
@@ -115,10 +87,10 @@ func (e errand) queryPrometheus(ctx context.Context, dir string) (string, error)
 	return strings.Trim(string(series.Value[1]), `"`), nil
 }
 
-func (e errand) getOID(ctx context.Context, _ string) (string, error) {
+func getOID(ctx context.Context, e Errand, _ string) (string, error) {
 	const tries = 3
-	host, port := strings.Trim(e.texts[0], "[]"), uint64(161)
-	if name, digits, err := net.SplitHostPort(e.texts[0]); err == nil {
+	host, port := strings.Trim(e.Texts[0], "[]"), uint64(161)
+	if name, digits, err := net.SplitHostPort(e.Texts[0]); err == nil {
 		if port, err = strconv.ParseUint(digits, 10, 16); err != nil {
 			return "", errors.New("its port is not valid")
 		}
@@ -135,7 +107,7 @@ func (e errand) getOID(ctx context.Context, _ string) (string, error) {
 	conn := agent.Conn
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	defer conn.Close()
-	packet, err := agent.Get(e.texts[1:])
+	packet, err := agent.Get(e.Texts[1:])
 	if err != nil {
 		return "", errors.New("no answer; the address or the community may be wrong")
 	}

@@ -19,7 +19,7 @@ func wantReadings(t *testing.T, wants map[string]string) {
 	for attributes, want := range wants {
 		b := newBench(t, strings.ReplaceAll(`mo_class "c" {; sensor "s" {; `+attributes+`; }; }; mo "o1" { class = "c" }
 profile "p" { policies = [] }; am_class "m" {; manages = ["c"]; profile = "p"; }`, "; ", "\n"), "", nil)
-		value, err := b.errands("o1")[0].fetch(t.Context(), "")
+		value, err := fetch(t.Context(), b.Errands("o1")[0], "")
 		if got := fmt.Sprint(value); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, %v, want %s", attributes, value, err, want)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
@@ -102,12 +103,15 @@ func (w *live) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64,
 }
 
 func (w *live) demanded(ids []fleet.NodeID) float64 {
-	total := count(ids, func(id fleet.NodeID) bool { return w.nodes[id].Busy })
+	total := 0
+	for _, id := range ids {
+		if w.nodes[id].Busy {
+			total++
+		}
+	}
 	for _, quota := range w.asked {
-		total += min(quota.Count, count(quota.Pool, func(id fleet.NodeID) bool {
-			_, found := slices.BinarySearch(ids, id)
-			return found
-		}))
+		among := slices.DeleteFunc(slices.Clone(quota.Pool), func(id fleet.NodeID) bool { return !nodeset.Has(ids, id) })
+		total += min(quota.Count, len(among))
 	}
 	return float64(min(total, len(ids)))
 }
@@ -142,10 +146,7 @@ func (w *live) estimate(levels []int) *planner.Heat {
 func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
 	var jobs, queues, longest, total float64
 	for _, q := range w.site.Queues {
-		if q.PowerSave || ids != nil && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool {
-			_, found := slices.BinarySearch(q.Nodes, id)
-			return found
-		}) {
+		if q.PowerSave || ids != nil && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(q.Nodes, id) }) {
 			continue
 		}
 		waiting, wasRead := w.waiting[q.Name]

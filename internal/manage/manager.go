@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/state"
 )
@@ -87,8 +88,7 @@ func (m *manager) pool() []fleet.NodeID {
 func (m *manager) takeStock(before []fleet.NodeID) {
 	nodes, err := m.World.Nodes()
 	m.wants += count(m.pool(), func(id fleet.NodeID) bool {
-		_, isKnown := slices.BinarySearch(before, id)
-		return !isKnown && (err != nil || nodes[id].Power != fleet.Off)
+		return !nodeset.Has(before, id) && (err != nil || nodes[id].Power != fleet.Off)
 	})
 }
 

@@ -139,11 +139,11 @@ func (m *manager) adopt(profile, by string) {
 func (m *manager) misfit(profile string) error {
 	policies, exists := m.Model.Profiles[profile]
 	if !exists {
-		return refusal(ErrInvalid, "there is no profile %q", profile)
+		return Refusal(ErrInvalid, "there is no profile %q", profile)
 	}
 	for _, p := range policies {
 		if clauses := m.Model.Misfits(p, m.class); len(clauses) > 0 {
-			return refusal(ErrInvalid, "%s could not run policy %s of profile %s: %s", m.Name, p.Name, profile, clauses[0])
+			return Refusal(ErrInvalid, "%s could not run policy %s of profile %s: %s", m.Name, p.Name, profile, clauses[0])
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ type parcel struct {
 	Waiting map[string][]time.Time `json:"waiting,omitzero"`
 	// Readings is by object and sensor, for parents to read.
 	Readings  map[string]map[string]Reading `json:"readings,omitempty"`
-	Envelopes []envelope                    `json:"envelopes,omitempty"`
+	Envelopes []Envelope                    `json:"envelopes,omitempty"`
 }
 
 // outbox has one parcel under way at a time, which keeps the order.
@@ -23,6 +23,9 @@ type outbox struct {
 	next      *parcel
 	isSending bool
 }
+
+// maxEnvelopes leaves the messages for a member that is slow with the Engine, which bounds them.
+const maxEnvelopes = 100_000
 
 // parcelFor returns the one that is being filled. The caller holds mu, here and in the three methods below.
 func (s *Supervisor) parcelFor(member string) *parcel {
@@ -48,29 +51,29 @@ func (s *Supervisor) shareQueues(view *cluster.View) {
 	}
 }
 
-func (s *Supervisor) shareSample(m *manager, sensor string, sample Sample) {
-	if parent := m.distantReader(sensor); parent != nil && s.canSendTo(parent.shadow.holder()) {
-		readings := s.parcelFor(parent.shadow.holder()).Readings
-		if readings[m.Name] == nil {
-			readings[m.Name] = map[string]Reading{}
+func (s *Supervisor) shareSample(object, sensor string, sample Sample) {
+	if member := s.engine.DistantReader(object, sensor); member != "" && s.canSendTo(member) {
+		readings := s.parcelFor(member).Readings
+		if readings[object] == nil {
+			readings[object] = map[string]Reading{}
 		}
-		readings[m.Name][sensor] = sample.reading()
+		readings[object][sensor] = sample.Reading()
 	}
 }
 
 func (s *Supervisor) dispatch(ctx context.Context, background *sync.WaitGroup) {
 	if !isAtWork(s.site.Crew.View(), s.site.Crew.Name()) {
 		// They would be out of date by the time that it is back.
-		s.engine.outgoing = nil
+		s.engine.DropOutgoing()
 		for _, box := range s.outboxes {
 			box.next = nil
 		}
 	}
 	hasRoom := func(member string) bool {
 		box := s.outboxes[member]
-		return s.canSendTo(member) && (box == nil || box.next == nil || len(box.next.Envelopes) < maxMessages)
+		return s.canSendTo(member) && (box == nil || box.next == nil || len(box.next.Envelopes) < maxEnvelopes)
 	}
-	for member, envelopes := range s.engine.collect(hasRoom) {
+	for member, envelopes := range s.engine.Collect(hasRoom) {
 		p := s.parcelFor(member)
 		p.Envelopes = append(p.Envelopes, envelopes...)
 	}
@@ -111,12 +114,12 @@ func (s *Supervisor) unpack(_ context.Context, p parcel) (struct{}, error) {
 		}
 		for object, readings := range p.Readings {
 			for sensor, reading := range readings {
-				if m := s.engine.managers[object]; m != nil && !m.isHere() {
-					s.world.samples[sampleKey{object, sensor}] = reading.sample(s.site.Now())
+				if s.engine.Has(object) && !s.engine.Runs(object) {
+					s.world.samples[sampleKey{object, sensor}] = reading.Sample(s.site.Now())
 				}
 			}
 		}
-		s.engine.open(s.site.Now(), p.Envelopes)
+		s.engine.Open(s.site.Now(), p.Envelopes)
 	})
 	return struct{}{}, nil
 }

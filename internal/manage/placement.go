@@ -7,8 +7,8 @@ import (
 	"github.com/napctl/napctl/internal/policy"
 )
 
-// place says which member is to run each manager: the one that has all the nodes of its family, or else the leader.
-func (e *Engine) place(ownerOf func(node string) string, leader string) map[string]string {
+// Place says which member is to run each manager: the one that has all the nodes of its family, or else the leader.
+func (e *Engine) Place(ownerOf func(node string) string, leader string) map[string]string {
 	places := make(map[string]string, len(e.managers))
 	for _, family := range e.families() {
 		member := cmp.Or(soleOwner(family, ownerOf), leader)
@@ -98,3 +98,6 @@ func (m *manager) possibleCalls() []*policy.Expr {
 	m.callsOf[m.class] = calls
 	return calls
 }
+
+// Turnover counts the managers that have come or gone. Place must be called again when it has grown.
+func (e *Engine) Turnover() int { return e.turnover }

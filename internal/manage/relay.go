@@ -35,9 +35,9 @@ func verdictOf(err error) verdict {
 func (v verdict) err() error {
 	switch {
 	case v.IsNotFound:
-		return refusal(ErrNotFound, "%s", v.Failure)
+		return Refusal(ErrNotFound, "%s", v.Failure)
 	case v.IsInvalid:
-		return refusal(ErrInvalid, "%s", v.Failure)
+		return Refusal(ErrInvalid, "%s", v.Failure)
 	case v.Failure != "":
 		return errors.New(v.Failure)
 	default:
@@ -82,8 +82,8 @@ func (s *Supervisor) answer(ctx context.Context, r request) (verdict, error) {
 
 // isAddressee reports whether a request is this member's to carry out. The caller holds mu.
 func (s *Supervisor) isAddressee(r request) bool {
-	if m := s.engine.managers[r.Object.Name]; m != nil && r.Verb != arriving {
-		return m.isHere()
+	if s.engine.Has(r.Object.Name) && r.Verb != arriving {
+		return s.engine.Runs(r.Object.Name)
 	}
 	return s.site.Crew.Leads()
 }

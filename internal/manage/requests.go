@@ -79,7 +79,7 @@ func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
 	var nodes []fleet.NodeID
 	if r.Object.Nodes != "" {
 		if nodes, err = reconcile.FindNodes(s.site.Fleet, r.Object.Nodes); err != nil {
-			return refusal(ErrInvalid, "%w", err)
+			return Refusal(ErrInvalid, "%w", err)
 		}
 	}
 	s.saving.Lock()
@@ -88,7 +88,7 @@ func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
 	s.with(func() {
 		switch {
 		case s.engine == nil:
-			err = refusal(ErrInvalid, "the managers have not begun, since the devices are still being read")
+			err = Refusal(ErrInvalid, "the managers have not begun, since the devices are still being read")
 		case s.site.Crew != nil && !s.isAddressee(r):
 			err = errMoving
 		default:

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/state"
 )
@@ -20,7 +22,6 @@ type shadow struct {
 
 func (m *manager) isHere() bool { return m.shadow == nil }
 
-// holder is the member that runs a shadow's manager, as far as is known.
 func (s *shadow) holder() string {
 	if s == nil || s.record == nil {
 		return ""
@@ -28,8 +29,8 @@ func (s *shadow) holder() string {
 	return s.record.Member
 }
 
-// follow brings the shadows, and the objects that come and go, up to date. It passes over what has yet to be stored.
-func (e *Engine) follow(now time.Time, saved map[string]state.Manager, unsaved map[string]*state.Manager) {
+// Follow brings the shadows, and the objects that come and go, up to date. It passes over what has yet to be stored.
+func (e *Engine) Follow(now time.Time, saved map[string]state.Manager, unsaved map[string]*state.Manager) {
 	e.now = now
 	isStored := func(name string) bool {
 		_, isOnItsWay := unsaved[name]
@@ -79,8 +80,8 @@ func (e *Engine) mirror(managers []*manager, saved map[string]state.Manager) {
 	}
 }
 
-// take runs the named shadows from their records on, as after a restart. They get the messages that have waited for them.
-func (e *Engine) take(now time.Time, records map[string]state.Manager) {
+// Take runs the named shadows from their records on, as after a restart. They get the messages that have waited for them.
+func (e *Engine) Take(now time.Time, records map[string]state.Manager) {
 	e.now = now
 	var taken []*manager
 	for _, m := range e.inOrder() {
@@ -108,9 +109,32 @@ func (e *Engine) take(now time.Time, records map[string]state.Manager) {
 	e.deliver()
 }
 
-// yield makes a shadow of it. Changes has its last state.
-func (m *manager) yield() {
+// Yield makes a shadow of a manager, and is false if it did not run here. Changes has its last state.
+func (e *Engine) Yield(name string) bool {
+	if !e.Runs(name) {
+		return false
+	}
+	m := e.managers[name]
 	m.touch()
 	m.shadow, m.begun, m.tries, m.cycles, m.decisions = &shadow{}, false, 0, 0, nil
 	clear(m.faults)
+	return true
+}
+
+// Has reports whether an object has a manager, here or as a shadow.
+func (e *Engine) Has(name string) bool { return e.managers[name] != nil }
+
+// Runs reports whether an object has a manager that is no shadow.
+func (e *Engine) Runs(name string) bool { return e.Has(name) && e.managers[name].isHere() }
+
+// HasArrived reports whether there is such an object that is in no mo block, with a manager or without.
+func (e *Engine) HasArrived(name string) bool { return e.arrived[name] != nil }
+
+// Holder is the member that runs a shadow's manager, as far as is known.
+func (e *Engine) Holder(name string) string { return e.managers[name].shadow.holder() }
+
+// Newcomers returns the nodes of a manager's pool that Take would have it take stock of.
+func (e *Engine) Newcomers(name string, record state.Manager) []fleet.NodeID {
+	known := e.lookUp(record.Pool)
+	return slices.DeleteFunc(slices.Clone(e.managers[name].pool()), func(id fleet.NodeID) bool { return nodeset.Has(known, id) })
 }

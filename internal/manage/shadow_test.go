@@ -25,7 +25,7 @@ func newCrew(t *testing.T, text string, values map[string]float64, places map[st
 	clear(c.saved)
 	for member := range places {
 		config := c.Config
-		config.isShared = true
+		config.IsShared = true
 		config.Decided = func(d Decision) { c.log = append(c.log, member+"/"+d.Manager+": "+d.Text) }
 		c.engines[member] = New(config, c.saved, c.clock)
 	}
@@ -40,7 +40,7 @@ func (c *crew) give(member string, names ...string) {
 	for _, name := range names {
 		records[name] = c.saved[name]
 	}
-	c.engines[member].take(c.clock, records)
+	c.engines[member].Take(c.clock, records)
 	c.settle()
 }
 
@@ -60,14 +60,14 @@ func (c *crew) settle() {
 				isBusy = true
 			}
 			for _, each := range c.engines {
-				each.follow(c.clock, c.saved, nil)
+				each.Follow(c.clock, c.saved, nil)
 			}
-			for to, envelopes := range e.collect(func(member string) bool { return c.engines[member] != nil }) {
-				var received []envelope
+			for to, envelopes := range e.Collect(func(member string) bool { return c.engines[member] != nil }) {
+				var received []Envelope
 				if text, err := json.Marshal(envelopes); err != nil || json.Unmarshal(text, &received) != nil {
 					c.Fatal("the envelopes are no JSON:", err)
 				}
-				c.engines[to].open(c.clock, received)
+				c.engines[to].Open(c.clock, received)
 				isBusy = true
 			}
 		}
@@ -204,7 +204,7 @@ func TestTheFiveMessagesCrossMembers(t *testing.T) {
 func TestAManagerMovesWithItsDemandTimersAndMail(t *testing.T) {
 	c, a, b := newTalkers(t)
 	c.must(b.Raise(c.clock, "hpc", "nap"))
-	b.managers["hpc"].yield()
+	b.Yield("hpc")
 	c.expect(0, "b/hpc: keep_awake: wants 1 of its 2 nodes, and had wanted 0; set the timer rouse to 1m30s")
 	c.must(a.Raise(c.clock, "room", "ask"))
 	c.expect(time.Minute, "a/room: asked for the heartbeat of hpc")
@@ -240,7 +240,7 @@ func TestManagersArePlacedWithTheirFamiliesNodes(t *testing.T) {
 			// The action is in a profile that the room does not have yet.
 			text := strings.NewReplacer(`unblock("hpc1")`, "unblock()", `block("hpc1")`, "block()").Replace(example(t)) +
 				"profile \"later\" { policies = [\"later\"] }\npolicy \"later\" { do = " + c.action + " }"
-			places := newBench(t, text, "", calm()).place(func(node string) string {
+			places := newBench(t, text, "", calm()).Place(func(node string) string {
 				return strings.Trim(string(c.owners[node[1]-'1']), "-")
 			}, "leader")
 			var got []string

@@ -22,7 +22,8 @@ type refused struct {
 
 func (r refused) Is(target error) bool { return target == r.kind }
 
-func refusal(kind error, format string, args ...any) error {
+// Refusal returns an error that matches ErrNotFound or ErrInvalid.
+func Refusal(kind error, format string, args ...any) error {
 	return refused{fmt.Errorf(format, args...), kind}
 }
 

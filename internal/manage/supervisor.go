@@ -91,7 +91,7 @@ func (s *Supervisor) Observed(o *reconcile.Observation) {
 			model = &policy.Model{}
 		}
 		s.engine = New(Config{
-			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world, isShared: s.site.Crew != nil,
+			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world, IsShared: s.site.Crew != nil,
 			Decided: func(d Decision) { s.decided = append(s.decided, d) },
 		}, s.saved, s.site.Now())
 	})
@@ -170,7 +170,7 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	}
 	now := s.site.Now()
 	for _, name := range s.engine.Due(now) {
-		if errands := s.engine.errands(name); len(errands) == 0 {
+		if errands := s.engine.Errands(name); len(errands) == 0 {
 			s.engine.Cycle(now, name)
 		} else {
 			background.Go(func() { s.readAndCycle(ctx, name, errands) })
@@ -182,11 +182,11 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	if s.world.commands = nil; s.site.Crew != nil {
 		s.dispatch(ctx, background)
 	}
-	return s.engine.Wake(), len(s.engine.changed) > 0
+	return s.engine.Wake(), s.engine.HasChanges()
 }
 
 // readAndCycle lets a slow sensor hold up only its own manager.
-func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []errand) {
+func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []Errand) {
 	var reading sync.WaitGroup
 	samples := make([]Sample, len(errands))
 	for i, errand := range errands {
@@ -195,19 +195,19 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []er
 		}
 		reading.Go(func() {
 			defer s.calls.Release(1)
-			samples[i].Value, samples[i].Err = errand.fetch(ctx, s.site.Dir)
+			samples[i].Value, samples[i].Err = fetch(ctx, errand, s.site.Dir)
 			samples[i].At = s.site.Now()
 		})
 	}
 	reading.Wait()
 	s.with(func() {
 		// A reading that was cut short says nothing of the object.
-		if ctx.Err() != nil || s.engine.managers[name] == nil {
+		if ctx.Err() != nil || !s.engine.Has(name) {
 			return
 		}
 		for i, errand := range errands {
 			s.world.samples[sampleKey{name, errand.Name}] = samples[i]
-			s.shareSample(s.engine.managers[name], errand.Name, samples[i])
+			s.shareSample(name, errand.Name, samples[i])
 		}
 		s.engine.Cycle(s.site.Now(), name)
 	})
@@ -281,11 +281,11 @@ func (s *Supervisor) knownStatuses() []Status {
 	if s.site.Crew == nil {
 		return statuses
 	}
-	for i, m := range s.engine.inOrder() {
-		if m.isHere() {
+	for i := range statuses {
+		if name := statuses[i].Name; s.engine.Runs(name) {
 			statuses[i].Member = s.site.Crew.Name()
-		} else if s.canSendTo(m.shadow.holder()) {
-			statuses[i].Member = m.shadow.holder()
+		} else if s.canSendTo(s.engine.Holder(name)) {
+			statuses[i].Member = s.engine.Holder(name)
 		}
 	}
 	return statuses
@@ -298,5 +298,5 @@ func (s *Supervisor) Heat() (planner.Heat, bool) {
 	if s.engine == nil {
 		return planner.Heat{}, false
 	}
-	return *s.world.estimate(s.engine.levels), true
+	return *s.world.estimate(s.engine.Levels()), true
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/state"
 )
 
@@ -46,16 +47,15 @@ func (s *Supervisor) keepTenure(ctx context.Context) {
 // yieldMisplaced needs no answer from etcd, so that a member that is cut off stops. The caller holds mu.
 func (s *Supervisor) yieldMisplaced() {
 	view := s.site.Crew.View()
-	if s.engine == nil || view == s.view && s.turnover == s.engine.turnover {
+	if s.engine == nil || view == s.view && s.turnover == s.engine.Turnover() {
 		return
 	}
 	if view != s.view {
 		s.shareQueues(view)
 	}
-	s.places, s.view, s.turnover = s.engine.place(view.OwnerOf, view.Leader), view, s.engine.turnover
+	s.places, s.view, s.turnover = s.engine.Place(view.OwnerOf, view.Leader), view, s.engine.Turnover()
 	for name := range s.terms {
-		if m := s.engine.managers[name]; m != nil && m.isHere() && s.places[name] != s.site.Crew.Name() {
-			m.yield()
+		if s.places[name] != s.site.Crew.Name() && s.engine.Yield(name) {
 			s.note(name, "it no longer runs on this member")
 		}
 	}
@@ -79,16 +79,15 @@ func (s *Supervisor) catchUp(ctx context.Context) error {
 			if ledger.Managers[name].Term == s.terms[name] {
 				continue
 			}
-			if m := s.engine.managers[name]; m != nil && m.isHere() {
-				m.yield()
+			if s.engine.Yield(name) {
 				s.note(name, "another member has taken it over")
 			}
 			delete(s.terms, name)
 			delete(s.unsaved, name)
-			delete(s.engine.changed, name)
+			s.engine.DropChange(name)
 		}
-		s.engine.follow(s.site.Now(), ledger.Managers, s.unsaved)
-		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ Sample) bool { return s.engine.managers[key.object] == nil })
+		s.engine.Follow(s.site.Now(), ledger.Managers, s.unsaved)
+		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ Sample) bool { return !s.engine.Has(key.object) })
 		s.followed, s.world.heat = ledger, nil
 	})
 	return nil
@@ -116,7 +115,7 @@ func (s *Supervisor) takePlaced(ctx context.Context) error {
 			s.note(name, "it now runs on member "+s.site.Crew.Name())
 		}
 		s.world.heat = nil
-		s.engine.take(s.site.Now(), records)
+		s.engine.Take(s.site.Now(), records)
 	})
 	return nil
 }
@@ -131,7 +130,7 @@ func (s *Supervisor) survey() map[string]int {
 	}
 	isSettled := func(name string) bool {
 		_, isUnsaved := s.unsaved[name]
-		return s.terms[name] == 0 && !isUnsaved && !s.engine.changed[name]
+		return s.terms[name] == 0 && !isUnsaved && !s.engine.HasChanged(name)
 	}
 	for name, place := range s.places {
 		switch record := s.followed.Managers[name]; {
@@ -144,7 +143,7 @@ func (s *Supervisor) survey() map[string]int {
 		}
 	}
 	for name := range s.followed.Managers {
-		if s.view.Leader == self && s.engine.managers[name] == nil && s.engine.arrived[name] == nil && isSettled(name) {
+		if s.view.Leader == self && !s.engine.Has(name) && !s.engine.HasArrived(name) && isSettled(name) {
 			s.inherit(name)
 			s.unsaved[name] = nil
 		}
@@ -154,12 +153,7 @@ func (s *Supervisor) survey() map[string]int {
 
 // mustWait holds while a node that is new to a manager has no member. Taking stock would count it as running, and so start it later.
 func (s *Supervisor) mustWait(name string, record state.Manager) bool {
-	has := func(ids []fleet.NodeID, id fleet.NodeID) bool {
-		_, found := slices.BinarySearch(ids, id)
-		return found
-	}
-	known := s.engine.lookUp(record.Pool)
-	return slices.ContainsFunc(s.engine.managers[name].pool(), func(id fleet.NodeID) bool { return has(s.world.memberless, id) && !has(known, id) })
+	return slices.ContainsFunc(s.engine.Newcomers(name, record), func(id fleet.NodeID) bool { return nodeset.Has(s.world.memberless, id) })
 }
 
 // inherit lets this member remove the record of an object that has no manager, whichever member had it last. The caller holds mu.
@@ -173,7 +167,7 @@ func (s *Supervisor) inherit(name string) {
 func (s *Supervisor) stamp() (givenUp []string) {
 	for name, record := range s.unsaved {
 		member := ""
-		if m := s.engine.managers[name]; m != nil && m.isHere() {
+		if s.engine.Runs(name) {
 			member = s.site.Crew.Name()
 		} else {
 			givenUp = append(givenUp, name)

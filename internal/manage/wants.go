@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/policy"
 )
 
@@ -91,7 +92,7 @@ func (m *manager) surplus() int { return len(m.has) - m.limit("min_nodes", 1) }
 // gain also asks for the nodes, since they are given in order to be used.
 func (m *manager) gain(ids []fleet.NodeID) {
 	m.wants = min(m.wants, len(m.pool())) + len(ids)
-	m.has = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.has, ids))))
+	m.has = nodeset.Of(m.has, ids)
 	m.reshaped()
 }
 
@@ -115,7 +116,7 @@ func (m *manager) release(child *manager, amount policy.Value) (string, error) {
 		return "", err
 	}
 	child.lose(ids)
-	m.has = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.has, ids))))
+	m.has = nodeset.Of(m.has, ids)
 	return fmt.Sprintf("released %s from %s", m.fold(ids), child.Name), nil
 }
 
