@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/groups"
+	"github.com/napctl/napctl/internal/nodeset"
 )
 
 // Assign is the leader's. It shares the groups out among the members of a view, and writes only if that changes anything.
@@ -76,8 +77,7 @@ func share(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) map[str
 		for _, g := range slices.Sorted(slices.Values(list)) {
 			names, nodes = append(names, all[g].Name), append(nodes, all[g].Nodes...)
 		}
-		slices.Sort(nodes)
-		shares[members[member].Name] = Share{names, fleet.FoldHosts(f.Names(nodes)), len(nodes)}
+		shares[members[member].Name] = Share{names, nodeset.Fold(f, nodes), len(nodes)}
 	}
 	return shares
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/internal/wait"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -107,14 +108,7 @@ func (m *Member) Name() string { return m.name }
 // Patience is how long it may take for the others to notice a death, and to share out the work again.
 func (m *Member) Patience() time.Duration { return 2 * m.ttl }
 
-func (m *Member) rest(ctx context.Context) bool {
-	select {
-	case <-time.After(m.ttl / 20):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func (m *Member) rest(ctx context.Context) bool { return wait.For(ctx, m.ttl/20) }
 
 func (m *Member) begin(living context.Context) (*session, error) {
 	ctx, cancel := context.WithTimeout(living, m.ttl)

@@ -210,13 +210,3 @@ func offer[T any](c chan T, value T) {
 		}
 	}
 }
-
-// rest reports whether ctx outlasted it.
-func rest(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -12,10 +12,15 @@ import (
 	"github.com/napctl/napctl/internal/etcdconn"
 	"github.com/napctl/napctl/internal/groups"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/state"
 )
 
-const planMethod = "plan"
+const (
+	planMethod = "plan"
+	// notCompared stands for the digest of a member's configuration until its loops have begun.
+	notCompared = "none yet"
+)
 
 // join makes the daemon a member. It has no work until its loops have compared its configuration.
 func (d *Daemon) join(ctx context.Context, etcd *config.Etcd) error {
@@ -25,7 +30,7 @@ func (d *Daemon) join(ctx context.Context, etcd *config.Etcd) error {
 	}
 	host, _ := os.Hostname() // Only to tell a person where to look.
 	d.crew, err = cluster.Join(ctx, cluster.Options{
-		Client: client, Prefix: etcd.Prefix, TTL: etcd.TTL, Info: cluster.Info{Name: d.Name, Host: host, Sites: d.Sites, Config: "none yet"},
+		Client: client, Prefix: etcd.Prefix, TTL: etcd.TTL, Info: cluster.Info{Name: d.Name, Host: host, Sites: d.Sites, Config: notCompared},
 	})
 	if err != nil {
 		_ = client.Close()
@@ -75,7 +80,7 @@ func (d *Daemon) whileLeading(ctx context.Context, drain <-chan struct{}, round 
 			}
 		}
 		beginDrain()
-		rest(ctx, d.crew.Patience()/5)
+		wait.For(ctx, d.crew.Patience()/5)
 		abandon()
 	}()
 	return round(ctx, draining.Done())
@@ -100,7 +105,7 @@ func (g *generation) takePart(ctx context.Context) {
 		last            = &state.Ledger{}
 		role            string
 	)
-	for first := true; first || rest(ctx, lookEvery); first = false {
+	for first := true; first || wait.For(ctx, lookEvery); first = false {
 		ledger, err := g.shared.ReadLedger(ctx)
 		if err == nil && ledger.Config == "" {
 			err = g.shared.PutInForce(ctx, nil)
@@ -143,7 +148,7 @@ func roleIn(view *cluster.View, name string) string {
 	switch self := view.Find(name); {
 	case self == nil:
 		return cutOff
-	case self.Config == "none yet":
+	case self.Config == notCompared:
 		return ""
 	case self.Refused:
 		return refused

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/wait"
 )
 
 const (
@@ -20,7 +21,7 @@ var errOutdated = errors.New("the overlays or the discovered nodes have changed,
 // watch turns changes of the ledger, and the boundaries of schedules and leases, into rounds.
 func (g *generation) watch(ctx context.Context) {
 	cues, last := g.own.Cues(), g.basis
-	for first := true; first || rest(ctx, lookEvery); first = false {
+	for first := true; first || wait.For(ctx, lookEvery); first = false {
 		cue, err := cues.Look(ctx)
 		if err != nil {
 			continue // The next observation reports it.
@@ -75,7 +76,7 @@ func (g *generation) observe(ctx context.Context) {
 		if g.crew != nil && g.Health().observing != "" {
 			due = time.After(min(g.Interval, time.Second)) // etcd is seldom away for long.
 		}
-		if !rest(ctx, min(leastRest, g.Interval)) {
+		if !wait.For(ctx, min(leastRest, g.Interval)) {
 			return
 		}
 		var cued <-chan time.Time
@@ -150,7 +151,7 @@ func (g *generation) recall(ctx context.Context) {
 			return
 		}
 		// A step is reported just before it is journalled, and steps end in bursts.
-		if !rest(ctx, 500*time.Millisecond) {
+		if !wait.For(ctx, 500*time.Millisecond) {
 			return
 		}
 		if o, err := g.own.Recall(ctx); err == nil {

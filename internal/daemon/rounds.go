@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -32,13 +33,13 @@ func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
 			// The other run may follow no demand. It also overlaps any observation, so there must be a new one.
 			poke(g.startSoon)
 			owesObservation = owesObservation || seen != nil
-			rest(ctx, lookEvery)
+			wait.For(ctx, lookEvery)
 		case seen != nil && errors.Is(err, reconcile.ErrStale):
 			g.discard()
 			poke(g.startSoon)
 		case err != nil && g.crew != nil && !errors.As(err, new(*reconcile.PausedError)):
 			// It may be no more than an election in etcd.
-			rest(ctx, time.Second)
+			wait.For(ctx, time.Second)
 			poke(g.observeSoon)
 		case owesObservation:
 			owesObservation = false

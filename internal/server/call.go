@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -211,4 +213,29 @@ func orEmpty[T any](items []T) []T {
 		return []T{}
 	}
 	return items
+}
+
+// query keeps the fault of any parameter that is read.
+type query struct {
+	url.Values
+	err error
+}
+
+func (q *query) flag(name string) bool {
+	value, err := strconv.ParseBool(q.Get(name))
+	if err != nil && q.Has(name) {
+		q.err = malformed("%s is true or false", name)
+	}
+	return value
+}
+
+func (q *query) number(name string, unset, least, most int) int {
+	if !q.Has(name) {
+		return unset
+	}
+	value, err := strconv.Atoi(q.Get(name))
+	if err != nil || value < least || value > most {
+		q.err = malformed("%s is a whole number from %d to %d", name, least, most)
+	}
+	return value
 }

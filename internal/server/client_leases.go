@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/state"
 )
 
@@ -31,9 +32,7 @@ func (c *Client) Await(ctx context.Context, lease state.Lease, onWait func(pendi
 		if delay == first {
 			onWait(pending)
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if !wait.For(ctx, delay) {
 			return fmt.Errorf("%s is not ready: %w", pending, context.Cause(ctx))
 		}
 	}
@@ -52,14 +51,7 @@ func (c *Client) Keep(ctx context.Context, command string, hosts, lists []string
 
 // renew replaces a lease that ran out meanwhile, as when the wrapper was suspended, but not one that was released.
 func (c *Client) renew(ctx context.Context, asked keepRequest, lease state.Lease) {
-	ticker := time.NewTicker(reconcile.KeptTerm / 5)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for wait.For(ctx, reconcile.KeptTerm/5) {
 		// A failure leaves four more tries before the lease ends.
 		renewed, err := send[leaseJSON](ctx, c, fmt.Sprintf("POST /v1/kept-leases/%d/renew", c.idOf(lease)), empty{})
 		switch {
@@ -77,9 +69,9 @@ func (c *Client) renew(ctx context.Context, asked keepRequest, lease state.Lease
 	}
 }
 
-func (c *Client) idOf(lease state.Lease) any {
+func (c *Client) idOf(lease state.Lease) int {
 	id, _ := c.replaced.LoadOrStore(lease.ID, lease.ID)
-	return id
+	return id.(int)
 }
 
 // EndKept ends a lease from Keep, unless it has ended.

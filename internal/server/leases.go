@@ -49,7 +49,7 @@ func getLeases(c *call) (any, error) {
 			leases = append(leases, newLeaseJSON(lease))
 		}
 	}
-	return map[string]any{"leases": leases}, nil
+	return map[string][]leaseJSON{"leases": leases}, nil
 }
 
 type leaseRequest struct {
@@ -130,13 +130,12 @@ type releaseRequest struct {
 }
 
 func release(c *call, body releaseRequest) (any, error) {
+	if body.All == (body.Nodes != "") {
+		return nil, malformed("give nodes or all, but not both")
+	}
 	var lists []string
 	if !body.All {
 		lists = []string{body.Nodes}
-	}
-	// A list that came to no names would release everything.
-	if names, err := reconcile.ExpandLists(lists); body.All == (body.Nodes != "") || !body.All && err == nil && len(names) == 0 {
-		return nil, malformed("give nodes or all, but not both")
 	}
 	released, err := c.site.Release(c.Context(), lists, body.Owner)
 	return changedJSON{Nodes: orEmpty(released)}, err

@@ -3,8 +3,6 @@ package server
 import (
 	"errors"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -121,53 +119,4 @@ func getGraph(c *call) (any, error) {
 		return nil, err
 	}
 	return views.NewGraph(c.site.Fleet, c.site.Demands, status.Observation), nil
-}
-
-func getPower(c *call) (any, error) {
-	const day = 24 * 3600
-	q := query{Values: c.URL.Query()}
-	seconds, n := q.number("seconds", day, 1, 92*day), q.number("samples", 288, 2, 2000)
-	if q.err != nil {
-		return nil, q.err
-	}
-	samples, err := c.site.Draws(c.Context(), time.Duration(seconds)*time.Second, n)
-	type sampleJSON struct {
-		Time  time.Time `json:"time"`
-		Watts float64   `json:"watts"`
-		On    int       `json:"on"`
-	}
-	shown := make([]sampleJSON, len(samples))
-	for i, sample := range samples {
-		shown[i] = sampleJSON{sample.Time, sample.Draw.Watts(), sample.On}
-	}
-	var allOn fleet.Milliwatts
-	for i := range c.site.Fleet.Nodes {
-		allOn += c.site.Fleet.Nodes[i].Watts
-	}
-	return map[string]any{"all_on_watts": allOn.Watts(), "samples": shown}, err
-}
-
-// query keeps the fault of any parameter that is read.
-type query struct {
-	url.Values
-	err error
-}
-
-func (q *query) flag(name string) bool {
-	value, err := strconv.ParseBool(q.Get(name))
-	if err != nil && q.Has(name) {
-		q.err = malformed("%s is true or false", name)
-	}
-	return value
-}
-
-func (q *query) number(name string, unset, least, most int) int {
-	if !q.Has(name) {
-		return unset
-	}
-	value, err := strconv.Atoi(q.Get(name))
-	if err != nil || value < least || value > most {
-		q.err = malformed("%s is a whole number from %d to %d", name, least, most)
-	}
-	return value
 }

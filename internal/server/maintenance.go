@@ -22,7 +22,7 @@ func getHolds(c *call) (any, error) {
 	for i, h := range ledger.Holds {
 		holds[i] = holdJSON{h.Nodes, h.Absent, h.By, h.Reason, h.Since}
 	}
-	return map[string]any{"holds": holds}, nil
+	return map[string][]holdJSON{"holds": holds}, nil
 }
 
 func (c *call) changed(ids, doubtful []fleet.NodeID) changedJSON {

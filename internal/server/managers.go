@@ -70,3 +70,7 @@ func arrive(c *call, object manage.Object) (any, error) {
 func leave(c *call, _ empty) (any, error) {
 	return empty{}, c.managers.Leave(c.Context(), c.name, c.PathValue("name"))
 }
+
+func getDecisions(c *call) (any, error) {
+	return map[string][]manage.Decision{"decisions": c.daemon.Decisions()}, nil
+}

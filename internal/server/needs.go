@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
@@ -36,7 +36,7 @@ func getNeeds(c *call) (any, error) {
 	}
 	f, needs := c.site.Fleet, map[string]needJSON{}
 	for kind, need := range reconcile.NeedsOf(&f.Nodes[id]) {
-		shown := needJSON{Text: views.NeedText(f, *need), Nodes: fleet.FoldHosts(f.Names(slices.Compact(slices.Sorted((*need).Names()))))}
+		shown := needJSON{Text: views.NeedText(f, *need), Nodes: nodeset.Fold(f, slices.Collect((*need).Names()))}
 		if i := c.site.FindOverlay(ledger, f.Nodes[id].Name, kind); i >= 0 {
 			shown.Overlay = new(overlayJSON(ledger.Overlays[i]))
 		}
@@ -54,7 +54,7 @@ func getOverlays(c *call) (any, error) {
 	for i, overlay := range ledger.Overlays {
 		overlays[i] = overlayJSON(overlay)
 	}
-	return map[string]any{"overlays": overlays}, nil
+	return map[string][]overlayJSON{"overlays": overlays}, nil
 }
 
 func setOverlay(c *call) (any, error) {

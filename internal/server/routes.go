@@ -65,7 +65,7 @@ var routes = []route{
 	{"POST /v1/managers/{name}/stop", admin, taking(stopManager)},
 	{"POST /v1/managers/{name}/start", admin, taking(startManager)},
 	{"POST /v1/managers/{name}/events", admin, taking(raiseEvent)},
-	{"GET /v1/decisions", viewer, func(c *call) (any, error) { return map[string]any{"decisions": c.daemon.Decisions()}, nil }},
+	{"GET /v1/decisions", viewer, getDecisions},
 	{"POST /v1/objects", admin, taking(arrive)},
 	{"DELETE /v1/objects/{name}", admin, taking(leave)},
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/pqueue"
 	"github.com/napctl/napctl/internal/scenario"
 	"github.com/napctl/napctl/providers"
@@ -64,10 +65,7 @@ func (r *run) mute(id fleet.NodeID, by int) {
 
 func (r *run) fails(kind string, ids ...fleet.NodeID) bool {
 	return slices.ContainsFunc(r.Failures, func(f scenario.Failure) bool {
-		isOfIt := slices.ContainsFunc(ids, func(id fleet.NodeID) bool {
-			_, found := slices.BinarySearch(f.Nodes, id)
-			return found
-		})
+		isOfIt := slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(f.Nodes, id) })
 		return f.Kind == kind && isOfIt && r.now >= f.From && (f.Until == 0 || r.now < f.Until) && r.devices.random.Float64() < f.Chance
 	})
 }
