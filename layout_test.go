@@ -1,7 +1,12 @@
 package napctl_test
 
 import (
-	"os/exec"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,47 +14,106 @@ import (
 
 const module = "github.com/napctl/napctl/"
 
-// layers lists the packages from the bottom up. Each, with its sub-packages,
-// may import only those of earlier layers. A package that is not listed is a
-// leaf helper, which anything may import and which imports no more than fleet.
+// layers lists every package from the bottom up. Each, with its sub-packages, may import only those of earlier layers.
 var layers = [][]string{
 	{"fleet"},
+	// Leaves, which import no more than fleet.
+	internal("batch chart dashboard etcdconn fleetgen forecast groups metrics model nodeset peer pqueue process starter suggest table textfile timetext wait web wrapped"),
+	// Helpers, which know nothing of a configuration, a plan, a provider or a store.
+	internal("check cluster energy heatfit learn policy steering workload"),
+	internal("scenario"),
 	{"config", "planner", "providers", "state"},
-	{"internal/executor", "internal/importer", "internal/notify", "internal/queue", "internal/reformat"},
-	{"internal/reconcile"},
-	{"internal/manage"},
-	{"internal/simulate"},
-	{"internal/daemon", "internal/planfile", "internal/views"},
-	{"internal/server"},
-	{"internal/cli"},
+	internal("executor importer notify queue reformat"),
+	internal("reconcile"),
+	internal("manage planfile"),
+	internal("daemon simulate"),
+	internal("views"),
+	internal("server"),
+	internal("cli"),
 	{"cmd"},
 }
 
+// pure lists the packages that, with their sub-packages, have no I/O and no clock, so that a simulation can run them.
+var pure = append(internal("executor forecast policy steering"), "fleet", "planner")
+
+func internal(names string) (paths []string) {
+	for name := range strings.FieldsSeq(names) {
+		paths = append(paths, "internal/"+name)
+	}
+	return paths
+}
+
+func isUnder(path, root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
+
 func layerOf(path string) (root string, layer int) {
 	for layer, roots := range layers {
-		for _, root := range roots {
-			if path == root || strings.HasPrefix(path, root+"/") {
-				return root, layer
-			}
+		if i := slices.IndexFunc(roots, func(root string) bool { return isUnder(path, root) }); i >= 0 {
+			return roots[i], layer
 		}
 	}
 	return "", -1
 }
 
-func TestImportsFollowTheLayers(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+// forEachSource parses the files itself, since the cache of test results would not notice what `go list` reads.
+func forEachSource(t *testing.T, check func(path string, imports []string, file *ast.File)) {
+	t.Helper()
+	err := filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != "." && (entry.Name() == "testdata" || strings.HasPrefix(entry.Name(), ".")):
+			return filepath.SkipDir
+		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		if err != nil {
+			return err
+		}
+		var imports []string
+		for _, spec := range file.Imports {
+			imports = append(imports, strings.Trim(spec.Path.Value, `"`))
+		}
+		check(filepath.ToSlash(path), imports, file)
+		return nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for line := range strings.Lines(string(out)) {
-		paths := strings.Fields(line)
-		importer := strings.TrimPrefix(paths[0], module)
-		root, layer := layerOf(importer)
-		for _, path := range slices.DeleteFunc(paths[1:], func(p string) bool { return !strings.HasPrefix(p, module) }) {
-			path = strings.TrimPrefix(path, module)
-			if otherRoot, other := layerOf(path); other > 0 && other >= layer && otherRoot != root {
-				t.Errorf("%s imports %s", importer, path)
+}
+
+func TestImportsFollowTheLayers(t *testing.T) {
+	forEachSource(t, func(path string, imports []string, _ *ast.File) {
+		root, layer := layerOf(path)
+		if layer < 0 {
+			t.Errorf("%s is in no layer", path)
+			return
+		}
+		for _, imported := range imports {
+			imported, isOurs := strings.CutPrefix(imported, module)
+			if otherRoot, other := layerOf(imported); isOurs && other >= layer && otherRoot != root {
+				t.Errorf("%s imports %s, which is in no earlier layer", path, imported)
 			}
 		}
-	}
+	})
+}
+
+func TestPurePackagesHaveNoIOAndNoClock(t *testing.T) {
+	outside := []string{"os", "net", "syscall", "crypto/rand", "database", "log", module + "internal/process", module + "internal/wait", module + "internal/web"}
+	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
+	forEachSource(t, func(path string, imports []string, file *ast.File) {
+		if !slices.ContainsFunc(pure, func(root string) bool { return isUnder(path, root) }) {
+			return
+		}
+		for _, imported := range imports {
+			if slices.ContainsFunc(outside, func(root string) bool { return isUnder(imported, root) }) {
+				t.Errorf("%s imports %s", path, imported)
+			}
+		}
+		for node := range ast.Preorder(file) {
+			if use, isSelector := node.(*ast.SelectorExpr); isSelector && types.ExprString(use.X) == "time" && slices.Contains(clock, use.Sel.Name) {
+				t.Errorf("%s uses time.%s", path, use.Sel.Name)
+			}
+		}
+	})
 }
