@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/config"
@@ -43,10 +44,11 @@ func newClaims(site *config.Site, ledger *state.Ledger, at time.Time) *claims {
 
 func (c *claims) isAbsent(id fleet.NodeID) bool { return c.holds[id] != nil && c.holds[id].Absent }
 
-// leaseSince returns a lease of the node that is newer than the one with an ID, if it has one.
-func (c *claims) leaseSince(id fleet.NodeID, last int) *state.Lease {
-	for _, lease := range c.leases[id] {
-		if lease.ID > last {
+// unseenLease returns a lease of the node that the plan did not reckon with: one that is newer, or that had run out and is back.
+func (p *Proposal) unseenLease(now *claims, id fleet.NodeID) *state.Lease {
+	for _, lease := range now.leases[id] {
+		wasSeen := slices.ContainsFunc(p.Observation.claims.leases[id], func(seen *state.Lease) bool { return seen.ID == lease.ID })
+		if lease.ID > p.LastLease || !wasSeen {
 			return lease
 		}
 	}

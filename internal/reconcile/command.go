@@ -147,7 +147,7 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 			return "manager " + name + " now wants more of its nodes"
 		}
 	}
-	if lease := c.leaseSince(command.Node, d.approved.LastLease); lease != nil && command.Operation != fleet.PowerOn {
+	if lease := d.approved.unseenLease(c, command.Node); lease != nil && command.Operation != fleet.PowerOn {
 		return "it is now " + DescribeLease(lease)
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/state"
 )
 
@@ -61,33 +62,35 @@ func (s *Site) TakeKept(ctx context.Context, ids []fleet.NodeID) (lease state.Le
 	return lease, err
 }
 
-// renew brings back a lease that ran out meanwhile, as when the wrapper was suspended, but not one that was released.
 func (s *Site) renew(ctx context.Context, lease state.Lease) {
-	ticker := time.NewTicker(KeptTerm / 5)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
+	for wait.For(ctx, KeptTerm/5) {
+		s.renewOnce(ctx, &lease)
+	}
+}
+
+// renewOnce brings back a lease that ran out meanwhile, as when the wrapper was suspended, but not one that was released.
+func (s *Site) renewOnce(ctx context.Context, lease *state.Lease) {
+	until := s.Now().Add(KeptTerm)
+	err := s.store.Amend(ctx, func(ledger *state.Ledger) (changes []state.Change, _ error) {
+		i := slices.IndexFunc(ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID })
+		if i < 0 && s.Now().Round(0).After(lease.Until) {
+			i, ledger.Leases, changes = len(ledger.Leases), append(ledger.Leases, *lease), s.noteRequest(*lease)
+		} else if i < 0 {
+			until = forever
+			return nil, nil
 		}
-		until := s.Now().Add(KeptTerm)
-		// A failure leaves four more tries before the lease ends.
-		if s.store.Amend(ctx, func(ledger *state.Ledger) (changes []state.Change, _ error) {
-			i := slices.IndexFunc(ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID })
-			if i < 0 && s.Now().Round(0).After(lease.Until) {
-				i, ledger.Leases, changes = len(ledger.Leases), append(ledger.Leases, lease), s.noteRequest(lease)
-			} else if i < 0 {
-				until = forever
-				return nil, nil
-			}
-			if ledger.Leases[i].Until.Before(until) {
-				ledger.Leases[i].Until = until
-			}
-			return changes, nil
-		}) == nil {
-			lease.Until = until
+		if !s.Now().Before(ledger.Leases[i].Until) {
+			// It has no new ID, by which a daemon or a run under way would notice it.
+			ledger.Turn++
 		}
+		if ledger.Leases[i].Until.Before(until) {
+			ledger.Leases[i].Until = until
+		}
+		return changes, nil
+	})
+	// A failure leaves four more tries before the lease ends.
+	if err == nil {
+		lease.Until = until
 	}
 }
 

@@ -4,9 +4,11 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/state"
 )
 
 func TestWhatOthersAskDuringARun(t *testing.T) {
@@ -43,4 +45,34 @@ func TestWhatOthersAskDuringARun(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A wrapper that was suspended for longer than its term brings its lease back under the same ID.
+func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(t *testing.T, w *world) {
+		w.apply()
+		w.site.Demands = nil
+		var lease state.Lease
+		w.session(func(site *Site) {
+			var err error
+			lease, err = site.TakeKept(t.Context(), []fleet.NodeID{0})
+			w.must(err)
+		})
+		time.Sleep(2 * KeptTerm)
+
+		comeBack := sync.OnceFunc(func() {
+			w.session(func(site *Site) {
+				cues := site.Cues()
+				_, err := cues.Look(t.Context())
+				w.must(err)
+				site.renewOnce(t.Context(), &lease)
+				if cue, err := cues.Look(t.Context()); err != nil || !cue.Starts {
+					t.Errorf("a daemon would start nothing for the lease: %v", err)
+				}
+			})
+		})
+		if sent, _ := w.applyWith(t.Context(), func(executor.Report) { comeBack() }); sent != nil {
+			t.Errorf("sent %q", sent)
+		}
+	})
 }

@@ -96,7 +96,7 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	for _, id := range fresh.runningStops() {
 		status := &fresh.Input.Nodes[id]
 		status.Spared = cmp.Or(status.Spared, timers.objectionToStop(id, *status))
-		if lease := o.claims.leaseSince(id, p.LastLease); lease != nil {
+		if lease := fresh.unseenLease(o.claims, id); lease != nil {
 			status.Spared = fmt.Sprintf("it is now in lease %d, %s", lease.ID, DescribeLease(lease))
 		}
 	}
