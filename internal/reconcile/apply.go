@@ -101,7 +101,7 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 	if err := r.objectionToRun(ledger, p.Observation.Ledger, p.Request); err != nil {
 		return nil, err
 	}
-	if !p.IsEmergency() && p.hasOldOverlays(&claims{Ledger: ledger}) {
+	if !p.IsEmergency() && !sameOverlays(r.Site.Site, ledger, p.Observation.Ledger) {
 		return nil, errors.New(overlaysChanged + ". Nothing was switched; plan again")
 	}
 	maps.DeleteFunc(ledger.UsedPlans, func(_ string, expires time.Time) bool { return now.After(expires.Add(usedPlanMemory)) })

@@ -130,7 +130,7 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" && d.approved.Unattended {
 		return reason
 	}
-	if d.approved.hasOldOverlays(c) {
+	if !sameOverlays(d.Site.Site, c.Ledger, d.approved.Observation.Ledger) {
 		return overlaysChanged
 	}
 	if command.Kind == executor.Move {

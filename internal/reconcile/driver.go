@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -163,7 +162,7 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 		d.drain(err.Error())
 		return true
 	}
-	if d.approved.hasOldOverlays(c) && !d.approved.IsEmergency() {
+	if !sameOverlays(d.Site.Site, c.Ledger, d.approved.Observation.Ledger) && !d.approved.IsEmergency() {
 		d.drain(overlaysChanged)
 	}
 	if _, err := d.epoch.Number(); err != nil {
@@ -179,12 +178,6 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 		d.executor.Reconsider()
 	}
 	return false
-}
-
-const overlaysChanged = "an overlay has changed a node's needs since the plan was made"
-
-func (p *Proposal) hasOldOverlays(now *claims) bool {
-	return len(now.Overlays)+len(p.Observation.Ledger.Overlays) > 0 && !reflect.DeepEqual(now.Overlays, p.Observation.Ledger.Overlays)
 }
 
 // findMore asks for another plan if the last one is done and the work is not.

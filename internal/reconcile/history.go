@@ -58,7 +58,7 @@ func (s *Site) History(ctx context.Context, query HistoryQuery) ([]Deed, error) 
 		if _, found := resolve(s.Site, name); !found && !known[name] {
 			others = append(others, name)
 		}
-		wanted[s.presentName(name)] = true
+		wanted[presentName(s.Site, name)] = true
 	}
 	if len(others) > 0 {
 		o, err := s.Recall(ctx)
@@ -70,7 +70,7 @@ func (s *Site) History(ctx context.Context, query HistoryQuery) ([]Deed, error) 
 		}
 	}
 	return slices.DeleteFunc(deeds, func(deed Deed) bool {
-		return !query.Until.IsZero() && !deed.Time.Before(query.Until) || len(names) > 0 && !wanted[s.presentName(deed.Node)] ||
+		return !query.Until.IsZero() && !deed.Time.Before(query.Until) || len(names) > 0 && !wanted[presentName(s.Site, deed.Node)] ||
 			query.User != "" && deed.User != query.User || query.Action != "" && deed.Action != query.Action
 	}), nil
 }

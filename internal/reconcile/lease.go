@@ -203,7 +203,7 @@ func (s *Site) Release(ctx context.Context, lists []string, owner string) (relea
 			return nil, err
 		}
 		released = dropFromLeases(ledger, func(lease *state.Lease, name string) bool {
-			if !releases(lease, s.presentName(name)) {
+			if !releases(lease, presentName(s.Site, name)) {
 				return false
 			}
 			changes = append(changes, s.note(name, "release", fmt.Sprintf("lease %d of %s", lease.ID, lease.Owner)))
@@ -215,19 +215,12 @@ func (s *Site) Release(ctx context.Context, lists []string, owner string) (relea
 	return slices.Compact(released), s.TellOfVMs(ctx, err)
 }
 
-func (s *Site) presentName(name string) string {
-	if id, found := resolve(s.Site, name); found {
-		return s.Fleet.Nodes[id].Name
-	}
-	return name
-}
-
 // mayRelease returns a test of whether a node is to be taken out of a lease.
 func (s *Site) mayRelease(ledger *state.Ledger, names []string, owner string) (func(*state.Lease, string) bool, error) {
 	own, others := map[string]bool{}, map[string]*state.Lease{}
 	for i, lease := range ledger.Leases {
 		for _, name := range lease.Nodes {
-			if name = s.presentName(name); lease.Owner == cmp.Or(owner, s.User) {
+			if name = presentName(s.Site, name); lease.Owner == cmp.Or(owner, s.User) {
 				own[name] = true
 			} else {
 				others[name] = &ledger.Leases[i]

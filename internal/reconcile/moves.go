@@ -28,23 +28,19 @@ func recordKeys(site *config.Site, stored map[string]state.Record) []string {
 	return keys
 }
 
-// makeMoves puts the moved nodes' records, leases and holds under their new names.
+// makeMoves puts the moved nodes under their new names in the state, so that the moved blocks can be taken out.
 func (s *Site) makeMoves(ledger *state.Ledger, o *Observation) []state.Change {
-	rename := func(names []string) []string {
-		for i, name := range names {
-			if id, moved := s.Moves[name]; moved {
-				names[i] = s.Fleet.Nodes[id].Name
-			}
-		}
-		slices.SortFunc(names, fleet.CompareNames)
-		return slices.Compact(names)
-	}
 	for i := range ledger.Leases {
-		ledger.Leases[i].Nodes = rename(ledger.Leases[i].Nodes)
+		ledger.Leases[i].Nodes = renamed(s.Site, ledger.Leases[i].Nodes)
 	}
 	for i := range ledger.Holds {
-		ledger.Holds[i].Nodes = rename(ledger.Holds[i].Nodes)
+		ledger.Holds[i].Nodes = renamed(s.Site, ledger.Holds[i].Nodes)
 	}
+	for i := range ledger.VMs {
+		vm := &ledger.VMs[i]
+		vm.Hosts, vm.StartsOn = renamedList(s.Site, vm.Hosts), renamedList(s.Site, vm.StartsOn)
+	}
+	ledger.Overlays = renamedOverlays(s.Site, ledger.Overlays)
 
 	var changes []state.Change
 	for _, old := range slices.Sorted(maps.Keys(s.Moves)) {
@@ -60,6 +56,48 @@ func (s *Site) makeMoves(ledger *state.Ledger, o *Observation) []state.Change {
 		}
 	}
 	return changes
+}
+
+// presentName leaves a name that has left the configuration as it is.
+func presentName(site *config.Site, name string) string {
+	if id, found := resolve(site, name); found {
+		return site.Fleet.Nodes[id].Name
+	}
+	return name
+}
+
+func renamed(site *config.Site, names []string) []string {
+	present := make([]string, len(names))
+	for i, name := range names {
+		present[i] = presentName(site, name)
+	}
+	slices.SortFunc(present, fleet.CompareNames)
+	return slices.Compact(present)
+}
+
+// renamedList leaves the spelling of a host list alone unless it has a node that has moved.
+func renamedList(site *config.Site, list string) string {
+	if len(site.Moves) == 0 {
+		return list
+	}
+	names, _ := ExpandLists([]string{list}) // It was checked before it was stored, or is empty.
+	if present := renamed(site, names); !slices.Equal(present, names) {
+		return fleet.FoldHosts(present)
+	}
+	return list
+}
+
+// renamedOverlays leaves overlays as they are.
+func renamedOverlays(site *config.Site, overlays []state.Overlay) []state.Overlay {
+	overlays = slices.Clone(overlays)
+	for i := range overlays {
+		o := &overlays[i]
+		o.Node, o.AnyOf = presentName(site, o.Node), slices.Clone(o.AnyOf)
+		for j, list := range o.AnyOf {
+			o.AnyOf[j] = renamedList(site, list)
+		}
+	}
+	return overlays
 }
 
 func forget(r *state.Record) { *r = state.Record{} }

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -93,9 +92,6 @@ func overlayNeed(site *config.Site, lists []string) (*fleet.Need, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(names) == 0 {
-			return nil, errors.New("a host list is empty")
-		}
 		if missing := filter(names, func(name string) bool { _, found := resolve(site, name); return !found }); len(missing) > 0 {
 			return nil, noSuchNodes(site.Fleet, missing)
 		}
@@ -157,14 +153,22 @@ func (s *Site) dropOverlay(ledger *state.Ledger, node, kind string) bool {
 // FindOverlay returns an index of the ledger's overlays, or -1.
 func (s *Site) FindOverlay(ledger *state.Ledger, node, kind string) int {
 	return slices.IndexFunc(ledger.Overlays, func(o state.Overlay) bool {
-		return o.Kind == kind && s.presentName(o.Node) == s.presentName(node)
+		return o.Kind == kind && presentName(s.Site, o.Node) == presentName(s.Site, node)
 	})
 }
 
 // SameFleet reports whether two ledgers give a configuration the same nodes and needs.
 func SameFleet(site *config.Site, a, b *state.Ledger) bool {
-	return a == b || reflect.DeepEqual(a.Overlays, b.Overlays) && !slices.ContainsFunc(site.Discoveries, func(d config.Discovery) bool {
+	return a == b || sameOverlays(site, a, b) && !slices.ContainsFunc(site.Discoveries, func(d config.Discovery) bool {
 		x, y := a.Discovered[d.Name].Found, b.Discovered[d.Name].Found
 		return len(x)+len(y) > 0 && !reflect.DeepEqual(x, y)
 	})
+}
+
+const overlaysChanged = "an overlay has changed a node's needs since the plan was made"
+
+// sameOverlays takes a node under its old name and its new one as the same, since a run renames the overlays as it begins.
+func sameOverlays(site *config.Site, a, b *state.Ledger) bool {
+	return len(a.Overlays)+len(b.Overlays) == 0 || reflect.DeepEqual(a.Overlays, b.Overlays) ||
+		reflect.DeepEqual(renamedOverlays(site, a.Overlays), renamedOverlays(site, b.Overlays))
 }
