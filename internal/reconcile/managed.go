@@ -124,7 +124,7 @@ func haveSameFacts(a, b state.Record) bool {
 func (s *Site) prepare(o *Observation, request Request) Round {
 	round := Round{Observation: o, Err: (&Run{Site: s}).objectionToRun(o.Ledger, o.Ledger, request)}
 	if round.Err == nil {
-		round.Proposal, round.Err = Propose(s.Site, o, request)
+		round.Proposal, round.Err = propose(s.Site, o, request)
 	}
 	return round
 }

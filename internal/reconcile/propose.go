@@ -20,7 +20,7 @@ type Proposal struct {
 	Observation *Observation
 	Estimate    time.Duration
 	SolveTook   time.Duration
-	// IfAdopted is what adopting every node would add to the plan.
+	// IfAdopted is what adopting every node would add to the plan. A daemon's rounds do without it.
 	IfAdopted Saving
 	Hazards   []Hazard
 	// Narrowed says that steps were left out, so that the target is no minimum.
@@ -53,8 +53,17 @@ type Saving struct {
 	Draw  fleet.Milliwatts
 }
 
-// Propose plans from an observation.
+// Propose plans from an observation, for a plan that may be shown.
 func Propose(site *config.Site, o *Observation, request Request) (*Proposal, error) {
+	p, err := propose(site, o, request)
+	if err == nil && (request.isWhole() || request.AllOff && len(request.Targets) == 0) {
+		p.IfAdopted, err = p.savingIfAdopted()
+	}
+	return p, err
+}
+
+// propose leaves out IfAdopted, which takes a second plan.
+func propose(site *config.Site, o *Observation, request Request) (*Proposal, error) {
 	began, leads := time.Now(), newLeads(site)
 	p := &Proposal{Request: request, Input: request.input(leads, o), Observation: o, LastLease: o.Ledger.LastLease}
 	p.Paused = Paused(site, o.Ledger, request.instant(o))
@@ -69,11 +78,7 @@ func Propose(site *config.Site, o *Observation, request Request) (*Proposal, err
 	p.SolveTook = time.Since(began)
 	p.Estimate = executor.Estimate(site.Fleet, p.Steps, request.pace(site))
 	p.Serves = served(p.Input, p.stage().Steps)
-	var err error
-	if request.isWhole() || request.AllOff && len(request.Targets) == 0 {
-		p.IfAdopted, err = p.savingIfAdopted()
-	}
-	return p, err
+	return p, nil
 }
 
 func (p *Proposal) solve(leads *leads) (err error) {
