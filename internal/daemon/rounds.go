@@ -150,14 +150,7 @@ func (g *generation) conclude(ctx context.Context, round reconcile.Round, isFull
 	if ctx.Err() != nil {
 		return
 	}
-	err := round.Err
-	if round.Result != nil {
-		err = round.Result.Err
-	}
-	if errors.As(err, new(*reconcile.PausedError)) {
-		err = nil
-	}
-	g.fail(&g.health.switching, err)
+	g.fail(&g.health.switching, round.Failure())
 	for _, problem := range g.postRound(round, isFull) {
 		g.Log.Warn(problem.kind, "name", problem.name, "reason", problem.reason)
 	}
@@ -177,7 +170,7 @@ func (g *generation) tell(ctx context.Context) {
 	for {
 		select {
 		case round := <-g.untold:
-			if err := g.own.Tell(ctx, g.Request.Host, round); err != nil && ctx.Err() == nil {
+			if err := g.own.Notify(ctx, g.Request.Host, round); err != nil && ctx.Err() == nil {
 				g.Log.Error("cannot notify", "error", err)
 			}
 		case <-ctx.Done():

@@ -129,7 +129,7 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 	}
 	switch {
 	case p.isWhole() && r.Settings.ChangesNeedApply:
-		ledger.Accepted = r.Digest().Whole
+		ledger.Accepted = r.digest()
 	case p.isWhole():
 		ledger.Accepted = ""
 	case p.AllOff && !p.IsEmergency():

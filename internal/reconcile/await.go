@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -43,9 +44,7 @@ func (s *Site) Await(ctx context.Context, lease state.Lease, serve func(*Run) er
 			return err
 		}
 		onWait(waitsFor)
-		select {
-		case <-time.After(awaitEvery):
-		case <-ctx.Done():
+		if !wait.For(ctx, awaitEvery) {
 			return fmt.Errorf("%s is not ready: %w", nodeset.Fold(s.Fleet, pending), context.Cause(ctx))
 		}
 	}
@@ -88,4 +87,9 @@ func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool
 		return nil, notReady("`napctl why NODE` tells what is in the way")
 	}
 	return pending, nil
+}
+
+// Pending lists the lease's nodes that the last readings do not have ready, or says why waiting is of no use.
+func (s *Site) Pending(ctx context.Context, lease state.Lease) ([]fleet.NodeID, error) {
+	return s.pending(ctx, lease, false)
 }

@@ -73,11 +73,3 @@ func blocksWithLogin(node *fleet.Node, action planner.Action) (blocks panel.Bloc
 func describeBackoff(b state.Backoff) string {
 	return fmt.Sprintf("%s; left alone until %s, or use --retry", b.Cause, FormatTime(b.Until))
 }
-
-// FormatTime leaves out the seconds, so that nodes which failed together share a line.
-func FormatTime(t time.Time) string {
-	if !t.Before(forever) {
-		return "further notice"
-	}
-	return t.Local().Format("Jan 2 15:04")
-}

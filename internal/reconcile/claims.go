@@ -1,8 +1,6 @@
 package reconcile
 
 import (
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/napctl/napctl/config"
@@ -43,39 +41,3 @@ func newClaims(site *config.Site, ledger *state.Ledger, at time.Time) *claims {
 }
 
 func (c *claims) isAbsent(id fleet.NodeID) bool { return c.holds[id] != nil && c.holds[id].Absent }
-
-// unseenLease returns a lease of the node that the plan did not reckon with: one that is newer, or that had run out and is back.
-func (p *Proposal) unseenLease(now *claims, id fleet.NodeID) *state.Lease {
-	for _, lease := range now.leases[id] {
-		wasSeen := slices.ContainsFunc(p.Observation.claims.leases[id], func(seen *state.Lease) bool { return seen.ID == lease.ID })
-		if lease.ID > p.LastLease || !wasSeen {
-			return lease
-		}
-	}
-	return nil
-}
-
-// DescribeHold says who holds a node, and why.
-func DescribeHold(hold *state.Hold) string {
-	verb := "held"
-	if hold.Absent {
-		verb = "held as absent"
-	}
-	return withReason(fmt.Sprintf("%s by %s since %s", verb, hold.By, FormatTime(hold.Since)), hold.Reason)
-}
-
-// DescribeLease says who has leased a node, and until when.
-func DescribeLease(lease *state.Lease) string {
-	verb := "leased"
-	if lease.Shared {
-		verb = "shared"
-	}
-	return withReason(fmt.Sprintf("%s by %s until %s", verb, lease.Owner, FormatTime(lease.Until)), lease.Reason)
-}
-
-func withReason(text, reason string) string {
-	if reason == "" {
-		return text
-	}
-	return text + " (" + reason + ")"
-}

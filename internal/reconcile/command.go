@@ -2,8 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
@@ -29,7 +27,7 @@ func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 		}
 		if report.Outcome.Ends() {
 			d.result.Ended = append(d.result.Ended, report)
-			d.outcomes[moveOf(report.Step)] = report.Outcome
+			d.outcomes[keyOf(report.Step)] = report.Outcome
 		}
 	}
 	e, down := errand{driver: d, approved: d.approved}, d.blocksWithViaDown(command)
@@ -105,98 +103,4 @@ func (d errand) perform(ctx context.Context, command executor.Command, down pane
 // mayAdopt is false for a node that a restart only brings back.
 func (d errand) mayAdopt(id fleet.NodeID) bool {
 	return !d.approved.Restart || d.approved.Observation.Nodes[id].Power != fleet.On
-}
-
-// veto is the last look in the ledger before a command goes to a device. The step
-// is in the journal by now, so whoever writes to the ledger later can see it.
-func (d errand) veto(ctx context.Context, command executor.Command) error {
-	c, err := d.readClaims(ctx)
-	if err == nil {
-		err = d.takeover(c.Ledger, d.approved.Observation.Ledger)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", executor.ErrVetoed, err)
-	}
-	if objection := d.objectionToSend(c, command); objection != "" {
-		return fmt.Errorf("%w: %s", executor.ErrVetoed, objection)
-	}
-	return nil
-}
-
-func (d errand) objectionToSend(c *claims, command executor.Command) string {
-	if d.approved.IsEmergency() {
-		return ""
-	}
-	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" && d.approved.Unattended {
-		return reason
-	}
-	if !sameOverlays(d.Site.Site, c.Ledger, d.approved.Observation.Ledger) {
-		return overlaysChanged
-	}
-	if command.Kind == executor.Move {
-		return d.objectionToMove(c, command.Report.Step)
-	}
-	if d.approved.startsOnly && command.Operation != fleet.PowerOn {
-		return onlyStarts
-	}
-	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
-		return "it is " + DescribeHold(hold)
-	}
-	if c.Turn != d.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && d.approved.isWhole() {
-		if name := c.askingForMore(d.Site.Site, command.Node, d.approved.Observation.Ledger); name != "" {
-			return "manager " + name + " now wants more of its nodes"
-		}
-	}
-	if lease := d.approved.unseenLease(c, command.Node); lease != nil && command.Operation != fleet.PowerOn {
-		return "it is now " + DescribeLease(lease)
-	}
-	return ""
-}
-
-// stillPowered returns those of the nodes that do not read as off, and an error if there are any.
-func (d errand) stillPowered(ctx context.Context, ids []fleet.NodeID) (map[fleet.NodeID]fleet.Power, error) {
-	powers := make([]fleet.Power, len(ids))
-	inParallel(len(ids), func(i int) {
-		powers[i] = d.powerNow(ctx, ids[i])
-	})
-	notOff := map[fleet.NodeID]fleet.Power{}
-	var names []string
-	for i, power := range powers {
-		if power == fleet.On || power == fleet.Unknown && !d.approved.IsEmergency() {
-			notOff[ids[i]], names = power, append(names, d.Fleet.Nodes[ids[i]].Name)
-		}
-	}
-	if len(names) == 0 {
-		return nil, nil
-	}
-	return notOff, fmt.Errorf("it powers %s, which did not read as off", fleet.FoldHosts(names))
-}
-
-func (d errand) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
-	if d.latest.Load().isAbsent(id) {
-		return fleet.Off
-	}
-	reading, err := d.crew.Read(ctx, id, d.barred(id))
-	if err != nil {
-		return d.approved.Observation.records[id].Mark.Power
-	}
-	return executor.PowerOf(reading)
-}
-
-// objectionToStop looks for what may have changed since the plan was made.
-func (d errand) objectionToStop(ctx context.Context, id fleet.NodeID) error {
-	if err := d.objectionOfGuests(ctx, id); err != nil || d.named[id] {
-		return err
-	}
-	node := &d.Fleet.Nodes[id]
-	if len(node.Idle) > 0 {
-		if err := d.crew.CheckIdle(ctx, id); err != nil {
-			return err
-		}
-	}
-	record, err := d.store.Record(ctx, node.Name)
-	if err == nil && !isAdopted(record, node) && !isAdoptedByDiscovery(d.Site.Site, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
-		return errors.New("it is not adopted")
-	}
-	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/queue"
 	"github.com/napctl/napctl/state"
 )
 
@@ -66,4 +67,24 @@ func needWithout(need *fleet.Need, isAbsent func(fleet.NodeID) bool) *fleet.Need
 		}
 	}
 	return fleet.AllOf(parts...)
+}
+
+func queueDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
+	for _, q := range site.Queues {
+		if q.PowerSave {
+			running := filter(q.Nodes, func(id fleet.NodeID) bool {
+				return o.Nodes[id].Power == fleet.On && (o.records == nil || !o.records[id].Suspended)
+			})
+			demands = append(demands, fleet.Demand{Name: q.Name + ": not suspended", Needs: allOf(running)})
+			continue
+		}
+		for _, want := range c.Queues[q.Name] {
+			var barred map[fleet.NodeID]bool
+			if want.Name != queue.Running {
+				barred = blockedNodes(site, c)
+			}
+			demands = append(demands, fleet.Demand{Name: q.Name + ": " + want.Name, Needs: someOf(site, c, o, want.Nodes, want.Count, barred)})
+		}
+	}
+	return demands
 }

@@ -46,7 +46,7 @@ type driver struct {
 	comingBack map[fleet.NodeID]bool
 	// stops holds the approved stops, and started the nodes that this run brought up.
 	stops, started map[fleet.NodeID]bool
-	outcomes       map[move]executor.Outcome
+	outcomes       map[stepKey]executor.Outcome
 	result         Result
 }
 
@@ -66,7 +66,7 @@ func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 
 func (d *driver) approve(p *Proposal) {
 	d.approved, d.basis, d.followed, d.turn = p, p.Input, p.LastLease, p.Observation.Ledger.Turn
-	d.stops, d.started, d.outcomes = nodesWith(p.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[move]executor.Outcome{}
+	d.stops, d.started, d.outcomes = nodesWith(p.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[stepKey]executor.Outcome{}
 	d.latest.Store(p.Observation.claims)
 	d.executor.Load(p.stage())
 	d.result = Result{Final: p.stage()}
@@ -158,7 +158,7 @@ func (d *driver) watch(ctx context.Context) (isTakenOver bool) {
 }
 
 func (d *driver) heed(c *claims) (isTakenOver bool) {
-	if err := d.takeover(c.Ledger, d.approved.Observation.Ledger); err != nil {
+	if err := d.takeover(c.Ledger, d.approved.Observation.Ledger, d.emergency); err != nil {
 		d.drain(err.Error())
 		return true
 	}

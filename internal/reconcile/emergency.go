@@ -64,13 +64,13 @@ func (s *Site) ObserveBy(ctx context.Context, deadline time.Time) (*Observation,
 	return s.observe(ctx, probing)
 }
 
-// takeover returns an error if an emergency other than this run is going on, or
+// takeover returns an error if an emergency other than own is going on, or
 // has come since an earlier ledger. A run that was frozen may wake only after its end.
-func (r *Run) takeover(ledger, earlier *state.Ledger) error {
+func (s *Site) takeover(ledger, earlier *state.Ledger, own string) error {
 	switch e := ledger.Emergency; {
-	case e == nil || e.Run == r.emergency:
+	case e == nil || e.Run == own:
 		return nil
-	case r.Now().Before(e.Until):
+	case s.Now().Before(e.Until):
 		return fmt.Errorf("an emergency shutdown by %s has taken over, until %s at the latest", e.By, FormatTime(e.Until))
 	case earlier.Emergency == nil || earlier.Emergency.Run != e.Run:
 		return fmt.Errorf("an emergency shutdown by %s took over meanwhile", e.By)

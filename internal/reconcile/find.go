@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/suggest"
 )
 
@@ -137,8 +139,7 @@ func FindNodesAndVMs(f *fleet.Fleet, vms []VM, lists ...string) (ids []fleet.Nod
 	if len(missing) > 0 {
 		return nil, nil, &missingError{f, missing, vms}
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids), named, nil
+	return nodeset.Of(ids), named, nil
 }
 
 // AllNodes returns the ID of every node.
@@ -148,4 +149,34 @@ func AllNodes(f *fleet.Fleet) []fleet.NodeID {
 		ids[i] = fleet.NodeID(i)
 	}
 	return ids
+}
+
+// findHosts returns the nodes that have the names, with or without a domain, and the names that are no node's.
+func findHosts(f *fleet.Fleet, names []string) (ids []fleet.NodeID, others []string) {
+	for _, name := range names {
+		short, _, _ := strings.Cut(name, ".")
+		id, found := f.Lookup(name)
+		if !found {
+			id, found = f.Lookup(short)
+		}
+		if !found {
+			alike := filter(AllNodes(f), func(id fleet.NodeID) bool { return isHost(f.Nodes[id].Name, name) })
+			if found = len(alike) == 1; found {
+				id = alike[0]
+			}
+		}
+		if found {
+			ids = append(ids, id)
+		} else {
+			others = append(others, name)
+		}
+	}
+	return nodeset.Of(ids), others
+}
+
+// FindWrapped returns the nodes of the host lists, and those of the hosts that are nodes.
+func FindWrapped(f *fleet.Fleet, hosts, lists []string) ([]fleet.NodeID, error) {
+	listed, err := FindNodes(f, lists...)
+	named, _ := findHosts(f, hosts)
+	return nodeset.Of(listed, named), err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -47,8 +48,7 @@ func (r Request) findHazards(site *config.Site, o *Observation, in planner.Input
 			stops = append(stops, step.Node)
 		}
 	}
-	slices.Sort(stops)
-	stops = slices.Compact(stops)
+	stops = nodeset.Of(stops)
 	add := func(name HazardName, detail string, stops []fleet.NodeID) {
 		if len(stops) > 0 || name == vanished {
 			hazards = append(hazards, Hazard{Name: name, Detail: detail, Stops: stops})
@@ -70,10 +70,7 @@ func (r Request) findHazards(site *config.Site, o *Observation, in planner.Input
 	checkCount("settings", site.Settings.MaxStops, running)
 	for _, limit := range site.Limits {
 		if limit.MaxStops != nil {
-			checkCount(fmt.Sprintf("limit %q", limit.Name), limit.MaxStops, filter(limit.Nodes, func(id fleet.NodeID) bool {
-				_, found := slices.BinarySearch(running, id)
-				return found
-			}))
+			checkCount(fmt.Sprintf("limit %q", limit.Name), limit.MaxStops, filter(limit.Nodes, func(id fleet.NodeID) bool { return nodeset.Has(running, id) }))
 		}
 	}
 

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -133,4 +134,19 @@ func (s *Site) abandonedStops(p *Proposal) []state.Change {
 		}, false))
 	}
 	return changes
+}
+
+// journalled is for a change to a device that is no step.
+func (s *Site) journalled(ctx context.Context, node, action, detail string, do func() error) error {
+	begun := s.note(node, action, detail)
+	begun.Entry.Event = state.Begun
+	if err := s.store.Commit(ctx, begun); err != nil {
+		return err
+	}
+	err := do()
+	ended := s.note(node, action, errorText(err))
+	if err != nil {
+		ended.Entry.Event = state.Failed
+	}
+	return errors.Join(err, s.store.Commit(context.WithoutCancel(ctx), ended))
 }

@@ -178,10 +178,3 @@ func (o *Observation) markBroken(f *fleet.Fleet) {
 		o.Nodes[id].Note = joinNotes("its run_needs do not hold", o.Nodes[id].Note)
 	}
 }
-
-func joinNotes(first, second string) string {
-	if second == "" {
-		return first
-	}
-	return first + "; " + second
-}

@@ -3,12 +3,9 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/state"
@@ -19,12 +16,8 @@ import (
 // forever is the date of a lease that only its keeper ends.
 var forever = time.Date(9000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-const (
-	// KeptTerm is how long the lease of a wrapper that was killed goes on.
-	KeptTerm = 5 * time.Minute
-	// slurmKeeper is the Keeper, and the Owner, of what Slurm has resumed.
-	slurmKeeper = "slurm power saving"
-)
+// KeptTerm is how long the lease of a wrapper that was killed goes on.
+const KeptTerm = 5 * time.Minute
 
 func (s *Site) addKept(ledger *state.Ledger, lease state.Lease) (state.Lease, []state.Change) {
 	ledger.LastLease++
@@ -122,86 +115,18 @@ func (s *Site) KeepForJob(ctx context.Context, lease state.Lease, kind, job stri
 	})
 }
 
-// SlurmResume records that Slurm wants the nodes. Nobody's lease stands in its way.
-func (s *Site) SlurmResume(ctx context.Context, ids []fleet.NodeID) (lease state.Lease, err error) {
+// RenewKept gives a lease from TakeKept a new term.
+func (s *Site) RenewKept(ctx context.Context, id int) (renewed state.Lease, err error) {
 	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if !ledger.Applied {
-			return nil, errNeverApplied
+		lease, err := s.findLease(ledger, id)
+		if err != nil {
+			return nil, err
 		}
-		s.dropFromSlurm(ledger, ids)
-		var changes []state.Change
-		lease, changes = s.addKept(ledger, state.Lease{Owner: "slurm", Keeper: slurmKeeper, Nodes: s.Fleet.Names(ids), Until: forever})
-		return append(changes, s.setSuspended(ids, false)...), nil
+		if until := s.Now().Add(KeptTerm); lease.Until.Before(until) {
+			lease.Until = until
+		}
+		renewed = *lease
+		return nil, nil
 	})
-	return lease, err
-}
-
-// SlurmSuspend records that Slurm no longer wants the nodes.
-func (s *Site) SlurmSuspend(ctx context.Context, ids []fleet.NodeID, why string) error {
-	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		s.dropFromSlurm(ledger, ids)
-		return append(s.noteEach(s.Fleet.Names(ids), "release", why), s.setSuspended(ids, true)...), nil
-	})
-}
-
-func (s *Site) dropFromSlurm(ledger *state.Ledger, ids []fleet.NodeID) {
-	names := s.storedNames(ids)
-	dropFromLeases(ledger, func(lease *state.Lease, name string) bool { return lease.Keeper == slurmKeeper && names[name] })
-}
-
-func (s *Site) setSuspended(ids []fleet.NodeID, suspended bool) (changes []state.Change) {
-	for _, name := range s.Fleet.Names(ids) {
-		changes = append(changes, state.Change{Node: name, Edit: func(r *state.Record) { r.Suspended = suspended }})
-	}
-	return changes
-}
-
-// FindSlurmNodes returns the nodes that Slurm's names stand for, and the names that stand for
-// none. A name with a domain must match exactly. Where queues have power_save, only their nodes count.
-func (s *Site) FindSlurmNodes(names []string) (ids []fleet.NodeID, others []string) {
-	slurms := map[fleet.NodeID]bool{}
-	for _, q := range filter(s.Queues, func(q config.Queue) bool { return q.PowerSave }) {
-		maps.Copy(slurms, setOf(q.Nodes))
-	}
-	for _, name := range names {
-		found, _ := FindHosts(s.Fleet, []string{name})
-		if len(found) == 0 || len(slurms) > 0 && !slurms[found[0]] || len(s.Fleet.Nodes[found[0]].Name) < len(name) {
-			others = append(others, name)
-		} else {
-			ids = append(ids, found[0])
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), others
-}
-
-// FindHosts returns the nodes that have the names, with or without a domain, and the names that are no node's.
-func FindHosts(f *fleet.Fleet, names []string) (ids []fleet.NodeID, others []string) {
-	for _, name := range names {
-		short, _, _ := strings.Cut(name, ".")
-		id, found := f.Lookup(name)
-		if !found {
-			id, found = f.Lookup(short)
-		}
-		if !found {
-			alike := filter(AllNodes(f), func(id fleet.NodeID) bool { return isHost(f.Nodes[id].Name, name) })
-			if found = len(alike) == 1; found {
-				id = alike[0]
-			}
-		}
-		if found {
-			ids = append(ids, id)
-		} else {
-			others = append(others, name)
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids), others
-}
-
-// FindWrapped returns the nodes of the host lists, and those of the hosts that are nodes.
-func FindWrapped(f *fleet.Fleet, hosts, lists []string) ([]fleet.NodeID, error) {
-	listed, err := FindNodes(f, lists...)
-	named, _ := FindHosts(f, hosts)
-	return slices.Compact(slices.Sorted(slices.Values(append(listed, named...)))), err
+	return renewed, err
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/crew"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
@@ -169,4 +171,36 @@ func (o *Observation) absentProbes() map[fleet.NodeID]panel.Probe {
 		}
 	}
 	return probes
+}
+
+// measureTimeout keeps a slow sensor from holding up a status.
+const measureTimeout = 10 * time.Second
+
+// Measure reads the sensors of those nodes that are on. One that fails is left out.
+func (s *Site) Measure(ctx context.Context, o *Observation) {
+	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	defer cancel()
+	ids := filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
+	s.crew.Measure(ctx, ids, o.barred, func(id fleet.NodeID, m providers.Measurement) { o.Nodes[id].Measured = m })
+}
+
+// MayBeWorking reports whether the node cannot be read, and was last seen on.
+func (o *Observation) MayBeWorking(id fleet.NodeID) bool {
+	return o.Nodes[id].Power == fleet.Unknown && o.records != nil && o.records[id].LastSeen == fleet.On
+}
+
+// LacksMember reports whether the node is unknown only because no member had it.
+func (o *Observation) LacksMember(id fleet.NodeID) bool {
+	return o.Nodes[id].Power == fleet.Unknown && strings.Contains(o.Nodes[id].Note, crew.ErrNoMember.Error())
+}
+
+// IsStarting reports whether a start of the node was journalled, and has not been seen to end.
+func (o *Observation) IsStarting(id fleet.NodeID) bool {
+	return o.records != nil && o.records[id].Starting
+}
+
+// Trouble is a source of demand or of nodes that could not be read.
+type Trouble struct {
+	// Source is such as `queue "slurm"`.
+	Source, Detail string
 }

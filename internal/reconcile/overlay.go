@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/state"
 )
 
@@ -112,7 +113,7 @@ func wanting(site *config.Site, f *fleet.Fleet, overlay state.Overlay) *fleet.Fl
 	next := *f
 	next.Nodes = slices.Clone(f.Nodes)
 	wants := append(filter(resolveAll(site, names), func(other fleet.NodeID) bool { return other != id }), f.Nodes[id].Wants...)
-	next.Nodes[id].Wants = slices.Compact(slices.Sorted(slices.Values(wants)))
+	next.Nodes[id].Wants = nodeset.Of(wants)
 	return &next
 }
 

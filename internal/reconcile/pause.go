@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -30,52 +29,6 @@ func Paused(site *config.Site, ledger *state.Ledger, at time.Time) string {
 		}
 	}
 	return ""
-}
-
-// DescribePause says who paused the site, and until when.
-func DescribePause(pause *state.Pause) string {
-	until := "`napctl unpause`"
-	if !pause.Until.IsZero() {
-		until = FormatTime(pause.Until)
-	}
-	return withReason(fmt.Sprintf("paused by %s until %s", pause.By, until), pause.Reason)
-}
-
-// MayRun says why a request may not be carried out, short of reading the devices.
-func (r *Run) MayRun(ctx context.Context, request Request) error {
-	ledger, err := r.store.Ledger(ctx)
-	if err != nil {
-		return err
-	}
-	return r.objectionToRun(ledger, ledger, request)
-}
-
-func (r *Run) objectionToRun(ledger, observed *state.Ledger, request Request) error {
-	if !request.Unattended {
-		return r.takeover(ledger, observed)
-	}
-	if !ledger.Applied {
-		return errNeverApplied
-	}
-	if err := r.takeover(ledger, observed); err != nil {
-		return &PausedError{err.Error()}
-	}
-	if reason := Paused(r.Site.Site, ledger, r.Now()); reason != "" {
-		return &PausedError{reason}
-	}
-	if r.Crew != nil && ledger.Config != r.digest() {
-		return &PausedError{"this member's configuration is not the one in force"}
-	}
-	if r.Etcd != nil && ledger.Config != "" && ledger.Config != r.digest() {
-		return errors.New("the configuration is not the one that was last put in force on this state, which machines share. " +
-			"Nothing is switched unattended from here until it is, or `napctl apply` has run")
-	}
-	// Accepted counts even without the setting, or taking the setting out would be a change that needs no apply.
-	if (r.Settings.ChangesNeedApply || ledger.Accepted != "") && ledger.Accepted != r.Digest().Whole {
-		return errors.New("the configuration is not the one that the last apply accepted, and changes_need_apply is set. " +
-			"Nothing is switched unattended until `napctl apply` has run")
-	}
-	return nil
 }
 
 // Pause stops all unattended switching for a term, or with none until Unpause.

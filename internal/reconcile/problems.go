@@ -18,24 +18,28 @@ import (
 // wholeRun is the subject of a failure that is no node's. No node's name has a space.
 const wholeRun = "of the run"
 
-// Notify tells each notify block what has changed since it was last told. The
-// lock keeps two runs from telling the same.
-func (r *Run) Notify(ctx context.Context, host string, round Round) error {
-	if len(r.Notifiers) == 0 {
+// Notify tells each notify block what has changed since it was last told. Two calls at once would tell
+// the same: cron holds the run lock, and a daemon has one goroutine for it.
+func (s *Site) Notify(ctx context.Context, host string, round Round) error {
+	if len(s.Notifiers) == 0 {
 		return nil
 	}
-	snapshot, err := r.store.Snapshot(ctx)
+	snapshot, err := s.store.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	dir, err := filepath.Abs(r.Dir)
+	dir, err := filepath.Abs(s.Dir)
 	if err != nil {
 		return err
 	}
-	_, isPaused := errors.AsType[*PausedError](round.Err)
+	_, isPartial := errors.AsType[*PausedError](round.Err)
+	if round.Proposal != nil && round.Proposal.startsOnly {
+		// Such a round can add a failure. Like a paused one, it has seen too little to settle any problem.
+		round, isPartial = Round{Err: round.Failure()}, true
+	}
 	news := notify.News{
-		Host: host, Dir: dir, Time: r.Now().Truncate(time.Second),
-		Problems: slices.Concat(round.problems(), r.failedNodes(snapshot), r.endingLeases(snapshot.Ledger)),
+		Host: host, Dir: dir, Time: s.Now().Truncate(time.Second),
+		Problems: slices.Concat(round.problems(), s.failedNodes(snapshot), s.endingLeases(snapshot.Ledger)),
 		IsSettled: func(p notify.Problem) bool {
 			if p.Kind == notify.Unmet || p.Kind == notify.Hazard {
 				return round.Result != nil
@@ -43,19 +47,19 @@ func (r *Run) Notify(ctx context.Context, host string, round Round) error {
 			if p.Subject != wholeRun && strings.HasPrefix(p.Subject, "of ") {
 				return round.Observation != nil
 			}
-			return p.Subject != wholeRun || !isPaused
+			return p.Subject != wholeRun || !isPartial
 		},
 	}
 	var errs []error
 	told := map[string][]string{}
-	for _, notifier := range r.Notifiers {
+	for _, notifier := range s.Notifiers {
 		knows, err := notify.Tell(ctx, notifier, snapshot.Ledger.Told[notifier.Name], news)
 		if errs = append(errs, err); len(knows) > 0 {
 			told[notifier.Name] = knows
 		}
 	}
 	if !maps.EqualFunc(told, snapshot.Ledger.Told, slices.Equal) {
-		errs = append(errs, r.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		errs = append(errs, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 			ledger.Told = told
 			return nil, nil
 		}))
@@ -69,9 +73,7 @@ func (round Round) problems() (problems []notify.Problem) {
 			problems = append(problems, notify.Problem{Kind: notify.Failure, Subject: "of " + trouble.Source, Detail: trouble.Detail})
 		}
 	}
-	err := round.Err
 	if round.Result != nil {
-		err = round.Result.Err
 		for _, unmet := range round.Result.Final.Unmet {
 			problems = append(problems, notify.Problem{Kind: notify.Unmet, Subject: unmet.Demand, Detail: unmet.Reason})
 		}
@@ -81,7 +83,7 @@ func (round Round) problems() (problems []notify.Problem) {
 			}
 		}
 	}
-	if _, isPaused := errors.AsType[*PausedError](err); err != nil && !isPaused {
+	if err := round.Failure(); err != nil {
 		problems = append(problems, notify.Problem{Kind: notify.Failure, Subject: wholeRun, Detail: err.Error()})
 	}
 	return problems

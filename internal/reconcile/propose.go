@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -240,7 +241,4 @@ func (p *Proposal) AimsAtMinimum() bool {
 }
 
 // Keeps reports whether the node is in the target.
-func (p *Proposal) Keeps(id fleet.NodeID) bool {
-	_, found := slices.BinarySearch(p.Target, id)
-	return found
-}
+func (p *Proposal) Keeps(id fleet.NodeID) bool { return nodeset.Has(p.Target, id) }

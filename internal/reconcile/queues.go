@@ -14,12 +14,6 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// Trouble is a source of demand or of nodes that could not be read.
-type Trouble struct {
-	// Source is such as `queue "slurm"`.
-	Source, Detail string
-}
-
 // schedulersOf returns the queues that napctl reads, and the one that each node is in.
 func schedulersOf(site *config.Site, dir string) (all []*queue.Scheduler, byNode map[fleet.NodeID]*queue.Scheduler) {
 	byNode = map[fleet.NodeID]*queue.Scheduler{}
@@ -170,29 +164,8 @@ func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) 
 func (o *Observation) AskedByJobs(site *config.Site) (quotas []Quota) {
 	for _, q := range site.Queues {
 		for _, want := range filter(o.Ledger.Queues[q.Name], func(want state.Want) bool { return want.Name != queue.Running }) {
-			names, _ := ExpandLists([]string{want.Nodes}) // It was folded from names.
-			quotas = append(quotas, Quota{q.Name + ": " + want.Name, resolveAll(site, names), want.Count})
+			quotas = append(quotas, Quota{q.Name + ": " + want.Name, resolveList(site, want.Nodes), want.Count})
 		}
 	}
 	return quotas
-}
-
-func queueDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
-	for _, q := range site.Queues {
-		if q.PowerSave {
-			running := filter(q.Nodes, func(id fleet.NodeID) bool {
-				return o.Nodes[id].Power == fleet.On && (o.records == nil || !o.records[id].Suspended)
-			})
-			demands = append(demands, fleet.Demand{Name: q.Name + ": not suspended", Needs: allOf(running)})
-			continue
-		}
-		for _, want := range c.Queues[q.Name] {
-			var barred map[fleet.NodeID]bool
-			if want.Name != queue.Running {
-				barred = blockedNodes(site, c)
-			}
-			demands = append(demands, fleet.Demand{Name: q.Name + ": " + want.Name, Needs: someOf(site, c, o, want.Nodes, want.Count, barred)})
-		}
-	}
-	return demands
 }

@@ -59,10 +59,3 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 	o.judgeGuests(site, isInForce)
 	return o
 }
-
-func textError(text string) error {
-	if text == "" {
-		return nil
-	}
-	return errors.New(text)
-}

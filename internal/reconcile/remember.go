@@ -91,10 +91,3 @@ func notePower(r *state.Record, power fleet.Power, now time.Time) {
 func isStarting(r state.Record, node *fleet.Node, now time.Time) bool {
 	return r.Starting && now.Sub(r.UnreadySince) < node.Timeout
 }
-
-func errorText(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
-}

@@ -88,5 +88,5 @@ func (d *driver) mayGoOn(ledger *state.Ledger) error {
 	if !SameFleet(d.Site.Site, ledger, d.approved.Observation.Ledger) {
 		return ErrStale
 	}
-	return d.takeover(ledger, d.approved.Observation.Ledger)
+	return d.takeover(ledger, d.approved.Observation.Ledger, d.emergency)
 }

@@ -60,10 +60,10 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, c *claims, ti
 	}
 	switch {
 	case d.comingBack[id]:
-		status.BackedOff = d.outcomes[move{node: id, action: planner.Start}] == executor.Failed
+		status.BackedOff = d.outcomes[stepKey{node: id, action: planner.Start}] == executor.Failed
 	case (p.Saved != nil || len(p.Targets) > 0) && !starts[id]:
 		status.KeptOff = "its start is not in the plan"
-	case timers != nil && d.Fleet.Nodes[id].MinOff > 0 && d.outcomes[move{node: id, action: planner.Stop}] == executor.Done:
+	case timers != nil && d.Fleet.Nodes[id].MinOff > 0 && d.outcomes[stepKey{node: id, action: planner.Stop}] == executor.Done:
 		status.KeptOff = "its min_off has only begun"
 	}
 	for i := 0; i < len(c.fences[id]) && !d.executor.IsUnderWay(id); i++ {

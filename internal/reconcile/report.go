@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"path/filepath"
 	"time"
 
 	"github.com/napctl/napctl/config"
@@ -13,10 +12,10 @@ import (
 // Rates reads the prices and the CO2 figures of the configuration in dir.
 func Rates(site *config.Site, dir string) (energy.Rates, error) {
 	inDir := func(path string) string {
-		if path == "" || filepath.IsAbs(path) {
-			return path
+		if path == "" {
+			return ""
 		}
-		return filepath.Join(dir, path)
+		return startingAt(dir, path)
 	}
 	settings := site.Settings
 	return energy.Tariff{

@@ -42,19 +42,20 @@ func (r *Result) IsComplete() bool {
 		!r.Interrupted && !r.fellShort && r.Err == nil && len(r.Final.Unmet) == 0
 }
 
-type move struct {
+// stepKey names a step across plans, whose IDs differ.
+type stepKey struct {
 	node   fleet.NodeID
 	action planner.Action
 	vm     string
 }
 
-func moveOf(step planner.Step) move { return move{step.Node, step.Action, step.VM} }
+func keyOf(step planner.Step) stepKey { return stepKey{step.Node, step.Action, step.VM} }
 
 func (d *driver) sumUp() {
 	p, statuses := d.approved, d.executor.Statuses()
 	d.result.Statuses, d.result.fellShort = statuses, p.Withholds()
 	for _, step := range p.Steps {
-		outcome, began := d.outcomes[moveOf(step)]
+		outcome, began := d.outcomes[keyOf(step)]
 		if step.Action != planner.Wait && !began && (step.VM != "" || statuses[step.Node].Phase == planner.Steady) {
 			d.result.NotDone = append(d.result.NotDone, step)
 		}

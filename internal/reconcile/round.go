@@ -20,6 +20,18 @@ type Round struct {
 	Err error
 }
 
+// Failure is what went wrong with the round as a whole. A pause is no failure.
+func (round Round) Failure() error {
+	err := round.Err
+	if round.Result != nil {
+		err = round.Result.Err
+	}
+	if _, isPaused := errors.AsType[*PausedError](err); isPaused {
+		return nil
+	}
+	return err
+}
+
 // Prepare takes an unattended run as far as its plan. While the site is paused it
 // still reads the devices, which keeps the history and the metrics true.
 func (r *Run) Prepare(ctx context.Context, request Request) (round Round) {

@@ -1,6 +1,3 @@
-// Package reconcile is the road from a configuration to the hardware: it
-// observes the fleet, gathers demand, plans, and drives the executor against the
-// providers and the store.
 package reconcile
 
 import (

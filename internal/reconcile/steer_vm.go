@@ -77,10 +77,8 @@ func (c *census) keepToGroup(g *planner.Guest, submission state.Submission) {
 	if submission.StartsOn == "" || submission.Seen {
 		return
 	}
-	if hosts := filter(resolveList(c.site, submission.StartsOn), func(id fleet.NodeID) bool {
-		_, isAllowed := slices.BinarySearch(hostsOf(c.site, g), id)
-		return isAllowed
-	}); slices.ContainsFunc(hosts, c.takesVMs) {
+	hosts := filter(resolveList(c.site, submission.StartsOn), func(id fleet.NodeID) bool { return nodeset.Has(hostsOf(c.site, g), id) })
+	if slices.ContainsFunc(hosts, c.takesVMs) {
 		g.Hosts = hosts
 	}
 }

@@ -50,3 +50,6 @@ func startingAt(dir, path string) string {
 	}
 	return filepath.Join(dir, path)
 }
+
+// ReadLedger is cheap while nothing has changed. The caller must not alter what it gets.
+func (s *Site) ReadLedger(ctx context.Context) (*state.Ledger, error) { return s.store.Ledger(ctx) }

@@ -12,8 +12,8 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// MaxTimeline is how far a timeline may look ahead.
-const MaxTimeline = 92 * 24 * time.Hour
+// maxTimeline is how far a timeline may look ahead.
+const maxTimeline = 92 * 24 * time.Hour
 
 // Timeline is what unattended runs would do, if one ran at every instant and every step went well.
 type Timeline struct {
@@ -41,7 +41,7 @@ type Moment struct {
 
 // LookAhead plans from an observation for each instant, within a span, at which the plan can change.
 func LookAhead(site *config.Site, observed *Observation, request Request, span time.Duration, rates energy.Rates) (*Timeline, error) {
-	if span > MaxTimeline {
+	if span > maxTimeline {
 		return nil, errors.New("a timeline looks 92 days ahead at most")
 	}
 	o, leads := *observed, newLeads(site)

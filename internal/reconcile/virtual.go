@@ -104,7 +104,7 @@ func (v *Virtual) Reconsider(now time.Time, seen []Sighting, quotas []Quota) err
 	}
 	v.Executor.Load(plan)
 	v.Plans, v.listings = v.Plans+1, nil
-	v.Due = o.nextChange(v.leads, now.Add(MaxTimeline))
+	v.Due = o.nextChange(v.leads, now.Add(maxTimeline))
 	for i := range o.records {
 		record := &o.records[i]
 		v.dueBy(record.FailedStart.Until)

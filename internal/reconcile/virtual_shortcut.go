@@ -55,7 +55,7 @@ func (v *Virtual) needsNoPlan(seen []Sighting, quotas []Quota) bool {
 	isUnneeded := func(i int) bool {
 		return seen[i].State == providers.On && !seen[i].Busy && !v.shortcut.needed[i] && !nodes[i].AlwaysOn
 	}
-	due := v.now.Add(MaxTimeline)
+	due := v.now.Add(maxTimeline)
 	for i := range nodes {
 		if seen[i].State == providers.Unknown || v.Executor.Nodes[i].Power == fleet.Unknown || records[i].FailedStop.Count > 0 {
 			return false

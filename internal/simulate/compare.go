@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// MaxRuns bounds a comparison.
-const MaxRuns = 100
+// maxRuns bounds a comparison.
+const maxRuns = 100
 
 // Setting gives a value to a variable, or a profile to managers.
 type Setting struct{ Name, Value string }
@@ -75,8 +75,8 @@ func Compare(ctx context.Context, c Comparison) ([]*Result, error) {
 func (c Comparison) inputs() (inputs []Input, combinations [][]Setting, err error) {
 	combinations = [][]Setting{nil}
 	for _, choice := range c.Choices {
-		if len(combinations)*len(choice.Values) > MaxRuns {
-			return nil, nil, fmt.Errorf("a comparison has %d runs at most", MaxRuns)
+		if len(combinations)*len(choice.Values) > maxRuns {
+			return nil, nil, fmt.Errorf("a comparison has %d runs at most", maxRuns)
 		}
 		var longer [][]Setting
 		for _, combination := range combinations {

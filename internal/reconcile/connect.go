@@ -5,24 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/providers"
 )
-
-// measureTimeout keeps a slow sensor from holding up a status.
-const measureTimeout = 10 * time.Second
-
-// Measure reads the sensors of those nodes that are on. One that fails is left out.
-func (s *Site) Measure(ctx context.Context, o *Observation) {
-	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
-	defer cancel()
-	ids := filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
-	s.crew.Measure(ctx, ids, o.barred, func(id fleet.NodeID, m providers.Measurement) { o.Nodes[id].Measured = m })
-}
 
 // Fault is the part of the way to a device that failed.
 type Fault string

@@ -14,7 +14,6 @@ import (
 	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/state"
 )
 
 // move carries out a step of a VM.
@@ -120,108 +119,4 @@ func (d errand) confirmGuest(ctx context.Context, step planner.Step, sent error,
 			return errors.Join(fmt.Errorf("timed out after %s", time.Since(began).Round(time.Second)), sent, err)
 		}
 	}
-}
-
-func (d errand) objectionToMove(c *claims, step planner.Step) string {
-	if hold := c.holds[step.Node]; hold != nil && step.Source() != step.Node {
-		return d.Fleet.Nodes[step.Node].Name + " is " + DescribeHold(hold)
-	}
-	for _, lease := range c.leases[step.Node] {
-		if !lease.Shared && step.Source() != step.Node {
-			return d.Fleet.Nodes[step.Node].Name + " is now " + DescribeLease(lease)
-		}
-	}
-	if submission := findSubmission(c.Ledger, step.VM); step.Action == planner.StartVM && !isDeclared(d.Site.Site, step.VM) && (submission == nil || submission.Removed) {
-		return "it has been removed"
-	}
-	return ""
-}
-
-// objectionOfGuests is the last look at a host before its stop.
-func (d errand) objectionOfGuests(ctx context.Context, id fleet.NodeID) error {
-	if d.Placement == nil || !slices.Contains(d.Placement.Hosts, id) || d.named[id] && d.approved.givesUpGuests(id) {
-		return nil
-	}
-	guests, err := d.crew.List(ctx, id)
-	switch names := activeGuests(guests, nil); {
-	case err != nil && d.approved.Input.Nodes[id].Phase == planner.Stopping:
-		return nil // An earlier run found it empty, and began the shutdown.
-	case err != nil:
-		return fmt.Errorf("its guests cannot be listed: %w", err)
-	case names != "":
-		return errors.New("it runs " + names)
-	default:
-		return nil
-	}
-}
-
-// changesForMove returns the journal entry for a report, and what it does to the guests of the step's hosts.
-func (s *Site) changesForMove(report executor.Report) []state.Change {
-	step, now := report.Step, s.Now()
-	entry := s.note(step.VM, string(step.Action), DescribeStep(s.Fleet, step)).Entry
-	if entry.Event = eventOf(report.Outcome); report.Cause != nil {
-		entry.Detail = report.Cause.Error()
-	}
-	changes := []state.Change{{Entry: entry}}
-	s.editsForMove(report, now, func(host fleet.NodeID, edit func(*state.Record)) {
-		changes = append(changes, state.Change{Node: s.Fleet.Nodes[host].Name, Edit: edit})
-	})
-	return changes
-}
-
-// editsForMove gives each edit to add. Edits are made in order of name, so none may rest on another.
-func (s *Site) editsForMove(report executor.Report, now time.Time, add func(fleet.NodeID, func(*state.Record))) {
-	step := report.Step
-	on := func(host fleet.NodeID, edit func(*state.Guest)) {
-		add(host, func(r *state.Record) {
-			r.Updated = now
-			editGuest(r, step.VM, edit)
-		})
-	}
-	switch isArrival := step.Source() != step.Node; {
-	case report.Outcome == executor.Begun && isArrival:
-		// If this run dies, the VM may well be there.
-		on(step.Node, func(g *state.Guest) { g.State = state.GuestActive })
-	case report.Outcome == executor.Skipped && isArrival:
-		on(step.Node, func(g *state.Guest) { g.State = "" })
-	case report.Outcome == executor.Failed && step.Action == planner.Migrate:
-		on(step.From, func(g *state.Guest) {
-			s.backOff(&g.Failed, &s.Fleet.Nodes[step.From], report.Cause, now)
-			g.FailedTo = s.Fleet.Nodes[step.Node].Name
-		})
-	case report.Outcome == executor.Failed:
-		on(step.Node, func(g *state.Guest) { s.backOff(&g.Failed, &s.Fleet.Nodes[step.Node], report.Cause, now) })
-	case report.Outcome == executor.Done:
-		if step.Action == planner.Migrate {
-			on(step.From, func(g *state.Guest) { *g = state.Guest{Name: g.Name} })
-		}
-		on(step.Node, func(g *state.Guest) {
-			if g.State, g.Failed, g.FailedTo = state.GuestRunning, (state.Backoff{}), ""; step.Action == planner.StopVM {
-				g.State = state.GuestOff
-			}
-			if g.Quota = report.Guest.Quota; isArrival {
-				g.Use, g.Cores, g.MemoryGB = report.Guest.Use, report.Guest.Size[fleet.Cores], report.Guest.Size[fleet.MemoryGB]
-			}
-		})
-	}
-}
-
-// DescribeStep gives a step's reason, and for a VM its hosts too.
-func DescribeStep(f *fleet.Fleet, step planner.Step) string {
-	if step.Action.IsOfVM() {
-		return DescribeMove(f, step) + ", " + step.Reason.Describe(f)
-	}
-	return step.Reason.Describe(f)
-}
-
-// DescribeMove says where a step of a VM takes place.
-func DescribeMove(f *fleet.Fleet, step planner.Step) string {
-	where := "on " + f.Nodes[step.Node].Name
-	if step.Action == planner.Migrate {
-		where = f.Nodes[step.From].Name + " -> " + f.Nodes[step.Node].Name
-	}
-	if step.Quota > 0 {
-		where += fmt.Sprintf(" with %g cores", float64(step.Quota)/fleet.Unit)
-	}
-	return where
 }

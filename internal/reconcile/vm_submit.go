@@ -46,15 +46,9 @@ func submittedGuest(site *config.Site, s state.Submission) planner.Guest {
 		).Replace(p.Template.Reveal()))
 	}
 	if s.Hosts != "" {
-		// Some may have left the configuration since.
-		named, _ := fleet.ExpandHosts(s.Hosts)
-		g.Hosts = []fleet.NodeID{}
-		for _, host := range named {
-			if id, found := resolve(site, host.Name); found && slices.Contains(site.Placement.Hosts, id) {
-				g.Hosts = append(g.Hosts, id)
-			}
-		}
-		slices.Sort(g.Hosts)
+		// Some may have left the configuration since. With none left it has no host, and not any.
+		isHost := func(id fleet.NodeID) bool { return slices.Contains(site.Placement.Hosts, id) }
+		g.Hosts = append([]fleet.NodeID{}, filter(resolveList(site, s.Hosts), isHost)...)
 	}
 	return g
 }

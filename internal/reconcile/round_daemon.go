@@ -23,15 +23,6 @@ const (
 	stopWithin = 30 * time.Second
 )
 
-// MayManage says why no daemon may run on the state, if none may.
-func (s *Site) MayManage(ctx context.Context) error {
-	ledger, err := s.store.Ledger(ctx)
-	if err == nil && !ledger.Applied {
-		return errNeverApplied
-	}
-	return err
-}
-
 // PrepareStarts plans from the last readings, if they are no older than maxAge. Neither the plan nor its run stops a node.
 func (s *Site) PrepareStarts(ctx context.Context, request Request, maxAge time.Duration) Round {
 	o, err := s.Recall(ctx)
@@ -122,7 +113,7 @@ func haveSameFacts(a, b state.Record) bool {
 }
 
 func (s *Site) prepare(o *Observation, request Request) Round {
-	round := Round{Observation: o, Err: (&Run{Site: s}).objectionToRun(o.Ledger, o.Ledger, request)}
+	round := Round{Observation: o, Err: s.objectionToUnattended(o.Ledger, o.Ledger)}
 	if round.Err == nil {
 		round.Proposal, round.Err = propose(s.Site, o, request)
 	}
@@ -131,24 +122,3 @@ func (s *Site) prepare(o *Observation, request Request) Round {
 
 // StartsOnly reports whether the proposal is from PrepareStarts.
 func (p *Proposal) StartsOnly() bool { return p.startsOnly }
-
-// Tell is Run.Notify with no lock, so that a slow recipient holds up no round. Only one goroutine may call it.
-func (s *Site) Tell(ctx context.Context, host string, round Round) error {
-	if round.Proposal != nil && round.Proposal.startsOnly {
-		// Such a round can add a failure. Like a paused one, it has seen too little to settle any problem.
-		err := round.Err
-		if round.Result != nil {
-			err = round.Result.Err
-		}
-		if err == nil {
-			err = &PausedError{}
-		}
-		round = Round{Err: err}
-	}
-	return (&Run{Site: s}).Notify(ctx, host, round)
-}
-
-// IsStarting reports whether a start of the node was journalled, and has not been seen to end.
-func (o *Observation) IsStarting(id fleet.NodeID) bool {
-	return o.records != nil && o.records[id].Starting
-}
