@@ -151,32 +151,27 @@ func AllNodes(f *fleet.Fleet) []fleet.NodeID {
 	return ids
 }
 
-// findHosts returns the nodes that have the names, with or without a domain, and the names that are no node's.
-func findHosts(f *fleet.Fleet, names []string) (ids []fleet.NodeID, others []string) {
-	for _, name := range names {
-		short, _, _ := strings.Cut(name, ".")
-		id, found := f.Lookup(name)
-		if !found {
-			id, found = f.Lookup(short)
-		}
-		if !found {
-			alike := filter(AllNodes(f), func(id fleet.NodeID) bool { return isHost(f.Nodes[id].Name, name) })
-			if found = len(alike) == 1; found {
-				id = alike[0]
-			}
-		}
-		if found {
-			ids = append(ids, id)
-		} else {
-			others = append(others, name)
+// findHost returns the node that has a name, with or without a domain.
+func findHost(f *fleet.Fleet, name string) (fleet.NodeID, bool) {
+	short, _, _ := strings.Cut(name, ".")
+	for _, spelling := range []string{name, short} {
+		if id, found := f.Lookup(spelling); found {
+			return id, true
 		}
 	}
-	return nodeset.Of(ids), others
+	if alike := filter(AllNodes(f), func(id fleet.NodeID) bool { return isHost(f.Nodes[id].Name, name) }); len(alike) == 1 {
+		return alike[0], true
+	}
+	return 0, false
 }
 
 // FindWrapped returns the nodes of the host lists, and those of the hosts that are nodes.
 func FindWrapped(f *fleet.Fleet, hosts, lists []string) ([]fleet.NodeID, error) {
-	listed, err := FindNodes(f, lists...)
-	named, _ := findHosts(f, hosts)
-	return nodeset.Of(listed, named), err
+	ids, err := FindNodes(f, lists...)
+	for _, host := range hosts {
+		if id, found := findHost(f, host); found {
+			ids = append(ids, id)
+		}
+	}
+	return nodeset.Of(ids), err
 }

@@ -55,11 +55,11 @@ func (s *Site) FindSlurmNodes(names []string) (ids []fleet.NodeID, others []stri
 		maps.Copy(slurms, setOf(q.Nodes))
 	}
 	for _, name := range names {
-		found, _ := findHosts(s.Fleet, []string{name})
-		if len(found) == 0 || len(slurms) > 0 && !slurms[found[0]] || len(s.Fleet.Nodes[found[0]].Name) < len(name) {
+		id, found := findHost(s.Fleet, name)
+		if !found || len(slurms) > 0 && !slurms[id] || len(s.Fleet.Nodes[id].Name) < len(name) {
 			others = append(others, name)
 		} else {
-			ids = append(ids, found[0])
+			ids = append(ids, id)
 		}
 	}
 	return nodeset.Of(ids), others
