@@ -15,6 +15,9 @@ import (
 
 var passedOn = []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2}
 
+// ignored is as napctl was started, as by nohup. It is noted at once, since to catch a signal ends its being ignored.
+var ignored = slices.DeleteFunc(slices.Clone(passedOn), func(s os.Signal) bool { return !signal.Ignored(s) })
+
 // Run runs a program on napctl's own terminal, passes signals on to it, and returns how it ended.
 // If seen is set it gets a copy of the output.
 func Run(args []string, seen io.Writer) (syscall.WaitStatus, error) {
@@ -26,7 +29,9 @@ func Run(args []string, seen io.Writer) (syscall.WaitStatus, error) {
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "NAPCTL_VAR_") })
 	signals := make(chan os.Signal, len(passedOn))
 	for _, each := range passedOn {
-		if !signal.Ignored(each) {
+		if slices.Contains(ignored, each) {
+			signal.Ignore(each) // The program inherits that.
+		} else {
 			signal.Notify(signals, each)
 		}
 	}
