@@ -20,6 +20,7 @@ func main() {
 	}
 	root := cli.Commands()
 	root.DisableAutoGenTag = true
+	root.Short = "keep powered only what is needed"
 	root.Long += "\n\nThe manual and the examples are in share/doc/napctl, under /usr or /usr/local."
 	prepare(root)
 	if err := doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "napctl", Manual: "napctl manual"}, os.Args[1]); err != nil {

@@ -121,11 +121,12 @@ func testLab(t *testing.T, dir string) {
 // Their addresses are not on loopback either.
 func testSlurmExample(t *testing.T, dir string) {
 	s := siteFrom(t, dir)
-	s.write("secrets.vars", "bmc_password = \"example\"\npdu_community = \"example\"\n")
-	s.write("job.json", `{"r2n07": "on"}`)
-	s.run(0, "plan --observed job.json --var-file secrets.vars").wantText("Plan: 4 on, 0 off", "leaf2", "spine[1-2]")
-	// With no state, the script gets as far as the refusal, and no further.
+	// With no state, the script gets as far as the refusal, and no further. That takes no secret.
 	s.runScript("napctl-resume", "r1n[01-02]").wantExit(1).wantText("no apply has ever run")
+	s.write("bmc.secret", "example\n")
+	s.write("pdu.secret", "example\n")
+	s.write("job.json", `{"r2n07": "on"}`)
+	s.run(0, "plan --observed job.json").wantText("Plan: 4 on, 0 off", "leaf2", "spine[1-2]")
 }
 
 func testHomeLab(t *testing.T, dir string) {
@@ -158,5 +159,6 @@ func (s *site) runScript(name string, args ...string) *process {
 	s.t.Helper()
 	_, line, _ := strings.Cut(strings.Join(s.lines(name), "\n"), "napctl -C /etc/napctl ")
 	line, _, _ = strings.Cut(line, "\n")
+	line, _, _ = strings.Cut(line, " 2>&1")
 	return s.start(strings.NewReplacer("/etc/napctl", s.dir, "/var/lib/node_exporter", s.dir, `"$1"`, strings.Join(args, " ")).Replace(line))
 }

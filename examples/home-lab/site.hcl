@@ -25,6 +25,9 @@ node "nas" {
   power "tcp" { address = "192.0.2.10:22" }
 
   ready "nagios" { command = ["/usr/lib/nagios/plugins/check_tcp", "-H", "192.0.2.10", "-p", "445"] }
+
+  # It stays on while anybody is logged in, or if this cannot tell.
+  idle "exec" { command = ["ssh", "192.0.2.10", "test -z \"$(who)\""] }
 }
 
 node "garden-ap" {

@@ -1,17 +1,17 @@
 # An HPC cluster under Slurm's power saving. A job wakes its nodes, their leaf
 # switch, the spines and the file server. The last node down takes them with it.
-
-variable "bmc_password" { sensitive = true }
-variable "pdu_community" { sensitive = true }
+#
+# Put each secret in its file beside this one, and run `napctl apply` once. If Slurm's
+# user cannot read those files, its calls are recorded, and cron does the switching.
 
 provider "ipmi" {
   username = "admin"
-  password = var.bmc_password
+  password = chomp(file("bmc.secret"))
 }
 
 provider "snmp" {
   address   = "192.0.2.9"
-  community = var.pdu_community
+  community = chomp(file("pdu.secret"))
   model     = "raritan-px2"
 }
 

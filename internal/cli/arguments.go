@@ -45,7 +45,13 @@ func noSuchCommand(command *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	if closest, found := suggest.Closest(args[0], slices.Values(subcommandNames(command))); found {
+	closest, found := suggest.Closest(args[0], slices.Values(subcommandNames(command)))
+	for _, known := range command.Commands() {
+		if slices.Contains(known.SuggestFor, args[0]) {
+			closest, found = known.Name(), true
+		}
+	}
+	if found {
 		return fmt.Errorf("%s has no command %q; did you mean %s?", command.CommandPath(), args[0], closest)
 	}
 	return fmt.Errorf("%s has no command %q; see `%[1]s --help`", command.CommandPath(), args[0])

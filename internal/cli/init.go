@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/napctl/napctl/internal/starter"
+	"github.com/napctl/napctl/internal/views"
 	"github.com/spf13/cobra"
 )
 
@@ -14,13 +15,16 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  napctl init\n  napctl init demo",
 		Args:    optionalArgument("directory"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			dir := "."
+			dir := a.typed(".")
 			if len(args) > 0 {
 				dir = a.typed(args[0])
 			}
 			paths, err := starter.Write(dir)
 			if err != nil {
 				return err
+			}
+			if a.startedIn != "" {
+				views.Notice(a.stderr(), "Warning: NAPCTL_DIR names another site. Unset it, or give -C, to work on this one.")
 			}
 			return a.view().Initialised(dir, paths)
 		},

@@ -21,8 +21,9 @@ type leaseFlags struct {
 
 func (a *app) requestCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "request HOSTLIST... | --count N --from HOSTLIST|TAG | --count N --kind KIND",
-		Short: "Borrow nodes for a time",
+		Use:        "request HOSTLIST... | --count N --from HOSTLIST|TAG | --count N --kind KIND",
+		Short:      "Borrow nodes for a time",
+		SuggestFor: []string{"start", "on", "wake", "up"},
 		Long: "Request records a lease, which keeps nodes on until it ends. It gets all of the nodes or none.\n" +
 			"The same request again extends the lease.",
 		Example: "  napctl request gpu01 --for 4h --reason 'training run' --wait\n  napctl request --count 8 --from compute\n  napctl request --count 4 --kind gpu",

@@ -71,10 +71,11 @@ func (a *app) unholdCommand() *cobra.Command {
 
 func (a *app) stopCommand() *cobra.Command {
 	return a.byHand(false, &cobra.Command{
-		Use:     "stop HOSTLIST...",
-		Short:   "Stop nodes in a safe order, and hold them off",
-		Long:    "Stop plans to stop the nodes whatever the demand, with all that cannot run without them,\nand asks for approval. The named nodes stay off until `napctl unhold`.",
-		Example: "  napctl stop leaf2 --reason 'new fan'",
+		Use:        "stop HOSTLIST...",
+		Short:      "Stop nodes in a safe order, and hold them off",
+		SuggestFor: []string{"off", "shutdown", "poweroff", "down"},
+		Long:       "Stop plans to stop the nodes whatever the demand, with all that cannot run without them,\nand asks for approval. The named nodes stay off until `napctl unhold`.",
+		Example:    "  napctl stop leaf2 --reason 'new fan'",
 	})
 }
 

@@ -64,6 +64,9 @@ func (a *app) manageCommand() *cobra.Command {
 		case l.Address == "" && l.TokenFile+l.CertFile != "":
 			return errors.New("--token-file and --tls-cert are for --listen")
 		}
+		if err := a.twoSites(); err != nil {
+			return err
+		}
 		return f.manage(command.Context())
 	}
 	command.AddCommand(a.managerCommands()...)

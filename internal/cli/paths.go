@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/napctl/napctl/config"
@@ -25,6 +26,15 @@ func (a *app) enterDir() (err error) {
 		return fmt.Errorf("cannot enter the directory %s%s: %w", dir, source, errors.Unwrap(err))
 	}
 	return nil
+}
+
+// twoSites is an error if NAPCTL_DIR has led away from a directory that has a configuration too. Either could be meant.
+func (a *app) twoSites() error {
+	entries, _ := os.ReadDir(a.startedIn) // One that cannot be read is no site.
+	if isSameFile(a.startedIn, ".") || !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".hcl" }) {
+		return nil
+	}
+	return fmt.Errorf("NAPCTL_DIR names the site in %s, but this directory has *.hcl files too; choose one with -C", os.Getenv("NAPCTL_DIR"))
 }
 
 // typed finds a path from the command line. NAPCTL_DIR, unlike -C, is out of sight, so it moves none.

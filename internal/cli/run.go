@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func (a *app) withRun(command *cobra.Command) *runFlags {
 		if outliveOutput(); f.lockTimeout < 0 {
 			return errors.New("--lock-timeout cannot be negative")
 		}
-		return f.asked.check()
+		return cmp.Or(a.twoSites(), f.asked.check())
 	}
 	return f
 }

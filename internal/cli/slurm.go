@@ -78,7 +78,7 @@ func (s *siteFlags) onSlurmNodes(work func(context.Context, *reconcile.Site, []f
 		if len(others) == 0 {
 			return work(ctx, site, ids)
 		}
-		unknown := fmt.Errorf("no node of Slurm's is named %s", fleet.FoldHosts(others))
+		unknown := fmt.Errorf("no node of Slurm's is named %s; a queue \"slurm\" block with power_save = true lists them", fleet.FoldHosts(others))
 		if len(ids) == 0 {
 			return unknown
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -63,6 +64,9 @@ func countSteps(steps []planner.Step) string {
 // planNotes writes all that follows the steps.
 func (p *page) planNotes(proposal *reconcile.Proposal) {
 	f := proposal.Input.Fleet
+	if proposal.AllOff && !proposal.IsEmergency() {
+		p.line("\n%s", yellow.Render("This is --all-off: it sets aside every demand and lease, and applying it pauses the site."))
+	}
 	p.consequences(proposal)
 	p.hazards(f, proposal.Hazards)
 	p.unmet(proposal.Unmet)
@@ -81,12 +85,20 @@ func (p *page) planNotes(proposal *reconcile.Proposal) {
 		p.line("\n%s", yellow.Render("Note: "+printable(proposal.Paused)+"."))
 	}
 	p.totals(proposal)
+	if !proposal.At.IsZero() {
+		p.line("Planned for %s.", proposal.At.Local().Format("Mon 2006-01-02 15:04 MST"))
+	}
 	if saved := proposal.Saved; saved != nil {
 		fate := "It can be applied once, until " + reconcile.FormatTime(saved.Expires)
 		if saved.Site == "" {
 			fate = "It is a what-if, and cannot be applied"
 		}
 		p.line("Saved plan %s, by %s. %s.", printable(saved.ID), printable(saved.By), fate)
+		for _, hazard := range proposal.Hazards {
+			if len(hazard.Stops) > 0 && saved.Site != "" && !slices.Contains(proposal.Allow, hazard.Name) {
+				p.line("An apply without --allow %s withholds those stops, and still uses the plan up.", hazard.Name)
+			}
+		}
 	}
 }
 

@@ -93,7 +93,7 @@ func (p *Progress) Planned(plan *planner.Plan) {
 			moves++
 		}
 	}
-	if p.planned {
+	if p.planned && moves > 0 {
 		p.print(yellow.Render(fmt.Sprintf("Planned again: %s to go.", count(moves, "step"))))
 	}
 	p.planned = true

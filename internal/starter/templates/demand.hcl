@@ -1,6 +1,14 @@
 # What is wanted. A node that no demand needs is switched off, but only if napctl
 # started it, or was given it with `napctl adopt`.
 
+# On a real site, bound the harm of a slip in these files. An unattended run then
+# withholds a plan of more stops, and acts on a change only after `napctl apply`.
+#
+#   settings {
+#     max_stops          = 4
+#     changes_need_apply = true
+#   }
+
 # At any hour, one worker. napctl picks it, and starts all that it needs.
 demand "baseline" {
   needs = any_of(tagged("compute"))
