@@ -15,6 +15,7 @@ import (
 var costly = regexp.MustCompile(`(?is)-\s*\d{4}|\]\S*\[.*\]\S*\[.*\d{3}|include.*(/|\.\.)`)
 
 // fuzzImport checks that an import gives its faults, or else a formatted configuration that line endings do not change.
+// A run is slow, so fuzz with -fuzzminimizetime 1x.
 func fuzzImport(f *testing.F, read func(path string) (*Result, error), seeds ...string) {
 	for _, text := range seeds {
 		f.Add(text)

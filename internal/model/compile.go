@@ -10,7 +10,7 @@ import (
 // The limits of a model.
 const (
 	MaxInputs = 32
-	MaxLeaves = 10_000
+	maxLeaves = 10_000
 )
 
 // branch is a split, or, if low is nil, a leaf's equation.
@@ -40,8 +40,8 @@ func (m *Model) Compile() error {
 	if len(m.Inputs) < 1 || len(m.Inputs) > MaxInputs {
 		return fmt.Errorf("it has %d inputs, and a model has 1 to %d", len(m.Inputs), MaxInputs)
 	}
-	if len(m.Leaves) < 1 || len(m.Leaves) > MaxLeaves {
-		return fmt.Errorf("it has %d leaves, and a model has 1 to %d", len(m.Leaves), MaxLeaves)
+	if len(m.Leaves) < 1 || len(m.Leaves) > maxLeaves {
+		return fmt.Errorf("it has %d leaves, and a model has 1 to %d", len(m.Leaves), maxLeaves)
 	}
 	positions := map[string]int{}
 	for i, input := range m.Inputs {
