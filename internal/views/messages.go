@@ -15,8 +15,10 @@ func Diagnostics(out io.Writer, diagnostics config.Diagnostics) {
 		if d.Warning {
 			label = yellow.Render("Warning:")
 		}
-		if d.Line > 0 {
+		if d.Column > 0 {
 			place = fmt.Sprintf("%s:%d:%d: ", d.File, d.Line, d.Column)
+		} else if d.Line > 0 {
+			place = fmt.Sprintf("%s:%d: ", d.File, d.Line)
 		} else if d.File != "" {
 			place = d.File + ": "
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/napctl/napctl/internal/energy"
@@ -163,12 +162,4 @@ func ReportCSV(out, notes io.Writer, r *energy.Report) error {
 		Notice(notes, note)
 	}
 	return csv.NewWriter(out).WriteAll(records)
-}
-
-// textCell keeps a spreadsheet from running a user's text as a formula.
-func textCell(text string) string {
-	if text = printable(text); strings.IndexAny(strings.TrimSpace(text), "=+-@") == 0 {
-		return "'" + text
-	}
-	return text
 }

@@ -168,7 +168,7 @@ func (l *loader) readBlocks(in Input) map[string][]*syntax.Block {
 	}
 	if len(body.Blocks)+len(body.Attributes) == 0 && !l.scope.Incomplete {
 		l.report.Errorf(diag.Pos{}, "No configuration",
-			"The directory %q has no *.hcl file with a block in it. Write one that describes your nodes, or name another directory with -C.", in.Dir)
+			"The directory %q has no *.hcl file with a block in it. Write one, as `napctl init` does, or name another directory with -C.", in.Dir)
 		l.scope.Incomplete = true
 	}
 	for i, attribute := range body.Attributes {

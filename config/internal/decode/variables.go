@@ -88,6 +88,9 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 			value, v.unread = cty.DynamicVal, nil
 		case v.given != nil:
 			value = l.conform(v, l.assigned(v), v.given.source, v.given.pos)
+		case value == cty.NilVal && allRead && v.sensitive:
+			// Not --var, which other users can see.
+			l.report.Errorf(v.pos, "No value for a variable", "var.%s has no default. Set %s%[1]s, in that letter case, or pass --var-file FILE.", name, variablePrefix)
 		case value == cty.NilVal && allRead:
 			l.report.Errorf(v.pos, "No value for a variable",
 				"var.%s has no default. Set %s%s, or pass --var %s=VALUE or --var-file FILE.", name, variablePrefix, name, name)
