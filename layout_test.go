@@ -24,10 +24,10 @@ var layers = [][]string{
 	internal("check cluster energy heatfit learn policy steering workload"),
 	internal("scenario"),
 	{"config", "planner", "providers", "state"},
-	internal("executor importer notify queue reformat"),
+	// manage is here so that a manager can reach neither the executor nor reconcile, and so switches nothing.
+	internal("executor importer manage notify queue reformat"),
 	internal("reconcile"),
-	internal("manage planfile"),
-	internal("daemon simulate"),
+	internal("daemon planfile simulate supervisor"),
 	internal("views"),
 	internal("server"),
 	internal("cli"),
@@ -35,7 +35,7 @@ var layers = [][]string{
 }
 
 // pure lists the packages that, with their sub-packages, have no I/O and no clock, so that a simulation can run them.
-var pure = append(internal("executor forecast policy steering"), "fleet", "planner")
+var pure = append(internal("executor forecast manage policy steering"), "fleet", "planner")
 
 func internal(names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {

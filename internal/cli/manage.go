@@ -13,9 +13,9 @@ import (
 
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/dashboard"
-	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
+	"github.com/napctl/napctl/internal/supervisor"
 	"github.com/spf13/cobra"
 )
 
@@ -88,7 +88,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 		Load: f.loadDeclared, Open: f.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
 		Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
 		NewManagers: func(ctx context.Context, site *reconcile.Site, dryRun bool) (daemon.Managers, error) {
-			return manage.NewSupervisor(ctx, site, dryRun)
+			return supervisor.New(ctx, site, dryRun)
 		},
 	})
 	if err != nil {

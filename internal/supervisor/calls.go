@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/wait"
 )
 
@@ -24,7 +25,7 @@ func (s *Supervisor) serveCrew(life context.Context) (stop func()) {
 	serve(life, s, parcelMethod, s.unpack)
 	serve(life, s, requestMethod, s.answer)
 	serve(life, s, levelMethod, s.setLevel)
-	serve(life, s, statusesMethod, func(context.Context, struct{}) ([]Status, error) { return s.ownStatuses(), nil })
+	serve(life, s, statusesMethod, func(context.Context, struct{}) ([]manage.Status, error) { return s.ownStatuses(), nil })
 	return s.serving.Lock
 }
 

@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/process"
 )
@@ -29,7 +30,7 @@ type line struct {
 }
 
 // begin runs the commands of a line in the order in which they were given. The caller holds mu.
-func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, command Command) {
+func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, command manage.Command) {
 	if s.dryRun {
 		return
 	}
@@ -64,7 +65,7 @@ func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, comm
 	})
 }
 
-func (s *Supervisor) failed(command Command, err error) {
+func (s *Supervisor) failed(command manage.Command, err error) {
 	s.world.heat = nil
 	s.engine.Failed(s.site.Now(), command, err)
 }
@@ -78,7 +79,7 @@ type levelOrder struct {
 }
 
 // actuateAnywhere leaves a node's command to the member that has the node, which may be the only one to reach it.
-func (s *Supervisor) actuateAnywhere(ctx context.Context, node string, command Command, term int) error {
+func (s *Supervisor) actuateAnywhere(ctx context.Context, node string, command manage.Command, term int) error {
 	member := ""
 	if s.site.Crew != nil {
 		member = s.site.Crew.View().OwnerOf(node)
@@ -100,11 +101,11 @@ func (s *Supervisor) actuateAnywhere(ctx context.Context, node string, command C
 
 func (s *Supervisor) setLevel(ctx context.Context, o levelOrder) (verdict, error) {
 	var (
-		command Command
+		command manage.Command
 		err     error
 	)
 	s.with(func() { command, err = s.engine.LevelCommand(o.Manager, o.Node, o.Level) })
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, manage.ErrNotFound) {
 		err = errors.New("member " + s.site.Crew.Name() + " has another configuration")
 	} else if err == nil {
 		err = s.actuate(ctx, o.Node, command, o.Term)
@@ -112,7 +113,7 @@ func (s *Supervisor) setLevel(ctx context.Context, o levelOrder) (verdict, error
 	return verdictOf(err), nil
 }
 
-func (s *Supervisor) actuate(ctx context.Context, node string, command Command, term int) error {
+func (s *Supervisor) actuate(ctx context.Context, node string, command manage.Command, term int) error {
 	if s.calls.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}

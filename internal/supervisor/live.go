@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
@@ -23,7 +24,7 @@ type live struct {
 	site *config.Site
 	now  func() time.Time
 
-	nodes []NodeState
+	nodes []manage.NodeState
 	// memberless lists the nodes that no member could read.
 	memberless []fleet.NodeID
 	observed   time.Time
@@ -31,20 +32,20 @@ type live struct {
 	// asked is the nodes that waiting jobs ask for.
 	asked   []reconcile.Quota
 	rates   energy.Rates
-	samples map[sampleKey]Sample
+	samples map[sampleKey]manage.Sample
 	// heat is nil once it is out of date.
 	heat     *planner.Heat
-	commands []Command
+	commands []manage.Command
 }
 
 type sampleKey struct{ object, sensor string }
 
 func (w *live) observe(o *reconcile.Observation) {
-	w.nodes, w.heat, w.memberless = make([]NodeState, len(o.Nodes)), nil, nil
+	w.nodes, w.heat, w.memberless = make([]manage.NodeState, len(o.Nodes)), nil, nil
 	for i, node := range o.Nodes {
 		// Nothing tells a real node's load but whether it is busy.
 		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
-		w.nodes[i] = NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
+		w.nodes[i] = manage.NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
 		if o.LacksMember(fleet.NodeID(i)) {
 			w.memberless = append(w.memberless, fleet.NodeID(i))
 		}
@@ -58,14 +59,14 @@ func (w *live) observe(o *reconcile.Observation) {
 	}
 }
 
-func (w *live) Nodes() ([]NodeState, error) {
+func (w *live) Nodes() ([]manage.NodeState, error) {
 	if w.now().Sub(w.observed) > staleAfter {
 		return nil, fmt.Errorf("the devices have not been read for %s", staleAfter)
 	}
 	return w.nodes, nil
 }
 
-func (w *live) Sample(object string, sensor *policy.Sensor) Sample {
+func (w *live) Sample(object string, sensor *policy.Sensor) manage.Sample {
 	sample, found := w.samples[sampleKey{object, sensor.Name}]
 	if !found {
 		sample.Err = errors.New("it has not been read yet")
@@ -73,7 +74,7 @@ func (w *live) Sample(object string, sensor *policy.Sensor) Sample {
 	return sample
 }
 
-func (w *live) Do(command Command) {
+func (w *live) Do(command manage.Command) {
 	if w.heat = nil; command.Command != nil {
 		w.commands = append(w.commands, command)
 	}
@@ -81,7 +82,7 @@ func (w *live) Do(command Command) {
 
 func (w *live) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64, error) {
 	if name == "price" || name == "carbon" {
-		return RateGauge(name, w.rates, w.now())
+		return manage.RateGauge(name, w.rates, w.now())
 	}
 	if _, err := w.Nodes(); err != nil {
 		return 0, err
@@ -98,7 +99,7 @@ func (w *live) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64,
 		}
 		return total.Watts(), nil
 	default:
-		return HeatGauge(name, w.estimate(levels), w.orAll(ids))
+		return manage.HeatGauge(name, w.estimate(levels), w.orAll(ids))
 	}
 }
 

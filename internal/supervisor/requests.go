@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
 )
 
@@ -15,7 +16,7 @@ type request struct {
 	Verb verb   `json:"verb"`
 	User string `json:"user"`
 	// Object has only its Name, unless it arrives.
-	Object Object `json:"object"`
+	Object manage.Object `json:"object"`
 	// Argument is a profile or an event.
 	Argument string `json:"argument,omitzero"`
 }
@@ -34,12 +35,12 @@ const (
 
 // SetProfile gives a manager another profile.
 func (s *Supervisor) SetProfile(ctx context.Context, user, name, profile string) error {
-	return s.administer(ctx, request{settingProfile, user, Object{Name: name}, profile})
+	return s.administer(ctx, request{settingProfile, user, manage.Object{Name: name}, profile})
 }
 
 // Stop ends a manager, and with clearDemand its demand.
 func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bool) error {
-	r := request{stopping, user, Object{Name: name}, ""}
+	r := request{stopping, user, manage.Object{Name: name}, ""}
 	if clearDemand {
 		r.Verb = clearing
 	}
@@ -48,22 +49,22 @@ func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bo
 
 // Start has a manager that has ended go on.
 func (s *Supervisor) Start(ctx context.Context, user, name string) error {
-	return s.administer(ctx, request{starting, user, Object{Name: name}, ""})
+	return s.administer(ctx, request{starting, user, manage.Object{Name: name}, ""})
 }
 
 // Raise has a manager handle an event.
 func (s *Supervisor) Raise(ctx context.Context, user, name, event string) error {
-	return s.administer(ctx, request{raising, user, Object{Name: name}, event})
+	return s.administer(ctx, request{raising, user, manage.Object{Name: name}, event})
 }
 
 // Arrive adds an object.
-func (s *Supervisor) Arrive(ctx context.Context, user string, object Object) error {
+func (s *Supervisor) Arrive(ctx context.Context, user string, object manage.Object) error {
 	return s.administer(ctx, request{arriving, user, object, ""})
 }
 
 // Leave removes an object that has arrived.
 func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
-	return s.administer(ctx, request{leaving, user, Object{Name: name}, ""})
+	return s.administer(ctx, request{leaving, user, manage.Object{Name: name}, ""})
 }
 
 // administer returns once the change is stored.
@@ -79,7 +80,7 @@ func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
 	var nodes []fleet.NodeID
 	if r.Object.Nodes != "" {
 		if nodes, err = reconcile.FindNodes(s.site.Fleet, r.Object.Nodes); err != nil {
-			return Refusal(ErrInvalid, "%w", err)
+			return manage.Refusal(manage.ErrInvalid, "%w", err)
 		}
 	}
 	s.saving.Lock()
@@ -88,7 +89,7 @@ func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
 	s.with(func() {
 		switch {
 		case s.engine == nil:
-			err = Refusal(ErrInvalid, "the managers have not begun, since the devices are still being read")
+			err = manage.Refusal(manage.ErrInvalid, "the managers have not begun, since the devices are still being read")
 		case s.site.Crew != nil && !s.isAddressee(r):
 			err = errMoving
 		default:
@@ -118,7 +119,7 @@ func (s *Supervisor) change(now time.Time, r request, nodes []fleet.NodeID) (dee
 		return name + " arrived", e.Arrive(now, r.Object, nodes)
 	case leaving:
 		if err = e.Leave(now, name); err == nil {
-			maps.DeleteFunc(s.world.samples, func(key sampleKey, _ Sample) bool { return key.object == name })
+			maps.DeleteFunc(s.world.samples, func(key sampleKey, _ manage.Sample) bool { return key.object == name })
 			s.inherit(name)
 		}
 		return name + " left", err

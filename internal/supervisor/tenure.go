@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/state"
 )
@@ -62,7 +63,7 @@ func (s *Supervisor) yieldMisplaced() {
 }
 
 func (s *Supervisor) note(manager, text string) {
-	s.decided = append(s.decided, Decision{Time: s.site.Now(), Manager: manager, Text: text})
+	s.decided = append(s.decided, manage.Decision{Time: s.site.Now(), Manager: manager, Text: text})
 }
 
 // catchUp follows the ledger, and forgets what it could not store of the managers that another member has taken. The caller holds saving.
@@ -87,7 +88,7 @@ func (s *Supervisor) catchUp(ctx context.Context) error {
 			s.engine.DropChange(name)
 		}
 		s.engine.Follow(s.site.Now(), ledger.Managers, s.unsaved)
-		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ Sample) bool { return !s.engine.Has(key.object) })
+		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ manage.Sample) bool { return !s.engine.Has(key.object) })
 		s.followed, s.world.heat = ledger, nil
 	})
 	return nil

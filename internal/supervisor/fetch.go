@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -13,13 +13,14 @@ import (
 
 	"github.com/gosnmp/gosnmp"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/process"
 	"github.com/napctl/napctl/internal/web"
 )
 
 const maxReadingBytes = 1 << 20
 
-func fetch(ctx context.Context, e Errand, dir string) (float64, error) {
+func fetch(ctx context.Context, e manage.Errand, dir string) (float64, error) {
 	if e.Err != nil {
 		return 0, e.Err
 	}
@@ -43,12 +44,12 @@ func fetch(ctx context.Context, e Errand, dir string) (float64, error) {
 	return value, nil
 }
 
-func runCommand(ctx context.Context, e Errand, dir string) (string, error) {
+func runCommand(ctx context.Context, e manage.Errand, dir string) (string, error) {
 	output, err := process.Output(ctx, process.Command{Args: e.Texts, Dir: dir, Env: e.Exec.Env}, maxReadingBytes)
 	return string(output), err
 }
 
-func queryPrometheus(ctx context.Context, e Errand, dir string) (string, error) {
+func queryPrometheus(ctx context.Context, e manage.Errand, dir string) (string, error) {
 	address, err := url.Parse(e.Prometheus.Reveal())
 	if err != nil {
 		return "", errors.New("its URL is not valid")
@@ -87,7 +88,7 @@ func queryPrometheus(ctx context.Context, e Errand, dir string) (string, error) 
 	return strings.Trim(string(series.Value[1]), `"`), nil
 }
 
-func getOID(ctx context.Context, e Errand, _ string) (string, error) {
+func getOID(ctx context.Context, e manage.Errand, _ string) (string, error) {
 	const tries = 3
 	host, port := strings.Trim(e.Texts[0], "[]"), uint64(161)
 	if name, digits, err := net.SplitHostPort(e.Texts[0]); err == nil {

@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
@@ -36,19 +37,19 @@ type Supervisor struct {
 	mu    sync.Mutex
 	world *live
 	// engine is nil until the first observation, on which a new manager's demand rests.
-	engine *Engine
+	engine *manage.Engine
 	// saved is the state as it was at the start, and in a dry run as it would be now.
 	saved   map[string]state.Manager
 	unsaved map[string]*state.Manager
-	decided []Decision
+	decided []manage.Decision
 	lines   map[string]line
 	// These are for a member. outboxes is by the name of another.
 	tenure
 	outboxes map[string]*outbox
 }
 
-// NewSupervisor reads what the managers go on from. With dryRun nothing is stored, and no command is run.
-func NewSupervisor(ctx context.Context, site *reconcile.Site, dryRun bool) (*Supervisor, error) {
+// New reads what the managers go on from. With dryRun nothing is stored, and no command is run.
+func New(ctx context.Context, site *reconcile.Site, dryRun bool) (*Supervisor, error) {
 	saved, err := site.SavedManagers(ctx)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func NewSupervisor(ctx context.Context, site *reconcile.Site, dryRun bool) (*Sup
 	rates, err := reconcile.Rates(site.Site, site.Dir)
 	return &Supervisor{
 		site: site, dryRun: dryRun, calls: semaphore.NewWeighted(maxCalls), news: make(chan struct{}, 1),
-		world: &live{site: site.Site, now: site.Now, rates: rates, samples: map[sampleKey]Sample{}},
+		world: &live{site: site.Site, now: site.Now, rates: rates, samples: map[sampleKey]manage.Sample{}},
 		saved: saved, unsaved: map[string]*state.Manager{}, lines: map[string]line{},
 		tenure: tenure{terms: map[string]int{}}, outboxes: map[string]*outbox{},
 	}, err
@@ -90,15 +91,15 @@ func (s *Supervisor) Observed(o *reconcile.Observation) {
 		if model == nil {
 			model = &policy.Model{}
 		}
-		s.engine = New(Config{
+		s.engine = manage.New(manage.Config{
 			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world, IsShared: s.site.Crew != nil,
-			Decided: func(d Decision) { s.decided = append(s.decided, d) },
+			Decided: func(d manage.Decision) { s.decided = append(s.decided, d) },
 		}, s.saved, s.site.Now())
 	})
 }
 
 // Run returns when ctx ends, once the last changes are stored. It calls decided from one goroutine.
-func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
+func (s *Supervisor) Run(ctx context.Context, decided func(manage.Decision)) error {
 	var background sync.WaitGroup
 	acting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
@@ -136,7 +137,7 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 				lastFault = ""
 			} else if save = time.After(time.Second); err.Error() != lastFault && ctx.Err() == nil {
 				lastFault = err.Error()
-				decided(Decision{Time: s.site.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
+				decided(manage.Decision{Time: s.site.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
 			}
 		case <-alarm.C:
 		case <-s.news:
@@ -154,7 +155,7 @@ func (s *Supervisor) Run(ctx context.Context, decided func(Decision)) error {
 	}
 }
 
-func (s *Supervisor) takeDecisions() (decisions []Decision) {
+func (s *Supervisor) takeDecisions() (decisions []manage.Decision) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	decisions, s.decided = s.decided, nil
@@ -186,9 +187,9 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 }
 
 // readAndCycle lets a slow sensor hold up only its own manager.
-func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []Errand) {
+func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []manage.Errand) {
 	var reading sync.WaitGroup
-	samples := make([]Sample, len(errands))
+	samples := make([]manage.Sample, len(errands))
 	for i, errand := range errands {
 		if s.calls.Acquire(ctx, 1) != nil {
 			break
@@ -264,18 +265,18 @@ func (s *Supervisor) Rehearsed() map[string]state.Manager {
 }
 
 // Statuses returns each manager's, in order of name.
-func (s *Supervisor) Statuses() []Status {
+func (s *Supervisor) Statuses() []manage.Status {
 	if s.site.Crew != nil && s.site.Management != nil {
 		return s.gather()
 	}
 	return s.knownStatuses()
 }
 
-func (s *Supervisor) knownStatuses() []Status {
+func (s *Supervisor) knownStatuses() []manage.Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.engine == nil {
-		return []Status{}
+		return []manage.Status{}
 	}
 	statuses := s.engine.Statuses(s.site.Now())
 	if s.site.Crew == nil {

@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/manage"
 )
 
 // statusPatience is how long a member that does not answer holds up a list of the managers.
@@ -29,15 +30,15 @@ func verdictOf(err error) verdict {
 	if err == nil {
 		return verdict{}
 	}
-	return verdict{err.Error(), errors.Is(err, ErrNotFound), errors.Is(err, ErrInvalid)}
+	return verdict{err.Error(), errors.Is(err, manage.ErrNotFound), errors.Is(err, manage.ErrInvalid)}
 }
 
 func (v verdict) err() error {
 	switch {
 	case v.IsNotFound:
-		return Refusal(ErrNotFound, "%s", v.Failure)
+		return manage.Refusal(manage.ErrNotFound, "%s", v.Failure)
 	case v.IsInvalid:
-		return Refusal(ErrInvalid, "%s", v.Failure)
+		return manage.Refusal(manage.ErrInvalid, "%s", v.Failure)
 	case v.Failure != "":
 		return errors.New(v.Failure)
 	default:
@@ -89,37 +90,37 @@ func (s *Supervisor) isAddressee(r request) bool {
 }
 
 // ownStatuses are those of the managers that run here.
-func (s *Supervisor) ownStatuses() []Status {
-	return slices.DeleteFunc(s.knownStatuses(), func(status Status) bool { return status.Member != s.site.Crew.Name() })
+func (s *Supervisor) ownStatuses() []manage.Status {
+	return slices.DeleteFunc(s.knownStatuses(), func(status manage.Status) bool { return status.Member != s.site.Crew.Name() })
 }
 
 // gather asks each member about its own managers. Those of one that does not answer are shown as they were stored.
-func (s *Supervisor) gather() []Status {
+func (s *Supervisor) gather() []manage.Status {
 	ctx, cancel := context.WithTimeout(context.Background(), statusPatience)
 	defer cancel()
 	var (
 		asking  sync.WaitGroup
 		members = s.site.Crew.View().Members
-		answers = make([][]Status, len(members))
+		answers = make([][]manage.Status, len(members))
 	)
 	for i, peer := range members {
 		if s.canSendTo(peer.Name) {
 			asking.Go(func() {
-				answers[i], _ = cluster.Call[[]Status](ctx, s.site.Crew, peer.Name, statusesMethod, struct{}{})
+				answers[i], _ = cluster.Call[[]manage.Status](ctx, s.site.Crew, peer.Name, statusesMethod, struct{}{})
 			})
 		}
 	}
 	// The shadows may not show yet that an object has left. Without etcd, the list is as it was last known.
 	known := s.knownStatuses()
 	if ledger, err := s.site.ReadLedger(ctx); err == nil {
-		known = slices.DeleteFunc(known, func(status Status) bool {
+		known = slices.DeleteFunc(known, func(status manage.Status) bool {
 			return !ledger.Managers[status.Name].Arrived && s.site.Management.Object(status.Name) == nil
 		})
 	}
 	asking.Wait()
-	byName := map[string]Status{}
+	byName := map[string]manage.Status{}
 	for _, status := range slices.Concat(known, slices.Concat(answers...)) {
 		byName[status.Name] = status
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b Status) int { return fleet.CompareNames(a.Name, b.Name) })
+	return slices.SortedFunc(maps.Values(byName), func(a, b manage.Status) int { return fleet.CompareNames(a.Name, b.Name) })
 }

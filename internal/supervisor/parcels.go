@@ -1,4 +1,4 @@
-package manage
+package supervisor
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/manage"
 )
 
 // parcel is what one member has for the managers of another.
@@ -14,8 +15,8 @@ type parcel struct {
 	// Waiting is the leader's last reading of the queues.
 	Waiting map[string][]time.Time `json:"waiting,omitzero"`
 	// Readings is by object and sensor, for parents to read.
-	Readings  map[string]map[string]Reading `json:"readings,omitempty"`
-	Envelopes []Envelope                    `json:"envelopes,omitempty"`
+	Readings  map[string]map[string]manage.Reading `json:"readings,omitempty"`
+	Envelopes []manage.Envelope                    `json:"envelopes,omitempty"`
 }
 
 // outbox has one parcel under way at a time, which keeps the order.
@@ -34,7 +35,7 @@ func (s *Supervisor) parcelFor(member string) *parcel {
 	}
 	box := s.outboxes[member]
 	if box.next == nil {
-		box.next = &parcel{Readings: map[string]map[string]Reading{}}
+		box.next = &parcel{Readings: map[string]map[string]manage.Reading{}}
 	}
 	return box.next
 }
@@ -51,11 +52,11 @@ func (s *Supervisor) shareQueues(view *cluster.View) {
 	}
 }
 
-func (s *Supervisor) shareSample(object, sensor string, sample Sample) {
+func (s *Supervisor) shareSample(object, sensor string, sample manage.Sample) {
 	if member := s.engine.DistantReader(object, sensor); member != "" && s.canSendTo(member) {
 		readings := s.parcelFor(member).Readings
 		if readings[object] == nil {
-			readings[object] = map[string]Reading{}
+			readings[object] = map[string]manage.Reading{}
 		}
 		readings[object][sensor] = sample.Reading()
 	}
@@ -101,7 +102,7 @@ func (s *Supervisor) send(ctx context.Context, member string, box *outbox, p *pa
 	s.with(func() {
 		if box.isSending = false; err != nil && len(p.Envelopes) > 0 {
 			text := fmt.Sprintf("the messages to member %s, %d in all, may be lost: %v", member, len(p.Envelopes), err)
-			s.decided = append(s.decided, Decision{Time: s.site.Now(), Manager: p.Envelopes[0].From, Text: text, Fault: true})
+			s.decided = append(s.decided, manage.Decision{Time: s.site.Now(), Manager: p.Envelopes[0].From, Text: text, Fault: true})
 		}
 	})
 }

@@ -1,25 +1,44 @@
-package manage
+package supervisor
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/peer"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/providers/sim"
 	"github.com/napctl/napctl/state"
 )
+
+func load(t *testing.T, text string) *config.Site {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "main.hcl"), []byte(strings.ReplaceAll(text, "; ", "\n")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	site, err := config.Load(config.Input{Dir: dir, Kinds: []fleet.ProviderKind{sim.Kind().ProviderKind}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return site
+}
 
 // wantReadings checks the value or the fault of each sensor, whose attributes are separated by "; ".
 func wantReadings(t *testing.T, wants map[string]string) {
 	t.Helper()
 	for attributes, want := range wants {
-		b := newBench(t, strings.ReplaceAll(`mo_class "c" {; sensor "s" {; `+attributes+`; }; }; mo "o1" { class = "c" }
-profile "p" { policies = [] }; am_class "m" {; manages = ["c"]; profile = "p"; }`, "; ", "\n"), "", nil)
-		value, err := fetch(t.Context(), b.Errands("o1")[0], "")
+		site := load(t, `mo_class "c" {; sensor "s" {; `+attributes+`; }; }; mo "o1" { class = "c" }
+profile "p" { policies = [] }; am_class "m" {; manages = ["c"]; profile = "p"; }`)
+		engine := manage.New(manage.Config{Model: site.Management, Fleet: site.Fleet, World: &live{site: site, now: time.Now}}, nil, time.Now())
+		value, err := fetch(t.Context(), engine.Errands("o1")[0], "")
 		if got := fmt.Sprint(value); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, %v, want %s", attributes, value, err, want)
 		}
@@ -67,19 +86,17 @@ func TestSNMPSensors(t *testing.T) {
 }
 
 func TestBuiltInSensors(t *testing.T) {
-	site, err := load(t, strings.ReplaceAll(`
+	site := load(t, `
 node "n[1-3]" {; watts = 100; peak_watts = 300; standby_watts = 5; power "sim" {}; }
 queue "slurm" { nodes = "n[1-2]" }
 settings { price_per_kwh = 0.25 }
-thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n0.01 0"; }`, "; ", "\n"))
+thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n0.01 0"; }`)
+	now := time.Unix(1e9, 0)
+	rates, err := reconcile.Rates(site, "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	now := time.Unix(1e9, 0)
-	w := &live{site: site, now: func() time.Time { return now }}
-	if w.rates, err = reconcile.Rates(site, ""); err != nil {
-		t.Fatal(err)
-	}
+	w := &live{site: site, now: func() time.Time { return now }, rates: rates}
 	w.observe(&reconcile.Observation{
 		At: now, Ledger: &state.Ledger{}, Nodes: []reconcile.Node{{Power: fleet.On}, {Power: fleet.On}, {Power: fleet.Off}},
 		Statuses: []planner.Status{{Busy: true}, {}, {}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
