@@ -18,9 +18,10 @@ const module = "github.com/napctl/napctl/"
 var layers = [][]string{
 	{"fleet"},
 	// Leaves, which import no more than fleet.
-	internal("batch chart dashboard fleetgen forecast groups metrics model nodeset peer pqueue process starter suggest textfile timetext wait web wrapped"),
+	internal("batch chart dashboard fleetgen forecast groups metrics model nodeset peer pqueue process starter suggest textfile timetext wait wrapped"),
 	// Helpers, which know nothing of a configuration, a plan, a provider or a store.
-	internal("etcdconn table"),
+	internal("table web"),
+	internal("etcdconn"),
 	internal("check cluster energy heatfit learn policy steering workload"),
 	internal("scenario"),
 	{"config", "planner", "providers", "state"},

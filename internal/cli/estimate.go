@@ -63,7 +63,7 @@ func (a *app) fitCommand() *cobra.Command {
 		if err := flags.checkOut(site, *out); err != nil {
 			return err
 		}
-		if isSameFile(a.typed(*out), a.typed(args[0])) {
+		if textfile.Same(a.typed(*out), a.typed(args[0])) {
 			return errors.New("--out would replace the log; name another file")
 		}
 		log, err := textfile.Read(a.typed(args[0]), table.MaxBytes)

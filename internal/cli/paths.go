@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/textfile"
 )
 
 func (a *app) enterDir() (err error) {
@@ -31,7 +32,7 @@ func (a *app) enterDir() (err error) {
 // twoSites is an error if NAPCTL_DIR has led away from a directory that has a configuration too. Either could be meant.
 func (a *app) twoSites() error {
 	entries, _ := os.ReadDir(a.startedIn) // One that cannot be read is no site.
-	if isSameFile(a.startedIn, ".") || !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".hcl" }) {
+	if textfile.Same(a.startedIn, ".") || !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".hcl" }) {
 		return nil
 	}
 	return fmt.Errorf("NAPCTL_DIR names the site in %s, but this directory has *.hcl files too; choose one with -C", os.Getenv("NAPCTL_DIR"))
@@ -65,18 +66,12 @@ func (a *app) whereStarted(work func() error) error {
 	return errors.Join(work(), os.Chdir(site))
 }
 
-func isSameFile(a, b string) bool {
-	x, _ := os.Stat(a) // One that is missing is the same as no other.
-	y, _ := os.Stat(b)
-	return os.SameFile(x, y)
-}
-
 // checkOut refuses an --out that would replace, or pass for, a part of the site.
 func (s *siteFlags) checkOut(site *config.Site, out string) error {
 	dir := filepath.Dir(s.typed(out))
-	inState := out != "" && isSameFile(dir, reconcile.StateDir(site, "."))
+	inState := out != "" && textfile.Same(dir, reconcile.StateDir(site, "."))
 	// A state_dir of "." shares its directory with the user's own files.
-	if filepath.Ext(out) == ".hcl" || inState && (!isSameFile(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
+	if filepath.Ext(out) == ".hcl" || inState && (!textfile.Same(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
 		return errors.New("--out must name neither a *.hcl file nor one of the state's")
 	}
 	return nil

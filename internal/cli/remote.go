@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
+	"github.com/napctl/napctl/internal/textfile"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/spf13/cobra"
 )
@@ -56,5 +57,5 @@ func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
 func hasStateOf(daemon *server.Client, site *config.Site) bool {
 	// By name too, since a user may have no right to look at the state.
 	dir, _ := filepath.Abs(reconcile.StateDir(site, "."))
-	return (dir == daemon.StateDir || isSameFile(dir, daemon.StateDir)) && reconcile.StatePrefix(site) == daemon.StatePrefix
+	return (dir == daemon.StateDir || textfile.Same(dir, daemon.StateDir)) && reconcile.StatePrefix(site) == daemon.StatePrefix
 }

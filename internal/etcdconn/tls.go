@@ -26,7 +26,7 @@ func tlsConfig(dir string, o Options) (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
 	if o.CertFile != "" {
-		pair, err := tls.LoadX509KeyPair(inDir(o.CertFile), inDir(o.KeyFile))
+		pair, err := web.KeyPair(inDir(o.CertFile), inDir(o.KeyFile))
 		if err != nil {
 			return nil, fmt.Errorf("cannot use etcd's cert_file and key_file: %w", err)
 		}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/napctl/napctl/internal/textfile"
 )
 
 // role includes the rights of those before it.
@@ -39,11 +41,14 @@ type token struct {
 	digest [sha256.Size]byte
 }
 
-const shortestToken = 20
+const (
+	shortestToken     = 20
+	maxTokenFileBytes = 1 << 20
+)
 
 // readTokens quotes nothing from the file, where any field may be a token out of place.
 func readTokens(path string) ([]token, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.Read(path, maxTokenFileBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/daemon"
+	"github.com/napctl/napctl/internal/web"
 )
 
 // SocketName is where, in a configuration's directory, commands look for its daemon.
@@ -92,7 +93,7 @@ func (s *Server) Reload() error {
 		}
 	}
 	if s.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		certificate, err := web.KeyPair(s.CertFile, s.KeyFile)
 		if errs = append(errs, err); err == nil {
 			s.certificate.Store(&certificate)
 		}
