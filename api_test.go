@@ -18,9 +18,6 @@ import (
 
 const apiListing = "testdata/api.txt"
 
-// unpromised are the fields that only napctl itself reads, as their comments say. They alone may have internal types.
-var unpromised = []string{"config.Site.Management", "config.Site.Simulation", "config.Site.Steering"}
-
 var updateAPI = flag.Bool("update-api", false, "rewrite "+apiListing)
 
 func TestThePublicAPIIsAsListed(t *testing.T) {
@@ -221,9 +218,8 @@ func (w *apiWalk) spellName(object *types.TypeName, arguments *types.TypeList) s
 	text := object.Name()
 	if pkg := object.Pkg(); pkg != nil && (!object.Exported() || isInternal(pkg.Path())) {
 		if text = w.aliasOf(object); text == "" {
-			if text = pkg.Name() + "." + object.Name(); !slices.Contains(unpromised, w.name) {
-				w.leaks = append(w.leaks, fmt.Sprintf("%s needs %s, which another module cannot name", w.name, text))
-			}
+			text = pkg.Name() + "." + object.Name()
+			w.leaks = append(w.leaks, fmt.Sprintf("%s needs %s, which another module cannot name", w.name, text))
 		}
 	} else if pkg != nil && pkg != w.pkg {
 		text = pkg.Name() + "." + text

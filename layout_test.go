@@ -24,6 +24,7 @@ var layers = [][]string{
 	internal("etcdconn"),
 	internal("check cluster energy heatfit learn policy steering workload"),
 	internal("scenario"),
+	internal("sealed"),
 	{"config", "planner", "providers", "state"},
 	// manage is here so that a manager can reach neither the executor nor reconcile, and so switches nothing.
 	internal("executor importer manage notify queue reformat"),

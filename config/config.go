@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/internal/textfile"
 )
 
@@ -60,11 +61,11 @@ func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
 	}
 	site := &Site{
 		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves,
-		Thermal: result.Thermal, Placement: result.Placement, VMs: result.VMs, Management: result.Management, Simulation: result.Simulation,
+		Thermal: result.Thermal, Placement: result.Placement, VMs: result.VMs,
 		Settings: Settings(result.Settings), Cluster: Cluster(result.Cluster), Etcd: (*Etcd)(result.Etcd),
 		Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
-		Steering: result.Steering,
 	}
+	*sealed.Of(&site.sealedBlocks) = sealed.Blocks{Management: result.Management, Simulation: result.Simulation, Steering: result.Steering}
 	for _, freeze := range result.Freezes {
 		site.Freezes = append(site.Freezes, Freeze(freeze))
 	}
@@ -74,8 +75,8 @@ func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
 	for _, queue := range result.Queues {
 		site.Queues = append(site.Queues, Queue(queue))
 	}
-	for _, discovery := range result.Discoveries {
-		site.Discoveries = append(site.Discoveries, Discovery(discovery))
+	for _, d := range result.Discoveries {
+		site.Discoveries = append(site.Discoveries, Discovery{d.Name, d.Device, d.MatchTags, d.Adopt, d.Template})
 	}
 	if len(site.Discoveries) > 0 {
 		site.input = &in

@@ -9,17 +9,18 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 // notInDigest holds the fields that are no secrets and yet are left out on purpose.
 var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
 	// It goes in as JSON, whatever its fields.
-	"Site.Management",
+	"Blocks.Management",
 	// It may differ between machines.
 	"Site.Etcd",
 	// It switches nothing.
-	"Site.Simulation",
+	"Blocks.Simulation",
 	// These follow from other fields.
 	"Device.Node", "Device.DeviceInfo", "Node.Discovery", "Placement.Hosts",
 	// These are about secrets.
@@ -108,6 +109,7 @@ queue "slurm" { nodes = "worker[001-010]" }
 discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	p := fieldProbe{t, site, site.Digest().Whole, map[string]bool{}}
 	p.visit(reflect.ValueOf(site))
+	p.visit(reflect.ValueOf(sealed.Of(site)))
 	for name, covered := range p.covered {
 		if !covered {
 			t.Errorf("%s does not reach the digest: add it in digest_sums.go, and here give it a value if it is a map or a pointer", name)

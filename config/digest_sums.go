@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/config/internal/decode"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 // summer says which values of a site go into its digest. Digests are stored, so
@@ -50,13 +51,13 @@ func (s *summer) blocks(site *Site) map[string]sum {
 			list("nodes_command", q.NodesCommand).list("jobs_command", q.JobsCommand).number("timeout", int64(q.Timeout)).sum()
 	}
 	for _, d := range site.Discoveries {
-		r := record{}.always("power", string(deviceRecord(d.Device))).flag("adopt", d.Adopt).text("template", d.Template)
+		r := record{}.always("power", string(deviceRecord(d.Device))).flag("adopt", d.Adopt).text("template", d.template)
 		for _, key := range slices.Sorted(maps.Keys(d.MatchTags)) {
 			r = r.always("match "+key, d.MatchTags[key])
 		}
 		sums[fmt.Sprintf("discover %q", d.Name)] = r.sum()
 	}
-	s.management(site.Management, sums)
+	s.management(sealed.Of(site).Management, sums)
 	freezes := map[string][]Freeze{}
 	for _, f := range site.Freezes {
 		key := "a freeze with no name"
@@ -74,8 +75,8 @@ func (s *summer) blocks(site *Site) map[string]sum {
 	if c := site.Cluster; c != Cluster(decode.DefaultCluster) {
 		sums["cluster"] = record{}.number("group_size", int64(c.GroupSize)).flag("round_robin", c.RoundRobin).number("fence_after", int64(c.FenceAfter)).sum()
 	}
-	if site.Steering != nil {
-		sums["steering"] = steeringRecord(site.Steering).sum()
+	if sealed.Of(site).Steering != nil {
+		sums["steering"] = steeringRecord(sealed.Of(site).Steering).sum()
 	}
 	if site.Placement != nil {
 		sums["placement"] = placementRecord(site.Placement).sum()

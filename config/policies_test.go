@@ -3,6 +3,8 @@ package config_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 func managed(class, policy string) string {
@@ -16,7 +18,7 @@ func TestAForecastIsANumberLikeAnyOther(t *testing.T) {
 		`do = keep_awake(0)` + "\n" + `when = forecast("1h") < 1`: "call <, call forecast",
 	} {
 		var parts []string
-		for e := range mustLoad(t, source(t, managed("", policy))).Management.Policies["p"].Parts() {
+		for e := range sealed.Of(mustLoad(t, source(t, managed("", policy)))).Management.Policies["p"].Parts() {
 			parts = append(parts, string(e.Op)+" "+e.Name)
 		}
 		if got := strings.Join(parts, ", "); !strings.HasPrefix(got, want) {

@@ -4,9 +4,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/policy"
-	"github.com/napctl/napctl/internal/scenario"
-	"github.com/napctl/napctl/internal/steering"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 // Site is a configuration with no errors. Its nodes and its lists of blocks
@@ -32,12 +30,7 @@ type Site struct {
 	Queues    []Queue
 	// Discoveries have no nodes in Fleet until WithDiscovered.
 	Discoveries []Discovery
-	// Management is the managers' blocks and Simulation the simulation block, or nil. What is in them is not promised to stay.
-	Management *policy.Model
-	Simulation *scenario.Scenario
-	// Steering is the steering block, or nil. What is in it is not promised to stay either.
-	Steering *steering.Settings
-	Warnings Diagnostics
+	Warnings    Diagnostics
 	// WithoutSecrets says that every secret is left out, so that the site's
 	// devices, checks and notifiers must not be used.
 	WithoutSecrets bool
@@ -45,7 +38,10 @@ type Site struct {
 	// input is kept for WithDiscovered, and declared is the site that it began with.
 	input    *Input
 	declared *Site
+	sealedBlocks
 }
+
+type sealedBlocks = sealed.Holder
 
 // Settings is the settings block. Load fills in the defaults. Paths are as
 // written: a relative one starts at the configuration's directory.
@@ -166,6 +162,7 @@ type Discovery struct {
 	MatchTags map[string]string
 	// Adopt lets napctl stop the nodes, whoever started them.
 	Adopt bool
-	// Template stands for what the block says of each node. It is only for comparing.
-	Template string
+
+	// template stands for what the block says of each node, in the Digest.
+	template string
 }

@@ -5,16 +5,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/internal/steering"
 )
 
 const gpuNode = "node \"n\" {\nalways_on = true\nkind = \"gpu\"\n}\n"
 
 func TestSteeringBlock(t *testing.T) {
-	if s := mustLoad(t, source(t, gpuNode+"steering {}")).Steering; *s != steering.Defaults() {
+	if s := sealed.Of(mustLoad(t, source(t, gpuNode+"steering {}"))).Steering; *s != steering.Defaults() {
 		t.Errorf("an empty block gives %+v", s)
 	}
-	got := mustLoad(t, source(t, gpuNode+`steering {
+	got := sealed.Of(mustLoad(t, source(t, gpuNode+`steering {
   weights        = { free_capacity = 2, thermal_headroom = 0.5 }
   follow_load    = true
   smoothing      = 0
@@ -25,7 +26,7 @@ func TestSteeringBlock(t *testing.T) {
   merge_with     = "most_free"
   rejection      = "recycle"
   max_recycles   = 7
-}`)).Steering
+}`))).Steering
 	if want := (steering.Settings{
 		Weights: steering.Vector{FreeCapacity: 2, ThermalHeadroom: 0.5}, FollowLoad: true, FavouredSize: steering.Extreme,
 		GroupStrategy: steering.WinWin, SwitchStrategy: steering.WinWin, SwitchSize: 3, MinGroups: 2, MergeWithMostFree: true,

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/providers/sim"
 	"github.com/napctl/napctl/state"
 )
@@ -82,7 +83,7 @@ func (b *bench) save() {
 }
 
 func (b *bench) restart() {
-	b.Engine = New(Config{Model: b.site.Management, Fleet: b.site.Fleet, Moves: b.site.Moves, World: b, Decided: func(d Decision) {
+	b.Engine = New(Config{Model: sealed.Of(b.site).Management, Fleet: b.site.Fleet, Moves: b.site.Moves, World: b, Decided: func(d Decision) {
 		b.log = append(b.log, d.Manager+": "+d.Text)
 	}}, b.saved, b.clock)
 	b.save()

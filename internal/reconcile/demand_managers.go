@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/state"
 )
 
@@ -23,7 +24,7 @@ func managerDemands(site *config.Site, c *claims, o *Observation) (demands []fle
 
 // newcomerDemands keeps on the running nodes that the configuration has given to a manager which has not yet taken stock of them.
 func newcomerDemands(site *config.Site, c *claims, o *Observation) (demands []fleet.Demand) {
-	if site.Management == nil {
+	if sealed.Of(site).Management == nil {
 		return nil
 	}
 	counted := make([]bool, len(site.Fleet.Nodes))
@@ -31,14 +32,14 @@ func newcomerDemands(site *config.Site, c *claims, o *Observation) (demands []fl
 		if !isManaged(site, name, m) {
 			continue
 		}
-		object, declared := site.Management.Object(name), resolveList(site, m.Declared)
+		object, declared := sealed.Of(site).Management.Object(name), resolveList(site, m.Declared)
 		for _, id := range resolveList(site, m.Pool) {
 			counted[id] = counted[id] || object == nil || nodeset.Has(object.Nodes, id) || !nodeset.Has(declared, id)
 		}
 	}
-	for _, object := range site.Management.Objects {
+	for _, object := range sealed.Of(site).Management.Objects {
 		running := filter(object.Nodes, func(id fleet.NodeID) bool { return !counted[id] && o.Nodes[id].Power == fleet.On })
-		if len(running) > 0 && site.Management.Classes[object.Class].Manager != nil && !c.Managers[object.Name].Blocked {
+		if len(running) > 0 && sealed.Of(site).Management.Classes[object.Class].Manager != nil && !c.Managers[object.Name].Blocked {
 			demands = append(demands, fleet.Demand{Name: "manager " + object.Name + ", for its new nodes", Needs: allOf(running)})
 		}
 	}
@@ -47,7 +48,7 @@ func newcomerDemands(site *config.Site, c *claims, o *Observation) (demands []fl
 
 // isManaged holds for an object that has arrived until it leaves, whatever has become of its class.
 func isManaged(site *config.Site, name string, m state.Manager) bool {
-	return m.Arrived || site.Management.Object(name) != nil
+	return m.Arrived || sealed.Of(site).Management.Object(name) != nil
 }
 
 // someOf leaves out the nodes of a host list that are held off or barred, and asks for no more than are left.

@@ -9,13 +9,14 @@ import (
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/state"
 )
 
 func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 	nodes := []fleet.Node{{Name: "n1", Watts: 1}, {Name: "n2", Watts: 2}, {Name: "n3", Watts: 3}}
 	onVirtualClock(t, nodes, nil, func(t *testing.T, w *world) {
-		w.site.Management = &policy.Model{Objects: []policy.Object{{Name: "hpc"}}}
+		sealed.Of(w.site).Management = &policy.Model{Objects: []policy.Object{{Name: "hpc"}}}
 		want := func(m state.Manager) {
 			m.Pool = "n[1-3]"
 			w.session(func(site *Site) {
@@ -43,7 +44,7 @@ func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 		want(state.Manager{Wants: 1, Blocked: true})
 		w.expectApply("shutdown n1")
 		want(state.Manager{Wants: 1})
-		w.site.Management = nil
+		sealed.Of(w.site).Management = nil
 		w.expectApply()
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/internal/suggest"
 	"github.com/napctl/napctl/planner"
@@ -35,7 +36,7 @@ func checkKind(f *fleet.Fleet, kind string) error {
 // Hierarchy returns the cell of the steering tree, by the last readings and as a new lease would find it.
 // It changes nothing, and returns nil for a site that has no steering block and no node with a kind.
 func (s *Site) Hierarchy(ctx context.Context) (*steering.Part, error) {
-	if s.Steering == nil && !slices.ContainsFunc(s.Fleet.Nodes, func(n fleet.Node) bool { return n.Kind != "" }) {
+	if sealed.Of(s).Steering == nil && !slices.ContainsFunc(s.Fleet.Nodes, func(n fleet.Node) bool { return n.Kind != "" }) {
 		return nil, nil
 	}
 	snapshot, err := s.store.Snapshot(ctx)

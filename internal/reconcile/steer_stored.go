@@ -4,6 +4,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/state"
 )
@@ -12,7 +13,7 @@ import (
 func NewTree(site *config.Site) *steering.Tree { return restoreTree(site, nil) }
 
 func restoreTree(site *config.Site, stored *state.Steering) *steering.Tree {
-	in := steering.Input{Fleet: site.Fleet, Thermal: site.Thermal, GroupSize: site.Cluster.GroupSize, Settings: site.Steering}
+	in := steering.Input{Fleet: site.Fleet, Thermal: site.Thermal, GroupSize: site.Cluster.GroupSize, Settings: sealed.Of(site).Steering}
 	if stored == nil {
 		return steering.New(in)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
@@ -57,7 +58,7 @@ var (
 func NewVirtual(site *config.Site, planAlways bool) *Virtual {
 	// The caller runs the managers and the schedulers, and hands in their demand as quotas.
 	site = new(*site)
-	site.Management, site.Queues = nil, nil
+	sealed.Of(site).Management, site.Queues = nil, nil
 	standInForHypervisors(site)
 	n := len(site.Fleet.Nodes)
 	v := &Virtual{leads: newLeads(site), probes: make([]panel.Probe, n)}

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -79,7 +80,7 @@ func (s *Site) SubmitVM(ctx context.Context, submission state.Submission) (state
 			return nil, fmt.Errorf("there is already a VM named %s", submission.Name)
 		case len(ledger.VMs) >= maxSubmissions:
 			return nil, fmt.Errorf("%d VMs have been submitted, which is the limit", maxSubmissions)
-		case s.Steering != nil:
+		case sealed.Of(s).Steering != nil:
 			snapshot.Ledger = ledger
 			if err := s.steerVM(snapshot, &submission); err != nil {
 				return nil, err

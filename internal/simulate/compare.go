@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/sealed"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -119,7 +120,7 @@ func (c Comparison) site(settings []Setting) (*config.Site, error) {
 	for _, s := range settings {
 		if class, isProfile := strings.CutPrefix(s.Name, profilePrefix); isProfile {
 			err = errors.Join(err, setProfile(site, class, s.Value))
-		} else if site.Simulation != nil && slices.Contains(site.Simulation.Sensitive, s.Name) {
+		} else if sealed.Of(site).Simulation != nil && slices.Contains(sealed.Of(site).Simulation.Sensitive, s.Name) {
 			return nil, fmt.Errorf("var.%s is sensitive, and a comparison shows its values. A simulation needs no secret", s.Name)
 		}
 	}
@@ -127,7 +128,7 @@ func (c Comparison) site(settings []Setting) (*config.Site, error) {
 }
 
 func setProfile(site *config.Site, class, profile string) error {
-	model := site.Management
+	model := sealed.Of(site).Management
 	if model == nil || model.Managers[class] == nil {
 		return fmt.Errorf("there is no am_class %q to give a profile to", class)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/internal/workload"
 )
 
@@ -115,7 +116,7 @@ func (h *hosting) admit(a *application) bool {
 		return true
 	}
 	o := manage.Object{Name: a.Name, Class: a.Class, Properties: map[string]float64{"min_nodes": float64(a.MinNodes), "max_nodes": float64(a.MaxNodes)}}
-	if r.Site.Management.Object(h.Name) != nil {
+	if sealed.Of(r.Site).Management.Object(h.Name) != nil {
 		o.Parent = h.Name
 	}
 	if err := r.engine.Arrive(r.clock(), o, a.nodes); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 // Baseline is a run to hold others against.
@@ -137,12 +138,12 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 }
 
 func newRun(in Input) (*run, error) {
-	if in.Site.Simulation == nil {
+	if sealed.Of(in.Site).Simulation == nil {
 		return nil, errors.New("there is no simulation block, to say what work the nodes do")
 	}
 	n := len(in.Site.Fleet.Nodes)
 	r := &run{
-		Input: in, Scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
+		Input: in, Scenario: sealed.Of(in.Site).Simulation, fleet: in.Site.Fleet, start: sealed.Of(in.Site).Simulation.Start, objects: map[string]object{},
 		machines: make([]machine, n), seen: make([]reconcile.Sighting, n), states: make([]manage.NodeState, n), stirred: true, unplanned: true,
 	}
 	if len(r.Systems) == 0 && r.Utilisation == nil && r.Length == 0 {

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 // object is a system or an application, as its manager sees and steers it.
@@ -46,7 +47,7 @@ func (t tally) plus(other tally) tally {
 type world struct{ *run }
 
 func (r *run) startManagers() {
-	model := cmp.Or(r.Site.Management, &policy.Model{})
+	model := cmp.Or(sealed.Of(r.Site).Management, &policy.Model{})
 	r.engine = manage.New(manage.Config{Model: model, Fleet: r.fleet, World: world{r}, Decided: func(d manage.Decision) {
 		if d.Fault {
 			r.warn("Manager %s: %s.", d.Manager, d.Text)
@@ -116,8 +117,8 @@ func (w world) Gauge(object, name string, ids []fleet.NodeID, _ []int) (value fl
 
 func (w world) Sample(object string, sensor *policy.Sensor) manage.Sample {
 	sample, period := manage.Sample{At: w.clock()}, time.Minute
-	if o := w.Site.Management.Object(object); o != nil {
-		period = w.Site.Management.Classes[o.Class].Manager.Period
+	if o := sealed.Of(w.Site).Management.Object(object); o != nil {
+		period = sealed.Of(w.Site).Management.Classes[o.Class].Manager.Period
 	}
 	var t tally
 	for _, o := range w.scope(object) {

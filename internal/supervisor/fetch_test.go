@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/peer"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers/sim"
 	"github.com/napctl/napctl/state"
@@ -37,7 +38,7 @@ func wantReadings(t *testing.T, wants map[string]string) {
 	for attributes, want := range wants {
 		site := load(t, `mo_class "c" {; sensor "s" {; `+attributes+`; }; }; mo "o1" { class = "c" }
 profile "p" { policies = [] }; am_class "m" {; manages = ["c"]; profile = "p"; }`)
-		engine := manage.New(manage.Config{Model: site.Management, Fleet: site.Fleet, World: &live{site: site, now: time.Now}}, nil, time.Now())
+		engine := manage.New(manage.Config{Model: sealed.Of(site).Management, Fleet: site.Fleet, World: &live{site: site, now: time.Now}}, nil, time.Now())
 		value, err := fetch(t.Context(), engine.Errands("o1")[0], "")
 		if got := fmt.Sprint(value); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, %v, want %s", attributes, value, err, want)

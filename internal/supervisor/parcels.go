@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 // parcel is what one member has for the managers of another.
@@ -42,7 +43,7 @@ func (s *Supervisor) parcelFor(member string) *parcel {
 
 // shareQueues is the leader's, since no other member asks the schedulers.
 func (s *Supervisor) shareQueues(view *cluster.View) {
-	if view.Leader != s.site.Crew.Name() || s.world.waiting == nil || len(s.site.Queues) == 0 || s.site.Management == nil {
+	if view.Leader != s.site.Crew.Name() || s.world.waiting == nil || len(s.site.Queues) == 0 || sealed.Of(s.site).Management == nil {
 		return
 	}
 	for _, peer := range view.Members {

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 // statusPatience is how long a member that does not answer holds up a list of the managers.
@@ -114,7 +115,7 @@ func (s *Supervisor) gather() []manage.Status {
 	known := s.knownStatuses()
 	if ledger, err := s.site.ReadLedger(ctx); err == nil {
 		known = slices.DeleteFunc(known, func(status manage.Status) bool {
-			return !ledger.Managers[status.Name].Arrived && s.site.Management.Object(status.Name) == nil
+			return !ledger.Managers[status.Name].Arrived && sealed.Of(s.site).Management.Object(status.Name) == nil
 		})
 	}
 	asking.Wait()

@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 	"golang.org/x/sync/semaphore"
@@ -87,7 +88,7 @@ func (s *Supervisor) Observed(o *reconcile.Observation) {
 		if _, err := s.world.Nodes(); err != nil {
 			return
 		}
-		model := s.site.Management
+		model := sealed.Of(s.site).Management
 		if model == nil {
 			model = &policy.Model{}
 		}
@@ -266,7 +267,7 @@ func (s *Supervisor) Rehearsed() map[string]state.Manager {
 
 // Statuses returns each manager's, in order of name.
 func (s *Supervisor) Statuses() []manage.Status {
-	if s.site.Crew != nil && s.site.Management != nil {
+	if s.site.Crew != nil && sealed.Of(s.site).Management != nil {
 		return s.gather()
 	}
 	return s.knownStatuses()
