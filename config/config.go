@@ -37,7 +37,7 @@ type Input struct {
 // It touches no device. Its error is a Diagnostics, which includes any warnings.
 func Load(in Input) (*Site, error) { return load(in, nil) }
 
-func load(in Input, discovered map[string][]fleet.Found) (*Site, error) {
+func load(in Input, discovered map[string][]fleet.FoundDevice) (*Site, error) {
 	if in.Dir == "" {
 		in.Dir = "."
 	}

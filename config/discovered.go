@@ -11,7 +11,7 @@ import (
 // Discoveries have found, by their names. A device that a node block declares, or
 // that an earlier discovery found, is left out. The Digest stays the same, since
 // a fleet that changes by itself is no change of the configuration.
-func (s *Site) WithDiscovered(found map[string][]fleet.Found) (*Site, error) {
+func (s *Site) WithDiscovered(found map[string][]fleet.FoundDevice) (*Site, error) {
 	if len(s.Discoveries) == 0 {
 		return s, nil
 	}
@@ -28,14 +28,14 @@ func (s *Site) WithDiscovered(found map[string][]fleet.Found) (*Site, error) {
 			}
 		}
 	}
-	fresh := map[string][]fleet.Found{}
+	fresh := map[string][]fleet.FoundDevice{}
 	for _, discovery := range s.Discoveries {
 		for _, device := range found[discovery.Name] {
 			if !taken[device.ID] {
 				taken[device.ID], fresh[discovery.Name] = true, append(fresh[discovery.Name], device)
 			}
 		}
-		slices.SortFunc(fresh[discovery.Name], func(a, b fleet.Found) int { return fleet.CompareNames(a.ID, b.ID) })
+		slices.SortFunc(fresh[discovery.Name], func(a, b fleet.FoundDevice) int { return fleet.CompareNames(a.ID, b.ID) })
 	}
 	site, err := load(*s.input, fresh)
 	if err != nil {

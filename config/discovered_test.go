@@ -27,7 +27,7 @@ demand "two" { needs = at_least(2, tagged("cloud")) }`
 	if need := declared.Demands[0].Needs; need.Holds(func(fleet.NodeID) bool { return true }) {
 		t.Error("two of no nodes hold")
 	}
-	site, err := declared.WithDiscovered(map[string][]fleet.Found{
+	site, err := declared.WithDiscovered(map[string][]fleet.FoundDevice{
 		"dev": {{ID: "i-3", Tags: map[string]string{"Watts": "5"}}, {ID: "i-2"}, {ID: "i-1"}}, "more": {{ID: "i-1"}, {ID: "i-4"}},
 	})
 	if err != nil {

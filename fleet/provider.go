@@ -24,8 +24,8 @@ type ProviderKind struct {
 	ImpliesHypervisor bool
 }
 
-// Found is a device that a provider has listed. Its JSON form is part of the stored format.
-type Found struct {
+// FoundDevice is a device that a provider has listed. Its JSON form is part of the stored format.
+type FoundDevice struct {
 	// ID is also the name of its node.
 	ID   string            `json:"id"`
 	Type string            `json:"type,omitzero"`

@@ -154,7 +154,7 @@ func (w *guestWorld) begin(step planner.Step) error {
 		}
 	}
 	if isArrival && (g.Hosts != nil && !slices.Contains(g.Hosts, step.Node) || g.Pinned && step.Action == planner.Migrate ||
-		!planner.Holding(w.Fleet, w.Nodes)(fleet.AllOf(fleet.Of(step.Node)...))) {
+		!planner.Evaluator(w.Fleet, w.Nodes)(fleet.AllOf(fleet.Of(step.Node)...))) {
 		return errors.New("the guest may not go there")
 	}
 	return nil
@@ -271,7 +271,7 @@ func leastForSameGuests(in planner.Input, plan *planner.Plan) fleet.Milliwatts {
 		for _, host := range in.Placement.Hosts {
 			g, status := before[i], in.Nodes[host]
 			stays := g.Foreign || g.Fixed != "" || g.Host != fleet.Nowhere && (g.Pinned || in.Nodes[g.Host].Power != fleet.On)
-			if host != g.Host && (stays || status.Closed != "" || status.Held || len(planner.Broken(in.Fleet, in.Nodes)) > 0) {
+			if host != g.Host && (stays || status.Closed != "" || status.Held || len(planner.BrokenNodes(in.Fleet, in.Nodes)) > 0) {
 				continue
 			}
 			w.Guests[i].Host = host

@@ -62,8 +62,8 @@ func Infer(o Observation) []Inference {
 	return found
 }
 
-// Broken lists the nodes that are on while their run needs do not hold.
-func Broken(f *fleet.Fleet, nodes []Status) []fleet.NodeID {
+// BrokenNodes lists the nodes that are on while their run needs do not hold.
+func BrokenNodes(f *fleet.Fleet, nodes []Status) []fleet.NodeID {
 	var broken []fleet.NodeID
 	counting := countingWith(f, nodes, nil)
 	for id, status := range nodes {
@@ -74,8 +74,8 @@ func Broken(f *fleet.Fleet, nodes []Status) []fleet.NodeID {
 	return broken
 }
 
-// Holding returns a test of whether a need holds with the nodes as they are.
-func Holding(f *fleet.Fleet, nodes []Status) func(*fleet.Need) bool {
+// Evaluator returns a test of whether a need holds with the nodes as they are.
+func Evaluator(f *fleet.Fleet, nodes []Status) func(*fleet.Need) bool {
 	return countingWith(f, nodes, nil).holds
 }
 

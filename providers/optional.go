@@ -24,7 +24,7 @@ type Discoverer interface {
 	// Discover lists every device that has all of the tags with just those values,
 	// that napctl may switch, and that is reached with the same settings as example.
 	// After any failure it returns no list, since a part would pass for the whole.
-	Discover(ctx context.Context, example fleet.Device, tags map[string]string) ([]fleet.Found, error)
+	Discover(ctx context.Context, example fleet.Device, tags map[string]string) ([]fleet.FoundDevice, error)
 }
 
 // Measure returns nothing for a provider that is no Meter.
@@ -40,7 +40,7 @@ func (w wrapped) Measure(ctx context.Context, device fleet.Device) (m Measuremen
 	return m, err
 }
 
-func (w wrapped) Discover(ctx context.Context, example fleet.Device, tags map[string]string) (found []fleet.Found, err error) {
+func (w wrapped) Discover(ctx context.Context, example fleet.Device, tags map[string]string) (found []fleet.FoundDevice, err error) {
 	discoverer, isDiscoverer := w.Provider.(Discoverer)
 	if !isDiscoverer {
 		return nil, errors.ErrUnsupported

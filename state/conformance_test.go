@@ -112,7 +112,7 @@ func theLedgerFollowsOtherStores(t *testing.T, open opener) {
 	if !ledgerOf(t, reader).Applied || first.Applied {
 		t.Error("an amendment must show in the next ledger, and not in the last")
 	}
-	must(t, writer.Import(t.Context(), sample(), true))
+	must(t, writer.Import(t.Context(), sample(), ImportOptions{Replace: true}))
 	same(t, ledgerOf(t, reader).Holds, sample().Ledger.Holds)
 }
 
@@ -192,7 +192,7 @@ func aPollOfThePowerSeesLateEntries(t *testing.T, open opener) {
 		case 15:
 			must(t, writer.Prune(t.Context(), latest))
 		case 22:
-			must(t, writer.Import(t.Context(), sample(), true))
+			must(t, writer.Import(t.Context(), sample(), ImportOptions{Replace: true}))
 		}
 		same(t, journalOf(t, reader, query), naiveJournal(journalOf(t, writer, JournalQuery{}), query))
 	}
@@ -243,22 +243,22 @@ func importRefusesAStateInUse(t *testing.T, open opener) {
 	} {
 		populate(t, s, &Export{Snapshot: used})
 		before := snapshotOf(t, s)
-		if err := s.Import(t.Context(), sample(), false); !errors.Is(err, ErrNotEmpty) {
+		if err := s.Import(t.Context(), sample(), ImportOptions{}); !errors.Is(err, ErrNotEmpty) {
 			t.Errorf("into %+v: %v", used, err)
 		}
 		same(t, snapshotOf(t, s), before)
 	}
 	// What a plan or a status leaves behind is no reason to refuse.
 	populate(t, s, &Export{Snapshot: Snapshot{&Ledger{Observed: epoch}, map[string]Record{"n": {LastSeen: fleet.On}}}})
-	must(t, s.Import(t.Context(), sample(), false))
+	must(t, s.Import(t.Context(), sample(), ImportOptions{}))
 }
 
 func aFailedImportChangesNothing(t *testing.T, open opener) {
 	s := open(t)
 	populate(t, s, sample())
 	late := &Export{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"a": {Adopted: true}, "z": unstorable}}}
-	wantError(t, s.Import(t.Context(), late, true), "year")
-	wantError(t, s.Import(t.Context(), &Export{}, true), "ledger is missing")
+	wantError(t, s.Import(t.Context(), late, ImportOptions{Replace: true}), "year")
+	wantError(t, s.Import(t.Context(), &Export{}, ImportOptions{Replace: true}), "ledger is missing")
 	same(t, exportOf(t, s, ExportOptions{}), sample())
 }
 
@@ -293,7 +293,7 @@ func aBackupDoesNotReviveAUsedPlan(t *testing.T, open opener) {
 		l.UsedPlans, l.LastLease, l.Holds = map[string]time.Time{"later": epoch}, 99, nil
 		return []Change{adopt("later")}, nil
 	}))
-	must(t, s.Import(t.Context(), backup, true))
+	must(t, s.Import(t.Context(), backup, ImportOptions{Replace: true}))
 
 	want := sample()
 	want.Ledger.UsedPlans["later"], want.Ledger.LastLease, want.Ledger.Emergency = epoch, 99, nil
@@ -305,7 +305,7 @@ func anotherSiteKeepsOnlyUsedPlansAndClaims(t *testing.T, open opener) {
 	s := open(t)
 	populate(t, s, sample())
 	other := &Export{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"n": {Adopted: true}}}}
-	must(t, s.Import(t.Context(), other, true))
+	must(t, s.Import(t.Context(), other, ImportOptions{Replace: true}))
 	old := sample().Ledger
 	other.Ledger.UsedPlans, other.Ledger.Epoch, other.Ledger.Claims = old.UsedPlans, old.Epoch, old.Claims
 	same(t, exportOf(t, s, ExportOptions{}), &Export{other.Snapshot, map[string]string{}, []Entry{}})

@@ -241,7 +241,7 @@ func aLostLockEndsAllWriting(t *testing.T, p *place) {
 	unlockNext, err := next.Lock(ctx, "next", 0)
 	must(t, err)
 	for i, err := range []error{
-		late, stale.Amend(ctx, markApplied), stale.SetNote(ctx, "key", "text"), stale.Import(ctx, sample(), true), stale.Prune(ctx, latest),
+		late, stale.Amend(ctx, markApplied), stale.SetNote(ctx, "key", "text"), stale.Import(ctx, sample(), ImportOptions{Replace: true}), stale.Prune(ctx, latest),
 	} {
 		if !errors.Is(err, ErrLockLost) {
 			t.Errorf("write %d gave %v", i, err)

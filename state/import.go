@@ -12,17 +12,22 @@ import (
 // ErrNotEmpty is Import's refusal to overwrite a state that is in use.
 var ErrNotEmpty = errors.New("it is in use: it has been applied, or has leases, holds, a pause or adopted nodes")
 
+// ImportOptions says what an import may overwrite.
+type ImportOptions struct {
+	Replace bool
+}
+
 // Import puts e in the place of the whole state, or changes nothing. Unless
-// replace is set, it refuses a state that is in use with ErrNotEmpty. The
+// Replace is set, it refuses a state that is in use with ErrNotEmpty. The
 // caller should hold the run lock.
 //
 // An emergency ends, and used plans stay used. If e is of the same site, lease
 // IDs stay taken, and the journal stays unless e has one.
-func (s *Store) Import(ctx context.Context, e *Export, replace bool) error {
+func (s *Store) Import(ctx context.Context, e *Export, options ImportOptions) error {
 	if flaw := e.firstFlaw(); flaw != nil {
 		return fmt.Errorf("the export is not valid: %w", flaw)
 	}
-	return s.failure(s.backend.restore(ctx, e, replace))
+	return s.failure(s.backend.restore(ctx, e, options.Replace))
 }
 
 func (e *Export) replacesJournal(old *Ledger) bool {

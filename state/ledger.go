@@ -36,8 +36,8 @@ type Ledger struct {
 	Emergency *Emergency `json:"emergency,omitempty"`
 
 	// Queues has the last demand of each scheduler, and Discovered the last listing of each discover block.
-	Queues     map[string][]Want  `json:"queues,omitempty"`
-	Discovered map[string]Listing `json:"discovered,omitempty"`
+	Queues     map[string][]QueueDemand `json:"queues,omitempty"`
+	Discovered map[string]Listing       `json:"discovered,omitempty"`
 
 	// VMs is in order of name. Consolidated is when a run last rearranged the VMs as a whole.
 	VMs          []Submission `json:"vms,omitempty"`
@@ -76,8 +76,8 @@ type Lease struct {
 	Until  time.Time `json:"until"`
 }
 
-// Want is a demand for Count of the nodes in a host list.
-type Want struct {
+// QueueDemand is a demand for Count of the nodes in a host list.
+type QueueDemand struct {
 	Name  string `json:"name"`
 	Nodes string `json:"nodes"`
 	Count int    `json:"count"`
@@ -85,8 +85,8 @@ type Want struct {
 
 // Listing is the devices that were last found, and why a later try failed, if one did.
 type Listing struct {
-	Found   []fleet.Found `json:"found,omitempty"`
-	Failure string        `json:"failure,omitzero"`
+	Found   []fleet.FoundDevice `json:"found,omitempty"`
+	Failure string              `json:"failure,omitzero"`
 }
 
 // Hold keeps napctl from switching some nodes. A node is in one hold at most.

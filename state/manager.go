@@ -34,7 +34,7 @@ type Manager struct {
 	// Properties has those that were set at run time.
 	Properties map[string]float64   `json:"properties,omitempty"`
 	Timers     map[string]time.Time `json:"timers,omitempty"`
-	Levels     []Level              `json:"levels,omitempty"`
+	Levels     []NodesAtLevel       `json:"levels,omitempty"`
 
 	// Member is the one that runs it, where several share the state. Term rises whenever
 	// one takes it, and only that one may then store it or run its commands.
@@ -42,8 +42,8 @@ type Manager struct {
 	Term   int    `json:"term,omitzero"`
 }
 
-// Level is some nodes whose CPUs are at a frequency level above the lowest.
-type Level struct {
+// NodesAtLevel is some nodes whose CPUs are at a frequency level above the lowest.
+type NodesAtLevel struct {
 	Level int    `json:"level"`
 	Nodes string `json:"nodes"`
 }

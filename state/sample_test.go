@@ -24,15 +24,15 @@ func sample() *Export {
 				Overlays:  []Overlay{{Node: "gpu1", Kind: "run", AnyOf: []string{"nas"}, By: "user5", Since: at(19), Reason: "scratch space"}},
 				Pause:     &Pause{By: "user3", Reason: "audit", Since: at(5), Until: at(6)},
 				Emergency: &Emergency{Run: "run1", By: "ups", Until: at(7)},
-				Queues:    map[string][]Want{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2}}},
+				Queues:    map[string][]QueueDemand{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2}}},
 				Discovered: map[string]Listing{"dev": {
-					Found: []fleet.Found{{ID: "i-1", Type: "t3.nano", Tags: map[string]string{"Name": "web"}}}, Failure: "throttled",
+					Found: []fleet.FoundDevice{{ID: "i-1", Type: "t3.nano", Tags: map[string]string{"Name": "web"}}}, Failure: "throttled",
 				}},
 				Turn: 3,
 				Managers: map[string]Manager{"app": {
 					Class: "web", Parent: "room", Arrived: true, Declared: "gpu1", Has: "gpu[1-2]", Profile: "sla", Halted: "lost", Blocked: true,
 					Pool: "gpu2", Wants: 1, Properties: map[string]float64{"spares": 2}, Timers: map[string]time.Time{"unblock": at(19)},
-					Levels: []Level{{Level: 2, Nodes: "gpu2"}}, Scheduler: "easy", Allocator: "coolest", Forecast: []byte(`"opaque"`),
+					Levels: []NodesAtLevel{{Level: 2, Nodes: "gpu2"}}, Scheduler: "easy", Allocator: "coolest", Forecast: []byte(`"opaque"`),
 					Member: "room1", Term: 2,
 				}},
 				VMs: []Submission{{
@@ -41,7 +41,7 @@ func sample() *Export {
 					StartsOn: "gpu1", Route: &Route{Hops: []Hop{{Level: "router", Name: "gpu", Index: 0.5}}, Changes: []string{"switch gpu/s1 merged with gpu/s2"}, Refusals: 1},
 				}},
 				Steering: &Steering{
-					GroupSize: 64, SwitchSize: 8, Weights: []Weights{{FreeCapacity: 0.4, EnergyEfficiency: 0.3, ThermalHeadroom: 0.2, ManagementCost: 0.1}},
+					GroupSize: 64, SwitchSize: 8, Weights: []SteeringWeights{{FreeCapacity: 0.4, EnergyEfficiency: 0.3, ThermalHeadroom: 0.2, ManagementCost: 0.1}},
 					Groups: []SteeredGroup{{Name: "gpu/a", Switch: "gpu/s1", Kind: "gpu", Site: "east", Nodes: map[string]string{"a": "gpu[1-2]"}}},
 				},
 				Consolidated: at(21),

@@ -7,12 +7,12 @@ type Steering struct {
 	GroupSize  int `json:"group_size"`
 	SwitchSize int `json:"switch_size"`
 	// Weights is by level, from the cell down to the groups.
-	Weights []Weights      `json:"weights"`
-	Groups  []SteeredGroup `json:"groups"`
+	Weights []SteeringWeights `json:"weights"`
+	Groups  []SteeredGroup    `json:"groups"`
 }
 
-// Weights says how much each metric counts towards a suitability index.
-type Weights struct {
+// SteeringWeights says how much each metric counts towards a suitability index.
+type SteeringWeights struct {
 	FreeCapacity     float64 `json:"free_capacity"`
 	EnergyEfficiency float64 `json:"energy_efficiency"`
 	ThermalHeadroom  float64 `json:"thermal_headroom"`

@@ -184,7 +184,7 @@ func (m *manager) save() state.Manager {
 		}
 	}
 	for _, level := range slices.Sorted(maps.Keys(byLevel)) {
-		record.Levels = append(record.Levels, state.Level{Level: level, Nodes: m.fold(byLevel[level])})
+		record.Levels = append(record.Levels, state.NodesAtLevel{Level: level, Nodes: m.fold(byLevel[level])})
 	}
 	return record
 }

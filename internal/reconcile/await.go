@@ -64,7 +64,7 @@ func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool
 		return nil, err
 	}
 	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
-	isFresh, counts := o.At.Sub(o.Ledger.Observed) < freshFor, planner.Holding(s.Fleet, o.Statuses)
+	isFresh, counts := o.At.Sub(o.Ledger.Observed) < freshFor, planner.Evaluator(s.Fleet, o.Statuses)
 	pending := filter(resolveAll(s.Site, lease.Nodes), func(id fleet.NodeID) bool {
 		return !isFresh || !counts(allOf([]fleet.NodeID{id}))
 	})

@@ -113,7 +113,7 @@ func (p *Proposal) planRestart(whole planner.Input) error {
 
 // secondStage is the input for starting again what a restart stopped.
 func (p *Proposal) secondStage(demands []fleet.Demand, statuses []planner.Status) planner.Input {
-	back, met := slices.Concat(p.Stop, p.Dependents), planner.Holding(p.Input.Fleet, p.Observation.Statuses)
+	back, met := slices.Concat(p.Stop, p.Dependents), planner.Evaluator(p.Input.Fleet, p.Observation.Statuses)
 	for _, id := range back {
 		statuses[id].KeptOff, statuses[id].Held, statuses[id].BackedOff = "", false, false
 		limitToBlocks(&statuses[id], &p.Input.Fleet.Nodes[id])

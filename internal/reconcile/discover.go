@@ -74,7 +74,7 @@ func (s *Site) storeListings(ctx context.Context, before, now *state.Ledger) err
 	})
 }
 
-func (s *Site) list(ctx context.Context, discovery config.Discovery) ([]fleet.Found, error) {
+func (s *Site) list(ctx context.Context, discovery config.Discovery) ([]fleet.FoundDevice, error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
 	return s.panel.Discover(ctx, discovery.Device, discovery.MatchTags)
@@ -82,7 +82,7 @@ func (s *Site) list(ctx context.Context, discovery config.Discovery) ([]fleet.Fo
 
 // AsDiscovered returns the site with the nodes that a ledger has for its discover blocks.
 func AsDiscovered(site *config.Site, ledger *state.Ledger) (*config.Site, error) {
-	found := map[string][]fleet.Found{}
+	found := map[string][]fleet.FoundDevice{}
 	for name, listing := range ledger.Discovered {
 		found[name] = listing.Found
 	}

@@ -173,7 +173,7 @@ func applyHold(status *planner.Status, hold *state.Hold) {
 }
 
 func (o *Observation) markBroken(f *fleet.Fleet) {
-	for _, id := range planner.Broken(f, o.Statuses) {
+	for _, id := range planner.BrokenNodes(f, o.Statuses) {
 		o.Nodes[id].Degraded = true
 		o.Nodes[id].Note = joinNotes("its run_needs do not hold", o.Nodes[id].Note)
 	}

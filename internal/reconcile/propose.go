@@ -197,7 +197,7 @@ func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.St
 
 // served names the demands that hold after the steps.
 func served(in planner.Input, steps []planner.Step) (names []string) {
-	holds := planner.Holding(in.Fleet, statusesAfter(in.Nodes, steps))
+	holds := planner.Evaluator(in.Fleet, statusesAfter(in.Nodes, steps))
 	for _, demand := range in.Demands {
 		if holds(demand.Needs) {
 			names = append(names, demand.Name)

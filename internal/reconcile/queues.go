@@ -32,7 +32,7 @@ type backlog struct {
 	// drained lists the nodes that have a drain of napctl's.
 	drained []fleet.NodeID
 	// wants has an entry for each queue that could be read.
-	wants   map[string][]state.Want
+	wants   map[string][]state.QueueDemand
 	waiting map[string][]time.Time
 	// endedJobs says, by its ID, whether a lease's job is over. A job that could not be looked for is not in it.
 	endedJobs map[int]bool
@@ -40,7 +40,7 @@ type backlog struct {
 }
 
 func newBacklog() *backlog {
-	return &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.Want{}, waiting: map[string][]time.Time{}, endedJobs: map[int]bool{}}
+	return &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.QueueDemand{}, waiting: map[string][]time.Time{}, endedJobs: map[int]bool{}}
 }
 
 func (s *Site) readBacklog(ctx context.Context, ledger *state.Ledger) *backlog {
@@ -102,7 +102,7 @@ func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Sch
 				b.busy[pool[i]] = fmt.Errorf("queue %q has a job on it", scheduler.Name)
 			}
 		}
-		b.wants[scheduler.Name] = append(b.wants[scheduler.Name], state.Want{Name: want.Name, Nodes: nodeset.Fold(f, pool), Count: want.Count})
+		b.wants[scheduler.Name] = append(b.wants[scheduler.Name], state.QueueDemand{Name: want.Name, Nodes: nodeset.Fold(f, pool), Count: want.Count})
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (b *backlog) findEnded(ctx context.Context, schedulers []*queue.Scheduler, 
 func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) {
 	for name, wants := range b.wants {
 		if delete(ledger.Queues, name); len(wants) > 0 && ledger.Queues == nil {
-			ledger.Queues = map[string][]state.Want{name: wants}
+			ledger.Queues = map[string][]state.QueueDemand{name: wants}
 		} else if len(wants) > 0 {
 			ledger.Queues[name] = wants
 		}
@@ -163,7 +163,7 @@ func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) 
 // AskedByJobs returns the nodes that the queues' waiting jobs ask for.
 func (o *Observation) AskedByJobs(site *config.Site) (quotas []Quota) {
 	for _, q := range site.Queues {
-		for _, want := range filter(o.Ledger.Queues[q.Name], func(want state.Want) bool { return want.Name != queue.Running }) {
+		for _, want := range filter(o.Ledger.Queues[q.Name], func(want state.QueueDemand) bool { return want.Name != queue.Running }) {
 			quotas = append(quotas, Quota{q.Name + ": " + want.Name, resolveList(site, want.Nodes), want.Count})
 		}
 	}

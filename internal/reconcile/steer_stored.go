@@ -34,7 +34,7 @@ func restoreTree(site *config.Site, stored *state.Steering) *steering.Tree {
 func storedShape(f *fleet.Fleet, shape *steering.Shape) *state.Steering {
 	stored := &state.Steering{GroupSize: shape.GroupSize, SwitchSize: shape.SwitchSize}
 	for _, weights := range shape.Weights {
-		stored.Weights = append(stored.Weights, state.Weights(weights))
+		stored.Weights = append(stored.Weights, state.SteeringWeights(weights))
 	}
 	for _, m := range shape.Groups {
 		group := state.SteeredGroup{Name: m.Name, Switch: m.Switch, Kind: m.Kind, Site: m.Site, Nodes: map[string]string{}}

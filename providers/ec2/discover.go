@@ -15,7 +15,7 @@ import (
 )
 
 // Discover lists instances in order of ID.
-func (p *provider) Discover(ctx context.Context, example fleet.Device, tags map[string]string) ([]fleet.Found, error) {
+func (p *provider) Discover(ctx context.Context, example fleet.Device, tags map[string]string) ([]fleet.FoundDevice, error) {
 	if len(tags) == 0 {
 		return nil, errors.New("no tag is given, which would take every instance in the region; give at least one")
 	}
@@ -29,14 +29,14 @@ func (p *provider) Discover(ctx context.Context, example fleet.Device, tags map[
 	if err != nil {
 		return nil, err
 	}
-	var found []fleet.Found
+	var found []fleet.FoundDevice
 	for _, id := range slices.Sorted(maps.Keys(listed)) {
 		i := listed[id]
 		if !instanceIDPattern.MatchString(id) {
 			return nil, fmt.Errorf("EC2 lists an instance with the ID %q, which is not one; check endpoint", oneLine(id))
 		}
 		if i.hasTags(tags) && i.switchable() {
-			found = append(found, fleet.Found{ID: id, Type: i.size, Tags: i.tags})
+			found = append(found, fleet.FoundDevice{ID: id, Type: i.size, Tags: i.tags})
 		}
 	}
 	return found, nil

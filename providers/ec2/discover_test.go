@@ -27,13 +27,13 @@ func exampleAt(t *testing.T, endpoint string) fleet.Device {
 }
 
 // discover goes without the wrappers, whose retries take seconds.
-func discover(t *testing.T, example fleet.Device, tags map[string]string) ([]fleet.Found, error) {
+func discover(t *testing.T, example fleet.Device, tags map[string]string) ([]fleet.FoundDevice, error) {
 	p := ec2.Kind().New(providers.Env{})
 	defer p.Close()
 	return p.(providers.Discoverer).Discover(t.Context(), example, tags)
 }
 
-func wantFound(t *testing.T, example fleet.Device, tags map[string]string, want ...string) []fleet.Found {
+func wantFound(t *testing.T, example fleet.Device, tags map[string]string, want ...string) []fleet.FoundDevice {
 	t.Helper()
 	found, err := discover(t, example, tags)
 	var ids []string

@@ -82,7 +82,7 @@ func listingAttributes(kind fleet.ProviderKind) (names []string) {
 	return names
 }
 
-func eachOf(found fleet.Found, index int) eval.Each {
+func eachOf(found fleet.FoundDevice, index int) eval.Each {
 	tags := map[string]cty.Value{}
 	for key, value := range found.Tags {
 		tags[key] = cty.StringVal(value)
@@ -118,7 +118,7 @@ func (l *loader) declareDiscoveredPower(g *group) *powerBlock {
 			power.own[i] = newField(l, g.attribute(attribute.Name), settingTypes[attribute.Type], eval.Options{})
 		}
 	}
-	example := eachOf(fleet.Found{ID: d.kind.ExampleID}, 0)
+	example := eachOf(fleet.FoundDevice{ID: d.kind.ExampleID}, 0)
 	found := Discovery{Name: d.name, Template: sourceOf(g.block)}
 	found.Device, _ = l.decodeDevice(power, &example)
 	var state status

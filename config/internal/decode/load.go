@@ -24,7 +24,7 @@ type Input struct {
 	Files, Vars, VarFiles, Environ []string
 	Kinds                          []fleet.ProviderKind
 	WithoutSecrets                 bool
-	Discovered                     map[string][]fleet.Found
+	Discovered                     map[string][]fleet.FoundDevice
 }
 
 // Result is of use only if every one of its Problems is a warning.

@@ -89,7 +89,7 @@ func (p *Panel) Report(ctx context.Context, node *fleet.Node, power fleet.Power)
 }
 
 // Discover lists the machines behind a device that have some tags.
-func (p *Panel) Discover(ctx context.Context, device fleet.Device, tags map[string]string) ([]fleet.Found, error) {
+func (p *Panel) Discover(ctx context.Context, device fleet.Device, tags map[string]string) ([]fleet.FoundDevice, error) {
 	discoverer, canList := p.provider(device.Kind).(providers.Discoverer)
 	if !canList {
 		return nil, errors.ErrUnsupported
