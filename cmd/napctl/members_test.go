@@ -151,6 +151,26 @@ func TestAPausedMembersStepIsFenced(t *testing.T) {
 	s.wantOn("")
 }
 
+func TestAStopIsNotSentAgainToANodeThatIsNowHeld(t *testing.T) {
+	t.Parallel()
+	site := strings.Replace(strings.ReplaceAll(twoRooms, `"near"`, "null"), `node "far[1-2]" {`, `node "far[1-2]" {`+"\ntimeout = \"20s\"", 1)
+	s := onEtcd(newSite(t, site), peer.StartEtcd(t, 1), "3s")
+	s.run(0, "apply --auto-approve")
+	a := s.member("a", "").awaitText("msg=leading")
+	b := s.member("b", "--site far")
+	s.awaitMembers("a leader any,switch", "b member far[1-2]")
+	s.run(0, "request far1 --wait")
+	s.member("c", "--site far").awaitText("msg=following")
+	s.touch("far1.hold")
+	defer s.remove("far1.hold")
+	s.run(0, "release --all")
+	s.awaitLine("log", "begin off far1")
+	s.run(0, "hold far1")
+	b.signal(syscall.SIGKILL).wantExit(killed)
+	a.awaitText("was not sent again")
+	wantEqual(t, "the stops", []int{strings.Count(strings.Join(s.lines("log"), "\n"), "begin off far1")}, []int{1})
+}
+
 func TestTheCommandOfAKilledMemberIsFencedUntilItEnds(t *testing.T) {
 	t.Parallel()
 	s := onEtcd(newSite(t, managedSite), peer.StartEtcd(t, 1), "2s")

@@ -16,6 +16,8 @@ type Slurm struct {
 	// Conf is the path for SLURM_CONF.
 	Conf string
 	t    testing.TB
+	// awaitsBoots is set under power saving, where Slurm starts no job on a node until that tells of a boot.
+	awaitsBoots bool
 }
 
 // StartSlurm runs munged and slurmctld until the test ends. The test must be in
@@ -26,7 +28,7 @@ func StartSlurm(t testing.TB, nodes int, nodeState, settings string) *Slurm {
 	Program(t, "slurmd")
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
-	s := &Slurm{Conf: in("slurm.conf"), t: t}
+	s := &Slurm{Conf: in("slurm.conf"), t: t, awaitsBoots: strings.Contains(settings, "ResumeProgram")}
 	appendLine(t, s.Conf, strings.ReplaceAll(fmt.Sprintf(`ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root
@@ -79,8 +81,11 @@ func (s *Slurm) Attach(node string, bmc *BMC) {
 		for over := false; !over; time.Sleep(50 * time.Millisecond) {
 			over = s.t.Context().Err() != nil
 			if on := !over && bmc.Power(); on && daemon == nil {
-				// With -b it tells of a boot, as a real node would.
-				daemon = s.command(slurmd, "-D", "-b", "-N", node)
+				daemon = s.command(slurmd, "-D", "-N", node)
+				// -b dates the boot to each registration, which after a resume would pass for an unexpected reboot.
+				if s.awaitsBoots {
+					daemon.Args = append(daemon.Args, "-b")
+				}
 				if err := daemon.Start(); err != nil {
 					s.t.Error(err)
 					return

@@ -51,8 +51,7 @@ func (p *Proposal) solveByHand(leads *leads) error {
 		}
 	}
 
-	kept := setOf(served(whole, p.Steps))
-	p.Breaks = slices.DeleteFunc(served(whole, nil), func(name string) bool { return kept[name] })
+	p.Breaks = broken(whole, p.Steps)
 	if _, _, lost := p.toStop(whole); len(lost) > 0 {
 		p.Breaks = append(p.Breaks, "VM "+fleet.FoldHosts(lost))
 	}

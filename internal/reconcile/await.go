@@ -25,7 +25,7 @@ const (
 // whoever runs next, and tells onWait whom it waits for.
 func (s *Site) Await(ctx context.Context, lease state.Lease, serve func(*Run) error, onWait func(string)) error {
 	for served := false; ; {
-		waitsFor := "the next `napctl reconcile`, since the devices' secrets are not at hand"
+		waitsFor := "the next `napctl reconcile`, since the devices' secrets are not at hand (`napctl validate` says which)"
 		if !s.WithoutSecrets {
 			run, err := s.Lock(ctx, 0)
 			if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {

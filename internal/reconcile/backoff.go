@@ -71,5 +71,5 @@ func blocksWithLogin(node *fleet.Node, action planner.Action) (blocks panel.Bloc
 }
 
 func describeBackoff(b state.Backoff) string {
-	return fmt.Sprintf("%s; left alone until %s, or use --retry", b.Cause, FormatTime(b.Until))
+	return fmt.Sprintf("%s; left alone until %s, or until `napctl apply --retry`", b.Cause, FormatTime(b.Until))
 }

@@ -74,9 +74,8 @@ func (d errand) perform(ctx context.Context, command executor.Command, down pane
 	case executor.Read:
 		reply.State, reply.Err = d.read(ctx, command)
 	case executor.Send:
-		if reply.Err = d.veto(ctx, command); reply.Err == nil {
-			reply.Err = d.crew.Switch(ctx, d.epoch, command.Node, command.Operation, d.barred(command.Node), down)
-		}
+		veto := func() error { return d.veto(ctx, command) }
+		reply.Err = d.crew.Switch(ctx, d.epoch, command.Node, command.Operation, d.barred(command.Node), down, veto)
 	case executor.CheckReady:
 		reply.Err = d.crew.CheckReady(ctx, command.Node)
 	case executor.Clear:

@@ -35,7 +35,7 @@ type Proposal struct {
 	// Saved is set for a plan that is in a file.
 	Saved *Saved
 
-	// Dependents are the nodes that go down with those in Stop, and Breaks the demands that do.
+	// Dependents are the nodes that go down with those in Stop, and Breaks the demands that do, or that AllOff takes down.
 	Dependents []fleet.NodeID
 	Breaks     []string
 	// firstStage is the part of a restart's Plan that stops the nodes.
@@ -59,6 +59,11 @@ func Propose(site *config.Site, o *Observation, request Request) (*Proposal, err
 	p, err := propose(site, o, request)
 	if err == nil && (request.isWhole() || request.AllOff && len(request.Targets) == 0) {
 		p.IfAdopted, err = p.savingIfAdopted()
+	}
+	if err == nil && request.AllOff && !request.IsEmergency() {
+		usual := p.Input
+		usual.Demands = Request{}.demands(newLeads(site), o.claims, o, request.instant(o))
+		p.Breaks = broken(usual, p.Steps)
 	}
 	return p, err
 }
@@ -204,6 +209,12 @@ func served(in planner.Input, steps []planner.Step) (names []string) {
 		}
 	}
 	return names
+}
+
+// broken names the demands that are served now, and not after the steps.
+func broken(in planner.Input, steps []planner.Step) []string {
+	kept := setOf(served(in, steps))
+	return slices.DeleteFunc(served(in, nil), func(name string) bool { return kept[name] })
 }
 
 func (p *Proposal) savingIfAdopted() (Saving, error) {

@@ -72,6 +72,10 @@ func (d *driver) sumUp() {
 		if status.Phase == planner.Starting || status.Phase == planner.Stopping && status.Power == fleet.On {
 			d.result.UnderWay = append(d.result.UnderWay, id)
 		}
+		if status.Power == fleet.Unknown && d.stops[id] {
+			d.result.Draw += node.Watts // A stop that failed has saved nothing.
+			continue
+		}
 		if d.result.Draw += node.Draw(status.Power); status.Power != fleet.On {
 			continue
 		}

@@ -139,7 +139,8 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 
 func newRun(in Input) (*run, error) {
 	if sealed.Of(in.Site).Simulation == nil {
-		return nil, errors.New("there is no simulation block, to say what work the nodes do")
+		return nil, errors.New("there is no simulation block, to say what work the nodes do. examples/hpc-replay has one for a job log; " +
+			"for what the schedules alone would save, run `napctl plan --timeline 7d`")
 	}
 	n := len(in.Site.Fleet.Nodes)
 	r := &run{

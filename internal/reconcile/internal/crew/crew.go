@@ -7,6 +7,7 @@ package crew
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -92,14 +93,31 @@ func (c *Crew) Measure(ctx context.Context, ids []fleet.NodeID, barred map[fleet
 
 // Switch sends an operation in a run's epoch. Blocks in down are tried last. If the node's member dies
 // with the command, it is sent again through the next one, unless a reading shows that it has arrived.
-func (c *Crew) Switch(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, op fleet.Operation, barred panel.Lockout, down panel.Blocks) error {
-	return c.command(ctx, epoch, id, work{Kind: sending, Operation: op, Down: down}.barring(barred), func() bool {
-		state, _ := c.Read(ctx, id, barred)
-		if op == fleet.PowerOn {
-			return state != providers.On && state != providers.Starting
+// veto is asked before each sending, since a node can be held or leased while its member is replaced.
+func (c *Crew) Switch(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, op fleet.Operation, barred panel.Lockout, down panel.Blocks, veto func() error) error {
+	if err := veto(); err != nil {
+		return err
+	}
+	var objection error
+	err := c.command(ctx, epoch, id, work{Kind: sending, Operation: op, Down: down}.barring(barred), func() bool {
+		if state, _ := c.Read(ctx, id, barred); hasArrived(op, state) {
+			return false
 		}
-		return state != providers.Off && (state != providers.Stopping || op == fleet.Cut)
+		objection = veto()
+		return objection == nil
 	})
+	if objection != nil {
+		// The veto is not wrapped, since the first command may have been sent, or may yet be.
+		return fmt.Errorf("%w, and was not sent again: %s", providers.ErrUnconfirmed, objection.Error())
+	}
+	return err
+}
+
+func hasArrived(op fleet.Operation, state providers.State) bool {
+	if op == fleet.PowerOn {
+		return state == providers.On || state == providers.Starting
+	}
+	return state == providers.Off || state == providers.Stopping && op != fleet.Cut
 }
 
 // Move sends the command for a step of a VM in a run's epoch, and never repeats it.
