@@ -89,7 +89,7 @@ func (plan *savedPlan) decode() (*reconcile.Proposal, error) {
 			ID: plan.ID, Site: plan.Site, Config: plan.Config, By: plan.By, Created: plan.Created, Expires: plan.Expires,
 		},
 		Estimate: plan.Estimate, IfAdopted: reconcile.Saving{Nodes: d.nodes(plan.IfAdopted), Draw: plan.IfAdoptedSaving},
-		Narrowed: plan.Narrowed, Serves: plan.Serves, LastLease: plan.LastLease,
+		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease,
 	}
 	for id, node := range nodes {
 		p.Why, p.Input.Nodes = append(p.Why, d.reason(node.Why)), append(p.Input.Nodes, planner.Status{Power: node.Power, Busy: node.Busy})

@@ -12,7 +12,7 @@ func encode(p *reconcile.Proposal) savedPlan {
 	plan := savedPlan{
 		ID: p.Saved.ID, Site: p.Saved.Site, By: p.Saved.By, Created: p.Saved.Created, Expires: p.Saved.Expires, Config: p.Saved.Config,
 		AllOff: p.AllOff, AllOn: p.AllOn, At: p.At, Targets: list(p.Targets), Parallelism: p.Parallelism, Effort: p.Effort,
-		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Serves: p.Serves,
+		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Serves: p.Serves, Breaks: p.Breaks,
 		CurrentDraw: p.CurrentDraw, TargetDraw: p.TargetDraw, LowerBound: p.LowerBound, MinSaving: p.Input.Objective.MinSaving,
 		Cost: (*savedCost)(p.Cost), Cooling: encodeCooling(p.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
 		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Abandoned), Nodes: encodeNodes(p),

@@ -47,6 +47,7 @@ type savedPlan struct {
 	Steps     []savedStep   `json:"steps,omitempty"`
 	Abandoned string        `json:"abandoned,omitzero"`
 	Unmet     []savedUnmet  `json:"unmet,omitempty"`
+	Breaks    []string      `json:"breaks,omitempty"`
 	Hazards   []savedHazard `json:"hazards,omitempty"`
 	Nodes     []savedNodes  `json:"nodes"`
 }

@@ -25,7 +25,7 @@ func sample() savedPlan {
 		ID: "SAMPLE", Site: "samplesite", By: "user1", Created: at, Expires: at.Add(time.Hour),
 		Config: config.Digest{Whole: "c0ffee", Parts: map[string]string{"part": "beef"}},
 		AllOff: true, AllOn: true, At: at.Add(time.Minute), Targets: "n[1-2]", Parallelism: 2, Effort: 3,
-		Applied: true, LastLease: 4, Serves: []string{"work"},
+		Applied: true, LastLease: 4, Serves: []string{"work"}, Breaks: []string{"rest"},
 		CurrentDraw: 5, TargetDraw: 6, LowerBound: 7, MinSaving: 8, Cost: &savedCost{9, 10, 11},
 		Cooling:  &savedCooling{0.5, savedHeat{4, 1, 5, 20.5, true, 4, 1.25, true}, savedHeat{6, 3, 9, 14, true, 2, 1.5, true}, true, 14},
 		Narrowed: true, Estimate: time.Minute, IfAdopted: "n10", IfAdoptedSaving: 12, Abandoned: "n2",
