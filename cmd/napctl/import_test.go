@@ -171,6 +171,7 @@ func TestImportRefusesWithTheLineAndTheCause(t *testing.T) {
 		{"csv", "name,watts\na,1.250\n", ":2: watts is 1.250, which could be thousands or a fraction"},
 		{"csv", "name,watts\na,canary\n", ":2: watts is not a plain number"},
 		{"csv", "name,ram\na,64\n", ":2: memory has no unit"},
+		{"csv", "name,watts\na,1\nAverage,1\n", ":3: this row looks like a total"},
 		{"csv", "name,watts\na,1\nTotal,1\n", ":3: this row looks like a total"},
 		{"csv", "name,watts\na,1\na,2\n", ":3: a is already defined at in.conf:2"},
 		{"csv", "name,always_on\na,maybe\n", ":2: always_on is neither yes nor no"},

@@ -41,7 +41,9 @@ func TestInstalling(t *testing.T) {
 	}
 	s.copyIn(".")
 	commit := strings.TrimSpace(shell("git init -q && git add . && git -c user.name=test -c user.email=test@localhost commit -qm test && git rev-parse HEAD").stdout.String())
-	s.follow(readPage(t, installingPage), "amd64", runtime.GOARCH)
+	p := readPage(t, installingPage)
+	p.standIn(t, "amd64", runtime.GOARCH)
+	s.follow(p)
 
 	shell("test ! -e /usr/bin/napctl && test -e /etc/napctl/site.hcl && dpkg --purge napctl && rm -r /etc/napctl")
 	shell("dpkg -i dist/napctl_*.deb")

@@ -8,56 +8,53 @@ import (
 	"github.com/napctl/napctl/internal/peer"
 )
 
-// preparations give a page what it takes its reader to have, and return its stand-ins for site.follow.
-var preparations = map[string]func(*site, page) []string{
-	"README.md": func(s *site, _ page) []string {
+// preparations give a page what it takes its reader to have.
+var preparations = map[string]func(*site, *page){
+	"README.md": func(s *site, p *page) {
 		s.copyIn("examples")
-		return []string{"go run ./cmd/napctl", "napctl"}
+		p.standIn(s.t, "go run ./cmd/napctl", "napctl")
 	},
-	"docs/tutorial.md": func(s *site, _ page) []string {
+	"docs/tutorial.md": func(s *site, p *page) {
 		bmc := peer.StartBMC(s.t, peer.BMCOptions{On: true})
-		return []string{"192.0.2.101", bmc.Address, `"admin"`, `"` + bmc.Username + `"`, "=example", "=" + bmc.Password}
+		p.standIn(s.t, "192.0.2.101", bmc.Address, `"admin"`, `"`+bmc.Username+`"`, "=example", "="+bmc.Password)
 	},
-	"docs/cron.md": func(s *site, _ page) []string {
-		return []string{"-g napctl", "-g $(id -g)", "/var/lib/napctl", s.path("state")}
+	"docs/cron.md": func(s *site, p *page) {
+		p.standIn(s.t, "-g napctl", "-g $(id -g)", "/var/lib/napctl", s.path("state"))
 	},
-	"docs/daemon.md": func(s *site, _ page) []string {
-		return []string{"-o napctl", "-o $(id -u)", "/var/lib/napctl", s.path("state"), "/etc/napctl", s.t.TempDir()}
+	"docs/daemon.md": func(s *site, p *page) {
+		p.standIn(s.t, "-o napctl", "-o $(id -u)", "/var/lib/napctl", s.path("state"), "/etc/napctl", s.t.TempDir())
 	},
-	"docs/api.md": func(s *site, _ page) []string {
+	"docs/api.md": func(s *site, p *page) {
 		peer.Program(s.t, "curl")
 		peer.Program(s.t, "openssl")
 		writeLoopbackCertificate(s)
 		s.write(".curlrc", "silent\nfail-with-body\n")
 		s.env = append(s.env, "CURL_HOME="+s.dir)
-		return []string{"--listen :8490", "--listen 127.0.0.1:0"}
+		p.standIn(s.t, "--listen :8490", "--listen 127.0.0.1:0")
 	},
-	"docs/dashboard.md": func(s *site, _ page) []string {
+	"docs/dashboard.md": func(s *site, p *page) {
 		peer.Program(s.t, "openssl")
-		return []string{":8490", ":0"}
+		p.standIn(s.t, ":8490", ":0")
 	},
-	"docs/members.md": func(s *site, _ page) []string {
-		return []string{`etcd1:2379", "etcd2:2379", "etcd3:2379`, peer.StartEtcd(s.t, 1).Endpoints[0]}
+	"docs/members.md": func(s *site, p *page) {
+		p.standIn(s.t, `etcd1:2379", "etcd2:2379", "etcd3:2379`, peer.StartEtcd(s.t, 1).Endpoints[0])
 	},
-	"docs/state.md": func(s *site, _ page) []string {
+	"docs/state.md": func(s *site, _ *page) {
 		peer.Program(s.t, "etcdctl")
 		s.env = append(s.env, "ETCDCTL_ENDPOINTS="+peer.StartEtcd(s.t, 1).Endpoints[0])
-		return nil
 	},
-	"docs/importing.md": func(s *site, p page) []string {
+	"docs/importing.md": func(s *site, p *page) {
 		s.write("inventory.csv", p.blocks("csv")[0])
 		s.write("slurm.conf", "NodeName=n[1-4] CPUs=8\n")
 		must(s.t, os.Mkdir(s.path("clusternap"), 0o700))
 		s.write("clusternap/nodes.conf", "define node {\nname: head\nrun_dependencies: head\n}\n")
-		return []string{"/etc/slurm/", "", "/opt/ClusterNap/config", "clusternap"}
+		p.standIn(s.t, "/etc/slurm/", "", "/opt/ClusterNap/config", "clusternap")
 	},
-	"docs/learning.md": func(s *site, _ page) []string {
+	"docs/learning.md": func(s *site, _ *page) {
 		s.remove("watts.json")
-		return nil
 	},
-	"docs/simulating.md": func(s *site, _ page) []string {
+	"docs/simulating.md": func(s *site, _ *page) {
 		s.write("jobs.swf", twoJobs)
-		return nil
 	},
 	"docs/python.md":  preparePython,
 	"docs/figures.md": prepareFigures,
@@ -72,7 +69,7 @@ func (s *site) copyIn(dir string) {
 	s.startShell("tar -c -C '" + from + "' --exclude='.napctl*' --exclude=./.git --exclude=./dist " + dir + " | tar -x").wantExit(0)
 }
 
-func preparePython(s *site, p page) []string {
+func preparePython(s *site, p *page) {
 	peer.Program(s.t, "python3")
 	s.copyIn("clients")
 	s.write("site.hcl", `node "worker[1-8],gpu[01-02]" {`+"\n"+`power "sim" {}`+"\n}")
@@ -81,11 +78,11 @@ func preparePython(s *site, p page) []string {
 	s.run(0, "apply")
 	s.manage("")
 	s.startShell("python3 clients/python/first.py").wantExit(0).wantText("are ready")
-	return []string{"/etc/napctl", s.dir}
+	p.standIn(s.t, "/etc/napctl", s.dir)
 }
 
 // prepareFigures makes up a few rows under the name of each public data set. So the commands are run, and the figures are not repeated.
-func prepareFigures(s *site, _ page) []string {
+func prepareFigures(s *site, p *page) {
 	s.copyIn("examples")
 	const thesisJobs = "1 60 50 1 30\n5 80 100 1 0\n"
 	for name, content := range map[string]string{
@@ -99,5 +96,5 @@ func prepareFigures(s *site, _ page) []string {
 	} {
 		s.write("examples/"+name, content)
 	}
-	return []string{"seed=101,102,103,104,105", "seed=101 --var requests=40"}
+	p.standIn(s.t, "seed=101,102,103,104,105", "seed=101 --var requests=40")
 }

@@ -45,6 +45,16 @@ func (p page) blocks(language string) (texts []string) {
 	return texts
 }
 
+// standIn takes pairs: some text of the page, and what takes its place in the test.
+func (p *page) standIn(t testing.TB, pairs ...string) {
+	for i := 0; i < len(pairs); i += 2 {
+		if !strings.Contains(p.text, pairs[i]) {
+			t.Errorf("%s no longer has %q", p.name, pairs[i])
+		}
+	}
+	p.text = strings.NewReplacer(pairs...).Replace(p.text)
+}
+
 func (p page) prose() string { return fenced.ReplaceAllString(p.text, "") }
 
 var (
@@ -72,26 +82,19 @@ func TestManual(t *testing.T) {
 				dir = filepath.Join(examplesDir, example[1])
 			}
 			s := siteFrom(t, dir)
-			var standIns []string
 			if prepare := preparations[p.name]; prepare != nil {
-				standIns = prepare(s, p)
+				prepare(s, &p)
 			}
-			s.follow(p, standIns...)
+			s.follow(p)
 		})
 	}
 }
 
 // follow saves each hcl block in the file that its first line names, if it names one. Each command of a console
 // block must succeed, with "yes" for any prompt, and print the lines below it, where … stands for any text.
-// standIns are pairs: some text of the page, and what takes its place here.
-func (s *site) follow(p page, standIns ...string) {
-	for i := 0; i < len(standIns); i += 2 {
-		if !strings.Contains(p.text, standIns[i]) {
-			s.t.Errorf("%s no longer has %q", p.name, standIns[i])
-		}
-	}
+func (s *site) follow(p page) {
 	shell := &shell{site: s}
-	for _, block := range fenced.FindAllStringSubmatch(strings.NewReplacer(standIns...).Replace(p.text), -1) {
+	for _, block := range fenced.FindAllStringSubmatch(p.text, -1) {
 		if file := namedFile.FindStringSubmatch(block[2]); file != nil {
 			s.write(file[1], block[2])
 		} else if block[1] == "console" {

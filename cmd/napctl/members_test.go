@@ -153,8 +153,7 @@ func TestAPausedMembersStepIsFenced(t *testing.T) {
 
 func TestAStopIsNotSentAgainToANodeThatIsNowHeld(t *testing.T) {
 	t.Parallel()
-	site := strings.Replace(strings.ReplaceAll(twoRooms, `"near"`, "null"), `node "far[1-2]" {`, `node "far[1-2]" {`+"\ntimeout = \"20s\"", 1)
-	s := onEtcd(newSite(t, site), peer.StartEtcd(t, 1), "3s")
+	s := onEtcd(newSite(t, strings.ReplaceAll(twoRooms, `"near"`, "null")), peer.StartEtcd(t, 1), "3s")
 	s.run(0, "apply --auto-approve")
 	a := s.member("a", "").awaitText("msg=leading")
 	b := s.member("b", "--site far")

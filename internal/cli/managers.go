@@ -23,6 +23,7 @@ func (a *app) managerCommands() []*cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.warnOfTwoSites()
 			return work(command.Context(), client, args)
 		}
 		return command

@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/textfile"
+	"github.com/napctl/napctl/internal/views"
 )
 
 func (a *app) enterDir() (err error) {
@@ -36,6 +37,12 @@ func (a *app) twoSites() error {
 		return nil
 	}
 	return fmt.Errorf("NAPCTL_DIR names the site in %s, but this directory has *.hcl files too; choose one with -C", os.Getenv("NAPCTL_DIR"))
+}
+
+func (a *app) warnOfTwoSites() {
+	if doubt := a.twoSites(); doubt != nil {
+		views.Notice(a.stderr(), fmt.Sprintf("Warning: %v. This command goes by NAPCTL_DIR.", doubt))
+	}
 }
 
 // typed finds a path from the command line. NAPCTL_DIR, unlike -C, is out of sight, so it moves none.

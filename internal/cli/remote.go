@@ -23,6 +23,7 @@ func (s *siteFlags) throughDaemon(command *cobra.Command, work func(context.Cont
 		if s.retry || !s.findDaemon(command.Context()) {
 			return direct(command, args)
 		}
+		s.warnOfTwoSites()
 		return work(command.Context(), s.daemon, args)
 	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -120,9 +119,7 @@ func (s *siteFlags) loadDiscovered() (*config.Site, error) {
 	}
 	if !s.quiet {
 		views.Diagnostics(s.stderr(), site.Warnings)
-		if doubt := s.twoSites(); doubt != nil {
-			views.Notice(s.stderr(), fmt.Sprintf("Warning: %v. This command goes by NAPCTL_DIR.", doubt))
-		}
+		s.warnOfTwoSites()
 	}
 	if len(site.Discoveries) == 0 || s.observed != "" {
 		return site, nil

@@ -12,6 +12,9 @@ import (
 // ErrVetoed is what a Send or a Move is answered with, wrapped, if the driver held the command back.
 var ErrVetoed = errors.New("withheld")
 
+// ErrAbandoned is for a command that may or may not have been sent, and that is now vetoed.
+var ErrAbandoned = errors.New("its member gave no answer, and the command was not sent again")
+
 // Command is something for the driver to do. It must give Handle exactly one
 // Reply for each. Neither a node nor a VM ever has two commands outstanding.
 type Command struct {

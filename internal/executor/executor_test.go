@@ -112,6 +112,10 @@ func TestScenarios(t *testing.T) {
 			bench{machines: []*machine{{on: true}, {Node: needing(0), on: true, sendErr: ErrVetoed}}},
 			[]string{"0s shutdown b"}, []string{"off b skipped: " + ErrVetoed.Error()},
 		},
+		"a shutdown that may never have been sent leads to no cut": {
+			bench{machines: []*machine{{Node: forced, on: true, sendErr: ErrAbandoned}}},
+			[]string{"0s shutdown a"}, []string{"off a failed: " + ErrAbandoned.Error()},
+		},
 		"in an emergency a node that hangs leaves its needs their share of the time": {
 			bench{deadline: 40 * second, machines: []*machine{{on: true}, {Node: needing(0), on: true, ignoresShutdown: true}}},
 			[]string{"0s shutdown b", "20s shutdown a"}, nil,

@@ -18,6 +18,11 @@ func (t *task) afterSend(reply Reply) {
 		t.veto(reply.Err)
 		return
 	}
+	// No cut may follow, since the shutdown may never have been sent.
+	if errors.Is(reply.Err, ErrAbandoned) {
+		t.end(Failed, reply.Err)
+		return
+	}
 	t.trouble = reply.Err
 	if reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate() {
 		t.accepted = true

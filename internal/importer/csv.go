@@ -11,10 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/textfile"
 )
 
-var (
-	totalRow     = regexp.MustCompile(`(?i)^((sub|grand )?totals?|sum):?$`)
-	outletNumber = regexp.MustCompile(`^[1-9]\d*$`)
-)
+var outletNumber = regexp.MustCompile(`^[1-9]\d*$`)
 
 // CSV imports an inventory that has a row for each node.
 func CSV(path string) (*Result, error) {
@@ -66,7 +63,7 @@ func (r row) read(capacities []string) {
 	case name == "":
 		r.fault(r.at, "this row has no name: add one, or remove the row")
 		return
-	case totalRow.MatchString(name):
+	case table.IsSummaryLabel(name):
 		r.fault(r.at, "this row looks like a total, and not a node: remove it")
 		return
 	}

@@ -59,6 +59,8 @@ func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
 			w.must(err)
 		})
 		time.Sleep(2 * KeptTerm)
+		allOff, err := Propose(w.site, w.observe(), Request{AllOff: true})
+		w.must(err)
 
 		comeBack := sync.OnceFunc(func() {
 			w.session(func(site *Site) {
@@ -73,6 +75,9 @@ func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
 		})
 		if sent, _ := w.applyWith(t.Context(), func(executor.Report) { comeBack() }); sent != nil {
 			t.Errorf("sent %q", sent)
+		}
+		if _, err := allOff.Refresh(w.site, w.observe()); err == nil {
+			t.Error("a plan that waited at a prompt meanwhile would still stop the node")
 		}
 	})
 }

@@ -93,10 +93,15 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	}
 
 	timers := fresh.timersFor(leads, o)
+	// A saved plan has no record of the leases that it saw, but for the last one's number.
+	seen := p
+	if p.Saved != nil {
+		seen = &fresh
+	}
 	for _, id := range fresh.runningStops() {
 		status := &fresh.Input.Nodes[id]
 		status.Spared = cmp.Or(status.Spared, timers.objectionToStop(id, *status))
-		if lease := fresh.unseenLease(o.claims, id); lease != nil {
+		if lease := seen.unseenLease(o.claims, id); lease != nil {
 			status.Spared = fmt.Sprintf("it is now in lease %d, %s", lease.ID, DescribeLease(lease))
 		}
 	}

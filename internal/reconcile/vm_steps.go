@@ -29,10 +29,10 @@ func (d errand) move(ctx context.Context, command executor.Command) error {
 			return err
 		}
 	}
-	if err := d.veto(ctx, command); err != nil {
-		return err
+	sent := d.crew.Move(ctx, d.epoch, step, func() error { return d.veto(ctx, command) })
+	if errors.Is(sent, executor.ErrVetoed) {
+		return sent
 	}
-	sent := d.crew.Move(ctx, d.epoch, step)
 	switch step.Action {
 	case planner.StopVM:
 		return d.confirmGuest(ctx, step, sent, func(g providers.Guest) bool { return !g.Active })
@@ -41,7 +41,7 @@ func (d errand) move(ctx context.Context, command executor.Command) error {
 			return err
 		}
 		step.Action = planner.SetQuota
-		if err := d.crew.Move(ctx, d.epoch, step); err != nil {
+		if err := d.crew.Move(ctx, d.epoch, step, func() error { return nil }); err != nil {
 			// It is not wrapped, since a veto of the quota must not pass for one of the start.
 			return errors.New("it is running, and its quota is not set: " + err.Error())
 		}

@@ -7,6 +7,9 @@ import (
 
 var summaryLabel = regexp.MustCompile(`(?i)^(?:(?:grand |sub)?totals?|sum|average|mean):?$`)
 
+// IsSummaryLabel reports whether a cell names a total or an average.
+func IsSummaryLabel(cell string) bool { return summaryLabel.MatchString(cell) }
+
 // RefuseSummary catches the last row that a spreadsheet adds, which would pass for a node
 // or a measurement. Its label comes before any other text, and is no usual value of its column.
 func (t *Table) RefuseSummary() error {
@@ -15,7 +18,7 @@ func (t *Table) RefuseSummary() error {
 	}
 	last := t.Rows[len(t.Rows)-1]
 	column := slices.IndexFunc(last.Cells, func(cell string) bool { return !IsMissing(cell) && !IsNumber(cell) })
-	if column < 0 || !summaryLabel.MatchString(last.Cells[column]) ||
+	if column < 0 || !IsSummaryLabel(last.Cells[column]) ||
 		slices.ContainsFunc(t.Rows[:len(t.Rows)/2], func(row Row) bool { return row.Cells[column] == last.Cells[column] }) {
 		return nil
 	}

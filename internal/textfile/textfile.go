@@ -81,13 +81,20 @@ func Decode(raw []byte) ([]byte, error) {
 	return text, err
 }
 
-// The first is what Windows makes of a program that writes CRLF itself.
-var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+var (
+	// The first is what Windows makes of a program that writes CRLF itself.
+	lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+	// strays are what paste or awk leaves when it adds a column to a file from Windows.
+	strays = strings.NewReplacer("\r,", ",", "\r;", ";", "\r\t", "\t", "\r|", "|")
+)
 
 // Newlines makes every line end in a line feed alone.
 func Newlines(text string) string {
 	if !strings.Contains(text, "\r") {
 		return text
+	}
+	if strings.Contains(strings.TrimRight(text, "\n"), "\n") {
+		text = strays.Replace(text)
 	}
 	return lineEnds.Replace(text)
 }

@@ -15,11 +15,12 @@ func Diagnostics(out io.Writer, diagnostics config.Diagnostics) {
 		if d.Warning {
 			label = yellow.Render("Warning:")
 		}
-		if d.Column > 0 {
+		switch {
+		case d.Column > 0:
 			place = fmt.Sprintf("%s:%d:%d: ", d.File, d.Line, d.Column)
-		} else if d.Line > 0 {
+		case d.Line > 0:
 			place = fmt.Sprintf("%s:%d: ", d.File, d.Line)
-		} else if d.File != "" {
+		case d.File != "":
 			place = d.File + ": "
 		}
 		p.line("%s %s\n  %s", label, printable(place+d.Summary), printable(d.Detail))

@@ -84,9 +84,9 @@ func TestAnAbortIsRepeatedAndMayComeTooLate(t *testing.T) {
 func TestAnUnansweredAbortIsUnconfirmed(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	s := stage(t, answers{procAbort: always(reply{}), procMigrate: func([]byte) reply {
+	s := stage(t, answers{procAbort: always(reply{}), procMigrate: func(call []byte) reply {
 		cancel()
-		return reply{}
+		return always(reply{})(call)
 	}})
 	s.from.Settings["timeout"] = conformance.Duration(500 * time.Millisecond)
 	if err := s.migrate(ctx); !errors.Is(err, providers.ErrUnconfirmed) || !errors.Is(err, context.Canceled) {

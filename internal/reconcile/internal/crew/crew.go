@@ -7,7 +7,6 @@ package crew
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -93,24 +92,11 @@ func (c *Crew) Measure(ctx context.Context, ids []fleet.NodeID, barred map[fleet
 
 // Switch sends an operation in a run's epoch. Blocks in down are tried last. If the node's member dies
 // with the command, it is sent again through the next one, unless a reading shows that it has arrived.
-// veto is asked before each sending, since a node can be held or leased while its member is replaced.
 func (c *Crew) Switch(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, op fleet.Operation, barred panel.Lockout, down panel.Blocks, veto func() error) error {
-	if err := veto(); err != nil {
-		return err
-	}
-	var objection error
-	err := c.command(ctx, epoch, id, work{Kind: sending, Operation: op, Down: down}.barring(barred), func() bool {
-		if state, _ := c.Read(ctx, id, barred); hasArrived(op, state) {
-			return false
-		}
-		objection = veto()
-		return objection == nil
+	return c.command(ctx, epoch, id, work{Kind: sending, Operation: op, Down: down}.barring(barred), veto, func() bool {
+		state, _ := c.Read(ctx, id, barred)
+		return !hasArrived(op, state)
 	})
-	if objection != nil {
-		// The veto is not wrapped, since the first command may have been sent, or may yet be.
-		return fmt.Errorf("%w, and was not sent again: %s", providers.ErrUnconfirmed, objection.Error())
-	}
-	return err
 }
 
 func hasArrived(op fleet.Operation, state providers.State) bool {
@@ -121,10 +107,10 @@ func hasArrived(op fleet.Operation, state providers.State) bool {
 }
 
 // Move sends the command for a step of a VM in a run's epoch, and never repeats it.
-func (c *Crew) Move(ctx context.Context, epoch *fence.Epoch, step planner.Step) error {
+func (c *Crew) Move(ctx context.Context, epoch *fence.Epoch, step planner.Step, veto func() error) error {
 	host := step.Node
 	if step.Action == planner.Migrate {
 		host = step.From
 	}
-	return c.command(ctx, epoch, host, work{Kind: moving, Move: &moveWork{step.Action, step.VM, c.Fleet.Nodes[step.Node].Name, step.Quota}}, nil)
+	return c.command(ctx, epoch, host, work{Kind: moving, Move: &moveWork{step.Action, step.VM, c.Fleet.Nodes[step.Node].Name, step.Quota}}, veto, nil)
 }

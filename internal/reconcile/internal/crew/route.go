@@ -143,10 +143,21 @@ func (c *Crew) ask(ctx context.Context, member string, ids []fleet.NodeID, w wor
 
 // command sends something to a node's devices in the run's epoch. A member that does not answer may have sent it, or may
 // yet: ending the epoch leaves only the case in which it has a claim. The command is then sent through the node's
-// next member if isNeeded, which is nil for a command that is never repeated.
-func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, w work, isNeeded func() bool) error {
-	for mayRetry := c.retrier(); ; {
-		var err error
+// next member if isNeeded, which is nil for a command that is never repeated. veto is asked just before each
+// sending, since a node can be held or leased while it waits for a member.
+func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, w work, veto func() error, isNeeded func() bool) error {
+	for mayRetry, unanswered := c.retrier(), false; ; {
+		var owners map[string][]fleet.NodeID
+		if c.Member != nil {
+			owners = c.awaitOwners(ctx, []fleet.NodeID{id})
+		}
+		err := veto()
+		if err != nil && unanswered {
+			// The veto is not wrapped, since that would say that nothing was sent.
+			return fmt.Errorf("%w: %s", executor.ErrAbandoned, err.Error())
+		} else if err != nil {
+			return err
+		}
 		if w.Epoch, err = epoch.Number(); err != nil {
 			return fmt.Errorf("%w: %w", executor.ErrVetoed, err)
 		}
@@ -154,7 +165,7 @@ func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID,
 			return c.doHere(ctx, id, w).err
 		}
 		var outcomes []outcome
-		for member := range c.awaitOwners(ctx, []fleet.NodeID{id}) {
+		for member := range owners {
 			outcomes, err = c.ask(ctx, member, []fleet.NodeID{id}, w)
 		}
 		switch number, _ := epoch.Number(); {
@@ -168,7 +179,7 @@ func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID,
 		if epoch.End(context.WithoutCancel(ctx), w.Epoch) != nil || isNeeded == nil || !mayRetry(ctx, err) {
 			return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
 		}
-		if !isNeeded() {
+		if unanswered = true; !isNeeded() {
 			return nil
 		}
 	}
