@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -66,7 +67,7 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 			transport := built.GetTransport()
 			c.transport.Store(transport)
 			o.HTTPClient = &http.Client{
-				Transport:     transport,
+				Transport:     plainBodies{transport},
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			}
 		}
@@ -75,6 +76,18 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 		}
 	})
 	return c.api, nil
+}
+
+// plainBodies hides the WriteTo of a request's body. The SDK closes that body once the answer begins, and its
+// WriteTo then fails. If net/http has yet to look for the body's end, it drops the connection in mid-answer.
+type plainBodies struct{ http.RoundTripper }
+
+func (p plainBodies) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.ContentLength > 0 {
+		request = request.Clone(request.Context())
+		request.Body = struct{ io.ReadCloser }{request.Body}
+	}
+	return p.RoundTripper.RoundTrip(request)
 }
 
 func (c *client) close() {
