@@ -63,10 +63,7 @@ var preparations = map[string]func(*site, *page){
 const twoJobs = "1 0 0 600 2 -1 -1 2 900 -1 1 1 1 1 1 1 -1 -1\n2 3600 0 600 4 -1 -1 4 900 -1 1 1 1 1 1 1 -1 -1\n"
 
 func (s *site) copyIn(dir string) {
-	// Somebody may have tried an example where it lies, and left a state or a socket.
-	from, err := filepath.Abs(checkout)
-	must(s.t, err)
-	s.startShell("tar -c -C '" + from + "' --exclude='.napctl*' --exclude=./.git --exclude=./dist " + dir + " | tar -x").wantExit(0)
+	must(s.t, os.CopyFS(s.path(dir), sources{os.DirFS(filepath.Join(checkout, dir))}))
 }
 
 func preparePython(s *site, p *page) {

@@ -37,10 +37,18 @@ func newSite(t testing.TB, config string) *site {
 func siteFrom(t testing.TB, dir string) *site {
 	t.Helper()
 	s := &site{t: t, dir: t.TempDir(), env: environment()}
-	must(t, os.CopyFS(s.dir, os.DirFS(dir)))
-	// Somebody may have tried an example where it lies.
-	must(t, os.RemoveAll(s.path(".napctl")))
+	must(t, os.CopyFS(s.dir, sources{os.DirFS(dir)}))
 	return s
+}
+
+// sources hides what use leaves in a checkout: somebody may have built the packages, or tried an example where it lies.
+type sources struct{ fs.FS }
+
+func (s sources) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(s.FS, name)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return strings.HasPrefix(entry.Name(), ".napctl") || entry.Name() == ".git" || entry.Name() == "dist"
+	}), err
 }
 
 func must(t testing.TB, err error) {
