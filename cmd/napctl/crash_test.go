@@ -148,3 +148,35 @@ func TestApplySurvivesSIGKILL(t *testing.T) {
 	}
 	t.Logf("%d kills, %d of them after the first command to a device", done, midway)
 }
+
+func TestAStartThatACrashLeftUnsentKeepsItsNeedsOnUntilItsTimeout(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+variable "timeout" { default = "1h" }
+node "leaf" {
+  power "sim" {}
+}
+node "worker" {
+  run_needs = "leaf"
+  timeout   = var.timeout
+  power "exec" {
+    status    = ["sh", "-c", "exit 3"]
+    off_codes = [3]
+    on        = ["sh", "-c", "kill -9 $PPID"]
+    off       = ["true"]
+  }
+}`)
+	s.remove("machines.hcl")
+	s.run(0, "apply --auto-approve")
+	s.run(0, "request worker")
+	s.start("apply --auto-approve").awaitEnd()
+	s.run(0, "release worker")
+
+	s.run(0, "reconcile")
+	s.run(0, "status").wantText("1 on, 1 off", "its start was begun, and has not been seen to end")
+	s.run(0, "why leaf").wantText("worker may still be running")
+	await(t, "the leaf to be stopped", func() bool {
+		s.run(0, "reconcile --var timeout=1s")
+		return strings.Contains(s.run(0, "status --cached").printed(), "0 on, 2 off")
+	})
+}

@@ -111,6 +111,8 @@ func TestMembersSurviveFaults(t *testing.T) {
 node "token[0-9999]" { always_on = true }
 cluster { group_size = 2 }`, 1)), etcd, ttl.String())
 	s.write("main.hcl", strings.Replace(strings.Join(s.lines("main.hcl"), "\n"), "9999", fmt.Sprint(2**faults), 1))
+	// A start that is journalled and never sent keeps its needs on for the node's timeout, which the last wait must outlast.
+	s.write("main.hcl", strings.ReplaceAll(strings.Join(s.lines("main.hcl"), "\n"), `power "exec" {}`, `power "exec" {}`+fmt.Sprintf("\ntimeout = %q", patience)))
 	s.remove("machines.hcl")
 	s.write("logged.sh", lateMachine)
 	s.touch("switched")
@@ -205,7 +207,7 @@ cluster { group_size = 2 }`, 1)), etcd, ttl.String())
 		if on, _ := checkDevicesLog(t, s.lines("switched")); slices.Equal(slices.Sorted(maps.Keys(on)), want) && len(s.members().Fences) == 0 {
 			break
 		} else if time.Now().After(until) {
-			t.Fatalf("%v are on, and not %v:\n%s", on, want, s.run(0, "status --cached").printed())
+			t.Fatalf("%v are on, and not %v:\n%s", on, want, s.run(0, "status --cached").printed()+s.run(0, "status --members").printed()+s.start("plan").awaitEnd().printed())
 		}
 	}
 	leased := nodesOf(s.run(0, "status --cached --leased --json"))

@@ -54,7 +54,19 @@ func (j judge) judgeAll(o *Observation, probes []panel.Probe) {
 	o.markUnpowered(j.fleet, found)
 	o.markClaims()
 	o.markFences()
+	j.noteBegunStarts(o)
 	o.markBroken(j.fleet)
+}
+
+const startBegun = "its start was begun, and has not been seen to end"
+
+// noteBegunStarts tells why a node that reads as off keeps its needs on, unless a fence says more.
+func (j judge) noteBegunStarts(o *Observation) {
+	for id, record := range o.records {
+		if shown := &o.Nodes[id]; shown.Note == "" && o.Statuses[id].MayBeRunning && isStarting(record, &j.fleet.Nodes[id], j.now) {
+			shown.Note = startBegun
+		}
+	}
 }
 
 func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.Status, Node) {
@@ -80,7 +92,7 @@ func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.S
 		// A start waits until it is off. Until then it still has its needs.
 		status.Power, status.MayBeRunning, status.Note = fleet.Off, true, "it is shutting down"
 	case unready != nil && status.Adopted && isStarting(r, node, j.now):
-		status.Phase, status.Note = planner.Starting, "its start was begun, and has not been seen to end"
+		status.Phase, status.Note = planner.Starting, startBegun
 	case unready != nil && (r.UnreadySince.IsZero() || j.now.Sub(r.UnreadySince) < node.Timeout):
 		status.Power, shown.Degraded, status.Note = fleet.Unknown, true, "on but not ready: "+unready.Error()
 	case unready != nil:
