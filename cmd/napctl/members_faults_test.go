@@ -107,12 +107,15 @@ func TestMembersSurviveFaults(t *testing.T) {
 	t.Parallel()
 	const ttl = 2 * time.Second
 	etcd := peer.StartEtcd(t, 3)
-	s := onEtcd(newSite(t, strings.Replace(crashSite, `demand "work" { needs = var.want }`, `
-node "token[0-9999]" { always_on = true }
-cluster { group_size = 2 }`, 1)), etcd, ttl.String())
-	s.write("main.hcl", strings.Replace(strings.Join(s.lines("main.hcl"), "\n"), "9999", fmt.Sprint(2**faults), 1))
-	// A start that is journalled and never sent keeps its needs on for the node's timeout, which the last wait must outlast.
-	s.write("main.hcl", strings.ReplaceAll(strings.Join(s.lines("main.hcl"), "\n"), `power "exec" {}`, `power "exec" {}`+fmt.Sprintf("\ntimeout = %q", patience)))
+	config := strings.NewReplacer(
+		`demand "work" { needs = var.want }`, fmt.Sprintf(`
+node "token[0-%d]" { always_on = true }
+cluster { group_size = 2 }`, 2**faults),
+		// A start that is journalled and never sent keeps its needs on for the node's timeout, which the last wait must outlast.
+		`power "exec" {}`, fmt.Sprintf(`power "exec" {}
+timeout = %q`, patience),
+	).Replace(crashSite)
+	s := onEtcd(newSite(t, config), etcd, ttl.String())
 	s.remove("machines.hcl")
 	s.write("logged.sh", lateMachine)
 	s.touch("switched")
