@@ -70,6 +70,9 @@ type DeviceInfo struct {
 	// in one spelling. No two nodes may share one. It is shown and stored, so it
 	// holds no secret. It is empty where the provider cannot tell.
 	Identity string
+	// Host is the host's name or address as Identity spells it, if it has one. With Host resolved, two
+	// spellings of one device have the same Identity.
+	Host string
 	// Account names the login that reaches the device, if there is one. When
 	// it is refused, every device with the same Account is left alone. It holds
 	// no secret.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"io"
 )
@@ -13,10 +14,31 @@ type Secret struct {
 	// A pointer, because fmt prints an unexported field without asking its
 	// methods, and stops at an address.
 	text *string
+	// lost is set for a secret that could not be read.
+	lost error
 }
 
 // NewSecret wraps text.
 func NewSecret(text string) Secret { return Secret{text: &text} }
+
+// ErrSecretLost is in the error of a secret that could not be read.
+var ErrSecretLost = errors.New("a secret cannot be read")
+
+// LostSecret stands for a secret that could not be read. Whatever needs it must fail with its Err, and try nothing without it.
+func LostSecret(cause string) Secret { return Secret{lost: fmt.Errorf("%w: %s", ErrSecretLost, cause)} }
+
+// Err is nil unless the secret is lost.
+func (s Secret) Err() error { return s.lost }
+
+// SecretsErr returns the Err of any lost secret in a map.
+func SecretsErr(secrets map[string]Secret) error {
+	for _, secret := range secrets {
+		if secret.lost != nil {
+			return secret.lost
+		}
+	}
+	return nil
+}
 
 // Reveal returns the text, or "" for the zero Secret.
 func (s Secret) Reveal() string {

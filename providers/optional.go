@@ -65,3 +65,23 @@ func (w wrapped) Report(ctx context.Context, device fleet.Device, power fleet.Po
 	}
 	return errors.ErrUnsupported
 }
+
+// Identifier is a Provider whose devices can tell which machine they are, whatever their address.
+type Identifier interface {
+	// Identify returns a text that stays the same for as long as the machine does, such as its UUID.
+	// It returns "" for a device that has none, and changes nothing.
+	Identify(ctx context.Context, device fleet.Device) (string, error)
+}
+
+// Identify returns "" for a provider that is no Identifier.
+func (w wrapped) Identify(ctx context.Context, device fleet.Device) (machine string, err error) {
+	identifier, isIdentifier := w.Provider.(Identifier)
+	if !isIdentifier {
+		return "", nil
+	}
+	err = w.around(ctx, call{device: device, run: func() (err error) {
+		machine, err = identifier.Identify(ctx, device)
+		return err
+	}})
+	return machine, err
+}

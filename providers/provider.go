@@ -47,6 +47,9 @@ var (
 	ErrUnreachable = errors.New("cannot be reached")
 	// ErrNoTarget means that the device answered, and has no such outlet, system or domain.
 	ErrNoTarget = errors.New("no such target")
+	// ErrLocal means that the fault lies on this machine or in the configuration, so the device was never asked:
+	// a program is missing, a name does not resolve, or the device's key or certificate is not trusted.
+	ErrLocal = errors.New("a fault on this side")
 )
 
 // Reader is the half of a Provider that changes nothing. Planning is given no

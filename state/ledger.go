@@ -14,9 +14,18 @@ type Ledger struct {
 	Site string `json:"site"`
 	// Applied is false until the first apply: an empty state may be a wrong directory.
 	Applied bool `json:"applied,omitzero"`
-	// Accepted is the digest of the last configuration that an apply accepted, if
-	// that one had changes_need_apply.
-	Accepted string `json:"accepted,omitzero"`
+	// Accepted is the digest of the last configuration that an apply accepted. Configuration is the key of
+	// the note that holds that configuration, and is empty in a state that format 1 left.
+	Accepted      string `json:"accepted,omitzero"`
+	Configuration string `json:"configuration,omitzero"`
+	// Home is the store in which that apply ran. In any other store the state is a copy.
+	Home Home `json:"home,omitzero"`
+	// MovedTo says where the site's state is kept now, if that is no longer here.
+	MovedTo string `json:"moved_to,omitzero"`
+	// LastRun is the last time that the clock was believed.
+	LastRun time.Time `json:"last_run,omitzero"`
+	// GiveWay is the time until which unattended runs leave the run lock to an administrator who waits for it.
+	GiveWay time.Time `json:"give_way,omitzero"`
 	// Observed is when the devices were last read.
 	Observed time.Time `json:"observed,omitzero"`
 
@@ -70,10 +79,12 @@ type Lease struct {
 	Kind  string `json:"kind,omitzero"`
 	Route *Route `json:"route,omitempty"`
 	// Keeper, if set, is the program that ends the lease. With Job it is the kind of that job's scheduler.
-	Keeper string    `json:"keeper,omitzero"`
-	Job    string    `json:"job,omitzero"`
-	Since  time.Time `json:"since"`
-	Until  time.Time `json:"until"`
+	Keeper string `json:"keeper,omitzero"`
+	Job    string `json:"job,omitzero"`
+	// Unlisted is when the scheduler gave an empty list of jobs, if it has not listed Job since.
+	Unlisted time.Time `json:"unlisted,omitzero"`
+	Since    time.Time `json:"since"`
+	Until    time.Time `json:"until"`
 }
 
 // QueueDemand is a demand for Count of the nodes in a host list.
@@ -125,4 +136,12 @@ type Overlay struct {
 	By     string    `json:"by"`
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`
+}
+
+// Home tells a store from its copies.
+type Home struct {
+	// Place is a directory, or a prefix in one etcd cluster.
+	Place string `json:"place"`
+	// File is the inode of a database, which a rename or another mount keeps and a copy does not.
+	File uint64 `json:"file,omitzero"`
 }

@@ -14,11 +14,19 @@ type Record struct {
 	// must not bring the right to stop it along.
 	Adopted       bool   `json:"adopted,omitzero"`
 	AdoptedDevice string `json:"adopted_device,omitzero"`
+	// Disowned says that `adopt --undo` took a discovered node back. Only `adopt` adopts it again.
+	Disowned bool `json:"disowned,omitzero"`
+	// Machines has a line for each device that has told which machine it is: the device, a tab, and that identity.
+	Machines string `json:"machines,omitzero"`
+	// Replaced says which device has answered as another machine, and so ended the adoption.
+	Replaced string `json:"replaced,omitzero"`
 
 	// Declared says that a run has acted on a configuration with this node in it.
 	// Needs is the host list of the nodes that its needs named then.
 	Declared bool   `json:"declared,omitzero"`
 	Needs    string `json:"needs,omitzero"`
+	// Discovery is the discover block that found the node, if one did.
+	Discovery string `json:"discovery,omitzero"`
 
 	// LastSeen is the power of the last successful reading, and Since is when the
 	// node was first found so. Since is zero if it has never been seen otherwise.
@@ -26,14 +34,23 @@ type Record struct {
 	Since    time.Time   `json:"since,omitzero"`
 	// Drift marks a node that came on without napctl starting it.
 	Drift bool `json:"drift,omitzero"`
+	// Unpowered says that the node was last found off for want of a supply.
+	Unpowered bool `json:"unpowered,omitzero"`
+	// RanWhileHeld says that the node has been on under its present hold, and that napctl has not stopped it since.
+	RanWhileHeld bool `json:"ran_while_held,omitzero"`
 	// Unreadable, Unready and Busy are the failures of the latest read and checks.
 	Unreadable string `json:"unreadable,omitzero"`
 	Unready    string `json:"unready,omitzero"`
 	Busy       string `json:"busy,omitzero"`
+	// Unchecked is why one of the latest checks could not be run at all.
+	Unchecked string `json:"unchecked,omitzero"`
 	// Mark stands in for a reading, until there is one.
 	Mark Mark `json:"mark,omitzero"`
 	// Suspended says that Slurm has suspended the node, and that it has not come on since.
 	Suspended bool `json:"suspended,omitzero"`
+	// LastSlurmd is when the node's slurmd had last started, as Slurm told it when the node went off.
+	// Slurm has heard from the node again once it tells a later time.
+	LastSlurmd time.Time `json:"last_slurmd,omitzero"`
 	// UnneededSince is when a run first found no use for the running node.
 	UnneededSince time.Time `json:"unneeded_since,omitzero"`
 	// UnreadySince is when the node was first found on but not ready.

@@ -17,6 +17,9 @@ import (
 // For a check that sets none: no attempt may go on for ever.
 const defaultTimeout = 10 * time.Second
 
+// ErrCannotRun is in the error of a check that could not be made, and so says nothing of the node.
+var ErrCannotRun = errors.New("the check cannot be run")
+
 // Run returns nil if the check passes, and otherwise an error that says why
 // not and holds no secret. Relative paths start at dir.
 func Run(ctx context.Context, dir string, c fleet.Check) error {

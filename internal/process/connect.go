@@ -19,7 +19,7 @@ func Connect(ctx context.Context, c Command, conn io.ReadWriter) error {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot run %s: %w", program, startFailure(err))
+		return fmt.Errorf("%w %s: %w", ErrNotRun, program, startFailure(err))
 	}
 	go func() { _, _ = io.Copy(stdin, conn) }()
 	if err = cmd.Wait(); cmd.ProcessState != nil && cmd.ProcessState.Exited() {

@@ -33,12 +33,13 @@ func (t *tail) Write(p []byte) (int, error) {
 func (t *tail) excerpt(secrets []string) string {
 	// Cleaned first, since dropping a control character can join up a secret.
 	text := printable(string(t.kept))
-	hidden := make([]bool, len(text))
+	covered := make([]bool, len(text))
 	hide := func(from, length int) {
 		for i := from; i < min(from+length, len(text)); i++ {
-			hidden[i] = true
+			covered[i] = true
 		}
 	}
+	findHidden(text, t.truncated, hide)
 	for _, secret := range fragments(secrets) {
 		if t.truncated {
 			hide(0, len(secret)) // It may be the end of one that was cut in two.
@@ -55,9 +56,9 @@ func (t *tail) excerpt(secrets []string) string {
 
 	var shown []rune
 	for i, r := range text {
-		if !hidden[i] {
+		if !covered[i] {
 			shown = append(shown, r)
-		} else if i == 0 || !hidden[i-1] {
+		} else if i == 0 || !covered[i-1] {
 			shown = append(shown, []rune(redacted)...)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -29,13 +28,16 @@ const (
 	outputGrace = 5 * time.Second
 )
 
+// ErrNotRun is in the error of a command that never began, and so has said nothing of any device.
+var ErrNotRun = errors.New("cannot run")
+
 // Command is a program to run.
 type Command struct {
 	// Args is the program and its arguments. A bare name is looked up in
 	// napctl's own PATH, and a relative path starts at Dir.
 	Args []string
 	Dir  string
-	// Env is added to napctl's own environment, less its NAPCTL_VAR_ variables.
+	// Env is added to napctl's own environment, less the variables that hold secrets.
 	Env   map[string]fleet.Secret
 	Stdin fleet.Secret
 	// Hidden are further secrets to keep out of errors.
@@ -102,7 +104,7 @@ func run(ctx context.Context, c Command, stdout io.Writer) error {
 		if ctx.Err() != nil {
 			return fmt.Errorf("%s was not run: %w", program, context.Cause(ctx))
 		}
-		return fmt.Errorf("cannot run %s: %w", program, startFailure(err))
+		return fmt.Errorf("%w %s: %w", ErrNotRun, program, startFailure(err))
 	}
 
 	err := cmd.Wait()
@@ -134,7 +136,7 @@ func (c Command) Excerpt(output string) string {
 func (c Command) prepare(ctx context.Context) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return strings.HasPrefix(entry, variablePrefix) })
+	cmd.Env = WithoutSecrets(cmd.Environ())
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value.Reveal())
 	}
