@@ -61,6 +61,15 @@ func (l *Log) Exists(ctx context.Context) (bool, error) {
 	return err == nil && !now.isEmpty(), err
 }
 
+// ClusterID tells one etcd cluster from another. Every member of a cluster gives the same ID.
+func (l *Log) ClusterID(ctx context.Context) (uint64, error) {
+	response, _, err := l.txn(WithStart(ctx), nil, []clientv3.Op{clientv3.OpGet(l.root+formatKey, clientv3.WithCountOnly())})
+	if err != nil {
+		return 0, err
+	}
+	return response.Header.ClusterId, nil
+}
+
 // Prepare brings the state to the Log's format. Unless it is there already,
 // migrate is called as by Update, with the format found, or 0 for no state.
 func (l *Log) Prepare(ctx context.Context, migrate func(tx *Tx, from int) error) error {

@@ -141,6 +141,15 @@ func TestFaultsBetweenALogAndEtcd(t *testing.T) {
 			}
 			wantSigned(t, l, "bc")
 		},
+		"the cluster has one ID": func(t *testing.T, l, rival *Log, _ *network) {
+			id, err := l.ClusterID(t.Context())
+			must(t, err)
+			members, err := rival.client.MemberList(t.Context())
+			must(t, err)
+			if id == 0 || id != members.Header.ClusterId {
+				t.Errorf("got %x, want %x", id, members.Header.ClusterId)
+			}
+		},
 		"a newer version takes the state over": func(t *testing.T, l, _ *Log, _ *network) {
 			must(t, sign(l, "a"))
 			newer, _ := dial(t, l.options, 2)
