@@ -35,6 +35,7 @@ func conformance(t *testing.T, newState func(*testing.T) opener) {
 		"the ledger follows other stores":               theLedgerFollowsOtherStores,
 		"stores opened together lose no update":         storesOpenedTogetherLoseNoUpdate,
 		"edits of a note lose none":                     editsOfANoteLoseNone,
+		"an empty note is removed":                      anEmptyNoteIsRemoved,
 		"the lock names its holder":                     theLockNamesItsHolder,
 		"the journal agrees with a naive one":           theJournalAgreesWithANaiveOne,
 		"a poll of the power sees late entries":         aPollOfThePowerSeesLateEntries,
@@ -285,6 +286,17 @@ func editsOfANoteLoseNone(t *testing.T, open opener) {
 	same(t, len(text), stores*edits)
 }
 
+func anEmptyNoteIsRemoved(t *testing.T, open opener) {
+	s := open(t)
+	for _, key := range []string{"set", "edited", "kept"} {
+		must(t, s.SetNote(t.Context(), key, "text"))
+	}
+	must(t, s.SetNote(t.Context(), "set", ""))
+	must(t, s.SetNote(t.Context(), "never", ""))
+	must(t, s.EditNote(t.Context(), "edited", func(string) (string, error) { return "", nil }))
+	same(t, exportOf(t, s, ExportOptions{}).Notes, map[string]string{"kept": "text"})
+}
+
 func aBackupDoesNotReviveAUsedPlan(t *testing.T, open opener) {
 	s := open(t)
 	populate(t, s, sample())
@@ -297,6 +309,7 @@ func aBackupDoesNotReviveAUsedPlan(t *testing.T, open opener) {
 
 	want := sample()
 	want.Ledger.UsedPlans["later"], want.Ledger.LastLease, want.Ledger.Emergency = epoch, 99, nil
+	want.Ledger.GiveWay = time.Time{}
 	same(t, exportOf(t, s, ExportOptions{}), want)
 	same(t, backup, &Export{Snapshot: sample().Snapshot, Notes: sample().Notes})
 }

@@ -44,7 +44,7 @@ func TestAnotherKindOfFileIsNamed(t *testing.T) {
 		`null`:                "this is not a state export",
 		`{"format_version":"1.0","nodes":[{"name":"a"}]}`:       "this is not a state export",
 		`{"format_version":9,"kind":"napctl-plan"}`:             `this is a "napctl-plan" file`,
-		`{"format_version":2,"kind":"napctl-state","new":true}`: "it has format 2, and this napctl reads up to 1: use a newer napctl",
+		`{"format_version":3,"kind":"napctl-state","new":true}`: "it has format 3, and this napctl reads up to 2: use a newer napctl",
 		`{"kind":"napctl-state"}`:                               `"format_version" must be`,
 		header + `,"nodes":{}}`:                                 "ledger is missing",
 		header + `,"ledger":{},"nodes":{}}`:                     `ledger has no "site"`,

@@ -44,7 +44,7 @@ func (s Snapshot) inUse() bool {
 }
 
 func restoredLedger(ledger Ledger, old *Ledger) *Ledger {
-	ledger.Emergency = nil
+	ledger.Emergency, ledger.GiveWay = nil, time.Time{}
 	// A command of an earlier run must stay refused, or reckoned with.
 	ledger.Epoch = max(ledger.Epoch, old.Epoch)
 	for _, claim := range old.Claims {

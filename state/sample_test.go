@@ -6,17 +6,19 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// sample is a state of format 1 with every field set, and no two times alike.
-// It is what testdata/format1 holds, so it changes only as a migration changes it.
+// sample is a state of the current format with every field set.
+// It is what that format's directory in testdata holds, so it changes only with a new format.
 func sample() *Export {
 	at := func(minutes int) time.Time { return epoch.Add(time.Duration(minutes) * time.Minute) }
 	return &Export{
 		Snapshot: Snapshot{
 			Ledger: &Ledger{
 				Site: "samplesite", Applied: true, Accepted: "c0ffee", Observed: at(1),
+				Configuration: "configuration/c0ffee", Home: Home{Place: "/etc/napctl/.napctl", File: 1234}, MovedTo: "etcd under /napctl",
+				LastRun: at(25), GiveWay: at(26),
 				Leases: []Lease{{
 					ID: 7, Owner: "user1", Nodes: []string{"gpu1", "gpu2"}, Shared: true,
-					Reason: "a naïve <test>", From: "gpu[1-4]", Keeper: "slurm", Job: "42", Since: at(2), Until: at(3),
+					Reason: "a naïve <test>", From: "gpu[1-4]", Keeper: "slurm", Job: "42", Unlisted: at(27), Since: at(2), Until: at(3),
 					Kind: "gpu", Route: &Route{Hops: []Hop{{Level: "group", Name: "gpu/a", Index: 0.75}}, Changes: []string{"group gpu/a merged with gpu/b"}, Refusals: 2},
 				}},
 				LastLease: 9,
@@ -53,6 +55,8 @@ func sample() *Export {
 			Nodes: map[string]Record{"gpu1": {
 				Adopted: true, AdoptedDevice: "ipmi gpu1-bmc:623", Declared: true, Needs: "nas,switch",
 				LastSeen: fleet.On, Since: at(9), Drift: true, Suspended: true,
+				Disowned: true, Machines: "ipmi gpu1-bmc:623\t4c4c4544", Replaced: "ipmi gpu1-bmc:623", Discovery: "dev",
+				Unpowered: true, RanWhileHeld: true, Unchecked: "no ssh", LastSlurmd: at(28),
 				Unreadable: "no reply", Unready: "port closed", Busy: "a job runs",
 				Mark:          Mark{Power: fleet.Off, By: "user4", Since: at(10)},
 				UnneededSince: at(11), UnreadySince: at(12), Starting: true, Stopping: true,
@@ -74,4 +78,18 @@ func sample() *Export {
 			{Time: at(18), User: "cron", Command: "reconcile", Node: "gpu2", Action: "off", Event: Failed, Detail: "too slow", Power: fleet.Off},
 		},
 	}
+}
+
+// sampleOf is the sample less the fields that were added after a format.
+func sampleOf(format int) *Export {
+	e := sample()
+	if format < 2 {
+		l, r := e.Ledger, e.Nodes["gpu1"]
+		l.Configuration, l.Home, l.MovedTo, l.LastRun, l.GiveWay = "", Home{}, "", time.Time{}, time.Time{}
+		l.Leases[0].Unlisted = time.Time{}
+		r.Disowned, r.Machines, r.Replaced, r.Discovery = false, "", "", ""
+		r.Unpowered, r.RanWhileHeld, r.Unchecked, r.LastSlurmd = false, false, "", time.Time{}
+		e.Nodes["gpu1"] = r
+	}
+	return e
 }

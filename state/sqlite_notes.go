@@ -42,11 +42,16 @@ func (d *database) editNote(ctx context.Context, key string, edit func(string) (
 	})
 }
 
+// putNotes deletes the notes whose text is empty.
 func putNotes(tx *sql.Tx, texts map[string]string) error {
 	object, err := json.Marshal(texts)
-	if err == nil && len(texts) > 0 {
-		_, err = tx.Exec(`INSERT OR REPLACE INTO notes (key, text) SELECT key, value FROM json_each(?)`, string(object))
+	if err != nil || len(texts) == 0 {
+		return err
 	}
+	if _, err := tx.Exec(`DELETE FROM notes WHERE key IN (SELECT key FROM json_each(?) WHERE value = '')`, string(object)); err != nil {
+		return err
+	}
+	_, err = tx.Exec(`INSERT OR REPLACE INTO notes (key, text) SELECT key, value FROM json_each(?) WHERE value <> ''`, string(object))
 	return err
 }
 

@@ -40,6 +40,13 @@ var migrations = [...]string{`
 	) STRICT;
 	CREATE INDEX journal_by_time ON journal (time);
 	CREATE INDEX journal_power_by_node ON journal (node, time) WHERE power <> 0;
+`, `
+	-- With journal_power_by_node, this index finds all of a node's entries.
+	CREATE INDEX journal_rest_by_node ON journal (node, time) WHERE power = 0;
+	-- The number of imports that have replaced the journal, after which its ids mean other entries.
+	CREATE TABLE journal_edition (number INTEGER NOT NULL) STRICT;
+	INSERT INTO journal_edition VALUES (0);
+	DELETE FROM notes WHERE text = '';
 `}
 
 // currentFormat numbers the database, the state in etcd and the export.
