@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -40,6 +42,9 @@ func conformance(t *testing.T, newState func(*testing.T) opener) {
 		"the journal agrees with a naive one":           theJournalAgreesWithANaiveOne,
 		"a poll of the power sees late entries":         aPollOfThePowerSeesLateEntries,
 		"a stalled export holds up nobody":              aStalledExportHoldsUpNobody,
+		"a writer commits in the middle of a read":      aWriterCommitsInTheMiddleOfARead,
+		"a read never mixes two journals":               aReadNeverMixesTwoJournals,
+		"an export beyond the limit is imported":        anExportBeyondTheLimitIsImported,
 		"import refuses a state in use":                 importRefusesAStateInUse,
 		"a failed import changes nothing":               aFailedImportChangesNothing,
 		"a backup does not revive a used plan":          aBackupDoesNotReviveAUsedPlan,
@@ -113,7 +118,7 @@ func theLedgerFollowsOtherStores(t *testing.T, open opener) {
 	if !ledgerOf(t, reader).Applied || first.Applied {
 		t.Error("an amendment must show in the next ledger, and not in the last")
 	}
-	must(t, writer.Import(t.Context(), sample(), ImportOptions{Replace: true}))
+	must(t, writer.Import(t.Context(), sample().export(), ImportOptions{Replace: true}))
 	same(t, ledgerOf(t, reader).Holds, sample().Ledger.Holds)
 }
 
@@ -161,7 +166,8 @@ func theJournalAgreesWithANaiveOne(t *testing.T, open opener) {
 		changes []Change
 	)
 	for i := range 200 {
-		entry := Entry{Action: "on", Time: hour(random.IntN(20)), Node: fmt.Sprint("n", random.IntN(12)), Detail: fmt.Sprint(i), Power: fleet.Power(random.IntN(3))}
+		entry := Entry{Time: hour(random.IntN(20)), Node: fmt.Sprint("n", random.IntN(12)), Detail: fmt.Sprint(i), Power: fleet.Power(random.IntN(3))}
+		entry.User, entry.Action, entry.Event = fmt.Sprint("user", i%2), []string{"on", "off", "hold"}[i%3], []Event{Begun, Done}[random.IntN(2)]
 		all, changes = append(all, entry), append(changes, Change{Entry: &entry})
 	}
 	must(t, s.Commit(t.Context(), changes...))
@@ -169,7 +175,11 @@ func theJournalAgreesWithANaiveOne(t *testing.T, open opener) {
 	bounds := []time.Time{{}, hour(0), hour(1), hour(7), hour(19), time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
 	for i, since := range bounds {
 		for _, until := range append([]time.Time{{}}, bounds[i:]...) {
-			for _, query := range []JournalQuery{{since, until, false}, {since, until, true}} {
+			for _, query := range []JournalQuery{
+				{}, {WithPower: true}, {WithPower: true, WithoutText: true}, {Nodes: []string{"n3", "n1", "n3", "none"}}, {User: "user1"},
+				{Actions: []string{"on", "hold"}, WithoutText: true}, {Nodes: []string{"n2", "n4"}, User: "user0", Actions: []string{"off"}, WithBegun: true},
+			} {
+				query.Since, query.Until = since, until
 				same(t, journalOf(t, s, query), naiveJournal(all, query))
 			}
 		}
@@ -193,7 +203,7 @@ func aPollOfThePowerSeesLateEntries(t *testing.T, open opener) {
 		case 15:
 			must(t, writer.Prune(t.Context(), latest))
 		case 22:
-			must(t, writer.Import(t.Context(), sample(), ImportOptions{Replace: true}))
+			must(t, writer.Import(t.Context(), sample().export(), ImportOptions{Replace: true}))
 		}
 		same(t, journalOf(t, reader, query), naiveJournal(journalOf(t, writer, JournalQuery{}), query))
 	}
@@ -204,18 +214,101 @@ func naiveJournal(all []Entry, query JournalQuery) (picked []Entry) {
 		all = slices.DeleteFunc(slices.Clone(all), func(e Entry) bool { return e.Power == fleet.Unknown })
 		slices.SortStableFunc(all, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	}
+	among := func(list []string, value string) bool { return len(list) == 0 || slices.Contains(list, value) }
 	for i, e := range all {
-		superseded := slices.ContainsFunc(all[i+1:], func(next Entry) bool { return next.Node == e.Node && next.Time.Before(query.Since) })
-		if (!e.Time.Before(query.Since) || query.WithPower && !superseded) && (query.Until.IsZero() || e.Time.Before(query.Until)) {
+		isSuperseded := func(next Entry) bool { return next.Node == e.Node && next.Time.Before(query.Since) }
+		switch {
+		case e.Time.Before(query.Since) && (!query.WithPower || slices.ContainsFunc(all[i+1:], isSuperseded)):
+		case !query.Until.IsZero() && !e.Time.Before(query.Until), !among(query.Nodes, e.Node):
+		case (query.User != "" && query.User != e.User || !among(query.Actions, e.Action)) && (!query.WithBegun || e.Event != Begun):
+		case query.WithoutText:
+			picked = append(picked, Entry{Time: e.Time, Node: e.Node, Power: e.Power})
+		default:
 			picked = append(picked, e)
 		}
 	}
 	return picked
 }
 
+// longState has a journal of several pages by any measure, with runs of equal times that cross them.
+func longState(entries, nodes int) *wholeState {
+	w, random := sample(), rand.New(rand.NewPCG(5, 6))
+	w.Ledger.Emergency, w.Ledger.GiveWay, w.Journal = nil, time.Time{}, nil
+	for i := range entries {
+		w.Journal = append(w.Journal, Entry{
+			Time: epoch.Add(time.Duration(random.IntN(4)) * time.Hour), Node: fmt.Sprint("n", random.IntN(nodes)),
+			Action: "on", Detail: fmt.Sprint(i), Power: fleet.Power(random.IntN(3)),
+		})
+	}
+	for i := range 3 {
+		w.Journal[100*i].Detail = strings.Repeat(`"],\`, pageBytes/6)
+	}
+	return w
+}
+
+func aWriterCommitsInTheMiddleOfARead(t *testing.T, open opener) {
+	reader, writer, long := open(t), open(t), longState(pageKeys+pageRows, 3*pageKeys/seekKeys/2)
+	must(t, writer.Import(t.Context(), long.export(), ImportOptions{}))
+	var everyNode []string
+	for _, entry := range long.Journal {
+		everyNode = append(everyNode, entry.Node)
+	}
+	all := long.Journal
+	for _, query := range []JournalQuery{{}, {Nodes: everyNode[:pageRows]}, {Since: epoch.Add(time.Hour), WithPower: true}} {
+		var got []Entry
+		want := naiveJournal(all, query)
+		for entry, err := range reader.Entries(t.Context(), query) {
+			must(t, err)
+			if got = append(got, entry); len(got)%(4*pageRows) == 1 {
+				late := Entry{Time: epoch.Add(3 * time.Hour), Node: everyNode[0], Action: "off", Power: fleet.Off}
+				must(t, errors.Join(writer.Commit(t.Context(), Change{Entry: &late}), reader.Commit(t.Context(), Change{Entry: &late})))
+				all = append(all, late, late)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("with %d nodes and WithPower %v, got %d entries that differ from the %d wanted", len(query.Nodes), query.WithPower, len(got), len(want))
+		}
+	}
+}
+
+func aReadNeverMixesTwoJournals(t *testing.T, open opener) {
+	s, first, second := open(t), longState(2*pageRows, 5), longState(2*pageRows, 6)
+	must(t, s.Import(t.Context(), first.export(), ImportOptions{}))
+	read := 0
+	for entry, err := range s.Entries(t.Context(), JournalQuery{}) {
+		if errors.Is(err, errJournalReplaced) {
+			return
+		}
+		must(t, err)
+		same(t, entry, first.Journal[read])
+		if read++; read == 1 {
+			must(t, s.Import(t.Context(), second.export(), ImportOptions{Replace: true}))
+		}
+	}
+	same(t, read, len(first.Journal))
+}
+
+func anExportBeyondTheLimitIsImported(t *testing.T, open opener) {
+	const limit = 2 << 20
+	from, to, want := openSQLite(t), open(t), longState(2*pageRows, 5)
+	populate(t, from, want)
+	text := exportText(t, from, ExportOptions{})
+	if len(text) <= limit {
+		t.Fatalf("the export has only %d bytes", len(text))
+	}
+	e, err := readExport(writeBackup(t, string(text)), limit)
+	must(t, err)
+	must(t, to.Import(t.Context(), e, ImportOptions{}))
+	if !bytes.Equal(exportText(t, to, ExportOptions{}), text) {
+		t.Error("the state exports differently")
+	}
+}
+
+func openSQLite(t *testing.T) *Store { return open(t, t.TempDir()) }
+
 func aStalledExportHoldsUpNobody(t *testing.T, open opener) {
 	s, want := open(t), sample()
-	want.Journal = slices.Repeat(want.Journal, 100) // More than any buffer.
+	want.Journal = slices.Repeat(want.Journal, pageRows) // More than a page, and than any buffer.
 	populate(t, s, want)
 	reader, writer := io.Pipe()
 	go func() { writer.CloseWithError(s.Export(t.Context(), writer, ExportOptions{})) }()
@@ -228,9 +321,7 @@ func aStalledExportHoldsUpNobody(t *testing.T, open opener) {
 	}
 	_, err = io.Copy(&text, reader)
 	must(t, err)
-	got, err := parseExport(text.Bytes())
-	must(t, err)
-	same(t, got, want)
+	same(t, readWhole(t, writeBackup(t, text.String())), want)
 }
 
 func importRefusesAStateInUse(t *testing.T, open opener) {
@@ -242,24 +333,35 @@ func importRefusesAStateInUse(t *testing.T, open opener) {
 		{Ledger: &Ledger{Pause: full.Pause}},
 		{Ledger: &Ledger{}, Nodes: map[string]Record{"n": {Adopted: true}}},
 	} {
-		populate(t, s, &Export{Snapshot: used})
+		populate(t, s, &wholeState{Snapshot: used})
 		before := snapshotOf(t, s)
-		if err := s.Import(t.Context(), sample(), ImportOptions{}); !errors.Is(err, ErrNotEmpty) {
+		if err := s.Import(t.Context(), sample().export(), ImportOptions{}); !errors.Is(err, ErrNotEmpty) {
 			t.Errorf("into %+v: %v", used, err)
 		}
 		same(t, snapshotOf(t, s), before)
 	}
 	// What a plan or a status leaves behind is no reason to refuse.
-	populate(t, s, &Export{Snapshot: Snapshot{&Ledger{Observed: epoch}, map[string]Record{"n": {LastSeen: fleet.On}}}})
-	must(t, s.Import(t.Context(), sample(), ImportOptions{}))
+	populate(t, s, &wholeState{Snapshot: Snapshot{&Ledger{Observed: epoch}, map[string]Record{"n": {LastSeen: fleet.On}}}})
+	must(t, s.Import(t.Context(), sample().export(), ImportOptions{}))
 }
 
 func aFailedImportChangesNothing(t *testing.T, open opener) {
 	s := open(t)
 	populate(t, s, sample())
-	late := &Export{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"a": {Adopted: true}, "z": unstorable}}}
-	wantError(t, s.Import(t.Context(), late, ImportOptions{Replace: true}), "year")
-	wantError(t, s.Import(t.Context(), &Export{}, ImportOptions{Replace: true}), "ledger is missing")
+	late := &wholeState{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"a": {Adopted: true}, "z": unstorable}}}
+	wantError(t, s.Import(t.Context(), late.export(), ImportOptions{Replace: true}), "year")
+	wantError(t, s.Import(t.Context(), new(wholeState).export(), ImportOptions{Replace: true}), "ledger is missing")
+
+	timeless := longState(pageRows, 5)
+	timeless.Journal[pageRows-1].Time = time.Time{}
+	wantError(t, s.Import(t.Context(), timeless.export(), ImportOptions{Replace: true}), fmt.Sprintf(`journal[%d] has no "time"`, pageRows-1))
+
+	text := sampleText(t)
+	path := writeBackup(t, text)
+	changed, err := ReadExport(path)
+	must(t, err)
+	must(t, os.WriteFile(path, []byte(strings.Replace(text, "too slow", "too fast", 1)), 0o600))
+	wantError(t, s.Import(t.Context(), changed, ImportOptions{Replace: true}), "changed while it was being read")
 	same(t, exportOf(t, s, ExportOptions{}), sample())
 }
 
@@ -305,23 +407,23 @@ func aBackupDoesNotReviveAUsedPlan(t *testing.T, open opener) {
 		l.UsedPlans, l.LastLease, l.Holds = map[string]time.Time{"later": epoch}, 99, nil
 		return []Change{adopt("later")}, nil
 	}))
-	must(t, s.Import(t.Context(), backup, ImportOptions{Replace: true}))
+	must(t, s.Import(t.Context(), backup.export(), ImportOptions{Replace: true}))
 
 	want := sample()
 	want.Ledger.UsedPlans["later"], want.Ledger.LastLease, want.Ledger.Emergency = epoch, 99, nil
 	want.Ledger.GiveWay = time.Time{}
 	same(t, exportOf(t, s, ExportOptions{}), want)
-	same(t, backup, &Export{Snapshot: sample().Snapshot, Notes: sample().Notes})
+	same(t, backup, &wholeState{Snapshot: sample().Snapshot, Notes: sample().Notes})
 }
 
 func anotherSiteKeepsOnlyUsedPlansAndClaims(t *testing.T, open opener) {
 	s := open(t)
 	populate(t, s, sample())
-	other := &Export{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"n": {Adopted: true}}}}
-	must(t, s.Import(t.Context(), other, ImportOptions{Replace: true}))
+	other := &wholeState{Snapshot: Snapshot{&Ledger{Site: "other"}, map[string]Record{"n": {Adopted: true}}}}
+	must(t, s.Import(t.Context(), other.export(), ImportOptions{Replace: true}))
 	old := sample().Ledger
 	other.Ledger.UsedPlans, other.Ledger.Epoch, other.Ledger.Claims = old.UsedPlans, old.Epoch, old.Claims
-	same(t, exportOf(t, s, ExportOptions{}), &Export{other.Snapshot, map[string]string{}, []Entry{}})
+	same(t, exportOf(t, s, ExportOptions{}), &wholeState{other.Snapshot, map[string]string{}, []Entry{}})
 }
 
 func same[T any](t *testing.T, got, want T) {

@@ -16,9 +16,13 @@ func decodeStored[T Ledger | Record](what string, text []byte, into *T) error {
 }
 
 func decodeStrictly[T Ledger | Record | exportDocument](text []byte, into *T) error {
+	return strictDecoder(text).Decode(into)
+}
+
+func strictDecoder(text []byte) *json.Decoder {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	return decoder.Decode(into)
+	return decoder
 }
 
 // unknownField returns the quoted name of the field that decodeStrictly refused.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -108,6 +109,8 @@ func TestEtcd(t *testing.T) {
 		"a slow writer gets its turn":                               aSlowWriterGetsItsTurn,
 		"a lost lock ends all writing":                              aLostLockEndsAllWriting,
 		"only a question about the past reads it":                   onlyAQuestionAboutThePastReadsIt,
+		"a read of the journal outlasts a compaction":               aReadOfTheJournalOutlastsACompaction,
+		"an import outlasts a rival writer":                         anImportOutlastsARivalWriter,
 		"pruning frees the keys":                                    pruningFreesTheKeys,
 		"an open store follows a restored etcd":                     anOpenStoreFollowsARestoredEtcd,
 		"damage is refused or reads the same":                       damageIsRefusedOrReadsTheSame,
@@ -119,7 +122,7 @@ func TestEtcd(t *testing.T) {
 }
 
 func aLargeWriteIsWholeAndTheNextSmall(t *testing.T, p *place) {
-	s, want := p.open(), &Export{Snapshot{&Ledger{Site: "big"}, map[string]Record{}}, map[string]string{}, nil}
+	s, want := p.open(), &wholeState{Snapshot{&Ledger{Site: "big"}, map[string]Record{}}, map[string]string{}, nil}
 	for i := range 300 {
 		name := fmt.Sprint("n", i)
 		want.Nodes[name] = Record{Busy: noise(3000)}
@@ -161,7 +164,7 @@ func aLargeWriteIsWholeAndTheNextSmall(t *testing.T, p *place) {
 	want.Nodes["new"] = Record{Adopted: true}
 	got, err := p.open().backend.export(t.Context(), ExportOptions{})
 	must(t, err)
-	if !reflect.DeepEqual(&got, want) {
+	if !reflect.DeepEqual(wholeOf(t, &got), want) {
 		t.Error("another store reads something else")
 	}
 }
@@ -241,7 +244,7 @@ func aLostLockEndsAllWriting(t *testing.T, p *place) {
 	unlockNext, err := next.Lock(ctx, "next", 0)
 	must(t, err)
 	for i, err := range []error{
-		late, stale.Amend(ctx, markApplied), stale.SetNote(ctx, "key", "text"), stale.Import(ctx, sample(), ImportOptions{Replace: true}), stale.Prune(ctx, latest),
+		late, stale.Amend(ctx, markApplied), stale.SetNote(ctx, "key", "text"), stale.Import(ctx, sample().export(), ImportOptions{Replace: true}), stale.Prune(ctx, latest),
 	} {
 		if !errors.Is(err, ErrLockLost) {
 			t.Errorf("write %d gave %v", i, err)
@@ -278,6 +281,56 @@ func onlyAQuestionAboutThePastReadsIt(t *testing.T, p *place) {
 	same(t, journalOf(t, s, JournalQuery{Since: recent.Time}), []Entry{recent})
 	_, err := s.Journal(ctx, JournalQuery{})
 	wantError(t, err, "damaged")
+}
+
+func aReadOfTheJournalOutlastsACompaction(t *testing.T, p *place) {
+	s := p.open()
+	// More commits than the first page has keys.
+	var want []Entry
+	for i := range 40 {
+		want = append(want, Entry{Time: epoch, Action: "on", Detail: fmt.Sprint(i)})
+		must(t, s.Commit(t.Context(), Change{Entry: &want[i]}))
+	}
+	readAcross := func(write func() error) (got []Entry, _ error) {
+		for entry, err := range s.Entries(t.Context(), JournalQuery{}) {
+			if err != nil {
+				return nil, err
+			}
+			if got = append(got, entry); len(got) == 1 {
+				must(t, write())
+				_, err := p.client.Compact(t.Context(), p.revision())
+				must(t, err)
+			}
+		}
+		return got, nil
+	}
+	got, err := readAcross(func() error { return contend(t.Context(), s) })
+	must(t, err)
+	same(t, got, want)
+	_, err = readAcross(func() error { return s.Import(t.Context(), sample().export(), ImportOptions{Replace: true}) })
+	wantError(t, err, "replaced while it was being read")
+}
+
+// The rival's commit deletes the pieces that the import has written ahead.
+func anImportOutlastsARivalWriter(t *testing.T, p *place) {
+	s, rival, want := p.open(), p.open(), sample()
+	for range 300 {
+		want.Journal = append(want.Journal, Entry{Time: epoch, Action: "on", Detail: noise(8000)})
+	}
+	e, passes := want.export(), 0
+	e.Journal = func(yield func(Entry, error) bool) {
+		sequenceOf(want.Journal)(yield)
+		if passes++; passes == 1 {
+			if len(p.keys("data/journal/", clientv3.WithKeysOnly())) == 0 {
+				t.Error("no piece was sent while the journal was being read")
+			}
+			must(t, contend(t.Context(), rival))
+		}
+	}
+	must(t, s.Import(t.Context(), e, ImportOptions{Replace: true}))
+	if passes != 2 || !slices.Equal(journalOf(t, rival, JournalQuery{}), want.Journal) {
+		t.Errorf("the journal differs, after %d passes", passes)
+	}
 }
 
 func pruningFreesTheKeys(t *testing.T, p *place) {
@@ -366,8 +419,7 @@ func everyStoredFormatOpensWhole(t *testing.T, p *place) {
 		text, err := os.ReadFile(filepath.Join(dir(format), "keys.json"))
 		must(t, errors.Join(err, json.Unmarshal(text, &keys)))
 		p.replaceKeys(keys)
-		want, err := ReadExport(filepath.Join(dir(format), "export.json"))
-		must(t, err)
+		want := readWhole(t, filepath.Join(dir(format), "export.json"))
 		same(t, exportOf(t, p.open(), ExportOptions{}), want)
 	}
 }

@@ -3,13 +3,13 @@ package state
 import (
 	"context"
 	"maps"
+	"math"
 
 	"github.com/napctl/napctl/state/internal/etcdlog"
 )
 
 func (e *etcdState) export(ctx context.Context, options ExportOptions) (whole Export, err error) {
-	var lines []etcdlog.Entry
-	if err := e.log.View(ctx, func(tx *etcdlog.Tx) (err error) {
+	err = e.log.View(ctx, func(tx *etcdlog.Tx) (err error) {
 		if whole.Snapshot, err = e.getSnapshot(tx); err != nil {
 			return err
 		}
@@ -17,14 +17,14 @@ func (e *etcdState) export(ctx context.Context, options ExportOptions) (whole Ex
 		if err != nil {
 			return err
 		}
-		if whole.Notes = maps.Collect(notes.All()); !options.WithoutJournal {
-			lines, err = tx.Journal()
+		whole.Notes = maps.Collect(notes.All())
+		if journal := tx.Journal(); !options.WithoutJournal {
+			whole.Journal = sequence(func(visit func(Entry) error) error {
+				return journal.Each(ctx, math.MinInt64, math.MaxInt64, decoding(visit))
+			})
 		}
-		return err
-	}); err != nil {
-		return Export{}, err
-	}
-	whole.Journal, err = entriesFrom(lines)
+		return nil
+	})
 	return whole, err
 }
 
@@ -53,8 +53,8 @@ func (e *etcdState) restore(ctx context.Context, export *Export, replace bool) (
 		if export.replacesJournal(old.Ledger) {
 			tx.ClearJournal()
 		}
-		if err := putEntries(tx, export.Journal); err != nil {
-			return err
+		if export.Journal != nil {
+			tx.Append(encoded(export.Journal))
 		}
 		return putLedger(tx, restoredLedger(*export.Ledger, old.Ledger))
 	})

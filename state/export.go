@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
+	"iter"
 )
 
 const exportKind = "napctl-state"
@@ -15,8 +17,9 @@ type Export struct {
 	Snapshot
 	// Notes is what providers have saved, by key.
 	Notes map[string]string `json:"notes"`
-	// Journal is nil if it was left out.
-	Journal []Entry `json:"journal,omitzero"`
+	// Journal reads the entries in the order of writing, and is nil if they were
+	// left out. An error ends the sequence. Import may range over it more than once.
+	Journal iter.Seq2[Entry, error] `json:"-"`
 }
 
 // ExportOptions says what to leave out of an export.
@@ -24,29 +27,33 @@ type ExportOptions struct {
 	WithoutJournal bool
 }
 
+// exportDocument is an export's JSON without the journal's entries, which are streamed.
 type exportDocument struct {
 	FormatVersion int    `json:"format_version"`
 	Kind          string `json:"kind"`
 	Export
+	// JournalField is empty, or nil if the export has no journal.
+	JournalField []json.RawMessage `json:"journal,omitzero"`
 }
 
-// Export writes the state at one instant as JSON. It has let go of the store
-// before it writes, so a stalled w holds up nobody.
+// Export writes the state at one instant as JSON. It reads the journal as
+// Entries does, so neither a long journal nor a stalled w holds up a writer.
 func (s *Store) Export(ctx context.Context, w io.Writer, options ExportOptions) error {
 	e, err := s.backend.export(ctx, options)
 	if err != nil {
 		return s.failure(err)
 	}
-	journal := e.Journal
-	e.Journal = nil
-	text, err := json.MarshalIndent(exportDocument{currentFormat, exportKind, e}, "", "  ")
+	text, err := json.MarshalIndent(exportDocument{FormatVersion: currentFormat, Kind: exportKind, Export: e}, "", "  ")
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(w) // It keeps its first error for Flush.
+	if len(text)+len(emptyJournal) > maxExportPart {
+		return s.failure(fmt.Errorf("no import would take its export: %w", tooLarge(outsideJournal, maxExportPart)))
+	}
+	out := bufio.NewWriterSize(w, bufferBytes) // It keeps its first error for Flush.
 	_, _ = out.Write(bytes.TrimSuffix(text, []byte("\n}")))
-	if !options.WithoutJournal {
-		if err := writeJournalField(out, journal); err != nil {
+	if e.Journal != nil {
+		if err := writeJournalField(out, s.withFailures(e.Journal)); err != nil {
 			return err
 		}
 	}
@@ -54,17 +61,27 @@ func (s *Store) Export(ctx context.Context, w io.Writer, options ExportOptions) 
 	return out.Flush()
 }
 
-// writeJournalField puts each entry on one line, for grep, and never holds all of the text.
-func writeJournalField(out *bufio.Writer, journal []Entry) error {
-	_, _ = out.WriteString(",\n  \"journal\": [")
+const (
+	journalOpening = ",\n  \"journal\": ["
+	emptyJournal   = journalOpening + "]\n"
+)
+
+// writeJournalField puts each entry on one line, for grep.
+func writeJournalField(out *bufio.Writer, journal iter.Seq2[Entry, error]) error {
+	_, _ = out.WriteString(journalOpening)
 	separator := "\n    "
-	for _, entry := range journal {
+	for entry, err := range journal {
+		if err != nil {
+			return err
+		}
 		line, err := json.Marshal(entry)
 		if err != nil {
 			return err
 		}
 		_, _ = out.WriteString(separator)
-		_, _ = out.Write(line)
+		if _, err := out.Write(line); err != nil {
+			return err
+		}
 		separator = ",\n    "
 	}
 	_, err := out.WriteString("\n  ]")

@@ -19,6 +19,7 @@ type flaw struct {
 
 func (f *flaw) Error() string { return f.path + " " + f.complaint }
 
+// firstFlaw does not read the journal.
 func (e *Export) firstFlaw() *flaw {
 	switch {
 	case e.Ledger == nil:
@@ -48,10 +49,12 @@ func (e *Export) firstFlaw() *flaw {
 			return flaw
 		}
 	}
-	for i, entry := range e.Journal {
-		if entry.Time.Before(earliest) || entry.Time.After(latest) {
-			return &flaw{fmt.Sprintf("journal[%d]", i), `has no "time" between the years 1678 and 2262`}
-		}
+	return nil
+}
+
+func checkEntry(index int, entry Entry) error {
+	if entry.Time.Before(earliest) || entry.Time.After(latest) {
+		return &flaw{fmt.Sprintf("journal[%d]", index), `has no "time" between the years 1678 and 2262`}
 	}
 	return nil
 }

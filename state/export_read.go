@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,29 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/napctl/napctl/internal/textfile"
 )
-
-// maxExportSize is room for some five million journal entries.
-const maxExportSize = 1 << 30
-
-// ReadExport reads a file of at most 1 GiB that Export wrote, in this version
-// or an earlier one. It refuses whatever it does not fully understand.
-func ReadExport(path string) (*Export, error) {
-	text, err := textfile.Read(path, maxExportSize)
-	if err != nil {
-		return nil, err
-	}
-	e, err := parseExport(text)
-	if placed, ok := errors.AsType[*placedError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(text[:placed.offset], []byte("\n")), err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return e, nil
-}
 
 // placedError is an error at a known byte of the text.
 type placedError struct {
@@ -39,8 +18,19 @@ type placedError struct {
 	offset int64
 }
 
-func parseExport(text []byte) (*Export, error) {
-	if err := checkExportHeader(text); err != nil {
+func (e *placedError) Unwrap() error { return e.error }
+
+const exportRemedy = "`napctl state export` writes one"
+
+var (
+	errCutShort = errors.New("the file is cut short: copy or export it again")
+	errEmpty    = errors.New("the file is empty, not a state export: " + exportRemedy)
+	errNoKind   = fmt.Errorf(`this is not a state export, which has "kind": %q: %s`, exportKind, exportRemedy)
+)
+
+// parseExport takes an export from which the journal's entries have been removed.
+func parseExport(text []byte) (*exportDocument, error) {
+	if err := checkExportHeader(text, exportHeader{}); err != nil {
 		return nil, err
 	}
 	var document exportDocument
@@ -61,24 +51,57 @@ func parseExport(text []byte) (*Export, error) {
 	case flaw != nil:
 		return nil, flaw
 	default:
-		return &document.Export, nil
+		return &document, nil
+	}
+}
+
+// parseListedEntry takes an entry of the journal, and the comma or bracket after it.
+func parseListedEntry(text []byte) (entry Entry, _ error) {
+	decoder := strictDecoder(text)
+	if err := decoder.Decode(&entry); err != nil {
+		return Entry{}, explainJSON(text, err)
+	}
+	switch after := bytes.TrimLeft(text[decoder.InputOffset():], jsonSpace); {
+	case len(after) == 0:
+		return Entry{}, explainJSON(text, io.ErrUnexpectedEOF)
+	case after[0] != ',' && after[0] != ']':
+		return Entry{}, &placedError{fmt.Errorf("this is not valid JSON: invalid character %q after array element", after[0]), int64(len(text) - len(after))}
+	default:
+		return entry, nil
+	}
+}
+
+type exportHeader struct {
+	Kind          string          `json:"kind"`
+	FormatVersion json.RawMessage `json:"format_version"`
+}
+
+// assumedHeader stands in for the fields that may yet follow in a text that is not all read.
+func assumedHeader() exportHeader { return exportHeader{exportKind, json.RawMessage("1")} }
+
+// checkExportBeginning refuses a text that cannot become an export, whatever follows.
+func checkExportBeginning(text []byte) error {
+	err := checkExportHeader(text, exportHeader{})
+	switch {
+	case !errors.Is(err, errCutShort) && !errors.Is(err, errEmpty):
+		return err
+	case len(text) >= kindWithin && !bytes.Contains(text[:kindWithin], []byte(exportKind)):
+		return errNoKind
+	default:
+		return nil
 	}
 }
 
 // checkExportHeader goes first, so that another kind of file is not blamed for its fields.
-func checkExportHeader(text []byte) error {
-	const remedy = "`napctl state export` writes one"
+// header has the values for fields that the text lacks.
+func checkExportHeader(text []byte, header exportHeader) error {
 	if len(bytes.TrimSpace(text)) == 0 {
-		return errors.New("the file is empty, not a state export: " + remedy)
+		return errEmpty
 	}
 	if bytes.HasPrefix(text, []byte("SQLite format 3")) {
-		return errors.New("this is a database, not a state export: " + remedy)
+		return errors.New("this is a database, not a state export: " + exportRemedy)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	var header struct {
-		Kind          string          `json:"kind"`
-		FormatVersion json.RawMessage `json:"format_version"`
-	}
 	if err := decoder.Decode(&header); err != nil && !is[*json.UnmarshalTypeError](err) {
 		return explainJSON(text, err)
 	}
@@ -88,9 +111,9 @@ func checkExportHeader(text []byte) error {
 	version, err := strconv.Atoi(string(header.FormatVersion))
 	switch {
 	case header.Kind == "":
-		return fmt.Errorf(`this is not a state export, which has "kind": %q: %s`, exportKind, remedy)
+		return errNoKind
 	case header.Kind != exportKind:
-		return fmt.Errorf("this is a %q file, not a state export: %s", header.Kind, remedy)
+		return fmt.Errorf("this is a %q file, not a state export: %s", header.Kind, exportRemedy)
 	case err != nil || version < 1:
 		return errors.New(`"format_version" must be a whole number, 1 or more`)
 	case version > currentFormat:
@@ -101,14 +124,15 @@ func checkExportHeader(text []byte) error {
 }
 
 func explainJSON(text []byte, err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return &placedError{errors.New("the file is cut short: copy or export it again"), int64(len(bytes.TrimRight(text, "\r\n")))}
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return &placedError{errCutShort, int64(len(bytes.TrimRight(text, "\r\n")))}
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return &placedError{fmt.Errorf("this is not valid JSON: %w", err), max(syntax.Offset-1, 0)}
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		field := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
+		// Only an entry of the journal is decoded outside of a field.
+		field := cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "journal")
 		return &placedError{fmt.Errorf("%q cannot be a JSON %s", field, mismatch.Value), mismatch.Offset}
 	}
 	if parse, ok := errors.AsType[*time.ParseError](err); ok {
@@ -128,16 +152,10 @@ func placeAt(text []byte, culprit string, err error) error {
 	return &placedError{err, int64(bytes.Index(text, []byte(culprit)))}
 }
 
-// walkJSON visits each value but those within a journal entry, with a path such
-// as "ledger.holds[0]". It refuses a repeated key, of which encoding/json would
-// keep only the last: a bad merge could lose a list of holds so.
+// walkJSON visits each value, with a path such as "ledger.holds[0]". It refuses
+// a repeated key, of which encoding/json would keep only the last: a bad merge
+// could lose a list of holds so.
 func walkJSON(decoder *json.Decoder, path string, visit func(path string, offset int64)) error {
-	if strings.HasPrefix(path, "journal[") {
-		var entry json.RawMessage
-		err := decoder.Decode(&entry)
-		visit(path, decoder.InputOffset()-int64(len(entry)))
-		return err
-	}
 	token, err := decoder.Token()
 	visit(path, decoder.InputOffset())
 	opening, nested := token.(json.Delim)
@@ -153,6 +171,9 @@ func walkJSON(decoder *json.Decoder, path string, visit func(path string, offset
 				return err
 			}
 			inner = strings.TrimPrefix(fmt.Sprintf("%s.%s", path, key), ".")
+			if path == "" {
+				key = strings.ToLower(inner) // To encoding/json, "Journal" is a second "journal".
+			}
 			if seen[key] {
 				return &placedError{fmt.Errorf("%s is given twice", inner), decoder.InputOffset()}
 			}

@@ -2,10 +2,13 @@ package state
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
@@ -17,10 +20,11 @@ func sampleText(t *testing.T) string {
 	return string(exportText(t, s, ExportOptions{}))
 }
 
-func readText(t *testing.T, text string) (*Export, error) {
-	path := filepath.Join(t.TempDir(), "backup.json")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
-	return ReadExport(path)
+func readText(t *testing.T, text string) (*Export, error) { return ReadExport(writeBackup(t, text)) }
+
+func scanError(raw io.Reader, limit int) error {
+	_, err := newExportScanner("backup.json", raw, limit).scan(func(Entry) error { return nil })
+	return err
 }
 
 func TestAnExportSurvivesWindows(t *testing.T) {
@@ -28,9 +32,7 @@ func TestAnExportSurvivesWindows(t *testing.T) {
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	must(t, err)
 	for _, text := range []string{text, "\ufeff" + text, wide} {
-		got, err := readText(t, text)
-		must(t, err)
-		same(t, got, sample())
+		same(t, readWhole(t, writeBackup(t, text)), sample())
 	}
 }
 
@@ -42,14 +44,17 @@ func TestAnotherKindOfFileIsNamed(t *testing.T) {
 		"node \"a\" {}":       "backup.json:1: this is not valid JSON",
 		`[1]`:                 "this is not a state export",
 		`null`:                "this is not a state export",
-		`{"format_version":"1.0","nodes":[{"name":"a"}]}`:       "this is not a state export",
-		`{"format_version":9,"kind":"napctl-plan"}`:             `this is a "napctl-plan" file`,
-		`{"format_version":3,"kind":"napctl-state","new":true}`: "it has format 3, and this napctl reads up to 2: use a newer napctl",
-		`{"kind":"napctl-state"}`:                               `"format_version" must be`,
-		header + `,"nodes":{}}`:                                 "ledger is missing",
-		header + `,"ledger":{},"nodes":{}}`:                     `ledger has no "site"`,
-		header + `,"ledger":{"site":"s"}}`:                      "nodes is missing",
-		header + "}\n" + header + "}":                           "backup.json:2: more text follows",
+		`{"format_version":"1.0","nodes":[{"name":"a"}]}`:                     "this is not a state export",
+		`{"format_version":9,"kind":"napctl-plan"}`:                           `this is a "napctl-plan" file`,
+		`{"format_version":3,"kind":"napctl-state","new":true}`:               "it has format 3, and this napctl reads up to 2: use a newer napctl",
+		`{"format_version":3,"journal":[{"new":true}],"kind":"napctl-state"}`: "it has format 3",
+		`{"kind":"napctl-plan","journal":[7]}`:                                `this is a "napctl-plan" file`,
+		header + `,"journal":{}}`:                                             `"journal" cannot be a JSON object`,
+		`{"kind":"napctl-state"}`:                                             `"format_version" must be`,
+		header + `,"nodes":{}}`:                                               "ledger is missing",
+		header + `,"ledger":{},"nodes":{}}`:                                   `ledger has no "site"`,
+		header + `,"ledger":{"site":"s"}}`:                                    "nodes is missing",
+		header + "}\n" + header + "}":                                         "backup.json:2: more text follows",
 	} {
 		_, err := readText(t, text)
 		wantError(t, err, "backup.json", want)
@@ -66,6 +71,17 @@ func TestAMistakeInAnExportIsPlaced(t *testing.T) {
 		{`"pause": {`, `"holds": [], "pause": {`, "ledger.holds is given twice"},
 		{`2026-01-02T03:05:05.000000006Z`, `2/1/2026`, `"2/1/2026" is not a time`},
 		{`"time":"2026-01-02T03:22:05.000000006Z",`, ``, `journal[1] has no "time"`},
+		{`"user":"cron"`, `"usr":"cron"`, `the field "usr" is unknown`},
+		{`"user":"cron"`, `"user":7`, `"user" cannot be a JSON number`},
+		{`"user":"cron"`, `"user":"cron`, "this is not valid JSON"},
+		{`"power":"off"}`, `"power":"up"}`, `"up" is not a power state`},
+		{`"power":"off"}`, `"power":"off"}}`, "this is not valid JSON"},
+		{`"power":"off"}`, `"power":"off"},]`, "this is not valid JSON"},
+		{`"power":"on"},`, `"power":"on"} {},`, "this is not valid JSON"},
+		{`"power":"on"},`, `"power":"on"},,`, "this is not valid JSON"},
+		{`"power":"on"},`, `"power":"on"}, 7,`, `"journal" cannot be a JSON number`},
+		{"]\n}\n", `], "Journal": []}`, "Journal is given twice"},
+		{"]\n}\n", `], "extra": 1}`, `the field "extra" is unknown`},
 		{`"leases": [`, `"leases": [{},`, `ledger.leases[0] has no "id"`},
 		{`"leases": [`, `"leases": [{"id": 1},`, `ledger.leases[0] has no "owner"`},
 		{`"leases": [`, `"leases": [{"id": 1, "owner": "o"},`, `ledger.leases[0] has no "nodes"`},
@@ -95,7 +111,78 @@ func TestAMistakeInAnExportIsPlaced(t *testing.T) {
 func TestEveryTruncationOfAnExportIsRefused(t *testing.T) {
 	text := bytes.TrimSpace([]byte(sampleText(t)))
 	for length := 1; length < len(text); length++ {
-		_, err := parseExport(text[:length])
-		wantError(t, err, "cut short")
+		line := 1 + countLines(bytes.TrimRight(text[:length], "\n"))
+		wantError(t, scanError(bytes.NewReader(text[:length]), maxExportPart), fmt.Sprintf("backup.json:%d: the file is cut short", line))
+	}
+}
+
+func TestTheJournalMayComeFirstAndInAnySpelling(t *testing.T) {
+	var fields map[string]json.RawMessage
+	must(t, json.Unmarshal([]byte(sampleText(t)), &fields))
+	sorted, err := json.MarshalIndent(fields, "", "\t")
+	must(t, err)
+	for _, key := range []string{`"journal":`, "\"Journal\"\n :", `"\u006aournal":`} {
+		same(t, readWhole(t, writeBackup(t, strings.Replace(string(sorted), `"journal":`, key, 1))), sample())
+	}
+}
+
+func TestAnExportIsReadFromAPipe(t *testing.T) {
+	text := sampleText(t)
+	readPiped := func() *Export {
+		path := filepath.Join(t.TempDir(), "pipe")
+		must(t, syscall.Mkfifo(path, 0o600))
+		go func() { _ = os.WriteFile(path, []byte(text), 0o600) }() // The reader notices a failure.
+		e, err := ReadExport(path)
+		must(t, err)
+		return e
+	}
+	e := readPiped()
+	for range 2 {
+		same(t, wholeOf(t, e), sample())
+	}
+
+	// Only the journal needs a temporary file.
+	s := openSQLite(t)
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	e = readPiped()
+	same(t, e.Snapshot, sample().Snapshot)
+	wantError(t, s.Import(t.Context(), e, ImportOptions{}), "Set TMPDIR")
+}
+
+// endless repeats one byte, and counts how many were read.
+type endless struct {
+	filler byte
+	read   int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	e.read += copy(p, bytes.Repeat([]byte{e.filler}, len(p)))
+	return len(p), nil
+}
+
+func TestTextWithNoEndIsRefusedSoon(t *testing.T) {
+	const (
+		header = `{"format_version":1,"kind":"napctl-state"`
+		small  = 1 << 20
+	)
+	for _, c := range []struct {
+		beginning     string
+		filler        byte
+		limit, within int
+		want          string
+	}{
+		{"", 0, maxExportPart, firstCheck, "backup.json:1: this is not valid JSON"},
+		{"SQLite format 3", 0, maxExportPart, firstCheck, "this is a database"},
+		{header + "}", 0, maxExportPart, firstCheck, "more text follows"},
+		{header + `,"journal":[` + "\n", 0, maxExportPart, firstCheck, "backup.json:2: this is not valid JSON"},
+		{`{"other":"`, 'x', maxExportPart, kindWithin, "this is not a state export"},
+		{header + `,"notes":{"key":"`, 'x', small, small, "the text outside the journal is larger than the limit of 1 MiB"},
+		{header + `,"journal":[{"user":"`, 'x', small, small, "journal[0] is larger than the limit of 1 MiB"},
+	} {
+		rest := &endless{filler: c.filler}
+		wantError(t, scanError(io.MultiReader(strings.NewReader(c.beginning), rest), c.limit), c.want)
+		if rest.read > c.within+bufferBytes {
+			t.Errorf("%d bytes were read after %q", rest.read, c.beginning)
+		}
 	}
 }

@@ -35,9 +35,7 @@ func TestEveryStoredFormatOpensWhole(t *testing.T) {
 	for format := 1; format <= currentFormat; format++ {
 		dir := copyOfSample(t, format)
 		same(t, exportOf(t, open(t, dir), ExportOptions{}), sampleOf(format))
-		export, err := ReadExport(filepath.Join(dir, "export.json"))
-		must(t, err)
-		same(t, export, sampleOf(format))
+		same(t, readWhole(t, filepath.Join(dir, "export.json")), sampleOf(format))
 	}
 }
 

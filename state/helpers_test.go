@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -46,8 +48,50 @@ func markApplied(ledger *Ledger) ([]Change, error) {
 
 func adopt(node string) Change { return Change{Node: node, Edit: func(r *Record) { r.Adopted = true }} }
 
+// wholeState is an Export with its journal in memory, so that two can be compared.
+type wholeState struct {
+	Snapshot
+	Notes   map[string]string
+	Journal []Entry
+}
+
+func (w *wholeState) export() *Export {
+	e := &Export{Snapshot: w.Snapshot, Notes: w.Notes}
+	if w.Journal != nil {
+		e.Journal = sequenceOf(w.Journal)
+	}
+	return e
+}
+
+func wholeOf(t *testing.T, e *Export) *wholeState {
+	t.Helper()
+	w := &wholeState{Snapshot: e.Snapshot, Notes: e.Notes}
+	if e.Journal != nil {
+		w.Journal = []Entry{}
+		for entry, err := range e.Journal {
+			must(t, err)
+			w.Journal = append(w.Journal, entry)
+		}
+	}
+	return w
+}
+
+func writeBackup(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "backup.json")
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func readWhole(t *testing.T, path string) *wholeState {
+	t.Helper()
+	e, err := ReadExport(path)
+	must(t, err)
+	return wholeOf(t, e)
+}
+
 // populate stores e as it is, without Import.
-func populate(t *testing.T, s *Store, e *Export) {
+func populate(t *testing.T, s *Store, e *wholeState) {
 	t.Helper()
 	var changes []Change
 	for name, record := range e.Nodes {
@@ -93,11 +137,9 @@ func exportText(t *testing.T, s *Store, options ExportOptions) []byte {
 	return text.Bytes()
 }
 
-func exportOf(t *testing.T, s *Store, options ExportOptions) *Export {
+func exportOf(t *testing.T, s *Store, options ExportOptions) *wholeState {
 	t.Helper()
-	e, err := parseExport(exportText(t, s, options))
-	must(t, err)
-	return e
+	return readWhole(t, writeBackup(t, string(exportText(t, s, options))))
 }
 
 // contend makes updates that build on what is stored, so that a lost one shows.

@@ -1,9 +1,11 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -19,7 +21,8 @@ type ImportOptions struct {
 
 // Import puts e in the place of the whole state, or changes nothing. Unless
 // Replace is set, it refuses a state that is in use with ErrNotEmpty. The
-// caller should hold the run lock.
+// caller should hold the run lock. The journal is streamed, and other writers wait
+// until all of it is stored.
 //
 // An emergency ends, and used plans stay used. If e is of the same site, lease
 // IDs stay taken, and the journal stays unless e has one.
@@ -27,7 +30,31 @@ func (s *Store) Import(ctx context.Context, e *Export, options ImportOptions) er
 	if flaw := e.firstFlaw(); flaw != nil {
 		return fmt.Errorf("the export is not valid: %w", flaw)
 	}
-	return s.failure(s.backend.restore(ctx, e, options.Replace))
+	// A fault in the export is no failure of the store.
+	var refusal error
+	checked := *e
+	if e.Journal != nil {
+		checked.Journal = checkedJournal(e.Journal, &refusal)
+	}
+	err := s.backend.restore(ctx, &checked, options.Replace)
+	return cmp.Or(refusal, s.failure(err))
+}
+
+// checkedJournal ends at the first entry that cannot be read or stored, and leaves the cause in refusal.
+func checkedJournal(journal iter.Seq2[Entry, error], refusal *error) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		index := 0
+		for entry, err := range journal {
+			if flaw := checkEntry(index, entry); err == nil && flaw != nil {
+				err = fmt.Errorf("the export is not valid: %w", flaw)
+			}
+			*refusal = err
+			if !yield(entry, err) || err != nil {
+				return
+			}
+			index++
+		}
+	}
 }
 
 func (e *Export) replacesJournal(old *Ledger) bool {

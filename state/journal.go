@@ -2,10 +2,13 @@ package state
 
 import (
 	"context"
+	"errors"
+	"iter"
 	"math"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/state/internal/etcdlog"
 )
 
 // Entry is a line of the journal.
@@ -41,9 +44,26 @@ const (
 type JournalQuery struct {
 	// Since is included and Until is not. A zero time is no bound.
 	Since, Until time.Time
+	// Nodes, User and Actions each narrow the query unless they are empty.
+	// The node "" picks the entries about the whole site.
+	Nodes   []string
+	User    string
+	Actions []string
+	// WithBegun adds the Begun entries that User or Actions would leave out.
+	WithBegun bool
 	// WithPower picks only entries with Power set, and adds each node's newest
 	// one before Since: all that is needed to know its power throughout.
+	// It cannot be used with Nodes, User or Actions.
 	WithPower bool
+	// WithoutText leaves all but Time, Node and Power empty, which is quicker.
+	WithoutText bool
+}
+
+func (q JournalQuery) until() int64 {
+	if q.Until.IsZero() {
+		return math.MaxInt64
+	}
+	return nanoseconds(q.Until)
 }
 
 // The journal counts nanoseconds in 64 bits, which reach from 1678 to 2262.
@@ -60,11 +80,70 @@ func nanoseconds(t time.Time) int64 {
 	}
 }
 
-// Journal returns entries in the order in which they were written or, with
-// WithPower, in order of time.
-func (s *Store) Journal(ctx context.Context, query JournalQuery) ([]Entry, error) {
-	entries, err := s.backend.journal(ctx, query)
-	return entries, s.failure(err)
+var errJournalReplaced = etcdlog.ErrJournalReplaced
+
+// Entries reads entries in the order in which they were written or, with
+// WithPower, in order of time. An error ends the sequence.
+//
+// It reads a page at a time and holds no lock in between, so no writer waits for
+// it, and the loop's body may use the store. Entries written after the loop began
+// are left out, and so may be those that are pruned meanwhile. If an import
+// replaces the journal, the loop ends with an error rather than mix the two.
+func (s *Store) Entries(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
+	if query.WithPower && (len(query.Nodes) > 0 || query.User != "" || len(query.Actions) > 0) {
+		return sequence(func(func(Entry) error) error {
+			return errors.New("a journal query with WithPower cannot have Nodes, User or Actions")
+		})
+	}
+	return s.withFailures(s.backend.journal(ctx, query))
+}
+
+// Journal returns all that Entries reads.
+func (s *Store) Journal(ctx context.Context, query JournalQuery) (entries []Entry, _ error) {
+	for entry, err := range s.Entries(ctx, query) {
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func (s *Store) withFailures(entries iter.Seq2[Entry, error]) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for entry, err := range entries {
+			if !yield(entry, s.failure(err)) {
+				return
+			}
+		}
+	}
+}
+
+var errLoopEnded = errors.New("the loop has ended")
+
+// sequence makes an iterator of a function that visits entries until visit fails.
+func sequence(each func(visit func(Entry) error) error) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		err := each(func(entry Entry) error {
+			if !yield(entry, nil) {
+				return errLoopEnded
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errLoopEnded) {
+			yield(Entry{}, err)
+		}
+	}
+}
+
+func sequenceOf(entries []Entry) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for _, entry := range entries {
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
 }
 
 // Prune removes the journal's entries from before a time, except for each

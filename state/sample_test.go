@@ -8,9 +8,9 @@ import (
 
 // sample is a state of the current format with every field set.
 // It is what that format's directory in testdata holds, so it changes only with a new format.
-func sample() *Export {
+func sample() *wholeState {
 	at := func(minutes int) time.Time { return epoch.Add(time.Duration(minutes) * time.Minute) }
-	return &Export{
+	return &wholeState{
 		Snapshot: Snapshot{
 			Ledger: &Ledger{
 				Site: "samplesite", Applied: true, Accepted: "c0ffee", Observed: at(1),
@@ -81,7 +81,7 @@ func sample() *Export {
 }
 
 // sampleOf is the sample less the fields that were added after a format.
-func sampleOf(format int) *Export {
+func sampleOf(format int) *wholeState {
 	e := sample()
 	if format < 2 {
 		l, r := e.Ledger, e.Nodes["gpu1"]

@@ -3,71 +3,29 @@ package state
 import (
 	"context"
 	"database/sql"
+	"iter"
 	"time"
 )
 
-const (
-	entryColumns  = `time, user, command, node, action, event, detail, power`
-	selectEntries = `SELECT ` + entryColumns + ` FROM journal WHERE time >= ?1 AND time < ?2 ORDER BY id`
-	// The recursion hops through the index from node to node, where GROUP BY would read all of the past.
-	selectPowerEntries = `
-		WITH RECURSIVE known (name) AS (
-			SELECT min(node) FROM journal WHERE power <> 0
-			UNION ALL
-			SELECT (SELECT min(node) FROM journal WHERE power <> 0 AND node > name) FROM known WHERE name IS NOT NULL
-		)
-		SELECT ` + entryColumns + ` FROM journal WHERE id IN (
-			SELECT (
-				SELECT id FROM journal WHERE power <> 0 AND node = name AND time < ?1 ORDER BY time DESC, id DESC LIMIT 1
-			) FROM known
-			UNION ALL
-			SELECT id FROM known CROSS JOIN journal WHERE power <> 0 AND node = name AND time >= ?1 AND time < ?2
-		) ORDER BY time, id`
-	// Pruning goes in rounds, so that a first one on a long history keeps no other writer waiting.
-	selectPrunable = `
-		SELECT id FROM journal AS old WHERE time < ?1 AND (power = 0 OR id <> (
-			SELECT id FROM journal WHERE power <> 0 AND node = old.node AND time < ?1 ORDER BY time DESC, id DESC LIMIT 1
-		)) LIMIT 10000`
-)
+// Pruning goes in rounds, so that a first one on a long history keeps no other writer waiting.
+const selectPrunable = `
+	SELECT id FROM journal AS old WHERE time < ?1 AND (power = 0 OR id <> (
+		SELECT id FROM journal WHERE power <> 0 AND node = old.node AND time < ?1 ORDER BY time DESC, id DESC LIMIT 1
+	)) LIMIT 10000`
 
-func (d *database) journal(ctx context.Context, query JournalQuery) (entries []Entry, err error) {
-	err = d.read(ctx, func(tx *sql.Tx) error {
-		entries, err = readEntries(tx, query)
-		return err
-	})
-	return entries, err
-}
+func appendEntries(tx *sql.Tx, entries []Entry) error { return insertEntries(tx, sequenceOf(entries)) }
 
-func readEntries(tx *sql.Tx, query JournalQuery) ([]Entry, error) {
-	statement := selectEntries
-	if query.WithPower {
-		statement = selectPowerEntries
-	}
-	if query.Until.IsZero() {
-		query.Until = latest
-	}
-	var entries []Entry
-	err := eachRow(tx, func(rows *sql.Rows) error {
-		var (
-			e     Entry
-			nanos int64
-		)
-		err := rows.Scan(&nanos, &e.User, &e.Command, &e.Node, &e.Action, &e.Event, &e.Detail, &e.Power)
-		e.Time = time.Unix(0, nanos).UTC()
-		entries = append(entries, e)
-		return err
-	}, statement, nanoseconds(query.Since), nanoseconds(query.Until))
-	return entries, err
-}
-
-func appendEntries(tx *sql.Tx, entries []Entry) error {
-	insert, err := tx.Prepare(`INSERT INTO journal (` + entryColumns + `) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
+func insertEntries(tx *sql.Tx, entries iter.Seq2[Entry, error]) error {
+	insert, err := tx.Prepare(`INSERT INTO journal (time, user, command, node, action, event, detail, power) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
 	if err != nil {
 		return err
 	}
 	defer insert.Close()
-	for _, e := range entries {
-		if _, err := insert.Exec(nanoseconds(e.Time), e.User, e.Command, e.Node, e.Action, string(e.Event), e.Detail, e.Power); err != nil {
+	for e, err := range entries {
+		if err != nil {
+			return err
+		}
+		if _, err := insert.Exec(nanoseconds(e.Time), e.User, e.Command, e.Node, e.Action, string(e.Event), e.Detail, int64(e.Power)); err != nil {
 			return err
 		}
 	}

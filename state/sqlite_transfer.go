@@ -13,7 +13,8 @@ func (d *database) export(ctx context.Context, options ExportOptions) (e Export,
 		if e.Notes, err = readAllNotes(tx); err != nil || options.WithoutJournal {
 			return err
 		}
-		e.Journal, err = readEntries(tx, JournalQuery{})
+		reader, err := d.newJournalReader(ctx, tx)
+		e.Journal = sequence(reader.eachEntry)
 		return err
 	})
 	return e, err
@@ -29,7 +30,7 @@ func (d *database) restore(ctx context.Context, e *Export, replace bool) error {
 			return ErrNotEmpty
 		}
 		if e.replacesJournal(old.Ledger) {
-			if _, err := tx.Exec(`DELETE FROM journal`); err != nil {
+			if _, err := tx.Exec(`DELETE FROM journal; UPDATE journal_edition SET number = number + 1`); err != nil {
 				return err
 			}
 		}
@@ -46,9 +47,9 @@ func (d *database) restore(ctx context.Context, e *Export, replace bool) error {
 		for name, record := range e.Nodes {
 			changes = append(changes, Change{Node: name, Edit: func(r *Record) { *r = record }})
 		}
-		if err := editRecords(tx, changes); err != nil {
+		if err := editRecords(tx, changes); err != nil || e.Journal == nil {
 			return err
 		}
-		return appendEntries(tx, e.Journal)
+		return insertEntries(tx, e.Journal)
 	})
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"time"
 
@@ -36,8 +37,9 @@ type backend interface {
 	notes(ctx context.Context, keys []string) ([]string, error)
 	setNotes(context.Context, map[string]string) error
 	editNote(ctx context.Context, key string, edit func(string) (string, error)) error
-	journal(context.Context, JournalQuery) ([]Entry, error)
+	journal(context.Context, JournalQuery) iter.Seq2[Entry, error]
 	prune(ctx context.Context, before time.Time) error
+	// export returns a Journal that reads the store later, as it was at the instant of the rest.
 	export(context.Context, ExportOptions) (Export, error)
 	restore(ctx context.Context, e *Export, replace bool) error
 	// lock applies failure itself.

@@ -127,7 +127,11 @@ func TestEveryFileReadsAlikeHoweverItIsSavedAndHasALimit(t *testing.T) {
 				}
 			}
 			must(t, os.Truncate(s.path(c.file), c.mebibytes<<20+1))
-			s.run(1, c.command).wantText(fmt.Sprintf("larger than the limit of %d MiB", c.mebibytes))
+			refusal := fmt.Sprintf("larger than the limit of %d MiB", c.mebibytes)
+			if c.file == "past/state.json" { // An export's journal has no limit, so the file's size says nothing.
+				refusal = "more text follows the end of the JSON"
+			}
+			s.run(1, c.command).wantText(refusal)
 		})
 	}
 }

@@ -36,12 +36,13 @@ func (l *Log) commitKey(stream string, number int64) string {
 
 func pieceKey(blobKey string, piece int) string { return fmt.Sprintf("%s/%06x", blobKey, piece) }
 
-// readBlobs returns those of the commits from first to last, in order.
-func (l *Log) readBlobs(ctx context.Context, revision int64, stream string, first, last int64) (blobs []blob, err error) {
-	err = l.scan(ctx, revision, l.commitKey(stream, first), l.commitKey(stream, last+1), func(kv *mvccpb.KeyValue) error {
+// scanBlobs visits the blobs of the commits from first to last, in order.
+func (l *Log) scanBlobs(ctx context.Context, revision int64, stream string, first, last int64, visit func(blob) error) error {
+	var open blob
+	err := l.scan(ctx, revision, l.commitKey(stream, first), l.commitKey(stream, last+1), func(kv *mvccpb.KeyValue) error {
 		key := string(kv.Key[:bytes.LastIndexByte(kv.Key, '/')])
-		if n := len(blobs) - 1; n >= 0 && blobs[n].key == key {
-			blobs[n].packed = append(blobs[n].packed, kv.Value...)
+		if open.key == key {
+			open.packed = append(open.packed, kv.Value...)
 			return nil
 		}
 		parts := strings.Split(strings.TrimPrefix(key, l.streamKey(stream)), "/")
@@ -49,10 +50,25 @@ func (l *Log) readBlobs(ctx context.Context, revision int64, stream string, firs
 		if err != nil || len(parts) != 3 {
 			return Damage(fmt.Sprintf("the key %q is not napctl's", kv.Key))
 		}
-		blobs = append(blobs, blob{key, number, parts[1], kv.ModRevision, kv.Value})
-		return nil
+		whole := open
+		open = blob{key, number, parts[1], kv.ModRevision, kv.Value}
+		if whole.key == "" {
+			return nil
+		}
+		return visit(whole)
 	})
-	return blobs, err
+	if err != nil || open.key == "" {
+		return err
+	}
+	return visit(open)
+}
+
+// collectInto is a visitor that keeps every blob.
+func collectInto(blobs *[]blob) func(blob) error {
+	return func(b blob) error {
+		*blobs = append(*blobs, b)
+		return nil
+	}
 }
 
 // A compressor takes a megabyte to make, which is far more than most commits.

@@ -3,6 +3,7 @@ package etcdlog
 import (
 	"context"
 	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -27,14 +28,17 @@ type Entry struct {
 
 type journalChange struct {
 	cleared bool
-	entries []Entry
+	sources []iter.Seq2[Entry, error]
 	pruned  *int64
 }
 
-func (j journalChange) isEmpty() bool { return !j.cleared && len(j.entries) == 0 && j.pruned == nil }
+func (j journalChange) isEmpty() bool { return !j.cleared && len(j.sources) == 0 && j.pruned == nil }
 
-// Append adds to the journal.
-func (tx *Tx) Append(entry Entry) { tx.journal.entries = append(tx.journal.entries, entry) }
+// Append adds to the journal. The entries are read only as they are sent, so there
+// may be more than memory holds. An error among them fails the whole write.
+func (tx *Tx) Append(entries iter.Seq2[Entry, error]) {
+	tx.journal.sources = append(tx.journal.sources, entries)
+}
 
 // ClearJournal removes the entries from before this Tx.
 func (tx *Tx) ClearJournal() { tx.journal.cleared = true }
@@ -48,33 +52,48 @@ func (l *Log) indexKey(index string, time, number int64) string {
 	return fmt.Sprintf("%s%016x", l.timeKey(index, time), number)
 }
 
-func (l *Log) journalCommit(j journalChange, old head) commit {
-	c := commit{stream: journalStream, head: old, dropsEarlier: j.cleared}
+func journalCommit(j journalChange, old head) commit {
+	c := commit{stream: journalStream, head: old, dropsEarlier: j.cleared, entries: j.sources}
 	if j.pruned != nil {
 		c.head.Pruned = j.pruned
 	}
 	if j.cleared || j.pruned != nil {
 		c.head.Edition = newID()
 	}
+	if j.cleared {
+		c.head.Cleared = old.Number + 1
+	}
+	return c
+}
+
+// putEntries cuts a commit's entries into blobs, and adds to the commit what depends on their times.
+func (l *Log) putEntries(c *commit, put func(raw []byte) error) error {
+	var raw []byte
 	start, end := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, entry := range j.entries {
-		start, end = min(start, entry.Time), max(end, entry.Time)
-		if n := len(c.blobs); n == 0 || len(c.blobs[n-1])+len(entry.Text) > blockBytes {
-			c.blobs = append(c.blobs, nil)
+	for _, source := range c.entries {
+		for entry, err := range source {
+			if err == nil && len(raw) > 0 && len(raw)+len(entry.Text) > blockBytes {
+				err, raw = put(raw), raw[:0]
+			}
+			if err != nil {
+				return err
+			}
+			start, end = min(start, entry.Time), max(end, entry.Time)
+			raw = appendEntry(raw, entry)
 		}
-		c.blobs[len(c.blobs)-1] = appendEntry(c.blobs[len(c.blobs)-1], entry)
 	}
 	if c.head.Pruned != nil && start < *c.head.Pruned {
 		c.head.Pruned = nil
 	}
-	startKey, endKey := l.indexKey(startsIndex, start, old.Number+1), l.indexKey(endsIndex, end, old.Number+1)
-	if j.cleared {
+	startKey, endKey := l.indexKey(startsIndex, start, c.head.Number), l.indexKey(endsIndex, end, c.head.Number)
+	if c.dropsEarlier {
 		c.also = slices.Concat(deleteAllBut(l.root+startsIndex, startKey), deleteAllBut(l.root+endsIndex, endKey))
 	}
-	if len(j.entries) > 0 {
-		c.also = append(c.also, clientv3.OpPut(startKey, strconv.FormatInt(end, 10)), clientv3.OpPut(endKey, strconv.FormatInt(start, 10)))
+	if len(raw) == 0 {
+		return nil
 	}
-	return c
+	c.also = append(c.also, clientv3.OpPut(startKey, strconv.FormatInt(end, 10)), clientv3.OpPut(endKey, strconv.FormatInt(start, 10)))
+	return put(raw)
 }
 
 // deleteAllBut goes round a key, since a transaction may not both delete and put one.
@@ -110,90 +129,40 @@ type indexed struct {
 	number, otherTime int64
 }
 
-func (l *Log) readIndex(ctx context.Context, now *present, from, to string) (commits []indexed, err error) {
-	err = l.scan(ctx, now.revision, from, to, func(kv *mvccpb.KeyValue) error {
+func (l *Log) scanIndex(ctx context.Context, revision int64, from, to string, visit func(indexed)) error {
+	return l.scan(ctx, revision, from, to, func(kv *mvccpb.KeyValue) error {
 		key := string(kv.Key)
 		number, err := strconv.ParseInt(key[strings.LastIndexByte(key, '/')+1:], 16, 64)
 		otherTime, otherErr := strconv.ParseInt(string(kv.Value), 10, 64)
 		if err != nil || otherErr != nil {
 			return Damage(fmt.Sprintf("the key %q is not napctl's", key))
 		}
-		commits = append(commits, indexed{key, number, otherTime})
+		visit(indexed{key, number, otherTime})
 		return nil
 	})
-	return commits, err
 }
 
-// readCommits returns their blobs in the order of writing, and asks for neighbours together.
-func (l *Log) readCommits(ctx context.Context, now *present, commits []indexed) (blobs []blob, err error) {
-	numbers := make([]int64, len(commits))
-	for i, c := range commits {
-		numbers[i] = c.number
-	}
-	slices.Sort(numbers)
+// scanCommits visits the blobs of the journal's commits with some numbers, which are sorted. It asks for neighbours together.
+func (l *Log) scanCommits(ctx context.Context, revision int64, numbers []int64, visit func(blob) error) error {
 	for len(numbers) > 0 {
 		n := 1
 		for n < len(numbers) && numbers[n] == numbers[n-1]+1 {
 			n++
 		}
-		run, err := l.readBlobs(ctx, now.revision, journalStream, numbers[0], numbers[n-1])
-		if err != nil {
-			return nil, err
-		}
-		if len(slices.CompactFunc(slices.Clone(run), func(a, b blob) bool { return a.number == b.number })) != n {
-			return nil, l.missingCommit(journalStream)
-		}
-		blobs, numbers = append(blobs, run...), numbers[n:]
-	}
-	return blobs, nil
-}
-
-func (l *Log) readJournal(ctx context.Context, now *present, since, until int64) ([]Entry, error) {
-	commits, err := l.readIndex(ctx, now, l.timeKey(endsIndex, since), clientv3.GetPrefixRangeEnd(l.root+endsIndex))
-	if err != nil {
-		return nil, err
-	}
-	blobs, err := l.readCommits(ctx, now, slices.DeleteFunc(commits, func(c indexed) bool { return c.otherTime >= until }))
-	if err != nil {
-		return nil, err
-	}
-	return entriesWithin(blobs, since, until)
-}
-
-func entriesWithin(blobs []blob, since, until int64) (picked []Entry, err error) {
-	for _, b := range blobs {
-		entries, err := b.entries()
-		if err != nil {
-			return nil, err
-		}
-		picked = append(picked, slices.DeleteFunc(entries, func(e Entry) bool { return e.Time < since || e.Time >= until })...)
-	}
-	return picked, nil
-}
-
-// Journal returns the entries in [since, until), in the order of writing. It reads only commits that reach into that time.
-func (l *Log) Journal(ctx context.Context, since, until int64) (entries []Entry, err error) {
-	err = l.viewJournal(ctx, func(ctx context.Context, now *present) (err error) {
-		entries, err = l.readJournal(ctx, now, since, until)
-		return err
-	})
-	return entries, err
-}
-
-// viewJournal is View without the tables, so that a long read holds up nobody.
-func (l *Log) viewJournal(ctx context.Context, read func(context.Context, *present) error) error {
-	for ctx = WithStart(ctx); ; {
-		now, err := l.readCurrent(ctx)
-		if err == nil {
-			err = read(ctx, now)
-		}
-		if !isCompacted(err) {
+		reached := numbers[0] - 1
+		if err := l.scanBlobs(ctx, revision, journalStream, numbers[0], numbers[n-1], func(b blob) error {
+			if b.number > reached+1 {
+				return l.missingCommit(journalStream)
+			}
+			reached = b.number
+			return visit(b)
+		}); err != nil {
 			return err
 		}
+		if reached != numbers[n-1] {
+			return l.missingCommit(journalStream)
+		}
+		numbers = numbers[n:]
 	}
-}
-
-// Journal returns every entry.
-func (tx *Tx) Journal() ([]Entry, error) {
-	return tx.log.readJournal(tx.ctx, tx.now, math.MinInt64, math.MaxInt64)
+	return nil
 }

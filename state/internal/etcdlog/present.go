@@ -30,6 +30,8 @@ type head struct {
 	Pruned *int64 `json:"pruned,omitempty"`
 	// Edition changes whenever the journal has lost entries.
 	Edition string `json:"edition,omitzero"`
+	// Cleared is the number of the journal's last commit to drop all before it.
+	Cleared int64 `json:"cleared,omitzero"`
 
 	revision int64
 }

@@ -3,6 +3,7 @@ package etcdlog
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -34,12 +35,13 @@ func (l *Log) tryPrune(ctx context.Context, before int64, keep func([]Entry) ([]
 	if pruned := now.heads[journalStream].Pruned; pruned != nil && before <= *pruned {
 		return nil
 	}
-	commits, err := l.readIndex(ctx, now, l.root+startsIndex, l.timeKey(startsIndex, before))
+	commits := map[int64]indexed{}
+	err = l.scanIndex(ctx, now.revision, l.root+startsIndex, l.timeKey(startsIndex, before), func(c indexed) { commits[c.number] = c })
 	if err != nil || len(commits) == 0 {
 		return err
 	}
-	blobs, err := l.readCommits(ctx, now, commits)
-	if err != nil {
+	var blobs []blob
+	if err := l.scanCommits(ctx, now.revision, slices.Sorted(maps.Keys(commits)), collectInto(&blobs)); err != nil {
 		return err
 	}
 	rewrites, err := planRewrites(blobs, before, keep)
@@ -65,10 +67,14 @@ func planRewrites(blobs []blob, before int64, keep func([]Entry) ([]bool, error)
 	var old []Entry
 	entries, remaining := make([][]Entry, len(blobs)), map[int64]int{}
 	for i, b := range blobs {
-		if entries[i], err = b.entries(); err != nil {
+		all, err := b.entries()
+		if err != nil {
 			return nil, err
 		}
-		old = append(old, slices.DeleteFunc(slices.Clone(entries[i]), func(e Entry) bool { return e.Time >= before })...)
+		// An imported journal is one commit, of which most blobs lose nothing.
+		if early := slices.DeleteFunc(slices.Clone(all), func(e Entry) bool { return e.Time >= before }); len(early) > 0 {
+			entries[i], old = all, append(old, early...)
+		}
 		remaining[b.number]++
 	}
 	kept, err := keep(old)
@@ -101,11 +107,7 @@ func planRewrites(blobs []blob, before int64, keep func([]Entry) ([]bool, error)
 }
 
 // rewrite depends on each blob and not on the head: what is added meanwhile makes no old entry worth keeping.
-func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, commits []indexed, rewrites []rewrite) error {
-	byNumber := make(map[int64]indexed, len(commits))
-	for _, c := range commits {
-		byNumber[c.number] = c
-	}
+func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, commits map[int64]indexed, rewrites []rewrite) error {
 	for len(rewrites) > 0 {
 		var ops []clientv3.Op
 		conditions := slices.Clone(guards)
@@ -117,7 +119,7 @@ func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, commits []inde
 			} else {
 				ops = append(ops, clientv3.OpDelete(r.key+"/", clientv3.WithPrefix()))
 			}
-			if c := byNumber[r.number]; r.endsCommit {
+			if c := commits[r.number]; r.endsCommit {
 				ops = append(ops, clientv3.OpDelete(c.key), clientv3.OpDelete(l.indexKey(endsIndex, c.otherTime, c.number)))
 			}
 		}

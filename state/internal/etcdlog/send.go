@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -23,8 +24,10 @@ const (
 type commit struct {
 	stream string
 	// head is the new one, but for its Number and ID.
-	head         head
-	blobs        [][]byte
+	head head
+	// A table has rows, and the journal has entries.
+	rows         []byte
+	entries      []iter.Seq2[Entry, error]
 	dropsEarlier bool
 	also         []clientv3.Op
 }
@@ -61,7 +64,7 @@ func (tx *Tx) propose(held *claim) proposal {
 		}
 	}
 	if !tx.journal.isEmpty() {
-		p.commits = append(p.commits, tx.log.journalCommit(tx.journal, dependOn(journalStream)))
+		p.commits = append(p.commits, journalCommit(tx.journal, dependOn(journalStream)))
 	}
 	if tx.raisesFormat {
 		p.also = tx.setup(p.commits)
@@ -84,22 +87,42 @@ func newID() string { return rand.Text()[:16] }
 
 func (l *Log) send(ctx context.Context, p proposal) error {
 	id := newID()
-	var pieces, seal []clientv3.Op
+	var unsent, seal []clientv3.Op
 	for _, c := range p.commits {
 		c.head.Number, c.head.ID = c.head.Number+1, id
-		pieces, seal = append(pieces, l.pieces(c)...), append(seal, l.seal(c)...)
-	}
-	for n := fitting(pieces); n < len(pieces); n = fitting(pieces) {
-		response, _, err := l.txn(ctx, p.conditions, pieces[:n])
+		blobs := 0
+		put := func(raw []byte) (err error) {
+			unsent, err = l.writeAhead(ctx, p, append(unsent, l.pieces(c, blobs, raw)...))
+			blobs++
+			return err
+		}
+		var err error
+		if c.stream == journalStream {
+			err = l.putEntries(&c, put)
+		} else {
+			err = put(c.rows)
+		}
 		if err != nil {
 			return err
 		}
+		seal = append(seal, l.seal(c)...)
+	}
+	return l.conclude(ctx, p, id, slices.Concat(unsent, seal, p.also))
+}
+
+// writeAhead sends pieces until the rest, which it returns, fit in one request.
+func (l *Log) writeAhead(ctx context.Context, p proposal, pieces []clientv3.Op) ([]clientv3.Op, error) {
+	for n := fitting(pieces); n < len(pieces); n = fitting(pieces) {
+		response, _, err := l.txn(ctx, p.conditions, pieces[:n])
+		if err != nil {
+			return nil, err
+		}
 		if !response.Succeeded {
-			return errRaceLost
+			return nil, errRaceLost
 		}
 		pieces = pieces[n:]
 	}
-	return l.conclude(ctx, p, id, slices.Concat(pieces, seal, p.also))
+	return pieces, nil
 }
 
 // fitting counts the pieces that go into one request.
@@ -113,12 +136,11 @@ func fitting(pieces []clientv3.Op) int {
 	return len(pieces)
 }
 
-func (l *Log) pieces(c commit) (puts []clientv3.Op) {
-	for b, raw := range c.blobs {
-		key := fmt.Sprintf("%s%s/%06x", l.commitKey(c.stream, c.head.Number), c.head.ID, b)
-		for i, piece := range slices.Collect(slices.Chunk(pack(raw), pieceBytes)) {
-			puts = append(puts, clientv3.OpPut(pieceKey(key, i), string(piece)))
-		}
+// pieces stores the blob with an index in its commit.
+func (l *Log) pieces(c commit, index int, raw []byte) (puts []clientv3.Op) {
+	key := fmt.Sprintf("%s%s/%06x", l.commitKey(c.stream, c.head.Number), c.head.ID, index)
+	for piece := range slices.Chunk(pack(raw), pieceBytes) {
+		puts = append(puts, clientv3.OpPut(pieceKey(key, len(puts)), string(piece)))
 	}
 	return puts
 }

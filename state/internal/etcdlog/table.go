@@ -42,8 +42,8 @@ func (l *Log) catchUp(ctx context.Context, now *present, name string, r *replica
 // replay applies commits. Each has the ID of the one that it builds on, or none, and then keys and values in turn.
 func (l *Log) replay(ctx context.Context, now *present, name string, r *replica, first int64) error {
 	h := now.heads[name]
-	blobs, err := l.readBlobs(ctx, now.revision, name, first, h.Number)
-	if err != nil {
+	var blobs []blob
+	if err := l.scanBlobs(ctx, now.revision, name, first, h.Number, collectInto(&blobs)); err != nil {
 		return err
 	}
 	for _, b := range blobs {
@@ -122,7 +122,7 @@ func (t *Table) commit(name string, old head) commit {
 		raw = appendRows(appendField(nil, ""), rows)
 		c.head.Base, c.head.BaseWeight, c.head.Weight, c.dropsEarlier = old.Number+1, len(raw), 0, true
 	}
-	c.blobs = [][]byte{raw}
+	c.rows = raw
 	return c
 }
 
