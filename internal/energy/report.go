@@ -31,6 +31,13 @@ type Node struct {
 	Changes []Change
 }
 
+// Add appends a change, which is no earlier than the last. It drops a change that repeats the power before.
+func (n *Node) Add(change Change) {
+	if last := len(n.Changes) - 1; last < 0 || n.Changes[last].Power != change.Power {
+		n.Changes = append(n.Changes, change)
+	}
+}
+
 // Change gives a node's power from an instant on.
 type Change struct {
 	Time  time.Time

@@ -17,39 +17,50 @@ type Sample struct {
 
 // Draws takes n samples, two or more, over a span that ends now. It leaves out those from before the first reading.
 func (s *Site) Draws(ctx context.Context, span time.Duration, n int) ([]Sample, error) {
-	now := s.Now()
-	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: now.Add(-span), WithPower: true})
-	if err != nil {
-		return nil, err
-	}
 	var (
+		now     = s.Now()
 		samples []Sample
 		sample  Sample
-		read    int
+		left    = n
+		hasRead bool
 		powers  = make([]fleet.Power, len(s.Fleet.Nodes))
 	)
 	for i := range s.Fleet.Nodes {
 		sample.Draw += s.Fleet.Nodes[i].Draw(fleet.Unknown)
 	}
-	for left := n - 1; left >= 0; left-- {
-		sample.Time = now.Add(-span / time.Duration(n-1) * time.Duration(left))
-		for ; read < len(entries) && !entries[read].Time.After(sample.Time); read++ {
-			id, found := resolve(s.Site, entries[read].Node)
-			power := entries[read].Power
-			if !found || power == powers[id] {
-				continue
+	sampleBefore := func(end time.Time) {
+		for ; left > 0; left-- {
+			sample.Time = now.Add(-span / time.Duration(n-1) * time.Duration(left-1))
+			if !sample.Time.Before(end) {
+				return
 			}
-			if power == fleet.On {
-				sample.On++
-			} else if powers[id] == fleet.On {
-				sample.On--
+			if hasRead {
+				samples = append(samples, sample)
 			}
-			sample.Draw += s.Fleet.Nodes[id].Draw(power) - s.Fleet.Nodes[id].Draw(powers[id])
-			powers[id] = power
-		}
-		if read > 0 {
-			samples = append(samples, sample)
 		}
 	}
+	end := now.Add(time.Nanosecond)
+	for entry, err := range s.store.Entries(ctx, state.JournalQuery{Since: now.Add(-span), Until: end, WithPower: true, WithoutText: true}) {
+		if err != nil {
+			return nil, err
+		}
+		sampleBefore(entry.Time)
+		hasRead = true
+		if id, found := resolve(s.Site, entry.Node); found {
+			sample.change(&s.Fleet.Nodes[id], powers[id], entry.Power)
+			powers[id] = entry.Power
+		}
+	}
+	sampleBefore(end)
 	return samples, nil
+}
+
+func (s *Sample) change(node *fleet.Node, from, to fleet.Power) {
+	if from == fleet.On {
+		s.On--
+	}
+	if to == fleet.On {
+		s.On++
+	}
+	s.Draw += node.Draw(to) - node.Draw(from)
 }

@@ -34,17 +34,16 @@ func (s *Site) Report(ctx context.Context, asked energy.Interval, every energy.U
 	if now := s.Now(); asked.To.IsZero() || asked.To.After(now) {
 		asked.To = now
 	}
-	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: asked.From, Until: asked.To, WithPower: true})
-	if err != nil {
-		return nil, err
-	}
 	nodes := make([]energy.Node, len(s.Fleet.Nodes))
 	for i := range nodes {
 		nodes[i].Node = &s.Fleet.Nodes[i]
 	}
-	for _, entry := range entries {
+	for entry, err := range s.store.Entries(ctx, state.JournalQuery{Since: asked.From, Until: asked.To, WithPower: true, WithoutText: true}) {
+		if err != nil {
+			return nil, err
+		}
 		if id, found := resolve(s.Site, entry.Node); found {
-			nodes[id].Changes = append(nodes[id].Changes, energy.Change{Time: entry.Time, Power: entry.Power})
+			nodes[id].Add(energy.Change{Time: entry.Time, Power: entry.Power})
 		}
 	}
 	return energy.NewReport(energy.Input{
