@@ -17,10 +17,12 @@ const module = "github.com/napctl/napctl/"
 // layers lists every package from the bottom up. Each, with its sub-packages, may import only those of earlier layers.
 var layers = [][]string{
 	{"fleet"},
-	// Leaves, which import no more than fleet.
-	internal("batch chart dashboard fleetgen forecast groups metrics model nodeset peer pqueue process starter suggest textfile timetext wait wrapped"),
+	internal("fault"),
+	internal("ulimit"),
+	// Leaves, which import no more than the above.
+	internal("batch chart dashboard fleetgen forecast groups metrics model nodeset peer pqueue process starter suggest textfile timetext wait"),
 	// Helpers, which know nothing of a configuration, a plan, a provider or a store.
-	internal("table web"),
+	internal("table web wrapped"),
 	internal("etcdconn"),
 	internal("check cluster energy heatfit learn policy steering workload"),
 	internal("scenario"),

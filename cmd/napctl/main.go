@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/napctl/napctl/internal/cli"
+	"github.com/napctl/napctl/internal/ulimit"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	ulimit.FitThreads()
+	os.Exit(cli.Main())
+}

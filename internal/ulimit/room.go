@@ -1,0 +1,74 @@
+package ulimit
+
+import (
+	"os"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// ample stands for any limit that napctl's own bounds keep it far from.
+	ample = 1 << 20
+	// startFiles is for the pipes that one process needs only while it starts.
+	startFiles = 8
+	// blockedThreads is for goroutines that are in a system call, each of which holds a thread.
+	blockedThreads = 8
+	// lowTasks is the room below which a few greedy scripts could use up the rest.
+	lowTasks = 1024
+)
+
+// FitThreads is for the start of main. Under a low limit on tasks it uses fewer cores, and makes the
+// threads that Go will need while they can be had. Go keeps an idle thread for good.
+func FitThreads() {
+	room := taskRoom()
+	if room >= lowTasks {
+		return
+	}
+	if cores := int(max(room/32, 1)); cores < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(cores)
+	}
+	var locked, ended sync.WaitGroup
+	threads := int(max(min(ownThreads(), room/3), 0))
+	locked.Add(threads)
+	for range threads {
+		ended.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		})
+	}
+	ended.Wait()
+}
+
+func ownThreads() int64 { return int64(runtime.GOMAXPROCS(0)) + blockedThreads }
+
+// taskRoom is how many more tasks there was room for when napctl started.
+var taskRoom = sync.OnceValue(taskRoomNow)
+
+// isCrowded reports whether most of a low limit on tasks is in use.
+func isCrowded() bool { return taskRoom() < lowTasks && taskRoomNow() < taskRoom()/3 }
+
+func taskRoomNow() int64 {
+	room := softLimit(unix.RLIMIT_NPROC)
+	// Counting takes a look at every process, which is wasted under an ordinary limit.
+	if room < 16*lowTasks {
+		room -= tasksOfUser()
+	}
+	return min(room, cgroupRoom(os.DirFS("/")))
+}
+
+func fileRoom() int64 {
+	open, _ := os.ReadDir("/dev/fd") // Without it, the spare quarter has to do.
+	return softLimit(unix.RLIMIT_NOFILE) - int64(len(open))
+}
+
+func softLimit(resource int) int64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(resource, &limit) != nil {
+		return ample
+	}
+	return int64(min(limit.Cur, ample))
+}
