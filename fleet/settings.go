@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // AttributeType says which field of a Setting an attribute fills.
 type AttributeType uint8
@@ -43,4 +46,17 @@ func (s Settings) Get(name string) Setting {
 		return *setting
 	}
 	return Setting{}
+}
+
+// Err is nil unless one of the secrets is lost.
+func (s Settings) Err() error {
+	for _, setting := range s {
+		if setting == nil {
+			continue
+		}
+		if err := cmp.Or(setting.Secret.Err(), SecretsErr(setting.SecretMap)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

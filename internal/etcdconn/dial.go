@@ -36,6 +36,9 @@ const DefaultTTL = 5 * time.Second
 // Calls wait for a member that has a leader, so each needs a deadline.
 func Dial(ctx context.Context, dir string, o Options) (*clientv3.Client, error) {
 	o.TTL = cmp.Or(o.TTL, DefaultTTL)
+	if err := o.Password.Err(); err != nil {
+		return nil, fmt.Errorf("cannot log in to etcd as %q: %w", o.Username, err)
+	}
 	if o.Username != "" && o.Password.Reveal() == "" {
 		return nil, fmt.Errorf("the password of the etcd user %q is not at hand. Every command that uses the state needs it: "+
 			"set the variable, or make readable the file, that the state block takes it from", o.Username)

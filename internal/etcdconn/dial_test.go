@@ -2,6 +2,7 @@ package etcdconn_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -70,5 +71,12 @@ func TestAWatchLogsInAgain(t *testing.T) {
 	server.EndSessions()
 	if seen := <-client.Watch(t.Context(), "/napctl/key", clientv3.WithRev(put.Header.Revision)); len(seen.Events) != 1 {
 		t.Errorf("the watch gave %v, %v", seen.Events, seen.Err())
+	}
+}
+
+func TestNoLoginIsTriedWithALostPassword(t *testing.T) {
+	_, err := etcdconn.Dial(t.Context(), "", etcdconn.Options{Endpoints: []string{"http://127.0.0.1:1"}, Username: "u", Password: fleet.LostSecret("it is not set")})
+	if !errors.Is(err, fleet.ErrSecretLost) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -4,6 +4,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/ulimit"
 )
 
 const (
@@ -56,9 +59,20 @@ type ExitError struct {
 
 func (e *ExitError) Error() string { return fmt.Sprintf("%s exited with code %d", e.program, e.Code) }
 
+// ErrKilled is in the error of a command that a signal ended, other than one from napctl.
+var ErrKilled = errors.New("did not finish")
+
+// NeverRan reports whether a command was not started, or exited as a shell does that cannot find or run a program.
+func NeverRan(err error) bool {
+	const notExecutable, notFound = 126, 127
+	exit, exited := errors.AsType[*ExitError](err)
+	return errors.Is(err, ErrNotRun) || exited && (exit.Code == notExecutable || exit.Code == notFound)
+}
+
 // Run returns nil if the command exits 0. If ctx ends first, the command and
 // its children are killed, and the error wraps the context's cause. An error
 // ends with an excerpt of the command's stderr. Its stdout is discarded.
+// Under a low limit on processes or open files it first waits for a place, as ulimit.Run does.
 func Run(ctx context.Context, c Command) error { return run(ctx, c, nil) }
 
 // Output is Run for a command whose stdout is wanted. More than limit bytes of it is an error.
@@ -89,8 +103,19 @@ func (b *bounded) Write(p []byte) (int, error) {
 
 func run(ctx context.Context, c Command, stdout io.Writer) error {
 	if len(c.Args) == 0 {
-		return errors.New("the command is empty")
+		return fault.Mark(errors.New("the command is empty"), ErrNotRun)
 	}
+	if err := c.lostSecret(); err != nil {
+		return c.notRun(err)
+	}
+	err := ulimit.Run(ctx, ulimit.Command, func() error { return runOnce(ctx, c, stdout) })
+	if errors.Is(err, ulimit.ErrNoPlace) {
+		return c.notRun(err)
+	}
+	return err
+}
+
+func runOnce(ctx context.Context, c Command, stdout io.Writer) error {
 	program := printable(c.Args[0])
 	stderr := &tail{}
 	cmd := c.prepare(ctx)
@@ -100,13 +125,14 @@ func run(ctx context.Context, c Command, stdout io.Writer) error {
 	if stdout != nil {
 		cmd.WaitDelay = outputGrace
 	}
-	if err := cmd.Start(); err != nil {
+	if err := ulimit.Starting(ctx, cmd.Start); err != nil {
 		if ctx.Err() != nil {
-			return fmt.Errorf("%s was not run: %w", program, context.Cause(ctx))
+			return fault.Mark(fmt.Errorf("%s was not run: %w", program, context.Cause(ctx)), ErrNotRun)
 		}
-		return fmt.Errorf("%w %s: %w", ErrNotRun, program, startFailure(err))
+		return c.notRun(startFailure(err))
 	}
 
+	awaitExit(cmd.Process.Pid)
 	err := cmd.Wait()
 	switch state := cmd.ProcessState; {
 	case state != nil && state.Success() && stdout != nil && err != nil:
@@ -120,12 +146,18 @@ func run(ctx context.Context, c Command, stdout io.Writer) error {
 	case state != nil && state.Exited():
 		err = &ExitError{Code: state.ExitCode(), program: program}
 	default:
-		err = fmt.Errorf("%s did not finish: %w", program, err)
+		err = fmt.Errorf("%s %w: %w", program, ErrKilled, err)
 	}
 	if excerpt := stderr.excerpt(c.secrets()); excerpt != "" {
 		return fmt.Errorf("%w: %s", err, excerpt)
 	}
 	return err
+}
+
+func (c Command) lostSecret() error { return cmp.Or(c.Stdin.Err(), fleet.SecretsErr(c.Env)) }
+
+func (c Command) notRun(cause error) error {
+	return fmt.Errorf("%w %s: %w", ErrNotRun, printable(c.Args[0]), cause)
 }
 
 // Excerpt makes some of the command's output fit to be shown, as Run does with its stderr.

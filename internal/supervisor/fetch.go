@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,16 +16,18 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/internal/web"
 )
 
 const maxReadingBytes = 1 << 20
 
 func fetch(ctx context.Context, e manage.Errand, dir string) (float64, error) {
-	if e.Err != nil {
-		return 0, e.Err
+	// The other secrets are seen to by process and web.
+	if err := cmp.Or(e.Err, e.Prometheus.Err(), e.Community.Err()); err != nil {
+		return 0, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("no answer within %v", e.Timeout))
+	ctx, cancel := ulimit.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("no answer within %v", e.Timeout))
 	defer cancel()
 	read := queryPrometheus
 	if e.Exec != nil {
@@ -88,7 +91,15 @@ func queryPrometheus(ctx context.Context, e manage.Errand, dir string) (string, 
 	return strings.Trim(string(series.Value[1]), `"`), nil
 }
 
-func getOID(ctx context.Context, e manage.Errand, _ string) (string, error) {
+func getOID(ctx context.Context, e manage.Errand, _ string) (text string, err error) {
+	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
+		text, err = askAgent(ctx, e)
+		return err
+	})
+	return text, err
+}
+
+func askAgent(ctx context.Context, e manage.Errand) (string, error) {
 	const tries = 3
 	host, port := strings.Trim(e.Texts[0], "[]"), uint64(161)
 	if name, digits, err := net.SplitHostPort(e.Texts[0]); err == nil {

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/sealed"
 	"github.com/napctl/napctl/planner"
@@ -117,5 +119,21 @@ thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n
 	const want = "405|105|32|32|35|0|2|180|120|no queue block has its nodes|0.25|settings give no figure for now|the devices have not been read for 15m0s"
 	if text := strings.Join(append(got, gauge("watts")), "|"); text != want {
 		t.Errorf("got %s", text)
+	}
+}
+
+func TestNoSensorIsReadWithoutItsSecret(t *testing.T) {
+	lost := fleet.LostSecret("the file is missing")
+	some := map[string]fleet.Secret{"A": lost}
+	for _, sensor := range []policy.Sensor{
+		{Prometheus: lost},
+		{Prometheus: fleet.NewSecret("http://127.0.0.1:1"), Headers: some},
+		{SNMP: new(policy.Expr), Community: lost},
+		{Exec: &policy.Command{Env: some}},
+	} {
+		sensor.Timeout = time.Minute
+		if _, err := fetch(t.Context(), manage.Errand{Sensor: &sensor, Texts: []string{"127.0.0.1:1", ".1.3.6"}}, ""); !errors.Is(err, fleet.ErrSecretLost) {
+			t.Errorf("got %v", err)
+		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"os"
 	"syscall"
+
+	"github.com/napctl/napctl/internal/fault"
 )
 
 // Reason says why a connection failed, without the text of err. That can quote
@@ -19,6 +21,8 @@ func Reason(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case is[*net.DNSError](err) && fault.IsShortage(err):
+		return syscall.EMFILE
 	case is[*net.DNSError](err):
 		return errors.New("the host name does not resolve")
 	case is[*net.AddrError](err):

@@ -4,6 +4,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,7 +13,12 @@ import (
 	"net/http"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/ulimit"
 )
+
+// ErrNotSent is in the error of a request that could not be made: it lacks a secret, a valid URL, its ca_file or a descriptor.
+var ErrNotSent = errors.New("the request was not sent")
 
 // Request is a GET, or with JSON a POST.
 type Request struct {
@@ -34,13 +40,27 @@ func Send(ctx context.Context, r Request) (status int, err error) {
 
 // Fetch is Send that also returns the start of the body, up to limit bytes.
 func Fetch(ctx context.Context, r Request, limit int64) (status int, body []byte, err error) {
+	if err := cmp.Or(r.URL.Err(), fleet.SecretsErr(r.Headers)); err != nil {
+		return 0, nil, fault.Mark(err, ErrNotSent)
+	}
+	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
+		status, body, err = fetchOnce(ctx, r, limit)
+		return err
+	})
+	if fault.IsShortage(err) || errors.Is(err, ulimit.ErrNoPlace) {
+		err = fault.Mark(err, ErrNotSent)
+	}
+	return status, body, err
+}
+
+func fetchOnce(ctx context.Context, r Request, limit int64) (status int, body []byte, err error) {
 	method := http.MethodGet
 	if r.JSON != nil {
 		method = http.MethodPost
 	}
 	request, err := http.NewRequestWithContext(ctx, method, r.URL.Reveal(), bytes.NewReader(r.JSON))
 	if err != nil || request.URL.Hostname() == "" || request.URL.Scheme != "http" && request.URL.Scheme != "https" {
-		return 0, nil, errors.New("the url is not a valid http or https URL; percent-encode any special characters in a password")
+		return 0, nil, fault.Mark(errors.New("the url is not a valid http or https URL; percent-encode any special characters in a password"), ErrNotSent)
 	}
 	if r.JSON != nil {
 		request.Header.Set("Content-Type", "application/json")
@@ -51,7 +71,7 @@ func Fetch(ctx context.Context, r Request, limit int64) (status int, body []byte
 	request.Host = request.Header.Get("Host")
 	roots, err := Roots(r.Dir, r.CAFile)
 	if err != nil {
-		return 0, nil, err
+		return 0, nil, fault.Mark(err, ErrNotSent)
 	}
 	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}
 	if r.ByProxy {

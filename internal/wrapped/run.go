@@ -6,11 +6,12 @@ import (
 	"os/exec"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/napctl/napctl/internal/process"
 )
 
 var passedOn = []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2}
@@ -26,7 +27,7 @@ func Run(args []string, seen io.Writer) (syscall.WaitStatus, error) {
 		cmd.Stdout = io.MultiWriter(seen, os.Stdout)
 	}
 	// sbatch and qsub would store the site's secrets with the job.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "NAPCTL_VAR_") })
+	cmd.Env = process.WithoutSecrets(os.Environ())
 	signals := make(chan os.Signal, len(passedOn))
 	for _, each := range passedOn {
 		if slices.Contains(ignored, each) {
