@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/internal/web"
 )
 
@@ -105,7 +106,7 @@ func deliver(ctx context.Context, to config.Notifier, message Message) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, to.Timeout, fmt.Errorf("no answer within %v", to.Timeout))
+	ctx, cancel := ulimit.WithTimeoutCause(ctx, to.Timeout, fmt.Errorf("no answer within %v", to.Timeout))
 	defer cancel()
 	if to.Kind == "exec" {
 		return process.Run(ctx, process.Command{Args: to.Command, Dir: message.Dir, Env: to.Env, Stdin: fleet.NewSecret(string(body) + "\n")})

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/ulimit"
 )
 
 const (
@@ -60,7 +61,7 @@ func (s *Scheduler) program(name string, args ...string) []string {
 }
 
 func (s *Scheduler) run(ctx context.Context, args []string) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("no answer within %v", s.Timeout))
+	ctx, cancel := ulimit.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("no answer within %v", s.Timeout))
 	defer cancel()
 	return process.Output(ctx, process.Command{Args: args, Dir: s.dir, Env: s.Env}, maxOutput)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/policy"
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/ulimit"
 )
 
 const (
@@ -123,7 +124,7 @@ func (s *Supervisor) actuate(ctx context.Context, node string, command manage.Co
 		detail += fmt.Sprint(", to level ", command.Level)
 	}
 	return s.site.Actuate(ctx, command.Manager, term, node, detail, func() error {
-		ctx, cancel := context.WithTimeoutCause(ctx, command.Timeout, fmt.Errorf("no answer within %v", command.Timeout))
+		ctx, cancel := ulimit.WithTimeoutCause(ctx, command.Timeout, fmt.Errorf("no answer within %v", command.Timeout))
 		defer cancel()
 		return process.Run(ctx, process.Command{Args: command.Args, Dir: s.site.Dir, Env: command.Env})
 	})
