@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"path/filepath"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/fault"
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/internal/web"
 )
 
@@ -24,12 +27,20 @@ var ErrCannotRun = errors.New("the check cannot be run")
 // not and holds no secret. Relative paths start at dir.
 func Run(ctx context.Context, dir string, c fleet.Check) error {
 	timeout := cmp.Or(c.Timeout, defaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
+	ctx, cancel := ulimit.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v", timeout))
 	defer cancel()
+	err := attempt(ctx, dir, c)
+	if process.NeverRan(err) || errors.Is(err, process.ErrKilled) || errors.Is(err, web.ErrNotSent) ||
+		fault.IsShortage(err) || errors.Is(err, ulimit.ErrNoPlace) {
+		return fault.Mark(err, ErrCannotRun)
+	}
+	return err
+}
 
+func attempt(ctx context.Context, dir string, c fleet.Check) error {
 	switch c.Kind {
 	case fleet.CheckTCP:
-		return connect(ctx, c.Address)
+		return ulimit.Run(ctx, ulimit.Socket, func() error { return connect(ctx, c.Address) })
 	case fleet.CheckHTTP:
 		return fetch(ctx, dir, c)
 	case fleet.CheckExec:
@@ -37,22 +48,35 @@ func Run(ctx context.Context, dir string, c fleet.Check) error {
 	case fleet.CheckNagios:
 		return runPlugin(ctx, dir, c)
 	default:
-		return fmt.Errorf("%q is not a kind of check", c.Kind)
+		return fault.Mark(fmt.Errorf("%q is not a kind of check", c.Kind), ErrCannotRun)
 	}
 }
 
 // The exit codes of a Nagios plugin, after 0 for OK.
-var pluginStates = map[int]string{1: "WARNING", 2: "CRITICAL", 3: "UNKNOWN"}
+const (
+	pluginWarning = iota + 1
+	pluginCritical
+	pluginUnknown
+)
+
+// sshFailure is what ssh exits with for a host that is down, which says as much of the node as a refused connection.
+const sshFailure = 255
 
 func runPlugin(ctx context.Context, dir string, c fleet.Check) error {
 	err := process.Run(ctx, process.Command{Args: c.Command, Dir: dir, Env: c.Env, Stdin: c.Stdin, QuoteStdout: true})
 	switch exit, exited := errors.AsType[*process.ExitError](err); {
-	case !exited || pluginStates[exit.Code] == "":
+	case !exited || exit.Code == sshFailure && filepath.Base(c.Command[0]) == "ssh":
 		return err
-	case exit.Code == 1 && c.WarningPasses:
+	case exit.Code == pluginWarning && c.WarningPasses:
 		return nil
+	case exit.Code == pluginWarning:
+		return fmt.Errorf("WARNING: %w", err)
+	case exit.Code == pluginCritical:
+		return fmt.Errorf("CRITICAL: %w", err)
+	case exit.Code == pluginUnknown:
+		return fault.Mark(fmt.Errorf("UNKNOWN: %w", err), ErrCannotRun)
 	default:
-		return fmt.Errorf("%s: %w", pluginStates[exit.Code], err)
+		return fault.Mark(err, ErrCannotRun)
 	}
 }
 
