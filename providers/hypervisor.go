@@ -44,17 +44,17 @@ type Guest struct {
 	NetworkBytes    int64
 }
 
-// onHypervisor runs f through the wrappers.
-func (w wrapped) onHypervisor(ctx context.Context, host fleet.Device, f func(Hypervisor) error) error {
+// onHypervisor runs f through the wrappers. lost is as in a call.
+func (w wrapped) onHypervisor(ctx context.Context, host fleet.Device, lost error, f func(Hypervisor) error) error {
 	hypervisor, isHypervisor := w.Provider.(Hypervisor)
 	if !isHypervisor {
 		return errors.ErrUnsupported
 	}
-	return w.around(ctx, call{device: host, run: func() error { return f(hypervisor) }})
+	return w.around(ctx, call{device: host, lost: lost, run: func() error { return f(hypervisor) }})
 }
 
 func (w wrapped) Guests(ctx context.Context, host fleet.Device) (guests []Guest, err error) {
-	err = w.onHypervisor(ctx, host, func(h Hypervisor) (err error) {
+	err = w.onHypervisor(ctx, host, nil, func(h Hypervisor) (err error) {
 		guests, err = h.Guests(ctx, host)
 		return err
 	})
@@ -62,16 +62,16 @@ func (w wrapped) Guests(ctx context.Context, host fleet.Device) (guests []Guest,
 }
 
 func (w wrapped) StartGuest(ctx context.Context, host fleet.Device, name string, definition fleet.Secret) error {
-	return w.onHypervisor(ctx, host, func(h Hypervisor) error { return h.StartGuest(ctx, host, name, definition) })
+	return w.onHypervisor(ctx, host, definition.Err(), func(h Hypervisor) error { return h.StartGuest(ctx, host, name, definition) })
 }
 
 func (w wrapped) ShutDownGuest(ctx context.Context, host fleet.Device, name string) error {
-	return w.onHypervisor(ctx, host, func(h Hypervisor) error { return h.ShutDownGuest(ctx, host, name) })
+	return w.onHypervisor(ctx, host, nil, func(h Hypervisor) error { return h.ShutDownGuest(ctx, host, name) })
 }
 
 func (w wrapped) Migrate(ctx context.Context, from, to fleet.Device, name string) error {
 	var outcome error
-	err := w.onHypervisor(ctx, from, func(h Hypervisor) error {
+	err := w.onHypervisor(ctx, from, to.Settings.Err(), func(h Hypervisor) error {
 		// Kept from the wrappers, which would repeat the call when the guest may have moved.
 		if outcome = h.Migrate(ctx, from, to, name); errors.Is(outcome, ErrTransient) {
 			return nil
@@ -82,5 +82,5 @@ func (w wrapped) Migrate(ctx context.Context, from, to fleet.Device, name string
 }
 
 func (w wrapped) SetQuota(ctx context.Context, host fleet.Device, name string, quota int64) error {
-	return w.onHypervisor(ctx, host, func(h Hypervisor) error { return h.SetQuota(ctx, host, name, quota) })
+	return w.onHypervisor(ctx, host, nil, func(h Hypervisor) error { return h.SetQuota(ctx, host, name, quota) })
 }

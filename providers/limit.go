@@ -1,6 +1,10 @@
 package providers
 
-import "context"
+import (
+	"context"
+
+	"github.com/napctl/napctl/internal/fault"
+)
 
 // withLimit lets at most n calls be under way at one time.
 func withLimit(p Provider, n int) Provider {
@@ -14,7 +18,7 @@ func withLimit(p Provider, n int) Provider {
 		// A select picks at random when both are ready, and an abandoned
 		// command must not be sent.
 		if err := ctx.Err(); err != nil {
-			return err
+			return fault.Mark(err, ErrLocal)
 		}
 		return c.run()
 	}}

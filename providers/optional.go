@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/fault"
 )
 
 // Meter is a Provider whose devices may have sensors.
@@ -60,16 +61,21 @@ type Recipient interface {
 
 // Report returns errors.ErrUnsupported for a provider that is no Recipient.
 func (w wrapped) Report(ctx context.Context, device fleet.Device, power fleet.Power) error {
-	if recipient, isRecipient := w.Provider.(Recipient); isRecipient {
-		return recipient.Report(ctx, device, power)
+	recipient, isRecipient := w.Provider.(Recipient)
+	if !isRecipient {
+		return errors.ErrUnsupported
 	}
-	return errors.ErrUnsupported
+	// Only the innermost wrapper looks, since only it knows whether the provider takes reports.
+	if _, isWrapper := recipient.(wrapped); !isWrapper && device.Settings.Err() != nil {
+		return fault.Mark(device.Settings.Err(), ErrLocal)
+	}
+	return recipient.Report(ctx, device, power)
 }
 
 // Identifier is a Provider whose devices can tell which machine they are, whatever their address.
 type Identifier interface {
 	// Identify returns a text that stays the same for as long as the machine does, such as its UUID.
-	// It returns "" for a device that has none, and changes nothing.
+	// It returns "" for a device that has none, and changes nothing. It may answer from the last Read of the device.
 	Identify(ctx context.Context, device fleet.Device) (string, error)
 }
 

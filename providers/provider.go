@@ -114,5 +114,5 @@ type Notes interface {
 // optional interface. Where the provider lacks one, Measure finds nothing, and the
 // others return errors.ErrUnsupported.
 func (k Kind) Open(env Env) Provider {
-	return withRetries(withLimit(withLoginGuard(k.New(env)), k.Parallel))
+	return withSecretGuard(withRetries(withLimit(withLoginGuard(k.New(env)), k.Parallel)))
 }

@@ -15,7 +15,9 @@ type wrapped struct {
 // call is a Read or a Switch that is ready to be made.
 type call struct {
 	device fleet.Device
-	run    func() error
+	// lost is the Err of a secret that the call needs besides those of its device.
+	lost error
+	run  func() error
 }
 
 func (w wrapped) Read(ctx context.Context, device fleet.Device) (State, error) {
