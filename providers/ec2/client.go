@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"sync"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	awsec2 "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/smithy-go/logging"
+
+	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // client is the SDK's client for one account, loaded on first use.
@@ -31,11 +36,11 @@ type client struct {
 func (c *client) open(ctx context.Context) (*awsec2.Client, aws.Credentials, error) {
 	api, err := c.load(ctx)
 	if err != nil {
-		return nil, aws.Credentials{}, err
+		return nil, aws.Credentials{}, local.Fault(err)
 	}
 	credentials, err := api.Options().Credentials.Retrieve(ctx)
 	if err != nil {
-		return nil, aws.Credentials{}, explainCredentials(err)
+		return nil, aws.Credentials{}, local.Fault(explainCredentials(err))
 	}
 	return api, credentials, nil
 }
@@ -56,6 +61,7 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 	if cfg.Region == "" {
 		return nil, errors.New("no AWS region is set; set region, or AWS_REGION")
 	}
+	withholdSecrets(&cfg)
 	c.api = awsec2.NewFromConfig(cfg, func(o *awsec2.Options) {
 		// The SDK's retries would multiply the wrapper's, and hide the cause.
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
@@ -76,6 +82,24 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 		}
 	})
 	return c.api, nil
+}
+
+// withholdSecrets runs a profile's credential_process as the SDK would, but without the configuration's secrets.
+func withholdSecrets(cfg *aws.Config) {
+	for _, source := range cfg.ConfigSources {
+		profile, isProfile := source.(config.SharedConfig)
+		if !isProfile || !aws.IsCredentialsProvider(cfg.Credentials, (*processcreds.Provider)(nil)) {
+			continue
+		}
+		build := func(ctx context.Context) (*exec.Cmd, error) {
+			cmd, err := processcreds.DefaultNewCommandBuilder{Args: []string{profile.CredentialProcess}}.NewCommand(ctx)
+			if err == nil {
+				cmd.Env = process.WithoutSecrets(cmd.Env)
+			}
+			return cmd, err
+		}
+		cfg.Credentials = aws.NewCredentialsCache(processcreds.NewProviderCommand(processcreds.NewCommandBuilderFunc(build)))
+	}
 }
 
 // plainBodies hides the WriteTo of a request's body. The SDK closes that body once the answer begins, and its

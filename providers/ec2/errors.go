@@ -17,6 +17,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 const (
@@ -101,7 +102,7 @@ func explainRead(err error, credentials aws.Credentials) error {
 // explainLoss is for a request that got no answer, or one that made no sense.
 func explainLoss(service string, err error, credentials aws.Credentials) error {
 	if _, unsent := errors.AsType[*smithyhttp.RequestSendError](err); unsent {
-		return fmt.Errorf("%s %w: %s", service, providers.ErrUnreachable, transportFailure(err, credentials))
+		return local.ClassifyAs(fmt.Errorf("%s %w: %s", service, providers.ErrUnreachable, transportFailure(err, credentials)), err)
 	}
 	return fmt.Errorf("cannot read from %s: %s", service, transportFailure(err, credentials))
 }
@@ -113,7 +114,7 @@ func explainCommand(err error, credentials aws.Credentials) error {
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 		return explainLoss("EC2", err, credentials)
 	}
-	return fmt.Errorf("%w: %s", providers.ErrUnconfirmed, transportFailure(err, credentials))
+	return local.ClassifyAs(fmt.Errorf("%w: %s", providers.ErrUnconfirmed, transportFailure(err, credentials)), err)
 }
 
 func explainCredentials(err error) error {

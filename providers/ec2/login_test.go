@@ -1,6 +1,7 @@
 package ec2_test
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -85,6 +86,19 @@ func TestSecretsAppearInNoError(t *testing.T) {
 	} {
 		_, err := open(t).Read(t.Context(), changed(t, f.devices(t)[0], "profile", conformance.Text(profile)))
 		wantError(t, err, nil, text)
+		if errors.Is(err, providers.ErrLocal) == (profile == "outdated") {
+			t.Errorf("%v: only a lack of credentials is ErrLocal", err)
+		}
+	}
+}
+
+func TestACredentialProcessIsGivenNoSecretOfTheConfiguration(t *testing.T) {
+	f := newFake(t, 1, "running")
+	t.Setenv("NAPCTL_VAR_password", conformance.Canary)
+	writeProfiles(t, "[profile helped]\ncredential_process = test -z \"$NAPCTL_VAR_password\" && "+
+		`echo '{"Version": 1, "AccessKeyId": "dummy", "SecretAccessKey": "dummy"}'`+"\n")
+	if _, err := open(t).Read(t.Context(), changed(t, f.devices(t)[0], "profile", conformance.Text("helped"))); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -43,6 +43,7 @@ func fixtureIn(dir string) conformance.Fixture {
 			"stdin": conformance.Secret("token-on-stdin"),
 		}),
 		Silent:  conformance.With(running("sleep 600"), fleet.Settings{"timeout": conformance.Duration(time.Minute)}),
+		Local:   running("./missing"),
 		Secrets: []string{"token-on-stdin"},
 	}
 	// The first has no cut, which must then be refused.

@@ -57,6 +57,8 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		p.Fault("off_codes", "must list the exit codes by which status says off, as in [3]: without it, a crash could pass for off")
 	case slices.Contains(codes, 0):
 		p.Fault("off_codes", "must not hold 0, by which status says on")
+	case slices.Contains(codes, 126) || slices.Contains(codes, 127):
+		p.Fault("off_codes", "must not hold 126 or 127, by which a shell says that it cannot run a program")
 	case slices.Min(codes) < 0 || slices.Max(codes) > 255:
 		p.Fault("off_codes", "must hold exit codes, from 1 to 255")
 	}

@@ -10,13 +10,16 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
+	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
 const (
 	defaultStatusTimeout = 30 * time.Second
 	// What ssh exits with when the host goes down under it.
-	connectionLostCode = 255
+	connectionLostCode = ssh.FailureCode
 )
 
 var attributeOf = map[fleet.Operation]string{fleet.PowerOn: "on", fleet.Shutdown: "off", fleet.Cut: "cut"}
@@ -27,7 +30,7 @@ type provider struct {
 
 func (p provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
 	timeout := cmp.Or(device.Settings.Get("timeout").Duration, defaultStatusTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within its timeout of %v", timeout))
+	ctx, cancel := ulimit.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within its timeout of %v", timeout))
 	defer cancel()
 
 	err := p.run(ctx, device, "status")
@@ -69,16 +72,21 @@ func (p provider) run(ctx context.Context, device fleet.Device, attribute string
 		Stdin: device.Settings.Get("stdin").Secret,
 	}
 	if !device.Settings.Has("via") {
-		return process.Run(ctx, command)
+		err := process.Run(ctx, command)
+		// The command may be ssh itself, or a script that ends in it.
+		if ssh.IsLocalFault(err) {
+			return local.Fault(err)
+		}
+		return local.Classify(err)
 	}
 	command, err := overSSH(command, device.Settings)
 	if err != nil {
-		return err
+		return local.Fault(err)
 	}
-	err = process.Run(ctx, command)
+	err = local.Classify(process.Run(ctx, command))
 	return cmp.Or(sshFailure(err), err)
 }
 
 func neverRan(err error) bool {
-	return errors.Is(err, providers.ErrRefused) || errors.Is(err, providers.ErrUnreachable)
+	return errors.Is(err, providers.ErrRefused) || errors.Is(err, providers.ErrUnreachable) || errors.Is(err, providers.ErrLocal)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/process"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/setting"
 	"github.com/napctl/napctl/providers/internal/ssh"
 )
@@ -24,8 +25,7 @@ var (
 
 	// What OpenSSH says when it has run nothing. It exits with 255 for these, as for a connection that broke later.
 	loginRefused = regexp.MustCompile(`Permission denied \(|Too many authentication failures`)
-	notConnected = regexp.MustCompile(`ssh: connect to host|Could not resolve hostname|Host key verification failed|` +
-		`kex_exchange_identification|banner exchange|Unable to negotiate|Can't open user config|bad configuration options`)
+	notConnected = regexp.MustCompile(`ssh: connect to host|kex_exchange_identification|banner exchange`)
 )
 
 // destination returns the host that via means, and the options that tell ssh how to get there.
@@ -103,6 +103,8 @@ func sshFailure(err error) error {
 		return nil
 	case loginRefused.MatchString(err.Error()):
 		return fmt.Errorf("%w: %w", providers.ErrRefused, err)
+	case ssh.IsLocalFault(err):
+		return fmt.Errorf("%w: %w", providers.ErrUnreachable, local.Fault(err))
 	case notConnected.MatchString(err.Error()):
 		return fmt.Errorf("%w: %w", providers.ErrUnreachable, err)
 	default:

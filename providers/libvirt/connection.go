@@ -12,6 +12,7 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
 
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -55,21 +56,46 @@ type connection struct {
 	end  context.CancelCauseFunc
 	// retire keeps later calls off the connection, and gives those under way their time.
 	retire func()
+
+	// users and isKept are under the pool's lock.
+	users  int
+	isKept bool
 }
 
-func (p *pool) connect(ctx context.Context, h host) (*connection, error) {
+// use runs f on the host's shared connection.
+func (p *pool) use(ctx context.Context, h host, f func(context.Context, *connection) error) error {
 	p.mu.Lock()
 	c := p.open[h]
 	if err := errors.Join(ctx.Err(), p.life.Err()); err != nil {
 		p.mu.Unlock()
-		return nil, err
+		return err
 	}
 	if c == nil || c.life.Err() != nil {
 		c = p.begin(h)
 		p.open[h] = c
 	}
+	c.users++
 	p.mu.Unlock()
-	return c.await(ctx)
+	defer p.leave(c, h)
+	if err := c.await(ctx); err != nil {
+		return err
+	}
+	return f(ctx, c)
+}
+
+// leave keeps a connection open after its last call, unless processes or descriptors are short.
+func (p *pool) leave(c *connection, h host) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c.users--; c.users > 0 || c.isKept {
+		return
+	}
+	var release func()
+	if release, c.isKept = ulimit.Keep(h.cost()); c.isKept {
+		context.AfterFunc(c.life, release)
+	} else {
+		c.end(net.ErrClosed)
+	}
 }
 
 // connectAlone makes a connection that no other call can use or retire. The caller ends it.
@@ -81,21 +107,21 @@ func (p *pool) connectAlone(ctx context.Context, h host) (*connection, error) {
 	}
 	c := p.begin(h)
 	p.mu.Unlock()
-	if _, err := c.await(ctx); err != nil {
+	if err := c.await(ctx); err != nil {
 		c.end(err)
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *connection) await(ctx context.Context) (*connection, error) {
+func (c *connection) await(ctx context.Context) error {
 	select {
 	case <-c.ready:
-		return c, nil
+		return nil
 	case <-c.life.Done():
 	case <-ctx.Done():
 	}
-	return nil, unreachable(c.failure(ctx))
+	return unreachable(c.failure(ctx))
 }
 
 // begin connects in the background, for all who wait: one caller's giving up must not fail the rest.

@@ -34,11 +34,18 @@ func TestAConnectionThatFailsIsReplaced(t *testing.T) {
 	device := deviceFor(t, daemon.URI, "vm")
 	target, err := parseTarget(device.Settings)
 	must(t, err)
+	connect := func() (shared *connection, err error) {
+		err = p.use(t.Context(), target.host, func(_ context.Context, c *connection) error {
+			shared = c
+			return nil
+		})
+		return shared, err
+	}
 	for name, fail := range map[string]func(*connection, context.CancelCauseFunc){
 		"silent": func(_ *connection, giveUp context.CancelCauseFunc) { giveUp(silence(time.Second)) },
 		"broken": func(c *connection, _ context.CancelCauseFunc) { _ = c.client.Disconnect() },
 	} {
-		c, err := p.connect(t.Context(), target.host)
+		c, err := connect()
 		must(t, err)
 		ctx, giveUp := context.WithCancelCause(t.Context())
 		err = tell(ctx, c, func(l *virt.Libvirt) error {
@@ -51,7 +58,7 @@ func TestAConnectionThatFailsIsReplaced(t *testing.T) {
 		if giveUp(nil); !errors.Is(err, providers.ErrUnconfirmed) {
 			t.Errorf("a command on a %s connection = %v", name, err)
 		}
-		if next, err := p.connect(t.Context(), target.host); err != nil || next == c {
+		if next, err := connect(); err != nil || next == c {
 			t.Errorf("a %s connection is kept: %v", name, err)
 		}
 		wantState(t, p, device, providers.On)
@@ -136,6 +143,11 @@ func TestOverSSH(t *testing.T) {
 	wantUnknown(t, p, on("stranger"), providers.ErrUnreachable, "Host key verification failed")
 	wantUnknown(t, p, on("locked"), providers.ErrRefused, "Permission denied")
 	wantUnknown(t, p, on("chatty"), providers.ErrUnreachable, "login script")
+	for host, isLocal := range map[string]bool{"stranger": true, "locked": false} {
+		if err := p.Switch(t.Context(), on(host), fleet.Shutdown); errors.Is(err, providers.ErrLocal) != isLocal {
+			t.Errorf("%s: got %v, want ErrLocal to be %t", host, err, isLocal)
+		}
+	}
 }
 
 func TestOverSSHWithLibvirtsHelper(t *testing.T) {

@@ -12,7 +12,9 @@ import (
 	"strconv"
 
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
@@ -25,9 +27,9 @@ func (p *pool) dial(c *connection, h host) (net.Conn, error) {
 	if h.remote.Host == "" {
 		conn, err := new(net.Dialer).DialContext(c.life, "unix", cmp.Or(h.socket, h.usualSocket()))
 		if errors.Is(err, fs.ErrPermission) {
-			err = fmt.Errorf("%w: %w; the user may have to join the libvirt group", providers.ErrRefused, err)
+			err = fmt.Errorf("%w: %w; the user may have to join the libvirt group", providers.ErrRefused, local.Fault(err))
 		}
-		return conn, err
+		return conn, local.Classify(err)
 	}
 	near, far := net.Pipe()
 	p.running.Go(func() {
@@ -35,10 +37,20 @@ func (p *pool) dial(c *connection, h host) (net.Conn, error) {
 		err := process.Connect(c.life, process.Command{Args: h.sshCommand(), Dir: p.dir}, far)
 		if loginRefused.MatchString(err.Error()) {
 			err = fmt.Errorf("%w: %w", providers.ErrRefused, err)
+		} else if ssh.IsLocalFault(err) {
+			err = local.Fault(err)
 		}
-		c.end(err)
+		c.end(local.Classify(err))
 	})
 	return near, nil
+}
+
+// cost is that of one connection.
+func (h host) cost() ulimit.Cost {
+	if h.remote.Host == "" {
+		return ulimit.Socket
+	}
+	return ulimit.Command
 }
 
 // usualSocket prefers the driver's own daemon to the monolithic one, as virsh does.

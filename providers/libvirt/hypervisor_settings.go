@@ -24,7 +24,7 @@ func hypervisorKind() *fleet.ProviderKind {
 			if err != nil {
 				return fleet.DeviceInfo{}, err
 			}
-			return fleet.DeviceInfo{Identity: h.String(), Account: h.account(), NeedsDefinition: true}, nil
+			return fleet.DeviceInfo{Identity: h.String(), Host: h.hostIn(h.String()), Account: h.account(), NeedsDefinition: true}, nil
 		},
 	}
 }

@@ -11,7 +11,9 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // Kind returns the libvirt provider.
@@ -31,14 +33,13 @@ type provider struct {
 
 // withHost runs f on the host's shared connection, within the host's timeout.
 func (p provider) withHost(ctx context.Context, h host, f func(context.Context, *connection) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, silence(h.timeout))
-	defer cancel()
-	c, err := p.connect(ctx, h)
-	if err == nil {
-		err = f(ctx, c)
-	}
+	err := ulimit.Run(ctx, h.cost(), func() error {
+		ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, silence(h.timeout))
+		defer cancel()
+		return p.use(ctx, h, f)
+	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", h, err)
+		return fmt.Errorf("%s: %w", h, local.Classify(err))
 	}
 	return nil
 }

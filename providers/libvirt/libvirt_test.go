@@ -176,3 +176,20 @@ func TestSettings(t *testing.T) {
 		}
 	}
 }
+
+func TestHostHasOneSpelling(t *testing.T) {
+	for _, uri := range []string{"qemu+ssh://root@HOST/system", "qemu+ssh://me@HOST:2222/session"} {
+		conformance.WantOneSpelling(t, Kind(), func(host string) fleet.Settings { return settingsFor(strings.Replace(uri, "HOST", host, 1), "vm") })
+	}
+	for name, settings := range map[string]fleet.Settings{
+		"a local daemon":              settingsFor("qemu:///system", "vm"),
+		"a name in the domain's":      settingsFor("qemu+ssh://kvm1/system", "kvm1-web"),
+		"a name in the user's":        settingsFor("qemu+ssh://kvm1@kvm1/session", "vm"),
+		"a name in the scheme":        settingsFor("qemu+ssh://qemu/system", "vm"),
+		"a name that may be an alias": conformance.With(settingsFor("qemu+ssh://kvm1/system", "vm"), fleet.Settings{"ssh_config": text("config")}),
+	} {
+		if host := conformance.Device(t, Kind(), "vm", settings).Host; host != "" {
+			t.Errorf("%s has the host %q", name, host)
+		}
+	}
+}

@@ -9,7 +9,9 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 const (
@@ -62,8 +64,8 @@ func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name strin
 	case active:
 		return fmt.Errorf("%s: %w", destination, alreadyActive(name))
 	}
-	if err := p.perform(ctx, m, domain, peerURI); err != nil {
-		return fmt.Errorf("%s: migrating %q to %s: %w", source, name, destination, err)
+	if err := ulimit.Run(ctx, source.cost(), func() error { return p.perform(ctx, m, domain, peerURI) }); err != nil {
+		return fmt.Errorf("%s: migrating %q to %s: %w", source, name, destination, local.Classify(err))
 	}
 	return p.checkArrival(context.WithoutCancel(ctx), m)
 }

@@ -50,16 +50,32 @@ func (h host) name() string { return h.driver + "://" + h.path }
 func (h host) String() string {
 	text := h.name()
 	if h.remote.Host != "" {
-		where := strings.TrimSuffix(strings.TrimSuffix(h.remote.Identity(), ":0"), ":22")
-		if h.path == "/session" && h.user != "" {
-			where = h.user + "@" + where
-		}
-		text = h.driver + "+ssh://" + where + h.path
+		text = h.prefix() + strings.TrimSuffix(strings.TrimSuffix(h.remote.Identity(), ":0"), ":22") + h.path
 	}
 	if h.socket != "" {
 		text += "?socket=" + h.socket
 	}
 	return text
+}
+
+// prefix is what comes before a remote host's name in String.
+func (h host) prefix() string {
+	if h.path == "/session" && h.user != "" {
+		return h.driver + "+ssh://" + h.user + "@"
+	}
+	return h.driver + "+ssh://"
+}
+
+// hostIn returns the DeviceInfo.Host for an identity that ends in h.String(). There is none where ssh_config may
+// make the name an alias, or where the name first shows in another part, as in "kvm1-web on qemu+ssh://kvm1/system".
+func (h host) hostIn(identity string) string {
+	name := h.remote.IdentityHost()
+	before, _, _ := strings.Cut(identity, name)
+	isInPlace := strings.HasSuffix(strings.TrimSuffix(before, "["), h.prefix())
+	if !isInPlace || h.sshConfig != "" {
+		return ""
+	}
+	return name
 }
 
 func (h host) account() string { return strings.TrimSpace(h.user + " " + h.String()) }
@@ -74,8 +90,10 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	if err != nil {
 		return fleet.DeviceInfo{}, err
 	}
+	identity := t.domain + " on " + t.String()
 	return fleet.DeviceInfo{
-		Identity:   t.domain + " on " + t.String(),
+		Identity:   identity,
+		Host:       t.hostIn(identity),
 		Account:    t.account(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut},
 	}, nil

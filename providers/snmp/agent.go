@@ -9,7 +9,10 @@ import (
 	"github.com/gosnmp/gosnmp"
 
 	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // gatherWindow is how long a read waits for others to share its packet.
@@ -40,6 +43,9 @@ type outage struct {
 // covers reports whether a call was already waiting, and so has spent its timeout.
 func (o outage) covers(arrived time.Time) bool { return arrived.Before(o.ended) }
 
+// isOutage is false for a failure that the next call need not share.
+func isOutage(ctx context.Context, err error) bool { return ctx.Err() == nil && !fault.IsShortage(err) }
+
 func newAgent(key agentKey, inFlight semaphore) *agent {
 	a := &agent{agentKey: key, turn: make(semaphore, 1), inFlight: inFlight, oidsPerPacket: maxOIDsPerPacket}
 	a.reads.Run, a.reads.Window = a.readAll, gatherWindow
@@ -52,7 +58,7 @@ func (a *agent) inTurn(ctx context.Context, work func() error) error {
 		if a.refusal != nil {
 			return a.refusal
 		}
-		err := a.inFlight.hold(ctx, work)
+		err := a.inFlight.hold(ctx, func() error { return local.Classify(ulimit.Run(ctx, ulimit.Socket, work)) })
 		if errors.Is(err, providers.ErrRefused) {
 			a.refusal = err
 		}
@@ -76,7 +82,7 @@ func (a *agent) write(ctx context.Context, w write, timeout time.Duration) error
 		if err == nil {
 			return writeError(w, response)
 		}
-		if ctx.Err() == nil {
+		if isOutage(ctx, err) {
 			a.writeOutage = outage{time.Now(), err}
 		}
 		if c.mayHaveActed() {

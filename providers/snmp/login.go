@@ -129,6 +129,7 @@ func (p *parser) user() login {
 func (p *parser) secret(attribute string, least, most int, when string) string {
 	text := p.Get(attribute).Secret.Reveal()
 	switch {
+	case p.Get(attribute).Secret.Err() != nil: // Not a fault of the block. Each call fails of it.
 	case text == "":
 		p.Fault(attribute, "must be set "+when)
 	case len(text) < least:

@@ -64,7 +64,7 @@ func (a *agent) ask(ctx context.Context, s *survey) error {
 		oids := s.nextOIDs(size)
 		response, err := c.get(ctx, oids)
 		if err != nil {
-			if ctx.Err() == nil {
+			if isOutage(ctx, err) {
 				a.readOutage = outage{time.Now(), err}
 			}
 			return err

@@ -60,6 +60,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	}
 	return fleet.DeviceInfo{
 		Identity:   t.identity(),
+		Host:       t.endpoint.IdentityHost(),
 		Account:    t.endpoint.Identity(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Cut},
 	}, nil

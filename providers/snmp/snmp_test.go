@@ -23,6 +23,7 @@ func TestConformanceOnSnmpd(t *testing.T) {
 			pdu := peer.StartPDU(t, peer.PDUOptions{Users: []peer.SNMPUser{testUser}})
 			fixture := conformance.Fixture{
 				Kind:    Kind(),
+				Host:    "127.0.0.1",
 				Dead:    settingsFor(udptest.Silent(t).Address, 1, login, fleet.Settings{"timeout": conformance.Duration(200 * time.Millisecond)}),
 				Silent:  settingsFor(udptest.Silent(t).Address, 1, login, fleet.Settings{"timeout": conformance.Duration(time.Hour)}),
 				Secrets: []string{"canary"},
@@ -151,4 +152,12 @@ func TestFewPacketsAreInFlightToOnePDU(t *testing.T) {
 		}
 		mu.Unlock()
 	}
+}
+
+func TestHostHasOneSpelling(t *testing.T) {
+	conformance.WantOneSpelling(t, Kind(), func(host string) fleet.Settings { return settingsFor(host, 1) })
+}
+
+func TestALostSecretIsNoFaultOfTheBlock(t *testing.T) {
+	deviceAt(t, "pdu", 1, fleet.Settings{"community": {Secret: fleet.LostSecret("the file is missing")}})
 }

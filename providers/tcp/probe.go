@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 var errSilent = errors.New("no answer")
@@ -23,7 +25,15 @@ type provider struct {
 }
 
 // Read says off only if every address of the host does.
-func (p provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+func (p provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
+	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
+		state, err = p.read(ctx, device)
+		return err
+	})
+	return state, local.Classify(err)
+}
+
+func (p provider) read(ctx context.Context, device fleet.Device) (providers.State, error) {
 	address, timeout, err := parse(device.Settings)
 	if err != nil {
 		return providers.Unknown, err
@@ -87,6 +97,7 @@ func (p provider) probe(ctx context.Context, to netip.AddrPort) (providers.State
 		if err = p.checkLink(to); err == nil {
 			return providers.Off, nil
 		}
+		err = local.Fault(err)
 	}
 	return providers.Unknown, err
 }

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // Nothing acknowledges a packet, and a spare one does no harm.
@@ -41,8 +43,9 @@ func (provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operat
 	if err != nil {
 		return err
 	}
-	if err := t.wake(ctx); err != nil {
-		return fmt.Errorf("%s %w: %w", t.destination, providers.ErrUnreachable, err)
+	if err := ulimit.Run(ctx, ulimit.Socket, func() error { return t.wake(ctx) }); err != nil {
+		// Nothing answers a packet, so every failure is one to send it.
+		return fmt.Errorf("%s %w: %w", t.destination, providers.ErrUnreachable, local.Fault(err))
 	}
 	return nil
 }

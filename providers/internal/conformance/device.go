@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,7 +34,23 @@ func Device(t testing.TB, kind providers.Kind, node string, settings fleet.Setti
 	if err != nil {
 		t.Fatalf("describing %s: %v", node, err)
 	}
+	if !strings.Contains(info.Identity, info.Host) || strings.ContainsAny(info.Host, "[]") {
+		t.Fatalf("the host %q is not as the identity %q spells it", info.Host, info.Identity)
+	}
 	return fleet.Device{Node: node, Kind: kind.Name, Settings: settings, DeviceInfo: info}
+}
+
+// WantOneSpelling checks that a device given by name has, once its Host is resolved, the Identity that it has by address.
+func WantOneSpelling(t testing.TB, kind providers.Kind, settings func(host string) fleet.Settings) {
+	t.Helper()
+	const address = "192.0.2.9"
+	named, numbered := Device(t, kind, "named", settings("Rack1.Example.ORG.")), Device(t, kind, "numbered", settings(address))
+	if named.Host != "rack1.example.org" || numbered.Host != address || strings.Replace(named.Identity, named.Host, address, 1) != numbered.Identity {
+		t.Errorf("%q has the host %q, and %q has %q", named.Identity, named.Host, numbered.Identity, numbered.Host)
+	}
+	if host := Device(t, kind, "v6", settings("[2001:DB8::9]")).Host; host != "2001:db8::9" {
+		t.Errorf("an IPv6 address has the host %q", host)
+	}
 }
 
 // Faults returns the attributes that Describe finds fault with, sorted.

@@ -22,8 +22,8 @@ func (s suite) deadDeviceIsUnknownAndFailsAlone(t *testing.T) {
 		if err == nil {
 			t.Error("Read of a dead device succeeded")
 		}
-		// Silence is none of these: they would be retried, or lock out a good login.
-		for _, verdict := range []error{providers.ErrTransient, providers.ErrRefused, providers.ErrGone} {
+		// Silence is none of these: they would be retried, lock out a good login, or keep a hung node from being cut.
+		for _, verdict := range []error{providers.ErrTransient, providers.ErrRefused, providers.ErrGone, providers.ErrLocal} {
 			if errors.Is(err, verdict) {
 				t.Errorf("Read of a dead device = %q, which wraps %q", err, verdict)
 			}
@@ -76,6 +76,18 @@ func (s suite) refusedLogin(t *testing.T) {
 	}
 	if err := s.send(t.Context(), t, s.bare(t), refused, towards(refused, false)); !errors.Is(err, providers.ErrRefused) {
 		t.Errorf("Switch = %v, want ErrRefused", err)
+	}
+	s.want(t, all(true))
+}
+
+func (s suite) localFault(t *testing.T) {
+	device := Device(t, s.Kind, NodeName(0), s.Local)
+	s.set(t, all(true))
+	if _, err := s.read(t.Context(), t, s.bare(t), device); !errors.Is(err, providers.ErrLocal) {
+		t.Errorf("Read = %v, want ErrLocal", err)
+	}
+	if err := s.send(t.Context(), t, s.bare(t), device, towards(device, false)); !errors.Is(err, providers.ErrLocal) {
+		t.Errorf("Switch = %v, want ErrLocal", err)
 	}
 	s.want(t, all(true))
 }

@@ -27,6 +27,8 @@ type Fixture struct {
 	// Anonymous says that the provider cannot tell what it switches, so that
 	// every Identity is empty.
 	Anonymous bool
+	// Host is the DeviceInfo.Host of every target, if they have one.
+	Host string
 	// StatusOnly says that the devices offer no operation, and SendOnly that they
 	// cannot be read. Both are declared, so that a provider which loses an ability
 	// fails, where it would otherwise be tested less.
@@ -41,6 +43,8 @@ type Fixture struct {
 	Silent fleet.Settings
 	// Refused is Targets[0] with a login that the device rejects.
 	Refused fleet.Settings
+	// Local is Targets[0] with a fault on this side, so that the device is never asked.
+	Local fleet.Settings
 	// Secrets must appear in no error and no DeviceInfo. Nor must Canary.
 	Secrets []string
 }

@@ -49,6 +49,9 @@ func Run(t *testing.T, fixture Fixture) {
 	if s.Silent != nil {
 		t.Run("CallsEndWithTheirContext", s.callsEndWithTheirContext)
 	}
+	if s.Local != nil {
+		t.Run("LocalFaultIsToldFromADeadDevice", s.localFault)
+	}
 	if s.Refused != nil {
 		t.Run("RefusedLoginSwitchesNothingAndLeaksNoSecret", s.refusedLogin)
 	}

@@ -47,6 +47,9 @@ func (s suite) identitiesTellDevicesApart(t *testing.T) {
 		if again := Device(t, s.Kind, "other", device.Settings); again.Identity != device.Identity {
 			t.Errorf("the same settings are both %q and %q", device.Identity, again.Identity)
 		}
+		if device.Host != s.Host {
+			t.Errorf("%s has the host %q, want %q", device.Node, device.Host, s.Host)
+		}
 		if owner, taken := owners[device.Identity]; taken && !s.Anonymous {
 			t.Errorf("%s and %s are both %q", owner, device.Node, device.Identity)
 		}

@@ -74,5 +74,8 @@ func Parse(address string, port uint16) (Endpoint, error) {
 // Identity is String without the final dot of a rooted name, since both
 // spellings nearly always mean one device.
 func (e Endpoint) Identity() string {
-	return Endpoint{strings.TrimSuffix(e.Host, "."), e.Port}.String()
+	return Endpoint{e.IdentityHost(), e.Port}.String()
 }
+
+// IdentityHost is the host as Identity spells it.
+func (e Endpoint) IdentityHost() string { return strings.TrimSuffix(e.Host, ".") }
