@@ -30,6 +30,8 @@ type BMCOptions struct {
 	// Username and Password replace the default login. ipmi_sim takes up to 15
 	// and 19 bytes.
 	Username, Password string
+	// GUID is 32 hexadecimal digits.
+	GUID string
 	// Sensors are served as sensor data records. ipmi_sim has no DCMI.
 	Sensors []Sensor
 }
@@ -69,10 +71,10 @@ startlan 1
   addr %s %s
   priv_limit admin
   allowed_auths_admin md5
-  guid 6e617063746c00000000000000000001
+  guid %s
 endlan
 chassis_control "chassis() { . ./chassis.sh; }; chassis"
-user 2 true "%s" "%s" admin 10 md5`, host, port, b.Username, b.Password))
+user 2 true "%s" "%s" admin 10 md5`, host, port, cmp.Or(options.GUID, "6e617063746c00000000000000000001"), b.Username, b.Password))
 	b.SetPower(options.On)
 
 	cmd := exec.Command(program, "-n", "-c", "lan.conf", "-f", "machine.emu", "-s", ".")

@@ -1,6 +1,7 @@
 package ipmi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,11 @@ import (
 	"github.com/bougou/go-ipmi/pkg/types"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/local"
+	"github.com/napctl/napctl/providers/internal/machine"
 )
 
 var errClosed = errors.New("the ipmi provider is closed")
@@ -29,10 +33,8 @@ func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "ipmi", Attributes: attributes, Describe: describe},
 		New:          newProvider,
-		// A call holds one socket. Go lifts the limit on open files to the hard
-		// one, which is 4096 or more on an ordinary Linux system.
-		Parallel: 1024,
-		Poll:     time.Second,
+		Parallel:     1024,
+		Poll:         time.Second,
 	}
 }
 
@@ -42,24 +44,37 @@ type provider struct {
 	end      context.CancelFunc
 	calls    sync.WaitGroup
 
-	notes providers.Notes
+	notes    providers.Notes
+	machines machine.Answers
 
 	mu sync.Mutex
 	// accepted is the suite of each BMC's last login, which is tried first.
 	accepted map[endpoint.Endpoint]cipherSuite
+	guids    map[endpoint.Endpoint]guidHistory
 }
 
 func newProvider(env providers.Env) providers.Provider {
 	lifetime, end := context.WithCancel(context.Background())
-	return &provider{lifetime: lifetime, end: end, notes: env.Notes, accepted: map[endpoint.Endpoint]cipherSuite{}}
+	return &provider{
+		lifetime: lifetime, end: end, notes: env.Notes,
+		accepted: map[endpoint.Endpoint]cipherSuite{}, guids: map[endpoint.Endpoint]guidHistory{},
+	}
 }
 
 func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
-	state := providers.Unknown
+	var (
+		state   providers.State
+		guid    string
+		guidErr error
+	)
 	err := p.inSession(ctx, device, func(ctx context.Context, s *session) (err error) {
-		state, err = readPower(ctx, s)
+		began := time.Now()
+		if state, err = readPower(ctx, s); err == nil {
+			guid, guidErr = p.readGUID(ctx, s, 2*time.Since(began)+guidWait)
+		}
 		return err
 	})
+	p.machines.Note(device, guid, cmp.Or(err, guidErr))
 	return state, err
 }
 
@@ -134,11 +149,9 @@ func (p *provider) inSession(ctx context.Context, device fleet.Device, work func
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(p.lifetime, func() { cancel(errClosed) })()
-	ctx, stop := context.WithTimeoutCause(ctx, t.timeout, fmt.Errorf("no answer within %v", t.timeout))
-	defer stop()
 
-	if err := p.converse(ctx, t, work); err != nil {
-		return fmt.Errorf("BMC %s: %w", t.endpoint, err)
+	if err := ulimit.Run(ctx, ulimit.Socket, func() error { return p.converse(ctx, t, work) }); err != nil {
+		return fmt.Errorf("BMC %s: %w", t.endpoint, local.Classify(err))
 	}
 	return nil
 }
@@ -158,6 +171,8 @@ func (p *provider) begin(t *target) error {
 }
 
 func (p *provider) converse(ctx context.Context, t target, work func(context.Context, *session) error) error {
+	ctx, stop := context.WithTimeoutCause(ctx, t.timeout, fmt.Errorf("no answer within %v", t.timeout))
+	defer stop()
 	l, err := dial(ctx, t)
 	if err != nil {
 		return err

@@ -24,6 +24,7 @@ func TestConformanceOnIpmiSim(t *testing.T) {
 	sims := []*peer.BMC{startSim(t, peer.BMCOptions{}), startSim(t, peer.BMCOptions{})}
 	fixture := conformance.Fixture{
 		Kind:    Kind(),
+		Host:    "127.0.0.1",
 		Dead:    conformance.With(settingsFor(udptest.Silent(t).Address), fleet.Settings{"timeout": conformance.Duration(200 * time.Millisecond)}),
 		Silent:  conformance.With(settingsFor(udptest.Silent(t).Address), fleet.Settings{"timeout": conformance.Duration(time.Hour)}),
 		Refused: conformance.With(settingsFor(sims[0].Address), fleet.Settings{"password": conformance.Secret(conformance.Canary)}),
@@ -78,7 +79,7 @@ func TestIPv6AddressReachesTheBMC(t *testing.T) {
 	wantState(t, bare(t), deviceAt(t, sim.Address, nil), providers.On)
 }
 
-func TestAReadTakesSixRoundTrips(t *testing.T) {
+func TestAReadTakesSevenRoundTrips(t *testing.T) {
 	t.Parallel()
 	relay := udptest.Start(t, startSim(t, peer.BMCOptions{}).Address, udptest.Pass, udptest.Pass)
 	wantState(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"cipher_suite": conformance.Int(3)}), providers.Off)
@@ -86,7 +87,7 @@ func TestAReadTakesSixRoundTrips(t *testing.T) {
 	for _, datagram := range relay.Requests() {
 		kinds = append(kinds, kindOf(datagram))
 	}
-	if want := []byte{probePacket, openRequest, rakp1, rakp3, sealedPacket, sealedPacket}; !slices.Equal(kinds, want) {
+	if want := []byte{probePacket, openRequest, rakp1, rakp3, sealedPacket, sealedPacket, sealedPacket}; !slices.Equal(kinds, want) {
 		t.Errorf("sent % x, want % x", kinds, want)
 	}
 }

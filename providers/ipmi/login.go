@@ -128,6 +128,7 @@ func (s *session) authenticate(ctx context.Context) error {
 		return fmt.Errorf("%w: the password is not the one that the BMC has; check username and password", providers.ErrRefused)
 	}
 
+	s.loginGUID = second.ManagedSystemGUID
 	master := must(crypto.DeriveSIK(auth, ours, theirs, first.Role(), username, password))
 	s.keys = &keys{s.suite.integrity, must(crypto.DeriveK1(auth, master)), must(crypto.DeriveK2(auth, master))}
 	third := rmcpplus.RAKPMessage3{

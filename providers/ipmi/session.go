@@ -34,6 +34,8 @@ type session struct {
 	// it has said so.
 	keys   *keys
 	active bool
+	// loginGUID is the one in RAKP message 2.
+	loginGUID [16]byte
 
 	packets  uint32
 	requests uint8

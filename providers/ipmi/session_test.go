@@ -88,7 +88,7 @@ func TestALostPacketAtAnyStepIsSentAgain(t *testing.T) {
 	for name, lost := range map[string]loss{
 		"probe": request(probePacket, 1), "open": request(openRequest, 1), "RAKP 1": request(rakp1, 1),
 		"RAKP 2": reply(rakp2), "RAKP 3": request(rakp3, 1), "RAKP 4": reply(rakp4),
-		"command": request(sealedPacket, 1), "status": reply(sealedPacket), "logout": request(sealedPacket, 2),
+		"command": request(sealedPacket, 1), "status": reply(sealedPacket), "GUID": request(sealedPacket, 2), "logout": request(sealedPacket, 3),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -57,6 +57,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	}
 	return fleet.DeviceInfo{
 		Identity:   t.endpoint.Identity(),
+		Host:       t.endpoint.IdentityHost(),
 		Account:    t.endpoint.Identity(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut},
 	}, nil

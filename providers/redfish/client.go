@@ -1,6 +1,7 @@
 package redfish
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -10,11 +11,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"unicode"
 
+	"github.com/napctl/napctl/internal/fault"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
 )
 
 const (
@@ -95,7 +101,13 @@ func (c *client) get(ctx context.Context, reference string, document any) error 
 
 // exchange fails only where no whole reply came.
 func (c *client) exchange(ctx context.Context, method string, u *url.URL, body io.Reader) (reply, error) {
-	request, err := http.NewRequestWithContext(ctx, method, u.String(), body)
+	// A timeout does not say that it was the name server that was silent.
+	var unresolved atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		DNSStart: func(httptrace.DNSStartInfo) { unresolved.Store(true) },
+		DNSDone:  func(info httptrace.DNSDoneInfo) { unresolved.Store(info.Err != nil) },
+	})
+	request, err := http.NewRequestWithContext(traced, method, u.String(), body)
 	if err != nil {
 		return reply{}, err
 	}
@@ -106,8 +118,13 @@ func (c *client) exchange(ctx context.Context, method string, u *url.URL, body i
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.http.Do(request)
-	if err != nil {
-		return reply{}, c.explain(ctx, err)
+	switch {
+	case fault.IsShortage(err):
+		return reply{}, fault.Mark(c.explain(ctx, err), syscall.EMFILE)
+	case err != nil && unresolved.Load():
+		return reply{}, local.Fault(fmt.Errorf("its name does not resolve: %w", c.explain(ctx, err)))
+	case err != nil:
+		return reply{}, local.ClassifyAs(c.explain(ctx, err), err)
 	}
 	defer response.Body.Close()
 	r := reply{status: response.StatusCode, location: response.Header.Get("Location")}
@@ -153,7 +170,10 @@ func statusOf(err error) int {
 	return 0
 }
 
-type message struct{ Message string }
+// message has only an ID, such as "iLO.2.14.InvalidOperationForSystemState", from some BMCs.
+type message struct{ Message, MessageID string }
+
+func (m message) String() string { return cmp.Or(m.Message, m.MessageID) }
 
 func (c *client) rejection(what string, r reply) error {
 	var document struct {
@@ -163,10 +183,11 @@ func (c *client) rejection(what string, r reply) error {
 		}
 	}
 	_ = json.Unmarshal(r.body, &document) // The status is enough where there is no more.
-	reason := document.Error.Message
-	if details := document.Error.Details; len(details) > 0 && details[0].Message != "" {
-		reason = details[0].Message
+	var details []string
+	for _, detail := range document.Error.Details {
+		details = append(details, detail.String())
 	}
+	reason := cmp.Or(strings.TrimSpace(strings.Join(details, " ")), document.Error.Message)
 	text := fmt.Sprintf("%s got %d %s: %s", what, r.status, http.StatusText(r.status), c.clean(reason))
 	err := &statusError{r.status, strings.TrimRight(text, ": .")}
 	switch r.status {

@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/local"
+	"github.com/napctl/napctl/providers/internal/machine"
 )
 
 // Kind returns the redfish provider.
@@ -26,6 +29,7 @@ type provider struct {
 	dir string
 	// authorities has an *x509.CertPool by ca_file, since a whole fleet shares one.
 	authorities sync.Map
+	machines    machine.Answers
 }
 
 // withSystem runs f on the device's system as it is now. No connection
@@ -35,9 +39,13 @@ func (p *provider) withSystem(ctx context.Context, device fleet.Device, f func(*
 	if err != nil {
 		return err
 	}
+	return local.Classify(ulimit.Run(ctx, ulimit.Socket, func() error { return p.converse(ctx, t, f) }))
+}
+
+func (p *provider) converse(ctx context.Context, t target, f func(*client, *system) error) error {
 	trust, err := p.trust(t)
 	if err != nil {
-		return err
+		return local.Fault(err)
 	}
 	c := newClient(t, trust)
 	defer c.http.CloseIdleConnections()
@@ -52,13 +60,21 @@ func (p *provider) withSystem(ctx context.Context, device fleet.Device, f func(*
 }
 
 func (p *provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
+	var uuid string
 	err = p.withSystem(ctx, device, func(c *client, s *system) error {
 		if state = s.state(); state == providers.Unknown {
 			return fmt.Errorf("its PowerState is %q, which is neither on nor off", c.clean(s.PowerState))
 		}
+		uuid = s.uuid()
 		return nil
 	})
+	p.machines.Note(device, uuid, err)
 	return state, err
+}
+
+// Identify returns the UUID that the system had at the last Read.
+func (p *provider) Identify(ctx context.Context, device fleet.Device) (string, error) {
+	return p.machines.Identify(ctx, p, device)
 }
 
 func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {

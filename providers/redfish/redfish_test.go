@@ -1,6 +1,7 @@
 package redfish_test
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -30,6 +31,8 @@ func TestConformance(t *testing.T) {
 		Dead:    silent.with("timeout", conformance.Duration(50*time.Millisecond)).settings,
 		Silent:  silent.settings,
 		Refused: r.with("system", text("1")).with("password", conformance.Secret(conformance.Canary)).settings,
+		Host:    "127.0.0.1",
+		Local:   r.with("system", text("1")).with("pin_sha256", nil).settings,
 		Secrets: []string{r.Username, r.Password},
 	}
 	for _, id := range systems {
@@ -123,6 +126,11 @@ func TestOnlyATrustedCertificateGetsThePassword(t *testing.T) {
 	wantError(t, misnamed.readError(), providers.ErrUnreachable, "not localhost")
 	wantError(t, r.with("ca_file", text("empty.pem")).readError(), nil, "no certificate")
 	wantError(t, r.with("ca_file", text("missing.pem")).readError(), nil, "missing.pem")
+	for _, untrusting := range []rig{r, misnamed, r.with("pin_sha256", text(strings.Repeat("AB", 32))), r.with("ca_file", text("missing.pem"))} {
+		if err := untrusting.send(fleet.Shutdown); !errors.Is(err, providers.ErrLocal) {
+			t.Errorf("got %v, want ErrLocal", err)
+		}
+	}
 	if got := r.Requests(); len(got) > 0 {
 		t.Errorf("an untrusted BMC got %q", got)
 	}

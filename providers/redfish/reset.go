@@ -128,7 +128,7 @@ func (c *client) watchTask(ctx context.Context, r reply) error {
 		case slices.Contains([]string{"Exception", "Killed", "Cancelled"}, task.TaskState):
 			reason := task.TaskState
 			for _, m := range task.Messages {
-				reason += ": " + m.Message
+				reason += ": " + m.String()
 			}
 			return fmt.Errorf("the reset's task ended as %s", c.clean(reason))
 		case r.status == http.StatusBadRequest, r.status == http.StatusConflict, r.status == http.StatusUnauthorized:

@@ -2,11 +2,13 @@ package redfish_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
@@ -128,5 +130,27 @@ func TestVendorsReplies(t *testing.T) {
 			r.answer("GET /metrics", 200, `{"PowerWatts": {"Reading": 12}}`)
 			r.wantMeasurement("12000 mW")
 		})
+	}
+}
+
+func TestARefusedShutdownIsTheDevicesOwnAndGivesItsReason(t *testing.T) {
+	refusing := func(status int, body string) func(rig) {
+		return func(r rig) { r.answer(postReset, status, `{"error": {"message": `+body+`}}`) }
+	}
+	for reason, refuse := range map[string]func(rig){
+		"not GracefulShutdown": func(r rig) {
+			r.offer(`"target": "` + resetURL + `", "ResetType@Redfish.AllowableValues": ["On", "ForceOff"]`)
+		},
+		"not ready":        refusing(400, `"The system is not ready"`),
+		"still starting":   refusing(503, `"See below", "@Message.ExtendedInfo": [{"Message": "Failed."}, {"Message": "It is still starting"}]`),
+		"InvalidOperation": refusing(409, `"See below", "@Message.ExtendedInfo": [{"MessageId": "iLO.2.14.InvalidOperationForSystemState"}]`),
+	} {
+		r := newRig(t, "1")
+		r.SetPower("1", "On")
+		refuse(r)
+		err := r.send(fleet.Shutdown)
+		if err == nil || !strings.Contains(err.Error(), reason) || errors.Is(err, providers.ErrLocal) || errors.Is(err, providers.ErrRefused) {
+			t.Errorf("got %v, want a refusal with %q", err, reason)
+		}
 	}
 }

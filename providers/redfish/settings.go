@@ -51,6 +51,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	}
 	return fleet.DeviceInfo{
 		Identity:   strings.TrimSuffix(t.endpoint.Identity()+"/"+t.system, "/"),
+		Host:       t.endpoint.IdentityHost(),
 		Account:    t.endpoint.Identity(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut},
 	}, nil

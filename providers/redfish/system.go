@@ -2,6 +2,8 @@ package redfish
 
 import (
 	"context"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/machine"
 )
 
 const (
@@ -24,6 +27,8 @@ type system struct {
 	// hasSiblings says that the BMC has other systems too.
 	hasSiblings bool
 
+	// UUID is raw, so that one of the wrong type cannot spoil a reading.
+	UUID       json.RawMessage
 	PowerState string
 	Links      struct{ Chassis []link }
 	Actions    struct {
@@ -36,6 +41,14 @@ var states = map[string]providers.State{
 }
 
 func (s *system) state() providers.State { return states[s.PowerState] }
+
+func (s *system) uuid() string {
+	id, err := hex.DecodeString(strings.ReplaceAll(strings.Trim(string(s.UUID), `"{} `), "-", ""))
+	if err != nil {
+		return ""
+	}
+	return machine.UUID(id)
+}
 
 // findSystem asks anew at each call: a chassis that had one blade may have two by now.
 func (c *client) findSystem(ctx context.Context) (*system, error) {

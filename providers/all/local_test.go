@@ -1,0 +1,47 @@
+package all_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/all"
+	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+)
+
+func TestANameThatDoesNotResolveIsALocalFault(t *testing.T) {
+	name, secret := conformance.Text("bmc.invalid:623"), conformance.Secret(conformance.Canary)
+	timeout := conformance.Duration(300 * time.Millisecond)
+	login := fleet.Settings{"address": name, "username": secret, "password": secret, "timeout": timeout}
+	settings := map[string]fleet.Settings{
+		"ipmi": login, "redfish": login, "tcp": {"address": name, "timeout": timeout},
+		"snmp": {"address": name, "community": secret, "model": conformance.Text("apc"), "outlet": conformance.Int(1), "timeout": timeout},
+	}
+	// The name server is on loopback, so no question leaves this machine.
+	usual, servers := net.DefaultResolver, []string{udptest.Unused(t), udptest.Silent(t).Address}
+	t.Cleanup(func() { net.DefaultResolver = usual })
+	for _, server := range servers {
+		net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) { return net.Dial("udp", server) }}
+		for _, kind := range all.Kinds() {
+			if settings[kind.Name] == nil {
+				continue
+			}
+			p, device := kind.Open(providers.Env{}), conformance.Device(t, kind, "node", settings[kind.Name])
+			_, err := p.Read(t.Context(), device)
+			errs := []error{err}
+			for _, op := range device.Operations {
+				errs = append(errs, p.Switch(t.Context(), device, op))
+			}
+			for _, err := range errs {
+				if !errors.Is(err, providers.ErrLocal) || !errors.Is(err, providers.ErrUnreachable) {
+					t.Errorf("%s: got %v, want ErrLocal and ErrUnreachable", kind.Name, err)
+				}
+			}
+		}
+	}
+}
