@@ -65,7 +65,7 @@ func (s *session) probe(ctx context.Context) error {
 	return nil
 }
 
-// open asks for a session that uses s.suite.
+// open asks for a session that uses s.suite, and takes one that uses any of the target's suites.
 func (s *session) open(ctx context.Context, lastSuite bool) error {
 	if !lastSuite {
 		// Some BMCs meet an unknown suite with silence. Allow for one lost packet.
@@ -92,10 +92,14 @@ func (s *session) open(ctx context.Context, lastSuite bool) error {
 		return fmt.Errorf("%w (%s)", errSuiteDeclined, status)
 	}
 	s.bmcID = grant.ManagedSystemSessionID
-	if grant.AuthAlg != ask.AuthAlg || grant.IntegrityAlg != ask.IntegrityAlg || grant.CryptAlg != ask.CryptAlg {
-		return fmt.Errorf("%w (other algorithms were offered)", errSuiteDeclined)
+	// pyghmi grants suite 3 whatever it is asked for, and crashes if that session is withdrawn.
+	for _, suite := range s.target.suites {
+		if grant.AuthAlg == uint8(suite.auth) && grant.IntegrityAlg == uint8(suite.integrity) && grant.CryptAlg == ask.CryptAlg {
+			s.suite = suite
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("%w (other algorithms were offered)", errSuiteDeclined)
 }
 
 // authenticate is the RAKP exchange, in which each side proves that it knows the password.

@@ -88,6 +88,23 @@ func TestAChosenCipherSuiteIsNeverSwapped(t *testing.T) {
 	}
 }
 
+func TestAnotherSuiteThanAskedForIsTakenOnlyIfItIsAllowed(t *testing.T) {
+	t.Parallel()
+	sim := startSim(t, peer.BMCOptions{On: true})
+	// As pyghmi does, the BMC takes every request to be for suite 3.
+	relay := udptest.Start(t, sim.Address, func(datagram []byte) [][]byte {
+		if kindOf(datagram) == openRequest {
+			datagram[payloadStart+12], datagram[payloadStart+20] = byte(suite3.auth), byte(suite3.integrity)
+		}
+		return udptest.Pass(datagram)
+	}, udptest.Pass)
+	wantState(t, bare(t), deviceAt(t, relay.Address, nil), providers.On)
+	if got := suitesAsked(relay); !slices.Equal(got, []int{17}) {
+		t.Errorf("asked for the suites %v, want the first session to be used", got)
+	}
+	_ = wantUnknown(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"cipher_suite": conformance.Int(17)}), "other algorithms")
+}
+
 func TestWeakerAlgorithmsThanAskedForAreNotUsed(t *testing.T) {
 	t.Parallel()
 	relay := udptest.Start(t, startFake(t, fakeOptions{}).address, udptest.Pass, onNth(openResponse, 1, func(datagram []byte) [][]byte {
