@@ -41,7 +41,7 @@ func TestThePublicAPIIsAsListed(t *testing.T) {
 	listed := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
 	if !slices.Equal(listed, api.lines) {
 		t.Errorf("the public API is not as in %s:\n%s%s\n"+
-			"What has been released is promised for good: a line may not go or change, nor an interface gain a method.\n"+
+			"The names that the Example tests use are promised for good.\n"+
 			"To accept the difference, run: go test . -run PublicAPI -update-api",
 			apiListing, linesOnlyIn(listed, api.lines, "- "), linesOnlyIn(api.lines, listed, "+ "))
 	}

@@ -29,7 +29,7 @@ var layers = [][]string{
 	internal("sealed"),
 	{"config", "planner", "providers", "state"},
 	// manage is here so that a manager can reach neither the executor nor reconcile, and so switches nothing.
-	internal("executor importer manage notify queue reformat"),
+	internal("accepted executor importer manage notify queue reformat"),
 	internal("reconcile"),
 	internal("daemon planfile simulate supervisor"),
 	internal("views"),

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,28 +33,38 @@ type Input struct {
 	// may be unreadable. The site is the same but for its secrets: it has none,
 	// except for the password of its Etcd, if that can be read.
 	WithoutSecrets bool
+	// WithoutSimulation passes over the simulation block, whose errors then hold up nothing else.
+	WithoutSimulation bool
 }
 
 // Load reads the Files of in.Dir, except any that is also among in.VarFiles.
 // It touches no device. Its error is a Diagnostics, which includes any warnings.
-func Load(in Input) (*Site, error) { return load(in, nil) }
-
-func load(in Input, discovered map[string][]fleet.FoundDevice) (*Site, error) {
-	if in.Dir == "" {
-		in.Dir = "."
-	}
-	paths, err := Files(in.Dir)
+func Load(in Input) (*Site, error) {
+	source, err := in.source()
 	if err != nil {
 		return nil, Diagnostics{{Summary: "Cannot read the configuration", Detail: err.Error() + ". Check the directory's name and permissions."}}
 	}
-	names := make([]string, len(paths))
-	for i, path := range paths {
-		names[i] = filepath.Base(path)
+	return load(source)
+}
+
+// source lists the files. After an error it has none.
+func (in Input) source() (decode.Input, error) {
+	source := decode.Input{
+		Dir: cmp.Or(in.Dir, "."), Vars: in.Vars, VarFiles: in.VarFiles, Environ: in.Environ, Kinds: in.Kinds,
+		WithoutSecrets: in.WithoutSecrets, Simulation: !in.WithoutSimulation,
 	}
-	result := decode.Load(decode.Input{
-		Dir: in.Dir, Files: names, Vars: in.Vars, VarFiles: in.VarFiles, Environ: in.Environ, Kinds: in.Kinds,
-		WithoutSecrets: in.WithoutSecrets, Discovered: discovered,
-	})
+	paths, err := Files(source.Dir)
+	for _, path := range paths {
+		source.Files = append(source.Files, filepath.Base(path))
+	}
+	return source, err
+}
+
+func load(in decode.Input) (*Site, error) {
+	texts := map[string][]byte{}
+	maps.Copy(texts, in.Texts)
+	in.Texts = texts
+	result := decode.Load(in)
 	diagnostics := fromProblems(result.Problems)
 	for _, d := range diagnostics {
 		if !d.Warning {
@@ -63,7 +75,8 @@ func load(in Input, discovered map[string][]fleet.FoundDevice) (*Site, error) {
 		Fleet: result.Fleet, Demands: result.Demands, Limits: result.Limits, Moves: result.Moves,
 		Thermal: result.Thermal, Placement: result.Placement, VMs: result.VMs,
 		Settings: Settings(result.Settings), Cluster: Cluster(result.Cluster), Etcd: (*Etcd)(result.Etcd),
-		Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets,
+		Warnings: diagnostics, WithoutSecrets: in.WithoutSecrets, Secrets: Secrets(result.Secrets),
+		input: &in, trace: result.Trace,
 	}
 	*sealed.Of(&site.sealedBlocks) = sealed.Blocks{Management: result.Management, Simulation: result.Simulation, Steering: result.Steering}
 	for _, freeze := range result.Freezes {
@@ -77,9 +90,6 @@ func load(in Input, discovered map[string][]fleet.FoundDevice) (*Site, error) {
 	}
 	for _, d := range result.Discoveries {
 		site.Discoveries = append(site.Discoveries, Discovery{d.Name, d.Device, d.MatchTags, d.Adopt, d.Template})
-	}
-	if len(site.Discoveries) > 0 {
-		site.input = &in
 	}
 	return site, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/sealed"
 )
 
 func TestEveryAttributeReachesTheNode(t *testing.T) {
@@ -162,6 +163,16 @@ nodes "n" {
 	}
 }
 
+// meanTheSame compares two sites, apart from what they were read from.
+func meanTheSame(a, b *config.Site) bool {
+	for field, value := range reflect.ValueOf(*a).Fields() {
+		if field.IsExported() && field.Name != "Secrets" && !reflect.DeepEqual(value.Interface(), reflect.ValueOf(*b).FieldByIndex(field.Index).Interface()) {
+			return false
+		}
+	}
+	return reflect.DeepEqual(sealed.Of(a), sealed.Of(b))
+}
+
 func TestOrderDoesNotMatter(t *testing.T) {
 	blocks := []string{
 		`locals { a = any_of(local.b) }`, `locals { b = tagged("t") }`,
@@ -174,7 +185,7 @@ func TestOrderDoesNotMatter(t *testing.T) {
 	for i, block := range blocks {
 		apart[fmt.Sprint(9-i, ".hcl")] = block
 	}
-	if !reflect.DeepEqual(together, mustLoad(t, apart.input(t))) {
+	if !meanTheSame(together, mustLoad(t, apart.input(t))) {
 		t.Error("the sites differ")
 	}
 	if d := together.Demands[1]; d.Name != "d10" || render(together.Fleet, d.Needs) != "1(n2 n10)" {

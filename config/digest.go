@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -18,8 +19,11 @@ import (
 // the same under Input.WithoutSecrets. It may be stored: later versions give
 // the same for a configuration that means the same.
 type Digest struct {
-	// Whole alone decides whether two configurations are the same.
+	// Whole decides whether two configurations are the same, together with FollowsFiles.
 	Whole string `json:"whole"`
+	// FollowsFiles says that changes_need_apply is false. Whole cannot, since it is the same for an unset
+	// changes_need_apply. It is nil in a digest from format 1, and is then not compared.
+	FollowsFiles *bool `json:"follows_files,omitempty"`
 	// Parts serves Changes. It takes four bytes or less for each node, and the
 	// host lists that name them.
 	Parts map[string]string `json:"parts,omitempty"`
@@ -39,10 +43,10 @@ const (
 func (s sum) mark() string { return base64.RawURLEncoding.EncodeToString(s[:markBytes]) }
 
 // Digest works the digest out at each call, in time linear in the site's size.
-func (s *Site) Digest() Digest {
-	if s.declared != nil {
-		return s.declared.Digest()
-	}
+func (s *Site) Digest() Digest { return cmp.Or(s.declared, s).digest() }
+
+// digest has the discovered nodes too.
+func (s *Site) digest() Digest {
 	sums := newSummer(s.Fleet)
 	parts, whole := map[string]string{}, sha256.New()
 	add := func(key string, value sum) { _, _ = whole.Write(record(nil).text(key, string(value[:]))) }
@@ -76,14 +80,17 @@ func (s *Site) Digest() Digest {
 	if len(others) > 0 {
 		parts[nodePrefix+fleet.FoldHosts(others)] = strings.Join(otherMarks, "")
 	}
-	return Digest{Whole: hex.EncodeToString(whole.Sum(nil)), Parts: parts}
+	return Digest{Whole: hex.EncodeToString(whole.Sum(nil)), FollowsFiles: new(s.Settings.isFollowing()), Parts: parts}
 }
 
 // Changes says what differs from an earlier digest, in clauses such as
 // `node worker[001-004] changed` and `demand "x" was added`, with those about
-// nodes first. It is empty exactly when the two have the same Whole.
+// nodes first. It is empty exactly when the two mean the same.
 func (d Digest) Changes(earlier Digest) []string {
 	if d.Whole == earlier.Whole {
+		if d.FollowsFiles != nil && earlier.FollowsFiles != nil && *d.FollowsFiles != *earlier.FollowsFiles {
+			return []string{"settings changed"}
+		}
 		return nil
 	}
 	nodes, blocks, readable := d.marks()

@@ -22,9 +22,11 @@ var notInDigest = []string{
 	// It switches nothing.
 	"Blocks.Simulation",
 	// These follow from other fields.
-	"Device.Node", "Device.DeviceInfo", "Node.Discovery", "Placement.Hosts",
+	"Device.Node", "Device.DeviceInfo", "Placement.Hosts",
+	// These are data, which need no apply.
+	"Site.Listings", "Node.Discoveries", "Node.Doubts",
 	// These are about secrets.
-	"VM.HasDefinition", "Placement.HasTemplate",
+	"Site.Secrets", "VM.HasDefinition", "Placement.HasTemplate",
 }
 
 // fieldProbe changes each value of a site in turn, and notes the fields that move its digest.
@@ -94,10 +96,11 @@ func (p *fieldProbe) visitFields(v reflect.Value) (moved bool) {
 }
 
 func TestDigestCoversEveryField(t *testing.T) {
-	site := mustLoad(t, source(t, strings.Replace(everything, "settings {", "settings {\nprice_per_kwh = 1", 1)+everyVMField+`
+	site := mustLoad(t, source(t, strings.Replace(everything, "settings {", "settings {\nprice_per_kwh = 1\nchanges_need_apply = true", 1)+everyVMField+`
 node "hot" {
   always_on = true
   rack      = "a"
+  manual_grace = "1h"
   level {
     speed = 1
     watts = 100

@@ -105,6 +105,9 @@ func (s *summer) node(n *fleet.Node) sum {
 		number("timeout", int64(n.Timeout)).number("force_after", int64(n.ForceAfter)).
 		number("settle", int64(n.Settle)).list("wants", s.fleet.Names(n.Wants)).
 		text("kind", n.Kind).text("group", n.Group).text("site", n.Site)
+	if n.ManualGrace != nil {
+		r = r.always("manual_grace", n.ManualGrace.String())
+	}
 	r = loadRecord(r, n)
 	r = amountsRecord(r, "capacity", n.Capacity)
 	for _, device := range n.Devices {
@@ -181,13 +184,17 @@ func datesRecord(r fleet.DateRange) record {
 }
 
 func settingsRecord(s Settings) record {
-	return record{}.flag("minimise_cost", s.MinimiseCost).number("price_per_kwh", int64(s.PricePerKWh)).
+	r := record{}.flag("minimise_cost", s.MinimiseCost).number("price_per_kwh", int64(s.PricePerKWh)).
 		number("min_saving_watts", int64(s.MinSaving)).optional("max_stops", s.MaxStops).
-		flag("changes_need_apply", s.ChangesNeedApply).number("start_margin", int64(s.StartMargin)).
+		flag("changes_need_apply", s.ChangesNeedApply != nil && *s.ChangesNeedApply).number("start_margin", int64(s.StartMargin)).
 		number("default_lease", int64(s.DefaultLease)).number("max_lease", int64(s.MaxLease)).
 		number("lease_warning", int64(s.LeaseWarning)).text("admin_group", s.AdminGroup).
 		text("state_dir", s.StateDir).number("history_retention", int64(s.HistoryRetention)).
 		number("co2_grams_per_kwh", int64(math.Float64bits(s.CO2PerKWh))).
 		text("price_series", s.PriceSeries).text("co2_series", s.CO2Series).text("currency", s.Currency).
 		flag("minimise_total", s.MinimiseTotal)
+	if s.ManualGrace != decode.DefaultManualGrace {
+		r = r.always("manual_grace", s.ManualGrace.String())
+	}
+	return r
 }

@@ -92,9 +92,9 @@ func edited(t *testing.T, replacements ...string) config.Digest {
 	return digest
 }
 
-// A change here makes every saved plan stale, and halts cron under changes_need_apply.
+// A change here makes every saved plan stale, and shows every site a pending change.
 func TestDigestIsStable(t *testing.T) {
-	const want = `{"whole":"36b9ff86722ac0de7b7953f5d7a6fe1b8701ff58fe6f409610059c99edda61de","parts":{` +
+	const want = `{"whole":"36b9ff86722ac0de7b7953f5d7a6fe1b8701ff58fe6f409610059c99edda61de","follows_files":false,"parts":{` +
 		`"a freeze with no name":"AiWn","a moved block":"CRbw","demand \"office\"":"ctuM","limit \"rack\"":"3Uhj",` +
 		`"node head,pdu[1-2],worker[001-020]":"NFJiAx7KAx7KKStZlo7R2Zdl-mbdNSIWlq1hGbsmrpiT6-jjG0bJkH8aix2JzdMBhVMepWlnmha-eGwrFMt_bOYSnmns",` +
 		`"node spare[01-10]":"M_dH","notify \"mail\"":"YYR5","settings":"AFWu"}}`

@@ -2,16 +2,16 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
 )
 
-// WithDiscovered loads the site again, with a node for each device that its
-// Discoveries have found, by their names. A device that a node block declares, or
-// that an earlier discovery found, is left out. The Digest stays the same, since
+// WithDiscovered loads the site again from the same inputs, with a node for each device that its Discoveries
+// have found, by their names. A device that a node block declares is left out. The Digest stays the same, since
 // a fleet that changes by itself is no change of the configuration.
-func (s *Site) WithDiscovered(found map[string][]fleet.FoundDevice) (*Site, error) {
+func (s *Site) WithDiscovered(listings map[string]fleet.Listing) (*Site, error) {
 	if len(s.Discoveries) == 0 {
 		return s, nil
 	}
@@ -28,20 +28,20 @@ func (s *Site) WithDiscovered(found map[string][]fleet.FoundDevice) (*Site, erro
 			}
 		}
 	}
-	fresh := map[string][]fleet.FoundDevice{}
+	in := *s.input
+	in.Listings = map[string]fleet.Listing{}
 	for _, discovery := range s.Discoveries {
-		for _, device := range found[discovery.Name] {
-			if !taken[device.ID] {
-				taken[device.ID], fresh[discovery.Name] = true, append(fresh[discovery.Name], device)
-			}
-		}
-		slices.SortFunc(fresh[discovery.Name], func(a, b fleet.FoundDevice) int { return fleet.CompareNames(a.ID, b.ID) })
+		listing := listings[discovery.Name]
+		listing.Found = slices.DeleteFunc(slices.Clone(listing.Found), func(device fleet.FoundDevice) bool { return taken[device.ID] })
+		slices.SortFunc(listing.Found, func(a, b fleet.FoundDevice) int { return fleet.CompareNames(a.ID, b.ID) })
+		listing.Found = slices.CompactFunc(listing.Found, func(a, b fleet.FoundDevice) bool { return a.ID == b.ID })
+		in.Listings[discovery.Name] = listing
 	}
-	site, err := load(*s.input, fresh)
+	site, err := load(in)
 	if err != nil {
 		return nil, err
 	}
-	site.declared = declared
+	site.declared, site.Listings = declared, listings
 	return site, nil
 }
 
@@ -49,6 +49,25 @@ func (s *Site) WithDiscovered(found map[string][]fleet.FoundDevice) (*Site, erro
 // the same order. The Digest stays that of the configuration.
 func (s *Site) WithFleet(f *fleet.Fleet) *Site {
 	site := *s
-	site.Fleet, site.declared = f, cmp.Or(s.declared, s)
+	site.Fleet, site.declared, site.loaded = f, cmp.Or(s.declared, s), s.discovered()
 	return &site
+}
+
+// discovered returns the site as it was before WithFleet.
+func (s *Site) discovered() *Site { return cmp.Or(s.loaded, s) }
+
+// DiscoveredDevice returns the device of an ID as a discover block would have it, whether or not the block finds it.
+func (s *Site) DiscoveredDevice(discovery, id string) (device fleet.Device, found bool) {
+	i := slices.IndexFunc(s.Discoveries, func(d Discovery) bool { return d.Name == discovery })
+	if i < 0 {
+		return device, false
+	}
+	device = s.Discoveries[i].Device
+	device.Node, device.Settings = id, maps.Clone(device.Settings)
+	for _, kind := range s.input.Kinds {
+		if kind.Name == device.Kind {
+			device.Settings[kind.DiscoveredBy] = &fleet.Setting{Text: id}
+		}
+	}
+	return device, true
 }

@@ -27,8 +27,9 @@ demand "two" { needs = at_least(2, tagged("cloud")) }`
 	if need := declared.Demands[0].Needs; need.Holds(func(fleet.NodeID) bool { return true }) {
 		t.Error("two of no nodes hold")
 	}
-	site, err := declared.WithDiscovered(map[string][]fleet.FoundDevice{
-		"dev": {{ID: "i-3", Tags: map[string]string{"Watts": "5"}}, {ID: "i-2"}, {ID: "i-1"}}, "more": {{ID: "i-1"}, {ID: "i-4"}},
+	site, err := declared.WithDiscovered(map[string]fleet.Listing{
+		"dev":  {Found: []fleet.FoundDevice{{ID: "i-3", Tags: map[string]string{"Watts": "5"}}, {ID: "i-2"}, {ID: "i-1"}}},
+		"more": {Found: []fleet.FoundDevice{{ID: "i-1"}, {ID: "i-4"}}},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -38,7 +39,7 @@ demand "two" { needs = at_least(2, tagged("cloud")) }`
 		settings := node.Devices[0].Settings
 		got = append(got, fmt.Sprint(node.Name, " ", node.Watts.Watts(), node.Tags, settings.Get("address").Text, " ", settings.Get("port").Int))
 	}
-	if want := []string{"declared 0 []i-2 0", "i-1 1 [cloud dev]i-1 7", "i-3 5 [cloud dev]i-3 7", "i-4 0 [more]i-4 0"}; !slices.Equal(got, want) {
+	if want := []string{"declared 0 []i-2 0", "i-1 1 [cloud dev more]i-1 7", "i-3 5 [cloud dev]i-3 7", "i-4 0 [more]i-4 0"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 	if site.Digest().Whole != declared.Digest().Whole {

@@ -1,8 +1,11 @@
 package config
 
 import (
+	"reflect"
 	"time"
 
+	"github.com/napctl/napctl/config/internal/decode"
+	"github.com/napctl/napctl/config/internal/inputs"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/sealed"
 )
@@ -35,13 +38,32 @@ type Site struct {
 	// devices, checks and notifiers must not be used.
 	WithoutSecrets bool
 
-	// input is kept for WithDiscovered, and declared is the site that it began with.
-	input    *Input
+	Secrets Secrets
+	// Listings is what WithDiscovered was given.
+	Listings map[string]fleet.Listing
+
+	// input has all that was read, so that a later load means the same. declared is the site that WithDiscovered began with.
+	input    *decode.Input
+	trace    *inputs.Trace
 	declared *Site
+	// loaded is the site that WithFleet began with.
+	loaded *Site
 	sealedBlocks
 }
 
+// Secrets is what must be kept from other programs and out of all output.
+type Secrets struct {
+	// Variables names the environment variables that flow into a secret.
+	Variables []string
+	// Texts has the secrets, and the inputs that they were made from.
+	Texts []fleet.Secret
+	// Lost says why each secret of an accepted configuration that could not be read was not.
+	Lost []string
+}
+
 type sealedBlocks = sealed.Holder
+
+func (s Settings) isFollowing() bool { return s.ChangesNeedApply != nil && !*s.ChangesNeedApply }
 
 // Settings is the settings block. Load fills in the defaults. Paths are as
 // written: a relative one starts at the configuration's directory.
@@ -61,8 +83,10 @@ type Settings struct {
 
 	// MaxStops, if set, is how many nodes one plan may stop without a second look.
 	MaxStops *int
-	// ChangesNeedApply keeps unattended runs to a configuration that an apply has accepted.
-	ChangesNeedApply bool
+	// ChangesNeedApply keeps unattended runs to the configuration that an apply has accepted. It is nil where it is not set, which means true.
+	ChangesNeedApply *bool
+	// ManualGrace is how long unattended runs leave on a node that somebody has switched on by hand.
+	ManualGrace time.Duration
 	// StartMargin is added to how early a scheduled start begins.
 	StartMargin time.Duration
 
@@ -106,6 +130,16 @@ type Etcd struct {
 	CAFile, CertFile, KeyFile string
 	// TTL is a whole number of seconds: how long the run lock outlives its holder, and how long a call waits for etcd.
 	TTL time.Duration
+}
+
+// isSamePlace compares all but the passwords. Either may be nil.
+func (e *Etcd) isSamePlace(other *Etcd) bool {
+	if e == nil || other == nil {
+		return e == other
+	}
+	a, b := *e, *other
+	a.Password, b.Password = fleet.Secret{}, fleet.Secret{}
+	return reflect.DeepEqual(a, b)
 }
 
 // Freeze is a time in which nothing is switched unattended.

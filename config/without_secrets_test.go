@@ -49,7 +49,7 @@ func loadBothWays(t *testing.T, text string) *config.Site {
 		}
 	}
 	bare := mustLoad(t, in)
-	if full.WithoutSecrets || !bare.WithoutSecrets || !reflect.DeepEqual(bare, unasked) {
+	if full.WithoutSecrets || !bare.WithoutSecrets || !meanTheSame(bare, unasked) {
 		t.Errorf("a site that is loaded without secrets depends on whether they are at hand")
 	}
 	if !reflect.DeepEqual(bare.Digest(), full.Digest()) {
@@ -179,7 +179,7 @@ func TestWithoutSecretsTakesTheSameFallbacks(t *testing.T) {
   currency           = try(file("absent"), env("ABSENT"), "EUR")
   changes_need_apply = !can(env("ABSENT"))
 }`)
-	if site.Settings.Currency != "EUR" || !site.Settings.ChangesNeedApply {
+	if site.Settings.Currency != "EUR" || !*site.Settings.ChangesNeedApply {
 		t.Errorf("the settings are %+v", site.Settings)
 	}
 }

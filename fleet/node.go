@@ -46,6 +46,8 @@ type Node struct {
 	// MinOn and MinOff are the least time between two switchings. Linger is how
 	// long the node stays on once nothing needs it.
 	MinOn, MinOff, Linger time.Duration
+	// ManualGrace, if it is not the site's, is how long unattended runs leave the node on once somebody has switched it on by hand.
+	ManualGrace *time.Duration
 	// Timeout bounds a start or a stop.
 	Timeout time.Duration
 	// ForceAfter is how long a graceful stop may take before power is cut.
@@ -55,8 +57,9 @@ type Node struct {
 	// Settle is how long a stop goes on after the node reads as off.
 	Settle time.Duration
 
-	// Discovery names the discover block that found the node, if one did.
-	Discovery string
+	// Discoveries names the discover blocks that found the node, if any did.
+	Discoveries []string
+	Doubts      Doubts
 	// Devices are the node's power blocks, in the order in which they are tried.
 	Devices []Device
 	// Hypervisor, if set, is how the node's guests are reached.
@@ -64,6 +67,14 @@ type Node struct {
 	// Every Ready check must pass for the node to count, and every Idle check
 	// for it to be stopped.
 	Ready, Idle []Check
+}
+
+// Doubts has a clause for each thing that discovery has left unknown of a node.
+type Doubts struct {
+	// Fault says why the node's attributes could not be worked out, so that it is unknown.
+	Fault string
+	// Start and Stop say which need is unknown, so that the node is not started, or not stopped.
+	Start, Stop string
 }
 
 // Draw returns what the node draws. An unknown node is taken at its standby draw.

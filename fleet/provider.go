@@ -32,6 +32,12 @@ type FoundDevice struct {
 	Tags map[string]string `json:"tags,omitempty"`
 }
 
+// Listing is the devices that were last found, and why a later try failed, if one did. Its JSON form is part of the stored format.
+type Listing struct {
+	Found   []FoundDevice `json:"found,omitempty"`
+	Failure string        `json:"failure,omitzero"`
+}
+
 // StandInSecret is what Describe gets for each secret of a site that is loaded
 // without them, and must accept. A map of secrets is then empty.
 const StandInSecret = "withheld"

@@ -36,6 +36,8 @@ type Step struct {
 	VM         string
 	// Quota is the VM's cores from then on, in thousandths, for SetQuota and for a StartVM that has one.
 	Quota int64
+	// Cut says that a Stop removes the power with no shutdown. The planner leaves it to its caller to set.
+	Cut bool
 	// After lists the IDs of the steps that must end before this one begins.
 	After  []int
 	Reason Reason

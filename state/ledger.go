@@ -46,7 +46,7 @@ type Ledger struct {
 
 	// Queues has the last demand of each scheduler, and Discovered the last listing of each discover block.
 	Queues     map[string][]QueueDemand `json:"queues,omitempty"`
-	Discovered map[string]Listing       `json:"discovered,omitempty"`
+	Discovered map[string]fleet.Listing `json:"discovered,omitempty"`
 
 	// VMs is in order of name. Consolidated is when a run last rearranged the VMs as a whole.
 	VMs          []Submission `json:"vms,omitempty"`
@@ -92,12 +92,6 @@ type QueueDemand struct {
 	Name  string `json:"name"`
 	Nodes string `json:"nodes"`
 	Count int    `json:"count"`
-}
-
-// Listing is the devices that were last found, and why a later try failed, if one did.
-type Listing struct {
-	Found   []fleet.FoundDevice `json:"found,omitempty"`
-	Failure string              `json:"failure,omitzero"`
 }
 
 // Hold keeps napctl from switching some nodes. A node is in one hold at most.

@@ -19,27 +19,33 @@ const busyTimeout = time.Minute
 
 // database is the backend for one machine: a SQLite file, and a lock beside it.
 type database struct {
-	dir     string
-	db      *sql.DB
-	cached  ledgerCache
-	records recordCache
+	dir      string
+	db       *sql.DB
+	patience time.Duration
+	cached   ledgerCache
+	records  recordCache
 }
 
 // Open opens the store in dir, and creates both if need be. Files that it
 // creates get the directory's group, and its read and write permissions.
 func Open(ctx context.Context, dir string) (*Store, error) {
+	return OpenWithPatience(ctx, dir, busyTimeout)
+}
+
+// OpenWithPatience is Open for a store whose calls wait no longer than patience for another process.
+func OpenWithPatience(ctx context.Context, dir string, patience time.Duration) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	d := &database{dir: dir}
+	d := &database{dir: dir, patience: patience}
 	if err := os.MkdirAll(dir, 0o770); err != nil {
 		return nil, d.failure(err)
 	}
 	if err := d.ensureDatabase(ctx); err != nil {
 		return nil, d.failure(err)
 	}
-	if d.db, err = openDatabase(d.path(databaseName)); err != nil {
+	if d.db, err = openDatabaseWithPatience(d.path(databaseName), patience); err != nil {
 		return nil, d.failure(err)
 	}
 	if err := d.migrate(ctx); err != nil {
@@ -74,9 +80,11 @@ func (d *database) ensureDatabase(ctx context.Context) error {
 	})
 }
 
-func openDatabase(path string) (*sql.DB, error) {
+func openDatabase(path string) (*sql.DB, error) { return openDatabaseWithPatience(path, busyTimeout) }
+
+func openDatabaseWithPatience(path string, patience time.Duration) (*sql.DB, error) {
 	source := url.URL{Scheme: "file", Path: path, RawQuery: fmt.Sprintf(
-		"mode=rw&_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)", busyTimeout.Milliseconds())}
+		"mode=rw&_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)", patience.Milliseconds())}
 	db, err := sql.Open("sqlite", source.String())
 	if err == nil {
 		db.SetMaxOpenConns(1)

@@ -38,7 +38,7 @@ func (d *database) failure(err error) error {
 	case extended == sqlite3.SQLITE_READONLY_DBMOVED:
 		err = fmt.Errorf("it was moved or removed while in use: %w. Run the command again", err)
 	case code == sqlite3.SQLITE_BUSY:
-		err = fmt.Errorf("another process has kept it for %v: %w. Look for a suspended napctl or an open sqlite3", busyTimeout, err)
+		err = fmt.Errorf("another process has kept it for %v: %w. Look for a suspended napctl or an open sqlite3", d.patience, err)
 	case errors.Is(err, fs.ErrPermission), extended == sqlite3.SQLITE_IOERR_DELETE,
 		code == sqlite3.SQLITE_READONLY, code == sqlite3.SQLITE_CANTOPEN, code == sqlite3.SQLITE_PERM:
 		err = fmt.Errorf("user %d has no permission to use it: %w. Run napctl as its owner, or join a group that "+

@@ -1,26 +1,47 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 )
 
 func (d *database) amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
-	return d.write(ctx, func(tx *sql.Tx) error {
+	var (
+		writes  int64
+		refusal error
+	)
+	err := d.write(ctx, func(tx *sql.Tx) error {
 		ledger, err := readLedger(tx)
 		if err != nil {
 			return err
 		}
-		changes, err := edit(ledger)
-		if err != nil {
+		if isBackup, err := d.catchUpWrites(tx); err != nil {
 			return err
+		} else if isBackup {
+			ledger.Home.File = 0
+			if err := writeLedger(tx, ledger); err != nil {
+				return err
+			}
+		}
+		// A refusal undoes nothing but the edit.
+		var changes []Change
+		if changes, refusal = edit(ledger); refusal != nil {
+			return nil //nolint:nilerr // It is returned below.
 		}
 		if err := writeLedger(tx, ledger); err != nil {
 			return err
 		}
+		if err := tx.QueryRow(`SELECT number FROM ledger_writes`).Scan(&writes); err != nil {
+			return err
+		}
 		return makeChanges(tx, changes)
 	})
+	if err == nil && writes > 0 {
+		d.markWrites(writes)
+	}
+	return cmp.Or(refusal, err)
 }
 
 func readLedger(tx *sql.Tx) (*Ledger, error) {
@@ -42,7 +63,10 @@ func writeLedger(tx *sql.Tx, ledger *Ledger) error {
 	if err != nil {
 		return err
 	}
-	_, err = tx.Exec(`UPDATE site SET checksum = ?1, ledger = ?2 WHERE ledger <> ?2`, checksum("", text), string(text))
+	if _, err := tx.Exec(`UPDATE site SET checksum = ?1, ledger = ?2 WHERE ledger <> ?2`, checksum("", text), string(text)); err != nil {
+		return err
+	}
+	_, err = tx.Exec(`UPDATE ledger_writes SET number = number + 1 WHERE changes() > 0`)
 	return err
 }
 

@@ -46,7 +46,14 @@ var migrations = [...]string{`
 	-- The number of imports that have replaced the journal, after which its ids mean other entries.
 	CREATE TABLE journal_edition (number INTEGER NOT NULL) STRICT;
 	INSERT INTO journal_edition VALUES (0);
-	DELETE FROM notes WHERE text = '';
+	-- The number of times that the ledger has been changed. See sqlite_rollback.go.
+	CREATE TABLE ledger_writes (number INTEGER NOT NULL) STRICT;
+	INSERT INTO ledger_writes VALUES (0);
+	-- A note may be a whole configuration. Without a rowid, every search that passed such a row would read all of it.
+	ALTER TABLE notes RENAME TO old_notes;
+	CREATE TABLE notes (key TEXT PRIMARY KEY, text TEXT NOT NULL) STRICT;
+	INSERT INTO notes SELECT key, text FROM old_notes WHERE text <> '';
+	DROP TABLE old_notes;
 `}
 
 // currentFormat numbers the database, the state in etcd and the export.

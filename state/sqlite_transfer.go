@@ -37,6 +37,9 @@ func (d *database) restore(ctx context.Context, e *Export, replace bool) error {
 		if _, err := tx.Exec(`DELETE FROM notes; DELETE FROM nodes; UPDATE nodes_total SET checksum = 0`); err != nil {
 			return err
 		}
+		if _, err := d.catchUpWrites(tx); err != nil {
+			return err
+		}
 		if err := writeLedger(tx, restoredLedger(*e.Ledger, old.Ledger)); err != nil {
 			return err
 		}

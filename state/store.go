@@ -42,6 +42,7 @@ type backend interface {
 	// export returns a Journal that reads the store later, as it was at the instant of the rest.
 	export(context.Context, ExportOptions) (Export, error)
 	restore(ctx context.Context, e *Export, replace bool) error
+	home(context.Context) (Home, error)
 	// lock applies failure itself.
 	lock(ctx context.Context, holder string, patience time.Duration) (unlock func() error, err error)
 	// failure names the store in an error, and adds what to do about it.
@@ -49,7 +50,9 @@ type backend interface {
 	close() error
 }
 
-func newStore(dir string, b backend) *Store {
+func newStore(dir string, b backend) *Store { return assemble(dir, withLocalPause{b, dir}) }
+
+func assemble(dir string, b backend) *Store {
 	s := &Store{dir: dir, backend: b}
 	s.commits.Run, s.noteWrites.Run, s.noteReads.Run = s.commitTogether, s.writeNotes, s.readNotes
 	s.ledgerReads.Run = s.readLedgerOnce

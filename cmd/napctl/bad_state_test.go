@@ -14,7 +14,7 @@ import (
 // switchers is each command that can switch a node of behindSite.
 var switchers = []string{
 	"apply --auto-approve", "apply saved.plan", "reconcile", "request n2 --wait", "stop n1 --auto-approve",
-	"restart n1 --auto-approve", "apply --all-off --emergency",
+	"restart n1 --auto-approve",
 }
 
 // behindSite has a start and a stop to make.
@@ -33,7 +33,7 @@ node "n[1-2]" {
 	return s
 }
 
-func TestABadStateIsNamedAndNothingIsSwitched(t *testing.T) {
+func TestABadStateIsNamedAndOnlyAnEmergencySwitches(t *testing.T) {
 	t.Parallel()
 	const damaged, userVersionAt = "it is damaged", 60
 	for name, test := range map[string]struct {
@@ -61,6 +61,8 @@ func TestABadStateIsNamedAndNothingIsSwitched(t *testing.T) {
 				s.run(1, command).wantText("state.db", test.want)
 			}
 			s.wantLog()
+			s.run(0, "apply --all-off --emergency").wantText("goes on without the state", test.want)
+			s.wantLog("begin off n1", "end off n1")
 		})
 	}
 }
@@ -89,7 +91,8 @@ func (s *site) onSmallDisk(script string) string {
 func TestAFullDiskIsNamedAndNothingIsSwitched(t *testing.T) {
 	t.Parallel()
 	s := behindSite(t)
-	script := "sh fill\n"
+	s.write("demand.hcl", `demand "work" { needs = "n1" }`)
+	script := `napctl apply && echo 'demand "work" { needs = "n2" }' >demand.hcl && sh fill` + "\n"
 	for _, command := range switchers {
 		script += "napctl " + command + "; echo exit $?\n"
 	}
@@ -98,6 +101,19 @@ func TestAFullDiskIsNamedAndNothingIsSwitched(t *testing.T) {
 		t.Errorf("got:\n%s", output)
 	}
 	s.wantOn("", "n2")
+}
+
+func TestAnEmergencyOnAFullDiskLeavesAPause(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, chain)
+	output := s.onSmallDisk(`napctl apply && rm log && ! sh fill && napctl apply --all-off --emergency &&
+rm .napctl/filler && napctl reconcile --verbose && cp log paused && napctl unpause && napctl reconcile`)
+	if !strings.Contains(output, "the disk is full") || !strings.Contains(output, "paused by a run that could not write the state") {
+		t.Errorf("got:\n%s", output)
+	}
+	down := s.lines("paused")
+	wantEqual(t, "the last event under the pause", down[len(down)-1:], []string{"end off base"})
+	s.wantLog(append(down, chainUp...)...)
 }
 
 func TestADiskThatFillsDuringAnApplyEndsIt(t *testing.T) {

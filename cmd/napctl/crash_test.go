@@ -99,7 +99,7 @@ func replay(t *testing.T, on map[string]bool, lines, wanted []string) {
 
 func TestApplySurvivesSIGKILL(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, crashSite)
+	s := newSite(t, crashSite+followsFiles)
 	s.remove("machines.hcl")
 	s.write("logged.sh", loggedMachine)
 	s.touch("switched")
@@ -152,6 +152,7 @@ func TestApplySurvivesSIGKILL(t *testing.T) {
 func TestAStartThatACrashLeftUnsentKeepsItsNeedsOnUntilItsTimeout(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `
+settings { changes_need_apply = false }
 variable "timeout" { default = "1h" }
 node "leaf" {
   power "sim" {}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -75,6 +77,8 @@ node "%s,other[1-2]" {
   watts = 1
   power "exec" {}
 }`, host))
+	s.run(0, "apply --auto-approve")
+	s.run(0, "adopt --all")
 	s.run(0, "apply --auto-approve --all-on")
 	s.run(3, "reconcile").wantText("self: it has the name of the host")
 	s.wantOn("", host)
@@ -98,4 +102,65 @@ func TestRestartByForceCutsThePowerOnlyIfAllowed(t *testing.T) {
 	s.start("restart server --force").awaitText("forced_cut: --force cuts the power").approve().wantExit(0)
 	wantEqual(t, "the commands", commandsOf(bmc), []string{"cut", "on"})
 	s.run(0, "status server").wantText("not adopted")
+}
+
+func TestEmergencyGoesOnPastAFrozenWriter(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, chain)
+	s.write("base.after", "rm base.after; : >base.on; echo sent >sent; while [ -e slow ]; do sleep 0.02; done; exit")
+	s.touch("slow")
+	apply := s.start("apply --auto-approve")
+	s.awaitLine("sent", "sent")
+	db, err := sql.Open("sqlite", s.path(".napctl/state.db")+"?_pragma=busy_timeout(60000)")
+	must(t, err)
+	defer db.Close()
+	writer, err := db.Conn(t.Context())
+	must(t, err)
+	_, err = writer.ExecContext(t.Context(), "BEGIN EXCLUSIVE")
+	must(t, err)
+	apply.signal(syscall.SIGSTOP)
+	s.run(0, "apply --all-off --emergency --deadline 20s").wantText("goes on without the state")
+
+	// The thawed run finds its node on, as if all had gone well, and a ledger that the emergency could not write.
+	_, err = writer.ExecContext(t.Context(), "ROLLBACK")
+	must(t, errors.Join(err, writer.Close()))
+	s.remove("slow")
+	s.touch("base.on")
+	apply.signal(syscall.SIGCONT).wantExit(3)
+	s.run(0, "reconcile --verbose").wantText("paused by a run that could not write the state")
+	s.wantLog("begin on base", "begin off base", "end off base")
+}
+
+func TestEmergencyGoesOnWithoutEtcd(t *testing.T) {
+	t.Parallel()
+	etcd := peer.StartEtcd(t, 1)
+	s := newSite(t, chain)
+	s.write("state.hcl", stateBlock(etcd, ""))
+	s.run(0, "apply --auto-approve")
+	etcd.Kill(0)
+	s.remove("log", "main.hcl")
+	s.run(0, "apply --all-off --emergency --deadline 20s").wantText("goes on without the state")
+	etcd.Restart(0)
+	s.run(0, "reconcile --verbose").wantText("paused by a run that could not write the state")
+	s.wantLog("begin off top", "end off top", "begin off base", "end off base")
+}
+
+func TestAHungStepDoesNotKeepAnAdministratorFromStoppingAnotherNode(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite)
+	s.manage("")
+	s.run(0, "request nas --wait")
+	s.write("switch.after", "exit")
+	s.run(0, "request switch")
+	s.awaitLine("log", "begin on switch")
+	s.run(0, "stop nas --auto-approve").wantText("nas: off")
+}
+
+func TestEmergencyPassesOverAStateThatCronHasMadeAnew(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, chain)
+	s.remove(".napctl/state.db", "log")
+	s.run(1, "reconcile").wantText("no apply has ever run")
+	s.run(0, "apply --all-off --emergency").wantText("goes on without the state")
+	s.wantLog("begin off top", "end off top", "begin off base", "end off base")
 }

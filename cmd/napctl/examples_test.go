@@ -105,7 +105,7 @@ func testMixedSite(t *testing.T, dir string) {
 		t.Errorf("there are warnings:\n%s", validate.stderr.String())
 	}
 	// One rack is filled, and the other's switch goes off with its workers.
-	s.run(0, "plan --observed observed.json").wantText("Plan: 2 on, 3 off", "- off  leaf", "-> 1.83 kW (proven minimum")
+	s.run(0, "plan --observed observed.json").wantText("Plan: 2 on, 3 off", "- cut  leaf", "-> 1.83 kW (proven minimum")
 	s.run(0, "plan --observed observed.json --var cores=640 --var burst=1").wantText("Plan: 8 on, 0 off", "+ on  vpn", "+ on  burst")
 }
 

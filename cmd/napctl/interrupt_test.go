@@ -164,3 +164,17 @@ func TestLostTerminalDoesNotEndAnApply(t *testing.T) {
 	apply.wantExit(0)
 	s.wantLog(chainUp...)
 }
+
+func TestANodeThatComesOnDuringARunKeepsItsNeedsOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, managedSite)
+	s.touch("switch.on", "n1.on", "n1.hold")
+	s.run(0, "apply")
+	s.run(0, "adopt --all")
+	cron := s.start("reconcile")
+	s.awaitLine("log", "begin off n1")
+	s.touch("n2.on")
+	s.remove("n1.hold")
+	cron.awaitEnd().wantText("n2 has come on, and needs it")
+	s.wantOn("", "n2", "switch")
+}

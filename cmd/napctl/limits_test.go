@@ -109,8 +109,15 @@ func TestADescriptorLimitOnlySlowsTheNetworkDown(t *testing.T) {
 			kind, i, fmt.Sprintf(attributes, values...), slow.Listener.Addr(), slow.URL)
 	}
 	const login = "address = %q\n username = %q\n password = %q\n"
+	// A UDP and a TCP port may have the same number, and would then be one device.
+	taken := map[string]bool{}
 	for i := 1; i <= each; i++ {
 		bmc, redfish := peer.StartBMC(t, peer.BMCOptions{On: true}), peer.StartRedfish(t, "1")
+		if taken[bmc.Address] || taken[redfish.Address] || bmc.Address == redfish.Address {
+			i--
+			continue
+		}
+		taken[bmc.Address], taken[redfish.Address] = true, true
 		redfish.SetPower("1", "On")
 		pdu.SetPower(i, true)
 		node("ipmi", i, login, bmc.Address, bmc.Username, bmc.Password)

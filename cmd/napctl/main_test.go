@@ -54,7 +54,7 @@ func buildAndRun(m *testing.M) int {
 	return m.Run()
 }
 
-// environment is all that the binary is given. Its AWS SDK cannot leave loopback.
+// environment is all that the binary is given. Its AWS SDK cannot leave loopback, and Slurm's commands look for no controller.
 func environment() []string {
 	return []string{
 		"PATH=" + filepath.Dir(binary) + string(os.PathListSeparator) + os.Getenv("PATH"),
@@ -64,6 +64,7 @@ func environment() []string {
 		"AWS_SECRET_ACCESS_KEY=dummy-secret-key",
 		"AWS_REGION=" + peer.EC2Region,
 		"AWS_ENDPOINT_URL=http://127.0.0.1:1",
+		"SLURM_CONF=" + os.DevNull,
 		"AWS_CONFIG_FILE=" + os.DevNull,
 		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 	}

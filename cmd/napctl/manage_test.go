@@ -230,16 +230,23 @@ func TestQuickRoundStopsNotEvenItsOwnHelper(t *testing.T) {
 	s.awaitLine("log", "end off switch")
 }
 
-func TestReloadKeepsTheOldConfigurationIfTheNewOneIsBad(t *testing.T) {
+func TestAReloadAcceptsNothingAndAnApplyNeedsNone(t *testing.T) {
 	t.Parallel()
 	s := appliedSite(t, managedSite)
 	daemon := s.manage("")
 	s.write("more.hcl", `demand "d" { needs = "nsa" }`)
-	daemon.signal(syscall.SIGHUP).awaitText("the old one stays in force")
+	daemon.signal(syscall.SIGHUP).awaitText("the files do not load")
 	s.run(0, "request n1 --wait")
 	s.write("more.hcl", `demand "d" { needs = "nas" }`)
-	daemon.signal(syscall.SIGHUP).awaitText("msg=reloaded")
-	s.awaitLine("log", "end on nas")
+	daemon.signal(syscall.SIGHUP).awaitText(`demand \"d\" was added`)
+	s.call(200, "GET /v1/health", "")
+	wantContains(t, s.call(200, "GET /metrics", ""), "\nnapctl_pending_change 1\n")
+	s.wantOn("", "n1", "switch")
+
+	s.run(0, "apply --auto-approve --lock-timeout 30s")
+	s.run(0, "release n1")
+	s.awaitLine("log", "end off switch")
+	s.wantOn("", "nas")
 
 	daemon.signal(syscall.SIGKILL).wantExit(killed)
 	s.run(0, "request n2").wantText("started by the next `napctl reconcile`")
@@ -247,21 +254,16 @@ func TestReloadKeepsTheOldConfigurationIfTheNewOneIsBad(t *testing.T) {
 	s.awaitLine("log", "end on n2")
 }
 
-func TestDaemonHeedsPausesAndUnappliedChanges(t *testing.T) {
+func TestDaemonHeedsPauses(t *testing.T) {
 	t.Parallel()
-	s := appliedSite(t, managedSite+"\nsettings { changes_need_apply = true }")
-	daemon := s.manage("")
+	s := appliedSite(t, managedSite)
+	s.manage("")
 	s.run(0, "pause --reason audit").wantText("paused by")
 	s.run(3, "request nas --wait").wantText("audit")
 	s.run(0, "status").wantText("audit")
 	s.wantLog()
 	s.run(0, "unpause")
 	s.awaitLine("log", "end on nas")
-
-	s.write("more.hcl", `demand "d" { needs = "switch" }`)
-	daemon.signal(syscall.SIGHUP).awaitText("changes_need_apply is set")
-	s.call(503, "GET /v1/health", "")
-	s.wantLog("begin on nas", "end on nas")
 }
 
 func TestDryRunSwitchesNothing(t *testing.T) {
@@ -306,7 +308,7 @@ func TestOverlayIsValidatedAndOutlivesTheDaemon(t *testing.T) {
 
 	// A change that makes a cycle of the overlay must not cost n1 its nas.
 	s.write("main.hcl", strings.Replace(managedSite, "watts = 5", "watts = 5\nrun_needs = \"n1\"", 1))
-	s.run(0, "plan --detailed-exitcode").wantText("Broken overlay")
+	s.run(0, "plan").wantText("No changes.", "Broken overlay")
 	s.write("main.hcl", managedSite)
 
 	s.manage("")
@@ -316,14 +318,14 @@ func TestOverlayIsValidatedAndOutlivesTheDaemon(t *testing.T) {
 	s.awaitLine("log", "end off nas")
 }
 
-func TestCommandForAnotherStatePassesOverTheDaemon(t *testing.T) {
+func TestAPendingStateDirLeavesCommandsWithTheDaemonsState(t *testing.T) {
 	t.Parallel()
 	s := appliedSite(t, managedSite+`
 variable "state" { default = ".napctl" }
 settings { state_dir = var.state }`)
 	s.manage("")
 	s.run(0, "hold nas --var state=other")
-	wantEqual(t, "the daemon's holds", []string{s.call(200, "GET /v1/holds", "")}, []string{`{"holds":[]}` + "\n"})
+	wantContains(t, s.call(200, "GET /v1/holds", ""), `"nodes":["nas"]`)
 }
 
 func TestDaemonEnforcesOwnership(t *testing.T) {

@@ -109,7 +109,7 @@ func (s *site) submit(name string, cores int) {
 func TestSubmittedVMsWakeHostsAndRemovedOnesLetThemSleep(t *testing.T) {
 	t.Parallel()
 	const secret = "a-template-not-to-be-shown"
-	config := hosts(`power "sim" {}`+"\n"+`linger = "1h"`, "") + `placement { template = "` + secret + ` @NAME@" }`
+	config := hosts(`power "sim" {}`+"\n"+`linger = "1h"`, "") + `placement { template = "` + secret + ` @NAME@" }` + followsFiles
 	s := appliedSite(t, config)
 	// With so long an interval, only the submission itself can be the cause of a round.
 	daemon := s.manage("")
@@ -137,8 +137,9 @@ func TestSubmittedVMsWakeHostsAndRemovedOnesLetThemSleep(t *testing.T) {
 
 func TestVMSubmittedWhileItsHostStopsDoesNotWaitForTheInterval(t *testing.T) {
 	t.Parallel()
-	s := appliedSite(t, hosts(`power "exec" {}`, ""))
+	s := newSite(t, hosts(`power "exec" {}`, ""))
 	s.touch("host1.on", "host1.hold")
+	s.run(0, "apply")
 	s.run(0, "adopt host1")
 	daemon := s.manage("")
 	s.awaitLine("log", "begin off host1")
@@ -206,17 +207,17 @@ func TestUnderloadedHostsAreEmptiedBetweenConsolidations(t *testing.T) {
 
 func TestConsolidationWaitsForItsPeriod(t *testing.T) {
 	t.Parallel()
-	s, daemon := manageVMs(t, idleVMs("underload = 0\n"+`consolidate_every = "1h"`), "")
+	s, daemon := manageVMs(t, idleVMs("underload = 0\n"+`consolidate_every = "1h"`)+followsFiles, "")
 	await(t, "an estimate of use", func() bool { return s.vms()[0].Use["cores"] > 0 })
 	s.awaitRounds()
 	s.wantSteps("")
-	daemon.reload(idleVMs("underload = 0\n" + `consolidate_every = "1s"`))
+	daemon.reload(idleVMs("underload = 0\n"+`consolidate_every = "1s"`) + followsFiles)
 	daemon.awaitConsolidation()
 }
 
 func TestVMOfAFailedHostIsRestartedOnlyOnceTheHostIsConfirmedOff(t *testing.T) {
 	t.Parallel()
-	config := hosts(`power "exec" {}`, `guests = each.number == 1 ? ["web"] : []`+"\nfail = false") + `vm "web" { size = { cores = 1 } }`
+	config := hosts(`power "exec" {}`, `guests = each.number == 1 ? ["web"] : []`+"\nfail = false") + `vm "web" { size = { cores = 1 } }` + followsFiles
 	s := newSite(t, config)
 	s.touch("host1.on")
 	s.run(0, "apply --auto-approve")

@@ -145,10 +145,10 @@ func object(name, nodes string) string {
 // runningSite has its four nodes on and adopted, and no demand for them.
 func runningSite(t *testing.T, config string) *site {
 	t.Helper()
-	s := appliedSite(t, config)
+	s := newSite(t, config)
 	s.touch("n1.on", "n2.on", "n3.on", "n4.on")
+	s.run(0, "apply --auto-approve")
 	s.run(0, "adopt --all")
-	s.run(0, "status")
 	return s
 }
 
@@ -177,7 +177,7 @@ func TestNoChangeToTheManagersBlocksStopsANode(t *testing.T) {
 			}
 			daemon.signal(syscall.SIGTERM).wantExit(0)
 			s.write("main.hcl", c.after)
-			s.run(0, "plan --detailed-exitcode")
+			s.run(0, "apply").wantText("No changes.")
 			s.manage("").signal(syscall.SIGTERM).wantExit(0)
 			s.run(0, "plan --detailed-exitcode")
 			s.wantLog()

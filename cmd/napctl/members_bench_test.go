@@ -8,9 +8,10 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/napctl/napctl/internal/etcdconn"
 	"github.com/napctl/napctl/internal/peer"
-	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 // BenchmarkFailover kills the leader of three, at the default settings, and times a request from then until its node is ready.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,7 +22,9 @@ state "etcd" {
 settings { state_dir = "state-${var.member}" }
 `
 
+// onEtcd lets one directory stand for several machines. With no record of where the state is, each finds it by its own variables.
 func onEtcd(s *site, etcd *peer.Etcd, ttl string) *site {
+	must(s.t, os.Mkdir(s.path(".napctl-state.json"), 0o700))
 	s.write("state.hcl", fmt.Sprintf(sharedState, strings.Join(etcd.Endpoints, ","), ttl))
 	return s
 }
@@ -66,9 +69,8 @@ func (s *site) awaitMembers(want ...string) {
 
 // twoRooms has machines that note which process switched them.
 const twoRooms = `
-variable "watts" { default = 10 }
 node "switch" {
-  watts = var.watts
+  watts = 10
   site  = "near"
   power "exec" {}
 }
@@ -94,10 +96,8 @@ func TestMembersShareTheWorkAndTakeItOver(t *testing.T) {
 	s.awaitMembers("a leader any,switch")
 	s.run(0, "status --members").wantText("No member has: far[1-2]")
 	b := s.member("b", "--site far").awaitText("msg=following")
-	odd := s.member("odd", "--site far --var watts=11").awaitText("configuration is not the one in force")
-	s.awaitMembers("a leader any,switch", "b member far[1-2]", "odd refused")
+	s.awaitMembers("a leader any,switch", "b member far[1-2]")
 	s.run(1, "manage --name b --var member=other").wantText("b cannot join: a member of that name is running")
-	odd.signal(syscall.SIGTERM).wantExit(0)
 
 	// The need crosses from one member's group to the other's.
 	s.run(0, "request far1 --wait --var member=b").wantText("Ready.")
@@ -191,25 +191,27 @@ func TestTheCommandOfAKilledMemberIsFencedUntilItEnds(t *testing.T) {
 	})
 }
 
-func TestOnlyAnApplyOrAGoodReloadChangesTheConfigurationInForce(t *testing.T) {
+func TestMembersTakeUpWhatAnApplyAcceptsAndNothingElse(t *testing.T) {
 	t.Parallel()
-	s := onEtcd(newSite(t, managedSite+"\nvariable \"stops\" { default = 9 }\nlimit \"l\" {\nnodes = \"nas\"\nmax_stops = var.stops\n}"), peer.StartEtcd(t, 1), "3s")
+	s := onEtcd(newSite(t, managedSite), peer.StartEtcd(t, 1), "3s")
 	s.run(0, "apply --auto-approve")
-	s.run(1, "reconcile --var stops=8").wantText("not the one that was last put in force")
 	a := s.member("a", "").awaitText("msg=leading")
 	b := s.member("b", "").awaitText("msg=following")
-	settings := s.lines("state.hcl")
-	s.write("state.hcl", strings.Replace(strings.Join(settings, "\n"), "settings { state_dir = \"state-${var.member}\" }",
-		"settings {\nstate_dir = \"state-${var.member}\"\nprice_series = \"missing.csv\"\n}", 1))
-	a.signal(syscall.SIGHUP).awaitText("the old one stays in force")
-	s.write("state.hcl", strings.Join(settings, "\n"))
+	s.write("more.hcl", `node "new" {`+"\n"+`power "exec" {}`+"\n}\n"+`demand "more" { needs = "nas" }`)
+	a.signal(syscall.SIGHUP).awaitText("a change is pending")
 	s.run(0, "request n1 --wait --var member=b").wantText("Ready.")
+	s.wantOn("", "n1", "switch")
 
-	s.write("more.hcl", `demand "more" { needs = "nas" }`)
-	a.signal(syscall.SIGHUP)
-	s.awaitLine("log", "end on nas")
-	b.awaitText("configuration is not the one in force")
-	s.run(1, "status --var member=b").wantText("gets no work")
-	b.signal(syscall.SIGHUP)
-	s.awaitMembers("a leader n[1-3],nas,switch", "b member")
+	s.run(0, "apply --auto-approve --lock-timeout 30s")
+	await(t, "a member to have the new node", func() bool {
+		return slices.ContainsFunc(s.members().Members, func(m memberStatus) bool { return strings.Contains(m.Nodes, "new") })
+	})
+	s.run(0, "request new --wait --var member=b").wantText("Ready.")
+	s.run(0, "release --all")
+	s.awaitLine("log", "end off switch")
+	s.awaitLine("log", "end off new")
+	s.wantOn("", "nas")
+	if printed := a.printed() + b.printed(); strings.Contains(printed, "level=ERROR") {
+		t.Error(printed)
+	}
 }

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/internal/cli"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/napctl/napctl/internal/cli"
 )
 
 // wantGenerated checks a page that is made from the code, or with -update writes it.

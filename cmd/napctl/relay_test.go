@@ -17,6 +17,8 @@ const (
 // relay stands between napctl and a BMC, on loopback.
 type relay struct {
 	address string
+	// bmc is the address that a new caller is led to.
+	bmc atomic.Pointer[string]
 	// logins counts the handshakes that got as far as naming a user. A packet that is sent again is not another.
 	logins atomic.Int32
 	// While muted, the answers to commands are lost, so a session stays open. lost counts them.
@@ -34,6 +36,7 @@ func startRelay(t *testing.T, bmc string) *relay {
 	front, err := net.ListenPacket("udp", "127.0.0.1:0")
 	must(t, err)
 	r := &relay{address: front.LocalAddr().String()}
+	r.bmc.Store(&bmc)
 	var loops sync.WaitGroup
 	t.Cleanup(func() {
 		_ = front.Close()
@@ -48,7 +51,7 @@ func startRelay(t *testing.T, bmc string) *relay {
 			}
 			back := backs[client.String()]
 			if back == nil {
-				if back, err = net.Dial("udp", bmc); err != nil {
+				if back, err = net.Dial("udp", *r.bmc.Load()); err != nil {
 					t.Error(err)
 					return
 				}

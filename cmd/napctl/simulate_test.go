@@ -101,6 +101,7 @@ func TestSimulationReportInChromium(t *testing.T) {
 func TestAdaptiveRunsUnderManage(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, `
+settings { changes_need_apply = false }
 variable "idle_after" {}
 variable "spares" { default = 0 }
 node "n[1-4]" {

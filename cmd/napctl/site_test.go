@@ -18,6 +18,9 @@ import (
 // patience bounds every wait. It is there to end a test that hangs, and measures nothing.
 const patience = time.Minute
 
+// followsFiles lets a test change the configuration and leave all the work to cron or the daemon, which an apply would not.
+const followsFiles = "\nsettings { changes_need_apply = false }"
+
 // site is a directory in which napctl is run. It holds the machines of testdata/machines.
 type site struct {
 	t   testing.TB
@@ -113,6 +116,13 @@ func wantEqual[T comparable](t testing.TB, what string, got, want []T) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Fatalf("%s:\n got %#v\nwant %#v", what, got, want)
+	}
+}
+
+func wantContains(t testing.TB, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Fatalf("%q is not in:\n%s", part, text)
 	}
 }
 

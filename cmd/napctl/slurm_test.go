@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -110,10 +111,13 @@ ReturnToService=2
 SlurmctldParameters=power_save_interval=1,power_save_min_interval=1`, "DIR", c.dir))
 	t.Cleanup(func() { t.Log(c.lines("calls")) })
 
-	c.submit("-N2")
+	c.slurm.Run("sbatch", "-N2", "-D", c.dir, "-o", "job.out", "--wrap", "echo runs on $SLURM_JOB_NODELIST; while [ ! -e done ]; do sleep 0.1; done")
 	await(t, "the switch", func() bool { return c.pdu.Power(1) })
 	c.run(0, "reconcile --lock-timeout 1m")
-	c.awaitLine("job.out", "ran on n[1-2]")
+	c.awaitLine("job.out", "runs on n[1-2]")
+	c.run(0, "apply --all-off --auto-approve --lock-timeout 1m").wantText("No changes.", "Slurm has it as allocated")
+	c.run(0, "unpause")
+	c.touch("done")
 	await(t, "the switch to go off", func() bool { return !c.pdu.Power(1) })
 	c.wantOneRoundTrip(1, 2)
 }
@@ -124,6 +128,8 @@ func TestNapctlWakesAndDrainsForSlurmsQueue(t *testing.T) {
 		return
 	}
 	c := newCluster(t, `queue "slurm" { nodes = "n[1-3]" }`)
+	// Slurm alone tells when a node is up.
+	c.write("main.hcl", regexp.MustCompile(`ready "tcp" .*`).ReplaceAllString(strings.Join(c.lines("main.hcl"), "\n"), ""))
 	c.startSlurm("UNKNOWN", "")
 	c.slurm.Run("scontrol", "update", "nodename=n1", "state=drain", "reason=bad memory")
 	c.slurm.Run("scontrol", "update", "nodename=n[2-3]", "state=down", "reason=Not responding")
@@ -144,13 +150,18 @@ func TestNapctlWakesAndDrainsForSlurmsQueue(t *testing.T) {
 	wantEqual(t, "the drains", strings.Split(c.slurm.Run("sinfo", "-hN", "-o", "%N %E"), "\n"),
 		[]string{"n1 bad memory", "n2 napctl: power saving", "n3 napctl: power saving"})
 
-	// The wrapper wakes the node that the job names, and somebody else's drain outlasts a start and a stop.
+	// The wrapper wakes the node that the job names. Somebody else's drain outlasts a start, and keeps its node on.
 	c.write("job.sh", "#!/bin/sh\n#SBATCH -w n3\nwhile [ ! -e done ]; do sleep 0.1; done\n")
 	c.run(0, "sbatch job.sh").wantText("Submitted batch job 2")
 	c.run(0, "run --nodes n1 -- true")
-	cron(func() bool { return !c.bmcs[0].Power() })
+	cron(func() bool { return c.slurm.Run("squeue", "-ho", "%T") == "RUNNING" })
 	c.run(0, "status --leased").wantText("n3", "job 2")
+	for _, command := range []string{"restart n3", "stop n3"} {
+		c.run(3, command+" --auto-approve").wantText("running_jobs: it would kill job 2 of root")
+	}
 	c.touch("done")
-	cron(func() bool { return !c.pdu.Power(1) })
-	wantEqual(t, "the drain of n1", []string{c.slurm.Run("sinfo", "-hN", "-n", "n1", "-o", "%E")}, []string{"bad memory"})
+	cron(func() bool { return !c.bmcs[2].Power() })
+	c.run(0, "why n1").wantText("somebody else has taken it out of service (bad memory)")
+	wantEqual(t, "the commands to n1", commandsOf(c.bmcs[0]), []string{"on"})
+	wantEqual(t, "the commands to n3", commandsOf(c.bmcs[2]), []string{"on", "shutdown", "on", "shutdown"})
 }

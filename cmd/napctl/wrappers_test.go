@@ -125,7 +125,8 @@ node "switch" {
   power "exec" {}
 }
 node "n[1-4]" {
-  run_needs = "switch"
+  run_needs    = "switch"
+  manual_grace = "0s"
   power "exec" {}
 }
 queue "slurm" {
@@ -135,7 +136,7 @@ queue "slurm" {
 	s.touch("switch.on", "n4.on", "n1.hold")
 	s.run(0, "adopt --all")
 	s.run(0, "apply").wantText("No changes.")
-	s.env = []string{"GORACE=atexit_sleep_ms=0"}
+	s.env = []string{"GORACE=atexit_sleep_ms=0", "SLURM_CONF=" + os.DevNull}
 
 	slow := s.start("slurm resume n1")
 	s.awaitLine("log", "begin on n1")
@@ -178,4 +179,27 @@ node %q {
 	s.typed("run", "--nodes", name, "--", "test", "-e", name).launch().wantExit(0)
 	s.run(0, "reconcile")
 	s.wantOn("", "head")
+}
+
+func TestNoCallOfSlurmIsLost(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, `
+node "n[1-2]" {
+  power "exec" {}
+}
+queue "slurm" {
+  nodes      = "n[1-2]"
+  power_save = true
+}`)
+	s.write("edit.hcl", `demand "half" {`)
+	s.run(0, "slurm resume n1")
+
+	db, err := os.ReadFile(s.path(".napctl/state.db"))
+	must(t, err)
+	s.write(".napctl/state.db", "damaged for a while")
+	s.run(1, "slurm resume n2").wantText("The call is kept")
+	s.run(1, "slurm suspend n1").wantText("The call is kept")
+	s.write(".napctl/state.db", string(db))
+	s.run(0, "reconcile")
+	s.wantOn("", "n2")
 }

@@ -2,9 +2,12 @@ package cli
 
 import (
 	"context"
+	"errors"
 
-	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/spf13/cobra"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/reconcile"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -20,7 +23,7 @@ func (a *app) adoptCommand() *cobra.Command {
 	undo := command.Flags().Bool("undo", false, "take the nodes back")
 	command.ValidArgsFunction = flags.completeNodes
 	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	adopt := flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
 		ids, err := site.FindNodes(ctx, lists...)
 		if err != nil {
 			return err
@@ -34,5 +37,16 @@ func (a *app) adoptCommand() *cobra.Command {
 		}
 		return a.view().Adopted(site.Fleet, changed, !*undo)
 	})
+	command.RunE = func(command *cobra.Command, lists []string) error {
+		err := adopt(command, lists)
+		// The plan that says what adopting would stop is of the files, which may have new nodes.
+		if reconcile.IsMissing(err) && flags.source.IsAccepted {
+			flags.basis, flags.quiet = previewOfFiles, true
+			if inFiles := adopt(command, lists); !errors.As(inFiles, new(config.Diagnostics)) {
+				return inFiles
+			}
+		}
+		return err
+	}
 	return command
 }

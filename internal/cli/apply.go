@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/planfile"
 	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/spf13/cobra"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -19,12 +20,14 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply [FILE]",
 		Short: "Plan, ask for approval, and switch the nodes",
 		Long: "Apply makes a plan, asks for approval, and carries it out. Given a saved plan, it checks\n" +
-			"that against the site as it is now, and carries it out without asking.\n\n" +
+			"that against the site as it is now, and carries it out without asking. An apply of the whole site\n" +
+			"accepts the configuration, which cron and the daemon act on from then on.\n\n" +
 			"The first Ctrl-C begins no more steps and waits for those under way. The second leaves at once.",
 		Example: "  napctl apply\n  napctl apply tonight.plan\n  napctl apply --all-off --emergency --deadline 5m",
 	}
 	f, flags, within := a.withApproval(command), command.Flags(), 5*time.Minute
 	f.asked.withDemand()
+	f.basis, f.trustsClock = draftOfFiles, true
 	emergency := flags.Bool("emergency", false, "with --all-off, take over from any other run, and stop busy, held and unknown nodes too")
 	flags.Var((*durationFlag)(&within), "deadline", "have an emergency over within `DURATION`")
 	command.Args = func(_ *cobra.Command, args []string) error {
@@ -60,7 +63,10 @@ func (a *app) applyCommand() *cobra.Command {
 		}
 	})
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
-		if f.hurried = *emergency; len(args) > 0 {
+		if *emergency {
+			f.basis, f.patience = acceptedSite, reconcile.EmergencyPatience(within)
+		}
+		if len(args) > 0 {
 			saved, err = planfile.Read(f.typed(args[0]))
 		}
 		if errors.Is(err, os.ErrNotExist) {
@@ -81,12 +87,12 @@ func (f *runFlags) applySaved(ctx context.Context, site *reconcile.Site, path st
 	if err := site.CheckSaved(ctx, saved.Saved); err != nil {
 		return refuse(err)
 	}
-	run, err := f.lock(ctx, site)
+	run, err := f.lock(ctx, site, saved.Request)
 	if err != nil {
 		return err
 	}
 	defer run.Unlock()
-	observation, err := site.Observe(ctx)
+	observation, err := f.observeLive(ctx, site)
 	if err != nil {
 		return err
 	}
@@ -107,6 +113,9 @@ func (f *runFlags) applyEmergency(ctx context.Context, site *reconcile.Site, req
 			return nil, err
 		}
 		return reconcile.Propose(site.Site, observation, request)
+	}
+	if err := site.MayTakeOver(ctx); err != nil {
+		return err
 	}
 	asks := !f.autoApprove && term.IsTerminal(os.Stdin.Fd())
 	if asks {

@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/spf13/cobra"
 )
 
 // withApproval is for a command that plans, asks and switches.
@@ -23,7 +24,7 @@ func (a *app) withApproval(command *cobra.Command) *runFlags {
 
 // planAndApply asks for approval in between, unless there is no step to approve.
 func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, request reconcile.Request) error {
-	run, err := f.lock(ctx, site)
+	run, err := f.lock(ctx, site, request)
 	if err != nil {
 		return err
 	}
@@ -31,7 +32,7 @@ func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, reque
 	if err := run.MayRun(ctx, request); err != nil {
 		return err
 	}
-	observation, err := site.Observe(ctx)
+	observation, err := f.observeLive(ctx, site)
 	if err != nil {
 		return err
 	}
@@ -50,7 +51,7 @@ func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, reque
 	if err := f.ask(ctx, proposal); err != nil {
 		return err
 	}
-	relocked, err := f.lock(ctx, site)
+	relocked, err := f.lock(ctx, site, request)
 	if err != nil {
 		return err
 	}

@@ -10,9 +10,12 @@ import (
 	"slices"
 
 	"github.com/charmbracelet/colorprofile"
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/views"
 	"github.com/spf13/cobra"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/accepted"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
 )
 
 // exit is an exit code, as the error of a command that has said all there is to say.
@@ -31,6 +34,8 @@ type incomplete struct{ error }
 
 // app holds the flags that every command has.
 type app struct {
+	// source is where the site was last loaded from. It is nil until then, and with --observed.
+	source  *accepted.Source
 	dir     string
 	json    bool
 	noColor bool
@@ -57,7 +62,7 @@ func Main() int {
 	case errors.Is(err, context.Canceled):
 		views.Error(a.stderr(), errors.New("interrupted; nothing was switched"))
 	default:
-		views.Error(a.stderr(), err)
+		views.Error(a.stderr(), reconcile.TellOfPending(a.source, err))
 	}
 	return int(exitCode(err))
 }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/metrics"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 type cronFlags struct {
@@ -33,7 +34,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 	command.Flags().StringVar(&f.metricsFile, "metrics-file", "", "write the outcome to `FILE`, for node_exporter's textfile collector")
 	command.Flags().BoolVar(&f.verbose, "verbose", false, "print the plan even if it has no steps, or the reason for stepping aside")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		f.outcome.Time, f.quiet = time.Now(), true
+		f.outcome.Time, f.quiet, f.basis = time.Now(), true, followedSite
 		err := f.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error { return f.reconcile(ctx, site) })(command, nil)
 		// The metrics are left to whoever has the lock. If that run hangs they grow old, which is the alarm.
 		if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
@@ -64,10 +65,14 @@ func (f *cronFlags) reconcile(ctx context.Context, site *reconcile.Site) error {
 	request := f.asked.Request
 	request.Unattended = true
 	round := run.Prepare(ctx, request)
+	if errors.Is(round.Err, reconcile.ErrSuperseded) {
+		run.Unlock()
+		return f.again(ctx, func(site *reconcile.Site) error { return f.reconcile(ctx, site) })
+	}
 	var untold error
 	tell := func() { untold = run.Notify(ctx, request.Host, round) }
 	if p := round.Proposal; round.Err == nil {
-		if f.verbose || len(p.Steps) > 0 || len(p.Unmet) > 0 || p.Withholds() || len(round.Observation.Troubles) > 0 {
+		if f.verbose || round.IsNews() {
 			f.announce(p)
 		}
 		f.execute(ctx, run, &round, tell)

@@ -5,12 +5,13 @@ import (
 	"fmt"
 
 	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/heatfit"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/table"
 	"github.com/napctl/napctl/internal/textfile"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/spf13/cobra"
 )
 
 func (a *app) estimateCommand() *cobra.Command {
@@ -53,7 +54,7 @@ func (a *app) fitCommand() *cobra.Command {
 	flags := a.withStateOnly(command)
 	out := command.Flags().String("out", "", "save the matrix in `FILE`")
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		site, err := flags.loadDeclared()
+		site, err := flags.loader().Files()
 		if err != nil {
 			return err
 		}

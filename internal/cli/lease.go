@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 type leaseFlags struct {
@@ -53,7 +54,7 @@ func (a *app) requestCommand() *cobra.Command {
 	}
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		if f.wait {
-			f.useSecretsIfAtHand()
+			return f.onSiteWithSecretsAtHand(f.request)(command, lists)
 		}
 		return f.onSite(f.request)(command, lists)
 	}

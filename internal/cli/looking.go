@@ -7,10 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/spf13/cobra"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  napctl status\n  napctl status 'worker[001-020]' --json\n  napctl status --cached --leased",
 	}
 	flags := a.withVariables(command).withRetry(command)
-	flags.measure = true
+	flags.measure, flags.mayLackSecrets = true, true
 	var selection reconcile.Selection
 	command.Flags().StringSliceVar(&selection.States, "state", nil, "only nodes in a `STATE`: "+strings.Join(reconcile.NodeStates(), ", "))
 	command.Flags().BoolVar(&selection.Leased, "leased", false, "only leased nodes")

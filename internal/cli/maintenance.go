@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 func withReason(command *cobra.Command) *string {
@@ -40,9 +41,9 @@ func (a *app) holdCommand() *cobra.Command {
 		return a.view().Changed(views.Held, held)
 	}
 	flags := a.withStateOnly(command)
-	flags.onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
-		running, err := site.Hold(ctx, ids, *absent, *reason)
-		return show(site.Fleet.Names(ids), site.Fleet.Names(running), err)
+	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+		return show(site.Hold(ctx, lists, *absent, *reason))
 	})
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
 		return show(daemon.Hold(ctx, lists, *absent, *reason))
@@ -59,9 +60,9 @@ func (a *app) unholdCommand() *cobra.Command {
 		return a.view().Changed(views.Unheld, freed)
 	}
 	flags := a.withStateOnly(command)
-	flags.onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
-		freed, err := site.Unhold(ctx, ids)
-		return show(site.Fleet.Names(freed), err)
+	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+		return show(site.Unhold(ctx, lists))
 	})
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
 		return show(daemon.Unhold(ctx, lists))

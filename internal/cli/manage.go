@@ -11,12 +11,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/dashboard"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/supervisor"
-	"github.com/spf13/cobra"
 )
 
 // longestInterval keeps the readings young enough for `request --wait` to believe them.
@@ -40,7 +41,7 @@ func (a *app) manageCommand() *cobra.Command {
 		Use:   "manage",
 		Short: "Keep reconciling as things happen, run the managers, and serve the API",
 		Long: "Manage runs until it is stopped. It serves requests at once, reads the devices at an interval,\n" +
-			"and loads the configuration again on SIGHUP. Other commands find it, and go through it.",
+			"and takes up each configuration that an apply accepts. Other commands find it, and go through it.",
 		Example: "  napctl -C /etc/napctl manage\n  napctl manage --listen 127.0.0.1:8490 --token-file tokens\n  napctl manage list",
 		Args:    noSuchCommand,
 	}
@@ -81,11 +82,14 @@ func (f *manageFlags) logger() *slog.Logger {
 }
 
 func (f *manageFlags) manage(ctx context.Context) error {
-	outliveOutput()
+	if outliveOutput(); !f.dryRun {
+		f.basis = followedSite
+	}
+	f.pendingAge = f.interval
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	d, err := daemon.New(ctx, daemon.Options{
-		Load: f.loadDeclared, Open: f.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
+		Load: f.loader().Accepted, Open: f.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
 		Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
 		NewManagers: func(ctx context.Context, site *reconcile.Site, dryRun bool) (daemon.Managers, error) {
 			return supervisor.New(ctx, site, dryRun)

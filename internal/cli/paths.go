@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/internal/textfile"
 	"github.com/napctl/napctl/internal/views"
 )
@@ -75,10 +75,13 @@ func (a *app) whereStarted(work func() error) error {
 
 // checkOut refuses an --out that would replace, or pass for, a part of the site.
 func (s *siteFlags) checkOut(site *config.Site, out string) error {
-	dir := filepath.Dir(s.typed(out))
-	inState := out != "" && textfile.Same(dir, reconcile.StateDir(site, "."))
+	dir, location := filepath.Dir(s.typed(out)), accepted.LocationOf(site, ".")
+	if s.source != nil && s.export == nil {
+		location = s.source.State
+	}
+	inState := out != "" && textfile.Same(dir, location.LocalDir())
 	// A state_dir of "." shares its directory with the user's own files.
-	if filepath.Ext(out) == ".hcl" || inState && (!textfile.Same(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
+	if filepath.Ext(out) == ".hcl" || filepath.Base(out) == accepted.RecordName || inState && (!textfile.Same(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
 		return errors.New("--out must name neither a *.hcl file nor one of the state's")
 	}
 	return nil

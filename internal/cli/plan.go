@@ -6,11 +6,12 @@ import (
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/planfile"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/spf13/cobra"
 )
 
 type planFlags struct {
@@ -38,8 +39,8 @@ func (a *app) planCommand() *cobra.Command {
 		Args:    noArgs,
 	}
 	f, flags := a.withPlanning(command), command.Flags()
-	f.expires = 24 * time.Hour
-	flags.BoolVar(&f.detailed, "detailed-exitcode", false, "exit with 2 if there are changes")
+	f.expires, f.basis = 24*time.Hour, draftOfFiles
+	flags.BoolVar(&f.detailed, "detailed-exitcode", false, "exit with 2 if there are steps, or a change of the configuration is pending")
 	flags.StringVar(&f.out, "out", "", "save the plan in `FILE`, for show and apply")
 	flags.Var((*durationFlag)(&f.expires), "expires", "let the saved plan be applied for `DURATION`")
 	flags.Var((*durationFlag)(&f.timeline), "timeline", "show what the next `DURATION` brings, such as 7d, and its energy")
@@ -96,7 +97,7 @@ func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
 		return err
 	case len(proposal.Unmet) > 0:
 		return exitIncomplete
-	case f.detailed && len(proposal.Steps) > 0:
+	case f.detailed && (len(proposal.Steps) > 0 || proposal.Observation.HasPendingChange()):
 		return exitChanges
 	default:
 		return nil

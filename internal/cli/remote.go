@@ -4,15 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/textfile"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/spf13/cobra"
 )
 
 // throughDaemon gives a command a second way to work, which it takes while a daemon is running.
@@ -40,23 +38,16 @@ func (s *siteFlags) findDaemon(ctx context.Context) bool {
 	return s.managed
 }
 
-// connect makes sure that the daemon has this command's state, since a variable can choose another.
-// Where the configuration does not load, the daemon still has the one that last did.
+// connect makes sure that the daemon has the state of the last apply. Where that cannot be found, the daemon still knows.
 func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
-	plain := *s
-	plain.withoutSecrets = true
-	load := sync.OnceValues(plain.loadDeclared)
+	locate := sync.OnceValues(s.loader().Locate)
 	return server.Connect(ctx, func(daemon *server.Client) bool {
-		site, err := load()
+		location, err := locate()
 		if err != nil {
 			return len(s.vars)+len(s.varFiles) == 0
 		}
-		return hasStateOf(daemon, site)
+		// By name too, since a user may have no right to look at the state.
+		dir := location.LocalDir()
+		return (dir == daemon.StateDir || textfile.Same(dir, daemon.StateDir)) && location.Prefix() == daemon.StatePrefix
 	})
-}
-
-func hasStateOf(daemon *server.Client, site *config.Site) bool {
-	// By name too, since a user may have no right to look at the state.
-	dir, _ := filepath.Abs(reconcile.StateDir(site, "."))
-	return (dir == daemon.StateDir || textfile.Same(dir, daemon.StateDir)) && reconcile.StatePrefix(site) == daemon.StatePrefix
 }

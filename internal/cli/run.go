@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/charmbracelet/x/term"
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 // runFlags is for a command that switches nodes.
@@ -35,9 +36,12 @@ func (a *app) withRun(command *cobra.Command) *runFlags {
 	return f
 }
 
-func (f *runFlags) lock(ctx context.Context, site *reconcile.Site) (*reconcile.Run, error) {
+func (f *runFlags) lock(ctx context.Context, site *reconcile.Site, request reconcile.Request) (*reconcile.Run, error) {
 	run, err := site.Lock(ctx, 0)
-	if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked && f.lockTimeout > 0 {
+	if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked && len(request.Stop) > 0 {
+		views.Notice(f.stderr(), fmt.Sprintf("Waiting for the lock, which is held by %s.", locked.Holder))
+		run, err = site.LockAhead(ctx, f.lockTimeout)
+	} else if isLocked && f.lockTimeout > 0 {
 		views.Notice(f.stderr(), fmt.Sprintf("Waiting up to %s for the lock, which is held by %s.", f.lockTimeout, locked.Holder))
 		run, err = site.Lock(ctx, f.lockTimeout)
 	}

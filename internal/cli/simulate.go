@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/manage"
 	"github.com/napctl/napctl/internal/simulate"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/spf13/cobra"
 )
 
 const progressEvery = 5 * time.Second
@@ -89,7 +90,7 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 	c.Load = func(vars []string) (*config.Site, error) {
 		with := *f.siteFlags
 		with.vars = slices.Concat(f.vars, vars)
-		site, err := with.loadDeclared()
+		site, err := with.loadFiles()
 		if err == nil && !f.quiet {
 			f.quiet = true
 			views.Diagnostics(f.stderr(), site.Warnings)

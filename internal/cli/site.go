@@ -3,19 +3,16 @@ package cli
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/providers/all"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 // siteFlags says how to load a site and observe it.
@@ -26,18 +23,27 @@ type siteFlags struct {
 	vars, varFiles     []string
 	observed, snapshot string
 	retry              bool
-	// withoutSecrets is for a command that touches no device.
-	withoutSecrets bool
-	// quiet keeps warnings back, hurried takes discovered nodes as they were last found, and measure reads sensors too.
-	quiet, hurried, measure bool
+	basis              basis
+	// withoutSecrets is for a command that touches no device, and mayLackSecrets for one that uses those that are at hand.
+	withoutSecrets, mayLackSecrets bool
+	// patience is how long an emergency waits for the state.
+	patience time.Duration
+	// pendingAge is how long a comparison of the files with the accepted configuration stands.
+	pendingAge time.Duration
+	// quiet keeps warnings back, and measure reads sensors too.
+	quiet, measure bool
+	// trustsClock is for apply, by which a person vouches for a clock that has jumped.
+	trustsClock bool
 
+	// These are set by load. export is that of --snapshot.
 	loadTook time.Duration
+	export   *state.Export
 	// daemon is set once findDaemon has found one.
 	daemon *server.Client
 }
 
 func (a *app) withVariables(command *cobra.Command) *siteFlags {
-	s := &siteFlags{app: a, command: func() string { return strings.TrimPrefix(command.CommandPath(), "napctl ") }}
+	s := &siteFlags{app: a, pendingAge: time.Hour, command: func() string { return strings.TrimPrefix(command.CommandPath(), "napctl ") }}
 	command.Flags().StringArrayVar(&s.vars, "var", nil, "set a variable, as `NAME=VALUE`")
 	command.Flags().StringArrayVar(&s.varFiles, "var-file", nil, "set variables from `FILE`")
 	return s
@@ -56,121 +62,43 @@ func (s *siteFlags) withRetry(command *cobra.Command) *siteFlags {
 }
 
 func (s *siteFlags) withWhatIf(command *cobra.Command) *siteFlags {
+	s.basis = max(s.basis, previewOfFiles)
 	command.Flags().StringVar(&s.observed, "observed", "", "take the nodes' power from a JSON `FILE`, and touch no device or state")
 	command.Flags().StringVar(&s.snapshot, "snapshot", "", "take the state and the last readings from the `FILE` that state export wrote")
 	return s
 }
 
-// loadDeclared leaves out the nodes of discover blocks.
-func (s *siteFlags) loadDeclared() (*config.Site, error) {
-	began := time.Now()
-	input := config.Input{
-		Vars: s.vars, VarFiles: s.typedAll(s.varFiles), Environ: os.Environ(), WithoutSecrets: s.withoutSecrets || s.snapshot != "",
-	}
-	for _, kind := range all.Kinds() {
-		input.Kinds = append(input.Kinds, kind.ProviderKind)
-	}
-	site, err := config.Load(input)
-	s.loadTook = time.Since(began)
-	return site, err
-}
-
-// load returns the site with all that the state adds to it: discovered nodes, and overlays.
-func (s *siteFlags) load() (*config.Site, error) {
-	site, err := s.loadDiscovered()
-	if err != nil || s.observed != "" {
-		return site, err
-	}
-	ledger, err := s.storedLedger(site)
-	if err != nil {
-		return nil, err
-	}
-	site, warnings := reconcile.Overlaid(site, ledger)
-	if !s.quiet {
-		views.Diagnostics(s.stderr(), warnings)
-	}
-	return site, nil
-}
-
-// storedLedger makes no state where there is none.
-func (s *siteFlags) storedLedger(site *config.Site) (*state.Ledger, error) {
-	if s.snapshot != "" {
-		export, err := state.ReadExport(s.typed(s.snapshot))
-		if err != nil {
-			return nil, err
-		}
-		return export.Ledger, nil
-	}
-	if exists, err := reconcile.StateExists(s.signals.ctx, site, "."); err != nil || !exists {
-		return &state.Ledger{}, err
-	}
-	open, err := s.open(s.signals.ctx, site)
-	if err != nil {
-		return nil, err
-	}
-	defer open.Close()
-	return open.ReadLedger(s.signals.ctx)
-}
-
-func (s *siteFlags) loadDiscovered() (*config.Site, error) {
-	site, err := s.loadDeclared()
-	if err != nil {
-		return nil, err
-	}
-	if !s.quiet {
-		views.Diagnostics(s.stderr(), site.Warnings)
-		s.warnOfTwoSites()
-	}
-	if len(site.Discoveries) == 0 || s.observed != "" {
-		return site, nil
-	}
-	if s.snapshot != "" {
-		ledger, err := s.storedLedger(site)
-		if err != nil {
-			return nil, err
-		}
-		return reconcile.AsDiscovered(site, ledger)
-	}
-	declared, err := s.open(s.signals.ctx, site)
-	if err != nil {
-		return nil, err
-	}
-	defer declared.Close()
-	return declared.Discover(s.signals.ctx, !site.WithoutSecrets && !s.hurried)
-}
-
-// useSecretsIfAtHand lets whoever has the secrets switch the nodes. Anybody else leaves that to a run that has them.
-func (s *siteFlags) useSecretsIfAtHand() {
-	s.withoutSecrets = false
-	_, err := s.loadDeclared()
-	s.withoutSecrets = err != nil
-}
-
-func (s *siteFlags) open(ctx context.Context, site *config.Site) (*reconcile.Site, error) {
-	return s.openAs(ctx, site, nil)
-}
-
-func (s *siteFlags) openAs(ctx context.Context, site *config.Site, member *cluster.Member) (*reconcile.Site, error) {
-	return reconcile.Open(ctx, site, reconcile.Options{
-		Dir: ".", Kinds: all.Kinds(), User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
-		Retry: s.retry, Crew: member, Now: time.Now,
-	})
-}
+// siteWork is the body of a command.
+type siteWork func(ctx context.Context, site *reconcile.Site, args []string) error
 
 // onSite makes a command that works on the open site.
-func (s *siteFlags) onSite(work func(context.Context, *reconcile.Site, []string) error) func(*cobra.Command, []string) error {
+func (s *siteFlags) onSite(work siteWork) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		loaded, err := s.load()
 		if err != nil {
 			return err
 		}
-		site, err := s.open(command.Context(), loaded)
-		if err != nil {
-			return err
-		}
-		defer site.Close()
-		return work(command.Context(), site, args)
+		return s.work(command.Context(), loaded, args, work)
 	}
+}
+
+func (s *siteFlags) work(ctx context.Context, loaded *config.Site, args []string, work siteWork) error {
+	site, err := s.open(ctx, loaded)
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	return work(ctx, site, args)
+}
+
+// again does some work on the site as it is loaded now, after an apply has accepted another configuration.
+func (s *siteFlags) again(ctx context.Context, work func(*reconcile.Site) error) error {
+	s.quiet = true
+	loaded, err := s.load()
+	if err != nil {
+		return err
+	}
+	return s.work(ctx, loaded, nil, func(_ context.Context, site *reconcile.Site, _ []string) error { return work(site) })
 }
 
 // onNodes makes a command whose arguments are host lists.
@@ -187,30 +115,39 @@ func (s *siteFlags) onNodes(command *cobra.Command, work func(context.Context, *
 
 func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.Observation, error) {
 	switch {
-	case s.observed != "" && s.snapshot != "":
-		return nil, errors.New("--observed and --snapshot cannot be used together")
 	case s.observed != "":
 		return reconcile.WhatIf(site, s.typed(s.observed), time.Now())
-	case s.snapshot != "":
-		export, err := state.ReadExport(s.typed(s.snapshot))
-		if err != nil {
-			return nil, err
-		}
-		return reconcile.Recall(site, export.Snapshot, time.Now(), s.retry), nil
+	case s.export != nil:
+		observation := reconcile.Recall(site, s.export.Snapshot, time.Now(), s.retry)
+		observation.AddPendingChange(s.source, site, s.pendingAge)
+		return observation, nil
 	}
 	live, err := s.open(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	observe := live.Observe
-	if site.WithoutSecrets {
-		observe = live.Recall
-	}
-	observation, err := observe(ctx)
+	observation, err := s.observeLive(ctx, live)
 	if err == nil && s.measure && !site.WithoutSecrets {
 		live.Measure(ctx, observation)
 	}
 	return observation, errors.Join(err, live.Close())
+}
+
+// observeLive is for a person, who is told of every trouble and warning.
+func (s *siteFlags) observeLive(ctx context.Context, site *reconcile.Site) (*reconcile.Observation, error) {
+	observe := site.Observe
+	if site.WithoutSecrets {
+		observe = site.Recall
+	}
+	observation, err := observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	site.AddTroubles(observation)
+	for _, warning := range observation.Warnings {
+		s.warn(warning)
+	}
+	return observation, nil
 }
 
 // completeNodes offers the names of the nodes to the shell.
@@ -219,7 +156,7 @@ func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([
 	if s.withoutSecrets = true; s.enterDir() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if site, err := s.loadDeclared(); err == nil {
+	if site, err := s.loadFiles(); err == nil {
 		for i := range site.Fleet.Nodes {
 			if name := site.Fleet.Nodes[i].Name; strings.HasPrefix(name, typed) {
 				names = append(names, name)

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/spf13/cobra"
+	"github.com/napctl/napctl/internal/views"
 )
 
 // slurmPatience outlasts any ResumeTimeout, after which Slurm kills its program anyway.
@@ -25,21 +28,18 @@ func (a *app) slurmCommand() *cobra.Command {
 func (a *app) slurmResumeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "resume HOSTLIST", Short: "Start nodes, and all that they need, as ResumeProgram", Args: someNodes}
 	f := a.withWaiting(command, slurmPatience)
-	resume := f.onSlurmNodes(func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
+	command.RunE = f.onSlurmNodes("", func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID, recorded func()) error {
 		lease, err := site.SlurmResume(ctx, ids)
 		if err != nil {
 			return err
 		}
+		recorded()
 		notReady := f.await(ctx, site, lease)
 		if err := f.view().Leased(lease, true, notReady == nil); err != nil || notReady != nil {
 			return incomplete{errors.Join(notReady, err)}
 		}
 		return nil
 	})
-	command.RunE = func(command *cobra.Command, lists []string) error {
-		f.useSecretsIfAtHand()
-		return resume(command, lists)
-	}
 	return command
 }
 
@@ -47,11 +47,11 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 	command := &cobra.Command{Use: name + " HOSTLIST", Short: short, Args: someNodes}
 	f := &cronFlags{runFlags: a.withRun(command)}
 	f.lockTimeout = slurmPatience
-	end := f.onSlurmNodes(func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
+	command.RunE = f.onSlurmNodes(why, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID, recorded func()) error {
 		if err := site.SlurmSuspend(ctx, ids, why); err != nil {
 			return err
 		}
-		if site.WithoutSecrets {
+		if recorded(); site.WithoutSecrets || len(site.Secrets.Lost) > 0 {
 			return f.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
 		}
 		err := f.reconcile(ctx, site)
@@ -60,28 +60,49 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 		}
 		return err
 	})
-	command.RunE = func(command *cobra.Command, lists []string) error {
-		f.useSecretsIfAtHand()
-		return end(command, lists)
-	}
 	return command
 }
 
-// onSlurmNodes serves the nodes that it knows, since one stray name must not keep a whole job's nodes off.
-func (s *siteFlags) onSlurmNodes(work func(context.Context, *reconcile.Site, []fleet.NodeID) error) func(*cobra.Command, []string) error {
-	return s.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+// onSlurmNodes serves the nodes that it knows, since one stray name must not keep a whole job's nodes off. suspends is empty for a resume.
+// Until work says that it has recorded the call, that is kept for the next run.
+func (s *siteFlags) onSlurmNodes(
+	suspends string, work func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID, recorded func()) error,
+) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, lists []string) error {
 		names, err := reconcile.ExpandLists(lists)
 		if err != nil {
 			return err
 		}
-		ids, others := site.FindSlurmNodes(names)
-		if len(others) == 0 {
-			return work(ctx, site, ids)
+		location, err := s.loader().Locate()
+		if err != nil {
+			return err
 		}
-		unknown := fmt.Errorf("no node of Slurm's is named %s; a queue \"slurm\" block with power_save = true lists them", fleet.FoldHosts(others))
-		if len(ids) == 0 {
-			return unknown
+		isRecorded := false
+		done, unkept := reconcile.SlurmCall{Time: time.Now(), Names: names, Suspends: suspends}.Keep(location)
+		recorded := sync.OnceFunc(func() {
+			isRecorded = true
+			done(true)
+		})
+		err = s.onSiteWithSecretsAtHand(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+			ids, others := site.FindSlurmNodes(names)
+			if len(others) == 0 {
+				return work(ctx, site, ids, recorded)
+			}
+			unknown := fmt.Errorf("no node of Slurm's is named %s; a queue \"slurm\" block with power_save = true lists them", fleet.FoldHosts(others))
+			if len(ids) == 0 {
+				recorded()
+				return unknown
+			}
+			return s.alsoFailed(work(ctx, site, ids, recorded), unknown)
+		})(command, nil)
+		if isRecorded {
+			return err
 		}
-		return s.alsoFailed(work(ctx, site, ids), unknown)
-	})
+		// A state that has never seen an apply may be the wrong one.
+		isKept := unkept == nil && (s.source == nil || s.source.Ledger.Applied)
+		if done(!isKept); isKept {
+			views.Notice(s.stderr(), "The call is kept, and the next run records it.")
+		}
+		return err
+	}
 }

@@ -1,17 +1,18 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 func (a *app) stateCommand() *cobra.Command {
@@ -40,12 +41,8 @@ func (a *app) stateExportCommand() *cobra.Command {
 			return err
 		}
 		// An export of a state that was made for the occasion could take the place of a real backup.
-		where := reconcile.StateDir(loaded, ".")
-		if loaded.Etcd != nil {
-			where = "etcd under " + loaded.Etcd.Prefix
-		}
-		if exists, err := reconcile.StateExists(command.Context(), loaded, "."); err != nil || !exists {
-			return cmp.Or(err, fmt.Errorf("there is no state in %s to export", where))
+		if flags.source.Ledger.Site == "" {
+			return fmt.Errorf("there is no state in %s to export", flags.source.State)
 		}
 		site, err := flags.open(command.Context(), loaded)
 		if err != nil {
@@ -69,9 +66,11 @@ func (a *app) stateExportCommand() *cobra.Command {
 }
 
 func (a *app) stateImportCommand() *cobra.Command {
-	command := &cobra.Command{Use: "import FILE", Short: "Replace the state with an export", Args: oneFile}
+	command := &cobra.Command{Use: "import FILE", Short: "Replace the state with an export, and pause the site", Args: oneFile}
 	force := command.Flags().Bool("force", false, "replace even a state that is in use")
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+	flags := a.withStateOnly(command)
+	flags.basis = draftOfFiles
+	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
 		export, err := state.ReadExport(a.typed(args[0]))
 		if err != nil {
 			return err
@@ -81,12 +80,16 @@ func (a *app) stateImportCommand() *cobra.Command {
 			return err
 		}
 		defer run.Unlock()
-		if err := run.Import(ctx, export, args[0], *force); errors.Is(err, state.ErrNotEmpty) {
+		switch dropped, err := run.Import(ctx, export, args[0], *force); {
+		case errors.Is(err, state.ErrNotEmpty) && len(dropped) > 0:
+			return fmt.Errorf("%w. Nothing was imported; --force replaces it, and drops these: %s", err, accepted.Summarise(dropped))
+		case errors.Is(err, state.ErrNotEmpty):
 			return fmt.Errorf("%w. Nothing was imported; --force replaces it", err)
-		} else if err != nil {
+		case err != nil:
 			return err
+		default:
+			return a.view().Imported(export, dropped)
 		}
-		return a.view().Imported(export)
 	})
 	return command
 }

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/views"
-	"github.com/spf13/cobra"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -15,7 +16,7 @@ func (a *app) validateCommand() *cobra.Command {
 	flags := a.withVariables(command)
 	connect := command.Flags().Bool("connect", false, "read every device, and say of each failure whether it was the network, the login or the outlet")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		site, err := flags.loadDeclared()
+		site, err := flags.loadFiles()
 		verdict := views.Validation{Site: site}
 		if err == nil {
 			verdict.Diagnostics = site.Warnings
@@ -26,7 +27,7 @@ func (a *app) validateCommand() *cobra.Command {
 			return errors.Join(err, a.view().Validated(verdict))
 		}
 		if views.Diagnostics(a.stderr(), site.Warnings); *connect {
-			flags.quiet = true
+			flags.quiet, flags.basis = true, previewOfFiles
 			if err := flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) (err error) {
 				verdict.Connections, err = site.Connect(ctx)
 				return err

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 // waitFlags is for a command that waits for the nodes of a lease.
@@ -41,6 +42,10 @@ func (f *waitFlags) awaitDaemon(ctx context.Context, daemon *server.Client, leas
 func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
 	ctx, cancel := f.withPatience(ctx)
 	defer cancel()
+	return f.serveAndAwait(ctx, site, lease)
+}
+
+func (f *waitFlags) serveAndAwait(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
 	serve := func(run *reconcile.Run) error {
 		round := run.Prepare(ctx, reconcile.Request{LeasesOnly: true, Unattended: true, Host: hostName()})
 		if round.Err == nil {
@@ -51,7 +56,10 @@ func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state
 			}
 			f.execute(running, run, &round, nil)
 		}
-		if _, isPaused := errors.AsType[*reconcile.PausedError](round.Err); isPaused {
+		if round.Result != nil && round.Result.GaveWay {
+			return &state.LockedError{Holder: "an administrator's stop or restart"}
+		}
+		if _, isPaused := errors.AsType[*reconcile.PausedError](round.Err); isPaused && !errors.Is(round.Err, reconcile.ErrSuperseded) {
 			return nil // The nodes may be up all the same.
 		}
 		if ctx.Err() != nil && (round.Result == nil || !site.IsServed(ctx, lease)) {
@@ -63,12 +71,16 @@ func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state
 		return round.Result.Err
 	}
 	told := ""
-	return site.Await(ctx, lease, serve, func(whom string) {
+	err := site.Await(ctx, lease, serve, func(whom string) {
 		if told != whom {
 			told = whom
 			views.Notice(f.stderr(), "Waiting for "+whom+".")
 		}
 	})
+	if errors.Is(err, reconcile.ErrSuperseded) {
+		return f.again(ctx, func(site *reconcile.Site) error { return f.serveAndAwait(ctx, site, lease) })
+	}
+	return err
 }
 
 // leaveOnceServed gives a run a moment to tidy up, as by stopping a helper.

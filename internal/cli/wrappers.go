@@ -10,12 +10,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/server"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/internal/wrapped"
 	"github.com/napctl/napctl/state"
-	"github.com/spf13/cobra"
 )
 
 // wrapperNames are the commands whose arguments are all another program's.
@@ -132,8 +133,7 @@ func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts fun
 	if f.quiet = true; f.findDaemon(command.Context()) {
 		err = work(f.keeperOfDaemon(f.daemon))
 	} else {
-		f.useSecretsIfAtHand()
-		err = f.onSite(func(_ context.Context, site *reconcile.Site, _ []string) error { return work(f.keeperOfState(site)) })(command, nil)
+		err = f.onSiteWithSecretsAtHand(func(_ context.Context, site *reconcile.Site, _ []string) error { return work(f.keeperOfState(site)) })(command, nil)
 	}
 	if err == nil {
 		wrapped.ExitLike(status)

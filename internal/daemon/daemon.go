@@ -16,17 +16,19 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/reconcile"
 )
 
 // Options is all that a daemon is made from.
 type Options struct {
-	// Load reads the configuration, without its discovered nodes and overlays.
-	Load func() (*config.Site, error)
+	// Load finds the state, and the configuration that it has accepted.
+	Load func(context.Context) (*accepted.Source, error)
 	// Open opens a site's state. The member may be nil.
-	Open func(context.Context, *config.Site, *cluster.Member) (*reconcile.Site, error)
+	Open func(context.Context, *accepted.Source, *config.Site, *cluster.Member) (*reconcile.Site, error)
 	// NewManagers is called at the start and at each reload, after the Run of the
 	// previous managers has returned.
 	NewManagers func(ctx context.Context, site *reconcile.Site, dryRun bool) (Managers, error)
@@ -54,8 +56,6 @@ type Daemon struct {
 	// crew is nil for a daemon that is on its own, as a dry run always is.
 	crew  *cluster.Member
 	leave func()
-	// etcd is the state block that the daemon began with.
-	etcd *config.Etcd
 
 	lock    *flock.Flock
 	changes chan change
@@ -73,25 +73,22 @@ var ErrStopping = errors.New("the daemon is stopping")
 func New(ctx context.Context, options Options) (*Daemon, error) {
 	options.Request.Unattended = true
 	d := &Daemon{Options: options, changes: make(chan change), stopped: make(chan struct{})}
-	declared, err := d.Load()
+	source, err := d.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d.StatePrefix = reconcile.StatePrefix(declared)
-	if d.StateDir, err = filepath.Abs(reconcile.StateDir(declared, ".")); err != nil {
-		return nil, err
-	}
-	lockName := "daemon-lock"
-	if d.etcd = declared.Etcd; d.etcd != nil {
+	d.StateDir, d.StatePrefix = source.State.LocalDir(), source.State.Prefix()
+	lockName, etcd := "daemon-lock", source.State.Etcd
+	if etcd != nil {
 		lockName += "-" + d.Name
 	}
 	d.lock, d.leave = flock.New(filepath.Join(d.StateDir, lockName)), func() {}
-	if d.etcd != nil && !d.DryRun {
-		if err := d.join(ctx, d.etcd); err != nil {
+	if etcd != nil && !d.DryRun {
+		if err := d.join(ctx, etcd); err != nil {
 			return nil, err
 		}
 	}
-	if d.current, err = d.discover(ctx, declared); err != nil {
+	if d.current, err = d.discover(ctx, source); err != nil {
 		d.leave()
 		return nil, err
 	}
@@ -122,6 +119,8 @@ func (d *Daemon) Run(ctx context.Context, drain <-chan struct{}) {
 	defer close(d.stopped)
 	d.current.startManagers(ctx)
 	d.current.startLoops(ctx)
+	refresh := time.NewTicker(d.Interval)
+	defer refresh.Stop()
 	for {
 		select {
 		case c := <-d.changes:
@@ -129,6 +128,9 @@ func (d *Daemon) Run(ctx context.Context, drain <-chan struct{}) {
 			continue
 		case <-d.current.outdated:
 			_ = d.carryOut(ctx, change{isUnasked: true}) // It is on the board, and is tried again after the next observation.
+			continue
+		case <-refresh.C:
+			d.refresh(ctx)
 			continue
 		case <-drain:
 		case <-ctx.Done():

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/state"
 )
@@ -15,9 +16,10 @@ import (
 // generation is the daemon's work on one set of nodes and needs.
 type generation struct {
 	*Daemon
-	// declared is the site as it was loaded, and base has its discovered nodes. The open sites add the overlays of basis.
-	declared, base *config.Site
-	basis          *state.Ledger
+	// source has the site as it was loaded, and base has its discovered nodes. The open sites add the overlays of basis.
+	source *accepted.Source
+	base   *config.Site
+	basis  *state.Ledger
 	// own is for the loops, which close its devices between uses. shared is for callers, managers and other members.
 	own, shared *reconcile.Site
 	closed      chan struct{}
@@ -36,8 +38,7 @@ type generation struct {
 	// devices is held for reading while those of own are in use, and sharedDevices for those of shared.
 	devices, sharedDevices sync.RWMutex
 	// showing keeps calls of Managers.Observed apart.
-	showing  sync.Mutex
-	applying atomic.Bool
+	showing sync.Mutex
 	// lastRead is how long the last observation took.
 	lastRead atomic.Int64
 	// asked is the observation that callers wait for, if any do.
@@ -45,8 +46,8 @@ type generation struct {
 }
 
 // discover makes a generation of a configuration that has just been loaded.
-func (d *Daemon) discover(ctx context.Context, declared *config.Site) (*generation, error) {
-	site, err := d.Open(ctx, declared, nil)
+func (d *Daemon) discover(ctx context.Context, source *accepted.Source) (*generation, error) {
+	site, err := d.Open(ctx, source, source.Site, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -54,28 +55,23 @@ func (d *Daemon) discover(ctx context.Context, declared *config.Site) (*generati
 	if err := site.MayManage(ctx); err != nil {
 		return nil, err
 	}
-	if err := site.Relist(ctx); err != nil {
+	base, err := site.Discover(ctx)
+	if err != nil {
 		return nil, err
 	}
+	accepted.HideSecrets(base)
 	ledger, err := site.ReadLedger(ctx)
 	if err != nil {
 		return nil, err
 	}
-	base, err := reconcile.AsDiscovered(declared, ledger)
-	if err != nil {
-		return nil, err
-	}
-	g, err := d.newGeneration(ctx, base, ledger)
-	if err == nil {
-		g.declared = declared
-	}
-	return g, err
+	return d.newGeneration(ctx, source, base, ledger.Overlays)
 }
 
-func (d *Daemon) newGeneration(ctx context.Context, base *config.Site, basis *state.Ledger) (*generation, error) {
+func (d *Daemon) newGeneration(ctx context.Context, source *accepted.Source, base *config.Site, overlays []state.Overlay) (*generation, error) {
+	basis := &state.Ledger{Configuration: source.Ledger.Configuration, Discovered: base.Listings, Overlays: overlays}
 	signal := func() chan struct{} { return make(chan struct{}, 1) }
 	g := &generation{
-		Daemon: d, base: base, basis: basis, closed: make(chan struct{}),
+		Daemon: d, source: source, base: base, basis: basis, closed: make(chan struct{}),
 		startSoon: signal(), observeSoon: signal(), recallSoon: signal(), outdated: signal(),
 		observed: make(chan *reconcile.Observation, 1), untold: make(chan reconcile.Round, 1),
 	}
@@ -84,10 +80,10 @@ func (d *Daemon) newGeneration(ctx context.Context, base *config.Site, basis *st
 		d.Log.Warn("configuration", "warning", warning.String())
 	}
 	var err error
-	if g.own, err = d.Open(ctx, site, d.crew); err != nil {
+	if g.own, err = d.Open(ctx, source, site, d.crew); err != nil {
 		return nil, err
 	}
-	if g.shared, err = d.Open(ctx, site, d.crew); err != nil {
+	if g.shared, err = d.Open(ctx, source, site, d.crew); err != nil {
 		return nil, errors.Join(err, g.own.Close())
 	}
 	return g, nil

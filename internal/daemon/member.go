@@ -108,14 +108,17 @@ func (g *generation) takePart(ctx context.Context) {
 	for first := true; first || wait.For(ctx, lookEvery); first = false {
 		ledger, err := g.shared.ReadLedger(ctx)
 		if err == nil && ledger.Config == "" {
-			err = g.shared.PutInForce(ctx, nil)
+			err = g.shared.PutInForce(ctx)
 		} else if err == nil {
 			err = g.shared.Compare(ctx, ledger)
 		}
 		view := g.crew.View()
 		if now := roleIn(view, g.Name); now != role && ctx.Err() == nil {
+			// Once there is an accepted configuration, a member is refused only until it has loaded that.
 			role = now
-			g.announce(role, view)
+			if role != refused || err != nil || ledger.Configuration == "" {
+				g.announce(role, view)
+			}
 		}
 		if view != shown {
 			shown = view
@@ -169,7 +172,7 @@ func (g *generation) announce(role string, view *cluster.View) {
 	case follower:
 		g.Log.Info("following", "leader", view.Leader)
 	case refused:
-		fault = "this member's configuration is not the one in force, so it gets no work. Reload it with that one, or put its own in force with `napctl apply`"
+		fault = "this member's configuration is not the one in force, so it gets no work. `napctl apply` puts one in force for every member"
 	case cutOff:
 		fault = "this member is cut off from etcd, or etcd has no quorum. It switches nothing until that ends"
 	}

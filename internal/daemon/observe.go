@@ -16,7 +16,7 @@ const (
 	restsPerReading = 4
 )
 
-var errOutdated = errors.New("the overlays or the discovered nodes have changed, and nothing is switched until they are loaded")
+var errOutdated = errors.New("the configuration, the overlays or the discovered nodes have changed, and nothing is switched until they are loaded")
 
 // watch turns changes of the ledger, and the boundaries of schedules and leases, into rounds.
 func (g *generation) watch(ctx context.Context) {
@@ -32,11 +32,12 @@ func (g *generation) watch(ctx context.Context) {
 		if cue.Stops {
 			poke(g.observeSoon)
 		}
-		if cue.Opened && g.applying.Load() {
-			_ = g.own.Nudge(ctx) // If that fails, the demand waits for the run to end.
-		}
 		if cue.Ledger != last {
+			if cue.Ledger.Configuration != last.Configuration {
+				poke(g.outdated)
+			}
 			last = cue.Ledger
+			_, _ = g.shared.ReadLedger(ctx) // Its clock goes by the last run.
 			g.publish("fleet", struct{}{})
 		}
 	}
@@ -125,7 +126,7 @@ func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observa
 		return nil, err
 	}
 	defer g.useDevices()()
-	if err := g.own.Relist(ctx); err != nil {
+	if _, err := g.own.Relist(ctx); err != nil {
 		return nil, err
 	}
 	o, err := g.own.Observe(ctx)
@@ -136,6 +137,7 @@ func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observa
 		poke(g.outdated)
 		return nil, errOutdated
 	}
+	g.own.AddTroubles(o)
 	if measure {
 		g.own.Measure(ctx, o)
 	}

@@ -2,14 +2,12 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path/filepath"
-	"reflect"
+	"slices"
 	"time"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/state"
 )
 
@@ -37,7 +35,7 @@ func (d *Daemon) ask(ctx context.Context, edit func(*generation) error) error {
 	}
 }
 
-// Reload loads the configuration again. After an error the old one is still in force.
+// Reload loads the accepted configuration and its secrets again, and accepts nothing. After an error the daemon goes on with what it had.
 func (d *Daemon) Reload(ctx context.Context) error { return d.ask(ctx, nil) }
 
 // SetOverlay returns once the overlay is stored and in force.
@@ -60,43 +58,51 @@ func (d *Daemon) carryOut(ctx context.Context, c change) error {
 	if c.edit != nil {
 		return d.overlay(ctx, c.edit)
 	}
-	load := d.Load
-	if c.isUnasked && d.crew != nil {
-		// A draft that lies on one machine's disk must not come into force by itself.
-		load = func() (*config.Site, error) { return d.current.declared, nil }
+	source := d.current.source
+	ledger, err := d.current.shared.ReadLedger(ctx)
+	// Until a configuration is accepted, the files are read only when somebody asks.
+	if err == nil && (!c.isUnasked || ledger.Configuration != source.Ledger.Configuration) {
+		source, err = source.Reload(ctx)
 	}
-	err := d.reload(ctx, load)
+	return d.reload(ctx, source, err)
+}
+
+// refresh reads the secrets again, and the files where the site follows them. It keeps the secrets that it has
+// while the files lack some of them, as they do in the middle of an edit.
+func (d *Daemon) refresh(ctx context.Context) {
+	old := d.current.source
+	if !old.IsAccepted {
+		return
+	}
+	next, err := old.Reload(ctx)
+	if err != nil {
+		return // The next observation reports it.
+	}
+	was, is := old.Site.Secrets, next.Site.Secrets
+	isRotated := len(is.Lost) <= len(was.Lost) && (len(is.Lost) < len(was.Lost) ||
+		!slices.EqualFunc(was.Texts, is.Texts, func(a, b fleet.Secret) bool { return a.Reveal() == b.Reveal() }))
+	if isRotated || next.Ledger.Configuration != old.Ledger.Configuration {
+		_ = d.reload(ctx, next, nil) // It is on the board.
+	}
+}
+
+// reload goes on with a source, unless loading that has failed.
+func (d *Daemon) reload(ctx context.Context, source *accepted.Source, err error) error {
+	var next *generation
+	if err == nil {
+		next, err = d.discover(ctx, source)
+	}
+	if err == nil {
+		err = d.replace(ctx, next)
+	}
 	if d.postReload(err); err != nil {
-		d.Log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
+		d.Log.Error("the configuration was not reloaded", "error", err)
 	} else {
 		d.Log.Info("reloaded", "nodes", len(d.current.base.Fleet.Nodes))
 	}
 	return err
 }
 
-func (d *Daemon) reload(ctx context.Context, load func() (*config.Site, error)) error {
-	declared, err := load()
-	if err != nil {
-		return err
-	}
-	if dir, err := filepath.Abs(reconcile.StateDir(declared, ".")); err != nil || dir != d.StateDir {
-		return errors.Join(err, errors.New("state_dir has changed, which takes a restart"))
-	}
-	if !reflect.DeepEqual(declared.Etcd, d.etcd) {
-		return errors.New("the state block has changed, which takes a restart")
-	}
-	next, err := d.discover(ctx, declared)
-	if err != nil {
-		return err
-	}
-	previous, led := d.current.shared, d.crew != nil && d.crew.Leads()
-	if err := d.replace(ctx, next); err != nil || !led {
-		return err
-	}
-	return next.shared.PutInForce(ctx, previous)
-}
-
-// overlay reads no file, so that edits which nobody has asked to have loaded stay out.
 func (d *Daemon) overlay(ctx context.Context, edit func(*generation) error) error {
 	old := d.current
 	if err := edit(old); err != nil {
@@ -105,10 +111,9 @@ func (d *Daemon) overlay(ctx context.Context, edit func(*generation) error) erro
 	ledger, err := old.shared.ReadLedger(ctx)
 	var next *generation
 	if err == nil {
-		next, err = d.newGeneration(ctx, old.base, &state.Ledger{Overlays: ledger.Overlays, Discovered: old.basis.Discovered})
+		next, err = d.newGeneration(ctx, old.source, old.base, ledger.Overlays)
 	}
 	if err == nil {
-		next.declared = old.declared
 		err = d.replace(ctx, next)
 	}
 	if err != nil {

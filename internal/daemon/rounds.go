@@ -78,7 +78,9 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 		return nil
 	default:
 		round = g.apply(ctx, drain, run, round)
-		isFull = !round.Proposal.StartsOnly()
+		if isFull = !round.Proposal.StartsOnly(); round.Result != nil && round.Result.GaveWay {
+			poke(g.observeSoon) // The steps that it left are for the next full round.
+		}
 	}
 	g.conclude(ctx, round, isFull)
 	return round.Err
@@ -105,8 +107,6 @@ func (g *generation) prepare(ctx context.Context, seen *reconcile.Observation) (
 // apply returns the last of the run's rounds.
 func (g *generation) apply(ctx context.Context, drain <-chan struct{}, run *reconcile.Run, round reconcile.Round) reconcile.Round {
 	defer g.useDevices()()
-	g.applying.Store(true)
-	defer g.applying.Store(false)
 	w := &watcher{generation: g, round: round}
 	w.end = func() { g.conclude(ctx, w.round, !w.round.Proposal.StartsOnly()) }
 	result, err := run.Apply(ctx, drain, round.Proposal, w)

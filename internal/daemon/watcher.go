@@ -46,6 +46,11 @@ func (w *watcher) Planned(plan *planner.Plan) {
 func (w *watcher) Reported(report executor.Report) {
 	name := report.Step.Subject(w.own.Fleet)
 	w.postReport(name, report)
+	if report.Outcome == executor.Cutting || report.Outcome == executor.Begun && report.Cut {
+		w.Log.Warn("cutting power", "node", name, "forced", report.Forced, "note", report.Notes)
+	} else if report.Outcome.Ends() && report.Notes != "" && !report.Forced {
+		w.Log.Warn("fallback", "node", name, "note", report.Notes)
+	}
 	if !report.Outcome.Ends() {
 		return
 	}

@@ -15,6 +15,9 @@ var ErrVetoed = errors.New("withheld")
 // ErrAbandoned is for a command that may or may not have been sent, and that is now vetoed.
 var ErrAbandoned = errors.New("its member gave no answer, and the command was not sent again")
 
+// ErrUnchecked is in the answer to a CheckReady that could not be run, and so says nothing of the node.
+var ErrUnchecked = errors.New("it cannot be checked")
+
 // Command is something for the driver to do. It must give Handle exactly one
 // Reply for each. Neither a node nor a VM ever has two commands outstanding.
 type Command struct {
@@ -31,8 +34,9 @@ type Command struct {
 
 	// Operation is what to Send.
 	Operation fleet.Operation
-	// Powered lists, for Clear, the nodes that would lose power.
-	Powered []fleet.NodeID
+	// Powered lists, for Clear, the nodes that would lose power. Dependents lists the others that
+	// are taken to be off, and that could not run without the node.
+	Powered, Dependents []fleet.NodeID
 	// Report is what to Journal, or has the step of a Move.
 	Report Report
 
@@ -54,7 +58,7 @@ const (
 	// CheckReady runs the node's ready checks.
 	CheckReady
 	// Clear asks whether the node may still be stopped: it is idle, the store
-	// does not object, and the nodes in Powered are off. An error says why not.
+	// does not object, and the nodes in Powered and Dependents are off. An error says why not.
 	Clear
 	// Drain takes the node out of its scheduler's service. An error says why it may not be stopped after all.
 	Drain
@@ -72,9 +76,11 @@ type Reply struct {
 	VM   string
 	// State is the answer to a Read.
 	State providers.State
-	// Powered is, for a Clear, the power of those of its Powered nodes that are not off.
-	Powered map[fleet.NodeID]fleet.Power
-	Err     error
+	// NotOff is, for a Clear, the power of those of its nodes that stand in the way.
+	NotOff map[fleet.NodeID]fleet.Power
+	// Fallback says, for a Send, which power blocks failed before another took the command.
+	Fallback string
+	Err      error
 }
 
 // Report is a turn in the life of a step.
@@ -85,6 +91,10 @@ type Report struct {
 	Cause error
 	// Seen is the power of the step's last reading, or Unknown if that failed.
 	Seen fleet.Power
+	// Cut says that the stop is a cut from its beginning, and Forced that a cut has followed its shutdown.
+	Cut, Forced bool
+	// Notes says what went otherwise than expected on the way: a fallback, or a shutdown that was not taken.
+	Notes string
 	// Adopts is set when napctl is what brings the node up.
 	Adopts bool
 	// Phase is the node's when the step began. For a stop, Stopping means that

@@ -116,6 +116,18 @@ func TestScenarios(t *testing.T) {
 			bench{machines: []*machine{{Node: forced, on: true, sendErr: ErrAbandoned}}},
 			[]string{"0s shutdown a"}, []string{"off a failed: " + ErrAbandoned.Error()},
 		},
+		"a refused login leads to no cut": {
+			bench{machines: []*machine{{Node: forced, on: true, sendErr: refused}}},
+			[]string{"0s shutdown a"}, []string{"off a failed: " + refused.Error()},
+		},
+		"a local fault leads to no cut": {
+			bench{machines: []*machine{{Node: forced, on: true, sendErr: providers.ErrLocal}}},
+			[]string{"0s shutdown a"}, []string{"off a failed: " + providers.ErrLocal.Error()},
+		},
+		"a shutdown that is turned away is sent again for all of force_after": {
+			bench{machines: []*machine{{Node: forced, on: true, sendErr: errors.New("not ready")}}},
+			[]string{"0s shutdown a", "3s shutdown a", "6s shutdown a", "9s shutdown a", "10s cut a"}, nil,
+		},
 		"in an emergency a node that hangs leaves its needs their share of the time": {
 			bench{deadline: 40 * second, machines: []*machine{{on: true}, {Node: needing(0), on: true, ignoresShutdown: true}}},
 			[]string{"0s shutdown b", "20s shutdown a"}, nil,

@@ -132,7 +132,7 @@ func (b *bench) perform(command Command) Reply {
 		reply.Err = m.clearErr
 		for _, id := range command.Powered {
 			if b.machines[id].on {
-				reply.Powered, reply.Err = map[fleet.NodeID]fleet.Power{id: fleet.On}, fmt.Errorf("%s is on", b.machines[id].Name)
+				reply.NotOff, reply.Err = map[fleet.NodeID]fleet.Power{id: fleet.On}, fmt.Errorf("%s is on", b.machines[id].Name)
 			}
 		}
 	case Journal:

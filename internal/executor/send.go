@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -10,7 +11,11 @@ import (
 )
 
 func (t *task) send(operation fleet.Operation) {
-	t.issue(Command{Kind: Send, Operation: operation, Deadline: t.deadline}, t.afterSend)
+	deadline := t.deadline
+	if t.shutdowns > 0 && !t.forced && !t.isEmergency() && deadline.Sub(t.now) < lastLook {
+		deadline = t.now.Add(lastLook)
+	}
+	t.issue(Command{Kind: Send, Operation: operation, Deadline: deadline}, t.afterSend)
 }
 
 func (t *task) afterSend(reply Reply) {
@@ -23,8 +28,11 @@ func (t *task) afterSend(reply Reply) {
 		t.end(Failed, reply.Err)
 		return
 	}
-	t.trouble = reply.Err
-	if reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate() {
+	t.trouble, t.fallback = reply.Err, cmp.Or(reply.Fallback, t.fallback)
+	if t.mayForce() {
+		t.noteShutdown(reply.Err)
+	}
+	if !isOurFault(reply.Err) && (reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate()) {
 		t.accepted = true
 		t.confirm()
 		return
@@ -38,12 +46,17 @@ func (t *task) afterRejection(state providers.State, _ error) {
 	case state == wanted || state == onTheWay:
 		t.accepted = true
 		t.judge(state, nil)
-	case t.mayForce() && !errors.Is(t.trouble, providers.ErrRefused):
+	case t.mayForce() && !isOurFault(t.trouble):
 		// A system too sick to take a shutdown is what force_after is for.
 		t.confirm()
 	default:
 		t.end(Failed, t.trouble)
 	}
+}
+
+// isOurFault is true of a command that the device never got to judge.
+func isOurFault(err error) bool {
+	return errors.Is(err, providers.ErrRefused) || errors.Is(err, providers.ErrLocal)
 }
 
 func (t *task) wanted() (state, onTheWay providers.State) {
@@ -60,15 +73,20 @@ func (t *task) judge(state providers.State, err error) {
 	if err != nil {
 		t.trouble = err
 	}
+	if state == providers.Stopping {
+		t.undelivered = nil
+	}
 	switch wanted, _ := t.wanted(); {
 	case state == providers.Off && wanted == providers.Off:
 		t.settleDown()
 	case state == wanted:
 		t.awaitReady()
+	case err == nil && t.isResendDue():
+		t.send(fleet.Shutdown)
 	case !t.isLate():
 		t.pauseForDevice(t.confirm)
 	// Doubt cuts nothing: the device has to say that it is still running.
-	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter:
+	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter && (t.undelivered == nil || t.shutdowns > 1):
 		t.force()
 	case t.trouble != nil:
 		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.trouble))

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/napctl/napctl/fleet"
@@ -37,7 +38,7 @@ func (t *task) sendInTurn() {
 }
 
 func (t *task) awaitReady() {
-	if len(t.node.Ready) == 0 {
+	if len(t.node.Ready) == 0 && (!t.Queued[t.step.Node] || t.isEmergency()) {
 		t.end(Done, nil)
 		return
 	}
@@ -45,6 +46,8 @@ func (t *task) awaitReady() {
 		switch {
 		case reply.Err == nil:
 			t.end(Done, nil)
+		case t.isLate() && errors.Is(reply.Err, ErrUnchecked):
+			t.end(Failed, reply.Err) // It may be well, so it is left unknown.
 		case t.isLate():
 			t.end(Failed, fmt.Errorf("%w: on but not ready after %s: %w", errTimeout, t.node.Timeout, reply.Err))
 		default:

@@ -1,7 +1,9 @@
 package executor
 
 import (
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/planner"
@@ -16,12 +18,16 @@ func (t *task) stop(state providers.State) {
 		t.settleDown()
 		return
 	}
-	t.issue(Command{Kind: Clear, Powered: t.losingPower(t.step.Node), Deadline: t.clearBy()}, t.afterClear)
+	command := Command{Kind: Clear, Powered: t.losingPower(t.step.Node), Deadline: t.clearBy()}
+	if !t.isEmergency() {
+		command.Dependents = t.dependentsTakenAsOff(t.step.Node, command.Powered)
+	}
+	t.issue(command, t.afterClear)
 }
 
 func (t *task) afterClear(reply Reply) {
 	unreadable := false
-	for id, power := range reply.Powered {
+	for id, power := range reply.NotOff {
 		unreadable = unreadable || power == fleet.Unknown
 		if t.tasks[id] == nil {
 			// Even one that reads as on has passed no ready check, so nothing may count on it.
@@ -47,13 +53,14 @@ func (t *task) afterLeavingService(objection error) {
 		t.veto(objection)
 		return
 	}
+	t.isCut = t.Cut[t.step.Node] || !t.node.Offers(fleet.Shutdown)
 	t.journal(Begun, t.sendStop)
 }
 
 func (t *task) sendStop() {
 	operation := fleet.Cut
 	t.waitAtMost(t.node.Timeout)
-	if t.node.Offers(fleet.Shutdown) && !t.Cut[t.step.Node] {
+	if !t.isCut {
 		operation = fleet.Shutdown
 		if t.mayForce() {
 			t.waitAtMost(t.node.ForceAfter)
@@ -74,6 +81,33 @@ func (t *task) mayForce() bool {
 // MayForce reports whether the node's shutdown is followed by a cut once force_after has passed.
 func MayForce(node *fleet.Node) bool {
 	return node.ForceAfter > 0 && node.Offers(fleet.Shutdown) && node.Offers(fleet.Cut)
+}
+
+// noteShutdown takes the answer to a shutdown that a cut may follow. The system gets all of force_after from when one is delivered.
+func (t *task) noteShutdown(err error) {
+	if t.shutdowns++; err == nil && t.undelivered != nil {
+		t.waitAtMost(t.node.ForceAfter)
+	}
+	pause := min(t.node.ForceAfter/4, longestResend)
+	if errors.Is(err, providers.ErrUnconfirmed) {
+		// It may have arrived, and some systems take a second press of the button for an order to hurry.
+		pause = t.node.ForceAfter / 2
+	}
+	t.undelivered, t.resend = err, t.now.Add(max(pause, shortestResend))
+}
+
+// A shutdown that was turned away is sent again at a pace that a weak BMC can bear.
+const shortestResend, longestResend = time.Second, 30 * time.Second
+
+// isResendDue also holds once force_after has passed, if only one shutdown was sent in all that time.
+func (t *task) isResendDue() bool {
+	if t.undelivered == nil || !t.mayForce() || t.isWithdrawn() {
+		return false
+	}
+	if t.isLate() {
+		return t.shutdowns == 1 && t.now.Sub(t.since) >= t.node.ForceAfter
+	}
+	return !t.now.Before(t.resend)
 }
 
 func (t *task) force() {

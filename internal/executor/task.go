@@ -3,6 +3,7 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -53,8 +54,14 @@ type task struct {
 	sent, calledOff bool
 	// accepted says that the device took a command, or may have.
 	accepted bool
-	// forced says that force_after has passed.
-	forced bool
+	// forced says that force_after has passed, and isCut that a cut was journalled in the place of a shutdown.
+	forced, isCut bool
+	// shutdowns counts those that were sent. undelivered is why none is known to have arrived, and resend is when to send the next.
+	shutdowns   int
+	undelivered error
+	resend      time.Time
+	// fallback is the last that a command took.
+	fallback string
 	// adopts says that napctl is what brings the node up.
 	adopts bool
 	// outOfService says that the step has asked the node's scheduler to drain it.
@@ -117,7 +124,15 @@ func (t *task) leaveService(then func(objection error)) {
 }
 
 func (t *task) report(outcome Outcome, cause error) Report {
+	var notes []string
+	if t.fallback != "" {
+		notes = append(notes, t.fallback)
+	}
+	if t.undelivered != nil && t.forced {
+		notes = append(notes, fmt.Sprintf("the shutdown was sent %d times, and not taken: %v", t.shutdowns, t.undelivered))
+	}
 	return Report{
+		Cut: t.isCut, Forced: t.forced, Notes: strings.Join(notes, "; "),
 		Step: t.step, Outcome: outcome, Cause: cause, Seen: PowerOf(t.seen), Adopts: t.adopts,
 		Phase: t.phase(), Took: t.now.Sub(t.began),
 	}
@@ -140,16 +155,19 @@ func (t *task) isWithdrawn() bool { return t.draining || t.step.ID == 0 }
 
 // withdraw ends a step in the place of a command that it was about to send.
 func (t *task) withdraw() {
-	if t.forced {
+	switch {
+	case t.forced:
 		t.end(Failed, errors.New("the shutdown has not ended, and the cut was withdrawn"))
-	} else {
+	case t.shutdowns > 0:
+		t.end(Failed, fmt.Errorf("the shutdown was not sent again: %w", t.undelivered))
+	default:
 		t.end(Skipped, errWithdrawn)
 	}
 }
 
 // veto ends a step whose command the driver held back.
 func (t *task) veto(cause error) {
-	if t.forced || t.phase() != planner.Steady && t.phase() != planner.Unready {
+	if t.forced || t.shutdowns > 0 || t.phase() != planner.Steady && t.phase() != planner.Unready {
 		// An earlier command may yet have its effect.
 		t.end(Failed, cause)
 	} else {

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/napctl/napctl/fleet"
 )
 
 // Run is the outcome of one run.
@@ -27,7 +28,10 @@ type Fleet struct {
 	Degraded, Held, Leased int
 	UnmetDemands, Hazards  int
 	StepsDone, StepsFailed int
-	Draw, AllOnDraw        fleet.Milliwatts
+	// Troubles counts a PendingChange too.
+	Troubles        int
+	PendingChange   bool
+	Draw, AllOnDraw fleet.Milliwatts
 }
 
 // Write replaces the file at path, at once, with one that anybody may read. It has no counters, as each run begins from nothing.

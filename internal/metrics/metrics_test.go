@@ -23,7 +23,7 @@ func TestTheFileHoldsTheLastRunAndNoMore(t *testing.T) {
 	}{
 		{Run{Time: time.Unix(1800000001, 0), Took: 1500 * time.Millisecond, ExitCode: 3, Paused: true, Fleet: &Fleet{
 			On: 1, Off: 2, Unknown: 3, Degraded: 4, Held: 5, Leased: 6, UnmetDemands: 7, Hazards: 8,
-			StepsDone: 9, StepsFailed: 10, Draw: 11500, AllOnDraw: 12000,
+			StepsDone: 9, StepsFailed: 10, Troubles: 11, PendingChange: true, Draw: 11500, AllOnDraw: 12000,
 		}}, `napctl_all_on_draw_watts 12
 napctl_degraded_nodes 4
 napctl_draw_watts 11.5
@@ -39,6 +39,8 @@ napctl_nodes{power="off"} 2
 napctl_nodes{power="on"} 1
 napctl_nodes{power="unknown"} 3
 napctl_paused 1
+napctl_pending_change 1
+napctl_troubles 11
 napctl_unmet_demands 7
 `},
 		{Run{Time: time.Unix(60, 0), ExitCode: 1}, `napctl_last_run_duration_seconds 0

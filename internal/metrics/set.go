@@ -51,12 +51,14 @@ func (s *Set) Each(kind prometheus.ValueType, name, help, label string, counts m
 	}
 }
 
-// Nodes adds the counts of nodes, and their draw.
+// Nodes adds what an observation shows: the counts of nodes, their draw, and the troubles.
 func (s *Set) Nodes(f *Fleet) {
 	s.Each(prometheus.GaugeValue, "nodes", "Nodes by power.", "power", map[string]int{"on": f.On, "off": f.Off, "unknown": f.Unknown})
 	s.Gauge("degraded_nodes", "Nodes that are degraded.", float64(f.Degraded))
 	s.Gauge("held_nodes", "Nodes that are held.", float64(f.Held))
 	s.Gauge("leased_nodes", "Nodes that are leased.", float64(f.Leased))
+	s.Gauge("troubles", "Problems that status lists under the nodes, a pending change included.", float64(f.Troubles))
+	s.Flag("pending_change", "1 while the files or variables differ from the accepted configuration, else 0.", f.PendingChange)
 	s.Gauge("draw_watts", "The fleet's estimated draw.", f.Draw.Watts())
 	s.Gauge("all_on_draw_watts", "The fleet's estimated draw if every node were on.", f.AllOnDraw.Watts())
 }

@@ -16,8 +16,6 @@ type Slurm struct {
 	// Conf is the path for SLURM_CONF.
 	Conf string
 	t    testing.TB
-	// awaitsBoots is set under power saving, where Slurm starts no job on a node until that tells of a boot.
-	awaitsBoots bool
 }
 
 // StartSlurm runs munged and slurmctld until the test ends. The test must be in
@@ -28,7 +26,7 @@ func StartSlurm(t testing.TB, nodes int, nodeState, settings string) *Slurm {
 	Program(t, "slurmd")
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
-	s := &Slurm{Conf: in("slurm.conf"), t: t, awaitsBoots: strings.Contains(settings, "ResumeProgram")}
+	s := &Slurm{Conf: in("slurm.conf"), t: t}
 	appendLine(t, s.Conf, strings.ReplaceAll(fmt.Sprintf(`ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root
@@ -71,7 +69,10 @@ func (s *Slurm) Run(program string, args ...string) string {
 	return strings.TrimSpace(run(s.t, s.command(Program(s.t, program), args...)))
 }
 
-// Attach runs a node's slurmd whenever the machine behind a BMC is on.
+// bootTakes is long enough for Slurm, which counts in seconds, to see that a node has rebooted.
+const bootTakes = 2 * time.Second
+
+// Attach runs a node's slurmd whenever the machine behind a BMC is on. As on a real machine, it comes late and tells of a boot.
 func (s *Slurm) Attach(node string, bmc *BMC) {
 	slurmd, ended := Program(s.t, "slurmd"), make(chan struct{})
 	s.t.Cleanup(func() { <-ended })
@@ -81,11 +82,8 @@ func (s *Slurm) Attach(node string, bmc *BMC) {
 		for over := false; !over; time.Sleep(50 * time.Millisecond) {
 			over = s.t.Context().Err() != nil
 			if on := !over && bmc.Power(); on && daemon == nil {
-				daemon = s.command(slurmd, "-D", "-N", node)
-				// -b dates the boot to each registration, which after a resume would pass for an unexpected reboot.
-				if s.awaitsBoots {
-					daemon.Args = append(daemon.Args, "-b")
-				}
+				time.Sleep(bootTakes)
+				daemon = s.command(slurmd, "-D", "-b", "-N", node)
 				if err := daemon.Start(); err != nil {
 					s.t.Error(err)
 					return

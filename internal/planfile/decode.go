@@ -52,7 +52,7 @@ func (d *decoder) step(id int, saved savedStep) planner.Step {
 	if saved.ID != id || slices.ContainsFunc(saved.After, func(earlier int) bool { return earlier < 1 || earlier >= id }) {
 		d.fail("step %d is out of order", id)
 	}
-	step := planner.Step{ID: id, Action: saved.Action, After: saved.After}
+	step := planner.Step{ID: id, Action: saved.Action, Cut: saved.Cut, After: saved.After}
 	switch saved.Action {
 	case planner.Start, planner.Stop:
 		step.Node, step.Reason = d.node(saved.Node), d.reason(saved.Reason)
@@ -86,7 +86,7 @@ func (plan *savedPlan) decode() (*reconcile.Proposal, error) {
 		Input:       planner.Input{Fleet: f, Objective: planner.Objective{MinSaving: plan.MinSaving}},
 		Observation: &reconcile.Observation{At: plan.Created, Ledger: &state.Ledger{Applied: plan.Applied}},
 		Saved: &reconcile.Saved{
-			ID: plan.ID, Site: plan.Site, Config: plan.Config, By: plan.By, Created: plan.Created, Expires: plan.Expires,
+			ID: plan.ID, Site: plan.Site, Config: plan.Config, By: plan.By, Created: plan.Created, Expires: plan.Expires, Leases: plan.Leases,
 		},
 		Estimate: plan.Estimate, IfAdopted: reconcile.Saving{Nodes: d.nodes(plan.IfAdopted), Draw: plan.IfAdoptedSaving},
 		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease,
@@ -99,6 +99,9 @@ func (plan *savedPlan) decode() (*reconcile.Proposal, error) {
 		if node.InTarget {
 			p.Target = append(p.Target, fleet.NodeID(id))
 		}
+	}
+	if plan.Pending != "" {
+		p.Observation.Troubles = []reconcile.Trouble{{Source: reconcile.PendingChange, Detail: plan.Pending}}
 	}
 	for vm, host := range plan.Placement {
 		p.Placement[vm] = d.node(host)

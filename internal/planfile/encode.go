@@ -1,6 +1,8 @@
 package planfile
 
 import (
+	"slices"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/planner"
@@ -12,14 +14,14 @@ func encode(p *reconcile.Proposal) savedPlan {
 	plan := savedPlan{
 		ID: p.Saved.ID, Site: p.Saved.Site, By: p.Saved.By, Created: p.Saved.Created, Expires: p.Saved.Expires, Config: p.Saved.Config,
 		AllOff: p.AllOff, AllOn: p.AllOn, At: p.At, Targets: list(p.Targets), Parallelism: p.Parallelism, Effort: p.Effort,
-		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Serves: p.Serves, Breaks: p.Breaks,
+		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Leases: p.Saved.Leases, Serves: p.Serves, Breaks: p.Breaks,
 		CurrentDraw: p.CurrentDraw, TargetDraw: p.TargetDraw, LowerBound: p.LowerBound, MinSaving: p.Input.Objective.MinSaving,
 		Cost: (*savedCost)(p.Cost), Cooling: encodeCooling(p.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
 		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Abandoned), Nodes: encodeNodes(p),
 		Placement: p.HostNames(), Profit: (*savedProfit)(p.Profit),
 	}
 	for _, step := range p.Steps {
-		saved := savedStep{ID: step.ID, Action: step.Action, VM: step.VM, Quota: step.Quota, After: step.After}
+		saved := savedStep{ID: step.ID, Action: step.Action, Cut: step.Cut, VM: step.VM, Quota: step.Quota, After: step.After}
 		if step.Action != planner.Wait {
 			saved.Node, saved.Reason = f.Nodes[step.Node].Name, encodeReason(f, step.Reason)
 		}
@@ -27,6 +29,9 @@ func encode(p *reconcile.Proposal) savedPlan {
 			saved.From = f.Nodes[step.From].Name
 		}
 		plan.Steps = append(plan.Steps, saved)
+	}
+	if i := slices.IndexFunc(p.Observation.Troubles, reconcile.Trouble.IsPendingChange); i >= 0 {
+		plan.Pending = p.Observation.Troubles[i].Detail
 	}
 	for _, unmet := range p.Unmet {
 		plan.Unmet = append(plan.Unmet, savedUnmet(unmet))

@@ -9,7 +9,8 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-// savedPlan is format 1. Every string that holds several nodes is a host list.
+// savedPlan is format 2, which adds Leases, Pending, a step's Cut and the digest's FollowsFiles to format 1.
+// Every string that holds several nodes is a host list.
 type savedPlan struct {
 	ID      string        `json:"id"`
 	Site    string        `json:"site"`
@@ -27,6 +28,8 @@ type savedPlan struct {
 
 	Applied   bool     `json:"applied,omitzero"`
 	LastLease int      `json:"last_lease,omitzero"`
+	Leases    []int    `json:"leases,omitzero"`
+	Pending   string   `json:"pending,omitzero"`
 	Serves    []string `json:"serves,omitempty"`
 
 	CurrentDraw     fleet.Milliwatts `json:"current_milliwatts"`
@@ -68,6 +71,7 @@ type savedStep struct {
 	ID     int            `json:"id"`
 	Action planner.Action `json:"action"`
 	Node   string         `json:"node,omitzero"`
+	Cut    bool           `json:"cut,omitzero"`
 	VM     string         `json:"vm,omitzero"`
 	From   string         `json:"from,omitzero"`
 	Quota  int64          `json:"quota_thousandths,omitzero"`

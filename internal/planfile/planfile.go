@@ -10,13 +10,14 @@ import (
 	"fmt"
 
 	"github.com/google/renameio/v2"
+
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/textfile"
 )
 
 const (
 	kind          = "napctl-plan"
-	formatVersion = 1
+	formatVersion = 2
 	maxBytes      = 256 << 20
 )
 

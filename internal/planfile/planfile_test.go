@@ -15,7 +15,7 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-const samplePath = "testdata/format1.plan"
+const samplePath = "testdata/format2.plan"
 
 // sample is what samplePath holds. It has every field set.
 func sample() savedPlan {
@@ -23,17 +23,17 @@ func sample() savedPlan {
 	reason := savedReason{Cause: planner.NeededToRun, Node: "n2", Demand: "work", Detail: "a <clause>"}
 	return savedPlan{
 		ID: "SAMPLE", Site: "samplesite", By: "user1", Created: at, Expires: at.Add(time.Hour),
-		Config: config.Digest{Whole: "c0ffee", Parts: map[string]string{"part": "beef"}},
+		Config: config.Digest{Whole: "c0ffee", FollowsFiles: new(true), Parts: map[string]string{"part": "beef"}},
 		AllOff: true, AllOn: true, At: at.Add(time.Minute), Targets: "n[1-2]", Parallelism: 2, Effort: 3,
-		Applied: true, LastLease: 4, Serves: []string{"work"}, Breaks: []string{"rest"},
+		Applied: true, LastLease: 4, Leases: []int{4}, Pending: "node n2 changed", Serves: []string{"work"}, Breaks: []string{"rest"},
 		CurrentDraw: 5, TargetDraw: 6, LowerBound: 7, MinSaving: 8, Cost: &savedCost{9, 10, 11},
 		Cooling:  &savedCooling{0.5, savedHeat{4, 1, 5, 20.5, true, 4, 1.25, true}, savedHeat{6, 3, 9, 14, true, 2, 1.5, true}, true, 14},
 		Narrowed: true, Estimate: time.Minute, IfAdopted: "n10", IfAdoptedSaving: 12, Abandoned: "n2",
 		Steps: []savedStep{
 			{ID: 1, Action: planner.Start, Node: "n1"},
 			{ID: 2, Action: planner.Wait, After: []int{1}},
-			{ID: 3, Action: planner.Stop, Node: "n10", After: []int{2}, Reason: reason},
-			{ID: 4, Action: planner.Migrate, Node: "n1", VM: "web", From: "n2", Quota: 15, After: []int{1}, Reason: reason},
+			{ID: 3, Action: planner.Stop, Node: "n10", After: []int{2}, Reason: reason, Cut: true},
+			{ID: 4, Action: planner.Migrate, Node: "n1", VM: "web", From: "n2", Quota: 15, After: []int{1}, Reason: reason, Cut: true},
 		},
 		Placement: map[string]string{"web": "n1"}, Profit: &savedProfit{16, 17, 18},
 		Unmet:   []savedUnmet{{"more", "it cannot be"}},
@@ -60,6 +60,16 @@ func sampleText(t *testing.T) []byte {
 }
 
 func TestFormat1OpensWhole(t *testing.T) {
+	p, err := Read("testdata/format1.plan")
+	must(t, err)
+	want := sample()
+	want.Config.FollowsFiles, want.Leases, want.Pending, want.Steps[2].Cut, want.Steps[3].Cut = nil, nil, "", false, false
+	if got := encode(p); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestFormat2OpensWhole(t *testing.T) {
 	p, err := Read(samplePath)
 	must(t, err)
 	if got := encode(p); !reflect.DeepEqual(got, sample()) {
@@ -123,7 +133,7 @@ func TestAPlanWithASoundChecksumIsStillChecked(t *testing.T) {
 		"step 3 is out of order":  {`"after":[2]`, `"after":[3]`},
 		`"n3" is not among`:       {`"node":"n1"`, `"node":"n3"`},
 		"n1":                      {`"names":"n2"`, `"names":"n[1-2]"`},
-		"plan format 2":           {},
+		"plan format 3":           {},
 	} {
 		plan, err := json.Marshal(sample())
 		must(t, err)

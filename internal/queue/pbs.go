@@ -112,7 +112,7 @@ func (s stanza) node() Node {
 	}
 	switch {
 	case hasJob:
-		node.Busy = "PBS has a job on it"
+		node.Busy, node.HasJobs = "PBS has a job on it", true
 	case len(states) == 0 || slices.ContainsFunc(states, func(state string) bool { return !isFree(state) }):
 		node.Busy = "PBS has it as " + cmp.Or(s.values["state"], "in no state")
 	}
@@ -147,6 +147,7 @@ func parsePBSJobs(text []byte) (jobs []Job, err error) {
 	}
 	for _, s := range all {
 		job := Job{IDs: []string{pbsNumber(s.heading)}}
+		job.User, _, _ = strings.Cut(strings.TrimSpace(s.values["Job_Owner"]), "@")
 		switch state := strings.TrimSpace(s.values["job_state"]); state {
 		case "C", "F", "X", "M":
 			continue

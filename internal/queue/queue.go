@@ -2,7 +2,10 @@
 // takes their nodes out of service and back.
 package queue
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Node is a machine as its scheduler sees it.
 type Node struct {
@@ -12,10 +15,16 @@ type Node struct {
 	Busy string
 	// Occupied nodes are of no use to a job that is waiting.
 	Occupied bool
-	Service  Service
+	// HasJobs is narrower than Busy and Occupied, which also hold for a node that is only reserved.
+	HasJobs bool
+	Service Service
 	// HasStaleMark says that somebody has ended napctl's drain and left its note, by
 	// which the next drain would pass for napctl's too. Resume takes it off.
 	HasStaleMark bool
+	// Slurmd is when the node's slurmd last started, as Slurm has heard it. It is zero for a scheduler that does not tell.
+	// IsSilent says that the scheduler has had no answer from the node.
+	Slurmd   time.Time
+	IsSilent bool
 
 	CPUs, GPUs           int
 	MemoryMB             int64
@@ -25,6 +34,25 @@ type Node struct {
 	note string
 	// isPro tells PBS Professional and OpenPBS from Torque.
 	isPro bool
+}
+
+// Objection says why the scheduler forbids a stop of the node, if it does. Whoever has drained a node may be at work on it.
+func (n Node) Objection() string {
+	switch {
+	case n.Busy != "" || n.Service != DrainedByOthers:
+		return n.Busy
+	case n.note == "":
+		return "somebody else has taken it out of service"
+	default:
+		return fmt.Sprintf("somebody else has taken it out of service (%.80s)", n.note)
+	}
+}
+
+// HasRegistered reports whether the scheduler has heard from the node since it told an earlier Slurmd, which may be zero.
+// A node that is resumed before that is set DOWN, as one that has rebooted unexpectedly.
+func (n Node) HasRegistered(earlier time.Time) bool {
+	// The time is by the node's own clock, which may have been set back.
+	return earlier.IsZero() || n.Slurmd.Unix() > 0 && !n.Slurmd.Equal(earlier) && !n.IsSilent
 }
 
 // Service says whether a scheduler may give a node jobs, and if not whose doing that is.
@@ -44,6 +72,8 @@ const drainNote = "napctl: power saving"
 type Job struct {
 	// IDs holds the job's own, and that of its array.
 	IDs []string
+	// User is its owner, if the scheduler tells.
+	User string
 	// Since is when it could first have started, or zero if that is not known.
 	Since time.Time
 	// Hosts are those that it runs on.

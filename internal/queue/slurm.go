@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os/user"
 	"regexp"
 	"slices"
 	"strconv"
@@ -74,8 +75,9 @@ type slurmNode struct {
 	Flags                words `json:"state_flags"`
 	Partitions, Features words
 	CPUs                 number
-	Allocated            number `json:"alloc_cpus"`
-	Memory               number `json:"real_memory"`
+	Allocated            number  `json:"alloc_cpus"`
+	Memory               number  `json:"real_memory"`
+	Slurmd               *number `json:"slurmd_start_time"`
 }
 
 var (
@@ -110,7 +112,10 @@ func (n slurmNode) node() Node {
 	}
 	node := Node{
 		Name: n.Name, CPUs: int(n.CPUs), GPUs: gpusIn(n.Gres), MemoryMB: int64(n.Memory), Partitions: n.Partitions, Features: n.Features,
-		Occupied: n.Allocated > 0 || has(slurmOccupied...),
+		Occupied: n.Allocated > 0 || has(slurmOccupied...), HasJobs: n.Allocated > 0 || has("ALLOCATED", "MIXED", "COMPLETING"),
+	}
+	if node.IsSilent = has("NOT_RESPONDING"); n.Slurmd != nil {
+		node.Slurmd = time.Unix(int64(*n.Slurmd), 0).UTC()
 	}
 	if node.Occupied || !has("IDLE", "DOWN") || slices.ContainsFunc(states, func(state string) bool { return !slices.Contains(slurmFree, state) }) {
 		node.Busy = "Slurm has it as " + cmp.Or(strings.ToLower(strings.Join(states, "+")), "in no state")
@@ -120,7 +125,7 @@ func (n slurmNode) node() Node {
 		node.Service = DrainedByNapctl
 	// A node that is off is down for that reason, which is nobody's decision.
 	case has("DRAIN", "FAIL"), has("DOWN") && n.Reason != "Not responding":
-		node.Service = DrainedByOthers
+		node.Service, node.note = DrainedByOthers, n.Reason
 	}
 	return node
 }
@@ -141,6 +146,8 @@ type slurmJob struct {
 	ArrayID   number `json:"array_job_id"`
 	HetID     number `json:"het_job_id"`
 	Eligible  number `json:"eligible_time"`
+	User      string `json:"user_name"`
+	UserID    *int   `json:"user_id"`
 	Tasks     string `json:"array_task_string"`
 	State     words  `json:"job_state"`
 	Reason    string `json:"state_reason"`
@@ -196,7 +203,7 @@ func parseSlurmJobs(text []byte) (jobs []Job, err error) {
 		return nil, errors.New("its output has no list of jobs")
 	}
 	for _, j := range *reply.Jobs {
-		job := Job{IDs: []string{fmt.Sprint(j.ID)}}
+		job := Job{IDs: []string{fmt.Sprint(j.ID)}, User: j.owner()}
 		if group := cmp.Or(j.ArrayID, j.HetID); group != 0 {
 			job.IDs = append(job.IDs, fmt.Sprint(group))
 		}
@@ -215,6 +222,17 @@ func parseSlurmJobs(text []byte) (jobs []Job, err error) {
 		jobs = append(jobs, job)
 	}
 	return jobs, nil
+}
+
+// owner looks up the number that Slurm gives where it has not looked up the name.
+func (j slurmJob) owner() string {
+	if j.User != "" || j.UserID == nil {
+		return j.User
+	}
+	if known, err := user.LookupId(strconv.Itoa(*j.UserID)); err == nil {
+		return known.Username
+	}
+	return fmt.Sprint("uid ", *j.UserID)
 }
 
 func (j slurmJob) ask() Ask {

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/state"
 )
 
@@ -27,11 +29,15 @@ func (s *Site) Adopt(ctx context.Context, ids []fleet.NodeID, adopted bool) ([]f
 	keys := recordKeys(s.Site, snapshot.Nodes)
 	for _, id := range ids {
 		node, record := &s.Fleet.Nodes[id], snapshot.Nodes[keys[id]]
-		if adopted && (node.AlwaysOn || isAdopted(record, node)) || !adopted && !record.Adopted {
+		adoptByDiscovery(s.Site, node, &record)
+		if record.Replaced == "" && (adopted && (node.AlwaysOn || isAdopted(record, node)) || !adopted && !record.Adopted) {
 			continue
 		}
 		change := s.note(keys[id], action, "")
-		change.Edit = func(r *state.Record) { setAdopted(r, node, adopted) }
+		change.Edit = func(r *state.Record) {
+			setAdopted(r, node, adopted && !node.AlwaysOn)
+			r.Replaced, r.Disowned = "", !adopted && len(node.Discoveries) > 0
+		}
 		changed, changes = append(changed, id), append(changes, change)
 	}
 	return changed, s.store.Commit(ctx, changes...)
@@ -39,6 +45,18 @@ func (s *Site) Adopt(ctx context.Context, ids []fleet.NodeID, adopted bool) ([]f
 
 func isAdopted(r state.Record, node *fleet.Node) bool {
 	return r.Adopted && r.AdoptedDevice == identity(node)
+}
+
+// mayBeAdoptedUnasked is false where only `napctl adopt` will do.
+func mayBeAdoptedUnasked(r *state.Record) bool { return !r.Disowned && r.Replaced == "" }
+
+// adoptByDiscovery adopts a node of which a discover block says so, in a record that is not stored.
+func adoptByDiscovery(site *config.Site, node *fleet.Node, r *state.Record) {
+	for _, discovery := range site.Discoveries {
+		if discovery.Adopt && mayBeAdoptedUnasked(r) && slices.Contains(node.Discoveries, discovery.Name) {
+			setAdopted(r, node, true)
+		}
+	}
 }
 
 func setAdopted(r *state.Record, node *fleet.Node, adopted bool) {
@@ -53,7 +71,7 @@ func identity(node *fleet.Node) string {
 	var names []string
 	for _, device := range node.Devices {
 		if device.Offers(fleet.Shutdown) || device.Offers(fleet.Cut) {
-			names = append(names, device.Kind+" "+device.Identity)
+			names = append(names, panel.DeviceName(device))
 		}
 	}
 	slices.Sort(names)

@@ -5,48 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/napctl/napctl/internal/executor"
-	"github.com/napctl/napctl/internal/reconcile/internal/fence"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
-
-// Run is a site whose run lock is held. Nothing else can switch a node.
-type Run struct {
-	*Site
-	// Unlock ends the run. It may be called more than once.
-	Unlock func()
-	// emergency names the run in the ledger, if it has taken over.
-	emergency string
-	epoch     *fence.Epoch
-}
-
-// Lock takes the run lock, and waits at most patience for it.
-func (s *Site) Lock(ctx context.Context, patience time.Duration) (*Run, error) {
-	host, _ := os.Hostname() // Only to tell a person where to look.
-	holder := fmt.Sprintf("napctl %s by %s, pid %d on %s, since %s", s.Command, s.User, os.Getpid(), host, FormatTime(s.Now()))
-	unlock, err := s.store.Lock(ctx, holder, patience)
-	if err != nil {
-		return nil, err
-	}
-	run := &Run{Site: s, epoch: s.newEpoch(false), Unlock: sync.OnceFunc(func() { _ = unlock() })} // It is freed on exit in any case.
-	if s.sender == nil {
-		return run, nil
-	}
-	if err = run.epoch.End(ctx, 0); err == nil {
-		err = s.SettleClaims(ctx)
-	}
-	if err != nil {
-		run.Unlock()
-		return nil, err
-	}
-	return run, nil
-}
 
 // Watcher is told how an apply is going, from one goroutine.
 type Watcher interface {
@@ -61,7 +26,7 @@ type Watcher interface {
 // ctx ends it returns at once, and leaves the steps under way to the next run.
 // An error means that nothing was switched.
 func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, watcher Watcher) (*Result, error) {
-	if err := r.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) { return r.begin(ledger, p) }); err != nil {
+	if err := r.enter(ctx, p); err != nil {
 		return nil, err
 	}
 	if err := r.prune(ctx, p); err != nil {
@@ -74,19 +39,53 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 	d.resumeStrays(ctx)
 	leave()
 	d.commands.Wait()
-	d.result.Took = r.Now().Sub(d.began)
+	d.result.Took = r.clock.wall().Sub(d.began)
 	if err := d.notResumed.Load(); err != nil {
 		d.result.Err = errors.Join(d.result.Err, *err)
 	}
 	d.sumUp()
-	d.result.Err = errors.Join(d.result.Err, d.executor.Err(), r.settleHolds(ctx, p, &d.result))
+	d.result.Err = errors.Join(d.result.Err, d.executor.Err(), r.settleHolds(ctx, p, &d.result), d.spareUnusedPlan(ctx))
 	return &d.result, nil
 }
 
+// enter begins a run in the ledger. A person's apply of the whole site accepts the configuration in the same write.
+func (r *Run) enter(ctx context.Context, p *Proposal) error {
+	if r.Source != nil && !p.Unattended && p.isWhole() {
+		changed := r.Source.Pending(r.Site.Site, r.PendingAge)
+		return r.Source.Accept(ctx, r.store, r.Site.Site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
+			changes, err := r.begin(ledger, p)
+			if p.Accepts = isNew; isNew {
+				changes = append(changes, r.note("", "accept", changed))
+			}
+			return changes, err
+		}, r.Warn)
+	}
+	var begun state.Ledger
+	err := r.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		begun = *ledger
+		return r.begin(ledger, p)
+	})
+	if err == nil && r.Source != nil && r.Source.IsAccepted && !p.IsEmergency() {
+		_ = r.Source.KeepLedger(&begun) // The apply has warned of a copy that cannot be kept.
+	}
+	return err
+}
+
+// spareUnusedPlan lets a saved plan that has switched nothing be applied again, as with an --allow.
+func (d *driver) spareUnusedPlan(ctx context.Context) error {
+	if d.approved.Saved == nil || d.hasBegunStep {
+		return nil
+	}
+	return d.store.Amend(context.WithoutCancel(ctx), func(ledger *state.Ledger) ([]state.Change, error) {
+		delete(ledger.UsedPlans, d.approved.Saved.ID)
+		return nil, nil
+	})
+}
+
 func (r *Run) prune(ctx context.Context, p *Proposal) error {
-	if keep := r.Settings.HistoryRetention; keep > 0 && !p.IsEmergency() {
+	if keep := r.Settings.HistoryRetention; keep > 0 && !p.IsEmergency() && r.clock.doubt() == "" {
 		before := r.Now().Add(-keep)
-		if r.Etcd != nil {
+		if r.State.Etcd != nil {
 			// There, pruning fetches an entry for each node, unless the time is the same as last.
 			before = before.Truncate(24 * time.Hour)
 		}
@@ -115,29 +114,49 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 		ledger.UsedPlans[saved.ID] = saved.Expires
 	}
 	p.notePlacement(ledger)
-	changes := slices.Concat(r.makeMoves(ledger, p.Observation), r.declareNodes(p.Observation), r.expire(ledger),
-		r.setLingerClocks(p), r.abandonedStops(p))
+	changes, err := r.enterNodes(ledger, p)
+	if err != nil {
+		return nil, err
+	}
+	if p.isWhole() && !p.Unattended {
+		ledger.LastRun = now // A person vouches for the clock.
+		r.clock.follow(ledger)
+	}
+	if r.clock.doubt() == "" {
+		changes = append(changes, r.expire(ledger)...)
+	}
+	changes = slices.Concat(changes, r.setLingerClocks(p), r.abandonedStops(p))
 	if p.Unattended {
 		return changes, nil
 	}
-
 	// A UPS hook that tries again in a wrong directory must not vouch for it.
 	ledger.Applied = ledger.Applied || !p.IsEmergency()
 	changes = append(changes, r.note("", "apply", p.describe()))
-	if p.isWhole() && r.Etcd != nil {
-		ledger.Config = r.digest()
-	}
 	switch {
-	case p.isWhole() && r.Settings.ChangesNeedApply:
-		ledger.Accepted = r.digest()
-	case p.isWhole():
-		ledger.Accepted = ""
 	case p.AllOff && !p.IsEmergency():
 		changes = append(changes, r.pause(ledger, "apply --all-off", time.Time{}))
 	case p.isByHand():
-		changes = append(changes, r.hold(ledger, p.toHoldOff(), false, withReason("napctl stop", p.Reason))...)
+		changes = append(changes, r.hold(ledger, r.Fleet.Names(p.toHoldOff()), false, withReason("napctl stop", p.Reason))...)
 	}
 	return changes, nil
+}
+
+// enterNodes brings the names, the needs and the discovered nodes in the state into line with the configuration. A part of
+// a plan accepts nothing, and so must leave them as the accepted configuration has them.
+func (r *Run) enterNodes(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
+	accepts := p.isWhole() && !p.Unattended
+	if accepts || !r.isDraft(ledger) {
+		if accepts {
+			ledger.Discovered = r.Listings
+		}
+		return slices.Concat(r.makeMoves(ledger, p.Observation), r.declareNodes(p.Observation)), nil
+	}
+	for id, key := range p.Observation.keys {
+		if name := r.Fleet.Nodes[id].Name; key != name {
+			return nil, fmt.Errorf("%s is renamed to %s, and only an apply of the whole site accepts that. Nothing was switched", key, name)
+		}
+	}
+	return nil, nil
 }
 
 // usedPlanMemory outlasts a plan's expiry, in case the clock is set back.

@@ -20,23 +20,23 @@ const (
 	freshFor = 10 * time.Minute
 )
 
-// Await returns once a lease's nodes are ready. Where it has the site's secrets
+// Await returns once a lease's nodes are ready. Where it has their secrets
 // and the lock is free, it calls serve to start them; otherwise it leaves that to
-// whoever runs next, and tells onWait whom it waits for.
+// whoever runs next, and tells onWait whom it waits for. serve returns a state.LockedError if it has given the lock up.
 func (s *Site) Await(ctx context.Context, lease state.Lease, serve func(*Run) error, onWait func(string)) error {
+	hasSecrets := s.hasSecretsToStart(resolveAll(s.Site, lease.Nodes))
 	for served := false; ; {
 		waitsFor := "the next `napctl reconcile`, since the devices' secrets are not at hand (`napctl validate` says which)"
-		if !s.WithoutSecrets {
+		if hasSecrets {
 			run, err := s.Lock(ctx, 0)
+			if err == nil {
+				err = serve(run)
+				run.Unlock()
+			}
 			if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
 				waitsFor = locked.Holder
-			} else if err != nil {
+			} else if served = true; err != nil {
 				return err
-			} else {
-				err, served = serve(run), true
-				if run.Unlock(); err != nil {
-					return err
-				}
 			}
 		}
 		pending, err := s.pending(ctx, lease, served)
@@ -75,7 +75,7 @@ func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool
 	if !slices.ContainsFunc(o.Ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID && o.At.Before(l.Until) }) {
 		return nil, notReady("the lease has ended")
 	}
-	if reason := Paused(s.Site, o.Ledger, o.At); reason != "" {
+	if reason := s.paused(o.Ledger); reason != "" {
 		return nil, notReady(reason)
 	}
 	for _, id := range pending {

@@ -147,3 +147,48 @@ func inSequence(first, second *planner.Plan) *planner.Plan {
 	}
 	return &joined
 }
+
+// solveByHand plans a stop or a restart. It stops all of the named nodes or
+// none, but for those that a hazard keeps on.
+func (p *Proposal) solveByHand(leads *leads) error {
+	if err := p.checkNamed(); err != nil {
+		return err
+	}
+	whole := p.Input
+	if err := p.planStop(whole); err != nil {
+		return err
+	}
+	for _, id := range p.Stop {
+		if why := p.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
+			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStaying(id), why.Describe(whole.Fleet)))
+		}
+	}
+
+	p.Hazards = slices.DeleteFunc(p.findHazards(leads.site, p.Observation, p.Input, p.Steps), func(h Hazard) bool { return len(h.Stops) == 0 })
+	for withheld := p.withhold(p.Hazards); len(withheld) > 0; {
+		if err := p.narrow(nil, withheld); err != nil {
+			return err
+		}
+		// Nothing is taken down for the sake of a node that stays on.
+		stoppable := filter(p.Stop, func(id fleet.NodeID) bool { return !p.Keeps(id) })
+		if len(stoppable) == len(p.Stop) {
+			break
+		}
+		if len(stoppable) == 0 {
+			return p.stopNothing(whole, withheld)
+		}
+		p.Stop = stoppable
+		if err := p.planStop(whole); err != nil {
+			return err
+		}
+	}
+
+	p.Breaks = broken(whole, p.Steps)
+	if _, _, lost := p.toStop(whole); len(lost) > 0 {
+		p.Breaks = append(p.Breaks, "VM "+fleet.FoldHosts(lost))
+	}
+	if p.Restart {
+		return p.planRestart(whole)
+	}
+	return nil
+}

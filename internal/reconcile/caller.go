@@ -10,6 +10,9 @@ type NotFoundError string
 
 func (e NotFoundError) Error() string { return string(e) }
 
+// NamesError refuses host lists that do not parse, or that name no node.
+type NamesError struct{ error }
+
 // As returns the same open site for one of a daemon's callers, who must not close it.
 func (s *Site) As(user, command string, admin bool) *Site {
 	site := *s

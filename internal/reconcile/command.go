@@ -2,8 +2,11 @@ package reconcile
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/check"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
@@ -22,6 +25,7 @@ type errand struct {
 func (d *driver) dispatch(ctx context.Context, command executor.Command) {
 	if report := command.Report; command.Kind == executor.Journal {
 		d.watcher.Reported(report)
+		d.hasBegunStep = d.hasBegunStep || report.Outcome == executor.Begun
 		if report.Adopts {
 			d.started[command.Node] = true
 		}
@@ -75,11 +79,17 @@ func (d errand) perform(ctx context.Context, command executor.Command, down pane
 		reply.State, reply.Err = d.read(ctx, command)
 	case executor.Send:
 		veto := func() error { return d.veto(ctx, command) }
-		reply.Err = d.crew.Switch(ctx, d.epoch, command.Node, command.Operation, d.barred(command.Node), down, veto)
+		reply.Fallback, reply.Err = d.crew.Switch(ctx, d.epoch, command.Node, command.Operation, d.barred(command.Node), down, veto)
+		if reply.Fallback != "" {
+			// A journal that cannot be written ends the run at the step's next entry.
+			_ = d.store.Commit(context.WithoutCancel(ctx), d.note(d.Fleet.Nodes[command.Node].Name, "fallback", reply.Fallback))
+		}
 	case executor.CheckReady:
-		reply.Err = d.crew.CheckReady(ctx, command.Node)
+		reply.Err = d.checkReady(ctx, command.Node)
 	case executor.Clear:
-		reply.Powered, reply.Err = d.stillPowered(ctx, command.Powered)
+		if reply.NotOff, reply.Err = d.stillPowered(ctx, command.Powered); reply.Err == nil {
+			reply.NotOff, reply.Err = d.runningDependents(ctx, command.Dependents)
+		}
 		if reply.Err == nil && !d.approved.IsEmergency() {
 			reply.Err = d.objectionToStop(ctx, command.Node)
 		}
@@ -91,7 +101,7 @@ func (d errand) perform(ctx context.Context, command executor.Command, down pane
 		if command.VM != "" {
 			reply.Err = d.store.Commit(ctx, d.changesForMove(command.Report)...)
 		} else {
-			reply.Err = d.store.Commit(ctx, d.changeFor(command.Report, d.mayAdopt(command.Node)))
+			reply.Err = d.store.Commit(ctx, d.changeFor(command.Report, d.mayAdopt(command.Node)), d.noteSlurmd(command.Report))
 		}
 	case executor.Move:
 		reply.Err = d.move(ctx, command)
@@ -99,7 +109,19 @@ func (d errand) perform(ctx context.Context, command executor.Command, down pane
 	return reply
 }
 
-// mayAdopt is false for a node that a restart only brings back.
+// checkReady has a node of a queue wait for its scheduler too.
+func (d errand) checkReady(ctx context.Context, id fleet.NodeID) error {
+	switch err := d.crew.CheckReady(ctx, id); {
+	case errors.Is(err, check.ErrCannotRun):
+		return fmt.Errorf("%w: %w", executor.ErrUnchecked, err)
+	case err != nil || d.approved.IsEmergency():
+		return err
+	default:
+		return d.checkRegistered(ctx, id)
+	}
+}
+
+// mayAdopt is false for a node that a restart only brings back, and for --all-on, which says nothing of what is needed.
 func (d errand) mayAdopt(id fleet.NodeID) bool {
-	return !d.approved.Restart || d.approved.Observation.Nodes[id].Power != fleet.On
+	return !d.approved.AllOn && (!d.approved.Restart || !d.approved.Observation.Nodes[id].isRunning)
 }

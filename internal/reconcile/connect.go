@@ -23,6 +23,8 @@ const (
 	Outlet Fault = "outlet"
 	// Answer is a device that answered, and was not understood.
 	Answer Fault = "answer"
+	// Twin is a device that another node has too, under another name.
+	Twin Fault = "twin"
 	// Untried is no fault: the block cannot be read, or its node has no power.
 	Untried Fault = "untried"
 )
@@ -39,7 +41,7 @@ type Connection struct {
 // HasFailed is false for a block that was not tried.
 func (c Connection) HasFailed() bool { return c.Fault != "" && c.Fault != Untried }
 
-// Connect reads each block by itself, with no fallback. It changes no device, and heeds no back-off.
+// Connect reads each block by itself, with no fallback. It changes no device, and heeds no back-off. What is only suspect goes to Warn.
 func (s *Site) Connect(ctx context.Context) ([]Connection, error) {
 	ledger, err := s.store.Ledger(ctx)
 	if err != nil {
@@ -71,6 +73,22 @@ func (s *Site) Connect(ctx context.Context) ([]Connection, error) {
 				c.State, c.Fault, c.Detail = providers.Off, Untried, "it has no power"
 			}
 		}
+	}
+	for id, err := range findTwins(ctx, s.Fleet) {
+		byNode[id][0].Fault, byNode[id][0].Detail = Twin, err.Error()
+	}
+	machines := make([]panel.Machines, len(byNode))
+	wait.All(len(byNode), panel.MaxProbes, func(id int) {
+		var failed panel.Blocks
+		for block, c := range byNode[id] {
+			if c.Fault != "" {
+				failed |= 1 << block
+			}
+		}
+		machines[id] = s.panel.Identify(ctx, &s.Fleet.Nodes[id], failed)
+	})
+	for _, warning := range append(equalMachines(s.Fleet, func(id fleet.NodeID) panel.Machines { return machines[id] }), emptyListings(s.Site)...) {
+		s.Warn(warning)
 	}
 	connections := slices.Concat(byNode...)
 	for _, discovery := range s.Discoveries {

@@ -25,8 +25,6 @@ type Cue struct {
 	Ledger *state.Ledger
 	// Starts and Stops say that there may be something to start, or to stop.
 	Starts, Stops bool
-	// Opened says that a demand's window has opened, which a run under way does not notice.
-	Opened bool
 }
 
 // Cues begins to watch the site. The first look finds no change.
@@ -34,16 +32,15 @@ func (s *Site) Cues() *Cues { return &Cues{site: s, leads: newLeads(s.Site)} }
 
 // Look is cheap enough to be called many times a second, so that no boundary needs a timer.
 func (c *Cues) Look(ctx context.Context) (Cue, error) {
-	ledger, err := c.site.store.Ledger(ctx)
+	ledger, err := c.site.ReadLedger(ctx)
 	if err != nil {
 		return Cue{}, err
 	}
 	before, now, cue := *c, c.site.Now(), Cue{Ledger: ledger}
-	c.ledger, c.paused, c.leased = ledger, Paused(c.site.Site, ledger, now) != "", 0
+	c.ledger, c.paused, c.leased = ledger, c.site.paused(ledger) != "", 0
 	c.windows = make([]bool, len(c.site.Demands))
 	for i := range c.windows {
-		c.windows[i] = c.leads.opensWithin(i, now, 0)
-		cue.Opened = cue.Opened || before.ledger != nil && c.windows[i] && !before.windows[i]
+		c.windows[i] = c.leads.opensWithin(i, c.site.clock.wall(), 0)
 	}
 	stillLeased := 0
 	for _, lease := range ledger.Leases {
@@ -56,7 +53,7 @@ func (c *Cues) Look(ctx context.Context) (Cue, error) {
 	if before.ledger == nil {
 		return cue, nil
 	}
-	either := ledger.Turn != before.ledger.Turn || ledger.Accepted != before.ledger.Accepted || c.paused != before.paused ||
+	either := ledger.Turn != before.ledger.Turn || !ledger.GiveWay.Equal(before.ledger.GiveWay) || c.paused != before.paused ||
 		!slices.Equal(c.windows, before.windows) || ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
 	cue.Starts, cue.Stops = either || ledger.LastLease != before.ledger.LastLease, either || stillLeased < before.leased
 	// What a fence held back may now be done.
@@ -65,12 +62,4 @@ func (c *Cues) Look(ctx context.Context) (Cue, error) {
 	// No VM is started or stopped but on new readings.
 	cue.Stops = cue.Stops || ledger != before.ledger && !reflect.DeepEqual(ledger.VMs, before.ledger.VMs)
 	return cue, nil
-}
-
-// Nudge makes a run that is under way gather the demand again.
-func (s *Site) Nudge(ctx context.Context) error {
-	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		ledger.Turn++
-		return nil, nil
-	})
 }

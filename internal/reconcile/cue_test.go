@@ -44,7 +44,7 @@ demand "day" {
 	for _, look := range []struct {
 		hour int
 		want Cue
-	}{{6, Cue{}}, {7, Cue{}}, {8, Cue{Starts: true, Stops: true, Opened: true}}, {12, Cue{Stops: true}}, {17, Cue{}}, {18, Cue{Starts: true, Stops: true}}} {
+	}{{6, Cue{}}, {7, Cue{}}, {8, Cue{Starts: true, Stops: true}}, {12, Cue{Stops: true}}, {17, Cue{}}, {18, Cue{Starts: true, Stops: true}}} {
 		now = time.Date(2027, 1, 4, look.hour, 0, 0, 0, time.UTC)
 		got, err := cues.Look(t.Context())
 		if got.Ledger = nil; err != nil || got != look.want {

@@ -15,7 +15,7 @@ import (
 func demandsAt(leads *leads, c *claims, o *Observation, at time.Time) []fleet.Demand {
 	var demands []fleet.Demand
 	for i, demand := range leads.site.Demands {
-		if leads.opensWithin(i, at, 0) {
+		if leads.opensWithin(i, at.Add(o.jump), 0) {
 			demands = append(demands, demand)
 		}
 	}
@@ -26,12 +26,14 @@ func leaseDemands(site *config.Site, ledger *state.Ledger, at time.Time) (demand
 	for _, lease := range ledger.Leases {
 		if at.Before(lease.Until) {
 			demands = append(demands, fleet.Demand{
-				Name: fmt.Sprintf("lease %d of %s", lease.ID, lease.Owner), Needs: allOf(resolveAll(site, lease.Nodes)),
+				Name: leaseName(lease), Needs: allOf(resolveAll(site, lease.Nodes)),
 			})
 		}
 	}
 	return demands
 }
+
+func leaseName(lease state.Lease) string { return fmt.Sprintf("lease %d of %s", lease.ID, lease.Owner) }
 
 func allOf(ids []fleet.NodeID) *fleet.Need { return fleet.AllOf(fleet.Of(ids...)...) }
 

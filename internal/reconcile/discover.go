@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -9,67 +10,45 @@ import (
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
+	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/state"
 )
 
 const listingTimeout = 2 * time.Minute
 
-// Discover returns the site with the nodes of its discover blocks. Where a listing
-// fails, or without afresh, those are the ones last found.
-func (s *Site) Discover(ctx context.Context, afresh bool) (*config.Site, error) {
-	ledger, err := s.store.Ledger(ctx)
+// Discover returns the site with the nodes of its discover blocks as they are now. Where a listing fails, those are the ones last found.
+func (s *Site) Discover(ctx context.Context) (*config.Site, error) {
+	listings, err := s.Relist(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if !afresh {
-		return AsDiscovered(s.Site, ledger)
-	}
-	now, err := s.listAll(ctx, ledger)
-	if err != nil {
-		return nil, err
-	}
-	site, err := AsDiscovered(s.Site, now)
-	if err != nil {
-		return nil, err
-	}
-	return site, s.storeListings(ctx, ledger, now)
+	return s.WithDiscovered(listings)
 }
 
-// Relist stores what the discover blocks find now. The site keeps its nodes.
-func (s *Site) Relist(ctx context.Context) error {
-	ledger, err := s.store.Ledger(ctx)
+// Relist returns what the discover blocks find now, and stores it unless they are a draft's. The site keeps its nodes.
+func (s *Site) Relist(ctx context.Context) (map[string]fleet.Listing, error) {
+	before, err := s.store.Ledger(ctx)
 	if err != nil || len(s.Discoveries) == 0 {
-		return err
+		return nil, err
 	}
-	now, err := s.listAll(ctx, ledger)
-	if err != nil {
-		return err
-	}
-	return s.storeListings(ctx, ledger, now)
-}
-
-// listAll returns a ledger that has only listings.
-func (s *Site) listAll(ctx context.Context, ledger *state.Ledger) (*state.Ledger, error) {
-	listings := make([]state.Listing, len(s.Discoveries))
-	inParallel(len(listings), func(i int) {
-		found, err := s.list(ctx, s.Discoveries[i])
-		if listings[i].Found = found; err != nil {
-			listings[i] = state.Listing{Found: ledger.Discovered[s.Discoveries[i].Name].Found, Failure: err.Error()}
+	found := make([]fleet.Listing, len(s.Discoveries))
+	inParallel(len(found), func(i int) {
+		var err error
+		if found[i].Found, err = s.list(ctx, s.Discoveries[i]); err != nil {
+			found[i] = fleet.Listing{Found: before.Discovered[s.Discoveries[i].Name].Found, Failure: err.Error()}
 		}
 	})
-	now := &state.Ledger{Discovered: map[string]state.Listing{}}
-	for i, listing := range listings {
-		now.Discovered[s.Discoveries[i].Name] = listing
+	listings := map[string]fleet.Listing{}
+	for i, listing := range found {
+		listings[s.Discoveries[i].Name] = listing
 	}
-	return now, ctx.Err()
-}
-
-func (s *Site) storeListings(ctx context.Context, before, now *state.Ledger) error {
-	if reflect.DeepEqual(now.Discovered, before.Discovered) {
-		return nil
+	if ctx.Err() != nil || reflect.DeepEqual(listings, before.Discovered) {
+		return listings, ctx.Err()
 	}
-	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		ledger.Discovered = now.Discovered
+	return listings, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if !s.isDraft(ledger) && !s.isSuperseded(ledger) {
+			ledger.Discovered = listings
+		}
 		return nil, nil
 	})
 }
@@ -80,35 +59,53 @@ func (s *Site) list(ctx context.Context, discovery config.Discovery) ([]fleet.Fo
 	return s.panel.Discover(ctx, discovery.Device, discovery.MatchTags)
 }
 
-// AsDiscovered returns the site with the nodes that a ledger has for its discover blocks.
-func AsDiscovered(site *config.Site, ledger *state.Ledger) (*config.Site, error) {
-	found := map[string][]fleet.FoundDevice{}
-	for name, listing := range ledger.Discovered {
-		found[name] = listing.Found
-	}
-	return site.WithDiscovered(found)
-}
-
 // unlistedProbes takes the nodes of a listing that failed as unknown: they may no longer have the tags.
 func (o *Observation) unlistedProbes(site *config.Site, probes map[fleet.NodeID]panel.Probe) {
 	for _, discovery := range site.Discoveries {
-		if failure := o.Ledger.Discovered[discovery.Name].Failure; failure != "" {
-			o.Troubles = append(o.Troubles, Trouble{fmt.Sprintf("discover %q", discovery.Name), "its listing failed, so its nodes are unknown: " + failure})
+		if failure := site.Listings[discovery.Name].Failure; failure != "" {
+			o.Troubles = append(o.Troubles, Trouble{Source: fmt.Sprintf("discover %q", discovery.Name), Detail: "its listing failed, so its nodes are unknown: " + failure})
 		}
 	}
-	for i := range site.Fleet.Nodes {
-		name := site.Fleet.Nodes[i].Discovery
-		if _, isKnown := probes[fleet.NodeID(i)]; !isKnown && name != "" && o.Ledger.Discovered[name].Failure != "" {
-			probes[fleet.NodeID(i)] = panel.Probe{Reading: panel.Reading{Unreadable: fmt.Errorf("the listing of discover %q failed", name)}}
+	for _, id := range AllNodes(site.Fleet) {
+		node := &site.Fleet.Nodes[id]
+		if node.Doubts.Fault != "" {
+			o.Troubles = append(o.Troubles, Trouble{Source: fmt.Sprintf("node %q", node.Name), Detail: "it is unknown: " + node.Doubts.Fault})
+		}
+		for _, name := range node.Discoveries {
+			if _, isKnown := probes[id]; !isKnown && site.Listings[name].Failure != "" {
+				probes[id] = panel.Probe{Reading: panel.Reading{Unreadable: fmt.Errorf("the listing of discover %q failed", name)}}
+			}
 		}
 	}
 }
 
-func isAdoptedByDiscovery(site *config.Site, node *fleet.Node) bool {
+// emptyListings warns of the discover blocks that find nothing, since a demand for their tag then asks for nothing.
+func emptyListings(site *config.Site) (warnings []string) {
 	for _, discovery := range site.Discoveries {
-		if discovery.Name == node.Discovery {
-			return discovery.Adopt
+		if listing, isListed := site.Listings[discovery.Name]; isListed && len(listing.Found) == 0 && listing.Failure == "" {
+			warnings = append(warnings, fmt.Sprintf("discover %q finds no instance. Check its region, and the letter case of its match_tags", discovery.Name))
 		}
 	}
-	return false
+	return warnings
+}
+
+// forgetEnded asks after the instances that have left their listing while on. One that is off or terminated needs nothing, and so has not vanished.
+func (s *Site) forgetEnded(ctx context.Context, o *Observation) (changes []state.Change) {
+	hasEnded := make([]bool, len(o.Vanished))
+	inParallel(len(o.Vanished), func(i int) {
+		if device, found := s.DiscoveredDevice(o.Vanished[i].discovery, o.Vanished[i].Name); found {
+			power, err := s.panel.ReadBlock(ctx, device)
+			hasEnded[i] = power == providers.Off || errors.Is(err, providers.ErrGone) || errors.Is(err, providers.ErrNoTarget)
+		}
+	})
+	var left []Vanished
+	for i, v := range o.Vanished {
+		if hasEnded[i] {
+			changes = append(changes, state.Change{Node: v.Name, Edit: func(r *state.Record) { r.Declared, r.Needs, r.Discovery = false, "", "" }})
+		} else {
+			left = append(left, v)
+		}
+	}
+	o.Vanished = left
+	return changes
 }

@@ -11,7 +11,7 @@
 //	[Request]      With the demand (demand*.go, queues.go, lead.go) it becomes the planner's input. request.go
 //	[Proposal]     The plan, less what timers.go and hazard.go withhold. propose.go; byhand.go for a stop or a
 //	               restart; refresh.go checks one that was saved or has waited at a prompt.
-//	[Run]          Holds the run lock (apply.go), if admit.go allows. driver.go feeds the executor, command.go
+//	[Run]          Holds the run lock (lock.go), and begins (apply.go) if admit.go allows. driver.go feeds the executor, command.go
 //	               carries out what it asks, journal.go records it, and replan.go goes round what fails.
 //	[Result]       What was done, and what was left. result.go
 //
@@ -22,6 +22,7 @@
 //
 // The planner keeps the rules for the fleet as it is told it. So judge.go must call doubt unknown, request.go and
 // replan.go say what may be switched, and veto.go looks again just before each command for what has changed since.
+// clock.go doubts the time, machines.go which machine is at an address, and troubles.go tells people of such doubts.
 //
 // # Beside the road
 //

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/state"
 )
 
 // watchEvery is how often a run looks in the ledger for what others have asked.
@@ -33,7 +34,11 @@ type driver struct {
 	// named holds the nodes of a stop or a restart, whose holds do not count.
 	named map[fleet.NodeID]bool
 
-	sweeps batch.Batcher[[]fleet.NodeID, hostsByGuest]
+	sweeps     batch.Batcher[[]fleet.NodeID, hostsByGuest]
+	dependents batch.Batcher[dependentsOf, map[fleet.NodeID]bool]
+	newDemand  newDemand
+	// slurmds has, by node, the queue.Node.Slurmd that was read at its drain.
+	slurmds sync.Map
 	// notResumed is the first failure to end a drain.
 	notResumed atomic.Pointer[error]
 
@@ -47,19 +52,22 @@ type driver struct {
 	// stops holds the approved stops, and started the nodes that this run brought up.
 	stops, started map[fleet.NodeID]bool
 	outcomes       map[stepKey]executor.Outcome
-	result         Result
+	hasBegunStep   bool
+	// leaves, if set, is when the run leaves its steps, and the lock, to an administrator.
+	leaves time.Time
+	result Result
 }
 
 func newDriver(r *Run, p *Proposal, watcher Watcher) *driver {
 	d := &driver{
-		Run: r, began: r.Now(), watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
+		Run: r, began: r.clock.wall(), watcher: watcher, replies: make(chan executor.Reply, len(r.Fleet.Nodes)),
 		named: setOf(p.Stop), leads: newLeads(r.Site.Site),
 		executor: executor.New(executor.Config{
 			Fleet: r.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.pace(r.Site.Site), Poll: r.panel.Polls(),
 			Queued: setOf(slices.Collect(maps.Keys(r.schedulerOf))), Cut: p.cut(), Deadline: p.Deadline.Round(0),
 		}),
 	}
-	d.sweeps.Run = d.sweep
+	d.sweeps.Run, d.dependents.Run, d.newDemand.leads = d.sweep, readDependents, newLeads(r.Site.Site)
 	d.approve(p)
 	return d
 }
@@ -68,13 +76,20 @@ func (d *driver) approve(p *Proposal) {
 	d.approved, d.basis, d.followed, d.turn = p, p.Input, p.LastLease, p.Observation.Ledger.Turn
 	d.stops, d.started, d.outcomes = nodesWith(p.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[stepKey]executor.Outcome{}
 	d.latest.Store(p.Observation.claims)
+	d.notePlanned()
 	d.executor.Load(p.stage())
 	d.result = Result{Final: p.stage()}
 	d.watcher.Planned(p.Plan)
 }
 
+// notePlanned counts the leases that the run began with too, since some plans set them aside on purpose.
+func (d *driver) notePlanned() {
+	o := d.approved.Observation
+	d.newDemand.plannedFor(d.basis.Demands, leaseDemands(d.Site.Site, o.Ledger, o.At))
+}
+
 // now is the executor's clock. It only ever runs on, whatever is done to the wall clock meanwhile.
-func (d *driver) now() time.Time { return d.began.Round(0).Add(d.Now().Sub(d.began)) }
+func (d *driver) now() time.Time { return d.began.Round(0).Add(d.clock.wall().Sub(d.began)) }
 
 func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
 	timer, watch := time.NewTimer(0), time.NewTicker(watchEvery)
@@ -133,14 +148,16 @@ func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
 }
 
 func (d *driver) drain(reason string) {
-	if d.executor.Drain(); !d.result.Interrupted {
+	d.executor.Drain()
+	if !d.result.Interrupted {
 		d.result.Interrupted = true
 		d.watcher.Draining(d.executor.UnderWay(), reason)
 	}
 }
 
 func (d *driver) fail(err error) {
-	if d.executor.Drain(); d.result.Err == nil {
+	d.executor.Drain()
+	if d.result.Err == nil {
 		d.result.Err = err
 	}
 }
@@ -172,12 +189,28 @@ func (d *driver) heed(c *claims) (isTakenOver bool) {
 	if !d.approved.Unattended {
 		return false
 	}
-	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" {
+	if d.leaves.IsZero() && d.mustGiveWay(c.Ledger) {
+		d.leaves, d.result.GaveWay = d.now().Add(giveWayWithin), true
+		d.drain("an administrator is waiting for the lock")
+	}
+	if reason := (errand{driver: d, approved: d.approved}).objectionToGoingOn(c.Ledger); reason != "" {
 		d.drain(reason)
-	} else if c.LastLease != d.followed || c.Turn != d.turn {
+	} else if c.LastLease != d.followed || c.Turn != d.turn || d.newDemand.hasOpened(d.approved, d.clock.wall()) {
 		d.executor.Reconsider()
 	}
-	return false
+	return !d.leaves.IsZero() && d.now().After(d.leaves)
+}
+
+// objectionToGoingOn says why an unattended run may send no more commands, if that is so.
+func (d errand) objectionToGoingOn(ledger *state.Ledger) string {
+	switch {
+	case !d.approved.Unattended:
+		return ""
+	case d.isSuperseded(ledger):
+		return ErrSuperseded.Error()
+	default:
+		return d.paused(ledger)
+	}
 }
 
 // findMore asks for another plan if the last one is done and the work is not.

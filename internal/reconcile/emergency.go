@@ -22,6 +22,20 @@ const (
 	emergencyGrace = time.Minute
 )
 
+// EmergencyPatience is how long an emergency that must be over within some time waits for the state.
+func EmergencyPatience(within time.Duration) time.Duration {
+	return min(takeoverPatience, max(within/preparationShare/2, 100*time.Millisecond))
+}
+
+// MayTakeOver refuses a state that is a copy. On one that has never seen an apply, an emergency stops only what is adopted.
+func (s *Site) MayTakeOver(ctx context.Context) error {
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil || !ledger.Applied {
+		return err
+	}
+	return s.wrongState(ledger)
+}
+
 // TakeOver makes any other run leave, pauses the site, and returns the run of an
 // emergency. If the other is frozen it goes on without the lock: every run looks
 // in the ledger before it sends a command.
@@ -36,7 +50,7 @@ func (s *Site) TakeOver(ctx context.Context, deadline time.Time) (*Run, error) {
 		return nil, err
 	}
 	unlock := func() {}
-	locked, err := s.Lock(ctx, min(takeoverPatience, deadline.Sub(s.Now())/preparationShare))
+	locked, err := s.lock(ctx, min(takeoverPatience, deadline.Sub(s.Now())/preparationShare))
 	if err == nil {
 		unlock = locked.Unlock
 	}
@@ -44,7 +58,7 @@ func (s *Site) TakeOver(ctx context.Context, deadline time.Time) (*Run, error) {
 		// Should this fail, the entry runs out by itself.
 		_ = s.store.Amend(context.WithoutCancel(ctx), func(ledger *state.Ledger) ([]state.Change, error) {
 			if ledger.Emergency != nil && ledger.Emergency.Run == emergency.Run {
-				ledger.Emergency.Until = s.Now()
+				ledger.Emergency.Until = time.Time{} // A clock that is set back must not bring it back.
 			}
 			return nil, nil
 		})
@@ -70,7 +84,7 @@ func (s *Site) takeover(ledger, earlier *state.Ledger, own string) error {
 	switch e := ledger.Emergency; {
 	case e == nil || e.Run == own:
 		return nil
-	case s.Now().Before(e.Until):
+	case s.clock.wall().Before(e.Until):
 		return fmt.Errorf("an emergency shutdown by %s has taken over, until %s at the latest", e.By, FormatTime(e.Until))
 	case earlier.Emergency == nil || earlier.Emergency.Run != e.Run:
 		return fmt.Errorf("an emergency shutdown by %s took over meanwhile", e.By)
@@ -81,6 +95,9 @@ func (s *Site) takeover(ledger, earlier *state.Ledger, own string) error {
 
 // emergencyStatus takes all that may be running as running, and as free to be stopped.
 func emergencyStatus(status planner.Status, node Node, applied bool) planner.Status {
+	if node.isTwin {
+		return planner.Status{Note: status.Note} // Its device may be that of a node which must stay on.
+	}
 	if node.Power == fleet.Off && (node.Assumed || !status.MayBeRunning) {
 		return planner.Status{Power: fleet.Off, Adopted: true, Held: status.Held, Note: status.Note}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/suggest"
 )
@@ -75,6 +76,9 @@ func (e *missingError) Error() string {
 	return fmt.Sprintf("no %s is named %s", kind, fleet.FoldHosts(e.names))
 }
 
+// IsMissing reports whether an error is about names that no node has.
+func IsMissing(err error) bool { return errors.As(err, new(*missingError)) }
+
 // FindNodes is the function of that name, with an error that tells a VM from a mistake.
 func (s *Site) FindNodes(ctx context.Context, lists ...string) ([]fleet.NodeID, error) {
 	ids, err := FindNodes(s.Fleet, lists...)
@@ -105,6 +109,18 @@ func TellOfVMs(site *config.Site, err error, observe func() (*Observation, error
 	default:
 		return fmt.Errorf("%s are VMs, and this takes nodes; `napctl status` shows their hosts", fleet.FoldHosts(names))
 	}
+}
+
+// TellOfPending adds to an error about missing nodes that the files have them, if they do. The source may be nil.
+func TellOfPending(source *accepted.Source, err error) error {
+	missing, isMissing := errors.AsType[*missingError](err)
+	if !isMissing || source == nil || !source.IsAccepted {
+		return err
+	}
+	if files, unread := source.CurrentFiles(); unread == nil && len(resolveAll(files, missing.names)) == len(missing.names) {
+		return fmt.Errorf("%s is only in the files, and becomes a node once `napctl apply` accepts them", fleet.FoldHosts(missing.names))
+	}
+	return err
 }
 
 // FindNodesAndVMs is FindNodes for lists that may also name some of the VMs.

@@ -18,6 +18,7 @@ type HazardName string
 const (
 	forcedCut      HazardName = "forced_cut"
 	maxStops       HazardName = "max_stops"
+	runningJobs    HazardName = "running_jobs"
 	self           HazardName = "self"
 	vanished       HazardName = "vanished"
 	unlistedGuests HazardName = "unlisted_guests"
@@ -25,7 +26,7 @@ const (
 
 // HazardNames lists every kind.
 func HazardNames() []HazardName {
-	return []HazardName{forcedCut, maxStops, self, vanished, unlistedGuests}
+	return []HazardName{forcedCut, maxStops, runningJobs, self, vanished, unlistedGuests}
 }
 
 // Hazard is something in a plan that deserves a second look.
@@ -80,6 +81,10 @@ func (r Request) findHazards(site *config.Site, o *Observation, in planner.Input
 	add(unlistedGuests, "its guests cannot be listed, and any that it has go down with it", filter(stops, func(id fleet.NodeID) bool {
 		return o.unlisted[id] != "" && !cut[id] && slices.Contains(r.Stop, id)
 	}))
+	if r.isByHand() {
+		working := filter(running, func(id fleet.NodeID) bool { return len(o.jobsOn(id)) > 0 })
+		add(runningJobs, o.describeJobs(working), working)
+	}
 	if len(o.Vanished) > 0 {
 		needed := neededByVanished(site, o.Vanished)
 		add(vanished, describeVanished(o.Vanished), filter(running, func(id fleet.NodeID) bool { return needed[id] }))
@@ -99,7 +104,7 @@ func isHost(node, host string) bool {
 
 func describeVanished(nodes []Vanished) string {
 	var clauses []string
-	for _, while := range []string{"on", "held", "leased"} {
+	for _, while := range []string{"on", "unreadable", "held", "leased"} {
 		var names []string
 		for _, node := range nodes {
 			if node.While == while {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,25 +10,66 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// Hold keeps napctl from switching the nodes. With absent they are taken as off, and are
-// not read; it then returns those that were on when last read, which are unlikely to be away.
-func (s *Site) Hold(ctx context.Context, ids []fleet.NodeID, absent bool, reason string) (running []fleet.NodeID, err error) {
+// Hold keeps napctl from switching the nodes of some host lists, and returns their names. With absent they are taken as off,
+// and are not read; running then has those that were on when last read, which are unlikely to be away.
+func (s *Site) Hold(ctx context.Context, lists []string, absent bool, reason string) (held, running []string, err error) {
+	if held, err = s.namesToHold(ctx, lists); err != nil {
+		return nil, nil, NamesError{err}
+	}
 	o, err := s.Recall(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	running = filter(ids, func(id fleet.NodeID) bool { return absent && o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
-	return running, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		return s.hold(ledger, ids, absent, reason), nil
+	ids := resolveAll(s.Site, held)
+	running = s.Fleet.Names(filter(ids, func(id fleet.NodeID) bool { return absent && o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed }))
+	return held, running, s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		changes := s.hold(ledger, held, absent, reason)
+		for _, id := range ids {
+			changes = append(changes, state.Change{Node: o.keys[id], Edit: func(r *state.Record) {
+				r.RanWhileHeld = !absent && (r.RanWhileHeld || r.LastSeen == fleet.On)
+			}})
+		}
+		return changes, nil
 	})
 }
 
-func (s *Site) hold(ledger *state.Ledger, ids []fleet.NodeID, absent bool, reason string) []state.Change {
-	if len(ids) == 0 {
+// namesToHold also finds the nodes that are only in the files, so that one can be held before it is applied.
+// If the files only rename a node, it is held under the name that it has now.
+func (s *Site) namesToHold(ctx context.Context, lists []string) ([]string, error) {
+	ids, err := s.FindNodes(ctx, lists...)
+	if !IsMissing(err) || s.Source == nil {
+		return s.Fleet.Names(ids), err
+	}
+	files, unread := s.Source.CurrentFiles()
+	if unread != nil {
+		return nil, err
+	}
+	oldNames := map[fleet.NodeID]string{}
+	for old, id := range files.Moves {
+		if _, found := s.Fleet.Lookup(old); found {
+			oldNames[id] = old
+		}
+	}
+	names, _ := ExpandLists(lists) // FindNodes has expanded them.
+	for i, name := range names {
+		if _, found := s.Fleet.Lookup(name); found {
+			continue
+		}
+		id, found := files.Fleet.Lookup(name)
+		if !found {
+			return nil, noSuchNodes(s.Fleet, []string{name})
+		}
+		names[i] = cmp.Or(oldNames[id], name)
+	}
+	slices.SortFunc(names, fleet.CompareNames)
+	return slices.Compact(names), nil
+}
+
+func (s *Site) hold(ledger *state.Ledger, names []string, absent bool, reason string) []state.Change {
+	if len(names) == 0 {
 		return nil
 	}
-	dropFromHolds(ledger, s.storedNames(ids))
-	names := s.Fleet.Names(ids)
+	dropFromHolds(ledger, s.storedNames(names))
 	ledger.Holds = append(ledger.Holds, state.Hold{Nodes: names, Absent: absent, By: s.User, Reason: reason, Since: s.Now()})
 	if absent {
 		reason = withReason("absent", reason)
@@ -49,24 +91,36 @@ func (r *Run) settleHolds(ctx context.Context, p *Proposal, result *Result) erro
 	if result.Held = slices.DeleteFunc(p.toHoldOff(), isUntouched); len(untouched) == 0 {
 		return nil
 	}
-	_, err := r.Unhold(context.WithoutCancel(ctx), untouched)
+	_, err := r.unhold(context.WithoutCancel(ctx), r.Fleet.Names(untouched))
 	return err
 }
 
-// Unhold ends the holds of the nodes, and returns those that had one.
-func (s *Site) Unhold(ctx context.Context, ids []fleet.NodeID) (freed []fleet.NodeID, err error) {
+// Unhold ends the holds of the nodes of some host lists, and returns those that had one.
+func (s *Site) Unhold(ctx context.Context, lists []string) ([]string, error) {
+	names, err := s.namesToHold(ctx, lists)
+	if err != nil {
+		return nil, NamesError{err}
+	}
+	return s.unhold(ctx, names)
+}
+
+func (s *Site) unhold(ctx context.Context, names []string) (freed []string, err error) {
 	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		freed = resolveAll(s.Site, dropFromHolds(ledger, s.storedNames(ids)))
-		return s.noteEach(s.Fleet.Names(freed), "unhold", ""), nil
+		freed = renamed(s.Site, dropFromHolds(ledger, s.storedNames(names)))
+		changes := s.noteEach(freed, "unhold", "")
+		for i := range changes {
+			changes[i].Edit = func(r *state.Record) { r.RanWhileHeld = false }
+		}
+		return changes, nil
 	})
 	return freed, err
 }
 
 // storedNames returns the names that the ledger may have the nodes under.
-func (s *Site) storedNames(ids []fleet.NodeID) map[string]bool {
-	names, nodes := setOf(s.Fleet.Names(ids)), setOf(ids)
+func (s *Site) storedNames(present []string) map[string]bool {
+	names := setOf(present)
 	for old, id := range s.Moves {
-		names[old] = nodes[id]
+		names[old] = names[s.Fleet.Nodes[id].Name]
 	}
 	return names
 }

@@ -39,8 +39,11 @@ func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 	} else if report.Adopts {
 		entry.Power = fleet.On
 	}
+	if report.Cut {
+		entry.Action = string(fleet.Cut)
+	}
 	if entry.Event = eventOf(report.Outcome); report.Outcome == executor.Cutting {
-		entry.Action, entry.Detail = string(fleet.Cut), "force_after has passed"
+		entry.Action, entry.Detail = string(fleet.Cut), joinNotes("force_after has passed", report.Notes)
 	} else if report.Cause != nil {
 		entry.Detail = report.Cause.Error()
 	}
@@ -56,13 +59,19 @@ func eventOf(outcome executor.Outcome) state.Event {
 func (s *Site) editFor(report executor.Report, mayAdopt bool, now time.Time) func(*state.Record) {
 	node := &s.Fleet.Nodes[report.Step.Node]
 	return func(r *state.Record) {
+		// A start that finds its node on has found what a reading would have.
+		foundOn := report.Step.Action == planner.Start && !report.Adopts && report.Phase != planner.Starting
+		if foundOn && report.Outcome == executor.Begun && r.LastSeen == fleet.Off && !r.Starting && r.FailedStart.Count == 0 {
+			r.Drift = true
+		}
 		if r.Updated = now; report.Seen != fleet.Unknown {
 			r.LastSeen, r.Unreadable, r.Mark = report.Seen, "", state.Mark{}
 		}
 		if report.Outcome == executor.Done {
-			r.Since, r.Drift, r.UnneededSince, r.Unready, r.Busy = now, false, time.Time{}, "", ""
+			r.Since, r.Drift, r.UnneededSince, r.Unready, r.Busy = now, r.Drift && foundOn, time.Time{}, "", ""
+			r.Unchecked, r.Unpowered, r.RanWhileHeld = "", false, false
 		}
-		if report.Outcome == executor.Begun && report.Adopts && mayAdopt {
+		if report.Outcome == executor.Begun && report.Adopts && mayAdopt && mayBeAdoptedUnasked(r) {
 			setAdopted(r, node, true)
 		}
 		if errors.Is(report.Cause, providers.ErrRefused) {
@@ -88,7 +97,9 @@ func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Repo
 		r.FailedStart, r.UnreadySince = state.Backoff{}, time.Time{}
 	case executor.Failed:
 		s.backOff(&r.FailedStart, node, report.Cause, now)
-		if report.Seen == fleet.On {
+		if errors.Is(report.Cause, executor.ErrUnchecked) {
+			r.Unchecked = report.Cause.Error()
+		} else if report.Seen == fleet.On {
 			r.Unready = report.Cause.Error()
 		}
 	}

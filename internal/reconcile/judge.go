@@ -1,8 +1,10 @@
 package reconcile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -48,14 +50,46 @@ func (j judge) judgeAll(o *Observation, probes []panel.Probe) {
 	inParallel(len(found), func(i int) {
 		if id := found[i].Node; found[i].Assumed {
 			j.assume(o, id, found[i].Power, probes[id])
-			o.Statuses[id].MayBeRunning = o.records[id].LastSeen == fleet.Unknown
+			o.Statuses[id].MayBeRunning = o.records[id].LastSeen == fleet.Unknown || o.records[id].RanWhileHeld
 		}
 	})
 	o.markUnpowered(j.fleet, found)
 	o.markClaims()
 	o.markFences()
 	j.noteBegunStarts(o)
+	j.giveUpStops(o)
 	o.markBroken(j.fleet)
+}
+
+// mostHelpedStops is how often a stop may fail before napctl starts no more helpers for it.
+const mostHelpedStops = 2
+
+// giveUpStops leaves on a node whose stop keeps failing, if the next try would start a helper once more, or if the node powers
+// another that has still not been read. A failure that is built into the site would otherwise have helpers started and stopped
+// after every back-off, for good.
+func (j judge) giveUpStops(o *Observation) {
+	var holds func(*fleet.Need) bool
+	for id, record := range o.records {
+		status, node, failed := &o.Statuses[id], &j.fleet.Nodes[id], record.FailedStop
+		// --retry, or a change of the power blocks, ends this as it ends a back-off.
+		if failed.Until = j.now.Add(longestBackoff); failed.Count < mostHelpedStops || status.Power != fleet.On || !j.isInForce(failed, node) {
+			continue
+		}
+		if holds == nil {
+			holds = planner.Evaluator(j.fleet, o.Statuses)
+		}
+		if !holds(node.OffNeeds) || o.powersUnreadNode(j.fleet, fleet.NodeID(id)) {
+			status.Spared = fmt.Sprintf("its stop has failed %d times (%s), so it is left on until `napctl apply --retry`", failed.Count, failed.Cause)
+			o.Nodes[id].Degraded, o.Nodes[id].Note = true, joinNotes(status.Spared, o.Nodes[id].Note)
+		}
+	}
+}
+
+func (o *Observation) powersUnreadNode(f *fleet.Fleet, supply fleet.NodeID) bool {
+	return slices.ContainsFunc(AllNodes(f), func(id fleet.NodeID) bool {
+		isUnread := o.records[id].Unpowered || o.records[id].Unreadable != "" && o.records[id].Mark.Power == fleet.Unknown
+		return isUnread && slices.Contains(slices.Collect(f.Nodes[id].PoweredBy.Names()), supply)
+	})
 }
 
 const startBegun = "its start was begun, and has not been seen to end"
@@ -75,11 +109,16 @@ func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.S
 	if status.BackedOff = j.isInForce(r.FailedStart, node); status.BackedOff {
 		status.Note = "its start failed: " + describeBackoff(r.FailedStart)
 	}
-	switch unready := unreadiness(p); {
+	shown.isRunning = status.Power == fleet.On
+	switch unready, doubt := unreadiness(p), cmp.Or(p.Doubt, textError(node.Doubts.Fault)); {
 	case p.State == providers.Unknown:
 		status.Note = p.Unreadable.Error()
+	case doubt != nil:
+		status.Power, shown.Power, status.Note = fleet.Unknown, fleet.Unknown, doubt.Error()
 	case p.State == providers.Off:
-		status.MayBeRunning = isStarting(r, node, j.now)
+		if status.MayBeRunning = isStarting(r, node, j.now) || r.RanWhileHeld; r.RanWhileHeld {
+			shown.Note = "it was running under its hold and may be rebooting, so what it needs stays on"
+		}
 		if node.Settle > 0 && j.now.Before(r.Since.Add(node.Settle)) {
 			status.MayBeRunning, status.KeptOff, status.Note = true, "it may still be shutting down", "it reads as off, and has not settled yet"
 		}
@@ -106,7 +145,11 @@ func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.S
 	if p.LacksFeed {
 		status.Spared = "not all of its feeds can be read"
 	}
-	if shown.Note = status.Note; p.Disagreement != "" {
+	status.KeptOff, status.Spared = cmp.Or(status.KeptOff, node.Doubts.Start), cmp.Or(status.Spared, node.Doubts.Stop)
+	if shown.Note = cmp.Or(status.Note, shown.Note, node.Doubts.Start, node.Doubts.Stop); p.Fallback != "" {
+		shown.Note = joinNotes("its status "+p.Fallback, shown.Note)
+	}
+	if p.Disagreement != "" {
 		shown.Degraded, shown.Note = true, joinNotes(p.Disagreement, shown.Note)
 	}
 	return status, shown
@@ -126,6 +169,7 @@ func unreadiness(p panel.Probe) error {
 
 func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed panel.Probe) {
 	record, p := o.records[id], panel.Finding(providers.Off)
+	p.Doubt = failed.Doubt
 	if record.Starting = false; power == fleet.On {
 		p.State, record.UnreadySince = providers.On, time.Time{}
 		j.check(id, &p)

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,7 +22,7 @@ const KeptTerm = 5 * time.Minute
 
 func (s *Site) addKept(ledger *state.Ledger, lease state.Lease) (state.Lease, []state.Change) {
 	ledger.LastLease++
-	lease.ID, lease.Shared, lease.Since = ledger.LastLease, true, s.Now()
+	lease.ID, lease.Shared, lease.Since = ledger.LastLease, true, cmp.Or(lease.Since, s.Now())
 	ledger.Leases = append(ledger.Leases, lease)
 	return lease, s.noteRequest(lease)
 }
@@ -48,7 +49,7 @@ func (s *Site) TakeKept(ctx context.Context, ids []fleet.NodeID) (lease state.Le
 		}
 		var noted []state.Change
 		lease, noted = s.addKept(ledger, state.Lease{
-			Owner: s.User, Keeper: s.Command, Nodes: s.Fleet.Names(ids), Reason: "napctl " + s.Command, Until: s.Now().Add(KeptTerm),
+			Owner: s.User, Keeper: s.Command, Nodes: s.Fleet.Names(ids), Reason: "napctl " + s.Command, Until: s.clock.wall().Add(KeptTerm),
 		})
 		return append(changes, noted...), nil
 	})
@@ -63,10 +64,10 @@ func (s *Site) renew(ctx context.Context, lease state.Lease) {
 
 // renewOnce brings back a lease that ran out meanwhile, as when the wrapper was suspended, but not one that was released.
 func (s *Site) renewOnce(ctx context.Context, lease *state.Lease) {
-	until := s.Now().Add(KeptTerm)
+	until := s.clock.wall().Add(KeptTerm)
 	err := s.store.Amend(ctx, func(ledger *state.Ledger) (changes []state.Change, _ error) {
 		i := slices.IndexFunc(ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID })
-		if i < 0 && s.Now().Round(0).After(lease.Until) {
+		if i < 0 && s.clock.wall().Round(0).After(lease.Until) {
 			i, ledger.Leases, changes = len(ledger.Leases), append(ledger.Leases, *lease), s.noteRequest(*lease)
 		} else if i < 0 {
 			until = forever
@@ -104,11 +105,11 @@ func (s *Site) KeepForJob(ctx context.Context, lease state.Lease, kind, job stri
 			return nil, nil
 		}
 		kept := &ledger.Leases[i]
-		if kept.Until = s.Now().Add(s.Settings.DefaultLease); job != "" {
+		if kept.Until = s.clock.wall().Add(s.Settings.DefaultLease); job != "" {
 			kept.Keeper, kept.Job, kept.Until, kept.Reason = kind, job, forever, "job "+job
 			// Anybody can make up an ID, so the limit holds until the scheduler has listed the job.
 			if s.Settings.MaxLease > 0 {
-				kept.Until = s.Now().Add(s.Settings.MaxLease)
+				kept.Until = s.clock.wall().Add(s.Settings.MaxLease)
 			}
 		}
 		return s.noteRequest(*kept), nil
@@ -122,7 +123,7 @@ func (s *Site) RenewKept(ctx context.Context, id int) (renewed state.Lease, err 
 		if err != nil {
 			return nil, err
 		}
-		if until := s.Now().Add(KeptTerm); lease.Until.Before(until) {
+		if until := s.clock.wall().Add(KeptTerm); lease.Until.Before(until) {
 			lease.Until = until
 		}
 		renewed = *lease

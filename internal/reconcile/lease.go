@@ -47,10 +47,17 @@ func (s *Site) Request(ctx context.Context, request LeaseRequest) (lease state.L
 	if err != nil {
 		return lease, false, err
 	}
+	var unserved error
+	defer func() {
+		if unserved != nil {
+			s.Warn(unserved.Error())
+		}
+	}()
 	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		if !ledger.Applied {
 			return nil, errNeverApplied
 		}
+		unserved = s.wrongState(ledger)
 		changes, now := s.expire(ledger), s.Now()
 		snapshot.Ledger = ledger
 		granted, err := s.grant(snapshot, request, now)
@@ -58,7 +65,7 @@ func (s *Site) Request(ctx context.Context, request LeaseRequest) (lease state.L
 			return nil, err
 		}
 		extended = !granted.Until.IsZero()
-		if until := now.Add(request.Term).Truncate(time.Second); until.After(granted.Until) {
+		if until := s.clock.wall().Add(request.Term).Truncate(time.Second); until.After(granted.Until) {
 			granted.Until = until
 		}
 		granted.Shared, granted.Reason = request.Shared, cmp.Or(request.Reason, granted.Reason)

@@ -95,5 +95,9 @@ func (s *Site) Actuate(ctx context.Context, manager string, term int, node, deta
 	if err := cmp.Or(s.checkTerm(ledger, manager, term), s.objectionToUnattended(ledger, ledger)); err != nil {
 		return err
 	}
+	// What a command does is not known, so it may be a stop.
+	if reason := s.objectionToStops(ledger); reason != "" {
+		return &PausedError{reason}
+	}
 	return s.journalled(ctx, node, "actuate", detail, do)
 }

@@ -58,7 +58,7 @@ func TestAnEndedTermStoresNothingAndRunsNothing(t *testing.T) {
 			if _, err := site.TakeManagers(ctx, map[string]int{"hpc": 0}); err == nil {
 				t.Error("a member took a manager without the configuration in force")
 			}
-			w.must(site.PutInForce(ctx, nil))
+			w.must(site.PutInForce(ctx))
 			take := func(last int) int {
 				taken, err := site.TakeManagers(ctx, map[string]int{"hpc": last})
 				w.must(err)

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -35,7 +36,7 @@ func (s *Site) Members(ctx context.Context) (Members, error) {
 	}
 	if s.Crew != nil {
 		m.View = s.Crew.View()
-	} else if s.Etcd != nil {
+	} else if s.State.Etcd != nil {
 		if m.View, err = s.lookAtCluster(ctx, ledger.Config); err != nil {
 			return m, err
 		}
@@ -47,7 +48,7 @@ func (s *Site) Members(ctx context.Context) (Members, error) {
 }
 
 func (s *Site) lookAtCluster(ctx context.Context, inForce string) (*cluster.View, error) {
-	options := etcdconn.Options(*s.Etcd)
+	options := etcdconn.Options(*s.State.Etcd)
 	client, err := etcdconn.Dial(ctx, s.Dir, options)
 	if err != nil {
 		return nil, err
@@ -62,12 +63,10 @@ func (s *Site) lookAtCluster(ctx context.Context, inForce string) (*cluster.View
 	return view, nil
 }
 
-// PutInForce makes the site's configuration the one that members must have, if there is none yet or it is still that of previous, which may be nil.
-func (s *Site) PutInForce(ctx context.Context, previous *Site) error {
+// PutInForce makes the site's configuration the one that members must have, in a state that has none. Otherwise only an apply does.
+func (s *Site) PutInForce(ctx context.Context) error {
 	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if ledger.Config == "" || previous != nil && ledger.Config == previous.digest() {
-			ledger.Config = s.digest()
-		}
+		ledger.Config = cmp.Or(ledger.Config, s.digest())
 		return nil, nil
 	})
 }

@@ -81,3 +81,42 @@ func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
 		}
 	})
 }
+
+// The virtual clock begins at midnight, UTC.
+func TestNoStopBeginsOnceAWindowHasOpenedForItsNode(t *testing.T) {
+	for _, unattended := range []bool{true, false} {
+		onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b", RunNeeds: all(0)}}, all(0), func(t *testing.T, w *world) {
+			w.on["a"], w.on["b"] = true, true
+			w.adoptAll()
+			w.session(func(site *Site) {
+				w.must(site.store.Amend(t.Context(), func(ledger *state.Ledger) ([]state.Change, error) {
+					ledger.Applied = true
+					return nil, nil
+				}))
+			})
+			w.site.Demands[0].During, w.request.Unattended = fleet.Schedule{{From: time.Second, To: time.Hour}}, unattended
+			w.stopTakes = 1500 * time.Millisecond
+			w.expectApply("shutdown b")
+		})
+	}
+}
+
+func TestASavedPlanSparesALeaseThatHadRunOutAndIsBack(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(t *testing.T, w *world) {
+		w.apply()
+		w.session(func(site *Site) {
+			lease, err := site.TakeKept(t.Context(), []fleet.NodeID{0})
+			w.must(err)
+			time.Sleep(2 * KeptTerm)
+			allOff, err := Propose(w.site, w.observe(), Request{AllOff: true})
+			w.must(err)
+			allOff.Stamp(w.site, "", time.Hour)
+			_, err = allOff.Refresh(w.site, w.observe())
+			w.must(err)
+			site.renewOnce(t.Context(), &lease)
+			if _, err := allOff.Refresh(w.site, w.observe()); err == nil {
+				t.Error("the plan would still stop the node")
+			}
+		})
+	})
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/check"
 	"github.com/napctl/napctl/internal/reconcile/internal/crew"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
@@ -29,6 +30,8 @@ type Observation struct {
 	// Vanished lists the nodes that left the configuration while they were in use.
 	Vanished []Vanished
 	Troubles []Trouble
+	// Warnings are for a person who is looking, and are no problem of the site's.
+	Warnings []string
 	// Waiting has, for each queue that could be read, since when each job has waited for nodes. It is nil if none was asked.
 	Waiting map[string][]time.Time
 	At      time.Time
@@ -45,6 +48,12 @@ type Observation struct {
 	moves []planner.Step
 	// drained lists the nodes that napctl has taken out of their scheduler's service.
 	drained []fleet.NodeID
+	// jobs has, by node, the jobs that run on it, or why they cannot be listed.
+	jobs  map[fleet.NodeID][]string
+	twins map[fleet.NodeID]error
+	// jump is how far a clock that is in doubt is ahead of At, and noStops is why unattended runs only start nodes.
+	jump    time.Duration
+	noStops string
 	barred  map[fleet.NodeID]panel.Lockout
 	// records, and the keys that they are stored under, are nil where there is no state.
 	records []state.Record
@@ -71,6 +80,9 @@ type Node struct {
 	Leases []*state.Lease
 	// Measured is empty until Site.Measure.
 	Measured providers.Measurement
+
+	// isRunning says that its devices read as on, even if it is unknown for another reason. isTwin says that another node has its device.
+	isRunning, isTwin bool
 }
 
 func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *Observation {
@@ -81,9 +93,8 @@ func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 		records: make([]state.Record, n), keys: recordKeys(site, snapshot.Nodes), barred: map[fleet.NodeID]panel.Lockout{},
 	}
 	for i, key := range o.keys {
-		if o.records[i] = snapshot.Nodes[key]; isAdoptedByDiscovery(site, &site.Fleet.Nodes[i]) {
-			setAdopted(&o.records[i], &site.Fleet.Nodes[i], true)
-		}
+		o.records[i] = snapshot.Nodes[key]
+		adoptByDiscovery(site, &site.Fleet.Nodes[i], &o.records[i])
 	}
 	o.findStrays(site, snapshot)
 	return o
@@ -94,43 +105,44 @@ func (s *Site) Observe(ctx context.Context) (*Observation, error) { return s.obs
 
 // observe takes a device as unreadable if it has not answered when probing ends.
 func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
+	if _, err := s.ReadLedger(ctx); err != nil {
+		return nil, err
+	}
+	s.replaySlurmCalls(ctx)
 	began := s.Now()
 	snapshot, err := s.store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	o := newObservation(s.Site, snapshot, began)
+	s.noteDoubts(o)
 	s.bar(o)
 	var (
 		b       *backlog
+		changes []state.Change
 		reading sync.WaitGroup
 	)
 	known := o.absentProbes()
 	o.unlistedProbes(s.Site, known)
 	reading.Go(func() { b = s.readBacklog(probing, o.Ledger) })
+	reading.Go(func() { o.twins, changes = findTwins(probing, s.Fleet), s.forgetEnded(probing, o) })
 	probes := s.crew.ProbeAll(probing, known, o.barred)
 	reading.Wait()
-	for id, busy := range b.busy {
-		if probes[id].State == providers.On {
-			probes[id].Busy = busy
-		}
+	b.readPowerSavers(probing, s, o, probes)
+	for i := range probes {
+		o.completeProbe(fleet.NodeID(i), &probes[i], b)
 	}
 	b.enter(s, o.Ledger)
-	o.Waiting = b.waiting
+	o.Waiting, o.jobs = b.waiting, b.jobs
 	o.claims, o.drained, o.Troubles = newClaims(s.Site, o.Ledger, began), b.drained, append(o.Troubles, b.troubles...)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	changes := s.remember(o, probes)
-	if err := s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		// A later reading may have been stored first. One from the future means that the clock was set back.
-		if !began.After(ledger.Observed) && !ledger.Observed.After(s.Now()) {
-			return changes, nil
+	changes = append(changes, s.remember(o, probes)...)
+	if !s.MayLackSecrets || len(s.Secrets.Lost) == 0 || s.hasSecretsOfAnyDevice() {
+		if err := s.storeReadings(ctx, began, changes, b); err != nil {
+			return nil, err
 		}
-		ledger.Observed = began
-		return slices.Concat(changes, b.enter(s, ledger)), nil
-	}); err != nil {
-		return nil, err
 	}
 	judge{
 		fleet: s.Fleet, now: began, isInForce: s.isInForce,
@@ -138,12 +150,45 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 			if node := &s.Fleet.Nodes[id]; len(node.Ready)+len(node.Idle) > 0 {
 				p.Unready, p.Busy = s.crew.Check(probing, id)
 			}
-			p.Busy = cmp.Or(b.busy[id], p.Busy)
+			o.completeProbe(id, p, b)
 		},
 	}.judgeAll(o, probes)
-	o.Troubles = append(o.Troubles, o.judgeGuests(s.Site, s.isInForce)...)
+	o.Troubles = slices.Concat(o.Troubles, o.judgeGuests(s.Site, s.isInForce), o.twinTroubles(s.Fleet))
+	o.Warnings = append(equalMachines(s.Fleet, func(id fleet.NodeID) panel.Machines { return probes[id].Machines }), emptyListings(s.Site)...)
 	o.Took = s.Now().Sub(began)
 	return o, nil
+}
+
+// completeProbe adds what the schedulers say of a node, and tells a check that failed from one that could not be run.
+func (o *Observation) completeProbe(id fleet.NodeID, p *panel.Probe, b *backlog) {
+	for _, result := range []*error{&p.Unready, &p.Busy} {
+		if errors.Is(*result, check.ErrCannotRun) {
+			p.Doubt, *result = *result, nil
+		}
+	}
+	if p.Doubt = cmp.Or(o.twins[id], p.Doubt); p.State != providers.On {
+		return
+	}
+	p.Busy = cmp.Or(b.busy[id], p.Busy)
+	if listed, isDrained := b.drainedNodes[id]; isDrained && !listed.HasRegistered(o.records[id].LastSlurmd) {
+		p.Unready = cmp.Or(p.Unready, errNotRegistered)
+	}
+}
+
+func (s *Site) storeReadings(ctx context.Context, began time.Time, changes []state.Change, b *backlog) error {
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		// A later reading may have been stored first. One from the future means that the clock was set back.
+		if !began.After(ledger.Observed) && !ledger.Observed.After(s.Now()) {
+			return changes, nil
+		}
+		if s.clock.doubt() == "" {
+			ledger.LastRun = began
+		} else {
+			ledger.LastRun = cmp.Or(ledger.LastRun, ledger.Observed)
+		}
+		ledger.Observed = began
+		return slices.Concat(changes, b.enter(s, ledger)), nil
+	})
 }
 
 // bar keeps napctl from the devices that have refused its login.
@@ -197,10 +242,4 @@ func (o *Observation) LacksMember(id fleet.NodeID) bool {
 // IsStarting reports whether a start of the node was journalled, and has not been seen to end.
 func (o *Observation) IsStarting(id fleet.NodeID) bool {
 	return o.records != nil && o.records[id].Starting
-}
-
-// Trouble is a source of demand or of nodes that could not be read.
-type Trouble struct {
-	// Source is such as `queue "slurm"`.
-	Source, Detail string
 }

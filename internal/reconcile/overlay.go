@@ -158,11 +158,11 @@ func (s *Site) FindOverlay(ledger *state.Ledger, node, kind string) int {
 	})
 }
 
-// SameFleet reports whether two ledgers give a configuration the same nodes and needs.
+// SameFleet reports whether two ledgers have the same configuration, and give it the same nodes and needs.
 func SameFleet(site *config.Site, a, b *state.Ledger) bool {
-	return a == b || sameOverlays(site, a, b) && !slices.ContainsFunc(site.Discoveries, func(d config.Discovery) bool {
-		x, y := a.Discovered[d.Name].Found, b.Discovered[d.Name].Found
-		return len(x)+len(y) > 0 && !reflect.DeepEqual(x, y)
+	return a == b || a.Configuration == b.Configuration && sameOverlays(site, a, b) && !slices.ContainsFunc(site.Discoveries, func(d config.Discovery) bool {
+		x, y := a.Discovered[d.Name], b.Discovered[d.Name]
+		return len(x.Found)+len(y.Found) > 0 && !reflect.DeepEqual(x.Found, y.Found) || (x.Failure == "") != (y.Failure == "")
 	})
 }
 

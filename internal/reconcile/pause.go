@@ -31,11 +31,13 @@ func Paused(site *config.Site, ledger *state.Ledger, at time.Time) string {
 	return ""
 }
 
+func (s *Site) paused(ledger *state.Ledger) string { return Paused(s.Site, ledger, s.clock.wall()) }
+
 // Pause stops all unattended switching for a term, or with none until Unpause.
 func (s *Site) Pause(ctx context.Context, term time.Duration, reason string) (pause *state.Pause, err error) {
 	var until time.Time
 	if term > 0 {
-		until = s.Now().Add(term)
+		until = s.clock.wall().Add(term)
 	}
 	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		// A short pause would otherwise cut short that of an --all-off, and cron would start everything.
@@ -64,7 +66,7 @@ func (s *Site) Unpause(ctx context.Context) (wasPaused bool, frozen string, err 
 		if wasPaused = ledger.Pause != nil; wasPaused {
 			ledger.Pause, changes = nil, append(changes, s.note("", "unpause", ""))
 		}
-		frozen = Paused(s.Site, ledger, s.Now())
+		frozen = s.paused(ledger)
 		return changes, nil
 	})
 	return wasPaused, frozen, err

@@ -32,6 +32,8 @@ type Proposal struct {
 	LastLease int
 	// Paused, if set, says why no unattended run would carry the plan out.
 	Paused string
+	// Accepts is set by a run that has accepted another configuration than before.
+	Accepts bool
 	// Saved is set for a plan that is in a file.
 	Saved *Saved
 
@@ -70,9 +72,12 @@ func Propose(site *config.Site, o *Observation, request Request) (*Proposal, err
 
 // propose leaves out IfAdopted, which takes a second plan.
 func propose(site *config.Site, o *Observation, request Request) (*Proposal, error) {
+	if err := request.objectionOfTwins(site, o); err != nil {
+		return nil, err
+	}
 	began, leads := time.Now(), newLeads(site)
 	p := &Proposal{Request: request, Input: request.input(leads, o), Observation: o, LastLease: o.Ledger.LastLease}
-	p.Paused = Paused(site, o.Ledger, request.instant(o))
+	p.Paused = Paused(site, o.Ledger, request.instant(o).Add(o.jump))
 	solve := p.solve
 	if request.isByHand() {
 		solve = p.solveByHand
@@ -81,6 +86,7 @@ func propose(site *config.Site, o *Observation, request Request) (*Proposal, err
 		return nil, err
 	}
 	p.stage().Steps = selfLast(site.Fleet, p.Host, p.stage().Steps)
+	request.markCuts(site.Fleet, p.Steps)
 	p.SolveTook = time.Since(began)
 	p.Estimate = executor.Estimate(site.Fleet, p.Steps, request.pace(site))
 	p.Serves = served(p.Input, p.stage().Steps)
@@ -103,7 +109,7 @@ func (p *Proposal) solve(leads *leads) (err error) {
 			waiting[id] = objection
 		}
 	}
-	if timers != nil && !p.LeasesOnly && p.At.IsZero() {
+	if timers != nil && !p.LeasesOnly && p.At.IsZero() && p.objectionToStops(p.Observation) == "" {
 		p.lingering = lingering(p.Input.Fleet, unneeded, waiting)
 	}
 	if err := p.spare(waiting); err != nil {
@@ -171,7 +177,7 @@ func (p *Proposal) narrow(timers *timers, withheld map[fleet.NodeID]string) erro
 		case step.Action != planner.Stop:
 			return ""
 		case started[step.Node]:
-			return cmp.Or(withheld[step.Node], timers.objectionToHelperStop(step.Node))
+			return cmp.Or(p.objectionToStops(p.Observation), withheld[step.Node], timers.objectionToHelperStop(step.Node))
 		default:
 			return withheld[step.Node]
 		}
@@ -220,7 +226,7 @@ func broken(in planner.Input, steps []planner.Step) []string {
 func (p *Proposal) savingIfAdopted() (Saving, error) {
 	in := p.Input
 	if !slices.ContainsFunc(p.Target, func(id fleet.NodeID) bool {
-		return p.Why[id].Cause == planner.Protected && !in.Nodes[id].Adopted && !in.Fleet.Nodes[id].AlwaysOn
+		return in.Nodes[id].Power == fleet.On && !in.Nodes[id].Adopted && !in.Fleet.Nodes[id].AlwaysOn
 	}) {
 		return Saving{}, nil
 	}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,10 +15,10 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// schedulersOf returns the queues that napctl reads, and the one that each node is in.
-func schedulersOf(site *config.Site, dir string) (all []*queue.Scheduler, byNode map[fleet.NodeID]*queue.Scheduler) {
+// schedulersOf returns the queues with or without power_save, and the one that each node is in.
+func schedulersOf(site *config.Site, dir string, powerSave bool) (all []*queue.Scheduler, byNode map[fleet.NodeID]*queue.Scheduler) {
 	byNode = map[fleet.NodeID]*queue.Scheduler{}
-	for _, q := range filter(site.Queues, func(q config.Queue) bool { return !q.PowerSave }) {
+	for _, q := range filter(site.Queues, func(q config.Queue) bool { return q.PowerSave == powerSave }) {
 		all = append(all, queue.New(q, dir))
 		for _, id := range q.Nodes {
 			byNode[id] = all[len(all)-1]
@@ -30,17 +31,34 @@ func schedulersOf(site *config.Site, dir string) (all []*queue.Scheduler, byNode
 type backlog struct {
 	busy map[fleet.NodeID]error
 	// drained lists the nodes that have a drain of napctl's.
-	drained []fleet.NodeID
+	drained      []fleet.NodeID
+	drainedNodes map[fleet.NodeID]queue.Node
+	jobs         map[fleet.NodeID][]string
 	// wants has an entry for each queue that could be read.
 	wants   map[string][]state.QueueDemand
 	waiting map[string][]time.Time
-	// endedJobs says, by its ID, whether a lease's job is over. A job that could not be looked for is not in it.
-	endedJobs map[int]bool
-	troubles  []Trouble
+	// leasedJobs says, by a lease's ID, what was found of its job. A job that could not be looked for is not in it.
+	leasedJobs map[int]jobFinding
+	troubles   []Trouble
 }
 
+type jobFinding uint8
+
+const (
+	jobListed jobFinding = iota + 1
+	// jobListEmpty is what a scheduler that is restarting may answer too.
+	jobListEmpty
+	jobEnded
+)
+
+// emptyListGap is how long a process that has had an empty list waits before a second one counts.
+const emptyListGap = 30 * time.Second
+
 func newBacklog() *backlog {
-	return &backlog{busy: map[fleet.NodeID]error{}, wants: map[string][]state.QueueDemand{}, waiting: map[string][]time.Time{}, endedJobs: map[int]bool{}}
+	return &backlog{
+		busy: map[fleet.NodeID]error{}, drainedNodes: map[fleet.NodeID]queue.Node{}, jobs: map[fleet.NodeID][]string{},
+		wants: map[string][]state.QueueDemand{}, waiting: map[string][]time.Time{}, leasedJobs: map[int]jobFinding{},
+	}
 }
 
 func (s *Site) readBacklog(ctx context.Context, ledger *state.Ledger) *backlog {
@@ -50,7 +68,7 @@ func (s *Site) readBacklog(ctx context.Context, ledger *state.Ledger) *backlog {
 			source := fmt.Sprintf("queue %q", scheduler.Name)
 			b.troubles = append(b.troubles, Trouble{source, "it cannot be read, so its nodes count as busy and its demand stays as it was: " + err.Error()})
 			for _, id := range scheduler.Nodes {
-				b.busy[id] = errors.New(source + " cannot be read")
+				b.busy[id], b.jobs[id] = errors.New(source+" cannot be read"), []string{unlistedJobs(scheduler)}
 			}
 		}
 	}
@@ -59,7 +77,7 @@ func (s *Site) readBacklog(ctx context.Context, ledger *state.Ledger) *backlog {
 		if len(leases) == 0 {
 			continue
 		}
-		if err := b.findEnded(ctx, s.schedulersOfKind(kind), leases); err != nil {
+		if err := b.findEnded(ctx, s, s.schedulersOfKind(kind), leases); err != nil {
 			b.troubles = append(b.troubles, Trouble{kind + " jobs", "they cannot be listed, so their leases go on: " + err.Error()})
 		}
 	}
@@ -84,13 +102,14 @@ func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Sch
 			b.busy[id] = fmt.Errorf("queue %q has no node of this name", scheduler.Name)
 			continue
 		}
-		if ours, ids[node.Name] = append(ours, node), id; node.Busy != "" {
-			b.busy[id] = errors.New(node.Busy)
+		if ours, ids[node.Name] = append(ours, node), id; node.Objection() != "" {
+			b.busy[id] = errors.New(node.Objection())
 		}
 		if node.Service == queue.DrainedByNapctl || node.HasStaleMark {
-			b.drained = append(b.drained, id)
+			b.drained, b.drainedNodes[id] = append(b.drained, id), node
 		}
 	}
+	b.noteJobs(ours, ids, jobs)
 	b.wants[scheduler.Name], b.waiting[scheduler.Name] = nil, nil
 	for _, job := range filter(jobs, func(job queue.Job) bool { return len(job.Waits) > 0 }) {
 		b.waiting[scheduler.Name] = append(b.waiting[scheduler.Name], job.Since)
@@ -118,13 +137,14 @@ func (s *Site) schedulersOfKind(kind string) (all []*queue.Scheduler) {
 	return all
 }
 
-func (b *backlog) findEnded(ctx context.Context, schedulers []*queue.Scheduler, leases []state.Lease) error {
-	live := map[string]bool{}
+func (b *backlog) findEnded(ctx context.Context, s *Site, schedulers []*queue.Scheduler, leases []state.Lease) error {
+	live, anyEmpty := map[string]bool{}, false
 	for _, scheduler := range schedulers {
 		jobs, err := scheduler.Jobs(ctx)
 		if err != nil {
 			return err
 		}
+		anyEmpty = anyEmpty || len(jobs) == 0
 		for _, job := range jobs {
 			for _, id := range job.IDs {
 				live[id] = true
@@ -132,7 +152,15 @@ func (b *backlog) findEnded(ctx context.Context, schedulers []*queue.Scheduler, 
 		}
 	}
 	for _, lease := range leases {
-		b.endedJobs[lease.ID] = !live[lease.Job]
+		wasEmptyBefore := !lease.Unlisted.IsZero() && (lease.Unlisted.Before(s.clock.opened) || s.clock.wall().Sub(lease.Unlisted).Abs() >= emptyListGap)
+		switch {
+		case live[lease.Job]:
+			b.leasedJobs[lease.ID] = jobListed
+		case anyEmpty && !wasEmptyBefore:
+			b.leasedJobs[lease.ID] = jobListEmpty
+		default:
+			b.leasedJobs[lease.ID] = jobEnded
+		}
 	}
 	return nil
 }
@@ -147,15 +175,18 @@ func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) 
 		}
 	}
 	for i, lease := range ledger.Leases {
-		if ended, isKnown := b.endedJobs[lease.ID]; isKnown && !ended {
-			ledger.Leases[i].Until = forever
+		switch b.leasedJobs[lease.ID] {
+		case jobListed:
+			ledger.Leases[i].Until, ledger.Leases[i].Unlisted = forever, time.Time{}
+		case jobListEmpty:
+			ledger.Leases[i].Unlisted = cmp.Or(lease.Unlisted, s.clock.wall())
 		}
 	}
 	ledger.Leases = slices.DeleteFunc(ledger.Leases, func(lease state.Lease) bool {
-		if b.endedJobs[lease.ID] {
+		if b.leasedJobs[lease.ID] == jobEnded {
 			changes = append(changes, s.noteEach(lease.Nodes, "expire", fmt.Sprintf("job %s, of lease %d, has ended", lease.Job, lease.ID))...)
 		}
-		return b.endedJobs[lease.ID]
+		return b.leasedJobs[lease.ID] == jobEnded
 	})
 	return changes
 }

@@ -18,7 +18,9 @@ func (s *Site) Recall(ctx context.Context) (*Observation, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.clock.follow(snapshot.Ledger)
 	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
+	s.noteDoubts(o)
 	for id, record := range o.records {
 		if record.LastSeen == fleet.Unknown && o.Nodes[id].Note == neverRead {
 			o.Nodes[id].Power, o.Nodes[id].Assumed = fleet.Unknown, false
@@ -49,6 +51,7 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 		default:
 			probes[i].State, unseen = providers.Off, append(unseen, id)
 		}
+		probes[i].Doubt = textError(record.Unchecked)
 	}
 	isInForce := func(b state.Backoff, _ *fleet.Node) bool { return b.Count > 0 && !retry && now.Before(b.Until) }
 	judge{fleet: site.Fleet, now: snapshot.Ledger.Observed, check: func(fleet.NodeID, *panel.Probe) {}, isInForce: isInForce}.judgeAll(o, probes)

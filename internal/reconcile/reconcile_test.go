@@ -174,7 +174,7 @@ func TestPlanningAgainStopsNothingThatWasNotApproved(t *testing.T) {
 }
 
 func TestAnUnreadyNodeIsUnknownThenGivenUpOn(t *testing.T) {
-	nodes := []fleet.Node{{Name: "a", Ready: []fleet.Check{{Kind: fleet.CheckExec, Command: []string{"./no-such-check"}}}}}
+	nodes := []fleet.Node{{Name: "a", Ready: []fleet.Check{{Kind: fleet.CheckExec, Command: []string{"false"}}}}}
 	onVirtualClock(t, nodes, nil, func(t *testing.T, w *world) {
 		w.on["a"] = true
 		w.adoptAll()

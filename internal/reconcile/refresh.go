@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/planner"
@@ -26,13 +26,21 @@ type Saved struct {
 	Config           config.Digest
 	By               string
 	Created, Expires time.Time
+	// Leases has the IDs of those that were running. It is nil in a plan of format 1.
+	Leases []int
 }
 
 // Stamp makes a proposal one that can be saved, and applied within a term.
 func (p *Proposal) Stamp(site *config.Site, user string, term time.Duration) {
-	created := p.Observation.At.Truncate(time.Second)
+	now := p.Observation.At.Add(p.Observation.jump)
 	p.Saved = &Saved{
-		ID: rand.Text()[:16], Site: p.Observation.Ledger.Site, Config: site.Digest(), By: user, Created: created, Expires: p.Observation.At.Add(term),
+		ID: rand.Text()[:16], Site: p.Observation.Ledger.Site, Config: site.Digest(), By: user, Created: now.Truncate(time.Second), Expires: now.Add(term),
+		Leases: []int{},
+	}
+	for _, lease := range p.Observation.Ledger.Leases {
+		if p.Observation.At.Before(lease.Until) {
+			p.Saved.Leases = append(p.Saved.Leases, lease.ID)
+		}
 	}
 }
 
@@ -46,11 +54,7 @@ func (s *Site) CheckSaved(ctx context.Context, saved *Saved) error {
 		return err
 	}
 	if changes := s.Digest().Changes(saved.Config); len(changes) > 0 {
-		const most = 10
-		if len(changes) > most {
-			changes = append(changes[:most:most], fmt.Sprintf("and %d more", len(changes)-most))
-		}
-		return fmt.Errorf("the configuration has changed since the plan was made: %s", strings.Join(changes, "; "))
+		return fmt.Errorf("the configuration has changed since the plan was made: %s", accepted.Summarise(changes))
 	}
 	return nil
 }
@@ -76,6 +80,9 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	if !slices.EqualFunc(p.Input.Fleet.Nodes, site.Fleet.Nodes, func(a, b fleet.Node) bool { return a.Name == b.Name }) {
 		return nil, errors.New("the plan is for other nodes")
 	}
+	if err := p.objectionOfTwins(site, o); err != nil {
+		return nil, err
+	}
 	fresh, leads := *p, newLeads(site)
 	fresh.At, fresh.Observation, fresh.lingering = time.Time{}, o, nil
 	fresh.Input = fresh.input(leads, o)
@@ -84,6 +91,7 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	}
 	stage := *p.stage()
 	stage.Steps = selfLast(site.Fleet, p.Host, stage.Steps)
+	p.markCuts(site.Fleet, stage.Steps)
 	stage.CurrentDraw = o.Draw(site.Fleet)
 	stage.Abandoned = filter(stage.Abandoned, func(id fleet.NodeID) bool { return o.Statuses[id].Phase == planner.Stopping })
 	if p.firstStage != nil {
@@ -93,7 +101,7 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 	}
 
 	timers := fresh.timersFor(leads, o)
-	// A saved plan has no record of the leases that it saw, but for the last one's number.
+	// A saved plan has no observation, and goes by the IDs of the leases that it saw.
 	seen := p
 	if p.Saved != nil {
 		seen = &fresh
@@ -119,10 +127,13 @@ func (p *Proposal) Refresh(site *config.Site, o *Observation) (*Proposal, error)
 // going round a failure starts nothing for them.
 func (p *Proposal) keepPlannedDemands(site *config.Site) error {
 	planned, serves := setOf(p.Serves), setOf(served(p.Input, p.stage().Steps))
+	// Jobs and managers' wants come and go, and are no more the plan's purpose than they were the reviewer's.
+	lasting := map[string]bool{allOnDemand: true}
+	for _, demand := range slices.Concat(site.Demands, leaseDemands(site, p.Observation.Ledger, p.Observation.At)) {
+		lasting[demand.Name] = true
+	}
 	for _, demand := range p.Input.Demands {
-		// Jobs and managers' wants come and go, and are no more the plan's purpose than they were the reviewer's.
-		isJobs := slices.ContainsFunc(site.Queues, func(q config.Queue) bool { return strings.HasPrefix(demand.Name, q.Name+": ") })
-		if planned[demand.Name] && !serves[demand.Name] && !isJobs && !strings.HasPrefix(demand.Name, "manager ") {
+		if planned[demand.Name] && !serves[demand.Name] && lasting[demand.Name] {
 			return fmt.Errorf("its steps would no longer meet demand %q%s", demand.Name, p.lostNodes(demand))
 		}
 	}

@@ -12,24 +12,65 @@ import (
 
 // remember brings the observation's records up to date, and returns the same for the store.
 func (s *Site) remember(o *Observation, probes []panel.Probe) (changes []state.Change) {
-	for i, p := range probes {
-		node, before := &s.Fleet.Nodes[i], o.records[i]
-		if s.noteProbe(&o.records[i], node, p, o.At); o.records[i] == before {
+	now := s.Now()
+	// In this order a node's supplies have been seen to before it.
+	for _, id := range s.Fleet.RunOrder() {
+		node, p, before, hold := &s.Fleet.Nodes[id], probes[id], o.records[id], o.claims.holds[id]
+		if s.MayLackSecrets && len(s.Secrets.Lost) > 0 && lacksSecret(node) {
 			continue
 		}
-		entry := s.note(o.keys[i], "", "").Entry
-		changes = append(changes, state.Change{Node: o.keys[i], Entry: entry, Edit: func(r *state.Record) {
-			if entry.Action = ""; r.Updated.After(o.At) {
+		around := surroundings{
+			isHeld:      hold != nil && !hold.Absent,
+			isUnpowered: !node.PoweredBy.Holds(func(supply fleet.NodeID) bool { return probes[supply].State != providers.Off }),
+			poweredByHand: !node.PoweredBy.Holds(func(supply fleet.NodeID) bool {
+				return o.records[supply].LastSeen != fleet.Off && !o.records[supply].Drift
+			}),
+		}
+		pullBack(&o.records[id], now)
+		if s.noteSighting(&o.records[id], node, p, around, o.At); o.records[id] == before {
+			continue
+		}
+		seen := s.note(o.keys[id], "", "").Entry
+		changes = append(changes, state.Change{Node: o.keys[id], Entry: seen, Edit: func(r *state.Record) {
+			if isAhead(r.Updated, s.Now()) {
+				r.Updated = time.Time{}
+			}
+			if seen.Action = ""; r.Updated.After(o.At) {
 				return
 			}
 			earlier := *r
-			s.noteProbe(r, node, p, o.At)
+			pullBack(r, now)
+			s.noteSighting(r, node, p, around, o.At)
 			if r.Updated = o.At; r.LastSeen != earlier.LastSeen {
-				entry.Time, entry.Action, entry.Power, entry.Detail = o.At, "seen", r.LastSeen, describeSighting(earlier, *r, o.claims.isAbsent(fleet.NodeID(i)))
+				seen.Time, seen.Action, seen.Power, seen.Detail = o.At, "seen", r.LastSeen, describeSighting(earlier, *r, o.claims.isAbsent(id))
 			}
 		}})
+		if replaced := o.records[id].Replaced; replaced != before.Replaced {
+			changes = append(changes, s.note(o.keys[id], "replaced", replaced))
+		}
 	}
 	return changes
+}
+
+// surroundings is what a record takes from the holds and from other nodes.
+type surroundings struct {
+	isHeld, isUnpowered bool
+	// poweredByHand says that the node has its power only from a supply that somebody switched on.
+	poweredByHand bool
+}
+
+func (s *Site) noteSighting(r *state.Record, node *fleet.Node, p panel.Probe, around surroundings, now time.Time) {
+	before := *r
+	s.noteProbe(r, node, p, now)
+	noteMachines(r, node, p.Machines)
+	if before.Unpowered && before.LastSeen == fleet.Off && !around.poweredByHand {
+		// It came on with a supply that napctl restored.
+		r.Drift, r.Suspended = false, before.Suspended
+	}
+	if p.State != providers.Unknown {
+		r.Unpowered = around.isUnpowered
+	}
+	r.RanWhileHeld = around.isHeld && !r.Stopping && (r.RanWhileHeld || r.LastSeen == fleet.On)
 }
 
 func describeSighting(before, after state.Record, absent bool) string {
@@ -56,6 +97,7 @@ func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p panel.Probe, now t
 		r.RefusedLogin, r.RefusedBlocks = state.Backoff{}, 0
 	}
 	r.Unreadable, r.Unready, r.Busy = errorText(p.Unreadable), errorText(unreadiness(p)), errorText(p.Busy)
+	r.Unchecked = errorText(p.Doubt)
 	if s.noteListing(r, node, p, now); p.State == providers.Unknown {
 		return
 	}
@@ -67,6 +109,8 @@ func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p panel.Probe, now t
 	switch {
 	case p.State == providers.Off:
 		r.Starting, r.Stopping, r.FailedStop, r.UnreadySince = false, false, state.Backoff{}, time.Time{}
+	case p.Doubt != nil:
+		r.UnreadySince = time.Time{} // The node is owed its whole timeout once it can be checked.
 	case p.State == providers.On && p.Unready == nil:
 		r.Starting, r.FailedStart, r.UnreadySince = false, state.Backoff{}, time.Time{}
 	case r.UnreadySince.IsZero():

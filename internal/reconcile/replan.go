@@ -21,7 +21,11 @@ func (d *driver) replan(ctx context.Context) {
 		return
 	}
 	if d.approved.Unattended {
-		d.basis.Demands, d.followed, d.turn = d.approved.demands(d.leads, c, d.approved.Observation, d.Now()), c.LastLease, c.Turn
+		// The clock may have jumped since the observation.
+		o, now := new(*d.approved.Observation), d.Now()
+		o.jump = d.clock.wall().Sub(now)
+		d.basis.Demands, d.followed, d.turn = d.approved.demands(d.leads, c, o, now), c.LastLease, c.Turn
+		d.notePlanned()
 	}
 	in, timers := d.basis, d.approved.timersFor(d.leads, d.approved.Observation)
 	in.Nodes, in.Guests, in.Moves = d.executor.Statuses(), d.executor.Guests, d.executor.Moves()
@@ -43,6 +47,7 @@ func (d *driver) replan(ctx context.Context) {
 		d.fail(err)
 		return
 	}
+	d.approved.markCuts(d.Fleet, plan.Steps)
 	d.executor.Load(plan)
 	d.result.Final = plan
 	d.watcher.Planned(plan)
@@ -75,7 +80,7 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, c *claims, ti
 // mayStop reports whether the node's stop was approved, or it is on only
 // because this run went beyond the approved plan.
 func (d *driver) mayStop(id fleet.NodeID) bool {
-	return !d.approved.startsOnly && !d.comingBack[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
+	return !d.approved.startsOnly && d.approved.objectionToStops(d.approved.Observation) == "" && !d.comingBack[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
 }
 
 // objectionToExtraStop holds the stops of helpers that nobody has seen to the timers and the hazards.
@@ -94,6 +99,6 @@ func (d *driver) objectionToExtraStop(in planner.Input, plan *planner.Plan, time
 		if d.stops[step.Node] && d.approved.Input.Nodes[step.Node].Power != fleet.On {
 			return ""
 		}
-		return cmp.Or(withheld[step.Node], timers.objectionToHelperStop(step.Node))
+		return cmp.Or(d.approved.objectionToStops(d.approved.Observation), withheld[step.Node], timers.objectionToHelperStop(step.Node))
 	}
 }

@@ -71,6 +71,22 @@ func (r Request) cut() map[fleet.NodeID]bool {
 	return setOf(r.Stop)
 }
 
+// markCuts marks the stops that remove the power with no shutdown.
+func (r Request) markCuts(f *fleet.Fleet, steps []planner.Step) {
+	forced := r.cut()
+	for i, step := range steps {
+		steps[i].Cut = step.Action == planner.Stop && (forced[step.Node] || f.Nodes[step.Node].StopOperation() == fleet.Cut)
+	}
+}
+
+// objectionToStops says why the request may only start nodes, if that is so.
+func (r Request) objectionToStops(o *Observation) string {
+	if r.Unattended {
+		return o.noStops
+	}
+	return ""
+}
+
 func (r Request) pace(site *config.Site) executor.Pace {
 	pace := executor.Pace{Limits: site.Limits, Parallelism: r.Parallelism, Placement: site.Placement}
 	if r.IsEmergency() {
@@ -83,10 +99,12 @@ func (r Request) pace(site *config.Site) executor.Pace {
 	return pace
 }
 
+const allOnDemand = "--all-on"
+
 func (r Request) demands(leads *leads, c *claims, o *Observation, at time.Time) []fleet.Demand {
 	switch {
 	case r.AllOn:
-		return withoutAbsent([]fleet.Demand{{Name: "--all-on", Needs: allOf(AllNodes(leads.site.Fleet))}}, c)
+		return withoutAbsent([]fleet.Demand{{Name: allOnDemand, Needs: allOf(AllNodes(leads.site.Fleet))}}, c)
 	case r.AllOff:
 		return nil
 	case r.LeasesOnly:
@@ -114,6 +132,13 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 		switch status := &in.Nodes[id]; {
 		case r.IsEmergency():
 			*status = emergencyStatus(*status, o.Nodes[id], o.Ledger.Applied)
+		case r.objectionToStops(o) != "":
+			if status.Spared = o.noStops; status.Phase == planner.Stopping {
+				status.Power, status.Phase = fleet.Unknown, planner.Steady
+			}
+		case r.isByHand() && (status.Phase == planner.Starting || status.Phase == planner.Stopping) && !slices.Contains(r.Stop, fleet.NodeID(id)):
+			// Its step may hang, and is not this run's to finish.
+			status.Power, status.Phase = fleet.Unknown, planner.Steady
 		case r.stopsUnadopted(o, fleet.NodeID(id)):
 			status.Adopted = true
 		case r.LeasesOnly && status.Power == fleet.On && status.Phase != planner.Stopping:
@@ -123,12 +148,15 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 	}
 	for _, id := range r.Stop {
 		// A node that hangs, or would not stop, is just what a person asks to have stopped.
-		if status := &in.Nodes[id]; o.Nodes[id].Power == fleet.On && (status.Power == fleet.Unknown || status.Phase == planner.Starting) ||
+		if status := &in.Nodes[id]; o.Nodes[id].isRunning && (status.Power == fleet.Unknown || status.Phase == planner.Starting) ||
 			r.Force && status.Phase == planner.Stopping {
 			status.Power, status.Phase = fleet.On, planner.Unready
 		}
 	}
 	r.addGuests(&in, site, o)
+	if r.objectionToStops(o) != "" {
+		in.Guests = nil
+	}
 	return in
 }
 
@@ -148,7 +176,7 @@ func limitToBlocks(status *planner.Status, node *fleet.Node) {
 }
 
 // stopsUnadopted is false on a state that has never seen an apply, which may be the wrong directory's.
-// A stop by hand covers only the nodes that it found running.
+// A stop by hand covers only the nodes that it found running, and --all-off none that has become another machine.
 func (r Request) stopsUnadopted(o *Observation, id fleet.NodeID) bool {
-	return o.Ledger.Applied && (r.AllOff || r.isByHand() && o.Nodes[id].Power == fleet.On)
+	return o.Ledger.Applied && (r.AllOff && (o.records == nil || o.records[id].Replaced == "") || r.isByHand() && o.Nodes[id].isRunning)
 }

@@ -25,6 +25,8 @@ type Result struct {
 	// Held lists the nodes that a stop has held off.
 	Held        []fleet.NodeID
 	Interrupted bool
+	// GaveWay says that the run was interrupted in order to leave the lock to an administrator.
+	GaveWay bool
 	// Statuses has the nodes as they were left, and Draw is theirs by the declared watts.
 	Statuses []planner.Status
 	Draw     fleet.Milliwatts

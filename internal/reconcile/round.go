@@ -36,10 +36,12 @@ func (round Round) Failure() error {
 // still reads the devices, which keeps the history and the metrics true.
 func (r *Run) Prepare(ctx context.Context, request Request) (round Round) {
 	objection := r.MayRun(ctx, request)
-	if _, isPaused := errors.AsType[*PausedError](objection); objection != nil && !isPaused {
+	if _, isPaused := errors.AsType[*PausedError](objection); objection != nil && !isPaused || errors.Is(objection, ErrSuperseded) {
 		return Round{Err: objection}
 	}
-	round.Observation, round.Err = r.Observe(ctx)
+	if round.Observation, round.Err = r.Observe(ctx); round.Err == nil && !request.LeasesOnly {
+		r.AddTroubles(round.Observation)
+	}
 	if round.Err = cmp.Or(round.Err, objection); round.Err == nil {
 		round.Proposal, round.Err = Propose(r.Site.Site, round.Observation, request)
 	}
@@ -51,7 +53,7 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 	if round.Observation == nil {
 		return nil
 	}
-	m, nodes := &metrics.Fleet{}, slices.Clone(round.Observation.Nodes)
+	m, nodes := &metrics.Fleet{Troubles: len(round.Observation.Troubles), PendingChange: round.Observation.HasPendingChange()}, slices.Clone(round.Observation.Nodes)
 	if result := round.Result; result != nil {
 		m.UnmetDemands, m.Hazards = len(result.Final.Unmet), len(round.Proposal.Hazards)
 		for _, report := range result.Ended {

@@ -63,11 +63,13 @@ func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, er
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: seen.At})
+	// Later entries were written before the clock was set back.
+	entries, err := s.store.Journal(ctx, state.JournalQuery{Since: seen.At, Until: s.Now().Add(time.Minute)})
 	if err != nil {
 		return nil, err
 	}
 	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
+	s.noteDoubts(o)
 	// Round(0) goes by the wall clock, which also runs while the machine is suspended.
 	if o.At.Round(0).Sub(seen.At.Add(seen.Took)).Abs() > stopWithin || !reflect.DeepEqual(o.Ledger.Holds, seen.Ledger.Holds) {
 		return nil, ErrStale
@@ -77,13 +79,14 @@ func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, er
 		switch entry.Action {
 		case "on", "off", "cut", "drain", "resume":
 			switched[entry.Node] = true
-		case "seen", "request", "release", "expire", "pause", "unpause", "manage", "actuate",
+		case "seen", "replaced", "fallback", "request", "release", "expire", "pause", "unpause", "manage", "actuate",
 			"unfence", "submit", "remove", "start_vm", "stop_vm", "migrate", "set_quota":
 		default:
 			return nil, ErrStale
 		}
 	}
 	o.Troubles, o.Took, o.drained, o.barred = seen.Troubles, seen.Took, seen.drained, maps.Clone(seen.barred)
+	o.jobs, o.twins = seen.jobs, seen.twins
 	s.bar(o)
 	for id := range o.Nodes {
 		if switched[s.Fleet.Nodes[id].Name] || !haveSameFacts(o.records[id], seen.records[id]) {

@@ -1,6 +1,8 @@
 package reconcile
 
 import (
+	"path/filepath"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/internal/wait"
@@ -56,3 +58,10 @@ func withNeeds(f *fleet.Fleet, need *fleet.Need) map[fleet.NodeID]bool {
 
 // inParallel calls work with each index below n, and waits for them all.
 func inParallel(n int, work func(i int)) { wait.All(n, panel.MaxChecks, work) }
+
+func startingAt(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

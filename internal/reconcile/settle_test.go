@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -87,5 +88,16 @@ func TestRepeatedAppliesSettleWithFailingSteps(t *testing.T) {
 			w.failsToStart[name], w.failsToStop[name] = rng.IntN(5) == 0, rng.IntN(5) == 0
 		}
 		w.settles(time.Second)
+	})
+}
+
+// In the fleet of seed 333, n3 and the helper n0 together power n6. Once n0 is starting, the stop of n3 has to see n6 off, and cannot.
+func TestAStopThatKeepsFailingStartsNoHelperForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := randomWorld(t, rand.New(rand.NewPCG(333, 2)))
+		w.settles(2 * longestBackoff)
+		if supply := w.observe().Nodes[3]; !w.on["n3"] || !supply.Degraded || !strings.Contains(supply.Note, "its stop has failed 2 times (it powers n6") {
+			t.Errorf("the supply is %+v", supply)
+		}
 	})
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"maps"
+	"time"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
@@ -15,28 +16,36 @@ const slurmKeeper = "slurm power saving"
 
 // SlurmResume records that Slurm wants the nodes. Nobody's lease stands in its way.
 func (s *Site) SlurmResume(ctx context.Context, ids []fleet.NodeID) (lease state.Lease, err error) {
-	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+	s.replaySlurmCalls(ctx)
+	err = s.store.Amend(ctx, func(ledger *state.Ledger) (changes []state.Change, _ error) {
 		if !ledger.Applied {
 			return nil, errNeverApplied
 		}
-		s.dropFromSlurm(ledger, ids)
-		var changes []state.Change
-		lease, changes = s.addKept(ledger, state.Lease{Owner: "slurm", Keeper: slurmKeeper, Nodes: s.Fleet.Names(ids), Until: forever})
-		return append(changes, s.setSuspended(ids, false)...), nil
+		lease, changes = s.resumeInSlurm(ledger, ids, s.clock.wall())
+		return changes, nil
 	})
 	return lease, err
 }
 
+func (s *Site) resumeInSlurm(ledger *state.Ledger, ids []fleet.NodeID, called time.Time) (state.Lease, []state.Change) {
+	s.dropFromSlurm(ledger, ids)
+	lease, changes := s.addKept(ledger, state.Lease{Owner: "slurm", Keeper: slurmKeeper, Nodes: s.Fleet.Names(ids), Since: called, Until: forever})
+	return lease, append(changes, s.setSuspended(ids, false)...)
+}
+
 // SlurmSuspend records that Slurm no longer wants the nodes.
 func (s *Site) SlurmSuspend(ctx context.Context, ids []fleet.NodeID, why string) error {
-	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		s.dropFromSlurm(ledger, ids)
-		return append(s.noteEach(s.Fleet.Names(ids), "release", why), s.setSuspended(ids, true)...), nil
-	})
+	s.replaySlurmCalls(ctx)
+	return s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) { return s.suspendInSlurm(ledger, ids, why), nil })
+}
+
+func (s *Site) suspendInSlurm(ledger *state.Ledger, ids []fleet.NodeID, why string) []state.Change {
+	s.dropFromSlurm(ledger, ids)
+	return append(s.noteEach(s.Fleet.Names(ids), "release", why), s.setSuspended(ids, true)...)
 }
 
 func (s *Site) dropFromSlurm(ledger *state.Ledger, ids []fleet.NodeID) {
-	names := s.storedNames(ids)
+	names := s.storedNames(s.Fleet.Names(ids))
 	dropFromLeases(ledger, func(lease *state.Lease, name string) bool { return lease.Keeper == slurmKeeper && names[name] })
 }
 

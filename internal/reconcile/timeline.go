@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -45,7 +46,8 @@ func LookAhead(site *config.Site, observed *Observation, request Request, span t
 		return nil, errors.New("a timeline looks 92 days ahead at most")
 	}
 	o, leads := *observed, newLeads(site)
-	o.At, request.At, request.Reviewed = request.instant(observed), time.Time{}, true
+	o.At, request.At, request.Reviewed = cmp.Or(request.At, o.At.Add(o.jump)), time.Time{}, true
+	request.Unattended, o.jump, o.noStops = true, 0, ""
 	o.Vanished, o.records = nil, make([]state.Record, len(site.Fleet.Nodes))
 	copy(o.records, observed.records)
 	t := &Timeline{Fleet: site.Fleet, Interval: energy.Interval{From: o.At, To: o.At.Add(span)}}
@@ -87,7 +89,7 @@ func (o *Observation) advance(leads *leads, request Request) (Moment, error) {
 		for _, step := range p.Steps {
 			switch step.Action {
 			case planner.Start:
-				moment.Starts, o.records[step.Node].Since = append(moment.Starts, step.Node), o.At
+				moment.Starts, o.records[step.Node].Since, o.records[step.Node].Drift = append(moment.Starts, step.Node), o.At, false
 			case planner.Stop:
 				moment.Stops, o.records[step.Node].Since = append(moment.Stops, step.Node), o.At
 			}
@@ -140,6 +142,7 @@ func (o *Observation) nextChange(leads *leads, limit time.Time) time.Time {
 			continue
 		}
 		consider(record.Since.Add(node.MinOn))
+		consider(graceEnd(leads.site, node, record))
 		consider(record.UnneededSince.Add(node.Linger))
 	}
 	return limit

@@ -1,8 +1,10 @@
 package reconcile
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
@@ -13,6 +15,8 @@ type timers struct {
 	leads   *leads
 	records []state.Record
 	at      time.Time
+	// isUnattended adds manual_grace.
+	isUnattended bool
 	// named holds, for a demand, the nodes that it may call for.
 	named map[int]map[fleet.NodeID]bool
 }
@@ -22,7 +26,7 @@ func (r Request) timersFor(leads *leads, o *Observation) *timers {
 	if o.records == nil || r.AllOff || r.isByHand() {
 		return nil
 	}
-	return &timers{leads, o.records, r.instant(o), map[int]map[fleet.NodeID]bool{}}
+	return &timers{leads, o.records, r.instant(o), r.Unattended, map[int]map[fleet.NodeID]bool{}}
 }
 
 func (t *timers) node(id fleet.NodeID) *fleet.Node { return &t.leads.site.Fleet.Nodes[id] }
@@ -40,10 +44,16 @@ func (t *timers) runs(since, until time.Time) bool { return until.After(since) &
 
 // objectionToStop says why a running node may not be stopped yet, if it may not.
 func (t *timers) objectionToStop(id fleet.NodeID, status planner.Status) string {
-	if t == nil || status.Phase == planner.Unready {
+	if t == nil {
 		return ""
 	}
 	node, record := t.node(id), t.records[id]
+	if until := graceEnd(t.leads.site, node, record); t.isUnattended && t.runs(record.Since, until) {
+		return "somebody switched it on, and its manual_grace lasts until " + FormatTime(until)
+	}
+	if status.Phase == planner.Unready {
+		return ""
+	}
 	if until := record.Since.Add(node.MinOn); t.runs(record.Since, until) {
 		return "its min_on lasts until " + FormatTime(until)
 	}
@@ -60,6 +70,14 @@ func (t *timers) objectionToStop(id fleet.NodeID, status planner.Status) string 
 		}
 	}
 	return ""
+}
+
+// graceEnd is until when unattended runs leave on a node that somebody switched on by hand. It is zero for any other node.
+func graceEnd(site *config.Site, node *fleet.Node, record state.Record) time.Time {
+	if !record.Drift {
+		return time.Time{}
+	}
+	return record.Since.Add(*cmp.Or(node.ManualGrace, &site.Settings.ManualGrace))
 }
 
 // objectionToHelperStop is for a node that the same run has started.

@@ -2,8 +2,15 @@ package reconcile
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/state"
 )
 
@@ -12,10 +19,68 @@ func (s *Site) Export(ctx context.Context, w io.Writer, options state.ExportOpti
 	return s.store.Export(ctx, w, options)
 }
 
-// Import puts an export in the place of the state. Unless replace is set, it refuses a state that is in use.
-func (r *Run) Import(ctx context.Context, export *state.Export, from string, replace bool) error {
-	if err := r.store.Import(ctx, export, state.ImportOptions{Replace: replace}); err != nil {
-		return err
+// Import puts an export in the place of the state, and leaves the site paused. Unless replace is set, it refuses a state that is in use.
+// It returns the holds, the leases and the pause that the export lacks, which the state or the one that the directory used until now has.
+func (r *Run) Import(ctx context.Context, export *state.Export, from string, replace bool) (dropped []string, err error) {
+	if dropped, err = r.droppedBy(ctx, export); err != nil {
+		return nil, err
 	}
-	return r.store.Commit(ctx, r.note("", "import", from))
+	ledger := export.Ledger
+	if ledger.Home.Place == r.home.Place || ledger.Home.IsSameStore(r.home) {
+		ledger.Home = r.home // It is this state's own, even if the database has been made anew.
+	} else if ledger.Home.File != 0 {
+		ledger.Home.File = 0 // No later database may pass for that one by chance.
+	}
+	changes := []state.Change{r.note("", "import", joinNotes(from, strings.Join(dropped, "; ")))}
+	if ledger.MovedTo = ""; ledger.Pause == nil || !ledger.Pause.Until.IsZero() {
+		changes = append(changes, r.pause(ledger, "state import", time.Time{}))
+	}
+	if err := r.store.Import(ctx, export, state.ImportOptions{Replace: replace}); err != nil {
+		return dropped, err
+	}
+	if r.Source != nil {
+		err = r.Source.MoveHere(ctx, r.store, ledger.Site, r.Warn)
+	}
+	return dropped, errors.Join(err, r.store.Commit(ctx, changes...))
+}
+
+func (r *Run) droppedBy(ctx context.Context, export *state.Export) ([]string, error) {
+	ledger, err := r.store.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if r.Source != nil {
+		// MoveHere warns if it cannot be read.
+		if previous, _, _ := r.Source.Previous(ctx); previous != nil {
+			defer previous.Close()
+			if earlier, err := previous.Ledger(ctx); err == nil && earlier.Site == export.Ledger.Site && earlier.MovedTo == "" {
+				return slices.Compact(slices.Sorted(slices.Values(append(lacking(export.Ledger, earlier, r.Now()), lacking(export.Ledger, ledger, r.Now())...)))), nil
+			}
+		}
+	}
+	return lacking(export.Ledger, ledger, r.Now()), nil
+}
+
+// lacking describes what people have asked for in the present ledger, and the imported one does not have.
+func lacking(imported, present *state.Ledger, now time.Time) (dropped []string) {
+	held := map[string]bool{}
+	for _, hold := range imported.Holds {
+		maps.Copy(held, setOf(hold.Nodes))
+	}
+	for _, hold := range present.Holds {
+		if names := filter(hold.Nodes, func(name string) bool { return !held[name] }); len(names) > 0 {
+			dropped = append(dropped, fleet.FoldHosts(names)+" was "+DescribeHold(&hold))
+		}
+	}
+	for _, lease := range present.Leases {
+		if now.Before(lease.Until) && !slices.ContainsFunc(imported.Leases, func(l state.Lease) bool {
+			return l.ID == lease.ID && l.Owner == lease.Owner && !l.Until.Before(lease.Until)
+		}) {
+			dropped = append(dropped, fmt.Sprintf("%s was %s, as lease %d", fleet.FoldHosts(lease.Nodes), DescribeLease(&lease), lease.ID))
+		}
+	}
+	if pause := present.Pause; pause != nil && (pause.Until.IsZero() || now.Before(pause.Until)) && (imported.Pause == nil || !imported.Pause.Since.Equal(pause.Since)) {
+		dropped = append(dropped, "the site was "+DescribePause(pause))
+	}
+	return dropped
 }

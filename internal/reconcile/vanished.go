@@ -13,20 +13,21 @@ import (
 	"github.com/napctl/napctl/state"
 )
 
-// Vanished is a node that left the configuration while it was on, held or leased.
+// Vanished is a node that left the configuration while it was on, unreadable, held or leased.
 type Vanished struct {
 	Name string
-	// While is "on", "held" or "leased".
+	// While is "on", "unreadable", "held" or "leased".
 	While string
-	// needs is the host list of the nodes that it needed.
-	needs string
+	// needs is the host list of the nodes that it needed or wanted, and discovery the block that found it, if one did.
+	needs, discovery string
 }
 
 func findVanished(site *config.Site, snapshot state.Snapshot, at time.Time) []Vanished {
 	while := map[string]string{}
 	note := func(use string, names ...string) {
 		for _, name := range names {
-			if _, found := resolve(site, name); !found {
+			// A node that no run has had is yet to come: it is held, say, and only in the files.
+			if _, found := resolve(site, name); !found && snapshot.Nodes[name].Declared {
 				while[name] = use
 			}
 		}
@@ -40,13 +41,18 @@ func findVanished(site *config.Site, snapshot state.Snapshot, at time.Time) []Va
 		note("held", hold.Nodes...)
 	}
 	for name, record := range snapshot.Nodes {
-		if record.Declared && (record.LastSeen == fleet.On || record.Starting) {
+		switch {
+		case record.Discovery != "" && record.Needs == "":
+			// Instances come and go, and this one leaves nothing behind.
+		case record.LastSeen == fleet.On || record.Starting:
 			note("on", name)
+		case record.LastSeen == fleet.Unknown || record.Unreadable != "":
+			note("unreadable", name)
 		}
 	}
 	var vanished []Vanished
 	for _, name := range slices.SortedFunc(maps.Keys(while), fleet.CompareNames) {
-		vanished = append(vanished, Vanished{name, while[name], snapshot.Nodes[name].Needs})
+		vanished = append(vanished, Vanished{name, while[name], snapshot.Nodes[name].Needs, snapshot.Nodes[name].Discovery})
 	}
 	return vanished
 }
@@ -72,24 +78,35 @@ func neededByVanished(site *config.Site, vanished []Vanished) map[fleet.NodeID]b
 	return needed
 }
 
-// declareNodes records what each node needs, which is all that would be left to
-// go by if it were dropped from the configuration. Discovered nodes come and go unremarked.
+// declareNodes records what each node needs and wants, which is all that would be left to go by if it were dropped from the configuration.
 func (s *Site) declareNodes(o *Observation) (changes []state.Change) {
-	folded := map[[3]*fleet.Need]string{}
+	type key struct {
+		run, on, off *fleet.Need
+		// Nodes of one block share the list of what they want.
+		wants  *fleet.NodeID
+		wanted int
+	}
+	folded := map[key]string{}
 	for i := range s.Fleet.Nodes {
-		node := &s.Fleet.Nodes[i]
-		key := [...]*fleet.Need{node.RunNeeds, node.OnNeeds, node.OffNeeds}
-		needs, known := folded[key]
+		node, record := &s.Fleet.Nodes[i], o.records[i]
+		k, discovery := key{node.RunNeeds, node.OnNeeds, node.OffNeeds, nil, len(node.Wants)}, ""
+		if len(node.Wants) > 0 {
+			k.wants = &node.Wants[0]
+		}
+		needs, known := folded[k]
 		if !known {
-			var ids []fleet.NodeID
-			for _, need := range key {
+			ids := slices.Clone(node.Wants)
+			for _, need := range []*fleet.Need{k.run, k.on, k.off} {
 				ids = slices.AppendSeq(ids, need.Names())
 			}
 			needs = nodeset.Fold(s.Fleet, ids)
-			folded[key] = needs
+			folded[k] = needs
 		}
-		if record := o.records[i]; node.Discovery == "" && (!record.Declared || record.Needs != needs) {
-			changes = append(changes, state.Change{Node: node.Name, Edit: func(r *state.Record) { r.Declared, r.Needs = true, needs }})
+		if len(node.Discoveries) > 0 {
+			discovery = node.Discoveries[0]
+		}
+		if node.Doubts.Fault == "" && (!record.Declared || record.Needs != needs || record.Discovery != discovery) {
+			changes = append(changes, state.Change{Node: node.Name, Edit: func(r *state.Record) { r.Declared, r.Needs, r.Discovery = true, needs, discovery }})
 		}
 	}
 	return changes

@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/executor"
+	"github.com/napctl/napctl/internal/nodeset"
+	"github.com/napctl/napctl/internal/reconcile/internal/panel"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/state"
 )
@@ -32,7 +37,7 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	if d.approved.IsEmergency() {
 		return ""
 	}
-	if reason := Paused(d.Site.Site, c.Ledger, d.Now()); reason != "" && d.approved.Unattended {
+	if reason := d.objectionToGoingOn(c.Ledger); reason != "" {
 		return reason
 	}
 	if !sameOverlays(d.Site.Site, c.Ledger, d.approved.Observation.Ledger) {
@@ -43,6 +48,9 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	}
 	if d.approved.startsOnly && command.Operation != fleet.PowerOn {
 		return onlyStarts
+	}
+	if reason := d.objectionToStops(c.Ledger); reason != "" && d.approved.Unattended && command.Operation != fleet.PowerOn {
+		return reason
 	}
 	if hold := c.holds[command.Node]; hold != nil && !d.named[command.Node] {
 		return "it is " + DescribeHold(hold)
@@ -55,25 +63,74 @@ func (d errand) objectionToSend(c *claims, command executor.Command) string {
 	if lease := d.approved.unseenLease(c, command.Node); lease != nil && command.Operation != fleet.PowerOn {
 		return "it is now " + DescribeLease(lease)
 	}
+	if command.Operation != fleet.PowerOn {
+		return d.newDemand.naming(d.approved, c, d.clock.wall(), command.Node)
+	}
 	return ""
 }
 
 // objectionToStop looks for what may have changed since the plan was made.
 func (d errand) objectionToStop(ctx context.Context, id fleet.NodeID) error {
-	if err := d.objectionOfGuests(ctx, id); err != nil || d.named[id] {
+	node := &d.Fleet.Nodes[id]
+	if err := d.objectionOfGuests(ctx, id); err != nil {
 		return err
 	}
-	node := &d.Fleet.Nodes[id]
-	if len(node.Idle) > 0 {
+	if len(node.Idle) > 0 && !d.named[id] {
 		if err := d.crew.CheckIdle(ctx, id); err != nil {
 			return err
 		}
 	}
 	record, err := d.store.Record(ctx, node.Name)
-	if err == nil && !isAdopted(record, node) && !isAdoptedByDiscovery(d.Site.Site, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
+	if err != nil {
+		return err
+	}
+	if known := d.approved.Observation.records[id].Machines; known != "" {
+		if replaced := replacement(panel.Machines(known), d.crew.Identify(ctx, id, d.barred(id))); replaced != "" {
+			return errors.New(replaced)
+		}
+	}
+	if adoptByDiscovery(d.Site.Site, node, &record); !d.named[id] && !isAdopted(record, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
-	return err
+	return d.objectionOfPowerSaver(ctx, id, record.Suspended)
+}
+
+// runningDependents returns those of the nodes that have come on, and an error if there are any. One that cannot be read is as the plan took it.
+func (d errand) runningDependents(ctx context.Context, ids []fleet.NodeID) (map[fleet.NodeID]fleet.Power, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	isOn, err := d.dependents.Do(ctx, dependentsOf{d, ids})
+	running, powers := filter(ids, func(id fleet.NodeID) bool { return isOn[id] }), map[fleet.NodeID]fleet.Power{}
+	for _, id := range running {
+		powers[id] = fleet.On
+	}
+	if len(running) > 0 {
+		return powers, fmt.Errorf("%s has come on, and needs it", nodeset.Fold(d.Fleet, running))
+	}
+	return nil, err
+}
+
+type dependentsOf struct {
+	errand
+	ids []fleet.NodeID
+}
+
+// readDependents reads each node once for all the stops that begin together.
+func readDependents(ctx context.Context, stops []dependentsOf) []batch.Result[map[fleet.NodeID]bool] {
+	asked := map[fleet.NodeID]bool{}
+	for _, stop := range stops {
+		for _, id := range stop.ids {
+			asked[id] = true
+		}
+	}
+	ids, d := slices.Collect(maps.Keys(asked)), stops[0].errand
+	powers := make([]fleet.Power, len(ids))
+	wait.All(len(ids), panel.MaxProbes, func(i int) { powers[i] = d.powerNow(ctx, ids[i]) })
+	for i, id := range ids {
+		asked[id] = powers[i] == fleet.On
+	}
+	return slices.Repeat([]batch.Result[map[fleet.NodeID]bool]{{Value: asked}}, len(stops))
 }
 
 // stillPowered returns those of the nodes that do not read as off, and an error if there are any.
@@ -143,6 +200,9 @@ func (d errand) objectionOfGuests(ctx context.Context, id fleet.NodeID) error {
 func (p *Proposal) unseenLease(now *claims, id fleet.NodeID) *state.Lease {
 	for _, lease := range now.leases[id] {
 		wasSeen := slices.ContainsFunc(p.Observation.claims.leases[id], func(seen *state.Lease) bool { return seen.ID == lease.ID })
+		if p.Saved != nil && p.Saved.Leases != nil {
+			wasSeen = wasSeen && slices.Contains(p.Saved.Leases, lease.ID)
+		}
 		if lease.ID > p.LastLease || !wasSeen {
 			return lease
 		}

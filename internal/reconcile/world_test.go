@@ -25,6 +25,8 @@ type world struct {
 	dir  string
 	// request is what each apply is asked for.
 	request Request
+	// stopTakes is how long a device takes to answer a shutdown.
+	stopTakes time.Duration
 
 	mu sync.Mutex
 	// By node name.
@@ -82,6 +84,9 @@ func (w *world) Read(_ context.Context, device fleet.Device) (providers.State, e
 }
 
 func (w *world) Switch(_ context.Context, device fleet.Device, op fleet.Operation) error {
+	if op != fleet.PowerOn {
+		time.Sleep(w.stopTakes)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.sent = append(w.sent, fmt.Sprint(op, " ", device.Node))
@@ -140,7 +145,7 @@ func (w *world) lease(term time.Duration, ids ...fleet.NodeID) {
 
 func (w *world) hold(ids ...fleet.NodeID) {
 	w.session(func(site *Site) {
-		_, err := site.Hold(w.t.Context(), ids, false, "")
+		_, _, err := site.Hold(w.t.Context(), w.site.Fleet.Names(ids), false, "")
 		w.must(err)
 	})
 }

@@ -168,7 +168,7 @@ func taking[Body any](work func(*call, Body) (any, error)) func(*call) (any, err
 // nodes finds those of a host list, of which there must be some.
 func (c *call) nodes(list string) ([]fleet.NodeID, error) {
 	if list == "" {
-		return nil, malformed("name some nodes")
+		return nil, errNoNodes
 	}
 	ids, err := c.site.FindNodes(c.Context(), list)
 	if err != nil {
@@ -176,6 +176,8 @@ func (c *call) nodes(list string) ([]fleet.NodeID, error) {
 	}
 	return ids, nil
 }
+
+var errNoNodes = malformed("name some nodes")
 
 // node finds the one in the path.
 func (c *call) node() (fleet.NodeID, error) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/internal/cluster"
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/manage"
@@ -72,19 +73,25 @@ func newAPI(t *testing.T, options Options) *api {
 	options.Socket, options.Address, options.TokenFile = filepath.Join(dir, "s"), "127.0.0.1:0", filepath.Join(dir, "tokens")
 	must(t, os.WriteFile(options.TokenFile, []byte(tokens), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "main.hcl"), fmt.Appendf(nil, "%s\nsettings { state_dir = %q }", nodes, stateDir), 0o600))
-	store, err := state.Open(ctx, stateDir)
-	must(t, err)
-	must(t, store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) { ledger.Applied = true; return nil, nil }))
-	must(t, store.Close())
 
 	a, input := &api{t: t, managers: &fakeManagers{}}, config.Input{Dir: dir}
 	for _, kind := range all.Kinds() {
 		input.Kinds = append(input.Kinds, kind.ProviderKind)
 	}
+	loader := accepted.Loader{Input: input}
+	draft, err := loader.Draft(ctx)
+	must(t, err)
+	store, err := state.Open(ctx, stateDir)
+	must(t, err)
+	must(t, draft.Accept(ctx, store, draft.Site, func(ledger *state.Ledger, _ bool) ([]state.Change, error) {
+		ledger.Applied = true
+		return nil, nil
+	}, func(warning string) { t.Error(warning) }))
+	must(t, store.Close())
 	d, err := daemon.New(ctx, daemon.Options{
-		Load: func() (*config.Site, error) { return config.Load(input) },
-		Open: func(ctx context.Context, site *config.Site, _ *cluster.Member) (*reconcile.Site, error) {
-			return reconcile.Open(ctx, site, reconcile.Options{Dir: dir, Kinds: all.Kinds(), User: "daemon", Now: time.Now})
+		Load: loader.Accepted,
+		Open: func(ctx context.Context, source *accepted.Source, site *config.Site, _ *cluster.Member) (*reconcile.Site, error) {
+			return reconcile.Open(ctx, site, reconcile.Options{Source: source, Dir: dir, Kinds: all.Kinds(), User: "daemon", Now: time.Now})
 		},
 		NewManagers: a.managers.make, Interval: time.Hour, Log: slog.New(slog.DiscardHandler),
 	})

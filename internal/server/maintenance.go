@@ -1,9 +1,11 @@
 package server
 
 import (
+	"errors"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/reconcile"
 )
 
 func getHolds(c *call) (any, error) {
@@ -36,12 +38,19 @@ type holdRequest struct {
 }
 
 func hold(c *call, body holdRequest) (any, error) {
-	ids, err := c.nodes(body.Nodes)
-	if err != nil {
-		return nil, err
+	if body.Nodes == "" {
+		return nil, errNoNodes
 	}
-	running, err := c.site.Hold(c.Context(), ids, body.Absent, string(body.Reason))
-	return c.changed(ids, running), err
+	held, running, err := c.site.Hold(c.Context(), []string{body.Nodes}, body.Absent, string(body.Reason))
+	return changedJSON{held, running}, malformedNames(err)
+}
+
+// malformedNames blames the caller for a host list that does not parse or that names no node.
+func malformedNames(err error) error {
+	if errors.As(err, new(reconcile.NamesError)) {
+		return malformed("%v", err)
+	}
+	return err
 }
 
 type nodesRequest struct {
@@ -49,12 +58,11 @@ type nodesRequest struct {
 }
 
 func unhold(c *call, body nodesRequest) (any, error) {
-	ids, err := c.nodes(body.Nodes)
-	if err != nil {
-		return nil, err
+	if body.Nodes == "" {
+		return nil, errNoNodes
 	}
-	freed, err := c.site.Unhold(c.Context(), ids)
-	return c.changed(freed, nil), err
+	freed, err := c.site.Unhold(c.Context(), []string{body.Nodes})
+	return changedJSON{orEmpty(freed), nil}, malformedNames(err)
 }
 
 type markRequest struct {

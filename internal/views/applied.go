@@ -2,6 +2,7 @@ package views
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -13,14 +14,22 @@ import (
 // Applied sums up an apply.
 func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ time.Duration) error {
 	if len(proposal.Steps)+len(result.Ended)+len(result.Held) == 0 {
+		if proposal.Accepts && proposal.Observation.HasPendingChange() {
+			return t.say("The change is accepted.")
+		}
 		return nil
 	}
 	p, f := t.page(), proposal.Input.Fleet
 	var (
-		failed, skipped, notDone, leftOn groups[string]
-		done                             []planner.Step
+		failed, skipped, notDone, leftOn, cut, fellBack groups[string]
+		done                                            []planner.Step
 	)
 	for _, report := range result.Ended {
+		if report.Forced {
+			cut.addSubject(strings.TrimSuffix("force_after had passed; "+report.Notes, "; "), report.Step)
+		} else if report.Notes != "" {
+			fellBack.addSubject(report.Notes, report.Step)
+		}
 		switch report.Outcome {
 		case executor.Failed:
 			failed.addSubject(fmt.Sprintf("%s: %v", wordsOf[report.Step.Action].noun, report.Cause), report.Step)
@@ -36,6 +45,8 @@ func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ 
 	for _, id := range result.LeftOn {
 		leftOn.add(whyLeftOn(result, id), id)
 	}
+	p.section(yellow.Render("Power cut:"), f, cut)
+	p.section(yellow.Render("By another power block:"), f, fellBack)
 	p.section(red.Render("Failed:"), f, failed)
 	p.section(yellow.Render("Skipped:"), f, skipped)
 	p.section(yellow.Render("Not begun:"), f, notDone)
@@ -45,6 +56,9 @@ func (t Text) Applied(proposal *reconcile.Proposal, result *reconcile.Result, _ 
 		p.line("\nHeld until `napctl unhold`: %s", p.names(f, result.Held))
 	}
 
+	if proposal.Accepts && proposal.Observation.HasPendingChange() {
+		p.line("\nThe change is accepted.")
+	}
 	verdict := green.Render("Apply complete")
 	if result.Interrupted {
 		verdict = yellow.Render("Apply interrupted")
@@ -92,6 +106,7 @@ func whyLeftOn(result *reconcile.Result, id fleet.NodeID) string {
 type appliedJSON struct {
 	FormatVersion int              `json:"format_version"`
 	Complete      bool             `json:"complete"`
+	Accepted      bool             `json:"accepted"`
 	Interrupted   bool             `json:"interrupted"`
 	Seconds       float64          `json:"seconds"`
 	Watts         float64          `json:"watts"`
@@ -108,6 +123,8 @@ type resultJSON struct {
 	Node   string         `json:"node"`
 	moveJSON
 	Outcome string  `json:"outcome"`
+	Cut     bool    `json:"cut,omitempty"`
+	Note    string  `json:"note,omitempty"`
 	Cause   string  `json:"cause,omitempty"`
 	Seconds float64 `json:"seconds"`
 }
@@ -118,6 +135,7 @@ func (j JSON) Applied(p *reconcile.Proposal, result *reconcile.Result, loadTook 
 	document := appliedJSON{
 		FormatVersion: formatVersion,
 		Complete:      result.IsComplete(),
+		Accepted:      p.Accepts,
 		Interrupted:   result.Interrupted,
 		Seconds:       result.Took.Seconds(),
 		Watts:         result.Draw.Watts(),
@@ -131,7 +149,7 @@ func (j JSON) Applied(p *reconcile.Proposal, result *reconcile.Result, loadTook 
 	for i, report := range result.Ended {
 		document.Results[i] = resultJSON{
 			Action: report.Step.Action, Node: report.Step.Subject(f), moveJSON: newMoveJSON(f, report.Step),
-			Outcome: report.Outcome.String(), Seconds: report.Took.Seconds(),
+			Outcome: report.Outcome.String(), Cut: report.Cut || report.Forced, Note: report.Notes, Seconds: report.Took.Seconds(),
 		}
 		if report.Cause != nil {
 			document.Results[i].Cause = report.Cause.Error()

@@ -117,19 +117,29 @@ func (j JSON) Unpaused(wasPaused bool, frozen string) error {
 	}{formatVersion, wasPaused, frozen})
 }
 
-// Imported says what the state now holds.
-func (t Text) Imported(e *state.Export) error {
-	return t.say("Imported %s, %s and %s.", count(len(e.Nodes), "node"), count(len(e.Ledger.Leases), "lease"), count(len(e.Ledger.Holds), "hold"))
+// Imported says what the state now holds, and what it has lost.
+func (t Text) Imported(e *state.Export, dropped []string) error {
+	p := &page{full: true}
+	p.line("Imported %s, %s and %s.", count(len(e.Nodes), "node"), count(len(e.Ledger.Leases), "lease"), count(len(e.Ledger.Holds), "hold"))
+	if len(dropped) > 0 {
+		p.line("\n%s", red.Render("Dropped, since the export does not have them:"))
+	}
+	for _, lost := range dropped {
+		p.line("  %s", printable(lost))
+	}
+	p.line("\nThe site is paused. Place any holds and leases again, and then run `napctl apply` and `napctl unpause`.")
+	return t.show(p)
 }
 
-// Imported writes what the state now holds.
-func (j JSON) Imported(e *state.Export) error {
+// Imported writes what the state now holds, and what it has lost.
+func (j JSON) Imported(e *state.Export, dropped []string) error {
 	return j.write(struct {
-		FormatVersion int `json:"format_version"`
-		Nodes         int `json:"node_count"`
-		Leases        int `json:"lease_count"`
-		Holds         int `json:"hold_count"`
-	}{formatVersion, len(e.Nodes), len(e.Ledger.Leases), len(e.Ledger.Holds)})
+		FormatVersion int      `json:"format_version"`
+		Nodes         int      `json:"node_count"`
+		Leases        int      `json:"lease_count"`
+		Holds         int      `json:"hold_count"`
+		Dropped       []string `json:"dropped"`
+	}{formatVersion, len(e.Nodes), len(e.Ledger.Leases), len(e.Ledger.Holds), orEmpty(dropped)})
 }
 
 // Adopted says which nodes changed hands.
@@ -143,7 +153,7 @@ func (t Text) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) erro
 	case adopted:
 		p.line("Adopted %s: %s. `napctl plan` shows what would now be stopped.", count(len(changed), "node"), p.names(f, changed))
 	default:
-		p.line("Gave up %s: %s. napctl adopts a node again when it starts it.", count(len(changed), "node"), p.names(f, changed))
+		p.line("Gave up %s: %s. napctl adopts a declared node again when it starts it.", count(len(changed), "node"), p.names(f, changed))
 	}
 	return t.show(p)
 }

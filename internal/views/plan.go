@@ -96,7 +96,7 @@ func (p *page) planNotes(proposal *reconcile.Proposal) {
 		p.line("Saved plan %s, by %s. %s.", printable(saved.ID), printable(saved.By), fate)
 		for _, hazard := range proposal.Hazards {
 			if len(hazard.Stops) > 0 && saved.Site != "" && !slices.Contains(proposal.Allow, hazard.Name) {
-				p.line("An apply without --allow %s withholds those stops, and still uses the plan up.", hazard.Name)
+				p.line("An apply without --allow %s withholds those stops, and uses the plan up if it switches anything.", hazard.Name)
 			}
 		}
 	}

@@ -73,6 +73,7 @@ type stepJSON struct {
 	ID     int            `json:"id"`
 	Action planner.Action `json:"action"`
 	Node   string         `json:"node,omitempty"`
+	Cut    bool           `json:"cut,omitempty"`
 	moveJSON
 	After  []int  `json:"after"`
 	Reason string `json:"reason"`
@@ -187,7 +188,7 @@ func newHazardsJSON(f *fleet.Fleet, hazards []reconcile.Hazard) []hazardJSON {
 func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {
 	out := make([]stepJSON, len(steps))
 	for i, step := range steps {
-		out[i] = stepJSON{ID: step.ID, Action: step.Action, moveJSON: newMoveJSON(f, step), After: orEmpty(step.After), Reason: "joins other steps"}
+		out[i] = stepJSON{ID: step.ID, Action: step.Action, Cut: step.Cut, moveJSON: newMoveJSON(f, step), After: orEmpty(step.After), Reason: "joins other steps"}
 		if step.Action != planner.Wait {
 			out[i].Node, out[i].Reason = step.Subject(f), step.Reason.Describe(f)
 		}

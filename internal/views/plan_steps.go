@@ -43,7 +43,7 @@ func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
 			continue
 		}
 		waves[step.ID]++
-		row := stepRow{waves[step.ID], step.Action, step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
+		row := stepRow{waves[step.ID], shownAction(step), step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
 		if step.Action.IsOfVM() {
 			row.cause, row.detail = planner.Placed, reconcile.DescribeStep(f, step)
 		}
@@ -130,11 +130,21 @@ func (p *page) stepReason(f *fleet.Fleet, row stepRow, needers []fleet.NodeID) s
 	}
 }
 
+// cutAction is how a stop that is a cut is shown.
+const cutAction = planner.Action(fleet.Cut)
+
+func shownAction(step planner.Step) planner.Action {
+	if step.Cut {
+		return cutAction
+	}
+	return step.Action
+}
+
 func actionWord(action planner.Action) string {
 	switch action {
 	case planner.Start, planner.StartVM:
 		return green.Render("+ " + string(action))
-	case planner.Stop, planner.StopVM:
+	case planner.Stop, planner.StopVM, cutAction:
 		return red.Render("- " + string(action))
 	default:
 		return yellow.Render("~ " + string(action))

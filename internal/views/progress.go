@@ -105,7 +105,7 @@ func (p *Progress) Planned(plan *planner.Plan) {
 // Reported takes a turn in the life of a step.
 func (p *Progress) Reported(report executor.Report) {
 	if !p.live || report.Outcome != executor.Begun {
-		p.print(printable(report.Step.Subject(p.fleet)) + ": " + p.describe(report))
+		p.print(printable(report.Step.Subject(p.fleet)) + ": " + p.describe(report) + remarksOn(report))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -116,12 +116,22 @@ func (p *Progress) Reported(report executor.Report) {
 	}
 }
 
+func remarksOn(report executor.Report) string {
+	if report.Notes == "" {
+		return ""
+	}
+	return " (" + printable(report.Notes) + ")"
+}
+
 func (p *Progress) describe(report executor.Report) string {
 	step, words := report.Step, wordsOf[report.Step.Action]
 	if step.Action.IsOfVM() {
 		words.gerund += " " + reconcile.DescribeMove(p.fleet, step)
 	} else {
 		words.done = powerWord(report.Seen)
+	}
+	if report.Cut {
+		words.gerund = "cutting power"
 	}
 	switch report.Outcome {
 	case executor.Begun:

@@ -44,7 +44,7 @@ type View interface {
 	Unpaused(wasPaused bool, frozen string) error
 	Managers(statuses []manage.Status) error
 	ManagerChanged(name, change string) error
-	Imported(e *state.Export) error
+	Imported(e *state.Export, dropped []string) error
 	Why(p *reconcile.Proposal, id fleet.NodeID) error
 	WhyVM(f *fleet.Fleet, fate reconcile.Fate) error
 	Graph(g *Graph, format GraphFormat) error

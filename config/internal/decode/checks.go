@@ -32,7 +32,7 @@ var (
 	}
 
 	addressType = &valueType[string]{decode: decodeAddress}
-	urlType     = &valueType[fleet.Secret]{decode: decodeURL, secret: true}
+	urlType     = &valueType[fleet.Secret]{decode: decodeURL, lost: lostSecret}
 	statusType  = &valueType[int]{decode: decodeStatus}
 	commandType = &valueType[[]string]{decode: decodeCommand}
 )

@@ -26,6 +26,8 @@ type Discovery struct {
 type discovery struct {
 	name string
 	kind fleet.ProviderKind
+	// hasFailed says that its nodes are those of an earlier listing.
+	hasFailed bool
 }
 
 var matchTagsType = &valueType[map[string]string]{decode: decodeMatchTags}
@@ -54,6 +56,7 @@ func (l *loader) declareDiscoveries(blocks []*syntax.Block, in Input) {
 		}
 	}
 	seen := map[string]diag.Pos{}
+	var groups []*group
 	for _, block := range blocks {
 		l.needs.dynamic = true
 		label, name, ok := l.kindAndName(block, slices.Sorted(maps.Keys(kinds)), seen)
@@ -64,12 +67,14 @@ func (l *loader) declareDiscoveries(blocks []*syntax.Block, in Input) {
 		kind := kinds[label]
 		s := schema{attributes: append([]string{"match_tags", "adopt"}, nodeSchema.attributes...), blocks: []string{"ready", "idle"}}
 		s.attributes = append(s.attributes, listingAttributes(kind)...)
-		g := &group{block: block, contents: l.contents(block.Body, s, "A discover block"), discovery: &discovery{name, kind}, named: set}
-		for i, found := range in.Discovered[name] {
+		g := &group{block: block, contents: l.contents(block.Body, s, "A discover block"), discovery: &discovery{name, kind, in.Listings[name].Failure != ""}, named: set}
+		for i, found := range in.Listings[name].Found {
 			g.members = append(g.members, member{Each: eachOf(found, i)})
 		}
-		l.groups, l.named = append(l.groups, g), l.named+len(g.members)
+		groups, l.named = append(groups, g), l.named+len(g.members)
 	}
+	slices.SortFunc(groups, func(a, b *group) int { return fleet.CompareNames(a.discovery.name, b.discovery.name) })
+	l.groups, l.isListed = append(l.groups, groups...), in.Listings != nil
 }
 
 // listingAttributes are those of the kind that a discover block takes.
@@ -87,26 +92,30 @@ func eachOf(found fleet.FoundDevice, index int) eval.Each {
 	for key, value := range found.Tags {
 		tags[key] = cty.StringVal(value)
 	}
-	return eval.Each{Host: fleet.Host{Name: found.ID}, Index: index, Value: cty.ObjectVal(map[string]cty.Value{
+	return eval.Each{Host: fleet.Host{Name: found.ID}, Index: index, Discovered: true, Value: cty.ObjectVal(map[string]cty.Value{
 		"id": cty.StringVal(found.ID), "type": cty.StringVal(found.Type), "tags": cty.ObjectVal(tags),
 	})}
 }
 
-// discoveryTags adds the block's name to its nodes' tags. Its tags exist even while it finds nothing.
-func (l *loader) discoveryTags(g *group, names map[string][]string) {
-	known := []string{g.discovery.name}
-	if tags := nodeField(l, g.attribute("tags"), tagsType); !tags.varies() {
-		known = append(known, tags.value(nil)...)
-	}
-	for _, tag := range known {
-		names[tag] = append([]string{}, names[tag]...)
-	}
-	for i := range g.members {
-		if m := &g.members[i]; !slices.Contains(m.tags, g.discovery.name) {
-			m.tags = slices.Sorted(slices.Values(append(slices.Clone(m.tags), g.discovery.name)))
-			names[g.discovery.name] = append(names[g.discovery.name], m.Name)
+// discoveryTags gives a block's nodes its name and its tags, and reports whether it could. The tags exist even while it finds nothing.
+func (l *loader) discoveryTags(g *group, names map[string][]string) bool {
+	tags := nodeField(l, g.attribute("tags"), tagsType)
+	known, state := tags.get(nil)
+	l.host.OpenTags = l.host.OpenTags || tags.varies()
+	for _, tag := range append([]string{g.discovery.name}, known...) {
+		if names[tag] = append([]string{}, names[tag]...); g.discovery.hasFailed {
+			l.unlistedTags = append(l.unlistedTags, tag)
 		}
 	}
+	for i := range g.members {
+		m := &g.members[i]
+		l.isolate(m, func() { m.tags = tags.value(&m.Each) })
+		m.tags = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(m.tags), g.discovery.name))))
+		for _, tag := range m.tags {
+			names[tag] = append(names[tag], m.Name)
+		}
+	}
+	return !g.meant("tags") && (state != invalid || tags.varies())
 }
 
 // declareDiscoveredPower returns the power block that the nodes of a discover block have without writing it.

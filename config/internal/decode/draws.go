@@ -2,6 +2,7 @@ package decode
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -133,4 +134,34 @@ func (l *loader) decodeLevels(fields []levelFields, each *eval.Each) []fleet.Lev
 	}
 	slices.SortFunc(levels, func(a, b fleet.Level) int { return cmp.Compare(a.Speed, b.Speed) })
 	return levels
+}
+
+// warnOfUnratedChoices names the nodes that have no watts in a pool whose other nodes have. They would be chosen as free.
+func (l *loader) warnOfUnratedChoices(queues []Queue) {
+	var pools [][]fleet.NodeID
+	for need := range l.needs.choices {
+		if !need.NeedsAll() && len(l.unrated) > 0 {
+			pools = append(pools, slices.Collect(need.Names()))
+		}
+	}
+	for _, q := range queues {
+		if !q.PowerSave {
+			pools = append(pools, q.Nodes)
+		}
+	}
+	free := map[fleet.NodeID]bool{}
+	for _, pool := range pools {
+		if slices.ContainsFunc(pool, func(id fleet.NodeID) bool { return l.nodes[id].Watts > 0 && !l.nodes[id].AlwaysOn }) {
+			for _, id := range pool {
+				free[id] = l.unrated[id]
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(free)) {
+		if pos := l.owners[id].block.Pos; free[id] {
+			problem := diag.Errorf(pos, "No watts", "It has no watts, and others in a pool with it have, so plans choose it as if it drew nothing. Set watts, to 0 if that is so.")
+			problem.Warning = true
+			l.report.AddFor(diag.Pos{File: pos.File, Line: -pos.Line}, l.nodes[id].Name, problem)
+		}
+	}
 }

@@ -8,14 +8,15 @@ import (
 	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/config/internal/eval"
 	"github.com/napctl/napctl/config/internal/syntax"
+	"github.com/napctl/napctl/fleet"
 )
 
 // valueType turns values into T.
 type valueType[T any] struct {
 	// decode is given a value that is not null. It reports faults to the site.
 	decode func(v cty.Value, at *site) T
-	// secret types take sensitive values, and are given them unmarked.
-	secret bool
+	// lost is set for the secret types, which take sensitive values and are given them unmarked. It makes the value of one that cannot be read.
+	lost func(fleet.Secret) T
 	// partlySensitive types are given marked values, and judge them.
 	partlySensitive bool
 	// wide types may be costly to decode, and are worth more effort to share.
@@ -58,6 +59,8 @@ type field[T any] struct {
 	expr     *eval.Expr
 	constant outcome[T]
 	shared   map[string]outcome[T]
+	// afresh takes the place of expr for a secret of an accepted configuration.
+	afresh func(*eval.Each) outcome[T]
 }
 
 // nodeField prepares an attribute that may use each. It returns nil for nil.
@@ -103,13 +106,20 @@ func newField[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], op
 		return nil
 	}
 	f := &field[T]{loader: l, attribute: attribute, valueType: t}
+	if options.Secret = t.lost != nil; options.Secret && l.fresh != nil {
+		return freshField(l.fresh, f, options)
+	} else if options.Secret {
+		l.trace.SecretAt[attribute.Pos] = true
+	}
 	key := constantKey{t, attribute.Source}
 	if known, found := l.constants[key]; found && !options.Constant {
 		f.constant = known.(outcome[T])
 		return f
 	}
-	options.Secret = t.secret
 	f.expr = l.scope.Compile(attribute.Expr, options)
+	if t.wide && l.needs.dynamic || attribute.Name == "for_each" {
+		l.compiled[attribute.Source] = f.expr
+	}
 	if !f.expr.Ready() {
 		f.constant.status, f.expr = invalid, nil
 	} else if !f.expr.UsesEach() {
@@ -123,13 +133,15 @@ func newField[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], op
 }
 
 // varies reports whether nodes may get different values.
-func (f *field[T]) varies() bool { return f != nil && f.expr != nil }
+func (f *field[T]) varies() bool { return f != nil && (f.expr != nil || f.afresh != nil) }
 
 // get returns the value for a node. After an error it is zero or partial.
 func (f *field[T]) get(each *eval.Each) (T, status) {
 	var o outcome[T]
 	switch {
 	case f == nil:
+	case f.afresh != nil:
+		o = f.afresh(each)
 	case f.expr == nil:
 		o = f.constant
 	case each == nil || !f.expr.Ready():
@@ -158,7 +170,7 @@ func (f *field[T]) share(each *eval.Each) outcome[T] {
 		return o
 	}
 	o := f.evaluate(each)
-	if keyed {
+	if keyed && (o.status != invalid || !each.Discovered) {
 		if f.shared == nil {
 			f.shared = map[string]outcome[T]{}
 		}
@@ -171,7 +183,7 @@ func (f *field[T]) evaluate(each *eval.Each) outcome[T] {
 	at := &site{report: &f.loader.report, attribute: f.attribute, expr: f.expr, each: each}
 	v, problem := f.expr.Value(each)
 	switch t := f.valueType; {
-	case t.secret && f.loader.scope.WithoutSecrets:
+	case t.lost != nil && f.loader.withoutSecrets:
 		return outcome[T]{status: withheldStatus(v, f.expr)}
 	case v == cty.NilVal:
 		if problem != nil {
@@ -183,11 +195,14 @@ func (f *field[T]) evaluate(each *eval.Each) outcome[T] {
 	case at.refuseUnknown(v, t.partlySensitive):
 		return outcome[T]{status: invalid}
 	case !f.expr.Tainted() || t.partlySensitive || !v.ContainsMarked():
-	case t.secret:
+	case t.lost != nil:
 		v, _ = v.UnmarkDeep()
 	default:
 		at.refuseSensitive()
 		return outcome[T]{status: invalid}
+	}
+	if f.valueType.lost != nil {
+		f.loader.noteSecret(v)
 	}
 	o := outcome[T]{f.valueType.decode(v, at), set}
 	if at.failed {

@@ -19,7 +19,7 @@ var (
 		attributes: []string{
 			"always_on", "watts", "standby_watts", "cost_per_hour", "capacity", "tags",
 			"run_needs", "on_needs", "off_needs", "powered_by", "wants",
-			"start_takes", "stop_takes", "timeout", "force_after", "settle", "min_on", "min_off", "linger",
+			"start_takes", "stop_takes", "timeout", "force_after", "settle", "min_on", "min_off", "linger", "manual_grace",
 			"peak_watts", "load_watts", "rack", "kind", "group", "site",
 		},
 		blocks: []string{"power", "ready", "idle", "level", "hypervisor"},
@@ -47,6 +47,8 @@ type member struct {
 	eval.Each
 	id   fleet.NodeID
 	tags []string
+	// fault is the first error in a discovered node's attributes.
+	fault string
 }
 
 func (l *loader) declareGroup(block *syntax.Block) {
@@ -118,6 +120,10 @@ func (l *loader) nameByForEach(g *group) ([]member, bool) {
 	if attribute != nil {
 		// Members are changed later, so no other block may be handed these.
 		delete(l.constants, constantKey{forEachType, attribute.Source})
+		l.forEach = append(l.forEach, attribute)
+		for i := range members {
+			members[i].ForEach = attribute
+		}
 		if state == unset {
 			l.report.Errorf(attribute.Pos, "Invalid for_each", "for_each must not be null. For no nodes, write [].")
 		}
@@ -202,6 +208,10 @@ func (l *loader) collectTags() (map[string][]string, bool) {
 	complete := true
 	for _, g := range l.groups {
 		attribute := g.attribute("tags")
+		if g.discovery != nil {
+			complete = l.discoveryTags(g, names) && complete
+			continue
+		}
 		if attribute == nil {
 			complete = complete && !g.meant("tags")
 			continue
@@ -218,13 +228,9 @@ func (l *loader) collectTags() (map[string][]string, bool) {
 			}
 		}
 	}
-	for _, g := range l.groups {
-		if g.discovery != nil {
-			l.discoveryTags(g, names)
-		}
-	}
 	for tag := range names {
 		slices.SortFunc(names[tag], fleet.CompareNames)
+		names[tag] = slices.Compact(names[tag]) // Several discover blocks may find one instance.
 	}
 	return names, complete
 }
@@ -256,7 +262,11 @@ func (l *loader) enrol() {
 	r.ids = make(map[string]fleet.NodeID, len(entries))
 	const duplicate = -1
 	for _, e := range entries {
-		if earlier, taken := r.ids[e.Name]; taken {
+		if earlier, taken := r.ids[e.Name]; taken && e.Discovered && r.owners[earlier].discovery != nil {
+			e.id = earlier
+			r.nodes[earlier].Tags = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.nodes[earlier].Tags, e.tags))))
+			continue
+		} else if taken {
 			e.id = duplicate
 			l.report.AddFor(e.group.block.Pos, e.Name, diag.Errorf(e.group.block.Pos, "Duplicate node",
 				"A node of this name is already declared at %s. Rename or remove one.", r.owners[earlier].block.Pos))

@@ -4,12 +4,14 @@
 package decode
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/config/internal/eval"
 	"github.com/napctl/napctl/config/internal/funcs"
+	"github.com/napctl/napctl/config/internal/inputs"
 	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/policy"
@@ -24,7 +26,13 @@ type Input struct {
 	Files, Vars, VarFiles, Environ []string
 	Kinds                          []fleet.ProviderKind
 	WithoutSecrets                 bool
-	Discovered                     map[string][]fleet.FoundDevice
+	Simulation                     bool
+	// Listings is nil until the discover blocks have been asked.
+	Listings map[string]fleet.Listing
+	// Texts has the files that an earlier load has read, so that they are not read again. Load adds the others.
+	Texts map[string][]byte
+	// Accepted, if set, is loaded in the place of the files and the variables, which then serve only its secrets.
+	Accepted *inputs.Set
 }
 
 // Result is of use only if every one of its Problems is a warning.
@@ -51,6 +59,10 @@ type Result struct {
 	Management  *policy.Model
 	Simulation  *scenario.Scenario
 	Problems    []diag.Problem
+
+	// Trace is nil for an accepted configuration.
+	Trace   *inputs.Trace
+	Secrets Secrets
 }
 
 type loader struct {
@@ -63,8 +75,23 @@ type loader struct {
 	// sensitive has the names of those variables.
 	sensitive []string
 
+	withoutSecrets bool
+	// fresh is set where the secrets are not in what is loaded.
+	fresh *secretReader
+	trace inputs.Trace
+	// compiled has the last expression that was compiled for each text of a for_each or of a need.
+	compiled map[string]*eval.Expr
+	forEach  []*syntax.Attribute
+	// lost has why some secrets could not be read.
+	lost map[string]bool
+
 	groups      []*group
 	discoveries []Discovery
+	// isListed says that the discover blocks have been asked, and unlistedTags has the tags of those that failed.
+	isListed     bool
+	unlistedTags []string
+	// unrated has the nodes that can be switched, and that have neither watts nor a cost.
+	unrated map[fleet.NodeID]bool
 	// named counts the names that groups have been given.
 	named int
 	roster
@@ -81,11 +108,16 @@ var topLevel = schema{
 	}, managementBlocks...),
 }
 
-// newLoader reads the blocks, and goes as far as being able to evaluate them.
-func newLoader(in Input) (*loader, map[string][]*syntax.Block) {
+// newLoader is ready to be given variables and locals. With afresh it reads the secret inputs of an accepted configuration.
+func newLoader(in Input, afresh bool) *loader {
 	l := &loader{
-		host:      funcs.Host{Dir: in.Dir, Env: map[string]string{}},
-		constants: map[constantKey]any{},
+		host:      funcs.Host{Dir: in.Dir, Env: map[string]string{}, Texts: in.Texts, Accepted: in.Accepted, Afresh: afresh},
+		constants: map[constantKey]any{}, compiled: map[string]*eval.Expr{}, lost: map[string]bool{}, unrated: map[fleet.NodeID]bool{},
+		withoutSecrets: in.WithoutSecrets,
+		trace: inputs.Trace{
+			Set:      inputs.Set{Sources: map[string]string{}, Variables: map[string]inputs.Input{}},
+			SecretAt: map[diag.Pos]bool{}, Values: map[string]bool{},
+		},
 	}
 	for _, item := range in.Environ {
 		if name, value, ok := strings.Cut(item, "="); ok {
@@ -93,10 +125,15 @@ func newLoader(in Input) (*loader, map[string][]*syntax.Block) {
 		}
 	}
 	l.scope = eval.NewScope(&l.report, &l.host)
-	l.scope.WithoutSecrets = in.WithoutSecrets
+	l.scope.WithoutSecrets = in.WithoutSecrets || in.Accepted != nil
 	l.needs = newNeedBuilder(&l.roster)
 	l.types = newNodeTypes(&l.needs)
+	return l
+}
 
+// begin reads the blocks, and goes as far as being able to evaluate them.
+func begin(in Input) (*loader, map[string][]*syntax.Block) {
+	l := newLoader(in, false)
 	blocks := l.readBlocks(in)
 	l.setVariables(blocks["variable"], in)
 	for _, block := range blocks["locals"] {
@@ -107,12 +144,15 @@ func newLoader(in Input) (*loader, map[string][]*syntax.Block) {
 	}
 	l.declareDiscoveries(blocks["discover"], in)
 	l.scope.Resolve(l.collectTags)
+	if in.Accepted != nil && !in.WithoutSecrets {
+		l.fresh = newSecretReader(l, blocks, in)
+	}
 	return l, blocks
 }
 
 // Load reads and checks the configuration.
 func Load(in Input) Result {
-	l, blocks := newLoader(in)
+	l, blocks := begin(in)
 	l.declareProviders(in.Kinds, blocks["provider"])
 
 	// Needs refer to the names and capacities of all nodes, so those come first.
@@ -137,9 +177,16 @@ func Load(in Input) Result {
 	result.Queues = l.decodeQueues(blocks["queue"])
 	result.Discoveries = slices.SortedFunc(slices.Values(l.discoveries), func(a, b Discovery) int { return fleet.CompareNames(a.Name, b.Name) })
 	result.Management = l.decodeManagement(blocks)
-	result.Simulation = l.decodeSimulation(blocks["simulation"], result.Management, len(result.VMs))
+	if in.Simulation {
+		result.Simulation = l.decodeSimulation(blocks["simulation"], result.Management, len(result.VMs))
+	}
+	l.warnOfUnratedChoices(result.Queues)
 	result.Fleet = l.buildFleet()
 	result.Problems = l.report.Problems()
+	if in.Accepted == nil {
+		result.Trace = l.finishTrace()
+	}
+	result.Secrets = l.secrets()
 	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes)+len(l.discoveries) == 0 {
 		problem := diag.Errorf(l.groups[0].block.Pos, "No nodes", "Every for_each is empty. Check that the inventory has rows.")
 		problem.Warning = true
@@ -150,18 +197,7 @@ func Load(in Input) Result {
 
 // readBlocks returns the top-level blocks by type, with nodes blocks under "node" and vms blocks under "vm".
 func (l *loader) readBlocks(in Input) map[string][]*syntax.Block {
-	var files []syntax.File
-	for _, name := range in.Files {
-		if slices.ContainsFunc(in.VarFiles, func(path string) bool { return textfile.Same(l.host.Path(path), l.host.Path(name)) }) {
-			continue
-		}
-		if file, ok := l.readFile(name); ok {
-			files = append(files, file)
-		} else {
-			l.scope.Incomplete = true
-		}
-	}
-	body, problems := syntax.Parse(files...)
+	body, problems := syntax.Parse(l.readSources(in)...)
 	if len(problems) > 0 {
 		l.report.Add(problems...)
 		l.scope.Incomplete = true
@@ -187,6 +223,27 @@ func (l *loader) readBlocks(in Input) map[string][]*syntax.Block {
 		byType[kind] = append(byType[kind], block)
 	}
 	return byType
+}
+
+func (l *loader) readSources(in Input) (files []syntax.File) {
+	if in.Accepted != nil {
+		for _, name := range slices.Sorted(maps.Keys(in.Accepted.Sources)) {
+			files = append(files, syntax.File{Name: name, Text: []byte(in.Accepted.Sources[name])})
+			l.host.BytesRead += len(in.Accepted.Sources[name])
+		}
+		return files
+	}
+	for _, name := range in.Files {
+		if slices.ContainsFunc(in.VarFiles, func(path string) bool { return textfile.Same(l.host.Path(path), l.host.Path(name)) }) {
+			continue
+		}
+		if file, ok := l.readFile(name); ok {
+			files, l.trace.Sources[name] = append(files, file), string(file.Text)
+		} else {
+			l.scope.Incomplete = true
+		}
+	}
+	return files
 }
 
 func (l *loader) readFile(name string) (syntax.File, bool) {

@@ -28,7 +28,9 @@ type needBuilder struct {
 	resolved map[*funcs.Need]resolvedNeed
 	interned map[string]*fleet.Need
 	facts    map[*fleet.Need]needFacts
-	parts    int
+	// choices has the needs that were written as one.
+	choices map[*fleet.Need]bool
+	parts   int
 	// lastSeen holds, for each node, the last pass that met it.
 	lastSeen []int
 	pass     int
@@ -51,6 +53,7 @@ func newNeedBuilder(r *roster) needBuilder {
 		roster:   r,
 		resolved: map[*funcs.Need]resolvedNeed{},
 		interned: map[string]*fleet.Need{},
+		choices:  map[*fleet.Need]bool{},
 		facts:    map[*fleet.Need]needFacts{},
 	}
 }
@@ -131,6 +134,9 @@ func (b *needBuilder) build(source *funcs.Need, at *site) *fleet.Need {
 			"at_least asks for %d of only %d, so it can never hold. Lower the count or name more nodes; a repeated name counts once.", need.Threshold, count))
 	}
 	need = b.intern(need)
+	if source.Kind != funcs.AllOf {
+		b.choices[need] = true
+	}
 	if b.facts[need].treeParts <= maxTreeParts {
 		return need
 	}

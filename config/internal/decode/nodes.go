@@ -30,7 +30,13 @@ func (l *loader) decodeCapacity(g *group) {
 	for i := range g.members {
 		m := &g.members[i]
 		var state status
-		if l.nodes[m.id].Capacity, state = capacity.get(&m.Each); state == invalid || g.meant("capacity") {
+		l.isolate(m, func() {
+			var amounts map[string]int64
+			if amounts, state = capacity.get(&m.Each); state != unset {
+				l.nodes[m.id].Capacity = amounts
+			}
+		})
+		if state == invalid || g.meant("capacity") {
 			if l.unsized == nil {
 				l.unsized = map[fleet.NodeID]bool{}
 			}
@@ -47,7 +53,7 @@ type nodeFields struct {
 	costPerHour                                *field[fleet.Money]
 	runNeeds, onNeeds, offNeeds, poweredBy     *field[*fleet.Need]
 	startTakes, stopTakes, timeout, forceAfter *field[time.Duration]
-	minOn, minOff, linger, settle              *field[time.Duration]
+	minOn, minOff, linger, settle, manualGrace *field[time.Duration]
 	wants                                      *field[[]fleet.NodeID]
 	rack, kind, groupName, site                *field[string]
 	load                                       loadFields
@@ -76,6 +82,7 @@ func (l *loader) decodeNodes(g *group) {
 		minOn:        nodeField(l, g.attribute("min_on"), durationType),
 		minOff:       nodeField(l, g.attribute("min_off"), durationType),
 		linger:       nodeField(l, g.attribute("linger"), durationType),
+		manualGrace:  nodeField(l, g.attribute("manual_grace"), durationType),
 		settle:       nodeField(l, g.attribute("settle"), durationType),
 		wants:        nodeField(l, g.attribute("wants"), l.types.names),
 		rack:         nodeField(l, g.attribute("rack"), labelType),
@@ -105,7 +112,14 @@ func (l *loader) decodeNodes(g *group) {
 		}
 	}
 	for i := range g.members {
-		l.decodeNode(f, &g.members[i])
+		if g.discovery != nil {
+			l.decodeDiscovered(f, &g.members[i])
+		} else {
+			l.decodeNode(f, &g.members[i])
+		}
+	}
+	if l.isListed {
+		l.doubtNeeds(f)
 	}
 }
 
@@ -126,13 +140,16 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 	node.RunNeeds, node.PoweredBy = f.runNeeds.value(each), f.poweredBy.value(each)
 	node.OnNeeds, node.OffNeeds = f.onNeeds.value(each), f.offNeeds.value(each)
 	node.Wants = f.wants.value(each)
-	if f.discovery != nil {
-		node.Discovery = f.discovery.name
-	}
 
 	node.StartTakes, node.StopTakes = f.startTakes.value(each), f.stopTakes.value(each)
 	node.MinOn, node.MinOff, node.Linger = f.minOn.value(each), f.minOff.value(each), f.linger.value(each)
 	node.ForceAfter = f.forceAfter.value(each)
+	if grace, state := f.manualGrace.get(each); state == set {
+		node.ManualGrace = &grace
+	}
+	if _, watts := f.watts.get(each); watts == unset && node.Watts == 0 && node.CostPerHour == 0 && !node.AlwaysOn && !f.meant("watts") {
+		l.unrated[m.id] = true
+	}
 	if node.Timeout, state = f.timeout.get(each); state != set {
 		node.Timeout = max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes))
 	}
@@ -161,6 +178,17 @@ func (l *loader) decodeDraw(f *nodeFields, node *fleet.Node, each *eval.Each) {
 // buildFleet runs after errors too, for the cycles that it finds.
 func (l *loader) buildFleet() *fleet.Fleet {
 	built, err := fleet.New(l.nodes)
+	for isBroken := true; isBroken; {
+		isBroken = false
+		for _, err := range separate(err) {
+			if cycle, isCycle := errors.AsType[*fleet.CycleError](err); isCycle && l.breakCycle(cycle) {
+				isBroken = true
+			}
+		}
+		if isBroken {
+			built, err = fleet.New(l.nodes)
+		}
+	}
 	for _, err := range separate(err) {
 		cycle, isCycle := errors.AsType[*fleet.CycleError](err)
 		if !isCycle {

@@ -37,7 +37,7 @@ var (
 	events = []string{"failure", "unmet", "hazard", "lease_ending"}
 
 	eventsType  = &valueType[[]string]{decode: decodeEvents}
-	headersType = &valueType[map[string]fleet.Secret]{decode: decodeHeaders, secret: true}
+	headersType = &valueType[map[string]fleet.Secret]{decode: decodeHeaders, lost: lostSecrets}
 )
 
 func (l *loader) decodeNotifiers(blocks []*syntax.Block) []Notifier {

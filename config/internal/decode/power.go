@@ -14,33 +14,36 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-func settingType(secret bool, decode func(cty.Value, *site) fleet.Setting) *valueType[*fleet.Setting] {
-	return &valueType[*fleet.Setting]{secret: secret, decode: func(v cty.Value, at *site) *fleet.Setting { return new(decode(v, at)) }}
+// settingType takes a lost that is nil for a type that is no secret.
+func settingType(lost func(fleet.Secret) *fleet.Setting, decode func(cty.Value, *site) fleet.Setting) *valueType[*fleet.Setting] {
+	return &valueType[*fleet.Setting]{lost: lost, decode: func(v cty.Value, at *site) *fleet.Setting { return new(decode(v, at)) }}
 }
 
+func lostSetting(lost fleet.Secret) *fleet.Setting { return &fleet.Setting{Secret: lost} }
+
 var settingTypes = map[fleet.AttributeType]*valueType[*fleet.Setting]{
-	fleet.TypeText: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeText: settingType(nil, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{Text: decodeText(v, at)}
 	}),
-	fleet.TypeInt: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeInt: settingType(nil, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{Int: decodeInt(v, at)}
 	}),
-	fleet.TypeBool: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeBool: settingType(nil, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{Bool: decodeBool(v, at)}
 	}),
-	fleet.TypeDuration: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeDuration: settingType(nil, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{Duration: decodeDuration(v, at)}
 	}),
-	fleet.TypeTextList: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeTextList: settingType(nil, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{TextList: decodeTextList(v, at)}
 	}),
-	fleet.TypeIntList: settingType(false, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeIntList: settingType(nil, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{IntList: decodeIntList(v, at)}
 	}),
-	fleet.TypeSecret: settingType(true, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeSecret: settingType(lostSetting, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{Secret: decodeSecret(v, at)}
 	}),
-	fleet.TypeSecretMap: settingType(true, func(v cty.Value, at *site) fleet.Setting {
+	fleet.TypeSecretMap: settingType(lostSetting, func(v cty.Value, at *site) fleet.Setting {
 		return fleet.Setting{SecretMap: decodeSecretMap(v, at)}
 	}),
 }
@@ -177,7 +180,7 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 	}
 	d := &description{settings: fleet.Settings{}}
 	trusted := !power.misspelt && !power.faulty
-	complete := trusted
+	complete, lost := trusted, fleet.Settings{}
 	for i, attribute := range power.Attributes {
 		value, state := power.own[i].get(each)
 		if state == unset {
@@ -186,6 +189,8 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 		switch {
 		case power.discovered && attribute.Name == power.DiscoveredBy:
 			d.settings[attribute.Name] = &fleet.Setting{Text: each.Name}
+		case state == set && value != nil && value.Secret.Err() != nil:
+			d.settings[attribute.Name], lost[attribute.Name] = standIn, value
 		case state == set:
 			d.settings[attribute.Name] = cmp.Or(value, standIn)
 		case state == invalid:
@@ -204,8 +209,12 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 	}
 	var err error
 	d.info, err = power.Describe(d.settings)
+	if err != nil && l.fresh != nil {
+		err = l.describeWithoutSecrets(power, d, lost, err)
+	}
 	d.ok = err == nil
-	if l.scope.WithoutSecrets {
+	maps.Copy(d.settings, lost)
+	if l.withoutSecrets {
 		maps.DeleteFunc(d.settings, func(_ string, s *fleet.Setting) bool { return s == standIn })
 	}
 	for _, err := range separate(err) {
@@ -219,6 +228,17 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 		}
 	}
 	return d
+}
+
+// describeWithoutSecrets takes a device's secrets as lost if they no longer suit it, as when one is cut short. The rest was accepted.
+func (l *loader) describeWithoutSecrets(power *powerBlock, d *description, lost fleet.Settings, cause error) (err error) {
+	for _, attribute := range power.Attributes {
+		if settingTypes[attribute.Type].lost != nil && d.settings.Has(attribute.Name) {
+			d.settings[attribute.Name], lost[attribute.Name] = standIn, lostSetting(l.lose(cause.Error()))
+		}
+	}
+	d.info, err = power.Describe(d.settings)
+	return err
 }
 
 // source returns the attribute that gives a setting, or nil.

@@ -23,7 +23,8 @@ type Settings struct {
 	MinSaving     fleet.Milliwatts
 
 	MaxStops         *int
-	ChangesNeedApply bool
+	ChangesNeedApply *bool
+	ManualGrace      time.Duration
 	StartMargin      time.Duration
 
 	DefaultLease, MaxLease, LeaseWarning time.Duration
@@ -42,13 +43,14 @@ const (
 	defaultLease            = 8 * time.Hour
 	defaultLeaseWarning     = 30 * time.Minute
 	defaultHistoryRetention = 400 * day
+	DefaultManualGrace      = 2 * time.Hour
 	DefaultStateDir         = ".napctl"
 )
 
 var (
 	settingsSchema = schema{attributes: []string{
 		"minimise", "price_per_kwh", "min_saving_watts",
-		"max_stops", "changes_need_apply", "start_margin",
+		"max_stops", "changes_need_apply", "manual_grace", "start_margin",
 		"default_lease", "max_lease", "lease_warning", "admin_group",
 		"state_dir", "history_retention",
 		"co2_grams_per_kwh", "price_series", "co2_series", "currency",
@@ -122,7 +124,10 @@ func (l *loader) decodeSettingsBlock(block *syntax.Block) Settings {
 	l.decodeAim(block, c, &s)
 	l.decodeLeaseTerms(c, &s)
 	s.MaxStops, _ = constant(l, c.attribute("max_stops"), maxStopsType)
-	s.ChangesNeedApply, _ = constant(l, c.attribute("changes_need_apply"), boolType)
+	if needsApply, state := constant(l, c.attribute("changes_need_apply"), boolType); state == set {
+		s.ChangesNeedApply = &needsApply
+	}
+	s.ManualGrace = constantOr(l, c.attribute("manual_grace"), durationType, DefaultManualGrace)
 	s.StartMargin, _ = constant(l, c.attribute("start_margin"), durationType)
 	s.AdminGroup, _ = constant(l, c.attribute("admin_group"), groupType)
 	s.StateDir = constantOr(l, c.attribute("state_dir"), pathType, DefaultStateDir)

@@ -100,9 +100,9 @@ func (l *loader) decodeEtcdTLS(block *syntax.Block, c contents, e *Etcd, plain b
 // without. It has a loader of its own, so that no other secret reaches the site.
 func etcdPasswordIfAtHand(in Input) fleet.Secret {
 	in.WithoutSecrets = false
-	l, blocks := newLoader(in)
+	l, blocks := begin(in)
 	for _, block := range blocks["state"] {
-		if password, state := constant(l, l.contents(block.Body, etcdSchema, "").attribute("password"), secretType); state == set {
+		if password, state := constant(l, l.contents(block.Body, etcdSchema, "").attribute("password"), secretType); state == set && password.Err() == nil {
 			return password
 		}
 	}

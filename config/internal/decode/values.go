@@ -28,8 +28,8 @@ var (
 	wattsType     = &valueType[fleet.Milliwatts]{decode: decodeWatts}
 	capacityType  = &valueType[map[string]int64]{decode: decodeResources}
 	tagsType      = &valueType[[]string]{decode: decodeTags}
-	secretType    = &valueType[fleet.Secret]{decode: decodeSecret, secret: true}
-	secretMapType = &valueType[map[string]fleet.Secret]{decode: decodeSecretMap, secret: true}
+	secretType    = &valueType[fleet.Secret]{decode: decodeSecret, lost: lostSecret}
+	secretMapType = &valueType[map[string]fleet.Secret]{decode: decodeSecretMap, lost: lostSecrets}
 )
 
 var bareLocal = regexp.MustCompile(`^\s*local\.[\w-]+\s*$`)

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/config/internal/diag"
@@ -36,6 +37,8 @@ type variable struct {
 	// broken says that its declaration has an error.
 	broken bool
 	unread eval.Unread
+	// sources are the expressions that were evaluated for it.
+	sources []*eval.Expr
 }
 
 // assignment is a value from a file, or else text from a flag or the environment.
@@ -47,6 +50,8 @@ type assignment struct {
 	value  cty.Value
 	text   string
 	isText bool
+	// varFile is the file that has it, and text is then its HCL.
+	varFile string
 }
 
 func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
@@ -63,17 +68,12 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 			variables[name] = l.declareVariable(name, block)
 		}
 	}
-	for name, v := range variables {
-		if text, isSet := l.host.Env[variablePrefix+name]; isSet {
-			v.given = &assignment{source: variablePrefix + name, text: text, isText: true}
-		}
-	}
 	allRead := true
-	for _, path := range in.VarFiles {
-		allRead = l.assignFile(path, variables) && allRead
+	if in.Accepted == nil || l.host.Afresh {
+		allRead = l.assign(variables, in)
 	}
-	for i, flag := range in.Vars {
-		allRead = l.assignFlag(i+1, flag, variables) && allRead
+	if in.Accepted != nil {
+		l.assignAccepted(variables, in.Accepted.Variables)
 	}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		v := variables[name]
@@ -84,7 +84,7 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 		switch {
 		case v.broken:
 			value = cty.NilVal
-		case v.sensitive && in.WithoutSecrets:
+		case v.sensitive && (in.WithoutSecrets || in.Accepted != nil && !l.host.Afresh):
 			value, v.unread = cty.DynamicVal, nil
 		case v.given != nil:
 			value = l.conform(v, l.assigned(v), v.given.source, v.given.pos)
@@ -98,8 +98,26 @@ func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
 		if v.sensitive && value != cty.NilVal {
 			value = value.Mark(funcs.Sensitive)
 		}
-		l.scope.SetVariable(name, value, v.unread)
+		l.scope.SetVariable(name, value, v.unread, v.sources)
+		l.trace.Variables[name] = v.given.input()
 	}
+}
+
+// assign takes the values of the environment, the files and the flags, and reports whether it could read them all.
+func (l *loader) assign(variables map[string]*variable, in Input) (allRead bool) {
+	for name, v := range variables {
+		if text, isSet := l.host.Env[variablePrefix+name]; isSet {
+			v.given = &assignment{source: variablePrefix + name, text: text, isText: true}
+		}
+	}
+	allRead = true
+	for _, path := range in.VarFiles {
+		allRead = l.assignFile(path, variables) && allRead
+	}
+	for i, flag := range in.Vars {
+		allRead = l.assignFlag(i+1, flag, variables) && allRead
+	}
+	return allRead
 }
 
 func (l *loader) declareVariable(name string, block *syntax.Block) *variable {
@@ -145,7 +163,7 @@ func (l *loader) declareType(v *variable, attribute *syntax.Attribute) {
 func (l *loader) fixedValue(v *variable, tree hclsyntax.Expression, secret bool) cty.Value {
 	expr := l.scope.Compile(tree, eval.Options{Constant: true, Secret: secret})
 	value, problem := expr.Value(nil)
-	v.unread = expr.Unread()
+	v.unread, v.sources = expr.Unread(), append(v.sources, expr)
 	if problem != nil {
 		l.report.Add(*problem)
 	}
@@ -232,9 +250,9 @@ func (l *loader) assignFile(path string, variables map[string]*variable) bool {
 	if !ok {
 		return false
 	}
-	assign := func(name string, pos diag.Pos, value func(*variable) cty.Value) {
+	assign := func(name, text string, pos diag.Pos, value func(*variable) cty.Value) {
 		if v := variables[name]; v != nil {
-			v.given = &assignment{source: "The value", pos: pos, value: value(v)}
+			v.given = &assignment{source: "The value", pos: pos, value: value(v), text: text, varFile: path}
 		} else if !l.scope.Incomplete {
 			// Only a warning, since one file may serve several configurations.
 			l.report.Warnf(pos, "Unknown variable", "This file sets %.60q, which is not declared. %s", name,
@@ -244,7 +262,7 @@ func (l *loader) assignFile(path string, variables map[string]*variable) bool {
 	if strings.EqualFold(filepath.Ext(path), ".json") {
 		values, ok := l.readJSONVariables(file)
 		for name, value := range values {
-			assign(name, diag.Pos{File: path}, func(*variable) cty.Value { return value })
+			assign(name, string(hclwrite.TokensForValue(value).Bytes()), diag.Pos{File: path}, func(*variable) cty.Value { return value })
 		}
 		return ok
 	}
@@ -259,7 +277,7 @@ func (l *loader) assignFile(path string, variables map[string]*variable) bool {
 			l.report.Errorf(attribute.Pos, "Attribute redefined", "This variable is already set at %s. Remove one of the two.", earlier)
 		}
 		seen[attribute.Name] = attribute.Pos
-		assign(attribute.Name, attribute.Pos, func(v *variable) cty.Value { return l.fixedValue(v, attribute.Expr, true) })
+		assign(attribute.Name, syntax.WithoutComments(attribute.Source), attribute.Pos, func(v *variable) cty.Value { return l.fixedValue(v, attribute.Expr, true) })
 	}
 	return len(problems)+len(body.Blocks) == 0
 }

@@ -16,6 +16,11 @@ import (
 )
 
 func (c *compiler) call(e *hclsyntax.FunctionCallExpr) (hclsyntax.Expression, int) {
+	isConstant := len(e.Args) == 0
+	if !isConstant {
+		template, isTemplate := e.Args[0].(*hclsyntax.TemplateExpr)
+		isConstant = isTemplate && template.IsStringLiteral()
+	}
 	level, guarded := invariant, c.guarded
 	for i := range e.Args {
 		c.guarded = guarded || e.Name == "can" || e.Name == "try" && i < len(e.Args)-1
@@ -29,7 +34,7 @@ func (c *compiler) call(e *hclsyntax.FunctionCallExpr) (hclsyntax.Expression, in
 		}
 		return &tryNode{e}, level
 	case "sensitive":
-		c.tainted = true
+		c.tainted, c.marksSensitive = true, true
 	case "tagged":
 		if c.options.Constant {
 			c.errorf(e.NameRange, "Reference not allowed here", "A variable's value cannot use tagged(). Compute it in a local.")
@@ -47,7 +52,7 @@ func (c *compiler) call(e *hclsyntax.FunctionCallExpr) (hclsyntax.Expression, in
 		c.errorf(e.NameRange, "Unknown function", "There is no function %s. %s", name,
 			diag.Hint(e.Name, slices.Values(names), "The configuration reference lists them all."))
 	}
-	return &callNode{FunctionCallExpr: e, function: function, meter: &c.scope.meter, owner: c.Expr, guarded: guarded}, level
+	return &callNode{FunctionCallExpr: e, function: function, meter: &c.scope.meter, owner: c.Expr, guarded: guarded, isConstant: isConstant}, level
 }
 
 // tryNode is try() or can(), which evaluate their own arguments.
@@ -71,6 +76,8 @@ type callNode struct {
 	meter    *meter
 	owner    *Expr
 	guarded  bool
+	// isConstant says that the first argument, if there is one, is written out, and so holds no sensitive value.
+	isConstant bool
 	// positions indexes the list that search looks through.
 	positions map[string]int
 }
@@ -86,6 +93,7 @@ func (n *callNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if result, found := n.search(args); found {
 		return result, nil
 	}
+	n.noteRead(args)
 	result, err := n.apply(args)
 	if err != nil {
 		return n.fail(err)
@@ -100,14 +108,16 @@ func (n *callNode) fail(err error) (cty.Value, hcl.Diagnostics) {
 	_, unreadable := errors.AsType[funcs.UnreadableError](err)
 	v, diags := failWith(n.NameRange, "Invalid call of "+n.Name, func(tainted, secret bool) string {
 		// The name of a file or of an environment variable is not itself the secret.
-		if tainted || secret && n.Name != "file" && n.Name != "env" {
+		onlyNames := n.Name == "file" || n.Name == "env" || n.Name == "withheld"
+		if !onlyNames && (secret || tainted) || tainted && !n.isConstant {
 			return withheld
 		}
 		return sentence(err.Error())
 	})
-	if unreadable && n.owner.scope.WithoutSecrets {
+	lacking := errors.As(err, new(funcs.LackingError))
+	if (unreadable || lacking) && n.owner.scope.WithoutSecrets {
 		n.owner.unread.add(n.owner.describe(diags[0]))
-		if !n.guarded {
+		if !n.guarded || lacking {
 			return cty.DynamicVal, nil
 		}
 	}

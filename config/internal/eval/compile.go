@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/config/internal/funcs"
+	"github.com/napctl/napctl/config/internal/inputs"
 )
 
 // An expression's level is that of the outermost thing that it varies with: the
@@ -41,6 +42,9 @@ type compiler struct {
 func (s *Scope) Compile(tree hclsyntax.Expression, options Options) *Expr {
 	c := compiler{Expr: &Expr{scope: s, options: options, root: tree}}
 	c.rewriteAll(&c.root)
+	if !options.Constant && !options.isLocal {
+		s.attributes = append(s.attributes, c.Expr)
+	}
 	return c.Expr
 }
 
@@ -233,6 +237,9 @@ func (c *compiler) eachReference(e *hclsyntax.ScopeTraversalExpr, field string) 
 	if c.options.Each {
 		c.eachUses = append(c.eachUses, node)
 	}
+	if field == "value" {
+		c.read(inputs.Ref{Kind: inputs.EachValue})
+	}
 	return node
 }
 
@@ -244,6 +251,7 @@ func (c *compiler) symbolReference(e *hclsyntax.ScopeTraversalExpr, symbols map[
 		}
 		return e
 	}
+	c.read(target.ref)
 	c.uses = append(c.uses, use{target, diag.At(e.Range())})
 	return &pathNode{e, &symbolNode{e, target}, e.Traversal[2:]}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/config/internal/funcs"
+	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -19,6 +20,10 @@ type Each struct {
 	Tainted bool
 	// Unread is that of the block's for_each.
 	Unread Unread
+	// ForEach is the attribute that Value came from, if one did.
+	ForEach *syntax.Attribute
+	// Discovered says that a fault of this node is no fault of the configuration.
+	Discovered bool
 }
 
 var eachFields = []string{"name", "key", "index", "number", "numbers", "value"}

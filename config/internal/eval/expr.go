@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/inputs"
 )
 
 // Options says where an expression stands.
@@ -16,6 +17,8 @@ type Options struct {
 	Constant bool
 	// Secret says that the value is a secret even if it is a literal.
 	Secret bool
+
+	isLocal bool
 }
 
 // Expr is an expression ready to be evaluated.
@@ -33,7 +36,10 @@ type Expr struct {
 
 	unread Unread
 
-	prepared, broken, tainted bool
+	// reads has the variables and locals that it names, and all that its calls have read so far.
+	reads map[inputs.Ref]bool
+
+	prepared, broken, tainted, marksSensitive bool
 }
 
 type use struct {

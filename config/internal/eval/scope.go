@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/config/internal/funcs"
+	"github.com/napctl/napctl/config/internal/inputs"
 	"github.com/napctl/napctl/config/internal/syntax"
 )
 
@@ -29,6 +30,8 @@ type Scope struct {
 	locals    map[string]*symbol
 	// tags stands for what tagged() reads, which is computed like a local.
 	tags *symbol
+	// attributes has every expression that is neither a local nor the value of a variable.
+	attributes []*Expr
 	// path holds the symbols being computed, each for the one before.
 	path []*symbol
 	// each is the node that the running evaluation is for.
@@ -48,6 +51,7 @@ const (
 // symbol is a named value that is computed on first use.
 type symbol struct {
 	name    string
+	ref     inputs.Ref
 	pos     diag.Pos
 	compute func() bool
 	state   progress
@@ -56,6 +60,8 @@ type symbol struct {
 	tainted bool
 	unread  Unread
 	expr    *Expr
+	// sources are the expressions of a variable.
+	sources []*Expr
 	// depth is its position on the scope's path while it is running.
 	depth int
 }
@@ -72,14 +78,14 @@ func NewScope(report *diag.Report, host *funcs.Host) *Scope {
 	}
 }
 
-// SetVariable gives var.name its value. With cty.NilVal, which stands for one
-// whose error has been reported, whatever uses it fails in silence.
-func (s *Scope) SetVariable(name string, value cty.Value, unread Unread) {
-	if value == cty.NilVal {
-		s.variables[name] = &symbol{state: failed}
-		return
+// SetVariable gives var.name its value, which came from some expressions. With cty.NilVal, which stands
+// for one whose error has been reported, whatever uses it fails in silence.
+func (s *Scope) SetVariable(name string, value cty.Value, unread Unread, sources []*Expr) {
+	variable := &symbol{ref: inputs.Ref{Kind: inputs.Variable, Name: name}, state: failed, sources: sources}
+	if value != cty.NilVal {
+		variable.state, variable.value, variable.tainted, variable.unread = done, value, value.ContainsMarked(), unread
 	}
-	s.variables[name] = &symbol{state: done, value: value, tainted: value.ContainsMarked(), unread: unread}
+	s.variables[name] = variable
 }
 
 // HasFunction reports whether an ordinary expression may call a function.
@@ -94,9 +100,9 @@ func (s *Scope) DeclareLocal(attribute *syntax.Attribute) {
 		s.report.Errorf(attribute.Pos, "Duplicate local", "local.%s is already defined at %s. Rename or remove one.", attribute.Name, earlier.pos)
 		return
 	}
-	local := &symbol{name: "local." + attribute.Name, pos: attribute.Pos}
+	local := &symbol{name: "local." + attribute.Name, ref: inputs.Ref{Kind: inputs.Local, Name: attribute.Name}, pos: attribute.Pos}
 	local.compute = func() bool {
-		local.expr = s.Compile(attribute.Expr, Options{})
+		local.expr = s.Compile(attribute.Expr, Options{isLocal: true})
 		value, problem := local.expr.Value(nil)
 		if problem != nil {
 			s.report.Add(*problem)
@@ -120,6 +126,9 @@ func (s *Scope) Resolve(collectTags func() (map[string][]string, bool)) {
 		return complete && !s.Incomplete
 	}}
 	s.force(s.tags, diag.Pos{})
+	if s.host.Accepted != nil {
+		return // Its locals have been checked, and those that only secrets use may be withheld.
+	}
 	locals := make([]*symbol, 0, len(s.locals))
 	for _, local := range s.locals {
 		locals = append(locals, local)

@@ -153,6 +153,9 @@ func Table(host *Host) map[string]Func {
 	} {
 		table[name] = standard(impl)
 	}
+	if host.Accepted != nil {
+		table["withheld"] = native(withheld)
+	}
 	return table
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/inputs"
 	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/internal/textfile"
 )
@@ -26,6 +27,13 @@ type Host struct {
 	Tagged map[string]cty.Value
 	// BytesRead is the size of all the files read so far.
 	BytesRead int
+	// OpenTags says that discovered nodes may bring any tag, so that one which no node has is no error.
+	OpenTags bool
+	// Texts has each file that has been read, by its path as it was given. A file that is here is not read again.
+	Texts map[string][]byte
+	// Accepted, if set, answers in the place of the files and the environment. With Afresh, its secret inputs do not.
+	Accepted *inputs.Set
+	Afresh   bool
 
 	files  map[string]cty.Value
 	models map[string]loadedModel
@@ -33,6 +41,11 @@ type Host struct {
 
 // UnreadableError is a failure of file() or env() that another user may not have.
 type UnreadableError struct{ error }
+
+func (e UnreadableError) Unwrap() error { return e.error }
+
+// LackingError is the failure to read an input that the accepted configuration had, so that no default may take its place.
+type LackingError struct{ error }
 
 // Path resolves a path that the user gave.
 func (h *Host) Path(path string) string {
@@ -44,45 +57,108 @@ func (h *Host) Path(path string) string {
 
 // Read returns a file's text. An error gives the cause, but not the path.
 func (h *Host) Read(path string) ([]byte, error) {
-	text, err := textfile.Read(h.Path(path), syntax.MaxFileBytes)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, failure.Err
+	text, known := h.Texts[path]
+	if !known {
+		var err error
+		if text, err = textfile.Read(h.Path(path), syntax.MaxFileBytes); err != nil {
+			if failure, ok := errors.AsType[*fs.PathError](err); ok {
+				err = failure.Err
+			}
+			return nil, err
+		}
+		h.Texts[path] = text
 	}
 	h.BytesRead += len(text)
-	return text, err
+	return text, nil
+}
+
+var errWasMissing = errors.New("it was not there at the last apply")
+
+// input answers from the accepted configuration where that may, and otherwise by calling read.
+func (h *Host) input(kind inputs.Kind, name string, read func() (string, error)) (string, error) {
+	var accepted inputs.Input
+	isAccepted := false
+	if h.Accepted != nil && kind == inputs.File {
+		accepted, isAccepted = h.Accepted.Files[name]
+	} else if h.Accepted != nil {
+		accepted, isAccepted = h.Accepted.Env[name]
+	}
+	switch {
+	case !isAccepted || h.Afresh && accepted.Secret && accepted.Missing:
+		return read()
+	case h.Afresh && accepted.Secret:
+		text, err := read()
+		if err == nil && text == "" {
+			err = fmt.Errorf("%.200q is empty", name)
+		}
+		if err != nil {
+			return "", LackingError{err}
+		}
+		return text, nil
+	case accepted.Missing:
+		return "", errWasMissing
+	case accepted.Withheld:
+		return "", LackingError{fmt.Errorf("%.200q is withheld", name)}
+	default:
+		h.BytesRead += len(accepted.Text)
+		return accepted.Content(), nil
+	}
 }
 
 func (h *Host) file(args []cty.Value) (cty.Value, error) {
 	path := args[0].AsString()
-	key := filepath.Clean(h.Path(path))
-	if text, read := h.files[key]; read {
+	if text, read := h.files[path]; read {
 		return text, nil
 	}
-	text, err := h.Read(path)
+	text, err := h.input(inputs.File, path, func() (string, error) {
+		text, err := h.Read(path)
+		if err != nil {
+			err = fmt.Errorf("cannot read %.200q: %w. A relative path starts at the configuration's directory", path, err)
+		}
+		return string(text), err
+	})
 	if err != nil {
-		return cty.NilVal, UnreadableError{fmt.Errorf("cannot read %.200q: %w. A relative path starts at the configuration's directory", path, err)}
+		return cty.NilVal, UnreadableError{err}
 	}
 	if h.files == nil {
 		h.files = map[string]cty.Value{}
 	}
-	h.files[key] = cty.StringVal(string(text))
-	return h.files[key], nil
+	h.files[path] = cty.StringVal(text)
+	return h.files[path], nil
 }
 
 func (h *Host) env(args []cty.Value) (cty.Value, error) {
-	if value, set := h.Env[args[0].AsString()]; set {
-		return cty.StringVal(value), nil
-	}
-	if len(args) == 2 {
+	name := args[0].AsString()
+	text, err := h.input(inputs.Env, name, func() (string, error) {
+		if text, set := h.Env[name]; set {
+			return text, nil
+		}
+		return "", fmt.Errorf("%.60q is not set in the environment", name)
+	})
+	switch {
+	case err == nil:
+		return cty.StringVal(text), nil
+	case errors.As(err, new(LackingError)):
+		return cty.NilVal, err
+	case len(args) == 2:
 		return args[1], nil
+	default:
+		return cty.NilVal, UnreadableError{fmt.Errorf("%w: set it, or give a default as a second argument", err)}
 	}
-	return cty.NilVal, UnreadableError{fmt.Errorf("%.60q is not set in the environment: set it, or give a default as a second argument", args[0].AsString())}
+}
+
+// withheld is inputs.WithheldCall.
+func withheld([]cty.Value) (cty.Value, error) {
+	return cty.NilVal, LackingError{errors.New("it was written in a *.hcl file, which no longer has it or does not parse")}
 }
 
 func (h *Host) tagged(args []cty.Value) (cty.Value, error) {
 	tag := args[0].AsString()
 	if names, used := h.Tagged[tag]; used {
 		return names, nil
+	}
+	if h.OpenTags {
+		return Strings(nil), nil
 	}
 	return cty.NilVal, &unknownTagError{tag, h}
 }

@@ -48,6 +48,8 @@ type Attribute struct {
 	Expr hclsyntax.Expression
 	// Source is the expression's text. It is for comparing, never for showing.
 	Source string
+	// offset is where Source begins in the piece that was parsed.
+	offset int
 }
 
 // pieceBytes is roughly how much text is parsed at once. The parser holds all
@@ -138,7 +140,7 @@ func slim(body *hclsyntax.Body, text string) Body {
 	var b Body
 	for _, a := range body.Attributes {
 		source := text[a.EqualsRange.End.Byte:a.SrcRange.End.Byte]
-		b.Attributes = append(b.Attributes, &Attribute{a.Name, diag.At(a.NameRange), a.Expr, source})
+		b.Attributes = append(b.Attributes, &Attribute{a.Name, diag.At(a.NameRange), a.Expr, source, a.EqualsRange.End.Byte})
 	}
 	slices.SortFunc(b.Attributes, func(x, y *Attribute) int { return x.Pos.Compare(y.Pos) })
 	for _, block := range body.Blocks {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/check"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/nodeset"
 	"github.com/napctl/napctl/internal/reconcile/internal/fence"
@@ -18,6 +19,8 @@ import (
 // answer is one outcome of an order, with all the nodes that had it. So a fleet of any size that is as it should be takes a few.
 type answer struct {
 	Nodes string `json:"nodes"`
+	// Machines is by node. It is apart from the outcome, since no two nodes have the same.
+	Machines map[string]panel.Machines `json:"machines,omitempty"`
 	sentOutcome
 }
 
@@ -25,6 +28,7 @@ type sentOutcome struct {
 	State        providers.State `json:"state,omitzero"`
 	Unreadable   *sentError      `json:"unreadable,omitempty"`
 	Disagreement string          `json:"disagreement,omitzero"`
+	Fallback     string          `json:"fallback,omitzero"`
 	LacksFeed    bool            `json:"lacks_feed,omitzero"`
 	Refused      panel.Blocks    `json:"refused,omitzero"`
 	Refusal      *sentError      `json:"refusal,omitempty"`
@@ -54,6 +58,7 @@ var errorKinds = []struct {
 }{
 	{"refused", providers.ErrRefused}, {"unreachable", providers.ErrUnreachable}, {"unconfirmed", providers.ErrUnconfirmed},
 	{"gone", providers.ErrGone}, {"no_target", providers.ErrNoTarget}, {"vetoed", executor.ErrVetoed}, {"old_epoch", fence.ErrOldEpoch},
+	{"local", providers.ErrLocal}, {"cannot_run", check.ErrCannotRun},
 }
 
 func (e *sentError) Error() string { return e.Text }
@@ -89,7 +94,7 @@ func (e *sentError) received() error {
 
 func (o outcome) sent() sentOutcome {
 	s := sentOutcome{
-		State: o.State, Unreadable: send(o.Unreadable), Disagreement: o.Disagreement, LacksFeed: o.LacksFeed, Refused: o.Refused, Refusal: send(o.Refusal),
+		State: o.State, Unreadable: send(o.Unreadable), Disagreement: o.Disagreement, Fallback: o.Fallback, LacksFeed: o.LacksFeed, Refused: o.Refused, Refusal: send(o.Refusal),
 		Barred: o.Barred, MayBeUp: o.MayBeUp, Unready: send(o.Unready), Busy: send(o.Busy), Measured: o.measured, Err: send(o.err),
 	}
 	if o.Listing != nil {
@@ -101,7 +106,7 @@ func (o outcome) sent() sentOutcome {
 func (s sentOutcome) received() outcome {
 	o := outcome{measured: s.Measured, err: s.Err.received(), Probe: panel.Probe{
 		Reading: panel.Reading{
-			State: s.State, Unreadable: s.Unreadable.received(), Disagreement: s.Disagreement, LacksFeed: s.LacksFeed,
+			State: s.State, Unreadable: s.Unreadable.received(), Disagreement: s.Disagreement, Fallback: s.Fallback, LacksFeed: s.LacksFeed,
 			Refused: s.Refused, Refusal: s.Refusal.received(),
 		},
 		Barred: s.Barred, MayBeUp: s.MayBeUp, Unready: s.Unready.received(), Busy: s.Busy.received(),
@@ -120,9 +125,11 @@ func foldOutcomes(f *fleet.Fleet, ids []fleet.NodeID, outcomes []outcome) (answe
 		place, known := places[string(text)]
 		if !known {
 			place, places[string(text)] = len(answers), len(answers)
-			answers, nodes = append(answers, answer{sentOutcome: sent}), append(nodes, nil)
+			answers, nodes = append(answers, answer{sentOutcome: sent, Machines: map[string]panel.Machines{}}), append(nodes, nil)
 		}
-		nodes[place] = append(nodes[place], ids[i])
+		if nodes[place] = append(nodes[place], ids[i]); out.Machines != "" {
+			answers[place].Machines[f.Nodes[ids[i]].Name] = out.Machines
+		}
 	}
 	for i := range answers {
 		answers[i].Nodes = nodeset.Fold(f, nodes[i])
@@ -150,6 +157,7 @@ func unfoldOutcomes(f *fleet.Fleet, ids []fleet.NodeID, answers []answer) ([]out
 			return nil, fmt.Errorf("the member's answer leaves out %s", f.Nodes[id].Name)
 		}
 		outcomes[i] = received[place]
+		outcomes[i].Machines = answers[place].Machines[f.Nodes[id].Name]
 	}
 	return outcomes, nil
 }

@@ -70,6 +70,11 @@ func (c *Crew) CheckIdle(ctx context.Context, id fleet.NodeID) error {
 	return c.do(ctx, id, work{Kind: checkingIdle}).err
 }
 
+// Identify asks a node's devices which machine they are.
+func (c *Crew) Identify(ctx context.Context, id fleet.NodeID, barred panel.Lockout) panel.Machines {
+	return c.do(ctx, id, work{Kind: identifying}.barring(barred)).Machines
+}
+
 // List returns a host's guests.
 func (c *Crew) List(ctx context.Context, host fleet.NodeID) ([]providers.Guest, error) {
 	l := c.do(ctx, host, work{Kind: inventory}).Listing
@@ -92,11 +97,12 @@ func (c *Crew) Measure(ctx context.Context, ids []fleet.NodeID, barred map[fleet
 
 // Switch sends an operation in a run's epoch. Blocks in down are tried last. If the node's member dies
 // with the command, it is sent again through the next one, unless a reading shows that it has arrived.
-func (c *Crew) Switch(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, op fleet.Operation, barred panel.Lockout, down panel.Blocks, veto func() error) error {
-	return c.command(ctx, epoch, id, work{Kind: sending, Operation: op, Down: down}.barring(barred), veto, func() bool {
+func (c *Crew) Switch(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, op fleet.Operation, barred panel.Lockout, down panel.Blocks, veto func() error) (fallback string, _ error) {
+	out := c.command(ctx, epoch, id, work{Kind: sending, Operation: op, Down: down}.barring(barred), veto, func() bool {
 		state, _ := c.Read(ctx, id, barred)
 		return !hasArrived(op, state)
 	})
+	return out.Fallback, out.err
 }
 
 func hasArrived(op fleet.Operation, state providers.State) bool {
@@ -112,5 +118,5 @@ func (c *Crew) Move(ctx context.Context, epoch *fence.Epoch, step planner.Step, 
 	if step.Action == planner.Migrate {
 		host = step.From
 	}
-	return c.command(ctx, epoch, host, work{Kind: moving, Move: &moveWork{step.Action, step.VM, c.Fleet.Nodes[step.Node].Name, step.Quota}}, veto, nil)
+	return c.command(ctx, epoch, host, work{Kind: moving, Move: &moveWork{step.Action, step.VM, c.Fleet.Nodes[step.Node].Name, step.Quota}}, veto, nil).err
 }

@@ -145,7 +145,7 @@ func (c *Crew) ask(ctx context.Context, member string, ids []fleet.NodeID, w wor
 // yet: ending the epoch leaves only the case in which it has a claim. The command is then sent through the node's
 // next member if isNeeded, which is nil for a command that is never repeated. veto is asked just before each
 // sending, since a node can be held or leased while it waits for a member.
-func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, w work, veto func() error, isNeeded func() bool) error {
+func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID, w work, veto func() error, isNeeded func() bool) outcome {
 	for mayRetry, unanswered := c.retrier(), false; ; {
 		var owners map[string][]fleet.NodeID
 		if c.Member != nil {
@@ -154,15 +154,15 @@ func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID,
 		err := veto()
 		if err != nil && unanswered {
 			// The veto is not wrapped, since that would say that nothing was sent.
-			return fmt.Errorf("%w: %s", executor.ErrAbandoned, err.Error())
+			return outcome{err: fmt.Errorf("%w: %s", executor.ErrAbandoned, err.Error())}
 		} else if err != nil {
-			return err
+			return outcome{err: err}
 		}
 		if w.Epoch, err = epoch.Number(); err != nil {
-			return fmt.Errorf("%w: %w", executor.ErrVetoed, err)
+			return outcome{err: fmt.Errorf("%w: %w", executor.ErrVetoed, err)}
 		}
 		if c.Member == nil {
-			return c.doHere(ctx, id, w).err
+			return c.doHere(ctx, id, w)
 		}
 		var outcomes []outcome
 		for member := range owners {
@@ -172,15 +172,15 @@ func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID,
 		case err == nil && errors.Is(outcomes[0].err, fence.ErrOldEpoch) && number != w.Epoch:
 			continue // The epoch was ended for the sake of another command.
 		case err == nil:
-			return outcomes[0].err
+			return outcomes[0]
 		case errors.Is(err, ErrNoMember):
-			return err
+			return outcome{err: err}
 		}
 		if epoch.End(context.WithoutCancel(ctx), w.Epoch) != nil || isNeeded == nil || !mayRetry(ctx, err) {
-			return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
+			return outcome{err: fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)}
 		}
 		if unanswered = true; !isNeeded() {
-			return nil
+			return outcome{}
 		}
 	}
 }

@@ -41,6 +41,7 @@ const (
 	checkingIdle workKind = "idle"
 	checkingUp   workKind = "ready"
 	inventory    workKind = "list"
+	identifying  workKind = "identify"
 	measuring    workKind = "measure"
 	sending      workKind = "send"
 	moving       workKind = "move"
@@ -91,6 +92,8 @@ func (c *Crew) doHere(ctx context.Context, id fleet.NodeID, w work) (out outcome
 		out.err = c.Panel.CheckReady(ctx, node)
 	case inventory:
 		out.Listing = c.Panel.List(ctx, node)
+	case identifying:
+		out.Machines = c.Panel.Identify(ctx, node, barred.Blocks)
 	case measuring:
 		out.measured = c.Panel.Measure(ctx, node, barred)
 	case sending:
@@ -98,8 +101,9 @@ func (c *Crew) doHere(ctx context.Context, id fleet.NodeID, w work) (out outcome
 		if w.Operation == fleet.PowerOn {
 			action = planner.Start
 		}
-		out.err = c.Sender.Under(ctx, fence.Intent{Epoch: w.Epoch, Action: action, Nodes: []string{node.Name}}, func(ctx context.Context) error {
-			return c.Panel.Switch(ctx, node, w.Operation, barred, w.Down)
+		out.err = c.Sender.Under(ctx, fence.Intent{Epoch: w.Epoch, Action: action, Nodes: []string{node.Name}}, func(ctx context.Context) (err error) {
+			out.Fallback, err = c.Panel.Switch(ctx, node, w.Operation, barred, w.Down)
+			return err
 		})
 	case moving:
 		out.err = c.moveHere(ctx, node, w.Epoch, *w.Move)

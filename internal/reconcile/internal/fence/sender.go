@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/batch"
 	"github.com/napctl/napctl/internal/executor"
@@ -119,7 +120,8 @@ func (x *Sender) Under(ctx context.Context, i Intent, send func(context.Context)
 func (x *Sender) write(ctx context.Context, asked []*Intent) []batch.Result[error] {
 	results := make([]batch.Result[error], len(asked))
 	err := x.showAlive()
-	if err == nil {
+	// An emergency goes on with a disk that is full.
+	if err == nil || !slices.ContainsFunc(asked, func(i *Intent) bool { return i != nil && i.Epoch != 0 }) {
 		var granted []*Intent
 		err = x.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 			now, others := x.Now(), slices.DeleteFunc(ledger.Claims, func(c state.Claim) bool { return c.Sender == x.id })

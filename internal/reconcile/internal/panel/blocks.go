@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
 )
 
 // Blocks has a bit for each of a node's power blocks.
@@ -61,8 +62,27 @@ func (f failures) Error() string {
 }
 
 // Is holds for a verdict only if every block gave it: one refused login among other faults must not end a step's polling.
+// A local fault holds if any block had one, since that block might have worked.
 func (f failures) Is(target error) bool {
+	if target == providers.ErrLocal {
+		return slices.ContainsFunc(f, func(err error) bool { return errors.Is(err, target) })
+	}
 	return !slices.ContainsFunc(f, func(err error) bool { return !errors.Is(err, target) })
+}
+
+// fallbackTo is empty if nothing has failed.
+func (f failures) fallbackTo(blocks ...string) string {
+	if len(f) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("fell back to %s after %v", strings.Join(blocks, " and "), f)
+}
+
+// partlyUntried is the failures of a command, of which one is a refused login. That counts as a local fault.
+type partlyUntried struct{ failures }
+
+func (p partlyUntried) Is(target error) bool {
+	return target == providers.ErrLocal || p.failures.Is(target)
 }
 
 func (f *failures) add(node *fleet.Node, block int, err error) {

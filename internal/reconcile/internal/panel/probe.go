@@ -18,6 +18,10 @@ type Probe struct {
 	Barred bool
 	// Unready and Busy are the checks that failed.
 	Unready, Busy error
+	// Doubt is why the node is unknown whatever its devices say, such as a check that could not be run.
+	Doubt error
+	// Machines has which machine each of its devices says that it is.
+	Machines Machines
 	// Listing is nil unless the node's hypervisor was asked.
 	Listing *Listing
 	// MayBeUp says that the node reads as off, on evidence that a running one could give too.
@@ -84,7 +88,9 @@ func (p *Panel) Probe(ctx context.Context, node *fleet.Node, barred Lockout) Pro
 }
 
 func (p *Panel) readPower(ctx context.Context, node *fleet.Node, barred Lockout) Probe {
-	return Probe{Reading: p.read(ctx, node, barred), Barred: barred.Blocks != 0, MayBeUp: !ReadsTruly(node)}
+	found := Probe{Reading: p.read(ctx, node, barred), Barred: barred.Blocks != 0, MayBeUp: !ReadsTruly(node)}
+	found.Machines = p.Identify(ctx, node, ^found.answered)
+	return found
 }
 
 // lookInside adds the checks and the guests.

@@ -25,6 +25,10 @@ type Reading struct {
 	// Refused holds the blocks whose login was refused, and Refusal the last one's error.
 	Refused Blocks
 	Refusal error
+	// Fallback says which blocks could not be read before another could.
+	Fallback string
+	// answered has the blocks that gave the state.
+	answered Blocks
 }
 
 func (p *Panel) read(ctx context.Context, node *fleet.Node, barred Lockout) (r Reading) {
@@ -50,7 +54,11 @@ func (p *Panel) read(ctx context.Context, node *fleet.Node, barred Lockout) (r R
 		}
 	}
 	var all failures
+	var answerers []string
 	for i, err := range errs {
+		if states[i] != providers.Unknown {
+			r.answered, answerers = r.answered|1<<i, append(answerers, BlockName(node, i))
+		}
 		if errors.Is(err, providers.ErrRefused) {
 			r.Refused, r.Refusal = r.Refused|1<<i, err
 		}
@@ -60,6 +68,8 @@ func (p *Panel) read(ctx context.Context, node *fleet.Node, barred Lockout) (r R
 	}
 	if r.State == providers.Unknown {
 		r.Unreadable = all
+	} else if !r.LacksFeed {
+		r.Fallback = all.fallbackTo(answerers...)
 	}
 	return r
 }

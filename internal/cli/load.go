@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/accepted"
+	"github.com/napctl/napctl/internal/cluster"
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/providers/all"
+	"github.com/napctl/napctl/state"
+)
+
+// basis is which configuration a command works on, and which state.
+type basis uint8
+
+const (
+	// acceptedSite is the configuration and the state of the last apply.
+	acceptedSite basis = iota
+	// followedSite is the same, but first accepts the files of a site that has changes_need_apply = false.
+	followedSite
+	// previewOfFiles is the files, with the state of the last apply.
+	previewOfFiles
+	// draftOfFiles is the files, with the state that they name.
+	draftOfFiles
+)
+
+func (s *siteFlags) loader() accepted.Loader {
+	input := config.Input{
+		Vars: s.vars, VarFiles: s.typedAll(s.varFiles), Environ: os.Environ(),
+		WithoutSecrets: s.withoutSecrets || s.snapshot != "", WithoutSimulation: true,
+	}
+	for _, kind := range all.Kinds() {
+		input.Kinds = append(input.Kinds, kind.ProviderKind)
+	}
+	return accepted.Loader{Input: input, Follow: s.basis == followedSite, Patience: s.patience}
+}
+
+// loadFiles reads only the files, the simulation block included.
+func (s *siteFlags) loadFiles() (*config.Site, error) {
+	loader := s.loader()
+	loader.WithoutSimulation = false
+	return loader.Files()
+}
+
+func (s *siteFlags) loadSource(ctx context.Context) (source *accepted.Source, err error) {
+	switch loader := s.loader(); {
+	case s.snapshot != "":
+		if s.export, err = state.ReadExport(s.typed(s.snapshot)); err != nil {
+			return nil, err
+		}
+		return loader.Snapshot(s.export)
+	case s.basis == draftOfFiles:
+		return loader.Draft(ctx)
+	case s.basis == previewOfFiles:
+		return loader.Preview(ctx)
+	default:
+		return loader.Accepted(ctx)
+	}
+}
+
+// load returns the site with all that the state adds to it: discovered nodes, and overlays.
+func (s *siteFlags) load() (site *config.Site, err error) {
+	ctx, began := s.signals.ctx, time.Now()
+	switch {
+	case s.observed != "" && s.snapshot != "":
+		return nil, errors.New("--observed and --snapshot cannot be used together")
+	case s.observed != "":
+		site, err = s.loader().Files()
+	default:
+		if s.source, err = s.loadSource(ctx); err == nil {
+			site = s.source.Site
+		}
+	}
+	if s.loadTook = time.Since(began); err != nil {
+		return nil, err
+	}
+	if !s.quiet {
+		views.Diagnostics(s.stderr(), site.Warnings)
+		s.warnOfTwoSites()
+	}
+	if s.source == nil {
+		return site, nil
+	}
+	if site, err = s.discover(ctx, site); err != nil {
+		return nil, err
+	}
+	site, warnings := reconcile.Overlaid(site, s.source.Ledger)
+	if !s.quiet {
+		views.Diagnostics(s.stderr(), warnings)
+	}
+	return site, nil
+}
+
+// discover takes the instances of the last listing where the command reads no device, may lack a secret, or is in a hurry.
+func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *config.Site, err error) {
+	if len(declared.Discoveries) == 0 {
+		return declared, nil
+	}
+	if declared.WithoutSecrets || s.patience > 0 || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
+		site, err = declared.WithDiscovered(s.source.Ledger.Discovered)
+	} else {
+		var open *reconcile.Site
+		if open, err = s.open(ctx, declared); err != nil {
+			return nil, err
+		}
+		defer open.Close()
+		site, err = open.Discover(ctx)
+	}
+	if err != nil && s.patience > 0 {
+		s.warn("the discovered nodes are left out: " + err.Error())
+		return declared, nil
+	} else if err == nil {
+		accepted.HideSecrets(site)
+	}
+	return site, err
+}
+
+// onSiteWithSecretsAtHand lets whoever has the secrets switch the nodes. Anybody else leaves that to a run that has them.
+func (s *siteFlags) onSiteWithSecretsAtHand(work siteWork) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		s.withoutSecrets, s.mayLackSecrets = false, true
+		loaded, err := s.load()
+		// The files serve until a configuration is accepted, and do not load without their secrets.
+		if s.withoutSecrets = errors.As(err, new(config.Diagnostics)); s.withoutSecrets {
+			loaded, err = s.load()
+		}
+		if err != nil {
+			return err
+		}
+		return s.work(command.Context(), loaded, args, work)
+	}
+}
+
+func (s *siteFlags) warn(text string) { views.Notice(s.stderr(), "Warning: "+text+".") }
+
+func (s *siteFlags) open(ctx context.Context, site *config.Site) (*reconcile.Site, error) {
+	return s.openAs(ctx, s.source, site, nil)
+}
+
+func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*reconcile.Site, error) {
+	return reconcile.Open(ctx, site, reconcile.Options{
+		Dir: ".", Kinds: all.Kinds(), User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
+		Retry: s.retry, Crew: member, Now: time.Now, TrustsClock: s.trustsClock,
+		Source: source, PendingAge: s.pendingAge, MayLackSecrets: s.mayLackSecrets, Warn: s.warn,
+	})
+}
