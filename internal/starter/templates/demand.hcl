@@ -1,13 +1,10 @@
 # What is wanted. A node that no demand needs is switched off, but only if napctl
 # started it, or was given it with `napctl adopt`.
 
-# On a real site, bound the harm of a slip in these files. An unattended run then
-# withholds a plan of more stops, and acts on a change only after `napctl apply`.
+# An edit of these files counts once `napctl apply` has accepted it. On a real site,
+# bound the harm of a slip too: a run with no prompt withholds a plan of more stops.
 #
-#   settings {
-#     max_stops          = 4
-#     changes_need_apply = true
-#   }
+#   settings { max_stops = 4 }
 
 # At any hour, one worker. napctl picks it, and starts all that it needs.
 demand "baseline" {
