@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 func repeatLines(count int, line func(i int) string) string {
@@ -78,4 +79,35 @@ node "r[0-2499]n[1-40]" {
 			b.Fatalf("there are %d parts", got)
 		}
 	}
+}
+
+// BenchmarkCapture gives the times of storing a site and of loading what is stored, as ratios to a load of its files.
+func BenchmarkCapture(b *testing.B) {
+	in := files{
+		"nodes.csv": "name,watts,password\n" + repeatLines(100_000, func(i int) string { return fmt.Sprintf("n%d,%d,secret%d\n", i, 200+i%100, i) }),
+		"main.hcl": `nodes "all" {
+  for_each = { for row in csvdecode(file("nodes.csv")) : row.name => row }
+  watts    = each.value.watts
+  power "bmc" {
+    address  = each.name
+    password = each.value.password
+  }
+}`}.input(b)
+	var loading, capturing, reloading time.Duration
+	for b.Loop() {
+		began := time.Now()
+		site := mustLoad(b, in)
+		loaded := time.Now()
+		capture, err := site.Capture()
+		if err != nil {
+			b.Fatal(err)
+		}
+		captured := time.Now()
+		if again, err := capture.Load(in); err != nil || len(again.Secrets.Lost) > 0 {
+			b.Fatalf("the capture does not load whole: %v", err)
+		}
+		loading, capturing, reloading = loading+loaded.Sub(began), capturing+captured.Sub(loaded), reloading+time.Since(captured)
+	}
+	b.ReportMetric(float64(capturing)/float64(loading), "capture/load")
+	b.ReportMetric(float64(reloading)/float64(loading), "accepted/load")
 }

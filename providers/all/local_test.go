@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -26,7 +27,10 @@ func TestANameThatDoesNotResolveIsALocalFault(t *testing.T) {
 	usual, servers := net.DefaultResolver, []string{udptest.Unused(t), udptest.Silent(t).Address}
 	t.Cleanup(func() { net.DefaultResolver = usual })
 	for _, server := range servers {
-		net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) { return net.Dial("udp", server) }}
+		net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+			// net.Dial would read the resolver, from a lookup that outlives the test.
+			return net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.MustParseAddrPort(server)))
+		}}
 		for _, kind := range all.Kinds() {
 			if settings[kind.Name] == nil {
 				continue
