@@ -48,9 +48,12 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 	return &d.result, nil
 }
 
-// enter begins a run in the ledger. A person's apply of the whole site accepts the configuration in the same write.
+// isAccepting reports whether the run accepts the configuration, as only a person's apply of the whole site does.
+func (p *Proposal) isAccepting() bool { return p.isWhole() && !p.Unattended }
+
+// enter begins a run in the ledger. A run that accepts the configuration does so in the same write.
 func (r *Run) enter(ctx context.Context, p *Proposal) error {
-	if r.Source != nil && !p.Unattended && p.isWhole() {
+	if r.Source != nil && p.isAccepting() {
 		changed := r.Source.Pending(r.Site.Site, r.PendingAge)
 		return r.Source.Accept(ctx, r.store, r.Site.Site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
 			changes, err := r.begin(ledger, p)
@@ -118,7 +121,7 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.isWhole() && !p.Unattended {
+	if p.isAccepting() {
 		ledger.LastRun = now // A person vouches for the clock.
 		r.clock.follow(ledger)
 	}
@@ -144,11 +147,10 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 // enterNodes brings the names, the needs and the discovered nodes in the state into line with the configuration. A part of
 // a plan accepts nothing, and so must leave them as the accepted configuration has them.
 func (r *Run) enterNodes(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
-	accepts := p.isWhole() && !p.Unattended
-	if accepts || !r.isDraft(ledger) {
-		if accepts {
-			ledger.Discovered = r.Listings
-		}
+	if p.isAccepting() {
+		ledger.Discovered = r.Listings
+	}
+	if p.isAccepting() || !r.isDraft(ledger) {
 		return slices.Concat(r.makeMoves(ledger, p.Observation), r.declareNodes(p.Observation)), nil
 	}
 	for id, key := range p.Observation.keys {
