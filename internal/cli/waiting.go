@@ -57,7 +57,7 @@ func (f *waitFlags) serveAndAwait(ctx context.Context, site *reconcile.Site, lea
 			f.execute(running, run, &round, nil)
 		}
 		if round.Result != nil && round.Result.GaveWay {
-			return &state.LockedError{Holder: "an administrator's stop or restart"}
+			return reconcile.ErrGaveWay
 		}
 		if _, isPaused := errors.AsType[*reconcile.PausedError](round.Err); isPaused && !errors.Is(round.Err, reconcile.ErrSuperseded) {
 			return nil // The nodes may be up all the same.

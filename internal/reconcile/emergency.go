@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -64,7 +63,7 @@ func (s *Site) TakeOver(ctx context.Context, deadline time.Time) (*Run, error) {
 		})
 		unlock()
 	}}
-	if _, isLocked := errors.AsType[*state.LockedError](err); err != nil && !isLocked {
+	if err != nil && !isLocked(err) {
 		run.Unlock()
 		return nil, err
 	}

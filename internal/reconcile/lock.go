@@ -38,7 +38,7 @@ func (s *Site) Lock(ctx context.Context, patience time.Duration) (*Run, error) {
 			return nil, err
 		}
 		if !time.Now().Before(deadline) || !wait.For(ctx, watchEvery) {
-			return nil, &state.LockedError{Holder: "an administrator's stop or restart"}
+			return nil, ErrGaveWay
 		}
 	}
 }
@@ -76,6 +76,9 @@ func (s *Site) LockAhead(ctx context.Context, patience time.Duration) (*Run, err
 	}
 	return run, err
 }
+
+// ErrGaveWay is the error of an unattended run that has left the lock to an administrator.
+var ErrGaveWay error = &state.LockedError{Holder: "an administrator's stop or restart"}
 
 func isLocked(err error) bool { return errors.As(err, new(*state.LockedError)) }
 
