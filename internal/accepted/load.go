@@ -36,8 +36,8 @@ type Source struct {
 	Ledger *state.Ledger
 	// IsAccepted is false for a site that comes from the files, and that no apply has accepted as far as is known.
 	IsAccepted bool
-	// Unusable is why an emergency has taken the local copy.
-	Unusable error
+	// unusable is why an emergency has taken the local copy.
+	unusable error
 
 	loader Loader
 	// stored is nil if the state has no accepted configuration.
@@ -76,7 +76,7 @@ func (l Loader) base() string { return cmp.Or(l.Dir, ".") }
 
 // Locate finds the state without opening it: by the record, or else by the files, or else in the default place.
 func (l Loader) Locate() (Location, error) {
-	location, _, err := l.locate(sync.OnceValues(l.withoutSecrets().Files))
+	location, _, err := l.locate(l.withoutSecrets().Files)
 	return location, err
 }
 
@@ -166,8 +166,10 @@ func (l Loader) Accepted(ctx context.Context) (*Source, error) {
 	}
 	s, err := l.acceptedAt(ctx, l.withPassword(location), files)
 	// A machine that shares the state may never see an apply. A user who cannot write here has no need to.
-	if r, found := readRecord(l.base()); err == nil && !isRecorded && (!found || !r.isCopyIn(l.base())) && s.IsAccepted && s.Unusable == nil {
-		_ = s.State.record(s.Site)
+	if err == nil && !isRecorded && s.IsAccepted && s.unusable == nil {
+		if r, found := readRecord(l.base()); !found || !r.isCopyIn(l.base()) {
+			_ = s.State.record(s.Site)
+		}
 	}
 	return s, err
 }
@@ -206,7 +208,7 @@ func (l Loader) acceptedAt(ctx context.Context, location Location, files func() 
 			return nil, fmt.Errorf("the accepted configuration does not load, and `napctl apply` replaces it: %w", err)
 		}
 	}
-	if s.Unusable == nil {
+	if s.unusable == nil {
 		_ = s.keepCopy() // Whoever runs the site can write it.
 	}
 	return s, nil
@@ -247,7 +249,7 @@ func (s *Source) readOrTakeCopy(ctx context.Context) error {
 		return err
 	}
 	if local, ledger, uncopied := readCopy(s.State); uncopied == nil {
-		s.stored, s.Ledger, s.Unusable = local, ledger, cmp.Or(err, fmt.Errorf("the state in %s is missing, or has been made anew", s.State))
+		s.stored, s.Ledger, s.unusable = local, ledger, cmp.Or(err, fmt.Errorf("the state in %s is missing, or has been made anew", s.State))
 		return nil
 	}
 	return err
@@ -297,7 +299,7 @@ func (s *Source) unlessDraft(err error) error {
 
 // Open opens the state, and makes it if need be. That of an emergency never fails, and tells warn once it has been given up on.
 func (s *Source) Open(ctx context.Context, warn func(string)) (store *state.Store, err error) {
-	if err = s.Unusable; err == nil {
+	if err = s.unusable; err == nil {
 		store, err = s.State.Open(ctx, s.loader.Patience)
 	}
 	if s.loader.Patience == 0 {

@@ -154,8 +154,11 @@ func (r record) location(base string) Location {
 
 // isCopyIn tells a directory that was copied, as for staging, from one that was renamed: the original still has its record.
 func (r record) isCopyIn(base string) bool {
+	if r.WrittenIn == "" || textfile.Same(r.WrittenIn, base) {
+		return false
+	}
 	_, hasOriginal := readRecord(r.WrittenIn)
-	return r.WrittenIn != "" && hasOriginal && !textfile.Same(r.WrittenIn, base)
+	return hasOriginal
 }
 
 func (l Location) record(site *config.Site) error {
