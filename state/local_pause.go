@@ -2,12 +2,12 @@ package state
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/napctl/napctl/internal/sharedfile"
 )
 
 // An emergency that cannot write the state pauses the site by emptying a local file, which takes no free space and no lock.
@@ -69,10 +69,7 @@ func (l withLocalPause) amend(ctx context.Context, edit func(*Ledger) ([]Change,
 
 // lock makes the file while there is still room for it, since whoever switches nodes takes the lock.
 func (l withLocalPause) lock(ctx context.Context, holder string, patience time.Duration) (func() error, error) {
-	if _, err := os.Stat(l.path()); errors.Is(err, fs.ErrNotExist) {
-		files := &database{dir: l.dir}
-		// Without it, an emergency makes its own.
-		_ = files.ensureFile(localPauseName, func(path string) error { return os.WriteFile(path, []byte(notPaused), 0o600) })
-	}
+	// Without the file, an emergency makes its own.
+	_ = sharedfile.Ensure(l.path(), func(path string) error { return os.WriteFile(path, []byte(notPaused), 0o600) })
 	return l.backend.lock(ctx, holder, patience)
 }

@@ -12,10 +12,20 @@ import (
 	"time"
 
 	_ "modernc.org/sqlite" // The driver, in pure Go so that the binary is static.
+
+	"github.com/napctl/napctl/internal/sharedfile"
 )
 
 // Writers hold the file for milliseconds; this is for a crowd of them on a slow disk.
 const busyTimeout = time.Minute
+
+const (
+	databaseName = "state.db"
+	rollbackName = databaseName + "-journal"
+	lockName     = "lock"
+	// A file of its own, because closing any descriptor of a file drops its lock on NFS.
+	holderName = lockName + "-holder"
+)
 
 // database is the backend for one machine: a SQLite file, and a lock beside it.
 type database struct {
@@ -25,6 +35,8 @@ type database struct {
 	cached   ledgerCache
 	records  recordCache
 }
+
+func (d *database) path(name string) string { return filepath.Join(d.dir, name) }
 
 // Open opens the store in dir, and creates both if need be. Files that it
 // creates get the directory's group, and its read and write permissions.
@@ -71,7 +83,7 @@ func (d *database) ensureDatabase(ctx context.Context) error {
 	// Seen before the database is missed, it cannot be that of one just created.
 	rollback, err := os.Stat(d.path(rollbackName))
 	unfinished := err == nil && rollback.Size() > 0
-	return d.ensureFile(databaseName, func(path string) error {
+	return sharedfile.Ensure(d.path(databaseName), func(path string) error {
 		if unfinished {
 			// SQLite would roll the old pages back into the new file.
 			return damage("it is gone, but " + rollbackName + " is still there")

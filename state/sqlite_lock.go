@@ -11,12 +11,14 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/napctl/napctl/internal/sharedfile"
 )
 
 const lockPoll = 50 * time.Millisecond
 
 func (d *database) lock(ctx context.Context, holder string, patience time.Duration) (unlock func() error, err error) {
-	if err := d.ensureFile(lockName, nil); err != nil {
+	if err := sharedfile.Ensure(d.path(lockName), nil); err != nil {
 		return nil, d.failure(err)
 	}
 	lock := flock.New(d.path(lockName), flock.SetFlag(os.O_RDWR))
@@ -44,7 +46,7 @@ func (d *database) lock(ctx context.Context, holder string, patience time.Durati
 // announce names the holder in a file that is locked for as long as it stays
 // open, so that what a killed run leaves behind is not believed.
 func (d *database) announce(holder string) (*os.File, error) {
-	file, err := d.createTemporary(holderName)
+	file, err := sharedfile.CreateTemporary(d.path(holderName))
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,8 @@ package state
 import (
 	"context"
 	"database/sql"
+
+	"github.com/napctl/napctl/internal/sharedfile"
 )
 
 type work func(*sql.Tx) error
@@ -23,7 +25,7 @@ func (d *database) writeAnyFormat(ctx context.Context, steps ...work) error {
 	if _, err := d.db.ExecContext(ctx, `PRAGMA journal_mode = TRUNCATE`); err != nil {
 		return err
 	}
-	shareRollback := func(*sql.Tx) error { return d.ensureFile(rollbackName, nil) }
+	shareRollback := func(*sql.Tx) error { return sharedfile.Ensure(d.path(rollbackName), nil) }
 	return transact(ctx, d.db, nil, append([]work{shareRollback}, steps...)...)
 }
 

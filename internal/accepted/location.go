@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -169,16 +168,14 @@ func (l Location) record(site *config.Site) error {
 		r.WrittenIn, _ = filepath.EvalSymlinks(full)
 	}
 	text, _ := json.MarshalIndent(r, "", "  ") // It has only text and numbers.
-	if err := replace(filepath.Join(l.Base, RecordName), append(text, '\n'), 0o644); err != nil {
-		return fmt.Errorf("cannot record beside the configuration where the state is: %w", err)
-	}
-	return nil
-}
-
-// replace writes a file that holds no secret, unless it has the text already.
-func replace(path string, text []byte, mode fs.FileMode) error {
+	text = append(text, '\n')
+	path := filepath.Join(l.Base, RecordName)
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, text) {
 		return nil
 	}
-	return renameio.WriteFile(path, text, mode, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
+	// Every user may read it, since it holds no secret and the wrappers need it.
+	if err := renameio.WriteFile(path, text, 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path))); err != nil {
+		return fmt.Errorf("cannot record beside the configuration where the state is: %w", err)
+	}
+	return nil
 }

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/sharedfile"
 	"github.com/napctl/napctl/state"
 )
 
@@ -47,7 +47,7 @@ const (
 )
 
 func (s *Source) keepCopy() error {
-	return errors.Join(s.keep(copyName, []byte(s.stored.text)), s.KeepLedger(s.Ledger))
+	return errors.Join(sharedfile.Replace(filepath.Join(s.State.LocalDir(), copyName), []byte(s.stored.text)), s.KeepLedger(s.Ledger))
 }
 
 // KeepLedger copies what an emergency needs of a ledger in order to know every node and need.
@@ -58,24 +58,7 @@ func (s *Source) KeepLedger(ledger *state.Ledger) error {
 	if err != nil {
 		return err
 	}
-	return s.keep(ledgerCopyName, text)
-}
-
-// keep writes a file for whoever may use the state's directory, as the state's own files are.
-func (s *Source) keep(name string, text []byte) error {
-	dir, err := os.Stat(s.State.LocalDir())
-	if err != nil {
-		return err
-	}
-	path, ids := filepath.Join(s.State.LocalDir(), name), dir.Sys().(*syscall.Stat_t)
-	if err := replace(path, text, dir.Mode()&0o644|0o600); err != nil {
-		return err
-	}
-	// Only root may give a file away, and only a member may give it to a group.
-	if os.Lchown(path, int(ids.Uid), int(ids.Gid)) != nil {
-		_ = os.Lchown(path, -1, int(ids.Gid))
-	}
-	return nil
+	return sharedfile.Replace(filepath.Join(s.State.LocalDir(), ledgerCopyName), text)
 }
 
 func readCopy(location Location) (*stored, *state.Ledger, error) {
