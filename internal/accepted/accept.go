@@ -25,6 +25,9 @@ func (s *Source) Accept(
 	}); err != nil {
 		return err
 	}
+	if err := s.recordHash(); err != nil && s.State.isShared() && s.State.Etcd == nil {
+		warn(fmt.Sprintf("other users can write the state, so other commands will need the files to stay as they are: %v", err))
+	}
 	if err := s.keepCopy(); err != nil {
 		warn(fmt.Sprintf("an emergency shutdown will need the state, since no local copy of the configuration could be kept: %v", err))
 	}
@@ -70,12 +73,16 @@ func (s *Source) acceptUnattended(ctx context.Context, site *config.Site) error 
 		return err
 	}
 	defer store.Close()
-	return s.put(ctx, store, site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
+	err = s.put(ctx, store, site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
 		if isNew && ledger.Configuration != s.stored.key {
 			return nil, errors.New("another configuration was accepted meanwhile")
 		}
 		return nil, nil
 	})
+	if err == nil {
+		_ = s.recordHash() // Without it, a site with a shared state switches nothing while its files do not load.
+	}
+	return err
 }
 
 // Previous opens the state that the directory has used until now, if that is not the source's. Otherwise it returns nil.

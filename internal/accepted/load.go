@@ -204,8 +204,8 @@ func (l Loader) acceptedAt(ctx context.Context, location Location, files func() 
 		return s, nil
 	}
 	if s.IsAccepted = true; !s.follow(ctx, files) {
-		if s.Site, err = hidingSecrets(s.stored.capture.Load(l.Input)); err != nil {
-			return nil, fmt.Errorf("the accepted configuration does not load, and `napctl apply` replaces it: %w", err)
+		if s.Site, err = s.loadStored(files); err != nil {
+			return nil, err
 		}
 	}
 	if s.unusable == nil {

@@ -168,14 +168,16 @@ func (l Location) record(site *config.Site) error {
 		r.WrittenIn, _ = filepath.EvalSymlinks(full)
 	}
 	text, _ := json.MarshalIndent(r, "", "  ") // It has only text and numbers.
-	text = append(text, '\n')
-	path := filepath.Join(l.Base, RecordName)
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, text) {
-		return nil
-	}
-	// Every user may read it, since it holds no secret and the wrappers need it.
-	if err := renameio.WriteFile(path, text, 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path))); err != nil {
+	if err := writeBesideFiles(filepath.Join(l.Base, RecordName), append(text, '\n')); err != nil {
 		return fmt.Errorf("cannot record beside the configuration where the state is: %w", err)
 	}
 	return nil
+}
+
+// writeBesideFiles writes a file that every user may read, unless it has the text already.
+func writeBesideFiles(path string, text []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, text) {
+		return nil
+	}
+	return renameio.WriteFile(path, text, 0o644, renameio.IgnoreUmask(), renameio.WithTempDir(filepath.Dir(path)))
 }
