@@ -333,33 +333,27 @@ func TestDaemonEnforcesOwnership(t *testing.T) {
 	if os.Geteuid() != 0 {
 		peer.Missing(t, "only root can run napctl as other users")
 	}
-	const first, second, admin, admins = 64010, 64011, 64012, 64001
+	const first, second, admin = 64010, 64011, 64012
 	s := appliedSite(t, managedSite+"\nsettings { admin_group = 64001 }")
 	for path, mode := range map[string]os.FileMode{
 		filepath.Dir(binary): 0o755, filepath.Dir(s.dir): 0o755, s.dir: 0o755, s.path("main.hcl"): 0o644, s.path("machines.hcl"): 0o644, s.path(".napctl"): 0o700,
 	} {
 		must(t, os.Chmod(path, mode))
 	}
-	as := func(uid uint32, args string, groups ...uint32) *process {
-		p := s.prepare(args)
-		p.cmd.Dir, p.cmd.Env = "/", append(environment(), "NAPCTL_DIR="+s.dir)
-		p.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid, Groups: groups}}
-		return p.launch()
-	}
-	as(first, "request n1").wantExit(1).wantText("no permission")
+	s.as(first, "request n1").wantExit(1).wantText("no permission")
 	s.manage("")
-	as(first, "request n1 --wait").wantExit(0).wantText("n1 is leased by uid 64010", "Ready.")
-	as(second, "run --nodes nas -- true").wantExit(0)
-	as(second, "status n1").wantExit(0).wantText("uid 64010")
-	as(second, "release n1").wantExit(1).wantText("only its holder or an administrator")
+	s.as(first, "request n1 --wait").wantExit(0).wantText("n1 is leased by uid 64010", "Ready.")
+	s.as(second, "run --nodes nas -- true").wantExit(0)
+	s.as(second, "status n1").wantExit(0).wantText("uid 64010")
+	s.as(second, "release n1").wantExit(1).wantText("only its holder or an administrator")
 	for _, args := range []string{"hold n1", "unhold n1", "mark n1 off", "pause", "unpause", "manage start room"} {
-		as(second, args).wantExit(1).wantText("takes the admin role")
+		s.as(second, args).wantExit(1).wantText("takes the admin role")
 	}
 	if slices.Contains(s.lines("log"), "begin off n1") {
 		t.Error("n1 was stopped")
 	}
-	as(admin, "mark n2 off", admins).wantExit(0).wantText("Marked n2")
-	as(admin, "release n1", admins).wantExit(0)
+	s.as(admin, "mark n2 off", admins).wantExit(0).wantText("Marked n2")
+	s.as(admin, "release n1", admins).wantExit(0)
 	s.awaitLine("log", "end off n1")
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -9,12 +10,32 @@ import (
 	"github.com/napctl/napctl/internal/peer"
 )
 
+const users, admins = 64000, 64001
+
+// openToUsers lets every user read the site, and the group users write its directory "state".
+func (s *site) openToUsers() {
+	s.t.Helper()
+	if os.Geteuid() != 0 {
+		peer.Missing(s.t, "only root can run napctl as other users")
+	}
+	must(s.t, os.Mkdir(s.path("state"), 0o700))
+	must(s.t, os.Chown(s.path("state"), 0, users))
+	for path, mode := range map[string]os.FileMode{
+		filepath.Dir(binary): 0o755, filepath.Dir(s.dir): 0o755, s.dir: 0o755, s.path("main.hcl"): 0o644, s.path("machines.hcl"): 0o644, s.path("state"): 0o770,
+	} {
+		must(s.t, os.Chmod(path, mode))
+	}
+}
+
+func (s *site) as(uid uint32, args string, groups ...uint32) *process {
+	p := s.prepare(args)
+	p.cmd.Dir, p.cmd.Env = "/", append(environment(), "NAPCTL_DIR="+s.dir)
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid, Groups: groups}}
+	return p.launch()
+}
+
 func TestUnixUsersShareASite(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 {
-		peer.Missing(t, "only root can run napctl as other users")
-	}
-	const users, admins = 64000, 64001
 	s := newSite(t, `
 settings {
   admin_group = 64001
@@ -25,38 +46,122 @@ node "n[1-3]" {
   power "exec" { env = { TOKEN = sensitive(file("secret")) } }
 }`)
 	s.write("secret", "only root reads this")
-	must(t, os.Mkdir(s.path("state"), 0o700))
-	must(t, os.Chown(s.path("state"), 0, users))
-	for path, mode := range map[string]os.FileMode{
-		filepath.Dir(binary): 0o755, filepath.Dir(s.dir): 0o755, s.dir: 0o755, s.path("main.hcl"): 0o644, s.path("state"): 0o770,
-	} {
-		must(t, os.Chmod(path, mode))
-	}
+	s.openToUsers()
 	s.run(0, "apply")
-	as := func(uid uint32, args string, groups ...uint32) *process {
-		p := s.prepare(args)
-		p.cmd.Dir, p.cmd.Env = "/", append(environment(), "NAPCTL_DIR="+s.dir)
-		p.cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid, Groups: groups}}
-		return p.launch()
-	}
 	const first, second, admin, outsider = 64010, 64011, 64012, 64013
 
-	waiter := as(first, "request n1 --wait", users).awaitText("Waiting for the next `napctl reconcile`")
+	waiter := s.as(first, "request n1 --wait", users).awaitText("Waiting for the next `napctl reconcile`")
 	s.run(0, "reconcile")
 	waiter.wantExit(0).wantText("n1 is leased by uid 64010", "Ready.")
 
-	as(second, "request n[1-2]", users).wantExit(1).wantText("n1 is leased by uid 64010", "Nothing was requested")
-	as(second, "request n1 --shared", users).wantExit(1)
-	as(second, "release n1", users).wantExit(1).wantText("only its holder or an administrator")
-	as(second, "request n2 --owner root", users).wantExit(1).wantText("only an administrator")
-	as(outsider, "request n2").wantExit(1).wantText("user 64013 has no permission")
-	wantEqual(t, "the leased nodes", nodesOf(as(second, "status --cached --leased --json", users).wantExit(0)), []nodeStatus{{Name: "n1", Power: "on"}})
+	s.as(second, "request n[1-2]", users).wantExit(1).wantText("n1 is leased by uid 64010", "Nothing was requested")
+	s.as(second, "request n1 --shared", users).wantExit(1)
+	s.as(second, "release n1", users).wantExit(1).wantText("only its holder or an administrator")
+	s.as(second, "request n2 --owner root", users).wantExit(1).wantText("only an administrator")
+	s.as(outsider, "request n2").wantExit(1).wantText("user 64013 has no permission")
+	wantEqual(t, "the leased nodes", nodesOf(s.as(second, "status --cached --leased --json", users).wantExit(0)), []nodeStatus{{Name: "n1", Power: "on"}})
 
-	as(first, "request n3 --shared", users).wantExit(0)
-	as(second, "request n3 --shared", users).wantExit(0)
-	as(first, "release n3", users).wantExit(0)
-	as(admin, "release n1", users, admins).wantExit(0).wantText("Released n1.")
+	s.as(first, "request n3 --shared", users).wantExit(0)
+	s.as(second, "request n3 --shared", users).wantExit(0)
+	s.as(first, "release n3", users).wantExit(0)
+	s.as(admin, "release n1", users, admins).wantExit(0).wantText("Released n1.")
 	s.run(0, "reconcile")
 	s.wantOn("", "n3")
 	s.run(0, "history n1 --action release").wantText("uid 64012", "lease 1 of uid 64010")
+}
+
+// sharedSite has n1 on for a demand. Its state is named in full, so a copy of the files has the same one.
+func sharedSite(t *testing.T) *site {
+	t.Helper()
+	s := newSite(t, "")
+	s.openToUsers()
+	s.write("main.hcl", fmt.Sprintf(`
+settings { state_dir = %q }
+node "n[1-3]" {
+  power "exec" {}
+}
+demand "work" { needs = "n1" }
+`, s.path("state")))
+	s.run(0, "apply --auto-approve")
+	return s
+}
+
+// ownSite is a directory of a user's own on the same state. Its nodes are on, and reading one leaves the file "ran" there.
+func (s *site) ownSite(uid int) *site {
+	own := &site{t: s.t, dir: s.path("own")}
+	must(s.t, os.Mkdir(own.dir, 0o755))
+	must(s.t, os.Chown(own.dir, uid, uid))
+	own.write("main.hcl", fmt.Sprintf(`
+settings { state_dir = %q }
+node "n[1-3]" {
+  always_on = true
+  power "exec" {
+    status    = ["touch", %q]
+    off_codes = [3]
+    on        = ["true"]
+    off       = ["true"]
+  }
+}`, s.path("state"), own.path("ran")))
+	must(s.t, os.Chmod(own.path("main.hcl"), 0o644))
+	return own
+}
+
+func TestAUserOfASharedStateCannotApplyToIt(t *testing.T) {
+	t.Parallel()
+	const user = 64010
+	s := sharedSite(t)
+	s.ownSite(user).as(user, "apply --auto-approve", users).wantExit(1).wantText("belongs to the site in "+s.dir, "a state_dir and devices of its own")
+	s.as(user, "apply --auto-approve", users).wantExit(1).wantText("belongs to the site in")
+
+	// A deployment deletes napctl's files beside the configuration, and then breaks that.
+	s.remove(".napctl-state.json")
+	s.run(0, "reconcile")
+	s.write("main.hcl", "node {")
+	s.as(user, "request n2", users).wantExit(0)
+	s.run(0, "reconcile")
+	s.wantOn("", "n1", "n2")
+}
+
+func TestCronRunsNoCommandOfAUserWhoWritesTheState(t *testing.T) {
+	t.Parallel()
+	const user = 64010
+	s := sharedSite(t)
+	own := s.ownSite(user)
+	s.remove("state/accepted-by")
+	s.run(0, "status").wantText("does not show that an administrator accepted")
+	own.as(user, "apply --auto-approve", users).wantExit(0)
+	own.remove("ran")
+	for _, command := range []string{"reconcile", "status", "stop n1 --auto-approve", "manage"} {
+		s.run(1, command).wantText("does not show that an administrator accepted", "the files differ from it: node")
+	}
+
+	// An emergency takes the files, whether it finds the user's configuration in the state or in the local copy.
+	s.run(0, "apply --all-off --emergency").wantText("the shutdown goes by the files", "n1: off")
+	s.touch("n1.on")
+	must(t, os.Rename(s.path("state/state.db"), s.path("state.db")))
+	s.run(0, "apply --all-off --emergency").wantText("the shutdown goes by the files", "n1: off")
+	must(t, os.Rename(s.path("state.db"), s.path("state/state.db")))
+
+	s.run(0, "apply --auto-approve")
+	own.as(user, "apply --auto-approve", users).wantExit(1).wantText("belongs to the site in " + s.dir + ",")
+	s.run(0, "unpause")
+	s.run(0, "reconcile")
+	s.wantOn("", "n1")
+	if _, err := os.Stat(own.path("ran")); err == nil {
+		t.Error("root has run the user's command")
+	}
+}
+
+func TestWhoeverCanWriteTheFilesMayApplyFromAnyCheckout(t *testing.T) {
+	t.Parallel()
+	const admin = 64012
+	s := sharedSite(t)
+	must(t, os.Chown(s.dir, 0, admins))
+	must(t, os.Chmod(s.dir, 0o775))
+	own := s.ownSite(admin)
+	own.as(admin, "apply --auto-approve", users, admins).wantExit(0)
+	own.remove("ran")
+	s.run(0, "reconcile")
+	_, err := os.Stat(own.path("ran"))
+	must(t, err)
 }

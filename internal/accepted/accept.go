@@ -15,7 +15,7 @@ func (s *Source) Accept(
 	ctx context.Context, store *state.Store, site *config.Site, edit func(ledger *state.Ledger, isNew bool) ([]state.Change, error), warn func(string),
 ) error {
 	home, err := store.Home(ctx)
-	if err != nil {
+	if err := errors.Join(err, s.MayAccept()); err != nil {
 		return err
 	}
 	if err := s.put(ctx, store, site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
@@ -24,9 +24,6 @@ func (s *Source) Accept(
 		return changes, err
 	}); err != nil {
 		return err
-	}
-	if err := s.recordHash(); err != nil && s.State.isShared() && s.State.Etcd == nil {
-		warn(fmt.Sprintf("other users can write the state, so other commands will need the files to stay as they are: %v", err))
 	}
 	if err := s.keepCopy(); err != nil {
 		warn(fmt.Sprintf("an emergency shutdown will need the state, since no local copy of the configuration could be kept: %v", err))
@@ -45,6 +42,9 @@ func (s *Source) put(ctx context.Context, store *state.Store, site *config.Site,
 		if err := store.SetNote(ctx, next.key, next.text); err != nil {
 			return err
 		}
+	}
+	if err := s.State.writeReceipt(next.key, s.Ledger.Configuration); err != nil && s.State.Etcd == nil && s.State.isShared() {
+		return fmt.Errorf("cannot record who accepts the configuration: %w", err)
 	}
 	var written state.Ledger
 	replaced, digest := "", next.capture.Digest().Whole
@@ -73,16 +73,12 @@ func (s *Source) acceptUnattended(ctx context.Context, site *config.Site) error 
 		return err
 	}
 	defer store.Close()
-	err = s.put(ctx, store, site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
+	return s.put(ctx, store, site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
 		if isNew && ledger.Configuration != s.stored.key {
 			return nil, errors.New("another configuration was accepted meanwhile")
 		}
 		return nil, nil
 	})
-	if err == nil {
-		_ = s.recordHash() // Without it, a site with a shared state switches nothing while its files do not load.
-	}
-	return err
 }
 
 // Previous opens the state that the directory has used until now, if that is not the source's. Otherwise it returns nil.

@@ -305,6 +305,9 @@ func (s *Source) Open(ctx context.Context, warn func(string)) (store *state.Stor
 	if s.loader.Patience == 0 {
 		return store, err
 	}
+	if s.stored != nil && !s.isTrusted() {
+		warn("the shutdown goes by the files, and misses any node that they lack: " + s.distrust())
+	}
 	return state.WithFailover(store, err, s.State.LocalDir(), state.Failover{Patience: s.loader.Patience, Last: s.Ledger, Failed: func(cause, pausing error) {
 		warn(fmt.Sprintf("the shutdown goes on without the state, and may be missing from the history: %v", cause))
 		if pausing != nil {

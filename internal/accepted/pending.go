@@ -41,6 +41,9 @@ func (s *Source) changes(site *config.Site) (changes []string) {
 		}
 	}
 	// A snapshot has no location.
+	if s.stored != nil && s.State.Dir != "" && !s.isTrusted() {
+		changes = append(changes, s.distrust())
+	}
 	if location, _, found := recorded(s.State.Base); found && s.State.Dir != "" {
 		if named := LocationOf(files, s.State.Base); named.String() != location.String() {
 			changes = append(changes, fmt.Sprintf("the state is in %s, and no longer in %s", named, location))

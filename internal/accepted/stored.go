@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/sharedfile"
@@ -47,6 +48,10 @@ const (
 )
 
 func (s *Source) keepCopy() error {
+	// With etcd, the apply may have left its receipt on another machine.
+	if s.State.Etcd != nil && !slices.Contains(s.State.trustedKeys(), s.stored.key) {
+		_ = s.State.writeReceipt(s.stored.key, "") // Without it, an emergency may need the files.
+	}
 	return errors.Join(sharedfile.Replace(filepath.Join(s.State.LocalDir(), copyName), []byte(s.stored.text)), s.KeepLedger(s.Ledger))
 }
 

@@ -80,9 +80,8 @@ func (s *siteFlags) checkOut(site *config.Site, out string) error {
 		location = s.source.State
 	}
 	inState := out != "" && textfile.Same(dir, location.LocalDir())
-	isRecord := filepath.Base(out) == accepted.RecordName || filepath.Base(out) == accepted.HashName
 	// A state_dir of "." shares its directory with the user's own files.
-	if filepath.Ext(out) == ".hcl" || isRecord || inState && (!textfile.Same(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
+	if filepath.Ext(out) == ".hcl" || filepath.Base(out) == accepted.RecordName || inState && (!textfile.Same(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
 		return errors.New("--out must name neither a *.hcl file nor one of the state's")
 	}
 	return nil

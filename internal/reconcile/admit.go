@@ -28,6 +28,11 @@ func (r *Run) MayRun(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
+	if r.Source != nil && request.isAccepting() {
+		if err := r.Source.MayAccept(); err != nil {
+			return err
+		}
+	}
 	return r.objectionToRun(ledger, ledger, request)
 }
 

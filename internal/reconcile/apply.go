@@ -49,7 +49,7 @@ func (r *Run) Apply(ctx context.Context, drain <-chan struct{}, p *Proposal, wat
 }
 
 // isAccepting reports whether the run accepts the configuration, as only a person's apply of the whole site does.
-func (p *Proposal) isAccepting() bool { return p.isWhole() && !p.Unattended }
+func (r Request) isAccepting() bool { return r.isWhole() && !r.Unattended }
 
 // enter begins a run in the ledger. A run that accepts the configuration does so in the same write.
 func (r *Run) enter(ctx context.Context, p *Proposal) error {
