@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/napctl/napctl/config/internal/inputs"
 	"github.com/napctl/napctl/config/internal/redact"
@@ -51,6 +53,19 @@ func (c *Capture) Load(in Input) (*Site, error) {
 
 // Digest is that of the site that was captured.
 func (c *Capture) Digest() Digest { return c.stored.Digest }
+
+// UnsetVariables names the variables, other than secrets, that were given for the captured site and not for this one.
+func (c *Capture) UnsetVariables(site *Site) (names []string) {
+	if site.trace == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.stored.Variables)) {
+		if was := c.stored.Variables[name]; !was.Missing && !was.Secret && site.trace.Variables[name].Missing {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // MarshalJSON gives the same text for the same capture.
 func (c *Capture) MarshalJSON() ([]byte, error) { return json.Marshal(c.stored) }

@@ -40,6 +40,11 @@ func (s *Source) changes(site *config.Site) (changes []string) {
 			changes = s.changesOfDiscovered(site)
 		}
 	}
+	if len(changes) > 0 {
+		for _, name := range s.stored.capture.UnsetVariables(files) {
+			changes = append(changes, fmt.Sprintf("var.%s was given to the last apply, and is not given now", name))
+		}
+	}
 	// A snapshot has no location.
 	if s.stored != nil && s.State.Dir != "" && !s.isTrusted() {
 		changes = append(changes, s.distrust())

@@ -30,7 +30,11 @@ func (l *loader) assignAccepted(variables map[string]*variable, accepted map[str
 		case isAfresh && (input.Missing || v.given != nil && v.given.text != ""):
 		case isAfresh || input.Withheld:
 			v.given = &assignment{value: cty.DynamicVal}
-			v.unread = eval.Unread{diag.Errorf(v.pos, "No value for a variable", "var.%s has no value. Set %s%[1]s, or pass --var-file FILE.", name, variablePrefix)}
+			origin := ""
+			if input.VarFile != "" {
+				origin = " The apply read it from " + input.VarFile + "."
+			}
+			v.unread = eval.Unread{diag.Errorf(v.pos, "No value for a variable", "var.%s has no value.%s Set %s%[1]s, or pass --var-file FILE.", name, origin, variablePrefix)}
 		case input.Missing:
 			v.given = nil
 		case input.IsExpression:
