@@ -27,7 +27,7 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	f, flags, within := a.withApproval(command), command.Flags(), 5*time.Minute
 	f.asked.withDemand()
-	f.basis, f.trustsClock = draftOfFiles, true
+	f.basis, f.isApply = draftOfFiles, true
 	emergency := flags.Bool("emergency", false, "with --all-off, take over from any other run, and stop busy, held and unknown nodes too")
 	flags.Var((*durationFlag)(&within), "deadline", "have an emergency over within `DURATION`")
 	command.Args = func(_ *cobra.Command, args []string) error {
@@ -100,6 +100,9 @@ func (f *runFlags) applySaved(ctx context.Context, site *reconcile.Site, path st
 	proposal, err := saved.Refresh(site.Site, observation)
 	if err != nil {
 		return refuse(fmt.Errorf("the fleet or the demand has changed since the plan was made: %w", err))
+	}
+	if _, err := f.warnOfLoss(ctx, site, saved.Request); err != nil {
+		return err
 	}
 	f.announce(proposal)
 	return f.carryOut(ctx, run, proposal)

@@ -22,7 +22,7 @@ func (a *app) withApproval(command *cobra.Command) *runFlags {
 	return f
 }
 
-// planAndApply asks for approval in between, unless there is no step to approve.
+// planAndApply asks for approval in between, unless there is no step to approve and nothing to lose.
 func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, request reconcile.Request) error {
 	run, err := f.lock(ctx, site, request)
 	if err != nil {
@@ -41,7 +41,11 @@ func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, reque
 	if err != nil {
 		return err
 	}
-	if f.autoApprove || len(proposal.Steps) == 0 {
+	hasLoss, err := f.warnOfLoss(ctx, site, request)
+	if err != nil {
+		return err
+	}
+	if f.autoApprove || len(proposal.Steps) == 0 && !hasLoss {
 		f.announce(proposal)
 		return f.carryOut(ctx, run, proposal)
 	}
@@ -65,6 +69,15 @@ func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, reque
 	return f.carryOut(ctx, run, proposal)
 }
 
+// warnOfLoss names the holds, the leases and the pause that an apply would leave behind in another state.
+func (f *runFlags) warnOfLoss(ctx context.Context, site *reconcile.Site, request reconcile.Request) (hasLoss bool, err error) {
+	lost, err := site.LeftBehind(ctx, request)
+	if lost != "" {
+		f.warn(lost)
+	}
+	return lost != "", err
+}
+
 func (f *runFlags) ask(ctx context.Context, proposal *reconcile.Proposal) error {
 	view := f.view()
 	if f.json {
@@ -73,7 +86,11 @@ func (f *runFlags) ask(ctx context.Context, proposal *reconcile.Proposal) error 
 	if err := view.Plan(proposal, f.loadTook); err != nil {
 		return err
 	}
-	fmt.Fprint(os.Stderr, "\nSwitch these nodes? Only \"yes\" approves: ")
+	question := "Switch these nodes?"
+	if len(proposal.Steps) == 0 {
+		question = "Go on?"
+	}
+	fmt.Fprintf(os.Stderr, "\n%s Only \"yes\" approves: ", question)
 	answers := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is not "yes".

@@ -147,7 +147,7 @@ func (s *siteFlags) open(ctx context.Context, site *config.Site) (*reconcile.Sit
 func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*reconcile.Site, error) {
 	return reconcile.Open(ctx, site, reconcile.Options{
 		Dir: ".", Kinds: all.Kinds(), User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
-		Retry: s.retry, Crew: member, Now: time.Now, TrustsClock: s.trustsClock,
+		Retry: s.retry, Crew: member, Now: time.Now, IsApply: s.isApply,
 		Source: source, PendingAge: s.pendingAge, MayLackSecrets: s.mayLackSecrets, Warn: s.warn,
 	})
 }

@@ -32,8 +32,8 @@ type siteFlags struct {
 	pendingAge time.Duration
 	// quiet keeps warnings back, and measure reads sensors too.
 	quiet, measure bool
-	// trustsClock is for apply, by which a person vouches for a clock that has jumped.
-	trustsClock bool
+	// isApply says that a person vouches for the files, and for a clock that has jumped.
+	isApply bool
 
 	// These are set by load. export is that of --snapshot.
 	loadTook time.Duration

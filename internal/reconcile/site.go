@@ -53,9 +53,10 @@ type Options struct {
 	Retry bool
 	// Crew, if set, has the work on each node's devices done by the member that has the node.
 	Crew *cluster.Member
-	// Now is the clock. The open site's stands still across a jump of the clock, unless TrustsClock is set.
-	Now         func() time.Time
-	TrustsClock bool
+	// Now is the clock. The open site's stands still across a jump of the clock, unless IsApply is set.
+	Now func() time.Time
+	// IsApply says that a person vouches for the clock and for the files.
+	IsApply bool
 	// Source is where the site was loaded from. Without it, the site itself says where the state is, and no apply stores it.
 	Source *accepted.Source
 	// PendingAge is how old a comparison of the files with the accepted configuration may be.
@@ -76,7 +77,7 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Site, error
 	if err := s.openStore(ctx); err != nil {
 		return nil, err
 	}
-	if !options.TrustsClock {
+	if !options.IsApply {
 		s.Now = s.clock.believed
 	}
 	store := s.store

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/accepted"
 	"github.com/napctl/napctl/state"
 )
 
@@ -59,6 +60,32 @@ func (r *Run) droppedBy(ctx context.Context, export *state.Export) ([]string, er
 		}
 	}
 	return lacking(export.Ledger, ledger, r.Now()), nil
+}
+
+// LeftBehind describes the holds, the leases and the pause that a request would lose by turning the directory to another state.
+func (s *Site) LeftBehind(ctx context.Context, request Request) (string, error) {
+	if s.Source == nil || !request.isAccepting() {
+		return "", nil
+	}
+	previous, location, _ := s.Source.Previous(ctx) // MoveHere warns if it cannot be read.
+	if previous == nil {
+		return "", nil
+	}
+	defer previous.Close()
+	earlier, err := previous.Ledger(ctx)
+	if err != nil || earlier.MovedTo != "" {
+		return "", nil // An apply must be able to leave a damaged state.
+	}
+	ledger, err := s.store.Ledger(ctx)
+	if err != nil {
+		return "", err
+	}
+	dropped := lacking(ledger, earlier, s.Now())
+	if len(dropped) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("this apply leaves the state in %s for the one in %s, which lacks these: %s. To keep them, move the state with "+
+		"`napctl state export` and `napctl state import`", location, s.State, accepted.Summarise(dropped)), nil
 }
 
 // lacking describes what people have asked for in the present ledger, and the imported one does not have.

@@ -37,7 +37,7 @@ func (round Round) IsNews() bool {
 
 // noteDoubts tells an observation what the site doubts of itself.
 func (s *Site) noteDoubts(o *Observation) {
-	if o.noStops = s.objectionToStops(o.Ledger); !s.TrustsClock {
+	if o.noStops = s.objectionToStops(o.Ledger); !s.IsApply {
 		_, o.jump = s.clock.read()
 	}
 }
