@@ -390,3 +390,23 @@ queue "slurm" {
 		t.Errorf("the lease has %s left", left)
 	}
 }
+
+func TestDaemonMakesItsSocketAgain(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite)
+	daemon := s.manage("")
+	s.remove(".napctl.sock")
+	await(t, "the socket", func() bool { return strings.Count(daemon.printed(), "msg=listening") == 2 })
+	s.call(200, "GET /v1/holds", "")
+	daemon.signal(syscall.SIGTERM).wantExit(0)
+}
+
+func TestDaemonEndsWhenItsDirectoryIsReplaced(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, managedSite+fmt.Sprintf("\nsettings { state_dir = %q }", t.TempDir()))
+	daemon := s.manage("")
+	// The daemon may make its socket again while the directory is being emptied.
+	await(t, "the directory to go", func() bool { return os.RemoveAll(s.dir) == nil })
+	must(t, os.Mkdir(s.dir, 0o700))
+	daemon.wantExit(1).wantText("directory has been deleted")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -119,8 +120,36 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	}()
 	f.signals.switching.Store(true)
 	d.Log.Info("managing", "state", d.StateDir, "dry_run", f.dryRun)
-	if d.Run(ctx, f.signals.drain); ctx.Err() != nil {
-		return exitIncomplete
+	drain, ended := make(chan struct{}), make(chan error, 1)
+	go func() {
+		ended <- f.watchDirectory(ctx, api, d.Log)
+		close(drain)
+	}()
+	d.Run(ctx, drain)
+	if err := <-ended; ctx.Err() == nil {
+		return err
 	}
-	return nil
+	return exitIncomplete
+}
+
+// watchDirectory keeps the socket in place until a signal comes. It fails once the configuration's directory has been deleted,
+// since commands and secrets cannot be found from there any more, even if a deployment has put another in its place.
+func (f *manageFlags) watchDirectory(ctx context.Context, api *server.Server, log *slog.Logger) error {
+	for hadSocket := true; ; {
+		select {
+		case <-f.signals.drain:
+			return nil
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+		if _, err := syscall.Getwd(); errors.Is(err, fs.ErrNotExist) {
+			return errors.New("the configuration's directory has been deleted. Start `napctl manage` again in the one that replaces it")
+		}
+		err := api.RestoreSocket(ctx)
+		if err != nil && hadSocket {
+			log.Error("the socket has been deleted, and cannot be made again", "error", err)
+		}
+		hadSocket = err == nil
+	}
 }

@@ -41,7 +41,7 @@ type Server struct {
 	Options
 	daemon    *daemon.Daemon
 	http      *http.Server
-	listeners []net.Listener
+	listeners []net.Listener // The socket's is the last.
 	serving   sync.WaitGroup
 
 	tokens      atomic.Pointer[[]token]
@@ -73,14 +73,35 @@ func Listen(ctx context.Context, d *daemon.Daemon, options Options) (*Server, er
 	}
 	s.listeners = append(s.listeners, listener)
 	for _, listener := range s.listeners {
-		d.Log.Info("listening", "address", listener.Addr().String())
-		s.serving.Go(func() {
-			if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				d.Log.Error("no longer listening", "address", listener.Addr().String(), "error", err)
-			}
-		})
+		s.serve(listener)
 	}
 	return s, nil
+}
+
+func (s *Server) serve(listener net.Listener) {
+	s.daemon.Log.Info("listening", "address", listener.Addr().String())
+	s.serving.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			s.daemon.Log.Error("no longer listening", "address", listener.Addr().String(), "error", err)
+		}
+	})
+}
+
+// RestoreSocket makes the socket again if it has been deleted, as by a deployment. It must not run at the same time as Close.
+func (s *Server) RestoreSocket(ctx context.Context) error {
+	if _, err := os.Stat(s.Socket); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	listener, err := listenUnix(ctx, s.Socket)
+	if err != nil {
+		return err
+	}
+	last := len(s.listeners) - 1
+	old := s.listeners[last].(*net.UnixListener)
+	old.SetUnlinkOnClose(false) // Its path is now the new socket's.
+	s.listeners[last] = listener
+	s.serve(listener)
+	return old.Close()
 }
 
 // Reload reads the tokens and the certificate again. Whichever is bad stays as it was.
