@@ -139,10 +139,15 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 		return nil, err
 	}
 	changes = append(changes, s.remember(o, probes)...)
-	if !s.MayLackSecrets || len(s.Secrets.Lost) == 0 || s.hasSecretsOfAnyDevice() {
-		if err := s.storeReadings(ctx, began, changes, b); err != nil {
-			return nil, err
-		}
+	switch {
+	case !s.IsApply && s.isDraft(o.Ledger):
+		// The files may name other devices than the site has.
+		err = s.store.Commit(ctx, s.refusedLogins(o, probes)...)
+	case !s.MayLackSecrets || len(s.Secrets.Lost) == 0 || s.hasSecretsOfAnyDevice():
+		err = s.storeReadings(ctx, began, changes, b)
+	}
+	if err != nil {
+		return nil, err
 	}
 	judge{
 		fleet: s.Fleet, now: began, isInForce: s.isInForce,

@@ -88,11 +88,25 @@ func describeSighting(before, after state.Record, absent bool) string {
 	}
 }
 
+// refusedLogins is the part of remember that keeps repeated commands from locking an account.
+func (s *Site) refusedLogins(o *Observation, probes []panel.Probe) (changes []state.Change) {
+	for i, p := range probes {
+		if p.Refused != 0 {
+			changes = append(changes, state.Change{Node: o.keys[i], Edit: func(r *state.Record) { s.noteRefusal(r, &s.Fleet.Nodes[i], p, o.At) }})
+		}
+	}
+	return changes
+}
+
+func (s *Site) noteRefusal(r *state.Record, node *fleet.Node, p panel.Probe, now time.Time) {
+	s.backOff(&r.RefusedLogin, node, p.Refusal, now)
+	r.RefusedBlocks |= uint16(p.Refused)
+}
+
 // noteProbe brings a record up to date.
 func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p panel.Probe, now time.Time) {
 	if p.Refused != 0 {
-		s.backOff(&r.RefusedLogin, node, p.Refusal, now)
-		r.RefusedBlocks |= uint16(p.Refused)
+		s.noteRefusal(r, node, p, now)
 	} else if p.State != providers.Unknown && !p.Barred {
 		r.RefusedLogin, r.RefusedBlocks = state.Backoff{}, 0
 	}
