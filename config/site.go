@@ -93,7 +93,7 @@ type Settings struct {
 	// DefaultLease is a lease's term unless one is asked for, and MaxLease the
 	// longest, or zero for no limit. LeaseWarning is the notice given of its end.
 	DefaultLease, MaxLease, LeaseWarning time.Duration
-	// AdminGroup is the name or the number of the Unix group that may release any lease.
+	// AdminGroup is the name or the number of the Unix group that may release any lease, and apply to a state that users share.
 	AdminGroup string
 
 	StateDir         string

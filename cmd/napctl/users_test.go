@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -71,17 +72,20 @@ node "n[1-3]" {
 }
 
 // sharedSite has n1 on for a demand. Its state is named in full, so a copy of the files has the same one.
-func sharedSite(t *testing.T) *site {
+func sharedSite(t *testing.T, setting string) *site {
 	t.Helper()
 	s := newSite(t, "")
 	s.openToUsers()
 	s.write("main.hcl", fmt.Sprintf(`
-settings { state_dir = %q }
+settings {
+  state_dir = %q
+  %s
+}
 node "n[1-3]" {
   power "exec" {}
 }
 demand "work" { needs = "n1" }
-`, s.path("state")))
+`, s.path("state"), setting))
 	s.run(0, "apply --auto-approve")
 	return s
 }
@@ -106,12 +110,24 @@ node "n[1-3]" {
 	return own
 }
 
+const notAnAdministrator = "only root, the owner of that directory and the members of admin_group may apply"
+
 func TestAUserOfASharedStateCannotApplyToIt(t *testing.T) {
 	t.Parallel()
 	const user = 64010
-	s := sharedSite(t)
-	s.ownSite(user).as(user, "apply --auto-approve", users).wantExit(1).wantText("belongs to the site in "+s.dir, "a state_dir and devices of its own")
-	s.as(user, "apply --auto-approve", users).wantExit(1).wantText("belongs to the site in")
+	s := sharedSite(t, "")
+	own := s.ownSite(user)
+	s.write("export.json", s.run(0, "state export").stdout.String())
+	must(t, os.Chmod(s.path("export.json"), 0o644))
+	for _, command := range []string{"apply --auto-approve", "apply --auto-approve --target n1", "apply --auto-approve --all-off", "state import --force " + s.path("export.json")} {
+		own.as(user, command, users).wantExit(1).wantText(notAnAdministrator)
+	}
+	s.as(user, "apply --auto-approve", users).wantExit(1).wantText(notAnAdministrator)
+
+	// The user fills a state of their own from the export, in a directory that has used the site's.
+	own.as(user, "history", users).wantExit(0)
+	own.write("main.hcl", `node "n[1-3]" { always_on = true }`)
+	own.as(user, "state import "+s.path("export.json"), users).wantExit(0)
 
 	// A deployment deletes napctl's files beside the configuration, and then breaks that.
 	s.remove(".napctl-state.json")
@@ -125,11 +141,17 @@ func TestAUserOfASharedStateCannotApplyToIt(t *testing.T) {
 func TestCronRunsNoCommandOfAUserWhoWritesTheState(t *testing.T) {
 	t.Parallel()
 	const user = 64010
-	s := sharedSite(t)
+	s := sharedSite(t, "")
 	own := s.ownSite(user)
 	s.remove("state/accepted-by")
 	s.run(0, "status").wantText("does not show that an administrator accepted")
+
+	// This leaves in the directory what a user could write there with a napctl that has no check.
+	must(t, os.Chown(s.path("state"), user, users))
 	own.as(user, "apply --auto-approve", users).wantExit(0)
+	must(t, os.Chown(s.path("state"), 0, users))
+	s.write("state/admin-group", fmt.Sprintf("admin_group %d\n", user))
+	must(t, os.Chown(s.path("state/admin-group"), user, user))
 	own.remove("ran")
 	for _, command := range []string{"reconcile", "status", "stop n1 --auto-approve", "manage"} {
 		s.run(1, command).wantText("does not show that an administrator accepted", "the files differ from it: node")
@@ -143,7 +165,6 @@ func TestCronRunsNoCommandOfAUserWhoWritesTheState(t *testing.T) {
 	must(t, os.Rename(s.path("state.db"), s.path("state/state.db")))
 
 	s.run(0, "apply --auto-approve")
-	own.as(user, "apply --auto-approve", users).wantExit(1).wantText("belongs to the site in " + s.dir + ",")
 	s.run(0, "unpause")
 	s.run(0, "reconcile")
 	s.wantOn("", "n1")
@@ -152,16 +173,48 @@ func TestCronRunsNoCommandOfAUserWhoWritesTheState(t *testing.T) {
 	}
 }
 
-func TestWhoeverCanWriteTheFilesMayApplyFromAnyCheckout(t *testing.T) {
+func TestAdministratorsMayApplyFromAnyCheckout(t *testing.T) {
 	t.Parallel()
-	const admin = 64012
-	s := sharedSite(t)
-	must(t, os.Chown(s.dir, 0, admins))
+	const member, owner = 64012, 64013
+	for uid, groups := range map[uint32][]uint32{member: {users, admins}, owner: {users}} {
+		s := sharedSite(t, fmt.Sprint("admin_group = ", admins))
+		must(t, os.Chown(s.path("state"), owner, users))
+		own := s.ownSite(int(uid))
+		own.as(uid, "apply --auto-approve", groups...).wantExit(0)
+		own.remove("ran")
+		s.run(0, "reconcile")
+		_, err := os.Stat(own.path("ran"))
+		must(t, err)
+	}
+}
+
+func TestAGroupThatWritesTheFilesAndTheirStateMayApply(t *testing.T) {
+	t.Parallel()
+	s := sharedSite(t, "")
+	must(t, os.Chown(s.dir, 0, users))
 	must(t, os.Chmod(s.dir, 0o775))
-	own := s.ownSite(admin)
-	own.as(admin, "apply --auto-approve", users, admins).wantExit(0)
-	own.remove("ran")
-	s.run(0, "reconcile")
-	_, err := os.Stat(own.path("ran"))
-	must(t, err)
+	s.as(64010, "apply --auto-approve", users).wantExit(0)
+}
+
+func TestOnlyTheSitesOwnFilesAreFollowed(t *testing.T) {
+	t.Parallel()
+	const user, owner = 64010, 64013
+	s := sharedSite(t, "changes_need_apply = false")
+	must(t, os.Chown(s.path("state"), owner, users))
+	config := strings.Join(s.lines("main.hcl"), "\n")
+	copied := siteFrom(t, "testdata/machines")
+	copied.write(".napctl-state.json", strings.Join(s.lines(".napctl-state.json"), "\n"))
+	copied.write("main.hcl", strings.Replace(config, `"n1"`, `"n2"`, 1))
+	copied.touch("n1.on")
+	copied.run(0, "reconcile")
+	copied.wantLog()
+
+	// A user's run accepts no edit. The owner's does, and root trusts that.
+	s.write("main.hcl", config+`
+demand "more" { needs = "n1" }`)
+	s.as(user, "reconcile", users).awaitEnd()
+	s.as(user, "status", users).wantExit(0).wantText(`demand "more" was added`)
+	s.as(owner, "reconcile", users).wantExit(0)
+	s.write("main.hcl", "node {")
+	s.run(0, "apply --all-off --emergency").wantText("n1: off")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/state"
@@ -15,7 +16,7 @@ func (s *Source) Accept(
 	ctx context.Context, store *state.Store, site *config.Site, edit func(ledger *state.Ledger, isNew bool) ([]state.Change, error), warn func(string),
 ) error {
 	home, err := store.Home(ctx)
-	if err := errors.Join(err, s.MayAccept()); err != nil {
+	if err != nil {
 		return err
 	}
 	if err := s.put(ctx, store, site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
@@ -33,7 +34,7 @@ func (s *Source) Accept(
 
 func (s *Source) put(ctx context.Context, store *state.Store, site *config.Site, edit func(*state.Ledger, bool) ([]state.Change, error)) error {
 	next, err := encode(site)
-	if err != nil {
+	if err := errors.Join(err, s.State.MayChange()); err != nil {
 		return err
 	}
 	if text, err := store.Note(ctx, next.key); err != nil {
@@ -43,8 +44,11 @@ func (s *Source) put(ctx context.Context, store *state.Store, site *config.Site,
 			return err
 		}
 	}
-	if err := s.State.writeReceipt(next.key, s.Ledger.Configuration); err != nil && s.State.Etcd == nil && s.State.isShared() {
-		return fmt.Errorf("cannot record who accepts the configuration: %w", err)
+	// With etcd, keepCopy writes the receipt.
+	if admins := s.State.administrators(); s.State.Etcd == nil {
+		if err := admins.writeReceipt(site, next.key, s.Ledger.Configuration); err != nil && admins.isShared {
+			return fmt.Errorf("cannot record who accepts the configuration: %w", err)
+		}
 	}
 	var written state.Ledger
 	replaced, digest := "", next.capture.Digest().Whole
@@ -81,11 +85,15 @@ func (s *Source) acceptUnattended(ctx context.Context, site *config.Site) error 
 	})
 }
 
-// Previous opens the state that the directory has used until now, if that is not the source's. Otherwise it returns nil.
+// Previous opens the state that the site has used until now, if that is not the source's. Otherwise it returns nil.
 func (s *Source) Previous(ctx context.Context) (*state.Store, Location, error) {
 	location, _, found := recorded(s.State.Base)
 	if !found {
 		location = defaultLocation(s.State.Base)
+	}
+	// A checkout that is out of date knows only the state that the site has left.
+	if filepath.IsAbs(s.movedTo) && (!found || location.Equal(s.State)) {
+		location = Location{Base: s.State.Base, Dir: s.movedTo}
 	}
 	if location.Equal(s.State) {
 		return nil, location, nil
@@ -104,7 +112,13 @@ func (s *Source) MoveHere(ctx context.Context, here *state.Store, site string, w
 	previous, location, err := s.Previous(ctx)
 	if previous != nil {
 		defer previous.Close()
-		err = markMoved(ctx, previous, here, site, s.State.String())
+	}
+	// A user who fills a copy from the site's export leaves the site alone.
+	if previous != nil && location.MayChange() == nil {
+		var isMarked bool
+		if isMarked, err = markMoved(ctx, previous, here, site, s.State.String()); isMarked && err == nil {
+			warn(fmt.Sprintf("the site has moved from the state in %s, which now switches nothing. If it is still to be used, run `napctl apply` with files that name it", location))
+		}
 	}
 	if err != nil {
 		warn(fmt.Sprintf("the state that was used until now, in %s, could not be marked as moved. Make sure that nothing runs on it: %v", location, err))
@@ -118,19 +132,20 @@ func (s *Source) MoveHere(ctx context.Context, here *state.Store, site string, w
 	return err
 }
 
-func markMoved(ctx context.Context, previous, here *state.Store, site, to string) error {
+func markMoved(ctx context.Context, previous, here *state.Store, site, to string) (isMarked bool, err error) {
 	from, err := previous.Home(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	// Other endpoints may lead to the same cluster.
 	if home, err := here.Home(ctx); err != nil || home.IsSameStore(from) {
-		return err
+		return false, err
 	}
-	return previous.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if ledger.Site == site {
+	err = previous.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if isMarked = ledger.Site == site && ledger.MovedTo != to; isMarked {
 			ledger.MovedTo = to
 		}
 		return nil, nil
 	})
+	return isMarked, err
 }

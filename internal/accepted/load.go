@@ -42,6 +42,8 @@ type Source struct {
 	loader Loader
 	// stored is nil if the state has no accepted configuration.
 	stored *stored
+	// movedTo is where the state had been moved to when the site was loaded. An apply clears that in Ledger.
+	movedTo string
 
 	mu      sync.Mutex
 	pending string
@@ -185,8 +187,8 @@ func (l Loader) acceptedAt(ctx context.Context, location Location, files func() 
 		return nil, err
 	}
 	// An emergency cannot wait for the record or the files to be mended.
-	if movedTo := s.Ledger.MovedTo; l.Patience > 0 && filepath.IsAbs(movedTo) {
-		s = &Source{State: Location{Base: location.Base, Dir: movedTo}, loader: l}
+	if next := (Location{Base: location.Base, Dir: s.Ledger.MovedTo}); l.Patience > 0 && filepath.IsAbs(next.Dir) && location.mayLeadTo(next) {
+		s = &Source{State: next, loader: l}
 		if err := s.readOrTakeCopy(ctx); err != nil {
 			return nil, err
 		}
@@ -221,9 +223,14 @@ func MovedError(location Location, ledger *state.Ledger) error {
 }
 
 // isFollowing is false with etcd, where each machine has files of its own, and the last to run would win.
+// It is also false in a copy of the directory, and for a user who may not apply.
 func (s *Source) isFollowing() bool {
 	follows := s.stored.capture.Digest().FollowsFiles
-	return follows != nil && *follows && s.State.Etcd == nil
+	if follows == nil || !*follows || s.State.Etcd != nil || s.State.MayChange() != nil {
+		return false
+	}
+	r, found := readRecord(s.State.Base)
+	return !found || !r.isCopyIn(s.State.Base)
 }
 
 // follow takes the files as the site, if the accepted configuration allows that and they load. An unattended run also
@@ -275,7 +282,7 @@ func (s *Source) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if s.Ledger = ledger; ledger.Configuration == "" {
+		if s.Ledger, s.movedTo = ledger, ledger.MovedTo; ledger.Configuration == "" {
 			return nil
 		}
 		text, err := store.Note(ctx, ledger.Configuration)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/internal/sharedfile"
@@ -48,9 +47,9 @@ const (
 )
 
 func (s *Source) keepCopy() error {
-	// With etcd, the apply may have left its receipt on another machine.
-	if s.State.Etcd != nil && !slices.Contains(s.State.trustedKeys(), s.stored.key) {
-		_ = s.State.writeReceipt(s.stored.key, "") // Without it, an emergency may need the files.
+	// With etcd, the apply may have run on another machine.
+	if admins := s.State.administrators(); s.State.Etcd != nil && admins.isShared && admins.includeOwnUser() && !admins.haveAccepted(s.stored.key) {
+		_ = admins.writeReceipt(s.Site, s.stored.key, "") // Without it, an emergency may need the files.
 	}
 	return errors.Join(sharedfile.Replace(filepath.Join(s.State.LocalDir(), copyName), []byte(s.stored.text)), s.KeepLedger(s.Ledger))
 }

@@ -3,8 +3,9 @@ package cli
 import (
 	"os"
 	"os/user"
-	"slices"
 	"strconv"
+
+	"github.com/napctl/napctl/internal/unixgroup"
 )
 
 // defaultPath serves commands that are named without a path, under a cron that sets none.
@@ -26,15 +27,8 @@ func userName() string {
 
 // isAdmin asks the kernel for the groups, which has them even for a user who is in no local file.
 func isAdmin(group string) bool {
-	if os.Geteuid() == 0 {
-		return true
-	}
-	if named, err := user.LookupGroup(group); err == nil {
-		group = named.Gid
-	}
-	id, err := strconv.Atoi(group)
-	groups, _ := os.Getgroups() // With none, only the primary group counts.
-	return err == nil && slices.Contains(append(groups, os.Getegid()), id)
+	id, found := unixgroup.ID(group)
+	return os.Geteuid() == 0 || found && unixgroup.IncludesSelf(id)
 }
 
 // hostName is empty if the kernel will not tell.

@@ -28,15 +28,15 @@ func (r *Run) MayRun(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
-	if r.Source != nil && request.isAccepting() {
-		if err := r.Source.MayAccept(); err != nil {
-			return err
-		}
-	}
 	return r.objectionToRun(ledger, ledger, request)
 }
 
 func (r *Run) objectionToRun(ledger, observed *state.Ledger, request Request) error {
+	if r.Source != nil && (request.isAccepting() || r.isDraft(ledger)) {
+		if err := r.State.MayChange(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case request.Unattended:
 		return r.objectionToUnattended(ledger, observed)

@@ -23,6 +23,9 @@ func (s *Site) Export(ctx context.Context, w io.Writer, options state.ExportOpti
 // Import puts an export in the place of the state, and leaves the site paused. Unless replace is set, it refuses a state that is in use.
 // It returns the holds, the leases and the pause that the export lacks, which the state or the one that the directory used until now has.
 func (r *Run) Import(ctx context.Context, export *state.Export, from string, replace bool) (dropped []string, err error) {
+	if err := r.State.MayChange(); err != nil {
+		return nil, err
+	}
 	if dropped, err = r.droppedBy(ctx, export); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/internal/textfile"
+	"github.com/napctl/napctl/internal/unixgroup"
 )
 
 // role includes the rights of those before it.
@@ -126,11 +127,8 @@ func (p process) identity(adminGroup string) identity {
 	if named, err := user.LookupId(uid); err == nil {
 		who.name = named.Username
 	}
-	if named, err := user.LookupGroup(adminGroup); err == nil {
-		adminGroup = named.Gid
-	}
-	gid, err := strconv.ParseUint(adminGroup, 10, 32)
-	if p.uid == 0 || int64(p.uid) == int64(os.Geteuid()) || err == nil && slices.Contains(p.groups, uint32(gid)) {
+	gid, found := unixgroup.ID(adminGroup)
+	if p.uid == 0 || int64(p.uid) == int64(os.Geteuid()) || found && slices.Contains(p.groups, gid) {
 		who.role = admin
 	}
 	return who
