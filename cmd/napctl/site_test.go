@@ -40,6 +40,8 @@ func newSite(t testing.TB, config string) *site {
 func siteFrom(t testing.TB, dir string) *site {
 	t.Helper()
 	s := &site{t: t, dir: t.TempDir(), env: environment()}
+	// A command of a killed napctl may still write here, once its NAME.hold has gone.
+	t.Cleanup(func() { await(t, "the site to be removed", func() bool { return os.RemoveAll(s.dir) == nil }) })
 	must(t, os.CopyFS(s.dir, sources{os.DirFS(dir)}))
 	return s
 }
