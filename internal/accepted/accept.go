@@ -45,7 +45,8 @@ func (s *Source) put(ctx context.Context, store *state.Store, site *config.Site,
 		}
 	}
 	// With etcd, keepCopy writes the receipt.
-	if admins := s.State.administrators(); s.State.Etcd == nil {
+	if s.State.Etcd == nil {
+		admins := s.State.administrators()
 		if err := admins.writeReceipt(site, next.key, s.Ledger.Configuration); err != nil && admins.isShared {
 			return fmt.Errorf("cannot record who accepts the configuration: %w", err)
 		}

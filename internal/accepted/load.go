@@ -168,10 +168,8 @@ func (l Loader) Accepted(ctx context.Context) (*Source, error) {
 	}
 	s, err := l.acceptedAt(ctx, l.withPassword(location), files)
 	// A machine that shares the state may never see an apply. A user who cannot write here has no need to.
-	if err == nil && !isRecorded && s.IsAccepted && s.unusable == nil {
-		if r, found := readRecord(l.base()); !found || !r.isCopyIn(l.base()) {
-			_ = s.State.record(s.Site)
-		}
+	if err == nil && !isRecorded && s.IsAccepted && s.unusable == nil && !isCopy(l.base()) {
+		_ = s.State.record(s.Site)
 	}
 	return s, err
 }
@@ -226,11 +224,7 @@ func MovedError(location Location, ledger *state.Ledger) error {
 // It is also false in a copy of the directory, and for a user who may not apply.
 func (s *Source) isFollowing() bool {
 	follows := s.stored.capture.Digest().FollowsFiles
-	if follows == nil || !*follows || s.State.Etcd != nil || s.State.MayChange() != nil {
-		return false
-	}
-	r, found := readRecord(s.State.Base)
-	return !found || !r.isCopyIn(s.State.Base)
+	return follows != nil && *follows && s.State.Etcd == nil && s.State.MayChange() == nil && !isCopy(s.State.Base)
 }
 
 // follow takes the files as the site, if the accepted configuration allows that and they load. An unattended run also

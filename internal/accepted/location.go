@@ -151,6 +151,12 @@ func (r record) location(base string) Location {
 	return Location{Base: base, Dir: r.Dir, Etcd: (*config.Etcd)(r.Etcd)}
 }
 
+// isCopy reports whether a configuration's directory was copied from another, with its record.
+func isCopy(base string) bool {
+	r, found := readRecord(base)
+	return found && r.isCopyIn(base)
+}
+
 // isCopyIn tells a directory that was copied, as for staging, from one that was renamed: the original still has its record.
 func (r record) isCopyIn(base string) bool {
 	if r.WrittenIn == "" || textfile.Same(r.WrittenIn, base) {

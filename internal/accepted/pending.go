@@ -45,10 +45,10 @@ func (s *Source) changes(site *config.Site) (changes []string) {
 			changes = append(changes, fmt.Sprintf("var.%s was given to the last apply, and is not given now", name))
 		}
 	}
-	// A snapshot has no location.
-	if s.stored != nil && s.State.Dir != "" && !s.isTrusted() {
+	if s.stored != nil && !s.isTrusted() {
 		changes = append(changes, s.distrust())
 	}
+	// A snapshot has no location.
 	if location, _, found := recorded(s.State.Base); found && s.State.Dir != "" {
 		if named := LocationOf(files, s.State.Base); named.String() != location.String() {
 			changes = append(changes, fmt.Sprintf("the state is in %s, and no longer in %s", named, location))

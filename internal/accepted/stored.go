@@ -47,9 +47,8 @@ const (
 )
 
 func (s *Source) keepCopy() error {
-	// With etcd, the apply may have run on another machine.
-	if admins := s.State.administrators(); s.State.Etcd != nil && admins.isShared && admins.includeOwnUser() && !admins.haveAccepted(s.stored.key) {
-		_ = admins.writeReceipt(s.Site, s.stored.key, "") // Without it, an emergency may need the files.
+	if s.State.Etcd != nil {
+		s.vouchForCopy()
 	}
 	return errors.Join(sharedfile.Replace(filepath.Join(s.State.LocalDir(), copyName), []byte(s.stored.text)), s.KeepLedger(s.Ledger))
 }

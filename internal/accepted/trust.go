@@ -30,6 +30,13 @@ func (s *Source) isTrusted() bool {
 	return !admins.isShared || admins.haveAccepted(s.stored.key)
 }
 
+// vouchForCopy writes the receipt for the local copy of what is in etcd, since the apply may have run on another machine.
+func (s *Source) vouchForCopy() {
+	if admins := s.State.administrators(); admins.isShared && admins.includeOwnUser() && !admins.haveAccepted(s.stored.key) {
+		_ = admins.writeReceipt(s.Site, s.stored.key, "") // Without it, an emergency may need the files.
+	}
+}
+
 func (s *Source) distrust() string {
 	return fmt.Sprintf("several users can write in %s, and the file %s there does not show that an administrator accepted its configuration", s.State.LocalDir(), receiptName)
 }

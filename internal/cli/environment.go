@@ -27,8 +27,11 @@ func userName() string {
 
 // isAdmin asks the kernel for the groups, which has them even for a user who is in no local file.
 func isAdmin(group string) bool {
+	if os.Geteuid() == 0 {
+		return true
+	}
 	id, found := unixgroup.ID(group)
-	return os.Geteuid() == 0 || found && unixgroup.IncludesSelf(id)
+	return found && unixgroup.IncludesSelf(id)
 }
 
 // hostName is empty if the kernel will not tell.
