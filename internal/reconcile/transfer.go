@@ -53,31 +53,38 @@ func (r *Run) droppedBy(ctx context.Context, export *state.Export) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	if r.Source != nil {
-		// MoveHere warns if it cannot be read.
-		if previous, _, _ := r.Source.Previous(ctx); previous != nil {
-			defer previous.Close()
-			if earlier, err := previous.Ledger(ctx); err == nil && earlier.Site == export.Ledger.Site && earlier.MovedTo == "" {
-				return slices.Compact(slices.Sorted(slices.Values(append(lacking(export.Ledger, earlier, r.Now()), lacking(export.Ledger, ledger, r.Now())...)))), nil
-			}
-		}
+	if earlier, _ := r.previousLedger(ctx); earlier != nil && earlier.Site == export.Ledger.Site {
+		return slices.Compact(slices.Sorted(slices.Values(append(lacking(export.Ledger, earlier, r.Now()), lacking(export.Ledger, ledger, r.Now())...)))), nil
 	}
 	return lacking(export.Ledger, ledger, r.Now()), nil
 }
 
-// LeftBehind describes the holds, the leases and the pause that a request would lose by turning the directory to another state.
-func (s *Site) LeftBehind(ctx context.Context, request Request) (string, error) {
-	if s.Source == nil || !request.isAccepting() {
-		return "", nil
+// previousLedger reads the state that the site has used until now, if that is another one and is still in use. It returns nil
+// if that state cannot be read, since an apply or an import must be able to leave a damaged one. MoveHere warns of that.
+func (s *Site) previousLedger(ctx context.Context) (*state.Ledger, accepted.Location) {
+	if s.Source == nil {
+		return nil, accepted.Location{}
 	}
-	previous, location, _ := s.Source.Previous(ctx) // MoveHere warns if it cannot be read.
+	previous, location, _ := s.Source.Previous(ctx)
 	if previous == nil {
-		return "", nil
+		return nil, location
 	}
 	defer previous.Close()
-	earlier, err := previous.Ledger(ctx)
-	if err != nil || earlier.MovedTo != "" {
-		return "", nil // An apply must be able to leave a damaged state.
+	ledger, err := previous.Ledger(ctx)
+	if err != nil || ledger.MovedTo != "" {
+		return nil, location
+	}
+	return ledger, location
+}
+
+// LeftBehind describes the holds, the leases and the pause that a request would lose by turning the directory to another state.
+func (s *Site) LeftBehind(ctx context.Context, request Request) (string, error) {
+	if !request.isAccepting() {
+		return "", nil
+	}
+	earlier, location := s.previousLedger(ctx)
+	if earlier == nil {
+		return "", nil
 	}
 	ledger, err := s.store.Ledger(ctx)
 	if err != nil {
