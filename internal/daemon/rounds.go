@@ -78,6 +78,11 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 		return nil
 	default:
 		round = g.apply(ctx, drain, run, round)
+		// The overlay came just after prepare had looked for one, and is no more a failure than there.
+		if errors.Is(round.Err, reconcile.ErrOverlaysChanged) {
+			poke(g.observeSoon)
+			return reconcile.ErrStale
+		}
 		if isFull = !round.Proposal.StartsOnly(); round.Result != nil && round.Result.GaveWay {
 			poke(g.observeSoon) // The steps that it left are for the next full round.
 		}

@@ -104,7 +104,7 @@ func (r *Run) begin(ledger *state.Ledger, p *Proposal) ([]state.Change, error) {
 		return nil, err
 	}
 	if !p.IsEmergency() && !sameOverlays(r.Site.Site, ledger, p.Observation.Ledger) {
-		return nil, errors.New(overlaysChanged + ". Nothing was switched; plan again")
+		return nil, ErrOverlaysChanged
 	}
 	maps.DeleteFunc(ledger.UsedPlans, func(_ string, expires time.Time) bool { return now.After(expires.Add(usedPlanMemory)) })
 	if saved := p.Saved; saved != nil {

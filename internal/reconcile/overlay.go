@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -167,6 +168,9 @@ func SameFleet(site *config.Site, a, b *state.Ledger) bool {
 }
 
 const overlaysChanged = "an overlay has changed a node's needs since the plan was made"
+
+// ErrOverlaysChanged refuses a run before its first step.
+var ErrOverlaysChanged = errors.New(overlaysChanged + ". Nothing was switched; plan again")
 
 // sameOverlays takes a node under its old name and its new one as the same, since a run renames the overlays as it begins.
 func sameOverlays(site *config.Site, a, b *state.Ledger) bool {
