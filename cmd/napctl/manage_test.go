@@ -8,14 +8,11 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/napctl/napctl/internal/peer"
 )
 
 const managedSite = `
@@ -330,16 +327,10 @@ settings { state_dir = var.state }`)
 
 func TestDaemonEnforcesOwnership(t *testing.T) {
 	t.Parallel()
-	if os.Geteuid() != 0 {
-		peer.Missing(t, "only root can run napctl as other users")
-	}
 	const first, second, admin = 64010, 64011, 64012
 	s := appliedSite(t, managedSite+"\nsettings { admin_group = 64001 }")
-	for path, mode := range map[string]os.FileMode{
-		filepath.Dir(binary): 0o755, filepath.Dir(s.dir): 0o755, s.dir: 0o755, s.path("main.hcl"): 0o644, s.path("machines.hcl"): 0o644, s.path(".napctl"): 0o700,
-	} {
-		must(t, os.Chmod(path, mode))
-	}
+	s.openToUsers()
+	must(t, os.Chmod(s.path(".napctl"), 0o700))
 	s.as(first, "request n1").wantExit(1).wantText("no permission")
 	s.manage("")
 	s.as(first, "request n1 --wait").wantExit(0).wantText("n1 is leased by uid 64010", "Ready.")
@@ -405,8 +396,7 @@ func TestDaemonEndsWhenItsDirectoryIsReplaced(t *testing.T) {
 	t.Parallel()
 	s := appliedSite(t, managedSite+fmt.Sprintf("\nsettings { state_dir = %q }", t.TempDir()))
 	daemon := s.manage("")
-	// The daemon may make its socket again while the directory is being emptied.
-	await(t, "the directory to go", func() bool { return os.RemoveAll(s.dir) == nil })
+	s.removeDirectory()
 	must(t, os.Mkdir(s.dir, 0o700))
 	daemon.wantExit(1).wantText("directory has been deleted")
 }

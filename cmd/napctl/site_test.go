@@ -40,10 +40,14 @@ func newSite(t testing.TB, config string) *site {
 func siteFrom(t testing.TB, dir string) *site {
 	t.Helper()
 	s := &site{t: t, dir: t.TempDir(), env: environment()}
-	// A command of a killed napctl may still write here, once its NAME.hold has gone.
-	t.Cleanup(func() { await(t, "the site to be removed", func() bool { return os.RemoveAll(s.dir) == nil }) })
+	t.Cleanup(s.removeDirectory)
 	must(t, os.CopyFS(s.dir, sources{os.DirFS(dir)}))
 	return s
+}
+
+// removeDirectory tries until it works, since a daemon, or a command of a killed napctl, may write there meanwhile.
+func (s *site) removeDirectory() {
+	await(s.t, "the site to be removed", func() bool { return os.RemoveAll(s.dir) == nil })
 }
 
 // sources hides what use leaves in a checkout: somebody may have built the packages, or tried an example where it lies.

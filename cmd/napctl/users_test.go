@@ -13,19 +13,26 @@ import (
 
 const users, admins = 64000, 64001
 
-// openToUsers lets every user read the site, and the group users write its directory "state".
+// openToUsers lets every user run napctl and read the site's files.
 func (s *site) openToUsers() {
 	s.t.Helper()
 	if os.Geteuid() != 0 {
 		peer.Missing(s.t, "only root can run napctl as other users")
 	}
-	must(s.t, os.Mkdir(s.path("state"), 0o700))
-	must(s.t, os.Chown(s.path("state"), 0, users))
 	for path, mode := range map[string]os.FileMode{
-		filepath.Dir(binary): 0o755, filepath.Dir(s.dir): 0o755, s.dir: 0o755, s.path("main.hcl"): 0o644, s.path("machines.hcl"): 0o644, s.path("state"): 0o770,
+		filepath.Dir(binary): 0o755, filepath.Dir(s.dir): 0o755, s.dir: 0o755, s.path("main.hcl"): 0o644, s.path("machines.hcl"): 0o644,
 	} {
 		must(s.t, os.Chmod(path, mode))
 	}
+}
+
+// shareState also makes the directory "state", for the group users to write.
+func (s *site) shareState() {
+	s.t.Helper()
+	s.openToUsers()
+	must(s.t, os.Mkdir(s.path("state"), 0o700))
+	must(s.t, os.Chown(s.path("state"), 0, users))
+	must(s.t, os.Chmod(s.path("state"), 0o770))
 }
 
 func (s *site) as(uid uint32, args string, groups ...uint32) *process {
@@ -47,7 +54,7 @@ node "n[1-3]" {
   power "exec" { env = { TOKEN = sensitive(file("secret")) } }
 }`)
 	s.write("secret", "only root reads this")
-	s.openToUsers()
+	s.shareState()
 	s.run(0, "apply")
 	const first, second, admin, outsider = 64010, 64011, 64012, 64013
 
@@ -75,7 +82,7 @@ node "n[1-3]" {
 func sharedSite(t *testing.T, setting string) *site {
 	t.Helper()
 	s := newSite(t, "")
-	s.openToUsers()
+	s.shareState()
 	s.write("main.hcl", fmt.Sprintf(`
 settings {
   state_dir = %q
