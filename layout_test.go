@@ -17,7 +17,7 @@ const module = "github.com/napctl/napctl/"
 // layers lists every package from the bottom up. Each, with its sub-packages, may import only those of earlier layers.
 var layers = [][]string{
 	{"fleet"},
-	internal("fault"),
+	internal("fault trace"),
 	internal("ulimit"),
 	// Leaves, which import no more than the above.
 	internal("batch chart dashboard fleetgen forecast groups metrics model nodeset peer pqueue process sharedfile starter suggest textfile timetext unixgroup wait"),

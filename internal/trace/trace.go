@@ -1,0 +1,94 @@
+// Package trace reports what napctl says to devices and what it decides, for the debug log and for `napctl probe`.
+// Nothing is formatted while nobody listens. Callers must keep secrets out of what they report.
+package trace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Event is one exchange or one decision.
+type Event struct {
+	// Time is when it began.
+	Time time.Time
+	// Topic is a protocol, such as "ipmi", or a part of napctl, such as "plan".
+	Topic string
+	// Node is empty for an event that is about no node, or about several.
+	Node string
+	Text string
+	// Took is zero for a decision.
+	Took time.Duration
+	// Body is a device's whole answer, where that helps to find a fault.
+	Body string
+}
+
+var (
+	changing  sync.Mutex
+	listeners atomic.Pointer[[]*func(Event)]
+)
+
+// Listen gives listener every event of the process until stop. It is called from many goroutines at once.
+func Listen(listener func(Event)) (stop func()) {
+	change(func(all []*func(Event)) []*func(Event) { return append(all, &listener) })
+	return func() {
+		change(func(all []*func(Event)) []*func(Event) {
+			return slices.DeleteFunc(all, func(other *func(Event)) bool { return other == &listener })
+		})
+	}
+}
+
+func change(edit func([]*func(Event)) []*func(Event)) {
+	changing.Lock()
+	defer changing.Unlock()
+	listeners.Store(new(edit(slices.Clone(current()))))
+}
+
+func current() []*func(Event) {
+	if all := listeners.Load(); all != nil {
+		return *all
+	}
+	return nil
+}
+
+// Enabled reports whether anybody listens.
+func Enabled() bool { return len(current()) > 0 }
+
+type nodeKey struct{}
+
+// WithNode names the node that the events under a context are about.
+func WithNode(ctx context.Context, name string) context.Context {
+	if !Enabled() {
+		return ctx
+	}
+	return context.WithValue(ctx, nodeKey{}, name)
+}
+
+// Emit reports an event. Its Node comes from the context.
+func Emit(ctx context.Context, event Event) {
+	event.Node, _ = ctx.Value(nodeKey{}).(string)
+	for _, listener := range current() {
+		(*listener)(event)
+	}
+}
+
+// Printf reports something that took no time.
+func Printf(ctx context.Context, topic, format string, args ...any) {
+	if Enabled() {
+		Emit(ctx, Event{Time: time.Now(), Topic: topic, Text: fmt.Sprintf(format, args...)})
+	}
+}
+
+// Exchange reports a request that was made at began, with its answer or else its error.
+func Exchange(ctx context.Context, topic string, began time.Time, request, answer string, err error) {
+	if !Enabled() {
+		return
+	}
+	if err != nil {
+		answer = err.Error()
+	}
+	Emit(ctx, Event{Time: began, Topic: topic, Text: request + " -> " + answer, Took: time.Since(began)})
+}
