@@ -87,6 +87,8 @@ type DeviceInfo struct {
 	Operations []Operation
 	// SendOnly devices cannot be read.
 	SendOnly bool
+	// Idempotent devices are not harmed by a second PowerOn or Cut, so one that may have been lost is sent again.
+	Idempotent bool
 	// Settle is how long the node may still be running after the device reads it as off.
 	Settle time.Duration
 	// Needs names the nodes that must count for the device to be used. They join

@@ -18,6 +18,10 @@ type Meter interface {
 type Measurement struct {
 	Draw         *fleet.Milliwatts
 	InletCelsius *float64
+	// DrawSensor and InletSensor tell a person where each figure comes from.
+	DrawSensor, InletSensor string `json:"-"`
+	// Searching says that the device has more sensors to look through, and that the next call goes on with that.
+	Searching bool `json:"-"`
 }
 
 // Discoverer is a Provider whose kind has DiscoveredBy.
@@ -90,4 +94,19 @@ func (w wrapped) Identify(ctx context.Context, device fleet.Device) (machine str
 		return err
 	}})
 	return machine, err
+}
+
+// StartWatcher is a Provider whose devices can give up on a start that they have accepted.
+type StartWatcher interface {
+	// StartFailure is called when a device reads as Off while a start may be under way. If the device has given up on
+	// the last PowerOn that this provider sent it, it returns the device's reason, once. In doubt it returns "".
+	StartFailure(ctx context.Context, device fleet.Device) string
+}
+
+// StartFailure returns "" for a provider that is no StartWatcher.
+func (w wrapped) StartFailure(ctx context.Context, device fleet.Device) string {
+	if watcher, isWatcher := w.Provider.(StartWatcher); isWatcher {
+		return watcher.StartFailure(ctx, device)
+	}
+	return ""
 }

@@ -34,8 +34,8 @@ var (
 	// ErrRefused means that the device rejected the login. Trying again could
 	// lock the account.
 	ErrRefused = errors.New("login refused")
-	// ErrTransient means that the device answered and asked for patience:
-	// it is throttled, busy or short of capacity.
+	// ErrTransient means that the device did nothing, and asked for patience:
+	// it is throttled, busy or not ready yet.
 	ErrTransient = errors.New("try again later")
 	// ErrGone means that the device no longer exists, so waiting is of no use.
 	ErrGone = errors.New("the device is gone")
@@ -73,6 +73,7 @@ type Provider interface {
 	// its place. Success means only that the device took the command: the caller
 	// polls Read for the effect, and reads again after an error too, because
 	// some devices reject a command for the state that they are already in.
+	// It is the caller that sends a command again, since it must first check that the command is still wanted.
 	Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error
 
 	// Close ends every device session. It may be called more than once.
@@ -111,8 +112,8 @@ type Notes interface {
 }
 
 // Open makes the provider with every wrapper in place. The result has every
-// optional interface. Where the provider lacks one, Measure finds nothing, and the
-// others return errors.ErrUnsupported.
+// optional interface. Where the provider lacks one, Measure, Identify, Inspect and
+// StartFailure find nothing, and the others return errors.ErrUnsupported.
 func (k Kind) Open(env Env) Provider {
-	return withSecretGuard(withRetries(withLimit(withLoginGuard(k.New(env)), k.Parallel)))
+	return withSecretGuard(withRetries(withLimit(withLoginGuard(k.New(env)), k.Parallel), k.Poll))
 }

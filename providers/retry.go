@@ -4,25 +4,26 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/napctl/napctl/internal/wait"
 )
 
 const (
 	firstRetryDelay = 250 * time.Millisecond
-	// Few enough that a shortage of capacity shows within seconds, and that a
-	// throttled read does not hold up a whole plan.
-	maxAttempts = 5
+	// Few and short enough that a throttled read does not hold up a whole plan.
+	maxAttempts  = 5
+	maxRetryTime = 10 * time.Second
 )
 
-// withRetries repeats a call that failed with ErrTransient, waiting twice as
-// long each time. When it gives up it returns the device's own last error,
-// since "deadline exceeded" would hide the cause.
-func withRetries(p Provider) Provider {
+// withRetries repeats a call that failed with ErrTransient, other than a Switch. It waits twice as long each time,
+// and never less than poll. When it gives up it returns the device's own last error, since "deadline exceeded"
+// would hide the cause.
+func withRetries(p Provider, poll time.Duration) Provider {
 	return wrapped{p, func(ctx context.Context, c call) error {
-		err := c.run()
-		for attempt := 1; attempt < maxAttempts && errors.Is(err, ErrTransient); attempt++ {
-			select {
-			case <-time.After(firstRetryDelay << (attempt - 1)):
-			case <-ctx.Done():
+		err, waited := c.run(), time.Duration(0)
+		for attempt := 1; attempt < maxAttempts && !c.isSwitch && errors.Is(err, ErrTransient); attempt++ {
+			delay := max(firstRetryDelay<<(attempt-1), poll)
+			if waited += delay; waited > maxRetryTime || !wait.For(ctx, delay) {
 				return err
 			}
 			previous := err

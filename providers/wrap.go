@@ -17,7 +17,9 @@ type call struct {
 	device fleet.Device
 	// lost is the Err of a secret that the call needs besides those of its device.
 	lost error
-	run  func() error
+	// isSwitch says that the call switches power.
+	isSwitch bool
+	run      func() error
 }
 
 func (w wrapped) Read(ctx context.Context, device fleet.Device) (State, error) {
@@ -33,5 +35,5 @@ func (w wrapped) Read(ctx context.Context, device fleet.Device) (State, error) {
 }
 
 func (w wrapped) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
-	return w.around(ctx, call{device: device, run: func() error { return w.Provider.Switch(ctx, device, op) }})
+	return w.around(ctx, call{device: device, isSwitch: true, run: func() error { return w.Provider.Switch(ctx, device, op) }})
 }

@@ -54,19 +54,30 @@ func ofAccount(account string) fleet.Device {
 	return fleet.Device{DeviceInfo: fleet.DeviceInfo{Account: account}}
 }
 
-func TestTransientErrorIsRetriedWithDoublingWaits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var times []int64
-		began := time.Now()
-		p, _ := open(1, func(context.Context, int) error {
-			times = append(times, time.Since(began).Milliseconds())
-			return errThrottled
+func TestABusyDeviceIsReadAgainNoFasterThanItIsPolled(t *testing.T) {
+	for poll, want := range map[time.Duration][]int64{
+		0: {0, 250, 750, 1750, 3750}, time.Second: {0, 1000, 2000, 3000, 5000}, 5 * time.Second: {0, 5000, 10000},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var times []int64
+			began := time.Now()
+			s := &scripted{answer: func(context.Context, int) error {
+				times = append(times, time.Since(began).Milliseconds())
+				return errThrottled
+			}}
+			p := providers.Kind{Poll: poll, New: func(providers.Env) providers.Provider { return s }}.Open(providers.Env{})
+			if _, err := p.Read(t.Context(), fleet.Device{}); !errors.Is(err, errThrottled) || !slices.Equal(times, want) {
+				t.Errorf("got %v after attempts at %v ms, want the cause after %v", err, times, want)
+			}
 		})
-		err := p.Switch(t.Context(), fleet.Device{}, fleet.PowerOn)
-		if want := []int64{0, 250, 750, 1750, 3750}; !errors.Is(err, errThrottled) || !slices.Equal(times, want) {
-			t.Errorf("got %v after attempts at %v ms, want the cause after %v", err, times, want)
-		}
-	})
+	}
+}
+
+func TestACommandIsLeftToTheCallerToSendAgain(t *testing.T) {
+	p, s := open(1, always(errThrottled))
+	if err := p.Switch(t.Context(), fleet.Device{}, fleet.Cut); !errors.Is(err, errThrottled) || s.calls.Load() != 1 {
+		t.Errorf("got %v after %d calls, want the cause after 1", err, s.calls.Load())
+	}
 }
 
 func TestRetriesEndAtTheFirstSuccess(t *testing.T) {
@@ -101,7 +112,7 @@ func TestDeadlineCoversRetriesAndTheCauseIsShown(t *testing.T) {
 			began := time.Now()
 			ctx, cancel := context.WithTimeout(t.Context(), limit)
 			defer cancel()
-			if err := p.Switch(ctx, fleet.Device{}, fleet.PowerOn); !errors.Is(err, errThrottled) || time.Since(began) != limit {
+			if _, err := p.Read(ctx, fleet.Device{}); !errors.Is(err, errThrottled) || time.Since(began) != limit {
 				t.Errorf("got %v after %v, want the cause after %v", err, time.Since(began), limit)
 			}
 		})

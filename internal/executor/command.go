@@ -70,12 +70,18 @@ const (
 	Move
 )
 
+func (k CommandKind) String() string {
+	return [...]string{"read", "send", "ready checks", "last checks before the stop", "drain", "resume", "journal", "move"}[k]
+}
+
 // Reply is the result of a Command.
 type Reply struct {
 	Node fleet.NodeID
 	VM   string
 	// State is the answer to a Read.
 	State providers.State
+	// StartFailure is, for a Read that found the node off, why its device has given up on a start.
+	StartFailure string
 	// NotOff is, for a Clear, the power of those of its nodes that stand in the way.
 	NotOff map[fleet.NodeID]fleet.Power
 	// Fallback says, for a Send, which power blocks failed before another took the command.

@@ -126,7 +126,7 @@ func TestScenarios(t *testing.T) {
 		},
 		"a shutdown that is turned away is sent again for all of force_after": {
 			bench{machines: []*machine{{Node: forced, on: true, sendErr: errors.New("not ready")}}},
-			[]string{"0s shutdown a", "3s shutdown a", "6s shutdown a", "9s shutdown a", "10s cut a"}, nil,
+			[]string{"0s shutdown a", "5s shutdown a", "10s cut a"}, nil,
 		},
 		"in an emergency a node that hangs leaves its needs their share of the time": {
 			bench{deadline: 40 * second, machines: []*machine{{on: true}, {Node: needing(0), on: true, ignoresShutdown: true}}},

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,13 @@ type machine struct {
 	sendErr, readErr, clearErr  error
 	// obeysDespiteErr makes a command take effect although it returns sendErr.
 	obeysDespiteErr bool
+	// sendErr is given until takesAt, if that is set, and clearErr from busyAt on.
+	takesAt, busyAt time.Duration
+	// idempotent and blind are the device's Idempotent, and whether it is started as by Wake-on-LAN.
+	idempotent, blind bool
+	// fallsBack has a start end in Off, with startFailure as the reason.
+	fallsBack    bool
+	startFailure string
 	// Reads fail until readableAt, and the ready check until readyAt.
 	readableAt, readyAt time.Duration
 	// planned is the power that the plan is made from, if that is not the true one.
@@ -58,12 +66,15 @@ func (b *bench) input() planner.Input {
 		statuses []planner.Status
 	)
 	for i, m := range b.machines {
-		m.Name, m.Timeout = string(rune('a'+i)), time.Minute
+		m.Name, m.Timeout = string(rune('a'+i)), cmp.Or(m.Timeout, time.Minute)
 		operations := []fleet.Operation{fleet.PowerOn, fleet.Cut, fleet.Shutdown}
 		if m.outletOnly {
 			operations = operations[:2]
 		}
-		m.Devices = []fleet.Device{{Kind: "test", DeviceInfo: fleet.DeviceInfo{Operations: operations}}}
+		m.Devices = []fleet.Device{{Kind: "test", DeviceInfo: fleet.DeviceInfo{Operations: operations, Idempotent: m.idempotent}}}
+		if m.blind {
+			m.Devices = []fleet.Device{{Kind: "test"}, {Kind: "test", DeviceInfo: fleet.DeviceInfo{Operations: operations, Idempotent: true, SendOnly: true}}}
+		}
 		status := planner.Status{Power: m.planned, Adopted: m.on && m.planned != fleet.Off}
 		if m.planned == fleet.Unknown {
 			status.Power = map[bool]fleet.Power{true: fleet.On, false: fleet.Off}[m.on]
@@ -118,10 +129,16 @@ func (b *bench) perform(command Command) Reply {
 	m, reply := b.machines[command.Node], Reply{Node: command.Node}
 	switch command.Kind {
 	case Read:
-		reply.State, reply.Err = m.read(b.now)
+		if reply.State, reply.Err = m.read(b.now); reply.State == providers.Off {
+			reply.StartFailure = m.startFailure
+		}
 	case Send:
 		b.sent = append(b.sent, fmt.Sprintf("%s %s %s", b.now, command.Operation, m.Name))
-		if reply.Err = m.sendErr; m.sendErr == nil || m.obeysDespiteErr {
+		isTaken := m.takesAt > 0 && b.now >= m.takesAt || m.takesAt == 0 && m.sendErr == nil
+		if !isTaken {
+			reply.Err = m.sendErr
+		}
+		if isTaken || m.obeysDespiteErr {
 			m.obey(command.Operation, b.now)
 		}
 	case CheckReady:
@@ -129,7 +146,9 @@ func (b *bench) perform(command Command) Reply {
 			reply.Err = fmt.Errorf("port closed")
 		}
 	case Clear:
-		reply.Err = m.clearErr
+		if b.now >= m.busyAt {
+			reply.Err = m.clearErr
+		}
 		for _, id := range command.Powered {
 			if b.machines[id].on {
 				reply.NotOff, reply.Err = map[fleet.NodeID]fleet.Power{id: fleet.On}, fmt.Errorf("%s is on", b.machines[id].Name)
@@ -155,7 +174,7 @@ func (m *machine) read(now time.Duration) (providers.State, error) {
 		return providers.Starting, nil
 	case now < m.arrives:
 		return providers.Stopping, nil
-	case m.on:
+	case m.on && !m.fallsBack:
 		return providers.On, nil
 	default:
 		return providers.Off, nil

@@ -38,13 +38,16 @@ func (t *task) probe(kind CommandKind, then func(Reply)) {
 	command := Command{Kind: kind, Deadline: t.deadline.Add(grace)}
 	if wanted, _ := t.wanted(); kind == Read && t.accepted && t.seen != wanted {
 		command.Was, command.Until = t.seen, t.deadline
+		if t.resend.After(t.now) && t.resend.Before(t.deadline) {
+			command.Until = t.resend
+		}
 	}
 	t.issue(command, then)
 }
 
 func (t *task) read(then func(providers.State, error)) {
 	t.probe(Read, func(reply Reply) {
-		t.seen = reply.State
+		t.seen, t.gaveUp = reply.State, reply.StartFailure
 		if errors.Is(reply.Err, providers.ErrRefused) || errors.Is(reply.Err, providers.ErrGone) {
 			t.end(Failed, reply.Err)
 		} else {

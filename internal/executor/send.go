@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/planner"
@@ -12,7 +13,7 @@ import (
 
 func (t *task) send(operation fleet.Operation) {
 	deadline := t.deadline
-	if t.shutdowns > 0 && !t.forced && !t.isEmergency() && deadline.Sub(t.now) < lastLook {
+	if t.operation = operation; t.sends > 0 && !t.isEmergency() && deadline.Sub(t.now) < lastLook {
 		deadline = t.now.Add(lastLook)
 	}
 	t.issue(Command{Kind: Send, Operation: operation, Deadline: deadline}, t.afterSend)
@@ -29,9 +30,7 @@ func (t *task) afterSend(reply Reply) {
 		return
 	}
 	t.trouble, t.fallback = reply.Err, cmp.Or(reply.Fallback, t.fallback)
-	if t.mayForce() {
-		t.noteShutdown(reply.Err)
-	}
+	t.noteAnswer(reply.Err)
 	if !isOurFault(reply.Err) && (reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate()) {
 		t.accepted = true
 		t.confirm()
@@ -43,14 +42,19 @@ func (t *task) afterSend(reply Reply) {
 // afterRejection allows for devices that reject a command for the state that they are in, or are heading for.
 func (t *task) afterRejection(state providers.State, _ error) {
 	switch wanted, onTheWay := t.wanted(); {
-	case state == wanted || state == onTheWay:
+	case state == wanted || state == onTheWay && (t.operation != fleet.Cut || t.resend.IsZero()):
 		t.accepted = true
 		t.judge(state, nil)
 	case t.mayForce() && !isOurFault(t.trouble):
 		// A system too sick to take a shutdown is what force_after is for.
 		t.confirm()
+	case t.accepted && t.sends > 1:
+		// An earlier send may yet have its effect.
+		t.confirm()
+	case t.resend.IsZero():
+		t.giveUp()
 	default:
-		t.end(Failed, t.trouble)
+		t.awaitResend(state)
 	}
 }
 
@@ -73,20 +77,23 @@ func (t *task) judge(state providers.State, err error) {
 	if err != nil {
 		t.trouble = err
 	}
-	if state == providers.Stopping {
-		t.undelivered = nil
+	wanted, onTheWay := t.wanted()
+	if state == onTheWay && t.operation != fleet.Cut {
+		t.undelivered, t.resend = nil, time.Time{}
 	}
-	switch wanted, _ := t.wanted(); {
+	switch failure := t.startFailure(state); {
 	case state == providers.Off && wanted == providers.Off:
 		t.settleDown()
 	case state == wanted:
 		t.awaitReady()
-	case err == nil && t.isResendDue():
-		t.send(fleet.Shutdown)
+	case failure != nil:
+		t.end(Failed, failure)
+	case t.isResendDue(state):
+		t.sendAgain()
 	case !t.isLate():
 		t.pauseForDevice(t.confirm)
 	// Doubt cuts nothing: the device has to say that it is still running.
-	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter && (t.undelivered == nil || t.shutdowns > 1):
+	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter && (t.undelivered == nil || t.sends > 1):
 		t.force()
 	case t.trouble != nil:
 		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.trouble))

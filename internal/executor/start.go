@@ -3,8 +3,10 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -19,22 +21,45 @@ func (t *task) start(state providers.State) {
 	case state == providers.Off:
 		t.adopts = true
 		// Unless it is drained, a scheduler may mark a node that comes back as down, and nobody would clear that.
-		t.leaveService(func(error) { t.journal(Begun, t.sendInTurn) })
+		t.leaveService(func(error) { t.journal(Begun, func() { t.inTurn(t.sendStart) }) })
 	default:
 		t.adopts = t.wasUnpowered(t.step.Node)
 		t.journal(Begun, t.confirm)
 	}
 }
 
-func (t *task) sendInTurn() {
+// inTurn waits for the stagger between starts.
+func (t *task) inTurn(then func()) {
 	if t.isWithdrawn() {
 		t.withdraw()
 	} else if at := t.schedule.claimSend(t.now, t.step.Node); at.After(t.now) {
-		t.sleepUntil(at, t.sendInTurn)
+		t.sleepUntil(at, func() { t.inTurn(then) })
 	} else {
-		t.waitAtMost(t.node.Timeout)
-		t.send(fleet.PowerOn)
+		then()
 	}
+}
+
+func (t *task) sendStart() {
+	t.waitAtMost(t.node.Timeout)
+	t.send(fleet.PowerOn)
+}
+
+// startFailure takes a reading, and says whether the device has given up on the start.
+func (t *task) startFailure(state providers.State) error {
+	switch {
+	case t.step.Action != planner.Start:
+	case state == providers.Starting:
+		t.wasStarting, t.offSince = true, time.Time{}
+	case state != providers.Off:
+	case t.gaveUp != "" && t.accepted:
+		return fmt.Errorf("the device gave up on the start: %s", t.gaveUp)
+	case t.wasStarting && t.offSince.IsZero():
+		// One reading may be stale, and firmware may switch off for a moment while it starts.
+		t.offSince = t.now
+	case t.wasStarting && t.now.Sub(t.offSince) >= effectWait:
+		return errors.New("it began to start and went off again, and the device gives no reason")
+	}
+	return nil
 }
 
 func (t *task) awaitReady() {

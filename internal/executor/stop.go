@@ -1,9 +1,7 @@
 package executor
 
 import (
-	"errors"
 	"fmt"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/planner"
@@ -18,14 +16,19 @@ func (t *task) stop(state providers.State) {
 		t.settleDown()
 		return
 	}
+	t.clear(func() { t.leaveService(t.afterLeavingService) })
+}
+
+// clear goes on only if the node may still be stopped.
+func (t *task) clear(then func()) {
 	command := Command{Kind: Clear, Powered: t.losingPower(t.step.Node), Deadline: t.clearBy()}
 	if !t.isEmergency() {
 		command.Dependents = t.dependentsTakenAsOff(t.step.Node, command.Powered)
 	}
-	t.issue(command, t.afterClear)
+	t.issue(command, func(reply Reply) { t.afterClear(reply, then) })
 }
 
-func (t *task) afterClear(reply Reply) {
+func (t *task) afterClear(reply Reply, then func()) {
 	unreadable := false
 	for id, power := range reply.NotOff {
 		unreadable = unreadable || power == fleet.Unknown
@@ -36,7 +39,7 @@ func (t *task) afterClear(reply Reply) {
 	}
 	switch {
 	case reply.Err == nil:
-		t.leaveService(t.afterLeavingService)
+		then()
 	case t.phase() == planner.Stopping:
 		// An earlier run may have sent it, so the node cannot be counted on.
 		t.end(Failed, reply.Err)
@@ -83,35 +86,11 @@ func MayForce(node *fleet.Node) bool {
 	return node.ForceAfter > 0 && node.Offers(fleet.Shutdown) && node.Offers(fleet.Cut)
 }
 
-// noteShutdown takes the answer to a shutdown that a cut may follow. The system gets all of force_after from when one is delivered.
-func (t *task) noteShutdown(err error) {
-	if t.shutdowns++; err == nil && t.undelivered != nil {
-		t.waitAtMost(t.node.ForceAfter)
-	}
-	pause := min(t.node.ForceAfter/4, longestResend)
-	if errors.Is(err, providers.ErrUnconfirmed) {
-		// It may have arrived, and some systems take a second press of the button for an order to hurry.
-		pause = t.node.ForceAfter / 2
-	}
-	t.undelivered, t.resend = err, t.now.Add(max(pause, shortestResend))
-}
-
-// A shutdown that was turned away is sent again at a pace that a weak BMC can bear.
-const shortestResend, longestResend = time.Second, 30 * time.Second
-
-// isResendDue also holds once force_after has passed, if only one shutdown was sent in all that time.
-func (t *task) isResendDue() bool {
-	if t.undelivered == nil || !t.mayForce() || t.isWithdrawn() {
-		return false
-	}
-	if t.isLate() {
-		return t.shutdowns == 1 && t.now.Sub(t.since) >= t.node.ForceAfter
-	}
-	return !t.now.Before(t.resend)
-}
-
 func (t *task) force() {
-	t.forced = true
+	if t.undelivered != nil {
+		t.refusal = fmt.Sprintf("the shutdown was sent %d times, and not taken: %v", t.sends, t.undelivered)
+	}
+	t.forced, t.accepted, t.delivery = true, false, delivery{}
 	t.journal(Cutting, func() {
 		t.waitAtMost(t.node.Timeout)
 		t.send(fleet.Cut)

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,11 +23,11 @@ var (
 // task is a start or a stop under way. Each state is a method, which issues one
 // command or sleeps, and names the state that follows:
 //
-//	lookFirst ─ start ─ sendInTurn ─────────── send ─ confirm ─ awaitReady ─ end
+//	lookFirst ─ start ─ inTurn ─ sendStart ─── send ─ confirm ─ awaitReady ─ end
 //	         └─ stop ─ afterClear ─ sendStop ─ send ─ confirm ─ settleDown ─ end
 //	                                            └─ force ─┘
 //
-// The two rows are in start.go and stop.go, and what they share is in send.go.
+// The two rows are in start.go and stop.go, and what they share is in send.go and resend.go.
 // Any state may go straight to end.
 type task struct {
 	*Executor
@@ -44,8 +45,9 @@ type task struct {
 	// cutoff is when the step's share of an emergency ends.
 	cutoff time.Time
 
-	// seen is the last reading.
+	// seen is the last reading, and gaveUp the StartFailure that came with it.
 	seen        providers.State
+	gaveUp      string
 	failedReads int
 	// trouble is the latest error that the step put up with.
 	trouble error
@@ -56,10 +58,12 @@ type task struct {
 	accepted bool
 	// forced says that force_after has passed, and isCut that a cut was journalled in the place of a shutdown.
 	forced, isCut bool
-	// shutdowns counts those that were sent. undelivered is why none is known to have arrived, and resend is when to send the next.
-	shutdowns   int
-	undelivered error
-	resend      time.Time
+	delivery
+	// refusal says why no shutdown was delivered before the cut.
+	refusal string
+	// wasStarting says that the device has read as Starting, and offSince when it first read as Off after that.
+	wasStarting bool
+	offSince    time.Time
 	// fallback is the last that a command took.
 	fallback string
 	// adopts says that napctl is what brings the node up.
@@ -128,8 +132,11 @@ func (t *task) report(outcome Outcome, cause error) Report {
 	if t.fallback != "" {
 		notes = append(notes, t.fallback)
 	}
-	if t.undelivered != nil && t.forced {
-		notes = append(notes, fmt.Sprintf("the shutdown was sent %d times, and not taken: %v", t.shutdowns, t.undelivered))
+	if t.refusal != "" {
+		notes = append(notes, t.refusal)
+	}
+	if t.sends > 1 && t.undelivered == nil && !t.isSentBlind() {
+		notes = append(notes, fmt.Sprintf("the command was sent %d times", t.sends))
 	}
 	return Report{
 		Cut: t.isCut, Forced: t.forced, Notes: strings.Join(notes, "; "),
@@ -158,8 +165,8 @@ func (t *task) withdraw() {
 	switch {
 	case t.forced:
 		t.end(Failed, errors.New("the shutdown has not ended, and the cut was withdrawn"))
-	case t.shutdowns > 0:
-		t.end(Failed, fmt.Errorf("the shutdown was not sent again: %w", t.undelivered))
+	case t.mayHaveActed:
+		t.end(Failed, fmt.Errorf("the command was not sent again: %w", cmp.Or(t.undelivered, errWithdrawn)))
 	default:
 		t.end(Skipped, errWithdrawn)
 	}
@@ -167,7 +174,7 @@ func (t *task) withdraw() {
 
 // veto ends a step whose command the driver held back.
 func (t *task) veto(cause error) {
-	if t.forced || t.shutdowns > 0 || t.phase() != planner.Steady && t.phase() != planner.Unready {
+	if t.forced || t.mayHaveActed || t.phase() != planner.Steady && t.phase() != planner.Unready {
 		// An earlier command may yet have its effect.
 		t.end(Failed, cause)
 	} else {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/check"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
 	"github.com/napctl/napctl/planner"
-	"github.com/napctl/napctl/providers"
 )
 
 // errand is a command's view of its run, which a renewal does not change under it.
@@ -65,18 +65,20 @@ func (d *driver) blocksWithViaDown(command executor.Command) (down panel.Blocks)
 
 func (d errand) barred(id fleet.NodeID) panel.Lockout { return d.approved.Observation.barred[id] }
 
-func (d errand) read(ctx context.Context, command executor.Command) (providers.State, error) {
-	if command.Until.IsZero() {
-		return d.crew.Read(ctx, command.Node, d.barred(command.Node))
+func (d errand) read(ctx context.Context, command executor.Command) panel.Reading {
+	var hold time.Duration
+	if !command.Until.IsZero() {
+		hold = command.Until.Sub(d.now())
 	}
-	return d.crew.Poll(ctx, command.Node, d.barred(command.Node), command.Was, command.Until.Sub(d.now()))
+	return d.crew.Poll(ctx, command.Node, d.barred(command.Node), command.Was, hold)
 }
 
 func (d errand) perform(ctx context.Context, command executor.Command, down panel.Blocks) executor.Reply {
 	reply := executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
-		reply.State, reply.Err = d.read(ctx, command)
+		reading := d.read(ctx, command)
+		reply.State, reply.StartFailure, reply.Err = reading.State, reading.StartFailure, reading.Unreadable
 	case executor.Send:
 		veto := func() error { return d.veto(ctx, command) }
 		reply.Fallback, reply.Err = d.crew.Switch(ctx, d.epoch, command.Node, command.Operation, d.barred(command.Node), down, veto)

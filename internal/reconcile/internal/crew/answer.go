@@ -29,6 +29,7 @@ type sentOutcome struct {
 	Unreadable   *sentError      `json:"unreadable,omitempty"`
 	Disagreement string          `json:"disagreement,omitzero"`
 	Fallback     string          `json:"fallback,omitzero"`
+	StartFailure string          `json:"start_failure,omitzero"`
 	LacksFeed    bool            `json:"lacks_feed,omitzero"`
 	Refused      panel.Blocks    `json:"refused,omitzero"`
 	Refusal      *sentError      `json:"refusal,omitempty"`
@@ -58,7 +59,7 @@ var errorKinds = []struct {
 }{
 	{"refused", providers.ErrRefused}, {"unreachable", providers.ErrUnreachable}, {"unconfirmed", providers.ErrUnconfirmed},
 	{"gone", providers.ErrGone}, {"no_target", providers.ErrNoTarget}, {"vetoed", executor.ErrVetoed}, {"old_epoch", fence.ErrOldEpoch},
-	{"local", providers.ErrLocal}, {"cannot_run", check.ErrCannotRun},
+	{"local", providers.ErrLocal}, {"transient", providers.ErrTransient}, {"cannot_run", check.ErrCannotRun},
 }
 
 func (e *sentError) Error() string { return e.Text }
@@ -95,7 +96,7 @@ func (e *sentError) received() error {
 func (o outcome) sent() sentOutcome {
 	s := sentOutcome{
 		State: o.State, Unreadable: send(o.Unreadable), Disagreement: o.Disagreement, Fallback: o.Fallback, LacksFeed: o.LacksFeed, Refused: o.Refused, Refusal: send(o.Refusal),
-		Barred: o.Barred, MayBeUp: o.MayBeUp, Unready: send(o.Unready), Busy: send(o.Busy), Measured: o.measured, Err: send(o.err),
+		StartFailure: o.StartFailure, Barred: o.Barred, MayBeUp: o.MayBeUp, Unready: send(o.Unready), Busy: send(o.Busy), Measured: o.measured, Err: send(o.err),
 	}
 	if o.Listing != nil {
 		s.Listed, s.Guests, s.Unlisted, s.ListedAt = true, o.Listing.Guests, send(o.Listing.Err), o.Listing.At
@@ -107,7 +108,7 @@ func (s sentOutcome) received() outcome {
 	o := outcome{measured: s.Measured, err: s.Err.received(), Probe: panel.Probe{
 		Reading: panel.Reading{
 			State: s.State, Unreadable: s.Unreadable.received(), Disagreement: s.Disagreement, Fallback: s.Fallback, LacksFeed: s.LacksFeed,
-			Refused: s.Refused, Refusal: s.Refusal.received(),
+			Refused: s.Refused, Refusal: s.Refusal.received(), StartFailure: s.StartFailure,
 		},
 		Barred: s.Barred, MayBeUp: s.MayBeUp, Unready: s.Unready.received(), Busy: s.Busy.received(),
 	}}

@@ -40,18 +40,18 @@ func (c *Crew) ProbeAll(ctx context.Context, known map[fleet.NodeID]panel.Probe,
 
 // Read returns a node's state.
 func (c *Crew) Read(ctx context.Context, id fleet.NodeID, barred panel.Lockout) (providers.State, error) {
-	return c.Poll(ctx, id, barred, providers.Unknown, 0)
+	reading := c.Poll(ctx, id, barred, providers.Unknown, 0)
+	return reading.State, reading.Unreadable
 }
 
 // Poll is Read, but another member may hold its answer back for some time while the state is was. That spares a call for each poll.
-func (c *Crew) Poll(ctx context.Context, id fleet.NodeID, barred panel.Lockout, was providers.State, hold time.Duration) (providers.State, error) {
+func (c *Crew) Poll(ctx context.Context, id fleet.NodeID, barred panel.Lockout, was providers.State, hold time.Duration) panel.Reading {
 	const longestHold = 30 * time.Second
 	w := work{Kind: polling}.barring(barred)
 	if c.Member != nil {
 		w.Was, w.Hold = was, min(hold, longestHold)
 	}
-	out := c.do(ctx, id, w)
-	return out.State, out.Unreadable
+	return c.do(ctx, id, w).Reading
 }
 
 // Check runs both kinds of check.

@@ -62,9 +62,9 @@ func (f failures) Error() string {
 }
 
 // Is holds for a verdict only if every block gave it: one refused login among other faults must not end a step's polling.
-// A local fault holds if any block had one, since that block might have worked.
+// A local fault or a busy device holds if any block had one, since that block might have worked.
 func (f failures) Is(target error) bool {
-	if target == providers.ErrLocal {
+	if target == providers.ErrLocal || target == providers.ErrTransient {
 		return slices.ContainsFunc(f, func(err error) bool { return errors.Is(err, target) })
 	}
 	return !slices.ContainsFunc(f, func(err error) bool { return !errors.Is(err, target) })

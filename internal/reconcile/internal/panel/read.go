@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/providers"
 )
@@ -27,6 +28,8 @@ type Reading struct {
 	Refusal error
 	// Fallback says which blocks could not be read before another could.
 	Fallback string
+	// StartFailure is why a device that is off has given up on a start. Only ReadUntilChanged asks.
+	StartFailure string
 	// answered has the blocks that gave the state.
 	answered Blocks
 }
@@ -91,7 +94,10 @@ func combineFeeds(node *fleet.Node, feeds way, states []providers.State) (state 
 
 // ReadBlock reads one block by itself, with no fallback.
 func (p *Panel) ReadBlock(ctx context.Context, device fleet.Device) (providers.State, error) {
-	return p.provider(device.Kind).Read(ctx, device)
+	ctx, began := trace.WithNode(ctx, device.Node), time.Now()
+	state, err := p.provider(device.Kind).Read(ctx, device)
+	trace.Exchange(ctx, "device", began, device.Kind+" status", state.String(), err)
+	return state, err
 }
 
 // ReadUntilChanged reads a node for as long as its state is was, but no longer than hold, and at least once.
@@ -102,11 +108,26 @@ func (p *Panel) ReadUntilChanged(ctx context.Context, node *fleet.Node, barred L
 	}
 	for {
 		r := p.read(ctx, node, barred)
+		if r.State == providers.Off {
+			r.StartFailure = p.startFailure(ctx, node, r.answered)
+		}
 		pause := max(poll, time.Since(began)/20)
-		if r.State != was || r.Unreadable != nil || time.Since(began)+pause >= hold || !wait.For(ctx, pause) {
+		if r.State != was || r.Unreadable != nil || r.StartFailure != "" || time.Since(began)+pause >= hold || !wait.For(ctx, pause) {
 			return r
 		}
 	}
+}
+
+func (p *Panel) startFailure(ctx context.Context, node *fleet.Node, answered Blocks) string {
+	for i, device := range node.Devices {
+		if !answered.has(i) {
+			continue
+		}
+		if reason := p.provider(device.Kind).(providers.StartWatcher).StartFailure(ctx, device); reason != "" {
+			return reason
+		}
+	}
+	return ""
 }
 
 // ReadsTruly is false for a node that may still be running when it reads as off, as behind a closed port.

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/providers"
 )
@@ -25,7 +27,7 @@ func (p *Panel) Switch(ctx context.Context, node *fleet.Node, op fleet.Operation
 		wait.All(len(feeds), len(feeds), func(feed int) {
 			for _, i := range feeds[feed] {
 				if errs[i] = barred.Cause; !barred.Blocks.has(i) {
-					errs[i] = p.provider(node.Devices[i].Kind).Switch(ctx, node.Devices[i], op)
+					errs[i] = p.switchBlock(ctx, node.Devices[i], op)
 				}
 				// A command that may have worked is not sent twice: a second press of the power button can cut.
 				if taken[feed] = errs[i] == nil || errors.Is(errs[i], providers.ErrUnconfirmed); taken[feed] {
@@ -55,4 +57,11 @@ func (p *Panel) Switch(ctx context.Context, node *fleet.Node, op fleet.Operation
 		return "", partlyUntried{all}
 	}
 	return "", all
+}
+
+func (p *Panel) switchBlock(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	ctx, began := trace.WithNode(ctx, device.Node), time.Now()
+	err := p.provider(device.Kind).Switch(ctx, device, op)
+	trace.Exchange(ctx, "device", began, device.Kind+" "+string(op), "taken", err)
+	return err
 }
