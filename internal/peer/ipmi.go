@@ -36,7 +36,7 @@ type BMCOptions struct {
 	Sensors []Sensor
 }
 
-// BMC is a running ipmi_sim. It offers cipher suite 3, and not 17.
+// BMC is a running ipmi_sim or pyghmi. It offers cipher suite 3, and not 17.
 type BMC struct {
 	// Address is host:port.
 	Address            string

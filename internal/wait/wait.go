@@ -40,3 +40,13 @@ func All(n, limit int, work func(i int)) {
 	}
 	_ = group.Wait() // work reports through its own variables.
 }
+
+// Outlive returns a context that ends only a while after ctx does, for work that must tidy up after itself.
+func Outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	outliving, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { cancel(context.Cause(ctx)) }) })
+	return outliving, func() {
+		stop()
+		cancel(nil)
+	}
+}

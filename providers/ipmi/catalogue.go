@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
+	"time"
 
 	"github.com/bougou/go-ipmi/pkg/types"
 
@@ -20,8 +20,6 @@ type pieceSize struct{ first, later int }
 // pieceSizes are tried in order. 0xff means the whole record, and the last suits
 // a BMC that has the smallest buffer, or will not be asked past a record's end.
 var pieceSizes = []pieceSize{{0xff, 16}, {32, 32}, {headerBytes, 16}}
-
-var errOutOfTime = errors.New("the search for sensors is out of time")
 
 // catalogue is what is known of a BMC's sensor data records (SDR). Reading them
 // takes a round trip or more each, and a server has hundreds, so it is kept between runs.
@@ -53,30 +51,28 @@ func (c *catalogue) save(ctx context.Context, notes providers.Notes, key string)
 
 // search reads records until it has the sensors that are wanted. If a third of
 // the timeout is not enough, the next call goes on from there.
-func (m *meter) search(ctx context.Context, c *catalogue, power, inlet bool) error {
+func (m *meter) search(ctx context.Context, c *catalogue, power, inlet bool) (isUnfinished bool, _ error) {
 	info, err := m.ask(ctx, types.CommandGetSDRRepoInfo)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if len(info) < 13 {
 		*c = catalogue{}
-		return nil
+		return false, nil
 	}
 	count, changeTimes := info[1:3], info[5:13]
 	if version := hex.EncodeToString(count) + hex.EncodeToString(changeTimes); version != c.Version {
 		*c = catalogue{Version: version, Left: binary.LittleEndian.Uint16(count)}
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, m.target.timeout/3, errOutOfTime)
-	defer cancel()
-	r := repository{meter: m, sizes: pieceSizes}
+	r, began := repository{meter: m, sizes: pieceSizes}, time.Now()
 	for c.Left > 0 && c.Next != noMoreRecords && (power && c.Power == sensor{} || inlet && c.Inlet == sensor{}) {
-		record, next, err := r.record(ctx, c.Next)
-		if errors.Is(err, errOutOfTime) {
-			return nil
+		if time.Since(began) > m.target.timeout/3 {
+			return true, nil
 		}
+		record, next, err := r.record(ctx, c.Next)
 		if record == nil {
-			return err
+			return false, err
 		}
 		c.Next, c.Left = next, c.Left-1
 		switch s, role := parseSensor(record); {
@@ -86,7 +82,7 @@ func (m *meter) search(ctx context.Context, c *catalogue, power, inlet bool) err
 			c.Inlet = s
 		}
 	}
-	return nil
+	return false, nil
 }
 
 // repository reads records in the way that one BMC allows.

@@ -2,7 +2,6 @@ package ipmi
 
 import (
 	"context"
-	"errors"
 
 	"github.com/bougou/go-ipmi/pkg/command/dcmi"
 	"github.com/bougou/go-ipmi/pkg/types"
@@ -11,25 +10,18 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// readDCMI costs two round trips.
+// readDCMI costs two round trips. A BMC that meets the first with silence has no DCMI.
 func (m *meter) readDCMI(ctx context.Context) (found providers.Measurement, err error) {
-	answer, err := m.askDCMI(ctx, types.CommandGetDCMIPowerReading, new(dcmi.GetDCMIPowerReadingRequest).Pack())
+	answer, err := m.askWithin(ctx, m.link.brief(), types.CommandGetDCMIPowerReading, new(dcmi.GetDCMIPowerReadingRequest).Pack()...)
 	if found.Draw = dcmiDraw(answer); err == nil {
 		inlets := dcmi.GetDCMITemperatureReadingsRequest{SensorType: types.SensorTypeTemperature, EntityID: entityDCMIInlet}
-		answer, err = m.askDCMI(ctx, types.CommandGetDCMITemperatureReadings, inlets.Pack())
+		answer, err = m.askOptional(ctx, types.CommandGetDCMITemperatureReadings, inlets.Pack()...)
 		found.InletCelsius = dcmiInlet(answer)
 	}
-	if errors.Is(err, errIgnored) {
+	if found.DrawSensor, found.InletSensor = "DCMI", "DCMI"; isSilence(err) {
 		return found, nil
 	}
 	return found, err
-}
-
-// askDCMI leaves time for the sensors if the BMC meets the command with silence.
-func (m *meter) askDCMI(ctx context.Context, command types.Command, data []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, m.link.resendAfter*3/2, errIgnored)
-	defer cancel()
-	return m.ask(ctx, command, data...)
 }
 
 func dcmiDraw(answer []byte) *fleet.Milliwatts {

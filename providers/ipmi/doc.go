@@ -1,9 +1,7 @@
 // Package ipmi switches servers through their BMCs, over IPMI 2.0 (RMCP+).
 //
-// Each call logs in, sends its commands and logs out. A kept session would save
-// five small round trips at each poll, but it would hold one of a BMC's few
-// slots for minutes, outlive a killed process, and need to be noticed and
-// replaced whenever the BMC dropped it, which looks just like a dead BMC.
+// A weak BMC can crash under frequent logins, and every BMC has few session slots.
+// So calls that follow each other share a session, which ends a few seconds after the last of them.
 //
 // The messages and the cryptography are go-ipmi's. Its client is not used: it
 // does not check a reply's signature, takes a repeated reply during login for

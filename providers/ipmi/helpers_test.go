@@ -3,7 +3,9 @@ package ipmi
 import (
 	"cmp"
 	"context"
+	"flag"
 	"net"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -45,15 +47,19 @@ const (
 	payloadStart = 16
 )
 
+// These tests mostly wait for a BMC, so more of them can run at once than there are cores.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8")
+	os.Exit(m.Run())
+}
+
 func kindOf(datagram []byte) byte { return datagram[5] }
 
 // suitesAsked returns the authentication algorithm of each request for a
-// session, as the number of its suite, with resends left out.
+// session, as the number of its suite.
 func suitesAsked(relay *udptest.Relay) (suites []int) {
-	previous := ""
 	for _, datagram := range relay.Requests() {
-		if kindOf(datagram) == openRequest && string(datagram) != previous {
-			previous = string(datagram)
+		if kindOf(datagram) == openRequest {
 			suites = append(suites, map[byte]int{1: 3, 3: 17}[datagram[payloadStart+12]])
 		}
 	}
@@ -94,8 +100,9 @@ func deviceAt(t *testing.T, address string, changes fleet.Settings) fleet.Device
 	return conformance.Device(t, Kind(), "node", conformance.With(settingsFor(address), changes))
 }
 
-func bare(t *testing.T) providers.Provider {
-	p := Kind().New(providers.Env{})
+// bare has no wrappers, and does not wait between logins.
+func bare(t *testing.T) *provider {
+	p := newProvider(providers.Env{}, &loginPace{})
 	t.Cleanup(func() { _ = p.Close() })
 	return p
 }
@@ -123,8 +130,12 @@ func wantUnknown(t *testing.T, p providers.Provider, device fleet.Device, text s
 	return err
 }
 
-func wantNoSession(t *testing.T, sim *peer.BMC) {
+// wantNoSession first closes the providers.
+func wantNoSession(t *testing.T, sim *peer.BMC, users ...providers.Provider) {
 	t.Helper()
+	for _, p := range users {
+		_ = p.Close()
+	}
 	if n := sim.Sessions(); n != 0 {
 		t.Errorf("the BMC still holds %d sessions", n)
 	}

@@ -16,7 +16,7 @@ import (
 const (
 	// guidWait is how long a GUID may take, beyond twice what the chassis status took.
 	guidWait = 250 * time.Millisecond
-	// maxSilences is how many sessions in a row tell a BMC that ignores the command from lost packets.
+	// maxSilences is how many reads in a row tell a BMC that ignores the command from lost packets.
 	maxSilences = 3
 )
 
@@ -34,30 +34,21 @@ func (p *provider) Identify(ctx context.Context, device fleet.Device) (string, e
 
 // readGUID asks once, and waits no longer than wait. The GUID in RAKP message 2 is never the
 // answer: pyghmi, and so VirtualBMC, makes up a new one at each start.
-func (p *provider) readGUID(ctx context.Context, s *session, wait time.Duration) (string, error) {
-	p.mu.Lock()
-	history := p.guids[s.target.endpoint]
-	p.mu.Unlock()
+func (b *controller) readGUID(ctx context.Context, s *session, wait time.Duration) (string, error) {
+	history := &b.guids
 	if history.loginGUID != s.loginGUID {
-		history = guidHistory{loginGUID: s.loginGUID}
+		*history = guidHistory{loginGUID: s.loginGUID}
 	}
 	if history.silences >= maxSilences {
 		return "", nil
 	}
-
-	ctx, cancel := context.WithTimeoutCause(ctx, wait, errIgnored)
-	defer cancel()
-	s.link.resendAfter = 2 * wait
-	guid, err := s.command(ctx, types.CommandGetSystemGUID)
+	guid, err := s.commandWithin(ctx, once(wait), types.CommandGetSystemGUID)
 	_, declined := errors.AsType[types.CompletionCode](err)
 	if err == nil || declined {
 		history.answered, history.silences = true, 0
-	} else if errors.Is(err, errIgnored) && !history.answered {
+	} else if isSilence(err) && !history.answered {
 		history.silences++
 	}
-	p.mu.Lock()
-	p.guids[s.target.endpoint] = history
-	p.mu.Unlock()
 
 	switch {
 	case err == nil:

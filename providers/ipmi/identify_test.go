@@ -48,7 +48,7 @@ func TestAMachineIsKnownByItsSystemGUID(t *testing.T) {
 			t.Errorf("Identify = %q, %v; want %q", got, err, want)
 		}
 		logins := distinct(relay, rakp1)
-		if _, _ = p.(providers.Identifier).Identify(t.Context(), device); distinct(relay, rakp1) != logins {
+		if _, _ = p.Identify(t.Context(), device); distinct(relay, rakp1) != logins {
 			t.Error("Identify logged in")
 		}
 	}
@@ -71,15 +71,12 @@ func TestABusyBMCHasNotSaidThatItLacksAGUID(t *testing.T) {
 	}
 }
 
-// losingGUIDRequests drops the second command of each session that lose picks, counting from 1.
-func losingGUIDRequests(lose func(session int) bool) udptest.Filter {
-	var sessions, commands int
+// losingGUIDRequests drops the second command of each read that lose picks, counting from 1.
+func losingGUIDRequests(lose func(read int) bool) udptest.Filter {
+	var commands int
 	return func(datagram []byte) [][]byte {
-		switch kindOf(datagram) {
-		case rakp3:
-			sessions, commands = sessions+1, 0
-		case sealedPacket:
-			if commands++; commands == 2 && lose(sessions) {
+		if kindOf(datagram) == sealedPacket {
+			if commands++; commands%2 == 0 && lose(commands/2) {
 				return nil
 			}
 		}
@@ -103,18 +100,18 @@ func TestALostRequestIsAnErrorForAsLongAsItIsLost(t *testing.T) {
 	if got, err := identifyPatiently(t, p, device); got != want || got == "" {
 		t.Errorf("Identify = %q, %v; want %q", got, err, want)
 	}
-	wantNoSession(t, sim)
+	wantNoSession(t, sim, p)
 }
 
 func TestABMCThatIgnoresTheCommandIsSoonLeftAlone(t *testing.T) {
 	t.Parallel()
-	ignoring := losingGUIDRequests(func(session int) bool { return session <= maxSilences })
+	ignoring := losingGUIDRequests(func(read int) bool { return read <= maxSilences })
 	p := bare(t)
 	device := deviceAt(t, udptest.Start(t, startSim(t, peer.BMCOptions{}).Address, ignoring, udptest.Pass).Address, suite3Only)
-	// A second request in a session, or one in the last session, would be answered.
-	for session := 1; session <= maxSilences+1; session++ {
-		if got, err := identifyAfterRead(t, p, device); got != "" || (err == nil) != (session > maxSilences) {
-			t.Errorf("in session %d, Identify = %q, %v", session, got, err)
+	// A second request in a read, or one in the last read, would be answered.
+	for read := 1; read <= maxSilences+1; read++ {
+		if got, err := identifyAfterRead(t, p, device); got != "" || (err == nil) != (read > maxSilences) {
+			t.Errorf("in read %d, Identify = %q, %v", read, got, err)
 		}
 	}
 }

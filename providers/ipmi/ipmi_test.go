@@ -19,9 +19,24 @@ import (
 	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
 )
 
+var defaultTimeoutOnly = fleet.Settings{"timeout": nil}
+
 func TestConformanceOnIpmiSim(t *testing.T) {
 	t.Parallel()
 	sims := []*peer.BMC{startSim(t, peer.BMCOptions{}), startSim(t, peer.BMCOptions{})}
+	conform(t, sims)
+	for _, sim := range sims {
+		wantNoSession(t, sim)
+	}
+}
+
+func TestConformanceOnPyghmi(t *testing.T) {
+	t.Parallel()
+	conform(t, []*peer.BMC{peer.StartPyghmi(t), peer.StartPyghmi(t)})
+}
+
+// conform gives the working devices no more than an address and a login.
+func conform(t *testing.T, sims []*peer.BMC) {
 	fixture := conformance.Fixture{
 		Kind:    Kind(),
 		Host:    "127.0.0.1",
@@ -32,7 +47,7 @@ func TestConformanceOnIpmiSim(t *testing.T) {
 	}
 	for _, sim := range sims {
 		fixture.Targets = append(fixture.Targets, conformance.Target{
-			Settings: settingsFor(sim.Address),
+			Settings: conformance.With(settingsFor(sim.Address), defaultTimeoutOnly),
 			IsOn:     func(testing.TB) bool { return sim.Power() },
 			SetOn:    func(_ testing.TB, on bool) { sim.SetPower(on) },
 			LastOperation: func(testing.TB) fleet.Operation {
@@ -42,9 +57,6 @@ func TestConformanceOnIpmiSim(t *testing.T) {
 		})
 	}
 	conformance.Run(t, fixture)
-	for _, sim := range sims {
-		wantNoSession(t, sim)
-	}
 }
 
 func TestIpmitoolSeesEachSwitch(t *testing.T) {
@@ -82,7 +94,9 @@ func TestIPv6AddressReachesTheBMC(t *testing.T) {
 func TestAReadTakesSevenRoundTrips(t *testing.T) {
 	t.Parallel()
 	relay := udptest.Start(t, startSim(t, peer.BMCOptions{}).Address, udptest.Pass, udptest.Pass)
-	wantState(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"cipher_suite": conformance.Int(3)}), providers.Off)
+	p := bare(t)
+	wantState(t, p, deviceAt(t, relay.Address, suite3Only), providers.Off)
+	_ = p.Close()
 	var kinds []byte
 	for _, datagram := range relay.Requests() {
 		kinds = append(kinds, kindOf(datagram))
@@ -141,7 +155,9 @@ func TestBlankOrDeclinedStatusIsUnknownAndNeverOff(t *testing.T) {
 		"0xc1":      answering(types.CommandGetChassisStatus, types.CodeInvalidCommand, 0, 0, 0),
 	} {
 		fake := startFake(t, options)
-		_ = wantUnknown(t, bare(t), deviceAt(t, fake.address, nil), text)
+		p := bare(t)
+		_ = wantUnknown(t, p, deviceAt(t, fake.address, nil), text)
+		_ = p.Close()
 		if n := fake.Sessions.Count(); n != 0 {
 			t.Errorf("%s: %d sessions are left", text, n)
 		}
@@ -169,12 +185,12 @@ func TestReadRaisesItsPrivilegeIfTheBMCInsists(t *testing.T) {
 func TestDeclinedCommandsAreClassified(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[types.CompletionCode]error{
-		0xc0: providers.ErrTransient, 0xd2: providers.ErrTransient,
+		0xc0: providers.ErrTransient, 0xc4: providers.ErrTransient, 0xd2: providers.ErrTransient,
 		0xc3: providers.ErrUnconfirmed, 0xcf: providers.ErrUnconfirmed,
 		0xd4: nil, 0xd5: nil,
 	} {
 		fake := startFake(t, answering(types.CommandChassisControl, code))
-		err := bare(t).Switch(t.Context(), deviceAt(t, fake.address, nil), fleet.Shutdown)
+		err := bare(t).Switch(t.Context(), deviceAt(t, fake.address, fleet.Settings{"timeout": conformance.Duration(2 * brief)}), fleet.Shutdown)
 		for _, verdict := range []error{providers.ErrTransient, providers.ErrUnconfirmed, providers.ErrRefused} {
 			if err == nil || errors.Is(err, verdict) != errors.Is(want, verdict) {
 				t.Errorf("code %#x: got %v, want %v", uint8(code), err, want)
@@ -200,7 +216,7 @@ func TestOnlyACommandThatWasSentIsUnconfirmed(t *testing.T) {
 			})
 			device := deviceAt(t, relay.Address, fleet.Settings{"timeout": conformance.Duration(2 * brief)})
 			err := bare(t).Switch(t.Context(), device, fleet.PowerOn)
-			if err == nil || errors.Is(err, providers.ErrUnconfirmed) != wantSent || sim.Power() != wantSent {
+			if err == nil || errors.Is(err, providers.ErrUnconfirmed) != wantSent || errors.Is(err, providers.ErrUnreachable) == wantSent || sim.Power() != wantSent {
 				t.Errorf("got %v with on = %t; want sent = %t", err, sim.Power(), wantSent)
 			}
 			wantNoSession(t, sim)

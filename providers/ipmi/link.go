@@ -9,30 +9,66 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
 const (
+	// topic is that of the package's trace events.
+	topic = "ipmi"
+
 	sendsPerTimeout = 4
-	longestResend   = time.Second
+	usualResend     = time.Second
 )
 
 var errPortClosed = errors.New("nothing listens on that port")
 
-// link is a UDP socket to one BMC that repeats a request until it is answered.
+// silence is the error of a request that had no answer in that time.
+type silence time.Duration
+
+func (s silence) Error() string {
+	return fmt.Sprintf("no answer within %v", time.Duration(s).Round(time.Millisecond))
+}
+
+func isSilence(err error) bool {
+	_, is := errors.AsType[silence](err)
+	return is
+}
+
+// link is a UDP socket to one BMC.
 type link struct {
-	conn        net.Conn
-	resendAfter time.Duration
-	// sent counts the datagrams that have left.
-	sent int
+	conn    net.Conn
+	timeout time.Duration
+	// roundTrip is what the last answer took.
+	roundTrip time.Duration
+	// sent counts the datagrams that have left, and answers the requests that were answered.
+	sent, answers int
 }
 
 func dial(ctx context.Context, t target) (*link, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "udp", t.endpoint.String())
+	conn, err := (&net.Dialer{Timeout: t.timeout}).DialContext(ctx, "udp", t.endpoint.String())
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w; check the address", providers.ErrUnreachable, err)
 	}
-	return &link{conn: conn, resendAfter: min(t.timeout/sendsPerTimeout, longestResend)}, nil
+	return &link{conn: conn, timeout: t.timeout}, nil
+}
+
+// patience is how long to wait for an answer in all, and after how long to send the request again.
+type patience struct{ total, resendAfter time.Duration }
+
+func once(total time.Duration) patience { return patience{total, total} }
+
+// usual sends nothing again to a slow BMC while the answer may still be on its way.
+func (l *link) usual() patience {
+	return patience{l.timeout, max(min(l.timeout/sendsPerTimeout, usualResend), 2*l.roundTrip)}
+}
+
+// brief is for a request that some BMCs meet with silence. It allows for one lost packet.
+func (l *link) brief() patience {
+	p := l.usual()
+	p.total = min(p.resendAfter*3/2, p.total)
+	return p
 }
 
 func (l *link) send(datagram []byte) error {
@@ -43,29 +79,41 @@ func (l *link) send(datagram []byte) error {
 	return err
 }
 
-// exchange sends request() until accept takes a reply, or the context ends.
-func (l *link) exchange(ctx context.Context, request func() []byte, accept func(reply []byte) bool) error {
-	for {
+// exchange sends request() until accept takes a reply.
+func (l *link) exchange(ctx context.Context, p patience, request func() []byte, accept func(reply []byte) bool) error {
+	began := time.Now()
+	for sends := 1; ; sends++ {
+		left := p.total - time.Since(began)
 		if ended(ctx) {
 			return context.Cause(ctx)
+		} else if left <= 0 {
+			return silence(p.total)
+		} else if sends > 1 {
+			trace.Printf(ctx, topic, "sending the request again")
 		}
 		err := l.send(request())
 		if err == nil {
-			err = l.await(ctx, accept)
+			err = l.await(ctx, min(p.resendAfter, left), accept)
 		}
-		if errors.Is(err, syscall.ECONNREFUSED) {
-			return errPortClosed
-		}
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
+		switch {
+		case err == nil:
+			// After a resend, the answer may be to either send.
+			if l.answers++; sends == 1 || l.roundTrip == 0 {
+				l.roundTrip = time.Since(began)
+			}
+			return nil
+		case errors.Is(err, syscall.ECONNREFUSED):
+			return fault.Mark(errPortClosed, providers.ErrUnreachable)
+		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return err
 		}
 	}
 }
 
 // await reads until accept takes a reply. It fails with os.ErrDeadlineExceeded
-// when it is time to resend, or when the context ends.
-func (l *link) await(ctx context.Context, accept func(reply []byte) bool) error {
-	if err := l.conn.SetReadDeadline(time.Now().Add(l.resendAfter)); err != nil {
+// after wait, or when the context ends.
+func (l *link) await(ctx context.Context, wait time.Duration, accept func(reply []byte) bool) error {
+	if err := l.conn.SetReadDeadline(time.Now().Add(wait)); err != nil {
 		return err
 	}
 	interrupted := make(chan struct{})

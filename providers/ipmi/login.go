@@ -5,52 +5,39 @@ import (
 	"crypto/hmac"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/bougou/go-ipmi/pkg/crypto"
 	"github.com/bougou/go-ipmi/pkg/rmcpplus"
 	"github.com/bougou/go-ipmi/pkg/types"
 
+	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/providers"
 )
 
 var (
 	errSuiteDeclined = errors.New("declined")
-	errIgnored       = errors.New("ignored")
+	// errRole is a refusal of the privilege, which comes before the password is looked at.
+	errRole = errors.New("check that privilege is a level that the account has")
+	// errUpset is a login that a lost or repeated packet may have spoilt.
+	errUpset = errors.New("the login did not finish")
 )
 
-// login activates the session with the first suite that the BMC takes. It moves
-// on only from a verdict on the suite, so a password is never tried twice.
-func (s *session) login(ctx context.Context) error {
-	if err := s.probe(ctx); err != nil {
-		return err
-	}
-	var verdicts []string
-	for i, suite := range s.target.suites {
-		s.suite = suite
-		err := s.open(ctx, i == len(s.target.suites)-1)
-		if err == nil {
-			err = s.authenticate(ctx)
-		}
-		if !errors.Is(err, errSuiteDeclined) && !errors.Is(err, errIgnored) {
-			return err
-		}
-		s.withdrawLogin()
-		verdicts = append(verdicts, fmt.Sprintf("cipher suite %d was %v", suite.id, err))
-	}
-	return fmt.Errorf("%s; check cipher_suite, and that the BMC has suite 17 or 3 enabled", strings.Join(verdicts, ", and "))
-}
-
-// probe asks what the BMC speaks. It takes no slot, and tells a dead BMC from
+// askCapabilities asks what the BMC speaks. It takes no slot, and tells a dead BMC from
 // one that only ignores a cipher suite.
-func (s *session) probe(ctx context.Context) error {
+func (s *session) askCapabilities(ctx context.Context) error {
 	const thisChannelWithVersion2 = 0x80 | types.ChannelNumberSelf
-	r := s.newRequest(types.CommandGetChannelAuthCapabilities, thisChannelWithVersion2, byte(s.target.privilege))
+	r, began := s.newRequest(types.CommandGetChannelAuthCapabilities, thisChannelWithVersion2, byte(s.level)), time.Now()
 	var response types.IPMIResponse
-	err := s.link.exchange(ctx, func() []byte { return sessionlessPacket(r.message()) }, func(reply []byte) (ok bool) {
+	err := s.link.exchange(ctx, s.link.usual(), func() []byte { return sessionlessPacket(r.message()) }, func(reply []byte) (ok bool) {
 		response, ok = r.answeredBy(sessionlessMessage(reply))
 		return ok
 	})
+	traceCommand(ctx, began, r, response, err)
 	if errors.Is(err, context.Canceled) || errors.Is(err, errClosed) {
 		return err
 	}
@@ -65,37 +52,91 @@ func (s *session) probe(ctx context.Context) error {
 	return nil
 }
 
-// open asks for a session that uses s.suite, and takes one that uses any of the target's suites.
-func (s *session) open(ctx context.Context, lastSuite bool) error {
-	if !lastSuite {
-		// Some BMCs meet an unknown suite with silence. Allow for one lost packet.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, s.target.timeout/sendsPerTimeout*3/2, errIgnored)
-		defer cancel()
+// login activates the session with the first suite that the BMC takes. It moves
+// on only from a verdict on the suite, so a password is never tried twice.
+//
+// No message of a login is sent twice: a BMC makes a new session for each request,
+// and draws a new random number for each RAKP message 1.
+func (s *session) login(caller context.Context, suites []cipherSuite) error {
+	// A login that is called off is let finish, since only then can its slot be freed.
+	ctx, cancel := wait.Outlive(caller, logoutWait)
+	defer cancel()
+
+	verdicts, queue := map[uint8]error{}, slices.Clone(suites)
+	for i := 0; i < len(queue); i++ {
+		if ended(caller) {
+			return context.Cause(caller)
+		}
+		timeout := s.link.timeout
+		if i < len(suites)-1 {
+			// Some BMCs meet an unknown suite with silence.
+			timeout = s.link.brief().total
+		}
+		err := s.open(ctx, queue[i], suites, timeout)
+		if isSilence(err) && i < len(suites) {
+			queue = append(queue, queue[i])
+		}
+		if err == nil {
+			err = s.authenticate(ctx)
+		}
+		if errors.Is(err, errUpset) || !errors.Is(err, errSuiteDeclined) && !isSilence(err) {
+			return err
+		}
+		verdicts[queue[i].id] = err
 	}
-	// The privilege stays 0, "the highest that the suite allows": some BMCs
-	// decline any other here. RAKP message 1 asks for the real one.
-	ask := rmcpplus.OpenSessionRequest{MessageTag: s.suite.id, RemoteConsoleSessionID: s.ownID}
-	ask.AuthenticationPayload, ask.IntegrityPayload, ask.ConfidentialityPayload =
-		rmcpplus.NewAlgorithmPayloads(s.suite.auth, s.suite.integrity, types.CryptAlg_AES_CBC_128)
-	var grant rmcpplus.OpenSessionResponse
-	s.opening = true
-	status, err := s.step(ctx, types.PayloadTypeRmcpOpenSessionRequest, ask.Pack(), grant.Unpack)
-	if err != nil {
-		return err
+	return noSuite(suites, verdicts)
+}
+
+func noSuite(suites []cipherSuite, verdicts map[uint8]error) error {
+	var clauses []string
+	var class error
+	for _, suite := range suites {
+		if verdict := verdicts[suite.id]; isSilence(verdict) {
+			clauses, class = append(clauses, fmt.Sprintf("cipher suite %d got %v", suite.id, verdict)), providers.ErrUnreachable
+		} else {
+			clauses = append(clauses, fmt.Sprintf("cipher suite %d was %v", suite.id, verdict))
+		}
 	}
-	s.opening = false
+	err := fmt.Errorf("%s; check cipher_suite, and that the BMC has suite 17 or 3 enabled", strings.Join(clauses, ", and "))
+	if class != nil {
+		return fault.Mark(err, class)
+	}
+	return err
+}
+
+// open asks for a session that uses a suite, and takes one that uses any of those allowed.
+func (s *session) open(ctx context.Context, suite cipherSuite, allowed []cipherSuite, timeout time.Duration) error {
+	var (
+		grant  rmcpplus.OpenSessionResponse
+		status types.RmcpStatusCode
+		err    error
+	)
+	// Some BMCs derive their keys from the privilege that is asked for here, so it has to be that of RAKP message 1.
+	// Others decline any but 0, which is the highest that the suite allows.
+	for _, level := range []types.PrivilegeLevel{s.level, 0} {
+		s.tag++
+		ask := rmcpplus.OpenSessionRequest{MessageTag: s.tag, RequestedMaximumPrivilegeLevel: level, RemoteConsoleSessionID: s.ownID}
+		ask.AuthenticationPayload, ask.IntegrityPayload, ask.ConfidentialityPayload =
+			rmcpplus.NewAlgorithmPayloads(suite.auth, suite.integrity, types.CryptAlg_AES_CBC_128)
+		name := fmt.Sprintf("Open Session with cipher suite %d and privilege %d", suite.id, level)
+		status, err = s.step(ctx, name, timeout, types.PayloadTypeRmcpOpenSessionRequest, ask.Pack(), grant.Unpack)
+		if err != nil || !aboutRole(status) && status != types.RmcpStatusCodeIllegalParameter {
+			break
+		}
+	}
 	switch {
+	case err != nil:
+		return err
 	case outOfSessions(status):
 		return loginError(status)
 	case status != types.RmcpStatusCodeNoErrors:
 		return fmt.Errorf("%w (%s)", errSuiteDeclined, status)
 	}
 	s.bmcID = grant.ManagedSystemSessionID
-	// pyghmi grants suite 3 whatever it is asked for, and crashes if that session is withdrawn.
-	for _, suite := range s.target.suites {
-		if grant.AuthAlg == uint8(suite.auth) && grant.IntegrityAlg == uint8(suite.integrity) && grant.CryptAlg == ask.CryptAlg {
-			s.suite = suite
+	// pyghmi grants suite 3 whatever it is asked for.
+	for _, granted := range allowed {
+		if grant.AuthAlg == uint8(granted.auth) && grant.IntegrityAlg == uint8(granted.integrity) && grant.CryptAlg == uint8(types.CryptAlg_AES_CBC_128) {
+			s.suite = granted
 			return nil
 		}
 	}
@@ -104,21 +145,23 @@ func (s *session) open(ctx context.Context, lastSuite bool) error {
 
 // authenticate is the RAKP exchange, in which each side proves that it knows the password.
 func (s *session) authenticate(ctx context.Context) error {
-	auth, username := s.suite.auth, s.target.username.Reveal()
-	password := crypto.PadPassword20([]byte(s.target.password.Reveal()))
+	auth, username := s.suite.auth, s.target.username
+	password := crypto.PadPassword20([]byte(s.target.password))
 
 	first := rmcpplus.RAKPMessage1{
-		MessageTag:                     s.suite.id,
+		MessageTag:                     s.tag,
 		ManagedSystemSessionID:         s.bmcID,
 		RemoteConsoleRandomNumber:      [16]byte(crypto.RandomBytes(16)),
 		NameOnlyLookup:                 true,
-		RequestedMaximumPrivilegeLevel: s.target.privilege,
+		RequestedMaximumPrivilegeLevel: s.level,
 		UsernameLength:                 uint8(len(username)),
 		Username:                       []byte(username),
 	}
-	second, sentBefore := rmcpplus.RAKPMessage2{AuthAlg: auth}, s.link.sent
-	status, err := s.step(ctx, types.PayloadTypeRAKPMessage1, first.Pack(), second.Unpack)
+	second := rmcpplus.RAKPMessage2{AuthAlg: auth}
+	status, err := s.step(ctx, "RAKP 1", s.link.timeout, types.PayloadTypeRAKPMessage1, first.Pack(), second.Unpack)
 	switch {
+	case isSilence(err):
+		return upset(fmt.Errorf("the user name got %w; check username, since some BMCs ignore one that they do not know", err))
 	case err != nil:
 		return err
 	case aboutSuite(status):
@@ -126,69 +169,76 @@ func (s *session) authenticate(ctx context.Context) error {
 	case status != types.RmcpStatusCodeNoErrors:
 		return loginError(status)
 	}
+	s.isChallenged, s.loginGUID = true, second.ManagedSystemGUID
 	ours, theirs, guid := first.RemoteConsoleRandomNumber[:], second.ManagedSystemRandomNumber[:], second.ManagedSystemGUID[:]
 	proof := must(crypto.RAKP2AuthCode(auth, s.ownID, s.bmcID, ours, theirs, guid, first.Role(), username, password))
 	if !hmac.Equal(proof, second.KeyExchangeAuthenticationCode) {
 		return fmt.Errorf("%w: the password is not the one that the BMC has; check username and password", providers.ErrRefused)
 	}
 
-	s.loginGUID = second.ManagedSystemGUID
-	master := must(crypto.DeriveSIK(auth, ours, theirs, first.Role(), username, password))
-	s.keys = &keys{s.suite.integrity, must(crypto.DeriveK1(auth, master)), must(crypto.DeriveK2(auth, master))}
+	// A BMC with no key of its own uses the password in its place.
+	masters := [][]byte{must(crypto.DeriveSIK(auth, ours, theirs, first.Role(), username, password))}
+	if s.target.key != "" {
+		masters = append(masters, must(crypto.DeriveSIK(auth, ours, theirs, first.Role(), username, crypto.PadPassword20([]byte(s.target.key)))))
+	}
 	third := rmcpplus.RAKPMessage3{
-		MessageTag:                    s.suite.id,
+		MessageTag:                    s.tag,
 		ManagedSystemSessionID:        s.bmcID,
 		KeyExchangeAuthenticationCode: must(crypto.RAKP3AuthCode(auth, theirs, s.ownID, first.Role(), username, password)),
 	}
-	return s.confirm(ctx, third, must(crypto.RAKP4ICV(auth, ours, s.bmcID, guid, master)), sentBefore)
+	return s.confirm(ctx, third, masters, ours)
 }
 
-// confirm is the second half of RAKP. By now the password is known to be right.
-func (s *session) confirm(ctx context.Context, third rmcpplus.RAKPMessage3, want []byte, sentBeforeRAKP int) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, s.link.resendAfter*3/2, errIgnored)
-	defer cancel()
+// confirm is the second half of RAKP, which shows which of the master keys the BMC has. By now the password is known to be right.
+func (s *session) confirm(ctx context.Context, third rmcpplus.RAKPMessage3, masters [][]byte, ours []byte) error {
 	fourth := rmcpplus.RAKPMessage4{AuthAlg: s.suite.auth}
-	status, err := s.step(ctx, types.PayloadTypeRAKPMessage3, third.Pack(), fourth.Unpack)
-	resent := s.link.sent-sentBeforeRAKP > 2
-	switch {
-	case errors.Is(err, errIgnored):
-		// Once the session is active, a BMC may not repeat an answer that was lost.
-		// Its signature on the next reply proves as much.
-		return nil
-	case err != nil:
+	status, err := s.step(ctx, "RAKP 3", s.link.timeout, types.PayloadTypeRAKPMessage3, third.Pack(), fourth.Unpack)
+	if isSilence(err) {
+		return upset(fmt.Errorf("its last message got %w", err))
+	} else if err != nil {
 		return err
-	case status != types.RmcpStatusCodeNoErrors && resent:
-		// A BMC may have drawn a new random number for a resend, and that must not
-		// shut a good account out for the rest of the run.
-		return fmt.Errorf("a late or lost packet upset the login (%s): %w", status, providers.ErrTransient)
-	case status != types.RmcpStatusCodeNoErrors:
-		return loginError(status)
-	case !hmac.Equal(want, fourth.IntegrityCheckValue):
-		s.keys = nil
-		return fmt.Errorf("%w: the password is right, but the BMC also wants its Kg key, which napctl cannot give; clear that key", providers.ErrRefused)
 	}
-	s.active = true
-	return nil
+	if status == types.RmcpStatusCodeInvalidIntegrityCheckValue {
+		return upset(fmt.Errorf("the password is right, and the BMC rejected the proof of it (%s)", status))
+	} else if status != types.RmcpStatusCodeNoErrors {
+		return loginError(status)
+	}
+	for _, master := range masters {
+		if hmac.Equal(must(crypto.RAKP4ICV(s.suite.auth, ours, s.bmcID, s.loginGUID[:], master)), fourth.IntegrityCheckValue) {
+			s.keys = &keys{s.suite.integrity, must(crypto.DeriveK1(s.suite.auth, master)), must(crypto.DeriveK2(s.suite.auth, master))}
+			return nil
+		}
+	}
+	if s.target.key != "" {
+		return fmt.Errorf("%w: the password is right, but bmc_key is not the BMC's key (Kg)", providers.ErrRefused)
+	}
+	return fmt.Errorf("%w: the password is right, but the BMC also wants its key (Kg); set bmc_key", providers.ErrRefused)
+}
+
+func upset(cause error) error {
+	return fault.Mark(fmt.Errorf("%w: %w", errUpset, cause), providers.ErrUnreachable)
 }
 
 // step is one round trip of the login. A reply's type is one more than its
 // request's, and it starts with the request's tag and a status. It is unpacked
 // only if that status is good, since a refusal may end there.
-func (s *session) step(ctx context.Context, payloadType types.PayloadType, payload []byte, unpack func([]byte) error) (types.RmcpStatusCode, error) {
-	var status types.RmcpStatusCode
-	err := s.link.exchange(ctx, func() []byte { return loginPacket(payloadType, payload) }, func(datagram []byte) bool {
+func (s *session) step(ctx context.Context, name string, timeout time.Duration, payloadType types.PayloadType, payload []byte, unpack func([]byte) error) (status types.RmcpStatusCode, err error) {
+	began := time.Now()
+	err = s.link.exchange(ctx, once(timeout), func() []byte { return loginPacket(payloadType, payload) }, func(datagram []byte) bool {
 		reply := loginPayload(datagram, payloadType+1)
-		if len(reply) < 2 || reply[0] != payload[0] {
-			s.withdrawIfSurplus(datagram)
+		if len(reply) < 2 || reply[0] != s.tag {
 			return false
 		}
 		status = types.RmcpStatusCode(reply[1])
 		return status != types.RmcpStatusCodeNoErrors || unpack(reply) == nil
 	})
-	if err != nil && !errors.Is(err, errIgnored) {
-		err = fmt.Errorf("logging in with cipher suite %d: %w", s.suite.id, err)
-	}
+	// Never the bytes: they hold the user name, and hashes from which a weak password can be guessed.
+	trace.Exchange(ctx, topic, began, name, status.String(), err)
 	return status, err
+}
+
+func aboutRole(status types.RmcpStatusCode) bool {
+	return status == types.RmcpStatusCodeInvalidRole || status == types.RmcpStatusCodeUnauthorizedRoleOfPriLevel
 }
 
 func outOfSessions(status types.RmcpStatusCode) bool {
@@ -210,8 +260,8 @@ func loginError(status types.RmcpStatusCode) error {
 		return fmt.Errorf("it has no free session: %w", providers.ErrTransient)
 	case status == types.RmcpStatusCodeInvalidSessionID, status == types.RmcpStatusCodeInactiveSessionID:
 		return fmt.Errorf("it dropped the session during the login: %w", providers.ErrTransient)
-	case status == types.RmcpStatusCodeInvalidRole, status == types.RmcpStatusCodeUnauthorizedRoleOfPriLevel:
-		return fmt.Errorf("%w (%s); check that privilege is a level that the account has", providers.ErrRefused, status)
+	case aboutRole(status):
+		return fmt.Errorf("%w (%s); %w", providers.ErrRefused, status, errRole)
 	}
 	// BMCs differ in the status that they give for an unknown user.
 	return fmt.Errorf("%w (%s); check username and password, and that the account may use the LAN channel", providers.ErrRefused, status)

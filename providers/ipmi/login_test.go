@@ -1,7 +1,9 @@
 package ipmi
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os/exec"
 	"slices"
@@ -56,9 +58,13 @@ func TestBothCipherSuitesWorkUnconfiguredWithNoDiscovery(t *testing.T) {
 			if err := p.Switch(t.Context(), device, fleet.PowerOn); err != nil {
 				t.Fatal(err)
 			}
+			_ = p.withBMC(t.Context(), device, func(ctx context.Context, b *controller) error {
+				b.logout(ctx)
+				return nil
+			})
 			wantState(t, p, device, providers.On)
 			if got := suitesAsked(relay); !slices.Equal(got, test.want) {
-				t.Errorf("two calls asked for the suites %v, want %v", got, test.want)
+				t.Errorf("two logins asked for the suites %v, want %v", got, test.want)
 			}
 		})
 	}
@@ -160,13 +166,31 @@ func TestOperatorAccountIsEnoughByDefault(t *testing.T) {
 	}
 }
 
-func TestUnsupportedBMCsAreExplained(t *testing.T) {
+func TestABMCWithOnlyVersion15IsExplained(t *testing.T) {
 	t.Parallel()
-	for text, options := range map[string]fakeOptions{
-		"Kg key":        {kg: []byte("twenty-bytes-of-key!")},
-		"only IPMI 1.5": answering(types.CommandGetChannelAuthCapabilities, types.CodeRequestDataFieldInvalid),
-	} {
-		_ = wantUnknown(t, bare(t), deviceAt(t, startFake(t, options).address, nil), text)
+	fake := startFake(t, answering(types.CommandGetChannelAuthCapabilities, types.CodeRequestDataFieldInvalid))
+	_ = wantUnknown(t, bare(t), deviceAt(t, fake.address, nil), "only IPMI 1.5")
+}
+
+func TestTheBMCKey(t *testing.T) {
+	t.Parallel()
+	const key = "canary-key"
+	fake := startFake(t, fakeOptions{kg: []byte(key + strings.Repeat("\x00", 20-len(key)))})
+	withKey := func(address, key string) fleet.Device {
+		return deviceAt(t, address, fleet.Settings{"bmc_key": conformance.Secret(key)})
+	}
+	_ = wantUnknown(t, bare(t), deviceAt(t, fake.address, nil), "set bmc_key")
+	_ = wantUnknown(t, bare(t), withKey(fake.address, "canary-other"), "bmc_key is not")
+	wantState(t, bare(t), withKey(fake.address, key), providers.Off)
+	wantState(t, bare(t), withKey(fake.address, fmt.Sprintf("0x%X", key)), providers.Off)
+	// One provider block may serve BMCs with and without a key.
+	wantState(t, bare(t), withKey(startFake(t, fakeOptions{}).address, key), providers.Off)
+
+	host, port, _ := net.SplitHostPort(fake.address)
+	output, err := exec.Command(peer.Program(t, "ipmitool"), "-I", "lanplus", "-C", "17", "-H", host, "-p", port,
+		"-U", testUser, "-P", testPassword, "-k", key, "chassis", "power", "status").Output()
+	if string(output) != "Chassis Power is off\n" {
+		t.Errorf("with the same key, ipmitool printed %q, %v", output, err)
 	}
 }
 

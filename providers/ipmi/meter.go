@@ -26,7 +26,7 @@ func (p *provider) Measure(ctx context.Context, device fleet.Device) (m provider
 		return meter.readSensors(ctx, &learnt, &m)
 	})
 	if learnt != known {
-		learnt.save(ctx, p.notes, key)
+		learnt.save(context.WithoutCancel(ctx), p.notes, key)
 	}
 	return m, err
 }
@@ -42,12 +42,25 @@ type meter struct {
 // ask returns no data and no error if the BMC declines, whatever its reason: BMCs
 // disagree on how to say that they lack something, and some say that they are busy.
 func (m *meter) ask(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
-	answer, err := m.command(ctx, command, data...)
+	return m.askWithin(ctx, m.link.usual(), command, data...)
+}
+
+// askOptional is ask for a command that some BMCs meet with silence.
+func (m *meter) askOptional(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
+	answer, err := m.askWithin(ctx, m.link.brief(), command, data...)
+	if isSilence(err) {
+		return nil, nil
+	}
+	return answer, err
+}
+
+func (m *meter) askWithin(ctx context.Context, p patience, command types.Command, data ...byte) ([]byte, error) {
+	answer, err := m.commandWithin(ctx, p, command, data...)
 	code, declined := errors.AsType[types.CompletionCode](err)
 	if code == types.CodeInsufficientPrivilege && !m.raised {
 		m.raised = true
 		if m.raisePrivilege(ctx) == nil {
-			return m.ask(ctx, command, data...)
+			return m.askWithin(ctx, p, command, data...)
 		}
 	}
 	if m.declined = code; declined {
@@ -57,7 +70,8 @@ func (m *meter) ask(ctx context.Context, command types.Command, data ...byte) ([
 }
 
 func (m *meter) readSensors(ctx context.Context, c *catalogue, into *providers.Measurement) error {
-	if err := m.search(ctx, c, into.Draw == nil, into.InletCelsius == nil); err != nil {
+	var err error
+	if into.Searching, err = m.search(ctx, c, into.Draw == nil, into.InletCelsius == nil); err != nil {
 		return err
 	}
 	if into.Draw == nil {
@@ -66,11 +80,11 @@ func (m *meter) readSensors(ctx context.Context, c *catalogue, into *providers.M
 			return err
 		}
 		if watts != nil {
-			into.Draw = drawOf(*watts)
+			into.Draw, into.DrawSensor = drawOf(*watts), c.Power.String()
 		}
 	}
-	var err error
 	if into.InletCelsius == nil {
+		into.InletSensor = c.Inlet.String()
 		into.InletCelsius, err = m.readSensor(ctx, c.Inlet)
 	}
 	return err

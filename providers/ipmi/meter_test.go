@@ -37,9 +37,9 @@ var (
 // wantMeasured measures as a new run of napctl would, and takes "-" for no reading.
 func wantMeasured(t *testing.T, notes providers.Notes, device fleet.Device, want string) {
 	t.Helper()
-	p := Kind().New(providers.Env{Notes: notes})
+	p := newProvider(providers.Env{Notes: notes}, &loginPace{})
 	defer p.Close()
-	m, err := p.(providers.Meter).Measure(t.Context(), device)
+	m, err := p.Measure(t.Context(), device)
 	watts, celsius := "-", "-"
 	if m.Draw != nil {
 		watts = fmt.Sprint(m.Draw.Watts())

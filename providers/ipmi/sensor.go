@@ -1,6 +1,7 @@
 package ipmi
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"strings"
@@ -42,10 +43,15 @@ const (
 
 // sensor is how to read one linear sensor. The zero value is none.
 type sensor struct {
+	Name   string                       `json:"name,omitempty"`
 	Number uint8                        `json:"number"`
 	Format types.SensorAnalogUnitFormat `json:"format"`
 	Scale  float64                      `json:"scale"`
 	Offset float64                      `json:"offset"`
+}
+
+func (s sensor) String() string {
+	return strings.TrimSpace(fmt.Sprintf("sensor %#02x %s", s.Number, s.Name))
 }
 
 func recordBytes(header []byte) int { return headerBytes + int(header[lengthAt]) }
@@ -67,6 +73,7 @@ func parseSensor(record []byte) (sensor, role) {
 	tenBits := func(at int) float64 { return float64(int(int8(record[at+1])>>6)<<8 | int(record[at])) }
 	resultExponent, bExponent := int(int8(record[exponentsAt])>>4), int(int8(record[exponentsAt]<<4)>>4)
 	s := sensor{
+		Name:   string(record[nameAt:min(len(record), nameAt+int(record[nameLengthAt]&0x1f))]),
 		Number: record[numberAt],
 		Format: types.SensorAnalogUnitFormat(record[formatAt] >> 6),
 		Scale:  tenBits(mAt) * math.Pow10(resultExponent),
@@ -75,11 +82,10 @@ func parseSensor(record []byte) (sensor, role) {
 	if s.Format == types.SensorAnalogUnitFormat_NotAnalog || s.Scale == 0 {
 		return sensor{}, noRole
 	}
-	return s, roleOf(record)
+	return s, roleOf(s.Name, record)
 }
 
-func roleOf(record []byte) role {
-	name := string(record[nameAt:min(len(record), nameAt+int(record[nameLengthAt]&0x1f))])
+func roleOf(name string, record []byte) role {
 	name = notLetter.ReplaceAllString(strings.ToLower(name), "")
 	switch unit, entity := record[unitAt], record[entityAt]; {
 	case entity == entityPowerSupply || partName.MatchString(name):

@@ -7,16 +7,20 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/bougou/go-ipmi/pkg/rmcpplus"
 	"github.com/bougou/go-ipmi/pkg/types"
 
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
 // logoutWait bounds how long a call outlives its context, to leave no session.
 const logoutWait = 600 * time.Millisecond
+
+var errPrivilege = errors.New("the account may not switch power")
 
 // session is one conversation with a BMC, from login to logout. It is for one
 // goroutine, and its fields tell logout how far the login came.
@@ -24,16 +28,16 @@ type session struct {
 	link   *link
 	target target
 	suite  cipherSuite
+	level  types.PrivilegeLevel
 
-	// ownID and bmcID are each side's name for the session. bmcID is 0 while the
-	// BMC is not known to hold one.
+	// ownID and bmcID are each side's name for the session.
 	ownID, bmcID uint32
-	// opening is true while a request for a session awaits its answer.
-	opening bool
-	// keys are set once the BMC may have activated the session, and active once
-	// it has said so.
-	keys   *keys
-	active bool
+	// tag tells the answers of one request for a session from those of an earlier one.
+	tag uint8
+	// isChallenged is true once RAKP message 2 has come.
+	isChallenged bool
+	// keys are set once the session is active.
+	keys *keys
 	// loginGUID is the one in RAKP message 2.
 	loginGUID [16]byte
 
@@ -41,8 +45,8 @@ type session struct {
 	requests uint8
 }
 
-func newSession(l *link, t target) *session {
-	return &session{link: l, target: t, ownID: rand.Uint32N(math.MaxUint32) + 1}
+func newSession(l *link, t target, level types.PrivilegeLevel) *session {
+	return &session{link: l, target: t, level: level, ownID: rand.Uint32N(math.MaxUint32) + 1}
 }
 
 func (s *session) newRequest(command types.Command, data ...byte) request {
@@ -54,17 +58,34 @@ func (s *session) newRequest(command types.Command, data ...byte) request {
 // command returns the data of the BMC's response. If the BMC declined, the error
 // wraps its types.CompletionCode.
 func (s *session) command(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
-	r := s.newRequest(command, data...)
+	return s.commandWithin(ctx, s.link.usual(), command, data...)
+}
+
+func (s *session) commandWithin(ctx context.Context, p patience, command types.Command, data ...byte) ([]byte, error) {
+	r, began := s.newRequest(command, data...), time.Now()
 	var response types.IPMIResponse
-	err := s.link.exchange(ctx, func() []byte { return s.seal(r) }, func(reply []byte) (ok bool) {
-		s.withdrawIfSurplus(reply)
+	err := s.link.exchange(ctx, p, func() []byte { return s.seal(r) }, func(reply []byte) (ok bool) {
 		response, ok = r.answeredBy(s.keys.unseal(reply))
-		return ok
+		// That code answers a resend, while the BMC is still at work on the request.
+		return ok && types.CompletionCode(response.CompletionCode) != types.CodeCannotExecuteDuplicatedRequest
 	})
+	traceCommand(ctx, began, r, response, err)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", command.Name, err)
 	}
 	return response.Data, completionError(command, types.CompletionCode(response.CompletionCode))
+}
+
+// traceCommand shows the bytes, since none of the commands that napctl sends carries a secret either way.
+func traceCommand(ctx context.Context, began time.Time, r request, response types.IPMIResponse, err error) {
+	if !trace.Enabled() {
+		return
+	}
+	answer := fmt.Sprintf("ok [% x]", response.Data)
+	if code := types.CompletionCode(response.CompletionCode); code != types.CodeOK {
+		answer = fmt.Sprintf("code %#02x (%v)", uint8(code), code)
+	}
+	trace.Exchange(ctx, topic, began, strings.TrimSuffix(fmt.Sprintf("%s [% x]", r.command.Name, r.data), " []"), strings.TrimSuffix(answer, " []"), err)
 }
 
 // seal numbers every packet afresh, since a BMC drops one that it has seen.
@@ -77,7 +98,7 @@ func completionError(command types.Command, code types.CompletionCode) error {
 	switch code {
 	case types.CodeOK:
 		return nil
-	case types.CodeNodeBusy, types.CodeProcessTimeout, types.CodeCannotProvideResponseSDRRInUpdate,
+	case types.CodeNodeBusy, types.CodeProcessTimeout, types.CodeOutOfSpace, types.CodeCannotProvideResponseSDRRInUpdate,
 		types.CodeCannotProvideResponseFirmwareUpdate, types.CodeCannotProvideResponseBMCInitialize:
 		return fmt.Errorf("busy (%w): %w", code, providers.ErrTransient)
 	}
@@ -85,58 +106,27 @@ func completionError(command types.Command, code types.CompletionCode) error {
 }
 
 func (s *session) raisePrivilege(ctx context.Context) error {
-	_, err := s.command(ctx, types.CommandSetSessionPrivilegeLevel, byte(s.target.privilege))
+	_, err := s.command(ctx, types.CommandSetSessionPrivilegeLevel, byte(s.level))
 	if _, declined := errors.AsType[types.CompletionCode](err); declined && !errors.Is(err, providers.ErrTransient) {
-		return fmt.Errorf("%w; give the account the %s privilege on the BMC's LAN channel", err, s.target.privilege)
+		return fmt.Errorf("%w; %w: give it the %s privilege on the BMC's LAN channel", err, errPrivilege, strings.ToLower(s.level.String()))
 	}
 	return err
 }
 
 // logout frees whatever the BMC holds, even after the context has ended. If its
 // packets are lost, the BMC's own timer is all that is left, so it reports nothing.
+//
+// A login that has not come as far as RAKP message 2 is left to that timer too: pyghmi crashes on RAKP message 3
+// before it has sent message 2, and on a command before it has sent message 4.
 func (s *session) logout(ctx context.Context) {
-	wait := min(logoutWait, s.target.timeout)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
-	defer cancel()
-	s.link.resendAfter = wait / 2
-
-	if s.opening {
-		// Only the answer, which may be on its way, names the session to withdraw.
-		_ = s.link.await(ctx, s.withdrawIfSurplus)
-	}
-	if s.keys != nil {
+	defer s.link.conn.Close()
+	switch wait := min(logoutWait, s.link.timeout); {
+	case s.keys != nil:
 		id := binary.LittleEndian.AppendUint32(nil, s.bmcID)
-		_, err := s.command(ctx, types.CommandCloseSession, id...)
-		if s.active || err == nil {
-			return
-		}
+		_, _ = s.commandWithin(context.WithoutCancel(ctx), patience{wait, wait / 2}, types.CommandCloseSession, id...)
+	case s.isChallenged:
+		message := rmcpplus.RAKPMessage3{MessageTag: s.tag, RmcpStatusCode: types.RmcpStatusCodeInvalidSessionID, ManagedSystemSessionID: s.bmcID}
+		_ = s.link.send(loginPacket(types.PayloadTypeRAKPMessage3, message.Pack()))
+		trace.Printf(ctx, topic, "RAKP 3 with an error, to withdraw the login")
 	}
-	s.withdrawLogin()
-}
-
-// withdrawLogin gives up a session that is not active yet.
-func (s *session) withdrawLogin() {
-	if s.bmcID != 0 {
-		s.withdraw(s.bmcID)
-	}
-	s.bmcID, s.keys = 0, nil
-}
-
-// withdraw frees a half-open session: an error in RAKP message 3 tells the BMC to.
-func (s *session) withdraw(bmcID uint32) {
-	message := rmcpplus.RAKPMessage3{RmcpStatusCode: types.RmcpStatusCodeInvalidSessionID, ManagedSystemSessionID: bmcID}
-	_ = s.link.send(loginPacket(types.PayloadTypeRAKPMessage3, message.Pack()))
-}
-
-// withdrawIfSurplus frees the session that reply grants, unless it is the one in
-// use. A slow BMC grants one for each resend of the request.
-func (s *session) withdrawIfSurplus(reply []byte) bool {
-	var grant rmcpplus.OpenSessionResponse
-	if grant.Unpack(loginPayload(reply, types.PayloadTypeRmcpOpenSessionResponse)) != nil ||
-		grant.RmcpStatusCode != types.RmcpStatusCodeNoErrors || grant.RemoteConsoleSessionID != s.ownID ||
-		grant.ManagedSystemSessionID == s.bmcID {
-		return false
-	}
-	s.withdraw(grant.ManagedSystemSessionID)
-	return true
 }

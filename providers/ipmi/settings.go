@@ -1,6 +1,7 @@
 package ipmi
 
 import (
+	"encoding/hex"
 	"fmt"
 	"strings"
 	"time"
@@ -14,15 +15,17 @@ import (
 
 const (
 	defaultPort      = 623
-	defaultTimeout   = 3 * time.Second
+	defaultTimeout   = 5 * time.Second
 	maxUsernameBytes = 16
 	maxPasswordBytes = 20
+	maxKeyBytes      = 20
 )
 
 var attributes = []fleet.Attribute{
 	{Name: "address", Type: fleet.TypeText, Required: true},
 	{Name: "username", Type: fleet.TypeSecret, Required: true},
 	{Name: "password", Type: fleet.TypeSecret, Required: true},
+	{Name: "bmc_key", Type: fleet.TypeSecret},
 	{Name: "cipher_suite", Type: fleet.TypeInt},
 	{Name: "privilege", Type: fleet.TypeText},
 	{Name: "timeout", Type: fleet.TypeDuration},
@@ -40,12 +43,13 @@ var (
 	suite3  = cipherSuite{3, types.AuthAlg_HMAC_SHA1, types.IntegrityAlg_HMAC_SHA1_96}
 )
 
-// target is a BMC and the way into it.
+// target is a BMC and the way into it. Equal targets compare equal.
 type target struct {
-	endpoint           endpoint.Endpoint
-	username, password fleet.Secret
-	// suites are tried in order.
-	suites    []cipherSuite
+	endpoint endpoint.Endpoint
+	// These three are secret. key is Kg.
+	username, password, key string
+	// suite and privilege are zero if they are left to napctl.
+	suite     cipherSuite
 	privilege types.PrivilegeLevel
 	timeout   time.Duration
 }
@@ -60,6 +64,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		Host:       t.endpoint.IdentityHost(),
 		Account:    t.endpoint.Identity(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut},
+		Idempotent: true,
 	}, nil
 }
 
@@ -67,39 +72,52 @@ func parseTarget(settings fleet.Settings) (target, error) {
 	p := setting.Parser{Settings: settings}
 	address, _ := p.Endpoint("address", defaultPort)
 	t := target{
-		endpoint: address, timeout: p.Duration("timeout", defaultTimeout), suites: parseSuites(&p), privilege: parsePrivilege(&p),
-		username: parseSecret(&p, "username", maxUsernameBytes), password: parseSecret(&p, "password", maxPasswordBytes),
+		endpoint: address, timeout: p.Duration("timeout", defaultTimeout), suite: parseSuite(&p), privilege: parsePrivilege(&p),
+		username: parseSecret(&p, "username", maxUsernameBytes), password: parseSecret(&p, "password", maxPasswordBytes), key: parseKey(&p),
 	}
 	return t, p.Err()
 }
 
-func parseSecret(p *setting.Parser, attribute string, limit int) fleet.Secret {
-	secret := p.Get(attribute).Secret
-	if len(secret.Reveal()) > limit {
+func parseSecret(p *setting.Parser, attribute string, limit int) string {
+	secret := p.Get(attribute).Secret.Reveal()
+	if len(secret) > limit {
 		p.Fault(attribute, fmt.Sprintf(
 			"is longer than the %d bytes that IPMI allows; if the BMC cut it short when it was set, give only the first %[1]d", limit))
 	}
 	return secret
 }
 
-func parseSuites(p *setting.Parser) []cipherSuite {
-	suites := []cipherSuite{suite17, suite3}
-	if !p.Has("cipher_suite") {
-		return suites
+func parseKey(p *setting.Parser) string {
+	key := p.Get("bmc_key").Secret.Reveal()
+	var err error
+	if digits, isHex := strings.CutPrefix(strings.ToLower(key), "0x"); isHex {
+		var decoded []byte
+		decoded, err = hex.DecodeString(digits)
+		key = string(decoded)
 	}
-	for _, suite := range suites {
+	if err != nil || len(key) > maxKeyBytes {
+		p.Fault("bmc_key", `must be text of at most 20 bytes, or "0x" and at most 20 pairs of hexadecimal digits`)
+	}
+	return key
+}
+
+func parseSuite(p *setting.Parser) cipherSuite {
+	for _, suite := range []cipherSuite{suite17, suite3} {
 		if int(suite.id) == p.Get("cipher_suite").Int {
-			return []cipherSuite{suite}
+			return suite
 		}
 	}
-	p.Fault("cipher_suite", "must be 17 or 3; leave it out to try both")
-	return nil
+	if p.Has("cipher_suite") {
+		p.Fault("cipher_suite", "must be 17 or 3; leave it out to try both")
+	}
+	return cipherSuite{}
 }
 
 func parsePrivilege(p *setting.Parser) types.PrivilegeLevel {
 	switch strings.ToLower(p.Get("privilege").Text) {
-	case "", "operator":
-		// The least that may switch power, so it suits an account of either level.
+	case "":
+		return 0
+	case "operator":
 		return types.PrivilegeLevelOperator
 	case "administrator", "admin":
 		return types.PrivilegeLevelAdministrator

@@ -21,6 +21,7 @@ func TestLongPasswordOrUserNameIsAnErrorThatNamesTheLimit(t *testing.T) {
 	for _, test := range []struct{ attribute, value, want string }{
 		{"password", "canary" + strings.Repeat("x", 15), "password is longer than the 20 bytes"},
 		{"password", strings.Repeat("é", 11), "password is longer than the 20 bytes"},
+		{"bmc_key", "0xcanary", "bmc_key must be text of at most 20 bytes"},
 		{"username", "canary" + strings.Repeat("x", 11), "username is longer than the 16 bytes"},
 	} {
 		_, err := Kind().Describe(conformance.With(settingsFor("localhost"), fleet.Settings{test.attribute: conformance.Secret(test.value)}))

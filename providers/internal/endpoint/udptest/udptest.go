@@ -1,5 +1,5 @@
 // Package udptest stands between a provider and its peer on loopback, to count,
-// lose, repeat and alter datagrams. Only tests import it.
+// lose, delay, repeat and alter datagrams. Only tests import it.
 package udptest
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Filter returns the datagrams to pass on in place of one. A relay never runs
@@ -26,6 +27,8 @@ type Relay struct {
 	// Address is where clients send, as host:port.
 	Address string
 
+	delay time.Duration
+
 	mu       sync.Mutex
 	requests [][]byte
 }
@@ -36,11 +39,30 @@ func Silent(t testing.TB) *Relay { return Start(t, "", Drop, Drop) }
 // Start relays to server until the test ends.
 func Start(t testing.TB, server string, onRequest, onReply Filter) *Relay {
 	t.Helper()
+	return start(t, server, 0, onRequest, onReply)
+}
+
+// Slow is a relay that holds each datagram back for some time, in both directions.
+func Slow(t testing.TB, server string, delay time.Duration) *Relay {
+	t.Helper()
+	return start(t, server, delay, Pass, Pass)
+}
+
+func (r *Relay) pass(send func()) {
+	if r.delay == 0 {
+		send()
+	} else {
+		time.AfterFunc(r.delay, send)
+	}
+}
+
+func start(t testing.TB, server string, delay time.Duration, onRequest, onReply Filter) *Relay {
+	t.Helper()
 	front, err := net.ListenPacket("udp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &Relay{Address: front.LocalAddr().String()}
+	r := &Relay{Address: front.LocalAddr().String(), delay: delay}
 	var loops sync.WaitGroup
 	t.Cleanup(func() {
 		_ = front.Close()
@@ -75,7 +97,7 @@ func Start(t testing.TB, server string, onRequest, onReply Filter) *Relay {
 				if back, err := backFor(client); err != nil {
 					t.Error(err)
 				} else {
-					_, _ = back.Write(datagram)
+					r.pass(func() { _, _ = back.Write(datagram) })
 				}
 			}
 		}
@@ -100,7 +122,7 @@ func (r *Relay) relayReplies(back net.Conn, front net.PacketConn, client net.Add
 		datagrams := onReply(bytes.Clone(buffer[:n]))
 		r.mu.Unlock()
 		for _, datagram := range datagrams {
-			_, _ = front.WriteTo(datagram, client)
+			r.pass(func() { _, _ = front.WriteTo(datagram, client) })
 		}
 	}
 }

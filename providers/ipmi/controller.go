@@ -1,0 +1,156 @@
+package ipmi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/bougou/go-ipmi/pkg/types"
+
+	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/internal/wait"
+	"github.com/napctl/napctl/providers"
+)
+
+const (
+	// keepFor is how long a session outlives its last call: long enough for the next poll.
+	keepFor = loginInterval + 3*time.Second
+	// maxLogins bounds the logins of one call, if lost packets upset them.
+	maxLogins = 3
+)
+
+// controller is one BMC, as one account reaches it.
+type controller struct {
+	target
+	provider *provider
+	turn     chan struct{}
+
+	// The rest belongs to the holder of the turn.
+
+	// kept is the session that is open between calls, if there is one.
+	kept     *session
+	lastUsed time.Time
+	// suites are tried in order, and level is the privilege that logins ask for.
+	suites []cipherSuite
+	level  types.PrivilegeLevel
+	guids  guidHistory
+	start  startWatch
+}
+
+func newController(p *provider, t target) *controller {
+	b := &controller{
+		target: t, provider: p, turn: make(chan struct{}, 1), suites: []cipherSuite{suite17, suite3},
+		// The least that may switch power, so it suits an account of either level.
+		level: cmp.Or(t.privilege, types.PrivilegeLevelOperator),
+	}
+	if t.suite != (cipherSuite{}) {
+		b.suites = []cipherSuite{t.suite}
+	}
+	return b
+}
+
+// mayBecomeAdministrator is for a BMC that turns an operator away.
+func (b *controller) mayBecomeAdministrator() bool {
+	return b.privilege == 0 && b.level != types.PrivilegeLevelAdministrator
+}
+
+// inSession runs work in the kept session, or else in a new one. work must not change anything before it has had an answer.
+func (b *controller) inSession(ctx context.Context, work func(context.Context, *session) error) error {
+	if s := b.kept; s != nil {
+		answers := s.link.answers
+		err := b.run(ctx, s, work)
+		// A BMC that has dropped a session ignores its packets.
+		if !isSilence(err) || s.link.answers > answers {
+			return err
+		}
+	}
+	return ulimit.Run(ctx, ulimit.Socket, func() error {
+		s, err := b.login(ctx)
+		if err != nil {
+			return err
+		}
+		if !b.keep(ctx, s) {
+			defer s.logout(ctx)
+		}
+		return b.run(ctx, s, work)
+	})
+}
+
+// run gives up a session in which a request was left unanswered.
+func (b *controller) run(ctx context.Context, s *session, work func(context.Context, *session) error) error {
+	err := work(ctx, s)
+	if _, declined := errors.AsType[types.CompletionCode](err); err != nil && !declined {
+		b.logout(ctx)
+	}
+	b.lastUsed = time.Now()
+	if isSilence(err) && !errors.Is(err, providers.ErrUnconfirmed) {
+		return fault.Mark(err, providers.ErrUnreachable)
+	}
+	return err
+}
+
+func (b *controller) login(ctx context.Context) (*session, error) {
+	for logins := 1; ; logins++ {
+		if err := b.provider.logins.await(ctx, b.target); err != nil {
+			return nil, err
+		}
+		l, err := dial(ctx, b.target)
+		if err != nil {
+			return nil, err
+		}
+		s := newSession(l, b.target, b.level)
+		if err = s.askCapabilities(ctx); err == nil {
+			err = s.login(ctx, b.suites)
+			b.provider.logins.note(b.target)
+		}
+		if err == nil {
+			i := slices.Index(b.suites, s.suite)
+			b.suites[0], b.suites[i] = b.suites[i], b.suites[0]
+			return s, nil
+		}
+		s.logout(ctx)
+		switch {
+		case errors.Is(err, errRole) && b.mayBecomeAdministrator():
+			b.level = types.PrivilegeLevelAdministrator
+		case !errors.Is(err, errUpset) || logins >= maxLogins:
+			return nil, err
+		}
+		trace.Printf(ctx, topic, "logging in again, after: %v", err)
+	}
+}
+
+// keep leaves a session open until it has been idle for keepFor, unless descriptors are short.
+func (b *controller) keep(ctx context.Context, s *session) bool {
+	release, isKept := ulimit.Keep(ulimit.Socket)
+	if !isKept {
+		return false
+	}
+	b.kept = s
+	b.provider.running.Go(func() {
+		defer release()
+		for left := keepFor; left > 0; {
+			isOpen := wait.For(b.provider.lifetime, left)
+			b.turn <- struct{}{}
+			if left = keepFor - time.Since(b.lastUsed); b.kept != s {
+				left = 0
+			} else if left <= 0 || !isOpen {
+				left = 0
+				b.logout(ctx)
+			}
+			<-b.turn
+		}
+	})
+	return true
+}
+
+// logout ends the kept session, if there is one.
+func (b *controller) logout(ctx context.Context) {
+	if b.kept != nil {
+		b.kept.logout(ctx)
+		b.kept = nil
+	}
+}

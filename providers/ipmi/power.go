@@ -1,0 +1,144 @@
+package ipmi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bougou/go-ipmi/pkg/command/chassis"
+	"github.com/bougou/go-ipmi/pkg/types"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
+)
+
+var controls = map[fleet.Operation]chassis.ChassisControl{
+	fleet.PowerOn:  chassis.ChassisControlPowerUp,
+	fleet.Shutdown: chassis.ChassisControlSoftShutdown,
+	fleet.Cut:      chassis.ChassisControlPowerDown,
+}
+
+// powerStatus is the first byte of the chassis status: IPMI 2.0, table 28-3.
+type powerStatus byte
+
+func (s powerStatus) state() providers.State {
+	if s&1 != 0 {
+		return providers.On
+	}
+	return providers.Off
+}
+
+// faults names what keeps the machine from coming on, or is empty.
+func (s powerStatus) faults() string {
+	var names []string
+	for i, name := range []string{"a power overload", "an open interlock switch", "a fault in the main power supply", "a power control fault"} {
+		if s&(2<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " and ")
+}
+
+// startWatch tells a fault that a start has caused from one that the BMC still shows from earlier.
+type startWatch struct {
+	last, beforeStart  powerStatus
+	isRead, isStarting bool
+}
+
+func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+	var (
+		state   providers.State
+		guid    string
+		guidErr error
+	)
+	err := p.withBMC(ctx, device, func(ctx context.Context, b *controller) error {
+		return b.inSession(ctx, func(ctx context.Context, s *session) error {
+			began := time.Now()
+			status, err := readStatus(ctx, s)
+			if err != nil {
+				return err
+			}
+			state, b.start.last, b.start.isRead = status.state(), status, true
+			guid, guidErr = b.readGUID(ctx, s, 2*time.Since(began)+guidWait)
+			return nil
+		})
+	})
+	p.machines.Note(device, guid, cmp.Or(err, guidErr))
+	return state, err
+}
+
+// StartFailure names a power fault that the BMC has begun to show since the start.
+func (p *provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
+	_ = p.withBMC(ctx, device, func(_ context.Context, b *controller) error {
+		if faults := (b.start.last &^ b.start.beforeStart).faults(); b.start.isStarting && faults != "" {
+			b.start.isStarting, reason = false, "the BMC reports "+faults+"; see its event log"
+		}
+		return nil
+	})
+	return reason
+}
+
+func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	control, ok := controls[op]
+	if !ok {
+		return fmt.Errorf("IPMI has no operation %q", op)
+	}
+	send := func(ctx context.Context, s *session) error { return switchPower(ctx, s, control) }
+	return p.withBMC(ctx, device, func(ctx context.Context, b *controller) error {
+		b.start.beforeStart, b.start.isStarting = b.start.last, b.start.isRead && op == fleet.PowerOn
+		err := b.inSession(ctx, send)
+		if !errors.Is(err, errPrivilege) || !b.mayBecomeAdministrator() {
+			return err
+		}
+		b.logout(ctx)
+		b.level = types.PrivilegeLevelAdministrator
+		if asAdministrator := b.inSession(ctx, send); !errors.Is(asAdministrator, providers.ErrRefused) {
+			return asAdministrator
+		}
+		// The account is still good for reading.
+		b.level = types.PrivilegeLevelOperator
+		return err
+	})
+}
+
+func readStatus(ctx context.Context, s *session) (powerStatus, error) {
+	// A session starts at the user level, which should be enough to read.
+	status, err := s.command(ctx, types.CommandGetChassisStatus)
+	if errors.Is(err, types.CodeInsufficientPrivilege) {
+		if err = s.raisePrivilege(ctx); err == nil {
+			status, err = s.command(ctx, types.CommandGetChassisStatus)
+		}
+	}
+	const mandatoryBytes = 3
+	switch {
+	case err != nil:
+		return 0, err
+	case len(status) < mandatoryBytes:
+		return 0, errors.New("the chassis status is blank or cut short; reset the BMC if this lasts")
+	}
+	return powerStatus(status[0]), nil
+}
+
+func switchPower(ctx context.Context, s *session, control chassis.ChassisControl) error {
+	// This also shows that a kept session is still alive, before anything is sent that must not be repeated.
+	if err := s.raisePrivilege(ctx); err != nil {
+		return err
+	}
+	before := s.link.sent
+	_, err := s.command(ctx, types.CommandChassisControl, byte(control))
+	code, answered := errors.AsType[types.CompletionCode](err)
+	switch {
+	case err == nil || s.link.sent == before:
+		return err
+	case !answered:
+		return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
+	case code == types.CodeProcessTimeout:
+		return fmt.Errorf("%w: the BMC could not tell how it ended: %w", providers.ErrUnconfirmed, code)
+	case code == types.CodeInsufficientPrivilege:
+		return fmt.Errorf("%w; %w: give it the administrator privilege on the BMC's LAN channel", err, errPrivilege)
+	}
+	return err
+}
