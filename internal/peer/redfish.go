@@ -26,10 +26,17 @@ type Redfish struct {
 	power            map[string]string
 	handlers         map[string]http.HandlerFunc
 	requests, resets []string
+	guard            func(http.ResponseWriter, *http.Request) bool
 }
 
 // StartRedfish serves the systems, which are off, until the test ends.
 func StartRedfish(t testing.TB, systems ...string) *Redfish {
+	t.Helper()
+	return StartRedfishWith(t, (*httptest.Server).StartTLS, systems...)
+}
+
+// StartRedfishWith is StartRedfish for a server that start sets up and starts.
+func StartRedfishWith(t testing.TB, start func(*httptest.Server), systems ...string) *Redfish {
 	t.Helper()
 	b := &Redfish{
 		Username: "redfish-canary-user", Password: "redfish-canary-password",
@@ -52,9 +59,12 @@ func StartRedfish(t testing.TB, systems ...string) *Redfish {
 
 	server := httptest.NewUnstartedServer(http.HandlerFunc(b.serve))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
+	start(server)
 	t.Cleanup(server.Close)
 	b.Address = server.Listener.Addr().String()
+	if server.TLS == nil {
+		return b
+	}
 	b.Certificate = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	b.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(server.Certificate().Raw))
 	return b
@@ -63,11 +73,12 @@ func StartRedfish(t testing.TB, systems ...string) *Redfish {
 func (b *Redfish) serve(w http.ResponseWriter, r *http.Request) {
 	request := r.Method + " " + r.URL.RequestURI()
 	b.mu.Lock()
-	handler := b.handlers[request]
+	handler, guard := b.handlers[request], b.guard
 	b.requests = append(b.requests, request)
 	b.mu.Unlock()
 	switch username, password, _ := r.BasicAuth(); {
-	case username != b.Username || password != b.Password:
+	case guard != nil && !guard(w, r):
+	case guard == nil && (username != b.Username || password != b.Password):
 		// It quotes the login, as the worst firmware would.
 		w.WriteHeader(http.StatusUnauthorized)
 		_, _ = fmt.Fprintf(w, `{"error": {"message": "%s may not log in with %s"}}`, username, password)
@@ -103,6 +114,13 @@ func (b *Redfish) Handle(request string, handler http.HandlerFunc) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.handlers[request] = handler
+}
+
+// Guard takes the place of basic authentication. It answers the requests for which it returns false.
+func (b *Redfish) Guard(guard func(http.ResponseWriter, *http.Request) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.guard = guard
 }
 
 // Power returns a system's PowerState.

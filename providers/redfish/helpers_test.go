@@ -33,8 +33,9 @@ type rig struct {
 	dir      string
 }
 
-func newRig(t *testing.T, systems ...string) rig {
-	b := peer.StartRedfish(t, systems...)
+func newRig(t *testing.T, systems ...string) rig { return rigOf(t, peer.StartRedfish(t, systems...)) }
+
+func rigOf(t *testing.T, b *peer.Redfish) rig {
 	return rig{b, t, fleet.Settings{
 		"address": text(b.Address), "username": conformance.Secret(b.Username), "password": conformance.Secret(b.Password),
 		"pin_sha256": text(b.Fingerprint), "timeout": conformance.Duration(time.Minute),

@@ -3,6 +3,7 @@ package redfish
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"net/http"
 	"path"
@@ -19,103 +20,175 @@ var (
 	inletName = regexp.MustCompile(`(?i)inlet|intake|ambient`)
 	// Parts have inlets of their own, in warmer air.
 	partName = regexp.MustCompile(`(?i)psu|ps[ _]?\d|p/s|supply|cpu|gpu|dimm|pci|ocp`)
+	// totalPowerID is OpenBMC's for the whole machine, with or without the sensor's type before it.
+	totalPowerID = regexp.MustCompile(`(?i)^(power_?)?total_power$`)
 )
 
 func namesInlet(name string) bool { return inletName.MatchString(name) && !partName.MatchString(name) }
 
 type chassis struct {
-	Power, Thermal, EnvironmentMetrics link
-	Links                              struct{ ComputerSystems []link }
+	Power, Thermal, EnvironmentMetrics, ThermalSubsystem, Sensors link
+	Links                                                         struct{ ComputerSystems []link }
 }
 
+// excerpt is a figure, and the sensor that it comes from.
 type excerpt struct {
-	Reading *float64
-	Source  string `json:"DataSourceUri"`
+	Reading                     *float64
+	Source                      string `json:"DataSourceUri"`
+	DeviceName, PhysicalContext string
 }
 
-type temperature struct {
-	Name, PhysicalContext string
-	ReadingCelsius        *float64
-	Status                struct{ State string }
+func (e excerpt) isInlet() bool {
+	name := path.Base(e.Source) + " " + e.DeviceName
+	return e.Reading != nil && (namesInlet(name) || e.PhysicalContext == "Intake" && !partName.MatchString(name))
+}
+
+// survey looks for the two figures in one resource after another. One that fails does not spoil the others.
+type survey struct {
+	*client
+	found providers.Measurement
+	// isShared says that the chassis holds several systems, so that its draw is not that of one.
+	isShared bool
+	failures error
 }
 
 // measure takes each figure from the first of the system's chassis that has it.
-func (c *client) measure(ctx context.Context, s *system) (m providers.Measurement, _ error) {
+func (c *client) measure(ctx context.Context, s *system) (providers.Measurement, error) {
+	v := &survey{client: c}
 	for _, l := range s.Links.Chassis {
 		var box chassis
-		if err := c.getOptional(ctx, l, &box); err != nil {
-			return m, err
+		if v.lacksWatts() || v.lacksInlet() {
+			v.read(ctx, l, &box)
 		}
-		watts, inlet, err := c.readSensors(ctx, box)
-		if err != nil {
-			return m, err
+		v.isShared = len(box.Links.ComputerSystems) > 1
+		for _, look := range []func(context.Context, chassis){v.inEnvironment, v.inPower, v.inThermal, v.inThermalSubsystem, v.inSensors} {
+			look(ctx, box)
 		}
-		// What an enclosure draws is not the draw of one of its blades.
-		if m.Draw == nil && watts != nil && *watts >= 0 && *watts < maxWatts && len(box.Links.ComputerSystems) <= 1 {
-			m.Draw = new(fleet.Milliwatts(math.Round(*watts * 1000)))
-		}
-		if m.InletCelsius = cmp.Or(m.InletCelsius, inlet); m.Draw != nil && m.InletCelsius != nil {
-			break
-		}
+		v.isShared = false
 	}
-	return m, nil
+	if v.found.Draw != nil || v.found.InletCelsius != nil {
+		return v.found, nil
+	}
+	return v.found, v.failures
 }
 
-// readSensors asks the older Power and Thermal only for what EnvironmentMetrics lacks.
-func (c *client) readSensors(ctx context.Context, box chassis) (watts, inlet *float64, _ error) {
+func (v *survey) lacksWatts() bool { return v.found.Draw == nil && !v.isShared }
+
+func (v *survey) lacksInlet() bool { return v.found.InletCelsius == nil }
+
+// read leaves document alone where the BMC lacks the resource, or fails.
+func (v *survey) read(ctx context.Context, l link, document any) {
+	if l.URL == "" || errors.Is(v.failures, providers.ErrRefused) {
+		return
+	}
+	if err := v.get(ctx, l.URL, document); statusOf(err) != http.StatusNotFound && statusOf(err) != http.StatusNotImplemented {
+		v.failures = cmp.Or(v.failures, err)
+	}
+}
+
+func (v *survey) takeWatts(watts *float64, source string) {
+	if v.lacksWatts() && watts != nil && *watts >= 0 && *watts < maxWatts {
+		v.found.Draw, v.found.DrawSensor = new(fleet.Milliwatts(math.Round(*watts*1000))), v.Quote(source)
+	}
+}
+
+func (v *survey) takeInlet(celsius *float64, source string) {
+	if v.lacksInlet() && celsius != nil {
+		v.found.InletCelsius, v.found.InletSensor = celsius, v.Quote(source)
+	}
+}
+
+func (v *survey) inEnvironment(ctx context.Context, box chassis) {
 	var metrics struct{ PowerWatts, TemperatureCelsius, AmbientTemperatureCelsius excerpt }
-	if err := c.getOptional(ctx, box.EnvironmentMetrics, &metrics); err != nil {
-		return nil, nil, err
-	}
-	watts, inlet = metrics.PowerWatts.Reading, metrics.AmbientTemperatureCelsius.Reading
+	v.read(ctx, box.EnvironmentMetrics, &metrics)
+	v.takeWatts(metrics.PowerWatts.Reading, box.EnvironmentMetrics.URL)
 	// A chassis's own temperature may be taken anywhere in it.
-	if namesInlet(path.Base(metrics.TemperatureCelsius.Source)) {
-		inlet = cmp.Or(metrics.TemperatureCelsius.Reading, inlet)
+	if metrics.TemperatureCelsius.isInlet() {
+		v.takeInlet(metrics.TemperatureCelsius.Reading, metrics.TemperatureCelsius.Source)
 	}
-	if watts == nil {
-		var power struct {
-			PowerControl []struct{ PowerConsumedWatts *float64 }
-		}
-		if err := c.getOptional(ctx, box.Power, &power); err != nil {
-			return nil, nil, err
-		}
-		if len(power.PowerControl) > 0 {
-			watts = power.PowerControl[0].PowerConsumedWatts
-		}
-	}
-	if inlet == nil {
-		var thermal struct{ Temperatures []temperature }
-		if err := c.getOptional(ctx, box.Thermal, &thermal); err != nil {
-			return nil, nil, err
-		}
-		inlet = inletOf(thermal.Temperatures)
-	}
-	return watts, inlet, nil
+	v.takeInlet(metrics.AmbientTemperatureCelsius.Reading, box.EnvironmentMetrics.URL)
 }
 
-func inletOf(sensors []temperature) *float64 {
-	// A sensor that is absent may read 0.
-	sensors = slices.DeleteFunc(sensors, func(t temperature) bool {
-		return t.ReadingCelsius == nil || t.Status.State != "" && t.Status.State != "Enabled"
-	})
+func (v *survey) inPower(ctx context.Context, box chassis) {
+	var power struct {
+		PowerControl []struct{ PowerConsumedWatts *float64 }
+	}
+	if v.lacksWatts() {
+		v.read(ctx, box.Power, &power)
+	}
+	if len(power.PowerControl) > 0 {
+		v.takeWatts(power.PowerControl[0].PowerConsumedWatts, box.Power.URL)
+	}
+}
+
+// status has the State "Enabled", or none, for a sensor that works. One that is absent may read 0.
+type status struct{ State string }
+
+func (s status) works() bool { return s.State == "" || s.State == "Enabled" }
+
+func (v *survey) inThermal(ctx context.Context, box chassis) {
+	type temperature struct {
+		Name, PhysicalContext string
+		ReadingCelsius        *float64
+		Status                status
+	}
+	var thermal struct{ Temperatures []temperature }
+	if v.lacksInlet() {
+		v.read(ctx, box.Thermal, &thermal)
+	}
+	sensors := slices.DeleteFunc(thermal.Temperatures, func(t temperature) bool { return t.ReadingCelsius == nil || !t.Status.works() })
 	i := slices.IndexFunc(sensors, func(t temperature) bool { return t.PhysicalContext == "Intake" && !partName.MatchString(t.Name) })
 	if i < 0 {
 		i = slices.IndexFunc(sensors, func(t temperature) bool { return namesInlet(t.Name) })
 	}
-	if i < 0 {
-		return nil
+	if i >= 0 {
+		v.takeInlet(sensors[i].ReadingCelsius, sensors[i].Name+" in "+box.Thermal.URL)
 	}
-	return sensors[i].ReadingCelsius
 }
 
-// getOptional leaves document alone where the BMC lacks the resource.
-func (c *client) getOptional(ctx context.Context, l link, document any) error {
-	if l.URL == "" {
-		return nil
+func (v *survey) inThermalSubsystem(ctx context.Context, box chassis) {
+	if !v.lacksInlet() {
+		return
 	}
-	err := c.get(ctx, l.URL, document)
-	if status := statusOf(err); status == http.StatusNotFound || status == http.StatusNotImplemented {
-		return nil
+	var subsystem struct{ ThermalMetrics link }
+	var metrics struct {
+		TemperatureSummaryCelsius  struct{ Intake, Ambient excerpt }
+		TemperatureReadingsCelsius []excerpt
 	}
-	return err
+	v.read(ctx, box.ThermalSubsystem, &subsystem)
+	v.read(ctx, subsystem.ThermalMetrics, &metrics)
+	v.takeInlet(cmp.Or(metrics.TemperatureSummaryCelsius.Intake.Reading, metrics.TemperatureSummaryCelsius.Ambient.Reading), subsystem.ThermalMetrics.URL)
+	for _, sensor := range metrics.TemperatureReadingsCelsius {
+		if sensor.isInlet() {
+			v.takeInlet(sensor.Reading, cmp.Or(sensor.Source, sensor.DeviceName))
+		}
+	}
+}
+
+// inSensors reads only the sensors whose URLs name them, since a chassis has hundreds.
+func (v *survey) inSensors(ctx context.Context, box chassis) {
+	const maxReads = 6
+	var sensors struct{ Members []link }
+	if v.lacksWatts() || v.lacksInlet() {
+		v.read(ctx, box.Sensors, &sensors)
+	}
+	reads := 0
+	for _, l := range sensors.Members {
+		isTotal, isInlet := v.lacksWatts() && totalPowerID.MatchString(path.Base(l.URL)), v.lacksInlet() && namesInlet(path.Base(l.URL))
+		if !isTotal && !isInlet || reads == maxReads {
+			continue
+		}
+		var sensor struct {
+			Reading      *float64
+			ReadingUnits string
+			Status       status
+		}
+		reads++
+		v.read(ctx, l, &sensor)
+		if isTotal && sensor.ReadingUnits == "W" && sensor.Status.works() {
+			v.takeWatts(sensor.Reading, l.URL)
+		} else if isInlet && sensor.ReadingUnits == "Cel" && sensor.Status.works() {
+			v.takeInlet(sensor.Reading, l.URL)
+		}
+	}
 }

@@ -49,6 +49,31 @@ func TestMeasure(t *testing.T) {
 	r.wantMeasurement("22.5 C")
 
 	r.answer("GET /metrics", 500, "")
+	r.answer("GET /thermal", 500, "")
 	_, err := r.provider().(providers.Meter).Measure(t.Context(), r.device())
-	wantError(t, err, nil, "/metrics got 500")
+	wantError(t, err, providers.ErrTransient, "/metrics got 500")
+
+	r.answer("GET /redfish/v1/Chassis/1", 200, "{"+links+"}")
+	r.wantMeasurement("212500 mW")
+}
+
+// By default bmcweb has neither Power nor Thermal, and no temperature in EnvironmentMetrics.
+func TestOpenBMCsSensors(t *testing.T) {
+	r := newRig(t, "1")
+	r.answer("GET /redfish/v1/Chassis/1", 200,
+		`{"EnvironmentMetrics": {"@odata.id": "/metrics"}, "ThermalSubsystem": {"@odata.id": "/cooling"}, "Sensors": {"@odata.id": "/Sensors"}}`)
+	r.answer("GET /metrics", 200, `{"FanSpeedsPercent": []}`)
+	r.answer("GET /cooling", 200, `{"ThermalMetrics": {"@odata.id": "/cooling/metrics"}}`)
+	r.answer("GET /cooling/metrics", 200, `{"TemperatureReadingsCelsius": [
+		{"DataSourceUri": "/Sensors/temperature_PSU1_Inlet", "Reading": 38}, {"DataSourceUri": "/Sensors/temperature_Inlet_2", "Reading": null},
+		{"DataSourceUri": "/Sensors/temperature_Inlet_Temp", "Reading": 23.25}]}`)
+	r.answer("GET /Sensors", 200, `{"Members": [{"@odata.id": "/Sensors/power_PSU1_Input_Power"}, {"@odata.id": "/Sensors/fantach_Inlet_Fan"},
+		{"@odata.id": "/Sensors/power_total_power"}, {"@odata.id": "/Sensors/temperature_Inlet_Temp"}]}`)
+	r.answer("GET /Sensors/power_PSU1_Input_Power", 200, `{"Reading": 150, "ReadingUnits": "W"}`)
+	r.answer("GET /Sensors/fantach_Inlet_Fan", 200, `{"Reading": 9000, "ReadingUnits": "RPM"}`)
+	r.answer("GET /Sensors/power_total_power", 200, `{"Reading": 310, "ReadingUnits": "W", "Status": {"State": "Enabled"}}`)
+	r.answer("GET /Sensors/temperature_Inlet_Temp", 200, `{"Reading": 24, "ReadingUnits": "Cel"}`)
+	r.wantMeasurement("310000 mW, 23.25 C")
+	r.answer("GET /cooling/metrics", 404, "")
+	r.wantMeasurement("310000 mW, 24 C")
 }

@@ -1,16 +1,18 @@
-// Package redfish is the provider for a BMC's Redfish service. It uses basic
-// authentication, which opens no session, so that none can be left behind.
+// Package redfish is the provider for a BMC's Redfish service. It uses basic authentication,
+// which opens no session that could be left behind, unless the BMC has that turned off.
 package redfish
 
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/httpdevice"
 	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/machine"
 )
@@ -19,17 +21,21 @@ import (
 func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "redfish", Attributes: attributes, Describe: describe},
-		New:          func(env providers.Env) providers.Provider { return &provider{dir: env.Dir} },
-		Parallel:     1024,
-		Poll:         time.Second,
+		New: func(env providers.Env) providers.Provider {
+			return &provider{clients: httpdevice.Factory{Topic: "redfish", Dir: env.Dir, TracesBodies: true}}
+		},
+		Parallel: 1024,
+		Poll:     time.Second,
 	}
 }
 
 type provider struct {
-	dir string
-	// authorities has an *x509.CertPool by ca_file, since a whole fleet shares one.
-	authorities sync.Map
-	machines    machine.Answers
+	clients  httpdevice.Factory
+	machines machine.Answers
+	// sessionURLs has, by endpoint, where to log in to a BMC that takes only sessions.
+	sessionURLs sync.Map
+	// startTasks has, by a device's Identity, the monitor of a start that was still running when it was last looked at.
+	startTasks sync.Map
 }
 
 // withSystem runs f on the device's system as it is now. No connection
@@ -39,31 +45,50 @@ func (p *provider) withSystem(ctx context.Context, device fleet.Device, f func(*
 	if err != nil {
 		return err
 	}
-	return local.Classify(ulimit.Run(ctx, ulimit.Socket, func() error { return p.converse(ctx, t, f) }))
+	if err := ulimit.Run(ctx, ulimit.Socket, func() error { return p.converse(ctx, t, f) }); err != nil {
+		return fmt.Errorf("BMC %s: %w", t.endpoint, local.Classify(err))
+	}
+	return nil
 }
 
 func (p *provider) converse(ctx context.Context, t target, f func(*client, *system) error) error {
-	trust, err := p.trust(t)
+	web, err := p.clients.New(t.trust, t.timeout)
 	if err != nil {
-		return local.Fault(err)
+		return err
 	}
-	c := newClient(t, trust)
-	defer c.http.CloseIdleConnections()
+	defer web.Close()
+	c := &client{target: t, Client: web, credentials: http.Header{"Authorization": {web.BasicAuth(t.username.Reveal(), t.password.Reveal())}}}
+	sessionsURL, needsSession := p.sessionURLs.Load(t.endpoint)
+	if !needsSession {
+		s, err := c.findSystem(ctx)
+		if err == nil {
+			return f(c, s)
+		}
+		if !mayLackBasicAuth(err) {
+			return err
+		}
+		if sessionsURL = c.sessionsURL(ctx); sessionsURL == "" {
+			return err
+		}
+	}
+	logout, err := c.openSession(ctx, sessionsURL.(string))
+	if err != nil {
+		return err
+	}
+	defer logout()
+	p.sessionURLs.Store(t.endpoint, sessionsURL)
 	s, err := c.findSystem(ctx)
-	if err == nil {
-		err = f(c, s)
-	}
 	if err != nil {
-		return fmt.Errorf("BMC %s: %w", t.endpoint, err)
+		return err
 	}
-	return nil
+	return f(c, s)
 }
 
 func (p *provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
 	var uuid string
 	err = p.withSystem(ctx, device, func(c *client, s *system) error {
 		if state = s.state(); state == providers.Unknown {
-			return fmt.Errorf("its PowerState is %q, which is neither on nor off", c.clean(s.PowerState))
+			return fmt.Errorf("its PowerState is %q, which is neither on nor off", c.Quote(s.PowerState))
 		}
 		uuid = s.uuid()
 		return nil
@@ -81,7 +106,31 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	if !device.Offers(op) {
 		return fmt.Errorf("the power block has no operation %q", op)
 	}
-	return p.withSystem(ctx, device, func(c *client, s *system) error { return c.reset(ctx, s, op) })
+	p.startTasks.Delete(device.Identity)
+	return p.withSystem(ctx, device, func(c *client, s *system) error {
+		monitor, err := c.reset(ctx, s, op)
+		if monitor != "" && op == fleet.PowerOn {
+			p.startTasks.Store(device.Identity, monitor)
+		}
+		return err
+	})
+}
+
+// StartFailure looks at the task of a start that the BMC took as one.
+func (p *provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
+	if monitor, isRunning := p.startTasks.Load(device.Identity); isRunning {
+		_ = p.withSystem(ctx, device, func(c *client, _ *system) error { // The next poll looks again.
+			r, err := c.exchange(ctx, monitor.(string), httpdevice.Request{Method: http.MethodGet})
+			if isRunning, failure := c.judgeTask(r); err == nil && !isRunning {
+				p.startTasks.Delete(device.Identity)
+				if failure != nil {
+					reason = failure.Error()
+				}
+			}
+			return err
+		})
+	}
+	return reason
 }
 
 func (p *provider) Measure(ctx context.Context, device fleet.Device) (m providers.Measurement, err error) {

@@ -52,7 +52,7 @@ func TestConformance(t *testing.T) {
 
 	// The suite has made calls that worked, that failed and that were cancelled.
 	for _, request := range slices.Concat(r.Requests(), silent.Requests()) {
-		if !strings.Contains(request, " /redfish/v1/Systems") {
+		if !strings.Contains(request, " /redfish/v1/Systems") && request != "GET /redfish/v1/" {
 			t.Errorf("%s could have opened a session", request)
 		}
 	}
@@ -79,6 +79,7 @@ func TestFailedReadsAreSorted(t *testing.T) {
 		words         string
 	}{
 		{getSystems, `{"error": {"@Message.ExtendedInfo": [{"Message": "Change it"}]}}`, 403, providers.ErrRefused, "Change it"},
+		{getSystem, "", 500, providers.ErrTransient, "500"},
 		{getSystems, "", 503, providers.ErrTransient, "503"},
 		{getSystems, "<html>", 200, nil, "not a Redfish resource"},
 		{getSystems, `{"Members": []}`, 200, providers.ErrNoTarget, "lists no system"},
@@ -157,7 +158,7 @@ func TestThePasswordGoesToNoOtherAddress(t *testing.T) {
 	}
 	r := newRig(t, "1")
 	r.point(postReset, 307, elsewhere+resetURL)
-	wantError(t, r.send(fleet.PowerOn), nil, "307")
+	wantError(t, r.send(fleet.PowerOn), nil, "only to its address")
 	r.point(postReset, 202, elsewhere+"/task")
 	must(t, r.send(fleet.PowerOn))
 	if got := other.Requests(); len(got) > 0 {
@@ -172,7 +173,7 @@ func TestThePasswordGoesToNoOtherAddress(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	r := newRig(t)
 	for attribute, value := range map[string]*fleet.Setting{
-		"address": text("https://bmc/"), "username": conformance.Secret("a:b"), "system": text(""), "ca_file": text(""),
+		"address": text("https://bmc/redfish"), "min_tls_version": text("1"), "username": conformance.Secret("a:b"), "system": text(""), "ca_file": text(""),
 		"pin_sha256": text("abcd"), "insecure_skip_verify": conformance.Bool(true), "timeout": conformance.Duration(0),
 		"on_reset_type": text("ForceRestart"), "shutdown_reset_type": text("ForceOff"),
 	} {

@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/httpdevice"
 )
 
 const (
@@ -37,43 +40,57 @@ func isDone(op fleet.Operation, state providers.State) bool {
 	return state == providers.Off || op == fleet.Shutdown && state == providers.Stopping
 }
 
-func (c *client) reset(ctx context.Context, s *system, op fleet.Operation) error {
-	resetType, action, state := c.resetTypes[op], s.Actions.Reset, s.state()
-	switch {
-	case isDone(op, state):
-		return nil
-	case action.Target == "":
-		return errors.New("the system has no reset action")
-	case resetType == pushButton && state != providers.On && state != providers.Off:
-		return fmt.Errorf("its PowerState is %q, so the button could switch it either way", c.clean(s.PowerState))
-	case s.hasSiblings && !c.isBelow(action.Target, s.url):
-		return fmt.Errorf("the reset action %s may be that of another system", c.clean(action.Target))
+// reset returns the monitor of a task that is still running, if the BMC has made one of it.
+func (c *client) reset(ctx context.Context, s *system, op fleet.Operation) (monitor string, _ error) {
+	state := s.state()
+	if isDone(op, state) {
+		return "", nil
 	}
-	if err := c.checkAdvertised(ctx, action, resetType); err != nil {
-		return err
+	if err := c.checkAction(s); err != nil {
+		return "", err
 	}
-	target, err := c.locate(action.Target)
+	offered, err := c.resetTypesOf(ctx, s.Actions.Reset, c.resetTypes[op][0])
 	if err != nil {
-		return err
+		return "", err
+	}
+	resetType, err := c.chooseResetType(offered, op)
+	if err != nil {
+		return "", err
+	}
+	if resetType == pushButton && state != providers.On && state != providers.Off {
+		return "", fmt.Errorf("its PowerState is %q, so the button could switch it either way", c.Quote(s.PowerState))
 	}
 
-	r, err := c.exchange(ctx, http.MethodPost, target, strings.NewReader(`{"ResetType":"`+resetType+`"}`))
+	trace.Printf(ctx, "redfish", "sending the reset type %s", resetType)
+	r, err := c.exchange(ctx, s.Actions.Reset.Target, httpdevice.Request{Method: http.MethodPost, Body: `{"ResetType":"` + resetType + `"}`, IsCommand: true})
 	switch {
 	case err != nil:
-		return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
-	case r.status == http.StatusAccepted:
+		return "", err
+	case r.Status == http.StatusAccepted:
 		return c.watchTask(ctx, r)
-	case r.status/100 == 2:
-		return nil
-	case r.status == http.StatusBadGateway, r.status == http.StatusGatewayTimeout:
-		return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, c.rejection(resetType, r))
-	case r.status == http.StatusConflict:
+	case r.Status/100 == 2:
+		return "", nil
+	case r.Status == http.StatusBadGateway, r.Status == http.StatusGatewayTimeout:
+		return "", fmt.Errorf("%w: %w", providers.ErrUnconfirmed, c.rejection(resetType, r))
+	case r.Status == http.StatusConflict, r.Status == http.StatusBadRequest:
 		var now system
 		if c.get(ctx, s.url, &now) == nil && isDone(op, now.state()) {
-			return nil
+			return "", nil
 		}
 	}
-	return c.rejection(resetType, r)
+	return "", c.rejection(resetType, r)
+}
+
+func (c *client) checkAction(s *system) error {
+	target := s.Actions.Reset.Target
+	if target == "" {
+		return errors.New("the system has no reset action")
+	}
+	_, err := c.locate(target)
+	if err == nil && s.hasSiblings && !c.isBelow(target, s.url) {
+		return fmt.Errorf("the reset action %s may be that of another system", c.Quote(target))
+	}
+	return err
 }
 
 func (c *client) isBelow(child, parent string) bool {
@@ -84,67 +101,75 @@ func (c *client) isBelow(child, parent string) bool {
 		strings.HasPrefix(strings.ToLower(path.Clean(below.Path)), strings.ToLower(path.Clean(above.Path))+"/")
 }
 
-// checkAdvertised lets a BMC that advertises nothing judge the type for itself.
-func (c *client) checkAdvertised(ctx context.Context, action resetAction, resetType string) error {
-	// One Supermicro firmware leaves out the comma between two types.
-	offers := func(entry string) bool {
-		return entry == resetType || resetType == "GracefulShutdown" && entry == "GracefulShutdownGracefulRestart"
+// resetTypesOf returns the types that the BMC advertises. It asks for the ActionInfo unless the action itself lists wanted.
+func (c *client) resetTypesOf(ctx context.Context, action resetAction, wanted string) ([]string, error) {
+	var offered []string
+	for _, entry := range action.Allowed {
+		// One Supermicro firmware leaves out the comma between two types.
+		offered = append(offered, strings.Fields(strings.Replace(entry, "ShutdownGraceful", "Shutdown Graceful", 1))...)
 	}
-	allowed := action.Allowed
-	if action.Info != "" && !slices.ContainsFunc(allowed, offers) {
-		var info struct {
-			Parameters []struct {
-				Name            string
-				AllowableValues []string
-			}
-		}
-		if err := c.get(ctx, action.Info, &info); err != nil && statusOf(err) != http.StatusNotFound {
-			return err
-		}
-		for _, parameter := range info.Parameters {
-			if parameter.Name == "ResetType" && len(parameter.AllowableValues) > 0 {
-				allowed = parameter.AllowableValues
-			}
+	if action.Info == "" || slices.Contains(offered, wanted) {
+		return offered, nil
+	}
+	var info struct {
+		Parameters []struct {
+			Name            string
+			AllowableValues []string
 		}
 	}
-	if len(allowed) == 0 || slices.ContainsFunc(allowed, offers) {
-		return nil
+	if err := c.get(ctx, action.Info, &info); err != nil && statusOf(err) != http.StatusNotFound {
+		return nil, err
 	}
-	return fmt.Errorf("it offers the reset types %s, and not %s; napctl sends another only if on_reset_type or shutdown_reset_type names it",
-		c.clean(strings.Join(allowed, ", ")), resetType)
+	for _, parameter := range info.Parameters {
+		if parameter.Name == "ResetType" {
+			offered = append(offered, slices.DeleteFunc(parameter.AllowableValues, func(t string) bool { return slices.Contains(offered, t) })...)
+		}
+	}
+	return offered, nil
+}
+
+// chooseResetType lets a BMC that advertises nothing judge the usual type for itself.
+func (c *client) chooseResetType(offered []string, op fleet.Operation) (string, error) {
+	for _, resetType := range c.resetTypes[op] {
+		if len(offered) == 0 || slices.Contains(offered, resetType) {
+			return resetType, nil
+		}
+	}
+	advice := map[fleet.Operation]string{
+		fleet.PowerOn:  "; check on_reset_type",
+		fleet.Shutdown: "; check shutdown_reset_type, or shut the node down through another power block, such as exec",
+	}
+	return "", fmt.Errorf("it offers the reset types %s, and not %s%s", c.Quote(strings.Join(offered, ", ")), strings.Join(c.resetTypes[op], " or "), advice[op])
 }
 
 // watchTask looks briefly for the cause of an early failure. A task that
 // runs on, or that cannot be read, is left to the caller's polling.
-func (c *client) watchTask(ctx context.Context, r reply) error {
-	monitor := r.location
+func (c *client) watchTask(ctx context.Context, r httpdevice.Reply) (monitor string, _ error) {
+	monitor = r.Header.Get("Location")
 	for look := 0; ; look++ {
-		var task struct {
-			TaskState string
-			Messages  []message
+		if isRunning, failure := c.judgeTask(r); !isRunning {
+			return "", failure
 		}
-		_ = json.Unmarshal(r.body, &task) // A monitor need not give a body.
-		switch {
-		case slices.Contains([]string{"Exception", "Killed", "Cancelled"}, task.TaskState):
-			reason := task.TaskState
-			for _, m := range task.Messages {
-				reason += ": " + m.String()
-			}
-			return fmt.Errorf("the reset's task ended as %s", c.clean(reason))
-		case r.status == http.StatusBadRequest, r.status == http.StatusConflict, r.status == http.StatusUnauthorized:
-			return c.rejection("the reset's task", r)
-		case task.TaskState == "Completed", task.TaskState == "" && r.status != http.StatusAccepted, monitor == "", look == taskLooks:
-			return nil
+		if monitor == "" || look == taskLooks || !wait.For(ctx, time.Duration(look)*taskPause) {
+			return monitor, nil
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Duration(look) * taskPause):
-		}
-		// Either failure leaves an empty reply, which ends the watch.
-		r = reply{}
-		if u, err := c.locate(monitor); err == nil {
-			r, _ = c.exchange(ctx, http.MethodGet, u, nil)
-		}
+		// A failure leaves an empty reply, which ends the watch.
+		r, _ = c.exchange(ctx, monitor, httpdevice.Request{Method: http.MethodGet})
 	}
+}
+
+// judgeTask takes the answer of a task's monitor.
+func (c *client) judgeTask(r httpdevice.Reply) (isRunning bool, failure error) {
+	var task struct {
+		TaskState string
+		Messages  messages
+	}
+	_ = json.Unmarshal(r.Body, &task) // A monitor need not give a body.
+	switch {
+	case slices.Contains([]string{"Exception", "Killed", "Cancelled"}, task.TaskState):
+		return false, fmt.Errorf("the reset's task ended as %s", c.Quote(strings.TrimSuffix(task.TaskState+": "+task.Messages.String(), ": ")))
+	case r.Status == http.StatusBadRequest, r.Status == http.StatusConflict, r.Status == http.StatusUnauthorized:
+		return false, c.rejection("the reset's task", r)
+	}
+	return task.TaskState != "Completed" && (task.TaskState != "" || r.Status == http.StatusAccepted), nil
 }

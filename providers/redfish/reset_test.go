@@ -18,7 +18,7 @@ import (
 func TestAConflictIsSuccessOnlyIfTheSystemIsThere(t *testing.T) {
 	r := newRig(t, "1")
 	r.answer(postReset, http.StatusConflict, `{"error": {"message": "An update is running."}}`)
-	wantError(t, r.send(fleet.PowerOn), nil, "On got 409 Conflict: An update is running")
+	wantError(t, r.send(fleet.PowerOn), providers.ErrTransient, "On got 409 Conflict: An update is running")
 	r.Handle(postReset, func(w http.ResponseWriter, _ *http.Request) {
 		r.SetPower("1", "On") // Somebody else was quicker.
 		w.WriteHeader(http.StatusConflict)
@@ -63,7 +63,7 @@ func TestOnlyAnAdvertisedTypeIsSentAndNeverAForcedOne(t *testing.T) {
 	const target, info = `"target": "` + resetURL + `"`, `, "@Redfish.ActionInfo": "/info"`
 	r := newRig(t, "1")
 	r.offer(target + `, "ResetType@Redfish.AllowableValues": ["On", "ForceOff", "PushPowerButton"]`)
-	wantError(t, r.send(fleet.Shutdown), nil, "On, ForceOff, PushPowerButton, and not GracefulShutdown")
+	wantError(t, r.with("shutdown_reset_type", text("GracefulShutdown")).send(fleet.Shutdown), nil, "On, ForceOff, PushPowerButton, and not GracefulShutdown")
 	r.offer(target + info)
 	r.answer("GET /info", 200, `{"Parameters": [{"Name": "ResetType", "AllowableValues": ["ForceOff"]}]}`)
 	wantError(t, r.send(fleet.Shutdown), nil, "ForceOff, and not GracefulShutdown")

@@ -3,7 +3,6 @@ package redfish
 import (
 	"context"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -27,10 +26,10 @@ type system struct {
 	// hasSiblings says that the BMC has other systems too.
 	hasSiblings bool
 
-	// UUID is raw, so that one of the wrong type cannot spoil a reading.
-	UUID       json.RawMessage
+	UUID, Manufacturer, Model, BiosVersion label
+
 	PowerState string
-	Links      struct{ Chassis []link }
+	Links      struct{ Chassis, ManagedBy []link }
 	Actions    struct {
 		Reset resetAction `json:"#ComputerSystem.Reset"`
 	}
@@ -43,7 +42,7 @@ var states = map[string]providers.State{
 func (s *system) state() providers.State { return states[s.PowerState] }
 
 func (s *system) uuid() string {
-	id, err := hex.DecodeString(strings.ReplaceAll(strings.Trim(string(s.UUID), `"{} `), "-", ""))
+	id, err := hex.DecodeString(strings.ReplaceAll(strings.Trim(string(s.UUID), "{} "), "-", ""))
 	if err != nil {
 		return ""
 	}
@@ -66,7 +65,7 @@ func (c *client) findSystem(ctx context.Context) (*system, error) {
 			matches = append(matches, u)
 		}
 	}
-	switch listed := c.clean(`"` + strings.Join(names, `", "`) + `"`); {
+	switch listed := c.Quote(`"` + strings.Join(names, `", "`) + `"`); {
 	case len(urls) == 0:
 		return nil, fmt.Errorf("%w: it lists no system", providers.ErrNoTarget)
 	case len(matches) == 0:
@@ -90,7 +89,12 @@ func (c *client) listSystems(ctx context.Context) (urls []string, _ error) {
 			Count   int    `json:"Members@odata.count"`
 			Next    string `json:"Members@odata.nextLink"`
 		}
-		if err := c.get(ctx, next, &page); statusOf(err) == http.StatusForbidden {
+		err := c.get(ctx, next, &page)
+		// Services from before Redfish 1.6 may have the list elsewhere.
+		if root := new(serviceRoot); statusOf(err) == http.StatusNotFound && next == systemsURL && c.get(ctx, rootURL, root) == nil && root.Systems.URL != "" {
+			err = c.get(ctx, root.Systems.URL, &page)
+		}
+		if statusOf(err) == http.StatusForbidden {
 			// The account is locked, has no role, or must change its password.
 			return nil, fmt.Errorf("%w: %w", providers.ErrRefused, err)
 		} else if err != nil {

@@ -1,43 +1,102 @@
-package redfish
+package httpdevice
 
 import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/hex"
 	"errors"
+	"strings"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/web"
+	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 var errNotPinned = errors.New("it is not the one that pin_sha256 names")
 
-// trust says which certificate may be given the password. A pin wins over
-// ca_file, so that one node can depart from its provider block.
-func (p *provider) trust(t target) (*tls.Config, error) {
+// TrustAttributes are those that ParseTrust reads.
+var TrustAttributes = []fleet.Attribute{
+	{Name: "ca_file", Type: fleet.TypeText},
+	{Name: "pin_sha256", Type: fleet.TypeText},
+	{Name: "insecure_skip_verify", Type: fleet.TypeBool},
+	{Name: "min_tls_version", Type: fleet.TypeText},
+}
+
+var tlsVersions = map[string]uint16{"1.0": tls.VersionTLS10, "1.1": tls.VersionTLS11, "1.2": tls.VersionTLS12, "1.3": tls.VersionTLS13}
+
+// Trust says which TLS server may be given the credentials.
+type Trust struct {
+	caFile     string
+	pin        []byte
+	insecure   bool
+	minVersion uint16
+}
+
+// ParseTrust reads TrustAttributes.
+func ParseTrust(p *setting.Parser) Trust {
+	t := Trust{caFile: p.Get("ca_file").Text, insecure: p.Get("insecure_skip_verify").Bool, minVersion: tls.VersionTLS12}
+	if p.Has("ca_file") && t.caFile == "" {
+		p.Fault("ca_file", "must name a file")
+	}
+	if p.Has("pin_sha256") {
+		var err error
+		if t.pin, err = hex.DecodeString(strings.ReplaceAll(p.Get("pin_sha256").Text, ":", "")); err != nil || len(t.pin) != sha256.Size {
+			p.Fault("pin_sha256", "must be the certificate's SHA-256 fingerprint: 64 hexadecimal digits, with or without colons")
+		}
+	}
+	if t.insecure && (p.Has("ca_file") || p.Has("pin_sha256")) {
+		p.Fault("insecure_skip_verify", "must not be true together with ca_file or pin_sha256")
+	}
+	if p.Has("min_tls_version") {
+		if t.minVersion = tlsVersions[p.Get("min_tls_version").Text]; t.minVersion == 0 {
+			p.Fault("min_tls_version", `must be "1.0", "1.1", "1.2" or "1.3", in quotes`)
+		}
+	}
+	return t
+}
+
+// cipherSuites adds to Go's defaults the other suites with AES, since older firmware offers only RSA key exchange.
+// Go prefers its defaults where the device has one of them.
+func cipherSuites() (ids []uint16) {
+	for _, suite := range tls.CipherSuites() {
+		ids = append(ids, suite.ID)
+	}
+	for _, suite := range tls.InsecureCipherSuites() {
+		if strings.Contains(suite.Name, "_AES_") {
+			ids = append(ids, suite.ID)
+		}
+	}
+	return ids
+}
+
+// config lets a pin win over ca_file, so that one node can depart from its provider block.
+// Certificates with a negative serial number are allowed by the godebug line in go.mod.
+func (f *Factory) config(t Trust) (_ *tls.Config, err error) {
+	config := &tls.Config{MinVersion: t.minVersion, CipherSuites: cipherSuites(), InsecureSkipVerify: t.insecure}
 	switch {
 	case t.pin != nil:
-		return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
+		config.InsecureSkipVerify = true
+		config.VerifyConnection = func(state tls.ConnectionState) error {
 			if sum := sha256.Sum256(state.PeerCertificates[0].Raw); !bytes.Equal(sum[:], t.pin) {
 				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: errNotPinned}
 			}
 			return nil
-		}}, nil
+		}
 	case t.caFile != "":
-		roots, err := p.readAuthorities(t.caFile)
-		return &tls.Config{RootCAs: roots}, err
-	default:
-		return &tls.Config{InsecureSkipVerify: t.insecure}, nil
+		config.RootCAs, err = f.readAuthorities(t.caFile)
 	}
+	return config, err
 }
 
-func (p *provider) readAuthorities(file string) (*x509.CertPool, error) {
-	if roots, found := p.authorities.Load(file); found {
+func (f *Factory) readAuthorities(file string) (*x509.CertPool, error) {
+	if roots, found := f.authorities.Load(file); found {
 		return roots.(*x509.CertPool), nil
 	}
-	roots, err := web.Roots(p.dir, file)
+	roots, err := web.Roots(f.Dir, file)
 	if err == nil {
-		p.authorities.Store(file, roots)
+		f.authorities.Store(file, roots)
 	}
 	return roots, err
 }

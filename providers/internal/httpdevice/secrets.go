@@ -1,0 +1,55 @@
+package httpdevice
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"html"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const maxQuoteRunes = 300
+
+// Secrets keeps credentials out of what a device says. Some devices quote the login that they were given.
+type Secrets struct{ spellings []string }
+
+// Hide adds secrets, as they are and as a URL, JSON or HTML would spell them.
+func (s *Secrets) Hide(secrets ...string) {
+	for _, secret := range secrets {
+		if secret == "" {
+			continue
+		}
+		quoted, _ := json.Marshal(secret) // Any string can be marshalled.
+		escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(secret)
+		s.spellings = append(s.spellings, secret, url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
+			string(quoted[1:len(quoted)-1]), escaped, strings.ReplaceAll(escaped, "/", `\/`))
+	}
+	// The longer first, since it may hold a shorter one.
+	slices.SortFunc(s.spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	s.spellings = slices.Compact(s.spellings)
+}
+
+// BasicAuth hides a login, and returns the value of its Authorization header.
+func (s *Secrets) BasicAuth(username, password string) string {
+	token := base64.StdEncoding.EncodeToString([]byte(username + ":" + password))
+	s.Hide(username, password, token)
+	return "Basic " + token
+}
+
+// Redact takes the secrets out of text.
+func (s *Secrets) Redact(text string) string {
+	var pairs []string
+	for _, spelling := range s.spellings {
+		pairs = append(pairs, spelling, "(sensitive)")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// Quote makes a device's words one short line that is fit to print.
+func (s *Secrets) Quote(text string) string {
+	runes := []rune(strings.Join(strings.FieldsFunc(s.Redact(text), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
+	return string(runes[:min(len(runes), maxQuoteRunes)])
+}

@@ -1,0 +1,98 @@
+package redfish
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/httpdevice"
+)
+
+// notReady has the names of the messages by which an iDRAC and an iLO say that they are still busy with an earlier operation.
+var notReady = []string{"SYS518", "InvalidOperationForSystemState"}
+
+// statusError is a reply that says no.
+type statusError struct {
+	httpdevice.Reply
+	text string
+}
+
+func (e *statusError) Error() string { return e.text }
+
+func statusOf(err error) int {
+	if rejected, is := errors.AsType[*statusError](err); is {
+		return rejected.Status
+	}
+	return 0
+}
+
+// message has no text from an iLO, but an ID such as "iLO.2.14.InvalidOperationForSystemState", and its arguments.
+type message struct {
+	Message, MessageID string
+	MessageArgs        []json.RawMessage
+}
+
+func (m message) String() string {
+	if m.Message != "" || len(m.MessageArgs) == 0 {
+		return cmp.Or(m.Message, m.MessageID)
+	}
+	args := make([]string, len(m.MessageArgs))
+	for i, arg := range m.MessageArgs {
+		args[i] = strings.Trim(string(arg), `"`)
+	}
+	return m.MessageID + " (" + strings.Join(args, ", ") + ")"
+}
+
+// messages is a list, or from some BMCs one message by itself.
+type messages []message
+
+func (ms *messages) UnmarshalJSON(text []byte) error {
+	if strings.HasPrefix(string(text), "{") {
+		text = slices.Concat([]byte("["), text, []byte("]"))
+	}
+	return json.Unmarshal(text, (*[]message)(ms))
+}
+
+func (ms messages) String() string {
+	texts := make([]string, len(ms))
+	for i, m := range ms {
+		texts[i] = m.String()
+	}
+	return strings.TrimSpace(strings.Join(texts, " "))
+}
+
+func (c *client) rejection(what string, r httpdevice.Reply) error {
+	var document struct {
+		Error struct {
+			Code, Message string
+			Details       messages `json:"@Message.ExtendedInfo"`
+		}
+	}
+	_ = json.Unmarshal(r.Body, &document) // The status is enough where there is no more.
+	reason := cmp.Or(document.Error.Details.String(), document.Error.Message, document.Error.Code)
+	err := &statusError{r, strings.TrimRight(fmt.Sprintf("%s got %s: %s", what, r.StatusText(), c.Quote(reason)), ": .")}
+	isNotReady := slices.ContainsFunc(notReady, func(name string) bool { return strings.Contains(string(r.Body), name) })
+	switch {
+	case r.Status == http.StatusUnauthorized:
+		return fmt.Errorf("%w: %w; check username and password", providers.ErrRefused, err)
+	case r.Status == http.StatusTooManyRequests, r.Status == http.StatusServiceUnavailable, r.Status == http.StatusConflict, isNotReady:
+		return fmt.Errorf("%w: %w", providers.ErrTransient, err)
+	default:
+		return err
+	}
+}
+
+// failedRead is rejection for a request that can be repeated after any fault of the server.
+func (c *client) failedRead(what string, r httpdevice.Reply) error {
+	err := c.rejection(what, r)
+	if r.Status/100 == 5 && r.Status != http.StatusNotImplemented {
+		return fault.Mark(err, providers.ErrTransient)
+	}
+	return err
+}
