@@ -5,6 +5,7 @@ import (
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
 	"github.com/napctl/napctl/providers/exec"
+	"github.com/napctl/napctl/providers/http"
 	"github.com/napctl/napctl/providers/ipmi"
 	"github.com/napctl/napctl/providers/libvirt"
 	"github.com/napctl/napctl/providers/redfish"
@@ -20,6 +21,7 @@ func Kinds() []providers.Kind {
 	return []providers.Kind{
 		ec2.Kind(),
 		exec.Kind(),
+		http.Kind(),
 		ipmi.Kind(),
 		libvirt.Kind(),
 		redfish.Kind(),

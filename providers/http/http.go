@@ -1,0 +1,142 @@
+// Package http is the provider for smart plugs, and for anything else that is read and switched by HTTP requests.
+package http
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/jsonpath"
+	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/httpdevice"
+	"github.com/napctl/napctl/providers/internal/local"
+)
+
+const maxWatts = 1e7
+
+// Kind returns the "http" provider.
+func Kind() providers.Kind {
+	return providers.Kind{
+		ProviderKind: fleet.ProviderKind{Name: "http", Attributes: attributes(), Describe: describe},
+		New: func(env providers.Env) providers.Provider {
+			return &provider{clients: httpdevice.Factory{Topic: "http", Dir: env.Dir}}
+		},
+		Parallel: 1024,
+		Poll:     time.Second,
+	}
+}
+
+type provider struct {
+	clients httpdevice.Factory
+	// takesBasic has the endpoints that have accepted basic authentication, and so need not be asked how to log in.
+	takesBasic sync.Map
+}
+
+// ask makes the request of an attribute, and gives a good answer to take.
+func (p *provider) ask(ctx context.Context, device fleet.Device, name string, take func(*client, httpdevice.Reply) error) error {
+	t, err := parseTarget(device.Settings)
+	if err != nil {
+		return err
+	}
+	if !t.Has(name) {
+		return fmt.Errorf("the power block has no %s request", name)
+	}
+	err = ulimit.Run(ctx, ulimit.Socket, func() error {
+		c, err := p.newClient(t)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		reply, err := c.send(ctx, name)
+		if err != nil {
+			return err
+		}
+		return take(c, reply)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", t.endpoint, local.Classify(err))
+	}
+	return nil
+}
+
+func (p *provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
+	err = p.ask(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
+		switch value, err := pick(c.statePath, reply); {
+		case err != nil:
+			return fmt.Errorf("%s; check status and state_path", c.Quote(err.Error()))
+		case holds(c.stateOn, value):
+			state = providers.On
+		case holds(c.stateOff, value):
+			state = providers.Off
+		case c.statePath == nil && strings.HasPrefix(value, "{"):
+			return errors.New("the answer is JSON; set state_path to the place of the state in it")
+		default:
+			return fmt.Errorf("the state is %q, which is neither on %q nor off %q; check state_path, state_on and state_off", c.Quote(value), c.stateOn, c.stateOff)
+		}
+		return nil
+	})
+	return state, err
+}
+
+// pick takes the whole answer where there is no path.
+func pick(path jsonpath.Path, reply httpdevice.Reply) (string, error) {
+	if path == nil {
+		return strings.Trim(string(reply.Body), "\" \t\r\n"), nil
+	}
+	return path.Find(reply.Body)
+}
+
+func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	if !device.Offers(op) {
+		return fmt.Errorf("the power block has no request for the operation %q", op)
+	}
+	return p.ask(ctx, device, requestFor[op], func(*client, httpdevice.Reply) error { return nil })
+}
+
+func (p *provider) Measure(ctx context.Context, device fleet.Device) (m providers.Measurement, err error) {
+	name := "watts"
+	if !device.Settings.Has(name) {
+		if name = "status"; !device.Settings.Has("watts_path") {
+			return m, nil
+		}
+	}
+	err = p.ask(ctx, device, name, func(c *client, reply httpdevice.Reply) error {
+		value, err := pick(c.wattsPath, reply)
+		if err != nil {
+			return fmt.Errorf("%s; check watts_path", c.Quote(err.Error()))
+		}
+		watts, err := strconv.ParseFloat(value, 64)
+		if isPlausible := watts >= 0 && watts < maxWatts; err != nil || !isPlausible {
+			return fmt.Errorf("the watts are %q, which is no draw; check watts_path", c.Quote(value))
+		}
+		m.Draw, m.DrawSensor = new(fleet.Milliwatts(math.Round(watts*1000))), "the "+name+" request"
+		return nil
+	})
+	return m, err
+}
+
+// Inspect makes only the status request, since nothing tells what the others would do.
+func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found providers.Inspection, err error) {
+	if device.SendOnly {
+		return found, nil
+	}
+	err = p.ask(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
+		found.Add("firmware", c.Quote(reply.Header.Get("Server")))
+		found.Add("login", c.scheme)
+		for _, op := range device.Operations {
+			r := c.requests[requestFor[op]]
+			found.Add("request for "+string(op), r.method+" "+r.url.RequestURI()+" (not tried)")
+		}
+		return nil
+	})
+	return found, err
+}
+
+func (*provider) Close() error { return nil }

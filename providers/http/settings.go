@@ -1,0 +1,237 @@
+package http
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/jsonpath"
+	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers/internal/httpdevice"
+	"github.com/napctl/napctl/providers/internal/setting"
+)
+
+const defaultTimeout = 5 * time.Second
+
+var (
+	requestNames = []string{"status", "watts", "on", "shutdown", "off"}
+	// requestFor has "off" for the cut, since a plug's off takes the power away.
+	requestFor = map[fleet.Operation]string{fleet.PowerOn: "on", fleet.Shutdown: "shutdown", fleet.Cut: "off"}
+
+	defaultPorts = map[string]uint16{"http": 80, "https": 443}
+	requestLine  = regexp.MustCompile(`^(?:(GET|POST|PUT|PATCH|DELETE) +)?([/?][^#]*)?$`)
+	// credential matches a parameter of a query or a form, or a member of a JSON body.
+	credential = regexp.MustCompile(`(?i)(?:^|[?&;"])(pass|password|passwd|pwd|secret|(?:access_|auth_|api_)?token|(?:api|auth)[_-]?key)(?:=|"\s*:)`)
+)
+
+func attributes() []fleet.Attribute {
+	all := []fleet.Attribute{
+		{Name: "url", Type: fleet.TypeText, Required: true},
+		{Name: "state_path", Type: fleet.TypeText},
+		{Name: "state_on", Type: fleet.TypeTextList},
+		{Name: "state_off", Type: fleet.TypeTextList},
+		{Name: "watts_path", Type: fleet.TypeText},
+		{Name: "username", Type: fleet.TypeSecret},
+		{Name: "password", Type: fleet.TypeSecret},
+		{Name: "headers", Type: fleet.TypeSecretMap},
+		{Name: "secret_query", Type: fleet.TypeSecretMap},
+		{Name: "timeout", Type: fleet.TypeDuration},
+	}
+	for _, name := range requestNames {
+		all = append(all, fleet.Attribute{Name: name, Type: fleet.TypeText}, fleet.Attribute{Name: name + "_body", Type: fleet.TypeText})
+	}
+	return append(all, httpdevice.TrustAttributes...)
+}
+
+// request holds no secret.
+type request struct {
+	method string
+	url    url.URL
+	body   string
+}
+
+// target is a device and the requests that it takes.
+type target struct {
+	fleet.Settings
+	endpoint endpoint.Endpoint
+	// requests has those that are set, by attribute.
+	requests             map[string]request
+	statePath, wattsPath jsonpath.Path
+	stateOn, stateOff    []string
+	trust                httpdevice.Trust
+	timeout              time.Duration
+}
+
+func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
+	t, err := parseTarget(settings)
+	if err != nil {
+		return fleet.DeviceInfo{}, err
+	}
+	info := fleet.DeviceInfo{
+		Identity: t.identity(), Host: t.endpoint.IdentityHost(), Account: t.endpoint.Identity(), SendOnly: !t.Has("status"),
+		// A request that is alone may be the press of a button.
+		Idempotent: t.Has("on") && (t.Has("off") || t.Has("shutdown")),
+	}
+	for _, op := range []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut} {
+		if t.Has(requestFor[op]) {
+			info.Operations = append(info.Operations, op)
+		}
+	}
+	return info, nil
+}
+
+// identity is that of the request that does most harm, since one address may have several relays.
+func (t target) identity() string {
+	r := cmp.Or(t.requests["off"], t.requests["shutdown"], t.requests["on"], t.requests["status"])
+	parameters := strings.Split(r.url.RawQuery, "&")
+	slices.Sort(parameters)
+	identity := strings.TrimSuffix(t.endpoint.Identity()+r.url.EscapedPath()+"?"+strings.Join(parameters, "&"), "?")
+	if r.body != "" {
+		identity += fmt.Sprintf(" with body %.4x", sha256.Sum256([]byte(strings.Join(strings.Fields(r.body), ""))))
+	}
+	if r == t.requests["status"] && t.statePath != nil {
+		identity += " at " + strings.Join(t.statePath, ".")
+	}
+	return identity
+}
+
+// parser adds what only this provider reads.
+type parser struct{ setting.Parser }
+
+func parseTarget(settings fleet.Settings) (target, error) {
+	p := parser{setting.Parser{Settings: settings}}
+	t := target{
+		Settings: settings, requests: map[string]request{}, statePath: p.path("state_path"), wattsPath: p.path("watts_path"),
+		stateOn: p.values("state_on", "true", "on", "1"), stateOff: p.values("state_off", "false", "off", "0"),
+		trust: httpdevice.ParseTrust(&p.Parser), timeout: p.Duration("timeout", defaultTimeout),
+	}
+	var base url.URL
+	base, t.endpoint = p.base()
+	for _, name := range requestNames {
+		if !p.Has(name) {
+			p.forbid(name+"_body", name)
+			continue
+		}
+		r := p.request(name, base)
+		for _, other := range requestNames {
+			// A read would switch the device, or one request would have to toggle it.
+			if earlier, isSet := t.requests[other]; isSet && earlier == r && name != "watts" {
+				p.Fault(name, "must differ from "+other+": each request must set or read the power, and none may toggle it")
+			}
+		}
+		t.requests[name] = r
+	}
+	if !p.Has("status") {
+		p.forbid("state_path", "status")
+		if !p.Has("watts") {
+			p.forbid("watts_path", "watts or status")
+		}
+		if !slices.ContainsFunc([]string{"on", "shutdown", "off"}, p.Has) {
+			p.Fault("status", "must be set, or else on, off or shutdown")
+		}
+	}
+	if slices.ContainsFunc(t.stateOff, func(value string) bool { return holds(t.stateOn, value) }) {
+		p.Fault("state_off", "must share no value with state_on")
+	}
+	p.checkCredentials()
+	return t, p.Err()
+}
+
+func holds(values []string, value string) bool {
+	return slices.ContainsFunc(values, func(other string) bool { return strings.EqualFold(other, value) })
+}
+
+func (p *parser) forbid(attribute, lacking string) {
+	if p.Has(attribute) {
+		p.Fault(attribute, "is of no use without "+lacking)
+	}
+}
+
+// base never quotes the URL, which may hold a password by mistake.
+func (p *parser) base() (url.URL, endpoint.Endpoint) {
+	u, err := url.Parse(strings.TrimSpace(p.Get("url").Text))
+	switch {
+	case err != nil || defaultPorts[u.Scheme] == 0 || u.Host == "":
+		p.Fault("url", `must begin with http:// or https:// and a host, as in "http://192.0.2.9"`)
+	case u.User != nil:
+		p.Fault("url", "must hold no login, since it is shown and stored; set username and password")
+	case u.RawQuery != "" || u.Fragment != "":
+		p.Fault("url", `must end before any "?" or "#"; write the query into status, on and off, and a token into secret_query`)
+	default:
+		address, err := endpoint.Parse(u.Host, defaultPorts[u.Scheme])
+		if err != nil {
+			p.Fault("url", "has a host that "+err.Error())
+		}
+		return *u, address
+	}
+	return url.URL{}, endpoint.Endpoint{}
+}
+
+func (p *parser) request(name string, base url.URL) request {
+	r := request{method: "GET", body: p.Get(name + "_body").Text}
+	if r.body != "" {
+		r.method = "POST"
+	}
+	for _, attribute := range []string{name, name + "_body"} {
+		if found := credential.FindStringSubmatch(p.Get(attribute).Text); found != nil {
+			p.Fault(attribute, fmt.Sprintf("must not hold %q, since it is shown and stored; use password, headers or secret_query", found[1]))
+		}
+	}
+	parts := requestLine.FindStringSubmatch(strings.TrimSpace(p.Get(name).Text))
+	if parts != nil && parts[2] != "" {
+		path, query, _ := strings.Cut(strings.ReplaceAll(parts[2], " ", "%20"), "?")
+		if path != "" {
+			path = strings.TrimSuffix(base.EscapedPath(), "/") + path
+		}
+		// The host is spelled out, so that a path which begins with two slashes cannot name another.
+		if u, err := url.Parse("//host" + cmp.Or(path, base.EscapedPath(), "/") + "?" + query); err == nil {
+			r.method, r.url = cmp.Or(parts[1], r.method), url.URL{Scheme: base.Scheme, Host: base.Host, Path: u.Path, RawPath: u.RawPath, RawQuery: u.RawQuery}
+			return r
+		}
+	}
+	p.Fault(name, `must be what follows url, with or without a method before it, as in "/relay/0?turn=on" or "PUT /outlets/1"`)
+	r.method = name // So that it differs from every other.
+	return r
+}
+
+func (p *parser) path(attribute string) jsonpath.Path {
+	if !p.Has(attribute) {
+		return nil
+	}
+	path, err := jsonpath.Parse(p.Get(attribute).Text)
+	if err != nil {
+		p.Fault(attribute, err.Error())
+	}
+	return path
+}
+
+func (p *parser) values(attribute string, defaults ...string) []string {
+	if !p.Has(attribute) {
+		return defaults
+	}
+	values := p.Get(attribute).TextList
+	if len(values) == 0 || slices.Contains(values, "") {
+		p.Fault(attribute, "must list values that are not empty, since a blank answer says nothing")
+	}
+	return values
+}
+
+func (p *parser) checkCredentials() {
+	if p.Has("username") != p.Has("password") {
+		p.Fault(map[bool]string{true: "password", false: "username"}[p.Has("username")], `must be set too; Shelly's and Tasmota's user name is "admin"`)
+	}
+	for name, value := range p.Get("headers").SecretMap {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value.Reveal()) {
+			p.Fault("headers", "must have names with no space or colon, and values of one line")
+			return
+		}
+	}
+}
