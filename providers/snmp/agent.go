@@ -24,6 +24,7 @@ type agent struct {
 	reads batch.Batcher[reading, gosnmp.SnmpPDU]
 	// turn admits one caller. inFlight is shared with the PDU's other logins.
 	turn, inFlight semaphore
+	chain          chain
 
 	// The rest belongs to the holder of the turn.
 
@@ -48,6 +49,7 @@ func isOutage(ctx context.Context, err error) bool { return ctx.Err() == nil && 
 
 func newAgent(key agentKey, inFlight semaphore) *agent {
 	a := &agent{agentKey: key, turn: make(semaphore, 1), inFlight: inFlight, oidsPerPacket: maxOIDsPerPacket}
+	a.chain = chain{make(semaphore, 1), map[labelledTable]scan{}}
 	a.reads.Run, a.reads.Window = a.readAll, gatherWindow
 	return a
 }

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gosnmp/gosnmp"
 
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -38,13 +41,41 @@ type connection struct {
 }
 
 func (c *connection) get(ctx context.Context, oids []string) (*gosnmp.SnmpPacket, error) {
-	return c.request(ctx, func() (*gosnmp.SnmpPacket, error) { return c.client.Get(oids) })
+	began := time.Now()
+	response, err := c.request(ctx, func() (*gosnmp.SnmpPacket, error) { return c.client.Get(oids) })
+	c.trace(ctx, began, "GET "+strings.Join(oids, " "), response, err)
+	return response, err
 }
 
 func (c *connection) set(ctx context.Context, w write) (*gosnmp.SnmpPacket, error) {
-	return c.request(ctx, func() (*gosnmp.SnmpPacket, error) {
+	began := time.Now()
+	response, err := c.request(ctx, func() (*gosnmp.SnmpPacket, error) {
 		return c.client.Set([]gosnmp.SnmpPDU{{Name: w.oid, Type: gosnmp.Integer, Value: w.value}})
 	})
+	c.trace(ctx, began, fmt.Sprintf("SET %s = %d", w.oid, w.value), response, err)
+	return response, err
+}
+
+// trace shows values and never packets, which hold the community.
+func (c *connection) trace(ctx context.Context, began time.Time, request string, response *gosnmp.SnmpPacket, err error) {
+	if !trace.Enabled() {
+		return
+	}
+	var values []string
+	if err == nil && response.Error != gosnmp.NoError {
+		values = append(values, response.Error.String())
+	} else if err == nil {
+		for _, variable := range response.Variables {
+			if variable.Value == nil {
+				values = append(values, variable.Type.String())
+			} else if _, isText := variable.Value.([]byte); isText {
+				values = append(values, strconv.Quote(textOf(variable)))
+			} else {
+				values = append(values, fmt.Sprint(variable.Value))
+			}
+		}
+	}
+	trace.Exchange(ctx, "snmp", began, c.endpoint.String()+" "+request, strings.Join(values, ", "), err)
 }
 
 // mayHaveActed reports whether a request that failed could have been obeyed.

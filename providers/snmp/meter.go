@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/gosnmp/gosnmp"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
@@ -77,25 +76,21 @@ func number(variable gosnmp.SnmpPDU) (float64, bool) {
 }
 
 // Measure shares packets with the reads and measurements of the PDU's other outlets.
-func (p *provider) Measure(ctx context.Context, device fleet.Device) (providers.Measurement, error) {
-	t, err := parseTarget(device.Settings)
-	oids := t.outlet.meter.oids()
-	if err != nil || oids == nil {
-		return providers.Measurement{}, err
-	}
-	values := make([]gosnmp.SnmpPDU, len(oids))
-	var reads errgroup.Group
-	for i, oid := range oids {
-		reads.Go(func() (err error) {
-			// Most models are sold with and without meters.
-			if values[i], err = p.agent(t).read(ctx, oid, t.timeout); errors.Is(err, providers.ErrNoTarget) {
-				return nil
-			}
+func (p *provider) Measure(ctx context.Context, device fleet.Device) (m providers.Measurement, err error) {
+	err = p.withAgent(device, func(a *agent, t target) error {
+		o, err := a.locate(ctx, t, t.outlet.rows.meter)
+		oids := o.meter.oids()
+		// Most models are sold with and without meters.
+		if errors.Is(err, providers.ErrNoTarget) || oids == nil {
+			return nil
+		} else if err != nil {
 			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
-		return providers.Measurement{}, fmt.Errorf("PDU %s: %w", t.endpoint, err)
-	}
-	return providers.Measurement{Draw: t.outlet.meter.draw(values)}, nil
+		}
+		values, err := a.readOptional(ctx, t.timeout, oids...)
+		if err == nil {
+			m.Draw, m.DrawSensor = o.meter.draw(values), oids[0]
+		}
+		return err
+	})
+	return m, err
 }

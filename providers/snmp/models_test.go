@@ -35,6 +35,10 @@ var vendorOutlets = []struct {
 		".1.3.6.1.4.1.534.6.6.7.6.6.1.4.0.5", 0, ".1.3.6.1.4.1.534.6.6.7.6.6.1.3.0.5", 0},
 	{"eaton", fleet.Settings{"unit": conformance.Int(1)}, ".1.3.6.1.4.1.534.6.6.7.6.6.1.2.1.5", 1, 0,
 		".1.3.6.1.4.1.534.6.6.7.6.6.1.4.1.5", 0, ".1.3.6.1.4.1.534.6.6.7.6.6.1.3.1.5", 0},
+	{"eaton-managed", nil, ".1.3.6.1.4.1.534.6.6.6.1.2.2.1.3.4", 1, 0,
+		".1.3.6.1.4.1.534.6.6.6.1.2.2.1.3.4", 1, ".1.3.6.1.4.1.534.6.6.6.1.2.2.1.3.4", 0},
+	{"eaton-switched", nil, ".1.3.6.1.4.1.20677.2.6.3.5.0", 1, 2,
+		".1.3.6.1.4.1.20677.2.6.2.6.0", 1, ".1.3.6.1.4.1.20677.2.6.2.6.0", 2},
 	{"sentry3", nil, ".1.3.6.1.4.1.1718.3.2.3.1.5.1.1.5", 1, 0,
 		".1.3.6.1.4.1.1718.3.2.3.1.11.1.1.5", 1, ".1.3.6.1.4.1.1718.3.2.3.1.11.1.1.5", 2},
 	{"sentry3", fleet.Settings{"tower": conformance.Int(2), "infeed": conformance.Int(3)}, ".1.3.6.1.4.1.1718.3.2.3.1.5.2.3.5", 1, 0,
@@ -130,9 +134,11 @@ func TestStatesInBetweenAreUnknownAndExplained(t *testing.T) {
 	t.Parallel()
 	pdu, devices := startVendors(t)
 	meanings := map[string]map[int]string{
-		"poe":     {2: "no device draws power", 4: "fault", 5: "test", 6: "fault"},
-		"eaton":   {2: "about to switch off", 3: "about to switch on"},
-		"sentry4": {0: "neither on (1) nor off (2)"},
+		"poe":           {2: "no device draws power", 4: "fault", 5: "test", 6: "fault"},
+		"eaton":         {2: "about to switch off", 3: "about to switch on"},
+		"sentry3":       {2: "waiting to switch on", 3: "waiting to switch off", 4: "offError", 5: "onError", 6: "lost touch", 7: "reading", 8: "fuse", 9: "fuse"},
+		"eaton-managed": {2: "power cycle"},
+		"sentry4":       {0: "neither on (1) nor off (2)"},
 	}
 	for i, v := range vendorOutlets {
 		for value, want := range meanings[v.model] {

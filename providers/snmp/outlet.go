@@ -18,6 +18,12 @@ type outlet struct {
 	otherStates map[int]string
 	on, off     write
 	meter       meter
+	// stateShift and controlShift are added to the outlet's number to give its row.
+	stateShift, controlShift int
+	// nameOID, if set, has the name that the PDU's administrator gave the outlet.
+	nameOID string
+	// rows is set if the row has to be looked up. The OIDs are then those of columns.
+	rows rows
 }
 
 type write struct {
@@ -25,21 +31,29 @@ type write struct {
 	value int
 }
 
-// at returns the outlet in one row of these columns.
-func (o outlet) at(suffix string) outlet {
-	o.stateOID += suffix
-	o.on.oid += suffix
-	o.off.oid += suffix
-	o.meter = o.meter.at(suffix)
+// at returns the outlet in one row of these columns. suffix is given how far the column's rows are shifted.
+func (o outlet) at(suffix func(shift int) string) outlet {
+	if o.nameOID != "" {
+		o.nameOID += suffix(o.stateShift)
+	}
+	o.stateOID += suffix(o.stateShift)
+	o.on.oid += suffix(o.controlShift)
+	o.off.oid += suffix(o.controlShift)
+	o.meter = o.meter.at(suffix(o.stateShift))
 	return o
 }
 
 // name depends only on the OID that is switched, so an outlet has the same one
 // through a model and through custom OIDs.
 func (o outlet) name() string {
+	if want := o.rows.want; want.pdu > 1 {
+		return fmt.Sprintf("apc outlet %d.%d", want.pdu, want.outlet)
+	} else if want.outlet > 0 {
+		return fmt.Sprintf("apc outlet %d", want.outlet)
+	}
 	for _, m := range models {
 		for _, column := range []string{m.columns.off.oid, m.columns.on.oid} {
-			if row, ok := strings.CutPrefix(o.off.oid, column+"."); ok {
+			if row, ok := strings.CutPrefix(o.off.oid, column+"."); ok && m.numbering != "" {
 				return m.numbering + " outlet " + row
 			}
 		}

@@ -2,13 +2,16 @@ package snmp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gosnmp/gosnmp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -27,6 +30,21 @@ func (a *agent) read(ctx context.Context, oid string, timeout time.Duration) (go
 	return a.reads.Do(ctx, reading{oid, timeout, time.Now()})
 }
 
+// readOptional reads OIDs together, and leaves the value of one that the PDU lacks empty.
+func (a *agent) readOptional(ctx context.Context, timeout time.Duration, oids ...string) ([]gosnmp.SnmpPDU, error) {
+	values := make([]gosnmp.SnmpPDU, len(oids))
+	var reads errgroup.Group
+	for i, oid := range oids {
+		reads.Go(func() (err error) {
+			if values[i], err = a.read(ctx, oid, timeout); errors.Is(err, providers.ErrNoTarget) {
+				return nil
+			}
+			return err
+		})
+	}
+	return values, reads.Wait()
+}
+
 // survey is a batch of readings on its way to their results.
 type survey struct {
 	readings []reading
@@ -36,6 +54,9 @@ type survey struct {
 }
 
 func (a *agent) readAll(ctx context.Context, readings []reading) []batch.Result[gosnmp.SnmpPDU] {
+	if len(readings) > 1 {
+		ctx = trace.WithNode(ctx, "")
+	}
 	s := survey{readings: readings, results: make([]batch.Result[gosnmp.SnmpPDU], len(readings))}
 	for i := range readings {
 		s.pending = append(s.pending, i)

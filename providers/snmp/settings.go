@@ -63,6 +63,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		Host:       t.endpoint.IdentityHost(),
 		Account:    t.endpoint.Identity(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Cut},
+		Idempotent: true,
 	}, nil
 }
 
@@ -108,10 +109,21 @@ func (p *parser) modelOutlet() outlet {
 		}
 		suffix += "." + strconv.Itoa(value)
 	}
+	o := m.columns
+	if o.rows.state != "" {
+		unused = slices.DeleteFunc(unused, func(name string) bool { return name == "pdu" })
+	}
 	// Ignoring one would switch an outlet of the first unit in place of the one meant.
 	p.forbid(unused, fmt.Sprintf("does not apply to the model %q: remove it, or check model", m.name))
 	// Outlet 0 means every outlet to some PDUs.
-	return m.columns.at(suffix + "." + strconv.Itoa(p.integer("outlet", 1)))
+	number := p.integer("outlet", 1)
+	if o.rows.state == "" {
+		return o.at(func(shift int) string { return suffix + "." + strconv.Itoa(number+shift) + m.tail })
+	}
+	if o.rows.want.outlet = number; p.Has("pdu") {
+		o.rows.want.pdu = p.integer("pdu", 1)
+	}
+	return o
 }
 
 func (p *parser) customOutlet() outlet {
@@ -124,7 +136,8 @@ func (p *parser) customOutlet() outlet {
 		o.meter.wattsOID = p.oid("watts_oid")
 	}
 	if p.Has("outlet") {
-		return o.at("." + strconv.Itoa(p.integer("outlet", 0)))
+		suffix := "." + strconv.Itoa(p.integer("outlet", 0))
+		return o.at(func(int) string { return suffix })
 	}
 	return o
 }

@@ -39,40 +39,44 @@ type agentKey struct {
 	login    login
 }
 
-func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
-	t, err := parseTarget(device.Settings)
-	if err != nil {
-		return providers.Unknown, err
-	}
-	state := providers.Unknown
-	variable, err := p.agent(t).read(ctx, t.outlet.stateOID, t.timeout)
-	if err == nil {
-		state, err = t.outlet.state(variable)
-	}
-	if err != nil {
-		return providers.Unknown, fmt.Errorf("PDU %s: %w", t.endpoint, err)
-	}
-	return state, nil
-}
-
-func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+// withAgent runs work on the device's PDU.
+func (p *provider) withAgent(device fleet.Device, work func(*agent, target) error) error {
 	t, err := parseTarget(device.Settings)
 	if err != nil {
 		return err
 	}
-	var w write
-	switch op {
-	case fleet.PowerOn:
-		w = t.outlet.on
-	case fleet.Cut:
-		w = t.outlet.off
-	default:
-		return fmt.Errorf("an outlet has no operation %q: it can only be switched on or cut", op)
-	}
-	if err := p.agent(t).write(ctx, w, t.timeout); err != nil {
+	if err := work(p.agent(t), t); err != nil {
 		return fmt.Errorf("PDU %s: %w", t.endpoint, err)
 	}
 	return nil
+}
+
+func (p *provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
+	err = p.withAgent(device, func(a *agent, t target) error {
+		o, err := a.locate(ctx, t, t.outlet.rows.state)
+		if err != nil {
+			return err
+		}
+		variable, err := a.read(ctx, o.stateOID, t.timeout)
+		if err == nil {
+			state, err = o.state(variable)
+		}
+		return err
+	})
+	return state, err
+}
+
+func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
+	if op != fleet.PowerOn && op != fleet.Cut {
+		return fmt.Errorf("an outlet has no operation %q: it can only be switched on or cut", op)
+	}
+	return p.withAgent(device, func(a *agent, t target) error {
+		o, err := a.locate(ctx, t, t.outlet.rows.control)
+		if err != nil {
+			return err
+		}
+		return a.write(ctx, map[fleet.Operation]write{fleet.PowerOn: o.on, fleet.Cut: o.off}[op], t.timeout)
+	})
 }
 
 // Close has nothing to end: SNMP has no sessions, and no socket outlives its turn.
