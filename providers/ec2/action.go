@@ -47,7 +47,8 @@ func (c *client) send(ctx context.Context, act action, ids []string) error {
 	case hibernate:
 		_, err = api.StopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids, Hibernate: aws.Bool(true)})
 	case forceStop:
-		_, err = api.StopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids, Force: aws.Bool(true)})
+		// With Force alone, EC2 would first wait for another graceful shutdown.
+		_, err = api.StopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids, Force: aws.Bool(true), SkipOsShutdown: aws.Bool(true)})
 	}
 	if err != nil {
 		return explainCommand(err, credentials)

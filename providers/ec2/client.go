@@ -9,8 +9,10 @@ import (
 	"os/exec"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
@@ -18,6 +20,8 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/web"
 	"github.com/napctl/napctl/providers/internal/local"
 )
 
@@ -29,6 +33,8 @@ type client struct {
 	api     *awsec2.Client
 	// Apart from the lock, so that closing never waits for loading.
 	transport atomic.Pointer[http.Transport]
+
+	inspecting sync.Mutex
 }
 
 // open returns the SDK's client and the credentials that it will sign with.
@@ -73,7 +79,7 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 			transport := built.GetTransport()
 			c.transport.Store(transport)
 			o.HTTPClient = &http.Client{
-				Transport:     plainBodies{transport},
+				Transport:     traced{plainBodies{transport}},
 				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			}
 		}
@@ -112,6 +118,21 @@ func (p plainBodies) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Body = struct{ io.ReadCloser }{request.Body}
 	}
 	return p.RoundTripper.RoundTrip(request)
+}
+
+// traced names each request to EC2 or STS. It shows no header and no body, which hold credentials.
+type traced struct{ http.RoundTripper }
+
+func (t traced) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, began := request.Context(), time.Now()
+	name := awsmiddleware.GetOperationName(ctx) + " at " + request.URL.Host
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err != nil {
+		trace.Exchange(ctx, "ec2", began, name, "", web.Reason(ctx, err))
+	} else {
+		trace.Exchange(ctx, "ec2", began, name, fmt.Sprint(response.StatusCode, " ", http.StatusText(response.StatusCode)), nil)
+	}
+	return response, err
 }
 
 func (c *client) close() {

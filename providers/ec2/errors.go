@@ -80,7 +80,8 @@ func (r *rejection) classified() error {
 		// Without the message, which can quote the signed request.
 		return fmt.Errorf("%w: EC2 answered %s; check the credentials, the region and this machine's clock",
 			providers.ErrRefused, oneLine(r.code))
-	case r.overloaded(), r.lacksCapacity():
+	case r.overloaded():
+		// Not a lack of capacity, which lasts so long that another node should be tried.
 		return fmt.Errorf("%w: %w", providers.ErrTransient, r)
 	default:
 		return r

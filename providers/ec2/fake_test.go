@@ -43,10 +43,10 @@ type fake struct {
 }
 
 type apiCall struct {
-	action           string
-	ids              []string
-	force, hibernate bool
-	header           http.Header
+	action                          string
+	ids                             []string
+	force, hibernate, skipsShutdown bool
+	header                          http.Header
 }
 
 func newFake(t *testing.T, instances int, state string) *fake {
@@ -90,10 +90,11 @@ func (f *fake) devices(t *testing.T) []fleet.Device { return devicesAt(t, f.url,
 
 func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := apiCall{
-		action:    r.FormValue("Action"),
-		force:     r.FormValue("Force") == "true",
-		hibernate: r.FormValue("Hibernate") == "true",
-		header:    r.Header,
+		action:        r.FormValue("Action"),
+		force:         r.FormValue("Force") == "true",
+		hibernate:     r.FormValue("Hibernate") == "true",
+		skipsShutdown: r.FormValue("SkipOsShutdown") == "true",
+		header:        r.Header,
 	}
 	prefix := "InstanceId."
 	if r.FormValue("Filter.1.Name") == "instance-id" {

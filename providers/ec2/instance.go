@@ -22,6 +22,7 @@ type instance struct {
 	lifecycle     types.InstanceLifecycleType
 	scalingGroup  string
 	ephemeralRoot bool
+	canHibernate  bool
 }
 
 func instanceFrom(described types.Instance) instance {
@@ -33,6 +34,7 @@ func instanceFrom(described types.Instance) instance {
 		lifecycle:     described.InstanceLifecycle,
 		ephemeralRoot: described.RootDeviceType == types.DeviceTypeInstanceStore,
 	}
+	i.canHibernate = described.HibernationOptions != nil && aws.ToBool(described.HibernationOptions.Configured)
 	if described.State != nil {
 		i.status = described.State.Name
 	}
@@ -75,7 +77,7 @@ func (i instance) state() (providers.State, error) {
 func (i instance) checkStoppable() error {
 	switch {
 	case i.scalingGroup != "":
-		return fmt.Errorf("instance %s was not stopped, because its Auto Scaling group %q would terminate it as unhealthy; "+
+		return fmt.Errorf("instance %s must not be stopped, because its Auto Scaling group %q would terminate it as unhealthy; "+
 			"detach it from the group, or make the node always_on", i.id, i.scalingGroup)
 	case i.ephemeralRoot:
 		return fmt.Errorf("instance %s cannot be stopped, because its root volume is an instance store; "+

@@ -75,6 +75,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		Identity:   "EC2 instance " + id,
 		Account:    account.String(),
 		Operations: operations,
+		Idempotent: true,
 	}, nil
 }
 

@@ -19,6 +19,8 @@ const window = 50 * time.Millisecond
 type provider struct {
 	mu       sync.Mutex
 	sessions map[account]*session
+
+	starts startWatch
 }
 
 // session is all the traffic of one account.
@@ -33,6 +35,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.Sta
 	if err != nil {
 		return providers.Unknown, err
 	}
+	p.starts.see(found)
 	return found.state()
 }
 
@@ -43,6 +46,7 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	// A fresh look keeps out of a shared request the instances that would spoil
 	// it, and those that a stop would destroy.
 	s := p.session(device)
+	p.starts.forget(device.Settings.Get("instance_id").Text)
 	found, err := s.find(ctx, device)
 	if err != nil {
 		return err
@@ -56,7 +60,10 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 			return err
 		}
 	}
-	return s.queues[act].do(ctx, found, timeoutOf(device))
+	if err = s.queues[act].do(ctx, found, timeoutOf(device)); act == start && err == nil {
+		p.starts.begin(found)
+	}
+	return err
 }
 
 func (p *provider) Close() error {

@@ -1,7 +1,6 @@
 package ec2_test
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -53,7 +52,7 @@ func TestStopsOfDifferentKindsShareNoRequest(t *testing.T) {
 	calls.Wait()
 	for _, request := range f.received(stopAction) {
 		for _, id := range request.ids {
-			if tc := cases[slices.Index(f.ids, id)]; request.force != tc.wantForce || request.hibernate != tc.wantHibernate {
+			if tc := cases[slices.Index(f.ids, id)]; request.force != tc.wantForce || request.skipsShutdown != tc.wantForce || request.hibernate != tc.wantHibernate {
 				t.Errorf("%+v was sent with Force=%t and Hibernate=%t", tc, request.force, request.hibernate)
 			}
 		}
@@ -111,25 +110,12 @@ func TestRejectedInstanceFailsAloneWithTheCause(t *testing.T) {
 	}
 }
 
-func TestCapacityErrorIsShownWhenTheStepEnds(t *testing.T) {
+func TestALackOfCapacityFailsAtOnceSoThatAnotherNodeIsTried(t *testing.T) {
 	f := newFake(t, 1, "stopped")
-	step, end := context.WithCancel(t.Context())
-	defer end()
-	attempts := 0
 	f.answer(func(w http.ResponseWriter, call apiCall) bool {
-		if call.action != startAction {
-			return false
-		}
-		if attempts++; attempts == 2 {
-			end()
-		}
-		return reject(w, http.StatusInternalServerError, "InsufficientInstanceCapacity", "none left")
+		return call.action == startAction && reject(w, http.StatusInternalServerError, "InsufficientInstanceCapacity", "none left")
 	})
-	err := open(t).Switch(step, f.devices(t)[0], fleet.PowerOn)
-	wantError(t, err, providers.ErrTransient, "InsufficientInstanceCapacity: none left")
-	if requests := len(f.received(startAction)); requests != 2 {
-		t.Errorf("%d requests, want 2", requests)
-	}
+	wantError(t, open(t).Switch(t.Context(), f.devices(t)[0], fleet.PowerOn), nil, "InsufficientInstanceCapacity: none left")
 }
 
 func TestLostAnswerLeavesItToPolling(t *testing.T) {
