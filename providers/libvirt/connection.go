@@ -12,6 +12,7 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
 
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
 )
@@ -221,18 +222,20 @@ func isAnswer(err error) bool {
 }
 
 // ask makes a call that changes nothing.
-func ask[T any](ctx context.Context, c *connection, f func(*virt.Libvirt) (T, error)) (T, error) {
-	return call(ctx, c, providers.ErrUnreachable, f)
+func ask[T any](ctx context.Context, c *connection, name string, f func(*virt.Libvirt) (T, error)) (T, error) {
+	return call(ctx, c, name, providers.ErrUnreachable, f)
 }
 
 // tell makes a call that may take effect even if no answer comes.
-func tell(ctx context.Context, c *connection, f func(*virt.Libvirt) error) error {
-	_, err := call(ctx, c, providers.ErrUnconfirmed, func(l *virt.Libvirt) (any, error) { return nil, f(l) })
+func tell(ctx context.Context, c *connection, name string, f func(*virt.Libvirt) error) error {
+	_, err := call(ctx, c, name, providers.ErrUnconfirmed, func(l *virt.Libvirt) (any, error) { return nil, f(l) })
 	return err
 }
 
 // call gives a context to a call of go-libvirt, which takes none. Where no answer comes, its error wraps unanswered.
-func call[T any](ctx context.Context, c *connection, unanswered error, f func(*virt.Libvirt) (T, error)) (none T, _ error) {
+func call[T any](ctx context.Context, c *connection, name string, unanswered error, f func(*virt.Libvirt) (T, error)) (none T, err error) {
+	began := time.Now()
+	defer func() { traceCall(ctx, began, name, err) }()
 	if err := c.failure(ctx); err != nil {
 		return none, unreachable(err)
 	}
@@ -258,4 +261,12 @@ func call[T any](ctx context.Context, c *connection, unanswered error, f func(*v
 		}
 	}
 	return none, fmt.Errorf("%w: %w", unanswered, c.failure(ctx))
+}
+
+// traceCall shows only the code of the daemon's error, whose words may quote a guest's definition.
+func traceCall(ctx context.Context, began time.Time, name string, err error) {
+	if answer, is := errors.AsType[virt.Error](err); is {
+		err = fmt.Errorf("%v", virt.ErrorNumber(answer.Code))
+	}
+	trace.Exchange(ctx, "libvirt", began, name, "ok", err)
 }

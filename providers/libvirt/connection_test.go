@@ -48,7 +48,7 @@ func TestAConnectionThatFailsIsReplaced(t *testing.T) {
 		c, err := connect()
 		must(t, err)
 		ctx, giveUp := context.WithCancelCause(t.Context())
-		err = tell(ctx, c, func(l *virt.Libvirt) error {
+		err = tell(ctx, c, "ConnectGetLibVersion", func(l *virt.Libvirt) error {
 			if fail(c, giveUp); name == "silent" {
 				<-t.Context().Done()
 			}

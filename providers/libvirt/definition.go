@@ -16,7 +16,7 @@ type description struct {
 }
 
 func descriptionOf(ctx context.Context, c *connection, domain virt.Domain, which virt.DomainXMLFlags) (d description, _ error) {
-	text, err := ask(ctx, c, func(l *virt.Libvirt) (string, error) { return l.DomainGetXMLDesc(domain, which) })
+	text, err := ask(ctx, c, "DomainGetXMLDesc", func(l *virt.Libvirt) (string, error) { return l.DomainGetXMLDesc(domain, which) })
 	if err == nil && xml.Unmarshal([]byte(text), &d) != nil {
 		err = errors.New("its XML is not understood")
 	}

@@ -16,11 +16,7 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-const (
-	wantedStats = virt.DomainStatsState | virt.DomainStatsCPUTotal | virt.DomainStatsBalloon | virt.DomainStatsVCPU | virt.DomainStatsInterface
-	// A daemon serves five requests of a connection at a time, and one is left for other callers.
-	describers = 4
-)
+const wantedStats = virt.DomainStatsState | virt.DomainStatsCPUTotal | virt.DomainStatsBalloon | virt.DomainStatsVCPU | virt.DomainStatsInterface
 
 // listed is a guest and the handle that it is asked about with.
 type listed struct {
@@ -51,7 +47,7 @@ func (p provider) Guests(ctx context.Context, device fleet.Device) (guests []pro
 
 // list takes two calls, whatever the number of domains.
 func list(ctx context.Context, c *connection) (map[string]*listed, error) {
-	records, err := ask(ctx, c, func(l *virt.Libvirt) ([]virt.DomainStatsRecord, error) {
+	records, err := ask(ctx, c, "ConnectGetAllDomainStats", func(l *virt.Libvirt) ([]virt.DomainStatsRecord, error) {
 		// Nowait gives fewer figures for a domain that is busy with a job, where it would otherwise wait.
 		return l.ConnectGetAllDomainStats(nil, uint32(wantedStats), uint32(virt.ConnectGetAllDomainsStatsNowait))
 	})
@@ -63,7 +59,7 @@ func list(ctx context.Context, c *connection) (map[string]*listed, error) {
 		all[record.Dom.Name] = &listed{guestOf(record), record.Dom}
 	}
 	// Statistics can be slow, and lack a domain that has arrived meanwhile or that the login may not read.
-	active, err := ask(ctx, c, func(l *virt.Libvirt) ([]virt.Domain, error) {
+	active, err := ask(ctx, c, "ConnectListAllDomains", func(l *virt.Libvirt) ([]virt.Domain, error) {
 		domains, _, err := l.ConnectListAllDomains(1, virt.ConnectListDomainsActive)
 		return domains, err
 	})
@@ -127,7 +123,7 @@ func describeActive(ctx context.Context, c *connection, all map[string]*listed) 
 	close(queue)
 	var (
 		calls    sync.WaitGroup
-		failures [describers]error
+		failures [slowCalls]error
 	)
 	for i := range failures {
 		calls.Go(func() {

@@ -23,12 +23,11 @@ func (p provider) withGuest(ctx context.Context, device fleet.Device, name strin
 }
 
 func (p provider) ShutDownGuest(ctx context.Context, device fleet.Device, name string) error {
-	return p.withGuest(ctx, device, name, func(ctx context.Context, c *connection, domain virt.Domain) error {
-		if err := objection(ctx, c, domain, fleet.Shutdown); err != nil {
-			return err
-		}
-		return tell(ctx, c, func(l *virt.Libvirt) error { return l.DomainShutdown(domain) })
-	})
+	h, err := parseHypervisor(device.Settings)
+	if err != nil {
+		return err
+	}
+	return p.command(ctx, target{h.host, name}, fleet.Shutdown)
 }
 
 func (p provider) StartGuest(ctx context.Context, device fleet.Device, name string, definition fleet.Secret) error {
@@ -40,13 +39,17 @@ func (p provider) StartGuest(ctx context.Context, device fleet.Device, name stri
 	if text != "" && !defines(text, name) {
 		return fmt.Errorf("the definition must be well-formed XML in UTF-8, of a <domain> whose one <name> is %q", name)
 	}
-	return p.withHost(ctx, h.host, func(ctx context.Context, c *connection) error {
+	return p.inTurn(ctx, h.host, func() error { return p.startGuest(ctx, h.host, name, text) })
+}
+
+func (p provider) startGuest(ctx context.Context, h host, name, text string) error {
+	return p.withHost(ctx, h, func(ctx context.Context, c *connection) error {
 		domain, err := lookUp(ctx, c, name)
 		switch {
 		case virt.IsNotFound(err) && text == "":
 			return fmt.Errorf("%w: it has no domain %q, and no definition is given", providers.ErrNoTarget, name)
 		case virt.IsNotFound(err):
-			domain, err = call(ctx, c, providers.ErrUnconfirmed, func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainDefineXML(text) })
+			domain, err = call(ctx, c, "DomainDefineXML", providers.ErrUnconfirmed, func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainDefineXML(text) })
 			err = withheld(err, fmt.Sprintf("the definition of %q is rejected", name), "virsh define")
 		case err == nil:
 			err = startable(ctx, c, domain)
@@ -55,7 +58,7 @@ func (p provider) StartGuest(ctx context.Context, device fleet.Device, name stri
 			return err
 		}
 		// A domain that does not start stays defined: undefining can delete its firmware's and TPM's state.
-		if err = tell(ctx, c, func(l *virt.Libvirt) error { return l.DomainCreate(domain) }); text != "" {
+		if err = tell(ctx, c, "DomainCreate", func(l *virt.Libvirt) error { return l.DomainCreate(domain) }); text != "" {
 			return withheld(err, fmt.Sprintf("the domain %q is defined and does not start", name), "virsh start")
 		}
 		return err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -16,19 +17,29 @@ import (
 	"github.com/napctl/napctl/providers/internal/local"
 )
 
+// slowCalls bounds the calls to one host that may take long. By default a daemon serves five
+// requests of a connection at a time (max_client_requests), and one is left for readings.
+const slowCalls = 4
+
+var errTransientDomain = errors.New("the domain is transient, so a stop would delete it; keep it with `virsh define`")
+
 // Kind returns the libvirt provider.
 func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "libvirt", Attributes: attributes, Describe: describe, Hypervisor: hypervisorKind()},
-		New:          func(env providers.Env) providers.Provider { return provider{newPool(env.Dir), new(turns)} },
-		Parallel:     1024,
-		Poll:         250 * time.Millisecond,
+		New: func(env providers.Env) providers.Provider {
+			return provider{newPool(env.Dir), new(turns), new(turns), new(sync.Map)}
+		},
+		Parallel: 1024,
+		Poll:     250 * time.Millisecond,
 	}
 }
 
 type provider struct {
 	*pool
-	migrations *turns
+	migrations, commands *turns
+	// started has the Identity of each domain whose last command was a start that the daemon carried out.
+	started *sync.Map
 }
 
 // withHost runs f on the host's shared connection, within the host's timeout.
@@ -42,6 +53,16 @@ func (p provider) withHost(ctx context.Context, h host, f func(context.Context, 
 		return fmt.Errorf("%s: %w", h, local.Classify(err))
 	}
 	return nil
+}
+
+// inTurn runs work, which sends a command, when the host's connection has room for one. The wait is no part of the host's timeout.
+func (p provider) inTurn(ctx context.Context, h host, work func() error) error {
+	release, err := p.commands.take(ctx, h.String(), slowCalls)
+	if err != nil {
+		return fmt.Errorf("%s: %w: it is still busy with the commands of other guests: %w", h, providers.ErrTransient, err)
+	}
+	defer release()
+	return work()
 }
 
 // withTarget is withHost for one domain.
@@ -68,7 +89,7 @@ func (p provider) withDomain(ctx context.Context, device fleet.Device, f func(co
 }
 
 func lookUp(ctx context.Context, c *connection, name string) (virt.Domain, error) {
-	return ask(ctx, c, func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainLookupByName(name) })
+	return ask(ctx, c, "DomainLookupByName", func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainLookupByName(name) })
 }
 
 func (p provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
@@ -92,11 +113,39 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	if !device.Offers(op) {
 		return fmt.Errorf("the power block has no operation %q", op)
 	}
-	return p.withDomain(ctx, device, func(ctx context.Context, c *connection, domain virt.Domain) error {
-		if err := objection(ctx, c, domain, op); err != nil {
+	t, err := parseTarget(device.Settings)
+	if err != nil {
+		return err
+	}
+	p.started.Delete(device.Identity)
+	if err = p.command(ctx, t, op); err == nil && op == fleet.PowerOn {
+		p.started.Store(device.Identity, true)
+	}
+	return err
+}
+
+// StartFailure rests on the daemon answering a start only once the domain runs. So if it is off by now, it has stopped again.
+func (p provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
+	if _, wasStarted := p.started.LoadAndDelete(device.Identity); wasStarted {
+		_ = p.withDomain(ctx, device, func(ctx context.Context, c *connection, domain virt.Domain) error { // In doubt there is no reason.
+			s, err := statusOf(ctx, c, domain)
+			if err == nil && !s.active() {
+				reason = "the domain started and " + s.howItEnded() + "; see its log on the host"
+			}
 			return err
-		}
-		return tell(ctx, c, func(l *virt.Libvirt) error { return commands[op](l, domain) })
+		})
+	}
+	return reason
+}
+
+func (p provider) command(ctx context.Context, t target, op fleet.Operation) error {
+	return p.inTurn(ctx, t.host, func() error {
+		return p.withTarget(ctx, t, func(ctx context.Context, c *connection, domain virt.Domain) error {
+			if err := objection(ctx, c, domain, op); err != nil {
+				return err
+			}
+			return tell(ctx, c, string(op)+" "+t.domain, func(l *virt.Libvirt) error { return commands[op](l, domain) })
+		})
 	})
 }
 
@@ -111,7 +160,7 @@ func objection(ctx context.Context, c *connection, domain virt.Domain, op fleet.
 	}
 	persistent, err := isPersistent(ctx, c, domain)
 	if err == nil && !persistent {
-		return errors.New("the domain is transient, so a stop would delete it; keep it with `virsh define`")
+		return errTransientDomain
 	}
 	return err
 }

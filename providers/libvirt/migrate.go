@@ -81,7 +81,7 @@ func (p provider) checkDeparture(ctx context.Context, m migration) (found virt.D
 			return fmt.Errorf("the domain %q is not running", m.name)
 		}
 		// An abort names no job, and would end this one.
-		job, err := ask(ctx, c, func(l *virt.Libvirt) (int32, error) {
+		job, err := ask(ctx, c, "DomainGetJobStats", func(l *virt.Libvirt) (int32, error) {
 			job, _, err := l.DomainGetJobStats(domain, 0)
 			return job, err
 		})
@@ -138,7 +138,7 @@ func (p provider) perform(ctx context.Context, m migration, domain virt.Domain, 
 	}
 	defer context.AfterFunc(ctx, func() { abort(c, domain, m.from.timeout) })()
 	// The call outlasts the context, because only its answer tells whether an abort came in time.
-	err = tell(context.WithoutCancel(ctx), c, func(l *virt.Libvirt) error {
+	err = tell(context.WithoutCancel(ctx), c, "DomainMigratePerform3Params", func(l *virt.Libvirt) error {
 		_, err := l.DomainMigratePerform3Params(domain, virt.OptString{peerURI}, params, nil, migrateFlags)
 		return err
 	})
@@ -157,7 +157,7 @@ func abort(c *connection, domain virt.Domain, patience time.Duration) {
 	late := time.AfterFunc(patience, func() { c.end(silence(patience)) })
 	defer late.Stop()
 	for c.life.Err() == nil {
-		_ = tell(c.life, c, func(l *virt.Libvirt) error { return l.DomainAbortJob(domain) })
+		_ = tell(c.life, c, "DomainAbortJob", func(l *virt.Libvirt) error { return l.DomainAbortJob(domain) })
 		select {
 		case <-time.After(abortInterval):
 		case <-c.life.Done():

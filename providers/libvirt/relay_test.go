@@ -15,6 +15,7 @@ import (
 
 // Procedures of libvirt's remote protocol.
 const (
+	procCreate                                     = 9
 	procOpen, procXML, procAbort, procSetScheduler = 1, 14, 164, 219
 	procJobStats, procMigrate, procStats           = 298, 305, 344
 )
@@ -54,13 +55,17 @@ func relay(t *testing.T, daemon *peer.Libvirt, own answers) fleet.Device {
 			return
 		}
 		defer server.Close()
+		// As the daemon does by default, it takes up no more than five requests of a connection at a time.
+		serving := make(chan struct{}, 5)
 		go func() {
 			for packet := readPacket(server); packet != nil; packet = readPacket(server) {
+				<-serving
 				_, _ = client.Write(packet)
 			}
 		}()
 		// A header is the length, program, version, procedure, type, serial and status.
 		for packet := readPacket(client); packet != nil; packet = readPacket(client) {
+			serving <- struct{}{}
 			answer := own[binary.BigEndian.Uint32(packet[12:])]
 			if answer == nil {
 				_, _ = server.Write(packet)
@@ -68,6 +73,7 @@ func relay(t *testing.T, daemon *peer.Libvirt, own answers) fleet.Device {
 			}
 			go func() {
 				if r := answer(packet[28:]); r.body != nil {
+					<-serving
 					_, _ = client.Write(slices.Concat(words(uint32(28+len(r.body))), packet[4:16], words(1), packet[20:24], words(r.status), r.body))
 				}
 			}()

@@ -96,6 +96,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		Host:       t.hostIn(identity),
 		Account:    t.account(),
 		Operations: []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut},
+		Idempotent: true,
 	}, nil
 }
 

@@ -17,14 +17,14 @@ type status struct {
 }
 
 func statusOf(ctx context.Context, c *connection, domain virt.Domain) (status, error) {
-	return ask(ctx, c, func(l *virt.Libvirt) (status, error) {
+	return ask(ctx, c, "DomainGetState", func(l *virt.Libvirt) (status, error) {
 		state, reason, err := l.DomainGetState(domain, 0)
 		return status{virt.DomainState(state), reason}, err
 	})
 }
 
 func isPersistent(ctx context.Context, c *connection, domain virt.Domain) (bool, error) {
-	persistent, err := ask(ctx, c, func(l *virt.Libvirt) (int32, error) { return l.DomainIsPersistent(domain) })
+	persistent, err := ask(ctx, c, "DomainIsPersistent", func(l *virt.Libvirt) (int32, error) { return l.DomainIsPersistent(domain) })
 	return persistent != 0, err
 }
 
@@ -35,6 +35,19 @@ func (s status) active() bool { return s.state != virt.DomainShutoff }
 
 func (s status) migrated() bool {
 	return !s.active() && virt.DomainShutoffReason(s.reason) == virt.DomainShutoffMigrated
+}
+
+func (s status) howItEnded() string {
+	switch virt.DomainShutoffReason(s.reason) {
+	case virt.DomainShutoffShutdown:
+		return "shut down again"
+	case virt.DomainShutoffDestroyed:
+		return "was destroyed"
+	case virt.DomainShutoffCrashed, virt.DomainShutoffFailed:
+		return "crashed"
+	default:
+		return "stopped again"
+	}
 }
 
 // power is unknown for a domain that holds its memory and does no work: nothing
