@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/local"
@@ -85,7 +87,9 @@ func (p provider) resolve(ctx context.Context, host string, timeout time.Duratio
 }
 
 func (p provider) probe(ctx context.Context, to netip.AddrPort) (providers.State, error) {
+	began := time.Now()
 	conn, err := p.dial(ctx, "tcp", to.String())
+	trace.Exchange(ctx, "tcp", began, "connect to "+to.String(), "open", cmp.Or(context.Cause(ctx), err))
 	switch {
 	case err == nil:
 		_ = conn.Close()

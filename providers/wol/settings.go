@@ -33,7 +33,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	if err != nil {
 		return fleet.DeviceInfo{}, err
 	}
-	return fleet.DeviceInfo{Identity: t.mac.String(), Operations: []fleet.Operation{fleet.PowerOn}, SendOnly: true}, nil
+	return fleet.DeviceInfo{Identity: t.mac.String(), Operations: []fleet.Operation{fleet.PowerOn}, SendOnly: true, Idempotent: true}, nil
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {

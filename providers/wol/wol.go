@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/local"
@@ -76,6 +77,7 @@ func (t target) wake(ctx context.Context) error {
 			return err
 		}
 	}
+	trace.Printf(ctx, "wol", "sent %d packets for %s to %s", copies, net.HardwareAddr(t.mac), netip.AddrPortFrom(to, t.destination.Port))
 	return nil
 }
 

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -32,9 +34,12 @@ func Run(t *testing.T, fixture Fixture) {
 		s.devices = append(s.devices, Device(t, s.Kind, NodeName(i), target.Settings))
 	}
 
+	defer s.watchTrace(t)()
+
 	t.Run("KindIsComplete", s.kindIsComplete)
 	t.Run("IdentitiesTellDevicesApart", s.identitiesTellDevicesApart)
 	t.Run("ReadsAreFreshAndChangeNothing", s.readsAreFreshAndChangeNothing)
+	t.Run("InspectingChangesNothing", s.inspectingChangesNothing)
 	if !s.StatusOnly {
 		t.Run("OperationsReachOnlyTheirDevice", s.operationsReachOnlyTheirDevice)
 		t.Run("RepeatedCommandsDoNotToggle", s.repeatedCommandsDoNotToggle)
@@ -60,6 +65,42 @@ func Run(t *testing.T, fixture Fixture) {
 type suite struct {
 	Fixture
 	devices []fleet.Device
+}
+
+// watchTrace looks for secrets in every event until stop.
+func (s suite) watchTrace(t *testing.T) (stop func()) {
+	var (
+		mu    sync.Mutex
+		texts []string
+	)
+	stopListening := trace.Listen(func(event trace.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		texts = append(texts, event.Text, event.Body)
+	})
+	return func() {
+		stopListening()
+		mu.Lock()
+		defer mu.Unlock()
+		for _, text := range texts {
+			s.wantNoSecret(t, text)
+		}
+	}
+}
+
+func (s suite) inspectingChangesNothing(t *testing.T) {
+	inspector, isInspector := s.bare(t).(providers.Inspector)
+	if !isInspector {
+		return
+	}
+	s.set(t, even)
+	for _, device := range s.devices {
+		found, err := inspector.Inspect(t.Context(), device)
+		if s.wantNoSecret(t, fmt.Sprint(found)); err != nil || len(found.Warnings) > 0 {
+			t.Errorf("Inspect(%s) = %v, %v; want no warning for a working device", device.Node, found, err)
+		}
+	}
+	s.want(t, even)
 }
 
 // bare makes the provider without its wrappers, which would hide its faults.
