@@ -63,7 +63,7 @@ func TestEachCommandPrintsTheFieldsOfItsOwnEntry(t *testing.T) {
 		{"plan --timeline", "1d"}, {"status"}, {"status --members"}, {"why", "host1"}, {"why VM"}, {"graph"}, {"history"}, {"report"},
 		{"request", "host1"}, {"release", "host1"}, {"hold", "host1"}, {"unhold", "host1"}, {"mark", "host1 on"}, {"adopt", "--all"},
 		{"pause"}, {"unpause"}, {"state export", "--out state.json"}, {"state import", "state.json --force"},
-		{"validate", "--connect"}, {"fmt"}, {"init", "demo"}, {"import csv", "nodes.csv"}, {"version"},
+		{"validate", "--connect"}, {"probe", "host1 --trace"}, {"fmt"}, {"init", "demo"}, {"import csv", "nodes.csv"}, {"version"},
 		{"estimate", "-C examples/thermal"}, {"estimate fit", "-C examples/thermal log.csv"},
 		{"learn", "examples/learned/power.csv --target watts --test power.csv --out model.json"},
 		{"simulate", "-C examples/steering --var requests=10"},

@@ -93,6 +93,7 @@ func (a *app) rootCommand() *cobra.Command {
 			if err := refuseEmptyValues(command); err != nil {
 				return err
 			}
+			a.startDebugLog()
 			return errors.Join(ensurePath(), a.enterDir())
 		},
 	}
@@ -116,7 +117,7 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.showCommand(), a.reconcileCommand(), a.manageCommand()}},
-		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand(), a.estimateCommand()}},
+		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.probeCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand(), a.estimateCommand()}},
 		{"Using machines:", slices.Concat(
 			[]*cobra.Command{a.requestCommand(), a.releaseCommand(), a.runCommand()}, a.wrapperCommands(), []*cobra.Command{a.slurmCommand()},
 		)},

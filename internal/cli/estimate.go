@@ -61,7 +61,7 @@ func (a *app) fitCommand() *cobra.Command {
 		if site.Thermal == nil || len(site.Thermal.Slots) == 0 {
 			return errors.New("there are no slots to fit; add a thermal block with slots, or with no pue and nodes that have a rack")
 		}
-		if err := flags.checkOut(site, *out); err != nil {
+		if err := flags.checkOut(site, "--out", *out); err != nil {
 			return err
 		}
 		if textfile.Same(a.typed(*out), a.typed(args[0])) {

@@ -98,12 +98,12 @@ func (s *siteFlags) load() (site *config.Site, err error) {
 	return site, nil
 }
 
-// discover takes the instances of the last listing where the command reads no device, may lack a secret, or is in a hurry.
+// discover takes the instances of the last listing where the command reads none of them, may lack a secret, or is in a hurry.
 func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *config.Site, err error) {
 	if len(declared.Discoveries) == 0 {
 		return declared, nil
 	}
-	if declared.WithoutSecrets || s.patience > 0 || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
+	if declared.WithoutSecrets || s.patience > 0 || reconcile.OnlyNodes(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
 		site, err = declared.WithDiscovered(s.source.Ledger.Discovered)
 	} else {
 		var open *reconcile.Site

@@ -38,6 +38,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err := selection.Check(); err != nil {
 			return fmt.Errorf("--state: %w", err)
 		}
+		flags.only = lists
 		site, err := flags.load()
 		if err != nil {
 			return err

@@ -75,12 +75,7 @@ func (a *app) manageCommand() *cobra.Command {
 	return command
 }
 
-func (f *manageFlags) logger() *slog.Logger {
-	if f.json {
-		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, nil))
-}
+func (f *manageFlags) logger() *slog.Logger { return slog.New(f.logHandler()) }
 
 func (f *manageFlags) manage(ctx context.Context) error {
 	if outliveOutput(); !f.dryRun {

@@ -73,8 +73,8 @@ func (a *app) whereStarted(work func() error) error {
 	return errors.Join(work(), os.Chdir(site))
 }
 
-// checkOut refuses an --out that would replace, or pass for, a part of the site.
-func (s *siteFlags) checkOut(site *config.Site, out string) error {
+// checkOut refuses a file, given by a flag, that would replace, or pass for, a part of the site.
+func (s *siteFlags) checkOut(site *config.Site, flag, out string) error {
 	dir, location := filepath.Dir(s.typed(out)), accepted.LocationOf(site, ".")
 	if s.source != nil && s.export == nil {
 		location = s.source.State
@@ -82,7 +82,7 @@ func (s *siteFlags) checkOut(site *config.Site, out string) error {
 	inState := out != "" && textfile.Same(dir, location.LocalDir())
 	// A state_dir of "." shares its directory with the user's own files.
 	if filepath.Ext(out) == ".hcl" || filepath.Base(out) == accepted.RecordName || inState && (!textfile.Same(dir, ".") || strings.HasPrefix(filepath.Base(out), "state.db")) {
-		return errors.New("--out must name neither a *.hcl file nor one of the state's")
+		return errors.New(flag + " must name neither a *.hcl file nor one of the state's")
 	}
 	return nil
 }

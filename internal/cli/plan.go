@@ -55,7 +55,7 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := f.checkOut(site, f.out); err != nil {
+		if err := f.checkOut(site, "--out", f.out); err != nil {
 			return err
 		}
 		if f.timeline > 0 {

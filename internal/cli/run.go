@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/views"
 	"github.com/napctl/napctl/state"
 )
@@ -59,7 +60,7 @@ func (s *siteFlags) announce(proposal *reconcile.Proposal) {
 }
 
 func (s *siteFlags) progress(proposal *reconcile.Proposal) *views.Progress {
-	if len(proposal.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" {
+	if len(proposal.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" && !trace.Enabled() {
 		fmt.Fprintln(os.Stderr)
 		return views.NewLive(os.Stderr, s.colours(os.Stderr), proposal.Input.Fleet)
 	}

@@ -32,6 +32,8 @@ type siteFlags struct {
 	pendingAge time.Duration
 	// quiet keeps warnings back, and measure reads sensors too.
 	quiet, measure bool
+	// only has the host lists of a command that reads no more devices than those nodes need.
+	only []string
 	// isApply says that a person vouches for the files, and for a clock that has jumped.
 	isApply bool
 
@@ -138,6 +140,8 @@ func (s *siteFlags) observeLive(ctx context.Context, site *reconcile.Site) (*rec
 	observe := site.Observe
 	if site.WithoutSecrets {
 		observe = site.Recall
+	} else if ids := reconcile.OnlyNodes(site.Fleet, s.only); ids != nil {
+		observe = func(ctx context.Context) (*reconcile.Observation, error) { return site.ObserveNodes(ctx, ids) }
 	}
 	observation, err := observe(ctx)
 	if err != nil {

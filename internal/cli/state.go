@@ -37,7 +37,7 @@ func (a *app) stateExportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := flags.checkOut(loaded, *out); err != nil {
+		if err := flags.checkOut(loaded, "--out", *out); err != nil {
 			return err
 		}
 		// An export of a state that was made for the occasion could take the place of a real backup.

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,10 +11,18 @@ import (
 )
 
 func (a *app) validateCommand() *cobra.Command {
-	command := &cobra.Command{Use: "validate", Short: "Check the configuration, and with --connect each device", Args: noArgs}
+	command := &cobra.Command{
+		Use: "validate [--connect [HOSTLIST...]]", Short: "Check the configuration, and with --connect each device",
+		Example: "  napctl validate\n  napctl validate --connect\n  napctl validate --connect 'worker[01-04]'",
+	}
 	flags := a.withVariables(command)
-	connect := command.Flags().Bool("connect", false, "read every device, and say of each failure whether it was the network, the login or the outlet")
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	command.ValidArgsFunction = flags.completeNodes
+	connect := command.Flags().Bool("connect", false,
+		"read the devices of the named nodes, or of all; say of each failure whether it was the network, the login or the outlet, and warn of what will make a start or a stop fail")
+	command.RunE = func(command *cobra.Command, lists []string) error {
+		if len(lists) > 0 && !*connect {
+			return errors.New("napctl validate takes nodes only with --connect; to check another directory, use -C DIR")
+		}
 		site, err := flags.loadFiles()
 		verdict := views.Validation{Site: site}
 		if err == nil {
@@ -27,18 +34,21 @@ func (a *app) validateCommand() *cobra.Command {
 			return errors.Join(err, a.view().Validated(verdict))
 		}
 		if views.Diagnostics(a.stderr(), site.Warnings); *connect {
-			flags.quiet, flags.basis = true, previewOfFiles
-			if err := flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) (err error) {
-				verdict.Connections, err = site.Connect(ctx)
+			flags.quiet, flags.basis, flags.only = true, previewOfFiles, lists
+			if err := flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+				ids, err := reconcile.FindNodes(site.Fleet, lists...)
+				if err == nil {
+					verdict.Connections, err = site.Connect(ctx, ids)
+				}
 				return err
 			})(command, nil); err != nil {
 				return err
 			}
 		}
-		if err := a.view().Validated(verdict); err != nil || !slices.ContainsFunc(verdict.Connections, reconcile.Connection.HasFailed) {
+		if err := a.view().Validated(verdict); err != nil {
 			return err
 		}
-		return exitError
+		return verdictOf(verdict.Connections)
 	}
 	return command
 }

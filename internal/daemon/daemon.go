@@ -177,10 +177,16 @@ func (d *Daemon) Settings() config.Settings { return d.generation().base.Setting
 func (d *Daemon) ObserveSoon() { poke(d.generation().observeSoon) }
 
 // Observe returns an observation that begins after the call, with its measurements and the site that it is of.
-// Callers who ask meanwhile share it.
-func (d *Daemon) Observe(ctx context.Context) (*config.Site, *reconcile.Observation, error) {
+// Callers who ask meanwhile share it, unless host lists name the only nodes that are wanted.
+func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *reconcile.Observation, error) {
 	for {
 		g := d.generation()
+		if ids := reconcile.OnlyNodes(g.own.Fleet, lists); ids != nil {
+			// If it fails, a reload may have closed the site, and the shared observation waits for the next.
+			if o, err := g.readNodes(ctx, ids); err == nil {
+				return g.own.Site, o, nil
+			}
+		}
 		r := g.nextReading()
 		select {
 		case <-r.done:

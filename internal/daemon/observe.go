@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/reconcile"
 	"github.com/napctl/napctl/internal/wait"
 )
@@ -141,6 +142,24 @@ func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observa
 	if measure {
 		g.own.Measure(ctx, o)
 	}
+	return o, nil
+}
+
+// readNodes is for a caller who asks about some nodes. No round learns of it.
+func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*reconcile.Observation, error) {
+	if err := g.objectionToObserving(); err != nil {
+		return nil, err
+	}
+	defer g.useDevices()()
+	o, err := g.own.ObserveNodes(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	if !reconcile.SameFleet(g.base, g.basis, o.Ledger) {
+		return nil, errOutdated
+	}
+	g.own.AddTroubles(o)
+	g.own.Measure(ctx, o)
 	return o, nil
 }
 

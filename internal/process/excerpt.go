@@ -32,16 +32,27 @@ func (t *tail) Write(p []byte) (int, error) {
 // excerpt returns one short line that is safe to print and to store.
 func (t *tail) excerpt(secrets []string) string {
 	// Cleaned first, since dropping a control character can join up a secret.
-	text := printable(string(t.kept))
+	shown := redact(printable(string(t.kept)), t.truncated, secrets)
+	if len(shown) > excerptRunes {
+		return "..." + string(shown[len(shown)-excerptRunes:])
+	}
+	return string(shown)
+}
+
+// Redact takes out of a text the secrets that Hide has been given.
+func Redact(text string) string { return string(redact(text, false, nil)) }
+
+// redact also takes out further secrets. A truncated text has lost its beginning.
+func redact(text string, truncated bool, secrets []string) []rune {
 	covered := make([]bool, len(text))
 	hide := func(from, length int) {
 		for i := from; i < min(from+length, len(text)); i++ {
 			covered[i] = true
 		}
 	}
-	findHidden(text, t.truncated, hide)
+	findHidden(text, truncated, hide)
 	for _, secret := range fragments(secrets) {
-		if t.truncated {
+		if truncated {
 			hide(0, len(secret)) // It may be the end of one that was cut in two.
 		}
 		for from := 0; ; from++ {
@@ -62,10 +73,7 @@ func (t *tail) excerpt(secrets []string) string {
 			shown = append(shown, []rune(redacted)...)
 		}
 	}
-	if len(shown) > excerptRunes {
-		return "..." + string(shown[len(shown)-excerptRunes:])
-	}
-	return string(shown)
+	return shown
 }
 
 // fragments returns the parts of secrets that a program may quote by

@@ -18,6 +18,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/ulimit"
 )
 
@@ -108,7 +109,10 @@ func run(ctx context.Context, c Command, stdout io.Writer) error {
 	if err := c.lostSecret(); err != nil {
 		return c.notRun(err)
 	}
+	began := time.Now()
 	err := ulimit.Run(ctx, ulimit.Command, func() error { return runOnce(ctx, c, stdout) })
+	// Not the arguments, where a user may have written a password.
+	trace.Exchange(ctx, "exec", began, c.Args[0], "exit code 0", err)
 	if errors.Is(err, ulimit.ErrNoPlace) {
 		return c.notRun(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/check"
 	"github.com/napctl/napctl/internal/executor"
 	"github.com/napctl/napctl/internal/reconcile/internal/panel"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -75,6 +76,11 @@ func (d errand) read(ctx context.Context, command executor.Command) panel.Readin
 
 func (d errand) perform(ctx context.Context, command executor.Command, down panel.Blocks) executor.Reply {
 	reply := executor.Reply{Node: command.Node, VM: command.VM}
+	if command.VM != "" {
+		ctx = trace.WithNode(ctx, command.VM)
+	} else {
+		ctx = trace.WithNode(ctx, d.Fleet.Nodes[command.Node].Name)
+	}
 	switch command.Kind {
 	case executor.Read:
 		reading := d.read(ctx, command)
@@ -108,6 +114,7 @@ func (d errand) perform(ctx context.Context, command executor.Command, down pane
 	case executor.Move:
 		reply.Err = d.move(ctx, command)
 	}
+	traceCommand(ctx, command, reply)
 	return reply
 }
 

@@ -7,7 +7,7 @@
 //
 //	[Site]         A configuration with its state and its devices, from [Open]. site.go
 //	[Observation]  The devices are read (observe.go), the records brought up to date (remember.go), and
-//	               each node is judged (judge.go). [Recall] and [WhatIf] make one without a device.
+//	               each node is judged (judge.go). [Recall] and [WhatIf] make one without a device, and scope.go one of a few nodes.
 //	[Request]      With the demand (demand*.go, queues.go, lead.go) it becomes the planner's input. request.go
 //	[Proposal]     The plan, less what timers.go and hazard.go withhold. propose.go; byhand.go for a stop or a
 //	               restart; refresh.go checks one that was saved or has waited at a prompt.
@@ -30,7 +30,7 @@
 //     mark.go, pause.go, adopt.go, overlay.go and managers.go. claims.go indexes it by node, and steer*.go finds nodes of a kind.
 //   - The state has names, and the configuration changes under it: renamed.go, vanished.go and discover.go.
 //   - VMs have their part of each stage in vm_*.go.
-//   - These only look: history.go, report.go, draws.go, estimate.go, timeline.go, select.go, connect.go and members.go.
+//   - These only look: history.go, report.go, draws.go, estimate.go, timeline.go, select.go, connect.go, debug.go and members.go.
 //
 // # Below
 //

@@ -74,7 +74,7 @@ func (s *Site) TakeOver(ctx context.Context, deadline time.Time) (*Run, error) {
 func (s *Site) ObserveBy(ctx context.Context, deadline time.Time) (*Observation, error) {
 	probing, cancel := context.WithTimeout(ctx, deadline.Sub(s.Now())/preparationShare)
 	defer cancel()
-	return s.observe(ctx, probing)
+	return s.observe(ctx, probing, nil)
 }
 
 // takeover returns an error if an emergency other than own is going on, or

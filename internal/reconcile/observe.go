@@ -55,6 +55,8 @@ type Observation struct {
 	jump    time.Duration
 	noStops string
 	barred  map[fleet.NodeID]panel.Lockout
+	// shown has the nodes that a person has asked about, or is nil for all.
+	shown []fleet.NodeID
 	// records, and the keys that they are stored under, are nil where there is no state.
 	records []state.Record
 	keys    []string
@@ -101,10 +103,10 @@ func newObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 }
 
 // Observe reads every device, runs the checks, and remembers what it saw.
-func (s *Site) Observe(ctx context.Context) (*Observation, error) { return s.observe(ctx, ctx) }
+func (s *Site) Observe(ctx context.Context) (*Observation, error) { return s.observe(ctx, ctx, nil) }
 
 // observe takes a device as unreadable if it has not answered when probing ends.
-func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
+func (s *Site) observe(ctx, probing context.Context, in scope) (*Observation, error) {
 	if _, err := s.ReadLedger(ctx); err != nil {
 		return nil, err
 	}
@@ -118,17 +120,25 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	s.noteDoubts(o)
 	s.bar(o)
 	var (
-		b       *backlog
+		b       = newBacklog()
 		changes []state.Change
 		reading sync.WaitGroup
 	)
 	known := o.absentProbes()
 	o.unlistedProbes(s.Site, known)
-	reading.Go(func() { b = s.readBacklog(probing, o.Ledger) })
-	reading.Go(func() { o.twins, changes = findTwins(probing, s.Fleet), s.forgetEnded(probing, o) })
+	in.recallOthers(s.Fleet, o.records, known)
+	if s.needsQueues(in) {
+		reading.Go(func() { b = s.readBacklog(probing, o.Ledger) })
+	}
+	if in == nil {
+		reading.Go(func() { changes = s.forgetEnded(probing, o) })
+	}
+	reading.Go(func() { o.twins = findTwins(probing, s.Fleet) })
 	probes := s.crew.ProbeAll(probing, known, o.barred)
 	reading.Wait()
-	b.readPowerSavers(probing, s, o, probes)
+	if s.needsQueues(in) {
+		b.readPowerSavers(probing, s, o, probes)
+	}
 	for i := range probes {
 		o.completeProbe(fleet.NodeID(i), &probes[i], b)
 	}
@@ -138,11 +148,14 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	changes = append(changes, s.remember(o, probes)...)
+	changes = append(changes, s.remember(o, probes, in)...)
 	switch {
 	case !s.IsApply && s.isDraft(o.Ledger):
 		// The files may name other devices than the site has.
 		err = s.store.Commit(ctx, s.refusedLogins(o, probes)...)
+	case in != nil:
+		// The site as a whole has not been read, so its time of observation stays.
+		err = s.store.Commit(ctx, changes...)
 	case !s.MayLackSecrets || len(s.Secrets.Lost) == 0 || s.hasSecretsOfAnyDevice():
 		err = s.storeReadings(ctx, began, changes, b)
 	}
@@ -152,7 +165,7 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	judge{
 		fleet: s.Fleet, now: began, isInForce: s.isInForce,
 		check: func(id fleet.NodeID, p *panel.Probe) {
-			if node := &s.Fleet.Nodes[id]; len(node.Ready)+len(node.Idle) > 0 {
+			if node := &s.Fleet.Nodes[id]; len(node.Ready)+len(node.Idle) > 0 && in.has(id) {
 				p.Unready, p.Busy = s.crew.Check(probing, id)
 			}
 			o.completeProbe(id, p, b)
@@ -161,6 +174,7 @@ func (s *Site) observe(ctx, probing context.Context) (*Observation, error) {
 	o.Troubles = slices.Concat(o.Troubles, o.judgeGuests(s.Site, s.isInForce), o.twinTroubles(s.Fleet))
 	o.Warnings = append(equalMachines(s.Fleet, func(id fleet.NodeID) panel.Machines { return probes[id].Machines }), emptyListings(s.Site)...)
 	o.Took = s.Now().Sub(began)
+	o.trace(ctx, s, in)
 	return o, nil
 }
 
@@ -230,7 +244,11 @@ const measureTimeout = 10 * time.Second
 func (s *Site) Measure(ctx context.Context, o *Observation) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
-	ids := filter(AllNodes(s.Fleet), func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
+	ids := o.shown
+	if ids == nil {
+		ids = AllNodes(s.Fleet)
+	}
+	ids = filter(ids, func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
 	s.crew.Measure(ctx, ids, o.barred, func(id fleet.NodeID, m providers.Measurement) { o.Nodes[id].Measured = m })
 }
 

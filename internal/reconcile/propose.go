@@ -90,6 +90,7 @@ func propose(site *config.Site, o *Observation, request Request) (*Proposal, err
 	p.SolveTook = time.Since(began)
 	p.Estimate = executor.Estimate(site.Fleet, p.Steps, request.pace(site))
 	p.Serves = served(p.Input, p.stage().Steps)
+	p.trace()
 	return p, nil
 }
 

@@ -39,19 +39,13 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 	var unseen []fleet.NodeID
 	for i, record := range o.records {
 		id := fleet.NodeID(i)
-		switch _, isAbsent := absent[id]; {
-		case isAbsent:
-			probes[i] = absent[id]
-		case record.Unreadable != "":
-			probes[i].Unreadable = errors.New(record.Unreadable)
-		case record.LastSeen == fleet.On || len(site.Fleet.Nodes[i].Devices) == 0:
-			probes[i].State, probes[i].Unready, probes[i].Busy = providers.On, textError(record.Unready), textError(record.Busy)
-		case record.LastSeen == fleet.Off || record.Starting:
-			probes[i].State = providers.Off
-		default:
-			probes[i].State, unseen = providers.Off, append(unseen, id)
+		var isAbsent bool
+		if probes[i], isAbsent = absent[id]; !isAbsent {
+			probes[i] = recalledProbe(&site.Fleet.Nodes[i], record)
 		}
-		probes[i].Doubt = textError(record.Unchecked)
+		if !isAbsent && probes[i].State == providers.Off && record.LastSeen == fleet.Unknown && !record.Starting {
+			unseen = append(unseen, id)
+		}
 	}
 	isInForce := func(b state.Backoff, _ *fleet.Node) bool { return b.Count > 0 && !retry && now.Before(b.Until) }
 	judge{fleet: site.Fleet, now: snapshot.Ledger.Observed, check: func(fleet.NodeID, *panel.Probe) {}, isInForce: isInForce}.judgeAll(o, probes)
@@ -61,4 +55,17 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 	}
 	o.judgeGuests(site, isInForce)
 	return o
+}
+
+// recalledProbe is a node's last reading. One that has never been read is taken as off.
+func recalledProbe(node *fleet.Node, record state.Record) (p panel.Probe) {
+	switch p.Doubt = textError(record.Unchecked); {
+	case record.Unreadable != "":
+		p.Unreadable = errors.New(record.Unreadable)
+	case record.LastSeen == fleet.On || len(node.Devices) == 0:
+		p.State, p.Unready, p.Busy = providers.On, textError(record.Unready), textError(record.Busy)
+	default:
+		p.State = providers.Off
+	}
+	return p
 }

@@ -11,12 +11,12 @@ import (
 )
 
 // remember brings the observation's records up to date, and returns the same for the store.
-func (s *Site) remember(o *Observation, probes []panel.Probe) (changes []state.Change) {
+func (s *Site) remember(o *Observation, probes []panel.Probe, in scope) (changes []state.Change) {
 	now := s.Now()
 	// In this order a node's supplies have been seen to before it.
 	for _, id := range s.Fleet.RunOrder() {
 		node, p, before, hold := &s.Fleet.Nodes[id], probes[id], o.records[id], o.claims.holds[id]
-		if s.MayLackSecrets && len(s.Secrets.Lost) > 0 && lacksSecret(node) {
+		if !in.has(id) || s.MayLackSecrets && len(s.Secrets.Lost) > 0 && lacksSecret(node) {
 			continue
 		}
 		around := surroundings{

@@ -107,7 +107,7 @@ func newAPI(t *testing.T, options Options) *api {
 		must(t, a.Close())
 		must(t, d.Close())
 	})
-	_, _, err = d.Observe(ctx)
+	_, _, err = d.Observe(ctx, nil)
 	must(t, err)
 	return a
 }

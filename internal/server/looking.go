@@ -94,7 +94,7 @@ func getNodes(c *call) (any, error) {
 		if err := c.require(member); err != nil {
 			return nil, err
 		}
-		site, o, err := c.daemon.Observe(c.Context())
+		site, o, err := c.daemon.Observe(c.Context(), q.Values["nodes"])
 		if err != nil {
 			return nil, err
 		}

@@ -52,6 +52,7 @@ type View interface {
 	Initialised(dir string, paths []string) error
 	Converted(r *importer.Result) error
 	Validated(v Validation) error
+	Probed(p Probe) error
 	Formatted(changed []string) error
 	Version(v Version) error
 }

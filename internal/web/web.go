@@ -11,9 +11,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/ulimit"
 )
 
@@ -43,10 +46,12 @@ func Fetch(ctx context.Context, r Request, limit int64) (status int, body []byte
 	if err := cmp.Or(r.URL.Err(), fleet.SecretsErr(r.Headers)); err != nil {
 		return 0, nil, fault.Mark(err, ErrNotSent)
 	}
+	began := time.Now()
 	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
 		status, body, err = fetchOnce(ctx, r, limit)
 		return err
 	})
+	trace.Exchange(ctx, "http", began, "a request to a secret URL", strconv.Itoa(status), err)
 	if fault.IsShortage(err) || errors.Is(err, ulimit.ErrNoPlace) {
 		err = fault.Mark(err, ErrNotSent)
 	}

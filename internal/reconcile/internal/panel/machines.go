@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -42,7 +43,7 @@ func (p *Panel) Identify(ctx context.Context, node *fleet.Node, skipped Blocks) 
 		if skipped.has(i) || device.Identity == "" {
 			continue
 		}
-		if machine, _ := p.provider(device.Kind).(providers.Identifier).Identify(ctx, device); machine != "" {
+		if machine, _ := p.provider(device.Kind).(providers.Identifier).Identify(trace.WithNode(ctx, node.Name), device); machine != "" {
 			if machines == nil {
 				machines = map[string]string{}
 			}

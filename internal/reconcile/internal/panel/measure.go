@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -13,7 +14,7 @@ func (p *Panel) Measure(ctx context.Context, node *fleet.Node, barred Lockout) (
 	for _, feeds := range waysOf(node, func(block int) bool { return !barred.Blocks.has(block) }) {
 		total, isWhole := fleet.Milliwatts(0), true
 		for _, blocks := range feeds {
-			m := p.measureBlock(ctx, node.Devices[blocks[0]])
+			m, _ := p.measureBlock(ctx, node.Devices[blocks[0]]) // The power has been read, and a sensor is no more than a courtesy.
 			if measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius); m.Draw == nil {
 				isWhole = false
 			} else {
@@ -27,9 +28,11 @@ func (p *Panel) Measure(ctx context.Context, node *fleet.Node, barred Lockout) (
 	return measured
 }
 
-func (p *Panel) measureBlock(ctx context.Context, device fleet.Device) (m providers.Measurement) {
-	if meter, isMeter := p.provider(device.Kind).(providers.Meter); isMeter {
-		m, _ = meter.Measure(ctx, device) // The power has been read, and a sensor is no more than a courtesy.
+func (p *Panel) measureBlock(ctx context.Context, device fleet.Device) (providers.Measurement, error) {
+	ctx = trace.WithNode(ctx, device.Node)
+	m, err := p.provider(device.Kind).(providers.Meter).Measure(ctx, device)
+	if err != nil {
+		trace.Printf(ctx, "device", "%s sensors -> %v", device.Kind, err)
 	}
-	return m
+	return m, err
 }

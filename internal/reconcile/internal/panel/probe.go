@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/check"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/wait"
 	"github.com/napctl/napctl/providers"
 )
@@ -60,7 +62,9 @@ func (p *Panel) ProbeAll(ctx context.Context, known map[fleet.NodeID]Probe, barr
 		if read[id] != nil {
 			close(read[id])
 		}
-		p.lookInside(ctx, node, found)
+		if !isSettled {
+			p.LookInside(ctx, node, found)
+		}
 	})
 	return probes
 }
@@ -83,7 +87,7 @@ func Foregone(f *fleet.Fleet, id fleet.NodeID, known map[fleet.NodeID]Probe, sup
 // Probe reads one node, and if it is on its checks and its guests.
 func (p *Panel) Probe(ctx context.Context, node *fleet.Node, barred Lockout) Probe {
 	found := p.readPower(ctx, node, barred)
-	p.lookInside(ctx, node, &found)
+	p.LookInside(ctx, node, &found)
 	return found
 }
 
@@ -93,13 +97,14 @@ func (p *Panel) readPower(ctx context.Context, node *fleet.Node, barred Lockout)
 	return found
 }
 
-// lookInside adds the checks and the guests.
-func (p *Panel) lookInside(ctx context.Context, node *fleet.Node, found *Probe) {
+// LookInside adds the checks and the guests to what was found of a node.
+func (p *Panel) LookInside(ctx context.Context, node *fleet.Node, found *Probe) {
 	hasChecks := found.State == providers.On && len(node.Ready)+len(node.Idle) > 0
 	hasGuests := found.State != providers.Off && node.Hypervisor != nil
 	if !hasChecks && !hasGuests {
 		return
 	}
+	ctx = trace.WithNode(ctx, node.Name)
 	p.looking <- struct{}{}
 	defer func() { <-p.looking }()
 	if hasChecks {
@@ -121,17 +126,20 @@ func (p *Panel) Check(ctx context.Context, node *fleet.Node) (unready, busy erro
 
 // CheckReady returns the first of the node's ready checks that does not pass.
 func (p *Panel) CheckReady(ctx context.Context, node *fleet.Node) error {
-	return p.check(ctx, "ready", node.Ready)
+	return p.check(trace.WithNode(ctx, node.Name), "ready", node.Ready)
 }
 
 // CheckIdle returns the first of the node's idle checks that does not pass.
 func (p *Panel) CheckIdle(ctx context.Context, node *fleet.Node) error {
-	return p.check(ctx, "idle", node.Idle)
+	return p.check(trace.WithNode(ctx, node.Name), "idle", node.Idle)
 }
 
 func (p *Panel) check(ctx context.Context, block string, checks []fleet.Check) error {
 	for _, c := range checks {
-		if err := check.Run(ctx, p.env.Dir, c); err != nil {
+		began := time.Now()
+		err := check.Run(ctx, p.env.Dir, c)
+		trace.Exchange(ctx, "check", began, block+" "+string(c.Kind), "passed", err)
+		if err != nil {
 			return fmt.Errorf("%s check: %w", block, err)
 		}
 	}

@@ -123,7 +123,7 @@ func (p *Panel) startFailure(ctx context.Context, node *fleet.Node, answered Blo
 		if !answered.has(i) {
 			continue
 		}
-		if reason := p.provider(device.Kind).(providers.StartWatcher).StartFailure(ctx, device); reason != "" {
+		if reason := p.provider(device.Kind).(providers.StartWatcher).StartFailure(trace.WithNode(ctx, node.Name), device); reason != "" {
 			return reason
 		}
 	}

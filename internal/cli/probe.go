@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/views"
+)
+
+func (a *app) probeCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "probe HOSTLIST...",
+		Short: "Ask some nodes' devices what they are, and what will make a start or a stop fail",
+		Long: "Probe talks to the devices of the named nodes and to no others, from this machine, and switches nothing.\n" +
+			"It goes by the files, so a change can be tried before it is applied.",
+		Example: "  napctl probe worker01\n  napctl probe worker01 --trace\n  napctl probe worker01 --save worker01.json",
+		Args:    someNodes,
+	}
+	flags := a.withVariables(command)
+	flags.basis, command.ValidArgsFunction = previewOfFiles, flags.completeNodes
+	showsTrace := command.Flags().Bool("trace", false, "show each exchange with a device, and its time")
+	save := command.Flags().String("save", "", "write a report with the trace and no secret to `FILE`, to attach to a bug report")
+	command.RunE = func(command *cobra.Command, lists []string) error {
+		flags.only = lists
+		return flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+			if err := flags.checkOut(site.Site, "--save", *save); err != nil {
+				return err
+			}
+			probe, err := runProbe(ctx, site, lists, *showsTrace || *save != "")
+			if err != nil {
+				return err
+			}
+			shown := probe
+			if !*showsTrace {
+				shown.Trace = nil
+			}
+			if err := a.view().Probed(shown); err != nil {
+				return err
+			}
+			if *save != "" {
+				if err := a.saveProbe(probe, *save); err != nil {
+					return fmt.Errorf("cannot write %s: %w", *save, err)
+				}
+			}
+			return verdictOf(probe.Blocks)
+		})(command, lists)
+	}
+	return command
+}
+
+func runProbe(ctx context.Context, site *reconcile.Site, lists []string, isTraced bool) (views.Probe, error) {
+	ids, err := reconcile.FindNodes(site.Fleet, lists...)
+	if err != nil {
+		return views.Probe{}, err
+	}
+	var (
+		mu     sync.Mutex
+		events []trace.Event
+	)
+	if isTraced {
+		defer listen(func(event trace.Event) {
+			mu.Lock()
+			defer mu.Unlock()
+			events = append(events, event)
+		})()
+	}
+	probe := views.Probe{Version: buildVersion(), Began: time.Now()}
+	probe.Blocks, err = site.Probe(ctx, ids)
+	_ = site.CloseDevices() // Here, so that the trace has the logouts.
+	mu.Lock()
+	defer mu.Unlock()
+	// By their ends, so that the outcome of a call follows the exchanges that it was made of.
+	probe.Trace = slices.SortedStableFunc(slices.Values(events), func(a, b trace.Event) int { return a.Time.Add(a.Took).Compare(b.Time.Add(b.Took)) })
+	return probe, err
+}
+
+func (a *app) saveProbe(probe views.Probe, path string) error {
+	var report bytes.Buffer
+	if err := (views.JSON{Out: &report}).Probed(probe); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(a.typed(path), report.Bytes(), 0o644); err != nil {
+		return err
+	}
+	views.Notice(a.stderr(), "Saved the report as "+path+". It has names, addresses and serial numbers, and no secret.")
+	return nil
+}
+
+// verdictOf gives the exit code. A warning is no failure.
+func verdictOf(connections []reconcile.Connection) error {
+	if slices.ContainsFunc(connections, reconcile.Connection.HasFailed) {
+		return exitError
+	}
+	return nil
+}
