@@ -26,6 +26,7 @@ func (a *app) validateCommand() *cobra.Command {
 		site, err := flags.loadFiles()
 		verdict := views.Validation{Site: site}
 		if err == nil {
+			site.Warnings = append(site.Warnings, reconcile.PriceWarnings(site, ".")...)
 			verdict.Diagnostics = site.Warnings
 		} else if !errors.As(err, &verdict.Diagnostics) {
 			return err

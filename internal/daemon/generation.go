@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -76,12 +77,12 @@ func (d *Daemon) newGeneration(ctx context.Context, source *accepted.Source, bas
 		observed: make(chan *reconcile.Observation, 1), untold: make(chan reconcile.Round, 1),
 	}
 	site, warnings := reconcile.Overlaid(base, basis)
-	for _, warning := range append(warnings, base.Warnings...) {
-		d.Log.Warn("configuration", "warning", warning.String())
-	}
 	var err error
 	if g.own, err = d.Open(ctx, source, site, d.crew); err != nil {
 		return nil, err
+	}
+	for _, warning := range slices.Concat(warnings, base.Warnings, reconcile.PriceWarnings(base, g.own.Dir)) {
+		d.Log.Warn("configuration", "warning", warning.String())
 	}
 	if g.shared, err = d.Open(ctx, source, site, d.crew); err != nil {
 		return nil, errors.Join(err, g.own.Close())

@@ -60,6 +60,9 @@ func (r Rates) meter(period Interval, hourlyCosts bool) (meter, Basis) {
 	price, priceNotes := r.price.over(period)
 	co2, co2Notes := r.co2.over(period)
 	basis := Basis{HasMoney: price != nil, HasCO2: co2 != nil, Currency: r.currency, Notes: append(priceNotes, co2Notes...)}
+	if r.Warning != "" {
+		basis.Notes = append(basis.Notes, "Warning: "+r.Warning)
+	}
 	if hourlyCosts && r.price == (rate{}) {
 		basis.HasMoney = true
 		basis.Notes = append(basis.Notes, "Money is cost_per_hour alone, since settings give no price for electricity.")

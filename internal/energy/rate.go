@@ -26,6 +26,8 @@ type Source struct {
 type Rates struct {
 	price, co2 rate
 	currency   string
+	// Warning, if not empty, says that the series of prices is implausible for its unit.
+	Warning string
 }
 
 // Load reads the tariff's series.
@@ -35,7 +37,11 @@ func (t Tariff) Load() (Rates, error) {
 		return Rates{}, err
 	}
 	co2Rate, err := t.CO2.load(co2, t.Zone)
-	return Rates{priceRate, co2Rate, t.Currency}, err
+	rates := Rates{price: priceRate, co2: co2Rate, currency: t.Currency}
+	if priceRate.series != nil {
+		rates.Warning = priceRate.series.priceWarning(t.Currency)
+	}
+	return rates, err
 }
 
 func (s Source) load(q *quantity, zone *time.Location) (r rate, err error) {

@@ -13,7 +13,9 @@ import (
 type series struct {
 	*quantity
 	path string
-	zone *time.Location
+	// heading is the name of the column of values.
+	heading string
+	zone    *time.Location
 	// zoneAssumed says that the file left the zone of some times open.
 	zoneAssumed bool
 	// steps are in order, and do not overlap.
@@ -59,12 +61,23 @@ func (s *series) parse(text string) error {
 	if err != nil {
 		return err
 	}
+	s.heading = sheet.Columns[column]
+	reader, err := sheet.timeReader(when, s.zone)
+	if err != nil {
+		return err
+	}
+	s.zoneAssumed = reader.zoneAssumed
+	// Some exports have a row with no value for the hour that the clocks skip.
+	sheet.Rows = slices.DeleteFunc(sheet.Rows, func(row table.Row) bool {
+		start, _ := when.cells(row)
+		return table.IsMissing(row.Cells[column]) && reader.isSkipped(start)
+	})
 	values, err := sheet.values(column, s.quantity)
 	if err != nil {
 		return err
 	}
-	var intervals []Interval
-	if intervals, s.zoneAssumed, err = sheet.intervals(when, s.zone); err != nil {
+	intervals, err := sheet.intervals(when, reader)
+	if err != nil {
 		return err
 	}
 	points := make([]point, len(sheet.Rows))

@@ -14,14 +14,15 @@ import (
 type sheet struct{ *table.Table }
 
 func newSheet(text string) (*sheet, error) {
-	t, err := table.Parse(text)
+	t, err := parseTable(text)
 	if err != nil {
 		return nil, err
 	}
 	if len(t.Rows) == 0 || len(t.Columns) < 2 {
 		return nil, errors.New("a series needs a header, and below it rows with a time and a value, as in 2027-03-28T14:00Z,0.25")
 	}
-	return &sheet{t}, nil
+	s := &sheet{t}
+	return s, s.keepDayAhead()
 }
 
 func faultAt(line int, format string, args ...any) error {

@@ -21,45 +21,52 @@ var (
 // timeReader reads the times of one sheet. What a cell leaves open, the cells around it may settle.
 type timeReader struct {
 	zone *time.Location
+	// zoneAssumed says that the sheet leaves the zone of some times open.
+	zoneAssumed bool
 	// dayFirst and monthFirst say that some date can be read only in that way.
 	dayFirst, monthFirst bool
 }
 
-// intervals returns when each row begins and, if the file says so, ends.
-func (s *sheet) intervals(when timeColumns, local *time.Location) (intervals []Interval, zoneAssumed bool, err error) {
-	r := timeReader{zone: local}
-	needsZone := false
+func (s *sheet) timeReader(when timeColumns, local *time.Location) (r timeReader, err error) {
+	r.zone = local
 	for _, row := range s.Rows {
 		start, _ := when.cells(row)
 		r.learnOrder(start)
-		needsZone = needsZone || r.lacksOffset(start)
 	}
-	if needsZone {
-		if r.zone, zoneAssumed, err = s.zone(when, local); err != nil {
-			return nil, false, err
-		}
+	// ENTSO-E puts the day first, which an export of a few days may not show.
+	r.dayFirst = r.dayFirst || !r.monthFirst && marketTimeUnit.MatchString(s.Columns[when.start])
+	if slices.ContainsFunc(s.Rows, func(row table.Row) bool {
+		start, end := when.cells(row)
+		return r.lacksOffset(start) || r.lacksOffset(end)
+	}) {
+		r.zone, r.zoneAssumed, err = s.zone(when, local)
 	}
+	return r, err
+}
+
+// intervals returns when each row begins and, if the file says so, ends.
+func (s *sheet) intervals(when timeColumns, r timeReader) (intervals []Interval, err error) {
 	readings := make([][]time.Time, len(s.Rows))
 	for i, row := range s.Rows {
 		start, _ := when.cells(row)
 		if readings[i], err = r.read(row.Line, start); err != nil {
-			return nil, false, err
+			return nil, err
 		}
 	}
 	starts, err := s.tellApart(readings)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	intervals = make([]Interval, len(s.Rows))
 	for i, row := range s.Rows {
 		intervals[i].From = starts[i]
 		if _, end := when.cells(row); !table.IsMissing(end) {
 			if intervals[i].To, err = r.readEnd(row.Line, end, starts[i]); err != nil {
-				return nil, false, err
+				return nil, err
 			}
 		}
 	}
-	return intervals, zoneAssumed, nil
+	return intervals, nil
 }
 
 // cells also parts a range such as "01.03.2027 00:00 - 01.03.2027 01:00".
@@ -92,7 +99,12 @@ func (r timeReader) parse(cell string, zone *time.Location) (time.Time, error) {
 	} else if r.monthFirst && !r.dayFirst {
 		cell = yearLast.ReplaceAllString(cell, "$4-$1-${3}")
 	}
-	return timetext.ParseInstant(cell, zone)
+	return timetext.ParseInstant(withOffset(cell), zone)
+}
+
+func (r timeReader) isSkipped(cell string) bool {
+	_, err := r.parse(cell, r.zone)
+	return errors.Is(err, timetext.ErrSkipped)
 }
 
 func (r timeReader) lacksOffset(cell string) bool {
@@ -109,7 +121,7 @@ func (r timeReader) read(line int, cell string) ([]time.Time, error) {
 		wall, _ := r.parse(cell, time.UTC)
 		return []time.Time{underOffsetOf(wall.AddDate(0, 0, -1), wall, r.zone), underOffsetOf(wall.AddDate(0, 0, 1), wall, r.zone)}, nil
 	case errors.Is(err, timetext.ErrSkipped):
-		err = fmt.Errorf(`%w here: if the times are in UTC, name their column "time (UTC)"`, timetext.ErrSkipped)
+		err = fmt.Errorf(`%w here: leave its value empty or, if all the times are in UTC, name their column "time (UTC)"`, timetext.ErrSkipped)
 		fallthrough
 	case err != nil:
 		return nil, faultAt(line, "has %.40q, which %v", cell, err)

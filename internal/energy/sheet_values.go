@@ -11,7 +11,7 @@ import (
 // maxRate bounds a price or a mass for a kWh, so that no sum can overflow.
 const maxRate = 1e9
 
-const currencyPattern = `(?:[€$£¥₹]|EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|kr)`
+const currencyPattern = `(?:[€$£¥₹]|EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|BGN|UAH|kr)`
 
 var money = regexp.MustCompile(`^([-+]?)` + currencyPattern + `? ?(.*?) ?` + currencyPattern + `?$`)
 

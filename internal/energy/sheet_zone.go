@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	_ "time/tzdata" // The host may have no zones.
 )
 
 var (
@@ -13,10 +14,26 @@ var (
 	zonePattern = words(`(utc|gmt|ces?t|ees?t|bst|[ecmp][sd]t|a[ecw][sd]t|nz[sd]t|jst|` +
 		`(?:africa|america|asia|atlantic|australia|europe|pacific)/[a-z_/]+)`)
 	zoneColumnNames = regexp.MustCompile(`^(?:time[ _-]?zone|tz|(?:utc[ _-]?)?offset)$`)
+
+	// europeanZone matches the zones that ENTSO-E names, as in "CET/CEST". Its oldest exports write "CET" all year.
+	europeanZone   = words(`([cew]et)(/[cew]est)?`)
+	europeanPlaces = map[string]string{"wet": "Europe/Lisbon", "cet": "Europe/Brussels", "eet": "Europe/Athens"}
+	// markOffsets has the marks that may follow a time in brackets, to say on which side of a change of the clocks it is.
+	markOffsets = map[string]string{
+		"UTC)": "Z", "WET)": "Z", "WEST)": "+01:00", "CET)": "+01:00", "CEST)": "+02:00", "EET)": "+02:00", "EEST)": "+03:00",
+	}
 )
 
-// zone returns the zone of times that have no offset: the UTC that their
-// column names, or else the local one, unless the file speaks of another.
+// withOffset turns "02:00 (CEST)" into "02:00 +02:00".
+func withOffset(cell string) string {
+	if clock, mark, _ := strings.Cut(cell, "("); markOffsets[strings.ToUpper(mark)] != "" {
+		return clock + markOffsets[strings.ToUpper(mark)]
+	}
+	return cell
+}
+
+// zone returns the zone of times that have no offset: the UTC or the European zone
+// that their column names, or else the local one, unless the file speaks of another.
 func (s *sheet) zone(when timeColumns, local *time.Location) (zone *time.Location, assumed bool, err error) {
 	name := s.Columns[when.start]
 	if when.clock != none {
@@ -24,6 +41,13 @@ func (s *sheet) zone(when timeColumns, local *time.Location) (zone *time.Locatio
 	}
 	if match := utcPattern.FindStringSubmatch(name); match != nil {
 		return time.FixedZone("", number(match[1]+"1")*(number(match[2])*3600+number(match[3])*60)), false, nil
+	}
+	if match := europeanZone.FindStringSubmatch(name); match != nil {
+		// A bare "EET" may also be the local zone of Cairo or Beirut, whose clocks change on other days.
+		if match[2] != "" || marketTimeUnit.MatchString(name) || !goesBy(local, match[1]) {
+			zone, err = time.LoadLocation(europeanPlaces[match[1]])
+			return zone, false, err
+		}
 	}
 	if strings.Contains(name, "local") {
 		return local, false, nil

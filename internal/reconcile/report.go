@@ -25,6 +25,14 @@ func Rates(site *config.Site, dir string) (energy.Rates, error) {
 	}.Load()
 }
 
+// PriceWarnings says if the site's series of prices is implausible. One that cannot be read is the error of whatever needs it.
+func PriceWarnings(site *config.Site, dir string) config.Diagnostics {
+	if rates, _ := Rates(site, dir); rates.Warning != "" {
+		return config.Diagnostics{{Warning: true, Summary: "Implausible price_series", Detail: rates.Warning}}
+	}
+	return nil
+}
+
 // Report adds up the energy of the nodes that are in the configuration now. It ends no later than now.
 func (s *Site) Report(ctx context.Context, asked energy.Interval, every energy.Unit, byTag bool) (*energy.Report, error) {
 	rates, err := Rates(s.Site, s.Dir)

@@ -2,11 +2,13 @@ package decode
 
 import (
 	"math/big"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/energy"
 )
 
 const (
@@ -58,6 +60,15 @@ func (l *loader) checkFleetCost(price fleet.Money, place diag.Pos) {
 	if overMoneyLimit(total.Add(&total, electricity(draw, price))) {
 		l.report.Errorf(place, "Costs too large", "With every node on, the fleet must cost less than %d an hour, electricity included. "+
 			"Check cost_per_hour and price_per_kwh, or use a larger unit of currency.", moneyLimit)
+	}
+}
+
+// warnOfImplausiblePrice waits until there are no errors, since those about sums of money blame the price too.
+func (l *loader) warnOfImplausiblePrice(s Settings, place diag.Pos) {
+	why := energy.ImplausiblePrice(s.PricePerKWh.Amount(), s.Currency)
+	if why != "" && !slices.ContainsFunc(l.report.Problems(), func(p diag.Problem) bool { return !p.Warning }) {
+		l.report.Warnf(place, "Implausible price_per_kwh",
+			"%g %s. Write whole units of money for one kWh: 25 cents a kWh and 250 a MWh are both 0.25.", s.PricePerKWh.Amount(), why)
 	}
 }
 

@@ -114,6 +114,7 @@ func (l *loader) decodeSettings(blocks []*syntax.Block) Settings {
 		}
 	}
 	l.checkFleetCost(settings.PricePerKWh, place)
+	l.warnOfImplausiblePrice(settings, place)
 	return settings
 }
 
