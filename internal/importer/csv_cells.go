@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/napctl/napctl/internal/table"
 )
 
 // row reads the cells of one line. A cell at fault reads as empty.
@@ -22,8 +24,6 @@ type row struct {
 
 var (
 	quantity = regexp.MustCompile(`^((?:\d{1,3}(?:\p{Zs}\d{3})+|\d+)(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?)[\s\p{Zs}]*(\pL*)$`)
-	// grouped is a thousand and more in some countries, and a fraction in others.
-	grouped = regexp.MustCompile(`^[1-9]\d{0,2}[.,]\d{3}$`)
 	// filler is what people put in a cell for "nothing". As an address or a name it would pass for a real one.
 	filler   = regexp.MustCompile(`(?i)^([-–—?]+|#?n/a|n\.a\.|na|none|null|tbd|unknown|#[a-z/0]+[!?])$`)
 	listItem = regexp.MustCompile(`(?:\[[^\]]*\]|[^,;|\s])+`)
@@ -59,7 +59,7 @@ func (r row) number(column string, units map[string]float64) string {
 	switch {
 	case parts == nil || units[strings.ToLower(parts[2])] == 0:
 		r.fault(r.at, "%s is not a plain number: write it like 1250 or 12.5, with no sign, currency or thousands separator", column)
-	case grouped.MatchString(parts[1]):
+	case table.ReadsTwoWays(parts[1]):
 		r.fault(r.at, "%s is %s, which could be thousands or a fraction: drop the separator, or add a decimal", column, parts[1])
 	case column == "memory" && parts[2] == "":
 		r.fault(r.at, "memory has no unit: write it like 64 GB, or head the column memory_gb")

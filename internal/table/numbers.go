@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,6 +37,11 @@ func IsMissing(cell string) bool { return slices.Contains(missing, strings.ToLow
 // IsNumber reports whether text is a number with one decimal mark or the other.
 func IsNumber(text string) bool { return point.reads(text) || comma.reads(text) }
 
+var twoWays = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+
+// ReadsTwoWays reports whether text, such as 1.250, is over a thousand in some countries and has a fraction in others.
+func ReadsTwoWays(text string) bool { return twoWays.MatchString(text) }
+
 func (m Mark) reads(text string) bool {
 	_, ok := m.Number(text)
 	return ok
@@ -58,17 +64,20 @@ func (m Mark) Number(text string) (float64, bool) {
 
 // DecimalMark lets any number that can be read in only one way decide for all
 // of the columns, or for every cell if they are nil. Cells that are no numbers
-// are passed over. bare, if it is not nil, first takes a unit off each.
+// are passed over. With no such number the separator decides, if it can.
+// bare, if it is not nil, first takes a unit off each cell.
 func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark, error) {
 	// Spreadsheets separate with semicolons where the comma is the decimal mark.
 	mark, other := point, comma
 	if t.Separator == ';' {
 		mark, other = other, mark
 	}
+	// Tabs and bars are the same in every country, and a table of one column shows no separator.
+	separatorDecides := t.Separator != '\t' && t.Separator != '|' && len(t.Columns) != 1
 	var decisive, doubtful numeral
 	for _, row := range t.Rows {
-		for column, cell := range row.Cells {
-			if !strings.ContainsAny(cell, ".,") || columns != nil && !slices.Contains(columns, column) {
+		for cell := range row.cellsIn(columns) {
+			if !strings.ContainsAny(cell, ".,") {
 				continue
 			}
 			here := numeral{row.Line, cell, cell}
@@ -85,7 +94,7 @@ func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark,
 				return 0, &Error{row.Line, fmt.Sprintf("has %.40q, but line %d has %.40q: use one decimal mark throughout", cell, decisive.line, decisive.cell)}
 			case !fits:
 				mark, other, decisive = other, mark, here
-			case doubtful.line == 0 && strings.ContainsRune(here.text, rune(other)):
+			case doubtful.line == 0 && (strings.ContainsRune(here.text, rune(other)) || !separatorDecides && ReadsTwoWays(here.text)):
 				doubtful = here
 			}
 		}
@@ -96,6 +105,20 @@ func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark,
 		return 0, &Error{doubtful.line, fmt.Sprintf("has %.40q, which could be %v or %v: leave out thousands separators, or write a fourth decimal", doubtful.cell, a, b)}
 	}
 	return mark, nil
+}
+
+// cellsIn yields the cells of some columns, or of all if they are nil.
+func (r Row) cellsIn(columns []int) iter.Seq[string] {
+	if columns == nil {
+		return slices.Values(r.Cells)
+	}
+	return func(yield func(string) bool) {
+		for _, column := range columns {
+			if !yield(r.Cells[column]) {
+				return
+			}
+		}
+	}
 }
 
 // numeral is a cell, and its text without a unit.

@@ -16,6 +16,10 @@ func TestOneDecimalMarkServesAColumn(t *testing.T) {
 		"a,b\n2E-3,x\n1e999,y":               "0.002 +Inf ",
 		"a,b\nNaN,x\n0x10,y\n1_0,z\n1 2,z":   "none none none none ",
 		"a;b\n1.250;x\n2;y":                  `line 2 has "1.250", which could be 1.25 or 1250`,
+		"a\tb\n1.250\tx\n2\ty":               `line 2 has "1.250", which could be`,
+		"a|b\n1.250|x\n2|y":                  `line 2 has "1.250", which could be`,
+		"a\n1.250\n2":                        `line 2 has "1.250", which could be`,
+		"a\tb\n1.250\tx\n0.5\ty":             "1.25 0.5 ",
 		"a;b\n0,5;x\n0.5;y":                  `line 3 has "0.5", but line 2 has "0,5"`,
 	} {
 		table, err := Parse(text)

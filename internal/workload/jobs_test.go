@@ -148,6 +148,7 @@ var badJobs = []struct{ format, text, want string }{
 	{"", "1O 3 50 1 4\n2 3 50 1 4\n", `line 1: the arrival "1O"`},
 	{"", "1 3 150 1 4\n", `the CPU % "150" must be from 0 to 100`},
 	{"", "1\t1.500\t41,07\t1\t4\n", "could have a decimal mark or a thousands separator"},
+	{"", "arrival\truntime\tnodes\n0\t1.500\t1\n", "could have a decimal mark or a thousands separator"},
 	{"thesis", "duration,arrival,u,n,w\n1,2,3,4,5\n", "or have them in that order"},
 	{"", "arrival,runtime\n1,2\n", "a column named nodes or cpus"},
 	{"", "arrival,runtime,nodes,Nodes\n", "columns 3 and 4 the same name"},

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/napctl/napctl/internal/table"
 	"github.com/napctl/napctl/internal/timetext"
 )
 
@@ -61,14 +62,12 @@ func looksNumeric(text string) bool {
 	return digits
 }
 
-var thousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
-
 // parse reads text, which is c's cell or a part of it, as a finite number.
 func (r *record) parse(c column, text string) float64 {
 	if whole, err := strconv.Atoi(text); err == nil {
 		return float64(whole) // Nearly every cell of a long log, at a fraction of the cost.
 	}
-	if thousands.MatchString(text) && (strings.Contains(text, ",") || r.sheet.pointsMayGroup()) {
+	if table.ReadsTwoWays(text) && (strings.Contains(text, ",") || r.sheet.pointsMayGroup()) {
 		r.fail(c, "could have a decimal mark or a thousands separator: write no separator, or one more decimal")
 		return 0
 	}

@@ -47,10 +47,28 @@ func findSheet(path, text string, zone *time.Location, known []string) *sheet {
 func newSheet(path, text string, zone *time.Location, stream *table.Stream) *sheet {
 	s := &sheet{Stream: stream, path: path, zone: zone}
 	s.pointsMayGroup = sync.OnceValue(func() bool {
-		return s.Separator == ';' || s.Separator != ',' && hasDecimalComma(text[len(s.Title):])
+		switch s.Separator {
+		case ',', ';':
+			return s.Separator == ';'
+		case table.Blanks:
+			return hasDecimalComma(text[len(s.Title):])
+		}
+		return hasDecimalComma(text[len(s.Title):]) || !s.hasDecimalPoint()
 	})
 	s.margin, s.width = span(stream.First.Cells)
 	return s
+}
+
+// hasDecimalPoint looks for a number such as 0.5, whose point cannot separate thousands.
+func (s *sheet) hasDecimalPoint() bool {
+	for row := range s.Rows() {
+		if slices.ContainsFunc(row.Cells, func(cell string) bool {
+			return strings.Count(cell, ".") == 1 && table.IsNumber(cell) && !table.ReadsTwoWays(cell)
+		}) {
+			return true
+		}
+	}
+	return false
 }
 
 func hasDecimalComma(text string) bool {

@@ -136,7 +136,7 @@ func decodeURL(v cty.Value, at *site) fleet.Secret {
 }
 
 func decodeStatus(v cty.Value, at *site) int {
-	code, _ := asInt(v)
+	code, _ := at.asInt(v)
 	if code < 100 || code > 599 {
 		at.must("be an HTTP status from 100 to 599")
 	}

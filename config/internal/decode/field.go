@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/config/internal/diag"
 	"github.com/napctl/napctl/config/internal/eval"
+	"github.com/napctl/napctl/config/internal/funcs"
 	"github.com/napctl/napctl/config/internal/syntax"
 	"github.com/napctl/napctl/fleet"
 )
@@ -180,7 +181,7 @@ func (f *field[T]) share(each *eval.Each) outcome[T] {
 }
 
 func (f *field[T]) evaluate(each *eval.Each) outcome[T] {
-	at := &site{report: &f.loader.report, attribute: f.attribute, expr: f.expr, each: each}
+	at := &site{report: &f.loader.report, host: &f.loader.host, attribute: f.attribute, expr: f.expr, each: each}
 	v, problem := f.expr.Value(each)
 	switch t := f.valueType; {
 	case t.lost != nil && f.loader.withoutSecrets:
@@ -214,11 +215,14 @@ func (f *field[T]) evaluate(each *eval.Each) outcome[T] {
 // site is one evaluation of an attribute: where its faults are reported.
 type site struct {
 	report    *diag.Report
+	host      *funcs.Host
 	attribute *syntax.Attribute
 	expr      *eval.Expr
 	// each is nil for a constant.
 	each   *eval.Each
 	failed bool
+	// ambiguous is set once a cell could not be read as a number. It is then the cause that must reports.
+	ambiguous error
 }
 
 func (s *site) add(p diag.Problem) {
@@ -232,6 +236,10 @@ func (s *site) add(p diag.Problem) {
 
 // must reports that the value is not what the attribute takes.
 func (s *site) must(clause string, args ...any) {
+	if s.ambiguous != nil {
+		s.add(eval.AmbiguousNumber(s.attribute.Pos, s.ambiguous, s.expr.Tainted()))
+		return
+	}
 	name := s.attribute.Name
 	s.add(diag.Errorf(s.attribute.Pos, "Invalid "+name, "%s must %s.", name, fmt.Sprintf(clause, args...)))
 }

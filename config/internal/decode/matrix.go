@@ -26,7 +26,7 @@ func decodeMatrix(v cty.Value, at *site) [][]float64 {
 			return nil
 		}
 	} else {
-		rows, _ = asList(v, func(row cty.Value) ([]float64, bool) { return asList(row, asNumber) })
+		rows, _ = asList(v, func(row cty.Value) ([]float64, bool) { return asList(row, at.asNumber) })
 	}
 	if len(rows) < 1 || len(rows) > fleet.MaxSlots {
 		at.must(`have 1 to %d rows of numbers: file("NAME"), or a list of lists`, fleet.MaxSlots)

@@ -29,7 +29,7 @@ const (
 )
 
 func decodeReal(v cty.Value, at *site) float64 {
-	number, isNumber := asNumber(v)
+	number, isNumber := at.asNumber(v)
 	if !isNumber {
 		at.must("be a number between -1e308 and 1e308")
 	}
@@ -38,7 +38,7 @@ func decodeReal(v cty.Value, at *site) float64 {
 
 func decodeProperties(v cty.Value, at *site) map[string]float64 {
 	properties := map[string]float64{}
-	v, ok := as(v, cty.Map(cty.Number))
+	v, ok := at.asNumeric(v, cty.Map(cty.Number))
 	if ok {
 		for key, value := range v.Elements() {
 			if ok = ok && !value.IsNull() && hclsyntax.ValidIdentifier(key.AsString()); ok {

@@ -21,7 +21,7 @@ const (
 var moneyType = &valueType[fleet.Money]{decode: decodeMoney}
 
 func decodeMoney(v cty.Value, at *site) fleet.Money {
-	v, ok := as(v, cty.Number)
+	v, ok := at.asNumeric(v, cty.Number)
 	if !ok {
 		at.must("be a number such as 0.25, with no currency sign and no comma")
 		return 0

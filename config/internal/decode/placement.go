@@ -30,7 +30,7 @@ var (
 )
 
 func decodeMaxMigrations(v cty.Value, at *site) int {
-	most, _ := asInt(v)
+	most, _ := at.asInt(v)
 	if most < 1 {
 		at.must("be a whole number, 1 or more. To keep a VM where it is, set pinned")
 	}

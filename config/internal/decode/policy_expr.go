@@ -2,6 +2,7 @@ package decode
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -176,8 +177,7 @@ func (t *translator) constant(tree hclsyntax.Expression) *policy.Expr {
 	case value.Type() == cty.Bool:
 		e.Type, e.Value = policy.Bool, policy.Truth(value.True())
 	default:
-		var isFinite bool
-		if e.Value.Number, isFinite = asNumber(value); !isFinite {
+		if e.Value.Number, _ = value.AsBigFloat().Float64(); math.IsInf(e.Value.Number, 0) {
 			return t.fail(at, "Number out of range", "This number is too large to be used at run time. Lower it.")
 		}
 	}

@@ -44,7 +44,7 @@ func decodeWeights(v cty.Value, at *site) (weights steering.Vector) {
 }
 
 func decodeRecycles(v cty.Value, at *site) int {
-	n, _ := asInt(v)
+	n, _ := at.asInt(v)
 	if n < 1 || n > maxRecycles {
 		at.must("be a whole number from 1 to %d", maxRecycles)
 	}

@@ -82,7 +82,7 @@ func isPositiveAndRising(coefficients []float64, from, to float64) bool {
 }
 
 func decodeCOP(v cty.Value, at *site) []float64 {
-	coefficients, _ := asList(v, asNumber)
+	coefficients, _ := asList(v, at.asNumber)
 	huge := func(c float64) bool { return max(c, -c) > 1000 }
 	if len(coefficients) < 1 || len(coefficients) > 4 || v.Type().IsSetType() || slices.ContainsFunc(coefficients, huge) {
 		at.must("be a list of 1 to 4 coefficients between -1000 and 1000, from the constant up, such as [0.458, 0.0008, 0.0068]")

@@ -49,8 +49,18 @@ func asText(v cty.Value) (string, bool) {
 	return "", false
 }
 
-func asInt(v cty.Value) (int, bool) {
-	if v, ok := as(v, cty.Number); ok {
+// asNumeric is as for a type with numbers in it, which the cells of a table may give.
+func (s *site) asNumeric(v cty.Value, want cty.Type) (cty.Value, bool) {
+	v, err := s.host.ReadCells(v, want)
+	if err != nil {
+		s.ambiguous = err
+		return cty.NilVal, false
+	}
+	return as(v, want)
+}
+
+func (s *site) asInt(v cty.Value) (int, bool) {
+	if v, ok := s.asNumeric(v, cty.Number); ok {
 		return funcs.Int(v)
 	}
 	return 0, false
@@ -71,8 +81,8 @@ func asList[T any](v cty.Value, item func(cty.Value) (T, bool)) ([]T, bool) {
 	return items, true
 }
 
-func asNumber(v cty.Value) (float64, bool) {
-	v, ok := as(v, cty.Number)
+func (s *site) asNumber(v cty.Value) (float64, bool) {
+	v, ok := s.asNumeric(v, cty.Number)
 	if !ok {
 		return 0, false
 	}
@@ -82,7 +92,7 @@ func asNumber(v cty.Value) (float64, bool) {
 
 func numberType(least, most float64, expected string) *valueType[float64] {
 	return &valueType[float64]{decode: func(v cty.Value, at *site) float64 {
-		number, ok := asNumber(v)
+		number, ok := at.asNumber(v)
 		if !ok || number < least || number > most {
 			at.must("be %s", expected)
 		}
@@ -129,7 +139,7 @@ func decodeBool(v cty.Value, at *site) bool {
 }
 
 func decodeInt(v cty.Value, at *site) int {
-	i, ok := asInt(v)
+	i, ok := at.asInt(v)
 	if !ok {
 		at.must("be a whole number")
 	}
@@ -137,7 +147,7 @@ func decodeInt(v cty.Value, at *site) int {
 }
 
 func decodeCount(v cty.Value, at *site) int {
-	i, ok := asInt(v)
+	i, ok := at.asInt(v)
 	if !ok || i < 1 {
 		at.must("be a whole number, 1 or more. For no limit, leave it out")
 	}
@@ -145,7 +155,7 @@ func decodeCount(v cty.Value, at *site) int {
 }
 
 func decodeMaxStops(v cty.Value, at *site) *int {
-	i, ok := asInt(v)
+	i, ok := at.asInt(v)
 	if !ok || i < 0 {
 		at.must("be a whole number, 0 or more. For no limit, leave it out")
 	}
@@ -161,7 +171,7 @@ func decodeTextList(v cty.Value, at *site) []string {
 }
 
 func decodeIntList(v cty.Value, at *site) []int {
-	numbers, ok := asList(v, asInt)
+	numbers, ok := asList(v, at.asInt)
 	if !ok {
 		at.must("be a list of whole numbers, such as [1, 2]")
 	}
@@ -211,7 +221,7 @@ func decodeSecretMap(v cty.Value, at *site) map[string]fleet.Secret {
 const mostPerNode = 1e9
 
 func decodeWatts(v cty.Value, at *site) fleet.Milliwatts {
-	v, ok := as(v, cty.Number)
+	v, ok := at.asNumeric(v, cty.Number)
 	if !ok {
 		at.must("be a number of watts such as 250 or 12.5, with no unit and no comma")
 		return 0
@@ -240,7 +250,7 @@ func decodeResources(v cty.Value, at *site) map[string]int64 {
 		if item.IsNull() {
 			continue
 		}
-		number, ok := as(item, cty.Number)
+		number, ok := at.asNumeric(item, cty.Number)
 		if ok {
 			amounts[resource], ok = funcs.Thousandths(number, mostPerNode)
 		}

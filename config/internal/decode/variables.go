@@ -178,16 +178,21 @@ func (l *loader) conform(v *variable, value cty.Value, source string, pos diag.P
 	if v.defaults != nil {
 		value = v.defaults.Apply(value)
 	}
-	converted, err := funcs.Convert(value, v.wanted)
+	if pos == (diag.Pos{}) {
+		pos = v.pos
+	}
+	read, err := l.host.ReadCells(value, v.wanted)
+	if err != nil {
+		l.report.Add(eval.AmbiguousNumber(pos, err, v.sensitive || value.ContainsMarked()))
+		return cty.NilVal
+	}
+	converted, err := funcs.Convert(read, v.wanted)
 	if err == nil {
 		return converted
 	}
 	cause := ": " + err.Error()
 	if v.sensitive || value.ContainsMarked() {
 		cause = "" // It may name a key.
-	}
-	if pos == (diag.Pos{}) {
-		pos = v.pos
 	}
 	l.report.Errorf(pos, "Invalid value for var."+v.name, "%s is not of type %s%s. Change the value or the type.", source, typeexpr.TypeString(v.wanted), cause)
 	return cty.NilVal

@@ -26,7 +26,7 @@ var (
 )
 
 func decodeResponses(v cty.Value, at *site) []float64 {
-	seconds, _ := asList(v, asNumber)
+	seconds, _ := asList(v, at.asNumber)
 	if len(seconds) < 2 || len(seconds) > maxResponses || v.Type().IsSetType() || slices.Min(seconds) < 0 || slices.Max(seconds) > 1e9 {
 		at.must("be a list of 2 to %d response times in seconds, at evenly spaced quotas from min_cores to the cores of size", maxResponses)
 	}

@@ -151,10 +151,14 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 			}
 			marked = marked || held.marked
 		}
-		if args[i], err = funcs.Convert(args[i], f.Params[min(i, len(f.Params)-1)]); err != nil {
+		param := f.Params[min(i, len(f.Params)-1)]
+		if f.Reads != nil && param == cty.DynamicPseudoType && n.meter.host.HasCells() {
+			args[i] = n.meter.readCells(args[i], f.Reads(args, i))
+		}
+		if args[i], err = funcs.Convert(n.meter.readCells(args[i], param), param); err != nil {
 			return cty.NilVal, fmt.Errorf("argument %d: %w", i+1, err)
 		}
-		if args[i].IsNull() && (!f.Raw || f.Cost != nil && f.Params[min(i, len(f.Params)-1)] != cty.DynamicPseudoType) {
+		if args[i].IsNull() && (!f.Raw || f.Cost != nil && param != cty.DynamicPseudoType) {
 			return cty.NilVal, fmt.Errorf("argument %d is null: give it a value", i+1)
 		}
 	}

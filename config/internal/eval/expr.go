@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/config/internal/diag"
+	"github.com/napctl/napctl/config/internal/funcs"
 	"github.com/napctl/napctl/config/internal/inputs"
 )
 
@@ -86,6 +87,9 @@ func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Problem) {
 			// The next node would only waste the same time again.
 			e.broken = true
 			value, problem = cty.NilVal, new(e.scope.meter.explain(cause, pos))
+			if ambiguous, ok := cause.(*funcs.AmbiguousCellError); ok {
+				problem = new(AmbiguousNumber(pos, ambiguous, e.tainted || e.options.Secret))
+			}
 		}
 	}()
 	e.begin(each)
@@ -178,6 +182,14 @@ func (e *Expr) describe(d *hcl.Diagnostic) diag.Problem {
 		problem.Detail = withheld
 	}
 	return problem
+}
+
+// AmbiguousNumber words an error of Host.ReadCells.
+func AmbiguousNumber(pos diag.Pos, err error, isSensitive bool) diag.Problem {
+	if isSensitive {
+		return diag.Errorf(pos, "Ambiguous number", "A cell of a table could have a decimal mark or a thousands separator. %s", withheld)
+	}
+	return diag.Errorf(pos, "Ambiguous number", "%v", err)
 }
 
 func failWith(at hcl.Range, summary string, word wording) (cty.Value, hcl.Diagnostics) {

@@ -40,6 +40,15 @@ func (m *meter) spend(work float64) {
 	}
 }
 
+// readCells is Host.ReadCells, but aborts the evaluation at an ambiguous cell. As an ordinary error, try() would hide it behind a default.
+func (m *meter) readCells(v cty.Value, want cty.Type) cty.Value {
+	v, err := m.host.ReadCells(v, want)
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
 // explain words the cause of a panic, which is never shown itself: one from a
 // library may hold a value.
 func (m *meter) explain(cause any, pos diag.Pos) diag.Problem {

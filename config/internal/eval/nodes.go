@@ -153,7 +153,7 @@ func (n *operandNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		return cty.DynamicVal, diags
 	}
 	n.meter.measure(v)
-	converted, err := funcs.Convert(v, n.want)
+	converted, err := funcs.Convert(n.meter.readCells(v, n.want), n.want)
 	if err != nil {
 		return fail(n.Range(), "Wrong type", fmt.Sprintf("A %s is required here, and this %s cannot be read as one.", n.want.FriendlyName(), v.Type().FriendlyName()))
 	}

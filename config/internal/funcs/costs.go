@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,25 +77,50 @@ func replaceCost(args []cty.Value) float64 {
 // formatVerb captures a verb's width, precision, argument number and letter.
 var formatVerb = regexp.MustCompile(`%[-+# 0]*(\d*)(?:\.(\d*))?(?:\[(\d+)\])?([a-zA-Z%])`)
 
-func formatCost(args []cty.Value) float64 {
-	cost := bytesOf(args[0])
+// verb is one of a format string. padding is its width plus its precision.
+type verb struct {
+	argument  int
+	padding   float64
+	isNumeric bool
+}
+
+func verbsOf(format string) (verbs []verb) {
 	next := 1
-	for _, verb := range formatVerb.FindAllStringSubmatch(args[0].AsString(), -1) {
-		if verb[4] == "%" {
+	for _, parts := range formatVerb.FindAllStringSubmatch(format, -1) {
+		if parts[4] == "%" {
 			continue
 		}
-		width, _ := strconv.ParseFloat(verb[1], 64)
-		precision, _ := strconv.ParseFloat(verb[2], 64)
-		if chosen, err := strconv.Atoi(verb[3]); err == nil {
+		width, _ := strconv.ParseFloat(parts[1], 64)
+		precision, _ := strconv.ParseFloat(parts[2], 64)
+		if chosen, err := strconv.Atoi(parts[3]); err == nil {
 			next = chosen
 		}
-		cost += width + precision
-		if 0 < next && next < len(args) {
-			cost += printedBytes(args[next], !strings.ContainsAny(verb[4], "svqt"))
-		}
+		verbs = append(verbs, verb{next, width + precision, !strings.ContainsAny(parts[4], "svqt")})
 		next++
 	}
+	return verbs
+}
+
+func formatCost(args []cty.Value) float64 {
+	cost := bytesOf(args[0])
+	for _, v := range verbsOf(args[0].AsString()) {
+		if cost += v.padding; 0 < v.argument && v.argument < len(args) {
+			cost += printedBytes(args[v.argument], v.isNumeric)
+		}
+	}
 	return cost / BytesPerValue
+}
+
+// formatReads takes as a number, or as a list of numbers, the argument of a verb such as %d.
+func formatReads(args []cty.Value, position int) cty.Type {
+	format, _ := args[0].Unmark()
+	switch {
+	case !slices.ContainsFunc(verbsOf(format.AsString()), func(v verb) bool { return v.argument == position && v.isNumeric }):
+		return anyType
+	case IsSequence(args[position].Type()):
+		return cty.List(cty.Number)
+	}
+	return cty.Number
 }
 
 // formatListCost counts the arguments once, since each row takes one element

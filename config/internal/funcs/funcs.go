@@ -29,6 +29,9 @@ type Func struct {
 	// CostIsAll says that Cost is close enough for the result not to be measured.
 	CostIsAll bool
 
+	// Reads, if set, gives the type as which the function itself reads an argument that Params leaves open.
+	Reads func(args []cty.Value, position int) cty.Type
+
 	// Raw functions deal with null and sensitive arguments themselves. The
 	// others get neither, and their result is sensitive if an argument was.
 	Raw bool
@@ -55,6 +58,8 @@ func (f Func) raw() Func                { f.Raw = true; return f }
 func (f Func) shallow() Func            { f.Raw, f.Shallow = true, true; return f }
 
 func (f Func) costing(cost func([]cty.Value) float64) Func { f.Cost = cost; return f }
+
+func (f Func) reading(reads func([]cty.Value, int) cty.Type) Func { f.Reads = reads; return f }
 
 func decoder(decode func([]cty.Value) (cty.Value, error)) Func {
 	f := native(decode, cty.String).costing(separatorCost)
@@ -97,8 +102,8 @@ func Table(host *Host) map[string]Func {
 
 		"env":        native(host.env, cty.String, cty.String).requiring(1),
 		"file":       native(host.file, cty.String),
-		"predict":    native(host.predict, cty.String, anyType),
-		"csvdecode":  decoder(csvDecode),
+		"predict":    native(host.predict, cty.String, anyType).reading(predictReads),
+		"csvdecode":  decoder(host.csvDecode),
 		"jsondecode": decoder(jsonDecode),
 		"cidrhost":   native(cidrHost, cty.String, cty.Number),
 		"sensitive":  native(sensitive, anyType).raw(),
@@ -119,8 +124,8 @@ func Table(host *Host) map[string]Func {
 		"setunion":        native(setUnion, anyList).variadic().costing(setsCost),
 		"toset":           native(setUnion, anyList).costing(setsCost),
 
-		"format":     standard(stdlib.FormatFunc).costing(formatCost),
-		"formatlist": standard(stdlib.FormatListFunc).costing(formatListCost),
+		"format":     standard(stdlib.FormatFunc).costing(formatCost).reading(formatReads),
+		"formatlist": standard(stdlib.FormatListFunc).costing(formatListCost).reading(formatReads),
 		"indent":     standard(stdlib.IndentFunc).costing(indentCost),
 		"join":       standard(stdlib.JoinFunc).costing(joinCost),
 		"jsonencode": standard(stdlib.JSONEncodeFunc).costing(encodeCost),

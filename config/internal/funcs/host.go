@@ -37,6 +37,7 @@ type Host struct {
 
 	files  map[string]cty.Value
 	models map[string]loadedModel
+	cells  map[string]cellNumber
 }
 
 // UnreadableError is a failure of file() or env() that another user may not have.

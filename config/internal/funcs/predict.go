@@ -49,6 +49,8 @@ func (h *Host) model(path cty.Value) (loadedModel, error) {
 	return m, nil
 }
 
+func predictReads([]cty.Value, int) cty.Type { return cty.Map(cty.Number) }
+
 func (h *Host) predict(args []cty.Value) (cty.Value, error) {
 	if !IsMapping(args[1].Type()) {
 		return cty.NilVal, errors.New("the second argument must name the inputs, as in { requests = 120 }")

@@ -223,7 +223,9 @@ func tableWithoutColumn(text, name string) string {
 		rows = append(rows, row.Cells)
 	}
 	var edited strings.Builder
-	_ = csv.NewWriter(&edited).WriteAll(rows) // A Builder does not fail.
+	writer := csv.NewWriter(&edited)
+	writer.Comma = t.Separator // It decides what a cell such as 1,250 means.
+	_ = writer.WriteAll(rows)  // A Builder does not fail.
 	return edited.String()
 }
 
