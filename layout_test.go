@@ -20,7 +20,7 @@ var layers = [][]string{
 	internal("fault trace"),
 	internal("ulimit"),
 	// Leaves, which import no more than the above.
-	internal("batch chart dashboard fleetgen forecast groups jsonpath metrics model nodeset peer pqueue process sharedfile starter suggest textfile timetext unixgroup wait"),
+	internal("batch calendar chart dashboard fleetgen forecast groups jsonpath metrics model nodeset peer pqueue process sharedfile starter suggest textfile timetext unixgroup wait"),
 	// Helpers, which know nothing of a configuration, a plan, a provider or a store.
 	internal("table web wrapped"),
 	internal("etcdconn"),

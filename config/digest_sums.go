@@ -175,6 +175,9 @@ func windowRecord(w fleet.Window) record {
 	}
 	r := record{}.number("days", days).number("from", int64(w.From)).number("to", int64(w.To)).
 		text("timezone", cmp.Or(w.Zone, time.UTC).String())
+	r = unordered(r, "nth_days", w.NthDays, func(d fleet.NthWeekday) record {
+		return record{}.number("day", int64(d.Day)).number("nth", int64(d.Nth))
+	})
 	return unordered(unordered(r, "dates", w.Dates, datesRecord), "except", w.Except, datesRecord)
 }
 

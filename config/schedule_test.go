@@ -20,24 +20,26 @@ func during(attributes string) string {
 
 func TestDuringAsPeopleTypeIt(t *testing.T) {
 	for want, spellings := range map[string][]string{
-		"{[Monday Tuesday Wednesday Thursday Friday] [] [] 0s 0s UTC}": {
+		"{[Monday Tuesday Wednesday Thursday Friday] [] [] [] 0s 0s UTC}": {
 			`days = ["mon-fri"]`, `days = "Mon–Fri"`, `days = "MO - FR"`, `days = "Monday to Friday"`, `days = "mon..fri"`,
 			`days = ["fri", "Tues", "mon-thurs"]`, `days = "mon, tue,wed-fri,"`,
 		},
-		"{[Sunday Monday Saturday] [] [] 0s 0s UTC}": {`days = "sat-mon"`},
-		"{[] [] [] 8h0m0s 18h30m0s UTC}": {
+		"{[Monday] [{Thursday 1} {Friday -1}] [] [] 0s 0s UTC}": {`days = ["mon", "thu#1", "fri#last"]`, `days = "Friday #Last, Thu#1, mon, thu#1"`},
+		"{[Sunday Monday Saturday] [] [] [] 0s 0s UTC}":         {`days = "sat-mon"`},
+		"{[] [] [] [] 8h0m0s 18h30m0s UTC}": {
 			`from = "08:00"|to = "18:30"`, `from = " 8:00"|to = "18:30:00"`, `from = "8am"|to = "6:30 PM"`,
 		},
-		"{[] [] [] 22h0m0s 6h0m0s UTC}": {`from = "22:00"|to = "06:00"`},
-		"{[] [] [] 18h0m0s 0s UTC}":     {`from = "18:00"|to = "24:00"`, `from = "18:00"|to = "00:00"`, `from = "6pm"|to = "12am"`},
-		"{[] [] [] 0s 0s UTC}":          {``, `from = "00:00"|to = "24:00"`, `timezone = "utc"`, `except = []`, `except = ""`, `days = null`},
-		"{[] [] [] 0s 0s Asia/Kolkata}": {`timezone = "Asia/Kolkata"`, `timezone = " Asia/Kolkata "`},
-		"{[] [{{0 December 24} {0 January 2}}] [] 0s 0s UTC}": {
+		"{[] [] [] [] 22h0m0s 6h0m0s UTC}": {`from = "22:00"|to = "06:00"`},
+		"{[] [] [] [] 18h0m0s 0s UTC}":     {`from = "18:00"|to = "24:00"`, `from = "18:00"|to = "00:00"`, `from = "6pm"|to = "12am"`},
+		"{[] [] [] [] 0s 0s UTC}":          {``, `from = "00:00"|to = "24:00"`, `timezone = "utc"`, `except = []`, `except = ""`, `days = null`},
+		"{[] [] [] [] 0s 0s Asia/Kolkata}": {`timezone = "Asia/Kolkata"`, `timezone = " Asia/Kolkata "`},
+		"{[] [] [{{0 December 24} {0 January 2}}] [] 0s 0s UTC}": {
 			`dates = ["12-24..01-02"]`, `dates = "12-24 .. 1-2"`, `dates = "Dec 24 to Jan 2"`, `dates = "24 december - 2 january"`,
 		},
-		"{[] [] [{{2027 March 26} {2027 March 29}} {{0 February 29} {0 February 29}}] 0s 0s UTC}": {
+		"{[] [] [] [{{2027 March 26} {2027 March 29}} {{0 February 29} {0 February 29}}] 0s 0s UTC}": {
 			`except = ["2027-03-26..2027-03-29", "02-29"]`, `except = "2027/3/26..2027.03.29, 2-29"`,
 			`except = ["26.03.2027..29 Mar 2027", "29 Feb"]`, `except = file("holidays.txt")`, `except = split("\n", file("holidays.txt"))`,
+			`except = "# Easter, and more\n2027-03-26..2027-03-29 # 2027-04-01\n02-29#leap"`,
 		},
 	} {
 		for _, text := range spellings {
@@ -52,7 +54,10 @@ func TestDuringAsPeopleTypeIt(t *testing.T) {
 func TestFaultyDuring(t *testing.T) {
 	for want, texts := range map[string][]string{
 		`4:1: Invalid days: days must name days`: {`days = []`, `days = ""`, `days = { mon = true }`},
-		`4:1: Invalid days: days must hold days`: {`days = "s"`, `days = "mon-"`, `days = "mon-wed-fri"`, `days = [1, 5]`, `days = "weekdays"`, `days = "mon wed"`},
+		`4:1: Invalid days: days must hold days`: {
+			`days = "s"`, `days = "mon-"`, `days = "mon-wed-fri"`, `days = [1, 5]`, `days = "weekdays"`, `days = "mon wed"`,
+			`days = "thu#0"`, `days = "thu#6"`, `days = "thu#"`, `days = "mon-fri#1"`, `days = "#1"`,
+		},
 		`4:1: Invalid to: to must be a time of day`: {
 			`to = 8`, `to = "0800"`, `to = "8.30"`, `to = "24:01"`, `to = "25:00"`, `to = "08:60"`, `to = "08:00:30"`, `to = "13pm"`, `to = "08:00Z"`,
 		},
@@ -66,7 +71,7 @@ func TestFaultyDuring(t *testing.T) {
 		`4:1: Invalid except: except must be a list`: {`except = 2027-12-24`},
 		`4:1: Invalid dates: dates must have a y`:    {`dates = "2027-12-24..01-02"`},
 		`4:1: Invalid dates: dates must have the`:    {`dates = "2027-12-24..2027-01-02"`},
-		`3:1: Window is never open`:                  {`days = "mon"|dates = "2027-03-28"`, `dates = "05-01"|except = "04-01..06-01"`, `except = "01-01..12-31"`},
+		`3:1: Window is never open`:                  {`days = "mon"|dates = "2027-03-28"`, `dates = "05-01"|except = "04-01..06-01"`, `except = "01-01..12-31"`, `days = "thu#1"|dates = "05-08..05-31"`},
 
 		`4:1: Invalid except: "01.05.2027" must have its year first, since the day and the month could be either way round: write 2027-05-01 or 2027-01-05.`: {`except = "01.05.2027"`},
 
@@ -84,9 +89,14 @@ func TestFaultyDuring(t *testing.T) {
 
 func TestRareWindowsAreNotTakenForNone(t *testing.T) {
 	for text, opens := range map[string]string{
-		`days = "mon"|dates = "02-29"`:                      "2044-02-29",
-		`dates = "05-01"|except = "2000-01-01..2030-01-01"`: "2030-05-01",
-		`days = "mon"|dates = "2027-03-23..2027-03-29"`:     "2027-03-29",
+		`days = "thu#1"`:                                     "2027-01-07",
+		`days = "thu#1"|dates = "04-01..04-30"`:              "2027-04-01",
+		`days = "fri#last"|dates = "04-01..04-30"`:           "2027-04-30",
+		`days = "tue#last"|dates = "2028-02-01..2028-03-01"`: "2028-02-29",
+		`days = "mon#5"`:                                     "2027-03-29",
+		`days = "mon"|dates = "02-29"`:                       "2044-02-29",
+		`dates = "05-01"|except = "2000-01-01..2030-01-01"`:  "2030-05-01",
+		`days = "mon"|dates = "2027-03-23..2027-03-29"`:      "2027-03-29",
 	} {
 		now := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 		if got, _ := mustLoad(t, source(t, during(text))).Demands[0].During.NextChange(now, now.AddDate(30, 0, 0)); got.Format(time.DateOnly) != opens {
@@ -131,8 +141,8 @@ func TestFreezes(t *testing.T) {
 		return fmt.Sprintf("freeze %s {\nreason = %s\nduring {\ndates = %q\ntimezone = \"UTC\"\n}\n}\n", label, reason, dates)
 	}
 	blocks := []string{head, freeze(`"exams"`, `"finals"`, "07-01"), freeze("", "null", "12-24"), freeze("", "null", "01-01")}
-	const want = "[{  [{[] [{{0 December 24} {0 December 24}}] [] 0s 0s UTC}]} {  [{[] [{{0 January 1} {0 January 1}}] [] 0s 0s UTC}]} " +
-		"{exams finals [{[] [{{0 July 1} {0 July 1}}] [] 0s 0s UTC}]}]"
+	const want = "[{  [{[] [] [{{0 December 24} {0 December 24}}] [] 0s 0s UTC}]} {  [{[] [] [{{0 January 1} {0 January 1}}] [] 0s 0s UTC}]} " +
+		"{exams finals [{[] [] [{{0 July 1} {0 July 1}}] [] 0s 0s UTC}]}]"
 	for range 2 {
 		if got := fmt.Sprint(mustLoad(t, source(t, strings.Join(blocks, ""))).Freezes); got != want {
 			t.Errorf("got %s", got)

@@ -31,3 +31,21 @@ func (r DateRange) contains(d Date) bool {
 	}
 	return begun && unfinished
 }
+
+// NthWeekday is one day of each month, such as its first Thursday.
+type NthWeekday struct {
+	Day time.Weekday
+	// Nth is from 1 to 5, or -1 for the last.
+	Nth int
+}
+
+func (d NthWeekday) matches(t time.Time) bool {
+	const week = 7
+	if t.Weekday() != d.Day {
+		return false
+	}
+	if d.Nth < 0 {
+		return t.AddDate(0, 0, week).Month() != t.Month()
+	}
+	return (t.Day()-1)/week+1 == d.Nth
+}

@@ -15,10 +15,11 @@ type Schedule []Window
 // only on what the clocks in Zone show: an hour that they skip is never in it,
 // and one that they repeat is in it both times. The zero Window is always open.
 //
-// Days, Dates and Except are about the day on which the window opens.
+// Days, NthDays, Dates and Except are about the day on which the window opens.
 type Window struct {
-	// Days and Dates must both match. Either matches every day if it is empty.
+	// A day must be one of Days or of NthDays, unless both are empty. It must also be in Dates, unless that is empty.
 	Days          []time.Weekday
+	NthDays       []NthWeekday
 	Dates, Except []DateRange
 	// From and To are readings of the clock, from zero to under 24 hours. The
 	// window closes on the next day unless To is the later.
@@ -80,7 +81,8 @@ func (w *Window) isOpen(t time.Time) bool {
 }
 
 func (w *Window) opensOn(midnight time.Time) bool {
-	if len(w.Days) > 0 && !slices.Contains(w.Days, midnight.Weekday()) {
+	if len(w.Days)+len(w.NthDays) > 0 && !slices.Contains(w.Days, midnight.Weekday()) &&
+		!slices.ContainsFunc(w.NthDays, func(d NthWeekday) bool { return d.matches(midnight) }) {
 		return false
 	}
 	var date Date

@@ -72,6 +72,8 @@ type loader struct {
 	// constants holds what attributes came to that do not use each.
 	constants map[constantKey]any
 	providers map[string]*provider
+	// datesTypes has the type of dates and except for each zone, by its name.
+	datesTypes map[string]*valueType[[]fleet.DateRange]
 	// sensitive has the names of those variables.
 	sensitive []string
 
@@ -113,7 +115,7 @@ func newLoader(in Input, afresh bool) *loader {
 	l := &loader{
 		host:      funcs.Host{Dir: in.Dir, Env: map[string]string{}, Texts: in.Texts, Accepted: in.Accepted, Afresh: afresh},
 		constants: map[constantKey]any{}, compiled: map[string]*eval.Expr{}, lost: map[string]bool{}, unrated: map[fleet.NodeID]bool{},
-		withoutSecrets: in.WithoutSecrets,
+		datesTypes: map[string]*valueType[[]fleet.DateRange]{}, withoutSecrets: in.WithoutSecrets,
 		trace: inputs.Trace{
 			Set:      inputs.Set{Sources: map[string]string{}, Variables: map[string]inputs.Input{}},
 			SecretAt: map[diag.Pos]bool{}, Values: map[string]bool{},

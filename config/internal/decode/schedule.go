@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -24,14 +25,16 @@ func (l *loader) decodeWindow(block *syntax.Block) fleet.Window {
 	l.noLabel(block)
 	c := l.contents(block.Body, duringSchema, "A during block")
 	var w fleet.Window
-	var days, dates, except, zone status
-	w.Days, days = constant(l, c.attribute("days"), weekdaysType)
-	w.Dates, dates = constant(l, c.attribute("dates"), datesType)
-	w.Except, except = constant(l, c.attribute("except"), datesType)
+	var dates, except, zone status
+	named, days := constant(l, c.attribute("days"), weekdaysType)
+	w.Days, w.NthDays = named.every, named.nth
 	w.From, w.To = l.decodeHours(block, c)
 	if w.Zone, zone = constant(l, c.attribute("timezone"), zoneType); zone == unset && !c.meant("timezone") {
 		l.report.Warnf(block.Pos, "No timezone", `This window is in UTC, whatever the zone of the host. Set timezone to a name such as "Europe/Berlin", or to "UTC".`)
 	}
+	datesType := l.datesIn(cmp.Or(w.Zone, time.UTC))
+	w.Dates, dates = constant(l, c.attribute("dates"), datesType)
+	w.Except, except = constant(l, c.attribute("except"), datesType)
 	switch {
 	case days == invalid || dates == invalid || except == invalid:
 	case dates == set && len(w.Dates) == 0:
@@ -71,7 +74,7 @@ func hasOpeningDay(w fleet.Window) bool {
 		ranges = []fleet.DateRange{{}}
 	}
 	for _, r := range ranges {
-		probe := fleet.Window{Days: w.Days, Dates: []fleet.DateRange{r}, Except: w.Except}
+		probe := fleet.Window{Days: w.Days, NthDays: w.NthDays, Dates: []fleet.DateRange{r}, Except: w.Except}
 		first, last := midnight(r.First), midnight(r.Last)
 		if r.First.Year == 0 {
 			// The exceptions of single years cannot rule out every year.
