@@ -13,7 +13,7 @@ import (
 func (a *app) importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import",
-		Short: "Write a configuration from ClusterNap, Slurm or a spreadsheet",
+		Short: "Write a configuration from ClusterNap, Slurm, NetBox or a spreadsheet",
 		Long: "Import prints a configuration, and touches no device.\n" +
 			"Its notes, on stderr, say what was not carried over and what you must add.",
 	}
@@ -42,14 +42,15 @@ func (a *app) importCommand() *cobra.Command {
 		},
 	}, slurm, &cobra.Command{
 		Use:   "csv FILE",
-		Short: "Import an inventory spreadsheet",
+		Short: "Import an inventory spreadsheet, or NetBox's devices",
 		Long: "Import csv reads a row for each node. Only the column name is required. Others are:\n\n" +
 			"    always_on, watts, standby_watts, cost_per_hour, tags\n" +
 			"    cores, memory_gb, gpus, capacity_NAME\n" +
 			"    needs, on_needs, off_needs, powered_by\n" +
 			"    bmc_address, bmc_user, bmc_password\n" +
 			"    pdu_address, outlet, pdu_model, pdu_community\n" +
-			"    instance_id, region",
+			"    instance_id, region\n\n" +
+			"A CSV export of NetBox's devices is read as it is.",
 		Example: "  napctl import csv inventory.csv > nodes.hcl",
 		Args:    oneFile,
 		RunE:    func(_ *cobra.Command, args []string) error { return a.showConverted(importer.CSV(a.typed(args[0]))) },

@@ -26,7 +26,8 @@ func CSV(path string) (*Result, error) {
 		return nil, Faults{{Place{File: path}, err.Error()}}
 	}
 	s := newSite()
-	positions := s.columns(path, t)
+	s.adaptNetBox(path, t)
+	positions, tagColumns := s.columns(path, t)
 	if len(t.Rows) > maxNodes {
 		s.tooMany(Place{path, t.Rows[maxNodes].Line})
 	}
@@ -44,7 +45,7 @@ func CSV(path string) (*Result, error) {
 	}
 	spellings := map[string]string{}
 	for _, cells := range t.Rows {
-		row{s, Place{path, cells.Line}, cells.Cells, positions, spellings}.read(capacities)
+		row{s, Place{path, cells.Line}, cells.Cells, positions, tagColumns, spellings}.read(capacities)
 	}
 	s.noteUnswitched()
 	return s.finish(path)

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,9 +16,10 @@ import (
 // row reads the cells of one line. A cell at fault reads as empty.
 type row struct {
 	*site
-	at        Place
-	cells     []string
-	positions map[string]int
+	at         Place
+	cells      []string
+	positions  map[string]int
+	tagColumns []int
 	// spellings holds the first tag of each set of look-alikes, for all rows.
 	spellings map[string]string
 }
@@ -25,9 +27,10 @@ type row struct {
 var (
 	quantity = regexp.MustCompile(`^((?:\d{1,3}(?:\p{Zs}\d{3})+|\d+)(?:[.,]\d+)?(?:[eE][-+]?\d{1,2})?)[\s\p{Zs}]*(\pL*)$`)
 	// filler is what people put in a cell for "nothing". As an address or a name it would pass for a real one.
-	filler   = regexp.MustCompile(`(?i)^([-–—?]+|#?n/a|n\.a\.|na|none|null|tbd|unknown|#[a-z/0]+[!?])$`)
-	listItem = regexp.MustCompile(`(?:\[[^\]]*\]|[^,;|\s])+`)
-	brackets = regexp.MustCompile(`\[[^\]]*\]`)
+	filler        = regexp.MustCompile(`(?i)^([-–—?]+|#?n/a|n\.a\.|na|none|null|tbd|unknown|#[a-z/0]+[!?])$`)
+	listItem      = regexp.MustCompile(`(?:\[[^\]]*\]|[^,;|\s])+`)
+	tagSeparators = regexp.MustCompile(`[,;|\r\n]`)
+	brackets      = regexp.MustCompile(`\[[^\]]*\]`)
 
 	watts     = map[string]float64{"": 1, "w": 1, "kw": 1000}
 	gigabytes = map[string]float64{"": 1, "g": 1, "gb": 1, "gib": 1, "mb": 1.0 / 1024, "mib": 1.0 / 1024, "tb": 1024, "tib": 1024}
@@ -41,12 +44,14 @@ func (r row) raw(column string) string {
 	return ""
 }
 
-func (r row) cell(column string) string {
-	if filler.MatchString(r.raw(column)) {
+func (r row) cell(column string) string { return r.unlessFiller(column, r.raw(column)) }
+
+func (r row) unlessFiller(column, cell string) string {
+	if filler.MatchString(cell) {
 		r.fault(r.at, "%s holds a placeholder, such as n/a or a dash: fill it in, or leave the cell empty", column)
 		return ""
 	}
-	return r.raw(column)
+	return cell
 }
 
 // number returns one as HCL writes it, or "".
@@ -80,7 +85,11 @@ func (r row) isTrue(column string) bool {
 }
 
 func (r row) tags() (tags []string) {
-	for _, tag := range strings.FieldsFunc(r.cell("tags"), func(c rune) bool { return strings.ContainsRune(",;|\r\n", c) }) {
+	var listed []string
+	for _, column := range r.tagColumns {
+		listed = append(listed, tagSeparators.Split(r.unlessFiller("tags", r.cells[column]), -1)...)
+	}
+	for _, tag := range listed {
 		if tag = strings.TrimSpace(tag); tag != "" && !slices.Contains(tags, tag) {
 			tags = append(tags, tag)
 			// A demand for one spelling would not keep the other's nodes on.
@@ -115,6 +124,9 @@ func (r row) need(column string) (expr, bool) {
 
 func (r row) address(column string) expr {
 	address := r.cell(column)
+	if network, err := netip.ParsePrefix(address); err == nil {
+		address = network.Addr().String() // An address of an IPAM has the length of its network's prefix.
+	}
 	if unpadded(address) != address {
 		r.fault(r.at, "%s has a number with leading zeros, which could be decimal or octal: take them out", column)
 	}

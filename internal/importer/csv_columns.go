@@ -13,7 +13,7 @@ var columnSynonyms = map[string]string{
 	"watts":         "w, idle watts, wattage, power w, power watts, idle power w",
 	"standby_watts": "standby w, standby power w, off watts",
 	"cost_per_hour": "hourly cost",
-	"tags":          "tag, labels, groups, group, roles, role",
+	"tags":          "tag, labels, groups, group, roles, role, device role",
 	"run_needs":     "needs, depends on, dependencies, requires",
 	"on_needs":      "",
 	"off_needs":     "",
@@ -60,11 +60,15 @@ var columnsByHeading = func() map[string]string {
 	return columns
 }()
 
-// columns returns the position of each known column, and notes the others.
-func (s *site) columns(path string, t *table.Table) map[string]int {
-	positions := map[string]int{}
+// columns returns the position of each known column, and notes the others. Several may hold tags.
+func (s *site) columns(path string, t *table.Table) (positions map[string]int, tags []int) {
+	positions = map[string]int{}
 	for i, heading := range t.Columns {
 		column := columnOf(heading)
+		if column == "tags" {
+			tags = append(tags, i)
+			continue
+		}
 		if earlier, taken := positions[column]; taken {
 			s.fault(Place{File: path}, "the columns %q and %q both mean %s: rename one", t.Columns[earlier], heading, column)
 		} else if column != "" {
@@ -81,5 +85,5 @@ func (s *site) columns(path string, t *table.Table) map[string]int {
 	if _, found := positions["name"]; !found {
 		s.fault(Place{File: path}, `no column is headed "name", "node" or "hostname": add a header above the nodes, with at most a title above it`)
 	}
-	return positions
+	return positions, tags
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -23,6 +22,8 @@ type slurm struct {
 	// features, sets and partitions hold the nodes of each.
 	features, sets, partitions map[string][]string
 	alwaysOn                   map[string]bool
+	// future holds the nodes that are left out, since they need not exist yet.
+	future map[string]bool
 }
 
 // slurmCounterparts holds what stands in napctl for the settings of Slurm's power saving.
@@ -40,8 +41,9 @@ var slurmCounterparts = map[string]string{
 }
 
 var (
-	slurmNodeKeys = []string{"cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "realmemory", "gres", "feature"}
-	gpuResource   = regexp.MustCompile(`^gpu(?::[^:]+)*?(?::(\d{1,6}))?$`)
+	slurmNodeKeys = []string{
+		"cpus", "procs", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "realmemory", "gres", "feature", "state", "suspendtime",
+	}
 	// exclusion is an item of SuspendExcNodes, where a count applies to all the names since the last one.
 	exclusion = regexp.MustCompile(`,?([^:]+)(?::(\d+))?`)
 )
@@ -49,7 +51,7 @@ var (
 // Slurm imports a slurm.conf and a topology.conf. If topology is "", it is the one beside conf, if there is one.
 func Slurm(conf, topology string) (*Result, error) {
 	s := &slurm{
-		site: newSite(), capacity: map[string]expr{}, tags: map[string][]string{}, alwaysOn: map[string]bool{},
+		site: newSite(), capacity: map[string]expr{}, tags: map[string][]string{}, alwaysOn: map[string]bool{}, future: map[string]bool{},
 		features: map[string][]string{}, sets: map[string][]string{}, partitions: map[string][]string{},
 	}
 	records, err := s.records(conf, nil)
@@ -63,6 +65,9 @@ func Slurm(conf, topology string) (*Result, error) {
 	}{{"nodename", s.readNodes}, {"nodeset", s.readSet}, {"partitionname", s.readPartition}} {
 		s.inherit(records, kind.key, kind.read)
 		records = slices.DeleteFunc(records, func(r record) bool { return r.kind() == kind.key })
+	}
+	if len(s.nodes) == 0 && len(s.future) > 0 {
+		s.fault(Place{File: conf}, "every node has State=FUTURE: import it once the nodes exist")
 	}
 	if len(s.nodes) == 0 {
 		return s.finish(conf) // With its switches, an empty file would pass for a site.
@@ -95,11 +100,6 @@ func (s *slurm) inherit(records []record, kind string, read func(record)) {
 			s.note(r.at, "", "not carried over: %s", others)
 		}
 		values := maps.Clone(defaults)
-		// These two say the same thing, so either replaces a default for the other.
-		if r.values["sockets"]+r.values["socketsperboard"] != "" {
-			delete(values, "sockets")
-			delete(values, "socketsperboard")
-		}
 		maps.Copy(values, r.values)
 		if r.values = values; strings.EqualFold(r.name(), "default") {
 			defaults = values
@@ -114,8 +114,19 @@ func commaSeparated(list string) []string {
 }
 
 func (s *slurm) readNodes(r record) {
+	names, state := s.hosts(r.at, "NodeName", r.name()), strings.ToUpper(r.values["state"])
+	if state == "FUTURE" {
+		for _, name := range names {
+			s.future[name] = true
+			s.note(r.at, name, "not carried over, since its State is FUTURE")
+		}
+		return
+	} else if state != "" && state != "UNKNOWN" {
+		s.note(r.at, "", "not carried over: State")
+	}
+	s.readSuspendTime(r, names, "it is never suspended")
 	capacity, features := s.capacityOf(r), commaSeparated(r.values["feature"])
-	for _, name := range s.hosts(r.at, "NodeName", r.name()) {
+	for _, name := range names {
 		if !s.spend(r.at, len(r.values["feature"])+32*len(features)) || s.add(r.at, name) == nil {
 			return
 		}
@@ -124,40 +135,6 @@ func (s *slurm) readNodes(r record) {
 			s.features[feature] = append(s.features[feature], name)
 		}
 	}
-}
-
-func (s *slurm) capacityOf(r record) expr {
-	count := func(key string, unset float64) float64 {
-		if r.values[key] == "" {
-			return unset
-		}
-		n, err := strconv.ParseUint(r.values[key], 10, 40)
-		if err != nil {
-			s.fault(r.at, "%s must be a whole number: correct it here, or in the DEFAULT line above", key)
-		}
-		return float64(n)
-	}
-	amount := func(name string, n float64) expr { return code(name + " = " + strconv.FormatFloat(n, 'f', -1, 64)) }
-	// Jobs ask for Slurm's CPUs, so those are the cores, even where they are threads.
-	sockets := count("sockets", count("boards", 1)*count("socketsperboard", 1))
-	amounts := []expr{amount("cores", count("cpus", sockets*count("corespersocket", 1)*count("threadspercore", 1)))}
-	if megabytes := count("realmemory", 0); megabytes > 0 {
-		amounts = append(amounts, amount("memory_gb", float64(int64(megabytes)*1000/1024)/1000))
-	}
-	gpus := 0
-	for _, resource := range commaSeparated(r.values["gres"]) {
-		if found := gpuResource.FindStringSubmatch(resource); found != nil {
-			n, _ := strconv.Atoi(cmp.Or(found[1], "1"))
-			gpus += n
-		} else {
-			name, _, _ := strings.Cut(resource, ":")
-			s.note(r.at, "", "the Gres %s is not carried over: add it to capacity if a need should count it", name)
-		}
-	}
-	if gpus > 0 {
-		amounts = append(amounts, amount("gpus", float64(gpus)))
-	}
-	return joined("{ ", ", ", " }", amounts)
 }
 
 // members returns the nodes of a list, which may name node sets or ALL. It notes the names that no NodeName has.
@@ -173,7 +150,7 @@ func (s *slurm) members(at Place, list string) (members []string) {
 			set = []string{name}
 		case strings.EqualFold(name, "all"):
 			set = s.compute
-		case !isSet:
+		case !isSet && !s.future[name]:
 			s.note(at, name, "not carried over, since no NodeName line has it")
 		}
 		if !s.spend(at, 16*len(set)) {
@@ -198,8 +175,12 @@ func (s *slurm) readPartition(r record) {
 	for _, name := range members {
 		s.tags[name] = append(s.tags[name], tag)
 	}
-	if wait := r.values["suspendtime"]; strings.EqualFold(wait, "infinite") || wait == "-1" {
-		s.keepOn(r.at, members, "its partition is never suspended")
+	s.readSuspendTime(r, members, "its partition is never suspended")
+}
+
+func (s *slurm) readSuspendTime(r record, nodes []string, reason string) {
+	if wait := strings.ToLower(r.values["suspendtime"]); wait == "infinite" || wait == "none" || wait == "-1" {
+		s.keepOn(r.at, nodes, reason)
 	} else if wait != "" {
 		s.note(r.at, "", "SuspendTime is not carried over: %s", slurmCounterparts["suspendtime"])
 	}

@@ -19,8 +19,6 @@ type record struct {
 var (
 	include = regexp.MustCompile(`(?i)^include\s+"?([^"=]+)"?$`)
 	pair    = regexp.MustCompile(`^\s*([\w.]+)\s*[-+*/]?=(?:\s*"([^"]*)"|\s+[\w.]+=|\s*(\S*))`)
-	// slurmSynonyms holds the keys that Slurm takes in two spellings.
-	slurmSynonyms = map[string]string{"features": "feature", "procs": "cpus"}
 )
 
 func (r record) kind() string { return strings.ToLower(r.keys[0]) }
@@ -33,9 +31,8 @@ func (r record) others(used ...string) string {
 }
 
 func slurmKey(key string) string {
-	key = strings.ToLower(key)
-	if usual, found := slurmSynonyms[key]; found {
-		return usual
+	if key = strings.ToLower(key); key == "features" {
+		return "feature"
 	}
 	return key
 }
