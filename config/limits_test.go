@@ -125,3 +125,16 @@ nodes "n" {
 func TestAGiantLineIsRefusedUnparsed(t *testing.T) {
 	expectErrors(t, source(t, "\n"+strings.Repeat(",", 4<<20+1)), "2: Line too long")
 }
+
+func TestDenseInputIsRefusedUnparsed(t *testing.T) {
+	numbers := "[" + strings.Repeat("1,", 10_000_000) + "1]"
+	for text, want := range map[string]string{
+		inLocal(`jsondecode(file("data"))`):                             "past the limit of 10000000 values",
+		inLocal(`predict("data", { a = 1 })`):                           "past the limit of 10000000 values",
+		inLocal(`split("", file("data"))`):                              "Expression too large",
+		inLocal("[" + strings.Repeat("1,\n", 2e6) + "]"):                "Block too large",
+		during(`except = replace(format("%200001s", ""), " ", "1-1,")`): "at most 200000 dates",
+	} {
+		expectOnly(t, files{"main.hcl": text, "data": numbers}.input(t), want)
+	}
+}

@@ -21,6 +21,11 @@ const (
 	// A long file is checked when it reaches firstCheck bytes, and again each time that it has
 	// grown by checkFactor. So a file of another kind is refused long before maxExportPart.
 	firstCheck, checkFactor = 64 << 10, 16
+	// A check takes several times the room of its text, so there is none after lastCheck bytes.
+	lastCheck = kindWithin
+	// A text that outgrows roomAtOnce is given room for the most that it may come to, which takes no memory
+	// until it is filled. Growing step by step would leave several copies behind.
+	roomAtOnce = 128 << 20
 	// kindWithin is how soon an export must name its kind, not counting its journal.
 	kindWithin = 16 << 20
 
@@ -69,16 +74,23 @@ func (s *exportScanner) scan(visit func(Entry) error) (*exportDocument, error) {
 		case err != nil:
 			return nil, err
 		case len(s.rest) > s.limit:
-			return nil, s.inRest(cmp.Or(checkExportBeginning(s.rest), tooLarge(outsideJournal, s.limit)))
+			return nil, s.inRest(cmp.Or(checkExportBeginning(s.rest[:min(len(s.rest), lastCheck)]), tooLarge(outsideJournal, s.limit)))
 		case found && s.journalAt == 0 && opensJournal(s.rest):
 			err = s.scanJournal(visit)
 		case len(s.rest) >= nextCheck:
-			err, nextCheck = s.inRest(checkExportBeginning(s.rest)), nextCheck*checkFactor
+			err, nextCheck = s.inRest(checkExportBeginning(s.rest)), s.checkAfter(nextCheck)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
+}
+
+func (s *exportScanner) checkAfter(size int) int {
+	if size >= lastCheck {
+		return s.limit + 1
+	}
+	return size * checkFactor
 }
 
 // readUntil appends to text up to and including a byte outside of strings that
@@ -92,6 +104,9 @@ func (s *exportScanner) readUntil(text []byte, size int, ends func(byte) bool) (
 		n := 0
 		for ; n < len(buffered) && !found; n++ {
 			found = s.follow(buffered[n]) && ends(buffered[n])
+		}
+		if len(text)+n > max(cap(text), roomAtOnce) {
+			text = append(make([]byte, 0, size), text...)
 		}
 		text = append(text, buffered[:n]...)
 		_, _ = s.in.Discard(n) // The bytes are in the buffer.
@@ -156,7 +171,7 @@ func (s *exportScanner) scanJournal(visit func(Entry) error) error {
 // readEntry reads an entry and the comma or bracket after it. It stops sooner
 // at the end of the file, past the limit, or in a long text that is not JSON.
 func (s *exportScanner) readEntry(text []byte) ([]byte, error) {
-	for nextCheck := firstCheck; ; nextCheck *= checkFactor {
+	for nextCheck := firstCheck; ; nextCheck = s.checkAfter(nextCheck) {
 		var (
 			found bool
 			err   error

@@ -5,12 +5,16 @@ import (
 	"compress/gzip"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/napctl/napctl/internal/peer"
 )
 
 // layout says how much of a file may be saved in another way.
@@ -150,6 +154,35 @@ func TestInputWithNoEndIsRefused(t *testing.T) {
 	must(t, w.Close())
 	s.write("jobs/bomb.gz", strings.Repeat(member.String(), 2000))
 	s.run(1, replayJobs+"bomb.gz").wantText("its content is larger than the limit of 256 MiB")
+}
+
+func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
+	t.Parallel()
+	s := siteOfInputFiles(t)
+	s.write("rows.csv", "a,b\n"+strings.Repeat("1,2\n", 3_000_000))
+	s.write("lines.conf", strings.Repeat("a=1\n", 1_000_000))
+	s.write("dense.json", `{"x": [`+strings.Repeat("1,", 11_000_000)+"1]}")
+	for _, c := range []struct {
+		command, refusal string
+		mebibytes        int64
+	}{
+		{"-C past plan --snapshot /dev/zero", "not valid JSON", 150},
+		{"-C past show /dev/zero", "larger than the limit of 256 MiB", 600},
+		{"fmt --check /dev/zero", "larger than the limit of 64 MiB", 300},
+		{"import csv rows.csv", "past the limit of 2000000 rows", 200},
+		{"import slurm lines.conf", "larger than the limit of 128 MiB", 700},
+		{"-C site validate --var-file " + s.path("rows.csv"), "Block too large", 200},
+		{"-C site validate --var-file " + s.path("dense.json"), "past the limit of 10000000 values", 300},
+	} {
+		// A child starts with the peak of its parent, and GNU time is a small parent.
+		args := append([]string{"--output", s.path("peak"), "--quiet", "--format", "%M", binary}, strings.Fields(c.command)...)
+		s.prepareCommand(exec.Command(peer.Program(t, "time"), args...)).launch().wantExit(1).wantText(c.refusal)
+		text, err := os.ReadFile(s.path("peak"))
+		must(t, err)
+		if kibibytes, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err != nil || kibibytes>>10 > c.mebibytes {
+			t.Errorf("%s took %d MiB (%v)", c.command, kibibytes>>10, err)
+		}
+	}
 }
 
 func TestARunsNameIsNoFormula(t *testing.T) {

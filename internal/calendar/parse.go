@@ -10,11 +10,17 @@ import (
 	ics "github.com/arran4/golang-ical"
 )
 
-// maxLines bounds the lines that are kept in memory, each of which takes hundreds of bytes.
-const maxLines = 1_000_000
+const (
+	// maxLines bounds the lines that are kept in memory, each of which takes hundreds of bytes.
+	maxLines = 1_000_000
+	// The library takes time that grows with the square of a line's parameters. So a line may have only maxParts,
+	// and only the start of a text is read.
+	maxParts, maxTextBytes = 100, 1024
+)
 
 var (
 	calendarStart = regexp.MustCompile(`(?i)^\s*BEGIN:VCALENDAR`)
+	propertyName  = regexp.MustCompile(`^[\w-]+[;:]`)
 	calendarEnd   = regexp.MustCompile(`(?im)^END:VCALENDAR`)
 
 	// namedProperties hold a name or a text. The value of any other property is the same in any letter case.
@@ -66,19 +72,30 @@ func (p *lineParser) parse(line ics.ContentLine) (*ics.BaseProperty, error) {
 	if p.last = strings.TrimSpace(string(line)); p.last == "" {
 		return nil, ics.ErrPropertySkipped
 	}
-	property, err := ics.ParseProperty(ics.ContentLine(p.last))
-	if err != nil || property == nil {
-		p.err = fmt.Errorf("the line %.60q is not NAME:VALUE: correct it, and start a continued line with a space", p.last)
+	name := strings.ToUpper(strings.TrimRight(propertyName.FindString(p.last), ";:"))
+	if name != "" && !slices.Contains(usedProperties, name) {
+		return nil, ics.ErrPropertySkipped
+	}
+	text, isText := p.last, slices.Contains(namedProperties, name)
+	if isText {
+		text = text[:min(len(text), maxTextBytes)]
+	} else if strings.Count(text, ";") > maxParts {
+		p.err = fmt.Errorf("the line %.60q has more than %d parts: export it again", p.last, maxParts)
 		return nil, p.err
 	}
-	if property.IANAToken = strings.ToUpper(property.IANAToken); !slices.Contains(usedProperties, property.IANAToken) {
-		return nil, ics.ErrPropertySkipped
+	property, err := ics.ParseProperty(ics.ContentLine(text))
+	switch {
+	case (err != nil || property == nil) && len(text) < len(p.last):
+		return nil, ics.ErrPropertySkipped // A text whose parameters alone are that long.
+	case err != nil || property == nil || name == "":
+		p.err = fmt.Errorf("the line %.60q is not NAME:VALUE: correct it, and start a continued line with a space", p.last)
+		return nil, p.err
 	}
 	if p.kept += 1 + len(property.ICalParameters); p.kept > maxLines {
 		p.err = fmt.Errorf("it is past the limit of %d lines: export fewer events", maxLines)
 		return nil, p.err
 	}
-	if !slices.Contains(namedProperties, property.IANAToken) {
+	if property.IANAToken = name; !isText {
 		property.Value = strings.ToUpper(strings.TrimSpace(property.Value))
 	}
 	return property, nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -93,7 +94,8 @@ func (f *runFlags) ask(ctx context.Context, proposal *reconcile.Proposal) error 
 	fmt.Fprintf(os.Stderr, "\n%s Only \"yes\" approves: ", question)
 	answers := make(chan string, 1)
 	go func() {
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // No answer is not "yes".
+		const longest = 4096
+		answer, _ := bufio.NewReader(io.LimitReader(os.Stdin, longest)).ReadString('\n') // No answer is not "yes".
 		answers <- answer
 	}()
 	select {

@@ -16,6 +16,9 @@ type record struct {
 	values map[string]string
 }
 
+// recordBytes is what a line counts for towards maxExpanded. Its map takes more than that, however short its text is.
+const recordBytes = 256
+
 var (
 	include = regexp.MustCompile(`(?i)^include\s+"?([^"=]+)"?$`)
 	pair    = regexp.MustCompile(`^\s*([\w.]+)\s*[-+*/]?=(?:\s*"([^"]*)"|\s+[\w.]+=|\s*(\S*))`)
@@ -48,7 +51,7 @@ func (s *slurm) records(path string, within []os.FileInfo) (records []record, er
 	}
 	lines, err := s.readLines(path)
 	for _, l := range lines {
-		if len(s.faults) == maxFaults {
+		if len(s.faults) == maxFaults || !s.spend(l.at, recordBytes) {
 			break // Each further Include could cost a whole file's reading.
 		}
 		l.text = strings.ReplaceAll(l.text, "\n", "")

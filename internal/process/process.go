@@ -4,6 +4,7 @@
 package process
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -84,20 +85,24 @@ func Output(ctx context.Context, c Command, limit int) ([]byte, error) {
 	if err := run(ctx, c, stdout); err != nil {
 		return nil, err
 	}
-	return stdout.kept, context.Cause(ctx)
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	return bytes.Join(stdout.kept, nil), nil
 }
 
+// bounded keeps each write by itself. One growing slice would take several times the limit before it reached it.
 type bounded struct {
-	kept     []byte
+	kept     [][]byte
 	room     int
 	overflow func()
 }
 
 func (b *bounded) Write(p []byte) (int, error) {
-	if len(b.kept)+len(p) > b.room {
+	if b.room -= len(p); b.room < 0 {
 		b.overflow()
 	} else {
-		b.kept = append(b.kept, p...)
+		b.kept = append(b.kept, bytes.Clone(p))
 	}
 	return len(p), nil
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/napctl/napctl/config"
 )
 
-// maxBytes is above what config accepts, so that its own message is the one given.
-const maxBytes = 256 << 20
+// maxBytes is just above what config accepts, so that its own message is the one given.
+const maxBytes = 64<<20 + 1
 
 // Files returns those of the files, and of the directories' configuration files,
 // whose layout is not canonical. With write it also rewrites them, but only if

@@ -7,6 +7,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -165,16 +166,29 @@ func firstLines(text string, count int) string {
 
 // splitRows returns the rows that are not empty, up to the first fault.
 func splitRows(text string, separator rune) ([]Row, error) {
+	// A table that may be too large is first gone through with only enough rows kept to find its header.
+	if lines := strings.Count(text, "\n"); lines > maxRows || lines+strings.Count(text, string(separator)) > maxCells {
+		if rows, err := firstRows(text, separator, maxTitleLines); err != nil {
+			return rows, err
+		}
+	}
+	return firstRows(text, separator, math.MaxInt)
+}
+
+// firstRows checks every row, and returns the first few.
+func firstRows(text string, separator rune, few int) ([]Row, error) {
 	var rows []Row
-	cells := 0
+	count, cells := 0, 0
 	for row, err := range quotedRows(text, separator, 0) {
 		if err != nil {
 			return rows, err
 		}
-		if cells += len(row.Cells); len(rows) > maxRows || cells > maxCells {
+		if cells += len(row.Cells); count > maxRows || cells > maxCells {
 			return rows, &Error{row.Line, fmt.Sprintf("is past the limit of %d rows or %d cells: split the table", maxRows, maxCells)}
 		}
-		rows = append(rows, Row{row.Line, slices.Clone(row.Cells)})
+		if count++; count <= few {
+			rows = append(rows, Row{row.Line, slices.Clone(row.Cells)})
+		}
 	}
 	return rows, nil
 }

@@ -53,12 +53,20 @@ func read(path string, limit int64, unzip bool) ([]byte, error) {
 	return text, nil
 }
 
+// readAll joins its pieces only once it knows that they are within the limit, since that doubles the memory.
 func readAll(r io.Reader, limit int64, what string) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if int64(len(raw)) > limit {
-		return nil, tooLarge(what, limit)
+	const pieceBytes = 1 << 20
+	var pieces [][]byte
+	for left := limit + 1; left > 0; left -= pieceBytes {
+		piece, err := io.ReadAll(io.LimitReader(r, min(left, pieceBytes)))
+		if err != nil {
+			return nil, err
+		}
+		if pieces = append(pieces, piece); int64(len(piece)) < min(left, pieceBytes) {
+			return bytes.Join(pieces, nil), nil
+		}
 	}
-	return raw, err
+	return nil, tooLarge(what, limit)
 }
 
 func gunzip(packed []byte, limit int64) ([]byte, error) {

@@ -17,6 +17,8 @@ import (
 	"github.com/napctl/napctl/internal/timetext"
 )
 
+const maxDates = 200_000
+
 var (
 	weekdaysType = &valueType[weekdays]{decode: decodeWeekdays}
 
@@ -130,6 +132,10 @@ func decodeDates(v cty.Value, at *site, zone *time.Location) (ranges []fleet.Dat
 			continue
 		}
 		for item := range itemsOf(comment.ReplaceAllString(text, "")) {
+			if len(ranges) >= maxDates {
+				at.must("list at most %d dates and ranges", maxDates)
+				return nil
+			}
 			if ranges = append(ranges, decodeDateRange(item, at)); at.failed {
 				return nil
 			}

@@ -45,7 +45,11 @@ func joinCost(args []cty.Value) float64 {
 }
 
 func splitCost(args []cty.Value) float64 {
-	return float64(strings.Count(args[1].AsString(), args[0].AsString()))
+	parts := strings.Count(args[1].AsString(), args[0].AsString())
+	if parts > maxValues {
+		return math.Inf(1) // A large file raises the allowance of work past what memory holds.
+	}
+	return float64(parts)
 }
 
 // separatorCost bounds the values that a table or JSON text holds.

@@ -64,6 +64,9 @@ func (e *JSONError) Error() string { return fmt.Sprintf("line %d %s", e.Line, e.
 func DecodeJSON(text string) (cty.Value, error) {
 	r := jsonReader{text: text, tokens: json.NewDecoder(strings.NewReader(text))}
 	r.tokens.UseNumber()
+	if hasTooManyValues(text) {
+		return cty.NilVal, r.faultAt(0, "starts a text that "+tooManyValues)
+	}
 	if !utf8.ValidString(text) {
 		valid := strings.IndexRune(text, utf8.RuneError)
 		return cty.NilVal, r.faultAt(int64(valid), "is not UTF-8 text: save the file as UTF-8")
@@ -76,6 +79,16 @@ func DecodeJSON(text string) (cty.Value, error) {
 		return cty.NilVal, r.faultAt(fault.Offset-1, "is not valid JSON: check its commas, quotes and brackets")
 	}
 	return r.value(1)
+}
+
+// maxValues bounds what one text is cut into. A value takes over a hundred bytes, however short its text is.
+const maxValues = 10_000_000
+
+var tooManyValues = fmt.Sprintf("is past the limit of %d values: split it", maxValues)
+
+// hasTooManyValues counts the commas and opening brackets of JSON, those in its strings included.
+func hasTooManyValues(text string) bool {
+	return strings.Count(text, ",")+strings.Count(text, "[")+strings.Count(text, "{") > maxValues
 }
 
 var tooDeep = fmt.Sprintf("nests more than %d deep: flatten it", syntax.MaxDepth)

@@ -33,7 +33,9 @@ func (h *Host) model(path cty.Value) (loadedModel, error) {
 		if err != nil {
 			return m, err
 		}
-		if m.Model, m.err = model.Decode([]byte(text.AsString())); m.err == nil {
+		if hasTooManyValues(text.AsString()) {
+			m.err = errors.New(tooManyValues)
+		} else if m.Model, m.err = model.Decode([]byte(text.AsString())); m.err == nil {
 			for _, input := range m.Inputs {
 				m.keys = append(m.keys, model.Key(input.Name))
 			}
