@@ -128,8 +128,8 @@ func TestARestartOutlastsABMCThatIsNotReady(t *testing.T) {
 		}
 	})
 	s := appliedSite(t, redfishNode("server", bmc))
-	s.run(0, "restart server --auto-approve").wantText("the command was sent 2 times")
-	if bmc.Power("1") != "On" {
+	s.run(0, "restart server --auto-approve")
+	if bmc.Power("1") != "On" || starts.Load() != 2 {
 		t.Errorf("the server is %s after %d starts", bmc.Power("1"), starts.Load())
 	}
 }

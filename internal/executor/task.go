@@ -135,9 +135,6 @@ func (t *task) report(outcome Outcome, cause error) Report {
 	if t.refusal != "" {
 		notes = append(notes, t.refusal)
 	}
-	if t.sends > 1 && t.undelivered == nil && !t.isSentBlind() {
-		notes = append(notes, fmt.Sprintf("the command was sent %d times", t.sends))
-	}
 	return Report{
 		Cut: t.isCut, Forced: t.forced, Notes: strings.Join(notes, "; "),
 		Step: t.step, Outcome: outcome, Cause: cause, Seen: PowerOf(t.seen), Adopts: t.adopts,
