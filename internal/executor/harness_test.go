@@ -26,6 +26,8 @@ type machine struct {
 	obeysDespiteErr bool
 	// sendErr is given until takesAt, if that is set, and clearErr from busyAt on.
 	takesAt, busyAt time.Duration
+	// vetoesResend holds back every command after the first. hidesStart has a start read as off until it ends.
+	vetoesResend, hidesStart bool
 	// idempotent and blind are the device's Idempotent, and whether it is started as by Wake-on-LAN.
 	idempotent, blind bool
 	// fallsBack has a start end in Off, with startFailure as the reason.
@@ -133,6 +135,9 @@ func (b *bench) perform(command Command) Reply {
 			reply.StartFailure = m.startFailure
 		}
 	case Send:
+		if m.vetoesResend && len(b.sent) > 0 {
+			return Reply{Node: command.Node, Err: ErrVetoed}
+		}
 		b.sent = append(b.sent, fmt.Sprintf("%s %s %s", b.now, command.Operation, m.Name))
 		isTaken := m.takesAt > 0 && b.now >= m.takesAt || m.takesAt == 0 && m.sendErr == nil
 		if !isTaken {
@@ -170,6 +175,8 @@ func (m *machine) read(now time.Duration) (providers.State, error) {
 		return providers.Unknown, m.readErr
 	case now < m.readableAt:
 		return providers.Unknown, fmt.Errorf("no answer")
+	case now < m.arrives && m.on && m.hidesStart:
+		return providers.Off, nil
 	case now < m.arrives && m.on:
 		return providers.Starting, nil
 	case now < m.arrives:

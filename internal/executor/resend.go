@@ -64,7 +64,11 @@ func (t *task) noteAnswer(err error) {
 	case t.sends >= maxLostSends:
 	case isUnsent:
 		t.resendAfter(0)
-	case (isUnconfirmed || err == nil && t.isSentBlind()) && t.isHarmlessTwice():
+	case !t.isHarmlessTwice():
+	case isUnconfirmed:
+		t.resendAfter(effectWait)
+	case err == nil && t.isSentBlind() && !t.schedule.isStaggered(t.step.Node):
+		// Under a stagger, each of these would take the turn of another node's start.
 		t.resendAfter(effectWait)
 	}
 }
@@ -131,6 +135,16 @@ func (t *task) awaitResend(state providers.State) {
 		pause := min(max(t.resend.Sub(t.now), t.shortestResend()), t.deadline.Sub(t.now))
 		t.sleepUntil(t.now.Add(pause), func() { t.read(t.afterRejection) })
 	}
+}
+
+// keepsPolling is for a resend that is held back. It reports whether the step goes on, since an earlier send may yet have its effect.
+func (t *task) keepsPolling() bool {
+	if !t.accepted || t.sends == 0 || t.mayForce() {
+		return false
+	}
+	t.resend = time.Time{}
+	t.confirm()
+	return true
 }
 
 // giveUp fails a step whose command was never taken.

@@ -82,6 +82,15 @@ func TestLostCommands(t *testing.T) {
 		"a lost Wake-on-LAN packet is followed by another": {
 			starting(machine{blind: true, takesAt: second}), sentAt("on", 0, 10), "on a done",
 		},
+		"but not under a stagger": {
+			bench{
+				demand: nodes(0), machines: []*machine{{blind: true, hidesStart: true, takes: 30 * second}},
+				pace: Pace{Limits: []fleet.Limit{{Nodes: []fleet.NodeID{0}, Stagger: second}}},
+			}, sentAt("on", 0), "on a done",
+		},
+		"a node that is booting does not fail because the second packet is held back": {
+			starting(machine{blind: true, hidesStart: true, takes: 30 * second, vetoesResend: true}), sentAt("on", 0), "on a done",
+		},
 		"a start that the device has given up on fails with its reason": {
 			starting(machine{takes: 3 * second, fallsBack: true, startFailure: "no key"}), sentAt("on", 0), "on a failed: the device gave up on the start: no key",
 		},

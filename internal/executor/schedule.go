@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -211,6 +212,10 @@ func (s *schedule) anyWaiting() bool {
 		}
 	}
 	return false
+}
+
+func (s *schedule) isStaggered(id fleet.NodeID) bool {
+	return slices.ContainsFunc(s.limitsOf[id], func(l *limit) bool { return l.starts.stagger > 0 })
 }
 
 // claimSend returns the earliest time at which a start may be sent, and takes

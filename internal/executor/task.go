@@ -159,6 +159,9 @@ func (t *task) isWithdrawn() bool { return t.draining || t.step.ID == 0 }
 
 // withdraw ends a step in the place of a command that it was about to send.
 func (t *task) withdraw() {
+	if t.keepsPolling() {
+		return
+	}
 	switch {
 	case t.forced:
 		t.end(Failed, errors.New("the shutdown has not ended, and the cut was withdrawn"))
@@ -171,6 +174,9 @@ func (t *task) withdraw() {
 
 // veto ends a step whose command the driver held back.
 func (t *task) veto(cause error) {
+	if t.keepsPolling() {
+		return
+	}
 	if t.forced || t.mayHaveActed || t.phase() != planner.Steady && t.phase() != planner.Unready {
 		// An earlier command may yet have its effect.
 		t.end(Failed, cause)

@@ -34,7 +34,8 @@ type client struct {
 	// Apart from the lock, so that closing never waits for loading.
 	transport atomic.Pointer[http.Transport]
 
-	inspecting sync.Mutex
+	inspecting    sync.Mutex
+	inspectionErr error
 }
 
 // open returns the SDK's client and the credentials that it will sign with.

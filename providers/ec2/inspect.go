@@ -43,10 +43,17 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 	return found, nil
 }
 
-// hasStopProtection costs a request for each instance, so the requests go one by one.
-func (c *client) hasStopProtection(ctx context.Context, device fleet.Device, id string) (bool, error) {
+// hasStopProtection costs a request for each instance, so the requests go one by one, and end at the first failure.
+func (c *client) hasStopProtection(ctx context.Context, device fleet.Device, id string) (isProtected bool, _ error) {
 	c.inspecting.Lock()
 	defer c.inspecting.Unlock()
+	if c.inspectionErr == nil {
+		isProtected, c.inspectionErr = c.readStopProtection(ctx, device, id)
+	}
+	return isProtected, c.inspectionErr
+}
+
+func (c *client) readStopProtection(ctx context.Context, device fleet.Device, id string) (bool, error) {
 	return inTime(ctx, device, func(ctx context.Context) (bool, error) {
 		api, credentials, err := c.open(ctx)
 		if err != nil {

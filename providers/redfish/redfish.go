@@ -25,7 +25,8 @@ func Kind() providers.Kind {
 			return &provider{clients: httpdevice.Factory{Topic: "redfish", Dir: env.Dir, TracesBodies: true}}
 		},
 		Parallel: 1024,
-		Poll:     time.Second,
+		// A reading is two TLS handshakes and two logins.
+		Poll: 2 * time.Second,
 	}
 }
 
