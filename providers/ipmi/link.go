@@ -84,11 +84,12 @@ func (l *link) exchange(ctx context.Context, p patience, request func() []byte, 
 	began := time.Now()
 	for sends := 1; ; sends++ {
 		left := p.total - time.Since(began)
-		if ended(ctx) {
+		switch {
+		case ended(ctx):
 			return context.Cause(ctx)
-		} else if left <= 0 {
+		case left <= 0:
 			return silence(p.total)
-		} else if sends > 1 {
+		case sends > 1:
 			trace.Printf(ctx, topic, "sending the request again")
 		}
 		err := l.send(request())

@@ -105,9 +105,11 @@ func (a *agent) rowOf(ctx context.Context, table labelledTable, want label, time
 		row := slices.Index(labels, want) + 1
 		if err != nil {
 			return 0, err
-		} else if row == 0 {
+		}
+		if row == 0 {
 			break
-		} else if slices.Contains(labels[row:], want) {
+		}
+		if slices.Contains(labels[row:], want) {
 			return 0, fmt.Errorf("two PDUs of the chain have the ID %d; give each its own", want.pdu)
 		}
 		if got, err := a.labelAt(ctx, table, row, timeout); got == want || err != nil {

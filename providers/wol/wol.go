@@ -77,7 +77,7 @@ func (t target) wake(ctx context.Context) error {
 			return err
 		}
 	}
-	trace.Printf(ctx, "wol", "sent %d packets for %s to %s", copies, net.HardwareAddr(t.mac), netip.AddrPortFrom(to, t.destination.Port))
+	trace.Printf(ctx, "wol", "sent %d packets for %s to %s", copies, t.mac, netip.AddrPortFrom(to, t.destination.Port))
 	return nil
 }
 
