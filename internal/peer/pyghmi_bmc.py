@@ -33,4 +33,6 @@ class Machine(Bmc):  # type: ignore[misc]
         switch("cut", "0")
 
 
-Machine({sys.argv[2]: sys.argv[3]}, port=int(sys.argv[1]), address="::ffff:127.0.0.1").listen()
+Machine(
+    {sys.argv[2]: sys.argv[3]}, port=int(sys.argv[1]), address="::ffff:127.0.0.1"
+).listen()
