@@ -76,6 +76,9 @@ type DeviceInfo struct {
 	// in one spelling. No two nodes may share one. It is shown and stored, so it
 	// holds no secret. It is empty where the provider cannot tell.
 	Identity string
+	// StatusSource names where the state is read, for a device that lets that be set apart from what is switched.
+	// No two nodes may share one either, and it holds no secret.
+	StatusSource string
 	// Host is the host's name or address as Identity spells it, if it has one. With Host resolved, two
 	// spellings of one device have the same Identity.
 	Host string

@@ -177,6 +177,19 @@ func TestThePlugsOfTheManualWork(t *testing.T) {
 	}
 }
 
+func TestTwoNodesCannotTakeTheirStateFromOneRelay(t *testing.T) {
+	t.Parallel()
+	newSite(t, `
+node "relay[0-1]" {
+  power "http" {
+    url    = "http://plug.example"
+    status = "/relay/0"
+    off    = "/relay/${each.number}?turn=off"
+  }
+}
+`).run(1, "validate").wantText("Two nodes with one status", "plug.example:80/relay/0")
+}
+
 // Every secret here has "canary" in it. The devices that can quote one do so.
 func TestNoSecretIsInATraceADebugLogOrASavedProbe(t *testing.T) {
 	user := peer.SNMPUser{Name: "canary-user", AuthProtocol: "SHA", AuthPassword: "canary-auth", PrivProtocol: "AES", PrivPassword: "canary-priv"}
@@ -203,7 +216,7 @@ func TestNoSecretIsInATraceADebugLogOrASavedProbe(t *testing.T) {
 		},
 		"http": {
 			fmt.Sprintf("url = %q\nstatus = \"/rpc/Switch.GetStatus?id=0\"\non = \"/rpc/Switch.Set?id=0&on=true\"\nstate_path = \"output\"\nusername = \"admin\"\npassword = var.wrong ? \"canary-no\" : %q", shelly.URL, shelly.Password),
-			fmt.Sprintf("url = %q\nstatus = \"/cm?cmnd=Power\"\non = \"/cm?cmnd=Power On\"\nstate_path = \"POWER\"\nheaders = { X-Key = \"canary-header\" }\nsecret_query = { user = \"admin\", password = var.wrong ? \"canary &no\" : %q }", tasmota.URL, tasmota.Password),
+			fmt.Sprintf("url = %q\nstatus = \"/cm?user=admin&password={pw}&cmnd=Power\"\non = \"/cm?user=admin&password={pw}&cmnd=Power On\"\nstate_path = \"POWER\"\nheaders = { X-Key = \"canary-header\" }\nsecrets = { pw = var.wrong ? \"canary &no\" : %q }", tasmota.URL, tasmota.Password),
 		},
 	}
 	config, names := "variable \"wrong\" { default = false }\n", []string{}

@@ -91,7 +91,7 @@ func (a *app) saveProbe(probe views.Probe, path string) error {
 	if err := renameio.WriteFile(a.typed(path), report.Bytes(), 0o644); err != nil {
 		return err
 	}
-	views.Notice(a.stderr(), "Saved the report as "+path+". It has names, addresses and serial numbers, and no secret.")
+	views.Notice(a.stderr(), "Saved the report as "+path+". The credentials are left out. It has names, addresses, requests and serial numbers.")
 	return nil
 }
 

@@ -33,14 +33,19 @@ func (p *provider) newClient(t target) (*client, error) {
 	if t.Has("password") {
 		c.basic = c.BasicAuth(t.Get("username").Secret.Reveal(), t.Get("password").Secret.Reveal())
 	}
+	for _, secret := range t.Get("secrets").SecretMap {
+		c.Hide(secret.Reveal())
+	}
 	return c, nil
 }
 
 func (c *client) build(name string) httpdevice.Request {
 	r := c.requests[name]
 	// Tasmota can be set to ignore a request that does not seem to come from its own page.
-	header := http.Header{"Referer": {r.url.Scheme + "://" + r.url.Host + "/"}}
+	header := http.Header{"Referer": {c.origin.String() + "/"}}
+	inBody := url.QueryEscape
 	if json.Valid([]byte(r.body)) {
+		inBody = inJSONString
 		header.Set("Content-Type", "application/json")
 	} else if r.body != "" {
 		header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -51,13 +56,22 @@ func (c *client) build(name string) httpdevice.Request {
 		c.Hide(value.Reveal(), token)
 		header.Set(key, value.Reveal())
 	}
-	query := url.Values{}
-	for key, value := range c.Get("secret_query").SecretMap {
-		c.Hide(value.Reveal())
-		query.Set(key, value.Reveal())
-	}
-	r.url.RawQuery = strings.Trim(r.url.RawQuery+"&"+query.Encode(), "&")
-	return httpdevice.Request{Method: r.method, URL: &r.url, Header: header, Body: r.body, IsCommand: name != "status" && name != "watts"}
+	u := c.origin
+	u.RawPath, u.RawQuery = c.fill(r.path, url.PathEscape), c.fill(r.query, url.QueryEscape)
+	u.Path, _ = url.PathUnescape(u.RawPath) // The settings' parser has tried it.
+	return httpdevice.Request{Method: r.method, URL: &u, Header: header, Body: c.fill(r.body, inBody), IsCommand: name != "status" && name != "watts"}
+}
+
+// fill puts the secrets in the place of their placeholders.
+func (c *client) fill(text string, escape func(string) string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(name string) string {
+		return escape(c.Get("secrets").SecretMap[strings.Trim(name, "{}")].Reveal())
+	})
+}
+
+func inJSONString(text string) string {
+	quoted, _ := json.Marshal(text) // Any string can be marshalled.
+	return string(quoted[1 : len(quoted)-1])
 }
 
 // send returns an answer of the class 2xx. The first request has no login, so that a
@@ -111,7 +125,7 @@ func (c *client) judge(name string, r httpdevice.Request, reply httpdevice.Reply
 	case status/100 == 2:
 		return nil
 	case status == http.StatusUnauthorized, status == http.StatusForbidden && !r.IsCommand:
-		return fmt.Errorf("%w: %w; check username and password, headers or secret_query", providers.ErrRefused, err)
+		return fmt.Errorf("%w: %w; check username and password, headers or secrets", providers.ErrRefused, err)
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
 		return fmt.Errorf("%w: %w", providers.ErrTransient, err)
 	case status == http.StatusNotFound:

@@ -13,13 +13,18 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/jsonpath"
+	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/internal/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 	"github.com/napctl/napctl/providers/internal/local"
 )
 
-const maxWatts = 1e7
+const (
+	maxWatts = 1e7
+	// shortAnswer is the length up to which an answer is quoted. A longer one may have the device's other credentials in it.
+	shortAnswer = 100
+)
 
 // Kind returns the "http" provider.
 func Kind() providers.Kind {
@@ -69,6 +74,8 @@ func (p *provider) ask(ctx context.Context, device fleet.Device, name string, ta
 func (p *provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
 	err = p.ask(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
 		switch value, err := pick(c.statePath, reply); {
+		case err != nil && len(reply.Body) <= shortAnswer:
+			return fmt.Errorf("%s; it is %s; check status, state_path and the login", c.Quote(err.Error()), c.Quote(string(reply.Body)))
 		case err != nil:
 			return fmt.Errorf("%s; check status and state_path", c.Quote(err.Error()))
 		case holds(c.stateOn, value):
@@ -97,7 +104,11 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	if !device.Offers(op) {
 		return fmt.Errorf("the power block has no request for the operation %q", op)
 	}
-	return p.ask(ctx, device, requestFor[op], func(*client, httpdevice.Reply) error { return nil })
+	return p.ask(ctx, device, requestFor[op], func(c *client, reply httpdevice.Reply) error {
+		// A device may answer 200 to a command that it does not know.
+		trace.Printf(ctx, "http", "the answer to the command is %q", c.Quote(string(reply.Body)))
+		return nil
+	})
 }
 
 func (p *provider) Measure(ctx context.Context, device fleet.Device) (m providers.Measurement, err error) {
@@ -130,9 +141,9 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 	err = p.ask(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
 		found.Add("firmware", c.Quote(reply.Header.Get("Server")))
 		found.Add("login", c.scheme)
+		found.Add("status request", strings.TrimSuffix(c.requests["status"].String()+", at "+strings.Join(c.statePath, "."), ", at "))
 		for _, op := range device.Operations {
-			r := c.requests[requestFor[op]]
-			found.Add("request for "+string(op), r.method+" "+r.url.RequestURI()+" (not tried)")
+			found.Add(requestFor[op]+" request", c.requests[requestFor[op]].String()+" (not tried)")
 		}
 		return nil
 	})

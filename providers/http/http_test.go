@@ -104,6 +104,7 @@ func TestAnswersAreSorted(t *testing.T) {
 
 func TestARequestIsSentAsWritten(t *testing.T) {
 	var got string
+	secrets := &fleet.Setting{SecretMap: map[string]fleet.Secret{"t": fleet.NewSecret(`x&"/y`)}}
 	url := serving(t, func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		got = strings.Join(strings.Fields(fmt.Sprint(r.Method, " ", r.RequestURI, " ", r.Header.Get("Content-Type"), " ", r.Header.Get("X-Key"), " ", string(body))), " ")
@@ -114,10 +115,10 @@ func TestARequestIsSentAsWritten(t *testing.T) {
 		"GET /api//other.example/on":                       {"on": text("//other.example/on")},
 		`POST /api/on application/json {"id":1}`:           {"on": text("/on"), "on_body": text(`{"id":1}`)},
 		"PUT /api/1 application/x-www-form-urlencoded v=1": {"on": text("PUT /1"), "on_body": text("v=1")},
-		"GET /api/on?a=1&t=x%26y k": {
-			"on": text("/on?a=1"), "headers": {SecretMap: map[string]fleet.Secret{"x-key": fleet.NewSecret("k")}},
-			"secret_query": {SecretMap: map[string]fleet.Secret{"t": fleet.NewSecret("x&y")}},
+		"GET /api/x&%22%2Fy/on?t=x%26%22%2Fy k": {
+			"on": text("/{t}/on?t={t}"), "secrets": secrets, "headers": {SecretMap: map[string]fleet.Secret{"x-key": fleet.NewSecret("k")}},
 		},
+		`POST /api/on application/json {"token":"x\u0026\"/y"}`: {"on": text("/on"), "on_body": text(`{"token":"{t}"}`), "secrets": secrets},
 	} {
 		if err := send(t, with(settings, fleet.Settings{"url": text(url.Text + "/api/")}), fleet.PowerOn); err != nil || got != want {
 			t.Errorf("sent %q, %v; want %q", got, err, want)
@@ -127,8 +128,8 @@ func TestARequestIsSentAsWritten(t *testing.T) {
 
 func TestADeviceThatQuotesItsQueryGivesNoSecretAway(t *testing.T) {
 	_, err := read(t, fleet.Settings{
-		"url": text(peer.StartTasmota(t).URL), "status": text("/cm?cmnd=Power"),
-		"secret_query": {SecretMap: map[string]fleet.Secret{"password": fleet.NewSecret("canary &/\"word")}},
+		"url": text(peer.StartTasmota(t).URL), "status": text("/cm?cmnd=Power&password={password}"),
+		"secrets": {SecretMap: map[string]fleet.Secret{"password": fleet.NewSecret("canary &/\"word")}},
 	})
 	if !errors.Is(err, providers.ErrRefused) || strings.Contains(err.Error(), "canary") || !strings.Contains(err.Error(), "password=(sensitive)") {
 		t.Errorf("got %v", err)
@@ -138,10 +139,11 @@ func TestADeviceThatQuotesItsQueryGivesNoSecretAway(t *testing.T) {
 func TestIdentityIsWhatIsSwitched(t *testing.T) {
 	base := fleet.Settings{"url": text("http://Plug.example/"), "status": text("/status"), "off": text("/set?on=false&id=0")}
 	for want, changes := range map[string]fleet.Settings{
-		"plug.example:80/set?id=0&on=false":      nil,
-		"plug.example:443/a/set?id=0&on=false":   {"url": text("https://plug.example/a"), "username": secret("a"), "password": secret("b")},
-		"plug.example:80/status at relays.1.on":  {"off": nil, "state_path": text("relays[1].on")},
-		"plug.example:80/set with body 037c9214": {"off": text("/set"), "off_body": text(`{"id": 1}`)},
+		"plug.example:80/set?id=0&on=false":         nil,
+		"plug.example:443/a/set?id=0&on=false":      {"url": text("https://plug.example/a"), "username": secret("a"), "password": secret("b")},
+		"plug.example:80/api/{t}/set?id=0&on=false": {"url": text("http://plug.example/api/{t}"), "secrets": {}},
+		"plug.example:80/status at relays.1.on":     {"off": nil, "state_path": text("relays[1].on")},
+		"plug.example:80/set with body 037c9214":    {"off": text("/set"), "off_body": text(`{"id": 1}`)},
 	} {
 		if got := conformance.Device(t, provider.Kind(), "node", with(base, changes)).Identity; got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -157,7 +159,7 @@ func TestBadSettings(t *testing.T) {
 	}{
 		{"url", text("plug")}, {"url", text("ftp://plug")}, {"url", text("http://admin:canary@plug")}, {"url", text("http://plug/?t=canary")},
 		{"url", text("http://0.0.0.0")}, {"status", text("http://other/status")}, {"status", text("")}, {"on", text("/cm?password=canary&cmnd=on")},
-		{"on", text("/status")}, {"off", text("/on")}, {"off_body", text(`{"token": "canary"}`)}, {"shutdown_body", text("x")},
+		{"on", text("/{token}/on")}, {"url", text("http://plug/{token}")}, {"on", text("/status")}, {"off", text("/on")}, {"off_body", text(`{"token": "canary"}`)}, {"shutdown_body", text("x")},
 		{"state_path", text("a[*]")}, {"state_off", conformance.TextList("")}, {"state_off", conformance.TextList("ON")},
 		{"headers", &fleet.Setting{SecretMap: map[string]fleet.Secret{"A": fleet.NewSecret("canary\nB: c")}}},
 	} {

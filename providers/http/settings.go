@@ -28,8 +28,10 @@ var (
 
 	defaultPorts = map[string]uint16{"http": 80, "https": 443}
 	requestLine  = regexp.MustCompile(`^(?:(GET|POST|PUT|PATCH|DELETE) +)?([/?][^#]*)?$`)
-	// credential matches a parameter of a query or a form, or a member of a JSON body.
-	credential = regexp.MustCompile(`(?i)(?:^|[?&;"])(pass|password|passwd|pwd|secret|(?:access_|auth_|api_)?token|(?:api|auth)[_-]?key)(?:=|"\s*:)`)
+	// credential matches a parameter of a query or a form, or a member of a JSON body, whose value is no placeholder.
+	credential = regexp.MustCompile(`(?i)(?:^|[?&;"])(pass|password|passwd|pwd?|secret|(?:access_|auth_|api_)?token|(?:api|auth)[_-]?key)(?:=|"\s*:\s*")[^{]`)
+	// placeholder stands for one of secrets.
+	placeholder = regexp.MustCompile(`\{([A-Za-z_]\w*)\}`)
 )
 
 func attributes() []fleet.Attribute {
@@ -42,7 +44,7 @@ func attributes() []fleet.Attribute {
 		{Name: "username", Type: fleet.TypeSecret},
 		{Name: "password", Type: fleet.TypeSecret},
 		{Name: "headers", Type: fleet.TypeSecretMap},
-		{Name: "secret_query", Type: fleet.TypeSecretMap},
+		{Name: "secrets", Type: fleet.TypeSecretMap},
 		{Name: "timeout", Type: fleet.TypeDuration},
 	}
 	for _, name := range requestNames {
@@ -51,16 +53,16 @@ func attributes() []fleet.Attribute {
 	return append(all, httpdevice.TrustAttributes...)
 }
 
-// request holds no secret.
-type request struct {
-	method string
-	url    url.URL
-	body   string
-}
+// request is as it was written, so it has placeholders and no secret.
+type request struct{ method, path, query, body string }
+
+func (r request) String() string { return strings.TrimSuffix(r.method+" "+r.path+"?"+r.query, "?") }
 
 // target is a device and the requests that it takes.
 type target struct {
 	fleet.Settings
+	// origin has only the scheme and the host.
+	origin   url.URL
 	endpoint endpoint.Endpoint
 	// requests has those that are set, by attribute.
 	requests             map[string]request
@@ -76,9 +78,18 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		return fleet.DeviceInfo{}, err
 	}
 	info := fleet.DeviceInfo{
-		Identity: t.identity(), Host: t.endpoint.IdentityHost(), Account: t.endpoint.Identity(), SendOnly: !t.Has("status"),
+		Host: t.endpoint.IdentityHost(), Account: t.endpoint.Identity(), SendOnly: !t.Has("status"),
 		// A request that is alone may be the press of a button.
 		Idempotent: t.Has("on") && (t.Has("off") || t.Has("shutdown")),
+	}
+	if t.Has("status") {
+		info.StatusSource = strings.TrimSuffix(t.place(t.requests["status"])+" at "+strings.Join(t.statePath, "."), " at ")
+	}
+	// The identity is that of the request that does most harm.
+	if r := cmp.Or(t.requests["off"], t.requests["shutdown"], t.requests["on"]); r != (request{}) {
+		info.Identity = t.place(r)
+	} else {
+		info.Identity = info.StatusSource
 	}
 	for _, op := range []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut} {
 		if t.Has(requestFor[op]) {
@@ -88,19 +99,15 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	return info, nil
 }
 
-// identity is that of the request that does most harm, since one address may have several relays.
-func (t target) identity() string {
-	r := cmp.Or(t.requests["off"], t.requests["shutdown"], t.requests["on"], t.requests["status"])
-	parameters := strings.Split(r.url.RawQuery, "&")
+// place names where a request goes. One address may have several relays.
+func (t target) place(r request) string {
+	parameters := strings.Split(r.query, "&")
 	slices.Sort(parameters)
-	identity := strings.TrimSuffix(t.endpoint.Identity()+r.url.EscapedPath()+"?"+strings.Join(parameters, "&"), "?")
+	place := strings.TrimSuffix(t.endpoint.Identity()+r.path+"?"+strings.Join(parameters, "&"), "?")
 	if r.body != "" {
-		identity += fmt.Sprintf(" with body %.4x", sha256.Sum256([]byte(strings.Join(strings.Fields(r.body), ""))))
+		place += fmt.Sprintf(" with body %.4x", sha256.Sum256([]byte(strings.Join(strings.Fields(r.body), ""))))
 	}
-	if r == t.requests["status"] && t.statePath != nil {
-		identity += " at " + strings.Join(t.statePath, ".")
-	}
-	return identity
+	return place
 }
 
 // parser adds what only this provider reads.
@@ -113,14 +120,14 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		stateOn: p.values("state_on", "true", "on", "1"), stateOff: p.values("state_off", "false", "off", "0"),
 		trust: httpdevice.ParseTrust(&p.Parser), timeout: p.Duration("timeout", defaultTimeout),
 	}
-	var base url.URL
-	base, t.endpoint = p.base()
+	var basePath string
+	t.origin, basePath, t.endpoint = p.base()
 	for _, name := range requestNames {
 		if !p.Has(name) {
 			p.forbid(name+"_body", name)
 			continue
 		}
-		r := p.request(name, base)
+		r := p.request(name, basePath)
 		for _, other := range requestNames {
 			// A read would switch the device, or one request would have to toggle it.
 			if earlier, isSet := t.requests[other]; isSet && earlier == r && name != "watts" {
@@ -156,7 +163,7 @@ func (p *parser) forbid(attribute, lacking string) {
 }
 
 // base never quotes the URL, which may hold a password by mistake.
-func (p *parser) base() (url.URL, endpoint.Endpoint) {
+func (p *parser) base() (origin url.URL, path string, _ endpoint.Endpoint) {
 	u, err := url.Parse(strings.TrimSpace(p.Get("url").Text))
 	switch {
 	case err != nil || defaultPorts[u.Scheme] == 0 || u.Host == "":
@@ -164,42 +171,52 @@ func (p *parser) base() (url.URL, endpoint.Endpoint) {
 	case u.User != nil:
 		p.Fault("url", "must hold no login, since it is shown and stored; set username and password")
 	case u.RawQuery != "" || u.Fragment != "":
-		p.Fault("url", `must end before any "?" or "#"; write the query into status, on and off, and a token into secret_query`)
+		p.Fault("url", `must end before any "?" or "#"; write the query into status, on and off`)
 	default:
 		address, err := endpoint.Parse(u.Host, defaultPorts[u.Scheme])
 		if err != nil {
 			p.Fault("url", "has a host that "+err.Error())
 		}
-		return *u, address
+		p.checkPlaceholders("url")
+		return url.URL{Scheme: u.Scheme, Host: u.Host}, cmp.Or(u.RawPath, u.EscapedPath()), address
 	}
-	return url.URL{}, endpoint.Endpoint{}
+	return url.URL{}, "", endpoint.Endpoint{}
 }
 
-func (p *parser) request(name string, base url.URL) request {
+func (p *parser) request(name, basePath string) request {
 	r := request{method: "GET", body: p.Get(name + "_body").Text}
 	if r.body != "" {
 		r.method = "POST"
 	}
 	for _, attribute := range []string{name, name + "_body"} {
 		if found := credential.FindStringSubmatch(p.Get(attribute).Text); found != nil {
-			p.Fault(attribute, fmt.Sprintf("must not hold %q, since it is shown and stored; use password, headers or secret_query", found[1]))
+			p.Fault(attribute, fmt.Sprintf(`must not hold the value of %q, since it is shown and stored; write {%[1]s} there, and set secrets = { %[1]s = ... }`, found[1]))
 		}
+		p.checkPlaceholders(attribute)
 	}
-	parts := requestLine.FindStringSubmatch(strings.TrimSpace(p.Get(name).Text))
-	if parts != nil && parts[2] != "" {
+	if parts := requestLine.FindStringSubmatch(strings.TrimSpace(p.Get(name).Text)); parts != nil && parts[2] != "" {
 		path, query, _ := strings.Cut(strings.ReplaceAll(parts[2], " ", "%20"), "?")
 		if path != "" {
-			path = strings.TrimSuffix(base.EscapedPath(), "/") + path
+			path = strings.TrimSuffix(basePath, "/") + path
 		}
-		// The host is spelled out, so that a path which begins with two slashes cannot name another.
-		if u, err := url.Parse("//host" + cmp.Or(path, base.EscapedPath(), "/") + "?" + query); err == nil {
-			r.method, r.url = cmp.Or(parts[1], r.method), url.URL{Scheme: base.Scheme, Host: base.Host, Path: u.Path, RawPath: u.RawPath, RawQuery: u.RawQuery}
+		r.method, r.path, r.query = cmp.Or(parts[1], r.method), cmp.Or(path, basePath, "/"), query
+		if _, err := url.Parse("//host" + r.path + "?" + r.query); err == nil {
 			return r
 		}
 	}
 	p.Fault(name, `must be what follows url, with or without a method before it, as in "/relay/0?turn=on" or "PUT /outlets/1"`)
 	r.method = name // So that it differs from every other.
 	return r
+}
+
+// checkPlaceholders lets any pass if secrets is empty, as it is for a command that needs no secret.
+func (p *parser) checkPlaceholders(attribute string) {
+	secrets := p.Get("secrets").SecretMap
+	for _, found := range placeholder.FindAllStringSubmatch(p.Get(attribute).Text, -1) {
+		if _, isSet := secrets[found[1]]; !isSet && (len(secrets) > 0 || !p.Has("secrets")) {
+			p.Fault(attribute, fmt.Sprintf("has %s, so secrets must have a %s", found[0], found[1]))
+		}
+	}
 }
 
 func (p *parser) path(attribute string) jsonpath.Path {

@@ -259,5 +259,5 @@ func (s *site) addAbout(text string, describe func(diag.Pos) diag.Problem) {
 func (s *site) refuseSensitive() {
 	s.add(diag.Errorf(s.attribute.Pos, "Sensitive value in "+s.attribute.Name,
 		"%s can be seen in output or in the list of processes, so it cannot hold a sensitive value. "+
-			"Keep secrets to credentials, and pass them to a command in env or stdin.", s.attribute.Name))
+			"Keep secrets to credentials: pass them to a command in env or stdin, and to an http power block in secrets.", s.attribute.Name))
 }

@@ -261,14 +261,24 @@ func (l *loader) claimDevice(power *powerBlock, device fleet.Device, id fleet.No
 	if l.identities == nil {
 		l.identities = make(map[string]fleet.NodeID, len(l.nodes))
 	}
-	first, taken := l.identities[device.Identity]
-	if !taken || first == id {
-		l.identities[device.Identity] = id
-		return
+	if first, isOthers := l.claim(device.Identity, id); isOthers {
+		l.report.AddFor(power.block.Pos, device.Node, diag.Errorf(power.block.Pos, "Two nodes on one device",
+			"Its device, %s, also belongs to %s (%s), so switching one would switch the other. Give each node its own.",
+			device.Identity, l.nodes[first].Name, l.owners[first].block.Pos))
+	} else if first, isOthers := l.claim(device.StatusSource, id); isOthers {
+		l.report.AddFor(power.block.Pos, device.Node, diag.Errorf(power.block.Pos, "Two nodes with one status",
+			"Its state is read from %s, as that of %s (%s) is, so one of them could read as off while it is on. Give each node its own.",
+			device.StatusSource, l.nodes[first].Name, l.owners[first].block.Pos))
 	}
-	l.report.AddFor(power.block.Pos, device.Node, diag.Errorf(power.block.Pos, "Two nodes on one device",
-		"Its device, %s, also belongs to %s (%s), so switching one would switch the other. Give each node its own.",
-		device.Identity, l.nodes[first].Name, l.owners[first].block.Pos))
+}
+
+// claim gives a node the name of something that no other may have, unless the name is empty or taken.
+func (l *loader) claim(name string, id fleet.NodeID) (first fleet.NodeID, isOthers bool) {
+	first, taken := l.identities[name]
+	if !taken && name != "" {
+		l.identities[name] = id
+	}
+	return first, taken && first != id
 }
 
 // deviceNeeds returns the other nodes that a device is switched through.
