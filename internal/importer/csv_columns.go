@@ -10,7 +10,7 @@ import (
 var columnSynonyms = map[string]string{
 	"name":          "node, node name, host, host name, server, server name, machine, device",
 	"always_on":     "",
-	"watts":         "w, idle watts, wattage, power w, power watts, idle power w",
+	"watts":         "w, watt, idle watts, wattage, power w, power watts, idle power w",
 	"standby_watts": "standby w, standby power w, off watts",
 	"cost_per_hour": "hourly cost",
 	"tags":          "tag, labels, groups, group, roles, role, device role",

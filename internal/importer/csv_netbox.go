@@ -50,6 +50,7 @@ func (s *site) adaptNetBox(path string, t *table.Table) {
 	}
 	n.nameNodes()
 	n.renameColumns()
+	n.dropOtherColumns()
 }
 
 func (n netbox) has(heading string) bool {
@@ -135,5 +136,22 @@ func (n netbox) renameColumns() {
 	if n.has("oobip") && !slices.ContainsFunc(n.Columns, func(heading string) bool { return columnOf(heading) == "bmc_address" }) {
 		n.Columns[n.positions["oobip"]] = "bmc_address"
 		n.note(Place{n.path, n.HeaderLine}, "", "each OOB IP is taken as a BMC that speaks IPMI: replace the power block of any other device, such as a switch or a PDU")
+	}
+}
+
+// dropOtherColumns gives one note for them all, since a whole export has dozens.
+func (n netbox) dropOtherColumns() {
+	var dropped []string
+	for i, heading := range n.Columns {
+		if columnOf(heading) != "" || !slices.ContainsFunc(n.Rows, func(row table.Row) bool { return row.Cells[i] != "" }) {
+			continue
+		}
+		dropped = append(dropped, heading)
+		for _, row := range n.Rows {
+			row.Cells[i] = ""
+		}
+	}
+	if len(dropped) > 0 {
+		n.note(Place{n.path, n.HeaderLine}, "", "these columns are not carried over: %s", strings.Join(dropped, ", "))
 	}
 }

@@ -81,6 +81,8 @@ func describeSighting(before, after state.Record, absent bool) string {
 		return "switched on by something other than napctl"
 	case before.Starting || before.Stopping:
 		return "after a step that was begun earlier"
+	case after.LastSeen == fleet.Off && before.FailedStop.Count > 0, after.LastSeen == fleet.On && before.FailedStart.Count > 0:
+		return "after a step that had been given up on"
 	case before.LastSeen == fleet.Unknown:
 		return "first reading"
 	default:

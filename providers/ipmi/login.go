@@ -73,7 +73,7 @@ func (s *session) login(caller context.Context, suites []cipherSuite) error {
 			timeout = s.link.brief().total
 		}
 		err := s.open(ctx, queue[i], suites, timeout)
-		if isSilence(err) && i < len(suites) {
+		if isSilence(err) && len(queue) < len(suites)+maxLogins-1 {
 			queue = append(queue, queue[i])
 		}
 		if err == nil {
@@ -97,11 +97,10 @@ func noSuite(suites []cipherSuite, verdicts map[uint8]error) error {
 			clauses = append(clauses, fmt.Sprintf("cipher suite %d was %v", suite.id, verdict))
 		}
 	}
-	err := fmt.Errorf("%s; check cipher_suite, and that the BMC has suite 17 or 3 enabled", strings.Join(clauses, ", and "))
 	if class != nil {
-		return fault.Mark(err, class)
+		return fault.Mark(fmt.Errorf("%s; either packets are being lost, or the BMC has neither suite 17 nor 3 enabled", strings.Join(clauses, ", and ")), class)
 	}
-	return err
+	return fmt.Errorf("%s; check cipher_suite, and that the BMC has suite 17 or 3 enabled", strings.Join(clauses, ", and "))
 }
 
 // open asks for a session that uses a suite, and takes one that uses any of those allowed.
@@ -161,7 +160,7 @@ func (s *session) authenticate(ctx context.Context) error {
 	status, err := s.step(ctx, "RAKP 1", s.link.timeout, types.PayloadTypeRAKPMessage1, first.Pack(), second.Unpack)
 	switch {
 	case isSilence(err):
-		return upset(fmt.Errorf("the user name got %w; check username, since some BMCs ignore one that they do not know", err))
+		return upset(fmt.Errorf("the user name got %w; unless packets are being lost, check username, since some BMCs ignore one that they do not know", err))
 	case err != nil:
 		return err
 	case aboutSuite(status):

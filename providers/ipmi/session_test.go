@@ -89,6 +89,12 @@ func TestALostPacketAtAnyStepIsMadeUpFor(t *testing.T) {
 	request := func(kind byte, n int) loss { return loss{onNth(kind, n, udptest.Drop), udptest.Pass} }
 	reply := func(kind byte) loss { return loss{udptest.Pass, onNth(kind, 1, udptest.Drop)} }
 	for name, lost := range map[string]loss{
+		"open twice": {func(datagram []byte) [][]byte {
+			if kindOf(datagram) == openRequest && datagram[payloadStart] <= 2 {
+				return nil
+			}
+			return udptest.Pass(datagram)
+		}, udptest.Pass},
 		"probe": request(probePacket, 1), "open": request(openRequest, 1), "RAKP 1": request(rakp1, 1),
 		"RAKP 2": reply(rakp2), "RAKP 3": request(rakp3, 1), "RAKP 4": reply(rakp4),
 		"command": request(sealedPacket, 1), "status": reply(sealedPacket), "GUID": request(sealedPacket, 2), "logout": request(sealedPacket, 3),

@@ -72,6 +72,8 @@ func (c *client) reset(ctx context.Context, s *system, op fleet.Operation) (moni
 		return "", nil
 	case r.Status == http.StatusBadGateway, r.Status == http.StatusGatewayTimeout:
 		return "", fmt.Errorf("%w: %w", providers.ErrUnconfirmed, c.rejection(resetType, r))
+	case r.Status == http.StatusForbidden:
+		return "", fmt.Errorf("%w; the account may not switch power: give it a role such as Operator", c.rejection(resetType, r))
 	case r.Status == http.StatusConflict, r.Status == http.StatusBadRequest:
 		var now system
 		if c.get(ctx, s.url, &now) == nil && isDone(op, now.state()) {

@@ -57,6 +57,8 @@ func TestFailedResetsAreSorted(t *testing.T) {
 		r.answer(postReset, status, "")
 		wantError(t, r.send(fleet.PowerOn), verdict, http.StatusText(status))
 	}
+	r.answer(postReset, http.StatusForbidden, "")
+	wantError(t, r.send(fleet.PowerOn), nil, "the account may not switch power")
 }
 
 func TestOnlyAnAdvertisedTypeIsSentAndNeverAForcedOne(t *testing.T) {

@@ -25,6 +25,7 @@ var (
 	// nths holds what may follow the # of "thu#1".
 	nths = map[string]int{"1": 1, "2": 2, "3": 3, "4": 4, "5": 5, "last": -1}
 
+	fileName     = regexp.MustCompile(`(?i)\.(ics|txt|csv)$`)
 	betweenDays  = regexp.MustCompile(`\.\.|[-–]| to `)
 	betweenDates = regexp.MustCompile(`\.\.| [-–] | to `)
 )
@@ -169,6 +170,8 @@ func decodeDateRange(item string, at *site) fleet.DateRange {
 	switch err := cmp.Or(firstErr, lastErr); {
 	case errors.Is(err, timetext.ErrAmbiguousDate):
 		at.add(diag.Errorf(at.attribute.Pos, "Invalid "+at.attribute.Name, "%.60q %v.", item, err))
+	case err != nil && fileName.MatchString(item):
+		at.must("hold dates, and %.60q is none. To read them from that file, write file(%.60q)", item, item)
 	case err != nil:
 		at.must(`hold dates as YEAR-MONTH-DAY, or as MONTH-DAY for every year, or two joined by "..", and %.60q is no such date. Start a comment with #`, item)
 	case (first.Year == 0) != (last.Year == 0):

@@ -151,12 +151,14 @@ func (c *Client) explain(ctx context.Context, cause error, p *progress) error {
 		err = errors.New(c.Quote(cause.Error()))
 	case failed.Timeout():
 		err = fmt.Errorf("no answer within %v", c.http.Timeout)
-	case errors.Is(cause, http.ErrSchemeMismatch):
-		err = errors.New("it speaks plain HTTP on that port; check the port, or write the address with http://")
+	case errors.Is(cause, http.ErrSchemeMismatch), errors.As(cause, new(tls.RecordHeaderError)):
+		err = errors.New("it does not speak TLS on that port; check the port, or write the address with http://")
 	case p.handshaking.Load() && !p.connected.Load() && c.trust.minVersion > tls.VersionTLS10:
 		// Old firmware refuses a newer version in any of several ways, such as by hanging up.
 		err = fmt.Errorf(`the TLS handshake failed (%s); if the firmware has only a version before %s, set min_tls_version = "1.0"`,
 			c.Quote(failed.Err.Error()), tls.VersionName(c.trust.minVersion))
+	case errors.Is(cause, io.EOF):
+		err = errors.New("it closed the connection without an answer")
 	default:
 		err = errors.New(c.Quote(failed.Err.Error()))
 	}
