@@ -104,7 +104,10 @@ func TestMembers(t *testing.T) {
 	// One whose lease has run out comes back, as the youngest.
 	_, err := b.client.Revoke(t.Context(), b.View().Find("odd").lease)
 	must(t, err)
-	must(t, odd.Compare(t.Context(), "old", "new"))
+	// It may find out only here that its lease is gone.
+	if err := odd.Compare(t.Context(), "old", "new"); !errors.Is(err, ErrGone) {
+		must(t, err)
+	}
 	await(t, b, func(v *View) bool { return len(v.Members) == 2 && v.Members[1].Name == "odd" })
 }
 

@@ -167,6 +167,7 @@ func TestABMCThatTakesOnlySessionsIsLeftWithNone(t *testing.T) {
 	r.Handle(getSystem, func(_ http.ResponseWriter, request *http.Request) {
 		cancel()
 		<-request.Context().Done()
+		panic(http.ErrAbortHandler) // An empty answer could still reach the client.
 	})
 	if _, err := p.Read(ctx, r.device()); !errors.Is(err, context.Canceled) || open.Load() != 0 || logins.Load() != 3 {
 		t.Errorf("got %v, with %d sessions left after %d logins; want none after 3", err, open.Load(), logins.Load())
