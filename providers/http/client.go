@@ -45,7 +45,7 @@ func (c *client) build(name string) httpdevice.Request {
 	header := http.Header{"Referer": {c.origin.String() + "/"}}
 	inBody := url.QueryEscape
 	if json.Valid([]byte(r.body)) {
-		inBody = inJSONString
+		inBody = httpdevice.InJSONString
 		header.Set("Content-Type", "application/json")
 	} else if r.body != "" {
 		header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -69,11 +69,6 @@ func (c *client) fill(text string, escape func(string) string) string {
 	})
 }
 
-func inJSONString(text string) string {
-	quoted, _ := json.Marshal(text) // Any string can be marshalled.
-	return string(quoted[1 : len(quoted)-1])
-}
-
 // send returns an answer of the class 2xx. The first request has no login, so that a
 // device which wants digest authentication is never sent its password in the clear.
 func (c *client) send(ctx context.Context, name string) (httpdevice.Reply, error) {
@@ -90,16 +85,20 @@ func (c *client) send(ctx context.Context, name string) (httpdevice.Reply, error
 	if err != nil {
 		return reply, err
 	}
-	if reply.Status/100 == 2 && c.scheme == "basic" {
+	if reply.Status/100 != 2 {
+		return reply, c.rejection(name, r, reply)
+	}
+	if c.scheme == "basic" {
 		c.provider.takesBasic.Store(c.endpoint, true)
 	}
-	return reply, c.judge(name, r, reply)
+	return reply, nil
 }
 
 func (c *client) answerChallenge(r *httpdevice.Request, refusal httpdevice.Reply) error {
 	// Tasmota takes basic authentication, and sends no challenge.
 	authorization := c.basic
-	if c.scheme = "basic"; strings.Contains(strings.ToLower(strings.Join(refusal.Header.Values("WWW-Authenticate"), " ")), "digest ") {
+	c.scheme = "basic"
+	if refusal.ChallengeHas("digest ") {
 		challenge, err := digest.FindChallenge(refusal.Header)
 		var answer *digest.Credentials
 		if err == nil {
@@ -119,11 +118,10 @@ func (c *client) answerChallenge(r *httpdevice.Request, refusal httpdevice.Reply
 	return nil
 }
 
-func (c *client) judge(name string, r httpdevice.Request, reply httpdevice.Reply) error {
+// rejection is the error for an answer that is not of the class 2xx.
+func (c *client) rejection(name string, r httpdevice.Request, reply httpdevice.Reply) error {
 	err := fmt.Errorf("the %s request got %s", name, strings.TrimSuffix(reply.StatusText()+": "+c.Quote(string(reply.Body)), ": "))
 	switch status := reply.Status; {
-	case status/100 == 2:
-		return nil
 	case status == http.StatusUnauthorized, status == http.StatusForbidden && !r.IsCommand:
 		return fmt.Errorf("%w: %w; check username and password, headers or secrets", providers.ErrRefused, err)
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,11 +19,8 @@ import (
 	"github.com/napctl/napctl/providers/internal/local"
 )
 
-const (
-	maxWatts = 1e7
-	// shortAnswer is the length up to which an answer is quoted. A longer one may have the device's other credentials in it.
-	shortAnswer = 100
-)
+// shortAnswer is the length up to which an answer is quoted. A longer one may have the device's other credentials in it.
+const shortAnswer = 100
 
 // Kind returns the "http" provider.
 func Kind() providers.Kind {
@@ -124,10 +120,11 @@ func (p *provider) Measure(ctx context.Context, device fleet.Device) (m provider
 			return fmt.Errorf("%s; check watts_path", c.Quote(err.Error()))
 		}
 		watts, err := strconv.ParseFloat(value, 64)
-		if isPlausible := watts >= 0 && watts < maxWatts; err != nil || !isPlausible {
+		draw := httpdevice.Draw(watts)
+		if err != nil || draw == nil {
 			return fmt.Errorf("the watts are %q, which is no draw; check watts_path", c.Quote(value))
 		}
-		m.Draw, m.DrawSensor = new(fleet.Milliwatts(math.Round(watts*1000))), "the "+name+" request"
+		m.Draw, m.DrawSensor = draw, "the "+name+" request"
 		return nil
 	})
 	return m, err

@@ -26,8 +26,7 @@ var (
 	// requestFor has "off" for the cut, since a plug's off takes the power away.
 	requestFor = map[fleet.Operation]string{fleet.PowerOn: "on", fleet.Shutdown: "shutdown", fleet.Cut: "off"}
 
-	defaultPorts = map[string]uint16{"http": 80, "https": 443}
-	requestLine  = regexp.MustCompile(`^(?:(GET|POST|PUT|PATCH|DELETE) +)?([/?][^#]*)?$`)
+	requestLine = regexp.MustCompile(`^(?:(GET|POST|PUT|PATCH|DELETE) +)?([/?][^#]*)?$`)
 	// credential matches a parameter of a query or a form, or a member of a JSON body, whose value is no placeholder.
 	credential = regexp.MustCompile(`(?i)(?:^|[?&;"])(pass|password|passwd|pwd?|secret|(?:access_|auth_|api_)?token|(?:api|auth)[_-]?key)(?:=|"\s*:\s*")[^{]`)
 	// placeholder stands for one of secrets.
@@ -166,14 +165,14 @@ func (p *parser) forbid(attribute, lacking string) {
 func (p *parser) base() (origin url.URL, path string, _ endpoint.Endpoint) {
 	u, err := url.Parse(strings.TrimSpace(p.Get("url").Text))
 	switch {
-	case err != nil || defaultPorts[u.Scheme] == 0 || u.Host == "":
+	case err != nil || httpdevice.DefaultPorts[u.Scheme] == 0 || u.Host == "":
 		p.Fault("url", `must begin with http:// or https:// and a host, as in "http://192.0.2.9"`)
 	case u.User != nil:
 		p.Fault("url", "must hold no login, since it is shown and stored; set username and password")
 	case u.RawQuery != "" || u.Fragment != "":
 		p.Fault("url", `must end before any "?" or "#"; write the query into status, on and off`)
 	default:
-		address, err := endpoint.Parse(u.Host, defaultPorts[u.Scheme])
+		address, err := endpoint.Parse(u.Host, httpdevice.DefaultPorts[u.Scheme])
 		if err != nil {
 			p.Fault("url", "has a host that "+err.Error())
 		}
@@ -242,8 +241,10 @@ func (p *parser) values(attribute string, defaults ...string) []string {
 }
 
 func (p *parser) checkCredentials() {
-	if p.Has("username") != p.Has("password") {
-		p.Fault(map[bool]string{true: "password", false: "username"}[p.Has("username")], `must be set too; Shelly's and Tasmota's user name is "admin"`)
+	for _, attribute := range []string{"username", "password"} {
+		if !p.Has(attribute) && (p.Has("username") || p.Has("password")) {
+			p.Fault(attribute, `must be set too; Shelly's and Tasmota's user name is "admin"`)
+		}
 	}
 	for name, value := range p.Get("headers").SecretMap {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value.Reveal()) {

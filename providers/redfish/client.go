@@ -33,7 +33,7 @@ type link struct {
 
 // locate is the only source of the URLs that are given the password.
 func (c *client) locate(reference string) (*url.URL, error) {
-	base, usualPort := &url.URL{Scheme: c.scheme, Host: c.endpoint.String(), Path: "/"}, fmt.Sprint(":", defaultPorts[c.scheme])
+	base, usualPort := &url.URL{Scheme: c.scheme, Host: c.endpoint.String(), Path: "/"}, fmt.Sprint(":", httpdevice.DefaultPorts[c.scheme])
 	u, err := base.Parse(reference)
 	if err != nil {
 		return nil, fmt.Errorf("it points to %q, which is no URL", c.Quote(reference))

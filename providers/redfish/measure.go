@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 	"net/http"
 	"path"
 	"regexp"
 	"slices"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/internal/httpdevice"
 )
-
-const maxWatts = 1e7
 
 var (
 	inletName = regexp.MustCompile(`(?i)inlet|intake|ambient`)
@@ -87,8 +84,11 @@ func (v *survey) read(ctx context.Context, l link, document any) {
 }
 
 func (v *survey) takeWatts(watts *float64, source string) {
-	if v.lacksWatts() && watts != nil && *watts >= 0 && *watts < maxWatts {
-		v.found.Draw, v.found.DrawSensor = new(fleet.Milliwatts(math.Round(*watts*1000))), v.Quote(source)
+	if !v.lacksWatts() || watts == nil {
+		return
+	}
+	if draw := httpdevice.Draw(*watts); draw != nil {
+		v.found.Draw, v.found.DrawSensor = draw, v.Quote(source)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/napctl/napctl/internal/wait"
@@ -30,8 +29,7 @@ type serviceRoot struct {
 // mayLackBasicAuth is true of a refusal that does not offer basic authentication.
 func mayLackBasicAuth(err error) bool {
 	rejected, is := errors.AsType[*statusError](err)
-	return is && rejected.Status == http.StatusUnauthorized &&
-		!strings.Contains(strings.ToLower(strings.Join(rejected.Header.Values("WWW-Authenticate"), " ")), "basic")
+	return is && rejected.Status == http.StatusUnauthorized && !rejected.ChallengeHas("basic")
 }
 
 // sessionsURL returns "" unless the BMC offers sessions.

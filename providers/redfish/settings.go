@@ -15,8 +15,6 @@ import (
 // Longer than other providers', since a BMC's web server is slow.
 const defaultTimeout = 10 * time.Second
 
-var defaultPorts = map[string]uint16{"https": 443, "http": 80}
-
 var attributes = slices.Concat([]fleet.Attribute{
 	{Name: "address", Type: fleet.TypeText, Required: true},
 	{Name: "username", Type: fleet.TypeSecret, Required: true},
@@ -60,11 +58,11 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		system: settings.Get("system").Text, scheme: "https",
 	}
 	address := settings.Get("address").Text
-	if scheme, rest, isURL := strings.Cut(address, "://"); isURL && defaultPorts[scheme] != 0 {
+	if scheme, rest, isURL := strings.Cut(address, "://"); isURL && httpdevice.DefaultPorts[scheme] != 0 {
 		t.scheme, address = scheme, strings.TrimSuffix(rest, "/")
 	}
 	var err error
-	if t.endpoint, err = endpoint.Parse(address, defaultPorts[t.scheme]); err != nil {
+	if t.endpoint, err = endpoint.Parse(address, httpdevice.DefaultPorts[t.scheme]); err != nil {
 		p.Fault("address", err.Error())
 	}
 	t.trust = httpdevice.ParseTrust(&p)

@@ -29,6 +29,9 @@ const (
 	maxTracedBytes = 64 << 10
 )
 
+// DefaultPorts has the schemes that a device's address may have, with the port of each.
+var DefaultPorts = map[string]uint16{"http": 80, "https": 443}
+
 // Factory makes the clients of one provider.
 type Factory struct {
 	// Topic is that of the trace events, and Dir is where a relative ca_file starts.
@@ -88,6 +91,11 @@ type Reply struct {
 // StatusText is such as "404 Not Found".
 func (r Reply) StatusText() string {
 	return strings.TrimSpace(fmt.Sprint(r.Status, " ", http.StatusText(r.Status)))
+}
+
+// ChallengeHas reports whether any WWW-Authenticate header holds a text, which must be in lower case.
+func (r Reply) ChallengeHas(text string) bool {
+	return strings.Contains(strings.ToLower(strings.Join(r.Header.Values("WWW-Authenticate"), " ")), text)
 }
 
 // progress is how far a request came. A timeout alone does not say so.

@@ -22,14 +22,19 @@ func (s *Secrets) Hide(secrets ...string) {
 		if secret == "" {
 			continue
 		}
-		quoted, _ := json.Marshal(secret) // Any string can be marshalled.
 		escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(secret)
 		s.spellings = append(s.spellings, secret, url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
-			string(quoted[1:len(quoted)-1]), escaped, strings.ReplaceAll(escaped, "/", `\/`))
+			InJSONString(secret), escaped, strings.ReplaceAll(escaped, "/", `\/`))
 	}
 	// The longer first, since it may hold a shorter one.
 	slices.SortFunc(s.spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	s.spellings = slices.Compact(s.spellings)
+}
+
+// InJSONString escapes a text for a place between the quotes of a JSON string.
+func InJSONString(text string) string {
+	quoted, _ := json.Marshal(text) // Any string can be marshalled.
+	return string(quoted[1 : len(quoted)-1])
 }
 
 // BasicAuth hides a login, and returns the value of its Authorization header.
