@@ -122,44 +122,42 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 	}
 }
 
+// read observes the whole site, and has the configuration loaded again if it is out of date.
 func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observation, error) {
+	o, err := g.readBy(ctx, measure, func() (*reconcile.Observation, error) {
+		if _, err := g.own.Relist(ctx); err != nil {
+			return nil, err
+		}
+		return g.own.Observe(ctx)
+	})
+	if errors.Is(err, errOutdated) {
+		poke(g.outdated)
+	}
+	return o, err
+}
+
+// readNodes is for a caller who asks about some nodes. No round learns of it.
+func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*reconcile.Observation, error) {
+	return g.readBy(ctx, true, func() (*reconcile.Observation, error) { return g.own.ObserveNodes(ctx, ids) })
+}
+
+// readBy runs observe if this generation may use the devices, and adds the troubles and, if asked, the measurements.
+func (g *generation) readBy(ctx context.Context, measure bool, observe func() (*reconcile.Observation, error)) (*reconcile.Observation, error) {
 	if err := g.objectionToObserving(); err != nil {
 		return nil, err
 	}
 	defer g.useDevices()()
-	if _, err := g.own.Relist(ctx); err != nil {
-		return nil, err
-	}
-	o, err := g.own.Observe(ctx)
+	o, err := observe()
 	if err != nil {
 		return nil, err
 	}
 	if !reconcile.SameFleet(g.base, g.basis, o.Ledger) {
-		poke(g.outdated)
 		return nil, errOutdated
 	}
 	g.own.AddTroubles(o)
 	if measure {
 		g.own.Measure(ctx, o)
 	}
-	return o, nil
-}
-
-// readNodes is for a caller who asks about some nodes. No round learns of it.
-func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*reconcile.Observation, error) {
-	if err := g.objectionToObserving(); err != nil {
-		return nil, err
-	}
-	defer g.useDevices()()
-	o, err := g.own.ObserveNodes(ctx, ids)
-	if err != nil {
-		return nil, err
-	}
-	if !reconcile.SameFleet(g.base, g.basis, o.Ledger) {
-		return nil, errOutdated
-	}
-	g.own.AddTroubles(o)
-	g.own.Measure(ctx, o)
 	return o, nil
 }
 
