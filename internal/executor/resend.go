@@ -36,7 +36,8 @@ type delivery struct {
 
 // noteAnswer takes the answer to a send, and decides whether another may follow.
 func (t *task) noteAnswer(err error) {
-	if t.sends++; t.sends == 1 {
+	t.sends++
+	if t.sends == 1 {
 		t.firstSent = t.now
 	}
 	isUnconfirmed := errors.Is(err, providers.ErrUnconfirmed)

@@ -12,8 +12,9 @@ import (
 )
 
 func (t *task) send(operation fleet.Operation) {
+	t.operation = operation
 	deadline := t.deadline
-	if t.operation = operation; t.sends > 0 && !t.isEmergency() && deadline.Sub(t.now) < lastLook {
+	if t.sends > 0 && !t.isEmergency() && deadline.Sub(t.now) < lastLook {
 		deadline = t.now.Add(lastLook)
 	}
 	t.issue(Command{Kind: Send, Operation: operation, Deadline: deadline}, t.afterSend)
@@ -81,7 +82,8 @@ func (t *task) judge(state providers.State, err error) {
 	if state == onTheWay && t.operation != fleet.Cut {
 		t.undelivered, t.resend = nil, time.Time{}
 	}
-	switch failure := t.startFailure(state); {
+	failure := t.followStart(state)
+	switch {
 	case state == providers.Off && wanted == providers.Off:
 		t.settleDown()
 	case state == wanted:

@@ -44,8 +44,8 @@ func (t *task) sendStart() {
 	t.send(fleet.PowerOn)
 }
 
-// startFailure takes a reading, and says whether the device has given up on the start.
-func (t *task) startFailure(state providers.State) error {
+// followStart notes a reading, and returns an error if the device has given up on the start.
+func (t *task) followStart(state providers.State) error {
 	switch {
 	case t.step.Action != planner.Start:
 	case state == providers.Starting:

@@ -39,11 +39,12 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 	var unseen []fleet.NodeID
 	for i, record := range o.records {
 		id := fleet.NodeID(i)
-		var isAbsent bool
-		if probes[i], isAbsent = absent[id]; !isAbsent {
-			probes[i] = recalledProbe(&site.Fleet.Nodes[i], record)
+		if p, isAbsent := absent[id]; isAbsent {
+			probes[i] = p
+			continue
 		}
-		if !isAbsent && probes[i].State == providers.Off && record.LastSeen == fleet.Unknown && !record.Starting {
+		probes[i] = recalledProbe(&site.Fleet.Nodes[i], record)
+		if probes[i].State == providers.Off && record.LastSeen == fleet.Unknown && !record.Starting {
 			unseen = append(unseen, id)
 		}
 	}
@@ -59,7 +60,8 @@ func Recall(site *config.Site, snapshot state.Snapshot, now time.Time, retry boo
 
 // recalledProbe is a node's last reading. One that has never been read is taken as off.
 func recalledProbe(node *fleet.Node, record state.Record) (p panel.Probe) {
-	switch p.Doubt = textError(record.Unchecked); {
+	p.Doubt = textError(record.Unchecked)
+	switch {
 	case record.Unreadable != "":
 		p.Unreadable = errors.New(record.Unreadable)
 	case record.LastSeen == fleet.On || len(node.Devices) == 0:

@@ -133,18 +133,25 @@ func (b *controller) keep(ctx context.Context, s *session) bool {
 	b.provider.running.Go(func() {
 		defer release()
 		for left := keepFor; left > 0; {
-			isOpen := wait.For(b.provider.lifetime, left)
-			b.turn <- struct{}{}
-			if left = keepFor - time.Since(b.lastUsed); b.kept != s {
-				left = 0
-			} else if left <= 0 || !isOpen {
-				left = 0
-				b.logout(ctx)
-			}
-			<-b.turn
+			isClosing := !wait.For(b.provider.lifetime, left)
+			left = b.logoutIfIdle(ctx, s, isClosing)
 		}
 	})
 	return true
+}
+
+// logoutIfIdle waits for the turn, and returns how much longer a session is to be kept. That is 0 once it has ended.
+func (b *controller) logoutIfIdle(ctx context.Context, s *session, isClosing bool) time.Duration {
+	b.turn <- struct{}{}
+	defer func() { <-b.turn }()
+	if b.kept != s {
+		return 0
+	}
+	if left := keepFor - time.Since(b.lastUsed); left > 0 && !isClosing {
+		return left
+	}
+	b.logout(ctx)
+	return 0
 }
 
 // logout ends the kept session, if there is one.

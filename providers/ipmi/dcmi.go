@@ -13,12 +13,13 @@ import (
 // readDCMI costs two round trips. A BMC that meets the first with silence has no DCMI.
 func (m *meter) readDCMI(ctx context.Context) (found providers.Measurement, err error) {
 	answer, err := m.askWithin(ctx, m.link.brief(), types.CommandGetDCMIPowerReading, new(dcmi.GetDCMIPowerReadingRequest).Pack()...)
-	if found.Draw = dcmiDraw(answer); err == nil {
+	found = providers.Measurement{Draw: dcmiDraw(answer), DrawSensor: "DCMI", InletSensor: "DCMI"}
+	if err == nil {
 		inlets := dcmi.GetDCMITemperatureReadingsRequest{SensorType: types.SensorTypeTemperature, EntityID: entityDCMIInlet}
 		answer, err = m.askOptional(ctx, types.CommandGetDCMITemperatureReadings, inlets.Pack()...)
 		found.InletCelsius = dcmiInlet(answer)
 	}
-	if found.DrawSensor, found.InletSensor = "DCMI", "DCMI"; isSilence(err) {
+	if isSilence(err) {
 		return found, nil
 	}
 	return found, err

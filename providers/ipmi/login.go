@@ -89,16 +89,17 @@ func (s *session) login(caller context.Context, suites []cipherSuite) error {
 
 func noSuite(suites []cipherSuite, verdicts map[uint8]error) error {
 	var clauses []string
-	var class error
+	anySilent := false
 	for _, suite := range suites {
 		if verdict := verdicts[suite.id]; isSilence(verdict) {
-			clauses, class = append(clauses, fmt.Sprintf("cipher suite %d got %v", suite.id, verdict)), providers.ErrUnreachable
+			anySilent = true
+			clauses = append(clauses, fmt.Sprintf("cipher suite %d got %v", suite.id, verdict))
 		} else {
 			clauses = append(clauses, fmt.Sprintf("cipher suite %d was %v", suite.id, verdict))
 		}
 	}
-	if class != nil {
-		return fault.Mark(fmt.Errorf("%s; either packets are being lost, or the BMC has neither suite 17 nor 3 enabled", strings.Join(clauses, ", and ")), class)
+	if anySilent {
+		return fault.Mark(fmt.Errorf("%s; either packets are being lost, or the BMC has neither suite 17 nor 3 enabled", strings.Join(clauses, ", and ")), providers.ErrUnreachable)
 	}
 	return fmt.Errorf("%s; check cipher_suite, and that the BMC has suite 17 or 3 enabled", strings.Join(clauses, ", and "))
 }

@@ -13,15 +13,6 @@ import (
 
 var _ providers.Hypervisor = provider{}
 
-// withGuest is withTarget for a hypervisor block.
-func (p provider) withGuest(ctx context.Context, device fleet.Device, name string, f func(context.Context, *connection, virt.Domain) error) error {
-	h, err := parseHypervisor(device.Settings)
-	if err != nil {
-		return err
-	}
-	return p.withTarget(ctx, target{h.host, name}, f)
-}
-
 func (p provider) ShutDownGuest(ctx context.Context, device fleet.Device, name string) error {
 	h, err := parseHypervisor(device.Settings)
 	if err != nil {

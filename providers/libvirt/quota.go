@@ -49,7 +49,11 @@ func (b bandwidth) quotaFor(thousandths int64) (int64, error) {
 // SetQuota keeps the domain's period. Asked to save a global_period, libvirt has
 // been known to save it as the period of each vCPU, which would distort both limits.
 func (p provider) SetQuota(ctx context.Context, device fleet.Device, name string, quota int64) error {
-	return p.withGuest(ctx, device, name, func(ctx context.Context, c *connection, domain virt.Domain) error {
+	h, err := parseHypervisor(device.Settings)
+	if err != nil {
+		return err
+	}
+	return p.withTarget(ctx, target{h.host, name}, func(ctx context.Context, c *connection, domain virt.Domain) error {
 		persistent, err := isPersistent(ctx, c, domain)
 		if err == nil {
 			err = limit(ctx, c, domain, quota, 0, virt.DomainAffectLive)
