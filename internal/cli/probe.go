@@ -28,7 +28,7 @@ func (a *app) probeCommand() *cobra.Command {
 	flags := a.withVariables(command)
 	flags.basis, command.ValidArgsFunction = previewOfFiles, flags.completeNodes
 	showsTrace := command.Flags().Bool("trace", false, "show each exchange with a device, and its time")
-	save := command.Flags().String("save", "", "write a report with the trace and no secret to `FILE`, to attach to a bug report")
+	save := command.Flags().String("save", "", "write a report with the trace and without credentials to `FILE`, to attach to a bug report")
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		flags.only = lists
 		return flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {

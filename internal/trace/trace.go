@@ -1,5 +1,5 @@
 // Package trace reports what napctl says to devices and what it decides, for the debug log and for `napctl probe`.
-// Nothing is formatted while nobody listens. Callers must keep secrets out of what they report.
+// Its functions format nothing while nobody listens. Callers must keep secrets out of what they report.
 package trace
 
 import (
