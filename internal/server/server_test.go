@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/napctl/napctl/internal/peer"
 )
@@ -12,17 +13,28 @@ import (
 func TestEventsFollowARequestAndADecision(t *testing.T) {
 	t.Parallel()
 	a := newAPI(t, Options{})
+	// An observation that ends during the run would renew the plan, which then forgets the steps that are done.
+	// So take the place of any that the daemon's start has left due, and wait for its round.
+	_, o, err := a.daemon.Observe(t.Context(), nil)
+	must(t, err)
+	for deadline := time.Now().Add(time.Minute); a.daemon.Health().FullRound.Before(o.At.Add(o.Took)); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("no full round has followed the observation")
+		}
+	}
 	stream := a.send("viewer", "GET /v1/events", "")
 	defer stream.Body.Close()
 	lines := bufio.NewScanner(stream.Body)
 	awaitLine := func(part string) {
 		t.Helper()
+		var passed []string
 		for lines.Scan() {
 			if strings.Contains(lines.Text(), part) {
 				return
 			}
+			passed = append(passed, lines.Text())
 		}
-		t.Fatalf("the stream ended without %s: %v", part, lines.Err())
+		t.Fatalf("the stream ended without %s: %v\n%s", part, lines.Err(), strings.Join(passed, "\n"))
 	}
 	awaitLine("event: fleet")
 	a.want(200, "user", "POST /v1/leases", `{"nodes": "n[1-2]"}`)
