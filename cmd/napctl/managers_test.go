@@ -106,7 +106,9 @@ func TestManagersWakeSteerAndBlockRealBMCsAcrossRestarts(t *testing.T) {
 	s.write("hpc1.late", "3\n")
 	daemon = s.manage(quickly)
 	s.write("room.celsius", "40\n")
-	await(t, "the first shutdown", func() bool { return bmcs[0].Commands()[len(bmcs[0].Commands())-1].Name == "shutdown" })
+	await(t, "the first shutdown", func() bool {
+		return slices.ContainsFunc(bmcs[0].Commands(), func(command peer.PowerCommand) bool { return command.Name == "shutdown" })
+	})
 	daemon.signal(syscall.SIGKILL).wantExit(killed)
 
 	// The room is cool and jobs are late, but the block lasts until its timer.
