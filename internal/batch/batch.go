@@ -7,6 +7,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/napctl/napctl/internal/trace"
 )
 
 // Result is the outcome for one item.
@@ -100,6 +102,10 @@ func (b *Batcher[In, Out]) serve(ctx context.Context, g *group[In, Out]) {
 	}
 	if len(items) == 0 {
 		return
+	}
+	// The context has the values of the first caller, whose node must not stand for the others.
+	if len(g.calls) > 1 {
+		ctx = trace.WithNode(ctx, "")
 	}
 	for i, result := range b.Run(ctx, items) {
 		replies[i] <- result

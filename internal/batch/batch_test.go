@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/internal/trace"
 )
 
 const (
@@ -170,4 +172,25 @@ func TestBatchesRunOneAtATime(t *testing.T) {
 	if served != 5000 {
 		t.Errorf("served %d items, want 5000", served)
 	}
+}
+
+func TestOnlyABatchOfOneIsTracedUnderItsNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var named []string
+		defer trace.Listen(func(event trace.Event) { named = append(named, event.Node) })()
+		b := batch.Batcher[string, int]{Window: window, Run: func(ctx context.Context, nodes []string) []batch.Result[int] {
+			trace.Printf(ctx, "test", "a request")
+			return batch.All[int](len(nodes), nil)
+		}}
+		for _, nodes := range [][]string{{"a"}, {"a", "b"}} {
+			var callers sync.WaitGroup
+			for _, node := range nodes {
+				callers.Go(func() { _, _ = b.Do(trace.WithNode(t.Context(), node), node) })
+			}
+			callers.Wait()
+		}
+		if want := []string{"a", ""}; !slices.Equal(named, want) {
+			t.Errorf("the requests name %q, want %q", named, want)
+		}
+	})
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/napctl/napctl/internal/batch"
-	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -26,9 +25,6 @@ const (
 
 // describe looks up instances, with one result for each ID.
 func (c *client) describe(ctx context.Context, ids []string) []batch.Result[instance] {
-	if len(ids) > 1 {
-		ctx = trace.WithNode(ctx, "")
-	}
 	api, credentials, err := c.open(ctx)
 	if err != nil {
 		return batch.All[instance](len(ids), err)

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/napctl/napctl/internal/batch"
-	"github.com/napctl/napctl/internal/trace"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -54,9 +53,6 @@ type survey struct {
 }
 
 func (a *agent) readAll(ctx context.Context, readings []reading) []batch.Result[gosnmp.SnmpPDU] {
-	if len(readings) > 1 {
-		ctx = trace.WithNode(ctx, "")
-	}
 	s := survey{readings: readings, results: make([]batch.Result[gosnmp.SnmpPDU], len(readings))}
 	for i := range readings {
 		s.pending = append(s.pending, i)
