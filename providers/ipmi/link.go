@@ -54,6 +54,18 @@ func dial(ctx context.Context, t target) (*link, error) {
 	return &link{conn: conn, timeout: t.timeout}, nil
 }
 
+// changePort moves the link to a new local port, so that a BMC cannot take a late
+// copy of an earlier datagram for part of what follows.
+func (l *link) changePort() error {
+	conn, err := net.Dial("udp", l.conn.RemoteAddr().String())
+	if err != nil {
+		return err
+	}
+	_ = l.conn.Close()
+	l.conn = conn
+	return nil
+}
+
 // patience is how long to wait for an answer in all, and after how long to send the request again.
 type patience struct{ total, resendAfter time.Duration }
 

@@ -51,7 +51,7 @@ func TestASlowBMCWorksUnconfigured(t *testing.T) {
 	t.Parallel()
 	var reads sync.WaitGroup
 	for _, bmc := range []*peer.BMC{startSim(t, peer.BMCOptions{}), peer.StartPyghmi(t)} {
-		relay := udptest.Slow(t, bmc.Address, 1500*time.Millisecond)
+		relay := udptest.Slow(t, bmc.Address, func([]byte) time.Duration { return 1500 * time.Millisecond })
 		p, device := bare(t), deviceAt(t, relay.Address, defaultTimeoutOnly)
 		bmc.SetPower(true)
 		reads.Go(func() {
@@ -64,6 +64,21 @@ func TestASlowBMCWorksUnconfigured(t *testing.T) {
 		})
 	}
 	reads.Wait()
+}
+
+// pyghmi takes the first question for a new client, and forgets the session of the port that it came from.
+func TestALateCopyOfTheFirstQuestionLeavesTheLoginAlone(t *testing.T) {
+	t.Parallel()
+	// The question is sent again after 1 s. Its first copy arrives between Open Session and RAKP message 1.
+	delays := map[byte]time.Duration{probePacket: 2 * time.Second, rakp1: 2 * time.Second}
+	relay := udptest.Slow(t, peer.StartPyghmi(t).Address, func(datagram []byte) time.Duration {
+		defer delete(delays, kindOf(datagram))
+		return delays[kindOf(datagram)]
+	})
+	wantState(t, bare(t), deviceAt(t, relay.Address, nil), providers.Off)
+	if n := distinct(relay, rakp1); n != 1 {
+		t.Errorf("%d logins, want 1", n)
+	}
 }
 
 // OpenBMC answers the first question at once, and takes its time over the login.

@@ -22,12 +22,15 @@ func Pass(datagram []byte) [][]byte { return [][]byte{datagram} }
 // Drop is the Filter that loses everything.
 func Drop([]byte) [][]byte { return nil }
 
+// Delay returns how long a datagram is held back. A relay never runs it twice at the same time.
+type Delay func(datagram []byte) time.Duration
+
 // Relay forwards datagrams between any number of clients and one server.
 type Relay struct {
 	// Address is where clients send, as host:port.
 	Address string
 
-	delay time.Duration
+	delay Delay
 
 	mu       sync.Mutex
 	requests [][]byte
@@ -39,24 +42,28 @@ func Silent(t testing.TB) *Relay { return Start(t, "", Drop, Drop) }
 // Start relays to server until the test ends.
 func Start(t testing.TB, server string, onRequest, onReply Filter) *Relay {
 	t.Helper()
-	return start(t, server, 0, onRequest, onReply)
+	return start(t, server, func([]byte) time.Duration { return 0 }, onRequest, onReply)
 }
 
-// Slow is a relay that holds each datagram back for some time, in both directions.
-func Slow(t testing.TB, server string, delay time.Duration) *Relay {
+// Slow is a relay that holds datagrams back, in both directions. As on a real network,
+// two that are due at nearly the same time may change places.
+func Slow(t testing.TB, server string, delay Delay) *Relay {
 	t.Helper()
 	return start(t, server, delay, Pass, Pass)
 }
 
-func (r *Relay) pass(send func()) {
-	if r.delay == 0 {
+func (r *Relay) pass(datagram []byte, send func()) {
+	r.mu.Lock()
+	delay := r.delay(datagram)
+	r.mu.Unlock()
+	if delay == 0 {
 		send()
 	} else {
-		time.AfterFunc(r.delay, send)
+		time.AfterFunc(delay, send)
 	}
 }
 
-func start(t testing.TB, server string, delay time.Duration, onRequest, onReply Filter) *Relay {
+func start(t testing.TB, server string, delay Delay, onRequest, onReply Filter) *Relay {
 	t.Helper()
 	front, err := net.ListenPacket("udp", "127.0.0.1:0")
 	if err != nil {
@@ -97,7 +104,7 @@ func start(t testing.TB, server string, delay time.Duration, onRequest, onReply 
 				if back, err := backFor(client); err != nil {
 					t.Error(err)
 				} else {
-					r.pass(func() { _, _ = back.Write(datagram) })
+					r.pass(datagram, func() { _, _ = back.Write(datagram) })
 				}
 			}
 		}
@@ -122,7 +129,7 @@ func (r *Relay) relayReplies(back net.Conn, front net.PacketConn, client net.Add
 		datagrams := onReply(bytes.Clone(buffer[:n]))
 		r.mu.Unlock()
 		for _, datagram := range datagrams {
-			r.pass(func() { _, _ = front.WriteTo(datagram, client) })
+			r.pass(datagram, func() { _, _ = front.WriteTo(datagram, client) })
 		}
 	}
 }
