@@ -61,6 +61,12 @@ func (c *cluster) startSlurm(nodeState, settings string) {
 	for i, bmc := range c.bmcs {
 		c.slurm.Attach(fmt.Sprint("n", i+1), bmc)
 	}
+	c.t.Cleanup(func() {
+		if c.t.Failed() {
+			c.t.Logf("napctl printed:\n%s\n%s\n%s", c.transcript.String(),
+				c.slurm.Run("sinfo", "-N", "-o", "%N %T %E"), c.slurm.Run("squeue", "-t", "all", "-o", "%i %T %R %V %S %e"))
+		}
+	})
 }
 
 func (c *cluster) submit(args ...string) {

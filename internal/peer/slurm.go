@@ -69,12 +69,35 @@ func (s *Slurm) Run(program string, args ...string) string {
 	return strings.TrimSpace(run(s.t, s.command(Program(s.t, program), args...)))
 }
 
-// bootTakes is long enough for Slurm, which counts in seconds, to see that a node has rebooted.
-const bootTakes = 2 * time.Second
+// A machine spends firmwareTakes before its kernel starts, and kernelTakes before its slurmd does. Slurm counts in
+// whole seconds, so each is long enough to keep a boot apart from what Slurm heard before and after it.
+const (
+	firmwareTakes = 2 * time.Second
+	kernelTakes   = 3 * time.Second
+)
+
+// bootedSlurmd is a slurmd on a machine whose uptime is kernelTakes. With "slurmd -b" in its place the uptime would start
+// at 0, and rounding would at times put the boot after the first registration, which Slurm takes for a second boot.
+func (s *Slurm) bootedSlurmd(unshare, slurmd, node string) (*exec.Cmd, error) {
+	text, err := os.ReadFile("/proc/uptime")
+	if err != nil {
+		return nil, err
+	}
+	var uptime float64
+	if _, err := fmt.Sscan(string(text), &uptime); err != nil {
+		return nil, err
+	}
+	offset := fmt.Sprintf("--boottime=%d", int(kernelTakes.Seconds())-int(uptime))
+	daemon := s.command(unshare, "--time", offset, "--fork", "--kill-child", slurmd, "-D", "-N", node)
+	return daemon, daemon.Start()
+}
 
 // Attach runs a node's slurmd whenever the machine behind a BMC is on. As on a real machine, it comes late and tells of a boot.
 func (s *Slurm) Attach(node string, bmc *BMC) {
-	slurmd, ended := Program(s.t, "slurmd"), make(chan struct{})
+	unshare, slurmd, ended := Program(s.t, "unshare"), Program(s.t, "slurmd"), make(chan struct{})
+	if exec.Command(unshare, "--time", "--fork", "true").Run() != nil {
+		Missing(s.t, "this needs time namespaces, which came with Linux 5.6")
+	}
 	s.t.Cleanup(func() { <-ended })
 	go func() {
 		defer close(ended)
@@ -82,9 +105,10 @@ func (s *Slurm) Attach(node string, bmc *BMC) {
 		for over := false; !over; time.Sleep(50 * time.Millisecond) {
 			over = s.t.Context().Err() != nil
 			if on := !over && bmc.Power(); on && daemon == nil {
-				time.Sleep(bootTakes)
-				daemon = s.command(slurmd, "-D", "-b", "-N", node)
-				if err := daemon.Start(); err != nil {
+				time.Sleep(firmwareTakes + kernelTakes)
+				var err error
+				daemon, err = s.bootedSlurmd(unshare, slurmd, node)
+				if err != nil {
 					s.t.Error(err)
 					return
 				}
