@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/napctl/napctl/internal/peer"
 )
@@ -27,6 +28,7 @@ func TestInstalling(t *testing.T) {
 		return
 	}
 	s, gobin := siteFrom(t, t.TempDir()), t.TempDir()
+	s.buildTime = 8 * time.Minute
 	s.env = append(append(os.Environ(), environment()...),
 		"PATH=/usr/bin:"+os.Getenv("PATH"), "GOBIN="+gobin, "GOPROXY=off", "SYSTEMD_OFFLINE=1")
 	shell := func(typed string) *process {

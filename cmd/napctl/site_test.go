@@ -26,6 +26,8 @@ type site struct {
 	t   testing.TB
 	dir string
 	env []string
+	// buildTime is how much longer than patience a process may take, where one compiles napctl.
+	buildTime time.Duration
 	// transcript is all that the runs which have ended printed.
 	transcript strings.Builder
 }
@@ -209,7 +211,7 @@ func (p *process) awaitEnd() *process {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(patience + p.buildTime):
 		p.t.Fatalf("%v did not end:\n%s", p.cmd.Args[1:], p.printed())
 	}
 	p.transcript.WriteString(p.printed())
