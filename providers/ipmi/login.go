@@ -49,7 +49,7 @@ func (s *session) askCapabilities(ctx context.Context) error {
 	if types.CompletionCode(response.CompletionCode) == types.CodeRequestDataFieldInvalid {
 		return errors.New(`it speaks only IPMI 1.5, and 2.0 is needed; drive it with "ipmitool -I lan" in an exec block`)
 	}
-	// A copy of the question may still be on its way. pyghmi drops the session of the port that one comes from, or crashes.
+	// A copy of the question may still be on its way. When it arrives, pyghmi drops any session from the same port, or stops answering.
 	if s.link.sent > 1 {
 		return s.link.changePort()
 	}
