@@ -160,6 +160,10 @@ func TestNapctlWakesAndDrainsForSlurmsQueue(t *testing.T) {
 	c.write("job.sh", "#!/bin/sh\n#SBATCH -w n3\nwhile [ ! -e done ]; do sleep 0.1; done\n")
 	c.run(0, "sbatch job.sh").wantText("Submitted batch job 2")
 	c.run(0, "run --nodes n1 -- true")
+	// Until Slurm has heard from n1, its unknown state would keep it on, with or without the drain.
+	await(t, "n1 to register", func() bool {
+		return strings.Contains(c.slurm.Run("scontrol", "show", "node", "n1"), "State=IDLE+DRAIN ")
+	})
 	cron(func() bool { return c.slurm.Run("squeue", "-ho", "%T") == "RUNNING" })
 	c.run(0, "status --leased").wantText("n3", "job 2")
 	for _, command := range []string{"restart n3", "stop n3"} {
