@@ -2,5 +2,5 @@
 // fleet. It reports every error in one go, each with its place and a way to
 // mend it, and never with a source line or a sensitive value.
 //
-// The language is described in docs/configuration.md.
+// The language is described in docs/reference/configuration.md.
 package config

@@ -63,7 +63,7 @@ func byRecirculation(f *fleet.Fleet, room *fleet.Thermal) []fleet.NodeID {
 	return slices.SortedStableFunc(slices.Values(allIDs(f)), func(a, b fleet.NodeID) int { return cmp.Compare(recirculation[a], recirculation[b]) })
 }
 
-// With -v, this prints the figures of docs/heat.md.
+// With -v, this prints the figures of docs/concepts/heat.md.
 func TestCoolestInTheMeasuredRoom(t *testing.T) {
 	for _, scale := range []float64{1, 13} {
 		f, room := measuredRoom(t, scale)

@@ -7,7 +7,7 @@
 // steps from any source. [ToStop] gives the input for stopping nodes by name,
 // [Without] narrows a plan, and [EstimateHeat] works out cooling.
 //
-// Comments cite the rules by their numbers in docs/planning.md.
+// Comments cite the rules by their numbers in docs/concepts/planning.md.
 //
 // # How a plan is made
 //

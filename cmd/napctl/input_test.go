@@ -34,7 +34,7 @@ const (
 	replayJobs = "-C jobs simulate --csv --var file="
 )
 
-// inputFiles has each kind of file, with its limit as docs/input-files.md gives it.
+// inputFiles has each kind of file, with its limit as docs/reference/input-files.md gives it.
 // The script input_files.txtar holds them, and checks the values that they are read as.
 var inputFiles = []struct {
 	file, command string

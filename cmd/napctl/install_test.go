@@ -13,7 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/peer"
 )
 
-const installingPage = "docs/installing.md"
+const installingPage = "docs/guides/installing.md"
 
 // TestInstalling follows that page as root, from a new repository, on a system whose changes vanish with the test.
 func TestInstalling(t *testing.T) {
@@ -62,7 +62,7 @@ func TestInstalling(t *testing.T) {
 	shell("man napctl").wantText("*.hcl", "napctl-plan(1)")
 	shell("man napctl-state-export").wantText("--no-history", "> snapshot.json")
 	shell("cd /usr/share && grep -l napctl bash-completion/completions/napctl zsh/vendor-completions/_napctl fish/vendor_completions.d/napctl.fish | wc -l").wantText("3")
-	shell("tar -tf dist/*.tar.gz").wantText("bin/napctl\n", "share/doc/napctl/docs/tutorial.md\n")
+	shell("tar -tf dist/*.tar.gz").wantText("bin/napctl\n", "share/doc/napctl/docs/guides/tutorial.md\n")
 	shell("cat /usr/share/doc/napctl/third-party-licences").wantText("hashicorp/hcl", "Mozilla Public License")
 	if complaints := shell("systemd-analyze verify /lib/systemd/system/napctl*").printed(); strings.Contains(complaints, "napctl") {
 		t.Errorf("systemd finds fault with the units:\n%s", complaints)

@@ -14,17 +14,17 @@ var preparations = map[string]func(*site, *page){
 		s.copyIn("examples")
 		p.standIn(s.t, "go run ./cmd/napctl", "napctl")
 	},
-	"docs/tutorial.md": func(s *site, p *page) {
+	"docs/guides/tutorial.md": func(s *site, p *page) {
 		bmc := peer.StartBMC(s.t, peer.BMCOptions{On: true})
 		p.standIn(s.t, "192.0.2.101", bmc.Address, `"admin"`, `"`+bmc.Username+`"`, "=example", "="+bmc.Password)
 	},
-	"docs/cron.md": func(s *site, p *page) {
+	"docs/guides/cron.md": func(s *site, p *page) {
 		p.standIn(s.t, "-g napctl", "-g $(id -g)", "/var/lib/napctl", s.path("state"))
 	},
-	"docs/daemon.md": func(s *site, p *page) {
+	"docs/guides/daemon.md": func(s *site, p *page) {
 		p.standIn(s.t, "-o napctl", "-o $(id -u)", "/var/lib/napctl", s.path("state"), "/etc/napctl", s.t.TempDir())
 	},
-	"docs/api.md": func(s *site, p *page) {
+	"docs/reference/api.md": func(s *site, p *page) {
 		peer.Program(s.t, "curl")
 		peer.Program(s.t, "openssl")
 		writeLoopbackCertificate(s)
@@ -32,32 +32,32 @@ var preparations = map[string]func(*site, *page){
 		s.env = append(s.env, "CURL_HOME="+s.dir)
 		p.standIn(s.t, "--listen :8490", "--listen 127.0.0.1:0")
 	},
-	"docs/dashboard.md": func(s *site, p *page) {
+	"docs/reference/dashboard.md": func(s *site, p *page) {
 		peer.Program(s.t, "openssl")
 		p.standIn(s.t, ":8490", ":0")
 	},
-	"docs/members.md": func(s *site, p *page) {
+	"docs/guides/high-availability.md": func(s *site, p *page) {
 		p.standIn(s.t, `etcd1:2379", "etcd2:2379", "etcd3:2379`, peer.StartEtcd(s.t, 1).Endpoints[0])
 	},
-	"docs/state.md": func(s *site, _ *page) {
+	"docs/concepts/state.md": func(s *site, _ *page) {
 		peer.Program(s.t, "etcdctl")
 		s.env = append(s.env, "ETCDCTL_ENDPOINTS="+peer.StartEtcd(s.t, 1).Endpoints[0])
 	},
-	"docs/importing.md": func(s *site, p *page) {
+	"docs/guides/importing.md": func(s *site, p *page) {
 		s.write("inventory.csv", p.blocks("csv")[0])
 		s.write("slurm.conf", "NodeName=n[1-4] CPUs=8\n")
 		must(s.t, os.Mkdir(s.path("clusternap"), 0o700))
 		s.write("clusternap/nodes.conf", "define node {\nname: head\nrun_dependencies: head\n}\n")
 		p.standIn(s.t, "/etc/slurm/", "", "/opt/ClusterNap/config", "clusternap")
 	},
-	"docs/learning.md": func(s *site, _ *page) {
+	"docs/guides/learning.md": func(s *site, _ *page) {
 		s.remove("watts.json")
 	},
-	"docs/simulating.md": func(s *site, _ *page) {
+	"docs/guides/simulating.md": func(s *site, _ *page) {
 		s.write("jobs.swf", twoJobs)
 	},
-	"docs/python.md":  preparePython,
-	"docs/figures.md": prepareFigures,
+	"docs/reference/python.md":  preparePython,
+	"docs/reference/figures.md": prepareFigures,
 }
 
 const twoJobs = "1 0 0 600 2 -1 -1 2 900 -1 1 1 1 1 1 1 -1 -1\n2 3600 0 600 4 -1 -1 4 900 -1 1 1 1 1 1 1 -1 -1\n"

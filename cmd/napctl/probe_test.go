@@ -155,7 +155,7 @@ func TestAStartThatTheDeviceGivesUpOnFailsWithItsReason(t *testing.T) {
 
 func TestThePlugsOfTheManualWork(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/providers/http.md")
+	page, err := os.ReadFile("../../docs/reference/providers/http.md")
 	must(t, err)
 	for heading, start := range map[string]func(testing.TB) *peer.Plug{"Shelly": peer.StartShelly, "Shelly Gen1": peer.StartShellyGen1, "Tasmota": peer.StartTasmota} {
 		t.Run(heading, func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,22 +20,22 @@ var blockPages = map[string]string{
 	"variable": "configuration.md#variables-and-locals", "locals": "configuration.md#variables-and-locals",
 	"node": nodePages, "nodes": "configuration.md#inventories", "discover": "configuration.md#discover providers/ec2.md",
 	"provider": "providers/KIND.md", "power": "providers/KIND.md configuration.md#several-power-blocks", "hypervisor": "providers/KIND.md",
-	"ready": "configuration.md#ready-and-idle", "idle": "configuration.md#ready-and-idle", "level": "heat.md#a-nodes-draw",
+	"ready": "configuration.md#ready-and-idle", "idle": "configuration.md#ready-and-idle", "level": "../concepts/heat.md#a-nodes-draw",
 	"demand": "configuration.md#demand-and-limit", "limit": "configuration.md#demand-and-limit", "during": "configuration.md#during",
-	"settings": "configuration.md#settings", "moved": "configuration.md#moved", "freeze": "maintenance.md#pausing",
-	"notify": "notifications.md", "queue": "schedulers.md", "thermal": "heat.md#the-room",
-	"state": "state.md#in-etcd", "cluster": "members.md#who-does-what", "steering": "steering.md#the-steering-block",
-	"vm": "vms.md#which-vms", "vms": "vms.md#which-vms", "sla": "vms.md#profit", "placement": "vms.md#the-placement-block",
+	"settings": "configuration.md#settings", "moved": "configuration.md#moved", "freeze": "../guides/maintenance.md#pausing",
+	"notify": "notifications.md", "queue": "schedulers.md", "thermal": "../concepts/heat.md#the-room",
+	"state": "../concepts/state.md#in-etcd", "cluster": "../guides/high-availability.md#who-does-what", "steering": "../concepts/steering.md#the-steering-block",
+	"vm": "../concepts/vms.md#which-vms", "vms": "../concepts/vms.md#which-vms", "sla": "../concepts/vms.md#profit", "placement": "../concepts/vms.md#the-placement-block",
 	"mo_class": managerPage, "mo": managerPage, "am_class": managerPage, "topology": managerPage, "hierarchy": managerPage, "peers": managerPage,
-	"policy": managerPage, "profile": managerPage, "event": "managers.md#the-loop", "sensor": "managers.md#sensors", "actuator": "managers.md#actuators",
-	"simulation": "simulating.md#the-simulation-block", "system": "simulating.md#systems steering.md#simulating",
-	"application": "simulating.md#applications", "failure": "simulating.md#failures",
+	"policy": managerPage, "profile": managerPage, "event": "../concepts/managers.md#the-loop", "sensor": "../concepts/managers.md#sensors", "actuator": "../concepts/managers.md#actuators",
+	"simulation": "../guides/simulating.md#the-simulation-block", "system": "../guides/simulating.md#systems ../concepts/steering.md#simulating",
+	"application": "../guides/simulating.md#applications", "failure": "../guides/simulating.md#failures",
 	"jobs": "workloads.md", "requests": "workloads.md", "utilisation": "workloads.md",
 }
 
 const (
 	nodePages   = "configuration.md#nodes"
-	managerPage = "managers.md#blocks"
+	managerPage = "../concepts/managers.md#blocks"
 )
 
 // diagnose loads a configuration of one file.
@@ -145,8 +146,8 @@ func TestReferenceHasEveryBlockAndAttribute(t *testing.T) {
 		var links, explained []string
 		for target := range strings.FieldsSeq(strings.ReplaceAll(blockPages[b.typ], "KIND", b.kind)) {
 			name, _, _ := strings.Cut(target, "#")
-			p := readPage(t, "docs/"+name)
-			links = append(links, fmt.Sprintf("[%s](%s)", strings.TrimSuffix(name, ".md"), target))
+			p := readPage(t, path.Join("docs/reference", name))
+			links = append(links, fmt.Sprintf("[%s](%s)", strings.TrimSuffix(path.Base(name), ".md"), target))
 			explained = append(explained, namesIn(p.prose())...)
 			explained = append(explained, identifier.FindAllString(strings.Join(p.blocks("hcl"), ""), -1)...)
 		}
@@ -157,7 +158,7 @@ func TestReferenceHasEveryBlockAndAttribute(t *testing.T) {
 		}
 		text += fmt.Sprintf("| %s | %s | %s | %s |\n", b.title, strings.Join(slices.Compact(b.parents), ", "), listed, strings.Join(links, ", "))
 	}
-	wantGenerated(t, "docs/blocks.md", text)
+	wantGenerated(t, "docs/reference/blocks.md", text)
 }
 
 // Most are fragments, which name nodes and files that they do not have. Those that name their file are run by TestManual.

@@ -52,7 +52,7 @@ func TestReferenceHasEveryFlag(t *testing.T) {
 		fmt.Fprintf(&text, "\n## %s\n\n%s.\n\n```text\n%s %s\n%s```\n",
 			nameOf(command), strings.ReplaceAll(command.Short, "*", `\*`), command.Parent().CommandPath(), command.Use, usages(command.LocalNonPersistentFlags()))
 	}
-	wantGenerated(t, "docs/flags.md", text.String())
+	wantGenerated(t, "docs/reference/flags.md", text.String())
 }
 
 var codeSpan = regexp.MustCompile("`([^`]+)`")
@@ -65,11 +65,11 @@ func codeIn(text string) (spans []string) {
 }
 
 func TestReferenceHasEveryCommand(t *testing.T) {
-	table, _, _ := strings.Cut(readPage(t, "docs/commands.md").text, "\n## ")
+	table, _, _ := strings.Cut(readPage(t, "docs/reference/commands.md").text, "\n## ")
 	for _, command := range commandsUnder(cli.Commands()) {
 		named := func(span string) bool { return strings.HasPrefix(span+" ", nameOf(command)+" ") }
 		if !slices.ContainsFunc(codeIn(table), named) {
-			t.Errorf("docs/commands.md has no row for %s", nameOf(command))
+			t.Errorf("docs/reference/commands.md has no row for %s", nameOf(command))
 		}
 	}
 }

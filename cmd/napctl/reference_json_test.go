@@ -21,7 +21,7 @@ func namesIn(text string) []string {
 // A run shows only the fields that apply to it, so all are taken from the source of the views.
 func TestReferenceHasEveryJSONFieldAndNoOther(t *testing.T) {
 	t.Parallel()
-	reference := readPage(t, "docs/json.md").text
+	reference := readPage(t, "docs/reference/json.md").text
 	documented := namesIn(reference)
 	files, err := filepath.Glob(filepath.Join(checkout, "internal/views/*.go"))
 	must(t, err)
@@ -31,7 +31,7 @@ func TestReferenceHasEveryJSONFieldAndNoOther(t *testing.T) {
 		if filepath.Base(file) != "served.go" {
 			for _, tag := range jsonTag.FindAllStringSubmatch(readPage(t, "internal/views/"+filepath.Base(file)).text, -1) {
 				if fields = append(fields, tag[1]); !slices.Contains(documented, tag[1]) {
-					t.Errorf("docs/json.md lacks the field %s, of %s", tag[1], filepath.Base(file))
+					t.Errorf("docs/reference/json.md lacks the field %s, of %s", tag[1], filepath.Base(file))
 				}
 			}
 		}
@@ -40,14 +40,14 @@ func TestReferenceHasEveryJSONFieldAndNoOther(t *testing.T) {
 	listed := regexp.MustCompile("(?m)^\\| `[^|]*|`\\{[^`]*`").FindAllString(sections, -1)
 	for _, name := range namesIn(strings.Join(append(listed, regexp.MustCompile("`\\{[^`]*`").FindAllString(others, -1)...), " ")) {
 		if !slices.Contains(fields, name) {
-			t.Errorf("docs/json.md has the field %s, which no view writes", name)
+			t.Errorf("docs/reference/json.md has the field %s, which no view writes", name)
 		}
 	}
 }
 
 func TestEachCommandPrintsTheFieldsOfItsOwnEntry(t *testing.T) {
 	t.Parallel()
-	sections, others, _ := strings.Cut(readPage(t, "docs/json.md").text, "## The others")
+	sections, others, _ := strings.Cut(readPage(t, "docs/reference/json.md").text, "## The others")
 	entries := map[string]string{}
 	for _, entry := range slices.Concat(strings.Split(sections, "\n## ")[1:], strings.Split(others, "\n| ")[2:]) {
 		for _, command := range codeIn(entry[:strings.IndexAny(entry, "|\n")]) {
@@ -74,7 +74,7 @@ func TestEachCommandPrintsTheFieldsOfItsOwnEntry(t *testing.T) {
 		}
 		for field := range decode[map[string]json.RawMessage](printed) {
 			if field != "format_version" && !slices.Contains(namesIn(entries[run[0]]), field) {
-				t.Errorf("%s prints %s, which its entry in docs/json.md lacks", run[0], field)
+				t.Errorf("%s prints %s, which its entry in docs/reference/json.md lacks", run[0], field)
 			}
 		}
 	}

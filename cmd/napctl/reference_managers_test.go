@@ -11,10 +11,10 @@ import (
 
 func TestReferenceHasAllThatAPolicyCanName(t *testing.T) {
 	t.Parallel()
-	managers := readPage(t, "docs/managers.md").prose()
+	managers := readPage(t, "docs/concepts/managers.md").prose()
 	for name, wanted := range map[string][]string{
-		"docs/managers.md":   slices.AppendSeq(slices.Clone(policy.BuiltInSensors), maps.Keys(policy.Functions)),
-		"docs/simulating.md": slices.Concat(policy.Measures, policy.Schedulers, policy.Allocators),
+		"docs/concepts/managers.md": slices.AppendSeq(slices.Clone(policy.BuiltInSensors), maps.Keys(policy.Functions)),
+		"docs/guides/simulating.md": slices.Concat(policy.Measures, policy.Schedulers, policy.Allocators),
 	} {
 		documented := namesIn(readPage(t, name).prose())
 		for _, word := range wanted {
@@ -25,7 +25,7 @@ func TestReferenceHasAllThatAPolicyCanName(t *testing.T) {
 	}
 	for _, call := range regexp.MustCompile("`(\\w+)\\(").FindAllStringSubmatch(managers, -1) {
 		if _, known := policy.Functions[call[1]]; !known {
-			t.Errorf("docs/managers.md has %s(), which no policy can call", call[1])
+			t.Errorf("docs/concepts/managers.md has %s(), which no policy can call", call[1])
 		}
 	}
 }
