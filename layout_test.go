@@ -14,32 +14,28 @@ import (
 
 const module = "github.com/napctl/napctl/"
 
-// layers lists every package from the bottom up. Each, with its sub-packages, may import only those of earlier layers.
+// layers lists every package from the bottom up. Each, with the sub-packages that are not listed themselves, may import
+// only those of earlier layers.
 var layers = [][]string{
 	{"fleet"},
-	internal("fault trace"),
-	internal("ulimit"),
-	// Leaves, which import no more than the above.
-	internal("batch calendar chart dashboard fleetgen forecast groups jsonpath metrics model nodeset peer pqueue process sharedfile starter suggest textfile timetext unixgroup wait"),
+	internal("util"),
 	// Helpers, which know nothing of a configuration, a plan, a provider or a store.
-	internal("table web wrapped"),
-	internal("etcdconn"),
-	internal("check cluster energy heatfit learn policy steering workload"),
-	internal("scenario"),
-	internal("sealed"),
-	{"config", "planner", "providers", "state"},
-	// manage is here so that a manager can reach neither the executor nor reconcile, and so switches nothing.
-	internal("accepted executor importer manage notify queue reformat"),
-	internal("reconcile"),
-	internal("daemon planfile simulate supervisor"),
-	internal("views"),
-	internal("server"),
+	internal("api/dashboard api/metrics cli/starter cli/wrappers ha/etcdconn ha/groups learn/model managers/forecast testing"),
+	internal("control/check energy ha/cluster learn managers/policy simulate/workload steering"),
+	internal("simulate/scenario"),
+	append(internal("config state"), "planner", "providers"),
+	// The engine is here so that a manager can reach neither the executor nor the controller, and so switches nothing.
+	append(internal("cli/importer cli/reformat config/accepted control/executor managers/engine notify sources"), "config", "state"),
+	internal("control"),
+	internal("control/planfile daemon managers/supervisor simulate"),
+	internal("cli/views"),
+	internal("api/server"),
 	internal("cli"),
 	{"cmd"},
 }
 
 // pure lists the packages that, with their sub-packages, have no I/O and no clock, so that a simulation can run them.
-var pure = append(internal("executor forecast manage policy steering"), "fleet", "planner")
+var pure = append(internal("control/executor managers/engine managers/forecast managers/policy steering"), "fleet", "planner")
 
 func internal(names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {
@@ -50,13 +46,17 @@ func internal(names string) (paths []string) {
 
 func isUnder(path, root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
 
+// layerOf finds the longest entry of layers that path is under. The layer is -1 if there is none.
 func layerOf(path string) (root string, layer int) {
-	for layer, roots := range layers {
-		if i := slices.IndexFunc(roots, func(root string) bool { return isUnder(path, root) }); i >= 0 {
-			return roots[i], layer
+	layer = -1
+	for i, roots := range layers {
+		for _, candidate := range roots {
+			if isUnder(path, candidate) && len(candidate) > len(root) {
+				root, layer = candidate, i
+			}
 		}
 	}
-	return "", -1
+	return root, layer
 }
 
 // forEachSource parses the files itself, since the cache of test results would not notice what `go list` reads.
@@ -104,7 +104,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 }
 
 func TestPurePackagesHaveNoIOAndNoClock(t *testing.T) {
-	outside := []string{"os", "net", "syscall", "crypto/rand", "database", "log", module + "internal/process", module + "internal/wait", module + "internal/web"}
+	outside := []string{"os", "net", "syscall", "crypto/rand", "database", "log", module + "internal/util/process", module + "internal/util/wait", module + "internal/util/web"}
 	clock := []string{"Now", "Since", "Until", "Sleep", "After", "AfterFunc", "Tick", "NewTicker", "NewTimer"}
 	forEachSource(t, func(path string, imports []string, file *ast.File) {
 		if !slices.ContainsFunc(pure, func(root string) bool { return isUnder(path, root) }) {

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 func expandedNames(t testing.TB, list string) []string {

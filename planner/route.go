@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/pqueue"
+	"github.com/napctl/napctl/internal/util/pqueue"
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/fleetgen"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/fleetgen"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/planner"
 )
 

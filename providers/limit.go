@@ -3,7 +3,7 @@ package providers
 import (
 	"context"
 
-	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/util/fault"
 )
 
 // withLimit lets at most n calls be under way at one time.

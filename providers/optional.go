@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/util/fault"
 )
 
 // Meter is a Provider whose devices may have sensors.

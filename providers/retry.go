@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/napctl/napctl/internal/wait"
+	"github.com/napctl/napctl/internal/util/wait"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/util/fault"
 )
 
 // withSecretGuard fails a call that lacks a secret. An empty password in its place could lock the account.

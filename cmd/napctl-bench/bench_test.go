@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/fleetgen"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/testing/fleetgen"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 func TestMain(m *testing.M) {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/fleetgen"
+	"github.com/napctl/napctl/internal/testing/fleetgen"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/fleetgen"
+	"github.com/napctl/napctl/internal/testing/fleetgen"
 	"github.com/napctl/napctl/planner"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // switchers is each command that can switch a node of behindSite.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // BenchmarkStatus reads 100 BMCs, of which the last 40 are on. Each ratio is

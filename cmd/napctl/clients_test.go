@@ -19,7 +19,7 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 const (

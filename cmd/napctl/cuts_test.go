@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 func redfishSite(t *testing.T, bmc *peer.Redfish, forceAfter string) *site {

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/dashboard"
+	"github.com/napctl/napctl/internal/api/dashboard"
 )
 
 type jsonObject = map[string]any
@@ -260,7 +260,7 @@ func TestCannedAnswersFollowOpenAPI(t *testing.T) {
 		}
 		Components struct{ Schemas map[string]*schema }
 	}
-	text, err := os.ReadFile("../../internal/server/openapi.json")
+	text, err := os.ReadFile("../../internal/api/server/openapi.json")
 	must(t, err)
 	must(t, json.Unmarshal(text, &document))
 	var check func(at string, s *schema, value any)

@@ -7,7 +7,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 func TestApplyOverRedfish(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // cloud is a site whose instances have a tag that no other test's have. Its blocks write that tag as OURS.

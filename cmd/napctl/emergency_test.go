@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 func TestEmergencyOverridesEveryGuardAndKeepsTheOrder(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 const sharedFleet = `

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/peer"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // Each test here is a failure that was reported against another tool, and that any device can have.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // markup is a label that would be more than text to Graphviz, Mermaid or a browser.

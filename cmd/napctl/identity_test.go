@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 const guid, otherGUID = "0123456789abcdef0123456789abcdef", "fedcba9876543210fedcba9876543210"

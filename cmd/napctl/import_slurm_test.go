@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers/all"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 func TestConnectTellsTheNetworkFromTheLoginAndTheOutlet(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 const installingPage = "docs/guides/installing.md"

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // scriptedNodes has scripts that fork, and timeouts that are shorter than the whole run takes under the limits here.

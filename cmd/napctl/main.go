@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/napctl/napctl/internal/cli"
-	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/internal/util/ulimit"
 )
 
 func main() {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // binary is the built napctl, which every test here drives.

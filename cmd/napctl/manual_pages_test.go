@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // preparations give a page what it takes its reader to have.

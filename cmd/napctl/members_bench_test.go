@@ -10,8 +10,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/napctl/napctl/internal/etcdconn"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/ha/etcdconn"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // BenchmarkFailover kills the leader of three, at the default settings, and times a request from then until its node is ready.

@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
-	"github.com/napctl/napctl/internal/server"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // scatteredManagers has a room over hpc, whose nodes are far, and an object with a node in each site. The two

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // sharedState gives each member a directory of its own, as it would have on a machine of its own.

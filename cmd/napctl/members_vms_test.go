@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // farHosts has the only host with room for both VMs in the leader's site.

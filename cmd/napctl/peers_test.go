@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 const mixedFleet = `

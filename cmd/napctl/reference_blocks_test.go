@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/providers/all"
 )
 

@@ -23,13 +23,13 @@ func TestReferenceHasEveryJSONFieldAndNoOther(t *testing.T) {
 	t.Parallel()
 	reference := readPage(t, "docs/reference/json.md").text
 	documented := namesIn(reference)
-	files, err := filepath.Glob(filepath.Join(checkout, "internal/views/*.go"))
+	files, err := filepath.Glob(filepath.Join(checkout, "internal/cli/views/*.go"))
 	must(t, err)
 	var fields []string
 	for _, file := range files {
 		// That file has what only the API serves, which a test holds against the OpenAPI document.
 		if filepath.Base(file) != "served.go" {
-			for _, tag := range jsonTag.FindAllStringSubmatch(readPage(t, "internal/views/"+filepath.Base(file)).text, -1) {
+			for _, tag := range jsonTag.FindAllStringSubmatch(readPage(t, "internal/cli/views/"+filepath.Base(file)).text, -1) {
 				if fields = append(fields, tag[1]); !slices.Contains(documented, tag[1]) {
 					t.Errorf("docs/reference/json.md lacks the field %s, of %s", tag[1], filepath.Base(file))
 				}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/managers/policy"
 )
 
 func TestReferenceHasAllThatAPolicyCanName(t *testing.T) {

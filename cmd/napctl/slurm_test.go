@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // cluster is three nodes behind BMCs and a switch behind a PDU, all off.

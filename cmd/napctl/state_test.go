@@ -1,6 +1,6 @@
 package main
 
-import "github.com/napctl/napctl/state"
+import "github.com/napctl/napctl/internal/state"
 
 func (s *site) openState() *state.Store {
 	s.t.Helper()

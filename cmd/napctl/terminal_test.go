@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 // terminal is a shell in a tmux server of its own.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 func sleepingNAS(t *testing.T) *site {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -23,13 +23,13 @@ func (a *app) adoptCommand() *cobra.Command {
 	undo := command.Flags().Bool("undo", false, "take the nodes back")
 	command.ValidArgsFunction = flags.completeNodes
 	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
-	adopt := flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	adopt := flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
 		ids, err := site.FindNodes(ctx, lists...)
 		if err != nil {
 			return err
 		}
 		if *all {
-			ids = reconcile.AllNodes(site.Fleet)
+			ids = control.AllNodes(site.Fleet)
 		}
 		changed, err := site.Adopt(ctx, ids, !*undo)
 		if err != nil {
@@ -40,7 +40,7 @@ func (a *app) adoptCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		err := adopt(command, lists)
 		// The plan that says what adopting would stop is of the files, which may have new nodes.
-		if reconcile.IsMissing(err) && flags.source.IsAccepted {
+		if control.IsMissing(err) && flags.source.IsAccepted {
 			flags.basis, flags.quiet = previewOfFiles, true
 			if inFiles := adopt(command, lists); !errors.As(inFiles, new(config.Diagnostics)) {
 				return inFiles

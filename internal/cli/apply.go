@@ -11,8 +11,8 @@ import (
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/planfile"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/planfile"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -46,9 +46,9 @@ func (a *app) applyCommand() *cobra.Command {
 		}
 		return refuseTogether(flags, "emergency", "target")
 	}
-	var saved *reconcile.Proposal
+	var saved *control.Proposal
 	began := time.Now()
-	apply := f.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+	apply := f.onSite(func(ctx context.Context, site *control.Site, args []string) error {
 		request, err := f.asked.request(site.Fleet)
 		switch {
 		case err != nil:
@@ -64,7 +64,7 @@ func (a *app) applyCommand() *cobra.Command {
 	})
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if *emergency {
-			f.basis, f.patience = acceptedSite, reconcile.EmergencyPatience(within)
+			f.basis, f.patience = acceptedSite, control.EmergencyPatience(within)
 		}
 		if len(args) > 0 {
 			saved, err = planfile.Read(f.typed(args[0]))
@@ -80,7 +80,7 @@ func (a *app) applyCommand() *cobra.Command {
 	return command
 }
 
-func (f *runFlags) applySaved(ctx context.Context, site *reconcile.Site, path string, saved *reconcile.Proposal) error {
+func (f *runFlags) applySaved(ctx context.Context, site *control.Site, path string, saved *control.Proposal) error {
 	refuse := func(err error) error {
 		return fmt.Errorf("%s is refused: %w. Nothing was switched; plan again", path, err)
 	}
@@ -109,13 +109,13 @@ func (f *runFlags) applySaved(ctx context.Context, site *reconcile.Site, path st
 }
 
 // applyEmergency asks only a person at a terminal, since a UPS hook cannot answer.
-func (f *runFlags) applyEmergency(ctx context.Context, site *reconcile.Site, request reconcile.Request) error {
-	propose := func() (*reconcile.Proposal, error) {
+func (f *runFlags) applyEmergency(ctx context.Context, site *control.Site, request control.Request) error {
+	propose := func() (*control.Proposal, error) {
 		observation, err := site.ObserveBy(ctx, request.Deadline)
 		if err != nil {
 			return nil, err
 		}
-		return reconcile.Propose(site.Site, observation, request)
+		return control.Propose(site.Site, observation, request)
 	}
 	if err := site.MayTakeOver(ctx); err != nil {
 		return err

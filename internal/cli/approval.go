@@ -12,8 +12,8 @@ import (
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
 )
 
 // withApproval is for a command that plans, asks and switches.
@@ -24,7 +24,7 @@ func (a *app) withApproval(command *cobra.Command) *runFlags {
 }
 
 // planAndApply asks for approval in between, unless there is no step to approve and nothing to lose.
-func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, request reconcile.Request) error {
+func (f *runFlags) planAndApply(ctx context.Context, site *control.Site, request control.Request) error {
 	run, err := f.lock(ctx, site, request)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, reque
 		return err
 	}
 	request.Reviewed = !f.autoApprove
-	proposal, err := reconcile.Propose(site.Site, observation, request)
+	proposal, err := control.Propose(site.Site, observation, request)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (f *runFlags) planAndApply(ctx context.Context, site *reconcile.Site, reque
 }
 
 // warnOfLoss names the holds, the leases and the pause that an apply would leave behind in another state.
-func (f *runFlags) warnOfLoss(ctx context.Context, site *reconcile.Site, request reconcile.Request) (hasLoss bool, err error) {
+func (f *runFlags) warnOfLoss(ctx context.Context, site *control.Site, request control.Request) (hasLoss bool, err error) {
 	lost, err := site.LeftBehind(ctx, request)
 	if lost != "" {
 		f.warn(lost)
@@ -79,7 +79,7 @@ func (f *runFlags) warnOfLoss(ctx context.Context, site *reconcile.Site, request
 	return lost != "", err
 }
 
-func (f *runFlags) ask(ctx context.Context, proposal *reconcile.Proposal) error {
+func (f *runFlags) ask(ctx context.Context, proposal *control.Proposal) error {
 	view := f.view()
 	if f.json {
 		view = views.Text{Out: f.stderr(), Full: f.full}

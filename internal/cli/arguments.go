@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/suggest"
+	"github.com/napctl/napctl/internal/util/suggest"
 	"github.com/spf13/cobra"
 )
 

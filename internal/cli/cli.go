@@ -12,10 +12,10 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/accepted"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control"
 )
 
 // exit is an exit code, as the error of a command that has said all there is to say.
@@ -62,7 +62,7 @@ func Main() int {
 	case errors.Is(err, context.Canceled):
 		views.Error(a.stderr(), errors.New("interrupted; nothing was switched"))
 	default:
-		views.Error(a.stderr(), reconcile.TellOfPending(a.source, err))
+		views.Error(a.stderr(), control.TellOfPending(a.source, err))
 	}
 	return int(exitCode(err))
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/metrics"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/api/metrics"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 type cronFlags struct {
@@ -35,12 +35,12 @@ func (a *app) reconcileCommand() *cobra.Command {
 	command.Flags().BoolVar(&f.verbose, "verbose", false, "print the plan even if it has no steps, or the reason for stepping aside")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		f.outcome.Time, f.quiet, f.basis = time.Now(), true, followedSite
-		err := f.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error { return f.reconcile(ctx, site) })(command, nil)
+		err := f.onSite(func(ctx context.Context, site *control.Site, _ []string) error { return f.reconcile(ctx, site) })(command, nil)
 		// The metrics are left to whoever has the lock. If that run hangs they grow old, which is the alarm.
 		if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
 			return f.stepAside(locked)
 		}
-		if paused, isPaused := errors.AsType[*reconcile.PausedError](err); isPaused {
+		if paused, isPaused := errors.AsType[*control.PausedError](err); isPaused {
 			f.outcome.Paused, err = true, f.stepAside(paused)
 		}
 		return f.writeMetrics(err)
@@ -55,7 +55,7 @@ func (f *cronFlags) stepAside(reason error) error {
 	return f.view().SteppedAside(reason.Error())
 }
 
-func (f *cronFlags) reconcile(ctx context.Context, site *reconcile.Site) error {
+func (f *cronFlags) reconcile(ctx context.Context, site *control.Site) error {
 	run, err := site.Lock(ctx, f.lockTimeout)
 	if err != nil {
 		return err
@@ -65,9 +65,9 @@ func (f *cronFlags) reconcile(ctx context.Context, site *reconcile.Site) error {
 	request := f.asked.Request
 	request.Unattended = true
 	round := run.Prepare(ctx, request)
-	if errors.Is(round.Err, reconcile.ErrSuperseded) {
+	if errors.Is(round.Err, control.ErrSuperseded) {
 		run.Unlock()
-		return f.again(ctx, func(site *reconcile.Site) error { return f.reconcile(ctx, site) })
+		return f.again(ctx, func(site *control.Site) error { return f.reconcile(ctx, site) })
 	}
 	var untold error
 	tell := func() { untold = run.Notify(ctx, request.Host, round) }
@@ -84,7 +84,7 @@ func (f *cronFlags) reconcile(ctx context.Context, site *reconcile.Site) error {
 	if untold == nil {
 		return err
 	}
-	_, f.outcome.Paused = errors.AsType[*reconcile.PausedError](err)
+	_, f.outcome.Paused = errors.AsType[*control.PausedError](err)
 	if f.outcome.Paused {
 		err = f.stepAside(err)
 	}

@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/napctl/napctl/internal/process"
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/trace"
 )
 
 // listen is trace.Listen with the configuration's secrets taken out once more, in case a device has quoted another device's.

@@ -5,7 +5,7 @@ import (
 	"os/user"
 	"strconv"
 
-	"github.com/napctl/napctl/internal/unixgroup"
+	"github.com/napctl/napctl/internal/util/unixgroup"
 )
 
 // defaultPath serves commands that are named without a path, under a cron that sets none.

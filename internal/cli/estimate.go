@@ -7,11 +7,11 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/heatfit"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/table"
-	"github.com/napctl/napctl/internal/textfile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/learn/heatfit"
+	"github.com/napctl/napctl/internal/util/table"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 func (a *app) estimateCommand() *cobra.Command {
@@ -36,7 +36,7 @@ func (a *app) estimateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.view().Estimate(reconcile.EstimateAt(site, observation, *load))
+		return a.view().Estimate(control.EstimateAt(site, observation, *load))
 	}
 	command.AddCommand(a.fitCommand())
 	return command

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/suggest"
+	"github.com/napctl/napctl/internal/util/suggest"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/napctl/napctl/internal/reformat"
+	"github.com/napctl/napctl/internal/cli/reformat"
 	"github.com/spf13/cobra"
 )
 

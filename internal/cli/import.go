@@ -5,8 +5,8 @@ import (
 	"errors"
 	"os"
 
-	"github.com/napctl/napctl/internal/importer"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/importer"
+	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/spf13/cobra"
 )
 

@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"github.com/napctl/napctl/internal/starter"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/starter"
+	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/spf13/cobra"
 )
 

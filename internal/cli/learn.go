@@ -2,7 +2,7 @@ package cli
 
 import (
 	"github.com/napctl/napctl/internal/learn"
-	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/learn/model"
 	"github.com/spf13/cobra"
 )
 

@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 type leaseFlags struct {
 	*waitFlags
-	reconcile.LeaseRequest
+	control.LeaseRequest
 	wait bool
 }
 
@@ -62,11 +62,11 @@ func (a *app) requestCommand() *cobra.Command {
 	return command
 }
 
-func (f *leaseFlags) request(ctx context.Context, site *reconcile.Site, lists []string) (err error) {
+func (f *leaseFlags) request(ctx context.Context, site *control.Site, lists []string) (err error) {
 	if f.Count == 0 {
 		f.Nodes, err = site.FindNodes(ctx, lists...)
 	} else if f.Kind == "" {
-		f.Nodes, err = reconcile.FindPool(site.Fleet, f.From)
+		f.Nodes, err = control.FindPool(site.Fleet, f.From)
 	}
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func (a *app) releaseCommand() *cobra.Command {
 	owner := command.Flags().String("owner", "", "as an administrator, release the leases of `USER`")
 	command.ValidArgsFunction = flags.completeNodes
 	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
 		released, err := site.Release(ctx, lists, *owner)
 		if err != nil {
 			return err

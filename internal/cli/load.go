@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/accepted"
-	"github.com/napctl/napctl/internal/cluster"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/ha/cluster"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/providers/all"
-	"github.com/napctl/napctl/state"
 )
 
 // basis is which configuration a command works on, and which state.
@@ -91,7 +91,7 @@ func (s *siteFlags) load() (site *config.Site, err error) {
 	if site, err = s.discover(ctx, site); err != nil {
 		return nil, err
 	}
-	site, warnings := reconcile.Overlaid(site, s.source.Ledger)
+	site, warnings := control.Overlaid(site, s.source.Ledger)
 	if !s.quiet {
 		views.Diagnostics(s.stderr(), warnings)
 	}
@@ -103,10 +103,10 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 	if len(declared.Discoveries) == 0 {
 		return declared, nil
 	}
-	if declared.WithoutSecrets || s.patience > 0 || reconcile.OnlyNodes(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
+	if declared.WithoutSecrets || s.patience > 0 || control.OnlyNodes(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
 		site, err = declared.WithDiscovered(s.source.Ledger.Discovered)
 	} else {
-		var open *reconcile.Site
+		var open *control.Site
 		if open, err = s.open(ctx, declared); err != nil {
 			return nil, err
 		}
@@ -140,12 +140,12 @@ func (s *siteFlags) onSiteWithSecretsAtHand(work siteWork) func(*cobra.Command, 
 
 func (s *siteFlags) warn(text string) { views.Notice(s.stderr(), "Warning: "+text+".") }
 
-func (s *siteFlags) open(ctx context.Context, site *config.Site) (*reconcile.Site, error) {
+func (s *siteFlags) open(ctx context.Context, site *config.Site) (*control.Site, error) {
 	return s.openAs(ctx, s.source, site, nil)
 }
 
-func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*reconcile.Site, error) {
-	return reconcile.Open(ctx, site, reconcile.Options{
+func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*control.Site, error) {
+	return control.Open(ctx, site, control.Options{
 		Dir: ".", Kinds: all.Kinds(), User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
 		Retry: s.retry, Crew: member, Now: time.Now, IsApply: s.isApply,
 		Source: source, PendingAge: s.pendingAge, MayLackSecrets: s.mayLackSecrets, Warn: s.warn,

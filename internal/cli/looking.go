@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -22,8 +22,8 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 	flags := a.withVariables(command).withRetry(command)
 	flags.measure, flags.mayLackSecrets = true, true
-	var selection reconcile.Selection
-	command.Flags().StringSliceVar(&selection.States, "state", nil, "only nodes in a `STATE`: "+strings.Join(reconcile.NodeStates(), ", "))
+	var selection control.Selection
+	command.Flags().StringSliceVar(&selection.States, "state", nil, "only nodes in a `STATE`: "+strings.Join(control.NodeStates(), ", "))
 	command.Flags().BoolVar(&selection.Leased, "leased", false, "only leased nodes")
 	command.Flags().IntVar(&selection.Lease, "lease", 0, "only the nodes of the lease `ID`")
 	command.Flags().StringVar(&selection.User, "user", "", "only nodes that `USER` has leased or holds")
@@ -44,7 +44,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}
 		// Only the hosts can tell whether a name is that of a guest.
-		if _, err := reconcile.FindNodes(site.Fleet, lists...); err != nil && site.Placement == nil {
+		if _, err := control.FindNodes(site.Fleet, lists...); err != nil && site.Placement == nil {
 			return err
 		}
 		observation, err := flags.observe(command.Context(), site)
@@ -75,7 +75,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) showMembers(ctx context.Context, site *reconcile.Site, _ []string) error {
+func (a *app) showMembers(ctx context.Context, site *control.Site, _ []string) error {
 	members, err := site.Members(ctx)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (a *app) whyCommand() *cobra.Command {
 			return err
 		}
 		// Only the hosts can tell whether a name is that of a guest.
-		if ids, err := reconcile.FindNodes(site.Fleet, args...); err != nil && site.Placement == nil {
+		if ids, err := control.FindNodes(site.Fleet, args...); err != nil && site.Placement == nil {
 			return err
 		} else if err == nil && len(ids) != 1 {
 			return errors.New("name one node, as in `napctl why NODE`")
@@ -108,7 +108,7 @@ func (a *app) whyCommand() *cobra.Command {
 			return err
 		}
 		vms := proposal.Observation.VMs(site)
-		ids, named, err := reconcile.FindNodesAndVMs(site.Fleet, vms, args...)
+		ids, named, err := control.FindNodesAndVMs(site.Fleet, vms, args...)
 		switch {
 		case err != nil:
 			return err
@@ -117,7 +117,7 @@ func (a *app) whyCommand() *cobra.Command {
 		case len(ids) == 1:
 			return a.view().Why(proposal, ids[0])
 		default:
-			i := slices.IndexFunc(vms, func(vm reconcile.VM) bool { return named[vm.Name] })
+			i := slices.IndexFunc(vms, func(vm control.VM) bool { return named[vm.Name] })
 			return a.view().WhyVM(site.Fleet, proposal.FateOf(vms[i]))
 		}
 	}

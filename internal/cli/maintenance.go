@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 func withReason(command *cobra.Command) *string {
@@ -42,7 +42,7 @@ func (a *app) holdCommand() *cobra.Command {
 	}
 	flags := a.withStateOnly(command)
 	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
 		return show(site.Hold(ctx, lists, *absent, *reason))
 	})
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
@@ -61,7 +61,7 @@ func (a *app) unholdCommand() *cobra.Command {
 	}
 	flags := a.withStateOnly(command)
 	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
 		return show(site.Unhold(ctx, lists))
 	})
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
@@ -92,7 +92,7 @@ func (a *app) restartCommand() *cobra.Command {
 func (a *app) byHand(restart bool, command *cobra.Command) *cobra.Command {
 	f, reason := a.withApproval(command), withReason(command)
 	force := command.Flags().Bool("force", false, "cut the power of the named nodes, with no shutdown")
-	f.onNodes(command, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID) error {
+	f.onNodes(command, func(ctx context.Context, site *control.Site, ids []fleet.NodeID) error {
 		request := f.asked.Request
 		request.Stop, request.Restart, request.Force, request.Reason = ids, restart, *force, *reason
 		return f.planAndApply(ctx, site, request)
@@ -132,7 +132,7 @@ func (a *app) markCommand() *cobra.Command {
 		}
 		return a.view().Changed(views.Marked, marked)
 	}
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, args []string) error {
 		ids, err := site.FindNodes(ctx, args[:len(args)-1]...)
 		if err != nil {
 			return err
@@ -164,7 +164,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		return a.view().Paused(pause)
 	}
 	flags := a.withStateOnly(command)
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
 		return show(site.Pause(ctx, term, *reason))
 	})
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, _ []string) error {
@@ -182,7 +182,7 @@ func (a *app) unpauseCommand() *cobra.Command {
 		return a.view().Unpaused(wasPaused, frozen)
 	}
 	flags := a.withStateOnly(command)
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error { return show(site.Unpause(ctx)) })
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error { return show(site.Unpause(ctx)) })
 	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, _ []string) error { return show(daemon.Unpause(ctx)) })
 	return command
 }

@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/napctl/napctl/internal/api/dashboard"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/daemon"
-	"github.com/napctl/napctl/internal/dashboard"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/supervisor"
+	"github.com/napctl/napctl/internal/managers/supervisor"
 )
 
 // longestInterval keeps the readings young enough for `request --wait` to believe them.
@@ -87,7 +87,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	d, err := daemon.New(ctx, daemon.Options{
 		Load: f.loader().Accepted, Open: f.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
 		Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
-		NewManagers: func(ctx context.Context, site *reconcile.Site, dryRun bool) (daemon.Managers, error) {
+		NewManagers: func(ctx context.Context, site *control.Site, dryRun bool) (daemon.Managers, error) {
 			return supervisor.New(ctx, site, dryRun)
 		},
 	})

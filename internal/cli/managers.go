@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/napctl/napctl/internal/server"
+	"github.com/napctl/napctl/internal/api/server"
 	"github.com/spf13/cobra"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/energy"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
 	"github.com/spf13/cobra"
 )
 
@@ -44,11 +44,11 @@ func (a *app) historyCommand() *cobra.Command {
 		Example: "  napctl history worker007\n  napctl history --since 2d --action off --json",
 	}
 	flags, past := a.withStateOnly(command), withPast(command)
-	var query reconcile.HistoryQuery
+	var query control.HistoryQuery
 	command.Flags().StringVar(&query.User, "user", "", "only what `USER` did")
 	command.Flags().StringVar(&query.Action, "action", "", "only one `ACTION`, such as on, off or request")
 	command.ValidArgsFunction = flags.completeNodes
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
 		query.Since, query.Until, query.Lists = past.From, past.To, lists
 		deeds, err := site.History(ctx, query)
 		if err != nil {
@@ -70,7 +70,7 @@ func (a *app) reportCommand() *cobra.Command {
 	flags, past := a.withStateOnly(command), withPast(command)
 	by := command.Flags().StringSlice("by", nil, "break down by `PART`: tag, and one of day, week, month or year")
 	csv := command.Flags().Bool("csv", false, "print the rows as CSV")
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
 		every, byTag, err := parseBreakdown(*by)
 		if err := errors.Join(err, refuseTogether(command.Flags(), "csv", "json")); err != nil {
 			return err

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/accepted"
-	"github.com/napctl/napctl/internal/textfile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 func (a *app) enterDir() (err error) {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/planfile"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/planfile"
 )
 
 type planFlags struct {
@@ -66,10 +66,10 @@ func (a *app) planCommand() *cobra.Command {
 	return command
 }
 
-func (f *planFlags) propose(ctx context.Context, site *config.Site) (*reconcile.Proposal, error) {
+func (f *planFlags) propose(ctx context.Context, site *config.Site) (*control.Proposal, error) {
 	request, err := f.asked.request(site.Fleet)
 	if err != nil {
-		return nil, reconcile.TellOfVMs(site, err, func() (*reconcile.Observation, error) { return f.observe(ctx, site) })
+		return nil, control.TellOfVMs(site, err, func() (*control.Observation, error) { return f.observe(ctx, site) })
 	}
 	observation, err := f.observe(ctx, site)
 	if err != nil {
@@ -78,7 +78,7 @@ func (f *planFlags) propose(ctx context.Context, site *config.Site) (*reconcile.
 	if request.Reviewed = true; f.snapshot != "" {
 		request.Host = "" // The plan will be applied somewhere else.
 	}
-	return reconcile.Propose(site, observation, request)
+	return control.Propose(site, observation, request)
 }
 
 func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
@@ -105,7 +105,7 @@ func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
 }
 
 func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
-	rates, err := reconcile.Rates(site, ".")
+	rates, err := control.Rates(site, ".")
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
 	if err != nil {
 		return err
 	}
-	timeline, err := reconcile.LookAhead(site, observation, f.asked.Request, f.timeline, rates)
+	timeline, err := control.LookAhead(site, observation, f.asked.Request, f.timeline, rates)
 	if err != nil {
 		return err
 	}

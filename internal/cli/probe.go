@@ -11,9 +11,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/util/trace"
 )
 
 func (a *app) probeCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func (a *app) probeCommand() *cobra.Command {
 	save := command.Flags().String("save", "", "write a report with the trace and without credentials to `FILE`, to attach to a bug report")
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		flags.only = lists
-		return flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+		return flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
 			if err := flags.checkOut(site.Site, "--save", *save); err != nil {
 				return err
 			}
@@ -57,8 +57,8 @@ func (a *app) probeCommand() *cobra.Command {
 	return command
 }
 
-func runProbe(ctx context.Context, site *reconcile.Site, lists []string, isTraced bool) (views.Probe, error) {
-	ids, err := reconcile.FindNodes(site.Fleet, lists...)
+func runProbe(ctx context.Context, site *control.Site, lists []string, isTraced bool) (views.Probe, error) {
+	ids, err := control.FindNodes(site.Fleet, lists...)
 	if err != nil {
 		return views.Probe{}, err
 	}
@@ -96,8 +96,8 @@ func (a *app) saveProbe(probe views.Probe, path string) error {
 }
 
 // verdictOf gives the exit code. A warning is no failure.
-func verdictOf(connections []reconcile.Connection) error {
-	if slices.ContainsFunc(connections, reconcile.Connection.HasFailed) {
+func verdictOf(connections []control.Connection) error {
+	if slices.ContainsFunc(connections, control.Connection.HasFailed) {
 		return exitError
 	}
 	return nil

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/textfile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // throughDaemon gives a command a second way to work, which it takes while a daemon is running.

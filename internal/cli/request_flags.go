@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/planner"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -14,7 +14,7 @@ import (
 
 // requestFlags says what a plan is asked for.
 type requestFlags struct {
-	reconcile.Request
+	control.Request
 	flags          *pflag.FlagSet
 	targets, allow []string
 }
@@ -40,7 +40,7 @@ func (r *requestFlags) withInstant() *requestFlags {
 }
 
 func (r *requestFlags) withAllow() *requestFlags {
-	r.flags.StringSliceVar(&r.allow, "allow", nil, "with no prompt, go ahead despite the hazard `NAME`: "+eitherOf(reconcile.HazardNames()))
+	r.flags.StringSliceVar(&r.allow, "allow", nil, "with no prompt, go ahead despite the hazard `NAME`: "+eitherOf(control.HazardNames()))
 	return r
 }
 
@@ -56,8 +56,8 @@ func (r *requestFlags) check() error {
 		return errors.New("--target is empty; give it a value, or leave it out")
 	}
 	for _, name := range r.allow {
-		if r.Allow = append(r.Allow, reconcile.HazardName(name)); !slices.Contains(reconcile.HazardNames(), reconcile.HazardName(name)) {
-			return fmt.Errorf("--allow takes %s, not %q", eitherOf(reconcile.HazardNames()), name)
+		if r.Allow = append(r.Allow, control.HazardName(name)); !slices.Contains(control.HazardNames(), control.HazardName(name)) {
+			return fmt.Errorf("--allow takes %s, not %q", eitherOf(control.HazardNames()), name)
 		}
 	}
 	r.Host = hostName()
@@ -65,9 +65,9 @@ func (r *requestFlags) check() error {
 }
 
 // request finds the targets.
-func (r *requestFlags) request(f *fleet.Fleet) (request reconcile.Request, err error) {
+func (r *requestFlags) request(f *fleet.Fleet) (request control.Request, err error) {
 	request = r.Request
-	if request.Targets, err = reconcile.FindNodes(f, r.targets...); err != nil {
+	if request.Targets, err = control.FindNodes(f, r.targets...); err != nil {
 		return request, fmt.Errorf("--target: %w", err)
 	}
 	return request, nil

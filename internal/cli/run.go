@@ -11,10 +11,10 @@ import (
 	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/trace"
 )
 
 // runFlags is for a command that switches nodes.
@@ -37,7 +37,7 @@ func (a *app) withRun(command *cobra.Command) *runFlags {
 	return f
 }
 
-func (f *runFlags) lock(ctx context.Context, site *reconcile.Site, request reconcile.Request) (*reconcile.Run, error) {
+func (f *runFlags) lock(ctx context.Context, site *control.Site, request control.Request) (*control.Run, error) {
 	run, err := site.Lock(ctx, 0)
 	if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked && len(request.Stop) > 0 {
 		views.Notice(f.stderr(), fmt.Sprintf("Waiting for the lock, which is held by %s.", locked.Holder))
@@ -53,13 +53,13 @@ func (f *runFlags) lock(ctx context.Context, site *reconcile.Site, request recon
 }
 
 // announce shows a plan that nobody has to see. JSON has it in the result.
-func (s *siteFlags) announce(proposal *reconcile.Proposal) {
+func (s *siteFlags) announce(proposal *control.Proposal) {
 	if !s.json {
 		_ = s.view().Plan(proposal, s.loadTook)
 	}
 }
 
-func (s *siteFlags) progress(proposal *reconcile.Proposal) *views.Progress {
+func (s *siteFlags) progress(proposal *control.Proposal) *views.Progress {
 	if len(proposal.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" && !trace.Enabled() {
 		fmt.Fprintln(os.Stderr)
 		return views.NewLive(os.Stderr, s.colours(os.Stderr), proposal.Input.Fleet)
@@ -69,7 +69,7 @@ func (s *siteFlags) progress(proposal *reconcile.Proposal) *views.Progress {
 
 // execute gives up the lock before it waits for the output, since a reader that
 // has stalled must not keep other runs out. beforeUnlock may be nil.
-func (s *siteFlags) execute(ctx context.Context, run *reconcile.Run, round *reconcile.Round, beforeUnlock func()) {
+func (s *siteFlags) execute(ctx context.Context, run *control.Run, round *control.Round, beforeUnlock func()) {
 	progress := s.progress(round.Proposal)
 	s.signals.switching.Store(true)
 	if round.Result, round.Err = run.Apply(ctx, s.signals.drain, round.Proposal, progress); beforeUnlock != nil {
@@ -79,13 +79,13 @@ func (s *siteFlags) execute(ctx context.Context, run *reconcile.Run, round *reco
 	progress.Close()
 }
 
-func (s *siteFlags) carryOut(ctx context.Context, run *reconcile.Run, proposal *reconcile.Proposal) error {
-	round := reconcile.Round{Proposal: proposal}
+func (s *siteFlags) carryOut(ctx context.Context, run *control.Run, proposal *control.Proposal) error {
+	round := control.Round{Proposal: proposal}
 	s.execute(ctx, run, &round, nil)
 	return s.conclude(round)
 }
 
-func (s *siteFlags) conclude(round reconcile.Round) error {
+func (s *siteFlags) conclude(round control.Round) error {
 	if round.Err != nil {
 		return round.Err
 	}

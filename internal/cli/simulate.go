@@ -13,10 +13,10 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/simulate"
-	"github.com/napctl/napctl/internal/views"
 )
 
 const progressEvery = 5 * time.Second
@@ -105,7 +105,7 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 		}
 	}
 	if log := f.stderr(); f.decisions {
-		c.Decided = func(d manage.Decision) { views.Decided(log, d) }
+		c.Decided = func(d engine.Decision) { views.Decided(log, d) }
 	}
 	return c, nil
 }

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 // siteFlags says how to load a site and observe it.
@@ -71,7 +71,7 @@ func (s *siteFlags) withWhatIf(command *cobra.Command) *siteFlags {
 }
 
 // siteWork is the body of a command.
-type siteWork func(ctx context.Context, site *reconcile.Site, args []string) error
+type siteWork func(ctx context.Context, site *control.Site, args []string) error
 
 // onSite makes a command that works on the open site.
 func (s *siteFlags) onSite(work siteWork) func(*cobra.Command, []string) error {
@@ -94,19 +94,19 @@ func (s *siteFlags) work(ctx context.Context, loaded *config.Site, args []string
 }
 
 // again does some work on the site as it is loaded now, after an apply has accepted another configuration.
-func (s *siteFlags) again(ctx context.Context, work func(*reconcile.Site) error) error {
+func (s *siteFlags) again(ctx context.Context, work func(*control.Site) error) error {
 	s.quiet = true
 	loaded, err := s.load()
 	if err != nil {
 		return err
 	}
-	return s.work(ctx, loaded, nil, func(_ context.Context, site *reconcile.Site, _ []string) error { return work(site) })
+	return s.work(ctx, loaded, nil, func(_ context.Context, site *control.Site, _ []string) error { return work(site) })
 }
 
 // onNodes makes a command whose arguments are host lists.
-func (s *siteFlags) onNodes(command *cobra.Command, work func(context.Context, *reconcile.Site, []fleet.NodeID) error) {
+func (s *siteFlags) onNodes(command *cobra.Command, work func(context.Context, *control.Site, []fleet.NodeID) error) {
 	command.Args, command.ValidArgsFunction = someNodes, s.completeNodes
-	command.RunE = s.onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	command.RunE = s.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
 		ids, err := site.FindNodes(ctx, lists...)
 		if err != nil {
 			return err
@@ -115,12 +115,12 @@ func (s *siteFlags) onNodes(command *cobra.Command, work func(context.Context, *
 	})
 }
 
-func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.Observation, error) {
+func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*control.Observation, error) {
 	switch {
 	case s.observed != "":
-		return reconcile.WhatIf(site, s.typed(s.observed), time.Now())
+		return control.WhatIf(site, s.typed(s.observed), time.Now())
 	case s.export != nil:
-		observation := reconcile.Recall(site, s.export.Snapshot, time.Now(), s.retry)
+		observation := control.Recall(site, s.export.Snapshot, time.Now(), s.retry)
 		observation.AddPendingChange(s.source, site, s.pendingAge)
 		return observation, nil
 	}
@@ -136,12 +136,12 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*reconcile.
 }
 
 // observeLive is for a person, who is told of every trouble and warning.
-func (s *siteFlags) observeLive(ctx context.Context, site *reconcile.Site) (*reconcile.Observation, error) {
+func (s *siteFlags) observeLive(ctx context.Context, site *control.Site) (*control.Observation, error) {
 	observe := site.Observe
 	if site.WithoutSecrets {
 		observe = site.Recall
-	} else if ids := reconcile.OnlyNodes(site.Fleet, s.only); ids != nil {
-		observe = func(ctx context.Context) (*reconcile.Observation, error) { return site.ObserveNodes(ctx, ids) }
+	} else if ids := control.OnlyNodes(site.Fleet, s.only); ids != nil {
+		observe = func(ctx context.Context) (*control.Observation, error) { return site.ObserveNodes(ctx, ids) }
 	}
 	observation, err := observe(ctx)
 	if err != nil {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
 )
 
 // slurmPatience outlasts any ResumeTimeout, after which Slurm kills its program anyway.
@@ -28,7 +28,7 @@ func (a *app) slurmCommand() *cobra.Command {
 func (a *app) slurmResumeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "resume HOSTLIST", Short: "Start nodes, and all that they need, as ResumeProgram", Args: someNodes}
 	f := a.withWaiting(command, slurmPatience)
-	command.RunE = f.onSlurmNodes("", func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID, recorded func()) error {
+	command.RunE = f.onSlurmNodes("", func(ctx context.Context, site *control.Site, ids []fleet.NodeID, recorded func()) error {
 		lease, err := site.SlurmResume(ctx, ids)
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 	command := &cobra.Command{Use: name + " HOSTLIST", Short: short, Args: someNodes}
 	f := &cronFlags{runFlags: a.withRun(command)}
 	f.lockTimeout = slurmPatience
-	command.RunE = f.onSlurmNodes(why, func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID, recorded func()) error {
+	command.RunE = f.onSlurmNodes(why, func(ctx context.Context, site *control.Site, ids []fleet.NodeID, recorded func()) error {
 		if err := site.SlurmSuspend(ctx, ids, why); err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 			return f.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
 		}
 		err := f.reconcile(ctx, site)
-		if paused, isPaused := errors.AsType[*reconcile.PausedError](err); isPaused {
+		if paused, isPaused := errors.AsType[*control.PausedError](err); isPaused {
 			return f.view().SteppedAside(paused.Reason)
 		}
 		return err
@@ -66,10 +66,10 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 // onSlurmNodes serves the nodes that it knows, since one stray name must not keep a whole job's nodes off. suspends is empty for a resume.
 // Until work says that it has recorded the call, that is kept for the next run.
 func (s *siteFlags) onSlurmNodes(
-	suspends string, work func(ctx context.Context, site *reconcile.Site, ids []fleet.NodeID, recorded func()) error,
+	suspends string, work func(ctx context.Context, site *control.Site, ids []fleet.NodeID, recorded func()) error,
 ) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, lists []string) error {
-		names, err := reconcile.ExpandLists(lists)
+		names, err := control.ExpandLists(lists)
 		if err != nil {
 			return err
 		}
@@ -78,12 +78,12 @@ func (s *siteFlags) onSlurmNodes(
 			return err
 		}
 		isRecorded := false
-		done, unkept := reconcile.SlurmCall{Time: time.Now(), Names: names, Suspends: suspends}.Keep(location)
+		done, unkept := control.SlurmCall{Time: time.Now(), Names: names, Suspends: suspends}.Keep(location)
 		recorded := sync.OnceFunc(func() {
 			isRecorded = true
 			done(true)
 		})
-		err = s.onSiteWithSecretsAtHand(func(ctx context.Context, site *reconcile.Site, _ []string) error {
+		err = s.onSiteWithSecretsAtHand(func(ctx context.Context, site *control.Site, _ []string) error {
 			ids, others := site.FindSlurmNodes(names)
 			if len(others) == 0 {
 				return work(ctx, site, ids, recorded)

@@ -9,10 +9,10 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/accepted"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 func (a *app) stateCommand() *cobra.Command {
@@ -70,7 +70,7 @@ func (a *app) stateImportCommand() *cobra.Command {
 	force := command.Flags().Bool("force", false, "replace even a state that is in use")
 	flags := a.withStateOnly(command)
 	flags.basis = draftOfFiles
-	command.RunE = flags.onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, args []string) error {
 		export, err := state.ReadExport(a.typed(args[0]))
 		if err != nil {
 			return err
@@ -101,7 +101,7 @@ func (a *app) unfenceCommand() *cobra.Command {
 		Long:  "Unfence drops the claims of a member, or of another process, as `napctl status --members` names it.\nMake sure first that it is dead, and not merely paused or cut off.",
 		Args:  oneArgument("member", "NAME"),
 	}
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, args []string) error {
+	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *control.Site, args []string) error {
 		names, err := site.Unfence(ctx, args[0])
 		if err != nil {
 			return err
@@ -118,7 +118,7 @@ func (a *app) forgetCommand() *cobra.Command {
 		Long:  "Forget drops the records, holds and leases of nodes that have left the configuration for good.\nThat ends their vanished hazard.",
 		Args:  someNodes,
 	}
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *reconcile.Site, lists []string) error {
+	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *control.Site, lists []string) error {
 		names, err := site.Forget(ctx, lists)
 		if err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -26,7 +26,7 @@ func (a *app) validateCommand() *cobra.Command {
 		site, err := flags.loadFiles()
 		verdict := views.Validation{Site: site}
 		if err == nil {
-			site.Warnings = append(site.Warnings, reconcile.PriceWarnings(site, ".")...)
+			site.Warnings = append(site.Warnings, control.PriceWarnings(site, ".")...)
 			verdict.Diagnostics = site.Warnings
 		} else if !errors.As(err, &verdict.Diagnostics) {
 			return err
@@ -36,8 +36,8 @@ func (a *app) validateCommand() *cobra.Command {
 		}
 		if views.Diagnostics(a.stderr(), site.Warnings); *connect {
 			flags.quiet, flags.basis, flags.only = true, previewOfFiles, lists
-			if err := flags.onSite(func(ctx context.Context, site *reconcile.Site, _ []string) error {
-				ids, err := reconcile.FindNodes(site.Fleet, lists...)
+			if err := flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
+				ids, err := control.FindNodes(site.Fleet, lists...)
 				if err == nil {
 					verdict.Connections, err = site.Connect(ctx, ids)
 				}

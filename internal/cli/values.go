@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/napctl/napctl/internal/timetext"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // durationFlag also takes days and weeks, which pflag's own does not:

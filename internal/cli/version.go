@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/napctl/napctl/internal/views"
+	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/spf13/cobra"
 )
 

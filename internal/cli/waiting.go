@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 // waitFlags is for a command that waits for the nodes of a lease.
@@ -39,15 +39,15 @@ func (f *waitFlags) awaitDaemon(ctx context.Context, daemon *server.Client, leas
 	return daemon.Await(ctx, lease, func(pending string) { views.Notice(f.stderr(), "Waiting for `napctl manage` to start "+pending+".") })
 }
 
-func (f *waitFlags) await(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
+func (f *waitFlags) await(ctx context.Context, site *control.Site, lease state.Lease) error {
 	ctx, cancel := f.withPatience(ctx)
 	defer cancel()
 	return f.serveAndAwait(ctx, site, lease)
 }
 
-func (f *waitFlags) serveAndAwait(ctx context.Context, site *reconcile.Site, lease state.Lease) error {
-	serve := func(run *reconcile.Run) error {
-		round := run.Prepare(ctx, reconcile.Request{LeasesOnly: true, Unattended: true, Host: hostName()})
+func (f *waitFlags) serveAndAwait(ctx context.Context, site *control.Site, lease state.Lease) error {
+	serve := func(run *control.Run) error {
+		round := run.Prepare(ctx, control.Request{LeasesOnly: true, Unattended: true, Host: hostName()})
 		if round.Err == nil {
 			running, leave := context.WithCancel(ctx)
 			defer leave()
@@ -57,9 +57,9 @@ func (f *waitFlags) serveAndAwait(ctx context.Context, site *reconcile.Site, lea
 			f.execute(running, run, &round, nil)
 		}
 		if round.Result != nil && round.Result.GaveWay {
-			return reconcile.ErrGaveWay
+			return control.ErrGaveWay
 		}
-		if _, isPaused := errors.AsType[*reconcile.PausedError](round.Err); isPaused && !errors.Is(round.Err, reconcile.ErrSuperseded) {
+		if _, isPaused := errors.AsType[*control.PausedError](round.Err); isPaused && !errors.Is(round.Err, control.ErrSuperseded) {
 			return nil // The nodes may be up all the same.
 		}
 		if ctx.Err() != nil && (round.Result == nil || !site.IsServed(ctx, lease)) {
@@ -77,14 +77,14 @@ func (f *waitFlags) serveAndAwait(ctx context.Context, site *reconcile.Site, lea
 			views.Notice(f.stderr(), "Waiting for "+whom+".")
 		}
 	})
-	if errors.Is(err, reconcile.ErrSuperseded) {
-		return f.again(ctx, func(site *reconcile.Site) error { return f.serveAndAwait(ctx, site, lease) })
+	if errors.Is(err, control.ErrSuperseded) {
+		return f.again(ctx, func(site *control.Site) error { return f.serveAndAwait(ctx, site, lease) })
 	}
 	return err
 }
 
 // leaveOnceServed gives a run a moment to tidy up, as by stopping a helper.
-func leaveOnceServed(ctx context.Context, site *reconcile.Site, lease state.Lease, leave func()) {
+func leaveOnceServed(ctx context.Context, site *control.Site, lease state.Lease, leave func()) {
 	const every, grace = 250 * time.Millisecond, time.Second
 	for ctx.Err() == nil && !site.IsServed(ctx, lease) {
 		time.Sleep(every)

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/server"
-	"github.com/napctl/napctl/internal/views"
-	"github.com/napctl/napctl/internal/wrapped"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/cli/wrappers"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 // wrapperNames are the commands whose arguments are all another program's.
@@ -25,7 +25,7 @@ var wrapperNames = []string{"ssh", "scp", "rsync", "qsub", "sbatch"}
 type wrapperFlags struct {
 	*waitFlags
 	// submitter is set for qsub and sbatch.
-	submitter *wrapped.Submitter
+	submitter *wrappers.Submitter
 }
 
 func (a *app) withWrapping(command *cobra.Command) *wrapperFlags {
@@ -36,10 +36,10 @@ func (a *app) withWrapping(command *cobra.Command) *wrapperFlags {
 
 func (a *app) wrapperCommands() (commands []*cobra.Command) {
 	hostsOf := map[string]func([]string) []string{
-		"ssh": wrapped.SSHHosts, "scp": wrapped.SCPHosts, "rsync": wrapped.RsyncHosts, "qsub": wrapped.Qsub.Hosts, "sbatch": wrapped.Sbatch.Hosts,
+		"ssh": wrappers.SSHHosts, "scp": wrappers.SCPHosts, "rsync": wrappers.RsyncHosts, "qsub": wrappers.Qsub.Hosts, "sbatch": wrappers.Sbatch.Hosts,
 	}
 	for _, name := range wrapperNames {
-		submitter := map[string]*wrapped.Submitter{"qsub": &wrapped.Qsub, "sbatch": &wrapped.Sbatch}[name]
+		submitter := map[string]*wrappers.Submitter{"qsub": &wrappers.Qsub, "sbatch": &wrappers.Sbatch}[name]
 		command := &cobra.Command{
 			Use: name + " ARGUMENTS...", Short: "Wake the host, and run " + name, DisableFlagsInUseLine: true,
 			Long: fmt.Sprintf("All arguments are those of %s. napctl's own flags go first: napctl --wait-timeout 5m %[1]s ...", name),
@@ -86,10 +86,10 @@ type keeper struct {
 	beforeRun func()
 }
 
-func (f *wrapperFlags) keeperOfState(site *reconcile.Site) keeper {
+func (f *wrapperFlags) keeperOfState(site *control.Site) keeper {
 	return keeper{
 		keep: func(ctx context.Context, hosts, lists []string) (state.Lease, error) {
-			ids, err := reconcile.FindWrapped(site.Fleet, hosts, lists)
+			ids, err := control.FindWrapped(site.Fleet, hosts, lists)
 			if err != nil || len(ids) == 0 {
 				return state.Lease{}, err
 			}
@@ -133,10 +133,10 @@ func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts fun
 	if f.quiet = true; f.findDaemon(command.Context()) {
 		err = work(f.keeperOfDaemon(f.daemon))
 	} else {
-		err = f.onSiteWithSecretsAtHand(func(_ context.Context, site *reconcile.Site, _ []string) error { return work(f.keeperOfState(site)) })(command, nil)
+		err = f.onSiteWithSecretsAtHand(func(_ context.Context, site *control.Site, _ []string) error { return work(f.keeperOfState(site)) })(command, nil)
 	}
 	if err == nil {
-		wrapped.ExitLike(status)
+		wrappers.ExitLike(status)
 	}
 	return err
 }
@@ -148,7 +148,7 @@ func (f *wrapperFlags) runWith(ctx context.Context, k keeper, hosts, lists, args
 		}
 		k.beforeRun()
 		return f.whereStarted(func() (err error) {
-			if status, err = wrapped.Run(args, seen); err != nil {
+			if status, err = wrappers.Run(args, seen); err != nil {
 				return incomplete{err}
 			}
 			return nil

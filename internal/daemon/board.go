@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
 )
 
 const (
@@ -22,7 +22,7 @@ type Board struct {
 	health      Health
 	plan        plan
 	problems    []problem
-	decisions   []manage.Decision
+	decisions   []engine.Decision
 	subscribers map[chan Event]bool
 }
 
@@ -32,7 +32,7 @@ type Health struct {
 	// Observed is when the last observation began, and FullRound when a round that could stop nodes last ended.
 	Observed, FullRound time.Time
 	ObservationTook     time.Duration
-	Troubles            []reconcile.Trouble
+	Troubles            []control.Trouble
 	ReloadError         string
 	// These count from the start. Discarded observations were overlapped, and so served no full round.
 	Rounds, Discarded, StepsDone, StepsFailed, Decisions int
@@ -57,10 +57,10 @@ func (b *Board) Health() Health {
 }
 
 // Decisions returns the last ones, oldest first.
-func (b *Board) Decisions() []manage.Decision {
+func (b *Board) Decisions() []engine.Decision {
 	b.posting.Lock()
 	defer b.posting.Unlock()
-	return append([]manage.Decision{}, b.decisions...)
+	return append([]engine.Decision{}, b.decisions...)
 }
 
 // Subscribe gives the events from now until cancel. The channel is closed if its reader falls behind.
@@ -119,13 +119,13 @@ func (b *Board) postReload(err error) {
 	})
 }
 
-func (b *Board) postObservation(o *reconcile.Observation) {
+func (b *Board) postObservation(o *control.Observation) {
 	b.post(func() { b.health.Observed, b.health.ObservationTook, b.health.Troubles = o.At, o.Took, o.Troubles })
 }
 
 func (b *Board) postDiscarded() { b.post(func() { b.health.Discarded++ }) }
 
-func (b *Board) postDecision(decision manage.Decision) {
+func (b *Board) postDecision(decision engine.Decision) {
 	b.post(func() {
 		b.health.Decisions++
 		b.decisions = append(b.decisions[max(len(b.decisions)+1-keptDecisions, 0):], decision)
@@ -145,7 +145,7 @@ const (
 )
 
 // postRound returns the problems that the last full round did not have.
-func (b *Board) postRound(round reconcile.Round, isFull bool) (news []problem) {
+func (b *Board) postRound(round control.Round, isFull bool) (news []problem) {
 	b.posting.Lock()
 	defer b.posting.Unlock()
 	p := round.Proposal

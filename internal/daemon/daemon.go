@@ -17,10 +17,10 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/accepted"
-	"github.com/napctl/napctl/internal/cluster"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/ha/cluster"
 )
 
 // Options is all that a daemon is made from.
@@ -28,12 +28,12 @@ type Options struct {
 	// Load finds the state, and the configuration that it has accepted.
 	Load func(context.Context) (*accepted.Source, error)
 	// Open opens a site's state. The member may be nil.
-	Open func(context.Context, *accepted.Source, *config.Site, *cluster.Member) (*reconcile.Site, error)
+	Open func(context.Context, *accepted.Source, *config.Site, *cluster.Member) (*control.Site, error)
 	// NewManagers is called at the start and at each reload, after the Run of the
 	// previous managers has returned.
-	NewManagers func(ctx context.Context, site *reconcile.Site, dryRun bool) (Managers, error)
+	NewManagers func(ctx context.Context, site *control.Site, dryRun bool) (Managers, error)
 	// Request is what each round asks for. The daemon makes it unattended.
-	Request reconcile.Request
+	Request control.Request
 	// Interval is the longest rest between two observations.
 	Interval time.Duration
 	DryRun   bool
@@ -150,7 +150,7 @@ type Caller struct {
 
 // Use lends the site and the managers to a caller. A reload waits for work, which
 // must therefore be brief, and must call no other method of the daemon but the Board's.
-func (d *Daemon) Use(caller Caller, work func(*reconcile.Site, Managers) error) error {
+func (d *Daemon) Use(caller Caller, work func(*control.Site, Managers) error) error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	select {
@@ -178,10 +178,10 @@ func (d *Daemon) ObserveSoon() { poke(d.generation().observeSoon) }
 
 // Observe returns an observation that begins after the call, with its measurements and the site that it is of.
 // Callers who ask meanwhile share it, unless host lists name the only nodes that are wanted.
-func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *reconcile.Observation, error) {
+func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *control.Observation, error) {
 	for {
 		g := d.generation()
-		if ids := reconcile.OnlyNodes(g.own.Fleet, lists); ids != nil {
+		if ids := control.OnlyNodes(g.own.Fleet, lists); ids != nil {
 			// If it fails, a reload may have closed the site, and the shared observation waits for the next.
 			if o, err := g.readNodes(ctx, ids); err == nil {
 				return g.own.Site, o, nil

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/accepted"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
 )
 
 // generation is the daemon's work on one set of nodes and needs.
@@ -22,7 +22,7 @@ type generation struct {
 	base   *config.Site
 	basis  *state.Ledger
 	// own is for the loops, which close its devices between uses. shared is for callers, managers and other members.
-	own, shared *reconcile.Site
+	own, shared *control.Site
 	closed      chan struct{}
 
 	managers     Managers
@@ -33,8 +33,8 @@ type generation struct {
 	// These have room for one signal each.
 	startSoon, observeSoon, recallSoon, outdated chan struct{}
 	// These hold the newest that has not been taken.
-	observed chan *reconcile.Observation
-	untold   chan reconcile.Round
+	observed chan *control.Observation
+	untold   chan control.Round
 
 	// devices is held for reading while those of own are in use, and sharedDevices for those of shared.
 	devices, sharedDevices sync.RWMutex
@@ -74,14 +74,14 @@ func (d *Daemon) newGeneration(ctx context.Context, source *accepted.Source, bas
 	g := &generation{
 		Daemon: d, source: source, base: base, basis: basis, closed: make(chan struct{}),
 		startSoon: signal(), observeSoon: signal(), recallSoon: signal(), outdated: signal(),
-		observed: make(chan *reconcile.Observation, 1), untold: make(chan reconcile.Round, 1),
+		observed: make(chan *control.Observation, 1), untold: make(chan control.Round, 1),
 	}
-	site, warnings := reconcile.Overlaid(base, basis)
+	site, warnings := control.Overlaid(base, basis)
 	var err error
 	if g.own, err = d.Open(ctx, source, site, d.crew); err != nil {
 		return nil, err
 	}
-	for _, warning := range slices.Concat(warnings, base.Warnings, reconcile.PriceWarnings(base, g.own.Dir)) {
+	for _, warning := range slices.Concat(warnings, base.Warnings, control.PriceWarnings(base, g.own.Dir)) {
 		d.Log.Warn("configuration", "warning", warning.String())
 	}
 	if g.shared, err = d.Open(ctx, source, site, d.crew); err != nil {
@@ -126,7 +126,7 @@ func (g *generation) startLoops(ctx context.Context) {
 // useDevices ends the sessions once nothing uses them: a BMC has only a few to give.
 func (g *generation) useDevices() (done func()) { return g.use(g.own, &g.devices) }
 
-func (g *generation) use(site *reconcile.Site, devices *sync.RWMutex) (done func()) {
+func (g *generation) use(site *control.Site, devices *sync.RWMutex) (done func()) {
 	devices.RLock()
 	return func() {
 		if devices.RUnlock(); devices.TryLock() {

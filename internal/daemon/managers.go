@@ -4,20 +4,20 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
-	"github.com/napctl/napctl/state"
 )
 
 // Managers are the autonomic managers of one configuration. The methods are called from
-// many goroutines. Errors wrap manage.ErrNotFound or manage.ErrInvalid.
+// many goroutines. Errors wrap engine.ErrNotFound or engine.ErrInvalid.
 type Managers interface {
 	// Run works until ctx ends.
-	Run(ctx context.Context, decided func(manage.Decision)) error
+	Run(ctx context.Context, decided func(engine.Decision)) error
 	// Observed gets each observation, and a recollection after steps end. It must not alter them.
-	Observed(*reconcile.Observation)
-	Statuses() []manage.Status
+	Observed(*control.Observation)
+	Statuses() []engine.Status
 	// Rehearsed is for a dry run, in which their demand is not stored.
 	Rehearsed() map[string]state.Manager
 	// Heat is false until the devices have been read.
@@ -25,7 +25,7 @@ type Managers interface {
 	SetProfile(ctx context.Context, user, name, profile string) error
 	Stop(ctx context.Context, user, name string, clearDemand bool) error
 	Start(ctx context.Context, user, name string) error
-	Arrive(ctx context.Context, user string, object manage.Object) error
+	Arrive(ctx context.Context, user string, object engine.Object) error
 	Leave(ctx context.Context, user, name string) error
 	Raise(ctx context.Context, user, name, event string) error
 }
@@ -53,7 +53,7 @@ func (g *generation) startManagers(ctx context.Context) {
 	}
 }
 
-func (g *generation) decided(decision manage.Decision) {
+func (g *generation) decided(decision engine.Decision) {
 	log := g.Log.Info
 	if decision.Fault {
 		log = g.Log.Warn

@@ -7,13 +7,13 @@ import (
 	"os"
 	"time"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/cluster"
-	"github.com/napctl/napctl/internal/etcdconn"
-	"github.com/napctl/napctl/internal/groups"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/wait"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/ha/cluster"
+	"github.com/napctl/napctl/internal/ha/etcdconn"
+	"github.com/napctl/napctl/internal/ha/groups"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/wait"
 )
 
 const (
@@ -188,7 +188,7 @@ func (g *generation) follow(ledger *state.Ledger, role string) {
 		poke(g.recallSoon)
 		g.post(func() { g.health.Observed = ledger.Observed })
 	}
-	if !reconcile.SameFleet(g.base, g.basis, ledger) {
+	if !control.SameFleet(g.base, g.basis, ledger) {
 		poke(g.outdated)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/wait"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/util/wait"
 )
 
 const (
@@ -47,7 +47,7 @@ func (g *generation) watch(ctx context.Context) {
 // reading is an observation that callers wait for.
 type reading struct {
 	done        chan struct{}
-	observation *reconcile.Observation
+	observation *control.Observation
 	err         error
 }
 
@@ -118,13 +118,13 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 		g.show(o)
 		offer(g.observed, o)
 	} else {
-		g.toTell(reconcile.Round{Err: err})
+		g.toTell(control.Round{Err: err})
 	}
 }
 
 // read observes the whole site, and has the configuration loaded again if it is out of date.
-func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observation, error) {
-	o, err := g.readBy(ctx, measure, func() (*reconcile.Observation, error) {
+func (g *generation) read(ctx context.Context, measure bool) (*control.Observation, error) {
+	o, err := g.readBy(ctx, measure, func() (*control.Observation, error) {
 		if _, err := g.own.Relist(ctx); err != nil {
 			return nil, err
 		}
@@ -137,12 +137,12 @@ func (g *generation) read(ctx context.Context, measure bool) (*reconcile.Observa
 }
 
 // readNodes is for a caller who asks about some nodes. No round learns of it.
-func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*reconcile.Observation, error) {
-	return g.readBy(ctx, true, func() (*reconcile.Observation, error) { return g.own.ObserveNodes(ctx, ids) })
+func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*control.Observation, error) {
+	return g.readBy(ctx, true, func() (*control.Observation, error) { return g.own.ObserveNodes(ctx, ids) })
 }
 
 // readBy runs observe if this generation may use the devices, and adds the troubles and, if asked, the measurements.
-func (g *generation) readBy(ctx context.Context, measure bool, observe func() (*reconcile.Observation, error)) (*reconcile.Observation, error) {
+func (g *generation) readBy(ctx context.Context, measure bool, observe func() (*control.Observation, error)) (*control.Observation, error) {
 	if err := g.objectionToObserving(); err != nil {
 		return nil, err
 	}
@@ -151,7 +151,7 @@ func (g *generation) readBy(ctx context.Context, measure bool, observe func() (*
 	if err != nil {
 		return nil, err
 	}
-	if !reconcile.SameFleet(g.base, g.basis, o.Ledger) {
+	if !control.SameFleet(g.base, g.basis, o.Ledger) {
 		return nil, errOutdated
 	}
 	g.own.AddTroubles(o)
@@ -179,7 +179,7 @@ func (g *generation) recall(ctx context.Context) {
 	}
 }
 
-func (g *generation) show(o *reconcile.Observation) {
+func (g *generation) show(o *control.Observation) {
 	g.showing.Lock()
 	defer g.showing.Unlock()
 	g.managers.Observed(o)

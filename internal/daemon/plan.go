@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/executor"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -106,7 +106,7 @@ func (p *plan) load(f *fleet.Fleet, steps []planner.Step) {
 		if s.Action == planner.Wait {
 			continue
 		}
-		next := step{s.Subject(f), likeness{Action: s.Action, State: waiting, Reason: reconcile.DescribeStep(f, s)}}
+		next := step{s.Subject(f), likeness{Action: s.Action, State: waiting, Reason: control.DescribeStep(f, s)}}
 		if i, found := p.index[move{next.node, s.Action}]; !found {
 			p.index[move{next.node, s.Action}], p.steps = len(p.steps), append(p.steps, next)
 		} else if p.steps[i].State != underWay {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/accepted"
-	"github.com/napctl/napctl/state"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/state"
 )
 
 // reloadGrace is how long a reload waits for the steps under way. The next round carries on those that are left.

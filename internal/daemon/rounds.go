@@ -7,17 +7,17 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/wait"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/planner"
-	"github.com/napctl/napctl/state"
 )
 
 // runRounds runs one round at a time. The round under way follows new demand by itself.
 func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
 	owesObservation := false
 	for {
-		var seen *reconcile.Observation
+		var seen *control.Observation
 		select {
 		case seen = <-g.observed:
 		case <-g.startSoon:
@@ -34,10 +34,10 @@ func (g *generation) runRounds(ctx context.Context, drain <-chan struct{}) {
 			poke(g.startSoon)
 			owesObservation = owesObservation || seen != nil
 			wait.For(ctx, lookEvery)
-		case seen != nil && errors.Is(err, reconcile.ErrStale):
+		case seen != nil && errors.Is(err, control.ErrStale):
 			g.discard()
 			poke(g.startSoon)
-		case err != nil && g.crew != nil && !errors.As(err, new(*reconcile.PausedError)):
+		case err != nil && g.crew != nil && !errors.As(err, new(*control.PausedError)):
 			// It may be no more than an election in etcd.
 			wait.For(ctx, time.Second)
 			poke(g.observeSoon)
@@ -55,13 +55,13 @@ func (g *generation) discard() {
 }
 
 // round only starts nodes unless it is given an observation.
-func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *reconcile.Observation) error {
-	var run *reconcile.Run
+func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *control.Observation) error {
+	var run *control.Run
 	if !g.DryRun {
 		var err error
 		if run, err = g.own.Lock(ctx, 0); err != nil {
 			if !errors.As(err, new(*state.LockedError)) {
-				g.conclude(ctx, reconcile.Round{Err: err}, false)
+				g.conclude(ctx, control.Round{Err: err}, false)
 			}
 			return err
 		}
@@ -69,7 +69,7 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 	}
 	round, isFull := g.prepare(ctx, seen), seen != nil
 	switch p := round.Proposal; {
-	case errors.Is(round.Err, reconcile.ErrStale):
+	case errors.Is(round.Err, control.ErrStale):
 		return round.Err
 	case round.Err != nil:
 	case g.DryRun:
@@ -79,9 +79,9 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 	default:
 		round = g.apply(ctx, drain, run, round)
 		// The overlay came just after prepare had looked for one, and is no more a failure than there.
-		if errors.Is(round.Err, reconcile.ErrOverlaysChanged) {
+		if errors.Is(round.Err, control.ErrOverlaysChanged) {
 			poke(g.observeSoon)
-			return reconcile.ErrStale
+			return control.ErrStale
 		}
 		if isFull = !round.Proposal.StartsOnly(); round.Result != nil && round.Result.GaveWay {
 			poke(g.observeSoon) // The steps that it left are for the next full round.
@@ -91,7 +91,7 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *rec
 	return round.Err
 }
 
-func (g *generation) prepare(ctx context.Context, seen *reconcile.Observation) (round reconcile.Round) {
+func (g *generation) prepare(ctx context.Context, seen *control.Observation) (round control.Round) {
 	request := g.Request
 	if g.DryRun {
 		request.Managers = g.managers.Rehearsed()
@@ -102,15 +102,15 @@ func (g *generation) prepare(ctx context.Context, seen *reconcile.Observation) (
 		// The readings are dated from when they began, and the next are stored only when those end.
 		round = g.own.PrepareStarts(ctx, request, 2*(g.Interval+time.Duration(g.lastRead.Load()))+time.Minute)
 	}
-	if round.Observation != nil && !reconcile.SameFleet(g.base, g.basis, round.Observation.Ledger) {
+	if round.Observation != nil && !control.SameFleet(g.base, g.basis, round.Observation.Ledger) {
 		poke(g.observeSoon)
-		return reconcile.Round{Err: reconcile.ErrStale}
+		return control.Round{Err: control.ErrStale}
 	}
 	return round
 }
 
 // apply returns the last of the run's rounds.
-func (g *generation) apply(ctx context.Context, drain <-chan struct{}, run *reconcile.Run, round reconcile.Round) reconcile.Round {
+func (g *generation) apply(ctx context.Context, drain <-chan struct{}, run *control.Run, round control.Round) control.Round {
 	defer g.useDevices()()
 	w := &watcher{generation: g, round: round}
 	w.end = func() { g.conclude(ctx, w.round, !w.round.Proposal.StartsOnly()) }
@@ -124,7 +124,7 @@ func (g *generation) apply(ctx context.Context, drain <-chan struct{}, run *reco
 }
 
 // rehearse logs a plan, unless it is the one that was last logged.
-func (g *generation) rehearse(p *reconcile.Proposal) {
+func (g *generation) rehearse(p *control.Proposal) {
 	// A plan of starts would come and go between the full ones.
 	if p.StartsOnly() {
 		if len(p.Steps) > 0 {
@@ -151,7 +151,7 @@ func (g *generation) logSteps(message string, steps []planner.Step) {
 	g.Log.LogAttrs(context.Background(), slog.LevelInfo, message, attributes...)
 }
 
-func (g *generation) conclude(ctx context.Context, round reconcile.Round, isFull bool) {
+func (g *generation) conclude(ctx context.Context, round control.Round, isFull bool) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -165,7 +165,7 @@ func (g *generation) conclude(ctx context.Context, round reconcile.Round, isFull
 	}
 }
 
-func (g *generation) toTell(round reconcile.Round) {
+func (g *generation) toTell(round control.Round) {
 	if !g.DryRun && len(g.own.Notifiers) > 0 && g.leads() {
 		offer(g.untold, round)
 	}

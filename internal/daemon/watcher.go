@@ -3,23 +3,23 @@ package daemon
 import (
 	"errors"
 
-	"github.com/napctl/napctl/internal/executor"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/planner"
 )
 
 // watcher logs a run, and posts its progress.
 type watcher struct {
 	*generation
-	round reconcile.Round
+	round control.Round
 	// end concludes the round.
 	end      func()
 	hasSteps bool
 }
 
-func (w *watcher) Observations() <-chan *reconcile.Observation { return w.observed }
+func (w *watcher) Observations() <-chan *control.Observation { return w.observed }
 
-func (w *watcher) Renewed(ended reconcile.Result, next reconcile.Round) {
+func (w *watcher) Renewed(ended control.Result, next control.Round) {
 	w.round.Result = &ended
 	w.end()
 	w.round = next
@@ -27,7 +27,7 @@ func (w *watcher) Renewed(ended reconcile.Result, next reconcile.Round) {
 }
 
 func (w *watcher) Discarded(err error) {
-	if !errors.Is(err, reconcile.ErrStale) && !errors.As(err, new(*reconcile.PausedError)) {
+	if !errors.Is(err, control.ErrStale) && !errors.As(err, new(*control.PausedError)) {
 		w.fail(&w.health.switching, err)
 	}
 	w.discard()
@@ -62,7 +62,7 @@ func (w *watcher) Reported(report executor.Report) {
 	if report.Cause != nil {
 		w.Log.Warn("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "cause", report.Cause)
 	} else {
-		w.Log.Info("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "reason", reconcile.DescribeStep(w.own.Fleet, report.Step))
+		w.Log.Info("step "+report.Outcome.String(), "node", name, "action", report.Step.Action, "reason", control.DescribeStep(w.own.Fleet, report.Step))
 	}
 }
 

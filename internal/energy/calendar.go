@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/napctl/napctl/internal/timetext"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // Interval includes From, and not To.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/table"
+	"github.com/napctl/napctl/internal/util/table"
 )
 
 // This file has what is peculiar to the price exports of ENTSO-E's Transparency Platform.

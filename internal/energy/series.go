@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/napctl/napctl/internal/table"
-	"github.com/napctl/napctl/internal/textfile"
+	"github.com/napctl/napctl/internal/util/table"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // series is a rate that changes with time.

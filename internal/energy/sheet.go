@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/table"
+	"github.com/napctl/napctl/internal/util/table"
 )
 
 // sheet is a series file whose cells are still text.

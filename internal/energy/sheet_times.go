@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/napctl/napctl/internal/table"
-	"github.com/napctl/napctl/internal/timetext"
+	"github.com/napctl/napctl/internal/util/table"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/napctl/napctl/internal/table"
+	"github.com/napctl/napctl/internal/util/table"
 )
 
 // maxRate bounds a price or a mass for a kWh, so that no sum can overflow.

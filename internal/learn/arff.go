@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/table"
+	"github.com/napctl/napctl/internal/util/table"
 )
 
 var (

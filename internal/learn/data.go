@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/model"
-	"github.com/napctl/napctl/internal/table"
-	"github.com/napctl/napctl/internal/textfile"
+	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/table"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // largest keeps every square and quotient finite. What is smaller than its inverse counts as zero.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/learn/model"
 )
 
 // digits are those that a model keeps of a number: enough for an input as far from zero as a Unix time.

@@ -11,7 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/learn/model"
 )
 
 // generated draws the inputs a, b and c from 0 to 1. target may change them.

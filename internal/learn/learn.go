@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/napctl/napctl/internal/model"
-	"github.com/napctl/napctl/internal/textfile"
+	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // These bound the time. Work is rows × inputs × folds × repeats.

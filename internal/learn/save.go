@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/napctl/napctl/internal/model"
-	"github.com/napctl/napctl/internal/table"
-	"github.com/napctl/napctl/internal/textfile"
+	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/table"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // checkOut lets a model replace nothing but another model.

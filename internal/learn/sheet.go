@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/napctl/napctl/internal/model"
-	"github.com/napctl/napctl/internal/suggest"
-	"github.com/napctl/napctl/internal/table"
+	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/suggest"
+	"github.com/napctl/napctl/internal/util/table"
 )
 
 // sheet is a file whose cells are still text.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/learn/model"
 )
 
 // The constants of M5 (Quinlan 1992) and M5' (Wang and Witten 1997), as Weka's M5P has them.

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/napctl/napctl/internal/model"
+	"github.com/napctl/napctl/internal/learn/model"
 )
 
 // errorDigits are those kept of an error.

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/process"
-	"github.com/napctl/napctl/internal/ulimit"
-	"github.com/napctl/napctl/internal/web"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/ulimit"
+	"github.com/napctl/napctl/internal/util/web"
 )
 
 // Kind is one of the events that a notify block's `on` lists.

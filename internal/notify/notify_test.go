@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
 )
 
 func webhook(t *testing.T, handle http.HandlerFunc) config.Notifier {

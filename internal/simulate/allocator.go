@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/planner"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -125,7 +125,7 @@ func (a *application) endEpoch() {
 	a.last, a.epoch = e, epoch{}
 }
 
-func (a *application) follow(claim manage.Claim) {
+func (a *application) follow(claim engine.Claim) {
 	if a.blocked = claim.Blocked; !slices.Equal(a.nodes, claim.Has) {
 		a.setNodes(claim.Has)
 	}

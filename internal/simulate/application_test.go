@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/managers/engine"
 )
 
 // steady is a trace of the same rate for some seconds.
@@ -74,7 +74,7 @@ policy "ask" {|when = sensor.late > 0|do = send("parent", "late")|}
 		applicationBlock("shop", `class = "app"|lasts = "10m"|max_nodes = 2|late_share = 0.5`)+
 		applicationBlock("game", `class = "app"|starts = "5m"|lasts = "1m"|min_nodes = 2`)+"}|}", steady(150, 600))
 	var log []string
-	in.Decided = func(d manage.Decision) { log = append(log, d.Manager+": "+d.Text) }
+	in.Decided = func(d engine.Decision) { log = append(log, d.Manager+": "+d.Text) }
 	r := resultOf(t, in)
 	// The shop gets one more node and no third. It has caught up two minutes later, and the game waits until it has left.
 	shop, game := r.Parts[0], r.Parts[1]

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/policy"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/scenario"
-	"github.com/napctl/napctl/internal/workload"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/simulate/workload"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -163,11 +163,11 @@ func (b *batch) usable() (n int) {
 	return n
 }
 
-func (b *batch) quotas() []reconcile.Quota {
+func (b *batch) quotas() []control.Quota {
 	if !b.JobsWakeNodes || b.blocked || b.asked == 0 {
 		return nil
 	}
-	return []reconcile.Quota{{Name: b.Name + ": waiting jobs", Pool: b.Nodes, Count: min(b.demanded(), len(b.Nodes))}}
+	return []control.Quota{{Name: b.Name + ": waiting jobs", Pool: b.Nodes, Count: min(b.demanded(), len(b.Nodes))}}
 }
 
 func (b *batch) progress() (done, all int) { return b.part.Jobs, len(b.trace) }
@@ -182,7 +182,7 @@ func (b *batch) report(result *Result) {
 	result.Parts, result.waits = append(result.Parts, b.part), append(result.waits, b.waits...)
 }
 
-func (b *batch) follow(claim manage.Claim) {
+func (b *batch) follow(claim engine.Claim) {
 	// An mo with no nodes of its own can still block the system, and choose for it.
 	if len(claim.Has) > 0 && !slices.Equal(b.Nodes, claim.Has) {
 		b.Nodes, b.r.stirred = claim.Has, true

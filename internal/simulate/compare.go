@@ -10,8 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/napctl/napctl/config"
-	"github.com/napctl/napctl/internal/sealed"
+	"github.com/napctl/napctl/internal/config"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -120,7 +119,7 @@ func (c Comparison) site(settings []Setting) (*config.Site, error) {
 	for _, s := range settings {
 		if class, isProfile := strings.CutPrefix(s.Name, profilePrefix); isProfile {
 			err = errors.Join(err, setProfile(site, class, s.Value))
-		} else if sealed.Of(site).Simulation != nil && slices.Contains(sealed.Of(site).Simulation.Sensitive, s.Name) {
+		} else if site.Simulation != nil && slices.Contains(site.Simulation.Sensitive, s.Name) {
 			return nil, fmt.Errorf("var.%s is sensitive, and a comparison shows its values. A simulation needs no secret", s.Name)
 		}
 	}
@@ -128,7 +127,7 @@ func (c Comparison) site(settings []Setting) (*config.Site, error) {
 }
 
 func setProfile(site *config.Site, class, profile string) error {
-	model := sealed.Of(site).Management
+	model := site.Management
 	if model == nil || model.Managers[class] == nil {
 		return fmt.Errorf("there is no am_class %q to give a profile to", class)
 	}

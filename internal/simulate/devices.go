@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/executor"
-	"github.com/napctl/napctl/internal/nodeset"
-	"github.com/napctl/napctl/internal/pqueue"
-	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/pqueue"
 	"github.com/napctl/napctl/providers"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/scenario"
-	"github.com/napctl/napctl/internal/workload"
+	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/simulate/workload"
 	"github.com/napctl/napctl/providers"
 )
 

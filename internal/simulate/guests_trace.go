@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/napctl/napctl/internal/scenario"
-	"github.com/napctl/napctl/internal/workload"
+	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/simulate/workload"
 )
 
 // takeTrace gives each VM its samples.

@@ -8,12 +8,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/policy"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/scenario"
-	"github.com/napctl/napctl/internal/sealed"
-	"github.com/napctl/napctl/internal/workload"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/simulate/workload"
 )
 
 // hosting is an enterprise or an interactive system. An application waits until its least number of nodes is free.
@@ -115,8 +114,8 @@ func (h *hosting) admit(a *application) bool {
 	if a.Class == "" {
 		return true
 	}
-	o := manage.Object{Name: a.Name, Class: a.Class, Properties: map[string]float64{"min_nodes": float64(a.MinNodes), "max_nodes": float64(a.MaxNodes)}}
-	if sealed.Of(r.Site).Management.Object(h.Name) != nil {
+	o := engine.Object{Name: a.Name, Class: a.Class, Properties: map[string]float64{"min_nodes": float64(a.MinNodes), "max_nodes": float64(a.MaxNodes)}}
+	if r.Site.Management.Object(h.Name) != nil {
 		o.Parent = h.Name
 	}
 	if err := r.engine.Arrive(r.clock(), o, a.nodes); err != nil {
@@ -135,10 +134,10 @@ func (h *hosting) depart(a *application) {
 }
 
 // quotas is for the applications that have no manager, and so keep their nodes on.
-func (h *hosting) quotas() (quotas []reconcile.Quota) {
+func (h *hosting) quotas() (quotas []control.Quota) {
 	for _, a := range h.running {
 		if a.Class == "" {
-			quotas = append(quotas, reconcile.Quota{Name: "application " + a.Name, Pool: a.nodes, Count: len(a.nodes)})
+			quotas = append(quotas, control.Quota{Name: "application " + a.Name, Pool: a.nodes, Count: len(a.nodes)})
 		}
 	}
 	return quotas
@@ -171,7 +170,7 @@ func (h *hosting) report(result *Result) {
 	}
 }
 
-func (h *hosting) follow(claim manage.Claim) {
+func (h *hosting) follow(claim engine.Claim) {
 	if len(claim.Has) > 0 {
 		h.Nodes = claim.Has
 	}

@@ -4,8 +4,8 @@ import (
 	"errors"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/executor"
-	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/scenario"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/simulate/workload"
 	"github.com/napctl/napctl/internal/steering"
-	"github.com/napctl/napctl/internal/workload"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -43,7 +43,7 @@ func newLeasing(r *run, declared *scenario.System) (system, error) {
 	trace, err := r.jobsOf(declared)
 	n := len(r.fleet.Nodes)
 	return &leasing{
-		r: r, System: declared, tree: reconcile.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
+		r: r, System: declared, tree: control.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
 	}, err
 }
 
@@ -109,12 +109,12 @@ func (s *leasing) request(j *workload.Job) {
 	}
 }
 
-func (s *leasing) quotas() []reconcile.Quota {
+func (s *leasing) quotas() []control.Quota {
 	// Nodes that work are busy, and so stay on by themselves.
-	var quotas []reconcile.Quota
+	var quotas []control.Quota
 	for i, l := range s.leases {
 		if !l.isReady {
-			quotas = append(quotas, reconcile.Quota{Name: fmt.Sprintf("%s: lease %d", s.Name, i+1), Pool: l.nodes, Count: len(l.nodes)})
+			quotas = append(quotas, control.Quota{Name: fmt.Sprintf("%s: lease %d", s.Name, i+1), Pool: l.nodes, Count: len(l.nodes)})
 		}
 	}
 	return quotas
@@ -128,7 +128,7 @@ func (s *leasing) isWaiting() bool { return false }
 
 // A manager has no say in a lease, and a lease has no SLA.
 
-func (*leasing) follow(manage.Claim) {}
+func (*leasing) follow(engine.Claim) {}
 
 func (*leasing) choose(_, _ string) {}
 

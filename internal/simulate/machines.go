@@ -2,8 +2,8 @@ package simulate
 
 import (
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/reconcile"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -51,12 +51,12 @@ func (r *run) setLoad(id fleet.NodeID, load float64) {
 // changed brings up to date all that follows from a machine.
 func (r *run) changed(id fleet.NodeID) {
 	m := &r.machines[id]
-	seen := reconcile.Sighting{State: m.state, Busy: m.load > 0}
-	state := manage.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.wholeLoad()}
+	seen := control.Sighting{State: m.state, Busy: m.load > 0}
+	state := engine.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.wholeLoad()}
 	switch {
 	case m.mute > 0:
 		// As in production, one that was last seen on counts as busy.
-		seen, state = reconcile.Sighting{}, manage.NodeState{Busy: m.state != providers.Off, Load: m.wholeLoad()}
+		seen, state = control.Sighting{}, engine.NodeState{Busy: m.state != providers.Off, Load: m.wholeLoad()}
 	case m.state == providers.Off:
 		state.Power = fleet.Off
 	}

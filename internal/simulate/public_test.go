@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/config"
+	"github.com/napctl/napctl/internal/config"
 )
 
 // publicVariable sets a variable to the path of a public file.

@@ -9,13 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/energy"
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/reconcile"
-	"github.com/napctl/napctl/internal/scenario"
-	"github.com/napctl/napctl/internal/sealed"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/simulate/scenario"
 )
 
 // Baseline is a run to hold others against.
@@ -40,7 +39,7 @@ type Input struct {
 	// Progress, if set, is told now and then what share of the work is done.
 	Progress func(share float64)
 	// Decided, if set, is told of each decision of a manager.
-	Decided func(manage.Decision)
+	Decided func(engine.Decision)
 
 	planAlways bool
 }
@@ -64,7 +63,7 @@ type system interface {
 	// advance handles the events that are due, and puts work on the nodes that can take it.
 	advance()
 	// quotas is the demand that it makes by itself.
-	quotas() []reconcile.Quota
+	quotas() []control.Quota
 	// progress counts units of work. Neither count ever falls.
 	progress() (done, all int)
 	isFinished() bool
@@ -83,20 +82,20 @@ type run struct {
 
 	machines []machine
 	devices  devices
-	site     *reconcile.Virtual
+	site     *control.Virtual
 	systems  []system
 	guests   *guests
 	// objects has each system and running application, by the name that its managed object has.
 	objects map[string]object
-	engine  *manage.Engine
-	claims  []manage.Claim
+	engine  *engine.Engine
+	claims  []engine.Claim
 	meter   meter
 	result  Result
 	// These say that something has changed which the systems, or the managers and the planner, have yet to see.
 	stirred, unplanned bool
 	// seen is handed to the planner, and states to the managers.
-	seen   []reconcile.Sighting
-	states []manage.NodeState
+	seen   []control.Sighting
+	states []engine.NodeState
 
 	recirculation []float64
 	wasHindered   bool
@@ -138,24 +137,24 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 }
 
 func newRun(in Input) (*run, error) {
-	if sealed.Of(in.Site).Simulation == nil {
+	if in.Site.Simulation == nil {
 		return nil, errors.New("there is no simulation block, to say what work the nodes do. examples/hpc-replay has one for a job log; " +
 			"for what the schedules alone would save, run `napctl plan --timeline 7d`")
 	}
 	n := len(in.Site.Fleet.Nodes)
 	r := &run{
-		Input: in, Scenario: sealed.Of(in.Site).Simulation, fleet: in.Site.Fleet, start: sealed.Of(in.Site).Simulation.Start, objects: map[string]object{},
-		machines: make([]machine, n), seen: make([]reconcile.Sighting, n), states: make([]manage.NodeState, n), stirred: true, unplanned: true,
+		Input: in, Scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
+		machines: make([]machine, n), seen: make([]control.Sighting, n), states: make([]engine.NodeState, n), stirred: true, unplanned: true,
 	}
 	if len(r.Systems) == 0 && r.Utilisation == nil && r.Length == 0 {
 		return nil, errors.New("the simulation block has no system and no utilisation, and so needs a length")
 	}
 	var err error
-	if r.rates, err = reconcile.Rates(in.Site, in.Traces.Dir); err != nil {
+	if r.rates, err = control.Rates(in.Site, in.Traces.Dir); err != nil {
 		return nil, err
 	}
 	r.result.Baseline, r.result.Skipped = in.Baseline, map[string]int{}
-	r.site, r.meter = reconcile.NewVirtual(in.siteToRun(), in.planAlways), newMeter(r)
+	r.site, r.meter = control.NewVirtual(in.siteToRun(), in.planAlways), newMeter(r)
 	r.plugIn()
 	if r.guests, err = newGuests(r); err != nil {
 		return nil, err
@@ -243,16 +242,16 @@ func (r *run) settle() error {
 	return errors.New("nodes are switched back and forth with no time passing. Look for policies that undo each other, or give the nodes a start_takes")
 }
 
-func (r *run) quotas() (quotas []reconcile.Quota) {
+func (r *run) quotas() (quotas []control.Quota) {
 	if r.Baseline != "" {
-		return []reconcile.Quota{{Name: "always on", Pool: r.meter.all, Count: len(r.meter.all)}}
+		return []control.Quota{{Name: "always on", Pool: r.meter.all, Count: len(r.meter.all)}}
 	}
 	for _, s := range r.systems {
 		quotas = append(quotas, s.quotas()...)
 	}
 	for _, claim := range r.claims {
 		if claim.Wants > 0 && !claim.Blocked {
-			quotas = append(quotas, reconcile.Quota{Name: "manager " + claim.Name, Pool: claim.Pool, Count: claim.Wants})
+			quotas = append(quotas, control.Quota{Name: "manager " + claim.Name, Pool: claim.Pool, Count: claim.Wants})
 		}
 	}
 	return quotas

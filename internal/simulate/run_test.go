@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/internal/manage"
+	"github.com/napctl/napctl/internal/managers/engine"
 )
 
 var sites = flag.Int("sites", 25, "how many random sites to simulate")
@@ -65,7 +65,7 @@ func TestAdaptiveNeverLooksAhead(t *testing.T) {
 	}
 	decisions := func(future string) (log []string) {
 		in := inputOf(t, nodes("n[1-8]", `start_takes = "5m"`)+managed("n[1-8]", `on = ["timer", "demand"]|do = keep_awake(forecast("30m"))`)+hpc("", ""), trace+future)
-		in.Decided = func(d manage.Decision) {
+		in.Decided = func(d engine.Decision) {
 			if d.Time.Before(defaultStart.Add(half * time.Second)) {
 				log = append(log, d.Time.String()+d.Text)
 			}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/policy"
+	"github.com/napctl/napctl/internal/managers/policy"
 )
 
 // backfillDepth is how many waiting jobs backfill looks at, as with Slurm's default bf_max_job_test.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/napctl/napctl/config"
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/providers/sim"
 )
 

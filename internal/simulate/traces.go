@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/napctl/napctl/internal/scenario"
-	"github.com/napctl/napctl/internal/workload"
+	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/simulate/workload"
 )
 
 // Traces reads or generates each workload once, for any number of runs. It is safe for concurrent use.

@@ -8,14 +8,13 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/manage"
-	"github.com/napctl/napctl/internal/policy"
-	"github.com/napctl/napctl/internal/sealed"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/managers/policy"
 )
 
 // object is a system or an application, as its manager sees and steers it.
 type object interface {
-	follow(manage.Claim)
+	follow(engine.Claim)
 	// choose changes its scheduler or its allocator.
 	choose(actuator, choice string)
 	// backlog is what waits for it.
@@ -47,8 +46,8 @@ func (t tally) plus(other tally) tally {
 type world struct{ *run }
 
 func (r *run) startManagers() {
-	model := cmp.Or(sealed.Of(r.Site).Management, &policy.Model{})
-	r.engine = manage.New(manage.Config{Model: model, Fleet: r.fleet, World: world{r}, Decided: func(d manage.Decision) {
+	model := cmp.Or(r.Site.Management, &policy.Model{})
+	r.engine = engine.New(engine.Config{Model: model, Fleet: r.fleet, World: world{r}, Decided: func(d engine.Decision) {
 		if d.Fault {
 			r.warn("Manager %s: %s.", d.Manager, d.Text)
 		}
@@ -63,7 +62,7 @@ func (r *run) followManagers() {
 	if !hasChanged {
 		return
 	}
-	r.unplanned = r.unplanned || !slices.EqualFunc(claims, r.claims, func(a, b manage.Claim) bool {
+	r.unplanned = r.unplanned || !slices.EqualFunc(claims, r.claims, func(a, b engine.Claim) bool {
 		return a.Wants == b.Wants && a.Blocked == b.Blocked && slices.Equal(a.Pool, b.Pool)
 	})
 	r.claims = claims
@@ -74,7 +73,7 @@ func (r *run) followManagers() {
 	}
 }
 
-func (w world) Nodes() ([]manage.NodeState, error) { return w.states, nil }
+func (w world) Nodes() ([]engine.NodeState, error) { return w.states, nil }
 
 // scope is the object's own work. One that has none, such as a room, looks at all of it.
 func (w world) scope(name string) []object {
@@ -94,9 +93,9 @@ func (w world) Gauge(object, name string, ids []fleet.NodeID, _ []int) (value fl
 	}
 	switch name {
 	case "price", "carbon":
-		return manage.RateGauge(name, w.rates, w.clock())
+		return engine.RateGauge(name, w.rates, w.clock())
 	case "inlet_celsius", "supply_celsius", "over_red_line":
-		return manage.HeatGauge(name, w.meter.estimate(w.run), ids)
+		return engine.HeatGauge(name, w.meter.estimate(w.run), ids)
 	case "watts":
 		for _, id := range ids {
 			value += w.meter.draws[id].Watts()
@@ -115,10 +114,10 @@ func (w world) Gauge(object, name string, ids []fleet.NodeID, _ []int) (value fl
 	return map[string]float64{"queue_length": b.count, "longest_wait": b.longestWait, "mean_wait": b.totalWait / max(b.count, 1)}[name], nil
 }
 
-func (w world) Sample(object string, sensor *policy.Sensor) manage.Sample {
-	sample, period := manage.Sample{At: w.clock()}, time.Minute
-	if o := sealed.Of(w.Site).Management.Object(object); o != nil {
-		period = sealed.Of(w.Site).Management.Classes[o.Class].Manager.Period
+func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
+	sample, period := engine.Sample{At: w.clock()}, time.Minute
+	if o := w.Site.Management.Object(object); o != nil {
+		period = w.Site.Management.Classes[o.Class].Manager.Period
 	}
 	var t tally
 	for _, o := range w.scope(object) {
@@ -144,7 +143,7 @@ func (w world) Sample(object string, sensor *policy.Sensor) manage.Sample {
 // load is the mean of the object's nodes that are ready.
 func (w world) load(object string) float64 {
 	ids := w.meter.all
-	if i := slices.IndexFunc(w.claims, func(c manage.Claim) bool { return c.Name == object }); i >= 0 && len(w.claims[i].Has) > 0 {
+	if i := slices.IndexFunc(w.claims, func(c engine.Claim) bool { return c.Name == object }); i >= 0 && len(w.claims[i].Has) > 0 {
 		ids = w.claims[i].Has
 	}
 	var sum, ready float64
@@ -155,7 +154,7 @@ func (w world) load(object string) float64 {
 }
 
 // Do runs no program. Blocking is seen in the claims.
-func (w world) Do(command manage.Command) {
+func (w world) Do(command engine.Command) {
 	switch command.Actuator {
 	case policy.FrequencyActuator:
 		w.machines[command.Node].level, w.stirred = command.Level, true

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/groups"
+	"github.com/napctl/napctl/internal/ha/groups"
 )
 
 // Input is a site, and what its tree has become.

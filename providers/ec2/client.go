@@ -19,9 +19,9 @@ import (
 	awsec2 "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/napctl/napctl/internal/process"
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/web"
+	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/internal/util/web"
 	"github.com/napctl/napctl/providers/internal/local"
 )
 

@@ -11,7 +11,7 @@ import (
 	awsec2 "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/providers"
 )
 

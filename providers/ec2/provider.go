@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/providers"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/setting"

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/exec"
 	"github.com/napctl/napctl/providers/internal/conformance"

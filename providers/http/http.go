@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/jsonpath"
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
+	"github.com/napctl/napctl/providers/http/internal/jsonpath"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 	"github.com/napctl/napctl/providers/internal/local"
 )

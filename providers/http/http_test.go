@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	provider "github.com/napctl/napctl/providers/http"
 	"github.com/napctl/napctl/providers/internal/conformance"

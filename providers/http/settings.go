@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/jsonpath"
+	"github.com/napctl/napctl/providers/http/internal/jsonpath"
 	"github.com/napctl/napctl/providers/internal/endpoint"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 	"github.com/napctl/napctl/providers/internal/setting"

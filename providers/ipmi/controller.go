@@ -9,10 +9,10 @@ import (
 
 	"github.com/bougou/go-ipmi/pkg/types"
 
-	"github.com/napctl/napctl/internal/fault"
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/ulimit"
-	"github.com/napctl/napctl/internal/wait"
+	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/internal/util/ulimit"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
 )
 

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/napctl/napctl/internal/fault"
-	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
 )
 

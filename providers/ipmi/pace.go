@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/wait"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/internal/util/wait"
 )
 
 // loginInterval is the least time between two logins to a BMC, and between two polls.

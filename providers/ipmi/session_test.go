@@ -11,7 +11,7 @@ import (
 	"github.com/bougou/go-ipmi/pkg/protocol"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/conformance"
 	"github.com/napctl/napctl/providers/internal/endpoint/udptest"

@@ -12,8 +12,8 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
 
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
 )
 

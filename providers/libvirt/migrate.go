@@ -9,7 +9,7 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/local"
 )

@@ -7,7 +7,7 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/conformance"
 )

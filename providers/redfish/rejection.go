@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/fault"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 )

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/napctl/napctl/internal/wait"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/conformance"
 )

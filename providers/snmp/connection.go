@@ -14,7 +14,7 @@ import (
 
 	"github.com/gosnmp/gosnmp"
 
-	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/gosnmp/gosnmp"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/napctl/napctl/internal/batch"
+	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/providers"
 )
 

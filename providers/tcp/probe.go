@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/trace"
-	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/local"
 )

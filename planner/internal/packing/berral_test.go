@@ -11,7 +11,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/napctl/napctl/internal/peer"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
 )
 

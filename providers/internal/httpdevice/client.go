@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/napctl/napctl/internal/fault"
-	"github.com/napctl/napctl/internal/trace"
+	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/local"
 )

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/web"
+	"github.com/napctl/napctl/internal/util/web"
 	"github.com/napctl/napctl/providers/internal/setting"
 )
 

@@ -4,9 +4,9 @@ package local
 import (
 	"errors"
 
-	"github.com/napctl/napctl/internal/fault"
-	"github.com/napctl/napctl/internal/process"
-	"github.com/napctl/napctl/internal/ulimit"
+	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
 )
 

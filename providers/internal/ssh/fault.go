@@ -4,7 +4,7 @@ import (
 	"errors"
 	"regexp"
 
-	"github.com/napctl/napctl/internal/process"
+	"github.com/napctl/napctl/internal/util/process"
 )
 
 // FailureCode is what ssh exits with for any failure of its own.

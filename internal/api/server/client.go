@@ -1,0 +1,153 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/state"
+)
+
+// Client calls a daemon through its socket. Its methods mirror those of control.Site.
+type Client struct {
+	// StateDir and StatePrefix are those of the daemon.
+	StateDir, StatePrefix string
+	isWell                bool
+	http                  http.Client
+	// dir keeps a short name for the socket's directory alive.
+	dir *os.File
+	// replaced has the ID of each kept lease that was taken anew, by its first.
+	replaced sync.Map
+}
+
+func send[Answer any](ctx context.Context, c *Client, route string, body any) (answer Answer, err error) {
+	var text []byte
+	if body != nil {
+		if text, err = json.Marshal(body); err != nil {
+			return answer, err
+		}
+	}
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequestWithContext(ctx, method, "http://localhost"+path, bytes.NewReader(text))
+	if err != nil {
+		return answer, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := c.http.Do(request)
+	if err != nil {
+		return answer, fmt.Errorf("`napctl manage` did not answer: %w", errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		refused := &refusal{response.StatusCode, "`napctl manage` answered " + response.Status}
+		_ = json.NewDecoder(response.Body).Decode(refused) // Then the status is all there is to tell.
+		return answer, refused
+	}
+	err = json.NewDecoder(response.Body).Decode(&answer)
+	return answer, err
+}
+
+func isNotFound(err error) bool {
+	refused, isRefusal := errors.AsType[*refusal](err)
+	return isRefusal && refused.status == http.StatusNotFound
+}
+
+func joined(lists []string) string { return strings.Join(lists, ",") }
+
+// Status gives the nodes and VMs of the lists, or all. With fresh the daemon reads the devices first.
+func (c *Client) Status(ctx context.Context, lists []string, s control.Selection, fresh bool) (views.Status, error) {
+	q := url.Values{
+		"fresh": {strconv.FormatBool(fresh)}, "state": {joined(s.States)}, "leased": {strconv.FormatBool(s.Leased)},
+		"lease": {strconv.Itoa(s.Lease)}, "user": {s.User},
+	}
+	// A guest's name may have a comma in it.
+	q["nodes"] = lists
+	return send[views.Status](ctx, c, "GET /v1/nodes?"+q.Encode(), nil)
+}
+
+// Request asks for the nodes of the lists, in the place of r.Nodes.
+func (c *Client) Request(ctx context.Context, lists []string, r control.LeaseRequest) (lease state.Lease, extended bool, err error) {
+	granted, err := send[grantedJSON](ctx, c, "POST /v1/leases",
+		leaseRequest{joined(lists), r.Count, r.From, r.Kind, r.Term.Seconds(), r.Shared, words(r.Reason), words(r.Owner)})
+	return granted.lease(), granted.Extended, err
+}
+
+// Release with no lists releases all that the owner has.
+func (c *Client) Release(ctx context.Context, lists []string, owner string) ([]string, error) {
+	changed, err := send[changedJSON](ctx, c, "POST /v1/release", releaseRequest{joined(lists), len(lists) == 0, owner})
+	return changed.Nodes, err
+}
+
+// Hold also returns the nodes that are held as absent, and were on when last read.
+func (c *Client) Hold(ctx context.Context, lists []string, absent bool, reason string) (held, running []string, err error) {
+	changed, err := send[changedJSON](ctx, c, "POST /v1/holds", holdRequest{joined(lists), absent, words(reason)})
+	return changed.Nodes, changed.Doubtful, err
+}
+
+// Unhold returns the nodes that had a hold.
+func (c *Client) Unhold(ctx context.Context, lists []string) ([]string, error) {
+	changed, err := send[changedJSON](ctx, c, "POST /v1/unhold", nodesRequest{joined(lists)})
+	return changed.Nodes, err
+}
+
+// Mark also returns the nodes whose last read worked.
+func (c *Client) Mark(ctx context.Context, lists []string, power fleet.Power) (marked, readable []string, err error) {
+	changed, err := send[changedJSON](ctx, c, "POST /v1/marks", markRequest{joined(lists), power.String()})
+	return changed.Nodes, changed.Doubtful, err
+}
+
+// Pause with no term lasts until Unpause.
+func (c *Client) Pause(ctx context.Context, term time.Duration, reason string) (*state.Pause, error) {
+	paused, err := send[pauseJSON](ctx, c, "PUT /v1/pause", pauseRequest{term.Seconds(), words(reason)})
+	return new(state.Pause(paused)), err
+}
+
+// Unpause also returns the freeze that still holds, if any does.
+func (c *Client) Unpause(ctx context.Context) (wasPaused bool, frozen string, err error) {
+	answer, err := send[unpausedJSON](ctx, c, "DELETE /v1/pause", nil)
+	return answer.WasPaused, answer.Frozen, err
+}
+
+// Managers lists them all.
+func (c *Client) Managers(ctx context.Context) ([]engine.Status, error) {
+	answer, err := send[managersJSON](ctx, c, "GET /v1/managers", nil)
+	return answer.Managers, err
+}
+
+// SetProfile changes a manager's profile.
+func (c *Client) SetProfile(ctx context.Context, name, profile string) error {
+	return c.do(ctx, "PUT /v1/managers/"+url.PathEscape(name)+"/profile", profileRequest{profile})
+}
+
+// StopManager leaves its demand, unless that is to be cleared.
+func (c *Client) StopManager(ctx context.Context, name string, clearDemand bool) error {
+	return c.do(ctx, "POST /v1/managers/"+url.PathEscape(name)+"/stop", stopRequest{clearDemand})
+}
+
+// StartManager starts one that is stopped or lost.
+func (c *Client) StartManager(ctx context.Context, name string) error {
+	return c.do(ctx, "POST /v1/managers/"+url.PathEscape(name)+"/start", empty{})
+}
+
+func (c *Client) do(ctx context.Context, route string, body any) error {
+	_, err := send[empty](ctx, c, route, body)
+	return err
+}
+
+// Members is the cluster as the daemon sees it.
+func (c *Client) Members(ctx context.Context) (views.Members, error) {
+	return send[views.Members](ctx, c, "GET /v1/members", nil)
+}

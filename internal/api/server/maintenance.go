@@ -1,0 +1,122 @@
+package server
+
+import (
+	"errors"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+)
+
+func getHolds(c *call) (any, error) {
+	ledger, err := c.site.ReadLedger(c.Context())
+	if err != nil {
+		return nil, err
+	}
+	type holdJSON struct {
+		Nodes  []string  `json:"nodes"`
+		Absent bool      `json:"absent"`
+		By     string    `json:"by"`
+		Reason string    `json:"reason"`
+		Since  time.Time `json:"since"`
+	}
+	holds := make([]holdJSON, len(ledger.Holds))
+	for i, h := range ledger.Holds {
+		holds[i] = holdJSON{h.Nodes, h.Absent, h.By, h.Reason, h.Since}
+	}
+	return map[string][]holdJSON{"holds": holds}, nil
+}
+
+func (c *call) changed(ids, doubtful []fleet.NodeID) changedJSON {
+	return changedJSON{orEmpty(c.site.Fleet.Names(ids)), c.site.Fleet.Names(doubtful)}
+}
+
+type holdRequest struct {
+	Nodes  string `json:"nodes"`
+	Absent bool   `json:"absent"`
+	Reason words  `json:"reason"`
+}
+
+func hold(c *call, body holdRequest) (any, error) {
+	if body.Nodes == "" {
+		return nil, errNoNodes
+	}
+	held, running, err := c.site.Hold(c.Context(), []string{body.Nodes}, body.Absent, string(body.Reason))
+	return changedJSON{held, running}, malformedNames(err)
+}
+
+// malformedNames blames the caller for a host list that does not parse or that names no node.
+func malformedNames(err error) error {
+	if errors.As(err, new(control.NamesError)) {
+		return malformed("%v", err)
+	}
+	return err
+}
+
+type nodesRequest struct {
+	Nodes string `json:"nodes"`
+}
+
+func unhold(c *call, body nodesRequest) (any, error) {
+	if body.Nodes == "" {
+		return nil, errNoNodes
+	}
+	freed, err := c.site.Unhold(c.Context(), []string{body.Nodes})
+	return changedJSON{orEmpty(freed), nil}, malformedNames(err)
+}
+
+type markRequest struct {
+	Nodes string `json:"nodes"`
+	Power string `json:"power"`
+}
+
+func mark(c *call) (any, error) {
+	// A mark is in no ledger, so nothing else would notice it before the next observation.
+	defer c.daemon.ObserveSoon()
+	return taking(func(c *call, body markRequest) (any, error) {
+		power, err := fleet.ParsePower(body.Power)
+		if err != nil {
+			return nil, malformed("power is on, off or unknown")
+		}
+		ids, err := c.nodes(body.Nodes)
+		if err != nil {
+			return nil, err
+		}
+		readable, err := c.site.Mark(c.Context(), ids, power)
+		return c.changed(ids, readable), err
+	})(c)
+}
+
+type pauseRequest struct {
+	Seconds float64 `json:"seconds"`
+	Reason  words   `json:"reason"`
+}
+
+type pauseJSON struct {
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+func pause(c *call, body pauseRequest) (any, error) {
+	length, err := term(body.Seconds)
+	if err != nil {
+		return nil, err
+	}
+	paused, err := c.site.Pause(c.Context(), length, string(body.Reason))
+	if err != nil {
+		return nil, err
+	}
+	return pauseJSON(*paused), nil
+}
+
+type unpausedJSON struct {
+	WasPaused bool   `json:"was_paused"`
+	Frozen    string `json:"frozen"`
+}
+
+func unpause(c *call, _ empty) (any, error) {
+	wasPaused, frozen, err := c.site.Unpause(c.Context())
+	return unpausedJSON{wasPaused, frozen}, err
+}

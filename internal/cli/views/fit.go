@@ -1,0 +1,71 @@
+package views
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/learn/heatfit"
+)
+
+// poorFit is the R² below which a matrix leaves more unexplained than it explains.
+const poorFit = 0.5
+
+// MatrixFile returns a fitted matrix as a thermal block reads it. Its comments say how well it fits.
+func MatrixFile(f *fleet.Fleet, r *heatfit.Result) string {
+	var b strings.Builder
+	for _, line := range fitQuality(r) {
+		b.WriteString("# " + line + "\n")
+	}
+	entries := make([]string, len(r.Slots))
+	for i, slot := range r.Slots {
+		entries[i] = strconv.Quote(fleet.FoldHosts(f.Names(slot.Nodes)))
+	}
+	b.WriteString("# Kelvins per watt, for scale = 1. A row is an inlet, and a column a source.\n# slots = [" + strings.Join(entries, ", ") + "]\n")
+	for _, slot := range r.Slots {
+		for j, rise := range slot.Rise {
+			entries[j] = strconv.FormatFloat(rise, 'e', 5, 64)
+		}
+		b.WriteString(strings.Join(entries, "\t") + "\n")
+	}
+	return b.String()
+}
+
+func fitQuality(r *heatfit.Result) []string {
+	lines := []string{
+		fmt.Sprintf("Fitted %s to %s of the log; %d with an empty cell left out.", count(len(r.Slots), "slot"), count(r.Samples, "row"), r.Skipped),
+		fmt.Sprintf("On those rows the error is %.3f K (RMS), at worst %.3f K (%s), and R² is %.3f.", r.RMSError, r.WorstError, printable(r.WorstSlot), r.Explained),
+	}
+	if r.Explained < poorFit {
+		lines = append(lines, "That is a poor fit. Check the columns and the supply, and log loads that differ more and last longer.")
+	}
+	return lines
+}
+
+// Fitted shows the matrix, or only how well it fits if it has been saved.
+func (t Text) Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error {
+	if savedAs == "" {
+		return t.say("%s", strings.TrimSuffix(MatrixFile(f, r), "\n"))
+	}
+	return t.say("%s\nThe matrix is in %s.", strings.Join(fitQuality(r), "\n"), printable(savedAs))
+}
+
+// Fitted writes the matrix, and how well it fits.
+func (j JSON) Fitted(_ *fleet.Fleet, r *heatfit.Result, _ string) error {
+	names, matrix := make([]string, len(r.Slots)), make([][]float64, len(r.Slots))
+	for i, slot := range r.Slots {
+		names[i], matrix[i] = slot.Name, slot.Rise
+	}
+	return j.write(struct {
+		FormatVersion int         `json:"format_version"`
+		Samples       int         `json:"samples"`
+		Skipped       int         `json:"skipped"`
+		RMSError      float64     `json:"rms_error_kelvins"`
+		WorstError    float64     `json:"worst_error_kelvins"`
+		WorstSlot     string      `json:"worst_slot"`
+		RSquared      float64     `json:"r_squared"`
+		Slots         []string    `json:"slots"`
+		Matrix        [][]float64 `json:"matrix"`
+	}{formatVersion, r.Samples, r.Skipped, rounded(r.RMSError), rounded(r.WorstError), r.WorstSlot, rounded(r.Explained), names, matrix})
+}

@@ -1,0 +1,86 @@
+package views
+
+import (
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+)
+
+const maxHistoryLines = 60
+
+// History gives one line to the deeds of one minute that differ only in their node, as long as that keeps each node's in order.
+func (t Text) History(deeds []control.Deed) error {
+	if len(deeds) == 0 {
+		return t.say("Nothing is in the history for that.")
+	}
+	type line struct {
+		control.Deed
+		nodes []string
+	}
+	var (
+		lines          []line
+		alike, lastFor = map[control.Deed]int{}, map[string]int{}
+	)
+	for _, deed := range deeds {
+		key := deed
+		key.Time, key.Ended, key.Node = deed.Time.Truncate(time.Minute).UTC(), time.Time{}, ""
+		i, found := alike[key]
+		if last, seen := lastFor[deed.Node]; deed.Node == "" {
+			clear(alike)
+			found = false
+		} else if seen && last >= i {
+			found = false
+		}
+		if !found {
+			i, alike[key], lines = len(lines), len(lines), append(lines, line{Deed: deed})
+		}
+		if lastFor[deed.Node] = i; deed.Node != "" {
+			lines[i].nodes = append(lines[i].nodes, deed.Node)
+		}
+	}
+
+	p := t.page()
+	if !p.full && len(lines) > maxHistoryLines {
+		lines, p.shortened = lines[len(lines)-maxHistoryLines:], true
+	}
+	table := [][]string{heading("WHEN", "WHO", "COMMAND", "WHAT", "NODES", "RESULT", "WHY")}
+	for _, l := range lines {
+		why := l.Reason
+		if l.Cause != "" && why != "" {
+			why += "; "
+		}
+		slices.SortFunc(l.nodes, fleet.CompareNames)
+		table = append(table, []string{
+			l.Time.Local().Format(time.DateTime), printable(l.User), printable(l.Command), printable(l.Action),
+			p.fold(l.nodes), printable(l.Result), p.clip(why + l.Cause),
+		})
+	}
+	p.table("", table)
+	return t.show(p)
+}
+
+type deedJSON struct {
+	Time    time.Time `json:"time"`
+	Ended   time.Time `json:"ended,omitzero"`
+	User    string    `json:"user"`
+	Command string    `json:"command"`
+	Node    string    `json:"node,omitempty"`
+	Action  string    `json:"action"`
+	Reason  string    `json:"reason"`
+	Result  string    `json:"result"`
+	Cause   string    `json:"cause,omitempty"`
+}
+
+// History writes one entry for each deed.
+func (j JSON) History(deeds []control.Deed) error {
+	entries := make([]deedJSON, len(deeds))
+	for i, deed := range deeds {
+		entries[i] = deedJSON(deed)
+	}
+	return j.write(struct {
+		FormatVersion int        `json:"format_version"`
+		Entries       []deedJSON `json:"entries"`
+	}{formatVersion, entries})
+}

@@ -1,0 +1,168 @@
+package views
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
+)
+
+// holderJSON is a lease without its nodes.
+type holderJSON struct {
+	ID     int       `json:"id"`
+	Owner  string    `json:"owner"`
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until"`
+	Shared bool      `json:"shared"`
+	Reason string    `json:"reason"`
+}
+
+func newHolderJSON(lease *state.Lease) holderJSON {
+	return holderJSON{lease.ID, lease.Owner, lease.Since, lease.Until, lease.Shared, lease.Reason}
+}
+
+// Leased shows a lease that was granted or extended.
+func (t Text) Leased(lease state.Lease, extended, ready bool) error {
+	p := &page{full: true}
+	p.line("Lease %d: %s is %s.", lease.ID, p.fold(lease.Nodes), printable(control.DescribeLease(&lease)))
+	if ready {
+		p.line("%s", green.Render("Ready."))
+	} else if !extended && !t.Managed {
+		p.line("What is not on yet is started by the next `napctl reconcile` or `apply`.")
+	}
+	return t.show(p)
+}
+
+// Leased writes the lease.
+func (j JSON) Leased(lease state.Lease, extended, ready bool) error {
+	return j.write(struct {
+		FormatVersion int `json:"format_version"`
+		holderJSON
+		Nodes    []string `json:"nodes"`
+		Extended bool     `json:"extended"`
+		Ready    bool     `json:"ready"`
+	}{formatVersion, newHolderJSON(&lease), lease.Nodes, extended, ready})
+}
+
+// NodeChange is what a command did to some nodes, in words: a format for their list, and a line for when there are none.
+type NodeChange struct{ some, none string }
+
+// The changes.
+var (
+	Released   = NodeChange{"Released %s.", "No changes: there was no such lease."}
+	Held       = NodeChange{"Held %s. napctl switches none of them until `napctl unhold`.", ""}
+	HeldAbsent = NodeChange{"Held %s as absent: taken as off, not read, and out of every demand until `napctl unhold`.", ""}
+	Unheld     = NodeChange{"Ended the hold of %s. `napctl plan` shows what would now be switched.", "No changes: none of these nodes is held."}
+	Marked     = NodeChange{"Marked %s. A mark lasts until the device can be read again.", ""}
+	Unmarked   = NodeChange{"Took back any mark of %s.", ""}
+	Forgotten  = NodeChange{"Forgot %s. The history stays.", ""}
+	Unfenced   = NodeChange{"Dropped the claims on %s.", ""}
+)
+
+// Changed says which nodes a command changed.
+func (t Text) Changed(change NodeChange, names []string) error {
+	p := t.page()
+	if len(names) == 0 {
+		p.line("%s", change.none)
+	} else {
+		p.line(change.some, p.fold(names))
+	}
+	return t.show(p)
+}
+
+// Changed lists the nodes that a command changed.
+func (j JSON) Changed(_ NodeChange, names []string) error {
+	return j.write(struct {
+		FormatVersion int      `json:"format_version"`
+		Nodes         []string `json:"nodes"`
+	}{formatVersion, orEmpty(names)})
+}
+
+// Paused shows the pause.
+func (t Text) Paused(pause *state.Pause) error {
+	return t.say("Unattended switching is %s.", printable(control.DescribePause(pause)))
+}
+
+// Paused writes the pause.
+func (j JSON) Paused(pause *state.Pause) error {
+	return j.write(struct {
+		FormatVersion int       `json:"format_version"`
+		By            string    `json:"by"`
+		Until         time.Time `json:"until,omitzero"`
+		Reason        string    `json:"reason"`
+	}{formatVersion, pause.By, pause.Until, pause.Reason})
+}
+
+// Unpaused says whether unattended runs go on.
+func (t Text) Unpaused(wasPaused bool, frozen string) error {
+	p := t.page()
+	if wasPaused {
+		p.line("The pause has ended.")
+	} else {
+		p.line("No changes: the site is not paused.")
+	}
+	if frozen != "" {
+		p.line("%s", yellow.Render("Note: "+printable(frozen)+"."))
+	}
+	return t.show(p)
+}
+
+// Unpaused writes whether unattended runs go on.
+func (j JSON) Unpaused(wasPaused bool, frozen string) error {
+	return j.write(struct {
+		FormatVersion int    `json:"format_version"`
+		WasPaused     bool   `json:"was_paused"`
+		Frozen        string `json:"frozen"`
+	}{formatVersion, wasPaused, frozen})
+}
+
+// Imported says what the state now holds, and what it has lost.
+func (t Text) Imported(e *state.Export, dropped []string) error {
+	p := &page{full: true}
+	p.line("Imported %s, %s and %s.", count(len(e.Nodes), "node"), count(len(e.Ledger.Leases), "lease"), count(len(e.Ledger.Holds), "hold"))
+	if len(dropped) > 0 {
+		p.line("\n%s", red.Render("Dropped, since the export does not have them:"))
+	}
+	for _, lost := range dropped {
+		p.line("  %s", printable(lost))
+	}
+	p.line("\nThe site is paused. Place any holds and leases again, and then run `napctl apply` and `napctl unpause`.")
+	return t.show(p)
+}
+
+// Imported writes what the state now holds, and what it has lost.
+func (j JSON) Imported(e *state.Export, dropped []string) error {
+	return j.write(struct {
+		FormatVersion int      `json:"format_version"`
+		Nodes         int      `json:"node_count"`
+		Leases        int      `json:"lease_count"`
+		Holds         int      `json:"hold_count"`
+		Dropped       []string `json:"dropped"`
+	}{formatVersion, len(e.Nodes), len(e.Ledger.Leases), len(e.Ledger.Holds), orEmpty(dropped)})
+}
+
+// Adopted says which nodes changed hands.
+func (t Text) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error {
+	p := t.page()
+	switch {
+	case len(changed) == 0 && adopted:
+		p.line("No changes: each of these nodes is adopted already, or is always_on.")
+	case len(changed) == 0:
+		p.line("No changes: none of these nodes is adopted.")
+	case adopted:
+		p.line("Adopted %s: %s. `napctl plan` shows what would now be stopped.", count(len(changed), "node"), p.names(f, changed))
+	default:
+		p.line("Gave up %s: %s. napctl adopts a declared node again when it starts it.", count(len(changed), "node"), p.names(f, changed))
+	}
+	return t.show(p)
+}
+
+// Adopted lists the nodes that changed hands.
+func (j JSON) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error {
+	return j.write(struct {
+		FormatVersion int      `json:"format_version"`
+		Adopted       bool     `json:"adopted"`
+		Nodes         []string `json:"nodes"`
+	}{formatVersion, adopted, f.Names(changed)})
+}

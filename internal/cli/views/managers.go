@@ -1,0 +1,56 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/napctl/napctl/internal/managers/engine"
+)
+
+// Managers gives each a line, with its last decision.
+func (t Text) Managers(statuses []engine.Status) error {
+	if len(statuses) == 0 {
+		return t.say("There are no managers.")
+	}
+	p := t.page()
+	table := [][]string{heading("NAME", "CLASS", "MEMBER", "PROFILE", "STATE", "WANTS", "LAST DECISION")}
+	for _, s := range statuses {
+		state, last := s.State, ""
+		if s.Blocked {
+			state += ", blocked"
+		}
+		if len(s.Decisions) > 0 {
+			last = s.Decisions[len(s.Decisions)-1].Text
+		}
+		table = append(table, []string{printable(s.Name), printable(s.Class), printable(cmp.Or(s.Member, "none")), printable(s.Profile), state, strconv.Itoa(s.Wants), p.clip(last)})
+	}
+	if !slices.ContainsFunc(statuses, func(s engine.Status) bool { return s.Member != "" }) {
+		for i, row := range table {
+			table[i] = slices.Delete(row, 2, 3)
+		}
+	}
+	p.table("", table)
+	return t.show(p)
+}
+
+// Managers writes each in full.
+func (j JSON) Managers(statuses []engine.Status) error {
+	return j.write(struct {
+		FormatVersion int             `json:"format_version"`
+		Managers      []engine.Status `json:"managers"`
+	}{formatVersion, orEmpty(statuses)})
+}
+
+// ManagerChanged takes a change that follows the manager's name in a sentence.
+func (t Text) ManagerChanged(name, change string) error {
+	return t.say("The manager of %s %s.", printable(name), printable(change))
+}
+
+// ManagerChanged names the manager.
+func (j JSON) ManagerChanged(name, _ string) error {
+	return j.write(struct {
+		FormatVersion int    `json:"format_version"`
+		Name          string `json:"name"`
+	}{formatVersion, name})
+}

@@ -1,0 +1,112 @@
+package views
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
+)
+
+// Members is the JSON of `status --members` and of the API.
+type Members struct {
+	FormatVersion int           `json:"format_version"`
+	Members       []memberJSON  `json:"members"`
+	Unassigned    string        `json:"unassigned"`
+	Fences        []fenceJSON   `json:"fences"`
+	Cell          *PartDocument `json:"cell,omitempty"`
+}
+
+type memberJSON struct {
+	Name   string   `json:"name"`
+	Role   string   `json:"role"`
+	Host   string   `json:"host"`
+	Sites  []string `json:"sites"`
+	Groups []string `json:"groups"`
+	Nodes  string   `json:"nodes"`
+	Count  int      `json:"count"`
+}
+
+type fenceJSON struct {
+	By     string    `json:"by"`
+	Action string    `json:"action"`
+	VM     string    `json:"vm,omitempty"`
+	Nodes  string    `json:"nodes"`
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until"`
+}
+
+// NewMembers has them in the order in which they would come to lead.
+func NewMembers(site *config.Site, m control.Members) Members {
+	shown := Members{FormatVersion: formatVersion, Members: []memberJSON{}, Unassigned: m.Unassigned, Fences: []fenceJSON{}, Cell: NewPartDocument(site.Fleet, m.Cell)}
+	for _, peer := range m.Members {
+		role := "member"
+		if peer.Refused {
+			role = "refused"
+		} else if peer.Name == m.Leader {
+			role = "leader"
+		}
+		shown.Members = append(shown.Members, memberJSON{peer.Name, role, peer.Host, orEmpty(peer.Sites), orEmpty(peer.Groups), peer.Nodes, peer.Count})
+	}
+	for _, c := range m.Fences {
+		shown.Fences = append(shown.Fences, fenceJSON{c.By, c.Action, c.VM, fleet.FoldHosts(c.Nodes), c.Since, control.FenceEnd(site, &c)})
+	}
+	return shown
+}
+
+// Members writes them.
+func (j JSON) Members(m Members) error { return j.write(m) }
+
+// Members shows who leads, who has which nodes, and what is fenced.
+func (t Text) Members(m Members) error {
+	p := t.page()
+	if len(m.Members) == 0 {
+		p.line("No member is running. Members are `napctl manage` processes that share a state in etcd.")
+	} else {
+		table := [][]string{heading("MEMBER", "ROLE", "HOST", "SITES", "GROUPS", "NODES")}
+		for _, member := range m.Members {
+			nodes := p.clip(spaced(member.Nodes))
+			if member.Role == "refused" {
+				nodes = yellow.Render("none: its configuration is not the one in force")
+			}
+			table = append(table, []string{
+				printable(member.Name), member.Role, printable(member.Host), printable(strings.Join(member.Sites, ", ")), fmt.Sprint(len(member.Groups)), nodes,
+			})
+		}
+		p.table("", table)
+	}
+	if m.Unassigned != "" {
+		p.line("\n%s %s", yellow.Render("No member has:"), p.clip(spaced(m.Unassigned)))
+	}
+	if len(m.Fences) > 0 {
+		var rows [][]string
+		for _, f := range m.Fences {
+			rows = append(rows, []string{printable(f.By), printable(strings.TrimSpace(f.Action + " " + f.VM)), p.clip(f.Nodes), "until " + control.FormatTime(f.Until)})
+		}
+		p.line("\n%s", yellow.Render("Claimed, and may yet be sent (`napctl state unfence NAME` says that they will not):"))
+		p.table("  ", rows)
+	}
+	if m.Cell != nil {
+		p.line("")
+		p.table("", p.partRows(m.Cell, "", [][]string{heading("STEERING", "FREE", "SUITABILITY", "NODES")}))
+	}
+	return t.show(p)
+}
+
+// partRows shows the first few children of each part, unless the page is full.
+func (p *page) partRows(part *PartDocument, indent string, rows [][]string) [][]string {
+	rows = append(rows, []string{
+		indent + printable(strings.TrimSpace(part.Level+" "+part.Name)), fmt.Sprintf("%d of %d", part.Free, part.Size), fixed(part.Index, 2), p.clip(spaced(part.Nodes)),
+	})
+	const most = 4
+	for i, child := range part.Children {
+		if !p.full && i == most {
+			p.shortened = true
+			return append(rows, []string{fmt.Sprintf("%s  and %d more", indent, len(part.Children)-i)})
+		}
+		rows = p.partRows(child, indent+"  ", rows)
+	}
+	return rows
+}

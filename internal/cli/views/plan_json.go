@@ -1,0 +1,215 @@
+package views
+
+import (
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/planner"
+)
+
+type planJSON struct {
+	FormatVersion    int               `json:"format_version"`
+	CurrentWatts     float64           `json:"current_watts"`
+	TargetWatts      float64           `json:"target_watts"`
+	LowerBoundWatts  float64           `json:"lower_bound_watts"`
+	Optimal          bool              `json:"optimal"`
+	Cost             *costJSON         `json:"cost_per_hour,omitempty"`
+	Cooling          *coolingJSON      `json:"cooling,omitempty"`
+	EstimatedSeconds float64           `json:"estimated_seconds"`
+	Target           []string          `json:"target"`
+	Placement        map[string]string `json:"placement"`
+	Profit           *profitJSON       `json:"profit_per_hour,omitempty"`
+	Steps            []stepJSON        `json:"steps"`
+	Unmet            []unmetJSON       `json:"unmet"`
+	Stuck            []nodeReasonJSON  `json:"stuck"`
+	Unknown          []nodeReasonJSON  `json:"unknown"`
+	Hazards          []hazardJSON      `json:"hazards"`
+	Drift            []string          `json:"drift"`
+	Dependents       []string          `json:"dependents"`
+	Breaks           []string          `json:"breaks"`
+	Paused           string            `json:"paused"`
+	Saved            *savedJSON        `json:"saved,omitempty"`
+	Troubles         []troubleJSON     `json:"troubles,omitempty"`
+	IfAdopted        savingJSON        `json:"if_adopted"`
+	Timings          timingsJSON       `json:"timings"`
+}
+
+type hazardJSON struct {
+	Name     control.HazardName `json:"name"`
+	Reason   string             `json:"reason"`
+	Stops    []string           `json:"stops"`
+	Withheld bool               `json:"withheld"`
+}
+
+type troubleJSON struct {
+	Source string `json:"source"`
+	Detail string `json:"reason"`
+}
+
+func newTroublesJSON(troubles []control.Trouble) (out []troubleJSON) {
+	for _, trouble := range troubles {
+		out = append(out, troubleJSON(trouble))
+	}
+	return out
+}
+
+type savedJSON struct {
+	ID      string    `json:"id"`
+	By      string    `json:"by"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires"`
+	WhatIf  bool      `json:"what_if"`
+}
+
+type costJSON struct {
+	Current    float64 `json:"current"`
+	Target     float64 `json:"target"`
+	LowerBound float64 `json:"lower_bound"`
+}
+
+type stepJSON struct {
+	ID     int            `json:"id"`
+	Action planner.Action `json:"action"`
+	Node   string         `json:"node,omitempty"`
+	Cut    bool           `json:"cut,omitempty"`
+	moveJSON
+	After  []int  `json:"after"`
+	Reason string `json:"reason"`
+}
+
+// moveJSON is empty but for a step of a VM.
+type moveJSON struct {
+	VM         string  `json:"vm,omitempty"`
+	From       string  `json:"from,omitempty"`
+	To         string  `json:"to,omitempty"`
+	QuotaCores float64 `json:"quota_cores,omitempty"`
+}
+
+func newMoveJSON(f *fleet.Fleet, step planner.Step) (move moveJSON) {
+	if !step.Action.IsOfVM() {
+		return move
+	}
+	move.VM, move.QuotaCores = step.VM, float64(step.Quota)/fleet.Unit
+	if step.Action != planner.StartVM {
+		move.From = f.Nodes[step.Source()].Name
+	}
+	if step.Action != planner.StopVM {
+		move.To = f.Nodes[step.Node].Name
+	}
+	return move
+}
+
+type profitJSON struct {
+	Net       float64 `json:"net"`
+	Revenue   float64 `json:"revenue"`
+	Power     float64 `json:"power"`
+	Penalties float64 `json:"migration_penalties"`
+}
+
+type unmetJSON struct {
+	Demand string `json:"demand"`
+	Reason string `json:"reason"`
+}
+
+type nodeReasonJSON struct {
+	Node   string `json:"node"`
+	Reason string `json:"reason"`
+}
+
+type savingJSON struct {
+	Stops       []string `json:"stops"`
+	SavingWatts float64  `json:"saving_watts"`
+}
+
+type timingsJSON struct {
+	LoadSeconds    float64 `json:"load_seconds"`
+	ObserveSeconds float64 `json:"observe_seconds"`
+	SolveSeconds   float64 `json:"solve_seconds"`
+}
+
+// Plan writes the plan.
+func (j JSON) Plan(p *control.Proposal, loadTook time.Duration) error {
+	return j.write(newPlanJSON(p, loadTook))
+}
+
+func newPlanJSON(p *control.Proposal, loadTook time.Duration) planJSON {
+	f := p.Input.Fleet
+	var cost *costJSON
+	if p.Cost != nil {
+		cost = &costJSON{p.Cost.Current.Amount(), p.Cost.Target.Amount(), p.Cost.LowerBound.Amount()}
+	}
+	var saved *savedJSON
+	if p.Saved != nil {
+		saved = &savedJSON{p.Saved.ID, p.Saved.By, p.Saved.Created, p.Saved.Expires, p.Saved.Site == ""}
+	}
+	drift := slices.DeleteFunc(control.AllNodes(f), func(id fleet.NodeID) bool { return !p.Observation.Nodes[id].Drift })
+	var profit *profitJSON
+	if p.Profit != nil {
+		profit = &profitJSON{p.Profit.Net().Amount(), p.Profit.Revenue.Amount(), p.Profit.Power.Amount(), p.Profit.Penalties.Amount()}
+	}
+	return planJSON{
+		Placement:        p.HostNames(),
+		Profit:           profit,
+		Troubles:         newTroublesJSON(p.Observation.Troubles),
+		Saved:            saved,
+		Hazards:          newHazardsJSON(f, p.Hazards),
+		Drift:            f.Names(drift),
+		Dependents:       f.Names(p.Dependents),
+		Breaks:           orEmpty(p.Breaks),
+		Paused:           p.Paused,
+		Cost:             cost,
+		Cooling:          newCoolingJSON(p.Cooling),
+		FormatVersion:    formatVersion,
+		CurrentWatts:     p.CurrentDraw.Watts(),
+		TargetWatts:      p.TargetDraw.Watts(),
+		LowerBoundWatts:  p.LowerBound.Watts(),
+		Optimal:          p.AimsAtMinimum() && p.Optimal(),
+		EstimatedSeconds: p.Estimate.Seconds(),
+		Target:           f.Names(p.Target),
+		Steps:            newStepsJSON(f, p.Steps),
+		Unmet:            newUnmetJSON(p.Unmet),
+		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
+		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),
+		IfAdopted:        savingJSON{f.Names(slices.Sorted(slices.Values(p.IfAdopted.Nodes))), p.IfAdopted.Draw.Watts()},
+		Timings:          timingsJSON{loadTook.Seconds(), p.Observation.Took.Seconds(), p.SolveTook.Seconds()},
+	}
+}
+
+func newHazardsJSON(f *fleet.Fleet, hazards []control.Hazard) []hazardJSON {
+	out := make([]hazardJSON, len(hazards))
+	for i, hazard := range hazards {
+		out[i] = hazardJSON{hazard.Name, hazard.Detail, f.Names(hazard.Stops), hazard.Withheld}
+	}
+	return out
+}
+
+func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {
+	out := make([]stepJSON, len(steps))
+	for i, step := range steps {
+		out[i] = stepJSON{ID: step.ID, Action: step.Action, Cut: step.Cut, moveJSON: newMoveJSON(f, step), After: orEmpty(step.After), Reason: "joins other steps"}
+		if step.Action != planner.Wait {
+			out[i].Node, out[i].Reason = step.Subject(f), step.Reason.Describe(f)
+		}
+	}
+	return out
+}
+
+func newUnmetJSON(unmet []planner.Unmet) []unmetJSON {
+	out := make([]unmetJSON, len(unmet))
+	for i, u := range unmet {
+		out[i] = unmetJSON{u.Demand, u.Reason}
+	}
+	return out
+}
+
+func nodesWithCause(f *fleet.Fleet, plan *planner.Plan, cause planner.Cause) []nodeReasonJSON {
+	out := []nodeReasonJSON{}
+	for id, why := range plan.Why {
+		if why.Cause == cause {
+			out = append(out, nodeReasonJSON{f.Nodes[id].Name, why.Detail})
+		}
+	}
+	return out
+}

@@ -1,0 +1,170 @@
+package views
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/planner"
+)
+
+// This file has the documents that a daemon serves.
+
+// MarshalJSON gives what `status --json` prints.
+func (s Status) MarshalJSON() ([]byte, error) { return json.Marshal(s.document()) }
+
+// NodeDocument is the JSON of the first node that is shown.
+func (s Status) NodeDocument() any {
+	s.VMs = nil
+	return s.document().Nodes[0]
+}
+
+// UnmarshalJSON recovers as much as a View shows. The fleet has only the nodes of the document.
+func (s *Status) UnmarshalJSON(text []byte) error {
+	var document statusJSON
+	if err := json.Unmarshal(text, &document); err != nil {
+		return err
+	}
+	*s = Status{
+		Fleet: &fleet.Fleet{}, Observation: &control.Observation{Ledger: &state.Ledger{Observed: document.Observed}},
+		Paused: document.Paused, Cached: !document.Observed.IsZero(),
+	}
+	for _, trouble := range document.Troubles {
+		s.Troubles = append(s.Troubles, control.Trouble(trouble))
+	}
+	milliwatts := func(watts float64) fleet.Milliwatts { return fleet.Milliwatts(math.Round(watts * 1000)) }
+	for _, entry := range document.Nodes {
+		node := control.Node{
+			Power: entry.Power, Since: entry.Since, Assumed: entry.Assumed, Ready: entry.Ready, Degraded: entry.Degraded, Drift: entry.Drift, Note: entry.Reason,
+		}
+		if node.Measured.InletCelsius = entry.Inlet; entry.Measured != nil {
+			node.Measured.Draw = new(milliwatts(*entry.Measured))
+		}
+		if hold := entry.Hold; hold != nil {
+			node.Hold = &state.Hold{By: hold.By, Since: hold.Since, Absent: hold.Absent, Reason: hold.Reason}
+		}
+		for _, l := range entry.Leases {
+			node.Leases = append(node.Leases, &state.Lease{ID: l.ID, Owner: l.Owner, Since: l.Since, Until: l.Until, Shared: l.Shared, Reason: l.Reason})
+		}
+		draw := milliwatts(entry.Watts)
+		s.Fleet.Nodes = append(s.Fleet.Nodes, fleet.Node{Name: entry.Name, AlwaysOn: entry.AlwaysOn, Watts: draw, StandbyWatts: draw})
+		s.Nodes, s.Statuses = append(s.Nodes, node), append(s.Statuses, planner.Status{Busy: entry.Busy, Adopted: entry.Adopted})
+	}
+	for i := range document.VMs {
+		s.VMs = append(s.VMs, document.VMs[i].vm())
+	}
+	s.Shown = control.AllNodes(s.Fleet)
+	return nil
+}
+
+// Overview is every node in brief.
+type Overview struct {
+	Observed   time.Time   `json:"observed,omitzero"`
+	Paused     string      `json:"paused"`
+	Watts      float64     `json:"watts"`
+	AllOnWatts float64     `json:"all_on_watts"`
+	On         int         `json:"on"`
+	Off        int         `json:"off"`
+	Unknown    int         `json:"unknown"`
+	Groups     []groupJSON `json:"groups"`
+}
+
+type groupJSON struct {
+	Rack   string      `json:"rack"`
+	Power  fleet.Power `json:"power"`
+	Flags  []string    `json:"flags"`
+	Holder string      `json:"holder"`
+	Nodes  string      `json:"nodes"`
+	Names  []string    `json:"names"`
+}
+
+// NewOverview groups the nodes that are alike.
+func NewOverview(s Status) Overview {
+	type key struct {
+		rack, flags, holder string
+		power               fleet.Power
+	}
+	var alike groups[key]
+	for _, id := range s.Shown {
+		node := s.Nodes[id]
+		var holders []string
+		if node.Hold != nil {
+			holders = []string{node.Hold.By}
+		}
+		for _, lease := range node.Leases {
+			if !slices.Contains(holders, lease.Owner) {
+				holders = append(holders, lease.Owner)
+			}
+		}
+		alike.add(key{s.Fleet.Nodes[id].Rack, s.flagsOf(id), strings.Join(holders, ", "), node.Power}, id)
+	}
+	m := control.Round{Observation: s.Observation}.Metrics(s.Fleet)
+	overview := Overview{s.Ledger.Observed, s.Paused, m.Draw.Watts(), m.AllOnDraw.Watts(), m.On, m.Off, m.Unknown, []groupJSON{}}
+	for _, k := range alike.keys {
+		names := s.Fleet.Names(alike.nodes[k])
+		overview.Groups = append(overview.Groups, groupJSON{k.rack, k.power, orEmpty(strings.Fields(k.flags)), k.holder, fleet.FoldHosts(names), names})
+	}
+	return overview
+}
+
+func (s Status) flagsOf(id fleet.NodeID) (flags string) {
+	declared, node, status := &s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id]
+	for _, flag := range []struct {
+		name  string
+		holds bool
+	}{
+		{"ready", node.Ready},
+		{"starting", s.IsStarting(id)},
+		{"stopping", status.Phase == planner.Stopping},
+		{"busy", status.Busy},
+		{"degraded", node.Degraded},
+		{"drift", node.Drift},
+		{"assumed", node.Assumed},
+		{"held", node.Hold != nil},
+		{"leased", len(node.Leases) > 0},
+		{"always_on", declared.AlwaysOn},
+		{"unadopted", !declared.AlwaysOn && node.Power == fleet.On && !status.Adopted},
+	} {
+		if flag.holds {
+			flags += " " + flag.name
+		}
+	}
+	return flags
+}
+
+// NeedText writes a need in the configuration's language.
+func NeedText(f *fleet.Fleet, need *fleet.Need) string {
+	if need == nil {
+		return ""
+	}
+	var (
+		ids   []fleet.NodeID
+		parts []string
+	)
+	for _, part := range need.Parts {
+		if part.Need != nil {
+			parts = append(parts, NeedText(f, part.Need))
+		} else {
+			ids = append(ids, part.Node)
+		}
+	}
+	if slices.Sort(ids); len(ids) > 0 {
+		parts = slices.Insert(parts, 0, strconv.Quote(fleet.FoldHosts(f.Names(ids))))
+	}
+	function := "any_of"
+	switch {
+	case need.Resource != "":
+		function, parts = "capacity", slices.Insert(parts, 0, strconv.Quote(need.Resource), units(need.Threshold))
+	case need.NeedsAll():
+		function = "all_of"
+	case need.Threshold != 1:
+		function, parts = "at_least", slices.Insert(parts, 0, strconv.FormatInt(need.Threshold, 10))
+	}
+	return function + "(" + strings.Join(parts, ", ") + ")"
+}

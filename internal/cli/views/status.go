@@ -1,0 +1,202 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/planner"
+)
+
+// Status is some nodes and VMs of an observation.
+type Status struct {
+	Fleet *fleet.Fleet
+	*control.Observation
+	Shown []fleet.NodeID
+	VMs   []control.VM
+	// Paused, if set, says why nothing is switched unattended.
+	Paused string
+	// Cached says that no device was read.
+	Cached bool
+}
+
+// NewStatus has all of them.
+func NewStatus(site *config.Site, o *control.Observation) Status {
+	vms := o.VMs(site)
+	return Status{
+		Fleet: site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: control.AllNodes(site.Fleet), VMs: vms,
+		Paused: control.Paused(site, o.Ledger, o.At),
+	}
+}
+
+type statusRow struct {
+	power                                 fleet.Power
+	ready, measured, holder, until, notes string
+}
+
+// Status shows nodes that are alike on one line, and VMs likewise.
+func (t Text) Status(s Status) error {
+	// Only the VMs are shortened.
+	p := &page{full: true}
+	if len(s.Shown) > 0 || len(s.VMs) == 0 {
+		p.nodes(s)
+	}
+	if len(s.VMs) > 0 {
+		if p.full = t.Full; len(s.Shown) > 0 {
+			p.line("")
+		}
+		p.vms(s.VMs)
+		p.full = true
+	}
+	if s.Cached && !s.Ledger.Observed.IsZero() {
+		p.line("The devices were last read on %s.", control.FormatTime(s.Ledger.Observed))
+	}
+	p.troubles(s.Troubles)
+	if s.Paused != "" {
+		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
+	}
+	return t.show(p)
+}
+
+func (p *page) nodes(s Status) {
+	var (
+		rows   groups[statusRow]
+		counts = map[fleet.Power]int{}
+		draw   fleet.Milliwatts
+	)
+	for _, id := range s.Shown {
+		row := newStatusRow(&s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id])
+		rows.add(row, id)
+		counts[row.power]++
+		draw += s.Fleet.Nodes[id].Draw(row.power)
+	}
+	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
+
+	table := [][]string{heading("POWER", "READY", "NODES", "MEASURED", "HOLDER", "UNTIL", "NOTES")}
+	for _, key := range rows.keys {
+		table = append(table, []string{
+			powerWord(key.power), key.ready, p.names(s.Fleet, rows.nodes[key]), key.measured, printable(key.holder), key.until, printable(key.notes),
+		})
+	}
+	p.table("", withoutEmpty(table, 3, 4, 5))
+	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
+}
+
+func newStatusRow(declared *fleet.Node, node control.Node, status planner.Status) statusRow {
+	row := statusRow{power: node.Power, ready: "-", notes: statusNotes(declared, node, status)}
+	if node.Ready {
+		row.ready = "yes"
+	} else if node.Power == fleet.On {
+		row.ready = "no"
+	}
+	var measured, holders, dates []string
+	if draw := node.Measured.Draw; draw != nil {
+		measured = append(measured, power(*draw)+" (declared "+power(declared.Watts)+")")
+	}
+	if inlet := node.Measured.InletCelsius; inlet != nil {
+		measured = append(measured, "inlet "+fixed(*inlet, 0)+" °C")
+	}
+	row.measured = strings.Join(measured, ", ")
+	if node.Hold != nil {
+		holders, dates = []string{node.Hold.By}, []string{"unhold"}
+	}
+	for _, lease := range node.Leases {
+		holders, dates = append(holders, lease.Owner), append(dates, control.FormatTime(lease.Until))
+	}
+	row.holder, row.until = strings.Join(holders, ", "), strings.Join(dates, ", ")
+	return row
+}
+
+func statusNotes(declared *fleet.Node, node control.Node, status planner.Status) string {
+	var notes []string
+	note := func(applies bool, text string) {
+		if applies && text != "" {
+			notes = append(notes, text)
+		}
+	}
+	note(declared.AlwaysOn, "always_on")
+	note(!declared.AlwaysOn && node.Power == fleet.On && !status.Adopted, "not adopted")
+	note(status.Busy, "busy")
+	note(node.Degraded, "degraded")
+	note(node.Assumed, "assumed")
+	if node.Drift {
+		notes = append(notes, "drift: found switched on "+control.FormatTime(node.Since))
+	}
+	if node.Hold != nil {
+		notes = append(notes, control.DescribeHold(node.Hold))
+	}
+	for _, lease := range node.Leases {
+		note(lease.Shared, "shared")
+		note(true, lease.Reason)
+	}
+	note(true, node.Note)
+	return strings.Join(notes, "; ")
+}
+
+type statusJSON struct {
+	FormatVersion int              `json:"format_version"`
+	Observed      time.Time        `json:"observed,omitzero"`
+	Paused        string           `json:"paused"`
+	Troubles      []troubleJSON    `json:"troubles,omitempty"`
+	Nodes         []nodeStatusJSON `json:"nodes"`
+	VMs           []VMDocument     `json:"vms"`
+}
+
+type nodeStatusJSON struct {
+	Name     string       `json:"name"`
+	Power    fleet.Power  `json:"power"`
+	Since    time.Time    `json:"since,omitzero"`
+	Assumed  bool         `json:"assumed"`
+	Ready    bool         `json:"ready"`
+	Busy     bool         `json:"busy"`
+	Degraded bool         `json:"degraded"`
+	Drift    bool         `json:"drift"`
+	Adopted  bool         `json:"adopted"`
+	AlwaysOn bool         `json:"always_on"`
+	Watts    float64      `json:"watts"`
+	Measured *float64     `json:"measured_watts,omitempty"`
+	Inlet    *float64     `json:"inlet_celsius,omitempty"`
+	Hold     *holdJSON    `json:"hold,omitempty"`
+	Leases   []holderJSON `json:"leases"`
+	Reason   string       `json:"reason"`
+}
+
+type holdJSON struct {
+	By     string    `json:"by"`
+	Since  time.Time `json:"since"`
+	Absent bool      `json:"absent"`
+	Reason string    `json:"reason"`
+}
+
+// Status writes one entry for each node and each VM.
+func (j JSON) Status(s Status) error { return j.write(s.document()) }
+
+func (s Status) document() statusJSON {
+	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Troubles: newTroublesJSON(s.Troubles), Nodes: make([]nodeStatusJSON, len(s.Shown))}
+	if document.VMs = VMDocuments(s.VMs...); s.Cached {
+		document.Observed = s.Ledger.Observed
+	}
+	for i, id := range s.Shown {
+		declared, node, status := &s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id]
+		entry := nodeStatusJSON{
+			Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
+			Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
+			Watts: declared.Draw(node.Power).Watts(), Leases: []holderJSON{}, Reason: node.Note,
+		}
+		if entry.Inlet = node.Measured.InletCelsius; node.Measured.Draw != nil {
+			entry.Measured = new(node.Measured.Draw.Watts())
+		}
+		if hold := node.Hold; hold != nil {
+			entry.Hold = &holdJSON{hold.By, hold.Since, hold.Absent, hold.Reason}
+		}
+		for _, lease := range node.Leases {
+			entry.Leases = append(entry.Leases, newHolderJSON(lease))
+		}
+		document.Nodes[i] = entry
+	}
+	return document
+}

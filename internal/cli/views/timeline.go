@@ -1,0 +1,83 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/internal/control"
+)
+
+// Timeline shows each instant at which something changes, and the energy of the whole.
+func (t Text) Timeline(timeline *control.Timeline) error {
+	const layout = "Mon Jan 2 15:04"
+	p, f := t.page(), timeline.Fleet
+	p.line("%s\n", bold.Render("From "+timeline.From.Local().Format(layout)+" to "+timeline.To.Local().Format(layout+" MST")+":"))
+	table := [][]string{heading("WHEN", "POWER", "CHANGE", "DEMAND")}
+	for _, moment := range timeline.Moments {
+		var changes []string
+		if len(moment.Starts) > 0 {
+			changes = append(changes, green.Render("+ on")+" "+p.names(f, moment.Starts))
+		}
+		if len(moment.Stops) > 0 {
+			changes = append(changes, red.Render("- off")+" "+p.names(f, moment.Stops))
+		}
+		notes := []string{cmp.Or(strings.Join(moment.Demands, ", "), "none")}
+		for _, unmet := range moment.Unmet {
+			notes = append(notes, "unmet: "+unmet.Demand)
+		}
+		for _, hazard := range moment.Hazards {
+			notes = append(notes, "hazard "+string(hazard.Name))
+		}
+		if moment.Paused != "" {
+			notes = append(notes, moment.Paused)
+		}
+		table = append(table, []string{
+			moment.Time.Local().Format(layout), power(moment.Draw), strings.Join(changes, "  "), p.clip(strings.Join(slices.Compact(notes), "; ")),
+		})
+	}
+	p.table("", table)
+	used, allOn := timeline.Used, timeline.AlwaysOn
+	p.line("\nEnergy: %s kWh (always on: %s kWh; %s saved)", fixed(used.KWh, 1), fixed(allOn.KWh, 1), share(allOn.KWh-used.KWh, allOn.KWh))
+	if timeline.HasMoney {
+		p.line("Cost: %s (always on: %s)", strings.TrimSpace(fixed(used.Money, 2)+" "+printable(timeline.Currency)), fixed(allOn.Money, 2))
+	}
+	if timeline.HasCO2 {
+		p.line("CO2: %s kg (always on: %s kg)", fixed(used.CO2Kg, 1), fixed(allOn.CO2Kg, 1))
+	}
+	p.basis(timeline.Basis)
+	return t.show(p)
+}
+
+type momentJSON struct {
+	Time    time.Time    `json:"time"`
+	Watts   float64      `json:"watts"`
+	On      []string     `json:"on"`
+	Off     []string     `json:"off"`
+	Demands []string     `json:"demands"`
+	Unmet   []unmetJSON  `json:"unmet"`
+	Hazards []hazardJSON `json:"hazards"`
+	Paused  string       `json:"paused"`
+}
+
+// Timeline writes each instant at which something changes, and the energy of the whole.
+func (j JSON) Timeline(t *control.Timeline) error {
+	moments := make([]momentJSON, len(t.Moments))
+	for i, m := range t.Moments {
+		moments[i] = momentJSON{
+			m.Time, m.Draw.Watts(), t.Fleet.Names(slices.Sorted(slices.Values(m.Starts))), t.Fleet.Names(slices.Sorted(slices.Values(m.Stops))),
+			orEmpty(m.Demands), newUnmetJSON(m.Unmet), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
+		}
+	}
+	return j.write(struct {
+		FormatVersion int          `json:"format_version"`
+		From          time.Time    `json:"from"`
+		To            time.Time    `json:"to"`
+		Moments       []momentJSON `json:"moments"`
+		Used          amountJSON   `json:"used"`
+		AlwaysOn      amountJSON   `json:"always_on"`
+		Currency      string       `json:"currency"`
+		Notes         []string     `json:"notes"`
+	}{formatVersion, t.From, t.To, moments, newAmountJSON(t.Used, t.Basis), newAmountJSON(t.AlwaysOn, t.Basis), t.Currency, notesOf(t.Basis)})
+}

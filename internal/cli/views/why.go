@@ -1,0 +1,151 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/planner"
+)
+
+type whyJSON struct {
+	FormatVersion int         `json:"format_version"`
+	Node          string      `json:"node"`
+	Power         fleet.Power `json:"power"`
+	Target        fleet.Power `json:"target"`
+	// Chain leads from the first cause to this node.
+	Chain []linkJSON     `json:"chain"`
+	Route *RouteDocument `json:"route,omitempty"`
+}
+
+type linkJSON struct {
+	Node   string        `json:"node"`
+	Cause  planner.Cause `json:"cause"`
+	Reason string        `json:"reason"`
+}
+
+// Why writes the chain of reasons.
+func (j JSON) Why(p *control.Proposal, id fleet.NodeID) error { return j.write(newWhyJSON(p, id)) }
+
+// Why shows the chain of reasons.
+func (t Text) Why(proposal *control.Proposal, id fleet.NodeID) error {
+	p, why := t.page(), newWhyJSON(proposal, id)
+	_, isStarted := startReasons(proposal)[id]
+	var fate string
+	switch {
+	case why.Target == fleet.Unknown:
+		fate = "is left alone"
+	case isStarted && why.Target == fleet.Off:
+		fate = "will be started, and stopped again"
+	case why.Power == why.Target:
+		fate = "stays " + why.Target.String()
+	default:
+		fate = "will be switched " + why.Target.String()
+	}
+	p.line("%s is %s, and %s:", bold.Render(why.Node), powerWord(why.Power), fate)
+	for _, link := range why.Chain {
+		p.line("  %s", printable(link.Reason))
+	}
+	if lease := proposal.Observation.RoutedLease(id); lease != nil {
+		p.route(fmt.Sprintf("Lease %d", lease.ID), lease.Route)
+	}
+	if note := proposal.Observation.Nodes[id].Note; note != "" && why.Target != fleet.Unknown {
+		p.line("Note: %s", printable(note))
+	}
+	return t.show(p)
+}
+
+func startReasons(p *control.Proposal) map[fleet.NodeID]planner.Reason {
+	reasons := map[fleet.NodeID]planner.Reason{}
+	for _, step := range p.Steps {
+		if step.Action == planner.Start {
+			reasons[step.Node] = step.Reason
+		}
+	}
+	return reasons
+}
+
+func newWhyJSON(p *control.Proposal, id fleet.NodeID) whyJSON {
+	f := p.Input.Fleet
+	why := whyJSON{formatVersion, f.Nodes[id].Name, p.Observation.Nodes[id].Power, fleet.Off, nil, nil}
+	if lease := p.Observation.RoutedLease(id); lease != nil {
+		why.Route = NewRouteDocument(lease.Route)
+	}
+	if p.Why[id].Cause == planner.InDoubt {
+		why.Target = fleet.Unknown
+	} else if p.Keeps(id) {
+		why.Target = fleet.On
+	}
+	started := startReasons(p)
+	for seen := map[fleet.NodeID]bool{}; !seen[id]; {
+		seen[id] = true
+		reason, isStarted := started[id]
+		if !isStarted {
+			reason = p.Why[id]
+		}
+		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), sentence(p, id, reason)})
+		if reason.Cause.NamesNode() {
+			id = reason.Node
+		}
+	}
+	slices.Reverse(why.Chain)
+	return why
+}
+
+func sentence(p *control.Proposal, id fleet.NodeID, reason planner.Reason) string {
+	name, other := p.Input.Fleet.Nodes[id].Name, p.Input.Fleet.Nodes[reason.Node].Name
+	switch reason.Cause {
+	case planner.Demanded:
+		return fmt.Sprintf("demand %q needs %s", reason.Demand, name)
+	case planner.NeededToRun:
+		return fmt.Sprintf("%s needs %s to run", other, name)
+	case planner.NeededToStart:
+		return fmt.Sprintf("%s needs %s to start", other, name)
+	case planner.NeededToStop:
+		return fmt.Sprintf("%s needs %s to stop", other, name)
+	case planner.Wanted:
+		return fmt.Sprintf("%s wants %s", other, name)
+	case planner.Protected:
+		return fmt.Sprintf("%s is not stopped: %s", name, reason.Detail)
+	case planner.Stuck:
+		return fmt.Sprintf("%s is stuck: nothing needs it, but %s", name, reason.Detail)
+	case planner.Blocked:
+		return fmt.Sprintf("demand %q needs %s, but %s", reason.Demand, name, reason.Detail)
+	case planner.InDoubt:
+		if p.Input.Nodes[id].Note == "" && p.Observation.Nodes[id].Power == fleet.Unknown {
+			return "it is listed as unknown"
+		}
+		return reason.Detail
+	default:
+		return "nothing needs " + name + passedOverBy(p, id)
+	}
+}
+
+// passedOverBy names something that could have used the node, if anything could.
+func passedOverBy(p *control.Proposal, id fleet.NodeID) string {
+	searched := map[*fleet.Need]bool{}
+	names := func(need *fleet.Need) bool {
+		if !searched[need] {
+			searched[need] = true
+			for named := range need.Names() {
+				if named == id {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	for _, demand := range p.Input.Demands {
+		if names(demand.Needs) {
+			return fmt.Sprintf(": demand %q names it, and is served by others", demand.Name)
+		}
+	}
+	for _, user := range p.Target {
+		if node := &p.Input.Fleet.Nodes[user]; names(node.RunNeeds) {
+			return fmt.Sprintf(": %s names it, and is served by others", node.Name)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,327 @@
+// Package accepted finds the configuration that a command is to act on, and the state that goes with it.
+//
+// An apply accepts the files: it stores them in the state without their secrets, keeps a local copy for emergencies,
+// and records beside the files where the state is. Everything but plan and apply starts from that record, so that
+// no edit of the files changes what a site does, or which state it uses, before it is applied.
+package accepted
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/process"
+)
+
+// Loader loads the site of a directory.
+type Loader struct {
+	config.Input
+	// Follow accepts the files, where the accepted configuration has changes_need_apply = false.
+	Follow bool
+	// Patience, if set, is for an emergency: after that long without the state, the local copy serves.
+	Patience time.Duration
+}
+
+// Source is a loaded site, and where it came from. The site has neither discovered nodes nor overlays.
+type Source struct {
+	Site  *config.Site
+	State Location
+	// Ledger is as it was when the site was loaded. It is empty if there is no state yet.
+	Ledger *state.Ledger
+	// IsAccepted is false for a site that comes from the files, and that no apply has accepted as far as is known.
+	IsAccepted bool
+	// unusable is why an emergency has taken the local copy.
+	unusable error
+
+	loader Loader
+	// stored is nil if the state has no accepted configuration.
+	stored *stored
+	// movedTo is where the state had been moved to when the site was loaded. An apply clears that in Ledger.
+	movedTo string
+
+	mu      sync.Mutex
+	pending string
+	checked time.Time
+}
+
+// Files reads only the files.
+func (l Loader) Files() (*config.Site, error) { return hidingSecrets(config.Load(l.Input)) }
+
+func (l Loader) withoutSecrets() Loader {
+	l.WithoutSecrets = true
+	return l
+}
+
+func hidingSecrets(site *config.Site, err error) (*config.Site, error) {
+	if err == nil {
+		HideSecrets(site)
+	}
+	return site, err
+}
+
+// HideSecrets keeps a site's secrets from every program that this process runs, and out of their errors.
+func HideSecrets(site *config.Site) {
+	texts := make([]string, len(site.Secrets.Texts))
+	for i, secret := range site.Secrets.Texts {
+		texts[i] = secret.Reveal()
+	}
+	process.Hide(site.Secrets.Variables, texts)
+}
+
+func (l Loader) base() string { return cmp.Or(l.Dir, ".") }
+
+// Locate finds the state without opening it: by the record, or else by the files, or else in the default place.
+func (l Loader) Locate() (Location, error) {
+	location, _, err := l.locate(l.withoutSecrets().Files)
+	return location, err
+}
+
+func (l Loader) locate(files func() (*config.Site, error)) (location Location, isRecorded bool, err error) {
+	if location, secretVariables, found := recorded(l.base()); found {
+		process.Hide(secretVariables, nil)
+		return location, true, nil
+	}
+	site, err := files()
+	if err == nil {
+		return LocationOf(site, l.base()), false, nil
+	}
+	location = defaultLocation(l.base())
+	if exists, _ := state.Exists(location.LocalDir()); exists {
+		return location, false, nil
+	}
+	return location, false, err
+}
+
+// withPassword adds to a recorded location the password of etcd, as the local copy refers to it or else as the files do.
+func (l Loader) withPassword(location Location) Location {
+	if location.Etcd == nil || location.Etcd.Username == "" || location.Etcd.Password.Reveal() != "" {
+		return location
+	}
+	location.Etcd = new(*location.Etcd)
+	fromCopy := func() (*config.Site, error) {
+		local, _, err := readCopy(location)
+		if err != nil {
+			return nil, err
+		}
+		return local.capture.Load(l.withoutSecrets().Input)
+	}
+	for _, load := range []func() (*config.Site, error){fromCopy, l.withoutSecrets().Files} {
+		if site, err := load(); err == nil && site.Etcd != nil && site.Etcd.Username == location.Etcd.Username && site.Etcd.Password.Reveal() != "" {
+			location.Etcd.Password = site.Etcd.Password
+			break
+		}
+	}
+	return location
+}
+
+// Draft loads the files with the state that they name, as plan and apply do.
+func (l Loader) Draft(ctx context.Context) (*Source, error) {
+	site, err := l.Files()
+	if err != nil {
+		return nil, err
+	}
+	source := &Source{Site: site, State: LocationOf(site, l.base()), loader: l}
+	return source, source.read(ctx)
+}
+
+// Preview loads the files with the state of the last apply, for a command that only looks.
+func (l Loader) Preview(ctx context.Context) (*Source, error) {
+	site, err := l.Files()
+	if err != nil {
+		return nil, err
+	}
+	location, _, _ := l.locate(func() (*config.Site, error) { return site, nil })
+	source := &Source{Site: site, State: l.withPassword(location), loader: l}
+	return source, source.read(ctx)
+}
+
+// Snapshot loads the files, to be compared with the configuration that an export has accepted. It touches no state.
+func (l Loader) Snapshot(export *state.Export) (*Source, error) {
+	site, err := l.Files()
+	if err != nil {
+		return nil, err
+	}
+	source := &Source{Site: site, Ledger: export.Ledger, loader: l}
+	if key := export.Ledger.Configuration; key != "" {
+		source.stored, err = decode(key, export.Notes[key])
+	}
+	return source, err
+}
+
+// Accepted loads the accepted configuration or, until there is one, the files.
+func (l Loader) Accepted(ctx context.Context) (*Source, error) {
+	files := sync.OnceValues(l.Files)
+	location, isRecorded, err := l.locate(func() (*config.Site, error) {
+		if site, err := files(); err == nil || l.WithoutSecrets {
+			return site, err
+		}
+		return l.withoutSecrets().Files()
+	})
+	if err != nil {
+		return nil, err
+	}
+	s, err := l.acceptedAt(ctx, l.withPassword(location), files)
+	// A machine that shares the state may never see an apply. A user who cannot write here has no need to.
+	if err == nil && !isRecorded && s.IsAccepted && s.unusable == nil && !isCopy(l.base()) {
+		_ = s.State.record(s.Site)
+	}
+	return s, err
+}
+
+// Reload is Accepted for the same state, wherever the record leads by now.
+func (s *Source) Reload(ctx context.Context) (*Source, error) {
+	return s.loader.acceptedAt(ctx, s.State, sync.OnceValues(s.loader.Files))
+}
+
+func (l Loader) acceptedAt(ctx context.Context, location Location, files func() (*config.Site, error)) (s *Source, err error) {
+	s = &Source{State: location, loader: l}
+	if err := s.readOrTakeCopy(ctx); err != nil {
+		return nil, err
+	}
+	// An emergency cannot wait for the record or the files to be mended.
+	if next := (Location{Base: location.Base, Dir: s.Ledger.MovedTo}); l.Patience > 0 && filepath.IsAbs(next.Dir) && location.mayLeadTo(next) {
+		s = &Source{State: next, loader: l}
+		if err := s.readOrTakeCopy(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if s.Ledger.MovedTo != "" {
+		return nil, MovedError(s.State, s.Ledger)
+	}
+	if s.stored == nil {
+		if s.Site, err = files(); err != nil {
+			return nil, err
+		}
+		if named := LocationOf(s.Site, l.base()); s.Ledger.Site == "" && !named.Equal(s.State) {
+			return nil, fmt.Errorf("there is no state in %s, where the last apply here had it. If it is in %s now, run `napctl apply` once", s.State, named)
+		}
+		return s, nil
+	}
+	if s.IsAccepted = true; !s.follow(ctx, files) {
+		if s.Site, err = s.loadStored(files); err != nil {
+			return nil, err
+		}
+	}
+	if s.unusable == nil {
+		_ = s.keepCopy() // Whoever runs the site can write it.
+	}
+	return s, nil
+}
+
+// MovedError says that a state must not be used any more.
+func MovedError(location Location, ledger *state.Ledger) error {
+	return fmt.Errorf("the state in %s has been moved to %s, and lacks the holds and leases since then. Have state_dir, or the state block, "+
+		"name that one again. Only `napctl apply` switches anything with this one, and brings the site back to it", location, ledger.MovedTo)
+}
+
+// isFollowing is false with etcd, where each machine has files of its own, and the last to run would win.
+// It is also false in a copy of the directory, and for a user who may not apply.
+func (s *Source) isFollowing() bool {
+	follows := s.stored.capture.Digest().FollowsFiles
+	return follows != nil && *follows && s.State.Etcd == nil && s.State.MayChange() == nil && !isCopy(s.State.Base)
+}
+
+// follow takes the files as the site, if the accepted configuration allows that and they load. An unattended run also
+// accepts them, so that a later error in the files falls back on what was last followed.
+func (s *Source) follow(ctx context.Context, files func() (*config.Site, error)) bool {
+	if !s.isFollowing() || s.loader.Patience > 0 {
+		return false
+	}
+	site, err := files()
+	if err != nil || !LocationOf(site, s.State.Base).Equal(s.State) {
+		return false
+	}
+	if s.loader.Follow && !site.WithoutSecrets && len(site.Digest().Changes(s.stored.capture.Digest())) > 0 && s.acceptUnattended(ctx, site) != nil {
+		return false
+	}
+	s.Site = site
+	return true
+}
+
+func (s *Source) readOrTakeCopy(ctx context.Context) error {
+	err := s.read(ctx)
+	if s.loader.Patience == 0 || err == nil && s.Ledger.Applied {
+		return err
+	}
+	if local, ledger, uncopied := readCopy(s.State); uncopied == nil {
+		s.stored, s.Ledger, s.unusable = local, ledger, cmp.Or(err, fmt.Errorf("the state in %s is missing, or has been made anew", s.State))
+		return nil
+	}
+	return err
+}
+
+// read fetches the ledger and the accepted configuration. It makes no state where there is none.
+func (s *Source) read(ctx context.Context) error {
+	if s.Ledger = (&state.Ledger{}); s.loader.Patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 2*s.loader.Patience)
+		defer cancel()
+	}
+	if exists, err := s.State.Exists(ctx); err != nil || !exists {
+		return err
+	}
+	store, err := s.State.Open(ctx, s.loader.Patience)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	for tried := ""; ; tried = s.Ledger.Configuration {
+		ledger, err := store.Ledger(ctx)
+		if err != nil {
+			return err
+		}
+		if s.Ledger, s.movedTo = ledger, ledger.MovedTo; ledger.Configuration == "" {
+			return nil
+		}
+		text, err := store.Note(ctx, ledger.Configuration)
+		if err != nil {
+			return err
+		}
+		// An apply may have replaced it between the two reads.
+		if s.stored, err = decode(ledger.Configuration, text); err == nil || tried == ledger.Configuration {
+			return s.unlessDraft(err)
+		}
+	}
+}
+
+// unlessDraft lets an apply replace an accepted configuration that is damaged.
+func (s *Source) unlessDraft(err error) error {
+	if s.Site != nil && errors.Is(err, errDamaged) {
+		return nil
+	}
+	return err
+}
+
+// Open opens the state, and makes it if need be. That of an emergency never fails, and tells warn once it has been given up on.
+func (s *Source) Open(ctx context.Context, warn func(string)) (store *state.Store, err error) {
+	if err = s.unusable; err == nil {
+		store, err = s.State.Open(ctx, s.loader.Patience)
+	}
+	if s.loader.Patience == 0 {
+		return store, err
+	}
+	if s.stored != nil && !s.isTrusted() {
+		warn("the shutdown goes by the files, and misses any node that they lack: " + s.distrust())
+	}
+	return state.WithFailover(store, err, s.State.LocalDir(), state.Failover{Patience: s.loader.Patience, Last: s.Ledger, Failed: func(cause, pausing error) {
+		warn(fmt.Sprintf("the shutdown goes on without the state, and may be missing from the history: %v", cause))
+		if pausing != nil {
+			warn(fmt.Sprintf("the site could not be paused, so stop cron and the daemon: %v", pausing))
+		}
+	}}), nil
+}
+
+// CurrentFiles loads the files as they are now, without their secrets.
+func (s *Source) CurrentFiles() (*config.Site, error) { return s.loader.withoutSecrets().Files() }
+
+// HasMoved reports whether an apply in the directory has turned to another state since the site was loaded.
+func (s *Source) HasMoved() bool {
+	location, _, found := recorded(s.State.Base)
+	return found && location.String() != s.State.String() && !location.Equal(s.State)
+}

@@ -1,0 +1,93 @@
+package accepted
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/internal/config"
+)
+
+// Pending says how the files and variables differ from the accepted configuration, or is empty. site is the source's, with
+// its discovered nodes. An answer that is no older than maxAge may serve, since it takes a load of the files.
+func (s *Source) Pending(site *config.Site, maxAge time.Duration) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.checked.IsZero() || time.Since(s.checked) >= maxAge {
+		s.pending, s.checked = Summarise(s.changes(site)), time.Now()
+	}
+	return s.pending
+}
+
+func (s *Source) changes(site *config.Site) (changes []string) {
+	files := site
+	switch {
+	case s.stored == nil:
+	case s.IsAccepted:
+		var err error
+		if files, err = s.CurrentFiles(); err == nil {
+			files, err = files.WithDiscovered(site.Listings)
+		}
+		if err != nil {
+			return []string{"the files do not load: " + firstError(err)}
+		}
+		changes = files.Changes(site)
+	case s.isFollowing() && *site.Digest().FollowsFiles:
+		// The next unattended run takes them as they are.
+	default:
+		if changes = site.Digest().Changes(s.stored.capture.Digest()); len(changes) == 0 && len(site.Discoveries) > 0 {
+			changes = s.changesOfDiscovered(site)
+		}
+	}
+	if len(changes) > 0 {
+		for _, name := range s.stored.capture.UnsetVariables(files) {
+			changes = append(changes, fmt.Sprintf("var.%s was given to the last apply, and is not given now", name))
+		}
+	}
+	if s.stored != nil && !s.isTrusted() {
+		changes = append(changes, s.distrust())
+	}
+	// A snapshot has no location.
+	if location, _, found := recorded(s.State.Base); found && s.State.Dir != "" {
+		if named := LocationOf(files, s.State.Base); named.String() != location.String() {
+			changes = append(changes, fmt.Sprintf("the state is in %s, and no longer in %s", named, location))
+		} else if !named.Equal(location) {
+			changes = append(changes, "the way to the state changed")
+		}
+	}
+	if r, found := readRecord(s.State.Base); found && s.State.Dir != "" && r.isCopyIn(s.State.Base) && r.location(r.WrittenIn).Equal(s.State) {
+		changes = append(changes, fmt.Sprintf("this directory is a copy of %s with the same state, so an apply here changes that site", r.WrittenIn))
+	}
+	return changes
+}
+
+func (s *Source) changesOfDiscovered(files *config.Site) []string {
+	accepted, err := s.stored.capture.Load(s.loader.withoutSecrets().Input)
+	if err == nil {
+		accepted, err = accepted.WithDiscovered(files.Listings)
+	}
+	if err != nil {
+		return []string{"the accepted configuration does not load"}
+	}
+	return files.Changes(accepted)
+}
+
+func firstError(err error) string {
+	diagnostics, _ := errors.AsType[config.Diagnostics](err)
+	for _, d := range diagnostics {
+		if !d.Warning {
+			return strings.TrimSuffix(d.String(), ".")
+		}
+	}
+	return err.Error()
+}
+
+// Summarise joins the first of some changes.
+func Summarise(changes []string) string {
+	const most = 10
+	if len(changes) > most {
+		changes = append(changes[:most:most], fmt.Sprintf("and %d more", len(changes)-most))
+	}
+	return strings.Join(changes, "; ")
+}

@@ -1,0 +1,106 @@
+package eval
+
+import (
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/config/internal/funcs"
+	"github.com/napctl/napctl/internal/config/internal/syntax"
+)
+
+// Work is counted in values made or visited. The allowance grows with the
+// input, so a large inventory loads while a few lines cannot run for long.
+const (
+	baseWork    = 8_000_000
+	workPerByte = 2
+	workPerNode = 100
+	// A number takes about three times the room of a short string.
+	extraPerNumber = 2
+)
+
+// meter stops an evaluation that does too much, by panicking with an abort:
+// HCL's loops carry on after an error.
+type meter struct {
+	host  *funcs.Host
+	spent float64
+}
+
+type abort uint8
+
+const (
+	tooMuchWork abort = iota
+	tooDeep
+)
+
+func (m *meter) creditNode() { m.spent -= workPerNode }
+
+func (m *meter) spend(work float64) {
+	if m.spent += work; m.spent > baseWork+workPerByte*float64(m.host.BytesRead) {
+		panic(tooMuchWork)
+	}
+}
+
+// readCells is Host.ReadCells, but aborts the evaluation at an ambiguous cell. As an ordinary error, try() would hide it behind a default.
+func (m *meter) readCells(v cty.Value, want cty.Type) cty.Value {
+	v, err := m.host.ReadCells(v, want)
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// explain words the cause of a panic, which is never shown itself: one from a
+// library may hold a value.
+func (m *meter) explain(cause any, pos diag.Pos) diag.Problem {
+	switch cause {
+	case tooMuchWork:
+		m.spent = 0 // Otherwise every later expression would fail too.
+		return diag.Errorf(pos, "Expression too large",
+			"Evaluating this would take too much time or memory. Look for nested loops, a very large width or product, "+
+				"locals that double one another, a regular expression that reads a long text many times, or a pass over a whole inventory for each node.")
+	case tooDeep:
+		return diag.Errorf(pos, "Nested too deeply", "A value may nest at most %d deep. Flatten it.", syntax.MaxDepth)
+	}
+	return diag.Errorf(pos, "Invalid expression", "This cannot be evaluated. Check the types of its parts.")
+}
+
+// contents is what a value holds at any depth.
+type contents struct{ marked, unknown bool }
+
+// measure charges for a value's size. Parts may be shared, so that a value which
+// was cheap to make can take for ever to walk.
+func (m *meter) measure(v cty.Value) contents {
+	var c contents
+	m.walk(v, 0, &c)
+	return c
+}
+
+func (m *meter) walk(v cty.Value, depth int, c *contents) {
+	if depth > syntax.MaxDepth {
+		panic(tooDeep)
+	}
+	if v.IsMarked() {
+		v, _ = v.Unmark()
+		c.marked = true
+	}
+	m.spend(1)
+	switch t := v.Type(); {
+	case !v.IsKnown():
+		c.unknown = true
+	case v.IsNull():
+	case t == cty.String:
+		m.spend(float64(len(v.AsString()) / funcs.BytesPerValue))
+	case t == cty.Number:
+		m.spend(extraPerNumber)
+	case t.IsSetType() && t.ElementType().IsPrimitiveType():
+		m.spend(funcs.SetCost(v)) // Going through a set means sorting it, and its elements hold no marks.
+	case t.IsObjectType():
+		for name := range t.AttributeTypes() { // Elements would sort the names.
+			m.walk(v.GetAttr(name), depth+1, c)
+		}
+	case v.CanIterateElements():
+		for _, item := range v.Elements() {
+			m.walk(item, depth+1, c)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+// Package syntax parses and formats HCL text. It refuses what would overflow
+// the parser's stack, and its errors quote nothing from the source.
+package syntax
+
+import (
+	"bytes"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/internal/config/internal/diag"
+)
+
+// MaxFileBytes is the size of the largest file that a configuration may read.
+const MaxFileBytes = 64 << 20
+
+// maxLineBytes keeps from the lexer what is plainly not HCL, whose tokens could take gigabytes.
+const maxLineBytes = 4 << 20
+
+// File is UTF-8 text and the name that errors give it.
+type File struct {
+	Name string
+	Text []byte
+}
+
+// Body is the content of a block or of some files, in source order.
+type Body struct {
+	Attributes []*Attribute
+	Blocks     []*Block
+}
+
+// Block is a block, without most of the ranges that make HCL's own so large.
+type Block struct {
+	Type   string
+	Labels []string
+	Pos    diag.Pos
+	Body
+}
+
+// Attribute is a name and its expression.
+type Attribute struct {
+	Name string
+	Pos  diag.Pos
+	Expr hclsyntax.Expression
+	// Source is the expression's text. It is for comparing, never for showing.
+	Source string
+	// offset is where Source begins in the piece that was parsed.
+	offset int
+}
+
+// pieceBytes is roughly how much text is parsed at once. The parser holds all
+// of a piece's tokens, which take some fifty times the room of its text.
+const pieceBytes = 32 << 10
+
+type parsed struct {
+	body     Body
+	problems []diag.Problem
+}
+
+// Parse reads files in parallel into one body. Blocks with a syntax error are
+// left out of it.
+func Parse(files ...File) (Body, []diag.Problem) {
+	var results []*parsed
+	var workers sync.WaitGroup
+	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
+	for _, file := range files {
+		if line := firstLongLine(file.Text); line > 0 {
+			results = append(results, &parsed{problems: []diag.Problem{diag.Errorf(diag.Pos{File: file.Name, Line: line}, "Line too long",
+				"A line is at most %d MiB. Break it, or read its data with jsondecode(file(...)).", maxLineBytes>>20)}})
+			continue
+		}
+		for p := range (piece{file: file.Name, line: 1, text: file.Text}).split(pieceBytes) {
+			result := &parsed{}
+			results = append(results, result)
+			slots <- struct{}{}
+			workers.Go(func() {
+				*result = p.parseAroundErrors()
+				<-slots
+			})
+		}
+	}
+	workers.Wait()
+	return join(results)
+}
+
+// firstLongLine returns 0 if there is none.
+func firstLongLine(text []byte) int {
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; len(line) > maxLineBytes {
+			return number
+		}
+	}
+	return 0
+}
+
+func join(results []*parsed) (body Body, problems []diag.Problem) {
+	for _, result := range results {
+		body.Attributes = append(body.Attributes, result.body.Attributes...)
+		body.Blocks = append(body.Blocks, result.body.Blocks...)
+		problems = append(problems, result.problems...)
+	}
+	return body, problems
+}
+
+// parseAroundErrors goes block by block once there is an error. What the parser
+// says after its first error is mostly an echo of it, and this way each block's
+// first is heard.
+func (p piece) parseAroundErrors() parsed {
+	whole := p.parse()
+	if len(whole.problems) == 0 {
+		return whole
+	}
+	var results []*parsed
+	for part := range p.split(0) {
+		results = append(results, new(part.parse()))
+	}
+	if body, problems := join(results); len(problems) > 0 {
+		return parsed{body, problems}
+	}
+	return whole
+}
+
+func (p piece) parse() parsed {
+	if p.refusal != nil {
+		return parsed{problems: []diag.Problem{*p.refusal}}
+	}
+	file, diags := hclsyntax.ParseConfig(p.text, p.file, p.start())
+	if diags.HasErrors() {
+		return parsed{problems: []diag.Problem{firstError(diags)}}
+	}
+	return parsed{body: slim(file.Body.(*hclsyntax.Body), string(p.text))}
+}
+
+func slim(body *hclsyntax.Body, text string) Body {
+	var b Body
+	for _, a := range body.Attributes {
+		source := text[a.EqualsRange.End.Byte:a.SrcRange.End.Byte]
+		b.Attributes = append(b.Attributes, &Attribute{a.Name, diag.At(a.NameRange), a.Expr, source, a.EqualsRange.End.Byte})
+	}
+	slices.SortFunc(b.Attributes, func(x, y *Attribute) int { return x.Pos.Compare(y.Pos) })
+	for _, block := range body.Blocks {
+		for i, label := range block.Labels {
+			// Every string value is normalised, and a name must match its label.
+			block.Labels[i] = cty.NormalizeString(label)
+		}
+		b.Blocks = append(b.Blocks, &Block{block.Type, block.Labels, diag.At(block.TypeRange), slim(block.Body, text)})
+	}
+	return b
+}
+
+// ParseExpression reads text that is one expression.
+func ParseExpression(file File) (hclsyntax.Expression, *diag.Problem) {
+	tokens, _ := hclsyntax.LexExpression(file.Text, file.Name, hcl.InitialPos)
+	if _, refusal := checkNesting(tokens, false); refusal != nil {
+		return nil, refusal
+	}
+	expr, diags := hclsyntax.ParseExpression(file.Text, file.Name, hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil, new(firstError(diags))
+	}
+	return expr, nil
+}

@@ -1,0 +1,122 @@
+package control
+
+import (
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/state"
+)
+
+func TestWhatOthersAskDuringARun(t *testing.T) {
+	const base, top, other = 0, 1, 2
+	pause := func(w *world) {
+		w.session(func(site *Site) {
+			_, err := site.Pause(w.t.Context(), 0, "")
+			w.must(err)
+		})
+	}
+	for name, c := range map[string]struct {
+		unattended bool
+		ask        func(*world)
+		want       []string
+	}{
+		"a new lease keeps its node on":         {false, func(w *world) { w.lease(0, base) }, []string{"shutdown top"}},
+		"a new hold keeps its node on":          {false, func(w *world) { w.hold(base) }, []string{"shutdown top"}},
+		"an approved plan starts no more":       {false, func(w *world) { w.lease(0, other) }, []string{"shutdown base", "shutdown top"}},
+		"an unattended run serves a new lease":  {true, func(w *world) { w.lease(0, other) }, []string{"on other", "shutdown base", "shutdown top"}},
+		"a lease comes just in time for a stop": {true, func(w *world) { w.lease(0, top) }, nil},
+		"a pause ends an unattended run":        {true, pause, nil},
+		"a pause does not end an apply":         {false, pause, []string{"shutdown base", "shutdown top"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			nodes := []fleet.Node{{Name: "base"}, {Name: "top", RunNeeds: all(base)}, {Name: "other"}}
+			onVirtualClock(t, nodes, all(top), func(t *testing.T, w *world) {
+				w.apply()
+				w.site.Demands, w.request.Unattended = nil, c.unattended
+				ask := sync.OnceFunc(func() { c.ask(w) })
+				sent, _ := w.applyWith(t.Context(), func(executor.Report) { ask() })
+				if slices.Sort(sent); !slices.Equal(sent, c.want) {
+					t.Errorf("sent %q, want %q", sent, c.want)
+				}
+			})
+		})
+	}
+}
+
+// A wrapper that was suspended for longer than its term brings its lease back under the same ID.
+func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(t *testing.T, w *world) {
+		w.apply()
+		w.site.Demands = nil
+		var lease state.Lease
+		w.session(func(site *Site) {
+			var err error
+			lease, err = site.TakeKept(t.Context(), []fleet.NodeID{0})
+			w.must(err)
+		})
+		time.Sleep(2 * KeptTerm)
+		allOff, err := Propose(w.site, w.observe(), Request{AllOff: true})
+		w.must(err)
+
+		comeBack := sync.OnceFunc(func() {
+			w.session(func(site *Site) {
+				cues := site.Cues()
+				_, err := cues.Look(t.Context())
+				w.must(err)
+				site.renewOnce(t.Context(), &lease)
+				if cue, err := cues.Look(t.Context()); err != nil || !cue.Starts {
+					t.Errorf("a daemon would start nothing for the lease: %v", err)
+				}
+			})
+		})
+		if sent, _ := w.applyWith(t.Context(), func(executor.Report) { comeBack() }); sent != nil {
+			t.Errorf("sent %q", sent)
+		}
+		if _, err := allOff.Refresh(w.site, w.observe()); err == nil {
+			t.Error("a plan that waited at a prompt meanwhile would still stop the node")
+		}
+	})
+}
+
+// The virtual clock begins at midnight, UTC.
+func TestNoStopBeginsOnceAWindowHasOpenedForItsNode(t *testing.T) {
+	for _, unattended := range []bool{true, false} {
+		onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b", RunNeeds: all(0)}}, all(0), func(t *testing.T, w *world) {
+			w.on["a"], w.on["b"] = true, true
+			w.adoptAll()
+			w.session(func(site *Site) {
+				w.must(site.store.Amend(t.Context(), func(ledger *state.Ledger) ([]state.Change, error) {
+					ledger.Applied = true
+					return nil, nil
+				}))
+			})
+			w.site.Demands[0].During, w.request.Unattended = fleet.Schedule{{From: time.Second, To: time.Hour}}, unattended
+			w.stopTakes = 1500 * time.Millisecond
+			w.expectApply("shutdown b")
+		})
+	}
+}
+
+func TestASavedPlanSparesALeaseThatHadRunOutAndIsBack(t *testing.T) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(t *testing.T, w *world) {
+		w.apply()
+		w.session(func(site *Site) {
+			lease, err := site.TakeKept(t.Context(), []fleet.NodeID{0})
+			w.must(err)
+			time.Sleep(2 * KeptTerm)
+			allOff, err := Propose(w.site, w.observe(), Request{AllOff: true})
+			w.must(err)
+			allOff.Stamp(w.site, "", time.Hour)
+			_, err = allOff.Refresh(w.site, w.observe())
+			w.must(err)
+			site.renewOnce(t.Context(), &lease)
+			if _, err := allOff.Refresh(w.site, w.observe()); err == nil {
+				t.Error("the plan would still stop the node")
+			}
+		})
+	})
+}

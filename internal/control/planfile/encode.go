@@ -1,0 +1,69 @@
+package planfile
+
+import (
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/planner"
+)
+
+func encode(p *control.Proposal) savedPlan {
+	f := p.Input.Fleet
+	list := func(ids []fleet.NodeID) string { return fleet.FoldHosts(f.Names(ids)) }
+	plan := savedPlan{
+		ID: p.Saved.ID, Site: p.Saved.Site, By: p.Saved.By, Created: p.Saved.Created, Expires: p.Saved.Expires, Config: p.Saved.Config,
+		AllOff: p.AllOff, AllOn: p.AllOn, At: p.At, Targets: list(p.Targets), Parallelism: p.Parallelism, Effort: p.Effort,
+		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Leases: p.Saved.Leases, Serves: p.Serves, Breaks: p.Breaks,
+		CurrentDraw: p.CurrentDraw, TargetDraw: p.TargetDraw, LowerBound: p.LowerBound, MinSaving: p.Input.Objective.MinSaving,
+		Cost: (*savedCost)(p.Cost), Cooling: encodeCooling(p.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
+		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Abandoned), Nodes: encodeNodes(p),
+		Placement: p.HostNames(), Profit: (*savedProfit)(p.Profit),
+	}
+	for _, step := range p.Steps {
+		saved := savedStep{ID: step.ID, Action: step.Action, Cut: step.Cut, VM: step.VM, Quota: step.Quota, After: step.After}
+		if step.Action != planner.Wait {
+			saved.Node, saved.Reason = f.Nodes[step.Node].Name, encodeReason(f, step.Reason)
+		}
+		if step.Action == planner.Migrate {
+			saved.From = f.Nodes[step.From].Name
+		}
+		plan.Steps = append(plan.Steps, saved)
+	}
+	if i := slices.IndexFunc(p.Observation.Troubles, control.Trouble.IsPendingChange); i >= 0 {
+		plan.Pending = p.Observation.Troubles[i].Detail
+	}
+	for _, unmet := range p.Unmet {
+		plan.Unmet = append(plan.Unmet, savedUnmet(unmet))
+	}
+	for _, hazard := range p.Hazards {
+		plan.Hazards = append(plan.Hazards, savedHazard{hazard.Name, hazard.Detail, list(hazard.Stops)})
+	}
+	return plan
+}
+
+func encodeReason(f *fleet.Fleet, reason planner.Reason) savedReason {
+	saved := savedReason{Cause: reason.Cause, Demand: reason.Demand, Detail: reason.Detail}
+	if reason.Cause.NamesNode() {
+		saved.Node = f.Nodes[reason.Node].Name
+	}
+	return saved
+}
+
+func encodeNodes(p *control.Proposal) (groups []savedNodes) {
+	f, names := p.Input.Fleet, map[savedNode][]string{}
+	for i, node := range p.Observation.Nodes {
+		saved := savedNode{
+			Watts: f.Nodes[i].Watts, Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Busy: p.Input.Nodes[i].Busy,
+			Drift: node.Drift, Note: node.Note, InTarget: p.Keeps(fleet.NodeID(i)), Why: encodeReason(f, p.Why[i]),
+		}
+		if names[saved] == nil {
+			groups = append(groups, savedNodes{savedNode: saved})
+		}
+		names[saved] = append(names[saved], f.Nodes[i].Name)
+	}
+	for i := range groups {
+		groups[i].Names = fleet.FoldHosts(names[groups[i].savedNode])
+	}
+	return groups
+}

@@ -1,0 +1,116 @@
+package planfile
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/planner"
+)
+
+// savedPlan is format 2, which adds Leases, Pending, a step's Cut and the digest's FollowsFiles to format 1.
+// Every string that holds several nodes is a host list.
+type savedPlan struct {
+	ID      string        `json:"id"`
+	Site    string        `json:"site"`
+	By      string        `json:"by"`
+	Created time.Time     `json:"created"`
+	Expires time.Time     `json:"expires"`
+	Config  config.Digest `json:"config"`
+
+	AllOff      bool      `json:"all_off,omitzero"`
+	AllOn       bool      `json:"all_on,omitzero"`
+	At          time.Time `json:"at,omitzero"`
+	Targets     string    `json:"targets,omitzero"`
+	Parallelism int       `json:"parallelism,omitzero"`
+	Effort      int       `json:"effort,omitzero"`
+
+	Applied   bool     `json:"applied,omitzero"`
+	LastLease int      `json:"last_lease,omitzero"`
+	Leases    []int    `json:"leases,omitzero"`
+	Pending   string   `json:"pending,omitzero"`
+	Serves    []string `json:"serves,omitempty"`
+
+	CurrentDraw     fleet.Milliwatts `json:"current_milliwatts"`
+	TargetDraw      fleet.Milliwatts `json:"target_milliwatts"`
+	LowerBound      fleet.Milliwatts `json:"lower_bound_milliwatts"`
+	MinSaving       fleet.Milliwatts `json:"min_saving_milliwatts,omitzero"`
+	Cost            *savedCost       `json:"cost_billionths,omitempty"`
+	Cooling         *savedCooling    `json:"cooling,omitempty"`
+	Narrowed        bool             `json:"narrowed,omitzero"`
+	Estimate        time.Duration    `json:"estimate_nanoseconds,omitzero"`
+	IfAdopted       string           `json:"if_adopted,omitzero"`
+	IfAdoptedSaving fleet.Milliwatts `json:"if_adopted_milliwatts,omitzero"`
+
+	// Placement has the name of each VM's host.
+	Placement map[string]string `json:"placement,omitempty"`
+	Profit    *savedProfit      `json:"profit_billionths,omitempty"`
+
+	Steps     []savedStep   `json:"steps,omitempty"`
+	Abandoned string        `json:"abandoned,omitzero"`
+	Unmet     []savedUnmet  `json:"unmet,omitempty"`
+	Breaks    []string      `json:"breaks,omitempty"`
+	Hazards   []savedHazard `json:"hazards,omitempty"`
+	Nodes     []savedNodes  `json:"nodes"`
+}
+
+type savedCost struct {
+	Current    fleet.Money `json:"current"`
+	Target     fleet.Money `json:"target"`
+	LowerBound fleet.Money `json:"lower_bound"`
+}
+
+type savedProfit struct {
+	Revenue   fleet.Money `json:"revenue"`
+	Power     fleet.Money `json:"power"`
+	Penalties fleet.Money `json:"penalties"`
+}
+
+type savedStep struct {
+	ID     int            `json:"id"`
+	Action planner.Action `json:"action"`
+	Node   string         `json:"node,omitzero"`
+	Cut    bool           `json:"cut,omitzero"`
+	VM     string         `json:"vm,omitzero"`
+	From   string         `json:"from,omitzero"`
+	Quota  int64          `json:"quota_thousandths,omitzero"`
+	After  []int          `json:"after,omitempty"`
+	Reason savedReason    `json:"reason,omitzero"`
+}
+
+type savedReason struct {
+	Cause  planner.Cause `json:"cause,omitzero"`
+	Node   string        `json:"node,omitzero"`
+	Demand string        `json:"demand,omitzero"`
+	Detail string        `json:"detail,omitzero"`
+}
+
+type savedUnmet struct {
+	Demand string `json:"demand"`
+	Reason string `json:"reason"`
+}
+
+type savedHazard struct {
+	Name   control.HazardName `json:"name"`
+	Detail string             `json:"detail"`
+	Stops  string             `json:"stops,omitzero"`
+}
+
+// savedNodes is some nodes that are alike.
+type savedNodes struct {
+	Names string `json:"names"`
+	savedNode
+}
+
+type savedNode struct {
+	Watts    fleet.Milliwatts `json:"milliwatts,omitzero"`
+	Power    fleet.Power      `json:"power"`
+	Assumed  bool             `json:"assumed,omitzero"`
+	Degraded bool             `json:"degraded,omitzero"`
+	Busy     bool             `json:"busy,omitzero"`
+	Drift    bool             `json:"drift,omitzero"`
+	Note     string           `json:"note,omitzero"`
+	InTarget bool             `json:"in_target,omitzero"`
+	Why      savedReason      `json:"why,omitzero"`
+}

@@ -1,0 +1,113 @@
+package heatfit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/table"
+)
+
+const supplyColumn = "supply_celsius"
+
+// quantity is a kind of column, and the values that are believable in it.
+type quantity struct {
+	least, most float64
+	unit        string
+}
+
+var (
+	draw        = quantity{0, 1e9, "watts"}
+	temperature = quantity{-20, 60, "degrees Celsius"}
+)
+
+// samples holds the complete rows of a log, one after another, with one number for each slot.
+type samples struct {
+	watts, rises  []float64
+	rows, skipped int
+}
+
+func readLog(text string, slots []fleet.Slot) (*samples, error) {
+	t, err := table.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.RefuseSummary(); err != nil {
+		return nil, err
+	}
+	columns, err := findColumns(t, slots)
+	if err != nil {
+		return nil, err
+	}
+	mark, err := t.DecimalMark(columns, nil)
+	if err != nil {
+		return nil, err
+	}
+	n, s := len(slots), &samples{}
+	values := make([]float64, len(columns))
+	for _, row := range t.Rows {
+		if slices.ContainsFunc(columns, func(column int) bool { return row.Cells[column] == "" }) {
+			s.skipped++ // A missed reading is not a zero.
+			continue
+		}
+		for i, column := range columns {
+			kind := temperature
+			if i < n {
+				kind = draw
+			}
+			if values[i], err = kind.parse(row.Cells[column], mark); err != nil {
+				return nil, fmt.Errorf("line %d, column %s: %w", row.Line, t.Columns[column], err)
+			}
+		}
+		s.watts, s.rows = append(s.watts, values[:n]...), s.rows+1
+		for _, inlet := range values[n : 2*n] {
+			s.rises = append(s.rises, inlet-values[2*n])
+		}
+	}
+	return s, nil
+}
+
+func (q quantity) parse(cell string, mark table.Mark) (float64, error) {
+	value, isNumber := mark.Number(cell)
+	if !isNumber {
+		return 0, fmt.Errorf("%.30q is not a plain number: write it as 1250.5, with no unit, and leave a missed reading empty", cell)
+	}
+	if value >= q.least && value <= q.most {
+		return value, nil
+	}
+	return 0, fmt.Errorf("%g is not from %.0f to %.0f: it must be in %s", value, q.least, q.most, q.unit)
+}
+
+// findColumns returns the positions of each slot's watts, then of each slot's inlet, and then of the supply.
+func findColumns(t *table.Table, slots []fleet.Slot) ([]int, error) {
+	names := make([]string, len(t.Columns))
+	for i, name := range t.Columns {
+		names[i] = plain(name)
+	}
+	var columns []int
+	for _, suffix := range []string{"_watts", "_inlet"} {
+		for i, slot := range slots {
+			numbered := "slot" + strconv.Itoa(i+1) + suffix
+			column := slices.Index(names, plain(slot.Name+suffix))
+			if column < 0 {
+				column = slices.Index(names, numbered)
+			}
+			if column < 0 || slices.Contains(columns, column) {
+				return nil, fmt.Errorf("the log has no column %q, or %q, of its own: each slot needs one for its watts and one for its inlet", slot.Name+suffix, numbered)
+			}
+			columns = append(columns, column)
+		}
+	}
+	supply := slices.Index(names, supplyColumn)
+	if supply < 0 {
+		return nil, errors.New("the log has no column " + supplyColumn + ": add the temperature of the coolers' air, which the inlets rise above")
+	}
+	return append(columns, supply), nil
+}
+
+var underscores = strings.NewReplacer(" ", "_", "-", "_")
+
+func plain(name string) string { return underscores.Replace(strings.ToLower(name)) }

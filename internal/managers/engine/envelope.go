@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/internal/managers/policy"
+)
+
+// Envelope is a message on its way to another member.
+type Envelope struct {
+	Kind    messageKind        `json:"kind"`
+	From    string             `json:"from"`
+	To      string             `json:"to"`
+	Event   string             `json:"event,omitzero"`
+	Payload map[string]Reading `json:"payload,omitempty"`
+	Profile string             `json:"profile,omitzero"`
+	Depth   int                `json:"depth,omitzero"`
+}
+
+// Reading is the sample as it is shown, or sent to another member.
+func (s Sample) Reading() Reading {
+	if s.Err != nil {
+		return Reading{Fault: s.Err.Error()}
+	}
+	return Reading{Value: &s.Value}
+}
+
+// Sample undoes Sample.Reading.
+func (r Reading) Sample(at time.Time) Sample {
+	if r.Value == nil {
+		return Sample{Err: errors.New(r.Fault), At: at}
+	}
+	return Sample{Value: *r.Value, At: at}
+}
+
+// forward keeps a message to a shadow for Collect.
+func (e *Engine) forward(letter message) {
+	if len(e.outgoing) == maxMessages {
+		letter.from.noteFault(letter.event, "", errors.New("too many messages wait for other members"))
+		return
+	}
+	if e.outgoing = append(e.outgoing, letter); letter.kind == changeProfile {
+		letter.to.shadow.given = letter.profile
+	}
+}
+
+// Collect hands over, by member and in order, the messages whose manager runs on one that can be sent to. The rest wait.
+func (e *Engine) Collect(canSendTo func(member string) bool) map[string][]Envelope {
+	byMember := map[string][]Envelope{}
+	e.outgoing = slices.DeleteFunc(e.outgoing, func(letter message) bool {
+		member := letter.to.shadow.holder()
+		if hasLeft := e.managers[letter.to.Name] != letter.to; hasLeft || !canSendTo(member) {
+			return hasLeft
+		}
+		payload := map[string]Reading{}
+		for name, sample := range letter.payload {
+			payload[name] = sample.Reading()
+		}
+		byMember[member] = append(byMember[member], Envelope{letter.kind, letter.from.Name, letter.to.Name, letter.event, payload, letter.profile, letter.depth})
+		return true
+	})
+	return byMember
+}
+
+// Open delivers what another member has collected. A message to a manager that has moved on is forwarded.
+func (e *Engine) Open(now time.Time, envelopes []Envelope) {
+	e.now = now
+	for _, sent := range envelopes {
+		letter := message{
+			kind: sent.Kind, from: e.managers[sent.From], to: e.managers[sent.To],
+			event: sent.Event, payload: map[string]Sample{}, profile: sent.Profile, depth: sent.Depth,
+		}
+		if letter.to == nil || letter.from == nil && sent.Kind == changeProfile {
+			continue
+		}
+		if letter.from == nil {
+			// The sender has left, and only its name is wanted.
+			letter.from = &manager{Engine: e, Object: &policy.Object{Name: sent.From}, shadow: &shadow{}, faults: map[string]string{}}
+		}
+		for name, reading := range sent.Payload {
+			letter.payload[name] = reading.Sample(now)
+		}
+		// One at a time, so that a message that is too deep takes no others with it.
+		e.mail = append(e.mail, letter)
+		e.deliver()
+	}
+}
+
+// DropOutgoing forgets the messages that wait for Collect.
+func (e *Engine) DropOutgoing() { e.outgoing = nil }
+
+// DistantReader returns the member that runs a manager's parent, if that is a shadow and could read one of its sensors.
+func (e *Engine) DistantReader(name, sensor string) (member string) {
+	mayRead := func(call *policy.Expr) bool {
+		if !call.IsLookup() || call.Name == policy.Forecast {
+			return false
+		}
+		named := call.Args[len(call.Args)-1]
+		return named.Op != policy.Constant || named.Value.Text == sensor
+	}
+	m := e.managers[name]
+	if parent := e.managers[m.Parent]; parent != nil && !parent.isHere() && parent.isOver(m) && slices.ContainsFunc(parent.possibleCalls(), mayRead) {
+		return parent.shadow.holder()
+	}
+	return ""
+}

@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/napctl/napctl/internal/managers/policy"
+)
+
+// Place says which member is to run each manager: the one that has all the nodes of its family, or else the leader.
+func (e *Engine) Place(ownerOf func(node string) string, leader string) map[string]string {
+	places := make(map[string]string, len(e.managers))
+	for _, family := range e.families() {
+		member := cmp.Or(soleOwner(family, ownerOf), leader)
+		for _, m := range family {
+			places[m.Name] = member
+		}
+	}
+	return places
+}
+
+// soleOwner goes by the declared nodes, so that nothing that a policy does moves a manager.
+func soleOwner(family []*manager, ownerOf func(node string) string) (member string) {
+	for _, m := range family {
+		for _, id := range m.Nodes {
+			owner := ownerOf(m.Fleet.Nodes[id].Name)
+			if member = cmp.Or(member, owner); owner == "" || owner != member {
+				return ""
+			}
+		}
+	}
+	return member
+}
+
+// families groups the managers that could change one another's nodes or block. Such a change is one
+// write to the state, and would do harm if half of it were lost, so it never crosses members.
+func (e *Engine) families() (families [][]*manager) {
+	tied := map[*manager][]*manager{}
+	for _, m := range e.inOrder() {
+		for _, call := range m.possibleCalls() {
+			for _, other := range m.changedBy(call) {
+				tied[m], tied[other] = append(tied[m], other), append(tied[other], m)
+			}
+		}
+	}
+	isPlaced := map[*manager]bool{}
+	for _, m := range e.inOrder() {
+		var family []*manager
+		for next := []*manager{m}; len(next) > 0; next = next[1:] {
+			if !isPlaced[next[0]] {
+				isPlaced[next[0]], family, next = true, append(family, next[0]), append(next, tied[next[0]]...)
+			}
+		}
+		if family != nil {
+			families = append(families, family)
+		}
+	}
+	return families
+}
+
+// changedBy returns the other managers whose state a call could change.
+func (m *manager) changedBy(call *policy.Expr) []*manager {
+	var (
+		candidates []*manager
+		may        func(*manager) bool
+	)
+	switch {
+	case call.Name == "lend":
+		candidates, may = m.byParent[m.Parent], m.isPeerOf
+	case slices.Contains([]string{"allocate", "release", "block", "unblock"}, call.Name) && len(call.Args) > 0:
+		candidates, may = m.byParent[m.Name], m.isOver
+	default:
+		return nil
+	}
+	target := call.Args[0]
+	isAny := target.Op != policy.Constant || !policy.IsObjectName(target.Value.Text)
+	return slices.DeleteFunc(slices.Clone(candidates), func(other *manager) bool { return !may(other) || !isAny && other.Name != target.Value.Text })
+}
+
+// possibleCalls are those of every profile that the manager could be given.
+func (m *manager) possibleCalls() []*policy.Expr {
+	calls, isKnown := m.callsOf[m.class]
+	if isKnown {
+		return calls
+	}
+	for profile, policies := range m.Model.Profiles {
+		if profile != m.class.Manager.Profile && m.misfit(profile) != nil {
+			continue
+		}
+		for _, p := range policies {
+			for part := range p.Parts() {
+				if part.Op == policy.Call {
+					calls = append(calls, part)
+				}
+			}
+		}
+	}
+	m.callsOf[m.class] = calls
+	return calls
+}
+
+// Turnover counts the managers that have come or gone. Place must be called again when it has grown.
+func (e *Engine) Turnover() int { return e.turnover }

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
+)
+
+// shadow is a manager that this Engine does not run. It has the stored state, for its neighbours to read.
+type shadow struct {
+	// record is nil until it has been read.
+	record *state.Manager
+	// given is the profile that was last sent to it, which the record may not show yet.
+	given string
+}
+
+func (m *manager) isHere() bool { return m.shadow == nil }
+
+func (s *shadow) holder() string {
+	if s == nil || s.record == nil {
+		return ""
+	}
+	return s.record.Member
+}
+
+// Follow brings the shadows, and the objects that come and go, up to date. It passes over what has yet to be stored.
+func (e *Engine) Follow(now time.Time, saved map[string]state.Manager, unsaved map[string]*state.Manager) {
+	e.now = now
+	isStored := func(name string) bool {
+		_, isOnItsWay := unsaved[name]
+		return !isOnItsWay && !e.changed[name]
+	}
+	for name, o := range e.arrived {
+		// One of the same name may have arrived since.
+		record := saved[name]
+		isSame := record.Arrived && record.Class == o.Class && record.Parent == o.Parent && slices.Equal(e.lookUp(record.Declared), o.Nodes)
+		if !isSame && isStored(name) {
+			e.remove(name)
+		}
+	}
+	for name, record := range saved {
+		if record.Arrived && !e.hasObject(name) && isStored(name) {
+			if object := e.admit(name, record); e.Model.Classes[record.Class] != nil {
+				e.incarnate(object)
+			}
+		}
+	}
+	var outdated []*manager
+	for name, m := range e.managers {
+		if record := saved[name]; !m.isHere() && isStored(name) && !reflect.DeepEqual(m.shadow.record, &record) {
+			outdated = append(outdated, m)
+		}
+	}
+	e.mirror(outdated, saved)
+}
+
+func (e *Engine) admit(name string, record state.Manager) *policy.Object {
+	e.arrived[name] = &policy.Object{Name: name, Class: record.Class, Parent: record.Parent, Nodes: e.lookUp(record.Declared)}
+	return e.arrived[name]
+}
+
+// mirror makes two passes, since a node may have gone from one of the managers to another.
+func (e *Engine) mirror(managers []*manager, saved map[string]state.Manager) {
+	for _, m := range managers {
+		for _, id := range m.pool() {
+			e.levels[id] = 0
+		}
+	}
+	for _, m := range managers {
+		m.chosen, m.foresight, m.shadow.record = "", foresight{}, new(saved[m.Name])
+		clear(m.set)
+		clear(m.timers)
+		m.restore(saved[m.Name])
+	}
+}
+
+// Take runs the named shadows from their records on, as after a restart. They get the messages that have waited for them.
+func (e *Engine) Take(now time.Time, records map[string]state.Manager) {
+	e.now = now
+	var taken []*manager
+	for _, m := range e.inOrder() {
+		if _, isNamed := records[m.Name]; isNamed && !m.isHere() {
+			taken = append(taken, m)
+		}
+	}
+	e.mirror(taken, records)
+	for _, m := range taken {
+		m.shadow = nil
+		m.touch()
+		for _, event := range slices.Sorted(maps.Keys(m.timers)) {
+			m.setTimer(event, m.timers[event])
+		}
+		if m.takeStock(e.lookUp(records[m.Name].Pool)); m.halted == "" {
+			e.schedule(m, now)
+		}
+	}
+	e.outgoing = slices.DeleteFunc(e.outgoing, func(letter message) bool {
+		if letter.to.isHere() {
+			e.mail = append(e.mail, letter)
+		}
+		return letter.to.isHere()
+	})
+	e.deliver()
+}
+
+// Yield makes a shadow of a manager, and is false if it did not run here. Changes has its last state.
+func (e *Engine) Yield(name string) bool {
+	if !e.Runs(name) {
+		return false
+	}
+	m := e.managers[name]
+	m.touch()
+	m.shadow, m.begun, m.tries, m.cycles, m.decisions = &shadow{}, false, 0, 0, nil
+	clear(m.faults)
+	return true
+}
+
+// Has reports whether an object has a manager, here or as a shadow.
+func (e *Engine) Has(name string) bool { return e.managers[name] != nil }
+
+// Runs reports whether an object has a manager that is no shadow.
+func (e *Engine) Runs(name string) bool { return e.Has(name) && e.managers[name].isHere() }
+
+// HasArrived reports whether there is such an object that is in no mo block, with a manager or without.
+func (e *Engine) HasArrived(name string) bool { return e.arrived[name] != nil }
+
+// Holder is the member that runs a shadow's manager, as far as is known.
+func (e *Engine) Holder(name string) string { return e.managers[name].shadow.holder() }
+
+// Newcomers returns the nodes of a manager's pool that Take would have it take stock of.
+func (e *Engine) Newcomers(name string, record state.Manager) []fleet.NodeID {
+	known := e.lookUp(record.Pool)
+	return slices.DeleteFunc(slices.Clone(e.managers[name].pool()), func(id fleet.NodeID) bool { return nodeset.Has(known, id) })
+}

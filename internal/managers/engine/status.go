@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// The JSON of the types in this file is that of the API, and so a public format.
+
+// These are wrapped in the errors of a request that names a manager or an object.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrInvalid  = errors.New("invalid")
+)
+
+// refused matches its kind, without naming that in the message.
+type refused struct {
+	error
+	kind error
+}
+
+func (r refused) Is(target error) bool { return target == r.kind }
+
+// Refusal returns an error that matches ErrNotFound or ErrInvalid.
+func Refusal(kind error, format string, args ...any) error {
+	return refused{fmt.Errorf(format, args...), kind}
+}
+
+// Object is a managed object that arrives at run time.
+type Object struct {
+	Name  string `json:"name"`
+	Class string `json:"class"`
+	// Parent and Nodes, a host list, may be empty.
+	Parent     string             `json:"parent,omitempty"`
+	Nodes      string             `json:"nodes,omitempty"`
+	Properties map[string]float64 `json:"properties,omitempty"`
+}
+
+// Status is how a manager is doing. It has the name of its object.
+type Status struct {
+	Object
+	Manager string `json:"manager_class"`
+	Profile string `json:"profile"`
+	// State is "running", "stopped" by an administrator, or "lost" once its object has stopped answering.
+	State   string `json:"state"`
+	Blocked bool   `json:"blocked"`
+	// Member is the one that runs it. It is empty for a daemon on its own, and while no member does.
+	Member string `json:"member,omitempty"`
+	// Cycles counts its periods since the daemon started or reloaded, or since it came to its member.
+	Cycles int `json:"cycles"`
+	// Wants is how many of its nodes it asks for.
+	Wants    int                `json:"wants"`
+	Children []string           `json:"children"`
+	Peers    []string           `json:"peers"`
+	Sensors  map[string]Reading `json:"sensors"`
+	// Decisions holds the last few, oldest first.
+	Decisions []Decision `json:"decisions"`
+}
+
+// Reading has a Value or a Fault.
+type Reading struct {
+	Value *float64 `json:"value,omitempty"`
+	Fault string   `json:"fault,omitempty"`
+}
+
+// Decision is what a manager did about an event.
+type Decision struct {
+	Time    time.Time `json:"time"`
+	Manager string    `json:"manager"`
+	Event   string    `json:"event"`
+	Policy  string    `json:"policy,omitempty"`
+	// Text says what was done, or why the policy could not run.
+	Text string `json:"text"`
+	// Fault marks a policy that could not run, or an action that failed.
+	Fault bool `json:"fault,omitempty"`
+}

@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/managers/policy"
+)
+
+// World is all that the managers see and touch. No method may block.
+type World interface {
+	// Nodes returns each node's state by NodeID. With an error they are too old to act on.
+	Nodes() ([]NodeState, error)
+	// Gauge gives a built-in sensor that is no count of nodes, for an object's nodes or with
+	// nil for the site. levels has the frequency level of every node.
+	Gauge(object, name string, nodes []fleet.NodeID, levels []int) (float64, error)
+	// Sample returns the latest reading of one of a class's own sensors.
+	Sample(object string, sensor *policy.Sensor) Sample
+	// Do begins a command. If that fails, the Engine's Failed is called later.
+	Do(Command)
+}
+
+// NodeState is what a manager knows of a node.
+type NodeState struct {
+	Power             fleet.Power
+	Ready, Busy, Held bool
+	// Load is from 0 to 1.
+	Load float64
+}
+
+// Sample has a Value or an Err.
+type Sample struct {
+	Value float64
+	Err   error
+	At    time.Time
+}
+
+// Command is the use of an actuator.
+type Command struct {
+	Manager, Actuator string
+	// Command and Args are nil if the class has no such actuator.
+	*policy.Command
+	Args []string
+	// The frequency actuator takes Node from the level Was to Level.
+	Node       fleet.NodeID
+	Was, Level int
+	// Choice is for the scheduler and the allocator.
+	Choice string
+}

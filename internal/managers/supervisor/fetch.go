@@ -1,0 +1,133 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/gosnmp/gosnmp"
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/ulimit"
+	"github.com/napctl/napctl/internal/util/web"
+)
+
+const maxReadingBytes = 1 << 20
+
+func fetch(ctx context.Context, e engine.Errand, dir string) (float64, error) {
+	// The other secrets are seen to by process and web.
+	if err := cmp.Or(e.Err, e.Prometheus.Err(), e.Community.Err()); err != nil {
+		return 0, err
+	}
+	ctx, cancel := ulimit.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("no answer within %v", e.Timeout))
+	defer cancel()
+	read := queryPrometheus
+	if e.Exec != nil {
+		read = runCommand
+	} else if e.SNMP != nil {
+		read = getOID
+	}
+	text, err := read(ctx, e, dir)
+	if err != nil {
+		return 0, err
+	}
+	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if value *= e.Scale; err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+		// It is not quoted, since it could hold a secret.
+		return 0, errors.New("its answer is not one number")
+	}
+	return value, nil
+}
+
+func runCommand(ctx context.Context, e engine.Errand, dir string) (string, error) {
+	output, err := process.Output(ctx, process.Command{Args: e.Texts, Dir: dir, Env: e.Exec.Env}, maxReadingBytes)
+	return string(output), err
+}
+
+func queryPrometheus(ctx context.Context, e engine.Errand, dir string) (string, error) {
+	address, err := url.Parse(e.Prometheus.Reveal())
+	if err != nil {
+		return "", errors.New("its URL is not valid")
+	}
+	query := address.Query()
+	query.Set("query", e.Texts[0])
+	address = address.JoinPath("api/v1/query")
+	address.RawQuery = query.Encode()
+	status, body, err := web.Fetch(ctx, web.Request{URL: fleet.NewSecret(address.String()), Headers: e.Headers, CAFile: e.CAFile, Dir: dir, ByProxy: true}, maxReadingBytes)
+	if err != nil {
+		return "", err
+	}
+	var reply struct {
+		Status, ErrorType string
+		Data              struct {
+			ResultType string
+			Result     []json.RawMessage
+		}
+	}
+	if json.Unmarshal(body, &reply) != nil || reply.Status != "success" {
+		return "", fmt.Errorf("the query failed with HTTP status %d %.20s", status, reply.ErrorType)
+	}
+	// A value is a time and then a number in quotes.
+	var series struct{ Value []json.RawMessage }
+	switch result := reply.Data.Result; {
+	case reply.Data.ResultType == "scalar":
+		series.Value = result
+	case reply.Data.ResultType != "vector" || len(result) != 1:
+		return "", fmt.Errorf("the query gives %d series, and must give one", len(result))
+	default:
+		_ = json.Unmarshal(result[0], &series) // It then has no value.
+	}
+	if len(series.Value) != 2 {
+		return "", errors.New("the query gives no number")
+	}
+	return strings.Trim(string(series.Value[1]), `"`), nil
+}
+
+func getOID(ctx context.Context, e engine.Errand, _ string) (text string, err error) {
+	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
+		text, err = askAgent(ctx, e)
+		return err
+	})
+	return text, err
+}
+
+func askAgent(ctx context.Context, e engine.Errand) (string, error) {
+	const tries = 3
+	host, port := strings.Trim(e.Texts[0], "[]"), uint64(161)
+	if name, digits, err := net.SplitHostPort(e.Texts[0]); err == nil {
+		if port, err = strconv.ParseUint(digits, 10, 16); err != nil {
+			return "", errors.New("its port is not valid")
+		}
+		host = name
+	}
+	agent := &gosnmp.GoSNMP{
+		Target: host, Port: uint16(port), Version: gosnmp.Version2c, Community: e.Community.Reveal(),
+		Timeout: e.Timeout / tries, Retries: tries - 1, Context: ctx,
+	}
+	if err := agent.Connect(); err != nil {
+		return "", err
+	}
+	// Only closing the socket ends a read.
+	conn := agent.Conn
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	defer conn.Close()
+	packet, err := agent.Get(e.Texts[1:])
+	if err != nil {
+		return "", errors.New("no answer; the address or the community may be wrong")
+	}
+	if packet.Error != gosnmp.NoError || len(packet.Variables) != 1 || packet.Variables[0].Value == nil {
+		return "", errors.New("the agent has no such OID")
+	}
+	if text, isText := packet.Variables[0].Value.([]byte); isText {
+		return string(text), nil
+	}
+	return fmt.Sprint(packet.Variables[0].Value), nil
+}

@@ -1,0 +1,169 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/planner"
+)
+
+// staleAfter is the age from which the readings of the devices are not acted on.
+const staleAfter = 15 * time.Minute
+
+// live is the World of a real site, as its last observation has it.
+type live struct {
+	site *config.Site
+	now  func() time.Time
+
+	nodes []engine.NodeState
+	// memberless lists the nodes that no member could read.
+	memberless []fleet.NodeID
+	observed   time.Time
+	waiting    map[string][]time.Time
+	// asked is the nodes that waiting jobs ask for.
+	asked   []control.Quota
+	rates   energy.Rates
+	samples map[sampleKey]engine.Sample
+	// heat is nil once it is out of date.
+	heat     *planner.Heat
+	commands []engine.Command
+}
+
+type sampleKey struct{ object, sensor string }
+
+func (w *live) observe(o *control.Observation) {
+	w.nodes, w.heat, w.memberless = make([]engine.NodeState, len(o.Nodes)), nil, nil
+	for i, node := range o.Nodes {
+		// Nothing tells a real node's load but whether it is busy.
+		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
+		w.nodes[i] = engine.NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
+		if o.LacksMember(fleet.NodeID(i)) {
+			w.memberless = append(w.memberless, fleet.NodeID(i))
+		}
+	}
+	w.asked = o.AskedByJobs(w.site)
+	if o.Ledger.Observed.After(w.observed) {
+		w.observed = o.Ledger.Observed
+	}
+	if o.Waiting != nil {
+		w.waiting, w.observed = o.Waiting, o.At
+	}
+}
+
+func (w *live) Nodes() ([]engine.NodeState, error) {
+	if w.now().Sub(w.observed) > staleAfter {
+		return nil, fmt.Errorf("the devices have not been read for %s", staleAfter)
+	}
+	return w.nodes, nil
+}
+
+func (w *live) Sample(object string, sensor *policy.Sensor) engine.Sample {
+	sample, found := w.samples[sampleKey{object, sensor.Name}]
+	if !found {
+		sample.Err = errors.New("it has not been read yet")
+	}
+	return sample
+}
+
+func (w *live) Do(command engine.Command) {
+	if w.heat = nil; command.Command != nil {
+		w.commands = append(w.commands, command)
+	}
+}
+
+func (w *live) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64, error) {
+	if name == "price" || name == "carbon" {
+		return engine.RateGauge(name, w.rates, w.now())
+	}
+	if _, err := w.Nodes(); err != nil {
+		return 0, err
+	}
+	switch name {
+	case "queue_length", "longest_wait", "mean_wait":
+		return w.queueGauge(name, ids)
+	case "nodes_demanded":
+		return w.demanded(w.orAll(ids)), nil
+	case "watts":
+		var total fleet.Milliwatts
+		for _, id := range w.orAll(ids) {
+			total += w.draw(id, levels)
+		}
+		return total.Watts(), nil
+	default:
+		return engine.HeatGauge(name, w.estimate(levels), w.orAll(ids))
+	}
+}
+
+func (w *live) demanded(ids []fleet.NodeID) float64 {
+	total := 0
+	for _, id := range ids {
+		if w.nodes[id].Busy {
+			total++
+		}
+	}
+	for _, quota := range w.asked {
+		among := slices.DeleteFunc(slices.Clone(quota.Pool), func(id fleet.NodeID) bool { return !nodeset.Has(ids, id) })
+		total += min(quota.Count, len(among))
+	}
+	return float64(min(total, len(ids)))
+}
+
+func (w *live) orAll(ids []fleet.NodeID) []fleet.NodeID {
+	if ids == nil {
+		return control.AllNodes(w.site.Fleet)
+	}
+	return ids
+}
+
+// draw takes a node that cannot be read as on, so that heat is not underrated.
+func (w *live) draw(id fleet.NodeID, levels []int) fleet.Milliwatts {
+	if node := &w.site.Fleet.Nodes[id]; w.nodes[id].Power != fleet.Off {
+		return node.DrawAt(levels[id], w.nodes[id].Load)
+	}
+	return w.site.Fleet.Nodes[id].StandbyWatts
+}
+
+func (w *live) estimate(levels []int) *planner.Heat {
+	if w.heat == nil {
+		draws := make([]fleet.Milliwatts, len(w.nodes))
+		for id := range draws {
+			draws[id] = w.draw(fleet.NodeID(id), levels)
+		}
+		w.heat = new(planner.EstimateHeat(w.site.Fleet, w.site.Thermal, draws))
+	}
+	return w.heat
+}
+
+// queueGauge is of the queues that have any of the nodes.
+func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
+	var jobs, queues, longest, total float64
+	for _, q := range w.site.Queues {
+		if q.PowerSave || ids != nil && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(q.Nodes, id) }) {
+			continue
+		}
+		waiting, wasRead := w.waiting[q.Name]
+		if queues++; !wasRead {
+			return 0, fmt.Errorf("queue %q has not been read", q.Name)
+		}
+		for _, since := range waiting {
+			if since.IsZero() && name != "queue_length" {
+				return 0, fmt.Errorf("queue %q does not say since when a job has waited", q.Name)
+			}
+			wait := max(w.now().Sub(since).Seconds(), 0)
+			jobs, longest, total = jobs+1, max(longest, wait), total+wait
+		}
+	}
+	if queues == 0 {
+		return 0, errors.New("no queue block has its nodes")
+	}
+	return map[string]float64{"queue_length": jobs, "longest_wait": longest, "mean_wait": total / max(jobs, 1)}[name], nil
+}

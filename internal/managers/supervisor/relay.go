@@ -1,0 +1,126 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/ha/cluster"
+	"github.com/napctl/napctl/internal/managers/engine"
+)
+
+// statusPatience is how long a member that does not answer holds up a list of the managers.
+const statusPatience = 2 * time.Second
+
+const errMoving = cluster.RemoteError("it is on its way from one member to another")
+
+// verdict is an error as it crosses members.
+type verdict struct {
+	Failure    string `json:"failure,omitzero"`
+	IsNotFound bool   `json:"not_found,omitzero"`
+	IsInvalid  bool   `json:"invalid,omitzero"`
+}
+
+func verdictOf(err error) verdict {
+	if err == nil {
+		return verdict{}
+	}
+	return verdict{err.Error(), errors.Is(err, engine.ErrNotFound), errors.Is(err, engine.ErrInvalid)}
+}
+
+func (v verdict) err() error {
+	switch {
+	case v.IsNotFound:
+		return engine.Refusal(engine.ErrNotFound, "%s", v.Failure)
+	case v.IsInvalid:
+		return engine.Refusal(engine.ErrInvalid, "%s", v.Failure)
+	case v.Failure != "":
+		return errors.New(v.Failure)
+	default:
+		return nil
+	}
+}
+
+// relay takes a request to the member that runs its manager. The leader has the arrivals, and the names that no manager has.
+func (s *Supervisor) relay(ctx context.Context, r request) error {
+	var answer verdict
+	err := s.insist(ctx, func() error {
+		ledger, err := s.site.ReadLedger(ctx)
+		if err != nil {
+			return err
+		}
+		view := s.site.Crew.View()
+		member := ledger.Managers[r.Object.Name].Member
+		if r.Verb == arriving || !isAtWork(view, member) {
+			member = view.Leader
+		}
+		if member == "" {
+			return cluster.RemoteError("no member is at work")
+		}
+		answer, err = cluster.Call[verdict](ctx, s.site.Crew, member, requestMethod, r)
+		return err
+	})
+	if errors.Is(err, cluster.ErrGone) {
+		return fmt.Errorf("%w, and may have made the change; see `napctl manage list`", err)
+	} else if err != nil {
+		return fmt.Errorf("the manager of %.100q cannot be reached: %w", r.Object.Name, err)
+	}
+	return answer.err()
+}
+
+func (s *Supervisor) answer(ctx context.Context, r request) (verdict, error) {
+	err := s.carryOut(ctx, r)
+	if errors.Is(err, errMoving) {
+		return verdict{}, err
+	}
+	return verdictOf(err), nil
+}
+
+// isAddressee reports whether a request is this member's to carry out. The caller holds mu.
+func (s *Supervisor) isAddressee(r request) bool {
+	if s.engine.Has(r.Object.Name) && r.Verb != arriving {
+		return s.engine.Runs(r.Object.Name)
+	}
+	return s.site.Crew.Leads()
+}
+
+// ownStatuses are those of the managers that run here.
+func (s *Supervisor) ownStatuses() []engine.Status {
+	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.site.Crew.Name() })
+}
+
+// gather asks each member about its own managers. Those of one that does not answer are shown as they were stored.
+func (s *Supervisor) gather() []engine.Status {
+	ctx, cancel := context.WithTimeout(context.Background(), statusPatience)
+	defer cancel()
+	var (
+		asking  sync.WaitGroup
+		members = s.site.Crew.View().Members
+		answers = make([][]engine.Status, len(members))
+	)
+	for i, peer := range members {
+		if s.canSendTo(peer.Name) {
+			asking.Go(func() {
+				answers[i], _ = cluster.Call[[]engine.Status](ctx, s.site.Crew, peer.Name, statusesMethod, struct{}{})
+			})
+		}
+	}
+	// The shadows may not show yet that an object has left. Without etcd, the list is as it was last known.
+	known := s.knownStatuses()
+	if ledger, err := s.site.ReadLedger(ctx); err == nil {
+		known = slices.DeleteFunc(known, func(status engine.Status) bool {
+			return !ledger.Managers[status.Name].Arrived && s.site.Management.Object(status.Name) == nil
+		})
+	}
+	asking.Wait()
+	byName := map[string]engine.Status{}
+	for _, status := range slices.Concat(known, slices.Concat(answers...)) {
+		byName[status.Name] = status
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b engine.Status) int { return fleet.CompareNames(a.Name, b.Name) })
+}

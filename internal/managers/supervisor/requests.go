@@ -1,0 +1,129 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
+)
+
+// request is what a user asks of a manager, as data, since another member may have to carry it out.
+type request struct {
+	Verb verb   `json:"verb"`
+	User string `json:"user"`
+	// Object has only its Name, unless it arrives.
+	Object engine.Object `json:"object"`
+	// Argument is a profile or an event.
+	Argument string `json:"argument,omitzero"`
+}
+
+type verb string
+
+const (
+	settingProfile verb = "profile"
+	stopping       verb = "stop"
+	clearing       verb = "clear"
+	starting       verb = "start"
+	raising        verb = "raise"
+	arriving       verb = "arrive"
+	leaving        verb = "leave"
+)
+
+// SetProfile gives a manager another profile.
+func (s *Supervisor) SetProfile(ctx context.Context, user, name, profile string) error {
+	return s.administer(ctx, request{settingProfile, user, engine.Object{Name: name}, profile})
+}
+
+// Stop ends a manager, and with clearDemand its demand.
+func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bool) error {
+	r := request{stopping, user, engine.Object{Name: name}, ""}
+	if clearDemand {
+		r.Verb = clearing
+	}
+	return s.administer(ctx, r)
+}
+
+// Start has a manager that has ended go on.
+func (s *Supervisor) Start(ctx context.Context, user, name string) error {
+	return s.administer(ctx, request{starting, user, engine.Object{Name: name}, ""})
+}
+
+// Raise has a manager handle an event.
+func (s *Supervisor) Raise(ctx context.Context, user, name, event string) error {
+	return s.administer(ctx, request{raising, user, engine.Object{Name: name}, event})
+}
+
+// Arrive adds an object.
+func (s *Supervisor) Arrive(ctx context.Context, user string, object engine.Object) error {
+	return s.administer(ctx, request{arriving, user, object, ""})
+}
+
+// Leave removes an object that has arrived.
+func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
+	return s.administer(ctx, request{leaving, user, engine.Object{Name: name}, ""})
+}
+
+// administer returns once the change is stored.
+func (s *Supervisor) administer(ctx context.Context, r request) error {
+	if s.site.Crew != nil {
+		return s.relay(ctx, r)
+	}
+	return s.carryOut(ctx, r)
+}
+
+// carryOut holds saving throughout, so that the change is not dropped unnoticed if the manager is taken meanwhile.
+func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
+	var nodes []fleet.NodeID
+	if r.Object.Nodes != "" {
+		if nodes, err = control.FindNodes(s.site.Fleet, r.Object.Nodes); err != nil {
+			return engine.Refusal(engine.ErrInvalid, "%w", err)
+		}
+	}
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	var deed string
+	s.with(func() {
+		switch {
+		case s.engine == nil:
+			err = engine.Refusal(engine.ErrInvalid, "the managers have not begun, since the devices are still being read")
+		case s.site.Crew != nil && !s.isAddressee(r):
+			err = errMoving
+		default:
+			deed, err = s.change(s.site.Now(), r, nodes)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return s.store(ctx, r.User, deed)
+}
+
+// change returns the deed for the history. The caller holds mu.
+func (s *Supervisor) change(now time.Time, r request, nodes []fleet.NodeID) (deed string, err error) {
+	switch e, name := s.engine, r.Object.Name; r.Verb {
+	case settingProfile:
+		return "gave " + name + " the profile " + r.Argument, e.SetProfile(now, r.User, name, r.Argument)
+	case stopping:
+		return "stopped " + name, e.Stop(now, r.User, name, false)
+	case clearing:
+		return "stopped " + name + ", and cleared its demand", e.Stop(now, r.User, name, true)
+	case starting:
+		return "started " + name, e.Start(now, r.User, name)
+	case raising:
+		return "raised " + r.Argument + " at " + name, e.Raise(now, name, r.Argument)
+	case arriving:
+		return name + " arrived", e.Arrive(now, r.Object, nodes)
+	case leaving:
+		if err = e.Leave(now, name); err == nil {
+			maps.DeleteFunc(s.world.samples, func(key sampleKey, _ engine.Sample) bool { return key.object == name })
+			s.inherit(name)
+		}
+		return name + " left", err
+	default:
+		return "", fmt.Errorf("this member's napctl does not know the request %q", r.Verb)
+	}
+}

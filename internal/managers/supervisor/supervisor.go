@@ -1,0 +1,303 @@
+package supervisor
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/planner"
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// maxCalls bounds the sensors and the commands that are under way.
+	maxCalls = 256
+	// ratesLast is how long it takes for a series file that has been replaced to count.
+	ratesLast = 10 * time.Minute
+	// saveEvery lets the managers whose periods come together share one write.
+	saveEvery = 100 * time.Millisecond
+)
+
+// Supervisor runs an Engine against a real site and the clock. It is safe for concurrent use.
+type Supervisor struct {
+	site   *control.Site
+	dryRun bool
+	calls  *semaphore.Weighted
+	news   chan struct{}
+	// saving keeps the writes in order.
+	saving sync.Mutex
+	// serving is held for reading by each call from another member.
+	serving sync.RWMutex
+
+	mu    sync.Mutex
+	world *live
+	// engine is nil until the first observation, on which a new manager's demand rests.
+	engine *engine.Engine
+	// saved is the state as it was at the start, and in a dry run as it would be now.
+	saved   map[string]state.Manager
+	unsaved map[string]*state.Manager
+	decided []engine.Decision
+	lines   map[string]line
+	// These are for a member. outboxes is by the name of another.
+	tenure
+	outboxes map[string]*outbox
+}
+
+// New reads what the managers go on from. With dryRun nothing is stored, and no command is run.
+func New(ctx context.Context, site *control.Site, dryRun bool) (*Supervisor, error) {
+	saved, err := site.SavedManagers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rates, err := control.Rates(site.Site, site.Dir)
+	return &Supervisor{
+		site: site, dryRun: dryRun, calls: semaphore.NewWeighted(maxCalls), news: make(chan struct{}, 1),
+		world: &live{site: site.Site, now: site.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
+		saved: saved, unsaved: map[string]*state.Manager{}, lines: map[string]line{},
+		tenure: tenure{terms: map[string]int{}}, outboxes: map[string]*outbox{},
+	}, err
+}
+
+// with runs work on the engine, and wakes Run for what that leaves to do.
+func (s *Supervisor) with(work func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	work()
+	select {
+	case s.news <- struct{}{}:
+	default:
+	}
+}
+
+// Observed gives the managers the fleet as it is now.
+func (s *Supervisor) Observed(o *control.Observation) {
+	s.with(func() {
+		if s.world.observe(o); s.site.Crew != nil && o.Waiting != nil {
+			s.shareQueues(s.site.Crew.View())
+		}
+		if s.engine != nil {
+			s.engine.Notice(s.site.Now())
+			return
+		}
+		if _, err := s.world.Nodes(); err != nil {
+			return
+		}
+		model := s.site.Management
+		if model == nil {
+			model = &policy.Model{}
+		}
+		s.engine = engine.New(engine.Config{
+			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world, IsShared: s.site.Crew != nil,
+			Decided: func(d engine.Decision) { s.decided = append(s.decided, d) },
+		}, s.saved, s.site.Now())
+	})
+}
+
+// Run returns when ctx ends, once the last changes are stored. It calls decided from one goroutine.
+func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) error {
+	var background sync.WaitGroup
+	acting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer giveUp(nil)
+	stopServing := func() {}
+	if s.site.Crew != nil {
+		stopServing = s.serveCrew(ctx)
+		background.Go(func() { s.keepTenure(ctx) })
+	}
+	alarm, rates := time.NewTimer(0), time.NewTicker(ratesLast)
+	defer alarm.Stop()
+	defer rates.Stop()
+	var (
+		save      <-chan time.Time
+		lastFault string
+	)
+	for {
+		select {
+		case <-ctx.Done():
+			grace := time.AfterFunc(commandsGrace, func() { giveUp(errStopping) })
+			stopServing()
+			background.Wait()
+			grace.Stop()
+			for _, decision := range s.takeDecisions() {
+				decided(decision)
+			}
+			return s.save(context.WithoutCancel(ctx))
+		case <-rates.C:
+			// A file that is being rewritten is read again next time.
+			if fresh, err := control.Rates(s.site.Site, s.site.Dir); err == nil {
+				s.with(func() { s.world.rates = fresh })
+			}
+		case <-save:
+			save = nil
+			if err := s.save(ctx); err == nil {
+				lastFault = ""
+			} else if save = time.After(time.Second); err.Error() != lastFault && ctx.Err() == nil {
+				lastFault = err.Error()
+				decided(engine.Decision{Time: s.site.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
+			}
+		case <-alarm.C:
+		case <-s.news:
+		}
+		wake, isChanged := s.advance(ctx, acting, &background)
+		for _, decision := range s.takeDecisions() {
+			decided(decision)
+		}
+		if alarm.Stop(); !wake.IsZero() {
+			alarm.Reset(wake.Sub(s.site.Now()))
+		}
+		if isChanged && save == nil {
+			save = time.After(saveEvery)
+		}
+	}
+}
+
+func (s *Supervisor) takeDecisions() (decisions []engine.Decision) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	decisions, s.decided = s.decided, nil
+	return decisions
+}
+
+// advance reads sensors under ctx, and runs commands under acting.
+func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitGroup) (wake time.Time, isChanged bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine == nil {
+		return wake, false
+	}
+	now := s.site.Now()
+	for _, name := range s.engine.Due(now) {
+		if errands := s.engine.Errands(name); len(errands) == 0 {
+			s.engine.Cycle(now, name)
+		} else {
+			background.Go(func() { s.readAndCycle(ctx, name, errands) })
+		}
+	}
+	for _, command := range s.world.commands {
+		s.begin(acting, background, command)
+	}
+	if s.world.commands = nil; s.site.Crew != nil {
+		s.dispatch(ctx, background)
+	}
+	return s.engine.Wake(), s.engine.HasChanges()
+}
+
+// readAndCycle lets a slow sensor hold up only its own manager.
+func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []engine.Errand) {
+	var reading sync.WaitGroup
+	samples := make([]engine.Sample, len(errands))
+	for i, errand := range errands {
+		if s.calls.Acquire(ctx, 1) != nil {
+			break
+		}
+		reading.Go(func() {
+			defer s.calls.Release(1)
+			samples[i].Value, samples[i].Err = fetch(ctx, errand, s.site.Dir)
+			samples[i].At = s.site.Now()
+		})
+	}
+	reading.Wait()
+	s.with(func() {
+		// A reading that was cut short says nothing of the object.
+		if ctx.Err() != nil || !s.engine.Has(name) {
+			return
+		}
+		for i, errand := range errands {
+			s.world.samples[sampleKey{name, errand.Name}] = samples[i]
+			s.shareSample(name, errand.Name, samples[i])
+		}
+		s.engine.Cycle(s.site.Now(), name)
+	})
+}
+
+func (s *Supervisor) save(ctx context.Context) error {
+	s.saving.Lock()
+	defer s.saving.Unlock()
+	return s.store(ctx, "", "")
+}
+
+// store keeps what it could not store for the next time. The caller holds saving.
+func (s *Supervisor) store(ctx context.Context, user, deed string) error {
+	if s.dryRun {
+		s.Rehearsed()
+		return nil
+	}
+	var givenUp []string
+	s.mu.Lock()
+	if s.engine != nil {
+		if maps.Copy(s.unsaved, s.engine.Changes()); s.site.Crew != nil {
+			givenUp = s.stamp()
+		}
+	}
+	s.mu.Unlock()
+	if len(s.unsaved) > 0 || deed != "" {
+		if err := s.site.SaveManagers(ctx, s.unsaved, s.terms, user, deed); err != nil {
+			return err
+		}
+	}
+	clear(s.unsaved)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range givenUp {
+		delete(s.terms, name)
+	}
+	return nil
+}
+
+// Rehearsed returns the managers as a dry run would have stored them by now.
+func (s *Supervisor) Rehearsed() map[string]state.Manager {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	managers := map[string]state.Manager{}
+	if maps.Copy(managers, s.saved); s.engine != nil {
+		for name, m := range s.engine.Changes() {
+			if delete(managers, name); m != nil {
+				managers[name] = *m
+			}
+		}
+	}
+	s.saved = managers
+	return managers
+}
+
+// Statuses returns each manager's, in order of name.
+func (s *Supervisor) Statuses() []engine.Status {
+	if s.site.Crew != nil && s.site.Management != nil {
+		return s.gather()
+	}
+	return s.knownStatuses()
+}
+
+func (s *Supervisor) knownStatuses() []engine.Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine == nil {
+		return []engine.Status{}
+	}
+	statuses := s.engine.Statuses(s.site.Now())
+	if s.site.Crew == nil {
+		return statuses
+	}
+	for i := range statuses {
+		if name := statuses[i].Name; s.engine.Runs(name) {
+			statuses[i].Member = s.site.Crew.Name()
+		} else if s.canSendTo(s.engine.Holder(name)) {
+			statuses[i].Member = s.engine.Holder(name)
+		}
+	}
+	return statuses
+}
+
+// Heat estimates the room as the managers see it. It is false before the first observation.
+func (s *Supervisor) Heat() (planner.Heat, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engine == nil {
+		return planner.Heat{}, false
+	}
+	return *s.world.estimate(s.engine.Levels()), true
+}

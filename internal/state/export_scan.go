@@ -1,0 +1,232 @@
+package state
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/napctl/napctl/internal/util/textfile"
+)
+
+const (
+	bufferBytes = 64 << 10
+	// maxExportPart limits what is held in memory: all of an export but its journal, or one entry.
+	// It is room for a million nodes.
+	maxExportPart = 1 << 30
+	// A long file is checked when it reaches firstCheck bytes, and again each time that it has
+	// grown by checkFactor. So a file of another kind is refused long before maxExportPart.
+	firstCheck, checkFactor = 64 << 10, 16
+	// A check takes several times the room of its text, so there is none after lastCheck bytes.
+	lastCheck = kindWithin
+	// A text that outgrows roomAtOnce is given room for the most that it may come to, which takes no memory
+	// until it is filled. Growing step by step would leave several copies behind.
+	roomAtOnce = 128 << 20
+	// kindWithin is how soon an export must name its kind, not counting its journal.
+	kindWithin = 16 << 20
+
+	outsideJournal = "the text outside the journal"
+)
+
+func tooLarge(what string, limit int) error {
+	return fmt.Errorf("%s is larger than the limit of %d MiB", what, limit>>20)
+}
+
+// exportScanner reads an export in one pass. It parses the journal's entries one
+// at a time, and keeps the rest of the text to be parsed whole. It follows only
+// strings and brackets, and leaves it to encoding/json to find mistakes.
+type exportScanner struct {
+	path  string
+	in    *bufio.Reader
+	limit int
+
+	// depth counts the open brackets and braces.
+	depth             int
+	inString, escaped bool
+
+	// rest is the text so far, with "[]" for the journal.
+	rest []byte
+	// journalAt is where in rest the entries were, or 0. journalLines counts the lines that they took.
+	journalAt, journalLines int
+}
+
+func newExportScanner(path string, raw io.Reader, limit int) *exportScanner {
+	return &exportScanner{path: path, in: bufio.NewReaderSize(textfile.NewReader(raw), bufferBytes), limit: limit}
+}
+
+// scan calls visit for each entry of the journal, and returns the export without them.
+// An error from visit is returned as it is, and every other error names the file.
+func (s *exportScanner) scan(visit func(Entry) error) (*exportDocument, error) {
+	for nextCheck := firstCheck; ; {
+		var (
+			found bool
+			err   error
+		)
+		s.rest, found, err = s.readUntil(s.rest, min(nextCheck, s.limit+1), func(b byte) bool { return b == '[' && s.depth == 2 })
+		switch {
+		case errors.Is(err, io.EOF):
+			document, err := parseExport(s.rest)
+			return document, s.inRest(err)
+		case err != nil:
+			return nil, err
+		case len(s.rest) > s.limit:
+			return nil, s.inRest(cmp.Or(checkExportBeginning(s.rest[:min(len(s.rest), lastCheck)]), tooLarge(outsideJournal, s.limit)))
+		case found && s.journalAt == 0 && opensJournal(s.rest):
+			err = s.scanJournal(visit)
+		case len(s.rest) >= nextCheck:
+			err, nextCheck = s.inRest(checkExportBeginning(s.rest)), s.checkAfter(nextCheck)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *exportScanner) checkAfter(size int) int {
+	if size >= lastCheck {
+		return s.limit + 1
+	}
+	return size * checkFactor
+}
+
+// readUntil appends to text up to and including a byte outside of strings that
+// ends accepts, or else until text has size bytes.
+func (s *exportScanner) readUntil(text []byte, size int, ends func(byte) bool) (_ []byte, found bool, _ error) {
+	for !found && len(text) < size {
+		if _, err := s.in.Peek(1); err != nil {
+			return text, false, err
+		}
+		buffered, _ := s.in.Peek(min(s.in.Buffered(), size-len(text)))
+		n := 0
+		for ; n < len(buffered) && !found; n++ {
+			found = s.follow(buffered[n]) && ends(buffered[n])
+		}
+		if len(text)+n > max(cap(text), roomAtOnce) {
+			text = append(make([]byte, 0, size), text...)
+		}
+		text = append(text, buffered[:n]...)
+		_, _ = s.in.Discard(n) // The bytes are in the buffer.
+	}
+	return text, found, nil
+}
+
+// follow takes account of the next byte, and reports whether it is a bracket, a brace or a comma of the JSON.
+func (s *exportScanner) follow(b byte) bool {
+	switch {
+	case s.escaped:
+		s.escaped = false
+	case b == '"':
+		s.inString = !s.inString
+	case s.inString:
+		s.escaped = b == '\\'
+	case b == '[' || b == '{':
+		s.depth++
+		return true
+	case b == ']' || b == '}':
+		s.depth--
+		return true
+	case b == ',':
+		return true
+	}
+	return false
+}
+
+// opensJournal reports whether text ends in `"journal": [`, in any spelling that encoding/json takes for it.
+func opensJournal(text []byte) bool {
+	text, isMember := bytes.CutSuffix(bytes.TrimSpace(text[:len(text)-1]), []byte(":"))
+	text = bytes.TrimSpace(text)
+	opening := bytes.LastIndexByte(bytes.TrimSuffix(text, []byte(`"`)), '"')
+	var key string
+	return isMember && opening >= 0 && json.Unmarshal(text[opening:], &key) == nil && strings.EqualFold(key, "journal")
+}
+
+// scanJournal reads from just after the journal's opening bracket to its closing one.
+func (s *exportScanner) scanJournal(visit func(Entry) error) error {
+	s.journalAt = len(s.rest)
+	var text []byte
+	for i := 0; s.depth > 1; i++ {
+		var err error
+		if text, err = s.readEntry(text[:0]); err != nil {
+			return err
+		}
+		if isEmpty := i == 0 && string(bytes.Trim(text, jsonSpace)) == "]"; !isEmpty {
+			entry, err := s.parseEntry(i, text)
+			if err != nil {
+				return err
+			}
+			if err := visit(entry); err != nil {
+				return err
+			}
+		}
+		s.journalLines += countLines(text)
+	}
+	s.rest = append(s.rest, ']')
+	return nil
+}
+
+// readEntry reads an entry and the comma or bracket after it. It stops sooner
+// at the end of the file, past the limit, or in a long text that is not JSON.
+func (s *exportScanner) readEntry(text []byte) ([]byte, error) {
+	for nextCheck := firstCheck; ; nextCheck = s.checkAfter(nextCheck) {
+		var (
+			found bool
+			err   error
+		)
+		text, found, err = s.readUntil(text, min(nextCheck, s.limit+1), func(b byte) bool { return b == ',' && s.depth == 2 || s.depth < 2 })
+		switch {
+		case found || errors.Is(err, io.EOF):
+			return text, nil
+		case err != nil:
+			return nil, err
+		case len(text) > s.limit || is[*json.SyntaxError](json.NewDecoder(bytes.NewReader(text)).Decode(&json.RawMessage{})):
+			return text, nil
+		}
+	}
+}
+
+// parseEntry takes what readEntry has read, and places a mistake on its line.
+func (s *exportScanner) parseEntry(index int, text []byte) (Entry, error) {
+	entry, err := parseListedEntry(text)
+	if errors.Is(err, errCutShort) && len(text) > s.limit {
+		err = tooLarge(fmt.Sprintf("journal[%d]", index), s.limit)
+	}
+	if err == nil {
+		err = checkEntry(index, entry)
+	}
+	if err == nil {
+		return entry, nil
+	}
+	// A mistake before the journal, or a newer format, may be the true cause.
+	if err := checkExportHeader(append(s.rest, "]}"...), assumedHeader()); err != nil {
+		return Entry{}, s.inRest(err)
+	}
+	offset := int64(len(text) - len(bytes.TrimLeft(text, jsonSpace)))
+	if placed, ok := errors.AsType[*placedError](err); ok {
+		offset = placed.offset
+	}
+	return Entry{}, fmt.Errorf("%s:%d: %w", s.path, 1+countLines(s.rest)+s.journalLines+countLines(text[:offset]), err)
+}
+
+// inRest names the file in an error about rest, and the line if the error has a place.
+func (s *exportScanner) inRest(err error) error {
+	if err == nil {
+		return nil
+	}
+	placed, ok := errors.AsType[*placedError](err)
+	if !ok {
+		return fmt.Errorf("%s: %w", s.path, err)
+	}
+	line := 1 + countLines(s.rest[:min(placed.offset, int64(len(s.rest)))])
+	if placed.offset >= int64(s.journalAt) {
+		line += s.journalLines
+	}
+	return fmt.Errorf("%s:%d: %w", s.path, line, err)
+}
+
+const jsonSpace = " \t\r\n"
+
+func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }

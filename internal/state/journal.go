@@ -1,0 +1,154 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/state/internal/etcdlog"
+)
+
+// Entry is a line of the journal.
+type Entry struct {
+	Time time.Time `json:"time"`
+	User string    `json:"user"`
+	// Command is the napctl command that the user ran.
+	Command string `json:"command,omitzero"`
+	// Node is empty in an entry about the whole site.
+	Node string `json:"node,omitzero"`
+	// Action is a step's action, "cut", "seen" for a change of power that was
+	// only observed, or what a person did, such as "adopt" or "request".
+	Action string `json:"action"`
+	Event  Event  `json:"event"`
+	// Detail is the reason for what is begun or done, and the cause of a failure or a skip.
+	Detail string `json:"detail,omitzero"`
+	// Power, unless Unknown, is the node's from Time on.
+	Power fleet.Power `json:"power,omitzero"`
+}
+
+// Event is what became of an action.
+type Event string
+
+// The events.
+const (
+	Begun   Event = "begun"
+	Done    Event = "done"
+	Failed  Event = "failed"
+	Skipped Event = "skipped"
+)
+
+// JournalQuery picks entries. The zero value picks all.
+type JournalQuery struct {
+	// Since is included and Until is not. A zero time is no bound.
+	Since, Until time.Time
+	// Nodes, User and Actions each narrow the query unless they are empty.
+	// The node "" picks the entries about the whole site.
+	Nodes   []string
+	User    string
+	Actions []string
+	// WithBegun adds the Begun entries that User or Actions would leave out.
+	WithBegun bool
+	// WithPower picks only entries with Power set, and adds each node's newest
+	// one before Since: all that is needed to know its power throughout.
+	// It cannot be used with Nodes, User or Actions.
+	WithPower bool
+	// WithoutText leaves all but Time, Node and Power empty, which is quicker.
+	WithoutText bool
+}
+
+func (q JournalQuery) until() int64 {
+	if q.Until.IsZero() {
+		return math.MaxInt64
+	}
+	return nanoseconds(q.Until)
+}
+
+// The journal counts nanoseconds in 64 bits, which reach from 1678 to 2262.
+var earliest, latest = time.Unix(0, math.MinInt64), time.Unix(0, math.MaxInt64)
+
+func nanoseconds(t time.Time) int64 {
+	switch {
+	case t.Before(earliest):
+		return math.MinInt64
+	case t.After(latest):
+		return math.MaxInt64
+	default:
+		return t.UnixNano()
+	}
+}
+
+var errJournalReplaced = etcdlog.ErrJournalReplaced
+
+// Entries reads entries in the order in which they were written or, with
+// WithPower, in order of time. An error ends the sequence.
+//
+// It reads a page at a time and holds no lock in between, so no writer waits for
+// it, and the loop's body may use the store. Entries written after the loop began
+// are left out, and so may be those that are pruned meanwhile. If an import
+// replaces the journal, the loop ends with an error rather than mix the two.
+func (s *Store) Entries(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
+	if query.WithPower && (len(query.Nodes) > 0 || query.User != "" || len(query.Actions) > 0) {
+		return sequence(func(func(Entry) error) error {
+			return errors.New("a journal query with WithPower cannot have Nodes, User or Actions")
+		})
+	}
+	return s.withFailures(s.backend.journal(ctx, query))
+}
+
+// Journal returns all that Entries reads.
+func (s *Store) Journal(ctx context.Context, query JournalQuery) (entries []Entry, _ error) {
+	for entry, err := range s.Entries(ctx, query) {
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func (s *Store) withFailures(entries iter.Seq2[Entry, error]) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for entry, err := range entries {
+			if !yield(entry, s.failure(err)) {
+				return
+			}
+		}
+	}
+}
+
+var errLoopEnded = errors.New("the loop has ended")
+
+// sequence makes an iterator of a function that visits entries until visit fails.
+func sequence(each func(visit func(Entry) error) error) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		err := each(func(entry Entry) error {
+			if !yield(entry, nil) {
+				return errLoopEnded
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errLoopEnded) {
+			yield(Entry{}, err)
+		}
+	}
+}
+
+func sequenceOf(entries []Entry) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		for _, entry := range entries {
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Prune removes the journal's entries from before a time, except for each
+// node's newest one with Power set, which gives its power at that time. With
+// nothing to remove it only reads, and about one entry for each node.
+func (s *Store) Prune(ctx context.Context, before time.Time) error {
+	return s.failure(s.backend.prune(ctx, before))
+}

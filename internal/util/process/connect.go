@@ -1,0 +1,43 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/napctl/napctl/internal/util/ulimit"
+)
+
+// Connect runs a command with conn as its input and output, until it ends or
+// ctx does, and says how it ended. The caller then closes conn. The command's
+// Stdin must be empty. It may run for long, so its place under package ulimit is the caller's to hold.
+func Connect(ctx context.Context, c Command, conn io.ReadWriter) error {
+	if err := c.lostSecret(); err != nil {
+		return c.notRun(err)
+	}
+	program, stderr := printable(c.Args[0]), &tail{}
+	cmd := c.prepare(ctx)
+	cmd.Stdout, cmd.Stderr = conn, stderr
+	var stdin io.Writer
+	err := ulimit.Starting(ctx, func() (err error) {
+		// With conn as Stdin, Wait would not return before the next input.
+		if stdin, err = cmd.StdinPipe(); err != nil {
+			return err
+		}
+		return cmd.Start()
+	})
+	if err != nil {
+		return c.notRun(startFailure(err))
+	}
+	go func() { _, _ = io.Copy(stdin, conn) }()
+	awaitExit(cmd.Process.Pid)
+	if err = cmd.Wait(); cmd.ProcessState != nil && cmd.ProcessState.Exited() {
+		err = &ExitError{Code: cmd.ProcessState.ExitCode(), program: program}
+	} else {
+		err = fmt.Errorf("%s did not finish: %w", program, err)
+	}
+	if excerpt := stderr.excerpt(c.secrets()); excerpt != "" {
+		return fmt.Errorf("%w: %s", err, excerpt)
+	}
+	return err
+}

@@ -1,0 +1,222 @@
+// Package process runs the commands that a configuration names: as argument
+// lists and never through a shell, apart from the terminal, and with their
+// secrets kept out of errors.
+package process
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/internal/util/ulimit"
+)
+
+const (
+	// Variables with this prefix hold every secret of the configuration.
+	variablePrefix = "NAPCTL_VAR_"
+	// How long a command's pipes may stay open after it has ended. A daemon
+	// that it started could hold them for good.
+	pipeGrace = 250 * time.Millisecond
+	// Output that matters is given time to arrive on a busy machine too.
+	outputGrace = 5 * time.Second
+)
+
+// ErrNotRun is in the error of a command that never began, and so has said nothing of any device.
+var ErrNotRun = errors.New("cannot run")
+
+// Command is a program to run.
+type Command struct {
+	// Args is the program and its arguments. A bare name is looked up in
+	// napctl's own PATH, and a relative path starts at Dir.
+	Args []string
+	Dir  string
+	// Env is added to napctl's own environment, less the variables that hold secrets.
+	Env   map[string]fleet.Secret
+	Stdin fleet.Secret
+	// Hidden are further secrets to keep out of errors.
+	Hidden []fleet.Secret
+	// QuoteStdout is for a program that gives its reasons there.
+	QuoteStdout bool
+}
+
+// ExitError says that a command chose to exit with a code other than 0. A
+// command that was killed, or never began, gives some other error.
+type ExitError struct {
+	Code int
+
+	program string
+}
+
+func (e *ExitError) Error() string { return fmt.Sprintf("%s exited with code %d", e.program, e.Code) }
+
+// ErrKilled is in the error of a command that a signal ended, other than one from napctl.
+var ErrKilled = errors.New("did not finish")
+
+// NeverRan reports whether a command was not started, or exited as a shell does that cannot find or run a program.
+func NeverRan(err error) bool {
+	const notExecutable, notFound = 126, 127
+	exit, exited := errors.AsType[*ExitError](err)
+	return errors.Is(err, ErrNotRun) || exited && (exit.Code == notExecutable || exit.Code == notFound)
+}
+
+// Run returns nil if the command exits 0. If ctx ends first, the command and
+// its children are killed, and the error wraps the context's cause. An error
+// ends with an excerpt of the command's stderr. Its stdout is discarded.
+// Under a low limit on processes or open files it first waits for a place, as ulimit.Run does.
+func Run(ctx context.Context, c Command) error { return run(ctx, c, nil) }
+
+// Output is Run for a command whose stdout is wanted. More than limit bytes of it is an error.
+func Output(ctx context.Context, c Command, limit int) ([]byte, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	stdout := &bounded{room: limit, overflow: func() { stop(fmt.Errorf("it printed more than %d MiB", limit>>20)) }}
+	if err := run(ctx, c, stdout); err != nil {
+		return nil, err
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	return bytes.Join(stdout.kept, nil), nil
+}
+
+// bounded keeps each write by itself. One growing slice would take several times the limit before it reached it.
+type bounded struct {
+	kept     [][]byte
+	room     int
+	overflow func()
+}
+
+func (b *bounded) Write(p []byte) (int, error) {
+	if b.room -= len(p); b.room < 0 {
+		b.overflow()
+	} else {
+		b.kept = append(b.kept, bytes.Clone(p))
+	}
+	return len(p), nil
+}
+
+func run(ctx context.Context, c Command, stdout io.Writer) error {
+	if len(c.Args) == 0 {
+		return fault.Mark(errors.New("the command is empty"), ErrNotRun)
+	}
+	if err := c.lostSecret(); err != nil {
+		return c.notRun(err)
+	}
+	began := time.Now()
+	err := ulimit.Run(ctx, ulimit.Command, func() error { return runOnce(ctx, c, stdout) })
+	// Not the arguments, where a user may have written a password.
+	trace.Exchange(ctx, "exec", began, c.Args[0], "exit code 0", err)
+	if errors.Is(err, ulimit.ErrNoPlace) {
+		return c.notRun(err)
+	}
+	return err
+}
+
+func runOnce(ctx context.Context, c Command, stdout io.Writer) error {
+	program := printable(c.Args[0])
+	stderr := &tail{}
+	cmd := c.prepare(ctx)
+	if cmd.Stdout, cmd.Stderr = stdout, stderr; c.QuoteStdout {
+		cmd.Stdout = stderr
+	}
+	if stdout != nil {
+		cmd.WaitDelay = outputGrace
+	}
+	if err := ulimit.Starting(ctx, cmd.Start); err != nil {
+		if ctx.Err() != nil {
+			return fault.Mark(fmt.Errorf("%s was not run: %w", program, context.Cause(ctx)), ErrNotRun)
+		}
+		return c.notRun(startFailure(err))
+	}
+
+	awaitExit(cmd.Process.Pid)
+	err := cmd.Wait()
+	switch state := cmd.ProcessState; {
+	case state != nil && state.Success() && stdout != nil && err != nil:
+		// A part of the output would pass for the whole.
+		err = fmt.Errorf("the output of %s was cut short: %w", program, err)
+	case state != nil && state.Success():
+		return nil
+	case ctx.Err() != nil:
+		// Ahead of the exit code, which may be a script's reaction to our killing its child.
+		err = fmt.Errorf("%s was stopped: %w", program, context.Cause(ctx))
+	case state != nil && state.Exited():
+		err = &ExitError{Code: state.ExitCode(), program: program}
+	default:
+		err = fmt.Errorf("%s %w: %w", program, ErrKilled, err)
+	}
+	if excerpt := stderr.excerpt(c.secrets()); excerpt != "" {
+		return fmt.Errorf("%w: %s", err, excerpt)
+	}
+	return err
+}
+
+func (c Command) lostSecret() error { return cmp.Or(c.Stdin.Err(), fleet.SecretsErr(c.Env)) }
+
+func (c Command) notRun(cause error) error {
+	return fmt.Errorf("%w %s: %w", ErrNotRun, printable(c.Args[0]), cause)
+}
+
+// Excerpt makes some of the command's output fit to be shown, as Run does with its stderr.
+func (c Command) Excerpt(output string) string {
+	return (&tail{kept: []byte(output)}).excerpt(c.secrets())
+}
+
+func (c Command) prepare(ctx context.Context) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd.Dir = c.Dir
+	cmd.Env = WithoutSecrets(cmd.Environ())
+	for name, value := range c.Env {
+		cmd.Env = append(cmd.Env, name+"="+value.Reveal())
+	}
+	if stdin := c.Stdin.Reveal(); stdin != "" {
+		cmd.Stdin = strings.NewReader(stdin)
+	}
+	// A session is a process group with no terminal: Ctrl-C does not reach it,
+	// and a password prompt fails at once where it would otherwise hang.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.ExtraFiles = witnessesOf(ctx)
+	cmd.Cancel = func() error {
+		err := syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		if errors.Is(err, syscall.ESRCH) {
+			return os.ErrProcessDone
+		}
+		return err
+	}
+	cmd.WaitDelay = pipeGrace
+	return cmd
+}
+
+func (c Command) secrets() []string {
+	secrets := []string{c.Stdin.Reveal()}
+	for _, value := range c.Env {
+		secrets = append(secrets, value.Reveal())
+	}
+	for _, value := range c.Hidden {
+		secrets = append(secrets, value.Reveal())
+	}
+	return secrets
+}
+
+// startFailure drops the layers of err that only repeat the program's name.
+func startFailure(err error) error {
+	if lookup, ok := errors.AsType[*exec.Error](err); ok {
+		return lookup.Err
+	}
+	if path, ok := errors.AsType[*fs.PathError](err); ok && path.Op != "chdir" {
+		return path.Err
+	}
+	return err
+}

@@ -1,0 +1,192 @@
+// Package ulimit keeps napctl below the system's limits on processes and open files, by making
+// work wait for a place. Waiting for a failure would be too late: Go aborts when it cannot make a thread.
+package ulimit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/napctl/napctl/internal/util/fault"
+)
+
+const (
+	retryPause = 100 * time.Millisecond
+	// patience is how long a shortage may last, with no work ending in any other way, before work fails of it.
+	patience = 30 * time.Second
+)
+
+// ErrNoPlace is in the error of work that was never begun, because its context ended first.
+var ErrNoPlace = errors.New("napctl was waiting below its limit on processes or open files")
+
+// Cost is what some work holds while it runs. Tasks are processes and threads, which Linux counts together.
+type Cost struct{ Tasks, Files int64 }
+
+var (
+	// Socket allows for two, since a name is looked up for IPv4 and IPv6 at once.
+	Socket = Cost{Files: 2}
+	// Command allows for a script that runs a short pipeline.
+	Command = Cost{Tasks: 4, Files: 4}
+)
+
+// Run waits for a place, and calls work in it. If work fails for want of a descriptor or a
+// process, it is called again, so it must not have changed anything by then. Calls must not be nested.
+func Run(ctx context.Context, cost Cost, work func() error) error {
+	return system().run(ctx, cost, work)
+}
+
+// Keep takes a place for something that stays open between calls, if there is room to spare.
+func Keep(cost Cost) (release func(), isKept bool) { return system().keep(cost) }
+
+// Starting calls start, which starts a process. For that moment it needs a thread and several
+// descriptors more than its Cost, so the lower the limits, the fewer starts are under way at once.
+func Starting(ctx context.Context, start func() error) error {
+	b := system()
+	var err error
+	offTheClock(ctx, func() { err = b.awaitStart(ctx) })
+	if err != nil {
+		return err
+	}
+	defer b.starts.Release(1)
+	return start()
+}
+
+// awaitStart also holds a start back while others, such as a second napctl, have used up the limit on
+// tasks, since a script that cannot fork fails. With no command of its own running, it lets one try.
+func (b *budget) awaitStart(ctx context.Context) error {
+	b.running.Add(-1)
+	defer b.running.Add(1)
+	if err := b.starts.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	for ctx.Err() == nil && b.running.Load() > 0 && isCrowded() {
+		time.Sleep(retryPause / 4)
+	}
+	return nil
+}
+
+type clockKey struct{}
+
+// clock is a timeout that has not begun while its work waits for a place.
+type clock struct {
+	timer   *time.Timer
+	timeout time.Duration
+}
+
+// WithTimeoutCause is like context.WithTimeoutCause, for a context that is given to one call of
+// Run. The timeout starts again when the work does.
+func WithTimeoutCause(ctx context.Context, timeout time.Duration, cause error) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(timeout, func() { cancel(cause) })
+	return context.WithValue(ctx, clockKey{}, clock{timer, timeout}), func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// offTheClock calls wait with the context's timeout stopped.
+func offTheClock(ctx context.Context, wait func()) {
+	if c, isSet := ctx.Value(clockKey{}).(clock); isSet && c.timer.Stop() {
+		defer c.timer.Reset(c.timeout)
+	}
+	wait()
+}
+
+// budget is all that work may hold at one time.
+type budget struct {
+	tasks, files resource
+	starts       *semaphore.Weighted
+	// running counts the work that has a place for tasks, and is not waiting to start.
+	running atomic.Int64
+	// Each is nil unless the last work of its kind to end failed of a shortage.
+	commandsShortSince, socketsShortSince atomic.Pointer[time.Time]
+}
+
+// resource lets what is kept take no more than half, and asks no more than the other half for any work.
+type resource struct {
+	all, kept *semaphore.Weighted
+	most      int64
+}
+
+func newResource(size int64) resource {
+	size = max(size, 1)
+	return resource{semaphore.NewWeighted(size), semaphore.NewWeighted(size / 2), size - size/2}
+}
+
+var system = sync.OnceValue(func() *budget {
+	// A quarter is left for the state, the daemon's clients, the cloud's API and other programs.
+	share := func(room int64) int64 { return room - room/4 }
+	return newBudget(share(taskRoom()-ownThreads()), share(fileRoom()-startFiles))
+})
+
+func newBudget(tasks, files int64) *budget {
+	return &budget{tasks: newResource(tasks), files: newResource(files), starts: semaphore.NewWeighted(max(min(tasks, files)/256, 1))}
+}
+
+func (b *budget) run(ctx context.Context, cost Cost, work func() error) error {
+	// Always in this order, so that two calls cannot wait for each other.
+	for _, need := range []struct {
+		resource
+		n int64
+	}{{b.tasks, cost.Tasks}, {b.files, cost.Files}} {
+		n := min(need.n, need.most)
+		// Work that needs none must not queue behind work that does.
+		if n > 0 && !need.all.TryAcquire(n) {
+			var err error
+			offTheClock(ctx, func() { err = need.all.Acquire(ctx, n) })
+			if err != nil {
+				return fmt.Errorf("%w: %w", ErrNoPlace, context.Cause(ctx))
+			}
+		}
+		defer need.all.Release(n)
+	}
+	if cost.Tasks > 0 {
+		b.running.Add(1)
+		defer b.running.Add(-1)
+		return retry(ctx, &b.commandsShortSince, work)
+	}
+	return retry(ctx, &b.socketsShortSince, work)
+}
+
+// retry outlasts a shortage that the budget did not foresee, as when another program shares the limit.
+func retry(ctx context.Context, shortSince *atomic.Pointer[time.Time], work func() error) error {
+	for {
+		err := work()
+		if !fault.IsShortage(err) {
+			shortSince.Store(nil)
+			return err
+		}
+		shortSince.CompareAndSwap(nil, new(time.Now()))
+		if since := shortSince.Load(); since != nil && time.Since(*since) > patience {
+			return err
+		}
+		offTheClock(ctx, func() { time.Sleep(retryPause) })
+		if ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (b *budget) keep(cost Cost) (release func(), isKept bool) {
+	places := []*semaphore.Weighted{b.tasks.kept, b.tasks.all, b.files.kept, b.files.all}
+	amounts := []int64{cost.Tasks, cost.Tasks, cost.Files, cost.Files}
+	taken := 0
+	for taken < len(places) && (amounts[taken] == 0 || places[taken].TryAcquire(amounts[taken])) {
+		taken++
+	}
+	release = func() {
+		for i := range taken {
+			places[i].Release(amounts[i])
+		}
+	}
+	if taken < len(places) {
+		release()
+		return nil, false
+	}
+	return release, true
+}
