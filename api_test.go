@@ -217,7 +217,8 @@ func (w *apiWalk) spell(t types.Type) string {
 func (w *apiWalk) spellName(object *types.TypeName, arguments *types.TypeList) string {
 	text := object.Name()
 	if pkg := object.Pkg(); pkg != nil && (!object.Exported() || isInternal(pkg.Path())) {
-		if text = w.aliasOf(object); text == "" {
+		text = w.aliasOf(object)
+		if text == "" {
 			text = pkg.Name() + "." + object.Name()
 			w.leaks = append(w.leaks, fmt.Sprintf("%s needs %s, which another module cannot name", w.name, text))
 		}

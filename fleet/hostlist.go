@@ -56,7 +56,8 @@ func ExpandHosts(list string) ([]Host, error) {
 		var item string
 		item, rest, more = cutHostItem(rest)
 		pattern, err := parseHostPattern(strings.TrimSpace(item))
-		if total += pattern.count; err == nil && total > MaxHosts {
+		total += pattern.count
+		if err == nil && total > MaxHosts {
 			err = errTooManyHosts
 		}
 		if err != nil {
@@ -99,7 +100,8 @@ func parseHostPattern(item string) (hostPattern, error) {
 			return hostPattern{}, err
 		}
 		pattern.texts = append(pattern.texts, text)
-		if longest += len(text); longest > MaxNameLength {
+		longest += len(text)
+		if longest > MaxNameLength {
 			return hostPattern{}, fmt.Errorf("a name is longer than %d bytes: shorten it", MaxNameLength)
 		}
 		if !opened {

@@ -148,7 +148,8 @@ func foldNumbers(numbers []string) string {
 		length := 1
 		// Comparing text, not values, keeps every name's padding.
 		for ; length < len(numbers); length++ {
-			if next = appendPadded(next[:0], low+length, len(numbers[0])); string(next) != numbers[length] {
+			next = appendPadded(next[:0], low+length, len(numbers[0]))
+			if string(next) != numbers[length] {
 				break
 			}
 		}

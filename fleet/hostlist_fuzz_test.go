@@ -28,7 +28,8 @@ func FuzzHostLists(f *testing.F) {
 		}
 		folded := fleet.FoldHosts(names)
 		again := slices.SortedFunc(slices.Values(expandedNames(t, folded)), fleet.CompareNames)
-		if slices.SortFunc(names, fleet.CompareNames); !slices.Equal(again, slices.Compact(names)) {
+		slices.SortFunc(names, fleet.CompareNames)
+		if !slices.Equal(again, slices.Compact(names)) {
 			t.Fatalf("folded as %q, the names are %q", folded, again)
 		}
 	})

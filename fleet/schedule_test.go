@@ -95,7 +95,8 @@ func TestScheduleOpensAndCloses(t *testing.T) {
 					t.Fatalf("at %v, IsOpen is %v", at, open)
 				}
 				var found bool
-				if at, found = c.schedule.NextChange(at, limit); !found {
+				at, found = c.schedule.NextChange(at, limit)
+				if !found {
 					break
 				}
 				got = append(got, at.UTC().Format(utcLayout))

@@ -60,7 +60,8 @@ func (c *compiler) compile(
 	if !known {
 		parts := make([]circuit.Part, len(need.Parts))
 		for i, part := range need.Parts {
-			if parts[i].Weight = part.Weight; part.Need != nil {
+			parts[i].Weight = part.Weight
+			if part.Need != nil {
 				parts[i].Signal = c.compile(part.Need, memo, leaf)
 			} else {
 				parts[i].Signal = leaf(part.Node)

@@ -46,7 +46,8 @@ func coolestRoute(in Input, within limits) (*route, int64) {
 			break
 		}
 		next, _ := m.choose(afterwards(in, best))
-		if next = m.reach(in, best, next.target); !m.worthOf(next).beats(m.worthOf(best)) {
+		next = m.reach(in, best, next.target)
+		if !m.worthOf(next).beats(m.worthOf(best)) {
 			break
 		}
 		best = next
@@ -73,7 +74,8 @@ func newRoom(in Input, within limits) *room {
 	recirculation := Recirculation(in.Fleet, m.Thermal)
 	for id, draw := range in.loadedDraws(allOn) {
 		m.added[id] = int64(draw - in.Fleet.Nodes[id].StandbyWatts)
-		if m.withHeat[id] = m.added[id]; recirculation[id] > 0 {
+		m.withHeat[id] = m.added[id]
+		if recirculation[id] > 0 {
 			// The cap keeps an absurd matrix from overflowing the solver's sums.
 			m.withHeat[id] += int64(float64(m.added[id]) * min(wattsPerKelvin*recirculation[id]/float64(len(m.Slots)), 4))
 		}
@@ -118,7 +120,8 @@ func (m *room) reach(in Input, known *route, wanted nodeSet) *route {
 	}
 	prices := make([]int64, len(wanted))
 	for id, isWanted := range wanted {
-		if prices[id] = 1; !isWanted {
+		prices[id] = 1
+		if !isWanted {
 			prices[id] += int64(len(wanted))
 		}
 	}

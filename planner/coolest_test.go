@@ -134,7 +134,8 @@ func TestCoolestAgainstEveryChoice(t *testing.T) {
 			t.Errorf("seed %d: planning again gave %v", seed, again.Steps)
 		}
 	}
-	if t.Logf("the minimum was found in %d of %d rooms", exact, rooms); exact < rooms*8/10 {
+	t.Logf("the minimum was found in %d of %d rooms", exact, rooms)
+	if exact < rooms*8/10 {
 		t.Error("that is too few")
 	}
 }
@@ -201,7 +202,8 @@ func TestCoolestSettlesWithSwitches(t *testing.T) {
 		in := planner.Input{Objective: planner.Objective{Thermal: room, MinimiseTotal: true, MinSaving: fleet.Milliwatts(rng.IntN(2) * 20_000)}}
 		var servers []fleet.NodeID
 		for _, id := range allIDs(f) {
-			if in.Nodes = append(in.Nodes, planner.Status{Power: fleet.Off, Adopted: true}); id%each > 0 {
+			in.Nodes = append(in.Nodes, planner.Status{Power: fleet.Off, Adopted: true})
+			if id%each > 0 {
 				servers, f.Nodes[id].RunNeeds = append(servers, id), fleet.AllOf(fleet.Of(id-id%each)...)
 				f.Nodes[id].PeakWatts += fleet.Milliwatts(rng.IntN(3) * 10_000)
 			}
@@ -217,7 +219,8 @@ func TestCoolestSettlesWithSwitches(t *testing.T) {
 				t.Fatal(err)
 			}
 			for id := range in.Nodes {
-				if in.Nodes[id].Power = fleet.Off; slices.Contains(plan.Target, fleet.NodeID(id)) {
+				in.Nodes[id].Power = fleet.Off
+				if slices.Contains(plan.Target, fleet.NodeID(id)) {
 					in.Nodes[id].Power = fleet.On
 				}
 			}

@@ -29,7 +29,8 @@ func (in *Input) loadedDraws(on nodeSet) []fleet.Milliwatts {
 	draws := make([]fleet.Milliwatts, len(on))
 	for id := range on {
 		node := &in.Fleet.Nodes[id]
-		if draws[id] = node.StandbyWatts; on[id] {
+		draws[id] = node.StandbyWatts
+		if on[id] {
 			draws[id] = max(draws[id], node.DrawAt(0, in.Objective.Thermal.PlanningLoad))
 		}
 	}

@@ -216,7 +216,8 @@ func (x *exchanger) shortlists(group []fleet.NodeID, squarings int) (leaving, en
 	seen := map[kind]bool{}
 	for _, id := range group {
 		if k := (kind{x.on[id], x.twinsOf(id)}); !seen[k] {
-			if seen[k] = true; k.on {
+			seen[k] = true
+			if k.on {
 				leaving = append(leaving, id)
 			} else {
 				entering = append(entering, id)

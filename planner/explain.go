@@ -172,7 +172,8 @@ func (r *route) creditDemands(why []Reason, tally *circuit.Tally) {
 		if seen[signal] || !tally.Holds(signal) {
 			return
 		}
-		switch seen[signal] = true; {
+		seen[signal] = true
+		switch {
 		case r.gates.IsInput(signal):
 			if why[signal].Cause == Unneeded {
 				why[signal] = Reason{Cause: Demanded, Demand: demand}

@@ -29,7 +29,8 @@ type Guest struct {
 
 // After returns the guest as a step of its own leaves it.
 func (g Guest) After(step Step) Guest {
-	if g.Host = step.Node; step.Action == StopVM {
+	g.Host = step.Node
+	if step.Action == StopVM {
 		g.Host = fleet.Nowhere
 	}
 	if step.Quota > 0 {

@@ -128,7 +128,8 @@ func (w *guestWorld) position(name string) int {
 
 func (w *guestWorld) begin(step planner.Step) error {
 	if step.Action == planner.Stop {
-		if w.Nodes[step.Node].Power = fleet.Off; len(w.on(step.Node, fleet.Cores)) > 0 {
+		w.Nodes[step.Node].Power = fleet.Off
+		if len(w.on(step.Node, fleet.Cores)) > 0 {
 			return errors.New("a host is stopped under a guest")
 		}
 	}
@@ -145,7 +146,8 @@ func (w *guestWorld) begin(step planner.Step) error {
 	for resource, capacity := range w.Fleet.Nodes[step.Node].Capacity {
 		var used int64
 		for other, amount := range w.on(step.Node, resource) {
-			if used += amount; isArrival && other != i && g.Apart != nil && w.Guests[other].Apart != nil {
+			used += amount
+			if isArrival && other != i && g.Apart != nil && w.Guests[other].Apart != nil {
 				return errors.New("two guests that are to be apart meet")
 			}
 		}
@@ -185,7 +187,8 @@ func interleave(in planner.Input, steps []planner.Step, rng *rand.Rand) (planner
 			return w.Input, nil
 		}
 		step := due[rng.IntN(len(due))]
-		if turns[step.ID]++; turns[step.ID] == 2 {
+		turns[step.ID]++
+		if turns[step.ID] == 2 {
 			w.end(step)
 		} else if err := w.begin(step); err != nil {
 			return in, fmt.Errorf("step %d: %w", step.ID, err)
@@ -199,7 +202,8 @@ func TestAnyInterleavingIsSafeForGuests(t *testing.T) {
 	forEachSite(t, func(in planner.Input, plan *planner.Plan, rng *rand.Rand) {
 		forNodes, r := slices.Clone(plan.Steps), newRules(in)
 		for i, step := range forNodes {
-			if seen[step.Action]++; step.Action.IsOfVM() {
+			seen[step.Action]++
+			if step.Action.IsOfVM() {
 				forNodes[i].Action = planner.Wait
 			}
 		}
@@ -291,7 +295,8 @@ func leastForSameGuests(in planner.Input, plan *planner.Plan) fleet.Milliwatts {
 func (w *guestWorld) fits(host fleet.NodeID) bool {
 	for resource, room := range w.Fleet.Nodes[host].Capacity {
 		for _, amount := range w.on(host, resource) {
-			if room -= amount; room < 0 {
+			room -= amount
+			if room < 0 {
 				return false
 			}
 		}
@@ -318,13 +323,15 @@ func TestNoPlacementIsBelowTheBound(t *testing.T) {
 			t.Errorf("a placement draws %d", least)
 		}
 		if in.Placement.Algorithm == "" && !in.Relocate {
-			if tried++; least == plan.TargetDraw {
+			tried++
+			if least == plan.TargetDraw {
 				best++
 			}
 		}
 	})
 	// Hosts that serve other demands too, and needs with a choice, are priced by a guess.
-	if t.Logf("%d of %d plans had the least draw", best, tried); best < tried*9/10 || tried == 0 {
+	t.Logf("%d of %d plans had the least draw", best, tried)
+	if best < tried*9/10 || tried == 0 {
 		t.Error("that is too few")
 	}
 }

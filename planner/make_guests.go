@@ -47,7 +47,8 @@ func (l *lodging) planInOneStage(final Input, within limits) (*Plan, error) {
 func (l *lodging) withHostsOfMoves(in Input, uses func(fleet.NodeID) bool) Input {
 	used := make(nodeSet, len(in.Nodes))
 	for _, move := range l.moves {
-		if used[move.Node] = uses(move.Node); move.Action == Migrate {
+		used[move.Node] = uses(move.Node)
+		if move.Action == Migrate {
 			used[move.From] = uses(move.From)
 		}
 	}
@@ -80,7 +81,8 @@ func (l *lodging) planInTwoStages(final Input, within limits) (*Plan, error) {
 	final.Nodes = slices.Clone(final.Nodes)
 	join := Step{ID: len(steps) + 1, Action: Wait}
 	for _, step := range steps {
-		switch join.After = append(join.After, step.ID); step.Action {
+		join.After = append(join.After, step.ID)
+		switch step.Action {
 		case Start:
 			final.Nodes[step.Node] = Status{Power: fleet.On, Adopted: true}
 		case Stop:
@@ -147,8 +149,10 @@ func (l *lodging) weave(steps []Step) ([]Step, error) {
 	moves, freeing, previous := slices.Clone(l.moves), make([][]int, len(l.Nodes)), map[string]int{}
 	for i := range moves {
 		move := &moves[i]
-		if move.ID, move.After = place+i+1, nil; move.Reason.Cause != UnderWay {
-			if move.After = []int{start[move.Node], previous[move.VM]}; move.Action != StopVM {
+		move.ID, move.After = place+i+1, nil
+		if move.Reason.Cause != UnderWay {
+			move.After = []int{start[move.Node], previous[move.VM]}
+			if move.Action != StopVM {
 				move.After = append(move.After, freeing[move.Node]...)
 			}
 			move.After = slices.DeleteFunc(distinct(move.After), func(id int) bool { return id == 0 })

@@ -49,7 +49,8 @@ func (in *Input) premium(id fleet.NodeID) int64 {
 // score returns the objective's value when exactly the given nodes are on.
 func (in *Input) score(on nodeSet) (total int64) {
 	for id := range on {
-		if total += in.Objective.worth(in.Fleet.Nodes[id].StandbyWatts); on[id] {
+		total += in.Objective.worth(in.Fleet.Nodes[id].StandbyWatts)
+		if on[id] {
 			total += in.premium(fleet.NodeID(id))
 		}
 	}

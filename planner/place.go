@@ -61,7 +61,8 @@ type placer struct {
 
 func newPlacer(l *lodging) *placer {
 	p := &placer{lodging: l, costs: l.Input, unit: milliwattsPerWatt, settled: map[string]bool{}}
-	if p.costs.surcharge = nil; l.Placement.Profit || l.Objective.MinimiseCost {
+	p.costs.surcharge = nil
+	if l.Placement.Profit || l.Objective.MinimiseCost {
 		p.costs.Objective.MinimiseCost, p.unit = true, billionths
 	}
 	for _, move := range l.moves {
@@ -101,7 +102,8 @@ func (p *placer) problem(base *Plan) (problem packing.Problem, isExact bool) {
 		if !host.On && !free[id] && p.Objective.MinSaving > 0 {
 			host.Cost, isExact = host.Cost+p.worth(p.Objective.MinSaving), false
 		}
-		if host.LoadCost = p.loadCost(id); host.LoadCost != nil {
+		host.LoadCost = p.loadCost(id)
+		if host.LoadCost != nil {
 			isExact = false
 		}
 	}
@@ -113,7 +115,8 @@ func (p *placer) relaxed(problem packing.Problem, base *Plan) packing.Problem {
 	relaxed := packing.Problem{}
 	p.price(&relaxed, p.mayServe(base), true)
 	for i, vm := range problem.VMs {
-		if vm.MoveCost = 0; p.Guests[p.packed[i]].Host != fleet.Nowhere {
+		vm.MoveCost = 0
+		if p.Guests[p.packed[i]].Host != fleet.Nowhere {
 			relaxed.VMs = append(relaxed.VMs, vm)
 		}
 	}

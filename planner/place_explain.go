@@ -122,7 +122,8 @@ func (l *lodging) obstacleToStart(g *Guest, known map[allowedKey]string) string 
 	key := allowedKey{&hosts[0], len(hosts)}
 	if known[key] == "" {
 		closed := slices.DeleteFunc(slices.Clone(hosts), l.isOpen)
-		if known[key] = "none of its hosts has room for it"; len(closed) == len(hosts) {
+		known[key] = "none of its hosts has room for it"
+		if len(closed) == len(hosts) {
 			known[key] = "none of its hosts can take a VM"
 		}
 		if len(l.Placement.Fill) > 0 && len(closed) < len(hosts) {

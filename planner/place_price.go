@@ -85,7 +85,8 @@ func (pr *pricing) keptOnBy(need *fleet.Need) []fleet.NodeID {
 	}
 	parts := need.Parts
 	if !need.NeedsAll() {
-		if pr.chose, parts = true, nil; !pr.certain {
+		pr.chose, parts = true, nil
+		if !pr.certain {
 			parts = pr.cheapestParts(need)
 		}
 	}

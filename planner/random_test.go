@@ -68,7 +68,8 @@ func randomStatus(rng *rand.Rand, shareOn float64) planner.Status {
 	default:
 		barred := rng.IntN(25) == 0
 		status.MayBeRunning = rng.IntN(40) == 0
-		if status.BackedOff = barred && rng.IntN(2) == 0; barred && !status.BackedOff {
+		status.BackedOff = barred && rng.IntN(2) == 0
+		if barred && !status.BackedOff {
 			status.KeptOff = "it is kept off"
 		}
 	}

@@ -236,7 +236,8 @@ func BenchmarkScaling(b *testing.B) {
 		"chain": func(nodes int) planner.Input {
 			chain := make([]fleet.Node, nodes)
 			for i := range chain {
-				if chain[i].Name = fmt.Sprint("n", i); i > 0 {
+				chain[i].Name = fmt.Sprint("n", i)
+				if i > 0 {
 					chain[i].RunNeeds = all(fleet.NodeID(i - 1))
 				}
 			}

@@ -68,7 +68,8 @@ func (g *stepGraph) link(earlier, later []vertex) {
 
 // join returns a few vertices that end only once all of vs have.
 func (g *stepGraph) join(vs []vertex) []vertex {
-	if vs = distinct(vs); len(vs) <= maxBundle {
+	vs = distinct(vs)
+	if len(vs) <= maxBundle {
 		return vs
 	}
 	wait := []vertex{g.add(move{action: Wait})}
@@ -78,7 +79,8 @@ func (g *stepGraph) join(vs []vertex) []vertex {
 
 // fork returns a few vertices that all of vs come no earlier than.
 func (g *stepGraph) fork(vs []vertex) []vertex {
-	if vs = distinct(vs); len(vs) <= maxBundle {
+	vs = distinct(vs)
+	if len(vs) <= maxBundle {
 		return vs
 	}
 	wait := []vertex{g.add(move{action: Wait})}
@@ -111,7 +113,8 @@ func (g *stepGraph) steps() []Step {
 				after = append(after, id)
 			}
 		}
-		switch after = distinct(after); {
+		after = distinct(after)
+		switch {
 		case g.moves[v].action == Wait && len(after) == 0:
 			ids[v] = dropped
 		case g.moves[v].action == Wait && len(after) == 1:

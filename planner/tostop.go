@@ -49,7 +49,8 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 	for i := range in.Nodes {
 		status := &in.Nodes[i]
 		// A helper that is taken to be off may be found running, and is then not this plan's to stop.
-		if status.Adopted, status.Spared = status.Adopted || status.Power != fleet.Off, ""; down[i] {
+		status.Adopted, status.Spared = status.Adopted || status.Power != fleet.Off, ""
+		if down[i] {
 			in.surcharge[fleet.NodeID(i)] = surcharge
 		} else if status.Phase != Stopping {
 			status.Spared = "it was not named"

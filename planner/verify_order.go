@@ -96,7 +96,8 @@ func (o *stepOrder) class(cache []int, step int, neighbours []int, matters []boo
 				key = binary.AppendUvarint(key, uint64(neighbour))
 			}
 		}
-		if cache[step] = o.classes[string(key)]; cache[step] == 0 {
+		cache[step] = o.classes[string(key)]
+		if cache[step] == 0 {
 			cache[step] = len(o.classes) + 1
 			o.classes[string(key)] = cache[step]
 		}

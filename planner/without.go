@@ -128,7 +128,8 @@ func dropIdleHelpers(plan *Plan, dropped []string) (found bool) {
 func usedSteps(steps []Step, dropped []string) []bool {
 	used := make([]bool, len(dropped))
 	for _, step := range slices.Backward(steps) {
-		if used[step.ID] = dropped[step.ID] == "" && (used[step.ID] || step.Action != Wait); used[step.ID] {
+		used[step.ID] = dropped[step.ID] == "" && (used[step.ID] || step.Action != Wait)
+		if used[step.ID] {
 			for _, id := range step.After {
 				used[id] = true
 			}

@@ -73,7 +73,8 @@ func (w wrapped) Migrate(ctx context.Context, from, to fleet.Device, name string
 	var outcome error
 	err := w.onHypervisor(ctx, from, to.Settings.Err(), func(h Hypervisor) error {
 		// Kept from the wrappers, which would repeat the call when the guest may have moved.
-		if outcome = h.Migrate(ctx, from, to, name); errors.Is(outcome, ErrTransient) {
+		outcome = h.Migrate(ctx, from, to, name)
+		if errors.Is(outcome, ErrTransient) {
 			return nil
 		}
 		return outcome

@@ -23,7 +23,8 @@ func withRetries(p Provider, poll time.Duration) Provider {
 		err, waited := c.run(), time.Duration(0)
 		for attempt := 1; attempt < maxAttempts && !c.isSwitch && errors.Is(err, ErrTransient); attempt++ {
 			delay := max(firstRetryDelay<<(attempt-1), poll)
-			if waited += delay; waited > maxRetryTime || !wait.For(ctx, delay) {
+			waited += delay
+			if waited > maxRetryTime || !wait.For(ctx, delay) {
 				return err
 			}
 			previous := err

@@ -42,7 +42,8 @@ func (b *bench) runTrials(ctx context.Context, trials []*trial) error {
 	var running sync.WaitGroup
 	slots := make(chan struct{}, b.jobs)
 	for _, t := range trials {
-		if slots <- struct{}{}; ctx.Err() != nil {
+		slots <- struct{}{}
+		if ctx.Err() != nil {
 			break
 		}
 		running.Go(func() {

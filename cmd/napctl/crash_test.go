@@ -83,7 +83,8 @@ func replay(t *testing.T, on map[string]bool, lines, wanted []string) {
 		if slices.ContainsFunc(toSwitch, func(need string) bool { return !on[need] }) {
 			t.Fatalf("%q came without %s: %q", line, toSwitch, lines)
 		}
-		if on[node] = true; verb == "off" {
+		on[node] = true
+		if verb == "off" {
 			delete(on, node)
 		}
 		if verb == "off" && slices.Contains(wanted, node) {

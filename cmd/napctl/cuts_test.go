@@ -49,7 +49,8 @@ func TestForceAfterCutsOnlyOnceShutdownsWereRefusedThroughout(t *testing.T) {
 				defer mu.Unlock()
 				body, _ := io.ReadAll(r.Body)
 				reset := map[bool]string{true: "ForceOff", false: "GracefulShutdown"}[strings.Contains(string(body), "ForceOff")]
-				if resets = append(resets, reset); reset != "ForceOff" && len(resets) <= c.refusals {
+				resets = append(resets, reset)
+				if reset != "ForceOff" && len(resets) <= c.refusals {
 					http.Error(w, `{"error": {"message": "not ready"}}`, http.StatusBadRequest)
 					return
 				}

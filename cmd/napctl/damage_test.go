@@ -63,19 +63,22 @@ func (s *site) damage(rng *rand.Rand) (damaged []string, mend func()) {
 	env, texts := s.env, map[string]string{}
 	inputs := slices.Concat(slices.Sorted(maps.Keys(soundFiles)), []string{"machines.hcl", "state/accepted.json"}, soundVariables)
 	rng.Shuffle(len(inputs), func(i, j int) { inputs[i], inputs[j] = inputs[j], inputs[i] })
-	if inputs = inputs[:1+rng.IntN(2)]; rng.IntN(10) == 0 {
+	inputs = inputs[:1+rng.IntN(2)]
+	if rng.IntN(10) == 0 {
 		// Without this file the others say where the state is, so it is the only one.
 		inputs = []string{".napctl-state.json"}
 	}
 	for _, input := range inputs {
 		name, _, isVariable := strings.Cut(input, "=")
-		if damaged = append(damaged, name); isVariable {
+		damaged = append(damaged, name)
+		if isVariable {
 			s.env = slices.DeleteFunc(slices.Clone(s.env), func(entry string) bool { return entry == input })
 			continue
 		}
 		text, err := os.ReadFile(s.path(name))
 		must(s.t, err)
-		switch texts[name] = string(text); rng.IntN(4) {
+		texts[name] = string(text)
+		switch rng.IntN(4) {
 		case 0:
 			s.remove(name)
 		case 1:

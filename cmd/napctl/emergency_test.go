@@ -54,7 +54,8 @@ func TestEmergencyTakesOverFromARunningApply(t *testing.T) {
 				apply.signal(syscall.SIGSTOP)
 			}
 			s.run(0, "apply --all-off --emergency --deadline 30s").wantText("0 on, 1 off")
-			if s.remove("slow"); isFrozen {
+			s.remove("slow")
+			if isFrozen {
 				// What it finds when it wakes is its node on, as if all had gone well.
 				s.touch("base.on")
 				apply.signal(syscall.SIGCONT)

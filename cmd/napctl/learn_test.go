@@ -30,7 +30,8 @@ func TestLearnIsWithinATenthOfWeka(t *testing.T) {
 	for kind, weka := range map[string]float64{"tree": 60.7, "linear": 69.6} {
 		got := learnPublic(t, "cpu.arff", "--target", "class", "--model", kind, "--folds", "10", "--repeats", "10", "--seed", "1")
 		rmse := got.Model.CrossValidation.Model.RMSE
-		if t.Logf("%s: RMSE %v", kind, rmse); got.Rows != 209 || math.Abs(rmse-weka) > weka/10 {
+		t.Logf("%s: RMSE %v", kind, rmse)
+		if got.Rows != 209 || math.Abs(rmse-weka) > weka/10 {
 			t.Errorf("%s: the RMSE on %d rows is %v, and Weka's is %v", kind, got.Rows, rmse, weka)
 		}
 	}
@@ -50,7 +51,8 @@ func TestLearnCarriesOverToAnotherRun(t *testing.T) {
 			{"tree", response, load + "," + cpu, 0.7}, {"linear", response, load + "," + cpu, 0.9},
 		} {
 			got := learnPublic(t, from, "--test", to, "--model", c.kind, "--target", c.target, "--inputs", c.inputs)
-			if t.Logf("%s of %s from %s: %+v", c.kind, c.target, from, got.Test); got.Rows != 10801 || got.Test.Model.RMSE >= c.most*got.Test.Mean.RMSE {
+			t.Logf("%s of %s from %s: %+v", c.kind, c.target, from, got.Test)
+			if got.Rows != 10801 || got.Test.Model.RMSE >= c.most*got.Test.Mean.RMSE {
 				t.Errorf("%s of %s from %s: got %+v", c.kind, c.target, from, got)
 			}
 		}

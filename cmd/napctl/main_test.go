@@ -34,7 +34,8 @@ func TestMain(m *testing.M) {
 const builtVariable = "NAPCTL_TEST_BINARY"
 
 func buildAndRun(m *testing.M) int {
-	if binary = os.Getenv(builtVariable); binary != "" {
+	binary = os.Getenv(builtVariable)
+	if binary != "" {
 		return m.Run()
 	}
 	dir, err := os.MkdirTemp("", "napctl-test")

@@ -67,7 +67,8 @@ func (s *site) call(status int, route, body string) string {
 	must(s.t, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if must(s.t, err); response.StatusCode != status {
+	must(s.t, err)
+	if response.StatusCode != status {
 		s.t.Fatalf("%s gave %d, want %d: %s", route, response.StatusCode, status, answer)
 	}
 	return string(answer)

@@ -220,8 +220,9 @@ timeout = %q`, patience),
 		}
 	}
 	_, repeated := checkDevicesLog(t, s.lines("switched"))
-	if t.Logf("%v: %d commands, %d of them late or repeated; %d of %d leases acknowledged",
-		counts, len(s.lines("switched"))/2, repeated, len(tokens), 2**faults); len(tokens) == 0 {
+	t.Logf("%v: %d commands, %d of them late or repeated; %d of %d leases acknowledged",
+		counts, len(s.lines("switched"))/2, repeated, len(tokens), 2**faults)
+	if len(tokens) == 0 {
 		t.Error("no lease was acknowledged")
 	}
 }

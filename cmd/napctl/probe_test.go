@@ -165,11 +165,13 @@ func TestThePlugsOfTheManualWork(t *testing.T) {
 			s.env = append(s.env, "NAPCTL_VAR_plug_password="+plug.Password)
 			s.run(0, "apply --auto-approve")
 			s.run(0, "request printer --wait")
-			if s.run(0, "probe printer").wantText(fmt.Sprint(peer.PlugWatts, " W")); !plug.On[0].Load() || plug.On[1].Load() {
+			s.run(0, "probe printer").wantText(fmt.Sprint(peer.PlugWatts, " W"))
+			if !plug.On[0].Load() || plug.On[1].Load() {
 				t.Fatal("the first relay alone should be on")
 			}
 			s.run(0, "release printer")
-			if s.run(0, "apply --auto-approve").wantText("- cut  printer"); plug.On[0].Load() {
+			s.run(0, "apply --auto-approve").wantText("- cut  printer")
+			if plug.On[0].Load() {
 				t.Error("the relay is still on")
 			}
 			s.wantNoLeak(plug.Password)

@@ -133,7 +133,8 @@ func TestReferenceHasEveryBlockAndAttribute(t *testing.T) {
 		if like := map[string][2]string{"nodes": {"node"}, "discover": {"node"}, "vms": {"vm"}, "power": {"provider", b.kind}}[b.typ]; like[0] != "" {
 			shared := attributesOf(like[0], like[1])
 			attributes = slices.DeleteFunc(slices.Clone(attributes), func(name string) bool { return slices.Contains(shared, name) })
-			if listed = "Those of its `" + like[0] + "`, and "; like[1] == "" {
+			listed = "Those of its `" + like[0] + "`, and "
+			if like[1] == "" {
 				listed = "Those of `" + like[0] + "`, and "
 			}
 			if len(attributes)+len(shared) != len(b.attributes) {

@@ -122,7 +122,8 @@ func TestGoCommandsInProseExist(t *testing.T) {
 				continue
 			}
 			files, err := filepath.Glob(filepath.Join(checkout, typed[1], "*.go"))
-			if must(t, err); len(files) == 0 {
+			must(t, err)
+			if len(files) == 0 {
 				t.Errorf("%s: `%s` names no package", p.name, span)
 			}
 			var source strings.Builder

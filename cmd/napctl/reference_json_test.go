@@ -30,7 +30,8 @@ func TestReferenceHasEveryJSONFieldAndNoOther(t *testing.T) {
 		// That file has what only the API serves, which a test holds against the OpenAPI document.
 		if filepath.Base(file) != "served.go" {
 			for _, tag := range jsonTag.FindAllStringSubmatch(readPage(t, "internal/cli/views/"+filepath.Base(file)).text, -1) {
-				if fields = append(fields, tag[1]); !slices.Contains(documented, tag[1]) {
+				fields = append(fields, tag[1])
+				if !slices.Contains(documented, tag[1]) {
 					t.Errorf("docs/reference/json.md lacks the field %s, of %s", tag[1], filepath.Base(file))
 				}
 			}

@@ -104,7 +104,8 @@ func (f *cronFlags) writeMetrics(err error) error {
 
 // alsoFailed reports a failure that came after the run, which may have switched nodes.
 func (a *app) alsoFailed(err, failure error) error {
-	if views.Error(a.stderr(), failure); err == nil {
+	views.Error(a.stderr(), failure)
+	if err == nil {
 		return exitIncomplete
 	}
 	return err

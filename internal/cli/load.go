@@ -78,7 +78,8 @@ func (s *siteFlags) load() (site *config.Site, err error) {
 			site = s.source.Site
 		}
 	}
-	if s.loadTook = time.Since(began); err != nil {
+	s.loadTook = time.Since(began)
+	if err != nil {
 		return nil, err
 	}
 	if !s.quiet {
@@ -128,7 +129,8 @@ func (s *siteFlags) onSiteWithSecretsAtHand(work siteWork) func(*cobra.Command, 
 		s.withoutSecrets, s.mayLackSecrets = false, true
 		loaded, err := s.load()
 		// The files serve until a configuration is accepted, and do not load without their secrets.
-		if s.withoutSecrets = errors.As(err, new(config.Diagnostics)); s.withoutSecrets {
+		s.withoutSecrets = errors.As(err, new(config.Diagnostics))
+		if s.withoutSecrets {
 			loaded, err = s.load()
 		}
 		if err != nil {

@@ -78,7 +78,8 @@ func (a *app) manageCommand() *cobra.Command {
 func (f *manageFlags) logger() *slog.Logger { return slog.New(f.logHandler()) }
 
 func (f *manageFlags) manage(ctx context.Context) error {
-	if outliveOutput(); !f.dryRun {
+	outliveOutput()
+	if !f.dryRun {
 		f.basis = followedSite
 	}
 	f.pendingAge = f.interval

@@ -75,7 +75,8 @@ func (f *planFlags) propose(ctx context.Context, site *config.Site) (*control.Pr
 	if err != nil {
 		return nil, err
 	}
-	if request.Reviewed = true; f.snapshot != "" {
+	request.Reviewed = true
+	if f.snapshot != "" {
 		request.Host = "" // The plan will be applied somewhere else.
 	}
 	return control.Propose(site, observation, request)

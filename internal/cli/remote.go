@@ -32,7 +32,8 @@ func (s *siteFlags) findDaemon(ctx context.Context) bool {
 	if err != nil && !errors.Is(err, server.ErrNoDaemon) && ctx.Err() == nil {
 		views.Notice(s.stderr(), fmt.Sprintf("Warning: %v. Going to the state itself.", err))
 	}
-	if s.managed = err == nil; s.managed {
+	s.managed = err == nil
+	if s.managed {
 		s.daemon = daemon
 	}
 	return s.managed

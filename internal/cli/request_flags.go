@@ -56,7 +56,8 @@ func (r *requestFlags) check() error {
 		return errors.New("--target is empty; give it a value, or leave it out")
 	}
 	for _, name := range r.allow {
-		if r.Allow = append(r.Allow, control.HazardName(name)); !slices.Contains(control.HazardNames(), control.HazardName(name)) {
+		r.Allow = append(r.Allow, control.HazardName(name))
+		if !slices.Contains(control.HazardNames(), control.HazardName(name)) {
 			return fmt.Errorf("--allow takes %s, not %q", eitherOf(control.HazardNames()), name)
 		}
 	}

@@ -29,7 +29,8 @@ func (a *app) withRun(command *cobra.Command) *runFlags {
 	f := &runFlags{siteFlags: a.withVariables(command).withRetry(command), asked: withPace(command).withAllow()}
 	command.Flags().DurationVar(&f.lockTimeout, "lock-timeout", 0, "wait up to `DURATION` for another run to end")
 	command.PreRunE = func(*cobra.Command, []string) error {
-		if outliveOutput(); f.lockTimeout < 0 {
+		outliveOutput()
+		if f.lockTimeout < 0 {
 			return errors.New("--lock-timeout cannot be negative")
 		}
 		return cmp.Or(a.twoSites(), f.asked.check())
@@ -72,7 +73,8 @@ func (s *siteFlags) progress(proposal *control.Proposal) *views.Progress {
 func (s *siteFlags) execute(ctx context.Context, run *control.Run, round *control.Round, beforeUnlock func()) {
 	progress := s.progress(round.Proposal)
 	s.signals.switching.Store(true)
-	if round.Result, round.Err = run.Apply(ctx, s.signals.drain, round.Proposal, progress); beforeUnlock != nil {
+	round.Result, round.Err = run.Apply(ctx, s.signals.drain, round.Proposal, progress)
+	if beforeUnlock != nil {
 		beforeUnlock()
 	}
 	run.Unlock()

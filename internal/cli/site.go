@@ -157,7 +157,8 @@ func (s *siteFlags) observeLive(ctx context.Context, site *control.Site) (*contr
 // completeNodes offers the names of the nodes to the shell.
 func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	if s.withoutSecrets = true; s.enterDir() != nil {
+	s.withoutSecrets = true
+	if s.enterDir() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	if site, err := s.loadFiles(); err == nil {

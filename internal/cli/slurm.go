@@ -51,7 +51,8 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 		if err := site.SlurmSuspend(ctx, ids, why); err != nil {
 			return err
 		}
-		if recorded(); site.WithoutSecrets || len(site.Secrets.Lost) > 0 {
+		recorded()
+		if site.WithoutSecrets || len(site.Secrets.Lost) > 0 {
 			return f.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
 		}
 		err := f.reconcile(ctx, site)
@@ -100,7 +101,8 @@ func (s *siteFlags) onSlurmNodes(
 		}
 		// A state that has never seen an apply may be the wrong one.
 		isKept := unkept == nil && (s.source == nil || s.source.Ledger.Applied)
-		if done(!isKept); isKept {
+		done(!isKept)
+		if isKept {
 			views.Notice(s.stderr(), "The call is kept, and the next run records it.")
 		}
 		return err

@@ -34,7 +34,8 @@ func (a *app) validateCommand() *cobra.Command {
 		if err != nil {
 			return errors.Join(err, a.view().Validated(verdict))
 		}
-		if views.Diagnostics(a.stderr(), site.Warnings); *connect {
+		views.Diagnostics(a.stderr(), site.Warnings)
+		if *connect {
 			flags.quiet, flags.basis, flags.only = true, previewOfFiles, lists
 			if err := flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
 				ids, err := control.FindNodes(site.Fleet, lists...)

@@ -13,7 +13,8 @@ type durationFlag time.Duration
 
 func (d *durationFlag) Set(text string) error {
 	parsed, err := timetext.ParseDuration(text)
-	if *d = durationFlag(parsed); err == nil && parsed == 0 {
+	*d = durationFlag(parsed)
+	if err == nil && parsed == 0 {
 		// Zero would pass for a flag that was left out.
 		return errors.New("must be more than zero")
 	}

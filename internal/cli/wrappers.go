@@ -130,7 +130,8 @@ func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts fun
 		return err
 	}
 	var err error
-	if f.quiet = true; f.findDaemon(command.Context()) {
+	f.quiet = true
+	if f.findDaemon(command.Context()) {
 		err = work(f.keeperOfDaemon(f.daemon))
 	} else {
 		err = f.onSiteWithSecretsAtHand(func(_ context.Context, site *control.Site, _ []string) error { return work(f.keeperOfState(site)) })(command, nil)

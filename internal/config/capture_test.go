@@ -77,7 +77,8 @@ func TestACaptureHasNoSecretAndReadsEachAfresh(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if n = node(t, site, "n"); n.Devices[0].Settings.Err() == nil || len(site.Secrets.Lost) == 0 || site.Digest().Whole != capture.Digest().Whole {
+			n = node(t, site, "n")
+			if n.Devices[0].Settings.Err() == nil || len(site.Secrets.Lost) == 0 || site.Digest().Whole != capture.Digest().Whole {
 				t.Errorf("with no files it is %+v", n)
 			}
 		})

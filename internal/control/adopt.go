@@ -60,7 +60,8 @@ func adoptByDiscovery(site *config.Site, node *fleet.Node, r *state.Record) {
 }
 
 func setAdopted(r *state.Record, node *fleet.Node, adopted bool) {
-	if r.Adopted, r.AdoptedDevice = adopted, ""; adopted {
+	r.Adopted, r.AdoptedDevice = adopted, ""
+	if adopted {
 		r.AdoptedDevice = identity(node)
 	}
 }

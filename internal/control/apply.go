@@ -57,7 +57,8 @@ func (r *Run) enter(ctx context.Context, p *Proposal) error {
 		changed := r.Source.Pending(r.Site.Site, r.PendingAge)
 		return r.Source.Accept(ctx, r.store, r.Site.Site, func(ledger *state.Ledger, isNew bool) ([]state.Change, error) {
 			changes, err := r.begin(ledger, p)
-			if p.Accepts = isNew; isNew {
+			p.Accepts = isNew
+			if isNew {
 				changes = append(changes, r.note("", "accept", changed))
 			}
 			return changes, err

@@ -101,7 +101,8 @@ func (p *Proposal) planRestart(whole planner.Input) error {
 	if len(second.Unmet) > 0 {
 		return fmt.Errorf("the nodes could not be started again: %s", second.Unmet[0].Reason)
 	}
-	if in.Guests = guestsAfter(p.Input.Guests, p.Steps); len(in.Guests) > 0 {
+	in.Guests = guestsAfter(p.Input.Guests, p.Steps)
+	if len(in.Guests) > 0 {
 		if second, err = planner.Make(in); err != nil {
 			return err
 		}

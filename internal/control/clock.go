@@ -41,7 +41,8 @@ func (c *clock) read() (now time.Time, jump time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now, expected := c.wall(), c.lastRun.Add(time.Since(c.learned))
-	if jump = now.Sub(expected); c.lastRun.IsZero() || jump <= longestGap {
+	jump = now.Sub(expected)
+	if c.lastRun.IsZero() || jump <= longestGap {
 		return now, 0
 	}
 	return expected, jump

@@ -95,7 +95,8 @@ func (d errand) perform(ctx context.Context, command executor.Command, down pane
 	case executor.CheckReady:
 		reply.Err = d.checkReady(ctx, command.Node)
 	case executor.Clear:
-		if reply.NotOff, reply.Err = d.stillPowered(ctx, command.Powered); reply.Err == nil {
+		reply.NotOff, reply.Err = d.stillPowered(ctx, command.Powered)
+		if reply.Err == nil {
 			reply.NotOff, reply.Err = d.runningDependents(ctx, command.Dependents)
 		}
 		if reply.Err == nil && !d.approved.IsEmergency() {

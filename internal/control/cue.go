@@ -45,7 +45,8 @@ func (c *Cues) Look(ctx context.Context) (Cue, error) {
 	stillLeased := 0
 	for _, lease := range ledger.Leases {
 		if now.Before(lease.Until) {
-			if c.leased += len(lease.Nodes); before.ledger != nil && lease.ID <= before.ledger.LastLease {
+			c.leased += len(lease.Nodes)
+			if before.ledger != nil && lease.ID <= before.ledger.LastLease {
 				stillLeased += len(lease.Nodes)
 			}
 		}

@@ -47,7 +47,8 @@ demand "day" {
 	}{{6, Cue{}}, {7, Cue{}}, {8, Cue{Starts: true, Stops: true}}, {12, Cue{Stops: true}}, {17, Cue{}}, {18, Cue{Starts: true, Stops: true}}} {
 		now = time.Date(2027, 1, 4, look.hour, 0, 0, 0, time.UTC)
 		got, err := cues.Look(t.Context())
-		if got.Ledger = nil; err != nil || got != look.want {
+		got.Ledger = nil
+		if err != nil || got != look.want {
 			t.Errorf("at %d:00 the cue is %+v, want %+v (%v)", look.hour, got, look.want, err)
 		}
 	}

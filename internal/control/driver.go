@@ -114,11 +114,13 @@ func (d *driver) loop(ctx context.Context, drain <-chan struct{}) {
 		for _, command := range commands {
 			d.dispatch(ctx, command)
 		}
-		if timer.Stop(); !wake.IsZero() {
+		timer.Stop()
+		if !wake.IsZero() {
 			timer.Reset(wake.Sub(d.now()))
 		}
 		if d.executor.IsFinished() {
-			if d.findMore(ctx); !d.executor.NeedsPlan() {
+			d.findMore(ctx)
+			if !d.executor.NeedsPlan() {
 				return
 			}
 			continue

@@ -41,7 +41,8 @@ func (s *Site) MayTakeOver(ctx context.Context) error {
 func (s *Site) TakeOver(ctx context.Context, deadline time.Time) (*Run, error) {
 	emergency := &state.Emergency{Run: rand.Text(), By: s.User, Until: deadline.Add(emergencyGrace)}
 	if err := s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if ledger.Emergency = emergency; s.sender != nil {
+		ledger.Emergency = emergency
+		if s.sender != nil {
 			ledger.Epoch++
 		}
 		return []state.Change{s.pause(ledger, "apply --all-off --emergency", time.Time{})}, nil

@@ -25,7 +25,8 @@ func EstimateAt(site *config.Site, o *Observation, load float64) *Estimate {
 	e := &Estimate{Fleet: site.Fleet, Thermal: site.Thermal, Load: load, Draws: make([]fleet.Milliwatts, len(o.Nodes))}
 	for _, id := range AllNodes(site.Fleet) {
 		node := &site.Fleet.Nodes[id]
-		switch e.Draws[id] = node.StandbyWatts; o.Nodes[id].Power {
+		e.Draws[id] = node.StandbyWatts
+		switch o.Nodes[id].Power {
 		case fleet.On:
 			e.On, e.Draws[id] = append(e.On, id), node.DrawAt(0, load)
 		case fleet.Unknown:

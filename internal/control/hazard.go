@@ -123,7 +123,8 @@ func (r Request) withhold(hazards []Hazard) map[fleet.NodeID]string {
 	withheld := map[fleet.NodeID]string{}
 	for i := range hazards {
 		hazard := &hazards[i]
-		if hazard.Withheld = !r.Reviewed && !r.allows(hazard.Name); hazard.Withheld {
+		hazard.Withheld = !r.Reviewed && !r.allows(hazard.Name)
+		if hazard.Withheld {
 			for _, id := range hazard.Stops {
 				withheld[id] = "its stop is withheld as the hazard " + string(hazard.Name)
 			}

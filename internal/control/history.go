@@ -282,7 +282,8 @@ func wholeDeed(entry state.Entry) Deed {
 }
 
 func (d *Deed) end(entry state.Entry) {
-	if d.Ended, d.Result = entry.Time, string(entry.Event); entry.Event != state.Done {
+	d.Ended, d.Result = entry.Time, string(entry.Event)
+	if entry.Event != state.Done {
 		d.Cause = entry.Detail
 	}
 }

@@ -88,7 +88,8 @@ func (r *Run) settleHolds(ctx context.Context, p *Proposal, result *Result) erro
 		return result.Statuses[id].Power == fleet.On && result.Statuses[id].Phase != planner.Stopping
 	}
 	untouched := filter(p.toHoldOff(), isUntouched)
-	if result.Held = slices.DeleteFunc(p.toHoldOff(), isUntouched); len(untouched) == 0 {
+	result.Held = slices.DeleteFunc(p.toHoldOff(), isUntouched)
+	if len(untouched) == 0 {
 		return nil
 	}
 	_, err := r.unhold(context.WithoutCancel(ctx), r.Fleet.Names(untouched))

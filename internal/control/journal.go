@@ -42,7 +42,8 @@ func (s *Site) changeFor(report executor.Report, mayAdopt bool) state.Change {
 	if report.Cut {
 		entry.Action = string(fleet.Cut)
 	}
-	if entry.Event = eventOf(report.Outcome); report.Outcome == executor.Cutting {
+	entry.Event = eventOf(report.Outcome)
+	if report.Outcome == executor.Cutting {
 		entry.Action, entry.Detail = string(fleet.Cut), joinNotes("force_after has passed", report.Notes)
 	} else if report.Cause != nil {
 		entry.Detail = report.Cause.Error()
@@ -64,7 +65,8 @@ func (s *Site) editFor(report executor.Report, mayAdopt bool, now time.Time) fun
 		if foundOn && report.Outcome == executor.Begun && r.LastSeen == fleet.Off && !r.Starting && r.FailedStart.Count == 0 {
 			r.Drift = true
 		}
-		if r.Updated = now; report.Seen != fleet.Unknown {
+		r.Updated = now
+		if report.Seen != fleet.Unknown {
 			r.LastSeen, r.Unreadable, r.Mark = report.Seen, "", state.Mark{}
 		}
 		if report.Outcome == executor.Done {
@@ -106,7 +108,8 @@ func (s *Site) noteStart(r *state.Record, node *fleet.Node, report executor.Repo
 	if !report.Outcome.Ends() || report.Outcome == executor.Skipped && report.Phase == planner.Starting {
 		return
 	}
-	if r.Starting = false; report.Seen != fleet.On {
+	r.Starting = false
+	if report.Seen != fleet.On {
 		// Whoever switches it on next is owed the whole timeout.
 		r.UnreadySince = time.Time{}
 	}

@@ -72,7 +72,8 @@ func (j judge) giveUpStops(o *Observation) {
 	for id, record := range o.records {
 		status, node, failed := &o.Statuses[id], &j.fleet.Nodes[id], record.FailedStop
 		// --retry, or a change of the power blocks, ends this as it ends a back-off.
-		if failed.Until = j.now.Add(longestBackoff); failed.Count < mostHelpedStops || status.Power != fleet.On || !j.isInForce(failed, node) {
+		failed.Until = j.now.Add(longestBackoff)
+		if failed.Count < mostHelpedStops || status.Power != fleet.On || !j.isInForce(failed, node) {
 			continue
 		}
 		if holds == nil {
@@ -106,7 +107,8 @@ func (j judge) noteBegunStarts(o *Observation) {
 func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.Status, Node) {
 	status := planner.Status{Power: executor.PowerOf(p.State), Adopted: isAdopted(r, node), Busy: p.Busy != nil}
 	shown := Node{Power: status.Power, Since: r.Since, Drift: r.Drift && status.Adopted && status.Power == fleet.On}
-	if status.BackedOff = j.isInForce(r.FailedStart, node); status.BackedOff {
+	status.BackedOff = j.isInForce(r.FailedStart, node)
+	if status.BackedOff {
 		status.Note = "its start failed: " + describeBackoff(r.FailedStart)
 	}
 	shown.isRunning = status.Power == fleet.On
@@ -116,7 +118,8 @@ func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.S
 	case doubt != nil:
 		status.Power, shown.Power, status.Note = fleet.Unknown, fleet.Unknown, doubt.Error()
 	case p.State == providers.Off:
-		if status.MayBeRunning = isStarting(r, node, j.now) || r.RanWhileHeld; r.RanWhileHeld {
+		status.MayBeRunning = isStarting(r, node, j.now) || r.RanWhileHeld
+		if r.RanWhileHeld {
 			shown.Note = "it was running under its hold and may be rebooting, so what it needs stays on"
 		}
 		if node.Settle > 0 && j.now.Before(r.Since.Add(node.Settle)) {
@@ -146,7 +149,8 @@ func (j judge) judge(node *fleet.Node, r state.Record, p panel.Probe) (planner.S
 		status.Spared = "not all of its feeds can be read"
 	}
 	status.KeptOff, status.Spared = cmp.Or(status.KeptOff, node.Doubts.Start), cmp.Or(status.Spared, node.Doubts.Stop)
-	if shown.Note = cmp.Or(status.Note, shown.Note, node.Doubts.Start, node.Doubts.Stop); p.Fallback != "" {
+	shown.Note = cmp.Or(status.Note, shown.Note, node.Doubts.Start, node.Doubts.Stop)
+	if p.Fallback != "" {
 		shown.Note = joinNotes("its status "+p.Fallback, shown.Note)
 	}
 	if p.Disagreement != "" {
@@ -170,7 +174,8 @@ func unreadiness(p panel.Probe) error {
 func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed panel.Probe) {
 	record, p := o.records[id], panel.Finding(providers.Off)
 	p.Doubt = failed.Doubt
-	if record.Starting = false; power == fleet.On {
+	record.Starting = false
+	if power == fleet.On {
 		p.State, record.UnreadySince = providers.On, time.Time{}
 		j.check(id, &p)
 	}
@@ -220,7 +225,8 @@ func (o *Observation) markClaims() {
 }
 
 func applyHold(status *planner.Status, hold *state.Hold) {
-	if status.Held = true; hold.Absent {
+	status.Held = true
+	if hold.Absent {
 		*status = planner.Status{Power: fleet.Off, Adopted: status.Adopted, Held: true}
 	}
 	if status.Power != fleet.Unknown {

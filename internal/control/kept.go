@@ -105,7 +105,8 @@ func (s *Site) KeepForJob(ctx context.Context, lease state.Lease, kind, job stri
 			return nil, nil
 		}
 		kept := &ledger.Leases[i]
-		if kept.Until = s.clock.wall().Add(s.Settings.DefaultLease); job != "" {
+		kept.Until = s.clock.wall().Add(s.Settings.DefaultLease)
+		if job != "" {
 			kept.Keeper, kept.Job, kept.Until, kept.Reason = kind, job, forever, "job "+job
 			// Anybody can make up an ID, so the limit holds until the scheduler has listed the job.
 			if s.Settings.MaxLease > 0 {

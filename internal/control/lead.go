@@ -66,7 +66,8 @@ func (l *leads) paced(demand int) time.Duration {
 	f := l.site.Fleet
 	in := planner.Input{Fleet: f, Demands: l.site.Demands[demand : demand+1], Nodes: make([]planner.Status, len(f.Nodes))}
 	for id := range in.Nodes {
-		if in.Nodes[id].Power = fleet.Off; f.Nodes[id].AlwaysOn {
+		in.Nodes[id].Power = fleet.Off
+		if f.Nodes[id].AlwaysOn {
 			in.Nodes[id].Power = fleet.On
 		}
 	}

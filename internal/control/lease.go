@@ -185,7 +185,8 @@ func (o *Observation) isUnsound(id fleet.NodeID) bool {
 // drawbacks is lower for a node that is better to lease. Each outweighs all that follow it.
 func (o *Observation) drawbacks(id fleet.NodeID) (rank int) {
 	for _, drawback := range []bool{o.isUnsound(id), len(o.claims.leases[id]) > 0, o.Statuses[id].Busy, !o.Nodes[id].Ready} {
-		if rank *= 2; drawback {
+		rank *= 2
+		if drawback {
 			rank++
 		}
 	}

@@ -34,7 +34,8 @@ func (s *Site) Lock(ctx context.Context, patience time.Duration) (*Run, error) {
 		if err == nil && !s.mustGiveWay(ledger) {
 			return run, nil
 		}
-		if run.Unlock(); err != nil {
+		run.Unlock()
+		if err != nil {
 			return nil, err
 		}
 		if !time.Now().Before(deadline) || !wait.For(ctx, watchEvery) {

@@ -34,7 +34,8 @@ func (s *Site) SaveManagers(ctx context.Context, changes map[string]*state.Manag
 		isNewDemand := false
 		for name, m := range changes {
 			before := ledger.Managers[name]
-			if delete(ledger.Managers, name); m != nil {
+			delete(ledger.Managers, name)
+			if m != nil {
 				ledger.Managers[name] = *m
 			}
 			after := ledger.Managers[name]

@@ -39,7 +39,8 @@ func TestWhatOthersAskDuringARun(t *testing.T) {
 				w.site.Demands, w.request.Unattended = nil, c.unattended
 				ask := sync.OnceFunc(func() { c.ask(w) })
 				sent, _ := w.applyWith(t.Context(), func(executor.Report) { ask() })
-				if slices.Sort(sent); !slices.Equal(sent, c.want) {
+				slices.Sort(sent)
+				if !slices.Equal(sent, c.want) {
 					t.Errorf("sent %q, want %q", sent, c.want)
 				}
 			})

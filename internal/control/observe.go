@@ -185,7 +185,8 @@ func (o *Observation) completeProbe(id fleet.NodeID, p *panel.Probe, b *backlog)
 			p.Doubt, *result = *result, nil
 		}
 	}
-	if p.Doubt = cmp.Or(o.twins[id], p.Doubt); p.State != providers.On {
+	p.Doubt = cmp.Or(o.twins[id], p.Doubt)
+	if p.State != providers.On {
 		return
 	}
 	p.Busy = cmp.Or(b.busy[id], p.Busy)

@@ -63,7 +63,8 @@ func (s *Site) pause(ledger *state.Ledger, reason string, until time.Time) state
 func (s *Site) Unpause(ctx context.Context) (wasPaused bool, frozen string, err error) {
 	err = s.store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		changes := s.expire(ledger)
-		if wasPaused = ledger.Pause != nil; wasPaused {
+		wasPaused = ledger.Pause != nil
+		if wasPaused {
 			ledger.Pause, changes = nil, append(changes, s.note("", "unpause", ""))
 		}
 		frozen = s.paused(ledger)

@@ -54,7 +54,8 @@ func (s *Site) Notify(ctx context.Context, host string, round Round) error {
 	told := map[string][]string{}
 	for _, notifier := range s.Notifiers {
 		knows, err := notify.Tell(ctx, notifier, snapshot.Ledger.Told[notifier.Name], news)
-		if errs = append(errs, err); len(knows) > 0 {
+		errs = append(errs, err)
+		if len(knows) > 0 {
 			told[notifier.Name] = knows
 		}
 	}

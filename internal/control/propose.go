@@ -126,7 +126,8 @@ func (p *Proposal) solve(leads *leads) (err error) {
 		return nil
 	}
 	// Sparing a node can call for a helper, whose stop may be a hazard in turn.
-	if p.Narrowed = true; len(p.Targets) == 0 {
+	p.Narrowed = true
+	if len(p.Targets) == 0 {
 		if err := p.spare(withheld); err != nil {
 			return err
 		}
@@ -200,7 +201,8 @@ func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.St
 			continue
 		}
 		status := &statuses[step.Node]
-		if status.Power, status.Phase, status.MayBeRunning = fleet.Off, planner.Steady, false; step.Action == planner.Start {
+		status.Power, status.Phase, status.MayBeRunning = fleet.Off, planner.Steady, false
+		if step.Action == planner.Start {
 			status.Power, status.Adopted = fleet.On, true
 		}
 	}

@@ -102,7 +102,8 @@ func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Sch
 			b.busy[id] = fmt.Errorf("queue %q has no node of this name", scheduler.Name)
 			continue
 		}
-		if ours, ids[node.Name] = append(ours, node), id; node.Objection() != "" {
+		ours, ids[node.Name] = append(ours, node), id
+		if node.Objection() != "" {
 			b.busy[id] = errors.New(node.Objection())
 		}
 		if node.Service == queue.DrainedByNapctl || node.HasStaleMark {
@@ -117,7 +118,8 @@ func (b *backlog) read(ctx context.Context, f *fleet.Fleet, scheduler *queue.Sch
 	for _, want := range queue.Wants(ours, jobs, scheduler.WholeNodes) {
 		pool := make([]fleet.NodeID, len(want.Nodes))
 		for i, name := range want.Nodes {
-			if pool[i] = ids[name]; want.Name == queue.Running && b.busy[pool[i]] == nil {
+			pool[i] = ids[name]
+			if want.Name == queue.Running && b.busy[pool[i]] == nil {
 				b.busy[pool[i]] = fmt.Errorf("queue %q has a job on it", scheduler.Name)
 			}
 		}
@@ -168,7 +170,8 @@ func (b *backlog) findEnded(ctx context.Context, s *Site, schedulers []*queue.Sc
 // enter puts in a ledger what later runs fall back on.
 func (b *backlog) enter(s *Site, ledger *state.Ledger) (changes []state.Change) {
 	for name, wants := range b.wants {
-		if delete(ledger.Queues, name); len(wants) > 0 && ledger.Queues == nil {
+		delete(ledger.Queues, name)
+		if len(wants) > 0 && ledger.Queues == nil {
 			ledger.Queues = map[string][]state.QueueDemand{name: wants}
 		} else if len(wants) > 0 {
 			ledger.Queues[name] = wants

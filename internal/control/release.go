@@ -46,7 +46,8 @@ func (s *Site) mayRelease(ledger *state.Ledger, names []string, owner string) (f
 	own, others := map[string]bool{}, map[string]*state.Lease{}
 	for i, lease := range ledger.Leases {
 		for _, name := range lease.Nodes {
-			if name = presentName(s.Site, name); lease.Owner == cmp.Or(owner, s.User) {
+			name = presentName(s.Site, name)
+			if lease.Owner == cmp.Or(owner, s.User) {
 				own[name] = true
 			} else {
 				others[name] = &ledger.Leases[i]

@@ -27,7 +27,8 @@ func (s *Site) remember(o *Observation, probes []panel.Probe, in scope) (changes
 			}),
 		}
 		pullBack(&o.records[id], now)
-		if s.noteSighting(&o.records[id], node, p, around, o.At); o.records[id] == before {
+		s.noteSighting(&o.records[id], node, p, around, o.At)
+		if o.records[id] == before {
 			continue
 		}
 		seen := s.note(o.keys[id], "", "").Entry
@@ -35,13 +36,15 @@ func (s *Site) remember(o *Observation, probes []panel.Probe, in scope) (changes
 			if isAhead(r.Updated, s.Now()) {
 				r.Updated = time.Time{}
 			}
-			if seen.Action = ""; r.Updated.After(o.At) {
+			seen.Action = ""
+			if r.Updated.After(o.At) {
 				return
 			}
 			earlier := *r
 			pullBack(r, now)
 			s.noteSighting(r, node, p, around, o.At)
-			if r.Updated = o.At; r.LastSeen != earlier.LastSeen {
+			r.Updated = o.At
+			if r.LastSeen != earlier.LastSeen {
 				seen.Time, seen.Action, seen.Power, seen.Detail = o.At, "seen", r.LastSeen, describeSighting(earlier, *r, o.claims.isAbsent(id))
 			}
 		}})
@@ -114,7 +117,8 @@ func (s *Site) noteProbe(r *state.Record, node *fleet.Node, p panel.Probe, now t
 	}
 	r.Unreadable, r.Unready, r.Busy = errorText(p.Unreadable), errorText(unreadiness(p)), errorText(p.Busy)
 	r.Unchecked = errorText(p.Doubt)
-	if s.noteListing(r, node, p, now); p.State == providers.Unknown {
+	s.noteListing(r, node, p, now)
+	if p.State == providers.Unknown {
 		return
 	}
 	r.Mark = state.Mark{}

@@ -32,7 +32,8 @@ func (d *driver) renew(ctx context.Context, seen *Observation, renewer Renewer) 
 		renewer.Discarded(next.Err)
 		return
 	}
-	if d.sumUp(); d.notResumed.Load() != nil {
+	d.sumUp()
+	if d.notResumed.Load() != nil {
 		d.result.Err = *d.notResumed.Swap(nil)
 	}
 	renewer.Renewed(d.result, next)
@@ -67,12 +68,14 @@ func (d *driver) prepareRenewal(ctx context.Context, seen *Observation) Round {
 }
 
 func (o *Observation) takeStepsUnderWay(e *executor.Executor) {
-	if o.takeMoves(e); e.UnderWay() == 0 {
+	o.takeMoves(e)
+	if e.UnderWay() == 0 {
 		return
 	}
 	for i, status := range e.Statuses() {
 		if id := fleet.NodeID(i); e.IsUnderWay(id) {
-			if status.Spared, status.KeptOff, status.Held = "", "", false; status.Phase == planner.Starting {
+			status.Spared, status.KeptOff, status.Held = "", "", false
+			if status.Phase == planner.Starting {
 				status.Spared = "it has only just been started"
 			}
 			if hold := o.claims.holds[id]; hold != nil {

@@ -17,7 +17,8 @@ func (d *driver) replan(ctx context.Context) {
 		d.fail(err)
 		return
 	}
-	if d.heed(c); !d.executor.NeedsPlan() {
+	d.heed(c)
+	if !d.executor.NeedsPlan() {
 		return
 	}
 	if d.approved.Unattended {

@@ -133,7 +133,8 @@ func (r Request) input(leads *leads, o *Observation) planner.Input {
 		case r.IsEmergency():
 			*status = emergencyStatus(*status, o.Nodes[id], o.Ledger.Applied)
 		case r.objectionToStops(o) != "":
-			if status.Spared = o.noStops; status.Phase == planner.Stopping {
+			status.Spared = o.noStops
+			if status.Phase == planner.Stopping {
 				status.Power, status.Phase = fleet.Unknown, planner.Steady
 			}
 		case r.isByHand() && (status.Phase == planner.Starting || status.Phase == planner.Stopping) && !slices.Contains(r.Stop, fleet.NodeID(id)):

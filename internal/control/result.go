@@ -78,7 +78,8 @@ func (d *driver) sumUp() {
 			d.result.Draw += node.Watts // A stop that failed has saved nothing.
 			continue
 		}
-		if d.result.Draw += node.Draw(status.Power); status.Power != fleet.On {
+		d.result.Draw += node.Draw(status.Power)
+		if status.Power != fleet.On {
 			continue
 		}
 		cause := d.result.Final.Why[id].Cause

@@ -39,10 +39,12 @@ func (r *Run) Prepare(ctx context.Context, request Request) (round Round) {
 	if _, isPaused := errors.AsType[*PausedError](objection); objection != nil && !isPaused || errors.Is(objection, ErrSuperseded) {
 		return Round{Err: objection}
 	}
-	if round.Observation, round.Err = r.Observe(ctx); round.Err == nil && !request.LeasesOnly {
+	round.Observation, round.Err = r.Observe(ctx)
+	if round.Err == nil && !request.LeasesOnly {
 		r.AddTroubles(round.Observation)
 	}
-	if round.Err = cmp.Or(round.Err, objection); round.Err == nil {
+	round.Err = cmp.Or(round.Err, objection)
+	if round.Err == nil {
 		round.Proposal, round.Err = Propose(r.Site.Site, round.Observation, request)
 	}
 	return round
@@ -61,7 +63,8 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 			if report.Step.Action.IsOfVM() {
 				node = &Node{}
 			}
-			switch node.Power = cmp.Or(report.Seen, node.Power); report.Outcome {
+			node.Power = cmp.Or(report.Seen, node.Power)
+			switch report.Outcome {
 			case executor.Done:
 				m.StepsDone, node.Degraded = m.StepsDone+1, false
 			case executor.Failed:

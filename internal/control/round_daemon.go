@@ -106,7 +106,8 @@ func (s *Site) catchUp(ctx context.Context, seen *Observation) (*Observation, er
 // spare is for a node that is known only from its record.
 func (o *Observation) spare(id fleet.NodeID, reason string) {
 	status := &o.Statuses[id]
-	if status.Spared = reason; status.Phase == planner.Stopping || o.Nodes[id].Note == neverRead {
+	status.Spared = reason
+	if status.Phase == planner.Stopping || o.Nodes[id].Note == neverRead {
 		status.Power, status.Phase = fleet.Unknown, planner.Steady
 	}
 }

@@ -55,7 +55,8 @@ func (s Selection) Pick(f *fleet.Fleet, o *Observation, vms []VM, lists []string
 		return nil, nil, err
 	}
 	if len(lists) == 0 {
-		if ids = AllNodes(f); len(s.States) == 0 && !s.Leased && s.Lease == 0 && s.User == "" {
+		ids = AllNodes(f)
+		if len(s.States) == 0 && !s.Leased && s.Lease == 0 && s.User == "" {
 			return ids, vms, nil
 		}
 	}

@@ -49,7 +49,8 @@ func (w *world) settles(between time.Duration) {
 	var history [][]string
 	for quiet := 0; quiet < 2; time.Sleep(between) {
 		sent, _ := w.apply()
-		if history, quiet = append(history, sent), quiet+1; len(sent) > 0 {
+		history, quiet = append(history, sent), quiet+1
+		if len(sent) > 0 {
 			quiet = 0
 		}
 		if len(history) > len(w.site.Fleet.Nodes)+4 {

@@ -58,7 +58,8 @@ func TestANodeSwitchedOnByHandIsDriftAndGetsItsTimers(t *testing.T) {
 		w.adoptAll()
 		w.expectApply()
 		time.Sleep(24 * time.Hour)
-		if w.on["a"] = true; !w.observe().Nodes[0].Drift {
+		w.on["a"] = true
+		if !w.observe().Nodes[0].Drift {
 			t.Error("it is no drift")
 		}
 		w.expectAfter(time.Hour, "shutdown a")

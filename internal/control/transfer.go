@@ -36,7 +36,8 @@ func (r *Run) Import(ctx context.Context, export *state.Export, from string, rep
 		ledger.Home.File = 0 // No later database may pass for that one by chance.
 	}
 	changes := []state.Change{r.note("", "import", joinNotes(from, strings.Join(dropped, "; ")))}
-	if ledger.MovedTo = ""; ledger.Pause == nil || !ledger.Pause.Until.IsZero() {
+	ledger.MovedTo = ""
+	if ledger.Pause == nil || !ledger.Pause.Until.IsZero() {
 		changes = append(changes, r.pause(ledger, "state import", time.Time{}))
 	}
 	if err := r.store.Import(ctx, export, state.ImportOptions{Replace: replace}); err != nil {

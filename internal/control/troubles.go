@@ -37,7 +37,8 @@ func (round Round) IsNews() bool {
 
 // noteDoubts tells an observation what the site doubts of itself.
 func (s *Site) noteDoubts(o *Observation) {
-	if o.noStops = s.objectionToStops(o.Ledger); !s.IsApply {
+	o.noStops = s.objectionToStops(o.Ledger)
+	if !s.IsApply {
 		_, o.jump = s.clock.read()
 	}
 }

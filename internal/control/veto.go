@@ -89,7 +89,8 @@ func (d errand) objectionToStop(ctx context.Context, id fleet.NodeID) error {
 			return errors.New(replaced)
 		}
 	}
-	if adoptByDiscovery(d.Site.Site, node, &record); !d.named[id] && !isAdopted(record, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
+	adoptByDiscovery(d.Site.Site, node, &record)
+	if !d.named[id] && !isAdopted(record, node) && !d.approved.stopsUnadopted(d.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
 	return d.objectionOfPowerSaver(ctx, id, record.Suspended)

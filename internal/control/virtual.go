@@ -79,7 +79,8 @@ func NewVirtual(site *config.Site, planAlways bool) *Virtual {
 
 // Journal takes note of a step.
 func (v *Virtual) Journal(now time.Time, report executor.Report) {
-	if v.now = now; report.Step.Action.IsOfVM() {
+	v.now = now
+	if report.Step.Action.IsOfVM() {
 		v.site.editsForMove(report, now, func(host fleet.NodeID, edit func(*state.Record)) { edit(&v.o.records[host]) })
 	} else {
 		v.site.editFor(report, true, now)(&v.o.records[report.Step.Node])
@@ -88,12 +89,14 @@ func (v *Virtual) Journal(now time.Time, report executor.Report) {
 
 // Reconsider is a full round, for whenever the demand or a node has changed. It leaves any steps with the Executor.
 func (v *Virtual) Reconsider(now time.Time, seen []Sighting, quotas []Quota) error {
-	if v.now = now; v.Plans > 0 && v.shortcut != nil && v.needsNoPlan(seen, quotas) {
+	v.now = now
+	if v.Plans > 0 && v.shortcut != nil && v.needsNoPlan(seen, quotas) {
 		return nil
 	}
 	v.observe(seen)
 	o, plan := &v.o, &planner.Plan{}
-	if v.Obstacle = Paused(v.site.Site, o.Ledger, now); v.Obstacle == "" {
+	v.Obstacle = Paused(v.site.Site, o.Ledger, now)
+	if v.Obstacle == "" {
 		p, err := v.propose(quotas)
 		if err != nil {
 			return err
@@ -133,7 +136,8 @@ func (v *Virtual) observe(seen []Sighting) {
 		if v.listings != nil {
 			p.Listing = v.listings[i]
 		}
-		if v.probes[i] = p; !v.Executor.IsUnderWay(fleet.NodeID(i)) {
+		v.probes[i] = p
+		if !v.Executor.IsUnderWay(fleet.NodeID(i)) {
 			v.site.noteProbe(&o.records[i], &v.site.Fleet.Nodes[i], p, v.now)
 		}
 	}

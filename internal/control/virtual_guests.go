@@ -12,7 +12,8 @@ import (
 // standInForHypervisors lets any of its hosts start a VM, since no real one can be asked which definitions it has.
 // With no VM declared, the hosts are nodes like any other.
 func standInForHypervisors(site *config.Site) {
-	if site.VMs = slices.Clone(site.VMs); len(site.VMs) == 0 {
+	site.VMs = slices.Clone(site.VMs)
+	if len(site.VMs) == 0 {
 		site.Placement = nil
 	}
 	for i := range site.VMs {

@@ -96,7 +96,8 @@ func (v *Virtual) markNeeded(seen []Sighting, quotas []Quota) bool {
 		up, certain := 0, 0
 		for _, id := range quota.Pool {
 			if s := seen[id]; s.State == providers.On || s.State == providers.Starting {
-				if up++; s.Busy || v.site.Fleet.Nodes[id].AlwaysOn {
+				up++
+				if s.Busy || v.site.Fleet.Nodes[id].AlwaysOn {
 					certain++
 				}
 			}

@@ -86,7 +86,8 @@ func (o *Observation) judgeFormerHosts(site *config.Site) {
 	for i := range o.records {
 		node, status := &site.Fleet.Nodes[i], &o.Statuses[i]
 		names := lastSeenOn(o.records[i])
-		if status.MayBeRunning = status.MayBeRunning || len(names) > 0 && status.Power == fleet.Off; len(names) == 0 || node.Hypervisor != nil {
+		status.MayBeRunning = status.MayBeRunning || len(names) > 0 && status.Power == fleet.Off
+		if len(names) == 0 || node.Hypervisor != nil {
 			continue
 		}
 		for _, name := range names {
@@ -184,13 +185,15 @@ func (c *census) enter(g planner.Guest, isNew bool) {
 	g.Host, g.Quota, g.Use = first.host, first.Quota, c.useOf(first)
 	var hosts []fleet.NodeID
 	for _, s := range seen {
-		if hosts = append(hosts, s.host); s != first {
+		hosts = append(hosts, s.host)
+		if s != first {
 			c.Guests = append(c.Guests, planner.Guest{VM: fleet.VM{Name: g.Name, Size: g.Size, Apart: g.Apart}, Host: s.host, Foreign: true})
 		}
 	}
 	switch host := &c.site.Fleet.Nodes[g.Host]; {
 	case len(seen) > 1:
-		if g.Fixed = "it is active on " + nodeset.Fold(c.site.Fleet, hosts) + " at once"; len(running) > 1 && !g.Foreign {
+		g.Fixed = "it is active on " + nodeset.Fold(c.site.Fleet, hosts) + " at once"
+		if len(running) > 1 && !g.Foreign {
 			c.troubles = append(c.troubles, Trouble{"VM " + g.Name, g.Fixed + ", and is left alone. Shut all but one down"})
 		}
 	case c.doubts[g.Host] != "" || c.Statuses[g.Host].Power == fleet.Off:
@@ -224,7 +227,8 @@ func (c *census) doubtOfAbsence(name string, all []sighting, isNew bool) string 
 	}
 	isDefined := false
 	for _, s := range all {
-		if isDefined = isDefined || s.State == state.GuestOff; c.doubts[s.host] != "" {
+		isDefined = isDefined || s.State == state.GuestOff
+		if c.doubts[s.host] != "" {
 			return describe(s.host)
 		}
 	}
@@ -266,7 +270,8 @@ func (c *census) narrowToStart(g *planner.Guest, all []sighting) {
 		return true
 	}
 	if hosts := hostsOf(c.site, g); (len(all) > 0 || !g.HasDefinition) && slices.ContainsFunc(hosts, isUnable) {
-		if g.Hosts = slices.DeleteFunc(slices.Clone(hosts), isUnable); len(g.Hosts) == 0 {
+		g.Hosts = slices.DeleteFunc(slices.Clone(hosts), isUnable)
+		if len(g.Hosts) == 0 {
 			g.Fixed = obstacle
 		}
 	}

@@ -21,7 +21,8 @@ type Fate struct {
 func (p *Proposal) FateOf(vm VM) Fate {
 	fate := Fate{VM: vm, Target: vm.Host, Steps: filter(p.Steps, func(s planner.Step) bool { return s.Action.IsOfVM() && s.VM == vm.Name })}
 	for _, step := range fate.Steps {
-		if fate.Target = p.Input.Fleet.Nodes[step.Node].Name; step.Action == planner.StopVM {
+		fate.Target = p.Input.Fleet.Nodes[step.Node].Name
+		if step.Action == planner.StopVM {
 			fate.Target = ""
 		}
 	}

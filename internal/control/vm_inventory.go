@@ -78,7 +78,8 @@ func (o *Observation) VMs(site *config.Site) []VM {
 		}
 		switch declared, submission := findDeclared(site, g.Name), findSubmission(o.Ledger, g.Name); {
 		case declared != nil:
-			if vm.Origin = Declared; len(declared.Hosts) > 0 {
+			vm.Origin = Declared
+			if len(declared.Hosts) > 0 {
 				if first := &declared.Hosts[0]; folded[first] == "" {
 					folded[first] = nodeset.Fold(site.Fleet, declared.Hosts)
 				}

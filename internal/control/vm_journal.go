@@ -13,7 +13,8 @@ import (
 func (s *Site) changesForMove(report executor.Report) []state.Change {
 	step, now := report.Step, s.Now()
 	entry := s.note(step.VM, string(step.Action), DescribeStep(s.Fleet, step)).Entry
-	if entry.Event = eventOf(report.Outcome); report.Cause != nil {
+	entry.Event = eventOf(report.Outcome)
+	if report.Cause != nil {
 		entry.Detail = report.Cause.Error()
 	}
 	changes := []state.Change{{Entry: entry}}
@@ -50,10 +51,12 @@ func (s *Site) editsForMove(report executor.Report, now time.Time, add func(flee
 			on(step.From, func(g *state.Guest) { *g = state.Guest{Name: g.Name} })
 		}
 		on(step.Node, func(g *state.Guest) {
-			if g.State, g.Failed, g.FailedTo = state.GuestRunning, (state.Backoff{}), ""; step.Action == planner.StopVM {
+			g.State, g.Failed, g.FailedTo = state.GuestRunning, (state.Backoff{}), ""
+			if step.Action == planner.StopVM {
 				g.State = state.GuestOff
 			}
-			if g.Quota = report.Guest.Quota; isArrival {
+			g.Quota = report.Guest.Quota
+			if isArrival {
 				g.Use, g.Cores, g.MemoryGB = report.Guest.Use, report.Guest.Size[fleet.Cores], report.Guest.Size[fleet.MemoryGB]
 			}
 		})

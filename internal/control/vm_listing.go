@@ -57,7 +57,8 @@ func editGuests(r *state.Record, edit func(*state.Guests)) {
 		next = *r.Guests
 		next.List = slices.Clone(next.List)
 	}
-	if edit(&next); r.Guests == nil || !reflect.DeepEqual(*r.Guests, next) {
+	edit(&next)
+	if r.Guests == nil || !reflect.DeepEqual(*r.Guests, next) {
 		r.Guests = &next
 	}
 }

@@ -14,7 +14,8 @@ import (
 // addGuests tells the planner of the VMs, and of what the request may do to them.
 // A request that stops no running node has no need of them, and an emergency no time.
 func (r Request) addGuests(in *planner.Input, site *config.Site, o *Observation) {
-	if in.Placement = site.Placement; len(o.Guests) == 0 || r.IsEmergency() || r.LeasesOnly || r.AllOn {
+	in.Placement = site.Placement
+	if len(o.Guests) == 0 || r.IsEmergency() || r.LeasesOnly || r.AllOn {
 		return
 	}
 	in.Guests, in.Moves = slices.Clone(o.Guests), o.moves
@@ -87,7 +88,8 @@ func guestsAfter(guests []planner.Guest, steps []planner.Step) []planner.Guest {
 
 // takeMoves lets a new round carry on the VMs' steps. The executor knows best where those under way began.
 func (o *Observation) takeMoves(e *executor.Executor) {
-	if o.moves = e.Moves(); len(o.moves) == 0 {
+	o.moves = e.Moves()
+	if len(o.moves) == 0 {
 		return
 	}
 	o.Guests = slices.DeleteFunc(slices.Clone(o.Guests), func(g planner.Guest) bool {

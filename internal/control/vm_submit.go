@@ -117,7 +117,8 @@ func (s *Site) checkSubmission(submission *state.Submission) (err error) {
 		if amount <= 0 {
 			return fmt.Errorf("its size in %.60q must be above zero", resource)
 		}
-		if hosts = filter(hosts, func(id fleet.NodeID) bool { return s.Fleet.Nodes[id].Capacity[resource] >= amount }); len(hosts) == 0 {
+		hosts = filter(hosts, func(id fleet.NodeID) bool { return s.Fleet.Nodes[id].Capacity[resource] >= amount })
+		if len(hosts) == 0 {
 			return fmt.Errorf("none of its hosts has so much %.60q in its capacity", resource)
 		}
 	}
@@ -133,7 +134,8 @@ func (s *Site) RemoveVM(ctx context.Context, name string) error {
 		} else if submission == nil {
 			return nil, NotFoundError(fmt.Sprintf("no VM named %.80q has been submitted", name))
 		}
-		if submission.Removed = true; isDeclared(s.Site, name) {
+		submission.Removed = true
+		if isDeclared(s.Site, name) {
 			// The configuration has taken it over.
 			ledger.VMs = slices.DeleteFunc(ledger.VMs, func(s state.Submission) bool { return s.Name == name })
 		}

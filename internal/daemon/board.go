@@ -112,7 +112,8 @@ func (d *Daemon) fail(fault *string, err error) {
 
 func (b *Board) postReload(err error) {
 	b.post(func() {
-		if b.health.ReloadError = text(err); err == nil {
+		b.health.ReloadError = text(err)
+		if err == nil {
 			b.health.Loaded = time.Now()
 		}
 		b.send("reload", map[string]string{"error": text(err)})
@@ -149,7 +150,8 @@ func (b *Board) postRound(round control.Round, isFull bool) (news []problem) {
 	b.posting.Lock()
 	defer b.posting.Unlock()
 	p := round.Proposal
-	if b.health.Rounds++; !isFull || round.Err != nil {
+	b.health.Rounds++
+	if !isFull || round.Err != nil {
 		return nil
 	}
 	var problems []problem

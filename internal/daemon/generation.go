@@ -129,7 +129,8 @@ func (g *generation) useDevices() (done func()) { return g.use(g.own, &g.devices
 func (g *generation) use(site *control.Site, devices *sync.RWMutex) (done func()) {
 	devices.RLock()
 	return func() {
-		if devices.RUnlock(); devices.TryLock() {
+		devices.RUnlock()
+		if devices.TryLock() {
 			defer devices.Unlock()
 			if err := site.CloseDevices(); err != nil {
 				g.Log.Warn("cannot close a device's session", "error", err)

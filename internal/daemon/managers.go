@@ -59,7 +59,8 @@ func (g *generation) decided(decision engine.Decision) {
 		log = g.Log.Warn
 	}
 	log("decision", "manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text)
-	if g.postDecision(decision); g.DryRun {
+	g.postDecision(decision)
+	if g.DryRun {
 		poke(g.observeSoon)
 	}
 }

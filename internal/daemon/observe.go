@@ -108,7 +108,8 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 		}
 		return
 	}
-	if g.fail(&g.health.observing, err); asked != nil {
+	g.fail(&g.health.observing, err)
+	if asked != nil {
 		asked.observation, asked.err = o, err
 		close(asked.done)
 	}

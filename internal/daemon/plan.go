@@ -124,7 +124,8 @@ func (b *Board) Plan() Plan {
 	shown := Plan{p.progress(), p.began, p.ended, p.startsOnly, []Steps{}, []Unmet{}, []Hazard{}}
 	names := map[likeness][]string{}
 	for _, s := range steps {
-		if names[s.likeness] = append(names[s.likeness], s.node); len(names[s.likeness]) == 1 {
+		names[s.likeness] = append(names[s.likeness], s.node)
+		if len(names[s.likeness]) == 1 {
 			shown.Steps = append(shown.Steps, Steps{likeness: s.likeness})
 		}
 	}
@@ -180,7 +181,8 @@ func (b *Board) postRehearsal(f *fleet.Fleet, steps []planner.Step) (isNew bool)
 	next := plan{state: "dry_run", began: time.Now()}
 	next.load(f, steps)
 	b.post(func() {
-		if isNew = b.plan.state == "" || !slices.Equal(b.plan.steps, next.steps); isNew {
+		isNew = b.plan.state == "" || !slices.Equal(b.plan.steps, next.steps)
+		if isNew {
 			b.plan = next
 			b.sendProgress()
 		}

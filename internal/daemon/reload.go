@@ -95,7 +95,8 @@ func (d *Daemon) reload(ctx context.Context, source *accepted.Source, err error)
 	if err == nil {
 		err = d.replace(ctx, next)
 	}
-	if d.postReload(err); err != nil {
+	d.postReload(err)
+	if err != nil {
 		d.Log.Error("the configuration was not reloaded", "error", err)
 	} else {
 		d.Log.Info("reloaded", "nodes", len(d.current.base.Fleet.Nodes))

@@ -83,7 +83,8 @@ func (g *generation) round(ctx context.Context, drain <-chan struct{}, seen *con
 			poke(g.observeSoon)
 			return control.ErrStale
 		}
-		if isFull = !round.Proposal.StartsOnly(); round.Result != nil && round.Result.GaveWay {
+		isFull = !round.Proposal.StartsOnly()
+		if round.Result != nil && round.Result.GaveWay {
 			poke(g.observeSoon) // The steps that it left are for the next full round.
 		}
 	}

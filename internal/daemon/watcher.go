@@ -38,7 +38,8 @@ func (w *watcher) Planned(plan *planner.Plan) {
 		return
 	}
 	w.postPlan(w.own.Fleet, plan.Steps, w.round.Proposal.StartsOnly(), !w.hasSteps)
-	if w.hasSteps = true; len(plan.Steps) > 0 {
+	w.hasSteps = true
+	if len(plan.Steps) > 0 {
 		w.logSteps("plan", plan.Steps)
 	}
 }

@@ -27,7 +27,8 @@ func (in Input) coolingSpans(covered Interval) (spans []Span, coarse bool) {
 		}
 	}
 	slices.SortStableFunc(events, func(a, b event) int { return a.at.Compare(b.at) })
-	if coarse = len(events) > maxCoolings; coarse {
+	coarse = len(events) > maxCoolings
+	if coarse {
 		step := covered.To.Sub(covered.From) / maxCoolings
 		for i := range events {
 			events[i].at = covered.From.Add(events[i].at.Sub(covered.From).Round(step))

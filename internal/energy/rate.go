@@ -45,7 +45,8 @@ func (t Tariff) Load() (Rates, error) {
 }
 
 func (s Source) load(q *quantity, zone *time.Location) (r rate, err error) {
-	if r.flat = s.Flat; s.SeriesPath != "" {
+	r.flat = s.Flat
+	if s.SeriesPath != "" {
 		r.series, err = readSeries(s.SeriesPath, q, zone)
 	}
 	return r, err

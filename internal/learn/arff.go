@@ -48,7 +48,8 @@ func readARFF(text string) (*sheet, error) {
 				return nil, &table.Error{Line: number, Problem: "is neither `@attribute NAME TYPE` nor `@data`: correct it"}
 			}
 			name := strings.TrimSpace(match[1] + match[2] + match[3])
-			if header = append(header, csvCell(name)); !slices.Contains([]string{"numeric", "real", "integer"}, match[4]) {
+			header = append(header, csvCell(name))
+			if !slices.Contains([]string{"numeric", "real", "integer"}, match[4]) {
 				s.notNumeric = append(s.notNumeric, name)
 			}
 		}

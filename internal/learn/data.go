@@ -114,12 +114,14 @@ func (s *sheet) whyNoInput(column int) string {
 		switch cell := row.Cells[column]; {
 		case table.IsMissing(cell):
 		case table.IsNumber(asFraction(cell)):
-			if numbers++; numbers == 1 {
+			numbers++
+			if numbers == 1 {
 				firstNumber = cell
 			}
 			changes = changes || cell != firstNumber
 		default:
-			if texts++; texts == 1 {
+			texts++
+			if texts == 1 {
 				firstText = cell
 			}
 		}
@@ -171,7 +173,8 @@ func (d *data) readRows(s *sheet, columns []int) error {
 			d.FirstSkippedLine = row.Line
 		}
 	}
-	if d.Rows = len(d.rows); d.Rows > 0 {
+	d.Rows = len(d.rows)
+	if d.Rows > 0 {
 		return nil
 	}
 	for _, column := range columns {

@@ -33,7 +33,8 @@ func newSheet(text string) (*sheet, error) {
 	var err error
 	s.Table, err = table.Parse(text)
 	if fault, ok := errors.AsType[*table.Error](err); ok {
-		if text, s.stamp = withoutStamp(text, fault.Line); s.stamp != "" {
+		text, s.stamp = withoutStamp(text, fault.Line)
+		if s.stamp != "" {
 			s.Table, err = table.Parse(text)
 		}
 	}
@@ -48,7 +49,8 @@ func isTooLong(text string) bool {
 	lines := 0
 	for line := range strings.Lines(text) {
 		if strings.Trim(line, ",;| \t\r\n") != "" {
-			if lines++; lines > maxLines {
+			lines++
+			if lines > maxLines {
 				return true
 			}
 		}

@@ -58,7 +58,8 @@ func grow(rows []sample, overall float64) *node {
 		miss := row.target - n.at(row.inputs)
 		n.squares += miss * miss
 	}
-	if n.size = n.parameters(); n.low != nil {
+	n.size = n.parameters()
+	if n.low != nil {
 		n.prune(overall)
 	}
 	return n

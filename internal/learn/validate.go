@@ -43,7 +43,8 @@ func average(runs ...model.Comparison) model.Comparison {
 		var rmse, mae, correlation []float64
 		for _, run := range runs {
 			e := side(run)
-			if rmse, mae = append(rmse, e.RMSE), append(mae, e.MAE); e.Correlation != nil {
+			rmse, mae = append(rmse, e.RMSE), append(mae, e.MAE)
+			if e.Correlation != nil {
 				correlation = append(correlation, *e.Correlation)
 			}
 		}

@@ -75,7 +75,8 @@ func Tell(ctx context.Context, to config.Notifier, told []string, news News) ([]
 		if !slices.Contains(to.On, string(problem.Kind)) {
 			continue
 		}
-		if knows = append(knows, problem.key()); isOver[problem.key()] {
+		knows = append(knows, problem.key())
+		if isOver[problem.key()] {
 			message.Ongoing, isOver[problem.key()] = append(message.Ongoing, problem), false
 		} else {
 			message.New = append(message.New, problem)

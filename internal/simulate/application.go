@@ -102,10 +102,12 @@ func (a *application) serve(capacity float64) (served float64) {
 	for len(a.waiting) > 0 && capacity-served > crumb {
 		first := &a.waiting[0]
 		n, took := min(first.requests, capacity-served), float64(a.second-first.second+1)
-		if first.requests -= n; first.requests < crumb {
+		first.requests -= n
+		if first.requests < crumb {
 			a.waiting = a.waiting[1:]
 		}
-		if served += n; took > a.Response.Seconds() {
+		served += n
+		if took > a.Response.Seconds() {
 			a.epoch.late += n
 		}
 		a.epoch.answered, a.epoch.responseSeconds = a.epoch.answered+n, a.epoch.responseSeconds+n*took
@@ -126,7 +128,8 @@ func (a *application) endEpoch() {
 }
 
 func (a *application) follow(claim engine.Claim) {
-	if a.blocked = claim.Blocked; !slices.Equal(a.nodes, claim.Has) {
+	a.blocked = claim.Blocked
+	if !slices.Equal(a.nodes, claim.Has) {
 		a.setNodes(claim.Has)
 	}
 }

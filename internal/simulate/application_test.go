@@ -39,7 +39,8 @@ func TestApplicationsWorkedOutByHand(t *testing.T) {
 			t.Errorf("after a burst, with a late_share of %s, got %+v in %s", lateShare, part, r.Length)
 		}
 	}
-	if r = resultOf(t, inputOf(t, enterprise(""), "0,5000")); r.Violations != 1 {
+	r = resultOf(t, inputOf(t, enterprise(""), "0,5000"))
+	if r.Violations != 1 {
 		t.Errorf("a last epoch of 50 s has %d violations", r.Violations)
 	}
 

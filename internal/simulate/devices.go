@@ -86,7 +86,8 @@ func (r *run) finishMoves() {
 func (r *run) execute() {
 	for e := r.site.Executor; ; {
 		commands, wake := e.Next(r.clock())
-		if r.devices.wake = r.since(wake); len(commands) == 0 {
+		r.devices.wake = r.since(wake)
+		if len(commands) == 0 {
 			return
 		}
 		for _, command := range commands {
@@ -106,7 +107,8 @@ func (r *run) answer(command executor.Command) executor.Reply {
 	reply := executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
-		if reply.State = r.seen[command.Node].State; reply.State == providers.Unknown {
+		reply.State = r.seen[command.Node].State
+		if reply.State == providers.Unknown {
 			reply.Err = errInjected
 		}
 	case executor.Clear:

@@ -105,7 +105,8 @@ func (g *guests) sample() {
 }
 
 func (v *guest) takeSample(number int) {
-	if v.wants = v.Size[fleet.Cores]; v.samples != nil {
+	v.wants = v.Size[fleet.Cores]
+	if v.samples != nil {
 		v.wants = (v.wants*int64(v.samples[number%len(v.samples)]) + workload.FullUse/2) / workload.FullUse
 	}
 }
@@ -118,7 +119,8 @@ func (g *guests) put(v *guest, to fleet.NodeID) {
 		g.change(v.host, func(h *host) { h.running = without(h.running, v) })
 	}
 	v.takeSample(int(g.r.now / g.interval))
-	if v.host, v.cpuTime = to, 0; to == fleet.Nowhere {
+	v.host, v.cpuTime = to, 0
+	if to == fleet.Nowhere {
 		g.counts.down++
 	} else {
 		g.change(to, func(h *host) { h.running = append(h.running, v) })

@@ -72,7 +72,8 @@ func TestBaselinesOfVMs(t *testing.T) {
 	for baseline, watts := range map[Baseline]float64{AlwaysOn: 300, Floor: 10 + 147.5} {
 		in.Baseline = baseline
 		r := resultOf(t, in)
-		if wantNear(t, string(baseline), joules(r.ITKWh), 1800*watts); r.VMs.Migrations > 0 {
+		wantNear(t, string(baseline), joules(r.ITKWh), 1800*watts)
+		if r.VMs.Migrations > 0 {
 			t.Errorf("%s migrates", baseline)
 		}
 	}

@@ -44,7 +44,8 @@ func newHosting(r *run, declared *scenario.System) (system, error) {
 // readRequests leaves generating them until the application begins, since there may be thousands of copies.
 func (a *application) readRequests() error {
 	if a.Requests.File == "" {
-		if a.seconds = int(math.Ceil(a.Requests.Length.Seconds())); a.Requests.MeanRate == 0 {
+		a.seconds = int(math.Ceil(a.Requests.Length.Seconds()))
+		if a.Requests.MeanRate == 0 {
 			return errNoWorkload
 		}
 		return nil
@@ -128,7 +129,8 @@ func (h *hosting) admit(a *application) bool {
 func (h *hosting) depart(a *application) {
 	a.setNodes(nil)
 	a.perSecond, a.hasEnded, h.ended, h.r.unplanned = nil, true, h.ended+1, true
-	if delete(h.r.objects, a.Name); a.Class != "" {
+	delete(h.r.objects, a.Name)
+	if a.Class != "" {
 		_ = h.r.engine.Leave(h.r.clock(), a.Name) // It has arrived, and has no child.
 	}
 }
@@ -162,7 +164,8 @@ func (h *hosting) report(result *Result) {
 		h.r.warn("Application %s never got its nodes.", a.Name)
 	}
 	for _, a := range h.all {
-		if a.part.Unanswered = a.backlog().count; a.part.Unanswered >= 1 {
+		a.part.Unanswered = a.backlog().count
+		if a.part.Unanswered >= 1 {
 			h.r.warn("Application %s ended with %.0f requests unanswered.", a.Name, a.part.Unanswered)
 		}
 		a.part.MeanResponse = time.Duration(a.responseSeconds / max(a.part.Requests, 1e-9) * float64(time.Second))

@@ -83,7 +83,8 @@ func (g *guests) migrate(v *guest, to fleet.NodeID, reply func(error)) {
 	g.change(to, func(h *host) { h.arriving = append(h.arriving, v) })
 	r.devices.events.Push(r.now+min(placement.MigrationTakes, placement.Timeout), func() {
 		g.counts.migrating--
-		if g.change(to, func(h *host) { h.arriving = without(h.arriving, v) }); err == nil {
+		g.change(to, func(h *host) { h.arriving = without(h.arriving, v) })
+		if err == nil {
 			r.result.VMs.Migrations++
 			g.put(v, to)
 		} else {

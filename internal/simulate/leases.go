@@ -95,7 +95,8 @@ func (s *leasing) request(j *workload.Job) {
 		s.readings[id] = reading
 	}
 	grant, rejection := s.tree.Route(steering.Request{Kind: s.NodeKind, Count: count, Readings: s.readings})
-	if s.tallied.Requests++; rejection != nil {
+	s.tallied.Requests++
+	if rejection != nil {
 		s.tallied.Rejected++
 		return
 	}

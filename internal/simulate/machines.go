@@ -34,7 +34,8 @@ func (r *run) speed(id fleet.NodeID) float64 {
 }
 
 func (r *run) setState(id fleet.NodeID, state providers.State) {
-	if r.machines[id].state = state; state == providers.Off {
+	r.machines[id].state = state
+	if state == providers.Off {
 		r.machines[id].level = 0
 	}
 	r.stirred = true

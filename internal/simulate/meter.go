@@ -52,12 +52,14 @@ func (m *meter) set(r *run, id fleet.NodeID) {
 	if machine.state != providers.Off && (r.Baseline != Floor || load > 0 || node.AlwaysOn) {
 		now = share{draw: node.DrawAt(machine.level, load), cost: node.CostPerHour, on: 1}
 	}
-	if now.draw += machine.leastDraw; load > 0 || hasGuests {
+	now.draw += machine.leastDraw
+	if load > 0 || hasGuests {
 		now.on, now.busy = 1, 1
 	}
 	old := m.shares[id]
 	m.sums = share{m.sums.draw + now.draw - old.draw, m.sums.cost + now.cost - old.cost, m.sums.on + now.on - old.on, m.sums.busy + now.busy - old.busy}
-	if m.shares[id], m.draws[id] = now, now.draw; now.draw != old.draw {
+	m.shares[id], m.draws[id] = now, now.draw
+	if now.draw != old.draw {
 		m.heat = nil
 	}
 }
@@ -68,7 +70,8 @@ func (m *meter) estimate(r *run) *planner.Heat {
 	}
 	thermal := r.Site.Thermal
 	m.heat = new(planner.EstimateHeat(r.fleet, thermal, m.draws))
-	if m.hottest = m.heat.SupplyCelsius; m.heat.HasSupply {
+	m.hottest = m.heat.SupplyCelsius
+	if m.heat.HasSupply {
 		for _, slot := range thermal.Slots {
 			if len(slot.Nodes) > 0 {
 				inlet, _ := m.heat.InletOf(slot.Nodes[0])
@@ -95,7 +98,8 @@ func (m *meter) advance(r *run, until time.Duration) error {
 	}
 	vms := r.guests.measure(until - r.now)
 	if heat.OverRedLine {
-		if r.result.OverRedLine += until - r.now; !m.wasOver {
+		r.result.OverRedLine += until - r.now
+		if !m.wasOver {
 			r.result.RedLineCrossings++
 		}
 	}

@@ -62,7 +62,8 @@ func TestPublicLogsUnderTheTimerAndAdaptive(t *testing.T) {
 			for _, timer := range timers[:3] {
 				saving += (timer.ITKWh - energyAt(t, curve, timer.MeanWait)) / (timer.ITKWh - floor) / 3
 			}
-			if t.Logf("adaptive wastes %.1f%% less", 100*saving); saving < 0.2 {
+			t.Logf("adaptive wastes %.1f%% less", 100*saving)
+			if saving < 0.2 {
 				t.Error("that is under 20%")
 			}
 		})
@@ -109,7 +110,8 @@ func TestPublicPlanetLabDay(t *testing.T) {
 	vars := []string{publicVariable(t, "trace", "vms/planetlab-20110303.csv")}
 	results := compareExample(t, "vm-replay", vars, Choice{"algorithm", []string{"default", "best_fit_decreasing"}})
 	for _, r := range results {
-		if t.Logf("%v%s: %.1f kWh, %+v", r.Settings, r.Baseline, r.KWh(), r.VMs); r.VMs.Count != 1052 || r.VMs.DownSeconds > 0 || r.Length != 24*time.Hour {
+		t.Logf("%v%s: %.1f kWh, %+v", r.Settings, r.Baseline, r.KWh(), r.VMs)
+		if r.VMs.Count != 1052 || r.VMs.DownSeconds > 0 || r.Length != 24*time.Hour {
 			t.Error("that is not every VM for the whole day")
 		}
 	}

@@ -127,8 +127,10 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		if err := r.meter.advance(r, next); err != nil {
 			return nil, err
 		}
-		if r.now = next; turn%4096 == 0 || r.now == r.guests.nextSample {
-			if r.tellProgress(); ctx.Err() != nil {
+		r.now = next
+		if turn%4096 == 0 || r.now == r.guests.nextSample {
+			r.tellProgress()
+			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
 		}
@@ -225,7 +227,8 @@ func (r *run) settle() error {
 			r.engine.Notice(r.clock())
 		}
 		r.engine.Step(r.clock())
-		if r.followManagers(); r.stirred {
+		r.followManagers()
+		if r.stirred {
 			continue
 		}
 		if r.unplanned || r.site.Executor.NeedsPlan() {
@@ -235,7 +238,8 @@ func (r *run) settle() error {
 			}
 			r.noteObstacle()
 		}
-		if r.execute(); !r.stirred && !r.unplanned && !r.site.Executor.NeedsPlan() {
+		r.execute()
+		if !r.stirred && !r.unplanned && !r.site.Executor.NeedsPlan() {
 			return nil
 		}
 	}

@@ -42,7 +42,8 @@ func TestRunsRepeatAndTheShortcutChangesNothing(t *testing.T) {
 		in.planAlways = true
 		slow := resultOf(t, in)
 		spared += slow.Plans - first.Plans
-		if slow.Plans = first.Plans; !reflect.DeepEqual(first, slow) {
+		slow.Plans = first.Plans
+		if !reflect.DeepEqual(first, slow) {
 			t.Errorf("the shortcut gives %v kWh and %s, not %v and %s, on %s", first.ITKWh, first.MeanWait, slow.ITKWh, slow.MeanWait, text)
 		}
 		// A node that hangs stays on while its demand is unmet, and so a job that needs every node waits for ever.

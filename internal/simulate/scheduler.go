@@ -29,7 +29,8 @@ func (b *batch) schedule() {
 			idle = append(idle, id)
 		}
 	}
-	if b.idle = idle; len(idle) == 0 {
+	b.idle = idle
+	if len(idle) == 0 {
 		return
 	}
 	b.r.rank(b.Allocator, b.idle)
@@ -63,7 +64,8 @@ func (b *batch) backfill() {
 // reservation returns when the job is expected to start, and how many nodes it will leave free then.
 func (b *batch) reservation(first *job) (shadow time.Duration, extra int) {
 	free := b.usable()
-	if shadow = b.r.now; free >= first.size {
+	shadow = b.r.now
+	if free >= first.size {
 		for _, id := range b.Nodes {
 			shadow = max(shadow, b.r.now+b.r.fleet.Nodes[id].StartTakes)
 		}

@@ -129,7 +129,8 @@ func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
 	case "request_rate":
 		sample.Value = t.requestRate
 	case "response_seconds":
-		if sample.Value = t.responseSeconds / max(t.answered, 1e-9); t.answered == 0 {
+		sample.Value = t.responseSeconds / max(t.answered, 1e-9)
+		if t.answered == 0 {
 			sample.Err = errors.New("no request was answered in the last epoch")
 		}
 	case "load":

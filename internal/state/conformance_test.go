@@ -199,7 +199,8 @@ func aPollOfThePowerSeesLateEntries(t *testing.T, open opener) {
 	for round := range 30 {
 		query := JournalQuery{Since: epoch.Add(time.Duration(10+round/4) * time.Hour), WithPower: true}
 		entry := Entry{Action: "on", Time: epoch.Add(time.Duration(random.IntN(20)) * time.Hour), Node: fmt.Sprint("n", random.IntN(4)), Detail: fmt.Sprint(round), Power: fleet.On}
-		switch must(t, writer.Commit(t.Context(), Change{Entry: &entry})); round {
+		must(t, writer.Commit(t.Context(), Change{Entry: &entry}))
+		switch round {
 		case 15:
 			must(t, writer.Prune(t.Context(), latest))
 		case 22:
@@ -259,7 +260,8 @@ func aWriterCommitsInTheMiddleOfARead(t *testing.T, open opener) {
 		want := naiveJournal(all, query)
 		for entry, err := range reader.Entries(t.Context(), query) {
 			must(t, err)
-			if got = append(got, entry); len(got)%(4*pageRows) == 1 {
+			got = append(got, entry)
+			if len(got)%(4*pageRows) == 1 {
 				late := Entry{Time: epoch.Add(3 * time.Hour), Node: everyNode[0], Action: "off", Power: fleet.Off}
 				must(t, errors.Join(writer.Commit(t.Context(), Change{Entry: &late}), reader.Commit(t.Context(), Change{Entry: &late})))
 				all = append(all, late, late)
@@ -281,7 +283,8 @@ func aReadNeverMixesTwoJournals(t *testing.T, open opener) {
 		}
 		must(t, err)
 		same(t, entry, first.Journal[read])
-		if read++; read == 1 {
+		read++
+		if read == 1 {
 			must(t, s.Import(t.Context(), second.export(), ImportOptions{Replace: true}))
 		}
 	}

@@ -217,7 +217,8 @@ func aSlowWriterGetsItsTurn(t *testing.T, p *place) {
 	slow, tries := p.open(), 0
 	err := slow.Amend(t.Context(), func(l *Ledger) ([]Change, error) {
 		// Each rival may have one write under way when the turn is taken.
-		if tries++; tries > 2+cap(wrote) {
+		tries++
+		if tries > 2+cap(wrote) {
 			return nil, errors.New("the slow writer is starved")
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -296,7 +297,8 @@ func aReadOfTheJournalOutlastsACompaction(t *testing.T, p *place) {
 			if err != nil {
 				return nil, err
 			}
-			if got = append(got, entry); len(got) == 1 {
+			got = append(got, entry)
+			if len(got) == 1 {
 				must(t, write())
 				_, err := p.client.Compact(t.Context(), p.revision())
 				must(t, err)
@@ -320,7 +322,8 @@ func anImportOutlastsARivalWriter(t *testing.T, p *place) {
 	e, passes := want.export(), 0
 	e.Journal = func(yield func(Entry, error) bool) {
 		sequenceOf(want.Journal)(yield)
-		if passes++; passes == 1 {
+		passes++
+		if passes == 1 {
 			if len(p.keys("data/journal/", clientv3.WithKeysOnly())) == 0 {
 				t.Error("no piece was sent while the journal was being read")
 			}
@@ -458,7 +461,8 @@ func TestEtcdWithTLSAndALogin(t *testing.T) {
 			wrong := right
 			spoil(&wrong)
 			_, err := OpenEtcd(t.Context(), t.TempDir(), wrong)
-			if wantError(t, err, want); strings.Contains(fmt.Sprint(err, wrong), "canary") {
+			wantError(t, err, want)
+			if strings.Contains(fmt.Sprint(err, wrong), "canary") {
 				t.Errorf("a password shows in %v", err)
 			}
 		})

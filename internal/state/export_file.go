@@ -85,7 +85,8 @@ type spool struct {
 
 func newSpool(pipe *os.File) *spool {
 	s := &spool{pipe: pipe}
-	if s.file, s.err = os.CreateTemp("", "napctl-export-"); s.err == nil {
+	s.file, s.err = os.CreateTemp("", "napctl-export-")
+	if s.err == nil {
 		s.buffer = bufio.NewWriterSize(s.file, bufferBytes)
 		s.packer, _ = gzip.NewWriterLevel(s.buffer, gzip.BestSpeed) // It fails only on a level that does not exist.
 		s.err = os.Remove(s.file.Name())

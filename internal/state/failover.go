@@ -86,7 +86,8 @@ func (f *failover) snapshot(ctx context.Context) (Snapshot, error) {
 	defer f.mu.Unlock()
 	var stored Snapshot
 	if f.read(ctx, func(ctx context.Context) (err error) { stored, err = f.backend.snapshot(ctx); return err }) {
-		if f.memory.Nodes = stored.Nodes; !f.hasFailed {
+		f.memory.Nodes = stored.Nodes
+		if !f.hasFailed {
 			f.memory.Ledger = stored.Ledger
 		}
 	}

@@ -27,7 +27,8 @@ func (d *database) amend(ctx context.Context, edit func(*Ledger) ([]Change, erro
 		}
 		// A refusal undoes nothing but the edit.
 		var changes []Change
-		if changes, refusal = edit(ledger); refusal != nil {
+		changes, refusal = edit(ledger)
+		if refusal != nil {
 			return nil //nolint:nilerr // It is returned below.
 		}
 		if err := writeLedger(tx, ledger); err != nil {

@@ -75,7 +75,8 @@ func (c *recordCache) readAll(tx *sql.Tx) (map[string]Record, error) {
 		records[known.name], decoded[known.name] = known.record, known
 		return nil
 	}, `SELECT name, checksum, record FROM nodes`)
-	if c.decoded = decoded; err == nil && unaccounted != 0 {
+	c.decoded = decoded
+	if err == nil && unaccounted != 0 {
 		err = damage("a node's record is missing, or is not the latest")
 	}
 	return records, err

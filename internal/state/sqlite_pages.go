@@ -75,7 +75,8 @@ func (r journalReader) readPage(withoutText bool, statement func(columns string)
 			}
 			row.Time = time.Unix(0, nanos).UTC()
 			page = append(page, row)
-			if size += len(row.Detail); size >= pageBytes {
+			size += len(row.Detail)
+			if size >= pageBytes {
 				return errPageFull
 			}
 			return nil

@@ -76,7 +76,8 @@ func (r journalReader) findIDs(query JournalQuery) (ids []int64, err error) {
 				search, found := &searches[0], 0
 				if err := eachRow(tx, func(rows *sql.Rows) error {
 					err := rows.Scan(&search.after.id, &search.after.time)
-					if found++; search.after.id <= r.lastID {
+					found++
+					if search.after.id <= r.lastID {
 						ids = append(ids, search.after.id)
 					}
 					return err
@@ -169,7 +170,8 @@ func (r journalReader) lastPowers(query JournalQuery) (last []journalRow, err er
 					id   sql.NullInt64
 				)
 				err := rows.Scan(&node, &id)
-				if from, more = node+"\x01", true; id.Valid {
+				from, more = node+"\x01", true
+				if id.Valid {
 					ids = append(ids, id.Int64)
 				}
 				return err

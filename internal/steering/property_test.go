@@ -48,7 +48,8 @@ func checkTree(t *testing.T, f *fleet.Fleet, cell Part) {
 				}
 				names[[2]string{p.Level, p.Name}] = true
 				for _, id := range p.Nodes {
-					if held[id]++; f.Nodes[id].Kind != router.Kind || f.Nodes[id].Site != sw.Site || p.Site != sw.Site {
+					held[id]++
+					if f.Nodes[id].Kind != router.Kind || f.Nodes[id].Site != sw.Site || p.Site != sw.Site {
 						t.Fatalf("%+v is in %s, under %s", f.Nodes[id], p.Name, sw.Name)
 					}
 				}
@@ -106,7 +107,8 @@ func TestRandomRequestsKeepTheTreeWhole(t *testing.T) {
 					readings[id] = Reading{Free: true, On: random.IntN(2) == 0}
 				}
 			}
-			if in.Shape = tree.Shape(); random.IntN(10) == 0 {
+			in.Shape = tree.Shape()
+			if random.IntN(10) == 0 {
 				nodes[random.IntN(len(nodes))] = randomNode(random)
 				in.Fleet = fleetOf(t, nodes)
 				tree = New(in)

@@ -17,7 +17,8 @@ func (r *routing) carryOut(d deal, parent, borrower *part) (server *part) {
 	borrowed := 0
 	for _, l := range d.loans {
 		gained = append(gained, l.children...)
-		if r.remove(l.from, l.children); len(l.from.children) == 0 {
+		r.remove(l.from, l.children)
+		if len(l.from.children) == 0 {
 			merged = append(merged, l.from.name)
 		} else {
 			lenders, borrowed = append(lenders, l.from.name), borrowed+len(l.children)
@@ -31,7 +32,8 @@ func (r *routing) carryOut(d deal, parent, borrower *part) (server *part) {
 	}
 	parent.children = slices.DeleteFunc(slices.Clone(parent.children), func(p *part) bool { return len(p.children) == 0 })
 	borrower.children = slices.Concat(borrower.children, gained)
-	if r.recount(borrower); d.splits {
+	r.recount(borrower)
+	if d.splits {
 		return r.split(parent, borrower, offerOf(borrower))
 	}
 	return borrower

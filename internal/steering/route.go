@@ -74,7 +74,8 @@ func (t *Tree) Route(request Request) (Grant, error) {
 		rounds += t.settings.MaxRecycles
 	}
 	for ; rounds > 0 && !r.refused[t.cell]; rounds-- {
-		if t.steer(1 - asked.metrics().FreeCapacity); r.descend(t.cell) {
+		t.steer(1 - asked.metrics().FreeCapacity)
+		if r.descend(t.cell) {
 			return r.Grant, nil
 		}
 	}

@@ -38,7 +38,8 @@ func freeIn(parts []*part) (free int) {
 // enough returns the start of an offer that meets a need, or else all of it.
 func enough(offer []*part, need int) []*part {
 	for i, child := range offer {
-		if need -= child.free; need <= 0 {
+		need -= child.free
+		if need <= 0 {
 			return offer[:i+1]
 		}
 	}
@@ -87,7 +88,8 @@ func inTurn(lenders []*part, need int, lend func(lender *part, need int) []*part
 	for _, lender := range lenders {
 		if children := lend(lender, need); len(children) > 0 {
 			d.loans = append(d.loans, loan{lender, children})
-			if need -= freeIn(children); need <= 0 {
+			need -= freeIn(children)
+			if need <= 0 {
 				return d
 			}
 		}
@@ -108,7 +110,8 @@ func (r *routing) dominate(borrower *part, lenders []*part, need int) deal {
 func (r *routing) harmlessLoan(lender *part, need int) (harmless []*part) {
 	offer, left, index := lendFreely(lender, need), lender.tally, r.index(lender)
 	for i, child := range offer {
-		if left = r.withFitness(lender, left.minus(child.tally)); left.nodes == 0 || r.indexWith(lender, left) >= index {
+		left = r.withFitness(lender, left.minus(child.tally))
+		if left.nodes == 0 || r.indexWith(lender, left) >= index {
 			harmless = offer[:i+1]
 		}
 	}

@@ -119,7 +119,8 @@ func TestFailureOnALaterPageGivesNoList(t *testing.T) {
 			return len(f.calls) > 1
 		})
 		found, err := discover(t, exampleAt(t, f.url), office)
-		if wantError(t, err, tc.class, tc.text); found != nil {
+		wantError(t, err, tc.class, tc.text)
+		if found != nil {
 			t.Errorf("%s: got %v", tc.text, found)
 		}
 	}

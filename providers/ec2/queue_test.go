@@ -21,7 +21,8 @@ func sendAll(t *testing.T, n int, target func(int) instance, rejects func(ids []
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		q := queue{send: func(_ context.Context, ids []string) error {
-			if requests++; requests > requestBurst+int(time.Since(began)/requestInterval) {
+			requests++
+			if requests > requestBurst+int(time.Since(began)/requestInterval) {
 				t.Errorf("request %d came after only %v", requests, time.Since(began))
 			}
 			if r := rejects(ids); r != nil {
@@ -116,7 +117,8 @@ func TestWithdrawnCommandIsNotSentAgainAndShowsTheCause(t *testing.T) {
 		var sent []string
 		q := queue{send: func(_ context.Context, ids []string) error {
 			time.Sleep(time.Second)
-			if sent = append(sent, strings.Join(ids, " ")); len(sent) == 1 {
+			sent = append(sent, strings.Join(ids, " "))
+			if len(sent) == 1 {
 				return noCapacity.classified()
 			}
 			return nil

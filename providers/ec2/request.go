@@ -39,7 +39,8 @@ func (r request) settle(err error) []request {
 		if pools := r.byPool(rejected); len(pools) > 1 {
 			return pools
 		}
-		if *r.capacitySplits++; *r.capacitySplits > maxCapacitySplits {
+		*r.capacitySplits++
+		if *r.capacitySplits > maxCapacitySplits {
 			answer(r.commands, err)
 			return nil
 		}

@@ -23,7 +23,8 @@ func TestFiveHundredStartsFitTheRateLimit(t *testing.T) {
 	for _, request := range requests {
 		started = append(started, request.ids...)
 	}
-	if slices.Sort(started); len(requests) > 5 || !slices.Equal(started, f.ids) {
+	slices.Sort(started)
+	if len(requests) > 5 || !slices.Equal(started, f.ids) {
 		t.Errorf("%d requests started %d instances, want at most 5 to start each once", len(requests), len(started))
 	}
 }

@@ -35,7 +35,8 @@ func destination(p *setting.Parser) (host string, options []string) {
 		options = append(options, "-F", p.Get("ssh_config").Text)
 	}
 	if user := p.Get("via_user").Text; p.Has("via_user") {
-		if options = append(options, "-l", user); !plainName.MatchString(user) {
+		options = append(options, "-l", user)
+		if !plainName.MatchString(user) {
 			p.Fault("via_user", "must be a user's name")
 		}
 	}
@@ -46,7 +47,8 @@ func destination(p *setting.Parser) (host string, options []string) {
 		if !isGood {
 			return "", nil
 		}
-		if host, attribute = address.Host, "via_address"; address.Port != 0 {
+		host, attribute = address.Host, "via_address"
+		if address.Port != 0 {
 			options = append(options, "-p", strconv.Itoa(int(address.Port)))
 		}
 	}

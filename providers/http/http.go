@@ -110,7 +110,8 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 func (p *provider) Measure(ctx context.Context, device fleet.Device) (m providers.Measurement, err error) {
 	name := "watts"
 	if !device.Settings.Has(name) {
-		if name = "status"; !device.Settings.Has("watts_path") {
+		name = "status"
+		if !device.Settings.Has("watts_path") {
 			return m, nil
 		}
 	}

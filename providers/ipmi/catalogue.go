@@ -95,7 +95,8 @@ type repository struct {
 // record returns nil if the BMC declines. It stops short where the rest is of no use.
 func (r *repository) record(ctx context.Context, id uint16) (record []byte, next uint16, err error) {
 	for {
-		if record, next, err = r.piece(ctx, id, 0, r.sizes[0].first); len(record) >= headerBytes {
+		record, next, err = r.piece(ctx, id, 0, r.sizes[0].first)
+		if len(record) >= headerBytes {
 			break
 		}
 		if err != nil || len(r.sizes) == 1 {
@@ -120,7 +121,8 @@ func (r *repository) piece(ctx context.Context, id uint16, offset, size int) (pi
 	}
 	answer, err := get()
 	if err == nil && r.declined == types.CodeReservationCanceled {
-		if answer, err = r.ask(ctx, types.CommandReserveSDRRepo); copy(r.reservation[:], answer) == len(r.reservation) {
+		answer, err = r.ask(ctx, types.CommandReserveSDRRepo)
+		if copy(r.reservation[:], answer) == len(r.reservation) {
 			answer, err = get()
 		}
 	}

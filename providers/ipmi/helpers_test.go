@@ -81,7 +81,8 @@ func distinct(relay *udptest.Relay, kind byte) int {
 func onNth(kind byte, n int, filter udptest.Filter) udptest.Filter {
 	return func(datagram []byte) [][]byte {
 		if kindOf(datagram) == kind {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				return filter(datagram)
 			}
 		}

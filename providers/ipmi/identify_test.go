@@ -48,7 +48,8 @@ func TestAMachineIsKnownByItsSystemGUID(t *testing.T) {
 			t.Errorf("Identify = %q, %v; want %q", got, err, want)
 		}
 		logins := distinct(relay, rakp1)
-		if _, _ = p.Identify(t.Context(), device); distinct(relay, rakp1) != logins {
+		_, _ = p.Identify(t.Context(), device)
+		if distinct(relay, rakp1) != logins {
 			t.Error("Identify logged in")
 		}
 	}
@@ -76,7 +77,8 @@ func losingGUIDRequests(lose func(read int) bool) udptest.Filter {
 	var commands int
 	return func(datagram []byte) [][]byte {
 		if kindOf(datagram) == sealedPacket {
-			if commands++; commands%2 == 0 && lose(commands/2) {
+			commands++
+			if commands%2 == 0 && lose(commands/2) {
 				return nil
 			}
 		}

@@ -208,7 +208,8 @@ func TestOnlyACommandThatWasSentIsUnconfirmed(t *testing.T) {
 			sim := startSim(t, peer.BMCOptions{})
 			relay := udptest.Start(t, sim.Address, udptest.Pass, func(datagram []byte) [][]byte {
 				if kindOf(datagram) == sealedPacket {
-					if answered--; answered < 0 {
+					answered--
+					if answered < 0 {
 						return nil
 					}
 				}

@@ -111,7 +111,8 @@ func (l *link) exchange(ctx context.Context, p patience, request func() []byte, 
 		switch {
 		case err == nil:
 			// After a resend, the answer may be to either send.
-			if l.answers++; sends == 1 || l.roundTrip == 0 {
+			l.answers++
+			if sends == 1 || l.roundTrip == 0 {
 				l.roundTrip = time.Since(began)
 			}
 			return nil

@@ -63,7 +63,8 @@ func (m *meter) askWithin(ctx context.Context, p patience, command types.Command
 			return m.askWithin(ctx, p, command, data...)
 		}
 	}
-	if m.declined = code; declined {
+	m.declined = code
+	if declined {
 		return nil, nil
 	}
 	return answer, err

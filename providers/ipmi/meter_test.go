@@ -102,7 +102,8 @@ func TestSearchThatRunsOutOfTimeGoesOnInTheNextRun(t *testing.T) {
 	relay := udptest.Start(t, sim.Address, func(datagram []byte) [][]byte {
 		if kindOf(datagram) == sealedPacket {
 			// A request for a decoy's record, and its one resend.
-			if sent++; sent == 11 || sent == 12 {
+			sent++
+			if sent == 11 || sent == 12 {
 				return nil
 			}
 		}
@@ -179,7 +180,8 @@ func TestBMCThatIgnoresDCMIIsAskedForItsSensors(t *testing.T) {
 	relay := udptest.Start(t, sim.Address, func(datagram []byte) [][]byte {
 		if kindOf(datagram) == sealedPacket {
 			// The first command, and its one resend.
-			if sent++; sent <= 2 {
+			sent++
+			if sent <= 2 {
 				return nil
 			}
 		}

@@ -203,7 +203,8 @@ func TestACommandFindsOutThatItsSessionWasDropped(t *testing.T) {
 	sim := startSim(t, peer.BMCOptions{On: true})
 	var isDropped atomic.Bool
 	relay := udptest.Start(t, sim.Address, func(datagram []byte) [][]byte {
-		if isDropped.CompareAndSwap(kindOf(datagram) == rakp1, false); isDropped.Load() && kindOf(datagram) == sealedPacket {
+		isDropped.CompareAndSwap(kindOf(datagram) == rakp1, false)
+		if isDropped.Load() && kindOf(datagram) == sealedPacket {
 			return nil
 		}
 		return udptest.Pass(datagram)

@@ -42,7 +42,8 @@ func TestCancellingAtAnyStepLeavesNoSessionAndSendsNoCommand(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
 				relay := udptest.Start(t, sim.Address, onNth(kind, 1, func(datagram []byte) [][]byte {
-					if cancel(); arrives {
+					cancel()
+					if arrives {
 						return udptest.Pass(datagram)
 					}
 					return nil

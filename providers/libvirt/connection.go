@@ -88,11 +88,13 @@ func (p *pool) use(ctx context.Context, h host, f func(context.Context, *connect
 func (p *pool) leave(c *connection, h host) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.users--; c.users > 0 || c.isKept {
+	c.users--
+	if c.users > 0 || c.isKept {
 		return
 	}
 	var release func()
-	if release, c.isKept = ulimit.Keep(h.cost()); c.isKept {
+	release, c.isKept = ulimit.Keep(h.cost())
+	if c.isKept {
 		context.AfterFunc(c.life, release)
 	} else {
 		c.end(net.ErrClosed)
@@ -183,7 +185,8 @@ func (w *watched) Read(p []byte) (int, error) {
 	if n > 0 && !w.heard && p[0] != 0 {
 		n, err = 0, errors.New("the answer is not libvirt's; a login script that prints something can cause that")
 	}
-	if w.heard = w.heard || n > 0; err != nil {
+	w.heard = w.heard || n > 0
+	if err != nil {
 		w.end(fmt.Errorf("the connection ended: %w", err))
 	}
 	return n, err

@@ -49,13 +49,15 @@ func TestAConnectionThatFailsIsReplaced(t *testing.T) {
 		must(t, err)
 		ctx, giveUp := context.WithCancelCause(t.Context())
 		err = tell(ctx, c, "ConnectGetLibVersion", func(l *virt.Libvirt) error {
-			if fail(c, giveUp); name == "silent" {
+			fail(c, giveUp)
+			if name == "silent" {
 				<-t.Context().Done()
 			}
 			_, err := l.ConnectGetLibVersion()
 			return err
 		})
-		if giveUp(nil); !errors.Is(err, providers.ErrUnconfirmed) {
+		giveUp(nil)
+		if !errors.Is(err, providers.ErrUnconfirmed) {
 			t.Errorf("a command on a %s connection = %v", name, err)
 		}
 		if next, err := connect(); err != nil || next == c {

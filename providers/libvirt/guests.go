@@ -128,7 +128,8 @@ func describeActive(ctx context.Context, c *connection, all map[string]*listed) 
 	for i := range failures {
 		calls.Go(func() {
 			for g := range queue {
-				if failures[i] = g.describe(ctx, c); failures[i] != nil {
+				failures[i] = g.describe(ctx, c)
+				if failures[i] != nil {
 					return
 				}
 			}

@@ -49,7 +49,8 @@ func (p provider) startGuest(ctx context.Context, h host, name, text string) err
 			return err
 		}
 		// A domain that does not start stays defined: undefining can delete its firmware's and TPM's state.
-		if err = tell(ctx, c, "DomainCreate", func(l *virt.Libvirt) error { return l.DomainCreate(domain) }); text != "" {
+		err = tell(ctx, c, "DomainCreate", func(l *virt.Libvirt) error { return l.DomainCreate(domain) })
+		if text != "" {
 			return withheld(err, fmt.Sprintf("the domain %q is defined and does not start", name), "virsh start")
 		}
 		return err

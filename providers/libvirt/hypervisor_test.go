@@ -74,7 +74,8 @@ func TestStartGuest(t *testing.T) {
 	for _, definition := range []string{"", daemon.Definition("vm", "<vcpu>2</vcpu>")} {
 		must(t, p.ShutDownGuest(t.Context(), host, "vm"))
 		domain, err := daemon.Client.DomainLookupByName("vm")
-		if must(t, err); daemon.State(t, domain) != "shutdown" {
+		must(t, err)
+		if daemon.State(t, domain) != "shutdown" {
 			t.Errorf("the guest is %s", daemon.State(t, domain))
 		}
 		must(t, start(definition))

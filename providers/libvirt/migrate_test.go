@@ -103,11 +103,13 @@ func TestOnlyTheSourcesOwnRefusalBarsItsAccount(t *testing.T) {
 	locked := relay(t, s.destination, answers{procOpen: always(refusal(virt.ErrAuthFailed))})
 	for _, s.to = range []fleet.Device{s.to, locked} {
 		err := s.migrate(t.Context())
-		if wantError(t, err, "nope"); errors.Is(err, providers.ErrRefused) {
+		wantError(t, err, "nope")
+		if errors.Is(err, providers.ErrRefused) {
 			t.Errorf("%q is held against the source", err)
 		}
 	}
-	if s.from = locked; !errors.Is(s.migrate(t.Context()), providers.ErrRefused) {
+	s.from = locked
+	if !errors.Is(s.migrate(t.Context()), providers.ErrRefused) {
 		t.Error("the source's refusal is not ErrRefused")
 	}
 }

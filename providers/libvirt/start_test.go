@@ -40,7 +40,8 @@ func TestSlowStartsLeaveRoomForReadingsAndAllGetTheirTurn(t *testing.T) {
 		}
 	}
 	close(finish)
-	if starts.Wait(); len(begun) != guests-slowCalls {
+	starts.Wait()
+	if len(begun) != guests-slowCalls {
 		t.Errorf("%d of %d guests were started", len(begun)+slowCalls, guests)
 	}
 }

@@ -55,7 +55,8 @@ func TestABMCThatDropsAKeptConnectionGetsItsCommand(t *testing.T) {
 		}
 		s.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			requests := request.Context().Value(requestsKey{}).(*int)
-			if *requests++; *requests > 1 {
+			*requests++
+			if *requests > 1 {
 				panic(http.ErrAbortHandler)
 			}
 			serve.ServeHTTP(w, request)
@@ -136,7 +137,8 @@ func (r rig) takeOnlySessions(challenge string) (open, logins *atomic.Int32) {
 			return false
 		case request.URL.Path == "/sessions":
 			logins.Add(1)
-			if _ = json.NewDecoder(request.Body).Decode(&login); login.UserName == r.Username && login.Password == r.Password {
+			_ = json.NewDecoder(request.Body).Decode(&login)
+			if login.UserName == r.Username && login.Password == r.Password {
 				open.Add(1)
 				w.Header().Set("X-Auth-Token", "token")
 				w.Header().Set("Location", "/sessions/1")
@@ -178,7 +180,8 @@ func TestAWrongPasswordIsTriedInASessionOnlyIfBasicAuthenticationIsNotOffered(t 
 	for challenge, want := range map[string]int32{`Basic realm="bmc"`: 1, "": 2} {
 		r := newRig(t, "1").with("password", conformance.Secret("wrong"))
 		_, logins := r.takeOnlySessions(challenge)
-		if wantError(t, r.readError(), providers.ErrRefused, "401"); logins.Load() != want {
+		wantError(t, r.readError(), providers.ErrRefused, "401")
+		if logins.Load() != want {
 			t.Errorf("%d logins with the challenge %q, want %d", logins.Load(), challenge, want)
 		}
 	}

@@ -68,7 +68,8 @@ func (p *provider) converse(ctx context.Context, t target, f func(*client, *syst
 		if !mayLackBasicAuth(err) {
 			return err
 		}
-		if sessionsURL = c.sessionsURL(ctx); sessionsURL == "" {
+		sessionsURL = c.sessionsURL(ctx)
+		if sessionsURL == "" {
 			return err
 		}
 	}
@@ -88,7 +89,8 @@ func (p *provider) converse(ctx context.Context, t target, f func(*client, *syst
 func (p *provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
 	var uuid string
 	err = p.withSystem(ctx, device, func(c *client, s *system) error {
-		if state = s.state(); state == providers.Unknown {
+		state = s.state()
+		if state == providers.Unknown {
 			return fmt.Errorf("its PowerState is %q, which is neither on nor off", c.Quote(s.PowerState))
 		}
 		uuid = s.uuid()

@@ -61,7 +61,8 @@ func (c *client) findSystem(ctx context.Context) (*system, error) {
 		if plain, err := url.PathUnescape(name); err == nil {
 			name = plain
 		}
-		if names = append(names, name); c.system == "" || name == c.system {
+		names = append(names, name)
+		if c.system == "" || name == c.system {
 			matches = append(matches, u)
 		}
 	}
@@ -103,7 +104,8 @@ func (c *client) listSystems(ctx context.Context) (urls []string, _ error) {
 		for _, member := range page.Members {
 			urls = append(urls, member.URL)
 		}
-		if next = page.Next; next == "" {
+		next = page.Next
+		if next == "" {
 			if len(urls) < page.Count || slices.Contains(urls, "") {
 				break
 			}

@@ -185,7 +185,8 @@ func TestConcurrentMigrationsLoseAndDoubleNothing(t *testing.T) {
 	for i, host := range hosts {
 		for _, g := range b.guests(host) {
 			var n int
-			if _, _ = fmt.Sscanf(g.Name, "vm%d", &n); found[g.Name] || !g.Running || n%3 == i {
+			_, _ = fmt.Sscanf(g.Name, "vm%d", &n)
+			if found[g.Name] || !g.Running || n%3 == i {
 				t.Errorf("%s has %+v", host.Node, g)
 			}
 			found[g.Name] = true

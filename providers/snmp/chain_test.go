@@ -92,7 +92,8 @@ func TestARowThatIsAnotherOutletIsNotSwitched(t *testing.T) {
 	pdu := startChain(t, label{1, 2}, label{1, 4}, label{1, 6})
 	device := inChain(t, pdu, label{0, 2})
 	wantUnknown(t, bare(), device, "row 2 of its table is outlet 4 of PDU 1, and not outlet 2; set pdu, as in pdu = 1")
-	if wantError(t, bare().Switch(t.Context(), device, fleet.Cut), "set pdu"); len(pdu.Commands()) > 0 {
+	wantError(t, bare().Switch(t.Context(), device, fleet.Cut), "set pdu")
+	if len(pdu.Commands()) > 0 {
 		t.Errorf("the PDU received %v", pdu.Commands())
 	}
 	twins := startChain(t, label{1, 1}, label{1, 1})

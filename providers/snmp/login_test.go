@@ -65,7 +65,8 @@ func TestRefusedLoginIsTriedOnceForAllOutletsAndShowsNoSecret(t *testing.T) {
 			errs = append(errs, result.Err)
 		}
 		for _, err := range append(errs, p.Switch(t.Context(), devices[0], fleet.Cut)) {
-			if wantError(t, err, text); !errors.Is(err, providers.ErrRefused) {
+			wantError(t, err, text)
+			if !errors.Is(err, providers.ErrRefused) {
 				t.Fatalf("got %v, want ErrRefused", err)
 			}
 		}

@@ -123,7 +123,8 @@ func TestBlankMissingOrUnlistedStateIsUnknownAndNeverOff(t *testing.T) {
 			pdu.SetState(i+1, test.valueType, test.value)
 		}
 		for i, result := range readTogether(t, bare(), devices) {
-			if wantError(t, result.Err, test.want); result.Value != providers.Unknown {
+			wantError(t, result.Err, test.want)
+			if result.Value != providers.Unknown {
 				t.Errorf("%s took the %s %q for %v", vendorOutlets[i].model, test.valueType, test.value, result.Value)
 			}
 		}

@@ -126,7 +126,8 @@ func (s *survey) settle(oids []string, variables []gosnmp.SnmpPDU) {
 			s.results[i].Err = fmt.Errorf("the reply left out %s; check the outlet on the PDU itself", oid)
 			continue
 		}
-		if s.results[i].Value = variables[found]; isMissing(variables[found]) {
+		s.results[i].Value = variables[found]
+		if isMissing(variables[found]) {
 			s.results[i].Err = noSuchOID(oid)
 		}
 	}

@@ -124,7 +124,8 @@ func TestDeadPDUCostsOneTimeoutForAllOfItsOutletsAndIsAskedAgainLater(t *testing
 		asked = make(chan struct{})
 	)
 	relay := udptest.Start(t, startStriped(t, 48).Address, func(datagram []byte) [][]byte {
-		if once.Do(func() { close(asked) }); alive.Load() {
+		once.Do(func() { close(asked) })
+		if alive.Load() {
 			return udptest.Pass(datagram)
 		}
 		return nil

@@ -120,7 +120,8 @@ func (p *parser) modelOutlet() outlet {
 	if o.rows.state == "" {
 		return o.at(func(shift int) string { return suffix + "." + strconv.Itoa(number+shift) + m.tail })
 	}
-	if o.rows.want.outlet = number; p.Has("pdu") {
+	o.rows.want.outlet = number
+	if p.Has("pdu") {
 		o.rows.want.pdu = p.integer("pdu", 1)
 	}
 	return o

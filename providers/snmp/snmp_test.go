@@ -57,7 +57,8 @@ func TestRefusedSetIsAnErrorAndDoesNotStopReads(t *testing.T) {
 		readOnly := deviceAt(t, pdu.Address, 1, changes, fleet.Settings{"community": conformance.Secret(pdu.ReadCommunity)})
 		for _, device := range []fleet.Device{readOnly, deviceAt(t, pdu.Address, 99, changes)} {
 			err := p.Switch(t.Context(), device, fleet.Cut)
-			if wantError(t, err, "refused to set"); errors.Is(err, providers.ErrUnconfirmed) {
+			wantError(t, err, "refused to set")
+			if errors.Is(err, providers.ErrUnconfirmed) {
 				t.Errorf("%v is not in doubt", err)
 			}
 		}
@@ -94,7 +95,8 @@ func TestOnlyACommandThatWasSentIsUnconfirmed(t *testing.T) {
 		"nothing listens":      deviceAt(t, udptest.Unused(t), 1),
 	} {
 		err := bare().Switch(t.Context(), device, fleet.PowerOn)
-		if wantError(t, err, text); errors.Is(err, providers.ErrUnconfirmed) {
+		wantError(t, err, text)
+		if errors.Is(err, providers.ErrUnconfirmed) {
 			t.Errorf("%v: the command cannot have arrived", err)
 		}
 	}

@@ -74,7 +74,8 @@ func parseDestination(p *setting.Parser) endpoint.Endpoint {
 
 func parseSource(p *setting.Parser, destination endpoint.Endpoint) netip.Addr {
 	source, err := netip.ParseAddr(strings.TrimSpace(p.Get("source").Text))
-	if source = source.Unmap(); err != nil || source.IsMulticast() {
+	source = source.Unmap()
+	if err != nil || source.IsMulticast() {
 		p.Fault("source", "must be the IP address of one of this machine's interfaces, with no port")
 	} else if to, err := netip.ParseAddr(destination.Host); err == nil && to.Is4() != source.Is4() {
 		p.Fault("source", "must be of the same IP version as address")

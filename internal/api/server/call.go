@@ -119,7 +119,8 @@ func (c *call) decode(body any) error {
 		err = errors.New("it is no JSON object")
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if decoder.DisallowUnknownFields(); err == nil {
+	decoder.DisallowUnknownFields()
+	if err == nil {
 		err = decoder.Decode(body)
 	}
 	if err == nil && !json.Valid(text) {

@@ -87,7 +87,8 @@ func (s *Server) call(route route, r *http.Request) (answer any, err error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); hasBody(r) && kind != "application/json" {
 		return nil, refuse(http.StatusUnsupportedMediaType, "send the body as application/json")
 	}
-	if answer, err = route.answer(c); !isSafe(r) {
+	answer, err = route.answer(c)
+	if !isSafe(r) {
 		s.daemon.Log.Info("call", "user", c.name, "route", route.pattern, "status", statusOf(r, err))
 	}
 	return answer, err

@@ -119,11 +119,13 @@ func (a *api) send(who, route, body string, headers ...string) *http.Response {
 	request, err := http.NewRequestWithContext(a.t.Context(), method, a.url+path, strings.NewReader(body))
 	must(a.t, err)
 	request.Close = true
-	if request.Header.Set("Content-Type", "application/json"); who != "" {
+	request.Header.Set("Content-Type", "application/json")
+	if who != "" {
 		request.Header.Set("Authorization", "Bearer "+tokenOf(who))
 	}
 	for header := range slices.Chunk(headers, 2) {
-		if request.Header.Set(header[0], header[1]); header[0] == "Host" {
+		request.Header.Set(header[0], header[1])
+		if header[0] == "Host" {
 			request.Host = header[1]
 		}
 	}
@@ -137,7 +139,8 @@ func (a *api) want(status int, who, route, body string, headers ...string) strin
 	response := a.send(who, route, body, headers...)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if must(a.t, err); response.StatusCode != status {
+	must(a.t, err)
+	if response.StatusCode != status {
 		a.t.Fatalf("%s by %q with %v gave %d, want %d: %s", route, who, headers, response.StatusCode, status, answer)
 	}
 	return string(answer)

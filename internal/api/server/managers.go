@@ -12,7 +12,8 @@ type managersJSON struct {
 
 // withoutNulls keeps the document's promise of lists and maps.
 func withoutNulls(s engine.Status) engine.Status {
-	if s.Children, s.Peers, s.Decisions = orEmpty(s.Children), orEmpty(s.Peers), orEmpty(s.Decisions); s.Sensors == nil {
+	s.Children, s.Peers, s.Decisions = orEmpty(s.Children), orEmpty(s.Peers), orEmpty(s.Decisions)
+	if s.Sensors == nil {
 		s.Sensors = map[string]engine.Reading{}
 	}
 	return s

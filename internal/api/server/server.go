@@ -109,13 +109,15 @@ func (s *Server) Reload() error {
 	var errs []error
 	if s.TokenFile != "" {
 		tokens, err := readTokens(s.TokenFile)
-		if errs = append(errs, err); err == nil {
+		errs = append(errs, err)
+		if err == nil {
 			s.tokens.Store(&tokens)
 		}
 	}
 	if s.CertFile != "" {
 		certificate, err := web.KeyPair(s.CertFile, s.KeyFile)
-		if errs = append(errs, err); err == nil {
+		errs = append(errs, err)
+		if err == nil {
 			s.certificate.Store(&certificate)
 		}
 	}

@@ -35,7 +35,8 @@ func TestSubmissionsAreCheckedAndShownInTheConfigurationsUnits(t *testing.T) {
 	a.want(403, "user", "DELETE /v1/vms/web", "")
 	a.want(200, "admin", "DELETE /v1/vms/web", "")
 	listed := a.want(200, "viewer", "GET /v1/vms", "")
-	if wantIn(t, listed, `"removed":true`); strings.Contains(listed, "not-to-be-shown") {
+	wantIn(t, listed, `"removed":true`)
+	if strings.Contains(listed, "not-to-be-shown") {
 		t.Errorf("the template is in %s", listed)
 	}
 }

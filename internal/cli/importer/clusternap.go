@@ -42,7 +42,8 @@ func ClusterNap(dir string) (*Result, error) {
 			continue
 		}
 		lines, err := c.readLines(filepath.Join(dir, entry.Name()))
-		if files++; err != nil {
+		files++
+		if err != nil {
 			return nil, err
 		}
 		for _, d := range c.definitions(lines) {
@@ -91,7 +92,8 @@ func (c *clusterNap) alternatives(field line) (alternatives [][]string) {
 	for alternative := range strings.SplitSeq(field.text, "|") {
 		names := strings.Split(alternative, ",")
 		for i := range names {
-			if names[i] = strings.TrimSpace(names[i]); c.byName[names[i]] == nil {
+			names[i] = strings.TrimSpace(names[i])
+			if c.byName[names[i]] == nil {
 				c.fault(field.at, "the dependency %q is not a defined node: define it or remove it", names[i])
 			}
 		}

@@ -35,7 +35,8 @@ func (s *site) definitions(lines []line) (all []definition) {
 				s.fault(open.at, `this definition is not closed: add its "}"`)
 			}
 			open = &definition{head[1], l.at, map[string]line{}}
-			if l.text = strings.TrimSpace(l.text[len(head[0]):]); l.text == "" {
+			l.text = strings.TrimSpace(l.text[len(head[0]):])
+			if l.text == "" {
 				continue
 			}
 		}
@@ -93,7 +94,8 @@ func (s *site) zip(d definition) []definition {
 	for _, key := range sortedKeys(d.fields) {
 		field, items := d.fields[key], map[string][]string{}
 		for _, b := range bracket.FindAllString(field.text, -1) {
-			if items[b] = s.items(field.at, b); len(items[b]) != 1 && len(items[b]) != count {
+			items[b] = s.items(field.at, b)
+			if len(items[b]) != 1 && len(items[b]) != count {
 				s.fault(field.at, "a bracket in %s has %d items, but the name has %d: make them equal", key, len(items[b]), count)
 				return nil
 			}

@@ -102,7 +102,8 @@ func (r row) read(capacities []string) {
 			n.set(column, value)
 		}
 	}
-	if n.power = r.devices(); len(n.power) == 0 && !alwaysOn {
+	n.power = r.devices()
+	if len(n.power) == 0 && !alwaysOn {
 		n.power = []*power{{kind: "reported"}}
 	}
 	for _, name := range r.hosts(r.at, "name", r.cell("name")) {

@@ -90,11 +90,13 @@ func (r row) tags() (tags []string) {
 		listed = append(listed, tagSeparators.Split(r.unlessFiller("tags", r.cells[column]), -1)...)
 	}
 	for _, tag := range listed {
-		if tag = strings.TrimSpace(tag); tag != "" && !slices.Contains(tags, tag) {
+		tag = strings.TrimSpace(tag)
+		if tag != "" && !slices.Contains(tags, tag) {
 			tags = append(tags, tag)
 			// A demand for one spelling would not keep the other's nodes on.
 			key := punctuation.ReplaceAllString(strings.ToLower(norm.NFKC.String(tag)), "")
-			if r.spellings[key] = cmp.Or(r.spellings[key], tag); r.spellings[key] != tag {
+			r.spellings[key] = cmp.Or(r.spellings[key], tag)
+			if r.spellings[key] != tag {
 				r.note(r.at, "", "the tags %q and %q are different tags: spell them alike if they mean the same", r.spellings[key], tag)
 			}
 		}

@@ -104,7 +104,8 @@ func (n netbox) nameNodes() {
 		if site := n.cell(row, "site"); uses[given] > 1 && site != "" {
 			name += "." + site
 		}
-		if row.Cells[column] = strings.Trim(notInName.ReplaceAllString(name, "-"), "-"); row.Cells[column] != given {
+		row.Cells[column] = strings.Trim(notInName.ReplaceAllString(name, "-"), "-")
+		if row.Cells[column] != given {
 			n.note(Place{n.path, row.Line}, "", "the node of the device %.60q is named %.80s", given, row.Cells[column])
 		}
 	}

@@ -187,7 +187,8 @@ func formula(first, second *member, i int) string {
 			pending += p.text
 			continue
 		default:
-			if last = "each.number"; offset > 0 {
+			last = "each.number"
+			if offset > 0 {
 				last += fmt.Sprint(" + ", offset)
 			} else if offset < 0 {
 				last += fmt.Sprint(" - ", -offset)

@@ -41,7 +41,8 @@ func (s *site) readLines(path string) ([]line, error) {
 			start = number
 		}
 		text, continued := strings.CutSuffix(text, `\`)
-		if pending.WriteString(text); continued {
+		pending.WriteString(text)
+		if continued {
 			pending.WriteByte('\n')
 			continue
 		}

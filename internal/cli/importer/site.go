@@ -130,7 +130,8 @@ func (s *site) spend(at Place, bytes int) bool {
 	if s.spent() {
 		return false
 	}
-	if s.expanded += bytes; s.spent() {
+	s.expanded += bytes
+	if s.spent() {
 		s.fault(at, "written out, the input is larger than the limit of %d MiB: check its ranges, or import in parts", maxExpanded>>20)
 	}
 	return !s.spent()
@@ -168,7 +169,8 @@ func (s *site) secret(at Place, stem, value string) string {
 	key := [2]string{stem, value}
 	if s.secrets[key] == "" {
 		name := stem
-		if s.stems[stem]++; s.stems[stem] > 1 {
+		s.stems[stem]++
+		if s.stems[stem] > 1 {
 			name = fmt.Sprint(stem, "_", s.stems[stem])
 		}
 		s.variables, s.secrets[key] = append(s.variables, name), "var."+name

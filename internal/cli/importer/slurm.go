@@ -101,7 +101,8 @@ func (s *slurm) inherit(records []record, kind string, read func(record)) {
 		}
 		values := maps.Clone(defaults)
 		maps.Copy(values, r.values)
-		if r.values = values; strings.EqualFold(r.name(), "default") {
+		r.values = values
+		if strings.EqualFold(r.name(), "default") {
 			defaults = values
 		} else {
 			read(r)

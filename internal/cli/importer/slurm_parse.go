@@ -34,7 +34,8 @@ func (r record) others(used ...string) string {
 }
 
 func slurmKey(key string) string {
-	if key = strings.ToLower(key); key == "features" {
+	key = strings.ToLower(key)
+	if key == "features" {
 		return "feature"
 	}
 	return key

@@ -51,7 +51,8 @@ func (p *page) connections(all []control.Connection) {
 func (p *page) connectionCounts(all []control.Connection) {
 	counts, warnings, ending := map[bool]int{}, 0, ""
 	for _, c := range all {
-		if warnings += len(c.Warnings); c.Fault != control.Untried {
+		warnings += len(c.Warnings)
+		if c.Fault != control.Untried {
 			counts[c.HasFailed()]++
 		}
 	}

@@ -36,7 +36,8 @@ func (t Text) History(deeds []control.Deed) error {
 		if !found {
 			i, alike[key], lines = len(lines), len(lines), append(lines, line{Deed: deed})
 		}
-		if lastFor[deed.Node] = i; deed.Node != "" {
+		lastFor[deed.Node] = i
+		if deed.Node != "" {
 			lines[i].nodes = append(lines[i].nodes, deed.Node)
 		}
 	}

@@ -83,7 +83,8 @@ func spaced(list string) string {
 	inside := false
 	for _, r := range list {
 		b.WriteRune(r)
-		if inside = r == '[' || inside && r != ']'; r == ',' && !inside {
+		inside = r == '[' || inside && r != ']'
+		if r == ',' && !inside {
 			b.WriteByte(' ')
 		}
 	}
@@ -167,7 +168,8 @@ func (g *groups[K]) add(key K, id fleet.NodeID) {
 
 // addSubject adds a step's VM, or else its node.
 func (g *groups[K]) addSubject(key K, step planner.Step) {
-	if g.open(key); step.Action.IsOfVM() {
+	g.open(key)
+	if step.Action.IsOfVM() {
 		g.vms[key] = append(g.vms[key], step.VM)
 	} else {
 		g.nodes[key] = append(g.nodes[key], step.Node)
@@ -203,7 +205,8 @@ func (p *page) section(heading string, f *fleet.Fleet, g groups[string]) {
 
 // clip makes a reason printable, and shortens one that holds a long host list.
 func (p *page) clip(text string) string {
-	if text = printable(text); p.full || ansi.StringWidth(text) <= maxTextWidth {
+	text = printable(text)
+	if p.full || ansi.StringWidth(text) <= maxTextWidth {
 		return text
 	}
 	p.shortened = true

@@ -110,7 +110,8 @@ func (p *Progress) Reported(report executor.Report) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	step := report.Step
-	if p.underWay[step.Subject(p.fleet)] = step.Action; report.Outcome.Ends() {
+	p.underWay[step.Subject(p.fleet)] = step.Action
+	if report.Outcome.Ends() {
 		delete(p.underWay, step.Subject(p.fleet))
 		p.done, p.over[move{step.Node, step.Action, step.VM}] = p.done+1, true
 	}

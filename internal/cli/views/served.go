@@ -43,7 +43,8 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		node := control.Node{
 			Power: entry.Power, Since: entry.Since, Assumed: entry.Assumed, Ready: entry.Ready, Degraded: entry.Degraded, Drift: entry.Drift, Note: entry.Reason,
 		}
-		if node.Measured.InletCelsius = entry.Inlet; entry.Measured != nil {
+		node.Measured.InletCelsius = entry.Inlet
+		if entry.Measured != nil {
 			node.Measured.Draw = new(milliwatts(*entry.Measured))
 		}
 		if hold := entry.Hold; hold != nil {
@@ -154,7 +155,8 @@ func NeedText(f *fleet.Fleet, need *fleet.Need) string {
 			ids = append(ids, part.Node)
 		}
 	}
-	if slices.Sort(ids); len(ids) > 0 {
+	slices.Sort(ids)
+	if len(ids) > 0 {
 		parts = slices.Insert(parts, 0, strconv.Quote(fleet.FoldHosts(f.Names(ids))))
 	}
 	function := "any_of"

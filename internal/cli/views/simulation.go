@@ -129,13 +129,15 @@ func simulationNotes(results []*simulate.Result) (notes []string) {
 		}
 		runs++
 		for _, note := range notesOfRun(r) {
-			if runsOf[note] = append(runsOf[note], runName(r)); len(runsOf[note]) == 1 {
+			runsOf[note] = append(runsOf[note], runName(r))
+			if len(runsOf[note]) == 1 {
 				notes = append(notes, note)
 			}
 		}
 	}
 	for i, note := range notes {
-		if notes[i] = printable(note); len(runsOf[note]) < runs {
+		notes[i] = printable(note)
+		if len(runsOf[note]) < runs {
 			notes[i] = strings.Join(runsOf[note], "; ") + ": " + notes[i]
 		}
 	}

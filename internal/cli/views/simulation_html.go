@@ -67,7 +67,8 @@ func plotsOf(results []*simulate.Result) []titledChart {
 	power := overTime(results, "Power over time", "IT and cooling, kW", func(p simulate.Point) float64 { return (p.ITWatts + p.CoolingWatts) / 1000 })
 	nodes := overTime(results, "Nodes that are on", "Nodes", func(p simulate.Point) float64 { return p.NodesOn })
 	power.FromZero, nodes.FromZero = true, true
-	if plots = append(plots, power, nodes); slices.ContainsFunc(results, hasVMs) {
+	plots = append(plots, power, nodes)
+	if slices.ContainsFunc(results, hasVMs) {
 		migrating := overTime(results, "Migrations under way", "VMs", func(p simulate.Point) float64 { return p.VMsMigrating })
 		overloaded := overTime(results, "Hosts that are overloaded", "Hosts", func(p simulate.Point) float64 { return p.HostsOverloaded })
 		migrating.FromZero, overloaded.FromZero = true, true

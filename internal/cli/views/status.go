@@ -46,7 +46,8 @@ func (t Text) Status(s Status) error {
 		p.nodes(s)
 	}
 	if len(s.VMs) > 0 {
-		if p.full = t.Full; len(s.Shown) > 0 {
+		p.full = t.Full
+		if len(s.Shown) > 0 {
 			p.line("")
 		}
 		p.vms(s.VMs)
@@ -177,7 +178,8 @@ func (j JSON) Status(s Status) error { return j.write(s.document()) }
 
 func (s Status) document() statusJSON {
 	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Troubles: newTroublesJSON(s.Troubles), Nodes: make([]nodeStatusJSON, len(s.Shown))}
-	if document.VMs = VMDocuments(s.VMs...); s.Cached {
+	document.VMs = VMDocuments(s.VMs...)
+	if s.Cached {
 		document.Observed = s.Ledger.Observed
 	}
 	for i, id := range s.Shown {
@@ -187,7 +189,8 @@ func (s Status) document() statusJSON {
 			Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
 			Watts: declared.Draw(node.Power).Watts(), Leases: []holderJSON{}, Reason: node.Note,
 		}
-		if entry.Inlet = node.Measured.InletCelsius; node.Measured.Draw != nil {
+		entry.Inlet = node.Measured.InletCelsius
+		if node.Measured.Draw != nil {
 			entry.Measured = new(node.Measured.Draw.Watts())
 		}
 		if hold := node.Hold; hold != nil {

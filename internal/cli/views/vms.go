@@ -47,7 +47,8 @@ func (p *page) vms(vms []control.VM) {
 		hosts := cmp.Or(p.fold(slices.Compact(g.hosts)), "-")
 		table = append(table, []string{vmStateWord(g.state), p.fold(g.names), hosts, printable(g.size), printable(g.use), p.clip(g.notes)})
 	}
-	if p.table("", withoutEmpty(table, 3, 4)); len(rest) > 0 {
+	p.table("", withoutEmpty(table, 3, 4))
+	if len(rest) > 0 {
 		p.line("Others: %s", p.fold(rest))
 	}
 	counts := map[control.VMState]int{}
@@ -76,7 +77,8 @@ func groupVMs(vms []control.VM, inDetail bool) (alike []*vmGroup) {
 			alike = append(alike, byRow[row])
 		}
 		group := byRow[row]
-		if group.names = append(group.names, vm.Name); vm.Host != "" {
+		group.names = append(group.names, vm.Name)
+		if vm.Host != "" {
 			group.hosts = append(group.hosts, vm.Host)
 		}
 	}

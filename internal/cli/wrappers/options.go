@@ -23,7 +23,8 @@ type option struct{ name, value string }
 func (s syntax) parse(args []string) (options []option, operands []string) {
 	for i := 0; i < len(args); i++ {
 		next := func() string {
-			if i++; i < len(args) {
+			i++
+			if i < len(args) {
 				return args[i]
 			}
 			return ""
@@ -41,7 +42,8 @@ func (s syntax) parse(args []string) (options []option, operands []string) {
 			for j := 1; j < len(arg); j++ {
 				o := option{name: arg[j : j+1]}
 				if strings.Contains(s.letters, o.name) {
-					if o.value, j = arg[j+1:], len(arg); o.value == "" {
+					o.value, j = arg[j+1:], len(arg)
+					if o.value == "" {
 						o.value = next()
 					}
 				}

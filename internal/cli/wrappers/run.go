@@ -23,7 +23,8 @@ var ignored = slices.DeleteFunc(slices.Clone(passedOn), func(s os.Signal) bool {
 // If seen is set it gets a copy of the output.
 func Run(args []string, seen io.Writer) (syscall.WaitStatus, error) {
 	cmd := exec.Command(args[0], args[1:]...)
-	if cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr; seen != nil {
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if seen != nil {
 		cmd.Stdout = io.MultiWriter(seen, os.Stdout)
 	}
 	// sbatch and qsub would store the site's secrets with the job.

@@ -56,7 +56,8 @@ func (s *Source) put(ctx context.Context, store *state.Store, site *config.Site,
 	if err := store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		replaced = ledger.Configuration
 		changes, err := edit(ledger, replaced != next.key)
-		if ledger.Configuration, ledger.Accepted = next.key, digest; s.State.Etcd != nil {
+		ledger.Configuration, ledger.Accepted = next.key, digest
+		if s.State.Etcd != nil {
 			ledger.Config = digest
 		}
 		written = *ledger
@@ -143,7 +144,8 @@ func markMoved(ctx context.Context, previous, here *state.Store, site, to string
 		return false, err
 	}
 	err = previous.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		if isMarked = ledger.Site == site && ledger.MovedTo != to; isMarked {
+		isMarked = ledger.Site == site && ledger.MovedTo != to
+		if isMarked {
 			ledger.MovedTo = to
 		}
 		return nil, nil

@@ -203,7 +203,8 @@ func (l Loader) acceptedAt(ctx context.Context, location Location, files func() 
 		}
 		return s, nil
 	}
-	if s.IsAccepted = true; !s.follow(ctx, files) {
+	s.IsAccepted = true
+	if !s.follow(ctx, files) {
 		if s.Site, err = s.loadStored(files); err != nil {
 			return nil, err
 		}
@@ -258,7 +259,8 @@ func (s *Source) readOrTakeCopy(ctx context.Context) error {
 
 // read fetches the ledger and the accepted configuration. It makes no state where there is none.
 func (s *Source) read(ctx context.Context) error {
-	if s.Ledger = (&state.Ledger{}); s.loader.Patience > 0 {
+	s.Ledger = (&state.Ledger{})
+	if s.loader.Patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 2*s.loader.Patience)
 		defer cancel()
@@ -276,7 +278,8 @@ func (s *Source) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if s.Ledger, s.movedTo = ledger, ledger.MovedTo; ledger.Configuration == "" {
+		s.Ledger, s.movedTo = ledger, ledger.MovedTo
+		if ledger.Configuration == "" {
 			return nil
 		}
 		text, err := store.Note(ctx, ledger.Configuration)

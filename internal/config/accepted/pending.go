@@ -36,7 +36,8 @@ func (s *Source) changes(site *config.Site) (changes []string) {
 	case s.isFollowing() && *site.Digest().FollowsFiles:
 		// The next unattended run takes them as they are.
 	default:
-		if changes = site.Digest().Changes(s.stored.capture.Digest()); len(changes) == 0 && len(site.Discoveries) > 0 {
+		changes = site.Digest().Changes(s.stored.capture.Digest())
+		if len(changes) == 0 && len(site.Discoveries) > 0 {
 			changes = s.changesOfDiscovered(site)
 		}
 	}

@@ -192,7 +192,8 @@ func (e *Executor) takeCommands() (commands []Command) {
 
 // Handle takes the reply to a command.
 func (e *Executor) Handle(now time.Time, reply Reply) {
-	if e.now = now; reply.VM != "" {
+	e.now = now
+	if reply.VM != "" {
 		e.book.moves[reply.VM].onReply(reply)
 	} else {
 		e.tasks[reply.Node].onReply(reply)

@@ -120,7 +120,8 @@ func (b *bench) run() {
 			}
 		}
 		if len(commands) == 0 {
-			if b.now = wake.Sub(epoch); wake.IsZero() || b.now > time.Hour {
+			b.now = wake.Sub(epoch)
+			if wake.IsZero() || b.now > time.Hour {
 				b.t.Fatal("the executor is stuck")
 			}
 		}
@@ -131,7 +132,8 @@ func (b *bench) perform(command Command) Reply {
 	m, reply := b.machines[command.Node], Reply{Node: command.Node}
 	switch command.Kind {
 	case Read:
-		if reply.State, reply.Err = m.read(b.now); reply.State == providers.Off {
+		reply.State, reply.Err = m.read(b.now)
+		if reply.State == providers.Off {
 			reply.StartFailure = m.startFailure
 		}
 	case Send:

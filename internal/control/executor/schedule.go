@@ -127,7 +127,8 @@ func (s *schedule) enqueue(id int) {
 // succeed lets the steps that wait for this one go ahead.
 func (s *schedule) succeed(id int) {
 	for _, later := range s.unblocks[id] {
-		if s.waitsFor[later]--; s.waitsFor[later] == 0 {
+		s.waitsFor[later]--
+		if s.waitsFor[later] == 0 {
 			s.enqueue(later)
 		}
 	}
@@ -179,7 +180,8 @@ func (s *schedule) tryBegin(now time.Time, step planner.Step) bool {
 	}
 	s.underWay++
 	for _, l := range lines {
-		if l.underWay++; l.stagger > 0 {
+		l.underWay++
+		if l.stagger > 0 {
 			l.opens = now.Add(l.stagger)
 			s.retries.Push(l.opens.UnixNano(), l)
 		}

@@ -75,7 +75,8 @@ func (s *supply) indexRunNeeds(f *fleet.Fleet) {
 	s.naming, s.having = map[fleet.NodeID][]*fleet.Need{}, map[*fleet.Need][]fleet.NodeID{}
 	for i := range f.Nodes {
 		need := f.Nodes[i].RunNeeds
-		if s.having[need] = append(s.having[need], fleet.NodeID(i)); len(s.having[need]) > 1 {
+		s.having[need] = append(s.having[need], fleet.NodeID(i))
+		if len(s.having[need]) > 1 {
 			continue
 		}
 		for id := range need.Names() {

@@ -104,7 +104,8 @@ func (t *task) lookFirst() {
 			t.stop(providers.Unknown)
 		case err != nil:
 			// A BMC whose power has just come back takes a while to answer.
-			if t.failedReads++; t.isLate() || t.failedReads >= firstReadTries && !t.wasUnpowered(t.step.Node) {
+			t.failedReads++
+			if t.isLate() || t.failedReads >= firstReadTries && !t.wasUnpowered(t.step.Node) {
 				t.end(Failed, fmt.Errorf("cannot be read: %w", err))
 			} else {
 				t.pauseForDevice(t.lookFirst)

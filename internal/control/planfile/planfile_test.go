@@ -78,7 +78,8 @@ func TestFormat2OpensWhole(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "again.plan")
 	must(t, Write(path, p))
 	again, err := os.ReadFile(path)
-	if must(t, err); !bytes.Equal(again, sampleText(t)) {
+	must(t, err)
+	if !bytes.Equal(again, sampleText(t)) {
 		t.Errorf("it is now written as:\n%s", again)
 	}
 }

@@ -64,7 +64,8 @@ func share(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) map[str
 		if best < 0 {
 			continue
 		}
-		if give(g, best); roundRobin {
+		give(g, best)
+		if roundRobin {
 			turn = best + 1
 		}
 	}

@@ -59,7 +59,8 @@ func TestMembers(t *testing.T) {
 	var served atomic.Int32
 	begun := make(chan struct{})
 	Handle(a, "echo", func(ctx context.Context, text string) (string, error) {
-		if served.Add(1); text == "hang" {
+		served.Add(1)
+		if text == "hang" {
 			close(begun)
 			<-ctx.Done()
 		}
@@ -80,7 +81,8 @@ func TestMembers(t *testing.T) {
 			}
 		})
 	}
-	if calling.Wait(); served.Load() != calls || revision()-before > calls/4 {
+	calling.Wait()
+	if served.Load() != calls || revision()-before > calls/4 {
 		t.Errorf("%d calls were served, in %d writes", served.Load(), revision()-before)
 	}
 

@@ -84,7 +84,8 @@ func (s *session) send(to clientv3.LeaseID, l letter) {
 		s.post.outboxes[to] = &outbox{}
 	}
 	box := s.post.outboxes[to]
-	if box.letters = append(box.letters, l); !box.isSending {
+	box.letters = append(box.letters, l)
+	if !box.isSending {
 		box.isSending = true
 		go s.empty(to, box)
 	}
@@ -96,7 +97,8 @@ func (s *session) empty(to clientv3.LeaseID, box *outbox) {
 		s.post.lock.Lock()
 		letters := box.letters
 		box.letters, box.isSending = nil, len(letters) > 0
-		if s.post.lock.Unlock(); len(letters) == 0 {
+		s.post.lock.Unlock()
+		if len(letters) == 0 {
 			return
 		}
 		var packed bytes.Buffer
@@ -105,7 +107,8 @@ func (s *session) empty(to clientv3.LeaseID, box *outbox) {
 		_ = packer.Close()
 		for rest := packed.Bytes(); len(rest) > 0; {
 			size, more := min(len(rest), maxFrame), byte(0)
-			if box.serial++; size < len(rest) {
+			box.serial++
+			if size < len(rest) {
 				more = 1
 			}
 			s.deliver(to, slices.Concat(binary.BigEndian.AppendUint64(nil, box.serial), []byte{more}, rest[:size]))

@@ -89,7 +89,8 @@ func newView(r roll, reference string) *View {
 	v.Members = slices.SortedFunc(maps.Values(r.members), func(a, b Peer) int { return cmp.Compare(a.joined, b.joined) })
 	for i := range v.Members {
 		peer := &v.Members[i]
-		if peer.Refused = peer.Config != reference; !peer.Refused {
+		peer.Refused = peer.Config != reference
+		if !peer.Refused {
 			peer.Share, v.Leader = r.shares[peer.Name], cmp.Or(v.Leader, peer.Name)
 		}
 	}

@@ -57,7 +57,8 @@ func (m *Model) Compile() error {
 			return fmt.Errorf("leaf %d %w", i+1, err)
 		}
 	}
-	if m.root = join(regions, everywhere(len(m.Inputs))); m.root == nil {
+	m.root = join(regions, everywhere(len(m.Inputs)))
+	if m.root == nil {
 		return errors.New("the conditions of its leaves overlap, leave a gap or are out of order")
 	}
 	return nil
@@ -102,7 +103,8 @@ func join(regions []region, space box) *branch {
 	}
 	low, high := box{space.above, slices.Clone(space.atMost)}, box{slices.Clone(space.above), space.atMost}
 	low.atMost[b.input], high.above[b.input] = b.cut, b.cut
-	if b.low, b.high = join(regions[:before], low), join(regions[before:], high); b.low == nil || b.high == nil {
+	b.low, b.high = join(regions[:before], low), join(regions[before:], high)
+	if b.low == nil || b.high == nil {
 		return nil
 	}
 	return b

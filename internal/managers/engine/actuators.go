@@ -99,7 +99,8 @@ func (t *turn) each(target string, may func(*manager) bool, kind string, act fun
 
 func (t *turn) send(to []*manager, letter message, verb string) string {
 	letter.depth = t.event.depth + 1
-	switch t.post(to, letter); len(to) {
+	t.post(to, letter)
+	switch len(to) {
 	case 0:
 		return ""
 	case 1:
@@ -141,7 +142,8 @@ func (m *manager) command(c Command) error {
 
 // spellOut works out the arguments of an actuator's command.
 func (m *manager) spellOut(c Command) (_ Command, err error) {
-	if c.Manager, c.Command = m.Name, m.class.Actuators[c.Actuator]; c.Command != nil {
+	c.Manager, c.Command = m.Name, m.class.Actuators[c.Actuator]
+	if c.Command != nil {
 		own := m.lookup(message{})
 		c.Args, err = texts(c.Command.Args, func(e *policy.Expr, args []policy.Value) (policy.Value, error) {
 			if e.Op != policy.NodeRef {
@@ -160,7 +162,8 @@ func texts(exprs []*policy.Expr, lookup policy.Lookup) ([]string, error) {
 	texts := make([]string, len(exprs))
 	for i, e := range exprs {
 		value, err := e.Eval(lookup)
-		if texts[i] = value.Text; err != nil {
+		texts[i] = value.Text
+		if err != nil {
 			return nil, err
 		}
 	}

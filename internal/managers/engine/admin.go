@@ -14,7 +14,8 @@ import (
 const maxArrivals = 100_000
 
 func (e *Engine) find(now time.Time, name string) (*manager, error) {
-	if e.now = now; e.managers[name] == nil {
+	e.now = now
+	if e.managers[name] == nil {
 		return nil, Refusal(ErrNotFound, "no manager is named %.100q", name)
 	}
 	return e.managers[name], nil
@@ -27,7 +28,8 @@ func (e *Engine) SetProfile(now time.Time, user, name, profile string) error {
 		err = m.misfit(profile)
 	}
 	if err == nil {
-		if m.adopt(profile, user); m.halted == "" {
+		m.adopt(profile, user)
+		if m.halted == "" {
 			m.handle(message{event: policy.OnProfile})
 			e.deliver()
 		}
@@ -144,7 +146,8 @@ func (e *Engine) Leave(now time.Time, name string) error {
 func (e *Engine) remove(name string) {
 	if m := e.managers[name]; m != nil {
 		m.reshaped()
-		if e.byParent[m.Parent] = slices.DeleteFunc(e.byParent[m.Parent], func(other *manager) bool { return other == m }); len(e.byParent[m.Parent]) == 0 {
+		e.byParent[m.Parent] = slices.DeleteFunc(e.byParent[m.Parent], func(other *manager) bool { return other == m })
+		if len(e.byParent[m.Parent]) == 0 {
 			delete(e.byParent, m.Parent)
 		}
 		delete(e.managers, name)

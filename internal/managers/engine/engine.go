@@ -110,7 +110,8 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 		return e
 	}
 	for _, m := range all {
-		if m.takeStock(e.lookUp(saved[m.Name].Pool)); m.halted == "" {
+		m.takeStock(e.lookUp(saved[m.Name].Pool))
+		if m.halted == "" {
 			e.schedule(m, now)
 		}
 	}
@@ -172,7 +173,8 @@ func (e *Engine) Due(now time.Time) (names []string) {
 // Cycle is one turn of a manager's loop: its sensors, its messages, its events and their policies.
 func (e *Engine) Cycle(now time.Time, name string) {
 	m := e.managers[name]
-	if e.now = now; m == nil || m.halted != "" || !m.isHere() || m.due.After(now) {
+	e.now = now
+	if m == nil || m.halted != "" || !m.isHere() || m.due.After(now) {
 		return
 	}
 	// Periods that were missed are not made up for.
@@ -199,7 +201,8 @@ func (e *Engine) Step(now time.Time) {
 // Failed takes back what a command was assumed to do.
 func (e *Engine) Failed(now time.Time, command Command, err error) {
 	m := e.managers[command.Manager]
-	if e.now = now; m == nil {
+	e.now = now
+	if m == nil {
 		return
 	}
 	if command.Actuator == policy.FrequencyActuator && m.isHere() && e.levels[command.Node] == command.Level {
@@ -216,7 +219,8 @@ func (e *Engine) Changes() map[string]*state.Manager {
 	}
 	changes := make(map[string]*state.Manager, len(e.changed))
 	for name := range e.changed {
-		if changes[name] = nil; e.managers[name] != nil {
+		changes[name] = nil
+		if e.managers[name] != nil {
 			changes[name] = new(e.managers[name].save())
 		} else if o := e.arrived[name]; o != nil {
 			changes[name] = &state.Manager{Class: o.Class, Parent: o.Parent, Arrived: true, Declared: e.fold(o.Nodes), Has: e.fold(o.Nodes)}

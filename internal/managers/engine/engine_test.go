@@ -75,7 +75,8 @@ func (b *bench) setNodes(letters string) {
 
 func (b *bench) save() {
 	for name, m := range b.Changes() {
-		if delete(b.saved, name); m != nil {
+		delete(b.saved, name)
+		if m != nil {
 			b.saved[name] = *m
 		}
 	}
@@ -93,7 +94,8 @@ func (b *bench) expect(after time.Duration, want ...string) {
 	b.Helper()
 	b.clock, b.log = b.clock.Add(after), nil
 	b.Step(b.clock)
-	if b.save(); !slices.Equal(slices.Sorted(slices.Values(b.log)), slices.Sorted(slices.Values(want))) {
+	b.save()
+	if !slices.Equal(slices.Sorted(slices.Values(b.log)), slices.Sorted(slices.Values(want))) {
 		b.Fatalf("got  %q\nwant %q", b.log, want)
 	}
 }
@@ -142,7 +144,8 @@ func TestTheThesissHierarchy(t *testing.T) {
 	b.expect(period, "hpc1: sent sla_violation to room", "room: blocked hpc1; set the timer cooled to 2m0s")
 	b.values["room.celsius"] = 20
 	before := fmt.Sprint(b.saved)
-	if b.restart(); fmt.Sprint(b.saved) != before || !strings.Contains(before, "sla  true n[1-4] 4") {
+	b.restart()
+	if fmt.Sprint(b.saved) != before || !strings.Contains(before, "sla  true n[1-4] 4") {
 		t.Errorf("a restart turned %s into %v", before, b.saved)
 	}
 	b.expect(2*time.Minute-time.Second, "hpc1: sent sla_violation to room")
@@ -154,7 +157,8 @@ func TestTheThesissHierarchy(t *testing.T) {
 		b.clock = b.clock.Add(period)
 		b.Step(b.clock)
 	}
-	if b.save(); b.saved["hpc1"].Profile != "green" || b.saved["hpc1"].Wants != 1 || b.saved["hpc1"].Levels != nil {
+	b.save()
+	if b.saved["hpc1"].Profile != "green" || b.saved["hpc1"].Wants != 1 || b.saved["hpc1"].Levels != nil {
 		t.Errorf("got %+v after %q", b.saved["hpc1"], b.log)
 	}
 }
@@ -284,7 +288,8 @@ func TestObjectsArriveAndLeave(t *testing.T) {
 	if err := b.Leave(b.clock, "c"); err != nil {
 		t.Fatal(err)
 	}
-	if b.save(); len(b.saved) != 3 || b.saved["sys"].Pool != "n[4-6]" || b.saved["sys"].Wants != 1 {
+	b.save()
+	if len(b.saved) != 3 || b.saved["sys"].Pool != "n[4-6]" || b.saved["sys"].Wants != 1 {
 		t.Errorf("got %+v", b.saved)
 	}
 }

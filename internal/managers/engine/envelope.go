@@ -41,7 +41,8 @@ func (e *Engine) forward(letter message) {
 		letter.from.noteFault(letter.event, "", errors.New("too many messages wait for other members"))
 		return
 	}
-	if e.outgoing = append(e.outgoing, letter); letter.kind == changeProfile {
+	e.outgoing = append(e.outgoing, letter)
+	if letter.kind == changeProfile {
 		letter.to.shadow.given = letter.profile
 	}
 }

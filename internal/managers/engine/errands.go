@@ -25,7 +25,8 @@ func (e *Engine) Errands(name string) []Errand {
 		} else if sensor.SNMP != nil {
 			exprs = []*policy.Expr{sensor.SNMP, sensor.OID}
 		}
-		if errands[i].Sensor = sensor; exprs[0] == nil {
+		errands[i].Sensor = sensor
+		if exprs[0] == nil {
 			errands[i].Err = errors.New("it is only simulated")
 			continue
 		}

@@ -72,7 +72,8 @@ func (m *manager) forecast(patience time.Duration) (float64, error) {
 			boot = max(boot, m.Fleet.Nodes[id].StartTakes)
 		}
 		// Lessons that cannot be read are learned again.
-		if m.forecaster = forecast.New(boot); json.Unmarshal(m.lessons, m.forecaster) != nil {
+		m.forecaster = forecast.New(boot)
+		if json.Unmarshal(m.lessons, m.forecaster) != nil {
 			m.forecaster = forecast.New(boot)
 		}
 		m.forecaster.See(m.now, int(demanded))

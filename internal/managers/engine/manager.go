@@ -123,7 +123,8 @@ func (m *manager) cycle() {
 			continue
 		}
 		holds, err := event.When.Eval(m.lookup(message{}))
-		if m.noteFault(event.Name, "", err); err == nil && holds.Number != 0 {
+		m.noteFault(event.Name, "", err)
+		if err == nil && holds.Number != 0 {
 			m.handle(message{event: event.Name})
 		}
 	}
@@ -152,7 +153,8 @@ func (m *manager) decide(event, policyName, text string, fault bool) {
 	if len(m.decisions) == keptDecisions {
 		m.decisions = slices.Delete(m.decisions, 0, 1)
 	}
-	if m.decisions = append(m.decisions, decision); m.Decided != nil {
+	m.decisions = append(m.decisions, decision)
+	if m.Decided != nil {
 		m.Decided(decision)
 	}
 }

@@ -74,7 +74,8 @@ func (m *manager) neighbours() []*manager {
 }
 
 func (m *manager) post(to []*manager, letter message) {
-	if letter.from = m; letter.kind == heartbeatUpdate && len(m.quoted) > 0 {
+	letter.from = m
+	if letter.kind == heartbeatUpdate && len(m.quoted) > 0 {
 		letter.payload = map[string]Sample{}
 		for _, name := range m.quoted {
 			value, err := m.sense(name)

@@ -24,7 +24,8 @@ func soleOwner(family []*manager, ownerOf func(node string) string) (member stri
 	for _, m := range family {
 		for _, id := range m.Nodes {
 			owner := ownerOf(m.Fleet.Nodes[id].Name)
-			if member = cmp.Or(member, owner); owner == "" || owner != member {
+			member = cmp.Or(member, owner)
+			if owner == "" || owner != member {
 				return ""
 			}
 		}

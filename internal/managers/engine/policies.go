@@ -72,7 +72,8 @@ func (t *turn) perform(action *policy.Expr, lookup policy.Lookup) (worked bool, 
 	case policy.List, "in_order", "first_of":
 		for _, part := range action.Args {
 			did, err := t.perform(part, lookup)
-			if worked = worked || did; err != nil || action.Name == "first_of" && did || action.Name == "in_order" && !did {
+			worked = worked || did
+			if err != nil || action.Name == "first_of" && did || action.Name == "in_order" && !did {
 				return did, err
 			}
 		}

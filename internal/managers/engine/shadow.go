@@ -96,7 +96,8 @@ func (e *Engine) Take(now time.Time, records map[string]state.Manager) {
 		for _, event := range slices.Sorted(maps.Keys(m.timers)) {
 			m.setTimer(event, m.timers[event])
 		}
-		if m.takeStock(e.lookUp(records[m.Name].Pool)); m.halted == "" {
+		m.takeStock(e.lookUp(records[m.Name].Pool))
+		if m.halted == "" {
 			e.schedule(m, now)
 		}
 	}

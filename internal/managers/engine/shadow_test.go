@@ -51,7 +51,8 @@ func (c *crew) settle() {
 		for _, member := range slices.Sorted(maps.Keys(c.engines)) {
 			e := c.engines[member]
 			for name, record := range e.Changes() {
-				if delete(c.saved, name); record != nil {
+				delete(c.saved, name)
+				if record != nil {
 					if e.managers[name].isHere() {
 						record.Member = member
 					}
@@ -80,7 +81,8 @@ func (c *crew) expect(after time.Duration, want ...string) {
 	for _, e := range c.engines {
 		e.Step(c.clock)
 	}
-	if c.settle(); !slices.Equal(slices.Sorted(slices.Values(c.log)), slices.Sorted(slices.Values(want))) {
+	c.settle()
+	if !slices.Equal(slices.Sorted(slices.Values(c.log)), slices.Sorted(slices.Values(want))) {
 		c.Fatalf("got  %q\nwant %q", c.log, want)
 	}
 	c.log = nil
@@ -218,11 +220,13 @@ func TestAParentsPoolFollowsAChildThatComesAndGoesElsewhere(t *testing.T) {
 	c, _, b := newTalkers(t)
 	c.must(b.Arrive(c.clock, Object{Name: "app", Class: "system", Parent: "room"}, []fleet.NodeID{2}))
 	c.settle()
-	if c.give("b", "app"); c.saved["room"].Pool != "n4" {
+	c.give("b", "app")
+	if c.saved["room"].Pool != "n4" {
 		t.Errorf("after the arrival the room's pool is %s", c.saved["room"].Pool)
 	}
 	c.must(b.Leave(c.clock, "app"))
-	if c.expect(0, "a/room: set heard to 20"); c.saved["room"].Pool != "n[3-4]" {
+	c.expect(0, "a/room: set heard to 20")
+	if c.saved["room"].Pool != "n[3-4]" {
 		t.Errorf("after the departure the room's pool is %s", c.saved["room"].Pool)
 	}
 }

@@ -48,7 +48,8 @@ func (f *Forecaster) See(now time.Time, demand int) {
 // Keep returns how many of the nodes to keep on, busy ones included. Jobs wait about as long as under an idle timer of
 // patience. It also tells the Forecaster that the demand has not changed, and so should be called every minute or so.
 func (f *Forecaster) Keep(now time.Time, nodes int, patience time.Duration) int {
-	if nodes = min(max(nodes, 0), mostNodes); nodes != f.Nodes {
+	nodes = min(max(nodes, 0), mostNodes)
+	if nodes != f.Nodes {
 		f.Nodes = nodes
 		f.appraise(f.Demand, 0)
 	}

@@ -43,7 +43,8 @@ func (s *site) run(length time.Duration, next arrivals, checks ...func()) {
 		s.demand -= s.ends[s.now]
 		delete(s.ends, s.now)
 		size, minutes := next(s)
-		if s.demand += size; size > 0 {
+		s.demand += size
+		if size > 0 {
 			s.ends[s.now.Add(time.Duration(minutes)*time.Minute)] += size
 		}
 		s.See(s.now, min(s.demand, s.nodes))

@@ -26,7 +26,8 @@ type mark struct {
 func (m *memory) fade(spans float64) {
 	left, kept := float32(math.Exp(-spans)), (*m)[:0]
 	for _, each := range *m {
-		if each.Weight *= left; each.Weight >= faintest {
+		each.Weight *= left
+		if each.Weight >= faintest {
 			kept = append(kept, each)
 		}
 	}

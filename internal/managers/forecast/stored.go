@@ -55,7 +55,8 @@ func (l *lessons) isSound() bool {
 	}
 	tallies := slices.Concat(l.Week.Arrivals[:], l.Week.Hours[:])
 	for _, c := range l.Cues.all() {
-		if tallies = append(tallies, c.Foretold, c.Credited); !c.Memory.isSound() {
+		tallies = append(tallies, c.Foretold, c.Credited)
+		if !c.Memory.isSound() {
 			return false
 		}
 	}

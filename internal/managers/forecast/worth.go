@@ -101,7 +101,8 @@ func follow(held, fresh []block, demand, busy int, elapsed time.Duration) []bloc
 		default:
 			next.Worth /= hysteresis
 		}
-		if edge = next.UpTo; edge == fresh[0].UpTo {
+		edge = next.UpTo
+		if edge == fresh[0].UpTo {
 			fresh = fresh[1:]
 		}
 		if last := len(blocks) - 1; last >= 0 && blocks[last].Worth <= next.Worth {

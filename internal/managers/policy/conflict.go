@@ -36,7 +36,8 @@ func opposed(a, b *Expr) (first, second string) {
 	pullOf := func(call *Expr) (Pull, bool) {
 		args := make([]Value, len(call.Args))
 		for i, arg := range call.Args {
-			if args[i] = arg.Value; arg.Op != Constant {
+			args[i] = arg.Value
+			if arg.Op != Constant {
 				args[i].Text = arg.key()
 			}
 		}

@@ -45,7 +45,8 @@ func serve[Request, Reply any](life context.Context, s *Supervisor, method strin
 		}
 		s.saving.Lock()
 		err = s.catchUp(ctx)
-		if s.saving.Unlock(); err != nil {
+		s.saving.Unlock()
+		if err != nil {
 			return none, err
 		}
 		return handle(ctx, request)

@@ -40,7 +40,8 @@ func fetch(ctx context.Context, e engine.Errand, dir string) (float64, error) {
 		return 0, err
 	}
 	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if value *= e.Scale; err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+	value *= e.Scale
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
 		// It is not quoted, since it could hold a secret.
 		return 0, errors.New("its answer is not one number")
 	}

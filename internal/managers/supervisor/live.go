@@ -75,7 +75,8 @@ func (w *live) Sample(object string, sensor *policy.Sensor) engine.Sample {
 }
 
 func (w *live) Do(command engine.Command) {
-	if w.heat = nil; command.Command != nil {
+	w.heat = nil
+	if command.Command != nil {
 		w.commands = append(w.commands, command)
 	}
 }
@@ -151,7 +152,8 @@ func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
 			continue
 		}
 		waiting, wasRead := w.waiting[q.Name]
-		if queues++; !wasRead {
+		queues++
+		if !wasRead {
 			return 0, fmt.Errorf("queue %q has not been read", q.Name)
 		}
 		for _, since := range waiting {

@@ -100,7 +100,8 @@ func (s *Supervisor) send(ctx context.Context, member string, box *outbox, p *pa
 		})
 	}
 	s.with(func() {
-		if box.isSending = false; err != nil && len(p.Envelopes) > 0 {
+		box.isSending = false
+		if err != nil && len(p.Envelopes) > 0 {
 			text := fmt.Sprintf("the messages to member %s, %d in all, may be lost: %v", member, len(p.Envelopes), err)
 			s.decided = append(s.decided, engine.Decision{Time: s.site.Now(), Manager: p.Envelopes[0].From, Text: text, Fault: true})
 		}

@@ -77,7 +77,8 @@ func (s *Supervisor) with(work func()) {
 // Observed gives the managers the fleet as it is now.
 func (s *Supervisor) Observed(o *control.Observation) {
 	s.with(func() {
-		if s.world.observe(o); s.site.Crew != nil && o.Waiting != nil {
+		s.world.observe(o)
+		if s.site.Crew != nil && o.Waiting != nil {
 			s.shareQueues(s.site.Crew.View())
 		}
 		if s.engine != nil {
@@ -146,7 +147,8 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 		for _, decision := range s.takeDecisions() {
 			decided(decision)
 		}
-		if alarm.Stop(); !wake.IsZero() {
+		alarm.Stop()
+		if !wake.IsZero() {
 			alarm.Reset(wake.Sub(s.site.Now()))
 		}
 		if isChanged && save == nil {
@@ -180,7 +182,8 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	for _, command := range s.world.commands {
 		s.begin(acting, background, command)
 	}
-	if s.world.commands = nil; s.site.Crew != nil {
+	s.world.commands = nil
+	if s.site.Crew != nil {
 		s.dispatch(ctx, background)
 	}
 	return s.engine.Wake(), s.engine.HasChanges()
@@ -229,7 +232,8 @@ func (s *Supervisor) store(ctx context.Context, user, deed string) error {
 	var givenUp []string
 	s.mu.Lock()
 	if s.engine != nil {
-		if maps.Copy(s.unsaved, s.engine.Changes()); s.site.Crew != nil {
+		maps.Copy(s.unsaved, s.engine.Changes())
+		if s.site.Crew != nil {
 			givenUp = s.stamp()
 		}
 	}
@@ -253,9 +257,11 @@ func (s *Supervisor) Rehearsed() map[string]state.Manager {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	managers := map[string]state.Manager{}
-	if maps.Copy(managers, s.saved); s.engine != nil {
+	maps.Copy(managers, s.saved)
+	if s.engine != nil {
 		for name, m := range s.engine.Changes() {
-			if delete(managers, name); m != nil {
+			delete(managers, name)
+			if m != nil {
 				managers[name] = *m
 			}
 		}

@@ -61,7 +61,8 @@ func TestExtremeRecipesGiveValidJobs(t *testing.T) {
 		{Count: 50, MeanGap: MaxLength, MeanRuntime: time.Hour, MaxNodes: 3},
 	} {
 		jobs := GenerateJobs(recipe).Jobs
-		if checkJobs(t, jobs); len(jobs) != recipe.Count {
+		checkJobs(t, jobs)
+		if len(jobs) != recipe.Count {
 			t.Errorf("%+v gives %d jobs", recipe, len(jobs))
 		}
 	}

@@ -25,7 +25,8 @@ func generateUse(recipe UtilisationRecipe, r random) []uint16 {
 	for i := range samples {
 		// Drawing the state afresh now and then keeps the share of bursts, whatever it is.
 		if i == 0 || times(r.Float64(), times(burstSamples, 1-recipe.Burstiness)) < 1 {
-			if burst = 0; r.Float64() < recipe.Burstiness {
+			burst = 0
+			if r.Float64() < recipe.Burstiness {
 				burst = r.between(0.5, 1)
 			}
 		}

@@ -47,7 +47,8 @@ func parseRequests(path, text string) (*Requests, error) {
 	var counts []float64
 	var last time.Duration
 	for _, row := range rows {
-		if last = max(last, row.at); row.requests > 0 {
+		last = max(last, row.at)
+		if row.requests > 0 {
 			counts = append(counts, row.requests)
 		}
 	}
@@ -96,7 +97,8 @@ func requestRows(s *sheet) ([]requestRow, error) {
 		if row.at >= last.at {
 			last = row.mark
 		}
-		switch rows = append(rows, row); {
+		rows = append(rows, row)
+		switch {
 		case last.at-first.at >= MaxRequestLength:
 			r.err = limitError{fmt.Errorf("the requests last longer than the limit of %d days: replay a shorter period", MaxRequestLength/day)}
 		case len(rows) > maxRequestRows:

@@ -31,7 +31,8 @@ func (s *sheet) each(read func(*record)) error {
 				continue
 			}
 			r.line = row.Line
-			if r.cells, r.err = s.fit(row.Cells); r.err == nil {
+			r.cells, r.err = s.fit(row.Cells)
+			if r.err == nil {
 				read(r)
 			}
 			err = r.err
@@ -42,7 +43,8 @@ func (s *sheet) each(read func(*record)) error {
 		if _, ok := errors.AsType[limitError](err); ok {
 			return s.errorAt(row.Line, "%w", err)
 		}
-		if faults = append(faults, s.errorAt(row.Line, "%w", err)); len(faults) == faultsCounted {
+		faults = append(faults, s.errorAt(row.Line, "%w", err))
+		if len(faults) == faultsCounted {
 			break
 		}
 	}

@@ -168,7 +168,8 @@ func barMender(names []string) func([]string) ([]string, error) {
 	first, last := -1, -1
 	for i, name := range names {
 		if slices.Contains(sacctFreeText, name) {
-			if last = i; first < 0 {
+			last = i
+			if first < 0 {
 				first = i
 			}
 		}

@@ -97,7 +97,8 @@ func isComment(cell string) bool { return strings.HasPrefix(cell, ";") || string
 // numberScore is lenient, so that a first row with a slip in it is reported and not taken for a title.
 func numberScore(cells []string) int {
 	from, to := span(cells)
-	if cells = cells[from:to]; len(cells) < 2 || isComment(cells[0]) {
+	cells = cells[from:to]
+	if len(cells) < 2 || isComment(cells[0]) {
 		return 0
 	}
 	numbers := 0

@@ -37,7 +37,8 @@ func readSWF(s *sheet, t *trace) (err error) {
 				unsummed = f.unsummed(s)
 			}
 			var first bool
-			if runtime, first = unsummed[id]; !first {
+			runtime, first = unsummed[id]
+			if !first {
 				return
 			}
 			delete(unsummed, id)

@@ -57,7 +57,8 @@ func parseUtilisation(path, text string, interval time.Duration) (*Utilisation, 
 			row.Samples[i] = r.use(c)
 		}
 		lines[row.Name], highest = r.line, max(highest, slices.Max(row.Samples))
-		if u.VMs = append(u.VMs, row); len(u.VMs)*len(samples) > MaxSamples {
+		u.VMs = append(u.VMs, row)
+		if len(u.VMs)*len(samples) > MaxSamples {
 			r.err = limitError{fmt.Errorf("the file has more samples than the limit of %d: replay fewer VMs, or a shorter period", MaxSamples)}
 		}
 	})

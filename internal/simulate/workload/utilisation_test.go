@@ -93,7 +93,8 @@ func TestGeneratedUtilisationFollowsItsRecipe(t *testing.T) {
 	if !slices.Equal(GenerateUtilisation(recipe).VMs[1].Samples, whole[:144]) {
 		t.Error("fewer VMs and a shorter length change the samples")
 	}
-	if recipe.Seed++; slices.Equal(GenerateUtilisation(recipe).VMs[1].Samples, whole[:144]) {
+	recipe.Seed++
+	if slices.Equal(GenerateUtilisation(recipe).VMs[1].Samples, whole[:144]) {
 		t.Error("another seed changes nothing")
 	}
 }

@@ -65,7 +65,8 @@ func Wants(nodes []Node, jobs []Job, wholeNodes bool) (wants []Want) {
 	for _, list := range slices.Sorted(maps.Keys(byList)) {
 		if p := byList[list]; p.count() > 0 {
 			name := "waiting jobs"
-			if waiting++; waiting > 1 {
+			waiting++
+			if waiting > 1 {
 				name = fmt.Sprint(name, " ", waiting)
 			}
 			wants = append(wants, Want{name, p.free, p.count()})
@@ -92,7 +93,8 @@ func newPool(nodes []Node, ask Ask) *pool {
 		if node.Service == DrainedByOthers || !node.suits(ask) {
 			continue
 		}
-		if p.suited++; !node.Occupied {
+		p.suited++
+		if !node.Occupied {
 			p.free, p.fewestCPUs = append(p.free, node.Name), min(p.fewestCPUs, max(node.CPUs, 1))
 		}
 	}
@@ -138,7 +140,8 @@ func NewIndex(nodes []Node) Index {
 		index.exact[node.Name] = &nodes[i]
 		if short, _, hasDomain := strings.Cut(node.Name, "."); hasDomain {
 			_, isShared := index.short[short]
-			if index.short[short] = &nodes[i]; isShared {
+			index.short[short] = &nodes[i]
+			if isShared {
 				index.short[short] = nil
 			}
 		}

@@ -94,12 +94,14 @@ func (s *Scheduler) readNodes(ctx context.Context) ([]Node, error) {
 	var first error
 	if !s.needsSinfo.Load() {
 		nodes, err := read(ctx, s, s.NodesCommand, s.program("scontrol", "--all", "--json", "show", "nodes"), parseSlurmNodes)
-		if first = err; err == nil || len(s.NodesCommand) > 0 {
+		first = err
+		if err == nil || len(s.NodesCommand) > 0 {
 			return nodes, err
 		}
 	}
 	nodes, err := read(ctx, s, nil, s.program("sinfo", "--all", "--json"), parseSlurmNodes)
-	if s.needsSinfo.Store(err == nil); err != nil && first != nil && !strings.Contains(first.Error(), "--json") {
+	s.needsSinfo.Store(err == nil)
+	if err != nil && first != nil && !strings.Contains(first.Error(), "--json") {
 		return nil, first
 	}
 	return nodes, err

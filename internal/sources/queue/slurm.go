@@ -114,7 +114,8 @@ func (n slurmNode) node() Node {
 		Name: n.Name, CPUs: int(n.CPUs), GPUs: gpusIn(n.Gres), MemoryMB: int64(n.Memory), Partitions: n.Partitions, Features: n.Features,
 		Occupied: n.Allocated > 0 || has(slurmOccupied...), HasJobs: n.Allocated > 0 || has("ALLOCATED", "MIXED", "COMPLETING"),
 	}
-	if node.IsSilent = has("NOT_RESPONDING"); n.Slurmd != nil {
+	node.IsSilent = has("NOT_RESPONDING")
+	if n.Slurmd != nil {
 		node.Slurmd = time.Unix(int64(*n.Slurmd), 0).UTC()
 	}
 	if node.Occupied || !has("IDLE", "DOWN") || slices.ContainsFunc(states, func(state string) bool { return !slices.Contains(slurmFree, state) }) {
@@ -215,7 +216,8 @@ func parseSlurmJobs(text []byte) (jobs []Job, err error) {
 				return nil, fmt.Errorf("job %d: %w", j.ID, err)
 			}
 		case wantsNodes.MatchString(j.Reason):
-			if job.Waits = []Ask{j.ask()}; j.Eligible > 0 {
+			job.Waits = []Ask{j.ask()}
+			if j.Eligible > 0 {
 				job.Since = time.Unix(int64(j.Eligible), 0)
 			}
 		}

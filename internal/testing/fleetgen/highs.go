@@ -81,7 +81,8 @@ func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAft
 	if s.Time, err = time.ParseDuration(seconds + "s"); err != nil {
 		return nil, fmt.Errorf("reading HiGHS's timing: %w", err)
 	}
-	if _, s.Found = in.drawAt(reported(log, "Primal bound")); !s.Found {
+	_, s.Found = in.drawAt(reported(log, "Primal bound"))
+	if !s.Found {
 		return s, nil
 	}
 	if s.On, err = in.readAnswer(answer); err != nil {

@@ -88,7 +88,8 @@ func StartPDU(t testing.TB, options PDUOptions) *PDU {
 		dir:           t.TempDir(),
 		outlets:       options.Outlets,
 	}
-	if p.target = "udp:" + p.Address; options.IPv6 {
+	p.target = "udp:" + p.Address
+	if options.IPv6 {
 		p.target = "udp6:" + p.Address
 	}
 	if p.outlets == nil {

@@ -64,7 +64,8 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, item In) (Out, error) {
 	case <-ctx.Done():
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if g.waiting--; g.waiting == 0 {
+		g.waiting--
+		if g.waiting == 0 {
 			b.seal(g)
 			g.cancel()
 		}

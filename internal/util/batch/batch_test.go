@@ -47,7 +47,8 @@ func newDoubler(t *testing.T) *doubler {
 		}
 		results := make([]batch.Result[int], len(items))
 		for i, item := range items {
-			if results[i].Value = 2 * item; item < 0 {
+			results[i].Value = 2 * item
+			if item < 0 {
 				results[i].Err = errNegative
 			}
 		}
@@ -102,7 +103,8 @@ func TestCallsDuringABatchGatherForTheNext(t *testing.T) {
 	for item := range 4 {
 		ctx := &watched{Context: t.Context(), joined: make(chan struct{})}
 		callers.Go(func() { _, _ = b.Do(ctx, item) })
-		if <-ctx.joined; item == 0 {
+		<-ctx.joined
+		if item == 0 {
 			<-began
 		}
 	}

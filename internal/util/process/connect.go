@@ -31,7 +31,8 @@ func Connect(ctx context.Context, c Command, conn io.ReadWriter) error {
 	}
 	go func() { _, _ = io.Copy(stdin, conn) }()
 	awaitExit(cmd.Process.Pid)
-	if err = cmd.Wait(); cmd.ProcessState != nil && cmd.ProcessState.Exited() {
+	err = cmd.Wait()
+	if cmd.ProcessState != nil && cmd.ProcessState.Exited() {
 		err = &ExitError{Code: cmd.ProcessState.ExitCode(), program: program}
 	} else {
 		err = fmt.Errorf("%s did not finish: %w", program, err)

@@ -99,7 +99,8 @@ type bounded struct {
 }
 
 func (b *bounded) Write(p []byte) (int, error) {
-	if b.room -= len(p); b.room < 0 {
+	b.room -= len(p)
+	if b.room < 0 {
 		b.overflow()
 	} else {
 		b.kept = append(b.kept, bytes.Clone(p))
@@ -128,7 +129,8 @@ func runOnce(ctx context.Context, c Command, stdout io.Writer) error {
 	program := printable(c.Args[0])
 	stderr := &tail{}
 	cmd := c.prepare(ctx)
-	if cmd.Stdout, cmd.Stderr = stdout, stderr; c.QuoteStdout {
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	if c.QuoteStdout {
 		cmd.Stdout = stderr
 	}
 	if stdout != nil {

@@ -53,7 +53,8 @@ func (m Mark) Number(text string) (float64, bool) {
 	// This leaves out NaN, Inf and hexadecimal, which strconv would take.
 	isForeign := func(r rune) bool { return (r < '0' || r > '9') && r != rune(m) && !strings.ContainsRune("+-eE", r) }
 	if strings.ContainsFunc(text, isForeign) {
-		if text = Plain(text); strings.ContainsFunc(text, isForeign) && !grouped[m].MatchString(text) {
+		text = Plain(text)
+		if strings.ContainsFunc(text, isForeign) && !grouped[m].MatchString(text) {
 			return 0, false
 		}
 		text = strings.Join(strings.FieldsFunc(text, isForeign), "")

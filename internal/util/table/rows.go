@@ -64,7 +64,8 @@ func plainRows(text string, separator rune, linesAbove int) iter.Seq2[Row, error
 		var cells []string
 		line := linesAbove
 		for content := range strings.Lines(text) {
-			if line++; len(content) > maxRowBytes {
+			line++
+			if len(content) > maxRowBytes {
 				yield(Row{}, rowTooLong(line))
 				return
 			}

@@ -38,7 +38,8 @@ func Find(text string, score func(cells []string, separator rune) int) *Stream {
 	text = textfile.Newlines(text)
 	offset, line := 0, 0
 	for content := range strings.Lines(text) {
-		if line++; line > maxTitleLines || len(content) > maxFirstRow {
+		line++
+		if line > maxTitleLines || len(content) > maxFirstRow {
 			break
 		}
 		var best *Stream

@@ -77,7 +77,8 @@ func Parse(text string) (*Table, error) {
 	text = textfile.Newlines(text)
 	line := 0
 	for content := range strings.Lines(text) {
-		if line++; !utf8.ValidString(content) || strings.Contains(content, "\x00") {
+		line++
+		if !utf8.ValidString(content) || strings.Contains(content, "\x00") {
 			return nil, &Error{line, "is not UTF-8 text: save the file as UTF-8"}
 		}
 	}
@@ -129,7 +130,8 @@ func read(text string, separator rune, minFilled int) reading {
 	rows, err := splitRows(text, separator)
 	start := slices.IndexFunc(rows, func(row Row) bool { return filled(row) >= minFilled })
 	if start < 0 {
-		if r.err = err; err == nil {
+		r.err = err
+		if err == nil {
 			r.err = errors.New("the table is empty: it needs a header that names its columns")
 		}
 		return r
@@ -149,7 +151,8 @@ func read(text string, separator rune, minFilled int) reading {
 		r.err = &Error{header.Line, "has more cells than the lines above it: put a cell that holds " +
 			separatorNames[separator] + " in double quotes, or remove the title of a table with no rows"}
 	default:
-		if r.table, r.err = assemble(header, body, separator); r.err == nil {
+		r.table, r.err = assemble(header, body, separator)
+		if r.err == nil {
 			r.table.Title = firstLines(text, header.Line-1)
 		}
 	}
@@ -183,10 +186,12 @@ func firstRows(text string, separator rune, few int) ([]Row, error) {
 		if err != nil {
 			return rows, err
 		}
-		if cells += len(row.Cells); count > maxRows || cells > maxCells {
+		cells += len(row.Cells)
+		if count > maxRows || cells > maxCells {
 			return rows, &Error{row.Line, fmt.Sprintf("is past the limit of %d rows or %d cells: split the table", maxRows, maxCells)}
 		}
-		if count++; count <= few {
+		count++
+		if count <= few {
 			rows = append(rows, Row{row.Line, slices.Clone(row.Cells)})
 		}
 	}

@@ -62,7 +62,8 @@ func readAll(r io.Reader, limit int64, what string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if pieces = append(pieces, piece); int64(len(piece)) < min(left, pieceBytes) {
+		pieces = append(pieces, piece)
+		if int64(len(piece)) < min(left, pieceBytes) {
 			return bytes.Join(pieces, nil), nil
 		}
 	}

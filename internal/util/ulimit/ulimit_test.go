@@ -24,7 +24,8 @@ func TestWaitingForAPlaceTakesNoneOfTheTimeout(t *testing.T) {
 				defer cancel()
 				err := b.run(ctx, Command, func() error {
 					start := time.Now()
-					if <-ctx.Done(); time.Since(start) != time.Second {
+					<-ctx.Done()
+					if time.Since(start) != time.Second {
 						t.Errorf("the work had %v", time.Since(start))
 					}
 					return context.Cause(ctx)
@@ -34,7 +35,8 @@ func TestWaitingForAPlaceTakesNoneOfTheTimeout(t *testing.T) {
 				}
 			})
 		}
-		if calls.Wait(); time.Since(began) != 5*time.Second {
+		calls.Wait()
+		if time.Since(began) != 5*time.Second {
 			t.Errorf("ten calls in two places took %v", time.Since(began))
 		}
 	})
@@ -68,7 +70,8 @@ func TestAShortageIsOutlastedButNotForEver(t *testing.T) {
 				}
 				return ctx.Err()
 			})
-			if cancel(); !errors.Is(err, want) {
+			cancel()
+			if !errors.Is(err, want) {
 				t.Errorf("a shortage of %v gave %v", lasts, err)
 			}
 		}

@@ -51,7 +51,8 @@ func (t *Tally) Raise(input Signal) []Signal {
 	t.rise(input)
 	for i := 0; i < len(t.changed); i++ {
 		for _, user := range t.usersOf(t.changed[i]) {
-			if t.missing[user.Signal] -= user.Weight; t.missing[user.Signal] <= 0 && !t.Holds(user.Signal) {
+			t.missing[user.Signal] -= user.Weight
+			if t.missing[user.Signal] <= 0 && !t.Holds(user.Signal) {
 				t.rise(user.Signal)
 			}
 		}
@@ -75,7 +76,8 @@ func (t *Tally) Lower(input Signal) []Signal {
 	t.fall(input)
 	for i := 0; i < len(t.changed); i++ {
 		for _, user := range t.usersOf(t.changed[i]) {
-			if t.missing[user.Signal] += user.Weight; t.missing[user.Signal] > 0 && t.Holds(user.Signal) {
+			t.missing[user.Signal] += user.Weight
+			if t.missing[user.Signal] > 0 && t.Holds(user.Signal) {
 				t.fall(user.Signal)
 			}
 		}

@@ -89,7 +89,8 @@ func (e *ejector) liftSome() (pool []int) {
 	for range 2 + e.random.IntN(2) {
 		if h == Nowhere {
 			v := e.random.IntN(len(e.VMs))
-			if h = e.at[v]; h == Nowhere {
+			h = e.at[v]
+			if h == Nowhere {
 				if !slices.Contains(pool, v) {
 					pool = append(pool, v)
 				}

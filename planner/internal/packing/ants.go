@@ -47,7 +47,8 @@ func antColony(l *layout, vms []int) {
 		if best.at == nil || order < 0 || order == 0 && fullness > fullest {
 			best, fullest = l.snapshot(), fullness
 		}
-		if l.undo(empty); ant%antsInCycle == 0 {
+		l.undo(empty)
+		if ant%antsInCycle == 0 {
 			c.reinforce(vms, best.at)
 		}
 	}

@@ -138,7 +138,8 @@ func (x *relaxation) groupHosts() {
 		group, dearest := &x.groups[len(x.Shared)], 0.0
 		for _, s := range x.Hosts[h].Shares {
 			part := unpaid[s] / float64(namers[s])
-			if x.opening[h] += part; part > dearest {
+			x.opening[h] += part
+			if part > dearest {
 				group, dearest = &x.groups[s], part
 			}
 		}
@@ -182,7 +183,8 @@ func (x *relaxation) atBestPrice(r int) (bound, price float64) {
 	const ratio = math.Phi - 1
 	low, high := 0.0, x.dearest*x.unit[r]
 	for range 12 {
-		if high *= 2; x.at(r, high) <= x.at(r, high/2) {
+		high *= 2
+		if x.at(r, high) <= x.at(r, high/2) {
 			break
 		}
 	}

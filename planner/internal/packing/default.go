@@ -106,7 +106,8 @@ func (e *ejector) search(floor float64, explore bool) {
 			break
 		}
 		best := e.snapshot()
-		if e.undo(mended); restart() {
+		e.undo(mended)
+		if restart() {
 			if ended := e.descend(ranked, trialWork); e.better(e.total, best.total) {
 				converged = converged && ended
 				continue

@@ -24,7 +24,8 @@ func (e *ejector) descend(ranked []int, budget int) bool {
 		e.emptyHosts(stop)
 		e.emptyShares(ranked, stop)
 		e.replaceHosts(ranked, stop)
-		if e.shiftVMs(stop); e.work < stop && !e.better(e.total, before) {
+		e.shiftVMs(stop)
+		if e.work < stop && !e.better(e.total, before) {
 			return true
 		}
 	}
@@ -45,7 +46,8 @@ func (l *layout) worstFirst() []int {
 			saving[h] += l.Shared[s] / float64(l.sharers[s])
 		}
 		for _, v := range l.guests[h] {
-			if bulk += l.bulk[v]; l.VMs[v].Host == h {
+			bulk += l.bulk[v]
+			if l.VMs[v].Host == h {
 				saving[h] -= l.VMs[v].MoveCost
 			}
 		}
@@ -120,7 +122,8 @@ func (e *ejector) emptyHosts(stop int) {
 		if failures >= patience {
 			steps = 0
 		}
-		if failures++; e.work < stop && len(e.guests[h]) > 0 && e.evacuate([]int{h}, nil, steps) {
+		failures++
+		if e.work < stop && len(e.guests[h]) > 0 && e.evacuate([]int{h}, nil, steps) {
 			failures = 0
 		}
 	}
@@ -164,7 +167,8 @@ func (e *ejector) emptyShares(ranked []int, stop int) {
 func (e *ejector) replaceHosts(ranked []int, stop int) {
 	worst := e.worstFirst()
 	for failures := 0; len(worst) > 0 && failures < patience && e.work < stop; worst = worst[1:] {
-		if failures++; len(e.guests[worst[0]]) > 0 && e.replace(worst, ranked) {
+		failures++
+		if len(e.guests[worst[0]]) > 0 && e.replace(worst, ranked) {
 			failures = 0
 		}
 	}

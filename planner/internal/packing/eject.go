@@ -56,7 +56,8 @@ func (e *ejector) squeeze(pool []int, among hostSet, steps int, ceiling float64)
 		if h := e.cheapest(v, among); h != Nowhere {
 			e.move(v, h)
 		} else {
-			if steps--; steps < 0 {
+			steps--
+			if steps < 0 {
 				return false
 			}
 			e.weight[v] += (e.bulk[v] + 0.01) * e.random.Float64() / 4
@@ -120,7 +121,8 @@ func (e *ejector) lighterOn(h, v, spared int, best *ejection) {
 		return
 	}
 	for r, size := range e.size(v, h) {
-		if e.lack[r] = 0; size > 0 {
+		e.lack[r] = 0
+		if size > 0 {
 			e.lack[r] = size - e.room[h*e.resources+r]
 		}
 	}

@@ -72,7 +72,8 @@ func (x *enumerator) findTwins() {
 }
 
 func (x *enumerator) branch(i int) {
-	if x.work += 20 + 4*len(x.Hosts); x.work >= x.stop || !x.better(x.optimistic(i), x.best.score) {
+	x.work += 20 + 4*len(x.Hosts)
+	if x.work >= x.stop || !x.better(x.optimistic(i), x.best.score) {
 		return
 	}
 	if i == len(x.vms) {

@@ -75,7 +75,8 @@ func TestDefaultAgreesWithBruteForce(t *testing.T) {
 		}
 	}
 	// The rest have a best placement that needs a detour, or that no order of moves reaches.
-	if t.Logf("of %d problems, %d are solved best and %d proven", legal, best, proven); 100*best < 99*legal || 100*proven < 95*legal {
+	t.Logf("of %d problems, %d are solved best and %d proven", legal, best, proven)
+	if 100*best < 99*legal || 100*proven < 95*legal {
 		t.Error("too few")
 	}
 }

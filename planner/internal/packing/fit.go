@@ -102,7 +102,8 @@ func (l *layout) cheapest(v int, among hostSet) int {
 		if order := l.compare(s, least); best == Nowhere || order < 0 || order == 0 && l.slack(h) < l.slack(best) {
 			best, least = h, s
 		}
-		if priced++; l.elastic && priced >= mostPriced {
+		priced++
+		if l.elastic && priced >= mostPriced {
 			break
 		}
 	}

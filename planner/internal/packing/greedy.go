@@ -53,7 +53,8 @@ func roundRobin(l *layout, vms []int) {
 	for _, v := range slices.Sorted(slices.Values(vms)) {
 		for range round {
 			h := round[turn%len(round)]
-			if turn++; l.fitsInFull(v, h) {
+			turn++
+			if l.fitsInFull(v, h) {
 				l.move(v, h)
 				break
 			}

@@ -128,7 +128,8 @@ func (l *layout) assign(v, to int) {
 		l.total = l.total.minus(l.stay(v, from))
 		l.account(v, from, -1)
 	}
-	if l.at[v] = to; to != Nowhere {
+	l.at[v] = to
+	if to != Nowhere {
 		l.total = l.total.plus(l.stay(v, to))
 		l.guests[to] = append(l.guests[to], v)
 		l.account(v, to, 1)
@@ -159,7 +160,8 @@ func (l *layout) account(v, h int, sign int64) {
 	if count := len(l.guests[h]); count == 0 || count == 1 && sign > 0 {
 		l.awake.set(h, count > 0 || l.free(h))
 		for _, s := range l.Hosts[h].Shares {
-			if l.sharers[s] += int(sign); l.sharers[s] == count {
+			l.sharers[s] += int(sign)
+			if l.sharers[s] == count {
 				l.total.cost += float64(sign) * l.Shared[s]
 			}
 		}

@@ -90,7 +90,8 @@ func (e *ejector) start(choose chooser) {
 	first := e.snapshot()
 	e.undo(before)
 	slices.Reverse(vms)
-	if e.startInOrder(vms, choose); !e.better(e.total, first.total) {
+	e.startInOrder(vms, choose)
+	if !e.better(e.total, first.total) {
 		e.adopt(first.at)
 	}
 }

@@ -91,7 +91,8 @@ func (l *layout) feedStarved(h int) (starved int32, fed bool) {
 	var hungry []int
 	for i, v := range a.vms {
 		if lack(i) > 0 {
-			if starved++; l.mayRaise(v, h) {
+			starved++
+			if l.mayRaise(v, h) {
 				hungry = append(hungry, i)
 			}
 		}
@@ -99,7 +100,8 @@ func (l *layout) feedStarved(h int) (starved int32, fed bool) {
 	slices.SortFunc(hungry, func(i, j int) int { return cmp.Or(cmp.Compare(lack(i), lack(j)), a.vms[i]-a.vms[j]) })
 	room := l.room[h*l.resources]
 	for _, i := range hungry {
-		if room -= lack(i); room < 0 {
+		room -= lack(i)
+		if room < 0 {
 			l.approximate = l.approximate || fed
 			break
 		}

@@ -26,7 +26,8 @@ func randomProblem(seed int, s shape) Problem {
 			}
 			host.Fill, host.Limit = append(host.Fill, fill), append(host.Limit, fill+random.Int64N(3))
 		}
-		if host.CPU = host.Limit[0] + 1; curved {
+		host.CPU = host.Limit[0] + 1
+		if curved {
 			host.LoadCost = []float64{float64(random.IntN(3))}
 			for i := range 1 + random.IntN(3) {
 				host.LoadCost = append(host.LoadCost, host.LoadCost[i]+float64(random.IntN(20)))
@@ -49,7 +50,8 @@ func randomProblem(seed int, s shape) Problem {
 		for range resources {
 			vm.Size = append(vm.Size, random.Int64N(largest))
 		}
-		if vm.Fixed = oneIn(12); oneIn(5) {
+		vm.Fixed = oneIn(12)
+		if oneIn(5) {
 			vm.Host = Nowhere
 		}
 		if oneIn(6) {

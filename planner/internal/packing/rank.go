@@ -63,7 +63,8 @@ func (l *layout) rankHosts() []int {
 		case l.capacity(h) == 0 || l.Hosts[h].Closed && len(l.guests[h]) == 0:
 			rate[h] = math.Inf(1)
 		default:
-			if rate[h] = cost[h] / l.capacity(h); main[h] >= 0 {
+			rate[h] = cost[h] / l.capacity(h)
+			if main[h] >= 0 {
 				members[main[h]] = append(members[main[h]], h)
 			}
 		}

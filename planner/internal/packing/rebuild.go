@@ -17,7 +17,8 @@ func (e *ejector) rebuild(ranked []int, spread bool) bool {
 		h := ranked[count]
 		chosen.set(h, true)
 		for r := range lacking {
-			if lacking[r] -= e.used(h, r); !e.Hosts[h].Closed {
+			lacking[r] -= e.used(h, r)
+			if !e.Hosts[h].Closed {
 				lacking[r] -= max(e.room[h*e.resources+r], 0)
 			}
 		}
@@ -67,7 +68,8 @@ func (m *model) freedom(v int) int {
 func (l *layout) bestShaped(v int, among hostSet, spread bool) int {
 	best, least, size := Nowhere, math.Inf(1), l.awaySize[v]
 	for h := range among.except(l.full) {
-		if l.work++; !l.hasRoom(size, h) {
+		l.work++
+		if !l.hasRoom(size, h) {
 			continue
 		}
 		l.work += 2

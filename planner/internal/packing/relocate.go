@@ -42,7 +42,8 @@ func (l *layout) byRule(v int) int {
 	best := Nowhere
 	for h := range l.Hosts {
 		if (best == Nowhere || len(l.guests[h]) < len(l.guests[best])) && l.fits(v, h) && l.on(h) {
-			if best = h; l.Rule != InTurn {
+			best = h
+			if l.Rule != InTurn {
 				break
 			}
 		}

@@ -14,7 +14,8 @@ func (m *model) repack(pack packer) plan {
 	kept := make([]bool, len(m.VMs))
 	for round := range mostRepacks + 1 {
 		e := m.emptyLayout().newEjector()
-		if e.cautious = round == mostRepacks; e.cautious {
+		e.cautious = round == mostRepacks
+		if e.cautious {
 			clear(kept)
 		}
 		stranded := e.packAround(kept, pack)
@@ -25,7 +26,8 @@ func (m *model) repack(pack packer) plan {
 			e.mend(e.cheapestAnywhere, false)
 			e.start(e.cheapestAnywhere)
 			var moves []Move
-			if moves, stranded = m.route(e.target()); len(stranded) == 0 {
+			moves, stranded = m.route(e.target())
+			if len(stranded) == 0 {
 				return m.assess(moves)
 			}
 		}

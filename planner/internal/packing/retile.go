@@ -175,7 +175,8 @@ func (m *model) listFillings(vms []int, fill []int64, hosts, budget int) []filli
 		}
 	}
 	slices.SortStableFunc(vms, func(v, w int) int { return cmp.Compare(m.awaySize[v][x.tightest], m.awaySize[w][x.tightest]) })
-	if x.extend(itemSet{}, 0); m.work > x.stop {
+	x.extend(itemSet{}, 0)
+	if m.work > x.stop {
 		return nil
 	}
 	x.trim()
@@ -188,7 +189,8 @@ func (x *lister) extend(items itemSet, first int) {
 		if size[x.tightest] > x.room[x.tightest] {
 			return
 		}
-		if x.work += 4; !within(size, x.room) || x.rivals(v, x.guests) > 0 {
+		x.work += 4
+		if !within(size, x.room) || x.rivals(v, x.guests) > 0 {
 			continue
 		}
 		x.work += 10
@@ -215,7 +217,8 @@ func (x *lister) offer(items itemSet) {
 	}
 	if waste < x.mostWaste {
 		x.work += 100
-		if x.found = append(x.found, filling{items, waste, 1}); len(x.found) == 2*mostFillings {
+		x.found = append(x.found, filling{items, waste, 1})
+		if len(x.found) == 2*mostFillings {
 			x.trim()
 		}
 	}

@@ -64,7 +64,8 @@ func (r *router) amount(v, resource int) int64 {
 }
 
 func (r *router) enter(v, h int) {
-	if r.now.at[v] = h; h != Nowhere {
+	r.now.at[v] = h
+	if h != Nowhere {
 		r.guests[h] = append(r.guests[h], v)
 		for i := range r.resources {
 			r.used[h*r.resources+i] += r.amount(v, i)
@@ -242,7 +243,8 @@ func (r *router) finish() (stuck []int) {
 		}
 	}
 	for _, v := range starts {
-		if r.now.quota[v] = r.goal.quota[v]; !r.admits(v, r.goal.at[v]) {
+		r.now.quota[v] = r.goal.quota[v]
+		if !r.admits(v, r.goal.at[v]) {
 			stuck = append(stuck, v)
 		}
 		r.move(v, r.goal.at[v], r.goal.quota[v])

@@ -53,7 +53,8 @@ func anneal(p *problem, start outcome, budget int64, seed uint64) outcome {
 	// sinceBest lists the flips since the best answer, so that noting a new one costs no more than they did.
 	var sinceBest []int32
 	for v := int32(0); a.work < budget; v = (v + 1) % int32(len(p.vars)) {
-		if a.work++; !a.on[v] {
+		a.work++
+		if !a.on[v] {
 			continue
 		}
 		before, heat := a.cost, hottest*(1-float64(a.work)/float64(budget))
@@ -62,7 +63,8 @@ func anneal(p *problem, start outcome, budget int64, seed uint64) outcome {
 			continue
 		}
 		sinceBest = append(sinceBest, a.trail...)
-		if a.commit(); a.cost < best.cost {
+		a.commit()
+		if a.cost < best.cost {
 			for _, flipped := range sinceBest {
 				best.on[flipped] = a.on[flipped]
 			}

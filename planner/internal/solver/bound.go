@@ -29,7 +29,8 @@ func (b *bounder) bound(p *problem) int64 {
 		magnitude += 2 * p.rows[i].dual * float64(p.rows[i].end-p.rows[i].start)
 	}
 	unit := 0.0
-	if b.shift = 0; magnitude < unbounded/2 {
+	b.shift = 0
+	if magnitude < unbounded/2 {
 		b.shift = uint(min(59-math.Ilogb(magnitude), 40))
 		unit = float64(int64(1) << b.shift)
 	}

@@ -25,7 +25,8 @@ func (s *searcher) recall(p *problem, worthKeeping bool) *outcome {
 	c.key = p.appendKey(c.key[:0])
 	known := c.known[string(c.key)]
 	if known == nil {
-		if c.bytes += len(c.key) + 64; c.known == nil || c.bytes > maxCacheBytes {
+		c.bytes += len(c.key) + 64
+		if c.known == nil || c.bytes > maxCacheBytes {
 			c.known, c.bytes = map[string]*outcome{}, 0
 		}
 		known = &outcome{bound: s.bounder.bound(p)}
@@ -45,7 +46,8 @@ func (p *problem) appendKey(key []byte) []byte {
 			key = binary.AppendVarint(key, n)
 		}
 		for _, t := range p.termsOf(r) {
-			if key = binary.AppendVarint(key, int64(t.v)); r.heaviest > 1 {
+			key = binary.AppendVarint(key, int64(t.v))
+			if r.heaviest > 1 {
 				key = binary.AppendVarint(key, t.weight)
 			}
 		}

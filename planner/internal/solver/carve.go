@@ -43,7 +43,8 @@ func (d *draft) flip(v int32) {
 
 func (d *draft) toggle(v int32) {
 	sign := int64(1)
-	if d.on[v] = !d.on[v]; !d.on[v] {
+	d.on[v] = !d.on[v]
+	if !d.on[v] {
 		sign = -1
 	}
 	d.cost += sign * d.vars[v].cost

@@ -179,7 +179,8 @@ func markHubs(p *problem, label []int32) bool {
 	isHub, hubs := make([]bool, len(p.vars)), 0
 	for _, e := range between {
 		if !isHub[e.a] && !isHub[e.b] {
-			if hubs++; crossings[e.a] > crossings[e.b] {
+			hubs++
+			if crossings[e.a] > crossings[e.b] {
 				isHub[e.a] = true
 			} else {
 				isHub[e.b] = true

@@ -23,13 +23,15 @@ func (w *pool) solveApart(p *problem, fixings []fixing) outcome {
 	var open int64
 	known := make([]*outcome, len(r.parts))
 	for i, part := range r.parts {
-		if known[i] = w.keeper.recall(part, true); !known[i].isProven() {
+		known[i] = w.keeper.recall(part, true)
+		if !known[i].isProven() {
 			open += part.size()
 		}
 	}
 	results, spent := make([]outcome, len(r.parts)), make([]int64, len(r.parts))
 	inParallel(len(r.parts), func(i int) {
-		if results[i] = *known[i]; !results[i].isProven() {
+		results[i] = *known[i]
+		if !results[i].isProven() {
 			// Most parts need far less than their share, so each is allowed more than it.
 			allowed := min(passesForAPart, 4*max(w.work, 0)/open) * r.parts[i].size()
 			spent[i] = solveWithin(r.parts[i], &results[i], allowed)
@@ -50,7 +52,8 @@ func (w *pool) solveApart(p *problem, fixings []fixing) outcome {
 func solveWithin(p *problem, best *outcome, allowed int64) int64 {
 	s := newSearcher(newMeter(allowed))
 	defer s.release()
-	if best.absorb(s.search(p, unbounded)); !best.isProven() {
+	best.absorb(s.search(p, unbounded))
+	if !best.isProven() {
 		best.absorb(carve(p, func(v int32) float64 { return p.vars[v].fraction }))
 	}
 	return allowed - s.meter.left.Load()

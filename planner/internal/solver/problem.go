@@ -81,11 +81,13 @@ func (p *problem) addRow(owner int32, need int64, dualPerWeight float64) {
 	terms, divisor := p.termsOf(&r), int64(0)
 	for i := range terms {
 		terms[i].weight, terms[i].share = min(terms[i].weight, need), 1
-		if r.heaviest = max(r.heaviest, terms[i].weight); divisor != 1 {
+		r.heaviest = max(r.heaviest, terms[i].weight)
+		if divisor != 1 {
 			divisor = gcd(divisor, terms[i].weight)
 		}
 	}
-	if r.dual = dualPerWeight * float64(r.heaviest); r.heaviest > 1 {
+	r.dual = dualPerWeight * float64(r.heaviest)
+	if r.heaviest > 1 {
 		for i := range terms {
 			terms[i].share = float32(float64(terms[i].weight) / float64(r.heaviest))
 			terms[i].weight /= divisor

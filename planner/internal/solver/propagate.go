@@ -82,8 +82,10 @@ func (g *propagator) fix(v int32, to value) {
 	}
 	g.value[v], g.queue = to, append(g.queue, v)
 	for _, u := range g.usesOf(v) {
-		if g.available[u.row] -= u.weight; to == on && u.weight > 0 && g.lacking[u.row] > 0 {
-			if g.lacking[u.row] -= u.weight; g.lacking[u.row] <= 0 && g.rows[u.row].owner != demanded {
+		g.available[u.row] -= u.weight
+		if to == on && u.weight > 0 && g.lacking[u.row] > 0 {
+			g.lacking[u.row] -= u.weight
+			if g.lacking[u.row] <= 0 && g.rows[u.row].owner != demanded {
 				g.unmet[g.rows[u.row].owner]--
 			}
 		}

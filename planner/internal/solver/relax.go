@@ -77,7 +77,8 @@ func (x *relaxer) load(p *problem) {
 			relaxed.owner, sum = r.owner, sum+relaxed.need
 			x.vars[r.owner].step += relaxed.need
 		}
-		if relaxed.step, relaxed.latest = 1/sum, r.dual; r.end-r.start == 1 {
+		relaxed.step, relaxed.latest = 1/sum, r.dual
+		if r.end-r.start == 1 {
 			relaxed.first = p.terms[r.start].v
 			x.links = append(x.links, relaxed)
 		} else {

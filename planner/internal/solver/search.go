@@ -35,7 +35,8 @@ func (s *searcher) search(p *problem, cutoff int64) outcome {
 	}
 	best := outcome{bound: -unbounded}
 	s.tryRounding(p, &best, func(c *column) bool { return c.guess })
-	if cutoff = s.tighten(p, &best, cutoff); best.bound >= cutoff || s.meter.isSpent() {
+	cutoff = s.tighten(p, &best, cutoff)
+	if best.bound >= cutoff || s.meter.isSpent() {
 		return best
 	}
 
@@ -48,7 +49,8 @@ func (s *searcher) search(p *problem, cutoff int64) outcome {
 	// What the fixings rule out costs at least cutoff.
 	weakest := cutoff
 	record := func(result outcome) {
-		if weakest = min(weakest, result.bound); result.on != nil && result.cost < cutoff {
+		weakest = min(weakest, result.bound)
+		if result.on != nil && result.cost < cutoff {
 			best.offer(result.on, result.cost)
 			cutoff = result.cost
 			p.setGuess(result.on)
@@ -77,7 +79,8 @@ func (s *searcher) tighten(p *problem, best *outcome, cutoff int64) int64 {
 		s.relaxer.run(iterationsInARound)
 		s.meter.spend((iterationsInARound + passesToReduce) * p.size())
 		bound := s.bounder.bound(p)
-		if best.bound = max(best.bound, bound); best.bound < cutoff {
+		best.bound = max(best.bound, bound)
+		if best.bound < cutoff {
 			s.tryRounding(p, best, func(c *column) bool { return c.fraction > 0.5 })
 		}
 		if best.on != nil {
@@ -130,7 +133,8 @@ func (s *searcher) searchUnder(p *problem, fixings []fixing, cutoff int64) outco
 		if !known[i].isProven() && known[i].bound < cutoff-others {
 			known[i].absorb(s.search(part, cutoff-others))
 		}
-		if bound = others + known[i].bound; known[i].on == nil || bound >= cutoff {
+		bound = others + known[i].bound
+		if known[i].on == nil || bound >= cutoff {
 			return outcome{bound: bound}
 		}
 		r.adopt(part, *known[i])

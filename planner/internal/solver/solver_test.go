@@ -50,7 +50,8 @@ func forEachProblem(t *testing.T, lowestCost int64, test func(p *problem, least 
 	for seed := range uint64(1500) {
 		rng := rand.New(rand.NewPCG(seed, 3))
 		p := randomProblem(rng, 2+rng.IntN(10), lowestCost)
-		if test(p, cheapestByTrying(p), rng); t.Failed() {
+		test(p, cheapestByTrying(p), rng)
+		if t.Failed() {
 			t.Fatalf("seed %d", seed)
 		}
 	}
@@ -118,7 +119,8 @@ func TestAnnealingKeepsEveryRowAndImproves(t *testing.T) {
 		got := anneal(p, start, 5000, 1)
 		checkOutcome(t, p, got, least, false)
 		if start.cost > least {
-			if poor++; got.cost == least {
+			poor++
+			if got.cost == least {
 				mended++
 			}
 		}

@@ -50,7 +50,8 @@ func (d *reducer) reduce(p *problem, fixings []fixing) (reduction, bool) {
 	r := reduction{on: make([]bool, len(p.vars))}
 	d.sets = resize(d.sets, len(p.vars))
 	for v, value := range d.value {
-		if d.sets[v] = dropped; value == on {
+		d.sets[v] = dropped
+		if value == on {
 			r.on[v], r.cost = true, r.cost+p.vars[v].cost
 		}
 	}
@@ -95,7 +96,8 @@ func (d *reducer) join(i, v int32) {
 	}
 	for _, t := range d.termsOf(&d.rows[i]) {
 		if d.value[t.v] == free {
-			if d.reach(t.v); v != dropped {
+			d.reach(t.v)
+			if v != dropped {
 				unite(d.sets, v, t.v)
 			}
 			v = t.v

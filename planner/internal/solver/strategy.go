@@ -29,7 +29,8 @@ func attack(p *problem, b budget) outcome {
 	best := outcome{bound: -unbounded}
 	if p.size() <= tinySize {
 		// Most need far less than their share of the budget, so each is allowed more than it.
-		if solveWithin(p, &best, min(4*b.work, passesForAPart*p.size())); best.isProven() {
+		solveWithin(p, &best, min(4*b.work, passesForAPart*p.size()))
+		if best.isProven() {
 			return best
 		}
 	}
@@ -56,7 +57,8 @@ func attack(p *problem, b budget) outcome {
 // attackClustered is for a problem that falls apart once a few hubs are decided. A short search
 // often ends it. If not, prices bring the answer and the bound closer for a longer one.
 func attackClustered(p *problem, label []int32, best *outcome, b budget) {
-	if searchWhole(p, best, b.work/4); best.isProven() {
+	searchWhole(p, best, b.work/4)
+	if best.isProven() {
 		return
 	}
 	annealIfOpen(p, best, b, priceClusters(p, rowsToPrice(p, label), best, b))
@@ -66,7 +68,8 @@ func attackClustered(p *problem, label []int32, best *outcome, b budget) {
 // attackTangled is for a problem with no such hubs. It is searched only if the gap is small already.
 func attackTangled(p *problem, best *outcome, b budget) {
 	if len(p.vars) <= maxSearched {
-		if annealTwice(p, best, briefAnnealing*p.size()); isWithinReach(p, *best, b) {
+		annealTwice(p, best, briefAnnealing*p.size())
+		if isWithinReach(p, *best, b) {
 			// On one core each better answer narrows all that follows, which a forked search cannot do.
 			p.setGuess(best.on)
 			solveWithin(p, best, b.work/16)
@@ -127,7 +130,8 @@ func annealTwice(p *problem, best *outcome, work int64) {
 func relaxAndCarve(p *problem, best *outcome, b budget) int64 {
 	const iterations = 32
 	rounds := int64(2)
-	if p.priceWideRows(); len(p.vars) > maxSearched {
+	p.priceWideRows()
+	if len(p.vars) > maxSearched {
 		// No search will relax it further.
 		rounds = min(max(b.work/6/(iterations*p.size()), 3), 6*b.effort)
 	}

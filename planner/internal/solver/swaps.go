@@ -21,7 +21,8 @@ func optimiseFromNow(p *problem, b budget, minSaving int64) outcome {
 		p.setGuess(base)
 	}
 	best.absorb(optimise(p, b))
-	if best.bound = min(best.bound, best.cost); base == nil {
+	best.bound = min(best.bound, best.cost)
+	if base == nil {
 		base = best.on
 	}
 
@@ -85,11 +86,13 @@ func withChangesPriced(p *problem) (q *problem, scale int64) {
 	for v := range q.vars {
 		total += float64(q.vars[v].cost)
 	}
-	if scale = int64(len(q.vars) + 1); total*float64(scale) > unbounded>>3 {
+	scale = int64(len(q.vars) + 1)
+	if total*float64(scale) > unbounded>>3 {
 		return q, 1
 	}
 	for v := range q.vars {
-		if q.vars[v].cost *= scale; q.vars[v].isChange {
+		q.vars[v].cost *= scale
+		if q.vars[v].isChange {
 			q.vars[v].cost++
 		}
 	}

@@ -96,7 +96,8 @@ func (s suite) inspectingChangesNothing(t *testing.T) {
 	s.set(t, even)
 	for _, device := range s.devices {
 		found, err := inspector.Inspect(t.Context(), device)
-		if s.wantNoSecret(t, fmt.Sprint(found)); err != nil || len(found.Warnings) > 0 {
+		s.wantNoSecret(t, fmt.Sprint(found))
+		if err != nil || len(found.Warnings) > 0 {
 			t.Errorf("Inspect(%s) = %v, %v; want no warning for a working device", device.Node, found, err)
 		}
 	}

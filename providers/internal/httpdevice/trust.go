@@ -50,7 +50,8 @@ func ParseTrust(p *setting.Parser) Trust {
 		p.Fault("insecure_skip_verify", "must not be true together with ca_file or pin_sha256")
 	}
 	if p.Has("min_tls_version") {
-		if t.minVersion = tlsVersions[p.Get("min_tls_version").Text]; t.minVersion == 0 {
+		t.minVersion = tlsVersions[p.Get("min_tls_version").Text]
+		if t.minVersion == 0 {
 			p.Fault("min_tls_version", `must be "1.0", "1.1", "1.2" or "1.3", in quotes`)
 		}
 	}

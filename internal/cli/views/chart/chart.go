@@ -81,7 +81,8 @@ func (c Chart) SVG() ([]byte, error) {
 		legend.Add(line.Name, thumbs...)
 		legendWidth = min(max(legendWidth, legend.TextStyle.Width(line.Name)+40), width/2)
 	}
-	if p.Y.Max += 0.05 * (p.Y.Max - p.Y.Min); c.FromZero {
+	p.Y.Max += 0.05 * (p.Y.Max - p.Y.Min)
+	if c.FromZero {
 		p.Y.Min = min(p.Y.Min, 0)
 	}
 	svg := vgsvg.New(width, max(height, vg.Length(len(c.Lines)+1)*(textSize+5)))
@@ -105,10 +106,12 @@ func (l Line) addTo(p *plot.Plot) ([]plot.Thumbnailer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if line.Color, line.Width = palette[l.Colour%len(palette)], 1.1; l.Reference {
+	line.Color, line.Width = palette[l.Colour%len(palette)], 1.1
+	if l.Reference {
 		line.Color, line.Dashes = color.Gray{Y: 110}, []vg.Length{vg.Length(6 - 4*(l.Colour%2)), 3}
 	}
-	if p.Add(line); !l.Marked {
+	p.Add(line)
+	if !l.Marked {
 		return []plot.Thumbnailer{line}, nil
 	}
 	labels, err := plotter.NewLabels(named)

@@ -126,7 +126,8 @@ func (r *reader) daysOf(t timing) (days span, isWhole bool) {
 }
 
 func (r *reader) spend() error {
-	if r.spent++; r.spent > maxOccurrences {
+	r.spent++
+	if r.spent > maxOccurrences {
 		return fmt.Errorf("takes the calendar past the limit of %d occurrences: end its rules with UNTIL, or export fewer events", maxOccurrences)
 	}
 	return nil

@@ -35,7 +35,8 @@ func show(ranges []fleet.DateRange) string {
 	}
 	var texts []string
 	for _, r := range ranges {
-		if texts = append(texts, date(r.First)); r.First != r.Last {
+		texts = append(texts, date(r.First))
+		if r.First != r.Last {
 			texts[len(texts)-1] += ".." + date(r.Last)
 		}
 	}

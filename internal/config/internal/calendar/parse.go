@@ -69,7 +69,8 @@ type lineParser struct {
 }
 
 func (p *lineParser) parse(line ics.ContentLine) (*ics.BaseProperty, error) {
-	if p.last = strings.TrimSpace(string(line)); p.last == "" {
+	p.last = strings.TrimSpace(string(line))
+	if p.last == "" {
 		return nil, ics.ErrPropertySkipped
 	}
 	name := strings.ToUpper(strings.TrimRight(propertyName.FindString(p.last), ";:"))
@@ -91,11 +92,13 @@ func (p *lineParser) parse(line ics.ContentLine) (*ics.BaseProperty, error) {
 		p.err = fmt.Errorf("the line %.60q is not NAME:VALUE: correct it, and start a continued line with a space", p.last)
 		return nil, p.err
 	}
-	if p.kept += 1 + len(property.ICalParameters); p.kept > maxLines {
+	p.kept += 1 + len(property.ICalParameters)
+	if p.kept > maxLines {
 		p.err = fmt.Errorf("it is past the limit of %d lines: export fewer events", maxLines)
 		return nil, p.err
 	}
-	if property.IANAToken = name; !isText {
+	property.IANAToken = name
+	if !isText {
 		property.Value = strings.ToUpper(strings.TrimSpace(property.Value))
 	}
 	return property, nil

@@ -42,7 +42,8 @@ func asTexts(v cty.Value) ([]string, bool) {
 func itemsOf(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\t\r\n", r) }) {
-			if item = strings.TrimSpace(item); item != "" && !yield(item) {
+			item = strings.TrimSpace(item)
+			if item != "" && !yield(item) {
 				return
 			}
 		}
@@ -137,7 +138,8 @@ func decodeDates(v cty.Value, at *site, zone *time.Location) (ranges []fleet.Dat
 				at.must("list at most %d dates and ranges", maxDates)
 				return nil
 			}
-			if ranges = append(ranges, decodeDateRange(item, at)); at.failed {
+			ranges = append(ranges, decodeDateRange(item, at))
+			if at.failed {
 				return nil
 			}
 		}

@@ -92,7 +92,8 @@ func (list *checkList) add(l *loader, block *syntax.Block, kinds []string) {
 			Env: env.value(each), Stdin: stdin.value(each),
 		}
 		var state status
-		if check.Timeout, state = timeout.get(each); state != set {
+		check.Timeout, state = timeout.get(each)
+		if state != set {
 			check.Timeout = rules.timeout
 		}
 		switch kind {
@@ -101,7 +102,8 @@ func (list *checkList) add(l *loader, block *syntax.Block, kinds []string) {
 		case fleet.CheckHTTP:
 			check.URL, state = target.get(each)
 		case fleet.CheckNagios:
-			if check.WarningPasses, state = warningPasses.get(each); state != set {
+			check.WarningPasses, state = warningPasses.get(each)
+			if state != set {
 				// A service that is slow is up, but a node with some load is not idle.
 				check.WarningPasses = block.Type == "ready"
 			}

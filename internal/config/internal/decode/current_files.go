@@ -106,7 +106,8 @@ func (c *currentFiles) source(attribute *syntax.Attribute, node string) (source 
 	}
 	index := c.index()
 	candidates := index.byHeading[heading(path[0])]
-	if isByNode = path[0].Type == "node" && len(candidates) == 0; isByNode {
+	isByNode = path[0].Type == "node" && len(candidates) == 0
+	if isByNode {
 		if block := cmp.Or(index.byNode()[node], index.byNode()[index.newNames[node]]); block != nil {
 			candidates = []*syntax.Block{block}
 		}

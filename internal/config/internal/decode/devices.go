@@ -32,7 +32,8 @@ func (l *loader) decodeDevices(f *nodeFields, m *member) {
 	var through [][]fleet.NodeID
 	for _, power := range f.power {
 		device, ok := l.decodeDevice(power, &m.Each)
-		if sound = sound && ok; !ok {
+		sound = sound && ok
+		if !ok {
 			continue
 		}
 		device.Feed = power.feed.value(&m.Each)
@@ -52,7 +53,8 @@ func (l *loader) decodeDevices(f *nodeFields, m *member) {
 	node.OffNeeds = l.needs.both(node.OffNeeds, l.needs.both(l.wayThrough(node.Devices, through, stops), reading))
 
 	var state status
-	if node.Settle, state = f.settle.get(&m.Each); state != set {
+	node.Settle, state = f.settle.get(&m.Each)
+	if state != set {
 		node.Settle = defaultSettle(node.Devices)
 	}
 	l.checkDevices(f, node)
@@ -69,7 +71,8 @@ func defaultSettle(devices []fleet.Device) (longest time.Duration) {
 
 // narrow takes from a device what its block's `use` leaves out.
 func (l *loader) narrow(power *powerBlock, device *fleet.Device, each *eval.Each) {
-	if device.Use = power.use.value(each); device.Use == nil {
+	device.Use = power.use.value(each)
+	if device.Use == nil {
 		return
 	}
 	offered := map[string]bool{

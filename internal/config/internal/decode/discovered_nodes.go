@@ -40,7 +40,8 @@ func (l *loader) decodeDiscovered(f *nodeFields, m *member) {
 	*node = fleet.Node{Name: node.Name, Tags: node.Tags, Capacity: node.Capacity}
 	l.isolate(m, func() { l.decodeNode(f, m) })
 	node.Discoveries, node.Doubts = slices.Concat(earlier.Discoveries, []string{f.discovery.name}), earlier.Doubts
-	if node.Doubts.Fault = cmp.Or(node.Doubts.Fault, m.fault); len(earlier.Discoveries) == 0 {
+	node.Doubts.Fault = cmp.Or(node.Doubts.Fault, m.fault)
+	if len(earlier.Discoveries) == 0 {
 		return
 	}
 	if earlier.Watts >= node.Watts {

@@ -103,7 +103,8 @@ func (l *loader) discoveryTags(g *group, names map[string][]string) bool {
 	known, state := tags.get(nil)
 	l.host.OpenTags = l.host.OpenTags || tags.varies()
 	for _, tag := range append([]string{g.discovery.name}, known...) {
-		if names[tag] = append([]string{}, names[tag]...); g.discovery.hasFailed {
+		names[tag] = append([]string{}, names[tag]...)
+		if g.discovery.hasFailed {
 			l.unlistedTags = append(l.unlistedTags, tag)
 		}
 	}
@@ -132,7 +133,8 @@ func (l *loader) declareDiscoveredPower(g *group) *powerBlock {
 	found.Device, _ = l.decodeDevice(power, &example)
 	var state status
 	attribute := l.required(g.block, g.contents, "match_tags")
-	if found.MatchTags, state = constant(l, attribute, matchTagsType); attribute != nil && state == unset {
+	found.MatchTags, state = constant(l, attribute, matchTagsType)
+	if attribute != nil && state == unset {
 		l.report.Errorf(attribute.Pos, "Invalid match_tags", "match_tags must not be null, which would match every instance. Give it a value.")
 	}
 	found.Adopt, _ = constant(l, g.attribute("adopt"), boolType)

@@ -89,7 +89,8 @@ func (l *loader) decodeLoad(f *loadFields, node *fleet.Node, each *eval.Each, wa
 				units(int64(idle)), units(int64(node.Watts)))
 		}
 	case len(f.levels) > 0:
-		if node.Levels = l.decodeLevels(f.levels, each); node.Levels == nil {
+		node.Levels = l.decodeLevels(f.levels, each)
+		if node.Levels == nil {
 			return invalid
 		}
 		idle, full = node.Levels[0].Watts, node.Levels[0].PeakWatts
@@ -99,7 +100,8 @@ func (l *loader) decodeLoad(f *loadFields, node *fleet.Node, each *eval.Each, wa
 	default:
 		return watts
 	}
-	if node.PeakWatts = full; watts == unset {
+	node.PeakWatts = full
+	if watts == unset {
 		node.Watts = idle
 	}
 	return set

@@ -107,7 +107,8 @@ func newField[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], op
 		return nil
 	}
 	f := &field[T]{loader: l, attribute: attribute, valueType: t}
-	if options.Secret = t.lost != nil; options.Secret && l.fresh != nil {
+	options.Secret = t.lost != nil
+	if options.Secret && l.fresh != nil {
 		return freshField(l.fresh, f, options)
 	} else if options.Secret {
 		l.trace.SecretAt[attribute.Pos] = true

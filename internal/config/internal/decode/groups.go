@@ -80,7 +80,8 @@ func (l *loader) name(g *group) bool {
 	} else {
 		members, ok = l.nameByLabel(g)
 	}
-	if l.named += len(members); l.named > fleet.MaxHosts {
+	l.named += len(members)
+	if l.named > fleet.MaxHosts {
 		l.report.Errorf(g.block.Pos, "Too many nodes", "With this block the fleet has more than a million nodes. Check the ranges of its host lists.")
 		l.open = true
 	} else if ok {

@@ -171,7 +171,8 @@ func (m *modeller) decodeObject(block *syntax.Block, name string) {
 func (m *modeller) decodeTopology(block *syntax.Block) {
 	m.noLabel(block)
 	for _, link := range m.contents(block.Body, schema{blocks: []string{"hierarchy", "peers"}}, "A topology").blocks {
-		if m.noLabel(link); link.Type == "hierarchy" {
+		m.noLabel(link)
+		if link.Type == "hierarchy" {
 			c := m.contents(link.Body, schema{attributes: []string{"over", "under"}}, "A hierarchy")
 			over := m.name(link, c, "over", "am_class")
 			for _, under := range m.names(m.required(link, c, "under"), "am_class") {

@@ -38,7 +38,8 @@ func (m *modeller) checkPolicies() {
 		for _, profile := range m.ProfilesOf(m.Managers[name]) {
 			for _, p := range m.Profiles[profile] {
 				for _, class := range m.Managers[name].Manages {
-					if used[p] = true; !m.faulty[p] {
+					used[p] = true
+					if !m.faulty[p] {
 						m.reportMisfit(m.places["policy"][p.Name], strings.Join(m.Misfits(p, m.Classes[class]), "; "))
 					}
 				}

@@ -78,7 +78,8 @@ func parseMatrix(text string) ([][]float64, error) {
 		rows[i] = make([]float64, len(row.Cells))
 		for j, cell := range row.Cells {
 			var isNumber bool
-			if rows[i][j], isNumber = mark.Number(cell); !isNumber {
+			rows[i][j], isNumber = mark.Number(cell)
+			if !isNumber {
 				return nil, fmt.Errorf("line %d has %.30q in column %d. Write numbers as 0.0002 or 2e-4, and start any other line with #", row.Line, cell, j+1)
 			}
 		}

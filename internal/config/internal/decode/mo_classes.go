@@ -41,7 +41,8 @@ func decodeProperties(v cty.Value, at *site) map[string]float64 {
 	v, ok := at.asNumeric(v, cty.Map(cty.Number))
 	if ok {
 		for key, value := range v.Elements() {
-			if ok = ok && !value.IsNull() && hclsyntax.ValidIdentifier(key.AsString()); ok {
+			ok = ok && !value.IsNull() && hclsyntax.ValidIdentifier(key.AsString())
+			if ok {
 				properties[key.AsString()] = decodeReal(value, at)
 			}
 		}

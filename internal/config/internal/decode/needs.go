@@ -164,7 +164,8 @@ func (b *needBuilder) spread(source *funcs.Need, at *site) []fleet.Part {
 			parts = append(parts, nested.Part())
 		}
 		within := b.parts <= maxTotalParts
-		if b.parts += max(len(parts)-before, 1); within && b.parts > maxTotalParts {
+		b.parts += max(len(parts)-before, 1)
+		if within && b.parts > maxTotalParts {
 			at.add(diag.Errorf(at.attribute.Pos, "Needs too large",
 				"The needs name more than %d nodes in all. Where many nodes repeat a long list, wrap it in all_of() or any_of(), so that they share it.", maxTotalParts))
 		}

@@ -32,7 +32,8 @@ func (l *loader) decodeCapacity(g *group) {
 		var state status
 		l.isolate(m, func() {
 			var amounts map[string]int64
-			if amounts, state = capacity.get(&m.Each); state != unset {
+			amounts, state = capacity.get(&m.Each)
+			if state != unset {
 				l.nodes[m.id].Capacity = amounts
 			}
 		})
@@ -150,7 +151,8 @@ func (l *loader) decodeNode(f *nodeFields, m *member) {
 	if _, watts := f.watts.get(each); watts == unset && node.Watts == 0 && node.CostPerHour == 0 && !node.AlwaysOn && !f.meant("watts") {
 		l.unrated[m.id] = true
 	}
-	if node.Timeout, state = f.timeout.get(each); state != set {
+	node.Timeout, state = f.timeout.get(each)
+	if state != set {
 		node.Timeout = max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes))
 	}
 	node.Ready, node.Idle = f.ready.get(each), f.idle.get(each)

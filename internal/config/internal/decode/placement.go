@@ -59,7 +59,8 @@ func decodePatterns(v cty.Value, at *site) []string {
 func decodeShares(v cty.Value, at *site) map[string]float64 {
 	shares := map[string]float64{}
 	for resource, thousandths := range decodeResources(v, at) {
-		if shares[resource] = float64(thousandths) / fleet.Unit; !at.failed && (thousandths == 0 || thousandths > fleet.Unit) {
+		shares[resource] = float64(thousandths) / fleet.Unit
+		if !at.failed && (thousandths == 0 || thousandths > fleet.Unit) {
 			at.must("give each resource a share above 0 and at most 1, such as { cores = 0.8 }")
 		}
 	}
@@ -72,7 +73,8 @@ func (l *loader) decodePlacement(blocks map[string][]*syntax.Block, settings Set
 	hosts, vms := l.gatherHosts(declared), make([]fleet.VM, len(declared))
 	block := &syntax.Block{}
 	if len(blocks["placement"]) > 0 {
-		if block = l.onlyBlock(blocks["placement"]); len(hosts)+len(vms) == 0 && !l.open {
+		block = l.onlyBlock(blocks["placement"])
+		if len(hosts)+len(vms) == 0 && !l.open {
 			l.report.Warnf(block.Pos, "No hosts", "No node has a hypervisor block, so placement does nothing. Add one to each host.")
 		}
 	}
@@ -136,7 +138,8 @@ func (l *loader) decodeThresholds(block *syntax.Block, c contents, p *fleet.Plac
 	}
 	maps.Copy(p.Overload, overload)
 	for resource, share := range p.Overload {
-		if p.Fill[resource] = share; slices.Contains(p.Monitor, resource) {
+		p.Fill[resource] = share
+		if slices.Contains(p.Monitor, resource) {
 			p.Fill[resource] = min(share, monitoredFill)
 		}
 	}

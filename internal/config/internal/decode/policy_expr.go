@@ -165,7 +165,8 @@ func (t *translator) constant(tree hclsyntax.Expression) *policy.Expr {
 	value, problem := compiled.Value(nil)
 	switch {
 	case problem != nil || value == cty.NilVal:
-		if t.failed = true; problem != nil {
+		t.failed = true
+		if problem != nil {
 			t.report.Add(*problem)
 		}
 	case value.ContainsMarked() || !value.IsWhollyKnown():
@@ -177,7 +178,8 @@ func (t *translator) constant(tree hclsyntax.Expression) *policy.Expr {
 	case value.Type() == cty.Bool:
 		e.Type, e.Value = policy.Bool, policy.Truth(value.True())
 	default:
-		if e.Value.Number, _ = value.AsBigFloat().Float64(); math.IsInf(e.Value.Number, 0) {
+		e.Value.Number, _ = value.AsBigFloat().Float64()
+		if math.IsInf(e.Value.Number, 0) {
 			return t.fail(at, "Number out of range", "This number is too large to be used at run time. Lower it.")
 		}
 	}
@@ -222,7 +224,8 @@ func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
 	result := call(e.Name, s.Result)
 	for i, tree := range e.Args {
 		arg := t.as(tree, s.Params[min(i, len(s.Params)-1)])
-		if result.Args = append(result.Args, arg); slices.Contains(s.Fixed, i) && arg.Op != policy.Constant {
+		result.Args = append(result.Args, arg)
+		if slices.Contains(s.Fixed, i) && arg.Op != policy.Constant {
 			t.fail(tree.Range(), "Constant required", "This argument of %s is checked beforehand, so it cannot depend on anything at run time.", e.Name)
 		}
 	}
@@ -231,7 +234,8 @@ func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
 	}
 	if last := len(result.Args) - 1; s.EndsInDuration {
 		delay, err := timetext.ParseDuration(result.Args[last].Value.Text)
-		if result.Args[last].Value.Number = delay.Seconds(); err != nil || delay == 0 {
+		result.Args[last].Value.Number = delay.Seconds()
+		if err != nil || delay == 0 {
 			t.fail(e.Args[last].Range(), "Invalid argument", `The last argument of %s is a duration of more than zero, such as "2m".`, e.Name)
 		}
 	}

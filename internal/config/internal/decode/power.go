@@ -196,7 +196,8 @@ func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *desc
 		case state == invalid:
 			complete = false
 		case attribute.Required:
-			if complete = false; trusted && power.block.Type == "hypervisor" {
+			complete = false
+			if trusted && power.block.Type == "hypervisor" {
 				l.report.Errorf(power.block.Pos, "Missing "+attribute.Name, "This hypervisor block requires %s. Set it.", attribute.Name)
 			} else if trusted {
 				l.report.Errorf(power.block.Pos, "Missing "+attribute.Name,

@@ -29,7 +29,8 @@ func (l *loader) decodeWindow(block *syntax.Block) fleet.Window {
 	named, days := constant(l, c.attribute("days"), weekdaysType)
 	w.Days, w.NthDays = named.every, named.nth
 	w.From, w.To = l.decodeHours(block, c)
-	if w.Zone, zone = constant(l, c.attribute("timezone"), zoneType); zone == unset && !c.meant("timezone") {
+	w.Zone, zone = constant(l, c.attribute("timezone"), zoneType)
+	if zone == unset && !c.meant("timezone") {
 		l.report.Warnf(block.Pos, "No timezone", `This window is in UTC, whatever the zone of the host. Set timezone to a name such as "Europe/Berlin", or to "UTC".`)
 	}
 	datesType := l.datesIn(cmp.Or(w.Zone, time.UTC))

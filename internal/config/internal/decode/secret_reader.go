@@ -76,7 +76,8 @@ func freshField[T any](r *secretReader, f *field[T], options eval.Options) *fiel
 		if cause == "" {
 			var report diag.Report
 			value := f.valueType.decode(v, &site{report: &report, attribute: f.attribute, expr: r.compile(source, options)})
-			if cause = firstDetail(report.Problems()); cause == "" {
+			cause = firstDetail(report.Problems())
+			if cause == "" {
 				r.accepted.noteSecret(v)
 				return outcome[T]{value, set}
 			}

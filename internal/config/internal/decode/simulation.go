@@ -81,7 +81,8 @@ func (s *stager) decodeFailure(block *syntax.Block) {
 	f := scenario.Failure{Kind: kind, Chance: constantOr(s.loader, c.attribute("chance"), shareType, 1)}
 	f.Nodes, _ = requiredNodes(s.loader, block, c, "nodes", s.types.names)
 	f.From, _ = constant(s.loader, c.attribute("from"), durationType)
-	if f.Until, _ = constant(s.loader, c.attribute("until"), deadlineType); f.Until > 0 && f.Until <= f.From {
+	f.Until, _ = constant(s.loader, c.attribute("until"), deadlineType)
+	if f.Until > 0 && f.Until <= f.From {
 		s.report.Errorf(block.Pos, "Invalid until", "until must be later than from. Both count from time 0.")
 	}
 	s.Failures = append(s.Failures, f)

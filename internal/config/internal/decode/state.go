@@ -133,7 +133,8 @@ func decodeEndpoints(v cty.Value, at *site) []string {
 
 func decodeKeyPrefix(v cty.Value, at *site) string {
 	prefix, _ := asText(v)
-	if prefix = strings.TrimRight(prefix, "/"); !printable(prefix) {
+	prefix = strings.TrimRight(prefix, "/")
+	if !printable(prefix) {
 		at.must(`be the start of a key, such as "/napctl"`)
 	}
 	return prefix

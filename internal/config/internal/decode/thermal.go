@@ -33,7 +33,8 @@ func (l *loader) decodeThermal(blocks []*syntax.Block) *fleet.Thermal {
 	c := l.contents(block.Body, thermalSchema, "A thermal block")
 	t := &fleet.Thermal{PlanningLoad: constantOr(l, c.attribute("planning_load"), loadType, 1)}
 	var pue status
-	if t.PUE, pue = constant(l, c.attribute("pue"), pueType); pue != unset {
+	t.PUE, pue = constant(l, c.attribute("pue"), pueType)
+	if pue != unset {
 		for _, name := range roomAttributes {
 			if attribute := c.attribute(name); attribute != nil {
 				l.report.Errorf(attribute.Pos, "Invalid "+name, "A plain pue takes the place of the room's model, so %s would do nothing. Remove one of the two.", name)

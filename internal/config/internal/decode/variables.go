@@ -126,7 +126,8 @@ func (l *loader) declareVariable(name string, block *syntax.Block) *variable {
 	fixed := eval.Options{Constant: true}
 	newField(l, c.attribute("description"), textType, fixed)
 	var state status
-	if v.sensitive, state = newField(l, c.attribute("sensitive"), boolType, fixed).get(nil); state == invalid {
+	v.sensitive, state = newField(l, c.attribute("sensitive"), boolType, fixed).get(nil)
+	if state == invalid {
 		v.broken = true
 	}
 	if attribute := c.attribute("type"); attribute != nil {

@@ -82,12 +82,14 @@ func (l *loader) decodeVMGroup(g *group) []declaredVM {
 		vm, each := &vms[i], &g.members[i].Each
 		vm.block, vm.VM = g.block, fleet.VM{Name: each.Name, Pinned: pinned.value(each), Apart: apart.value(each), RevenuePerHour: revenue.value(each)}
 		var state status
-		if vm.Hosts, state = hosts.get(each); state == set && len(vm.Hosts) == 0 {
+		vm.Hosts, state = hosts.get(each)
+		if state == set && len(vm.Hosts) == 0 {
 			l.faultOf(vm, "Invalid hosts", "hosts names no node, so the VM could run nowhere. For any host, leave it out.")
 		}
 		vm.Definition, state = definition.get(each)
 		vm.HasDefinition = state == set
-		if vm.Size, state = size.get(each); state == set && len(vm.Size) == 0 {
+		vm.Size, state = size.get(each)
+		if state == set && len(vm.Size) == 0 {
 			l.faultOf(vm, "Invalid size", "size is empty, so any number of such VMs would fit on one host. Set it, as in { cores = 2 }.")
 		} else if state == set {
 			agree(vm, each)
@@ -109,12 +111,14 @@ func (l *loader) declareSLA(g *group) func(*declaredVM, *eval.Each) {
 	return func(vm *declaredVM, each *eval.Each) {
 		sla := &fleet.SLA{Agreed: agreed.value(each), Responses: responses.value(each), MinQuota: int64(minCores.value(each)*fleet.Unit + 0.5)}
 		var state status
-		if sla.Worst, state = worst.get(each); state != set {
+		sla.Worst, state = worst.get(each)
+		if state != set {
 			sla.Worst = 2 * sla.Agreed
 		} else if sla.Worst <= sla.Agreed {
 			l.faultOf(vm, "Invalid sla", "worst_seconds must be above agreed_seconds. Raise it.")
 		}
-		if vm.SLA = sla; sla.MinQuota > 0 && sla.MinQuota >= vm.Size[fleet.Cores] {
+		vm.SLA = sla
+		if sla.MinQuota > 0 && sla.MinQuota >= vm.Size[fleet.Cores] {
 			l.faultOf(vm, "Invalid sla", "min_cores must be below the cores in size, which are the highest quota. Lower it, or give size more cores.")
 		}
 	}

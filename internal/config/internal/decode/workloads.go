@@ -73,7 +73,8 @@ func (s *stager) decodeApplications(block *syntax.Block, system *scenario.System
 	app.RequestsPerNode, _ = requiredValue(l, block, c, "requests_per_node", rateType)
 	app.Starts, _ = constant(l, c.attribute("starts"), durationType)
 	app.Class, _ = constant(l, c.attribute("class"), textType)
-	if app.Lasts, _ = constant(l, c.attribute("lasts"), deadlineType); system.Kind == scenario.Interactive {
+	app.Lasts, _ = constant(l, c.attribute("lasts"), deadlineType)
+	if system.Kind == scenario.Interactive {
 		s.required(block, c, "lasts")
 	}
 	s.checkApplication(block, app, system)
@@ -91,11 +92,13 @@ func (s *stager) decodeApplications(block *syntax.Block, system *scenario.System
 	}
 	name, ok := s.label(block, "NAME")
 	for i := 0; ok && i < count; i++ {
-		if app.Name = name; c.attribute("copies") != nil {
+		app.Name = name
+		if c.attribute("copies") != nil {
 			app.Name = fmt.Sprint(name, i+1)
 		}
 		_, taken := s.places[app.Name]
-		if ok = !taken && s.model.Object(app.Name) == nil && policy.IsObjectName(app.Name); !ok {
+		ok = !taken && s.model.Object(app.Name) == nil && policy.IsObjectName(app.Name)
+		if !ok {
 			s.report.Errorf(block.Pos, "Invalid name", "An application's name must do for an object, and be that of no mo, system or other application. Rename %.60q.", app.Name)
 		}
 		s.places[app.Name], app.Requests.Seed = block.Pos, s.nextSeed()

@@ -60,7 +60,8 @@ type tryNode struct{ *hclsyntax.FunctionCallExpr }
 
 func (n *tryNode) Value(ctx *hcl.EvalContext) (v cty.Value, diags hcl.Diagnostics) {
 	for _, arg := range n.Args {
-		if v, diags = arg.Value(ctx); !diags.HasErrors() {
+		v, diags = arg.Value(ctx)
+		if !diags.HasErrors() {
 			break
 		}
 	}
@@ -86,7 +87,8 @@ func (n *callNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	args := make([]cty.Value, len(n.Args))
 	for i, arg := range n.Args {
 		var diags hcl.Diagnostics
-		if args[i], diags = arg.Value(ctx); diags.HasErrors() || !args[i].IsKnown() {
+		args[i], diags = arg.Value(ctx)
+		if diags.HasErrors() || !args[i].IsKnown() {
 			return cty.DynamicVal, diags
 		}
 	}

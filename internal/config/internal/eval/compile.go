@@ -93,7 +93,8 @@ func (c *compiler) rewrite(expr hclsyntax.Expression) (hclsyntax.Expression, int
 	case *hclsyntax.TemplateExpr:
 		if e.IsStringLiteral() {
 			text := e.Parts[0].(*hclsyntax.LiteralValueExpr)
-			if text.SrcRange = e.SrcRange; text.Val.Type() == cty.String {
+			text.SrcRange = e.SrcRange
+			if text.Val.Type() == cty.String {
 				c.literals = append(c.literals, literal{text.Val.AsString(), diag.At(e.SrcRange)})
 				return text, invariant
 			}
@@ -246,7 +247,8 @@ func (c *compiler) eachReference(e *hclsyntax.ScopeTraversalExpr, field string) 
 func (c *compiler) symbolReference(e *hclsyntax.ScopeTraversalExpr, symbols map[string]*symbol, name, summary, advice string) hclsyntax.Expression {
 	target := symbols[name]
 	if target == nil {
-		if c.broken = true; !c.scope.Incomplete {
+		c.broken = true
+		if !c.scope.Incomplete {
 			c.errorf(e.Range(), summary, "There is no %s.%s. %s", e.Traversal.RootName(), printable(name), diag.Hint(name, maps.Keys(symbols), advice))
 		}
 		return e

@@ -67,7 +67,8 @@ func (s *Scope) Flows(forEach []*Expr) (secret, public map[inputs.Ref]bool) {
 			secrets, marking = append(secrets, local.expr), append(marking, local.ref)
 		}
 	}
-	if secret = s.Reach(secrets...); secret[inputs.Ref{Kind: inputs.EachValue}] {
+	secret = s.Reach(secrets...)
+	if secret[inputs.Ref{Kind: inputs.EachValue}] {
 		secret = s.Reach(append(secrets, forEach...)...)
 	}
 	for _, ref := range marking {

@@ -35,7 +35,8 @@ const (
 func (m *meter) creditNode() { m.spent -= workPerNode }
 
 func (m *meter) spend(work float64) {
-	if m.spent += work; m.spent > baseWork+workPerByte*float64(m.host.BytesRead) {
+	m.spent += work
+	if m.spent > baseWork+workPerByte*float64(m.host.BytesRead) {
 		panic(tooMuchWork)
 	}
 }

@@ -25,7 +25,8 @@ var errNumberRange = errors.New("the number is infinite, too large or too close 
 // CheckNumber refuses a number that is too extreme to compute with. Any other
 // value passes.
 func CheckNumber(v cty.Value) error {
-	if v, _ = v.Unmark(); v.Type() != cty.Number || !v.IsKnown() || v.IsNull() {
+	v, _ = v.Unmark()
+	if v.Type() != cty.Number || !v.IsKnown() || v.IsNull() {
 		return nil
 	}
 	f := v.AsBigFloat()
@@ -131,7 +132,8 @@ func unify(elements []cty.Value) error {
 	var shapes []cty.Type
 	for _, item := range elements {
 		if !slices.ContainsFunc(shapes, item.Type().Equals) {
-			if shapes = append(shapes, item.Type()); len(shapes) > maxShapes {
+			shapes = append(shapes, item.Type())
+			if len(shapes) > maxShapes {
 				return errMixed
 			}
 		}

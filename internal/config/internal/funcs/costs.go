@@ -108,7 +108,8 @@ func verbsOf(format string) (verbs []verb) {
 func formatCost(args []cty.Value) float64 {
 	cost := bytesOf(args[0])
 	for _, v := range verbsOf(args[0].AsString()) {
-		if cost += v.padding; 0 < v.argument && v.argument < len(args) {
+		cost += v.padding
+		if 0 < v.argument && v.argument < len(args) {
 			cost += printedBytes(args[v.argument], v.isNumeric)
 		}
 	}
@@ -133,7 +134,8 @@ func formatListCost(args []cty.Value) float64 {
 	rows := 1.0
 	scalars := make([]cty.Value, len(args))
 	for i, arg := range args {
-		if scalars[i] = arg; IsSequence(arg.Type()) {
+		scalars[i] = arg
+		if IsSequence(arg.Type()) {
 			rows, scalars[i] = max(rows, countOf(arg)), cty.StringVal("")
 		}
 	}

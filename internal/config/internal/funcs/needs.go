@@ -49,7 +49,8 @@ var needType = cty.Capsule("need", reflect.TypeFor[Need]())
 
 // NeedIn returns the need that v is, or nil.
 func NeedIn(v cty.Value) *Need {
-	if v, _ = v.Unmark(); !v.Type().Equals(needType) || v.IsNull() || !v.IsKnown() {
+	v, _ = v.Unmark()
+	if !v.Type().Equals(needType) || v.IsNull() || !v.IsKnown() {
 		return nil
 	}
 	return v.EncapsulatedValue().(*Need)

@@ -75,7 +75,8 @@ func rehearse(pattern *syntax.Regexp, text string, most int) float64 {
 			return float64(most - reader.left)
 		}
 		// After an empty match, the next character is passed over.
-		if start += match[3]; match[2] < match[3] {
+		start += match[3]
+		if match[2] < match[3] {
 			_, width := utf8.DecodeLastRuneInString(text[:start])
 			start -= width
 		}

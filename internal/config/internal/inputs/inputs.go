@@ -42,7 +42,8 @@ type Input struct {
 
 // WithContent returns the input with another text.
 func (in Input) WithContent(text string) Input {
-	if in.Text, in.Bytes = text, nil; !utf8.ValidString(text) {
+	in.Text, in.Bytes = text, nil
+	if !utf8.ValidString(text) {
 		in.Text, in.Bytes = "", []byte(text)
 	}
 	return in

@@ -98,7 +98,8 @@ func (r *redactor) judgeAttribute(top *syntax.Block, a *syntax.Attribute) (sourc
 		return r.edits[a.Pos], true
 	}
 	r.mixed = append(r.mixed, mixed{a.Source, true, func(text string, isWhole bool) {
-		if r.edits[a.Pos] = text; isWhole {
+		r.edits[a.Pos] = text
+		if isWhole {
 			r.edits[a.Pos] = " " + inputs.WithheldCall
 		}
 		r.set.Sources[a.Pos.File] = syntax.Rewrite(r.source(a.Pos.File), func(_ *syntax.Block, a *syntax.Attribute) (string, bool) {
@@ -133,14 +134,16 @@ func (r *redactor) judgeInputs(kind inputs.Kind, all map[string]inputs.Input) {
 
 // separate leaves of a mixed input only what the attributes that are no secrets need.
 func (r *redactor) separate(m mixed) {
-	if m.put("", true); r.fits(r.set) {
+	m.put("", true)
+	if r.fits(r.set) {
 		return
 	}
 	try := func(text string) bool {
 		if text == m.text {
 			return true
 		}
-		if m.put(text, false); !r.fits(r.set) {
+		m.put(text, false)
+		if !r.fits(r.set) {
 			return false
 		}
 		m.text = text
@@ -162,7 +165,8 @@ func (r *redactor) tryValues(values []string, m *mixed, try func(string) bool) {
 	if text == m.text {
 		return
 	}
-	if r.valueTrials++; r.valueTrials <= mostValueTrials && !try(text) && len(values) > 1 {
+	r.valueTrials++
+	if r.valueTrials <= mostValueTrials && !try(text) && len(values) > 1 {
 		r.tryValues(values[:len(values)/2], m, try)
 		r.tryValues(values[len(values)/2:], m, try)
 	}

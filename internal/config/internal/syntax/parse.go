@@ -91,7 +91,8 @@ func Parse(files ...File) (Body, []diag.Problem) {
 func firstLongLine(text []byte) int {
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; len(line) > maxLineBytes {
+		number++
+		if len(line) > maxLineBytes {
 			return number
 		}
 	}

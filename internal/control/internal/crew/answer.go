@@ -128,7 +128,8 @@ func foldOutcomes(f *fleet.Fleet, ids []fleet.NodeID, outcomes []outcome) (answe
 			place, places[string(text)] = len(answers), len(answers)
 			answers, nodes = append(answers, answer{sentOutcome: sent, Machines: map[string]panel.Machines{}}), append(nodes, nil)
 		}
-		if nodes[place] = append(nodes[place], ids[i]); out.Machines != "" {
+		nodes[place] = append(nodes[place], ids[i])
+		if out.Machines != "" {
 			answers[place].Machines[f.Nodes[ids[i]].Name] = out.Machines
 		}
 	}

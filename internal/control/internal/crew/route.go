@@ -179,7 +179,8 @@ func (c *Crew) command(ctx context.Context, epoch *fence.Epoch, id fleet.NodeID,
 		if epoch.End(context.WithoutCancel(ctx), w.Epoch) != nil || isNeeded == nil || !mayRetry(ctx, err) {
 			return outcome{err: fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)}
 		}
-		if unanswered = true; !isNeeded() {
+		unanswered = true
+		if !isNeeded() {
 			return outcome{}
 		}
 	}
@@ -205,7 +206,8 @@ func (c *Crew) probeInWaves(ctx context.Context, known map[fleet.NodeID]panel.Pr
 			return isSettled
 		})
 		c.doAlike(ctx, asked, probing, barred, func(id fleet.NodeID, out outcome) {
-			if probes[id] = out.Probe; out.err != nil {
+			probes[id] = out.Probe
+			if out.err != nil {
 				probes[id].Unready, probes[id].Busy = nil, nil
 			}
 		})

@@ -67,7 +67,8 @@ func find(f *fleet.Fleet, list string) ([]fleet.NodeID, error) {
 	ids := make([]fleet.NodeID, len(hosts))
 	for i, host := range hosts {
 		var found bool
-		if ids[i], found = f.Lookup(host.Name); !found {
+		ids[i], found = f.Lookup(host.Name)
+		if !found {
 			return nil, fmt.Errorf("no node is named %s", host.Name)
 		}
 	}

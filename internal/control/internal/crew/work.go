@@ -63,7 +63,8 @@ type outcome struct {
 }
 
 func (w work) barring(barred panel.Lockout) work {
-	if w.Barred = barred.Blocks; barred.Cause != nil {
+	w.Barred = barred.Blocks
+	if barred.Cause != nil {
 		w.BarredBy = barred.Cause.Error()
 	}
 	return w

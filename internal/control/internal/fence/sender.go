@@ -133,7 +133,8 @@ func (x *Sender) write(ctx context.Context, asked []*Intent) []batch.Result[erro
 				if i == nil || i.isOver {
 					continue
 				}
-				if results[n].Value = x.objection(i, ledger, late); results[n].Value == nil {
+				results[n].Value = x.objection(i, ledger, late)
+				if results[n].Value == nil {
 					i.since, granted = now.UTC(), append(granted, i)
 				}
 			}
@@ -214,7 +215,8 @@ func (x *Sender) Close() error {
 	}
 	x.mu.Lock()
 	alive := x.alive
-	if x.mu.Unlock(); alive == nil {
+	x.mu.Unlock()
+	if alive == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)

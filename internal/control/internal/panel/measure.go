@@ -15,7 +15,8 @@ func (p *Panel) Measure(ctx context.Context, node *fleet.Node, barred Lockout) (
 		total, isWhole := fleet.Milliwatts(0), true
 		for _, blocks := range feeds {
 			m, _ := p.measureBlock(ctx, node.Devices[blocks[0]]) // The power has been read, and a sensor is no more than a courtesy.
-			if measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius); m.Draw == nil {
+			measured.InletCelsius = cmp.Or(measured.InletCelsius, m.InletCelsius)
+			if m.Draw == nil {
 				isWhole = false
 			} else {
 				total += *m.Draw

@@ -56,7 +56,8 @@ func (p *Panel) ProbeAll(ctx context.Context, known map[fleet.NodeID]Probe, barr
 		id := order[i]
 		node, found := &p.fleet.Nodes[id], &probes[id]
 		var isSettled bool
-		if *found, isSettled = Foregone(p.fleet, id, known, supply); !isSettled {
+		*found, isSettled = Foregone(p.fleet, id, known, supply)
+		if !isSettled {
 			*found = p.readPower(ctx, node, barred[id])
 		}
 		if read[id] != nil {

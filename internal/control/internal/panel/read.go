@@ -43,15 +43,18 @@ func (p *Panel) read(ctx context.Context, node *fleet.Node, barred Lockout) (r R
 		byFeed := make([]providers.State, len(feeds))
 		wait.All(len(feeds), len(feeds), func(feed int) {
 			for _, i := range feeds[feed] {
-				if errs[i] = barred.Cause; !barred.Blocks.has(i) {
+				errs[i] = barred.Cause
+				if !barred.Blocks.has(i) {
 					states[i], errs[i] = p.ReadBlock(ctx, node.Devices[i])
 				}
-				if byFeed[feed] = states[i]; errs[i] == nil {
+				byFeed[feed] = states[i]
+				if errs[i] == nil {
 					return
 				}
 			}
 		})
-		if r.State, r.Disagreement = combineFeeds(node, feeds, byFeed); r.State != providers.Unknown {
+		r.State, r.Disagreement = combineFeeds(node, feeds, byFeed)
+		if r.State != providers.Unknown {
 			r.LacksFeed = slices.Contains(byFeed, providers.Unknown)
 			break
 		}

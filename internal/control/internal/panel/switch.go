@@ -26,11 +26,13 @@ func (p *Panel) Switch(ctx context.Context, node *fleet.Node, op fleet.Operation
 		errs, taken, takers := make([]error, len(node.Devices)), make([]bool, len(feeds)), make([]string, len(feeds))
 		wait.All(len(feeds), len(feeds), func(feed int) {
 			for _, i := range feeds[feed] {
-				if errs[i] = barred.Cause; !barred.Blocks.has(i) {
+				errs[i] = barred.Cause
+				if !barred.Blocks.has(i) {
 					errs[i] = p.switchBlock(ctx, node.Devices[i], op)
 				}
 				// A command that may have worked is not sent twice: a second press of the power button can cut.
-				if taken[feed] = errs[i] == nil || errors.Is(errs[i], providers.ErrUnconfirmed); taken[feed] {
+				taken[feed] = errs[i] == nil || errors.Is(errs[i], providers.ErrUnconfirmed)
+				if taken[feed] {
 					takers[feed] = BlockName(node, i)
 					return
 				}

@@ -72,7 +72,8 @@ func (c *claim) renew(ctx context.Context) {
 			c.expired.Store(true)
 			return
 		}
-		if pause = interval; err != nil {
+		pause = interval
+		if err != nil {
 			pause = retryPause
 		}
 	}
@@ -83,7 +84,8 @@ func (c *claim) release(ctx context.Context) error {
 	if c == nil {
 		return nil
 	}
-	if c.stop(); c.deleted {
+	c.stop()
+	if c.deleted {
 		return nil
 	}
 	// If etcd has only just failed to answer, waiting again would take as long as the lease does to run out.

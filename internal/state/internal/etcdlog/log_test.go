@@ -163,7 +163,8 @@ func TestFaultsBetweenALogAndEtcd(t *testing.T) {
 			options := etcdconn.Options{Endpoints: cluster.Endpoints, Prefix: "/" + rand.Text(), TTL: time.Minute}
 			l, n := dial(t, options, 1)
 			rival, _ := dial(t, options, 1)
-			if test(t, l, rival, n); n.fault != nil {
+			test(t, l, rival, n)
+			if n.fault != nil {
 				t.Error("the fault did not come about")
 			}
 		})
@@ -184,7 +185,8 @@ func TestAnEditToATextChangesFewRows(t *testing.T) {
 			t.Errorf("an edit changed %d rows of %d", len(table.changed), table.Len())
 		}
 		for key, value := range table.changed {
-			if table.stored.rows[key] = value; value == "" {
+			table.stored.rows[key] = value
+			if value == "" {
 				delete(table.stored.rows, key)
 			}
 		}

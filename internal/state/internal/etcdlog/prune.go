@@ -89,14 +89,16 @@ func planRewrites(blobs []blob, before int64, keep func([]Entry) ([]bool, error)
 			if !stays {
 				stays, kept = kept[0], kept[1:]
 			}
-			if loses = loses || !stays; stays {
+			loses = loses || !stays
+			if stays {
 				raw = appendEntry(raw, entry)
 			}
 		}
 		if !loses {
 			continue
 		}
-		if b.packed = nil; raw != nil {
+		b.packed = nil
+		if raw != nil {
 			b.packed = pack(raw)
 		} else {
 			remaining[b.number]--

@@ -129,7 +129,8 @@ func (l *Log) writeAhead(ctx context.Context, p proposal, pieces []clientv3.Op) 
 func fitting(pieces []clientv3.Op) int {
 	size := 0
 	for n, piece := range pieces {
-		if size += len(piece.ValueBytes()); size > requestBytes || n == requestPieces {
+		size += len(piece.ValueBytes())
+		if size > requestBytes || n == requestPieces {
 			return n
 		}
 	}

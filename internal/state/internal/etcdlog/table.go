@@ -33,7 +33,8 @@ func (l *Log) catchUp(ctx context.Context, now *present, name string, r *replica
 			return err
 		}
 	}
-	if *r = (replica{rows: map[string]string{}}); h.Number == 0 {
+	*r = (replica{rows: map[string]string{}})
+	if h.Number == 0 {
 		return nil
 	}
 	return l.replay(ctx, now, name, r, h.Base)
@@ -115,7 +116,8 @@ func (t *Table) Replace(rows map[string]string) {
 func (t *Table) commit(name string, old head) commit {
 	raw := appendRows(appendField(nil, old.ID), t.changed)
 	c := commit{stream: name, head: old}
-	if c.head.Weight += len(raw) + commitWeight; old.Number == 0 || c.head.Weight > max(old.BaseWeight, leastWeight) {
+	c.head.Weight += len(raw) + commitWeight
+	if old.Number == 0 || c.head.Weight > max(old.BaseWeight, leastWeight) {
 		rows := maps.Clone(t.stored.rows)
 		maps.Copy(rows, t.changed)
 		maps.DeleteFunc(rows, func(_, value string) bool { return value == "" })

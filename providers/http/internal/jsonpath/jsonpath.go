@@ -22,7 +22,8 @@ type Path []string
 
 // Parse takes a path with or without a leading "$". Its error is a clause.
 func Parse(text string) (Path, error) {
-	if text = strings.TrimSpace(text); strings.HasPrefix(text, "$") {
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "$") {
 		text = text[1:]
 	} else if !strings.HasPrefix(text, ".") && !strings.HasPrefix(text, "[") {
 		text = "." + text
@@ -51,7 +52,8 @@ func (p Path) Find(document []byte) (string, error) {
 		)
 		switch position, err := strconv.Atoi(name); {
 		case json.Unmarshal(value, &object) == nil && object != nil:
-			if value = object[name]; value == nil {
+			value = object[name]
+			if value == nil {
 				return "", fmt.Errorf("%s has no %q, only %q", at, name, slices.Sorted(maps.Keys(object)))
 			}
 		case json.Unmarshal(value, &list) == nil && err == nil && position >= 0 && position < len(list):
