@@ -31,7 +31,8 @@ var layers = [][]string{
 	internal("cli/views"),
 	internal("api/server"),
 	internal("cli"),
-	{"cmd"},
+	{"napctl.go"},
+	{"cmd", "examples"},
 }
 
 // pure lists the packages that, with their sub-packages, have no I/O and no clock, so that a simulation can run them.

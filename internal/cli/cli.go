@@ -16,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/providers"
 )
 
 // exit is an exit code, as the error of a command that has said all there is to say.
@@ -36,6 +37,7 @@ type incomplete struct{ error }
 type app struct {
 	// source is where the site was last loaded from. It is nil until then, and with --observed.
 	source  *accepted.Source
+	kinds   []providers.Kind
 	dir     string
 	json    bool
 	noColor bool
@@ -48,8 +50,8 @@ type app struct {
 }
 
 // Main runs the command in os.Args, and returns its exit code.
-func Main() int {
-	a := &app{signals: watchSignals()}
+func Main(kinds []providers.Kind) int {
+	a := &app{kinds: kinds, signals: watchSignals()}
 	root := a.rootCommand()
 	root.SetArgs(withDoubleDashes(root, os.Args[1:]))
 	err := root.ExecuteContext(a.signals.ctx)

@@ -14,7 +14,6 @@ import (
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/state"
-	"github.com/napctl/napctl/providers/all"
 )
 
 // basis is which configuration a command works on, and which state.
@@ -36,7 +35,7 @@ func (s *siteFlags) loader() accepted.Loader {
 		Vars: s.vars, VarFiles: s.typedAll(s.varFiles), Environ: os.Environ(),
 		WithoutSecrets: s.withoutSecrets || s.snapshot != "", WithoutSimulation: true,
 	}
-	for _, kind := range all.Kinds() {
+	for _, kind := range s.kinds {
 		input.Kinds = append(input.Kinds, kind.ProviderKind)
 	}
 	return accepted.Loader{Input: input, Follow: s.basis == followedSite, Patience: s.patience}
@@ -148,7 +147,7 @@ func (s *siteFlags) open(ctx context.Context, site *config.Site) (*control.Site,
 
 func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*control.Site, error) {
 	return control.Open(ctx, site, control.Options{
-		Dir: ".", Kinds: all.Kinds(), User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
+		Dir: ".", Kinds: s.kinds, User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
 		Retry: s.retry, Crew: member, Now: time.Now, IsApply: s.isApply,
 		Source: source, PendingAge: s.pendingAge, MayLackSecrets: s.mayLackSecrets, Warn: s.warn,
 	})
