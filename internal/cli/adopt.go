@@ -8,6 +8,9 @@ import (
 
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 func (a *app) adoptCommand() *cobra.Command {
@@ -23,24 +26,24 @@ func (a *app) adoptCommand() *cobra.Command {
 	undo := command.Flags().Bool("undo", false, "take the nodes back")
 	command.ValidArgsFunction = flags.completeNodes
 	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
-	adopt := flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
-		ids, err := site.FindNodes(ctx, lists...)
+	adopt := flags.onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
+		ids, err := observe.Find(ctx, c.Workspace, lists...)
 		if err != nil {
 			return err
 		}
 		if *all {
-			ids = control.AllNodes(site.Fleet)
+			ids = nodeset.All(c.Workspace.Config.Fleet)
 		}
-		changed, err := site.Adopt(ctx, ids, !*undo)
+		changed, err := ledger.Adopt(ctx, c.Workspace, ids, !*undo)
 		if err != nil {
 			return err
 		}
-		return a.view().Adopted(site.Fleet, changed, !*undo)
+		return a.view().Adopted(c.Workspace.Config.Fleet, changed, !*undo)
 	})
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		err := adopt(command, lists)
 		// The plan that says what adopting would stop is of the files, which may have new nodes.
-		if control.IsMissing(err) && flags.source.IsAccepted {
+		if nodeset.IsMissing(err) && flags.source.IsAccepted {
 			flags.basis, flags.quiet = previewOfFiles, true
 			if inFiles := adopt(command, lists); !errors.As(inFiles, new(config.Diagnostics)) {
 				return inFiles

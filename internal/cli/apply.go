@@ -8,11 +8,13 @@ import (
 	"os"
 	"time"
 
-	"github.com/charmbracelet/x/term"
 	"github.com/spf13/cobra"
 
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/planfile"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -34,7 +36,7 @@ func (a *app) applyCommand() *cobra.Command {
 		switch {
 		case len(args) > 1:
 			return errors.New("napctl apply takes one saved plan at most; see `napctl apply --help`")
-		case *emergency && !f.asked.AllOff:
+		case *emergency && !f.asked.allOff:
 			return errors.New("--emergency is for --all-off; give both")
 		case flags.Changed("deadline") && !*emergency:
 			return errors.New("--deadline is for --emergency; give both")
@@ -46,25 +48,28 @@ func (a *app) applyCommand() *cobra.Command {
 		}
 		return refuseTogether(flags, "emergency", "target")
 	}
-	var saved *control.Proposal
+	var saved *propose.Proposal
 	began := time.Now()
-	apply := f.onSite(func(ctx context.Context, site *control.Site, args []string) error {
-		request, err := f.asked.request(site.Fleet)
-		switch {
-		case err != nil:
-			return site.TellOfVMs(ctx, err)
-		case saved != nil:
-			return f.applySaved(ctx, site, args[0], saved)
-		case *emergency:
-			request.Deadline = began.Add(within)
-			return f.applyEmergency(ctx, site, request)
-		default:
-			return f.planAndApply(ctx, site, request)
+	apply := f.onSite(func(ctx context.Context, c *control.Controller, args []string) error {
+		request, err := f.asked.request(c.Workspace.Config.Fleet)
+		if err != nil {
+			return observe.ExplainVMs(ctx, c.Workspace, err)
 		}
+		if *emergency {
+			request.Mode, request.Deadline = propose.Emergency, began.Add(within)
+		}
+		if saved != nil {
+			saved.Host, saved.Allow, saved.Parallelism = request.Host, request.Allow, cmp.Or(request.Parallelism, saved.Parallelism)
+		}
+		round := f.runAttended(ctx, c, request, saved)
+		if saved != nil && errors.As(round.Err, new(control.RefusedError)) {
+			return fmt.Errorf("%s is refused: %w. Nothing was switched; plan again", args[0], round.Err)
+		}
+		return f.conclude(round)
 	})
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if *emergency {
-			f.basis, f.patience = acceptedSite, control.EmergencyPatience(within)
+			f.basis, f.patience = acceptedSite, run.EmergencyPatience(within)
 		}
 		if len(args) > 0 {
 			saved, err = planfile.Read(f.typed(args[0]))
@@ -78,69 +83,4 @@ func (a *app) applyCommand() *cobra.Command {
 		return apply(command, args)
 	}
 	return command
-}
-
-func (f *runFlags) applySaved(ctx context.Context, site *control.Site, path string, saved *control.Proposal) error {
-	refuse := func(err error) error {
-		return fmt.Errorf("%s is refused: %w. Nothing was switched; plan again", path, err)
-	}
-	if err := site.CheckSaved(ctx, saved.Saved); err != nil {
-		return refuse(err)
-	}
-	run, err := f.lock(ctx, site, saved.Request)
-	if err != nil {
-		return err
-	}
-	defer run.Unlock()
-	observation, err := f.observeLive(ctx, site)
-	if err != nil {
-		return err
-	}
-	saved.Host, saved.Allow, saved.Parallelism = f.asked.Host, f.asked.Allow, cmp.Or(f.asked.Parallelism, saved.Parallelism)
-	proposal, err := saved.Refresh(site.Site, observation)
-	if err != nil {
-		return refuse(fmt.Errorf("the fleet or the demand has changed since the plan was made: %w", err))
-	}
-	if _, err := f.warnOfLoss(ctx, site, saved.Request); err != nil {
-		return err
-	}
-	f.announce(proposal)
-	return f.carryOut(ctx, run, proposal)
-}
-
-// applyEmergency asks only a person at a terminal, since a UPS hook cannot answer.
-func (f *runFlags) applyEmergency(ctx context.Context, site *control.Site, request control.Request) error {
-	propose := func() (*control.Proposal, error) {
-		observation, err := site.ObserveBy(ctx, request.Deadline)
-		if err != nil {
-			return nil, err
-		}
-		return control.Propose(site.Site, observation, request)
-	}
-	if err := site.MayTakeOver(ctx); err != nil {
-		return err
-	}
-	asks := !f.autoApprove && term.IsTerminal(os.Stdin.Fd())
-	if asks {
-		proposal, err := propose()
-		if err != nil {
-			return err
-		}
-		if err := f.ask(ctx, proposal); err != nil {
-			return err
-		}
-	}
-	run, err := site.TakeOver(ctx, request.Deadline)
-	if err != nil {
-		return err
-	}
-	defer run.Unlock()
-	proposal, err := propose()
-	if err != nil {
-		return err
-	}
-	if !asks {
-		f.announce(proposal)
-	}
-	return f.carryOut(ctx, run, proposal)
 }

@@ -5,6 +5,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -12,10 +13,11 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/spf13/cobra"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -64,7 +66,7 @@ func Main(kinds []providers.Kind) int {
 	case errors.Is(err, context.Canceled):
 		views.Error(a.stderr(), errors.New("interrupted; nothing was switched"))
 	default:
-		views.Error(a.stderr(), control.TellOfPending(a.source, err))
+		views.Error(a.stderr(), explainPendingNodes(a.source, err))
 	}
 	return int(exitCode(err))
 }
@@ -162,4 +164,16 @@ func (a *app) view() views.View {
 		return views.JSON{Out: os.Stdout}
 	}
 	return views.Text{Out: a.coloured(os.Stdout), Full: a.full, Managed: a.managed}
+}
+
+// explainPendingNodes adds to an error about missing nodes that the files have them, if they do. The source may be nil.
+func explainPendingNodes(source *accepted.Source, err error) error {
+	missing, isMissing := errors.AsType[*nodeset.MissingError](err)
+	if !isMissing || source == nil || !source.IsAccepted {
+		return err
+	}
+	if files, unread := source.CurrentFiles(); unread == nil && len(files.ResolveAll(missing.Names)) == len(missing.Names) {
+		return fmt.Errorf("%s is only in the files, and becomes a node once `napctl apply` accepts them", fleet.FoldHosts(missing.Names))
+	}
+	return err
 }

@@ -10,6 +10,10 @@ import (
 	"github.com/napctl/napctl/internal/api/metrics"
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
 )
 
@@ -35,12 +39,12 @@ func (a *app) reconcileCommand() *cobra.Command {
 	command.Flags().BoolVar(&f.verbose, "verbose", false, "print the plan even if it has no steps, or the reason for stepping aside")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		f.outcome.Time, f.quiet, f.basis = time.Now(), true, followedSite
-		err := f.onSite(func(ctx context.Context, site *control.Site, _ []string) error { return f.reconcile(ctx, site) })(command, nil)
+		err := f.withController(command.Context(), func(c *control.Controller) error { return f.reconcile(command.Context(), c) })
 		// The metrics are left to whoever has the lock. If that run hangs they grow old, which is the alarm.
 		if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
 			return f.stepAside(locked)
 		}
-		if paused, isPaused := errors.AsType[*control.PausedError](err); isPaused {
+		if paused, isPaused := errors.AsType[*workspace.PausedError](err); isPaused {
 			f.outcome.Paused, err = true, f.stepAside(paused)
 		}
 		return f.writeMetrics(err)
@@ -55,40 +59,33 @@ func (f *cronFlags) stepAside(reason error) error {
 	return f.view().SteppedAside(reason.Error())
 }
 
-func (f *cronFlags) reconcile(ctx context.Context, site *control.Site) error {
-	run, err := site.Lock(ctx, f.lockTimeout)
-	if err != nil {
-		return err
-	}
-	defer run.Unlock()
-
-	request := f.asked.Request
-	request.Unattended = true
-	round := run.Prepare(ctx, request)
-	if errors.Is(round.Err, control.ErrSuperseded) {
-		run.Unlock()
-		return f.again(ctx, func(site *control.Site) error { return f.reconcile(ctx, site) })
-	}
-	var untold error
-	tell := func() { untold = run.Notify(ctx, request.Host, round) }
-	if p := round.Proposal; round.Err == nil {
-		if f.verbose || round.IsNews() {
+func (f *cronFlags) reconcile(ctx context.Context, c *control.Controller) error {
+	job := f.job(f.asked.Request)
+	job.Request.Oversight, job.Notify = propose.Unattended, true
+	job.Watch = func(p *propose.Proposal) (run.Watcher, func()) {
+		if f.verbose || p.IsNews() {
 			f.announce(p)
 		}
-		f.execute(ctx, run, &round, tell)
-	} else if ctx.Err() == nil {
-		tell()
+		return f.watch(p)
 	}
-	f.outcome.Fleet = round.Metrics(site.Fleet)
-	err = f.conclude(round)
-	if untold == nil {
+	round := c.Run(ctx, job)
+	if errors.Is(round.Err, workspace.ErrSuperseded) {
+		return f.again(ctx, func(c *control.Controller) error { return f.reconcile(ctx, c) })
+	}
+	f.outcome.Fleet = round.Metrics(c.Workspace.Config.Fleet)
+	if f.metricsFile != "" && round.Observation != nil {
+		problems, _ := c.Problems(context.WithoutCancel(ctx), round) // Without the state, it still has the round's own.
+		f.outcome.Problems = problem.Count(problems)
+	}
+	err := f.conclude(round)
+	if round.NotifyErr == nil {
 		return err
 	}
-	_, f.outcome.Paused = errors.AsType[*control.PausedError](err)
+	_, f.outcome.Paused = errors.AsType[*workspace.PausedError](err)
 	if f.outcome.Paused {
 		err = f.stepAside(err)
 	}
-	return f.alsoFailed(err, untold)
+	return f.alsoFailed(err, round.NotifyErr)
 }
 
 func (f *cronFlags) writeMetrics(err error) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/learn/heatfit"
 	"github.com/napctl/napctl/internal/util/table"
 	"github.com/napctl/napctl/internal/util/textfile"
@@ -36,7 +36,7 @@ func (a *app) estimateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.view().Estimate(control.EstimateAt(site, observation, *load))
+		return a.view().Estimate(observe.EstimateAt(site, observation, *load))
 	}
 	command.AddCommand(a.fitCommand())
 	return command

@@ -8,15 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
 )
 
 type leaseFlags struct {
 	*waitFlags
-	control.LeaseRequest
+	ledger.LeaseRequest
 	wait bool
 }
 
@@ -52,53 +52,22 @@ func (a *app) requestCommand() *cobra.Command {
 		}
 		return nil
 	}
-	command.RunE = func(command *cobra.Command, lists []string) error {
-		if f.wait {
-			return f.onSiteWithSecretsAtHand(f.request)(command, lists)
+	command.PreRun = func(*cobra.Command, []string) { f.switchesIfAble = f.wait }
+	command.RunE = f.onService(func(ctx context.Context, service api.Service, lists []string) error {
+		lease, extended, err := service.Request(ctx, lists, f.LeaseRequest)
+		if err != nil {
+			return err
 		}
-		return f.onSite(f.request)(command, lists)
-	}
-	f.throughDaemon(command, f.requestOfDaemon)
+		var notReady error
+		if f.wait {
+			notReady = f.await(ctx, service, lease)
+		}
+		if err := a.view().Leased(lease, extended, f.wait && notReady == nil); err != nil || notReady == nil {
+			return err
+		}
+		return incomplete{fmt.Errorf("%w. The request was recorded", notReady)}
+	})
 	return command
-}
-
-func (f *leaseFlags) request(ctx context.Context, site *control.Site, lists []string) (err error) {
-	if f.Count == 0 {
-		f.Nodes, err = site.FindNodes(ctx, lists...)
-	} else if f.Kind == "" {
-		f.Nodes, err = control.FindPool(site.Fleet, f.From)
-	}
-	if err != nil {
-		return err
-	}
-	lease, extended, err := site.Request(ctx, f.LeaseRequest)
-	if err != nil {
-		return err
-	}
-	var notReady error
-	if f.wait {
-		notReady = f.await(ctx, site, lease)
-	}
-	return f.showLease(lease, extended, notReady)
-}
-
-func (f *leaseFlags) requestOfDaemon(ctx context.Context, daemon *server.Client, lists []string) error {
-	lease, extended, err := daemon.Request(ctx, lists, f.LeaseRequest)
-	if err != nil {
-		return err
-	}
-	var notReady error
-	if f.wait {
-		notReady = f.awaitDaemon(ctx, daemon, lease)
-	}
-	return f.showLease(lease, extended, notReady)
-}
-
-func (f *leaseFlags) showLease(lease state.Lease, extended bool, notReady error) error {
-	if err := f.view().Leased(lease, extended, f.wait && notReady == nil); err != nil || notReady == nil {
-		return err
-	}
-	return incomplete{fmt.Errorf("%w. The request was recorded", notReady)}
 }
 
 func (a *app) releaseCommand() *cobra.Command {
@@ -113,19 +82,32 @@ func (a *app) releaseCommand() *cobra.Command {
 	owner := command.Flags().String("owner", "", "as an administrator, release the leases of `USER`")
 	command.ValidArgsFunction = flags.completeNodes
 	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
-	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
-		released, err := site.Release(ctx, lists, *owner)
-		if err != nil {
-			return err
-		}
-		return a.view().Changed(views.Released, released)
-	})
-	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
-		released, err := daemon.Release(ctx, lists, *owner)
+	command.RunE = flags.onService(func(ctx context.Context, service api.Service, lists []string) error {
+		released, err := service.Release(ctx, lists, *owner)
 		if err != nil {
 			return err
 		}
 		return a.view().Changed(views.Released, released)
 	})
 	return command
+}
+
+// waitFlags is for a command that waits for the nodes of a lease.
+type waitFlags struct {
+	*siteFlags
+	patience time.Duration
+}
+
+func (a *app) withWaiting(command *cobra.Command, patience time.Duration) *waitFlags {
+	f := &waitFlags{siteFlags: a.withStateOnly(command), patience: patience}
+	command.Flags().Var((*durationFlag)(&f.patience), "wait-timeout", "give up waiting for the nodes after `DURATION`")
+	return f
+}
+
+// await waits for a lease's nodes until --wait-timeout.
+func (f *waitFlags) await(ctx context.Context, service api.Service, lease state.Lease) error {
+	outliveOutput()
+	ctx, cancel := context.WithTimeoutCause(ctx, f.patience, fmt.Errorf("--wait-timeout of %s has passed", f.patience))
+	defer cancel()
+	return service.Await(ctx, lease, func(what string) { views.Notice(f.stderr(), "Waiting for "+what+".") })
 }

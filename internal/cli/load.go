@@ -6,14 +6,15 @@ import (
 	"os"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // basis is which configuration a command works on, and which state.
@@ -91,7 +92,7 @@ func (s *siteFlags) load() (site *config.Site, err error) {
 	if site, err = s.discover(ctx, site); err != nil {
 		return nil, err
 	}
-	site, warnings := control.Overlaid(site, s.source.Ledger)
+	site, warnings := ledger.Overlaid(site, s.source.Ledger)
 	if !s.quiet {
 		views.Diagnostics(s.stderr(), warnings)
 	}
@@ -103,15 +104,15 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 	if len(declared.Discoveries) == 0 {
 		return declared, nil
 	}
-	if declared.WithoutSecrets || s.patience > 0 || control.OnlyNodes(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
+	if declared.WithoutSecrets || s.patience > 0 || nodeset.FindOrNil(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
 		site, err = declared.WithDiscovered(s.source.Ledger.Discovered)
 	} else {
-		var open *control.Site
+		var open *control.Controller
 		if open, err = s.open(ctx, declared); err != nil {
 			return nil, err
 		}
 		defer open.Close()
-		site, err = open.Discover(ctx)
+		site, err = open.Observer.Discover(ctx)
 	}
 	if err != nil && s.patience > 0 {
 		s.warn("the discovered nodes are left out: " + err.Error())
@@ -122,33 +123,16 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 	return site, err
 }
 
-// onSiteWithSecretsAtHand lets whoever has the secrets switch the nodes. Anybody else leaves that to a run that has them.
-func (s *siteFlags) onSiteWithSecretsAtHand(work siteWork) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		s.withoutSecrets, s.mayLackSecrets = false, true
-		loaded, err := s.load()
-		// The files serve until a configuration is accepted, and do not load without their secrets.
-		s.withoutSecrets = errors.As(err, new(config.Diagnostics))
-		if s.withoutSecrets {
-			loaded, err = s.load()
-		}
-		if err != nil {
-			return err
-		}
-		return s.work(command.Context(), loaded, args, work)
-	}
-}
-
 func (s *siteFlags) warn(text string) { views.Notice(s.stderr(), "Warning: "+text+".") }
 
-func (s *siteFlags) open(ctx context.Context, site *config.Site) (*control.Site, error) {
+func (s *siteFlags) open(ctx context.Context, site *config.Site) (*control.Controller, error) {
 	return s.openAs(ctx, s.source, site, nil)
 }
 
-func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*control.Site, error) {
-	return control.Open(ctx, site, control.Options{
+func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*control.Controller, error) {
+	return control.Open(ctx, site, workspace.Options{
 		Dir: ".", Kinds: s.kinds, User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
-		Retry: s.retry, Crew: member, Now: time.Now, IsApply: s.isApply,
+		Retry: s.retry, Member: member, Now: time.Now, IsApply: s.isApply,
 		Source: source, PendingAge: s.pendingAge, MayLackSecrets: s.mayLackSecrets, Warn: s.warn,
 	})
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control"
-	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
 )
 
 func withReason(command *cobra.Command) *string {
@@ -27,7 +28,10 @@ func (a *app) holdCommand() *cobra.Command {
 		Example: "  napctl hold worker007 --reason 'firmware update'\n  napctl hold worker008 --absent",
 	}
 	absent, reason := command.Flags().Bool("absent", false, "the nodes are away: take them as off, and leave them out of every demand"), withReason(command)
-	show := func(held, running []string, err error) error {
+	flags := a.withStateOnly(command)
+	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
+	command.RunE = flags.onService(func(ctx context.Context, service api.Service, lists []string) error {
+		held, running, err := service.Hold(ctx, lists, *absent, *reason)
 		if err != nil {
 			return err
 		}
@@ -39,39 +43,26 @@ func (a *app) holdCommand() *cobra.Command {
 			return a.view().Changed(views.HeldAbsent, held)
 		}
 		return a.view().Changed(views.Held, held)
-	}
-	flags := a.withStateOnly(command)
-	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
-	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
-		return show(site.Hold(ctx, lists, *absent, *reason))
-	})
-	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
-		return show(daemon.Hold(ctx, lists, *absent, *reason))
 	})
 	return command
 }
 
 func (a *app) unholdCommand() *cobra.Command {
 	command := &cobra.Command{Use: "unhold HOSTLIST...", Short: "End a hold, or the one that stop left"}
-	show := func(freed []string, err error) error {
+	flags := a.withStateOnly(command)
+	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
+	command.RunE = flags.onService(func(ctx context.Context, service api.Service, lists []string) error {
+		freed, err := service.Unhold(ctx, lists)
 		if err != nil {
 			return err
 		}
 		return a.view().Changed(views.Unheld, freed)
-	}
-	flags := a.withStateOnly(command)
-	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
-	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
-		return show(site.Unhold(ctx, lists))
-	})
-	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, lists []string) error {
-		return show(daemon.Unhold(ctx, lists))
 	})
 	return command
 }
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.byHand(false, &cobra.Command{
+	return a.namedStop(propose.Stop, &cobra.Command{
 		Use:        "stop HOSTLIST...",
 		Short:      "Stop nodes in a safe order, and hold them off",
 		SuggestFor: []string{"off", "shutdown", "poweroff", "down"},
@@ -81,7 +72,7 @@ func (a *app) stopCommand() *cobra.Command {
 }
 
 func (a *app) restartCommand() *cobra.Command {
-	return a.byHand(true, &cobra.Command{
+	return a.namedStop(propose.Restart, &cobra.Command{
 		Use:     "restart HOSTLIST...",
 		Short:   "Stop nodes and start them again, in a safe order",
 		Long:    "Restart plans to stop the nodes, with all that cannot run without them, and to start them again.\nIt asks for approval.",
@@ -89,13 +80,18 @@ func (a *app) restartCommand() *cobra.Command {
 	})
 }
 
-func (a *app) byHand(restart bool, command *cobra.Command) *cobra.Command {
+// namedStop completes the command for a stop or a restart.
+func (a *app) namedStop(mode propose.Mode, command *cobra.Command) *cobra.Command {
 	f, reason := a.withApproval(command), withReason(command)
 	force := command.Flags().Bool("force", false, "cut the power of the named nodes, with no shutdown")
-	f.onNodes(command, func(ctx context.Context, site *control.Site, ids []fleet.NodeID) error {
+	command.Args, command.ValidArgsFunction = someNodes, f.completeNodes
+	command.RunE = f.onSite(func(ctx context.Context, c *control.Controller, lists []string) (err error) {
 		request := f.asked.Request
-		request.Stop, request.Restart, request.Force, request.Reason = ids, restart, *force, *reason
-		return f.planAndApply(ctx, site, request)
+		request.Mode, request.Force, request.Reason = mode, *force, *reason
+		if request.Named, err = observe.Find(ctx, c.Workspace, lists...); err != nil {
+			return err
+		}
+		return f.conclude(f.runAttended(ctx, c, request, nil))
 	})
 	return command
 }
@@ -119,7 +115,8 @@ func (a *app) markCommand() *cobra.Command {
 		}
 		return errors.New("name the nodes and then on, off or unknown, as in `napctl mark worker007 off`")
 	}
-	show := func(marked, readable []string, err error) error {
+	command.RunE = flags.onService(func(ctx context.Context, service api.Service, args []string) error {
+		marked, readable, err := service.Mark(ctx, args[:len(args)-1], power)
 		if err != nil {
 			return err
 		}
@@ -131,17 +128,6 @@ func (a *app) markCommand() *cobra.Command {
 				fleet.FoldHosts(readable)))
 		}
 		return a.view().Changed(views.Marked, marked)
-	}
-	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, args []string) error {
-		ids, err := site.FindNodes(ctx, args[:len(args)-1]...)
-		if err != nil {
-			return err
-		}
-		readable, err := site.Mark(ctx, ids, power)
-		return show(site.Fleet.Names(ids), site.Fleet.Names(readable), err)
-	})
-	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, args []string) error {
-		return show(daemon.Mark(ctx, args[:len(args)-1], power))
 	})
 	return command
 }
@@ -157,32 +143,26 @@ func (a *app) pauseCommand() *cobra.Command {
 	var term time.Duration
 	command.Flags().Var((*durationFlag)(&term), "for", "pause for `DURATION` (default: until unpause)")
 	reason := withReason(command)
-	show := func(pause *state.Pause, err error) error {
+	flags := a.withStateOnly(command)
+	command.RunE = flags.onService(func(ctx context.Context, service api.Service, _ []string) error {
+		pause, err := service.Pause(ctx, term, *reason)
 		if err != nil {
 			return err
 		}
 		return a.view().Paused(pause)
-	}
-	flags := a.withStateOnly(command)
-	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
-		return show(site.Pause(ctx, term, *reason))
-	})
-	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, _ []string) error {
-		return show(daemon.Pause(ctx, term, *reason))
 	})
 	return command
 }
 
 func (a *app) unpauseCommand() *cobra.Command {
 	command := &cobra.Command{Use: "unpause", Short: "Let unattended switching go on", Args: noArgs}
-	show := func(wasPaused bool, frozen string, err error) error {
+	flags := a.withStateOnly(command)
+	command.RunE = flags.onService(func(ctx context.Context, service api.Service, _ []string) error {
+		wasPaused, frozen, err := service.Unpause(ctx)
 		if err != nil {
 			return err
 		}
 		return a.view().Unpaused(wasPaused, frozen)
-	}
-	flags := a.withStateOnly(command)
-	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error { return show(site.Unpause(ctx)) })
-	flags.throughDaemon(command, func(ctx context.Context, daemon *server.Client, _ []string) error { return show(daemon.Unpause(ctx)) })
+	})
 	return command
 }

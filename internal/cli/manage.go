@@ -16,7 +16,7 @@ import (
 
 	"github.com/napctl/napctl/internal/api/dashboard"
 	"github.com/napctl/napctl/internal/api/server"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/managers/supervisor"
 )
@@ -88,8 +88,8 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	d, err := daemon.New(ctx, daemon.Options{
 		Load: f.loader().Accepted, Open: f.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
 		Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
-		NewManagers: func(ctx context.Context, site *control.Site, dryRun bool) (daemon.Managers, error) {
-			return supervisor.New(ctx, site, dryRun)
+		NewManagers: func(ctx context.Context, w *workspace.Workspace, dryRun bool) (daemon.Managers, error) {
+			return supervisor.New(ctx, w, dryRun)
 		},
 	})
 	if err != nil {

@@ -10,8 +10,10 @@ import (
 
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/planfile"
+	"github.com/napctl/napctl/internal/control/propose"
 )
 
 type planFlags struct {
@@ -66,20 +68,20 @@ func (a *app) planCommand() *cobra.Command {
 	return command
 }
 
-func (f *planFlags) propose(ctx context.Context, site *config.Site) (*control.Proposal, error) {
+func (f *planFlags) propose(ctx context.Context, site *config.Site) (*propose.Proposal, error) {
 	request, err := f.asked.request(site.Fleet)
 	if err != nil {
-		return nil, control.TellOfVMs(site, err, func() (*control.Observation, error) { return f.observe(ctx, site) })
+		return nil, observe.ExplainVMsBy(site, err, func() (*observe.Observation, error) { return f.observe(ctx, site) })
 	}
 	observation, err := f.observe(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	request.Reviewed = true
+	request.Oversight = propose.Reviewed
 	if f.snapshot != "" {
 		request.Host = "" // The plan will be applied somewhere else.
 	}
-	return control.Propose(site, observation, request)
+	return propose.MakeToShow(site, observation, request)
 }
 
 func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
@@ -106,7 +108,7 @@ func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
 }
 
 func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
-	rates, err := control.Rates(site, ".")
+	rates, err := history.Rates(site, ".")
 	if err != nil {
 		return err
 	}
@@ -114,7 +116,7 @@ func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
 	if err != nil {
 		return err
 	}
-	timeline, err := control.LookAhead(site, observation, f.asked.Request, f.timeline, rates)
+	timeline, err := propose.LookAhead(site, observation, f.asked.Request, f.timeline, rates)
 	if err != nil {
 		return err
 	}

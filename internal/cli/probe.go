@@ -13,6 +13,8 @@ import (
 
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/diagnose"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/trace"
 )
 
@@ -31,11 +33,11 @@ func (a *app) probeCommand() *cobra.Command {
 	save := command.Flags().String("save", "", "write a report with the trace and without credentials to `FILE`, to attach to a bug report")
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		flags.only = lists
-		return flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
-			if err := flags.checkOut(site.Site, "--save", *save); err != nil {
+		return flags.onSite(func(ctx context.Context, c *control.Controller, _ []string) error {
+			if err := flags.checkOut(c.Workspace.Config, "--save", *save); err != nil {
 				return err
 			}
-			probe, err := runProbe(ctx, site, lists, *showsTrace || *save != "")
+			probe, err := runProbe(ctx, c, lists, *showsTrace || *save != "")
 			if err != nil {
 				return err
 			}
@@ -57,8 +59,8 @@ func (a *app) probeCommand() *cobra.Command {
 	return command
 }
 
-func runProbe(ctx context.Context, site *control.Site, lists []string, isTraced bool) (views.Probe, error) {
-	ids, err := control.FindNodes(site.Fleet, lists...)
+func runProbe(ctx context.Context, c *control.Controller, lists []string, isTraced bool) (views.Probe, error) {
+	ids, err := nodeset.Find(c.Workspace.Config.Fleet, lists...)
 	if err != nil {
 		return views.Probe{}, err
 	}
@@ -74,8 +76,8 @@ func runProbe(ctx context.Context, site *control.Site, lists []string, isTraced 
 		})()
 	}
 	probe := views.Probe{Version: buildVersion(), Began: time.Now()}
-	probe.Blocks, err = site.Probe(ctx, ids)
-	_ = site.CloseDevices() // Here, so that the trace has the logouts.
+	probe.Blocks, err = c.Checker.Probe(ctx, ids)
+	_ = c.CloseDevices() // Here, so that the trace has the logouts.
 	mu.Lock()
 	defer mu.Unlock()
 	// By their ends, so that the outcome of a call follows the exchanges that it was made of.
@@ -96,8 +98,8 @@ func (a *app) saveProbe(probe views.Probe, path string) error {
 }
 
 // verdictOf gives the exit code. A warning is no failure.
-func verdictOf(connections []control.Connection) error {
-	if slices.ContainsFunc(connections, control.Connection.HasFailed) {
+func verdictOf(connections []diagnose.Connection) error {
+	if slices.ContainsFunc(connections, diagnose.Connection.HasFailed) {
 		return exitError
 	}
 	return nil

@@ -5,18 +5,21 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
-	"github.com/napctl/napctl/planner"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/planner"
 )
 
 // requestFlags says what a plan is asked for.
 type requestFlags struct {
-	control.Request
+	propose.Request
 	flags          *pflag.FlagSet
 	targets, allow []string
+	allOff, allOn  bool
 }
 
 func withPace(command *cobra.Command) *requestFlags {
@@ -28,8 +31,8 @@ func withPace(command *cobra.Command) *requestFlags {
 }
 
 func (r *requestFlags) withDemand() *requestFlags {
-	r.flags.BoolVar(&r.AllOff, "all-off", false, "replace the demand with none, and stop unadopted nodes too")
-	r.flags.BoolVar(&r.AllOn, "all-on", false, "replace the demand with every node")
+	r.flags.BoolVar(&r.allOff, "all-off", false, "replace the demand with none, and stop unadopted nodes too")
+	r.flags.BoolVar(&r.allOn, "all-on", false, "replace the demand with every node")
 	r.flags.StringArrayVar(&r.targets, "target", nil, "switch only the nodes of `HOSTLIST`, and what they need")
 	return r
 }
@@ -40,7 +43,7 @@ func (r *requestFlags) withInstant() *requestFlags {
 }
 
 func (r *requestFlags) withAllow() *requestFlags {
-	r.flags.StringSliceVar(&r.allow, "allow", nil, "with no prompt, go ahead despite the hazard `NAME`: "+eitherOf(control.HazardNames()))
+	r.flags.StringSliceVar(&r.allow, "allow", nil, "with no prompt, go ahead despite the hazard `NAME`: "+eitherOf(propose.HazardNames()))
 	return r
 }
 
@@ -48,7 +51,7 @@ func (r *requestFlags) check() error {
 	switch {
 	case r.Effort < 1 || r.Effort > planner.MaxEffort:
 		return fmt.Errorf("--effort must be from 1 to %d", planner.MaxEffort)
-	case r.AllOff && r.AllOn:
+	case r.allOff && r.allOn:
 		return errors.New("--all-off and --all-on cannot be used together")
 	case r.flags.Changed("parallelism") && r.Parallelism < 1:
 		return errors.New("--parallelism must be at least 1")
@@ -56,19 +59,24 @@ func (r *requestFlags) check() error {
 		return errors.New("--target is empty; give it a value, or leave it out")
 	}
 	for _, name := range r.allow {
-		r.Allow = append(r.Allow, control.HazardName(name))
-		if !slices.Contains(control.HazardNames(), control.HazardName(name)) {
-			return fmt.Errorf("--allow takes %s, not %q", eitherOf(control.HazardNames()), name)
+		r.Allow = append(r.Allow, propose.HazardName(name))
+		if !slices.Contains(propose.HazardNames(), propose.HazardName(name)) {
+			return fmt.Errorf("--allow takes %s, not %q", eitherOf(propose.HazardNames()), name)
 		}
+	}
+	if r.allOff {
+		r.Mode = propose.AllOff
+	} else if r.allOn {
+		r.Mode = propose.AllOn
 	}
 	r.Host = hostName()
 	return nil
 }
 
 // request finds the targets.
-func (r *requestFlags) request(f *fleet.Fleet) (request control.Request, err error) {
+func (r *requestFlags) request(f *fleet.Fleet) (request propose.Request, err error) {
 	request = r.Request
-	if request.Targets, err = control.FindNodes(f, r.targets...); err != nil {
+	if request.Targets, err = nodeset.Find(f, r.targets...); err != nil {
 		return request, fmt.Errorf("--target: %w", err)
 	}
 	return request, nil

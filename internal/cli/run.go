@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/term"
@@ -13,7 +16,10 @@ import (
 
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/trace"
 )
 
@@ -38,53 +44,11 @@ func (a *app) withRun(command *cobra.Command) *runFlags {
 	return f
 }
 
-func (f *runFlags) lock(ctx context.Context, site *control.Site, request control.Request) (*control.Run, error) {
-	run, err := site.Lock(ctx, 0)
-	if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked && len(request.Stop) > 0 {
-		views.Notice(f.stderr(), fmt.Sprintf("Waiting for the lock, which is held by %s.", locked.Holder))
-		run, err = site.LockAhead(ctx, f.lockTimeout)
-	} else if isLocked && f.lockTimeout > 0 {
-		views.Notice(f.stderr(), fmt.Sprintf("Waiting up to %s for the lock, which is held by %s.", f.lockTimeout, locked.Holder))
-		run, err = site.Lock(ctx, f.lockTimeout)
-	}
-	if _, isLocked := errors.AsType[*state.LockedError](err); isLocked {
-		return nil, fmt.Errorf("%w. Nothing was switched; --lock-timeout waits for it", err)
-	}
-	return run, err
-}
-
 // announce shows a plan that nobody has to see. JSON has it in the result.
-func (s *siteFlags) announce(proposal *control.Proposal) {
+func (s *siteFlags) announce(proposal *propose.Proposal) {
 	if !s.json {
 		_ = s.view().Plan(proposal, s.loadTook)
 	}
-}
-
-func (s *siteFlags) progress(proposal *control.Proposal) *views.Progress {
-	if len(proposal.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" && !trace.Enabled() {
-		fmt.Fprintln(os.Stderr)
-		return views.NewLive(os.Stderr, s.colours(os.Stderr), proposal.Input.Fleet)
-	}
-	return views.NewLog(s.stderr(), proposal.Input.Fleet)
-}
-
-// execute gives up the lock before it waits for the output, since a reader that
-// has stalled must not keep other runs out. beforeUnlock may be nil.
-func (s *siteFlags) execute(ctx context.Context, run *control.Run, round *control.Round, beforeUnlock func()) {
-	progress := s.progress(round.Proposal)
-	s.signals.switching.Store(true)
-	round.Result, round.Err = run.Apply(ctx, s.signals.drain, round.Proposal, progress)
-	if beforeUnlock != nil {
-		beforeUnlock()
-	}
-	run.Unlock()
-	progress.Close()
-}
-
-func (s *siteFlags) carryOut(ctx context.Context, run *control.Run, proposal *control.Proposal) error {
-	round := control.Round{Proposal: proposal}
-	s.execute(ctx, run, &round, nil)
-	return s.conclude(round)
 }
 
 func (s *siteFlags) conclude(round control.Round) error {
@@ -99,4 +63,96 @@ func (s *siteFlags) conclude(round control.Round) error {
 		return exitIncomplete
 	}
 	return nil
+}
+
+// withApproval is for a command that plans, asks and switches.
+func (a *app) withApproval(command *cobra.Command) *runFlags {
+	f := a.withRun(command)
+	command.Flags().BoolVar(&f.autoApprove, "auto-approve", false, "do not ask for approval")
+	return f
+}
+
+func (f *runFlags) ask(ctx context.Context, proposal *propose.Proposal) error {
+	view := f.view()
+	if f.json {
+		view = views.Text{Out: f.stderr(), Full: f.full}
+	}
+	if err := view.Plan(proposal, f.loadTook); err != nil {
+		return err
+	}
+	question := "Switch these nodes?"
+	if len(proposal.Steps) == 0 {
+		question = "Go on?"
+	}
+	fmt.Fprintf(os.Stderr, "\n%s Only \"yes\" approves: ", question)
+	answers := make(chan string, 1)
+	go func() {
+		const longest = 4096
+		answer, _ := bufio.NewReader(io.LimitReader(os.Stdin, longest)).ReadString('\n') // No answer is not "yes".
+		answers <- answer
+	}()
+	select {
+	case answer := <-answers:
+		if !term.IsTerminal(os.Stdin.Fd()) || !strings.HasSuffix(answer, "\n") {
+			fmt.Fprintln(os.Stderr)
+		}
+		if answer == "" {
+			return errors.New("no answer came, so nothing was switched; use --auto-approve where nobody can answer")
+		}
+		if strings.TrimSpace(answer) != "yes" {
+			return errors.New("not approved, so nothing was switched")
+		}
+		return nil
+	case <-ctx.Done():
+		fmt.Fprintln(os.Stderr)
+		return ctx.Err()
+	}
+}
+
+// job has what every command that switches nodes gives the controller.
+func (f *runFlags) job(request propose.Request) control.Job {
+	return control.Job{Request: request, LockTimeout: f.lockTimeout, Watch: f.watch, WindDown: f.signals.drain}
+}
+
+// runAttended carries out a person's apply, stop or restart. It shows the plan, and asks for approval where that is due.
+func (f *runFlags) runAttended(ctx context.Context, c *control.Controller, request propose.Request, saved *propose.Proposal) control.Round {
+	job, wasShown := f.job(request), false
+	job.Saved = saved
+	job.Waiting = func(holder string) {
+		limit := phrase.If(!request.StopsNamedNodes(), " up to "+f.lockTimeout.String())
+		views.Notice(f.stderr(), fmt.Sprintf("Waiting%s for the lock, which is held by %s.", limit, holder))
+	}
+	// An emergency asks only a person at a terminal, since a UPS hook cannot answer.
+	if !f.autoApprove && saved == nil && (!request.IsEmergency() || term.IsTerminal(os.Stdin.Fd())) {
+		job.Request.Oversight = propose.Reviewed
+		job.Ask = func(p *propose.Proposal) error {
+			wasShown = true
+			return f.ask(ctx, p)
+		}
+	}
+	job.Watch = func(p *propose.Proposal) (run.Watcher, func()) {
+		if !wasShown {
+			f.announce(p)
+		}
+		return f.watch(p)
+	}
+	round := c.Run(ctx, job)
+	if errors.As(round.Err, new(*state.LockedError)) {
+		round.Err = fmt.Errorf("%w. Nothing was switched; --lock-timeout waits for it", round.Err)
+	} else if saved == nil && errors.As(round.Err, new(control.RefusedError)) {
+		round.Err = fmt.Errorf("%w. Nothing was switched; %s again", round.Err, f.command())
+	}
+	return round
+}
+
+// watch shows a run's progress. From now on the first interruption only winds the run down.
+func (s *siteFlags) watch(p *propose.Proposal) (run.Watcher, func()) {
+	s.signals.switching.Store(true)
+	if len(p.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" && !trace.Enabled() {
+		fmt.Fprintln(os.Stderr)
+		live := views.NewLive(os.Stderr, s.colours(os.Stderr), p.Input.Fleet)
+		return live, live.Close
+	}
+	log := views.NewLog(s.stderr(), p.Input.Fleet)
+	return log, log.Close
 }

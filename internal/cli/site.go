@@ -3,16 +3,22 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // siteFlags says how to load a site and observe it.
@@ -26,12 +32,16 @@ type siteFlags struct {
 	basis              basis
 	// withoutSecrets is for a command that touches no device, and mayLackSecrets for one that uses those that are at hand.
 	withoutSecrets, mayLackSecrets bool
+	// switchesIfAble lets whoever has the secrets switch the nodes. Anybody else leaves that to a run that has them.
+	switchesIfAble bool
+	// leavesEarly ends a run for a lease once its own nodes are ready.
+	leavesEarly bool
 	// patience is how long an emergency waits for the state.
 	patience time.Duration
 	// pendingAge is how long a comparison of the files with the accepted configuration stands.
 	pendingAge time.Duration
-	// quiet keeps warnings back, and measure reads sensors too.
-	quiet, measure bool
+	// quiet keeps warnings back.
+	quiet bool
 	// only has the host lists of a command that reads no more devices than those nodes need.
 	only []string
 	// isApply says that a person vouches for the files, and for a clock that has jumped.
@@ -40,8 +50,6 @@ type siteFlags struct {
 	// These are set by load. export is that of --snapshot.
 	loadTook time.Duration
 	export   *state.Export
-	// daemon is set once findDaemon has found one.
-	daemon *server.Client
 }
 
 func (a *app) withVariables(command *cobra.Command) *siteFlags {
@@ -71,56 +79,65 @@ func (s *siteFlags) withWhatIf(command *cobra.Command) *siteFlags {
 }
 
 // siteWork is the body of a command.
-type siteWork func(ctx context.Context, site *control.Site, args []string) error
+type siteWork func(ctx context.Context, c *control.Controller, args []string) error
 
 // onSite makes a command that works on the open site.
 func (s *siteFlags) onSite(work siteWork) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		loaded, err := s.load()
-		if err != nil {
-			return err
-		}
-		return s.work(command.Context(), loaded, args, work)
+		return s.withController(command.Context(), func(c *control.Controller) error { return work(command.Context(), c, args) })
 	}
 }
 
-func (s *siteFlags) work(ctx context.Context, loaded *config.Site, args []string, work siteWork) error {
-	site, err := s.open(ctx, loaded)
+// onService makes a command that goes through the daemon if one is running, and otherwise works on the state itself.
+func (s *siteFlags) onService(work func(ctx context.Context, service api.Service, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		ctx := command.Context()
+		if daemon := s.findDaemon(ctx); daemon != nil {
+			return work(ctx, daemon, args)
+		}
+		return s.withController(ctx, func(c *control.Controller) error { return work(ctx, s.local(c), args) })
+	}
+}
+
+func (s *siteFlags) local(c *control.Controller) api.Local {
+	job := control.Job{Request: propose.Request{Host: hostName()}, Watch: s.watch, WindDown: s.signals.drain}
+	return api.Local{Controller: c, Job: job, LeaveEarly: s.leavesEarly, Reopen: s.again}
+}
+
+// withController loads the site, and opens it for some work.
+func (s *siteFlags) withController(ctx context.Context, work func(*control.Controller) error) error {
+	if s.switchesIfAble {
+		s.withoutSecrets, s.mayLackSecrets = false, true
+	}
+	loaded, err := s.load()
+	// The files serve until a configuration is accepted, and do not load without their secrets.
+	if s.switchesIfAble && errors.As(err, new(config.Diagnostics)) {
+		s.withoutSecrets = true
+		loaded, err = s.load()
+	}
 	if err != nil {
 		return err
 	}
-	defer site.Close()
-	return work(ctx, site, args)
+	c, err := s.open(ctx, loaded)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	return work(c)
 }
 
 // again does some work on the site as it is loaded now, after an apply has accepted another configuration.
-func (s *siteFlags) again(ctx context.Context, work func(*control.Site) error) error {
+func (s *siteFlags) again(ctx context.Context, work func(*control.Controller) error) error {
 	s.quiet = true
-	loaded, err := s.load()
-	if err != nil {
-		return err
-	}
-	return s.work(ctx, loaded, nil, func(_ context.Context, site *control.Site, _ []string) error { return work(site) })
+	return s.withController(ctx, work)
 }
 
-// onNodes makes a command whose arguments are host lists.
-func (s *siteFlags) onNodes(command *cobra.Command, work func(context.Context, *control.Site, []fleet.NodeID) error) {
-	command.Args, command.ValidArgsFunction = someNodes, s.completeNodes
-	command.RunE = s.onSite(func(ctx context.Context, site *control.Site, lists []string) error {
-		ids, err := site.FindNodes(ctx, lists...)
-		if err != nil {
-			return err
-		}
-		return work(ctx, site, ids)
-	})
-}
-
-func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*control.Observation, error) {
+func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*observe.Observation, error) {
 	switch {
 	case s.observed != "":
-		return control.WhatIf(site, s.typed(s.observed), time.Now())
+		return observe.WhatIf(site, s.typed(s.observed), time.Now())
 	case s.export != nil:
-		observation := control.Recall(site, s.export.Snapshot, time.Now(), s.retry)
+		observation := observe.Recall(site, s.export.Snapshot, time.Now(), s.retry)
 		observation.AddPendingChange(s.source, site, s.pendingAge)
 		return observation, nil
 	}
@@ -128,30 +145,8 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*control.Ob
 	if err != nil {
 		return nil, err
 	}
-	observation, err := s.observeLive(ctx, live)
-	if err == nil && s.measure && !site.WithoutSecrets {
-		live.Measure(ctx, observation)
-	}
+	observation, err := live.Look(ctx, true, nil)
 	return observation, errors.Join(err, live.Close())
-}
-
-// observeLive is for a person, who is told of every trouble and warning.
-func (s *siteFlags) observeLive(ctx context.Context, site *control.Site) (*control.Observation, error) {
-	observe := site.Observe
-	if site.WithoutSecrets {
-		observe = site.Recall
-	} else if ids := control.OnlyNodes(site.Fleet, s.only); ids != nil {
-		observe = func(ctx context.Context) (*control.Observation, error) { return site.ObserveNodes(ctx, ids) }
-	}
-	observation, err := observe(ctx)
-	if err != nil {
-		return nil, err
-	}
-	site.AddTroubles(observation)
-	for _, warning := range observation.Warnings {
-		s.warn(warning)
-	}
-	return observation, nil
 }
 
 // completeNodes offers the names of the nodes to the shell.
@@ -169,4 +164,37 @@ func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+// findDaemon returns nil if there is no daemon to use. One that hangs must not keep an administrator from holding a node.
+func (s *siteFlags) findDaemon(ctx context.Context) *server.Client {
+	if s.retry {
+		return nil // A daemon heeds every back-off.
+	}
+	daemon, err := s.connect(ctx)
+	if err != nil {
+		if !errors.Is(err, server.ErrNoDaemon) && ctx.Err() == nil {
+			views.Notice(s.stderr(), fmt.Sprintf("Warning: %v. Going to the state itself.", err))
+		}
+		return nil
+	}
+	s.managed = true
+	if !s.quiet {
+		s.warnOfTwoSites()
+	}
+	return daemon
+}
+
+// connect makes sure that the daemon has the state of the last apply. Where that cannot be found, the daemon still knows.
+func (s *siteFlags) connect(ctx context.Context) (*server.Client, error) {
+	locate := sync.OnceValues(s.loader().Locate)
+	return server.Connect(ctx, func(daemon *server.Client) bool {
+		location, err := locate()
+		if err != nil {
+			return len(s.vars)+len(s.varFiles) == 0
+		}
+		// By name too, since a user may have no right to look at the state.
+		dir := location.LocalDir()
+		return (dir == daemon.StateDir || textfile.Same(dir, daemon.StateDir)) && location.Prefix() == daemon.StatePrefix
+	})
 }

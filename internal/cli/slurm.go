@@ -12,6 +12,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // slurmPatience outlasts any ResumeTimeout, after which Slurm kills its program anyway.
@@ -28,13 +31,13 @@ func (a *app) slurmCommand() *cobra.Command {
 func (a *app) slurmResumeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "resume HOSTLIST", Short: "Start nodes, and all that they need, as ResumeProgram", Args: someNodes}
 	f := a.withWaiting(command, slurmPatience)
-	command.RunE = f.onSlurmNodes("", func(ctx context.Context, site *control.Site, ids []fleet.NodeID, recorded func()) error {
-		lease, err := site.SlurmResume(ctx, ids)
+	command.RunE = f.onSlurmNodes("", func(ctx context.Context, c *control.Controller, ids []fleet.NodeID, recorded func()) error {
+		lease, err := ledger.SlurmResume(ctx, c.Workspace, ids)
 		if err != nil {
 			return err
 		}
 		recorded()
-		notReady := f.await(ctx, site, lease)
+		notReady := f.await(ctx, f.local(c), lease)
 		if err := f.view().Leased(lease, true, notReady == nil); err != nil || notReady != nil {
 			return incomplete{errors.Join(notReady, err)}
 		}
@@ -47,16 +50,16 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 	command := &cobra.Command{Use: name + " HOSTLIST", Short: short, Args: someNodes}
 	f := &cronFlags{runFlags: a.withRun(command)}
 	f.lockTimeout = slurmPatience
-	command.RunE = f.onSlurmNodes(why, func(ctx context.Context, site *control.Site, ids []fleet.NodeID, recorded func()) error {
-		if err := site.SlurmSuspend(ctx, ids, why); err != nil {
+	command.RunE = f.onSlurmNodes(why, func(ctx context.Context, c *control.Controller, ids []fleet.NodeID, recorded func()) error {
+		if err := ledger.SlurmSuspend(ctx, c.Workspace, ids, why); err != nil {
 			return err
 		}
 		recorded()
-		if site.WithoutSecrets || len(site.Secrets.Lost) > 0 {
+		if c.Workspace.Config.WithoutSecrets || len(c.Workspace.Config.Secrets.Lost) > 0 {
 			return f.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
 		}
-		err := f.reconcile(ctx, site)
-		if paused, isPaused := errors.AsType[*control.PausedError](err); isPaused {
+		err := f.reconcile(ctx, c)
+		if paused, isPaused := errors.AsType[*workspace.PausedError](err); isPaused {
 			return f.view().SteppedAside(paused.Reason)
 		}
 		return err
@@ -67,10 +70,10 @@ func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
 // onSlurmNodes serves the nodes that it knows, since one stray name must not keep a whole job's nodes off. suspends is empty for a resume.
 // Until work says that it has recorded the call, that is kept for the next run.
 func (s *siteFlags) onSlurmNodes(
-	suspends string, work func(ctx context.Context, site *control.Site, ids []fleet.NodeID, recorded func()) error,
+	suspends string, work func(ctx context.Context, c *control.Controller, ids []fleet.NodeID, recorded func()) error,
 ) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, lists []string) error {
-		names, err := control.ExpandLists(lists)
+		names, err := nodeset.Expand(lists)
 		if err != nil {
 			return err
 		}
@@ -79,22 +82,23 @@ func (s *siteFlags) onSlurmNodes(
 			return err
 		}
 		isRecorded := false
-		done, unkept := control.SlurmCall{Time: time.Now(), Names: names, Suspends: suspends}.Keep(location)
+		done, unkept := ledger.SlurmCall{Time: time.Now(), Names: names, Suspends: suspends}.Keep(location)
 		recorded := sync.OnceFunc(func() {
 			isRecorded = true
 			done(true)
 		})
-		err = s.onSiteWithSecretsAtHand(func(ctx context.Context, site *control.Site, _ []string) error {
-			ids, others := site.FindSlurmNodes(names)
+		s.switchesIfAble = true
+		err = s.onSite(func(ctx context.Context, c *control.Controller, _ []string) error {
+			ids, others := ledger.FindSlurmNodes(c.Workspace, names)
 			if len(others) == 0 {
-				return work(ctx, site, ids, recorded)
+				return work(ctx, c, ids, recorded)
 			}
 			unknown := fmt.Errorf("no node of Slurm's is named %s; a queue \"slurm\" block with power_save = true lists them", fleet.FoldHosts(others))
 			if len(ids) == 0 {
 				recorded()
 				return unknown
 			}
-			return s.alsoFailed(work(ctx, site, ids, recorded), unknown)
+			return s.alsoFailed(work(ctx, c, ids, recorded), unknown)
 		})(command, nil)
 		if isRecorded {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
 )
 
@@ -50,14 +51,14 @@ func (a *app) stateExportCommand() *cobra.Command {
 		}
 		defer site.Close()
 		if *out == "" {
-			return site.Export(command.Context(), os.Stdout, options)
+			return site.Workspace.Store.Export(command.Context(), os.Stdout, options)
 		}
 		file, err := renameio.NewPendingFile(a.typed(*out), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 		if err != nil {
 			return fmt.Errorf("cannot write to %s: %w", *out, err)
 		}
 		defer file.Cleanup() //nolint:errcheck // It only removes a temporary file.
-		if err := site.Export(command.Context(), file, options); err != nil {
+		if err := site.Workspace.Store.Export(command.Context(), file, options); err != nil {
 			return err
 		}
 		return file.CloseAtomicallyReplace()
@@ -70,17 +71,13 @@ func (a *app) stateImportCommand() *cobra.Command {
 	force := command.Flags().Bool("force", false, "replace even a state that is in use")
 	flags := a.withStateOnly(command)
 	flags.basis = draftOfFiles
-	command.RunE = flags.onSite(func(ctx context.Context, site *control.Site, args []string) error {
+	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, args []string) error {
 		export, err := state.ReadExport(a.typed(args[0]))
 		if err != nil {
 			return err
 		}
-		run, err := site.Lock(ctx, 0)
-		if err != nil {
-			return err
-		}
-		defer run.Unlock()
-		switch dropped, err := run.Import(ctx, export, args[0], *force); {
+		dropped, err := c.Import(ctx, export, args[0], *force)
+		switch {
 		case errors.Is(err, state.ErrNotEmpty) && len(dropped) > 0:
 			return fmt.Errorf("%w. Nothing was imported; --force replaces it, and drops these: %s", err, accepted.Summarise(dropped))
 		case errors.Is(err, state.ErrNotEmpty):
@@ -101,8 +98,8 @@ func (a *app) unfenceCommand() *cobra.Command {
 		Long:  "Unfence drops the claims of a member, or of another process, as `napctl status --members` names it.\nMake sure first that it is dead, and not merely paused or cut off.",
 		Args:  oneArgument("member", "NAME"),
 	}
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *control.Site, args []string) error {
-		names, err := site.Unfence(ctx, args[0])
+	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, c *control.Controller, args []string) error {
+		names, err := ledger.Unfence(ctx, c.Workspace, args[0])
 		if err != nil {
 			return err
 		}
@@ -118,8 +115,8 @@ func (a *app) forgetCommand() *cobra.Command {
 		Long:  "Forget drops the records, holds and leases of nodes that have left the configuration for good.\nThat ends their vanished hazard.",
 		Args:  someNodes,
 	}
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, site *control.Site, lists []string) error {
-		names, err := site.Forget(ctx, lists)
+	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
+		names, err := ledger.ForgetNodes(ctx, c.Workspace, lists)
 		if err != nil {
 			return err
 		}

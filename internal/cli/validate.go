@@ -8,6 +8,8 @@ import (
 
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 func (a *app) validateCommand() *cobra.Command {
@@ -26,7 +28,7 @@ func (a *app) validateCommand() *cobra.Command {
 		site, err := flags.loadFiles()
 		verdict := views.Validation{Site: site}
 		if err == nil {
-			site.Warnings = append(site.Warnings, control.PriceWarnings(site, ".")...)
+			site.Warnings = append(site.Warnings, history.PriceWarnings(site, ".")...)
 			verdict.Diagnostics = site.Warnings
 		} else if !errors.As(err, &verdict.Diagnostics) {
 			return err
@@ -37,10 +39,10 @@ func (a *app) validateCommand() *cobra.Command {
 		views.Diagnostics(a.stderr(), site.Warnings)
 		if *connect {
 			flags.quiet, flags.basis, flags.only = true, previewOfFiles, lists
-			if err := flags.onSite(func(ctx context.Context, site *control.Site, _ []string) error {
-				ids, err := control.FindNodes(site.Fleet, lists...)
+			if err := flags.onSite(func(ctx context.Context, c *control.Controller, _ []string) error {
+				ids, err := nodeset.Find(c.Workspace.Config.Fleet, lists...)
 				if err == nil {
-					verdict.Connections, err = site.Connect(ctx, ids)
+					verdict.Connections, err = c.Checker.Connect(ctx, ids)
 				}
 				return err
 			})(command, nil); err != nil {

@@ -12,11 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/api/server"
+	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/cli/wrappers"
-	"github.com/napctl/napctl/internal/control"
-	"github.com/napctl/napctl/internal/state"
 )
 
 // wrapperNames are the commands whose arguments are all another program's.
@@ -30,7 +28,7 @@ type wrapperFlags struct {
 
 func (a *app) withWrapping(command *cobra.Command) *wrapperFlags {
 	f := &wrapperFlags{waitFlags: a.withWaiting(command, 15*time.Minute)}
-	f.leavesEarly = true
+	f.leavesEarly, f.switchesIfAble, f.quiet = true, true, true
 	return f
 }
 
@@ -75,47 +73,10 @@ func (a *app) runCommand() *cobra.Command {
 	return command
 }
 
-// keeper holds a wrapper's lease: the state does, or a daemon.
-type keeper struct {
-	// keep renews the lease until ctx ends. The lease has no nodes if no host is one.
-	keep       func(ctx context.Context, hosts, lists []string) (state.Lease, error)
-	await      func(context.Context, state.Lease) error
-	end        func(context.Context, state.Lease) error
-	keepForJob func(ctx context.Context, lease state.Lease, kind, job string) error
-	// beforeRun lets go of what the program has no use for.
-	beforeRun func()
-}
-
-func (f *wrapperFlags) keeperOfState(site *control.Site) keeper {
-	return keeper{
-		keep: func(ctx context.Context, hosts, lists []string) (state.Lease, error) {
-			ids, err := control.FindWrapped(site.Fleet, hosts, lists)
-			if err != nil || len(ids) == 0 {
-				return state.Lease{}, err
-			}
-			return site.Keep(ctx, ids)
-		},
-		await: func(ctx context.Context, lease state.Lease) error { return f.await(ctx, site, lease) },
-		end:   site.EndKept, keepForJob: site.KeepForJob,
-		// A session with a BMC must not stay open for as long as somebody is logged in.
-		beforeRun: func() { _ = site.CloseDevices() },
-	}
-}
-
-func (f *wrapperFlags) keeperOfDaemon(daemon *server.Client) keeper {
-	return keeper{
-		keep: func(ctx context.Context, hosts, lists []string) (state.Lease, error) {
-			return daemon.Keep(ctx, f.command(), hosts, lists)
-		},
-		await: func(ctx context.Context, lease state.Lease) error { return f.awaitDaemon(ctx, daemon, lease) },
-		end:   daemon.EndKept, keepForJob: daemon.KeepForJob, beforeRun: func() {},
-	}
-}
-
 // wrap runs a program with some hosts awake, where they are nodes, and the nodes of some host lists.
 func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts func() []string, lists []string) error {
 	var status syscall.WaitStatus
-	work := func(k keeper) (err error) {
+	err := f.onService(func(ctx context.Context, service api.Service, _ []string) (err error) {
 		var hosts []string
 		if err := f.whereStarted(func() error {
 			if _, err := exec.LookPath(args[0]); err != nil {
@@ -126,28 +87,20 @@ func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts fun
 		}); err != nil {
 			return err
 		}
-		status, err = f.runWith(command.Context(), k, hosts, lists, args)
+		status, err = f.runWith(ctx, service, hosts, lists, args)
 		return err
-	}
-	var err error
-	f.quiet = true
-	if f.findDaemon(command.Context()) {
-		err = work(f.keeperOfDaemon(f.daemon))
-	} else {
-		err = f.onSiteWithSecretsAtHand(func(_ context.Context, site *control.Site, _ []string) error { return work(f.keeperOfState(site)) })(command, nil)
-	}
+	})(command, nil)
 	if err == nil {
 		wrappers.ExitLike(status)
 	}
 	return err
 }
 
-func (f *wrapperFlags) runWith(ctx context.Context, k keeper, hosts, lists, args []string) (status syscall.WaitStatus, err error) {
+func (f *wrapperFlags) runWith(ctx context.Context, service api.Service, hosts, lists, args []string) (status syscall.WaitStatus, err error) {
 	run := func(seen io.Writer) error {
 		if err := f.signals.handOver(); err != nil {
 			return incomplete{fmt.Errorf("%w, so %s was not run", err, args[0])}
 		}
-		k.beforeRun()
 		return f.whereStarted(func() (err error) {
 			if status, err = wrappers.Run(args, seen); err != nil {
 				return incomplete{err}
@@ -157,7 +110,7 @@ func (f *wrapperFlags) runWith(ctx context.Context, k keeper, hosts, lists, args
 	}
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	lease, err := k.keep(renewing, hosts, lists)
+	lease, err := service.Keep(renewing, f.command(), hosts, lists)
 	if err != nil {
 		return status, err
 	}
@@ -167,7 +120,7 @@ func (f *wrapperFlags) runWith(ctx context.Context, k keeper, hosts, lists, args
 	}
 	var receipt strings.Builder
 	submits := f.submitter != nil && !f.submitter.IsInteractive(args[1:])
-	if err = k.await(ctx, lease); err != nil {
+	if err = f.await(ctx, service, lease); err != nil {
 		err = incomplete{fmt.Errorf("%w. %s was not run", err, args[0])}
 	} else if submits {
 		err = run(&receipt)
@@ -177,9 +130,9 @@ func (f *wrapperFlags) runWith(ctx context.Context, k keeper, hosts, lists, args
 	stop()
 	var ending error
 	if submits && err == nil && status == 0 {
-		ending = k.keepForJob(context.WithoutCancel(ctx), lease, f.submitter.Kind, f.submitter.JobID(receipt.String()))
+		ending = service.KeepForJob(context.WithoutCancel(ctx), lease, f.submitter.Kind, f.submitter.JobID(receipt.String()))
 	} else {
-		ending = k.end(context.WithoutCancel(ctx), lease)
+		ending = service.EndKept(context.WithoutCancel(ctx), lease)
 	}
 	if ending != nil {
 		views.Error(f.stderr(), fmt.Errorf("lease %d runs out in a few minutes: %w", lease.ID, ending))

@@ -8,88 +8,101 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/wait"
-	"github.com/napctl/napctl/planner"
 )
 
-const (
-	awaitEvery = 500 * time.Millisecond
-	// freshFor is the age up to which another run's reading shows that a node is up.
-	freshFor = 10 * time.Minute
-)
+const awaitEvery = 500 * time.Millisecond
 
-// Await returns once a lease's nodes are ready. Where it has their secrets
-// and the lock is free, it calls serve to start them; otherwise it leaves that to
-// whoever runs next, and tells onWait whom it waits for. serve returns a state.LockedError if it has given the lock up.
-func (s *Site) Await(ctx context.Context, lease state.Lease, serve func(*Run) error, onWait func(string)) error {
-	hasSecrets := s.hasSecretsToStart(resolveAll(s.Site, lease.Nodes))
-	for served := false; ; {
+// Await returns once a lease's nodes are ready. Where it has their secrets and the lock is free, it starts them itself,
+// with job. Otherwise it leaves that to whoever runs next, and tells onWait whom it waits for.
+// With leaveEarly its own run ends once the nodes are ready, and leaves the other steps to the next.
+func (c *Controller) Await(ctx context.Context, lease state.Lease, job Job, leaveEarly bool, onWait func(whom string)) error {
+	w := c.Workspace
+	hasSecrets := hasSecretsToStart(w.Config, w.Config.ResolveAll(lease.Nodes))
+	for served, told := false, ""; ; {
 		waitsFor := "the next `napctl reconcile`, since the devices' secrets are not at hand (`napctl validate` says which)"
 		if hasSecrets {
-			run, err := s.Lock(ctx, 0)
-			if err == nil {
-				err = serve(run)
-				run.Unlock()
-			}
-			if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
+			err := c.serve(ctx, lease, job, leaveEarly)
+			locked, isLocked := errors.AsType[*state.LockedError](err)
+			switch {
+			case isLocked:
 				waitsFor = locked.Holder
-			} else if served = true; err != nil {
+			case err != nil:
 				return err
+			default:
+				served = true
 			}
 		}
-		pending, err := s.pending(ctx, lease, served)
+		pending, err := ledger.PendingNodes(ctx, w, lease, served)
 		if err != nil || len(pending) == 0 {
 			return err
 		}
-		onWait(waitsFor)
+		if told != waitsFor {
+			told = waitsFor
+			onWait(waitsFor)
+		}
 		if !wait.For(ctx, awaitEvery) {
-			return fmt.Errorf("%s is not ready: %w", nodeset.Fold(s.Fleet, pending), context.Cause(ctx))
+			return fmt.Errorf("%s is not ready: %w", nodeset.Fold(w.Config.Fleet, pending), context.Cause(ctx))
 		}
 	}
 }
 
-// IsServed reports whether the last readings have a lease's nodes ready.
-func (s *Site) IsServed(ctx context.Context, lease state.Lease) bool {
-	pending, err := s.pending(ctx, lease, false)
-	return err == nil && len(pending) == 0
+// serve runs once for the leases. It returns a state.LockedError if another run has the lock, or has been given it.
+func (c *Controller) serve(ctx context.Context, lease state.Lease, job Job, leaveEarly bool) error {
+	running, leave := context.WithCancel(ctx)
+	defer leave()
+	watch := job.Watch
+	job.Request.Mode, job.Request.Oversight = propose.MeetLeases, propose.Unattended
+	job.Watch = func(p *propose.Proposal) (run.Watcher, func()) {
+		if leaveEarly {
+			go c.leaveOnceServed(running, lease, leave)
+		}
+		return watch(p)
+	}
+	switch round := c.Run(running, job); {
+	case round.Result != nil && round.Result.GaveWay:
+		return run.ErrGaveWay
+	case isPause(round.Err) && !errors.Is(round.Err, workspace.ErrSuperseded):
+		return nil // The nodes may be up all the same.
+	case ctx.Err() != nil && !errors.As(round.Err, new(*state.LockedError)) && (round.Result == nil || !ledger.IsServed(ctx, c.Workspace, lease)):
+		return context.Cause(ctx)
+	case round.Err != nil:
+		return round.Err
+	default:
+		return round.Result.Err
+	}
 }
 
-// pending lists the lease's nodes that are not known to be ready, or says why waiting is of no use.
-func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool) ([]fleet.NodeID, error) {
-	// A deadline that ends here must not be reported as a fault of the state.
-	snapshot, err := s.store.Snapshot(context.WithoutCancel(ctx))
-	if err != nil {
-		return nil, err
+// leaveOnceServed gives the run a moment to tidy up, as by stopping a helper.
+func (c *Controller) leaveOnceServed(ctx context.Context, lease state.Lease, leave func()) {
+	const every, grace = 250 * time.Millisecond, time.Second
+	for ctx.Err() == nil && !ledger.IsServed(ctx, c.Workspace, lease) {
+		time.Sleep(every)
 	}
-	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
-	isFresh, counts := o.At.Sub(o.Ledger.Observed) < freshFor, planner.Evaluator(s.Fleet, o.Statuses)
-	pending := filter(resolveAll(s.Site, lease.Nodes), func(id fleet.NodeID) bool {
-		return !isFresh || !counts(allOf([]fleet.NodeID{id}))
+	time.Sleep(grace)
+	leave()
+}
+
+// hasSecretsToStart reports whether some nodes, and all that they need, can be used from here.
+func hasSecretsToStart(site *config.Site, ids []fleet.NodeID) bool {
+	if site.WithoutSecrets || len(site.Secrets.Lost) == 0 {
+		return !site.WithoutSecrets
+	}
+	needed := nodeset.WithNeeds(site.Fleet, nodeset.NeedAll(ids))
+	for id := range needed {
+		if observe.LacksSecret(&site.Fleet.Nodes[id]) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(site.Queues, func(q config.Queue) bool {
+		return !q.PowerSave && fleet.SecretsErr(q.Env) != nil && slices.ContainsFunc(q.Nodes, func(id fleet.NodeID) bool { return needed[id] })
 	})
-	if len(pending) == 0 {
-		return nil, nil
-	}
-	notReady := func(why string) error { return fmt.Errorf("%s is not ready: %s", nodeset.Fold(s.Fleet, pending), why) }
-	if !slices.ContainsFunc(o.Ledger.Leases, func(l state.Lease) bool { return l.ID == lease.ID && o.At.Before(l.Until) }) {
-		return nil, notReady("the lease has ended")
-	}
-	if reason := s.paused(o.Ledger); reason != "" {
-		return nil, notReady(reason)
-	}
-	for _, id := range pending {
-		if status := o.Statuses[id]; status.BackedOff || status.Held && status.Power == fleet.Off || isLastChance && status.Note != "" {
-			return nil, fmt.Errorf("%s is not ready: %s", s.Fleet.Nodes[id].Name, status.Note)
-		}
-	}
-	if isLastChance {
-		return nil, notReady("`napctl why NODE` tells what is in the way")
-	}
-	return pending, nil
-}
-
-// Pending lists the lease's nodes that the last readings do not have ready, or says why waiting is of no use.
-func (s *Site) Pending(ctx context.Context, lease state.Lease) ([]fleet.NodeID, error) {
-	return s.pending(ctx, lease, false)
 }

@@ -1,12 +1,20 @@
 package control
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/state"
@@ -18,8 +26,8 @@ func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 		w.site.Management = &policy.Model{Objects: []policy.Object{{Name: "hpc"}}}
 		want := func(m state.Manager) {
 			m.Pool = "n[1-3]"
-			w.session(func(site *Site) {
-				w.must(site.SaveManagers(t.Context(), map[string]*state.Manager{"hpc": &m}, nil, "", ""))
+			w.open(func(site *workspace.Workspace) {
+				w.must(ledger.SaveManagers(t.Context(), site, map[string]*state.Manager{"hpc": &m}, nil, "", ""))
 			})
 		}
 		meanwhile := func(m state.Manager) []string {
@@ -28,7 +36,7 @@ func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 			return sent
 		}
 		w.expectApply()
-		w.request.Unattended = true
+		w.request.Oversight = propose.Unattended
 
 		want(state.Manager{Wants: 1})
 		if sent := meanwhile(state.Manager{Wants: 2}); !slices.Equal(sent, []string{"on n1", "on n2"}) {
@@ -51,32 +59,33 @@ func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 func TestAnEndedTermStoresNothingAndRunsNothing(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "n1", Watts: 1}}, nil, func(t *testing.T, w *world) {
 		w.expectApply()
-		w.session(func(site *Site) {
-			ctx := t.Context()
-			site.Crew = new(cluster.Member)
-			if _, err := site.TakeManagers(ctx, map[string]int{"hpc": 0}); err == nil {
+		w.control(func(c *Controller) {
+			ctx, site := t.Context(), c.Workspace
+			site.Member = new(cluster.Member)
+			if _, err := ledger.TakeManagers(ctx, site, map[string]int{"hpc": 0}); err == nil {
 				t.Error("a member took a manager without the configuration in force")
 			}
-			w.must(site.PutInForce(ctx))
+			w.must(c.Compare(ctx, &state.Ledger{}))
 			take := func(last int) int {
-				taken, err := site.TakeManagers(ctx, map[string]int{"hpc": last})
+				taken, err := ledger.TakeManagers(ctx, site, map[string]int{"hpc": last})
 				w.must(err)
 				return taken["hpc"].Term
 			}
 			ended := take(0)
 			present := take(ended)
-			if _, err := site.TakeManagers(ctx, map[string]int{"hpc": ended}); err == nil {
+			if _, err := ledger.TakeManagers(ctx, site, map[string]int{"hpc": ended}); err == nil {
 				t.Error("a member took a manager without knowing of its last term")
 			}
 			for _, term := range []int{present, ended} {
-				ran := false
-				saving := site.SaveManagers(ctx, map[string]*state.Manager{"hpc": {Wants: term, Term: term}}, map[string]int{"hpc": term}, "", "")
-				acting := site.Actuate(ctx, "hpc", term, "", "", func() error { ran = true; return nil })
-				if may := term == present; ran != may || (saving == nil) != may || (acting == nil) != may {
+				witness := filepath.Join(w.dir, fmt.Sprint("ran-", term))
+				saving := ledger.SaveManagers(ctx, site, map[string]*state.Manager{"hpc": {Wants: term, Term: term}}, map[string]int{"hpc": term}, "", "")
+				acting := run.Actuate(ctx, site, &executor.Actuation{Manager: "hpc", Term: term, Args: []string{"touch", witness}, Timeout: time.Hour})
+				_, missing := os.Stat(witness)
+				if may := term == present; (missing == nil) != may || (saving == nil) != may || (acting == nil) != may {
 					t.Errorf("in term %d of %d, saving gave %v and a command %v", term, present, saving, acting)
 				}
 			}
-			if saved, err := site.SavedManagers(ctx); err != nil || saved["hpc"].Wants != present {
+			if saved, err := ledger.SavedManagers(ctx, site); err != nil || saved["hpc"].Wants != present {
 				t.Errorf("the state has %v, %v", saved, err)
 			}
 		})

@@ -8,14 +8,17 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
 )
 
 func TestWhatOthersAskDuringARun(t *testing.T) {
 	const base, top, other = 0, 1, 2
 	pause := func(w *world) {
-		w.session(func(site *Site) {
-			_, err := site.Pause(w.t.Context(), 0, "")
+		w.open(func(site *workspace.Workspace) {
+			_, err := ledger.Pause(w.t.Context(), site, 0, "")
 			w.must(err)
 		})
 	}
@@ -33,10 +36,13 @@ func TestWhatOthersAskDuringARun(t *testing.T) {
 		"a pause does not end an apply":         {false, pause, []string{"shutdown base", "shutdown top"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			nodes := []fleet.Node{{Name: "base"}, {Name: "top", RunNeeds: all(base)}, {Name: "other"}}
-			onVirtualClock(t, nodes, all(top), func(t *testing.T, w *world) {
+			nodes := []fleet.Node{{Name: "base"}, {Name: "top", RunNeeds: allOf(base)}, {Name: "other"}}
+			onVirtualClock(t, nodes, allOf(top), func(t *testing.T, w *world) {
 				w.apply()
-				w.site.Demands, w.request.Unattended = nil, c.unattended
+				w.site.Demands = nil
+				if c.unattended {
+					w.request.Oversight = propose.Unattended
+				}
 				ask := sync.OnceFunc(func() { c.ask(w) })
 				sent, _ := w.applyWith(t.Context(), func(executor.Report) { ask() })
 				slices.Sort(sent)
@@ -50,26 +56,26 @@ func TestWhatOthersAskDuringARun(t *testing.T) {
 
 // A wrapper that was suspended for longer than its term brings its lease back under the same ID.
 func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
-	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(t *testing.T, w *world) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, allOf(0), func(t *testing.T, w *world) {
 		w.apply()
 		w.site.Demands = nil
 		var lease state.Lease
-		w.session(func(site *Site) {
+		w.open(func(site *workspace.Workspace) {
 			var err error
-			lease, err = site.TakeKept(t.Context(), []fleet.NodeID{0})
+			lease, err = ledger.TakeKept(t.Context(), site, []fleet.NodeID{0})
 			w.must(err)
 		})
-		time.Sleep(2 * KeptTerm)
-		allOff, err := Propose(w.site, w.observe(), Request{AllOff: true})
+		time.Sleep(2 * ledger.KeptTerm)
+		allOff, err := propose.MakeToShow(w.site, w.observe(), propose.Request{Mode: propose.AllOff})
 		w.must(err)
 
 		comeBack := sync.OnceFunc(func() {
-			w.session(func(site *Site) {
-				cues := site.Cues()
-				_, err := cues.Look(t.Context())
+			w.open(func(site *workspace.Workspace) {
+				triggers := NewTriggers(site)
+				_, err := triggers.Check(t.Context())
 				w.must(err)
-				site.renewOnce(t.Context(), &lease)
-				if cue, err := cues.Look(t.Context()); err != nil || !cue.Starts {
+				ledger.RenewOnce(t.Context(), site, &lease)
+				if trigger, err := triggers.Check(t.Context()); err != nil || !trigger.Starts {
 					t.Errorf("a daemon would start nothing for the lease: %v", err)
 				}
 			})
@@ -85,17 +91,17 @@ func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
 
 // The virtual clock begins at midnight, UTC.
 func TestNoStopBeginsOnceAWindowHasOpenedForItsNode(t *testing.T) {
-	for _, unattended := range []bool{true, false} {
-		onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b", RunNeeds: all(0)}}, all(0), func(t *testing.T, w *world) {
+	for _, oversight := range []propose.Oversight{propose.Unattended, propose.AutoApproved} {
+		onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b", RunNeeds: allOf(0)}}, allOf(0), func(t *testing.T, w *world) {
 			w.on["a"], w.on["b"] = true, true
 			w.adoptAll()
-			w.session(func(site *Site) {
-				w.must(site.store.Amend(t.Context(), func(ledger *state.Ledger) ([]state.Change, error) {
+			w.open(func(site *workspace.Workspace) {
+				w.must(site.Store.Amend(t.Context(), func(ledger *state.Ledger) ([]state.Change, error) {
 					ledger.Applied = true
 					return nil, nil
 				}))
 			})
-			w.site.Demands[0].During, w.request.Unattended = fleet.Schedule{{From: time.Second, To: time.Hour}}, unattended
+			w.site.Demands[0].During, w.request.Oversight = fleet.Schedule{{From: time.Second, To: time.Hour}}, oversight
 			w.stopTakes = 1500 * time.Millisecond
 			w.expectApply("shutdown b")
 		})
@@ -103,18 +109,18 @@ func TestNoStopBeginsOnceAWindowHasOpenedForItsNode(t *testing.T) {
 }
 
 func TestASavedPlanSparesALeaseThatHadRunOutAndIsBack(t *testing.T) {
-	onVirtualClock(t, []fleet.Node{{Name: "a"}}, all(0), func(t *testing.T, w *world) {
+	onVirtualClock(t, []fleet.Node{{Name: "a"}}, allOf(0), func(t *testing.T, w *world) {
 		w.apply()
-		w.session(func(site *Site) {
-			lease, err := site.TakeKept(t.Context(), []fleet.NodeID{0})
+		w.open(func(site *workspace.Workspace) {
+			lease, err := ledger.TakeKept(t.Context(), site, []fleet.NodeID{0})
 			w.must(err)
-			time.Sleep(2 * KeptTerm)
-			allOff, err := Propose(w.site, w.observe(), Request{AllOff: true})
+			time.Sleep(2 * ledger.KeptTerm)
+			allOff, err := propose.MakeToShow(w.site, w.observe(), propose.Request{Mode: propose.AllOff})
 			w.must(err)
 			allOff.Stamp(w.site, "", time.Hour)
 			_, err = allOff.Refresh(w.site, w.observe())
 			w.must(err)
-			site.renewOnce(t.Context(), &lease)
+			ledger.RenewOnce(t.Context(), site, &lease)
 			if _, err := allOff.Refresh(w.site, w.observe()); err == nil {
 				t.Error("the plan would still stop the node")
 			}

@@ -9,6 +9,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/internal/nodestate"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 func (w *world) anyNode(rng *rand.Rand) fleet.NodeID {
@@ -26,14 +31,14 @@ func TestCronKeepsItsPromisesAmongTimersHoldsLeasesAndHazards(t *testing.T) {
 		}
 		w.apply()
 		self, most := nodes[w.anyNode(rng)].Name, 1+rng.IntN(4)
-		w.request, w.site.Settings.MaxStops = Request{Unattended: true, Host: self}, &most
+		w.request, w.site.Settings.MaxStops = propose.Request{Oversight: propose.Unattended, Host: self}, &most
 		for range 6 {
 			if id := w.anyNode(rng); rng.IntN(4) == 0 {
 				w.hold(id)
 			} else if w.observe().Nodes[id].Hold == nil {
 				w.lease(time.Duration(1+rng.IntN(3))*time.Hour, id)
 			}
-			w.site.Demands[0].Needs = all(w.anyNode(rng))
+			w.site.Demands[0].Needs = allOf(w.anyNode(rng))
 			time.Sleep(time.Duration(rng.IntN(120)) * time.Minute)
 
 			before := w.observe()
@@ -66,7 +71,7 @@ func TestRepeatedAppliesSettleWithTimers(t *testing.T) {
 		}
 		for range 2 * len(nodes) {
 			w.apply()
-			time.Sleep(2 * longestBackoff)
+			time.Sleep(2 * nodestate.LongestBackoff)
 		}
 		w.expectApply()
 	})
@@ -81,14 +86,14 @@ func TestARestartBringsBackAllThatItStops(t *testing.T) {
 	})
 	forEachWorld(t, func(w *world, rng *rand.Rand) {
 		clear(w.dead)
-		w.settles(2 * longestBackoff)
-		w.session(func(site *Site) {
-			_, err := site.Adopt(w.t.Context(), AllNodes(w.site.Fleet), false)
+		w.settles(2 * nodestate.LongestBackoff)
+		w.open(func(site *workspace.Workspace) {
+			_, err := ledger.Adopt(w.t.Context(), site, nodeset.All(w.site.Fleet), false)
 			w.must(err)
 		})
 		id, working, o := w.anyNode(rng), w.working(), w.observe()
-		w.request = Request{Stop: []fleet.NodeID{id}, Restart: true, Reviewed: true}
-		if _, err := Propose(w.site, o, w.request); err != nil {
+		w.request = propose.Request{Named: []fleet.NodeID{id}, Mode: propose.Restart, Oversight: propose.Reviewed}
+		if _, err := propose.MakeToShow(w.site, o, w.request); err != nil {
 			if text := err.Error(); !strings.Contains(text, "cannot be stopped") && !strings.Contains(text, "could not be started again") {
 				w.t.Fatal(err)
 			}

@@ -4,20 +4,32 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/api/metrics"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/notify"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/state"
 )
 
-// Round is how far one unattended run got. Each part is nil if it ended before that.
+// Round is how far one job got. Each part is nil if it ended before that.
 type Round struct {
-	Observation *Observation
-	Proposal    *Proposal
-	Result      *Result
+	Observation *observe.Observation
+	Proposal    *propose.Proposal
+	Result      *run.Result
 	// Err is what ended it early.
 	Err error
+	// NotifyErr says that a notify block could not be told.
+	NotifyErr error
 }
 
 // Failure is what went wrong with the round as a whole. A pause is no failure.
@@ -26,28 +38,10 @@ func (round Round) Failure() error {
 	if round.Result != nil {
 		err = round.Result.Err
 	}
-	if _, isPaused := errors.AsType[*PausedError](err); isPaused {
+	if isPause(err) {
 		return nil
 	}
 	return err
-}
-
-// Prepare takes an unattended run as far as its plan. While the site is paused it
-// still reads the devices, which keeps the history and the metrics true.
-func (r *Run) Prepare(ctx context.Context, request Request) (round Round) {
-	objection := r.MayRun(ctx, request)
-	if _, isPaused := errors.AsType[*PausedError](objection); objection != nil && !isPaused || errors.Is(objection, ErrSuperseded) {
-		return Round{Err: objection}
-	}
-	round.Observation, round.Err = r.Observe(ctx)
-	if round.Err == nil && !request.LeasesOnly {
-		r.AddTroubles(round.Observation)
-	}
-	round.Err = cmp.Or(round.Err, objection)
-	if round.Err == nil {
-		round.Proposal, round.Err = Propose(r.Site.Site, round.Observation, request)
-	}
-	return round
 }
 
 // Metrics counts the fleet as the round left it, or returns nil if it was never read.
@@ -55,13 +49,13 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 	if round.Observation == nil {
 		return nil
 	}
-	m, nodes := &metrics.Fleet{Troubles: len(round.Observation.Troubles), PendingChange: round.Observation.HasPendingChange()}, slices.Clone(round.Observation.Nodes)
+	m, nodes := &metrics.Fleet{Troubles: len(round.Observation.Problems), PendingChange: round.Observation.HasPendingChange()}, slices.Clone(round.Observation.Nodes)
 	if result := round.Result; result != nil {
 		m.UnmetDemands, m.Hazards = len(result.Final.Unmet), len(round.Proposal.Hazards)
 		for _, report := range result.Ended {
 			node := &nodes[report.Step.Node]
 			if report.Step.Action.IsOfVM() {
-				node = &Node{}
+				node = &observe.Node{}
 			}
 			node.Power = cmp.Or(report.Seen, node.Power)
 			switch report.Outcome {
@@ -87,4 +81,82 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 		m.Draw, m.AllOnDraw = m.Draw+f.Nodes[i].Draw(node.Power), m.AllOnDraw+f.Nodes[i].Watts
 	}
 	return m
+}
+
+func isPause(err error) bool { return errors.As(err, new(*workspace.PausedError)) }
+
+// Problems returns those of the run itself: unmet demand, withheld hazards, and its failure.
+func (round Round) Problems() (problems []problem.Problem) {
+	if p := round.Proposal; p != nil && round.Err == nil {
+		plan := p.Plan
+		if round.Result != nil {
+			plan = round.Result.Final
+		}
+		for _, unmet := range plan.Unmet {
+			problems = append(problems, problem.New(problem.Unmet, unmet.Demand, unmet.Reason))
+		}
+		for _, name := range propose.HazardNames() {
+			if i := slices.IndexFunc(p.Hazards, func(h propose.Hazard) bool { return h.Name == name && h.Withheld }); i >= 0 {
+				problems = append(problems, problem.New(problem.Hazard, string(name), p.Hazards[i].Detail))
+			}
+		}
+	}
+	if err := round.Failure(); err != nil {
+		problems = append(problems, problem.New(problem.Run, problem.TheRun, err.Error()))
+	}
+	return problems
+}
+
+// Problems returns all that a site has after a round: the observation's, the round's own, and those in the state.
+func (c *Controller) Problems(ctx context.Context, round Round) (problems []problem.Problem, err error) {
+	if round.Observation != nil {
+		problems = round.Observation.Problems
+	}
+	snapshot, err := c.Workspace.Store.Snapshot(ctx)
+	if err != nil {
+		return slices.Concat(problems, round.Problems()), err
+	}
+	site := c.Workspace.Config
+	return slices.Concat(problems, round.Problems(), observe.NewObservation(site, snapshot, c.Workspace.Now()).RecordedProblems(site)), nil
+}
+
+// Notify tells each notify block what has changed since it was last told. Two calls at once would tell the same
+// news twice, so cron holds the run lock meanwhile, and a daemon has one goroutine for it.
+func (c *Controller) Notify(ctx context.Context, host string, round Round) error {
+	w := c.Workspace
+	if len(w.Config.Notifiers) == 0 {
+		return nil
+	}
+	news := notify.News{Host: host, Time: w.Now().Truncate(time.Second), WasWhole: !isPause(round.Err)}
+	if round.Proposal != nil && round.Observation.OnlyStarts {
+		// Such a round can add a failure. Like a paused one, it has seen too little to end any problem.
+		round, news.WasWhole = Round{Err: round.Failure()}, false
+	}
+	news.Observed, news.Ran = round.Observation != nil, round.Result != nil
+	stored, err := w.Store.Ledger(ctx)
+	if err == nil {
+		news.Problems, err = c.Problems(ctx, round)
+	}
+	if err == nil {
+		news.Dir, err = filepath.Abs(w.Dir)
+	}
+	if err != nil {
+		return err
+	}
+	var errs []error
+	told := map[string][]string{}
+	for _, notifier := range w.Config.Notifiers {
+		knows, err := notify.Tell(ctx, notifier, stored.Told[notifier.Name], news)
+		errs = append(errs, err)
+		if len(knows) > 0 {
+			told[notifier.Name] = knows
+		}
+	}
+	if !maps.EqualFunc(told, stored.Told, slices.Equal) {
+		errs = append(errs, w.Store.Amend(ctx, func(stored *state.Ledger) ([]state.Change, error) {
+			stored.Told = told
+			return nil, nil
+		}))
+	}
+	return errors.Join(errs...)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/internal/nodestate"
 )
 
 var worlds = flag.Uint64("worlds", 40, "how many random fleets each settling test runs")
@@ -74,10 +75,10 @@ func forEachWorld(t *testing.T, test func(w *world, rng *rand.Rand)) {
 // The runs are further apart than any back-off, so that none hides a cycle.
 func TestRepeatedAppliesSettleWithDeadDevices(t *testing.T) {
 	forEachWorld(t, func(w *world, rng *rand.Rand) {
-		w.settles(2 * longestBackoff)
-		w.site.Demands[0].Needs = all(fleet.NodeID(rng.IntN(len(w.site.Fleet.Nodes))))
+		w.settles(2 * nodestate.LongestBackoff)
+		w.site.Demands[0].Needs = allOf(fleet.NodeID(rng.IntN(len(w.site.Fleet.Nodes))))
 		w.dead[fmt.Sprint("n", rng.IntN(len(w.site.Fleet.Nodes)))] = true
-		w.settles(2 * longestBackoff)
+		w.settles(2 * nodestate.LongestBackoff)
 	})
 }
 
@@ -96,7 +97,7 @@ func TestRepeatedAppliesSettleWithFailingSteps(t *testing.T) {
 func TestAStopThatKeepsFailingStartsNoHelperForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := randomWorld(t, rand.New(rand.NewPCG(333, 2)))
-		w.settles(2 * longestBackoff)
+		w.settles(2 * nodestate.LongestBackoff)
 		if supply := w.observe().Nodes[3]; !w.on["n3"] || !supply.Degraded || !strings.Contains(supply.Note, "its stop has failed 2 times (it powers n6") {
 			t.Errorf("the supply is %+v", supply)
 		}

@@ -18,23 +18,23 @@ func (w *world) expectAfter(wait time.Duration, want ...string) {
 }
 
 func TestMinOnAndMinOffCountFromTheLastSwitch(t *testing.T) {
-	onVirtualClock(t, []fleet.Node{{Name: "a", MinOn: time.Hour, MinOff: 2 * time.Hour}}, all(0), func(_ *testing.T, w *world) {
+	onVirtualClock(t, []fleet.Node{{Name: "a", MinOn: time.Hour, MinOff: 2 * time.Hour}}, allOf(0), func(_ *testing.T, w *world) {
 		w.expectApply("on a")
 		w.site.Demands[0].Needs = nil
 		w.expectAfter(time.Hour, "shutdown a")
-		w.site.Demands[0].Needs = all(0)
+		w.site.Demands[0].Needs = allOf(0)
 		w.expectAfter(2*time.Hour, "on a")
 	})
 }
 
 func TestLingerCountsFromTheLastUseAndKeepsTheNeedsOn(t *testing.T) {
-	nodes := []fleet.Node{{Name: "switch", Linger: time.Minute}, {Name: "a", RunNeeds: all(0), Linger: time.Hour}}
-	onVirtualClock(t, nodes, all(1), func(_ *testing.T, w *world) {
+	nodes := []fleet.Node{{Name: "switch", Linger: time.Minute}, {Name: "a", RunNeeds: allOf(0), Linger: time.Hour}}
+	onVirtualClock(t, nodes, allOf(1), func(_ *testing.T, w *world) {
 		w.expectApply("on switch", "on a")
 		w.site.Demands[0].Needs = nil
 		w.expectApply()
 		time.Sleep(50 * time.Minute)
-		w.site.Demands[0].Needs = all(1)
+		w.site.Demands[0].Needs = allOf(1)
 		w.expectApply()
 		w.site.Demands[0].Needs = nil
 		w.expectAfter(time.Hour, "shutdown a")
@@ -43,7 +43,7 @@ func TestLingerCountsFromTheLastUseAndKeepsTheNeedsOn(t *testing.T) {
 }
 
 func TestALeaseBetweenTwoRunsRenewsTheLinger(t *testing.T) {
-	onVirtualClock(t, []fleet.Node{{Name: "a", Linger: time.Hour}}, all(0), func(_ *testing.T, w *world) {
+	onVirtualClock(t, []fleet.Node{{Name: "a", Linger: time.Hour}}, allOf(0), func(_ *testing.T, w *world) {
 		w.expectApply("on a")
 		w.site.Demands = nil
 		w.expectApply()
@@ -80,14 +80,14 @@ func TestALeaseEndsByItselfAndRepeatingItExtendsIt(t *testing.T) {
 
 // The virtual clock begins at midnight, UTC.
 func TestAScheduledStartBeginsEarlyByItsChainAndItsLimit(t *testing.T) {
-	nodes := []fleet.Node{{Name: "files", StartTakes: 10 * time.Minute}, {Name: "a", RunNeeds: all(0), StartTakes: 5 * time.Minute}}
-	onVirtualClock(t, nodes, all(1), func(_ *testing.T, w *world) {
+	nodes := []fleet.Node{{Name: "files", StartTakes: 10 * time.Minute}, {Name: "a", RunNeeds: allOf(0), StartTakes: 5 * time.Minute}}
+	onVirtualClock(t, nodes, allOf(1), func(_ *testing.T, w *world) {
 		w.site.Demands[0].During = fleet.Schedule{{From: 8 * time.Hour, To: 9 * time.Hour}}
 		w.expectAfter(8*time.Hour-15*time.Minute, "on files", "on a")
 		w.expectAfter(75*time.Minute, "shutdown a", "shutdown files")
 	})
 	nodes = []fleet.Node{{Name: "a", StartTakes: 5 * time.Minute}, {Name: "b", StartTakes: 5 * time.Minute}}
-	onVirtualClock(t, nodes, all(0, 1), func(_ *testing.T, w *world) {
+	onVirtualClock(t, nodes, allOf(0, 1), func(_ *testing.T, w *world) {
 		w.site.Demands[0].During = fleet.Schedule{{From: 8 * time.Hour, To: 9 * time.Hour}}
 		w.site.Limits = []fleet.Limit{{Nodes: []fleet.NodeID{0, 1}, MaxStarting: 1}}
 		w.expectAfter(8*time.Hour-10*time.Minute, "on a", "on b")
@@ -95,7 +95,7 @@ func TestAScheduledStartBeginsEarlyByItsChainAndItsLimit(t *testing.T) {
 }
 
 func TestANodeStaysOnIfItsMinOffWouldMissTheNextWindow(t *testing.T) {
-	onVirtualClock(t, []fleet.Node{{Name: "a", MinOff: 2 * time.Hour}}, all(0), func(_ *testing.T, w *world) {
+	onVirtualClock(t, []fleet.Node{{Name: "a", MinOff: 2 * time.Hour}}, allOf(0), func(_ *testing.T, w *world) {
 		w.site.Demands[0].During = fleet.Schedule{{To: time.Hour}, {From: 2 * time.Hour, To: 3 * time.Hour}}
 		w.expectApply("on a")
 		time.Sleep(time.Hour)

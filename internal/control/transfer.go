@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -12,113 +11,119 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
-
-// Export writes the state as JSON.
-func (s *Site) Export(ctx context.Context, w io.Writer, options state.ExportOptions) error {
-	return s.store.Export(ctx, w, options)
-}
 
 // Import puts an export in the place of the state, and leaves the site paused. Unless replace is set, it refuses a state that is in use.
 // It returns the holds, the leases and the pause that the export lacks, which the state or the one that the directory used until now has.
-func (r *Run) Import(ctx context.Context, export *state.Export, from string, replace bool) (dropped []string, err error) {
-	if err := r.State.MayChange(); err != nil {
-		return nil, err
-	}
-	if dropped, err = r.droppedBy(ctx, export); err != nil {
-		return nil, err
-	}
-	ledger := export.Ledger
-	if ledger.Home.Place == r.home.Place || ledger.Home.IsSameStore(r.home) {
-		ledger.Home = r.home // It is this state's own, even if the database has been made anew.
-	} else if ledger.Home.File != 0 {
-		ledger.Home.File = 0 // No later database may pass for that one by chance.
-	}
-	changes := []state.Change{r.note("", "import", joinNotes(from, strings.Join(dropped, "; ")))}
-	ledger.MovedTo = ""
-	if ledger.Pause == nil || !ledger.Pause.Until.IsZero() {
-		changes = append(changes, r.pause(ledger, "state import", time.Time{}))
-	}
-	if err := r.store.Import(ctx, export, state.ImportOptions{Replace: replace}); err != nil {
-		return dropped, err
-	}
-	if r.Source != nil {
-		err = r.Source.MoveHere(ctx, r.store, ledger.Site, r.Warn)
-	}
-	return dropped, errors.Join(err, r.store.Commit(ctx, changes...))
-}
-
-func (r *Run) droppedBy(ctx context.Context, export *state.Export) ([]string, error) {
-	ledger, err := r.store.Ledger(ctx)
+func (c *Controller) Import(ctx context.Context, export *state.Export, from string, replace bool) (dropped []string, err error) {
+	lock, err := c.runner.Acquire(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
-	if earlier, _ := r.previousLedger(ctx); earlier != nil && earlier.Site == export.Ledger.Site {
-		return slices.Compact(slices.Sorted(slices.Values(append(lacking(export.Ledger, earlier, r.Now()), lacking(export.Ledger, ledger, r.Now())...)))), nil
+	defer lock.Release()
+	if err := c.Workspace.Location.MayChange(); err != nil {
+		return nil, err
 	}
-	return lacking(export.Ledger, ledger, r.Now()), nil
+	if dropped, err = c.droppedBy(ctx, export); err != nil {
+		return nil, err
+	}
+	stored := export.Ledger
+	if stored.Home.Place == c.Workspace.Home.Place || stored.Home.IsSameStore(c.Workspace.Home) {
+		stored.Home = c.Workspace.Home // It is this state's own, even if the database has been made anew.
+	} else if stored.Home.File != 0 {
+		stored.Home.File = 0 // No later database may pass for that one by chance.
+	}
+	changes := []state.Change{c.Workspace.Entry("", "import", phrase.Join(from, strings.Join(dropped, "; ")))}
+	stored.MovedTo = ""
+	if stored.Pause == nil || !stored.Pause.Until.IsZero() {
+		changes = append(changes, ledger.AddPause(c.Workspace, stored, "state import", time.Time{}))
+	}
+	if err := c.Workspace.Store.Import(ctx, export, state.ImportOptions{Replace: replace}); err != nil {
+		return dropped, err
+	}
+	if c.Workspace.Source != nil {
+		err = c.Workspace.Source.MoveHere(ctx, c.Workspace.Store, stored.Site, c.Workspace.Warn)
+	}
+	return dropped, errors.Join(err, c.Workspace.Store.Commit(ctx, changes...))
+}
+
+func (c *Controller) droppedBy(ctx context.Context, export *state.Export) ([]string, error) {
+	stored, err := c.Workspace.Store.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if earlier, _ := previousLedger(ctx, c.Workspace); earlier != nil && earlier.Site == export.Ledger.Site {
+		return slices.Compact(slices.Sorted(slices.Values(append(lacking(export.Ledger, earlier, c.Workspace.Now()), lacking(export.Ledger, stored, c.Workspace.Now())...)))), nil
+	}
+	return lacking(export.Ledger, stored, c.Workspace.Now()), nil
 }
 
 // previousLedger reads the state that the site has used until now, if that is another one and is still in use. It returns nil
 // if that state cannot be read, since an apply or an import must be able to leave a damaged one. MoveHere warns of that.
-func (s *Site) previousLedger(ctx context.Context) (*state.Ledger, accepted.Location) {
-	if s.Source == nil {
+func previousLedger(ctx context.Context, w *workspace.Workspace) (*state.Ledger, accepted.Location) {
+	if w.Source == nil {
 		return nil, accepted.Location{}
 	}
-	previous, location, _ := s.Source.Previous(ctx)
+	previous, location, _ := w.Source.Previous(ctx)
 	if previous == nil {
 		return nil, location
 	}
 	defer previous.Close()
-	ledger, err := previous.Ledger(ctx)
-	if err != nil || ledger.MovedTo != "" {
+	stored, err := previous.Ledger(ctx)
+	if err != nil || stored.MovedTo != "" {
 		return nil, location
 	}
-	return ledger, location
-}
-
-// LeftBehind describes the holds, the leases and the pause that a request would lose by turning the directory to another state.
-func (s *Site) LeftBehind(ctx context.Context, request Request) (string, error) {
-	if !request.isAccepting() {
-		return "", nil
-	}
-	earlier, location := s.previousLedger(ctx)
-	if earlier == nil {
-		return "", nil
-	}
-	ledger, err := s.store.Ledger(ctx)
-	if err != nil {
-		return "", err
-	}
-	dropped := lacking(ledger, earlier, s.Now())
-	if len(dropped) == 0 {
-		return "", nil
-	}
-	return fmt.Sprintf("this apply leaves the state in %s for the one in %s, which lacks these: %s. To keep them, move the state with "+
-		"`napctl state export` and `napctl state import`", location, s.State, accepted.Summarise(dropped)), nil
+	return stored, location
 }
 
 // lacking describes what people have asked for in the present ledger, and the imported one does not have.
 func lacking(imported, present *state.Ledger, now time.Time) (dropped []string) {
 	held := map[string]bool{}
 	for _, hold := range imported.Holds {
-		maps.Copy(held, setOf(hold.Nodes))
+		maps.Copy(held, collect.Set(hold.Nodes))
 	}
 	for _, hold := range present.Holds {
-		if names := filter(hold.Nodes, func(name string) bool { return !held[name] }); len(names) > 0 {
-			dropped = append(dropped, fleet.FoldHosts(names)+" was "+DescribeHold(&hold))
+		if names := collect.Filter(hold.Nodes, func(name string) bool { return !held[name] }); len(names) > 0 {
+			dropped = append(dropped, fleet.FoldHosts(names)+" was "+hold.Describe())
 		}
 	}
 	for _, lease := range present.Leases {
 		if now.Before(lease.Until) && !slices.ContainsFunc(imported.Leases, func(l state.Lease) bool {
 			return l.ID == lease.ID && l.Owner == lease.Owner && !l.Until.Before(lease.Until)
 		}) {
-			dropped = append(dropped, fmt.Sprintf("%s was %s, as lease %d", fleet.FoldHosts(lease.Nodes), DescribeLease(&lease), lease.ID))
+			dropped = append(dropped, fmt.Sprintf("%s was %s, as lease %d", fleet.FoldHosts(lease.Nodes), lease.Describe(), lease.ID))
 		}
 	}
 	if pause := present.Pause; pause != nil && (pause.Until.IsZero() || now.Before(pause.Until)) && (imported.Pause == nil || !imported.Pause.Since.Equal(pause.Since)) {
-		dropped = append(dropped, "the site was "+DescribePause(pause))
+		dropped = append(dropped, "the site was "+pause.Describe())
 	}
 	return dropped
+}
+
+// leftBehind describes the holds, the leases and the pause that a request would lose by turning the directory to another state.
+func (c *Controller) leftBehind(ctx context.Context, request propose.Request) (string, error) {
+	w := c.Workspace
+	if !request.AcceptsConfiguration() {
+		return "", nil
+	}
+	earlier, location := previousLedger(ctx, w)
+	if earlier == nil {
+		return "", nil
+	}
+	stored, err := w.Store.Ledger(ctx)
+	if err != nil {
+		return "", err
+	}
+	dropped := lacking(stored, earlier, w.Now())
+	if len(dropped) == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("this apply leaves the state in %s for the one in %s, which lacks these: %s. To keep them, move the state with "+
+		"`napctl state export` and `napctl state import`", location, w.Location, accepted.Summarise(dropped)), nil
 }

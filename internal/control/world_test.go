@@ -12,6 +12,14 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/all"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
@@ -24,7 +32,9 @@ type world struct {
 	site *config.Site
 	dir  string
 	// request is what each apply is asked for.
-	request Request
+	request propose.Request
+	// sources are polled, and drain, besides the site's own.
+	sources sources.Set
 	// stopTakes is how long a device takes to answer a shutdown.
 	stopTakes time.Duration
 
@@ -55,7 +65,7 @@ func newWorld(t *testing.T, nodes []fleet.Node, demand *fleet.Need) *world {
 	}
 }
 
-func all(ids ...fleet.NodeID) *fleet.Need { return fleet.AllOf(fleet.Of(ids...)...) }
+func allOf(ids ...fleet.NodeID) *fleet.Need { return fleet.AllOf(fleet.Of(ids...)...) }
 
 func (w *world) works(id fleet.NodeID) bool {
 	node := &w.site.Fleet.Nodes[id]
@@ -63,7 +73,7 @@ func (w *world) works(id fleet.NodeID) bool {
 }
 
 func (w *world) working() []fleet.NodeID {
-	return slices.DeleteFunc(AllNodes(w.site.Fleet), func(id fleet.NodeID) bool { return !w.works(id) })
+	return slices.DeleteFunc(nodeset.All(w.site.Fleet), func(id fleet.NodeID) bool { return !w.works(id) })
 }
 
 func (w *world) Read(_ context.Context, device fleet.Device) (providers.State, error) {
@@ -109,17 +119,24 @@ func (w *world) Switch(_ context.Context, device fleet.Device, op fleet.Operatio
 
 func (*world) Close() error { return nil }
 
-// session is one run of napctl.
-func (w *world) session(use func(*Site)) {
+// control is one run of napctl.
+func (w *world) control(use func(*Controller)) {
 	w.t.Helper()
 	kind := providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "world"}, Parallel: 100, Poll: 100 * time.Millisecond,
 		New: func(providers.Env) providers.Provider { return w },
 	}
-	site, err := Open(w.t.Context(), w.site, Options{Dir: w.dir, Kinds: []providers.Kind{kind}, Now: time.Now})
+	options := workspace.Options{Dir: w.dir, Kinds: []providers.Kind{kind}, Now: time.Now}
+	c, err := open(w.t.Context(), w.site, options, append(all.Sources(w.site, w.dir), w.sources...))
 	w.must(err)
-	defer site.Close()
-	use(site)
+	defer c.Close()
+	use(c)
+}
+
+// open is control for what reaches no device.
+func (w *world) open(use func(*workspace.Workspace)) {
+	w.t.Helper()
+	w.control(func(c *Controller) { use(c.Workspace) })
 }
 
 func (w *world) must(err error) {
@@ -130,58 +147,52 @@ func (w *world) must(err error) {
 }
 
 func (w *world) adoptAll() {
-	w.session(func(site *Site) {
-		_, err := site.Adopt(w.t.Context(), AllNodes(w.site.Fleet), true)
+	w.open(func(site *workspace.Workspace) {
+		_, err := ledger.Adopt(w.t.Context(), site, nodeset.All(w.site.Fleet), true)
 		w.must(err)
 	})
 }
 
 func (w *world) lease(term time.Duration, ids ...fleet.NodeID) {
-	w.session(func(site *Site) {
-		_, _, err := site.Request(w.t.Context(), LeaseRequest{Nodes: ids, Term: term})
+	w.open(func(site *workspace.Workspace) {
+		_, _, err := ledger.RequestLease(w.t.Context(), site, ledger.LeaseRequest{Nodes: ids, Term: term})
 		w.must(err)
 	})
 }
 
 func (w *world) hold(ids ...fleet.NodeID) {
-	w.session(func(site *Site) {
-		_, _, err := site.Hold(w.t.Context(), w.site.Fleet.Names(ids), false, "")
+	w.open(func(site *workspace.Workspace) {
+		_, _, err := ledger.Hold(w.t.Context(), site, w.site.Fleet.Names(ids), false, "")
 		w.must(err)
 	})
 }
 
-func (w *world) observe() (o *Observation) {
-	w.session(func(site *Site) {
+func (w *world) observe() (o *observe.Observation) {
+	w.control(func(c *Controller) {
 		var err error
-		o, err = site.Observe(w.t.Context())
+		o, err = c.Observer.Observe(w.t.Context())
 		w.must(err)
 	})
 	return o
 }
 
 // apply plans and applies, and returns the commands that reached devices.
-func (w *world) apply() (sent []string, result *Result) {
+func (w *world) apply() (sent []string, result *run.Result) {
 	return w.applyWith(w.t.Context(), func(executor.Report) {})
 }
 
-func (w *world) applyWith(ctx context.Context, onReport reportFunc) (sent []string, result *Result) {
+func (w *world) applyWith(ctx context.Context, onReport reportFunc) (sent []string, result *run.Result) {
 	w.sent, w.workedAtOutset = nil, w.working()
-	w.session(func(site *Site) {
-		run, err := site.Lock(ctx, 0)
-		w.must(err)
-		defer run.Unlock()
-		observation, err := site.Observe(ctx)
-		w.must(err)
-		proposal, err := Propose(w.site, observation, w.request)
-		w.must(err)
-		result, err = run.Apply(ctx, nil, proposal, onReport)
-		w.must(err)
-		w.must(result.Err)
+	w.control(func(c *Controller) {
+		round := c.Run(ctx, Job{Request: w.request, Watch: onReport.watch})
+		w.must(round.Err)
+		w.must(round.Result.Err)
+		result = round.Result
 	})
 	return w.sent, result
 }
 
-func (w *world) expectApply(want ...string) *Result {
+func (w *world) expectApply(want ...string) *run.Result {
 	w.t.Helper()
 	sent, result := w.apply()
 	if !slices.Equal(sent, want) {
@@ -193,5 +204,7 @@ func (w *world) expectApply(want ...string) *Result {
 type reportFunc func(executor.Report)
 
 func (reportFunc) Planned(*planner.Plan)             {}
-func (reportFunc) Draining(int, string)              {}
+func (reportFunc) WindingDown(int, string)           {}
 func (f reportFunc) Reported(report executor.Report) { f(report) }
+
+func (f reportFunc) watch(*propose.Proposal) (run.Watcher, func()) { return f, func() {} }

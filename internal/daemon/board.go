@@ -2,12 +2,17 @@ package daemon
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 const (
@@ -18,10 +23,14 @@ const (
 
 // Board holds what a daemon shows of its work. All of it is bounded by the size of the fleet.
 type Board struct {
-	posting     sync.Mutex
-	health      Health
-	plan        plan
-	problems    []problem
+	posting sync.Mutex
+	health  Health
+	plan    plan
+	// recorded has the problems that the last observation found in the state, and planned those of the last full round.
+	recorded, planned []problem.Problem
+	hazards           []Hazard
+	// logged has the problems that have been logged, and still hold.
+	logged      map[problem.Problem]bool
 	decisions   []engine.Decision
 	subscribers map[chan Event]bool
 }
@@ -32,8 +41,9 @@ type Health struct {
 	// Observed is when the last observation began, and FullRound when a round that could stop nodes last ended.
 	Observed, FullRound time.Time
 	ObservationTook     time.Duration
-	Troubles            []control.Trouble
-	ReloadError         string
+	// Problems are the last observation's. Board.Problems has all.
+	Problems    []problem.Problem
+	ReloadError string
 	// These count from the start. Discarded observations were overlapped, and so served no full round.
 	Rounds, Discarded, StepsDone, StepsFailed, Decisions int
 
@@ -94,17 +104,10 @@ func (b *Board) send(name string, data any) {
 	}
 }
 
-func text(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
-}
-
 // fail sets or clears one of the faults in Health, and logs it when it is new.
 func (d *Daemon) fail(fault *string, err error) {
 	isNew := false
-	d.post(func() { isNew, *fault = *fault != text(err), text(err) })
+	d.Board.post(func() { isNew, *fault = *fault != phrase.OfError(err), phrase.OfError(err) })
 	if isNew && err != nil {
 		d.Log.Error("failing", "error", err)
 	}
@@ -112,16 +115,18 @@ func (d *Daemon) fail(fault *string, err error) {
 
 func (b *Board) postReload(err error) {
 	b.post(func() {
-		b.health.ReloadError = text(err)
+		b.health.ReloadError = phrase.OfError(err)
 		if err == nil {
 			b.health.Loaded = time.Now()
 		}
-		b.send("reload", map[string]string{"error": text(err)})
+		b.send("reload", map[string]string{"error": phrase.OfError(err)})
 	})
 }
 
-func (b *Board) postObservation(o *control.Observation) {
-	b.post(func() { b.health.Observed, b.health.ObservationTook, b.health.Troubles = o.At, o.Took, o.Troubles })
+func (b *Board) postObservation(o *observe.Observation, recorded []problem.Problem) {
+	b.post(func() {
+		b.health.Observed, b.health.ObservationTook, b.health.Problems, b.recorded = o.At, o.Took, o.Problems, recorded
+	})
 }
 
 func (b *Board) postDiscarded() { b.post(func() { b.health.Discarded++ }) }
@@ -134,47 +139,40 @@ func (b *Board) postDecision(decision engine.Decision) {
 	})
 }
 
-// problem is an unmet demand, a hazard or a trouble.
-type problem struct {
-	kind, name, reason string
-	withheld           bool
-}
-
-const (
-	unmetDemand = "unmet demand"
-	hazard      = "hazard"
-)
-
-// postRound returns the problems that the last full round did not have.
-func (b *Board) postRound(round control.Round, isFull bool) (news []problem) {
+// Problems returns all that the daemon knows of.
+func (b *Board) Problems() []problem.Problem {
 	b.posting.Lock()
 	defer b.posting.Unlock()
-	p := round.Proposal
+	problems := slices.Concat(b.health.Problems, b.planned, b.recorded)
+	if fault := b.health.Fault(); fault != "" {
+		problems = append(problems, problem.New(problem.Run, problem.TheRun, fault))
+	}
+	if b.health.ReloadError != "" {
+		problems = append(problems, problem.New(problem.Run, "the reload", b.health.ReloadError))
+	}
+	return problems
+}
+
+// postRound returns what to log: the problems and the hazards that the last full round did not have.
+func (b *Board) postRound(round control.Round, isFull bool) (news []problem.Problem) {
+	b.posting.Lock()
+	defer b.posting.Unlock()
 	b.health.Rounds++
 	if !isFull || round.Err != nil {
 		return nil
 	}
-	var problems []problem
-	unmet := p.Unmet
-	if round.Result != nil {
-		unmet = round.Result.Final.Unmet
+	isNoHazard := func(p problem.Problem) bool { return p.Kind != problem.Hazard }
+	planned := collect.Filter(round.Problems(), func(p problem.Problem) bool { return p.Kind != problem.Run })
+	toLog, hazards := collect.Filter(slices.Concat(planned, round.Observation.Problems), isNoHazard), []Hazard{}
+	for _, h := range round.Proposal.Hazards {
+		hazards = append(hazards, Hazard{string(h.Name), h.Detail, h.Withheld})
+		toLog = append(toLog, problem.New(problem.Hazard, string(h.Name), h.Detail))
 	}
-	for _, u := range unmet {
-		problems = append(problems, problem{kind: unmetDemand, name: u.Demand, reason: u.Reason})
-	}
-	for _, h := range p.Hazards {
-		problems = append(problems, problem{hazard, string(h.Name), h.Detail, h.Withheld})
-	}
-	for _, trouble := range round.Observation.Troubles {
-		problems = append(problems, problem{kind: "trouble", name: trouble.Source, reason: trouble.Detail})
-	}
-	known := map[problem]bool{}
-	for _, old := range b.problems {
-		known[old] = true
-	}
-	if !slices.Equal(b.problems, problems) {
+	logged := collect.Set(toLog)
+	if !maps.Equal(logged, b.logged) {
 		b.sendProgress()
 	}
-	b.problems, b.health.FullRound = problems, time.Now()
-	return slices.DeleteFunc(slices.Clone(problems), func(p problem) bool { return known[p] })
+	news = collect.Filter(toLog, func(p problem.Problem) bool { return !b.logged[p] })
+	b.planned, b.hazards, b.logged, b.health.FullRound = planned, hazards, logged, time.Now()
+	return news
 }

@@ -20,7 +20,11 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/ha/cluster"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // Options is all that a daemon is made from.
@@ -28,12 +32,12 @@ type Options struct {
 	// Load finds the state, and the configuration that it has accepted.
 	Load func(context.Context) (*accepted.Source, error)
 	// Open opens a site's state. The member may be nil.
-	Open func(context.Context, *accepted.Source, *config.Site, *cluster.Member) (*control.Site, error)
+	Open func(context.Context, *accepted.Source, *config.Site, *cluster.Member) (*control.Controller, error)
 	// NewManagers is called at the start and at each reload, after the Run of the
 	// previous managers has returned.
-	NewManagers func(ctx context.Context, site *control.Site, dryRun bool) (Managers, error)
+	NewManagers func(ctx context.Context, w *workspace.Workspace, dryRun bool) (Managers, error)
 	// Request is what each round asks for. The daemon makes it unattended.
-	Request control.Request
+	Request propose.Request
 	// Interval is the longest rest between two observations.
 	Interval time.Duration
 	DryRun   bool
@@ -51,11 +55,11 @@ type Daemon struct {
 	// StatePrefix is empty without etcd.
 	StatePrefix string
 	// Board is what the daemon shows of its work.
-	Board
+	Board Board
 
-	// crew is nil for a daemon that is on its own, as a dry run always is.
-	crew  *cluster.Member
-	leave func()
+	// member is nil for a daemon that is on its own, as a dry run always is.
+	member *cluster.Member
+	leave  func()
 
 	lock    *flock.Flock
 	changes chan change
@@ -71,7 +75,7 @@ var ErrStopping = errors.New("the daemon is stopping")
 
 // New claims the state, and makes the managers. Nothing is read or switched until Run. Close must follow.
 func New(ctx context.Context, options Options) (*Daemon, error) {
-	options.Request.Unattended = true
+	options.Request.Oversight = propose.Unattended
 	d := &Daemon{Options: options, changes: make(chan change), stopped: make(chan struct{})}
 	source, err := d.Load(ctx)
 	if err != nil {
@@ -102,7 +106,7 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	d.health.Started, d.health.Loaded = time.Now(), time.Now()
+	d.Board.health.Started, d.Board.health.Loaded = time.Now(), time.Now()
 	return d, nil
 }
 
@@ -114,8 +118,8 @@ func (d *Daemon) Close() error {
 	return errors.Join(d.current.close(), d.lock.Unlock())
 }
 
-// Run works until drain is closed, and then waits for the steps under way. Once ctx ends it leaves them to the next run.
-func (d *Daemon) Run(ctx context.Context, drain <-chan struct{}) {
+// Run works until windDown is closed, and then waits for the steps under way. Once ctx ends it leaves them to the next run.
+func (d *Daemon) Run(ctx context.Context, windDown <-chan struct{}) {
 	defer close(d.stopped)
 	d.current.startManagers(ctx)
 	d.current.startLoops(ctx)
@@ -124,15 +128,15 @@ func (d *Daemon) Run(ctx context.Context, drain <-chan struct{}) {
 	for {
 		select {
 		case c := <-d.changes:
-			c.done <- d.carryOut(ctx, c)
+			c.done <- d.applyChange(ctx, c)
 			continue
 		case <-d.current.outdated:
-			_ = d.carryOut(ctx, change{isUnasked: true}) // It is on the board, and is tried again after the next observation.
+			_ = d.applyChange(ctx, change{isUnasked: true}) // It is on the board, and is tried again after the next observation.
 			continue
 		case <-refresh.C:
 			d.refresh(ctx)
 			continue
-		case <-drain:
+		case <-windDown:
 		case <-ctx.Done():
 		}
 		d.Log.Info("stopping")
@@ -150,7 +154,7 @@ type Caller struct {
 
 // Use lends the site and the managers to a caller. A reload waits for work, which
 // must therefore be brief, and must call no other method of the daemon but the Board's.
-func (d *Daemon) Use(caller Caller, work func(*control.Site, Managers) error) error {
+func (d *Daemon) Use(caller Caller, work func(*control.Controller, Managers) error) error {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	select {
@@ -174,23 +178,23 @@ func (d *Daemon) generation() *generation {
 func (d *Daemon) Settings() config.Settings { return d.generation().base.Settings }
 
 // ObserveSoon asks for an observation, and does not wait for it.
-func (d *Daemon) ObserveSoon() { poke(d.generation().observeSoon) }
+func (d *Daemon) ObserveSoon() { signal(d.generation().observeSoon) }
 
 // Observe returns an observation that begins after the call, with its measurements and the site that it is of.
 // Callers who ask meanwhile share it, unless host lists name the only nodes that are wanted.
-func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *control.Observation, error) {
+func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *observe.Observation, error) {
 	for {
 		g := d.generation()
-		if ids := control.OnlyNodes(g.own.Fleet, lists); ids != nil {
+		if ids := nodeset.FindOrNil(g.own.Workspace.Config.Fleet, lists); ids != nil {
 			// If it fails, a reload may have closed the site, and the shared observation waits for the next.
 			if o, err := g.readNodes(ctx, ids); err == nil {
-				return g.own.Site, o, nil
+				return g.own.Workspace.Config, o, nil
 			}
 		}
 		r := g.nextReading()
 		select {
 		case <-r.done:
-			return g.own.Site, r.observation, r.err
+			return g.own.Workspace.Config, r.observation, r.err
 		case <-g.closed:
 		case <-d.stopped:
 			return nil, nil, ErrStopping
@@ -200,8 +204,8 @@ func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *co
 	}
 }
 
-// poke leaves one signal in a channel with room for one.
-func poke(c chan<- struct{}) {
+// signal leaves one signal in a channel with room for one.
+func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,18 +12,23 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/state"
 )
 
 // generation is the daemon's work on one set of nodes and needs.
 type generation struct {
-	*Daemon
+	daemon *Daemon
+	board  *Board
+	log    *slog.Logger
 	// source has the site as it was loaded, and base has its discovered nodes. The open sites add the overlays of basis.
 	source *accepted.Source
 	base   *config.Site
 	basis  *state.Ledger
 	// own is for the loops, which close its devices between uses. shared is for callers, managers and other members.
-	own, shared *control.Site
+	own, shared *control.Controller
 	closed      chan struct{}
 
 	managers     Managers
@@ -33,8 +39,8 @@ type generation struct {
 	// These have room for one signal each.
 	startSoon, observeSoon, recallSoon, outdated chan struct{}
 	// These hold the newest that has not been taken.
-	observed chan *control.Observation
-	untold   chan control.Round
+	observed chan *observe.Observation
+	toNotify chan control.Round
 
 	// devices is held for reading while those of own are in use, and sharedDevices for those of shared.
 	devices, sharedDevices sync.RWMutex
@@ -53,15 +59,15 @@ func (d *Daemon) discover(ctx context.Context, source *accepted.Source) (*genera
 		return nil, err
 	}
 	defer site.Close()
-	if err := site.MayManage(ctx); err != nil {
+	if err := site.Workspace.MayManage(ctx); err != nil {
 		return nil, err
 	}
-	base, err := site.Discover(ctx)
+	base, err := site.Observer.Discover(ctx)
 	if err != nil {
 		return nil, err
 	}
 	accepted.HideSecrets(base)
-	ledger, err := site.ReadLedger(ctx)
+	ledger, err := site.Workspace.ReadLedger(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -70,21 +76,21 @@ func (d *Daemon) discover(ctx context.Context, source *accepted.Source) (*genera
 
 func (d *Daemon) newGeneration(ctx context.Context, source *accepted.Source, base *config.Site, overlays []state.Overlay) (*generation, error) {
 	basis := &state.Ledger{Configuration: source.Ledger.Configuration, Discovered: base.Listings, Overlays: overlays}
-	signal := func() chan struct{} { return make(chan struct{}, 1) }
+	newSignal := func() chan struct{} { return make(chan struct{}, 1) }
 	g := &generation{
-		Daemon: d, source: source, base: base, basis: basis, closed: make(chan struct{}),
-		startSoon: signal(), observeSoon: signal(), recallSoon: signal(), outdated: signal(),
-		observed: make(chan *control.Observation, 1), untold: make(chan control.Round, 1),
+		daemon: d, board: &d.Board, log: d.Log, source: source, base: base, basis: basis, closed: make(chan struct{}),
+		startSoon: newSignal(), observeSoon: newSignal(), recallSoon: newSignal(), outdated: newSignal(),
+		observed: make(chan *observe.Observation, 1), toNotify: make(chan control.Round, 1),
 	}
-	site, warnings := control.Overlaid(base, basis)
+	site, warnings := ledger.Overlaid(base, basis)
 	var err error
-	if g.own, err = d.Open(ctx, source, site, d.crew); err != nil {
+	if g.own, err = d.Open(ctx, source, site, d.member); err != nil {
 		return nil, err
 	}
-	for _, warning := range slices.Concat(warnings, base.Warnings, control.PriceWarnings(base, g.own.Dir)) {
+	for _, warning := range slices.Concat(warnings, base.Warnings, history.PriceWarnings(base, g.own.Workspace.Dir)) {
 		d.Log.Warn("configuration", "warning", warning.String())
 	}
-	if g.shared, err = d.Open(ctx, source, site, d.crew); err != nil {
+	if g.shared, err = d.Open(ctx, source, site, d.member); err != nil {
 		return nil, errors.Join(err, g.own.Close())
 	}
 	return g, nil
@@ -99,14 +105,14 @@ func (g *generation) startLoops(ctx context.Context) {
 	var loops sync.WaitGroup
 	stepping, abandon := context.WithCancel(ctx)
 	running, stop := context.WithCancel(stepping)
-	for _, loop := range []func(context.Context){g.watch, g.observe, g.recall, g.tell} {
+	for _, loop := range []func(context.Context){g.watch, g.observe, g.recall, g.notify} {
 		loops.Go(func() { loop(running) })
 	}
 	loops.Go(func() { g.runRounds(stepping, running.Done()) })
 	stopServing := func(time.Duration) {}
-	if g.crew != nil {
-		stopServing = g.shared.ServeCrew(func() func() { return g.use(g.shared, &g.sharedDevices) })
-		loops.Go(func() { g.takePart(running) })
+	if g.daemon.member != nil {
+		stopServing = g.shared.ServeMembers(func() func() { return g.use(g.shared, &g.sharedDevices) })
+		loops.Go(func() { g.followCluster(running) })
 	}
 	g.stopLoops = func(giveUp <-chan time.Time) {
 		defer stopServing(reloadGrace)
@@ -126,14 +132,14 @@ func (g *generation) startLoops(ctx context.Context) {
 // useDevices ends the sessions once nothing uses them: a BMC has only a few to give.
 func (g *generation) useDevices() (done func()) { return g.use(g.own, &g.devices) }
 
-func (g *generation) use(site *control.Site, devices *sync.RWMutex) (done func()) {
+func (g *generation) use(site *control.Controller, devices *sync.RWMutex) (done func()) {
 	devices.RLock()
 	return func() {
 		devices.RUnlock()
 		if devices.TryLock() {
 			defer devices.Unlock()
 			if err := site.CloseDevices(); err != nil {
-				g.Log.Warn("cannot close a device's session", "error", err)
+				g.log.Warn("cannot close a device's session", "error", err)
 			}
 		}
 	}

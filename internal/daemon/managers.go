@@ -4,8 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
 )
@@ -16,10 +17,12 @@ type Managers interface {
 	// Run works until ctx ends.
 	Run(ctx context.Context, decided func(engine.Decision)) error
 	// Observed gets each observation, and a recollection after steps end. It must not alter them.
-	Observed(*control.Observation)
+	Observed(*observe.Observation)
 	Statuses() []engine.Status
-	// Rehearsed is for a dry run, in which their demand is not stored.
-	Rehearsed() map[string]state.Manager
+	// Problems are those of the managers that are running here.
+	Problems() []problem.Problem
+	// DryRunState is for a dry run, in which their demand is not stored.
+	DryRunState() map[string]state.Manager
 	// Heat is false until the devices have been read.
 	Heat() (planner.Heat, bool)
 	SetProfile(ctx context.Context, user, name, profile string) error
@@ -31,7 +34,7 @@ type Managers interface {
 }
 
 func (g *generation) makeManagers(ctx context.Context) error {
-	managers, err := g.NewManagers(ctx, g.shared, g.DryRun)
+	managers, err := g.daemon.NewManagers(ctx, g.shared.Workspace, g.daemon.DryRun)
 	if err == nil {
 		g.managers = managers
 	}
@@ -44,7 +47,7 @@ func (g *generation) startManagers(ctx context.Context) {
 	go func() {
 		defer close(ended)
 		if err := managers.Run(ctx, g.decided); err != nil && ctx.Err() == nil {
-			g.fail(&g.health.managers, fmt.Errorf("the managers have ended: %w", err))
+			g.daemon.fail(&g.board.health.managers, fmt.Errorf("the managers have ended: %w", err))
 		}
 	}()
 	g.stopManagers = func() {
@@ -54,13 +57,13 @@ func (g *generation) startManagers(ctx context.Context) {
 }
 
 func (g *generation) decided(decision engine.Decision) {
-	log := g.Log.Info
+	log := g.log.Info
 	if decision.Fault {
-		log = g.Log.Warn
+		log = g.log.Warn
 	}
 	log("decision", "manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text)
-	g.postDecision(decision)
-	if g.DryRun {
-		poke(g.observeSoon)
+	g.board.postDecision(decision)
+	if g.daemon.DryRun {
+		signal(g.observeSoon)
 	}
 }

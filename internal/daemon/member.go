@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/ha/etcdconn"
 	"github.com/napctl/napctl/internal/ha/groups"
@@ -29,7 +29,7 @@ func (d *Daemon) join(ctx context.Context, etcd *config.Etcd) error {
 		return err
 	}
 	host, _ := os.Hostname() // Only to tell a person where to look.
-	d.crew, err = cluster.Join(ctx, cluster.Options{
+	d.member, err = cluster.Join(ctx, cluster.Options{
 		Client: client, Prefix: etcd.Prefix, TTL: etcd.TTL, Info: cluster.Info{Name: d.Name, Host: host, Sites: d.Sites, Config: notCompared},
 	})
 	if err != nil {
@@ -37,105 +37,103 @@ func (d *Daemon) join(ctx context.Context, etcd *config.Etcd) error {
 		return etcdconn.Explain(etcdconn.Options(*etcd), err)
 	}
 	d.leave = func() {
-		d.crew.Leave()
+		d.member.Leave()
 		_ = client.Close()
 	}
-	cluster.Handle(d.crew, planMethod, func(context.Context, struct{}) (Plan, error) { return d.Plan(), nil })
+	cluster.Handle(d.member, planMethod, func(context.Context, struct{}) (Plan, error) { return d.Board.Plan(), nil })
 	return nil
 }
 
 // LeadersPlan is Plan for whichever member leads. If that one does not answer, it is this one's.
 func (d *Daemon) LeadersPlan(ctx context.Context) Plan {
-	if d.crew != nil {
+	if d.member != nil {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		if plan, err := cluster.Call[Plan](ctx, d.crew, d.crew.View().Leader, planMethod, struct{}{}); err == nil {
+		if plan, err := cluster.Call[Plan](ctx, d.member, d.member.View().Leader, planMethod, struct{}{}); err == nil {
 			return plan
 		}
 	}
-	return d.Plan()
+	return d.Board.Plan()
 }
 
 // leads is true for a daemon that is on its own.
-func (d *Daemon) leads() bool { return d.crew == nil || d.crew.Leads() }
+func (d *Daemon) leads() bool { return d.member == nil || d.member.Leads() }
 
-// whileLeading drains a round when the daemon ceases to lead, and soon abandons it, since the next leader needs the lock.
-func (d *Daemon) whileLeading(ctx context.Context, drain <-chan struct{}, round func(context.Context, <-chan struct{}) error) error {
-	if d.crew == nil {
-		return round(ctx, drain)
+// whileLeading winds a round down when the daemon ceases to lead, and soon abandons it, since the next leader needs the lock.
+func (d *Daemon) whileLeading(ctx context.Context, windDown <-chan struct{}, round func(context.Context, <-chan struct{}) error) error {
+	if d.member == nil {
+		return round(ctx, windDown)
 	}
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
-	draining, beginDrain := context.WithCancel(ctx)
-	defer beginDrain()
+	windingDown, beginWindDown := context.WithCancel(ctx)
+	defer beginWindDown()
 	go func() {
-		for view := d.crew.View(); view.Leader == d.Name; view = d.crew.View() {
+		for view := d.member.View(); view.Leader == d.Name; view = d.member.View() {
 			select {
 			case <-view.Changed():
-			case <-drain:
-				drain = nil
-				beginDrain()
+			case <-windDown:
+				windDown = nil
+				beginWindDown()
 			case <-ctx.Done():
 				return
 			}
 		}
-		beginDrain()
-		wait.For(ctx, d.crew.Patience()/5)
+		beginWindDown()
+		wait.For(ctx, d.member.Patience()/5)
 		abandon()
 	}()
-	return round(ctx, draining.Done())
+	return round(ctx, windingDown.Done())
 }
 
 // objectionToObserving keeps a member that the others would not serve from recording every node as unreadable.
 func (d *Daemon) objectionToObserving() error {
-	if d.crew == nil {
+	if d.member == nil {
 		return nil
 	}
-	if role := roleIn(d.crew.View(), d.Name); role != leader && role != follower {
-		return errors.New(cmp.Or(d.Health().membership, "this member has not begun its work yet"))
+	if role := roleIn(d.member.View(), d.Name); role != leader && role != follower {
+		return errors.New(cmp.Or(d.Board.Health().membership, "this member has not begun its work yet"))
 	}
 	return nil
 }
 
-// takePart keeps a member's role and, for the leader, the others' work up to date.
-func (g *generation) takePart(ctx context.Context) {
+// followCluster keeps a member's role and, for the leader, the others' work up to date.
+func (g *generation) followCluster(ctx context.Context) {
 	var (
-		all             = groups.Of(g.own.Fleet, g.own.Cluster.GroupSize)
+		all             = groups.Of(g.own.Workspace.Config.Fleet, g.own.Workspace.Config.Cluster.GroupSize)
 		assigned, shown *cluster.View
 		last            = &state.Ledger{}
 		role            string
 	)
 	for first := true; first || wait.For(ctx, lookEvery); first = false {
-		ledger, err := g.shared.ReadLedger(ctx)
-		if err == nil && ledger.Config == "" {
-			err = g.shared.PutInForce(ctx)
-		} else if err == nil {
-			err = g.shared.Compare(ctx, ledger)
+		stored, err := g.shared.Workspace.ReadLedger(ctx)
+		if err == nil {
+			err = g.shared.Compare(ctx, stored)
 		}
-		view := g.crew.View()
-		if now := roleIn(view, g.Name); now != role && ctx.Err() == nil {
+		view := g.daemon.member.View()
+		if now := roleIn(view, g.daemon.Name); now != role && ctx.Err() == nil {
 			// Once there is an accepted configuration, a member is refused only until it has loaded that.
 			role = now
-			if role != refused || err != nil || ledger.Configuration == "" {
+			if role != refused || err != nil || stored.Configuration == "" {
 				g.announce(role, view)
 			}
 		}
 		if view != shown {
 			shown = view
-			g.publish("fleet", struct{}{})
+			g.board.publish("fleet", struct{}{})
 		}
 		if err != nil {
 			continue // The role tells of it.
 		}
-		if role == leader && view != assigned && g.crew.Assign(ctx, view, g.own.Fleet, all, g.own.Cluster.RoundRobin) == nil {
+		if role == leader && view != assigned && g.daemon.member.Assign(ctx, view, g.own.Workspace.Config.Fleet, all, g.own.Workspace.Config.Cluster.RoundRobin) == nil {
 			// Nodes that could not be reached may be within reach now.
 			assigned = view
-			poke(g.observeSoon)
+			signal(g.observeSoon)
 		}
-		if ledger != last {
-			g.follow(ledger, role)
+		if stored != last {
+			g.follow(stored, role)
 		}
-		last = ledger
+		last = stored
 		_ = errors.Join(g.shared.SettleClaims(ctx), g.own.SettleClaims(ctx)) // It is tried again at once.
 	}
 }
@@ -166,29 +164,29 @@ func (g *generation) announce(role string, view *cluster.View) {
 	fault := ""
 	switch role {
 	case leader:
-		g.Log.Info("leading")
-		poke(g.observeSoon)
-		poke(g.startSoon)
+		g.log.Info("leading")
+		signal(g.observeSoon)
+		signal(g.startSoon)
 	case follower:
-		g.Log.Info("following", "leader", view.Leader)
+		g.log.Info("following", "leader", view.Leader)
 	case refused:
 		fault = "this member's configuration is not the one in force, so it gets no work. `napctl apply` puts one in force for every member"
 	case cutOff:
 		fault = "this member is cut off from etcd, or etcd has no quorum. It switches nothing until that ends"
 	}
 	if fault != "" {
-		g.Log.Error(fault)
+		g.log.Error(fault)
 	}
-	g.post(func() { g.health.membership = fault })
+	g.board.post(func() { g.board.health.membership = fault })
 }
 
 // follow takes in what other members have done. Only the leader observes by itself.
-func (g *generation) follow(ledger *state.Ledger, role string) {
+func (g *generation) follow(stored *state.Ledger, role string) {
 	if role != leader {
-		poke(g.recallSoon)
-		g.post(func() { g.health.Observed = ledger.Observed })
+		signal(g.recallSoon)
+		g.board.post(func() { g.board.health.Observed = stored.Observed })
 	}
-	if !control.SameFleet(g.base, g.basis, ledger) {
-		poke(g.outdated)
+	if !ledger.SameFleet(g.base, g.basis, stored) {
+		signal(g.outdated)
 	}
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/util/wait"
 )
 
@@ -21,25 +23,25 @@ var errOutdated = errors.New("the configuration, the overlays or the discovered 
 
 // watch turns changes of the ledger, and the boundaries of schedules and leases, into rounds.
 func (g *generation) watch(ctx context.Context) {
-	cues, last := g.own.Cues(), g.basis
+	triggers, last := control.NewTriggers(g.own.Workspace), g.basis
 	for first := true; first || wait.For(ctx, lookEvery); first = false {
-		cue, err := cues.Look(ctx)
+		trigger, err := triggers.Check(ctx)
 		if err != nil {
 			continue // The next observation reports it.
 		}
-		if first || cue.Starts {
-			poke(g.startSoon)
+		if first || trigger.Starts {
+			signal(g.startSoon)
 		}
-		if cue.Stops {
-			poke(g.observeSoon)
+		if trigger.Stops {
+			signal(g.observeSoon)
 		}
-		if cue.Ledger != last {
-			if cue.Ledger.Configuration != last.Configuration {
-				poke(g.outdated)
+		if trigger.Ledger != last {
+			if trigger.Ledger.Configuration != last.Configuration {
+				signal(g.outdated)
 			}
-			last = cue.Ledger
-			_, _ = g.shared.ReadLedger(ctx) // Its clock goes by the last run.
-			g.publish("fleet", struct{}{})
+			last = trigger.Ledger
+			_, _ = g.shared.Workspace.ReadLedger(ctx) // Its clock goes by the last run.
+			g.board.publish("fleet", struct{}{})
 		}
 	}
 }
@@ -47,12 +49,12 @@ func (g *generation) watch(ctx context.Context) {
 // reading is an observation that callers wait for.
 type reading struct {
 	done        chan struct{}
-	observation *control.Observation
+	observation *observe.Observation
 	err         error
 }
 
 func (g *generation) nextReading() *reading {
-	defer poke(g.observeSoon)
+	defer signal(g.observeSoon)
 	for {
 		if r := g.asked.Load(); r != nil {
 			return r
@@ -66,27 +68,27 @@ func (g *generation) nextReading() *reading {
 func (g *generation) observe(ctx context.Context) {
 	for {
 		began := time.Now()
-		if asked := g.asked.Swap(nil); asked != nil || g.leads() {
+		if asked := g.asked.Swap(nil); asked != nil || g.daemon.leads() {
 			g.observeOnce(ctx, asked)
 		} else {
-			g.fail(&g.health.observing, nil)
-			g.fail(&g.health.switching, nil)
+			g.daemon.fail(&g.board.health.observing, nil)
+			g.daemon.fail(&g.board.health.switching, nil)
 		}
 		took := time.Since(began)
 
-		due := time.After(g.Interval)
-		if g.crew != nil && g.Health().observing != "" {
-			due = time.After(min(g.Interval, time.Second)) // etcd is seldom away for long.
+		due := time.After(g.daemon.Interval)
+		if g.daemon.member != nil && g.board.Health().observing != "" {
+			due = time.After(min(g.daemon.Interval, time.Second)) // etcd is seldom away for long.
 		}
-		if !wait.For(ctx, min(leastRest, g.Interval)) {
+		if !wait.For(ctx, min(leastRest, g.daemon.Interval)) {
 			return
 		}
-		var cued <-chan time.Time
+		var triggered <-chan time.Time
 		for isDue := false; !isDue; {
 			select {
 			case <-g.observeSoon:
-				isDue, cued = g.asked.Load() != nil, time.After(time.Until(began.Add((1+restsPerReading)*took)))
-			case <-cued:
+				isDue, triggered = g.asked.Load() != nil, time.After(time.Until(began.Add((1+restsPerReading)*took)))
+			case <-triggered:
 				isDue = true
 			case <-due:
 				isDue = true
@@ -108,56 +110,57 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 		}
 		return
 	}
-	g.fail(&g.health.observing, err)
+	g.daemon.fail(&g.board.health.observing, err)
 	if asked != nil {
 		asked.observation, asked.err = o, err
 		close(asked.done)
 	}
 	if err == nil {
 		g.lastRead.Store(int64(took))
-		g.postObservation(o)
+		g.board.postObservation(o, o.RecordedProblems(g.base))
 		g.show(o)
 		offer(g.observed, o)
 	} else {
-		g.toTell(control.Round{Err: err})
+		g.queueNotification(control.Round{Err: err})
 	}
 }
 
 // read observes the whole site, and has the configuration loaded again if it is out of date.
-func (g *generation) read(ctx context.Context, measure bool) (*control.Observation, error) {
-	o, err := g.readBy(ctx, measure, func() (*control.Observation, error) {
-		if _, err := g.own.Relist(ctx); err != nil {
+func (g *generation) read(ctx context.Context, measure bool) (*observe.Observation, error) {
+	o, err := g.readBy(ctx, measure, func() (*observe.Observation, error) {
+		if _, err := g.own.Observer.Relist(ctx); err != nil {
 			return nil, err
 		}
-		return g.own.Observe(ctx)
+		return g.own.Observer.Observe(ctx)
 	})
 	if errors.Is(err, errOutdated) {
-		poke(g.outdated)
+		signal(g.outdated)
 	}
 	return o, err
 }
 
 // readNodes is for a caller who asks about some nodes. No round learns of it.
-func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*control.Observation, error) {
-	return g.readBy(ctx, true, func() (*control.Observation, error) { return g.own.ObserveNodes(ctx, ids) })
+func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*observe.Observation, error) {
+	return g.readBy(ctx, true, func() (*observe.Observation, error) { return g.own.Observer.ObserveNodes(ctx, ids) })
 }
 
-// readBy runs observe if this generation may use the devices, and adds the troubles and, if asked, the measurements.
-func (g *generation) readBy(ctx context.Context, measure bool, observe func() (*control.Observation, error)) (*control.Observation, error) {
-	if err := g.objectionToObserving(); err != nil {
+// readBy calls read if this generation may use the devices, and adds the problems and, if asked, the measurements.
+func (g *generation) readBy(ctx context.Context, measure bool, read func() (*observe.Observation, error)) (*observe.Observation, error) {
+	if err := g.daemon.objectionToObserving(); err != nil {
 		return nil, err
 	}
 	defer g.useDevices()()
-	o, err := observe()
+	o, err := read()
 	if err != nil {
 		return nil, err
 	}
-	if !control.SameFleet(g.base, g.basis, o.Ledger) {
+	if !ledger.SameFleet(g.base, g.basis, o.Ledger) {
 		return nil, errOutdated
 	}
-	g.own.AddTroubles(o)
+	observe.AddSiteProblems(g.own.Workspace, o)
+	o.Problems = append(o.Problems, g.managers.Problems()...)
 	if measure {
-		g.own.Measure(ctx, o)
+		g.own.Observer.Measure(ctx, o)
 	}
 	return o, nil
 }
@@ -174,15 +177,15 @@ func (g *generation) recall(ctx context.Context) {
 		if !wait.For(ctx, 500*time.Millisecond) {
 			return
 		}
-		if o, err := g.own.Recall(ctx); err == nil {
+		if o, err := observe.LastReadings(ctx, g.own.Workspace); err == nil {
 			g.show(o)
 		}
 	}
 }
 
-func (g *generation) show(o *control.Observation) {
+func (g *generation) show(o *observe.Observation) {
 	g.showing.Lock()
 	defer g.showing.Unlock()
 	g.managers.Observed(o)
-	g.publish("fleet", struct{}{})
+	g.board.publish("fleet", struct{}{})
 }

@@ -6,8 +6,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -36,12 +39,12 @@ type Plan struct {
 
 // Steps are those that differ only in their node.
 type Steps struct {
-	likeness
+	stepGroup
 	Nodes string `json:"nodes"`
 	Count int    `json:"count"`
 }
 
-type likeness struct {
+type stepGroup struct {
 	Action planner.Action `json:"action"`
 	State  string         `json:"state"`
 	Reason string         `json:"reason"`
@@ -70,7 +73,7 @@ const (
 
 type step struct {
 	node string
-	likeness
+	stepGroup
 }
 
 type move struct {
@@ -106,7 +109,7 @@ func (p *plan) load(f *fleet.Fleet, steps []planner.Step) {
 		if s.Action == planner.Wait {
 			continue
 		}
-		next := step{s.Subject(f), likeness{Action: s.Action, State: waiting, Reason: control.DescribeStep(f, s)}}
+		next := step{s.Subject(f), stepGroup{Action: s.Action, State: waiting, Reason: propose.DescribeStep(f, s)}}
 		if i, found := p.index[move{next.node, s.Action}]; !found {
 			p.index[move{next.node, s.Action}], p.steps = len(p.steps), append(p.steps, next)
 		} else if p.steps[i].State != underWay {
@@ -118,28 +121,25 @@ func (p *plan) load(f *fleet.Fleet, steps []planner.Step) {
 // Plan returns a copy.
 func (b *Board) Plan() Plan {
 	b.posting.Lock()
-	p, steps, problems := b.plan, slices.Clone(b.plan.steps), b.problems
+	p, steps, problems, hazards := b.plan, slices.Clone(b.plan.steps), b.planned, b.hazards
 	b.posting.Unlock()
 	p.steps = steps
-	shown := Plan{p.progress(), p.began, p.ended, p.startsOnly, []Steps{}, []Unmet{}, []Hazard{}}
-	names := map[likeness][]string{}
+	shown := Plan{p.progress(), p.began, p.ended, p.startsOnly, []Steps{}, []Unmet{}, collect.OrEmpty(hazards)}
+	names := map[stepGroup][]string{}
 	for _, s := range steps {
-		names[s.likeness] = append(names[s.likeness], s.node)
-		if len(names[s.likeness]) == 1 {
-			shown.Steps = append(shown.Steps, Steps{likeness: s.likeness})
+		names[s.stepGroup] = append(names[s.stepGroup], s.node)
+		if len(names[s.stepGroup]) == 1 {
+			shown.Steps = append(shown.Steps, Steps{stepGroup: s.stepGroup})
 		}
 	}
 	for i := range shown.Steps {
 		alike := &shown.Steps[i]
-		slices.SortFunc(names[alike.likeness], fleet.CompareNames)
-		alike.Nodes, alike.Count = fleet.FoldHosts(names[alike.likeness]), len(names[alike.likeness])
+		slices.SortFunc(names[alike.stepGroup], fleet.CompareNames)
+		alike.Nodes, alike.Count = fleet.FoldHosts(names[alike.stepGroup]), len(names[alike.stepGroup])
 	}
 	for _, p := range problems {
-		switch p.kind {
-		case unmetDemand:
-			shown.Unmet = append(shown.Unmet, Unmet{p.name, p.reason})
-		case hazard:
-			shown.Hazards = append(shown.Hazards, Hazard{p.name, p.reason, p.withheld})
+		if p.Kind == problem.Unmet {
+			shown.Unmet = append(shown.Unmet, Unmet{p.Subject, p.Detail})
 		}
 	}
 	return shown
@@ -176,8 +176,8 @@ func (b *Board) renewPlan() {
 	})
 }
 
-// postRehearsal reports whether the steps differ from the last ones.
-func (b *Board) postRehearsal(f *fleet.Fleet, steps []planner.Step) (isNew bool) {
+// postDryRun reports whether the steps differ from the last ones.
+func (b *Board) postDryRun(f *fleet.Fleet, steps []planner.Step) (isNew bool) {
 	next := plan{state: "dry_run", began: time.Now()}
 	next.load(f, steps)
 	b.post(func() {
@@ -197,7 +197,7 @@ func (b *Board) postReport(node string, report executor.Report) {
 			state = report.Outcome.String()
 		}
 		if i, found := b.plan.index[move{node, report.Step.Action}]; found {
-			b.plan.steps[i].State, b.plan.steps[i].Cause = state, text(report.Cause)
+			b.plan.steps[i].State, b.plan.steps[i].Cause = state, phrase.OfError(report.Cause)
 		}
 		switch report.Outcome {
 		case executor.Done:

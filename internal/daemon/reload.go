@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
 )
 
@@ -41,7 +42,7 @@ func (d *Daemon) Reload(ctx context.Context) error { return d.ask(ctx, nil) }
 // SetOverlay returns once the overlay is stored and in force.
 func (d *Daemon) SetOverlay(ctx context.Context, caller Caller, overlay state.Overlay) (stored state.Overlay, err error) {
 	err = d.ask(ctx, func(g *generation) (err error) {
-		stored, err = g.shared.As(caller.User, caller.Command, caller.Admin).SetOverlay(ctx, g.base, overlay)
+		stored, err = ledger.SetOverlay(ctx, g.shared.As(caller.User, caller.Command, caller.Admin).Workspace, g.base, overlay)
 		return err
 	})
 	return stored, err
@@ -50,16 +51,16 @@ func (d *Daemon) SetOverlay(ctx context.Context, caller Caller, overlay state.Ov
 // RemoveOverlay undoes SetOverlay.
 func (d *Daemon) RemoveOverlay(ctx context.Context, caller Caller, node, kind string) error {
 	return d.ask(ctx, func(g *generation) error {
-		return g.shared.As(caller.User, caller.Command, caller.Admin).RemoveOverlay(ctx, node, kind)
+		return ledger.RemoveOverlay(ctx, g.shared.As(caller.User, caller.Command, caller.Admin).Workspace, node, kind)
 	})
 }
 
-func (d *Daemon) carryOut(ctx context.Context, c change) error {
+func (d *Daemon) applyChange(ctx context.Context, c change) error {
 	if c.edit != nil {
 		return d.overlay(ctx, c.edit)
 	}
 	source := d.current.source
-	ledger, err := d.current.shared.ReadLedger(ctx)
+	ledger, err := d.current.shared.Workspace.ReadLedger(ctx)
 	// Until a configuration is accepted, the files are read only when somebody asks.
 	if err == nil && (!c.isUnasked || ledger.Configuration != source.Ledger.Configuration) {
 		source, err = source.Reload(ctx)
@@ -95,7 +96,7 @@ func (d *Daemon) reload(ctx context.Context, source *accepted.Source, err error)
 	if err == nil {
 		err = d.replace(ctx, next)
 	}
-	d.postReload(err)
+	d.Board.postReload(err)
 	if err != nil {
 		d.Log.Error("the configuration was not reloaded", "error", err)
 	} else {
@@ -109,7 +110,7 @@ func (d *Daemon) overlay(ctx context.Context, edit func(*generation) error) erro
 	if err := edit(old); err != nil {
 		return err
 	}
-	ledger, err := old.shared.ReadLedger(ctx)
+	ledger, err := old.shared.Workspace.ReadLedger(ctx)
 	var next *generation
 	if err == nil {
 		next, err = d.newGeneration(ctx, old.source, old.base, ledger.Overlays)
@@ -135,7 +136,7 @@ func (d *Daemon) replace(ctx context.Context, next *generation) error {
 	if err != nil {
 		next, old, lost = old, next, old.makeManagers(ctx)
 	}
-	d.fail(&d.health.managers, lost)
+	d.fail(&d.Board.health.managers, lost)
 	if err := old.close(); err != nil {
 		d.Log.Warn("cannot close a site", "error", err)
 	}

@@ -11,32 +11,41 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/internal/util/web"
 )
 
-// Kind is one of the events that a notify block's `on` lists.
-type Kind string
+// failure is the event for every kind of problem that has no event of its own.
+const failure = "failure"
 
-// The kinds.
-const (
-	Failure     Kind = "failure"
-	Unmet       Kind = "unmet"
-	Hazard      Kind = "hazard"
-	LeaseEnding Kind = "lease_ending"
-)
-
-// Problem is the same one for as long as its Kind and Subject are.
-type Problem struct {
-	Kind    Kind   `json:"kind"`
-	Subject string `json:"subject"`
-	Detail  string `json:"detail,omitempty"`
-	// Owner is that of a lease.
-	Owner string `json:"owner,omitempty"`
+// Item is a problem as a recipient sees it. Its JSON form is a public format.
+type Item struct {
+	// Kind is one of the events that a notify block's `on` lists.
+	Kind    problem.Kind `json:"kind"`
+	Subject string       `json:"subject"`
+	Detail  string       `json:"detail,omitempty"`
+	Owner   string       `json:"owner,omitempty"`
 }
 
-func (p Problem) key() string { return string(p.Kind) + " " + p.Subject }
+// notANode begins the subject of a failure that is not a step's, as in "failure of the run". No node's name has a space.
+const notANode = "of "
+
+func itemOf(p problem.Problem) Item {
+	switch p.Kind {
+	case problem.Unmet, problem.Hazard, problem.LeaseEnding:
+	case problem.Step:
+		p.Kind = failure
+	default:
+		p.Kind, p.Subject = failure, notANode+p.Subject
+	}
+	return Item(p)
+}
+
+// key is how the state remembers that a recipient knows of an item.
+func (i Item) key() string { return string(i.Kind) + " " + i.Subject }
 
 // Message is what a recipient gets. Its JSON form is a public format.
 type Message struct {
@@ -45,18 +54,32 @@ type Message struct {
 	Dir           string    `json:"dir"`
 	Time          time.Time `json:"time"`
 	Text          string    `json:"text"`
-	New           []Problem `json:"new"`
-	Resolved      []Problem `json:"resolved"`
-	Ongoing       []Problem `json:"ongoing"`
+	New           []Item    `json:"new"`
+	Resolved      []Item    `json:"resolved"`
+	Ongoing       []Item    `json:"ongoing"`
 }
 
 // News is the state of a site, as far as a run found it out.
 type News struct {
 	Host, Dir string
 	Time      time.Time
-	Problems  []Problem
-	// IsSettled reports whether the run looked for a problem, so that its absence means that it is over.
-	IsSettled func(Problem) bool
+	Problems  []problem.Problem
+	// Observed says that the run read the site, Ran that it carried a plan out, and WasWhole that nothing paused or narrowed it.
+	Observed, Ran, WasWhole bool
+}
+
+// lookedFor reports whether the run would have found an item, so that its absence means that it is over.
+func (n News) lookedFor(item Item) bool {
+	switch {
+	case item.Kind == problem.Unmet || item.Kind == problem.Hazard:
+		return n.Ran
+	case item.Subject == notANode+problem.TheRun:
+		return n.WasWhole
+	case strings.HasPrefix(item.Subject, notANode):
+		return n.Observed
+	default:
+		return true
+	}
 }
 
 // Tell sends what has changed since the recipient was told of some problems, if
@@ -64,32 +87,30 @@ type News struct {
 func Tell(ctx context.Context, to config.Notifier, told []string, news News) ([]string, error) {
 	message := Message{
 		FormatVersion: 1, Host: news.Host, Dir: news.Dir, Time: news.Time,
-		New: []Problem{}, Resolved: []Problem{}, Ongoing: []Problem{},
+		New: []Item{}, Resolved: []Item{}, Ongoing: []Item{},
 	}
 	var knows []string
-	isOver := map[string]bool{}
-	for _, key := range told {
-		isOver[key] = true
-	}
-	for _, problem := range news.Problems {
-		if !slices.Contains(to.On, string(problem.Kind)) {
+	isOver := collect.Set(told)
+	for _, p := range news.Problems {
+		item := itemOf(p)
+		if !slices.Contains(to.On, string(item.Kind)) {
 			continue
 		}
-		knows = append(knows, problem.key())
-		if isOver[problem.key()] {
-			message.Ongoing, isOver[problem.key()] = append(message.Ongoing, problem), false
+		knows = append(knows, item.key())
+		if isOver[item.key()] {
+			message.Ongoing, isOver[item.key()] = append(message.Ongoing, item), false
 		} else {
-			message.New = append(message.New, problem)
+			message.New = append(message.New, item)
 		}
 	}
 	for _, key := range told {
 		kind, subject, _ := strings.Cut(key, " ")
-		switch problem := (Problem{Kind: Kind(kind), Subject: subject}); {
+		switch item := (Item{Kind: problem.Kind(kind), Subject: subject}); {
 		case !isOver[key] || !slices.Contains(to.On, kind):
-		case !news.IsSettled(problem):
+		case !news.lookedFor(item):
 			knows = append(knows, key)
-		case problem.Kind != LeaseEnding:
-			message.Resolved = append(message.Resolved, problem)
+		case item.Kind != problem.LeaseEnding:
+			message.Resolved = append(message.Resolved, item)
 		}
 	}
 	if len(message.New)+len(message.Resolved) == 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/problem"
 )
 
 func webhook(t *testing.T, handle http.HandlerFunc) config.Notifier {
@@ -33,23 +34,23 @@ func TestARecipientHearsOfEachChangeOnce(t *testing.T) {
 		}
 		texts <- strings.TrimPrefix(message.Text, "napctl on head (/site):\n")
 	})
-	n1, n2 := Problem{Kind: Failure, Subject: "n1", Detail: "stuck"}, Problem{Kind: Failure, Subject: "n2", Detail: "stuck"}
-	unmet := Problem{Kind: Unmet, Subject: "work", Detail: "two\nlines @all"}
+	n1, n2 := problem.Problem{Kind: problem.Step, Subject: "n1", Detail: "stuck"}, problem.Problem{Kind: problem.Step, Subject: "n2", Detail: "stuck"}
+	unmet := problem.Problem{Kind: problem.Unmet, Subject: "work", Detail: "two\nlines @all"}
 	var told []string
 	for i, round := range []struct {
-		problems []Problem
+		problems []problem.Problem
 		settled  bool
 		want     string
 	}{
-		{[]Problem{{Kind: Hazard, Subject: "self"}}, true, ""},
-		{[]Problem{n1, n2, unmet}, true, "failure n[1-2]: stuck\nunmet work: two lines ＠all"},
-		{[]Problem{{Kind: Failure, Subject: "n1", Detail: "in other words"}, n2, unmet}, true, ""},
-		{nil, false, ""},
-		{[]Problem{n2}, true, "resolved: failure n1\nresolved: unmet work"},
-		{[]Problem{n1, n2}, true, "failure n1: stuck"},
+		{[]problem.Problem{{Kind: problem.Hazard, Subject: "self"}}, true, ""},
+		{[]problem.Problem{n1, n2, unmet}, true, "failure n[1-2]: stuck\nunmet work: two lines ＠all"},
+		{[]problem.Problem{{Kind: problem.Step, Subject: "n1", Detail: "in other words"}, n2, unmet}, true, ""},
+		{[]problem.Problem{n1, n2}, false, ""}, // A run that made no plan does not end an unmet demand.
+		{[]problem.Problem{n2}, true, "resolved: failure n1\nresolved: unmet work"},
+		{[]problem.Problem{n1, n2}, true, "failure n1: stuck"},
 	} {
 		var err error
-		told, err = Tell(t.Context(), to, told, News{Host: "head", Dir: "/site", Problems: round.problems, IsSettled: func(Problem) bool { return round.settled }})
+		told, err = Tell(t.Context(), to, told, News{Host: "head", Dir: "/site", Problems: round.problems, Ran: round.settled})
 		got := ""
 		if len(texts) > 0 {
 			got = <-texts
@@ -66,7 +67,7 @@ func TestAFailedDeliveryChangesNothingAndShowsNoSecret(t *testing.T) {
 			w.Header().Set("Location", "/elsewhere")
 			http.Error(w, r.URL.Path, status)
 		})
-		told, err := Tell(t.Context(), to, []string{"unmet work"}, News{IsSettled: func(Problem) bool { return true }})
+		told, err := Tell(t.Context(), to, []string{"unmet work"}, News{Ran: true})
 		if text := fmt.Sprint(err); !slices.Equal(told, []string{"unmet work"}) || !strings.Contains(text, fmt.Sprint(status)) || strings.Contains(text, "hunter2") {
 			t.Errorf("got %q and %v", told, err)
 		}

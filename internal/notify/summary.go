@@ -24,16 +24,16 @@ func summary(m Message) string {
 }
 
 // describe gives one line to the nodes that failed alike.
-func describe(problems []Problem, prefix string) (lines []string) {
+func describe(problems []Item, prefix string) (lines []string) {
 	failed := map[string][]string{}
 	for _, p := range problems {
-		if p.Kind == Failure {
+		if p.Kind == failure {
 			failed[p.Detail] = append(failed[p.Detail], p.Subject)
 		}
 	}
 	for _, p := range problems {
 		subject := p.Subject
-		if p.Kind == Failure {
+		if p.Kind == failure {
 			if failed[p.Detail] == nil {
 				continue
 			}

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/simulate/workload"
+	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -163,11 +163,11 @@ func (b *batch) usable() (n int) {
 	return n
 }
 
-func (b *batch) quotas() []control.Quota {
+func (b *batch) quotas() []sources.Quota {
 	if !b.JobsWakeNodes || b.blocked || b.asked == 0 {
 		return nil
 	}
-	return []control.Quota{{Name: b.Name + ": waiting jobs", Pool: b.Nodes, Count: min(b.demanded(), len(b.Nodes))}}
+	return []sources.Quota{{Name: b.Name + ": waiting jobs", Pool: b.Nodes, Count: min(b.demanded(), len(b.Nodes))}}
 }
 
 func (b *batch) progress() (done, all int) { return b.part.Jobs, len(b.trace) }

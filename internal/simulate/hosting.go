@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/simulate/workload"
+	"github.com/napctl/napctl/internal/sources"
 )
 
 // hosting is an enterprise or an interactive system. An application waits until its least number of nodes is free.
@@ -136,10 +136,10 @@ func (h *hosting) depart(a *application) {
 }
 
 // quotas is for the applications that have no manager, and so keep their nodes on.
-func (h *hosting) quotas() (quotas []control.Quota) {
+func (h *hosting) quotas() (quotas []sources.Quota) {
 	for _, a := range h.running {
 		if a.Class == "" {
-			quotas = append(quotas, control.Quota{Name: "application " + a.Name, Pool: a.nodes, Count: len(a.nodes)})
+			quotas = append(quotas, sources.Quota{Name: "application " + a.Name, Pool: a.nodes, Count: len(a.nodes)})
 		}
 	}
 	return quotas

@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/simulate/workload"
+	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/providers"
 )
@@ -43,7 +44,7 @@ func newLeasing(r *run, declared *scenario.System) (system, error) {
 	trace, err := r.jobsOf(declared)
 	n := len(r.fleet.Nodes)
 	return &leasing{
-		r: r, System: declared, tree: control.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
+		r: r, System: declared, tree: ledger.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
 	}, err
 }
 
@@ -110,12 +111,12 @@ func (s *leasing) request(j *workload.Job) {
 	}
 }
 
-func (s *leasing) quotas() []control.Quota {
+func (s *leasing) quotas() []sources.Quota {
 	// Nodes that work are busy, and so stay on by themselves.
-	var quotas []control.Quota
+	var quotas []sources.Quota
 	for i, l := range s.leases {
 		if !l.isReady {
-			quotas = append(quotas, control.Quota{Name: fmt.Sprintf("%s: lease %d", s.Name, i+1), Pool: l.nodes, Count: len(l.nodes)})
+			quotas = append(quotas, sources.Quota{Name: fmt.Sprintf("%s: lease %d", s.Name, i+1), Pool: l.nodes, Count: len(l.nodes)})
 		}
 	}
 	return quotas

@@ -2,7 +2,7 @@ package simulate
 
 import (
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/virtual"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/providers"
 )
@@ -52,12 +52,12 @@ func (r *run) setLoad(id fleet.NodeID, load float64) {
 // changed brings up to date all that follows from a machine.
 func (r *run) changed(id fleet.NodeID) {
 	m := &r.machines[id]
-	seen := control.Sighting{State: m.state, Busy: m.load > 0}
+	seen := virtual.Sighting{State: m.state, Busy: m.load > 0}
 	state := engine.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.wholeLoad()}
 	switch {
 	case m.mute > 0:
 		// As in production, one that was last seen on counts as busy.
-		seen, state = control.Sighting{}, engine.NodeState{Busy: m.state != providers.Off, Load: m.wholeLoad()}
+		seen, state = virtual.Sighting{}, engine.NodeState{Busy: m.state != providers.Off, Load: m.wholeLoad()}
 	case m.state == providers.Off:
 		state.Power = fleet.Off
 	}

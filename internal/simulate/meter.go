@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
@@ -39,7 +39,7 @@ type share struct {
 
 func newMeter(r *run) meter {
 	n := len(r.fleet.Nodes)
-	return meter{all: control.AllNodes(r.fleet), draws: make([]fleet.Milliwatts, n), shares: make([]share, n)}
+	return meter{all: nodeset.All(r.fleet), draws: make([]fleet.Milliwatts, n), shares: make([]share, n)}
 }
 
 // set charges a node that is starting or stopping as one that is idle.

@@ -11,10 +11,12 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/control/virtual"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/sources"
 )
 
 // Baseline is a run to hold others against.
@@ -63,7 +65,7 @@ type system interface {
 	// advance handles the events that are due, and puts work on the nodes that can take it.
 	advance()
 	// quotas is the demand that it makes by itself.
-	quotas() []control.Quota
+	quotas() []sources.Quota
 	// progress counts units of work. Neither count ever falls.
 	progress() (done, all int)
 	isFinished() bool
@@ -82,7 +84,7 @@ type run struct {
 
 	machines []machine
 	devices  devices
-	site     *control.Virtual
+	site     *virtual.Controller
 	systems  []system
 	guests   *guests
 	// objects has each system and running application, by the name that its managed object has.
@@ -94,7 +96,7 @@ type run struct {
 	// These say that something has changed which the systems, or the managers and the planner, have yet to see.
 	stirred, unplanned bool
 	// seen is handed to the planner, and states to the managers.
-	seen   []control.Sighting
+	seen   []virtual.Sighting
 	states []engine.NodeState
 
 	recirculation []float64
@@ -146,17 +148,17 @@ func newRun(in Input) (*run, error) {
 	n := len(in.Site.Fleet.Nodes)
 	r := &run{
 		Input: in, Scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
-		machines: make([]machine, n), seen: make([]control.Sighting, n), states: make([]engine.NodeState, n), stirred: true, unplanned: true,
+		machines: make([]machine, n), seen: make([]virtual.Sighting, n), states: make([]engine.NodeState, n), stirred: true, unplanned: true,
 	}
 	if len(r.Systems) == 0 && r.Utilisation == nil && r.Length == 0 {
 		return nil, errors.New("the simulation block has no system and no utilisation, and so needs a length")
 	}
 	var err error
-	if r.rates, err = control.Rates(in.Site, in.Traces.Dir); err != nil {
+	if r.rates, err = history.Rates(in.Site, in.Traces.Dir); err != nil {
 		return nil, err
 	}
 	r.result.Baseline, r.result.Skipped = in.Baseline, map[string]int{}
-	r.site, r.meter = control.NewVirtual(in.siteToRun(), in.planAlways), newMeter(r)
+	r.site, r.meter = virtual.New(in.siteToRun(), in.planAlways), newMeter(r)
 	r.plugIn()
 	if r.guests, err = newGuests(r); err != nil {
 		return nil, err
@@ -246,16 +248,16 @@ func (r *run) settle() error {
 	return errors.New("nodes are switched back and forth with no time passing. Look for policies that undo each other, or give the nodes a start_takes")
 }
 
-func (r *run) quotas() (quotas []control.Quota) {
+func (r *run) quotas() (quotas []sources.Quota) {
 	if r.Baseline != "" {
-		return []control.Quota{{Name: "always on", Pool: r.meter.all, Count: len(r.meter.all)}}
+		return []sources.Quota{{Name: "always on", Pool: r.meter.all, Count: len(r.meter.all)}}
 	}
 	for _, s := range r.systems {
 		quotas = append(quotas, s.quotas()...)
 	}
 	for _, claim := range r.claims {
 		if claim.Wants > 0 && !claim.Blocked {
-			quotas = append(quotas, control.Quota{Name: "manager " + claim.Name, Pool: claim.Pool, Count: claim.Wants})
+			quotas = append(quotas, sources.Quota{Name: "manager " + claim.Name, Pool: claim.Pool, Count: claim.Wants})
 		}
 	}
 	return quotas

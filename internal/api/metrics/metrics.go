@@ -20,6 +20,8 @@ type Run struct {
 	// Fleet is nil if the run never got to observe. Its metrics are then left
 	// out, since zeros would pass for a fleet with nothing wrong.
 	Fleet *Fleet
+	// Problems is nil if the run never got to look for them.
+	Problems map[string]int
 }
 
 // Fleet is the fleet as a run left it.
@@ -41,9 +43,10 @@ func Write(path string, run Run) error {
 	s.Gauge("last_run_duration_seconds", "How long the last run took.", run.Took.Seconds())
 	s.Gauge("last_run_exit_code", "The exit code of the last run.", float64(run.ExitCode))
 	s.Paused(run.Paused)
+	s.Problems(run.Problems)
 	if f := run.Fleet; f != nil {
 		s.Nodes(f)
-		s.Problems(f.UnmetDemands, f.Hazards)
+		s.Plan(f.UnmetDemands, f.Hazards)
 		s.Each(prometheus.GaugeValue, "last_run_steps", "Steps of the last run by result.", "result", map[string]int{"done": f.StepsDone, "failed": f.StepsFailed})
 	}
 	registry := prometheus.NewRegistry()

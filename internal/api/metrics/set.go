@@ -68,8 +68,13 @@ func (s *Set) Paused(isPaused bool) {
 	s.Flag("paused", "1 while unattended switching is paused, else 0.", isPaused)
 }
 
-// Problems adds those of the last plan.
-func (s *Set) Problems(unmetDemands, hazards int) {
+// Problems adds the counts from problem.Count.
+func (s *Set) Problems(byKind map[string]int) {
+	s.Each(prometheus.GaugeValue, "problems", "Problems by kind.", "kind", byKind)
+}
+
+// Plan adds what the last plan left undone.
+func (s *Set) Plan(unmetDemands, hazards int) {
 	s.Gauge("unmet_demands", "Demands that are not met.", float64(unmetDemands))
 	s.Gauge("hazards", "Hazards of the last plan.", float64(hazards))
 }

@@ -12,7 +12,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/managers/engine"
 )
@@ -23,7 +26,8 @@ type call struct {
 	*http.Request
 	identity
 	// These are set only while the call has the use of the site.
-	site     *control.Site
+	service  api.Local
+	site     *workspace.Workspace
 	managers daemon.Managers
 }
 
@@ -50,11 +54,11 @@ func statusOf(r *http.Request, err error) int {
 	switch {
 	case err == nil:
 		return http.StatusOK
-	case errors.As(err, new(control.ForbiddenError)):
+	case errors.As(err, new(ledger.ForbiddenError)):
 		return http.StatusForbidden
-	case errors.As(err, new(control.NotFoundError)), errors.Is(err, engine.ErrNotFound):
+	case errors.As(err, new(ledger.NotFoundError)), errors.Is(err, engine.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, engine.ErrInvalid), errors.Is(err, control.ErrInvalidVM), errors.Is(err, control.ErrNoKind):
+	case errors.As(err, new(ledger.NamesError)), errors.Is(err, engine.ErrInvalid), errors.Is(err, ledger.ErrInvalidVM), errors.Is(err, ledger.ErrNoKind):
 		return http.StatusBadRequest
 	case errors.Is(err, daemon.ErrStopping):
 		return http.StatusServiceUnavailable
@@ -144,8 +148,8 @@ func (c *call) use(work func(*call) (any, error)) (answer any, err error) {
 	case <-c.Context().Done():
 		return nil, c.Context().Err()
 	}
-	err = c.daemon.Use(c.caller(), func(site *control.Site, managers daemon.Managers) (err error) {
-		c.site, c.managers = site, managers
+	err = c.daemon.Use(c.caller(), func(controller *control.Controller, managers daemon.Managers) (err error) {
+		c.service, c.site, c.managers = api.Local{Controller: controller}, controller.Workspace, managers
 		answer, err = work(c)
 		return err
 	})
@@ -166,23 +170,11 @@ func taking[Body any](work func(*call, Body) (any, error)) func(*call) (any, err
 	}
 }
 
-// nodes finds those of a host list, of which there must be some.
-func (c *call) nodes(list string) ([]fleet.NodeID, error) {
-	if list == "" {
-		return nil, errNoNodes
-	}
-	ids, err := c.site.FindNodes(c.Context(), list)
-	if err != nil {
-		return nil, malformed("%v", err)
-	}
-	return ids, nil
-}
-
 var errNoNodes = malformed("name some nodes")
 
 // node finds the one in the path.
 func (c *call) node() (fleet.NodeID, error) {
-	id, found := c.site.Fleet.Lookup(c.PathValue("name"))
+	id, found := c.site.Config.Fleet.Lookup(c.PathValue("name"))
 	if !found {
 		return 0, refuse(http.StatusNotFound, "no node is named %q", c.PathValue("name"))
 	}
@@ -208,14 +200,6 @@ func term(seconds float64) (time.Duration, error) {
 		return 0, malformed("seconds must be above 0, and no more than a hundred years")
 	}
 	return time.Duration(seconds * float64(time.Second)), nil
-}
-
-// orEmpty makes a list that has no items [] in JSON, and never null.
-func orEmpty[T any](items []T) []T {
-	if items == nil {
-		return []T{}
-	}
-	return items
 }
 
 // query keeps the fault of any parameter that is read.

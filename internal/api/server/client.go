@@ -16,12 +16,13 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/state"
 )
 
-// Client calls a daemon through its socket. Its methods mirror those of control.Site.
+// Client calls a daemon through its socket. It is an api.Service, and also administers the managers.
 type Client struct {
 	// StateDir and StatePrefix are those of the daemon.
 	StateDir, StatePrefix string
@@ -67,8 +68,8 @@ func isNotFound(err error) bool {
 
 func joined(lists []string) string { return strings.Join(lists, ",") }
 
-// Status gives the nodes and VMs of the lists, or all. With fresh the daemon reads the devices first.
-func (c *Client) Status(ctx context.Context, lists []string, s control.Selection, fresh bool) (views.Status, error) {
+// Status implements api.Service.
+func (c *Client) Status(ctx context.Context, lists []string, s observe.Selection, fresh bool) (views.Status, error) {
 	q := url.Values{
 		"fresh": {strconv.FormatBool(fresh)}, "state": {joined(s.States)}, "leased": {strconv.FormatBool(s.Leased)},
 		"lease": {strconv.Itoa(s.Lease)}, "user": {s.User},
@@ -78,44 +79,44 @@ func (c *Client) Status(ctx context.Context, lists []string, s control.Selection
 	return send[views.Status](ctx, c, "GET /v1/nodes?"+q.Encode(), nil)
 }
 
-// Request asks for the nodes of the lists, in the place of r.Nodes.
-func (c *Client) Request(ctx context.Context, lists []string, r control.LeaseRequest) (lease state.Lease, extended bool, err error) {
+// Request implements api.Service.
+func (c *Client) Request(ctx context.Context, lists []string, r ledger.LeaseRequest) (lease state.Lease, extended bool, err error) {
 	granted, err := send[grantedJSON](ctx, c, "POST /v1/leases",
 		leaseRequest{joined(lists), r.Count, r.From, r.Kind, r.Term.Seconds(), r.Shared, words(r.Reason), words(r.Owner)})
 	return granted.lease(), granted.Extended, err
 }
 
-// Release with no lists releases all that the owner has.
+// Release implements api.Service.
 func (c *Client) Release(ctx context.Context, lists []string, owner string) ([]string, error) {
 	changed, err := send[changedJSON](ctx, c, "POST /v1/release", releaseRequest{joined(lists), len(lists) == 0, owner})
 	return changed.Nodes, err
 }
 
-// Hold also returns the nodes that are held as absent, and were on when last read.
+// Hold implements api.Service.
 func (c *Client) Hold(ctx context.Context, lists []string, absent bool, reason string) (held, running []string, err error) {
 	changed, err := send[changedJSON](ctx, c, "POST /v1/holds", holdRequest{joined(lists), absent, words(reason)})
 	return changed.Nodes, changed.Doubtful, err
 }
 
-// Unhold returns the nodes that had a hold.
+// Unhold implements api.Service.
 func (c *Client) Unhold(ctx context.Context, lists []string) ([]string, error) {
 	changed, err := send[changedJSON](ctx, c, "POST /v1/unhold", nodesRequest{joined(lists)})
 	return changed.Nodes, err
 }
 
-// Mark also returns the nodes whose last read worked.
+// Mark implements api.Service.
 func (c *Client) Mark(ctx context.Context, lists []string, power fleet.Power) (marked, readable []string, err error) {
 	changed, err := send[changedJSON](ctx, c, "POST /v1/marks", markRequest{joined(lists), power.String()})
 	return changed.Nodes, changed.Doubtful, err
 }
 
-// Pause with no term lasts until Unpause.
+// Pause implements api.Service.
 func (c *Client) Pause(ctx context.Context, term time.Duration, reason string) (*state.Pause, error) {
 	paused, err := send[pauseJSON](ctx, c, "PUT /v1/pause", pauseRequest{term.Seconds(), words(reason)})
 	return new(state.Pause(paused)), err
 }
 
-// Unpause also returns the freeze that still holds, if any does.
+// Unpause implements api.Service.
 func (c *Client) Unpause(ctx context.Context) (wasPaused bool, frozen string, err error) {
 	answer, err := send[unpausedJSON](ctx, c, "DELETE /v1/pause", nil)
 	return answer.WasPaused, answer.Frozen, err
@@ -147,7 +148,7 @@ func (c *Client) do(ctx context.Context, route string, body any) error {
 	return err
 }
 
-// Members is the cluster as the daemon sees it.
+// Members implements api.Service.
 func (c *Client) Members(ctx context.Context) (views.Members, error) {
 	return send[views.Members](ctx, c, "GET /v1/members", nil)
 }

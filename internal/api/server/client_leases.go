@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/wait"
 )
 
 // Await returns once a lease's nodes are ready. It outlasts a restart of the daemon, and calls onWait once at most.
-func (c *Client) Await(ctx context.Context, lease state.Lease, onWait func(pending string)) error {
+func (c *Client) Await(ctx context.Context, lease state.Lease, onWait func(what string)) error {
 	const first, longest = 50 * time.Millisecond, 500 * time.Millisecond
 	pending := fleet.FoldHosts(lease.Nodes)
 	for delay := first; ; delay = min(2*delay, longest) {
@@ -30,7 +30,7 @@ func (c *Client) Await(ctx context.Context, lease state.Lease, onWait func(pendi
 			pending = progress.Pending
 		}
 		if delay == first {
-			onWait(pending)
+			onWait("`napctl manage` to start " + pending)
 		}
 		if !wait.For(ctx, delay) {
 			return fmt.Errorf("%s is not ready: %w", pending, context.Cause(ctx))
@@ -38,7 +38,7 @@ func (c *Client) Await(ctx context.Context, lease state.Lease, onWait func(pendi
 	}
 }
 
-// Keep takes a lease for a command, and renews it until ctx ends. It has no nodes if no host is one.
+// Keep implements api.Service.
 func (c *Client) Keep(ctx context.Context, command string, hosts, lists []string) (state.Lease, error) {
 	asked := keepRequest{command, joined(lists), hosts}
 	kept, err := send[keptJSON](ctx, c, "POST /v1/kept-leases", asked)
@@ -51,7 +51,7 @@ func (c *Client) Keep(ctx context.Context, command string, hosts, lists []string
 
 // renew replaces a lease that ran out meanwhile, as when the wrapper was suspended, but not one that was released.
 func (c *Client) renew(ctx context.Context, asked keepRequest, lease state.Lease) {
-	for wait.For(ctx, control.KeptTerm/5) {
+	for wait.For(ctx, ledger.KeptTerm/5) {
 		// A failure leaves four more tries before the lease ends.
 		renewed, err := send[leaseJSON](ctx, c, fmt.Sprintf("POST /v1/kept-leases/%d/renew", c.idOf(lease)), empty{})
 		switch {
@@ -82,7 +82,7 @@ func (c *Client) EndKept(ctx context.Context, lease state.Lease) error {
 	return nil
 }
 
-// KeepForJob makes a lease from Keep last until a job ends.
+// KeepForJob implements api.Service.
 func (c *Client) KeepForJob(ctx context.Context, lease state.Lease, kind, job string) error {
 	if err := c.do(ctx, fmt.Sprintf("POST /v1/kept-leases/%d/job", c.idOf(lease)), jobRequest{kind, job}); !isNotFound(err) {
 		return err

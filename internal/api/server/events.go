@@ -20,7 +20,7 @@ func (c *call) stream(w http.ResponseWriter, r *http.Request) {
 		respond(w, r, nil, refuse(http.StatusServiceUnavailable, "%d event streams are open already", cap(c.streams)))
 		return
 	}
-	events, cancel := c.daemon.Subscribe()
+	events, cancel := c.daemon.Board.Subscribe()
 	defer cancel()
 	heartbeat, controller := time.NewTicker(heartbeatEvery), http.NewResponseController(w)
 	defer heartbeat.Stop()

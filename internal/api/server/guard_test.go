@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-func (a *api) wantUnchanged() {
+func (a *testAPI) wantUnchanged() {
 	a.t.Helper()
 	for route, want := range map[string]string{"leases": `"leases":[]`, "holds": `"holds":[]`, "overlays": `"overlays":[]`, "fleet": `"paused":""`} {
 		wantIn(a.t, a.want(200, "viewer", "GET /v1/"+route, ""), want)

@@ -25,7 +25,7 @@ type slotJSON struct {
 }
 
 func getHeat(c *call) (any, error) {
-	thermal := c.site.Thermal
+	thermal := c.site.Config.Thermal
 	if thermal == nil {
 		return nil, refuse(http.StatusNotFound, "there is no estimate of heat, since there is no thermal block")
 	}
@@ -45,7 +45,7 @@ func getHeat(c *call) (any, error) {
 			continue
 		}
 		if celsius, known := h.InletOf(slot.Nodes[0]); known {
-			shown.Slots = append(shown.Slots, slotJSON{slot.Name, fleet.FoldHosts(c.site.Fleet.Names(slot.Nodes)), celsius})
+			shown.Slots = append(shown.Slots, slotJSON{slot.Name, fleet.FoldHosts(c.site.Config.Fleet.Names(slot.Nodes)), celsius})
 		}
 	}
 	return shown, nil

@@ -18,9 +18,12 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/daemon"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers/all"
@@ -46,8 +49,8 @@ thermal {
   matrix   = "0 0.01\n0 0.1"
 }`
 
-// api is a daemon on loopback. The token of each of its callers is made from the name.
-type api struct {
+// testAPI is a daemon on loopback. The token of each of its callers is made from the name.
+type testAPI struct {
 	*Server
 	t        *testing.T
 	url      string
@@ -63,7 +66,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newAPI(t *testing.T, options Options) *api {
+func newAPI(t *testing.T, options Options) *testAPI {
 	t.Helper()
 	ctx, dir := context.Background(), t.TempDir()
 	stateDir, tokens := filepath.Join(dir, "state"), ""
@@ -74,7 +77,7 @@ func newAPI(t *testing.T, options Options) *api {
 	must(t, os.WriteFile(options.TokenFile, []byte(tokens), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "main.hcl"), fmt.Appendf(nil, "%s\nsettings { state_dir = %q }", nodes, stateDir), 0o600))
 
-	a, input := &api{t: t, managers: &fakeManagers{}}, config.Input{Dir: dir}
+	a, input := &testAPI{t: t, managers: &fakeManagers{}}, config.Input{Dir: dir}
 	for _, kind := range all.Kinds() {
 		input.Kinds = append(input.Kinds, kind.ProviderKind)
 	}
@@ -90,8 +93,8 @@ func newAPI(t *testing.T, options Options) *api {
 	must(t, store.Close())
 	d, err := daemon.New(ctx, daemon.Options{
 		Load: loader.Accepted,
-		Open: func(ctx context.Context, source *accepted.Source, site *config.Site, _ *cluster.Member) (*control.Site, error) {
-			return control.Open(ctx, site, control.Options{Source: source, Dir: dir, Kinds: all.Kinds(), User: "daemon", Now: time.Now})
+		Open: func(ctx context.Context, source *accepted.Source, site *config.Site, _ *cluster.Member) (*control.Controller, error) {
+			return control.Open(ctx, site, workspace.Options{Source: source, Dir: dir, Kinds: all.Kinds(), User: "daemon", Now: time.Now})
 		},
 		NewManagers: a.managers.make, Interval: time.Hour, Log: slog.New(slog.DiscardHandler),
 	})
@@ -113,7 +116,7 @@ func newAPI(t *testing.T, options Options) *api {
 }
 
 // send takes headers as names and values in turn.
-func (a *api) send(who, route, body string, headers ...string) *http.Response {
+func (a *testAPI) send(who, route, body string, headers ...string) *http.Response {
 	a.t.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(a.t.Context(), method, a.url+path, strings.NewReader(body))
@@ -134,7 +137,7 @@ func (a *api) send(who, route, body string, headers ...string) *http.Response {
 	return response
 }
 
-func (a *api) want(status int, who, route, body string, headers ...string) string {
+func (a *testAPI) want(status int, who, route, body string, headers ...string) string {
 	a.t.Helper()
 	response := a.send(who, route, body, headers...)
 	defer response.Body.Close()
@@ -178,8 +181,8 @@ func (f *fakeManagers) history() string {
 	return strings.Join(f.calls, "; ")
 }
 
-func (f *fakeManagers) make(_ context.Context, site *control.Site, _ bool) (daemon.Managers, error) {
-	f.heat = planner.EstimateHeat(site.Fleet, site.Thermal, slices.Repeat([]fleet.Milliwatts{10_000}, len(site.Fleet.Nodes)))
+func (f *fakeManagers) make(_ context.Context, site *workspace.Workspace, _ bool) (daemon.Managers, error) {
+	f.heat = planner.EstimateHeat(site.Config.Fleet, site.Config.Thermal, slices.Repeat([]fleet.Milliwatts{10_000}, len(site.Config.Fleet.Nodes)))
 	if f.refusals > 0 {
 		f.refusals--
 		return nil, engine.ErrInvalid
@@ -195,9 +198,9 @@ func (f *fakeManagers) Run(ctx context.Context, decided func(engine.Decision)) e
 	return f.record("ended")
 }
 
-func (f *fakeManagers) Observed(*control.Observation) {}
+func (f *fakeManagers) Observed(*observe.Observation) {}
 
-func (f *fakeManagers) Rehearsed() map[string]state.Manager { return nil }
+func (f *fakeManagers) DryRunState() map[string]state.Manager { return nil }
 
 func (f *fakeManagers) Heat() (planner.Heat, bool) { return f.heat, true }
 
@@ -234,3 +237,5 @@ func (f *fakeManagers) Raise(_ context.Context, user, name, event string) error 
 	}
 	return f.record(user, "raise", name)
 }
+
+func (*fakeManagers) Problems() []problem.Problem { return nil }

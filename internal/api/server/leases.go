@@ -9,8 +9,9 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 type leaseJSON struct {
@@ -69,24 +70,17 @@ type grantedJSON struct {
 }
 
 func request(c *call, body leaseRequest) (_ any, err error) {
-	asked := control.LeaseRequest{Count: body.Count, From: body.From, Kind: body.Kind, Shared: body.Shared, Reason: string(body.Reason), Owner: string(body.Owner)}
+	asked := ledger.LeaseRequest{Count: body.Count, From: body.From, Kind: body.Kind, Shared: body.Shared, Reason: string(body.Reason), Owner: string(body.Owner)}
 	if asked.Term, err = term(body.Seconds); err != nil {
 		return nil, err
 	}
-	switch {
-	case body.Count == 0 && body.From == "" && body.Kind == "":
-		asked.Nodes, err = c.nodes(body.Nodes)
-	case body.Count < 1 || (body.From == "") == (body.Kind == "") || body.Nodes != "":
-		err = malformed("give nodes, or else a count of at least 1 with one of from and kind")
-	case body.From != "":
-		if asked.Nodes, err = control.FindPool(c.site.Fleet, body.From); err != nil {
-			err = malformed("%v", err)
-		}
+	switch picks := body.Count != 0 || body.From != "" || body.Kind != ""; {
+	case !picks && body.Nodes == "":
+		return nil, errNoNodes
+	case picks && (body.Count < 1 || (body.From == "") == (body.Kind == "") || body.Nodes != ""):
+		return nil, malformed("give nodes, or else a count of at least 1 with one of from and kind")
 	}
-	if err != nil {
-		return nil, err
-	}
-	lease, extended, err := c.site.Request(c.Context(), asked)
+	lease, extended, err := c.service.Request(c.Context(), []string{body.Nodes}, asked)
 	return grantedJSON{newLeaseJSON(lease), extended}, err
 }
 
@@ -103,12 +97,12 @@ type progressJSON struct {
 }
 
 func getLease(c *call) (any, error) {
-	lease, err := c.site.Lease(c.Context(), c.leaseID())
+	lease, err := ledger.FindLease(c.Context(), c.site, c.leaseID())
 	if err != nil {
 		return nil, err
 	}
-	pending, fault := c.site.Pending(c.Context(), lease)
-	progress := progressJSON{leaseJSON: newLeaseJSON(lease), Ready: fault == nil && len(pending) == 0, Pending: fleet.FoldHosts(c.site.Fleet.Names(pending))}
+	pending, fault := ledger.PendingNodes(c.Context(), c.site, lease, false)
+	progress := progressJSON{leaseJSON: newLeaseJSON(lease), Ready: fault == nil && len(pending) == 0, Pending: fleet.FoldHosts(c.site.Config.Fleet.Names(pending))}
 	if fault != nil {
 		progress.Fault = fault.Error()
 	}
@@ -116,11 +110,11 @@ func getLease(c *call) (any, error) {
 }
 
 func endLease(c *call, _ empty) (any, error) {
-	lease, err := c.site.OwnLease(c.Context(), c.leaseID())
+	lease, err := ledger.OwnLease(c.Context(), c.site, c.leaseID())
 	if err != nil {
 		return nil, err
 	}
-	return changedJSON{Nodes: lease.Nodes}, c.site.EndKept(c.Context(), lease)
+	return changedJSON{Nodes: lease.Nodes}, c.service.EndKept(c.Context(), lease)
 }
 
 type releaseRequest struct {
@@ -137,8 +131,8 @@ func release(c *call, body releaseRequest) (any, error) {
 	if !body.All {
 		lists = []string{body.Nodes}
 	}
-	released, err := c.site.Release(c.Context(), lists, body.Owner)
-	return changedJSON{Nodes: orEmpty(released)}, err
+	released, err := c.service.Release(c.Context(), lists, body.Owner)
+	return changedJSON{Nodes: collect.OrEmpty(released)}, err
 }
 
 type keepRequest struct {
@@ -165,21 +159,16 @@ func keep(c *call, body keepRequest) (any, error) {
 	if body.Nodes != "" {
 		lists = []string{body.Nodes}
 	}
-	ids, err := control.FindWrapped(c.site.Fleet, body.Hosts, lists)
-	err = c.site.TellOfVMs(c.Context(), err)
-	if err != nil {
-		return nil, malformed("%v", err)
+	lease, err := c.service.KeepOnce(c.Context(), body.Command, body.Hosts, lists)
+	if len(lease.Nodes) == 0 {
+		return keptJSON{}, err
 	}
-	if len(ids) == 0 {
-		return keptJSON{}, nil
-	}
-	lease, err := c.site.As(c.name, body.Command, c.site.Admin).TakeKept(c.Context(), ids)
 	return keptJSON{new(newLeaseJSON(lease))}, err
 }
 
 // keptLease refuses any other, whose term max_lease bounds.
 func (c *call) keptLease() (state.Lease, error) {
-	lease, err := c.site.OwnLease(c.Context(), c.leaseID())
+	lease, err := ledger.OwnLease(c.Context(), c.site, c.leaseID())
 	if err == nil && (!commandName.MatchString(lease.Keeper) || lease.Job != "") {
 		err = refuse(http.StatusConflict, "lease %d is not kept by a command", lease.ID)
 	}
@@ -189,7 +178,7 @@ func (c *call) keptLease() (state.Lease, error) {
 func renew(c *call, _ empty) (any, error) {
 	lease, err := c.keptLease()
 	if err == nil {
-		lease, err = c.site.RenewKept(c.Context(), lease.ID)
+		lease, err = ledger.RenewKept(c.Context(), c.site, lease.ID)
 	}
 	return newLeaseJSON(lease), err
 }
@@ -207,5 +196,5 @@ func keepForJob(c *call, body jobRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return empty{}, c.site.KeepForJob(c.Context(), lease, body.Kind, body.Job)
+	return empty{}, c.service.KeepForJob(c.Context(), lease, body.Kind, body.Job)
 }

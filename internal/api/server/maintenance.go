@@ -1,11 +1,10 @@
 package server
 
 import (
-	"errors"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 func getHolds(c *call) (any, error) {
@@ -27,10 +26,6 @@ func getHolds(c *call) (any, error) {
 	return map[string][]holdJSON{"holds": holds}, nil
 }
 
-func (c *call) changed(ids, doubtful []fleet.NodeID) changedJSON {
-	return changedJSON{orEmpty(c.site.Fleet.Names(ids)), c.site.Fleet.Names(doubtful)}
-}
-
 type holdRequest struct {
 	Nodes  string `json:"nodes"`
 	Absent bool   `json:"absent"`
@@ -41,16 +36,8 @@ func hold(c *call, body holdRequest) (any, error) {
 	if body.Nodes == "" {
 		return nil, errNoNodes
 	}
-	held, running, err := c.site.Hold(c.Context(), []string{body.Nodes}, body.Absent, string(body.Reason))
-	return changedJSON{held, running}, malformedNames(err)
-}
-
-// malformedNames blames the caller for a host list that does not parse or that names no node.
-func malformedNames(err error) error {
-	if errors.As(err, new(control.NamesError)) {
-		return malformed("%v", err)
-	}
-	return err
+	held, running, err := c.service.Hold(c.Context(), []string{body.Nodes}, body.Absent, string(body.Reason))
+	return changedJSON{held, running}, err
 }
 
 type nodesRequest struct {
@@ -61,8 +48,8 @@ func unhold(c *call, body nodesRequest) (any, error) {
 	if body.Nodes == "" {
 		return nil, errNoNodes
 	}
-	freed, err := c.site.Unhold(c.Context(), []string{body.Nodes})
-	return changedJSON{orEmpty(freed), nil}, malformedNames(err)
+	freed, err := c.service.Unhold(c.Context(), []string{body.Nodes})
+	return changedJSON{collect.OrEmpty(freed), nil}, err
 }
 
 type markRequest struct {
@@ -78,12 +65,11 @@ func mark(c *call) (any, error) {
 		if err != nil {
 			return nil, malformed("power is on, off or unknown")
 		}
-		ids, err := c.nodes(body.Nodes)
-		if err != nil {
-			return nil, err
+		if body.Nodes == "" {
+			return nil, errNoNodes
 		}
-		readable, err := c.site.Mark(c.Context(), ids, power)
-		return c.changed(ids, readable), err
+		marked, readable, err := c.service.Mark(c.Context(), []string{body.Nodes}, power)
+		return changedJSON{marked, readable}, err
 	})(c)
 }
 
@@ -104,7 +90,7 @@ func pause(c *call, body pauseRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	paused, err := c.site.Pause(c.Context(), length, string(body.Reason))
+	paused, err := c.service.Pause(c.Context(), length, string(body.Reason))
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +103,6 @@ type unpausedJSON struct {
 }
 
 func unpause(c *call, _ empty) (any, error) {
-	wasPaused, frozen, err := c.site.Unpause(c.Context())
+	wasPaused, frozen, err := c.service.Unpause(c.Context())
 	return unpausedJSON{wasPaused, frozen}, err
 }

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 type managersJSON struct {
@@ -12,7 +13,7 @@ type managersJSON struct {
 
 // withoutNulls keeps the document's promise of lists and maps.
 func withoutNulls(s engine.Status) engine.Status {
-	s.Children, s.Peers, s.Decisions = orEmpty(s.Children), orEmpty(s.Peers), orEmpty(s.Decisions)
+	s.Children, s.Peers, s.Decisions = collect.OrEmpty(s.Children), collect.OrEmpty(s.Peers), collect.OrEmpty(s.Decisions)
 	if s.Sensors == nil {
 		s.Sensors = map[string]engine.Reading{}
 	}
@@ -73,5 +74,5 @@ func leave(c *call, _ empty) (any, error) {
 }
 
 func getDecisions(c *call) (any, error) {
-	return map[string][]engine.Decision{"decisions": c.daemon.Decisions()}, nil
+	return map[string][]engine.Decision{"decisions": c.daemon.Board.Decisions()}, nil
 }

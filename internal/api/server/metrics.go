@@ -3,25 +3,28 @@ package server
 import (
 	runtimemetrics "runtime/metrics"
 
-	"github.com/napctl/napctl/internal/api/metrics"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/napctl/napctl/internal/api/metrics"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/problem"
 )
 
 // countVMs gives zeros too, so that no series comes and goes.
-func countVMs(s *metrics.Set, vms []control.VM) {
+func countVMs(s *metrics.Set, vms []observe.VM) {
 	type kind struct {
-		origin control.Origin
-		state  control.VMState
+		origin observe.Origin
+		state  observe.VMState
 	}
 	counts := map[kind]float64{}
 	for i := range vms {
 		counts[kind{vms[i].Origin, vms[i].State}]++
 	}
-	for _, origin := range []control.Origin{control.Declared, control.Submitted, control.Adopted, control.Foreign} {
-		for _, state := range []control.VMState{control.VMRunning, control.VMActive, control.VMOff, control.VMUnknown} {
+	for _, origin := range []observe.Origin{observe.Declared, observe.Submitted, observe.Adopted, observe.Foreign} {
+		for _, state := range []observe.VMState{observe.VMRunning, observe.VMActive, observe.VMOff, observe.VMUnknown} {
 			labels := prometheus.Labels{"origin": string(origin), "state": string(state)}
 			s.Add(prometheus.GaugeValue, "vms", "VMs by origin and state.", counts[kind{origin, state}], labels)
 		}
@@ -30,17 +33,18 @@ func countVMs(s *metrics.Set, vms []control.VM) {
 
 func getMetrics(c *call) (any, error) {
 	var s metrics.Set
-	health, plan := c.daemon.Health(), c.daemon.Plan()
+	health, plan := c.daemon.Board.Health(), c.daemon.Board.Plan()
 	// Where the state cannot be read the fleet is left out, since zeros would pass for one with nothing wrong.
 	status, err := c.recall()
 	if err == nil {
 		s.Nodes(control.Round{Observation: status.Observation}.Metrics(status.Fleet))
 		s.Paused(status.Paused != "")
-		if c.site.Placement != nil {
+		if c.site.Config.Placement != nil {
 			countVMs(&s, status.VMs)
 		}
 	}
-	s.Problems(len(plan.Unmet), len(plan.Hazards))
+	s.Problems(problem.Count(c.daemon.Board.Problems()))
+	s.Plan(len(plan.Unmet), len(plan.Hazards))
 	s.Gauge("steps_under_way", "Steps that have begun and not ended.", float64(plan.UnderWay))
 	s.Flag("failing", "1 if the last observation or round failed, else 0.", err != nil || health.Fault() != "")
 	s.Flag("reload_failed", "1 if the last reload was refused, else 0.", health.ReloadError != "")

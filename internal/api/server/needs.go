@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
@@ -30,15 +30,15 @@ func getNeeds(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ledger, err := c.site.ReadLedger(c.Context())
+	stored, err := c.site.ReadLedger(c.Context())
 	if err != nil {
 		return nil, err
 	}
-	f, needs := c.site.Fleet, map[string]needJSON{}
-	for kind, need := range control.NeedsOf(&f.Nodes[id]) {
+	f, needs := c.site.Config.Fleet, map[string]needJSON{}
+	for kind, need := range ledger.NeedsOf(&f.Nodes[id]) {
 		shown := needJSON{Text: views.NeedText(f, *need), Nodes: nodeset.Fold(f, slices.Collect((*need).Names()))}
-		if i := c.site.FindOverlay(ledger, f.Nodes[id].Name, kind); i >= 0 {
-			shown.Overlay = new(overlayJSON(ledger.Overlays[i]))
+		if i := ledger.FindOverlay(c.site, stored, f.Nodes[id].Name, kind); i >= 0 {
+			shown.Overlay = new(overlayJSON(stored.Overlays[i]))
 		}
 		needs[kind] = shown
 	}

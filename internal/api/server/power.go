@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/history"
 )
 
 type powerJSON struct {
@@ -24,14 +25,14 @@ func getPower(c *call) (any, error) {
 	if q.err != nil {
 		return nil, q.err
 	}
-	samples, err := c.site.Draws(c.Context(), time.Duration(seconds)*time.Second, n)
+	samples, err := history.Samples(c.Context(), c.site, time.Duration(seconds)*time.Second, n)
 	shown := make([]sampleJSON, len(samples))
 	for i, sample := range samples {
 		shown[i] = sampleJSON{sample.Time, sample.Draw.Watts(), sample.On}
 	}
 	var allOn fleet.Milliwatts
-	for i := range c.site.Fleet.Nodes {
-		allOn += c.site.Fleet.Nodes[i].Watts
+	for i := range c.site.Config.Fleet.Nodes {
+		allOn += c.site.Config.Fleet.Nodes[i].Watts
 	}
 	return powerJSON{allOn.Watts(), shown}, err
 }

@@ -17,7 +17,7 @@ func TestEventsFollowARequestAndADecision(t *testing.T) {
 	// So take the place of any that the daemon's start has left due, and wait for its round.
 	_, o, err := a.daemon.Observe(t.Context(), nil)
 	must(t, err)
-	for deadline := time.Now().Add(time.Minute); a.daemon.Health().FullRound.Before(o.At.Add(o.Took)); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); a.daemon.Board.Health().FullRound.Before(o.At.Add(o.Took)); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("no full round has followed the observation")
 		}

@@ -5,7 +5,8 @@ import (
 	"net/http"
 
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/state"
 )
 
@@ -21,7 +22,7 @@ func (c *call) vm(name string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	vm, found := control.FindVM(status.VMs, name)
+	vm, found := observe.FindVM(status.VMs, name)
 	if !found {
 		return nil, refuse(http.StatusNotFound, "no VM is named %.80q", name)
 	}
@@ -44,7 +45,7 @@ func submitVM(c *call, body vmRequest) (any, error) {
 		}
 	}
 	submission := state.Submission{Name: body.Name, Size: views.InThousandths(body.Size), Hosts: body.Hosts, Pinned: body.Pinned, Apart: body.Apart}
-	if _, err := c.site.SubmitVM(c.Context(), submission); err != nil {
+	if _, err := ledger.SubmitVM(c.Context(), c.site, submission); err != nil {
 		return nil, err
 	}
 	vm, err := c.vm(body.Name)
@@ -55,5 +56,5 @@ func submitVM(c *call, body vmRequest) (any, error) {
 }
 
 func removeVM(c *call, _ empty) (any, error) {
-	return empty{}, c.site.RemoveVM(c.Context(), c.PathValue("name"))
+	return empty{}, ledger.RemoveVM(c.Context(), c.site, c.PathValue("name"))
 }

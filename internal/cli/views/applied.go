@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/planner"
 )
 
 // Applied sums up an apply.
-func (t Text) Applied(proposal *control.Proposal, result *control.Result, _ time.Duration) error {
+func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Duration) error {
 	if len(proposal.Steps)+len(result.Ended)+len(result.Held) == 0 {
 		if proposal.Accepts && proposal.Observation.HasPendingChange() {
 			return t.say("The change is accepted.")
@@ -93,7 +94,7 @@ var wordsOf = map[planner.Action]struct{ noun, gerund, done string }{
 	planner.SetQuota: {"quota change", "setting its quota", "quota set"},
 }
 
-func whyLeftOn(result *control.Result, id fleet.NodeID) string {
+func whyLeftOn(result *run.Result, id fleet.NodeID) string {
 	if detail := result.Final.Why[id].Detail; detail != "" {
 		return detail
 	}
@@ -130,7 +131,7 @@ type resultJSON struct {
 }
 
 // Applied writes the plan and what became of it.
-func (j JSON) Applied(p *control.Proposal, result *control.Result, loadTook time.Duration) error {
+func (j JSON) Applied(p *propose.Proposal, result *run.Result, loadTook time.Duration) error {
 	f := p.Input.Fleet
 	document := appliedJSON{
 		FormatVersion: formatVersion,

@@ -1,14 +1,12 @@
 package views
 
-import (
-	"github.com/napctl/napctl/internal/control"
-)
+import "github.com/napctl/napctl/internal/control/diagnose"
 
 // connectionRow is what blocks have in common that share a line. name is set for a block that is no node's.
 type connectionRow struct{ result, name, block, detail string }
 
 // connections gives one line to the blocks that fared alike, and one to those that have the same warning.
-func (p *page) connections(all []control.Connection) {
+func (p *page) connections(all []diagnose.Connection) {
 	var rows []connectionRow
 	names := map[connectionRow][]string{}
 	add := func(row connectionRow, name string) {
@@ -48,11 +46,11 @@ func (p *page) connections(all []control.Connection) {
 	p.connectionCounts(all)
 }
 
-func (p *page) connectionCounts(all []control.Connection) {
+func (p *page) connectionCounts(all []diagnose.Connection) {
 	counts, warnings, ending := map[bool]int{}, 0, ""
 	for _, c := range all {
 		warnings += len(c.Warnings)
-		if c.Fault != control.Untried {
+		if c.Fault != diagnose.Untried {
 			counts[c.HasFailed()]++
 		}
 	}
@@ -63,19 +61,19 @@ func (p *page) connectionCounts(all []control.Connection) {
 }
 
 type connectionJSON struct {
-	Name     string        `json:"name"`
-	Block    string        `json:"block,omitempty"`
-	OK       bool          `json:"ok"`
-	Fault    control.Fault `json:"fault,omitempty"`
-	Detail   string        `json:"detail,omitempty"`
-	Warnings []string      `json:"warnings,omitempty"`
+	Name     string         `json:"name"`
+	Block    string         `json:"block,omitempty"`
+	OK       bool           `json:"ok"`
+	Fault    diagnose.Fault `json:"fault,omitempty"`
+	Detail   string         `json:"detail,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
 }
 
-func newConnectionJSON(c control.Connection) connectionJSON {
+func newConnectionJSON(c diagnose.Connection) connectionJSON {
 	return connectionJSON{c.Name, c.Block, c.Fault == "", c.Fault, c.Detail, c.Warnings}
 }
 
-func newConnectionsJSON(all []control.Connection) (out []connectionJSON) {
+func newConnectionsJSON(all []diagnose.Connection) (out []connectionJSON) {
 	for _, c := range all {
 		out = append(out, newConnectionJSON(c))
 	}

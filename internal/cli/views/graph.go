@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
 )
 
 // Graph is a fleet's needs, with nodes that are alike folded into one vertex.
@@ -40,7 +40,7 @@ type graphBuilder struct {
 }
 
 // NewGraph draws a fleet.
-func NewGraph(f *fleet.Fleet, demands []fleet.Demand, o *control.Observation) *Graph {
+func NewGraph(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) *Graph {
 	b := &graphBuilder{
 		Graph:    Graph{FormatVersion: formatVersion, Vertices: []vertex{}, Edges: []edge{}},
 		vertexOf: make([]string, len(f.Nodes)), choices: map[*fleet.Need]string{}, drawn: map[edge]bool{},
@@ -72,7 +72,7 @@ type likeness struct {
 	namedBy int
 }
 
-func foldAlike(f *fleet.Fleet, demands []fleet.Demand, o *control.Observation) groups[likeness] {
+func foldAlike(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) groups[likeness] {
 	var (
 		namedBy = make([]int, len(f.Nodes))
 		sets    int

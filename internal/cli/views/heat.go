@@ -6,7 +6,8 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -16,7 +17,7 @@ const hottestShown = 10
 func loadShare(load float64) string { return fmt.Sprintf("%.4g%% load", 100*load) }
 
 // Estimate shows the power, and the hottest inlets.
-func (t Text) Estimate(e *control.Estimate) error {
+func (t Text) Estimate(e *observe.Estimate) error {
 	p := t.page()
 	p.line("%s\n", bold.Render(fmt.Sprintf("Estimated power with %d of %s on, at %s:", len(e.On), count(len(e.Draws), "node"), loadShare(e.Load))))
 	rows := [][]string{{"IT", watts(e.ITWatts)}}
@@ -55,7 +56,7 @@ func (p *page) inlets(slots []slotJSON) {
 }
 
 // cooling ends a plan's totals.
-func (p *page) cooling(proposal *control.Proposal) {
+func (p *page) cooling(proposal *propose.Proposal) {
 	c := proposal.Cooling
 	if c == nil {
 		return
@@ -115,7 +116,7 @@ type slotJSON struct {
 	InletCelsius *float64 `json:"inlet_celsius"`
 }
 
-func newSlotsJSON(e *control.Estimate) []slotJSON {
+func newSlotsJSON(e *observe.Estimate) []slotJSON {
 	if e.Thermal == nil {
 		return []slotJSON{}
 	}
@@ -134,7 +135,7 @@ func newSlotsJSON(e *control.Estimate) []slotJSON {
 }
 
 // Estimate writes the power, and each slot in the matrix's order.
-func (j JSON) Estimate(e *control.Estimate) error {
+func (j JSON) Estimate(e *observe.Estimate) error {
 	return j.write(struct {
 		FormatVersion int     `json:"format_version"`
 		Load          float64 `json:"load"`

@@ -5,23 +5,23 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/history"
 )
 
 const maxHistoryLines = 60
 
 // History gives one line to the deeds of one minute that differ only in their node, as long as that keeps each node's in order.
-func (t Text) History(deeds []control.Deed) error {
+func (t Text) History(deeds []history.HistoryEntry) error {
 	if len(deeds) == 0 {
 		return t.say("Nothing is in the history for that.")
 	}
 	type line struct {
-		control.Deed
+		history.HistoryEntry
 		nodes []string
 	}
 	var (
 		lines          []line
-		alike, lastFor = map[control.Deed]int{}, map[string]int{}
+		alike, lastFor = map[history.HistoryEntry]int{}, map[string]int{}
 	)
 	for _, deed := range deeds {
 		key := deed
@@ -34,7 +34,7 @@ func (t Text) History(deeds []control.Deed) error {
 			found = false
 		}
 		if !found {
-			i, alike[key], lines = len(lines), len(lines), append(lines, line{Deed: deed})
+			i, alike[key], lines = len(lines), len(lines), append(lines, line{HistoryEntry: deed})
 		}
 		lastFor[deed.Node] = i
 		if deed.Node != "" {
@@ -75,7 +75,7 @@ type deedJSON struct {
 }
 
 // History writes one entry for each deed.
-func (j JSON) History(deeds []control.Deed) error {
+func (j JSON) History(deeds []history.HistoryEntry) error {
 	entries := make([]deedJSON, len(deeds))
 	for i, deed := range deeds {
 		entries[i] = deedJSON(deed)

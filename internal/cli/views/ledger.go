@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // holderJSON is a lease without its nodes.
@@ -25,7 +25,7 @@ func newHolderJSON(lease *state.Lease) holderJSON {
 // Leased shows a lease that was granted or extended.
 func (t Text) Leased(lease state.Lease, extended, ready bool) error {
 	p := &page{full: true}
-	p.line("Lease %d: %s is %s.", lease.ID, p.fold(lease.Nodes), printable(control.DescribeLease(&lease)))
+	p.line("Lease %d: %s is %s.", lease.ID, p.fold(lease.Nodes), printable(lease.Describe()))
 	if ready {
 		p.line("%s", green.Render("Ready."))
 	} else if !extended && !t.Managed {
@@ -76,12 +76,12 @@ func (j JSON) Changed(_ NodeChange, names []string) error {
 	return j.write(struct {
 		FormatVersion int      `json:"format_version"`
 		Nodes         []string `json:"nodes"`
-	}{formatVersion, orEmpty(names)})
+	}{formatVersion, collect.OrEmpty(names)})
 }
 
 // Paused shows the pause.
 func (t Text) Paused(pause *state.Pause) error {
-	return t.say("Unattended switching is %s.", printable(control.DescribePause(pause)))
+	return t.say("Unattended switching is %s.", printable(pause.Describe()))
 }
 
 // Paused writes the pause.
@@ -139,7 +139,7 @@ func (j JSON) Imported(e *state.Export, dropped []string) error {
 		Leases        int      `json:"lease_count"`
 		Holds         int      `json:"hold_count"`
 		Dropped       []string `json:"dropped"`
-	}{formatVersion, len(e.Nodes), len(e.Ledger.Leases), len(e.Ledger.Holds), orEmpty(dropped)})
+	}{formatVersion, len(e.Nodes), len(e.Ledger.Leases), len(e.Ledger.Holds), collect.OrEmpty(dropped)})
 }
 
 // Adopted says which nodes changed hands.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Managers gives each a line, with its last decision.
@@ -39,7 +40,7 @@ func (j JSON) Managers(statuses []engine.Status) error {
 	return j.write(struct {
 		FormatVersion int             `json:"format_version"`
 		Managers      []engine.Status `json:"managers"`
-	}{formatVersion, orEmpty(statuses)})
+	}{formatVersion, collect.OrEmpty(statuses)})
 }
 
 // ManagerChanged takes a change that follows the manager's name in a sentence.

@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/napctl/napctl/internal/control"
+
+	"github.com/napctl/napctl/internal/control/propose"
 )
 
 // Markdown writes a plan for a merge request. Whatever a user or a device wrote
 // is inside code, where it can be neither markup nor a mention.
-func Markdown(out io.Writer, proposal *control.Proposal, full bool) error {
+func Markdown(out io.Writer, proposal *propose.Proposal, full bool) error {
 	p, notes := &page{full: full}, &page{full: full}
 	if len(proposal.Steps) == 0 {
 		p.line("### napctl plan: no changes")

@@ -8,6 +8,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // Members is the JSON of `status --members` and of the API.
@@ -48,10 +50,10 @@ func NewMembers(site *config.Site, m control.Members) Members {
 		} else if peer.Name == m.Leader {
 			role = "leader"
 		}
-		shown.Members = append(shown.Members, memberJSON{peer.Name, role, peer.Host, orEmpty(peer.Sites), orEmpty(peer.Groups), peer.Nodes, peer.Count})
+		shown.Members = append(shown.Members, memberJSON{peer.Name, role, peer.Host, collect.OrEmpty(peer.Sites), collect.OrEmpty(peer.Groups), peer.Nodes, peer.Count})
 	}
 	for _, c := range m.Fences {
-		shown.Fences = append(shown.Fences, fenceJSON{c.By, c.Action, c.VM, fleet.FoldHosts(c.Nodes), c.Since, control.FenceEnd(site, &c)})
+		shown.Fences = append(shown.Fences, fenceJSON{c.By, c.Action, c.VM, fleet.FoldHosts(c.Nodes), c.Since, c.Until})
 	}
 	return shown
 }
@@ -83,7 +85,7 @@ func (t Text) Members(m Members) error {
 	if len(m.Fences) > 0 {
 		var rows [][]string
 		for _, f := range m.Fences {
-			rows = append(rows, []string{printable(f.By), printable(strings.TrimSpace(f.Action + " " + f.VM)), p.clip(f.Nodes), "until " + control.FormatTime(f.Until)})
+			rows = append(rows, []string{printable(f.By), printable(strings.TrimSpace(f.Action + " " + f.VM)), p.clip(f.Nodes), "until " + timetext.Short(f.Until)})
 		}
 		p.line("\n%s", yellow.Render("Claimed, and may yet be sent (`napctl state unfence NAME` says that they will not):"))
 		p.table("  ", rows)

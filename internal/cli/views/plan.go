@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/planner"
 )
 
 // Plan shows the steps, and what they leave out.
-func (t Text) Plan(proposal *control.Proposal, _ time.Duration) error {
+func (t Text) Plan(proposal *propose.Proposal, _ time.Duration) error {
 	p := t.page()
 	if len(proposal.Steps) == 0 {
 		p.line("%s", bold.Render("No changes."))
@@ -62,20 +64,20 @@ func countSteps(steps []planner.Step) string {
 }
 
 // planNotes writes all that follows the steps.
-func (p *page) planNotes(proposal *control.Proposal) {
+func (p *page) planNotes(proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
-	if proposal.AllOff && !proposal.IsEmergency() {
+	if proposal.Mode == propose.AllOff {
 		p.line("\n%s", yellow.Render("This is --all-off: it sets aside every demand and lease, and applying it pauses the site."))
 	}
 	p.consequences(proposal)
 	p.hazards(f, proposal.Hazards)
 	p.unmet(proposal.Unmet)
-	p.troubles(proposal.Observation.Troubles)
+	p.problems(proposal.Observation.Problems)
 	p.exceptions(proposal)
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
 		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
 			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
-		if proposal.AllOff && !proposal.Observation.Ledger.Applied {
+		if proposal.StopsAll() && !proposal.Observation.Ledger.Applied {
 			p.line("--all-off spares them only because no apply has run in this directory, which may be the wrong one.\n" +
 				"After an apply that is no emergency, this one included, --all-off stops them too.")
 		}
@@ -89,7 +91,7 @@ func (p *page) planNotes(proposal *control.Proposal) {
 		p.line("Planned for %s.", proposal.At.Local().Format("Mon 2006-01-02 15:04 MST"))
 	}
 	if saved := proposal.Saved; saved != nil {
-		fate := "It can be applied once, until " + control.FormatTime(saved.Expires)
+		fate := "It can be applied once, until " + timetext.Short(saved.Expires)
 		if saved.Site == "" {
 			fate = "It is a what-if, and cannot be applied"
 		}
@@ -103,7 +105,7 @@ func (p *page) planNotes(proposal *control.Proposal) {
 }
 
 // consequences says what a stop or a restart takes down with it.
-func (p *page) consequences(proposal *control.Proposal) {
+func (p *page) consequences(proposal *propose.Proposal) {
 	if len(proposal.Dependents) > 0 {
 		p.line("\n%s %s", red.Render("Dependents that go down too:"), p.names(proposal.Input.Fleet, proposal.Dependents))
 	}
@@ -112,7 +114,7 @@ func (p *page) consequences(proposal *control.Proposal) {
 	}
 }
 
-func (p *page) hazards(f *fleet.Fleet, hazards []control.Hazard) {
+func (p *page) hazards(f *fleet.Fleet, hazards []propose.Hazard) {
 	if len(hazards) == 0 {
 		return
 	}
@@ -127,7 +129,7 @@ func (p *page) hazards(f *fleet.Fleet, hazards []control.Hazard) {
 	}
 }
 
-func (p *page) totals(proposal *control.Proposal) {
+func (p *page) totals(proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
 	p.line("")
 	if len(proposal.Steps) > 0 {
@@ -157,7 +159,7 @@ func (p *page) totals(proposal *control.Proposal) {
 	}
 }
 
-func quality(proposal *control.Proposal) string {
+func quality(proposal *propose.Proposal) string {
 	if !proposal.AimsAtMinimum() {
 		return "not a plan for the minimum"
 	}
@@ -175,9 +177,10 @@ func quality(proposal *control.Proposal) string {
 	return text
 }
 
-func (p *page) troubles(troubles []control.Trouble) {
-	for _, trouble := range troubles {
-		p.line("\n%s %s", yellow.Render(printable(trouble.Source)+":"), p.clip(trouble.Detail))
+func (p *page) problems(problems []problem.Problem) {
+	for _, found := range problems {
+		title := map[problem.Kind]string{problem.Unmet: "unmet demand ", problem.Hazard: "hazard "}[found.Kind] + found.Subject
+		p.line("\n%s %s", yellow.Render(printable(title)+":"), p.clip(found.Detail))
 	}
 }
 
@@ -190,7 +193,7 @@ func (p *page) unmet(unmet []planner.Unmet) {
 }
 
 // exceptions lists the nodes that the plan leaves otherwise than one would expect.
-func (p *page) exceptions(proposal *control.Proposal) {
+func (p *page) exceptions(proposal *propose.Proposal) {
 	var leftOn, unknown, assumed, degraded, drift groups[string]
 	for i, why := range proposal.Why {
 		id, node := fleet.NodeID(i), proposal.Observation.Nodes[i]

@@ -5,7 +5,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -31,26 +34,28 @@ type planJSON struct {
 	Breaks           []string          `json:"breaks"`
 	Paused           string            `json:"paused"`
 	Saved            *savedJSON        `json:"saved,omitempty"`
-	Troubles         []troubleJSON     `json:"troubles,omitempty"`
+	Problems         []problemJSON     `json:"troubles,omitempty"`
 	IfAdopted        savingJSON        `json:"if_adopted"`
 	Timings          timingsJSON       `json:"timings"`
 }
 
 type hazardJSON struct {
-	Name     control.HazardName `json:"name"`
+	Name     propose.HazardName `json:"name"`
 	Reason   string             `json:"reason"`
 	Stops    []string           `json:"stops"`
 	Withheld bool               `json:"withheld"`
 }
 
-type troubleJSON struct {
-	Source string `json:"source"`
-	Detail string `json:"reason"`
+// problemJSON is an item of a document's "troubles".
+type problemJSON struct {
+	Kind    problem.Kind `json:"kind"`
+	Subject string       `json:"source"`
+	Detail  string       `json:"reason"`
 }
 
-func newTroublesJSON(troubles []control.Trouble) (out []troubleJSON) {
-	for _, trouble := range troubles {
-		out = append(out, troubleJSON(trouble))
+func newProblemsJSON(problems []problem.Problem) (out []problemJSON) {
+	for _, p := range problems {
+		out = append(out, problemJSON{p.Kind, p.Subject, p.Detail})
 	}
 	return out
 }
@@ -130,11 +135,11 @@ type timingsJSON struct {
 }
 
 // Plan writes the plan.
-func (j JSON) Plan(p *control.Proposal, loadTook time.Duration) error {
+func (j JSON) Plan(p *propose.Proposal, loadTook time.Duration) error {
 	return j.write(newPlanJSON(p, loadTook))
 }
 
-func newPlanJSON(p *control.Proposal, loadTook time.Duration) planJSON {
+func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 	f := p.Input.Fleet
 	var cost *costJSON
 	if p.Cost != nil {
@@ -144,7 +149,7 @@ func newPlanJSON(p *control.Proposal, loadTook time.Duration) planJSON {
 	if p.Saved != nil {
 		saved = &savedJSON{p.Saved.ID, p.Saved.By, p.Saved.Created, p.Saved.Expires, p.Saved.Site == ""}
 	}
-	drift := slices.DeleteFunc(control.AllNodes(f), func(id fleet.NodeID) bool { return !p.Observation.Nodes[id].Drift })
+	drift := slices.DeleteFunc(nodeset.All(f), func(id fleet.NodeID) bool { return !p.Observation.Nodes[id].Drift })
 	var profit *profitJSON
 	if p.Profit != nil {
 		profit = &profitJSON{p.Profit.Net().Amount(), p.Profit.Revenue.Amount(), p.Profit.Power.Amount(), p.Profit.Penalties.Amount()}
@@ -152,12 +157,12 @@ func newPlanJSON(p *control.Proposal, loadTook time.Duration) planJSON {
 	return planJSON{
 		Placement:        p.HostNames(),
 		Profit:           profit,
-		Troubles:         newTroublesJSON(p.Observation.Troubles),
+		Problems:         newProblemsJSON(p.Observation.Problems),
 		Saved:            saved,
 		Hazards:          newHazardsJSON(f, p.Hazards),
 		Drift:            f.Names(drift),
 		Dependents:       f.Names(p.Dependents),
-		Breaks:           orEmpty(p.Breaks),
+		Breaks:           collect.OrEmpty(p.Breaks),
 		Paused:           p.Paused,
 		Cost:             cost,
 		Cooling:          newCoolingJSON(p.Cooling),
@@ -177,7 +182,7 @@ func newPlanJSON(p *control.Proposal, loadTook time.Duration) planJSON {
 	}
 }
 
-func newHazardsJSON(f *fleet.Fleet, hazards []control.Hazard) []hazardJSON {
+func newHazardsJSON(f *fleet.Fleet, hazards []propose.Hazard) []hazardJSON {
 	out := make([]hazardJSON, len(hazards))
 	for i, hazard := range hazards {
 		out[i] = hazardJSON{hazard.Name, hazard.Detail, f.Names(hazard.Stops), hazard.Withheld}
@@ -188,7 +193,7 @@ func newHazardsJSON(f *fleet.Fleet, hazards []control.Hazard) []hazardJSON {
 func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {
 	out := make([]stepJSON, len(steps))
 	for i, step := range steps {
-		out[i] = stepJSON{ID: step.ID, Action: step.Action, Cut: step.Cut, moveJSON: newMoveJSON(f, step), After: orEmpty(step.After), Reason: "joins other steps"}
+		out[i] = stepJSON{ID: step.ID, Action: step.Action, Cut: step.Cut, moveJSON: newMoveJSON(f, step), After: collect.OrEmpty(step.After), Reason: "joins other steps"}
 		if step.Action != planner.Wait {
 			out[i].Node, out[i].Reason = step.Subject(f), step.Reason.Describe(f)
 		}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -45,7 +45,7 @@ func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
 		waves[step.ID]++
 		row := stepRow{waves[step.ID], shownAction(step), step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
 		if step.Action.IsOfVM() {
-			row.cause, row.detail = planner.Placed, control.DescribeStep(f, step)
+			row.cause, row.detail = planner.Placed, propose.DescribeStep(f, step)
 		}
 		rows.addSubject(row, step)
 		rowOf[step.ID] = row
@@ -91,7 +91,7 @@ func (r *stepRows) lines(full bool) [][]stepRow {
 	return lines
 }
 
-func (p *page) stepTable(proposal *control.Proposal) (table [][]string) {
+func (p *page) stepTable(proposal *propose.Proposal) (table [][]string) {
 	f, rows := proposal.Input.Fleet, newStepRows(proposal.Input.Fleet, proposal.Steps)
 	for _, line := range rows.lines(p.full) {
 		var needers []fleet.NodeID

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/diagnose"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
 )
@@ -14,7 +14,7 @@ import (
 type Probe struct {
 	Version Version
 	Began   time.Time
-	Blocks  []control.Connection
+	Blocks  []diagnose.Connection
 	// Trace is in order of time. It is nil unless it was asked for.
 	Trace []trace.Event
 }

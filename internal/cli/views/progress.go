@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -127,7 +127,7 @@ func remarksOn(report executor.Report) string {
 func (p *Progress) describe(report executor.Report) string {
 	step, words := report.Step, wordsOf[report.Step.Action]
 	if step.Action.IsOfVM() {
-		words.gerund += " " + control.DescribeMove(p.fleet, step)
+		words.gerund += " " + propose.DescribeMove(p.fleet, step)
 	} else {
 		words.done = powerWord(report.Seen)
 	}
@@ -149,7 +149,7 @@ func (p *Progress) describe(report executor.Report) string {
 }
 
 // Draining says that no more steps will begin.
-func (p *Progress) Draining(underWay int, reason string) {
+func (p *Progress) WindingDown(underWay int, reason string) {
 	if reason != "" {
 		p.print(yellow.Render(fmt.Sprintf("No more steps begin: %s.", printable(reason))))
 		return

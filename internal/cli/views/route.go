@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // RouteDocument is the JSON of the way that a request took through the steering tree.
@@ -26,7 +27,7 @@ func NewRouteDocument(route *state.Route) *RouteDocument {
 	if route == nil {
 		return nil
 	}
-	document := &RouteDocument{Hops: []hopJSON{}, Changes: orEmpty(route.Changes), Refusals: route.Refusals}
+	document := &RouteDocument{Hops: []hopJSON{}, Changes: collect.OrEmpty(route.Changes), Refusals: route.Refusals}
 	for _, hop := range route.Hops {
 		document.Hops = append(document.Hops, hopJSON(hop))
 	}

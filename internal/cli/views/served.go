@@ -10,7 +10,11 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -32,15 +36,15 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	*s = Status{
-		Fleet: &fleet.Fleet{}, Observation: &control.Observation{Ledger: &state.Ledger{Observed: document.Observed}},
+		Fleet: &fleet.Fleet{}, Observation: &observe.Observation{Ledger: &state.Ledger{Observed: document.Observed}},
 		Paused: document.Paused, Cached: !document.Observed.IsZero(),
 	}
-	for _, trouble := range document.Troubles {
-		s.Troubles = append(s.Troubles, control.Trouble(trouble))
+	for _, p := range document.Problems {
+		s.Problems = append(s.Problems, problem.New(p.Kind, p.Subject, p.Detail))
 	}
 	milliwatts := func(watts float64) fleet.Milliwatts { return fleet.Milliwatts(math.Round(watts * 1000)) }
 	for _, entry := range document.Nodes {
-		node := control.Node{
+		node := observe.Node{
 			Power: entry.Power, Since: entry.Since, Assumed: entry.Assumed, Ready: entry.Ready, Degraded: entry.Degraded, Drift: entry.Drift, Note: entry.Reason,
 		}
 		node.Measured.InletCelsius = entry.Inlet
@@ -60,7 +64,7 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 	for i := range document.VMs {
 		s.VMs = append(s.VMs, document.VMs[i].vm())
 	}
-	s.Shown = control.AllNodes(s.Fleet)
+	s.Shown = nodeset.All(s.Fleet)
 	return nil
 }
 
@@ -109,7 +113,7 @@ func NewOverview(s Status) Overview {
 	overview := Overview{s.Ledger.Observed, s.Paused, m.Draw.Watts(), m.AllOnDraw.Watts(), m.On, m.Off, m.Unknown, []groupJSON{}}
 	for _, k := range alike.keys {
 		names := s.Fleet.Names(alike.nodes[k])
-		overview.Groups = append(overview.Groups, groupJSON{k.rack, k.power, orEmpty(strings.Fields(k.flags)), k.holder, fleet.FoldHosts(names), names})
+		overview.Groups = append(overview.Groups, groupJSON{k.rack, k.power, collect.OrEmpty(strings.Fields(k.flags)), k.holder, fleet.FoldHosts(names), names})
 	}
 	return overview
 }

@@ -1,6 +1,10 @@
 package views
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/napctl/napctl/internal/util/collect"
+)
 
 // Initialised says what was written, and what to do next.
 func (t Text) Initialised(dir string, paths []string) error {
@@ -38,7 +42,7 @@ func (j JSON) files(paths []string) error {
 	return j.write(struct {
 		FormatVersion int      `json:"format_version"`
 		Files         []string `json:"files"`
-	}{formatVersion, orEmpty(paths)})
+	}{formatVersion, collect.OrEmpty(paths)})
 }
 
 // Version says which build this is.

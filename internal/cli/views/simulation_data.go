@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/simulate"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 type runJSON struct {
@@ -82,7 +83,7 @@ func newRunJSON(r *simulate.Result) runJSON {
 		ITKWh: rounded(r.ITKWh), CoolingKWh: rounded(r.CoolingKWh), MeanWatts: rounded(r.MeanWatts()),
 		Money: ifKnown(r.Money, r.HasMoney), Currency: r.Currency, CO2Kg: ifKnown(r.CO2Kg, r.HasCO2),
 		Crossings: r.RedLineCrossings, OverRedLine: rounded(r.OverRedLine.Seconds()),
-		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: []partJSON{}, Notes: orEmpty(notesOfRun(r)),
+		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: []partJSON{}, Notes: collect.OrEmpty(notesOfRun(r)),
 	}
 	if v := r.VMs; hasVMs(r) {
 		run.VMs = &vmsJSON{

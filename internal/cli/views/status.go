@@ -8,29 +8,38 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/planner"
 )
 
 // Status is some nodes and VMs of an observation.
 type Status struct {
 	Fleet *fleet.Fleet
-	*control.Observation
+	*observe.Observation
 	Shown []fleet.NodeID
-	VMs   []control.VM
+	VMs   []observe.VM
 	// Paused, if set, says why nothing is switched unattended.
 	Paused string
 	// Cached says that no device was read.
 	Cached bool
 }
 
-// NewStatus has all of them.
-func NewStatus(site *config.Site, o *control.Observation) Status {
+// NewStatus has every node and VM.
+func NewStatus(site *config.Site, o *observe.Observation, cached bool) Status {
 	vms := o.VMs(site)
 	return Status{
-		Fleet: site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: control.AllNodes(site.Fleet), VMs: vms,
-		Paused: control.Paused(site, o.Ledger, o.At),
+		Fleet: site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: nodeset.All(site.Fleet), VMs: vms,
+		Paused: workspace.PauseReason(site, o.Ledger, o.At), Cached: cached,
 	}
+}
+
+// Select narrows the status to a selection from some host lists.
+func (s Status) Select(selection observe.Selection, lists []string) (_ Status, err error) {
+	s.Shown, s.VMs, err = selection.Pick(s.Fleet, s.Observation, s.VMs, lists)
+	return s, err
 }
 
 type statusRow struct {
@@ -54,9 +63,9 @@ func (t Text) Status(s Status) error {
 		p.full = true
 	}
 	if s.Cached && !s.Ledger.Observed.IsZero() {
-		p.line("The devices were last read on %s.", control.FormatTime(s.Ledger.Observed))
+		p.line("The devices were last read on %s.", timetext.Short(s.Ledger.Observed))
 	}
-	p.troubles(s.Troubles)
+	p.problems(s.Problems)
 	if s.Paused != "" {
 		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
 	}
@@ -87,7 +96,7 @@ func (p *page) nodes(s Status) {
 	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
 }
 
-func newStatusRow(declared *fleet.Node, node control.Node, status planner.Status) statusRow {
+func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status) statusRow {
 	row := statusRow{power: node.Power, ready: "-", notes: statusNotes(declared, node, status)}
 	if node.Ready {
 		row.ready = "yes"
@@ -106,13 +115,13 @@ func newStatusRow(declared *fleet.Node, node control.Node, status planner.Status
 		holders, dates = []string{node.Hold.By}, []string{"unhold"}
 	}
 	for _, lease := range node.Leases {
-		holders, dates = append(holders, lease.Owner), append(dates, control.FormatTime(lease.Until))
+		holders, dates = append(holders, lease.Owner), append(dates, timetext.Short(lease.Until))
 	}
 	row.holder, row.until = strings.Join(holders, ", "), strings.Join(dates, ", ")
 	return row
 }
 
-func statusNotes(declared *fleet.Node, node control.Node, status planner.Status) string {
+func statusNotes(declared *fleet.Node, node observe.Node, status planner.Status) string {
 	var notes []string
 	note := func(applies bool, text string) {
 		if applies && text != "" {
@@ -125,10 +134,10 @@ func statusNotes(declared *fleet.Node, node control.Node, status planner.Status)
 	note(node.Degraded, "degraded")
 	note(node.Assumed, "assumed")
 	if node.Drift {
-		notes = append(notes, "drift: found switched on "+control.FormatTime(node.Since))
+		notes = append(notes, "drift: found switched on "+timetext.Short(node.Since))
 	}
 	if node.Hold != nil {
-		notes = append(notes, control.DescribeHold(node.Hold))
+		notes = append(notes, node.Hold.Describe())
 	}
 	for _, lease := range node.Leases {
 		note(lease.Shared, "shared")
@@ -142,7 +151,7 @@ type statusJSON struct {
 	FormatVersion int              `json:"format_version"`
 	Observed      time.Time        `json:"observed,omitzero"`
 	Paused        string           `json:"paused"`
-	Troubles      []troubleJSON    `json:"troubles,omitempty"`
+	Problems      []problemJSON    `json:"troubles,omitempty"`
 	Nodes         []nodeStatusJSON `json:"nodes"`
 	VMs           []VMDocument     `json:"vms"`
 }
@@ -177,7 +186,7 @@ type holdJSON struct {
 func (j JSON) Status(s Status) error { return j.write(s.document()) }
 
 func (s Status) document() statusJSON {
-	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Troubles: newTroublesJSON(s.Troubles), Nodes: make([]nodeStatusJSON, len(s.Shown))}
+	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Problems: newProblemsJSON(s.Problems), Nodes: make([]nodeStatusJSON, len(s.Shown))}
 	document.VMs = VMDocuments(s.VMs...)
 	if s.Cached {
 		document.Observed = s.Ledger.Observed

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Timeline shows each instant at which something changes, and the energy of the whole.
-func (t Text) Timeline(timeline *control.Timeline) error {
+func (t Text) Timeline(timeline *propose.Timeline) error {
 	const layout = "Mon Jan 2 15:04"
 	p, f := t.page(), timeline.Fleet
 	p.line("%s\n", bold.Render("From "+timeline.From.Local().Format(layout)+" to "+timeline.To.Local().Format(layout+" MST")+":"))
@@ -62,12 +63,12 @@ type momentJSON struct {
 }
 
 // Timeline writes each instant at which something changes, and the energy of the whole.
-func (j JSON) Timeline(t *control.Timeline) error {
+func (j JSON) Timeline(t *propose.Timeline) error {
 	moments := make([]momentJSON, len(t.Moments))
 	for i, m := range t.Moments {
 		moments[i] = momentJSON{
 			m.Time, m.Draw.Watts(), t.Fleet.Names(slices.Sorted(slices.Values(m.Starts))), t.Fleet.Names(slices.Sorted(slices.Values(m.Stops))),
-			orEmpty(m.Demands), newUnmetJSON(m.Unmet), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
+			collect.OrEmpty(m.Demands), newUnmetJSON(m.Unmet), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
 		}
 	}
 	return j.write(struct {

@@ -2,7 +2,7 @@ package views
 
 import (
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/diagnose"
 )
 
 // Validation is the verdict on a configuration.
@@ -11,7 +11,7 @@ type Validation struct {
 	Site        *config.Site
 	Diagnostics config.Diagnostics
 	// Connections is set by --connect.
-	Connections []control.Connection
+	Connections []diagnose.Connection
 }
 
 // Validated shows the verdict. The diagnostics have gone to Diagnostics.

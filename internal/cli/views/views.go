@@ -12,7 +12,10 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/importer"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/learn"
 	"github.com/napctl/napctl/internal/learn/heatfit"
@@ -26,15 +29,15 @@ const formatVersion = 1
 
 // View shows the result of each command.
 type View interface {
-	Plan(p *control.Proposal, loadTook time.Duration) error
-	Applied(p *control.Proposal, result *control.Result, loadTook time.Duration) error
+	Plan(p *propose.Proposal, loadTook time.Duration) error
+	Applied(p *propose.Proposal, result *run.Result, loadTook time.Duration) error
 	SteppedAside(reason string) error
-	Timeline(t *control.Timeline) error
+	Timeline(t *propose.Timeline) error
 	Status(s Status) error
 	Members(m Members) error
-	History(deeds []control.Deed) error
+	History(deeds []history.HistoryEntry) error
 	Report(r *energy.Report) error
-	Estimate(e *control.Estimate) error
+	Estimate(e *observe.Estimate) error
 	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error
 	Learned(r *learn.Result, savedAs string) error
 	Simulated(results []*simulate.Result) error
@@ -45,8 +48,8 @@ type View interface {
 	Managers(statuses []engine.Status) error
 	ManagerChanged(name, change string) error
 	Imported(e *state.Export, dropped []string) error
-	Why(p *control.Proposal, id fleet.NodeID) error
-	WhyVM(f *fleet.Fleet, fate control.Fate) error
+	Why(p *propose.Proposal, id fleet.NodeID) error
+	WhyVM(f *fleet.Fleet, fate propose.VMOutcome) error
 	Graph(g *Graph, format GraphFormat) error
 	Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error
 	Initialised(dir string, paths []string) error
@@ -78,12 +81,4 @@ func (j JSON) write(document any) error {
 		return err
 	}
 	return out.Flush()
-}
-
-// orEmpty makes a list that has no items [] in JSON, and never null.
-func orEmpty[T any](items []T) []T {
-	if items == nil {
-		return []T{}
-	}
-	return items
 }

@@ -10,15 +10,16 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // vmStates is the order of the rows, in which what needs attention is the last to be left out.
-var vmStates = []control.VMState{control.VMUnknown, control.VMOff, control.VMActive, control.VMRunning}
+var vmStates = []observe.VMState{observe.VMUnknown, observe.VMOff, observe.VMActive, observe.VMRunning}
 
 type vmRow struct {
-	state                  control.VMState
+	state                  observe.VMState
 	host, size, use, notes string
 }
 
@@ -28,7 +29,7 @@ type vmGroup struct {
 }
 
 // vms shows those that are alike on one line. Where that takes too many, it goes by the state and the notes alone.
-func (p *page) vms(vms []control.VM) {
+func (p *page) vms(vms []observe.VM) {
 	alike := groupVMs(vms, true)
 	if !p.full && len(alike) > maxStepRows {
 		alike, p.shortened = groupVMs(vms, false), true
@@ -51,7 +52,7 @@ func (p *page) vms(vms []control.VM) {
 	if len(rest) > 0 {
 		p.line("Others: %s", p.fold(rest))
 	}
-	counts := map[control.VMState]int{}
+	counts := map[observe.VMState]int{}
 	for i := range vms {
 		counts[vms[i].State]++
 	}
@@ -64,7 +65,7 @@ func (p *page) vms(vms []control.VM) {
 	p.line("\n%s: %s.", count(len(vms), "VM"), strings.Join(tally, ", "))
 }
 
-func groupVMs(vms []control.VM, inDetail bool) (alike []*vmGroup) {
+func groupVMs(vms []observe.VM, inDetail bool) (alike []*vmGroup) {
 	byRow := map[vmRow]*vmGroup{}
 	for i := range vms {
 		vm := &vms[i]
@@ -88,18 +89,18 @@ func groupVMs(vms []control.VM, inDetail bool) (alike []*vmGroup) {
 	return alike
 }
 
-func vmNotes(vm *control.VM, inDetail bool) string {
+func vmNotes(vm *observe.VM, inDetail bool) string {
 	var notes []string
 	note := func(applies bool, text string) {
 		if applies {
 			notes = append(notes, text)
 		}
 	}
-	note(vm.Origin != control.Declared, string(vm.Origin))
+	note(vm.Origin != observe.Declared, string(vm.Origin))
 	note(vm.Submission != nil && vm.Submission.Removed, "removed")
 	note(vm.Pinned, "pinned")
 	note(inDetail && vm.Quota > 0, "quota of "+amountsText(map[string]int64{fleet.Cores: vm.Quota}))
-	note(vm.LeftAlone != "" && vm.Origin != control.Foreign, vm.LeftAlone)
+	note(vm.LeftAlone != "" && vm.Origin != observe.Foreign, vm.LeftAlone)
 	return strings.Join(notes, "; ")
 }
 
@@ -118,11 +119,11 @@ func amountsText(amounts map[string]int64) string {
 	return strings.Join(parts, ", ")
 }
 
-func vmStateWord(s control.VMState) string {
+func vmStateWord(s observe.VMState) string {
 	switch s {
-	case control.VMRunning:
+	case observe.VMRunning:
 		return green.Render(string(s))
-	case control.VMOff:
+	case observe.VMOff:
 		return faint.Render(string(s))
 	default:
 		return yellow.Render(string(s))
@@ -132,8 +133,8 @@ func vmStateWord(s control.VMState) string {
 // VMDocument is the JSON of a VM. Its amounts are in the configuration's units.
 type VMDocument struct {
 	Name         string             `json:"name"`
-	Origin       control.Origin     `json:"origin"`
-	State        control.VMState    `json:"state"`
+	Origin       observe.Origin     `json:"origin"`
+	State        observe.VMState    `json:"state"`
 	Host         string             `json:"host"`
 	Size         map[string]float64 `json:"size"`
 	EstimatedUse map[string]float64 `json:"estimated_use"`
@@ -152,13 +153,13 @@ type submissionJSON struct {
 }
 
 // VMDocuments is never nil.
-func VMDocuments(vms ...control.VM) []VMDocument {
+func VMDocuments(vms ...observe.VM) []VMDocument {
 	documents := make([]VMDocument, len(vms))
 	for i := range vms {
 		vm := &vms[i]
 		documents[i] = VMDocument{
 			Name: vm.Name, Origin: vm.Origin, State: vm.State, Host: vm.Host, Size: inUnits(vm.Size), EstimatedUse: inUnits(vm.Use),
-			QuotaCores: float64(vm.Quota) / fleet.Unit, Hosts: vm.AllowedHosts, Pinned: vm.Pinned, Apart: orEmpty(vm.Apart), LeftAlone: vm.LeftAlone,
+			QuotaCores: float64(vm.Quota) / fleet.Unit, Hosts: vm.AllowedHosts, Pinned: vm.Pinned, Apart: collect.OrEmpty(vm.Apart), LeftAlone: vm.LeftAlone,
 		}
 		if s := vm.Submission; s != nil {
 			documents[i].Submission = &submissionJSON{s.By, s.Since, s.Removed}
@@ -167,8 +168,8 @@ func VMDocuments(vms ...control.VM) []VMDocument {
 	return documents
 }
 
-func (d *VMDocument) vm() control.VM {
-	vm := control.VM{
+func (d *VMDocument) vm() observe.VM {
+	vm := observe.VM{
 		Name: d.Name, Origin: d.Origin, State: d.State, Host: d.Host, Size: InThousandths(d.Size), Use: InThousandths(d.EstimatedUse),
 		Quota: int64(math.Round(d.QuotaCores * fleet.Unit)), AllowedHosts: d.Hosts, Pinned: d.Pinned, Apart: d.Apart, LeftAlone: d.LeftAlone,
 	}

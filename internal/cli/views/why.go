@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -27,10 +27,10 @@ type linkJSON struct {
 }
 
 // Why writes the chain of reasons.
-func (j JSON) Why(p *control.Proposal, id fleet.NodeID) error { return j.write(newWhyJSON(p, id)) }
+func (j JSON) Why(p *propose.Proposal, id fleet.NodeID) error { return j.write(newWhyJSON(p, id)) }
 
 // Why shows the chain of reasons.
-func (t Text) Why(proposal *control.Proposal, id fleet.NodeID) error {
+func (t Text) Why(proposal *propose.Proposal, id fleet.NodeID) error {
 	p, why := t.page(), newWhyJSON(proposal, id)
 	_, isStarted := startReasons(proposal)[id]
 	var fate string
@@ -57,7 +57,7 @@ func (t Text) Why(proposal *control.Proposal, id fleet.NodeID) error {
 	return t.show(p)
 }
 
-func startReasons(p *control.Proposal) map[fleet.NodeID]planner.Reason {
+func startReasons(p *propose.Proposal) map[fleet.NodeID]planner.Reason {
 	reasons := map[fleet.NodeID]planner.Reason{}
 	for _, step := range p.Steps {
 		if step.Action == planner.Start {
@@ -67,7 +67,7 @@ func startReasons(p *control.Proposal) map[fleet.NodeID]planner.Reason {
 	return reasons
 }
 
-func newWhyJSON(p *control.Proposal, id fleet.NodeID) whyJSON {
+func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 	f := p.Input.Fleet
 	why := whyJSON{formatVersion, f.Nodes[id].Name, p.Observation.Nodes[id].Power, fleet.Off, nil, nil}
 	if lease := p.Observation.RoutedLease(id); lease != nil {
@@ -94,7 +94,7 @@ func newWhyJSON(p *control.Proposal, id fleet.NodeID) whyJSON {
 	return why
 }
 
-func sentence(p *control.Proposal, id fleet.NodeID, reason planner.Reason) string {
+func sentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason) string {
 	name, other := p.Input.Fleet.Nodes[id].Name, p.Input.Fleet.Nodes[reason.Node].Name
 	switch reason.Cause {
 	case planner.Demanded:
@@ -124,7 +124,7 @@ func sentence(p *control.Proposal, id fleet.NodeID, reason planner.Reason) strin
 }
 
 // passedOverBy names something that could have used the node, if anything could.
-func passedOverBy(p *control.Proposal, id fleet.NodeID) string {
+func passedOverBy(p *propose.Proposal, id fleet.NodeID) string {
 	searched := map[*fleet.Need]bool{}
 	names := func(need *fleet.Need) bool {
 		if !searched[need] {

@@ -2,14 +2,15 @@ package views
 
 import (
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/planner"
 )
 
 type whyVMJSON struct {
 	FormatVersion int             `json:"format_version"`
 	VM            string          `json:"vm"`
-	State         control.VMState `json:"state"`
+	State         observe.VMState `json:"state"`
 	Host          string          `json:"host"`
 	TargetHost    string          `json:"target_host"`
 	Steps         []vmStepJSON    `json:"steps"`
@@ -24,7 +25,7 @@ type vmStepJSON struct {
 }
 
 // WhyVM writes the VM's steps, or why it has none.
-func (j JSON) WhyVM(f *fleet.Fleet, fate control.Fate) error {
+func (j JSON) WhyVM(f *fleet.Fleet, fate propose.VMOutcome) error {
 	why := whyVMJSON{formatVersion, fate.Name, fate.State, fate.Host, fate.Target, []vmStepJSON{}, fate.Reason, NewRouteDocument(fate.Route())}
 	for _, step := range fate.Steps {
 		why.Steps = append(why.Steps, vmStepJSON{step.Action, f.Nodes[step.Node].Name, step.Reason.Describe(f)})
@@ -33,13 +34,13 @@ func (j JSON) WhyVM(f *fleet.Fleet, fate control.Fate) error {
 }
 
 // WhyVM shows the VM's steps, or why it has none.
-func (t Text) WhyVM(f *fleet.Fleet, fate control.Fate) error {
+func (t Text) WhyVM(f *fleet.Fleet, fate propose.VMOutcome) error {
 	p, now, then := t.page(), vmStateWord(fate.State), "stays there"
-	if fate.Host != "" && fate.State != control.VMUnknown {
+	if fate.Host != "" && fate.State != observe.VMUnknown {
 		now += " on " + fate.Host
 	}
 	switch {
-	case fate.State == control.VMUnknown && len(fate.Steps) == 0:
+	case fate.State == observe.VMUnknown && len(fate.Steps) == 0:
 		then = "is left alone"
 	case fate.Host == "" && fate.Target == "":
 		then = "stays off"
@@ -52,7 +53,7 @@ func (t Text) WhyVM(f *fleet.Fleet, fate control.Fate) error {
 	}
 	p.line("VM %s is %s, and %s:", bold.Render(printable(fate.Name)), now, then)
 	for _, step := range fate.Steps {
-		p.line("  %s %s", step.Action, p.clip(control.DescribeStep(f, step)))
+		p.line("  %s %s", step.Action, p.clip(propose.DescribeStep(f, step)))
 	}
 	if fate.Reason != "" {
 		p.line("  %s", p.clip(fate.Reason))

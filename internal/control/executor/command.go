@@ -84,6 +84,8 @@ type Reply struct {
 	StartFailure string
 	// NotOff is, for a Clear, the power of those of its nodes that stand in the way.
 	NotOff map[fleet.NodeID]fleet.Power
+	// Unfinished says, for a Drain, that it has begun and must be asked for again.
+	Unfinished bool
 	// Fallback says, for a Send, which power blocks failed before another took the command.
 	Fallback string
 	Err      error

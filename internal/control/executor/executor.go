@@ -19,8 +19,8 @@ type Config struct {
 	Pace
 	// Poll is the shortest time between two reads of a device, by provider kind.
 	Poll map[string]time.Duration
-	// Queued lists the nodes that a scheduler gives jobs to.
-	Queued map[fleet.NodeID]bool
+	// Drained lists the nodes that must be drained before they are switched.
+	Drained map[fleet.NodeID]bool
 	// Cut lists the nodes whose stop is a cut, with no shutdown first.
 	Cut map[fleet.NodeID]bool
 	// Deadline, if set, makes this an emergency: the steps share the time until
@@ -32,10 +32,10 @@ type Config struct {
 // that a new plan can be made at any instant.
 type Executor struct {
 	Config
-	schedule *schedule
-	supply   *supply
-	tasks    map[fleet.NodeID]*task
-	book     guestBook
+	schedule   *schedule
+	supply     *supply
+	tasks      map[fleet.NodeID]*task
+	guestSteps guestSteps
 	// sleepers holds tasks by when they wake, in Unix nanoseconds.
 	sleepers pqueue.Queue[int64, *task]
 	commands []Command
@@ -44,10 +44,10 @@ type Executor struct {
 	shares []float64
 
 	// unmet counts the demands that the present plan leaves unmet.
-	unmet    int
-	stale    bool
-	draining bool
-	err      error
+	unmet       int
+	stale       bool
+	windingDown bool
+	err         error
 }
 
 // New returns an executor with no steps.
@@ -55,7 +55,7 @@ func New(config Config) *Executor {
 	config.Nodes = slices.Clone(config.Nodes)
 	e := &Executor{
 		Config: config, schedule: newSchedule(config.Pace), supply: newSupply(config.Fleet),
-		tasks: map[fleet.NodeID]*task{}, book: guestBook{moves: map[string]*move{}},
+		tasks: map[fleet.NodeID]*task{}, guestSteps: guestSteps{moves: map[string]*move{}},
 	}
 	e.RefreshGuests(config.Guests)
 	return e
@@ -98,7 +98,7 @@ func (e *Executor) Load(plan *planner.Plan) {
 	e.loadMoves(plan.Steps)
 	e.schedule.load(plan.Steps, func(step planner.Step) bool {
 		if step.Action.IsOfVM() {
-			return !e.book.waiting[step.ID]
+			return !e.guestSteps.waiting[step.ID]
 		}
 		t := e.tasks[step.Node]
 		if step.Action == planner.Wait || t == nil || t.calledOff || t.step.Action != step.Action {
@@ -131,13 +131,13 @@ func (e *Executor) IsUnderWay(id fleet.NodeID) bool { return e.tasks[id] != nil 
 
 // NeedsPlan reports whether a step has gone otherwise than planned. No step
 // begins until the next Load.
-func (e *Executor) NeedsPlan() bool { return e.stale && !e.draining }
+func (e *Executor) NeedsPlan() bool { return e.stale && !e.windingDown }
 
 // Reconsider asks for a new plan, because what is wanted has changed.
 func (e *Executor) Reconsider() { e.stale = true }
 
-// Drain sends no further start or stop, and lets those that were sent run to their end.
-func (e *Executor) Drain() { e.draining = true }
+// WindDown sends no further start or stop, and lets those that were sent run to their end.
+func (e *Executor) WindDown() { e.windingDown = true }
 
 // Err returns the failure to write the journal, if there was one. It drains the executor.
 func (e *Executor) Err() error { return e.err }
@@ -155,7 +155,7 @@ func (e *Executor) Next(now time.Time) (commands []Command, wake time.Time) {
 		e.sleepers.Pop()
 		t.resume()
 	}
-	if !e.stale && !e.draining {
+	if !e.stale && !e.windingDown {
 		for _, step := range e.schedule.admit(now) {
 			if step.Action.IsOfVM() {
 				e.beginMove(step)
@@ -175,8 +175,8 @@ func (e *Executor) Next(now time.Time) (commands []Command, wake time.Time) {
 func (e *Executor) takeCommands() (commands []Command) {
 	for i := 0; i < len(e.commands); i++ {
 		command := e.commands[i]
-		switch t, m := e.tasks[command.Node], e.book.moves[command.VM]; {
-		case command.Kind == Move && (e.draining || m.step.ID == 0):
+		switch t, m := e.tasks[command.Node], e.guestSteps.moves[command.VM]; {
+		case command.Kind == Move && (e.windingDown || m.step.ID == 0):
 			m.end(Skipped, errWithdrawn)
 		case command.Kind != Send:
 			commands = append(commands, command)
@@ -194,29 +194,29 @@ func (e *Executor) takeCommands() (commands []Command) {
 func (e *Executor) Handle(now time.Time, reply Reply) {
 	e.now = now
 	if reply.VM != "" {
-		e.book.moves[reply.VM].onReply(reply)
+		e.guestSteps.moves[reply.VM].onReply(reply)
 	} else {
 		e.tasks[reply.Node].onReply(reply)
 	}
 }
 
 // UnderWay returns the number of steps that have begun and not ended.
-func (e *Executor) UnderWay() int { return len(e.tasks) + len(e.book.moves) }
+func (e *Executor) UnderWay() int { return len(e.tasks) + len(e.guestSteps.moves) }
 
 // HasWaiting reports, after Next, whether the plan has steps that have not begun.
 func (e *Executor) HasWaiting() bool {
 	s := e.schedule
-	return s.anyWaiting() || len(s.ready)+len(e.book.waiting) > 0 || slices.ContainsFunc(s.waitsFor, func(n int) bool { return n > 0 })
+	return s.anyWaiting() || len(s.ready)+len(e.guestSteps.waiting) > 0 || slices.ContainsFunc(s.waitsFor, func(n int) bool { return n > 0 })
 }
 
 // IsFinished reports, after Next, whether there is nothing left to do.
 func (e *Executor) IsFinished() bool {
-	return e.UnderWay() == 0 && (e.draining || !e.stale && !e.schedule.anyWaiting())
+	return e.UnderWay() == 0 && (e.windingDown || !e.stale && !e.schedule.anyWaiting())
 }
 
 func (e *Executor) journalled(reply Reply) bool {
 	if reply.Err != nil && e.err == nil {
-		e.err, e.draining = reply.Err, true
+		e.err, e.windingDown = reply.Err, true
 	}
 	return reply.Err == nil
 }

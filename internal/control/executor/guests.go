@@ -19,8 +19,8 @@ type move struct {
 	onReply func(Reply)
 }
 
-// guestBook is what the executor knows of the VMs.
-type guestBook struct {
+// guestSteps is what the executor knows of the VMs.
+type guestSteps struct {
 	positions map[string]int
 	// moves is by the name of the VM. waiting has the IDs of the present plan's that have not begun.
 	moves   map[string]*move
@@ -31,24 +31,24 @@ type guestBook struct {
 
 // RefreshGuests takes newer guests, among which those with a step under way must be as they were. Load must follow.
 func (e *Executor) RefreshGuests(guests []planner.Guest) {
-	e.Guests, e.book.positions = slices.Clone(guests), make(map[string]int, len(guests))
+	e.Guests, e.guestSteps.positions = slices.Clone(guests), make(map[string]int, len(guests))
 	for i := range guests {
 		if !guests[i].Foreign {
-			e.book.positions[guests[i].Name] = i
+			e.guestSteps.positions[guests[i].Name] = i
 		}
 	}
 }
 
 // Moves returns the steps of VMs that have not ended, as the planner must be told them.
 func (e *Executor) Moves() (moves []planner.Step) {
-	for _, m := range e.book.moves {
+	for _, m := range e.guestSteps.moves {
 		step := m.step
 		step.Reason.Cause = planner.UnderWay
 		moves = append(moves, step)
 	}
 	slices.SortFunc(moves, func(a, b planner.Step) int { return fleet.CompareNames(a.VM, b.VM) })
 	for _, step := range e.schedule.steps {
-		if e.book.waiting[step.ID] {
+		if e.guestSteps.waiting[step.ID] {
 			moves = append(moves, step)
 		}
 	}
@@ -57,15 +57,15 @@ func (e *Executor) Moves() (moves []planner.Step) {
 
 // MovingGuest returns a VM as it was when its step began, if it has one under way.
 func (e *Executor) MovingGuest(name string) (planner.Guest, bool) {
-	i, isKnown := e.book.positions[name]
-	if !isKnown || e.book.moves[name] == nil {
+	i, isKnown := e.guestSteps.positions[name]
+	if !isKnown || e.guestSteps.moves[name] == nil {
 		return planner.Guest{}, false
 	}
 	return e.Guests[i], true
 }
 
 func (e *Executor) loadMoves(steps []planner.Step) {
-	b := &e.book
+	b := &e.guestSteps
 	b.waiting, b.expected = map[int]bool{}, map[fleet.NodeID]map[string]bool{}
 	for _, m := range b.moves {
 		m.step.ID = 0
@@ -92,8 +92,8 @@ func (e *Executor) loadMoves(steps []planner.Step) {
 
 func (e *Executor) beginMove(step planner.Step) {
 	m := &move{Executor: e, step: step, began: e.now}
-	e.book.moves[step.VM] = m
-	delete(e.book.waiting, step.ID)
+	e.guestSteps.moves[step.VM] = m
+	delete(e.guestSteps.waiting, step.ID)
 	m.issue(Command{Kind: Journal, Report: m.report(Begun, nil)}, func(reply Reply) {
 		if e.journalled(reply) {
 			m.send()
@@ -111,7 +111,7 @@ func (m *move) issue(command Command, then func(Reply)) {
 func (m *move) send() {
 	command := Command{
 		Kind: Move, Report: m.report(Begun, nil), Deadline: m.now.Add(m.Placement.Timeout),
-		Expected: m.book.expected[m.step.Node], JustStarted: m.supply.restored[m.step.Node],
+		Expected: m.guestSteps.expected[m.step.Node], JustStarted: m.supply.restored[m.step.Node],
 	}
 	m.issue(command, func(reply Reply) {
 		switch {
@@ -134,7 +134,7 @@ func (m *move) end(outcome Outcome, cause error) {
 	report := m.report(outcome, cause)
 	m.issue(Command{Kind: Journal, Report: report}, func(reply Reply) {
 		m.journalled(reply)
-		delete(m.book.moves, m.step.VM)
+		delete(m.guestSteps.moves, m.step.VM)
 		m.schedule.release(m.now, m.step)
 		if outcome == Done && m.step.ID != 0 {
 			m.schedule.succeed(m.step.ID)
@@ -146,7 +146,7 @@ func (m *move) end(outcome Outcome, cause error) {
 }
 
 func (m *move) noteEnd(report Report) {
-	i, isKnown := m.book.positions[m.step.VM]
+	i, isKnown := m.guestSteps.positions[m.step.VM]
 	if !isKnown {
 		return
 	}

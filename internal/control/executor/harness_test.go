@@ -99,7 +99,7 @@ func (b *bench) run() {
 	b.executor = New(config)
 	for first := true; ; first = false {
 		if b.drainAt > 0 && b.now >= b.drainAt {
-			b.executor.Drain()
+			b.executor.WindDown()
 		}
 		if first || b.executor.NeedsPlan() {
 			in.Nodes = b.executor.Statuses()
@@ -116,7 +116,7 @@ func (b *bench) run() {
 		for _, command := range commands {
 			b.executor.Handle(epoch.Add(b.now), b.perform(command))
 			if b.drainAtCut && command.Report.Outcome == Cutting {
-				b.executor.Drain()
+				b.executor.WindDown()
 			}
 		}
 		if len(commands) == 0 {

@@ -151,7 +151,7 @@ func (t *task) keepsPolling() bool {
 // giveUp fails a step whose command was never taken.
 func (t *task) giveUp() {
 	if t.sends > 1 {
-		t.trouble = fmt.Errorf("it was sent %d times in %s, and not taken: %w", t.sends, t.now.Sub(t.firstSent).Round(time.Second), t.trouble)
+		t.lastError = fmt.Errorf("it was sent %d times in %s, and not taken: %w", t.sends, t.now.Sub(t.firstSent).Round(time.Second), t.lastError)
 	}
-	t.end(Failed, t.trouble)
+	t.end(Failed, t.lastError)
 }

@@ -30,7 +30,7 @@ func (t *task) afterSend(reply Reply) {
 		t.end(Failed, reply.Err)
 		return
 	}
-	t.trouble, t.fallback = reply.Err, cmp.Or(reply.Fallback, t.fallback)
+	t.lastError, t.fallback = reply.Err, cmp.Or(reply.Fallback, t.fallback)
 	t.noteAnswer(reply.Err)
 	if !isOurFault(reply.Err) && (reply.Err == nil || errors.Is(reply.Err, providers.ErrUnconfirmed) || t.isLate()) {
 		t.accepted = true
@@ -46,7 +46,7 @@ func (t *task) afterRejection(state providers.State, _ error) {
 	case state == wanted || state == onTheWay && (t.operation != fleet.Cut || t.resend.IsZero()):
 		t.accepted = true
 		t.judge(state, nil)
-	case t.mayForce() && !isOurFault(t.trouble):
+	case t.mayForce() && !isOurFault(t.lastError):
 		// A system too sick to take a shutdown is what force_after is for.
 		t.confirm()
 	case t.accepted && t.sends > 1:
@@ -76,7 +76,7 @@ func (t *task) confirm() { t.read(t.judge) }
 
 func (t *task) judge(state providers.State, err error) {
 	if err != nil {
-		t.trouble = err
+		t.lastError = err
 	}
 	wanted, onTheWay := t.wanted()
 	if state == onTheWay && t.operation != fleet.Cut {
@@ -97,8 +97,8 @@ func (t *task) judge(state providers.State, err error) {
 	// Doubt cuts nothing: the device has to say that it is still running.
 	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter && (t.undelivered == nil || t.sends > 1):
 		t.force()
-	case t.trouble != nil:
-		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.trouble))
+	case t.lastError != nil:
+		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.lastError))
 	default:
 		t.end(Failed, fmt.Errorf("%w: still %s after %s", errTimeout, state, t.deadline.Sub(t.since)))
 	}

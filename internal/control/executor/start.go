@@ -63,7 +63,7 @@ func (t *task) followStart(state providers.State) error {
 }
 
 func (t *task) awaitReady() {
-	if len(t.node.Ready) == 0 && (!t.Queued[t.step.Node] || t.isEmergency()) {
+	if len(t.node.Ready) == 0 && (!t.Drained[t.step.Node] || t.isEmergency()) {
 		t.end(Done, nil)
 		return
 	}

@@ -49,8 +49,8 @@ type task struct {
 	seen        providers.State
 	gaveUp      string
 	failedReads int
-	// trouble is the latest error that the step put up with.
-	trouble error
+	// lastError is the latest error that the step put up with.
+	lastError error
 
 	// sent says that a command has left for the device. A stop that is calledOff will send none.
 	sent, calledOff bool
@@ -118,14 +118,26 @@ func (t *task) lookFirst() {
 	})
 }
 
-// leaveService drains a node that a scheduler gives jobs to.
+// leaveService drains a node that has drainers. A stop waits for a drain that takes time, until the node's timeout.
 func (t *task) leaveService(then func(objection error)) {
-	if !t.Queued[t.step.Node] || t.isEmergency() {
+	if !t.Drained[t.step.Node] || t.isEmergency() {
 		then(nil)
 		return
 	}
 	t.outOfService = true
-	t.issue(Command{Kind: Drain}, func(reply Reply) { then(reply.Err) })
+	t.issue(Command{Kind: Drain}, func(reply Reply) {
+		switch {
+		case reply.Err != nil || !reply.Unfinished || t.step.Action == planner.Start:
+			then(reply.Err)
+		case t.isWithdrawn():
+			t.withdraw()
+		case t.isLate():
+			then(fmt.Errorf("its drain has not finished after %s", t.node.Timeout))
+		default:
+			// The last checks are repeated, so that they are fresh when the drain finishes.
+			t.pauseForDevice(func() { t.clear(func() { t.leaveService(then) }) })
+		}
+	})
 }
 
 func (t *task) report(outcome Outcome, cause error) Report {
@@ -156,7 +168,7 @@ func (t *task) journal(outcome Outcome, then func()) {
 }
 
 // isWithdrawn reports whether nothing more may be sent for the step.
-func (t *task) isWithdrawn() bool { return t.draining || t.step.ID == 0 }
+func (t *task) isWithdrawn() bool { return t.windingDown || t.step.ID == 0 }
 
 // withdraw ends a step in the place of a command that it was about to send.
 func (t *task) withdraw() {
@@ -188,7 +200,7 @@ func (t *task) veto(cause error) {
 
 // end gives a node that is up back to its scheduler, and then finishes.
 func (t *task) end(outcome Outcome, cause error) {
-	cameUp := t.step.Action == planner.Start && outcome == Done && t.Queued[t.step.Node]
+	cameUp := t.step.Action == planner.Start && outcome == Done && t.Drained[t.step.Node]
 	stayedUp := t.step.Action == planner.Stop && outcome == Skipped && t.outOfService && t.phase() == planner.Steady
 	if (cameUp || stayedUp) && !t.isEmergency() {
 		t.issue(Command{Kind: Resume}, func(Reply) { t.finish(outcome, cause) })

@@ -6,8 +6,11 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -35,7 +38,7 @@ func (d *decoder) nodes(list string) []fleet.NodeID {
 	if list == "" {
 		return nil
 	}
-	ids, err := control.FindNodes(d.fleet, list)
+	ids, err := nodeset.Find(d.fleet, list)
 	d.err = cmp.Or(d.err, err)
 	return ids
 }
@@ -68,32 +71,37 @@ func (d *decoder) step(id int, saved savedStep) planner.Step {
 	return step
 }
 
-func (plan *savedPlan) decode() (*control.Proposal, error) {
+func (plan *savedPlan) decode() (*propose.Proposal, error) {
 	f, nodes, err := plan.decodeFleet()
 	if err != nil {
 		return nil, err
 	}
 	d := &decoder{fleet: f}
-	p := &control.Proposal{
+	p := &propose.Proposal{
 		Plan: &planner.Plan{
 			CurrentDraw: plan.CurrentDraw, TargetDraw: plan.TargetDraw, LowerBound: plan.LowerBound,
 			Cost: (*planner.Cost)(plan.Cost), Cooling: plan.Cooling.decode(), Abandoned: d.nodes(plan.Abandoned),
 			Profit: (*planner.Profit)(plan.Profit), Placement: make(map[string]fleet.NodeID, len(plan.Placement)),
 		},
-		Request: control.Request{
-			AllOff: plan.AllOff, AllOn: plan.AllOn, At: plan.At, Targets: d.nodes(plan.Targets), Parallelism: plan.Parallelism, Effort: plan.Effort,
+		Request: propose.Request{
+			At: plan.At, Targets: d.nodes(plan.Targets), Parallelism: plan.Parallelism, Effort: plan.Effort,
 		},
 		Input:       planner.Input{Fleet: f, Objective: planner.Objective{MinSaving: plan.MinSaving}},
-		Observation: &control.Observation{At: plan.Created, Ledger: &state.Ledger{Applied: plan.Applied}},
-		Saved: &control.Saved{
+		Observation: &observe.Observation{At: plan.Created, Ledger: &state.Ledger{Applied: plan.Applied}},
+		Saved: &propose.Saved{
 			ID: plan.ID, Site: plan.Site, Config: plan.Config, By: plan.By, Created: plan.Created, Expires: plan.Expires, Leases: plan.Leases,
 		},
-		Estimate: plan.Estimate, IfAdopted: control.Saving{Nodes: d.nodes(plan.IfAdopted), Draw: plan.IfAdoptedSaving},
+		Estimate: plan.Estimate, IfAdopted: propose.Saving{Nodes: d.nodes(plan.IfAdopted), Draw: plan.IfAdoptedSaving},
 		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease,
+	}
+	if plan.AllOn {
+		p.Mode = propose.AllOn
+	} else if plan.AllOff {
+		p.Mode = propose.AllOff
 	}
 	for id, node := range nodes {
 		p.Why, p.Input.Nodes = append(p.Why, d.reason(node.Why)), append(p.Input.Nodes, planner.Status{Power: node.Power, Busy: node.Busy})
-		p.Observation.Nodes = append(p.Observation.Nodes, control.Node{
+		p.Observation.Nodes = append(p.Observation.Nodes, observe.Node{
 			Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Drift: node.Drift, Note: node.Note,
 		})
 		if node.InTarget {
@@ -101,7 +109,7 @@ func (plan *savedPlan) decode() (*control.Proposal, error) {
 		}
 	}
 	if plan.Pending != "" {
-		p.Observation.Troubles = []control.Trouble{{Source: control.PendingChange, Detail: plan.Pending}}
+		p.Observation.Problems = []problem.Problem{problem.New(problem.PendingChange, "configuration", plan.Pending)}
 	}
 	for vm, host := range plan.Placement {
 		p.Placement[vm] = d.node(host)
@@ -113,10 +121,10 @@ func (plan *savedPlan) decode() (*control.Proposal, error) {
 		p.Unmet = append(p.Unmet, planner.Unmet(unmet))
 	}
 	for _, hazard := range plan.Hazards {
-		if !slices.Contains(control.HazardNames(), hazard.Name) {
+		if !slices.Contains(propose.HazardNames(), hazard.Name) {
 			d.fail("it has the hazard %q, which this napctl does not know", hazard.Name)
 		}
-		p.Hazards = append(p.Hazards, control.Hazard{Name: hazard.Name, Detail: hazard.Detail, Stops: d.nodes(hazard.Stops)})
+		p.Hazards = append(p.Hazards, propose.Hazard{Name: hazard.Name, Detail: hazard.Detail, Stops: d.nodes(hazard.Stops)})
 	}
 	return p, d.err
 }

@@ -4,16 +4,17 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/planner"
 )
 
-func encode(p *control.Proposal) savedPlan {
+func encode(p *propose.Proposal) savedPlan {
 	f := p.Input.Fleet
 	list := func(ids []fleet.NodeID) string { return fleet.FoldHosts(f.Names(ids)) }
 	plan := savedPlan{
 		ID: p.Saved.ID, Site: p.Saved.Site, By: p.Saved.By, Created: p.Saved.Created, Expires: p.Saved.Expires, Config: p.Saved.Config,
-		AllOff: p.AllOff, AllOn: p.AllOn, At: p.At, Targets: list(p.Targets), Parallelism: p.Parallelism, Effort: p.Effort,
+		AllOff: p.Mode == propose.AllOff, AllOn: p.Mode == propose.AllOn, At: p.At, Targets: list(p.Targets), Parallelism: p.Parallelism, Effort: p.Effort,
 		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Leases: p.Saved.Leases, Serves: p.Serves, Breaks: p.Breaks,
 		CurrentDraw: p.CurrentDraw, TargetDraw: p.TargetDraw, LowerBound: p.LowerBound, MinSaving: p.Input.Objective.MinSaving,
 		Cost: (*savedCost)(p.Cost), Cooling: encodeCooling(p.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
@@ -30,8 +31,8 @@ func encode(p *control.Proposal) savedPlan {
 		}
 		plan.Steps = append(plan.Steps, saved)
 	}
-	if i := slices.IndexFunc(p.Observation.Troubles, control.Trouble.IsPendingChange); i >= 0 {
-		plan.Pending = p.Observation.Troubles[i].Detail
+	if i := slices.IndexFunc(p.Observation.Problems, problem.Problem.IsPendingChange); i >= 0 {
+		plan.Pending = p.Observation.Problems[i].Detail
 	}
 	for _, unmet := range p.Unmet {
 		plan.Unmet = append(plan.Unmet, savedUnmet(unmet))
@@ -50,7 +51,7 @@ func encodeReason(f *fleet.Fleet, reason planner.Reason) savedReason {
 	return saved
 }
 
-func encodeNodes(p *control.Proposal) (groups []savedNodes) {
+func encodeNodes(p *propose.Proposal) (groups []savedNodes) {
 	f, names := p.Input.Fleet, map[savedNode][]string{}
 	for i, node := range p.Observation.Nodes {
 		saved := savedNode{

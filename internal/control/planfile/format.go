@@ -5,7 +5,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -92,7 +92,7 @@ type savedUnmet struct {
 }
 
 type savedHazard struct {
-	Name   control.HazardName `json:"name"`
+	Name   propose.HazardName `json:"name"`
 	Detail string             `json:"detail"`
 	Stops  string             `json:"stops,omitzero"`
 }

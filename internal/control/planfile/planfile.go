@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
@@ -31,8 +31,10 @@ type envelope struct {
 }
 
 // Write replaces the file at path, at once, with a proposal that has Saved set.
-func Write(path string, p *control.Proposal) error {
-	plan, err := json.Marshal(encode(p))
+func Write(path string, p *propose.Proposal) error { return write(path, encode(p)) }
+
+func write(path string, saved savedPlan) error {
+	plan, err := json.Marshal(saved)
 	if err != nil {
 		return err
 	}
@@ -50,7 +52,7 @@ func checksum(compact []byte) string { return fmt.Sprintf("%x", sha256.Sum256(co
 
 // Read returns a saved proposal. Its fleet has only names and draws, so it can be
 // shown as it is, and must be refreshed before it is applied.
-func Read(path string) (*control.Proposal, error) {
+func Read(path string) (*propose.Proposal, error) {
 	text, err := textfile.Read(path, maxBytes)
 	if err != nil {
 		return nil, err
@@ -62,7 +64,7 @@ func Read(path string) (*control.Proposal, error) {
 	return p, nil
 }
 
-func parse(text []byte) (*control.Proposal, error) {
+func parse(text []byte) (*propose.Proposal, error) {
 	var file envelope
 	if err := json.Unmarshal(text, &file); err != nil {
 		return nil, fmt.Errorf("is cut short, damaged or no saved plan: %w", err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -59,10 +60,33 @@ func sampleText(t *testing.T) []byte {
 	return text
 }
 
+// openedSample is the sample once it has been read. The files set every field, and so have both --all-off and --all-on,
+// which no command can ask for. A plan has one mode, and the one that stops nothing wins.
+func openedSample() savedPlan {
+	opened := sample()
+	opened.AllOff = false
+	return opened
+}
+
+func TestEachModeIsSaved(t *testing.T) {
+	p, err := Read(samplePath)
+	must(t, err)
+	path := filepath.Join(t.TempDir(), "mode.plan")
+	for _, mode := range []propose.Mode{propose.MeetDemand, propose.AllOff, propose.AllOn} {
+		p.Mode = mode
+		must(t, Write(path, p))
+		again, err := Read(path)
+		must(t, err)
+		if again.Mode != mode {
+			t.Errorf("mode %d came back as %d", mode, again.Mode)
+		}
+	}
+}
+
 func TestFormat1OpensWhole(t *testing.T) {
 	p, err := Read("testdata/format1.plan")
 	must(t, err)
-	want := sample()
+	want := openedSample()
 	want.Config.FollowsFiles, want.Leases, want.Pending, want.Steps[2].Cut, want.Steps[3].Cut = nil, nil, "", false, false
 	if got := encode(p); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
@@ -72,11 +96,11 @@ func TestFormat1OpensWhole(t *testing.T) {
 func TestFormat2OpensWhole(t *testing.T) {
 	p, err := Read(samplePath)
 	must(t, err)
-	if got := encode(p); !reflect.DeepEqual(got, sample()) {
+	if got := encode(p); !reflect.DeepEqual(got, openedSample()) {
 		t.Errorf("got %+v", got)
 	}
 	path := filepath.Join(t.TempDir(), "again.plan")
-	must(t, Write(path, p))
+	must(t, write(path, sample()))
 	again, err := os.ReadFile(path)
 	must(t, err)
 	if !bytes.Equal(again, sampleText(t)) {

@@ -20,8 +20,8 @@ const (
 
 var errNotReady = errors.New("its member is starting, reloading or stopping")
 
-// serveCrew answers the other members until life ends. stop waits for the calls under way.
-func (s *Supervisor) serveCrew(life context.Context) (stop func()) {
+// serveMembers answers the other members until life ends. stop waits for the calls under way.
+func (s *Supervisor) serveMembers(life context.Context) (stop func()) {
 	serve(life, s, parcelMethod, s.unpack)
 	serve(life, s, requestMethod, s.answer)
 	serve(life, s, levelMethod, s.setLevel)
@@ -32,7 +32,7 @@ func (s *Supervisor) serveCrew(life context.Context) (stop func()) {
 // serve has read the ledger by the time that it calls handle, which thus knows all that the caller had stored.
 // An error from handle says that nothing was done, so that the call may be made again.
 func serve[Request, Reply any](life context.Context, s *Supervisor, method string, handle func(context.Context, Request) (Reply, error)) {
-	cluster.Handle(s.site.Crew, method, func(ctx context.Context, request Request) (none Reply, err error) {
+	cluster.Handle(s.site.Member, method, func(ctx context.Context, request Request) (none Reply, err error) {
 		if life.Err() != nil || !s.serving.TryRLock() {
 			return none, errNotReady
 		}
@@ -61,7 +61,7 @@ func (s *Supervisor) hasBegun() bool {
 
 // insist repeats a call that was declined, for as long as it may take the members to sort themselves out.
 func (s *Supervisor) insist(ctx context.Context, call func() error) error {
-	for giveUp := time.Now().Add(s.site.Crew.Patience()); ; {
+	for giveUp := time.Now().Add(s.site.Member.Patience()); ; {
 		err := call()
 		if _, isDeclined := errors.AsType[cluster.RemoteError](err); !isDeclined || time.Now().After(giveUp) || !wait.For(ctx, saveEvery) {
 			return err

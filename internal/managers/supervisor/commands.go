@@ -3,73 +3,75 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/run"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
-	"github.com/napctl/napctl/internal/util/process"
-	"github.com/napctl/napctl/internal/util/ulimit"
 )
 
-const (
-	// maxInLine keeps a slow actuator from falling ever further behind its manager.
-	maxInLine = 4
-	// commandsGrace is how long the commands may hold up a reload or a stop.
-	commandsGrace = 5 * time.Second
-)
+// commandsGrace is how long the commands may hold up a reload or a stop.
+const commandsGrace = 5 * time.Second
 
 var errStopping = errors.New("it was cut short, since the daemon is reloading or stopping")
 
-// line is the commands for one object, or for one node's frequency.
-type line struct {
-	length int
-	// ended is closed when the last has ended.
-	ended chan struct{}
+// actuation turns the engine's command into the executor's.
+func (s *Supervisor) actuation(command engine.Command, term int) *executor.Actuation {
+	a := &executor.Actuation{
+		Manager: command.Manager, Actuator: command.Actuator, Term: term, Args: command.Args, Env: command.Env, Timeout: command.Timeout,
+	}
+	if command.Actuator == policy.FrequencyActuator {
+		a.Node, a.Level = s.site.Config.Fleet.Nodes[command.Node].Name, command.Level
+	}
+	return a
 }
 
-// begin runs the commands of a line in the order in which they were given. The caller holds mu.
+// begin hands a command to the executor's queue, and runs in the background whatever is due. The caller holds mu.
 func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, command engine.Command) {
 	if s.dryRun {
 		return
 	}
-	node, subject := "", "object "+command.Manager
-	if command.Actuator == policy.FrequencyActuator {
-		node = s.site.Fleet.Nodes[command.Node].Name
-		subject = node
-	}
-	earlier, ended := s.lines[subject], make(chan struct{})
-	if earlier.length == maxInLine {
-		s.failed(command, fmt.Errorf("%d earlier commands have not ended", maxInLine))
+	due := s.actuation(command, s.terms[command.Manager])
+	isDue, err := s.actuations.Add(due)
+	if err != nil {
+		s.ended(command, err)
 		return
 	}
-	s.lines[subject] = line{earlier.length + 1, ended}
-	term := s.terms[command.Manager]
+	s.commands[due] = command
+	if !isDue {
+		return
+	}
 	background.Go(func() {
-		defer close(ended)
-		if earlier.ended != nil {
-			<-earlier.ended
+		for due != nil {
+			err := s.actuateAnywhere(ctx, due)
+			s.with(func() {
+				s.ended(s.commands[due], err)
+				delete(s.commands, due)
+				due = s.actuations.Done(due)
+			})
 		}
-		err := s.actuateAnywhere(ctx, node, command, term)
-		s.with(func() {
-			if l := s.lines[subject]; l.length == 1 {
-				delete(s.lines, subject)
-			} else {
-				s.lines[subject] = line{l.length - 1, l.ended}
-			}
-			if err != nil {
-				s.failed(command, err)
-			}
-		})
 	})
 }
 
-func (s *Supervisor) failed(command engine.Command, err error) {
+// ended tells the engine of a command that failed. The failure is a problem until that actuator next works.
+func (s *Supervisor) ended(command engine.Command, err error) {
+	key := actuatorKey{command.Manager, command.Actuator}
+	if err == nil {
+		delete(s.failures, key)
+		return
+	}
+	if !errors.As(err, new(*workspace.PausedError)) {
+		s.failures[key] = err
+	}
 	s.world.heat = nil
 	s.engine.Failed(s.site.Now(), command, err)
 }
+
+type actuatorKey struct{ manager, actuator string }
 
 // levelOrder has no arguments of the command, since they may hold a secret.
 type levelOrder struct {
@@ -80,13 +82,13 @@ type levelOrder struct {
 }
 
 // actuateAnywhere leaves a node's command to the member that has the node, which may be the only one to reach it.
-func (s *Supervisor) actuateAnywhere(ctx context.Context, node string, command engine.Command, term int) error {
+func (s *Supervisor) actuateAnywhere(ctx context.Context, a *executor.Actuation) error {
 	member := ""
-	if s.site.Crew != nil {
-		member = s.site.Crew.View().OwnerOf(node)
+	if s.site.Member != nil {
+		member = s.site.Member.View().OwnerOf(a.Node)
 	}
-	if member == "" || member == s.site.Crew.Name() {
-		return s.actuate(ctx, node, command, term)
+	if member == "" || member == s.site.Member.Name() {
+		return s.actuate(ctx, a)
 	}
 	// The arguments may rest on a property that has just been set.
 	if err := s.save(ctx); err != nil {
@@ -94,7 +96,7 @@ func (s *Supervisor) actuateAnywhere(ctx context.Context, node string, command e
 	}
 	var answer verdict
 	err := s.insist(ctx, func() (err error) {
-		answer, err = cluster.Call[verdict](ctx, s.site.Crew, member, levelMethod, levelOrder{command.Manager, term, node, command.Level})
+		answer, err = cluster.Call[verdict](ctx, s.site.Member, member, levelMethod, levelOrder{a.Manager, a.Term, a.Node, a.Level})
 		return err
 	})
 	return errors.Join(err, answer.err())
@@ -107,25 +109,17 @@ func (s *Supervisor) setLevel(ctx context.Context, o levelOrder) (verdict, error
 	)
 	s.with(func() { command, err = s.engine.LevelCommand(o.Manager, o.Node, o.Level) })
 	if errors.Is(err, engine.ErrNotFound) {
-		err = errors.New("member " + s.site.Crew.Name() + " has another configuration")
+		err = errors.New("member " + s.site.Member.Name() + " has another configuration")
 	} else if err == nil {
-		err = s.actuate(ctx, o.Node, command, o.Term)
+		err = s.actuate(ctx, s.actuation(command, o.Term))
 	}
 	return verdictOf(err), nil
 }
 
-func (s *Supervisor) actuate(ctx context.Context, node string, command engine.Command, term int) error {
+func (s *Supervisor) actuate(ctx context.Context, a *executor.Actuation) error {
 	if s.calls.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
 	defer s.calls.Release(1)
-	detail := fmt.Sprintf("actuator %s of manager %s", command.Actuator, command.Manager)
-	if node != "" {
-		detail += fmt.Sprint(", to level ", command.Level)
-	}
-	return s.site.Actuate(ctx, command.Manager, term, node, detail, func() error {
-		ctx, cancel := ulimit.WithTimeoutCause(ctx, command.Timeout, fmt.Errorf("no answer within %v", command.Timeout))
-		defer cancel()
-		return process.Run(ctx, process.Command{Args: command.Args, Dir: s.site.Dir, Env: command.Env})
-	})
+	return run.Actuate(ctx, s.site, a)
 }

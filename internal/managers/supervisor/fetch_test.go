@@ -11,7 +11,8 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/state"
@@ -94,13 +95,13 @@ queue "slurm" { nodes = "n[1-2]" }
 settings { price_per_kwh = 0.25 }
 thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n0.01 0"; }`)
 	now := time.Unix(1e9, 0)
-	rates, err := control.Rates(site, "")
+	rates, err := history.Rates(site, "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	w := &live{site: site, now: func() time.Time { return now }, rates: rates}
-	w.observe(&control.Observation{
-		At: now, Ledger: &state.Ledger{}, Nodes: []control.Node{{Power: fleet.On}, {Power: fleet.On}, {Power: fleet.Off}},
+	w.observe(&observe.Observation{
+		At: now, Ledger: &state.Ledger{}, Nodes: []observe.Node{{Power: fleet.On}, {Power: fleet.On}, {Power: fleet.Off}},
 		Statuses: []planner.Status{{Busy: true}, {}, {}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
 	})
 	gauge := func(name string, ids ...fleet.NodeID) string {

@@ -8,10 +8,12 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/queue"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
@@ -30,7 +32,7 @@ type live struct {
 	observed   time.Time
 	waiting    map[string][]time.Time
 	// asked is the nodes that waiting jobs ask for.
-	asked   []control.Quota
+	asked   []sources.Quota
 	rates   energy.Rates
 	samples map[sampleKey]engine.Sample
 	// heat is nil once it is out of date.
@@ -40,17 +42,17 @@ type live struct {
 
 type sampleKey struct{ object, sensor string }
 
-func (w *live) observe(o *control.Observation) {
+func (w *live) observe(o *observe.Observation) {
 	w.nodes, w.heat, w.memberless = make([]engine.NodeState, len(o.Nodes)), nil, nil
 	for i, node := range o.Nodes {
 		// Nothing tells a real node's load but whether it is busy.
 		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
 		w.nodes[i] = engine.NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
-		if o.LacksMember(fleet.NodeID(i)) {
+		if o.Nodes[fleet.NodeID(i)].LacksMember {
 			w.memberless = append(w.memberless, fleet.NodeID(i))
 		}
 	}
-	w.asked = o.AskedByJobs(w.site)
+	w.asked = queue.WaitingJobs(w.site, o.Ledger)
 	if o.Ledger.Observed.After(w.observed) {
 		w.observed = o.Ledger.Observed
 	}
@@ -120,7 +122,7 @@ func (w *live) demanded(ids []fleet.NodeID) float64 {
 
 func (w *live) orAll(ids []fleet.NodeID) []fleet.NodeID {
 	if ids == nil {
-		return control.AllNodes(w.site.Fleet)
+		return nodeset.All(w.site.Fleet)
 	}
 	return ids
 }

@@ -42,7 +42,7 @@ func (s *Supervisor) parcelFor(member string) *parcel {
 
 // shareQueues is the leader's, since no other member asks the schedulers.
 func (s *Supervisor) shareQueues(view *cluster.View) {
-	if view.Leader != s.site.Crew.Name() || s.world.waiting == nil || len(s.site.Queues) == 0 || s.site.Management == nil {
+	if view.Leader != s.site.Member.Name() || s.world.waiting == nil || len(s.site.Config.Queues) == 0 || s.site.Config.Management == nil {
 		return
 	}
 	for _, peer := range view.Members {
@@ -63,7 +63,7 @@ func (s *Supervisor) shareSample(object, sensor string, sample engine.Sample) {
 }
 
 func (s *Supervisor) dispatch(ctx context.Context, background *sync.WaitGroup) {
-	if !isAtWork(s.site.Crew.View(), s.site.Crew.Name()) {
+	if !isAtWork(s.site.Member.View(), s.site.Member.Name()) {
 		// They would be out of date by the time that it is back.
 		s.engine.DropOutgoing()
 		for _, box := range s.outboxes {
@@ -87,7 +87,7 @@ func (s *Supervisor) dispatch(ctx context.Context, background *sync.WaitGroup) {
 }
 
 func (s *Supervisor) canSendTo(member string) bool {
-	return member != s.site.Crew.Name() && isAtWork(s.site.Crew.View(), member)
+	return member != s.site.Member.Name() && isAtWork(s.site.Member.View(), member)
 }
 
 // send stores first, so that the receiver finds the senders as they were, and nothing is sent that rests on a change which was refused.
@@ -95,7 +95,7 @@ func (s *Supervisor) send(ctx context.Context, member string, box *outbox, p *pa
 	err := s.save(ctx)
 	if err == nil {
 		err = s.insist(ctx, func() error {
-			_, err := cluster.Call[struct{}](ctx, s.site.Crew, member, parcelMethod, p)
+			_, err := cluster.Call[struct{}](ctx, s.site.Member, member, parcelMethod, p)
 			return err
 		})
 	}

@@ -54,7 +54,7 @@ func (s *Supervisor) relay(ctx context.Context, r request) error {
 		if err != nil {
 			return err
 		}
-		view := s.site.Crew.View()
+		view := s.site.Member.View()
 		member := ledger.Managers[r.Object.Name].Member
 		if r.Verb == arriving || !isAtWork(view, member) {
 			member = view.Leader
@@ -62,7 +62,7 @@ func (s *Supervisor) relay(ctx context.Context, r request) error {
 		if member == "" {
 			return cluster.RemoteError("no member is at work")
 		}
-		answer, err = cluster.Call[verdict](ctx, s.site.Crew, member, requestMethod, r)
+		answer, err = cluster.Call[verdict](ctx, s.site.Member, member, requestMethod, r)
 		return err
 	})
 	if errors.Is(err, cluster.ErrGone) {
@@ -86,12 +86,12 @@ func (s *Supervisor) isAddressee(r request) bool {
 	if s.engine.Has(r.Object.Name) && r.Verb != arriving {
 		return s.engine.Runs(r.Object.Name)
 	}
-	return s.site.Crew.Leads()
+	return s.site.Member.Leads()
 }
 
 // ownStatuses are those of the managers that run here.
 func (s *Supervisor) ownStatuses() []engine.Status {
-	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.site.Crew.Name() })
+	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.site.Member.Name() })
 }
 
 // gather asks each member about its own managers. Those of one that does not answer are shown as they were stored.
@@ -100,13 +100,13 @@ func (s *Supervisor) gather() []engine.Status {
 	defer cancel()
 	var (
 		asking  sync.WaitGroup
-		members = s.site.Crew.View().Members
+		members = s.site.Member.View().Members
 		answers = make([][]engine.Status, len(members))
 	)
 	for i, peer := range members {
 		if s.canSendTo(peer.Name) {
 			asking.Go(func() {
-				answers[i], _ = cluster.Call[[]engine.Status](ctx, s.site.Crew, peer.Name, statusesMethod, struct{}{})
+				answers[i], _ = cluster.Call[[]engine.Status](ctx, s.site.Member, peer.Name, statusesMethod, struct{}{})
 			})
 		}
 	}
@@ -114,7 +114,7 @@ func (s *Supervisor) gather() []engine.Status {
 	known := s.knownStatuses()
 	if ledger, err := s.site.ReadLedger(ctx); err == nil {
 		known = slices.DeleteFunc(known, func(status engine.Status) bool {
-			return !ledger.Managers[status.Name].Arrived && s.site.Management.Object(status.Name) == nil
+			return !ledger.Managers[status.Name].Arrived && s.site.Config.Management.Object(status.Name) == nil
 		})
 	}
 	asking.Wait()

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // request is what a user asks of a manager, as data, since another member may have to carry it out.
@@ -69,7 +69,7 @@ func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
 
 // administer returns once the change is stored.
 func (s *Supervisor) administer(ctx context.Context, r request) error {
-	if s.site.Crew != nil {
+	if s.site.Member != nil {
 		return s.relay(ctx, r)
 	}
 	return s.carryOut(ctx, r)
@@ -79,7 +79,7 @@ func (s *Supervisor) administer(ctx context.Context, r request) error {
 func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
 	var nodes []fleet.NodeID
 	if r.Object.Nodes != "" {
-		if nodes, err = control.FindNodes(s.site.Fleet, r.Object.Nodes); err != nil {
+		if nodes, err = nodeset.Find(s.site.Config.Fleet, r.Object.Nodes); err != nil {
 			return engine.Refusal(engine.ErrInvalid, "%w", err)
 		}
 	}
@@ -90,7 +90,7 @@ func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
 		switch {
 		case s.engine == nil:
 			err = engine.Refusal(engine.ErrInvalid, "the managers have not begun, since the devices are still being read")
-		case s.site.Crew != nil && !s.isAddressee(r):
+		case s.site.Member != nil && !s.isAddressee(r):
 			err = errMoving
 		default:
 			deed, err = s.change(s.site.Now(), r, nodes)

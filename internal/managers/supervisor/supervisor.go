@@ -2,16 +2,25 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/napctl/napctl/internal/control"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -25,7 +34,7 @@ const (
 
 // Supervisor runs an Engine against a real site and the clock. It is safe for concurrent use.
 type Supervisor struct {
-	site   *control.Site
+	site   *workspace.Workspace
 	dryRun bool
 	calls  *semaphore.Weighted
 	news   chan struct{}
@@ -42,24 +51,28 @@ type Supervisor struct {
 	saved   map[string]state.Manager
 	unsaved map[string]*state.Manager
 	decided []engine.Decision
-	lines   map[string]line
+	// commands has the engine's form of each command in actuations.
+	actuations executor.Actuations
+	commands   map[*executor.Actuation]engine.Command
+	failures   map[actuatorKey]error
 	// These are for a member. outboxes is by the name of another.
-	tenure
+	ownership
 	outboxes map[string]*outbox
 }
 
 // New reads what the managers go on from. With dryRun nothing is stored, and no command is run.
-func New(ctx context.Context, site *control.Site, dryRun bool) (*Supervisor, error) {
-	saved, err := site.SavedManagers(ctx)
+func New(ctx context.Context, site *workspace.Workspace, dryRun bool) (*Supervisor, error) {
+	saved, err := ledger.SavedManagers(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	rates, err := control.Rates(site.Site, site.Dir)
+	rates, err := history.Rates(site.Config, site.Dir)
 	return &Supervisor{
 		site: site, dryRun: dryRun, calls: semaphore.NewWeighted(maxCalls), news: make(chan struct{}, 1),
-		world: &live{site: site.Site, now: site.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
-		saved: saved, unsaved: map[string]*state.Manager{}, lines: map[string]line{},
-		tenure: tenure{terms: map[string]int{}}, outboxes: map[string]*outbox{},
+		world: &live{site: site.Config, now: site.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
+		saved: saved, unsaved: map[string]*state.Manager{},
+		commands: map[*executor.Actuation]engine.Command{}, failures: map[actuatorKey]error{},
+		ownership: ownership{terms: map[string]int{}}, outboxes: map[string]*outbox{},
 	}, err
 }
 
@@ -75,11 +88,11 @@ func (s *Supervisor) with(work func()) {
 }
 
 // Observed gives the managers the fleet as it is now.
-func (s *Supervisor) Observed(o *control.Observation) {
+func (s *Supervisor) Observed(o *observe.Observation) {
 	s.with(func() {
 		s.world.observe(o)
-		if s.site.Crew != nil && o.Waiting != nil {
-			s.shareQueues(s.site.Crew.View())
+		if s.site.Member != nil && o.Waiting != nil {
+			s.shareQueues(s.site.Member.View())
 		}
 		if s.engine != nil {
 			s.engine.Notice(s.site.Now())
@@ -88,12 +101,12 @@ func (s *Supervisor) Observed(o *control.Observation) {
 		if _, err := s.world.Nodes(); err != nil {
 			return
 		}
-		model := s.site.Management
+		model := s.site.Config.Management
 		if model == nil {
 			model = &policy.Model{}
 		}
 		s.engine = engine.New(engine.Config{
-			Model: model, Fleet: s.site.Fleet, Moves: s.site.Moves, World: s.world, IsShared: s.site.Crew != nil,
+			Model: model, Fleet: s.site.Config.Fleet, Moves: s.site.Config.Moves, World: s.world, IsShared: s.site.Member != nil,
 			Decided: func(d engine.Decision) { s.decided = append(s.decided, d) },
 		}, s.saved, s.site.Now())
 	})
@@ -105,9 +118,9 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 	acting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
 	stopServing := func() {}
-	if s.site.Crew != nil {
-		stopServing = s.serveCrew(ctx)
-		background.Go(func() { s.keepTenure(ctx) })
+	if s.site.Member != nil {
+		stopServing = s.serveMembers(ctx)
+		background.Go(func() { s.keepOwnership(ctx) })
 	}
 	alarm, rates := time.NewTimer(0), time.NewTicker(ratesLast)
 	defer alarm.Stop()
@@ -129,7 +142,7 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 			return s.save(context.WithoutCancel(ctx))
 		case <-rates.C:
 			// A file that is being rewritten is read again next time.
-			if fresh, err := control.Rates(s.site.Site, s.site.Dir); err == nil {
+			if fresh, err := history.Rates(s.site.Config, s.site.Dir); err == nil {
 				s.with(func() { s.world.rates = fresh })
 			}
 		case <-save:
@@ -183,7 +196,7 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 		s.begin(acting, background, command)
 	}
 	s.world.commands = nil
-	if s.site.Crew != nil {
+	if s.site.Member != nil {
 		s.dispatch(ctx, background)
 	}
 	return s.engine.Wake(), s.engine.HasChanges()
@@ -226,20 +239,20 @@ func (s *Supervisor) save(ctx context.Context) error {
 // store keeps what it could not store for the next time. The caller holds saving.
 func (s *Supervisor) store(ctx context.Context, user, deed string) error {
 	if s.dryRun {
-		s.Rehearsed()
+		s.DryRunState()
 		return nil
 	}
 	var givenUp []string
 	s.mu.Lock()
 	if s.engine != nil {
 		maps.Copy(s.unsaved, s.engine.Changes())
-		if s.site.Crew != nil {
+		if s.site.Member != nil {
 			givenUp = s.stamp()
 		}
 	}
 	s.mu.Unlock()
 	if len(s.unsaved) > 0 || deed != "" {
-		if err := s.site.SaveManagers(ctx, s.unsaved, s.terms, user, deed); err != nil {
+		if err := ledger.SaveManagers(ctx, s.site, s.unsaved, s.terms, user, deed); err != nil {
 			return err
 		}
 	}
@@ -252,8 +265,8 @@ func (s *Supervisor) store(ctx context.Context, user, deed string) error {
 	return nil
 }
 
-// Rehearsed returns the managers as a dry run would have stored them by now.
-func (s *Supervisor) Rehearsed() map[string]state.Manager {
+// DryRunState returns the managers as a dry run would have stored them by now.
+func (s *Supervisor) DryRunState() map[string]state.Manager {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	managers := map[string]state.Manager{}
@@ -272,7 +285,7 @@ func (s *Supervisor) Rehearsed() map[string]state.Manager {
 
 // Statuses returns each manager's, in order of name.
 func (s *Supervisor) Statuses() []engine.Status {
-	if s.site.Crew != nil && s.site.Management != nil {
+	if s.site.Member != nil && s.site.Config.Management != nil {
 		return s.gather()
 	}
 	return s.knownStatuses()
@@ -285,12 +298,12 @@ func (s *Supervisor) knownStatuses() []engine.Status {
 		return []engine.Status{}
 	}
 	statuses := s.engine.Statuses(s.site.Now())
-	if s.site.Crew == nil {
+	if s.site.Member == nil {
 		return statuses
 	}
 	for i := range statuses {
 		if name := statuses[i].Name; s.engine.Runs(name) {
-			statuses[i].Member = s.site.Crew.Name()
+			statuses[i].Member = s.site.Member.Name()
 		} else if s.canSendTo(s.engine.Holder(name)) {
 			statuses[i].Member = s.engine.Holder(name)
 		}
@@ -306,4 +319,31 @@ func (s *Supervisor) Heat() (planner.Heat, bool) {
 		return planner.Heat{}, false
 	}
 	return *s.world.estimate(s.engine.Levels()), true
+}
+
+// Problems returns one for each manager of this process that is running, and whose command, sensor or policy fails.
+func (s *Supervisor) Problems() (problems []problem.Problem) {
+	statuses := s.knownStatuses()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	faults := map[string][]string{}
+	for key, err := range s.failures {
+		faults[key.manager] = append(faults[key.manager], fmt.Sprintf("its actuator %q failed: %v", key.actuator, err))
+	}
+	for key, sample := range s.world.samples {
+		if sample.Err != nil {
+			faults[key.object] = append(faults[key.object], fmt.Sprintf("its sensor %q cannot be read: %v", key.sensor, sample.Err))
+		}
+	}
+	for _, status := range statuses {
+		found := faults[status.Name]
+		if fault := s.engine.PolicyFault(status.Name); fault != "" && len(found) == 0 {
+			found = []string{"its policies cannot run " + fault}
+		}
+		if len(found) > 0 && status.State == "running" && (s.site.Member == nil || s.engine.Runs(status.Name)) {
+			slices.Sort(found)
+			problems = append(problems, problem.New(problem.Manager, fmt.Sprintf("manager %q", status.Name), strings.Join(found, "; ")))
+		}
+	}
+	return problems
 }

@@ -7,14 +7,15 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-// tenure is which managers a member runs. The view says which it should, and the ledger which it may.
-type tenure struct {
+// ownership is which managers a member runs. The view says which it should, and the ledger which it may.
+type ownership struct {
 	// terms has the term of each manager whose state is this member's to store.
 	terms map[string]int
 	// places rests on view, and on the objects that there were after so many comings and goings.
@@ -30,8 +31,8 @@ func isAtWork(view *cluster.View, member string) bool {
 	return peer != nil && !peer.Refused
 }
 
-// keepTenure moves managers to and from this member until ctx ends.
-func (s *Supervisor) keepTenure(ctx context.Context) {
+// keepOwnership moves managers to and from this member until ctx ends.
+func (s *Supervisor) keepOwnership(ctx context.Context) {
 	for tick := time.Tick(saveEvery); ; {
 		select {
 		case <-tick:
@@ -39,7 +40,7 @@ func (s *Supervisor) keepTenure(ctx context.Context) {
 			return
 		}
 		s.with(s.yieldMisplaced)
-		attempt, cancel := context.WithTimeout(ctx, s.site.Crew.Patience())
+		attempt, cancel := context.WithTimeout(ctx, s.site.Member.Patience())
 		_ = s.takePlaced(attempt) // The member's role tells of trouble with etcd, and this is tried again at once.
 		cancel()
 	}
@@ -47,7 +48,7 @@ func (s *Supervisor) keepTenure(ctx context.Context) {
 
 // yieldMisplaced needs no answer from etcd, so that a member that is cut off stops. The caller holds mu.
 func (s *Supervisor) yieldMisplaced() {
-	view := s.site.Crew.View()
+	view := s.site.Member.View()
 	if s.engine == nil || view == s.view && s.turnover == s.engine.Turnover() {
 		return
 	}
@@ -56,7 +57,7 @@ func (s *Supervisor) yieldMisplaced() {
 	}
 	s.places, s.view, s.turnover = s.engine.Place(view.OwnerOf, view.Leader), view, s.engine.Turnover()
 	for name := range s.terms {
-		if s.places[name] != s.site.Crew.Name() && s.engine.Yield(name) {
+		if s.places[name] != s.site.Member.Name() && s.engine.Yield(name) {
 			s.note(name, "it no longer runs on this member")
 		}
 	}
@@ -106,14 +107,14 @@ func (s *Supervisor) takePlaced(ctx context.Context) error {
 	if err := s.store(ctx, "", ""); err != nil || len(free) == 0 {
 		return err
 	}
-	records, err := s.site.TakeManagers(ctx, free)
+	records, err := ledger.TakeManagers(ctx, s.site, free)
 	if err != nil {
 		return err
 	}
 	s.with(func() {
 		for _, name := range slices.Sorted(maps.Keys(records)) {
 			s.terms[name] = records[name].Term
-			s.note(name, "it now runs on member "+s.site.Crew.Name())
+			s.note(name, "it now runs on member "+s.site.Member.Name())
 		}
 		s.world.heat = nil
 		s.engine.Take(s.site.Now(), records)
@@ -125,7 +126,7 @@ func (s *Supervisor) takePlaced(ctx context.Context) error {
 // give up, so that its last changes are not lost. It also clears away what earlier processes have left. The caller holds saving and mu.
 func (s *Supervisor) survey() map[string]int {
 	s.yieldMisplaced()
-	self, free := s.site.Crew.Name(), map[string]int{}
+	self, free := s.site.Member.Name(), map[string]int{}
 	if s.followed == nil || !isAtWork(s.view, self) || !s.site.IsInForce(s.followed) {
 		return nil
 	}
@@ -169,7 +170,7 @@ func (s *Supervisor) stamp() (givenUp []string) {
 	for name, record := range s.unsaved {
 		member := ""
 		if s.engine.Runs(name) {
-			member = s.site.Crew.Name()
+			member = s.site.Member.Name()
 		} else {
 			givenUp = append(givenUp, name)
 		}

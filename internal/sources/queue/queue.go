@@ -1,5 +1,5 @@
-// Package queue reads batch schedulers, works out the demand of their jobs, and
-// takes their nodes out of service and back.
+// Package queue is the source of demand for Slurm and PBS. It reads their nodes and jobs, works out how many nodes
+// the jobs need, and takes nodes out of service and back.
 package queue
 
 import (

@@ -146,7 +146,7 @@ func TestOutputThatIsNotUnderstoodIsNeverAnEmptyQueue(t *testing.T) {
 }
 
 func TestASchedulersErrorShowsNoSecret(t *testing.T) {
-	_, err := New(config.Queue{
+	_, err := newScheduler(config.Queue{
 		Kind: "slurm", Timeout: time.Minute, Env: map[string]fleet.Secret{"TOKEN": fleet.NewSecret("hunter2")},
 		JobsCommand: []string{"sh", "-c", `echo '{"errors": [{"description": "bad '$TOKEN'"}]}'`},
 	}, "").Jobs(t.Context())

@@ -21,8 +21,8 @@ const (
 	gatherTime = 20 * time.Millisecond
 )
 
-// Scheduler runs one scheduler's programs. It is safe for concurrent use.
-type Scheduler struct {
+// scheduler runs one scheduler's programs. It is safe for concurrent use.
+type scheduler struct {
 	config.Queue
 	dir      string
 	listings batch.Batcher[struct{}, []Node]
@@ -32,9 +32,9 @@ type Scheduler struct {
 	needsSinfo atomic.Bool
 }
 
-// New runs nothing. Relative paths start at dir.
-func New(queue config.Queue, dir string) *Scheduler {
-	s := &Scheduler{Queue: queue, dir: dir, updates: map[string]*batch.Batcher[string, struct{}]{}}
+// newScheduler runs nothing. Relative paths start at dir.
+func newScheduler(queue config.Queue, dir string) *scheduler {
+	s := &scheduler{Queue: queue, dir: dir, updates: map[string]*batch.Batcher[string, struct{}]{}}
 	s.listings.Window, s.listings.Run = gatherTime, func(ctx context.Context, callers []struct{}) []batch.Result[[]Node] {
 		nodes, err := s.readNodes(ctx)
 		results := batch.All[[]Node](len(callers), err)
@@ -52,7 +52,7 @@ func New(queue config.Queue, dir string) *Scheduler {
 	return s
 }
 
-func (s *Scheduler) program(name string, args ...string) []string {
+func (s *scheduler) program(name string, args ...string) []string {
 	if s.Path != "" {
 		// Join would make a bare name of "./name".
 		name = filepath.Clean(s.Path) + "/" + name
@@ -60,13 +60,13 @@ func (s *Scheduler) program(name string, args ...string) []string {
 	return append([]string{name}, args...)
 }
 
-func (s *Scheduler) run(ctx context.Context, args []string) ([]byte, error) {
+func (s *scheduler) run(ctx context.Context, args []string) ([]byte, error) {
 	ctx, cancel := ulimit.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("no answer within %v", s.Timeout))
 	defer cancel()
 	return process.Output(ctx, process.Command{Args: args, Dir: s.dir, Env: s.Env}, maxOutput)
 }
 
-func read[T any](ctx context.Context, s *Scheduler, own, usual []string, parse func([]byte) ([]T, error)) ([]T, error) {
+func read[T any](ctx context.Context, s *scheduler, own, usual []string, parse func([]byte) ([]T, error)) ([]T, error) {
 	if len(own) == 0 {
 		own = usual
 	}
@@ -82,11 +82,11 @@ func read[T any](ctx context.Context, s *Scheduler, own, usual []string, parse f
 }
 
 // ListNodes lists them by a command that begins after this call. The caller must not alter them.
-func (s *Scheduler) ListNodes(ctx context.Context) ([]Node, error) {
+func (s *scheduler) ListNodes(ctx context.Context) ([]Node, error) {
 	return s.listings.Do(ctx, struct{}{})
 }
 
-func (s *Scheduler) readNodes(ctx context.Context) ([]Node, error) {
+func (s *scheduler) readNodes(ctx context.Context) ([]Node, error) {
 	if s.Kind == "pbs" {
 		return read(ctx, s, s.NodesCommand, s.program("pbsnodes", "-a"), parsePBSNodes)
 	}
@@ -108,7 +108,7 @@ func (s *Scheduler) readNodes(ctx context.Context) ([]Node, error) {
 }
 
 // Jobs lists the jobs that have not ended.
-func (s *Scheduler) Jobs(ctx context.Context) ([]Job, error) {
+func (s *scheduler) Jobs(ctx context.Context) ([]Job, error) {
 	if s.Kind == "pbs" {
 		return read(ctx, s, s.JobsCommand, s.program("qstat", "-f"), parsePBSJobs)
 	}
@@ -116,7 +116,7 @@ func (s *Scheduler) Jobs(ctx context.Context) ([]Job, error) {
 }
 
 // Node reads one node now.
-func (s *Scheduler) Node(ctx context.Context, name string) (Node, error) {
+func (s *scheduler) Node(ctx context.Context, name string) (Node, error) {
 	nodes, err := s.ListNodes(ctx)
 	if err != nil {
 		return Node{}, err
@@ -135,7 +135,7 @@ func (s *Scheduler) Node(ctx context.Context, name string) (Node, error) {
 
 // Drain stops new jobs from landing on a node that has just been read as InService. PBS has one
 // note for each node, so any that is there is kept at the end of napctl's.
-func (s *Scheduler) Drain(ctx context.Context, node Node) error {
+func (s *scheduler) Drain(ctx context.Context, node Node) error {
 	if s.Kind == "slurm" {
 		_, err := s.updates["drain"].Do(ctx, node.Name)
 		return err
@@ -148,7 +148,7 @@ func (s *Scheduler) Drain(ctx context.Context, node Node) error {
 }
 
 // Resume ends the drain of a node that has just been read as DrainedByNapctl or as HasStaleMark.
-func (s *Scheduler) Resume(ctx context.Context, node Node) error {
+func (s *scheduler) Resume(ctx context.Context, node Node) error {
 	if s.Kind == "slurm" {
 		_, err := s.updates["resume"].Do(ctx, node.Name)
 		return err
@@ -164,7 +164,7 @@ func (s *Scheduler) Resume(ctx context.Context, node Node) error {
 	}
 }
 
-func (s *Scheduler) pbsnodes(ctx context.Context, node Node, note string, action ...string) error {
+func (s *scheduler) pbsnodes(ctx context.Context, node Node, note string, action ...string) error {
 	noteFlag := "-N"
 	if node.isPro {
 		noteFlag = "-C"

@@ -63,3 +63,33 @@ func (r Resolver) List(list string) (ids []fleet.NodeID) {
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
+
+// All returns the ID of every node.
+func All(f *fleet.Fleet) []fleet.NodeID {
+	ids := make([]fleet.NodeID, len(f.Nodes))
+	for i := range ids {
+		ids[i] = fleet.NodeID(i)
+	}
+	return ids
+}
+
+// NeedAll returns the need for every one of some nodes.
+func NeedAll(ids []fleet.NodeID) *fleet.Need { return fleet.AllOf(fleet.Of(ids...)...) }
+
+// WithNeeds returns the nodes that a need names, and all that their own needs lead to.
+func WithNeeds(f *fleet.Fleet, need *fleet.Need) map[fleet.NodeID]bool {
+	nodes, seen := map[fleet.NodeID]bool{}, map[*fleet.Need]bool{}
+	for open := []*fleet.Need{need}; len(open) > 0; {
+		need, open = open[len(open)-1], open[:len(open)-1]
+		if seen[need] {
+			continue
+		}
+		seen[need] = true
+		for id := range need.Names() {
+			if node := &f.Nodes[id]; !nodes[id] {
+				nodes[id], open = true, append(open, node.RunNeeds, node.OnNeeds, node.OffNeeds)
+			}
+		}
+	}
+	return nodes
+}

@@ -11,15 +11,6 @@ import (
 	"github.com/napctl/napctl/internal/state"
 )
 
-// End is when a claim runs out. A step of a VM is one command, which lasts for as long as the step.
-func End(site *config.Site, c *state.Claim) time.Time {
-	end := c.Since.Add(site.Cluster.FenceAfter)
-	if c.VM != "" && site.Placement != nil {
-		return end.Add(site.Placement.Timeout)
-	}
-	return end
-}
-
 // InForce returns the claims that are fences: those of earlier epochs whose commands may still come.
 func InForce(site *config.Site, ledger *state.Ledger, at time.Time) (fences []state.Claim) {
 	for _, c := range ledger.Claims {
@@ -40,4 +31,13 @@ func lateByNode(site *config.Site, claims []state.Claim, at time.Time) map[strin
 		}
 	}
 	return late
+}
+
+// End is when a claim runs out. A step of a VM is one command, which lasts for as long as the step.
+func End(site *config.Site, c *state.Claim) time.Time {
+	end := c.Since.Add(site.Cluster.FenceAfter)
+	if c.VM != "" && site.Placement != nil {
+		return end.Add(site.Placement.Timeout)
+	}
+	return end
 }

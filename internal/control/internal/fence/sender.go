@@ -33,8 +33,6 @@ type Options struct {
 	// By tells a person who has made a claim.
 	By  string
 	Now func() time.Time
-	// Describe says what a claim stands for, when it refuses a command.
-	Describe func(*state.Claim) string
 }
 
 // Sender claims the commands of one open site. Where the run lock dies only with its process, it is nil, and claims nothing.
@@ -89,8 +87,8 @@ func (x *Sender) showAlive() (err error) {
 	return nil
 }
 
-// Under sends a command under a claim.
-func (x *Sender) Under(ctx context.Context, i Intent, send func(context.Context) error) error {
+// Send sends a command under a claim.
+func (x *Sender) Send(ctx context.Context, i Intent, send func(context.Context) error) error {
 	if x == nil {
 		return send(ctx)
 	}
@@ -163,7 +161,7 @@ func (x *Sender) objection(i *Intent, ledger *state.Ledger, late map[string][]*s
 	for _, node := range i.Nodes {
 		for _, c := range late[node] {
 			if c.Action != string(i.Action) && (c.VM == i.VM || c.Action == string(planner.Stop) || i.Action == planner.Stop) {
-				return errors.New(x.Describe(c))
+				return errors.New(c.Describe())
 			}
 		}
 	}

@@ -1,0 +1,132 @@
+package history
+
+import (
+	"context"
+	"math"
+	"path/filepath"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/planner"
+)
+
+// Rates reads the prices and the CO2 figures of the configuration in dir.
+func Rates(site *config.Site, dir string) (energy.Rates, error) {
+	inDir := func(path string) string {
+		if path == "" || filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(dir, path)
+	}
+	settings := site.Settings
+	return energy.Tariff{
+		Price:    energy.Source{Flat: settings.PricePerKWh.Amount(), SeriesPath: inDir(settings.PriceSeries)},
+		CO2:      energy.Source{Flat: settings.CO2PerKWh, SeriesPath: inDir(settings.CO2Series)},
+		Currency: settings.Currency, Zone: time.Local,
+	}.Load()
+}
+
+// PriceWarnings says if the site's series of prices is implausible. One that cannot be read is the error of whatever needs it.
+func PriceWarnings(site *config.Site, dir string) config.Diagnostics {
+	if rates, _ := Rates(site, dir); rates.Warning != "" {
+		return config.Diagnostics{{Warning: true, Summary: "Implausible price_series", Detail: rates.Warning}}
+	}
+	return nil
+}
+
+// EnergyReport adds up the energy of the nodes that are in the configuration now. It ends no later than now.
+func EnergyReport(ctx context.Context, w *workspace.Workspace, asked energy.Interval, every energy.Unit, byTag bool) (*energy.Report, error) {
+	rates, err := Rates(w.Config, w.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if now := w.Now(); asked.To.IsZero() || asked.To.After(now) {
+		asked.To = now
+	}
+	nodes := make([]energy.Node, len(w.Config.Fleet.Nodes))
+	for i := range nodes {
+		nodes[i].Node = &w.Config.Fleet.Nodes[i]
+	}
+	for entry, err := range w.Store.Entries(ctx, state.JournalQuery{Since: asked.From, Until: asked.To, WithPower: true, WithoutText: true}) {
+		if err != nil {
+			return nil, err
+		}
+		if id, found := w.Config.Resolve(entry.Node); found {
+			nodes[id].Add(energy.Change{Time: entry.Time, Power: entry.Power})
+		}
+	}
+	return energy.NewReport(energy.Input{
+		Nodes: nodes, Asked: asked, Rates: rates, Every: every, ByTag: byTag, Zone: time.Local, Cooling: coolingOf(w.Config),
+	})
+}
+
+// Sample is the fleet at an instant, by the journal and the declared watts.
+type Sample struct {
+	Time time.Time
+	Draw fleet.Milliwatts
+	On   int
+}
+
+// Samples takes n samples, two or more, over a span that ends now. It leaves out those from before the first reading.
+func Samples(ctx context.Context, w *workspace.Workspace, span time.Duration, n int) ([]Sample, error) {
+	var (
+		now     = w.Now()
+		samples []Sample
+		sample  Sample
+		left    = n
+		hasRead bool
+		powers  = make([]fleet.Power, len(w.Config.Fleet.Nodes))
+	)
+	for i := range w.Config.Fleet.Nodes {
+		sample.Draw += w.Config.Fleet.Nodes[i].Draw(fleet.Unknown)
+	}
+	sampleBefore := func(end time.Time) {
+		for ; left > 0; left-- {
+			sample.Time = now.Add(-span / time.Duration(n-1) * time.Duration(left-1))
+			if !sample.Time.Before(end) {
+				return
+			}
+			if hasRead {
+				samples = append(samples, sample)
+			}
+		}
+	}
+	end := now.Add(time.Nanosecond)
+	for entry, err := range w.Store.Entries(ctx, state.JournalQuery{Since: now.Add(-span), Until: end, WithPower: true, WithoutText: true}) {
+		if err != nil {
+			return nil, err
+		}
+		sampleBefore(entry.Time)
+		hasRead = true
+		if id, found := w.Config.Resolve(entry.Node); found {
+			sample.change(&w.Config.Fleet.Nodes[id], powers[id], entry.Power)
+			powers[id] = entry.Power
+		}
+	}
+	sampleBefore(end)
+	return samples, nil
+}
+
+func (s *Sample) change(node *fleet.Node, from, to fleet.Power) {
+	if from == fleet.On {
+		s.On--
+	}
+	if to == fleet.On {
+		s.On++
+	}
+	s.Draw += node.Draw(to) - node.Draw(from)
+}
+
+// coolingOf is for energy.Input, and nil without a thermal block.
+func coolingOf(site *config.Site) func([]fleet.Milliwatts) fleet.Milliwatts {
+	if site.Thermal == nil {
+		return nil
+	}
+	return func(draws []fleet.Milliwatts) fleet.Milliwatts {
+		return fleet.Milliwatts(math.Round(1000 * planner.EstimateHeat(site.Fleet, site.Thermal, draws).CoolingWatts))
+	}
+}

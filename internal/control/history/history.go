@@ -1,0 +1,292 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
+)
+
+// HistoryEntry is one thing that was done or seen. A step's beginning and its end are one deed.
+type HistoryEntry struct {
+	Time, Ended           time.Time
+	User, Command         string
+	Node, Action          string
+	Reason, Result, Cause string
+}
+
+// Unfinished is the Result of a step that is under way, or whose run died.
+const Unfinished = "unfinished"
+
+var (
+	// begunActions have a Begun entry, and later another for their end.
+	begunActions = []string{"on", "off", "cut", "drain", "resume", "actuate", "start_vm", "stop_vm", "migrate", "set_quota"}
+	actions      = []string{
+		"on", "off", "cut", "fallback", "drain", "resume", "seen", "replaced", "apply", "accept", "request", "release", "expire",
+		"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import", "manage", "actuate", "overlay",
+		"start_vm", "stop_vm", "migrate", "set_quota", "submit", "remove", "unfence",
+	}
+)
+
+// HistoryQuery picks deeds. Empty parts pick all.
+type HistoryQuery struct {
+	Since, Until time.Time
+	// Lists are host lists, which may name nodes that have left the configuration.
+	Lists        []string
+	User, Action string
+}
+
+// Read returns the deeds in the order in which they began.
+func Read(ctx context.Context, w *workspace.Workspace, query HistoryQuery) ([]HistoryEntry, error) {
+	if query.Action != "" && !slices.Contains(actions, query.Action) {
+		return nil, fmt.Errorf("%q is no action; there are %s", query.Action, strings.Join(actions, ", "))
+	}
+	names, err := nodeset.Expand(query.Lists)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkHistoryNames(ctx, w, names, query.Since); err != nil {
+		return nil, err
+	}
+	entries, err := narrowToUser(ctx, w, query.journalQuery(journalNames(w, names)), query.User)
+	if err != nil {
+		return nil, err
+	}
+	p := newPairing(query.picks)
+	for entry, err := range w.Store.Entries(ctx, entries) {
+		if err != nil {
+			return nil, err
+		}
+		p.add(entry)
+	}
+	if query.Until.IsZero() || len(p.awaited) == 0 {
+		return p.paired, nil
+	}
+	// A step that was under way at Until has its end after it.
+	entries.Since, entries.Until, entries.Nodes = query.Until, time.Time{}, p.awaitedNodes()
+	p.picks = func(state.Entry) bool { return false }
+	for entry, err := range w.Store.Entries(ctx, entries) {
+		if err != nil {
+			return nil, err
+		}
+		p.add(entry)
+		if len(p.awaited) == 0 {
+			break
+		}
+	}
+	return p.paired, nil
+}
+
+func (q HistoryQuery) picks(entry state.Entry) bool {
+	return (q.User == "" || entry.User == q.User) && (q.Action == "" || entry.Action == q.Action)
+}
+
+// journalQuery asks for the entries of q's time and action, and for those that decide how they pair up.
+func (q HistoryQuery) journalQuery(nodes []string) state.JournalQuery {
+	entries := state.JournalQuery{Since: q.Since, Until: q.Until, Nodes: nodes}
+	// Any step that begins on a node shows that the step before it will never end.
+	entries.WithBegun = slices.Contains(begunActions, q.Action)
+	if q.Action == "off" || q.Action == "cut" {
+		entries.Actions = []string{"off", "cut"}
+	} else if q.Action != "" {
+		entries.Actions = []string{q.Action}
+	}
+	return entries
+}
+
+// fewNodes is how many nodes are worth a search each, in place of one pass over the journal.
+const fewNodes = 100
+
+// narrowToUser returns a query that still gives all of a user's deeds. Another user's run may
+// end a step, so for a user who has any steps the query keeps everyone's entries on that user's nodes.
+func narrowToUser(ctx context.Context, w *workspace.Workspace, query state.JournalQuery, user string) (state.JournalQuery, error) {
+	if user == "" {
+		return query, nil
+	}
+	own := query
+	own.User, own.WithBegun = user, false
+	nodes, hasSteps := map[string]bool{}, false
+	for entry, err := range w.Store.Entries(ctx, own) {
+		if err != nil {
+			return query, err
+		}
+		nodes[entry.Node], hasSteps = true, hasSteps || slices.Contains(begunActions, entry.Action)
+		if hasSteps && len(nodes) > fewNodes {
+			return query, nil
+		}
+	}
+	if !hasSteps {
+		return own, nil
+	}
+	query.Nodes = slices.Collect(maps.Keys(nodes))
+	return query, nil
+}
+
+// journalNames returns the present names of some nodes, and the old names that moved blocks give them.
+func journalNames(w *workspace.Workspace, names []string) []string {
+	stored := map[string]bool{}
+	for _, name := range names {
+		stored[w.Config.PresentName(name)] = true
+	}
+	for old := range w.Config.Moves {
+		if stored[w.Config.PresentName(old)] {
+			stored[old] = true
+		}
+	}
+	return slices.Collect(maps.Keys(stored))
+}
+
+// checkHistoryNames refuses a name that is of no node, of no VM, and of no entry since a time.
+func checkHistoryNames(ctx context.Context, w *workspace.Workspace, names []string, since time.Time) error {
+	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, found := w.Config.Resolve(name)
+		return found
+	})
+	if len(others) == 0 {
+		return nil
+	}
+	known := map[string]bool{}
+	for entry, err := range w.Store.Entries(ctx, state.JournalQuery{Since: since, Nodes: others, WithoutText: true}) {
+		if err != nil {
+			return err
+		}
+		known[entry.Node] = true
+		if len(known) == len(others) {
+			return nil
+		}
+	}
+	others = slices.DeleteFunc(others, func(name string) bool { return known[name] })
+	if len(others) == 0 {
+		return nil
+	}
+	o, err := observe.LastReadings(ctx, w)
+	if err == nil {
+		_, _, err = nodeset.FindWithVMs(w.Config.Fleet, observe.VMNames(o.VMs(w.Config)), others...)
+	}
+	return err
+}
+
+// pairing makes deeds of the journal's entries, and keeps only those whose first entry it picks.
+//
+// A stop is journalled in one of three ways:
+//
+//	a shutdown             Begun "off", end "off"
+//	a forced shutdown      Begun "off", Begun "cut", end "off", which ends both
+//	a cut from the start   Begun "cut", end "cut"
+type pairing struct {
+	picks  func(state.Entry) bool
+	paired []HistoryEntry
+	// open has the steps that may yet end. awaited has the tracks on which such a step is among the deeds.
+	open    map[track][]openStep
+	awaited map[track]bool
+}
+
+// track is a series of steps on a node that follow one another. An action that may come in the middle of a step has its own.
+type track struct{ node, action string }
+
+type openStep struct {
+	action string
+	// index is an index in deeds, or notPicked.
+	index int
+}
+
+const notPicked = -1
+
+func newPairing(picks func(state.Entry) bool) *pairing {
+	return &pairing{picks: picks, open: map[track][]openStep{}, awaited: map[track]bool{}}
+}
+
+func (p *pairing) add(entry state.Entry) {
+	t := track{node: entry.Node}
+	if entry.Action == "drain" || entry.Action == "resume" || entry.Action == "actuate" {
+		t.action = entry.Action
+	}
+	if entry.Event == state.Begun {
+		p.begin(t, entry)
+		return
+	}
+	ended := endedBy(p.open[t], entry)
+	for _, step := range ended {
+		if step.index != notPicked {
+			p.paired[step.index].end(entry)
+		}
+	}
+	if len(ended) > 0 {
+		p.closeTrack(t)
+	} else if p.picks(entry) {
+		p.paired = append(p.paired, finishedEntry(entry))
+	}
+}
+
+func (p *pairing) begin(t track, entry state.Entry) {
+	open := p.open[t]
+	if mayForce := entry.Action == "cut" && len(open) > 0 && open[0].action == "off"; !mayForce {
+		p.closeTrack(t)
+	}
+	step := openStep{entry.Action, notPicked}
+	if p.picks(entry) {
+		step.index, p.awaited[t] = len(p.paired), true
+		p.paired = append(p.paired, unfinishedEntry(entry))
+	}
+	p.open[t] = append(p.open[t], step)
+}
+
+// closeTrack leaves as unfinished the steps that have not been ended.
+func (p *pairing) closeTrack(t track) {
+	delete(p.open, t)
+	delete(p.awaited, t)
+}
+
+// endedBy returns the open steps that an entry ends. An entry of another action, such as "fallback", ends none.
+// The entry may be from a later run, which records that an interrupted stop has failed.
+func endedBy(open []openStep, entry state.Entry) []openStep {
+	switch last := len(open) - 1; {
+	case last < 0:
+		return nil
+	case open[0].action == entry.Action:
+		return open
+	case open[last].action == entry.Action:
+		// This is a cut from the start, so what was open before it is from a run that died.
+		return open[last:]
+	default:
+		return nil
+	}
+}
+
+func (p *pairing) awaitedNodes() (nodes []string) {
+	for t := range p.awaited {
+		nodes = append(nodes, t.node)
+	}
+	return nodes
+}
+
+func unfinishedEntry(entry state.Entry) HistoryEntry {
+	return HistoryEntry{Time: entry.Time, User: entry.User, Command: entry.Command, Node: entry.Node, Action: entry.Action, Reason: entry.Detail, Result: Unfinished}
+}
+
+// finishedEntry is for an entry that has no Begun one.
+func finishedEntry(entry state.Entry) HistoryEntry {
+	deed := unfinishedEntry(entry)
+	if entry.Action == "seen" {
+		deed.Reason = entry.Power.String() + ": " + entry.Detail
+	}
+	deed.end(entry)
+	if deed.Cause != "" {
+		deed.Reason = ""
+	}
+	return deed
+}
+
+func (d *HistoryEntry) end(entry state.Entry) {
+	d.Ended, d.Result = entry.Time, string(entry.Event)
+	if entry.Event != state.Done {
+		d.Cause = entry.Detail
+	}
+}

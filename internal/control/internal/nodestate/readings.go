@@ -1,0 +1,135 @@
+package nodestate
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/internal/devices"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/providers"
+)
+
+// Surroundings is what a record takes from the holds and from other nodes.
+type Surroundings struct {
+	IsHeld, IsUnpowered bool
+	// PoweredByHand says that the node has its power only from a supply that somebody switched on.
+	PoweredByHand bool
+}
+
+func ApplyReading(w *workspace.Workspace, r *state.Record, node *fleet.Node, p devices.Probe, around Surroundings, now time.Time) {
+	before := *r
+	NoteProbe(w, r, node, p, now)
+	noteMachines(r, node, p.Machines)
+	if before.Unpowered && before.LastSeen == fleet.Off && !around.PoweredByHand {
+		// It came on with a supply that napctl restored.
+		r.Drift, r.Suspended = false, before.Suspended
+	}
+	if p.State != providers.Unknown {
+		r.Unpowered = around.IsUnpowered
+	}
+	r.RanWhileHeld = around.IsHeld && !r.Stopping && (r.RanWhileHeld || r.LastSeen == fleet.On)
+}
+
+func NoteRefusal(w *workspace.Workspace, r *state.Record, node *fleet.Node, p devices.Probe, now time.Time) {
+	backOff(w, &r.RefusedLogin, node, p.Refusal, now)
+	r.RefusedBlocks |= uint16(p.Refused)
+}
+
+// NoteProbe brings a record up to date.
+func NoteProbe(w *workspace.Workspace, r *state.Record, node *fleet.Node, p devices.Probe, now time.Time) {
+	if p.Refused != 0 {
+		NoteRefusal(w, r, node, p, now)
+	} else if p.State != providers.Unknown && !p.Barred {
+		r.RefusedLogin, r.RefusedBlocks = state.Backoff{}, 0
+	}
+	r.Unreadable, r.Unready, r.Busy = phrase.OfError(p.Unreadable), phrase.OfError(Unreadiness(p)), phrase.OfError(p.Busy)
+	r.Unchecked = phrase.OfError(p.Doubt)
+	noteListing(w, r, node, p, now)
+	if p.State == providers.Unknown {
+		return
+	}
+	r.Mark = state.Mark{}
+	if p.State == providers.Off && IsStarting(*r, node, now) {
+		return
+	}
+	notePower(r, executor.PowerOf(p.State), now)
+	switch {
+	case p.State == providers.Off:
+		r.Starting, r.Stopping, r.FailedStop, r.UnreadySince = false, false, state.Backoff{}, time.Time{}
+	case p.Doubt != nil:
+		r.UnreadySince = time.Time{} // The node is owed its whole timeout once it can be checked.
+	case p.State == providers.On && p.Unready == nil:
+		r.Starting, r.FailedStart, r.UnreadySince = false, state.Backoff{}, time.Time{}
+	case r.UnreadySince.IsZero():
+		r.UnreadySince = now
+	}
+}
+
+func notePower(r *state.Record, power fleet.Power, now time.Time) {
+	if power == r.LastSeen {
+		return
+	}
+	if r.LastSeen != fleet.Unknown || r.Starting && power == fleet.On {
+		r.Since = now
+	}
+	// A start that failed may have been no more than slow.
+	r.Drift = power == fleet.On && r.LastSeen == fleet.Off && !r.Starting && r.FailedStart.Count == 0
+	r.Suspended = r.Suspended && !r.Drift
+	r.LastSeen, r.UnneededSince = power, time.Time{}
+}
+
+// IsStarting reports whether a start was journalled, and may yet have its effect.
+func IsStarting(r state.Record, node *fleet.Node, now time.Time) bool {
+	return r.Starting && now.Sub(r.UnreadySince) < node.Timeout
+}
+
+// Unreadiness is why a node that has power is not ready.
+func Unreadiness(p devices.Probe) error {
+	switch p.State {
+	case providers.Starting:
+		return errors.New("it is starting")
+	case providers.Stopping:
+		return errors.New("it is shutting down")
+	default:
+		return p.Unready
+	}
+}
+
+// PullBack brings a record's times that lie ahead to the present, so that its timers do not wait for the clock to catch up.
+func PullBack(r *state.Record, now time.Time) {
+	for _, t := range []*time.Time{&r.Since, &r.UnneededSince, &r.UnreadySince, &r.Updated} {
+		if workspace.IsAhead(*t, now) {
+			*t = now
+		}
+	}
+	for _, b := range []*state.Backoff{&r.FailedStart, &r.FailedStop, &r.RefusedLogin} {
+		if workspace.IsAhead(b.Until, now.Add(LongestBackoff)) {
+			b.Until = now.Add(BackoffAfter(b.Count - 1))
+		}
+	}
+}
+
+// RecordKeys returns the name under which each node's record is stored. A moved
+// node's stays under its old name until a run acts on the configuration, so that
+// planning a draft takes nothing from the one that cron still runs.
+func RecordKeys(site *config.Site, stored map[string]state.Record) []string {
+	keys := make([]string, len(site.Fleet.Nodes))
+	for i := range keys {
+		keys[i] = site.Fleet.Nodes[i].Name
+	}
+	for _, old := range slices.Sorted(maps.Keys(site.Moves)) {
+		id := site.Moves[old]
+		record, found := stored[old]
+		if found && (keys[id] == site.Fleet.Nodes[id].Name || record.Updated.After(stored[keys[id]].Updated)) {
+			keys[id] = old
+		}
+	}
+	return keys
+}

@@ -1,0 +1,122 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
+)
+
+// Hold keeps napctl from switching the nodes of some host lists, and returns their names. With absent they are taken as off,
+// and are not read; running then has those that were on when last read, which are unlikely to be away.
+func Hold(ctx context.Context, w *workspace.Workspace, lists []string, absent bool, reason string) (held, running []string, err error) {
+	if held, err = namesToHold(ctx, w, lists); err != nil {
+		return nil, nil, NamesError{Err: err}
+	}
+	o, err := observe.LastReadings(ctx, w)
+	if err != nil {
+		return nil, nil, err
+	}
+	ids := w.Config.ResolveAll(held)
+	running = w.Config.Fleet.Names(collect.Filter(ids, func(id fleet.NodeID) bool { return absent && o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed }))
+	return held, running, w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		changes := AddHold(w, ledger, held, absent, reason)
+		for _, id := range ids {
+			changes = append(changes, state.Change{Node: o.RecordNames[id], Edit: func(r *state.Record) {
+				r.RanWhileHeld = !absent && (r.RanWhileHeld || r.LastSeen == fleet.On)
+			}})
+		}
+		return changes, nil
+	})
+}
+
+// namesToHold also finds the nodes that are only in the files, so that one can be held before it is applied.
+// If the files only rename a node, it is held under the name that it has now.
+func namesToHold(ctx context.Context, w *workspace.Workspace, lists []string) ([]string, error) {
+	ids, err := observe.Find(ctx, w, lists...)
+	if !nodeset.IsMissing(err) || w.Source == nil {
+		return w.Config.Fleet.Names(ids), err
+	}
+	files, unread := w.Source.CurrentFiles()
+	if unread != nil {
+		return nil, err
+	}
+	oldNames := map[fleet.NodeID]string{}
+	for old, id := range files.Moves {
+		if _, found := w.Config.Fleet.Lookup(old); found {
+			oldNames[id] = old
+		}
+	}
+	names, _ := nodeset.Expand(lists) // FindNodes has expanded them.
+	for i, name := range names {
+		if _, found := w.Config.Fleet.Lookup(name); found {
+			continue
+		}
+		id, found := files.Fleet.Lookup(name)
+		if !found {
+			return nil, nodeset.Missing(w.Config.Fleet, []string{name})
+		}
+		names[i] = cmp.Or(oldNames[id], name)
+	}
+	slices.SortFunc(names, fleet.CompareNames)
+	return slices.Compact(names), nil
+}
+
+func AddHold(w *workspace.Workspace, ledger *state.Ledger, names []string, absent bool, reason string) []state.Change {
+	if len(names) == 0 {
+		return nil
+	}
+	dropFromHolds(ledger, storedNames(w, names))
+	ledger.Holds = append(ledger.Holds, state.Hold{Nodes: names, Absent: absent, By: w.User, Reason: reason, Since: w.Now()})
+	if absent {
+		reason = phrase.WithReason("absent", reason)
+	}
+	return w.Entries(names, "hold", reason)
+}
+
+// Unhold ends the holds of the nodes of some host lists, and returns those that had one.
+func Unhold(ctx context.Context, w *workspace.Workspace, lists []string) ([]string, error) {
+	names, err := namesToHold(ctx, w, lists)
+	if err != nil {
+		return nil, NamesError{Err: err}
+	}
+	return UnholdNames(ctx, w, names)
+}
+
+func UnholdNames(ctx context.Context, w *workspace.Workspace, names []string) (freed []string, err error) {
+	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		freed = w.Config.PresentNames(dropFromHolds(ledger, storedNames(w, names)))
+		changes := w.Entries(freed, "unhold", "")
+		for i := range changes {
+			changes[i].Edit = func(r *state.Record) { r.RanWhileHeld = false }
+		}
+		return changes, nil
+	})
+	return freed, err
+}
+
+// storedNames returns the names that the ledger may have the nodes under.
+func storedNames(w *workspace.Workspace, present []string) map[string]bool {
+	names := collect.Set(present)
+	for old, id := range w.Config.Moves {
+		names[old] = names[w.Config.Fleet.Nodes[id].Name]
+	}
+	return names
+}
+
+func dropFromHolds(ledger *state.Ledger, names map[string]bool) (dropped []string) {
+	for i := range ledger.Holds {
+		hold := &ledger.Holds[i]
+		dropped = append(dropped, collect.Filter(hold.Nodes, func(name string) bool { return names[name] })...)
+		hold.Nodes = collect.Filter(hold.Nodes, func(name string) bool { return !names[name] })
+	}
+	ledger.Holds = slices.DeleteFunc(ledger.Holds, func(hold state.Hold) bool { return len(hold.Nodes) == 0 })
+	return dropped
+}

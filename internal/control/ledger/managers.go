@@ -1,0 +1,87 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
+)
+
+// SavedManagers returns what SaveManagers has stored. The caller must not alter it.
+func SavedManagers(ctx context.Context, w *workspace.Workspace) (map[string]state.Manager, error) {
+	ledger, err := w.Store.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.Managers, nil
+}
+
+// SaveManagers stores the managers that have changed, and removes those that are nil. If a user
+// has caused that, deed is for the history. A member stores nothing unless each is still in the term that it gives.
+func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[string]*state.Manager, terms map[string]int, user, deed string) error {
+	return w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if ledger.Managers == nil {
+			ledger.Managers = map[string]state.Manager{}
+		}
+		for name := range changes {
+			if err := CheckTerm(w, ledger, name, terms[name]); err != nil {
+				return nil, err
+			}
+		}
+		isNewDemand := false
+		for name, m := range changes {
+			before := ledger.Managers[name]
+			delete(ledger.Managers, name)
+			if m != nil {
+				ledger.Managers[name] = *m
+			}
+			after := ledger.Managers[name]
+			isNewDemand = isNewDemand || after.Wants != before.Wants || after.Pool != before.Pool || after.Blocked != before.Blocked
+		}
+		if isNewDemand {
+			ledger.Turn++
+		}
+		if deed == "" {
+			return nil, nil
+		}
+		change := w.Entry("", "manage", deed)
+		change.Entry.User = user
+		return []state.Change{change}, nil
+	})
+}
+
+func CheckTerm(w *workspace.Workspace, ledger *state.Ledger, manager string, term int) error {
+	if w.Member != nil && ledger.Managers[manager].Term != term {
+		return fmt.Errorf("another member has taken over the manager of %s", manager)
+	}
+	return nil
+}
+
+// TakeManagers begins a term of this member's for each manager, unless one has had a later term than is given. It returns what they go on from.
+func TakeManagers(ctx context.Context, w *workspace.Workspace, lastTerms map[string]int) (taken map[string]state.Manager, err error) {
+	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if !w.IsInForce(ledger) {
+			return nil, errors.New("this member's configuration is not the one in force")
+		}
+		// Turn never falls, so no term comes twice, even for an object that leaves and arrives again.
+		taken = map[string]state.Manager{}
+		ledger.Turn++
+		for name, term := range lastTerms {
+			if err := CheckTerm(w, ledger, name, term); err != nil {
+				return nil, err
+			}
+			m := ledger.Managers[name]
+			m.Member, m.Term = w.Member.Name(), ledger.Turn
+			taken[name] = m
+		}
+		if ledger.Managers == nil {
+			ledger.Managers = map[string]state.Manager{}
+		}
+		maps.Copy(ledger.Managers, taken)
+		return nil, nil
+	})
+	return taken, err
+}

@@ -1,0 +1,96 @@
+package observe
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
+)
+
+// HasPendingChange reports whether anything awaits an apply.
+func (o *Observation) HasPendingChange() bool {
+	return slices.ContainsFunc(o.Problems, problem.Problem.IsPendingChange)
+}
+
+// noteDoubts tells an observation what the site doubts of itself.
+func noteDoubts(w *workspace.Workspace, o *Observation) {
+	o.NoStopsReason = w.ReasonNotToStop(o.Ledger)
+	if !w.IsApply {
+		_, o.ClockJump = w.Clock.Read()
+	}
+}
+
+// AddSiteProblems adds those that are about the configuration, the state and the clock. It may load the files, so it is no part of Observe.
+func AddSiteProblems(w *workspace.Workspace, o *Observation) {
+	o.AddPendingChange(w.Source, w.Config, w.PendingAge)
+	if err := w.CheckState(o.Ledger); err != nil && o.Ledger.Applied {
+		o.Problems = append(o.Problems, problem.New(problem.State, "state", err.Error()))
+	}
+	if doubt := w.Clock.Doubt(); doubt != "" {
+		o.Problems = append(o.Problems, problem.New(problem.Clock, "clock", doubt+". Unattended runs stop nothing until it is put right, or `napctl apply` vouches for it"))
+	}
+	if lost := w.Config.Secrets.Lost; len(lost) > 0 {
+		o.Problems = append(o.Problems, problem.New(problem.Secrets, "secrets", "whatever needs these is unknown, or fails: "+accepted.Summarise(lost)))
+	}
+	o.Problems = append(o.Problems, replacedNodes(w.Config.Fleet, o.Records)...)
+}
+
+// AddPendingChange adds the problem of files that differ from the accepted configuration. The source may be nil.
+func (o *Observation) AddPendingChange(source *accepted.Source, site *config.Site, maxAge time.Duration) {
+	if source == nil {
+		return
+	}
+	if changes := source.Pending(site, maxAge); changes != "" {
+		o.Problems = append(o.Problems, problem.New(problem.PendingChange, "configuration", "a change is pending until `napctl apply` accepts it: "+changes))
+	} else if o.Ledger.Applied && o.Ledger.Configuration == "" {
+		o.Problems = append(o.Problems, problem.New(problem.PendingChange, "configuration", "none has been accepted, so unattended runs start nodes and stop none until `napctl apply` accepts it"))
+	}
+}
+
+func (o *Observation) twinProblems(f *fleet.Fleet) (problems []problem.Problem) {
+	for _, id := range slices.Sorted(maps.Keys(o.Twins)) {
+		o.Nodes[id].IsTwin = true
+		problems = append(problems, problem.New(problem.Identity, fmt.Sprintf("node %q", f.Nodes[id].Name), o.Twins[id].Error()))
+	}
+	return problems
+}
+
+// RecordedProblems returns the problems that the state has a record of: failed steps, and leases that end soon.
+// A failure therefore lasts until the node works, and not just until its run ends.
+func (o *Observation) RecordedProblems(site *config.Site) (problems []problem.Problem) {
+	add := func(subject, detail string) { problems = append(problems, problem.New(problem.Step, subject, detail)) }
+	for id := range o.Records {
+		name, record := site.Fleet.Nodes[id].Name, &o.Records[id]
+		if record.Guests != nil {
+			for _, g := range collect.Filter(record.Guests.List, func(g state.Guest) bool { return g.Failed.Count > 0 }) {
+				add(g.Name+" on "+name, "its step failed: "+g.Failed.Cause)
+			}
+		}
+		switch {
+		case record.RefusedLogin.Count > 0:
+			add(name, record.RefusedLogin.Cause)
+		case record.FailedStop.Count > 0:
+			add(name, "its stop failed: "+record.FailedStop.Cause)
+		case record.FailedStart.Count > 0:
+			add(name, "its start failed: "+record.FailedStart.Cause)
+		}
+	}
+	for _, lease := range o.Ledger.Leases {
+		if left := lease.Until.Sub(o.At); lease.Keeper == "" && left > 0 && left <= site.Settings.LeaseWarning {
+			// With the date in the subject, a lease that is extended is warned of again.
+			problems = append(problems, problem.Problem{
+				Kind: problem.LeaseEnding, Subject: fmt.Sprintf("%d at %s", lease.ID, lease.Until.UTC().Format(time.RFC3339)), Owner: lease.Owner,
+				Detail: fmt.Sprintf("%s is %s; the same `napctl request` extends it", fleet.FoldHosts(lease.Nodes), lease.Describe()),
+			})
+		}
+	}
+	return problems
+}

@@ -1,0 +1,198 @@
+package propose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/planner"
+)
+
+func (p *Proposal) describeStaying(host fleet.NodeID) string {
+	staying := collect.Filter(guestsAfter(p.Input.Guests, p.Steps), func(g planner.Guest) bool {
+		return g.Host == host || g.Host != fleet.Nowhere && p.Input.Nodes[g.Host].Evacuated
+	})
+	if len(staying) == 0 {
+		return ""
+	}
+	g, why := staying[0], "no other host can take it"
+	if g.Foreign {
+		why = "napctl does not manage it"
+	} else if g.Pinned {
+		why = "it is pinned"
+	}
+	text := fmt.Sprintf("%s cannot leave %s, since %s", g.Name, p.Input.Fleet.Nodes[g.Host].Name, cmp.Or(g.Fixed, why))
+	if g.Host == host {
+		text += ". Empty the host first, or use --force to cut the power under its guests"
+	}
+	return text
+}
+
+func (p *Proposal) checkNamed() error {
+	if !p.Observation.Ledger.Applied {
+		return workspace.ErrNeverApplied
+	}
+	for _, id := range p.Named {
+		switch node := &p.Input.Fleet.Nodes[id]; {
+		case node.AlwaysOn:
+			return fmt.Errorf("%s is always_on, and is never switched", node.Name)
+		case p.Observation.Index.IsAbsent(id):
+			return fmt.Errorf("%s is %s; `napctl unhold` brings it back", node.Name, p.Observation.Nodes[id].Hold.Describe())
+		case p.Force && !node.Offers(fleet.Cut):
+			return fmt.Errorf("--force cuts the power, and no power block of %s can do that", node.Name)
+		case !node.Offers(node.StopOperation()):
+			return fmt.Errorf("no power block of %s can stop it", node.Name)
+		}
+	}
+	return nil
+}
+
+func (p *Proposal) planStop(whole planner.Input) (err error) {
+	p.Input, p.Dependents, _ = p.toStop(whole)
+	if p.Input, err = planner.Place(p.Input); err != nil {
+		return err
+	}
+	if p.Plan, err = planner.Make(p.Input); err != nil {
+		return err
+	}
+	named, dependent := collect.Set(p.Named), collect.Set(p.Dependents)
+	for i := range p.Steps {
+		switch step := &p.Steps[i]; {
+		case step.Action != planner.Stop || step.Reason.Cause != planner.Unneeded:
+		case named[step.Node]:
+			step.Reason = planner.Reason{Cause: planner.Asked, Detail: phrase.WithReason("asked for", p.Reason)}
+		case dependent[step.Node]:
+			step.Reason = planner.Reason{Cause: planner.Asked, Detail: "it cannot run without " + nodeset.Fold(whole.Fleet, p.Named)}
+		}
+	}
+	p.Dependents = collect.Filter(p.Dependents, func(id fleet.NodeID) bool { return !p.Keeps(id) })
+	// What else is amiss at the site is not this plan's concern.
+	p.Unmet = nil
+	return nil
+}
+
+// stopNothing leaves a plan with no steps. The request keeps its nodes, so that
+// it is still one by hand, and holds only those that the plan leaves off.
+func (p *Proposal) stopNothing(whole planner.Input, withheld map[fleet.NodeID]string) error {
+	if err := p.planStop(whole); err != nil {
+		return err
+	}
+	plan, err := planner.Without(p.Input, p.Plan, func(step planner.Step) string {
+		return cmp.Or(withheld[step.Node], "it goes with a stop that is withheld")
+	})
+	p.Plan, p.Dependents, p.Mode = plan, nil, Stop
+	return err
+}
+
+// planRestart adds the way back up, as it will be if every stop goes well.
+func (p *Proposal) planRestart(whole planner.Input) error {
+	in := p.SecondStage(whole.Demands, statusesAfter(p.Input.Nodes, p.Steps))
+	for id, status := range p.Input.Nodes {
+		if status.Power == fleet.On {
+			in.Nodes[id].Spared = "it was not named"
+		}
+	}
+	second, err := planner.Make(in)
+	if err != nil {
+		return err
+	}
+	if len(second.Unmet) > 0 {
+		return fmt.Errorf("the nodes could not be started again: %s", second.Unmet[0].Reason)
+	}
+	in.Guests = guestsAfter(p.Input.Guests, p.Steps)
+	if len(in.Guests) > 0 {
+		if second, err = planner.Make(in); err != nil {
+			return err
+		}
+		second.Unmet = nil
+	}
+	p.firstStage, p.Plan = p.Plan, inSequence(p.Plan, second)
+	return nil
+}
+
+// SecondStage is the input for starting again what a restart stopped.
+func (p *Proposal) SecondStage(demands []fleet.Demand, statuses []planner.Status) planner.Input {
+	back, met := slices.Concat(p.Named, p.Dependents), planner.Evaluator(p.Input.Fleet, p.Observation.Statuses)
+	for _, id := range back {
+		statuses[id].KeptOff, statuses[id].Held, statuses[id].BackedOff = "", false, false
+		LimitToBlocks(&statuses[id], &p.Input.Fleet.Nodes[id])
+	}
+	return planner.Input{
+		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Effort, Placement: p.Input.Placement,
+		Demands: append([]fleet.Demand{{Name: "restart", Needs: nodeset.NeedAll(back)}}, collect.Filter(demands, func(d fleet.Demand) bool { return met(d.Needs) })...),
+	}
+}
+
+// inSequence joins two plans with a wait.
+func inSequence(first, second *planner.Plan) *planner.Plan {
+	joined := *second
+	joined.CurrentDraw, joined.Steps = first.CurrentDraw, slices.Clone(first.Steps)
+	if first.Cooling != nil && second.Cooling != nil {
+		joined.Cooling = new(*second.Cooling)
+		joined.Cooling.Current = first.Cooling.Current
+	}
+	join := planner.Step{ID: len(first.Steps) + 1, Action: planner.Wait}
+	for _, step := range first.Steps {
+		join.After = append(join.After, step.ID)
+	}
+	joined.Steps = append(joined.Steps, join)
+	for _, step := range second.Steps {
+		after := []int{join.ID}
+		for _, id := range step.After {
+			after = append(after, id+join.ID)
+		}
+		step.ID, step.After = step.ID+join.ID, after
+		joined.Steps = append(joined.Steps, step)
+	}
+	return &joined
+}
+
+// solveNamedStop plans a stop or a restart. It stops all of the named nodes or
+// none, but for those that a hazard keeps on.
+func (p *Proposal) solveNamedStop(gatherer *Gatherer) error {
+	if err := p.checkNamed(); err != nil {
+		return err
+	}
+	whole := p.Input
+	if err := p.planStop(whole); err != nil {
+		return err
+	}
+	for _, id := range p.Named {
+		if why := p.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
+			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStaying(id), why.Describe(whole.Fleet)))
+		}
+	}
+
+	p.Hazards = slices.DeleteFunc(p.FindHazards(gatherer.site, p.Observation, p.Input, p.Steps), func(h Hazard) bool { return len(h.Stops) == 0 })
+	for withheld := p.Withhold(p.Hazards); len(withheld) > 0; {
+		if err := p.narrow(nil, withheld); err != nil {
+			return err
+		}
+		// Nothing is taken down for the sake of a node that stays on.
+		stoppable := collect.Filter(p.Named, func(id fleet.NodeID) bool { return !p.Keeps(id) })
+		if len(stoppable) == len(p.Named) {
+			break
+		}
+		if len(stoppable) == 0 {
+			return p.stopNothing(whole, withheld)
+		}
+		p.Named = stoppable
+		if err := p.planStop(whole); err != nil {
+			return err
+		}
+	}
+
+	p.Breaks = broken(whole, p.Steps)
+	if _, _, lost := p.toStop(whole); len(lost) > 0 {
+		p.Breaks = append(p.Breaks, "VM "+fleet.FoldHosts(lost))
+	}
+	if p.Mode == Restart {
+		return p.planRestart(whole)
+	}
+	return nil
+}

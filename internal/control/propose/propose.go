@@ -1,0 +1,378 @@
+// Package propose turns an observation and a request into a plan that may be carried out. It gathers the demand,
+// tells the planner what may be switched, and then withholds what the timers and the hazards forbid. It does no I/O.
+package propose
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/internal/util/trace"
+	"github.com/napctl/napctl/planner"
+)
+
+// Proposal is a plan with all that it was made from.
+type Proposal struct {
+	*planner.Plan
+	Request
+	Input       planner.Input
+	Observation *observe.Observation
+	Estimate    time.Duration
+	SolveTook   time.Duration
+	// IfAdopted is what adopting every node would add to the plan. A daemon's rounds do without it.
+	IfAdopted Saving
+	Hazards   []Hazard
+	// Narrowed says that steps were left out, so that the target is no minimum.
+	Narrowed bool
+	// Serves names the demands that hold once the plan is done.
+	Serves []string
+	// LastLease is the newest lease that the plan knew of.
+	LastLease int
+	// Paused, if set, says why no unattended run would carry the plan out.
+	Paused string
+	// Accepts is set by a run that has accepted another configuration than before.
+	Accepts bool
+	// Saved is set for a plan that is in a file.
+	Saved *Saved
+
+	// Dependents are the nodes that go down with those in Named, and Breaks the demands that do, or that AllOff takes down.
+	Dependents []fleet.NodeID
+	Breaks     []string
+	// firstStage is the part of a restart's Plan that stops the nodes.
+	firstStage *planner.Plan
+
+	// Lingering marks the nodes whose linger is running. It is nil for a plan that did not look at the whole demand.
+	Lingering map[fleet.NodeID]bool
+	// KeepsToMoves plans no step of a VM but those that the observation has.
+	KeepsToMoves bool
+}
+
+// Saving is some stops, and what they would save.
+type Saving struct {
+	Nodes []fleet.NodeID
+	Draw  fleet.Milliwatts
+}
+
+// MakeToShow plans from an observation, for a plan that may be shown.
+func MakeToShow(site *config.Site, o *observe.Observation, request Request) (*Proposal, error) {
+	p, err := Make(site, o, request)
+	if err == nil && (request.IsWholeSite() || request.StopsAll() && len(request.Targets) == 0) {
+		p.IfAdopted, err = p.savingIfAdopted()
+	}
+	if err == nil && request.Mode == AllOff {
+		usual := p.Input
+		usual.Demands = Request{}.Demands(NewGatherer(site), o.Index, o, request.instant(o))
+		p.Breaks = broken(usual, p.Steps)
+	}
+	return p, err
+}
+
+// Make leaves out IfAdopted, which takes a second plan.
+func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal, error) {
+	if err := request.objectionOfTwins(site, o); err != nil {
+		return nil, err
+	}
+	began, gatherer := time.Now(), NewGatherer(site)
+	p := &Proposal{Request: request, Input: request.PlannerInput(gatherer, o), Observation: o, LastLease: o.Ledger.LastLease}
+	p.Paused = workspace.PauseReason(site, o.Ledger, request.instant(o).Add(o.ClockJump))
+	solve := p.Solve
+	if request.StopsNamedNodes() {
+		solve = p.solveNamedStop
+	}
+	if err := solve(gatherer); err != nil {
+		return nil, err
+	}
+	p.FirstStage().Steps = selfLast(site.Fleet, p.Host, p.FirstStage().Steps)
+	request.MarkCuts(site.Fleet, p.Steps)
+	p.SolveTook = time.Since(began)
+	p.Estimate = executor.Estimate(site.Fleet, p.Steps, request.Pace(site))
+	p.Serves = served(p.Input, p.FirstStage().Steps)
+	p.traceDecisions()
+	return p, nil
+}
+
+func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
+	if !p.KeepsToMoves {
+		if p.Input, err = planner.Place(p.Input); err != nil {
+			return err
+		}
+	}
+	if p.Plan, err = planner.Make(p.Input); err != nil || p.IsEmergency() {
+		return err
+	}
+	timers := p.TimersFor(gatherer, p.Observation)
+	unneeded, waiting := p.runningStops(), map[fleet.NodeID]string{}
+	for _, id := range unneeded {
+		if objection := timers.objectionToStop(id, p.Input.Nodes[id]); objection != "" {
+			waiting[id] = objection
+		}
+	}
+	if timers != nil && p.Mode != MeetLeases && !p.Observation.OnlyStarts && p.At.IsZero() && p.ReasonNotToStop(p.Observation) == "" {
+		p.Lingering = lingering(p.Input.Fleet, unneeded, waiting)
+	}
+	if err := p.spare(waiting); err != nil {
+		return err
+	}
+	if err := p.narrow(timers, nil); err != nil {
+		return err
+	}
+
+	p.Hazards = p.FindHazards(gatherer.site, p.Observation, p.Input, p.Steps)
+	withheld := p.Withhold(p.Hazards)
+	if len(withheld) == 0 {
+		return nil
+	}
+	// Sparing a node can call for a helper, whose stop may be a hazard in turn.
+	p.Narrowed = true
+	if len(p.Targets) == 0 {
+		if err := p.spare(withheld); err != nil {
+			return err
+		}
+		maps.Copy(withheld, p.Withhold(p.FindHazards(gatherer.site, p.Observation, p.Input, p.Steps)))
+	}
+	return p.narrow(timers, withheld)
+}
+
+// runningStops lists the running nodes that the plan stops, and whose stop is not under way.
+func (p *Proposal) runningStops() (ids []fleet.NodeID) {
+	for _, step := range p.Steps {
+		if status := p.Input.Nodes[step.Node]; step.Action == planner.Stop && status.Power == fleet.On &&
+			(status.Phase == planner.Steady || status.Phase == planner.Unready) {
+			ids = append(ids, step.Node)
+		}
+	}
+	return ids
+}
+
+// spare plans again with some running nodes left on. Those that the plan kept
+// stay on as well: a spared node must not stand in for them, only to be stopped
+// once its reason has passed.
+func (p *Proposal) spare(reasons map[fleet.NodeID]string) (err error) {
+	if len(reasons) == 0 {
+		return nil
+	}
+	for id := range p.Input.Nodes {
+		status := &p.Input.Nodes[id]
+		if status.Power != fleet.On || status.Phase == planner.Starting || status.Phase == planner.Stopping {
+			continue
+		}
+		status.Spared = cmp.Or(status.Spared, reasons[fleet.NodeID(id)])
+		if p.Why[id].Cause.IsUse() {
+			status.Spared = cmp.Or(status.Spared, "it will be needed once the others are off")
+		}
+	}
+	p.Plan, err = planner.Make(p.Input)
+	return err
+}
+
+// narrow takes out what planning again cannot: the steps outside the targets,
+// and the stops of nodes that the plan itself starts.
+func (p *Proposal) narrow(timers *Timers, withheld map[fleet.NodeID]string) error {
+	scope, started := nodeset.WithNeeds(p.Input.Fleet, nodeset.NeedAll(p.Targets)), NodesWith(p.Steps, planner.Start)
+	plan, err := planner.Without(p.Input, p.Plan, func(step planner.Step) string {
+		switch {
+		case len(p.Targets) > 0 && !scope[step.Node]:
+			return "it is outside --target"
+		case step.Action != planner.Stop:
+			return ""
+		case started[step.Node]:
+			return cmp.Or(p.ReasonNotToStop(p.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
+		default:
+			return withheld[step.Node]
+		}
+	})
+	if err == nil && plan != p.Plan {
+		p.Plan, p.Narrowed = plan, true
+	}
+	return err
+}
+
+// FirstStage is the plan that a run begins with.
+func (p *Proposal) FirstStage() *planner.Plan { return cmp.Or(p.firstStage, p.Plan) }
+
+// statusesAfter returns the statuses once every step has gone well.
+func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.Status {
+	statuses = slices.Clone(statuses)
+	for _, step := range steps {
+		if !step.Action.Switches() {
+			continue
+		}
+		status := &statuses[step.Node]
+		status.Power, status.Phase, status.MayBeRunning = fleet.Off, planner.Steady, false
+		if step.Action == planner.Start {
+			status.Power, status.Adopted = fleet.On, true
+		}
+	}
+	return statuses
+}
+
+// served names the demands that hold after the steps.
+func served(in planner.Input, steps []planner.Step) (names []string) {
+	holds := planner.Evaluator(in.Fleet, statusesAfter(in.Nodes, steps))
+	for _, demand := range in.Demands {
+		if holds(demand.Needs) {
+			names = append(names, demand.Name)
+		}
+	}
+	return names
+}
+
+// broken names the demands that are served now, and not after the steps.
+func broken(in planner.Input, steps []planner.Step) []string {
+	kept := collect.Set(served(in, steps))
+	return slices.DeleteFunc(served(in, nil), func(name string) bool { return kept[name] })
+}
+
+func (p *Proposal) savingIfAdopted() (Saving, error) {
+	in := p.Input
+	if !slices.ContainsFunc(p.Target, func(id fleet.NodeID) bool {
+		return in.Nodes[id].Power == fleet.On && !in.Nodes[id].Adopted && !in.Fleet.Nodes[id].AlwaysOn
+	}) {
+		return Saving{}, nil
+	}
+	in.Nodes = slices.Clone(in.Nodes)
+	for id := range in.Nodes {
+		in.Nodes[id].Adopted = true
+	}
+	in.Moves = p.Observation.MovesUnderWay
+	in, err := planner.Place(in)
+	if err != nil {
+		return Saving{}, err
+	}
+	adopted, err := planner.Make(in)
+	if err != nil {
+		return Saving{}, err
+	}
+	saving := Saving{Draw: p.TargetDraw - adopted.TargetDraw}
+	for _, step := range adopted.Steps {
+		if step.Action == planner.Stop && in.Nodes[step.Node].Power == fleet.On && p.Keeps(step.Node) {
+			saving.Nodes = append(saving.Nodes, step.Node)
+		}
+	}
+	return saving, nil
+}
+
+// AimsAtMinimum is false where the solver's bound is for another question than the least power for the demand.
+func (p *Proposal) AimsAtMinimum() bool {
+	return !p.Narrowed && !p.StopsNamedNodes() && p.Mode != MeetLeases && p.Profit == nil
+}
+
+// Keeps reports whether the node is in the target.
+func (p *Proposal) Keeps(id fleet.NodeID) bool { return nodeset.Has(p.Target, id) }
+
+// Summary is the run's line in the history.
+func (p *Proposal) Summary() string {
+	text := fmt.Sprintf("%d on, %d off", len(NodesWith(p.Steps, planner.Start)), len(NodesWith(p.Steps, planner.Stop)))
+	if moves := collect.Filter(p.Steps, func(step planner.Step) bool { return step.Action.IsOfVM() }); len(moves) > 0 {
+		text += fmt.Sprintf(", %d for VMs", len(moves))
+	}
+	if p.Saved != nil {
+		text += fmt.Sprintf("; saved plan %s by %s", p.Saved.ID, p.Saved.By)
+	}
+	if p.IsEmergency() {
+		text += "; emergency"
+	}
+	for _, hazard := range p.Hazards {
+		if hazard.Withheld {
+			text += fmt.Sprintf("; %s withheld", hazard.Name)
+		} else if len(hazard.Stops) > 0 {
+			text += fmt.Sprintf("; %s approved", hazard.Name)
+		}
+	}
+	return text
+}
+
+// ToHoldOff lists the nodes that a stop holds.
+func (p *Proposal) ToHoldOff() []fleet.NodeID {
+	return collect.Filter(p.Named, func(id fleet.NodeID) bool {
+		return p.Mode != Restart && !p.Keeps(id) && p.Observation.Index.HoldOf[id] == nil
+	})
+}
+
+// UnseenLease returns a lease of the node that the plan did not reckon with: one that is newer, or that had run out and is back.
+func (p *Proposal) UnseenLease(now *workspace.LedgerIndex, id fleet.NodeID) *state.Lease {
+	for _, lease := range now.LeasesOf[id] {
+		wasSeen := slices.ContainsFunc(p.Observation.Index.LeasesOf[id], func(seen *state.Lease) bool { return seen.ID == lease.ID })
+		if p.Saved != nil && p.Saved.Leases != nil {
+			wasSeen = wasSeen && slices.Contains(p.Saved.Leases, lease.ID)
+		}
+		if lease.ID > p.LastLease || !wasSeen {
+			return lease
+		}
+	}
+	return nil
+}
+
+// NodesWith returns the nodes that have a step with the action.
+func NodesWith(steps []planner.Step, action planner.Action) map[fleet.NodeID]bool {
+	nodes := map[fleet.NodeID]bool{}
+	for _, step := range steps {
+		if step.Action == action {
+			nodes[step.Node] = true
+		}
+	}
+	return nodes
+}
+
+// DescribeStep gives a step's reason, and for a VM its hosts too.
+func DescribeStep(f *fleet.Fleet, step planner.Step) string {
+	if step.Action.IsOfVM() {
+		return DescribeMove(f, step) + ", " + step.Reason.Describe(f)
+	}
+	return step.Reason.Describe(f)
+}
+
+// DescribeMove says where a step of a VM takes place.
+func DescribeMove(f *fleet.Fleet, step planner.Step) string {
+	where := "on " + f.Nodes[step.Node].Name
+	if step.Action == planner.Migrate {
+		where = f.Nodes[step.From].Name + " -> " + f.Nodes[step.Node].Name
+	}
+	if step.Quota > 0 {
+		where += fmt.Sprintf(" with %g cores", float64(step.Quota)/fleet.Unit)
+	}
+	return where
+}
+
+// traceDecisions reports the plan's decisions.
+func (p *Proposal) traceDecisions() {
+	if !trace.Enabled() {
+		return
+	}
+	f, ctx := p.Input.Fleet, context.Background()
+	for id, reason := range p.Why {
+		if reason != (planner.Reason{}) {
+			trace.Printf(trace.WithNode(ctx, f.Nodes[id].Name), "plan", "reason: %s", reason.Describe(f))
+		}
+	}
+	for _, step := range p.Steps {
+		trace.Printf(trace.WithNode(ctx, step.Subject(f)), "plan", "step %d is %s, after the steps %v: %s", step.ID, step.Action, step.After, step.Reason.Describe(f))
+	}
+	for _, unmet := range p.Unmet {
+		trace.Printf(ctx, "plan", "demand %q is unmet: %s", unmet.Demand, unmet.Reason)
+	}
+	for _, hazard := range p.Hazards {
+		trace.Printf(ctx, "plan", "hazard %s%s: %s", hazard.Name, phrase.If(hazard.Withheld, ", whose stops are withheld"), hazard.Detail)
+	}
+	trace.Printf(ctx, "plan", "%d steps, planned in %v", len(p.Steps), p.SolveTook)
+}
+
+// IsNews is false of a proposal that has nothing to say but that a change is pending, as one is throughout a review.
+func (p *Proposal) IsNews() bool {
+	o := p.Observation
+	return len(p.Steps) > 0 || len(p.Unmet) > 0 || p.Withholds() || o.NoStopsReason != "" ||
+		slices.ContainsFunc(o.Problems, func(t problem.Problem) bool { return !t.IsPendingChange() })
+}

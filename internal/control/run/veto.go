@@ -1,0 +1,203 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/internal/devices"
+	"github.com/napctl/napctl/internal/control/internal/nodestate"
+	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/manager"
+	"github.com/napctl/napctl/internal/util/batch"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/wait"
+	"github.com/napctl/napctl/planner"
+)
+
+// veto is the last look in the ledger before a command goes to a device. The step
+// is in the journal by now, so whoever writes to the ledger later can see it.
+func (c commandContext) veto(ctx context.Context, command executor.Command) error {
+	index, err := c.driver.readIndex(ctx)
+	if err == nil {
+		err = c.workspace.CheckEmergency(index.Ledger, c.approved.Observation.Ledger, c.driver.lock.emergency)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", executor.ErrVetoed, err)
+	}
+	if objection := c.objectionToSend(index, command); objection != "" {
+		return fmt.Errorf("%w: %s", executor.ErrVetoed, objection)
+	}
+	return nil
+}
+
+func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command executor.Command) string {
+	if c.approved.IsEmergency() {
+		return ""
+	}
+	if reason := c.objectionToGoingOn(index.Ledger); reason != "" {
+		return reason
+	}
+	if !ledger.SameOverlays(c.workspace.Config, index.Ledger, c.approved.Observation.Ledger) {
+		return ledger.OverlaysChanged
+	}
+	if command.Kind == executor.Move {
+		return c.objectionToMove(index, command.Report.Step)
+	}
+	if c.approved.Observation.OnlyStarts && command.Operation != fleet.PowerOn {
+		return observe.ReasonOnlyStarts
+	}
+	if reason := c.workspace.ReasonNotToStop(index.Ledger); reason != "" && c.approved.IsUnattended() && command.Operation != fleet.PowerOn {
+		return reason
+	}
+	if hold := index.HoldOf[command.Node]; hold != nil && !c.driver.named[command.Node] {
+		return "it is " + hold.Describe()
+	}
+	if index.Turn != c.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && c.approved.IsWholeSite() {
+		if name := manager.AskingForMore(c.workspace.Config, index.Ledger, c.approved.Observation.Ledger, command.Node); name != "" {
+			return "manager " + name + " now wants more of its nodes"
+		}
+	}
+	if lease := c.approved.UnseenLease(index, command.Node); lease != nil && command.Operation != fleet.PowerOn {
+		return "it is now " + lease.Describe()
+	}
+	if command.Operation != fleet.PowerOn {
+		return c.driver.newDemand.naming(c.approved, index, c.workspace.Clock.Wall(), command.Node)
+	}
+	return ""
+}
+
+// objectionToStop looks for what may have changed since the plan was made.
+func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) error {
+	node := &c.fleet.Nodes[id]
+	if err := c.objectionOfGuests(ctx, id); err != nil {
+		return err
+	}
+	if len(node.Idle) > 0 && !c.driver.named[id] {
+		if err := c.dispatcher.CheckIdle(ctx, id); err != nil {
+			return err
+		}
+	}
+	record, err := c.workspace.Store.Record(ctx, node.Name)
+	if err != nil {
+		return err
+	}
+	if known := c.approved.Observation.Records[id].Machines; known != "" {
+		if replaced := nodestate.DescribeReplacement(devices.Machines(known), c.dispatcher.Identify(ctx, id, c.lockout(id))); replaced != "" {
+			return errors.New(replaced)
+		}
+	}
+	nodestate.AdoptByDiscovery(c.workspace.Config, node, &record)
+	if !c.driver.named[id] && !nodestate.IsAdopted(record, node) && !c.approved.StopsUnadopted(c.approved.Observation, id) {
+		return errors.New("it is not adopted")
+	}
+	return c.askGuards(ctx, id)
+}
+
+// runningDependents returns those of the nodes that have come on, and an error if there are any. One that cannot be read is as the plan took it.
+func (c commandContext) runningDependents(ctx context.Context, ids []fleet.NodeID) (map[fleet.NodeID]fleet.Power, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	isOn, err := c.driver.dependents.Do(ctx, dependentsOf{c, ids})
+	running, powers := collect.Filter(ids, func(id fleet.NodeID) bool { return isOn[id] }), map[fleet.NodeID]fleet.Power{}
+	for _, id := range running {
+		powers[id] = fleet.On
+	}
+	if len(running) > 0 {
+		return powers, fmt.Errorf("%s has come on, and needs it", nodeset.Fold(c.fleet, running))
+	}
+	return nil, err
+}
+
+type dependentsOf struct {
+	commandContext
+	ids []fleet.NodeID
+}
+
+// readDependents reads each node once for all the stops that begin together.
+func readDependents(ctx context.Context, stops []dependentsOf) []batch.Result[map[fleet.NodeID]bool] {
+	asked := map[fleet.NodeID]bool{}
+	for _, stop := range stops {
+		for _, id := range stop.ids {
+			asked[id] = true
+		}
+	}
+	ids, d := slices.Collect(maps.Keys(asked)), stops[0].commandContext
+	powers := make([]fleet.Power, len(ids))
+	wait.All(len(ids), devices.MaxProbes, func(i int) { powers[i] = d.powerNow(ctx, ids[i]) })
+	for i, id := range ids {
+		asked[id] = powers[i] == fleet.On
+	}
+	return slices.Repeat([]batch.Result[map[fleet.NodeID]bool]{{Value: asked}}, len(stops))
+}
+
+// stillPowered returns those of the nodes that do not read as off, and an error if there are any.
+func (c commandContext) stillPowered(ctx context.Context, ids []fleet.NodeID) (map[fleet.NodeID]fleet.Power, error) {
+	powers := make([]fleet.Power, len(ids))
+	observe.InParallel(len(ids), func(i int) {
+		powers[i] = c.powerNow(ctx, ids[i])
+	})
+	notOff := map[fleet.NodeID]fleet.Power{}
+	var names []string
+	for i, power := range powers {
+		if power == fleet.On || power == fleet.Unknown && !c.approved.IsEmergency() {
+			notOff[ids[i]], names = power, append(names, c.fleet.Nodes[ids[i]].Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	return notOff, fmt.Errorf("it powers %s, which did not read as off", fleet.FoldHosts(names))
+}
+
+func (c commandContext) powerNow(ctx context.Context, id fleet.NodeID) fleet.Power {
+	if c.driver.latest.Load().IsAbsent(id) {
+		return fleet.Off
+	}
+	reading, err := c.dispatcher.Read(ctx, id, c.lockout(id))
+	if err != nil {
+		return c.approved.Observation.Records[id].Mark.Power
+	}
+	return executor.PowerOf(reading)
+}
+
+func (c commandContext) objectionToMove(index *workspace.LedgerIndex, step planner.Step) string {
+	if hold := index.HoldOf[step.Node]; hold != nil && step.Source() != step.Node {
+		return c.fleet.Nodes[step.Node].Name + " is " + hold.Describe()
+	}
+	for _, lease := range index.LeasesOf[step.Node] {
+		if !lease.Shared && step.Source() != step.Node {
+			return c.fleet.Nodes[step.Node].Name + " is now " + lease.Describe()
+		}
+	}
+	if submission := index.Ledger.Submission(step.VM); step.Action == planner.StartVM && !c.workspace.Config.DeclaresVM(step.VM) && (submission == nil || submission.Removed) {
+		return "it has been removed"
+	}
+	return ""
+}
+
+// objectionOfGuests is the last look at a host before its stop.
+func (c commandContext) objectionOfGuests(ctx context.Context, id fleet.NodeID) error {
+	if c.workspace.Config.Placement == nil || !slices.Contains(c.workspace.Config.Placement.Hosts, id) || c.driver.named[id] && c.approved.AbandonsGuests(id) {
+		return nil
+	}
+	guests, err := c.dispatcher.List(ctx, id)
+	switch names := activeGuests(guests, nil); {
+	case err != nil && c.approved.Input.Nodes[id].Phase == planner.Stopping:
+		return nil // An earlier run found it empty, and began the shutdown.
+	case err != nil:
+		return fmt.Errorf("its guests cannot be listed: %w", err)
+	case names != "":
+		return errors.New("it runs " + names)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,45 @@
+package workspace
+
+import (
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/internal/fence"
+	"github.com/napctl/napctl/internal/state"
+)
+
+// LedgerIndex is a ledger's holds, running leases and fences, by node.
+type LedgerIndex struct {
+	*state.Ledger
+	HoldOf   map[fleet.NodeID]*state.Hold
+	LeasesOf map[fleet.NodeID][]*state.Lease
+	FencesOf map[fleet.NodeID][]*state.Claim
+}
+
+func NewLedgerIndex(site *config.Site, ledger *state.Ledger, at time.Time) *LedgerIndex {
+	c := &LedgerIndex{Ledger: ledger, HoldOf: map[fleet.NodeID]*state.Hold{}, LeasesOf: map[fleet.NodeID][]*state.Lease{}}
+	for i := range ledger.Holds {
+		for _, id := range site.ResolveAll(ledger.Holds[i].Nodes) {
+			c.HoldOf[id] = &ledger.Holds[i]
+		}
+	}
+	for i := range ledger.Leases {
+		if lease := &ledger.Leases[i]; at.Before(lease.Until) {
+			for _, id := range site.ResolveAll(lease.Nodes) {
+				c.LeasesOf[id] = append(c.LeasesOf[id], lease)
+			}
+		}
+	}
+	c.FencesOf = map[fleet.NodeID][]*state.Claim{}
+	for _, claim := range fence.InForce(site, ledger, at) {
+		for _, id := range site.ResolveAll(claim.Nodes) {
+			c.FencesOf[id] = append(c.FencesOf[id], &claim)
+		}
+	}
+	return c
+}
+
+func (c *LedgerIndex) IsAbsent(id fleet.NodeID) bool {
+	return c.HoldOf[id] != nil && c.HoldOf[id].Absent
+}

@@ -1,0 +1,50 @@
+package sources
+
+import (
+	"context"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
+)
+
+// Drainer is a Source that gives nodes work, and so must take a node out of service before napctl switches it.
+// A node may have several. The methods are called for many nodes at once, and never in an emergency.
+// They record each change that they make with Workspace.Journal.
+type Drainer interface {
+	Nodes() []fleet.NodeID
+	// Drain takes a node out of service, before its stop and also before its start. An error calls a stop off.
+	Drain(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) (Verdict, error)
+	// CheckReady says why a node that has been started cannot go back into service yet.
+	CheckReady(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error
+	// Resume ends napctl's own drain, and leaves anybody else's.
+	Resume(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error
+}
+
+// StopGuard is a Source that cannot drain its nodes, but has the last word on whether one may be stopped.
+type StopGuard interface {
+	Nodes() []fleet.NodeID
+	// CheckStop returns an error to call the stop off. wasOff says that the run found the node off, and started it itself.
+	CheckStop(ctx context.Context, w *workspace.Workspace, id fleet.NodeID, wasOff bool) (Verdict, error)
+}
+
+// Verdict is what a source has found of a node. It counts even beside an error.
+type Verdict struct {
+	// HasJobs is the only objection that holds against a person who has named the node in a stop or a restart.
+	HasJobs bool
+	// Unfinished says that the drain has begun and takes time. Drain is then called again, until the node's timeout.
+	Unfinished bool
+	// WhenOff, if set, edits the node's record once the node is known to be off.
+	WhenOff func(*state.Record)
+}
+
+// ByNode returns, for each node, the drainers or the guards of a set that have it.
+func ByNode[T interface{ Nodes() []fleet.NodeID }](set Set) map[fleet.NodeID][]T {
+	byNode := map[fleet.NodeID][]T{}
+	for _, source := range Of[T](set) {
+		for _, id := range source.Nodes() {
+			byNode[id] = append(byNode[id], source)
+		}
+	}
+	return byNode
+}

@@ -1,0 +1,110 @@
+package sources
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
+)
+
+// Poller is a Source that asks something outside napctl during each observation.
+type Poller interface {
+	// Name is what messages call the thing that is asked, such as `queue "slurm"`. `napctl validate --connect`
+	// tries each poller that has a name.
+	Name() string
+	// Nodes are those whose work only this source knows of.
+	Nodes() []fleet.NodeID
+	// Poll adds what it finds to r. After an error the source's nodes count as busy, the demand that it
+	// last stored stands, and the failure is a problem.
+	Poll(ctx context.Context, in PollInput, r *Reading) error
+}
+
+// PollInput is the observation so far.
+type PollInput struct {
+	Workspace *workspace.Workspace
+	Ledger    *state.Ledger
+	Records   []state.Record
+	// ReadsOff waits until the devices have been read, which otherwise goes on at the same time as the poll.
+	ReadsOff func(fleet.NodeID) bool
+}
+
+// Reading is what the pollers have found.
+type Reading struct {
+	// Busy says why a running node must not be stopped, and Unready why it does not count as ready yet.
+	Busy, Unready map[fleet.NodeID]error
+	// Jobs describes the work that a stop of a node would kill.
+	Jobs map[fleet.NodeID][]string
+	// Drained lists the nodes that napctl has taken out of service.
+	Drained []fleet.NodeID
+	// Waiting has, by the name of a queue, since when each job has waited for nodes.
+	Waiting  map[string][]time.Time
+	Problems []problem.Problem
+	// Edits put into the ledger what Source.Demands will go by. Each is called once for every copy of the ledger.
+	Edits []func(*state.Ledger) []state.Change
+}
+
+// NewReading returns one that has found nothing.
+func NewReading() *Reading {
+	return &Reading{Busy: map[fleet.NodeID]error{}, Unready: map[fleet.NodeID]error{}, Jobs: map[fleet.NodeID][]string{}, Waiting: map[string][]time.Time{}}
+}
+
+// Poll asks each poller in turn.
+func (set Set) Poll(ctx context.Context, in PollInput) *Reading {
+	r := NewReading()
+	for _, poller := range Of[Poller](set) {
+		edits := r.Edits
+		if err := poller.Poll(ctx, in, r); err != nil {
+			r.Edits = edits
+			r.Problems = append(r.Problems, problem.New(problem.Source, poller.Name(),
+				"it cannot be read, so its nodes count as busy and its demand stays as it was: "+err.Error()))
+			for _, id := range poller.Nodes() {
+				r.Busy[id], r.Jobs[id] = errors.New(poller.Name()+" cannot be read"), UnknownJobs(poller.Name())
+			}
+		}
+	}
+	return r
+}
+
+// UnknownJobs is the entry of Reading.Jobs for a node whose source cannot be read.
+func UnknownJobs(name string) []string {
+	return []string{"any jobs of " + name + ", which cannot be read"}
+}
+
+// Apply makes the edits, and returns their journal entries.
+func (r *Reading) Apply(ledger *state.Ledger) (changes []state.Change) {
+	for _, edit := range r.Edits {
+		changes = append(changes, edit(ledger)...)
+	}
+	return changes
+}
+
+// StoreQuotas has the ledger keep a source's demand under a key, in the place of what it had.
+func (r *Reading) StoreQuotas(f *fleet.Fleet, key string, quotas []Quota) {
+	var stored []state.QueueDemand
+	for _, q := range quotas {
+		stored = append(stored, state.QueueDemand{Name: q.Name, Nodes: nodeset.Fold(f, q.Pool), Count: q.Count})
+	}
+	r.Edits = append(r.Edits, func(ledger *state.Ledger) []state.Change {
+		delete(ledger.Queues, key)
+		if len(stored) > 0 && ledger.Queues == nil {
+			ledger.Queues = map[string][]state.QueueDemand{key: stored}
+		} else if len(stored) > 0 {
+			ledger.Queues[key] = stored
+		}
+		return nil
+	})
+}
+
+// StoredQuotas returns what StoreQuotas last kept under a key.
+func StoredQuotas(site *config.Site, ledger *state.Ledger, key string) (quotas []Quota) {
+	for _, stored := range ledger.Queues[key] {
+		quotas = append(quotas, Quota{stored.Name, site.ResolveList(stored.Nodes), stored.Count})
+	}
+	return quotas
+}

@@ -1,0 +1,110 @@
+// Package schedule is the source of demand for the configuration's demand blocks, with or without a schedule.
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/planner"
+)
+
+// Source caches its lead times, and so is not safe for concurrent use.
+type Source struct {
+	site *config.Site
+	// leads is by the index of a demand block.
+	leads  map[int]time.Duration
+	chains map[*fleet.Need]time.Duration
+}
+
+// New returns the source of a site's demand blocks.
+func New(site *config.Site) *Source {
+	return &Source{site, map[int]time.Duration{}, map[*fleet.Need]time.Duration{nil: 0}}
+}
+
+// Sources is New for the registry.
+func Sources(site *config.Site, _ string) sources.Set { return sources.Set{New(site)} }
+
+// Demands goes by the machine's clock even when that is in doubt, since a run can then only start nodes.
+func (s *Source) Demands(in sources.Input) (demands []fleet.Demand) {
+	for i, demand := range s.site.Demands {
+		if s.OpensWithin(i, in.WallClock, 0) {
+			demands = append(demands, demand)
+		}
+	}
+	return demands
+}
+
+// Changes gives the next edge of each window, and the instant at which its early start begins.
+func (s *Source) Changes(in sources.Input, limit time.Time, add func(time.Time)) {
+	for i, demand := range s.site.Demands {
+		if len(demand.During) == 0 {
+			continue
+		}
+		for _, lead := range []time.Duration{0, s.lead(i)} {
+			if change, found := demand.During.NextChange(in.At.Add(lead), limit.Add(lead)); found {
+				add(change.Add(-lead))
+			}
+		}
+	}
+}
+
+// OpensWithin reports whether a demand applies at some time from at until slack later.
+func (s *Source) OpensWithin(demand int, at time.Time, slack time.Duration) bool {
+	during := s.site.Demands[demand].During
+	if during.IsOpen(at) {
+		return true
+	}
+	_, opens := during.NextChange(at, at.Add(s.lead(demand)+slack))
+	return opens
+}
+
+// lead is how long before its window a demand begins to apply. It is the time that serving the demand takes with
+// everything off. A lead that shrank as the nodes came up would stop them again.
+func (s *Source) lead(demand int) time.Duration {
+	lead, known := s.leads[demand]
+	if !known {
+		lead = max(s.chain(s.site.Demands[demand].Needs), s.paced(demand)) + s.site.Settings.StartMargin
+		s.leads[demand] = lead
+	}
+	return lead
+}
+
+// chain is the longest run of start_takes behind a need, whichever alternative is chosen.
+func (s *Source) chain(need *fleet.Need) time.Duration {
+	longest, known := s.chains[need]
+	if known {
+		return longest
+	}
+	s.chains[need] = 0 // on_needs may go round in a circle.
+	for id := range need.Names() {
+		if node := &s.site.Fleet.Nodes[id]; !node.AlwaysOn {
+			longest = max(longest, node.StartTakes+max(s.chain(node.RunNeeds), s.chain(node.OnNeeds)))
+		}
+	}
+	s.chains[need] = longest
+	return longest
+}
+
+// paced is how long the starts take within the limit blocks.
+func (s *Source) paced(demand int) time.Duration {
+	if !slices.ContainsFunc(s.site.Limits, func(limit fleet.Limit) bool { return limit.MaxStarting > 0 || limit.Stagger > 0 }) {
+		return 0
+	}
+	f := s.site.Fleet
+	in := planner.Input{Fleet: f, Demands: s.site.Demands[demand : demand+1], Nodes: make([]planner.Status, len(f.Nodes))}
+	for id := range in.Nodes {
+		in.Nodes[id].Power = fleet.Off
+		if f.Nodes[id].AlwaysOn {
+			in.Nodes[id].Power = fleet.On
+		}
+	}
+	plan, err := planner.Make(in)
+	if err != nil {
+		return 0 // The plan itself is about to report it.
+	}
+	return executor.Estimate(f, plan.Steps, executor.Pace{Limits: s.site.Limits})
+}
