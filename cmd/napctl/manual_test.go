@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 const checkout = "../.."
@@ -45,11 +48,12 @@ func (p page) blocks(language string) (texts []string) {
 	return texts
 }
 
-// standIn takes pairs: some text of the page, and what takes its place in the test.
+// standIn takes pairs: some text of the page, and what takes its place in the test. Text that is missing ends the test,
+// since the page might otherwise reach a real device or a system directory.
 func (p *page) standIn(t testing.TB, pairs ...string) {
 	for i := 0; i < len(pairs); i += 2 {
 		if !strings.Contains(p.text, pairs[i]) {
-			t.Errorf("%s no longer has %q", p.name, pairs[i])
+			t.Fatalf("%s no longer has %q", p.name, pairs[i])
 		}
 	}
 	p.text = strings.NewReplacer(pairs...).Replace(p.text)
@@ -63,8 +67,8 @@ var (
 )
 
 // TestManual follows each page from top to bottom, in the example that it says to copy or else in an empty directory.
+// It is not parallel itself, because the test of awsPage sets environment variables.
 func TestManual(t *testing.T) {
-	t.Parallel()
 	for _, p := range manual(t) {
 		for _, block := range p.blocks("sh") {
 			// It needs slurmdbd and a database server. Samples of its output are tested.
@@ -76,7 +80,12 @@ func TestManual(t *testing.T) {
 			continue
 		}
 		t.Run(p.name, func(t *testing.T) {
-			t.Parallel()
+			if p.name != awsPage {
+				t.Parallel()
+			}
+			if p.name == slurmPage && !peer.Isolate(t, builtVariable+"="+binary) {
+				return
+			}
 			dir := t.TempDir()
 			if example := inExample.FindStringSubmatch(p.text); example != nil {
 				dir = filepath.Join(examplesDir, example[1])
@@ -85,8 +94,43 @@ func TestManual(t *testing.T) {
 			if prepare := preparations[p.name]; prepare != nil {
 				prepare(s, &p)
 			}
+			root := p.standInSystem(t)
 			s.follow(p)
+			s.runCrontab(root + crontab)
 		})
+	}
+}
+
+// crontab is the file in which the guides schedule napctl.
+const crontab = "/etc/cron.d/napctl"
+
+// standInSystem moves the system directories that a page writes under a new root, and returns that root.
+// The root has an empty /etc/napctl, as the Debian package leaves it.
+func (p *page) standInSystem(t testing.TB) string {
+	root := t.TempDir()
+	for _, dir := range []string{"/etc/napctl", "/etc/cron.d", "/var/lib", "/srv"} {
+		must(t, os.MkdirAll(root+dir, 0o755))
+	}
+	p.text = systemPath.ReplaceAllString(p.text, "${1}"+root+"${2}")
+	return root
+}
+
+var systemPath = regexp.MustCompile(`([ "=])(/etc/napctl|/etc/cron\.d|/var/lib/napctl|/srv/)`)
+
+// runCrontab runs each command of a crontab once, if the page has written one.
+func (s *site) runCrontab(path string) {
+	s.t.Helper()
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	must(s.t, err)
+	for line := range strings.Lines(string(text)) {
+		command, found := strings.CutPrefix(line, "*/5 * * * * root ")
+		if !found {
+			s.t.Fatalf("the crontab has a line that root does not run every five minutes: %s", line)
+		}
+		s.startShell(command).wantExit(0)
 	}
 }
 
@@ -115,7 +159,10 @@ func (sh *shell) read(line string) {
 	if variable, found := strings.CutPrefix(line, "$ export "); found {
 		sh.env = append(sh.env, variable)
 	} else if dir, found := strings.CutPrefix(line, "$ cd "); found {
-		sh.dir = sh.path(dir)
+		if !filepath.IsAbs(dir) {
+			dir = sh.path(dir)
+		}
+		sh.dir = dir
 	} else if line == "$ kill %1" {
 		sh.job.signal(syscall.SIGTERM).wantExit(0)
 	} else if typed, found := strings.CutPrefix(line, "$ "); !found {

@@ -1,6 +1,7 @@
 # Instances with the tag Schedule=office-hours run on weekdays, and are stopped otherwise.
 # Run `napctl apply` once, and then `napctl reconcile` from cron. At other times,
-# `napctl request INSTANCE-ID --for 3h --wait` brings one up.
+# `napctl request INSTANCE-ID --for 3h --wait` starts an instance.
+# docs/guides/aws-office-hours.md has the steps.
 
 variable "region" { default = "us-east-1" }
 

@@ -1,6 +1,6 @@
-# A home lab. napctl runs on a small computer that is always on. The NAS sleeps
-# but for the nightly backup and `napctl ssh nas`, and the garden's access point
-# has power over Ethernet only by day.
+# A home lab. napctl runs on a small computer that is always on. The NAS is off
+# except during the nightly backup and `napctl ssh nas`. The garden's access point
+# gets Power over Ethernet only by day. docs/guides/home-lab.md says what to change.
 
 variable "switch_community" { sensitive = true }
 
@@ -16,6 +16,7 @@ node "nas" {
   linger        = "20m"
   run_needs     = "switch"
 
+  # Wake-on-LAN starts the NAS, SSH stops it, and an open port shows that it is on.
   power "wol" { mac = "02:00:00:00:00:01" }
   power "exec" {
     via         = "nas"
@@ -26,7 +27,7 @@ node "nas" {
 
   ready "nagios" { command = ["/usr/lib/nagios/plugins/check_tcp", "-H", "192.0.2.10", "-p", "445"] }
 
-  # It stays on while anybody is logged in, or if this cannot tell.
+  # The NAS stays on while anybody is logged in, and also if this check fails.
   idle "exec" { command = ["ssh", "192.0.2.10", "test -z \"$(who)\""] }
 }
 

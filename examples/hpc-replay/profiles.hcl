@@ -3,11 +3,11 @@
 profile "always_on" { policies = ["keep_all"] }
 policy "keep_all" { do = keep_awake(sensor.nodes) }
 
-# The nodes' linger is the timer. It follows var.profile, so choose a profile by that variable.
+# The idle timer is the nodes' linger, which depends on var.profile. So choose a profile with that variable.
 profile "idle_timer" { policies = ["keep_none"] }
 policy "keep_none" { do = keep_awake(0) }
 
-# The timer, and some idle nodes that are always ready.
+# The idle timer, plus a fixed number of spare nodes that are always ready.
 profile "fixed_spares" { policies = ["keep_spares"] }
 policy "keep_spares" {
   on = ["timer", "demand"]

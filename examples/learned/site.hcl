@@ -1,4 +1,4 @@
-# power.csv is made up. This made the model:
+# The measurements in power.csv are made up. This command made the model:
 #   napctl learn power.csv --target watts --out watts.json
 
 node "n[1-4]" {

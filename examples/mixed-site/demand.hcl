@@ -1,4 +1,4 @@
-# What is wanted. Whatever these do not need, directly or through other nodes, is stopped.
+# What is wanted. Whatever these demands do not need, directly or through other nodes, is stopped.
 
 variable "cores" {
   description = "How many cores to have on site."
@@ -7,7 +7,7 @@ variable "cores" {
 }
 
 variable "burst" {
-  description = "How many EC2 instances to have besides."
+  description = "How many EC2 instances to have in addition."
   type        = number
   default     = 0
 }

@@ -31,13 +31,13 @@ node "mgmt_switch" {
   watts     = 40
 }
 
-# One label makes leaf1 and leaf2. An outlet has no graceful stop, so use one
+# One label makes leaf1 and leaf2. An outlet has no graceful stop, so use an outlet
 # only for gear that can lose power at any time.
 node "leaf[1-2]" {
   watts       = 150
   on_needs    = local.management # Needed while it starts...
   off_needs   = local.management # ...and while it stops.
-  start_takes = "2m"             # Only for the plan's estimate.
+  start_takes = "2m"             # For estimates, and not a time limit.
   power "snmp" { outlet = each.number }
 
   # The outlet is on long before the switch forwards anything.
@@ -80,7 +80,7 @@ node "worker[01-16]" {
   off_needs     = local.management
   start_takes   = "3m"
   stop_takes    = "1m"
-  force_after   = "5m" # They keep no data, so a shutdown that hangs ends in a cut.
+  force_after   = "5m" # Workers keep no data, so a shutdown that hangs ends in a cut.
   power "ipmi" { address = cidrhost("192.0.2.0/24", 100 + each.number) }
   ready "tcp" { address = "${cidrhost("192.0.2.0/24", 200 + each.number)}:22" }
 

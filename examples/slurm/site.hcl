@@ -1,8 +1,9 @@
 # An HPC cluster under Slurm's power saving. A job wakes its nodes, their leaf
-# switch, the spines and the file server. The last node down takes them with it.
+# switch, the spines and the file server. They go off again after the last node.
 #
 # Put each secret in its file beside this one, and run `napctl apply` once. If Slurm's
 # user cannot read those files, its calls are recorded, and cron does the switching.
+# docs/guides/slurm-cluster.md has the steps.
 
 provider "ipmi" {
   username = "admin"
@@ -20,7 +21,7 @@ node "head" {
   watts     = 250
 }
 
-# One spine is enough to run on, and each wants the other for redundancy.
+# One spine is enough, but `wants` keeps both on together, for redundancy.
 node "spine[1-2]" {
   watts       = 300
   start_takes = "3m"

@@ -4,7 +4,7 @@ variable "rejection" { default = "hand_back" }
 variable "requests" { default = 500 }
 variable "seed" { default = 1 }
 
-# The widest request. Fixed groups can serve none above 8.
+# The most nodes in one request. Fixed groups cannot serve a request for more than 8.
 variable "widest" { default = 32 }
 variable "mean_gap" { default = "5m" }
 

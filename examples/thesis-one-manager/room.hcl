@@ -1,4 +1,4 @@
-# The thesis's room: ten racks of five chassis. With no matrix, the racks give a rough one.
+# The thesis's room: ten racks of five chassis. napctl derives a rough recirculation matrix from the racks.
 
 variable "matrix" { default = "" }
 variable "scale" { default = 1 }

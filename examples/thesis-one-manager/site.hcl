@@ -3,7 +3,7 @@
 #   napctl simulate --compare profile.application=green,sla
 
 variable "requests" { default = "" } # a file; without one, two hours are generated
-variable "load" { default = 100.8 }  # times a log of about 940 requests a second, for a mean of 95,000
+variable "load" { default = 100.8 }  # multiplies a log of about 940 requests a second, for a mean of 95,000
 
 simulation {
   system "enterprise" "hosting" {

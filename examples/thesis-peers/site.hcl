@@ -5,8 +5,8 @@
 variable "experiment" { default = "lending" }
 variable "requests" { default = "" } # a file; without one, six hours are generated
 
-# Times a log of about 940 requests a second. With 1.12, each application's mean load is to
-# its least number of nodes as in scenario 1.
+# This multiplies a log of about 940 requests a second. With 1.12, the ratio of each
+# application's mean load to its minimum number of nodes is the same as in scenario 1.
 variable "load" { default = 1.12 }
 variable "skew" { default = 1 } # multiplies the load of app2 alone
 

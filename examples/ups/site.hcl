@@ -1,5 +1,5 @@
 # An ordered shutdown when the UPS runs low: guests, their hosts, the storage, and the switch last.
-# The devices are simulated, so that it can be rehearsed. Put your own in their place.
+# The devices are simulated, so that you can rehearse. docs/guides/ups-shutdown.md says what to change.
 
 provider "sim" {
   initial = "on"
