@@ -26,7 +26,7 @@ func (p page) anchors() (anchors []string) {
 
 func TestLinksLeadSomewhereAndToEveryPage(t *testing.T) {
 	t.Parallel()
-	indexed := map[string]bool{"README.md": true}
+	indexed := map[string]bool{"README.md": true, "docs/README.md": true}
 	pages := manual(t)
 	for _, p := range pages {
 		for _, found := range pageLink.FindAllStringSubmatch(p.prose(), -1) {
@@ -39,12 +39,14 @@ func TestLinksLeadSomewhereAndToEveryPage(t *testing.T) {
 			} else if found[2] != "" && !slices.Contains(readPage(t, target).anchors(), found[2]) {
 				t.Errorf("%s links to %s#%s, which is no heading", p.name, target, found[2])
 			}
-			indexed[target] = indexed[target] || path.Base(p.name) == "README.md"
+			// The README lists only some pages. The manual's index, or an index that it leads to, must list them all.
+			isIndex := path.Base(p.name) == "README.md" && p.name != "README.md"
+			indexed[target] = indexed[target] || isIndex
 		}
 	}
 	for _, p := range pages {
 		if !indexed[p.name] {
-			t.Errorf("no README links to %s", p.name)
+			t.Errorf("docs/README.md does not list %s", p.name)
 		}
 	}
 }
