@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/sim"
+	"github.com/napctl/napctl/state"
 )
 
 // A command that is taken has not yet succeeded: poll until the device says so.

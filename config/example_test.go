@@ -3,7 +3,7 @@ package config_test
 import (
 	"fmt"
 
-	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/config"
 )
 
 func ExampleLoad() {

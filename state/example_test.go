@@ -6,7 +6,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/state"
 )
 
 func Example() {
