@@ -121,12 +121,12 @@ func Files(dir string) ([]string, error) {
 func Format(name string, source []byte) ([]byte, error) {
 	place := diag.Pos{File: name}
 	if len(source) > syntax.MaxFileBytes {
-		return nil, fromProblems([]diag.Problem{diag.Errorf(place, "Cannot read the file",
+		return nil, fromProblems([]diag.Diagnostic{diag.Errorf(place, "Cannot read the file",
 			"The file is larger than the limit of %d MiB. Split it.", syntax.MaxFileBytes>>20)})
 	}
 	text, err := textfile.Decode(source)
 	if err != nil {
-		return nil, fromProblems([]diag.Problem{diag.Errorf(place, "Cannot read the file", "%v. Save the file as UTF-8.", err)})
+		return nil, fromProblems([]diag.Diagnostic{diag.Errorf(place, "Cannot read the file", "%v. Save the file as UTF-8.", err)})
 	}
 	formatted, problems := syntax.Format(syntax.File{Name: name, Text: text})
 	if len(problems) > 0 {

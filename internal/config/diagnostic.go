@@ -49,7 +49,7 @@ func (ds Diagnostics) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-func fromProblems(problems []diag.Problem) Diagnostics {
+func fromProblems(problems []diag.Diagnostic) Diagnostics {
 	var ds Diagnostics
 	for _, p := range problems {
 		ds = append(ds, Diagnostic{p.Warning, p.Summary, p.Detail, p.File, p.Line, p.Column})

@@ -22,7 +22,7 @@ func (l *loader) isolate(m *member, work func()) {
 	whole := l.report
 	l.report = diag.Report{}
 	work()
-	problems := l.report.Problems()
+	problems := l.report.Diagnostics()
 	l.report = whole
 	for _, p := range problems {
 		if p.Warning {

@@ -226,7 +226,7 @@ type site struct {
 	ambiguous error
 }
 
-func (s *site) add(p diag.Problem) {
+func (s *site) add(p diag.Diagnostic) {
 	s.failed = true
 	if s.each == nil {
 		s.report.Add(p)
@@ -248,7 +248,7 @@ func (s *site) must(clause string, args ...any) {
 // addAbout reports a fault in one string of the value. If the string is written
 // out somewhere, the fault is placed there, and is the same for every node.
 // describe is not called for a fault that would not be shown.
-func (s *site) addAbout(text string, describe func(diag.Pos) diag.Problem) {
+func (s *site) addAbout(text string, describe func(diag.Pos) diag.Diagnostic) {
 	s.failed = true
 	if pos, written := s.expr.Locate(text); written {
 		s.report.Add(describe(pos))

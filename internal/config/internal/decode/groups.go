@@ -109,7 +109,7 @@ func (l *loader) nameByLabel(g *group) ([]member, bool) {
 	return members, true
 }
 
-func hostListProblem(pos diag.Pos, err error) diag.Problem {
+func hostListProblem(pos diag.Pos, err error) diag.Diagnostic {
 	text := err.Error()
 	return diag.Errorf(pos, "Invalid host list", "%s%s.", strings.ToUpper(text[:1]), text[1:])
 }
@@ -191,7 +191,7 @@ func membersOfHostLists(lists []cty.Value, at *site) []member {
 			err = errors.New("the list stands for more than a million names: check its ranges")
 		}
 		if err != nil {
-			at.addAbout(list.AsString(), func(pos diag.Pos) diag.Problem { return hostListProblem(pos, err) })
+			at.addAbout(list.AsString(), func(pos diag.Pos) diag.Diagnostic { return hostListProblem(pos, err) })
 			return nil
 		}
 		members = slices.Grow(members, len(hosts))

@@ -58,7 +58,7 @@ type Result struct {
 	Discoveries []Discovery
 	Management  *policy.Model
 	Simulation  *scenario.Scenario
-	Problems    []diag.Problem
+	Problems    []diag.Diagnostic
 
 	// Trace is nil for an accepted configuration.
 	Trace   *inputs.Trace
@@ -184,7 +184,7 @@ func Load(in Input) Result {
 	}
 	l.warnOfUnratedChoices(result.Queues)
 	result.Fleet = l.buildFleet()
-	result.Problems = l.report.Problems()
+	result.Problems = l.report.Diagnostics()
 	if in.Accepted == nil {
 		result.Trace = l.finishTrace()
 	}
@@ -192,7 +192,7 @@ func Load(in Input) Result {
 	if len(result.Problems) == 0 && len(l.groups) > 0 && len(l.nodes)+len(l.discoveries) == 0 {
 		problem := diag.Errorf(l.groups[0].block.Pos, "No nodes", "Every for_each is empty. Check that the inventory has rows.")
 		problem.Warning = true
-		result.Problems = []diag.Problem{problem}
+		result.Problems = []diag.Diagnostic{problem}
 	}
 	return result
 }

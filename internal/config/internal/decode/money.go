@@ -66,7 +66,7 @@ func (l *loader) checkFleetCost(price fleet.Money, place diag.Pos) {
 // warnOfImplausiblePrice waits until there are no errors, since those about sums of money blame the price too.
 func (l *loader) warnOfImplausiblePrice(s Settings, place diag.Pos) {
 	why := energy.ImplausiblePrice(s.PricePerKWh.Amount(), s.Currency)
-	if why != "" && !slices.ContainsFunc(l.report.Problems(), func(p diag.Problem) bool { return !p.Warning }) {
+	if why != "" && !slices.ContainsFunc(l.report.Diagnostics(), func(p diag.Diagnostic) bool { return !p.Warning }) {
 		l.report.Warnf(place, "Implausible price_per_kwh",
 			"%g %s. Write whole units of money for one kWh: 25 cents a kWh and 250 a MWh are both 0.25.", s.PricePerKWh.Amount(), why)
 	}

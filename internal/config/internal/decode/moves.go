@@ -111,7 +111,7 @@ func (l *loader) decodeMoves(blocks []*syntax.Block) map[string]fleet.NodeID {
 }
 
 // conflict is given the earlier moves, if any, from and to the same names.
-func (l *loader) conflict(m, sameFrom, sameTo *move) *diag.Problem {
+func (l *loader) conflict(m, sameFrom, sameTo *move) *diag.Diagnostic {
 	switch id, declared := l.ids[m.from]; {
 	case declared:
 		return new(diag.Errorf(m.fromPos, "Moved node is still declared",

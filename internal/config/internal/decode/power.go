@@ -171,7 +171,7 @@ func (l *loader) decodeDevice(power *powerBlock, each *eval.Each) (fleet.Device,
 }
 
 func (l *loader) describe(power *powerBlock, each *eval.Each, varies bool) *description {
-	report := func(p diag.Problem) {
+	report := func(p diag.Diagnostic) {
 		if varies && !power.discovered {
 			l.report.AddFor(p.Pos, each.Name, p)
 		} else {

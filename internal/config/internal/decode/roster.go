@@ -54,7 +54,7 @@ func (r *roster) find(hostList string, at *site) []fleet.NodeID {
 	}
 	hosts, err := fleet.ExpandHosts(hostList)
 	if err != nil {
-		at.addAbout(hostList, func(pos diag.Pos) diag.Problem {
+		at.addAbout(hostList, func(pos diag.Pos) diag.Diagnostic {
 			if strings.TrimSpace(hostList) == "" {
 				return diag.Errorf(pos, "Invalid host list", "An empty string names no node. Write [] for none, or pass the string to hosts(), which allows an empty one.")
 			}
@@ -72,7 +72,7 @@ func (r *roster) find(hostList string, at *site) []fleet.NodeID {
 		}
 	}
 	if len(unknown) > 0 {
-		at.addAbout(hostList, func(pos diag.Pos) diag.Problem { return r.unknownProblem(pos, unknown) })
+		at.addAbout(hostList, func(pos diag.Pos) diag.Diagnostic { return r.unknownProblem(pos, unknown) })
 	}
 	if len(ids) == len(hosts) {
 		if r.hostLists == nil {
@@ -83,7 +83,7 @@ func (r *roster) find(hostList string, at *site) []fleet.NodeID {
 	return ids
 }
 
-func (r *roster) unknownProblem(pos diag.Pos, names []string) diag.Problem {
+func (r *roster) unknownProblem(pos diag.Pos, names []string) diag.Diagnostic {
 	if len(names) > 1 {
 		return diag.Errorf(pos, "Unknown node", "There are no nodes named %s. %s", diag.Names(names), r.hint(names[0]))
 	}

@@ -76,7 +76,7 @@ func freshField[T any](r *secretReader, f *field[T], options eval.Options) *fiel
 		if cause == "" {
 			var report diag.Report
 			value := f.valueType.decode(v, &site{report: &report, attribute: f.attribute, expr: r.compile(source, options)})
-			cause = firstDetail(report.Problems())
+			cause = firstDetail(report.Diagnostics())
 			if cause == "" {
 				r.accepted.noteSecret(v)
 				return outcome[T]{value, set}
@@ -152,8 +152,8 @@ func describeUnread(unread eval.Unread) string {
 	return strings.Join(details, " ")
 }
 
-func firstDetail(problems []diag.Problem) string {
-	if i := slices.IndexFunc(problems, func(p diag.Problem) bool { return !p.Warning }); i >= 0 {
+func firstDetail(problems []diag.Diagnostic) string {
+	if i := slices.IndexFunc(problems, func(p diag.Diagnostic) bool { return !p.Warning }); i >= 0 {
 		return problems[i].Detail
 	}
 	return ""

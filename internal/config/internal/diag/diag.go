@@ -31,37 +31,37 @@ func (p Pos) Compare(other Pos) int {
 	return cmp.Or(cmp.Compare(p.File, other.File), p.Line-other.Line, p.Column-other.Column)
 }
 
-// Problem is one error or warning.
-type Problem struct {
+// Diagnostic is one error or warning.
+type Diagnostic struct {
 	Pos
 	Warning         bool
 	Summary, Detail string
 }
 
 // Errorf makes an error with a formatted detail.
-func Errorf(pos Pos, summary, detail string, args ...any) Problem {
-	return Problem{Pos: pos, Summary: summary, Detail: fmt.Sprintf(detail, args...)}
+func Errorf(pos Pos, summary, detail string, args ...any) Diagnostic {
+	return Diagnostic{Pos: pos, Summary: summary, Detail: fmt.Sprintf(detail, args...)}
 }
 
 // Report gathers problems. The zero value is ready for use.
 type Report struct {
-	problems map[Problem]bool
-	byPlace  map[Pos]*nodeProblem
+	general    map[Diagnostic]bool
+	byPosition map[Pos]*nodeDiagnostic
 }
 
-// nodeProblem is the first node's problem at a place, and every node with one there.
-type nodeProblem struct {
-	Problem
+// nodeDiagnostic is the first node's problem at a place, and every node with one there.
+type nodeDiagnostic struct {
+	Diagnostic
 	nodes []string
 }
 
 // Add records problems, ignoring repeats.
-func (r *Report) Add(problems ...Problem) {
-	if r.problems == nil {
-		r.problems = map[Problem]bool{}
+func (r *Report) Add(problems ...Diagnostic) {
+	if r.general == nil {
+		r.general = map[Diagnostic]bool{}
 	}
 	for _, p := range problems {
-		r.problems[p] = true
+		r.general[p] = true
 	}
 }
 
@@ -79,41 +79,41 @@ func (r *Report) Warnf(pos Pos, summary, detail string, args ...any) {
 
 // AddFor records one node's problem with the attribute or block at place. Only
 // the first at each place is shown, with the names of the other nodes.
-func (r *Report) AddFor(place Pos, node string, p Problem) {
+func (r *Report) AddFor(place Pos, node string, p Diagnostic) {
 	if r.Extend(place, node) {
 		return
 	}
-	if r.byPlace == nil {
-		r.byPlace = map[Pos]*nodeProblem{}
+	if r.byPosition == nil {
+		r.byPosition = map[Pos]*nodeDiagnostic{}
 	}
-	r.byPlace[place] = &nodeProblem{p, []string{node}}
+	r.byPosition[place] = &nodeDiagnostic{p, []string{node}}
 }
 
 // Extend adds a node to the problem that AddFor recorded at place, and reports
 // whether there is one.
 func (r *Report) Extend(place Pos, node string) bool {
-	p := r.byPlace[place]
+	p := r.byPosition[place]
 	if p != nil && p.nodes[len(p.nodes)-1] != node {
 		p.nodes = append(p.nodes, node)
 	}
 	return p != nil
 }
 
-// Problems returns everything recorded, sorted by position.
-func (r *Report) Problems() []Problem {
-	var all []Problem
-	for p := range r.problems {
+// Diagnostics returns everything recorded, sorted by position.
+func (r *Report) Diagnostics() []Diagnostic {
+	var all []Diagnostic
+	for p := range r.general {
 		all = append(all, p)
 	}
-	for _, p := range r.byPlace {
-		shown := p.Problem
+	for _, p := range r.byPosition {
+		shown := p.Diagnostic
 		shown.Detail = "For " + p.nodes[0] + ": " + p.Detail
 		if len(p.nodes) > 1 {
 			shown.Detail += " The same line is at fault for " + Names(p.nodes[1:]) + "."
 		}
 		all = append(all, shown)
 	}
-	slices.SortFunc(all, func(a, b Problem) int {
+	slices.SortFunc(all, func(a, b Diagnostic) int {
 		return cmp.Or(a.Compare(b.Pos), cmp.Compare(a.Summary, b.Summary), cmp.Compare(a.Detail, b.Detail))
 	})
 	return all
@@ -146,4 +146,4 @@ func Hint(given string, candidates iter.Seq[string], otherwise string) string {
 }
 
 // Len grows whenever a problem is added.
-func (r *Report) Len() int { return len(r.problems) + len(r.byPlace) }
+func (r *Report) Len() int { return len(r.general) + len(r.byPosition) }

@@ -77,7 +77,7 @@ func (e *Expr) Ready() bool {
 
 // Value evaluates the expression for a node, which may be nil unless UsesEach.
 // On failure it returns cty.NilVal, with a problem unless that has been reported.
-func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Problem) {
+func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Diagnostic) {
 	if !e.Ready() {
 		return cty.NilVal, nil
 	}
@@ -171,8 +171,8 @@ type wording func(tainted, secret bool) string
 
 const withheld = "The details are left out, because they could show a sensitive value. Check the expression at this position."
 
-func (e *Expr) describe(d *hcl.Diagnostic) diag.Problem {
-	problem := diag.Problem{Pos: diag.At(e.root.Range()), Summary: d.Summary, Detail: d.Detail}
+func (e *Expr) describe(d *hcl.Diagnostic) diag.Diagnostic {
+	problem := diag.Diagnostic{Pos: diag.At(e.root.Range()), Summary: d.Summary, Detail: d.Detail}
 	if d.Subject != nil {
 		problem.Pos = diag.At(*d.Subject)
 	}
@@ -185,7 +185,7 @@ func (e *Expr) describe(d *hcl.Diagnostic) diag.Problem {
 }
 
 // AmbiguousNumber words an error of Host.ReadCells.
-func AmbiguousNumber(pos diag.Pos, err error, isSensitive bool) diag.Problem {
+func AmbiguousNumber(pos diag.Pos, err error, isSensitive bool) diag.Diagnostic {
 	if isSensitive {
 		return diag.Errorf(pos, "Ambiguous number", "A cell of a table could have a decimal mark or a thousands separator. %s", withheld)
 	}

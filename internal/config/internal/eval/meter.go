@@ -52,7 +52,7 @@ func (m *meter) readCells(v cty.Value, want cty.Type) cty.Value {
 
 // explain words the cause of a panic, which is never shown itself: one from a
 // library may hold a value.
-func (m *meter) explain(cause any, pos diag.Pos) diag.Problem {
+func (m *meter) explain(cause any, pos diag.Pos) diag.Diagnostic {
 	switch cause {
 	case tooMuchWork:
 		m.spent = 0 // Otherwise every later expression would fail too.

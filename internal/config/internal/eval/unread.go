@@ -9,11 +9,11 @@ import (
 // Unread holds the errors of the calls of file() and env() that went into a
 // value, one for each call. In a scope that is WithoutSecrets such a call gives
 // an unknown value, and its error is kept until that turns out to be no secret.
-type Unread []diag.Problem
+type Unread []diag.Diagnostic
 
-func (u *Unread) add(problems ...diag.Problem) {
+func (u *Unread) add(problems ...diag.Diagnostic) {
 	for _, p := range problems {
-		if !slices.ContainsFunc(*u, func(known diag.Problem) bool { return known.Pos == p.Pos }) {
+		if !slices.ContainsFunc(*u, func(known diag.Diagnostic) bool { return known.Pos == p.Pos }) {
 			*u = append(*u, p)
 		}
 	}

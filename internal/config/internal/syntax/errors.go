@@ -28,9 +28,9 @@ var quotedWord = regexp.MustCompile(` "[\pL_][\pL\pN_-]*"`)
 // keywords are what the parser quotes of the language itself.
 var keywords = []string{` "if"`, ` "else"`, ` "endif"`, ` "for"`, ` "endfor"`, ` "in"`}
 
-func firstError(diags hcl.Diagnostics) diag.Problem {
+func firstError(diags hcl.Diagnostics) diag.Diagnostic {
 	first := diags[0]
-	problem := diag.Problem{Summary: first.Summary, Detail: ownDetails[first.Summary]}
+	problem := diag.Diagnostic{Summary: first.Summary, Detail: ownDetails[first.Summary]}
 	if first.Subject != nil {
 		problem.Pos = diag.At(*first.Subject)
 	}

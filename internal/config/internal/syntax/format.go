@@ -12,14 +12,14 @@ import (
 )
 
 // Format returns the file in the canonical layout, or its syntax errors.
-func Format(file File) ([]byte, []diag.Problem) {
+func Format(file File) ([]byte, []diag.Diagnostic) {
 	if _, problems := Parse(file); len(problems) > 0 {
 		return nil, problems
 	}
 	formatted := hclwrite.Format(file.Text)
 	// The result replaces the user's file, so the formatter is not taken on trust.
 	if !bytes.Equal(formatted, file.Text) && !sameTokens(formatted, file.Text) {
-		return nil, []diag.Problem{diag.Errorf(diag.Pos{File: file.Name}, "Cannot format the file",
+		return nil, []diag.Diagnostic{diag.Errorf(diag.Pos{File: file.Name}, "Cannot format the file",
 			"Formatting would change more than its spacing. Lay it out by hand.")}
 	}
 	return formatted, nil

@@ -42,7 +42,7 @@ type level struct {
 
 // checkNesting refuses tokens that nest too deeply, and reports whether all
 // that they open is closed.
-func checkNesting(tokens hclsyntax.Tokens, isBody bool) (closed bool, refusal *diag.Problem) {
+func checkNesting(tokens hclsyntax.Tokens, isBody bool) (closed bool, refusal *diag.Diagnostic) {
 	levels := []level{{lineEnds: isBody}}
 	openComment := false
 	for i, token := range tokens {
@@ -89,7 +89,7 @@ func checkNesting(tokens hclsyntax.Tokens, isBody bool) (closed bool, refusal *d
 	return len(levels) == 1 && !openComment, refusal
 }
 
-func refuse(top *level, token *hclsyntax.Token) *diag.Problem {
+func refuse(top *level, token *hclsyntax.Token) *diag.Diagnostic {
 	pos := diag.At(token.Range)
 	switch {
 	case top.depth > MaxDepth:

@@ -58,18 +58,18 @@ const pieceBytes = 32 << 10
 
 type parsed struct {
 	body     Body
-	problems []diag.Problem
+	problems []diag.Diagnostic
 }
 
 // Parse reads files in parallel into one body. Blocks with a syntax error are
 // left out of it.
-func Parse(files ...File) (Body, []diag.Problem) {
+func Parse(files ...File) (Body, []diag.Diagnostic) {
 	var results []*parsed
 	var workers sync.WaitGroup
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
 	for _, file := range files {
 		if line := firstLongLine(file.Text); line > 0 {
-			results = append(results, &parsed{problems: []diag.Problem{diag.Errorf(diag.Pos{File: file.Name, Line: line}, "Line too long",
+			results = append(results, &parsed{problems: []diag.Diagnostic{diag.Errorf(diag.Pos{File: file.Name, Line: line}, "Line too long",
 				"A line is at most %d MiB. Break it, or read its data with jsondecode(file(...)).", maxLineBytes>>20)}})
 			continue
 		}
@@ -99,7 +99,7 @@ func firstLongLine(text []byte) int {
 	return 0
 }
 
-func join(results []*parsed) (body Body, problems []diag.Problem) {
+func join(results []*parsed) (body Body, problems []diag.Diagnostic) {
 	for _, result := range results {
 		body.Attributes = append(body.Attributes, result.body.Attributes...)
 		body.Blocks = append(body.Blocks, result.body.Blocks...)
@@ -128,11 +128,11 @@ func (p piece) parseAroundErrors() parsed {
 
 func (p piece) parse() parsed {
 	if p.refusal != nil {
-		return parsed{problems: []diag.Problem{*p.refusal}}
+		return parsed{problems: []diag.Diagnostic{*p.refusal}}
 	}
 	file, diags := hclsyntax.ParseConfig(p.text, p.file, p.start())
 	if diags.HasErrors() {
-		return parsed{problems: []diag.Problem{firstError(diags)}}
+		return parsed{problems: []diag.Diagnostic{firstError(diags)}}
 	}
 	return parsed{body: slim(file.Body.(*hclsyntax.Body), string(p.text))}
 }
@@ -155,7 +155,7 @@ func slim(body *hclsyntax.Body, text string) Body {
 }
 
 // ParseExpression reads text that is one expression.
-func ParseExpression(file File) (hclsyntax.Expression, *diag.Problem) {
+func ParseExpression(file File) (hclsyntax.Expression, *diag.Diagnostic) {
 	tokens, _ := hclsyntax.LexExpression(file.Text, file.Name, hcl.InitialPos)
 	if _, refusal := checkNesting(tokens, false); refusal != nil {
 		return nil, refusal

@@ -18,7 +18,7 @@ type piece struct {
 	line int
 	text []byte
 	// refusal is set if the piece must not reach the parser.
-	refusal *diag.Problem
+	refusal *diag.Diagnostic
 }
 
 func (p piece) start() hcl.Pos { return hcl.Pos{Line: p.line, Column: 1} }
