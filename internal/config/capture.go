@@ -33,7 +33,7 @@ func (s *Site) Capture() (*Capture, error) {
 	means := s.discovered().digest().Whole
 	set, err := redact.Inputs(s.trace, func(set *inputs.Set) bool {
 		in := *s.input
-		in.Accepted, in.WithoutSecrets, in.Simulation = set, true, false
+		in.Accepted, in.WithoutSecrets, in.WithoutSimulation = set, true, true
 		again, err := load(in)
 		return err == nil && again.digest().Whole == means && again.Etcd.isSamePlace(s.Etcd)
 	})
@@ -46,8 +46,8 @@ func (s *Site) Capture() (*Capture, error) {
 // Load is like the function Load, but the files, variables and environment of in serve only the secrets.
 // One that cannot be read is no error: it is lost, and Secrets.Lost says why.
 func (c *Capture) Load(in Input) (*Site, error) {
-	source, _ := in.source() // Without the files, the secrets that are written in them are lost.
-	source.Accepted, source.Simulation = &c.stored.Set, false
+	source, _ := newSource(in) // Without the files, the secrets that are written in them are lost.
+	source.Accepted, source.WithoutSimulation = &c.stored.Set, true
 	return load(source)
 }
 

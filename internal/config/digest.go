@@ -45,21 +45,44 @@ func (s sum) mark() string { return base64.RawURLEncoding.EncodeToString(s[:mark
 // Digest works the digest out at each call, in time linear in the site's size.
 func (s *Site) Digest() Digest { return cmp.Or(s.declared, s).digest() }
 
+// digester collects the hashes that make up a digest. Digests are stored, so the names and the order of the values in
+// a record must never change. A record refers to a node by name, since a NodeID shifts when another node is added.
+type digester struct {
+	fleet *fleet.Fleet
+	// blocks has the hash of each block that is not a node, under the name that messages use for the block.
+	blocks map[string]sum
+	// needs caches the hash of each need, which many nodes may share.
+	needs map[*fleet.Need]string
+	// scratch is reused for each node.
+	scratch record
+}
+
+func (d *digester) add(key string, r record) { d.blocks[key] = r.sum() }
+
+// addNamed adds a block that has a label, under a key such as `limit "rack1"`.
+func (d *digester) addNamed(typeName, label string, r record) {
+	d.add(fmt.Sprintf("%s %q", typeName, label), r)
+}
+
 // digest has the discovered nodes too.
 func (s *Site) digest() Digest {
-	sums := newSummer(s.Fleet)
+	d := &digester{fleet: s.Fleet, blocks: map[string]sum{}, needs: map[*fleet.Need]string{}}
+	for _, t := range blockTypes {
+		if t.digest != nil {
+			t.digest(d, s)
+		}
+	}
 	parts, whole := map[string]string{}, sha256.New()
 	add := func(key string, value sum) { _, _ = whole.Write(record(nil).text(key, string(value[:]))) }
 
-	blocks := sums.blocks(s)
-	for _, key := range slices.Sorted(maps.Keys(blocks)) {
-		add(key, blocks[key])
-		parts[key] = blocks[key].mark()
+	for _, key := range slices.Sorted(maps.Keys(d.blocks)) {
+		add(key, d.blocks[key])
+		parts[key] = d.blocks[key].mark()
 	}
 	marks, counts := make([]string, len(s.Fleet.Nodes)), map[string]int{}
 	for i := range s.Fleet.Nodes {
 		node := &s.Fleet.Nodes[i]
-		value := sums.node(node)
+		value := d.node(node)
 		add(nodePrefix+node.Name, value)
 		marks[i] = value.mark()
 		counts[marks[i]]++
@@ -80,7 +103,7 @@ func (s *Site) digest() Digest {
 	if len(others) > 0 {
 		parts[nodePrefix+fleet.FoldHosts(others)] = strings.Join(otherMarks, "")
 	}
-	return Digest{Whole: hex.EncodeToString(whole.Sum(nil)), FollowsFiles: new(s.Settings.isFollowing()), Parts: parts}
+	return Digest{Whole: hex.EncodeToString(whole.Sum(nil)), FollowsFiles: new(s.Settings.followsFiles()), Parts: parts}
 }
 
 // Changes says what differs from an earlier digest, in clauses such as

@@ -15,11 +15,11 @@ import (
 var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
 	// It goes in as JSON, whatever its fields.
-	"Blocks.Management",
+	"Site.Management",
 	// It may differ between machines.
 	"Site.Etcd",
 	// It switches nothing.
-	"Blocks.Simulation",
+	"Site.Simulation",
 	// These follow from other fields.
 	"Device.Node", "Device.DeviceInfo", "Placement.Hosts",
 	// These are data, which need no apply.
@@ -113,7 +113,7 @@ discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	p.visit(reflect.ValueOf(site))
 	for name, covered := range p.covered {
 		if !covered {
-			t.Errorf("%s does not reach the digest: add it in digest_sums.go, and here give it a value if it is a map or a pointer", name)
+			t.Errorf("%s does not reach the digest: add it in the digest function of its block, and here give it a value if it is a map or a pointer", name)
 		}
 	}
 	for _, name := range []string{"Part.Weight", "Setting.IntList", "Check.CAFile", "Date.Year", "Notifier.On", "Freeze.Reason", "Limit.Stagger", "SLA.Responses"} {

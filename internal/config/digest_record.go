@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strconv"
 )
@@ -68,6 +71,21 @@ func unordered[T any](r record, name string, items []T, write func(T) record) re
 	slices.SortFunc(records, func(a, b record) int { return bytes.Compare(a, b) })
 	for _, item := range records {
 		r = r.always(name, string(item))
+	}
+	return r
+}
+
+func (r record) floats(name string, values ...float64) record {
+	bits := make([]byte, 0, 8*len(values))
+	for _, value := range values {
+		bits = binary.BigEndian.AppendUint64(bits, math.Float64bits(value))
+	}
+	return r.always(name, string(bits))
+}
+
+func amountsRecord[T int64 | float64](r record, name string, amounts map[string]T) record {
+	for _, resource := range slices.Sorted(maps.Keys(amounts)) {
+		r = r.always(name+" "+resource, fmt.Sprint(amounts[resource]))
 	}
 	return r
 }

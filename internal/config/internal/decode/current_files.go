@@ -30,13 +30,13 @@ type blockIndex struct {
 	newNames map[string]string
 }
 
-func newCurrentFiles(accepted map[string][]*syntax.Block, in Input) *currentFiles {
+func newCurrentFiles(accepted []*syntax.Block, in Source) *currentFiles {
 	c := &currentFiles{within: map[*syntax.Attribute][]*syntax.Block{}, index: sync.OnceValue(func() blockIndex { return indexFiles(in) })}
 	var visit func(path []*syntax.Block)
 	visit = func(path []*syntax.Block) {
 		block := path[len(path)-1]
 		for _, attribute := range block.Attributes {
-			if isWithheld(attribute) {
+			if inputs.HasWithheld(attribute.Source) {
 				c.within[attribute] = slices.Clone(path)
 			}
 		}
@@ -44,10 +44,8 @@ func newCurrentFiles(accepted map[string][]*syntax.Block, in Input) *currentFile
 			visit(append(path, nested))
 		}
 	}
-	for _, blocks := range accepted {
-		for _, block := range blocks {
-			visit([]*syntax.Block{block})
-		}
+	for _, block := range accepted {
+		visit([]*syntax.Block{block})
 	}
 	return c
 }
@@ -56,9 +54,9 @@ func heading(block *syntax.Block) string {
 	return block.Type + "\x00" + strings.Join(block.Labels, "\x00")
 }
 
-func indexFiles(in Input) blockIndex {
+func indexFiles(in Source) blockIndex {
 	in.Accepted = nil
-	body, _ := syntax.Parse(newLoader(in, false).readSources(in)...) // Blocks with an error are left out, and their secrets are lost.
+	body, _ := syntax.Parse(newDecoder(in, false).readSources()...) // Blocks with an error are left out, and their secrets are lost.
 	index := blockIndex{byHeading: map[string][]*syntax.Block{}, newNames: map[string]string{}}
 	for _, block := range body.Blocks {
 		index.byHeading[heading(block)] = append(index.byHeading[heading(block)], block)
@@ -86,7 +84,7 @@ func indexFiles(in Input) blockIndex {
 
 // hostsIn reads an attribute that is a plain host list.
 func hostsIn(block *syntax.Block, name string) (hosts []fleet.Host) {
-	if attribute := (contents{attributes: block.Attributes}).attribute(name); attribute != nil && !strings.ContainsAny(attribute.Source, "({") {
+	if attribute := block.Attribute(name); attribute != nil && !strings.ContainsAny(attribute.Source, "({") {
 		if v, _ := attribute.Expr.Value(nil); v.Type() == cty.String && v.IsKnown() && !v.IsNull() {
 			hosts, _ = fleet.ExpandHosts(v.AsString())
 		}
@@ -137,5 +135,5 @@ func counterpart(current *syntax.Block, path []*syntax.Block, name string) *synt
 		}
 		current = now[slices.Index(before, accepted)]
 	}
-	return contents{attributes: current.Attributes}.attribute(name)
+	return current.Attribute(name)
 }

@@ -1,42 +1,95 @@
 package decode
 
 import (
-	"fmt"
+	"regexp"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
-	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
-// valueType turns values into T.
-type valueType[T any] struct {
-	// decode is given a value that is not null. It reports faults to the site.
-	decode func(v cty.Value, at *site) T
-	// lost is set for the secret types, which take sensitive values and are given them unmarked. It makes the value of one that cannot be read.
-	lost func(fleet.Secret) T
-	// partlySensitive types are given marked values, and judge them.
+// Type turns the value of an attribute into a T. Its methods read an attribute of a block, as in
+// decode.Count.Or(body, "group_size", 64).
+type Type[T any] struct {
+	// Decode is given a value that is not null, and reports its faults to at.
+	Decode func(v cty.Value, at *Evaluation) T
+	// Expensive types are costly to decode, so that it pays to work harder at finding nodes that can share a value.
+	Expensive bool
+	// NamesNodes types suggest [] where a required attribute is null.
+	NamesNodes bool
+	// Lost is set only for secret types, which may be given sensitive values. It wraps a secret that could not be read.
+	Lost func(fleet.Secret) T
+	// partlySensitive types are given values with their sensitive marks, and must check the marks themselves.
 	partlySensitive bool
-	// wide types may be costly to decode, and are worth more effort to share.
-	wide bool
 }
 
-type status uint8
+// NewType returns a type that refuses sensitive values.
+func NewType[T any](decode func(cty.Value, *Evaluation) T) *Type[T] { return &Type[T]{Decode: decode} }
+
+func newSecretType[T any](lost func(fleet.Secret) T, decode func(cty.Value, *Evaluation) T) *Type[T] {
+	return &Type[T]{Decode: decode, Lost: lost}
+}
+
+// Status says whether an attribute has a value.
+type Status uint8
 
 const (
-	// unset is an attribute that is absent or null.
-	unset status = iota
-	set
-	// invalid is one whose error has been reported.
-	invalid
+	// Unset is the status of an attribute that is absent or null.
+	Unset Status = iota
+	// Set is the status of an attribute with a valid value.
+	Set
+	// Invalid is the status of an attribute whose error has been reported. Its value is zero or partial.
+	Invalid
 )
+
+// Get evaluates an attribute that may not use each.
+func (t *Type[T]) Get(b Body, name string) (T, Status) { return t.Constant(b, name).Get(nil) }
+
+// Value is Get for an attribute whose default is the zero value.
+func (t *Type[T]) Value(b Body, name string) T { return t.Constant(b, name).Value(nil) }
+
+// Or is Get for an attribute that has a default.
+func (t *Type[T]) Or(b Body, name string, fallback T) T {
+	value, status := t.Get(b, name)
+	if status != Set {
+		return fallback
+	}
+	return value
+}
+
+// Required is Get for an attribute that must be present and not null. It reports whether the value is valid.
+func (t *Type[T]) Required(b Body, name string) (T, bool) {
+	attribute := b.Require(name)
+	value, status := t.Get(b, name)
+	if isNull := attribute != nil && status == Unset; isNull && t.NamesNodes {
+		b.Report.Errorf(attribute.Pos, "Invalid "+name, "%s must not be null. For no nodes, write [].", name)
+	} else if isNull {
+		b.Report.Errorf(attribute.Pos, "Missing "+name, "%s must not be null. Give it a value.", name)
+	}
+	return value, status == Set
+}
+
+// Field prepares an attribute that may use each, and so may differ between the nodes of a block.
+func (t *Type[T]) Field(b Body, name string) *Field[T] {
+	return newField(b.decoder, b.Attribute(name), t, eval.Options{Each: true})
+}
+
+// RequiredField is Field for an attribute that must be present.
+func (t *Type[T]) RequiredField(b Body, name string) *Field[T] {
+	b.Require(name)
+	return t.Field(b, name)
+}
+
+// Constant is Field for an attribute that may not use each.
+func (t *Type[T]) Constant(b Body, name string) *Field[T] {
+	return newField(b.decoder, b.Attribute(name), t, eval.Options{})
+}
 
 type outcome[T any] struct {
 	value  T
-	status status
+	status Status
 }
 
 // constantKey identifies a constant across blocks. No block has a scope of its
@@ -50,129 +103,94 @@ type constantKey struct {
 // to give up hope of two nodes with the same one.
 const maxShared = 2000
 
-// field is one attribute, evaluated as few times as its nodes allow. A nil
-// field is unset.
-type field[T any] struct {
-	loader    *loader
-	attribute *syntax.Attribute
-	valueType *valueType[T]
+// Field is one attribute, evaluated as few times as its nodes allow. A nil
+// Field is unset.
+type Field[T any] struct {
+	Attribute *syntax.Attribute
+
+	decoder   *Decoder
+	valueType *Type[T]
 	// expr is nil for a constant.
 	expr     *eval.Expr
 	constant outcome[T]
 	shared   map[string]outcome[T]
-	// afresh takes the place of expr for a secret of an accepted configuration.
-	afresh func(*eval.Each) outcome[T]
+	// reread takes the place of expr for a secret of an accepted configuration.
+	reread func(*eval.Each) outcome[T]
 }
 
-// nodeField prepares an attribute that may use each. It returns nil for nil.
-func nodeField[T any](l *loader, attribute *syntax.Attribute, t *valueType[T]) *field[T] {
-	return newField(l, attribute, t, eval.Options{Each: true})
-}
+var bareLocal = regexp.MustCompile(`^\s*local\.[\w-]+\s*$`)
 
-// constant evaluates an attribute that is not about one node.
-func constant[T any](l *loader, attribute *syntax.Attribute, t *valueType[T]) (T, status) {
-	return newField(l, attribute, t, eval.Options{}).get(nil)
-}
-
-// constantOr is constant for an attribute that has a default.
-func constantOr[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], fallback T) T {
-	if value, state := constant(l, attribute, t); state == set {
-		return value
-	}
-	return fallback
-}
-
-// requiredValue is constant for an attribute that must be there and not null.
-func requiredValue[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) (T, bool) {
-	attribute := l.required(block, c, name)
-	value, state := constant(l, attribute, t)
-	if attribute != nil && state == unset {
-		l.report.Errorf(attribute.Pos, "Missing "+name, "%s must not be null. Give it a value.", name)
-	}
-	return value, state == set
-}
-
-// requiredNodes is requiredValue for an attribute that names nodes, where null may have been meant as none.
-func requiredNodes[T any](l *loader, block *syntax.Block, c contents, name string, t *valueType[T]) (T, bool) {
-	attribute := l.required(block, c, name)
-	value, state := constant(l, attribute, t)
-	if attribute != nil && state == unset {
-		l.report.Errorf(attribute.Pos, "Invalid "+name, "%s must not be null. For no nodes, write [].", name)
-	}
-	return value, state == set
-}
-
-func newField[T any](l *loader, attribute *syntax.Attribute, t *valueType[T], options eval.Options) *field[T] {
+func newField[T any](d *Decoder, attribute *syntax.Attribute, t *Type[T], options eval.Options) *Field[T] {
 	if attribute == nil {
 		return nil
 	}
-	f := &field[T]{loader: l, attribute: attribute, valueType: t}
-	options.Secret = t.lost != nil
-	if options.Secret && l.fresh != nil {
-		return freshField(l.fresh, f, options)
+	f := &Field[T]{decoder: d, Attribute: attribute, valueType: t}
+	options.Secret = t.Lost != nil
+	if options.Secret && d.reader != nil {
+		return rereadField(d.reader, f, options)
 	} else if options.Secret {
-		l.trace.SecretAt[attribute.Pos] = true
+		d.Secrets.trace.SecretAt[attribute.Pos] = true
 	}
 	key := constantKey{t, attribute.Source}
-	if known, found := l.constants[key]; found && !options.Constant {
+	if known, found := d.constants[key]; found && !options.Constant {
 		f.constant = known.(outcome[T])
 		return f
 	}
-	f.expr = l.scope.Compile(attribute.Expr, options)
-	if t.wide && l.needs.dynamic || attribute.Name == "for_each" {
-		l.compiled[attribute.Source] = f.expr
+	f.expr = d.Scope.Compile(attribute.Expr, options)
+	if t.Expensive || attribute.Name == "for_each" {
+		d.compiled[attribute.Source] = f.expr
 	}
 	if !f.expr.Ready() {
-		f.constant.status, f.expr = invalid, nil
+		f.constant.status, f.expr = Invalid, nil
 	} else if !f.expr.UsesEach() {
 		f.constant, f.expr = f.evaluate(nil), nil
 		// A fault is reported again for each block, unless it lies in a local.
-		if f.constant.status != invalid || isBareLocal(attribute.Source) {
-			l.constants[key] = f.constant
+		if f.constant.status != Invalid || bareLocal.MatchString(attribute.Source) {
+			d.constants[key] = f.constant
 		}
 	}
 	return f
 }
 
-// varies reports whether nodes may get different values.
-func (f *field[T]) varies() bool { return f != nil && (f.expr != nil || f.afresh != nil) }
+// Varies reports whether nodes may get different values.
+func (f *Field[T]) Varies() bool { return f != nil && (f.expr != nil || f.reread != nil) }
 
-// get returns the value for a node. After an error it is zero or partial.
-func (f *field[T]) get(each *eval.Each) (T, status) {
+// Get returns the value for a node. After an error it is zero or partial.
+func (f *Field[T]) Get(each *eval.Each) (T, Status) {
 	var o outcome[T]
 	switch {
 	case f == nil:
-	case f.afresh != nil:
-		o = f.afresh(each)
+	case f.reread != nil:
+		o = f.reread(each)
 	case f.expr == nil:
 		o = f.constant
 	case each == nil || !f.expr.Ready():
-		o.status = invalid
+		o.status = Invalid
 	default:
 		o = f.share(each)
 	}
 	return o.value, o.status
 }
 
-// value is get for an attribute whose zero value stands for unset.
-func (f *field[T]) value(each *eval.Each) T {
-	v, _ := f.get(each)
+// Value is get for an attribute whose zero value stands for unset.
+func (f *Field[T]) Value(each *eval.Each) T {
+	v, _ := f.Get(each)
 	return v
 }
 
-func (f *field[T]) share(each *eval.Each) outcome[T] {
-	if !f.valueType.wide && len(f.shared) >= maxShared {
+func (f *Field[T]) share(each *eval.Each) outcome[T] {
+	if !f.valueType.Expensive && len(f.shared) >= maxShared {
 		return f.evaluate(each)
 	}
-	key, keyed := f.expr.Key(each, f.valueType.wide)
+	key, keyed := f.expr.Key(each, f.valueType.Expensive)
 	if o, found := f.shared[key]; keyed && found {
-		if o.status == invalid {
-			f.loader.report.Extend(f.attribute.Pos, each.Name)
+		if o.status == Invalid {
+			f.decoder.Report.Extend(f.Attribute.Pos, each.Name)
 		}
 		return o
 	}
 	o := f.evaluate(each)
-	if keyed && (o.status != invalid || !each.Discovered) {
+	if keyed && (o.status != Invalid || !each.Discovered) {
 		if f.shared == nil {
 			f.shared = map[string]outcome[T]{}
 		}
@@ -181,84 +199,44 @@ func (f *field[T]) share(each *eval.Each) outcome[T] {
 	return o
 }
 
-func (f *field[T]) evaluate(each *eval.Each) outcome[T] {
-	at := &site{report: &f.loader.report, host: &f.loader.host, attribute: f.attribute, expr: f.expr, each: each}
+func (f *Field[T]) evaluate(each *eval.Each) outcome[T] {
+	at := &Evaluation{Report: &f.decoder.Report, host: &f.decoder.Host, Attribute: f.Attribute, expr: f.expr, each: each}
 	v, problem := f.expr.Value(each)
 	switch t := f.valueType; {
-	case t.lost != nil && f.loader.withoutSecrets:
+	case t.Lost != nil && f.decoder.Source.WithoutSecrets:
 		return outcome[T]{status: withheldStatus(v, f.expr)}
 	case v == cty.NilVal:
 		if problem != nil {
-			at.add(*problem)
+			at.Add(*problem)
 		}
-		return outcome[T]{status: invalid}
+		return outcome[T]{status: Invalid}
 	case v.IsNull():
 		return outcome[T]{}
 	case at.refuseUnknown(v, t.partlySensitive):
-		return outcome[T]{status: invalid}
+		return outcome[T]{status: Invalid}
 	case !f.expr.Tainted() || t.partlySensitive || !v.ContainsMarked():
-	case t.lost != nil:
+	case t.Lost != nil:
 		v, _ = v.UnmarkDeep()
 	default:
 		at.refuseSensitive()
-		return outcome[T]{status: invalid}
+		return outcome[T]{status: Invalid}
 	}
-	if f.valueType.lost != nil {
-		f.loader.noteSecret(v)
+	if f.valueType.Lost != nil {
+		f.decoder.Secrets.noteValue(v)
 	}
-	o := outcome[T]{f.valueType.decode(v, at), set}
-	if at.failed {
-		o.status = invalid
+	o := outcome[T]{f.valueType.Decode(v, at), Set}
+	if at.Failed {
+		o.status = Invalid
 	}
 	return o
 }
 
-// site is one evaluation of an attribute: where its faults are reported.
-type site struct {
-	report    *diag.Report
-	host      *funcs.Host
-	attribute *syntax.Attribute
-	expr      *eval.Expr
-	// each is nil for a constant.
-	each   *eval.Each
-	failed bool
-	// ambiguous is set once a cell could not be read as a number. It is then the cause that must reports.
-	ambiguous error
-}
-
-func (s *site) add(p diag.Diagnostic) {
-	s.failed = true
-	if s.each == nil {
-		s.report.Add(p)
-	} else {
-		s.report.AddFor(s.attribute.Pos, s.each.Name, p)
+// withheldStatus says whether a secret attribute would be set, given its value
+// without secrets. An error may stem from their absence, so it counts as set.
+// So does the null in try(env("NAME"), null), but not a null in an inventory.
+func withheldStatus(v cty.Value, expr *eval.Expr) Status {
+	if v != cty.NilVal && v.IsNull() && (expr.UsesEach() || len(expr.Unread()) == 0) {
+		return Unset
 	}
-}
-
-// must reports that the value is not what the attribute takes.
-func (s *site) must(clause string, args ...any) {
-	if s.ambiguous != nil {
-		s.add(eval.AmbiguousNumber(s.attribute.Pos, s.ambiguous, s.expr.Tainted()))
-		return
-	}
-	name := s.attribute.Name
-	s.add(diag.Errorf(s.attribute.Pos, "Invalid "+name, "%s must %s.", name, fmt.Sprintf(clause, args...)))
-}
-
-// addAbout reports a fault in one string of the value. If the string is written
-// out somewhere, the fault is placed there, and is the same for every node.
-// describe is not called for a fault that would not be shown.
-func (s *site) addAbout(text string, describe func(diag.Pos) diag.Diagnostic) {
-	s.failed = true
-	if pos, written := s.expr.Locate(text); written {
-		s.report.Add(describe(pos))
-	} else if s.each == nil || !s.report.Extend(s.attribute.Pos, s.each.Name) {
-		s.add(describe(s.attribute.Pos))
-	}
-}
-
-func (s *site) refuseSensitive() {
-	s.add(diag.Errorf(s.attribute.Pos, "Sensitive value in "+s.attribute.Name,
-		"%s can be seen in output or in the list of processes, so it cannot hold a sensitive value. "+
-			"Keep secrets to credentials: pass them to a command in env or stdin, and to an http power block in secrets.", s.attribute.Name))
+	return Set
 }

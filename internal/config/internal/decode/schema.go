@@ -11,65 +11,89 @@ import (
 	"github.com/napctl/napctl/internal/util/suggest"
 )
 
-// schema lists what a block may hold.
-type schema struct {
-	attributes, blocks []string
+// Schema lists the attributes and the nested blocks that a block may have.
+type Schema struct {
+	Attributes, Blocks []string
 }
 
-// contents is a body that has been held against its schema.
-type contents struct {
-	attributes []*syntax.Attribute
-	blocks     []*syntax.Block
-	// intended holds what the body's wrong names were probably meant to be, so
-	// that those are not also reported as missing.
+// Body is a block that has been checked against its schema.
+type Body struct {
+	*syntax.Block
+	// Blocks has the nested blocks that the schema allows.
+	Blocks []*syntax.Block
+	Report *diag.Report
+
+	decoder *Decoder
+	schema  Schema
+	// intended has an item for each wrong name in the block: the name that was probably meant, or "".
 	intended []string
 }
 
-func (c contents) attribute(name string) *syntax.Attribute {
-	for _, attribute := range c.attributes {
-		if attribute.Name == name {
-			return attribute
+// Check reports the names in a block that the schema does not allow. owner starts a sentence, as "A node" does.
+func (d *Decoder) Check(block *syntax.Block, s Schema, owner string) Body {
+	body := Body{Block: block, Report: &d.Report, decoder: d, schema: s}
+	for _, a := range block.Attributes {
+		switch {
+		case slices.Contains(s.Attributes, a.Name):
+		case slices.Contains(s.Blocks, a.Name):
+			d.Report.Errorf(a.Pos, "Block expected", "%s is a block. Write it with no equals sign.", a.Name)
+			body.intended = append(body.intended, a.Name)
+		default:
+			body.intended = append(body.intended, d.ReportUnknown(a.Pos, owner, "attribute", a.Name, s.Attributes))
 		}
+	}
+	for _, b := range block.Blocks {
+		switch {
+		case slices.Contains(s.Blocks, b.Type):
+			body.Blocks = append(body.Blocks, b)
+		case slices.Contains(s.Attributes, b.Type):
+			d.Report.Errorf(b.Pos, "Attribute expected", "%s is an attribute. Write %s = followed by its value.", b.Type, b.Type)
+			body.intended = append(body.intended, b.Type)
+		default:
+			// Decoding a misspelt block under the suggested type avoids errors about the names that it declares.
+			closest := d.ReportUnknown(b.Pos, owner, "block", b.Type, s.Blocks)
+			if closest != "" {
+				b.Type = closest
+				body.Blocks = append(body.Blocks, b)
+			}
+		}
+	}
+	return body
+}
+
+// Attribute returns nil for an attribute that is absent, or that the schema does not allow.
+func (b Body) Attribute(name string) *syntax.Attribute {
+	if attribute := b.Block.Attribute(name); attribute != nil && slices.Contains(b.schema.Attributes, name) {
+		return attribute
 	}
 	return nil
 }
 
-func (c contents) meant(name string) bool { return slices.Contains(c.intended, name) }
-
-// contents reports what the schema does not allow. owner starts a sentence,
-// as "A node" does.
-func (l *loader) contents(body syntax.Body, s schema, owner string) contents {
-	c := contents{attributes: body.Attributes}
-	for _, a := range body.Attributes {
-		switch {
-		case slices.Contains(s.attributes, a.Name):
-		case slices.Contains(s.blocks, a.Name):
-			l.report.Errorf(a.Pos, "Block expected", "%s is a block. Write it with no equals sign.", a.Name)
-			c.intended = append(c.intended, a.Name)
-		default:
-			c.intended = append(c.intended, l.reportUnknown(a.Pos, owner, "attribute", a.Name, s.attributes))
-		}
+// Require is Attribute, but reports an error if the attribute is absent.
+func (b Body) Require(name string) *syntax.Attribute {
+	attribute := b.Attribute(name)
+	if attribute == nil && !b.Misspells(name) {
+		b.Report.Errorf(b.Pos, "Missing "+name, "This %s block requires %s. Set it.", b.Type, name)
 	}
-	for _, b := range body.Blocks {
-		switch {
-		case slices.Contains(s.blocks, b.Type):
-			c.blocks = append(c.blocks, b)
-		case slices.Contains(s.attributes, b.Type):
-			l.report.Errorf(b.Pos, "Attribute expected", "%s is an attribute. Write %s = followed by its value.", b.Type, b.Type)
-			c.intended = append(c.intended, b.Type)
-		default:
-			// Going on as if it were spelt right keeps what it declares known.
-			if closest := l.reportUnknown(b.Pos, owner, "block", b.Type, s.blocks); closest != "" {
-				b.Type = closest
-				c.blocks = append(c.blocks, b)
-			}
-		}
-	}
-	return c
+	return attribute
 }
 
-// reportUnknown returns the name that it suggests, if any.
-func (l *loader) reportUnknown(pos diag.Pos, owner, what, name string, known []string) string {
+// PosOf returns the position of an attribute, or of the block if the attribute is absent.
+func (b Body) PosOf(name string) diag.Pos {
+	if attribute := b.Attribute(name); attribute != nil {
+		return attribute.Pos
+	}
+	return b.Pos
+}
+
+// Misspells reports whether a wrong name in the block was probably meant as name, which is then not missing too.
+func (b Body) Misspells(name string) bool { return slices.Contains(b.intended, name) }
+
+// HasUnknownNames reports whether Check has refused an attribute of the block.
+func (b Body) HasUnknownNames() bool { return len(b.intended) > 0 }
+
+// ReportUnknown returns the name that it suggests, if any.
+func (d *Decoder) ReportUnknown(pos diag.Pos, owner, what, name string, known []string) string {
 	closest, found := suggest.Closest(name, slices.Values(known))
 	advice := "Remove it."
 	if found {
@@ -77,86 +101,79 @@ func (l *loader) reportUnknown(pos diag.Pos, owner, what, name string, known []s
 	} else if len(known) > 0 {
 		advice = "Use one of: " + strings.Join(known, ", ") + "."
 	}
-	l.report.Errorf(pos, "Unknown "+what, "%s has no %s %.60q. %s", owner, what, name, advice)
+	d.Report.Errorf(pos, "Unknown "+what, "%s has no %s %.60q. %s", owner, what, name, advice)
 	return closest
 }
 
-// required returns an attribute, and reports it if it is missing.
-func (l *loader) required(block *syntax.Block, c contents, name string) *syntax.Attribute {
-	attribute := c.attribute(name)
-	if attribute == nil && !c.meant(name) {
-		l.report.Errorf(block.Pos, "Missing "+name, "This %s block requires %s. Set it.", block.Type, name)
-	}
-	return attribute
-}
-
-// label returns a block's one label. what says what it stands for.
-func (l *loader) label(block *syntax.Block, what string) (string, bool) {
+// Label returns a block's one label. what says what it stands for.
+func (d *Decoder) Label(block *syntax.Block, what string) (string, bool) {
 	if len(block.Labels) != 1 {
-		l.report.Errorf(block.Pos, "Wrong number of labels", `This block takes one label. Write %s "%s" { ... }.`, block.Type, what)
+		d.Report.Errorf(block.Pos, "Wrong number of labels", `This block takes one label. Write %s "%s" { ... }.`, block.Type, what)
 		return "", false
 	}
 	return block.Labels[0], true
 }
 
-// uniqueLabel returns a label that is fit to print and that no block in seen has.
-func (l *loader) uniqueLabel(block *syntax.Block, what string, seen map[string]diag.Pos) (string, bool) {
-	label, ok := l.label(block, what)
-	if !ok || !l.validLabel(block, label) {
+// UniqueLabel returns a label that is fit to print and that no block in seen has.
+func (d *Decoder) UniqueLabel(block *syntax.Block, what string, seen map[string]diag.Pos) (string, bool) {
+	label, ok := d.Label(block, what)
+	if !ok || !d.validLabel(block, label) {
 		return "", false
 	}
 	if earlier, taken := seen[label]; taken {
-		l.report.Errorf(block.Pos, "Duplicate "+block.Type, "There is already a %s %q at %s. Rename or remove one.", block.Type, label, earlier)
+		d.Report.Errorf(block.Pos, "Duplicate "+block.Type, "There is already a %s %q at %s. Rename or remove one.", block.Type, label, earlier)
 		return label, false
 	}
 	seen[label] = block.Pos
 	return label, true
 }
 
-// kindAndName reads the labels of a block that has a kind, and is named after it unless it has a name too.
-func (l *loader) kindAndName(block *syntax.Block, kinds []string, seen map[string]diag.Pos) (kind, name string, ok bool) {
+// KindAndName reads the labels of a block that has a kind, and is named after it unless it has a name too.
+func (d *Decoder) KindAndName(block *syntax.Block, kinds []string, seen map[string]diag.Pos) (kind, name string, ok bool) {
 	if len(block.Labels) != 1 && len(block.Labels) != 2 {
-		l.report.Errorf(block.Pos, "Wrong number of labels", `This block takes a kind, and may take a name. Write %s "KIND" { ... } or %[1]s "KIND" "NAME" { ... }.`, block.Type)
+		d.Report.Errorf(block.Pos, "Wrong number of labels", `This block takes a kind, and may take a name. Write %s "KIND" { ... } or %[1]s "KIND" "NAME" { ... }.`, block.Type)
 		return "", "", false
 	}
 	kind, name = block.Labels[0], block.Labels[len(block.Labels)-1]
 	if !slices.Contains(kinds, kind) {
-		l.reportUnknown(block.Pos, "The "+block.Type+" block", "kind", kind, kinds)
+		d.ReportUnknown(block.Pos, "The "+block.Type+" block", "kind", kind, kinds)
 		return "", "", false
 	}
 	if earlier, taken := seen[name]; taken {
-		l.report.Errorf(block.Pos, "Duplicate "+block.Type, `There is already a %s block named %q at %s. Give each a name of its own: %[1]s %[4]q "NAME" { ... }.`,
+		d.Report.Errorf(block.Pos, "Duplicate "+block.Type, `There is already a %s block named %q at %s. Give each a name of its own: %[1]s %[4]q "NAME" { ... }.`,
 			block.Type, name, earlier, kind)
-	} else if l.validLabel(block, name) {
+	} else if d.validLabel(block, name) {
 		seen[name] = block.Pos
 	}
 	return kind, name, true
 }
 
-func (l *loader) validLabel(block *syntax.Block, label string) bool {
-	if !printable(label) {
-		l.report.Errorf(block.Pos, "Invalid label", "A label is 1 to %d bytes of printable characters. Change it.", fleet.MaxNameLength)
+func (d *Decoder) validLabel(block *syntax.Block, label string) bool {
+	if !IsPrintable(label) {
+		d.Report.Errorf(block.Pos, "Invalid label", "A label is 1 to %d bytes of printable characters. Change it.", fleet.MaxNameLength)
 	}
-	return printable(label)
+	return IsPrintable(label)
 }
 
-func (l *loader) noLabel(block *syntax.Block) {
+// NoLabel reports an error if a block has a label.
+func (d *Decoder) NoLabel(block *syntax.Block) {
 	if len(block.Labels) > 0 {
-		l.report.Errorf(block.Pos, "Wrong number of labels", "A %s block has no label. Write %[1]s { ... }.", block.Type)
+		d.Report.Errorf(block.Pos, "Wrong number of labels", "A %s block has no label. Write %[1]s { ... }.", block.Type)
 	}
 }
 
-// onlyBlock returns the first of some blocks with no label, of which there should be one.
-func (l *loader) onlyBlock(blocks []*syntax.Block) *syntax.Block {
+// OnlyBlock returns the first of some blocks with no label, of which there should be one.
+func (d *Decoder) OnlyBlock(blocks []*syntax.Block) *syntax.Block {
 	block := blocks[0]
 	for _, other := range blocks[1:] {
-		l.report.Errorf(other.Pos, "Duplicate "+block.Type, "There is already a %s block at %s. Merge the two.", block.Type, block.Pos)
+		d.Report.Errorf(other.Pos, "Duplicate "+block.Type, "There is already a %s block at %s. Merge the two.", block.Type, block.Pos)
 	}
-	l.noLabel(block)
+	d.NoLabel(block)
 	return block
 }
 
-func printable(text string) bool {
+// IsPrintable reports whether text can serve as a name: one short line of printable characters, not all spaces.
+func IsPrintable(text string) bool {
 	return strings.TrimSpace(text) != "" && len(text) <= fleet.MaxNameLength &&
 		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }

@@ -3,14 +3,12 @@ package decode
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
-	"github.com/napctl/napctl/internal/config/internal/inputs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
@@ -18,21 +16,21 @@ import (
 // whatever was withheld is read afresh, so that nothing read afresh can reach any other attribute. An error in that
 // scope loses the secrets that depend on it, and nothing else.
 type secretReader struct {
-	*loader
-	accepted *loader
+	*Decoder
+	accepted *Decoder
 	files    *currentFiles
 	// exprs is by an expression's text, and members by a for_each and a name.
 	exprs   map[string]*eval.Expr
 	members map[*syntax.Attribute]map[string]eval.Each
 }
 
-func newSecretReader(accepted *loader, blocks map[string][]*syntax.Block, in Input) *secretReader {
+func newSecretReader(accepted *Decoder, blocks []*syntax.Block) *secretReader {
 	r := &secretReader{
-		loader: newLoader(in, true), accepted: accepted, files: newCurrentFiles(blocks, in),
+		Decoder: newDecoder(accepted.Source, true), accepted: accepted, files: newCurrentFiles(blocks, accepted.Source),
 		exprs: map[string]*eval.Expr{}, members: map[*syntax.Attribute]map[string]eval.Each{},
 	}
 	var variables []*syntax.Block
-	for _, block := range blocks["variable"] {
+	for _, block := range syntax.BlocksOf(blocks, "variable") {
 		variable := *block
 		variable.Attributes = nil
 		for _, attribute := range block.Attributes {
@@ -40,14 +38,14 @@ func newSecretReader(accepted *loader, blocks map[string][]*syntax.Block, in Inp
 		}
 		variables = append(variables, &variable)
 	}
-	r.setVariables(variables, in)
-	for _, block := range blocks["locals"] {
+	r.setVariables(variables)
+	for _, block := range syntax.BlocksOf(blocks, "locals") {
 		for _, attribute := range block.Attributes {
-			r.scope.DeclareLocal(r.current(attribute))
+			r.Scope.DeclareLocal(r.current(attribute))
 		}
 	}
-	r.scope.Resolve(func() (map[string][]string, bool) { return nil, true })
-	r.host.Tagged, r.host.OpenTags = accepted.host.Tagged, accepted.host.OpenTags
+	r.Scope.Resolve(func() (map[string][]string, bool) { return nil, true })
+	r.Host.Tagged, r.Host.OpenTags = accepted.Host.Tagged, accepted.Host.OpenTags
 	return r
 }
 
@@ -61,13 +59,13 @@ func (r *secretReader) current(accepted *syntax.Attribute) *syntax.Attribute {
 
 func (r *secretReader) compile(source string, options eval.Options) *eval.Expr {
 	if r.exprs[source] == nil {
-		r.exprs[source] = r.scope.Compile(syntax.ParseSource(source), options)
+		r.exprs[source] = r.Scope.Compile(syntax.ParseSource(source), options)
 	}
 	return r.exprs[source]
 }
 
-// freshField makes a field read its secret afresh.
-func freshField[T any](r *secretReader, f *field[T], options eval.Options) *field[T] {
+// rereadField makes a field take its secret from the current files and environment.
+func rereadField[T any](r *secretReader, f *Field[T], options eval.Options) *Field[T] {
 	read := func(source string, each *eval.Each) outcome[T] {
 		v, cause := r.evaluate(r.compile(source, options), each)
 		if cause == "" && v.IsNull() {
@@ -75,25 +73,26 @@ func freshField[T any](r *secretReader, f *field[T], options eval.Options) *fiel
 		}
 		if cause == "" {
 			var report diag.Report
-			value := f.valueType.decode(v, &site{report: &report, attribute: f.attribute, expr: r.compile(source, options)})
-			cause = firstDetail(report.Diagnostics())
-			if cause == "" {
-				r.accepted.noteSecret(v)
-				return outcome[T]{value, set}
+			value := f.valueType.Decode(v, &Evaluation{Report: &report, Attribute: f.Attribute, expr: r.compile(source, options)})
+			fault := diag.FirstError(report.Diagnostics())
+			if fault == nil {
+				r.accepted.Secrets.noteValue(v)
+				return outcome[T]{value, Set}
 			}
+			cause = fault.Detail
 		}
-		cause = fmt.Sprintf("%s at %s: %s", f.attribute.Name, f.attribute.Pos, strings.TrimSuffix(cause, "."))
-		return outcome[T]{f.valueType.lost(r.accepted.lose(cause)), set}
+		cause = fmt.Sprintf("%s at %s: %s", f.Attribute.Name, f.Attribute.Pos, strings.TrimSuffix(cause, "."))
+		return outcome[T]{f.valueType.Lost(r.accepted.Secrets.Lose(cause)), Set}
 	}
-	source, isByNode := r.files.source(f.attribute, "")
+	source, isByNode := r.files.source(f.Attribute, "")
 	switch {
 	case isByNode:
-		f.afresh = func(each *eval.Each) outcome[T] {
-			source, _ := r.files.source(f.attribute, each.Name)
+		f.reread = func(each *eval.Each) outcome[T] {
+			source, _ := r.files.source(f.Attribute, each.Name)
 			return read(source, each)
 		}
 	case r.compile(source, options).UsesEach():
-		f.afresh = func(each *eval.Each) outcome[T] { return read(source, each) }
+		f.reread = func(each *eval.Each) outcome[T] { return read(source, each) }
 	default:
 		f.constant = read(source, nil)
 	}
@@ -127,10 +126,10 @@ func (r *secretReader) evaluate(expr *eval.Expr, each *eval.Each) (v cty.Value, 
 func (r *secretReader) member(accepted *eval.Each) (eval.Each, bool) {
 	members, isRead := r.members[accepted.ForEach]
 	if !isRead {
-		list, _ := constant(r.loader, r.current(accepted.ForEach), forEachType)
+		list, _ := newField(r.Decoder, r.current(accepted.ForEach), forEachType, eval.Options{}).Get(nil)
 		members = make(map[string]eval.Each, len(list))
 		for _, m := range list {
-			members[m.Name] = m.Each
+			members[m.Name] = m
 		}
 		r.members[accepted.ForEach] = members
 	}
@@ -151,13 +150,3 @@ func describeUnread(unread eval.Unread) string {
 	}
 	return strings.Join(details, " ")
 }
-
-func firstDetail(problems []diag.Diagnostic) string {
-	if i := slices.IndexFunc(problems, func(p diag.Diagnostic) bool { return !p.Warning }); i >= 0 {
-		return problems[i].Detail
-	}
-	return ""
-}
-
-// isWithheld is false for an attribute that is stored as it was written.
-func isWithheld(attribute *syntax.Attribute) bool { return inputs.HasWithheld(attribute.Source) }

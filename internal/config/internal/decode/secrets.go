@@ -8,16 +8,47 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
+	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
-// Secrets is config.Secrets.
+// Secrets is what must be kept from other programs and out of all output.
 type Secrets struct {
+	// Variables names the environment variables that flow into a secret.
 	Variables []string
-	Texts     []fleet.Secret
-	Lost      []string
+	// Texts has the secrets, and the inputs that they were made from.
+	Texts []fleet.Secret
+	// Lost says why each secret of an accepted configuration that could not be read was not.
+	Lost []string
 }
+
+// SecretTracker records which inputs and values of a configuration are secret.
+type SecretTracker struct {
+	// NodeIDs is set once the nodes are known. A node's name, as in env = { NODE = each.name }, is not a secret.
+	NodeIDs map[string]fleet.NodeID
+
+	decoder *Decoder
+	trace   inputs.Trace
+	// forEach has the attributes that each.value comes from.
+	forEach []*syntax.Attribute
+	// lost has the reasons why some secrets could not be read.
+	lost map[string]bool
+}
+
+func newSecretTracker(d *Decoder) SecretTracker {
+	return SecretTracker{decoder: d, lost: map[string]bool{}, trace: inputs.Trace{
+		Set:      inputs.Set{Sources: map[string]string{}, Variables: map[string]inputs.Input{}},
+		SecretAt: map[diag.Pos]bool{}, Values: map[string]bool{},
+	}}
+}
+
+// SensitiveVariables names the variables that are declared sensitive.
+func (t *SecretTracker) SensitiveVariables() []string { return t.trace.Sensitive }
+
+// AreReread reports whether the secrets are read from the current files and environment for an accepted configuration.
+func (t *SecretTracker) AreReread() bool { return t.decoder.reader != nil }
 
 // ordinaryVariables say where things are. A secret may be built from one, as in file("${env("HOME")}/password"), and every program needs them.
 var ordinaryVariables = []string{
@@ -28,57 +59,59 @@ func lostSecret(lost fleet.Secret) fleet.Secret { return lost }
 
 func lostSecrets(lost fleet.Secret) map[string]fleet.Secret { return map[string]fleet.Secret{"": lost} }
 
-func (l *loader) lose(cause string) fleet.Secret {
-	l.lost[cause] = true
+// Lose records why a secret could not be read, and returns a placeholder that fails when it is used.
+func (t *SecretTracker) Lose(cause string) fleet.Secret {
+	t.lost[cause] = true
 	return fleet.LostSecret(cause)
 }
 
-// noteSecret takes the value of a secret attribute. The name of a node, as in env = { NODE = each.name }, is no secret.
-func (l *loader) noteSecret(v cty.Value) {
+// noteValue records the value of a secret attribute.
+func (t *SecretTracker) noteValue(v cty.Value) {
 	values := []cty.Value{v}
 	if v.CanIterateElements() {
 		values = v.AsValueSlice()
 	}
 	for _, value := range values {
-		text, _ := asText(value)
-		if _, isNode := l.ids[text]; text != "" && !isNode {
-			l.trace.Values[text] = true
+		text, _ := AsText(value)
+		if _, isNode := t.NodeIDs[text]; text != "" && !isNode {
+			t.trace.Values[text] = true
 		}
 	}
 }
 
-func (l *loader) flows() (secret, public map[inputs.Ref]bool) {
+func (t *SecretTracker) flows() (secret, public map[inputs.Ref]bool) {
 	var forEach []*eval.Expr
-	for _, attribute := range l.forEach {
-		forEach = append(forEach, l.compiled[attribute.Source])
+	for _, attribute := range t.forEach {
+		forEach = append(forEach, t.decoder.compiled[attribute.Source])
 	}
-	return l.scope.Flows(forEach)
+	return t.decoder.Scope.Flows(forEach)
 }
 
-func (l *loader) finishTrace() *inputs.Trace {
-	t := l.trace
-	t.Files, t.Env, t.Sensitive = map[string]inputs.Input{}, map[string]inputs.Input{}, l.sensitive
-	t.Secret, t.Public = l.flows()
-	for _, refs := range []map[inputs.Ref]bool{t.Secret, t.Public} {
+// Trace returns what the load has read, and where each input has flowed. Call it last.
+func (t *SecretTracker) Trace() *inputs.Trace {
+	trace := t.trace
+	trace.Files, trace.Env = map[string]inputs.Input{}, map[string]inputs.Input{}
+	trace.Secret, trace.Public = t.flows()
+	for _, refs := range []map[inputs.Ref]bool{trace.Secret, trace.Public} {
 		for ref := range refs {
 			switch ref.Kind {
 			case inputs.File:
-				text, found := l.host.Texts[ref.Name]
-				t.Files[ref.Name] = inputs.Input{Missing: !found}.WithContent(string(text))
+				text, found := t.decoder.Host.Texts[ref.Name]
+				trace.Files[ref.Name] = inputs.Input{Missing: !found}.WithContent(string(text))
 			case inputs.Env:
-				text, found := l.host.Env[ref.Name]
-				t.Env[ref.Name] = inputs.Input{Missing: !found}.WithContent(text)
+				text, found := t.decoder.Host.Env[ref.Name]
+				trace.Env[ref.Name] = inputs.Input{Missing: !found}.WithContent(text)
 			}
 		}
 	}
-	return &t
+	return &trace
 }
 
-// secrets lists the secret attributes' values, and the inputs that they are made from.
-func (l *loader) secrets() (s Secrets) {
-	secret, public := l.flows()
-	texts, reader := maps.Clone(l.trace.Values), l
-	if accepted := l.host.Accepted; accepted != nil {
+// List returns the values of the secret attributes, and the inputs that they are made from. Call it last.
+func (t *SecretTracker) List() (s Secrets) {
+	secret, public := t.flows()
+	texts, reader := maps.Clone(t.trace.Values), t
+	if accepted := t.decoder.Host.Accepted; accepted != nil {
 		secret, public = map[inputs.Ref]bool{}, map[inputs.Ref]bool{}
 		for kind, all := range map[inputs.Kind]map[string]inputs.Input{inputs.Env: accepted.Env, inputs.File: accepted.Files} {
 			for name, input := range all {
@@ -86,40 +119,40 @@ func (l *loader) secrets() (s Secrets) {
 			}
 		}
 	}
-	if l.fresh != nil {
-		reader = l.fresh.loader
+	if t.AreReread() {
+		reader = &t.decoder.reader.Secrets
 	}
 	for ref, isSecret := range secret {
-		text := l.host.Env[ref.Name]
+		text := t.decoder.Host.Env[ref.Name]
 		switch {
 		case !isSecret:
 		case ref.Kind == inputs.File && !public[ref]:
-			texts[string(l.host.Texts[ref.Name])] = true
+			texts[string(t.decoder.Host.Texts[ref.Name])] = true
 		case ref.Kind != inputs.Env || slices.Contains(ordinaryVariables, ref.Name):
-		case !public[ref] || l.host.Accepted != nil || l.sharesTextWithSecret(text):
+		case !public[ref] || t.decoder.Host.Accepted != nil || t.sharesTextWithSecret(text):
 			s.Variables, texts[text] = append(s.Variables, ref.Name), true
 		}
 	}
-	for _, name := range l.sensitive {
+	for _, name := range t.trace.Sensitive {
 		texts[strings.Trim(reader.trace.Variables[name].Content(), `" `)] = true
 	}
 	for _, text := range slices.Sorted(maps.Keys(texts)) {
-		if text != "" && !l.withoutSecrets {
+		if text != "" && !t.decoder.Source.WithoutSecrets {
 			s.Texts = append(s.Texts, fleet.NewSecret(text))
 		}
 	}
 	slices.Sort(s.Variables)
-	s.Lost = slices.Sorted(maps.Keys(l.lost))
+	s.Lost = slices.Sorted(maps.Keys(t.lost))
 	return s
 }
 
 // sharesTextWithSecret judges a variable that flows into other attributes too, as by a map with a user and a password.
 // Without the secrets that cannot be told, and it is taken for one.
-func (l *loader) sharesTextWithSecret(text string) bool {
-	for value := range l.trace.Values {
+func (t *SecretTracker) sharesTextWithSecret(text string) bool {
+	for value := range t.trace.Values {
 		if text != "" && (strings.Contains(value, text) || strings.Contains(text, value)) {
 			return true
 		}
 	}
-	return l.withoutSecrets
+	return t.decoder.Source.WithoutSecrets
 }

@@ -1,72 +1,40 @@
 package decode
 
 import (
-	"math"
+	"maps"
+	"math/big"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/util/timetext"
 )
 
-// Messages here quote no values: the place and the node say enough.
+// The messages in this file quote no values, since a value may be sensitive.
 
-var (
-	textType      = &valueType[string]{decode: decodeText}
-	labelType     = &valueType[string]{decode: decodeLabel}
-	maxStopsType  = &valueType[*int]{decode: decodeMaxStops}
-	boolType      = &valueType[bool]{decode: decodeBool}
-	countType     = &valueType[int]{decode: decodeCount}
-	durationType  = &valueType[time.Duration]{decode: decodeDuration}
-	deadlineType  = &valueType[time.Duration]{decode: decodeDeadline}
-	wattsType     = &valueType[fleet.Milliwatts]{decode: decodeWatts}
-	capacityType  = &valueType[map[string]int64]{decode: decodeResources}
-	tagsType      = &valueType[[]string]{decode: decodeTags}
-	secretType    = &valueType[fleet.Secret]{decode: decodeSecret, lost: lostSecret}
-	secretMapType = &valueType[map[string]fleet.Secret]{decode: decodeSecretMap, lost: lostSecrets}
-)
-
-var bareLocal = regexp.MustCompile(`^\s*local\.[\w-]+\s*$`)
-
-func isBareLocal(source string) bool { return bareLocal.MatchString(source) }
-
-// as converts a value that must not be null.
-func as(v cty.Value, want cty.Type) (cty.Value, bool) {
+// As converts a value to a type, and fails for null.
+func As(v cty.Value, want cty.Type) (cty.Value, bool) {
 	converted, err := funcs.Convert(v, want)
 	return converted, err == nil && !v.IsNull()
 }
 
-func asText(v cty.Value) (string, bool) {
-	if v, ok := as(v, cty.String); ok {
+// AsText converts a value to a string.
+func AsText(v cty.Value) (string, bool) {
+	if v, ok := As(v, cty.String); ok {
 		return v.AsString(), true
 	}
 	return "", false
 }
 
-// asNumeric is as for a type with numbers in it, which the cells of a table may give.
-func (s *site) asNumeric(v cty.Value, want cty.Type) (cty.Value, bool) {
-	v, err := s.host.ReadCells(v, want)
-	if err != nil {
-		s.ambiguous = err
-		return cty.NilVal, false
-	}
-	return as(v, want)
-}
-
-func (s *site) asInt(v cty.Value) (int, bool) {
-	if v, ok := s.asNumeric(v, cty.Number); ok {
-		return funcs.Int(v)
-	}
-	return 0, false
-}
-
-func asList[T any](v cty.Value, item func(cty.Value) (T, bool)) ([]T, bool) {
+// AsList converts a list, a tuple or a set, and fails if item fails for an element.
+func AsList[T any](v cty.Value, item func(cty.Value) (T, bool)) ([]T, bool) {
 	if !funcs.IsSequence(v.Type()) {
 		return nil, false
 	}
@@ -81,204 +49,311 @@ func asList[T any](v cty.Value, item func(cty.Value) (T, bool)) ([]T, bool) {
 	return items, true
 }
 
-func (s *site) asNumber(v cty.Value) (float64, bool) {
-	v, ok := s.asNumeric(v, cty.Number)
-	if !ok {
-		return 0, false
+// AsTexts takes a list of strings, or one string for a list of one.
+func AsTexts(v cty.Value) ([]string, bool) {
+	if v.Type() == cty.String {
+		return []string{v.AsString()}, true
 	}
-	number, _ := v.AsBigFloat().Float64()
-	return number, !math.IsInf(number, 0)
+	return AsList(v, AsText)
 }
 
-func numberType(least, most float64, expected string) *valueType[float64] {
-	return &valueType[float64]{decode: func(v cty.Value, at *site) float64 {
-		number, ok := at.asNumber(v)
+// Number is a number in a range. expected completes the message "NAME must be ...".
+func Number(least, most float64, expected string) *Type[float64] {
+	return NewType(func(v cty.Value, at *Evaluation) float64 {
+		number, ok := at.AsNumber(v)
 		if !ok || number < least || number > most {
-			at.must("be %s", expected)
+			at.Must("be %s", expected)
 		}
 		return number
-	}}
+	})
 }
 
-func choiceType(choices ...string) *valueType[string] {
-	return &valueType[string]{decode: func(v cty.Value, at *site) string {
-		text, _ := asText(v)
-		if !slices.Contains(choices, text) {
-			at.must("be one of: %s", strings.Join(choices, ", "))
+// Choice is one of some words.
+func Choice[T ~string](choices ...T) *Type[T] {
+	return NewType(func(v cty.Value, at *Evaluation) T {
+		text, _ := AsText(v)
+		if !slices.Contains(choices, T(text)) {
+			words := make([]string, len(choices))
+			for i, choice := range choices {
+				words[i] = string(choice)
+			}
+			at.Must("be one of: %s", strings.Join(words, ", "))
 		}
-		return text
-	}}
+		return T(text)
+	})
 }
 
-func decodeText(v cty.Value, at *site) string {
-	text, ok := asText(v)
+// Text is any string.
+var Text = NewType(func(v cty.Value, at *Evaluation) string {
+	text, ok := AsText(v)
 	if !ok {
-		at.must("be a string")
+		at.Must("be a string")
 	}
 	return text
-}
+})
 
-// decodeLabel reads text that is shown to people.
-func decodeLabel(v cty.Value, at *site) string {
-	text, _ := asText(v)
-	if !printable(text) {
-		at.must("be one line of 1 to %d bytes of printable characters", fleet.MaxNameLength)
+// Label is one line of text that is shown to people.
+var Label = NewType(func(v cty.Value, at *Evaluation) string {
+	text, _ := AsText(v)
+	if !IsPrintable(text) {
+		at.Must("be one line of 1 to %d bytes of printable characters", fleet.MaxNameLength)
 	}
 	return text
-}
+})
 
-func decodeBool(v cty.Value, at *site) bool {
+// Bool is true or false, also as a string in any letter case.
+var Bool = NewType(func(v cty.Value, at *Evaluation) bool {
 	if v.Type() == cty.String {
 		v = cty.StringVal(strings.ToLower(v.AsString())) // Spreadsheets write TRUE.
 	}
-	v, ok := as(v, cty.Bool)
+	v, ok := As(v, cty.Bool)
 	if !ok {
-		at.must("be true or false")
+		at.Must("be true or false")
 	}
 	return ok && v.True()
-}
+})
 
-func decodeInt(v cty.Value, at *site) int {
-	i, ok := at.asInt(v)
+// Int is any whole number.
+var Int = NewType(func(v cty.Value, at *Evaluation) int {
+	i, ok := at.AsInt(v)
 	if !ok {
-		at.must("be a whole number")
+		at.Must("be a whole number")
 	}
 	return i
-}
+})
 
-func decodeCount(v cty.Value, at *site) int {
-	i, ok := at.asInt(v)
+// Count is a whole number, 1 or more.
+var Count = NewType(func(v cty.Value, at *Evaluation) int {
+	i, ok := at.AsInt(v)
 	if !ok || i < 1 {
-		at.must("be a whole number, 1 or more. For no limit, leave it out")
+		at.Must("be a whole number, 1 or more. For no limit, leave it out")
 	}
 	return i
-}
+})
 
-func decodeMaxStops(v cty.Value, at *site) *int {
-	i, ok := at.asInt(v)
+// MaxStops is a whole number, 0 or more. It is a pointer so that 0 differs from unset.
+var MaxStops = NewType(func(v cty.Value, at *Evaluation) *int {
+	i, ok := at.AsInt(v)
 	if !ok || i < 0 {
-		at.must("be a whole number, 0 or more. For no limit, leave it out")
+		at.Must("be a whole number, 0 or more. For no limit, leave it out")
 	}
 	return &i
-}
+})
 
-func decodeTextList(v cty.Value, at *site) []string {
-	texts, ok := asList(v, asText)
+// TextList is a list of strings.
+var TextList = NewType(func(v cty.Value, at *Evaluation) []string {
+	texts, ok := AsList(v, AsText)
 	if !ok {
-		at.must(`be a list of strings, such as ["a", "b"]`)
+		at.Must(`be a list of strings, such as ["a", "b"]`)
 	}
 	return texts
-}
+})
 
-func decodeIntList(v cty.Value, at *site) []int {
-	numbers, ok := asList(v, at.asInt)
+// IntList is a list of whole numbers.
+var IntList = NewType(func(v cty.Value, at *Evaluation) []int {
+	numbers, ok := AsList(v, at.AsInt)
 	if !ok {
-		at.must("be a list of whole numbers, such as [1, 2]")
+		at.Must("be a list of whole numbers, such as [1, 2]")
 	}
 	return numbers
-}
+})
 
-func decodeTags(v cty.Value, at *site) []string {
-	tags := decodeTextList(v, at)
-	if slices.ContainsFunc(tags, func(tag string) bool { return !printable(tag) }) {
-		at.must("each be 1 to %d bytes of printable characters. compact() drops empty strings", fleet.MaxNameLength)
+// Tags is a list of labels. The result is sorted, and has no duplicates.
+var Tags = NewType(func(v cty.Value, at *Evaluation) []string {
+	tags := TextList.Decode(v, at)
+	if slices.ContainsFunc(tags, func(tag string) bool { return !IsPrintable(tag) }) {
+		at.Must("each be 1 to %d bytes of printable characters. compact() drops empty strings", fleet.MaxNameLength)
 	}
 	if len(tags) == 0 {
 		return nil
 	}
 	slices.Sort(tags)
 	return slices.Compact(tags)
-}
+})
 
-func decodeSecret(v cty.Value, at *site) fleet.Secret {
+// Secret is a string that may be sensitive, and is never shown or stored.
+var Secret = newSecretType(lostSecret, func(v cty.Value, at *Evaluation) fleet.Secret {
 	// Converting a number would quietly turn the password 007 into 7.
 	if v.Type() != cty.String {
-		at.must("be a string. Put it in double quotes")
+		at.Must("be a string. Put it in double quotes")
 		return fleet.Secret{}
 	}
 	return fleet.NewSecret(v.AsString())
-}
+})
 
-func decodeSecretMap(v cty.Value, at *site) map[string]fleet.Secret {
+// SecretMap is a map of secrets, such as the environment of a command.
+var SecretMap = newSecretType(lostSecrets, func(v cty.Value, at *Evaluation) map[string]fleet.Secret {
 	const expected = `be a map of strings, such as { NAME = "value" }, with no = in a key`
 	if !funcs.IsMapping(v.Type()) {
-		at.must(expected)
+		at.Must(expected)
 		return nil
 	}
 	secrets := make(map[string]fleet.Secret, v.LengthInt())
 	for key, item := range v.Elements() {
-		text, ok := asText(item)
-		if name := key.AsString(); !ok || !printable(name) || strings.Contains(name, "=") {
-			at.must(expected)
+		text, ok := AsText(item)
+		if name := key.AsString(); !ok || !IsPrintable(name) || strings.Contains(name, "=") {
+			at.Must(expected)
 			return nil
 		}
 		secrets[key.AsString()] = fleet.NewSecret(text)
 	}
 	return secrets
-}
+})
 
 // mostPerNode bounds a draw and a capacity, so that a million add up in an int64.
 const mostPerNode = 1e9
 
-func decodeWatts(v cty.Value, at *site) fleet.Milliwatts {
-	v, ok := at.asNumeric(v, cty.Number)
+// Watts is a power draw.
+var Watts = NewType(func(v cty.Value, at *Evaluation) fleet.Milliwatts {
+	v, ok := at.AsNumeric(v, cty.Number)
 	if !ok {
-		at.must("be a number of watts such as 250 or 12.5, with no unit and no comma")
+		at.Must("be a number of watts such as 250 or 12.5, with no unit and no comma")
 		return 0
 	}
 	milliwatts, ok := funcs.Thousandths(v, mostPerNode)
 	if v.AsBigFloat().Sign() < 0 {
-		at.must("not be negative. Write 0 or more")
+		at.Must("not be negative. Write 0 or more")
 	} else if !ok {
-		at.must("be at most 1000000000 (1 GW). Check its unit")
+		at.Must("be at most 1000000000 (1 GW). Check its unit")
 	}
 	return fleet.Milliwatts(milliwatts)
-}
+})
 
-func decodeResources(v cty.Value, at *site) map[string]int64 {
+// Resources is a map such as { cores = 64 }. The result is in thousandths.
+var Resources = NewType(func(v cty.Value, at *Evaluation) map[string]int64 {
 	if !funcs.IsMapping(v.Type()) {
-		at.must("be a map of numbers, such as { cores = 64 }")
+		at.Must("be a map of numbers, such as { cores = 64 }")
 		return nil
 	}
 	amounts := make(map[string]int64, v.LengthInt())
 	for key, item := range v.Elements() {
 		resource := key.AsString()
-		if !printable(resource) {
-			at.must("name each resource with 1 to %d bytes of printable characters", fleet.MaxNameLength)
+		if !IsPrintable(resource) {
+			at.Must("name each resource with 1 to %d bytes of printable characters", fleet.MaxNameLength)
 			return nil
 		}
 		if item.IsNull() {
 			continue
 		}
-		number, ok := at.asNumeric(item, cty.Number)
+		number, ok := at.AsNumeric(item, cty.Number)
 		if ok {
 			amounts[resource], ok = funcs.Thousandths(number, mostPerNode)
 		}
 		if !ok {
-			at.must("give %q as a number from 0 to 1000000000", resource)
+			at.Must("give %q as a number from 0 to 1000000000", resource)
 		}
 	}
 	return amounts
-}
+})
 
-func decodeDuration(v cty.Value, at *site) time.Duration {
-	if _, bare := as(v, cty.Number); bare {
-		at.must(`have a unit, since a bare number could be seconds or minutes. Write a string such as "90s", "3m" or "2d"`)
+// Duration is a string such as "90s" or "2d".
+var Duration = NewType(func(v cty.Value, at *Evaluation) time.Duration {
+	if _, bare := As(v, cty.Number); bare {
+		at.Must(`have a unit, since a bare number could be seconds or minutes. Write a string such as "90s", "3m" or "2d"`)
 		return 0
 	}
-	text, _ := asText(v)
+	text, _ := AsText(v)
 	d, err := timetext.ParseDuration(text)
 	if err != nil {
-		at.add(diag.Errorf(at.attribute.Pos, "Invalid "+at.attribute.Name, "%s %v.", at.attribute.Name, err))
+		at.Errorf("Invalid "+at.Attribute.Name, "%s %v.", at.Attribute.Name, err)
 	}
 	return d
-}
+})
 
-// decodeDeadline refuses zero, which could be taken for "at once" or for "never".
-func decodeDeadline(v cty.Value, at *site) time.Duration {
-	d := decodeDuration(v, at)
-	if d == 0 && !at.failed {
-		at.must("be longer than zero. For the default, leave it out")
+// PositiveDuration refuses zero, which could be taken for "at once" or for "never".
+var PositiveDuration = NewType(func(v cty.Value, at *Evaluation) time.Duration {
+	d := Duration.Decode(v, at)
+	if d == 0 && !at.Failed {
+		at.Must("be longer than zero. For the default, leave it out")
 	}
 	return d
-}
+})
+
+// Path is the path of a file or a directory.
+var Path = NewType(func(v cty.Value, at *Evaluation) string {
+	path, _ := AsText(v)
+	switch {
+	case strings.TrimSpace(path) == "" || strings.ContainsFunc(path, unicode.IsControl):
+		at.Must("be a path, on one line. For the default, leave it out")
+	case strings.HasPrefix(path, "~"):
+		at.Must("not start with ~, which would differ between users. Write the path in full")
+	}
+	return path
+})
+
+// Command is a program and its arguments.
+var Command = NewType(func(v cty.Value, at *Evaluation) []string {
+	command, _ := AsList(v, AsText)
+	if len(command) == 0 || command[0] == "" {
+		at.Must(`be a list of a program and its arguments, such as ["test", "-e", "/run/ready"]. No shell splits it`)
+	}
+	return command
+})
+
+// URL is an http or https URL. It is a secret, since it may contain a token.
+var URL = newSecretType(lostSecret, func(v cty.Value, at *Evaluation) fleet.Secret {
+	text, _ := AsText(v)
+	if strings.TrimSpace(text) != text {
+		at.Must("not start or end with a space or a line break. trimspace() drops the line break that ends a file")
+	} else if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		at.Must(`be an http or https URL, such as "http://n1:8080/health"`)
+	}
+	return fleet.NewSecret(text)
+})
+
+// headerName is a token of RFC 9110.
+var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+
+// Headers is a map of HTTP headers, whose values are secrets.
+var Headers = newSecretType(lostSecrets, func(v cty.Value, at *Evaluation) map[string]fleet.Secret {
+	headers := SecretMap.Decode(v, at)
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		switch {
+		case !headerName.MatchString(name):
+			at.Must(`have names such as "Authorization" or "X-Token", with no space or colon`)
+		case seen[strings.ToLower(name)]:
+			at.Must("not have two names that differ only in their capitals")
+		case strings.ContainsFunc(headers[name].Reveal(), func(r rune) bool { return r != '\t' && unicode.IsControl(r) }):
+			at.Must("have no line break or other control character in a value. trimspace() drops the line break that ends a file")
+		}
+		seen[strings.ToLower(name)] = true
+	}
+	return headers
+})
+
+const (
+	// CurrencyUnit is the fleet.Money of one whole unit of currency.
+	CurrencyUnit = 1_000_000_000
+	// MoneyLimit, in whole units, bounds every amount and every sum. An int64 has room to add several such sums.
+	MoneyLimit = 1_000_000_000
+)
+
+// Money is an amount in the currency of the site.
+var Money = NewType(func(v cty.Value, at *Evaluation) fleet.Money {
+	v, ok := at.AsNumeric(v, cty.Number)
+	if !ok {
+		at.Must("be a number such as 0.25, with no currency sign and no comma")
+		return 0
+	}
+	switch amount := v.AsBigFloat(); {
+	case amount.Sign() < 0:
+		at.Must("not be negative. Write 0 or more")
+	case amount.Cmp(big.NewFloat(MoneyLimit)) >= 0:
+		at.Must("be less than %d. Use a larger unit of currency", MoneyLimit)
+	case amount.Cmp(big.NewFloat(0.1/CurrencyUnit)) > 0:
+		// A float64 has too few digits for billionths of a large amount.
+		scaled := new(big.Float).SetPrec(128).Mul(amount, big.NewFloat(CurrencyUnit))
+		billionths, _ := scaled.Add(scaled, big.NewFloat(0.5)).Int64()
+		return fleet.Money(billionths)
+	}
+	return 0
+})
+
+// Share is a number from 0 to 1.
+var Share = Number(0, 1, "a share from 0 to 1")
+
+// StripComments removes from each line of a text whatever follows a #.
+func StripComments(text string) string { return comment.ReplaceAllString(text, "") }
+
+var comment = regexp.MustCompile(`#[^\r\n]*`)

@@ -16,12 +16,13 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
+	"github.com/napctl/napctl/internal/config/internal/inputs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
 const variablePrefix = "NAPCTL_VAR_"
 
-var variableSchema = schema{attributes: []string{"type", "default", "sensitive", "description"}}
+var variableSchema = Schema{Attributes: []string{"type", "default", "sensitive", "description"}}
 
 type variable struct {
 	name      string
@@ -54,93 +55,99 @@ type assignment struct {
 	varFile string
 }
 
-func (l *loader) setVariables(blocks []*syntax.Block, in Input) {
-	variables := map[string]*variable{}
+// variableSet gives the declared variables their values.
+type variableSet struct {
+	*Decoder
+	byName map[string]*variable
+}
+
+func (d *Decoder) setVariables(blocks []*syntax.Block) {
+	s, in := variableSet{d, map[string]*variable{}}, d.Source
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
-		name, ok := l.uniqueLabel(block, "NAME", seen)
+		name, ok := s.UniqueLabel(block, "NAME", seen)
 		switch {
 		case name == "":
-			l.scope.Incomplete = true
+			s.Scope.Incomplete = true
 		case !hclsyntax.ValidIdentifier(name):
-			l.report.Errorf(block.Pos, "Invalid label", "A variable's name is a letter followed by letters, digits, _ and -. Rename it.")
+			s.Report.Errorf(block.Pos, "Invalid label", "A variable's name is a letter followed by letters, digits, _ and -. Rename it.")
 		case ok:
-			variables[name] = l.declareVariable(name, block)
+			s.byName[name] = s.declareVariable(name, block)
 		}
 	}
 	allRead := true
-	if in.Accepted == nil || l.host.Afresh {
-		allRead = l.assign(variables, in)
+	if in.Accepted == nil || s.Host.Afresh {
+		allRead = s.assign()
 	}
 	if in.Accepted != nil {
-		l.assignAccepted(variables, in.Accepted.Variables)
+		s.assignAccepted(in.Accepted.Variables)
 	}
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		v := variables[name]
+	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
+		v := s.byName[name]
 		value := v.fallback
 		if v.sensitive {
-			l.sensitive = append(l.sensitive, name)
+			s.Secrets.trace.Sensitive = append(s.Secrets.trace.Sensitive, name)
 		}
 		switch {
 		case v.broken:
 			value = cty.NilVal
-		case v.sensitive && (in.WithoutSecrets || in.Accepted != nil && !l.host.Afresh):
+		case v.sensitive && (in.WithoutSecrets || in.Accepted != nil && !s.Host.Afresh):
 			value, v.unread = cty.DynamicVal, nil
 		case v.given != nil:
-			value = l.conform(v, l.assigned(v), v.given.source, v.given.pos)
+			value = s.conform(v, s.assigned(v), v.given.source, v.given.pos)
 		case value == cty.NilVal && allRead && v.sensitive:
 			// Not --var, which other users can see.
-			l.report.Errorf(v.pos, "No value for a variable", "var.%s has no default. Set %s%[1]s, in that letter case, or pass --var-file FILE.", name, variablePrefix)
+			s.Report.Errorf(v.pos, "No value for a variable", "var.%s has no default. Set %s%[1]s, in that letter case, or pass --var-file FILE.", name, variablePrefix)
 		case value == cty.NilVal && allRead:
-			l.report.Errorf(v.pos, "No value for a variable",
+			s.Report.Errorf(v.pos, "No value for a variable",
 				"var.%s has no default. Set %s%s, or pass --var %s=VALUE or --var-file FILE.", name, variablePrefix, name, name)
 		}
 		if v.sensitive && value != cty.NilVal {
 			value = value.Mark(funcs.Sensitive)
 		}
-		l.scope.SetVariable(name, value, v.unread, v.sources)
-		l.trace.Variables[name] = v.given.input()
+		s.Scope.SetVariable(name, value, v.unread, v.sources)
+		s.Secrets.trace.Variables[name] = v.given.input()
 	}
 }
 
 // assign takes the values of the environment, the files and the flags, and reports whether it could read them all.
-func (l *loader) assign(variables map[string]*variable, in Input) (allRead bool) {
-	for name, v := range variables {
-		if text, isSet := l.host.Env[variablePrefix+name]; isSet {
+func (s variableSet) assign() (allRead bool) {
+	for name, v := range s.byName {
+		if text, isSet := s.Host.Env[variablePrefix+name]; isSet {
 			v.given = &assignment{source: variablePrefix + name, text: text, isText: true}
 		}
 	}
 	allRead = true
-	for _, path := range in.VarFiles {
-		allRead = l.assignFile(path, variables) && allRead
+	for _, path := range s.Source.VarFiles {
+		allRead = s.assignFile(path) && allRead
 	}
-	for i, flag := range in.Vars {
-		allRead = l.assignFlag(i+1, flag, variables) && allRead
+	for i, flag := range s.Source.Vars {
+		allRead = s.assignFlag(i+1, flag) && allRead
 	}
 	return allRead
 }
 
-func (l *loader) declareVariable(name string, block *syntax.Block) *variable {
-	c := l.contents(block.Body, variableSchema, "A variable")
-	v := &variable{name: name, pos: block.Pos, wanted: cty.DynamicPseudoType, broken: len(c.intended) > 0}
+func (s variableSet) declareVariable(name string, block *syntax.Block) *variable {
+	body := s.Check(block, variableSchema, "A variable")
+	v := &variable{name: name, pos: block.Pos, wanted: cty.DynamicPseudoType, broken: body.HasUnknownNames()}
 	fixed := eval.Options{Constant: true}
-	newField(l, c.attribute("description"), textType, fixed)
-	var state status
-	v.sensitive, state = newField(l, c.attribute("sensitive"), boolType, fixed).get(nil)
-	if state == invalid {
+	newField(s.Decoder, body.Attribute("description"), Text, fixed)
+	var state Status
+	v.sensitive, state = newField(s.Decoder, body.Attribute("sensitive"), Bool, fixed).Get(nil)
+	if state == Invalid {
 		v.broken = true
 	}
-	if attribute := c.attribute("type"); attribute != nil {
-		l.declareType(v, attribute)
+	if attribute := body.Attribute("type"); attribute != nil {
+		s.declareType(v, attribute)
 	}
-	if attribute := c.attribute("default"); attribute != nil && !v.broken {
-		v.fallback = l.conform(v, l.fixedValue(v, attribute.Expr, v.sensitive), "The default", attribute.Pos)
+	if attribute := body.Attribute("default"); attribute != nil && !v.broken {
+		v.fallback = s.conform(v, s.fixedValue(v, attribute.Expr, v.sensitive), "The default", attribute.Pos)
 		v.broken = v.fallback == cty.NilVal
 	}
 	return v
 }
 
-func (l *loader) declareType(v *variable, attribute *syntax.Attribute) {
+func (s variableSet) declareType(v *variable, attribute *syntax.Attribute) {
 	// The defaults of optional() are evaluated by the library, beyond the meter.
 	loops := false
 	_ = hclsyntax.VisitAll(attribute.Expr, func(node hclsyntax.Node) hcl.Diagnostics {
@@ -156,23 +163,23 @@ func (l *loader) declareType(v *variable, attribute *syntax.Attribute) {
 		}
 	}
 	v.broken = true
-	l.report.Errorf(attribute.Pos, "Invalid type",
+	s.Report.Errorf(attribute.Pos, "Invalid type",
 		"Write, with no quotes, one of string, number, bool, any, list(T), set(T), map(T), tuple([T, ...]) or object({ name = T }).")
 }
 
 // fixedValue evaluates a variable's value. It returns cty.NilVal after an error.
-func (l *loader) fixedValue(v *variable, tree hclsyntax.Expression, secret bool) cty.Value {
-	expr := l.scope.Compile(tree, eval.Options{Constant: true, Secret: secret})
+func (s variableSet) fixedValue(v *variable, tree hclsyntax.Expression, secret bool) cty.Value {
+	expr := s.Scope.Compile(tree, eval.Options{Constant: true, Secret: secret})
 	value, problem := expr.Value(nil)
 	v.unread, v.sources = expr.Unread(), append(v.sources, expr)
 	if problem != nil {
-		l.report.Add(*problem)
+		s.Report.Add(*problem)
 	}
 	return value
 }
 
 // conform converts a value to the variable's type.
-func (l *loader) conform(v *variable, value cty.Value, source string, pos diag.Pos) cty.Value {
+func (s variableSet) conform(v *variable, value cty.Value, source string, pos diag.Pos) cty.Value {
 	if value == cty.NilVal {
 		return value
 	}
@@ -182,9 +189,9 @@ func (l *loader) conform(v *variable, value cty.Value, source string, pos diag.P
 	if pos == (diag.Pos{}) {
 		pos = v.pos
 	}
-	read, err := l.host.ReadCells(value, v.wanted)
+	read, err := s.Host.ReadCells(value, v.wanted)
 	if err != nil {
-		l.report.Add(eval.AmbiguousNumber(pos, err, v.sensitive || value.ContainsMarked()))
+		s.Report.Add(eval.AmbiguousNumber(pos, err, v.sensitive || value.ContainsMarked()))
 		return cty.NilVal
 	}
 	converted, err := funcs.Convert(read, v.wanted)
@@ -195,13 +202,13 @@ func (l *loader) conform(v *variable, value cty.Value, source string, pos diag.P
 	if v.sensitive || value.ContainsMarked() {
 		cause = "" // It may name a key.
 	}
-	l.report.Errorf(pos, "Invalid value for var."+v.name, "%s is not of type %s%s. Change the value or the type.", source, typeexpr.TypeString(v.wanted), cause)
+	s.Report.Errorf(pos, "Invalid value for var."+v.name, "%s is not of type %s%s. Change the value or the type.", source, typeexpr.TypeString(v.wanted), cause)
 	return cty.NilVal
 }
 
 // assigned returns the value given to a variable. Text is an expression for a
 // type that a string cannot stand for, and is otherwise taken as it is.
-func (l *loader) assigned(v *variable) cty.Value {
+func (s variableSet) assigned(v *variable) cty.Value {
 	if !v.given.isText {
 		return v.given.value
 	}
@@ -225,78 +232,117 @@ func (l *loader) assigned(v *variable) cty.Value {
 	}
 	tree, problem := syntax.ParseExpression(syntax.File{Name: v.given.source, Text: []byte(v.given.text)})
 	if problem != nil {
-		l.report.Add(*problem)
+		s.Report.Add(*problem)
 		return cty.NilVal
 	}
-	return l.fixedValue(v, tree, true)
+	return s.fixedValue(v, tree, true)
 }
 
 // assignFlag takes the numbered --var, and reports whether it could.
-func (l *loader) assignFlag(number int, flag string, variables map[string]*variable) bool {
+func (s variableSet) assignFlag(number int, flag string) bool {
 	name, text, hasValue := strings.Cut(flag, "=")
 	name = strings.TrimSpace(name)
-	if v := variables[name]; v != nil && hasValue {
+	if v := s.byName[name]; v != nil && hasValue {
 		v.given = &assignment{source: "--var " + name, text: text, isText: true}
 		return true
 	}
 	// A secret that lacks its name may itself end in "=", as base64 does.
 	if !hclsyntax.ValidIdentifier(name) || strings.Trim(text, "=") == "" {
-		l.report.Errorf(diag.Pos{}, "Invalid --var",
+		s.Report.Errorf(diag.Pos{}, "Invalid --var",
 			"--var number %d does not set a declared variable. It is not shown, in case it is a secret. Write --var NAME=VALUE.", number)
-	} else if !l.scope.Incomplete {
-		l.report.Errorf(diag.Pos{}, "Unknown variable", "--var sets %.60q, which is not declared. %s", name,
-			diag.Hint(name, maps.Keys(variables), "Declare it in a variable block, or drop the flag."))
+	} else if !s.Scope.Incomplete {
+		s.Report.Errorf(diag.Pos{}, "Unknown variable", "--var sets %.60q, which is not declared. %s", name,
+			diag.Hint(name, maps.Keys(s.byName), "Declare it in a variable block, or drop the flag."))
 	}
 	return false
 }
 
 // assignFile takes a variables file, and reports whether it could read it all.
-func (l *loader) assignFile(path string, variables map[string]*variable) bool {
-	file, ok := l.readFile(path)
+func (s variableSet) assignFile(path string) bool {
+	file, ok := s.readFile(path)
 	if !ok {
 		return false
 	}
 	assign := func(name, text string, pos diag.Pos, value func(*variable) cty.Value) {
-		if v := variables[name]; v != nil {
+		if v := s.byName[name]; v != nil {
 			v.given = &assignment{source: "The value", pos: pos, value: value(v), text: text, varFile: path}
-		} else if !l.scope.Incomplete {
+		} else if !s.Scope.Incomplete {
 			// Only a warning, since one file may serve several configurations.
-			l.report.Warnf(pos, "Unknown variable", "This file sets %.60q, which is not declared. %s", name,
-				diag.Hint(name, maps.Keys(variables), "Declare it in a variable block, or remove it."))
+			s.Report.Warnf(pos, "Unknown variable", "This file sets %.60q, which is not declared. %s", name,
+				diag.Hint(name, maps.Keys(s.byName), "Declare it in a variable block, or remove it."))
 		}
 	}
 	if strings.EqualFold(filepath.Ext(path), ".json") {
-		values, ok := l.readJSONVariables(file)
+		values, ok := s.readJSONVariables(file)
 		for name, value := range values {
 			assign(name, string(hclwrite.TokensForValue(value).Bytes()), diag.Pos{File: path}, func(*variable) cty.Value { return value })
 		}
 		return ok
 	}
 	body, problems := syntax.Parse(file)
-	l.report.Add(problems...)
+	s.Report.Add(problems...)
 	for _, block := range body.Blocks {
-		l.report.Errorf(block.Pos, "Block in a variables file", "A variables file holds only lines of the form name = value. Move the block to a configuration file.")
+		s.Report.Errorf(block.Pos, "Block in a variables file", "A variables file holds only lines of the form name = value. Move the block to a configuration file.")
 	}
 	seen := map[string]diag.Pos{}
 	for _, attribute := range body.Attributes {
 		if earlier, taken := seen[attribute.Name]; taken {
-			l.report.Errorf(attribute.Pos, "Attribute redefined", "This variable is already set at %s. Remove one of the two.", earlier)
+			s.Report.Errorf(attribute.Pos, "Attribute redefined", "This variable is already set at %s. Remove one of the two.", earlier)
 		}
 		seen[attribute.Name] = attribute.Pos
-		assign(attribute.Name, syntax.WithoutComments(attribute.Source), attribute.Pos, func(v *variable) cty.Value { return l.fixedValue(v, attribute.Expr, true) })
+		assign(attribute.Name, syntax.WithoutComments(attribute.Source), attribute.Pos, func(v *variable) cty.Value { return s.fixedValue(v, attribute.Expr, true) })
 	}
 	return len(problems)+len(body.Blocks) == 0
 }
 
-func (l *loader) readJSONVariables(file syntax.File) (map[string]cty.Value, bool) {
+func (s variableSet) readJSONVariables(file syntax.File) (map[string]cty.Value, bool) {
 	value, err := funcs.DecodeJSON(string(file.Text))
 	if fault, ok := errors.AsType[*funcs.JSONError](err); ok {
-		l.report.Errorf(diag.Pos{File: file.Name, Line: fault.Line}, "Invalid variables file", "This line %s.", fault.Problem)
+		s.Report.Errorf(diag.Pos{File: file.Name, Line: fault.Line}, "Invalid variables file", "This line %s.", fault.Problem)
 		return nil, false
 	}
 	if !value.Type().IsObjectType() {
-		l.report.Errorf(diag.Pos{File: file.Name, Line: 1}, "Invalid variables file", `It must hold one object. Write {"name": value}.`)
+		s.Report.Errorf(diag.Pos{File: file.Name, Line: 1}, "Invalid variables file", `It must hold one object. Write {"name": value}.`)
 		return nil, false
 	}
 	return value.AsValueMap(), true
+}
+
+// input is the stored form of an assignment, which may be nil.
+func (a *assignment) input() inputs.Input {
+	if a == nil {
+		return inputs.Input{Missing: true}
+	}
+	return inputs.Input{IsExpression: !a.isText, VarFile: a.varFile}.WithContent(a.text)
+}
+
+// assignAccepted gives the variables the values of the last apply. Where secrets are read afresh, a secret variable keeps what
+// has been given now, or else is read from the file that gave it then. It never falls back on a default that the apply did not use.
+func (s variableSet) assignAccepted(accepted map[string]inputs.Input) {
+	for name, v := range s.byName {
+		input := accepted[name]
+		isAfresh := s.Host.Afresh && input.Secret
+		if isAfresh && v.given == nil && input.VarFile != "" {
+			variableSet{s.Decoder, map[string]*variable{name: v}}.assignFile(input.VarFile)
+		}
+		switch {
+		case isAfresh && (input.Missing || v.given != nil && v.given.text != ""):
+		case isAfresh || input.Withheld:
+			v.given = &assignment{value: cty.DynamicVal}
+			origin := ""
+			if input.VarFile != "" {
+				origin = " The apply read it from " + input.VarFile + "."
+			}
+			v.unread = eval.Unread{diag.Errorf(v.pos, "No value for a variable", "var.%s has no value.%s Set %s%[1]s, or pass --var-file FILE.", name, origin, variablePrefix)}
+		case input.Missing:
+			v.given = nil
+		case input.IsExpression:
+			v.given = &assignment{source: "The accepted value"}
+			if tree := syntax.ParseSource(input.Content()); tree != nil {
+				v.given.value = s.fixedValue(v, tree, true)
+			}
+		default:
+			v.given = &assignment{source: "The accepted value", text: input.Content(), isText: true}
+		}
+	}
 }

@@ -15,9 +15,11 @@ import (
 	"github.com/napctl/napctl/internal/util/suggest"
 )
 
-// Pos is a place in a file. It is zero for a fault that is in none.
+// Pos is a position in a file. It is zero for a fault that is in no file.
 type Pos struct {
-	File         string
+	// File is relative to the configuration's directory, or is a variables file as it was given.
+	File string
+	// Line and Column count from 1, and are 0 where they do not apply.
 	Line, Column int
 }
 
@@ -34,8 +36,31 @@ func (p Pos) Compare(other Pos) int {
 // Diagnostic is one error or warning.
 type Diagnostic struct {
 	Pos
-	Warning         bool
+	Warning bool
+	// Summary names the fault in a few words. Detail is whole sentences that explain it and say what to do.
 	Summary, Detail string
+}
+
+// String returns "file:line:column: summary: detail", without the parts that do not apply.
+func (d Diagnostic) String() string {
+	place := d.File
+	for _, number := range []int{d.Line, d.Column} {
+		if number > 0 {
+			place += fmt.Sprint(":", number)
+		}
+	}
+	if place != "" {
+		place += ": "
+	}
+	if d.Warning {
+		place += "warning: "
+	}
+	return place + d.Summary + ": " + d.Detail
+}
+
+// Warnf makes a warning with a formatted detail.
+func Warnf(pos Pos, summary, detail string, args ...any) Diagnostic {
+	return Diagnostic{Pos: pos, Warning: true, Summary: summary, Detail: fmt.Sprintf(detail, args...)}
 }
 
 // Errorf makes an error with a formatted detail.
@@ -72,31 +97,36 @@ func (r *Report) Errorf(pos Pos, summary, detail string, args ...any) {
 
 // Warnf records a warning.
 func (r *Report) Warnf(pos Pos, summary, detail string, args ...any) {
-	problem := Errorf(pos, summary, detail, args...)
-	problem.Warning = true
-	r.Add(problem)
+	r.Add(Warnf(pos, summary, detail, args...))
 }
 
-// AddFor records one node's problem with the attribute or block at place. Only
-// the first at each place is shown, with the names of the other nodes.
-func (r *Report) AddFor(place Pos, node string, p Diagnostic) {
-	if r.Extend(place, node) {
-		return
-	}
+// NodeErrorf records an error of one node, as AddFor does.
+func (r *Report) NodeErrorf(pos Pos, node, summary, detail string, args ...any) {
+	r.AddFor(pos, node, Errorf(pos, summary, detail, args...))
+}
+
+// AddFor records one node's diagnostic about the attribute or block at place. Only the first diagnostic at each place
+// is shown, with the names of the other nodes.
+func (r *Report) AddFor(place Pos, node string, d Diagnostic) {
+	r.AddLazily(place, node, func() Diagnostic { return d })
+}
+
+// AddLazily is AddFor, but calls describe only for a diagnostic that will be shown, since suggestions are slow to find.
+func (r *Report) AddLazily(place Pos, node string, describe func() Diagnostic) {
 	if r.byPosition == nil {
 		r.byPosition = map[Pos]*nodeDiagnostic{}
 	}
-	r.byPosition[place] = &nodeDiagnostic{p, []string{node}}
+	if r.byPosition[place] == nil {
+		r.byPosition[place] = &nodeDiagnostic{describe(), []string{node}}
+	}
+	r.Extend(place, node)
 }
 
-// Extend adds a node to the problem that AddFor recorded at place, and reports
-// whether there is one.
-func (r *Report) Extend(place Pos, node string) bool {
-	p := r.byPosition[place]
-	if p != nil && p.nodes[len(p.nodes)-1] != node {
-		p.nodes = append(p.nodes, node)
+// Extend adds a node to the diagnostic that AddFor has recorded at place, if there is one.
+func (r *Report) Extend(place Pos, node string) {
+	if d := r.byPosition[place]; d != nil && d.nodes[len(d.nodes)-1] != node {
+		d.nodes = append(d.nodes, node)
 	}
-	return p != nil
 }
 
 // Diagnostics returns everything recorded, sorted by position.
@@ -147,3 +177,11 @@ func Hint(given string, candidates iter.Seq[string], otherwise string) string {
 
 // Len grows whenever a problem is added.
 func (r *Report) Len() int { return len(r.general) + len(r.byPosition) }
+
+// FirstError returns the first diagnostic that is not a warning, or nil.
+func FirstError(all []Diagnostic) *Diagnostic {
+	if i := slices.IndexFunc(all, func(d Diagnostic) bool { return !d.Warning }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}

@@ -33,6 +33,19 @@ type Body struct {
 	Blocks     []*Block
 }
 
+// Attribute returns the attribute of that name, or nil.
+func (b Body) Attribute(name string) *Attribute {
+	if i := slices.IndexFunc(b.Attributes, func(a *Attribute) bool { return a.Name == name }); i >= 0 {
+		return b.Attributes[i]
+	}
+	return nil
+}
+
+// BlocksOf returns the blocks of some types, in source order.
+func BlocksOf(blocks []*Block, types ...string) []*Block {
+	return slices.DeleteFunc(slices.Clone(blocks), func(b *Block) bool { return !slices.Contains(types, b.Type) })
+}
+
 // Block is a block, without most of the ranges that make HCL's own so large.
 type Block struct {
 	Type   string

@@ -1,0 +1,186 @@
+package nodes
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/internal/decode"
+	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/config/internal/eval"
+	"github.com/napctl/napctl/internal/config/internal/syntax"
+)
+
+var uses = []string{"status", "on", "off"}
+
+var useType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []string {
+	chosen, _ := decode.AsTexts(v)
+	if len(chosen) == 0 || slices.ContainsFunc(chosen, func(use string) bool { return !slices.Contains(uses, use) }) {
+		at.Must(`list one or more of "status", "on" and "off"`)
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(uses), func(use string) bool { return !slices.Contains(chosen, use) })
+})
+
+// decodeDevices gives a node its power blocks, and all that follows from them together.
+func (d *deviceDecoder) decodeDevices(f *nodeFields, m *member) {
+	node, sound := &d.inventory.Nodes[m.id], len(f.power) > 0
+	var through [][]fleet.NodeID
+	for _, power := range f.power {
+		device, ok := d.decodeDevice(power, &m.Each)
+		sound = sound && ok
+		if !ok {
+			continue
+		}
+		device.Feed = power.feed.Value(&m.Each)
+		d.narrow(power, &device, &m.Each)
+		d.claimDevice(power, device, m.id)
+		node.Devices, through = append(node.Devices, device), append(through, d.deviceNeeds(power, device))
+	}
+	if !sound {
+		return
+	}
+	reads := func(dev fleet.Device) bool { return !dev.SendOnly }
+	starts := func(dev fleet.Device) bool { return dev.Offers(fleet.PowerOn) }
+	// A step must be confirmed, so it needs a way to read the node too.
+	reading := d.needs.wayThrough(node.Devices, through, reads)
+	node.OnNeeds = d.needs.both(node.OnNeeds, d.needs.both(d.needs.wayThrough(node.Devices, through, starts), reading))
+	stops := func(dev fleet.Device) bool { return dev.Offers(node.StopOperation()) }
+	node.OffNeeds = d.needs.both(node.OffNeeds, d.needs.both(d.needs.wayThrough(node.Devices, through, stops), reading))
+
+	var state decode.Status
+	node.Settle, state = f.settle.Get(&m.Each)
+	if state != decode.Set {
+		node.Settle = defaultSettle(node.Devices)
+	}
+	d.checkDevices(f, node)
+}
+
+func defaultSettle(devices []fleet.Device) (longest time.Duration) {
+	for _, device := range devices {
+		if !device.SendOnly {
+			longest = max(longest, device.Settle)
+		}
+	}
+	return longest
+}
+
+// narrow takes from a device what its block's `use` leaves out.
+func (d *deviceDecoder) narrow(power *powerBlock, device *fleet.Device, each *eval.Each) {
+	device.Use = power.use.Value(each)
+	if device.Use == nil {
+		return
+	}
+	offered := map[string]bool{
+		"status": !device.SendOnly, "on": device.Offers(fleet.PowerOn), "off": device.Offers(fleet.Shutdown) || device.Offers(fleet.Cut),
+	}
+	for _, use := range device.Use {
+		if pos := power.use.Attribute.Pos; !offered[use] {
+			d.Report.NodeErrorf(pos, device.Node, "Invalid use", "This %s block does not offer %q. Take it out of use.", device.Kind, use)
+		}
+	}
+	device.SendOnly = device.SendOnly || !slices.Contains(device.Use, "status")
+	device.Operations = slices.DeleteFunc(slices.Clone(device.Operations), func(op fleet.Operation) bool {
+		if op == fleet.PowerOn {
+			return !slices.Contains(device.Use, "on")
+		}
+		return !slices.Contains(device.Use, "off")
+	})
+}
+
+// wayThrough returns the need for any one of the chosen devices to be usable, where a way through the feeds takes each of them.
+func (b *needBuilder) wayThrough(devices []fleet.Device, through [][]fleet.NodeID, chosen func(fleet.Device) bool) *fleet.Need {
+	if !slices.ContainsFunc(through, func(ids []fleet.NodeID) bool { return len(ids) > 0 }) {
+		return nil
+	}
+	var (
+		ways   []*fleet.Need
+		feeds  []string
+		byFeed = map[string][]*fleet.Need{}
+	)
+	for i, device := range devices {
+		switch need := b.allOf(through[i]); {
+		case !chosen(device):
+		case device.Feed == "":
+			ways = append(ways, need)
+		default:
+			if byFeed[device.Feed] == nil {
+				feeds = append(feeds, device.Feed)
+			}
+			byFeed[device.Feed] = append(byFeed[device.Feed], need)
+		}
+	}
+	if len(feeds) > 0 {
+		var all *fleet.Need
+		for _, feed := range feeds {
+			all = b.both(all, b.either(byFeed[feed]))
+		}
+		ways = append(ways, all)
+	}
+	return b.either(ways)
+}
+
+func (d *deviceDecoder) checkDevices(f *nodeFields, node *fleet.Node) {
+	pos := f.power[0].block.Pos
+	fault := func(summary, format string, args ...any) {
+		d.Report.AddFor(diag.Pos{File: pos.File, Line: pos.Line}, node.Name, diag.Errorf(pos, summary, format, args...))
+	}
+	if !slices.ContainsFunc(node.Devices, func(dev fleet.Device) bool { return !dev.SendOnly }) {
+		fault("No way to read a node", `None of its power blocks gives a status. Add one that does, such as power "tcp" or power "reported".`)
+	}
+	for _, device := range node.Devices {
+		if device.Feed == "" {
+			continue
+		}
+		feed := fleet.Node{Devices: slices.DeleteFunc(slices.Clone(node.Devices), func(dev fleet.Device) bool { return dev.Feed != device.Feed })}
+		readable := slices.ContainsFunc(feed.Devices, func(dev fleet.Device) bool { return !dev.SendOnly })
+		if !readable || slices.ContainsFunc(node.Devices, func(other fleet.Device) bool {
+			return other.Feed != "" && slices.ContainsFunc(other.Operations, func(op fleet.Operation) bool { return !feed.Offers(op) })
+		}) {
+			fault("Unequal feeds", "All feeds are read and switched together, but feed %q lacks a status, or an operation that another has. Make them alike.", device.Feed)
+			break
+		}
+	}
+	if node.ForceAfter > 0 && !node.Offers(fleet.Cut) {
+		d.Report.Warnf(f.forceAfter.Attribute.Pos, "force_after has no effect",
+			"This %s device cannot cut power, so a stop is never forced. Remove force_after.", node.Devices[0].Kind)
+	}
+}
+
+func (d *deviceDecoder) addPower(f *nodeFields, block *syntax.Block) {
+	if len(f.power) == fleet.MaxDevices {
+		d.Report.Errorf(block.Pos, "Too many power blocks", "A node has %d at most. Remove some.", fleet.MaxDevices)
+		return
+	}
+	f.power = append(f.power, d.declarePower(block))
+}
+
+func (d *deviceDecoder) addHypervisor(f *nodeFields, block *syntax.Block) {
+	if f.hypervisor != nil {
+		d.Report.Errorf(block.Pos, "Duplicate hypervisor", "There is already a hypervisor block at %s. Remove one.", f.hypervisor.block.Pos)
+		return
+	}
+	kind, ok := d.Label(block, "KIND")
+	if !ok {
+		return
+	}
+	if known := d.providers[kind]; known == nil || known.Hypervisor == nil {
+		kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(d.providers)), func(name string) bool { return d.providers[name].Hypervisor == nil })
+		d.ReportUnknown(block.Pos, "The hypervisor block", "kind", kind, kinds)
+		return
+	}
+	// A provider block is for guests that are nodes, so none of its defaults apply.
+	p := newProvider(*d.providers[kind].Hypervisor)
+	body := d.Check(block, p.schema, "The "+p.Name+" provider")
+	f.hypervisor = &powerBlock{provider: p, block: block, own: p.settingsIn(body), misspelt: body.HasUnknownNames()}
+}
+
+func (d *deviceDecoder) decodeHypervisor(f *nodeFields, m *member) {
+	if device, ok := d.decodeDevice(f.hypervisor, &m.Each); ok {
+		d.claimDevice(f.hypervisor, device, m.id)
+		d.inventory.Nodes[m.id].Hypervisor = &device
+	}
+}

@@ -1,0 +1,181 @@
+// Package nodes decodes the node, nodes, discover and provider blocks of a configuration into a fleet.
+// Other blocks use it to look up the nodes that they name.
+package nodes
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/internal/decode"
+	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/config/internal/eval"
+	"github.com/napctl/napctl/internal/config/internal/funcs"
+	"github.com/napctl/napctl/internal/config/internal/syntax"
+)
+
+// Loader decodes the nodes of one configuration. Call Declare, then Decode, then BuildFleet.
+type Loader struct {
+	*decode.Decoder
+	Inventory *Inventory
+	// NeedType reads a need, and NamesType reads node names, host lists and tagged(). Use them after Decode.
+	NeedType  *decode.Type[*fleet.Need]
+	NamesType *decode.Type[[]fleet.NodeID]
+	// DiscoverBlocks is in order of name.
+	DiscoverBlocks []DiscoverBlock
+
+	groups  groupSet
+	needs   *needBuilder
+	devices deviceDecoder
+	// unrated has the nodes that can be switched, and that have neither watts nor a cost.
+	unrated map[fleet.NodeID]bool
+}
+
+// DiscoverBlock is a discover block whose node attributes have been decoded.
+type DiscoverBlock struct {
+	Name string
+	Body decode.Body
+	// Example has the settings of the devices that the block finds, with an example ID.
+	Example fleet.Device
+}
+
+// Declare works out the tags of the nodes among the top-level blocks, and with them resolves the locals of d.
+func Declare(d *decode.Decoder, blocks []*syntax.Block) *Loader {
+	inventory := &Inventory{CapacityUnknown: map[fleet.NodeID]bool{}, hostLists: map[string][]fleet.NodeID{}, hints: map[string]string{}}
+	discover := syntax.BlocksOf(blocks, "discover")
+	needs := &needBuilder{
+		inventory: inventory, dynamic: len(discover) > 0,
+		resolved: map[*funcs.Need]resolvedNeed{}, interned: map[string]*fleet.Need{},
+		choices: map[*fleet.Need]bool{}, facts: map[*fleet.Need]needFacts{},
+	}
+	l := &Loader{
+		Decoder: d, Inventory: inventory, needs: needs, unrated: map[fleet.NodeID]bool{},
+		NeedType:  &decode.Type[*fleet.Need]{Decode: needs.decode, Expensive: true, NamesNodes: true},
+		NamesType: &decode.Type[[]fleet.NodeID]{Decode: needs.decodeNames, NamesNodes: true},
+		groups:    groupSet{Decoder: d, inventory: inventory},
+		devices:   deviceDecoder{Decoder: d, inventory: inventory, needs: needs},
+	}
+	for _, block := range syntax.BlocksOf(blocks, "node", "nodes") {
+		l.groups.declareGroup(block)
+	}
+	l.groups.declareDiscoveries(discover)
+	d.Resolve(blocks, l.groups.collectTags)
+	return l
+}
+
+// Decode fills the inventory. It takes the provider blocks.
+func (l *Loader) Decode(providers []*syntax.Block) {
+	l.devices.declareProviders(providers)
+	// Needs refer to the names and capacities of all nodes, so those are decoded first.
+	l.groups.fillInventory()
+	l.Secrets.NodeIDs = l.Inventory.IDs
+	for _, g := range l.groups.groups {
+		l.decodeCapacity(g)
+	}
+	for _, g := range l.groups.groups {
+		l.decodeNodes(g)
+	}
+}
+
+// Members returns the names that a vm or vms block declares. They are written as in node and nodes blocks.
+func (l *Loader) Members(body decode.Body) (members []*eval.Each) {
+	g := &group{Body: body}
+	l.groups.name(g)
+	for i := range g.members {
+		members = append(members, &g.members[i].Each)
+	}
+	return members
+}
+
+// IsAttribute reports whether a node block may have an attribute.
+func IsAttribute(name string) bool { return slices.Contains(nodeSchema.Attributes, name) }
+
+// ImpliedHypervisor is for a host that is not real, and so needs no block to say how its guests are reached.
+func (l *Loader) ImpliedHypervisor(node *fleet.Node) *fleet.Device {
+	if len(node.Devices) != 1 || !l.devices.providers[node.Devices[0].Kind].ImpliesHypervisor {
+		return nil
+	}
+	return &fleet.Device{Node: node.Name, Kind: node.Devices[0].Kind, Settings: fleet.Settings{}}
+}
+
+// WarnOfUnratedNodes names the nodes that have no watts in a pool whose other nodes have. They would be chosen as free.
+func (l *Loader) WarnOfUnratedNodes(pools [][]fleet.NodeID) {
+	for need := range l.needs.choices {
+		if !need.NeedsAll() && len(l.unrated) > 0 {
+			pools = append(pools, slices.Collect(need.Names()))
+		}
+	}
+	free := map[fleet.NodeID]bool{}
+	for _, pool := range pools {
+		if slices.ContainsFunc(pool, func(id fleet.NodeID) bool { return l.Inventory.Nodes[id].Watts > 0 && !l.Inventory.Nodes[id].AlwaysOn }) {
+			for _, id := range pool {
+				free[id] = l.unrated[id]
+			}
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(free)) {
+		if pos := l.Inventory.owners[id].Pos; free[id] {
+			problem := diag.Warnf(pos, "No watts", "It has no watts, and others in a pool with it have, so plans choose it as if it drew nothing. Set watts, to 0 if that is so.")
+			l.Report.AddFor(diag.Pos{File: pos.File, Line: -pos.Line}, l.Inventory.Nodes[id].Name, problem)
+		}
+	}
+}
+
+// BuildFleet runs after errors too, for the cycles that it finds.
+func (l *Loader) BuildFleet() *fleet.Fleet {
+	built, err := fleet.New(l.Inventory.Nodes)
+	for l.breakCycles(err) {
+		built, err = fleet.New(l.Inventory.Nodes)
+	}
+	for _, err := range separate(err) {
+		cycle, isCycle := errors.AsType[*fleet.CycleError](err)
+		if !isCycle {
+			l.Report.Errorf(diag.Pos{}, "Invalid fleet", "%v.", err)
+			continue
+		}
+		first := cycle.Nodes[0]
+		name, pos := l.placeOfCycle(cycle)
+		problem := diag.Errorf(pos, "Cycle in "+name, "Each node needs the next to run: %s. Remove one of these needs, or move it to on_needs.", diag.Cycle(cycle.Nodes))
+		if len(cycle.Nodes) == 1 {
+			problem.Detail = "It names itself: " + diag.Cycle(cycle.Nodes) + ". Leave it out of its own need."
+		}
+		// A place of its own, so that another fault in the attribute does not hide it.
+		l.Report.AddFor(diag.Pos{File: pos.File, Line: pos.Line, Column: -pos.Column}, first, problem)
+	}
+	if groups := l.groups.groups; l.Report.Len() == 0 && len(groups) > 0 && len(l.Inventory.Nodes)+len(l.DiscoverBlocks) == 0 {
+		l.Report.Warnf(groups[0].Pos, "No nodes", "Every for_each is empty. Check that the inventory has rows.")
+	}
+	return built
+}
+
+// placeOfCycle finds the attribute by which a cycle leaves its first node.
+func (l *Loader) placeOfCycle(cycle *fleet.CycleError) (string, diag.Pos) {
+	id, next := l.Inventory.IDs[cycle.Nodes[0]], l.Inventory.IDs[cycle.Nodes[1%len(cycle.Nodes)]]
+	name := cycle.Attribute
+	if name == "run_needs" {
+		for named := range l.Inventory.Nodes[id].PoweredBy.Names() {
+			if named == next {
+				name = "powered_by"
+				break
+			}
+		}
+	}
+	return name, l.Inventory.owners[id].PosOf(name)
+}
+
+// separate undoes errors.Join.
+func separate(err error) []error {
+	joined, isJoined := err.(interface{ Unwrap() []error })
+	switch {
+	case err == nil:
+		return nil
+	case !isJoined:
+		return []error{err}
+	}
+	var all []error
+	for _, part := range joined.Unwrap() {
+		all = append(all, separate(part)...)
+	}
+	return all
+}

@@ -1,0 +1,248 @@
+package config
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/internal/decode"
+	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/config/internal/funcs"
+	"github.com/napctl/napctl/internal/config/internal/syntax"
+)
+
+var thermalBlock = blockType{
+	names:  []string{"thermal"},
+	decode: decodeThermal,
+	digest: func(d *digester, s *Site) {
+		if s.Thermal != nil {
+			d.add("thermal", thermalRecord(s.Fleet, s.Thermal))
+		}
+	},
+}
+
+func thermalRecord(f *fleet.Fleet, t *fleet.Thermal) record {
+	r := record{}.floats("pue", t.PUE).floats("red_line", t.RedLine).floats("min_supply", t.MinSupply).
+		floats("cop", t.COP...).floats("planning_load", t.PlanningLoad)
+	for _, slot := range t.Slots {
+		r = r.always("slot", slot.Name).list("nodes", f.Names(slot.Nodes)).floats("rise", slot.Rise...)
+	}
+	return r
+}
+
+const defaultRedLine = 35
+
+var (
+	// roomAttributes describe what a plain pue takes the place of.
+	roomAttributes = []string{"red_line", "min_supply", "cop", "slots", "matrix", "rack_rows", "scale"}
+	thermalSchema  = decode.Schema{Attributes: append([]string{"pue", "planning_load"}, roomAttributes...)}
+
+	celsiusType = decode.Number(-20, 60, "a number of degrees Celsius from -20 to 60, with no unit")
+	scaleType   = decode.Number(0, 1e6, "a number from 0 to 1000000")
+	pueType     = decode.Number(1, 10, "a number from 1 to 10, such as 1.4")
+	loadType    = decode.Number(0, 1, "a number from 0 (idle) to 1 (fully loaded)")
+)
+
+func decodeThermal(l *loader, blocks []*syntax.Block) {
+	if len(blocks) == 0 {
+		if l.site.Settings.MinimiseTotal && !l.Scope.Incomplete {
+			l.Report.Errorf(syntax.BlocksOf(l.blocks, "settings")[0].Pos, "Missing thermal block",
+				`minimise = "total_watts" requires a thermal block, to say what cooling draws. Add one.`)
+		}
+		return
+	}
+	block := l.OnlyBlock(blocks)
+	body := l.Check(block, thermalSchema, "A thermal block")
+	t := &fleet.Thermal{PlanningLoad: loadType.Or(body, "planning_load", 1)}
+	l.site.Thermal = t
+	var pue decode.Status
+	t.PUE, pue = pueType.Get(body, "pue")
+	if pue != decode.Unset {
+		for _, name := range roomAttributes {
+			if attribute := body.Attribute(name); attribute != nil {
+				l.Report.Errorf(attribute.Pos, "Invalid "+name, "A plain pue takes the place of the room's model, so %s would do nothing. Remove one of the two.", name)
+			}
+		}
+		return
+	}
+	decodeCoolers(body, t)
+	t.Slots = decodeSlots(l, body)
+	scale := scaleType.Or(body, "scale", 1)
+	for i, slot := range t.Slots {
+		t.Slots[i].Rise = slices.Clone(slot.Rise) // Decoded constants are shared.
+		for j := range slot.Rise {
+			t.Slots[i].Rise[j] *= scale
+		}
+	}
+}
+
+func decodeCoolers(body decode.Body, t *fleet.Thermal) {
+	t.RedLine = celsiusType.Or(body, "red_line", defaultRedLine)
+	t.MinSupply = celsiusType.Or(body, "min_supply", 0)
+	t.COP = copType.Or(body, "cop", []float64{0.458, 0.0008, 0.0068})
+	if t.MinSupply >= t.RedLine {
+		body.Report.Errorf(body.PosOf("min_supply"), "Invalid min_supply",
+			"min_supply (%g) must be below red_line (%g). Lower it, or raise red_line.", t.MinSupply, t.RedLine)
+	} else if !isPositiveAndRising(t.COP, t.MinSupply, t.RedLine) {
+		body.Report.Errorf(body.PosOf("cop"), "Invalid cop",
+			"From min_supply (%g) to red_line (%g), cop must be at least %g and never fall. List its coefficients from the constant up, or raise min_supply.",
+			t.MinSupply, t.RedLine, leastCOP)
+	}
+}
+
+const leastCOP = 0.01
+
+// isPositiveAndRising is exact up to a cubic, whose slope is least at an end or at its vertex.
+func isPositiveAndRising(coefficients []float64, from, to float64) bool {
+	var c [4]float64
+	copy(c[:], coefficients)
+	points := []float64{from, to}
+	if c[3] != 0 {
+		points = append(points, min(max(-c[2]/(3*c[3]), from), to))
+	}
+	falls := func(x float64) bool { return c[1]+x*(2*c[2]+x*3*c[3]) < 0 }
+	return c[0]+from*(c[1]+from*(c[2]+from*c[3])) >= leastCOP && !slices.ContainsFunc(points, falls)
+}
+
+var copType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []float64 {
+	coefficients, _ := decode.AsList(v, at.AsNumber)
+	huge := func(c float64) bool { return max(c, -c) > 1000 }
+	if len(coefficients) < 1 || len(coefficients) > 4 || v.Type().IsSetType() || slices.ContainsFunc(coefficients, huge) {
+		at.Must("be a list of 1 to 4 coefficients between -1000 and 1000, from the constant up, such as [0.458, 0.0008, 0.0068]")
+	}
+	return coefficients
+})
+
+// decodeSlots gives slots without a matrix no recirculation, so that one can be fitted to them.
+func decodeSlots(l *loader, body decode.Body) []fleet.Slot {
+	slots, slotsState := slotListType(l).Get(body, "slots")
+	matrix, matrixState := matrixType.Get(body, "matrix")
+	rows, rowsState := rackRowsType(l).Get(body, "rack_rows")
+	switch {
+	case slotsState == decode.Invalid || matrixState == decode.Invalid || rowsState == decode.Invalid || body.Misspells("slots") || body.Misspells("matrix"):
+	case slotsState == decode.Unset && matrixState == decode.Unset:
+		return slotsOfRacks(l, body.Block, rows)
+	case rowsState == decode.Set:
+		body.Report.Errorf(body.Attribute("rack_rows").Pos, "Invalid rack_rows", "rack_rows takes the place of slots and matrix. Remove it, or them.")
+	case slotsState == decode.Unset:
+		body.Report.Errorf(body.Pos, "Missing slots", `A matrix requires slots, to say which nodes each row stands for. Set it, as in slots = hosts("n[01-50]").`)
+	case matrixState == decode.Unset:
+		body.Report.Warnf(body.Attribute("slots").Pos, "No matrix", "The slots have no matrix, so no heat is taken to recirculate. Set matrix; `napctl estimate fit` makes one from a log.")
+		for i := range slots {
+			slots[i].Rise = make([]float64, len(slots))
+		}
+		return slots
+	case len(matrix) != len(slots):
+		body.Report.Errorf(body.Attribute("matrix").Pos, "Invalid matrix", "The matrix has %d rows, and slots has %d entries. Give it one entry for each row.", len(matrix), len(slots))
+	default:
+		for i := range slots {
+			slots[i].Rise = matrix[i]
+		}
+		return slots
+	}
+	return nil
+}
+
+func slotListType(l *loader) *decode.Type[[]fleet.Slot] {
+	return decode.NewType(func(v cty.Value, at *decode.Evaluation) []fleet.Slot {
+		if !funcs.IsSequence(v.Type()) || v.Type().IsSetType() || v.LengthInt() < 1 || v.LengthInt() > fleet.MaxSlots {
+			at.Must(`be a list of 1 to %d entries, one for each row of the matrix, such as hosts("n[01-50]") or ["n[01-10]", "n[11-20]"]`, fleet.MaxSlots)
+			return nil
+		}
+		slots, taken := make([]fleet.Slot, v.LengthInt()), map[fleet.NodeID]int{}
+		for i, entry := range v.AsValueSlice() {
+			if entry.IsNull() {
+				at.Must("have no null entry. For a slot with no node, write []")
+				return nil
+			}
+			slots[i].Nodes = slices.Compact(l.nodes.NamesType.Decode(entry, at))
+			var names []string
+			for _, id := range slots[i].Nodes {
+				if earlier, isTaken := taken[id]; isTaken {
+					at.Must("name each node once, but %s is in entries %d and %d", l.inventory.Nodes[id].Name, earlier+1, i+1)
+					return nil
+				}
+				taken[id], names = i, append(names, l.inventory.Nodes[id].Name)
+			}
+			slots[i].Name = fleet.FoldHosts(names)
+		}
+		return slots
+	})
+}
+
+// ownRise is what a watt in a rack adds to its own inlet: a fifth of its exhaust
+// comes back, in a cubic metre of air a second, which carries 1,200 W for each kelvin.
+const ownRise = 0.2 / 1200
+
+func nodesByRack(l *loader) map[string][]fleet.NodeID {
+	racks := map[string][]fleet.NodeID{}
+	for id := range l.inventory.Nodes {
+		if rack := l.inventory.Nodes[id].Rack; rack != "" {
+			racks[rack] = append(racks[rack], fleet.NodeID(id))
+		}
+	}
+	return racks
+}
+
+func rackRowsType(l *loader) *decode.Type[[][]string] {
+	return decode.NewType(func(v cty.Value, at *decode.Evaluation) [][]string {
+		rows, ok := decode.AsList(v, func(row cty.Value) ([]string, bool) { return decode.AsList(row, decode.AsText) })
+		if !ok || len(rows) == 0 {
+			at.Must(`be a list of rows, each a list of racks from end to end, such as [["a1", "a2"], ["b1", "b2"]]`)
+			return nil
+		}
+		racks, listed := nodesByRack(l), map[string]bool{}
+		for _, rack := range slices.Concat(rows...) {
+			if listed[rack] {
+				at.Must("list each rack once, but has %.60q twice", rack)
+				return nil
+			}
+			if racks[rack] == nil && !l.inventory.Incomplete {
+				at.Errorf("Unknown rack", "No node has the rack %.60q. %s", rack, diag.Hint(rack, maps.Keys(racks), "Leave it out."))
+				return nil
+			}
+			listed[rack] = true
+		}
+		for _, rack := range slices.SortedFunc(maps.Keys(racks), fleet.CompareNames) {
+			if !listed[rack] {
+				at.Must("list every rack, but lacks %.60q", rack)
+				return nil
+			}
+		}
+		return rows
+	})
+}
+
+// slotsOfRacks makes a rough matrix, with one slot for each rack. A rack's heat halves with each
+// step along its row, and reaches no other row. Twice as much comes round the ends of a row.
+func slotsOfRacks(l *loader, block *syntax.Block, rows [][]string) []fleet.Slot {
+	racks := nodesByRack(l)
+	if len(racks) > fleet.MaxSlots {
+		l.Report.Errorf(block.Pos, "Too many racks", "The nodes are in %d racks, and the limit is %d. Set a plain pue.", len(racks), fleet.MaxSlots)
+		return nil
+	}
+	if l.inventory.Incomplete {
+		return nil // The rows may name racks of nodes that an error has hidden.
+	}
+	if rows == nil {
+		rows = [][]string{slices.SortedFunc(maps.Keys(racks), fleet.CompareNames)}
+	}
+	var slots []fleet.Slot
+	for _, row := range rows {
+		first := len(slots)
+		for i, rack := range row {
+			slot, own := fleet.Slot{Name: rack, Nodes: racks[rack], Rise: make([]float64, len(racks))}, ownRise
+			if i == 0 || i == len(row)-1 {
+				own *= 2
+			}
+			for j := range row {
+				slot.Rise[first+j] = math.Ldexp(own, -max(i-j, j-i))
+			}
+			slots = append(slots, slot)
+		}
+	}
+	return slots
+}
