@@ -38,6 +38,9 @@ func (d *Decoder) Check(block *syntax.Block, s Schema, owner string) Body {
 		case slices.Contains(s.Blocks, a.Name):
 			d.Report.Errorf(a.Pos, "Block expected", "%s is a block. Write it with no equals sign.", a.Name)
 			body.intended = append(body.intended, a.Name)
+		case diag.TerraformAttributes[a.Name] != "":
+			d.Report.Errorf(a.Pos, "Unknown attribute", "%s has no attribute %q. %s %s", owner, a.Name, diag.TerraformAttributes[a.Name], diag.TerraformGuide)
+			body.intended = append(body.intended, "")
 		default:
 			body.intended = append(body.intended, d.ReportUnknown(a.Pos, owner, "attribute", a.Name, s.Attributes))
 		}
@@ -49,6 +52,8 @@ func (d *Decoder) Check(block *syntax.Block, s Schema, owner string) Body {
 		case slices.Contains(s.Attributes, b.Type):
 			d.Report.Errorf(b.Pos, "Attribute expected", "%s is an attribute. Write %s = followed by its value.", b.Type, b.Type)
 			body.intended = append(body.intended, b.Type)
+		case diag.TerraformBlocks[b.Type] != "":
+			d.Report.Errorf(b.Pos, "Unknown block", "%s has no block %q. %s %s", owner, b.Type, diag.TerraformBlocks[b.Type], diag.TerraformGuide)
 		default:
 			// Decoding a misspelt block under the suggested type avoids errors about the names that it declares.
 			closest := d.ReportUnknown(b.Pos, owner, "block", b.Type, s.Blocks)

@@ -195,6 +195,8 @@ func (c *compiler) reference(e *hclsyntax.ScopeTraversalExpr) (hclsyntax.Express
 		name = stepName(e.Traversal[1])
 	}
 	switch {
+	case name != "" && diag.TerraformReferences[root] != "":
+		c.errorf(e.Range(), "Unknown name", "There is no %s to refer to. %s %s", root, diag.TerraformReferences[root], diag.TerraformGuide)
 	case root != "var" && root != "local" && root != "each":
 		// The word is not quoted: it may be a password that lacks its quotes.
 		c.errorf(e.Range(), "Unknown name", "A bare word is not a value. %s",

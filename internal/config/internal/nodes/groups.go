@@ -5,6 +5,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/decode"
+	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
@@ -57,7 +58,7 @@ type member struct {
 
 func (s *groupSet) declareGroup(block *syntax.Block) {
 	if block.Type == "node" && block.Attribute("for_each") != nil {
-		s.Report.Errorf(block.Pos, "for_each in a node block", `A node block takes its names from its label. Write nodes "LABEL" to use for_each.`)
+		s.Report.Errorf(block.Pos, "for_each in a node block", `A node block takes its names from its label. Write nodes "LABEL" to use for_each. %s`, diag.TerraformGuide)
 		block.Type = "nodes"
 	}
 	schema := nodeSchema
