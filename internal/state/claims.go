@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-// Claim says that a process may be about to send a command to some devices. It is made just before, and given
-// up just after. Only a store whose lock can be lost has any. Its JSON form is part of the stored format.
+// Claim says that a process may be about to send a command to some devices. It is stored just before the command and
+// removed just after. Only etcd, where the lock can be lost, has claims. Its JSON form is part of the stored format.
 type Claim struct {
-	// Sender is a random name of the process, and By what a person knows it as.
+	// Sender is a random name of the process. By describes the process to a person.
 	Sender string `json:"sender"`
 	By     string `json:"by"`
 	// Epoch is the ledger's when the claim was made.
 	Epoch int `json:"epoch"`
-	// Action is a step's. For that of a VM, Nodes has its hosts.
+	// Action is the step's action. For a step of a VM, Nodes has the VM's hosts.
 	Action string    `json:"action"`
 	VM     string    `json:"vm,omitzero"`
 	Nodes  []string  `json:"nodes"`

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 )
 
 // opener opens one more Store on the same state each time that it is called.
@@ -278,7 +279,7 @@ func aReadNeverMixesTwoJournals(t *testing.T, open opener) {
 	must(t, s.Import(t.Context(), first.export(), ImportOptions{}))
 	read := 0
 	for entry, err := range s.Entries(t.Context(), JournalQuery{}) {
-		if errors.Is(err, errJournalReplaced) {
+		if errors.Is(err, etcdlog.ErrJournalReplaced) {
 			return
 		}
 		must(t, err)

@@ -9,14 +9,10 @@ import (
 )
 
 func decodeStored[T Ledger | Record](what string, text []byte, into *T) error {
-	if err := decodeStrictly(text, into); err != nil {
+	if err := strictDecoder(text).Decode(into); err != nil {
 		return fmt.Errorf("%s is from another version (%w): %s", what, err, useNewer)
 	}
 	return nil
-}
-
-func decodeStrictly[T Ledger | Record | exportDocument](text []byte, into *T) error {
-	return strictDecoder(text).Decode(into)
 }
 
 func strictDecoder(text []byte) *json.Decoder {
@@ -25,7 +21,7 @@ func strictDecoder(text []byte) *json.Decoder {
 	return decoder
 }
 
-// unknownField returns the quoted name of the field that decodeStrictly refused.
+// unknownField returns the quoted name of the field that a strictDecoder refused.
 func unknownField(err error) (string, bool) {
 	return strings.CutPrefix(err.Error(), "json: unknown field ")
 }
@@ -36,7 +32,16 @@ func newerFormat(version int) error {
 	return fmt.Errorf("it has format %d, and this napctl reads up to %d: %s", version, currentFormat, useNewer)
 }
 
-func is[E error](err error) bool {
+func isErrorType[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
+}
+
+// recordText is empty for the zero record, which has no row.
+func recordText(record Record) (string, error) {
+	text, err := json.Marshal(record)
+	if string(text) == "{}" {
+		return "", nil
+	}
+	return string(text), err
 }

@@ -1,8 +1,6 @@
-// Package state keeps what must outlive a process: the [Ledger] of leases, holds
-// and all else that is about the whole site, a [Record] for each node, the
-// journal, the providers' notes and the run lock.
+// Package state keeps what must outlive a process: the [Ledger] of leases, holds and other facts about the whole site,
+// a [Record] for each node, the journal, the providers' notes and the run lock.
 //
-// A Store is one SQLite file or, for several machines, keys in etcd. The run lock
-// is apart from it, so that reading and adopting go on while a long apply runs.
-// No secret is ever given to a Store.
+// A Store is one SQLite file or, for several machines, keys in etcd. The run lock is separate from the data, so that
+// other commands can read and adopt while a long apply runs. No secret is ever given to a Store.
 package state

@@ -10,33 +10,24 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/ha/etcdconn"
 	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 )
 
-// Etcd says where a state is in etcd, and how to log in.
-type Etcd struct {
-	// Endpoints are URLs, all of http or all of https.
-	Endpoints []string
-	// The state's keys are under Prefix + "/state/". The default is "/napctl".
-	Prefix, Username string
-	Password         fleet.Secret
-	// A relative path starts at the working directory.
-	CAFile, CertFile, KeyFile string
-	// TTL is how long the run lock outlives its holder, and how long a call waits for etcd. The default is 5 s.
-	TTL time.Duration
-}
+// Etcd says where a state is in etcd, and how to log in. The keys are under Prefix + "/state/", where Prefix defaults
+// to "/napctl". TTL is how long the run lock outlives its holder, and how long a call waits for etcd. Relative paths
+// start at the working directory.
+type Etcd = etcdconn.Options
 
-// ErrLockLost refuses a write between Lock and unlock, once the lock has run
-// out. Only a lock in etcd can, when its holder is paused or cut off.
+// ErrLockLost refuses a write between Lock and unlock, once the lock has expired. That happens only in etcd, when the
+// holder is paused or cut off.
 var ErrLockLost = etcdlog.ErrLockLost
 
-// etcdState is the backend for several machines.
-type etcdState struct {
+// etcdBackend is the backend for several machines.
+type etcdBackend struct {
 	log    *etcdlog.Log
 	prefix string
-	// What was last decoded, which is touched only within a transaction of the log.
+	// These cache what was last decoded. They are used only within a transaction of the log.
 	ledgerVersion string
 	lastLedger    *Ledger
 	lastRecords   map[string]*decodedRecord
@@ -44,7 +35,7 @@ type etcdState struct {
 	pastPowers atomic.Pointer[pastPowers]
 }
 
-// OpenEtcd opens the store in etcd, and creates it if need be. dir is local, and holds only this user's key for fingerprints.
+// OpenEtcd opens the store in etcd, and creates it if it is missing. dir holds local files, such as the key for fingerprints.
 func OpenEtcd(ctx context.Context, dir string, where Etcd) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -61,51 +52,56 @@ func OpenEtcd(ctx context.Context, dir string, where Etcd) (*Store, error) {
 		}
 		return putLedger(tx, newLedger())
 	}); err != nil {
-		return nil, errors.Join(e.failure(err), e.close())
+		return nil, errors.Join(e.explain(err), e.close())
 	}
 	_ = os.MkdirAll(dir, 0o770) // A user who takes no fingerprint needs no directory.
 	return newStore(dir, e), nil
 }
 
-// ExistsInEtcd reports whether there is a store, sound or not, and creates nothing.
+// ExistsInEtcd reports whether there is a store, even a damaged one, and creates nothing.
 func ExistsInEtcd(ctx context.Context, where Etcd) (bool, error) {
 	e, err := dialEtcd(ctx, where)
 	if err != nil {
 		return false, err
 	}
 	exists, err := e.log.Exists(ctx)
-	return exists, errors.Join(e.failure(err), e.close())
+	return exists, errors.Join(e.explain(err), e.close())
 }
 
-func dialEtcd(ctx context.Context, where Etcd) (e *etcdState, err error) {
+func dialEtcd(ctx context.Context, where Etcd) (e *etcdBackend, err error) {
 	where.Prefix = cmp.Or(where.Prefix, "/napctl")
-	e = &etcdState{prefix: where.Prefix, lastRecords: map[string]*decodedRecord{}}
-	e.log, err = etcdlog.Dial(ctx, etcdconn.Options(where), currentFormat, ledgerTable, nodesTable, notesTable)
-	return e, e.failure(err)
+	e = &etcdBackend{prefix: where.Prefix, lastRecords: map[string]*decodedRecord{}}
+	e.log, err = etcdlog.Dial(ctx, where, currentFormat, ledgerTable, nodesTable, notesTable)
+	return e, e.explain(err)
 }
 
-func (e *etcdState) close() error { return e.log.Close() }
+func (e *etcdBackend) close() error { return e.log.Close() }
 
-func (e *etcdState) lock(ctx context.Context, holder string, patience time.Duration) (func() error, error) {
-	unlock, err := e.log.Lock(ctx, holder, patience)
+func (e *etcdBackend) lock(ctx context.Context, holder string, timeout time.Duration) (func() error, error) {
+	unlock, err := e.log.Lock(ctx, holder, timeout)
 	if other, locked := errors.AsType[etcdlog.LockedBy](err); locked {
 		return nil, &LockedError{Holder: string(other)}
 	}
 	if err != nil {
-		return nil, e.failure(err)
+		return nil, e.explain(err)
 	}
-	return func() error { return e.failure(unlock()) }, nil
+	return func() error { return e.explain(unlock()) }, nil
 }
 
-func (e *etcdState) failure(err error) error {
+func (e *etcdBackend) explain(err error) error {
 	if err == nil {
 		return nil
 	}
 	if format, newer := errors.AsType[etcdlog.NewerFormat](err); newer {
 		err = newerFormat(int(format))
-	} else if is[etcdlog.Damage](err) {
+	} else if isErrorType[etcdlog.CorruptionError](err) {
 		err = fmt.Errorf("it is damaged: %w. Choose a new prefix, then restore an export with `napctl state import`, "+
 			"or else place the holds and leases again and adopt the nodes again", err)
 	}
 	return fmt.Errorf("state %s: %w", e.prefix, err)
+}
+
+func (e *etcdBackend) home(ctx context.Context) (Home, error) {
+	cluster, err := e.log.ClusterID(ctx)
+	return Home{Place: fmt.Sprintf("%s in the etcd cluster %x", e.prefix, cluster)}, err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 )
 
-// storedEntry leaves the time to the log.
+// storedEntry is an Entry without its time, which etcdlog stores itself.
 type storedEntry struct {
 	Entry
 	Time struct{} `json:"time,omitzero"`
@@ -40,18 +40,18 @@ func encoded(entries iter.Seq2[Entry, error]) iter.Seq2[etcdlog.Entry, error] {
 	}
 }
 
-// decoding makes a visitor of the log's entries.
+// decoding adapts visit so that it takes the entries of etcdlog.
 func decoding(visit func(Entry) error) func(etcdlog.Entry) error {
 	return func(line etcdlog.Entry) error {
 		entry := Entry{Time: time.Unix(0, line.Time).UTC()}
 		if json.Unmarshal([]byte(line.Text), &entry) != nil {
-			return etcdlog.Damage("an entry of the journal cannot be read")
+			return etcdlog.CorruptionError("an entry of the journal cannot be read")
 		}
 		return visit(entry)
 	}
 }
 
-func (e *etcdState) journal(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
+func (e *etcdBackend) journal(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
 	return sequence(func(visit func(Entry) error) error {
 		journal, err := e.log.Journal(ctx)
 		if err != nil {
@@ -84,18 +84,18 @@ func (q JournalQuery) shown(entry Entry) Entry {
 	return entry
 }
 
-// pastPowers is each node's last power before a time. Finding that takes all of
-// the past, which the dashboard's polls must not read again and again.
+// pastPowers caches each node's last power before a time. Finding that means reading the whole journal before that
+// time, which is too slow for each poll of the dashboard.
 type pastPowers struct {
 	before  time.Time
-	mark    etcdlog.Mark
+	mark    etcdlog.Cursor
 	entries []Entry
 }
 
-// pastPowersReach bounds how much is read on top of what is asked for.
+// pastPowersReach is how much older than a query's start the cache may be and still be used.
 const pastPowersReach = 24 * time.Hour
 
-func (e *etcdState) eachWithPower(ctx context.Context, journal etcdlog.Journal, query JournalQuery, visit func(Entry) error) error {
+func (e *etcdBackend) eachWithPower(ctx context.Context, journal etcdlog.Journal, query JournalQuery, visit func(Entry) error) error {
 	past := e.pastPowers.Load()
 	if past == nil || query.Since.Before(past.before) || query.Since.Sub(past.before) > pastPowersReach {
 		past = &pastPowers{before: query.Since}
@@ -123,7 +123,7 @@ func (e *etcdState) eachWithPower(ctx context.Context, journal etcdlog.Journal, 
 	if err := journal.Each(ctx, since, max(nanoseconds(query.Since), query.until()), decoding(add)); err != nil {
 		return err
 	}
-	e.pastPowers.Store(&pastPowers{past.before, journal.Mark(), forPast.entries()})
+	e.pastPowers.Store(&pastPowers{past.before, journal.End(), forPast.entries()})
 	for _, entry := range forQuery.entries() {
 		within.add(query.shown(entry))
 	}
@@ -165,7 +165,7 @@ func (p *lastPowers) entries() (entries []Entry) {
 	return entries
 }
 
-// timeline sorts entries by time. Entries that differ only in their time share the rest, so that most take 16 bytes.
+// timeline sorts entries by time. Entries that differ only in time share their other fields, so most take 16 bytes.
 type timeline struct {
 	points []timePoint
 	shared map[Entry]*Entry
@@ -199,7 +199,7 @@ func (t *timeline) each(visit func(Entry) error) error {
 	return nil
 }
 
-func (e *etcdState) prune(ctx context.Context, before time.Time) error {
+func (e *etcdBackend) prune(ctx context.Context, before time.Time) error {
 	return e.log.Prune(ctx, nanoseconds(before), func(lines []etcdlog.Entry) ([]bool, error) {
 		last := newLastPowers(before)
 		add := decoding(func(entry Entry) error {

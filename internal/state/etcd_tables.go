@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"math"
 	"strconv"
 
 	"github.com/napctl/napctl/internal/state/internal/etcdlog"
@@ -11,26 +12,26 @@ import (
 
 const ledgerTable, nodesTable, notesTable = "ledger", "nodes", "notes"
 
-// viewTable is for a read of one table.
-func (e *etcdState) viewTable(ctx context.Context, name string, read func(*etcdlog.Table) error) error {
-	return e.log.View(ctx, func(tx *etcdlog.Tx) error {
+// onTable turns a function of one table into a function of a transaction.
+func onTable(name string, do func(*etcdlog.Table) error) func(*etcdlog.Tx) error {
+	return func(tx *etcdlog.Tx) error {
 		table, err := tx.Table(name)
 		if err != nil {
 			return err
 		}
-		return read(table)
-	})
+		return do(table)
+	}
 }
 
-func (e *etcdState) ledger(ctx context.Context) (ledger *Ledger, err error) {
-	err = e.viewTable(ctx, ledgerTable, func(table *etcdlog.Table) (err error) {
+func (e *etcdBackend) ledger(ctx context.Context) (ledger *Ledger, err error) {
+	err = e.log.View(ctx, onTable(ledgerTable, func(table *etcdlog.Table) (err error) {
 		if e.lastLedger == nil || e.ledgerVersion != table.Version() {
 			e.ledgerVersion = table.Version()
 			e.lastLedger, err = ledgerIn(table)
 		}
 		ledger = e.lastLedger
 		return err
-	})
+	}))
 	return ledger, err
 }
 
@@ -40,7 +41,7 @@ func ledgerIn(table *etcdlog.Table) (*Ledger, error) {
 		return nil, err
 	}
 	if len(text) == 0 {
-		return nil, etcdlog.Damage("the ledger is missing")
+		return nil, etcdlog.CorruptionError("the ledger is missing")
 	}
 	var ledger Ledger
 	if err := decodeStored("the ledger", text, &ledger); err != nil {
@@ -67,7 +68,7 @@ func putLedger(tx *etcdlog.Tx, ledger *Ledger) error {
 	return err
 }
 
-func (e *etcdState) amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
+func (e *etcdBackend) amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
 	return e.log.Update(ctx, func(tx *etcdlog.Tx) error {
 		ledger, err := getLedger(tx)
 		if err != nil {
@@ -84,7 +85,7 @@ func (e *etcdState) amend(ctx context.Context, edit func(*Ledger) ([]Change, err
 	})
 }
 
-func (e *etcdState) commit(ctx context.Context, changes []Change) error {
+func (e *etcdBackend) commit(ctx context.Context, changes []Change) error {
 	return e.log.Update(ctx, func(tx *etcdlog.Tx) error { return putChanges(tx, changes) })
 }
 
@@ -111,15 +112,6 @@ func putChanges(tx *etcdlog.Tx, changes []Change) error {
 	return nil
 }
 
-// recordText is empty for the zero record, which has no row.
-func recordText(record Record) (string, error) {
-	text, err := json.Marshal(record)
-	if string(text) == "{}" {
-		return "", nil
-	}
-	return string(text), err
-}
-
 func recordFrom(node, text string) (record Record, err error) {
 	if text != "" {
 		err = decodeStored("the record of "+strconv.Quote(node), []byte(text), &record)
@@ -127,11 +119,11 @@ func recordFrom(node, text string) (record Record, err error) {
 	return record, err
 }
 
-func (e *etcdState) record(ctx context.Context, node string) (record Record, err error) {
-	err = e.viewTable(ctx, nodesTable, func(table *etcdlog.Table) (err error) {
+func (e *etcdBackend) record(ctx context.Context, node string) (record Record, err error) {
+	err = e.log.View(ctx, onTable(nodesTable, func(table *etcdlog.Table) (err error) {
 		record, err = recordFrom(node, table.Get(node))
 		return err
-	})
+	}))
 	return record, err
 }
 
@@ -140,7 +132,7 @@ type decodedRecord struct {
 	record Record
 }
 
-func (e *etcdState) snapshot(ctx context.Context) (snapshot Snapshot, err error) {
+func (e *etcdBackend) snapshot(ctx context.Context) (snapshot Snapshot, err error) {
 	err = e.log.View(ctx, func(tx *etcdlog.Tx) (err error) {
 		snapshot, err = e.getSnapshot(tx)
 		return err
@@ -149,7 +141,7 @@ func (e *etcdState) snapshot(ctx context.Context) (snapshot Snapshot, err error)
 }
 
 // getSnapshot decodes only the records that have changed.
-func (e *etcdState) getSnapshot(tx *etcdlog.Tx) (Snapshot, error) {
+func (e *etcdBackend) getSnapshot(tx *etcdlog.Tx) (Snapshot, error) {
 	ledger, err := getLedger(tx)
 	if err != nil {
 		return Snapshot{}, err
@@ -176,39 +168,83 @@ func (e *etcdState) getSnapshot(tx *etcdlog.Tx) (Snapshot, error) {
 	return Snapshot{Ledger: ledger, Nodes: records}, nil
 }
 
-func (e *etcdState) notes(ctx context.Context, keys []string) ([]string, error) {
+func (e *etcdBackend) notes(ctx context.Context, keys []string) ([]string, error) {
 	texts := make([]string, len(keys))
-	return texts, e.viewTable(ctx, notesTable, func(table *etcdlog.Table) error {
+	return texts, e.log.View(ctx, onTable(notesTable, func(table *etcdlog.Table) error {
 		for i, key := range keys {
 			texts[i] = table.Get(key)
 		}
 		return nil
-	})
+	}))
 }
 
-func (e *etcdState) setNotes(ctx context.Context, texts map[string]string) error {
-	return e.log.Update(ctx, func(tx *etcdlog.Tx) error {
-		table, err := tx.Table(notesTable)
-		if err != nil {
-			return err
-		}
+func (e *etcdBackend) setNotes(ctx context.Context, texts map[string]string) error {
+	return e.log.Update(ctx, onTable(notesTable, func(table *etcdlog.Table) error {
 		for key, text := range texts {
 			table.Set(key, text)
 		}
 		return nil
-	})
+	}))
 }
 
-func (e *etcdState) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
-	return e.log.Update(ctx, func(tx *etcdlog.Tx) error {
-		table, err := tx.Table(notesTable)
-		if err != nil {
-			return err
-		}
+func (e *etcdBackend) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
+	return e.log.Update(ctx, onTable(notesTable, func(table *etcdlog.Table) error {
 		text, err := edit(table.Get(key))
 		if err == nil {
 			table.Set(key, text)
 		}
 		return err
+	}))
+}
+
+func (e *etcdBackend) export(ctx context.Context, options ExportOptions) (whole Export, err error) {
+	err = e.log.View(ctx, func(tx *etcdlog.Tx) (err error) {
+		if whole.Snapshot, err = e.getSnapshot(tx); err != nil {
+			return err
+		}
+		notes, err := tx.Table(notesTable)
+		if err != nil {
+			return err
+		}
+		whole.Notes = maps.Collect(notes.All())
+		if journal := tx.Journal(); !options.WithoutJournal {
+			whole.Journal = sequence(func(visit func(Entry) error) error {
+				return journal.Each(ctx, math.MinInt64, math.MaxInt64, decoding(visit))
+			})
+		}
+		return nil
+	})
+	return whole, err
+}
+
+func (e *etcdBackend) restore(ctx context.Context, export *Export, replace bool) (err error) {
+	records := make(map[string]string, len(export.Nodes))
+	for node, record := range export.Nodes {
+		if records[node], err = recordText(record); err != nil {
+			return err
+		}
+	}
+	return e.log.Update(ctx, func(tx *etcdlog.Tx) error {
+		old, err := e.getSnapshot(tx)
+		if err != nil {
+			return err
+		}
+		if !replace && old.inUse() {
+			return ErrNotEmpty
+		}
+		for name, rows := range map[string]map[string]string{nodesTable: records, notesTable: export.Notes} {
+			table, err := tx.Table(name)
+			if err != nil {
+				return err
+			}
+			table.Replace(rows)
+		}
+		if export.replacesJournal(old.Ledger) {
+			tx.ClearJournal()
+		}
+		if export.Journal != nil {
+			tx.Append(encoded(export.Journal))
+		}
+		return putLedger(tx, restoredLedger(*export.Ledger, old.Ledger))
 	})
 }

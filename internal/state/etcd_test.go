@@ -32,7 +32,7 @@ func newPlace(t testing.TB, cluster *peer.Etcd) *place {
 	t.Helper()
 	p := &place{Etcd: Etcd{Endpoints: cluster.Endpoints, Prefix: "/" + rand.Text(), TTL: time.Minute}, t: t}
 	var err error
-	p.client, err = etcdconn.Dial(t.Context(), ".", etcdconn.Options(p.Etcd))
+	p.client, err = etcdconn.Dial(t.Context(), ".", p.Etcd)
 	must(t, err)
 	t.Cleanup(func() { p.client.Close() })
 	return p

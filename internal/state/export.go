@@ -41,19 +41,19 @@ type exportDocument struct {
 func (s *Store) Export(ctx context.Context, w io.Writer, options ExportOptions) error {
 	e, err := s.backend.export(ctx, options)
 	if err != nil {
-		return s.failure(err)
+		return s.explain(err)
 	}
 	text, err := json.MarshalIndent(exportDocument{FormatVersion: currentFormat, Kind: exportKind, Export: e}, "", "  ")
 	if err != nil {
 		return err
 	}
 	if len(text)+len(emptyJournal) > maxExportPart {
-		return s.failure(fmt.Errorf("no import would take its export: %w", tooLarge(outsideJournal, maxExportPart)))
+		return s.explain(fmt.Errorf("no import would take its export: %w", tooLarge(outsideJournal, maxExportPart)))
 	}
 	out := bufio.NewWriterSize(w, bufferBytes) // It keeps its first error for Flush.
 	_, _ = out.Write(bytes.TrimSuffix(text, []byte("\n}")))
 	if e.Journal != nil {
-		if err := writeJournalField(out, s.withFailures(e.Journal)); err != nil {
+		if err := writeJournalField(out, s.explainAll(e.Journal)); err != nil {
 			return err
 		}
 	}

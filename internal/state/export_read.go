@@ -12,13 +12,13 @@ import (
 	"time"
 )
 
-// placedError is an error at a known byte of the text.
-type placedError struct {
+// offsetError is an error at a known byte of the text.
+type offsetError struct {
 	error
 	offset int64
 }
 
-func (e *placedError) Unwrap() error { return e.error }
+func (e *offsetError) Unwrap() error { return e.error }
 
 const exportRemedy = "`napctl state export` writes one"
 
@@ -34,22 +34,22 @@ func parseExport(text []byte) (*exportDocument, error) {
 		return nil, err
 	}
 	var document exportDocument
-	if err := decodeStrictly(text, &document); err != nil {
+	if err := strictDecoder(text).Decode(&document); err != nil {
 		return nil, explainJSON(text, err)
 	}
-	flaw, flawOffset := document.firstFlaw(), int64(-1)
+	invalid, invalidAt := document.validate(), int64(-1)
 	err := walkJSON(json.NewDecoder(bytes.NewReader(text)), "", func(path string, offset int64) {
-		if flaw != nil && path == flaw.path {
-			flawOffset = offset
+		if invalid != nil && path == invalid.path {
+			invalidAt = offset
 		}
 	})
 	switch {
 	case err != nil:
 		return nil, err
-	case flawOffset >= 0:
-		return nil, &placedError{flaw, flawOffset}
-	case flaw != nil:
-		return nil, flaw
+	case invalidAt >= 0:
+		return nil, &offsetError{invalid, invalidAt}
+	case invalid != nil:
+		return nil, invalid
 	default:
 		return &document, nil
 	}
@@ -65,7 +65,7 @@ func parseListedEntry(text []byte) (entry Entry, _ error) {
 	case len(after) == 0:
 		return Entry{}, explainJSON(text, io.ErrUnexpectedEOF)
 	case after[0] != ',' && after[0] != ']':
-		return Entry{}, &placedError{fmt.Errorf("this is not valid JSON: invalid character %q after array element", after[0]), int64(len(text) - len(after))}
+		return Entry{}, &offsetError{fmt.Errorf("this is not valid JSON: invalid character %q after array element", after[0]), int64(len(text) - len(after))}
 	default:
 		return entry, nil
 	}
@@ -92,8 +92,8 @@ func checkExportBeginning(text []byte) error {
 	}
 }
 
-// checkExportHeader goes first, so that another kind of file is not blamed for its fields.
-// header has the values for fields that the text lacks.
+// checkExportHeader runs first, so that another kind of file gets a clearer error than one about its fields. header has
+// the values for fields that the text lacks.
 func checkExportHeader(text []byte, header exportHeader) error {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return errEmpty
@@ -102,11 +102,11 @@ func checkExportHeader(text []byte, header exportHeader) error {
 		return errors.New("this is a database, not a state export: " + exportRemedy)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&header); err != nil && !is[*json.UnmarshalTypeError](err) {
+	if err := decoder.Decode(&header); err != nil && !isErrorType[*json.UnmarshalTypeError](err) {
 		return explainJSON(text, err)
 	}
 	if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) > 0 {
-		return &placedError{errors.New("more text follows the end of the JSON"), int64(bytes.LastIndex(text, rest))}
+		return &offsetError{errors.New("more text follows the end of the JSON"), int64(bytes.LastIndex(text, rest))}
 	}
 	version, err := strconv.Atoi(string(header.FormatVersion))
 	switch {
@@ -125,36 +125,35 @@ func checkExportHeader(text []byte, header exportHeader) error {
 
 func explainJSON(text []byte, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return &placedError{errCutShort, int64(len(bytes.TrimRight(text, "\r\n")))}
+		return &offsetError{errCutShort, int64(len(bytes.TrimRight(text, "\r\n")))}
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return &placedError{fmt.Errorf("this is not valid JSON: %w", err), max(syntax.Offset-1, 0)}
+		return &offsetError{fmt.Errorf("this is not valid JSON: %w", err), max(syntax.Offset-1, 0)}
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		// Only an entry of the journal is decoded outside of a field.
 		field := cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "journal")
-		return &placedError{fmt.Errorf("%q cannot be a JSON %s", field, mismatch.Value), mismatch.Offset}
+		return &offsetError{fmt.Errorf("%q cannot be a JSON %s", field, mismatch.Value), mismatch.Offset}
 	}
 	if parse, ok := errors.AsType[*time.ParseError](err); ok {
-		return placeAt(text, strconv.Quote(parse.Value), fmt.Errorf("%q is not a time such as 2026-01-31T18:00:00Z", parse.Value))
+		return errorAt(text, strconv.Quote(parse.Value), fmt.Errorf("%q is not a time such as 2026-01-31T18:00:00Z", parse.Value))
 	}
 	if field, ok := unknownField(err); ok {
-		return placeAt(text, field, fmt.Errorf("the field %s is unknown: correct it, or use the napctl that wrote it", field))
+		return errorAt(text, field, fmt.Errorf("the field %s is unknown: correct it, or use the napctl that wrote it", field))
 	}
 	return err
 }
 
-// placeAt places err where culprit is, if there is only one such place.
-func placeAt(text []byte, culprit string, err error) error {
+// errorAt gives err the offset of culprit, if that occurs exactly once in text.
+func errorAt(text []byte, culprit string, err error) error {
 	if bytes.Count(text, []byte(culprit)) != 1 {
 		return err
 	}
-	return &placedError{err, int64(bytes.Index(text, []byte(culprit)))}
+	return &offsetError{err, int64(bytes.Index(text, []byte(culprit)))}
 }
 
-// walkJSON visits each value, with a path such as "ledger.holds[0]". It refuses
-// a repeated key, of which encoding/json would keep only the last: a bad merge
-// could lose a list of holds so.
+// walkJSON visits each value, with a path such as "ledger.holds[0]". It refuses a repeated key, of which encoding/json
+// would keep only the last. Otherwise a bad merge could lose a list of holds.
 func walkJSON(decoder *json.Decoder, path string, visit func(path string, offset int64)) error {
 	token, err := decoder.Token()
 	visit(path, decoder.InputOffset())
@@ -175,7 +174,7 @@ func walkJSON(decoder *json.Decoder, path string, visit func(path string, offset
 				key = strings.ToLower(inner) // To encoding/json, "Journal" is a second "journal".
 			}
 			if seen[key] {
-				return &placedError{fmt.Errorf("%s is given twice", inner), decoder.InputOffset()}
+				return &offsetError{fmt.Errorf("%s is given twice", inner), decoder.InputOffset()}
 			}
 			seen[key] = true
 		}

@@ -8,30 +8,30 @@ import (
 	"time"
 )
 
-// Failover is what an emergency needs in order to go on whatever becomes of the state.
+// Failover has the options with which an emergency shutdown continues when the state fails.
 type Failover struct {
 	// Patience is how long a call waits for the state.
 	Patience time.Duration
-	// Last is the ledger to go on from if none can be read.
+	// Last is the ledger to use if none can be read.
 	Last *Ledger
-	// Failed is told once why the state was given up on, and whether the local pause could be left.
+	// Failed is called once, with the state's error and with the error, if any, of pausing the site locally.
 	Failed func(cause, pausing error)
 }
 
-// WithFailover returns a store whose calls do not fail for the state's sake. Once one has, it pauses the site locally,
-// and keeps the rest in memory. Close then tries once more to write the journal. It takes over a store, or the error of
-// opening the one whose local directory is dir. It has no history, and neither exports nor imports.
+// WithFailover wraps a store so that its calls do not fail when the state does. After the first failure it pauses the
+// site locally, and keeps changes in memory. Close then tries once more to write them. If the store in dir could not be
+// opened, store is nil and unopened is the error. The result must not be used for history, export or import.
 func WithFailover(store *Store, unopened error, dir string, options Failover) *Store {
-	f := &failover{Failover: options, dir: dir, memory: Snapshot{Ledger: options.Last, Nodes: map[string]Record{}}, texts: map[string]string{}}
+	f := &failoverBackend{Failover: options, dir: dir, memory: Snapshot{Ledger: options.Last, Nodes: map[string]Record{}}, texts: map[string]string{}}
 	if store != nil {
 		f.backend, f.isReadable = store.backend, true
 	} else {
 		f.giveUp(unopened)
 	}
-	return assemble(dir, f)
+	return newBatchingStore(dir, f)
 }
 
-type failover struct {
+type failoverBackend struct {
 	// backend is nil if it could not be opened.
 	backend
 	Failover
@@ -44,15 +44,15 @@ type failover struct {
 	unwritten             []Change
 }
 
-func (f *failover) giveUp(cause error) {
+func (f *failoverBackend) giveUp(cause error) {
 	if !f.hasFailed {
 		f.hasFailed = true
 		f.Failed(cause, pauseLocally(f.dir))
 	}
 }
 
-// try makes a call of the state, unless that has been given up on, and reports whether it worked. The caller holds mu.
-func (f *failover) try(ctx context.Context, mayTry bool, call func(context.Context) error) bool {
+// try calls the backend if mayTry, and reports whether the call worked. The caller holds mu.
+func (f *failoverBackend) try(ctx context.Context, mayTry bool, call func(context.Context) error) bool {
 	if !mayTry {
 		return false
 	}
@@ -60,32 +60,33 @@ func (f *failover) try(ctx context.Context, mayTry bool, call func(context.Conte
 	defer cancel()
 	err := call(ctx)
 	if err != nil {
-		f.giveUp(f.backend.failure(err))
+		f.giveUp(f.backend.explain(err))
 	}
 	return err == nil
 }
 
-// read is try for what only this run writes, which can still be read from a state that takes no writes.
-func (f *failover) read(ctx context.Context, call func(context.Context) error) bool {
+// read is try for data that only this run writes. That can still be read from a state that refuses writes.
+func (f *failoverBackend) read(ctx context.Context, call func(context.Context) error) {
 	f.isReadable = f.try(ctx, f.isReadable, call)
-	return f.isReadable
 }
 
-func (f *failover) ledger(ctx context.Context) (*Ledger, error) {
+func (f *failoverBackend) ledger(ctx context.Context) (*Ledger, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var ledger *Ledger
-	if f.try(ctx, !f.hasFailed, func(ctx context.Context) (err error) { ledger, err = f.backend.ledger(ctx); return err }) {
+	ok := f.try(ctx, !f.hasFailed, func(ctx context.Context) (err error) { ledger, err = f.backend.ledger(ctx); return err })
+	if ok {
 		f.memory.Ledger = ledger
 	}
 	return f.memory.Ledger, nil
 }
 
-func (f *failover) snapshot(ctx context.Context) (Snapshot, error) {
+func (f *failoverBackend) snapshot(ctx context.Context) (Snapshot, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var stored Snapshot
-	if f.read(ctx, func(ctx context.Context) (err error) { stored, err = f.backend.snapshot(ctx); return err }) {
+	f.read(ctx, func(ctx context.Context) (err error) { stored, err = f.backend.snapshot(ctx); return err })
+	if f.isReadable {
 		f.memory.Nodes = stored.Nodes
 		if !f.hasFailed {
 			f.memory.Ledger = stored.Ledger
@@ -100,56 +101,59 @@ func copyOf(ledger *Ledger) (copied *Ledger) {
 	return copied
 }
 
-func (f *failover) amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) (refusal error) {
+func (f *failoverBackend) amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) (editErr error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var ledger *Ledger
 	var changes []Change
-	if f.try(ctx, !f.hasFailed, func(ctx context.Context) error {
+	written := f.try(ctx, !f.hasFailed, func(ctx context.Context) error {
 		err := f.backend.amend(ctx, func(stored *Ledger) ([]Change, error) {
-			changes, refusal = edit(stored)
+			changes, editErr = edit(stored)
 			ledger = copyOf(stored)
-			return changes, refusal
+			return changes, editErr
 		})
-		if refusal != nil {
-			return nil //nolint:nilerr // A refusal is the caller's, and no failure of the state.
+		if editErr != nil {
+			return nil //nolint:nilerr // An error of edit is not a failure of the state.
 		}
 		return err
-	}) {
+	})
+	if written {
 		changes = nil
 	} else {
 		ledger = copyOf(f.memory.Ledger)
-		changes, refusal = edit(ledger)
+		changes, editErr = edit(ledger)
 	}
-	if refusal == nil {
+	if editErr == nil {
 		f.memory.Ledger, f.unwritten = ledger, append(f.unwritten, changes...)
 	}
-	return refusal
+	return editErr
 }
 
-func (f *failover) commit(ctx context.Context, changes []Change) error {
+func (f *failoverBackend) commit(ctx context.Context, changes []Change) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.try(ctx, !f.hasFailed, func(ctx context.Context) error { return f.backend.commit(ctx, changes) }) {
+	written := f.try(ctx, !f.hasFailed, func(ctx context.Context) error { return f.backend.commit(ctx, changes) })
+	if !written {
 		f.unwritten = append(f.unwritten, changes...)
 	}
 	return nil
 }
 
-func (f *failover) record(_ context.Context, node string) (Record, error) {
+func (f *failoverBackend) record(_ context.Context, node string) (Record, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.memory.Nodes[node], nil
 }
 
-func (f *failover) notes(ctx context.Context, keys []string) ([]string, error) {
+func (f *failoverBackend) notes(ctx context.Context, keys []string) ([]string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.readNotes(ctx, keys), nil
 }
 
-func (f *failover) readNotes(ctx context.Context, keys []string) (texts []string) {
-	if !f.read(ctx, func(ctx context.Context) (err error) { texts, err = f.backend.notes(ctx, keys); return err }) {
+func (f *failoverBackend) readNotes(ctx context.Context, keys []string) (texts []string) {
+	f.read(ctx, func(ctx context.Context) (err error) { texts, err = f.backend.notes(ctx, keys); return err })
+	if !f.isReadable {
 		texts = make([]string, len(keys))
 	}
 	for i, key := range keys {
@@ -160,20 +164,21 @@ func (f *failover) readNotes(ctx context.Context, keys []string) (texts []string
 	return texts
 }
 
-func (f *failover) setNotes(ctx context.Context, texts map[string]string) error {
+func (f *failoverBackend) setNotes(ctx context.Context, texts map[string]string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.writeNotes(ctx, texts)
 	return nil
 }
 
-func (f *failover) writeNotes(ctx context.Context, texts map[string]string) {
-	if !f.try(ctx, !f.hasFailed, func(ctx context.Context) error { return f.backend.setNotes(ctx, texts) }) {
+func (f *failoverBackend) writeNotes(ctx context.Context, texts map[string]string) {
+	written := f.try(ctx, !f.hasFailed, func(ctx context.Context) error { return f.backend.setNotes(ctx, texts) })
+	if !written {
 		maps.Copy(f.texts, texts)
 	}
 }
 
-func (f *failover) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
+func (f *failoverBackend) editNote(ctx context.Context, key string, edit func(string) (string, error)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	text, err := edit(f.readNotes(ctx, []string{key})[0])
@@ -183,38 +188,43 @@ func (f *failover) editNote(ctx context.Context, key string, edit func(string) (
 	return err
 }
 
-// lock goes on without the lock where that cannot be had for any reason but another holder.
-func (f *failover) lock(ctx context.Context, holder string, patience time.Duration) (func() error, error) {
+// lock continues without the lock after any failure, unless another run holds the lock.
+func (f *failoverBackend) lock(ctx context.Context, holder string, timeout time.Duration) (func() error, error) {
 	if f.backend != nil {
-		ctx, cancel := context.WithTimeout(ctx, patience+f.Patience)
+		ctx, cancel := context.WithTimeout(ctx, timeout+f.Patience)
 		defer cancel()
-		if unlock, err := f.backend.lock(ctx, holder, patience); err == nil || is[*LockedError](err) {
+		unlock, err := f.backend.lock(ctx, holder, timeout)
+		if err == nil || isErrorType[*LockedError](err) {
 			return unlock, err
 		}
 	}
 	return func() error { return nil }, nil
 }
 
-func (f *failover) home(ctx context.Context) (home Home, _ error) {
+func (f *failoverBackend) home(ctx context.Context) (home Home, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.read(ctx, func(ctx context.Context) (err error) { home, err = f.backend.home(ctx); return err }) {
+	f.read(ctx, func(ctx context.Context) (err error) { home, err = f.backend.home(ctx); return err })
+	if !f.isReadable {
 		home = f.memory.Ledger.Home
 	}
 	return home, nil
 }
 
-func (f *failover) failure(err error) error { return err }
+func (f *failoverBackend) explain(err error) error { return err }
 
-func (f *failover) close() error {
+func (f *failoverBackend) close() error {
 	if f.backend == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), f.Patience)
 	defer cancel()
-	// The user has been told that this may be lost.
-	if f.hasFailed && f.backend.amend(ctx, func(*Ledger) ([]Change, error) { return f.unwritten, nil }) == nil {
-		_ = f.backend.setNotes(ctx, f.texts)
+	// Errors are ignored here, since the user has been told that these changes may be lost.
+	if f.hasFailed {
+		err := f.backend.amend(ctx, func(*Ledger) ([]Change, error) { return f.unwritten, nil })
+		if err == nil {
+			_ = f.backend.setNotes(ctx, f.texts)
+		}
 	}
 	return f.backend.close()
 }

@@ -19,16 +19,15 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Fingerprint stands for the settings of a power block, so that a corrected
-// password can end a back-off at once. It is keyed by a file that only its user
-// can read, and so tells a reader of the store nothing of the secrets.
+// Fingerprint is a keyed hash of a power block's settings, so that a corrected password can end a back-off at once.
+// Only one user can read the key's file, so a fingerprint reveals nothing about the secrets to a reader of the store.
 type Fingerprint struct {
 	// Key tells apart the keys of different users.
 	Key    string `json:"key"`
 	Digest string `json:"digest"`
 }
 
-// Differs reports whether the settings are known to differ. Under two keys nothing is known.
+// Differs reports whether the settings are known to differ. Fingerprints with different keys cannot be compared.
 func (f Fingerprint) Differs(other Fingerprint) bool {
 	return f.Key == other.Key && f.Digest != other.Digest
 }
@@ -37,7 +36,7 @@ func (f Fingerprint) Differs(other Fingerprint) bool {
 func (s *Store) Fingerprint(settings fleet.Settings) (Fingerprint, error) {
 	key, err := s.key()
 	if err != nil {
-		return Fingerprint{}, s.failure(err)
+		return Fingerprint{}, s.explain(err)
 	}
 	mac := hmac.New(sha256.New, key)
 	writeSettings(mac, settings)

@@ -2,14 +2,14 @@ package state
 
 import "time"
 
-// Guests is what is remembered of a host's VMs. A Record's is replaced, and never changed.
-// Its JSON form is part of the stored format, as is that of the other types in this file.
+// Guests is what is remembered of a host's VMs. Replace the Guests of a Record, and never modify it, since it may be
+// shared. Its JSON form is part of the stored format, as is that of the other types in this file.
 type Guests struct {
-	// List is the last listing that succeeded, with the steps since. It is in order of name.
+	// List is the last listing that succeeded, updated by the steps since. It is in order of name.
 	List []Guest `json:"list,omitempty"`
 	// Known is false until a listing has succeeded, or the host has been off for certain.
 	Known bool `json:"known,omitzero"`
-	// Failure says why a later listing did not.
+	// Failure says why a later listing failed.
 	Failure string `json:"failure,omitzero"`
 }
 
@@ -28,7 +28,7 @@ type Guest struct {
 	CPUTime      time.Duration    `json:"cpu_nanoseconds,omitzero"`
 	NetworkBytes int64            `json:"network_bytes,omitzero"`
 
-	// Failed is for its steps. FailedTo is the host that the last of them was to bring it to, if any.
+	// Failed counts the VM's failed steps. FailedTo is the destination host of the last failed step, if it had one.
 	Failed   Backoff `json:"failed,omitzero"`
 	FailedTo string  `json:"failed_to,omitzero"`
 }
@@ -57,7 +57,7 @@ type Submission struct {
 	Apart  []string  `json:"apart,omitempty"`
 	By     string    `json:"by"`
 	Since  time.Time `json:"since"`
-	// Route, if it was routed, led to a group. StartsOn is the host list of that group's hosts.
+	// Route is set if steering routed the VM to a group. StartsOn is the host list of that group's hosts.
 	Route    *Route `json:"route,omitempty"`
 	StartsOn string `json:"starts_on,omitzero"`
 	// Seen says that it has been found on a host.

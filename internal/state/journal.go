@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 )
 
 // Entry is a line of the journal.
@@ -19,8 +18,7 @@ type Entry struct {
 	Command string `json:"command,omitzero"`
 	// Node is empty in an entry about the whole site.
 	Node string `json:"node,omitzero"`
-	// Action is a step's action, "cut", "seen" for a change of power that was
-	// only observed, or what a person did, such as "adopt" or "request".
+	// Action is a step's action, "cut", "seen" for an observed change of power, or a person's action such as "adopt".
 	Action string `json:"action"`
 	Event  Event  `json:"event"`
 	// Detail is the reason for what is begun or done, and the cause of a failure or a skip.
@@ -80,8 +78,6 @@ func nanoseconds(t time.Time) int64 {
 	}
 }
 
-var errJournalReplaced = etcdlog.ErrJournalReplaced
-
 // Entries reads entries in the order in which they were written or, with
 // WithPower, in order of time. An error ends the sequence.
 //
@@ -95,7 +91,7 @@ func (s *Store) Entries(ctx context.Context, query JournalQuery) iter.Seq2[Entry
 			return errors.New("a journal query with WithPower cannot have Nodes, User or Actions")
 		})
 	}
-	return s.withFailures(s.backend.journal(ctx, query))
+	return s.explainAll(s.backend.journal(ctx, query))
 }
 
 // Journal returns all that Entries reads.
@@ -109,10 +105,10 @@ func (s *Store) Journal(ctx context.Context, query JournalQuery) (entries []Entr
 	return entries, nil
 }
 
-func (s *Store) withFailures(entries iter.Seq2[Entry, error]) iter.Seq2[Entry, error] {
+func (s *Store) explainAll(entries iter.Seq2[Entry, error]) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for entry, err := range entries {
-			if !yield(entry, s.failure(err)) {
+			if !yield(entry, s.explain(err)) {
 				return
 			}
 		}
@@ -146,9 +142,9 @@ func sequenceOf(entries []Entry) iter.Seq2[Entry, error] {
 	}
 }
 
-// Prune removes the journal's entries from before a time, except for each
-// node's newest one with Power set, which gives its power at that time. With
-// nothing to remove it only reads, and about one entry for each node.
+// Prune removes the journal's entries from before a time. It keeps each node's newest such entry with Power set, which
+// gives the node's power at that time. With nothing to remove it writes nothing, and reads about one entry for each
+// node.
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
-	return s.failure(s.backend.prune(ctx, before))
+	return s.explain(s.backend.prune(ctx, before))
 }

@@ -6,11 +6,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Ledger is what is remembered of the site as a whole, above all what people
-// have asked of it. Its JSON form is part of the stored format.
+// Ledger is what is remembered of the site as a whole. Its JSON form is part of the stored format.
 type Ledger struct {
-	// Site is a random name that a state is given when it is made, and keeps
-	// through export and import.
+	// Site is a random name that a state is given when it is created. Export and import keep it.
 	Site string `json:"site"`
 	// Applied is false until the first apply: an empty state may be a wrong directory.
 	Applied bool `json:"applied,omitzero"`
@@ -22,7 +20,7 @@ type Ledger struct {
 	Home Home `json:"home,omitzero"`
 	// MovedTo says where the site's state is kept now, if that is no longer here.
 	MovedTo string `json:"moved_to,omitzero"`
-	// LastRun is the last time that the clock was believed.
+	// LastRun is the time of the last run whose clock was plausible.
 	LastRun time.Time `json:"last_run,omitzero"`
 	// GiveWay is the time until which unattended runs leave the run lock to an administrator who waits for it.
 	GiveWay time.Time `json:"give_way,omitzero"`
@@ -32,13 +30,13 @@ type Ledger struct {
 	Leases []Lease `json:"leases,omitempty"`
 	// LastLease is the highest ID that a lease has had.
 	LastLease int `json:"last_lease,omitzero"`
-	// Managers is by the name of each one's object.
+	// Managers is keyed by the name of each manager's object.
 	Managers map[string]Manager `json:"managers,omitempty"`
-	// Turn counts the changes of the managers' demand, so that a run can follow them.
+	// Turn counts the changes of the managers' demand, so that a run can notice them.
 	Turn  int    `json:"turn,omitzero"`
 	Holds []Hold `json:"holds,omitempty"`
 
-	// Overlays has at most one for each kind of need of a node.
+	// Overlays has at most one overlay for each node and kind of need.
 	Overlays []Overlay `json:"overlays,omitempty"`
 
 	Pause     *Pause     `json:"pause,omitempty"`
@@ -52,8 +50,8 @@ type Ledger struct {
 	VMs          []Submission `json:"vms,omitempty"`
 	Consolidated time.Time    `json:"consolidated,omitzero"`
 
-	// Config is the digest of the configuration that members must have. Epoch counts the runs, and the times
-	// that one took its commands back. Like Claims, they are only for a store that several machines share.
+	// Config is the digest of the configuration that members must have. Epoch counts the runs, and the times that a run
+	// withdrew its commands. Config, Epoch and Claims are used only in etcd.
 	Config string  `json:"config,omitzero"`
 	Epoch  int     `json:"epoch,omitzero"`
 	Claims []Claim `json:"claims,omitempty"`
@@ -62,7 +60,7 @@ type Ledger struct {
 
 	// UsedPlans has the expiry of each saved plan that was applied, by its ID.
 	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
-	// Told lists, for each recipient, the keys of the problems that it knows of.
+	// Told lists, for each notifier, the keys of the problems that have been reported to it.
 	Told map[string][]string `json:"told,omitempty"`
 }
 
@@ -78,7 +76,7 @@ type Lease struct {
 	// Kind is what was asked for, if the nodes were found by a Route.
 	Kind  string `json:"kind,omitzero"`
 	Route *Route `json:"route,omitempty"`
-	// Keeper, if set, is the program that ends the lease. With Job it is the kind of that job's scheduler.
+	// Keeper, if set, is the program that ends the lease. With Job it is the kind of the job's scheduler.
 	Keeper string `json:"keeper,omitzero"`
 	Job    string `json:"job,omitzero"`
 	// Unlisted is when the scheduler gave an empty list of jobs, if it has not listed Job since.
@@ -113,7 +111,7 @@ type Pause struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
-// Emergency is the last run that took over. Until it ends, no other may switch a node.
+// Emergency is the last emergency shutdown. Until it ends, no other run may switch a node.
 type Emergency struct {
 	Run   string    `json:"run"`
 	By    string    `json:"by"`
@@ -132,7 +130,7 @@ type Overlay struct {
 	Reason string    `json:"reason"`
 }
 
-// Home tells a store from its copies.
+// Home is the identity of a store, which tells it from its copies.
 type Home struct {
 	// Place is a directory, or a prefix in one etcd cluster.
 	Place string `json:"place"`

@@ -16,7 +16,7 @@ const (
 	notPaused      = "An emergency shutdown that cannot write the state empties this file. That pauses the site.\n"
 )
 
-// withLocalPause adds that pause to every ledger that is read. The next ledger that is written takes it over from the file.
+// withLocalPause adds that pause to every ledger that is read. The next write of the ledger stores it, and resets the file.
 type withLocalPause struct {
 	backend
 	dir string
@@ -28,7 +28,7 @@ func pauseLocally(dir string) error {
 	return os.WriteFile(filepath.Join(dir, localPauseName), nil, 0o660) //nolint:gosec // The site's users may end the pause.
 }
 
-// paused returns a ledger that is not the stored one, if there is a local pause.
+// paused returns a paused copy of the ledger if there is a local pause, and otherwise the ledger itself.
 func (l withLocalPause) paused(stored *Ledger) (ledger *Ledger, isPaused bool) {
 	info, err := os.Stat(l.path())
 	if stored == nil || err != nil || info.Size() > 0 {
@@ -61,15 +61,18 @@ func (l withLocalPause) amend(ctx context.Context, edit func(*Ledger) ([]Change,
 		*stored = *ledger
 		return edit(stored)
 	})
-	if err == nil && isPaused && os.WriteFile(l.path(), []byte(notPaused), 0o600) != nil {
-		_ = os.Remove(l.path()) // If it stays, so does the pause.
+	if err != nil || !isPaused {
+		return err
 	}
-	return err
+	if err := os.WriteFile(l.path(), []byte(notPaused), 0o600); err != nil {
+		_ = os.Remove(l.path()) // If the empty file stays, so does the pause.
+	}
+	return nil
 }
 
-// lock makes the file while there is still room for it, since whoever switches nodes takes the lock.
-func (l withLocalPause) lock(ctx context.Context, holder string, patience time.Duration) (func() error, error) {
+// lock creates the file ahead of an emergency, while the disk has room. Every run that switches nodes takes the lock.
+func (l withLocalPause) lock(ctx context.Context, holder string, timeout time.Duration) (func() error, error) {
 	// Without the file, an emergency makes its own.
 	_ = sharedfile.Ensure(l.path(), func(path string) error { return os.WriteFile(path, []byte(notPaused), 0o600) })
-	return l.backend.lock(ctx, holder, patience)
+	return l.backend.lock(ctx, holder, timeout)
 }

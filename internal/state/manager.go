@@ -5,22 +5,22 @@ import (
 	"time"
 )
 
-// Manager is what an autonomic manager goes on from after a restart. Its JSON
-// form is part of the stored format. Each string of nodes is a host list.
+// Manager is the state from which an autonomic manager continues after a restart. Its JSON form is part of the stored
+// format. Each string of nodes is a host list.
 type Manager struct {
 	Class  string `json:"class"`
 	Parent string `json:"parent,omitzero"`
-	// Arrived objects are in no mo block.
+	// Arrived says that the object was added at run time, and has no mo block.
 	Arrived bool `json:"arrived,omitzero"`
 	// Declared is the nodes that the object began with, and Has those that it has now.
 	Declared string `json:"declared,omitzero"`
 	Has      string `json:"has,omitzero"`
 
-	// Profile is empty while it is its class's.
+	// Profile is empty while the manager uses the profile of its class.
 	Profile string `json:"profile,omitzero"`
 	// Halted is "stopped" or "lost" for a manager that has ended.
 	Halted string `json:"halted,omitzero"`
-	// Unless it is Blocked, it demands Wants of the nodes in Pool.
+	// Unless it is Blocked, the manager demands a number of nodes, Wants, from Pool.
 	Blocked bool   `json:"blocked,omitzero"`
 	Pool    string `json:"pool,omitzero"`
 	Wants   int    `json:"wants,omitzero"`
@@ -31,13 +31,13 @@ type Manager struct {
 	// Forecast is what it has learned of its demand, in the forecaster's own form.
 	Forecast json.RawMessage `json:"forecast,omitempty"`
 
-	// Properties has those that were set at run time.
+	// Properties has the properties that were set at run time.
 	Properties map[string]float64   `json:"properties,omitempty"`
 	Timers     map[string]time.Time `json:"timers,omitempty"`
 	Levels     []NodesAtLevel       `json:"levels,omitempty"`
 
-	// Member is the one that runs it, where several share the state. Term rises whenever
-	// one takes it, and only that one may then store it or run its commands.
+	// Member is the member of the cluster that runs the manager. Term rises whenever a member takes the manager over.
+	// Only that member may then store it or run its commands.
 	Member string `json:"member,omitzero"`
 	Term   int    `json:"term,omitzero"`
 }

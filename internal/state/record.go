@@ -9,14 +9,13 @@ import (
 // Record is what is remembered of one node. The zero value is a node that has
 // never been seen. Its JSON form is part of the stored format.
 type Record struct {
-	// Adopted says that napctl may stop the node, as long as its device's
-	// identity is still AdoptedDevice. A name that is pointed at another machine
-	// must not bring the right to stop it along.
+	// Adopted says that napctl may stop the node, as long as its device's identity is still AdoptedDevice. Pointing a
+	// node's name at another machine must not give napctl the right to stop that machine.
 	Adopted       bool   `json:"adopted,omitzero"`
 	AdoptedDevice string `json:"adopted_device,omitzero"`
 	// Disowned says that `adopt --undo` took a discovered node back. Only `adopt` adopts it again.
 	Disowned bool `json:"disowned,omitzero"`
-	// Machines has a line for each device that has told which machine it is: the device, a tab, and that identity.
+	// Machines has a line for each device that has reported its machine's identity: the device, a tab, and the identity.
 	Machines string `json:"machines,omitzero"`
 	// Replaced says which device has answered as another machine, and so ended the adoption.
 	Replaced string `json:"replaced,omitzero"`
@@ -28,13 +27,13 @@ type Record struct {
 	// Discovery is the discover block that found the node, if one did.
 	Discovery string `json:"discovery,omitzero"`
 
-	// LastSeen is the power of the last successful reading, and Since is when the
-	// node was first found so. Since is zero if it has never been seen otherwise.
+	// LastSeen is the power at the last successful reading, and Since is when the node was first seen with that power.
+	// Since is zero if the node has never been seen with another power.
 	LastSeen fleet.Power `json:"last_seen,omitzero"`
 	Since    time.Time   `json:"since,omitzero"`
 	// Drift marks a node that came on without napctl starting it.
 	Drift bool `json:"drift,omitzero"`
-	// Unpowered says that the node was last found off for want of a supply.
+	// Unpowered says that the node was last found off because its supply was off.
 	Unpowered bool `json:"unpowered,omitzero"`
 	// RanWhileHeld says that the node has been on under its present hold, and that napctl has not stopped it since.
 	RanWhileHeld bool `json:"ran_while_held,omitzero"`
@@ -44,7 +43,7 @@ type Record struct {
 	Busy       string `json:"busy,omitzero"`
 	// Unchecked is why one of the latest checks could not be run at all.
 	Unchecked string `json:"unchecked,omitzero"`
-	// Mark stands in for a reading, until there is one.
+	// Mark is used in place of a reading, until there is a reading.
 	Mark Mark `json:"mark,omitzero"`
 	// Suspended says that Slurm has suspended the node, and that it has not come on since.
 	Suspended bool `json:"suspended,omitzero"`
@@ -68,23 +67,22 @@ type Record struct {
 	// Guests is nil for a node that has never been asked for its VMs.
 	Guests *Guests `json:"guests,omitempty"`
 
-	// Updated is when the facts above were true, so that a slow reader does not
-	// overwrite newer ones.
+	// Updated is when the facts above were true, so that a slow reader does not overwrite newer facts.
 	Updated time.Time `json:"updated,omitzero"`
 }
 
-// Mark is somebody's word for a node's power.
+// Mark is a node's power as a user has stated it.
 type Mark struct {
 	Power fleet.Power `json:"power"`
 	By    string      `json:"by"`
 	Since time.Time   `json:"since"`
 }
 
-// Backoff is a run of failures of one kind.
+// Backoff counts consecutive failures of one kind, and says when to try again.
 type Backoff struct {
 	Count int       `json:"count"`
 	Until time.Time `json:"until"`
 	Cause string    `json:"cause"`
-	// Settings stands for the power block that failed.
+	// Settings is the fingerprint of the power block that failed.
 	Settings Fingerprint `json:"settings"`
 }

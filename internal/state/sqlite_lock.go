@@ -17,35 +17,36 @@ import (
 
 const lockPoll = 50 * time.Millisecond
 
-func (d *database) lock(ctx context.Context, holder string, patience time.Duration) (unlock func() error, err error) {
+func (d *sqliteBackend) lock(ctx context.Context, holder string, timeout time.Duration) (unlock func() error, err error) {
 	if err := sharedfile.Ensure(d.path(lockName), nil); err != nil {
-		return nil, d.failure(err)
+		return nil, d.explain(err)
 	}
 	lock := flock.New(d.path(lockName), flock.SetFlag(os.O_RDWR))
 	locked, err := lock.TryLock()
-	if err == nil && !locked && patience > 0 {
-		waiting, cancel := context.WithTimeout(ctx, patience)
+	if err == nil && !locked && timeout > 0 {
+		waiting, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		if locked, err = lock.TryLockContext(waiting, lockPoll); errors.Is(err, context.DeadlineExceeded) {
+		locked, err = lock.TryLockContext(waiting, lockPoll)
+		if errors.Is(err, context.DeadlineExceeded) {
 			err = ctx.Err()
 		}
 	}
 	if err != nil {
-		return nil, d.failure(err)
+		return nil, d.explain(err)
 	}
 	if !locked {
 		return nil, &LockedError{Holder: d.liveHolder()}
 	}
-	sign, err := d.announce(holder)
+	holderFile, err := d.writeHolderFile(holder)
 	if err != nil {
-		return nil, errors.Join(d.failure(err), lock.Unlock())
+		return nil, errors.Join(d.explain(err), lock.Unlock())
 	}
-	return func() error { return errors.Join(os.Remove(d.path(holderName)), sign.Close(), lock.Unlock()) }, nil
+	return func() error { return errors.Join(os.Remove(d.path(holderName)), holderFile.Close(), lock.Unlock()) }, nil
 }
 
-// announce names the holder in a file that is locked for as long as it stays
-// open, so that what a killed run leaves behind is not believed.
-func (d *database) announce(holder string) (*os.File, error) {
+// writeHolderFile names the holder in a file that stays locked while it is open. The file of a killed run is no longer
+// locked, and so is ignored.
+func (d *sqliteBackend) writeHolderFile(holder string) (*os.File, error) {
 	file, err := sharedfile.CreateTemporary(d.path(holderName))
 	if err != nil {
 		return nil, err
@@ -63,14 +64,15 @@ func (d *database) announce(holder string) (*os.File, error) {
 	return file, nil
 }
 
-func (d *database) liveHolder() string {
+func (d *sqliteBackend) liveHolder() string {
 	const nameless = "one that has only just begun"
 	file, err := os.Open(d.path(holderName))
 	if err != nil {
 		return nameless
 	}
 	defer file.Close()
-	if abandoned := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil; abandoned {
+	abandoned := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil
+	if abandoned {
 		return nameless
 	}
 	text, _ := io.ReadAll(file)

@@ -12,7 +12,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-func (d *database) journal(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
+func (d *sqliteBackend) journal(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
 	return sequence(func(visit func(Entry) error) error {
 		var r journalReader
 		if err := d.read(ctx, func(tx *sql.Tx) (err error) {

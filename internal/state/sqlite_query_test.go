@@ -8,7 +8,7 @@ import (
 
 // A statement that scans or sorts would hold the database for a time that grows with the journal.
 func TestAPageSearchesOneIndex(t *testing.T) {
-	d := openSQLite(t).backend.(withLocalPause).backend.(*database)
+	d := openSQLite(t).backend.(withLocalPause).backend.(*sqliteBackend)
 	searches := append(indexSearches(JournalQuery{}), indexSearches(JournalQuery{Nodes: []string{"n"}})...)
 	for i, index := range []string{"journal_by_time", "journal_power_by_node", "journal_rest_by_node"} {
 		var plan []string

@@ -4,15 +4,16 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
+	"slices"
 )
 
-// A backup that is copied over the database keeps its inode, and so would pass for it. To tell, the database counts the
-// changes of its ledger, and the name of an empty file beside it has that count. Copying files back adds an older
-// name, and leaves the newer one.
+// A backup that is copied over the database keeps its inode, and so looks like the original. To detect that, the
+// database counts the writes of its ledger, and the name of an empty file beside it has the same count. Restoring files
+// adds an older name, but leaves the newer name in place.
 const writesName = "writes-%d"
 
 // markedWrites returns the counts that the directory has files for.
-func (d *database) markedWrites() (counts []int64) {
+func (d *sqliteBackend) markedWrites() (counts []int64) {
 	entries, _ := os.ReadDir(d.dir) // With none, nothing is taken for a backup.
 	for _, entry := range entries {
 		var count int64
@@ -23,12 +24,9 @@ func (d *database) markedWrites() (counts []int64) {
 	return counts
 }
 
-// catchUpWrites reports whether the database has missed a change, and raises its count so that it reports that only once.
-func (d *database) catchUpWrites(tx *sql.Tx) (wasBehind bool, err error) {
-	var marked int64
-	for _, count := range d.markedWrites() {
-		marked = max(marked, count)
-	}
+// catchUpWrites reports whether the database's count is behind the files, as after a restore. It then raises the count.
+func (d *sqliteBackend) catchUpWrites(tx *sql.Tx) (wasBehind bool, err error) {
+	marked := slices.Max(append(d.markedWrites(), 0))
 	result, err := tx.Exec(`UPDATE ledger_writes SET number = ?1 WHERE number < ?1`, marked)
 	if err != nil {
 		return false, err
@@ -37,9 +35,9 @@ func (d *database) catchUpWrites(tx *sql.Tx) (wasBehind bool, err error) {
 	return rows > 0, err
 }
 
-// markWrites follows the commit, so that no file is ever ahead of its own database. One that lags only misses a restore.
-func (d *database) markWrites(count int64) {
-	if os.WriteFile(d.path(fmt.Sprintf(writesName, count)), nil, 0o644) != nil { //nolint:gosec // It is empty, and any user may back it up.
+// markWrites runs after the commit, so that a file's count is never ahead. A count that lags can only miss a restore.
+func (d *sqliteBackend) markWrites(count int64) {
+	if err := os.WriteFile(d.path(fmt.Sprintf(writesName, count)), nil, 0o644); err != nil { //nolint:gosec // It is empty, and any user may back it up.
 		return
 	}
 	for _, older := range d.markedWrites() {

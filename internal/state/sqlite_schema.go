@@ -76,7 +76,7 @@ func createDatabase(ctx context.Context, path string) error {
 	return errors.Join(err, db.Close())
 }
 
-func (d *database) migrate(ctx context.Context) error {
+func (d *sqliteBackend) migrate(ctx context.Context) error {
 	var format int
 	findFormat := func(tx *sql.Tx) (err error) {
 		format, err = readFormat(tx)
@@ -104,7 +104,7 @@ func readFormat(tx *sql.Tx) (int, error) {
 	}
 	switch {
 	case application != applicationID || format < 1:
-		return 0, damage("the file is empty, or is not napctl's")
+		return 0, corruptionError("the file is empty, or is not napctl's")
 	case format > currentFormat:
 		return 0, newerFormat(format)
 	default:

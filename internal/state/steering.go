@@ -1,7 +1,7 @@
 package state
 
-// Steering is what the tree that routes requests has become.
-// Its JSON form is part of the stored format, as is that of the other types in this file.
+// Steering is the current shape of the tree that routes requests. Its JSON form is part of the stored format, as is
+// that of the other types in this file.
 type Steering struct {
 	// GroupSize and SwitchSize are those that the tree began with.
 	GroupSize  int `json:"group_size"`

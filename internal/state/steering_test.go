@@ -10,7 +10,7 @@ func TestAnExportWithABrokenTreeIsRefused(t *testing.T) {
 	} {
 		export := sample()
 		spoil(export.Ledger)
-		if flaw := export.export().firstFlaw(); flaw == nil || flaw.path != path {
+		if flaw := export.export().validate(); flaw == nil || flaw.path != path {
 			t.Errorf("got the flaw %v, want one at %s", flaw, path)
 		}
 	}

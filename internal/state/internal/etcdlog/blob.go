@@ -19,7 +19,7 @@ const pieceBytes = 400 << 10
 
 // blob is a stored run of fields, with its pieces joined.
 type blob struct {
-	// key is that of its pieces, less their last part.
+	// key is the common prefix of its pieces' keys.
 	key string
 	// number and id are its commit's, and revision is when its first piece last changed.
 	number   int64
@@ -48,7 +48,7 @@ func (l *Log) scanBlobs(ctx context.Context, revision int64, stream string, firs
 		parts := strings.Split(strings.TrimPrefix(key, l.streamKey(stream)), "/")
 		number, err := strconv.ParseInt(parts[0], 16, 64)
 		if err != nil || len(parts) != 3 {
-			return Damage(fmt.Sprintf("the key %q is not napctl's", kv.Key))
+			return CorruptionError(fmt.Sprintf("the key %q is not napctl's", kv.Key))
 		}
 		whole := open
 		open = blob{key, number, parts[1], kv.ModRevision, kv.Value}
@@ -99,25 +99,25 @@ func (b blob) fields() ([]string, error) {
 	r := decompressors.Get().(*gzip.Reader)
 	defer decompressors.Put(r)
 	if r.Reset(bytes.NewReader(b.packed)) != nil {
-		return nil, b.damage()
+		return nil, b.corruptionError()
 	}
 	raw, err := io.ReadAll(r)
 	if err != nil {
-		return nil, b.damage()
+		return nil, b.corruptionError()
 	}
 	var fields []string
 	for len(raw) > 0 {
 		length, n := binary.Uvarint(raw)
 		if n <= 0 || length > uint64(len(raw)-n) {
-			return nil, b.damage()
+			return nil, b.corruptionError()
 		}
 		fields, raw = append(fields, string(raw[n:][:length])), raw[n:][length:]
 	}
 	return fields, nil
 }
 
-func (b blob) damage() error { return Damage(b.key + " does not match its checksum") }
+func (b blob) corruptionError() error { return CorruptionError(b.key + " does not match its checksum") }
 
 func (l *Log) missingCommit(stream string) error {
-	return Damage("a commit is missing from " + l.streamKey(stream))
+	return CorruptionError("a commit is missing from " + l.streamKey(stream))
 }

@@ -5,10 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/napctl/napctl/internal/ha/etcdconn"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/napctl/napctl/internal/ha/etcdconn"
 )
 
 const (
@@ -25,8 +26,8 @@ type outage struct {
 
 type startKey struct{}
 
-// WithStart notes that a caller waits from now on. If etcd fails another call in
-// the meantime it fails this one too, so that those in a queue do not wait a TTL each.
+// WithStart records when a caller began to wait. If another call to etcd times out after that, the caller's calls fail
+// at once, so that queued callers do not each wait a TTL.
 func WithStart(ctx context.Context) context.Context {
 	if ctx.Value(startKey{}) != nil {
 		return ctx
@@ -34,7 +35,7 @@ func WithStart(ctx context.Context) context.Context {
 	return context.WithValue(ctx, startKey{}, time.Now())
 }
 
-// call repeats a request, which must be safe to repeat, until it is answered or TTL has passed.
+// call repeats a request, which must be idempotent, until it is answered or TTL has passed.
 func (l *Log) call(ctx context.Context, request func(context.Context) error) error {
 	start, noted := ctx.Value(startKey{}).(time.Time)
 	if last := l.outage.Load(); noted && last != nil && last.at.After(start) {
@@ -42,11 +43,11 @@ func (l *Log) call(ctx context.Context, request func(context.Context) error) err
 	}
 	for began, tries := time.Now(), 1; ; tries++ {
 		// The first tries are short, to get past a member that hangs. The last is long, in case all are slow.
-		patience := l.options.TTL - time.Since(began)
-		if patience > l.options.TTL/2 {
-			patience = l.options.TTL / 4
+		timeout := l.options.TTL - time.Since(began)
+		if timeout > l.options.TTL/2 {
+			timeout = l.options.TTL / 4
 		}
-		attempt, cancel := context.WithTimeout(ctx, max(patience, l.options.TTL/4))
+		attempt, cancel := context.WithTimeout(ctx, max(timeout, l.options.TTL/4))
 		err := request(attempt)
 		cancel()
 		switch {
@@ -56,7 +57,7 @@ func (l *Log) call(ctx context.Context, request func(context.Context) error) err
 			return ctx.Err()
 		case !etcdconn.IsTransient(err):
 			return etcdconn.Explain(l.options, err)
-		// After a single try it may be this process that was paused.
+		// One try is not enough, since this process itself may have been paused.
 		case time.Since(began) >= l.options.TTL && tries > 1:
 			err = etcdconn.Explain(l.options, err)
 			l.outage.Store(&outage{time.Now(), err})
@@ -76,7 +77,7 @@ func (l *Log) txn(ctx context.Context, conditions []clientv3.Cmp, then []clientv
 	return response, sent, err
 }
 
-func found(response *clientv3.TxnResponse) []*mvccpb.KeyValue {
+func firstRange(response *clientv3.TxnResponse) []*mvccpb.KeyValue {
 	return response.Responses[0].GetResponseRange().Kvs
 }
 
@@ -84,7 +85,7 @@ func found(response *clientv3.TxnResponse) []*mvccpb.KeyValue {
 func (l *Log) scan(ctx context.Context, revision int64, from, to string, visit func(*mvccpb.KeyValue) error) error {
 	for limit := int64(firstPageKeys); ; {
 		var response *clientv3.TxnResponse
-		// In a transaction, which the client does not repeat by itself with the same limit.
+		// The read is a transaction, so that the client does not retry it by itself with the same limit.
 		if err := l.call(ctx, func(ctx context.Context) (err error) {
 			response, err = l.client.Txn(ctx).Then(clientv3.OpGet(from, clientv3.WithRange(to), clientv3.WithRev(revision), clientv3.WithLimit(limit))).Commit()
 			if err != nil {
@@ -95,7 +96,7 @@ func (l *Log) scan(ctx context.Context, revision int64, from, to string, visit f
 			return err
 		}
 		size := 1
-		for _, kv := range found(response) {
+		for _, kv := range firstRange(response) {
 			if err := visit(kv); err != nil {
 				return err
 			}
@@ -110,12 +111,3 @@ func (l *Log) scan(ctx context.Context, revision int64, from, to string, visit f
 
 // isCompacted reports that etcd dropped a revision while it was being read, which calls for a fresh start.
 func isCompacted(err error) bool { return errors.Is(err, rpctypes.ErrCompacted) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -2,6 +2,7 @@ package etcdlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -12,6 +13,108 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
+
+// ErrJournalReplaced ends a read that cannot go on with the journal that it began with.
+var ErrJournalReplaced = errors.New("its journal was replaced while it was being read: run the command again")
+
+// Journal is the journal at one instant. Reading it holds up nobody, and takes memory for about one page of keys.
+//
+// If etcd compacts that instant away, a read goes on from where it was at a later
+// revision. It then misses the entries that were pruned in between, and sees no new ones.
+type Journal struct {
+	log      *Log
+	revision int64
+	head     head
+}
+
+// Journal returns the journal as it is now.
+func (l *Log) Journal(ctx context.Context) (Journal, error) {
+	now, err := l.readCurrent(WithStart(ctx))
+	if err != nil {
+		return Journal{}, err
+	}
+	return Journal{l, now.revision, now.heads[journalStream]}, nil
+}
+
+// Journal returns the journal as the Tx found it, which may be read after the Tx has ended.
+func (tx *Tx) Journal() Journal { return Journal{tx.log, tx.now.revision, tx.now.heads[journalStream]} }
+
+// Cursor is a position in the journal. The zero Cursor is not a valid position.
+type Cursor struct {
+	number  int64
+	edition string
+}
+
+// End returns the position after the last entry.
+func (j Journal) End() Cursor { return Cursor{j.head.Number, j.head.Edition} }
+
+// Continues reports whether the journal has only grown since a Cursor.
+func (j Journal) Continues(known Cursor) bool {
+	return known != Cursor{} && known.edition == j.head.Edition && known.number <= j.head.Number
+}
+
+// Each visits the entries in [since, until), in the order of writing. It reads only commits that reach into that time.
+func (j Journal) Each(ctx context.Context, since, until int64, visit func(Entry) error) error {
+	return j.each(ctx, since, until, visit, func(ctx context.Context, revision, from int64, visit func(blob) error) error {
+		var numbers []int64
+		if err := j.log.scanIndex(ctx, revision, j.log.timeKey(endsIndex, since), clientv3.GetPrefixRangeEnd(j.log.root+endsIndex), func(c indexed) {
+			if c.otherTime < until && from <= c.number && c.number <= j.head.Number {
+				numbers = append(numbers, c.number)
+			}
+		}); err != nil {
+			return err
+		}
+		slices.Sort(numbers)
+		return j.log.scanCommits(ctx, revision, numbers, visit)
+	})
+}
+
+// EachAfter is Each for the entries that were written after a Cursor, for which Continues must be true.
+func (j Journal) EachAfter(ctx context.Context, known Cursor, since, until int64, visit func(Entry) error) error {
+	if known.number == j.head.Number {
+		return nil
+	}
+	return j.each(ctx, since, until, visit, func(ctx context.Context, revision, from int64, visit func(blob) error) error {
+		return j.log.scanBlobs(ctx, revision, journalStream, max(from, known.number+1), j.head.Number, visit)
+	})
+}
+
+// blobSource visits blobs in order as they were at a revision, in the commits from a number on.
+type blobSource func(ctx context.Context, revision, from int64, visit func(blob) error) error
+
+func (j Journal) each(ctx context.Context, since, until int64, visit func(Entry) error, source blobSource) error {
+	var last blob
+	for ctx = WithStart(ctx); ; {
+		err := source(ctx, j.revision, last.number, func(b blob) error {
+			if b.key <= last.key {
+				return nil
+			}
+			last = b
+			return b.eachEntry(since, until, visit)
+		})
+		if !isCompacted(err) {
+			return err
+		}
+		later, err := j.log.Journal(ctx)
+		if err != nil {
+			return err
+		}
+		if later.head.Cleared != j.head.Cleared || later.head.Number < j.head.Number {
+			return ErrJournalReplaced
+		}
+		j.revision = later.revision
+	}
+}
+
+func (b blob) eachEntry(since, until int64, visit func(Entry) error) error {
+	entries, err := b.entries()
+	for i := 0; err == nil && i < len(entries); i++ {
+		if entry := entries[i]; since <= entry.Time && entry.Time < until {
+			err = visit(entry)
+		}
+	}
+	return err
+}
 
 const (
 	journalStream          = "journal"
@@ -96,7 +199,7 @@ func (l *Log) putEntries(c *commit, put func(raw []byte) error) error {
 	return put(raw)
 }
 
-// deleteAllBut goes round a key, since a transaction may not both delete and put one.
+// deleteAllBut deletes the keys with a prefix except for key, since a transaction may not both delete and put a key.
 func deleteAllBut(prefix, key string) []clientv3.Op {
 	return []clientv3.Op{
 		clientv3.OpDelete(prefix, clientv3.WithRange(key)),
@@ -111,13 +214,13 @@ func appendEntry(raw []byte, entry Entry) []byte {
 func (b blob) entries() ([]Entry, error) {
 	fields, err := b.fields()
 	if err != nil || len(fields)%2 != 0 {
-		return nil, b.damage()
+		return nil, b.corruptionError()
 	}
 	entries := make([]Entry, len(fields)/2)
 	for i := range entries {
 		entries[i].Text = fields[2*i+1]
 		if entries[i].Time, err = strconv.ParseInt(fields[2*i], 10, 64); err != nil {
-			return nil, b.damage()
+			return nil, b.corruptionError()
 		}
 	}
 	return entries, nil
@@ -135,7 +238,7 @@ func (l *Log) scanIndex(ctx context.Context, revision int64, from, to string, vi
 		number, err := strconv.ParseInt(key[strings.LastIndexByte(key, '/')+1:], 16, 64)
 		otherTime, otherErr := strconv.ParseInt(string(kv.Value), 10, 64)
 		if err != nil || otherErr != nil {
-			return Damage(fmt.Sprintf("the key %q is not napctl's", key))
+			return CorruptionError(fmt.Sprintf("the key %q is not napctl's", key))
 		}
 		visit(indexed{key, number, otherTime})
 		return nil

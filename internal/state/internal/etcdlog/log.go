@@ -3,12 +3,17 @@ package etcdlog
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/napctl/napctl/internal/ha/etcdconn"
-	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 // Log is a connection to one state. It is safe for concurrent use.
@@ -19,21 +24,21 @@ type Log struct {
 	format  int
 	streams []string
 
-	// reading guards tables, latest and what they hold. writing keeps this process from racing itself.
-	reading, writing gate
+	// reading guards tables and latest. writing keeps the writers of this process from racing each other.
+	reading, writing contextMutex
 	tables           map[string]*replica
-	latest           *present
+	latest           *metadata
 
-	runLock atomic.Pointer[claim]
+	runLock atomic.Pointer[leasedKey]
 	outage  atomic.Pointer[outage]
 }
 
-// Damage says how the keys are not what was written.
-type Damage string
+// CorruptionError says how the keys differ from what was written.
+type CorruptionError string
 
-func (d Damage) Error() string { return string(d) }
+func (d CorruptionError) Error() string { return string(d) }
 
-// NewerFormat is the format of a state that a later version has raised.
+// NewerFormat is the error for a state that a later version of napctl has upgraded.
 type NewerFormat int
 
 func (f NewerFormat) Error() string { return fmt.Sprint("it has format ", int(f)) }
@@ -51,13 +56,13 @@ func Dial(ctx context.Context, options etcdconn.Options, format int, tables ...s
 	}
 	return &Log{
 		client: client, options: options, root: options.Prefix + "/state/", format: format, streams: append([]string{journalStream}, tables...),
-		reading: make(gate, 1), writing: make(gate, 1), tables: replicas,
+		reading: make(contextMutex, 1), writing: make(contextMutex, 1), tables: replicas,
 	}, nil
 }
 
 // Exists reports whether there is a state, of any format.
 func (l *Log) Exists(ctx context.Context) (bool, error) {
-	now, err := l.readPresent(ctx)
+	now, err := l.readMetadata(ctx)
 	return err == nil && !now.isEmpty(), err
 }
 
@@ -70,8 +75,8 @@ func (l *Log) ClusterID(ctx context.Context) (uint64, error) {
 	return response.Header.ClusterId, nil
 }
 
-// Prepare brings the state to the Log's format. Unless it is there already,
-// migrate is called as by Update, with the format found, or 0 for no state.
+// Prepare upgrades the state to the Log's format. For an older or a missing state it calls migrate in an Update, with
+// the format that it found, or 0.
 func (l *Log) Prepare(ctx context.Context, migrate func(tx *Tx, from int) error) error {
 	return l.update(ctx, func(tx *Tx) error {
 		if tx.now.isEmpty() || 0 < tx.now.format && tx.now.format < l.format {
@@ -82,18 +87,18 @@ func (l *Log) Prepare(ctx context.Context, migrate func(tx *Tx, from int) error)
 	})
 }
 
-func (l *Log) checkFormat(now *present) error {
+func (l *Log) checkFormat(now *metadata) error {
 	switch {
 	case now.format > l.format:
 		return NewerFormat(now.format)
 	case now.format == 0 && !now.isEmpty():
-		return Damage("its format is missing")
+		return CorruptionError("its format is missing")
 	case now.format < l.format:
 		return errors.New("it was removed, or replaced with an older one, while in use: run the command again")
 	}
 	for _, stream := range l.streams {
 		if _, exists := now.heads[stream]; !exists {
-			return Damage(headPrefix + stream + " is missing")
+			return CorruptionError(headPrefix + stream + " is missing")
 		}
 	}
 	return nil
@@ -101,19 +106,17 @@ func (l *Log) checkFormat(now *present) error {
 
 // Close frees the run lock, if it is held, and disconnects.
 func (l *Log) Close() error {
-	if held := l.runLock.Swap(nil); held != nil {
-		_ = held.release(context.Background()) // It runs out in any case.
-	}
+	_ = l.runLock.Swap(nil).release(context.Background()) // If this fails, the lease expires.
 	if err := l.client.Close(); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
 }
 
-// gate is a mutex that a caller can give up waiting for.
-type gate chan struct{}
+// contextMutex is a mutex whose wait ends with a context.
+type contextMutex chan struct{}
 
-func (g gate) enter(ctx context.Context) error {
+func (g contextMutex) lock(ctx context.Context) error {
 	select {
 	case g <- struct{}{}:
 		return nil
@@ -122,9 +125,97 @@ func (g gate) enter(ctx context.Context) error {
 	}
 }
 
-func (g gate) leave() { <-g }
+func (g contextMutex) unlock() { <-g }
 
-func isDamage(err error) bool {
-	_, ok := errors.AsType[Damage](err)
+func isCorruption(err error) bool {
+	_, ok := errors.AsType[CorruptionError](err)
 	return ok
+}
+
+const (
+	formatKey  = "now/format"
+	lockKey    = "now/lock"
+	headPrefix = "now/head/"
+	turnPrefix = "now/turn/"
+)
+
+// head is a stream's last commit. A stream that has had none has the zero head.
+type head struct {
+	Number int64  `json:"number"`
+	ID     string `json:"id"`
+
+	// Base is a table's last commit that has every row. BaseWeight is the cost of reading it, and Weight the cost of
+	// reading the commits since.
+	Base       int64 `json:"base,omitzero"`
+	BaseWeight int   `json:"base_weight,omitzero"`
+	Weight     int   `json:"weight,omitzero"`
+	// Pruned is a time before which the journal has nothing more to prune.
+	Pruned *int64 `json:"pruned,omitempty"`
+	// Edition changes whenever the journal has lost entries.
+	Edition string `json:"edition,omitzero"`
+	// Cleared is the number of the journal's last commit to drop all before it.
+	Cleared int64 `json:"cleared,omitzero"`
+
+	revision int64
+}
+
+// metadata is the keys under now/ at one revision. A poll reads nothing else.
+type metadata struct {
+	revision        int64
+	asked, answered time.Time
+
+	format         int
+	formatRevision int64
+	heads          map[string]head
+	lockHolder     string
+	// firstInTurn is the lease of the writer that has waited longest.
+	lockLease, firstInTurn clientv3.LeaseID
+}
+
+func (p *metadata) isEmpty() bool { return p.format == 0 && len(p.heads) == 0 }
+
+func (l *Log) readMetadata(ctx context.Context) (*metadata, error) {
+	now := &metadata{asked: time.Now(), heads: map[string]head{}}
+	response, _, err := l.txn(ctx, nil, []clientv3.Op{clientv3.OpGet(l.root+"now/", clientv3.WithPrefix())})
+	if err != nil {
+		return nil, err
+	}
+	now.revision, now.answered = response.Header.Revision, time.Now()
+	var firstTurn int64
+	for _, kv := range firstRange(response) {
+		switch key := strings.TrimPrefix(string(kv.Key), l.root); {
+		case key == formatKey:
+			now.formatRevision = kv.ModRevision
+			if now.format, err = strconv.Atoi(string(kv.Value)); err != nil || now.format < 1 {
+				return nil, CorruptionError("its format is not a number")
+			}
+		case key == lockKey:
+			now.lockHolder, now.lockLease = string(kv.Value), clientv3.LeaseID(kv.Lease)
+		case strings.HasPrefix(key, turnPrefix) && (firstTurn == 0 || kv.CreateRevision < firstTurn):
+			firstTurn, now.firstInTurn = kv.CreateRevision, clientv3.LeaseID(kv.Lease)
+		// The format comes first in the order of keys. A later one may have other heads.
+		case strings.HasPrefix(key, headPrefix) && now.format <= l.format:
+			h := head{revision: kv.ModRevision}
+			if json.Unmarshal(kv.Value, &h) != nil {
+				return nil, CorruptionError(key + " cannot be read")
+			}
+			now.heads[strings.TrimPrefix(key, headPrefix)] = h
+		}
+	}
+	return now, nil
+}
+
+// readCurrent is readMetadata for a state that must be of the Log's format.
+func (l *Log) readCurrent(ctx context.Context) (*metadata, error) {
+	now, err := l.readMetadata(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return now, l.checkFormat(now)
+}
+
+// supersedes keeps a slow reader from moving the tables back to an older revision. A lower revision still wins if it
+// was requested after the other was received, since etcd was then restored from a backup.
+func (p *metadata) supersedes(other *metadata) bool {
+	return other == nil || p.revision >= other.revision || p.asked.After(other.answered)
 }

@@ -133,7 +133,7 @@ func TestFaultsBetweenALogAndEtcd(t *testing.T) {
 			n.picks = func(request *pb.TxnRequest) bool { return request.Success[0].GetRequestRange().Revision > 0 }
 			n.fault = func(deliver func() error) error {
 				must(t, sign(rival, "c"))
-				now, err := rival.readPresent(t.Context())
+				now, err := rival.readMetadata(t.Context())
 				must(t, err)
 				_, err = rival.client.Compact(t.Context(), now.revision)
 				must(t, err)

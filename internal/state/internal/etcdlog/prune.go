@@ -12,9 +12,9 @@ import (
 // A blob's removal takes up to three operations.
 const blobsPerPrune = 40
 
-// Prune removes the entries from before a time, but for those that keep marks. keep
-// is given them all, in the order of writing. It goes in rounds, which hold up no
-// other writer. With nothing that old, or the same time as before, it reads no entry.
+// Prune removes the entries from before a time, except for those for which keep returns true. keep is given all of
+// those entries, in the order of writing. Prune works in rounds, which block no other writer. It reads no entry if none
+// is that old, or if the time is no later than at the last call.
 func (l *Log) Prune(ctx context.Context, before int64, keep func([]Entry) ([]bool, error)) error {
 	for ctx = WithStart(ctx); ; {
 		if err := l.tryPrune(ctx, before, keep); !errors.Is(err, errRaceLost) && !isCompacted(err) {
@@ -57,7 +57,7 @@ func (l *Log) tryPrune(ctx context.Context, before int64, keep func([]Entry) ([]
 	})
 }
 
-// rewrite is a blob that loses entries. With none left it has no packed, and may be the last of its commit.
+// rewrite is a blob that loses entries. packed is nil if none is left. endsCommit says that its commit is then empty.
 type rewrite struct {
 	blob
 	endsCommit bool
@@ -108,7 +108,7 @@ func planRewrites(blobs []blob, before int64, keep func([]Entry) ([]bool, error)
 	return rewrites, nil
 }
 
-// rewrite depends on each blob and not on the head: what is added meanwhile makes no old entry worth keeping.
+// rewrite is conditional on each blob, not on the head, since a new entry never makes an old entry worth keeping.
 func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, commits map[int64]indexed, rewrites []rewrite) error {
 	for len(rewrites) > 0 {
 		var ops []clientv3.Op

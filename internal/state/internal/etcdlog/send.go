@@ -16,14 +16,14 @@ import (
 const (
 	// A request's pieces leave room for the rest of it within etcd's limits.
 	requestBytes, requestPieces = 2 * pieceBytes, 64
-	// receipts is how many commits may pass before a writer that got no answer can no longer find out.
+	// receipts is the number of recent commits whose IDs are kept, so that a writer can learn the outcome of a lost request.
 	receipts = 256
 )
 
 // commit is one stream's part of a write.
 type commit struct {
 	stream string
-	// head is the new one, but for its Number and ID.
+	// head is the stream's new head, except for its Number and ID.
 	head head
 	// A table has rows, and the journal has entries.
 	rows         []byte
@@ -32,8 +32,8 @@ type commit struct {
 	also         []clientv3.Op
 }
 
-// proposal is a write, and what must still be so. A condition that has failed
-// never holds again, so a request that arrives late or twice does nothing.
+// proposal is a write and its preconditions. A failed condition never holds again, so a request that arrives late or
+// twice does nothing.
 type proposal struct {
 	conditions []clientv3.Cmp
 	commits    []commit
@@ -44,7 +44,7 @@ func unchanged(key string, revision int64) clientv3.Cmp {
 	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
 }
 
-func (l *Log) guards(now *present, held *claim) []clientv3.Cmp {
+func (l *Log) guards(now *metadata, held *leasedKey) []clientv3.Cmp {
 	conditions := []clientv3.Cmp{unchanged(l.root+formatKey, now.formatRevision)}
 	if held != nil {
 		conditions = append(conditions, unchanged(l.root+lockKey, held.revision))
@@ -52,14 +52,15 @@ func (l *Log) guards(now *present, held *claim) []clientv3.Cmp {
 	return conditions
 }
 
-func (tx *Tx) propose(held *claim) proposal {
+func (tx *Tx) propose(held *leasedKey) proposal {
 	p := proposal{conditions: tx.log.guards(tx.now, held)}
 	dependOn := func(stream string) head {
 		p.conditions = append(p.conditions, unchanged(tx.log.root+headPrefix+stream, tx.now.heads[stream].revision))
 		return tx.now.heads[stream]
 	}
 	for name, table := range tx.tables {
-		if old := dependOn(name); len(table.changed) > 0 {
+		old := dependOn(name)
+		if len(table.changed) > 0 {
 			p.commits = append(p.commits, table.commit(name, old))
 		}
 	}
@@ -105,14 +106,14 @@ func (l *Log) send(ctx context.Context, p proposal) error {
 		if err != nil {
 			return err
 		}
-		seal = append(seal, l.seal(c)...)
+		seal = append(seal, l.finishCommit(c)...)
 	}
-	return l.conclude(ctx, p, id, slices.Concat(unsent, seal, p.also))
+	return l.sendFinal(ctx, p, id, slices.Concat(unsent, seal, p.also))
 }
 
 // writeAhead sends pieces until the rest, which it returns, fit in one request.
 func (l *Log) writeAhead(ctx context.Context, p proposal, pieces []clientv3.Op) ([]clientv3.Op, error) {
-	for n := fitting(pieces); n < len(pieces); n = fitting(pieces) {
+	for n := piecesThatFit(pieces); n < len(pieces); n = piecesThatFit(pieces) {
 		response, _, err := l.txn(ctx, p.conditions, pieces[:n])
 		if err != nil {
 			return nil, err
@@ -125,8 +126,8 @@ func (l *Log) writeAhead(ctx context.Context, p proposal, pieces []clientv3.Op) 
 	return pieces, nil
 }
 
-// fitting counts the pieces that go into one request.
-func fitting(pieces []clientv3.Op) int {
+// piecesThatFit counts the pieces that go into one request.
+func piecesThatFit(pieces []clientv3.Op) int {
 	size := 0
 	for n, piece := range pieces {
 		size += len(piece.ValueBytes())
@@ -146,8 +147,9 @@ func (l *Log) pieces(c commit, index int, raw []byte) (puts []clientv3.Op) {
 	return puts
 }
 
-// seal makes a commit count, and deletes on both sides of its pieces what rivals and dead writers have left.
-func (l *Log) seal(c commit) []clientv3.Op {
+// finishCommit moves a stream's head to a commit. It also deletes the pieces that competing or crashed writers have
+// left under the commit's number.
+func (l *Log) finishCommit(c commit) []clientv3.Op {
 	text, _ := json.Marshal(c.head) // It has only numbers and text.
 	from := l.commitKey(c.stream, c.head.Number)
 	own := from + c.head.ID
@@ -166,28 +168,28 @@ func (l *Log) receiptKey(stream string, number int64) string {
 	return fmt.Sprintf("%sreceipt/%s/%02x", l.root, stream, number%receipts)
 }
 
-// conclude sends the request that decides. If that has to be repeated, it may
-// find its conditions broken by its own first copy, which the receipt tells.
-func (l *Log) conclude(ctx context.Context, p proposal, id string, ops []clientv3.Op) error {
-	var witness commit
+// sendFinal sends the request that commits the write. A retry may find its conditions broken by its own first attempt.
+// The receipt tells whether that is what happened.
+func (l *Log) sendFinal(ctx context.Context, p proposal, id string, ops []clientv3.Op) error {
+	var first commit
 	if len(p.commits) > 0 {
-		witness = p.commits[0]
+		first = p.commits[0]
 	}
-	number := witness.head.Number + 1
-	response, sent, err := l.txn(ctx, p.conditions, ops, clientv3.OpGet(l.receiptKey(witness.stream, number)))
+	number := first.head.Number + 1
+	response, sent, err := l.txn(ctx, p.conditions, ops, clientv3.OpGet(l.receiptKey(first.stream, number)))
 	switch {
 	case err != nil && (sent > 1 || ctx.Err() != nil):
 		return unknownOutcome(err)
 	case err != nil || response.Succeeded:
 		return err
-	case sent == 1 || len(found(response)) == 0:
+	case sent == 1 || len(firstRange(response)) == 0:
 		return errRaceLost
 	}
 	var (
 		filed  int64
 		winner string
 	)
-	if _, err := fmt.Sscan(string(found(response)[0].Value), &filed, &winner); err != nil || filed > number {
+	if _, err := fmt.Sscan(string(firstRange(response)[0].Value), &filed, &winner); err != nil || filed > number {
 		return unknownOutcome(errors.New("etcd's answer was lost"))
 	}
 	if winner != id {

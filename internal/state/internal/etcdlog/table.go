@@ -2,9 +2,11 @@ package etcdlog
 
 import (
 	"context"
+	"hash/crc32"
 	"iter"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 const (
@@ -22,18 +24,18 @@ type replica struct {
 }
 
 // catchUp reads the commits that r lacks, or else starts from the last one with every row.
-func (l *Log) catchUp(ctx context.Context, now *present, name string, r *replica) error {
+func (l *Log) catchUp(ctx context.Context, now *metadata, name string, r *replica) error {
 	h := now.heads[name]
 	if r.id == h.ID {
 		return nil
 	}
 	if h.Base <= r.number && r.number < h.Number {
 		// If they do not follow on from r, etcd may have been restored from a backup.
-		if err := l.replay(ctx, now, name, r, r.number+1); !isDamage(err) {
+		if err := l.replay(ctx, now, name, r, r.number+1); !isCorruption(err) {
 			return err
 		}
 	}
-	*r = (replica{rows: map[string]string{}})
+	*r = replica{rows: map[string]string{}}
 	if h.Number == 0 {
 		return nil
 	}
@@ -41,7 +43,7 @@ func (l *Log) catchUp(ctx context.Context, now *present, name string, r *replica
 }
 
 // replay applies commits. Each has the ID of the one that it builds on, or none, and then keys and values in turn.
-func (l *Log) replay(ctx context.Context, now *present, name string, r *replica, first int64) error {
+func (l *Log) replay(ctx context.Context, now *metadata, name string, r *replica, first int64) error {
 	h := now.heads[name]
 	var blobs []blob
 	if err := l.scanBlobs(ctx, now.revision, name, first, h.Number, collectInto(&blobs)); err != nil {
@@ -110,9 +112,8 @@ func (t *Table) Replace(rows map[string]string) {
 	}
 }
 
-// commit holds the changes or, once the changes since the base outweigh it, every
-// row. So a newcomer reads at most twice the base, and the rewriting is in
-// proportion to what has changed.
+// commit returns a commit with the changed rows. Once the changes since the base outweigh the base, it has every row
+// and becomes the new base. So a new reader reads at most twice the base, and rewriting is proportional to the changes.
 func (t *Table) commit(name string, old head) commit {
 	raw := appendRows(appendField(nil, old.ID), t.changed)
 	c := commit{stream: name, head: old}
@@ -134,4 +135,58 @@ func appendRows(raw []byte, rows map[string]string) []byte {
 		raw = appendField(appendField(raw, key), rows[key])
 	}
 	return raw
+}
+
+// A chunk ends where the top chunkBits of a rolling hash are zero, which is about once in a kilobyte.
+const chunkBits, shortestChunk, longestChunk = 10, 64, 8 << 10
+
+// SetText makes the table hold one long text, with content-defined chunking. Each chunk is stored under the name of the
+// previous chunk, so that an edit changes only a few rows, however much text it shifts.
+func (t *Table) SetText(text []byte) {
+	rows, seen, previous := map[string]string{}, chunkNames{}, ""
+	for len(text) > 0 {
+		chunk := text[:chunkLength(text)]
+		rows[previous] = string(chunk)
+		previous, text = seen.next(chunk), text[len(chunk):]
+	}
+	t.Replace(rows)
+}
+
+// Text returns what SetText stored.
+func (t *Table) Text() ([]byte, error) {
+	var text []byte
+	seen, previous := chunkNames{}, ""
+	for range t.Len() {
+		chunk := t.Get(previous)
+		if chunk == "" {
+			return nil, CorruptionError("a part of a text is missing")
+		}
+		text = append(text, chunk...)
+		previous = seen.next(text[len(text)-len(chunk):])
+	}
+	return text, nil
+}
+
+// chunkNames counts the chunks with each checksum, so that no two have one name.
+type chunkNames map[uint32]int
+
+func (seen chunkNames) next(chunk []byte) string {
+	sum := crc32.ChecksumIEEE(chunk)
+	seen[sum]++
+	return strconv.FormatUint(uint64(sum), 16) + "." + strconv.Itoa(seen[sum])
+}
+
+func chunkLength(text []byte) int {
+	const scatter = 0x9e3779b97f4a7c15
+	text = text[:min(len(text), longestChunk)]
+	var hash uint64
+	for i, b := range text {
+		// The shift forgets all but the last 64 bytes.
+		mixed := (uint64(b) + 1) * scatter
+		hash = hash<<1 + (mixed^mixed>>32)*scatter
+		if i >= shortestChunk && hash>>(64-chunkBits) == 0 {
+			return i + 1
+		}
+	}
+	return len(text)
 }

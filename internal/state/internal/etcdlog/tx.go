@@ -6,6 +6,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/napctl/napctl/internal/util/wait"
 )
 
 const turnPoll = 4 * time.Millisecond
@@ -17,7 +19,7 @@ var errRaceLost = errors.New("another writer came first")
 type Tx struct {
 	ctx    context.Context
 	log    *Log
-	now    *present
+	now    *metadata
 	tables map[string]*Table
 
 	journal      journalChange
@@ -37,11 +39,11 @@ func (tx *Tx) Table(name string) (*Table, error) {
 	return tx.tables[name], nil
 }
 
-func (l *Log) runTx(ctx context.Context, now *present, do func(*Tx) error) error {
-	if err := l.reading.enter(ctx); err != nil {
+func (l *Log) runTx(ctx context.Context, now *metadata, do func(*Tx) error) error {
+	if err := l.reading.lock(ctx); err != nil {
 		return err
 	}
-	defer l.reading.leave()
+	defer l.reading.unlock()
 	if now.supersedes(l.latest) {
 		l.latest = now
 	}
@@ -57,10 +59,10 @@ func (l *Log) inCurrentFormat(do func(*Tx) error) func(*Tx) error {
 	}
 }
 
-// View shows read every write that had ended when View was called. read may be called more than once.
+// View calls read with every write that had ended when View was called. read may be called more than once.
 func (l *Log) View(ctx context.Context, read func(*Tx) error) error {
 	for ctx = WithStart(ctx); ; {
-		now, err := l.readPresent(ctx)
+		now, err := l.readMetadata(ctx)
 		if err == nil {
 			err = l.runTx(ctx, now, l.inCurrentFormat(read))
 		}
@@ -76,16 +78,16 @@ func (l *Log) Update(ctx context.Context, write func(*Tx) error) error {
 	return l.update(ctx, l.inCurrentFormat(write))
 }
 
-// update races other writers once, and then waits its turn, so that a slow
-// writer is not beaten for ever by quick ones. Turns are only for fairness.
+// update races other writers once, and then waits its turn, so that fast writers cannot starve a slow writer. Turns are
+// only for fairness.
 func (l *Log) update(ctx context.Context, write func(*Tx) error) (err error) {
 	ctx = WithStart(ctx)
-	if err := l.writing.enter(ctx); err != nil {
+	if err := l.writing.lock(ctx); err != nil {
 		return err
 	}
-	defer l.writing.leave()
-	var turn *claim
-	defer func() { _ = turn.release(ctx) }() // It runs out in any case.
+	defer l.writing.unlock()
+	var turn *leasedKey
+	defer func() { _ = turn.release(ctx) }() // If this fails, the lease expires.
 	for {
 		if err := l.tryUpdate(ctx, turn, write); !errors.Is(err, errRaceLost) && !isCompacted(err) {
 			return err
@@ -98,7 +100,7 @@ func (l *Log) update(ctx context.Context, write func(*Tx) error) (err error) {
 	}
 }
 
-func (l *Log) tryUpdate(ctx context.Context, turn *claim, write func(*Tx) error) error {
+func (l *Log) tryUpdate(ctx context.Context, turn *leasedKey, write func(*Tx) error) error {
 	now, err := l.awaitTurn(ctx, turn)
 	if err != nil {
 		return err
@@ -130,18 +132,18 @@ func (l *Log) tryUpdate(ctx context.Context, turn *claim, write func(*Tx) error)
 	return err
 }
 
-// awaitTurn does not wait without one, since the write may prove to change nothing.
-func (l *Log) awaitTurn(ctx context.Context, turn *claim) (*present, error) {
+// awaitTurn does not wait if turn is nil, since the write may turn out to change nothing.
+func (l *Log) awaitTurn(ctx context.Context, turn *leasedKey) (*metadata, error) {
 	for pause := turnPoll; ; pause = min(pause+time.Millisecond, lockPoll) {
-		now, err := l.readPresent(ctx)
+		now, err := l.readMetadata(ctx)
 		if err != nil || turn == nil || now.firstInTurn == turn.lease || now.firstInTurn == clientv3.NoLease {
 			return now, err
 		}
 		if turn.expired.Load() {
 			return nil, errRaceLost
 		}
-		if err := sleep(ctx, pause); err != nil {
-			return nil, err
+		if !wait.For(ctx, pause) {
+			return nil, ctx.Err()
 		}
 	}
 }
