@@ -11,8 +11,9 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/redact"
 )
 
-// Capture is a configuration that can be stored and loaded again, whatever becomes of its files: their text, what file()
-// and env() returned, and its variables. It holds no secret. In the place of each it has a reference, which Load reads afresh.
+// Capture is a configuration in a form that can be stored, and loaded again after its files have changed. It has the
+// text of the files, the results of file() and env(), and the variables. It has no secrets: in place of each it has a
+// reference, which Load reads again.
 type Capture struct {
 	stored storedCapture
 }
@@ -29,13 +30,13 @@ func (s *Site) Capture() (*Capture, error) {
 		return nil, errors.New("only a site that was loaded from its files, with its secrets, can be captured")
 	}
 	declared := s.Digest()
-	// What discovered nodes read counts too, and overlays do not.
-	means := s.discovered().digest().Whole
+	// The inputs of discovered nodes are captured too. Overlays are not.
+	means := s.withoutOverlays().digest().Whole
 	set, err := redact.Inputs(s.trace, func(set *inputs.Set) bool {
 		in := *s.input
 		in.Accepted, in.WithoutSecrets, in.WithoutSimulation = set, true, true
 		again, err := load(in)
-		return err == nil && again.digest().Whole == means && again.Etcd.isSamePlace(s.Etcd)
+		return err == nil && again.digest().Whole == means && again.Etcd.IsSamePlace(s.Etcd)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the configuration cannot be stored: %w", err)
@@ -43,15 +44,15 @@ func (s *Site) Capture() (*Capture, error) {
 	return &Capture{storedCapture{*set, declared}}, nil
 }
 
-// Load is like the function Load, but the files, variables and environment of in serve only the secrets.
-// One that cannot be read is no error: it is lost, and Secrets.Lost says why.
+// Load is like the function Load, but the files, variables and environment of in supply only the secrets. A secret that
+// cannot be read is not an error: it is lost, and Secrets.Lost says why.
 func (c *Capture) Load(in Input) (*Site, error) {
 	source, _ := newSource(in) // Without the files, the secrets that are written in them are lost.
 	source.Accepted, source.WithoutSimulation = &c.stored.Set, true
 	return load(source)
 }
 
-// Digest is that of the site that was captured.
+// Digest returns the digest of the site that was captured.
 func (c *Capture) Digest() Digest { return c.stored.Digest }
 
 // UnsetVariables names the variables, other than secrets, that were given for the captured site and not for this one.
@@ -73,12 +74,12 @@ func (c *Capture) MarshalJSON() ([]byte, error) { return json.Marshal(c.stored) 
 // UnmarshalJSON reads what this version or an earlier one has written.
 func (c *Capture) UnmarshalJSON(text []byte) error { return json.Unmarshal(text, &c.stored) }
 
-// Changes says what the site means otherwise than an earlier one, as Digest.Changes does. If both have
-// the same discovered nodes, it also finds a change that shows only in those, such as one to a table of their watts.
+// Changes says how the site differs from an earlier site, as Digest.Changes does. If both have the same discovered
+// nodes, it also finds a change that affects only those nodes, such as an edit to a table of their watts.
 func (s *Site) Changes(earlier *Site) []string {
 	changes := s.Digest().Changes(earlier.Digest())
 	if len(changes) > 0 || len(s.Discoveries) == 0 {
 		return changes
 	}
-	return s.discovered().digest().Changes(earlier.discovered().digest())
+	return s.withoutOverlays().digest().Changes(earlier.withoutOverlays().digest())
 }

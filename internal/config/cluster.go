@@ -13,7 +13,7 @@ type Cluster struct {
 	GroupSize int
 	// RoundRobin gives groups to the members in turn, and not each to the one with the fewest nodes.
 	RoundRobin bool
-	// FenceAfter is how long a step that was claimed, and not seen to be sent, is reckoned with.
+	// FenceAfter is how long a step that a member claimed, and was not seen to send, counts as possibly under way.
 	FenceAfter time.Duration
 }
 

@@ -1,48 +1,50 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 )
 
-// Digest stands for what a configuration means. Comments, layout, file names
-// and order do not show in it, and neither does any secret attribute, so it is
-// the same under Input.WithoutSecrets. It may be stored: later versions give
-// the same for a configuration that means the same.
+// Digest is a hash of what a configuration means. Comments, layout, file names, order and secret attributes do not
+// affect it, so it is the same under Input.WithoutSecrets. It may be stored: later versions of napctl give the same
+// digest for the same configuration.
 type Digest struct {
 	// Whole decides whether two configurations are the same, together with FollowsFiles.
 	Whole string `json:"whole"`
-	// FollowsFiles says that changes_need_apply is false. Whole cannot, since it is the same for an unset
-	// changes_need_apply. It is nil in a digest from format 1, and is then not compared.
+	// FollowsFiles says that changes_need_apply is false, which Whole does not tell from unset. It is nil in a digest
+	// from format 1, and is then not compared.
 	FollowsFiles *bool `json:"follows_files,omitempty"`
-	// Parts serves Changes. It takes four bytes or less for each node, and the
-	// host lists that name them.
+	// Parts lets Changes name what differs. It takes at most four bytes for each node, plus the host lists.
 	Parts map[string]string `json:"parts,omitempty"`
 }
 
-// In Parts, a key is a block's name in a message, and its value is a mark: the
-// start of its sum. A key that starts with nodePrefix has a host list, and either
-// one mark for all, or one for each in the order of fleet.CompareNames.
+// In Parts, a key is a block's name as messages give it, and the value is the block's short hash. A key that starts
+// with nodePrefix has a host list. Its value is either one short hash for all of those nodes, or one for each node in
+// the order of fleet.CompareNames.
 const (
-	nodePrefix = "node "
-	markBytes  = 3
-	markLength = 4
-	// Fewer equal nodes than this do not repay a key of their own.
+	nodePrefix      = "node "
+	shortHashBytes  = 3
+	shortHashLength = 4
+	// Fewer equal nodes than this are not worth a key of their own.
 	leastShared = 8
 )
 
-func (s sum) mark() string { return base64.RawURLEncoding.EncodeToString(s[:markBytes]) }
+func (s sum) short() string { return base64.RawURLEncoding.EncodeToString(s[:shortHashBytes]) }
 
-// Digest works the digest out at each call, in time linear in the site's size.
+// Digest computes the digest at each call, in time linear in the site's size.
 func (s *Site) Digest() Digest { return cmp.Or(s.declared, s).digest() }
 
 // digester collects the hashes that make up a digest. Digests are stored, so the names and the order of the values in
@@ -64,7 +66,7 @@ func (d *digester) addNamed(typeName, label string, r record) {
 	d.add(fmt.Sprintf("%s %q", typeName, label), r)
 }
 
-// digest has the discovered nodes too.
+// digest is Digest, but includes the discovered nodes.
 func (s *Site) digest() Digest {
 	d := &digester{fleet: s.Fleet, blocks: map[string]sum{}, needs: map[*fleet.Need]string{}}
 	for _, t := range blockTypes {
@@ -77,38 +79,37 @@ func (s *Site) digest() Digest {
 
 	for _, key := range slices.Sorted(maps.Keys(d.blocks)) {
 		add(key, d.blocks[key])
-		parts[key] = d.blocks[key].mark()
+		parts[key] = d.blocks[key].short()
 	}
-	marks, counts := make([]string, len(s.Fleet.Nodes)), map[string]int{}
+	shorts, counts := make([]string, len(s.Fleet.Nodes)), map[string]int{}
 	for i := range s.Fleet.Nodes {
 		node := &s.Fleet.Nodes[i]
 		value := d.node(node)
 		add(nodePrefix+node.Name, value)
-		marks[i] = value.mark()
-		counts[marks[i]]++
+		shorts[i] = value.short()
+		counts[shorts[i]]++
 	}
 
 	sharing := map[string][]string{}
-	var others, otherMarks []string
-	for i, mark := range marks {
-		if name := s.Fleet.Nodes[i].Name; counts[mark] >= leastShared {
-			sharing[mark] = append(sharing[mark], name)
+	var others, otherShorts []string
+	for i, short := range shorts {
+		if name := s.Fleet.Nodes[i].Name; counts[short] >= leastShared {
+			sharing[short] = append(sharing[short], name)
 		} else {
-			others, otherMarks = append(others, name), append(otherMarks, mark)
+			others, otherShorts = append(others, name), append(otherShorts, short)
 		}
 	}
-	for mark, names := range sharing {
-		parts[nodePrefix+fleet.FoldHosts(names)] = mark
+	for short, names := range sharing {
+		parts[nodePrefix+fleet.FoldHosts(names)] = short
 	}
 	if len(others) > 0 {
-		parts[nodePrefix+fleet.FoldHosts(others)] = strings.Join(otherMarks, "")
+		parts[nodePrefix+fleet.FoldHosts(others)] = strings.Join(otherShorts, "")
 	}
 	return Digest{Whole: hex.EncodeToString(whole.Sum(nil)), FollowsFiles: new(s.Settings.followsFiles()), Parts: parts}
 }
 
-// Changes says what differs from an earlier digest, in clauses such as
-// `node worker[001-004] changed` and `demand "x" was added`, with those about
-// nodes first. It is empty exactly when the two mean the same.
+// Changes says what differs from an earlier digest, in clauses such as `node worker[001-004] changed` and `demand "x"
+// was added`. Clauses about nodes come first. It is empty exactly when the two mean the same.
 func (d Digest) Changes(earlier Digest) []string {
 	if d.Whole == earlier.Whole {
 		if d.FollowsFiles != nil && earlier.FollowsFiles != nil && *d.FollowsFiles != *earlier.FollowsFiles {
@@ -116,28 +117,27 @@ func (d Digest) Changes(earlier Digest) []string {
 		}
 		return nil
 	}
-	nodes, blocks, readable := d.marks()
-	earlierNodes, earlierBlocks, earlierReadable := earlier.marks()
+	nodes, blocks, readable := d.shortHashes()
+	earlierNodes, earlierBlocks, earlierReadable := earlier.shortHashes()
 	var clauses []string
 	if readable && earlierReadable {
-		for _, c := range compare(nodes, earlierNodes) {
-			clauses = append(clauses, fmt.Sprint(nodePrefix, diag.Names(c.names), " ", c.verb))
-		}
-		for _, c := range compare(blocks, earlierBlocks) {
-			for _, name := range c.names {
-				clauses = append(clauses, name+" "+c.verb)
+		compare(nodes, earlierNodes, func(names []string, verb string) {
+			clauses = append(clauses, nodePrefix+diag.Names(names)+" "+verb)
+		})
+		compare(blocks, earlierBlocks, func(names []string, verb string) {
+			for _, name := range names {
+				clauses = append(clauses, name+" "+verb)
 			}
-		}
+		})
 	}
-	if len(clauses) == 0 { // Marks are short enough to collide.
+	if len(clauses) == 0 { // Two short hashes may collide.
 		return []string{"the configuration changed"}
 	}
 	return clauses
 }
 
-// marks returns the mark of each node and of each other block, and whether
-// Parts is as Site.Digest writes it.
-func (d Digest) marks() (nodes, blocks map[string]string, ok bool) {
+// shortHashes returns the short hash of each node and of each other block, and whether Parts is well formed.
+func (d Digest) shortHashes() (nodes, blocks map[string]string, ok bool) {
 	nodes, blocks = map[string]string{}, map[string]string{}
 	for key, value := range d.Parts {
 		list, isNodes := strings.CutPrefix(key, nodePrefix)
@@ -146,42 +146,114 @@ func (d Digest) marks() (nodes, blocks map[string]string, ok bool) {
 			continue
 		}
 		hosts, err := fleet.ExpandHosts(list)
-		if len(value) == markLength {
+		if len(value) == shortHashLength {
 			value = strings.Repeat(value, len(hosts))
 		}
-		if err != nil || len(value) != markLength*len(hosts) || len(nodes)+len(hosts) > fleet.MaxHosts {
+		if err != nil || len(value) != shortHashLength*len(hosts) || len(nodes)+len(hosts) > fleet.MaxHosts {
 			return nil, nil, false
 		}
 		slices.SortFunc(hosts, func(a, b fleet.Host) int { return fleet.CompareNames(a.Name, b.Name) })
 		for i, host := range hosts {
-			nodes[host.Name] = value[i*markLength:][:markLength]
+			nodes[host.Name] = value[i*shortHashLength:][:shortHashLength]
 		}
 	}
 	return nodes, blocks, len(d.Parts) > 0
 }
 
-type change struct {
-	verb  string
-	names []string
-}
-
-func compare(now, earlier map[string]string) []change {
-	var changed, added, removed []string
-	for name, mark := range now {
-		if earlierMark, existed := earlier[name]; !existed {
-			added = append(added, name)
-		} else if mark != earlierMark {
-			changed = append(changed, name)
+// compare calls report with the sorted names that have changed, were added and were removed, unless there are none.
+func compare(now, earlier map[string]string, report func(names []string, verb string)) {
+	byVerb := map[string][]string{}
+	for name, short := range now {
+		if earlierShort, existed := earlier[name]; !existed {
+			byVerb["was added"] = append(byVerb["was added"], name)
+		} else if short != earlierShort {
+			byVerb["changed"] = append(byVerb["changed"], name)
 		}
 	}
 	for name := range earlier {
 		if _, exists := now[name]; !exists {
-			removed = append(removed, name)
+			byVerb["was removed"] = append(byVerb["was removed"], name)
 		}
 	}
-	changes := []change{{"changed", changed}, {"was added", added}, {"was removed", removed}}
-	for _, c := range changes {
-		slices.SortFunc(c.names, fleet.CompareNames)
+	for _, verb := range slices.Sorted(maps.Keys(byVerb)) {
+		report(slices.SortedFunc(slices.Values(byVerb[verb]), fleet.CompareNames), verb)
 	}
-	return slices.DeleteFunc(changes, func(c change) bool { return len(c.names) == 0 })
+}
+
+// sum is the hash of a record.
+type sum [sha256.Size]byte
+
+// record is an unambiguous encoding of named values, for hashing. A zero value is left out, so a field that a later
+// version adds changes no hash until a configuration sets it.
+type record []byte
+
+func (r record) sum() sum { return sha256.Sum256(r) }
+
+// always writes a value even if it is empty.
+func (r record) always(name, value string) record {
+	r = append(binary.AppendUvarint(r, uint64(len(name))), name...)
+	return append(binary.AppendUvarint(r, uint64(len(value))), value...)
+}
+
+func (r record) text(name, value string) record {
+	if value == "" {
+		return r
+	}
+	return r.always(name, value)
+}
+
+func (r record) number(name string, value int64) record {
+	if value == 0 {
+		return r
+	}
+	return r.always(name, strconv.FormatInt(value, 10))
+}
+
+func (r record) optional(name string, value *int) record {
+	if value == nil {
+		return r
+	}
+	return r.always(name, strconv.Itoa(*value))
+}
+
+func (r record) flag(name string, value bool) record {
+	if !value {
+		return r
+	}
+	return r.always(name, "")
+}
+
+func (r record) list(name string, values []string) record {
+	for _, value := range values {
+		r = r.always(name, value)
+	}
+	return r
+}
+
+// unordered writes the record of each item, sorted so that the order of the items does not matter.
+func unordered[T any](r record, name string, items []T, write func(T) record) record {
+	records := make([]record, len(items))
+	for i, item := range items {
+		records[i] = write(item)
+	}
+	slices.SortFunc(records, func(a, b record) int { return bytes.Compare(a, b) })
+	for _, item := range records {
+		r = r.always(name, string(item))
+	}
+	return r
+}
+
+func (r record) floats(name string, values ...float64) record {
+	bits := make([]byte, 0, 8*len(values))
+	for _, value := range values {
+		bits = binary.BigEndian.AppendUint64(bits, math.Float64bits(value))
+	}
+	return r.always(name, string(bits))
+}
+
+func amountsRecord[T int64 | float64](r record, name string, amounts map[string]T) record {
+	for _, resource := range slices.Sorted(maps.Keys(amounts)) {
+		r = r.always(name+" "+resource, fmt.Sprint(amounts[resource]))
+	}
+	return r
 }

@@ -24,7 +24,7 @@ type Discovery struct {
 	// Adopt lets napctl stop the nodes, whoever started them.
 	Adopt bool
 
-	// template stands for what the block says of each node, in the Digest.
+	// template is the text of the block's node attributes, which goes into the Digest.
 	template string
 }
 
@@ -72,7 +72,7 @@ var matchTagsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) map[
 	return nil
 })
 
-// sourceOf is the text of the expressions that make a node, less their spaces and the secret ones.
+// sourceOf returns the text of the expressions that describe a node, without spaces and without secret attributes.
 func sourceOf(block *syntax.Block) string {
 	var parts []string
 	for _, a := range block.Attributes {
@@ -87,9 +87,9 @@ func sourceOf(block *syntax.Block) string {
 	return strings.Join(parts, "\n")
 }
 
-// WithDiscovered loads the site again from the same inputs, with a node for each device that its Discoveries
-// have found, by their names. A device that a node block declares is left out. The Digest stays the same, since
-// a fleet that changes by itself is no change of the configuration.
+// WithDiscovered loads the site again from the same inputs, and adds a node for each device in listings, whose keys are
+// the names of discover blocks. A device that a node block declares is left out. The Digest stays the same, since
+// instances that come and go are not a change of the configuration.
 func (s *Site) WithDiscovered(listings map[string]fleet.Listing) (*Site, error) {
 	if len(s.Discoveries) == 0 {
 		return s, nil
@@ -124,7 +124,7 @@ func (s *Site) WithDiscovered(listings map[string]fleet.Listing) (*Site, error) 
 	return site, nil
 }
 
-// DiscoveredDevice returns the device of an ID as a discover block would have it, whether or not the block finds it.
+// DiscoveredDevice returns the device that a discover block would give an ID, even if the block has not found that ID.
 func (s *Site) DiscoveredDevice(discovery, id string) (device fleet.Device, found bool) {
 	i := slices.IndexFunc(s.Discoveries, func(d Discovery) bool { return d.Name == discovery })
 	if i < 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
-// Freeze is a time in which nothing is switched unattended.
+// Freeze is a period in which unattended runs switch nothing.
 type Freeze struct {
 	// Name and Reason may be empty.
 	Name, Reason string
@@ -61,7 +61,7 @@ func decodeFreezes(l *loader, blocks []*syntax.Block) {
 		freezes = append(freezes, freeze)
 	}
 	slices.SortFunc(freezes, func(a, b Freeze) int {
-		// Those with no label are ordered by what they hold.
+		// Freezes with no label are ordered by their contents.
 		return cmp.Or(fleet.CompareNames(a.Name, b.Name), strings.Compare(fmt.Sprint(a), fmt.Sprint(b)))
 	})
 	l.site.Freezes = freezes

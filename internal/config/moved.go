@@ -29,7 +29,7 @@ var movedBlock = blockType{
 
 var movedSchema = decode.Schema{Attributes: []string{"from", "to"}}
 
-// move is one pair of names, and the places of the attributes that give them.
+// move is an old and a new name, and the positions of the attributes that give them.
 type move struct {
 	from, to       string
 	fromPos, toPos diag.Pos
@@ -77,20 +77,20 @@ func decodeMovePairs(l *loader, blocks []*syntax.Block) (moves []move, complete 
 
 // decodeMoves finds the node that each old name is now.
 func decodeMoves(l *loader, blocks []*syntax.Block) {
-	moves, sound := decodeMovePairs(l, blocks)
+	moves, valid := decodeMovePairs(l, blocks)
 	leaving, arriving := map[string]*move{}, map[string]*move{}
 	for i := range moves {
 		m := &moves[i]
 		if problem := moveConflict(l, m, leaving[m.from], arriving[m.to]); problem != nil {
 			l.Report.AddFor(problem.Pos, m.from, *problem)
-			sound = false
+			valid = false
 		}
 		leaving[m.from], arriving[m.to] = m, m
 	}
-	if !sound || len(moves) == 0 {
+	if !valid || len(moves) == 0 {
 		return
 	}
-	// No name has two ways in or out, so the moves form plain chains and rings.
+	// No name is moved from or to twice, so the moves form simple chains and cycles.
 	now := make(map[string]fleet.NodeID, len(moves))
 	for _, last := range moves {
 		if leaving[last.to] != nil {
@@ -114,7 +114,7 @@ func decodeMoves(l *loader, blocks []*syntax.Block) {
 	l.site.Moves = now
 }
 
-// moveConflict is given the earlier moves, if any, from and to the same names.
+// moveConflict checks m against the earlier moves from and to the same names, which may be nil.
 func moveConflict(l *loader, m, sameFrom, sameTo *move) *diag.Diagnostic {
 	switch id, declared := l.inventory.IDs[m.from]; {
 	case declared:

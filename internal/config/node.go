@@ -14,7 +14,7 @@ var nodeBlock = blockType{
 	decode: func(l *loader, blocks []*syntax.Block) { l.nodes.Decode(syntax.BlocksOf(blocks, "provider")) },
 }
 
-// node leaves out the name, so that equal nodes share an entry of the digest.
+// node hashes a node without its name, so that equal nodes share an entry of the digest.
 func (d *digester) node(n *fleet.Node) sum {
 	r := d.scratch[:0].number("watts", int64(n.Watts)).number("standby_watts", int64(n.StandbyWatts)).
 		number("cost_per_hour", int64(n.CostPerHour)).list("tags", n.Tags).flag("always_on", n.AlwaysOn).
@@ -60,14 +60,13 @@ func (d *digester) partRecord(p fleet.Part) record {
 	return r.text("node", d.fleet.Nodes[p.Node].Name)
 }
 
-// deviceRecord leaves out the DeviceInfo: it follows from the settings, and a
-// later version of a provider may spell it otherwise.
+// deviceRecord leaves out the DeviceInfo, which follows from the settings and may change with a provider's version.
 func deviceRecord(d fleet.Device) record {
 	r := record{}.text("kind", d.Kind).text("feed", d.Feed).list("use", d.Use)
 	for _, name := range slices.Sorted(maps.Keys(d.Settings)) {
 		v := d.Settings[name]
 		if v.Secret != (fleet.Secret{}) || v.SecretMap != nil {
-			continue // Even whether it is set may depend on a secret.
+			continue // Even the presence of a secret setting may depend on a secret.
 		}
 		setting := record{}.text("text", v.Text).number("int", int64(v.Int)).flag("bool", v.Bool).
 			number("duration", int64(v.Duration)).list("texts", v.TextList)

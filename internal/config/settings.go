@@ -30,21 +30,20 @@ type Settings struct {
 	// MinimiseTotal asks for the least power with cooling included. The site then has a Thermal.
 	MinimiseTotal bool
 	PricePerKWh   fleet.Money
-	// MinSaving is the least that a swap must save. A swap starts nodes in order
-	// to stop others.
+	// MinSaving is the least that a swap must save. A swap starts some nodes in order to stop others.
 	MinSaving fleet.Milliwatts
 
-	// MaxStops, if set, is how many nodes one plan may stop without a second look.
+	// MaxStops, if set, is how many nodes one plan may stop without a hazard.
 	MaxStops *int
-	// ChangesNeedApply keeps unattended runs to the configuration that an apply has accepted. It is nil where it is not set, which means true.
+	// ChangesNeedApply keeps unattended runs to the configuration that an apply has accepted. Nil means true.
 	ChangesNeedApply *bool
 	// ManualGrace is how long unattended runs leave on a node that somebody has switched on by hand.
 	ManualGrace time.Duration
 	// StartMargin is added to how early a scheduled start begins.
 	StartMargin time.Duration
 
-	// DefaultLease is a lease's term unless one is asked for, and MaxLease the
-	// longest, or zero for no limit. LeaseWarning is the notice given of its end.
+	// DefaultLease is the length of a lease that asks for none. MaxLease is the longest lease, or zero for no limit.
+	// LeaseWarning is how long before its end a lease's owner is warned.
 	DefaultLease, MaxLease, LeaseWarning time.Duration
 	// AdminGroup is the name or the number of the Unix group that may release any lease, and apply to a state that users share.
 	AdminGroup string
@@ -139,7 +138,7 @@ func decodeSettingsBlock(l *loader, block *syntax.Block) Settings {
 	decodeObjective(body, &s)
 	decodeLeaseTerms(body, &s)
 	s.MaxStops = decode.MaxStops.Value(body, "max_stops")
-	if needsApply, state := decode.Bool.Get(body, "changes_need_apply"); state == decode.Set {
+	if needsApply, status := decode.Bool.Get(body, "changes_need_apply"); status == decode.Set {
 		s.ChangesNeedApply = &needsApply
 	}
 	s.ManualGrace = decode.Duration.Or(body, "manual_grace", defaultManualGrace)
@@ -184,8 +183,7 @@ func decodeObjective(body decode.Body, s *Settings) {
 	}
 }
 
-// checkFleetCost blames the dearest node if cost_per_hour alone is too much,
-// and otherwise the place of the price.
+// checkFleetCost reports at the costliest node if cost_per_hour alone is too much, and otherwise at place.
 func checkFleetCost(l *loader, price fleet.Money, place diag.Pos) {
 	var draw fleet.Milliwatts
 	var total, cost big.Int
@@ -207,7 +205,7 @@ func checkFleetCost(l *loader, price fleet.Money, place diag.Pos) {
 	}
 }
 
-// warnOfImplausiblePrice waits until there are no errors, since those about sums of money blame the price too.
+// warnOfImplausiblePrice stays silent if there are errors, since an error about costs already points to the price.
 func warnOfImplausiblePrice(l *loader, s Settings, place diag.Pos) {
 	why := energy.ImplausiblePrice(s.PricePerKWh.Amount(), s.Currency)
 	if why != "" && diag.FirstError(l.Report.Diagnostics()) == nil {

@@ -11,9 +11,8 @@ import (
 	"github.com/napctl/napctl/internal/steering"
 )
 
-// Site is a configuration with no errors. Its nodes and its lists of blocks
-// are sorted by fleet.CompareNames, so the order of files and blocks
-// never shows.
+// Site is a configuration with no errors. Its nodes and its lists of blocks are sorted by fleet.CompareNames, so the
+// order of files and blocks never matters.
 type Site struct {
 	Fleet    *fleet.Fleet
 	Demands  []fleet.Demand
@@ -28,40 +27,39 @@ type Site struct {
 	Placement *fleet.Placement
 	VMs       []fleet.VM
 	Freezes   []Freeze
-	// Moves holds, for each name that a node once had, the node that it is now.
+	// Moves maps each former name of a node to that node.
 	Moves     map[string]fleet.NodeID
 	Notifiers []Notifier
 	Queues    []Queue
-	// Discoveries have no nodes in Fleet until WithDiscovered.
+	// Discoveries are the discover blocks. Fleet lacks their nodes until WithDiscovered is called.
 	Discoveries []Discovery
 	// Management, Simulation and Steering are nil where the configuration has no such blocks.
 	Management *policy.Model
 	Simulation *scenario.Scenario
 	Steering   *steering.Settings
 	Warnings   Diagnostics
-	// WithoutSecrets says that every secret is left out, so that the site's
-	// devices, checks and notifiers must not be used.
+	// WithoutSecrets says that every secret is left out, so the devices, checks and notifiers must not be used.
 	WithoutSecrets bool
 
 	Secrets Secrets
 	// Listings is what WithDiscovered was given.
 	Listings map[string]fleet.Listing
 
-	// input has all that was read, so that a later load means the same. declared is the site that WithDiscovered began with.
-	input    *decode.Source
-	trace    *inputs.Trace
+	// input has everything that was read, so that a later load gives the same result.
+	input *decode.Source
+	trace *inputs.Trace
+	// declared is the site on which WithDiscovered was first called.
 	declared *Site
-	// loaded is the site that WithFleet began with.
+	// loaded is the site on which WithFleet was first called.
 	loaded *Site
 }
 
-// WithFleet returns the site with other needs: f must have the same nodes in
-// the same order. The Digest stays that of the configuration.
+// WithFleet returns a copy of the site with other needs, and the same Digest. f must have the same nodes in order.
 func (s *Site) WithFleet(f *fleet.Fleet) *Site {
 	site := *s
-	site.Fleet, site.declared, site.loaded = f, cmp.Or(s.declared, s), s.discovered()
+	site.Fleet, site.declared, site.loaded = f, cmp.Or(s.declared, s), s.withoutOverlays()
 	return &site
 }
 
-// discovered returns the site as it was before WithFleet.
-func (s *Site) discovered() *Site { return cmp.Or(s.loaded, s) }
+// withoutOverlays returns the site as it was before WithFleet.
+func (s *Site) withoutOverlays() *Site { return cmp.Or(s.loaded, s) }

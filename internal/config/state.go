@@ -14,23 +14,26 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
-// Etcd is the state "etcd" block. Load fills in the defaults. It is no part of
-// the Digest, since it may differ between the machines of one site.
+// Etcd is the state "etcd" block. Load fills in the defaults. It is not part of the Digest, since it may differ between
+// the machines of one site. Its JSON form is part of the stored format.
 type Etcd struct {
 	// Endpoints are URLs, all of http or all of https.
-	Endpoints []string
+	Endpoints []string `json:"endpoints"`
 	// Prefix does not end in a slash.
-	Prefix, Username string
-	// Password is there even in a site WithoutSecrets, unless it could not be read.
-	Password fleet.Secret
+	Prefix   string `json:"prefix"`
+	Username string `json:"username,omitzero"`
+	// Password is set even in a site WithoutSecrets, unless it could not be read.
+	Password fleet.Secret `json:"-"`
 	// A relative path starts at the configuration's directory.
-	CAFile, CertFile, KeyFile string
+	CAFile   string `json:"ca_file,omitzero"`
+	CertFile string `json:"cert_file,omitzero"`
+	KeyFile  string `json:"key_file,omitzero"`
 	// TTL is a whole number of seconds: how long the run lock outlives its holder, and how long a call waits for etcd.
-	TTL time.Duration
+	TTL time.Duration `json:"ttl_nanoseconds"`
 }
 
-// isSamePlace compares all but the passwords. Either may be nil.
-func (e *Etcd) isSamePlace(other *Etcd) bool {
+// IsSamePlace compares everything but the passwords. Either value may be nil.
+func (e *Etcd) IsSamePlace(other *Etcd) bool {
 	if e == nil || other == nil {
 		return e == other
 	}
@@ -39,6 +42,7 @@ func (e *Etcd) isSamePlace(other *Etcd) bool {
 	return reflect.DeepEqual(a, b)
 }
 
+// stateBlock has no digest function: see Etcd.
 var stateBlock = blockType{names: []string{"state"}, decode: decodeState}
 
 const (
@@ -90,7 +94,7 @@ func decodeEtcdLogin(body decode.Body, e *Etcd) {
 	var username, password decode.Status
 	e.Username, username = decode.Label.Get(body, "username")
 	e.Password, password = decode.Secret.Get(body, "password")
-	// A password that is null may be one that this user lacks, which matters only once the state is opened.
+	// A null password may only be unavailable to this user, which matters only once the state is opened.
 	if username == decode.Set && body.Attribute("password") == nil && !body.Misspells("password") ||
 		password == decode.Set && body.Attribute("username") == nil && !body.Misspells("username") {
 		body.Report.Errorf(body.Pos, "Incomplete login", "username and password go together. Set both, or neither.")

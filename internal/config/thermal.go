@@ -1,6 +1,8 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/util/table"
 )
 
 var thermalBlock = blockType{
@@ -36,7 +39,7 @@ func thermalRecord(f *fleet.Fleet, t *fleet.Thermal) record {
 const defaultRedLine = 35
 
 var (
-	// roomAttributes describe what a plain pue takes the place of.
+	// roomAttributes describe the model of the room, which a plain pue replaces.
 	roomAttributes = []string{"red_line", "min_supply", "cop", "slots", "matrix", "rack_rows", "scale"}
 	thermalSchema  = decode.Schema{Attributes: append([]string{"pue", "planning_load"}, roomAttributes...)}
 
@@ -95,7 +98,7 @@ func decodeCoolers(body decode.Body, t *fleet.Thermal) {
 
 const leastCOP = 0.01
 
-// isPositiveAndRising is exact up to a cubic, whose slope is least at an end or at its vertex.
+// isPositiveAndRising checks a polynomial up to a cubic, whose slope is least at an end of the range or at its vertex.
 func isPositiveAndRising(coefficients []float64, from, to float64) bool {
 	var c [4]float64
 	copy(c[:], coefficients)
@@ -116,20 +119,20 @@ var copType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []float64 
 	return coefficients
 })
 
-// decodeSlots gives slots without a matrix no recirculation, so that one can be fitted to them.
+// decodeSlots gives slots that have no matrix zero recirculation, so that a matrix can later be fitted to them.
 func decodeSlots(l *loader, body decode.Body) []fleet.Slot {
-	slots, slotsState := slotListType(l).Get(body, "slots")
-	matrix, matrixState := matrixType.Get(body, "matrix")
-	rows, rowsState := rackRowsType(l).Get(body, "rack_rows")
+	slots, slotsStatus := slotListType(l).Get(body, "slots")
+	matrix, matrixStatus := matrixType.Get(body, "matrix")
+	rows, rowsStatus := rackRowsType(l).Get(body, "rack_rows")
 	switch {
-	case slotsState == decode.Invalid || matrixState == decode.Invalid || rowsState == decode.Invalid || body.Misspells("slots") || body.Misspells("matrix"):
-	case slotsState == decode.Unset && matrixState == decode.Unset:
+	case slotsStatus == decode.Invalid || matrixStatus == decode.Invalid || rowsStatus == decode.Invalid || body.Misspells("slots") || body.Misspells("matrix"):
+	case slotsStatus == decode.Unset && matrixStatus == decode.Unset:
 		return slotsOfRacks(l, body.Block, rows)
-	case rowsState == decode.Set:
+	case rowsStatus == decode.Set:
 		body.Report.Errorf(body.Attribute("rack_rows").Pos, "Invalid rack_rows", "rack_rows takes the place of slots and matrix. Remove it, or them.")
-	case slotsState == decode.Unset:
+	case slotsStatus == decode.Unset:
 		body.Report.Errorf(body.Pos, "Missing slots", `A matrix requires slots, to say which nodes each row stands for. Set it, as in slots = hosts("n[01-50]").`)
-	case matrixState == decode.Unset:
+	case matrixStatus == decode.Unset:
 		body.Report.Warnf(body.Attribute("slots").Pos, "No matrix", "The slots have no matrix, so no heat is taken to recirculate. Set matrix; `napctl estimate fit` makes one from a log.")
 		for i := range slots {
 			slots[i].Rise = make([]float64, len(slots))
@@ -245,4 +248,95 @@ func slotsOfRacks(l *loader, block *syntax.Block, rows [][]string) []fleet.Slot 
 		}
 	}
 	return slots
+}
+
+// mostRise is far above any real room: a 100 W node would warm an inlet by 100 K.
+const mostRise = 1
+
+var matrixType = decode.NewType(func(v cty.Value, at *decode.Evaluation) [][]float64 {
+	var rows [][]float64
+	if v.Type() == cty.String {
+		var err error
+		if rows, err = parseMatrix(v.AsString()); err != nil {
+			at.Must(`be rows of numbers with no header, as file("NAME") reads them, but %v`, err)
+			return nil
+		}
+	} else {
+		rows, _ = decode.AsList(v, func(row cty.Value) ([]float64, bool) { return decode.AsList(row, at.AsNumber) })
+	}
+	if len(rows) < 1 || len(rows) > fleet.MaxSlots {
+		at.Must(`have 1 to %d rows of numbers: file("NAME"), or a list of lists`, fleet.MaxSlots)
+		return nil
+	}
+	for i, row := range rows {
+		if len(row) != len(rows) {
+			at.Must("be square, but it has %d rows, and row %d has %d numbers", len(rows), i+1, len(row))
+			return nil
+		}
+		for j, rise := range row {
+			if rise < 0 || rise > mostRise {
+				at.Must("hold kelvins per watt from 0 to %d, but row %d, column %d is %g", mostRise, i+1, j+1, rise)
+				return nil
+			}
+		}
+	}
+	return rows
+})
+
+// parseMatrix allows no header row, since a first row with a typo would be mistaken for a header.
+func parseMatrix(text string) ([][]float64, error) {
+	stream := table.Find(decode.StripComments(text), matrixScore)
+	if stream == nil {
+		return nil, errors.New("it starts with no such row")
+	}
+	t := table.Table{Separator: stream.Separator}
+	for row, err := range stream.Rows() {
+		if err != nil {
+			return nil, err
+		}
+		cells := row.Cells
+		for cells[len(cells)-1] == "" {
+			cells = cells[:len(cells)-1]
+		}
+		if len(t.Rows) == fleet.MaxSlots || len(cells) > fleet.MaxSlots {
+			return nil, fmt.Errorf("at line %d it passes the limit of %d rows and columns", row.Line, fleet.MaxSlots)
+		}
+		t.Rows = append(t.Rows, table.Row{Line: row.Line, Cells: slices.Clone(cells)})
+	}
+	mark, err := t.DecimalMark(nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([][]float64, len(t.Rows))
+	for i, row := range t.Rows {
+		rows[i] = make([]float64, len(row.Cells))
+		for j, cell := range row.Cells {
+			var isNumber bool
+			rows[i][j], isNumber = mark.Number(cell)
+			if !isNumber {
+				return nil, fmt.Errorf("line %d has %.30q in column %d. Write numbers as 0.0002 or 2e-4, and start any other line with #", row.Line, cell, j+1)
+			}
+		}
+	}
+	return rows, nil
+}
+
+// matrixScore rates a separator by the first line that is not empty: the more numbers, and nothing else, the better.
+// Spaces win over tabs, since people mix the two.
+func matrixScore(cells []string, separator rune) int {
+	if cells == nil {
+		return 0
+	}
+	numbers := 0
+	for _, cell := range cells {
+		if table.IsNumber(cell) {
+			numbers++
+		} else if cell != "" {
+			return 1
+		}
+	}
+	if separator == '\t' {
+		return 2 * numbers
+	}
+	return 2*numbers + 1
 }

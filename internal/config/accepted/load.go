@@ -22,9 +22,9 @@ import (
 // Loader loads the site of a directory.
 type Loader struct {
 	config.Input
-	// Follow accepts the files, where the accepted configuration has changes_need_apply = false.
+	// Follow accepts the files without an apply, if the accepted configuration has changes_need_apply = false.
 	Follow bool
-	// Patience, if set, is for an emergency: after that long without the state, the local copy serves.
+	// Patience is set in an emergency. If the state does not answer within that time, the local copy is used.
 	Patience time.Duration
 }
 
@@ -32,16 +32,16 @@ type Loader struct {
 type Source struct {
 	Site  *config.Site
 	State Location
-	// Ledger is as it was when the site was loaded. It is empty if there is no state yet.
+	// Ledger is the ledger at the time of loading. It is empty if there is no state yet.
 	Ledger *state.Ledger
-	// IsAccepted is false for a site that comes from the files, and that no apply has accepted as far as is known.
+	// IsAccepted is false for a site that comes from the files, and that no apply is known to have accepted.
 	IsAccepted bool
-	// unusable is why an emergency has taken the local copy.
+	// unusable is the reason why an emergency has used the local copy in place of the state.
 	unusable error
 
 	loader Loader
 	// stored is nil if the state has no accepted configuration.
-	stored *stored
+	stored *storedConfig
 	// movedTo is where the state had been moved to when the site was loaded. An apply clears that in Ledger.
 	movedTo string
 
@@ -76,14 +76,14 @@ func HideSecrets(site *config.Site) {
 
 func (l Loader) base() string { return cmp.Or(l.Dir, ".") }
 
-// Locate finds the state without opening it: by the record, or else by the files, or else in the default place.
+// Locate finds the state without opening it. It tries the file RecordName, then the configuration, then the default.
 func (l Loader) Locate() (Location, error) {
 	location, _, err := l.locate(l.withoutSecrets().Files)
 	return location, err
 }
 
 func (l Loader) locate(files func() (*config.Site, error)) (location Location, isRecorded bool, err error) {
-	if location, secretVariables, found := recorded(l.base()); found {
+	if location, secretVariables, found := recordedLocation(l.base()); found {
 		process.Hide(secretVariables, nil)
 		return location, true, nil
 	}
@@ -98,7 +98,7 @@ func (l Loader) locate(files func() (*config.Site, error)) (location Location, i
 	return location, false, err
 }
 
-// withPassword adds to a recorded location the password of etcd, as the local copy refers to it or else as the files do.
+// withPassword adds etcd's password to a recorded location. It tries the local copy first, and then the files.
 func (l Loader) withPassword(location Location) Location {
 	if location.Etcd == nil || location.Etcd.Username == "" || location.Etcd.Password.Reveal() != "" {
 		return location
@@ -130,7 +130,7 @@ func (l Loader) Draft(ctx context.Context) (*Source, error) {
 	return source, source.read(ctx)
 }
 
-// Preview loads the files with the state of the last apply, for a command that only looks.
+// Preview loads the files with the state of the last apply, for a command that changes nothing.
 func (l Loader) Preview(ctx context.Context) (*Source, error) {
 	site, err := l.Files()
 	if err != nil {
@@ -167,14 +167,14 @@ func (l Loader) Accepted(ctx context.Context) (*Source, error) {
 		return nil, err
 	}
 	s, err := l.acceptedAt(ctx, l.withPassword(location), files)
-	// A machine that shares the state may never see an apply. A user who cannot write here has no need to.
+	// A machine that shares the state may never run an apply, so the location is recorded here too, if this user can.
 	if err == nil && !isRecorded && s.IsAccepted && s.unusable == nil && !isCopy(l.base()) {
-		_ = s.State.record(s.Site)
+		_ = s.State.writeLocationFile(s.Site)
 	}
 	return s, err
 }
 
-// Reload is Accepted for the same state, wherever the record leads by now.
+// Reload is Accepted for the same state, even if the file RecordName now names another.
 func (s *Source) Reload(ctx context.Context) (*Source, error) {
 	return s.loader.acceptedAt(ctx, s.State, sync.OnceValues(s.loader.Files))
 }
@@ -184,8 +184,8 @@ func (l Loader) acceptedAt(ctx context.Context, location Location, files func() 
 	if err := s.readOrTakeCopy(ctx); err != nil {
 		return nil, err
 	}
-	// An emergency cannot wait for the record or the files to be mended.
-	if next := (Location{Base: location.Base, Dir: s.Ledger.MovedTo}); l.Patience > 0 && filepath.IsAbs(next.Dir) && location.mayLeadTo(next) {
+	// An emergency follows a state that has moved, since it cannot wait for anyone to correct the files.
+	if next := (Location{Base: location.Base, Dir: s.Ledger.MovedTo}); l.Patience > 0 && filepath.IsAbs(next.Dir) && location.mayRedirectTo(next) {
 		s = &Source{State: next, loader: l}
 		if err := s.readOrTakeCopy(ctx); err != nil {
 			return nil, err
@@ -204,13 +204,14 @@ func (l Loader) acceptedAt(ctx context.Context, location Location, files func() 
 		return s, nil
 	}
 	s.IsAccepted = true
-	if !s.follow(ctx, files) {
+	followed := s.follow(ctx, files)
+	if !followed {
 		if s.Site, err = s.loadStored(files); err != nil {
 			return nil, err
 		}
 	}
 	if s.unusable == nil {
-		_ = s.keepCopy() // Whoever runs the site can write it.
+		_ = s.keepCopy() // A user who cannot write the copy does not run the site.
 	}
 	return s, nil
 }
@@ -228,8 +229,8 @@ func (s *Source) isFollowing() bool {
 	return follows != nil && *follows && s.State.Etcd == nil && s.State.MayChange() == nil && !isCopy(s.State.Base)
 }
 
-// follow takes the files as the site, if the accepted configuration allows that and they load. An unattended run also
-// accepts them, so that a later error in the files falls back on what was last followed.
+// follow uses the files as the site, if the accepted configuration allows that and the files load. An unattended run
+// also accepts the files, so that after a later error in them it falls back on the last version that loaded.
 func (s *Source) follow(ctx context.Context, files func() (*config.Site, error)) bool {
 	if !s.isFollowing() || s.loader.Patience > 0 {
 		return false
@@ -238,8 +239,10 @@ func (s *Source) follow(ctx context.Context, files func() (*config.Site, error))
 	if err != nil || !LocationOf(site, s.State.Base).Equal(s.State) {
 		return false
 	}
-	if s.loader.Follow && !site.WithoutSecrets && len(site.Digest().Changes(s.stored.capture.Digest())) > 0 && s.acceptUnattended(ctx, site) != nil {
-		return false
+	if s.loader.Follow && !site.WithoutSecrets && len(site.Digest().Changes(s.stored.capture.Digest())) > 0 {
+		if err := s.acceptUnattended(ctx, site); err != nil {
+			return false
+		}
 	}
 	s.Site = site
 	return true
@@ -257,9 +260,9 @@ func (s *Source) readOrTakeCopy(ctx context.Context) error {
 	return err
 }
 
-// read fetches the ledger and the accepted configuration. It makes no state where there is none.
+// read fetches the ledger and the accepted configuration. It does not create a missing state.
 func (s *Source) read(ctx context.Context) error {
-	s.Ledger = (&state.Ledger{})
+	s.Ledger = &state.Ledger{}
 	if s.loader.Patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, 2*s.loader.Patience)
@@ -287,30 +290,33 @@ func (s *Source) read(ctx context.Context) error {
 			return err
 		}
 		// An apply may have replaced it between the two reads.
-		if s.stored, err = decode(ledger.Configuration, text); err == nil || tried == ledger.Configuration {
-			return s.unlessDraft(err)
+		s.stored, err = decode(ledger.Configuration, text)
+		if err == nil || tried == ledger.Configuration {
+			return s.ignoreDamageInDraft(err)
 		}
 	}
 }
 
-// unlessDraft lets an apply replace an accepted configuration that is damaged.
-func (s *Source) unlessDraft(err error) error {
+// ignoreDamageInDraft lets an apply replace an accepted configuration that is damaged.
+func (s *Source) ignoreDamageInDraft(err error) error {
 	if s.Site != nil && errors.Is(err, errDamaged) {
 		return nil
 	}
 	return err
 }
 
-// Open opens the state, and makes it if need be. That of an emergency never fails, and tells warn once it has been given up on.
+// Open opens the state, and creates it if it is missing. In an emergency the store never fails: it tells warn when it
+// gives up on the state, and continues in memory.
 func (s *Source) Open(ctx context.Context, warn func(string)) (store *state.Store, err error) {
-	if err = s.unusable; err == nil {
+	err = s.unusable
+	if err == nil {
 		store, err = s.State.Open(ctx, s.loader.Patience)
 	}
 	if s.loader.Patience == 0 {
 		return store, err
 	}
 	if s.stored != nil && !s.isTrusted() {
-		warn("the shutdown goes by the files, and misses any node that they lack: " + s.distrust())
+		warn("the shutdown goes by the files, and misses any node that they lack: " + s.whyUntrusted())
 	}
 	return state.WithFailover(store, err, s.State.LocalDir(), state.Failover{Patience: s.loader.Patience, Last: s.Ledger, Failed: func(cause, pausing error) {
 		warn(fmt.Sprintf("the shutdown goes on without the state, and may be missing from the history: %v", cause))
@@ -325,6 +331,6 @@ func (s *Source) CurrentFiles() (*config.Site, error) { return s.loader.withoutS
 
 // HasMoved reports whether an apply in the directory has turned to another state since the site was loaded.
 func (s *Source) HasMoved() bool {
-	location, _, found := recorded(s.State.Base)
+	location, _, found := recordedLocation(s.State.Base)
 	return found && location.String() != s.State.String() && !location.Equal(s.State)
 }

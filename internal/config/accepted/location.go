@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"time"
 
 	"github.com/google/renameio/v2"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/textfile"
@@ -23,7 +21,7 @@ import (
 type Location struct {
 	// Base is the configuration's directory, where relative paths start.
 	Base string
-	// Dir has the state or, with Etcd, what is local of it.
+	// Dir has the state. With Etcd it has only the local files.
 	Dir  string
 	Etcd *config.Etcd
 }
@@ -33,7 +31,7 @@ func LocationOf(site *config.Site, base string) Location {
 	return Location{Base: base, Dir: site.Settings.StateDir, Etcd: site.Etcd}
 }
 
-func defaultLocation(base string) Location { return Location{Base: base, Dir: ".napctl"} }
+func defaultLocation(base string) Location { return Location{Base: base, Dir: config.DefaultStateDir} }
 
 func (l Location) path(name string) string {
 	if name == "" || filepath.IsAbs(name) {
@@ -42,13 +40,13 @@ func (l Location) path(name string) string {
 	return filepath.Join(l.Base, name)
 }
 
-// LocalDir is Dir in full.
+// LocalDir returns Dir as an absolute path.
 func (l Location) LocalDir() string {
 	dir, _ := filepath.Abs(l.path(cmp.Or(l.Dir, "."))) // Without a working directory, opening the state fails.
 	return dir
 }
 
-// Prefix tells apart the states that have one LocalDir. It is empty without etcd.
+// Prefix distinguishes states that share a LocalDir. It is empty without etcd.
 func (l Location) Prefix() string {
 	if l.Etcd == nil {
 		return ""
@@ -65,27 +63,28 @@ func (l Location) String() string {
 
 // Equal compares all but the passwords.
 func (l Location) Equal(other Location) bool {
-	return (l.LocalDir() == other.LocalDir() || textfile.Same(l.LocalDir(), other.LocalDir())) && reflect.DeepEqual(l.stored().Etcd, other.stored().Etcd)
+	return (l.LocalDir() == other.LocalDir() || textfile.Same(l.LocalDir(), other.LocalDir())) && l.Etcd.IsSamePlace(other.Etcd)
 }
 
-// Open opens the state, and makes it if need be. With a patience, it waits no longer than that, and neither does any call of a local state.
-func (l Location) Open(ctx context.Context, patience time.Duration) (*state.Store, error) {
-	if patience > 0 {
+// Open opens the state, and creates it if it is missing. A timeout other than zero bounds each call of a local state,
+// and twice that time bounds the opening.
+func (l Location) Open(ctx context.Context, timeout time.Duration) (*state.Store, error) {
+	if timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 2*patience)
+		ctx, cancel = context.WithTimeout(ctx, 2*timeout)
 		defer cancel()
 	}
 	switch {
 	case l.Etcd != nil:
 		return state.OpenEtcd(ctx, l.LocalDir(), l.etcd())
-	case patience > 0:
-		return state.OpenWithPatience(ctx, l.LocalDir(), patience)
+	case timeout > 0:
+		return state.OpenWithPatience(ctx, l.LocalDir(), timeout)
 	default:
 		return state.Open(ctx, l.LocalDir())
 	}
 }
 
-// Exists reports whether there is a state, and makes none.
+// Exists reports whether there is a state, without creating one.
 func (l Location) Exists(ctx context.Context) (bool, error) {
 	if l.Etcd != nil {
 		return state.ExistsInEtcd(ctx, l.etcd())
@@ -102,74 +101,53 @@ func (l Location) etcd() state.Etcd {
 // RecordName is the file, beside the configuration, in which an apply records where the state is.
 const RecordName = ".napctl-state.json"
 
-// record's JSON form is part of the stored format.
-type record struct {
-	Dir  string      `json:"state_dir"`
-	Etcd *storedEtcd `json:"etcd,omitempty"`
-	// WrittenIn is the configuration's directory, in full.
+// locationFile is the content of the file RecordName. Its JSON form is part of the stored format.
+type locationFile struct {
+	Dir  string       `json:"state_dir"`
+	Etcd *config.Etcd `json:"etcd,omitempty"`
+	// WrittenIn is the absolute path of the configuration's directory.
 	WrittenIn string `json:"written_in"`
 	// SecretVariables is for the wrappers, whose users may have no right to the state.
 	SecretVariables []string `json:"secret_variables,omitempty"`
 }
 
-type storedEtcd struct {
-	Endpoints []string      `json:"endpoints"`
-	Prefix    string        `json:"prefix"`
-	Username  string        `json:"username,omitzero"`
-	Password  fleet.Secret  `json:"-"`
-	CAFile    string        `json:"ca_file,omitzero"`
-	CertFile  string        `json:"cert_file,omitzero"`
-	KeyFile   string        `json:"key_file,omitzero"`
-	TTL       time.Duration `json:"ttl_nanoseconds"`
-}
-
-func (l Location) stored() record {
-	r := record{Dir: l.Dir}
-	if l.Etcd != nil {
-		r.Etcd = new(storedEtcd(*l.Etcd))
-		r.Etcd.Password = fleet.Secret{}
-	}
-	return r
-}
-
-// recorded returns the location that the last apply in a directory has recorded, without its password.
-// A record that is damaged or a copy counts as none, so that the files decide.
-func recorded(base string) (l Location, secretVariables []string, found bool) {
-	r, found := readRecord(base)
+// recordedLocation returns the location that the last apply in a directory has recorded, without its password. It
+// ignores a file that is damaged or was copied from another directory, so that the configuration decides.
+func recordedLocation(base string) (l Location, secretVariables []string, found bool) {
+	r, found := readLocationFile(base)
 	if !found || r.isCopyIn(base) {
 		return Location{}, nil, false
 	}
 	return r.location(base), r.SecretVariables, true
 }
 
-func readRecord(base string) (r record, found bool) {
+func readLocationFile(base string) (r locationFile, found bool) {
 	text, err := os.ReadFile(filepath.Join(base, RecordName))
 	return r, err == nil && json.Unmarshal(text, &r) == nil && r.Dir != ""
 }
 
-func (r record) location(base string) Location {
-	return Location{Base: base, Dir: r.Dir, Etcd: (*config.Etcd)(r.Etcd)}
+func (r locationFile) location(base string) Location {
+	return Location{Base: base, Dir: r.Dir, Etcd: r.Etcd}
 }
 
 // isCopy reports whether a configuration's directory was copied from another, with its record.
 func isCopy(base string) bool {
-	r, found := readRecord(base)
+	r, found := readLocationFile(base)
 	return found && r.isCopyIn(base)
 }
 
-// isCopyIn tells a directory that was copied, as for staging, from one that was renamed: the original still has its record.
-func (r record) isCopyIn(base string) bool {
+// isCopyIn tells a copied directory from a renamed one: after a copy, the original still has its file RecordName.
+func (r locationFile) isCopyIn(base string) bool {
 	if r.WrittenIn == "" || textfile.Same(r.WrittenIn, base) {
 		return false
 	}
-	_, hasOriginal := readRecord(r.WrittenIn)
+	_, hasOriginal := readLocationFile(r.WrittenIn)
 	return hasOriginal
 }
 
-func (l Location) record(site *config.Site) error {
-	r := l.stored()
-	r.SecretVariables = site.Secrets.Variables
-	// A link to the directory may come to lead to another.
+func (l Location) writeLocationFile(site *config.Site) error {
+	r := locationFile{Dir: l.Dir, Etcd: l.Etcd, SecretVariables: site.Secrets.Variables}
+	// A symbolic link may later point to another directory, so it is resolved.
 	if full, err := filepath.Abs(l.Base); err == nil {
 		r.WrittenIn, _ = filepath.EvalSymlinks(full)
 	}

@@ -7,10 +7,11 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/internal/diag"
 )
 
-// Pending says how the files and variables differ from the accepted configuration, or is empty. site is the source's, with
-// its discovered nodes. An answer that is no older than maxAge may serve, since it takes a load of the files.
+// Pending says how the files and variables differ from the accepted configuration, or returns "". site is the source's
+// site with its discovered nodes. Finding out takes a load of the files, so an answer is reused for up to maxAge.
 func (s *Source) Pending(site *config.Site, maxAge time.Duration) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -47,17 +48,17 @@ func (s *Source) changes(site *config.Site) (changes []string) {
 		}
 	}
 	if s.stored != nil && !s.isTrusted() {
-		changes = append(changes, s.distrust())
+		changes = append(changes, s.whyUntrusted())
 	}
 	// A snapshot has no location.
-	if location, _, found := recorded(s.State.Base); found && s.State.Dir != "" {
+	if location, _, found := recordedLocation(s.State.Base); found && s.State.Dir != "" {
 		if named := LocationOf(files, s.State.Base); named.String() != location.String() {
 			changes = append(changes, fmt.Sprintf("the state is in %s, and no longer in %s", named, location))
 		} else if !named.Equal(location) {
 			changes = append(changes, "the way to the state changed")
 		}
 	}
-	if r, found := readRecord(s.State.Base); found && s.State.Dir != "" && r.isCopyIn(s.State.Base) && r.location(r.WrittenIn).Equal(s.State) {
+	if r, found := readLocationFile(s.State.Base); found && s.State.Dir != "" && r.isCopyIn(s.State.Base) && r.location(r.WrittenIn).Equal(s.State) {
 		changes = append(changes, fmt.Sprintf("this directory is a copy of %s with the same state, so an apply here changes that site", r.WrittenIn))
 	}
 	return changes
@@ -76,15 +77,13 @@ func (s *Source) changesOfDiscovered(files *config.Site) []string {
 
 func firstError(err error) string {
 	diagnostics, _ := errors.AsType[config.Diagnostics](err)
-	for _, d := range diagnostics {
-		if !d.Warning {
-			return strings.TrimSuffix(d.String(), ".")
-		}
+	if first := diag.FirstError(diagnostics); first != nil {
+		return strings.TrimSuffix(first.String(), ".")
 	}
 	return err.Error()
 }
 
-// Summarise joins the first of some changes.
+// Summarise joins the first ten changes, and counts the rest.
 func Summarise(changes []string) string {
 	const most = 10
 	if len(changes) > most {

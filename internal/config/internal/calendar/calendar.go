@@ -12,10 +12,10 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// maxOccurrences bounds what a file's rules and lists of dates come to.
+// maxOccurrences bounds the occurrences that a file's rules and lists of dates expand to.
 const maxOccurrences = 200_000
 
-// Days is what a calendar comes to in one zone.
+// Days is the days of a calendar's events in one time zone.
 type Days struct {
 	// Ranges are in order, and do not touch.
 	Ranges []fleet.DateRange
@@ -31,10 +31,10 @@ type span struct{ first, last time.Time }
 type reader struct {
 	local *time.Location
 	// zones has the zone of each TZID that has been seen.
-	zones map[string]*time.Location
-	spent int
-	spans []span
-	days  Days
+	zones           map[string]*time.Location
+	occurrenceCount int
+	spans           []span
+	days            Days
 }
 
 // Read returns the days of a calendar. An all-day event has its dates in every zone. Any other event has each day
@@ -115,7 +115,7 @@ func (r *reader) add(e event, changes []*ics.IANAProperty) error {
 func (r *reader) daysOf(t timing) (days span, isWhole bool) {
 	start, end := t.first, t.first.AddDate(0, 0, t.length.days).Add(t.length.exact)
 	if !t.isAllDay {
-		start, end = wallOf(start.In(r.local)), wallOf(end.In(r.local))
+		start, end = wallClock(start.In(r.local)), wallClock(end.In(r.local))
 	}
 	// An event that ends as it starts still has its day. Some governments write their holidays so.
 	days = span{start.Truncate(day), start.Truncate(day)}
@@ -125,9 +125,9 @@ func (r *reader) daysOf(t timing) (days span, isWhole bool) {
 	return days, t.isAllDay || start.Equal(days.first) && isDayEdge(end)
 }
 
-func (r *reader) spend() error {
-	r.spent++
-	if r.spent > maxOccurrences {
+func (r *reader) countOccurrence() error {
+	r.occurrenceCount++
+	if r.occurrenceCount > maxOccurrences {
 		return fmt.Errorf("takes the calendar past the limit of %d occurrences: end its rules with UNTIL, or export fewer events", maxOccurrences)
 	}
 	return nil

@@ -48,13 +48,13 @@ func (r *reader) occurrences(e event, t timing) ([]timing, error) {
 // addedOccurrence reads an item of RDATE: a start, and perhaps a slash and an end or a duration.
 func (r *reader) addedOccurrence(p *ics.IANAProperty, text string, t timing) (timing, error) {
 	text, end, isPeriod := strings.Cut(text, "/")
-	start, err := parseStamp(p, text)
+	start, err := parseDateTime(p, text)
 	if err != nil {
 		return t, err
 	}
 	if start.isDate && !t.isAllDay {
-		t.first = at(start.wall.Add(wallOf(t.first).Sub(wallOf(t.first).Truncate(day))), t.first.Location())
-	} else if t.first, err = r.place(start, t); err != nil {
+		t.first = inZone(start.wall.Add(wallClock(t.first).Sub(wallClock(t.first).Truncate(day))), t.first.Location())
+	} else if t.first, err = r.resolve(start, t); err != nil {
 		return t, err
 	}
 	if isPeriod && strings.Contains(end, "P") {
@@ -65,20 +65,20 @@ func (r *reader) addedOccurrence(p *ics.IANAProperty, text string, t timing) (ti
 	if err != nil {
 		return t, err
 	}
-	return t, r.spend()
+	return t, r.countOccurrence()
 }
 
 var untilPart = regexp.MustCompile(`(?:^|;)UNTIL=([^;]*)`)
 
 // repeat returns the starts that a rule gives after the event's first.
 func (r *reader) repeat(p *ics.IANAProperty, t timing) ([]time.Time, error) {
-	next, count, err := expand(p.Value, wallOf(t.first))
+	next, count, err := expand(p.Value, wallClock(t.first))
 	if err != nil {
 		return nil, fmt.Errorf("has the RRULE %.80q, which cannot be followed: %w", p.Value, err)
 	}
-	until := stamp{wall: horizon, isDate: true}
+	until := dateTime{wall: horizon, isDate: true}
 	if part := untilPart.FindStringSubmatch(p.Value); part != nil {
-		if until, err = parseStamp(p, part[1]); err != nil {
+		if until, err = parseDateTime(p, part[1]); err != nil {
 			return nil, err
 		}
 	}
@@ -91,11 +91,11 @@ func (r *reader) repeat(p *ics.IANAProperty, t timing) ([]time.Time, error) {
 		} else if !found || !wall.Before(horizon) {
 			break
 		}
-		start := at(wall, t.first.Location())
+		start := inZone(wall, t.first.Location())
 		if isOver, err := r.isAfter(start, until, t); isOver || err != nil {
 			return starts, err
 		}
-		if err := r.spend(); err != nil {
+		if err := r.countOccurrence(); err != nil {
 			return nil, err
 		}
 		if start.After(t.first) {
@@ -105,7 +105,7 @@ func (r *reader) repeat(p *ics.IANAProperty, t timing) ([]time.Time, error) {
 	return starts, nil
 }
 
-// expand returns a rule's readings of the clock from first on, without end, and its COUNT or 0.
+// expand returns an endless iterator over a rule's local times from first on, and the rule's COUNT or 0.
 func expand(rule string, first time.Time) (next rrule.Next, count int, err error) {
 	option, err := rrule.StrToROption(strings.TrimSuffix(rule, ";"))
 	if err != nil {
@@ -140,7 +140,7 @@ func hasPlainDays(option *rrule.ROption) bool {
 }
 
 // isAfter reports whether an occurrence starts after the UNTIL of its rule.
-func (r *reader) isAfter(start time.Time, until stamp, t timing) (bool, error) {
+func (r *reader) isAfter(start time.Time, until dateTime, t timing) (bool, error) {
 	const furthestEast = 14 * time.Hour
 	switch {
 	case t.isAllDay:
@@ -150,11 +150,11 @@ func (r *reader) isAfter(start time.Time, until stamp, t timing) (bool, error) {
 		}
 		return start.After(last), nil
 	case until.isDate:
-		return wallOf(start).Truncate(day).After(until.wall), nil
+		return wallClock(start).Truncate(day).After(until.wall), nil
 	case until.tzid == "UTC":
 		return start.After(until.wall), nil
 	}
-	return wallOf(start).After(until.wall), nil
+	return wallClock(start).After(until.wall), nil
 }
 
 // removals holds the occurrences that are taken out of an event, by their Unix times: whole dates, and exact starts.
@@ -168,9 +168,9 @@ func (r *reader) removalsOf(properties []*ics.IANAProperty, t timing) (removals,
 			return removed, errors.New("is changed from one date on by a RANGE: split it into two events")
 		}
 		for text := range strings.SplitSeq(p.Value, ",") {
-			s, err := parseStamp(p, text)
+			s, err := parseDateTime(p, text)
 			if err == nil {
-				err = r.spend()
+				err = r.countOccurrence()
 			}
 			if err != nil {
 				return removed, err
@@ -179,9 +179,9 @@ func (r *reader) removalsOf(properties []*ics.IANAProperty, t timing) (removals,
 			case s.isDate:
 				removed.dates[s.wall.Unix()] = true
 			case s.tzid == "" && !t.isAllDay:
-				removed.starts[at(s.wall, t.first.Location()).Unix()] = true
+				removed.starts[inZone(s.wall, t.first.Location()).Unix()] = true
 			default:
-				start, err := r.place(s, t)
+				start, err := r.resolve(s, t)
 				if err != nil {
 					return removed, err
 				}
@@ -193,5 +193,5 @@ func (r *reader) removalsOf(properties []*ics.IANAProperty, t timing) (removals,
 }
 
 func (r removals) has(t timing) bool {
-	return r.starts[t.first.Unix()] || r.dates[wallOf(t.first).Truncate(day).Unix()]
+	return r.starts[t.first.Unix()] || r.dates[wallClock(t.first).Truncate(day).Unix()]
 }

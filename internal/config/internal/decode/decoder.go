@@ -8,7 +8,6 @@ package decode
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/diag"
@@ -32,12 +31,11 @@ type Input struct {
 	Environ []string
 	// Kinds are the labels that power and provider blocks may have.
 	Kinds []fleet.ProviderKind
-	// WithoutSecrets loads a site for a command that touches no device. Sensitive
-	// variables need no value, and a file() or env() that only secrets depend on
-	// may be unreadable. The site is the same but for its secrets: it has none,
-	// except for the password of its Etcd, if that can be read.
+	// WithoutSecrets loads a site for a command that touches no device. Sensitive variables need no value, and a file()
+	// or env() that only secrets depend on may be unreadable. The site then has no secrets, except for the password of
+	// its Etcd, if that can be read.
 	WithoutSecrets bool
-	// WithoutSimulation passes over the simulation block, whose errors then hold up nothing else.
+	// WithoutSimulation skips the simulation block, so that its errors do not stop other commands.
 	WithoutSimulation bool
 }
 
@@ -56,11 +54,11 @@ type Source struct {
 
 // Decoder evaluates the attributes of one configuration, and collects the diagnostics.
 type Decoder struct {
-	Source  Source
-	Report  diag.Report
-	Host    funcs.Host
-	Scope   *eval.Scope
-	Secrets SecretTracker
+	Source      Source
+	Report      diag.Report
+	Environment *funcs.Environment
+	Scope       *eval.Scope
+	Secrets     SecretTracker
 
 	// constants caches the outcome of each attribute that does not use each.
 	constants map[constantKey]any
@@ -72,18 +70,11 @@ type Decoder struct {
 
 // newDecoder with rereadsSecrets takes the secret inputs of an accepted configuration from the files and the environment.
 func newDecoder(in Source, rereadsSecrets bool) *Decoder {
-	d := &Decoder{
-		Source:    in,
-		Host:      funcs.Host{Dir: in.Dir, Env: map[string]string{}, Texts: in.Texts, Accepted: in.Accepted, Afresh: rereadsSecrets},
-		constants: map[constantKey]any{}, compiled: map[string]*eval.Expr{},
-	}
-	for _, item := range in.Environ {
-		if name, value, ok := strings.Cut(item, "="); ok {
-			d.Host.Env[name] = value
-		}
-	}
+	env := funcs.NewEnvironment(in.Dir, in.Environ)
+	env.Texts, env.Accepted, env.RereadsSecrets = in.Texts, in.Accepted, rereadsSecrets
+	d := &Decoder{Source: in, Environment: env, constants: map[constantKey]any{}, compiled: map[string]*eval.Expr{}}
 	d.Secrets = newSecretTracker(d)
-	d.Scope = eval.NewScope(&d.Report, &d.Host)
+	d.Scope = eval.NewScope(&d.Report, d.Environment)
 	d.Scope.WithoutSecrets = in.WithoutSecrets || in.Accepted != nil
 	return d
 }
@@ -139,15 +130,16 @@ func (d *Decoder) readSources() (files []syntax.File) {
 	if in.Accepted != nil {
 		for _, name := range slices.Sorted(maps.Keys(in.Accepted.Sources)) {
 			files = append(files, syntax.File{Name: name, Text: []byte(in.Accepted.Sources[name])})
-			d.Host.BytesRead += len(in.Accepted.Sources[name])
+			d.Environment.BytesRead += len(in.Accepted.Sources[name])
 		}
 		return files
 	}
 	for _, name := range in.Files {
-		if slices.ContainsFunc(in.VarFiles, func(path string) bool { return textfile.Same(d.Host.Path(path), d.Host.Path(name)) }) {
+		if slices.ContainsFunc(in.VarFiles, func(path string) bool { return textfile.Same(d.Environment.Path(path), d.Environment.Path(name)) }) {
 			continue
 		}
-		if file, ok := d.readFile(name); ok {
+		file, ok := d.readFile(name)
+		if ok {
 			files, d.Secrets.trace.Sources[name] = append(files, file), string(file.Text)
 		} else {
 			d.Scope.Incomplete = true
@@ -157,7 +149,7 @@ func (d *Decoder) readSources() (files []syntax.File) {
 }
 
 func (d *Decoder) readFile(name string) (syntax.File, bool) {
-	text, err := d.Host.Read(name)
+	text, err := d.Environment.Read(name)
 	if err != nil {
 		d.Report.Errorf(diag.Pos{File: name}, "Cannot read the file", "Reading it failed: %v. Check its name, size and permissions.", err)
 	}

@@ -19,8 +19,8 @@ type Evaluation struct {
 	// Failed says that the value has a fault, which has been reported.
 	Failed bool
 
-	host *funcs.Host
-	expr *eval.Expr
+	environment *funcs.Environment
+	expr        *eval.Expr
 	// each is nil for a constant.
 	each *eval.Each
 	// ambiguous is set once a table cell could be read as two numbers. Must then reports that as the cause.
@@ -52,9 +52,8 @@ func (at *Evaluation) Must(clause string, args ...any) {
 	at.Errorf("Invalid "+name, "%s must %s.", name, fmt.Sprintf(clause, args...))
 }
 
-// AddAbout reports a fault in one string of the value. If the string is written
-// out somewhere, the fault is placed there, and is the same for every node.
-// describe is not called for a fault that would not be shown.
+// AddAbout reports a fault in one string of the value. If that string is a literal, the fault is reported once, at the
+// literal. describe is called only for a fault that will be shown.
 func (at *Evaluation) AddAbout(text string, describe func(diag.Pos) diag.Diagnostic) {
 	at.Failed = true
 	if pos, written := at.expr.Locate(text); written {
@@ -72,23 +71,25 @@ func (at *Evaluation) refuseSensitive() {
 			"Keep secrets to credentials: pass them to a command in env or stdin, and to an http power block in secrets.", at.Attribute.Name)
 }
 
-// refuseUnknown reports a value that is no secret and yet lacks one. The values
-// of a for_each map may lack one: each attribute that uses them is judged later.
-func (at *Evaluation) refuseUnknown(v cty.Value, partlySensitive bool) bool {
-	if !at.expr.MayBeUnknown() || v.IsKnown() && partlySensitive && funcs.IsMapping(v.Type()) || v.IsWhollyKnown() {
-		return false
-	}
+// lacksSecret reports whether a value depends on a secret that is missing. The values of a for_each map may do so,
+// since each attribute that uses them is checked later.
+func (at *Evaluation) lacksSecret(v cty.Value, partlySensitive bool) bool {
+	isKnownMap := v.IsKnown() && funcs.IsMapping(v.Type())
+	return at.expr.MayBeUnknown() && (!partlySensitive || !isKnownMap) && !v.IsWhollyKnown()
+}
+
+// refuseUnknown reports an attribute that is not secret, and whose value depends on a missing secret.
+func (at *Evaluation) refuseUnknown() {
 	if unread := at.expr.Unread(); len(unread) > 0 {
 		at.Report.Add(unread...)
 	} else {
 		at.refuseSensitive()
 	}
-	return true
 }
 
 // AsNumeric is As for a type with numbers in it, which the cells of a table may give.
 func (at *Evaluation) AsNumeric(v cty.Value, want cty.Type) (cty.Value, bool) {
-	v, err := at.host.ReadCells(v, want)
+	v, err := at.environment.ReadCells(v, want)
 	if err != nil {
 		at.ambiguous = err
 		return cty.NilVal, false

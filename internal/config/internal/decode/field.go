@@ -92,19 +92,16 @@ type outcome[T any] struct {
 	status Status
 }
 
-// constantKey identifies a constant across blocks. No block has a scope of its
-// own, so equal text has an equal value.
+// constantKey identifies a constant across blocks. Blocks share one scope, so equal text has an equal value.
 type constantKey struct {
 	valueType any
 	source    string
 }
 
-// maxShared is how many different values it takes for a field that is not wide
-// to give up hope of two nodes with the same one.
+// maxShared is the number of different values after which a field that is not Expensive stops caching them.
 const maxShared = 2000
 
-// Field is one attribute, evaluated as few times as its nodes allow. A nil
-// Field is unset.
+// Field is one attribute of a block of nodes. Nodes share evaluations where they can. A nil Field is unset.
 type Field[T any] struct {
 	Attribute *syntax.Attribute
 
@@ -144,7 +141,7 @@ func newField[T any](d *Decoder, attribute *syntax.Attribute, t *Type[T], option
 		f.constant.status, f.expr = Invalid, nil
 	} else if !f.expr.UsesEach() {
 		f.constant, f.expr = f.evaluate(nil), nil
-		// A fault is reported again for each block, unless it lies in a local.
+		// An invalid value is not cached, so that each block reports it, unless the fault is in a local.
 		if f.constant.status != Invalid || bareLocal.MatchString(attribute.Source) {
 			d.constants[key] = f.constant
 		}
@@ -172,7 +169,7 @@ func (f *Field[T]) Get(each *eval.Each) (T, Status) {
 	return o.value, o.status
 }
 
-// Value is get for an attribute whose zero value stands for unset.
+// Value is Get for an attribute whose default is the zero value.
 func (f *Field[T]) Value(each *eval.Each) T {
 	v, _ := f.Get(each)
 	return v
@@ -200,7 +197,7 @@ func (f *Field[T]) share(each *eval.Each) outcome[T] {
 }
 
 func (f *Field[T]) evaluate(each *eval.Each) outcome[T] {
-	at := &Evaluation{Report: &f.decoder.Report, host: &f.decoder.Host, Attribute: f.Attribute, expr: f.expr, each: each}
+	at := &Evaluation{Report: &f.decoder.Report, environment: f.decoder.Environment, Attribute: f.Attribute, expr: f.expr, each: each}
 	v, problem := f.expr.Value(each)
 	switch t := f.valueType; {
 	case t.Lost != nil && f.decoder.Source.WithoutSecrets:
@@ -212,7 +209,8 @@ func (f *Field[T]) evaluate(each *eval.Each) outcome[T] {
 		return outcome[T]{status: Invalid}
 	case v.IsNull():
 		return outcome[T]{}
-	case at.refuseUnknown(v, t.partlySensitive):
+	case at.lacksSecret(v, t.partlySensitive):
+		at.refuseUnknown()
 		return outcome[T]{status: Invalid}
 	case !f.expr.Tainted() || t.partlySensitive || !v.ContainsMarked():
 	case t.Lost != nil:
@@ -231,9 +229,9 @@ func (f *Field[T]) evaluate(each *eval.Each) outcome[T] {
 	return o
 }
 
-// withheldStatus says whether a secret attribute would be set, given its value
-// without secrets. An error may stem from their absence, so it counts as set.
-// So does the null in try(env("NAME"), null), but not a null in an inventory.
+// withheldStatus says whether a secret attribute would be set, given its value in a load without secrets. An error may
+// be due to a missing secret, so it counts as set. So does the null of try(env("NAME"), null), but not a null in an
+// inventory.
 func withheldStatus(v cty.Value, expr *eval.Expr) Status {
 	if v != cty.NilVal && v.IsNull() && (expr.UsesEach() || len(expr.Unread()) == 0) {
 		return Unset

@@ -97,7 +97,7 @@ func (b Body) Misspells(name string) bool { return slices.Contains(b.intended, n
 // HasUnknownNames reports whether Check has refused an attribute of the block.
 func (b Body) HasUnknownNames() bool { return len(b.intended) > 0 }
 
-// ReportUnknown returns the name that it suggests, if any.
+// ReportUnknown reports a name that is not among the known ones. It returns the name that it suggests, or "".
 func (d *Decoder) ReportUnknown(pos diag.Pos, owner, what, name string, known []string) string {
 	closest, found := suggest.Closest(name, slices.Values(known))
 	advice := "Remove it."
@@ -110,7 +110,7 @@ func (d *Decoder) ReportUnknown(pos diag.Pos, owner, what, name string, known []
 	return closest
 }
 
-// Label returns a block's one label. what says what it stands for.
+// Label returns a block's only label. what is the placeholder in the error message, such as "NAME".
 func (d *Decoder) Label(block *syntax.Block, what string) (string, bool) {
 	if len(block.Labels) != 1 {
 		d.Report.Errorf(block.Pos, "Wrong number of labels", `This block takes one label. Write %s "%s" { ... }.`, block.Type, what)
@@ -119,10 +119,14 @@ func (d *Decoder) Label(block *syntax.Block, what string) (string, bool) {
 	return block.Labels[0], true
 }
 
-// UniqueLabel returns a label that is fit to print and that no block in seen has.
+// UniqueLabel is Label for a name that must be printable and not yet in seen. It adds the name to seen.
 func (d *Decoder) UniqueLabel(block *syntax.Block, what string, seen map[string]diag.Pos) (string, bool) {
 	label, ok := d.Label(block, what)
-	if !ok || !d.validLabel(block, label) {
+	if !ok {
+		return "", false
+	}
+	if !IsPrintable(label) {
+		d.refuseLabel(block)
 		return "", false
 	}
 	if earlier, taken := seen[label]; taken {
@@ -133,7 +137,7 @@ func (d *Decoder) UniqueLabel(block *syntax.Block, what string, seen map[string]
 	return label, true
 }
 
-// KindAndName reads the labels of a block that has a kind, and is named after it unless it has a name too.
+// KindAndName reads the labels of a block such as queue "slurm" "main". Without a second label, the kind is the name.
 func (d *Decoder) KindAndName(block *syntax.Block, kinds []string, seen map[string]diag.Pos) (kind, name string, ok bool) {
 	if len(block.Labels) != 1 && len(block.Labels) != 2 {
 		d.Report.Errorf(block.Pos, "Wrong number of labels", `This block takes a kind, and may take a name. Write %s "KIND" { ... } or %[1]s "KIND" "NAME" { ... }.`, block.Type)
@@ -147,17 +151,16 @@ func (d *Decoder) KindAndName(block *syntax.Block, kinds []string, seen map[stri
 	if earlier, taken := seen[name]; taken {
 		d.Report.Errorf(block.Pos, "Duplicate "+block.Type, `There is already a %s block named %q at %s. Give each a name of its own: %[1]s %[4]q "NAME" { ... }.`,
 			block.Type, name, earlier, kind)
-	} else if d.validLabel(block, name) {
+	} else if IsPrintable(name) {
 		seen[name] = block.Pos
+	} else {
+		d.refuseLabel(block)
 	}
 	return kind, name, true
 }
 
-func (d *Decoder) validLabel(block *syntax.Block, label string) bool {
-	if !IsPrintable(label) {
-		d.Report.Errorf(block.Pos, "Invalid label", "A label is 1 to %d bytes of printable characters. Change it.", fleet.MaxNameLength)
-	}
-	return IsPrintable(label)
+func (d *Decoder) refuseLabel(block *syntax.Block) {
+	d.Report.Errorf(block.Pos, "Invalid label", "A label is 1 to %d bytes of printable characters. Change it.", fleet.MaxNameLength)
 }
 
 // NoLabel reports an error if a block has a label.
@@ -167,7 +170,7 @@ func (d *Decoder) NoLabel(block *syntax.Block) {
 	}
 }
 
-// OnlyBlock returns the first of some blocks with no label, of which there should be one.
+// OnlyBlock returns the first of one or more blocks that take no label, and reports the others as duplicates.
 func (d *Decoder) OnlyBlock(blocks []*syntax.Block) *syntax.Block {
 	block := blocks[0]
 	for _, other := range blocks[1:] {

@@ -20,7 +20,7 @@ type Secrets struct {
 	Variables []string
 	// Texts has the secrets, and the inputs that they were made from.
 	Texts []fleet.Secret
-	// Lost says why each secret of an accepted configuration that could not be read was not.
+	// Lost has the reason for each secret of an accepted configuration that could not be read.
 	Lost []string
 }
 
@@ -50,7 +50,8 @@ func (t *SecretTracker) SensitiveVariables() []string { return t.trace.Sensitive
 // AreReread reports whether the secrets are read from the current files and environment for an accepted configuration.
 func (t *SecretTracker) AreReread() bool { return t.decoder.reader != nil }
 
-// ordinaryVariables say where things are. A secret may be built from one, as in file("${env("HOME")}/password"), and every program needs them.
+// ordinaryVariables are never hidden, since every program needs them. A secret may still be built from one, as in
+// file("${env("HOME")}/password").
 var ordinaryVariables = []string{
 	"PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "PWD", "HOSTNAME", "SSH_AUTH_SOCK", "CREDENTIALS_DIRECTORY", "SLURM_CONF", "KUBECONFIG",
 }
@@ -96,10 +97,10 @@ func (t *SecretTracker) Trace() *inputs.Trace {
 		for ref := range refs {
 			switch ref.Kind {
 			case inputs.File:
-				text, found := t.decoder.Host.Texts[ref.Name]
+				text, found := t.decoder.Environment.Texts[ref.Name]
 				trace.Files[ref.Name] = inputs.Input{Missing: !found}.WithContent(string(text))
 			case inputs.Env:
-				text, found := t.decoder.Host.Env[ref.Name]
+				text, found := t.decoder.Environment.Env[ref.Name]
 				trace.Env[ref.Name] = inputs.Input{Missing: !found}.WithContent(text)
 			}
 		}
@@ -111,7 +112,7 @@ func (t *SecretTracker) Trace() *inputs.Trace {
 func (t *SecretTracker) List() (s Secrets) {
 	secret, public := t.flows()
 	texts, reader := maps.Clone(t.trace.Values), t
-	if accepted := t.decoder.Host.Accepted; accepted != nil {
+	if accepted := t.decoder.Environment.Accepted; accepted != nil {
 		secret, public = map[inputs.Ref]bool{}, map[inputs.Ref]bool{}
 		for kind, all := range map[inputs.Kind]map[string]inputs.Input{inputs.Env: accepted.Env, inputs.File: accepted.Files} {
 			for name, input := range all {
@@ -123,13 +124,13 @@ func (t *SecretTracker) List() (s Secrets) {
 		reader = &t.decoder.reader.Secrets
 	}
 	for ref, isSecret := range secret {
-		text := t.decoder.Host.Env[ref.Name]
+		text := t.decoder.Environment.Env[ref.Name]
 		switch {
 		case !isSecret:
 		case ref.Kind == inputs.File && !public[ref]:
-			texts[string(t.decoder.Host.Texts[ref.Name])] = true
+			texts[string(t.decoder.Environment.Texts[ref.Name])] = true
 		case ref.Kind != inputs.Env || slices.Contains(ordinaryVariables, ref.Name):
-		case !public[ref] || t.decoder.Host.Accepted != nil || t.sharesTextWithSecret(text):
+		case !public[ref] || t.decoder.Environment.Accepted != nil || t.sharesTextWithSecret(text):
 			s.Variables, texts[text] = append(s.Variables, ref.Name), true
 		}
 	}
@@ -146,8 +147,8 @@ func (t *SecretTracker) List() (s Secrets) {
 	return s
 }
 
-// sharesTextWithSecret judges a variable that flows into other attributes too, as by a map with a user and a password.
-// Without the secrets that cannot be told, and it is taken for one.
+// sharesTextWithSecret decides whether an environment variable that also flows into other attributes is secret, as with
+// a map that has a user and a password. A load without secrets cannot tell, and assumes that it is.
 func (t *SecretTracker) sharesTextWithSecret(text string) bool {
 	for value := range t.trace.Values {
 		if text != "" && (strings.Contains(value, text) || strings.Contains(text, value)) {

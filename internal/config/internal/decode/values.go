@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	_ "time/tzdata" // The host may have no zone files.
 	"unicode"
 
 	"github.com/zclconf/go-cty/cty"
@@ -200,7 +201,7 @@ var SecretMap = newSecretType(lostSecrets, func(v cty.Value, at *Evaluation) map
 	return secrets
 })
 
-// mostPerNode bounds a draw and a capacity, so that a million add up in an int64.
+// mostPerNode bounds a draw and a capacity, so that the sum over a million nodes fits in an int64.
 const mostPerNode = 1e9
 
 // Watts is a power draw.
@@ -325,7 +326,7 @@ var Headers = newSecretType(lostSecrets, func(v cty.Value, at *Evaluation) map[s
 const (
 	// CurrencyUnit is the fleet.Money of one whole unit of currency.
 	CurrencyUnit = 1_000_000_000
-	// MoneyLimit, in whole units, bounds every amount and every sum. An int64 has room to add several such sums.
+	// MoneyLimit bounds every amount and every sum, in whole units. An int64 has room to add several such sums.
 	MoneyLimit = 1_000_000_000
 )
 
@@ -357,3 +358,37 @@ var Share = Number(0, 1, "a share from 0 to 1")
 func StripComments(text string) string { return comment.ReplaceAllString(text, "") }
 
 var comment = regexp.MustCompile(`#[^\r\n]*`)
+
+var (
+	// zoneName leaves out the other files of a host's zoneinfo, such as localtime.
+	zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(?:/[\w+-]+)*$`)
+	word     = regexp.MustCompile(`[a-z]+`)
+	// winterZones are valid names that people use for places which have summer time.
+	winterZones = []string{"EST", "MST"}
+)
+
+// Zone is the IANA name of a time zone.
+var Zone = NewType(func(v cty.Value, at *Evaluation) *time.Location {
+	name, _ := AsText(v)
+	name = strings.TrimSpace(name)
+	switch lower := strings.ToLower(name); {
+	case lower == "utc":
+		return time.UTC
+	case lower == "local" || lower == "localtime":
+		at.Must(`not be the host's zone, which differs between machines. Write a name such as "Europe/Berlin"`)
+		return nil
+	case slices.Contains(winterZones, name):
+		at.Must(`not be %q, which never changes to summer time. Name a place, such as "America/New_York", "America/Denver" or "America/Phoenix"`, name)
+		return nil
+	}
+	if zone, err := time.LoadLocation(name); err == nil && zoneName.MatchString(name) {
+		return zone
+	}
+	advice := "Check its spelling and its capitals"
+	respelled := word.ReplaceAllStringFunc(strings.ToLower(strings.ReplaceAll(name, " ", "_")), func(w string) string { return strings.ToUpper(w[:1]) + w[1:] })
+	if _, err := time.LoadLocation(respelled); err == nil && zoneName.MatchString(respelled) {
+		advice = `Write "` + respelled + `"`
+	}
+	at.Must(`be an IANA name such as "Europe/Berlin", "America/New_York" or "UTC". %s`, advice)
+	return nil
+})

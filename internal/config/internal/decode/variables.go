@@ -33,7 +33,7 @@ type variable struct {
 	sensitive bool
 	// fallback is the default, or cty.NilVal.
 	fallback cty.Value
-	// given is the assignment that wins.
+	// given is the assignment with the highest precedence.
 	given *assignment
 	// broken says that its declaration has an error.
 	broken bool
@@ -44,14 +44,14 @@ type variable struct {
 
 // assignment is a value from a file, or else text from a flag or the environment.
 type assignment struct {
-	// source names where it comes from, in a sentence.
+	// source names the origin of the value for a message, such as "--var workers".
 	source string
 	pos    diag.Pos
 	// value is cty.NilVal for text, and after an error.
 	value  cty.Value
 	text   string
 	isText bool
-	// varFile is the file that has it, and text is then its HCL.
+	// varFile is set for a value from a file. text is then the value's HCL.
 	varFile string
 }
 
@@ -76,7 +76,7 @@ func (d *Decoder) setVariables(blocks []*syntax.Block) {
 		}
 	}
 	allRead := true
-	if in.Accepted == nil || s.Host.Afresh {
+	if in.Accepted == nil || s.Environment.RereadsSecrets {
 		allRead = s.assign()
 	}
 	if in.Accepted != nil {
@@ -91,12 +91,12 @@ func (d *Decoder) setVariables(blocks []*syntax.Block) {
 		switch {
 		case v.broken:
 			value = cty.NilVal
-		case v.sensitive && (in.WithoutSecrets || in.Accepted != nil && !s.Host.Afresh):
+		case v.sensitive && (in.WithoutSecrets || in.Accepted != nil && !s.Environment.RereadsSecrets):
 			value, v.unread = cty.DynamicVal, nil
 		case v.given != nil:
-			value = s.conform(v, s.assigned(v), v.given.source, v.given.pos)
+			value = s.convertToType(v, s.assigned(v), v.given.source, v.given.pos)
 		case value == cty.NilVal && allRead && v.sensitive:
-			// Not --var, which other users can see.
+			// The message does not suggest --var, since other users can see a command line.
 			s.Report.Errorf(v.pos, "No value for a variable", "var.%s has no default. Set %s%[1]s, in that letter case, or pass --var-file FILE.", name, variablePrefix)
 		case value == cty.NilVal && allRead:
 			s.Report.Errorf(v.pos, "No value for a variable",
@@ -113,7 +113,7 @@ func (d *Decoder) setVariables(blocks []*syntax.Block) {
 // assign takes the values of the environment, the files and the flags, and reports whether it could read them all.
 func (s variableSet) assign() (allRead bool) {
 	for name, v := range s.byName {
-		if text, isSet := s.Host.Env[variablePrefix+name]; isSet {
+		if text, isSet := s.Environment.Env[variablePrefix+name]; isSet {
 			v.given = &assignment{source: variablePrefix + name, text: text, isText: true}
 		}
 	}
@@ -132,23 +132,23 @@ func (s variableSet) declareVariable(name string, block *syntax.Block) *variable
 	v := &variable{name: name, pos: block.Pos, wanted: cty.DynamicPseudoType, broken: body.HasUnknownNames()}
 	fixed := eval.Options{Constant: true}
 	newField(s.Decoder, body.Attribute("description"), Text, fixed)
-	var state Status
-	v.sensitive, state = newField(s.Decoder, body.Attribute("sensitive"), Bool, fixed).Get(nil)
-	if state == Invalid {
+	var status Status
+	v.sensitive, status = newField(s.Decoder, body.Attribute("sensitive"), Bool, fixed).Get(nil)
+	if status == Invalid {
 		v.broken = true
 	}
 	if attribute := body.Attribute("type"); attribute != nil {
 		s.declareType(v, attribute)
 	}
 	if attribute := body.Attribute("default"); attribute != nil && !v.broken {
-		v.fallback = s.conform(v, s.fixedValue(v, attribute.Expr, v.sensitive), "The default", attribute.Pos)
+		v.fallback = s.convertToType(v, s.fixedValue(v, attribute.Expr, v.sensitive), "The default", attribute.Pos)
 		v.broken = v.fallback == cty.NilVal
 	}
 	return v
 }
 
 func (s variableSet) declareType(v *variable, attribute *syntax.Attribute) {
-	// The defaults of optional() are evaluated by the library, beyond the meter.
+	// Loops are refused, since the HCL library evaluates the defaults of optional() outside the work budget.
 	loops := false
 	_ = hclsyntax.VisitAll(attribute.Expr, func(node hclsyntax.Node) hcl.Diagnostics {
 		_, isLoop := node.(*hclsyntax.ForExpr)
@@ -178,8 +178,8 @@ func (s variableSet) fixedValue(v *variable, tree hclsyntax.Expression, secret b
 	return value
 }
 
-// conform converts a value to the variable's type.
-func (s variableSet) conform(v *variable, value cty.Value, source string, pos diag.Pos) cty.Value {
+// convertToType converts a value to the variable's type.
+func (s variableSet) convertToType(v *variable, value cty.Value, source string, pos diag.Pos) cty.Value {
 	if value == cty.NilVal {
 		return value
 	}
@@ -189,7 +189,7 @@ func (s variableSet) conform(v *variable, value cty.Value, source string, pos di
 	if pos == (diag.Pos{}) {
 		pos = v.pos
 	}
-	read, err := s.Host.ReadCells(value, v.wanted)
+	read, err := s.Environment.ReadCells(value, v.wanted)
 	if err != nil {
 		s.Report.Add(eval.AmbiguousNumber(pos, err, v.sensitive || value.ContainsMarked()))
 		return cty.NilVal
@@ -200,14 +200,14 @@ func (s variableSet) conform(v *variable, value cty.Value, source string, pos di
 	}
 	cause := ": " + err.Error()
 	if v.sensitive || value.ContainsMarked() {
-		cause = "" // It may name a key.
+		cause = "" // The error could quote a sensitive key.
 	}
 	s.Report.Errorf(pos, "Invalid value for var."+v.name, "%s is not of type %s%s. Change the value or the type.", source, typeexpr.TypeString(v.wanted), cause)
 	return cty.NilVal
 }
 
-// assigned returns the value given to a variable. Text is an expression for a
-// type that a string cannot stand for, and is otherwise taken as it is.
+// assigned returns the value given to a variable. Text from a flag or the environment is parsed as an expression for a
+// list, map or object, and is otherwise taken as it is.
 func (s variableSet) assigned(v *variable) cty.Value {
 	if !v.given.isText {
 		return v.given.value
@@ -316,18 +316,19 @@ func (a *assignment) input() inputs.Input {
 	return inputs.Input{IsExpression: !a.isText, VarFile: a.varFile}.WithContent(a.text)
 }
 
-// assignAccepted gives the variables the values of the last apply. Where secrets are read afresh, a secret variable keeps what
-// has been given now, or else is read from the file that gave it then. It never falls back on a default that the apply did not use.
+// assignAccepted gives the variables the values of the last apply. When secrets are read again, a secret variable keeps
+// the value given now, or else is read from the file that the apply used. It never falls back on a default that the
+// apply did not use.
 func (s variableSet) assignAccepted(accepted map[string]inputs.Input) {
 	for name, v := range s.byName {
 		input := accepted[name]
-		isAfresh := s.Host.Afresh && input.Secret
-		if isAfresh && v.given == nil && input.VarFile != "" {
+		isReread := s.Environment.RereadsSecrets && input.Secret
+		if isReread && v.given == nil && input.VarFile != "" {
 			variableSet{s.Decoder, map[string]*variable{name: v}}.assignFile(input.VarFile)
 		}
 		switch {
-		case isAfresh && (input.Missing || v.given != nil && v.given.text != ""):
-		case isAfresh || input.Withheld:
+		case isReread && (input.Missing || v.given != nil && v.given.text != ""):
+		case isReread || input.Withheld:
 			v.given = &assignment{value: cty.DynamicVal}
 			origin := ""
 			if input.VarFile != "" {

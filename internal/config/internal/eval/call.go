@@ -52,7 +52,7 @@ func (c *compiler) call(e *hclsyntax.FunctionCallExpr) (hclsyntax.Expression, in
 		c.errorf(e.NameRange, "Unknown function", "There is no function %s. %s", name,
 			diag.Hint(e.Name, slices.Values(names), "The configuration reference lists them all."))
 	}
-	return &callNode{FunctionCallExpr: e, function: function, meter: &c.scope.meter, owner: c.Expr, guarded: guarded, isConstant: isConstant}, level
+	return &callNode{FunctionCallExpr: e, function: function, budget: &c.scope.budget, owner: c.Expr, guarded: guarded, isConstant: isConstant}, level
 }
 
 // tryNode is try() or can(), which evaluate their own arguments.
@@ -74,7 +74,7 @@ func (n *tryNode) Value(ctx *hcl.EvalContext) (v cty.Value, diags hcl.Diagnostic
 type callNode struct {
 	*hclsyntax.FunctionCallExpr
 	function funcs.Func
-	meter    *meter
+	budget   *budget
 	owner    *Expr
 	guarded  bool
 	// isConstant says that the first argument, if there is one, is written out, and so holds no sensitive value.
@@ -116,7 +116,7 @@ func (n *callNode) fail(err error) (cty.Value, hcl.Diagnostics) {
 		}
 		return sentence(err.Error())
 	})
-	lacking := errors.As(err, new(funcs.LackingError))
+	lacking := errors.As(err, new(funcs.LostInputError))
 	if (unreadable || lacking) && n.owner.scope.WithoutSecrets {
 		n.owner.unread.add(n.owner.describe(diags[0]))
 		if !n.guarded || lacking {
@@ -147,17 +147,17 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 	marked := false
 	for i := range args {
 		if !f.Shallow {
-			held := n.meter.measure(args[i])
+			held := n.budget.measure(args[i])
 			if held.unknown && !takesUnknown {
 				return cty.DynamicVal, nil
 			}
 			marked = marked || held.marked
 		}
 		param := f.Params[min(i, len(f.Params)-1)]
-		if f.Reads != nil && param == cty.DynamicPseudoType && n.meter.host.HasCells() {
-			args[i] = n.meter.readCells(args[i], f.Reads(args, i))
+		if f.Reads != nil && param == cty.DynamicPseudoType && n.budget.environment.HasCells() {
+			args[i] = n.budget.readCells(args[i], f.Reads(args, i))
 		}
-		if args[i], err = funcs.Convert(n.meter.readCells(args[i], param), param); err != nil {
+		if args[i], err = funcs.Convert(n.budget.readCells(args[i], param), param); err != nil {
 			return cty.NilVal, fmt.Errorf("argument %d: %w", i+1, err)
 		}
 		if args[i].IsNull() && (!f.Raw || f.Cost != nil && param != cty.DynamicPseudoType) {
@@ -172,7 +172,7 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 		}
 	}
 	if f.Cost != nil {
-		n.meter.spend(f.Cost(plain))
+		n.budget.spend(f.Cost(plain))
 	}
 	if !f.Raw {
 		args = plain
@@ -184,7 +184,7 @@ func (n *callNode) apply(args []cty.Value) (cty.Value, error) {
 	if marked && !f.Raw {
 		result = result.Mark(funcs.Sensitive)
 	}
-	if !f.Shallow && !f.CostIsAll && n.meter.measure(result).unknown && !takesUnknown {
+	if !f.Shallow && !f.CostIsAll && n.budget.measure(result).unknown && !takesUnknown {
 		return cty.DynamicVal, nil
 	}
 	return result, funcs.CheckNumber(result)
@@ -219,8 +219,8 @@ func arity(f funcs.Func) string {
 	return count + " arguments"
 }
 
-// search answers contains() and index() from a map where a string is sought in
-// a list that never changes. A pass over it for each node would be quadratic.
+// search answers contains() and index() for a string in a constant list from a map. Scanning the list for each node
+// would be quadratic.
 func (n *callNode) search(args []cty.Value) (cty.Value, bool) {
 	if n.Name != "contains" && n.Name != "index" || len(args) != 2 || n.ExpandFinal {
 		return cty.NilVal, false
@@ -230,7 +230,7 @@ func (n *callNode) search(args []cty.Value) (cty.Value, bool) {
 		return cty.NilVal, false
 	}
 	if n.positions == nil {
-		if list.IsNull() || !funcs.IsSequence(list.Type()) || n.meter.measure(list) != (contents{}) {
+		if list.IsNull() || !funcs.IsSequence(list.Type()) || n.budget.measure(list) != (valueFlags{}) {
 			return cty.NilVal, false
 		}
 		n.positions = map[string]int{}

@@ -15,8 +15,8 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/inputs"
 )
 
-// An expression's level is that of the outermost thing that it varies with: the
-// node, or a loop by its position in compiler.loops plus one.
+// An expression's level says what it varies with: levelEach for the node, or one plus the index in compiler.loops of
+// the outermost loop whose variable it uses. An invariant expression varies with neither.
 const (
 	levelEach = 0
 	invariant = math.MaxInt
@@ -37,8 +37,7 @@ type compiler struct {
 	guarded bool
 }
 
-// Compile checks an expression's names and reports those that are wrong. It
-// takes the tree over, which must not be compiled again.
+// Compile checks an expression's names, and reports the wrong ones. It changes the tree, which must not be used again.
 func (s *Scope) Compile(tree hclsyntax.Expression, options Options) *Expr {
 	c := compiler{Expr: &Expr{scope: s, options: options, root: tree}}
 	c.rewriteAll(&c.root)
@@ -79,7 +78,7 @@ func (c *compiler) rewriteSlice(exprs []hclsyntax.Expression) int {
 }
 
 func (c *compiler) rewrite(expr hclsyntax.Expression) (hclsyntax.Expression, int) {
-	m := &c.scope.meter
+	m := &c.scope.budget
 	switch e := expr.(type) {
 	case *hclsyntax.LiteralValueExpr:
 		if funcs.CheckNumber(e.Val) != nil {
@@ -150,7 +149,7 @@ func (c *compiler) rewriteLoop(l loop, source *hclsyntax.Expression, body ...*hc
 	c.loops = append(c.loops, l)
 	bodyLevel := c.rewriteAll(body...)
 	c.loops = c.loops[:len(c.loops)-1]
-	*source = &loopSourceNode{*source, &c.scope.meter, c.size - before}
+	*source = &loopSourceNode{*source, &c.scope.budget, c.size - before}
 	if bodyLevel > len(c.loops) {
 		return level // The body varies only with this loop.
 	}

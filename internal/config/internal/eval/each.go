@@ -18,11 +18,11 @@ type Each struct {
 	Value cty.Value
 	// Tainted says that a sensitive value went into the block's for_each.
 	Tainted bool
-	// Unread is that of the block's for_each.
+	// Unread has the inputs that the block's for_each could not read.
 	Unread Unread
 	// ForEach is the attribute that Value came from, if one did.
 	ForEach *syntax.Attribute
-	// Discovered says that a fault of this node is no fault of the configuration.
+	// Discovered says that a discover block found the node, so that its faults do not fail the configuration.
 	Discovered bool
 }
 

@@ -1,6 +1,8 @@
 package eval
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
@@ -10,7 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/inputs"
 )
 
-// Options says where an expression stands.
+// Options says what an expression may use.
 type Options struct {
 	// Each allows each.*.
 	Each bool
@@ -37,7 +39,7 @@ type Expr struct {
 
 	unread Unread
 
-	// reads has the variables and locals that it names, and all that its calls have read so far.
+	// reads has the variables and locals that the expression names, and the inputs that its calls have read so far.
 	reads map[inputs.Ref]bool
 
 	prepared, broken, tainted, marksSensitive bool
@@ -65,18 +67,16 @@ func (e *Expr) Ready() bool {
 	if !e.prepared {
 		e.prepared = true
 		for _, u := range e.uses {
-			if !e.scope.force(u.symbol, u.pos) {
-				e.broken = true
-			}
-			e.tainted = e.tainted || u.symbol.tainted
+			ok := e.scope.evaluate(u.symbol, u.pos)
+			e.broken, e.tainted = e.broken || !ok, e.tainted || u.symbol.tainted
 			e.unread.add(u.symbol.unread...)
 		}
 	}
 	return !e.broken
 }
 
-// Value evaluates the expression for a node, which may be nil unless UsesEach.
-// On failure it returns cty.NilVal, with a problem unless that has been reported.
+// Value evaluates the expression for a node, which may be nil unless UsesEach. On failure it returns cty.NilVal, and a
+// diagnostic unless the cause has already been reported.
 func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Diagnostic) {
 	if !e.Ready() {
 		return cty.NilVal, nil
@@ -86,7 +86,7 @@ func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Diagnostic) {
 		if cause := recover(); cause != nil {
 			// The next node would only waste the same time again.
 			e.broken = true
-			value, problem = cty.NilVal, new(e.scope.meter.explain(cause, pos))
+			value, problem = cty.NilVal, new(e.scope.budget.explain(cause, pos))
 			if ambiguous, ok := cause.(*funcs.AmbiguousCellError); ok {
 				problem = new(AmbiguousNumber(pos, ambiguous, e.tainted || e.options.Secret))
 			}
@@ -97,15 +97,15 @@ func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Diagnostic) {
 	if diags.HasErrors() {
 		return cty.NilVal, new(e.describe(diags[0]))
 	}
-	unknown := !value.IsKnown() || !givesMeasuredValue(e.root) && e.scope.meter.measure(value).unknown
+	unknown := !value.IsKnown() || !givesMeasuredValue(e.root) && e.scope.budget.measure(value).unknown
 	if unknown && !e.MayBeUnknown() {
 		return cty.NilVal, new(diag.Errorf(pos, "Invalid expression", "This has no definite value. Check it for a null."))
 	}
 	return value, nil
 }
 
-// givesMeasuredValue reports whether a value's size has been charged for by the
-// time that expr returns it. That spares an inventory several passes.
+// givesMeasuredValue reports whether the size of expr's value has already been charged to the budget. That saves
+// several passes over a large inventory.
 func givesMeasuredValue(expr hclsyntax.Expression) bool {
 	switch e := expr.(type) {
 	case *onceNode:
@@ -131,7 +131,7 @@ func givesMeasuredValue(expr hclsyntax.Expression) bool {
 func (e *Expr) begin(each *Each) {
 	e.scope.each = each
 	if e.UsesEach() {
-		e.scope.meter.creditNode()
+		e.scope.budget.creditNode()
 		e.tainted = e.tainted || each.Tainted
 		e.unread.add(each.Unread...)
 	}
@@ -165,9 +165,9 @@ func (e *Expr) locate(text string, visited map[*Expr]bool) (diag.Pos, bool) {
 	return diag.Pos{}, false
 }
 
-// wording is attached to our own errors, to say how much of them may be shown.
-// It is called only for one that is, since a suggestion is slow to find.
-type wording func(tainted, secret bool) string
+// detailFunc is attached to napctl's own errors. It returns as much of the detail as may be shown. It is called only
+// for an error that is shown, since suggestions are slow to find.
+type detailFunc func(tainted, secret bool) string
 
 const withheld = "The details are left out, because they could show a sensitive value. Check the expression at this position."
 
@@ -176,15 +176,15 @@ func (e *Expr) describe(d *hcl.Diagnostic) diag.Diagnostic {
 	if d.Subject != nil {
 		problem.Pos = diag.At(*d.Subject)
 	}
-	if word, ours := d.Extra.(wording); ours {
+	if word, ours := d.Extra.(detailFunc); ours {
 		problem.Detail = word(e.tainted, e.options.Secret)
-	} else if (e.tainted || e.options.Secret) && d.Summary != "Invalid index" { // That one never shows the key.
+	} else if (e.tainted || e.options.Secret) && d.Summary != "Invalid index" { // That error never shows the key.
 		problem.Detail = withheld
 	}
 	return problem
 }
 
-// AmbiguousNumber words an error of Host.ReadCells.
+// AmbiguousNumber turns an error of Environment.ReadCells into a diagnostic.
 func AmbiguousNumber(pos diag.Pos, err error, isSensitive bool) diag.Diagnostic {
 	if isSensitive {
 		return diag.Errorf(pos, "Ambiguous number", "A cell of a table could have a decimal mark or a thousands separator. %s", withheld)
@@ -192,11 +192,31 @@ func AmbiguousNumber(pos diag.Pos, err error, isSensitive bool) diag.Diagnostic 
 	return diag.Errorf(pos, "Ambiguous number", "%v", err)
 }
 
-func failWith(at hcl.Range, summary string, word wording) (cty.Value, hcl.Diagnostics) {
+func failWith(at hcl.Range, summary string, word detailFunc) (cty.Value, hcl.Diagnostics) {
 	return cty.DynamicVal, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Subject: &at, Extra: word}}
 }
 
 // fail is an error whose detail holds no value.
 func fail(at hcl.Range, summary, detail string) (cty.Value, hcl.Diagnostics) {
 	return failWith(at, summary, func(_, _ bool) string { return detail })
+}
+
+// Unread holds one error for each failed call of file() or env() that went into a value. In a scope WithoutSecrets such
+// a call gives an unknown value, and its error is reported only if an attribute that is not secret uses the value.
+type Unread []diag.Diagnostic
+
+func (u *Unread) add(problems ...diag.Diagnostic) {
+	for _, p := range problems {
+		if !slices.ContainsFunc(*u, func(known diag.Diagnostic) bool { return known.Pos == p.Pos }) {
+			*u = append(*u, p)
+		}
+	}
+}
+
+// Unread returns what could not be read for the last Value.
+func (e *Expr) Unread() Unread { return e.unread }
+
+// MayBeUnknown reports whether a missing secret may have made all or part of the last Value unknown.
+func (e *Expr) MayBeUnknown() bool {
+	return e.scope.WithoutSecrets && (e.tainted || len(e.unread) > 0)
 }

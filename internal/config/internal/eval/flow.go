@@ -9,7 +9,7 @@ import (
 // readers are the functions that read what their first argument names.
 var readers = map[string]inputs.Kind{"file": inputs.File, "predict": inputs.File, "env": inputs.Env, "tagged": inputs.Tag}
 
-// noteRead passes over a name that is itself sensitive, which must not be stored.
+// noteRead records the input that a call reads. It skips a name that is itself sensitive, which must not be stored.
 func (n *callNode) noteRead(args []cty.Value) {
 	if kind, reads := readers[n.Name]; reads && len(args) > 0 && args[0].Type() == cty.String && !args[0].IsMarked() && !args[0].IsNull() {
 		n.owner.read(inputs.Ref{Kind: kind, Name: args[0].AsString()})
@@ -49,8 +49,8 @@ func (s *Scope) Reach(open ...*Expr) map[inputs.Ref]bool {
 	return reached
 }
 
-// Flows returns what has flowed into the secret attributes or into sensitive(), and what into the other
-// attributes. forEach has the expressions that each.value comes from.
+// Flows returns the inputs that have flowed into secret attributes or sensitive(), and those that have flowed into
+// other attributes. forEach has the expressions that each.value comes from.
 func (s *Scope) Flows(forEach []*Expr) (secret, public map[inputs.Ref]bool) {
 	var secrets, others []*Expr
 	var marking []inputs.Ref

@@ -19,7 +19,7 @@ import (
 func (e *Expr) Key(each *Each, thorough bool) (text string, ok bool) {
 	defer func() {
 		if recover() != nil {
-			ok = false // Value meets the same trouble, and reports it.
+			ok = false // Value hits the same panic, and reports it.
 		}
 	}()
 	e.begin(each)

@@ -1,9 +1,9 @@
-// Package eval evaluates expressions. It rewrites HCL's syntax tree so that
-// what does not depend on the node is computed once, all work is metered, and
-// no error shows a sensitive value.
+// Package eval evaluates expressions. It rewrites HCL's syntax tree so that what does not depend on the node is
+// computed once, all work counts against a budget, and no error shows a sensitive value.
 package eval
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
@@ -17,26 +17,25 @@ import (
 // Scope holds a configuration's variables and locals. It is not safe for
 // concurrent use.
 type Scope struct {
-	// Incomplete says that part of the configuration could not be read, so
-	// that a missing declaration is no news.
+	// Incomplete says that part of the configuration could not be read, so missing declarations are not reported.
 	Incomplete bool
-	// WithoutSecrets lets values be unknown where a secret is lacking.
+	// WithoutSecrets lets a value be unknown where a secret is missing.
 	WithoutSecrets bool
 
-	report    *diag.Report
-	host      *funcs.Host
-	functions map[string]funcs.Func
-	variables map[string]*symbol
-	locals    map[string]*symbol
+	report      *diag.Report
+	environment *funcs.Environment
+	functions   map[string]funcs.Func
+	variables   map[string]*symbol
+	locals      map[string]*symbol
 	// tags stands for what tagged() reads, which is computed like a local.
 	tags *symbol
 	// attributes has every expression that is neither a local nor the value of a variable.
 	attributes []*Expr
-	// path holds the symbols being computed, each for the one before.
+	// path is the stack of symbols that are being computed.
 	path []*symbol
 	// each is the node that the running evaluation is for.
-	each  *Each
-	meter meter
+	each   *Each
+	budget budget
 }
 
 type progress uint8
@@ -67,19 +66,19 @@ type symbol struct {
 }
 
 // NewScope returns a scope that adds its errors to report.
-func NewScope(report *diag.Report, host *funcs.Host) *Scope {
+func NewScope(report *diag.Report, environment *funcs.Environment) *Scope {
 	return &Scope{
-		report:    report,
-		host:      host,
-		functions: funcs.Table(host),
-		variables: map[string]*symbol{},
-		locals:    map[string]*symbol{},
-		meter:     meter{host: host},
+		report:      report,
+		environment: environment,
+		functions:   funcs.Table(environment),
+		variables:   map[string]*symbol{},
+		locals:      map[string]*symbol{},
+		budget:      budget{environment: environment},
 	}
 }
 
-// SetVariable gives var.name its value, which came from some expressions. With cty.NilVal, which stands
-// for one whose error has been reported, whatever uses it fails in silence.
+// SetVariable sets var.name, whose value came from sources. cty.NilVal stands for a value whose error has been
+// reported: expressions that use it fail without another error.
 func (s *Scope) SetVariable(name string, value cty.Value, unread Unread, sources []*Expr) {
 	variable := &symbol{ref: inputs.Ref{Kind: inputs.Variable, Name: name}, state: failed, sources: sources}
 	if value != cty.NilVal {
@@ -119,31 +118,26 @@ func (s *Scope) DeclareLocal(attribute *syntax.Attribute) {
 func (s *Scope) Resolve(collectTags func() (map[string][]string, bool)) {
 	s.tags = &symbol{name: "tagged()", compute: func() bool {
 		names, complete := collectTags()
-		s.host.Tagged = make(map[string]cty.Value, len(names))
+		s.environment.Tagged = make(map[string]cty.Value, len(names))
 		for tag := range names {
-			s.host.Tagged[tag] = funcs.Strings(names[tag])
+			s.environment.Tagged[tag] = funcs.Strings(names[tag])
 		}
 		return complete && !s.Incomplete
 	}}
-	s.force(s.tags, diag.Pos{})
-	if s.host.Accepted != nil {
+	s.evaluate(s.tags, diag.Pos{})
+	if s.environment.Accepted != nil {
 		return // Its locals have been checked, and those that only secrets use may be withheld.
 	}
-	locals := make([]*symbol, 0, len(s.locals))
-	for _, local := range s.locals {
-		locals = append(locals, local)
-	}
-	slices.SortFunc(locals, func(a, b *symbol) int { return a.pos.Compare(b.pos) })
-	for _, local := range locals {
-		s.force(local, local.pos)
+	for _, local := range slices.SortedFunc(maps.Values(s.locals), func(a, b *symbol) int { return a.pos.Compare(b.pos) }) {
+		s.evaluate(local, local.pos)
 	}
 }
 
 // maxPath bounds the recursion through locals that each use a later one.
 const maxPath = 10_000
 
-// force computes a symbol that is used at pos, and reports whether it has a value.
-func (s *Scope) force(target *symbol, pos diag.Pos) bool {
+// evaluate computes a symbol that is used at pos, and reports whether it has a value.
+func (s *Scope) evaluate(target *symbol, pos diag.Pos) bool {
 	switch {
 	case target.state == running:
 		s.reportCycle(s.path[target.depth:], pos)
@@ -152,10 +146,10 @@ func (s *Scope) force(target *symbol, pos diag.Pos) bool {
 	case target.state == pending:
 		target.state, target.depth = running, len(s.path)
 		s.path = append(s.path, target)
-		if target.compute() {
+		ok := target.compute()
+		target.state = failed
+		if ok {
 			target.state = done
-		} else {
-			target.state = failed
 		}
 		s.path = s.path[:target.depth]
 	}

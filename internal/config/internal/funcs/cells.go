@@ -11,11 +11,11 @@ import (
 	"github.com/napctl/napctl/internal/util/table"
 )
 
-// The cells of csvdecode are strings, and HCL would read the string "1.250" as 1.25 whatever its table meant. So the
-// Host remembers what such cells mean, and ReadCells is asked wherever a string is about to become a number.
+// The cells of csvdecode are strings, and HCL would read the string "1.250" as 1.25 even where the table means 1250. So
+// the Environment remembers what such cells mean, and ReadCells is called wherever a string becomes a number.
 //
-// A cell is known again by its text. That outlasts trimspace(), merge() and the like, and leaves a cell that is used as
-// text exactly as it was. A cty mark would make it pass for a sensitive value.
+// A cell is recognised by its text. That survives trimspace(), merge() and the like, and leaves a cell that is used as
+// text unchanged. A cty mark would not do, since any mark counts as sensitive.
 
 // cellNumber is what a cell means as a number.
 type cellNumber struct {
@@ -48,9 +48,9 @@ func withoutUnit(cell string) string {
 	return cell
 }
 
-// noteCells remembers the cells that HCL could misread or would refuse: those such as 1.250, and those with a decimal comma.
-// Each column is judged alone, since the 2.5 of another could be a version.
-func (h *Host) noteCells(t *table.Table) {
+// noteCells remembers the cells that HCL could misread or refuse, such as 1.250 and 2,5. Each column is judged alone,
+// since a 2.5 in another column could be a version number.
+func (env *Environment) noteCells(t *table.Table) {
 	for column, name := range t.Columns {
 		var mark table.Mark
 		var markErr error
@@ -73,46 +73,43 @@ func (h *Host) noteCells(t *table.Table) {
 				cell.value, isNumber = mark.Number(text)
 			}
 			if isNumber {
-				h.noteCell(text, cell, twoWays)
+				env.noteCell(text, cell, twoWays)
 			}
 		}
 	}
 }
 
-func (h *Host) noteCell(text string, cell cellNumber, twoWays bool) {
-	earlier, known := h.cells[text]
+func (env *Environment) noteCell(text string, cell cellNumber, twoWays bool) {
+	earlier, known := env.cells[text]
 	if known && (earlier.isAmbiguous || earlier.value == cell.value || !twoWays) {
 		return
 	}
-	if h.cells == nil {
-		h.cells = map[string]cellNumber{}
-	}
 	cell.isAmbiguous = cell.isAmbiguous || known
-	h.cells[text] = cell
+	env.cells[text] = cell
 }
 
 // HasCells reports whether ReadCells could change or refuse anything.
-func (h *Host) HasCells() bool { return len(h.cells) > 0 }
+func (env *Environment) HasCells() bool { return len(env.cells) > 0 }
 
 // ReadCells prepares v for Convert. It rewrites each cell of a table that want takes as a number, so that HCL reads
 // what the table means. Its error is an *AmbiguousCellError.
-func (h *Host) ReadCells(v cty.Value, want cty.Type) (cty.Value, error) {
-	if !h.HasCells() || !takesNumber(want) || !v.IsKnown() || v.IsNull() {
+func (env *Environment) ReadCells(v cty.Value, want cty.Type) (cty.Value, error) {
+	if !env.HasCells() || !takesNumber(want) || !v.IsKnown() || v.IsNull() {
 		return v, nil
 	}
 	plain, marks := v.Unmark()
 	switch have := v.Type(); {
 	case have == cty.String && want == cty.Number:
-		cell, isCell := h.cells[plain.AsString()]
+		cell, isCell := env.cells[plain.AsString()]
 		// A configuration that an earlier version accepted stays in force as that version read it.
-		if !isCell || cell.isAmbiguous && h.Accepted != nil {
+		if !isCell || cell.isAmbiguous && env.Accepted != nil {
 			return v, nil
 		} else if cell.isAmbiguous {
 			return cty.NilVal, &AmbiguousCellError{plain.AsString(), cell}
 		}
 		return cty.StringVal(strconv.FormatFloat(cell.value, 'g', -1, 64)).WithMarks(marks), nil
 	case IsSequence(have) && IsSequence(want), IsMapping(have) && IsMapping(want):
-		read, err := h.readElements(plain, want)
+		read, err := env.readElements(plain, want)
 		if err != nil {
 			return cty.NilVal, err
 		}
@@ -121,7 +118,7 @@ func (h *Host) ReadCells(v cty.Value, want cty.Type) (cty.Value, error) {
 	return v, nil
 }
 
-func (h *Host) readElements(v cty.Value, want cty.Type) (cty.Value, error) {
+func (env *Environment) readElements(v cty.Value, want cty.Type) (cty.Value, error) {
 	var items []cty.Value
 	attributes := map[string]cty.Value{}
 	for key, item := range v.Elements() {
@@ -134,7 +131,7 @@ func (h *Host) readElements(v cty.Value, want cty.Type) (cty.Value, error) {
 		case want.IsTupleType() && len(items) < want.Length():
 			itemType = want.TupleElementType(len(items))
 		}
-		item, err := h.ReadCells(item, itemType)
+		item, err := env.ReadCells(item, itemType)
 		if err != nil {
 			return cty.NilVal, err
 		}

@@ -48,8 +48,7 @@ func IsSequence(t cty.Type) bool { return t.IsListType() || t.IsTupleType() || t
 // IsMapping reports whether the type is a map or an object.
 func IsMapping(t cty.Type) bool { return t.IsMapType() || t.IsObjectType() }
 
-// Convert is go-cty's conversion, made linear: that one compares the type of
-// every element with that of every other. It also applies CheckNumber.
+// Convert is go-cty's conversion in linear time, where go-cty's is quadratic. It also applies CheckNumber.
 func Convert(v cty.Value, want cty.Type) (cty.Value, error) {
 	have := v.Type()
 	if want == anyType || have.IsPrimitiveType() && have.Equals(want) {
@@ -81,7 +80,7 @@ func Convert(v cty.Value, want cty.Type) (cty.Value, error) {
 		attributes := v.AsValueMap()
 		for name, attribute := range attributes {
 			if want.HasAttribute(name) {
-				// A failure is left for the conversion below, which words it.
+				// The conversion below reports a failure.
 				if converted, err := Convert(attribute, want.AttributeType(name)); err == nil {
 					attributes[name] = converted
 				}

@@ -2,11 +2,14 @@ package funcs
 
 import (
 	"errors"
+	"io"
 	"math"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/zclconf/go-cty/cty"
 )
@@ -27,7 +30,7 @@ func productCost(args []cty.Value) float64 {
 	for _, arg := range args {
 		product *= max(countOf(arg), 1)
 	}
-	// Each combination is a tuple, which is dearer than its elements.
+	// Each combination is a tuple, which costs more than its elements.
 	return product * float64(4+2*len(args))
 }
 
@@ -166,3 +169,89 @@ func printedBytes(v cty.Value, asNumber bool) float64 {
 }
 
 func encodeCost(args []cty.Value) float64 { return printedBytes(args[0], false) / BytesPerValue }
+
+// A step of a search is one instruction of a pattern applied to one character.
+// One search is linear in the text, but finding every match need not be: with
+// "a*b|a", each match in a run of a's is known only at the end of the run.
+const (
+	maxSearchSteps = 100_000_000
+	stepsPerValue  = 64
+	// A search that cannot take more steps than this is not worth a trial run.
+	fewSteps = 100_000
+)
+
+func regexCost(args []cty.Value) float64 {
+	return searchCost(args[0].AsString(), args[1].AsString(), false)
+}
+
+func regexAllCost(args []cty.Value) float64 {
+	pattern := args[0].AsString()
+	results := bytesOf(args[1]) * float64(1+strings.Count(pattern, "(")) / 2
+	return results + searchCost(pattern, args[1].AsString(), true)
+}
+
+// searchCost prices finding the first match or all of them. It is infinite
+// beyond maxSearchSteps, and zero for a faulty pattern, which the call reports.
+func searchCost(pattern, text string, all bool) float64 {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return 0
+	}
+	program, err := syntax.Compile(parsed.Simplify())
+	if err != nil {
+		return 0
+	}
+	// Each step may copy the positions of all groups.
+	size := float64(len(program.Inst)) * (1 + float64(program.NumCap)/64)
+	reads := float64(len(text) + 1)
+	if all && reads*reads*size > fewSteps {
+		reads = countSearchReads(parsed, text, int(maxSearchSteps/size))
+	}
+	if reads*size > maxSearchSteps {
+		return math.Inf(1)
+	}
+	return reads * size / stepsPerValue
+}
+
+// countSearchReads counts the characters that are read in finding every match, and returns infinity at most. Package
+// regexp can be stopped only through a reader, and finds only one match at a time with a reader.
+func countSearchReads(pattern *syntax.Regexp, text string, most int) float64 {
+	search, errFirst := regexp.Compile("(" + pattern.String() + ")")
+	// Later searches start a character early, so that ^ and \b see what precedes.
+	later, errLater := regexp.Compile(`\A(?s:.+?)(` + pattern.String() + ")")
+	if errFirst != nil || errLater != nil {
+		return math.Inf(1)
+	}
+	reader := &limitedRuneReader{left: most}
+	for start := 0; ; search = later {
+		reader.rest = text[start:]
+		match := search.FindReaderSubmatchIndex(reader)
+		if reader.left == 0 {
+			return math.Inf(1)
+		}
+		if match == nil || start+match[3] == len(text) {
+			return float64(most - reader.left)
+		}
+		// After an empty match, the next character is passed over.
+		start += match[3]
+		if match[2] < match[3] {
+			_, width := utf8.DecodeLastRuneInString(text[:start])
+			start -= width
+		}
+	}
+}
+
+// limitedRuneReader ends after left characters.
+type limitedRuneReader struct {
+	rest string
+	left int
+}
+
+func (r *limitedRuneReader) ReadRune() (rune, int, error) {
+	if r.rest == "" || r.left == 0 {
+		return 0, 0, io.EOF
+	}
+	c, width := utf8.DecodeRuneInString(r.rest)
+	r.rest, r.left = r.rest[width:], r.left-1
+	return c, width, nil
+}

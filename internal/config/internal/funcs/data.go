@@ -14,7 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/util/table"
 )
 
-func (h *Host) csvDecode(args []cty.Value) (cty.Value, error) {
+func (env *Environment) csvDecode(args []cty.Value) (cty.Value, error) {
 	t, err := table.Parse(args[0].AsString())
 	if err == nil {
 		err = t.RefuseSummary()
@@ -25,7 +25,7 @@ func (h *Host) csvDecode(args []cty.Value) (cty.Value, error) {
 	if len(t.Rows) == 0 {
 		return cty.EmptyTupleVal, nil
 	}
-	h.noteCells(t)
+	env.noteCells(t)
 	rows := make([]cty.Value, len(t.Rows))
 	cells := map[string]cty.Value{}
 	for i, row := range t.Rows {

@@ -26,10 +26,10 @@ type Func struct {
 	// Cost bounds the size of a result that may dwarf the arguments, in values,
 	// so that a call can be refused before it is made. It sees no marks or nulls.
 	Cost func(args []cty.Value) float64
-	// CostIsAll says that Cost is close enough for the result not to be measured.
+	// CostIsAll says that Cost is accurate enough that the result need not be measured.
 	CostIsAll bool
 
-	// Reads, if set, gives the type as which the function itself reads an argument that Params leaves open.
+	// Reads, if set, gives the type that the function converts an argument to, where Params allows any type.
 	Reads func(args []cty.Value, position int) cty.Type
 
 	// Raw functions deal with null and sensitive arguments themselves. The
@@ -90,20 +90,20 @@ func conversion(to cty.Type) Func {
 	return native(func(args []cty.Value) (cty.Value, error) { return args[0], nil }, to).raw()
 }
 
-// Table returns the functions by name. Those that read from outside use host.
-func Table(host *Host) map[string]Func {
+// Table returns the functions by name. Those that read from outside use environment.
+func Table(environment *Environment) map[string]Func {
 	table := map[string]Func{
 		"all_of":   native(allOf, anyType).variadic().requiring(0),
 		"any_of":   native(anyOf, anyType).variadic(),
 		"at_least": native(atLeast, cty.Number, anyType).variadic(),
 		"capacity": native(capacity, cty.String, cty.Number, anyType).variadic(),
 		"hosts":    native(hosts, cty.String),
-		"tagged":   native(host.tagged, cty.String),
+		"tagged":   native(environment.tagged, cty.String),
 
-		"env":        native(host.env, cty.String, cty.String).requiring(1),
-		"file":       native(host.file, cty.String),
-		"predict":    native(host.predict, cty.String, anyType).reading(predictReads),
-		"csvdecode":  decoder(host.csvDecode),
+		"env":        native(environment.env, cty.String, cty.String).requiring(1),
+		"file":       native(environment.file, cty.String),
+		"predict":    native(environment.predict, cty.String, anyType).reading(predictReads),
+		"csvdecode":  decoder(environment.csvDecode),
 		"jsondecode": decoder(jsonDecode),
 		"cidrhost":   native(cidrHost, cty.String, cty.Number),
 		"sensitive":  native(sensitive, anyType).raw(),
@@ -158,7 +158,7 @@ func Table(host *Host) map[string]Func {
 	} {
 		table[name] = standard(impl)
 	}
-	if host.Accepted != nil {
+	if environment.Accepted != nil {
 		table["withheld"] = native(withheld)
 	}
 	return table

@@ -60,7 +60,7 @@ func NeedIn(v cty.Value) *Need {
 // may be marked. Lists are spread out.
 func NewNeed(kind NeedKind, values ...cty.Value) (*Need, error) {
 	n := &Need{Kind: kind, depth: 1}
-	if err := n.spread(values); err != nil {
+	if err := n.flatten(values); err != nil {
 		return nil, err
 	}
 	if n.depth > syntax.MaxDepth {
@@ -69,7 +69,7 @@ func NewNeed(kind NeedKind, values ...cty.Value) (*Need, error) {
 	return n, nil
 }
 
-func (n *Need) spread(values []cty.Value) error {
+func (n *Need) flatten(values []cty.Value) error {
 	for _, v := range values {
 		switch nested := NeedIn(v); {
 		case v.IsNull():
@@ -80,7 +80,7 @@ func (n *Need) spread(values []cty.Value) error {
 		case v.Type() == cty.String:
 			n.Operands = append(n.Operands, Operand{HostList: v.AsString()})
 		case IsSequence(v.Type()):
-			if err := n.spread(v.AsValueSlice()); err != nil {
+			if err := n.flatten(v.AsValueSlice()); err != nil {
 				return err
 			}
 		default:

@@ -17,7 +17,7 @@ import (
 // predictedDigits drops the noise of rounding, which ceil() would turn into a whole core.
 const predictedDigits = 10
 
-// loadedModel is what came of decoding a file. A failure is kept too, since every node may ask.
+// loadedModel is the result of decoding a model file. A failure is cached too, since every node may use the model.
 type loadedModel struct {
 	*model.Model
 	// keys holds the model.Key of each input.
@@ -25,25 +25,24 @@ type loadedModel struct {
 	err  error
 }
 
-func (h *Host) model(path cty.Value) (loadedModel, error) {
-	key := filepath.Clean(h.Path(path.AsString()))
-	m, decoded := h.models[key]
+func (env *Environment) model(path cty.Value) (loadedModel, error) {
+	key := filepath.Clean(env.Path(path.AsString()))
+	m, decoded := env.models[key]
 	if !decoded {
-		text, err := h.file([]cty.Value{path})
+		text, err := env.file([]cty.Value{path})
 		if err != nil {
 			return m, err
 		}
-		if hasTooManyValues(text.AsString()) {
-			m.err = errors.New(tooManyValues)
-		} else if m.Model, m.err = model.Decode([]byte(text.AsString())); m.err == nil {
+		m.err = errors.New(tooManyValues)
+		if !hasTooManyValues(text.AsString()) {
+			m.Model, m.err = model.Decode([]byte(text.AsString()))
+		}
+		if m.err == nil {
 			for _, input := range m.Inputs {
 				m.keys = append(m.keys, model.Key(input.Name))
 			}
 		}
-		if h.models == nil {
-			h.models = map[string]loadedModel{}
-		}
-		h.models[key] = m
+		env.models[key] = m
 	}
 	if m.err != nil {
 		return m, fmt.Errorf("%.200q %w", path.AsString(), m.err)
@@ -53,11 +52,11 @@ func (h *Host) model(path cty.Value) (loadedModel, error) {
 
 func predictReads([]cty.Value, int) cty.Type { return cty.Map(cty.Number) }
 
-func (h *Host) predict(args []cty.Value) (cty.Value, error) {
+func (env *Environment) predict(args []cty.Value) (cty.Value, error) {
 	if !IsMapping(args[1].Type()) {
 		return cty.NilVal, errors.New("the second argument must name the inputs, as in { requests = 120 }")
 	}
-	m, err := h.model(args[0])
+	m, err := env.model(args[0])
 	if err != nil {
 		return cty.NilVal, err
 	}

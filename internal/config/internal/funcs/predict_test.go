@@ -12,7 +12,8 @@ import (
 func TestAModelIsReadOnce(t *testing.T) {
 	const text = `{"format": "napctl model", "format_version": 1, "kind": "linear",
 		"inputs": [{"name": "x", "min": 0, "max": 40}], "leaves": [{"constant": 0.3, "coefficients": {"x": 0.1}}]}`
-	host := &Host{Dir: t.TempDir(), Texts: map[string][]byte{}}
+	host := NewEnvironment(t.TempDir(), nil)
+	host.Texts = map[string][]byte{}
 	predict := func(path string) (cty.Value, error) {
 		return host.predict([]cty.Value{cty.StringVal(path), cty.ObjectVal(map[string]cty.Value{"x": cty.NumberIntVal(29)})})
 	}

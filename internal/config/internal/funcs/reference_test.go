@@ -22,7 +22,7 @@ func TestReferenceHasEveryFunctionAndNoOther(t *testing.T) {
 	}
 	slices.Sort(documented)
 	// The evaluator has these two, since they must see their arguments' errors.
-	known := slices.Sorted(slices.Values(slices.AppendSeq([]string{"can", "try"}, maps.Keys(Table(&Host{})))))
+	known := slices.Sorted(slices.Values(slices.AppendSeq([]string{"can", "try"}, maps.Keys(Table(&Environment{})))))
 	documented = slices.Compact(documented)
 	if !slices.Equal(documented, known) {
 		t.Errorf("the reference has\n%v\nand the language\n%v", documented, known)

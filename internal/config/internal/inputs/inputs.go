@@ -1,4 +1,4 @@
-// Package inputs names all that a configuration is made from, and has the form in which that is stored.
+// Package inputs describes the files, environment and variables that a configuration is made from, in their stored form.
 package inputs
 
 import (
@@ -31,8 +31,8 @@ type Input struct {
 	Bytes []byte `json:"bytes,omitempty"`
 	// Missing says that there was no such input.
 	Missing bool `json:"missing,omitzero"`
-	// Secret inputs are read afresh for the secrets that they flow into. Text then has what the rest of
-	// the configuration needs of them or, if it needs nothing, they are Withheld whole.
+	// Secret inputs are read again at each load, for the secrets that they flow into. Text then has only what the rest
+	// of the configuration needs. If the rest needs nothing, the whole input is Withheld.
 	Secret   bool `json:"secret,omitzero"`
 	Withheld bool `json:"withheld,omitzero"`
 	// For a variable, IsExpression says that Text is HCL, and VarFile is the file that gave it, if one did.

@@ -21,7 +21,7 @@ import (
 // translator turns an expression that is evaluated at run time into a policy.Expr.
 type translator struct {
 	*decode.Decoder
-	// roots are what it may refer to, apart from variables and locals.
+	// roots are the names that the expression may refer to, apart from var and local.
 	roots  []policy.Op
 	failed bool
 }
@@ -29,7 +29,7 @@ type translator struct {
 var (
 	policyRoots = []policy.Op{policy.SensorRef, policy.PropertyRef, policy.MessageRef, policy.ObjectRef}
 	allRoots    = append(slices.Clone(policyRoots), policy.NodeRef)
-	// fixedFields has the fields of the roots that have no others.
+	// fixedFields has the fields of the roots whose fields are built in.
 	fixedFields = map[policy.Op]map[string]policy.Type{
 		policy.ObjectRef: {"name": policy.Text, "profile": policy.Text, "scheduler": policy.Text, "allocator": policy.Text},
 		policy.NodeRef:   {"name": policy.Text, "level": policy.Number, "speed": policy.Number},
@@ -52,7 +52,8 @@ func (m *modelDecoder) runtimeAttribute(attribute *syntax.Attribute, want policy
 
 func (m *modelDecoder) runtimeExpr(tree hclsyntax.Expression, want policy.Type, roots ...policy.Op) *policy.Expr {
 	t := &translator{Decoder: m.Decoder, roots: roots}
-	if e := t.as(tree, want); !t.failed {
+	e := t.as(tree, want)
+	if !t.failed {
 		return e
 	}
 	return nil
@@ -84,8 +85,8 @@ func call(name string, result policy.Type, args ...*policy.Expr) *policy.Expr {
 	return &policy.Expr{Op: policy.Call, Name: name, Type: result, Args: args}
 }
 
-// varies reports whether an expression can be evaluated only at run time. A call
-// of a function that nothing knows is left to the usual compiler, which suggests one.
+// varies reports whether an expression can be evaluated only at run time. A call of an unknown function is left to
+// package eval, which suggests a name.
 func varies(tree hclsyntax.Expression) (found bool) {
 	_ = hclsyntax.VisitAll(tree, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch e := node.(type) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zclconf/go-cty/cty"
@@ -37,7 +38,7 @@ type modelDecoder struct {
 	*decode.Decoder
 	*policy.Model
 	namesType *decode.Type[[]fleet.NodeID]
-	// places is by a block's type and then by its name.
+	// places has the position of each block, by type and then by name.
 	places map[string]map[string]diag.Pos
 	// classExprs holds the expressions of classes, which are checked once the topology is known.
 	classExprs []classExpr
@@ -83,7 +84,7 @@ func Decode(d *decode.Decoder, namesType *decode.Type[[]fleet.NodeID], blocks []
 	return m.Model
 }
 
-// names returns those of an attribute's names that a block of some type has, and reports the others.
+// names reads a required attribute that names blocks of a type. It reports unknown names, and returns the others.
 func (m *modelDecoder) names(body decode.Body, attribute, blockType string) []string {
 	body.Require(attribute)
 	names := wordsType.Value(body, attribute)
@@ -97,7 +98,7 @@ func (m *modelDecoder) names(body decode.Body, attribute, blockType string) []st
 	})
 }
 
-// name is names for an attribute that is required, and takes one.
+// name is names for an attribute that takes exactly one name.
 func (m *modelDecoder) name(body decode.Body, attribute, blockType string) string {
 	before := m.Report.Len()
 	names := m.names(body, attribute, blockType)
@@ -195,5 +196,75 @@ func (m *modelDecoder) decodeTopology(block *syntax.Block) {
 	}
 	for _, pairs := range [][][2]string{m.Over, m.Peers} {
 		slices.SortFunc(pairs, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
+	}
+}
+
+func (m *modelDecoder) checkObjects() {
+	for _, o := range m.Objects {
+		pos, path := m.places["mo"][o.Name], []string{o.Name}
+		if o.Parent != "" && m.Object(o.Parent) == nil && !m.Scope.Incomplete {
+			m.Report.Errorf(pos, "Unknown mo", "Its parent, %.60q, is no mo. %s", o.Parent, diag.Hint(o.Parent, maps.Keys(m.places["mo"]), "Declare it, or correct the name."))
+		}
+		for above := m.Object(o.Parent); above != nil && !slices.Contains(path[1:], above.Name); above = m.Object(above.Parent) {
+			if above.Name == o.Name {
+				if slices.Min(path) == o.Name {
+					m.Report.Errorf(pos, "Cycle of parents", "Each mo has the next as its parent: %s. Remove one parent.", diag.Cycle(path))
+				}
+				break
+			}
+			path = append(path, above.Name)
+		}
+	}
+}
+
+func (m *modelDecoder) checkPolicies() {
+	for _, f := range m.classExprs {
+		for e := range f.expr.All() {
+			m.reportMisfit(f.pos, m.Misfit(e, f.class))
+		}
+	}
+	used := map[*policy.Policy]bool{}
+	for _, name := range slices.Sorted(maps.Keys(m.Managers)) {
+		for _, profile := range m.ProfilesOf(m.Managers[name]) {
+			for _, p := range m.Profiles[profile] {
+				for _, class := range m.Managers[name].Manages {
+					used[p] = true
+					if !m.faulty[p] {
+						m.reportMisfit(m.places["policy"][p.Name], strings.Join(m.Misfits(p, m.Classes[class]), "; "))
+					}
+				}
+			}
+		}
+	}
+	// An administrator may give a manager any profile, so the other policies must at least fit some class.
+	classes := slices.Sorted(maps.Keys(m.Classes))
+	for _, name := range slices.Sorted(maps.Keys(m.Policies)) {
+		p := m.Policies[name]
+		if !used[p] && !m.faulty[p] && len(classes) > 0 && !slices.ContainsFunc(classes, func(class string) bool { return len(m.Misfits(p, m.Classes[class])) == 0 }) {
+			m.reportMisfit(m.places["policy"][name], "it fits no mo_class: "+m.Misfits(p, m.Classes[classes[0]])[0])
+		}
+	}
+	m.checkConflicts()
+}
+
+func (m *modelDecoder) reportMisfit(pos diag.Pos, clause string) {
+	if clause != "" && !m.Scope.Incomplete {
+		m.Report.Errorf(pos, "Cannot run", "This could not run: %s.", clause)
+	}
+}
+
+func (m *modelDecoder) checkConflicts() {
+	told := map[[2]*policy.Policy]bool{}
+	for _, profile := range slices.Sorted(maps.Keys(m.Profiles)) {
+		for i, second := range m.Profiles[profile] {
+			for _, first := range m.Profiles[profile][:i] {
+				if how := policy.Conflict(first, second); how != "" && !told[[2]*policy.Policy{first, second}] && !m.faulty[first] && !m.faulty[second] {
+					told[[2]*policy.Policy{first, second}] = true
+					m.Report.Warnf(m.places["policy"][second.Name], "Policies pull opposite ways",
+						"It is in profile %q with policy %q. %s, and the one listed first then wins. Give one a priority, or conditions that exclude each other.",
+						profile, first.Name, how)
+				}
+			}
+		}
 	}
 }

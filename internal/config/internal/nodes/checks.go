@@ -35,7 +35,7 @@ var (
 type checkList struct {
 	blocks []func(*eval.Each) fleet.Check
 	varies bool
-	// last is the previous node's checks.
+	// last is the previous node's checks, which the next node shares unless they vary.
 	last []fleet.Check
 }
 
@@ -79,27 +79,27 @@ func (list *checkList) add(d *decode.Decoder, block *syntax.Block, kinds []strin
 			Kind: kind, Status: httpStatus.Value(each), CAFile: caFile.Value(each),
 			Env: env.Value(each), Stdin: stdin.Value(each),
 		}
-		var state decode.Status
-		check.Timeout, state = timeout.Get(each)
-		if state != decode.Set {
+		var status decode.Status
+		check.Timeout, status = timeout.Get(each)
+		if status != decode.Set {
 			check.Timeout = rules.timeout
 		}
 		switch kind {
 		case fleet.CheckTCP:
-			check.Address, state = address.Get(each)
+			check.Address, status = address.Get(each)
 		case fleet.CheckHTTP:
-			check.URL, state = target.Get(each)
+			check.URL, status = target.Get(each)
 		case fleet.CheckNagios:
-			check.WarningPasses, state = warningPasses.Get(each)
-			if state != decode.Set {
+			check.WarningPasses, status = warningPasses.Get(each)
+			if status != decode.Set {
 				// A service that is slow is up, but a node with some load is not idle.
 				check.WarningPasses = block.Type == "ready"
 			}
-			check.Command, state = command.Get(each)
+			check.Command, status = command.Get(each)
 		case fleet.CheckExec:
-			check.Command, state = command.Get(each)
+			check.Command, status = command.Get(each)
 		}
-		if state == decode.Unset && essential != nil {
+		if status == decode.Unset && essential != nil {
 			d.Report.NodeErrorf(essential.Pos, each.Name, "Missing "+essential.Name, "%s must not be null. Give it a value.", essential.Name)
 		}
 		return check

@@ -27,33 +27,33 @@ var useType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []string {
 
 // decodeDevices gives a node its power blocks, and all that follows from them together.
 func (d *deviceDecoder) decodeDevices(f *nodeFields, m *member) {
-	node, sound := &d.inventory.Nodes[m.id], len(f.power) > 0
+	node, valid := &d.inventory.Nodes[m.id], len(f.power) > 0
 	var through [][]fleet.NodeID
 	for _, power := range f.power {
 		device, ok := d.decodeDevice(power, &m.Each)
-		sound = sound && ok
+		valid = valid && ok
 		if !ok {
 			continue
 		}
 		device.Feed = power.feed.Value(&m.Each)
-		d.narrow(power, &device, &m.Each)
-		d.claimDevice(power, device, m.id)
+		d.applyUse(power, &device, &m.Each)
+		d.checkDeviceIsUnique(power, device, m.id)
 		node.Devices, through = append(node.Devices, device), append(through, d.deviceNeeds(power, device))
 	}
-	if !sound {
+	if !valid {
 		return
 	}
 	reads := func(dev fleet.Device) bool { return !dev.SendOnly }
 	starts := func(dev fleet.Device) bool { return dev.Offers(fleet.PowerOn) }
-	// A step must be confirmed, so it needs a way to read the node too.
-	reading := d.needs.wayThrough(node.Devices, through, reads)
-	node.OnNeeds = d.needs.both(node.OnNeeds, d.needs.both(d.needs.wayThrough(node.Devices, through, starts), reading))
+	// Every step is confirmed by a reading, so it also needs a device that can read the node.
+	reading := d.needs.needToReach(node.Devices, through, reads)
+	node.OnNeeds = d.needs.both(node.OnNeeds, d.needs.both(d.needs.needToReach(node.Devices, through, starts), reading))
 	stops := func(dev fleet.Device) bool { return dev.Offers(node.StopOperation()) }
-	node.OffNeeds = d.needs.both(node.OffNeeds, d.needs.both(d.needs.wayThrough(node.Devices, through, stops), reading))
+	node.OffNeeds = d.needs.both(node.OffNeeds, d.needs.both(d.needs.needToReach(node.Devices, through, stops), reading))
 
-	var state decode.Status
-	node.Settle, state = f.settle.Get(&m.Each)
-	if state != decode.Set {
+	var status decode.Status
+	node.Settle, status = f.settle.Get(&m.Each)
+	if status != decode.Set {
 		node.Settle = defaultSettle(node.Devices)
 	}
 	d.checkDevices(f, node)
@@ -68,8 +68,8 @@ func defaultSettle(devices []fleet.Device) (longest time.Duration) {
 	return longest
 }
 
-// narrow takes from a device what its block's `use` leaves out.
-func (d *deviceDecoder) narrow(power *powerBlock, device *fleet.Device, each *eval.Each) {
+// applyUse removes from a device the operations that its block's `use` leaves out.
+func (d *deviceDecoder) applyUse(power *powerBlock, device *fleet.Device, each *eval.Each) {
 	device.Use = power.use.Value(each)
 	if device.Use == nil {
 		return
@@ -91,8 +91,9 @@ func (d *deviceDecoder) narrow(power *powerBlock, device *fleet.Device, each *ev
 	})
 }
 
-// wayThrough returns the need for any one of the chosen devices to be usable, where a way through the feeds takes each of them.
-func (b *needBuilder) wayThrough(devices []fleet.Device, through [][]fleet.NodeID, chosen func(fleet.Device) bool) *fleet.Need {
+// needToReach returns the need for at least one of the chosen devices to be usable. through has the nodes that each
+// device is reached through. Devices with a feed count only together, with one device for each feed.
+func (b *needBuilder) needToReach(devices []fleet.Device, through [][]fleet.NodeID, chosen func(fleet.Device) bool) *fleet.Need {
 	if !slices.ContainsFunc(through, func(ids []fleet.NodeID) bool { return len(ids) > 0 }) {
 		return nil
 	}
@@ -172,15 +173,16 @@ func (d *deviceDecoder) addHypervisor(f *nodeFields, block *syntax.Block) {
 		d.ReportUnknown(block.Pos, "The hypervisor block", "kind", kind, kinds)
 		return
 	}
-	// A provider block is for guests that are nodes, so none of its defaults apply.
+	// A provider block describes VMs that are nodes, so its defaults do not apply to a hypervisor block.
 	p := newProvider(*d.providers[kind].Hypervisor)
 	body := d.Check(block, p.schema, "The "+p.Name+" provider")
 	f.hypervisor = &powerBlock{provider: p, block: block, own: p.settingsIn(body), misspelt: body.HasUnknownNames()}
 }
 
 func (d *deviceDecoder) decodeHypervisor(f *nodeFields, m *member) {
-	if device, ok := d.decodeDevice(f.hypervisor, &m.Each); ok {
-		d.claimDevice(f.hypervisor, device, m.id)
+	device, ok := d.decodeDevice(f.hypervisor, &m.Each)
+	if ok {
+		d.checkDeviceIsUnique(f.hypervisor, device, m.id)
 		d.inventory.Nodes[m.id].Hypervisor = &device
 	}
 }

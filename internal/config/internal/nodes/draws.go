@@ -61,7 +61,7 @@ func (f *loadFields) addLevel(d *decode.Decoder, block *syntax.Block) {
 	})
 }
 
-// decodeLoad follows the decoding of watts, whose status it takes, and returns as it then is.
+// decodeLoad decodes the draw under load, which may also set node.Watts. It takes and returns the status of watts.
 func (f *loadFields) decodeLoad(report *diag.Report, node *fleet.Node, each *eval.Each, watts decode.Status) decode.Status {
 	refuse := func(pos diag.Pos, name, detail string, args ...any) decode.Status {
 		report.NodeErrorf(pos, node.Name, "Invalid "+name, detail, args...)
@@ -110,17 +110,17 @@ func (f *loadFields) decodeLoad(report *diag.Report, node *fleet.Node, each *eva
 func decodeLevels(report *diag.Report, fields []levelFields, each *eval.Each) []fleet.Level {
 	levels := make([]fleet.Level, 0, len(fields))
 	for _, f := range fields {
-		speed, speedState := f.speed.Get(each)
-		watts, wattsState := f.watts.Get(each)
-		peak, peakState := f.peakWatts.Get(each)
-		if peakState == decode.Unset {
+		speed, speedStatus := f.speed.Get(each)
+		watts, wattsStatus := f.watts.Get(each)
+		peak, peakStatus := f.peakWatts.Get(each)
+		if peakStatus == decode.Unset {
 			peak = watts
 		}
 		var fault string
 		switch {
-		case f.speed == nil || f.watts == nil || speedState == decode.Invalid || wattsState == decode.Invalid || peakState == decode.Invalid:
+		case f.speed == nil || f.watts == nil || speedStatus == decode.Invalid || wattsStatus == decode.Invalid || peakStatus == decode.Invalid:
 			return nil
-		case speedState == decode.Unset || wattsState == decode.Unset:
+		case speedStatus == decode.Unset || wattsStatus == decode.Unset:
 			fault = "A level's speed and watts must not be null. Give each a value."
 		case peak < watts:
 			fault = "Its peak_watts is below its watts. Raise it, or lower watts."
@@ -138,14 +138,14 @@ func decodeLevels(report *diag.Report, fields []levelFields, each *eval.Each) []
 }
 
 func (f *nodeFields) decodeDraw(node *fleet.Node, each *eval.Each) {
-	var state decode.Status
-	node.Watts, state = f.watts.Get(each)
+	var status decode.Status
+	node.Watts, status = f.watts.Get(each)
 	node.StandbyWatts = f.standbyWatts.Value(each)
-	state = f.load.decodeLoad(f.Report, node, each, state)
+	status = f.load.decodeLoad(f.Report, node, each, status)
 	if node.StandbyWatts <= node.Watts {
 		return
 	}
-	if state != decode.Invalid && !f.Misspells("watts") {
+	if status != decode.Invalid && !f.Misspells("watts") {
 		pos := f.standbyWatts.Attribute.Pos
 		f.Report.NodeErrorf(pos, node.Name, "Invalid standby_watts",
 			"standby_watts (%s) is above watts (%s). Lower it, or raise watts.", FormatThousandths(int64(node.StandbyWatts)), FormatThousandths(int64(node.Watts)))

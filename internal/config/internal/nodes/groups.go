@@ -68,8 +68,8 @@ func (s *groupSet) declareGroup(block *syntax.Block) {
 	s.groups = append(s.groups, &group{Body: s.Check(block, schema, "A node")})
 }
 
-// name works out a group's members, and reports whether it could.
-func (s *groupSet) name(g *group) bool {
+// resolveNames works out a group's members, and reports whether it could.
+func (s *groupSet) resolveNames(g *group) bool {
 	if g.named != decode.Unset {
 		return g.named == decode.Set
 	}
@@ -103,7 +103,7 @@ func (s *groupSet) nameByLabel(g *group) ([]member, bool) {
 	hosts, err := fleet.ExpandHosts(label)
 	if err != nil {
 		s.Report.Add(decode.InvalidHostList(g.Pos, err))
-		s.inventory.doubt(label)
+		s.inventory.noteInvalidLabel(label)
 		return nil, false
 	}
 	members := make([]member, len(hosts))
@@ -127,8 +127,7 @@ func (s *groupSet) nameByForEach(g *group) ([]member, bool) {
 	return members, true
 }
 
-// collectTags names only the groups that have tags, which leaves the others
-// free to take their names from tagged().
+// collectTags works out the names of only the groups that have tags, so that the others may use tagged() in for_each.
 func (s *groupSet) collectTags() (map[string][]string, bool) {
 	names := map[string][]string{}
 	complete := true
@@ -141,13 +140,13 @@ func (s *groupSet) collectTags() (map[string][]string, bool) {
 			complete = complete && !g.Misspells("tags")
 			continue
 		}
-		complete = s.name(g) && complete
+		complete = s.resolveNames(g) && complete
 		tags := decode.Tags.Field(g.Body, "tags")
 		for i := range g.members {
 			m := &g.members[i]
-			var state decode.Status
-			m.tags, state = tags.Get(&m.Each)
-			complete = complete && state != decode.Invalid
+			var status decode.Status
+			m.tags, status = tags.Get(&m.Each)
+			complete = complete && status != decode.Invalid
 			for _, tag := range m.tags {
 				names[tag] = append(names[tag], m.Name)
 			}
@@ -160,14 +159,14 @@ func (s *groupSet) collectTags() (map[string][]string, bool) {
 	return names, complete
 }
 
-// fillInventory gives every member its place in the roster, and drops duplicates.
+// fillInventory gives every member its NodeID, and drops duplicates.
 func (s *groupSet) fillInventory() {
 	type entry struct {
 		*member
 		group *group
 	}
 	for _, g := range s.groups {
-		s.name(g)
+		s.resolveNames(g)
 	}
 	entries := make([]entry, 0, min(s.nameCount, fleet.MaxHosts))
 	for _, g := range s.groups {

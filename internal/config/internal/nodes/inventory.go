@@ -22,8 +22,8 @@ type Inventory struct {
 
 	// owners has the block of each node.
 	owners []*group
-	// doubted has the prefixes of the names that an invalid label was meant to declare.
-	doubted []string
+	// hiddenPrefixes has the prefixes of the names that an invalid label was meant to declare.
+	hiddenPrefixes []string
 	// hostLists and hints are caches.
 	hostLists map[string][]fleet.NodeID
 	hints     map[string]string
@@ -34,22 +34,21 @@ func (inv *Inventory) BlockOf(id fleet.NodeID) decode.Body { return inv.owners[i
 
 var bracket = regexp.MustCompile(`\[[^\]]*\]?`)
 
-// doubt takes note of a label that is not a valid host list.
-func (inv *Inventory) doubt(label string) {
+// noteInvalidLabel records the prefixes of the names in a label that is not a valid host list.
+func (inv *Inventory) noteInvalidLabel(label string) {
 	separates := func(c rune) bool { return c == ',' || c == ' ' }
 	for item := range strings.FieldsFuncSeq(bracket.ReplaceAllString(label, "["), separates) {
 		start, _, _ := strings.Cut(item, "[")
-		inv.doubted = append(inv.doubted, start)
+		inv.hiddenPrefixes = append(inv.hiddenPrefixes, start)
 	}
 }
 
 // MayBeHidden reports whether an earlier error may be why no node has the name.
 func (inv *Inventory) MayBeHidden(name string) bool {
-	return inv.Incomplete || slices.ContainsFunc(inv.doubted, func(start string) bool { return strings.HasPrefix(name, start) })
+	return inv.Incomplete || slices.ContainsFunc(inv.hiddenPrefixes, func(start string) bool { return strings.HasPrefix(name, start) })
 }
 
-// find returns the nodes of a host list, and reports its faults to the site.
-// The caller must not change the slice.
+// find returns the nodes of a host list, and reports its faults to at. The caller must not change the slice.
 func (inv *Inventory) find(hostList string, at *decode.Evaluation) []fleet.NodeID {
 	if id, isName := inv.IDs[hostList]; isName {
 		return []fleet.NodeID{id}

@@ -81,7 +81,7 @@ func (l *Loader) Decode(providers []*syntax.Block) {
 // Members returns the names that a vm or vms block declares. They are written as in node and nodes blocks.
 func (l *Loader) Members(body decode.Body) (members []*eval.Each) {
 	g := &group{Body: body}
-	l.groups.name(g)
+	l.groups.resolveNames(g)
 	for i := range g.members {
 		members = append(members, &g.members[i].Each)
 	}
@@ -91,7 +91,7 @@ func (l *Loader) Members(body decode.Body) (members []*eval.Each) {
 // IsAttribute reports whether a node block may have an attribute.
 func IsAttribute(name string) bool { return slices.Contains(nodeSchema.Attributes, name) }
 
-// ImpliedHypervisor is for a host that is not real, and so needs no block to say how its guests are reached.
+// ImpliedHypervisor returns the hypervisor of a simulated host, which needs no hypervisor block, or nil.
 func (l *Loader) ImpliedHypervisor(node *fleet.Node) *fleet.Device {
 	if len(node.Devices) != 1 || !l.devices.providers[node.Devices[0].Kind].ImpliesHypervisor {
 		return nil
@@ -99,7 +99,8 @@ func (l *Loader) ImpliedHypervisor(node *fleet.Node) *fleet.Device {
 	return &fleet.Device{Node: node.Name, Kind: node.Devices[0].Kind, Settings: fleet.Settings{}}
 }
 
-// WarnOfUnratedNodes names the nodes that have no watts in a pool whose other nodes have. They would be chosen as free.
+// WarnOfUnratedNodes warns of nodes that have no watts in a pool whose other nodes do, since plans would choose them as
+// if they drew nothing. It checks the given pools, and those in needs.
 func (l *Loader) WarnOfUnratedNodes(pools [][]fleet.NodeID) {
 	for need := range l.needs.choices {
 		if !need.NeedsAll() && len(l.unrated) > 0 {
@@ -122,13 +123,17 @@ func (l *Loader) WarnOfUnratedNodes(pools [][]fleet.NodeID) {
 	}
 }
 
-// BuildFleet runs after errors too, for the cycles that it finds.
+// BuildFleet returns the fleet. Call it after errors too, since it reports cycles of needs.
 func (l *Loader) BuildFleet() *fleet.Fleet {
 	built, err := fleet.New(l.Inventory.Nodes)
-	for l.breakCycles(err) {
+	for {
+		changed := l.breakCycles(err)
+		if !changed {
+			break
+		}
 		built, err = fleet.New(l.Inventory.Nodes)
 	}
-	for _, err := range separate(err) {
+	for _, err := range unjoin(err) {
 		cycle, isCycle := errors.AsType[*fleet.CycleError](err)
 		if !isCycle {
 			l.Report.Errorf(diag.Pos{}, "Invalid fleet", "%v.", err)
@@ -140,7 +145,7 @@ func (l *Loader) BuildFleet() *fleet.Fleet {
 		if len(cycle.Nodes) == 1 {
 			problem.Detail = "It names itself: " + diag.Cycle(cycle.Nodes) + ". Leave it out of its own need."
 		}
-		// A place of its own, so that another fault in the attribute does not hide it.
+		// The negative column is a key of its own, so that another fault in the attribute does not hide the cycle.
 		l.Report.AddFor(diag.Pos{File: pos.File, Line: pos.Line, Column: -pos.Column}, first, problem)
 	}
 	if groups := l.groups.groups; l.Report.Len() == 0 && len(groups) > 0 && len(l.Inventory.Nodes)+len(l.DiscoverBlocks) == 0 {
@@ -164,8 +169,8 @@ func (l *Loader) placeOfCycle(cycle *fleet.CycleError) (string, diag.Pos) {
 	return name, l.Inventory.owners[id].PosOf(name)
 }
 
-// separate undoes errors.Join.
-func separate(err error) []error {
+// unjoin undoes errors.Join.
+func unjoin(err error) []error {
 	joined, isJoined := err.(interface{ Unwrap() []error })
 	switch {
 	case err == nil:
@@ -175,7 +180,7 @@ func separate(err error) []error {
 	}
 	var all []error
 	for _, part := range joined.Unwrap() {
-		all = append(all, separate(part)...)
+		all = append(all, unjoin(part)...)
 	}
 	return all
 }

@@ -16,23 +16,22 @@ import (
 )
 
 const (
-	// maxTreeParts bounds one need with its shared parts written out, which is
-	// how it is evaluated. Locals can double that size with each line.
+	// maxTreeParts bounds one need with its shared parts expanded, as in evaluation. Each local can double that size.
 	maxTreeParts = 4_000_000
 	// maxTotalParts bounds the work and the memory for all needs together.
 	maxTotalParts = 10_000_000
 )
 
-// needBuilder turns needs as written into the fleet's, with one value for equal ones.
+// needBuilder turns needs as written into fleet.Need values. Equal needs share one value.
 type needBuilder struct {
 	inventory *Inventory
 	resolved  map[*funcs.Need]resolvedNeed
 	interned  map[string]*fleet.Need
 	facts     map[*fleet.Need]needFacts
-	// choices has the needs that were written as one.
+	// choices has the needs that were written as any_of, at_least or capacity.
 	choices map[*fleet.Need]bool
 	parts   int
-	// lastSeen holds, for each node, the last pass that met it.
+	// lastSeen has, for each node, the last pass of flatten that saw it.
 	lastSeen []int
 	pass     int
 	key      []byte
@@ -40,8 +39,7 @@ type needBuilder struct {
 	dynamic bool
 }
 
-// resolvedNeed is as much of a need as could be made out. A faulty one is kept
-// so that a cycle through it is still found.
+// resolvedNeed is the valid part of a need. A faulty need is kept, so that a cycle through it is still found.
 type resolvedNeed struct {
 	need   *fleet.Need
 	failed bool
@@ -49,8 +47,8 @@ type resolvedNeed struct {
 
 type needFacts struct{ serial, treeParts int }
 
-// written returns the need that an attribute's value stands for, or nil after an error.
-func written(v cty.Value, at *decode.Evaluation) *funcs.Need {
+// needAsWritten returns the need that an attribute's value stands for, or nil after an error.
+func needAsWritten(v cty.Value, at *decode.Evaluation) *funcs.Need {
 	if need := funcs.NeedIn(v); need != nil {
 		return need
 	}
@@ -64,7 +62,7 @@ func written(v cty.Value, at *decode.Evaluation) *funcs.Need {
 }
 
 func (b *needBuilder) decode(v cty.Value, at *decode.Evaluation) *fleet.Need {
-	source := written(v, at)
+	source := needAsWritten(v, at)
 	if source == nil {
 		return nil
 	}
@@ -76,7 +74,7 @@ func (b *needBuilder) decode(v cty.Value, at *decode.Evaluation) *fleet.Need {
 
 // decodeNames reads a value that may hold names, but no needs.
 func (b *needBuilder) decodeNames(v cty.Value, at *decode.Evaluation) []fleet.NodeID {
-	source := written(v, at)
+	source := needAsWritten(v, at)
 	if source == nil {
 		return nil
 	}
@@ -85,7 +83,7 @@ func (b *needBuilder) decodeNames(v cty.Value, at *decode.Evaluation) []fleet.No
 		return nil
 	}
 	var ids []fleet.NodeID
-	for _, part := range b.spread(source, at) {
+	for _, part := range b.flatten(source, at) {
 		ids = append(ids, part.Node)
 	}
 	slices.Sort(ids)
@@ -110,7 +108,7 @@ func (b *needBuilder) resolve(source *funcs.Need, at *decode.Evaluation) *fleet.
 }
 
 func (b *needBuilder) build(source *funcs.Need, at *decode.Evaluation) *fleet.Need {
-	need := &fleet.Need{Threshold: source.Amount, Resource: source.Resource, Parts: b.spread(source, at)}
+	need := &fleet.Need{Threshold: source.Amount, Resource: source.Resource, Parts: b.flatten(source, at)}
 	count := int64(len(need.Parts))
 	switch {
 	case source.Kind == funcs.AllOf:
@@ -138,8 +136,8 @@ func (b *needBuilder) build(source *funcs.Need, at *decode.Evaluation) *fleet.Ne
 	return nil
 }
 
-// spread returns a need's parts, each of weight one, and each node once.
-func (b *needBuilder) spread(source *funcs.Need, at *decode.Evaluation) []fleet.Part {
+// flatten returns a need's parts, each of weight one, with each node once.
+func (b *needBuilder) flatten(source *funcs.Need, at *decode.Evaluation) []fleet.Part {
 	var parts []fleet.Part
 	for _, operand := range source.Operands {
 		if b.parts > maxTotalParts {
@@ -209,8 +207,7 @@ func FormatThousandths(thousandths int64) string {
 	return strconv.FormatFloat(float64(thousandths)/fleet.Unit, 'f', -1, 64)
 }
 
-// intern returns the one value that equals need, whose nested needs must have
-// been interned.
+// intern returns the shared value that equals need. Its nested needs must have been interned.
 func (b *needBuilder) intern(need *fleet.Need) *fleet.Need {
 	key := binary.AppendVarint(b.key[:0], need.Threshold)
 	key = append(binary.AppendVarint(key, int64(len(need.Resource))), need.Resource...)

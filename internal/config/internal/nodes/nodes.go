@@ -14,15 +14,15 @@ func (l *Loader) decodeCapacity(g *group) {
 	capacity := decode.Resources.Field(g.Body, "capacity")
 	for i := range g.members {
 		m := &g.members[i]
-		var state decode.Status
+		var status decode.Status
 		m.isolate(g.Report, func() {
 			var amounts map[string]int64
-			amounts, state = capacity.Get(&m.Each)
-			if state != decode.Unset {
+			amounts, status = capacity.Get(&m.Each)
+			if status != decode.Unset {
 				l.Inventory.Nodes[m.id].Capacity = amounts
 			}
 		})
-		if state == decode.Invalid || g.Misspells("capacity") {
+		if status == decode.Invalid || g.Misspells("capacity") {
 			l.Inventory.CapacityUnknown[m.id] = true
 		}
 	}
@@ -41,7 +41,7 @@ type nodeFields struct {
 	rack, kind, groupName, site                *decode.Field[string]
 	load                                       loadFields
 
-	// power has nil for a block that is too faulty to be one.
+	// power has nil for a block of no known kind.
 	power       []*powerBlock
 	hypervisor  *powerBlock
 	ready, idle checkList
@@ -104,16 +104,16 @@ func (l *Loader) decodeNodes(g *group) {
 		}
 	}
 	if l.Source.Listings != nil {
-		l.doubtNeeds(f)
+		l.markUnknownNeeds(f)
 	}
 }
 
 func (l *Loader) decodeNode(f *nodeFields, m *member) {
 	node, each := &l.Inventory.Nodes[m.id], &m.Each
-	var state decode.Status
-	node.AlwaysOn, state = f.alwaysOn.Get(each)
-	if !node.AlwaysOn && len(f.power) == 0 && state != decode.Invalid && !f.Misspells("always_on") && !f.Misspells("power") {
-		// Not under the block's own place, where a duplicate name is reported.
+	var status decode.Status
+	node.AlwaysOn, status = f.alwaysOn.Get(each)
+	if !node.AlwaysOn && len(f.power) == 0 && status != decode.Invalid && !f.Misspells("always_on") && !f.Misspells("power") {
+		// The key has no column, so that it differs from the key under which a duplicate name is reported.
 		place := diag.Pos{File: f.Pos.File, Line: f.Pos.Line}
 		l.Report.AddFor(place, m.Name, diag.Errorf(f.Pos, "No way to switch a node",
 			"It has neither a power block nor always_on. Add a power block, or set always_on = true if napctl must never switch it."))
@@ -129,14 +129,14 @@ func (l *Loader) decodeNode(f *nodeFields, m *member) {
 	node.StartTakes, node.StopTakes = f.startTakes.Value(each), f.stopTakes.Value(each)
 	node.MinOn, node.MinOff, node.Linger = f.minOn.Value(each), f.minOff.Value(each), f.linger.Value(each)
 	node.ForceAfter = f.forceAfter.Value(each)
-	if grace, state := f.manualGrace.Get(each); state == decode.Set {
+	if grace, status := f.manualGrace.Get(each); status == decode.Set {
 		node.ManualGrace = &grace
 	}
 	if _, watts := f.watts.Get(each); watts == decode.Unset && node.Watts == 0 && node.CostPerHour == 0 && !node.AlwaysOn && !f.Misspells("watts") {
 		l.unrated[m.id] = true
 	}
-	node.Timeout, state = f.timeout.Get(each)
-	if state != decode.Set {
+	node.Timeout, status = f.timeout.Get(each)
+	if status != decode.Set {
 		node.Timeout = max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes))
 	}
 	node.Ready, node.Idle = f.ready.get(each), f.idle.get(each)

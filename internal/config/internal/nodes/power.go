@@ -55,14 +55,14 @@ type deviceDecoder struct {
 	identities map[string]fleet.NodeID
 }
 
-// provider is a kind and the defaults of its provider block.
+// provider is a kind of device, and the defaults from its provider block.
 type provider struct {
 	fleet.ProviderKind
 	schema   decode.Schema
 	defaults settingFields
 	// faulty says that the defaults may not be what the user meant.
 	faulty bool
-	// bare is the description that power blocks with no attributes share.
+	// bare is the description that all power blocks with no attributes share.
 	bare *description
 }
 
@@ -83,7 +83,7 @@ type powerBlock struct {
 	discovered bool
 	// misspelt says that one of its attributes is unknown.
 	misspelt bool
-	// described is set once it is known, if it is the same for every node.
+	// described caches the description, if it is the same for every node.
 	described *description
 }
 
@@ -126,7 +126,7 @@ func (d *deviceDecoder) declareProviders(blocks []*syntax.Block) {
 	}
 }
 
-// findProvider returns the provider of a kind, or else the one it suggests.
+// findProvider returns the provider of a kind. For an unknown kind it reports an error, and returns the closest, if any.
 func (d *deviceDecoder) findProvider(block *syntax.Block, kind string) (p *provider, exact bool) {
 	if p := d.providers[kind]; p != nil {
 		return p, true
@@ -192,18 +192,18 @@ func (d *deviceDecoder) describe(power *powerBlock, each *eval.Each, varies bool
 	trusted := !power.misspelt && !power.faulty
 	complete, lost := trusted, fleet.Settings{}
 	for i, attribute := range power.Attributes {
-		value, state := power.own[i].Get(each)
-		if state == decode.Unset {
-			value, state = power.defaults[i].Get(each)
+		value, status := power.own[i].Get(each)
+		if status == decode.Unset {
+			value, status = power.defaults[i].Get(each)
 		}
 		switch {
 		case power.discovered && attribute.Name == power.DiscoveredBy:
 			desc.settings[attribute.Name] = &fleet.Setting{Text: each.Name}
-		case state == decode.Set && value != nil && value.Secret.Err() != nil:
+		case status == decode.Set && value != nil && value.Secret.Err() != nil:
 			desc.settings[attribute.Name], lost[attribute.Name] = standIn, value
-		case state == decode.Set:
+		case status == decode.Set:
 			desc.settings[attribute.Name] = cmp.Or(value, standIn)
-		case state == decode.Invalid:
+		case status == decode.Invalid:
 			complete = false
 		case attribute.Required:
 			complete = false
@@ -228,7 +228,7 @@ func (d *deviceDecoder) describe(power *powerBlock, each *eval.Each, varies bool
 	if d.Source.WithoutSecrets {
 		maps.DeleteFunc(desc.settings, func(_ string, s *fleet.Setting) bool { return s == standIn })
 	}
-	for _, err := range separate(err) {
+	for _, err := range unjoin(err) {
 		fault, isSetting := errors.AsType[*fleet.SettingError](err)
 		if !isSetting {
 			report(diag.Errorf(power.block.Pos, "Invalid "+power.block.Type+" block", "%v.", err))
@@ -241,7 +241,8 @@ func (d *deviceDecoder) describe(power *powerBlock, each *eval.Each, varies bool
 	return desc
 }
 
-// describeWithoutSecrets takes a device's secrets as lost if they no longer suit it, as when one is cut short. The rest was accepted.
+// describeWithoutSecrets treats a device's secrets as lost when the provider refuses them, as for a truncated key. The
+// other settings cannot be the cause, since an apply has accepted them.
 func (d *deviceDecoder) describeWithoutSecrets(power *powerBlock, desc *description, lost fleet.Settings, cause error) (err error) {
 	for _, attribute := range power.Attributes {
 		if settingTypes[attribute.Type].Lost != nil && desc.settings.Has(attribute.Name) {
@@ -264,8 +265,8 @@ func (p *powerBlock) source(name string) *syntax.Attribute {
 	return nil
 }
 
-// claimDevice refuses a second node on one device: stopping either would stop both.
-func (d *deviceDecoder) claimDevice(power *powerBlock, device fleet.Device, id fleet.NodeID) {
+// checkDeviceIsUnique refuses a second node on one device: stopping either would stop both.
+func (d *deviceDecoder) checkDeviceIsUnique(power *powerBlock, device fleet.Device, id fleet.NodeID) {
 	if device.Identity == "" {
 		return
 	}

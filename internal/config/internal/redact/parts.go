@@ -23,7 +23,7 @@ const sensitiveKey = "sensitive()"
 // literal is a string or a number that is written in an expression.
 type literal struct {
 	hcl.Range
-	// keys has those of the maps that it is within.
+	// keys has the keys of the maps that enclose the literal.
 	keys     []string
 	isNumber bool
 }
@@ -143,8 +143,8 @@ func addKeys(keys map[string]bool, tree hclsyntax.Expression) {
 	})
 }
 
-// withoutWritten withholds an expression that is all secret. Of a map it keeps the entries that are references
-// already, so that these outlast the loss of the file.
+// withoutWritten withholds an expression that is wholly secret. In a map it keeps the entries that are references, such
+// as env("NAME"), so that they still work if the file is lost.
 func withoutWritten(source string) string {
 	var edits []syntax.Edit
 	if object, isObject := syntax.ParseSource(source).(*hclsyntax.ObjectConsExpr); isObject {
@@ -196,7 +196,7 @@ func jsonWithoutKey(text string, value cty.Value, key string) string {
 	isEdited := false
 	value, _ = cty.Transform(value, func(path cty.Path, v cty.Value) (cty.Value, error) {
 		if v.IsNull() {
-			return cty.NullVal(cty.String), nil // One of no type has no plain JSON form.
+			return cty.NullVal(cty.String), nil // An untyped null has no plain JSON form.
 		}
 		if !v.Type().IsPrimitiveType() || !slices.ContainsFunc(path, func(step cty.PathStep) bool { return step == cty.GetAttrStep{Name: key} }) {
 			return v, nil

@@ -16,41 +16,41 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
-// mostValueTrials bounds the loads that go on telling apart secrets which have no column or key of their own.
+// mostValueTrials bounds the trial loads for secrets that have no column or key of their own.
 const mostValueTrials = 64
 
 type redactor struct {
 	trace *inputs.Trace
-	// fits reports whether a set loads, and means what the traced one does.
-	fits func(*inputs.Set) bool
-	set  *inputs.Set
+	// meansSame reports whether a set loads, and has the same meaning as the traced inputs.
+	meansSame func(*inputs.Set) bool
+	set       *inputs.Set
 	// edits has the new expressions of some attributes.
 	edits map[diag.Pos]string
 	// keys has the columns and keys that lead to a secret.
 	keys  map[string]bool
-	mixed []mixed
+	mixed []mixedInput
 
 	valueTrials int
 }
 
-// mixed is an input or an expression that both secrets and other attributes use.
-type mixed struct {
+// mixedInput is an input or an expression that both secrets and other attributes use.
+type mixedInput struct {
 	text         string
 	isExpression bool
-	// put stores what is left of the text. With isWhole, nothing is.
+	// put stores what is left of the text. With isWhole, the whole text is withheld.
 	put func(text string, isWhole bool)
 }
 
 // Inputs returns the traced inputs without their secrets.
-func Inputs(trace *inputs.Trace, fits func(*inputs.Set) bool) (*inputs.Set, error) {
-	r := &redactor{trace: trace, fits: fits, set: trace.Clone(), edits: map[diag.Pos]string{}, keys: map[string]bool{}}
+func Inputs(trace *inputs.Trace, meansSame func(*inputs.Set) bool) (*inputs.Set, error) {
+	r := &redactor{trace: trace, meansSame: meansSame, set: trace.Clone(), edits: map[diag.Pos]string{}, keys: map[string]bool{}}
 	for _, name := range slices.Sorted(maps.Keys(trace.Sources)) {
-		r.set.Sources[name] = syntax.Rewrite(r.source(name), r.judgeAttribute)
+		r.set.Sources[name] = syntax.Rewrite(r.source(name), r.classifyAttribute)
 	}
-	r.judgeInputs(inputs.Variable, r.set.Variables)
-	r.judgeInputs(inputs.Env, r.set.Env)
-	r.judgeInputs(inputs.File, r.set.Files)
-	if !fits(r.set) {
+	r.classifyInputs(inputs.Variable, r.set.Variables)
+	r.classifyInputs(inputs.Env, r.set.Env)
+	r.classifyInputs(inputs.File, r.set.Files)
+	if !meansSame(r.set) {
 		return nil, errors.New("the configuration does not mean the same without its secrets")
 	}
 	for _, m := range r.mixed {
@@ -70,11 +70,11 @@ func (r *redactor) flows(ref inputs.Ref) (isSecret, isPublic bool) {
 	if ref.Kind == inputs.Variable && slices.Contains(r.trace.Sensitive, ref.Name) {
 		return true, false
 	}
-	// What nothing uses may be a secret that is no longer needed.
+	// An input that nothing uses may be an old secret.
 	return r.trace.Secret[ref] || !r.trace.Public[ref], r.trace.Public[ref]
 }
 
-func (r *redactor) judgeAttribute(top *syntax.Block, a *syntax.Attribute) (source string, isEdited bool) {
+func (r *redactor) classifyAttribute(top *syntax.Block, a *syntax.Attribute) (source string, isEdited bool) {
 	var isSecret, isPublic bool
 	switch {
 	case r.trace.SecretAt[a.Pos]:
@@ -97,7 +97,7 @@ func (r *redactor) judgeAttribute(top *syntax.Block, a *syntax.Attribute) (sourc
 		r.edits[a.Pos] = withoutWritten(a.Source)
 		return r.edits[a.Pos], true
 	}
-	r.mixed = append(r.mixed, mixed{a.Source, true, func(text string, isWhole bool) {
+	r.mixed = append(r.mixed, mixedInput{a.Source, true, func(text string, isWhole bool) {
 		r.edits[a.Pos] = text
 		if isWhole {
 			r.edits[a.Pos] = " " + inputs.WithheldCall
@@ -110,7 +110,7 @@ func (r *redactor) judgeAttribute(top *syntax.Block, a *syntax.Attribute) (sourc
 	return "", false
 }
 
-func (r *redactor) judgeInputs(kind inputs.Kind, all map[string]inputs.Input) {
+func (r *redactor) classifyInputs(kind inputs.Kind, all map[string]inputs.Input) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		input := all[name]
 		put := func(text string, isWhole bool) {
@@ -127,15 +127,15 @@ func (r *redactor) judgeInputs(kind inputs.Kind, all map[string]inputs.Input) {
 		case !isPublic:
 			put("", true)
 		default:
-			r.mixed = append(r.mixed, mixed{input.Content(), input.IsExpression, put})
+			r.mixed = append(r.mixed, mixedInput{input.Content(), input.IsExpression, put})
 		}
 	}
 }
 
-// separate leaves of a mixed input only what the attributes that are no secrets need.
-func (r *redactor) separate(m mixed) {
+// separate reduces a mixed input to what the attributes that are not secret need.
+func (r *redactor) separate(m mixedInput) {
 	m.put("", true)
-	if r.fits(r.set) {
+	if r.meansSame(r.set) {
 		return
 	}
 	try := func(text string) bool {
@@ -143,14 +143,15 @@ func (r *redactor) separate(m mixed) {
 			return true
 		}
 		m.put(text, false)
-		if !r.fits(r.set) {
+		if !r.meansSame(r.set) {
 			return false
 		}
 		m.text = text
 		return true
 	}
 	// An unknown value makes the whole result of most functions unknown, and a stand-in does not.
-	if m.isExpression || !try(inputs.WithheldText) {
+	replacedWhole := !m.isExpression && try(inputs.WithheldText)
+	if !replacedWhole {
 		for _, key := range slices.Sorted(maps.Keys(r.keys)) {
 			try(withoutKey(m.text, m.isExpression, key))
 		}
@@ -159,14 +160,16 @@ func (r *redactor) separate(m mixed) {
 	m.put(m.text, false)
 }
 
-// tryValues takes out by their text the secrets that are left, as in "admin:hunter2". A text that other attributes show is no secret.
-func (r *redactor) tryValues(values []string, m *mixed, try func(string) bool) {
+// tryValues removes the remaining secrets by their text, as in "admin:hunter2". A text that an attribute which is not
+// secret needs stays.
+func (r *redactor) tryValues(values []string, m *mixedInput, try func(string) bool) {
 	text := withoutValues(m.text, m.isExpression, values)
 	if text == m.text {
 		return
 	}
 	r.valueTrials++
-	if r.valueTrials <= mostValueTrials && !try(text) && len(values) > 1 {
+	done := r.valueTrials > mostValueTrials || try(text)
+	if !done && len(values) > 1 {
 		r.tryValues(values[:len(values)/2], m, try)
 		r.tryValues(values[len(values)/2:], m, try)
 	}

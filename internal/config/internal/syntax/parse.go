@@ -4,6 +4,7 @@ package syntax
 
 import (
 	"bytes"
+	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -59,14 +60,13 @@ type Attribute struct {
 	Name string
 	Pos  diag.Pos
 	Expr hclsyntax.Expression
-	// Source is the expression's text. It is for comparing, never for showing.
+	// Source is the expression's text. Never show it, since it may hold a secret.
 	Source string
 	// offset is where Source begins in the piece that was parsed.
 	offset int
 }
 
-// pieceBytes is roughly how much text is parsed at once. The parser holds all
-// of a piece's tokens, which take some fifty times the room of its text.
+// pieceBytes is roughly how much text is parsed at once. A piece's tokens take some fifty times its size in memory.
 const pieceBytes = 32 << 10
 
 type parsed struct {
@@ -121,9 +121,8 @@ func join(results []*parsed) (body Body, problems []diag.Diagnostic) {
 	return body, problems
 }
 
-// parseAroundErrors goes block by block once there is an error. What the parser
-// says after its first error is mostly an echo of it, and this way each block's
-// first is heard.
+// parseAroundErrors parses block by block once there is an error. The parser's later errors mostly follow from its
+// first, so this reports the first error of each block.
 func (p piece) parseAroundErrors() parsed {
 	whole := p.parse()
 	if len(whole.problems) == 0 {
@@ -140,17 +139,17 @@ func (p piece) parseAroundErrors() parsed {
 }
 
 func (p piece) parse() parsed {
-	if p.refusal != nil {
-		return parsed{problems: []diag.Diagnostic{*p.refusal}}
+	if p.limitError != nil {
+		return parsed{problems: []diag.Diagnostic{*p.limitError}}
 	}
 	file, diags := hclsyntax.ParseConfig(p.text, p.file, p.start())
 	if diags.HasErrors() {
 		return parsed{problems: []diag.Diagnostic{firstError(diags)}}
 	}
-	return parsed{body: slim(file.Body.(*hclsyntax.Body), string(p.text))}
+	return parsed{body: convertBody(file.Body.(*hclsyntax.Body), string(p.text))}
 }
 
-func slim(body *hclsyntax.Body, text string) Body {
+func convertBody(body *hclsyntax.Body, text string) Body {
 	var b Body
 	for _, a := range body.Attributes {
 		source := text[a.EqualsRange.End.Byte:a.SrcRange.End.Byte]
@@ -162,7 +161,7 @@ func slim(body *hclsyntax.Body, text string) Body {
 			// Every string value is normalised, and a name must match its label.
 			block.Labels[i] = cty.NormalizeString(label)
 		}
-		b.Blocks = append(b.Blocks, &Block{block.Type, block.Labels, diag.At(block.TypeRange), slim(block.Body, text)})
+		b.Blocks = append(b.Blocks, &Block{block.Type, block.Labels, diag.At(block.TypeRange), convertBody(block.Body, text)})
 	}
 	return b
 }
@@ -178,4 +177,39 @@ func ParseExpression(file File) (hclsyntax.Expression, *diag.Diagnostic) {
 		return nil, new(firstError(diags))
 	}
 	return expr, nil
+}
+
+// ownDetails replaces the parser's details that quote the source, any part of which may be a password.
+var ownDetails = map[string]string{
+	"Invalid escape sequence":          `A backslash in a string must start \n, \r, \t, \", \\, \uNNNN or \UNNNNNNNN. Write a backslash itself as \\.`,
+	"Invalid template control keyword": `After %{ must come if, else, endif, for or endfor. Write those two characters themselves as %%{.`,
+	"Invalid legacy index syntax":      "Write an index in brackets, such as [0], and put text or an address in double quotes.",
+	"Invalid number literal":           "This is not a number. Put text or an address in double quotes.",
+	"Argument definition required":     "A block on one line holds only one attribute, written name = value. Put a nested block on a line of its own.",
+	"Invalid character encoding":       "This is not UTF-8 text. Save the file as UTF-8.",
+	"Invalid character":                "This character has no place outside a string. Use straight double quotes, and retype the spot if it was pasted: a no-break space or a control code may be invisible.",
+	"Invalid multi-line string":        "A string is not closed on its line. Add the missing double quote.",
+}
+
+// quotedWord finds a name that the parser has copied into a detail.
+var quotedWord = regexp.MustCompile(` "[\pL_][\pL\pN_-]*"`)
+
+// keywords are what the parser quotes of the language itself.
+var keywords = []string{` "if"`, ` "else"`, ` "endif"`, ` "for"`, ` "endfor"`, ` "in"`}
+
+func firstError(diags hcl.Diagnostics) diag.Diagnostic {
+	first := diags[0]
+	problem := diag.Diagnostic{Summary: first.Summary, Detail: ownDetails[first.Summary]}
+	if first.Subject != nil {
+		problem.Pos = diag.At(*first.Subject)
+	}
+	if problem.Detail == "" {
+		problem.Detail = quotedWord.ReplaceAllStringFunc(first.Detail, func(word string) string {
+			if slices.Contains(keywords, word) {
+				return word
+			}
+			return ""
+		})
+	}
+	return problem
 }

@@ -7,6 +7,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"github.com/napctl/napctl/internal/config/internal/diag"
 )
 
 // Rewrite returns a file that parses, without its comments and with the expressions that edit gives for some of its
@@ -40,7 +43,7 @@ type Edit struct {
 	Text     string
 }
 
-// Apply makes edits that do not overlap. It adds the line breaks that an edit would take away, within brackets so that they end nothing.
+// Apply makes edits that do not overlap. Lines keep their numbers: lost line breaks are added back inside parentheses.
 func Apply(text string, edits []Edit) string {
 	slices.SortFunc(edits, func(a, b Edit) int { return a.From - b.From })
 	var edited strings.Builder
@@ -85,4 +88,26 @@ func ParseSource(source string) hclsyntax.Expression {
 		return nil
 	}
 	return tree
+}
+
+// Format returns the file in the canonical layout, or its syntax errors.
+func Format(file File) ([]byte, []diag.Diagnostic) {
+	if _, problems := Parse(file); len(problems) > 0 {
+		return nil, problems
+	}
+	formatted := hclwrite.Format(file.Text)
+	// The result replaces the user's file, so check that only the spacing has changed.
+	if !bytes.Equal(formatted, file.Text) && !sameTokens(formatted, file.Text) {
+		return nil, []diag.Diagnostic{diag.Errorf(diag.Pos{File: file.Name}, "Cannot format the file",
+			"Formatting would change more than its spacing. Lay it out by hand.")}
+	}
+	return formatted, nil
+}
+
+func sameTokens(a, b []byte) bool {
+	x, _ := hclsyntax.LexConfig(a, "", hcl.InitialPos)
+	y, _ := hclsyntax.LexConfig(b, "", hcl.InitialPos)
+	return slices.EqualFunc(x, y, func(s, t hclsyntax.Token) bool {
+		return s.Type == t.Type && bytes.Equal(s.Bytes, t.Bytes)
+	})
 }

@@ -4,17 +4,115 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
+	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
-// isolate does some work for a node. An error of a discovered node becomes that node's fault, since
-// whoever can tag an instance must not be able to break the whole configuration.
+// discovery is the source of a discover block's nodes.
+type discovery struct {
+	name string
+	kind fleet.ProviderKind
+	// hasFailed says that the latest listing failed, so that the nodes are those of an earlier listing.
+	hasFailed bool
+}
+
+func (s *groupSet) declareDiscoveries(blocks []*syntax.Block) {
+	in := s.Source
+	kinds := map[string]fleet.ProviderKind{}
+	for _, kind := range in.Kinds {
+		if kind.DiscoveredBy != "" {
+			kinds[kind.Name] = kind
+		}
+	}
+	seen := map[string]diag.Pos{}
+	var groups []*group
+	for _, block := range blocks {
+		label, name, ok := s.KindAndName(block, slices.Sorted(maps.Keys(kinds)), seen)
+		if !ok {
+			s.Scope.Incomplete = true
+			continue
+		}
+		kind := kinds[label]
+		schema := decode.Schema{Attributes: append([]string{"match_tags", "adopt"}, nodeSchema.Attributes...), Blocks: []string{"ready", "idle"}}
+		schema.Attributes = append(schema.Attributes, listingAttributes(kind)...)
+		g := &group{Body: s.Check(block, schema, "A discover block"), discovery: &discovery{name, kind, in.Listings[name].Failure != ""}, named: decode.Set}
+		for i, found := range in.Listings[name].Found {
+			g.members = append(g.members, member{Each: eachOf(found, i)})
+		}
+		groups, s.nameCount = append(groups, g), s.nameCount+len(g.members)
+	}
+	slices.SortFunc(groups, func(a, b *group) int { return fleet.CompareNames(a.discovery.name, b.discovery.name) })
+	s.groups = append(s.groups, groups...)
+}
+
+// listingAttributes returns the provider's attributes that a discover block takes.
+func listingAttributes(kind fleet.ProviderKind) (names []string) {
+	for _, attribute := range kind.Attributes {
+		if attribute.Name != kind.DiscoveredBy && !slices.Contains(nodeSchema.Attributes, attribute.Name) {
+			names = append(names, attribute.Name)
+		}
+	}
+	return names
+}
+
+func eachOf(found fleet.FoundDevice, index int) eval.Each {
+	tags := map[string]cty.Value{}
+	for key, value := range found.Tags {
+		tags[key] = cty.StringVal(value)
+	}
+	return eval.Each{Host: fleet.Host{Name: found.ID}, Index: index, Discovered: true, Value: cty.ObjectVal(map[string]cty.Value{
+		"id": cty.StringVal(found.ID), "type": cty.StringVal(found.Type), "tags": cty.ObjectVal(tags),
+	})}
+}
+
+// discoveryTags tags a discover block's nodes with the block's name and tags, and reports whether it could. The tags
+// exist even while the block finds nothing.
+func (s *groupSet) discoveryTags(g *group, names map[string][]string) bool {
+	tags := decode.Tags.Field(g.Body, "tags")
+	known, status := tags.Get(nil)
+	s.Environment.OpenTags = s.Environment.OpenTags || tags.Varies()
+	for _, tag := range append([]string{g.discovery.name}, known...) {
+		names[tag] = append([]string{}, names[tag]...)
+		if g.discovery.hasFailed {
+			s.unlistedTags = append(s.unlistedTags, tag)
+		}
+	}
+	for i := range g.members {
+		m := &g.members[i]
+		m.isolate(g.Report, func() { m.tags = tags.Value(&m.Each) })
+		m.tags = slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(m.tags), g.discovery.name))))
+		for _, tag := range m.tags {
+			names[tag] = append(names[tag], m.Name)
+		}
+	}
+	return !g.Misspells("tags") && (status != decode.Invalid || tags.Varies())
+}
+
+// declareDiscoveredPower returns the implicit power block of a discover block's nodes.
+func (d *deviceDecoder) declareDiscoveredPower(g *group) *powerBlock {
+	p := d.providers[g.discovery.kind.Name]
+	power := &powerBlock{provider: p, block: g.Block, own: make(settingFields, len(p.Attributes)), misspelt: g.HasUnknownNames(), discovered: true}
+	for i, attribute := range p.Attributes {
+		if slices.Contains(listingAttributes(g.discovery.kind), attribute.Name) {
+			power.own[i] = settingTypes[attribute.Type].Constant(g.Body, attribute.Name)
+		}
+	}
+	return power
+}
+
+// isolate runs work for a node. For a discovered node, an error becomes a fault of that node alone, since whoever can
+// tag an instance must not be able to break the whole configuration.
 func (m *member) isolate(report *diag.Report, work func()) {
 	if !m.Discovered {
 		work()
@@ -34,7 +132,8 @@ func (m *member) isolate(report *diag.Report, work func()) {
 	}
 }
 
-// decodeDiscovered gives a node that several blocks have found the needs and the checks of them all, and the more careful of their times.
+// decodeDiscovered decodes a discovered node. A node that several blocks have found gets the needs and checks of all of
+// them, and the more cautious of their durations.
 func (l *Loader) decodeDiscovered(f *nodeFields, m *member) {
 	node := &l.Inventory.Nodes[m.id]
 	earlier := *node
@@ -66,9 +165,9 @@ func (l *Loader) decodeDiscovered(f *nodeFields, m *member) {
 	}
 }
 
-// doubtNeeds marks the needs of a group's nodes that rest on a tag which nothing has, or whose listing has failed. As written,
-// such a need would hold with none of its nodes on.
-func (l *Loader) doubtNeeds(f *nodeFields) {
+// markUnknownNeeds marks the needs that use a tag which no node has, or whose listing has failed. Otherwise such a need
+// would hold with none of its nodes on.
+func (l *Loader) markUnknownNeeds(f *nodeFields) {
 	for _, name := range []string{"run_needs", "powered_by", "on_needs", "off_needs"} {
 		attribute := f.Attribute(name)
 		if attribute == nil || l.Compiled(attribute) == nil {
@@ -76,7 +175,7 @@ func (l *Loader) doubtNeeds(f *nodeFields) {
 		}
 		expr, tag := l.Compiled(attribute), ""
 		for ref := range l.Scope.Reach(expr) {
-			if tagged, known := l.Host.Tagged[ref.Name]; ref.Kind == inputs.Tag && (!known || tagged.LengthInt() == 0 || slices.Contains(l.groups.unlistedTags, ref.Name)) {
+			if tagged, known := l.Environment.Tagged[ref.Name]; ref.Kind == inputs.Tag && (!known || tagged.LengthInt() == 0 || slices.Contains(l.groups.unlistedTags, ref.Name)) {
 				tag = max(tag, ref.Name)
 			}
 		}
@@ -84,9 +183,9 @@ func (l *Loader) doubtNeeds(f *nodeFields) {
 			node := &l.Inventory.Nodes[f.members[i].id]
 			need := map[string]**fleet.Need{"run_needs": &node.RunNeeds, "powered_by": &node.PoweredBy, "on_needs": &node.OnNeeds, "off_needs": &node.OffNeeds}[name]
 			if !(*need).Holds(func(fleet.NodeID) bool { return true }) {
-				*need = nil // The node would be taken as broken, or as off.
+				*need = nil // With a need that can never hold, the node would count as broken or as off.
 			} else if v, _ := expr.Value(&f.members[i].Each); isPlainChoice(funcs.NeedIn(v)) {
-				continue // It is met by the nodes that there are.
+				continue // The nodes that are known can meet the need.
 			}
 			doubt := fmt.Sprintf("its %s are unknown, since no instance is known to have the tag %q", name, tag)
 			if name == "off_needs" {
@@ -106,7 +205,7 @@ func isPlainChoice(need *funcs.Need) bool {
 // breakCycles takes an error of fleet.New, and reports whether it has changed any node. In each cycle of needs that has
 // a discovered node, that node becomes unknown. The nodes that its needs named stay on.
 func (l *Loader) breakCycles(err error) (changed bool) {
-	for _, err := range separate(err) {
+	for _, err := range unjoin(err) {
 		cycle, isCycle := errors.AsType[*fleet.CycleError](err)
 		if !isCycle {
 			continue

@@ -18,11 +18,10 @@ const (
 	extraPerNumber = 2
 )
 
-// meter stops an evaluation that does too much, by panicking with an abort:
-// HCL's loops carry on after an error.
-type meter struct {
-	host  *funcs.Host
-	spent float64
+// budget stops an evaluation that does too much work. It panics with an abort, since HCL's loops continue after an error.
+type budget struct {
+	environment *funcs.Environment
+	spent       float64
 }
 
 type abort uint8
@@ -32,27 +31,26 @@ const (
 	tooDeep
 )
 
-func (m *meter) creditNode() { m.spent -= workPerNode }
+func (m *budget) creditNode() { m.spent -= workPerNode }
 
-func (m *meter) spend(work float64) {
+func (m *budget) spend(work float64) {
 	m.spent += work
-	if m.spent > baseWork+workPerByte*float64(m.host.BytesRead) {
+	if m.spent > baseWork+workPerByte*float64(m.environment.BytesRead) {
 		panic(tooMuchWork)
 	}
 }
 
-// readCells is Host.ReadCells, but aborts the evaluation at an ambiguous cell. As an ordinary error, try() would hide it behind a default.
-func (m *meter) readCells(v cty.Value, want cty.Type) cty.Value {
-	v, err := m.host.ReadCells(v, want)
+// readCells is Environment.ReadCells, but aborts at an ambiguous cell, since try() would hide an ordinary error.
+func (m *budget) readCells(v cty.Value, want cty.Type) cty.Value {
+	v, err := m.environment.ReadCells(v, want)
 	if err != nil {
 		panic(err)
 	}
 	return v
 }
 
-// explain words the cause of a panic, which is never shown itself: one from a
-// library may hold a value.
-func (m *meter) explain(cause any, pos diag.Pos) diag.Diagnostic {
+// explain turns a panic into a diagnostic. It never shows the cause itself, which may hold a sensitive value.
+func (m *budget) explain(cause any, pos diag.Pos) diag.Diagnostic {
 	switch cause {
 	case tooMuchWork:
 		m.spent = 0 // Otherwise every later expression would fail too.
@@ -65,18 +63,17 @@ func (m *meter) explain(cause any, pos diag.Pos) diag.Diagnostic {
 	return diag.Errorf(pos, "Invalid expression", "This cannot be evaluated. Check the types of its parts.")
 }
 
-// contents is what a value holds at any depth.
-type contents struct{ marked, unknown bool }
+// valueFlags says whether any part of a value is sensitive or unknown.
+type valueFlags struct{ marked, unknown bool }
 
-// measure charges for a value's size. Parts may be shared, so that a value which
-// was cheap to make can take for ever to walk.
-func (m *meter) measure(v cty.Value) contents {
-	var c contents
+// measure charges for a value's size. With shared parts, a value that was cheap to make can take very long to walk.
+func (m *budget) measure(v cty.Value) valueFlags {
+	var c valueFlags
 	m.walk(v, 0, &c)
 	return c
 }
 
-func (m *meter) walk(v cty.Value, depth int, c *contents) {
+func (m *budget) walk(v cty.Value, depth int, c *valueFlags) {
 	if depth > syntax.MaxDepth {
 		panic(tooDeep)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 )
 
-// Each node embeds the expression that it replaces, for its range. Like HCL's
-// own, a node gives an unknown value after an error, and passes one on.
+// Each node type in this file embeds the expression that it replaces, for its source range. Like HCL's own nodes, it
+// returns an unknown value after an error or for an unknown operand.
 
 // onceNode keeps the value of an expression that cannot change.
 type onceNode struct {
@@ -118,8 +118,8 @@ func (n *templateNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) 
 	return cty.StringVal(text.String()), nil
 }
 
-// choiceNode is a conditional that evaluates only the arm that it takes. HCL's
-// own wants both arms to have one type, which a name, a list and a need do not.
+// choiceNode is a conditional that evaluates only the branch that it takes. HCL's own conditional requires one type for
+// both branches, which rules out a choice between a name, a list and a need.
 type choiceNode struct{ *hclsyntax.ConditionalExpr }
 
 func (n *choiceNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -143,8 +143,8 @@ func (n *choiceNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 // operandNode charges for an operand or a part of a template, and converts it.
 type operandNode struct {
 	hclsyntax.Expression
-	meter *meter
-	want  cty.Type
+	budget *budget
+	want   cty.Type
 }
 
 func (n *operandNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -152,8 +152,8 @@ func (n *operandNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
-	n.meter.measure(v)
-	converted, err := funcs.Convert(n.meter.readCells(v, n.want), n.want)
+	n.budget.measure(v)
+	converted, err := funcs.Convert(n.budget.readCells(v, n.want), n.want)
 	if err != nil {
 		return fail(n.Range(), "Wrong type", fmt.Sprintf("A %s is required here, and this %s cannot be read as one.", n.want.FriendlyName(), v.Type().FriendlyName()))
 	}
@@ -203,7 +203,7 @@ func (n *operatorNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) 
 // loopSourceNode charges for a loop before it runs.
 type loopSourceNode struct {
 	hclsyntax.Expression
-	meter    *meter
+	budget   *budget
 	bodySize int
 }
 
@@ -213,7 +213,7 @@ const workPerTurn = 2
 func (n *loopSourceNode) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	v, diags := n.Expression.Value(ctx)
 	if plain, _ := v.Unmark(); plain.IsKnown() && !plain.IsNull() && plain.CanIterateElements() {
-		n.meter.spend(float64(plain.LengthInt()) * float64(workPerTurn+n.bodySize))
+		n.budget.spend(float64(plain.LengthInt()) * float64(workPerTurn+n.bodySize))
 	}
 	return v, diags
 }

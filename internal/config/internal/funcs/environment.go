@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"net/netip"
 	"path/filepath"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -18,8 +19,8 @@ import (
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
-// Host is what functions may read beyond their arguments.
-type Host struct {
+// Environment is what functions may read apart from their arguments.
+type Environment struct {
 	// Dir is where relative paths start.
 	Dir string
 	Env map[string]string
@@ -31,88 +32,99 @@ type Host struct {
 	OpenTags bool
 	// Texts has each file that has been read, by its path as it was given. A file that is here is not read again.
 	Texts map[string][]byte
-	// Accepted, if set, answers in the place of the files and the environment. With Afresh, its secret inputs do not.
-	Accepted *inputs.Set
-	Afresh   bool
+	// Accepted, if set, replaces the files and the environment. With RereadsSecrets, its secret inputs are read again.
+	Accepted       *inputs.Set
+	RereadsSecrets bool
 
 	files  map[string]cty.Value
 	models map[string]loadedModel
 	cells  map[string]cellNumber
 }
 
-// UnreadableError is a failure of file() or env() that another user may not have.
+// NewEnvironment takes the directory where relative paths start, and variables in the form of os.Environ.
+func NewEnvironment(dir string, environ []string) *Environment {
+	env := &Environment{Dir: dir, Env: map[string]string{}, files: map[string]cty.Value{}, models: map[string]loadedModel{}, cells: map[string]cellNumber{}}
+	for _, item := range environ {
+		if name, value, ok := strings.Cut(item, "="); ok {
+			env.Env[name] = value
+		}
+	}
+	return env
+}
+
+// UnreadableError is a failure of file() or env(), which may work for another user.
 type UnreadableError struct{ error }
 
 func (e UnreadableError) Unwrap() error { return e.error }
 
-// LackingError is the failure to read an input that the accepted configuration had, so that no default may take its place.
-type LackingError struct{ error }
+// LostInputError is the failure to read an input that the accepted configuration had. No default may replace that input.
+type LostInputError struct{ error }
 
 // Path resolves a path that the user gave.
-func (h *Host) Path(path string) string {
+func (env *Environment) Path(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(h.Dir, path)
+	return filepath.Join(env.Dir, path)
 }
 
 // Read returns a file's text. An error gives the cause, but not the path.
-func (h *Host) Read(path string) ([]byte, error) {
-	text, known := h.Texts[path]
+func (env *Environment) Read(path string) ([]byte, error) {
+	text, known := env.Texts[path]
 	if !known {
 		var err error
-		if text, err = textfile.Read(h.Path(path), syntax.MaxFileBytes); err != nil {
+		if text, err = textfile.Read(env.Path(path), syntax.MaxFileBytes); err != nil {
 			if failure, ok := errors.AsType[*fs.PathError](err); ok {
 				err = failure.Err
 			}
 			return nil, err
 		}
-		h.Texts[path] = text
+		env.Texts[path] = text
 	}
-	h.BytesRead += len(text)
+	env.BytesRead += len(text)
 	return text, nil
 }
 
 var errWasMissing = errors.New("it was not there at the last apply")
 
-// input answers from the accepted configuration where that may, and otherwise by calling read.
-func (h *Host) input(kind inputs.Kind, name string, read func() (string, error)) (string, error) {
+// input returns an input as the accepted configuration has stored it, or else calls read.
+func (env *Environment) input(kind inputs.Kind, name string, read func() (string, error)) (string, error) {
 	var accepted inputs.Input
 	isAccepted := false
-	if h.Accepted != nil && kind == inputs.File {
-		accepted, isAccepted = h.Accepted.Files[name]
-	} else if h.Accepted != nil {
-		accepted, isAccepted = h.Accepted.Env[name]
+	if env.Accepted != nil && kind == inputs.File {
+		accepted, isAccepted = env.Accepted.Files[name]
+	} else if env.Accepted != nil {
+		accepted, isAccepted = env.Accepted.Env[name]
 	}
 	switch {
-	case !isAccepted || h.Afresh && accepted.Secret && accepted.Missing:
+	case !isAccepted || env.RereadsSecrets && accepted.Secret && accepted.Missing:
 		return read()
-	case h.Afresh && accepted.Secret:
+	case env.RereadsSecrets && accepted.Secret:
 		text, err := read()
 		if err == nil && text == "" {
 			err = fmt.Errorf("%.200q is empty", name)
 		}
 		if err != nil {
-			return "", LackingError{err}
+			return "", LostInputError{err}
 		}
 		return text, nil
 	case accepted.Missing:
 		return "", errWasMissing
 	case accepted.Withheld:
-		return "", LackingError{fmt.Errorf("%.200q is withheld", name)}
+		return "", LostInputError{fmt.Errorf("%.200q is withheld", name)}
 	default:
-		h.BytesRead += len(accepted.Text)
+		env.BytesRead += len(accepted.Text)
 		return accepted.Content(), nil
 	}
 }
 
-func (h *Host) file(args []cty.Value) (cty.Value, error) {
+func (env *Environment) file(args []cty.Value) (cty.Value, error) {
 	path := args[0].AsString()
-	if text, read := h.files[path]; read {
+	if text, read := env.files[path]; read {
 		return text, nil
 	}
-	text, err := h.input(inputs.File, path, func() (string, error) {
-		text, err := h.Read(path)
+	text, err := env.input(inputs.File, path, func() (string, error) {
+		text, err := env.Read(path)
 		if err != nil {
 			err = fmt.Errorf("cannot read %.200q: %w. A relative path starts at the configuration's directory", path, err)
 		}
@@ -121,17 +133,14 @@ func (h *Host) file(args []cty.Value) (cty.Value, error) {
 	if err != nil {
 		return cty.NilVal, UnreadableError{err}
 	}
-	if h.files == nil {
-		h.files = map[string]cty.Value{}
-	}
-	h.files[path] = cty.StringVal(text)
-	return h.files[path], nil
+	env.files[path] = cty.StringVal(text)
+	return env.files[path], nil
 }
 
-func (h *Host) env(args []cty.Value) (cty.Value, error) {
+func (env *Environment) env(args []cty.Value) (cty.Value, error) {
 	name := args[0].AsString()
-	text, err := h.input(inputs.Env, name, func() (string, error) {
-		if text, set := h.Env[name]; set {
+	text, err := env.input(inputs.Env, name, func() (string, error) {
+		if text, set := env.Env[name]; set {
 			return text, nil
 		}
 		return "", fmt.Errorf("%.60q is not set in the environment", name)
@@ -139,7 +148,7 @@ func (h *Host) env(args []cty.Value) (cty.Value, error) {
 	switch {
 	case err == nil:
 		return cty.StringVal(text), nil
-	case errors.As(err, new(LackingError)):
+	case errors.As(err, new(LostInputError)):
 		return cty.NilVal, err
 	case len(args) == 2:
 		return args[1], nil
@@ -148,31 +157,31 @@ func (h *Host) env(args []cty.Value) (cty.Value, error) {
 	}
 }
 
-// withheld is inputs.WithheldCall.
+// withheld implements inputs.WithheldCall, which stands for a secret in a stored configuration.
 func withheld([]cty.Value) (cty.Value, error) {
-	return cty.NilVal, LackingError{errors.New("it was written in a *.hcl file, which no longer has it or does not parse")}
+	return cty.NilVal, LostInputError{errors.New("it was written in a *.hcl file, which no longer has it or does not parse")}
 }
 
-func (h *Host) tagged(args []cty.Value) (cty.Value, error) {
+func (env *Environment) tagged(args []cty.Value) (cty.Value, error) {
 	tag := args[0].AsString()
-	if names, used := h.Tagged[tag]; used {
+	if names, used := env.Tagged[tag]; used {
 		return names, nil
 	}
-	if h.OpenTags {
+	if env.OpenTags {
 		return Strings(nil), nil
 	}
-	return cty.NilVal, &unknownTagError{tag, h}
+	return cty.NilVal, &unknownTagError{tag, env}
 }
 
 // unknownTagError puts off the search for a suggestion until it is shown.
 type unknownTagError struct {
-	tag  string
-	host *Host
+	tag         string
+	environment *Environment
 }
 
 func (e *unknownTagError) Error() string {
 	return fmt.Sprintf("no node has the tag %.60q. %s", e.tag,
-		diag.Hint(e.tag, maps.Keys(e.host.Tagged), "Add it to the tags of a node."))
+		diag.Hint(e.tag, maps.Keys(e.environment.Tagged), "Add it to the tags of a node."))
 }
 
 // cidrHost counts a negative number back from the end of the network.
