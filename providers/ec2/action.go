@@ -41,14 +41,14 @@ func (c *client) send(ctx context.Context, act action, ids []string) error {
 	}
 	switch act {
 	case start:
-		_, err = api.StartInstances(ctx, &awsec2.StartInstancesInput{InstanceIds: ids})
+		_, err = api.startInstances(ctx, &awsec2.StartInstancesInput{InstanceIds: ids})
 	case stop:
-		_, err = api.StopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids})
+		_, err = api.stopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids})
 	case hibernate:
-		_, err = api.StopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids, Hibernate: aws.Bool(true)})
+		_, err = api.stopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids, Hibernate: aws.Bool(true)})
 	case forceStop:
 		// With Force alone, EC2 would first wait for another graceful shutdown.
-		_, err = api.StopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids, Force: aws.Bool(true), SkipOsShutdown: aws.Bool(true)})
+		_, err = api.stopInstances(ctx, &awsec2.StopInstancesInput{InstanceIds: ids, Force: aws.Bool(true), SkipOsShutdown: aws.Bool(true)})
 	}
 	if err != nil {
 		return explainCommand(err, credentials)

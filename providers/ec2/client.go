@@ -30,7 +30,7 @@ type client struct {
 	account account
 
 	loading sync.Mutex
-	api     *awsec2.Client
+	api     *sdkClient
 	// Apart from the lock, so that closing never waits for loading.
 	transport atomic.Pointer[http.Transport]
 
@@ -38,21 +38,36 @@ type client struct {
 	inspectionErr error
 }
 
+// sdkClient is the part of the SDK's client that napctl uses.
+//
+// It holds method values, and not the client. The binary links text/template, which can call any method by name,
+// so the linker keeps every method of a type that a struct field mentions. For EC2 that is over 30 MB.
+type sdkClient struct {
+	options awsec2.Options
+
+	describeInstances         operation[awsec2.DescribeInstancesInput, awsec2.DescribeInstancesOutput]
+	describeInstanceAttribute operation[awsec2.DescribeInstanceAttributeInput, awsec2.DescribeInstanceAttributeOutput]
+	startInstances            operation[awsec2.StartInstancesInput, awsec2.StartInstancesOutput]
+	stopInstances             operation[awsec2.StopInstancesInput, awsec2.StopInstancesOutput]
+}
+
+type operation[In, Out any] func(context.Context, *In, ...func(*awsec2.Options)) (*Out, error)
+
 // open returns the SDK's client and the credentials that it will sign with.
 // Fetching them first tells a failure to log in from a request that was lost.
-func (c *client) open(ctx context.Context) (*awsec2.Client, aws.Credentials, error) {
+func (c *client) open(ctx context.Context) (*sdkClient, aws.Credentials, error) {
 	api, err := c.load(ctx)
 	if err != nil {
 		return nil, aws.Credentials{}, local.Fault(err)
 	}
-	credentials, err := api.Options().Credentials.Retrieve(ctx)
+	credentials, err := api.options.Credentials.Retrieve(ctx)
 	if err != nil {
 		return nil, aws.Credentials{}, local.Fault(explainCredentials(err))
 	}
 	return api, credentials, nil
 }
 
-func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
+func (c *client) load(ctx context.Context) (*sdkClient, error) {
 	c.loading.Lock()
 	defer c.loading.Unlock()
 	if c.api != nil {
@@ -69,7 +84,7 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 		return nil, errors.New("no AWS region is set; set region, or AWS_REGION")
 	}
 	withholdSecrets(&cfg)
-	c.api = awsec2.NewFromConfig(cfg, func(o *awsec2.Options) {
+	sdk := awsec2.NewFromConfig(cfg, func(o *awsec2.Options) {
 		// The SDK's retries would multiply the wrapper's, and hide the cause.
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		if c.account.endpoint != "" {
@@ -88,6 +103,13 @@ func (c *client) load(ctx context.Context) (*awsec2.Client, error) {
 			o.Credentials = assumeRole(cfg, c.account, o.HTTPClient)
 		}
 	})
+	c.api = &sdkClient{
+		options:                   sdk.Options(),
+		describeInstances:         sdk.DescribeInstances,
+		describeInstanceAttribute: sdk.DescribeInstanceAttribute,
+		startInstances:            sdk.StartInstances,
+		stopInstances:             sdk.StopInstances,
+	}
 	return c.api, nil
 }
 

@@ -67,7 +67,7 @@ func TestAnswerThatOvertakesTheEndOfTheRequestIsReadWhole(t *testing.T) {
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{
 		WroteRequest: func(info httptrace.WroteRequestInfo) { requestEnded <- info.Err },
 	})
-	result, _, err := smithyhttp.NewClientHandlerWithOptions(api.Options().HTTPClient).Handle(ctx, request)
+	result, _, err := smithyhttp.NewClientHandlerWithOptions(api.options.HTTPClient).Handle(ctx, request)
 	close(answerBegun)
 	response, ok := result.(*smithyhttp.Response)
 	if err != nil || !ok {

@@ -52,7 +52,7 @@ func (c *client) describe(ctx context.Context, ids []string) []batch.Result[inst
 				if !ok {
 					// Not ErrGone: the likelier cause is the wrong region or account.
 					results[first+i].Err = fmt.Errorf("%w: EC2 lists no instance %s in %s; check instance_id, region, profile and role_arn",
-						providers.ErrNoTarget, id, api.Options().Region)
+						providers.ErrNoTarget, id, api.options.Region)
 				}
 			}
 		})
@@ -62,11 +62,11 @@ func (c *client) describe(ctx context.Context, ids []string) []batch.Result[inst
 }
 
 // query returns every instance that passes the filters, by ID, or an error.
-func query(ctx context.Context, api *awsec2.Client, credentials aws.Credentials, filters []types.Filter) (map[string]instance, error) {
+func query(ctx context.Context, api *sdkClient, credentials aws.Credentials, filters []types.Filter) (map[string]instance, error) {
 	input := &awsec2.DescribeInstancesInput{Filters: filters, MaxResults: aws.Int32(maxPageSize)}
 	listed, tokens := map[string]instance{}, map[string]bool{}
 	for {
-		page, err := api.DescribeInstances(ctx, input)
+		page, err := api.describeInstances(ctx, input)
 		if err != nil {
 			return nil, explainRead(err, credentials)
 		}

@@ -59,7 +59,7 @@ func (c *client) readStopProtection(ctx context.Context, device fleet.Device, id
 		if err != nil {
 			return false, err
 		}
-		answer, err := api.DescribeInstanceAttribute(ctx, &awsec2.DescribeInstanceAttributeInput{InstanceId: &id, Attribute: types.InstanceAttributeNameDisableApiStop})
+		answer, err := api.describeInstanceAttribute(ctx, &awsec2.DescribeInstanceAttributeInput{InstanceId: &id, Attribute: types.InstanceAttributeNameDisableApiStop})
 		if err != nil {
 			return false, explainCommand(err, credentials)
 		}
