@@ -12,7 +12,7 @@ import (
 
 func TestEveryProviderIsListedOnceInOrder(t *testing.T) {
 	peer.IsolateAWS(t, "http://127.0.0.1:1")
-	listed, previous := map[string]bool{"all": true, "internal": true}, ""
+	listed, previous := map[string]bool{"all": true, "internal": true, "providertest": true}, ""
 	for _, kind := range all.Kinds() {
 		if kind.Name <= previous {
 			t.Errorf("%q follows %q", kind.Name, previous)
@@ -20,7 +20,7 @@ func TestEveryProviderIsListedOnceInOrder(t *testing.T) {
 		if err := kind.Open(providers.Env{}).Close(); err != nil {
 			t.Errorf("closing an unused %s: %v", kind.Name, err)
 		}
-		if _, err := os.Stat(filepath.Join("..", "..", "docs", "providers", kind.Name+".md")); err != nil {
+		if _, err := os.Stat(filepath.Join("..", "..", "docs", "reference", "providers", kind.Name+".md")); err != nil {
 			t.Errorf("%s has no page: %v", kind.Name, err)
 		}
 		listed[kind.Name], previous = true, kind.Name

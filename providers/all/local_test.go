@@ -11,17 +11,18 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/all"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 func TestANameThatDoesNotResolveIsALocalFault(t *testing.T) {
-	name, secret := conformance.Text("bmc.invalid:623"), conformance.Secret(conformance.Canary)
-	timeout := conformance.Duration(300 * time.Millisecond)
+	name, secret := testkit.Text("bmc.invalid:623"), testkit.Secret(providertest.Canary)
+	timeout := testkit.Duration(300 * time.Millisecond)
 	login := fleet.Settings{"address": name, "username": secret, "password": secret, "timeout": timeout}
 	settings := map[string]fleet.Settings{
 		"ipmi": login, "redfish": login, "tcp": {"address": name, "timeout": timeout},
-		"snmp": {"address": name, "community": secret, "model": conformance.Text("apc"), "outlet": conformance.Int(1), "timeout": timeout},
+		"snmp": {"address": name, "community": secret, "model": testkit.Text("apc"), "outlet": testkit.Int(1), "timeout": timeout},
 	}
 	// The name server is on loopback, so no question leaves this machine.
 	usual, servers := net.DefaultResolver, []string{udptest.Unused(t), udptest.Silent(t).Address}
@@ -35,7 +36,7 @@ func TestANameThatDoesNotResolveIsALocalFault(t *testing.T) {
 			if settings[kind.Name] == nil {
 				continue
 			}
-			p, device := kind.Open(providers.Env{}), conformance.Device(t, kind, "node", settings[kind.Name])
+			p, device := kind.Open(providers.Env{}), providertest.Device(t, kind, "node", settings[kind.Name])
 			_, err := p.Read(t.Context(), device)
 			errs := []error{err}
 			for _, op := range device.Operations {

@@ -19,7 +19,7 @@ var (
 
 func readPage(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", "..", "docs", "providers", name+".md"))
+	text, err := os.ReadFile(filepath.Join("..", "..", "docs", "reference", "providers", name+".md"))
 	if err != nil {
 		t.Fatal(err)
 	}

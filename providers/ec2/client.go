@@ -19,10 +19,11 @@ import (
 	awsec2 "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/internal/util/web"
-	"github.com/napctl/napctl/providers/internal/local"
+	"github.com/napctl/napctl/providers"
 )
 
 // client is the SDK's client for one account, loaded on first use.
@@ -58,11 +59,11 @@ type operation[In, Out any] func(context.Context, *In, ...func(*awsec2.Options))
 func (c *client) open(ctx context.Context) (*sdkClient, aws.Credentials, error) {
 	api, err := c.load(ctx)
 	if err != nil {
-		return nil, aws.Credentials{}, local.Fault(err)
+		return nil, aws.Credentials{}, fault.Mark(err, providers.ErrLocal)
 	}
 	credentials, err := api.options.Credentials.Retrieve(ctx)
 	if err != nil {
-		return nil, aws.Credentials{}, local.Fault(explainCredentials(err))
+		return nil, aws.Credentials{}, fault.Mark(explainCredentials(err), providers.ErrLocal)
 	}
 	return api, credentials, nil
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 const officeTag = "<item><key>nap</key><value>office</value></item>"
@@ -21,8 +22,8 @@ var office = map[string]string{"nap": "office"}
 
 func exampleAt(t *testing.T, endpoint string) fleet.Device {
 	kind := ec2.Kind()
-	return conformance.Device(t, kind, "example", fleet.Settings{
-		"endpoint": conformance.Text(endpoint), kind.DiscoveredBy: conformance.Text(kind.ExampleID),
+	return providertest.Device(t, kind, "example", fleet.Settings{
+		"endpoint": testkit.Text(endpoint), kind.DiscoveredBy: testkit.Text(kind.ExampleID),
 	})
 }
 
@@ -76,7 +77,7 @@ func discoveryOnMoto(t *testing.T, moto *peer.EC2) {
 	wantFound(t, example, map[string]string{"nap": ""}, ids[6])
 	wantFound(t, example, map[string]string{"nap": "*"})
 	wantFound(t, example, map[string]string{"nap": "nowhere"})
-	wantFound(t, changed(t, example, "region", conformance.Text("eu-west-1")), office)
+	wantFound(t, changed(t, example, "region", testkit.Text("eu-west-1")), office)
 }
 
 func TestDiscoveryReadsEveryPageAndLeavesOutWhatCannotComeBack(t *testing.T) {
@@ -130,6 +131,6 @@ func TestDiscoveryNeedsATagAndAnAnswer(t *testing.T) {
 	f := newOfficeFake(t, 1)
 	_, err := discover(t, exampleAt(t, f.url), nil)
 	wantError(t, err, nil, "at least one")
-	_, err = discover(t, changed(t, exampleAt(t, silentEndpoint(t)), "timeout", conformance.Duration(100*time.Millisecond)), office)
+	_, err = discover(t, changed(t, exampleAt(t, silentEndpoint(t)), "timeout", testkit.Duration(100*time.Millisecond)), office)
 	wantError(t, err, providers.ErrUnreachable, "within 100ms")
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 const (
@@ -103,7 +103,7 @@ func explainRead(err error, credentials aws.Credentials) error {
 // explainLoss is for a request that got no answer, or one that made no sense.
 func explainLoss(service string, err error, credentials aws.Credentials) error {
 	if _, unsent := errors.AsType[*smithyhttp.RequestSendError](err); unsent {
-		return local.ClassifyAs(fmt.Errorf("%s %w: %s", service, providers.ErrUnreachable, transportFailure(err, credentials)), err)
+		return markIfLocal(fmt.Errorf("%s %w: %s", service, providers.ErrUnreachable, transportFailure(err, credentials)), err)
 	}
 	return fmt.Errorf("cannot read from %s: %s", service, transportFailure(err, credentials))
 }
@@ -115,7 +115,15 @@ func explainCommand(err error, credentials aws.Credentials) error {
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 		return explainLoss("EC2", err, credentials)
 	}
-	return local.ClassifyAs(fmt.Errorf("%w: %s", providers.ErrUnconfirmed, transportFailure(err, credentials)), err)
+	return markIfLocal(fmt.Errorf("%w: %s", providers.ErrUnconfirmed, transportFailure(err, credentials)), err)
+}
+
+// markIfLocal is providers.MarkIfLocal for an error that only quotes its cause, and so does not wrap it.
+func markIfLocal(err, cause error) error {
+	if fault.IsLocal(cause) {
+		return fault.Mark(err, providers.ErrLocal)
+	}
+	return err
 }
 
 func explainCredentials(err error) error {

@@ -18,7 +18,8 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 const (
@@ -171,19 +172,19 @@ func closedEndpoint() string {
 }
 
 func settings(endpoint, id string) fleet.Settings {
-	return fleet.Settings{"endpoint": conformance.Text(endpoint), "instance_id": conformance.Text(id)}
+	return fleet.Settings{"endpoint": testkit.Text(endpoint), "instance_id": testkit.Text(id)}
 }
 
 func devicesAt(t *testing.T, endpoint string, ids []string) []fleet.Device {
 	var devices []fleet.Device
 	for i, id := range ids {
-		devices = append(devices, conformance.Device(t, ec2.Kind(), conformance.NodeName(i), settings(endpoint, id)))
+		devices = append(devices, providertest.Device(t, ec2.Kind(), providertest.NodeName(i), settings(endpoint, id)))
 	}
 	return devices
 }
 
 func changed(t *testing.T, device fleet.Device, name string, setting *fleet.Setting) fleet.Device {
-	return conformance.Device(t, ec2.Kind(), device.Node, conformance.With(device.Settings, fleet.Settings{name: setting}))
+	return providertest.Device(t, ec2.Kind(), device.Node, testkit.With(device.Settings, fleet.Settings{name: setting}))
 }
 
 func open(t *testing.T) providers.Provider {
@@ -226,7 +227,7 @@ func operationOf(start, force bool) fleet.Operation {
 // wantError checks that err holds text, and wraps class and no other of the contract's errors.
 func wantError(t *testing.T, err, class error, text string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), conformance.Canary) {
+	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), providertest.Canary) {
 		t.Errorf("got %v, want %q and no secret", err, text)
 	}
 	for _, known := range []error{

@@ -10,7 +10,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const defaultTimeout = 30 * time.Second
@@ -51,20 +50,20 @@ func Kind() providers.Kind {
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	id, account := settings.Get("instance_id").Text, accountOf(settings)
 	if !instanceIDPattern.MatchString(id) {
-		p.Fault("instance_id", `must be "i-" and hexadecimal digits in lower case, as in "i-0123456789abcdef0"`)
+		p.Reject("instance_id", `must be "i-" and hexadecimal digits in lower case, as in "i-0123456789abcdef0"`)
 	}
 	if region := account.region; region != "" && (!regionPattern.MatchString(region) || zonePattern.MatchString(region)) {
-		p.Fault("region", `must name a region and not a zone, as in "eu-west-1"`)
+		p.Reject("region", `must name a region and not a zone, as in "eu-west-1"`)
 	}
 	// Taking an empty one for none would reach another account's instances.
 	if settings.Has("role_arn") && !rolePattern.MatchString(account.role) {
-		p.Fault("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
+		p.Reject("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
 	}
 	if account.endpoint != "" && !isPlainURL(account.endpoint) {
-		p.Fault("endpoint", "must be an http or https URL, with no password or query")
+		p.Reject("endpoint", "must be an http or https URL, with no password or query")
 	}
 	p.Duration("timeout", 0)
 	if err := p.Err(); err != nil {

@@ -12,11 +12,12 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 const outdatedProfile = "[profile outdated]\naws_access_key_id = outdated-key\n" +
-	"aws_secret_access_key = " + conformance.Canary + "\naws_session_token = " + conformance.Canary + "-token\n"
+	"aws_secret_access_key = " + providertest.Canary + "\naws_session_token = " + providertest.Canary + "-token\n"
 
 func writeProfiles(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "config")
@@ -40,20 +41,20 @@ func TestConformanceWithARefusedLoginAndASilentEndpoint(t *testing.T) {
 	writeProfiles(t, outdatedProfile)
 	f.answer(rejectOutdated(http.StatusUnauthorized, "AuthFailure"))
 	silent := settings(silentEndpoint(t), f.ids[0])
-	fixture := conformance.Fixture{
+	fixture := providertest.Fixture{
 		Kind:    ec2.Kind(),
-		Dead:    conformance.With(silent, fleet.Settings{"timeout": conformance.Duration(100 * time.Millisecond)}),
-		Silent:  conformance.With(silent, fleet.Settings{"timeout": conformance.Duration(time.Minute)}),
-		Refused: conformance.With(settings(f.url, f.ids[0]), fleet.Settings{"profile": conformance.Text("outdated")}),
+		Dead:    testkit.With(silent, fleet.Settings{"timeout": testkit.Duration(100 * time.Millisecond)}),
+		Silent:  testkit.With(silent, fleet.Settings{"timeout": testkit.Duration(time.Minute)}),
+		Refused: testkit.With(settings(f.url, f.ids[0]), fleet.Settings{"profile": testkit.Text("outdated")}),
 	}
 	for _, id := range f.ids {
-		fixture.Targets = append(fixture.Targets, conformance.Target{
+		fixture.Targets = append(fixture.Targets, providertest.Target{
 			Settings: settings(f.url, id),
 			IsOn:     func(testing.TB) bool { return f.state(id) == "running" },
 			SetOn:    func(_ testing.TB, on bool) { f.set(id, map[bool]string{true: "running", false: "stopped"}[on]) },
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 }
 
 func TestRefusedLoginIsNotRetriedAndSparesOtherProfiles(t *testing.T) {
@@ -63,7 +64,7 @@ func TestRefusedLoginIsNotRetriedAndSparesOtherProfiles(t *testing.T) {
 		f.answer(rejectOutdated(http.StatusForbidden, code))
 		p := open(t)
 		for _, device := range f.devices(t) {
-			_, err := p.Read(t.Context(), changed(t, device, "profile", conformance.Text("outdated")))
+			_, err := p.Read(t.Context(), changed(t, device, "profile", testkit.Text("outdated")))
 			wantError(t, err, providers.ErrRefused, code)
 		}
 		if requests := len(f.received(describeAction)); requests != 1 {
@@ -77,14 +78,14 @@ func TestRefusedLoginIsNotRetriedAndSparesOtherProfiles(t *testing.T) {
 
 func TestSecretsAppearInNoError(t *testing.T) {
 	f := newFake(t, 1, "running")
-	writeProfiles(t, outdatedProfile+"[profile garbled]\ncredential_process = echo "+conformance.Canary+"\n")
+	writeProfiles(t, outdatedProfile+"[profile garbled]\ncredential_process = echo "+providertest.Canary+"\n")
 	f.answer(rejectOutdated(http.StatusBadRequest, "MalformedQueryString"))
 	for profile, text := range map[string]string{
 		"outdated": "MalformedQueryString: you sent (sensitive)",
 		"garbled":  "credential_process failed",
 		"absent":   "cannot load the AWS configuration",
 	} {
-		_, err := open(t).Read(t.Context(), changed(t, f.devices(t)[0], "profile", conformance.Text(profile)))
+		_, err := open(t).Read(t.Context(), changed(t, f.devices(t)[0], "profile", testkit.Text(profile)))
 		wantError(t, err, nil, text)
 		if errors.Is(err, providers.ErrLocal) == (profile == "outdated") {
 			t.Errorf("%v: only a lack of credentials is ErrLocal", err)
@@ -94,10 +95,10 @@ func TestSecretsAppearInNoError(t *testing.T) {
 
 func TestACredentialProcessIsGivenNoSecretOfTheConfiguration(t *testing.T) {
 	f := newFake(t, 1, "running")
-	t.Setenv("NAPCTL_VAR_password", conformance.Canary)
+	t.Setenv("NAPCTL_VAR_password", providertest.Canary)
 	writeProfiles(t, "[profile helped]\ncredential_process = test -z \"$NAPCTL_VAR_password\" && "+
 		`echo '{"Version": 1, "AccessKeyId": "dummy", "SecretAccessKey": "dummy"}'`+"\n")
-	if _, err := open(t).Read(t.Context(), changed(t, f.devices(t)[0], "profile", conformance.Text("helped"))); err != nil {
+	if _, err := open(t).Read(t.Context(), changed(t, f.devices(t)[0], "profile", testkit.Text("helped"))); err != nil {
 		t.Error(err)
 	}
 }
@@ -107,7 +108,7 @@ func TestConfigurationIsLoadedOnFirstUseAndOnce(t *testing.T) {
 	p := open(t)
 	path := writeProfiles(t, outdatedProfile)
 	for _, device := range f.devices(t) {
-		if _, err := p.Read(t.Context(), changed(t, device, "profile", conformance.Text("outdated"))); err != nil {
+		if _, err := p.Read(t.Context(), changed(t, device, "profile", testkit.Text("outdated"))); err != nil {
 			t.Error(err)
 		}
 		if err := os.RemoveAll(path); err != nil {

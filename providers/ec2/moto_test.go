@@ -8,16 +8,16 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 func TestAgainstMoto(t *testing.T) {
 	moto := peer.StartEC2(t)
 
 	t.Run("Conformance", func(t *testing.T) {
-		fixture := conformance.Fixture{Kind: ec2.Kind(), Dead: settings(moto.Endpoint, "i-00000000000000000")}
+		fixture := providertest.Fixture{Kind: ec2.Kind(), Dead: settings(moto.Endpoint, "i-00000000000000000")}
 		for _, id := range moto.Create(t, 2) {
-			fixture.Targets = append(fixture.Targets, conformance.Target{
+			fixture.Targets = append(fixture.Targets, providertest.Target{
 				Settings: settings(moto.Endpoint, id),
 				IsOn:     func(t testing.TB) bool { return moto.IsOn(t, id) },
 				SetOn:    func(t testing.TB, on bool) { moto.SetOn(t, id, on) },
@@ -28,7 +28,7 @@ func TestAgainstMoto(t *testing.T) {
 				},
 			})
 		}
-		conformance.Run(t, fixture)
+		providertest.Run(t, fixture)
 	})
 
 	t.Run("Discovery", func(t *testing.T) { discoveryOnMoto(t, moto) })

@@ -11,7 +11,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 func TestStates(t *testing.T) {
@@ -110,7 +111,7 @@ func TestAnswerThatIsNotEC2sIsNeverOff(t *testing.T) {
 
 func TestSilentEndpointTimesOutAndSparesOthers(t *testing.T) {
 	f := newFake(t, 1, "running")
-	silent := changed(t, devicesAt(t, silentEndpoint(t), f.ids)[0], "timeout", conformance.Duration(200*time.Millisecond))
+	silent := changed(t, devicesAt(t, silentEndpoint(t), f.ids)[0], "timeout", testkit.Duration(200*time.Millisecond))
 	_, errs := readAll(t, open(t), append(f.devices(t), slices.Repeat([]fleet.Device{silent}, 50)...))
 	if errs[0] != nil {
 		t.Error(errs[0])
@@ -129,13 +130,13 @@ func TestBadSettings(t *testing.T) {
 		{"region", "eu-west-1a"},
 		{"region", "Ireland/"},
 		{"endpoint", "127.0.0.1:5000"},
-		{"endpoint", "http://user:" + conformance.Canary + "@127.0.0.1"},
+		{"endpoint", "http://user:" + providertest.Canary + "@127.0.0.1"},
 		{"role_arn", ""},
 		{"role_arn", "arn:aws:iam::123456789012:user/napctl"},
 		{"timeout", ""},
 	} {
-		bad := conformance.With(f.devices(t)[0].Settings, fleet.Settings{tc[0]: conformance.Text(tc[1])})
-		if got := conformance.Faults(t, ec2.Kind(), bad); !slices.Equal(got, tc[:1]) {
+		bad := testkit.With(f.devices(t)[0].Settings, fleet.Settings{tc[0]: testkit.Text(tc[1])})
+		if got := testkit.InvalidAttributes(t, ec2.Kind(), bad); !slices.Equal(got, tc[:1]) {
 			t.Errorf("%s = %q: faults in %v", tc[0], tc[1], got)
 		}
 	}
@@ -144,7 +145,7 @@ func TestBadSettings(t *testing.T) {
 func TestIdentityIgnoresHowTheInstanceIsReached(t *testing.T) {
 	f := newFake(t, 1, "running")
 	device := f.devices(t)[0]
-	regional := changed(t, device, "region", conformance.Text("us-east-1"))
+	regional := changed(t, device, "region", testkit.Text("us-east-1"))
 	if regional.Identity != device.Identity || regional.Account == device.Account {
 		t.Errorf("got %+v and %+v, want one identity and two accounts", device.DeviceInfo, regional.DeviceInfo)
 	}

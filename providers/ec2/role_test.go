@@ -10,7 +10,8 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 const (
@@ -19,17 +20,17 @@ const (
 )
 
 func withRole(t *testing.T, device fleet.Device) fleet.Device {
-	return changed(t, changed(t, device, "role_arn", conformance.Text(otherRole)), "profile", conformance.Text("outdated"))
+	return changed(t, changed(t, device, "role_arn", testkit.Text(otherRole)), "profile", testkit.Text("outdated"))
 }
 
 func roleOnMoto(t *testing.T, moto *peer.EC2) {
 	device := devicesAt(t, moto.Endpoint, moto.Create(t, 1))[0]
 	p := open(t)
-	own := changed(t, device, "role_arn", conformance.Text("arn:aws:iam::123456789012:role/napctl"))
+	own := changed(t, device, "role_arn", testkit.Text("arn:aws:iam::123456789012:role/napctl"))
 	if state, err := p.Read(t.Context(), own); state != providers.Off {
 		t.Errorf("a role in the instance's account read %v, %v", state, err)
 	}
-	_, err := p.Read(t.Context(), changed(t, device, "role_arn", conformance.Text(otherRole)))
+	_, err := p.Read(t.Context(), changed(t, device, "role_arn", testkit.Text(otherRole)))
 	wantError(t, err, providers.ErrNoTarget, "lists no instance")
 }
 
@@ -71,7 +72,7 @@ func TestRoleThatCannotBeAssumedNeverFallsBackOnTheProfile(t *testing.T) {
 		writeProfiles(t, outdatedProfile)
 		f.answer(func(w http.ResponseWriter, _ apiCall) bool {
 			w.WriteHeader(tc.status)
-			fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code><Message>%s</Message></Error></ErrorResponse>", tc.code, conformance.Canary)
+			fmt.Fprintf(w, "<ErrorResponse><Error><Code>%s</Code><Message>%s</Message></Error></ErrorResponse>", tc.code, providertest.Canary)
 			return true
 		})
 		err := ec2.Kind().New(providers.Env{}).Switch(t.Context(), withRole(t, f.devices(t)[0]), fleet.Shutdown)
@@ -84,7 +85,7 @@ func TestRoleThatCannotBeAssumedNeverFallsBackOnTheProfile(t *testing.T) {
 
 func TestRoleIsPartOfTheAccount(t *testing.T) {
 	device := exampleAt(t, "http://127.0.0.1")
-	if assumed := changed(t, device, "role_arn", conformance.Text(otherRole)); assumed.Account == device.Account || assumed.Identity != device.Identity {
+	if assumed := changed(t, device, "role_arn", testkit.Text(otherRole)); assumed.Account == device.Account || assumed.Identity != device.Identity {
 		t.Errorf("got %+v and %+v, want one identity and two accounts", device.DeviceInfo, assumed.DeviceInfo)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 const (
@@ -65,7 +65,7 @@ func TestInspectWarnsOfWhatWillFail(t *testing.T) {
 		}
 		return call.action == "DescribeInstanceAttribute"
 	})
-	found, err := open(t).(providers.Inspector).Inspect(t.Context(), changed(t, f.devices(t)[0], "hibernate", conformance.Bool(true)))
+	found, err := open(t).(providers.Inspector).Inspect(t.Context(), changed(t, f.devices(t)[0], "hibernate", testkit.Bool(true)))
 	for _, want := range []string{noKey, "hibernation", "stop protection"} {
 		if err != nil || !strings.Contains(strings.Join(found.Warnings, "\n"), want) {
 			t.Errorf("got %q, %v; want a warning of %q", found.Warnings, err, want)

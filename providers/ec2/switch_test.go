@@ -10,7 +10,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/ec2"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 func TestFiveHundredStartsFitTheRateLimit(t *testing.T) {
@@ -43,7 +43,7 @@ func TestStopsOfDifferentKindsShareNoRequest(t *testing.T) {
 	f, p := newFake(t, len(cases), "running"), open(t)
 	var calls sync.WaitGroup
 	for i, device := range f.devices(t) {
-		device = changed(t, device, "hibernate", conformance.Bool(cases[i].setting))
+		device = changed(t, device, "hibernate", testkit.Bool(cases[i].setting))
 		calls.Go(func() {
 			if err := p.Switch(t.Context(), device, cases[i].op); err != nil || f.state(f.ids[i]) != "stopped" {
 				t.Errorf("%+v: %v", cases[i], err)

@@ -13,10 +13,11 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/exec"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
-func script(text string) *fleet.Setting { return conformance.TextList("sh", "-c", text) }
+func script(text string) *fleet.Setting { return testkit.TextList("sh", "-c", text) }
 
 func env(name, value string) *fleet.Setting {
 	return &fleet.Setting{SecretMap: map[string]fleet.Secret{name: fleet.NewSecret(value)}}
@@ -24,34 +25,34 @@ func env(name, value string) *fleet.Setting {
 
 // running returns settings in which every command is the same script.
 func running(text string) fleet.Settings {
-	return fleet.Settings{"status": script(text), "on": script(text), "off": script(text), "off_codes": conformance.IntList(3, 4)}
+	return fleet.Settings{"status": script(text), "on": script(text), "off": script(text), "off_codes": testkit.IntList(3, 4)}
 }
 
 func open(t *testing.T, settings fleet.Settings) (providers.Provider, fleet.Device) {
-	return exec.Kind().Open(providers.Env{Dir: t.TempDir()}), conformance.Device(t, exec.Kind(), "n1", settings)
+	return exec.Kind().Open(providers.Env{Dir: t.TempDir()}), providertest.Device(t, exec.Kind(), "n1", settings)
 }
 
-func TestConformance(t *testing.T) { conformance.Run(t, fixtureIn(t.TempDir())) }
+func TestConformance(t *testing.T) { providertest.Run(t, fixtureIn(t.TempDir())) }
 
-func fixtureIn(dir string) conformance.Fixture {
-	fixture := conformance.Fixture{
+func fixtureIn(dir string) providertest.Fixture {
+	fixture := providertest.Fixture{
 		Kind:      exec.Kind(),
 		Env:       providers.Env{Dir: dir},
 		Anonymous: true,
-		Dead: conformance.With(running(`echo "no route with $PASSWORD, $(cat)" >&2; exit 1`), fleet.Settings{
-			"env":   env("PASSWORD", conformance.Canary),
-			"stdin": conformance.Secret("token-on-stdin"),
+		Dead: testkit.With(running(`echo "no route with $PASSWORD, $(cat)" >&2; exit 1`), fleet.Settings{
+			"env":   env("PASSWORD", providertest.Canary),
+			"stdin": testkit.Secret("token-on-stdin"),
 		}),
-		Silent:  conformance.With(running("sleep 600"), fleet.Settings{"timeout": conformance.Duration(time.Minute)}),
+		Silent:  testkit.With(running("sleep 600"), fleet.Settings{"timeout": testkit.Duration(time.Minute)}),
 		Local:   running("./missing"),
 		Secrets: []string{"token-on-stdin"},
 	}
 	// The first has no cut, which must then be refused.
 	for i, cut := range []*fleet.Setting{nil, script(`printf cut >$NODE.last; rm $NODE`)} {
-		file := filepath.Join(dir, conformance.NodeName(i))
-		fixture.Targets = append(fixture.Targets, conformance.Target{
-			Settings: conformance.With(running(`test -e $NODE || exit 3`), fleet.Settings{
-				"env": env("NODE", conformance.NodeName(i)),
+		file := filepath.Join(dir, providertest.NodeName(i))
+		fixture.Targets = append(fixture.Targets, providertest.Target{
+			Settings: testkit.With(running(`test -e $NODE || exit 3`), fleet.Settings{
+				"env": env("NODE", providertest.NodeName(i)),
 				"on":  script(`printf on >$NODE.last; touch $NODE`),
 				"off": script(`printf shutdown >$NODE.last; rm $NODE`),
 				"cut": cut,
@@ -116,9 +117,9 @@ func TestAnyOtherCodeFailsTheCommand(t *testing.T) {
 }
 
 func TestTimeoutBoundsStatusAlone(t *testing.T) {
-	p, device := open(t, conformance.With(running("sleep 0.1"), fleet.Settings{
+	p, device := open(t, testkit.With(running("sleep 0.1"), fleet.Settings{
 		"status":  script("sleep 600 || exit 3"),
-		"timeout": conformance.Duration(10 * time.Millisecond),
+		"timeout": testkit.Duration(10 * time.Millisecond),
 	}))
 	if state, err := p.Read(t.Context(), device); err == nil || !strings.Contains(err.Error(), "timeout of 10ms") {
 		t.Errorf("Read = %v, %v; want an error that names the timeout", state, err)
@@ -146,17 +147,17 @@ func TestHundredsOfScriptsRunAtOnce(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	for name, change := range map[string]fleet.Settings{
 		"no off_codes":       {"off_codes": nil},
-		"empty off_codes":    {"off_codes": conformance.IntList()},
-		"0 in off_codes":     {"off_codes": conformance.IntList(3, 0)},
-		"256 in off_codes":   {"off_codes": conformance.IntList(256)},
-		"-1 in off_codes":    {"off_codes": conformance.IntList(-1)},
-		"an empty list":      {"cut": conformance.TextList()},
-		"an empty program":   {"on": conformance.TextList("", "x")},
-		"NUL in an argument": {"status": conformance.TextList("x", "\x00")},
+		"empty off_codes":    {"off_codes": testkit.IntList()},
+		"0 in off_codes":     {"off_codes": testkit.IntList(3, 0)},
+		"256 in off_codes":   {"off_codes": testkit.IntList(256)},
+		"-1 in off_codes":    {"off_codes": testkit.IntList(-1)},
+		"an empty list":      {"cut": testkit.TextList()},
+		"an empty program":   {"on": testkit.TextList("", "x")},
+		"NUL in an argument": {"status": testkit.TextList("x", "\x00")},
 		"= in a name":        {"env": env("A=B", "c")},
-		"no time":            {"timeout": conformance.Duration(0)},
+		"no time":            {"timeout": testkit.Duration(0)},
 	} {
-		got := conformance.Faults(t, exec.Kind(), conformance.With(running("true"), change))
+		got := testkit.InvalidAttributes(t, exec.Kind(), testkit.With(running("true"), change))
 		for attribute := range change {
 			if !slices.Equal(got, []string{attribute}) {
 				t.Errorf("%s: faults in %v, want %s", name, got, attribute)

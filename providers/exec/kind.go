@@ -9,7 +9,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // Kind returns the exec provider.
@@ -41,30 +40,30 @@ func Kind() providers.Kind {
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	for _, name := range []string{"status", "on", "off", "cut"} {
 		switch args := settings.Get(name).TextList; {
 		case !settings.Has(name):
 		case len(args) == 0 || args[0] == "":
-			p.Fault(name, `must begin with a program, as in ["./power", "`+name+`"]`)
+			p.Reject(name, `must begin with a program, as in ["./power", "`+name+`"]`)
 		case slices.ContainsFunc(args, hasNUL):
-			p.Fault(name, "must not hold a NUL character")
+			p.Reject(name, "must not hold a NUL character")
 		}
 	}
 	switch codes := settings.Get("off_codes").IntList; {
 	case !settings.Has("status"):
 	case len(codes) == 0:
-		p.Fault("off_codes", "must list the exit codes by which status says off, as in [3]: without it, a crash could pass for off")
+		p.Reject("off_codes", "must list the exit codes by which status says off, as in [3]: without it, a crash could pass for off")
 	case slices.Contains(codes, 0):
-		p.Fault("off_codes", "must not hold 0, by which status says on")
+		p.Reject("off_codes", "must not hold 0, by which status says on")
 	case slices.Contains(codes, 126) || slices.Contains(codes, 127):
-		p.Fault("off_codes", "must not hold 126 or 127, by which a shell says that it cannot run a program")
+		p.Reject("off_codes", "must not hold 126 or 127, by which a shell says that it cannot run a program")
 	case slices.Min(codes) < 0 || slices.Max(codes) > 255:
-		p.Fault("off_codes", "must hold exit codes, from 1 to 255")
+		p.Reject("off_codes", "must hold exit codes, from 1 to 255")
 	}
 	for name, value := range settings.Get("env").SecretMap {
 		if name == "" || strings.Contains(name, "=") || hasNUL(name) || hasNUL(value.Reveal()) {
-			p.Fault("env", `must have names that are not empty and hold no "=", and no NUL character anywhere`)
+			p.Reject("env", `must have names that are not empty and hold no "=", and no NUL character anywhere`)
 			break
 		}
 	}
@@ -77,7 +76,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 		}
 	}
 	if info.SendOnly && len(info.Operations) == 0 {
-		p.Fault("status", "must be set, or else on, off or cut")
+		p.Reject("status", "must be set, or else on, off or cut")
 	}
 	describeVia(&p, &info)
 	return info, p.Err()

@@ -9,7 +9,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 func TestWhichFailuresAreLocal(t *testing.T) {
@@ -19,10 +19,10 @@ func TestWhichFailuresAreLocal(t *testing.T) {
 		t.Fatal(err)
 	}
 	commands := func(args ...string) fleet.Settings {
-		return conformance.With(running(""), fleet.Settings{"status": conformance.TextList(args...), "off": conformance.TextList(args...)})
+		return testkit.With(running(""), fleet.Settings{"status": testkit.TextList(args...), "off": testkit.TextList(args...)})
 	}
 	over := func(config string, args ...string) fleet.Settings {
-		return conformance.With(commands(args...), conformance.With(via(config), fleet.Settings{"via_address": conformance.Text("127.0.0.1")}))
+		return testkit.With(commands(args...), testkit.With(via(config), fleet.Settings{"via_address": testkit.Text("127.0.0.1")}))
 	}
 	for name, c := range map[string]struct {
 		settings fleet.Settings
@@ -39,7 +39,7 @@ func TestWhichFailuresAreLocal(t *testing.T) {
 		"a command that fails":         {running("exit 1"), false},
 		"a command that fails via ssh": {over(sshd.Config, "false"), false},
 		"a refused login":              {over(sshd.Intruder, "true"), false},
-		"a closed port":                {conformance.With(over(sshd.Config, "true"), fleet.Settings{"via_address": conformance.Text("127.0.0.1:1")}), false},
+		"a closed port":                {testkit.With(over(sshd.Config, "true"), fleet.Settings{"via_address": testkit.Text("127.0.0.1:1")}), false},
 	} {
 		p, device := open(t, c.settings)
 		_, readErr := p.Read(t.Context(), device)

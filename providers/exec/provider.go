@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
@@ -75,15 +75,15 @@ func (p provider) run(ctx context.Context, device fleet.Device, attribute string
 		err := process.Run(ctx, command)
 		// The command may be ssh itself, or a script that ends in it.
 		if ssh.IsLocalFault(err) {
-			return local.Fault(err)
+			return fault.Mark(err, providers.ErrLocal)
 		}
-		return local.Classify(err)
+		return providers.MarkIfLocal(err)
 	}
 	command, err := overSSH(command, device.Settings)
 	if err != nil {
-		return local.Fault(err)
+		return fault.Mark(err, providers.ErrLocal)
 	}
-	err = local.Classify(process.Run(ctx, command))
+	err = providers.MarkIfLocal(process.Run(ctx, command))
 	return cmp.Or(sshFailure(err), err)
 }
 

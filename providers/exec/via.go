@@ -11,10 +11,9 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
-	"github.com/napctl/napctl/providers/internal/setting"
 	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
@@ -29,7 +28,7 @@ var (
 )
 
 // destination returns the host that via means, and the options that tell ssh how to get there.
-func destination(p *setting.Parser) (host string, options []string) {
+func destination(p *providers.SettingsParser) (host string, options []string) {
 	options = []string{"-o", "ConnectTimeout=10"}
 	if p.Has("ssh_config") {
 		options = append(options, "-F", p.Get("ssh_config").Text)
@@ -37,7 +36,7 @@ func destination(p *setting.Parser) (host string, options []string) {
 	if user := p.Get("via_user").Text; p.Has("via_user") {
 		options = append(options, "-l", user)
 		if !plainName.MatchString(user) {
-			p.Fault("via_user", "must be a user's name")
+			p.Reject("via_user", "must be a user's name")
 		}
 	}
 	host, attribute := p.Get("via").Text, "via"
@@ -53,21 +52,21 @@ func destination(p *setting.Parser) (host string, options []string) {
 		}
 	}
 	if !plainName.MatchString(host) {
-		p.Fault(attribute, "must be a host's name, or else via_address must give one")
+		p.Reject(attribute, "must be a host's name, or else via_address must give one")
 	}
 	return host, options
 }
 
-func describeVia(p *setting.Parser, info *fleet.DeviceInfo) {
+func describeVia(p *providers.SettingsParser, info *fleet.DeviceInfo) {
 	if !p.Has("via") {
 		return
 	}
 	destination(p)
 	if slices.Contains(p.Get("off_codes").IntList, connectionLostCode) {
-		p.Fault("off_codes", "must not hold 255 with via, since ssh exits with that for any failure of its own")
+		p.Reject("off_codes", "must not hold 255 with via, since ssh exits with that for any failure of its own")
 	}
 	if !allMatch(p.Get("env").SecretMap, variableName) {
-		p.Fault("env", "must have names of letters, digits and underscores with via")
+		p.Reject("env", "must have names of letters, digits and underscores with via")
 	}
 	via := p.Get("via").Text
 	info.Needs, info.Account = []string{via}, "ssh "+p.Get("via_user").Text+"@"+cmp.Or(p.Get("via_address").Text, via)
@@ -79,7 +78,7 @@ func allMatch(env map[string]fleet.Secret, pattern *regexp.Regexp) bool {
 
 // overSSH turns a command into the one that runs it on the node that via names.
 func overSSH(c process.Command, settings fleet.Settings) (process.Command, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	host, options := destination(&p)
 	if err := p.Err(); err != nil {
 		return c, err
@@ -106,7 +105,7 @@ func sshFailure(err error) error {
 	case loginRefused.MatchString(err.Error()):
 		return fmt.Errorf("%w: %w", providers.ErrRefused, err)
 	case ssh.IsLocalFault(err):
-		return fmt.Errorf("%w: %w", providers.ErrUnreachable, local.Fault(err))
+		return fmt.Errorf("%w: %w", providers.ErrUnreachable, fault.Mark(err, providers.ErrLocal))
 	case notConnected.MatchString(err.Error()):
 		return fmt.Errorf("%w: %w", providers.ErrUnreachable, err)
 	default:

@@ -12,11 +12,12 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/exec"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 func via(config string) fleet.Settings {
-	return fleet.Settings{"via": conformance.Text("head"), "ssh_config": conformance.Text(config)}
+	return fleet.Settings{"via": testkit.Text("head"), "ssh_config": testkit.Text(config)}
 }
 
 func TestConformanceOverSSH(t *testing.T) {
@@ -25,13 +26,13 @@ func TestConformanceOverSSH(t *testing.T) {
 	fixture := fixtureIn(dir)
 	for i := range fixture.Targets {
 		// A remote command does not begin in the configuration's directory.
-		changes := conformance.With(via(sshd.Config), fleet.Settings{"env": env("NODE", filepath.Join(dir, conformance.NodeName(i)))})
-		fixture.Targets[i].Settings = conformance.With(fixture.Targets[i].Settings, changes)
+		changes := testkit.With(via(sshd.Config), fleet.Settings{"env": env("NODE", filepath.Join(dir, providertest.NodeName(i)))})
+		fixture.Targets[i].Settings = testkit.With(fixture.Targets[i].Settings, changes)
 	}
-	fixture.Refused = conformance.With(fixture.Targets[0].Settings, via(sshd.Intruder))
-	fixture.Dead = conformance.With(fixture.Dead, via(sshd.Config))
-	fixture.Silent = conformance.With(fixture.Silent, conformance.With(via(sshd.Config), fleet.Settings{"status": script("sleep 5"), "on": script("sleep 5")}))
-	conformance.Run(t, fixture)
+	fixture.Refused = testkit.With(fixture.Targets[0].Settings, via(sshd.Intruder))
+	fixture.Dead = testkit.With(fixture.Dead, via(sshd.Config))
+	fixture.Silent = testkit.With(fixture.Silent, testkit.With(via(sshd.Config), fleet.Settings{"status": script("sleep 5"), "on": script("sleep 5")}))
+	providertest.Run(t, fixture)
 }
 
 func TestArgumentsVariablesAndInputArriveAsText(t *testing.T) {
@@ -39,15 +40,15 @@ func TestArgumentsVariablesAndInputArriveAsText(t *testing.T) {
 	sshd, out := peer.StartSSHD(t), filepath.Join(t.TempDir(), "out")
 	hostile := []string{"", "a b", `$(touch x); 'q' "d" \ * ~ #`, "two\nlines\n", "-o", "A=b", "`id`|&<>!"}
 	all := strings.Join(hostile, "|")
-	p, device := open(t, conformance.With(via(sshd.Config), fleet.Settings{
-		"on":  conformance.TextList(slices.Concat([]string{"sh", "-c", `{ printf '%s|' "$@" "$SECRET"; cat; cat /proc/$PPID/cmdline; } >"$0"`, out}, hostile)...),
-		"env": env("SECRET", conformance.Canary+all), "stdin": conformance.Secret(all),
+	p, device := open(t, testkit.With(via(sshd.Config), fleet.Settings{
+		"on":  testkit.TextList(slices.Concat([]string{"sh", "-c", `{ printf '%s|' "$@" "$SECRET"; cat; cat /proc/$PPID/cmdline; } >"$0"`, out}, hostile)...),
+		"env": env("SECRET", providertest.Canary+all), "stdin": testkit.Secret(all),
 	}))
 	if err := p.Switch(t.Context(), device, fleet.PowerOn); err != nil {
 		t.Fatal(err)
 	}
 	got, err := os.ReadFile(out)
-	if err != nil || !strings.HasPrefix(string(got), all+"|"+conformance.Canary+all+"|"+all) || strings.Count(string(got), conformance.Canary) != 1 {
+	if err != nil || !strings.HasPrefix(string(got), all+"|"+providertest.Canary+all+"|"+all) || strings.Count(string(got), providertest.Canary) != 1 {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -63,11 +64,11 @@ func TestWhatExitCode255Means(t *testing.T) {
 		"the login is refused":                 {via(sshd.Intruder), providers.ErrRefused},
 		"the host's key is not known":          {via(sshd.Stranger), providers.ErrUnreachable},
 		"nothing listens": {
-			conformance.With(via(sshd.Config), fleet.Settings{"via_address": conformance.Text("127.0.0.1:1")}), providers.ErrUnreachable,
+			testkit.With(via(sshd.Config), fleet.Settings{"via_address": testkit.Text("127.0.0.1:1")}), providers.ErrUnreachable,
 		},
 	} {
 		// The shell's parent is the server's end of the connection.
-		p, device := open(t, conformance.With(c.changes, fleet.Settings{"off": conformance.TextList("exec", "sh", "-c", "kill -KILL $PPID")}))
+		p, device := open(t, testkit.With(c.changes, fleet.Settings{"off": testkit.TextList("exec", "sh", "-c", "kill -KILL $PPID")}))
 		err := p.Switch(t.Context(), device, fleet.Shutdown)
 		if !errors.Is(err, c.want) || errors.Is(err, providers.ErrUnconfirmed) != errors.Is(c.want, providers.ErrUnconfirmed) {
 			t.Errorf("%s: got %v", name, err)
@@ -77,13 +78,13 @@ func TestWhatExitCode255Means(t *testing.T) {
 
 func TestFaultyVia(t *testing.T) {
 	for attribute, changes := range map[string]fleet.Settings{
-		"via":         {"via": conformance.Text("-oProxyCommand=x")},
-		"via_user":    {"via_user": conformance.Text("a;b")},
-		"via_address": {"via_address": conformance.Text("head:0")},
-		"off_codes":   {"off_codes": conformance.IntList(255)},
+		"via":         {"via": testkit.Text("-oProxyCommand=x")},
+		"via_user":    {"via_user": testkit.Text("a;b")},
+		"via_address": {"via_address": testkit.Text("head:0")},
+		"off_codes":   {"off_codes": testkit.IntList(255)},
 		"env":         {"env": env("A-B", "")},
 	} {
-		if got := conformance.Faults(t, exec.Kind(), conformance.With(conformance.With(running("true"), via("config")), changes)); !slices.Equal(got, []string{attribute}) {
+		if got := testkit.InvalidAttributes(t, exec.Kind(), testkit.With(testkit.With(running("true"), via("config")), changes)); !slices.Equal(got, []string{attribute}) {
 			t.Errorf("got faults in %q, want %s", got, attribute)
 		}
 	}

@@ -12,11 +12,9 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/trace"
-	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/http/internal/jsonpath"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // shortAnswer is the length up to which an answer is quoted. A longer one may have the device's other credentials in it.
@@ -49,7 +47,7 @@ func (p *provider) ask(ctx context.Context, device fleet.Device, name string, ta
 	if !t.Has(name) {
 		return fmt.Errorf("the power block has no %s request", name)
 	}
-	err = ulimit.Run(ctx, ulimit.Socket, func() error {
+	err = providers.WithSocket(ctx, func() error {
 		c, err := p.newClient(t)
 		if err != nil {
 			return err
@@ -62,7 +60,7 @@ func (p *provider) ask(ctx context.Context, device fleet.Device, name string, ta
 		return take(c, reply)
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", t.endpoint, local.Classify(err))
+		return fmt.Errorf("%s: %w", t.endpoint, err)
 	}
 	return nil
 }

@@ -15,14 +15,15 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	provider "github.com/napctl/napctl/providers/http"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
-var text, secret, with = conformance.Text, conformance.Secret, conformance.With
+var text, secret, with = testkit.Text, testkit.Secret, testkit.With
 
 func shelly(plug *peer.Plug, relay int) fleet.Settings {
 	return fleet.Settings{
-		"url": text(plug.URL), "username": secret("admin"), "password": secret(plug.Password), "timeout": conformance.Duration(time.Minute),
+		"url": text(plug.URL), "username": secret("admin"), "password": secret(plug.Password), "timeout": testkit.Duration(time.Minute),
 		"status": text(fmt.Sprint("/rpc/Switch.GetStatus?id=", relay)), "state_path": text("output"), "watts_path": text("apower"),
 		"on": text(fmt.Sprint("/rpc/Switch.Set?on=true&id=", relay)), "off": text(fmt.Sprint("/rpc/Switch.Set?on=false&id=", relay)),
 	}
@@ -35,30 +36,30 @@ func serving(t *testing.T, handler http.HandlerFunc) *fleet.Setting {
 }
 
 func read(t *testing.T, settings fleet.Settings) (providers.State, error) {
-	return provider.Kind().New(providers.Env{}).Read(t.Context(), conformance.Device(t, provider.Kind(), "node", settings))
+	return provider.Kind().New(providers.Env{}).Read(t.Context(), providertest.Device(t, provider.Kind(), "node", settings))
 }
 
 func send(t *testing.T, settings fleet.Settings, op fleet.Operation) error {
-	return provider.Kind().New(providers.Env{}).Switch(t.Context(), conformance.Device(t, provider.Kind(), "node", settings), op)
+	return provider.Kind().New(providers.Env{}).Switch(t.Context(), providertest.Device(t, provider.Kind(), "node", settings), op)
 }
 
 func TestConformance(t *testing.T) {
 	plug := peer.StartShelly(t)
 	silent := with(shelly(plug, 0), fleet.Settings{"url": serving(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })})
-	fixture := conformance.Fixture{
+	fixture := providertest.Fixture{
 		Kind: provider.Kind(), Host: "127.0.0.1", Secrets: []string{plug.Password},
-		Silent: silent, Dead: with(silent, fleet.Settings{"timeout": conformance.Duration(100 * time.Millisecond)}),
-		Refused: with(shelly(plug, 0), fleet.Settings{"password": secret(conformance.Canary)}),
+		Silent: silent, Dead: with(silent, fleet.Settings{"timeout": testkit.Duration(100 * time.Millisecond)}),
+		Refused: with(shelly(plug, 0), fleet.Settings{"password": secret(providertest.Canary)}),
 		Local:   with(shelly(plug, 0), fleet.Settings{"ca_file": text("missing.pem")}),
 	}
 	for relay := range plug.On {
-		fixture.Targets = append(fixture.Targets, conformance.Target{
+		fixture.Targets = append(fixture.Targets, providertest.Target{
 			Settings: shelly(plug, relay),
 			IsOn:     func(testing.TB) bool { return plug.On[relay].Load() },
 			SetOn:    func(_ testing.TB, on bool) { plug.On[relay].Store(on) },
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 	if plug.SawPassword.Load() {
 		t.Error("a plug that wants digest authentication was sent its password")
 	}
@@ -77,7 +78,7 @@ func TestOnlyAWholeValueIsAState(t *testing.T) {
 	// A relay that is wired the other way round.
 	url := serving(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"relay": 0}`) })
 	if got, err := read(t, fleet.Settings{
-		"url": url, "status": text("/"), "state_path": text("relay"), "state_on": conformance.TextList("0"), "state_off": conformance.TextList("1"),
+		"url": url, "status": text("/"), "state_path": text("relay"), "state_on": testkit.TextList("0"), "state_off": testkit.TextList("1"),
 	}); got != providers.On {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -145,7 +146,7 @@ func TestIdentityIsWhatIsSwitched(t *testing.T) {
 		"plug.example:80/status at relays.1.on":     {"off": nil, "state_path": text("relays[1].on")},
 		"plug.example:80/set with body 037c9214":    {"off": text("/set"), "off_body": text(`{"id": 1}`)},
 	} {
-		if got := conformance.Device(t, provider.Kind(), "node", with(base, changes)).Identity; got != want {
+		if got := providertest.Device(t, provider.Kind(), "node", with(base, changes)).Identity; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -160,12 +161,12 @@ func TestBadSettings(t *testing.T) {
 		{"url", text("plug")}, {"url", text("ftp://plug")}, {"url", text("http://admin:canary@plug")}, {"url", text("http://plug/?t=canary")},
 		{"url", text("http://0.0.0.0")}, {"status", text("http://other/status")}, {"status", text("")}, {"on", text("/cm?password=canary&cmnd=on")},
 		{"on", text("/{token}/on")}, {"url", text("http://plug/{token}")}, {"on", text("/status")}, {"off", text("/on")}, {"off_body", text(`{"token": "canary"}`)}, {"shutdown_body", text("x")},
-		{"state_path", text("a[*]")}, {"state_off", conformance.TextList("")}, {"state_off", conformance.TextList("ON")},
+		{"state_path", text("a[*]")}, {"state_off", testkit.TextList("")}, {"state_off", testkit.TextList("ON")},
 		{"headers", &fleet.Setting{SecretMap: map[string]fleet.Secret{"A": fleet.NewSecret("canary\nB: c")}}},
 	} {
 		settings := with(base, fleet.Settings{c.attribute: c.value})
 		_, err := provider.Kind().Describe(settings)
-		if got := conformance.Faults(t, provider.Kind(), settings); !slices.Equal(got, []string{c.attribute}) || strings.Contains(err.Error(), "canary") {
+		if got := testkit.InvalidAttributes(t, provider.Kind(), settings); !slices.Equal(got, []string{c.attribute}) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%s = %v: got %v", c.attribute, c.value, err)
 		}
 	}

@@ -13,10 +13,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/http/internal/jsonpath"
-	"github.com/napctl/napctl/providers/internal/endpoint"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const defaultTimeout = 5 * time.Second
@@ -62,7 +61,7 @@ type target struct {
 	fleet.Settings
 	// origin has only the scheme and the host.
 	origin   url.URL
-	endpoint endpoint.Endpoint
+	endpoint providers.Endpoint
 	// requests has those that are set, by attribute.
 	requests             map[string]request
 	statePath, wattsPath jsonpath.Path
@@ -110,14 +109,14 @@ func (t target) place(r request) string {
 }
 
 // parser adds what only this provider reads.
-type parser struct{ setting.Parser }
+type parser struct{ providers.SettingsParser }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	p := parser{setting.Parser{Settings: settings}}
+	p := parser{providers.SettingsParser{Settings: settings}}
 	t := target{
 		Settings: settings, requests: map[string]request{}, statePath: p.path("state_path"), wattsPath: p.path("watts_path"),
 		stateOn: p.values("state_on", "true", "on", "1"), stateOff: p.values("state_off", "false", "off", "0"),
-		trust: httpdevice.ParseTrust(&p.Parser), timeout: p.Duration("timeout", defaultTimeout),
+		trust: httpdevice.ParseTrust(&p.SettingsParser), timeout: p.Duration("timeout", defaultTimeout),
 	}
 	var basePath string
 	t.origin, basePath, t.endpoint = p.base()
@@ -130,7 +129,7 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		for _, other := range requestNames {
 			// A read would switch the device, or one request would have to toggle it.
 			if earlier, isSet := t.requests[other]; isSet && earlier == r && name != "watts" {
-				p.Fault(name, "must differ from "+other+": each request must set or read the power, and none may toggle it")
+				p.Reject(name, "must differ from "+other+": each request must set or read the power, and none may toggle it")
 			}
 		}
 		t.requests[name] = r
@@ -141,11 +140,11 @@ func parseTarget(settings fleet.Settings) (target, error) {
 			p.forbid("watts_path", "watts or status")
 		}
 		if !slices.ContainsFunc([]string{"on", "shutdown", "off"}, p.Has) {
-			p.Fault("status", "must be set, or else on, off or shutdown")
+			p.Reject("status", "must be set, or else on, off or shutdown")
 		}
 	}
 	if slices.ContainsFunc(t.stateOff, func(value string) bool { return holds(t.stateOn, value) }) {
-		p.Fault("state_off", "must share no value with state_on")
+		p.Reject("state_off", "must share no value with state_on")
 	}
 	p.checkCredentials()
 	return t, p.Err()
@@ -157,29 +156,29 @@ func holds(values []string, value string) bool {
 
 func (p *parser) forbid(attribute, lacking string) {
 	if p.Has(attribute) {
-		p.Fault(attribute, "is of no use without "+lacking)
+		p.Reject(attribute, "is of no use without "+lacking)
 	}
 }
 
 // base never quotes the URL, which may hold a password by mistake.
-func (p *parser) base() (origin url.URL, path string, _ endpoint.Endpoint) {
+func (p *parser) base() (origin url.URL, path string, _ providers.Endpoint) {
 	u, err := url.Parse(strings.TrimSpace(p.Get("url").Text))
 	switch {
 	case err != nil || httpdevice.DefaultPorts[u.Scheme] == 0 || u.Host == "":
-		p.Fault("url", `must begin with http:// or https:// and a host, as in "http://192.0.2.9"`)
+		p.Reject("url", `must begin with http:// or https:// and a host, as in "http://192.0.2.9"`)
 	case u.User != nil:
-		p.Fault("url", "must hold no login, since it is shown and stored; set username and password")
+		p.Reject("url", "must hold no login, since it is shown and stored; set username and password")
 	case u.RawQuery != "" || u.Fragment != "":
-		p.Fault("url", `must end before any "?" or "#"; write the query into status, on and off`)
+		p.Reject("url", `must end before any "?" or "#"; write the query into status, on and off`)
 	default:
-		address, err := endpoint.Parse(u.Host, httpdevice.DefaultPorts[u.Scheme])
+		address, err := providers.ParseEndpoint(u.Host, httpdevice.DefaultPorts[u.Scheme])
 		if err != nil {
-			p.Fault("url", "has a host that "+err.Error())
+			p.Reject("url", "has a host that "+err.Error())
 		}
 		p.checkPlaceholders("url")
 		return url.URL{Scheme: u.Scheme, Host: u.Host}, cmp.Or(u.RawPath, u.EscapedPath()), address
 	}
-	return url.URL{}, "", endpoint.Endpoint{}
+	return url.URL{}, "", providers.Endpoint{}
 }
 
 func (p *parser) request(name, basePath string) request {
@@ -189,7 +188,7 @@ func (p *parser) request(name, basePath string) request {
 	}
 	for _, attribute := range []string{name, name + "_body"} {
 		if found := credential.FindStringSubmatch(p.Get(attribute).Text); found != nil {
-			p.Fault(attribute, fmt.Sprintf(`must not hold the value of %q, since it is shown and stored; write {%[1]s} there, and set secrets = { %[1]s = ... }`, found[1]))
+			p.Reject(attribute, fmt.Sprintf(`must not hold the value of %q, since it is shown and stored; write {%[1]s} there, and set secrets = { %[1]s = ... }`, found[1]))
 		}
 		p.checkPlaceholders(attribute)
 	}
@@ -203,7 +202,7 @@ func (p *parser) request(name, basePath string) request {
 			return r
 		}
 	}
-	p.Fault(name, `must be what follows url, with or without a method before it, as in "/relay/0?turn=on" or "PUT /outlets/1"`)
+	p.Reject(name, `must be what follows url, with or without a method before it, as in "/relay/0?turn=on" or "PUT /outlets/1"`)
 	r.method = name // So that it differs from every other.
 	return r
 }
@@ -213,7 +212,7 @@ func (p *parser) checkPlaceholders(attribute string) {
 	secrets := p.Get("secrets").SecretMap
 	for _, found := range placeholder.FindAllStringSubmatch(p.Get(attribute).Text, -1) {
 		if _, isSet := secrets[found[1]]; !isSet && (len(secrets) > 0 || !p.Has("secrets")) {
-			p.Fault(attribute, fmt.Sprintf("has %s, so secrets must have a %s", found[0], found[1]))
+			p.Reject(attribute, fmt.Sprintf("has %s, so secrets must have a %s", found[0], found[1]))
 		}
 	}
 }
@@ -224,7 +223,7 @@ func (p *parser) path(attribute string) jsonpath.Path {
 	}
 	path, err := jsonpath.Parse(p.Get(attribute).Text)
 	if err != nil {
-		p.Fault(attribute, err.Error())
+		p.Reject(attribute, err.Error())
 	}
 	return path
 }
@@ -235,7 +234,7 @@ func (p *parser) values(attribute string, defaults ...string) []string {
 	}
 	values := p.Get(attribute).TextList
 	if len(values) == 0 || slices.Contains(values, "") {
-		p.Fault(attribute, "must list values that are not empty, since a blank answer says nothing")
+		p.Reject(attribute, "must list values that are not empty, since a blank answer says nothing")
 	}
 	return values
 }
@@ -243,12 +242,12 @@ func (p *parser) values(attribute string, defaults ...string) []string {
 func (p *parser) checkCredentials() {
 	for _, attribute := range []string{"username", "password"} {
 		if !p.Has(attribute) && (p.Has("username") || p.Has("password")) {
-			p.Fault(attribute, `must be set too; Shelly's and Tasmota's user name is "admin"`)
+			p.Reject(attribute, `must be set too; Shelly's and Tasmota's user name is "admin"`)
 		}
 	}
 	for name, value := range p.Get("headers").SecretMap {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value.Reveal()) {
-			p.Fault("headers", "must have names with no space or colon, and values of one line")
+			p.Reject("headers", "must have names with no space or colon, and values of one line")
 			return
 		}
 	}

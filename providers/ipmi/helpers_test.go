@@ -20,8 +20,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 const (
@@ -92,13 +93,13 @@ func onNth(kind byte, n int, filter udptest.Filter) udptest.Filter {
 
 func settingsFor(address string) fleet.Settings {
 	return fleet.Settings{
-		"address": conformance.Text(address), "username": conformance.Secret(testUser), "password": conformance.Secret(testPassword), "timeout": conformance.Duration(patient),
+		"address": testkit.Text(address), "username": testkit.Secret(testUser), "password": testkit.Secret(testPassword), "timeout": testkit.Duration(patient),
 	}
 }
 
 func deviceAt(t *testing.T, address string, changes fleet.Settings) fleet.Device {
 	t.Helper()
-	return conformance.Device(t, Kind(), "node", conformance.With(settingsFor(address), changes))
+	return providertest.Device(t, Kind(), "node", testkit.With(settingsFor(address), changes))
 }
 
 // bare has no wrappers, and does not wait between logins.

@@ -10,8 +10,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
 )
 
 func identifyAfterRead(t *testing.T, p providers.Provider, device fleet.Device) (string, error) {
@@ -31,7 +31,7 @@ func identifyPatiently(t *testing.T, p providers.Provider, device fleet.Device) 
 	return id, err
 }
 
-func TestHostHasOneSpelling(t *testing.T) { conformance.WantOneSpelling(t, Kind(), settingsFor) }
+func TestHostHasOneSpelling(t *testing.T) { testkit.WantOneSpelling(t, Kind(), settingsFor) }
 
 func TestAMachineIsKnownByItsSystemGUID(t *testing.T) {
 	t.Parallel()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/machine"
 )
 
@@ -74,7 +73,7 @@ func (p *provider) withBMC(ctx context.Context, device fleet.Device, work func(c
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("BMC %s: %w", t.endpoint, local.Classify(err))
+		return fmt.Errorf("BMC %s: %w", t.endpoint, providers.MarkIfLocal(err))
 	}
 	return nil
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 var defaultTimeoutOnly = fleet.Settings{"timeout": nil}
@@ -37,17 +38,17 @@ func TestConformanceOnPyghmi(t *testing.T) {
 
 // conform gives the working devices no more than an address and a login.
 func conform(t *testing.T, sims []*peer.BMC) {
-	fixture := conformance.Fixture{
+	fixture := providertest.Fixture{
 		Kind:    Kind(),
 		Host:    "127.0.0.1",
-		Dead:    conformance.With(settingsFor(udptest.Silent(t).Address), fleet.Settings{"timeout": conformance.Duration(200 * time.Millisecond)}),
-		Silent:  conformance.With(settingsFor(udptest.Silent(t).Address), fleet.Settings{"timeout": conformance.Duration(time.Hour)}),
-		Refused: conformance.With(settingsFor(sims[0].Address), fleet.Settings{"password": conformance.Secret(conformance.Canary)}),
+		Dead:    testkit.With(settingsFor(udptest.Silent(t).Address), fleet.Settings{"timeout": testkit.Duration(200 * time.Millisecond)}),
+		Silent:  testkit.With(settingsFor(udptest.Silent(t).Address), fleet.Settings{"timeout": testkit.Duration(time.Hour)}),
+		Refused: testkit.With(settingsFor(sims[0].Address), fleet.Settings{"password": testkit.Secret(providertest.Canary)}),
 		Secrets: []string{testUser, testPassword},
 	}
 	for _, sim := range sims {
-		fixture.Targets = append(fixture.Targets, conformance.Target{
-			Settings: conformance.With(settingsFor(sim.Address), defaultTimeoutOnly),
+		fixture.Targets = append(fixture.Targets, providertest.Target{
+			Settings: testkit.With(settingsFor(sim.Address), defaultTimeoutOnly),
 			IsOn:     func(testing.TB) bool { return sim.Power() },
 			SetOn:    func(_ testing.TB, on bool) { sim.SetPower(on) },
 			LastOperation: func(testing.TB) fleet.Operation {
@@ -56,7 +57,7 @@ func conform(t *testing.T, sims []*peer.BMC) {
 			},
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 }
 
 func TestIpmitoolSeesEachSwitch(t *testing.T) {
@@ -114,7 +115,7 @@ func TestSilentBMCsCostOneTimeoutTogether(t *testing.T) {
 	var calls sync.WaitGroup
 	for i := range relays {
 		relays[i] = udptest.Silent(t)
-		device := deviceAt(t, relays[i].Address, fleet.Settings{"timeout": conformance.Duration(brief)})
+		device := deviceAt(t, relays[i].Address, fleet.Settings{"timeout": testkit.Duration(brief)})
 		calls.Go(func() {
 			_, err := p.Read(t.Context(), device)
 			if err == nil || !strings.Contains(err.Error(), "no answer within 1.5s") {
@@ -190,7 +191,7 @@ func TestDeclinedCommandsAreClassified(t *testing.T) {
 		0xd4: nil, 0xd5: nil,
 	} {
 		fake := startFake(t, answering(types.CommandChassisControl, code))
-		err := bare(t).Switch(t.Context(), deviceAt(t, fake.address, fleet.Settings{"timeout": conformance.Duration(2 * brief)}), fleet.Shutdown)
+		err := bare(t).Switch(t.Context(), deviceAt(t, fake.address, fleet.Settings{"timeout": testkit.Duration(2 * brief)}), fleet.Shutdown)
 		for _, verdict := range []error{providers.ErrTransient, providers.ErrUnconfirmed, providers.ErrRefused} {
 			if err == nil || errors.Is(err, verdict) != errors.Is(want, verdict) {
 				t.Errorf("code %#x: got %v, want %v", uint8(code), err, want)
@@ -215,7 +216,7 @@ func TestOnlyACommandThatWasSentIsUnconfirmed(t *testing.T) {
 				}
 				return udptest.Pass(datagram)
 			})
-			device := deviceAt(t, relay.Address, fleet.Settings{"timeout": conformance.Duration(2 * brief)})
+			device := deviceAt(t, relay.Address, fleet.Settings{"timeout": testkit.Duration(2 * brief)})
 			err := bare(t).Switch(t.Context(), device, fleet.PowerOn)
 			if err == nil || errors.Is(err, providers.ErrUnconfirmed) != wantSent || errors.Is(err, providers.ErrUnreachable) == wantSent || sim.Power() != wantSent {
 				t.Errorf("got %v with on = %t; want sent = %t", err, sim.Power(), wantSent)

@@ -16,8 +16,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 func TestBothCipherSuitesWorkUnconfiguredWithNoDiscovery(t *testing.T) {
@@ -54,7 +55,7 @@ func TestBothCipherSuitesWorkUnconfiguredWithNoDiscovery(t *testing.T) {
 				address = startSim(t, peer.BMCOptions{}).Address
 			}
 			relay, p := udptest.Start(t, address, test.onRequest, test.onReply), bare(t)
-			device := deviceAt(t, relay.Address, fleet.Settings{"timeout": conformance.Duration(patient / 4)})
+			device := deviceAt(t, relay.Address, fleet.Settings{"timeout": testkit.Duration(patient / 4)})
 			if err := p.Switch(t.Context(), device, fleet.PowerOn); err != nil {
 				t.Fatal(err)
 			}
@@ -88,7 +89,7 @@ func TestIpmitoolAgreesOverCipherSuite17(t *testing.T) {
 func TestAChosenCipherSuiteIsNeverSwapped(t *testing.T) {
 	t.Parallel()
 	relay := udptest.Start(t, startSim(t, peer.BMCOptions{}).Address, udptest.Pass, udptest.Pass)
-	err := wantUnknown(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"cipher_suite": conformance.Int(17)}), "cipher suite 17 was declined")
+	err := wantUnknown(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"cipher_suite": testkit.Int(17)}), "cipher suite 17 was declined")
 	if got := suitesAsked(relay); errors.Is(err, providers.ErrRefused) || !slices.Equal(got, []int{17}) {
 		t.Errorf("asked for the suites %v, and got %v", got, err)
 	}
@@ -108,7 +109,7 @@ func TestAnotherSuiteThanAskedForIsTakenOnlyIfItIsAllowed(t *testing.T) {
 	if got := suitesAsked(relay); !slices.Equal(got, []int{17}) {
 		t.Errorf("asked for the suites %v, want the first session to be used", got)
 	}
-	_ = wantUnknown(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"cipher_suite": conformance.Int(17)}), "other algorithms")
+	_ = wantUnknown(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"cipher_suite": testkit.Int(17)}), "other algorithms")
 }
 
 func TestWeakerAlgorithmsThanAskedForAreNotUsed(t *testing.T) {
@@ -130,7 +131,7 @@ func TestRefusedLoginIsTriedOnceAndLeavesNoSessionOrSecret(t *testing.T) {
 	for _, address := range []string{sim.Address, fake.address} {
 		for _, attribute := range []string{"username", "password"} {
 			relay := udptest.Start(t, address, udptest.Pass, udptest.Pass)
-			p, device := Kind().Open(providers.Env{}), deviceAt(t, relay.Address, fleet.Settings{attribute: conformance.Secret(conformance.Canary)})
+			p, device := Kind().Open(providers.Env{}), deviceAt(t, relay.Address, fleet.Settings{attribute: testkit.Secret(providertest.Canary)})
 			for range 3 {
 				if err := wantUnknown(t, p, device, "check username and password"); !errors.Is(err, providers.ErrRefused) {
 					t.Errorf("wrong %s: got %v, want ErrRefused", attribute, err)
@@ -149,7 +150,7 @@ func TestLongestAllowedLoginWorks(t *testing.T) {
 	t.Parallel()
 	options := fakeOptions{username: strings.Repeat("u", 16), password: "0123456789abcdefghij"}
 	device := deviceAt(t, startFake(t, options).address, fleet.Settings{
-		"username": conformance.Secret(options.username), "password": conformance.Secret(options.password),
+		"username": testkit.Secret(options.username), "password": testkit.Secret(options.password),
 	})
 	wantState(t, bare(t), device, providers.Off)
 }
@@ -160,7 +161,7 @@ func TestOperatorAccountIsEnoughByDefault(t *testing.T) {
 	if err := bare(t).Switch(t.Context(), deviceAt(t, fake.address, nil), fleet.PowerOn); err != nil {
 		t.Error(err)
 	}
-	err := wantUnknown(t, bare(t), deviceAt(t, fake.address, fleet.Settings{"privilege": conformance.Text("administrator")}), "check that privilege")
+	err := wantUnknown(t, bare(t), deviceAt(t, fake.address, fleet.Settings{"privilege": testkit.Text("administrator")}), "check that privilege")
 	if !errors.Is(err, providers.ErrRefused) {
 		t.Errorf("got %v, want ErrRefused", err)
 	}
@@ -177,7 +178,7 @@ func TestTheBMCKey(t *testing.T) {
 	const key = "canary-key"
 	fake := startFake(t, fakeOptions{kg: []byte(key + strings.Repeat("\x00", 20-len(key)))})
 	withKey := func(address, key string) fleet.Device {
-		return deviceAt(t, address, fleet.Settings{"bmc_key": conformance.Secret(key)})
+		return deviceAt(t, address, fleet.Settings{"bmc_key": testkit.Secret(key)})
 	}
 	_ = wantUnknown(t, bare(t), deviceAt(t, fake.address, nil), "set bmc_key")
 	_ = wantUnknown(t, bare(t), withKey(fake.address, "canary-other"), "bmc_key is not")

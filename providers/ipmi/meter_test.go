@@ -18,8 +18,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 const entityBoard = 7
@@ -83,7 +84,7 @@ func TestRecordsAreSearchedOnceAndLaterRunsAreShort(t *testing.T) {
 		commands int
 	}{{nil, "- W - C", 4}, {decoys, "- W - C", 4}, {[]peer.Sensor{inletSensor, powerSensor}, "270 W 23.5 C", 6}} {
 		relay := udptest.Start(t, startSim(t, peer.BMCOptions{Sensors: test.sensors}).Address, udptest.Pass, udptest.Pass)
-		notes, device := &conformance.Notes{}, deviceAt(t, relay.Address, nil)
+		notes, device := &providertest.Notes{}, deviceAt(t, relay.Address, nil)
 		// ipmi_sim declines a whole record, and wants a reservation for its second half.
 		for _, want := range []int{test.commands + 3 + 2*len(test.sensors), test.commands} {
 			before := distinct(relay, sealedPacket)
@@ -109,7 +110,7 @@ func TestSearchThatRunsOutOfTimeGoesOnInTheNextRun(t *testing.T) {
 		}
 		return udptest.Pass(datagram)
 	}, udptest.Pass)
-	notes, device := &conformance.Notes{}, deviceAt(t, relay.Address, fleet.Settings{"timeout": conformance.Duration(patient / 4)})
+	notes, device := &providertest.Notes{}, deviceAt(t, relay.Address, fleet.Settings{"timeout": testkit.Duration(patient / 4)})
 	wantMeasured(t, notes, device, "- W 23.5 C")
 	wantMeasured(t, notes, device, "270 W 23.5 C")
 	wantNoSession(t, sim)
@@ -216,7 +217,7 @@ func TestSmallBufferIsReadInPiecesAndChangedRecordsAreReadAgain(t *testing.T) {
 			return []byte{70, byte(flags.Load())}, types.CodeOK
 		}),
 	}})
-	notes, device := &conformance.Notes{}, deviceAt(t, fake.address, nil)
+	notes, device := &providertest.Notes{}, deviceAt(t, fake.address, nil)
 	wantMeasured(t, notes, device, "- W 22 C")
 	edition.Store(1)
 	wantMeasured(t, notes, device, "2100 W - C")
@@ -245,8 +246,8 @@ func TestFailedReadSaysWhetherItWasTheNetworkOrTheLogin(t *testing.T) {
 		class  error
 	}{
 		"cannot be reached: nothing listens": {deviceAt(t, udptest.Unused(t), nil), providers.ErrUnreachable},
-		"cannot be reached: no answer":       {deviceAt(t, udptest.Silent(t).Address, fleet.Settings{"timeout": conformance.Duration(brief / 10)}), providers.ErrUnreachable},
-		"login refused":                      {deviceAt(t, fake.address, fleet.Settings{"password": conformance.Secret("wrong")}), providers.ErrRefused},
+		"cannot be reached: no answer":       {deviceAt(t, udptest.Silent(t).Address, fleet.Settings{"timeout": testkit.Duration(brief / 10)}), providers.ErrUnreachable},
+		"login refused":                      {deviceAt(t, fake.address, fleet.Settings{"password": testkit.Secret("wrong")}), providers.ErrRefused},
 		"blank":                              {deviceAt(t, fake.address, nil), nil},
 	} {
 		err := wantUnknown(t, bare(t), test.device, text)

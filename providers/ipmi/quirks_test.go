@@ -17,18 +17,18 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
 )
 
 // pyghmi dies on a RAKP message 3 that follows no RAKP message 1 with a user name that it knows.
 func TestNoFailedLoginCrashesPyghmi(t *testing.T) {
 	t.Parallel()
-	bmc, short := peer.StartPyghmi(t), fleet.Settings{"timeout": conformance.Duration(brief / 3)}
+	bmc, short := peer.StartPyghmi(t), fleet.Settings{"timeout": testkit.Duration(brief / 3)}
 	for text, changes := range map[string]fleet.Settings{
-		"other algorithms": {"cipher_suite": conformance.Int(17)},
-		"check username":   conformance.With(short, fleet.Settings{"username": conformance.Secret("nobody")}),
-		"login refused":    {"password": conformance.Secret("wrong")},
+		"other algorithms": {"cipher_suite": testkit.Int(17)},
+		"check username":   testkit.With(short, fleet.Settings{"username": testkit.Secret("nobody")}),
+		"login refused":    {"password": testkit.Secret("wrong")},
 	} {
 		_ = wantUnknown(t, bare(t), deviceAt(t, bmc.Address, changes), text)
 	}
@@ -101,7 +101,7 @@ const privilegeAt, roleAt = payloadStart + 1, payloadStart + 24
 // FreeIPMI calls its workaround for these BMCs opensesspriv.
 func TestABMCThatHashesThePrivilegeOfOpenSession(t *testing.T) {
 	t.Parallel()
-	for _, changes := range []fleet.Settings{nil, {"privilege": conformance.Text("administrator")}} {
+	for _, changes := range []fleet.Settings{nil, {"privilege": testkit.Text("administrator")}} {
 		var opened byte
 		relay := udptest.Start(t, startFake(t, fakeOptions{}).address, func(datagram []byte) [][]byte {
 			if kindOf(datagram) == openRequest {
@@ -209,7 +209,7 @@ func TestACommandFindsOutThatItsSessionWasDropped(t *testing.T) {
 		}
 		return udptest.Pass(datagram)
 	}, udptest.Pass)
-	p, device := bare(t), deviceAt(t, relay.Address, fleet.Settings{"timeout": conformance.Duration(brief)})
+	p, device := bare(t), deviceAt(t, relay.Address, fleet.Settings{"timeout": testkit.Duration(brief)})
 	wantState(t, p, device, providers.On)
 	isDropped.Store(true)
 	if err := p.Switch(t.Context(), device, fleet.Shutdown); err != nil || len(sim.Commands()) != 1 {

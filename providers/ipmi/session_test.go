@@ -13,18 +13,19 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
-var suite3Only = fleet.Settings{"cipher_suite": conformance.Int(3)}
+var suite3Only = fleet.Settings{"cipher_suite": testkit.Int(3)}
 
 // Sessions would prove nothing if it missed the half-open ones.
 func TestPeerCountsASessionThatIsLeftBehind(t *testing.T) {
 	t.Parallel()
 	sim := startSim(t, peer.BMCOptions{})
 	relay := udptest.Start(t, sim.Address, onNth(rakp3, 1, udptest.Drop), udptest.Pass)
-	_ = wantUnknown(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"password": conformance.Secret(conformance.Canary)}), "login refused")
+	_ = wantUnknown(t, bare(t), deviceAt(t, relay.Address, fleet.Settings{"password": testkit.Secret(providertest.Canary)}), "login refused")
 	if n := sim.Sessions(); n != 1 {
 		t.Errorf("the BMC holds %d sessions, want the one whose withdrawal was lost", n)
 	}
@@ -103,7 +104,7 @@ func TestALostPacketAtAnyStepIsMadeUpFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sim := startSim(t, peer.BMCOptions{On: true})
-			p, settings := bare(t), conformance.With(suite3Only, fleet.Settings{"timeout": conformance.Duration(2 * brief)})
+			p, settings := bare(t), testkit.With(suite3Only, fleet.Settings{"timeout": testkit.Duration(2 * brief)})
 			wantState(t, p, deviceAt(t, udptest.Start(t, sim.Address, lost.request, lost.reply).Address, settings), providers.On)
 			if name != "RAKP 1" && name != "RAKP 2" {
 				wantNoSession(t, sim, p)

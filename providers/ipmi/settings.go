@@ -9,8 +9,7 @@ import (
 	"github.com/bougou/go-ipmi/pkg/types"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/endpoint"
-	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers"
 )
 
 const (
@@ -45,7 +44,7 @@ var (
 
 // target is a BMC and the way into it. Equal targets compare equal.
 type target struct {
-	endpoint endpoint.Endpoint
+	endpoint providers.Endpoint
 	// These three are secret. key is Kg.
 	username, password, key string
 	// suite and privilege are zero if they are left to napctl.
@@ -69,7 +68,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	address, _ := p.Endpoint("address", defaultPort)
 	t := target{
 		endpoint: address, timeout: p.Duration("timeout", defaultTimeout), suite: parseSuite(&p), privilege: parsePrivilege(&p),
@@ -78,16 +77,16 @@ func parseTarget(settings fleet.Settings) (target, error) {
 	return t, p.Err()
 }
 
-func parseSecret(p *setting.Parser, attribute string, limit int) string {
+func parseSecret(p *providers.SettingsParser, attribute string, limit int) string {
 	secret := p.Get(attribute).Secret.Reveal()
 	if len(secret) > limit {
-		p.Fault(attribute, fmt.Sprintf(
+		p.Reject(attribute, fmt.Sprintf(
 			"is longer than the %d bytes that IPMI allows; if the BMC cut it short when it was set, give only the first %[1]d", limit))
 	}
 	return secret
 }
 
-func parseKey(p *setting.Parser) string {
+func parseKey(p *providers.SettingsParser) string {
 	key := p.Get("bmc_key").Secret.Reveal()
 	var err error
 	if digits, isHex := strings.CutPrefix(strings.ToLower(key), "0x"); isHex {
@@ -96,24 +95,24 @@ func parseKey(p *setting.Parser) string {
 		key = string(decoded)
 	}
 	if err != nil || len(key) > maxKeyBytes {
-		p.Fault("bmc_key", `must be text of at most 20 bytes, or "0x" and at most 20 pairs of hexadecimal digits`)
+		p.Reject("bmc_key", `must be text of at most 20 bytes, or "0x" and at most 20 pairs of hexadecimal digits`)
 	}
 	return key
 }
 
-func parseSuite(p *setting.Parser) cipherSuite {
+func parseSuite(p *providers.SettingsParser) cipherSuite {
 	for _, suite := range []cipherSuite{suite17, suite3} {
 		if int(suite.id) == p.Get("cipher_suite").Int {
 			return suite
 		}
 	}
 	if p.Has("cipher_suite") {
-		p.Fault("cipher_suite", "must be 17 or 3; leave it out to try both")
+		p.Reject("cipher_suite", "must be 17 or 3; leave it out to try both")
 	}
 	return cipherSuite{}
 }
 
-func parsePrivilege(p *setting.Parser) types.PrivilegeLevel {
+func parsePrivilege(p *providers.SettingsParser) types.PrivilegeLevel {
 	switch strings.ToLower(p.Get("privilege").Text) {
 	case "":
 		return 0
@@ -122,6 +121,6 @@ func parsePrivilege(p *setting.Parser) types.PrivilegeLevel {
 	case "administrator", "admin":
 		return types.PrivilegeLevelAdministrator
 	}
-	p.Fault("privilege", `must be "operator" or "administrator"`)
+	p.Reject("privilege", `must be "operator" or "administrator"`)
 	return 0
 }

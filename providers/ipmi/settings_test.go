@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 func TestEverySpellingOfAnIPv6AddressIsOneBMC(t *testing.T) {
@@ -24,7 +24,7 @@ func TestLongPasswordOrUserNameIsAnErrorThatNamesTheLimit(t *testing.T) {
 		{"bmc_key", "0xcanary", "bmc_key must be text of at most 20 bytes"},
 		{"username", "canary" + strings.Repeat("x", 11), "username is longer than the 16 bytes"},
 	} {
-		_, err := Kind().Describe(conformance.With(settingsFor("localhost"), fleet.Settings{test.attribute: conformance.Secret(test.value)}))
+		_, err := Kind().Describe(testkit.With(settingsFor("localhost"), fleet.Settings{test.attribute: testkit.Secret(test.value)}))
 		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%s %q: got %v", test.attribute, test.value, err)
 		}
@@ -32,8 +32,8 @@ func TestLongPasswordOrUserNameIsAnErrorThatNamesTheLimit(t *testing.T) {
 }
 
 func TestEveryFaultIsReportedAtOnce(t *testing.T) {
-	got := conformance.Faults(t, Kind(), conformance.With(settingsFor("localhost:0"), fleet.Settings{
-		"cipher_suite": conformance.Int(0), "privilege": conformance.Text("user"), "timeout": conformance.Duration(0),
+	got := testkit.InvalidAttributes(t, Kind(), testkit.With(settingsFor("localhost:0"), fleet.Settings{
+		"cipher_suite": testkit.Int(0), "privilege": testkit.Text("user"), "timeout": testkit.Duration(0),
 	}))
 	if want := []string{"address", "cipher_suite", "privilege", "timeout"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

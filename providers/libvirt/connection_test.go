@@ -19,12 +19,12 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 func TestASilentDaemonTimesOut(t *testing.T) {
 	device := deviceFor(t, "test:///default?socket="+listen(t).Addr().String(), "vm")
-	device.Settings["timeout"] = conformance.Duration(time.Millisecond)
+	device.Settings["timeout"] = testkit.Duration(time.Millisecond)
 	wantUnknown(t, open(t), device, providers.ErrUnreachable, "no answer within 1ms")
 }
 

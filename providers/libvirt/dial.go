@@ -11,10 +11,10 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
@@ -27,9 +27,9 @@ func (p *pool) dial(c *connection, h host) (net.Conn, error) {
 	if h.remote.Host == "" {
 		conn, err := new(net.Dialer).DialContext(c.life, "unix", cmp.Or(h.socket, h.usualSocket()))
 		if errors.Is(err, fs.ErrPermission) {
-			err = fmt.Errorf("%w: %w; the user may have to join the libvirt group", providers.ErrRefused, local.Fault(err))
+			err = fmt.Errorf("%w: %w; the user may have to join the libvirt group", providers.ErrRefused, fault.Mark(err, providers.ErrLocal))
 		}
-		return conn, local.Classify(err)
+		return conn, providers.MarkIfLocal(err)
 	}
 	near, far := net.Pipe()
 	p.running.Go(func() {
@@ -38,9 +38,9 @@ func (p *pool) dial(c *connection, h host) (net.Conn, error) {
 		if loginRefused.MatchString(err.Error()) {
 			err = fmt.Errorf("%w: %w", providers.ErrRefused, err)
 		} else if ssh.IsLocalFault(err) {
-			err = local.Fault(err)
+			err = fault.Mark(err, providers.ErrLocal)
 		}
-		c.end(local.Classify(err))
+		c.end(providers.MarkIfLocal(err))
 	})
 	return near, nil
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers"
 )
 
 func hypervisorKind() *fleet.ProviderKind {
@@ -38,18 +38,18 @@ type hypervisor struct {
 }
 
 func parseHypervisor(settings fleet.Settings) (hypervisor, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	h := hypervisor{host: parseHost(&p), peerURI: settings.Get("peer_uri").Text, migrateURI: settings.Get("migrate_uri").Text}
 	if settings.Has("peer_uri") {
 		if u, err := url.Parse(h.peerURI); err != nil || u.Scheme == "" || u.Path == "" || u.Host == "" && !u.Query().Has("socket") {
-			p.Fault("peer_uri", `must name a host or a socket, as in "qemu+ssh://root@host/system" or "qemu+tls://host/system"`)
+			p.Reject("peer_uri", `must name a host or a socket, as in "qemu+ssh://root@host/system" or "qemu+tls://host/system"`)
 		} else if _, hasPassword := u.User.Password(); hasPassword {
-			p.Fault("peer_uri", "must not hold a password")
+			p.Reject("peer_uri", "must not hold a password")
 		}
 	}
 	if settings.Has("migrate_uri") {
 		if u, err := url.Parse(h.migrateURI); err != nil || !isChannel(u) {
-			p.Fault("migrate_uri", `must be such as "tcp://host", "tcp://host:port", "rdma://host" or "unix:///path"`)
+			p.Reject("migrate_uri", `must be such as "tcp://host", "tcp://host:port", "rdma://host" or "unix:///path"`)
 		} else {
 			h.oneListener = u.Scheme == "unix" || u.Port() != ""
 		}

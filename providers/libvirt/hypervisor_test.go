@@ -15,18 +15,19 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
-const secretElement = "<description>" + conformance.Canary + "</description>"
+const secretElement = "<description>" + providertest.Canary + "</description>"
 
 func hostFor(t *testing.T, settings fleet.Settings) fleet.Device {
-	return conformance.HypervisorDevice(t, Kind(), "host", settings)
+	return providertest.HypervisorDevice(t, Kind(), "host", settings)
 }
 
 func wantError(t *testing.T, err error, words string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), conformance.Canary) {
+	if err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), providertest.Canary) {
 		t.Errorf("the error is %v; want one with %q and no secret", err, words)
 	}
 }
@@ -57,12 +58,12 @@ func TestStartGuest(t *testing.T) {
 	}
 	good := daemon.Definition("vm", secretElement)
 	for _, name := range []string{
-		"<name>" + conformance.Canary + "</name>", "", "<name>other</name><name>vm</name>", "<name>vm<b>2</b></name>",
-		`<name xmlns="x">vm</name>`, "<name>vm</" + conformance.Canary + ">",
+		"<name>" + providertest.Canary + "</name>", "", "<name>other</name><name>vm</name>", "<name>vm<b>2</b></name>",
+		`<name xmlns="x">vm</name>`, "<name>vm</" + providertest.Canary + ">",
 	} {
 		wantError(t, start(strings.Replace(good, "<name>vm</name>", name, 1)), `one <name> is "vm"`)
 	}
-	wantError(t, start(daemon.Definition("vm", "<on_crash>"+conformance.Canary+"</on_crash>")), "is rejected")
+	wantError(t, start(daemon.Definition("vm", "<on_crash>"+providertest.Canary+"</on_crash>")), "is rejected")
 	if err := start(""); !errors.Is(err, providers.ErrNoTarget) {
 		t.Errorf("with no definition, StartGuest = %v", err)
 	}
@@ -183,14 +184,14 @@ func TestAQuotaIsReadBackWithAnyPeriod(t *testing.T) {
 func TestHypervisorSettings(t *testing.T) {
 	for attribute, values := range map[string][]string{
 		"uri":         {"qemu+tcp://host/system"},
-		"peer_uri":    {"", "host", "qemu:///system", "qemu+ssh://host", "qemu+ssh://root:" + conformance.Canary + "@host/system"},
-		"migrate_uri": {"", "host", "tcp://", "unix://here", "http://host", "tcp://root:" + conformance.Canary + "@host"},
+		"peer_uri":    {"", "host", "qemu:///system", "qemu+ssh://host", "qemu+ssh://root:" + providertest.Canary + "@host/system"},
+		"migrate_uri": {"", "host", "tcp://", "unix://here", "http://host", "tcp://root:" + providertest.Canary + "@host"},
 	} {
 		for _, value := range values {
 			settings := fleet.Settings{attribute: text(value)}
 			_, err := parseHypervisor(settings)
 			wantError(t, err, attribute)
-			if got := conformance.Faults(t, providers.Kind{ProviderKind: *hypervisorKind()}, settings); !slices.Equal(got, []string{attribute}) {
+			if got := testkit.InvalidAttributes(t, providers.Kind{ProviderKind: *hypervisorKind()}, settings); !slices.Equal(got, []string{attribute}) {
 				t.Errorf("%s = %q: faults in %v", attribute, value, got)
 			}
 		}

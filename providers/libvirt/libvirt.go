@@ -14,7 +14,6 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // slowCalls bounds the calls to one host that may take long. By default a daemon serves five
@@ -50,7 +49,7 @@ func (p provider) withHost(ctx context.Context, h host, f func(context.Context, 
 		return p.use(ctx, h, f)
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", h, local.Classify(err))
+		return fmt.Errorf("%s: %w", h, providers.MarkIfLocal(err))
 	}
 	return nil
 }

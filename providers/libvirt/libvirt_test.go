@@ -15,17 +15,18 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
-var text = conformance.Text
+var text = testkit.Text
 
 func settingsFor(uri, domain string) fleet.Settings {
-	return fleet.Settings{"uri": text(uri), "domain": text(domain), "timeout": conformance.Duration(time.Minute)}
+	return fleet.Settings{"uri": text(uri), "domain": text(domain), "timeout": testkit.Duration(time.Minute)}
 }
 
 func deviceFor(t *testing.T, uri, domain string) fleet.Device {
-	return conformance.Device(t, Kind(), "vm", settingsFor(uri, domain))
+	return providertest.Device(t, Kind(), "vm", settingsFor(uri, domain))
 }
 
 func open(t *testing.T) providers.Provider {
@@ -73,14 +74,14 @@ func listen(t *testing.T) net.Listener {
 
 func TestConformance(t *testing.T) {
 	daemon := peer.StartLibvirt(t, "test")
-	fixture := conformance.Fixture{
+	fixture := providertest.Fixture{
 		Kind:   Kind(),
 		Dead:   settingsFor(daemon.URI+"-missing", "vm"),
 		Silent: settingsFor("test:///default?socket="+listen(t).Addr().String(), "vm"),
 	}
 	for _, name := range []string{"vm", "vm2", "1"} {
 		domain := daemon.Define(t, name)
-		fixture.Targets = append(fixture.Targets, conformance.Target{
+		fixture.Targets = append(fixture.Targets, providertest.Target{
 			Settings: settingsFor(daemon.URI, name),
 			IsOn:     func(t testing.TB) bool { return daemon.State(t, domain) == "running" },
 			SetOn:    func(t testing.TB, on bool) { daemon.SetOn(t, domain, on) },
@@ -89,7 +90,7 @@ func TestConformance(t *testing.T) {
 			},
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 }
 
 func TestAGuestThatIgnoresAShutdownStaysOnUntilItIsCut(t *testing.T) {
@@ -153,15 +154,15 @@ func TestSettings(t *testing.T) {
 		"uri": {
 			"", "host", "qemu://host/system", "qemu+tcp://host/system", "qemu+ssh:///system", "qemu+ssh://host", "qemu+ssh://-oX/system",
 			"qemu+ssh://a;b@host/system", "qemu+ssh://host/system?no_verify=1", "qemu:///system?socket=here",
-			"qemu+ssh://root:" + conformance.Canary + "@host/system",
+			"qemu+ssh://root:" + providertest.Canary + "@host/system",
 		},
 		"socket": {"", "here"},
 		"domain": {""},
 	} {
 		for _, value := range values {
-			settings := conformance.With(settingsFor(defaultURI, "vm"), fleet.Settings{attribute: text(value)})
+			settings := testkit.With(settingsFor(defaultURI, "vm"), fleet.Settings{attribute: text(value)})
 			_, err := describe(settings)
-			if got := conformance.Faults(t, Kind(), settings); !slices.Equal(got, []string{attribute}) || strings.Contains(err.Error(), conformance.Canary) {
+			if got := testkit.InvalidAttributes(t, Kind(), settings); !slices.Equal(got, []string{attribute}) || strings.Contains(err.Error(), providertest.Canary) {
 				t.Errorf("%s = %q: %v", attribute, value, err)
 			}
 		}
@@ -179,16 +180,16 @@ func TestSettings(t *testing.T) {
 
 func TestHostHasOneSpelling(t *testing.T) {
 	for _, uri := range []string{"qemu+ssh://root@HOST/system", "qemu+ssh://me@HOST:2222/session"} {
-		conformance.WantOneSpelling(t, Kind(), func(host string) fleet.Settings { return settingsFor(strings.Replace(uri, "HOST", host, 1), "vm") })
+		testkit.WantOneSpelling(t, Kind(), func(host string) fleet.Settings { return settingsFor(strings.Replace(uri, "HOST", host, 1), "vm") })
 	}
 	for name, settings := range map[string]fleet.Settings{
 		"a local daemon":              settingsFor("qemu:///system", "vm"),
 		"a name in the domain's":      settingsFor("qemu+ssh://kvm1/system", "kvm1-web"),
 		"a name in the user's":        settingsFor("qemu+ssh://kvm1@kvm1/session", "vm"),
 		"a name in the scheme":        settingsFor("qemu+ssh://qemu/system", "vm"),
-		"a name that may be an alias": conformance.With(settingsFor("qemu+ssh://kvm1/system", "vm"), fleet.Settings{"ssh_config": text("config")}),
+		"a name that may be an alias": testkit.With(settingsFor("qemu+ssh://kvm1/system", "vm"), fleet.Settings{"ssh_config": text("config")}),
 	} {
-		if host := conformance.Device(t, Kind(), "vm", settings).Host; host != "" {
+		if host := providertest.Device(t, Kind(), "vm", settings).Host; host != "" {
 			t.Errorf("%s has the host %q", name, host)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 const (
@@ -65,7 +64,7 @@ func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name strin
 		return fmt.Errorf("%s: %w", destination, alreadyActive(name))
 	}
 	if err := ulimit.Run(ctx, source.cost(), func() error { return p.perform(ctx, m, domain, peerURI) }); err != nil {
-		return fmt.Errorf("%s: migrating %q to %s: %w", source, name, destination, local.Classify(err))
+		return fmt.Errorf("%s: migrating %q to %s: %w", source, name, destination, providers.MarkIfLocal(err))
 	}
 	return p.checkArrival(context.WithoutCancel(ctx), m)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 // staged is a migration between two daemons with the test driver, which cannot migrate: the test plays that part.
@@ -55,7 +55,7 @@ func TestAMigrationOutlastsTheTimeoutAndTheSharedConnection(t *testing.T) {
 		time.Sleep(timeout * 3 / 2)
 		return s.arrive("vm")
 	}})
-	s.from.Settings["timeout"] = conformance.Duration(timeout)
+	s.from.Settings["timeout"] = testkit.Duration(timeout)
 	must(t, s.migrate(t.Context()))
 }
 
@@ -88,7 +88,7 @@ func TestAnUnansweredAbortIsUnconfirmed(t *testing.T) {
 		cancel()
 		return always(reply{})(call)
 	}})
-	s.from.Settings["timeout"] = conformance.Duration(500 * time.Millisecond)
+	s.from.Settings["timeout"] = testkit.Duration(500 * time.Millisecond)
 	if err := s.migrate(ctx); !errors.Is(err, providers.ErrUnconfirmed) || !errors.Is(err, context.Canceled) {
 		t.Errorf("Migrate = %v", err)
 	}

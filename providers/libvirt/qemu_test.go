@@ -9,7 +9,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 // The subtests share two daemons, which take seconds to start.
@@ -20,14 +21,14 @@ func TestWithQEMU(t *testing.T) {
 	p, from, to := open(t).(provider), hostFor(t, a.HypervisorSettings()), hostFor(t, b.HypervisorSettings())
 
 	t.Run("Conformance", func(t *testing.T) {
-		conformance.RunHypervisor(t, conformance.HypervisorFixture{
-			Kind:       Kind(),
-			Hosts:      [2]conformance.Host{{Settings: from.Settings, Guest: a.Guest}, {Settings: to.Settings, Guest: b.Guest}},
-			Definition: func(name string) string { return a.Definition(name, secretElement, ballast) },
-			Broken:     conformance.With(to.Settings, fleet.Settings{"migrate_uri": text("unix://" + b.RuntimeDir + "/missing/incoming")}),
-			Dead:       fleet.Settings{"uri": text(a.URI + "-missing")},
-			Deaf:       true,
-			NoQuota:    true,
+		providertest.RunHypervisor(t, providertest.HypervisorFixture{
+			Kind:            Kind(),
+			Hosts:           [2]providertest.Host{{Settings: from.Settings, Guest: a.Guest}, {Settings: to.Settings, Guest: b.Guest}},
+			Definition:      func(name string) string { return a.Definition(name, secretElement, ballast) },
+			Broken:          testkit.With(to.Settings, fleet.Settings{"migrate_uri": text("unix://" + b.RuntimeDir + "/missing/incoming")}),
+			Dead:            fleet.Settings{"uri": text(a.URI + "-missing")},
+			IgnoresShutdown: true,
+			NoQuota:         true,
 			Slow: func(step testing.TB, name string) (fleet.Settings, func()) {
 				domain, err := a.Client.DomainLookupByName(name)
 				if err == nil {
@@ -59,7 +60,7 @@ func TestWithQEMU(t *testing.T) {
 	})
 
 	t.Run("AFailedStartQuotesNothing", func(t *testing.T) {
-		disk := `<devices><disk type="file"><source file="` + a.RuntimeDir + "/" + conformance.Canary + `"/><target dev="vda"/></disk></devices>`
+		disk := `<devices><disk type="file"><source file="` + a.RuntimeDir + "/" + providertest.Canary + `"/><target dev="vda"/></disk></devices>`
 		wantError(t, p.StartGuest(t.Context(), from, "broken", fleet.NewSecret(a.Definition("broken", disk))), "does not start")
 		wantGuest(t, a, "broken", "off")
 	})

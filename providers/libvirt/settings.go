@@ -9,8 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/endpoint"
-	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers"
 )
 
 const (
@@ -38,7 +37,7 @@ type host struct {
 	// socket is empty for the daemon's usual one.
 	socket string
 	// remote is zero for this machine, and has no port where ssh is to choose.
-	remote                   endpoint.Endpoint
+	remote                   providers.Endpoint
 	user, keyFile, sshConfig string
 	timeout                  time.Duration
 }
@@ -101,29 +100,29 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	h := parseHost(&p)
 	domain := settings.Get("domain").Text
 	if domain == "" || strings.ContainsAny(domain, "\x00\n/") {
-		p.Fault("domain", "must be a name as `virsh list --all` shows it")
+		p.Reject("domain", "must be a name as `virsh list --all` shows it")
 	}
 	return target{h, domain}, p.Err()
 }
 
-func parseHost(p *setting.Parser) host {
+func parseHost(p *providers.SettingsParser) host {
 	uri := defaultURI
 	if p.Has("uri") {
 		uri = p.Get("uri").Text
 	}
 	h, err := parseURI(uri)
 	if err != nil {
-		p.Fault("uri", err.Error())
+		p.Reject("uri", err.Error())
 	}
 	if socket := p.Get("socket").Text; p.Has("socket") {
 		if h.socket != "" {
-			p.Fault("socket", "must not be set in uri too")
+			p.Reject("socket", "must not be set in uri too")
 		} else if h.socket = path.Clean(socket); !path.IsAbs(socket) {
-			p.Fault("socket", "must be an absolute path")
+			p.Reject("socket", "must be an absolute path")
 		}
 	}
 	h.sshConfig, h.timeout = p.Get("ssh_config").Text, p.Duration("timeout", defaultTimeout)
@@ -143,7 +142,7 @@ func parseURI(text string) (h host, _ error) {
 	}
 	switch {
 	case transport == "ssh":
-		if h.remote, err = endpoint.Parse(u.Host, 0); err != nil || u.User != nil && !plainUser.MatchString(h.user) {
+		if h.remote, err = providers.ParseEndpoint(u.Host, 0); err != nil || u.User != nil && !plainUser.MatchString(h.user) {
 			return h, errors.New(`must name a host after +ssh://, as in "qemu+ssh://user@host:22/system"`)
 		}
 	case transport != "" && transport != "unix", u.Host != "", u.User != nil:

@@ -12,7 +12,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 	"github.com/napctl/napctl/providers/redfish"
 )
 
@@ -23,7 +24,7 @@ const (
 	postReset  = "POST " + resetURL
 )
 
-var text = conformance.Text
+var text = testkit.Text
 
 // rig is a BMC and the settings of one power block for it.
 type rig struct {
@@ -37,18 +38,18 @@ func newRig(t *testing.T, systems ...string) rig { return rigOf(t, peer.StartRed
 
 func rigOf(t *testing.T, b *peer.Redfish) rig {
 	return rig{b, t, fleet.Settings{
-		"address": text(b.Address), "username": conformance.Secret(b.Username), "password": conformance.Secret(b.Password),
-		"pin_sha256": text(b.Fingerprint), "timeout": conformance.Duration(time.Minute),
+		"address": text(b.Address), "username": testkit.Secret(b.Username), "password": testkit.Secret(b.Password),
+		"pin_sha256": text(b.Fingerprint), "timeout": testkit.Duration(time.Minute),
 	}, t.TempDir()}
 }
 
 func (r rig) with(attribute string, value *fleet.Setting) rig {
-	r.settings = conformance.With(r.settings, fleet.Settings{attribute: value})
+	r.settings = testkit.With(r.settings, fleet.Settings{attribute: value})
 	return r
 }
 
 func (r rig) device() fleet.Device {
-	return conformance.Device(r.t, redfish.Kind(), "node", r.settings)
+	return providertest.Device(r.t, redfish.Kind(), "node", r.settings)
 }
 
 func (r rig) provider() providers.Provider { return redfish.Kind().New(providers.Env{Dir: r.dir}) }

@@ -6,13 +6,13 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 	"github.com/napctl/napctl/providers/redfish"
 )
 
 func TestHostHasOneSpelling(t *testing.T) {
 	r := newRig(t).with("system", text("1"))
-	conformance.WantOneSpelling(t, redfish.Kind(), func(host string) fleet.Settings { return r.with("address", text(host)).settings })
+	testkit.WantOneSpelling(t, redfish.Kind(), func(host string) fleet.Settings { return r.with("address", text(host)).settings })
 }
 
 func TestAMachineIsKnownByTheUUIDOfTheLastRead(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 func TestABMCThatIsNotReadyAsksForPatience(t *testing.T) {
@@ -178,7 +178,7 @@ func TestABMCThatTakesOnlySessionsIsLeftWithNone(t *testing.T) {
 
 func TestAWrongPasswordIsTriedInASessionOnlyIfBasicAuthenticationIsNotOffered(t *testing.T) {
 	for challenge, want := range map[string]int32{`Basic realm="bmc"`: 1, "": 2} {
-		r := newRig(t, "1").with("password", conformance.Secret("wrong"))
+		r := newRig(t, "1").with("password", testkit.Secret("wrong"))
 		_, logins := r.takeOnlySessions(challenge)
 		wantError(t, r.readError(), providers.ErrRefused, "401")
 		if logins.Load() != want {

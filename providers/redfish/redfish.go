@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
-	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/machine"
 )
 
@@ -46,8 +44,8 @@ func (p *provider) withSystem(ctx context.Context, device fleet.Device, f func(*
 	if err != nil {
 		return err
 	}
-	if err := ulimit.Run(ctx, ulimit.Socket, func() error { return p.converse(ctx, t, f) }); err != nil {
-		return fmt.Errorf("BMC %s: %w", t.endpoint, local.Classify(err))
+	if err := providers.WithSocket(ctx, func() error { return p.converse(ctx, t, f) }); err != nil {
+		return fmt.Errorf("BMC %s: %w", t.endpoint, err)
 	}
 	return nil
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 	"github.com/napctl/napctl/providers/redfish"
 )
 
@@ -26,17 +27,17 @@ func silentRig(t *testing.T) rig {
 func TestConformance(t *testing.T) {
 	systems := []string{"1", "10", "blade.3"}
 	r, silent := newRig(t, systems...), silentRig(t)
-	fixture := conformance.Fixture{
+	fixture := providertest.Fixture{
 		Kind:    redfish.Kind(),
-		Dead:    silent.with("timeout", conformance.Duration(50*time.Millisecond)).settings,
+		Dead:    silent.with("timeout", testkit.Duration(50*time.Millisecond)).settings,
 		Silent:  silent.settings,
-		Refused: r.with("system", text("1")).with("password", conformance.Secret(conformance.Canary)).settings,
+		Refused: r.with("system", text("1")).with("password", testkit.Secret(providertest.Canary)).settings,
 		Host:    "127.0.0.1",
 		Local:   r.with("system", text("1")).with("pin_sha256", nil).settings,
 		Secrets: []string{r.Username, r.Password},
 	}
 	for _, id := range systems {
-		fixture.Targets = append(fixture.Targets, conformance.Target{
+		fixture.Targets = append(fixture.Targets, providertest.Target{
 			Settings: r.with("system", text(id)).settings,
 			IsOn:     func(testing.TB) bool { return r.Power(id) == "On" },
 			SetOn:    func(_ testing.TB, on bool) { r.SetPower(id, map[bool]string{true: "On", false: "Off"}[on]) },
@@ -48,7 +49,7 @@ func TestConformance(t *testing.T) {
 			},
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 
 	// The suite has made calls that worked, that failed and that were cancelled.
 	for _, request := range slices.Concat(r.Requests(), silent.Requests()) {
@@ -90,7 +91,7 @@ func TestFailedReadsAreSorted(t *testing.T) {
 		r.answer(c.request, c.status, c.body)
 		wantError(t, r.readError(), c.verdict, c.words)
 	}
-	hasty := silentRig(t).with("timeout", conformance.Duration(time.Millisecond))
+	hasty := silentRig(t).with("timeout", testkit.Duration(time.Millisecond))
 	wantError(t, hasty.readError(), providers.ErrUnreachable, "no answer within 1ms")
 }
 
@@ -135,7 +136,7 @@ func TestOnlyATrustedCertificateGetsThePassword(t *testing.T) {
 	if got := r.Requests(); len(got) > 0 {
 		t.Errorf("an untrusted BMC got %q", got)
 	}
-	for _, trusting := range []rig{pinned, withCA, r.with("insecure_skip_verify", conformance.Bool(true))} {
+	for _, trusting := range []rig{pinned, withCA, r.with("insecure_skip_verify", testkit.Bool(true))} {
 		must(t, trusting.readError())
 	}
 }
@@ -173,11 +174,11 @@ func TestThePasswordGoesToNoOtherAddress(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	r := newRig(t)
 	for attribute, value := range map[string]*fleet.Setting{
-		"address": text("https://bmc/redfish"), "min_tls_version": text("1"), "username": conformance.Secret("a:b"), "system": text(""), "ca_file": text(""),
-		"pin_sha256": text("abcd"), "insecure_skip_verify": conformance.Bool(true), "timeout": conformance.Duration(0),
+		"address": text("https://bmc/redfish"), "min_tls_version": text("1"), "username": testkit.Secret("a:b"), "system": text(""), "ca_file": text(""),
+		"pin_sha256": text("abcd"), "insecure_skip_verify": testkit.Bool(true), "timeout": testkit.Duration(0),
 		"on_reset_type": text("ForceRestart"), "shutdown_reset_type": text("ForceOff"),
 	} {
-		if got := conformance.Faults(t, redfish.Kind(), r.with(attribute, value).settings); !slices.Equal(got, []string{attribute}) {
+		if got := testkit.InvalidAttributes(t, redfish.Kind(), r.with(attribute, value).settings); !slices.Equal(got, []string{attribute}) {
 			t.Errorf("a bad %s gives faults in %v", attribute, got)
 		}
 	}

@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/endpoint"
+	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // Longer than other providers', since a BMC's web server is slow.
@@ -28,7 +27,7 @@ var attributes = slices.Concat([]fleet.Attribute{
 // target is a system and the way to it.
 type target struct {
 	scheme             string
-	endpoint           endpoint.Endpoint
+	endpoint           providers.Endpoint
 	username, password fleet.Secret
 	system             string
 	trust              httpdevice.Trust
@@ -52,7 +51,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	t := target{
 		username: settings.Get("username").Secret, password: settings.Get("password").Secret,
 		system: settings.Get("system").Text, scheme: "https",
@@ -62,16 +61,16 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		t.scheme, address = scheme, strings.TrimSuffix(rest, "/")
 	}
 	var err error
-	if t.endpoint, err = endpoint.Parse(address, httpdevice.DefaultPorts[t.scheme]); err != nil {
-		p.Fault("address", err.Error())
+	if t.endpoint, err = providers.ParseEndpoint(address, httpdevice.DefaultPorts[t.scheme]); err != nil {
+		p.Reject("address", err.Error())
 	}
 	t.trust = httpdevice.ParseTrust(&p)
 	t.timeout = p.Duration("timeout", defaultTimeout)
 	if strings.Contains(t.username.Reveal(), ":") {
-		p.Fault("username", "must not hold a colon, which basic authentication cannot carry")
+		p.Reject("username", "must not hold a colon, which basic authentication cannot carry")
 	}
 	if settings.Has("system") && (t.system == "" || strings.Contains(t.system, "/")) {
-		p.Fault("system", `must be the last part of the system's URL, such as "1" or "System.Embedded.1"`)
+		p.Reject("system", `must be the last part of the system's URL, such as "1" or "System.Embedded.1"`)
 	}
 
 	choose := func(attribute string, defaults []string, others ...string) []string {
@@ -80,7 +79,7 @@ func parseTarget(settings fleet.Settings) (target, error) {
 		}
 		chosen, choices := settings.Get(attribute).Text, slices.Concat(defaults, others)
 		if !slices.Contains(choices, chosen) {
-			p.Fault(attribute, fmt.Sprintf(`must be one of "%s"`, strings.Join(choices, `", "`)))
+			p.Reject(attribute, fmt.Sprintf(`must be one of "%s"`, strings.Join(choices, `", "`)))
 		}
 		return []string{chosen}
 	}

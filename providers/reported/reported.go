@@ -11,7 +11,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // Kind returns the reported provider, which needs Env.Notes.
@@ -21,7 +20,7 @@ func Kind() providers.Kind {
 			Name:       "reported",
 			Attributes: []fleet.Attribute{{Name: "max_age", Type: fleet.TypeDuration}},
 			Describe: func(settings fleet.Settings) (fleet.DeviceInfo, error) {
-				p := setting.Parser{Settings: settings}
+				p := providers.SettingsParser{Settings: settings}
 				p.Duration("max_age", 0)
 				return fleet.DeviceInfo{}, p.Err()
 			},

@@ -8,7 +8,8 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 	"github.com/napctl/napctl/providers/reported"
 )
 
@@ -20,11 +21,11 @@ func report(t testing.TB, env providers.Env, device fleet.Device, power fleet.Po
 }
 
 func TestConformance(t *testing.T) {
-	env := providers.Env{Notes: &conformance.Notes{}}
-	fixture := conformance.Fixture{Kind: reported.Kind(), Env: env, Anonymous: true, StatusOnly: true, Dead: fleet.Settings{}}
+	env := providers.Env{Notes: &providertest.Notes{}}
+	fixture := providertest.Fixture{Kind: reported.Kind(), Env: env, Anonymous: true, StatusOnly: true, Dead: fleet.Settings{}}
 	for i := range 3 {
-		device := conformance.Device(t, fixture.Kind, conformance.NodeName(i), nil)
-		fixture.Targets = append(fixture.Targets, conformance.Target{
+		device := providertest.Device(t, fixture.Kind, providertest.NodeName(i), nil)
+		fixture.Targets = append(fixture.Targets, providertest.Target{
 			IsOn: func(t testing.TB) bool {
 				note, _ := env.Notes.Note(t.Context(), "reported/"+device.Node)
 				return strings.HasPrefix(note, "on ")
@@ -34,13 +35,13 @@ func TestConformance(t *testing.T) {
 			},
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 }
 
 func TestAReportThatIsMissingOldOrWithdrawnIsUnknown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		env := providers.Env{Notes: &conformance.Notes{}}
-		device := conformance.Device(t, reported.Kind(), "raid", fleet.Settings{"max_age": conformance.Duration(time.Hour)})
+		env := providers.Env{Notes: &providertest.Notes{}}
+		device := providertest.Device(t, reported.Kind(), "raid", fleet.Settings{"max_age": testkit.Duration(time.Hour)})
 		want := func(state providers.State, cause string) {
 			t.Helper()
 			got, err := reported.Kind().New(env).Read(t.Context(), device)

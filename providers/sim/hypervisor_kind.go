@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers"
 )
 
 // The values of fail that only a hypervisor block has.
@@ -36,20 +36,20 @@ func hypervisorKind() *fleet.ProviderKind {
 
 // describeHypervisor gives no Identity, since equal settings on two nodes are two hosts.
 func describeHypervisor(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	names := settings.Get("guests").TextList
 	if slices.Contains(names, "") || len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
-		p.Fault("guests", "must be names, each given once")
+		p.Reject("guests", "must be names, each given once")
 	}
 	if settings.Get("delay").Duration < 0 {
-		p.Fault("delay", "must not be negative")
+		p.Reject("delay", "must not be negative")
 	}
 	if load := settings.Get("load").Int; load < 0 || load > maxLoad {
-		p.Fault("load", "must be from 0 to 256000, in thousandths of a CPU")
+		p.Reject("load", "must be from 0 to 256000, in thousandths of a CPU")
 	}
 	fail := settings.Get("fail").Text
 	if fail != "" && !slices.Contains(hypervisorFailures, fail) {
-		p.Fault("fail", `must be true, false, "list", "start", "migrate", "stop", "quota", "shutdown" or "login"`)
+		p.Reject("fail", `must be true, false, "list", "start", "migrate", "stop", "quota", "shutdown" or "login"`)
 	}
 	var info fleet.DeviceInfo
 	if fail == failLogin {

@@ -14,27 +14,28 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 	"github.com/napctl/napctl/providers/sim"
 )
 
 func TestHypervisorConformance(t *testing.T) {
-	notes := &conformance.Notes{}
-	fixture := conformance.HypervisorFixture{
+	notes := &countingNotes{}
+	fixture := providertest.HypervisorFixture{
 		Kind:       sim.Kind(),
 		Env:        providers.Env{Notes: notes},
 		Anonymous:  true,
-		Definition: func(string) string { return conformance.Canary },
-		Broken:     fleet.Settings{"fail": conformance.Text("migrate")},
-		Dead:       fleet.Settings{"fail": conformance.Text("list")},
+		Definition: func(string) string { return providertest.Canary },
+		Broken:     fleet.Settings{"fail": testkit.Text("migrate")},
+		Dead:       fleet.Settings{"fail": testkit.Text("list")},
 		Slow: func(testing.TB, string) (fleet.Settings, func()) {
-			return fleet.Settings{"delay": conformance.Duration(time.Hour)}, func() { time.Sleep(10 * time.Millisecond) }
+			return fleet.Settings{"delay": testkit.Duration(time.Hour)}, func() { time.Sleep(10 * time.Millisecond) }
 		},
 	}
 	for i := range fixture.Hosts {
 		fixture.Hosts[i].Guest = func(t testing.TB, name string) string {
 			var guests map[string]struct{ Since, Stops string }
-			note, _ := notes.Note(t.Context(), "sim-guests/"+conformance.NodeName(i))
+			note, _ := notes.Note(t.Context(), "sim-guests/"+providertest.NodeName(i))
 			_ = json.Unmarshal([]byte(note), &guests)
 			switch g, defined := guests[name]; {
 			case !defined:
@@ -46,13 +47,13 @@ func TestHypervisorConformance(t *testing.T) {
 			}
 		}
 	}
-	conformance.RunHypervisor(t, fixture)
+	providertest.RunHypervisor(t, fixture)
 }
 
 func (b bench) hypervisor() providers.Hypervisor { return b.provider().(providers.Hypervisor) }
 
 func (b bench) host(node string, settings fleet.Settings) fleet.Device {
-	return conformance.HypervisorDevice(b.t, sim.Kind(), node, settings)
+	return providertest.HypervisorDevice(b.t, sim.Kind(), node, settings)
 }
 
 func (b bench) must(err error) {
@@ -84,7 +85,7 @@ func TestGuestsStopWithTheirHostAndStaySo(t *testing.T) {
 	for _, op := range []fleet.Operation{fleet.Shutdown, fleet.Cut} {
 		for _, saved := range []bool{false, true} {
 			b := newBench(t, "on", "", 0)
-			host := b.host("n1", fleet.Settings{"guests": conformance.TextList("b", "a")})
+			host := b.host("n1", fleet.Settings{"guests": testkit.TextList("b", "a")})
 			b.wantGuests(host, "a running, b running")
 			if _, writes := b.notes.Calls(); writes != 0 {
 				t.Errorf("a listing made %d writes", writes)
@@ -109,7 +110,7 @@ func TestGuestsStopWithTheirHostAndStaySo(t *testing.T) {
 func TestDelayAndLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, began := newBench(t, "on", "", 0), time.Now()
-		from, to := b.host("n1", nil), b.host("n2", fleet.Settings{"delay": conformance.Duration(time.Minute), "load": conformance.Int(1500)})
+		from, to := b.host("n1", nil), b.host("n2", fleet.Settings{"delay": testkit.Duration(time.Minute), "load": testkit.Int(1500)})
 		wantCPUTime := func(want time.Duration) {
 			t.Helper()
 			time.Sleep(10 * time.Second)
@@ -140,8 +141,8 @@ func TestHypervisorFail(t *testing.T) {
 		"true": "start leave arrive quota stop", "login": "list start leave arrive quota stop",
 	} {
 		b, ctx := newBench(t, "on", "", 0), t.Context()
-		host := b.host("n1", fleet.Settings{"guests": conformance.TextList("a", "b"), "fail": conformance.Text(fail)})
-		other := b.host("n2", fleet.Settings{"guests": conformance.TextList("c")})
+		host := b.host("n1", fleet.Settings{"guests": testkit.TextList("a", "b"), "fail": testkit.Text(fail)})
+		other := b.host("n2", fleet.Settings{"guests": testkit.TextList("c")})
 		var failed []string
 		try := func(action string, err error) {
 			if err != nil {
@@ -199,7 +200,7 @@ func TestConcurrentMigrationsLoseAndDoubleNothing(t *testing.T) {
 
 // fullDisk takes only so many writes.
 type fullDisk struct {
-	*conformance.Notes
+	*countingNotes
 	room int
 }
 
@@ -207,13 +208,13 @@ func (d fullDisk) EditNote(ctx context.Context, key string, edit func(string) (s
 	if _, writes := d.Calls(); writes >= d.room {
 		return errors.New("no space")
 	}
-	return d.Notes.EditNote(ctx, key, edit)
+	return d.countingNotes.EditNote(ctx, key, edit)
 }
 
 func TestAnInterruptedMigrationLosesAndDoublesNothing(t *testing.T) {
 	for room, want := range [][2]string{{"a running", ""}, {"a running", "a off"}, {"", "a off"}} {
 		b := newBench(t, "on", "", 0)
-		from, to := b.host("n1", fleet.Settings{"guests": conformance.TextList("a")}), b.host("n2", nil)
+		from, to := b.host("n1", fleet.Settings{"guests": testkit.TextList("a")}), b.host("n2", nil)
 		h := sim.Kind().Open(providers.Env{Notes: fullDisk{b.notes, room}}).(providers.Hypervisor)
 		if h.Migrate(t.Context(), from, to, "a") == nil {
 			t.Errorf("Migrate succeeded with %d writes", room)
@@ -224,7 +225,7 @@ func TestAnInterruptedMigrationLosesAndDoublesNothing(t *testing.T) {
 }
 
 // sharedWithAnother has another process define a guest just before each edit of an empty note.
-type sharedWithAnother struct{ *conformance.Notes }
+type sharedWithAnother struct{ *countingNotes }
 
 func (n sharedWithAnother) EditNote(ctx context.Context, key string, edit func(string) (string, error)) error {
 	note, _ := n.Note(ctx, key) // Notes in memory cannot fail.
@@ -240,7 +241,7 @@ func (n sharedWithAnother) EditNote(ctx context.Context, key string, edit func(s
 
 func TestAMigrationKeepsAGuestThatAnotherProcessHasJustAdded(t *testing.T) {
 	b := newBench(t, "on", "", 0)
-	from, to := b.host("n1", fleet.Settings{"guests": conformance.TextList("a")}), b.host("n2", nil)
+	from, to := b.host("n1", fleet.Settings{"guests": testkit.TextList("a")}), b.host("n2", nil)
 	h := sim.Kind().Open(providers.Env{Notes: sharedWithAnother{b.notes}}).(providers.Hypervisor)
 	b.must(h.Migrate(t.Context(), from, to, "a"))
 	b.wantGuests(to, "a running, b off")
@@ -257,11 +258,11 @@ func TestDamagedGuestsAreNoEmptyHost(t *testing.T) {
 }
 
 func TestEveryBadHypervisorSettingIsReported(t *testing.T) {
-	got := conformance.Faults(t, providers.Kind{ProviderKind: *sim.Kind().Hypervisor}, fleet.Settings{
-		"guests": conformance.TextList("a", "b", "a"),
-		"delay":  conformance.Duration(-time.Second),
-		"fail":   conformance.Text("on"),
-		"load":   conformance.Int(-1),
+	got := testkit.InvalidAttributes(t, providers.Kind{ProviderKind: *sim.Kind().Hypervisor}, fleet.Settings{
+		"guests": testkit.TextList("a", "b", "a"),
+		"delay":  testkit.Duration(-time.Second),
+		"fail":   testkit.Text("on"),
+		"load":   testkit.Int(-1),
 	})
 	if want := []string{"delay", "fail", "guests", "load"}; !slices.Equal(got, want) {
 		t.Errorf("faults in %v, want %v", got, want)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 // The values of the fail attribute. HCL turns a boolean into the first two.
@@ -50,16 +49,16 @@ func Kind() providers.Kind {
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	if initial := settings.Get("initial").Text; settings.Has("initial") && initial != "on" && initial != "off" {
-		p.Fault("initial", `must be "on" or "off"`)
+		p.Reject("initial", `must be "on" or "off"`)
 	}
 	if settings.Get("delay").Duration < 0 {
-		p.Fault("delay", "must not be negative")
+		p.Reject("delay", "must not be negative")
 	}
 	fail := settings.Get("fail").Text
 	if fail != "" && !slices.Contains(failures, fail) {
-		p.Fault("fail", `must be true, false, "on", "off", "status", "hang", "shutdown" or "login"`)
+		p.Reject("fail", `must be true, false, "on", "off", "status", "hang", "shutdown" or "login"`)
 	}
 	info := fleet.DeviceInfo{Operations: operations}
 	if fail == failLogin {

@@ -1,33 +1,36 @@
 package sim_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 	"github.com/napctl/napctl/providers/sim"
 )
 
 func TestConformance(t *testing.T) {
-	notes := &conformance.Notes{}
-	fixture := conformance.Fixture{
+	notes := &countingNotes{}
+	fixture := providertest.Fixture{
 		Kind:      sim.Kind(),
 		Env:       providers.Env{Notes: notes},
 		Anonymous: true,
-		Dead:      fleet.Settings{"fail": conformance.Text("status")},
-		Refused:   fleet.Settings{"fail": conformance.Text("login")},
+		Dead:      fleet.Settings{"fail": testkit.Text("status")},
+		Refused:   fleet.Settings{"fail": testkit.Text("login")},
 	}
 	for i := range 3 {
-		key := "sim/" + conformance.NodeName(i)
-		fixture.Targets = append(fixture.Targets, conformance.Target{
-			Settings: fleet.Settings{"delay": conformance.Duration(time.Duration(i) * time.Millisecond)},
+		key := "sim/" + providertest.NodeName(i)
+		fixture.Targets = append(fixture.Targets, providertest.Target{
+			Settings: fleet.Settings{"delay": testkit.Duration(time.Duration(i) * time.Millisecond)},
 			IsOn: func(t testing.TB) bool {
 				note, _ := notes.Note(t.Context(), key)
 				return strings.HasPrefix(note, "on")
@@ -37,21 +40,21 @@ func TestConformance(t *testing.T) {
 			},
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 }
 
 // bench makes a new provider for each call, as separate runs of napctl would.
 type bench struct {
 	t      *testing.T
-	notes  *conformance.Notes
+	notes  *countingNotes
 	device fleet.Device
 }
 
 func newBench(t *testing.T, initial, fail string, delay time.Duration) bench {
-	return bench{t, &conformance.Notes{}, conformance.Device(t, sim.Kind(), "n1", fleet.Settings{
-		"initial": conformance.Text(initial),
-		"fail":    conformance.Text(fail),
-		"delay":   conformance.Duration(delay),
+	return bench{t, &countingNotes{}, providertest.Device(t, sim.Kind(), "n1", fleet.Settings{
+		"initial": testkit.Text(initial),
+		"fail":    testkit.Text(fail),
+		"delay":   testkit.Duration(delay),
 	})}
 }
 
@@ -142,7 +145,7 @@ func TestFail(t *testing.T) {
 }
 
 func TestRefusedLoginSparesOtherNodes(t *testing.T) {
-	p := sim.Kind().Open(providers.Env{Notes: &conformance.Notes{}})
+	p := sim.Kind().Open(providers.Env{Notes: &countingNotes{}})
 	if _, err := p.Read(t.Context(), newBench(t, "on", "login", 0).device); !errors.Is(err, providers.ErrRefused) {
 		t.Fatalf("Read = %v, want ErrRefused", err)
 	}
@@ -161,13 +164,13 @@ func TestDamagedNoteIsUnknown(t *testing.T) {
 
 func TestReadingALargeFleetCostsOneNoteEachAndNoWrite(t *testing.T) {
 	const nodes, readers = 100_000, 100
-	notes := &conformance.Notes{}
+	notes := &countingNotes{}
 	p := sim.Kind().Open(providers.Env{Notes: notes})
 	var reading sync.WaitGroup
 	for first := range readers {
 		reading.Go(func() {
 			for i := first; i < nodes; i += readers {
-				if state, err := p.Read(t.Context(), fleet.Device{Node: conformance.NodeName(i)}); state != providers.Off {
+				if state, err := p.Read(t.Context(), fleet.Device{Node: providertest.NodeName(i)}); state != providers.Off {
 					t.Errorf("Read = %v, %v; want off", state, err)
 					return
 				}
@@ -181,12 +184,37 @@ func TestReadingALargeFleetCostsOneNoteEachAndNoWrite(t *testing.T) {
 }
 
 func TestEveryBadSettingIsReported(t *testing.T) {
-	got := conformance.Faults(t, sim.Kind(), fleet.Settings{
-		"initial": conformance.Text("unknown"),
-		"delay":   conformance.Duration(-time.Second),
-		"fail":    conformance.Text("sometimes"),
+	got := testkit.InvalidAttributes(t, sim.Kind(), fleet.Settings{
+		"initial": testkit.Text("unknown"),
+		"delay":   testkit.Duration(-time.Second),
+		"fail":    testkit.Text("sometimes"),
 	})
 	if want := []string{"delay", "fail", "initial"}; !slices.Equal(got, want) {
 		t.Errorf("faults in %v, want %v", got, want)
 	}
 }
+
+// countingNotes counts the reads of notes, and the writes that succeed.
+type countingNotes struct {
+	notes         providertest.Notes
+	reads, writes atomic.Int64
+}
+
+func (n *countingNotes) Note(ctx context.Context, key string) (string, error) {
+	n.reads.Add(1)
+	return n.notes.Note(ctx, key)
+}
+
+func (n *countingNotes) SetNote(ctx context.Context, key, text string) error {
+	return n.EditNote(ctx, key, func(string) (string, error) { return text, nil })
+}
+
+func (n *countingNotes) EditNote(ctx context.Context, key string, edit func(string) (string, error)) error {
+	err := n.notes.EditNote(ctx, key, edit)
+	if err == nil {
+		n.writes.Add(1)
+	}
+	return err
+}
+
+func (n *countingNotes) Calls() (reads, writes int) { return int(n.reads.Load()), int(n.writes.Load()) }

@@ -10,9 +10,7 @@ import (
 
 	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/internal/util/fault"
-	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // gatherWindow is how long a read waits for others to share its packet.
@@ -60,7 +58,7 @@ func (a *agent) inTurn(ctx context.Context, work func() error) error {
 		if a.refusal != nil {
 			return a.refusal
 		}
-		err := a.inFlight.hold(ctx, func() error { return local.Classify(ulimit.Run(ctx, ulimit.Socket, work)) })
+		err := a.inFlight.hold(ctx, func() error { return providers.WithSocket(ctx, work) })
 		if errors.Is(err, providers.ErrRefused) {
 			a.refusal = err
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 const rpdu2 = ".1.3.6.1.4.1.318.1.1.26.9."
@@ -36,9 +36,9 @@ func setLabels(pdu *peer.PDU, table string, labels ...label) {
 }
 
 func inChain(t *testing.T, pdu *peer.PDU, l label) fleet.Device {
-	changes := fleet.Settings{"model": conformance.Text("apc-rpdu2")}
+	changes := fleet.Settings{"model": testkit.Text("apc-rpdu2")}
 	if l.pdu != 0 {
-		changes["pdu"] = conformance.Int(l.pdu)
+		changes["pdu"] = testkit.Int(l.pdu)
 	}
 	return deviceAt(t, pdu.Address, l.outlet, changes)
 }

@@ -12,8 +12,9 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 const (
@@ -30,29 +31,29 @@ var testUser = peer.SNMPUser{
 
 // asUser changes settingsFor to log in over version 3.
 func asUser(u peer.SNMPUser) fleet.Settings {
-	changes := fleet.Settings{"community": nil, "username": conformance.Secret(u.Name)}
+	changes := fleet.Settings{"community": nil, "username": testkit.Secret(u.Name)}
 	if u.AuthPassword != "" {
-		changes["auth_protocol"], changes["auth_password"] = conformance.Text(u.AuthProtocol), conformance.Secret(u.AuthPassword)
+		changes["auth_protocol"], changes["auth_password"] = testkit.Text(u.AuthProtocol), testkit.Secret(u.AuthPassword)
 	}
 	if u.PrivPassword != "" {
-		changes["priv_protocol"], changes["priv_password"] = conformance.Text(u.PrivProtocol), conformance.Secret(u.PrivPassword)
+		changes["priv_protocol"], changes["priv_password"] = testkit.Text(u.PrivProtocol), testkit.Secret(u.PrivPassword)
 	}
 	return changes
 }
 
 func settingsFor(address string, outlet int, changes ...fleet.Settings) fleet.Settings {
 	settings := fleet.Settings{
-		"address": conformance.Text(address), "community": conformance.Secret(testCommunity), "model": conformance.Text("apc"), "outlet": conformance.Int(outlet), "timeout": conformance.Duration(patient),
+		"address": testkit.Text(address), "community": testkit.Secret(testCommunity), "model": testkit.Text("apc"), "outlet": testkit.Int(outlet), "timeout": testkit.Duration(patient),
 	}
 	for _, change := range changes {
-		settings = conformance.With(settings, change)
+		settings = testkit.With(settings, change)
 	}
 	return settings
 }
 
 func deviceAt(t *testing.T, address string, outlet int, changes ...fleet.Settings) fleet.Device {
 	t.Helper()
-	return conformance.Device(t, Kind(), "node", settingsFor(address, outlet, changes...))
+	return providertest.Device(t, Kind(), "node", settingsFor(address, outlet, changes...))
 }
 
 // outletsAt returns outlets 1 to n.

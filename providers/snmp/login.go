@@ -83,11 +83,11 @@ func (p *parser) version() (gosnmp.SnmpVersion, bool) {
 		text := strings.TrimPrefix(strings.TrimPrefix(normalize(p.Get("version").Text), "snmp"), "v")
 		version, ok := versions[text]
 		if !ok {
-			p.Fault("version", `must be "1", "2c" or "3"`)
+			p.Reject("version", `must be "1", "2c" or "3"`)
 		}
 		return version, ok
 	case p.Has("username") && p.Has("community"):
-		p.Fault("version", `must be set to choose between community ("1" or "2c") and username ("3")`)
+		p.Reject("version", `must be set to choose between community ("1" or "2c") and username ("3")`)
 		return 0, false
 	case p.Has("username"):
 		return gosnmp.Version3, true
@@ -104,7 +104,7 @@ func (p *parser) user() login {
 		privProtocol: gosnmp.NoPriv,
 	}
 	if len(l.contextName) > maxNameBytes {
-		p.Fault("context_name", fmt.Sprintf("must be at most %d bytes long", maxNameBytes))
+		p.Reject("context_name", fmt.Sprintf("must be at most %d bytes long", maxNameBytes))
 	}
 	// A protocol without its password is a fault, and not a lower level.
 	implied := gosnmp.NoAuthNoPriv
@@ -131,11 +131,11 @@ func (p *parser) secret(attribute string, least, most int, when string) string {
 	switch {
 	case p.Get(attribute).Secret.Err() != nil: // Not a fault of the block. Each call fails of it.
 	case text == "":
-		p.Fault(attribute, "must be set "+when)
+		p.Reject(attribute, "must be set "+when)
 	case len(text) < least:
-		p.Fault(attribute, fmt.Sprintf("must be at least %d bytes long", least))
+		p.Reject(attribute, fmt.Sprintf("must be at least %d bytes long", least))
 	case len(text) > most:
-		p.Fault(attribute, fmt.Sprintf("must be at most %d bytes long", most))
+		p.Reject(attribute, fmt.Sprintf("must be at most %d bytes long", most))
 	}
 	return text
 }
@@ -150,7 +150,7 @@ func choice[T any](p *parser, attribute string, options map[string]T, unset T) T
 			return option
 		}
 	}
-	p.Fault(attribute, "must be one of "+strings.Join(slices.Sorted(maps.Keys(options)), ", "))
+	p.Reject(attribute, "must be one of "+strings.Join(slices.Sorted(maps.Keys(options)), ", "))
 	return unset
 }
 

@@ -9,8 +9,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 func TestEverySecurityLevelAndProtocolWorks(t *testing.T) {
@@ -43,7 +44,7 @@ func TestContextNameIsEntered(t *testing.T) {
 	user := testUser
 	user.Context = "rack2"
 	pdu := peer.StartPDU(t, peer.PDUOptions{Users: []peer.SNMPUser{user}})
-	wantState(t, bare(), deviceAt(t, pdu.Address, 1, asUser(user), fleet.Settings{"context_name": conformance.Text("rack2")}), providers.Off)
+	wantState(t, bare(), deviceAt(t, pdu.Address, 1, asUser(user), fleet.Settings{"context_name": testkit.Text("rack2")}), providers.Off)
 	wantUnknown(t, bare(), deviceAt(t, pdu.Address, 1, asUser(user)), "may not read")
 }
 
@@ -52,11 +53,11 @@ func TestRefusedLoginIsTriedOnceForAllOutletsAndShowsNoSecret(t *testing.T) {
 	signer := peer.SNMPUser{Name: "canary-signer", AuthProtocol: "SHA", AuthPassword: testUser.AuthPassword}
 	pdu := peer.StartPDU(t, peer.PDUOptions{On: true, Users: []peer.SNMPUser{testUser, signer}})
 	for text, wrong := range map[string]fleet.Settings{
-		"check username":       {"username": conformance.Secret(conformance.Canary)},
-		"check auth_password":  {"auth_password": conformance.Secret(conformance.Canary)},
-		"and auth_protocol":    {"auth_protocol": conformance.Text("SHA-256")},
-		"check security_level": {"username": conformance.Secret(signer.Name)},
-		"and security_level":   {"security_level": conformance.Text("authNoPriv")},
+		"check username":       {"username": testkit.Secret(providertest.Canary)},
+		"check auth_password":  {"auth_password": testkit.Secret(providertest.Canary)},
+		"and auth_protocol":    {"auth_protocol": testkit.Text("SHA-256")},
+		"check security_level": {"username": testkit.Secret(signer.Name)},
+		"and security_level":   {"security_level": testkit.Text("authNoPriv")},
 	} {
 		relay, p := udptest.Start(t, pdu.Address, udptest.Pass, udptest.Pass), bare()
 		devices := outletsAt(t, relay.Address, 40, asUser(testUser), wrong)
@@ -86,8 +87,8 @@ func TestRefusedLoginIsTriedOnceForAllOutletsAndShowsNoSecret(t *testing.T) {
 func TestSilenceNamesTheCredentialsThatCauseIt(t *testing.T) {
 	t.Parallel()
 	pdu := peer.StartPDU(t, peer.PDUOptions{Users: []peer.SNMPUser{testUser}})
-	hurry := fleet.Settings{"timeout": conformance.Duration(brief)}
-	wantUnknown(t, bare(), deviceAt(t, pdu.Address, 1, hurry, fleet.Settings{"community": conformance.Secret(conformance.Canary)}), "a wrong community looks the same")
-	hurry["timeout"] = conformance.Duration(3 * brief)
-	wantUnknown(t, bare(), deviceAt(t, pdu.Address, 1, hurry, asUser(testUser), fleet.Settings{"priv_password": conformance.Secret(conformance.Canary)}), "priv_password")
+	hurry := fleet.Settings{"timeout": testkit.Duration(brief)}
+	wantUnknown(t, bare(), deviceAt(t, pdu.Address, 1, hurry, fleet.Settings{"community": testkit.Secret(providertest.Canary)}), "a wrong community looks the same")
+	hurry["timeout"] = testkit.Duration(3 * brief)
+	wantUnknown(t, bare(), deviceAt(t, pdu.Address, 1, hurry, asUser(testUser), fleet.Settings{"priv_password": testkit.Secret(providertest.Canary)}), "priv_password")
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 	px2Digits    = ".1.3.6.1.4.1.13742.6.3.5.4.1.7.2.5.5"
 )
 
-func ofModel(name string) fleet.Settings { return fleet.Settings{"model": conformance.Text(name)} }
+func ofModel(name string) fleet.Settings { return fleet.Settings{"model": testkit.Text(name)} }
 
 // wantWatts takes "none" for no reading.
 func wantWatts(t *testing.T, device fleet.Device, want string) {
@@ -38,7 +38,7 @@ func TestEachModelsWattsAreReadAndNothingIsWritten(t *testing.T) {
 	t.Parallel()
 	pdu := peer.StartPDU(t, peer.PDUOptions{})
 	other := custom(".1.3.6.1.4.1.32473.1", ".1.3.6.1.4.1.32473.2")
-	other["watts_oid"] = conformance.Text("1.3.6.1.4.1.32473.3")
+	other["watts_oid"] = testkit.Text("1.3.6.1.4.1.32473.3")
 	for i, test := range []struct {
 		settings fleet.Settings
 		oid      string
@@ -72,7 +72,7 @@ func TestBlankOrUnavailableWattsAreNoneAndNeverZero(t *testing.T) {
 		valueType, value, _ := strings.Cut(served, " ")
 		pdu.SetValue(".1.3.6.1.4.1.13742.4.1.2.2.1.7.5", valueType, value)
 		for _, version := range []string{"1", "2c"} {
-			wantWatts(t, deviceAt(t, pdu.Address, 5, ofModel("raritan-px"), fleet.Settings{"version": conformance.Text(version)}), want)
+			wantWatts(t, deviceAt(t, pdu.Address, 5, ofModel("raritan-px"), fleet.Settings{"version": testkit.Text(version)}), want)
 		}
 	}
 }
@@ -80,7 +80,7 @@ func TestBlankOrUnavailableWattsAreNoneAndNeverZero(t *testing.T) {
 func TestRaritanWattsNeedTheirDecimalDigits(t *testing.T) {
 	t.Parallel()
 	pdu := peer.StartPDU(t, peer.PDUOptions{})
-	device := deviceAt(t, pdu.Address, 5, ofModel("raritan-px2"), fleet.Settings{"pdu": conformance.Int(2)})
+	device := deviceAt(t, pdu.Address, 5, ofModel("raritan-px2"), fleet.Settings{"pdu": testkit.Int(2)})
 	for _, step := range [][4]string{
 		{px2Watts, "gauge", "2345", "none"},
 		{px2Digits, "gauge", "0", "2345"},

@@ -7,7 +7,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 // vendorOutlets is outlet 5 of each model, written out apart from the provider's table.
@@ -29,11 +29,11 @@ var vendorOutlets = []struct {
 		".1.3.6.1.4.1.13742.4.1.2.2.1.3.5", 1, ".1.3.6.1.4.1.13742.4.1.2.2.1.3.5", 0},
 	{"raritan-px2", nil, ".1.3.6.1.4.1.13742.6.4.1.2.1.3.1.5", 7, 8,
 		".1.3.6.1.4.1.13742.6.4.1.2.1.2.1.5", 1, ".1.3.6.1.4.1.13742.6.4.1.2.1.2.1.5", 0},
-	{"raritan-px2", fleet.Settings{"pdu": conformance.Int(2)}, ".1.3.6.1.4.1.13742.6.4.1.2.1.3.2.5", 7, 8,
+	{"raritan-px2", fleet.Settings{"pdu": testkit.Int(2)}, ".1.3.6.1.4.1.13742.6.4.1.2.1.3.2.5", 7, 8,
 		".1.3.6.1.4.1.13742.6.4.1.2.1.2.2.5", 1, ".1.3.6.1.4.1.13742.6.4.1.2.1.2.2.5", 0},
 	{"eaton", nil, ".1.3.6.1.4.1.534.6.6.7.6.6.1.2.0.5", 1, 0,
 		".1.3.6.1.4.1.534.6.6.7.6.6.1.4.0.5", 0, ".1.3.6.1.4.1.534.6.6.7.6.6.1.3.0.5", 0},
-	{"eaton", fleet.Settings{"unit": conformance.Int(1)}, ".1.3.6.1.4.1.534.6.6.7.6.6.1.2.1.5", 1, 0,
+	{"eaton", fleet.Settings{"unit": testkit.Int(1)}, ".1.3.6.1.4.1.534.6.6.7.6.6.1.2.1.5", 1, 0,
 		".1.3.6.1.4.1.534.6.6.7.6.6.1.4.1.5", 0, ".1.3.6.1.4.1.534.6.6.7.6.6.1.3.1.5", 0},
 	{"eaton-managed", nil, ".1.3.6.1.4.1.534.6.6.6.1.2.2.1.3.4", 1, 0,
 		".1.3.6.1.4.1.534.6.6.6.1.2.2.1.3.4", 1, ".1.3.6.1.4.1.534.6.6.6.1.2.2.1.3.4", 0},
@@ -41,17 +41,17 @@ var vendorOutlets = []struct {
 		".1.3.6.1.4.1.20677.2.6.2.6.0", 1, ".1.3.6.1.4.1.20677.2.6.2.6.0", 2},
 	{"sentry3", nil, ".1.3.6.1.4.1.1718.3.2.3.1.5.1.1.5", 1, 0,
 		".1.3.6.1.4.1.1718.3.2.3.1.11.1.1.5", 1, ".1.3.6.1.4.1.1718.3.2.3.1.11.1.1.5", 2},
-	{"sentry3", fleet.Settings{"tower": conformance.Int(2), "infeed": conformance.Int(3)}, ".1.3.6.1.4.1.1718.3.2.3.1.5.2.3.5", 1, 0,
+	{"sentry3", fleet.Settings{"tower": testkit.Int(2), "infeed": testkit.Int(3)}, ".1.3.6.1.4.1.1718.3.2.3.1.5.2.3.5", 1, 0,
 		".1.3.6.1.4.1.1718.3.2.3.1.11.2.3.5", 1, ".1.3.6.1.4.1.1718.3.2.3.1.11.2.3.5", 2},
 	{"sentry4", nil, ".1.3.6.1.4.1.1718.4.1.8.3.1.1.1.1.5", 1, 2,
 		".1.3.6.1.4.1.1718.4.1.8.5.1.2.1.1.5", 1, ".1.3.6.1.4.1.1718.4.1.8.5.1.2.1.1.5", 2},
-	{"sentry4", fleet.Settings{"unit": conformance.Int(2), "cord": conformance.Int(3)}, ".1.3.6.1.4.1.1718.4.1.8.3.1.1.2.3.5", 1, 2,
+	{"sentry4", fleet.Settings{"unit": testkit.Int(2), "cord": testkit.Int(3)}, ".1.3.6.1.4.1.1718.4.1.8.3.1.1.2.3.5", 1, 2,
 		".1.3.6.1.4.1.1718.4.1.8.5.1.2.2.3.5", 1, ".1.3.6.1.4.1.1718.4.1.8.5.1.2.2.3.5", 2},
 	{"cyberpower", nil, ".1.3.6.1.4.1.3808.1.1.3.3.5.1.1.4.5", 1, 2,
 		".1.3.6.1.4.1.3808.1.1.3.3.3.1.1.4.5", 1, ".1.3.6.1.4.1.3808.1.1.3.3.3.1.1.4.5", 2},
 	{"poe", nil, ".1.3.6.1.2.1.105.1.1.1.6.1.5", 3, 1,
 		".1.3.6.1.2.1.105.1.1.1.3.1.5", 1, ".1.3.6.1.2.1.105.1.1.1.3.1.5", 2},
-	{"poe", fleet.Settings{"group": conformance.Int(2)}, ".1.3.6.1.2.1.105.1.1.1.6.2.5", 3, 1,
+	{"poe", fleet.Settings{"group": testkit.Int(2)}, ".1.3.6.1.2.1.105.1.1.1.6.2.5", 3, 1,
 		".1.3.6.1.2.1.105.1.1.1.3.2.5", 1, ".1.3.6.1.2.1.105.1.1.1.3.2.5", 2},
 }
 
@@ -67,7 +67,7 @@ func startVendors(t *testing.T) (*peer.PDU, []fleet.Device) {
 	pdu := peer.StartPDU(t, options)
 	var devices []fleet.Device
 	for _, v := range vendorOutlets {
-		devices = append(devices, deviceAt(t, pdu.Address, 5, v.indexes, fleet.Settings{"model": conformance.Text(v.model)}))
+		devices = append(devices, deviceAt(t, pdu.Address, 5, v.indexes, fleet.Settings{"model": testkit.Text(v.model)}))
 	}
 	return pdu, devices
 }
@@ -151,8 +151,8 @@ func TestStatesInBetweenAreUnknownAndExplained(t *testing.T) {
 
 func custom(stateOID, controlOID string) fleet.Settings {
 	return fleet.Settings{
-		"model": nil, "state_oid": conformance.Text(stateOID), "state_on": conformance.Int(10), "state_off": conformance.Int(0),
-		"control_oid": conformance.Text(controlOID), "control_on": conformance.Int(0), "control_off": conformance.Int(-3),
+		"model": nil, "state_oid": testkit.Text(stateOID), "state_on": testkit.Int(10), "state_off": testkit.Int(0),
+		"control_oid": testkit.Text(controlOID), "control_on": testkit.Int(0), "control_off": testkit.Int(-3),
 	}
 }
 
@@ -175,7 +175,7 @@ func TestCustomOIDsAreWholeOrGainTheOutlet(t *testing.T) {
 
 func TestAnOutletHasOneIdentityHoweverItIsWritten(t *testing.T) {
 	for _, v := range vendorOutlets {
-		byModel := deviceAt(t, "LocalHost", 5, v.indexes, fleet.Settings{"model": conformance.Text(v.model)})
+		byModel := deviceAt(t, "LocalHost", 5, v.indexes, fleet.Settings{"model": testkit.Text(v.model)})
 		for _, control := range []string{v.on, v.off} {
 			byOID := deviceAt(t, "localhost:161", 0, custom(v.state, control), fleet.Settings{"outlet": nil}, asUser(testUser))
 			if byModel.Identity != byOID.Identity {
@@ -188,9 +188,9 @@ func TestAnOutletHasOneIdentityHoweverItIsWritten(t *testing.T) {
 		want    string
 	}{
 		{nil, "[::1]:161 apc outlet 5"},
-		{fleet.Settings{"model": conformance.Text("APC-rPDU2"), "address": conformance.Text("[::1]")}, "[::1]:161 apc outlet 5"},
-		{fleet.Settings{"model": conformance.Text("eaton"), "unit": conformance.Int(2), "address": conformance.Text("[::1]:161")}, "[::1]:161 eaton outlet 2.5"},
-		{fleet.Settings{"version": conformance.Text("3"), "username": conformance.Secret("u"), "context_name": conformance.Text("b")}, `[::1]:161 context "b" apc outlet 5`},
+		{fleet.Settings{"model": testkit.Text("APC-rPDU2"), "address": testkit.Text("[::1]")}, "[::1]:161 apc outlet 5"},
+		{fleet.Settings{"model": testkit.Text("eaton"), "unit": testkit.Int(2), "address": testkit.Text("[::1]:161")}, "[::1]:161 eaton outlet 2.5"},
+		{fleet.Settings{"version": testkit.Text("3"), "username": testkit.Secret("u"), "context_name": testkit.Text("b")}, `[::1]:161 context "b" apc outlet 5`},
 	} {
 		if got := deviceAt(t, "::1", 5, test.changes); got.Identity != test.want || got.Account != "[::1]:161" {
 			t.Errorf("got %+v, want %q", got.DeviceInfo, test.want)

@@ -13,8 +13,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 // startStriped serves outlets of which every third is on.
@@ -60,7 +61,7 @@ func TestAMissingOutletFailsAlone(t *testing.T) {
 	pdu.SetState(6, "missing", "")
 	for version, packets := range map[string]int{"1": 4, "2c": 1} {
 		relay := udptest.Start(t, pdu.Address, udptest.Pass, udptest.Pass)
-		wantStriped(t, bare(), outletsAt(t, relay.Address, 13, fleet.Settings{"version": conformance.Text(version)}), "has no .1.3", 1, 6, 13)
+		wantStriped(t, bare(), outletsAt(t, relay.Address, 13, fleet.Settings{"version": testkit.Text(version)}), "has no .1.3", 1, 6, 13)
 		if n := len(relay.Requests()); n != packets {
 			t.Errorf("version %s took %d packets, want %d", version, n, packets)
 		}
@@ -113,7 +114,7 @@ func TestALostPacketIsSentAgain(t *testing.T) {
 		}
 		return udptest.Pass(datagram)
 	})
-	wantState(t, bare(), deviceAt(t, relay.Address, 3, fleet.Settings{"timeout": conformance.Duration(4 * brief)}), providers.On)
+	wantState(t, bare(), deviceAt(t, relay.Address, 3, fleet.Settings{"timeout": testkit.Duration(4 * brief)}), providers.On)
 }
 
 func TestDeadPDUCostsOneTimeoutForAllOfItsOutletsAndIsAskedAgainLater(t *testing.T) {
@@ -132,7 +133,7 @@ func TestDeadPDUCostsOneTimeoutForAllOfItsOutletsAndIsAskedAgainLater(t *testing
 	}, udptest.Pass)
 	p := bare()
 	var calls sync.WaitGroup
-	for i, device := range outletsAt(t, relay.Address, 48, fleet.Settings{"timeout": conformance.Duration(brief)}) {
+	for i, device := range outletsAt(t, relay.Address, 48, fleet.Settings{"timeout": testkit.Duration(brief)}) {
 		if i == 40 {
 			// The rest miss the first batch.
 			<-asked
@@ -163,7 +164,7 @@ func TestFailedReadSaysWhetherItWasTheNetworkTheLoginOrTheOutlet(t *testing.T) {
 	t.Parallel()
 	pdu := peer.StartPDU(t, peer.PDUOptions{Users: []peer.SNMPUser{testUser}})
 	pdu.SetState(2, "string", "")
-	hurry, wrong := fleet.Settings{"timeout": conformance.Duration(brief / 5)}, conformance.Secret(conformance.Canary)
+	hurry, wrong := fleet.Settings{"timeout": testkit.Duration(brief / 5)}, testkit.Secret(providertest.Canary)
 	for _, test := range []struct {
 		device fleet.Device
 		class  error
@@ -174,7 +175,7 @@ func TestFailedReadSaysWhetherItWasTheNetworkTheLoginOrTheOutlet(t *testing.T) {
 		{deviceAt(t, pdu.Address, 1, hurry, fleet.Settings{"community": wrong}), providers.ErrUnreachable, "either it cannot be reached or the login is wrong"},
 		{deviceAt(t, pdu.Address, 1, asUser(testUser), fleet.Settings{"auth_password": wrong}), providers.ErrRefused, "auth_password"},
 		{deviceAt(t, pdu.Address, 99), providers.ErrNoTarget, "has no"},
-		{deviceAt(t, pdu.Address, 99, fleet.Settings{"version": conformance.Text("1")}), providers.ErrNoTarget, "has no"},
+		{deviceAt(t, pdu.Address, 99, fleet.Settings{"version": testkit.Text("1")}), providers.ErrNoTarget, "has no"},
 		{deviceAt(t, pdu.Address, 2), nil, "blank"},
 	} {
 		_, err := bare().Read(t.Context(), test.device)

@@ -9,8 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/endpoint"
-	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers"
 )
 
 const (
@@ -40,7 +39,7 @@ func attributes() []fleet.Attribute {
 
 // target is an outlet and the way to it.
 type target struct {
-	endpoint endpoint.Endpoint
+	endpoint providers.Endpoint
 	login    login
 	outlet   outlet
 	timeout  time.Duration
@@ -68,10 +67,10 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 // parser adds what only SNMP reads.
-type parser struct{ setting.Parser }
+type parser struct{ providers.SettingsParser }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	p := parser{setting.Parser{Settings: settings}}
+	p := parser{providers.SettingsParser{Settings: settings}}
 	address, _ := p.Endpoint("address", defaultPort)
 	t := target{endpoint: address, timeout: p.Duration("timeout", defaultTimeout), login: p.login()}
 	switch {
@@ -80,7 +79,7 @@ func parseTarget(settings fleet.Settings) (target, error) {
 	case slices.ContainsFunc(customAttributes, p.Has):
 		t.outlet = p.customOutlet()
 	default:
-		p.Fault("model", "must be set to one of "+modelNames()+"; for any other PDU set "+strings.Join(customAttributes, ", "))
+		p.Reject("model", "must be set to one of "+modelNames()+"; for any other PDU set "+strings.Join(customAttributes, ", "))
 	}
 	return t, p.Err()
 }
@@ -97,7 +96,7 @@ func (p *parser) modelOutlet() outlet {
 	p.forbid(append([]string{"watts_oid"}, customAttributes...), "cannot be set together with model: keep one or the other, in the provider block too")
 	i := slices.IndexFunc(models, func(m model) bool { return strings.EqualFold(m.name, p.Get("model").Text) })
 	if i < 0 {
-		p.Fault("model", "must be one of "+modelNames())
+		p.Reject("model", "must be one of "+modelNames())
 		return outlet{}
 	}
 	m, suffix, unused := models[i], "", slices.Clone(indexAttributes)
@@ -146,7 +145,7 @@ func (p *parser) customOutlet() outlet {
 func (p *parser) forbid(attributes []string, problem string) {
 	for _, attribute := range attributes {
 		if p.Has(attribute) {
-			p.Fault(attribute, problem)
+			p.Reject(attribute, problem)
 		}
 	}
 }
@@ -156,11 +155,11 @@ func (p *parser) integer(attribute string, least int) int {
 	value := p.Get(attribute).Int
 	switch {
 	case !p.Has(attribute):
-		p.Fault(attribute, "must be set")
+		p.Reject(attribute, "must be set")
 	case value < least:
-		p.Fault(attribute, fmt.Sprintf("must be at least %d", least))
+		p.Reject(attribute, fmt.Sprintf("must be at least %d", least))
 	case value > math.MaxInt32:
-		p.Fault(attribute, fmt.Sprintf("must be at most %d", math.MaxInt32))
+		p.Reject(attribute, fmt.Sprintf("must be at most %d", math.MaxInt32))
 	}
 	return value
 }
@@ -169,7 +168,7 @@ func (p *parser) integer(attribute string, least int) int {
 func (p *parser) onAndOff(onAttribute, offAttribute string) (on, off int) {
 	on, off = p.integer(onAttribute, math.MinInt32), p.integer(offAttribute, math.MinInt32)
 	if on == off && p.Has(onAttribute) && p.Has(offAttribute) {
-		p.Fault(offAttribute, "must differ from "+onAttribute)
+		p.Reject(offAttribute, "must differ from "+onAttribute)
 	}
 	return on, off
 }
@@ -185,7 +184,7 @@ func (p *parser) oid(attribute string) string {
 		parts[i] = strconv.FormatUint(n, 10)
 	}
 	if !valid {
-		p.Fault(attribute, `must be an OID in numbers, such as ".1.3.6.1.4.1.318.1.1.4.4.2.1.3"; "snmptranslate -On" turns a name into one`)
+		p.Reject(attribute, `must be an OID in numbers, such as ".1.3.6.1.4.1.318.1.1.4.4.2.1.3"; "snmptranslate -On" turns a name into one`)
 	}
 	return "." + strings.Join(parts, ".")
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/endpoint"
 )
 
 // maxInFlight bounds the requests under way to one PDU, over all of its logins.
@@ -19,7 +18,7 @@ func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "snmp", Attributes: attributes(), Describe: describe},
 		New: func(providers.Env) providers.Provider {
-			return &provider{agents: map[agentKey]*agent{}, inFlight: map[endpoint.Endpoint]semaphore{}}
+			return &provider{agents: map[agentKey]*agent{}, inFlight: map[providers.Endpoint]semaphore{}}
 		},
 		// High, so that all of a PDU's outlets meet in one batch. A socket is held
 		// for each PDU, and not for each call.
@@ -31,11 +30,11 @@ func Kind() providers.Kind {
 type provider struct {
 	mu       sync.Mutex
 	agents   map[agentKey]*agent
-	inFlight map[endpoint.Endpoint]semaphore
+	inFlight map[providers.Endpoint]semaphore
 }
 
 type agentKey struct {
-	endpoint endpoint.Endpoint
+	endpoint providers.Endpoint
 	login    login
 }
 

@@ -11,34 +11,35 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
-	"github.com/napctl/napctl/providers/internal/endpoint/udptest"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/internal/udptest"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
 func TestConformanceOnSnmpd(t *testing.T) {
 	t.Parallel()
-	for version, login := range map[string]fleet.Settings{"1": {"version": conformance.Text("1")}, "2c": nil, "3": asUser(testUser)} {
+	for version, login := range map[string]fleet.Settings{"1": {"version": testkit.Text("1")}, "2c": nil, "3": asUser(testUser)} {
 		t.Run("version "+version, func(t *testing.T) {
 			t.Parallel()
 			pdu := peer.StartPDU(t, peer.PDUOptions{Users: []peer.SNMPUser{testUser}})
-			fixture := conformance.Fixture{
+			fixture := providertest.Fixture{
 				Kind:    Kind(),
 				Host:    "127.0.0.1",
-				Dead:    settingsFor(udptest.Silent(t).Address, 1, login, fleet.Settings{"timeout": conformance.Duration(200 * time.Millisecond)}),
-				Silent:  settingsFor(udptest.Silent(t).Address, 1, login, fleet.Settings{"timeout": conformance.Duration(time.Hour)}),
+				Dead:    settingsFor(udptest.Silent(t).Address, 1, login, fleet.Settings{"timeout": testkit.Duration(200 * time.Millisecond)}),
+				Silent:  settingsFor(udptest.Silent(t).Address, 1, login, fleet.Settings{"timeout": testkit.Duration(time.Hour)}),
 				Secrets: []string{"canary"},
 			}
 			if version == "3" {
-				fixture.Refused = settingsFor(pdu.Address, 1, login, fleet.Settings{"auth_password": conformance.Secret(conformance.Canary)})
+				fixture.Refused = settingsFor(pdu.Address, 1, login, fleet.Settings{"auth_password": testkit.Secret(providertest.Canary)})
 			}
 			for outlet := 1; outlet <= 4; outlet++ {
-				fixture.Targets = append(fixture.Targets, conformance.Target{
+				fixture.Targets = append(fixture.Targets, providertest.Target{
 					Settings: settingsFor(pdu.Address, outlet, login),
 					IsOn:     func(testing.TB) bool { return pdu.Power(outlet) },
 					SetOn:    func(_ testing.TB, on bool) { pdu.SetPower(outlet, on) },
 				})
 			}
-			conformance.Run(t, fixture)
+			providertest.Run(t, fixture)
 		})
 	}
 }
@@ -53,8 +54,8 @@ func TestRefusedSetIsAnErrorAndDoesNotStopReads(t *testing.T) {
 	t.Parallel()
 	pdu := peer.StartPDU(t, peer.PDUOptions{On: true})
 	for _, version := range []string{"1", "2c"} {
-		p, changes := Kind().Open(providers.Env{}), fleet.Settings{"version": conformance.Text(version)}
-		readOnly := deviceAt(t, pdu.Address, 1, changes, fleet.Settings{"community": conformance.Secret(pdu.ReadCommunity)})
+		p, changes := Kind().Open(providers.Env{}), fleet.Settings{"version": testkit.Text(version)}
+		readOnly := deviceAt(t, pdu.Address, 1, changes, fleet.Settings{"community": testkit.Secret(pdu.ReadCommunity)})
 		for _, device := range []fleet.Device{readOnly, deviceAt(t, pdu.Address, 99, changes)} {
 			err := p.Switch(t.Context(), device, fleet.Cut)
 			wantError(t, err, "refused to set")
@@ -85,7 +86,7 @@ func TestOddRepliesToASetAreNotSuccess(t *testing.T) {
 func TestOnlyACommandThatWasSentIsUnconfirmed(t *testing.T) {
 	t.Parallel()
 	pdu := peer.StartPDU(t, peer.PDUOptions{})
-	mute, hurry := udptest.Start(t, pdu.Address, udptest.Pass, udptest.Drop), fleet.Settings{"timeout": conformance.Duration(brief)}
+	mute, hurry := udptest.Start(t, pdu.Address, udptest.Pass, udptest.Drop), fleet.Settings{"timeout": testkit.Duration(brief)}
 	err := bare().Switch(t.Context(), deviceAt(t, mute.Address, 1, hurry), fleet.PowerOn)
 	if !errors.Is(err, providers.ErrUnconfirmed) || errors.Is(err, providers.ErrUnreachable) || !pdu.PowerBySnmpget(1) {
 		t.Errorf("got %v with on = %t, want ErrUnconfirmed and on", err, pdu.Power(1))
@@ -106,7 +107,7 @@ func TestDeadPDUCostsOneTimeoutForAllOfItsCommands(t *testing.T) {
 	t.Parallel()
 	dead, p := udptest.Silent(t), bare()
 	var calls sync.WaitGroup
-	for _, device := range outletsAt(t, dead.Address, 24, fleet.Settings{"timeout": conformance.Duration(brief)}) {
+	for _, device := range outletsAt(t, dead.Address, 24, fleet.Settings{"timeout": testkit.Duration(brief)}) {
 		calls.Go(func() { wantError(t, p.Switch(t.Context(), device, fleet.Cut), "no answer within 1s") })
 	}
 	calls.Wait()
@@ -157,7 +158,7 @@ func TestFewPacketsAreInFlightToOnePDU(t *testing.T) {
 }
 
 func TestHostHasOneSpelling(t *testing.T) {
-	conformance.WantOneSpelling(t, Kind(), func(host string) fleet.Settings { return settingsFor(host, 1) })
+	testkit.WantOneSpelling(t, Kind(), func(host string) fleet.Settings { return settingsFor(host, 1) })
 }
 
 func TestALostSecretIsNoFaultOfTheBlock(t *testing.T) {

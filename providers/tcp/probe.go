@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/trace"
-	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 var errSilent = errors.New("no answer")
@@ -28,11 +27,11 @@ type provider struct {
 
 // Read says off only if every address of the host does.
 func (p provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
-	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
+	err = providers.WithSocket(ctx, func() (err error) {
 		state, err = p.read(ctx, device)
 		return err
 	})
-	return state, local.Classify(err)
+	return state, err
 }
 
 func (p provider) read(ctx context.Context, device fleet.Device) (providers.State, error) {
@@ -101,7 +100,7 @@ func (p provider) probe(ctx context.Context, to netip.AddrPort) (providers.State
 		if err = p.checkLink(to); err == nil {
 			return providers.Off, nil
 		}
-		err = local.Fault(err)
+		err = fault.Mark(err, providers.ErrLocal)
 	}
 	return providers.Unknown, err
 }

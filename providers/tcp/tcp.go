@@ -10,8 +10,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/endpoint"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const (
@@ -43,11 +41,11 @@ func Kind() providers.Kind {
 	}
 }
 
-func parse(settings fleet.Settings) (endpoint.Endpoint, time.Duration, error) {
-	p := setting.Parser{Settings: settings}
+func parse(settings fleet.Settings) (providers.Endpoint, time.Duration, error) {
+	p := providers.SettingsParser{Settings: settings}
 	address, isGood := p.Endpoint("address", 0)
 	if isGood && address.Port == 0 {
-		p.Fault("address", `must have a port, as in "nas.example.org:22"`)
+		p.Reject("address", `must have a port, as in "nas.example.org:22"`)
 	}
 	timeout := p.Duration("timeout", defaultTimeout)
 	return address, timeout, p.Err()

@@ -14,13 +14,14 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
-func at(address string) fleet.Settings { return fleet.Settings{"address": conformance.Text(address)} }
+func at(address string) fleet.Settings { return fleet.Settings{"address": testkit.Text(address)} }
 
 // port is a loopback port that is open while its machine is on.
-func port(t *testing.T) conformance.Target {
+func port(t *testing.T) providertest.Target {
 	var listener net.Listener
 	address := "127.0.0.1:0"
 	set := func(t testing.TB, on bool) {
@@ -38,16 +39,16 @@ func port(t *testing.T) conformance.Target {
 	}
 	set(t, true)
 	t.Cleanup(func() { set(t, false) })
-	return conformance.Target{
-		Settings: conformance.With(at(address), fleet.Settings{"timeout": conformance.Duration(time.Minute)}),
+	return providertest.Target{
+		Settings: testkit.With(at(address), fleet.Settings{"timeout": testkit.Duration(time.Minute)}),
 		IsOn:     func(testing.TB) bool { return listener != nil },
 		SetOn:    set,
 	}
 }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, conformance.Fixture{
-		Kind: Kind(), Targets: []conformance.Target{port(t), port(t)}, Anonymous: true, StatusOnly: true,
+	providertest.Run(t, providertest.Fixture{
+		Kind: Kind(), Targets: []providertest.Target{port(t), port(t)}, Anonymous: true, StatusOnly: true,
 	})
 }
 
@@ -107,7 +108,7 @@ func TestOnlyTheHostsFailureIsOff(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), c.hurry)
 			defer cancel()
-			got, err := c.Read(ctx, conformance.Device(t, Kind(), "nas", at("nas:22")))
+			got, err := c.Read(ctx, providertest.Device(t, Kind(), "nas", at("nas:22")))
 			if got != c.want || errors.Is(err, providers.ErrUnreachable) != (got == providers.Unknown) {
 				t.Errorf("%s: Read = %v, %v; want %v", name, got, err, c.want)
 			}
@@ -122,11 +123,11 @@ func TestLoopbackHasALink(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	if got := conformance.Device(t, Kind(), "nas", at("[::1]:22")).Settle; got != time.Minute {
+	if got := providertest.Device(t, Kind(), "nas", at("[::1]:22")).Settle; got != time.Minute {
 		t.Errorf("Settle = %v", got)
 	}
 	for _, address := range []string{"nas", "::1", "nas:ssh", "0.0.0.0:22", ""} {
-		if got := conformance.Faults(t, Kind(), at(address)); !slices.Equal(got, []string{"address"}) {
+		if got := testkit.InvalidAttributes(t, Kind(), at(address)); !slices.Equal(got, []string{"address"}) {
 			t.Errorf("%q has faults in %v", address, got)
 		}
 	}

@@ -6,8 +6,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/providers/internal/endpoint"
-	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers"
 )
 
 const (
@@ -23,7 +22,7 @@ var attributes = []fleet.Attribute{
 
 type target struct {
 	mac         net.HardwareAddr
-	destination endpoint.Endpoint
+	destination providers.Endpoint
 	// source is zero where the routing table chooses.
 	source netip.Addr
 }
@@ -37,7 +36,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 }
 
 func parseTarget(settings fleet.Settings) (target, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	t := target{mac: parseMAC(&p), destination: parseDestination(&p)}
 	if p.Has("source") {
 		t.source = parseSource(&p, t.destination)
@@ -45,20 +44,20 @@ func parseTarget(settings fleet.Settings) (target, error) {
 	return t, p.Err()
 }
 
-func parseMAC(p *setting.Parser) net.HardwareAddr {
+func parseMAC(p *providers.SettingsParser) net.HardwareAddr {
 	mac, err := net.ParseMAC(strings.TrimSpace(p.Get("mac").Text))
 	if err != nil || len(mac) != 6 {
-		p.Fault("mac", `must be six bytes, such as "00:00:5e:00:53:01"`)
+		p.Reject("mac", `must be six bytes, such as "00:00:5e:00:53:01"`)
 	} else if isGroup := mac[0]&1 != 0; isGroup || [6]byte(mac) == [6]byte{} {
-		p.Fault("mac", "must belong to one network card, and not be zero, broadcast or multicast")
+		p.Reject("mac", "must belong to one network card, and not be zero, broadcast or multicast")
 	}
 	return mac
 }
 
 // parseDestination also takes the group addresses that no other provider may have.
-func parseDestination(p *setting.Parser) endpoint.Endpoint {
+func parseDestination(p *providers.SettingsParser) providers.Endpoint {
 	if !p.Has("address") {
-		return endpoint.Endpoint{Host: broadcast, Port: defaultPort}
+		return providers.Endpoint{Host: broadcast, Port: defaultPort}
 	}
 	text := strings.TrimSpace(p.Get("address").Text)
 	to, _ := netip.ParseAddrPort(text)
@@ -66,19 +65,19 @@ func parseDestination(p *setting.Parser) endpoint.Endpoint {
 		to = netip.AddrPortFrom(ip, defaultPort)
 	}
 	if ip := to.Addr().Unmap(); to.Port() != 0 && (ip.IsMulticast() || ip.String() == broadcast) {
-		return endpoint.Endpoint{Host: ip.String(), Port: to.Port()}
+		return providers.Endpoint{Host: ip.String(), Port: to.Port()}
 	}
 	destination, _ := p.Endpoint("address", defaultPort)
 	return destination
 }
 
-func parseSource(p *setting.Parser, destination endpoint.Endpoint) netip.Addr {
+func parseSource(p *providers.SettingsParser, destination providers.Endpoint) netip.Addr {
 	source, err := netip.ParseAddr(strings.TrimSpace(p.Get("source").Text))
 	source = source.Unmap()
 	if err != nil || source.IsMulticast() {
-		p.Fault("source", "must be the IP address of one of this machine's interfaces, with no port")
+		p.Reject("source", "must be the IP address of one of this machine's interfaces, with no port")
 	} else if to, err := netip.ParseAddr(destination.Host); err == nil && to.Is4() != source.Is4() {
-		p.Fault("source", "must be of the same IP version as address")
+		p.Reject("source", "must be of the same IP version as address")
 	}
 	return source
 }

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 // Nothing acknowledges a packet, and a spare one does no harm.
@@ -46,7 +46,7 @@ func (provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operat
 	}
 	if err := ulimit.Run(ctx, ulimit.Socket, func() error { return t.wake(ctx) }); err != nil {
 		// Nothing answers a packet, so every failure is one to send it.
-		return fmt.Errorf("%s %w: %w", t.destination, providers.ErrUnreachable, local.Fault(err))
+		return fmt.Errorf("%s %w: %w", t.destination, providers.ErrUnreachable, fault.Mark(err, providers.ErrLocal))
 	}
 	return nil
 }

@@ -11,10 +11,11 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
+	"github.com/napctl/napctl/providers/providertest"
 )
 
-var text = conformance.Text
+var text = testkit.Text
 
 // segment is a loopback port that stands for a network of sleeping cards.
 type segment struct {
@@ -60,10 +61,10 @@ func (s *segment) settings(mac string) fleet.Settings {
 }
 
 func TestConformance(t *testing.T) {
-	s, fixture := newSegment(t), conformance.Fixture{Kind: Kind(), SendOnly: true}
+	s, fixture := newSegment(t), providertest.Fixture{Kind: Kind(), SendOnly: true}
 	for _, last := range []string{"01", "02", "03"} {
 		mac := "00005e0053" + last
-		fixture.Targets = append(fixture.Targets, conformance.Target{
+		fixture.Targets = append(fixture.Targets, providertest.Target{
 			Settings: s.settings("00:00:5e:00:53:" + last),
 			IsOn: func(t testing.TB) (on bool) {
 				s.settled(t, func() { on = s.wokenBy[mac] != "" })
@@ -74,7 +75,7 @@ func TestConformance(t *testing.T) {
 			},
 		})
 	}
-	conformance.Run(t, fixture)
+	providertest.Run(t, fixture)
 }
 
 func TestThePacketLeavesFromTheSource(t *testing.T) {
@@ -82,8 +83,8 @@ func TestThePacketLeavesFromTheSource(t *testing.T) {
 		t.Skipf("there is no second loopback address: %v", err)
 	}
 	s := newSegment(t)
-	settings := conformance.With(s.settings("00-00-5E-00-53-0A"), fleet.Settings{"source": text("127.0.0.2")})
-	if err := (provider{}).Switch(t.Context(), conformance.Device(t, Kind(), "nas", settings), fleet.PowerOn); err != nil {
+	settings := testkit.With(s.settings("00-00-5E-00-53-0A"), fleet.Settings{"source": text("127.0.0.2")})
+	if err := (provider{}).Switch(t.Context(), providertest.Device(t, Kind(), "nas", settings), fleet.PowerOn); err != nil {
 		t.Fatal(err)
 	}
 	s.settled(t, func() {
@@ -94,8 +95,8 @@ func TestThePacketLeavesFromTheSource(t *testing.T) {
 }
 
 func TestASourceThatIsNotOursIsAnError(t *testing.T) {
-	settings := conformance.With(newSegment(t).settings("00:00:5e:00:53:01"), fleet.Settings{"source": text("192.0.2.1")})
-	err := provider{}.Switch(t.Context(), conformance.Device(t, Kind(), "nas", settings), fleet.PowerOn)
+	settings := testkit.With(newSegment(t).settings("00:00:5e:00:53:01"), fleet.Settings{"source": text("192.0.2.1")})
+	err := provider{}.Switch(t.Context(), providertest.Device(t, Kind(), "nas", settings), fleet.PowerOn)
 	if !errors.Is(err, providers.ErrUnreachable) || !strings.Contains(err.Error(), "192.0.2.1") {
 		t.Errorf("Switch = %v, want ErrUnreachable with the source", err)
 	}
@@ -125,8 +126,8 @@ func TestBadSettings(t *testing.T) {
 		"source":  {"eth0", "192.0.2.1:9", "::1"},
 	} {
 		for _, value := range values {
-			settings := conformance.With(fleet.Settings{"mac": text("00:00:5e:00:53:01")}, fleet.Settings{attribute: text(value)})
-			if got := conformance.Faults(t, Kind(), settings); !slices.Equal(got, []string{attribute}) {
+			settings := testkit.With(fleet.Settings{"mac": text("00:00:5e:00:53:01")}, fleet.Settings{attribute: text(value)})
+			if got := testkit.InvalidAttributes(t, Kind(), settings); !slices.Equal(got, []string{attribute}) {
 				t.Errorf("%s = %q has faults in %v", attribute, value, got)
 			}
 		}

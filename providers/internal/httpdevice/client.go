@@ -21,7 +21,6 @@ import (
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 const (
@@ -56,7 +55,7 @@ type Client struct {
 func (f *Factory) New(trust Trust, timeout time.Duration) (*Client, error) {
 	config, err := f.config(trust)
 	if err != nil {
-		return nil, local.Fault(err)
+		return nil, fault.Mark(err, providers.ErrLocal)
 	}
 	return &Client{factory: f, trust: trust, http: &http.Client{
 		// No proxy from the environment: a management network is reached directly.
@@ -174,9 +173,11 @@ func (c *Client) explain(ctx context.Context, cause error, p *progress) error {
 	case fault.IsShortage(cause):
 		return fault.Mark(err, syscall.EMFILE)
 	case p.unresolved.Load():
-		return local.Fault(fmt.Errorf("its name does not resolve: %w", err))
+		return fault.Mark(fmt.Errorf("its name does not resolve: %w", err), providers.ErrLocal)
+	case fault.IsLocal(cause):
+		return fault.Mark(err, providers.ErrLocal)
 	}
-	return local.ClassifyAs(err, cause)
+	return err
 }
 
 func (c *Client) trace(ctx context.Context, began time.Time, r Request, reply Reply, err error) {

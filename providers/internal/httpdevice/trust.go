@@ -11,7 +11,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/web"
-	"github.com/napctl/napctl/providers/internal/setting"
+	"github.com/napctl/napctl/providers"
 )
 
 var errNotPinned = errors.New("it is not the one that pin_sha256 names")
@@ -35,24 +35,24 @@ type Trust struct {
 }
 
 // ParseTrust reads TrustAttributes.
-func ParseTrust(p *setting.Parser) Trust {
+func ParseTrust(p *providers.SettingsParser) Trust {
 	t := Trust{caFile: p.Get("ca_file").Text, insecure: p.Get("insecure_skip_verify").Bool, minVersion: tls.VersionTLS12}
 	if p.Has("ca_file") && t.caFile == "" {
-		p.Fault("ca_file", "must name a file")
+		p.Reject("ca_file", "must name a file")
 	}
 	if p.Has("pin_sha256") {
 		var err error
 		if t.pin, err = hex.DecodeString(strings.ReplaceAll(p.Get("pin_sha256").Text, ":", "")); err != nil || len(t.pin) != sha256.Size {
-			p.Fault("pin_sha256", "must be the certificate's SHA-256 fingerprint: 64 hexadecimal digits, with or without colons")
+			p.Reject("pin_sha256", "must be the certificate's SHA-256 fingerprint: 64 hexadecimal digits, with or without colons")
 		}
 	}
 	if t.insecure && (p.Has("ca_file") || p.Has("pin_sha256")) {
-		p.Fault("insecure_skip_verify", "must not be true together with ca_file or pin_sha256")
+		p.Reject("insecure_skip_verify", "must not be true together with ca_file or pin_sha256")
 	}
 	if p.Has("min_tls_version") {
 		t.minVersion = tlsVersions[p.Get("min_tls_version").Text]
 		if t.minVersion == 0 {
-			p.Fault("min_tls_version", `must be "1.0", "1.1", "1.2" or "1.3", in quotes`)
+			p.Reject("min_tls_version", `must be "1.0", "1.1", "1.2" or "1.3", in quotes`)
 		}
 	}
 	return t

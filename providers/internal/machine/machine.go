@@ -48,7 +48,7 @@ func (a *Answers) Note(device fleet.Device, id string, err error) {
 }
 
 // Identify returns the answer of the last Read. It reads the device only if there has been none.
-func (a *Answers) Identify(ctx context.Context, reader providers.Reader, device fleet.Device) (string, error) {
+func (a *Answers) Identify(ctx context.Context, reader providers.Provider, device fleet.Device) (string, error) {
 	last, isKnown := a.last(device)
 	if !isKnown {
 		if _, err := reader.Read(ctx, device); err != nil {

@@ -1,4 +1,4 @@
-package conformance
+package providertest
 
 import (
 	"context"
@@ -129,7 +129,7 @@ func (s hypervisorSuite) namesake(t *testing.T) {
 
 func (s hypervisorSuite) shutdown(t *testing.T) {
 	succeed(t, s.ShutDownGuest(t.Context(), s.b, guestName))
-	if s.Deaf {
+	if s.IgnoresShutdown {
 		s.want(t, "running", "running")
 		return
 	}

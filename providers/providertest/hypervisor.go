@@ -1,4 +1,4 @@
-package conformance
+package providertest
 
 import (
 	"context"
@@ -11,34 +11,34 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// HypervisorFixture is a provider and two empty hosts that can migrate to each other.
+// HypervisorFixture is a provider and two hosts without guests, which can migrate guests to each other.
 type HypervisorFixture struct {
 	Kind providers.Kind
 	Env  providers.Env
-	// Hosts are named NodeName(0) and NodeName(1).
+	// Hosts belong to the nodes NodeName(0) and NodeName(1).
 	Hosts [2]Host
-	// Definition gives what StartGuest needs for a name, with Canary in it.
+	// Definition returns the definition that StartGuest needs for a guest. Put [Canary] in it.
 	Definition func(name string) string
-	// Broken is Hosts[1] with settings by which it can be listed, but a migration to it fails.
+	// Broken is Hosts[1] with settings under which its guests can be listed, but a migration to it fails.
 	Broken fleet.Settings
-	// Slow makes the next migration of a guest on Hosts[0] take a second or more.
+	// Slow makes the next migration of a guest from Hosts[0] take a second or more.
 	// It returns the settings for Hosts[1], and a function that waits until the migration is under way.
 	Slow func(t testing.TB, name string) (_ fleet.Settings, await func())
-	// Dead is a host that cannot be listed.
+	// Dead is a host whose guests cannot be listed.
 	Dead fleet.Settings
-	// Anonymous says that every Identity is empty, Deaf that guests ignore a shutdown,
-	// and NoQuota that the hosts cannot limit them.
-	Anonymous, Deaf, NoQuota bool
+	// Anonymous declares that every Identity is empty, IgnoresShutdown that guests keep running
+	// after ShutDownGuest, and NoQuota that SetQuota always fails.
+	Anonymous, IgnoresShutdown, NoQuota bool
 }
 
-// Host is a working hypervisor, and a way to it that bypasses the provider.
+// Host is a working hypervisor, with a function that reaches it without going through the provider.
 type Host struct {
 	Settings fleet.Settings
-	// Guest tells the true state: "running", "off" or "absent".
+	// Guest returns the true state of a guest: "running", "off" or "absent".
 	Guest func(t testing.TB, name string) string
 }
 
-// HypervisorDevice is Device for a hypervisor block.
+// HypervisorDevice is [Device] for a hypervisor block.
 func HypervisorDevice(t testing.TB, kind providers.Kind, node string, settings fleet.Settings) fleet.Device {
 	t.Helper()
 	return Device(t, providers.Kind{ProviderKind: *kind.Hypervisor}, node, settings)
@@ -46,6 +46,9 @@ func HypervisorDevice(t testing.TB, kind providers.Kind, node string, settings f
 
 // RunHypervisor checks a provider against the contract of providers.Hypervisor. Since a
 // guest is costly to start, its subtests share one, and the first failure ends them.
+//
+// Errors must have certain words: "already active" when the host has an active guest of that name,
+// "not running" when a guest that is off is to be migrated, and "quota" when a quota is negative.
 func RunHypervisor(t *testing.T, fixture HypervisorFixture) {
 	p := suite{}.closeAtEnd(t, fixture.Kind.Open(fixture.Env))
 	s := hypervisorSuite{HypervisorFixture: fixture, Hypervisor: p.(providers.Hypervisor)}

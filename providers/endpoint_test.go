@@ -1,4 +1,4 @@
-package endpoint
+package providers
 
 import (
 	"errors"
@@ -21,7 +21,7 @@ func TestAddressHasOneSpelling(t *testing.T) {
 		"2001:db8::1:623":       "[2001:db8::1:623]:623",
 		"fe80::1%enP2s0":        "[fe80::1%enP2s0]:623",
 	} {
-		e, err := Parse(address, 623)
+		e, err := ParseEndpoint(address, 623)
 		if err != nil || e.Identity() != want {
 			t.Errorf("%q is %q, %v; want %q", address, e.Identity(), err, want)
 		}
@@ -29,7 +29,7 @@ func TestAddressHasOneSpelling(t *testing.T) {
 }
 
 func TestRootedNameIsLookedUpAsWritten(t *testing.T) {
-	if e, _ := Parse("bmc.", 623); e.String() != "bmc.:623" {
+	if e, _ := ParseEndpoint("bmc.", 623); e.String() != "bmc.:623" {
 		t.Errorf("got %q", e)
 	}
 }
@@ -42,7 +42,7 @@ func TestBadAddressIsExplainedAndNotQuoted(t *testing.T) {
 		errGroup: {"0.0.0.0", "[::]:623", "255.255.255.255", "224.0.0.1", "ff02::1"},
 	} {
 		for _, address := range addresses {
-			_, err := Parse(address, 623)
+			_, err := ParseEndpoint(address, 623)
 			if !errors.Is(err, want) {
 				t.Errorf("%q: got %v, want %v", address, err, want)
 			}

@@ -1,6 +1,4 @@
-// Package endpoint gives each address of a network device one spelling, so that
-// two nodes on one device are noticed however it was written.
-package endpoint
+package providers
 
 import (
 	"errors"
@@ -26,7 +24,8 @@ var (
 	errGroup = errors.New("must name one device, and not a wildcard, broadcast or multicast address")
 )
 
-// Endpoint is a host and a port. Equal endpoints compare equal.
+// Endpoint is the address of a network device in canonical form. Different spellings of one address compare equal,
+// so that napctl notices two nodes on one device.
 type Endpoint struct {
 	// Host is a canonical IP address without brackets, or a name in lower case.
 	Host string
@@ -36,8 +35,8 @@ type Endpoint struct {
 // String returns host:port.
 func (e Endpoint) String() string { return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))) }
 
-// Parse reads a host or host:port. port is the default. Its error is a clause for a fleet.SettingError.
-func Parse(address string, port uint16) (Endpoint, error) {
+// ParseEndpoint reads a host or host:port, with port as the default. The text of its error suits [SettingsParser.Reject].
+func ParseEndpoint(address string, port uint16) (Endpoint, error) {
 	address = strings.TrimSpace(address)
 	host := address
 	if strings.HasPrefix(address, "[") && strings.HasSuffix(address, "]") {
@@ -71,11 +70,11 @@ func Parse(address string, port uint16) (Endpoint, error) {
 	return Endpoint{host, port}, nil
 }
 
-// Identity is String without the final dot of a rooted name, since both
-// spellings nearly always mean one device.
+// Identity returns host:port for a DeviceInfo's Identity. It leaves out the final dot of a fully qualified name,
+// since both spellings nearly always mean one device.
 func (e Endpoint) Identity() string {
 	return Endpoint{e.IdentityHost(), e.Port}.String()
 }
 
-// IdentityHost is the host as Identity spells it.
+// IdentityHost returns the host as Identity spells it, for a DeviceInfo's Host.
 func (e Endpoint) IdentityHost() string { return strings.TrimSuffix(e.Host, ".") }
