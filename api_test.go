@@ -63,7 +63,7 @@ func isInternal(path string) bool { return slices.Contains(strings.Split(path, "
 func publicPackages(t *testing.T) (public []*types.Package) {
 	t.Helper()
 	list := exec.Command("go", "list", "-export", "-deps", "-json=ImportPath,Dir,Export,DepOnly",
-		"./fleet/...", "./config/...", "./planner/...", "./providers/...", "./state/...")
+		".", "./fleet/...", "./config/...", "./planner/...", "./providers/...", "./state/...")
 	list.Stderr = os.Stderr
 	out, err := list.Output()
 	if err != nil {
@@ -80,7 +80,7 @@ func publicPackages(t *testing.T) (public []*types.Package) {
 			t.Fatal(err)
 		}
 		exports[listed.ImportPath] = listed.Export
-		if strings.HasPrefix(listed.ImportPath, module) {
+		if strings.HasPrefix(listed.ImportPath+"/", module) {
 			// go test reuses a result until a file that the test itself has looked at changes.
 			if _, err := os.ReadDir(listed.Dir); err != nil {
 				t.Fatal(err)
@@ -108,7 +108,11 @@ type apiWalk struct {
 }
 
 func (w *apiWalk) add(name, kind string, describe func() string) {
-	w.name = strings.TrimPrefix(w.pkg.Path(), module) + "." + name
+	path, isBelowRoot := strings.CutPrefix(w.pkg.Path(), module)
+	if !isBelowRoot {
+		path = w.pkg.Name()
+	}
+	w.name = path + "." + name
 	w.lines = append(w.lines, strings.TrimSpace(w.name+" "+kind+" "+describe()))
 }
 
