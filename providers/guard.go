@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/wait"
@@ -29,14 +31,14 @@ const (
 // The result implements every optional interface. If the provider itself does not, Measure, Identify,
 // Inspect and StartFailure return nothing, and the other methods return errors.ErrUnsupported.
 func (k Kind) Open(env Env) Provider {
-	return &guarded{Provider: k.New(env), poll: k.Poll, slots: make(chan struct{}, max(k.Parallel, 1))}
+	return &guarded{Provider: k.New(env), poll: k.Poll, slots: semaphore.NewWeighted(int64(max(k.Parallel, 1)))}
 }
 
 // guarded is a provider with the safeguards that Kind.Open describes.
 type guarded struct {
 	Provider
 	poll  time.Duration
-	slots chan struct{}
+	slots *semaphore.Weighted
 	// refusals holds the error of each Account whose login was refused.
 	refusals sync.Map
 }
@@ -47,15 +49,11 @@ func (g *guarded) once(ctx context.Context, device fleet.Device, call func() err
 	if err := device.Settings.Err(); err != nil {
 		return fault.Mark(err, ErrLocal)
 	}
-	select {
-	case g.slots <- struct{}{}:
-		defer func() { <-g.slots }()
-	case <-ctx.Done():
-	}
-	// A select picks at random when both cases are ready, and a cancelled command must not be sent.
-	if err := ctx.Err(); err != nil {
+	// Acquire fails for a context that has ended even if a slot is free, so a cancelled command is never sent.
+	if err := g.slots.Acquire(ctx, 1); err != nil {
 		return fault.Mark(err, ErrLocal)
 	}
+	defer g.slots.Release(1)
 	// Polling with an outdated password could lock the account too.
 	if refusal, isRefused := g.refusals.Load(device.Account); isRefused {
 		return refusal.(error)
@@ -78,7 +76,8 @@ func (g *guarded) retry(ctx context.Context, device fleet.Device, call func() er
 			return err
 		}
 		previous := err
-		if err = g.once(ctx, device, call); err != nil && ctx.Err() != nil {
+		err = g.once(ctx, device, call)
+		if err != nil && ctx.Err() != nil {
 			return previous
 		}
 	}

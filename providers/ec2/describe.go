@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsec2 "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/napctl/napctl/internal/util/batch"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -29,36 +29,24 @@ func (c *client) describe(ctx context.Context, ids []string) []batch.Result[inst
 	if err != nil {
 		return batch.All[instance](len(ids), err)
 	}
-	var (
-		results = make([]batch.Result[instance], len(ids))
-		slots   = make(chan struct{}, parallelQueries)
-		queries sync.WaitGroup
-	)
-	for first := 0; first < len(ids); first += maxFilterValues {
-		chunk := ids[first:min(first+maxFilterValues, len(ids))]
-		slots <- struct{}{}
-		queries.Go(func() {
-			defer func() { <-slots }()
-			// A filter, because InstanceIds fails as a whole if one is missing.
-			filter := types.Filter{Name: aws.String("instance-id"), Values: slices.Compact(slices.Sorted(slices.Values(chunk)))}
-			listed, err := query(ctx, api, credentials, []types.Filter{filter})
-			if err != nil {
-				copy(results[first:], batch.All[instance](len(chunk), err))
-				return
+	chunks := slices.Collect(slices.Chunk(ids, maxFilterValues))
+	results := make([][]batch.Result[instance], len(chunks))
+	wait.All(len(chunks), parallelQueries, func(n int) {
+		// A filter, because InstanceIds fails as a whole if one instance is missing.
+		filter := types.Filter{Name: aws.String("instance-id"), Values: slices.Compact(slices.Sorted(slices.Values(chunks[n])))}
+		listed, queryErr := query(ctx, api, credentials, []types.Filter{filter})
+		for _, id := range chunks[n] {
+			found, isListed := listed[id]
+			err := queryErr
+			if err == nil && !isListed {
+				// Not ErrGone: the likelier cause is the wrong region or account.
+				err = fmt.Errorf("%w: EC2 lists no instance %s in %s; check instance_id, region, profile and role_arn",
+					providers.ErrNoTarget, id, api.options.Region)
 			}
-			for i, id := range chunk {
-				found, ok := listed[id]
-				results[first+i].Value = found
-				if !ok {
-					// Not ErrGone: the likelier cause is the wrong region or account.
-					results[first+i].Err = fmt.Errorf("%w: EC2 lists no instance %s in %s; check instance_id, region, profile and role_arn",
-						providers.ErrNoTarget, id, api.options.Region)
-				}
-			}
-		})
-	}
-	queries.Wait()
-	return results
+			results[n] = append(results[n], batch.Result[instance]{Value: found, Err: err})
+		}
+	})
+	return slices.Concat(results...)
 }
 
 // query returns every instance that passes the filters, by ID, or an error.

@@ -20,7 +20,6 @@ type instance struct {
 	size          string
 	tags          map[string]string
 	lifecycle     types.InstanceLifecycleType
-	scalingGroup  string
 	ephemeralRoot bool
 	canHibernate  bool
 }
@@ -47,7 +46,6 @@ func instanceFrom(described types.Instance) instance {
 	for _, tag := range described.Tags {
 		i.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
-	i.scalingGroup = i.tags["aws:autoscaling:groupName"]
 	return i
 }
 
@@ -75,10 +73,10 @@ func (i instance) state() (providers.State, error) {
 
 // checkStoppable refuses a stop from which the instance would not come back.
 func (i instance) checkStoppable() error {
-	switch {
-	case i.scalingGroup != "":
+	switch scalingGroup := i.tags["aws:autoscaling:groupName"]; {
+	case scalingGroup != "":
 		return fmt.Errorf("instance %s must not be stopped, because its Auto Scaling group %q would terminate it as unhealthy; "+
-			"detach it from the group, or make the node always_on", i.id, i.scalingGroup)
+			"detach it from the group, or make the node always_on", i.id, scalingGroup)
 	case i.ephemeralRoot:
 		return fmt.Errorf("instance %s cannot be stopped, because its root volume is an instance store; "+
 			"make the node always_on", i.id)

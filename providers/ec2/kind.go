@@ -42,7 +42,9 @@ func Kind() providers.Kind {
 			DiscoveredBy: "instance_id",
 			ExampleID:    "i-0123456789abcdef0",
 		},
-		New: func(providers.Env) providers.Provider { return &provider{} },
+		New: func(providers.Env) providers.Provider {
+			return &provider{sessions: map[account]*session{}, starts: startWatch{starts: map[string]*acceptedStart{}}}
+		},
 		// A call only waits for a shared request, and one held back would miss it.
 		Parallel: 16384,
 		Poll:     time.Second,

@@ -60,7 +60,8 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 			return err
 		}
 	}
-	if err = s.queues[act].do(ctx, found, timeoutOf(device)); act == start && err == nil {
+	err = s.queues[act].do(ctx, found, timeoutOf(device))
+	if act == start && err == nil {
 		p.starts.begin(found)
 	}
 	return err
@@ -79,9 +80,6 @@ func (p *provider) session(device fleet.Device) *session {
 	key := accountOf(device.Settings)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sessions == nil {
-		p.sessions = map[account]*session{}
-	}
 	if p.sessions[key] == nil {
 		p.sessions[key] = newSession(key)
 	}

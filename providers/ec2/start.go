@@ -32,9 +32,6 @@ type acceptedStart struct {
 func (w *startWatch) begin(before instance) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.starts == nil {
-		w.starts = map[string]*acceptedStart{}
-	}
 	w.starts[before.id] = &acceptedStart{at: time.Now(), reasonBefore: before.reason}
 }
 

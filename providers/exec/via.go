@@ -65,15 +65,11 @@ func describeVia(p *providers.SettingsParser, info *fleet.DeviceInfo) {
 	if slices.Contains(p.Get("off_codes").IntList, connectionLostCode) {
 		p.Reject("off_codes", "must not hold 255 with via, since ssh exits with that for any failure of its own")
 	}
-	if !allMatch(p.Get("env").SecretMap, variableName) {
+	if names := slices.Collect(maps.Keys(p.Get("env").SecretMap)); len(slices.DeleteFunc(names, variableName.MatchString)) > 0 {
 		p.Reject("env", "must have names of letters, digits and underscores with via")
 	}
 	via := p.Get("via").Text
 	info.Needs, info.Account = []string{via}, "ssh "+p.Get("via_user").Text+"@"+cmp.Or(p.Get("via_address").Text, via)
-}
-
-func allMatch(env map[string]fleet.Secret, pattern *regexp.Regexp) bool {
-	return !slices.ContainsFunc(slices.Collect(maps.Keys(env)), func(name string) bool { return !pattern.MatchString(name) })
 }
 
 // overSSH turns a command into the one that runs it on the node that via names.

@@ -122,7 +122,8 @@ func (r *repository) piece(ctx context.Context, id uint16, offset, size int) (pi
 	answer, err := get()
 	if err == nil && r.declined == types.CodeReservationCanceled {
 		answer, err = r.ask(ctx, types.CommandReserveSDRRepo)
-		if copy(r.reservation[:], answer) == len(r.reservation) {
+		copy(r.reservation[:], answer)
+		if len(answer) >= len(r.reservation) {
 			answer, err = get()
 		}
 	}

@@ -73,7 +73,8 @@ func (b *controller) inSession(ctx context.Context, work func(context.Context, *
 		if err != nil {
 			return err
 		}
-		if !b.keep(ctx, s) {
+		isKept := b.keep(ctx, s)
+		if !isKept {
 			defer s.logout(ctx)
 		}
 		return b.run(ctx, s, work)

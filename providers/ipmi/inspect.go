@@ -30,7 +30,8 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 		if faults := status.faults(); faults != "" {
 			found.Warnf("the BMC reports %s, so a start may fail; see its event log", faults)
 		}
-		if err := s.raisePrivilege(ctx); errors.Is(err, errPrivilege) {
+		err = s.raisePrivilege(ctx)
+		if errors.Is(err, errPrivilege) {
 			found.Warnf("a start or a stop will fail: %v", err)
 		} else if err != nil {
 			return err

@@ -30,7 +30,7 @@ type provider struct {
 	running  sync.WaitGroup
 
 	notes    providers.Notes
-	machines machine.Answers
+	machines machine.IDCache
 	logins   *loginPace
 
 	mu   sync.Mutex

@@ -20,7 +20,8 @@ func (p *provider) Measure(ctx context.Context, device fleet.Device) (m provider
 	learnt := known
 	err = p.inSession(ctx, device, func(ctx context.Context, s *session) error {
 		meter := &meter{session: s}
-		if m, err = meter.readDCMI(ctx); err != nil || m.Draw != nil && m.InletCelsius != nil {
+		m, err = meter.readDCMI(ctx)
+		if err != nil || m.Draw != nil && m.InletCelsius != nil {
 			return err
 		}
 		return meter.readSensors(ctx, &learnt, &m)
@@ -59,7 +60,7 @@ func (m *meter) askWithin(ctx context.Context, p patience, command types.Command
 	code, declined := errors.AsType[types.CompletionCode](err)
 	if code == types.CodeInsufficientPrivilege && !m.raised {
 		m.raised = true
-		if m.raisePrivilege(ctx) == nil {
+		if err := m.raisePrivilege(ctx); err == nil {
 			return m.askWithin(ctx, p, command, data...)
 		}
 	}

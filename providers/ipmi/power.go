@@ -66,7 +66,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.Sta
 			return nil
 		})
 	})
-	p.machines.Note(device, guid, cmp.Or(err, guidErr))
+	p.machines.Record(device, guid, cmp.Or(err, guidErr))
 	return state, err
 }
 
@@ -95,7 +95,8 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 		}
 		b.logout(ctx)
 		b.level = types.PrivilegeLevelAdministrator
-		if asAdministrator := b.inSession(ctx, send); !errors.Is(asAdministrator, providers.ErrRefused) {
+		asAdministrator := b.inSession(ctx, send)
+		if !errors.Is(asAdministrator, providers.ErrRefused) {
 			return asAdministrator
 		}
 		// The account is still good for reading.

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
@@ -114,29 +114,14 @@ func integer(value virt.TypedParamValue) int64 {
 
 // describeActive adds the quotas, which no bulk call gives. Reading a domain's XML waits for no job.
 func describeActive(ctx context.Context, c *connection, all map[string]*listed) error {
-	queue := make(chan *listed, len(all))
+	var calls errgroup.Group
+	calls.SetLimit(slowCalls)
 	for _, g := range all {
 		if g.Active {
-			queue <- g
+			calls.Go(func() error { return g.describe(ctx, c) })
 		}
 	}
-	close(queue)
-	var (
-		calls    sync.WaitGroup
-		failures [slowCalls]error
-	)
-	for i := range failures {
-		calls.Go(func() {
-			for g := range queue {
-				failures[i] = g.describe(ctx, c)
-				if failures[i] != nil {
-					return
-				}
-			}
-		})
-	}
-	calls.Wait()
-	return cmp.Or(failures[:]...)
+	return calls.Wait()
 }
 
 func (g *listed) describe(ctx context.Context, c *connection) error {

@@ -117,7 +117,8 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 		return err
 	}
 	p.started.Delete(device.Identity)
-	if err = p.command(ctx, t, op); err == nil && op == fleet.PowerOn {
+	err = p.command(ctx, t, op)
+	if err == nil && op == fleet.PowerOn {
 		p.started.Store(device.Identity, true)
 	}
 	return err
@@ -125,7 +126,8 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 
 // StartFailure rests on the daemon answering a start only once the domain runs. So if it is off by now, it has stopped again.
 func (p provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
-	if _, wasStarted := p.started.LoadAndDelete(device.Identity); wasStarted {
+	_, wasStarted := p.started.LoadAndDelete(device.Identity)
+	if wasStarted {
 		_ = p.withDomain(ctx, device, func(ctx context.Context, c *connection, domain virt.Domain) error { // In doubt there is no reason.
 			s, err := statusOf(ctx, c, domain)
 			if err == nil && !s.active() {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/ulimit"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -157,9 +158,6 @@ func abort(c *connection, domain virt.Domain, patience time.Duration) {
 	defer late.Stop()
 	for c.life.Err() == nil {
 		_ = tell(c.life, c, "DomainAbortJob", func(l *virt.Libvirt) error { return l.DomainAbortJob(domain) })
-		select {
-		case <-time.After(abortInterval):
-		case <-c.life.Done():
-		}
+		wait.For(c.life, abortInterval)
 	}
 }

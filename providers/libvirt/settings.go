@@ -121,9 +121,10 @@ func parseHost(p *providers.SettingsParser) host {
 	if socket := p.Get("socket").Text; p.Has("socket") {
 		if h.socket != "" {
 			p.Reject("socket", "must not be set in uri too")
-		} else if h.socket = path.Clean(socket); !path.IsAbs(socket) {
+		} else if !path.IsAbs(socket) {
 			p.Reject("socket", "must be an absolute path")
 		}
+		h.socket = path.Clean(socket)
 	}
 	h.sshConfig, h.timeout = p.Get("ssh_config").Text, p.Duration("timeout", defaultTimeout)
 	return h

@@ -50,7 +50,7 @@ func HypervisorDevice(t testing.TB, kind providers.Kind, node string, settings f
 // Errors must have certain words: "already active" when the host has an active guest of that name,
 // "not running" when a guest that is off is to be migrated, and "quota" when a quota is negative.
 func RunHypervisor(t *testing.T, fixture HypervisorFixture) {
-	p := suite{}.closeAtEnd(t, fixture.Kind.Open(fixture.Env))
+	p := closeAtEnd(t, fixture.Kind.Open(fixture.Env))
 	s := hypervisorSuite{HypervisorFixture: fixture, Hypervisor: p.(providers.Hypervisor)}
 	s.a, s.b = s.device(t, 0, s.Hosts[0].Settings), s.device(t, 1, s.Hosts[1].Settings)
 	for _, step := range []struct {

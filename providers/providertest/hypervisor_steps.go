@@ -47,7 +47,7 @@ func (s hypervisorSuite) cancelledCalls(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	// Without the wrappers, which would send nothing anyway.
-	s.Hypervisor = suite{}.closeAtEnd(t, s.Kind.New(s.Env)).(providers.Hypervisor)
+	s.Hypervisor = closeAtEnd(t, s.Kind.New(s.Env)).(providers.Hypervisor)
 	s.want(t, "running", "absent")
 	_, listErr := s.Guests(ctx, s.a)
 	for what, err := range map[string]error{

@@ -106,10 +106,10 @@ func (s suite) inspectingChangesNothing(t *testing.T) {
 
 // bare makes the provider without its wrappers, which would hide its faults.
 func (s suite) bare(t *testing.T) providers.Provider {
-	return s.closeAtEnd(t, s.Kind.New(s.Env))
+	return closeAtEnd(t, s.Kind.New(s.Env))
 }
 
-func (s suite) closeAtEnd(t *testing.T, p providers.Provider) providers.Provider {
+func closeAtEnd(t *testing.T, p providers.Provider) providers.Provider {
 	t.Cleanup(func() {
 		if err := p.Close(); err != nil {
 			t.Errorf("Close: %v", err)

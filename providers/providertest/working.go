@@ -111,7 +111,10 @@ func (s suite) operationsNotOfferedAreRefused(t *testing.T) {
 	for _, on := range []bool{true, false} {
 		s.set(t, all(on))
 		for _, op := range slices.Concat(everyOperation, []fleet.Operation{"", "off", "reboot"}) {
-			if !device.Offers(op) && s.send(t.Context(), t, p, device, op) == nil {
+			if device.Offers(op) {
+				continue
+			}
+			if err := s.send(t.Context(), t, p, device, op); err == nil {
 				t.Errorf("Switch(%q) succeeded, but the device offers only %v", op, device.Operations)
 			}
 		}
@@ -120,7 +123,7 @@ func (s suite) operationsNotOfferedAreRefused(t *testing.T) {
 }
 
 func (s suite) concurrentCallsDoNotMix(t *testing.T) {
-	p := s.closeAtEnd(t, s.Kind.Open(s.Env))
+	p := closeAtEnd(t, s.Kind.Open(s.Env))
 	s.set(t, even)
 	// Each device is turned round, if it offers a way.
 	turns := func(i int) bool { return s.devices[i].Offers(towards(s.devices[i], odd(i))) }
@@ -158,7 +161,7 @@ func (s suite) cancelledCallsSendNothing(t *testing.T) {
 		s.set(t, all(on))
 		// With a session open, nothing but the context stands in the command's way.
 		s.await(t, p, device, on)
-		if s.send(cancelled, t, p, device, op) == nil {
+		if err := s.send(cancelled, t, p, device, op); err == nil {
 			t.Errorf("Switch(%s) succeeded with a cancelled context", op)
 		}
 		s.await(t, p, device, on)

@@ -30,7 +30,7 @@ func Kind() providers.Kind {
 
 type provider struct {
 	clients  httpdevice.Factory
-	machines machine.Answers
+	machines machine.IDCache
 	// sessionURLs has, by endpoint, where to log in to a BMC that takes only sessions.
 	sessionURLs sync.Map
 	// startTasks has, by a device's Identity, the monitor of a start that was still running when it was last looked at.
@@ -94,7 +94,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (state provide
 		uuid = s.uuid()
 		return nil
 	})
-	p.machines.Note(device, uuid, err)
+	p.machines.Record(device, uuid, err)
 	return state, err
 }
 

@@ -75,7 +75,8 @@ func (c *client) findSystem(ctx context.Context) (*system, error) {
 		return nil, fmt.Errorf("%w: it has %d systems; set system to one of %s", providers.ErrNoTarget, len(urls), listed)
 	}
 	s := &system{url: matches[0], hasSiblings: len(urls) > 1}
-	if err = c.get(ctx, s.url, s); statusOf(err) == http.StatusNotFound {
+	err = c.get(ctx, s.url, s)
+	if statusOf(err) == http.StatusNotFound {
 		err = fmt.Errorf("%w: %w", providers.ErrNoTarget, err)
 	}
 	return s, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -48,7 +49,7 @@ func (p provider) change(ctx context.Context, device fleet.Device, name, action 
 }
 
 func (p provider) StartGuest(ctx context.Context, device fleet.Device, name string, _ fleet.Secret) error {
-	if err := wait(ctx, delayOf(device)); err != nil {
+	if err := sleep(ctx, delayOf(device)); err != nil {
 		return err
 	}
 	return p.change(ctx, device, name, failStart, func(h host) error {
@@ -90,7 +91,7 @@ func (p provider) SetQuota(ctx context.Context, device fleet.Device, name string
 }
 
 func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name string) error {
-	if err := wait(ctx, max(delayOf(from), delayOf(to))); err != nil {
+	if err := sleep(ctx, max(delayOf(from), delayOf(to))); err != nil {
 		return err
 	}
 	defer lock(from.Node, to.Node)()
@@ -127,10 +128,7 @@ func (p provider) move(ctx context.Context, source, destination host, name strin
 	return p.saveGuest(ctx, destination, name, g.startedAt(time.Now()))
 }
 
-func wait(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
+func sleep(ctx context.Context, delay time.Duration) error {
+	wait.For(ctx, delay)
 	return ctx.Err()
 }

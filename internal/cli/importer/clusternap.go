@@ -187,7 +187,12 @@ func (c *clusterNap) commands(n *node, operation string, field line) (commands [
 			// Older files have the command line here.
 			arguments = nil
 		}
-		if c.spend(field.at, len(template)+strings.Count(template, "$ARG")*len(alternative)) && c.expand(cmd, template, arguments) {
+		c.spend(field.at, len(template)+strings.Count(template, "$ARG")*len(alternative))
+		if c.spent() {
+			break
+		}
+		isValid := c.expand(cmd, template, arguments)
+		if isValid {
 			commands = append(commands, cmd)
 		}
 	}

@@ -83,9 +83,10 @@ func (s *site) zip(d definition) []definition {
 		count = len(s.items(name.at, first))
 	}
 	for _, field := range d.fields {
-		if count == 0 || !s.spend(d.at, count*(len(field.text)+64)) {
-			return nil
-		}
+		s.spend(d.at, count*(len(field.text)+64))
+	}
+	if count == 0 || s.spent() {
+		return nil
 	}
 	all := make([]definition, count)
 	for i := range all {
@@ -124,7 +125,9 @@ func (s *site) items(at Place, b string) (items []string) {
 		case err != nil || high-low >= maxNodes-len(items):
 			s.tooMany(at)
 			return nil
-		case !s.spend(at, (high-low+1)*len(bounds[2])):
+		}
+		s.spend(at, (high-low+1)*len(bounds[2]))
+		if s.spent() {
 			return nil
 		}
 		for i := range high - low + 1 {

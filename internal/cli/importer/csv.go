@@ -107,7 +107,8 @@ func (r row) read(capacities []string) {
 		n.power = []*power{{kind: "reported"}}
 	}
 	for _, name := range r.hosts(r.at, "name", r.cell("name")) {
-		if added := r.add(r.at, name); added != nil {
+		added := r.add(r.at, name)
+		if added != nil {
 			added.attributes, added.power = n.attributes, n.power
 		}
 	}

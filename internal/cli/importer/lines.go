@@ -20,7 +20,10 @@ var beforeComment = regexp.MustCompile(`^(?:\\#|[^#])*`)
 // readLines reads a file in which "#" starts a comment, "\#" is that character and a trailing "\" continues a line.
 func (s *site) readLines(path string) ([]line, error) {
 	content, err := textfile.Read(path, maxFileBytes)
-	if err != nil || !s.spend(Place{File: path}, len(content)+4096) {
+	if err == nil {
+		s.spend(Place{File: path}, len(content)+4096)
+	}
+	if err != nil || s.spent() {
 		return nil, err
 	}
 	var lines []line

@@ -36,14 +36,14 @@ var (
 // expand puts the arguments into a command line, and says whether it could. The
 // line is the shell's, but an argument is text: only its spaces mean anything.
 func (s *site) expand(cmd *command, template string, arguments []string) bool {
-	used, sound := make([]bool, len(arguments)), true
+	used, isValid := make([]bool, len(arguments)), true
 	cmd.line = shellToken.ReplaceAllStringFunc(template, func(token string) string {
 		return parameter.ReplaceAllStringFunc(token, func(parameters string) (out string) {
 			for _, digits := range number.FindAllString(parameters, -1) {
 				i, _ := strconv.Atoi(digits)
 				if i < 1 || i > len(arguments) {
 					s.fault(cmd.at, `the command line at %s uses $ARG%s, which is not given: add it after a "!"`, cmd.written, digits)
-					sound = false
+					isValid = false
 					continue
 				}
 				used[i-1] = true
@@ -57,11 +57,12 @@ func (s *site) expand(cmd *command, template string, arguments []string) bool {
 			s.note(cmd.at, cmd.node.name, "the command line does not use argument %d, which is not carried over", i+1)
 		}
 	}
-	if sound && (!cmd.split() || len(cmd.words) == 0) {
+	isClosed := cmd.split()
+	if isValid && (!isClosed || len(cmd.words) == 0) {
 		s.fault(cmd.at, "the command is empty, or has a quote that is not closed: correct it")
 		return false
 	}
-	return sound
+	return isValid
 }
 
 // argument quotes one for the token that begins with context.

@@ -125,16 +125,13 @@ func (s *site) tooMany(at Place) {
 	s.expanded = maxExpanded + 1
 }
 
-// spend counts bytes towards maxExpanded, and says whether to go on.
-func (s *site) spend(at Place, bytes int) bool {
-	if s.spent() {
-		return false
-	}
+// spend counts bytes towards maxExpanded. The caller must then stop if the input is over that limit.
+func (s *site) spend(at Place, bytes int) {
+	wasOver := s.spent()
 	s.expanded += bytes
-	if s.spent() {
+	if !wasOver && s.spent() {
 		s.fault(at, "written out, the input is larger than the limit of %d MiB: check its ranges, or import in parts", maxExpanded>>20)
 	}
-	return !s.spent()
 }
 
 func (s *site) spent() bool { return s.expanded > maxExpanded }
@@ -158,7 +155,8 @@ func (s *site) hosts(at Place, what, list string) []string {
 	for i, host := range hosts {
 		names[i], bytes = host.Name, bytes+len(host.Name)+16
 	}
-	if !s.spend(at, bytes) {
+	s.spend(at, bytes)
+	if s.spent() {
 		return nil
 	}
 	return names

@@ -93,8 +93,12 @@ func (s *slurm) inherit(records []record, kind string, read func(record)) {
 	used := map[string][]string{"nodename": slurmNodeKeys, "nodeset": {"nodes", "feature"}, "partitionname": {"nodes", "suspendtime"}}[kind]
 	defaults := map[string]string{}
 	for _, r := range records {
-		if r.kind() != kind || !s.spend(r.at, 64*len(defaults)) {
+		if r.kind() != kind {
 			continue
+		}
+		s.spend(r.at, 64*len(defaults))
+		if s.spent() {
+			return
 		}
 		if others := r.others(used...); others != "" {
 			s.note(r.at, "", "not carried over: %s", others)
@@ -128,7 +132,9 @@ func (s *slurm) readNodes(r record) {
 	s.readSuspendTime(r, names, "it is never suspended")
 	capacity, features := s.capacityOf(r), commaSeparated(r.values["feature"])
 	for _, name := range names {
-		if !s.spend(r.at, len(r.values["feature"])+32*len(features)) || s.add(r.at, name) == nil {
+		s.spend(r.at, len(r.values["feature"])+32*len(features))
+		added := s.add(r.at, name)
+		if added == nil || s.spent() {
 			return
 		}
 		s.compute, s.capacity[name], s.tags[name] = append(s.compute, name), capacity, slices.Clone(features)
@@ -154,7 +160,8 @@ func (s *slurm) members(at Place, list string) (members []string) {
 		case !isSet && !s.future[name]:
 			s.note(at, name, "not carried over, since no NodeName line has it")
 		}
-		if !s.spend(at, 16*len(set)) {
+		s.spend(at, 16*len(set))
+		if s.spent() {
 			return nil
 		}
 		members = append(members, set...)
@@ -199,10 +206,12 @@ func (s *slurm) readSettings(records []record) {
 	unused := map[string][]string{}
 	for _, r := range records {
 		for i, key := range r.keys {
-			if lower := slurmKey(key); slurmCounterparts[lower] != "" {
+			lower := slurmKey(key)
+			isCarriedOver := s.readExclusion(r.at, lower, r.values[lower])
+			if slurmCounterparts[lower] != "" {
 				s.note(r.at, "", "%s is not carried over: %s", key, slurmCounterparts[lower])
 				s.powerSave = s.powerSave || lower == "suspendprogram" && r.values[lower] != ""
-			} else if !s.readExclusion(r.at, lower, r.values[lower]) && (i == 0 || r.kind() != "downnodes") {
+			} else if !isCarriedOver && (i == 0 || r.kind() != "downnodes") {
 				unused[r.at.File] = append(unused[r.at.File], strconv.Itoa(r.at.Line))
 			}
 		}

@@ -52,7 +52,8 @@ func (s *slurm) records(path string, within []os.FileInfo) (records []record, er
 	}
 	lines, err := s.readLines(path)
 	for _, l := range lines {
-		if len(s.faults) == maxFaults || !s.spend(l.at, recordBytes) {
+		s.spend(l.at, recordBytes)
+		if len(s.faults) == maxFaults || s.spent() {
 			break // Each further Include could cost a whole file's reading.
 		}
 		l.text = strings.ReplaceAll(l.text, "\n", "")

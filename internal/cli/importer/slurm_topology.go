@@ -36,7 +36,8 @@ func (s *slurm) readTopology(conf, path string) (above map[string][]string, err 
 			name = "switch-" + name
 			s.note(r.at, "", "a node has this switch's name, so the switch is %s", name)
 		}
-		if s.add(r.at, name) != nil {
+		added := s.add(r.at, name)
+		if added != nil {
 			renamed[r.name()], s.tags[name] = name, []string{"switch"}
 		}
 		if others := r.others("nodes", "switches"); others != "" {

@@ -32,13 +32,15 @@ func share(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) map[str
 	slices.SortFunc(members, func(a, b Peer) int { return fleet.CompareNames(a.Name, b.Name) })
 	given, loads, turn := make([][]int, len(members)), make([]int, len(members)), 0
 	// A group that only some can reach goes first, so that the others even the load out.
-	order := make([]int, len(all))
-	for i := range order {
-		order[i] = i
+	var order, anywhere []int
+	for g := range all {
+		if all[g].Site != "" {
+			order = append(order, g)
+		} else {
+			anywhere = append(anywhere, g)
+		}
 	}
-	order = slices.Concat(
-		slices.DeleteFunc(slices.Clone(order), func(g int) bool { return all[g].Site == "" }),
-		slices.DeleteFunc(order, func(g int) bool { return all[g].Site != "" }))
+	order = append(order, anywhere...)
 	give := func(g, member int) {
 		given[member], loads[member] = append(given[member], g), loads[member]+len(all[g].Nodes)
 	}

@@ -42,7 +42,7 @@ type post struct {
 	// inboxes is touched only by the session's loop.
 	inboxes map[clientv3.LeaseID]*inbox
 
-	lock     *sync.Mutex
+	lock     sync.Mutex
 	lastID   int
 	awaited  map[int]chan letter
 	outboxes map[clientv3.LeaseID]*outbox
@@ -59,8 +59,8 @@ type outbox struct {
 	serial    uint64
 }
 
-func newPost() post {
-	return post{inboxes: map[clientv3.LeaseID]*inbox{}, lock: new(sync.Mutex), awaited: map[int]chan letter{}, outboxes: map[clientv3.LeaseID]*outbox{}}
+func newPost() *post {
+	return &post{inboxes: map[clientv3.LeaseID]*inbox{}, awaited: map[int]chan letter{}, outboxes: map[clientv3.LeaseID]*outbox{}}
 }
 
 // expect gives the request its ID.
@@ -145,7 +145,7 @@ func (s *session) receive(key, frame []byte) {
 		return
 	}
 	var letters []letter
-	if json.NewDecoder(flate.NewReader(bytes.NewReader(box.parts))).Decode(&letters) != nil {
+	if err := json.NewDecoder(flate.NewReader(bytes.NewReader(box.parts))).Decode(&letters); err != nil {
 		s.end() // Whoever waits for these then learns that they are lost.
 	}
 	box.parts = nil

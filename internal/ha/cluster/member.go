@@ -52,7 +52,7 @@ type session struct {
 	life context.Context
 	end  context.CancelFunc
 	roll roll
-	post post
+	post *post
 }
 
 type keys string
@@ -89,11 +89,12 @@ func Join(ctx context.Context, o Options) (*Member, error) {
 	}
 	go func() {
 		defer close(left)
-		for ; living.Err() == nil; s, _ = m.begin(living) {
+		for living.Err() == nil {
 			if s != nil {
 				s.run()
 			}
 			m.rest(living)
+			s, _ = m.begin(living) // After a failure, the next turn tries again.
 		}
 	}()
 	return m, nil
@@ -156,7 +157,11 @@ func (s *session) run() {
 				return
 			}
 		case news, isOpen := <-rolls:
-			if !isOpen || news.Err() != nil || !s.follow(news.Events) {
+			if !isOpen || news.Err() != nil {
+				return
+			}
+			isListed := s.follow(news.Events)
+			if !isListed {
 				return
 			}
 		case news, isOpen := <-mail:

@@ -61,7 +61,8 @@ func (l *login) call(ctx context.Context, method string, request, reply any, con
 	if l.username == "" || method == authenticateMethod {
 		return invoke(ctx, method, request, reply, conn, options...)
 	}
-	if err := invoke(l.signed(ctx), method, request, reply, conn, options...); !isTokenRefused(err) {
+	err := invoke(l.signed(ctx), method, request, reply, conn, options...)
+	if !isTokenRefused(err) {
 		return err
 	}
 	if err := l.renew(ctx, conn); err != nil {

@@ -58,7 +58,8 @@ func (w watchdog) isFrozen(address string) bool {
 }
 
 func (c *watchedConn) Write(data []byte) (int, error) {
-	if !c.waiting.Swap(true) {
+	wasWaiting := c.waiting.Swap(true)
+	if !wasWaiting {
 		c.timer.Reset(c.patience)
 	}
 	return c.Conn.Write(data)

@@ -3,7 +3,6 @@ package peer
 import (
 	"bytes"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -47,16 +46,13 @@ type EC2Command struct {
 // test cannot be parallel.
 func StartEC2(t testing.TB) *EC2 {
 	t.Helper()
-	program, port := Program(t, "moto_server"), strconv.Itoa(freePort(t, "tcp"))
-	moto := &url.URL{Scheme: "http", Host: "127.0.0.1:" + port}
+	program, port := Program(t, "moto_server"), freePort(t, "tcp")
+	moto := &url.URL{Scheme: "http", Host: "127.0.0.1:" + strconv.Itoa(port)}
 	IsolateAWS(t, moto.String())
-	cmd := exec.Command(program, "-H", moto.Hostname(), "-p", port)
+	cmd := exec.Command(program, "-H", moto.Hostname(), "-p", moto.Port())
 	// Its catalogue of images takes seconds to load.
 	cmd.Env = append(os.Environ(), "MOTO_EC2_LOAD_DEFAULT_AMIS=false")
-	start(t, cmd, func() bool {
-		conn, err := net.Dial("tcp", moto.Host)
-		return err == nil && conn.Close() == nil
-	})
+	start(t, cmd, func() bool { return accepts(port) })
 
 	e := &EC2{api: ec2.New(ec2.Options{
 		BaseEndpoint: aws.String(moto.String()),
@@ -83,16 +79,13 @@ func (e *EC2) Create(t testing.TB, n int) []string {
 		MinCount:     aws.Int32(int32(n)),
 		MaxCount:     aws.Int32(int32(n)),
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	var ids []string
 	for _, instance := range created.Instances {
 		ids = append(ids, aws.ToString(instance.InstanceId))
 	}
-	if _, err := e.api.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: ids}); err != nil {
-		t.Fatal(err)
-	}
+	_, err = e.api.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: ids})
+	must(t, err)
 	return ids
 }
 
@@ -103,18 +96,15 @@ func (e *EC2) Tag(t testing.TB, id string, tags map[string]string) {
 	for key, value := range tags {
 		input.Tags = append(input.Tags, types.Tag{Key: &key, Value: &value})
 	}
-	if _, err := e.api.CreateTags(t.Context(), input); err != nil {
-		t.Fatal(err)
-	}
+	_, err := e.api.CreateTags(t.Context(), input)
+	must(t, err)
 }
 
 // State returns an instance's state as EC2 names it, such as "running" or "stopped".
 func (e *EC2) State(t testing.TB, id string) string {
 	t.Helper()
 	described, err := e.api.DescribeInstances(t.Context(), &ec2.DescribeInstancesInput{InstanceIds: []string{id}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return string(described.Reservations[0].Instances[0].State.Name)
 }
 
@@ -133,17 +123,14 @@ func (e *EC2) SetOn(t testing.TB, id string, on bool) {
 	} else {
 		_, err = e.api.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: []string{id}})
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 }
 
 // Terminate destroys an instance.
 func (e *EC2) Terminate(t testing.TB, id string) {
 	t.Helper()
-	if _, err := e.api.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{id}}); err != nil {
-		t.Fatal(err)
-	}
+	_, err := e.api.TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{id}})
+	must(t, err)
 }
 
 // Commands returns what has been sent to Endpoint, oldest first.

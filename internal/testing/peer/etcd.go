@@ -76,9 +76,7 @@ func lastingHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&1
 func lastingAddress(t testing.TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", lastingHost()+":0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -86,8 +84,7 @@ func lastingAddress(t testing.TB) string {
 func (e *Etcd) awaitHealth(i int) {
 	e.t.Helper()
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		response, err := e.client.Get(e.Endpoints[i] + "/health")
-		if err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {
+		if answersOK(&e.client, e.Endpoints[i]+"/health") {
 			return
 		}
 	}
@@ -110,16 +107,12 @@ func (e *Etcd) Restart(i int) {
 	e.Kill(i)
 	m := e.members[i]
 	log, err := os.Create(filepath.Join(m.dir, "output"))
-	if err != nil {
-		e.t.Fatal(err)
-	}
+	must(e.t, err)
 	defer log.Close()
 	process := exec.Command(e.program, m.args...)
 	// etcd takes settings from ETCD_* variables too.
 	process.Env, process.Stdout, process.Stderr = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}, log, log
-	if err := process.Start(); err != nil {
-		e.t.Fatal(err)
-	}
+	must(e.t, process.Start())
 	m.process = process
 }
 

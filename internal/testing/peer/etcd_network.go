@@ -26,9 +26,7 @@ func newEtcdNetwork(t testing.TB, members int) *etcdNetwork {
 	n := &etcdNetwork{isolated: map[int]bool{}, links: map[net.Conn][2]int{}}
 	for range members {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		t.Cleanup(func() { _ = listener.Close() })
 		n.listeners = append(n.listeners, listener)
 	}
@@ -69,7 +67,9 @@ func (n *etcdNetwork) carry(caller net.Conn, to int, address string) {
 			return
 		}
 		from := slices.IndexFunc(n.listeners, func(l net.Listener) bool { return "http://"+l.Addr().String() == request.Header.Get("X-PeerURLs") })
-		if _, err := io.Copy(io.Discard, request.Body); err != nil || !n.admit(caller, from, to) {
+		_, err = io.Copy(io.Discard, request.Body)
+		isAllowed := n.admit(caller, from, to)
+		if err != nil || !isAllowed {
 			return
 		}
 		if _, err := raw.WriteTo(callee); err != nil {

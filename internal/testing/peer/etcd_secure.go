@@ -68,22 +68,14 @@ func (e *SecureEtcd) EndSessions() {
 
 func (e *SecureEtcd) must(_ any, err error) {
 	e.t.Helper()
-	if err != nil {
-		e.t.Fatal(err)
-	}
+	must(e.t, err)
 }
 
 // issue writes a certificate and its key. With no signer it is an authority's.
 func (e *SecureEtcd) issue(t testing.TB, file, name string, signer *tls.Certificate) tls.Certificate {
 	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
+	must(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name, Organization: []string{file}}, IPAddresses: []net.IP{net.ParseIP(lastingHost())},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour), IsCA: signer == nil, BasicConstraintsValid: true,
@@ -92,13 +84,13 @@ func (e *SecureEtcd) issue(t testing.TB, file, name string, signer *tls.Certific
 		signer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	certificate, err := x509.CreateCertificate(rand.Reader, template, signer.Leaf, key.Public(), signer.PrivateKey)
-	check(err)
+	must(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	check(err)
+	must(t, err)
 	path := filepath.Join(e.Dir, file)
-	check(os.WriteFile(path+".pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
-	check(os.WriteFile(path+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
+	must(t, os.WriteFile(path+".pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), 0o600))
+	must(t, os.WriteFile(path+".key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}), 0o600))
 	pair, err := tls.LoadX509KeyPair(path+".pem", path+".key")
-	check(err)
+	must(t, err)
 	return pair
 }

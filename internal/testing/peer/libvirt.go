@@ -36,9 +36,7 @@ func StartLibvirt(t testing.TB, driver string) *Libvirt {
 	args, path := []string{Program(t, "libvirtd")}, "/default"
 	// Not t.TempDir: a socket's path must be short, and another user may have to reach it.
 	dir, err := os.MkdirTemp("", "lv")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	l := &Libvirt{Socket: filepath.Join(dir, "libvirt", "libvirt-sock"), RuntimeDir: dir, driver: driver}
 	env := []string{"PATH=/usr/sbin:/usr/bin:/bin", "HOME=" + dir, "XDG_RUNTIME_DIR=" + dir, "XDG_CONFIG_HOME=" + dir, "XDG_CACHE_HOME=" + dir}
@@ -51,9 +49,7 @@ func StartLibvirt(t testing.TB, driver string) *Libvirt {
 	}
 	l.URI = driver + "+unix://" + path + "?socket=" + l.Socket
 	conf := filepath.Join(dir, "libvirt", "qemu.conf")
-	if err := os.Mkdir(filepath.Dir(conf), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.Mkdir(filepath.Dir(conf), 0o700))
 	appendLine(t, conf, "stdio_handler = \"file\"\nsecurity_driver = \"none\"\nmax_core = 0")
 	daemonConf := filepath.Join(dir, "libvirt", "libvirtd.conf")
 	// libvirt does not migrate between daemons that take themselves for one host.
@@ -61,9 +57,7 @@ func StartLibvirt(t testing.TB, driver string) *Libvirt {
 	// As root it would take over the machine's own sockets and guests.
 	if os.Geteuid() == 0 {
 		for _, name := range []string{dir, filepath.Dir(conf), conf, daemonConf} {
-			if err := os.Chown(name, nobody, nobody); err != nil {
-				t.Fatal(err)
-			}
+			must(t, os.Chown(name, nobody, nobody))
 		}
 		id := strconv.Itoa(nobody)
 		args = append([]string{Program(t, "setpriv"), "--reuid", id, "--regid", id, "--clear-groups"}, args...)
@@ -77,9 +71,7 @@ func StartLibvirt(t testing.TB, driver string) *Libvirt {
 	})
 	t.Cleanup(func() { _ = conn.Close() })
 	l.Client = virt.NewWithDialer(dialers.NewAlreadyConnected(conn))
-	if err := l.Client.ConnectToURI(virt.ConnectURI(driver + "://" + path)); err != nil {
-		t.Fatal(err)
-	}
+	must(t, l.Client.ConnectToURI(virt.ConnectURI(driver+"://"+path)))
 	t.Cleanup(func() { destroyGuests(l) })
 	return l
 }
@@ -94,9 +86,7 @@ func (l *Libvirt) Definition(name string, extra ...string) string {
 func (l *Libvirt) Define(t testing.TB, name string, extra ...string) virt.Domain {
 	t.Helper()
 	domain, err := l.Client.DomainDefineXML(l.Definition(name, extra...))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return domain
 }
 
@@ -128,7 +118,5 @@ func (l *Libvirt) SetOn(t testing.TB, domain virt.Domain, on bool) {
 	default:
 		err = l.Client.DomainDestroy(domain)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 }

@@ -49,9 +49,7 @@ func destroyGuests(daemons ...*Libvirt) {
 func (l *Libvirt) Ballast(t testing.TB) string {
 	t.Helper()
 	file := filepath.Join(l.RuntimeDir, "ballast")
-	if err := os.WriteFile(file, bytes.Repeat([]byte{1}, 12<<20), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.WriteFile(file, bytes.Repeat([]byte{1}, 12<<20), 0o644))
 	return `<commandline xmlns="http://libvirt.org/schemas/domain/qemu/1.0"><arg value="-device"/>
 		<arg value="loader,addr=0x400000,force-raw=on,file=` + file + `"/></commandline>`
 }
@@ -90,9 +88,8 @@ func (l *Libvirt) Guest(t testing.TB, name string) string {
 	}
 	if virt.IsNotFound(err) {
 		return "absent"
-	} else if err != nil {
-		t.Fatal(err)
 	}
+	must(t, err)
 	word, known := map[virt.DomainState]string{virt.DomainRunning: "running", virt.DomainPaused: "paused", virt.DomainShutoff: "off"}[virt.DomainState(state)]
 	if !known {
 		word = fmt.Sprint(state)

@@ -33,3 +33,11 @@ func Missing(t testing.TB, clause string) {
 	}
 	t.Skip(clause)
 }
+
+// must ends the test at an error.
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -14,8 +14,7 @@ func StartPrometheus(t testing.TB) string {
 	program, dir, address := Program(t, "prometheus"), t.TempDir(), fmt.Sprint("127.0.0.1:", freePort(t, "tcp"))
 	appendLine(t, filepath.Join(dir, "empty.yml"), "{}")
 	start(t, exec.Command(program, "--config.file="+filepath.Join(dir, "empty.yml"), "--storage.tsdb.path="+dir, "--web.listen-address="+address), func() bool {
-		response, err := http.Get("http://" + address + "/-/ready")
-		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+		return answersOK(http.DefaultClient, "http://"+address+"/-/ready")
 	})
 	return "http://" + address
 }

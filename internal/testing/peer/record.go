@@ -60,11 +60,8 @@ func lastLine(t testing.TB, path string) string {
 func appendLine(t testing.TB, path, line string) {
 	t.Helper()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer file.Close()
-	if _, err := file.WriteString(line + "\n"); err != nil {
-		t.Fatal(err)
-	}
+	_, err = file.WriteString(line + "\n")
+	must(t, err)
 }

@@ -96,9 +96,7 @@ func StartPDU(t testing.TB, options PDUOptions) *PDU {
 		p.outlets = APCOutlets(8)
 	}
 	for _, name := range []string{"state", "control"} {
-		if err := os.Mkdir(p.file(name), 0o700); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.Mkdir(p.file(name), 0o700))
 	}
 	for i, o := range p.outlets {
 		// snmpd passes on a write only to an OID that it can read.
@@ -116,9 +114,7 @@ func StartPDU(t testing.TB, options PDUOptions) *PDU {
 	cmd.Dir, cmd.Env = p.dir, p.environment()
 	client := gosnmp.GoSNMP{Version: gosnmp.Version2c, Community: p.ReadCommunity}
 	get, err := client.SnmpEncodePacket(gosnmp.GetRequest, []gosnmp.SnmpPDU{{Name: ".1.3.6.1.4.1.0", Type: gosnmp.Null}}, 0, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	start(t, cmd, func() bool { return answersDatagram(p.Address, get) })
 	return p
 }

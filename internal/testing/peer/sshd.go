@@ -23,18 +23,14 @@ func StartSSHD(t testing.TB) *SSHD {
 	Program(t, "ssh")
 	if os.Geteuid() == 0 {
 		// As root, sshd insists on the directory that its service would have made.
-		if err := os.MkdirAll("/run/sshd", 0o755); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.MkdirAll("/run/sshd", 0o755))
 	}
 	in := func(name string) string { return filepath.Join(dir, name) }
 	for _, key := range []string{"host", "user", "other"} {
 		run(t, exec.Command(keygen, "-q", "-t", "ed25519", "-N", "", "-f", in(key)))
 	}
 	hostKey, err := os.ReadFile(in("host.pub"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	s := &SSHD{Port: freePort(t, "tcp"), Config: in("config"), Stranger: in("stranger"), Intruder: in("intruder")}
 	client := func(key, knownHosts string) string {
 		return fmt.Sprintf("HostName 127.0.0.1\nPort %d\nHostKeyAlias peer\nIdentitiesOnly yes\nIdentityAgent none\nIdentityFile %s\n"+

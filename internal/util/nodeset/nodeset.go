@@ -60,6 +60,5 @@ func (r Resolver) List(list string) (ids []fleet.NodeID) {
 			ids = append(ids, id)
 		}
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
+	return Of(ids)
 }

@@ -37,8 +37,5 @@ func Connect(ctx context.Context, c Command, conn io.ReadWriter) error {
 	} else {
 		err = fmt.Errorf("%s did not finish: %w", program, err)
 	}
-	if excerpt := stderr.excerpt(c.secrets()); excerpt != "" {
-		return fmt.Errorf("%w: %s", err, excerpt)
-	}
-	return err
+	return c.withStderr(err, stderr)
 }

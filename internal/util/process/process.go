@@ -71,6 +71,14 @@ func NeverRan(err error) bool {
 	return errors.Is(err, ErrNotRun) || exited && (exit.Code == notExecutable || exit.Code == notFound)
 }
 
+type inheritedFilesKey struct{}
+
+// WithWitness makes each command that is run under the context inherit a file. A lock on
+// the file then lasts for as long as the command does, even if napctl is killed first.
+func WithWitness(ctx context.Context, file *os.File) context.Context {
+	return context.WithValue(ctx, inheritedFilesKey{}, []*os.File{file})
+}
+
 // Run returns nil if the command exits 0. If ctx ends first, the command and
 // its children are killed, and the error wraps the context's cause. An error
 // ends with an excerpt of the command's stderr. Its stdout is discarded.
@@ -159,6 +167,11 @@ func runOnce(ctx context.Context, c Command, stdout io.Writer) error {
 	default:
 		err = fmt.Errorf("%s %w: %w", program, ErrKilled, err)
 	}
+	return c.withStderr(err, stderr)
+}
+
+// withStderr adds the end of the command's stderr to err, without secrets.
+func (c Command) withStderr(err error, stderr *tail) error {
 	if excerpt := stderr.excerpt(c.secrets()); excerpt != "" {
 		return fmt.Errorf("%w: %s", err, excerpt)
 	}
@@ -189,7 +202,7 @@ func (c Command) prepare(ctx context.Context) *exec.Cmd {
 	// A session is a process group with no terminal: Ctrl-C does not reach it,
 	// and a password prompt fails at once where it would otherwise hang.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.ExtraFiles = witnessesOf(ctx)
+	cmd.ExtraFiles, _ = ctx.Value(inheritedFilesKey{}).([]*os.File)
 	cmd.Cancel = func() error {
 		err := syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		if errors.Is(err, syscall.ESRCH) {

@@ -30,10 +30,11 @@ func Ensure(path string, fill func(temporary string) error) error {
 		}
 	}
 	// Unlike a rename, a link leaves alone the file of a process that got there first.
-	if err := os.Link(file.Name(), path); !errors.Is(err, fs.ErrExist) {
-		return err
+	err = os.Link(file.Name(), path)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // Replace writes a file atomically, unless it has the text already.
@@ -65,7 +66,10 @@ func CreateTemporary(path string) (*os.File, error) {
 	}
 	mode, ids := dir.Mode()&0o666|0o600, dir.Sys().(*syscall.Stat_t)
 	// Only root may give a file away, and only a member may give it to a group.
-	if file.Chown(int(ids.Uid), int(ids.Gid)) != nil && file.Chown(-1, int(ids.Gid)) != nil {
+	if err = file.Chown(int(ids.Uid), int(ids.Gid)); err != nil {
+		err = file.Chown(-1, int(ids.Gid))
+	}
+	if err != nil {
 		others := mode & 0o006
 		mode = 0o600 | others<<3 | others // The group's rights were meant for another group.
 	}

@@ -91,8 +91,11 @@ func WithTimeoutCause(ctx context.Context, timeout time.Duration, cause error) (
 
 // offTheClock calls wait with the context's timeout stopped.
 func offTheClock(ctx context.Context, wait func()) {
-	if c, isSet := ctx.Value(clockKey{}).(clock); isSet && c.timer.Stop() {
-		defer c.timer.Reset(c.timeout)
+	if c, isSet := ctx.Value(clockKey{}).(clock); isSet {
+		wasRunning := c.timer.Stop()
+		if wasRunning {
+			defer c.timer.Reset(c.timeout)
+		}
 	}
 	wait()
 }
@@ -136,7 +139,8 @@ func (b *budget) run(ctx context.Context, cost Cost, work func() error) error {
 	}{{b.tasks, cost.Tasks}, {b.files, cost.Files}} {
 		n := min(need.n, need.most)
 		// Work that needs none must not queue behind work that does.
-		if n > 0 && !need.all.TryAcquire(n) {
+		isAcquired := n <= 0 || need.all.TryAcquire(n)
+		if !isAcquired {
 			var err error
 			offTheClock(ctx, func() { err = need.all.Acquire(ctx, n) })
 			if err != nil {
@@ -173,20 +177,20 @@ func retry(ctx context.Context, shortSince *atomic.Pointer[time.Time], work func
 }
 
 func (b *budget) keep(cost Cost) (release func(), isKept bool) {
-	places := []*semaphore.Weighted{b.tasks.kept, b.tasks.all, b.files.kept, b.files.all}
+	semaphores := []*semaphore.Weighted{b.tasks.kept, b.tasks.all, b.files.kept, b.files.all}
 	amounts := []int64{cost.Tasks, cost.Tasks, cost.Files, cost.Files}
 	taken := 0
-	for taken < len(places) && (amounts[taken] == 0 || places[taken].TryAcquire(amounts[taken])) {
-		taken++
-	}
 	release = func() {
 		for i := range taken {
-			places[i].Release(amounts[i])
+			semaphores[i].Release(amounts[i])
 		}
 	}
-	if taken < len(places) {
-		release()
-		return nil, false
+	for ; taken < len(semaphores); taken++ {
+		isAcquired := amounts[taken] == 0 || semaphores[taken].TryAcquire(amounts[taken])
+		if !isAcquired {
+			release()
+			return nil, false
+		}
 	}
 	return release, true
 }

@@ -26,42 +26,27 @@ func UUID(id []byte) string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }
 
-// Answers has what each device said at its last Read. The zero value is ready to use.
-type Answers struct {
-	mu         sync.Mutex
-	byIdentity map[string]answer
-}
+// IDCache holds the machine ID that each device gave at its last Read. The zero value is ready to use.
+type IDCache struct{ byIdentity sync.Map }
 
-type answer struct {
+type result struct {
 	id  string
 	err error
 }
 
-// Note is for every Read, failed ones too, so that no answer outlives the next Read.
-func (a *Answers) Note(device fleet.Device, id string, err error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.byIdentity == nil {
-		a.byIdentity = map[string]answer{}
-	}
-	a.byIdentity[device.Identity] = answer{id, err}
+// Record must be called for every Read, even a failed one, so that no ID outlives the next Read.
+func (c *IDCache) Record(device fleet.Device, id string, err error) {
+	c.byIdentity.Store(device.Identity, result{id, err})
 }
 
-// Identify returns the answer of the last Read. It reads the device only if there has been none.
-func (a *Answers) Identify(ctx context.Context, reader providers.Provider, device fleet.Device) (string, error) {
-	last, isKnown := a.last(device)
-	if !isKnown {
-		if _, err := reader.Read(ctx, device); err != nil {
+// Identify returns the result of the last Read. It reads the device only if there has been no Read yet.
+func (c *IDCache) Identify(ctx context.Context, provider providers.Provider, device fleet.Device) (string, error) {
+	if _, isKnown := c.byIdentity.Load(device.Identity); !isKnown {
+		if _, err := provider.Read(ctx, device); err != nil {
 			return "", err
 		}
-		last, _ = a.last(device)
 	}
+	entry, _ := c.byIdentity.Load(device.Identity)
+	last, _ := entry.(result)
 	return last.id, last.err
-}
-
-func (a *Answers) last(device fleet.Device) (answer, bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	last, isKnown := a.byIdentity[device.Identity]
-	return last, isKnown
 }
