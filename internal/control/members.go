@@ -73,7 +73,7 @@ func (s *Site) PutInForce(ctx context.Context) error {
 
 // Compare tells the crew how this member's configuration stands to the one in force.
 func (s *Site) Compare(ctx context.Context, ledger *state.Ledger) error {
-	return s.Crew.Compare(ctx, s.digest(), ledger.Config)
+	return s.Crew.ReportConfig(ctx, s.digest(), ledger.Config)
 }
 
 // IsInForce reports whether the site's configuration is the one that members must have.

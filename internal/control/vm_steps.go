@@ -57,7 +57,7 @@ func (d errand) checkDestination(ctx context.Context, command executor.Command) 
 	waiting, cancel := context.WithTimeout(ctx, node.Timeout)
 	defer cancel()
 	guests, err := d.crew.List(ctx, command.Node)
-	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && wait.Longer(waiting, began); {
+	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && wait.Backoff(waiting, began); {
 		guests, err = d.crew.List(ctx, command.Node)
 	}
 	if err != nil {
@@ -115,7 +115,7 @@ func (d errand) confirmGuest(ctx context.Context, step planner.Step, sent error,
 			return nil
 		case sent != nil && !errors.Is(sent, providers.ErrUnconfirmed):
 			return sent
-		case !wait.Longer(ctx, began):
+		case !wait.Backoff(ctx, began):
 			return errors.Join(fmt.Errorf("timed out after %s", time.Since(began).Round(time.Second)), sent, err)
 		}
 	}

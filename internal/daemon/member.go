@@ -80,7 +80,7 @@ func (d *Daemon) whileLeading(ctx context.Context, drain <-chan struct{}, round 
 			}
 		}
 		beginDrain()
-		wait.For(ctx, d.crew.Patience()/5)
+		wait.For(ctx, d.crew.FailoverTime()/5)
 		abandon()
 	}()
 	return round(ctx, draining.Done())

@@ -32,7 +32,7 @@ type client struct {
 
 	loading sync.Mutex
 	api     *sdkClient
-	// Apart from the lock, so that closing never waits for loading.
+	// transport is outside the lock, so that close never waits for load.
 	transport atomic.Pointer[http.Transport]
 
 	inspecting    sync.Mutex
@@ -86,7 +86,7 @@ func (c *client) load(ctx context.Context) (*sdkClient, error) {
 	}
 	withholdSecrets(&cfg)
 	sdk := awsec2.NewFromConfig(cfg, func(o *awsec2.Options) {
-		// The SDK's retries would multiply the wrapper's, and hide the cause.
+		// The SDK's retries would multiply those of Kind.Open, and hide the cause.
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		if c.account.endpoint != "" {
 			o.BaseEndpoint = &c.account.endpoint

@@ -58,7 +58,7 @@ func query(ctx context.Context, api *sdkClient, credentials aws.Credentials, fil
 		if err != nil {
 			return nil, explainRead(err, credentials)
 		}
-		// The SDK takes any page, such as a proxy's, for an empty list.
+		// The SDK decodes any other document, such as a proxy's error page, as an empty list.
 		if page.Reservations == nil {
 			return nil, errors.New("the answer is not a list of instances; check endpoint, and any proxy")
 		}

@@ -19,7 +19,7 @@ func (p *provider) Discover(ctx context.Context, example fleet.Device, tags map[
 	if len(tags) == 0 {
 		return nil, errors.New("no tag is given, which would take every instance in the region; give at least one")
 	}
-	listed, err := inTime(ctx, example, func(ctx context.Context) (map[string]instance, error) {
+	listed, err := withTimeout(ctx, example, func(ctx context.Context) (map[string]instance, error) {
 		api, credentials, err := p.session(example).client.open(ctx)
 		if err != nil {
 			return nil, err
@@ -36,14 +36,14 @@ func (p *provider) Discover(ctx context.Context, example fleet.Device, tags map[
 			return nil, fmt.Errorf("EC2 lists an instance with the ID %q, which is not one; check endpoint", oneLine(id))
 		}
 		if i.hasTags(tags) && i.switchable() {
-			found = append(found, fleet.FoundDevice{ID: id, Type: i.size, Tags: i.tags})
+			found = append(found, fleet.FoundDevice{ID: id, Type: i.instanceType, Tags: i.tags})
 		}
 	}
 	return found, nil
 }
 
-// tagFilters may match too much, and never too little: a value in which a
-// filter would see wildcards or escapes is left for hasTags to judge.
+// tagFilters returns filters that may match too many instances, but never too few. A value that EC2 would read as wildcards or
+// escapes is not filtered on, and hasTags checks it afterwards.
 func tagFilters(tags map[string]string) []types.Filter {
 	var filters []types.Filter
 	for _, key := range slices.Sorted(maps.Keys(tags)) {

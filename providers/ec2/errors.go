@@ -30,33 +30,33 @@ var badLoginCodes = []string{
 	"MissingAuthenticationToken", "OptInRequired", "RequestExpired", "SignatureDoesNotMatch", "UnrecognizedClientException",
 }
 
-// rejection is an error that EC2 answered with.
-type rejection struct {
+// apiError is an error that EC2 answered with.
+type apiError struct {
 	code, message string
 	status        int
 }
 
-func (r *rejection) Error() string {
+func (r *apiError) Error() string {
 	return "EC2 answered " + oneLine(strings.TrimSuffix(r.code+": "+r.message, ": "))
 }
 
-func (r *rejection) lacksCapacity() bool {
+func (r *apiError) lacksCapacity() bool {
 	return strings.HasPrefix(r.code, "Insufficient") && strings.Contains(r.code, "Capacity")
 }
 
-func (r *rejection) badLogin() bool {
+func (r *apiError) badLogin() bool {
 	return slices.Contains(badLoginCodes, r.code) || r.status == http.StatusUnauthorized && r.code != notPermittedCode
 }
 
-func (r *rejection) overloaded() bool {
+func (r *apiError) overloaded() bool {
 	_, throttled := retry.DefaultThrottleErrorCodes[r.code]
 	// A lack of capacity has a 5xx status too.
 	return throttled || r.status == http.StatusTooManyRequests || r.status >= http.StatusInternalServerError && !r.lacksCapacity()
 }
 
-// rejectionIn returns nil if EC2 did not answer with an error.
-func rejectionIn(err error, credentials aws.Credentials) *rejection {
-	r := &rejection{}
+// apiErrorIn extracts EC2's error from err. It returns nil if EC2 did not answer with an error.
+func apiErrorIn(err error, credentials aws.Credentials) *apiError {
+	r := &apiError{}
 	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && response.Response != nil && response.Response.Response != nil {
 		r.status = response.HTTPStatusCode()
 	}
@@ -74,7 +74,7 @@ func rejectionIn(err error, credentials aws.Credentials) *rejection {
 }
 
 // classified wraps the rejection in the error that tells callers what to do.
-func (r *rejection) classified() error {
+func (r *apiError) classified() error {
 	switch {
 	case r.badLogin():
 		// Without the message, which can quote the signed request.
@@ -89,9 +89,9 @@ func (r *rejection) classified() error {
 }
 
 func explainRead(err error, credentials aws.Credentials) error {
-	switch r := rejectionIn(err, credentials); {
+	switch r := apiErrorIn(err, credentials); {
 	case r == nil:
-		return explainLoss("EC2", err, credentials)
+		return explainNoAnswer("EC2", err, credentials)
 	case r.code == notPermittedCode:
 		// The permission to describe is for every instance or for none.
 		return fmt.Errorf("%w: %w; allow ec2:DescribeInstances", providers.ErrRefused, r)
@@ -100,8 +100,8 @@ func explainRead(err error, credentials aws.Credentials) error {
 	}
 }
 
-// explainLoss is for a request that got no answer, or one that made no sense.
-func explainLoss(service string, err error, credentials aws.Credentials) error {
+// explainNoAnswer returns the error for a request that got no answer, or an answer that could not be parsed.
+func explainNoAnswer(service string, err error, credentials aws.Credentials) error {
 	if _, unsent := errors.AsType[*smithyhttp.RequestSendError](err); unsent {
 		return markIfLocal(fmt.Errorf("%s %w: %s", service, providers.ErrUnreachable, transportFailure(err, credentials)), err)
 	}
@@ -109,11 +109,11 @@ func explainLoss(service string, err error, credentials aws.Credentials) error {
 }
 
 func explainCommand(err error, credentials aws.Credentials) error {
-	if r := rejectionIn(err, credentials); r != nil {
+	if r := apiErrorIn(err, credentials); r != nil {
 		return r.classified()
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-		return explainLoss("EC2", err, credentials)
+		return explainNoAnswer("EC2", err, credentials)
 	}
 	return markIfLocal(fmt.Errorf("%w: %s", providers.ErrUnconfirmed, transportFailure(err, credentials)), err)
 }
@@ -159,7 +159,7 @@ func redact(text string, credentials aws.Credentials) string {
 	return text
 }
 
-// oneLine makes a server's text fit to print.
+// oneLine turns a server's text into one short line of printable characters.
 func oneLine(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	line := []rune(strings.Join(words, " "))

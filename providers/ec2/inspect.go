@@ -19,7 +19,7 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 	if err != nil {
 		return found, err
 	}
-	found.Add("type and zone", strings.TrimSpace(i.pool))
+	found.Add("type and zone", strings.TrimSpace(i.capacityPool))
 	found.Add("lifecycle", string(i.lifecycle))
 	found.Add("state reason", oneLine(i.reason))
 	if i.status == types.InstanceStateNameStopped && i.reason != "" && !isOrdinaryStop(i.reason) {
@@ -54,7 +54,7 @@ func (c *client) hasStopProtection(ctx context.Context, device fleet.Device, id 
 }
 
 func (c *client) readStopProtection(ctx context.Context, device fleet.Device, id string) (bool, error) {
-	return inTime(ctx, device, func(ctx context.Context) (bool, error) {
+	return withTimeout(ctx, device, func(ctx context.Context) (bool, error) {
 		api, credentials, err := c.open(ctx)
 		if err != nil {
 			return false, err

@@ -9,15 +9,15 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// instance is what matters of EC2's description of one.
+// instance holds the parts of EC2's description of an instance that napctl uses.
 type instance struct {
 	id     string
 	status types.InstanceStateName
-	// reason is EC2's account of the last change of status.
+	// reason is EC2's explanation of the last change of status.
 	reason string
-	// pool is the type and the zone, for which EC2 has capacity or lacks it.
-	pool          string
-	size          string
+	// capacityPool is the instance type and the zone. EC2 has or lacks capacity for each such pair.
+	capacityPool  string
+	instanceType  string
 	tags          map[string]string
 	lifecycle     types.InstanceLifecycleType
 	ephemeralRoot bool
@@ -27,8 +27,8 @@ type instance struct {
 func instanceFrom(described types.Instance) instance {
 	i := instance{
 		id:            aws.ToString(described.InstanceId),
-		pool:          string(described.InstanceType),
-		size:          string(described.InstanceType),
+		capacityPool:  string(described.InstanceType),
+		instanceType:  string(described.InstanceType),
 		tags:          map[string]string{},
 		lifecycle:     described.InstanceLifecycle,
 		ephemeralRoot: described.RootDeviceType == types.DeviceTypeInstanceStore,
@@ -41,7 +41,7 @@ func instanceFrom(described types.Instance) instance {
 		i.reason = aws.ToString(described.StateReason.Message)
 	}
 	if described.Placement != nil {
-		i.pool += " " + aws.ToString(described.Placement.AvailabilityZone)
+		i.capacityPool += " " + aws.ToString(described.Placement.AvailabilityZone)
 	}
 	for _, tag := range described.Tags {
 		i.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)

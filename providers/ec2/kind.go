@@ -45,7 +45,7 @@ func Kind() providers.Kind {
 		New: func(providers.Env) providers.Provider {
 			return &provider{sessions: map[account]*session{}, starts: startWatch{starts: map[string]*acceptedStart{}}}
 		},
-		// A call only waits for a shared request, and one held back would miss it.
+		// High, because calls only wait for a shared request, and a call that was held back would miss that request.
 		Parallel: 16384,
 		Poll:     time.Second,
 	}
@@ -60,7 +60,7 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	if region := account.region; region != "" && (!regionPattern.MatchString(region) || zonePattern.MatchString(region)) {
 		p.Reject("region", `must name a region and not a zone, as in "eu-west-1"`)
 	}
-	// Taking an empty one for none would reach another account's instances.
+	// Treating an empty role_arn as unset would reach another account's instances.
 	if settings.Has("role_arn") && !rolePattern.MatchString(account.role) {
 		p.Reject("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
 	}

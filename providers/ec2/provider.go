@@ -23,7 +23,7 @@ type provider struct {
 	starts startWatch
 }
 
-// session is all the traffic of one account.
+// session batches the reads and the commands of one account.
 type session struct {
 	client *client
 	reads  batch.Batcher[string, instance]
@@ -35,7 +35,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.Sta
 	if err != nil {
 		return providers.Unknown, err
 	}
-	p.starts.see(found)
+	p.starts.observe(found)
 	return found.state()
 }
 
@@ -43,8 +43,8 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	if !device.Offers(op) {
 		return fmt.Errorf("an EC2 instance has no operation %q", op)
 	}
-	// A fresh look keeps out of a shared request the instances that would spoil
-	// it, and those that a stop would destroy.
+	// Reading the instance first keeps two kinds out of a shared request: instances that would make EC2 reject the whole request,
+	// and instances that a stop would destroy.
 	s := p.session(device)
 	p.starts.forget(device.Settings.Get("instance_id").Text)
 	found, err := s.find(ctx, device)
@@ -96,16 +96,15 @@ func newSession(account account) *session {
 	return s
 }
 
-// find gives the timeout to the caller and not to the request, so that waiting
-// behind a batch that is stuck does not add a second one.
+// find reads one instance. The timeout covers the caller's whole wait, so waiting behind a stuck batch does not double it.
 func (s *session) find(ctx context.Context, device fleet.Device) (instance, error) {
-	return inTime(ctx, device, func(ctx context.Context) (instance, error) {
+	return withTimeout(ctx, device, func(ctx context.Context) (instance, error) {
 		return s.reads.Do(ctx, device.Settings.Get("instance_id").Text)
 	})
 }
 
-// inTime runs a read within the device's timeout.
-func inTime[T any](ctx context.Context, device fleet.Device, read func(context.Context) (T, error)) (none T, err error) {
+// withTimeout runs a read within the device's timeout.
+func withTimeout[T any](ctx context.Context, device fleet.Device, read func(context.Context) (T, error)) (none T, err error) {
 	if err := ctx.Err(); err != nil {
 		return none, err
 	}

@@ -18,9 +18,8 @@ const (
 	maxInstancesPerRequest = 1000
 )
 
-// queue sends the commands of one action in shared, paced requests. It is not a
-// batch.Batcher because a rejected request is taken apart and sent again, and
-// meanwhile callers must get their answers, and be able to withdraw, one by one.
+// queue sends the commands of one action in shared, rate-limited requests. It is not a batch.Batcher, because a rejected request
+// is split and sent again. Meanwhile each caller must be able to get its answer, or to cancel, by itself.
 type queue struct {
 	send func(ctx context.Context, ids []string) error
 
@@ -35,14 +34,14 @@ type queue struct {
 	refilled time.Time
 }
 
-// command is one caller's wish for one instance.
+// command is one caller's command for one instance.
 type command struct {
 	instance
 	ctx     context.Context
 	timeout time.Duration
 	done    chan error
-	// setback is the last rejection of a request that the command was part of.
-	setback atomic.Pointer[rejection]
+	// lastRejection is the last rejection of a request that the command was part of.
+	lastRejection atomic.Pointer[apiError]
 }
 
 // do waits for the outcome of a command. Once ctx has ended, it is not sent.
@@ -60,8 +59,8 @@ func (q *queue) do(ctx context.Context, target instance, timeout time.Duration) 
 	case err := <-c.done:
 		return err
 	case <-ctx.Done():
-		if setback := c.setback.Load(); setback != nil {
-			return fmt.Errorf("%w, after a request for this and other instances failed: %w", ctx.Err(), setback)
+		if rejected := c.lastRejection.Load(); rejected != nil {
+			return fmt.Errorf("%w, after a request for this and other instances failed: %w", ctx.Err(), rejected)
 		}
 		return ctx.Err()
 	}
@@ -80,7 +79,7 @@ func (q *queue) work() {
 			continue
 		}
 		q.refilled = time.Now().Add(max(time.Until(q.refilled), 0) + requestInterval)
-		q.retries = append(r.settle(q.attempt(r.commands)), q.retries...)
+		q.retries = append(r.resolve(q.attempt(r.commands)), q.retries...)
 	}
 }
 

@@ -12,12 +12,12 @@ import (
 	"time"
 )
 
-var noCapacity = &rejection{code: "InsufficientInstanceCapacity", status: 500}
+var noCapacity = &apiError{code: "InsufficientInstanceCapacity", status: 500}
 
 func numbered(i int) instance { return instance{id: fmt.Sprintf("i-%x", i)} }
 
 // sendAll queues n commands at once on a virtual clock, and counts the requests.
-func sendAll(t *testing.T, n int, target func(int) instance, rejects func(ids []string) *rejection) (errs []error, requests int) {
+func sendAll(t *testing.T, n int, target func(int) instance, rejects func(ids []string) *apiError) (errs []error, requests int) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		q := queue{send: func(_ context.Context, ids []string) error {
@@ -44,34 +44,34 @@ func sendAll(t *testing.T, n int, target func(int) instance, rejects func(ids []
 func TestSharedRequestFailsOnlyTheInstancesAtFault(t *testing.T) {
 	for name, tc := range map[string]struct {
 		faulty      func(i int) bool
-		rejection   func(id string) *rejection
+		rejection   func(id string) *apiError
 		ownPool     bool
 		maxRequests int
 	}{
 		"named": {
 			faulty:      func(i int) bool { return i%100 == 1 },
-			rejection:   func(id string) *rejection { return &rejection{code: "OperationNotPermitted", message: id} },
+			rejection:   func(id string) *apiError { return &apiError{code: "OperationNotPermitted", message: id} },
 			maxRequests: 6,
 		},
 		"not named": {
 			faulty:      func(i int) bool { return i == 7 },
-			rejection:   func(string) *rejection { return &rejection{code: notPermittedCode} },
+			rejection:   func(string) *apiError { return &apiError{code: notPermittedCode} },
 			maxRequests: 19,
 		},
 		"one without capacity": {
 			faulty:      func(i int) bool { return i == 7 },
-			rejection:   func(string) *rejection { return noCapacity },
+			rejection:   func(string) *apiError { return noCapacity },
 			maxRequests: 19,
 		},
 		"a pool without capacity": {
 			faulty:      func(i int) bool { return i%2 == 0 },
-			rejection:   func(string) *rejection { return noCapacity },
+			rejection:   func(string) *apiError { return noCapacity },
 			ownPool:     true,
 			maxRequests: 3 + 2*maxCapacitySplits,
 		},
 		"throttled": {
 			faulty:      func(int) bool { return true },
-			rejection:   func(string) *rejection { return &rejection{code: "RequestLimitExceeded", status: 503} },
+			rejection:   func(string) *apiError { return &apiError{code: "RequestLimitExceeded", status: 503} },
 			maxRequests: 1,
 		},
 	} {
@@ -84,10 +84,10 @@ func TestSharedRequestFailsOnlyTheInstancesAtFault(t *testing.T) {
 			errs, requests := sendAll(t, n, func(i int) instance {
 				target := numbered(i)
 				if tc.ownPool && tc.faulty(i) {
-					target.pool = "scarce"
+					target.capacityPool = "scarce"
 				}
 				return target
-			}, func(ids []string) *rejection {
+			}, func(ids []string) *apiError {
 				if i := slices.IndexFunc(ids, func(id string) bool { return faulty[id] }); i >= 0 {
 					return tc.rejection(ids[i])
 				}
@@ -106,7 +106,7 @@ func TestSharedRequestFailsOnlyTheInstancesAtFault(t *testing.T) {
 }
 
 func TestLargeFleetIsSentInParts(t *testing.T) {
-	errs, requests := sendAll(t, 2*maxInstancesPerRequest+1, numbered, func([]string) *rejection { return nil })
+	errs, requests := sendAll(t, 2*maxInstancesPerRequest+1, numbered, func([]string) *apiError { return nil })
 	if err := errors.Join(errs...); err != nil || requests != 3 {
 		t.Errorf("%d requests, want 3: %v", requests, err)
 	}

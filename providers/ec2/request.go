@@ -13,8 +13,8 @@ const maxCapacitySplits = 12
 
 var instanceIDInText = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
 
-// request is commands that are sent together. EC2 rejects a whole request for
-// the sake of one instance, and the others must not fail with it.
+// request is a set of commands that are sent together. EC2 rejects a whole request because of one instance, and the other
+// instances must not fail with it.
 type request struct {
 	commands []*command
 	// capacitySplits is shared by the halves of a request, and by their halves.
@@ -23,15 +23,15 @@ type request struct {
 
 func newRequest(commands []*command) request { return request{commands, new(int)} }
 
-// settle answers the commands that the request's outcome decides, and returns
+// resolve answers the commands that the request's outcome decides, and returns
 // the others as the requests to make next.
-func (r request) settle(err error) []request {
-	rejected, ok := errors.AsType[*rejection](err)
+func (r request) resolve(err error) []request {
+	rejected, ok := errors.AsType[*apiError](err)
 	if !ok || rejected.overloaded() || len(r.commands) == 1 {
 		answer(r.commands, err)
 		return nil
 	}
-	if blamed, others := r.blame(rejected); len(blamed) > 0 && len(others) > 0 {
+	if blamed, others := r.splitByNamed(rejected); len(blamed) > 0 && len(others) > 0 {
 		answer(blamed, err)
 		return []request{r.retry(others, rejected)}
 	}
@@ -49,8 +49,8 @@ func (r request) settle(err error) []request {
 	return []request{r.retry(r.commands[:half], rejected), r.retry(r.commands[half:], rejected)}
 }
 
-// blame parts the commands whose instances EC2's message names from the others.
-func (r request) blame(rejected *rejection) (blamed, others []*command) {
+// splitByNamed separates the commands whose instances EC2's message names from the other commands.
+func (r request) splitByNamed(rejected *apiError) (blamed, others []*command) {
 	named := instanceIDInText.FindAllString(rejected.message, -1)
 	for _, c := range r.commands {
 		if slices.Contains(named, c.id) {
@@ -62,10 +62,10 @@ func (r request) blame(rejected *rejection) (blamed, others []*command) {
 	return blamed, others
 }
 
-func (r request) byPool(rejected *rejection) []request {
+func (r request) byPool(rejected *apiError) []request {
 	pools := map[string][]*command{}
 	for _, c := range r.commands {
-		pools[c.pool] = append(pools[c.pool], c)
+		pools[c.capacityPool] = append(pools[c.capacityPool], c)
 	}
 	var requests []request
 	for _, pool := range slices.Sorted(maps.Keys(pools)) {
@@ -74,9 +74,9 @@ func (r request) byPool(rejected *rejection) []request {
 	return requests
 }
 
-func (r request) retry(commands []*command, rejected *rejection) request {
+func (r request) retry(commands []*command, rejected *apiError) request {
 	for _, c := range commands {
-		c.setback.Store(rejected)
+		c.lastRejection.Store(rejected)
 	}
 	return request{commands, r.capacitySplits}
 }

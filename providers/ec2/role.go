@@ -51,9 +51,9 @@ func assumeRole(cfg aws.Config, account account, httpClient sts.HTTPClient) aws.
 
 // explainRole quotes only STS's code, since its message can quote the signed request.
 func explainRole(err error, source aws.Credentials) error {
-	switch r := rejectionIn(err, source); {
+	switch r := apiErrorIn(err, source); {
 	case r == nil:
-		return explainLoss("STS", err, source)
+		return explainNoAnswer("STS", err, source)
 	case r.overloaded():
 		return fmt.Errorf("%w: STS answered %s", providers.ErrTransient, oneLine(r.code))
 	case r.status == http.StatusForbidden, r.badLogin():

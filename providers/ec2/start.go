@@ -18,7 +18,7 @@ const staleFor = 15 * time.Second
 // such as a KMS key that cannot be used, only by describing the instance as stopped again.
 type startWatch struct {
 	mu sync.Mutex
-	// starts is by instance.
+	// starts is keyed by instance ID.
 	starts map[string]*acceptedStart
 }
 
@@ -41,8 +41,8 @@ func (w *startWatch) forget(id string) {
 	delete(w.starts, id)
 }
 
-// see takes each description of an instance.
-func (w *startWatch) see(i instance) {
+// observe must be given each description of an instance, so that it notices a start that has failed.
+func (w *startWatch) observe(i instance) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch s := w.starts[i.id]; {
@@ -61,7 +61,7 @@ func isOrdinaryStop(reason string) bool {
 	return strings.HasPrefix(reason, "Client.UserInitiated") || strings.HasPrefix(reason, "Client.InstanceInitiated")
 }
 
-// StartFailure gives EC2's state reason.
+// StartFailure returns EC2's state reason for an instance that stopped again after a start.
 func (p *provider) StartFailure(_ context.Context, device fleet.Device) string {
 	w, id := &p.starts, device.Settings.Get("instance_id").Text
 	w.mu.Lock()
@@ -74,7 +74,8 @@ func (p *provider) StartFailure(_ context.Context, device fleet.Device) string {
 	return s.failure + kmsAdvice(s.failure)
 }
 
-// kmsAdvice is also for Client.InternalError, which is all that EC2 may say of an encrypted volume.
+// kmsAdvice returns advice for a state reason that may be about KMS. For an
+// encrypted volume, EC2 may say only Client.InternalError.
 func kmsAdvice(reason string) string {
 	if strings.Contains(reason, "KMS") || strings.HasPrefix(reason, "Client.InternalError") {
 		return "; if a volume is encrypted, check that its KMS key is enabled, and that napctl's role has kms:CreateGrant on it"

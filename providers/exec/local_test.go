@@ -32,13 +32,13 @@ func TestWhichFailuresAreLocal(t *testing.T) {
 		"a script's missing program":   {running("./missing"), true},
 		"a file that is no program":    {running(os.DevNull), true},
 		"a missing program over ssh":   {over(sshd.Config, "./missing"), true},
-		"an unknown host key":          {over(sshd.Stranger, "true"), true},
-		"an unknown key, without via":  {commands("ssh", "-F", sshd.Stranger, "-o", "StrictHostKeyChecking=yes", "head", "true"), true},
+		"an unknown host key":          {over(sshd.NoHostKeyConfig, "true"), true},
+		"an unknown key, without via":  {commands("ssh", "-F", sshd.NoHostKeyConfig, "-o", "StrictHostKeyChecking=yes", "head", "true"), true},
 		"a missing ssh_config":         {over(garbled+"-missing", "true"), true},
 		"a garbled ssh_config":         {over(garbled, "true"), true},
 		"a command that fails":         {running("exit 1"), false},
 		"a command that fails via ssh": {over(sshd.Config, "false"), false},
-		"a refused login":              {over(sshd.Intruder, "true"), false},
+		"a refused login":              {over(sshd.WrongKeyConfig, "true"), false},
 		"a closed port":                {testkit.With(over(sshd.Config, "true"), fleet.Settings{"via_address": testkit.Text("127.0.0.1:1")}), false},
 	} {
 		p, device := open(t, c.settings)

@@ -41,7 +41,7 @@ func destination(p *providers.SettingsParser) (host string, options []string) {
 	}
 	host, attribute := p.Get("via").Text, "via"
 	if p.Has("via_address") {
-		// No port is as good as one that is out of range, since ssh_config may then name one.
+		// The default port is 0, which leaves the choice of port to ssh_config.
 		address, isGood := p.Endpoint("via_address", 0)
 		if !isGood {
 			return "", nil

@@ -29,7 +29,7 @@ func TestConformanceOverSSH(t *testing.T) {
 		changes := testkit.With(via(sshd.Config), fleet.Settings{"env": env("NODE", filepath.Join(dir, providertest.NodeName(i)))})
 		fixture.Targets[i].Settings = testkit.With(fixture.Targets[i].Settings, changes)
 	}
-	fixture.Refused = testkit.With(fixture.Targets[0].Settings, via(sshd.Intruder))
+	fixture.Refused = testkit.With(fixture.Targets[0].Settings, via(sshd.WrongKeyConfig))
 	fixture.Dead = testkit.With(fixture.Dead, via(sshd.Config))
 	fixture.Silent = testkit.With(fixture.Silent, testkit.With(via(sshd.Config), fleet.Settings{"status": script("sleep 5"), "on": script("sleep 5")}))
 	providertest.Run(t, fixture)
@@ -61,8 +61,8 @@ func TestWhatExitCode255Means(t *testing.T) {
 		want    error
 	}{
 		"the host goes down under the command": {via(sshd.Config), providers.ErrUnconfirmed},
-		"the login is refused":                 {via(sshd.Intruder), providers.ErrRefused},
-		"the host's key is not known":          {via(sshd.Stranger), providers.ErrUnreachable},
+		"the login is refused":                 {via(sshd.WrongKeyConfig), providers.ErrRefused},
+		"the host's key is not known":          {via(sshd.NoHostKeyConfig), providers.ErrUnreachable},
 		"nothing listens": {
 			testkit.With(via(sshd.Config), fleet.Settings{"via_address": testkit.Text("127.0.0.1:1")}), providers.ErrUnreachable,
 		},

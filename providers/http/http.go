@@ -38,8 +38,8 @@ type provider struct {
 	takesBasic sync.Map
 }
 
-// ask makes the request of an attribute, and gives a good answer to take.
-func (p *provider) ask(ctx context.Context, device fleet.Device, name string, take func(*client, httpdevice.Reply) error) error {
+// withReply makes the request that an attribute describes, and passes a successful reply to take.
+func (p *provider) withReply(ctx context.Context, device fleet.Device, name string, take func(*client, httpdevice.Reply) error) error {
 	t, err := parseTarget(device.Settings)
 	if err != nil {
 		return err
@@ -66,15 +66,15 @@ func (p *provider) ask(ctx context.Context, device fleet.Device, name string, ta
 }
 
 func (p *provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
-	err = p.ask(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
-		switch value, err := pick(c.statePath, reply); {
+	err = p.withReply(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
+		switch value, err := valueAt(c.statePath, reply); {
 		case err != nil && len(reply.Body) <= shortAnswer:
 			return fmt.Errorf("%s; it is %s; check status, state_path and the login", c.Quote(err.Error()), c.Quote(string(reply.Body)))
 		case err != nil:
 			return fmt.Errorf("%s; check status and state_path", c.Quote(err.Error()))
-		case holds(c.stateOn, value):
+		case containsFold(c.stateOn, value):
 			state = providers.On
-		case holds(c.stateOff, value):
+		case containsFold(c.stateOff, value):
 			state = providers.Off
 		case c.statePath == nil && strings.HasPrefix(value, "{"):
 			return errors.New("the answer is JSON; set state_path to the place of the state in it")
@@ -86,8 +86,8 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (state provide
 	return state, err
 }
 
-// pick takes the whole answer where there is no path.
-func pick(path jsonpath.Path, reply httpdevice.Reply) (string, error) {
+// valueAt returns the value at a JSON path in the reply, or the whole body if path is nil.
+func valueAt(path jsonpath.Path, reply httpdevice.Reply) (string, error) {
 	if path == nil {
 		return strings.Trim(string(reply.Body), "\" \t\r\n"), nil
 	}
@@ -98,7 +98,7 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	if !device.Offers(op) {
 		return fmt.Errorf("the power block has no request for the operation %q", op)
 	}
-	return p.ask(ctx, device, requestFor[op], func(c *client, reply httpdevice.Reply) error {
+	return p.withReply(ctx, device, requestFor[op], func(c *client, reply httpdevice.Reply) error {
 		// A device may answer 200 to a command that it does not know.
 		trace.Printf(ctx, "http", "the answer to the command is %q", c.Quote(string(reply.Body)))
 		return nil
@@ -113,8 +113,8 @@ func (p *provider) Measure(ctx context.Context, device fleet.Device) (m provider
 			return m, nil
 		}
 	}
-	err = p.ask(ctx, device, name, func(c *client, reply httpdevice.Reply) error {
-		value, err := pick(c.wattsPath, reply)
+	err = p.withReply(ctx, device, name, func(c *client, reply httpdevice.Reply) error {
+		value, err := valueAt(c.wattsPath, reply)
 		if err != nil {
 			return fmt.Errorf("%s; check watts_path", c.Quote(err.Error()))
 		}
@@ -134,7 +134,7 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 	if device.SendOnly {
 		return found, nil
 	}
-	err = p.ask(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
+	err = p.withReply(ctx, device, "status", func(c *client, reply httpdevice.Reply) error {
 		found.Add("firmware", c.Quote(reply.Header.Get("Server")))
 		found.Add("login", c.scheme)
 		found.Add("status request", strings.TrimSuffix(c.requests["status"].String()+", at "+strings.Join(c.statePath, "."), ", at "))

@@ -51,7 +51,7 @@ func attributes() []fleet.Attribute {
 	return append(all, httpdevice.TrustAttributes...)
 }
 
-// request is as it was written, so it has placeholders and no secret.
+// request is a request as the configuration has it: with placeholders, and without secrets.
 type request struct{ method, path, query, body string }
 
 func (r request) String() string { return strings.TrimSuffix(r.method+" "+r.path+"?"+r.query, "?") }
@@ -77,15 +77,15 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	}
 	info := fleet.DeviceInfo{
 		Host: t.endpoint.IdentityHost(), Account: t.endpoint.Identity(), SendOnly: !t.Has("status"),
-		// A request that is alone may be the press of a button.
+		// A device with only one request may treat it as the press of a button, which toggles the power.
 		Idempotent: t.Has("on") && (t.Has("off") || t.Has("shutdown")),
 	}
 	if t.Has("status") {
-		info.StatusSource = strings.TrimSuffix(t.place(t.requests["status"])+" at "+strings.Join(t.statePath, "."), " at ")
+		info.StatusSource = strings.TrimSuffix(t.location(t.requests["status"])+" at "+strings.Join(t.statePath, "."), " at ")
 	}
 	// The identity is that of the request that does most harm.
 	if r := cmp.Or(t.requests["off"], t.requests["shutdown"], t.requests["on"]); r != (request{}) {
-		info.Identity = t.place(r)
+		info.Identity = t.location(r)
 	} else {
 		info.Identity = info.StatusSource
 	}
@@ -97,8 +97,8 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	return info, nil
 }
 
-// place names where a request goes. One address may have several relays.
-func (t target) place(r request) string {
+// location names the relay that a request goes to. One address may have several relays.
+func (t target) location(r request) string {
 	parameters := strings.Split(r.query, "&")
 	slices.Sort(parameters)
 	place := strings.TrimSuffix(t.endpoint.Identity()+r.path+"?"+strings.Join(parameters, "&"), "?")
@@ -143,14 +143,14 @@ func parseTarget(settings fleet.Settings) (target, error) {
 			p.Reject("status", "must be set, or else on, off or shutdown")
 		}
 	}
-	if slices.ContainsFunc(t.stateOff, func(value string) bool { return holds(t.stateOn, value) }) {
+	if slices.ContainsFunc(t.stateOff, func(value string) bool { return containsFold(t.stateOn, value) }) {
 		p.Reject("state_off", "must share no value with state_on")
 	}
 	p.checkCredentials()
 	return t, p.Err()
 }
 
-func holds(values []string, value string) bool {
+func containsFold(values []string, value string) bool {
 	return slices.ContainsFunc(values, func(other string) bool { return strings.EqualFold(other, value) })
 }
 
@@ -160,7 +160,7 @@ func (p *parser) forbid(attribute, lacking string) {
 	}
 }
 
-// base never quotes the URL, which may hold a password by mistake.
+// base parses the url attribute. Its messages never quote the URL, which may hold a password by mistake.
 func (p *parser) base() (origin url.URL, path string, _ providers.Endpoint) {
 	u, err := url.Parse(strings.TrimSpace(p.Get("url").Text))
 	switch {
@@ -207,7 +207,8 @@ func (p *parser) request(name, basePath string) request {
 	return r
 }
 
-// checkPlaceholders lets any pass if secrets is empty, as it is for a command that needs no secret.
+// checkPlaceholders rejects a placeholder that secrets does not define. It accepts any placeholder if secrets is set but empty,
+// which is how a configuration that is loaded without its secrets looks.
 func (p *parser) checkPlaceholders(attribute string) {
 	secrets := p.Get("secrets").SecretMap
 	for _, found := range placeholder.FindAllStringSubmatch(p.Get(attribute).Text, -1) {

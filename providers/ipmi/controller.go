@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// keepFor is how long a session outlives its last call: long enough for the next poll.
-	keepFor = loginInterval + 3*time.Second
-	// maxLogins bounds the logins of one call, if lost packets upset them.
+	// sessionIdleTime is how long a session outlives its last call: long enough for the next poll.
+	sessionIdleTime = loginInterval + 3*time.Second
+	// maxLogins bounds the logins of one call when lost packets disrupt them.
 	maxLogins = 3
 )
 
@@ -27,9 +27,9 @@ const (
 type controller struct {
 	target
 	provider *provider
-	turn     chan struct{}
+	lock     chan struct{}
 
-	// The rest belongs to the holder of the turn.
+	// The fields below are guarded by lock.
 
 	// kept is the session that is open between calls, if there is one.
 	kept     *session
@@ -43,7 +43,7 @@ type controller struct {
 
 func newController(p *provider, t target) *controller {
 	b := &controller{
-		target: t, provider: p, turn: make(chan struct{}, 1), suites: []cipherSuite{suite17, suite3},
+		target: t, provider: p, lock: make(chan struct{}, 1), suites: []cipherSuite{suite17, suite3},
 		// The least that may switch power, so it suits an account of either level.
 		level: cmp.Or(t.privilege, types.PrivilegeLevelOperator),
 	}
@@ -53,7 +53,7 @@ func newController(p *provider, t target) *controller {
 	return b
 }
 
-// mayBecomeAdministrator is for a BMC that turns an operator away.
+// mayBecomeAdministrator reports whether to try the administrator level after the BMC has refused the operator level.
 func (b *controller) mayBecomeAdministrator() bool {
 	return b.privilege == 0 && b.level != types.PrivilegeLevelAdministrator
 }
@@ -64,7 +64,7 @@ func (b *controller) inSession(ctx context.Context, work func(context.Context, *
 		answers := s.link.answers
 		err := b.run(ctx, s, work)
 		// A BMC that has dropped a session ignores its packets.
-		if !isSilence(err) || s.link.answers > answers {
+		if !isTimeout(err) || s.link.answers > answers {
 			return err
 		}
 	}
@@ -81,14 +81,14 @@ func (b *controller) inSession(ctx context.Context, work func(context.Context, *
 	})
 }
 
-// run gives up a session in which a request was left unanswered.
+// run runs work in a session, and logs out if a request was left unanswered.
 func (b *controller) run(ctx context.Context, s *session, work func(context.Context, *session) error) error {
 	err := work(ctx, s)
 	if _, declined := errors.AsType[types.CompletionCode](err); err != nil && !declined {
 		b.logout(ctx)
 	}
 	b.lastUsed = time.Now()
-	if isSilence(err) && !errors.Is(err, providers.ErrUnconfirmed) {
+	if isTimeout(err) && !errors.Is(err, providers.ErrUnconfirmed) {
 		return fault.Mark(err, providers.ErrUnreachable)
 	}
 	return err
@@ -106,7 +106,7 @@ func (b *controller) login(ctx context.Context) (*session, error) {
 		s := newSession(l, b.target, b.level)
 		if err = s.askCapabilities(ctx); err == nil {
 			err = s.login(ctx, b.suites)
-			b.provider.logins.note(b.target)
+			b.provider.logins.record(b.target)
 		}
 		if err == nil {
 			i := slices.Index(b.suites, s.suite)
@@ -117,14 +117,14 @@ func (b *controller) login(ctx context.Context) (*session, error) {
 		switch {
 		case errors.Is(err, errRole) && b.mayBecomeAdministrator():
 			b.level = types.PrivilegeLevelAdministrator
-		case !errors.Is(err, errUpset) || logins >= maxLogins:
+		case !errors.Is(err, errLoginDisrupted) || logins >= maxLogins:
 			return nil, err
 		}
 		trace.Printf(ctx, topic, "logging in again, after: %v", err)
 	}
 }
 
-// keep leaves a session open until it has been idle for keepFor, unless descriptors are short.
+// keep leaves a session open until it has been idle for sessionIdleTime, unless descriptors are short.
 func (b *controller) keep(ctx context.Context, s *session) bool {
 	release, isKept := ulimit.Keep(ulimit.Socket)
 	if !isKept {
@@ -133,7 +133,7 @@ func (b *controller) keep(ctx context.Context, s *session) bool {
 	b.kept = s
 	b.provider.running.Go(func() {
 		defer release()
-		for left := keepFor; left > 0; {
+		for left := sessionIdleTime; left > 0; {
 			isClosing := !wait.For(b.provider.lifetime, left)
 			left = b.logoutIfIdle(ctx, s, isClosing)
 		}
@@ -141,14 +141,14 @@ func (b *controller) keep(ctx context.Context, s *session) bool {
 	return true
 }
 
-// logoutIfIdle waits for the turn, and returns how much longer a session is to be kept. That is 0 once it has ended.
+// logoutIfIdle takes the lock, and returns how much longer the session is to be kept. It returns 0 once the session has ended.
 func (b *controller) logoutIfIdle(ctx context.Context, s *session, isClosing bool) time.Duration {
-	b.turn <- struct{}{}
-	defer func() { <-b.turn }()
+	b.lock <- struct{}{}
+	defer func() { <-b.lock }()
 	if b.kept != s {
 		return 0
 	}
-	if left := keepFor - time.Since(b.lastUsed); left > 0 && !isClosing {
+	if left := sessionIdleTime - time.Since(b.lastUsed); left > 0 && !isClosing {
 		return left
 	}
 	b.logout(ctx)

@@ -10,16 +10,16 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// readDCMI costs two round trips. A BMC that meets the first with silence has no DCMI.
+// readDCMI takes two round trips. If the first gets no answer, the BMC is taken to have no DCMI.
 func (m *meter) readDCMI(ctx context.Context) (found providers.Measurement, err error) {
-	answer, err := m.askWithin(ctx, m.link.brief(), types.CommandGetDCMIPowerReading, new(dcmi.GetDCMIPowerReadingRequest).Pack()...)
+	answer, err := m.queryWithin(ctx, m.link.shortTiming(), types.CommandGetDCMIPowerReading, new(dcmi.GetDCMIPowerReadingRequest).Pack()...)
 	found = providers.Measurement{Draw: dcmiDraw(answer), DrawSensor: "DCMI", InletSensor: "DCMI"}
 	if err == nil {
 		inlets := dcmi.GetDCMITemperatureReadingsRequest{SensorType: types.SensorTypeTemperature, EntityID: entityDCMIInlet}
-		answer, err = m.askOptional(ctx, types.CommandGetDCMITemperatureReadings, inlets.Pack()...)
+		answer, err = m.queryOptional(ctx, types.CommandGetDCMITemperatureReadings, inlets.Pack()...)
 		found.InletCelsius = dcmiInlet(answer)
 	}
-	if isSilence(err) {
+	if isTimeout(err) {
 		return found, nil
 	}
 	return found, err

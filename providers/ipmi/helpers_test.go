@@ -104,7 +104,7 @@ func deviceAt(t *testing.T, address string, changes fleet.Settings) fleet.Device
 
 // bare has no wrappers, and does not wait between logins.
 func bare(t *testing.T) *provider {
-	p := newProvider(providers.Env{}, &loginPace{})
+	p := newProvider(providers.Env{}, &loginLimiter{})
 	t.Cleanup(func() { _ = p.Close() })
 	return p
 }

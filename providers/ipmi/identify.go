@@ -16,15 +16,15 @@ import (
 const (
 	// guidWait is how long a GUID may take, beyond twice what the chassis status took.
 	guidWait = 250 * time.Millisecond
-	// maxSilences is how many reads in a row tell a BMC that ignores the command from lost packets.
-	maxSilences = 3
+	// maxTimeouts is how many timeouts in a row show that a BMC ignores the command, and that packets were not just lost.
+	maxTimeouts = 3
 )
 
-// guidHistory is how a BMC has met Get System GUID. It holds for as long as its logins show one GUID.
+// guidHistory records how a BMC has responded to Get System GUID. It is reset when a login shows another GUID.
 type guidHistory struct {
 	loginGUID [16]byte
 	answered  bool
-	silences  int
+	timeouts  int
 }
 
 // Identify returns the system GUID that the last Read was given.
@@ -39,15 +39,15 @@ func (b *controller) readGUID(ctx context.Context, s *session, wait time.Duratio
 	if history.loginGUID != s.loginGUID {
 		*history = guidHistory{loginGUID: s.loginGUID}
 	}
-	if history.silences >= maxSilences {
+	if history.timeouts >= maxTimeouts {
 		return "", nil
 	}
-	guid, err := s.commandWithin(ctx, once(wait), types.CommandGetSystemGUID)
+	guid, err := s.commandWithin(ctx, withoutResend(wait), types.CommandGetSystemGUID)
 	_, declined := errors.AsType[types.CompletionCode](err)
 	if err == nil || declined {
-		history.answered, history.silences = true, 0
-	} else if isSilence(err) && !history.answered {
-		history.silences++
+		history.answered, history.timeouts = true, 0
+	} else if isTimeout(err) && !history.answered {
+		history.timeouts++
 	}
 
 	switch {
@@ -56,6 +56,6 @@ func (b *controller) readGUID(ctx context.Context, s *session, wait time.Duratio
 	case declined && !errors.Is(err, providers.ErrTransient):
 		return "", nil
 	}
-	// Only the text, since ErrTransient would have Identify repeated, to the same end.
+	// The error is quoted and not wrapped. With ErrTransient, Identify would be retried and return the same cached error.
 	return "", fmt.Errorf("BMC %s did not tell its GUID: %s", s.target.endpoint, err.Error())
 }

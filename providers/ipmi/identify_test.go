@@ -23,7 +23,7 @@ func identifyAfterRead(t *testing.T, p providers.Provider, device fleet.Device) 
 // identifyPatiently reads again after an error, since a busy test machine can make the GUID late.
 func identifyPatiently(t *testing.T, p providers.Provider, device fleet.Device) (id string, err error) {
 	t.Helper()
-	for range maxSilences {
+	for range maxTimeouts {
 		if id, err = identifyAfterRead(t, p, device); err == nil {
 			break
 		}
@@ -93,7 +93,7 @@ func TestALostRequestIsAnErrorForAsLongAsItIsLost(t *testing.T) {
 	p, device := bare(t), deviceAt(t, relay.Address, suite3Only)
 	want, _ := identifyPatiently(t, p, device)
 	losing <- struct{}{}
-	for range maxSilences + 1 {
+	for range maxTimeouts + 1 {
 		if got, err := identifyAfterRead(t, p, device); err == nil {
 			t.Errorf("Identify = %q, want an error", got)
 		}
@@ -107,12 +107,12 @@ func TestALostRequestIsAnErrorForAsLongAsItIsLost(t *testing.T) {
 
 func TestABMCThatIgnoresTheCommandIsSoonLeftAlone(t *testing.T) {
 	t.Parallel()
-	ignoring := losingGUIDRequests(func(read int) bool { return read <= maxSilences })
+	ignoring := losingGUIDRequests(func(read int) bool { return read <= maxTimeouts })
 	p := bare(t)
 	device := deviceAt(t, udptest.Start(t, startSim(t, peer.BMCOptions{}).Address, ignoring, udptest.Pass).Address, suite3Only)
 	// A second request in a read, or one in the last read, would be answered.
-	for read := 1; read <= maxSilences+1; read++ {
-		if got, err := identifyAfterRead(t, p, device); got != "" || (err == nil) != (read > maxSilences) {
+	for read := 1; read <= maxTimeouts+1; read++ {
+		if got, err := identifyAfterRead(t, p, device); got != "" || (err == nil) != (read > maxTimeouts) {
 			t.Errorf("in read %d, Identify = %q, %v", read, got, err)
 		}
 	}

@@ -42,7 +42,7 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 }
 
 func (m *meter) describeMachine(ctx context.Context, found *providers.Inspection) error {
-	id, err := m.askOptional(ctx, types.CommandGetDeviceID)
+	id, err := m.queryOptional(ctx, types.CommandGetDeviceID)
 	// IPMI 2.0, table 20-2. The minor revision is in binary-coded decimal.
 	const majorAt, minorAt, manufacturerAt, productAt, mandatoryBytes = 2, 3, 6, 9, 11
 	if len(id) >= mandatoryBytes {
@@ -62,7 +62,7 @@ func (m *meter) describeMachine(ctx context.Context, found *providers.Inspection
 func (m *meter) readModel(ctx context.Context) (string, error) {
 	const blockBytes, productOffsetAt, fieldsAt, enoughBytes, pieceBytes = 8, 4, 3, 96, 16
 	read := func(offset, size int) ([]byte, error) {
-		answer, err := m.askOptional(ctx, types.CommandReadFRUData, 0, byte(offset), byte(offset>>8), byte(size))
+		answer, err := m.queryOptional(ctx, types.CommandReadFRUData, 0, byte(offset), byte(offset>>8), byte(size))
 		return answer[min(1, len(answer)):], err
 	}
 	header, err := read(0, blockBytes)

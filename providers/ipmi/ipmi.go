@@ -31,13 +31,13 @@ type provider struct {
 
 	notes    providers.Notes
 	machines machine.IDCache
-	logins   *loginPace
+	logins   *loginLimiter
 
 	mu   sync.Mutex
 	bmcs map[target]*controller
 }
 
-func newProvider(env providers.Env, logins *loginPace) *provider {
+func newProvider(env providers.Env, logins *loginLimiter) *provider {
 	lifetime, end := context.WithCancel(context.Background())
 	return &provider{lifetime: lifetime, end: end, notes: env.Notes, logins: logins, bmcs: map[target]*controller{}}
 }
@@ -66,9 +66,9 @@ func (p *provider) withBMC(ctx context.Context, device fleet.Device, work func(c
 	defer cancel(nil)
 	defer context.AfterFunc(p.lifetime, func() { cancel(errClosed) })()
 	select {
-	case b.turn <- struct{}{}:
+	case b.lock <- struct{}{}:
 		err = work(ctx, b)
-		<-b.turn
+		<-b.lock
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
@@ -83,7 +83,7 @@ func (p *provider) inSession(ctx context.Context, device fleet.Device, work func
 	return p.withBMC(ctx, device, func(ctx context.Context, b *controller) error { return b.inSession(ctx, work) })
 }
 
-// begin registers a call.
+// begin registers a call, so that Close waits for it, and returns the controller of its BMC.
 func (p *provider) begin(t target) (*controller, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// topic is that of the package's trace events.
+	// topic labels the package's trace events.
 	topic = "ipmi"
 
 	sendsPerTimeout = 4
@@ -24,15 +24,15 @@ const (
 
 var errPortClosed = errors.New("nothing listens on that port")
 
-// silence is the error of a request that had no answer in that time.
-type silence time.Duration
+// timeoutError is the error of a request that had no answer in that time.
+type timeoutError time.Duration
 
-func (s silence) Error() string {
+func (s timeoutError) Error() string {
 	return fmt.Sprintf("no answer within %v", time.Duration(s).Round(time.Millisecond))
 }
 
-func isSilence(err error) bool {
-	_, is := errors.AsType[silence](err)
+func isTimeout(err error) bool {
+	_, is := errors.AsType[timeoutError](err)
 	return is
 }
 
@@ -66,19 +66,19 @@ func (l *link) changePort() error {
 	return nil
 }
 
-// patience is how long to wait for an answer in all, and after how long to send the request again.
-type patience struct{ total, resendAfter time.Duration }
+// timing is how long to wait for an answer in all, and after how long to send the request again.
+type timing struct{ total, resendAfter time.Duration }
 
-func once(total time.Duration) patience { return patience{total, total} }
+func withoutResend(total time.Duration) timing { return timing{total, total} }
 
-// usual sends nothing again to a slow BMC while the answer may still be on its way.
-func (l *link) usual() patience {
-	return patience{l.timeout, max(min(l.timeout/sendsPerTimeout, usualResend), 2*l.roundTrip)}
+// usualTiming resends late enough that a slow BMC's answer is not still on its way.
+func (l *link) usualTiming() timing {
+	return timing{l.timeout, max(min(l.timeout/sendsPerTimeout, usualResend), 2*l.roundTrip)}
 }
 
-// brief is for a request that some BMCs meet with silence. It allows for one lost packet.
-func (l *link) brief() patience {
-	p := l.usual()
+// shortTiming is for a request that some BMCs ignore. It allows for one lost packet.
+func (l *link) shortTiming() timing {
+	p := l.usualTiming()
 	p.total = min(p.resendAfter*3/2, p.total)
 	return p
 }
@@ -92,7 +92,7 @@ func (l *link) send(datagram []byte) error {
 }
 
 // exchange sends request() until accept takes a reply.
-func (l *link) exchange(ctx context.Context, p patience, request func() []byte, accept func(reply []byte) bool) error {
+func (l *link) exchange(ctx context.Context, p timing, request func() []byte, accept func(reply []byte) bool) error {
 	began := time.Now()
 	for sends := 1; ; sends++ {
 		left := p.total - time.Since(began)
@@ -100,7 +100,7 @@ func (l *link) exchange(ctx context.Context, p patience, request func() []byte, 
 		case ended(ctx):
 			return context.Cause(ctx)
 		case left <= 0:
-			return silence(p.total)
+			return timeoutError(p.total)
 		case sends > 1:
 			trace.Printf(ctx, topic, "sending the request again")
 		}

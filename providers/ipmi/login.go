@@ -23,17 +23,17 @@ var (
 	errSuiteDeclined = errors.New("declined")
 	// errRole is a refusal of the privilege, which comes before the password is looked at.
 	errRole = errors.New("check that privilege is a level that the account has")
-	// errUpset is a login that a lost or repeated packet may have spoilt.
-	errUpset = errors.New("the login did not finish")
+	// errLoginDisrupted is a login that a lost or repeated packet may have spoilt.
+	errLoginDisrupted = errors.New("the login did not finish")
 )
 
-// askCapabilities asks what the BMC speaks. It takes no slot, and tells a dead BMC from
-// one that only ignores a cipher suite.
+// askCapabilities asks which IPMI version the BMC supports. It uses no session slot, and
+// distinguishes a dead BMC from a BMC that only ignores a cipher suite.
 func (s *session) askCapabilities(ctx context.Context) error {
 	const thisChannelWithVersion2 = 0x80 | types.ChannelNumberSelf
 	r, began := s.newRequest(types.CommandGetChannelAuthCapabilities, thisChannelWithVersion2, byte(s.level)), time.Now()
 	var response types.IPMIResponse
-	err := s.link.exchange(ctx, s.link.usual(), func() []byte { return sessionlessPacket(r.message()) }, func(reply []byte) (ok bool) {
+	err := s.link.exchange(ctx, s.link.usualTiming(), func() []byte { return sessionlessPacket(r.message()) }, func(reply []byte) (ok bool) {
 		response, ok = r.answeredBy(sessionlessMessage(reply))
 		return ok
 	})
@@ -44,8 +44,7 @@ func (s *session) askCapabilities(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w; check the address, and that IPMI over LAN is enabled", providers.ErrUnreachable, err)
 	}
-	// This is how a BMC that predates version 2.0 takes the question. Other
-	// answers are left for the login to bear out.
+	// This is how a BMC from before IPMI 2.0 answers. With any other answer, the login shows whether the BMC works.
 	if types.CompletionCode(response.CompletionCode) == types.CodeRequestDataFieldInvalid {
 		return errors.New(`it speaks only IPMI 1.5, and 2.0 is needed; drive it with "ipmitool -I lan" in an exec block`)
 	}
@@ -56,13 +55,13 @@ func (s *session) askCapabilities(ctx context.Context) error {
 	return nil
 }
 
-// login activates the session with the first suite that the BMC takes. It moves
-// on only from a verdict on the suite, so a password is never tried twice.
+// login activates the session with the first cipher suite that the BMC accepts. It tries the next suite only if the suite was the
+// problem, so a wrong password is never tried twice.
 //
 // No message of a login is sent twice: a BMC makes a new session for each request,
 // and draws a new random number for each RAKP message 1.
 func (s *session) login(caller context.Context, suites []cipherSuite) error {
-	// A login that is called off is let finish, since only then can its slot be freed.
+	// A cancelled login is allowed to finish, because only then can its session slot be freed.
 	ctx, cancel := wait.Outlive(caller, logoutWait)
 	defer cancel()
 
@@ -73,17 +72,17 @@ func (s *session) login(caller context.Context, suites []cipherSuite) error {
 		}
 		timeout := s.link.timeout
 		if i < len(suites)-1 {
-			// Some BMCs meet an unknown suite with silence.
-			timeout = s.link.brief().total
+			// Some BMCs do not answer a request for an unknown suite.
+			timeout = s.link.shortTiming().total
 		}
 		err := s.open(ctx, queue[i], suites, timeout)
-		if isSilence(err) && len(queue) < len(suites)+maxLogins-1 {
+		if isTimeout(err) && len(queue) < len(suites)+maxLogins-1 {
 			queue = append(queue, queue[i])
 		}
 		if err == nil {
 			err = s.authenticate(ctx)
 		}
-		if errors.Is(err, errUpset) || !errors.Is(err, errSuiteDeclined) && !isSilence(err) {
+		if errors.Is(err, errLoginDisrupted) || !errors.Is(err, errSuiteDeclined) && !isTimeout(err) {
 			return err
 		}
 		verdicts[queue[i].id] = err
@@ -95,7 +94,7 @@ func noSuite(suites []cipherSuite, verdicts map[uint8]error) error {
 	var clauses []string
 	anySilent := false
 	for _, suite := range suites {
-		if verdict := verdicts[suite.id]; isSilence(verdict) {
+		if verdict := verdicts[suite.id]; isTimeout(verdict) {
 			anySilent = true
 			clauses = append(clauses, fmt.Sprintf("cipher suite %d got %v", suite.id, verdict))
 		} else {
@@ -164,8 +163,8 @@ func (s *session) authenticate(ctx context.Context) error {
 	second := rmcpplus.RAKPMessage2{AuthAlg: auth}
 	status, err := s.step(ctx, "RAKP 1", s.link.timeout, types.PayloadTypeRAKPMessage1, first.Pack(), second.Unpack)
 	switch {
-	case isSilence(err):
-		return upset(fmt.Errorf("the user name got %w; unless packets are being lost, check username, since some BMCs ignore one that they do not know", err))
+	case isTimeout(err):
+		return disruptedLogin(fmt.Errorf("the user name got %w; unless packets are being lost, check username, since some BMCs ignore one that they do not know", err))
 	case err != nil:
 		return err
 	case aboutSuite(status):
@@ -197,13 +196,13 @@ func (s *session) authenticate(ctx context.Context) error {
 func (s *session) confirm(ctx context.Context, third rmcpplus.RAKPMessage3, masters [][]byte, ours []byte) error {
 	fourth := rmcpplus.RAKPMessage4{AuthAlg: s.suite.auth}
 	status, err := s.step(ctx, "RAKP 3", s.link.timeout, types.PayloadTypeRAKPMessage3, third.Pack(), fourth.Unpack)
-	if isSilence(err) {
-		return upset(fmt.Errorf("its last message got %w", err))
+	if isTimeout(err) {
+		return disruptedLogin(fmt.Errorf("its last message got %w", err))
 	} else if err != nil {
 		return err
 	}
 	if status == types.RmcpStatusCodeInvalidIntegrityCheckValue {
-		return upset(fmt.Errorf("the password is right, and the BMC rejected the proof of it (%s)", status))
+		return disruptedLogin(fmt.Errorf("the password is right, and the BMC rejected the proof of it (%s)", status))
 	} else if status != types.RmcpStatusCodeNoErrors {
 		return loginError(status)
 	}
@@ -219,8 +218,8 @@ func (s *session) confirm(ctx context.Context, third rmcpplus.RAKPMessage3, mast
 	return fmt.Errorf("%w: the password is right, but the BMC also wants its key (Kg); set bmc_key", providers.ErrRefused)
 }
 
-func upset(cause error) error {
-	return fault.Mark(fmt.Errorf("%w: %w", errUpset, cause), providers.ErrUnreachable)
+func disruptedLogin(cause error) error {
+	return fault.Mark(fmt.Errorf("%w: %w", errLoginDisrupted, cause), providers.ErrUnreachable)
 }
 
 // step is one round trip of the login. A reply's type is one more than its
@@ -228,7 +227,7 @@ func upset(cause error) error {
 // only if that status is good, since a refusal may end there.
 func (s *session) step(ctx context.Context, name string, timeout time.Duration, payloadType types.PayloadType, payload []byte, unpack func([]byte) error) (status types.RmcpStatusCode, err error) {
 	began := time.Now()
-	err = s.link.exchange(ctx, once(timeout), func() []byte { return loginPacket(payloadType, payload) }, func(datagram []byte) bool {
+	err = s.link.exchange(ctx, withoutResend(timeout), func() []byte { return loginPacket(payloadType, payload) }, func(datagram []byte) bool {
 		reply := loginPayload(datagram, payloadType+1)
 		if len(reply) < 2 || reply[0] != s.tag {
 			return false

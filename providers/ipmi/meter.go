@@ -13,7 +13,7 @@ import (
 
 // Measure asks DCMI, and then the BMC's sensors for whatever DCMI did not give.
 func (p *provider) Measure(ctx context.Context, device fleet.Device) (m providers.Measurement, err error) {
-	var known catalogue
+	var known sensorCache
 	key := "ipmi/sensors/" + device.Identity
 	// The store is used outside the session, so that it takes none of the BMC's time.
 	known.load(ctx, p.notes, key)
@@ -32,7 +32,7 @@ func (p *provider) Measure(ctx context.Context, device fleet.Device) (m provider
 	return m, err
 }
 
-// meter is a session that asks for what the BMC may not have.
+// meter is a session for optional commands, which the BMC may not support.
 type meter struct {
 	*session
 	raised bool
@@ -40,28 +40,28 @@ type meter struct {
 	declined types.CompletionCode
 }
 
-// ask returns no data and no error if the BMC declines, whatever its reason: BMCs
+// query returns no data and no error if the BMC declines, whatever its reason: BMCs
 // disagree on how to say that they lack something, and some say that they are busy.
-func (m *meter) ask(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
-	return m.askWithin(ctx, m.link.usual(), command, data...)
+func (m *meter) query(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
+	return m.queryWithin(ctx, m.link.usualTiming(), command, data...)
 }
 
-// askOptional is ask for a command that some BMCs meet with silence.
-func (m *meter) askOptional(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
-	answer, err := m.askWithin(ctx, m.link.brief(), command, data...)
-	if isSilence(err) {
+// queryOptional is query for a command that some BMCs ignore. A timeout is not an error.
+func (m *meter) queryOptional(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
+	answer, err := m.queryWithin(ctx, m.link.shortTiming(), command, data...)
+	if isTimeout(err) {
 		return nil, nil
 	}
 	return answer, err
 }
 
-func (m *meter) askWithin(ctx context.Context, p patience, command types.Command, data ...byte) ([]byte, error) {
+func (m *meter) queryWithin(ctx context.Context, p timing, command types.Command, data ...byte) ([]byte, error) {
 	answer, err := m.commandWithin(ctx, p, command, data...)
 	code, declined := errors.AsType[types.CompletionCode](err)
 	if code == types.CodeInsufficientPrivilege && !m.raised {
 		m.raised = true
 		if err := m.raisePrivilege(ctx); err == nil {
-			return m.askWithin(ctx, p, command, data...)
+			return m.queryWithin(ctx, p, command, data...)
 		}
 	}
 	m.declined = code
@@ -71,7 +71,7 @@ func (m *meter) askWithin(ctx context.Context, p patience, command types.Command
 	return answer, err
 }
 
-func (m *meter) readSensors(ctx context.Context, c *catalogue, into *providers.Measurement) error {
+func (m *meter) readSensors(ctx context.Context, c *sensorCache, into *providers.Measurement) error {
 	var err error
 	if into.Searching, err = m.search(ctx, c, into.Draw == nil, into.InletCelsius == nil); err != nil {
 		return err
@@ -96,7 +96,7 @@ func (m *meter) readSensor(ctx context.Context, s sensor) (*float64, error) {
 	if s == (sensor{}) {
 		return nil, nil
 	}
-	answer, err := m.ask(ctx, types.CommandGetSensorReading, s.Number)
+	answer, err := m.query(ctx, types.CommandGetSensorReading, s.Number)
 	const scanning, unavailable = 0x40, 0x20
 	if len(answer) < 2 || answer[1]&(scanning|unavailable) != scanning {
 		return nil, err
@@ -104,7 +104,7 @@ func (m *meter) readSensor(ctx context.Context, s sensor) (*float64, error) {
 	return s.value(answer[0]), nil
 }
 
-// drawOf takes 0 W for no reading: a machine whose BMC answers draws something.
+// drawOf converts watts. It treats 0 W as no reading, because a machine whose BMC answers draws some power.
 func drawOf(watts float64) *fleet.Milliwatts {
 	if watts <= 0 || watts >= math.MaxUint16 {
 		return nil

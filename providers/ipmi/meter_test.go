@@ -38,7 +38,7 @@ var (
 // wantMeasured measures as a new run of napctl would, and takes "-" for no reading.
 func wantMeasured(t *testing.T, notes providers.Notes, device fleet.Device, want string) {
 	t.Helper()
-	p := newProvider(providers.Env{Notes: notes}, &loginPace{})
+	p := newProvider(providers.Env{Notes: notes}, &loginLimiter{})
 	defer p.Close()
 	m, err := p.Measure(t.Context(), device)
 	watts, celsius := "-", "-"

@@ -112,8 +112,8 @@ func (k *keys) signature(packet []byte) []byte {
 	return must(crypto.SessionIntegrityAuthCode(k.integrity, packet[rmcpHeaderBytes:], k.signing, ""))
 }
 
-// must is for go-ipmi's cryptography, which fails only on an unknown algorithm
-// or a key of the wrong size. Nothing that a BMC sends decides either.
+// must unwraps a result of go-ipmi's cryptography, which fails only on an unknown algorithm or a key of the wrong size. Nothing
+// that a BMC sends can cause either.
 func must(result []byte, err error) []byte {
 	if err != nil {
 		panic(err)

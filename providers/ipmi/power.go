@@ -42,7 +42,7 @@ func (s powerStatus) faults() string {
 	return strings.Join(names, " and ")
 }
 
-// startWatch tells a fault that a start has caused from one that the BMC still shows from earlier.
+// startWatch distinguishes a power fault that a start has caused from a fault that the BMC was already showing.
 type startWatch struct {
 	last, beforeStart  powerStatus
 	isRead, isStarting bool

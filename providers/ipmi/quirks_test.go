@@ -191,7 +191,7 @@ func TestAKeptSessionEndsByItself(t *testing.T) {
 	t.Parallel()
 	fake := startFake(t, fakeOptions{})
 	wantState(t, bare(t), deviceAt(t, fake.address, nil), providers.Off)
-	for deadline := time.Now().Add(keepFor + patient); fake.Sessions.Count() > 0; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(sessionIdleTime + patient); fake.Sessions.Count() > 0; time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the session is still open")
 		}

@@ -23,8 +23,8 @@ const (
 	unitCelsius, unitWatts                             = 1, 6
 )
 
-// These match a name's letters, in lower case. They err towards no reading: one
-// supply's or one processor's figure would pass for the machine's.
+// These match the letters of a sensor's name, in lower case. They are strict, because the value of one power supply or one
+// processor would be mistaken for the whole machine's.
 var (
 	powerName = regexp.MustCompile(`^((sys|system|total|node|chassis|platform)(power|pwr)|(power|pwr|pw)(consumption|meter)|systemlevel)$`)
 	inletName = regexp.MustCompile(`^(temp)?(sys|system|air|front)?(inlet|intake|ambient|inletambient|frontpanel)(temp|temperature)?$`)
@@ -98,7 +98,7 @@ func roleOf(name string, record []byte) role {
 	return noRole
 }
 
-// value takes a raw 0 for no reading, which is what a sensor holds until it is first scanned.
+// value converts a raw reading. It treats 0 as no reading, since a sensor holds 0 until it is first scanned.
 func (s sensor) value(raw uint8) *float64 {
 	if raw == 0 {
 		return nil

@@ -58,10 +58,10 @@ func (s *session) newRequest(command types.Command, data ...byte) request {
 // command returns the data of the BMC's response. If the BMC declined, the error
 // wraps its types.CompletionCode.
 func (s *session) command(ctx context.Context, command types.Command, data ...byte) ([]byte, error) {
-	return s.commandWithin(ctx, s.link.usual(), command, data...)
+	return s.commandWithin(ctx, s.link.usualTiming(), command, data...)
 }
 
-func (s *session) commandWithin(ctx context.Context, p patience, command types.Command, data ...byte) ([]byte, error) {
+func (s *session) commandWithin(ctx context.Context, p timing, command types.Command, data ...byte) ([]byte, error) {
 	r, began := s.newRequest(command, data...), time.Now()
 	var response types.IPMIResponse
 	err := s.link.exchange(ctx, p, func() []byte { return s.seal(r) }, func(reply []byte) (ok bool) {
@@ -123,7 +123,7 @@ func (s *session) logout(ctx context.Context) {
 	switch wait := min(logoutWait, s.link.timeout); {
 	case s.keys != nil:
 		id := binary.LittleEndian.AppendUint32(nil, s.bmcID)
-		_, _ = s.commandWithin(context.WithoutCancel(ctx), patience{wait, wait / 2}, types.CommandCloseSession, id...)
+		_, _ = s.commandWithin(context.WithoutCancel(ctx), timing{wait, wait / 2}, types.CommandCloseSession, id...)
 	case s.isChallenged:
 		message := rmcpplus.RAKPMessage3{MessageTag: s.tag, RmcpStatusCode: types.RmcpStatusCodeInvalidSessionID, ManagedSystemSessionID: s.bmcID}
 		_ = s.link.send(loginPacket(types.PayloadTypeRAKPMessage3, message.Pack()))

@@ -17,17 +17,17 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// silence is the cause when a device's own timeout ends a call.
-type silence time.Duration
+// timeoutError is the cause when a device's own timeout ends a call.
+type timeoutError time.Duration
 
-func (s silence) Error() string { return fmt.Sprintf("no answer within %v", time.Duration(s)) }
+func (s timeoutError) Error() string { return fmt.Sprintf("no answer within %v", time.Duration(s)) }
 
-// pool keeps one connection to each host, since sshd turns away a crowd of logins.
+// pool keeps one connection to each host, because sshd refuses many simultaneous logins.
 type pool struct {
-	dir     string
-	life    context.Context
-	end     context.CancelFunc
-	running sync.WaitGroup
+	dir      string
+	lifetime context.Context
+	end      context.CancelFunc
+	running  sync.WaitGroup
 
 	mu   sync.Mutex
 	open map[host]*connection
@@ -35,7 +35,7 @@ type pool struct {
 
 func newPool(dir string) *pool {
 	p := &pool{dir: dir, open: map[host]*connection{}}
-	p.life, p.end = context.WithCancel(context.Background())
+	p.lifetime, p.end = context.WithCancel(context.Background())
 	return p
 }
 
@@ -52,10 +52,10 @@ type connection struct {
 	// client may be used once ready is closed.
 	client *virt.Libvirt
 	ready  chan struct{}
-	// life ends with the connection, and its cause says why.
-	life context.Context
-	end  context.CancelCauseFunc
-	// retire keeps later calls off the connection, and gives those under way their time.
+	// lifetime ends with the connection, and its cause says why.
+	lifetime context.Context
+	end      context.CancelCauseFunc
+	// retire stops new calls from using the connection, and closes it once the calls under way have had their timeout.
 	retire func()
 
 	// users and isKept are under the pool's lock.
@@ -67,25 +67,25 @@ type connection struct {
 func (p *pool) use(ctx context.Context, h host, f func(context.Context, *connection) error) error {
 	p.mu.Lock()
 	c := p.open[h]
-	if err := errors.Join(ctx.Err(), p.life.Err()); err != nil {
+	if err := errors.Join(ctx.Err(), p.lifetime.Err()); err != nil {
 		p.mu.Unlock()
 		return err
 	}
-	if c == nil || c.life.Err() != nil {
-		c = p.begin(h)
+	if c == nil || c.lifetime.Err() != nil {
+		c = p.connect(h)
 		p.open[h] = c
 	}
 	c.users++
 	p.mu.Unlock()
-	defer p.leave(c, h)
+	defer p.release(c, h)
 	if err := c.await(ctx); err != nil {
 		return err
 	}
 	return f(ctx, c)
 }
 
-// leave keeps a connection open after its last call, unless processes or descriptors are short.
-func (p *pool) leave(c *connection, h host) {
+// release ends a call's use of a connection. An unused connection stays open, unless processes or descriptors are short.
+func (p *pool) release(c *connection, h host) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.users--
@@ -95,20 +95,20 @@ func (p *pool) leave(c *connection, h host) {
 	var release func()
 	release, c.isKept = ulimit.Keep(h.cost())
 	if c.isKept {
-		context.AfterFunc(c.life, release)
+		context.AfterFunc(c.lifetime, release)
 	} else {
 		c.end(net.ErrClosed)
 	}
 }
 
-// connectAlone makes a connection that no other call can use or retire. The caller ends it.
-func (p *pool) connectAlone(ctx context.Context, h host) (*connection, error) {
+// connectExclusive makes a connection that no other call can use or retire. The caller ends it.
+func (p *pool) connectExclusive(ctx context.Context, h host) (*connection, error) {
 	p.mu.Lock()
-	if err := errors.Join(ctx.Err(), p.life.Err()); err != nil {
+	if err := errors.Join(ctx.Err(), p.lifetime.Err()); err != nil {
 		p.mu.Unlock()
 		return nil, err
 	}
-	c := p.begin(h)
+	c := p.connect(h)
 	p.mu.Unlock()
 	if err := c.await(ctx); err != nil {
 		c.end(err)
@@ -121,26 +121,26 @@ func (c *connection) await(ctx context.Context) error {
 	select {
 	case <-c.ready:
 		return nil
-	case <-c.life.Done():
+	case <-c.lifetime.Done():
 	case <-ctx.Done():
 	}
 	return unreachable(c.failure(ctx))
 }
 
-// begin connects in the background, for all who wait: one caller's giving up must not fail the rest.
-func (p *pool) begin(h host) *connection {
+// connect connects in the background, so that one caller's cancellation does not fail the other callers.
+func (p *pool) connect(h host) *connection {
 	c := &connection{ready: make(chan struct{})}
-	c.life, c.end = context.WithCancelCause(p.life)
+	c.lifetime, c.end = context.WithCancelCause(p.lifetime)
 	c.retire = sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.open[h] == c {
 			delete(p.open, h)
 		}
-		time.AfterFunc(h.timeout, func() { c.end(silence(h.timeout)) })
+		time.AfterFunc(h.timeout, func() { c.end(timeoutError(h.timeout)) })
 	})
 	p.running.Go(func() {
-		late := time.AfterFunc(h.timeout, func() { c.end(silence(h.timeout)) })
+		late := time.AfterFunc(h.timeout, func() { c.end(timeoutError(h.timeout)) })
 		defer late.Stop()
 		conn, err := p.dial(c, h)
 		if err != nil {
@@ -148,8 +148,8 @@ func (p *pool) begin(h host) *connection {
 			return
 		}
 		// Closing the socket is the only way to interrupt go-libvirt.
-		context.AfterFunc(c.life, func() { _ = conn.Close() })
-		c.client = virt.NewWithDialer(dialers.NewAlreadyConnected(&watched{Conn: conn, end: c.end}))
+		context.AfterFunc(c.lifetime, func() { _ = conn.Close() })
+		c.client = virt.NewWithDialer(dialers.NewAlreadyConnected(&watchedConn{Conn: conn, end: c.end}))
 		go func() {
 			if err := c.client.ConnectToURI(virt.ConnectURI(h.name())); err == nil {
 				close(c.ready)
@@ -159,14 +159,14 @@ func (p *pool) begin(h host) *connection {
 		}()
 		select {
 		case <-c.ready:
-		case <-c.life.Done():
+		case <-c.lifetime.Done():
 		}
 	})
 	return c
 }
 
-// watched ends a connection's life when its socket fails.
-type watched struct {
+// watchedConn ends a connection when its socket fails.
+type watchedConn struct {
 	net.Conn
 	end   context.CancelCauseFunc
 	heard bool
@@ -174,9 +174,9 @@ type watched struct {
 
 // Close only stops the reader. go-libvirt calls it before it tells why the
 // daemon said no, and that reason must be the one that ends the connection.
-func (w *watched) Close() error { return w.SetReadDeadline(time.Unix(1, 0)) }
+func (w *watchedConn) Close() error { return w.SetReadDeadline(time.Unix(1, 0)) }
 
-func (w *watched) Read(p []byte) (int, error) {
+func (w *watchedConn) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return 0, net.ErrClosed
@@ -197,10 +197,10 @@ func (c *connection) failure(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return context.Cause(c.life)
+	return context.Cause(c.lifetime)
 }
 
-// unreachable sorts a failure to connect.
+// unreachable wraps a failure to connect in ErrRefused or ErrUnreachable.
 func unreachable(err error) error {
 	switch {
 	case errors.Is(err, providers.ErrRefused):
@@ -218,24 +218,24 @@ func isDenial(err error) bool {
 	return code == virt.ErrAuthFailed || code == virt.ErrAuthCancelled || code == virt.ErrAuthUnavailable || code == virt.ErrAccessDenied
 }
 
-// isAnswer tells the daemon's own refusal from a failure to talk to it.
-func isAnswer(err error) bool {
+// isDaemonError reports whether the daemon answered with an error, as opposed to not answering.
+func isDaemonError(err error) bool {
 	_, is := errors.AsType[virt.Error](err)
 	return is
 }
 
-// ask makes a call that changes nothing.
-func ask[T any](ctx context.Context, c *connection, name string, f func(*virt.Libvirt) (T, error)) (T, error) {
+// query makes a call that changes nothing.
+func query[T any](ctx context.Context, c *connection, name string, f func(*virt.Libvirt) (T, error)) (T, error) {
 	return call(ctx, c, name, providers.ErrUnreachable, f)
 }
 
-// tell makes a call that may take effect even if no answer comes.
-func tell(ctx context.Context, c *connection, name string, f func(*virt.Libvirt) error) error {
+// execute makes a call that may take effect even if no answer comes.
+func execute(ctx context.Context, c *connection, name string, f func(*virt.Libvirt) error) error {
 	_, err := call(ctx, c, name, providers.ErrUnconfirmed, func(l *virt.Libvirt) (any, error) { return nil, f(l) })
 	return err
 }
 
-// call gives a context to a call of go-libvirt, which takes none. Where no answer comes, its error wraps unanswered.
+// call runs a go-libvirt call, which takes no context, until ctx ends. If no answer comes, the error wraps unanswered.
 func call[T any](ctx context.Context, c *connection, name string, unanswered error, f func(*virt.Libvirt) (T, error)) (none T, err error) {
 	began := time.Now()
 	defer func() { traceCall(ctx, began, name, err) }()
@@ -253,13 +253,13 @@ func call[T any](ctx context.Context, c *connection, name string, unanswered err
 	}()
 	select {
 	case r := <-done:
-		if r.err == nil || isAnswer(r.err) {
+		if r.err == nil || isDaemonError(r.err) {
 			return r.value, r.err
 		}
 		c.end(r.err)
-	case <-c.life.Done():
+	case <-c.lifetime.Done():
 	case <-ctx.Done():
-		if _, isSilent := errors.AsType[silence](context.Cause(ctx)); isSilent {
+		if _, isSilent := errors.AsType[timeoutError](context.Cause(ctx)); isSilent {
 			c.retire()
 		}
 	}

@@ -42,13 +42,13 @@ func TestAConnectionThatFailsIsReplaced(t *testing.T) {
 		return shared, err
 	}
 	for name, fail := range map[string]func(*connection, context.CancelCauseFunc){
-		"silent": func(_ *connection, giveUp context.CancelCauseFunc) { giveUp(silence(time.Second)) },
+		"silent": func(_ *connection, giveUp context.CancelCauseFunc) { giveUp(timeoutError(time.Second)) },
 		"broken": func(c *connection, _ context.CancelCauseFunc) { _ = c.client.Disconnect() },
 	} {
 		c, err := connect()
 		must(t, err)
 		ctx, giveUp := context.WithCancelCause(t.Context())
-		err = tell(ctx, c, "ConnectGetLibVersion", func(l *virt.Libvirt) error {
+		err = execute(ctx, c, "ConnectGetLibVersion", func(l *virt.Libvirt) error {
 			fail(c, giveUp)
 			if name == "silent" {
 				<-t.Context().Done()

@@ -16,14 +16,15 @@ type description struct {
 }
 
 func descriptionOf(ctx context.Context, c *connection, domain virt.Domain, which virt.DomainXMLFlags) (d description, _ error) {
-	text, err := ask(ctx, c, "DomainGetXMLDesc", func(l *virt.Libvirt) (string, error) { return l.DomainGetXMLDesc(domain, which) })
+	text, err := query(ctx, c, "DomainGetXMLDesc", func(l *virt.Libvirt) (string, error) { return l.DomainGetXMLDesc(domain, which) })
 	if err == nil && xml.Unmarshal([]byte(text), &d) != nil {
 		err = errors.New("its XML is not understood")
 	}
 	return d, err
 }
 
-// defines is strict wherever libvirt's parser might find another name than this one does.
+// defines reports whether the XML defines a domain with that name. It rejects
+// XML in which libvirt's parser might find another name.
 func defines(text, name string) bool {
 	var domain struct {
 		XMLName xml.Name

@@ -25,7 +25,7 @@ var loginRefused = regexp.MustCompile(`Permission denied|Too many authentication
 // dial opens the byte stream to a daemon, for as long as the connection lives.
 func (p *pool) dial(c *connection, h host) (net.Conn, error) {
 	if h.remote.Host == "" {
-		conn, err := new(net.Dialer).DialContext(c.life, "unix", cmp.Or(h.socket, h.usualSocket()))
+		conn, err := new(net.Dialer).DialContext(c.lifetime, "unix", cmp.Or(h.socket, h.usualSocket()))
 		if errors.Is(err, fs.ErrPermission) {
 			err = fmt.Errorf("%w: %w; the user may have to join the libvirt group", providers.ErrRefused, fault.Mark(err, providers.ErrLocal))
 		}
@@ -34,7 +34,7 @@ func (p *pool) dial(c *connection, h host) (net.Conn, error) {
 	near, far := net.Pipe()
 	p.running.Go(func() {
 		defer far.Close()
-		err := process.Connect(c.life, process.Command{Args: h.sshCommand(), Dir: p.dir}, far)
+		err := process.Connect(c.lifetime, process.Command{Args: h.sshCommand(), Dir: p.dir}, far)
 		if loginRefused.MatchString(err.Error()) {
 			err = fmt.Errorf("%w: %w", providers.ErrRefused, err)
 		} else if ssh.IsLocalFault(err) {
@@ -45,7 +45,7 @@ func (p *pool) dial(c *connection, h host) (net.Conn, error) {
 	return near, nil
 }
 
-// cost is that of one connection.
+// cost returns the processes and descriptors that one connection to the host uses.
 func (h host) cost() ulimit.Cost {
 	if h.remote.Host == "" {
 		return ulimit.Socket

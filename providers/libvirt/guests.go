@@ -18,8 +18,8 @@ import (
 
 const wantedStats = virt.DomainStatsState | virt.DomainStatsCPUTotal | virt.DomainStatsBalloon | virt.DomainStatsVCPU | virt.DomainStatsInterface
 
-// listed is a guest and the handle that it is asked about with.
-type listed struct {
+// listedGuest is a guest and the handle that it is asked about with.
+type listedGuest struct {
 	providers.Guest
 	domain virt.Domain
 }
@@ -46,26 +46,26 @@ func (p provider) Guests(ctx context.Context, device fleet.Device) (guests []pro
 }
 
 // list takes two calls, whatever the number of domains.
-func list(ctx context.Context, c *connection) (map[string]*listed, error) {
-	records, err := ask(ctx, c, "ConnectGetAllDomainStats", func(l *virt.Libvirt) ([]virt.DomainStatsRecord, error) {
+func list(ctx context.Context, c *connection) (map[string]*listedGuest, error) {
+	records, err := query(ctx, c, "ConnectGetAllDomainStats", func(l *virt.Libvirt) ([]virt.DomainStatsRecord, error) {
 		// Nowait gives fewer figures for a domain that is busy with a job, where it would otherwise wait.
 		return l.ConnectGetAllDomainStats(nil, uint32(wantedStats), uint32(virt.ConnectGetAllDomainsStatsNowait))
 	})
 	if err != nil {
 		return nil, err
 	}
-	all := map[string]*listed{}
+	all := map[string]*listedGuest{}
 	for _, record := range records {
-		all[record.Dom.Name] = &listed{guestOf(record), record.Dom}
+		all[record.Dom.Name] = &listedGuest{guestOf(record), record.Dom}
 	}
 	// Statistics can be slow, and lack a domain that has arrived meanwhile or that the login may not read.
-	active, err := ask(ctx, c, "ConnectListAllDomains", func(l *virt.Libvirt) ([]virt.Domain, error) {
+	active, err := query(ctx, c, "ConnectListAllDomains", func(l *virt.Libvirt) ([]virt.Domain, error) {
 		domains, _, err := l.ConnectListAllDomains(1, virt.ConnectListDomainsActive)
 		return domains, err
 	})
 	for _, domain := range active {
 		if known := all[domain.Name]; known == nil || !known.Active {
-			all[domain.Name] = &listed{providers.Guest{Name: domain.Name, Active: true}, domain}
+			all[domain.Name] = &listedGuest{providers.Guest{Name: domain.Name, Active: true}, domain}
 		}
 	}
 	return all, err
@@ -113,7 +113,7 @@ func integer(value virt.TypedParamValue) int64 {
 }
 
 // describeActive adds the quotas, which no bulk call gives. Reading a domain's XML waits for no job.
-func describeActive(ctx context.Context, c *connection, all map[string]*listed) error {
+func describeActive(ctx context.Context, c *connection, all map[string]*listedGuest) error {
 	var calls errgroup.Group
 	calls.SetLimit(slowCalls)
 	for _, g := range all {
@@ -124,7 +124,7 @@ func describeActive(ctx context.Context, c *connection, all map[string]*listed) 
 	return calls.Wait()
 }
 
-func (g *listed) describe(ctx context.Context, c *connection) error {
+func (g *listedGuest) describe(ctx context.Context, c *connection) error {
 	d, err := descriptionOf(ctx, c, g.domain, 0)
 	if virt.IsNotFound(err) || isDenial(err) {
 		// It has just left, or is not ours to read. It stays in the list.

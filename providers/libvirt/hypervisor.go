@@ -30,7 +30,7 @@ func (p provider) StartGuest(ctx context.Context, device fleet.Device, name stri
 	if text != "" && !defines(text, name) {
 		return fmt.Errorf("the definition must be well-formed XML in UTF-8, of a <domain> whose one <name> is %q", name)
 	}
-	return p.inTurn(ctx, h.host, func() error { return p.startGuest(ctx, h.host, name, text) })
+	return p.withCommandSlot(ctx, h.host, func() error { return p.startGuest(ctx, h.host, name, text) })
 }
 
 func (p provider) startGuest(ctx context.Context, h host, name, text string) error {
@@ -41,7 +41,7 @@ func (p provider) startGuest(ctx context.Context, h host, name, text string) err
 			return fmt.Errorf("%w: it has no domain %q, and no definition is given", providers.ErrNoTarget, name)
 		case virt.IsNotFound(err):
 			domain, err = call(ctx, c, "DomainDefineXML", providers.ErrUnconfirmed, func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainDefineXML(text) })
-			err = withheld(err, fmt.Sprintf("the definition of %q is rejected", name), "virsh define")
+			err = withoutDetails(err, fmt.Sprintf("the definition of %q is rejected", name), "virsh define")
 		case err == nil:
 			err = startable(ctx, c, domain)
 		}
@@ -49,9 +49,9 @@ func (p provider) startGuest(ctx context.Context, h host, name, text string) err
 			return err
 		}
 		// A domain that does not start stays defined: undefining can delete its firmware's and TPM's state.
-		err = tell(ctx, c, "DomainCreate", func(l *virt.Libvirt) error { return l.DomainCreate(domain) })
+		err = execute(ctx, c, "DomainCreate", func(l *virt.Libvirt) error { return l.DomainCreate(domain) })
 		if text != "" {
-			return withheld(err, fmt.Sprintf("the domain %q is defined and does not start", name), "virsh start")
+			return withoutDetails(err, fmt.Sprintf("the domain %q is defined and does not start", name), "virsh start")
 		}
 		return err
 	})
@@ -72,8 +72,8 @@ func startable(ctx context.Context, c *connection, domain virt.Domain) error {
 
 func alreadyActive(name string) error { return fmt.Errorf("a domain %q is already active there", name) }
 
-// withheld keeps only the code of the daemon's answer, whose words may quote the definition.
-func withheld(err error, what, command string) error {
+// withoutDetails keeps only the code of the daemon's answer, whose words may quote the definition.
+func withoutDetails(err error, what, command string) error {
 	if answer, is := errors.AsType[virt.Error](err); is {
 		return fmt.Errorf("%s (%v); the reason may quote the definition, so see the daemon's log or try `%s` there", what, virt.ErrorNumber(answer.Code), command)
 	}

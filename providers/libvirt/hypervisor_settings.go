@@ -64,7 +64,8 @@ func isChannel(u *url.URL) bool {
 	return (u.Scheme == "tcp" || u.Scheme == "rdma") && u.Hostname() != "" && u.User == nil
 }
 
-// uriFrom is how the source's daemon reaches this one. It has no keyfile, which is a path on napctl's machine.
+// uriFrom returns the URI by which the source's daemon reaches this daemon. It
+// leaves out keyfile, which is a path on napctl's machine.
 func (h hypervisor) uriFrom(source host) (string, error) {
 	if h.peerURI != "" {
 		return h.peerURI, nil

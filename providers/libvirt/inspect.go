@@ -12,7 +12,7 @@ import (
 
 func (p provider) Inspect(ctx context.Context, device fleet.Device) (found providers.Inspection, err error) {
 	err = p.withDomain(ctx, device, func(ctx context.Context, c *connection, domain virt.Domain) error {
-		version, err := ask(ctx, c, "ConnectGetLibVersion", (*virt.Libvirt).ConnectGetLibVersion)
+		version, err := query(ctx, c, "ConnectGetLibVersion", (*virt.Libvirt).ConnectGetLibVersion)
 		if err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "libvirt", Attributes: attributes, Describe: describe, Hypervisor: hypervisorKind()},
 		New: func(env providers.Env) providers.Provider {
-			return provider{newPool(env.Dir), new(turns), new(turns), new(sync.Map)}
+			return provider{newPool(env.Dir), new(keyedSemaphore), new(keyedSemaphore), new(sync.Map)}
 		},
 		Parallel: 1024,
 		Poll:     250 * time.Millisecond,
@@ -36,7 +36,7 @@ func Kind() providers.Kind {
 
 type provider struct {
 	*pool
-	migrations, commands *turns
+	migrations, commands *keyedSemaphore
 	// started has the Identity of each domain whose last command was a start that the daemon carried out.
 	started *sync.Map
 }
@@ -44,7 +44,7 @@ type provider struct {
 // withHost runs f on the host's shared connection, within the host's timeout.
 func (p provider) withHost(ctx context.Context, h host, f func(context.Context, *connection) error) error {
 	err := ulimit.Run(ctx, h.cost(), func() error {
-		ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, silence(h.timeout))
+		ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, timeoutError(h.timeout))
 		defer cancel()
 		return p.use(ctx, h, f)
 	})
@@ -54,9 +54,9 @@ func (p provider) withHost(ctx context.Context, h host, f func(context.Context, 
 	return nil
 }
 
-// inTurn runs work, which sends a command, when the host's connection has room for one. The wait is no part of the host's timeout.
-func (p provider) inTurn(ctx context.Context, h host, work func() error) error {
-	release, err := p.commands.take(ctx, h.String(), slowCalls)
+// withCommandSlot runs work, which sends a command, when the host's connection has room for one. The wait is no part of the host's timeout.
+func (p provider) withCommandSlot(ctx context.Context, h host, work func() error) error {
+	release, err := p.commands.acquire(ctx, h.String(), slowCalls)
 	if err != nil {
 		return fmt.Errorf("%s: %w: it is still busy with the commands of other guests: %w", h, providers.ErrTransient, err)
 	}
@@ -88,7 +88,7 @@ func (p provider) withDomain(ctx context.Context, device fleet.Device, f func(co
 }
 
 func lookUp(ctx context.Context, c *connection, name string) (virt.Domain, error) {
-	return ask(ctx, c, "DomainLookupByName", func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainLookupByName(name) })
+	return query(ctx, c, "DomainLookupByName", func(l *virt.Libvirt) (virt.Domain, error) { return l.DomainLookupByName(name) })
 }
 
 func (p provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
@@ -124,7 +124,7 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	return err
 }
 
-// StartFailure rests on the daemon answering a start only once the domain runs. So if it is off by now, it has stopped again.
+// StartFailure relies on the daemon answering a start only once the domain runs. So a domain that is now off has stopped again.
 func (p provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
 	_, wasStarted := p.started.LoadAndDelete(device.Identity)
 	if wasStarted {
@@ -140,18 +140,18 @@ func (p provider) StartFailure(ctx context.Context, device fleet.Device) (reason
 }
 
 func (p provider) command(ctx context.Context, t target, op fleet.Operation) error {
-	return p.inTurn(ctx, t.host, func() error {
+	return p.withCommandSlot(ctx, t.host, func() error {
 		return p.withTarget(ctx, t, func(ctx context.Context, c *connection, domain virt.Domain) error {
-			if err := objection(ctx, c, domain, op); err != nil {
+			if err := checkCommand(ctx, c, domain, op); err != nil {
 				return err
 			}
-			return tell(ctx, c, string(op)+" "+t.domain, func(l *virt.Libvirt) error { return commands[op](l, domain) })
+			return execute(ctx, c, string(op)+" "+t.domain, func(l *virt.Libvirt) error { return commands[op](l, domain) })
 		})
 	})
 }
 
-// objection keeps a command from doing what cannot be undone.
-func objection(ctx context.Context, c *connection, domain virt.Domain, op fleet.Operation) error {
+// checkCommand refuses a command that could do permanent harm, such as stopping a transient domain or starting a migrated one.
+func checkCommand(ctx context.Context, c *connection, domain virt.Domain, op fleet.Operation) error {
 	if op == fleet.PowerOn {
 		s, err := statusOf(ctx, c, domain)
 		if err == nil {

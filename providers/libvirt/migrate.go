@@ -41,13 +41,13 @@ func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name strin
 	}
 	if destination.oneListener {
 		// A second QEMU would take over the socket, and with it the first guest's memory.
-		release, err := p.migrations.take(ctx, "to "+destination.String(), 1)
+		release, err := p.migrations.acquire(ctx, "to "+destination.String(), 1)
 		if err != nil {
 			return err
 		}
 		defer release()
 	}
-	release, err := p.migrations.take(ctx, "from "+source.String(), maxDepartures)
+	release, err := p.migrations.acquire(ctx, "from "+source.String(), maxDepartures)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (p provider) checkDeparture(ctx context.Context, m migration) (found virt.D
 			return fmt.Errorf("the domain %q is not running", m.name)
 		}
 		// An abort names no job, and would end this one.
-		job, err := ask(ctx, c, "DomainGetJobStats", func(l *virt.Libvirt) (int32, error) {
+		job, err := query(ctx, c, "DomainGetJobStats", func(l *virt.Libvirt) (int32, error) {
 			job, _, err := l.DomainGetJobStats(domain, 0)
 			return job, err
 		})
@@ -103,7 +103,7 @@ func (p provider) isAtDestination(ctx context.Context, m migration) (active bool
 	case errors.Is(err, providers.ErrNoTarget):
 		return false, nil
 	case errors.Is(err, providers.ErrRefused):
-		// The login guard would hold it against the source.
+		// Without ErrRefused, which would make napctl stop using the source's account.
 		return false, errors.New(err.Error())
 	default:
 		return active, err
@@ -122,9 +122,9 @@ func (p provider) checkArrival(ctx context.Context, m migration) error {
 	}
 }
 
-// perform has a connection of its own, since the shared one is closed when any call on it times out.
+// perform runs the migration on a connection of its own, since the shared connection is closed when any call on it times out.
 func (p provider) perform(ctx context.Context, m migration, domain virt.Domain, peerURI string) error {
-	c, err := p.connectAlone(ctx, m.from.host)
+	c, err := p.connectExclusive(ctx, m.from.host)
 	if err != nil {
 		return err
 	}
@@ -138,14 +138,14 @@ func (p provider) perform(ctx context.Context, m migration, domain virt.Domain, 
 	}
 	defer context.AfterFunc(ctx, func() { abort(c, domain, m.from.timeout) })()
 	// The call outlasts the context, because only its answer tells whether an abort came in time.
-	err = tell(context.WithoutCancel(ctx), c, "DomainMigratePerform3Params", func(l *virt.Libvirt) error {
+	err = execute(context.WithoutCancel(ctx), c, "DomainMigratePerform3Params", func(l *virt.Libvirt) error {
 		_, err := l.DomainMigratePerform3Params(domain, virt.OptString{peerURI}, params, nil, migrateFlags)
 		return err
 	})
 	switch {
 	case err == nil || ctx.Err() == nil:
 		return err
-	case isAnswer(err):
+	case isDaemonError(err):
 		return fmt.Errorf("called off (%w): %w", context.Cause(ctx), err)
 	default:
 		return fmt.Errorf("it may still be under way, though it was called off (%w): %w", context.Cause(ctx), err)
@@ -153,11 +153,11 @@ func (p provider) perform(ctx context.Context, m migration, domain virt.Domain, 
 }
 
 // abort keeps asking until the connection ends, since a request that comes before the job has begun is lost.
-func abort(c *connection, domain virt.Domain, patience time.Duration) {
-	late := time.AfterFunc(patience, func() { c.end(silence(patience)) })
+func abort(c *connection, domain virt.Domain, timeout time.Duration) {
+	late := time.AfterFunc(timeout, func() { c.end(timeoutError(timeout)) })
 	defer late.Stop()
-	for c.life.Err() == nil {
-		_ = tell(c.life, c, "DomainAbortJob", func(l *virt.Libvirt) error { return l.DomainAbortJob(domain) })
-		wait.For(c.life, abortInterval)
+	for c.lifetime.Err() == nil {
+		_ = execute(c.lifetime, c, "DomainAbortJob", func(l *virt.Libvirt) error { return l.DomainAbortJob(domain) })
+		wait.For(c.lifetime, abortInterval)
 	}
 }

@@ -79,7 +79,7 @@ func limit(ctx context.Context, c *connection, domain virt.Domain, thousandths i
 		return err
 	}
 	params := []virt.TypedParam{{Field: virt.DomainSchedulerGlobalQuota, Value: *virt.NewTypedParamValueLlong(quota)}}
-	return tell(ctx, c, "DomainSetSchedulerParametersFlags", func(l *virt.Libvirt) error {
+	return execute(ctx, c, "DomainSetSchedulerParametersFlags", func(l *virt.Libvirt) error {
 		return l.DomainSetSchedulerParametersFlags(domain, params, uint32(affect))
 	})
 }

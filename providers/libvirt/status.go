@@ -17,14 +17,14 @@ type status struct {
 }
 
 func statusOf(ctx context.Context, c *connection, domain virt.Domain) (status, error) {
-	return ask(ctx, c, "DomainGetState", func(l *virt.Libvirt) (status, error) {
+	return query(ctx, c, "DomainGetState", func(l *virt.Libvirt) (status, error) {
 		state, reason, err := l.DomainGetState(domain, 0)
 		return status{virt.DomainState(state), reason}, err
 	})
 }
 
 func isPersistent(ctx context.Context, c *connection, domain virt.Domain) (bool, error) {
-	persistent, err := ask(ctx, c, "DomainIsPersistent", func(l *virt.Libvirt) (int32, error) { return l.DomainIsPersistent(domain) })
+	persistent, err := query(ctx, c, "DomainIsPersistent", func(l *virt.Libvirt) (int32, error) { return l.DomainIsPersistent(domain) })
 	return persistent != 0, err
 }
 
@@ -50,8 +50,8 @@ func (s status) howItEnded() string {
 	}
 }
 
-// power is unknown for a domain that holds its memory and does no work: nothing
-// may count on it, and nothing that it needs may be taken away.
+// power returns the domain's power state. A domain that holds its memory and does no work is Unknown, so that nothing relies on it
+// and nothing that it needs is switched off.
 func (s status) power() (providers.State, error) {
 	switch s.state {
 	case virt.DomainRunning, virt.DomainBlocked:

@@ -13,16 +13,16 @@ import (
 )
 
 func (s suite) deadDeviceIsUnknownAndFailsAlone(t *testing.T) {
-	p, dead := s.bare(t), Device(t, s.Kind, "dead", s.Dead)
+	p, dead := s.unguarded(t), Device(t, s.Kind, "dead", s.Dead)
 	s.wantNoSecret(t, fmt.Sprintf("%+v", dead.DeviceInfo))
-	s.set(t, all(true))
+	s.setStates(t, all(true))
 	var calls sync.WaitGroup
 	calls.Go(func() {
 		_, err := s.read(t.Context(), t, p, dead)
 		if err == nil {
 			t.Error("Read of a dead device succeeded")
 		}
-		// Silence is none of these: they would be retried, lock out a good login, or keep a hung node from being cut.
+		// These errors would make napctl retry the read, stop using a good login, or never cut a hung node.
 		for _, verdict := range []error{providers.ErrTransient, providers.ErrRefused, providers.ErrGone, providers.ErrLocal} {
 			if errors.Is(err, verdict) {
 				t.Errorf("Read of a dead device = %q, which wraps %q", err, verdict)
@@ -35,12 +35,12 @@ func (s suite) deadDeviceIsUnknownAndFailsAlone(t *testing.T) {
 	calls.Wait()
 	// Over some protocols a command is taken before the device is reached, so
 	// only its effect on the others is checked.
-	_ = s.send(t.Context(), t, p, dead, towards(dead, false))
-	s.want(t, all(true))
+	_ = s.send(t.Context(), t, p, dead, operationTo(dead, false))
+	s.wantStates(t, all(true))
 }
 
 func (s suite) callsEndWithTheirContext(t *testing.T) {
-	p, silent := s.bare(t), Device(t, s.Kind, "silent", s.Silent)
+	p, silent := s.unguarded(t), Device(t, s.Kind, "silent", s.Silent)
 	for name, call := range map[string]func(context.Context) error{
 		"Read": func(ctx context.Context) error {
 			_, err := s.read(ctx, t, p, silent)
@@ -58,7 +58,7 @@ func (s suite) callsEndWithTheirContext(t *testing.T) {
 			if err == nil {
 				t.Errorf("%s of a silent device succeeded", name)
 			}
-		case <-time.After(patience):
+		case <-time.After(hangTimeout):
 			t.Fatalf("%s went on after its context ended", name)
 		}
 	}
@@ -70,24 +70,24 @@ func (s suite) refusedLogin(t *testing.T) {
 	if refused.Account == "" {
 		t.Error("the device has no Account, so a refused login would be tried again at every poll")
 	}
-	s.set(t, all(true))
-	if _, err := s.read(t.Context(), t, s.bare(t), refused); !errors.Is(err, providers.ErrRefused) {
+	s.setStates(t, all(true))
+	if _, err := s.read(t.Context(), t, s.unguarded(t), refused); !errors.Is(err, providers.ErrRefused) {
 		t.Errorf("Read = %v, want ErrRefused", err)
 	}
-	if err := s.send(t.Context(), t, s.bare(t), refused, towards(refused, false)); !errors.Is(err, providers.ErrRefused) {
+	if err := s.send(t.Context(), t, s.unguarded(t), refused, operationTo(refused, false)); !errors.Is(err, providers.ErrRefused) {
 		t.Errorf("Switch = %v, want ErrRefused", err)
 	}
-	s.want(t, all(true))
+	s.wantStates(t, all(true))
 }
 
 func (s suite) localFault(t *testing.T) {
 	device := Device(t, s.Kind, NodeName(0), s.Local)
-	s.set(t, all(true))
-	if _, err := s.read(t.Context(), t, s.bare(t), device); !errors.Is(err, providers.ErrLocal) {
+	s.setStates(t, all(true))
+	if _, err := s.read(t.Context(), t, s.unguarded(t), device); !errors.Is(err, providers.ErrLocal) {
 		t.Errorf("Read = %v, want ErrLocal", err)
 	}
-	if err := s.send(t.Context(), t, s.bare(t), device, towards(device, false)); !errors.Is(err, providers.ErrLocal) {
+	if err := s.send(t.Context(), t, s.unguarded(t), device, operationTo(device, false)); !errors.Is(err, providers.ErrLocal) {
 		t.Errorf("Switch = %v, want ErrLocal", err)
 	}
-	s.want(t, all(true))
+	s.wantStates(t, all(true))
 }

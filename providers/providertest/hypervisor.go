@@ -66,7 +66,7 @@ func RunHypervisor(t *testing.T, fixture HypervisorFixture) {
 		{"AFailedMigrationLeavesTheGuest", s.failedMigration},
 		{"ACancelledMigrationLeavesTheGuest", s.cancelledMigration},
 		{"MigrationThereAndBack", s.thereAndBack},
-		{"AnActiveNamesakeBarsAMigration", s.namesake},
+		{"AnActiveNamesakeBarsAMigration", s.duplicateName},
 		{"ShutdownIsGraceful", s.shutdown},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -95,7 +95,7 @@ func (s hypervisorSuite) startOn(ctx context.Context, host fleet.Device) error {
 func (s hypervisorSuite) listed(t *testing.T, host fleet.Device) providers.Guest {
 	t.Helper()
 	guests, err := s.Guests(t.Context(), host)
-	succeed(t, err)
+	wantSuccess(t, err)
 	if i := slices.IndexFunc(guests, func(g providers.Guest) bool { return g.Name == guestName }); i >= 0 {
 		return guests[i]
 	}
@@ -116,14 +116,14 @@ func (s hypervisorSuite) want(t *testing.T, states ...string) {
 	}
 }
 
-func succeed(t *testing.T, err error) {
+func wantSuccess(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func fail(t *testing.T, what string, err error, words string) {
+func wantError(t *testing.T, what string, err error, words string) {
 	t.Helper()
 	if text := fmt.Sprintf("%+v", err); err == nil || !strings.Contains(text, words) || strings.Contains(text, Canary) {
 		t.Errorf("%s = %v; want an error with %q and no secret", what, err, words)

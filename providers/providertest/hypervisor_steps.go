@@ -38,15 +38,15 @@ func (s hypervisorSuite) deadHost(t *testing.T) {
 }
 
 func (s hypervisorSuite) start(t *testing.T) {
-	succeed(t, s.startOn(t.Context(), s.a))
-	fail(t, "a second StartGuest", s.startOn(t.Context(), s.a), "already active")
+	wantSuccess(t, s.startOn(t.Context(), s.a))
+	wantError(t, "a second StartGuest", s.startOn(t.Context(), s.a), "already active")
 	s.want(t, "running", "absent")
 }
 
 func (s hypervisorSuite) cancelledCalls(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	// Without the wrappers, which would send nothing anyway.
+	// Without the safeguards of Kind.Open, which would stop a cancelled call themselves.
 	s.Hypervisor = closeAtEnd(t, s.Kind.New(s.Env)).(providers.Hypervisor)
 	s.want(t, "running", "absent")
 	_, listErr := s.Guests(ctx, s.a)
@@ -66,7 +66,7 @@ func (s hypervisorSuite) cancelledCalls(t *testing.T) {
 
 // quota leaves a limit for the migrations to carry.
 func (s hypervisorSuite) quota(t *testing.T) {
-	fail(t, "a negative quota", s.SetQuota(t.Context(), s.a, guestName, -1), "quota")
+	wantError(t, "a negative quota", s.SetQuota(t.Context(), s.a, guestName, -1), "quota")
 	for _, quota := range []int64{1500, 0, 250} {
 		err := s.SetQuota(t.Context(), s.a, guestName, quota)
 		if s.NoQuota {
@@ -79,7 +79,7 @@ func (s hypervisorSuite) quota(t *testing.T) {
 }
 
 func (s hypervisorSuite) failedMigration(t *testing.T) {
-	fail(t, "Migrate", s.Migrate(t.Context(), s.a, s.device(t, 1, s.Broken), guestName), "")
+	wantError(t, "Migrate", s.Migrate(t.Context(), s.a, s.device(t, 1, s.Broken), guestName), "")
 	s.want(t, "running", "absent")
 }
 
@@ -103,7 +103,7 @@ func (s hypervisorSuite) cancelledMigration(t *testing.T) {
 		if !errors.Is(err, context.Canceled) {
 			t.Errorf("Migrate = %v, want it cancelled", err)
 		}
-	case <-time.After(patience):
+	case <-time.After(hangTimeout):
 		t.Fatal("Migrate went on after its context ended")
 	}
 	s.want(t, "running", "absent")
@@ -111,30 +111,30 @@ func (s hypervisorSuite) cancelledMigration(t *testing.T) {
 
 func (s hypervisorSuite) thereAndBack(t *testing.T) {
 	quota := s.listed(t, s.a).Quota
-	succeed(t, s.Migrate(t.Context(), s.a, s.b, guestName))
+	wantSuccess(t, s.Migrate(t.Context(), s.a, s.b, guestName))
 	s.want(t, "absent", "running")
-	succeed(t, s.Migrate(t.Context(), s.b, s.a, guestName))
+	wantSuccess(t, s.Migrate(t.Context(), s.b, s.a, guestName))
 	s.want(t, "running", "absent")
 	if got := s.listed(t, s.a).Quota; got != quota {
 		t.Errorf("the quota has gone from %d to %d", quota, got)
 	}
 }
 
-func (s hypervisorSuite) namesake(t *testing.T) {
-	succeed(t, s.startOn(t.Context(), s.b))
-	fail(t, "Migrate", s.Migrate(t.Context(), s.a, s.b, guestName), "already active")
-	fail(t, "Migrate to its own host", s.Migrate(t.Context(), s.a, s.a, guestName), "already active")
+func (s hypervisorSuite) duplicateName(t *testing.T) {
+	wantSuccess(t, s.startOn(t.Context(), s.b))
+	wantError(t, "Migrate", s.Migrate(t.Context(), s.a, s.b, guestName), "already active")
+	wantError(t, "Migrate to its own host", s.Migrate(t.Context(), s.a, s.a, guestName), "already active")
 	s.want(t, "running", "running")
 }
 
 func (s hypervisorSuite) shutdown(t *testing.T) {
-	succeed(t, s.ShutDownGuest(t.Context(), s.b, guestName))
+	wantSuccess(t, s.ShutDownGuest(t.Context(), s.b, guestName))
 	if s.IgnoresShutdown {
 		s.want(t, "running", "running")
 		return
 	}
 	s.want(t, "running", "off")
-	fail(t, "Migrate of a guest that is off", s.Migrate(t.Context(), s.b, s.a, guestName), "not running")
-	succeed(t, s.Migrate(t.Context(), s.a, s.b, guestName))
+	wantError(t, "Migrate of a guest that is off", s.Migrate(t.Context(), s.b, s.a, guestName), "not running")
+	wantSuccess(t, s.Migrate(t.Context(), s.a, s.b, guestName))
 	s.want(t, "absent", "running")
 }

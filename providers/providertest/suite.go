@@ -14,8 +14,8 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// patience only keeps a broken provider from hanging the tests.
-const patience = 30 * time.Second
+// hangTimeout keeps a broken provider from hanging the tests.
+const hangTimeout = 30 * time.Second
 
 // Run checks a provider against the contract of providers.Provider. Its
 // subtests share the fixture's devices, and so run one after another.
@@ -89,11 +89,11 @@ func (s suite) watchTrace(t *testing.T) (stop func()) {
 }
 
 func (s suite) inspectingChangesNothing(t *testing.T) {
-	inspector, isInspector := s.bare(t).(providers.Inspector)
+	inspector, isInspector := s.unguarded(t).(providers.Inspector)
 	if !isInspector {
 		return
 	}
-	s.set(t, even)
+	s.setStates(t, even)
 	for _, device := range s.devices {
 		found, err := inspector.Inspect(t.Context(), device)
 		s.wantNoSecret(t, fmt.Sprint(found))
@@ -101,11 +101,11 @@ func (s suite) inspectingChangesNothing(t *testing.T) {
 			t.Errorf("Inspect(%s) = %v, %v; want no warning for a working device", device.Node, found, err)
 		}
 	}
-	s.want(t, even)
+	s.wantStates(t, even)
 }
 
-// bare makes the provider without its wrappers, which would hide its faults.
-func (s suite) bare(t *testing.T) providers.Provider {
+// unguarded makes the provider without the safeguards of Kind.Open, which would hide its faults.
+func (s suite) unguarded(t *testing.T) providers.Provider {
 	return closeAtEnd(t, s.Kind.New(s.Env))
 }
 
@@ -150,7 +150,7 @@ func (s suite) wantNoSecret(t *testing.T, text string) {
 // it really is so. It is safe in any goroutine.
 func (s suite) await(t *testing.T, p providers.Provider, device fleet.Device, on bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(hangTimeout); ; time.Sleep(10 * time.Millisecond) {
 		state, err := s.observe(t, p, device)
 		if state == stateOf(on) {
 			return
@@ -171,16 +171,16 @@ func (s suite) observe(t *testing.T, p providers.Provider, device fleet.Device) 
 	return stateOf(s.Targets[i].IsOn(t)), nil
 }
 
-// set puts each target in the state that on gives for its position.
-func (s suite) set(t *testing.T, on func(i int) bool) {
+// setStates puts each target in the state that on gives for its position.
+func (s suite) setStates(t *testing.T, on func(i int) bool) {
 	t.Helper()
 	for i, target := range s.Targets {
 		target.SetOn(t, on(i))
 	}
 }
 
-// want checks each target's true state.
-func (s suite) want(t *testing.T, on func(i int) bool) {
+// wantStates checks each target's true state.
+func (s suite) wantStates(t *testing.T, on func(i int) bool) {
 	t.Helper()
 	for i, target := range s.Targets {
 		if got := target.IsOn(t); got != on(i) {
@@ -202,8 +202,8 @@ func stateOf(on bool) providers.State {
 	return providers.Off
 }
 
-// towards returns an operation of the device that leads to the given state.
-func towards(device fleet.Device, on bool) fleet.Operation {
+// operationTo returns an operation of the device that leads to the given state.
+func operationTo(device fleet.Device, on bool) fleet.Operation {
 	switch {
 	case on:
 		return fleet.PowerOn

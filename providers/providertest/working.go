@@ -31,7 +31,7 @@ func (s suite) kindIsComplete(t *testing.T) {
 		case (len(device.Operations) == 0) != s.StatusOnly:
 			t.Errorf("%s offers %v, and StatusOnly is %t", device.Node, device.Operations, s.StatusOnly)
 		case s.StatusOnly || s.SendOnly:
-		case !device.Offers(fleet.PowerOn) || !device.Offers(towards(device, false)):
+		case !device.Offers(fleet.PowerOn) || !device.Offers(operationTo(device, false)):
 			t.Errorf("%s offers %v, want a way on and a way off", device.Node, device.Operations)
 		}
 	}
@@ -58,9 +58,9 @@ func (s suite) identitiesTellDevicesApart(t *testing.T) {
 }
 
 func (s suite) readsAreFreshAndChangeNothing(t *testing.T) {
-	p := s.bare(t)
+	p := s.unguarded(t)
 	for _, on := range []func(int) bool{even, odd} {
-		s.set(t, on)
+		s.setStates(t, on)
 		for i, device := range s.devices {
 			want := stateOf(on(i))
 			if s.SendOnly {
@@ -70,23 +70,23 @@ func (s suite) readsAreFreshAndChangeNothing(t *testing.T) {
 				t.Errorf("Read(%s) = %v, %v; want %v", device.Node, state, err, want)
 			}
 		}
-		s.want(t, on)
+		s.wantStates(t, on)
 	}
 }
 
 func (s suite) operationsReachOnlyTheirDevice(t *testing.T) {
-	p := s.bare(t)
+	p := s.unguarded(t)
 	// The first and the last, so that a provider that always picks one end fails.
 	for _, chosen := range []int{0, len(s.devices) - 1} {
 		device := s.devices[chosen]
 		for _, op := range device.Operations {
 			on := op == fleet.PowerOn
-			s.set(t, all(!on))
+			s.setStates(t, all(!on))
 			if err := s.send(t.Context(), t, p, device, op); err != nil {
 				t.Fatalf("Switch(%s, %s): %v", device.Node, op, err)
 			}
 			s.await(t, p, device, on)
-			s.want(t, func(i int) bool { return (i == chosen) == on })
+			s.wantStates(t, func(i int) bool { return (i == chosen) == on })
 			if last := s.Targets[chosen].LastOperation; last != nil && last(t) != op {
 				t.Errorf("%s was sent %s in place of %s", device.Node, last(t), op)
 			}
@@ -95,21 +95,21 @@ func (s suite) operationsReachOnlyTheirDevice(t *testing.T) {
 }
 
 func (s suite) repeatedCommandsDoNotToggle(t *testing.T) {
-	p, device := s.bare(t), s.devices[0]
+	p, device := s.unguarded(t), s.devices[0]
 	for _, op := range device.Operations {
 		on := op == fleet.PowerOn
-		s.set(t, all(on))
+		s.setStates(t, all(on))
 		// A device may reject a command for the state that it is in.
 		_ = s.send(t.Context(), t, p, device, op)
 		s.await(t, p, device, on)
-		s.want(t, all(on))
+		s.wantStates(t, all(on))
 	}
 }
 
 func (s suite) operationsNotOfferedAreRefused(t *testing.T) {
-	p, device := s.bare(t), s.devices[0]
+	p, device := s.unguarded(t), s.devices[0]
 	for _, on := range []bool{true, false} {
-		s.set(t, all(on))
+		s.setStates(t, all(on))
 		for _, op := range slices.Concat(everyOperation, []fleet.Operation{"", "off", "reboot"}) {
 			if device.Offers(op) {
 				continue
@@ -118,15 +118,15 @@ func (s suite) operationsNotOfferedAreRefused(t *testing.T) {
 				t.Errorf("Switch(%q) succeeded, but the device offers only %v", op, device.Operations)
 			}
 		}
-		s.want(t, all(on))
+		s.wantStates(t, all(on))
 	}
 }
 
 func (s suite) concurrentCallsDoNotMix(t *testing.T) {
 	p := closeAtEnd(t, s.Kind.Open(s.Env))
-	s.set(t, even)
-	// Each device is turned round, if it offers a way.
-	turns := func(i int) bool { return s.devices[i].Offers(towards(s.devices[i], odd(i))) }
+	s.setStates(t, even)
+	// Each device is switched to the opposite state, if it offers an operation for that.
+	turns := func(i int) bool { return s.devices[i].Offers(operationTo(s.devices[i], odd(i))) }
 	var calls sync.WaitGroup
 	for i, device := range s.devices {
 		calls.Go(func() {
@@ -134,7 +134,7 @@ func (s suite) concurrentCallsDoNotMix(t *testing.T) {
 				s.await(t, p, device, even(i))
 				return
 			}
-			if err := s.send(t.Context(), t, p, device, towards(device, odd(i))); err != nil {
+			if err := s.send(t.Context(), t, p, device, operationTo(device, odd(i))); err != nil {
 				t.Errorf("Switch(%s): %v", device.Node, err)
 				return
 			}
@@ -149,26 +149,26 @@ func (s suite) concurrentCallsDoNotMix(t *testing.T) {
 		}
 	}
 	calls.Wait()
-	s.want(t, func(i int) bool { return odd(i) == turns(i) })
+	s.wantStates(t, func(i int) bool { return odd(i) == turns(i) })
 }
 
 func (s suite) cancelledCallsSendNothing(t *testing.T) {
-	p, device := s.bare(t), s.devices[0]
+	p, device := s.unguarded(t), s.devices[0]
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
 	for _, op := range device.Operations {
 		on := op != fleet.PowerOn
-		s.set(t, all(on))
+		s.setStates(t, all(on))
 		// With a session open, nothing but the context stands in the command's way.
 		s.await(t, p, device, on)
 		if err := s.send(cancelled, t, p, device, op); err == nil {
 			t.Errorf("Switch(%s) succeeded with a cancelled context", op)
 		}
 		s.await(t, p, device, on)
-		s.want(t, all(on))
+		s.wantStates(t, all(on))
 	}
 	for _, on := range []bool{true, false} {
-		s.set(t, all(on))
+		s.setStates(t, all(on))
 		if _, err := s.read(cancelled, t, p, device); err == nil {
 			t.Error("Read succeeded with a cancelled context")
 		}
@@ -177,7 +177,7 @@ func (s suite) cancelledCallsSendNothing(t *testing.T) {
 }
 
 func (s suite) closeTwiceChangesNothing(t *testing.T) {
-	s.set(t, even)
+	s.setStates(t, even)
 	unused, used := s.Kind.New(s.Env), s.Kind.New(s.Env)
 	s.await(t, used, s.devices[0], true)
 	for _, err := range []error{unused.Close(), unused.Close(), used.Close(), used.Close()} {
@@ -185,5 +185,5 @@ func (s suite) closeTwiceChangesNothing(t *testing.T) {
 			t.Errorf("Close: %v", err)
 		}
 	}
-	s.want(t, even)
+	s.wantStates(t, even)
 }

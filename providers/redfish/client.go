@@ -31,7 +31,7 @@ type link struct {
 	URL string `json:"@odata.id"`
 }
 
-// locate is the only source of the URLs that are given the password.
+// locate resolves a reference to a URL on this BMC, and refuses any other host. Every request that carries the password uses it.
 func (c *client) locate(reference string) (*url.URL, error) {
 	base, usualPort := &url.URL{Scheme: c.scheme, Host: c.endpoint.String(), Path: "/"}, fmt.Sprint(":", httpdevice.DefaultPorts[c.scheme])
 	u, err := base.Parse(reference)
@@ -65,15 +65,15 @@ func (c *client) get(ctx context.Context, reference string, document any) error 
 	return nil
 }
 
-// label is a property that only describes something. It is empty if it has the wrong type, so that it cannot spoil a reading.
-type label string
+// lenientString is a property that only describes something. It is empty if it has the wrong type, so that it cannot spoil a reading.
+type lenientString string
 
-func (l *label) UnmarshalJSON(text []byte) error {
+func (l *lenientString) UnmarshalJSON(text []byte) error {
 	_ = json.Unmarshal(text, (*string)(l))
 	return nil
 }
 
-// exchange follows the redirects that keep the request as it is, and fails only where no whole reply came.
+// exchange sends a request, and follows the redirects that keep its method and body. It fails only if no complete reply came.
 func (c *client) exchange(ctx context.Context, reference string, request httpdevice.Request) (httpdevice.Reply, error) {
 	request.Header = http.Header{"Accept": {"application/json"}, "OData-Version": {"4.0"}}
 	maps.Copy(request.Header, c.credentials)

@@ -40,8 +40,8 @@ func (e excerpt) isInlet() bool {
 	return e.Reading != nil && (namesInlet(name) || e.PhysicalContext == "Intake" && !partName.MatchString(name))
 }
 
-// survey looks for the two figures in one resource after another. One that fails does not spoil the others.
-type survey struct {
+// sensorSearch looks for the power draw and the inlet temperature in one resource after another, and goes on if a resource fails.
+type sensorSearch struct {
 	*client
 	found providers.Measurement
 	// isShared says that the chassis holds several systems, so that its draw is not that of one.
@@ -51,7 +51,7 @@ type survey struct {
 
 // measure takes each figure from the first of the system's chassis that has it.
 func (c *client) measure(ctx context.Context, s *system) (providers.Measurement, error) {
-	v := &survey{client: c}
+	v := &sensorSearch{client: c}
 	for _, l := range s.Links.Chassis {
 		var box chassis
 		if v.lacksWatts() || v.lacksInlet() {
@@ -69,12 +69,12 @@ func (c *client) measure(ctx context.Context, s *system) (providers.Measurement,
 	return v.found, v.failures
 }
 
-func (v *survey) lacksWatts() bool { return v.found.Draw == nil && !v.isShared }
+func (v *sensorSearch) lacksWatts() bool { return v.found.Draw == nil && !v.isShared }
 
-func (v *survey) lacksInlet() bool { return v.found.InletCelsius == nil }
+func (v *sensorSearch) lacksInlet() bool { return v.found.InletCelsius == nil }
 
 // read leaves document alone where the BMC lacks the resource, or fails.
-func (v *survey) read(ctx context.Context, l link, document any) {
+func (v *sensorSearch) read(ctx context.Context, l link, document any) {
 	if l.URL == "" || errors.Is(v.failures, providers.ErrRefused) {
 		return
 	}
@@ -83,7 +83,7 @@ func (v *survey) read(ctx context.Context, l link, document any) {
 	}
 }
 
-func (v *survey) takeWatts(watts *float64, source string) {
+func (v *sensorSearch) takeWatts(watts *float64, source string) {
 	if !v.lacksWatts() || watts == nil {
 		return
 	}
@@ -92,13 +92,13 @@ func (v *survey) takeWatts(watts *float64, source string) {
 	}
 }
 
-func (v *survey) takeInlet(celsius *float64, source string) {
+func (v *sensorSearch) takeInlet(celsius *float64, source string) {
 	if v.lacksInlet() && celsius != nil {
 		v.found.InletCelsius, v.found.InletSensor = celsius, v.Quote(source)
 	}
 }
 
-func (v *survey) inEnvironment(ctx context.Context, box chassis) {
+func (v *sensorSearch) inEnvironment(ctx context.Context, box chassis) {
 	var metrics struct{ PowerWatts, TemperatureCelsius, AmbientTemperatureCelsius excerpt }
 	v.read(ctx, box.EnvironmentMetrics, &metrics)
 	v.takeWatts(metrics.PowerWatts.Reading, box.EnvironmentMetrics.URL)
@@ -109,7 +109,7 @@ func (v *survey) inEnvironment(ctx context.Context, box chassis) {
 	v.takeInlet(metrics.AmbientTemperatureCelsius.Reading, box.EnvironmentMetrics.URL)
 }
 
-func (v *survey) inPower(ctx context.Context, box chassis) {
+func (v *sensorSearch) inPower(ctx context.Context, box chassis) {
 	var power struct {
 		PowerControl []struct{ PowerConsumedWatts *float64 }
 	}
@@ -126,7 +126,7 @@ type status struct{ State string }
 
 func (s status) works() bool { return s.State == "" || s.State == "Enabled" }
 
-func (v *survey) inThermal(ctx context.Context, box chassis) {
+func (v *sensorSearch) inThermal(ctx context.Context, box chassis) {
 	type temperature struct {
 		Name, PhysicalContext string
 		ReadingCelsius        *float64
@@ -146,7 +146,7 @@ func (v *survey) inThermal(ctx context.Context, box chassis) {
 	}
 }
 
-func (v *survey) inThermalSubsystem(ctx context.Context, box chassis) {
+func (v *sensorSearch) inThermalSubsystem(ctx context.Context, box chassis) {
 	if !v.lacksInlet() {
 		return
 	}
@@ -166,7 +166,7 @@ func (v *survey) inThermalSubsystem(ctx context.Context, box chassis) {
 }
 
 // inSensors reads only the sensors whose URLs name them, since a chassis has hundreds.
-func (v *survey) inSensors(ctx context.Context, box chassis) {
+func (v *sensorSearch) inSensors(ctx context.Context, box chassis) {
 	const maxReads = 6
 	var sensors struct{ Members []link }
 	if v.lacksWatts() || v.lacksInlet() {

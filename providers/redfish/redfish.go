@@ -44,13 +44,13 @@ func (p *provider) withSystem(ctx context.Context, device fleet.Device, f func(*
 	if err != nil {
 		return err
 	}
-	if err := providers.WithSocket(ctx, func() error { return p.converse(ctx, t, f) }); err != nil {
+	if err := providers.WithSocket(ctx, func() error { return p.withLogin(ctx, t, f) }); err != nil {
 		return fmt.Errorf("BMC %s: %w", t.endpoint, err)
 	}
 	return nil
 }
 
-func (p *provider) converse(ctx context.Context, t target, f func(*client, *system) error) error {
+func (p *provider) withLogin(ctx context.Context, t target, f func(*client, *system) error) error {
 	web, err := p.clients.New(t.trust, t.timeout)
 	if err != nil {
 		return err
@@ -117,12 +117,12 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	})
 }
 
-// StartFailure looks at the task of a start that the BMC took as one.
+// StartFailure checks the task of the last start, if the BMC ran that start as a task.
 func (p *provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
 	if monitor, isRunning := p.startTasks.Load(device.Identity); isRunning {
 		_ = p.withSystem(ctx, device, func(c *client, _ *system) error { // The next poll looks again.
 			r, err := c.exchange(ctx, monitor.(string), httpdevice.Request{Method: http.MethodGet})
-			if isRunning, failure := c.judgeTask(r); err == nil && !isRunning {
+			if isRunning, failure := c.taskOutcome(r); err == nil && !isRunning {
 				p.startTasks.Delete(device.Identity)
 				if failure != nil {
 					reason = failure.Error()

@@ -32,7 +32,7 @@ type resetAction struct {
 	Info    string   `json:"@Redfish.ActionInfo"`
 }
 
-// isDone reports whether op has nothing to add to the state. A cut has, to a shutdown under way.
+// isDone reports whether op would change nothing in that state. A cut still changes a shutdown that is under way.
 func isDone(op fleet.Operation, state providers.State) bool {
 	if op == fleet.PowerOn {
 		return state == providers.On || state == providers.Starting
@@ -40,7 +40,8 @@ func isDone(op fleet.Operation, state providers.State) bool {
 	return state == providers.Off || op == fleet.Shutdown && state == providers.Stopping
 }
 
-// reset returns the monitor of a task that is still running, if the BMC has made one of it.
+// reset sends the reset for op. If the BMC runs the reset as a task that has not
+// ended yet, reset returns the URL of the task's monitor.
 func (c *client) reset(ctx context.Context, s *system, op fleet.Operation) (monitor string, _ error) {
 	state := s.state()
 	if isDone(op, state) {
@@ -130,7 +131,7 @@ func (c *client) resetTypesOf(ctx context.Context, action resetAction, wanted st
 	return offered, nil
 }
 
-// chooseResetType lets a BMC that advertises nothing judge the usual type for itself.
+// chooseResetType returns the best offered type for op. If the BMC advertises no types, it returns the usual type.
 func (c *client) chooseResetType(offered []string, op fleet.Operation) (string, error) {
 	for _, resetType := range c.resetTypes[op] {
 		if len(offered) == 0 || slices.Contains(offered, resetType) {
@@ -149,7 +150,7 @@ func (c *client) chooseResetType(offered []string, op fleet.Operation) (string, 
 func (c *client) watchTask(ctx context.Context, r httpdevice.Reply) (monitor string, _ error) {
 	monitor = r.Header.Get("Location")
 	for look := 0; ; look++ {
-		if isRunning, failure := c.judgeTask(r); !isRunning {
+		if isRunning, failure := c.taskOutcome(r); !isRunning {
 			return "", failure
 		}
 		if monitor == "" || look == taskLooks || !wait.For(ctx, time.Duration(look)*taskPause) {
@@ -160,8 +161,8 @@ func (c *client) watchTask(ctx context.Context, r httpdevice.Reply) (monitor str
 	}
 }
 
-// judgeTask takes the answer of a task's monitor.
-func (c *client) judgeTask(r httpdevice.Reply) (isRunning bool, failure error) {
+// taskOutcome interprets a reply from a task's monitor.
+func (c *client) taskOutcome(r httpdevice.Reply) (isRunning bool, failure error) {
 	var task struct {
 		TaskState string
 		Messages  messages

@@ -40,7 +40,7 @@ func (c *client) sessionsURL(ctx context.Context) string {
 	return root.Links.Sessions.URL
 }
 
-// openSession has the later requests use a session, which logout ends even after the context has.
+// openSession logs in, and makes later requests use the session. logout ends the session even after ctx has ended.
 func (c *client) openSession(ctx context.Context, sessionsURL string) (logout func(), _ error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ type system struct {
 	// hasSiblings says that the BMC has other systems too.
 	hasSiblings bool
 
-	UUID, Manufacturer, Model, BiosVersion label
+	UUID, Manufacturer, Model, BiosVersion lenientString
 
 	PowerState string
 	Links      struct{ Chassis, ManagedBy []link }
@@ -82,7 +82,8 @@ func (c *client) findSystem(ctx context.Context) (*system, error) {
 	return s, err
 }
 
-// listSystems returns all or nothing, since the first of several would pass for the only one.
+// listSystems returns the URLs of all systems, or an error. In a partial list,
+// one of several systems could look like the only one.
 func (c *client) listSystems(ctx context.Context) (urls []string, _ error) {
 	next := systemsURL
 	for range maxPages {

@@ -114,7 +114,7 @@ func (p provider) saveGuest(ctx context.Context, h host, name string, g guest) e
 	return p.editGuests(ctx, h, func(guests map[string]guest) { guests[name] = g })
 }
 
-// haltGuests goes with every change of a node's power.
+// haltGuests shuts off all of a node's guests. It is called at every change of the node's power.
 func (p provider) haltGuests(ctx context.Context, node string) error {
 	saved, err := p.savedGuests(ctx, node)
 	if !slices.ContainsFunc(slices.Collect(maps.Values(saved)), func(g guest) bool { return !g.Since.IsZero() }) {
@@ -127,8 +127,8 @@ func (p provider) haltGuests(ctx context.Context, node string) error {
 	})
 }
 
-// commandable loads a host that is to take a command.
-func (p provider) commandable(ctx context.Context, device fleet.Device, action string) (host, error) {
+// loadForCommand loads a host, and fails if the host is off or is set to fail the action.
+func (p provider) loadForCommand(ctx context.Context, device fleet.Device, action string) (host, error) {
 	h, err := p.loadHost(ctx, device)
 	if err != nil {
 		return h, err
@@ -136,7 +136,7 @@ func (p provider) commandable(ctx context.Context, device fleet.Device, action s
 	if !h.up {
 		return h, fmt.Errorf("%w: the simulated host %s is not on", providers.ErrUnreachable, h.node)
 	}
-	return h, rehearse(device, action)
+	return h, injectedFailure(device, action)
 }
 
 func (h host) running(name string) (guest, error) {
@@ -151,7 +151,7 @@ func (h host) running(name string) (guest, error) {
 	}
 }
 
-func (h host) vacant(name string) error {
+func (h host) checkNotActive(name string) error {
 	if h.guests[name].activeAt(time.Now()) {
 		return fmt.Errorf("a guest %q is already active on %s", name, h.node)
 	}

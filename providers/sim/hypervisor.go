@@ -19,7 +19,7 @@ func loadOf(device fleet.Device) int64 { return int64(device.Settings.Get("load"
 func delayOf(device fleet.Device) time.Duration { return device.Settings.Get("delay").Duration }
 
 func (p provider) Guests(ctx context.Context, device fleet.Device) ([]providers.Guest, error) {
-	if err := rehearse(device, failList); err != nil {
+	if err := injectedFailure(device, failList); err != nil {
 		return nil, err
 	}
 	defer lock(device.Node)()
@@ -35,10 +35,10 @@ func (p provider) Guests(ctx context.Context, device fleet.Device) ([]providers.
 	return guests, nil
 }
 
-// change saves what f makes of one guest of a host.
+// change lets f change one guest of a host, and saves that guest.
 func (p provider) change(ctx context.Context, device fleet.Device, name, action string, f func(host) error) error {
 	defer lock(device.Node)()
-	h, err := p.commandable(ctx, device, action)
+	h, err := p.loadForCommand(ctx, device, action)
 	if err == nil {
 		err = f(h)
 	}
@@ -53,7 +53,7 @@ func (p provider) StartGuest(ctx context.Context, device fleet.Device, name stri
 		return err
 	}
 	return p.change(ctx, device, name, failStart, func(h host) error {
-		if err := h.vacant(name); err != nil {
+		if err := h.checkNotActive(name); err != nil {
 			return err
 		}
 		h.guests[name] = h.guests[name].startedAt(time.Now())
@@ -95,7 +95,7 @@ func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name strin
 		return err
 	}
 	defer lock(from.Node, to.Node)()
-	source, err := p.commandable(ctx, from, failMigrate)
+	source, err := p.loadForCommand(ctx, from, failMigrate)
 	if err != nil {
 		return err
 	}
@@ -103,13 +103,13 @@ func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name strin
 	if err != nil {
 		return err
 	}
-	destination, err := p.commandable(ctx, to, failMigrate)
+	destination, err := p.loadForCommand(ctx, to, failMigrate)
 	if errors.Is(err, providers.ErrRefused) {
-		// The login guard would hold it against the source.
+		// Without ErrRefused, which would make napctl stop using the source's account.
 		return errors.New(to.Node + ": " + err.Error())
 	}
 	if err == nil {
-		err = destination.vacant(name)
+		err = destination.checkNotActive(name)
 	}
 	if err != nil {
 		return err

@@ -58,8 +58,8 @@ func describeHypervisor(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	return info, p.Err()
 }
 
-// rehearse returns the failure that the host's fail attribute asks of an action, if any.
-func rehearse(host fleet.Device, action string) error {
+// injectedFailure returns the failure that the host's fail attribute asks of an action, if any.
+func injectedFailure(host fleet.Device, action string) error {
 	if fail := host.Settings.Get("fail").Text; fail == action || fail == failLogin || fail == failCommands && action != failList {
 		return simulatedFailure(fail)
 	}

@@ -29,9 +29,9 @@ func (m machine) stateAt(now time.Time) providers.State {
 	}
 }
 
-// obey returns the machine after a command. Like a BMC, it takes no notice of
-// a PowerOn while it still has power, even during a shutdown.
-func (m machine) obey(op fleet.Operation, now time.Time, delay time.Duration) (after machine, changed bool) {
+// apply returns the machine after a command. Like a BMC, the machine ignores
+// PowerOn while it still has power, even during a shutdown.
+func (m machine) apply(op fleet.Operation, now time.Time, delay time.Duration) (after machine, changed bool) {
 	var arrives time.Time
 	if delay > 0 {
 		arrives = now.Add(delay)

@@ -42,7 +42,7 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	case fail == failHang, fail == failShutdown && op == fleet.Shutdown:
 		return nil
 	}
-	after, changed := before.obey(op, now, device.Settings.Get("delay").Duration)
+	after, changed := before.apply(op, now, device.Settings.Get("delay").Duration)
 	if !changed {
 		return nil
 	}

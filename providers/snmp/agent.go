@@ -16,15 +16,15 @@ import (
 // gatherWindow is how long a read waits for others to share its packet.
 const gatherWindow = 10 * time.Millisecond
 
-// agent is one PDU, as one login sees it. Its callers take turns.
+// agent is one PDU with one login. It serves one caller at a time.
 type agent struct {
 	agentKey
-	reads batch.Batcher[reading, gosnmp.SnmpPDU]
-	// turn admits one caller. inFlight is shared with the PDU's other logins.
-	turn, inFlight semaphore
+	reads batch.Batcher[readRequest, gosnmp.SnmpPDU]
+	// lock admits one caller. inFlight is shared with the PDU's other logins.
+	lock, inFlight semaphore
 	chain          chain
 
-	// The rest belongs to the holder of the turn.
+	// The fields below are guarded by lock.
 
 	oidsPerPacket int
 	// refusal lasts, so that no queued call repeats a refused login.
@@ -33,28 +33,28 @@ type agent struct {
 	readOutage, writeOutage outage
 }
 
-// outage is the last time that a request came to nothing.
+// outage is the last time that a request got no usable answer.
 type outage struct {
 	ended time.Time
 	err   error
 }
 
-// covers reports whether a call was already waiting, and so has spent its timeout.
+// covers reports whether a call was already waiting during the outage, and so has used up its timeout.
 func (o outage) covers(arrived time.Time) bool { return arrived.Before(o.ended) }
 
-// isOutage is false for a failure that the next call need not share.
+// isOutage reports whether a failure also applies to the calls that are waiting. A cancellation or a local shortage does not.
 func isOutage(ctx context.Context, err error) bool { return ctx.Err() == nil && !fault.IsShortage(err) }
 
 func newAgent(key agentKey, inFlight semaphore) *agent {
-	a := &agent{agentKey: key, turn: make(semaphore, 1), inFlight: inFlight, oidsPerPacket: maxOIDsPerPacket}
+	a := &agent{agentKey: key, lock: make(semaphore, 1), inFlight: inFlight, oidsPerPacket: maxOIDsPerPacket}
 	a.chain = chain{make(semaphore, 1), map[labelledTable]scan{}}
 	a.reads.Run, a.reads.Window = a.readAll, gatherWindow
 	return a
 }
 
-// inTurn runs work when the PDU is free.
-func (a *agent) inTurn(ctx context.Context, work func() error) error {
-	return a.turn.hold(ctx, func() error {
+// withLock runs work when the PDU is free.
+func (a *agent) withLock(ctx context.Context, work func() error) error {
+	return a.lock.hold(ctx, func() error {
 		if a.refusal != nil {
 			return a.refusal
 		}
@@ -70,7 +70,7 @@ func (a *agent) inTurn(ctx context.Context, work func() error) error {
 // whole, and each outlet must succeed or fail by itself.
 func (a *agent) write(ctx context.Context, w write, timeout time.Duration) error {
 	arrived := time.Now()
-	return a.inTurn(ctx, func() error {
+	return a.withLock(ctx, func() error {
 		for _, o := range []outage{a.readOutage, a.writeOutage} {
 			if o.covers(arrived) {
 				return fmt.Errorf("the command was not sent: %w", o.err)
@@ -86,7 +86,7 @@ func (a *agent) write(ctx context.Context, w write, timeout time.Duration) error
 			a.writeOutage = outage{time.Now(), err}
 		}
 		if c.mayHaveActed() {
-			// Only the text, since ErrUnreachable would say that nothing came of it.
+			// The error is quoted and not wrapped, since ErrUnreachable would mean that the command had no effect.
 			return fmt.Errorf("%w: %s", providers.ErrUnconfirmed, err.Error())
 		}
 		return err

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// rowsPerLook is more than one PDU has outlets, and maxRows more than a chain has.
-	rowsPerLook = 64
+	// rowsPerScan is more than one PDU has outlets, and maxRows more than a chain has.
+	rowsPerScan = 64
 	maxRows     = 2048
 )
 
@@ -75,13 +75,13 @@ func (a *agent) labelsOf(ctx context.Context, table labelledTable, timeout time.
 		}
 		var err error
 		for isFull := true; isFull && err == nil && len(labels) < maxRows; {
-			more, errs := make([]label, rowsPerLook), make([]error, rowsPerLook)
+			more, errs := make([]label, rowsPerScan), make([]error, rowsPerScan)
 			var reads sync.WaitGroup
 			for i := range more {
 				reads.Go(func() { more[i], errs[i] = a.labelAt(ctx, table, len(labels)+i+1, timeout) })
 			}
 			reads.Wait()
-			labels, err, isFull = append(labels, more...), cmp.Or(errs...), more[rowsPerLook-1] != label{}
+			labels, err, isFull = append(labels, more...), cmp.Or(errs...), more[rowsPerScan-1] != label{}
 		}
 		if err != nil {
 			labels = nil
@@ -94,8 +94,8 @@ func (a *agent) labelsOf(ctx context.Context, table labelledTable, timeout time.
 	return labels, err
 }
 
-// rowOf returns the row of an outlet, and has just seen that the row is that outlet's: the rows shift when a PDU leaves the chain.
-// Without a pdu, the outlet's number is taken for the row, unless that could mean another outlet.
+// rowOf returns the row of an outlet. It checks the row's label each time, because the rows shift when a PDU leaves the chain.
+// Without a pdu, the outlet's number is used as the row, unless that row could be another outlet.
 func (a *agent) rowOf(ctx context.Context, table labelledTable, want label, timeout time.Duration) (int, error) {
 	if want.pdu == 0 {
 		return want.outlet, a.checkPlainRow(ctx, table, want.outlet, timeout)

@@ -28,9 +28,9 @@ var refusals = map[string]string{
 	".1.3.6.1.6.3.15.1.1.6.0": "the PDU could not decrypt the request; check priv_password and priv_protocol",
 }
 
-// connection is a socket for one turn, opened by its first request. In version 3
-// that request also discovers the PDU's engine and clock, so a PDU that has been
-// restarted or replaced needs no special care. After an error it can only be closed.
+// connection is a socket for one holder of the agent's lock, opened by the first request. In version 3
+// that request also discovers the PDU's engine and clock, so a PDU that has been restarted or replaced
+// needs no special care. After an error the connection can only be closed.
 type connection struct {
 	agentKey
 	// timeout is for each request, with its resends.
@@ -156,8 +156,8 @@ func (c *connection) explain(err error) error {
 	return fmt.Errorf("%w: no answer within %v; check the address, and that SNMP version 3 is enabled", providers.ErrUnreachable, c.timeout)
 }
 
-// watchedSocket notes what gosnmp hides. A PDU cannot sign the report that
-// refuses a login, so gosnmp drops it as forged, and sends the login again.
+// watchedSocket records what gosnmp does not report. A PDU cannot sign the report that refuses a login, so gosnmp drops the report
+// as forged, and sends the login again.
 type watchedSocket struct {
 	net.Conn
 	login login

@@ -18,15 +18,15 @@ import (
 // agent must handle.
 const maxOIDsPerPacket = 16
 
-// reading is a wish for the value of one OID.
-type reading struct {
+// readRequest is one caller's request for the value of one OID.
+type readRequest struct {
 	oid     string
 	timeout time.Duration
 	arrived time.Time
 }
 
 func (a *agent) read(ctx context.Context, oid string, timeout time.Duration) (gosnmp.SnmpPDU, error) {
-	return a.reads.Do(ctx, reading{oid, timeout, time.Now()})
+	return a.reads.Do(ctx, readRequest{oid, timeout, time.Now()})
 }
 
 // readOptional reads OIDs together, and leaves the value of one that the PDU lacks empty.
@@ -44,37 +44,37 @@ func (a *agent) readOptional(ctx context.Context, timeout time.Duration, oids ..
 	return values, reads.Wait()
 }
 
-// survey is a batch of readings on its way to their results.
-type survey struct {
-	readings []reading
+// readBatch is a batch of read requests and their results.
+type readBatch struct {
+	requests []readRequest
 	results  []batch.Result[gosnmp.SnmpPDU]
 	// pending holds the positions that have no result yet.
 	pending []int
 }
 
-func (a *agent) readAll(ctx context.Context, readings []reading) []batch.Result[gosnmp.SnmpPDU] {
-	s := survey{readings: readings, results: make([]batch.Result[gosnmp.SnmpPDU], len(readings))}
+func (a *agent) readAll(ctx context.Context, readings []readRequest) []batch.Result[gosnmp.SnmpPDU] {
+	s := readBatch{requests: readings, results: make([]batch.Result[gosnmp.SnmpPDU], len(readings))}
 	for i := range readings {
 		s.pending = append(s.pending, i)
 	}
-	err := a.inTurn(ctx, func() error { return a.ask(ctx, &s) })
+	err := a.withLock(ctx, func() error { return a.sendReads(ctx, &s) })
 	for _, i := range s.pending {
 		s.results[i].Err = err
 	}
 	return s.results
 }
 
-// ask sends packets until nothing is pending, or one comes to nothing.
-func (a *agent) ask(ctx context.Context, s *survey) error {
+// sendReads sends packets until no request is pending, or a packet gets no usable answer.
+func (a *agent) sendReads(ctx context.Context, s *readBatch) error {
 	s.pending = slices.DeleteFunc(s.pending, func(i int) bool {
-		if a.readOutage.covers(s.readings[i].arrived) {
+		if a.readOutage.covers(s.requests[i].arrived) {
 			s.results[i].Err = a.readOutage.err
 		}
 		return s.results[i].Err != nil
 	})
 	c := connection{agentKey: a.agentKey}
 	defer c.close()
-	for _, r := range s.readings {
+	for _, r := range s.requests {
 		c.timeout = max(c.timeout, r.timeout)
 	}
 	for size := a.oidsPerPacket; len(s.pending) > 0; {
@@ -92,7 +92,7 @@ func (a *agent) ask(ctx context.Context, s *survey) error {
 		case response.Error == gosnmp.AuthorizationError:
 			return fmt.Errorf("%w: it may not read; check its access rights on the PDU, and security_level", providers.ErrRefused)
 		case response.Error == gosnmp.NoError:
-			s.settle(oids, response.Variables)
+			s.record(oids, response.Variables)
 			size = a.oidsPerPacket
 		case len(oids) == 1:
 			s.fail(0, response.Error)
@@ -108,17 +108,17 @@ func (a *agent) ask(ctx context.Context, s *survey) error {
 	return nil
 }
 
-func (s *survey) nextOIDs(most int) []string {
+func (s *readBatch) nextOIDs(most int) []string {
 	oids := make([]string, min(most, len(s.pending)))
 	for n := range oids {
-		oids[n] = s.readings[s.pending[n]].oid
+		oids[n] = s.requests[s.pending[n]].oid
 	}
 	return oids
 }
 
-// settle gives the first pending readings their values. They are matched by OID,
-// so that a reply out of order cannot give one outlet another's state.
-func (s *survey) settle(oids []string, variables []gosnmp.SnmpPDU) {
+// record stores the values of the first pending requests. Values are matched by OID, so that a reply in another order cannot give
+// one outlet the state of another.
+func (s *readBatch) record(oids []string, variables []gosnmp.SnmpPDU) {
 	for n, oid := range oids {
 		i := s.pending[n]
 		found := slices.IndexFunc(variables, func(v gosnmp.SnmpPDU) bool { return v.Name == oid })
@@ -134,10 +134,10 @@ func (s *survey) settle(oids []string, variables []gosnmp.SnmpPDU) {
 	s.pending = s.pending[len(oids):]
 }
 
-// fail ends the nth pending reading.
-func (s *survey) fail(n int, status gosnmp.SNMPError) {
+// fail gives the nth pending request an error.
+func (s *readBatch) fail(n int, status gosnmp.SNMPError) {
 	i := s.pending[n]
-	oid := s.readings[i].oid
+	oid := s.requests[i].oid
 	if status == gosnmp.NoSuchName {
 		s.results[i].Err = noSuchOID(oid)
 	} else {

@@ -78,7 +78,7 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	})
 }
 
-// Close has nothing to end: SNMP has no sessions, and no socket outlives its turn.
+// Close has nothing to do: SNMP has no sessions, and no socket stays open between calls.
 func (p *provider) Close() error { return nil }
 
 func (p *provider) agent(t target) *agent {

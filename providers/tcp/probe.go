@@ -25,7 +25,7 @@ type provider struct {
 	checkLink func(to netip.AddrPort) error
 }
 
-// Read says off only if every address of the host does.
+// Read reports Off only if the port is closed or silent at every address of the host.
 func (p provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
 	err = providers.WithSocket(ctx, func() (err error) {
 		state, err = p.read(ctx, device)
@@ -47,7 +47,7 @@ func (p provider) read(ctx context.Context, device fleet.Device) (providers.Stat
 		return unknown(err)
 	}
 
-	// A timer and no deadline, so that the caller's deadline cannot pass for the host's silence.
+	// A timer and no deadline, so that the caller's deadline is not mistaken for a silent host.
 	probing, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer time.AfterFunc(timeout, func() { cancel(errSilent) }).Stop()
@@ -105,8 +105,8 @@ func (p provider) probe(ctx context.Context, to netip.AddrPort) (providers.State
 	return providers.Unknown, err
 }
 
-// checkLink fails if our own way out is down. With a cable pulled the routes
-// stay, and every host seems silent.
+// checkLink fails if this machine's interface towards the host is down. With a
+// cable pulled the routes remain, and every host seems silent.
 func checkLink(to netip.AddrPort) error {
 	// This sends nothing, and only asks the routing table.
 	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))

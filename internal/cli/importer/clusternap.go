@@ -23,8 +23,8 @@ type clusterNap struct {
 	*site
 	// named holds the definitions by kind, and then by name.
 	named map[string]map[string]definition
-	// stoppers finds the first node that a command stops.
-	stoppers map[string]string
+	// nodeByOffCommand maps each off command to the first node that has it.
+	nodeByOffCommand map[string]string
 	// opaque holds the commands that are carried over without being understood.
 	opaque []*command
 }
@@ -35,7 +35,7 @@ func ClusterNap(dir string) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &clusterNap{site: newSite(), named: map[string]map[string]definition{"node": {}, "command": {}, "type": {}}, stoppers: map[string]string{}}
+	c := &clusterNap{site: newSite(), named: map[string]map[string]definition{"node": {}, "command": {}, "type": {}}, nodeByOffCommand: map[string]string{}}
 	files := 0
 	for _, entry := range entries {
 		if !strings.HasSuffix(entry.Name(), ".conf") || strings.HasPrefix(entry.Name(), ".") {
@@ -69,10 +69,10 @@ func (c *clusterNap) declare(d definition) {
 	earlier, taken := c.named[d.kind][name]
 	switch {
 	case c.named[d.kind] == nil:
-		c.fault(d.at, "this defines neither a node, a command nor a type: correct it or remove it")
+		c.reject(d.at, "this defines neither a node, a command nor a type: correct it or remove it")
 		return
 	case taken:
-		c.fault(d.at, "the %s %s is already defined at %s: remove or rename one", d.kind, name, earlier.at)
+		c.reject(d.at, "the %s %s is already defined at %s: remove or rename one", d.kind, name, earlier.at)
 	case d.kind == "node":
 		c.add(d.at, name)
 	}
@@ -94,7 +94,7 @@ func (c *clusterNap) alternatives(field line) (alternatives [][]string) {
 		for i := range names {
 			names[i] = strings.TrimSpace(names[i])
 			if c.byName[names[i]] == nil {
-				c.fault(field.at, "the dependency %q is not a defined node: define it or remove it", names[i])
+				c.reject(field.at, "the dependency %q is not a defined node: define it or remove it", names[i])
 			}
 		}
 		alternatives = append(alternatives, names)
@@ -160,7 +160,7 @@ func (c *clusterNap) describeType(n *node, field line) {
 	default:
 		c.note(field.at, n.name, "its type has no energy_coeff: add watts")
 	}
-	n.set("tags", list([]expr{fixed(field.text)}))
+	n.set("tags", list([]expr{literal(field.text)}))
 }
 
 // commands reads the alternatives "host, user, name!argument!argument".
@@ -171,7 +171,7 @@ func (c *clusterNap) commands(n *node, operation string, field line) (commands [
 	for alternative := range strings.SplitSeq(field.text, "|") {
 		parts := strings.SplitN(alternative, ",", 3)
 		if len(parts) < 3 || strings.TrimSpace(parts[2]) == "" {
-			c.fault(field.at, `each alternative of %s_command must be "host, user, command": correct it`, operation)
+			c.reject(field.at, `each alternative of %s_command must be "host, user, command": correct it`, operation)
 			continue
 		}
 		cmd := &command{node: n, operation: operation, at: field.at, written: field.at, host: strings.TrimSpace(parts[0]), user: strings.TrimSpace(parts[1])}
@@ -181,14 +181,14 @@ func (c *clusterNap) commands(n *node, operation string, field line) (commands [
 		if d, defined := c.named["command"][name]; defined {
 			template, cmd.written = d.fields["command_line"].text, d.fields["command_line"].at
 		} else if len(arguments) > 0 && keyName.MatchString(name) {
-			c.fault(field.at, "the command %s is not defined: define it", name)
+			c.reject(field.at, "the command %s is not defined: define it", name)
 			continue
 		} else {
 			// Older files have the command line here.
 			arguments = nil
 		}
-		c.spend(field.at, len(template)+strings.Count(template, "$ARG")*len(alternative))
-		if c.spent() {
+		c.countBytes(field.at, len(template)+strings.Count(template, "$ARG")*len(alternative))
+		if c.isOverLimit() {
 			break
 		}
 		isValid := c.expand(cmd, template, arguments)

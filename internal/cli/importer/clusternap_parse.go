@@ -15,24 +15,24 @@ type definition struct {
 }
 
 var (
-	opening = regexp.MustCompile(`^[^:]*?define[\s_]*(\w*)\s*\{`)
-	joint   = regexp.MustCompile(`\n\s*`)
-	bracket = regexp.MustCompile(`\[[^\]]+\]`)
-	span    = regexp.MustCompile(`^(\d+)\s*-\s*(\d+)$`)
-	keyName = regexp.MustCompile(`^\w+$`)
+	opening      = regexp.MustCompile(`^[^:]*?define[\s_]*(\w*)\s*\{`)
+	continuation = regexp.MustCompile(`\n\s*`)
+	bracket      = regexp.MustCompile(`\[[^\]]+\]`)
+	span         = regexp.MustCompile(`^(\d+)\s*-\s*(\d+)$`)
+	keyName      = regexp.MustCompile(`^\w+$`)
 )
 
-// definitions returns those of a file, with their ranges written out.
+// definitions parses the lines of a file, and expands the ranges in its definitions.
 func (s *site) definitions(lines []line) (all []definition) {
 	var open *definition
 	end := func() {
-		all, open = append(all, s.zip(*open)...), nil
+		all, open = append(all, s.expandRanges(*open)...), nil
 	}
 	for _, l := range lines {
-		l.text = joint.ReplaceAllString(l.text, "")
+		l.text = continuation.ReplaceAllString(l.text, "")
 		if head := opening.FindStringSubmatch(l.text); head != nil {
 			if open != nil {
-				s.fault(open.at, `this definition is not closed: add its "}"`)
+				s.reject(open.at, `this definition is not closed: add its "}"`)
 			}
 			open = &definition{head[1], l.at, map[string]line{}}
 			l.text = strings.TrimSpace(l.text[len(head[0]):])
@@ -55,9 +55,9 @@ func (s *site) definitions(lines []line) (all []definition) {
 		switch {
 		case l.text == "":
 		case !isField || !keyName.MatchString(key):
-			s.fault(l.at, `this line is not "key: value": correct it, or end the line above with "\"`)
+			s.reject(l.at, `this line is not "key: value": correct it, or end the line above with "\"`)
 		case repeated:
-			s.fault(l.at, "%s is already set on line %d: remove one", key, earlier.at.Line)
+			s.reject(l.at, "%s is already set on line %d: remove one", key, earlier.at.Line)
 		default:
 			open.fields[key] = line{l.at, strings.TrimSpace(value)}
 		}
@@ -66,16 +66,17 @@ func (s *site) definitions(lines []line) (all []definition) {
 		}
 	}
 	if open != nil {
-		s.fault(open.at, `this definition is not closed: add its "}"`)
+		s.reject(open.at, `this definition is not closed: add its "}"`)
 	}
 	return all
 }
 
-// zip gives one definition for each name. The nth takes the nth item of every bracket, in every field.
-func (s *site) zip(d definition) []definition {
+// expandRanges returns one definition for each name in a range such as n[1-3]. The nth
+// definition takes the nth item of every bracket, in every field.
+func (s *site) expandRanges(d definition) []definition {
 	name := d.fields["name"]
 	if name.text == "" {
-		s.fault(d.at, "this definition has no name: add one")
+		s.reject(d.at, "this definition has no name: add one")
 		return nil
 	}
 	count := 1
@@ -83,9 +84,9 @@ func (s *site) zip(d definition) []definition {
 		count = len(s.items(name.at, first))
 	}
 	for _, field := range d.fields {
-		s.spend(d.at, count*(len(field.text)+64))
+		s.countBytes(d.at, count*(len(field.text)+64))
 	}
-	if count == 0 || s.spent() {
+	if count == 0 || s.isOverLimit() {
 		return nil
 	}
 	all := make([]definition, count)
@@ -97,7 +98,7 @@ func (s *site) zip(d definition) []definition {
 		for _, b := range bracket.FindAllString(field.text, -1) {
 			items[b] = s.items(field.at, b)
 			if len(items[b]) != 1 && len(items[b]) != count {
-				s.fault(field.at, "a bracket in %s has %d items, but the name has %d: make them equal", key, len(items[b]), count)
+				s.reject(field.at, "a bracket in %s has %d items, but the name has %d: make them equal", key, len(items[b]), count)
 				return nil
 			}
 		}
@@ -108,7 +109,7 @@ func (s *site) zip(d definition) []definition {
 	return all
 }
 
-// items returns those of a bracket. Unlike Slurm's, a range is as wide as its upper bound.
+// items returns the items of a bracket. Unlike in Slurm, a range's numbers are padded to the width of its upper bound.
 func (s *site) items(at Place, b string) (items []string) {
 	for item := range strings.SplitSeq(b[1:len(b)-1], ",") {
 		bounds := span.FindStringSubmatch(strings.TrimSpace(item))
@@ -120,14 +121,14 @@ func (s *site) items(at Place, b string) (items []string) {
 		high, err := strconv.Atoi(bounds[2])
 		switch {
 		case low > high:
-			s.fault(at, "a range is reversed: put its lower bound first")
+			s.reject(at, "a range is reversed: put its lower bound first")
 			return nil
 		case err != nil || high-low >= maxNodes-len(items):
 			s.tooMany(at)
 			return nil
 		}
-		s.spend(at, (high-low+1)*len(bounds[2]))
-		if s.spent() {
+		s.countBytes(at, (high-low+1)*len(bounds[2]))
+		if s.isOverLimit() {
 			return nil
 		}
 		for i := range high - low + 1 {

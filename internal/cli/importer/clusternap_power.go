@@ -11,8 +11,8 @@ var (
 	dottedQuad = regexp.MustCompile(`[\w.]*\d\.\d+\.\d+\.\d[\w.]*`)
 	octets     = regexp.MustCompile(`^0*(\d{1,3})\.0*(\d{1,3})\.0*(\d{1,3})\.0*(\d{1,3})$`)
 	secretName = regexp.MustCompile(`(?i)pass|pwd|secret|token|key|community|auth`)
-	// secretSign is what suggests a credential in a command that is not understood.
-	secretSign = regexp.MustCompile(`(?i)(?:^|[\s'"])--?(?:[\w-]*(?:pass|pwd|secret|token|community)[\w-]*|[\w-]*(?:api|access)-?key[\w-]*)[\s=]|` +
+	// looksSecret is what suggests a credential in a command that is not understood.
+	looksSecret = regexp.MustCompile(`(?i)(?:^|[\s'"])--?(?:[\w-]*(?:pass|pwd|secret|token|community)[\w-]*|[\w-]*(?:api|access)-?key[\w-]*)[\s=]|` +
 		`(?:pass|pwd|secret|token|key|community)\w*['"]?[=:]|://[^/\s]*:[^/\s]*@|authorization:|\bsshpass(?:\s+-\w+)*\s+-p|\bsudo\s+-S|` +
 		`\bcurl\b.*\s(?:-[a-z]*u|--user)|\bsnmp\w+\b.*\s-(?-i:[cAX])|\bipmitool\b.*\s-(?-i:[Pky])|\b(?:ipmi-?\w+|racadm|fence_\w+|ilorest)\b.*\s-(?-i:p)|` +
 		`ctl_ec2_instance|\bAKIA[A-Z0-9]{16}`)
@@ -20,8 +20,8 @@ var (
 	sshSwitch = regexp.MustCompile(`\w+=(?:yes|no|accept-new)\b`)
 )
 
-// harmless lists the programs that take no secret as an argument.
-var harmless = []string{"ssh", "shutdown", "poweroff", "halt"}
+// programsWithoutSecrets lists the programs that take no secret as an argument.
+var programsWithoutSecrets = []string{"ssh", "shutdown", "poweroff", "halt"}
 
 // unpadded takes the leading zeros out of IPv4 addresses.
 func unpadded(s string) string {
@@ -30,7 +30,7 @@ func unpadded(s string) string {
 
 // describePower gives a node a block for each alternative, in order.
 func (c *clusterNap) describePower(n *node, starts, stops []*command) {
-	var ways []way
+	var ways []powerDraft
 	// A stop joins a start's block only where that keeps the stops in order.
 	from := 0
 	for _, cmd := range slices.Concat(starts, stops) {
@@ -50,7 +50,7 @@ func (c *clusterNap) describePower(n *node, starts, stops []*command) {
 		w.commands = []*command{cmd}
 		ways = append(ways, w)
 	}
-	if !slices.ContainsFunc(ways, func(w way) bool { return w.kind != "exec" }) {
+	if !slices.ContainsFunc(ways, func(w powerDraft) bool { return w.kind != "exec" }) {
 		n.power = append(n.power, &power{kind: "reported"})
 		c.note(n.at, n.name, "ClusterNap has no status command, so this is unknown, and never switched, until `napctl mark` reports it: "+
 			`replace power "reported" with a block that reads it, such as power "tcp"`)
@@ -71,45 +71,45 @@ func (c *clusterNap) describePower(n *node, starts, stops []*command) {
 // checkStop warns of one command for two nodes, which the loader cannot see in an exec block.
 func (c *clusterNap) checkStop(cmd *command) {
 	key := cmd.host + " " + cmd.line
-	if first := c.stoppers[key]; first == "" {
-		c.stoppers[key] = cmd.node.name
+	if first := c.nodeByOffCommand[key]; first == "" {
+		c.nodeByOffCommand[key] = cmd.node.name
 	} else if first != cmd.node.name {
 		c.note(cmd.at, cmd.node.name, "the off_command is the same as that of %s, so it may switch off the wrong machine: check both", first)
 	}
 }
 
-// way is a power block in the making.
-type way struct {
+// powerDraft is a power block that may still gain a second command.
+type powerDraft struct {
 	power
 	// does holds "on", "off" or "cut" for each of the commands, with the arguments if the kind is exec.
 	does     []attribute
 	commands []*command
 }
 
-func (w way) joins(start way) bool {
+func (w powerDraft) joins(start powerDraft) bool {
 	return w.kind == start.kind && slices.EqualFunc(w.attributes, start.attributes, attribute.equal)
 }
 
-func (w way) block() *power {
+func (w powerDraft) block() *power {
 	switch {
 	case w.kind == "exec":
 		w.attributes = slices.Concat(w.does, w.attributes)
 	case len(w.commands) == 1:
-		w.set("use", list(each([]string{"status", w.commands[0].operation}, fixed)))
+		w.set("use", list(each([]string{"status", w.commands[0].operation}, literal)))
 	}
 	return &w.power
 }
 
 // translate returns the way to run a command, or else notes why there is none.
-func (c *clusterNap) translate(cmd *command) (way, bool) {
+func (c *clusterNap) translate(cmd *command) (powerDraft, bool) {
 	name, local := cmd.node.name, cmd.host == "localhost" && (c.byName[cmd.host] == nil || c.isRoot(cmd.host))
 	switch {
 	case cmd.doesNothing():
 		c.note(cmd.at, name, "an %s_command that does nothing is not carried over", cmd.operation)
-		return way{}, false
+		return powerDraft{}, false
 	case !local && c.byName[cmd.host] == nil:
 		c.note(cmd.at, name, "an %s_command is not carried over, since its host is not a defined node: define the host", cmd.operation)
-		return way{}, false
+		return powerDraft{}, false
 	}
 	// 10.0.0.010 is 10.0.0.8 to ssh and ipmitool, and that is another machine.
 	if plain := unpadded(cmd.line); plain != cmd.line {
@@ -121,14 +121,14 @@ func (c *clusterNap) translate(cmd *command) (way, bool) {
 	if !cmd.needsShell {
 		t.takeAssignments()
 		if native := t.recognise(); native != nil {
-			return way{power: *native, does: []attribute{{name: t.action}}}, true
+			return powerDraft{power: *native, does: []attribute{{name: t.action}}}, true
 		}
 	} else {
 		t.args = []string{"sh", "-c", cmd.line}
 	}
-	if secretSign.MatchString(sshSwitch.ReplaceAllString(strings.Join(t.args, " "), "")) {
+	if looksSecret.MatchString(sshSwitch.ReplaceAllString(strings.Join(t.args, " "), "")) {
 		c.withhold(cmd)
-		return way{}, false
+		return powerDraft{}, false
 	}
 	if !t.understood {
 		if !cmd.needsShell {
@@ -140,7 +140,7 @@ func (c *clusterNap) translate(cmd *command) (way, bool) {
 	if t.wrapper != "" {
 		arguments = joined("concat(", ", ", ")", []expr{code(t.wrapper), arguments})
 	}
-	w := way{power: power{kind: "exec"}, does: []attribute{{t.action, arguments}}}
+	w := powerDraft{power: power{kind: "exec"}, does: []attribute{{t.action, arguments}}}
 	if len(t.env) > 0 {
 		w.set("env", joined("{ ", ", ", " }", t.env))
 	}
@@ -150,7 +150,7 @@ func (c *clusterNap) translate(cmd *command) (way, bool) {
 	if !local {
 		w.set("via", text(cmd.host))
 		if cmd.user != "" {
-			w.set("via_user", fixed(cmd.user))
+			w.set("via_user", literal(cmd.user))
 		}
 	} else {
 		c.note(cmd.at, name, "the command on localhost now runs as whoever runs napctl, in the configuration's directory")
@@ -173,7 +173,7 @@ func (c *clusterNap) withholdKnownSecrets() {
 	for _, cmd := range c.opaque {
 		parts := strings.FieldsFunc(strings.Join(cmd.words, " "), func(r rune) bool { return strings.ContainsRune(` =:,;&|()'"`, r) })
 		if !slices.ContainsFunc(slices.Concat(cmd.words, parts), func(word string) bool { return known[word] }) {
-			if cmd.needsShell || !slices.Contains(harmless, path.Base(cmd.words[0])) {
+			if cmd.needsShell || !slices.Contains(programsWithoutSecrets, path.Base(cmd.words[0])) {
 				c.note(cmd.written, "", "this command is carried over as it stands: check that no argument is a secret")
 			}
 			continue

@@ -38,7 +38,7 @@ func CSV(path string) (*Result, error) {
 	for _, column := range slices.Concat([]string{"cores", "memory_gb", "memory", "gpus"}, sortedKeys(positions)) {
 		if _, found := positions[column]; found && !slices.Contains(capacities, column) && resourceOf(column) != "" {
 			if slices.ContainsFunc(capacities, func(other string) bool { return resourceOf(other) == resourceOf(column) }) {
-				s.fault(Place{File: path}, "two columns give %s: remove one", resourceOf(column))
+				s.reject(Place{File: path}, "two columns give %s: remove one", resourceOf(column))
 			}
 			capacities = append(capacities, column)
 		}
@@ -62,10 +62,10 @@ func resourceOf(column string) string {
 func (r row) read(capacities []string) {
 	switch name := r.cell("name"); {
 	case name == "":
-		r.fault(r.at, "this row has no name: add one, or remove the row")
+		r.reject(r.at, "this row has no name: add one, or remove the row")
 		return
 	case table.IsSummaryLabel(name):
-		r.fault(r.at, "this row looks like a total, and not a node: remove it")
+		r.reject(r.at, "this row looks like a total, and not a node: remove it")
 		return
 	}
 	var n node
@@ -95,7 +95,7 @@ func (r row) read(capacities []string) {
 		n.set("capacity", joined("{ ", ", ", " }", amounts))
 	}
 	if tags := r.tags(); len(tags) > 0 {
-		n.set("tags", list(each(tags, fixed)))
+		n.set("tags", list(each(tags, literal)))
 	}
 	for _, column := range []string{"run_needs", "on_needs", "off_needs", "powered_by"} {
 		if value, given := r.need(column); given {
@@ -130,7 +130,7 @@ func (r row) devices() (devices []*power) {
 		p := &power{kind: "ipmi"}
 		p.set("address", r.address("bmc_address"))
 		if user := r.cell("bmc_user"); user != "" {
-			p.set("username", fixed(user))
+			p.set("username", literal(user))
 		} else {
 			p.set("username", code(r.secret(r.at, "bmc_user", "")))
 		}
@@ -145,12 +145,12 @@ func (r row) devices() (devices []*power) {
 	}
 	if r.has("instance_id", "region") {
 		if len(devices) > 0 {
-			r.fault(r.at, "an EC2 instance has no BMC or outlet: remove one of them from this row")
+			r.reject(r.at, "an EC2 instance has no BMC or outlet: remove one of them from this row")
 		}
 		p := &power{kind: "ec2"}
-		p.set("instance_id", fixed(r.cell("instance_id")))
+		p.set("instance_id", literal(r.cell("instance_id")))
 		if region := r.cell("region"); region != "" {
-			p.set("region", fixed(region))
+			p.set("region", literal(region))
 		}
 		devices = append(devices, p)
 	}
@@ -160,15 +160,15 @@ func (r row) devices() (devices []*power) {
 func (r row) outlet() *power {
 	outlet, model := r.number("outlet", unitless), strings.ToLower(r.cell("pdu_model"))
 	if !outletNumber.MatchString(outlet) {
-		r.fault(r.at, "a row with a PDU needs an outlet: give one whole number, counting from 1")
+		r.reject(r.at, "a row with a PDU needs an outlet: give one whole number, counting from 1")
 	}
 	if model == "" {
-		r.fault(r.at, `a row with a PDU needs a pdu_model, since vendors differ on what means off: add one, such as "apc"`)
+		r.reject(r.at, `a row with a PDU needs a pdu_model, since vendors differ on what means off: add one, such as "apc"`)
 	}
 	p := &power{kind: "snmp"}
 	p.set("address", r.address("pdu_address"))
 	p.set("community", code(r.secret(r.at, "pdu_community", r.raw("pdu_community"))))
-	p.set("model", fixed(model))
+	p.set("model", literal(model))
 	p.set("outlet", integer(outlet))
 	return p
 }

@@ -70,7 +70,7 @@ func (s *site) columns(path string, t *table.Table) (positions map[string]int, t
 			continue
 		}
 		if earlier, taken := positions[column]; taken {
-			s.fault(Place{File: path}, "the columns %q and %q both mean %s: rename one", t.Columns[earlier], heading, column)
+			s.reject(Place{File: path}, "the columns %q and %q both mean %s: rename one", t.Columns[earlier], heading, column)
 		} else if column != "" {
 			positions[column] = i
 			continue
@@ -83,7 +83,7 @@ func (s *site) columns(path string, t *table.Table) (positions map[string]int, t
 		}
 	}
 	if _, found := positions["name"]; !found {
-		s.fault(Place{File: path}, `no column is headed "name", "node" or "hostname": add a header above the nodes, with at most a title above it`)
+		s.reject(Place{File: path}, `no column is headed "name", "node" or "hostname": add a header above the nodes, with at most a title above it`)
 	}
 	return positions, tags
 }

@@ -46,7 +46,7 @@ func (s *site) adaptNetBox(path string, t *table.Table) {
 	}
 	t.Rows = slices.DeleteFunc(t.Rows, func(row table.Row) bool { return !n.isNode(row) })
 	if len(t.Rows) == 0 {
-		s.fault(Place{File: path}, "no device has a name and the status Active or Offline: check the filter of the export, and that NetBox's language is English")
+		s.reject(Place{File: path}, "no device has a name and the status Active or Offline: check the filter of the export, and that NetBox's language is English")
 	}
 	n.nameNodes()
 	n.renameColumns()
@@ -65,7 +65,8 @@ func (n netbox) cell(row table.Row, heading string) string {
 	return row.Cells[n.positions[heading]]
 }
 
-// isNetBox asks for more than one sign, since users choose the columns of an export and other spreadsheets have such headings too.
+// isNetBox reports whether the table comes from NetBox. It requires several signs, since users choose the columns of an export,
+// and other spreadsheets have such headings too.
 func (n netbox) isNetBox() bool {
 	signs := len(slices.DeleteFunc(slices.Clone(netboxHeadings), func(heading string) bool { return !n.has(heading) }))
 	hasStatus := slices.ContainsFunc(n.Rows, func(row table.Row) bool {
@@ -74,7 +75,7 @@ func (n netbox) isNetBox() bool {
 	return n.has("name") && (n.has("oobip") || hasStatus && signs > 0 || !n.has("status") && n.has("site") && signs > 2)
 }
 
-// isNode notes why a device is left out. napctl never switches a device that it does not know.
+// isNode reports whether a device becomes a node, and otherwise notes why not. napctl never switches a device that is left out.
 func (n netbox) isNode(row table.Row) bool {
 	at, name, status := Place{n.path, row.Line}, n.cell(row, "name"), n.cell(row, "status")
 	switch {

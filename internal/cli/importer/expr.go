@@ -11,8 +11,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// expr is HCL with holes. What fills them is kept apart, so that folding can
-// compare it from node to node, and so that it is escaped in one place.
+// expr is an HCL template. Its values, the fills, are kept apart from its code, so that fold can compare them from node to node,
+// and so that they are escaped in one place.
 type expr struct {
 	code  string
 	fills []fill
@@ -33,8 +33,8 @@ func text(s string) expr { return expr{hole, []fill{{text: s}}} }
 
 func integer(digits string) expr { return expr{hole, []fill{{text: digits, bare: true}}} }
 
-// fixed is a string that folding must not turn into a formula.
-func fixed(s string) expr { return code(`"` + escape(s) + `"`) }
+// literal is a string that folding must not turn into a formula.
+func literal(s string) expr { return code(`"` + escape(s) + `"`) }
 
 func (e expr) equal(other expr) bool {
 	return e.code == other.code && slices.Equal(e.fills, other.fills)
@@ -66,7 +66,7 @@ func hostItems(names []string) []expr {
 	return each(hostItem.FindAllString(fleet.FoldHosts(names), -1), text)
 }
 
-// need holds when all the names of any one alternative do.
+// need returns a need that is met when all the nodes of any one alternative are on.
 func need(alternatives ...[]string) expr {
 	if len(alternatives) == 1 {
 		items := hostItems(alternatives[0])
@@ -87,7 +87,7 @@ func need(alternatives ...[]string) expr {
 	return joined("any_of(", ", ", ")", append(hostItems(single), groups...))
 }
 
-// anyOf holds when one of the names does.
+// anyOf returns a need that is met when any one of the nodes is on.
 func anyOf(names []string) expr { return need(slices.Collect(slices.Chunk(names, 1))...) }
 
 // escape returns s as it stands between quotes.
@@ -114,6 +114,6 @@ func (e expr) String() string {
 		if e.fills[i].bare {
 			return e.fills[i].text
 		}
-		return fixed(e.fills[i].text).code
+		return literal(e.fills[i].text).code
 	})
 }

@@ -20,8 +20,8 @@ type block struct {
 	first       int
 }
 
-// member is a node whose body is taken apart for comparing.
-type member struct {
+// foldedNode is a node whose body is taken apart for comparing.
+type foldedNode struct {
 	order int
 	name  string
 	// number is the last one in the name, or -1.
@@ -47,14 +47,14 @@ var (
 // block if their bodies are alike but for their own names, and for numbers that
 // rise in step with the number in the name.
 func fold(nodes []*node, bodies []expr) []block {
-	families := map[string][]*member{}
+	families := map[string][]*foldedNode{}
 	for i, n := range nodes {
-		m, family := newMember(i, n.name, bodies[i])
+		m, family := newFoldedNode(i, n.name, bodies[i])
 		families[family] = append(families[family], m)
 	}
-	runs := map[string][][]*member{}
+	runs := map[string][][]*foldedNode{}
 	for _, family := range families {
-		slices.SortFunc(family, func(a, b *member) int { return fleet.CompareNames(a.name, b.name) })
+		slices.SortFunc(family, func(a, b *foldedNode) int { return fleet.CompareNames(a.name, b.name) })
 		for len(family) > 0 {
 			length, body := longestRun(family)
 			runs[body], family = append(runs[body], family[:length]), family[length:]
@@ -63,10 +63,10 @@ func fold(nodes []*node, bodies []expr) []block {
 	var blocks []block
 	for body, alike := range runs {
 		if all := slices.Concat(alike...); !strings.Contains(body, "each.number") || keepsNumbers(all) {
-			alike = [][]*member{all}
+			alike = [][]*foldedNode{all}
 		}
 		for _, run := range alike {
-			first := slices.MinFunc(run, func(a, b *member) int { return a.order - b.order })
+			first := slices.MinFunc(run, func(a, b *foldedNode) int { return a.order - b.order })
 			blocks = append(blocks, block{label(run), body, first.order})
 		}
 	}
@@ -74,7 +74,7 @@ func fold(nodes []*node, bodies []expr) []block {
 	return blocks
 }
 
-func label(members []*member) string {
+func label(members []*foldedNode) string {
 	names := make([]string, len(members))
 	for i, m := range members {
 		names[i] = m.name
@@ -83,27 +83,27 @@ func label(members []*member) string {
 }
 
 // keepsNumbers says whether each.number is every member's number under a common label.
-func keepsNumbers(members []*member) bool {
+func keepsNumbers(members []*foldedNode) bool {
 	hosts, _ := fleet.ExpandHosts(label(members))
 	numbers := map[string][]int{}
 	for _, host := range hosts {
 		numbers[host.Name] = host.Numbers
 	}
-	return !slices.ContainsFunc(members, func(m *member) bool {
+	return !slices.ContainsFunc(members, func(m *foldedNode) bool {
 		given := numbers[m.name]
 		return len(given) == 0 || given[len(given)-1] != m.number
 	})
 }
 
-// newMember also returns all that a member has in common with those it may share a formula with.
-func newMember(order int, name string, body expr) (*member, string) {
-	m, family := &member{order: order, name: name, number: -1, body: body}, []string{body.code, name}
+// newFoldedNode also returns the node's family: a key that is equal for nodes that may be able to share a block.
+func newFoldedNode(order int, name string, body expr) (*foldedNode, string) {
+	m, family := &foldedNode{order: order, name: name, number: -1, body: body}, []string{body.code, name}
 	if parts := lastNumber.FindStringSubmatch(name); parts != nil && len(parts[2]) <= 9 {
 		m.number, _ = strconv.Atoi(parts[2])
 		family[1] = parts[1] + "[" + parts[3]
 	}
 	for _, f := range body.fills {
-		pieces := takeApart(f, name)
+		pieces := splitPieces(f, name)
 		m.pieces, family = append(m.pieces, pieces), append(family, "fill")
 		for _, p := range pieces {
 			switch {
@@ -119,7 +119,7 @@ func newMember(order int, name string, body expr) (*member, string) {
 	return m, strings.Join(family, " ")
 }
 
-func takeApart(f fill, name string) (pieces []piece) {
+func splitPieces(f fill, name string) (pieces []piece) {
 	parts := []string{f.text}
 	// n1 is not in n10.
 	if before, after, found := strings.Cut(f.text, name); found && !f.bare && strings.TrimLeft(after, "0123456789") == after {
@@ -138,7 +138,7 @@ func takeApart(f fill, name string) (pieces []piece) {
 }
 
 // longestRun returns how many members from the first on share a body, and that body.
-func longestRun(family []*member) (int, string) {
+func longestRun(family []*foldedNode) (int, string) {
 	first, length := family[0], 1
 	for length < len(family) && follows(first, family[1], family[length]) {
 		length++
@@ -150,7 +150,7 @@ func longestRun(family []*member) (int, string) {
 }
 
 // follows says whether m keeps to the pattern that the first two set.
-func follows(first, second, m *member) bool {
+func follows(first, second, m *foldedNode) bool {
 	for i, pieces := range first.pieces {
 		for j, p := range pieces {
 			want := p.text
@@ -175,8 +175,8 @@ func width(p piece) int {
 	return 0
 }
 
-// formula writes one fill in terms of each.
-func formula(first, second *member, i int) string {
+// formula writes fill i as an expression of each.name and each.number.
+func formula(first, second *foldedNode, i int) string {
 	var out, pending, last string
 	terms := 0
 	for j, p := range first.pieces[i] {

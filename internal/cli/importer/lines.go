@@ -8,8 +8,8 @@ import (
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
-// line is a line that is not empty, without its comment and with its continuations.
-// A newline marks each joint, since formats differ on the indentation after one.
+// line is a line that is not empty, without its comment and with its continuation lines. A newline marks each continuation, since
+// formats differ on whether the indentation after it counts.
 type line struct {
 	at   Place
 	text string
@@ -21,9 +21,9 @@ var beforeComment = regexp.MustCompile(`^(?:\\#|[^#])*`)
 func (s *site) readLines(path string) ([]line, error) {
 	content, err := textfile.Read(path, maxFileBytes)
 	if err == nil {
-		s.spend(Place{File: path}, len(content)+4096)
+		s.countBytes(Place{File: path}, len(content)+4096)
 	}
-	if err != nil || s.spent() {
+	if err != nil || s.isOverLimit() {
 		return nil, err
 	}
 	var lines []line

@@ -44,20 +44,20 @@ var outletModels = map[string]struct{ name, on, off string }{
 	"13742.6.4.1.2.1.2.1":  {"raritan-px2", "1", "0"},
 }
 
-// net-snmp takes a secret only as an argument or from a file, so this makes a private one of its input.
+// net-snmp takes a secret only as an argument or from a file, so this script writes its stdin to a private snmp.conf.
 const snmpWrapper = `d=$(mktemp -d) && trap 'rm -r "$d"' EXIT && cat >"$d/snmp.conf" && SNMPCONFPATH="/etc/snmp:$HOME/.snmp:$d" "$@"`
 
 func (t *translation) setEnv(name, stem, value string) {
 	t.env = append(t.env, code(name+" = "+t.secret(t.at, stem, value)))
 }
 
-// takeAssignments moves those before the program to env.
+// takeAssignments moves the NAME=value words before the program to env.
 func (t *translation) takeAssignments() {
 	for ; len(t.args) > 1 && assignment.MatchString(t.args[0]); t.args = t.args[1:] {
 		if name, value, _ := strings.Cut(t.args[0], "="); secretName.MatchString(name) {
 			t.setEnv(name, strings.ToLower(name), value)
 		} else {
-			t.env = append(t.env, expr{fixed(name).code + " = " + hole, []fill{{text: value}}})
+			t.env = append(t.env, expr{literal(name).code + " = " + hole, []fill{{text: value}}})
 			t.plainEnv = append(t.plainEnv, value)
 		}
 	}
@@ -107,7 +107,7 @@ func (t *translation) options(valued, secret string) (options map[string]string,
 	return options, operands
 }
 
-func only(options map[string]string, letters string) bool {
+func hasOnlyOptions(options map[string]string, letters string) bool {
 	return strings.Trim(strings.Join(sortedKeys(options), ""), letters) == ""
 }
 
@@ -119,7 +119,7 @@ func (t *translation) ipmitool() *power {
 	}
 	password, hasPassword := options["P"]
 	privilege := strings.ToLower(cmp.Or(options["L"], "administrator"))
-	if t.local && only(options, "IHUPpCL") && options["I"] == "lanplus" && hostName.MatchString(options["H"]) && options["U"] != "" && password != "" &&
+	if t.local && hasOnlyOptions(options, "IHUPpCL") && options["I"] == "lanplus" && hostName.MatchString(options["H"]) && options["U"] != "" && password != "" &&
 		slices.Contains([]string{"", "3", "17"}, options["C"]) && (privilege == "administrator" || privilege == "operator") &&
 		verb == map[string]string{"on": "power on", "off": "power soft"}[t.operation] {
 		p, address := &power{kind: "ipmi"}, options["H"]
@@ -127,9 +127,9 @@ func (t *translation) ipmitool() *power {
 			address = net.JoinHostPort(address, options["p"])
 		}
 		p.set("address", text(address))
-		p.set("username", fixed(options["U"]))
+		p.set("username", literal(options["U"]))
 		p.set("password", code(t.secret(t.at, "bmc_password", password)))
-		p.set("privilege", fixed(privilege))
+		p.set("privilege", literal(privilege))
 		if options["C"] != "" {
 			p.set("cipher_suite", code(options["C"]))
 		}
@@ -157,15 +157,15 @@ func (t *translation) snmpset() *power {
 			t.note(t.at, t.node.name, "leading zeros, which snmpset reads as octal, are taken out of the outlet's number: check that .010 means .10")
 		}
 	}
-	if t.local && only(options, "cv") && options["c"] != "" && (options["v"] == "1" || options["v"] == "2c") &&
+	if t.local && hasOnlyOptions(options, "cv") && options["c"] != "" && (options["v"] == "1" || options["v"] == "2c") &&
 		len(operands) == 4 && hostPort.MatchString(operands[0]) && operands[2] == "i" {
 		if oid := outletOID.FindStringSubmatch(operands[1]); oid != nil {
 			if model, known := outletModels[oid[1]]; known && operands[3] == map[string]string{"on": model.on, "off": model.off}[t.operation] {
 				p := &power{kind: "snmp"}
 				p.set("address", text(operands[0]))
-				p.set("version", fixed(options["v"]))
+				p.set("version", literal(options["v"]))
 				p.set("community", code(t.secret(t.at, "snmp_community", options["c"])))
-				p.set("model", fixed(model.name))
+				p.set("model", literal(model.name))
 				p.set("outlet", integer(oid[2]))
 				return p
 			}
@@ -181,7 +181,7 @@ func (t *translation) snmpset() *power {
 	}
 	if t.wrapper != "" && len(t.before) == 0 {
 		t.before = append(t.before, "locals {\n# Runs a net-snmp program with its input as snmp.conf, which keeps secrets out of its arguments.\n"+
-			"with_snmp_conf = "+list(each([]string{"sh", "-c", snmpWrapper, "sh"}, fixed)).code+"\n}")
+			"with_snmp_conf = "+list(each([]string{"sh", "-c", snmpWrapper, "sh"}, literal)).code+"\n}")
 	}
 	return nil
 }
@@ -231,12 +231,12 @@ func (t *translation) instance(id, region, profile string) *power {
 		return nil
 	}
 	p := &power{kind: "ec2"}
-	p.set("instance_id", fixed(id))
+	p.set("instance_id", literal(id))
 	if region != "" {
-		p.set("region", fixed(region))
+		p.set("region", literal(region))
 	}
 	if profile != "" {
-		p.set("profile", fixed(profile))
+		p.set("profile", literal(profile))
 	}
 	t.note(t.at, t.node.name, "EC2 is now called with the credentials of whoever runs napctl")
 	return p

@@ -42,7 +42,7 @@ func (s *site) expand(cmd *command, template string, arguments []string) bool {
 			for _, digits := range number.FindAllString(parameters, -1) {
 				i, _ := strconv.Atoi(digits)
 				if i < 1 || i > len(arguments) {
-					s.fault(cmd.at, `the command line at %s uses $ARG%s, which is not given: add it after a "!"`, cmd.written, digits)
+					s.reject(cmd.at, `the command line at %s uses $ARG%s, which is not given: add it after a "!"`, cmd.written, digits)
 					isValid = false
 					continue
 				}
@@ -59,13 +59,13 @@ func (s *site) expand(cmd *command, template string, arguments []string) bool {
 	}
 	isClosed := cmd.split()
 	if isValid && (!isClosed || len(cmd.words) == 0) {
-		s.fault(cmd.at, "the command is empty, or has a quote that is not closed: correct it")
+		s.reject(cmd.at, "the command is empty, or has a quote that is not closed: correct it")
 		return false
 	}
 	return isValid
 }
 
-// argument quotes one for the token that begins with context.
+// argument quotes a value for use inside the shell token whose first byte is context.
 func (s *site) argument(cmd *command, value string, context byte) string {
 	quoted := quotation.MatchString(value)
 	if quoted {

@@ -107,9 +107,9 @@ func (s *site) add(at Place, name string) *node {
 	hosts, err := fleet.ExpandHosts(name)
 	switch {
 	case err != nil || hosts[0].Name != name:
-		s.fault(at, "a node's name must be 1 to %d bytes of printable characters, with no space, comma or bracket: rename it", fleet.MaxNameLength)
+		s.reject(at, "a node's name must be 1 to %d bytes of printable characters, with no space, comma or bracket: rename it", fleet.MaxNameLength)
 	case s.byName[name] != nil:
-		s.fault(at, "%s is already defined at %s: remove or rename one", name, s.byName[name].at)
+		s.reject(at, "%s is already defined at %s: remove or rename one", name, s.byName[name].at)
 	case len(s.nodes) == maxNodes:
 		s.tooMany(at)
 	default:
@@ -121,30 +121,30 @@ func (s *site) add(at Place, name string) *node {
 }
 
 func (s *site) tooMany(at Place) {
-	s.fault(at, "there are more nodes than the limit of 100,000: check the ranges, or import in parts")
+	s.reject(at, "there are more nodes than the limit of 100,000: check the ranges, or import in parts")
 	s.expanded = maxExpanded + 1
 }
 
-// spend counts bytes towards maxExpanded. The caller must then stop if the input is over that limit.
-func (s *site) spend(at Place, bytes int) {
-	wasOver := s.spent()
+// countBytes counts bytes towards maxExpanded. The caller must then stop if the input is over that limit.
+func (s *site) countBytes(at Place, bytes int) {
+	wasOver := s.isOverLimit()
 	s.expanded += bytes
-	if !wasOver && s.spent() {
-		s.fault(at, "written out, the input is larger than the limit of %d MiB: check its ranges, or import in parts", maxExpanded>>20)
+	if !wasOver && s.isOverLimit() {
+		s.reject(at, "written out, the input is larger than the limit of %d MiB: check its ranges, or import in parts", maxExpanded>>20)
 	}
 }
 
-func (s *site) spent() bool { return s.expanded > maxExpanded }
+func (s *site) isOverLimit() bool { return s.expanded > maxExpanded }
 
-// hosts expands a host list. It returns none for one at fault.
+// hosts expands a host list. For an invalid list it records a fault, and returns no names.
 func (s *site) hosts(at Place, what, list string) []string {
-	if s.spent() {
+	if s.isOverLimit() {
 		return nil
 	}
 	hosts, err := fleet.ExpandHosts(list)
 	if err != nil {
 		// The wrapping quotes the list, which in a misaligned row could be anything.
-		s.fault(at, "%s: %v", what, cmp.Or(errors.Unwrap(err), err))
+		s.reject(at, "%s: %v", what, cmp.Or(errors.Unwrap(err), err))
 		return nil
 	}
 	if len(hosts) > maxNodes {
@@ -155,8 +155,8 @@ func (s *site) hosts(at Place, what, list string) []string {
 	for i, host := range hosts {
 		names[i], bytes = host.Name, bytes+len(host.Name)+16
 	}
-	s.spend(at, bytes)
-	if s.spent() {
+	s.countBytes(at, bytes)
+	if s.isOverLimit() {
 		return nil
 	}
 	return names
@@ -191,8 +191,8 @@ func (s *site) note(at Place, about, format string, args ...any) {
 	}
 }
 
-func (s *site) fault(at Place, format string, args ...any) {
-	if len(s.faults) == maxFaults || s.spent() && len(s.faults) > 0 {
+func (s *site) reject(at Place, format string, args ...any) {
+	if len(s.faults) == maxFaults || s.isOverLimit() && len(s.faults) > 0 {
 		return
 	}
 	if fault := (Note{at, fmt.Sprintf(format, args...)}); !slices.Contains(s.faults, fault) {
@@ -203,7 +203,7 @@ func (s *site) fault(at Place, format string, args ...any) {
 // finish writes the configuration. source is what the user named.
 func (s *site) finish(source string) (*Result, error) {
 	if len(s.faults) == 0 && len(s.nodes) == 0 {
-		s.fault(Place{File: source}, "it defines no nodes: check that it is the right one")
+		s.reject(Place{File: source}, "it defines no nodes: check that it is the right one")
 	}
 	if len(s.faults) > 0 {
 		return nil, s.faults

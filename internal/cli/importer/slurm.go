@@ -67,7 +67,7 @@ func Slurm(conf, topology string) (*Result, error) {
 		records = slices.DeleteFunc(records, func(r record) bool { return r.kind() == kind.key })
 	}
 	if len(s.nodes) == 0 && len(s.future) > 0 {
-		s.fault(Place{File: conf}, "every node has State=FUTURE: import it once the nodes exist")
+		s.reject(Place{File: conf}, "every node has State=FUTURE: import it once the nodes exist")
 	}
 	if len(s.nodes) == 0 {
 		return s.finish(conf) // With its switches, an empty file would pass for a site.
@@ -96,8 +96,8 @@ func (s *slurm) inherit(records []record, kind string, read func(record)) {
 		if r.kind() != kind {
 			continue
 		}
-		s.spend(r.at, 64*len(defaults))
-		if s.spent() {
+		s.countBytes(r.at, 64*len(defaults))
+		if s.isOverLimit() {
 			return
 		}
 		if others := r.others(used...); others != "" {
@@ -132,9 +132,9 @@ func (s *slurm) readNodes(r record) {
 	s.readSuspendTime(r, names, "it is never suspended")
 	capacity, features := s.capacityOf(r), commaSeparated(r.values["feature"])
 	for _, name := range names {
-		s.spend(r.at, len(r.values["feature"])+32*len(features))
+		s.countBytes(r.at, len(r.values["feature"])+32*len(features))
 		added := s.add(r.at, name)
-		if added == nil || s.spent() {
+		if added == nil || s.isOverLimit() {
 			return
 		}
 		s.compute, s.capacity[name], s.tags[name] = append(s.compute, name), capacity, slices.Clone(features)
@@ -160,8 +160,8 @@ func (s *slurm) members(at Place, list string) (members []string) {
 		case !isSet && !s.future[name]:
 			s.note(at, name, "not carried over, since no NodeName line has it")
 		}
-		s.spend(at, 16*len(set))
-		if s.spent() {
+		s.countBytes(at, 16*len(set))
+		if s.isOverLimit() {
 			return nil
 		}
 		members = append(members, set...)
@@ -201,7 +201,7 @@ func (s *slurm) keepOn(at Place, names []string, reason string) {
 	}
 }
 
-// readSettings carries over those that say what must stay on, and accounts for the rest.
+// readSettings carries over the settings that keep nodes on, and writes a note for every other setting.
 func (s *slurm) readSettings(records []record) {
 	unused := map[string][]string{}
 	for _, r := range records {
@@ -222,7 +222,7 @@ func (s *slurm) readSettings(records []record) {
 	}
 }
 
-// readExclusion says whether the setting kept any node on.
+// readExclusion carries over a setting that keeps nodes on, and reports whether it did.
 func (s *slurm) readExclusion(at Place, key, value string) bool {
 	switch key {
 	case "slurmctldhost", "controlmachine", "backupcontroller", "accountingstoragehost":
@@ -267,7 +267,7 @@ func (s *slurm) describe(n *node, switches []string) {
 		s.note(n.at, n.name, `a switch is always_on: to have it switched, replace that with its watts and a block such as power "snmp"`)
 	}
 	if tags := s.tags[n.name]; len(tags) > 0 {
-		n.set("tags", list(each(slices.Compact(slices.Sorted(slices.Values(tags))), fixed)))
+		n.set("tags", list(each(slices.Compact(slices.Sorted(slices.Values(tags))), literal)))
 	}
 	if len(switches) > 0 {
 		n.set("run_needs", anyOf(slices.Compact(slices.Sorted(slices.Values(switches)))))

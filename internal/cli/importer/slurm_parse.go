@@ -52,8 +52,8 @@ func (s *slurm) records(path string, within []os.FileInfo) (records []record, er
 	}
 	lines, err := s.readLines(path)
 	for _, l := range lines {
-		s.spend(l.at, recordBytes)
-		if len(s.faults) == maxFaults || s.spent() {
+		s.countBytes(l.at, recordBytes)
+		if len(s.faults) == maxFaults || s.isOverLimit() {
 			break // Each further Include could cost a whole file's reading.
 		}
 		l.text = strings.ReplaceAll(l.text, "\n", "")
@@ -64,7 +64,7 @@ func (s *slurm) records(path string, within []os.FileInfo) (records []record, er
 			}
 			included, err := s.records(inner, append(within, info))
 			if err != nil {
-				s.fault(l.at, "cannot follow this Include: %v", err)
+				s.reject(l.at, "cannot follow this Include: %v", err)
 			}
 			records = append(records, included...)
 		} else if r, ok := s.record(l); ok {
@@ -82,7 +82,7 @@ func (s *slurm) record(l line) (record, bool) {
 	for rest := l.text; rest != ""; {
 		found := pair.FindStringSubmatch(rest)
 		if found == nil {
-			s.fault(l.at, "this line is not made of Key=Value: correct it, and put a value that has spaces in double quotes")
+			s.reject(l.at, "this line is not made of Key=Value: correct it, and put a value that has spaces in double quotes")
 			return r, false
 		}
 		r.keys, r.values[slurmKey(found[1])] = append(r.keys, found[1]), found[2]+found[3]

@@ -29,11 +29,11 @@ func (s *slurm) capacityOf(r record) expr {
 	return joined("{ ", ", ", " }", amounts)
 }
 
-// whole reads a number as C's strtoul does, so that 010 is eight.
-func (s *slurm) whole(at Place, key, text string, bits int) uint64 {
+// wholeNumber reads a number as C's strtoul does, so that 010 is eight.
+func (s *slurm) wholeNumber(at Place, key, text string, bits int) uint64 {
 	n, err := strconv.ParseUint(strings.TrimPrefix(text, "+"), 0, bits)
 	if err != nil || strings.ContainsAny(text, "_oO") || strings.HasPrefix(strings.ToLower(text), "0b") {
-		s.fault(at, "%s must be a whole number up to %d: correct it here, or in the DEFAULT line above", key, uint64(1)<<bits-1)
+		s.reject(at, "%s must be a whole number up to %d: correct it here, or in the DEFAULT line above", key, uint64(1)<<bits-1)
 	}
 	return n
 }
@@ -44,7 +44,7 @@ func (s *slurm) cpusOf(r record) uint64 {
 		if r.values[key] == "" {
 			return 0
 		}
-		return max(s.whole(r.at, key, r.values[key], 16), 1)
+		return max(s.wholeNumber(r.at, key, r.values[key], 16), 1)
 	}
 	boards, cores, threads := max(count("boards"), 1), max(count("corespersocket"), 1), max(count("threadspercore"), 1)
 	// CPUs wins over Procs, and SocketsPerBoard over Sockets, even from a DEFAULT line.
@@ -70,9 +70,9 @@ func (s *slurm) megabytesOf(r record) uint64 {
 		return 0
 	}
 	if thousands, isScaled := strings.CutSuffix(strings.ToLower(text), "k"); isScaled {
-		return 1024 * s.whole(r.at, "realmemory", thousands, 30)
+		return 1024 * s.wholeNumber(r.at, "realmemory", thousands, 30)
 	}
-	return s.whole(r.at, "realmemory", text, 40)
+	return s.wholeNumber(r.at, "realmemory", text, 40)
 }
 
 // gpusOf adds up entries such as gpu, gpu:2, gpu:a100 and gpu:a100:2.

@@ -93,7 +93,7 @@ func (s *site) write(blocks []block) (hcl string, places []Place) {
 		put(whole, paragraph)
 	}
 	for _, b := range blocks {
-		put(s.nodes[b.first].at, "node "+fixed(b.label).code+" "+b.body)
+		put(s.nodes[b.first].at, "node "+literal(b.label).code+" "+b.body)
 	}
 	for _, paragraph := range s.after {
 		put(whole, paragraph)

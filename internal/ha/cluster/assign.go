@@ -11,12 +11,12 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-// Assign is the leader's. It shares the groups out among the members of a view, and writes only if that changes anything.
+// Assign divides the groups among the members of a view, and writes the result if it has changed. Only the leader calls it.
 func (m *Member) Assign(ctx context.Context, v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) error {
-	shares := share(v, f, all, roundRobin)
+	shares := assignShares(v, f, all, roundRobin)
 	m.mu.Lock()
 	s := m.session
-	isSame := s != nil && reflect.DeepEqual(s.roll.shares, shares)
+	isSame := s != nil && reflect.DeepEqual(s.membership.shares, shares)
 	m.mu.Unlock()
 	if s == nil {
 		return ErrGone
@@ -27,11 +27,11 @@ func (m *Member) Assign(ctx context.Context, v *View, f *fleet.Fleet, all []grou
 	return s.put(ctx, m.keys.shares(), string(text))
 }
 
-func share(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) map[string]Share {
+func assignShares(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) map[string]Share {
 	members := slices.DeleteFunc(slices.Clone(v.Members), func(p Peer) bool { return p.Refused })
 	slices.SortFunc(members, func(a, b Peer) int { return fleet.CompareNames(a.Name, b.Name) })
 	given, loads, turn := make([][]int, len(members)), make([]int, len(members)), 0
-	// A group that only some can reach goes first, so that the others even the load out.
+	// Groups that only some members can reach go first, so that the other groups can even out the load.
 	var order, anywhere []int
 	for g := range all {
 		if all[g].Site != "" {
@@ -48,7 +48,7 @@ func share(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) map[str
 		order = slices.DeleteFunc(order, func(g int) bool {
 			owner := v.OwnerOf(f.Nodes[all[g].Nodes[0]].Name)
 			member := slices.IndexFunc(members, func(p Peer) bool { return p.Name == owner && p.reaches(all[g].Site) })
-			// It stays where it is unless most of it would be over that member's fair part.
+			// A group stays with its owner, unless more than half of it would be beyond that member's fair share.
 			stays := member >= 0 && (2*loads[member]+len(all[g].Nodes))*len(members) <= 2*len(f.Nodes)
 			if stays {
 				give(g, member)

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// ErrGone says that a call will never be answered, since one of the two members has died or been
-// cut off. The other may have acted on it all the same, and if it is only paused it may yet.
+// ErrGone means that a call will never be answered, because one of the two members has died or been cut off. The called member may
+// still have acted on the call, and if it is only paused it may yet do so.
 var ErrGone = errors.New("the member is gone")
 
 // RemoteError is the answer of a member that could not serve a call.
@@ -19,8 +19,8 @@ func (e RemoteError) Error() string { return string(e) }
 
 type handler func(context.Context, json.RawMessage) (json.RawMessage, error)
 
-// Handle has the calls of a method served by serve, each in a goroutine of its own, in the place of any
-// earlier function. Its context has the caller's deadline. Only the text of its error reaches the caller.
+// Handle registers serve for a method, replacing any earlier handler. Each call runs in its own goroutine, with the caller's
+// deadline. Only the text of an error reaches the caller.
 func Handle[Request, Reply any](m *Member, method string, serve func(context.Context, Request) (Reply, error)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -37,15 +37,15 @@ func Handle[Request, Reply any](m *Member, method string, serve func(context.Con
 	}
 }
 
-// Call has a member serve a request, once at most. Calls that come together share one write to etcd, and so do
-// their replies. Both are JSON, and stay in etcd's history, so neither may hold a secret.
+// Call sends a request to a member, which serves it at most once. Calls that come together share one write to etcd, and so do
+// their replies. Requests and replies are JSON, and stay in etcd's history, so neither may hold a secret.
 func Call[Reply, Request any](ctx context.Context, m *Member, to, method string, request Request) (reply Reply, err error) {
-	l := letter{Method: method}
+	l := message{Method: method}
 	if l.Body, err = json.Marshal(request); err != nil {
 		return reply, err
 	}
 	if deadline, isSet := ctx.Deadline(); isSet {
-		l.Within = max(time.Until(deadline), 1)
+		l.Timeout = max(time.Until(deadline), 1)
 	}
 	if to == m.name {
 		l = m.serve(ctx, l)
@@ -58,17 +58,17 @@ func Call[Reply, Request any](ctx context.Context, m *Member, to, method string,
 	return reply, json.Unmarshal(l.Body, &reply)
 }
 
-func (m *Member) serve(ctx context.Context, request letter) letter {
+func (m *Member) serve(ctx context.Context, request message) message {
 	m.mu.Lock()
-	serve, reply := m.handlers[request.Method], letter{ID: request.ID}
+	serve, reply := m.handlers[request.Method], message{ID: request.ID}
 	m.mu.Unlock()
 	if serve == nil {
 		reply.Failure = fmt.Sprintf("member %s does not serve %q yet", m.name, request.Method)
 		return reply
 	}
-	if request.Within > 0 {
+	if request.Timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, request.Within)
+		ctx, cancel = context.WithTimeout(ctx, request.Timeout)
 		defer cancel()
 	}
 	var err error
@@ -78,15 +78,15 @@ func (m *Member) serve(ctx context.Context, request letter) letter {
 	return reply
 }
 
-func (m *Member) exchange(ctx context.Context, to string, request letter) (letter, error) {
+func (m *Member) exchange(ctx context.Context, to string, request message) (message, error) {
 	m.mu.Lock()
 	s, view := m.session, m.view
 	m.mu.Unlock()
 	peer := view.Find(to)
 	if peer == nil {
-		return letter{}, ErrGone
+		return message{}, ErrGone
 	}
-	replies, forget := s.post.expect(&request)
+	replies, forget := s.mailbox.expect(&request)
 	defer forget()
 	s.send(peer.lease, request)
 	for {
@@ -96,12 +96,12 @@ func (m *Member) exchange(ctx context.Context, to string, request letter) (lette
 		case <-view.Changed():
 			view = m.View()
 			if now := view.Find(to); now == nil || now.lease != peer.lease {
-				return letter{}, ErrGone
+				return message{}, ErrGone
 			}
-		case <-s.life.Done():
-			return letter{}, ErrGone
+		case <-s.lifetime.Done():
+			return message{}, ErrGone
 		case <-ctx.Done():
-			return letter{}, ctx.Err()
+			return message{}, ctx.Err()
 		}
 	}
 }

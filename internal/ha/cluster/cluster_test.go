@@ -34,7 +34,7 @@ func join(t *testing.T, endpoints []string, name, config string) *Member {
 		m.Leave()
 		_ = client.Close()
 	})
-	must(t, m.Compare(t.Context(), config, "new"))
+	must(t, m.ReportConfig(t.Context(), config, "new"))
 	return m
 }
 
@@ -107,7 +107,7 @@ func TestMembers(t *testing.T) {
 	_, err := b.client.Revoke(t.Context(), b.View().Find("odd").lease)
 	must(t, err)
 	// It may find out only here that its lease is gone.
-	if err := odd.Compare(t.Context(), "old", "new"); !errors.Is(err, ErrGone) {
+	if err := odd.ReportConfig(t.Context(), "old", "new"); !errors.Is(err, ErrGone) {
 		must(t, err)
 	}
 	await(t, b, func(v *View) bool { return len(v.Members) == 2 && v.Members[1].Name == "odd" })
@@ -131,7 +131,7 @@ func TestShares(t *testing.T) {
 		// The newcomer b is given some of what a had.
 		"a: n[3-5] b: n[0-2,6]": {owners: map[string]string{"n0": "a", "n3": "a", "n4": "a", "n5": "a"}},
 	} {
-		shares := share(&View{Members: members, owners: c.owners}, f, groups.Of(f, 1), c.roundRobin)
+		shares := assignShares(&View{Members: members, owners: c.owners}, f, groups.Of(f, 1), c.roundRobin)
 		if got := fmt.Sprintf("a: %s b: %s", shares["a"].Nodes, shares["b"].Nodes); got != want || len(shares) != 2 {
 			t.Errorf("got %s, want %s", got, want)
 		}

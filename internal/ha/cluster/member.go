@@ -1,6 +1,6 @@
-// Package cluster is what the members of a site know of each other through etcd: who is alive, who
-// leads, who has which nodes, and calls from one to another. It does no consensus of its own, and two
-// members may both believe that they lead: only the run lock and the claims make switching safe.
+// Package cluster connects the members of a site through etcd. It tracks which members are alive, which is the leader and which
+// nodes each has, and it carries calls between them. It does no consensus of its own, so two members may both believe that they
+// lead. Only the run lock and the claims make switching safe.
 package cluster
 
 import (
@@ -22,7 +22,7 @@ import (
 type Options struct {
 	Client *clientv3.Client
 	Prefix string
-	// TTL is how long a member that has fallen silent still counts.
+	// TTL is how long a member that has stopped responding still counts as alive.
 	TTL time.Duration
 	Info
 }
@@ -35,9 +35,9 @@ type Member struct {
 	name   string
 	leave  func()
 
-	mu        sync.Mutex
-	info      Info
-	reference string
+	mu            sync.Mutex
+	info          Info
+	configInForce string
 	// session is nil while this member is cut off.
 	session  *session
 	view     *View
@@ -48,35 +48,38 @@ type Member struct {
 type session struct {
 	*Member
 	lease clientv3.LeaseID
-	// life ends with the session.
-	life context.Context
-	end  context.CancelFunc
-	roll roll
-	post *post
+	// lifetime ends with the session.
+	lifetime   context.Context
+	end        context.CancelFunc
+	membership membership
+	mailbox    *mailbox
 }
 
 type keys string
 
 func keysUnder(prefix string) keys { return keys(strings.TrimSuffix(prefix, "/") + "/cluster/") }
 
-func (k keys) roll() string              { return string(k) + "roll/" }
-func (k keys) member(name string) string { return k.roll() + "members/" + name }
-func (k keys) shares() string            { return k.roll() + "shares" }
-func (k keys) mail(to clientv3.LeaseID) string {
+// The names in these keys are shared with running members, and must not change.
+
+func (k keys) membership() string        { return string(k) + "roll/" }
+func (k keys) member(name string) string { return k.membership() + "members/" + name }
+func (k keys) shares() string            { return k.membership() + "shares" }
+func (k keys) inbox(to clientv3.LeaseID) string {
 	return string(k) + "mail/" + strconv.FormatInt(int64(to), 16) + "/"
 }
 
 var errNameTaken = errors.New("a member of that name is running")
 
-// Join returns once the others can see the member. It joins again by itself whenever it has been cut off. Leave must follow.
+// Join returns once the other members can see this one. The member rejoins by itself
+// whenever it has been cut off. The caller must call Leave.
 func Join(ctx context.Context, o Options) (*Member, error) {
 	m := &Member{client: o.Client, keys: keysUnder(o.Prefix), ttl: o.TTL, name: o.Name, info: o.Info, handlers: map[string]handler{}}
-	m.view = newView(roll{}, "")
-	living, leave := context.WithCancel(context.WithoutCancel(ctx))
-	s, err := m.begin(living)
+	m.view = newView(membership{}, "")
+	lifetime, leave := context.WithCancel(context.WithoutCancel(ctx))
+	s, err := m.newSession(lifetime)
 	// The lease of a process that was killed has yet to run out.
-	for until := time.Now().Add(2 * m.ttl); errors.Is(err, errNameTaken) && time.Now().Before(until) && m.rest(ctx); {
-		s, err = m.begin(living)
+	for until := time.Now().Add(2 * m.ttl); errors.Is(err, errNameTaken) && time.Now().Before(until) && m.pause(ctx); {
+		s, err = m.newSession(lifetime)
 	}
 	if err != nil {
 		leave()
@@ -89,30 +92,30 @@ func Join(ctx context.Context, o Options) (*Member, error) {
 	}
 	go func() {
 		defer close(left)
-		for living.Err() == nil {
+		for lifetime.Err() == nil {
 			if s != nil {
 				s.run()
 			}
-			m.rest(living)
-			s, _ = m.begin(living) // After a failure, the next turn tries again.
+			m.pause(lifetime)
+			s, _ = m.newSession(lifetime) // After a failure, the loop tries again.
 		}
 	}()
 	return m, nil
 }
 
-// Leave tells the others at once, if it can.
+// Leave ends the membership. The other members see that at once, if etcd can be reached.
 func (m *Member) Leave() { m.leave() }
 
-// Name is the member's own.
+// Name returns the member's name.
 func (m *Member) Name() string { return m.name }
 
-// Patience is how long it may take for the others to notice a death, and to share out the work again.
-func (m *Member) Patience() time.Duration { return 2 * m.ttl }
+// FailoverTime is how long it may take for the others to notice a death, and to share out the work again.
+func (m *Member) FailoverTime() time.Duration { return 2 * m.ttl }
 
-func (m *Member) rest(ctx context.Context) bool { return wait.For(ctx, m.ttl/20) }
+func (m *Member) pause(ctx context.Context) bool { return wait.For(ctx, m.ttl/20) }
 
-func (m *Member) begin(living context.Context) (*session, error) {
-	ctx, cancel := context.WithTimeout(living, m.ttl)
+func (m *Member) newSession(lifetime context.Context) (*session, error) {
+	ctx, cancel := context.WithTimeout(lifetime, m.ttl)
 	defer cancel()
 	grant, err := m.client.Grant(ctx, int64((m.ttl+time.Second-1)/time.Second))
 	if err != nil {
@@ -123,15 +126,15 @@ func (m *Member) begin(living context.Context) (*session, error) {
 	m.mu.Unlock()
 	s, key := &session{Member: m, lease: grant.ID}, m.keys.member(m.name)
 	answer, err := m.client.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).
-		Then(clientv3.OpPut(key, string(text), clientv3.WithLease(s.lease)), clientv3.OpGet(m.keys.roll(), clientv3.WithPrefix())).Commit()
+		Then(clientv3.OpPut(key, string(text), clientv3.WithLease(s.lease)), clientv3.OpGet(m.keys.membership(), clientv3.WithPrefix())).Commit()
 	if err != nil || !answer.Succeeded {
 		s.revoke()
 		return nil, cmp.Or(err, errNameTaken)
 	}
-	s.life, s.end = context.WithCancel(living)
-	s.roll, s.post = roll{revision: answer.Header.Revision}, newPost()
+	s.lifetime, s.end = context.WithCancel(lifetime)
+	s.membership, s.mailbox = membership{revision: answer.Header.Revision}, newMailbox()
 	for _, kv := range answer.Responses[1].GetResponseRange().Kvs {
-		s.roll.enter(m.keys, kv, false)
+		s.membership.apply(m.keys, kv, false)
 	}
 	m.update(func() { m.session = s })
 	return s, nil
@@ -142,48 +145,48 @@ func (s *session) run() {
 	defer s.revoke()
 	defer s.update(func() { s.session = nil })
 	defer s.end()
-	renewals, err := s.client.KeepAlive(s.life, s.lease)
+	renewals, err := s.client.KeepAlive(s.lifetime, s.lease)
 	if err != nil {
 		return
 	}
 	// Without this a watch on a node that has lost the quorum would hang, and tell nothing.
-	watching, from := clientv3.WithRequireLeader(s.life), clientv3.WithRev(s.roll.revision+1)
-	rolls := s.client.Watch(watching, s.keys.roll(), clientv3.WithPrefix(), from)
-	mail := s.client.Watch(watching, s.keys.mail(s.lease), clientv3.WithPrefix(), from)
+	watching, from := clientv3.WithRequireLeader(s.lifetime), clientv3.WithRev(s.membership.revision+1)
+	changes := s.client.Watch(watching, s.keys.membership(), clientv3.WithPrefix(), from)
+	mail := s.client.Watch(watching, s.keys.inbox(s.lease), clientv3.WithPrefix(), from)
 	for {
 		select {
 		case _, isAlive := <-renewals:
 			if !isAlive {
 				return
 			}
-		case news, isOpen := <-rolls:
-			if !isOpen || news.Err() != nil {
+		case response, isOpen := <-changes:
+			if !isOpen || response.Err() != nil {
 				return
 			}
-			isListed := s.follow(news.Events)
+			isListed := s.applyEvents(response.Events)
 			if !isListed {
 				return
 			}
-		case news, isOpen := <-mail:
-			if !isOpen || news.Err() != nil {
+		case response, isOpen := <-mail:
+			if !isOpen || response.Err() != nil {
 				return
 			}
-			for _, event := range news.Events {
+			for _, event := range response.Events {
 				s.receive(event.Kv.Key, event.Kv.Value)
 			}
-		case <-s.life.Done():
+		case <-s.lifetime.Done():
 			return
 		}
 	}
 }
 
-// follow is false once this member's own entry has gone.
-func (s *session) follow(events []*clientv3.Event) (isListed bool) {
+// applyEvents updates the membership, and reports whether this member is still listed in it.
+func (s *session) applyEvents(events []*clientv3.Event) (isListed bool) {
 	s.update(func() {
 		for _, event := range events {
-			s.roll.enter(s.keys, event.Kv, event.Type == clientv3.EventTypeDelete)
+			s.membership.apply(s.keys, event.Kv, event.Type == clientv3.EventTypeDelete)
 		}
-		isListed = s.roll.members[s.name].lease == s.lease
+		isListed = s.membership.members[s.name].lease == s.lease
 	})
 	return isListed
 }
@@ -199,15 +202,15 @@ func (m *Member) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
-	var r roll
+	var r membership
 	if m.session != nil {
-		r = m.session.roll
+		r = m.session.membership
 	}
 	close(m.view.changed)
-	m.view = newView(r, m.reference)
+	m.view = newView(r, m.configInForce)
 }
 
-// View has no members while this one is cut off.
+// View returns the current view, which has no members while this member is cut off.
 func (m *Member) View() *View {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -217,15 +220,15 @@ func (m *Member) View() *View {
 // Leads reports whether this member is the leader, as far as it knows.
 func (m *Member) Leads() bool { return m.View().Leader == m.name }
 
-// Compare says which configuration this member has, and which is in force.
-func (m *Member) Compare(ctx context.Context, own, inForce string) error {
+// ReportConfig publishes the digest of this member's configuration, and records the digest of the configuration in force.
+func (m *Member) ReportConfig(ctx context.Context, own, inForce string) error {
 	m.mu.Lock()
 	m.info.Config = own
-	s, info, isNew := m.session, m.info, m.reference != inForce
-	isKnown := s == nil || s.roll.members[m.name].Config == own
+	s, info, isNew := m.session, m.info, m.configInForce != inForce
+	isKnown := s == nil || s.membership.members[m.name].Config == own
 	m.mu.Unlock()
 	if isNew {
-		m.update(func() { m.reference = inForce })
+		m.update(func() { m.configInForce = inForce })
 	}
 	if isKnown {
 		return nil
@@ -234,7 +237,7 @@ func (m *Member) Compare(ctx context.Context, own, inForce string) error {
 	return s.put(ctx, m.keys.member(m.name), string(text), clientv3.WithLease(s.lease))
 }
 
-// put writes only while the session is listed.
+// put writes a key, provided that this session is still listed as a member.
 func (s *session) put(ctx context.Context, key, value string, options ...clientv3.OpOption) error {
 	ctx, cancel := context.WithTimeout(ctx, s.ttl)
 	defer cancel()

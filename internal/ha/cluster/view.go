@@ -52,17 +52,17 @@ type View struct {
 	changed chan struct{}
 }
 
-// roll is the keys that a View is made from.
-type roll struct {
+// membership is the decoded content of the keys that a View is made from.
+type membership struct {
 	revision int64
 	members  map[string]Peer
 	shares   map[string]Share
-	// owners is by the name of the node, and is replaced with shares.
+	// owners maps each node's name to its member. Views share the map, so it is replaced and never changed.
 	owners map[string]string
 }
 
-// enter passes over what it cannot read, which a newer napctl may have written.
-func (r *roll) enter(k keys, kv *mvccpb.KeyValue, isGone bool) {
+// apply takes in one changed key. It skips a value that it cannot decode, which a newer napctl may have written.
+func (r *membership) apply(k keys, kv *mvccpb.KeyValue, isGone bool) {
 	if r.members == nil {
 		r.members = map[string]Peer{}
 	}
@@ -84,12 +84,12 @@ func (r *roll) enter(k keys, kv *mvccpb.KeyValue, isGone bool) {
 	}
 }
 
-func newView(r roll, reference string) *View {
+func newView(r membership, configInForce string) *View {
 	v := &View{owners: r.owners, changed: make(chan struct{})}
 	v.Members = slices.SortedFunc(maps.Values(r.members), func(a, b Peer) int { return cmp.Compare(a.joined, b.joined) })
 	for i := range v.Members {
 		peer := &v.Members[i]
-		peer.Refused = peer.Config != reference
+		peer.Refused = peer.Config != configInForce
 		if !peer.Refused {
 			peer.Share, v.Leader = r.shares[peer.Name], cmp.Or(v.Leader, peer.Name)
 		}
@@ -100,13 +100,13 @@ func newView(r roll, reference string) *View {
 // Look reads the cluster without joining it.
 func Look(ctx context.Context, client *clientv3.Client, prefix, inForce string) (*View, error) {
 	k := keysUnder(prefix)
-	answer, err := client.Get(ctx, k.roll(), clientv3.WithPrefix())
+	answer, err := client.Get(ctx, k.membership(), clientv3.WithPrefix())
 	if err != nil {
 		return nil, err
 	}
-	var r roll
+	var r membership
 	for _, kv := range answer.Kvs {
-		r.enter(k, kv, false)
+		r.apply(k, kv, false)
 	}
 	return newView(r, inForce), nil
 }
@@ -114,7 +114,7 @@ func Look(ctx context.Context, client *clientv3.Client, prefix, inForce string) 
 // Changed is closed once there is a newer view.
 func (v *View) Changed() <-chan struct{} { return v.changed }
 
-// Find returns nil for a member that is not alive.
+// Find returns the member with a name, or nil if no such member is alive.
 func (v *View) Find(name string) *Peer {
 	if i := slices.IndexFunc(v.Members, func(p Peer) bool { return p.Name == name }); i >= 0 {
 		return &v.Members[i]
@@ -122,7 +122,7 @@ func (v *View) Find(name string) *Peer {
 	return nil
 }
 
-// OwnerOf returns the member that has a node, or "" if none that is alive and at work has it.
+// OwnerOf returns the member that has a node, or "" if that member is dead or refused.
 func (v *View) OwnerOf(node string) string {
 	if peer := v.Find(v.owners[node]); peer != nil && !peer.Refused {
 		return peer.Name
@@ -130,7 +130,7 @@ func (v *View) OwnerOf(node string) string {
 	return ""
 }
 
-// Reaches reports whether any member at work could be given a node of a site.
+// Reaches reports whether any member that is not refused could be given a node of a site.
 func (v *View) Reaches(site string) bool {
 	return slices.ContainsFunc(v.Members, func(p Peer) bool { return p.reaches(site) })
 }

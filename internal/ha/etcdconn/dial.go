@@ -1,5 +1,4 @@
-// Package etcdconn connects to etcd in such a way that a member which is dead,
-// frozen or cut off from the others is soon left for another.
+// Package etcdconn connects to etcd with fast failover from a member that is dead, frozen or cut off from the others.
 package etcdconn
 
 import (
@@ -31,9 +30,8 @@ type Options struct {
 // DefaultTTL stands for a TTL of zero.
 const DefaultTTL = 5 * time.Second
 
-// Dial returns a client that outlives ctx. Relative paths start at dir. Only
-// with a Username does it wait for etcd, to log in, and then for TTL at most.
-// Calls wait for a member that has a leader, so each needs a deadline.
+// Dial returns a client that outlives ctx. Relative paths start at dir. Dial waits for etcd only if it must log in, and then for
+// at most TTL. The client's calls wait for a member that has a leader, so each call needs a deadline.
 func Dial(ctx context.Context, dir string, o Options) (*clientv3.Client, error) {
 	o.TTL = cmp.Or(o.TTL, DefaultTTL)
 	if err := o.Password.Err(); err != nil {

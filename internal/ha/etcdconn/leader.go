@@ -19,30 +19,29 @@ const (
 	retryPause  = 20 * time.Millisecond
 )
 
-// seekLeader passes over members that are cut off, which answer pings but no
-// call. One that knows it has no leader refuses a call before it acts on it, so
-// even a write may go to the next. One that does not know yet keeps a read for
-// readPatience, after which the client repeats it.
-func seekLeader(readPatience time.Duration) grpc.UnaryClientInterceptor {
+// seekLeader skips etcd members that are cut off, which answer pings but not calls. A member that knows it has no leader refuses a
+// call before acting on it, so even a write can safely go to the next member. A member that does not know yet may hold a read for
+// readTimeout, after which the client repeats the read.
+func seekLeader(readTimeout time.Duration) grpc.UnaryClientInterceptor {
 	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 		ctx = clientv3.WithRequireLeader(ctx)
 		if method == rangeMethod {
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, readPatience)
+			ctx, cancel = context.WithTimeout(ctx, readTimeout)
 			defer cancel()
 		}
 		for {
 			err := invoke(ctx, method, request, reply, conn, options...)
 			if !errors.Is(rpctypes.Error(err), rpctypes.ErrNoLeader) {
-				return recode(ctx, method, err)
+				return recodeTimeout(ctx, method, err)
 			}
 			time.Sleep(retryPause)
 		}
 	}
 }
 
-// recode gives a call that ran out of time the code that makes the client do right by it.
-func recode(ctx context.Context, method string, err error) error {
+// recodeTimeout sets the gRPC code of a call that timed out, so that the client retries the call only if that is safe.
+func recodeTimeout(ctx context.Context, method string, err error) error {
 	fault := status.Convert(err)
 	// A member that sees the deadline pass before the caller does reports it with no code.
 	late := fault.Code() == codes.DeadlineExceeded || fault.Message() == context.DeadlineExceeded.Error()
@@ -60,7 +59,7 @@ func recode(ctx context.Context, method string, err error) error {
 	return err
 }
 
-// IsTransient reports whether a call failed for want of an answer. A write that did may yet have been applied.
+// IsTransient reports whether a call failed because no answer came. A write that failed in this way may still have been applied.
 func IsTransient(err error) bool {
 	code := status.Code(err)
 	if fault, ok := errors.AsType[rpctypes.EtcdError](err); ok {

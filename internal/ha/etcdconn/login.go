@@ -18,15 +18,15 @@ const (
 	watchMethod        = "/etcdserverpb.Watch/Watch"
 )
 
-// login takes the place of the client's own, which asks for a new token with the
-// old one attached. etcd 3.4 refuses that, so that a session could never be renewed.
+// login replaces the etcd client's own login, which asks for a new token with the old one attached. etcd 3.4 refuses that request,
+// so a session could never be renewed.
 type login struct {
 	username string
 	password fleet.Secret
 	token    atomic.Pointer[string]
 }
 
-// begin tries for about ttl, in two goes in case one member hangs.
+// begin logs in. It tries for about ttl, with half of that for each attempt in case one member hangs.
 func (l *login) begin(ctx context.Context, conn *grpc.ClientConn, ttl time.Duration) error {
 	for began := time.Now(); ; time.Sleep(retryPause) {
 		attempt, cancel := context.WithTimeout(ctx, ttl/2)
@@ -49,7 +49,7 @@ func (l *login) renew(ctx context.Context, conn *grpc.ClientConn) error {
 	return err
 }
 
-func (l *login) signed(ctx context.Context) context.Context {
+func (l *login) withToken(ctx context.Context) context.Context {
 	if token := l.token.Load(); token != nil {
 		return metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, *token)
 	}
@@ -61,14 +61,14 @@ func (l *login) call(ctx context.Context, method string, request, reply any, con
 	if l.username == "" || method == authenticateMethod {
 		return invoke(ctx, method, request, reply, conn, options...)
 	}
-	err := invoke(l.signed(ctx), method, request, reply, conn, options...)
+	err := invoke(l.withToken(ctx), method, request, reply, conn, options...)
 	if !isTokenRefused(err) {
 		return err
 	}
 	if err := l.renew(ctx, conn); err != nil {
 		return err
 	}
-	return invoke(l.signed(ctx), method, request, reply, conn, options...)
+	return invoke(l.withToken(ctx), method, request, reply, conn, options...)
 }
 
 // stream gives a watch a fresh token, as it would report a stale one as a lack of permission.
@@ -78,7 +78,7 @@ func (l *login) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.Cl
 			return nil, err
 		}
 	}
-	return open(l.signed(ctx), desc, conn, method, options...)
+	return open(l.withToken(ctx), desc, conn, method, options...)
 }
 
 // isTokenRefused goes by the text, since etcd 3.4 gives one of these no code.

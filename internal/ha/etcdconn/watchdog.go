@@ -12,16 +12,16 @@ import (
 
 // watchdog closes the connection to a frozen member, which gRPC would go on using for ten seconds and more.
 type watchdog struct {
-	tls      *tls.Config
-	patience time.Duration
+	tls     *tls.Config
+	timeout time.Duration
 }
 
-// watchedConn has its member probed when what was written has gone unanswered.
+// watchedConn probes its etcd member when a write has gone unanswered for the timeout.
 type watchedConn struct {
 	net.Conn
-	patience time.Duration
-	waiting  atomic.Bool
-	timer    *time.Timer
+	timeout time.Duration
+	waiting atomic.Bool
+	timer   *time.Timer
 }
 
 func (w watchdog) dial(ctx context.Context, address string) (net.Conn, error) {
@@ -29,9 +29,9 @@ func (w watchdog) dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &watchedConn{Conn: conn, patience: w.patience}
+	c := &watchedConn{Conn: conn, timeout: w.timeout}
 	// Silence alone proves nothing: a call may be slow, and some frames get no reply.
-	c.timer = time.AfterFunc(w.patience, func() {
+	c.timer = time.AfterFunc(w.timeout, func() {
 		if c.waiting.Load() && w.isFrozen(address) && c.waiting.Load() {
 			_ = conn.Close()
 		}
@@ -47,7 +47,7 @@ func (w watchdog) isFrozen(address string) bool {
 		scheme = "https://"
 	}
 	client := http.Client{
-		Timeout: w.patience, Transport: &http.Transport{TLSClientConfig: w.tls, DisableKeepAlives: true},
+		Timeout: w.timeout, Transport: &http.Transport{TLSClientConfig: w.tls, DisableKeepAlives: true},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	response, err := client.Get(scheme + address + "/version")
@@ -60,7 +60,7 @@ func (w watchdog) isFrozen(address string) bool {
 func (c *watchedConn) Write(data []byte) (int, error) {
 	wasWaiting := c.waiting.Swap(true)
 	if !wasWaiting {
-		c.timer.Reset(c.patience)
+		c.timer.Reset(c.timeout)
 	}
 	return c.Conn.Write(data)
 }

@@ -18,8 +18,8 @@ type Group struct {
 	Nodes []fleet.NodeID
 }
 
-// Of returns the groups in order of name. A node is in the group that it names, or else in its rack's.
-// The rest are dealt out in order, size at a time.
+// Of returns the groups in order of name. A node is in the group that it names, or else in its rack's group. The other nodes fill
+// groups of the given size, in order.
 func Of(f *fleet.Fleet, size int) (groups []Group) {
 	type key struct{ site, kind, label string }
 	places, loose := map[key]int{}, map[key]int{}
@@ -37,7 +37,7 @@ func Of(f *fleet.Fleet, size int) (groups []Group) {
 		groups[places[k]].Nodes = append(groups[places[k]].Nodes, fleet.NodeID(i))
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int { return fleet.CompareNames(a.Name, b.Name) })
-	// A site may be spelt as another node's kind, say.
+	// Two groups can get the same name, for example if a site has the name of another node's kind.
 	seen := map[string]bool{}
 	for i := range groups {
 		for seen[groups[i].Name] {

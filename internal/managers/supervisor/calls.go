@@ -61,7 +61,7 @@ func (s *Supervisor) hasBegun() bool {
 
 // insist repeats a call that was declined, for as long as it may take the members to sort themselves out.
 func (s *Supervisor) insist(ctx context.Context, call func() error) error {
-	for giveUp := time.Now().Add(s.site.Crew.Patience()); ; {
+	for giveUp := time.Now().Add(s.site.Crew.FailoverTime()); ; {
 		err := call()
 		if _, isDeclined := errors.AsType[cluster.RemoteError](err); !isDeclined || time.Now().After(giveUp) || !wait.For(ctx, saveEvery) {
 			return err

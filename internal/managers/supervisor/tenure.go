@@ -39,7 +39,7 @@ func (s *Supervisor) keepTenure(ctx context.Context) {
 			return
 		}
 		s.with(s.yieldMisplaced)
-		attempt, cancel := context.WithTimeout(ctx, s.site.Crew.Patience())
+		attempt, cancel := context.WithTimeout(ctx, s.site.Crew.FailoverTime())
 		_ = s.takePlaced(attempt) // The member's role tells of trouble with etcd, and this is tried again at once.
 		cancel()
 	}

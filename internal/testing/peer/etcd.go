@@ -52,8 +52,8 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 		cluster = append(cluster, fmt.Sprintf("m%d=%s", i, e.network.url(i)))
 	}
 	for i := range n {
-		dir, peerAddress := t.TempDir(), lastingAddress(t)
-		e.Endpoints = append(e.Endpoints, scheme+"://"+lastingAddress(t))
+		dir, peerAddress := t.TempDir(), stableAddress(t)
+		e.Endpoints = append(e.Endpoints, scheme+"://"+stableAddress(t))
 		e.network.relay(i, peerAddress)
 		e.members = append(e.members, &etcdMember{dir: dir, args: append([]string{
 			"--name", fmt.Sprint("m", i), "--data-dir", filepath.Join(dir, "data"), "--logger", "zap",
@@ -70,12 +70,12 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 	return e
 }
 
-// lastingHost is a loopback address whose ports stay free while a member is down: outgoing connections take theirs on 127.0.0.1.
-func lastingHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&127, os.Getpid()&255) }
+// stableHost is a loopback address whose ports stay free while a member is down, because outgoing connections use 127.0.0.1.
+func stableHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&127, os.Getpid()&255) }
 
-func lastingAddress(t testing.TB) string {
+func stableAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", lastingHost()+":0")
+	listener, err := net.Listen("tcp", stableHost()+":0")
 	must(t, err)
 	defer listener.Close()
 	return listener.Addr().String()

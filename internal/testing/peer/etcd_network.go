@@ -42,13 +42,13 @@ func (n *etcdNetwork) relay(member int, address string) {
 			if err != nil {
 				return
 			}
-			go n.carry(conn, member, address)
+			go n.forward(conn, member, address)
 		}
 	}()
 }
 
-// carry reads the requests as they pass, since only a header tells which member is calling.
-func (n *etcdNetwork) carry(caller net.Conn, to int, address string) {
+// forward reads the requests as they pass, since only a header tells which member is calling.
+func (n *etcdNetwork) forward(caller net.Conn, to int, address string) {
 	defer n.drop(caller)
 	callee, err := net.Dial("tcp", address)
 	if err != nil {

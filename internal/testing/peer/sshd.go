@@ -11,9 +11,9 @@ import (
 // SSHD is a running OpenSSH server, which lets the current user in with a key.
 type SSHD struct {
 	Port int
-	// Config is an ssh_config that sends every host name to this server. Under
-	// Stranger it lacks the host's key, and under Intruder it has the wrong user's key.
-	Config, Stranger, Intruder string
+	// Config is an ssh_config that sends every host name to this server. NoHostKeyConfig is the same without the host's key, and
+	// WrongKeyConfig has a user key that the server does not accept.
+	Config, NoHostKeyConfig, WrongKeyConfig string
 }
 
 // StartSSHD runs sshd until the test ends.
@@ -31,15 +31,15 @@ func StartSSHD(t testing.TB) *SSHD {
 	}
 	hostKey, err := os.ReadFile(in("host.pub"))
 	must(t, err)
-	s := &SSHD{Port: freePort(t, "tcp"), Config: in("config"), Stranger: in("stranger"), Intruder: in("intruder")}
+	s := &SSHD{Port: freePort(t, "tcp"), Config: in("config"), NoHostKeyConfig: in("stranger"), WrongKeyConfig: in("intruder")}
 	client := func(key, knownHosts string) string {
 		return fmt.Sprintf("HostName 127.0.0.1\nPort %d\nHostKeyAlias peer\nIdentitiesOnly yes\nIdentityAgent none\nIdentityFile %s\n"+
 			"UserKnownHostsFile %s\nGlobalKnownHostsFile /dev/null\nKexAlgorithms curve25519-sha256", s.Port, in(key), knownHosts)
 	}
 	appendLine(t, in("known"), "peer "+string(hostKey))
 	appendLine(t, s.Config, client("user", in("known")))
-	appendLine(t, s.Stranger, client("user", in("unknown"))+"\nStrictHostKeyChecking no")
-	appendLine(t, s.Intruder, client("other", in("known")))
+	appendLine(t, s.NoHostKeyConfig, client("user", in("unknown"))+"\nStrictHostKeyChecking no")
+	appendLine(t, s.WrongKeyConfig, client("other", in("known")))
 	appendLine(t, in("sshd_config"), fmt.Sprintf("ListenAddress 127.0.0.1:%d\nHostKey %s\nAuthorizedKeysFile %s\nPasswordAuthentication no\n"+
 		"KbdInteractiveAuthentication no\nStrictModes no\nPidFile none\nMaxStartups 100\nSubsystem sftp internal-sftp", s.Port, in("host"), in("user.pub")))
 	start(t, exec.Command(sshd, "-D", "-e", "-f", in("sshd_config")), func() bool { return accepts(s.Port) })

@@ -22,7 +22,7 @@ type Batcher[In, Out any] struct {
 	// Run serves a batch, with one result for each item, in order. Batches run
 	// one at a time. Its context ends when every caller has given up.
 	Run func(ctx context.Context, items []In) []Result[Out]
-	// Window is how long a batch waits for company before it runs.
+	// Window is how long a batch waits for more items before it runs.
 	Window time.Duration
 
 	mu        sync.Mutex
@@ -104,7 +104,7 @@ func (b *Batcher[In, Out]) serve(ctx context.Context, g *group[In, Out]) {
 	if len(items) == 0 {
 		return
 	}
-	// The context has the values of the first caller, whose node must not stand for the others.
+	// The context comes from the first caller. A shared request must not be traced as that caller's node.
 	if len(g.calls) > 1 {
 		ctx = trace.WithNode(ctx, "")
 	}

@@ -1,4 +1,4 @@
-// Package fault tells the failures of this machine from those of a device.
+// Package fault distinguishes failures on this machine from failures of a device.
 package fault
 
 import (
@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// Mark returns an error that reads as err does, and that wraps kind too. For a nil err it returns nil.
+// Mark returns an error that has the text of err, and wraps both err and kind. It returns nil if err is nil.
 func Mark(err, kind error) error {
 	if err == nil {
 		return nil
@@ -23,7 +23,7 @@ func (m marked) Error() string { return m.err.Error() }
 
 func (m marked) Unwrap() []error { return []error{m.err, m.kind} }
 
-// IsShortage reports whether the system had no descriptor or process to give.
+// IsShortage reports whether the system ran out of file descriptors or processes.
 func IsShortage(err error) bool {
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		// The resolver keeps only the text of its socket's error.

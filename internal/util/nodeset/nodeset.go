@@ -1,5 +1,5 @@
-// Package nodeset handles sets of nodes, which are sorted slices of IDs in memory, and names in
-// the state and between members: an ID lasts only as long as one configuration.
+// Package nodeset handles sets of nodes. In memory a set is a sorted slice of IDs. In the state and between members it is a list
+// of names, because an ID is valid for only one configuration.
 package nodeset
 
 import (
@@ -27,11 +27,11 @@ func Fold(f *fleet.Fleet, ids []fleet.NodeID) string { return fleet.FoldHosts(f.
 // Resolver finds the nodes that stored names stand for now.
 type Resolver struct {
 	Fleet *fleet.Fleet
-	// Moves holds, for each name that a node once had, the node that it is now.
+	// Moves maps each former name of a node to the node.
 	Moves map[string]fleet.NodeID
 }
 
-// Name is false for one that has left the configuration.
+// Name returns the node with a current or former name, and false if that node has left the configuration.
 func (r Resolver) Name(name string) (fleet.NodeID, bool) {
 	if id, found := r.Fleet.Lookup(name); found {
 		return id, true
@@ -40,7 +40,7 @@ func (r Resolver) Name(name string) (fleet.NodeID, bool) {
 	return id, found
 }
 
-// Names passes over those that have left the configuration.
+// Names returns the set of nodes with those names. It skips nodes that have left the configuration.
 func (r Resolver) Names(names []string) []fleet.NodeID {
 	ids := make([]fleet.NodeID, 0, len(names))
 	for _, name := range names {

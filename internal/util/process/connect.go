@@ -8,11 +8,10 @@ import (
 	"github.com/napctl/napctl/internal/util/ulimit"
 )
 
-// Connect runs a command with conn as its input and output, until it ends or
-// ctx does, and says how it ended. The caller then closes conn. The command's
-// Stdin must be empty. It may run for long, so its place under package ulimit is the caller's to hold.
+// Connect runs a command with conn as its stdin and stdout, until the command or ctx ends. The error says how it ended. The caller
+// then closes conn. The command's Stdin must be empty. Connect takes no slot from package ulimit, so the caller must hold one.
 func Connect(ctx context.Context, c Command, conn io.ReadWriter) error {
-	if err := c.lostSecret(); err != nil {
+	if err := c.secretErr(); err != nil {
 		return c.notRun(err)
 	}
 	program, stderr := printable(c.Args[0]), &tail{}

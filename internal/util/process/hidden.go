@@ -13,11 +13,11 @@ const shortestHidden = 4
 var hidden = struct {
 	sync.RWMutex
 	variables, texts map[string]bool
-	// lengths has those of texts, so that a search does not take longer with more secrets.
+	// lengths holds each distinct length in texts, so that a search does not slow down with more secrets.
 	lengths []int
 }{variables: map[string]bool{}, texts: map[string]bool{}}
 
-// Hide keeps some environment variables from every later command, and some texts out of every later error.
+// Hide removes the named variables from the environment of every later command, and the secrets from every later error.
 func Hide(variables, secrets []string) {
 	hidden.Lock()
 	defer hidden.Unlock()

@@ -1,6 +1,5 @@
-// Package process runs the commands that a configuration names: as argument
-// lists and never through a shell, apart from the terminal, and with their
-// secrets kept out of errors.
+// Package process runs the commands that a configuration names. A command is an argument list that never goes through a shell. It
+// runs without a terminal, and its secrets are kept out of errors.
 package process
 
 import (
@@ -29,11 +28,11 @@ const (
 	// How long a command's pipes may stay open after it has ended. A daemon
 	// that it started could hold them for good.
 	pipeGrace = 250 * time.Millisecond
-	// Output that matters is given time to arrive on a busy machine too.
+	// A command whose stdout is wanted gets longer, so that the output arrives even on a busy machine.
 	outputGrace = 5 * time.Second
 )
 
-// ErrNotRun is in the error of a command that never began, and so has said nothing of any device.
+// ErrNotRun is wrapped by the error of a command that never started, and which therefore says nothing about a device.
 var ErrNotRun = errors.New("cannot run")
 
 // Command is a program to run.
@@ -47,7 +46,7 @@ type Command struct {
 	Stdin fleet.Secret
 	// Hidden are further secrets to keep out of errors.
 	Hidden []fleet.Secret
-	// QuoteStdout is for a program that gives its reasons there.
+	// QuoteStdout adds stdout to the excerpt in an error, for a program that prints its errors there.
 	QuoteStdout bool
 }
 
@@ -73,23 +72,22 @@ func NeverRan(err error) bool {
 
 type inheritedFilesKey struct{}
 
-// WithWitness makes each command that is run under the context inherit a file. A lock on
+// WithInheritedFile makes each command that is run under the context inherit a file. A lock on
 // the file then lasts for as long as the command does, even if napctl is killed first.
-func WithWitness(ctx context.Context, file *os.File) context.Context {
+func WithInheritedFile(ctx context.Context, file *os.File) context.Context {
 	return context.WithValue(ctx, inheritedFilesKey{}, []*os.File{file})
 }
 
-// Run returns nil if the command exits 0. If ctx ends first, the command and
-// its children are killed, and the error wraps the context's cause. An error
-// ends with an excerpt of the command's stderr. Its stdout is discarded.
-// Under a low limit on processes or open files it first waits for a place, as ulimit.Run does.
+// Run returns nil if the command exits 0. If ctx ends first, the command and its children are killed, and the error wraps the
+// context's cause. An error ends with an excerpt of the command's stderr. Stdout is discarded. Under a low limit on processes or
+// open files, Run first waits for a slot, as ulimit.Run does.
 func Run(ctx context.Context, c Command) error { return run(ctx, c, nil) }
 
 // Output is Run for a command whose stdout is wanted. More than limit bytes of it is an error.
 func Output(ctx context.Context, c Command, limit int) ([]byte, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	stdout := &bounded{room: limit, overflow: func() { stop(fmt.Errorf("it printed more than %d MiB", limit>>20)) }}
+	stdout := &limitedOutput{room: limit, overflow: func() { stop(fmt.Errorf("it printed more than %d MiB", limit>>20)) }}
 	if err := run(ctx, c, stdout); err != nil {
 		return nil, err
 	}
@@ -99,14 +97,14 @@ func Output(ctx context.Context, c Command, limit int) ([]byte, error) {
 	return bytes.Join(stdout.kept, nil), nil
 }
 
-// bounded keeps each write by itself. One growing slice would take several times the limit before it reached it.
-type bounded struct {
+// limitedOutput keeps each write by itself. One growing slice would take several times the limit before it reached it.
+type limitedOutput struct {
 	kept     [][]byte
 	room     int
 	overflow func()
 }
 
-func (b *bounded) Write(p []byte) (int, error) {
+func (b *limitedOutput) Write(p []byte) (int, error) {
 	b.room -= len(p)
 	if b.room < 0 {
 		b.overflow()
@@ -120,7 +118,7 @@ func run(ctx context.Context, c Command, stdout io.Writer) error {
 	if len(c.Args) == 0 {
 		return fault.Mark(errors.New("the command is empty"), ErrNotRun)
 	}
-	if err := c.lostSecret(); err != nil {
+	if err := c.secretErr(); err != nil {
 		return c.notRun(err)
 	}
 	began := time.Now()
@@ -155,7 +153,7 @@ func runOnce(ctx context.Context, c Command, stdout io.Writer) error {
 	err := cmd.Wait()
 	switch state := cmd.ProcessState; {
 	case state != nil && state.Success() && stdout != nil && err != nil:
-		// A part of the output would pass for the whole.
+		// Partial output would look complete to the caller.
 		err = fmt.Errorf("the output of %s was cut short: %w", program, err)
 	case state != nil && state.Success():
 		return nil
@@ -178,7 +176,7 @@ func (c Command) withStderr(err error, stderr *tail) error {
 	return err
 }
 
-func (c Command) lostSecret() error { return cmp.Or(c.Stdin.Err(), fleet.SecretsErr(c.Env)) }
+func (c Command) secretErr() error { return cmp.Or(c.Stdin.Err(), fleet.SecretsErr(c.Env)) }
 
 func (c Command) notRun(cause error) error {
 	return fmt.Errorf("%w %s: %w", ErrNotRun, printable(c.Args[0]), cause)

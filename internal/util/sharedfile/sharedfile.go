@@ -1,5 +1,5 @@
-// Package sharedfile makes files for whoever may use their directory. Each gets the owner, the group and the permissions of
-// the directory, whatever the umask, and has them before it has its name. So root's run locks no other user out of the state.
+// Package sharedfile creates files that every user of their directory can use. A file gets the directory's owner, group and
+// permissions, whatever the umask, before it gets its name. So a run as root does not lock other users out of the state.
 package sharedfile
 
 import (

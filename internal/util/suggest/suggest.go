@@ -13,7 +13,7 @@ import (
 // does not depend on the order of the candidates.
 func Closest(given string, candidates iter.Seq[string]) (string, bool) {
 	word := []rune(strings.ToLower(given))
-	// Two edits turn any short word into another, so they must earn them.
+	// Two edits turn any short word into another, so a shorter word is allowed fewer edits.
 	reach := min(3, (len(word)+3)/4, len(word)-1)
 	best, bestScore, found := "", 0, false
 	for candidate := range candidates {
@@ -40,7 +40,7 @@ func Closest(given string, candidates iter.Seq[string]) (string, bool) {
 	return best, found
 }
 
-// isLikelier prefers the candidate that begins more like the word, since slips come late in one.
+// isLikelier reports whether a begins more like the word than b does. Typing mistakes tend to come late in a word.
 func isLikelier(word, a, b string) bool {
 	for i := range min(len(word), len(a), len(b)) {
 		if (a[i] == word[i]) != (b[i] == word[i]) {

@@ -37,10 +37,10 @@ func IsMissing(cell string) bool { return slices.Contains(missing, strings.ToLow
 // IsNumber reports whether text is a number with one decimal mark or the other.
 func IsNumber(text string) bool { return point.reads(text) || comma.reads(text) }
 
-var twoWays = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+var ambiguousNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 
 // ReadsTwoWays reports whether text, such as 1.250, is over a thousand in some countries and has a fraction in others.
-func ReadsTwoWays(text string) bool { return twoWays.MatchString(text) }
+func ReadsTwoWays(text string) bool { return ambiguousNumber.MatchString(text) }
 
 func (m Mark) reads(text string) bool {
 	_, ok := m.Number(text)
@@ -63,10 +63,9 @@ func (m Mark) Number(text string) (float64, bool) {
 	return value, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-// DecimalMark lets any number that can be read in only one way decide for all
-// of the columns, or for every cell if they are nil. Cells that are no numbers
-// are passed over. With no such number the separator decides, if it can.
-// bare, if it is not nil, first takes a unit off each cell.
+// DecimalMark finds the decimal mark of the given columns, or of the whole table if columns is nil. Any number that can be read in
+// only one way, such as 1,5, decides. Without such a number the separator decides, if it can. Cells that are not numbers are
+// skipped. If bare is not nil, it first removes the unit from each cell.
 func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark, error) {
 	// Spreadsheets separate with semicolons where the comma is the decimal mark.
 	mark, other := point, comma
@@ -75,13 +74,13 @@ func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark,
 	}
 	// Tabs and bars are the same in every country, and a table of one column shows no separator.
 	separatorDecides := t.Separator != '\t' && t.Separator != '|' && len(t.Columns) != 1
-	var decisive, doubtful numeral
+	var decisive, doubtful numericCell
 	for _, row := range t.Rows {
 		for cell := range row.cellsIn(columns) {
 			if !strings.ContainsAny(cell, ".,") {
 				continue
 			}
-			here := numeral{row.Line, cell, cell}
+			here := numericCell{row.Line, cell, cell}
 			if bare != nil {
 				here.text = bare(cell)
 			}
@@ -122,8 +121,8 @@ func (r Row) cellsIn(columns []int) iter.Seq[string] {
 	}
 }
 
-// numeral is a cell, and its text without a unit.
-type numeral struct {
+// numericCell is a cell, and its text without a unit.
+type numericCell struct {
 	line       int
 	cell, text string
 }

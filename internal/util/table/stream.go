@@ -17,8 +17,8 @@ const (
 	maxFirstRow   = 1 << 20
 )
 
-// Stream is a table that is read row by row: one too long to hold as cells, or
-// whose header is optional. Its reader judges the width of each row.
+// Stream is a table that is read row by row, because it is too long to hold as cells or
+// its header is optional. The caller checks the width of each row.
 type Stream struct {
 	// Title is the text above First.
 	Title string

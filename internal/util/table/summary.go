@@ -10,8 +10,8 @@ var summaryLabel = regexp.MustCompile(`(?i)^(?:(?:grand |sub)?totals?|sum|averag
 // IsSummaryLabel reports whether a cell names a total or an average.
 func IsSummaryLabel(cell string) bool { return summaryLabel.MatchString(cell) }
 
-// RefuseSummary catches the last row that a spreadsheet adds, which would pass for a node
-// or a measurement. Its label comes before any other text, and is no usual value of its column.
+// RefuseSummary returns an error if the last row is a spreadsheet's total or average, which would be read as a node or a
+// measurement. Such a row has a label such as "Total" as its first text, and that label is not a usual value of its column.
 func (t *Table) RefuseSummary() error {
 	if len(t.Rows) < 2 {
 		return nil

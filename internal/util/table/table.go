@@ -51,8 +51,8 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d %s", e.Line, e.Problem) }
 
-// reading is what one separator makes of the text.
-type reading struct {
+// candidate is the result of parsing the text with one separator.
+type candidate struct {
 	separator rune
 	// header has the line 0 if the separator gives no row of two filled cells.
 	header Row
@@ -82,7 +82,7 @@ func Parse(text string) (*Table, error) {
 			return nil, &Error{line, "is not UTF-8 text: save the file as UTF-8"}
 		}
 	}
-	var readings []reading
+	var readings []candidate
 	for _, separator := range ",;\t|" {
 		if strings.ContainsRune(text, separator) {
 			if r := read(text, separator, 2); r.header.Line > 0 {
@@ -97,10 +97,10 @@ func Parse(text string) (*Table, error) {
 	return choose(readings)
 }
 
-// choose takes the reading whose header comes first. A later header wins only
-// where that reading fails and the lines above are plainly a title.
-func choose(readings []reading) (*Table, error) {
-	slices.SortStableFunc(readings, func(a, b reading) int { return a.header.Line - b.header.Line })
+// choose returns the candidate whose header comes first. A later header wins only if the first candidate fails and the lines above
+// the later header are clearly a title.
+func choose(readings []candidate) (*Table, error) {
+	slices.SortStableFunc(readings, func(a, b candidate) int { return a.header.Line - b.header.Line })
 	first := readings[0]
 	for i, r := range readings {
 		if r.err != nil || r.header.Line > first.header.Line && !r.isBelowTitleOf(first) {
@@ -118,15 +118,15 @@ func choose(readings []reading) (*Table, error) {
 	return nil, first.err
 }
 
-// isBelowTitleOf is false if the header could as well be a row of the earlier
-// reading, since all the rows above it would then be lost in silence.
-func (r reading) isBelowTitleOf(earlier reading) bool {
+// isBelowTitleOf reports whether the lines above the header are a title. It is false if the header could also be a row of the
+// earlier candidate, since the rows above it would then be dropped silently.
+func (r candidate) isBelowTitleOf(earlier candidate) bool {
 	return r.setApart && !strings.ContainsRune(strings.Join(r.header.Cells, ""), earlier.separator)
 }
 
 // read takes as the header the first row with minFilled filled cells.
-func read(text string, separator rune, minFilled int) reading {
-	r := reading{separator: separator}
+func read(text string, separator rune, minFilled int) candidate {
+	r := candidate{separator: separator}
 	rows, err := splitRows(text, separator)
 	start := slices.IndexFunc(rows, func(row Row) bool { return filled(row) >= minFilled })
 	if start < 0 {

@@ -14,7 +14,7 @@ func NewReader(raw io.Reader) io.Reader {
 	return transform.NewReader(raw, transform.Chain(unicode.BOMOverride(transform.Nop), lineFeeds{}))
 }
 
-// lineFeeds is the replacer lineEnds for a stream.
+// lineFeeds does to a stream what lineEnds does to a string.
 type lineFeeds struct{ transform.NopResetter }
 
 func (lineFeeds) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {

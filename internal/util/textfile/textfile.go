@@ -93,8 +93,8 @@ func Decode(raw []byte) ([]byte, error) {
 var (
 	// The first is what Windows makes of a program that writes CRLF itself.
 	lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
-	// strays are what paste or awk leaves when it adds a column to a file from Windows.
-	strays = strings.NewReplacer("\r,", ",", "\r;", ";", "\r\t", "\t", "\r|", "|")
+	// strayReturns are what paste or awk leaves when it adds a column to a file from Windows.
+	strayReturns = strings.NewReplacer("\r,", ",", "\r;", ";", "\r\t", "\t", "\r|", "|")
 )
 
 // Newlines makes every line end in a line feed alone.
@@ -103,7 +103,7 @@ func Newlines(text string) string {
 		return text
 	}
 	if strings.Contains(strings.TrimRight(text, "\n"), "\n") {
-		text = strays.Replace(text)
+		text = strayReturns.Replace(text)
 	}
 	return lineEnds.Replace(text)
 }

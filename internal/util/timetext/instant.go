@@ -104,10 +104,9 @@ func offsetAt(t time.Time) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// readings returns what wall, a clock's reading held as UTC, means under the
-// zone's offsets of a day before and a day after, and then those of the two at
-// which the clocks do show it. time.Date would pick one and not say.
-func readings(wall time.Time, zone *time.Location) (before, after time.Time, shown []time.Time) {
+// interpretations converts wall, a local time that is held as UTC, with the zone's offset of a day before and of a day after.
+// shown holds those of the two instants at which the zone's clocks really show that time. time.Date would silently pick one.
+func interpretations(wall time.Time, zone *time.Location) (before, after time.Time, shown []time.Time) {
 	before = wall.Add(-offsetAt(wall.Add(-day).In(zone))).In(zone)
 	after = wall.Add(-offsetAt(wall.Add(day).In(zone))).In(zone)
 	shown = slices.DeleteFunc([]time.Time{before, after}, func(t time.Time) bool { return !t.Add(offsetAt(t)).Equal(wall) })
@@ -115,7 +114,7 @@ func readings(wall time.Time, zone *time.Location) (before, after time.Time, sho
 }
 
 func onlyInstant(wall time.Time, zone *time.Location) (time.Time, error) {
-	before, after, shown := readings(wall, zone)
+	before, after, shown := interpretations(wall, zone)
 	if len(shown) == 1 {
 		return shown[0], nil
 	}
@@ -127,7 +126,7 @@ func onlyInstant(wall time.Time, zone *time.Location) (time.Time, error) {
 }
 
 func firstInstant(midnight time.Time, zone *time.Location) (time.Time, error) {
-	before, _, shown := readings(midnight, zone)
+	before, _, shown := interpretations(midnight, zone)
 	if len(shown) > 0 {
 		return shown[0], nil
 	}

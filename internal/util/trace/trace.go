@@ -31,7 +31,7 @@ var (
 	listeners atomic.Pointer[[]*func(Event)]
 )
 
-// Listen gives listener every event of the process until stop. It is called from many goroutines at once.
+// Listen passes every event of the process to listener until stop is called. Many goroutines may call listener at once.
 func Listen(listener func(Event)) (stop func()) {
 	change(func(all []*func(Event)) []*func(Event) { return append(all, &listener) })
 	return func() {

@@ -32,7 +32,7 @@ func cgroupRoom(root fs.FS) int64 {
 		text, _ := fs.ReadFile(root, path.Join(dir, file))
 		return strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 	}
-	room := int64(ample)
+	room := int64(unlimited)
 	memberships, _ := fs.ReadFile(root, "proc/self/cgroup")
 	for line := range strings.Lines(string(memberships)) {
 		// As in "8:pids:/path", or in version 2 "0::/path".

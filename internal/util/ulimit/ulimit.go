@@ -1,5 +1,5 @@
-// Package ulimit keeps napctl below the system's limits on processes and open files, by making
-// work wait for a place. Waiting for a failure would be too late: Go aborts when it cannot make a thread.
+// Package ulimit keeps napctl below the system's limits on processes and open files, by making work wait for a slot. Reacting to a
+// failure would be too late, because Go aborts when it cannot create a thread.
 package ulimit
 
 import (
@@ -17,11 +17,11 @@ import (
 
 const (
 	retryPause = 100 * time.Millisecond
-	// patience is how long a shortage may last, with no work ending in any other way, before work fails of it.
-	patience = 30 * time.Second
+	// maxShortage is how long work is retried while every attempt fails for lack of descriptors or processes.
+	maxShortage = 30 * time.Second
 )
 
-// ErrNoPlace is in the error of work that was never begun, because its context ended first.
+// ErrNoPlace is wrapped by the error of work that never started, because its context ended while it waited for a slot.
 var ErrNoPlace = errors.New("napctl was waiting below its limit on processes or open files")
 
 // Cost is what some work holds while it runs. Tasks are processes and threads, which Linux counts together.
@@ -34,21 +34,21 @@ var (
 	Command = Cost{Tasks: 4, Files: 4}
 )
 
-// Run waits for a place, and calls work in it. If work fails for want of a descriptor or a
-// process, it is called again, so it must not have changed anything by then. Calls must not be nested.
+// Run waits for a slot, and then calls work. If work fails for lack of a descriptor or a process, Run calls it again, so work must
+// not have changed anything by then. Calls must not be nested.
 func Run(ctx context.Context, cost Cost, work func() error) error {
 	return system().run(ctx, cost, work)
 }
 
-// Keep takes a place for something that stays open between calls, if there is room to spare.
+// Keep takes a slot for something that stays open between calls, such as a session, if there is room to spare.
 func Keep(cost Cost) (release func(), isKept bool) { return system().keep(cost) }
 
-// Starting calls start, which starts a process. For that moment it needs a thread and several
-// descriptors more than its Cost, so the lower the limits, the fewer starts are under way at once.
+// Starting calls start, which starts a process. Starting a process briefly needs a thread and several descriptors beyond its Cost,
+// so the lower the limits are, the fewer processes start at once.
 func Starting(ctx context.Context, start func() error) error {
 	b := system()
 	var err error
-	offTheClock(ctx, func() { err = b.awaitStart(ctx) })
+	withTimeoutPaused(ctx, func() { err = b.awaitStart(ctx) })
 	if err != nil {
 		return err
 	}
@@ -56,24 +56,24 @@ func Starting(ctx context.Context, start func() error) error {
 	return start()
 }
 
-// awaitStart also holds a start back while others, such as a second napctl, have used up the limit on
-// tasks, since a script that cannot fork fails. With no command of its own running, it lets one try.
+// awaitStart waits until a process may start. It also waits while other programs, such as a second napctl, have used up the limit
+// on tasks, since a script that cannot fork fails. If no command of this napctl is running, it lets one start anyway.
 func (b *budget) awaitStart(ctx context.Context) error {
 	b.running.Add(-1)
 	defer b.running.Add(1)
 	if err := b.starts.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	for ctx.Err() == nil && b.running.Load() > 0 && isCrowded() {
+	for ctx.Err() == nil && b.running.Load() > 0 && isNearTaskLimit() {
 		time.Sleep(retryPause / 4)
 	}
 	return nil
 }
 
-type clockKey struct{}
+type timeoutKey struct{}
 
-// clock is a timeout that has not begun while its work waits for a place.
-type clock struct {
+// pausableTimeout is a timeout that does not run while its work waits for a slot.
+type pausableTimeout struct {
 	timer   *time.Timer
 	timeout time.Duration
 }
@@ -83,15 +83,15 @@ type clock struct {
 func WithTimeoutCause(ctx context.Context, timeout time.Duration, cause error) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(timeout, func() { cancel(cause) })
-	return context.WithValue(ctx, clockKey{}, clock{timer, timeout}), func() {
+	return context.WithValue(ctx, timeoutKey{}, pausableTimeout{timer, timeout}), func() {
 		timer.Stop()
 		cancel(nil)
 	}
 }
 
-// offTheClock calls wait with the context's timeout stopped.
-func offTheClock(ctx context.Context, wait func()) {
-	if c, isSet := ctx.Value(clockKey{}).(clock); isSet {
+// withTimeoutPaused calls wait with the context's timeout stopped.
+func withTimeoutPaused(ctx context.Context, wait func()) {
+	if c, isSet := ctx.Value(timeoutKey{}).(pausableTimeout); isSet {
 		wasRunning := c.timer.Stop()
 		if wasRunning {
 			defer c.timer.Reset(c.timeout)
@@ -104,16 +104,16 @@ func offTheClock(ctx context.Context, wait func()) {
 type budget struct {
 	tasks, files resource
 	starts       *semaphore.Weighted
-	// running counts the work that has a place for tasks, and is not waiting to start.
+	// running counts the commands that hold a slot and are not waiting to start.
 	running atomic.Int64
-	// Each is nil unless the last work of its kind to end failed of a shortage.
+	// These say since when commands, or sockets, have been failing for lack of resources. They are nil after any other outcome.
 	commandsShortSince, socketsShortSince atomic.Pointer[time.Time]
 }
 
-// resource lets what is kept take no more than half, and asks no more than the other half for any work.
+// resource is a pool of tasks or of descriptors. Keep may take at most half of it, and one call of Run at most the other half.
 type resource struct {
-	all, kept *semaphore.Weighted
-	most      int64
+	all, kept  *semaphore.Weighted
+	maxPerCall int64
 }
 
 func newResource(size int64) resource {
@@ -137,12 +137,12 @@ func (b *budget) run(ctx context.Context, cost Cost, work func() error) error {
 		resource
 		n int64
 	}{{b.tasks, cost.Tasks}, {b.files, cost.Files}} {
-		n := min(need.n, need.most)
+		n := min(need.n, need.maxPerCall)
 		// Work that needs none must not queue behind work that does.
 		isAcquired := n <= 0 || need.all.TryAcquire(n)
 		if !isAcquired {
 			var err error
-			offTheClock(ctx, func() { err = need.all.Acquire(ctx, n) })
+			withTimeoutPaused(ctx, func() { err = need.all.Acquire(ctx, n) })
 			if err != nil {
 				return fmt.Errorf("%w: %w", ErrNoPlace, context.Cause(ctx))
 			}
@@ -157,7 +157,7 @@ func (b *budget) run(ctx context.Context, cost Cost, work func() error) error {
 	return retry(ctx, &b.socketsShortSince, work)
 }
 
-// retry outlasts a shortage that the budget did not foresee, as when another program shares the limit.
+// retry repeats work during a shortage that the budget did not foresee, as when another program shares the limit.
 func retry(ctx context.Context, shortSince *atomic.Pointer[time.Time], work func() error) error {
 	for {
 		err := work()
@@ -166,10 +166,10 @@ func retry(ctx context.Context, shortSince *atomic.Pointer[time.Time], work func
 			return err
 		}
 		shortSince.CompareAndSwap(nil, new(time.Now()))
-		if since := shortSince.Load(); since != nil && time.Since(*since) > patience {
+		if since := shortSince.Load(); since != nil && time.Since(*since) > maxShortage {
 			return err
 		}
-		offTheClock(ctx, func() { time.Sleep(retryPause) })
+		withTimeoutPaused(ctx, func() { time.Sleep(retryPause) })
 		if ctx.Err() != nil {
 			return err
 		}

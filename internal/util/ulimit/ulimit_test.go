@@ -16,7 +16,7 @@ var errLate = errors.New("late")
 
 func TestWaitingForAPlaceTakesNoneOfTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, began := newBudget(2*Command.Tasks, ample), time.Now()
+		b, began := newBudget(2*Command.Tasks, unlimited), time.Now()
 		var calls sync.WaitGroup
 		for range 10 {
 			calls.Go(func() {
@@ -44,7 +44,7 @@ func TestWaitingForAPlaceTakesNoneOfTheTimeout(t *testing.T) {
 
 func TestWorkThatFindsNoPlaceIsNotBegun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBudget(1, ample)
+		b := newBudget(1, unlimited)
 		_ = b.run(t.Context(), Command, func() error {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
@@ -61,7 +61,7 @@ func TestWorkThatFindsNoPlaceIsNotBegun(t *testing.T) {
 
 func TestAShortageIsOutlastedButNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for lasts, want := range map[time.Duration]error{patience / 2: nil, time.Hour: syscall.EAGAIN} {
+		for lasts, want := range map[time.Duration]error{maxShortage / 2: nil, time.Hour: syscall.EAGAIN} {
 			ctx, cancel := WithTimeoutCause(t.Context(), time.Second, errLate)
 			began := time.Now()
 			err := retry(ctx, new(atomic.Pointer[time.Time]), func() error {
@@ -79,13 +79,13 @@ func TestAShortageIsOutlastedButNotForEver(t *testing.T) {
 }
 
 func TestWhatIsKeptLeavesRoomForWork(t *testing.T) {
-	b, kept := newBudget(ample, 4*Command.Files), 0
+	b, kept := newBudget(unlimited, 4*Command.Files), 0
 	for range 4 {
 		if _, isKept := b.keep(Command); isKept {
 			kept++
 		}
 	}
-	if err := b.run(t.Context(), Cost{Files: ample}, func() error { return nil }); kept != 2 || err != nil {
+	if err := b.run(t.Context(), Cost{Files: unlimited}, func() error { return nil }); kept != 2 || err != nil {
 		t.Errorf("%d were kept, and work got %v", kept, err)
 	}
 }
@@ -93,7 +93,7 @@ func TestWhatIsKeptLeavesRoomForWork(t *testing.T) {
 func TestTheTightestCgroupCounts(t *testing.T) {
 	file := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text + "\n")} }
 	for want, root := range map[int64]fstest.MapFS{
-		ample: {},
+		unlimited: {},
 		60: {
 			"proc/self/cgroup":                  file("0::/slice/unit"),
 			"sys/fs/cgroup/slice/unit/pids.max": file("max"),

@@ -1,4 +1,4 @@
-// Package wait has the ways of waiting that code with a real clock shares, so that each heeds its context.
+// Package wait has helpers for sleeping and for waiting on goroutines, for code that runs on the real clock.
 package wait
 
 import (
@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// For sleeps, and is false if ctx ends first.
+// For sleeps for a length of time. It returns false if ctx ends first.
 func For(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):
@@ -18,8 +18,8 @@ func For(ctx context.Context, length time.Duration) bool {
 	}
 }
 
-// Longer is For between two tries. It sleeps the longer, the longer ago the first one began.
-func Longer(ctx context.Context, began time.Time) bool {
+// Backoff sleeps between two attempts, like For. The pause grows with the time since the first attempt began.
+func Backoff(ctx context.Context, began time.Time) bool {
 	const shortest, longest = 50 * time.Millisecond, 5 * time.Second
 	return For(ctx, min(shortest+time.Since(began)/10, longest))
 }
@@ -41,7 +41,7 @@ func All(n, limit int, work func(i int)) {
 	_ = group.Wait() // work reports through its own variables.
 }
 
-// Outlive returns a context that ends only a while after ctx does, for work that must tidy up after itself.
+// Outlive returns a context that ends a grace period after ctx does, for work that must clean up after itself.
 func Outlive(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
 	outliving, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, func() { cancel(context.Cause(ctx)) }) })

@@ -30,7 +30,7 @@ type Request struct {
 	JSON    []byte
 	// CAFile, which starts at Dir if it is relative, takes the place of the system's roots.
 	CAFile, Dir string
-	// ByProxy heeds HTTPS_PROXY and its kin.
+	// ByProxy uses the proxy that HTTPS_PROXY and the related variables name.
 	ByProxy bool
 }
 

@@ -1,5 +1,5 @@
-// Package httpdevice makes HTTP requests to a device's own web server: with TLS as old firmware has it,
-// with errors that say whether a command may have arrived, and with no secret in an error or a trace.
+// Package httpdevice makes HTTP requests to a device's own web server. It supports the TLS of old firmware. Its errors say whether
+// a command may have arrived, and no secret appears in an error or a trace.
 package httpdevice
 
 import (
@@ -33,9 +33,9 @@ var DefaultPorts = map[string]uint16{"http": 80, "https": 443}
 
 // Factory makes the clients of one provider.
 type Factory struct {
-	// Topic is that of the trace events, and Dir is where a relative ca_file starts.
+	// Topic labels the trace events. Dir is the directory in which a relative ca_file starts.
 	Topic, Dir string
-	// TracesBodies is for a protocol whose answers hold no secret that the client does not know of.
+	// TracesBodies adds replies to the trace. Set it only if a reply can hold no secret other than those given to Hide.
 	TracesBodies bool
 
 	// authorities has an *x509.CertPool by ca_file, since a whole fleet shares one.
@@ -100,7 +100,8 @@ func (r Reply) ChallengeHas(text string) bool {
 // progress is how far a request came. A timeout alone does not say so.
 type progress struct{ unresolved, handshaking, connected atomic.Bool }
 
-// Do fails only where no whole reply came. Its error wraps ErrUnconfirmed if a command may have arrived, and else ErrUnreachable.
+// Do sends a request, and fails only if no complete reply came. The error wraps
+// ErrUnconfirmed if a command may have arrived, and otherwise ErrUnreachable.
 func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
 	var p progress
 	began := time.Now()
@@ -143,7 +144,7 @@ func (c *Client) do(ctx context.Context, r Request, p *progress) (Reply, error) 
 	return Reply{response.StatusCode, response.Header, body, response.TLS}, err
 }
 
-// explain words a failure of the network or of TLS. It leaves out the URL, whose query may be secret.
+// explain describes a failure of the network or of TLS. It leaves out the URL, whose query may be secret.
 func (c *Client) explain(ctx context.Context, cause error, p *progress) error {
 	var err error
 	failed, _ := errors.AsType[*url.Error](cause)

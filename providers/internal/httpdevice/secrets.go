@@ -53,7 +53,7 @@ func (s *Secrets) Redact(text string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// Quote makes a device's words one short line that is fit to print.
+// Quote turns a device's text into one short line of printable characters, without secrets.
 func (s *Secrets) Quote(text string) string {
 	runes := []rune(strings.Join(strings.FieldsFunc(s.Redact(text), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " "))
 	return string(runes[:min(len(runes), maxQuoteRunes)])

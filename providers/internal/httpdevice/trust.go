@@ -72,8 +72,8 @@ func cipherSuites() (ids []uint16) {
 	return ids
 }
 
-// config lets a pin win over ca_file, so that one node can depart from its provider block.
-// Certificates with a negative serial number are allowed by the godebug line in go.mod.
+// config returns the TLS configuration. A pin overrides ca_file, so that one node can differ from its provider block. The godebug
+// line in go.mod allows certificates with a negative serial number.
 func (f *Factory) config(t Trust) (_ *tls.Config, err error) {
 	config := &tls.Config{MinVersion: t.minVersion, CipherSuites: cipherSuites(), InsecureSkipVerify: t.insecure}
 	switch {

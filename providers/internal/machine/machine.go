@@ -1,4 +1,4 @@
-// Package machine serves providers.Identifier from what a Read has found out, so that it costs no login.
+// Package machine implements providers.Identifier from the result of the last Read, which saves a login.
 package machine
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// placeholders are what firmware gives for want of a UUID. The last is OpenBMC's.
+// placeholders are the values that firmware reports when it has no UUID. The last is OpenBMC's.
 var placeholders = [][]byte{
 	make([]byte, 16), bytes.Repeat([]byte{0xff}, 16), {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16},
 }

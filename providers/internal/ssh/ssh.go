@@ -1,5 +1,5 @@
-// Package ssh builds the command lines with which providers run the system's
-// ssh, so that none is laxer than another about prompts and host keys.
+// Package ssh builds the command lines with which providers run the system's ssh, so
+// that all providers are equally strict about prompts and host keys.
 package ssh
 
 import (

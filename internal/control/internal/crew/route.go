@@ -94,7 +94,7 @@ func (c *Crew) retrier() func(context.Context, error) bool {
 	firstRefusal := sync.OnceValue(time.Now)
 	return func(ctx context.Context, err error) bool {
 		if _, isDeclined := errors.AsType[cluster.RemoteError](err); isDeclined {
-			return time.Since(firstRefusal()) < c.Member.Patience() && wait.Longer(ctx, firstRefusal())
+			return time.Since(firstRefusal()) < c.Member.FailoverTime() && wait.Backoff(ctx, firstRefusal())
 		}
 		return errors.Is(err, cluster.ErrGone)
 	}
@@ -102,7 +102,7 @@ func (c *Crew) retrier() func(context.Context, error) bool {
 
 // awaitOwners gives the leader time to share out the nodes that have no member. Those that still have none are under "".
 func (c *Crew) awaitOwners(ctx context.Context, ids []fleet.NodeID) map[string][]fleet.NodeID {
-	late := time.After(c.Member.Patience())
+	late := time.After(c.Member.FailoverTime())
 	for {
 		view, owners, isSettled := c.Member.View(), map[string][]fleet.NodeID{}, true
 		for _, id := range ids {

@@ -113,7 +113,7 @@ func (x *Sender) Under(ctx context.Context, i Intent, send func(context.Context)
 	if err := errors.Join(refusal, err, ctx.Err()); err != nil {
 		return fmt.Errorf("%w: %w", executor.ErrVetoed, err)
 	}
-	return send(process.WithWitness(ctx, x.alive))
+	return send(process.WithInheritedFile(ctx, x.alive))
 }
 
 // write claims the new intents that may be sent, and gives up the claims that are over. A nil intent only does the latter.

@@ -14,10 +14,10 @@ import (
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 )
 
-// notReady has the names of the messages by which an iDRAC and an iLO say that they are still busy with an earlier operation.
+// notReady holds the message IDs with which an iDRAC and an iLO say that they are still busy with an earlier operation.
 var notReady = []string{"SYS518", "InvalidOperationForSystemState"}
 
-// statusError is a reply that says no.
+// statusError is a reply with an error status.
 type statusError struct {
 	httpdevice.Reply
 	text string
@@ -32,7 +32,8 @@ func statusOf(err error) int {
 	return 0
 }
 
-// message has no text from an iLO, but an ID such as "iLO.2.14.InvalidOperationForSystemState", and its arguments.
+// message is a Redfish message. An iLO gives no text, but only an ID such as
+// "iLO.2.14.InvalidOperationForSystemState" and arguments.
 type message struct {
 	Message, MessageID string
 	MessageArgs        []json.RawMessage

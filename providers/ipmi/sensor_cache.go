@@ -21,9 +21,9 @@ type pieceSize struct{ first, later int }
 // a BMC that has the smallest buffer, or will not be asked past a record's end.
 var pieceSizes = []pieceSize{{0xff, 16}, {32, 32}, {headerBytes, 16}}
 
-// catalogue is what is known of a BMC's sensor data records (SDR). Reading them
+// sensorCache is what is known of a BMC's sensor data records (SDR). Reading them
 // takes a round trip or more each, and a server has hundreds, so it is kept between runs.
-type catalogue struct {
+type sensorCache struct {
 	// Version changes when the records do.
 	Version string `json:"version"`
 	// Next is the ID of the first record not yet read, and Left how many those are.
@@ -33,17 +33,17 @@ type catalogue struct {
 	Inlet sensor `json:"inlet,omitzero"`
 }
 
-// load and save report nothing, because a lost note costs only another search.
-func (c *catalogue) load(ctx context.Context, notes providers.Notes, key string) {
+// load and save ignore errors, because a lost cache costs only another search.
+func (c *sensorCache) load(ctx context.Context, notes providers.Notes, key string) {
 	if notes == nil {
 		return
 	}
 	if text, err := notes.Note(ctx, key); err != nil || json.Unmarshal([]byte(text), c) != nil {
-		*c = catalogue{}
+		*c = sensorCache{}
 	}
 }
 
-func (c *catalogue) save(ctx context.Context, notes providers.Notes, key string) {
+func (c *sensorCache) save(ctx context.Context, notes providers.Notes, key string) {
 	if text, err := json.Marshal(c); err == nil && notes != nil {
 		_ = notes.SetNote(ctx, key, string(text))
 	}
@@ -51,18 +51,18 @@ func (c *catalogue) save(ctx context.Context, notes providers.Notes, key string)
 
 // search reads records until it has the sensors that are wanted. If a third of
 // the timeout is not enough, the next call goes on from there.
-func (m *meter) search(ctx context.Context, c *catalogue, power, inlet bool) (isUnfinished bool, _ error) {
-	info, err := m.ask(ctx, types.CommandGetSDRRepoInfo)
+func (m *meter) search(ctx context.Context, c *sensorCache, power, inlet bool) (isUnfinished bool, _ error) {
+	info, err := m.query(ctx, types.CommandGetSDRRepoInfo)
 	if err != nil {
 		return false, err
 	}
 	if len(info) < 13 {
-		*c = catalogue{}
+		*c = sensorCache{}
 		return false, nil
 	}
 	count, changeTimes := info[1:3], info[5:13]
 	if version := hex.EncodeToString(count) + hex.EncodeToString(changeTimes); version != c.Version {
-		*c = catalogue{Version: version, Left: binary.LittleEndian.Uint16(count)}
+		*c = sensorCache{Version: version, Left: binary.LittleEndian.Uint16(count)}
 	}
 
 	r, began := repository{meter: m, sizes: pieceSizes}, time.Now()
@@ -92,7 +92,7 @@ type repository struct {
 	sizes       []pieceSize
 }
 
-// record returns nil if the BMC declines. It stops short where the rest is of no use.
+// record reads one record, and returns nil if the BMC declines. It stops early if the rest of the record is of no use.
 func (r *repository) record(ctx context.Context, id uint16) (record []byte, next uint16, err error) {
 	for {
 		record, next, err = r.piece(ctx, id, 0, r.sizes[0].first)
@@ -114,14 +114,14 @@ func (r *repository) record(ctx context.Context, id uint16) (record []byte, next
 	return record, next, nil
 }
 
-// piece takes a reservation only when the BMC insists, since that cancels any other reader's.
+// piece reads part of a record. It takes a reservation only if the BMC requires one, since that cancels any other reader's.
 func (r *repository) piece(ctx context.Context, id uint16, offset, size int) (piece []byte, next uint16, err error) {
 	get := func() ([]byte, error) {
-		return r.ask(ctx, types.CommandGetSDR, r.reservation[0], r.reservation[1], byte(id), byte(id>>8), byte(offset), byte(size))
+		return r.query(ctx, types.CommandGetSDR, r.reservation[0], r.reservation[1], byte(id), byte(id>>8), byte(offset), byte(size))
 	}
 	answer, err := get()
 	if err == nil && r.declined == types.CodeReservationCanceled {
-		answer, err = r.ask(ctx, types.CommandReserveSDRRepo)
+		answer, err = r.query(ctx, types.CommandReserveSDRRepo)
 		copy(r.reservation[:], answer)
 		if len(answer) >= len(r.reservation) {
 			answer, err = get()

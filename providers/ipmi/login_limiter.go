@@ -14,19 +14,19 @@ import (
 const loginInterval = 5 * time.Second
 
 // processLogins outlives each provider, since a daemon opens new ones whenever it has been idle.
-var processLogins = &loginPace{interval: loginInterval}
+var processLogins = &loginLimiter{interval: loginInterval}
 
-// loginPace keeps the logins to each BMC apart.
-type loginPace struct {
+// loginLimiter keeps the logins to each BMC apart.
+type loginLimiter struct {
 	interval time.Duration
 	// last has a time.Time by target.
 	last sync.Map
 }
 
-func (p *loginPace) note(t target) { p.last.Store(t, time.Now()) }
+func (p *loginLimiter) record(t target) { p.last.Store(t, time.Now()) }
 
-// await does not hold up a call that would then miss its deadline, as in an emergency.
-func (p *loginPace) await(ctx context.Context, t target) error {
+// await waits until the next login is due. It does not wait if the call would then miss its deadline, as in an emergency.
+func (p *loginLimiter) await(ctx context.Context, t target) error {
 	last, found := p.last.Load(t)
 	if !found {
 		return nil

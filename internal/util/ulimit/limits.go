@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// ample stands for any limit that napctl's own bounds keep it far from.
-	ample = 1 << 20
+	// unlimited stands for any limit so high that napctl cannot come near it.
+	unlimited = 1 << 20
 	// startFiles is for the pipes that one process needs only while it starts.
 	startFiles = 8
 	// blockedThreads is for goroutines that are in a system call, each of which holds a thread.
@@ -19,8 +19,8 @@ const (
 	lowTasks = 1024
 )
 
-// FitThreads is for the start of main. Under a low limit on tasks it uses fewer cores, and makes the
-// threads that Go will need while they can be had. Go keeps an idle thread for good.
+// FitThreads must be called at the start of main. Under a low limit on tasks it uses fewer cores, and creates the threads that Go
+// will need while there is still room. Go never ends an idle thread.
 func FitThreads() {
 	room := taskRoom()
 	if room >= lowTasks {
@@ -48,8 +48,8 @@ func ownThreads() int64 { return int64(runtime.GOMAXPROCS(0)) + blockedThreads }
 // taskRoom is how many more tasks there was room for when napctl started.
 var taskRoom = sync.OnceValue(taskRoomNow)
 
-// isCrowded reports whether most of a low limit on tasks is in use.
-func isCrowded() bool { return taskRoom() < lowTasks && taskRoomNow() < taskRoom()/3 }
+// isNearTaskLimit reports whether most of a low limit on tasks is in use.
+func isNearTaskLimit() bool { return taskRoom() < lowTasks && taskRoomNow() < taskRoom()/3 }
 
 func taskRoomNow() int64 {
 	room := softLimit(unix.RLIMIT_NPROC)
@@ -68,7 +68,7 @@ func fileRoom() int64 {
 func softLimit(resource int) int64 {
 	var limit unix.Rlimit
 	if unix.Getrlimit(resource, &limit) != nil {
-		return ample
+		return unlimited
 	}
-	return int64(min(limit.Cur, ample))
+	return int64(min(limit.Cur, unlimited))
 }
