@@ -86,12 +86,15 @@ func testCustomProvider(t *testing.T, dir string) {
 	wantCoils(false, false)
 }
 
-var requireBlock = regexp.MustCompile(`(?ms)^require \(.*?^\)\n`)
+var (
+	goVersionLine = regexp.MustCompile(`(?m)^go .*`)
+	requirements  = regexp.MustCompile(`(?m)^require (\([^)]*\)|.*)\n`)
+)
 
 // offlineGo returns a function that runs the go command in a module that depends on nothing but this checkout.
 //
 // A user would first run `go mod tidy`, which needs the network. Here a temporary copy of the module's go.mod gets
-// the checkout's own requirements and go.sum. So the module builds from what is in the cache, whatever napctl requires.
+// the checkout's Go version, requirements and go.sum. So the module builds from what is in the cache, whatever napctl requires.
 func offlineGo(t *testing.T, moduleDir string) func(command string, args ...string) *process {
 	read := func(dir, name string) string {
 		text, err := os.ReadFile(filepath.Join(dir, name))
@@ -99,13 +102,14 @@ func offlineGo(t *testing.T, moduleDir string) func(command string, args ...stri
 		return string(text)
 	}
 	s := siteFrom(t, t.TempDir())
-	s.write("go.mod", read(moduleDir, "go.mod")+strings.Join(requireBlock.FindAllString(read(checkout, "go.mod"), -1), ""))
+	mainMod := read(checkout, "go.mod")
+	mod := goVersionLine.ReplaceAllString(read(moduleDir, "go.mod"), goVersionLine.FindString(mainMod))
+	s.write("go.mod", mod+strings.Join(requirements.FindAllString(mainMod, -1), ""))
 	s.write("go.sum", read(checkout, "go.sum"))
 	s.env, s.buildTime = append(os.Environ(), "GOPROXY=off", "GOWORK=off"), 10*time.Minute
 	return func(command string, args ...string) *process {
 		t.Helper()
-		// With -mod=mod, go raises the copy's Go version if napctl's has risen.
-		flags := []string{"-C", moduleDir, command, "-mod=mod", "-modfile=" + s.path("go.mod")}
+		flags := []string{"-C", moduleDir, command, "-mod=readonly", "-modfile=" + s.path("go.mod")}
 		p := s.prepareCommand(exec.Command("go", append(flags, args...)...))
 		p.cmd.Dir = ""
 		return p.launch().wantExit(0)
