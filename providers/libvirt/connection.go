@@ -69,6 +69,9 @@ func (p *pool) use(ctx context.Context, h host, f func(context.Context, *connect
 	c := p.open[h]
 	if err := errors.Join(ctx.Err(), p.lifetime.Err()); err != nil {
 		p.mu.Unlock()
+		if timeout, isTimeout := errors.AsType[timeoutError](context.Cause(ctx)); isTimeout {
+			return unreachable(timeout)
+		}
 		return err
 	}
 	if c == nil || c.lifetime.Err() != nil {

@@ -24,8 +24,11 @@ import (
 
 func TestASilentDaemonTimesOut(t *testing.T) {
 	device := deviceFor(t, "test:///default?socket="+listen(t).Addr().String(), "vm")
-	device.Settings["timeout"] = testkit.Duration(time.Millisecond)
-	wantUnknown(t, open(t), device, providers.ErrUnreachable, "no answer within 1ms")
+	// The first timeout runs out before the connection is begun.
+	for _, timeout := range []time.Duration{time.Nanosecond, time.Millisecond} {
+		device.Settings["timeout"] = testkit.Duration(timeout)
+		wantUnknown(t, open(t), device, providers.ErrUnreachable, "no answer within "+timeout.String())
+	}
 }
 
 func TestAConnectionThatFailsIsReplaced(t *testing.T) {
