@@ -80,7 +80,7 @@ type Fence struct {
 func (c *Controller) Compare(ctx context.Context, stored *state.Ledger) error {
 	w := c.Workspace
 	if stored.Config != "" {
-		return w.Member.Compare(ctx, w.Digest(), stored.Config)
+		return w.Member.ReportConfig(ctx, w.Digest(), stored.Config)
 	}
 	return w.Store.Amend(ctx, func(stored *state.Ledger) ([]state.Change, error) {
 		stored.Config = cmp.Or(stored.Config, w.Digest())

@@ -80,7 +80,7 @@ func (d *Daemon) whileLeading(ctx context.Context, windDown <-chan struct{}, rou
 			}
 		}
 		beginWindDown()
-		wait.For(ctx, d.member.Patience()/5)
+		wait.For(ctx, d.member.FailoverTime()/5)
 		abandon()
 	}()
 	return round(ctx, windingDown.Done())

@@ -9,18 +9,17 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// instance is what matters of EC2's description of one.
+// instance holds the parts of EC2's description of an instance that napctl uses.
 type instance struct {
 	id     string
 	status types.InstanceStateName
-	// reason is EC2's account of the last change of status.
+	// reason is EC2's explanation of the last change of status.
 	reason string
-	// pool is the type and the zone, for which EC2 has capacity or lacks it.
-	pool          string
-	size          string
+	// capacityPool is the instance type and the zone. EC2 has or lacks capacity for each such pair.
+	capacityPool  string
+	instanceType  string
 	tags          map[string]string
 	lifecycle     types.InstanceLifecycleType
-	scalingGroup  string
 	ephemeralRoot bool
 	canHibernate  bool
 }
@@ -28,8 +27,8 @@ type instance struct {
 func instanceFrom(described types.Instance) instance {
 	i := instance{
 		id:            aws.ToString(described.InstanceId),
-		pool:          string(described.InstanceType),
-		size:          string(described.InstanceType),
+		capacityPool:  string(described.InstanceType),
+		instanceType:  string(described.InstanceType),
 		tags:          map[string]string{},
 		lifecycle:     described.InstanceLifecycle,
 		ephemeralRoot: described.RootDeviceType == types.DeviceTypeInstanceStore,
@@ -42,12 +41,11 @@ func instanceFrom(described types.Instance) instance {
 		i.reason = aws.ToString(described.StateReason.Message)
 	}
 	if described.Placement != nil {
-		i.pool += " " + aws.ToString(described.Placement.AvailabilityZone)
+		i.capacityPool += " " + aws.ToString(described.Placement.AvailabilityZone)
 	}
 	for _, tag := range described.Tags {
 		i.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
-	i.scalingGroup = i.tags["aws:autoscaling:groupName"]
 	return i
 }
 
@@ -75,10 +73,10 @@ func (i instance) state() (providers.State, error) {
 
 // checkStoppable refuses a stop from which the instance would not come back.
 func (i instance) checkStoppable() error {
-	switch {
-	case i.scalingGroup != "":
+	switch scalingGroup := i.tags["aws:autoscaling:groupName"]; {
+	case scalingGroup != "":
 		return fmt.Errorf("instance %s must not be stopped, because its Auto Scaling group %q would terminate it as unhealthy; "+
-			"detach it from the group, or make the node always_on", i.id, i.scalingGroup)
+			"detach it from the group, or make the node always_on", i.id, scalingGroup)
 	case i.ephemeralRoot:
 		return fmt.Errorf("instance %s cannot be stopped, because its root volume is an instance store; "+
 			"make the node always_on", i.id)

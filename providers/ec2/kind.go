@@ -10,7 +10,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/setting"
 )
 
 const defaultTimeout = 30 * time.Second
@@ -43,28 +42,30 @@ func Kind() providers.Kind {
 			DiscoveredBy: "instance_id",
 			ExampleID:    "i-0123456789abcdef0",
 		},
-		New: func(providers.Env) providers.Provider { return &provider{} },
-		// A call only waits for a shared request, and one held back would miss it.
+		New: func(providers.Env) providers.Provider {
+			return &provider{sessions: map[account]*session{}, starts: startWatch{starts: map[string]*acceptedStart{}}}
+		},
+		// High, because calls only wait for a shared request, and a call that was held back would miss that request.
 		Parallel: 16384,
 		Poll:     time.Second,
 	}
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
-	p := setting.Parser{Settings: settings}
+	p := providers.SettingsParser{Settings: settings}
 	id, account := settings.Get("instance_id").Text, accountOf(settings)
 	if !instanceIDPattern.MatchString(id) {
-		p.Fault("instance_id", `must be "i-" and hexadecimal digits in lower case, as in "i-0123456789abcdef0"`)
+		p.Reject("instance_id", `must be "i-" and hexadecimal digits in lower case, as in "i-0123456789abcdef0"`)
 	}
 	if region := account.region; region != "" && (!regionPattern.MatchString(region) || zonePattern.MatchString(region)) {
-		p.Fault("region", `must name a region and not a zone, as in "eu-west-1"`)
+		p.Reject("region", `must name a region and not a zone, as in "eu-west-1"`)
 	}
-	// Taking an empty one for none would reach another account's instances.
+	// Treating an empty role_arn as unset would reach another account's instances.
 	if settings.Has("role_arn") && !rolePattern.MatchString(account.role) {
-		p.Fault("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
+		p.Reject("role_arn", `must be the ARN of a role, as in "arn:aws:iam::123456789012:role/napctl"`)
 	}
 	if account.endpoint != "" && !isPlainURL(account.endpoint) {
-		p.Fault("endpoint", "must be an http or https URL, with no password or query")
+		p.Reject("endpoint", "must be an http or https URL, with no password or query")
 	}
 	p.Duration("timeout", 0)
 	if err := p.Err(); err != nil {

@@ -30,7 +30,8 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 		if faults := status.faults(); faults != "" {
 			found.Warnf("the BMC reports %s, so a start may fail; see its event log", faults)
 		}
-		if err := s.raisePrivilege(ctx); errors.Is(err, errPrivilege) {
+		err = s.raisePrivilege(ctx)
+		if errors.Is(err, errPrivilege) {
 			found.Warnf("a start or a stop will fail: %v", err)
 		} else if err != nil {
 			return err
@@ -41,7 +42,7 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 }
 
 func (m *meter) describeMachine(ctx context.Context, found *providers.Inspection) error {
-	id, err := m.askOptional(ctx, types.CommandGetDeviceID)
+	id, err := m.queryOptional(ctx, types.CommandGetDeviceID)
 	// IPMI 2.0, table 20-2. The minor revision is in binary-coded decimal.
 	const majorAt, minorAt, manufacturerAt, productAt, mandatoryBytes = 2, 3, 6, 9, 11
 	if len(id) >= mandatoryBytes {
@@ -61,7 +62,7 @@ func (m *meter) describeMachine(ctx context.Context, found *providers.Inspection
 func (m *meter) readModel(ctx context.Context) (string, error) {
 	const blockBytes, productOffsetAt, fieldsAt, enoughBytes, pieceBytes = 8, 4, 3, 96, 16
 	read := func(offset, size int) ([]byte, error) {
-		answer, err := m.askOptional(ctx, types.CommandReadFRUData, 0, byte(offset), byte(offset>>8), byte(size))
+		answer, err := m.queryOptional(ctx, types.CommandReadFRUData, 0, byte(offset), byte(offset>>8), byte(size))
 		return answer[min(1, len(answer)):], err
 	}
 	header, err := read(0, blockBytes)

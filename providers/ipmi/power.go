@@ -42,7 +42,7 @@ func (s powerStatus) faults() string {
 	return strings.Join(names, " and ")
 }
 
-// startWatch tells a fault that a start has caused from one that the BMC still shows from earlier.
+// startWatch distinguishes a power fault that a start has caused from a fault that the BMC was already showing.
 type startWatch struct {
 	last, beforeStart  powerStatus
 	isRead, isStarting bool
@@ -66,7 +66,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.Sta
 			return nil
 		})
 	})
-	p.machines.Note(device, guid, cmp.Or(err, guidErr))
+	p.machines.Record(device, guid, cmp.Or(err, guidErr))
 	return state, err
 }
 
@@ -95,7 +95,8 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 		}
 		b.logout(ctx)
 		b.level = types.PrivilegeLevelAdministrator
-		if asAdministrator := b.inSession(ctx, send); !errors.Is(asAdministrator, providers.ErrRefused) {
+		asAdministrator := b.inSession(ctx, send)
+		if !errors.Is(asAdministrator, providers.ErrRefused) {
 			return asAdministrator
 		}
 		// The account is still good for reading.

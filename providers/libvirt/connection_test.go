@@ -19,13 +19,16 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/conformance"
+	"github.com/napctl/napctl/providers/internal/testkit"
 )
 
 func TestASilentDaemonTimesOut(t *testing.T) {
 	device := deviceFor(t, "test:///default?socket="+listen(t).Addr().String(), "vm")
-	device.Settings["timeout"] = conformance.Duration(time.Millisecond)
-	wantUnknown(t, open(t), device, providers.ErrUnreachable, "no answer within 1ms")
+	// The first timeout runs out before the connection is begun.
+	for _, timeout := range []time.Duration{time.Nanosecond, time.Millisecond} {
+		device.Settings["timeout"] = testkit.Duration(timeout)
+		wantUnknown(t, open(t), device, providers.ErrUnreachable, "no answer within "+timeout.String())
+	}
 }
 
 func TestAConnectionThatFailsIsReplaced(t *testing.T) {
@@ -42,13 +45,13 @@ func TestAConnectionThatFailsIsReplaced(t *testing.T) {
 		return shared, err
 	}
 	for name, fail := range map[string]func(*connection, context.CancelCauseFunc){
-		"silent": func(_ *connection, giveUp context.CancelCauseFunc) { giveUp(silence(time.Second)) },
+		"silent": func(_ *connection, giveUp context.CancelCauseFunc) { giveUp(timeoutError(time.Second)) },
 		"broken": func(c *connection, _ context.CancelCauseFunc) { _ = c.client.Disconnect() },
 	} {
 		c, err := connect()
 		must(t, err)
 		ctx, giveUp := context.WithCancelCause(t.Context())
-		err = tell(ctx, c, "ConnectGetLibVersion", func(l *virt.Libvirt) error {
+		err = execute(ctx, c, "ConnectGetLibVersion", func(l *virt.Libvirt) error {
 			fail(c, giveUp)
 			if name == "silent" {
 				<-t.Context().Done()

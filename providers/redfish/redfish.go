@@ -10,10 +10,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
-	"github.com/napctl/napctl/providers/internal/local"
 	"github.com/napctl/napctl/providers/internal/machine"
 )
 
@@ -32,7 +30,7 @@ func Kind() providers.Kind {
 
 type provider struct {
 	clients  httpdevice.Factory
-	machines machine.Answers
+	machines machine.IDCache
 	// sessionURLs has, by endpoint, where to log in to a BMC that takes only sessions.
 	sessionURLs sync.Map
 	// startTasks has, by a device's Identity, the monitor of a start that was still running when it was last looked at.
@@ -46,13 +44,13 @@ func (p *provider) withSystem(ctx context.Context, device fleet.Device, f func(*
 	if err != nil {
 		return err
 	}
-	if err := ulimit.Run(ctx, ulimit.Socket, func() error { return p.converse(ctx, t, f) }); err != nil {
-		return fmt.Errorf("BMC %s: %w", t.endpoint, local.Classify(err))
+	if err := providers.WithSocket(ctx, func() error { return p.withLogin(ctx, t, f) }); err != nil {
+		return fmt.Errorf("BMC %s: %w", t.endpoint, err)
 	}
 	return nil
 }
 
-func (p *provider) converse(ctx context.Context, t target, f func(*client, *system) error) error {
+func (p *provider) withLogin(ctx context.Context, t target, f func(*client, *system) error) error {
 	web, err := p.clients.New(t.trust, t.timeout)
 	if err != nil {
 		return err
@@ -96,7 +94,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (state provide
 		uuid = s.uuid()
 		return nil
 	})
-	p.machines.Note(device, uuid, err)
+	p.machines.Record(device, uuid, err)
 	return state, err
 }
 
@@ -119,12 +117,12 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	})
 }
 
-// StartFailure looks at the task of a start that the BMC took as one.
+// StartFailure checks the task of the last start, if the BMC ran that start as a task.
 func (p *provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
 	if monitor, isRunning := p.startTasks.Load(device.Identity); isRunning {
 		_ = p.withSystem(ctx, device, func(c *client, _ *system) error { // The next poll looks again.
 			r, err := c.exchange(ctx, monitor.(string), httpdevice.Request{Method: http.MethodGet})
-			if isRunning, failure := c.judgeTask(r); err == nil && !isRunning {
+			if isRunning, failure := c.taskOutcome(r); err == nil && !isRunning {
 				p.startTasks.Delete(device.Identity)
 				if failure != nil {
 					reason = failure.Error()

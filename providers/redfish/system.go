@@ -26,7 +26,7 @@ type system struct {
 	// hasSiblings says that the BMC has other systems too.
 	hasSiblings bool
 
-	UUID, Manufacturer, Model, BiosVersion label
+	UUID, Manufacturer, Model, BiosVersion lenientString
 
 	PowerState string
 	Links      struct{ Chassis, ManagedBy []link }
@@ -75,13 +75,15 @@ func (c *client) findSystem(ctx context.Context) (*system, error) {
 		return nil, fmt.Errorf("%w: it has %d systems; set system to one of %s", providers.ErrNoTarget, len(urls), listed)
 	}
 	s := &system{url: matches[0], hasSiblings: len(urls) > 1}
-	if err = c.get(ctx, s.url, s); statusOf(err) == http.StatusNotFound {
+	err = c.get(ctx, s.url, s)
+	if statusOf(err) == http.StatusNotFound {
 		err = fmt.Errorf("%w: %w", providers.ErrNoTarget, err)
 	}
 	return s, err
 }
 
-// listSystems returns all or nothing, since the first of several would pass for the only one.
+// listSystems returns the URLs of all systems, or an error. In a partial list,
+// one of several systems could look like the only one.
 func (c *client) listSystems(ctx context.Context) (urls []string, _ error) {
 	next := systemsURL
 	for range maxPages {

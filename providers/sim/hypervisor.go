@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -18,7 +19,7 @@ func loadOf(device fleet.Device) int64 { return int64(device.Settings.Get("load"
 func delayOf(device fleet.Device) time.Duration { return device.Settings.Get("delay").Duration }
 
 func (p provider) Guests(ctx context.Context, device fleet.Device) ([]providers.Guest, error) {
-	if err := rehearse(device, failList); err != nil {
+	if err := injectedFailure(device, failList); err != nil {
 		return nil, err
 	}
 	defer lock(device.Node)()
@@ -34,10 +35,10 @@ func (p provider) Guests(ctx context.Context, device fleet.Device) ([]providers.
 	return guests, nil
 }
 
-// change saves what f makes of one guest of a host.
+// change lets f change one guest of a host, and saves that guest.
 func (p provider) change(ctx context.Context, device fleet.Device, name, action string, f func(host) error) error {
 	defer lock(device.Node)()
-	h, err := p.commandable(ctx, device, action)
+	h, err := p.loadForCommand(ctx, device, action)
 	if err == nil {
 		err = f(h)
 	}
@@ -48,11 +49,11 @@ func (p provider) change(ctx context.Context, device fleet.Device, name, action 
 }
 
 func (p provider) StartGuest(ctx context.Context, device fleet.Device, name string, _ fleet.Secret) error {
-	if err := wait(ctx, delayOf(device)); err != nil {
+	if err := sleep(ctx, delayOf(device)); err != nil {
 		return err
 	}
 	return p.change(ctx, device, name, failStart, func(h host) error {
-		if err := h.vacant(name); err != nil {
+		if err := h.checkNotActive(name); err != nil {
 			return err
 		}
 		h.guests[name] = h.guests[name].startedAt(time.Now())
@@ -90,11 +91,11 @@ func (p provider) SetQuota(ctx context.Context, device fleet.Device, name string
 }
 
 func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name string) error {
-	if err := wait(ctx, max(delayOf(from), delayOf(to))); err != nil {
+	if err := sleep(ctx, max(delayOf(from), delayOf(to))); err != nil {
 		return err
 	}
 	defer lock(from.Node, to.Node)()
-	source, err := p.commandable(ctx, from, failMigrate)
+	source, err := p.loadForCommand(ctx, from, failMigrate)
 	if err != nil {
 		return err
 	}
@@ -102,13 +103,13 @@ func (p provider) Migrate(ctx context.Context, from, to fleet.Device, name strin
 	if err != nil {
 		return err
 	}
-	destination, err := p.commandable(ctx, to, failMigrate)
+	destination, err := p.loadForCommand(ctx, to, failMigrate)
 	if errors.Is(err, providers.ErrRefused) {
-		// The login guard would hold it against the source.
+		// Without ErrRefused, which would make napctl stop using the source's account.
 		return errors.New(to.Node + ": " + err.Error())
 	}
 	if err == nil {
-		err = destination.vacant(name)
+		err = destination.checkNotActive(name)
 	}
 	if err != nil {
 		return err
@@ -127,10 +128,7 @@ func (p provider) move(ctx context.Context, source, destination host, name strin
 	return p.saveGuest(ctx, destination, name, g.startedAt(time.Now()))
 }
 
-func wait(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
+func sleep(ctx context.Context, delay time.Duration) error {
+	wait.For(ctx, delay)
 	return ctx.Err()
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/endpoint"
 )
 
 // maxInFlight bounds the requests under way to one PDU, over all of its logins.
@@ -19,7 +18,7 @@ func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "snmp", Attributes: attributes(), Describe: describe},
 		New: func(providers.Env) providers.Provider {
-			return &provider{agents: map[agentKey]*agent{}, inFlight: map[endpoint.Endpoint]semaphore{}}
+			return &provider{agents: map[agentKey]*agent{}, inFlight: map[providers.Endpoint]semaphore{}}
 		},
 		// High, so that all of a PDU's outlets meet in one batch. A socket is held
 		// for each PDU, and not for each call.
@@ -31,11 +30,11 @@ func Kind() providers.Kind {
 type provider struct {
 	mu       sync.Mutex
 	agents   map[agentKey]*agent
-	inFlight map[endpoint.Endpoint]semaphore
+	inFlight map[providers.Endpoint]semaphore
 }
 
 type agentKey struct {
-	endpoint endpoint.Endpoint
+	endpoint providers.Endpoint
 	login    login
 }
 
@@ -79,7 +78,7 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	})
 }
 
-// Close has nothing to end: SNMP has no sessions, and no socket outlives its turn.
+// Close has nothing to do: SNMP has no sessions, and no socket stays open between calls.
 func (p *provider) Close() error { return nil }
 
 func (p *provider) agent(t target) *agent {

@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/trace"
-	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/local"
 )
 
 var errSilent = errors.New("no answer")
@@ -26,13 +25,13 @@ type provider struct {
 	checkLink func(to netip.AddrPort) error
 }
 
-// Read says off only if every address of the host does.
+// Read reports Off only if the port is closed or silent at every address of the host.
 func (p provider) Read(ctx context.Context, device fleet.Device) (state providers.State, err error) {
-	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
+	err = providers.WithSocket(ctx, func() (err error) {
 		state, err = p.read(ctx, device)
 		return err
 	})
-	return state, local.Classify(err)
+	return state, err
 }
 
 func (p provider) read(ctx context.Context, device fleet.Device) (providers.State, error) {
@@ -48,7 +47,7 @@ func (p provider) read(ctx context.Context, device fleet.Device) (providers.Stat
 		return unknown(err)
 	}
 
-	// A timer and no deadline, so that the caller's deadline cannot pass for the host's silence.
+	// A timer and no deadline, so that the caller's deadline is not mistaken for a silent host.
 	probing, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer time.AfterFunc(timeout, func() { cancel(errSilent) }).Stop()
@@ -101,13 +100,13 @@ func (p provider) probe(ctx context.Context, to netip.AddrPort) (providers.State
 		if err = p.checkLink(to); err == nil {
 			return providers.Off, nil
 		}
-		err = local.Fault(err)
+		err = fault.Mark(err, providers.ErrLocal)
 	}
 	return providers.Unknown, err
 }
 
-// checkLink fails if our own way out is down. With a cable pulled the routes
-// stay, and every host seems silent.
+// checkLink fails if this machine's interface towards the host is down. With a
+// cable pulled the routes remain, and every host seems silent.
 func checkLink(to netip.AddrPort) error {
 	// This sends nothing, and only asks the routing table.
 	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))

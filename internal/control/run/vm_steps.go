@@ -58,7 +58,7 @@ func (c commandContext) checkDestination(ctx context.Context, command executor.C
 	waiting, cancel := context.WithTimeout(ctx, node.Timeout)
 	defer cancel()
 	guests, err := c.dispatcher.List(ctx, command.Node)
-	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && wait.Longer(waiting, began); {
+	for began := time.Now(); err != nil && command.JustStarted && !errors.Is(err, providers.ErrRefused) && wait.Backoff(waiting, began); {
 		guests, err = c.dispatcher.List(ctx, command.Node)
 	}
 	if err != nil {
@@ -116,7 +116,7 @@ func (c commandContext) confirmGuest(ctx context.Context, step planner.Step, sen
 			return nil
 		case sent != nil && !errors.Is(sent, providers.ErrUnconfirmed):
 			return sent
-		case !wait.Longer(ctx, began):
+		case !wait.Backoff(ctx, began):
 			return errors.Join(fmt.Errorf("timed out after %s", time.Since(began).Round(time.Second)), sent, err)
 		}
 	}

@@ -40,7 +40,7 @@ func (s *Supervisor) keepOwnership(ctx context.Context) {
 			return
 		}
 		s.with(s.yieldMisplaced)
-		attempt, cancel := context.WithTimeout(ctx, s.site.Member.Patience())
+		attempt, cancel := context.WithTimeout(ctx, s.site.Member.FailoverTime())
 		_ = s.takePlaced(attempt) // The member's role tells of trouble with etcd, and this is tried again at once.
 		cancel()
 	}

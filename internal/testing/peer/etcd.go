@@ -52,8 +52,8 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 		cluster = append(cluster, fmt.Sprintf("m%d=%s", i, e.network.url(i)))
 	}
 	for i := range n {
-		dir, peerAddress := t.TempDir(), lastingAddress(t)
-		e.Endpoints = append(e.Endpoints, scheme+"://"+lastingAddress(t))
+		dir, peerAddress := t.TempDir(), stableAddress(t)
+		e.Endpoints = append(e.Endpoints, scheme+"://"+stableAddress(t))
 		e.network.relay(i, peerAddress)
 		e.members = append(e.members, &etcdMember{dir: dir, args: append([]string{
 			"--name", fmt.Sprint("m", i), "--data-dir", filepath.Join(dir, "data"), "--logger", "zap",
@@ -70,15 +70,13 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 	return e
 }
 
-// lastingHost is a loopback address whose ports stay free while a member is down: outgoing connections take theirs on 127.0.0.1.
-func lastingHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&127, os.Getpid()&255) }
+// stableHost is a loopback address whose ports stay free while a member is down, because outgoing connections use 127.0.0.1.
+func stableHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&127, os.Getpid()&255) }
 
-func lastingAddress(t testing.TB) string {
+func stableAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", lastingHost()+":0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener, err := net.Listen("tcp", stableHost()+":0")
+	must(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }
@@ -86,8 +84,7 @@ func lastingAddress(t testing.TB) string {
 func (e *Etcd) awaitHealth(i int) {
 	e.t.Helper()
 	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		response, err := e.client.Get(e.Endpoints[i] + "/health")
-		if err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {
+		if answersOK(&e.client, e.Endpoints[i]+"/health") {
 			return
 		}
 	}
@@ -110,16 +107,12 @@ func (e *Etcd) Restart(i int) {
 	e.Kill(i)
 	m := e.members[i]
 	log, err := os.Create(filepath.Join(m.dir, "output"))
-	if err != nil {
-		e.t.Fatal(err)
-	}
+	must(e.t, err)
 	defer log.Close()
 	process := exec.Command(e.program, m.args...)
 	// etcd takes settings from ETCD_* variables too.
 	process.Env, process.Stdout, process.Stderr = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}, log, log
-	if err := process.Start(); err != nil {
-		e.t.Fatal(err)
-	}
+	must(e.t, process.Start())
 	m.process = process
 }
 

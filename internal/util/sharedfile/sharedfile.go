@@ -1,5 +1,5 @@
-// Package sharedfile makes files for whoever may use their directory. Each gets the owner, the group and the permissions of
-// the directory, whatever the umask, and has them before it has its name. So root's run locks no other user out of the state.
+// Package sharedfile creates files that every user of their directory can use. A file gets the directory's owner, group and
+// permissions, whatever the umask, before it gets its name. So a run as root does not lock other users out of the state.
 package sharedfile
 
 import (
@@ -30,10 +30,11 @@ func Ensure(path string, fill func(temporary string) error) error {
 		}
 	}
 	// Unlike a rename, a link leaves alone the file of a process that got there first.
-	if err := os.Link(file.Name(), path); !errors.Is(err, fs.ErrExist) {
-		return err
+	err = os.Link(file.Name(), path)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // Replace writes a file atomically, unless it has the text already.
@@ -65,7 +66,10 @@ func CreateTemporary(path string) (*os.File, error) {
 	}
 	mode, ids := dir.Mode()&0o666|0o600, dir.Sys().(*syscall.Stat_t)
 	// Only root may give a file away, and only a member may give it to a group.
-	if file.Chown(int(ids.Uid), int(ids.Gid)) != nil && file.Chown(-1, int(ids.Gid)) != nil {
+	if err = file.Chown(int(ids.Uid), int(ids.Gid)); err != nil {
+		err = file.Chown(-1, int(ids.Gid))
+	}
+	if err != nil {
 		others := mode & 0o006
 		mode = 0o600 | others<<3 | others // The group's rights were meant for another group.
 	}
