@@ -20,12 +20,12 @@ var layers = [][]string{
 	{"fleet"},
 	internal("util"),
 	// Helpers, which know nothing of a configuration, a plan, a provider or a store.
-	internal("api/dashboard api/metrics cli/starter cli/wrappers ha/etcdconn ha/groups learn/model managers/forecast testing"),
+	internal("api/dashboard api/metrics cli/starter cli/wrappers control/pacing devicelist ha/etcdconn ha/groups learn/model managers/forecast placement testing"),
 	internal("control/check energy ha/cluster learn managers/policy simulate/workload steering"),
 	internal("simulate/scenario"),
 	append(internal("config state"), "planner", "providers"),
 	// The engine is here so that a manager can reach neither the executor nor the controller, and so switches nothing.
-	append(internal("cli/importer cli/reformat config/accepted control/executor managers/engine notify sources"), "config", "state"),
+	append(internal("cli/importer cli/reformat config/accepted control/executor control/infer managers/engine notify sources"), "config", "state"),
 	internal("control"),
 	internal("control/planfile daemon managers/supervisor simulate"),
 	internal("cli/views"),
@@ -36,7 +36,7 @@ var layers = [][]string{
 }
 
 // pure lists the packages that, with their sub-packages, have no I/O and no clock, so that a simulation can run them.
-var pure = append(internal("control/executor managers/engine managers/forecast managers/policy steering"), "fleet", "planner")
+var pure = append(internal("control/executor control/infer managers/engine managers/forecast managers/policy steering"), "fleet", "planner")
 
 func internal(names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {

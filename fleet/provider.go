@@ -32,12 +32,6 @@ type FoundDevice struct {
 	Tags map[string]string `json:"tags,omitempty"`
 }
 
-// Listing is the devices that were last found, and why a later try failed, if one did. Its JSON form is part of the stored format.
-type Listing struct {
-	Found   []FoundDevice `json:"found,omitempty"`
-	Failure string        `json:"failure,omitzero"`
-}
-
 // StandInSecret is what Describe gets for each secret of a site that is loaded
 // without them, and must accept. A map of secrets is then empty.
 const StandInSecret = "withheld"
@@ -103,9 +97,6 @@ type DeviceInfo struct {
 
 // Offers reports whether the device has the operation.
 func (d DeviceInfo) Offers(op Operation) bool { return slices.Contains(d.Operations, op) }
-
-// MaxDevices is how many power blocks a node may have.
-const MaxDevices = 16
 
 // Device is one power block of a node.
 type Device struct {

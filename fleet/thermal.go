@@ -1,8 +1,5 @@
 package fleet
 
-// MaxSlots is the most slots that a Thermal has. Its matrix grows as their square.
-const MaxSlots = 1000
-
 // Thermal is how a room is cooled. Temperatures are in °C. It is never changed once built.
 type Thermal struct {
 	// PUE, if not zero, is all that is known of the cooling: the total draw over

@@ -43,50 +43,29 @@ type SLA struct {
 	MinQuota  int64
 }
 
-// Placement says where VMs may run, and how they are arranged there.
+// Placement says where VMs may run, and how the planner arranges them there. Only Hosts is required.
+// The other fields follow the attributes of the placement block.
 type Placement struct {
-	// Hosts is in order.
+	// Hosts is in ascending order.
 	Hosts []NodeID
-	// Algorithm is one of PlacementAlgorithms, and NewVMs one of PlacementRules. Empty means the first.
+	// Algorithm consolidates the VMs: "default", "first_fit_decreasing", "best_fit_decreasing", "lambda_round_robin" or
+	// "ant_colony". NewVMs places a VM between consolidations: "first_fit" or "round_robin". Empty means the first.
 	Algorithm, NewVMs string
 	// Lambda is the share of spare hosts that lambda_round_robin keeps.
 	Lambda float64
-
-	// Monitor lists the resources of which a VM takes what it is seen to use, and not its Size.
-	// Window is how long a peak of use is remembered.
+	// Monitor lists the resources for which a VM's measured use counts in place of its Size.
 	Monitor []string
-	Window  time.Duration
-	// These are shares of a host's Capacity, and 1 for a resource that they leave out.
-	// No move takes a host above Fill. One above Overload is relieved.
+	// Fill and Overload are shares of a host's Capacity, by resource. A resource that they leave out has the share 1.
+	// No move takes a host above Fill. VMs are moved off a host that is above Overload.
 	Fill, Overload map[string]float64
 	// Underload is the share of its Cores below which a host is emptied without waiting for a consolidation.
 	Underload float64
-	// ConsolidateEvery is the least time between two consolidations that nobody has asked for.
-	ConsolidateEvery time.Duration
 
-	// Profit aims for revenue less the cost of power and of migrations, and sets the quotas.
+	// Profit maximises the revenue less the cost of power and of migrations, and lets the planner set CPU quotas.
 	Profit bool
-	// MigrationPenalty, if set, is what a migration costs with Profit, in place of the revenue of
-	// MigrationTakes. Otherwise each migration must save MigrationWatts.
+	// With Profit, a migration costs MigrationPenalty, or if that is nil the VM's revenue for MigrationTakes.
 	MigrationPenalty *Money
-	MigrationWatts   Milliwatts
-
-	// MigrationTakes feeds estimates. Timeout bounds any step of a VM.
-	MigrationTakes, Timeout time.Duration
-	// MaxMigrations is how many may be under way to and from one host, or 0 for no bound.
-	MaxMigrations int
-
-	// Adopt has patterns, as for path.Match, of the undeclared guests that may be migrated.
-	Adopt []string
-	// Template is the Definition of a VM that has none, once its marks are filled in.
-	Template    Secret
-	HasTemplate bool
+	MigrationTakes   time.Duration
+	// Without Profit, each migration must save MigrationWatts.
+	MigrationWatts Milliwatts
 }
-
-// PlacementAlgorithms lists the ways to consolidate.
-func PlacementAlgorithms() []string {
-	return []string{"default", "first_fit_decreasing", "best_fit_decreasing", "lambda_round_robin", "ant_colony"}
-}
-
-// PlacementRules lists the ways to place a new VM between consolidations.
-func PlacementRules() []string { return []string{"first_fit", "round_robin"} }

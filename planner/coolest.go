@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/recirculation"
 )
 
 // The total draw follows the hottest inlet, so it is no sum of prices, which is all that
@@ -71,13 +72,13 @@ func newRoom(in Input, within limits) *room {
 	span := m.RedLine - m.MinSupply
 	rise := min(peak(rises), span*0.99)
 	wattsPerKelvin := it.Watts() * (cool(m.Thermal, 1, rise+span/100).PUE/cool(m.Thermal, 1, rise).PUE - 1) / (span / 100)
-	recirculation := Recirculation(in.Fleet, m.Thermal)
+	warming := recirculation.ByNode(in.Fleet, m.Thermal)
 	for id, draw := range in.loadedDraws(allOn) {
 		m.added[id] = int64(draw - in.Fleet.Nodes[id].StandbyWatts)
 		m.withHeat[id] = m.added[id]
-		if recirculation[id] > 0 {
+		if warming[id] > 0 {
 			// The cap keeps an absurd matrix from overflowing the solver's sums.
-			m.withHeat[id] += int64(float64(m.added[id]) * min(wattsPerKelvin*recirculation[id]/float64(len(m.Slots)), 4))
+			m.withHeat[id] += int64(float64(m.added[id]) * min(wattsPerKelvin*warming[id]/float64(len(m.Slots)), 4))
 		}
 	}
 	return m

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/recirculation"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -59,8 +60,8 @@ func planCoolest(t *testing.T, f *fleet.Fleet, room *fleet.Thermal, count int, o
 }
 
 func byRecirculation(f *fleet.Fleet, room *fleet.Thermal) []fleet.NodeID {
-	recirculation := planner.Recirculation(f, room)
-	return slices.SortedStableFunc(slices.Values(allIDs(f)), func(a, b fleet.NodeID) int { return cmp.Compare(recirculation[a], recirculation[b]) })
+	warming := recirculation.ByNode(f, room)
+	return slices.SortedStableFunc(slices.Values(allIDs(f)), func(a, b fleet.NodeID) int { return cmp.Compare(warming[a], warming[b]) })
 }
 
 // With -v, this prints the figures of docs/concepts/heat.md.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/placement"
 )
 
 // Guest is what the planner is told of one VM.
@@ -107,9 +108,9 @@ func (in *Input) validateGuests() error {
 		return errors.New("the input has guests and no placement")
 	case !slices.IsSorted(p.Hosts) || len(p.Hosts) > 0 && (p.Hosts[0] < 0 || int(p.Hosts[len(p.Hosts)-1]) >= len(in.Nodes)):
 		return errors.New("the placement's hosts must be nodes of the fleet, in order")
-	case p.Algorithm != "" && !slices.Contains(fleet.PlacementAlgorithms(), p.Algorithm):
+	case p.Algorithm != "" && !slices.Contains(placement.Algorithms(), p.Algorithm):
 		return fmt.Errorf("there is no placement algorithm %q", p.Algorithm)
-	case p.NewVMs != "" && !slices.Contains(fleet.PlacementRules(), p.NewVMs):
+	case p.NewVMs != "" && !slices.Contains(placement.Rules(), p.NewVMs):
 		return fmt.Errorf("there is no placement rule %q", p.NewVMs)
 	}
 	positions := in.guestsByName()

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/infer"
+	"github.com/napctl/napctl/internal/placement"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -20,7 +22,7 @@ func randomSite(seed uint64) planner.Input {
 	in.Placement = &fleet.Placement{Profit: rng.IntN(6) == 0}
 	in.Objective.PricePerKWh, in.Relocate = 1e12, rng.IntN(8) == 0
 	if rng.IntN(4) == 0 {
-		in.Placement.Algorithm = fleet.PlacementAlgorithms()[rng.IntN(len(fleet.PlacementAlgorithms()))]
+		in.Placement.Algorithm = placement.Algorithms()[rng.IntN(len(placement.Algorithms()))]
 	}
 	for _, i := range rng.Perm(len(in.Nodes))[:min(len(in.Nodes), 2+rng.IntN(3))] {
 		in.Placement.Hosts = append(in.Placement.Hosts, fleet.NodeID(i))
@@ -156,7 +158,7 @@ func (w *guestWorld) begin(step planner.Step) error {
 		}
 	}
 	if isArrival && (g.Hosts != nil && !slices.Contains(g.Hosts, step.Node) || g.Pinned && step.Action == planner.Migrate ||
-		!planner.Evaluator(w.Fleet, w.Nodes)(fleet.AllOf(fleet.Of(step.Node)...))) {
+		!infer.Evaluator(w.Fleet, w.Nodes)(fleet.AllOf(fleet.Of(step.Node)...))) {
 		return errors.New("the guest may not go there")
 	}
 	return nil
@@ -275,7 +277,7 @@ func leastForSameGuests(in planner.Input, plan *planner.Plan) fleet.Milliwatts {
 		for _, host := range in.Placement.Hosts {
 			g, status := before[i], in.Nodes[host]
 			stays := g.Foreign || g.Fixed != "" || g.Host != fleet.Nowhere && (g.Pinned || in.Nodes[g.Host].Power != fleet.On)
-			if host != g.Host && (stays || status.Closed != "" || status.Held || len(planner.BrokenNodes(in.Fleet, in.Nodes)) > 0) {
+			if host != g.Host && (stays || status.Closed != "" || status.Held || len(infer.BrokenNodes(in.Fleet, in.Nodes)) > 0) {
 				continue
 			}
 			w.Guests[i].Host = host

@@ -54,27 +54,6 @@ func EstimateHeat(f *fleet.Fleet, t *fleet.Thermal, draws []fleet.Milliwatts) He
 	return h
 }
 
-// Recirculation returns, by NodeID, the kelvins that a watt in the node adds to
-// all inlets together: its slot's column sum, or 0 for a node in no slot.
-func Recirculation(f *fleet.Fleet, t *fleet.Thermal) []float64 {
-	byNode := make([]float64, len(f.Nodes))
-	if t == nil {
-		return byNode
-	}
-	sums := make([]float64, len(t.Slots))
-	for _, inlet := range t.Slots {
-		for j, rise := range inlet.Rise {
-			sums[j] += rise
-		}
-	}
-	for j, slot := range t.Slots {
-		for _, id := range slot.Nodes {
-			byNode[id] = sums[j]
-		}
-	}
-	return byNode
-}
-
 // risesOf returns how far each slot's inlet is above the supply.
 func risesOf(t *fleet.Thermal, draws []fleet.Milliwatts) []float64 {
 	n := len(t.Slots)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/recirculation"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -82,7 +83,7 @@ func TestHeatByHand(t *testing.T) {
 			t.Errorf("got %s, want %s: %+v", got, c.want, h)
 		}
 	}
-	if got := planner.Recirculation(f, room); got[0] != 0.01 || math.Abs(got[1]-0.05) > 1e-12 || got[2] != 0 {
+	if got := recirculation.ByNode(f, room); got[0] != 0.01 || math.Abs(got[1]-0.05) > 1e-12 || got[2] != 0 {
 		t.Errorf("the recirculation is %v", got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -202,8 +203,8 @@ func TestInfer(t *testing.T) {
 		node     = fleet.Node
 		lastSeen = map[fleet.NodeID]fleet.Power
 	)
-	assumed := func(id fleet.NodeID, power fleet.Power) []planner.Inference {
-		return []planner.Inference{{Node: id, Power: power, Assumed: true}}
+	assumed := func(id fleet.NodeID, power fleet.Power) []infer.Inference {
+		return []infer.Inference{{Node: id, Power: power, Assumed: true}}
 	}
 	shuttingDown := inputOf(t, "01", nil, node{}, node{PoweredBy: all(a)})
 	shuttingDown.Nodes[a].MayBeRunning = true
@@ -211,11 +212,11 @@ func TestInfer(t *testing.T) {
 	for name, test := range map[string]struct {
 		in   planner.Input
 		last lastSeen
-		want []planner.Inference
+		want []infer.Inference
 	}{
 		"no power, whatever was read": {
 			inputOf(t, "01?", nil, node{}, node{PoweredBy: all(a)}, node{PoweredBy: all(b)}), nil,
-			[]planner.Inference{{Node: b, Power: fleet.Off}, {Node: c, Power: fleet.Off}},
+			[]infer.Inference{{Node: b, Power: fleet.Off}, {Node: c, Power: fleet.Off}},
 		},
 		"a supply that is shutting down still gives power": {shuttingDown, nil, nil},
 		"an unknown supply may be on":                      {inputOf(t, "?1", nil, node{}, node{PoweredBy: all(a)}), nil, nil},
@@ -230,7 +231,7 @@ func TestInfer(t *testing.T) {
 			inputOf(t, "??", nil, node{OffNeeds: all(b)}, node{OffNeeds: all(a)}), lastSeen{a: fleet.On, b: fleet.On}, nil,
 		},
 	} {
-		got := planner.Infer(planner.Observation{Fleet: test.in.Fleet, Nodes: test.in.Nodes, Unreadable: test.last})
+		got := infer.Power(infer.Observation{Fleet: test.in.Fleet, Nodes: test.in.Nodes, Unreadable: test.last})
 		if !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/needcache"
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
@@ -24,7 +25,7 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 
 	s := survey(in)
 	usable := make(nodeSet, len(in.Nodes))
-	afterwards := newMemo(func(id fleet.NodeID) bool { return usable[id] })
+	afterwards := needcache.New(func(id fleet.NodeID) bool { return usable[id] })
 	losing := map[*fleet.Need]bool{nil: false}
 	for _, id := range in.Fleet.RunOrder() {
 		needs := in.Fleet.Nodes[id].RunNeeds
@@ -32,14 +33,14 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 			losing[needs] = namesAny(needs, down)
 		}
 		isUp := s.isOn(id) || s.roles[id] == starting
-		if isUp && !down[id] && losing[needs] && !afterwards.holds(needs) {
+		if isUp && !down[id] && losing[needs] && !afterwards.Holds(needs) {
 			down[id], dependents = true, append(dependents, id)
 		}
 		usable[id] = !down[id] && s.utmost.Holds(s.counts[id]) && s.utmost.Holds(circuit.Signal(id)) &&
-			(afterwards.holds(needs) || isUp && !losing[needs])
+			(afterwards.Holds(needs) || isUp && !losing[needs])
 	}
 	in.Demands = slices.DeleteFunc(slices.Clone(in.Demands), func(demand fleet.Demand) bool {
-		return !s.now.Holds(s.strict(demand.Needs)) || !afterwards.holds(demand.Needs)
+		return !s.now.Holds(s.strict(demand.Needs)) || !afterwards.Holds(demand.Needs)
 	})
 
 	// One of them off is worth more than any number of others on.

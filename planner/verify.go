@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/needcache"
 )
 
 // Verify proves that steps keep rules 1 to 5, 9 and 10, and the rules of VMs, in every
@@ -42,7 +43,7 @@ type verifier struct {
 
 	// The outset, by NodeID.
 	unknown, running, counts []bool
-	atOutset                 memo
+	atOutset                 needcache.Cache
 
 	proofs map[proofKey]bool
 	// mightHoldAt caches mightHold.
@@ -100,13 +101,13 @@ func (v *verifier) readOutset() {
 // counting works out which nodes count in some state, and which needs then hold. rule is told whether
 // a node works: it is ready at the outset, and its run needs hold with unknown nodes counted (rule 10).
 // Infer has a like walk. It is not used here, so that the proof can be read by itself.
-func (v *verifier) counting(rule func(id fleet.NodeID, works bool) bool) ([]bool, memo) {
+func (v *verifier) counting(rule func(id fleet.NodeID, works bool) bool) ([]bool, needcache.Cache) {
 	counts := make([]bool, len(v.Nodes))
-	lenient := newMemo(func(id fleet.NodeID) bool { return counts[id] || v.unknown[id] })
+	lenient := needcache.New(func(id fleet.NodeID) bool { return counts[id] || v.unknown[id] })
 	for _, id := range v.Fleet.RunOrder() {
-		counts[id] = rule(id, v.isReady(id) && lenient.holds(v.Fleet.Nodes[id].RunNeeds))
+		counts[id] = rule(id, v.isReady(id) && lenient.Holds(v.Fleet.Nodes[id].RunNeeds))
 	}
-	return counts, newMemo(func(id fleet.NodeID) bool { return counts[id] })
+	return counts, needcache.New(func(id fleet.NodeID) bool { return counts[id] })
 }
 
 // isReady reports whether a node would count at the outset, if its run needs held.
@@ -238,9 +239,9 @@ func (v *verifier) checkDemands() error {
 
 // demandBreaker is breaker for a demand. If the plan leaves it unmet, each of
 // its parts is a demand too (rule 11).
-func (v *verifier) demandBreaker(need *fleet.Need, atEnd memo) int {
+func (v *verifier) demandBreaker(need *fleet.Need, atEnd needcache.Cache) int {
 	step := v.breaker(need, 0, false)
-	if step != 0 || atEnd.holds(need) {
+	if step != 0 || atEnd.Holds(need) {
 		return step
 	}
 	for _, part := range need.Parts {
@@ -261,7 +262,7 @@ func (v *verifier) demandBreaker(need *fleet.Need, atEnd memo) int {
 // if there is none.
 func (v *verifier) breaker(need *fleet.Need, until int, lenientToo bool) int {
 	strict, lenient := claim{need: need}, claim{need: need, lenient: true}
-	if v.atOutset.holds(need) && v.lasts(strict, span{0, until}) {
+	if v.atOutset.Holds(need) && v.lasts(strict, span{0, until}) {
 		return 0
 	}
 	for id := range need.Names() {

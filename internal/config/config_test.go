@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/pacing"
 )
 
 func TestEveryAttributeReachesTheNode(t *testing.T) {
@@ -98,7 +99,7 @@ limit "inrush" {
 	if got, want := node(t, site, "head"), (&fleet.Node{Name: "head", AlwaysOn: true, Timeout: 10 * time.Minute}); !reflect.DeepEqual(got, want) {
 		t.Errorf("head is %+v", got)
 	}
-	limits := []fleet.Limit{{Name: "inrush", Nodes: []fleet.NodeID{2, 3, 5}, MaxStarting: 4, MaxStopping: 2, Stagger: 2 * time.Second}}
+	limits := []pacing.Limit{{Name: "inrush", Nodes: []fleet.NodeID{2, 3, 5}, MaxStarting: 4, MaxStopping: 2, Stagger: 2 * time.Second}}
 	if !reflect.DeepEqual(site.Limits, limits) || site.Warnings != nil {
 		t.Errorf("limits are %+v, and warnings %v", site.Limits, site.Warnings)
 	}

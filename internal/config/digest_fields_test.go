@@ -25,7 +25,7 @@ var notInDigest = []string{
 	// These are data, which need no apply.
 	"Site.Listings", "Node.Discoveries", "Node.Doubts",
 	// These are about secrets.
-	"Site.Secrets", "VM.HasDefinition", "Placement.HasTemplate",
+	"Site.Secrets", "VM.HasDefinition", "Settings.HasTemplate",
 }
 
 // fieldProbe changes each value of a site in turn, and notes the fields that move its digest.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/placement"
 )
 
 // vms has one sum for all the VMs, which keeps a digest small however many there are.
@@ -30,7 +31,7 @@ func (s *summer) vms(vms []fleet.VM) sum {
 	return r.sum()
 }
 
-func placementRecord(p *fleet.Placement) record {
+func placementRecord(p *placement.Settings) record {
 	r := record{}.text("algorithm", p.Algorithm).text("new_vms", p.NewVMs).text("lambda", fmt.Sprint(p.Lambda)).
 		list("monitor", p.Monitor).number("window", int64(p.Window)).text("underload", fmt.Sprint(p.Underload)).
 		number("consolidate_every", int64(p.ConsolidateEvery)).flag("profit", p.Profit).number("migration_watts", int64(p.MigrationWatts)).

@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/devicelist"
 )
 
 // WithDiscovered loads the site again from the same inputs, with a node for each device that its Discoveries
 // have found, by their names. A device that a node block declares is left out. The Digest stays the same, since
 // a fleet that changes by itself is no change of the configuration.
-func (s *Site) WithDiscovered(listings map[string]fleet.Listing) (*Site, error) {
+func (s *Site) WithDiscovered(listings map[string]devicelist.Listing) (*Site, error) {
 	if len(s.Discoveries) == 0 {
 		return s, nil
 	}
@@ -29,7 +30,7 @@ func (s *Site) WithDiscovered(listings map[string]fleet.Listing) (*Site, error) 
 		}
 	}
 	in := *s.input
-	in.Listings = map[string]fleet.Listing{}
+	in.Listings = map[string]devicelist.Listing{}
 	for _, discovery := range s.Discoveries {
 		listing := listings[discovery.Name]
 		listing.Found = slices.DeleteFunc(slices.Clone(listing.Found), func(device fleet.FoundDevice) bool { return taken[device.ID] })

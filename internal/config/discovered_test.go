@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/devicelist"
 )
 
 func TestDiscoveredNodesJoinTheFleetAndLeaveTheDigestAlone(t *testing.T) {
@@ -27,7 +28,7 @@ demand "two" { needs = at_least(2, tagged("cloud")) }`
 	if need := declared.Demands[0].Needs; need.Holds(func(fleet.NodeID) bool { return true }) {
 		t.Error("two of no nodes hold")
 	}
-	site, err := declared.WithDiscovered(map[string]fleet.Listing{
+	site, err := declared.WithDiscovered(map[string]devicelist.Listing{
 		"dev":  {Found: []fleet.FoundDevice{{ID: "i-3", Tags: map[string]string{"Watts": "5"}}, {ID: "i-2"}, {ID: "i-1"}}},
 		"more": {Found: []fleet.FoundDevice{{ID: "i-1"}, {ID: "i-4"}}},
 	})

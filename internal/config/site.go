@@ -7,7 +7,10 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
+	"github.com/napctl/napctl/internal/control/pacing"
+	"github.com/napctl/napctl/internal/devicelist"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/placement"
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/steering"
 )
@@ -18,7 +21,7 @@ import (
 type Site struct {
 	Fleet    *fleet.Fleet
 	Demands  []fleet.Demand
-	Limits   []fleet.Limit
+	Limits   []pacing.Limit
 	Settings Settings
 	Cluster  Cluster
 	// Etcd is nil for a site whose state is in Settings.StateDir.
@@ -26,7 +29,7 @@ type Site struct {
 	// Thermal is nil without a thermal block.
 	Thermal *fleet.Thermal
 	// Placement is nil for a site with no host of VMs.
-	Placement *fleet.Placement
+	Placement *placement.Settings
 	VMs       []fleet.VM
 	Freezes   []Freeze
 	// Moves holds, for each name that a node once had, the node that it is now.
@@ -46,7 +49,7 @@ type Site struct {
 
 	Secrets Secrets
 	// Listings is what WithDiscovered was given.
-	Listings map[string]fleet.Listing
+	Listings map[string]devicelist.Listing
 
 	// input has all that was read, so that a later load means the same. declared is the site that WithDiscovered began with.
 	input    *decode.Input

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/wait"
-	"github.com/napctl/napctl/planner"
 )
 
 const (
@@ -64,7 +64,7 @@ func (s *Site) pending(ctx context.Context, lease state.Lease, isLastChance bool
 		return nil, err
 	}
 	o := Recall(s.Site, snapshot, s.Now(), s.Retry)
-	isFresh, counts := o.At.Sub(o.Ledger.Observed) < freshFor, planner.Evaluator(s.Fleet, o.Statuses)
+	isFresh, counts := o.At.Sub(o.Ledger.Observed) < freshFor, infer.Evaluator(s.Fleet, o.Statuses)
 	pending := filter(resolveAll(s.Site, lease.Nodes), func(id fleet.NodeID) bool {
 		return !isFresh || !counts(allOf([]fleet.NodeID{id}))
 	})

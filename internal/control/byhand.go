@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
@@ -114,7 +115,7 @@ func (p *Proposal) planRestart(whole planner.Input) error {
 
 // secondStage is the input for starting again what a restart stopped.
 func (p *Proposal) secondStage(demands []fleet.Demand, statuses []planner.Status) planner.Input {
-	back, met := slices.Concat(p.Stop, p.Dependents), planner.Evaluator(p.Input.Fleet, p.Observation.Statuses)
+	back, met := slices.Concat(p.Stop, p.Dependents), infer.Evaluator(p.Input.Fleet, p.Observation.Statuses)
 	for _, id := range back {
 		statuses[id].KeptOff, statuses[id].Held, statuses[id].BackedOff = "", false, false
 		limitToBlocks(&statuses[id], &p.Input.Fleet.Nodes[id])

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/internal/panel"
+	"github.com/napctl/napctl/internal/devicelist"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/providers"
 )
@@ -26,19 +27,19 @@ func (s *Site) Discover(ctx context.Context) (*config.Site, error) {
 }
 
 // Relist returns what the discover blocks find now, and stores it unless they are a draft's. The site keeps its nodes.
-func (s *Site) Relist(ctx context.Context) (map[string]fleet.Listing, error) {
+func (s *Site) Relist(ctx context.Context) (map[string]devicelist.Listing, error) {
 	before, err := s.store.Ledger(ctx)
 	if err != nil || len(s.Discoveries) == 0 {
 		return nil, err
 	}
-	found := make([]fleet.Listing, len(s.Discoveries))
+	found := make([]devicelist.Listing, len(s.Discoveries))
 	inParallel(len(found), func(i int) {
 		var err error
 		if found[i].Found, err = s.list(ctx, s.Discoveries[i]); err != nil {
-			found[i] = fleet.Listing{Found: before.Discovered[s.Discoveries[i].Name].Found, Failure: err.Error()}
+			found[i] = devicelist.Listing{Found: before.Discovered[s.Discoveries[i].Name].Found, Failure: err.Error()}
 		}
 	})
-	listings := map[string]fleet.Listing{}
+	listings := map[string]devicelist.Listing{}
 	for i, listing := range found {
 		listings[s.Discoveries[i].Name] = listing
 	}

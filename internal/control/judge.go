@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/control/internal/panel"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
@@ -46,7 +47,7 @@ func (j judge) judgeAll(o *Observation, probes []panel.Probe) {
 	})
 
 	// Rule 12.
-	found := planner.Infer(planner.Observation{Fleet: j.fleet, Nodes: o.Statuses, Unreadable: unreadable})
+	found := infer.Power(infer.Observation{Fleet: j.fleet, Nodes: o.Statuses, Unreadable: unreadable})
 	inParallel(len(found), func(i int) {
 		if id := found[i].Node; found[i].Assumed {
 			j.assume(o, id, found[i].Power, probes[id])
@@ -77,7 +78,7 @@ func (j judge) giveUpStops(o *Observation) {
 			continue
 		}
 		if holds == nil {
-			holds = planner.Evaluator(j.fleet, o.Statuses)
+			holds = infer.Evaluator(j.fleet, o.Statuses)
 		}
 		if !holds(node.OffNeeds) || o.powersUnreadNode(j.fleet, fleet.NodeID(id)) {
 			status.Spared = fmt.Sprintf("its stop has failed %d times (%s), so it is left on until `napctl apply --retry`", failed.Count, failed.Cause)
@@ -184,7 +185,7 @@ func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed
 	o.Nodes[id].Note = joinNotes("cannot be read: "+failed.Unreadable.Error(), o.Nodes[id].Note)
 }
 
-func (o *Observation) markUnpowered(f *fleet.Fleet, found []planner.Inference) {
+func (o *Observation) markUnpowered(f *fleet.Fleet, found []infer.Inference) {
 	notes := map[*fleet.Need]string{}
 	for _, inference := range found {
 		if !inference.Assumed {
@@ -235,7 +236,7 @@ func applyHold(status *planner.Status, hold *state.Hold) {
 }
 
 func (o *Observation) markBroken(f *fleet.Fleet) {
-	for _, id := range planner.BrokenNodes(f, o.Statuses) {
+	for _, id := range infer.BrokenNodes(f, o.Statuses) {
 		o.Nodes[id].Degraded = true
 		o.Nodes[id].Note = joinNotes("its run_needs do not hold", o.Nodes[id].Note)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/pacing"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -60,7 +61,7 @@ func (l *leads) chain(need *fleet.Need) time.Duration {
 
 // paced is how long the starts take within the limit blocks.
 func (l *leads) paced(demand int) time.Duration {
-	if !slices.ContainsFunc(l.site.Limits, func(limit fleet.Limit) bool { return limit.MaxStarting > 0 || limit.Stagger > 0 }) {
+	if !slices.ContainsFunc(l.site.Limits, func(limit pacing.Limit) bool { return limit.MaxStarting > 0 || limit.Stagger > 0 }) {
 		return 0
 	}
 	f := l.site.Fleet

@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
@@ -211,7 +212,7 @@ func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.St
 
 // served names the demands that hold after the steps.
 func served(in planner.Input, steps []planner.Step) (names []string) {
-	holds := planner.Evaluator(in.Fleet, statusesAfter(in.Nodes, steps))
+	holds := infer.Evaluator(in.Fleet, statusesAfter(in.Nodes, steps))
 	for _, demand := range in.Demands {
 		if holds(demand.Needs) {
 			names = append(names, demand.Name)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/pacing"
 )
 
 // expectAfter checks that nothing is sent until a time has passed, and then just these commands.
@@ -89,7 +90,7 @@ func TestAScheduledStartBeginsEarlyByItsChainAndItsLimit(t *testing.T) {
 	nodes = []fleet.Node{{Name: "a", StartTakes: 5 * time.Minute}, {Name: "b", StartTakes: 5 * time.Minute}}
 	onVirtualClock(t, nodes, all(0, 1), func(_ *testing.T, w *world) {
 		w.site.Demands[0].During = fleet.Schedule{{From: 8 * time.Hour, To: 9 * time.Hour}}
-		w.site.Limits = []fleet.Limit{{Nodes: []fleet.NodeID{0, 1}, MaxStarting: 1}}
+		w.site.Limits = []pacing.Limit{{Nodes: []fleet.NodeID{0, 1}, MaxStarting: 1}}
 		w.expectAfter(8*time.Hour-10*time.Minute, "on a", "on b")
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/internal/panel"
+	"github.com/napctl/napctl/internal/placement"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/providers"
 )
@@ -128,7 +129,7 @@ func (s *Site) merge(old []state.Guest, listed []providers.Guest, now time.Time)
 func gigabytes(bytes int64) int64 { return int64(math.Ceil(float64(bytes) / bytesPerGB * fleet.Unit)) }
 
 // estimateUse follows a rise at once, and a fall over the placement's window.
-func estimateUse(g *state.Guest, before state.Guest, seen providers.Guest, p *fleet.Placement, now time.Time) {
+func estimateUse(g *state.Guest, before state.Guest, seen providers.Guest, p *placement.Settings, now time.Time) {
 	g.Use, g.Counted, g.CPUTime, g.NetworkBytes = before.Use, now.UTC(), seen.CPUTime, seen.NetworkBytes
 	span := now.Sub(before.Counted)
 	switch {

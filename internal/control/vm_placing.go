@@ -14,7 +14,9 @@ import (
 // addGuests tells the planner of the VMs, and of what the request may do to them.
 // A request that stops no running node has no need of them, and an emergency no time.
 func (r Request) addGuests(in *planner.Input, site *config.Site, o *Observation) {
-	in.Placement = site.Placement
+	if site.Placement != nil {
+		in.Placement = &site.Placement.Placement
+	}
 	if len(o.Guests) == 0 || r.IsEmergency() || r.LeasesOnly || r.AllOn {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/textfile"
@@ -48,7 +49,7 @@ func WhatIf(site *config.Site, path string, now time.Time) (*Observation, error)
 		o.Statuses[id] = planner.Status{Power: power, Adopted: true}
 		o.Nodes[id] = Node{Power: power, Ready: power == fleet.On}
 	}
-	o.markUnpowered(f, planner.Infer(planner.Observation{Fleet: f, Nodes: o.Statuses}))
+	o.markUnpowered(f, infer.Power(infer.Observation{Fleet: f, Nodes: o.Statuses}))
 	o.markBroken(f)
 	for _, vm := range site.VMs {
 		host, isListed := listed.vms[vm.Name]

@@ -6,7 +6,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
-	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/internal/util/recirculation"
 )
 
 // rank puts nodes, which are in order, in the order in which an allocator gives them work.
@@ -21,7 +21,7 @@ func (r *run) rank(allocator string, ids []fleet.NodeID) {
 		})
 	case policy.LeastRecirculation:
 		if r.recirculation == nil {
-			r.recirculation = planner.Recirculation(r.fleet, r.Site.Thermal)
+			r.recirculation = recirculation.ByNode(r.fleet, r.Site.Thermal)
 		}
 		slices.SortStableFunc(ids, func(a, b fleet.NodeID) int { return cmp.Compare(r.recirculation[a], r.recirculation[b]) })
 	default:

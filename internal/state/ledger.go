@@ -3,7 +3,7 @@ package state
 import (
 	"time"
 
-	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/devicelist"
 )
 
 // Ledger is what is remembered of the site as a whole, above all what people
@@ -45,8 +45,8 @@ type Ledger struct {
 	Emergency *Emergency `json:"emergency,omitempty"`
 
 	// Queues has the last demand of each scheduler, and Discovered the last listing of each discover block.
-	Queues     map[string][]QueueDemand `json:"queues,omitempty"`
-	Discovered map[string]fleet.Listing `json:"discovered,omitempty"`
+	Queues     map[string][]QueueDemand      `json:"queues,omitempty"`
+	Discovered map[string]devicelist.Listing `json:"discovered,omitempty"`
 
 	// VMs is in order of name. Consolidated is when a run last rearranged the VMs as a whole.
 	VMs          []Submission `json:"vms,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/devicelist"
 )
 
 // sample is a state of the current format with every field set.
@@ -27,7 +28,7 @@ func sample() *wholeState {
 				Pause:     &Pause{By: "user3", Reason: "audit", Since: at(5), Until: at(6)},
 				Emergency: &Emergency{Run: "run1", By: "ups", Until: at(7)},
 				Queues:    map[string][]QueueDemand{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2}}},
-				Discovered: map[string]fleet.Listing{"dev": {
+				Discovered: map[string]devicelist.Listing{"dev": {
 					Found: []fleet.FoundDevice{{ID: "i-1", Type: "t3.nano", Tags: map[string]string{"Name": "web"}}}, Failure: "throttled",
 				}},
 				Turn: 3,

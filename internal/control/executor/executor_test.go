@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/pacing"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
@@ -186,21 +187,21 @@ func TestPaceBoundsStepsAndTheEstimateKnows(t *testing.T) {
 		"no limit":    {Pace{}, false, []string{"0s on a", "0s on b", "0s on c", "0s on d"}},
 		"parallelism": {Pace{Parallelism: 3}, false, []string{"0s on a", "0s on b", "0s on c", "4s on d"}},
 		"max_starting holds up only its own nodes": {
-			Pace{Limits: []fleet.Limit{{Nodes: []fleet.NodeID{0, 1, 2}, MaxStarting: 1}}}, false,
+			Pace{Limits: []pacing.Limit{{Nodes: []fleet.NodeID{0, 1, 2}, MaxStarting: 1}}}, false,
 			[]string{"0s on a", "0s on d", "4s on b", "8s on c"},
 		},
 		"a stagger longer than a step": {
-			Pace{Limits: []fleet.Limit{{Nodes: []fleet.NodeID{0, 1, 2, 3}, Stagger: 5 * second}}}, false,
+			Pace{Limits: []pacing.Limit{{Nodes: []fleet.NodeID{0, 1, 2, 3}, Stagger: 5 * second}}}, false,
 			[]string{"0s on a", "5s on b", "10s on c", "15s on d"},
 		},
 		"overlapping limits": {
-			Pace{Limits: []fleet.Limit{
+			Pace{Limits: []pacing.Limit{
 				{Nodes: []fleet.NodeID{0, 1, 2, 3}, MaxStarting: 2, Stagger: second}, {Nodes: []fleet.NodeID{0, 1}, MaxStarting: 1},
 			}}, false,
 			[]string{"0s on a", "1s on c", "4s on d", "5s on b"},
 		},
 		"max_stopping": {
-			Pace{Limits: []fleet.Limit{{Nodes: []fleet.NodeID{0, 1, 2, 3}, MaxStopping: 3, MaxStarting: 1, Stagger: second}}}, true,
+			Pace{Limits: []pacing.Limit{{Nodes: []fleet.NodeID{0, 1, 2, 3}, MaxStopping: 3, MaxStarting: 1, Stagger: second}}}, true,
 			[]string{"0s shutdown d", "0s shutdown c", "0s shutdown b", "4s shutdown a"},
 		},
 	} {
@@ -230,7 +231,7 @@ func TestPaceBoundsStepsAndTheEstimateKnows(t *testing.T) {
 func TestStaggerIsBetweenCommandsHoweverSlowTheFirstRead(t *testing.T) {
 	b := &bench{
 		t: t, demand: nodes(0, 1), machines: []*machine{{readableAt: 2 * second}, {}},
-		pace: Pace{Limits: []fleet.Limit{{Nodes: []fleet.NodeID{0, 1}, Stagger: 3 * second}}},
+		pace: Pace{Limits: []pacing.Limit{{Nodes: []fleet.NodeID{0, 1}, Stagger: 3 * second}}},
 	}
 	b.run()
 	b.expect([]string{"2s on a", "5s on b"}, nil)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/pacing"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -85,7 +86,7 @@ func TestLostCommands(t *testing.T) {
 		"but not under a stagger": {
 			bench{
 				demand: nodes(0), machines: []*machine{{blind: true, hidesStart: true, takes: 30 * second}},
-				pace: Pace{Limits: []fleet.Limit{{Nodes: []fleet.NodeID{0}, Stagger: second}}},
+				pace: Pace{Limits: []pacing.Limit{{Nodes: []fleet.NodeID{0}, Stagger: second}}},
 			}, sentAt("on", 0), "on a done",
 		},
 		"a node that is booting does not fail because the second packet is held back": {

@@ -5,17 +5,19 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/pacing"
+	"github.com/napctl/napctl/internal/placement"
 	"github.com/napctl/napctl/internal/util/pqueue"
 	"github.com/napctl/napctl/planner"
 )
 
 // Pace is what bounds the steps under way.
 type Pace struct {
-	Limits []fleet.Limit
+	Limits []pacing.Limit
 	// Parallelism is the most steps under way at one time, or 0 for no bound.
 	Parallelism int
 	// Placement is for the steps of VMs.
-	Placement *fleet.Placement
+	Placement *placement.Settings
 }
 
 // schedule decides when each step may begin.

@@ -6,6 +6,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/control/pacing"
 )
 
 var (
@@ -26,11 +27,11 @@ func (l *loader) decodeDemands(blocks []*syntax.Block) []fleet.Demand {
 	return demands
 }
 
-func (l *loader) decodeLimits(blocks []*syntax.Block) []fleet.Limit {
-	var limits []fleet.Limit
+func (l *loader) decodeLimits(blocks []*syntax.Block) []pacing.Limit {
+	var limits []pacing.Limit
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
-		var limit fleet.Limit
+		var limit pacing.Limit
 		limit.Name, _ = l.uniqueLabel(block, "NAME", seen)
 		c := l.contents(block.Body, limitSchema, "A limit")
 		limit.Nodes, _ = requiredNodes(l, block, c, "nodes", l.types.names)
@@ -43,6 +44,6 @@ func (l *loader) decodeLimits(blocks []*syntax.Block) []fleet.Limit {
 		}
 		limits = append(limits, limit)
 	}
-	slices.SortFunc(limits, func(a, b fleet.Limit) int { return fleet.CompareNames(a.Name, b.Name) })
+	slices.SortFunc(limits, func(a, b pacing.Limit) int { return fleet.CompareNames(a.Name, b.Name) })
 	return limits
 }

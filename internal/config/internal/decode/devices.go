@@ -12,6 +12,9 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
 
+// maxDevices is how many power blocks a node may have.
+const maxDevices = 16
+
 var (
 	uses    = []string{"status", "on", "off"}
 	useType = &valueType[[]string]{decode: decodeUse}
@@ -152,8 +155,8 @@ func (l *loader) checkDevices(f *nodeFields, node *fleet.Node) {
 }
 
 func (l *loader) addPower(f *nodeFields, block *syntax.Block) {
-	if len(f.power) == fleet.MaxDevices {
-		l.report.Errorf(block.Pos, "Too many power blocks", "A node has %d at most. Remove some.", fleet.MaxDevices)
+	if len(f.power) == maxDevices {
+		l.report.Errorf(block.Pos, "Too many power blocks", "A node has %d at most. Remove some.", maxDevices)
 		return
 	}
 	f.power = append(f.power, l.declarePower(block))

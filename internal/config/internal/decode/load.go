@@ -14,7 +14,10 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/control/pacing"
+	"github.com/napctl/napctl/internal/devicelist"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/placement"
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/steering"
 	"github.com/napctl/napctl/internal/util/textfile"
@@ -28,7 +31,7 @@ type Input struct {
 	WithoutSecrets                 bool
 	Simulation                     bool
 	// Listings is nil until the discover blocks have been asked.
-	Listings map[string]fleet.Listing
+	Listings map[string]devicelist.Listing
 	// Texts has the files that an earlier load has read, so that they are not read again. Load adds the others.
 	Texts map[string][]byte
 	// Accepted, if set, is loaded in the place of the files and the variables, which then serve only its secrets.
@@ -43,10 +46,10 @@ type Input struct {
 type Result struct {
 	Fleet       *fleet.Fleet
 	Demands     []fleet.Demand
-	Limits      []fleet.Limit
+	Limits      []pacing.Limit
 	Settings    Settings
 	Thermal     *fleet.Thermal
-	Placement   *fleet.Placement
+	Placement   *placement.Settings
 	VMs         []fleet.VM
 	Cluster     Cluster
 	Etcd        *Etcd

@@ -8,9 +8,11 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/table"
 )
+
+// maxSlots is the most slots that a fleet.Thermal may have. Its matrix grows as the square of their number.
+const maxSlots = 1000
 
 // mostRise is far above any real room: a 100 W node would warm an inlet by 100 K.
 const mostRise = 1
@@ -28,8 +30,8 @@ func decodeMatrix(v cty.Value, at *site) [][]float64 {
 	} else {
 		rows, _ = asList(v, func(row cty.Value) ([]float64, bool) { return asList(row, at.asNumber) })
 	}
-	if len(rows) < 1 || len(rows) > fleet.MaxSlots {
-		at.must(`have 1 to %d rows of numbers: file("NAME"), or a list of lists`, fleet.MaxSlots)
+	if len(rows) < 1 || len(rows) > maxSlots {
+		at.must(`have 1 to %d rows of numbers: file("NAME"), or a list of lists`, maxSlots)
 		return nil
 	}
 	for i, row := range rows {
@@ -64,8 +66,8 @@ func parseMatrix(text string) ([][]float64, error) {
 		for cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(t.Rows) == fleet.MaxSlots || len(cells) > fleet.MaxSlots {
-			return nil, fmt.Errorf("at line %d it passes the limit of %d rows and columns", row.Line, fleet.MaxSlots)
+		if len(t.Rows) == maxSlots || len(cells) > maxSlots {
+			return nil, fmt.Errorf("at line %d it passes the limit of %d rows and columns", row.Line, maxSlots)
 		}
 		t.Rows = append(t.Rows, table.Row{Line: row.Line, Cells: slices.Clone(cells)})
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/placement"
 )
 
 // The defaults for a resource that is monitored, whose use can rise at any time.
@@ -68,7 +69,7 @@ func decodeShares(v cty.Value, at *site) map[string]float64 {
 }
 
 // decodePlacement needs the nodes to have been decoded. It returns no placement for a site with no hosts.
-func (l *loader) decodePlacement(blocks map[string][]*syntax.Block, settings Settings) (*fleet.Placement, []fleet.VM) {
+func (l *loader) decodePlacement(blocks map[string][]*syntax.Block, settings Settings) (*placement.Settings, []fleet.VM) {
 	declared := l.decodeVMs(blocks["vm"])
 	hosts, vms := l.gatherHosts(declared), make([]fleet.VM, len(declared))
 	block := &syntax.Block{}
@@ -79,15 +80,17 @@ func (l *loader) decodePlacement(blocks map[string][]*syntax.Block, settings Set
 		}
 	}
 	c := l.contents(block.Body, placementSchema, "A placement block")
-	p := &fleet.Placement{
-		Hosts:            hosts,
-		Algorithm:        constantOr(l, c.attribute("algorithm"), choiceType(fleet.PlacementAlgorithms()...), fleet.PlacementAlgorithms()[0]),
-		NewVMs:           constantOr(l, c.attribute("new_vms"), choiceType(fleet.PlacementRules()...), fleet.PlacementRules()[0]),
-		Lambda:           constantOr(l, c.attribute("lambda"), shareType, 0.3),
-		Monitor:          constantOr(l, c.attribute("monitor"), monitorType, nil),
+	p := &placement.Settings{
+		Placement: fleet.Placement{
+			Hosts:          hosts,
+			Algorithm:      constantOr(l, c.attribute("algorithm"), choiceType(placement.Algorithms()...), placement.Algorithms()[0]),
+			NewVMs:         constantOr(l, c.attribute("new_vms"), choiceType(placement.Rules()...), placement.Rules()[0]),
+			Lambda:         constantOr(l, c.attribute("lambda"), shareType, 0.3),
+			Monitor:        constantOr(l, c.attribute("monitor"), monitorType, nil),
+			MigrationTakes: constantOr(l, c.attribute("migration_takes"), durationType, time.Minute),
+		},
 		Window:           constantOr(l, c.attribute("window"), durationType, time.Hour),
 		ConsolidateEvery: constantOr(l, c.attribute("consolidate_every"), durationType, 15*time.Minute),
-		MigrationTakes:   constantOr(l, c.attribute("migration_takes"), durationType, time.Minute),
 		Timeout:          constantOr(l, c.attribute("timeout"), deadlineType, 30*time.Minute),
 		MaxMigrations:    constantOr(l, c.attribute("max_migrations"), migrationsType, 2),
 		Adopt:            constantOr(l, c.attribute("adopt"), patternsType, nil),
@@ -130,7 +133,7 @@ func (l *loader) gatherHosts(vms []declaredVM) (hosts []fleet.NodeID) {
 	return hosts
 }
 
-func (l *loader) decodeThresholds(block *syntax.Block, c contents, p *fleet.Placement) {
+func (l *loader) decodeThresholds(block *syntax.Block, c contents, p *placement.Settings) {
 	p.Fill, p.Overload = map[string]float64{}, map[string]float64{}
 	fill, overload := constantOr(l, c.attribute("fill"), sharesType, nil), constantOr(l, c.attribute("overload"), sharesType, nil)
 	for _, resource := range p.Monitor {
@@ -158,7 +161,7 @@ func (l *loader) decodeThresholds(block *syntax.Block, c contents, p *fleet.Plac
 	p.Underload = constantOr(l, c.attribute("underload"), shareType, p.Underload)
 }
 
-func (l *loader) decodePlacementAim(block *syntax.Block, c contents, p *fleet.Placement, settings Settings) {
+func (l *loader) decodePlacementAim(block *syntax.Block, c contents, p *placement.Settings, settings Settings) {
 	objective, state := constant(l, c.attribute("objective"), choiceType("power", "profit"))
 	p.Profit, p.MigrationWatts = objective == "profit", constantOr(l, c.attribute("migration_watts"), wattsType, 0)
 	if penalty, state := constant(l, c.attribute("migration_penalty"), moneyType); state == set {

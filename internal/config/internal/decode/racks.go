@@ -57,8 +57,8 @@ func (l *loader) decodeRackRows(v cty.Value, at *site) [][]string {
 // step along its row, and reaches no other row. Twice as much comes round the ends of a row.
 func (l *loader) slotsOfRacks(block *syntax.Block, rows [][]string) []fleet.Slot {
 	racks := l.nodesByRack()
-	if len(racks) > fleet.MaxSlots {
-		l.report.Errorf(block.Pos, "Too many racks", "The nodes are in %d racks, and the limit is %d. Set a plain pue.", len(racks), fleet.MaxSlots)
+	if len(racks) > maxSlots {
+		l.report.Errorf(block.Pos, "Too many racks", "The nodes are in %d racks, and the limit is %d. Set a plain pue.", len(racks), maxSlots)
 		return nil
 	}
 	if l.open {

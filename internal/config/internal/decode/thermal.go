@@ -122,8 +122,8 @@ func (l *loader) decodeSlots(block *syntax.Block, c contents) []fleet.Slot {
 }
 
 func (l *loader) decodeSlotList(v cty.Value, at *site) []fleet.Slot {
-	if !funcs.IsSequence(v.Type()) || v.Type().IsSetType() || v.LengthInt() < 1 || v.LengthInt() > fleet.MaxSlots {
-		at.must(`be a list of 1 to %d entries, one for each row of the matrix, such as hosts("n[01-50]") or ["n[01-10]", "n[11-20]"]`, fleet.MaxSlots)
+	if !funcs.IsSequence(v.Type()) || v.Type().IsSetType() || v.LengthInt() < 1 || v.LengthInt() > maxSlots {
+		at.must(`be a list of 1 to %d entries, one for each row of the matrix, such as hosts("n[01-50]") or ["n[01-10]", "n[11-20]"]`, maxSlots)
 		return nil
 	}
 	slots, taken := make([]fleet.Slot, v.LengthInt()), map[fleet.NodeID]int{}

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/placement"
 )
 
 const maxResponses = 1000
@@ -125,7 +126,7 @@ func (l *loader) declareSLA(g *group) func(*declaredVM, *eval.Each) {
 }
 
 // checkVMFits catches a misspelt resource, and a VM that no state of the fleet could run.
-func (l *loader) checkVMFits(vm *declaredVM, p *fleet.Placement) {
+func (l *loader) checkVMFits(vm *declaredVM, p *placement.Settings) {
 	hosts := vm.Hosts
 	if hosts == nil {
 		hosts = p.Hosts

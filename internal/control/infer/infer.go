@@ -1,18 +1,21 @@
-package planner
+// Package infer works out what follows from the readings of a fleet: the power of nodes that could not be read, and
+// which needs hold. It does no I/O.
+package infer
 
 import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/needcache"
+	"github.com/napctl/napctl/planner"
 )
 
 // Observation is what reading a fleet gave.
 type Observation struct {
 	Fleet *fleet.Fleet
 	// Nodes has the status of each node, by NodeID. One that was not read is unknown.
-	Nodes []Status
-	// Unreadable has, for each node whose read failed, the power that it was last
-	// seen with: Unknown if it never was.
+	Nodes []planner.Status
+	// Unreadable has the last known power of each node whose read failed, which is Unknown if it was never read.
 	Unreadable map[fleet.NodeID]fleet.Power
 }
 
@@ -20,18 +23,18 @@ type Observation struct {
 type Inference struct {
 	Node  fleet.NodeID
 	Power fleet.Power
-	// Assumed is false for a node that is certainly off, since its PoweredBy is.
+	// Assumed is false for a node that is certainly off, because the nodes in its PoweredBy are off.
 	Assumed bool
 }
 
-// Infer applies rule 12. It returns the nodes whose power it can tell, in order.
-func Infer(o Observation) []Inference {
+// Power applies the inferred-power rule. It returns the nodes whose power it can tell, in ascending order.
+func Power(o Observation) []Inference {
 	var found []Inference
 	nodes := slices.Clone(o.Nodes)
-	powered := newMemo(func(id fleet.NodeID) bool { return nodes[id].Power != fleet.Off || nodes[id].MayBeRunning })
+	powered := needcache.New(func(id fleet.NodeID) bool { return nodes[id].Power != fleet.Off || nodes[id].MayBeRunning })
 	for _, id := range o.Fleet.RunOrder() {
-		if !powered.holds(o.Fleet.Nodes[id].PoweredBy) {
-			nodes[id] = Status{Power: fleet.Off}
+		if !powered.Holds(o.Fleet.Nodes[id].PoweredBy) {
+			nodes[id] = planner.Status{Power: fleet.Off}
 			found = append(found, Inference{Node: id, Power: fleet.Off})
 		}
 	}
@@ -53,7 +56,7 @@ func Infer(o Observation) []Inference {
 		}
 		counting := countingWith(o.Fleet, nodes, assumedOn)
 		for _, id := range lastOff {
-			if node := &o.Fleet.Nodes[id]; !counting.holds(node.RunNeeds) || !counting.holds(node.OnNeeds) {
+			if node := &o.Fleet.Nodes[id]; !counting.Holds(node.RunNeeds) || !counting.Holds(node.OnNeeds) {
 				found = append(found, Inference{Node: id, Power: fleet.Off, Assumed: true})
 			}
 		}
@@ -63,11 +66,11 @@ func Infer(o Observation) []Inference {
 }
 
 // BrokenNodes lists the nodes that are on while their run needs do not hold.
-func BrokenNodes(f *fleet.Fleet, nodes []Status) []fleet.NodeID {
+func BrokenNodes(f *fleet.Fleet, nodes []planner.Status) []fleet.NodeID {
 	var broken []fleet.NodeID
 	counting := countingWith(f, nodes, nil)
 	for id, status := range nodes {
-		if status.Power == fleet.On && !counting.holds(f.Nodes[id].RunNeeds) {
+		if status.Power == fleet.On && !counting.Holds(f.Nodes[id].RunNeeds) {
 			broken = append(broken, fleet.NodeID(id))
 		}
 	}
@@ -75,18 +78,18 @@ func BrokenNodes(f *fleet.Fleet, nodes []Status) []fleet.NodeID {
 }
 
 // Evaluator returns a test of whether a need holds with the nodes as they are.
-func Evaluator(f *fleet.Fleet, nodes []Status) func(*fleet.Need) bool {
-	return countingWith(f, nodes, nil).holds
+func Evaluator(f *fleet.Fleet, nodes []planner.Status) func(*fleet.Need) bool {
+	return countingWith(f, nodes, nil).Holds
 }
 
-// assumeOn returns the candidates whose off needs do not hold. To assume one
-// on may make another's off needs hold, so the answer is narrowed from both
-// sides; nodes that could each be assumed on only if the other is not stay in doubt.
-func assumeOn(f *fleet.Fleet, nodes []Status, candidates []fleet.NodeID) []fleet.NodeID {
+// assumeOn returns the candidates whose off needs do not hold, so that nothing can have stopped them. Assuming that one node
+// is on may make another's off needs hold, so the answer is narrowed from both sides. Two nodes that could each be assumed
+// on only if the other is not stay unknown.
+func assumeOn(f *fleet.Fleet, nodes []planner.Status, candidates []fleet.NodeID) []fleet.NodeID {
 	unstoppableWith := func(assumed []fleet.NodeID) []fleet.NodeID {
 		counting := countingWith(f, nodes, assumed)
 		return slices.DeleteFunc(slices.Clone(candidates), func(id fleet.NodeID) bool {
-			return counting.holds(f.Nodes[id].OffNeeds)
+			return counting.Holds(f.Nodes[id].OffNeeds)
 		})
 	}
 	var surely []fleet.NodeID
@@ -100,15 +103,15 @@ func assumeOn(f *fleet.Fleet, nodes []Status, candidates []fleet.NodeID) []fleet
 }
 
 // countingWith evaluates needs with some unknown nodes taken as on.
-func countingWith(f *fleet.Fleet, nodes []Status, assumedOn []fleet.NodeID) memo {
+func countingWith(f *fleet.Fleet, nodes []planner.Status, assumedOn []fleet.NodeID) needcache.Cache {
 	nodes = slices.Clone(nodes)
 	for _, id := range assumedOn {
-		nodes[id] = Status{Power: fleet.On}
+		nodes[id] = planner.Status{Power: fleet.On}
 	}
-	counts := make(nodeSet, len(nodes))
-	lenient := newMemo(func(id fleet.NodeID) bool { return counts[id] || nodes[id].Power == fleet.Unknown })
+	counts := make([]bool, len(nodes))
+	lenient := needcache.New(func(id fleet.NodeID) bool { return counts[id] || nodes[id].Power == fleet.Unknown })
 	for _, id := range f.RunOrder() {
-		counts[id] = nodes[id].Power == fleet.On && nodes[id].Phase == Steady && lenient.holds(f.Nodes[id].RunNeeds)
+		counts[id] = nodes[id].Power == fleet.On && nodes[id].Phase == planner.Steady && lenient.Holds(f.Nodes[id].RunNeeds)
 	}
-	return newMemo(func(id fleet.NodeID) bool { return counts[id] })
+	return needcache.New(func(id fleet.NodeID) bool { return counts[id] })
 }
