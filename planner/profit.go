@@ -33,7 +33,7 @@ func revenueAt(g *Guest, quota int64) float64 {
 
 // earnings has a point at each given response time, and wherever the SLA bends between two.
 // Where a model has the response slow down with more CPU, the quota is taken to earn no more.
-func earnings(g *Guest) []packing.Earning {
+func earnings(g *Guest) []packing.RevenuePoint {
 	responses, least := g.SLA.Responses, g.SLA.MinQuota
 	step := float64(g.Size[fleet.Cores]-least) / float64(len(responses)-1)
 	var quotas []int64
@@ -46,11 +46,11 @@ func earnings(g *Guest) []packing.Earning {
 		}
 	}
 	slices.Sort(quotas)
-	var points []packing.Earning
+	var points []packing.RevenuePoint
 	most := 0.0
 	for _, quota := range slices.Compact(quotas) {
 		most = max(most, revenueAt(g, quota))
-		points = append(points, packing.Earning{Quota: quota, Revenue: most})
+		points = append(points, packing.RevenuePoint{Quota: quota, Revenue: most})
 	}
 	return points
 }

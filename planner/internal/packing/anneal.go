@@ -6,76 +6,84 @@ import (
 )
 
 const (
-	// mostExplored is the number of VMs up to which the slow searches run. Beyond it they gain too little.
-	mostExplored = 256
-	// shakes is for each pair of VMs, and annealWork caps them all.
-	shakes     = 14
-	annealWork = 40_000_000
-	// The temperature falls from hottest to coldest, as parts of the turnover of one VM.
+	// maxExplored is the number of VMs up to which annealing and retiling run. With more VMs they gain too little.
+	maxExplored = 256
+	// Annealing makes perturbationsPerPair perturbations for each pair of VMs, within a total of annealWork.
+	perturbationsPerPair = 14
+	annealWork           = 40_000_000
+	// The temperature falls from hottest to coldest. Both are shares of costScale divided by the number of VMs.
 	hottest, coldest = 0.12, 0.01
-	mostLifted       = 10
+	maxLifted        = 10
 )
 
-// anneal lifts a few VMs and places them again, over and over. It accepts a loss now and then, more rarely
-// as it goes on, and ends at the best placement that it has seen.
-func (e *ejector) anneal() {
-	best, scale := e.snapshot(), e.turnover()/float64(len(e.VMs))
-	steps, start := shakes*len(e.VMs)*len(e.VMs)*e.Effort, e.work
-	among := newHostSet(len(e.Hosts))
+// annealer is simulated annealing over placements.
+type annealer struct {
+	*ejector
+	// candidates is scratch space for the hosts that a VM is offered first.
+	candidates hostSet
+}
+
+// anneal repeatedly removes a few VMs and places them again. It sometimes accepts a worse placement, more rarely as it goes
+// on, and ends at the best placement that it has seen.
+func anneal(e *ejector) {
+	a := &annealer{e, newHostSet(len(e.Hosts))}
+	best, scale := a.snapshot(), costScale(a.layout)/float64(len(a.VMs))
+	steps, start := perturbationsPerPair*len(a.VMs)*len(a.VMs)*a.Effort, a.work
 	for step := range steps {
-		progress := max(float64(step)/float64(steps), float64(e.work-start)/float64(annealWork*e.Effort))
+		progress := max(float64(step)/float64(steps), float64(a.work-start)/float64(annealWork*a.Effort))
 		if progress >= 1 {
 			break
 		}
-		before := e.checkpoint()
+		before := a.checkpoint()
 		tolerated := before.total
-		tolerated.cost += scale * hottest * math.Pow(coldest/hottest, progress) * e.random.ExpFloat64()
-		if !e.shake(among) || !e.acceptable(before.total, tolerated) {
-			e.undo(before)
-		} else if e.better(e.total, best.total) {
-			best = e.snapshot()
+		tolerated.cost += scale * hottest * math.Pow(coldest/hottest, progress) * a.random.ExpFloat64()
+		placed := a.perturb()
+		if !placed || !a.acceptable(before.total, tolerated) {
+			a.undo(before)
+		} else if a.better(a.total, best.total) {
+			best = a.snapshot()
 		}
 	}
-	e.adopt(best.at)
-	e.bringHome()
+	a.restore(best.at)
+	bringHome(a.layout)
 }
 
 // acceptable refuses migrations that change nothing else, which would pile up where they cost nothing.
-func (l *layout) acceptable(before, tolerated score) bool {
-	if compareNeeds(l.total, before) == 0 && math.Abs(l.total.cost-before.cost) <= l.tolerance {
-		return l.total.migrations <= before.migrations
+func (a *annealer) acceptable(before, tolerated score) bool {
+	if compareConstraints(a.total, before) == 0 && math.Abs(a.total.cost-before.cost) <= a.tolerance {
+		return a.total.migrations <= before.migrations
 	}
-	return l.better(l.total, tolerated)
+	return a.better(a.total, tolerated)
 }
 
-// shake reports whether every running VM found a place again.
-func (e *ejector) shake(among hostSet) bool {
-	e.work += 100
-	pool := e.liftSome()
+// perturb removes some VMs and places them again. It reports whether every running VM found a host.
+func (a *annealer) perturb() bool {
+	a.work += 100
+	pool := a.liftSome()
 	if len(pool) == 0 {
 		return false
 	}
-	if e.random.IntN(2) == 0 {
-		e.largestFirst(pool)
+	if a.random.IntN(2) == 0 {
+		a.largestFirst(pool)
 	}
-	// Left to choose, the first VM would seldom pay for a fresh host, or for the start of an exchange.
+	// Sometimes force the first VM onto a host. It would seldom choose to pay for an empty host, or to begin an exchange.
 	first := pool[0]
-	if h := []int{e.random.IntN(len(e.Hosts)), e.VMs[first].Host, Nowhere, Nowhere}[e.random.IntN(4)]; h != Nowhere && e.fits(first, h) {
-		e.move(first, h)
+	if h := []int{a.random.IntN(len(a.Hosts)), a.VMs[first].Host, Nowhere, Nowhere}[a.random.IntN(4)]; h != Nowhere && a.fits(first, h) {
+		a.move(first, h)
 		pool = pool[1:]
 	}
 	for _, v := range pool {
-		copy(among, e.awake)
-		home := e.VMs[v].Host
+		copy(a.candidates, a.inUse)
+		home := a.VMs[v].Host
 		if home != Nowhere {
-			among.set(home, true)
+			a.candidates.set(home, true)
 		}
-		h := e.cheapest(v, among)
+		h := a.cheapest(v, a.candidates)
 		if h == Nowhere {
-			h = e.cheapest(v, e.everyHost)
+			h = a.cheapest(v, a.everyHost)
 		}
 		if h != Nowhere {
-			e.move(v, h)
+			a.move(v, h)
 		} else if home != Nowhere {
 			return false
 		}
@@ -83,13 +91,13 @@ func (e *ejector) shake(among hostSet) bool {
 	return true
 }
 
-// liftSome takes some or all of the guests of a few hosts, and returns them in no order.
-func (e *ejector) liftSome() (pool []int) {
+// liftSome removes some or all of the VMs of a few hosts, and returns them in random order.
+func (a *annealer) liftSome() (pool []int) {
 	h := Nowhere
-	for range 2 + e.random.IntN(2) {
+	for range 2 + a.random.IntN(2) {
 		if h == Nowhere {
-			v := e.random.IntN(len(e.VMs))
-			h = e.at[v]
+			v := a.random.IntN(len(a.VMs))
+			h = a.at[v]
 			if h == Nowhere {
 				if !slices.Contains(pool, v) {
 					pool = append(pool, v)
@@ -97,25 +105,25 @@ func (e *ejector) liftSome() (pool []int) {
 				continue
 			}
 		}
-		guests, all := slices.Clone(e.guests[h]), e.random.IntN(3) == 0
+		guests, all := slices.Clone(a.guests[h]), a.random.IntN(3) == 0
 		h = Nowhere
 		for _, v := range guests {
-			if !e.movable(v) || !all && e.random.IntN(max(2, 3*len(guests)/mostLifted)) > 0 {
+			if !a.movable(v) || !all && a.random.IntN(max(2, 3*len(guests)/maxLifted)) > 0 {
 				continue
 			}
-			if home := e.VMs[v].Host; home != e.at[v] && e.random.IntN(2) == 0 {
+			if home := a.VMs[v].Host; home != a.at[v] && a.random.IntN(2) == 0 {
 				h = home
 			}
-			e.move(v, Nowhere)
+			a.move(v, Nowhere)
 			pool = append(pool, v)
 		}
 	}
-	e.random.Shuffle(len(pool), func(i, j int) { pool[i], pool[j] = pool[j], pool[i] })
+	a.random.Shuffle(len(pool), func(i, j int) { pool[i], pool[j] = pool[j], pool[i] })
 	return pool
 }
 
-// bringHome saves migrations by exchanging all the guests of two hosts, or one of each.
-func (l *layout) bringHome() {
+// bringHome saves migrations by exchanging all the VMs of two hosts, or one VM of each.
+func bringHome(l *layout) {
 	for again := true; again; {
 		again = false
 		for v := range l.VMs {
@@ -124,15 +132,14 @@ func (l *layout) bringHome() {
 				continue
 			}
 			others := slices.Clone(l.guests[home])
-			if l.exchange(slices.Clone(l.guests[h]), h, others, home) ||
-				slices.ContainsFunc(others, func(w int) bool { return l.exchange([]int{v}, h, []int{w}, home) }) {
-				again = true
-			}
+			exchanged := exchange(l, slices.Clone(l.guests[h]), h, others, home) ||
+				slices.ContainsFunc(others, func(w int) bool { return exchange(l, []int{v}, h, []int{w}, home) })
+			again = again || exchanged
 		}
 	}
 }
 
-func (l *layout) exchange(these []int, here int, those []int, there int) bool {
+func exchange(l *layout, these []int, here int, those []int, there int) bool {
 	return l.attempt(func() bool {
 		for _, v := range slices.Concat(these, those) {
 			if !l.movable(v) {
@@ -140,11 +147,11 @@ func (l *layout) exchange(these []int, here int, those []int, there int) bool {
 			}
 			l.move(v, Nowhere)
 		}
-		return l.placeAll(these, l.only(there)) && l.placeAll(those, l.only(here))
+		return l.placeAll(these, only(l, there)) && l.placeAll(those, only(l, here))
 	})
 }
 
-func (l *layout) only(h int) chooser {
+func only(l *layout, h int) chooser {
 	return func(v int) int {
 		if l.fits(v, h) {
 			return h

@@ -6,17 +6,17 @@ import (
 )
 
 const (
-	// A colony stops after mostCycles, or sooner once it has done colonyWork.
+	// A colony stops after maxCycles, or sooner once it has done colonyWork.
 	antsInCycle = 8
-	mostCycles  = 100
+	maxCycles   = 100
 	colonyWork  = 60_000_000
-	// Each cycle keeps persistence of every trail and adds deposit to those of the best placement.
-	// Every pair has a pheromone of one on top, so that none is ever ruled out.
+	// Each cycle multiplies every trail by persistence, and adds deposit to the trails of the best placement. Every pair of
+	// VM and host has an extra pheromone of one, so that no pair is ever ruled out.
 	persistence = 0.7
 	deposit     = 60.0
 )
 
-// colony is Snooze's consolidation. An ant fills one host after another, and draws each VM with a chance
+// colony is the ant colony consolidation of Snooze. An ant fills one host after another. It draws each VM with a probability
 // that grows with the pheromone on the pair and with how well the VM fills the host.
 type colony struct {
 	*layout
@@ -35,13 +35,13 @@ type trail struct {
 
 func antColony(l *layout, vms []int) {
 	c := colony{
-		layout: l, random: rand.New(rand.NewPCG(3, 4)), hosts: l.hostsInOrder(),
+		layout: l, random: rand.New(rand.NewPCG(3, 4)), hosts: hostsInOrder(l),
 		trails: make([][]trail, len(l.Hosts)), pheromone: make([]float64, len(l.VMs)),
 	}
 	empty, stop := l.checkpoint(), l.work+colonyWork*l.Effort
 	var best snapshot
 	var fullest float64
-	for ant := 1; ant <= antsInCycle*min(mostCycles, len(vms))*l.Effort && l.work < stop; ant++ {
+	for ant := 1; ant <= antsInCycle*min(maxCycles, len(vms))*l.Effort && l.work < stop; ant++ {
 		c.walk(vms)
 		order, fullness := l.compare(l.total, best.total), c.fullness()
 		if best.at == nil || order < 0 || order == 0 && fullness > fullest {
@@ -52,12 +52,12 @@ func antColony(l *layout, vms []int) {
 			c.reinforce(vms, best.at)
 		}
 	}
-	l.adopt(best.at)
+	l.restore(best.at)
 }
 
 // fullness grows as the load gathers on some hosts. It tells apart placements of one cost, of which there are many.
 func (c *colony) fullness() (sum float64) {
-	for h := range c.awake.each {
+	for h := range c.inUse.each {
 		var load float64
 		for r, unit := range c.unit {
 			load += float64(c.used(h, r)) * unit

@@ -41,9 +41,9 @@ func hostingCentre(seed, hour int, penalty float64) Problem {
 		mean, busiest, nothing := 400+2000*random.Float64(), 11+8*random.Float64(), 0.2+0.5*random.Float64()
 		day := 1 + 0.5*math.Cos(2*math.Pi*(float64(hour)-busiest)/24)
 		need := mean * day * math.Exp(0.15*noise.NormFloat64())
-		var line []Earning
+		var line []RevenuePoint
 		for _, part := range slices.Compact([]float64{0.4, max(0.4, nothing), 1}) {
-			line = append(line, Earning{int64(part * need), jobHour * max(0, part-nothing) / (1 - nothing)})
+			line = append(line, RevenuePoint{int64(part * need), jobHour * max(0, part-nothing) / (1 - nothing)})
 		}
 		p.VMs = append(p.VMs, VM{Size: []int64{line[0].Quota}, Host: Nowhere, MoveCost: penalty, Revenue: line})
 	}

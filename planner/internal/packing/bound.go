@@ -14,17 +14,17 @@ const priceSteps = 44
 type relaxation struct {
 	*model
 	vms []int
-	// The VMs that have no choice of quota buy rigidSize together.
+	// rigidSize is the total size of the VMs that have no choice of quota. The other VMs are flexible.
 	rigidSize []int64
 	flexible  []int
 	// holds is the most that each host can end with, by host and then resource.
 	holds []int64
-	// opening is the cost of a host, with its part of the shares that no group bears.
+	// opening is the cost of using a host, with its part of the shared costs that are charged to no group.
 	opening []float64
 	groups  []hostGroup
 	// forced hosts have a VM that cannot leave. They are in no group.
 	forced []int
-	// certain is paid whatever is opened.
+	// certain is the cost that is paid whichever hosts are opened.
 	certain    float64
 	fewest     int
 	margins    []float64
@@ -43,7 +43,7 @@ type hostGroup struct {
 	hosts []int
 }
 
-// bound holds for every placement of the VMs. If legal, it holds only for those with no overload.
+// bound returns a lower bound on the cost of placing the VMs. With legal, it covers only placements with no overload.
 func (m *model) bound(vms []int, legal bool) float64 {
 	if len(vms) == 0 {
 		return 0
@@ -72,7 +72,7 @@ func (x *relaxation) sumRigid() {
 	x.rigidSize = make([]int64, x.resources)
 	for _, v := range x.vms {
 		vm := &x.VMs[v]
-		if x.lines[v] != nil {
+		if x.revenueLines[v] != nil {
 			x.flexible = append(x.flexible, v)
 			continue
 		}
@@ -105,7 +105,7 @@ func (x *relaxation) measureHosts(legal bool) {
 func (x *relaxation) usable(h int) bool { return !x.Hosts[h].Closed || len(x.residents[h]) > 0 }
 
 func (x *relaxation) groupHosts() {
-	unpaid, namers := slices.Clone(x.Shared), make([]int, len(x.Shared))
+	unpaid, users := slices.Clone(x.Shared), make([]int, len(x.Shared))
 	var optional []int
 	for h := range x.Hosts {
 		forced := slices.ContainsFunc(x.residents[h], func(v int) bool { return x.stuckOn(v, h) })
@@ -118,12 +118,12 @@ func (x *relaxation) groupHosts() {
 			if forced {
 				x.certain, unpaid[s] = x.certain+unpaid[s], 0
 			} else if x.usable(h) {
-				namers[s]++
+				users[s]++
 			}
 		}
 	}
 	for s := range unpaid {
-		if len(x.forced) == 0 && namers[s] == len(optional) {
+		if len(x.forced) == 0 && users[s] == len(optional) {
 			x.certain, unpaid[s] = x.certain+unpaid[s], 0
 		}
 	}
@@ -135,16 +135,16 @@ func (x *relaxation) groupHosts() {
 		}
 	}
 	for _, h := range optional {
-		group, dearest := &x.groups[len(x.Shared)], 0.0
+		group, largest := &x.groups[len(x.Shared)], 0.0
 		for _, s := range x.Hosts[h].Shares {
-			part := unpaid[s] / float64(namers[s])
+			part := unpaid[s] / float64(users[s])
 			x.opening[h] += part
-			if part > dearest {
-				group, dearest = &x.groups[s], part
+			if part > largest {
+				group, largest = &x.groups[s], part
 			}
 		}
-		x.opening[h] -= dearest
-		group.cost, group.hosts = group.cost+dearest, append(group.hosts, h)
+		x.opening[h] -= largest
+		group.cost, group.hosts = group.cost+largest, append(group.hosts, h)
 	}
 }
 
@@ -181,7 +181,7 @@ func (x *relaxation) countHosts() {
 // atBestPrice is a golden section search, since the bound is concave in the price.
 func (x *relaxation) atBestPrice(r int) (bound, price float64) {
 	const ratio = math.Phi - 1
-	low, high := 0.0, x.dearest*x.unit[r]
+	low, high := 0.0, x.largestCost*x.unit[r]
 	for range 12 {
 		high *= 2
 		if x.at(r, high) <= x.at(r, high/2) {
@@ -226,11 +226,11 @@ func (x *relaxation) at(r int, price float64) float64 {
 	return sum
 }
 
-// purchase is the least that v pays for the resource, less what it earns.
+// purchase is the least that v pays for resource r at the price, less its revenue.
 func (x *relaxation) purchase(v, r int, price float64) float64 {
 	vm := &x.VMs[v]
 	least := price*float64(x.homeSize[v][r]) - revenueAt(vm.Revenue, x.homeSize[v][0])
-	for _, point := range x.lines[v] {
+	for _, point := range x.revenueLines[v] {
 		amount := vm.Size[r]
 		if r == 0 {
 			amount = point.Quota
@@ -240,7 +240,7 @@ func (x *relaxation) purchase(v, r int, price float64) float64 {
 	return least
 }
 
-// margin is the least that h costs when it is open, less what it sells.
+// margin is the least that h costs when it is open, less what it earns by selling resource r.
 func (x *relaxation) margin(h, r int, price float64) float64 {
 	if r != 0 {
 		return x.opening[h] + x.leastLoadCost(h, 0) - price*float64(x.holds[h*x.resources+r])
@@ -248,14 +248,14 @@ func (x *relaxation) margin(h, r int, price float64) float64 {
 	return x.opening[h] + x.leastLoadCost(h, price)
 }
 
-// leastLoadCost is less what the load pays. Hosts of one kind mostly give the same answer, so it keeps the last.
+// leastLoadCost is the minimum of h's load cost less what the load pays. The last result for each kind of host is cached.
 func (x *relaxation) leastLoadCost(h int, price float64) float64 {
 	host, most, last := &x.Hosts[h], x.holds[h*x.resources], &x.lastOfKind[x.kind[h]]
 	if last.known && last.most == most && last.price == price {
 		return last.cost
 	}
 	least := min(host.loadCost(0), host.loadCost(most)-price*float64(most))
-	for _, load := range x.bends[h] {
+	for _, load := range x.breakpoints[h] {
 		if load < most {
 			least = min(least, host.loadCost(load)-price*float64(load))
 		}
@@ -264,7 +264,8 @@ func (x *relaxation) leastLoadCost(h int, price float64) float64 {
 	return least
 }
 
-// spreadOverBest adds a group's cost to the margins, so that no choice of them sums to more than it costs.
+// spreadOverBest adds a group's cost to its lowest margins, so that no subset of the margins sums to more than it truly
+// costs.
 func spreadOverBest(cost float64, margins []float64) {
 	if cost == 0 {
 		return

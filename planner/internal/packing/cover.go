@@ -7,17 +7,17 @@ import (
 )
 
 const (
-	// mostItems is how many VMs an itemSet holds.
-	mostItems = 128
-	// The chances are fitted from nothing in up to firstSweeps, and again after a choice in up to laterSweeps.
-	// Both stop sooner, but not before fewestSweeps, once a cover seems possible.
-	firstSweeps, laterSweeps, fewestSweeps = 600, 24, 6
-	// hopeless is the excess of fillings over hosts, in a fractional cover, at which a branch is given up.
-	hopeless = 0.25
+	// maxItems is how many VMs an itemSet holds.
+	maxItems = 128
+	// The first fit of the chances takes up to firstSweeps, and a refit after a choice up to laterSweeps. Both stop once a
+	// cover seems possible, but not before minSweeps.
+	firstSweeps, laterSweeps, minSweeps = 600, 24, 6
+	// A branch is pruned when its fractional cover takes maxExcess more fillings than there are hosts.
+	maxExcess = 0.25
 )
 
 // itemSet is a set of positions in a short list of VMs.
-type itemSet [mostItems / 64]uint64
+type itemSet [maxItems / 64]uint64
 
 func (s itemSet) with(i int) itemSet {
 	s[i>>6] |= 1 << (i & 63)
@@ -41,15 +41,15 @@ type filling struct {
 	chance float64
 }
 
-// coverer looks for fillings that hold each item exactly once. It takes the likeliest filling first, and
-// searches with a growing number of departures from that advice. A failure proves nothing.
+// coverer solves an exact cover: it looks for fillings that hold each item exactly once. It is a limited discrepancy search,
+// which takes the likeliest filling first and allows more and more departures from that. A failure proves nothing.
 type coverer struct {
 	budget  int
 	chosen  []itemSet
-	holders [mostItems][]int32
-	// levels keeps the memory of each depth's fillings.
+	holders [maxItems][]int32
+	// levels has a reusable slice of fillings for each depth.
 	levels [][]filling
-	// limited is set when a branch was left out for want of departures.
+	// limited is set when a branch was skipped because no departure was left.
 	limited bool
 }
 
@@ -136,7 +136,7 @@ func (c *coverer) fitChances(fillings []filling, items itemSet, hosts, sweeps in
 		for f := range fillings {
 			total += fillings[f].chance
 		}
-		if sweep >= fewestSweeps && total < float64(hosts)+hopeless {
+		if sweep >= minSweeps && total < float64(hosts)+maxExcess {
 			return true
 		}
 	}
@@ -151,7 +151,7 @@ func favourLarge(fillings []filling, mean float64) {
 		d := mean - float64(count)
 		lack, spread, largest = lack+f.chance*d, spread+f.chance*d*d, max(largest, count)
 	}
-	var factors [mostItems + 1]float64
+	var factors [maxItems + 1]float64
 	for count := range largest + 1 {
 		factors[count] = math.Exp(min(2*lack/spread, 1) * (float64(count) - mean))
 	}

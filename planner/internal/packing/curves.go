@@ -2,7 +2,7 @@ package packing
 
 import "slices"
 
-// loadCost is level beyond the host's CPU.
+// loadCost interpolates LoadCost. It is constant above the host's CPU.
 func (h *Host) loadCost(load int64) float64 {
 	last := len(h.LoadCost) - 1
 	switch {
@@ -18,8 +18,8 @@ func (h *Host) loadCost(load int64) float64 {
 	return h.LoadCost[i] + (x-float64(i))*(h.LoadCost[i+1]-h.LoadCost[i])
 }
 
-// bends returns the whole loads on either side of each point of LoadCost, in order.
-func (h *Host) bends() []int64 {
+// breakpoints returns the whole loads on either side of each point of LoadCost, in ascending order.
+func (h *Host) breakpoints() []int64 {
 	var loads []int64
 	last := int64(len(h.LoadCost) - 1)
 	for i := int64(1); i <= last; i++ {
@@ -28,8 +28,8 @@ func (h *Host) bends() []int64 {
 	return slices.Compact(loads)
 }
 
-// revenueAt is level before the first point and after the last.
-func revenueAt(line []Earning, quota int64) float64 {
+// revenueAt interpolates the line. It is constant before the first point and after the last.
+func revenueAt(line []RevenuePoint, quota int64) float64 {
 	if len(line) == 0 {
 		return 0
 	}
@@ -44,33 +44,33 @@ func revenueAt(line []Earning, quota int64) float64 {
 	return line[len(line)-1].Revenue
 }
 
-func slope(from, to Earning) float64 {
+func slope(from, to RevenuePoint) float64 {
 	return (to.Revenue - from.Revenue) / float64(to.Quota-from.Quota)
 }
 
 // withoutSteps gives each step of the line a width of one, so that every slope is finite.
-func withoutSteps(line []Earning) []Earning {
-	var points []Earning
+func withoutSteps(line []RevenuePoint) []RevenuePoint {
+	var points []RevenuePoint
 	for i, point := range line {
 		quota := point.Quota
 		if i > 0 && quota == line[i-1].Quota && quota > line[0].Quota {
 			points = points[:len(points)-1]
 			if points[len(points)-1].Quota < quota-1 {
-				points = append(points, Earning{quota - 1, revenueAt(line, quota-1)})
+				points = append(points, RevenuePoint{quota - 1, revenueAt(line, quota-1)})
 			}
 		}
 		if len(points) == 0 || points[len(points)-1].Quota < quota {
-			points = append(points, Earning{quota, revenueAt(line, quota)})
+			points = append(points, RevenuePoint{quota, revenueAt(line, quota)})
 		}
 	}
 	return points
 }
 
 // bendsUp reports whether the line through three points is steeper after the second.
-func bendsUp(a, b, c Earning) bool { return slope(b, c) > slope(a, b)*(1+1e-12) }
+func bendsUp(a, b, c RevenuePoint) bool { return slope(b, c) > slope(a, b)*(1+1e-12) }
 
-// concaveHull overwrites the line.
-func concaveHull(line []Earning) []Earning {
+// concaveHull returns the upper hull of the line, in the line's own storage.
+func concaveHull(line []RevenuePoint) []RevenuePoint {
 	hull := line[:0]
 	for _, point := range line {
 		for len(hull) > 1 && bendsUp(hull[len(hull)-2], hull[len(hull)-1], point) {

@@ -1,110 +1,93 @@
 package packing
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
 
 const (
-	// trialWork caps the descent from each start, and descentWork that from the best of them.
-	// Both usually end sooner for want of an improvement.
+	// trialWork caps the descent from each starting point, and descentWork the descent from the best of them. Both usually
+	// end sooner, when no improvement is left.
 	trialWork, descentWork = 15_000_000, 150_000_000
-	// emptyingSteps caps the ejections that empty one host, and patience the hosts in a row on which they may fail.
+	// emptyingSteps caps the ejections that empty one host. A pass stops trying hard after patience failures in a row.
 	emptyingSteps = 24
 	patience      = 12
-	// mostKinds caps the kinds of empty host that are tried in place of others.
-	mostKinds = 4
+	// maxKinds caps the kinds of empty host that are tried in place of others.
+	maxKinds = 4
+	// tighten may spend tightenSteps ejections for each VM on emptying one host, and tightenWork on all hosts.
+	tightenSteps, tightenWork = 20, 20_000_000
 )
 
-// descend makes changes that improve the score. It reports whether it ran out of them before the budget ran out.
-func (e *ejector) descend(ranked []int, budget int) bool {
-	for stop := e.work + budget*e.Effort; e.work < stop; {
-		before := e.total
-		e.emptyHosts(stop)
-		e.emptyShares(ranked, stop)
-		e.replaceHosts(ranked, stop)
-		e.shiftVMs(stop)
-		if e.work < stop && !e.better(e.total, before) {
+// descent is a local search that makes only improving changes: it empties hosts, replaces them, and moves single VMs.
+type descent struct {
+	*ejector
+	// ranked is the result of rankHosts.
+	ranked []int
+}
+
+// run makes changes that improve the score. It reports whether it converged within the budget.
+func (d descent) run(budget int) bool {
+	for stop := d.work + budget*d.Effort; d.work < stop; {
+		before := d.total
+		d.emptyHosts(stop)
+		d.emptyShares(stop)
+		d.replaceHosts(stop)
+		d.shiftVMs(stop)
+		if d.work < stop && !d.better(d.total, before) {
 			return true
 		}
 	}
 	return false
 }
 
-// worstFirst orders the hosts that could be emptied by what that saves for the load that must move.
-func (l *layout) worstFirst() []int {
-	var hosts []int
-	saving := make([]float64, len(l.Hosts))
-	for h := range l.awake.each {
-		if len(l.guests[h]) == 0 || l.anchored(h) {
-			continue
-		}
-		bulk := 1e-9
-		saving[h] = l.Hosts[h].Cost + l.Hosts[h].loadCost(l.used(h, 0))
-		for _, s := range l.Hosts[h].Shares {
-			saving[h] += l.Shared[s] / float64(l.sharers[s])
-		}
-		for _, v := range l.guests[h] {
-			bulk += l.bulk[v]
-			if l.VMs[v].Host == h {
-				saving[h] -= l.VMs[v].MoveCost
-			}
-		}
-		hosts, saving[h] = append(hosts, h), saving[h]/bulk
-	}
-	slices.SortStableFunc(hosts, func(g, h int) int { return cmp.Compare(saving[h], saving[g]) })
-	return hosts
-}
-
-// evacuate empties some hosts into those that are awake and the fresh ones, if that is an improvement.
-func (e *ejector) evacuate(hosts, fresh []int, steps int) bool {
-	among := slices.Clone(e.awake)
+// evacuate moves the VMs of some hosts to the hosts in use and the fresh (empty) ones, if that is an improvement.
+func (d descent) evacuate(hosts, fresh []int, steps int) bool {
+	among := slices.Clone(d.inUse)
 	for _, h := range fresh {
 		among.set(h, true)
 	}
 	for _, h := range hosts {
 		among.set(h, false)
 	}
-	if !e.couldHold(among, hosts) {
+	if !d.couldHold(among, hosts) {
 		return false
 	}
-	ceiling := e.total.cost + e.tolerance
-	if e.elastic || !e.total.legal() {
+	ceiling := d.total.cost + d.tolerance
+	if d.elastic || !d.total.legal() {
 		ceiling = math.Inf(1)
 	}
-	return e.attempt(func() bool {
-		pool := e.lift(hosts...)
-		// A fresh host is paid for by its first VM, so the largest VMs go there unasked.
+	return d.attempt(func() bool {
+		pool := d.lift(hosts...)
+		// The first VM on a fresh host bears its whole cost and would never choose it, so the largest VMs are forced there.
 		for _, h := range fresh {
 			pool = slices.DeleteFunc(pool, func(v int) bool {
-				if (e.elastic && len(e.guests[h]) > 0) || !e.fits(v, h) {
+				if (d.elastic && len(d.guests[h]) > 0) || !d.fits(v, h) {
 					return false
 				}
-				e.move(v, h)
+				d.move(v, h)
 				return true
 			})
 		}
-		return e.squeeze(pool, among, steps, ceiling)
+		return d.placeByEjection(pool, among, steps, ceiling)
 	})
 }
 
-// couldHold compares volumes alone.
-func (l *layout) couldHold(among hostSet, hosts []int) bool {
-	for r := range l.resources {
+// couldHold reports whether among has the total free volume for the VMs of hosts.
+func (d descent) couldHold(among hostSet, hosts []int) bool {
+	for r := range d.resources {
 		var lacking int64
 		for _, h := range hosts {
-			lacking += l.used(h, r)
+			lacking += d.used(h, r)
 		}
 		for h := range among.each {
 			if lacking <= 0 {
 				break
 			}
-			l.work++
-			i := h*l.resources + r
-			room := l.room[i]
-			if l.vacated[i] > 0 && l.arrivals[i] == 0 {
-				room += l.Hosts[h].Limit[r] - l.Hosts[h].Fill[r]
+			d.work++
+			i := h*d.resources + r
+			room := d.room[i]
+			if d.vacated[i] > 0 && d.arrivals[i] == 0 {
+				room += d.Hosts[h].Limit[r] - d.Hosts[h].Fill[r]
 			}
 			lacking -= max(room, 0)
 		}
@@ -115,71 +98,74 @@ func (l *layout) couldHold(among hostSet, hosts []int) bool {
 	return true
 }
 
-func (e *ejector) emptyHosts(stop int) {
+func (d descent) emptyHosts(stop int) {
 	failures := 0
-	for _, h := range e.worstFirst() {
-		steps := emptyingSteps * e.Effort
+	for _, h := range worstFirst(d.layout) {
+		steps := emptyingSteps * d.Effort
 		if failures >= patience {
 			steps = 0
 		}
 		failures++
-		if e.work < stop && len(e.guests[h]) > 0 && e.evacuate([]int{h}, nil, steps) {
+		emptied := d.work < stop && len(d.guests[h]) > 0 && d.evacuate([]int{h}, nil, steps)
+		if emptied {
 			failures = 0
 		}
 	}
 }
 
-// emptyShares moves everything from behind a switch or a store, onto as many fresh hosts as that takes.
-func (e *ejector) emptyShares(ranked []int, stop int) {
-	users := make([][]int, len(e.Shared))
-	for h := range e.Hosts {
-		for _, s := range e.Hosts[h].Shares {
+// emptyShares tries to empty all the hosts that share a switch or a store, onto as many fresh hosts as that takes.
+func (d descent) emptyShares(stop int) {
+	users := make([][]int, len(d.Shared))
+	for h := range d.Hosts {
+		for _, s := range d.Hosts[h].Shares {
 			users[s] = append(users[s], h)
 		}
 	}
 	for s, hosts := range users {
-		if e.work > stop || e.Shared[s] == 0 || e.sharers[s] == 0 || slices.ContainsFunc(hosts, e.anchored) {
+		if d.work > stop || d.Shared[s] == 0 || d.shareUsers[s] == 0 || slices.ContainsFunc(hosts, d.hasImmovableVM) {
 			continue
 		}
-		// Fresh hosts whose shares are paid come first.
+		// Fresh hosts whose shared costs are paid already come first.
 		var paid, unpaid []int
-		for _, h := range ranked {
-			switch shares := e.Hosts[h].Shares; {
-			case e.awake.has(h) || e.Hosts[h].Closed || slices.Contains(shares, s):
-			case slices.ContainsFunc(shares, func(t int) bool { return e.sharers[t] == 0 }):
+		for _, h := range d.ranked {
+			switch shares := d.Hosts[h].Shares; {
+			case d.inUse.has(h) || d.Hosts[h].Closed || slices.Contains(shares, s):
+			case slices.ContainsFunc(shares, func(t int) bool { return d.shareUsers[t] == 0 }):
 				unpaid = append(unpaid, h)
 			default:
 				paid = append(paid, h)
 			}
 		}
-		e.work += 4 * len(ranked)
+		d.work += 4 * len(d.ranked)
 		fresh := slices.Concat(paid, unpaid)
-		fresh = fresh[:min(len(fresh), 2*e.sharers[s])]
-		for _, count := range slices.Compact([]int{min(len(fresh), e.sharers[s]-1), len(fresh)}) {
-			if e.sharers[s] > 0 {
-				e.evacuate(hosts, fresh[:count], 0)
+		fresh = fresh[:min(len(fresh), 2*d.shareUsers[s])]
+		for _, count := range slices.Compact([]int{min(len(fresh), d.shareUsers[s]-1), len(fresh)}) {
+			if d.shareUsers[s] > 0 {
+				d.evacuate(hosts, fresh[:count], 0)
 			}
 		}
 	}
 }
 
 // replaceHosts puts fresh hosts of one kind in the place of a few of the worst.
-func (e *ejector) replaceHosts(ranked []int, stop int) {
-	worst := e.worstFirst()
-	for failures := 0; len(worst) > 0 && failures < patience && e.work < stop; worst = worst[1:] {
+func (d descent) replaceHosts(stop int) {
+	worst := worstFirst(d.layout)
+	for failures := 0; len(worst) > 0 && failures < patience && d.work < stop; worst = worst[1:] {
 		failures++
-		if len(e.guests[worst[0]]) > 0 && e.replace(worst, ranked) {
+		replaced := len(d.guests[worst[0]]) > 0 && d.replace(worst)
+		if replaced {
 			failures = 0
 		}
 	}
 }
 
-func (e *ejector) replace(worst, ranked []int) bool {
-	for _, fresh := range e.freshByKind(ranked) {
+func (d descent) replace(worst []int) bool {
+	for _, fresh := range d.freshByKind() {
 		for _, trade := range [][2]int{{1, 1}, {2, 1}, {3, 2}, {1, 2}, {4, 3}} {
 			old, count := trade[0], trade[1]
-			if old <= len(worst) && count <= len(fresh) && e.couldPay(worst[:old], fresh[:count]) &&
-				e.evacuate(worst[:old], fresh[:count], emptyingSteps/4) {
+			replaced := old <= len(worst) && count <= len(fresh) && d.couldPay(worst[:old], fresh[:count]) &&
+				d.evacuate(worst[:old], fresh[:count], emptyingSteps/4)
+			if replaced {
 				return true
 			}
 		}
@@ -188,33 +174,33 @@ func (e *ejector) replace(worst, ranked []int) bool {
 }
 
 // couldPay rules out a trade in which the fresh hosts, idle, cost more than the old ones as they are.
-func (l *layout) couldPay(old, fresh []int) bool {
+func (d descent) couldPay(old, fresh []int) bool {
 	var saving float64
 	for _, h := range old {
-		saving += l.prices[h].cost
-		for _, s := range l.Hosts[h].Shares {
-			if l.sharers[s] <= len(old) {
-				saving += l.Shared[s]
+		saving += d.hostScores[h].cost
+		for _, s := range d.Hosts[h].Shares {
+			if d.shareUsers[s] <= len(old) {
+				saving += d.Shared[s]
 			}
 		}
 	}
 	for _, h := range fresh {
-		saving -= l.Hosts[h].Cost + l.Hosts[h].loadCost(0)
+		saving -= d.Hosts[h].Cost + d.Hosts[h].loadCost(0)
 	}
-	return l.elastic || saving > l.tolerance
+	return d.elastic || saving > d.tolerance
 }
 
 // freshByKind returns a few empty hosts of each of the best kinds, those whose shares are paid first.
-func (l *layout) freshByKind(ranked []int) (kinds [][]int) {
-	l.work += 4 * len(ranked)
+func (d descent) freshByKind() (kinds [][]int) {
+	d.work += 4 * len(d.ranked)
 	for _, paid := range []bool{true, false} {
-		for _, h := range ranked {
-			if l.awake.has(h) || l.Hosts[h].Closed ||
-				paid == slices.ContainsFunc(l.Hosts[h].Shares, func(s int) bool { return l.sharers[s] == 0 }) {
+		for _, h := range d.ranked {
+			if d.inUse.has(h) || d.Hosts[h].Closed ||
+				paid == slices.ContainsFunc(d.Hosts[h].Shares, func(s int) bool { return d.shareUsers[s] == 0 }) {
 				continue
 			}
-			i := slices.IndexFunc(kinds, func(hosts []int) bool { return l.kind[hosts[0]] == l.kind[h] })
-			if i < 0 && len(kinds) < mostKinds {
+			i := slices.IndexFunc(kinds, func(hosts []int) bool { return d.kind[hosts[0]] == d.kind[h] })
+			if i < 0 && len(kinds) < maxKinds {
 				kinds = append(kinds, []int{h})
 			} else if i >= 0 && len(kinds[i]) < 3 {
 				kinds[i] = append(kinds[i], h)
@@ -225,19 +211,38 @@ func (l *layout) freshByKind(ranked []int) (kinds [][]int) {
 }
 
 // shiftVMs moves single VMs: back home, or to where their load costs less or earns more.
-func (l *layout) shiftVMs(stop int) {
-	for v, h := range l.at {
-		home := l.VMs[v].Host
-		if h == Nowhere || !l.movable(v) || l.work > stop {
+func (d descent) shiftVMs(stop int) {
+	for v, h := range d.at {
+		home := d.VMs[v].Host
+		if h == Nowhere || !d.movable(v) || d.work > stop {
 			continue
 		}
-		choose := l.cheapestAnywhere
-		if !l.curved {
-			if home == h || home == Nowhere || !l.fits(v, home) {
+		choose := d.cheapestAnywhere
+		if !d.loadDependent {
+			if home == h || home == Nowhere || !d.fits(v, home) {
 				continue
 			}
 			choose = func(int) int { return home }
 		}
-		l.attempt(func() bool { l.move(v, Nowhere); return l.place(v, choose) })
+		d.attempt(func() bool {
+			d.move(v, Nowhere)
+			return d.place(v, choose)
+		})
+	}
+}
+
+// tighten tries much harder than run to empty the last few hosts.
+func (d descent) tighten() {
+	// Packing at the least quotas would throw revenue away.
+	if d.elastic {
+		return
+	}
+	retiler{d.layout}.run()
+	for stop := d.work + tightenWork*d.Effort; d.work < stop; {
+		worst := worstFirst(d.layout)
+		emptied := len(worst) > 0 && d.evacuate(worst[:1], nil, tightenSteps*len(d.VMs)*d.Effort)
+		if !emptied {
+			return
+		}
 	}
 }

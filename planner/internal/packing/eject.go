@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// ejectionWindow caps the VMs that one step looks at, once it has found one to eject.
+// ejectionWindow caps the VMs that one step looks at, once it has found a VM to eject.
 const ejectionWindow = 256
 
-// ejector finds room where no host has any: a VM takes the place of one or two lighter ones, which go into the
-// pool in turn. A VM gains weight whenever it finds no room, so the awkward ones settle and the easy ones move.
+// ejector makes room by ejection chains: a VM takes the place of one or two lighter VMs, which go back into the pool. A VM
+// gains weight whenever it finds no room, so the awkward VMs settle and the easy ones move.
 type ejector struct {
 	*layout
 	random *rand.Rand
@@ -23,9 +23,9 @@ type ejector struct {
 }
 
 type victim struct {
-	vm     int
-	burden float64
-	size   []int64
+	vm   int
+	cost float64
+	size []int64
 }
 
 type ejection struct {
@@ -34,20 +34,21 @@ type ejection struct {
 	weight  float64
 }
 
-func (l *layout) newEjector() *ejector {
+func newEjector(l *layout, cautious bool) *ejector {
+	l.cautious = cautious
 	return &ejector{layout: l, random: rand.New(rand.NewPCG(1, 2)), weight: make([]float64, len(l.VMs)), lack: make([]int64, l.resources)}
 }
 
-// squeeze places the pool in so many ejections, and gives up once the cost is over the ceiling.
-// After a failure the caller must undo.
-func (e *ejector) squeeze(pool []int, among hostSet, steps int, ceiling float64) bool {
+// placeByEjection places the pool with at most steps ejections, and gives up once the cost is over the ceiling. After a
+// failure the caller must undo the changes.
+func (e *ejector) placeByEjection(pool []int, among hostSet, steps int, ceiling float64) bool {
 	e.among, pool = among, slices.Clone(pool)
 	clear(e.weight)
 	last := Nowhere
 	for len(pool) > 0 {
 		heaviest := 0
 		for i, v := range pool {
-			if e.heft(v) > e.heft(pool[heaviest]) {
+			if e.totalWeight(v) > e.totalWeight(pool[heaviest]) {
 				heaviest = i
 			}
 		}
@@ -60,7 +61,7 @@ func (e *ejector) squeeze(pool []int, among hostSet, steps int, ceiling float64)
 			if steps < 0 {
 				return false
 			}
-			e.weight[v] += (e.bulk[v] + 0.01) * e.random.Float64() / 4
+			e.weight[v] += (e.weightedSize[v] + 0.01) * e.random.Float64() / 4
 			best := e.lightestEjection(v, last)
 			if best.host == Nowhere {
 				return false
@@ -84,14 +85,14 @@ func (e *ejector) squeeze(pool []int, among hostSet, steps int, ceiling float64)
 	return true
 }
 
-func (e *ejector) heft(v int) float64 { return e.bulk[v] + e.weight[v] }
+func (e *ejector) totalWeight(v int) float64 { return e.weightedSize[v] + e.weight[v] }
 
-// lightestEjection spares the VM that came last, which would only undo the step before.
+// lightestEjection finds the lightest VMs to eject for v. It spares the VM that was placed last, to avoid undoing that step.
 func (e *ejector) lightestEjection(v, spared int) ejection {
 	best := ejection{host: Nowhere, weight: math.Inf(1)}
 	e.hosts = e.hosts[:0]
 	for h := range e.among.each {
-		if len(e.guests[h]) > 0 && e.allowed[v].has(h) && !e.barred.has(h) && (!e.Hosts[h].Closed || h == e.VMs[v].Host) {
+		if len(e.guests[h]) > 0 && e.allowed[v].has(h) && !e.excluded.has(h) && (!e.Hosts[h].Closed || h == e.VMs[v].Host) {
 			e.hosts = append(e.hosts, h)
 		}
 	}
@@ -113,8 +114,8 @@ func (e *ejector) lighterOn(h, v, spared int, best *ejection) {
 	e.work += 4 + 4*len(guests)
 	e.victims = e.victims[:0]
 	for _, w := range guests {
-		if burden := e.burden(w, h); burden < best.weight && w != spared && e.ejectable(w, h) {
-			e.victims = append(e.victims, victim{w, burden, e.size(w, h)})
+		if cost := e.ejectionCost(w, h); cost < best.weight && w != spared && e.ejectable(w, h) {
+			e.victims = append(e.victims, victim{w, cost, e.size(w, h)})
 		}
 	}
 	if len(e.victims) == 0 {
@@ -126,19 +127,19 @@ func (e *ejector) lighterOn(h, v, spared int, best *ejection) {
 			e.lack[r] = size - e.room[h*e.resources+r]
 		}
 	}
-	rivals := e.rivals(v, guests)
+	conflicts := e.conflicts(v, guests)
 	for i, a := range e.victims {
-		if a.burden >= best.weight {
+		if a.cost >= best.weight {
 			continue
 		}
-		if within(e.lack, a.size) && (rivals == 0 || rivals == 1 && e.apart(v, a.vm)) {
-			*best = ejection{h, [2]int{a.vm, Nowhere}, a.burden}
+		if within(e.lack, a.size) && (conflicts == 0 || conflicts == 1 && e.mustBeApart(v, a.vm)) {
+			*best = ejection{h, [2]int{a.vm, Nowhere}, a.cost}
 			continue
 		}
 		e.work += 4 + i
 		for _, b := range e.victims[:i] {
-			if both := a.burden + b.burden; both < best.weight && e.cover(a.size, b.size) &&
-				(rivals == 0 || rivals == e.rivals(v, []int{a.vm, b.vm})) {
+			if both := a.cost + b.cost; both < best.weight && e.makesRoom(a.size, b.size) &&
+				(conflicts == 0 || conflicts == e.conflicts(v, []int{a.vm, b.vm})) {
 				*best = ejection{h, [2]int{a.vm, b.vm}, both}
 			}
 		}
@@ -149,15 +150,15 @@ func (e *ejector) ejectable(v, h int) bool {
 	return e.movable(v) && (!e.cautious || e.VMs[v].Host != h)
 }
 
-// burden is greater for a VM at home, whose ejection is one more migration.
-func (e *ejector) burden(v, h int) float64 {
+// ejectionCost is greater for a VM on its original host, whose ejection is one more migration.
+func (e *ejector) ejectionCost(v, h int) float64 {
 	if e.home[v] == h {
-		return e.heft(v) + 0.05
+		return e.totalWeight(v) + 0.05
 	}
-	return e.heft(v)
+	return e.totalWeight(v)
 }
 
-func (e *ejector) cover(a, b []int64) bool {
+func (e *ejector) makesRoom(a, b []int64) bool {
 	for r, lack := range e.lack {
 		if a[r]+b[r] < lack {
 			return false

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// mostExact is the number of VMs up to which every placement is looked at, if exactWork lasts.
-	mostExact = 14
+	// maxExact is the number of VMs up to which every placement is tried, if exactWork lasts.
+	maxExact  = 14
 	exactWork = 10_000_000
 )
 
@@ -15,10 +15,10 @@ const (
 type enumerator struct {
 	*layout
 	vms []int
-	// hope is the most revenue, and volume the least room by resource, of the VMs from each position on.
-	hope   []float64
-	volume [][]int64
-	// twin is an earlier host that nothing tells from this one while both are empty, or Nowhere.
+	// maxRevenue and volume are the highest revenue and the least total size of the VMs from each position on.
+	maxRevenue []float64
+	volume     [][]int64
+	// twin is an earlier host that is interchangeable with this host while both are empty, or Nowhere.
 	twin []int
 	stop int
 
@@ -26,8 +26,8 @@ type enumerator struct {
 	ideal score
 }
 
-// exhaust returns the best plan that it finds, or the given one. If it has seen every placement, it sets ideal.
-func (m *model) exhaust(known plan) plan {
+// solveExactly returns the best plan that it finds, or else known. It sets ideal if it has seen every placement.
+func solveExactly(m *model, known plan) plan {
 	x := enumerator{layout: m.emptyLayout(), best: known, ideal: known.score, stop: m.work + exactWork*m.Effort}
 	for v := range m.VMs {
 		if !m.movable(v) {
@@ -38,7 +38,7 @@ func (m *model) exhaust(known plan) plan {
 	x.sumRemainders()
 	x.findTwins()
 	x.branch(0)
-	// The pruning takes it that more load never costs less.
+	// The pruning assumes that more load never costs less.
 	rising := !slices.ContainsFunc(m.Hosts, func(h Host) bool { return !slices.IsSorted(h.LoadCost) })
 	if m.work < x.stop && rising && !m.approximate {
 		x.best.ideal = &x.ideal
@@ -48,10 +48,10 @@ func (m *model) exhaust(known plan) plan {
 
 func (x *enumerator) sumRemainders() {
 	n := len(x.vms)
-	x.hope, x.volume = make([]float64, n+1), make([][]int64, n+1)
+	x.maxRevenue, x.volume = make([]float64, n+1), make([][]int64, n+1)
 	x.volume[n] = make([]int64, x.resources)
 	for i, v := range slices.Backward(x.vms) {
-		x.hope[i], x.volume[i] = x.hope[i+1]+revenueAt(x.VMs[v].Revenue, math.MaxInt64), slices.Clone(x.volume[i+1])
+		x.maxRevenue[i], x.volume[i] = x.maxRevenue[i+1]+revenueAt(x.VMs[v].Revenue, math.MaxInt64), slices.Clone(x.volume[i+1])
 		for r, size := range x.homeSize[v] {
 			x.volume[i][r] += size
 		}
@@ -101,28 +101,28 @@ func (x *enumerator) branch(i int) {
 	}
 }
 
-// mayStay allows a fault or an overload, unless it would have kept out a VM that has arrived.
+// mayStay lets v keep its host despite a violation or an overload, unless v would have kept out a VM that has arrived.
 func (x *enumerator) mayStay(v, h int) bool {
 	for r, size := range x.homeSize[v] {
 		if i := h*x.resources + r; x.arrivals[i] > 0 && size > x.room[i] {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(x.guests[h], func(w int) bool { return x.VMs[w].Host != h && x.apart(v, w) })
+	return !slices.ContainsFunc(x.guests[h], func(w int) bool { return x.VMs[w].Host != h && x.mustBeApart(v, w) })
 }
 
-// optimistic is a score that no way of placing the VMs from position i on is better than.
+// optimistic is a lower bound on the score, however the VMs from position i on are placed.
 func (x *enumerator) optimistic(i int) score {
 	s := x.total
 	s.unplaced -= int32(len(x.vms) - i)
-	s.cost -= x.hope[i]
+	s.cost -= x.maxRevenue[i]
 	if s.legal() && x.best.score.legal() && s.unplaced == x.best.score.unplaced {
 		s.cost += x.openingsFor(x.volume[i])
 	}
 	return s
 }
 
-// openingsFor is the least that the empty hosts cost which the volume needs.
+// openingsFor is a lower bound on the cost of the empty hosts that must be opened to hold the volume.
 func (x *enumerator) openingsFor(volume []int64) (cost float64) {
 	for r, lacking := range volume {
 		cheapest, largest := math.Inf(1), int64(1)

@@ -7,7 +7,7 @@ import (
 )
 
 // hostsInOrder is the order in which the packers open hosts: those that are in use anyway, then by cost for capacity.
-func (l *layout) hostsInOrder() []int {
+func hostsInOrder(l *layout) []int {
 	rate := make([]float32, len(l.Hosts))
 	for h := range l.Hosts {
 		switch {
@@ -22,13 +22,13 @@ func (l *layout) hostsInOrder() []int {
 	hosts := indices(len(l.Hosts))
 	slices.SortStableFunc(hosts, func(g, h int) int {
 		return cmp.Or(cmp.Compare(rate[g], rate[h]),
-			min(len(l.residents[h]), 1)-min(len(l.residents[g]), 1), l.asleep(g)-l.asleep(h))
+			min(len(l.residents[h]), 1)-min(len(l.residents[g]), 1), l.offRank(g)-l.offRank(h))
 	})
 	return hosts
 }
 
 func firstFit(l *layout, vms []int) {
-	hosts := l.hostsInOrder()
+	hosts := hostsInOrder(l)
 	for _, v := range vms {
 		if i := slices.IndexFunc(hosts, func(h int) bool { return l.fitsInFull(v, h) }); i >= 0 {
 			l.move(v, hosts[i])
@@ -43,11 +43,11 @@ func bestFit(l *layout, vms []int) {
 	}
 }
 
-// roundRobin deals the VMs out in their own order. One that fits on none of the hosts adds another to the round.
+// roundRobin assigns the VMs to hosts in turn. A VM that fits on none of those hosts adds another host to the round.
 func roundRobin(l *layout, vms []int) {
-	hosts := l.hostsInOrder()
-	count := min(len(hosts), int(math.Ceil(float64(l.hostsNeeded(hosts))*(1+max(l.Lambda, 0))-1e-9)))
-	// Which of them are on must not change the deal, or the next call would deal differently.
+	hosts := hostsInOrder(l)
+	count := min(len(hosts), int(math.Ceil(float64(hostsNeeded(l, hosts))*(1+max(l.Lambda, 0))-1e-9)))
+	// The order must not depend on which hosts are on, or the next call would move the VMs again.
 	round, spare := slices.Sorted(slices.Values(hosts[:count])), hosts[count:]
 	turn := 0
 	for _, v := range slices.Sorted(slices.Values(vms)) {
@@ -70,7 +70,7 @@ func roundRobin(l *layout, vms []int) {
 }
 
 // hostsNeeded counts how many of the hosts, in order, hold the volume of every VM at its full quota.
-func (l *layout) hostsNeeded(hosts []int) (count int) {
+func hostsNeeded(l *layout, hosts []int) (count int) {
 	lacking := slices.Clone(l.demand)
 	for v := range l.VMs {
 		lacking[0] += l.fullQuota(v) - l.awaySize[v][0]

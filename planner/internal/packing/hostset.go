@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-// hostSet is a bit for each host, so that a scan skips the empty hosts and keeps its order.
+// hostSet has a bit for each host, so that a scan in order can skip the hosts that are not in it.
 type hostSet []uint64
 
 func newHostSet(hosts int) hostSet { return make(hostSet, (hosts+63)/64) }

@@ -2,35 +2,33 @@ package packing
 
 import "slices"
 
-// layout is a placement under construction, with its score kept up to date and its changes undoable.
-// It holds only placements that pass the test of a last move: a resource that anything arrives in is within Fill.
-// Whether some order of moves leads there is for route to find.
+// layout is a placement under construction. It keeps its score up to date, and its changes can be undone. The searches work
+// on a layout. Every resource of a host that an arriving VM uses is within Fill, which the last move to that host requires.
+// Whether a safe order of moves leads to the placement is for the router to find.
 type layout struct {
 	*model
 	at     []int
 	guests [][]int
-	// room is what is left under Fill, arrivals counts the newcomers that use it, and vacated is what
-	// the VMs that left had. Each is by host, then resource.
+	// room is what is left under Fill, arrivals counts the arriving VMs that use the resource, and vacated is what the
+	// departing VMs had. Each is indexed by host, then by resource.
 	room, arrivals, vacated []int64
-	// awake has the hosts that take a VM at no fixed cost, and barred those that are being emptied.
-	awake, barred hostSet
+	// inUse has the hosts that take another VM at no fixed cost, and excluded the hosts that are being emptied.
+	inUse, excluded hostSet
 	// full has hosts that no VM has room on, so that a scan skips them.
 	full hostSet
-	// prices has the part of the score that depends on all of a host's guests together.
-	prices  []score
-	sharers []int
-	total   score
-	journal []change
+	// hostScores has the part of the score that depends on all of a host's VMs together.
+	hostScores []score
+	shareUsers []int
+	total      score
+	journal    []change
 	// cautious leaves vacated room unused, so that the migrations are safe in any order.
 	cautious bool
 
-	// pricedIn has, for the empty hosts of each class that are off and that are on, the last scan that priced one.
+	// pricedIn has the last scan that priced an empty host, by class and then by offRank.
 	pricedIn [][2]int
 	scans    int
 
-	allotment allotment
-	// allotments remembers what allot returned, by a hash of the host and its guests.
-	allotments map[uint64]score
+	quotas quotaDivider
 }
 
 type change struct{ vm, from int }
@@ -46,14 +44,15 @@ func (m *model) emptyLayout() *layout {
 	l := &layout{
 		model: m, at: slices.Repeat([]int{Nowhere}, len(m.VMs)), guests: make([][]int, hosts),
 		arrivals: make([]int64, hosts*m.resources), vacated: make([]int64, hosts*m.resources),
-		awake: newHostSet(hosts), barred: newHostSet(hosts), full: newHostSet(hosts),
-		pricedIn: make([][2]int, hosts), allotments: map[uint64]score{},
-		prices: make([]score, hosts), sharers: make([]int, len(m.Shared)),
+		inUse: newHostSet(hosts), excluded: newHostSet(hosts), full: newHostSet(hosts),
+		pricedIn:   make([][2]int, hosts),
+		hostScores: make([]score, hosts), shareUsers: make([]int, len(m.Shared)),
 		total: score{unplaced: int32(len(m.VMs))},
 	}
+	l.quotas = quotaDivider{l: l, cache: map[uint64]score{}}
 	for h := range m.Hosts {
 		l.room = append(l.room, m.Hosts[h].Fill...)
-		l.awake.set(h, m.free(h))
+		l.inUse.set(h, m.free(h))
 		for _, v := range m.residents[h] {
 			for r, size := range m.homeSize[v] {
 				l.vacated[h*m.resources+r] += size
@@ -75,7 +74,7 @@ func (m *model) free(h int) bool {
 	return m.Hosts[h].Cost == 0 && !slices.ContainsFunc(m.Hosts[h].Shares, func(s int) bool { return m.Shared[s] > 0 })
 }
 
-// move takes v to a host, or with Nowhere lifts it.
+// move puts v on a host, or with Nowhere removes it from its host.
 func (l *layout) move(v, to int) {
 	l.journal = append(l.journal, change{v, l.at[v]})
 	l.assign(v, to)
@@ -98,7 +97,7 @@ type snapshot struct {
 
 func (l *layout) snapshot() snapshot { return snapshot{slices.Clone(l.at), l.total} }
 
-func (l *layout) adopt(at []int) {
+func (l *layout) restore(at []int) {
 	for v, h := range at {
 		if l.at[v] != h {
 			l.move(v, Nowhere)
@@ -111,10 +110,11 @@ func (l *layout) adopt(at []int) {
 	}
 }
 
-// attempt keeps what the function does only if it succeeds and the score improves.
+// attempt keeps the changes that alter makes only if it succeeds and the score improves.
 func (l *layout) attempt(alter func() bool) bool {
 	before := l.checkpoint()
-	if alter() && l.better(l.total, before.total) {
+	succeeded := alter()
+	if succeeded && l.better(l.total, before.total) {
 		return true
 	}
 	l.undo(before)
@@ -125,49 +125,49 @@ func (l *layout) assign(v, to int) {
 	if from := l.at[v]; from != Nowhere {
 		i := slices.Index(l.guests[from], v)
 		l.guests[from] = slices.Delete(l.guests[from], i, i+1)
-		l.total = l.total.minus(l.stay(v, from))
+		l.total = l.total.minus(l.vmScore(v, from))
 		l.account(v, from, -1)
 	}
 	l.at[v] = to
 	if to != Nowhere {
-		l.total = l.total.plus(l.stay(v, to))
+		l.total = l.total.plus(l.vmScore(v, to))
 		l.guests[to] = append(l.guests[to], v)
 		l.account(v, to, 1)
 	}
 }
 
-// stay is the part of the score that v itself adds on h.
-func (l *layout) stay(v, h int) score {
-	s := score{unplaced: -1, faults: l.rivals(v, l.guests[h])}
+// vmScore is the part of the score that v itself adds on h.
+func (l *layout) vmScore(v, h int) score {
+	s := score{unplaced: -1, violations: l.conflicts(v, l.guests[h])}
 	vm := &l.VMs[v]
 	if !l.allowed[v].has(h) {
-		s.faults++
+		s.violations++
 	}
 	if vm.Host != h && vm.Host != Nowhere {
 		s.cost, s.migrations = vm.MoveCost, 1
 	}
-	if len(vm.Revenue) > 0 && l.lines[v] == nil {
+	if len(vm.Revenue) > 0 && l.revenueLines[v] == nil {
 		s.cost -= revenueAt(vm.Revenue, vm.Size[0])
 	}
 	return s
 }
 
-// account follows the coming (sign 1) or going (sign -1) of v.
+// account updates h for the arrival (sign 1) or departure (sign -1) of v.
 func (l *layout) account(v, h int, sign int64) {
 	l.work += 20
 	l.occupy(v, h, sign)
 	l.full.set(h, !l.hasRoom(l.smallest, h))
 	if count := len(l.guests[h]); count == 0 || count == 1 && sign > 0 {
-		l.awake.set(h, count > 0 || l.free(h))
+		l.inUse.set(h, count > 0 || l.free(h))
 		for _, s := range l.Hosts[h].Shares {
-			l.sharers[s] += int(sign)
-			if l.sharers[s] == count {
+			l.shareUsers[s] += int(sign)
+			if l.shareUsers[s] == count {
 				l.total.cost += float64(sign) * l.Shared[s]
 			}
 		}
 	}
-	price := l.price(h)
-	l.total, l.prices[h] = l.total.plus(price.minus(l.prices[h])), price
+	now := l.hostScore(h)
+	l.total, l.hostScores[h] = l.total.plus(now.minus(l.hostScores[h])), now
 }
 
 func (l *layout) occupy(v, h int, sign int64) {
@@ -185,7 +185,7 @@ func (l *layout) occupy(v, h int, sign int64) {
 
 func (l *layout) used(h, r int) int64 { return l.Hosts[h].Fill[r] - l.room[h*l.resources+r] }
 
-func (l *layout) price(h int) (s score) {
+func (l *layout) hostScore(h int) (s score) {
 	if len(l.guests[h]) == 0 {
 		return s
 	}
@@ -197,7 +197,7 @@ func (l *layout) price(h int) (s score) {
 		s.woken = 1
 	}
 	if l.elastic {
-		s.cost, s.faults = l.allotted(h)
+		s.cost, s.violations = l.quotas.cachedCost(h)
 	} else {
 		s.cost = host.loadCost(l.used(h, 0))
 	}
@@ -215,7 +215,7 @@ func (l *layout) unplaced() []int {
 	return vms
 }
 
-// lift takes the VMs that may move off the hosts, and returns them with the largest first.
+// lift removes the movable VMs from the hosts, and returns them with the largest first.
 func (l *layout) lift(hosts ...int) []int {
 	var vms []int
 	for _, h := range hosts {
@@ -231,7 +231,18 @@ func (l *layout) lift(hosts ...int) []int {
 	return l.largestFirst(vms)
 }
 
-// anchored reports whether h has a VM that cannot leave.
-func (l *layout) anchored(h int) bool {
+// hasImmovableVM reports whether h has a VM that cannot leave.
+func (l *layout) hasImmovableVM(h int) bool {
 	return slices.ContainsFunc(l.guests[h], func(v int) bool { return l.stuckOn(v, h) })
+}
+
+// on reports whether h is on, or would have to be started for this placement.
+func (l *layout) on(h int) bool { return l.running(h) || len(l.guests[h]) > 0 }
+
+// offRank is a sort key that puts the hosts which are on first.
+func (l *layout) offRank(h int) int {
+	if l.on(h) {
+		return 0
+	}
+	return 1
 }

@@ -11,8 +11,8 @@ type model struct {
 	Problem
 	resources int
 	everyHost hostSet
-	// home is the Host of each VM, and pinned is set for a Fixed one that has a host to keep.
-	// They are apart from the rest so that they stay in the processor's cache.
+	// home is the Host of each VM, and pinned marks the Fixed VMs that are running. Both are copied out of VMs so that they
+	// stay in the processor's cache.
 	home   []int
 	pinned []bool
 	// residents are the VMs that each host has now.
@@ -20,24 +20,25 @@ type model struct {
 	// homeSize and awaySize are the least room that a VM takes on its own host and on another.
 	// They differ only where the present quota is under the VM's range.
 	homeSize, awaySize [][]int64
-	// lines has the Revenue of each VM whose quota may be chosen.
-	lines   [][]Earning
-	elastic bool
-	// curved is set if the cost depends on more than which hosts have VMs and which VMs move.
-	curved  bool
-	allowed []hostSet
-	bends   [][]int64
+	// revenueLines has the Revenue of each VM whose quota may be chosen. elastic is set if there is such a VM.
+	revenueLines [][]RevenuePoint
+	elastic      bool
+	// loadDependent is set if the cost depends on more than which hosts have VMs and which VMs move.
+	loadDependent bool
+	allowed       []hostSet
+	breakpoints   [][]int64
 	// kind is the same for hosts that differ only in their shares and their state.
 	kind []int
-	// class is the same for a run of hosts of one kind with the same shares. It is the first of them.
+	// class is the same for a run of hosts of one kind with the same shares. It is the first host of the run.
 	class []int
-	// unit turns an amount into a part of the largest host, and worth weighs that by how scarce the resource is.
-	unit, worth []float64
-	bulk        []float64
+	// unit turns an amount into a share of the largest host, and scarcity also weighs it by how scarce the resource is.
+	// weightedSize is each VM's size by those weights.
+	unit, scarcity []float64
+	weightedSize   []float64
 	// demand is the sum of awaySize, and smallest the least of it, by resource.
 	demand, smallest []int64
-	// dearest is the largest single cost, and tolerance the difference in cost that counts as rounding.
-	dearest, tolerance float64
+	// largestCost is the largest single cost, and tolerance the difference in cost that counts as rounding error.
+	largestCost, tolerance float64
 
 	// work counts roughly the hosts and VMs looked at.
 	work int
@@ -54,13 +55,13 @@ func newModel(p Problem) *model {
 	m.describeHosts()
 	m.describeVMs()
 	m.weighResources()
-	m.tolerance = max(m.dearest*1e-9, math.SmallestNonzeroFloat64)
+	m.tolerance = max(m.largestCost*1e-9, math.SmallestNonzeroFloat64)
 	return m
 }
 
 func (m *model) describeHosts() {
 	m.Hosts = slices.Clone(m.Hosts)
-	m.kind, m.bends = make([]int, len(m.Hosts)), make([][]int64, len(m.Hosts))
+	m.kind, m.breakpoints = make([]int, len(m.Hosts)), make([][]int64, len(m.Hosts))
 	var firsts []int
 	for h := range m.Hosts {
 		host := &m.Hosts[h]
@@ -69,17 +70,17 @@ func (m *model) describeHosts() {
 			host.Shares = slices.Compact(slices.Sorted(slices.Values(host.Shares)))
 		}
 		if k := slices.IndexFunc(firsts, func(f int) bool { return alike(host, &m.Hosts[f]) }); k >= 0 {
-			m.kind[h], m.bends[h] = k, m.bends[firsts[k]]
+			m.kind[h], m.breakpoints[h] = k, m.breakpoints[firsts[k]]
 			continue
 		}
-		m.kind[h], m.bends[h] = len(firsts), host.bends()
+		m.kind[h], m.breakpoints[h] = len(firsts), host.breakpoints()
 		firsts = append(firsts, h)
-		m.curved = m.curved || len(host.LoadCost) > 1
-		m.dearest = max(m.dearest, host.Cost, host.loadCost(host.CPU))
+		m.loadDependent = m.loadDependent || len(host.LoadCost) > 1
+		m.largestCost = max(m.largestCost, host.Cost, host.loadCost(host.CPU))
 	}
 	m.classifyHosts()
 	for _, cost := range m.Shared {
-		m.dearest = max(m.dearest, cost)
+		m.largestCost = max(m.largestCost, cost)
 	}
 }
 
@@ -103,17 +104,17 @@ func (m *model) describeVMs() {
 	n := len(m.VMs)
 	m.homeSize, m.awaySize = make([][]int64, n), make([][]int64, n)
 	m.home, m.pinned = m.present().at, make([]bool, n)
-	m.lines, m.allowed = make([][]Earning, n), make([]hostSet, n)
+	m.revenueLines, m.allowed = make([][]RevenuePoint, n), make([]hostSet, n)
 	for v := range m.VMs {
 		vm := &m.VMs[v]
 		if vm.Host != Nowhere {
 			m.residents[vm.Host], m.pinned[v] = append(m.residents[vm.Host], v), vm.Fixed
 		}
-		m.dearest = max(m.dearest, vm.MoveCost, math.Abs(revenueAt(vm.Revenue, math.MaxInt64)))
+		m.largestCost = max(m.largestCost, vm.MoveCost, math.Abs(revenueAt(vm.Revenue, math.MaxInt64)))
 		m.homeSize[v], m.awaySize[v] = vm.Size, vm.Size
 		if len(vm.Revenue) > 0 && !vm.Fixed {
-			m.elastic, m.curved = true, true
-			m.lines[v] = withoutSteps(vm.Revenue)
+			m.elastic, m.loadDependent = true, true
+			m.revenueLines[v] = withoutSteps(vm.Revenue)
 			m.awaySize[v] = withQuota(vm.Size, vm.Revenue[0].Quota)
 			m.homeSize[v] = withQuota(vm.Size, min(vm.Size[0], vm.Revenue[0].Quota))
 		}
@@ -147,8 +148,8 @@ func (m *model) describeAllowed() {
 }
 
 func (m *model) weighResources() {
-	m.unit, m.worth = make([]float64, m.resources), make([]float64, m.resources)
-	m.demand, m.bulk = make([]int64, m.resources), make([]float64, len(m.VMs))
+	m.unit, m.scarcity = make([]float64, m.resources), make([]float64, m.resources)
+	m.demand, m.weightedSize = make([]int64, m.resources), make([]float64, len(m.VMs))
 	m.smallest = slices.Repeat([]int64{math.MaxInt64}, m.resources)
 	scarcest := math.SmallestNonzeroFloat64
 	for r := range m.resources {
@@ -164,9 +165,9 @@ func (m *model) weighResources() {
 	}
 	for r := range m.resources {
 		scarcity := float64(m.demand[r]) * m.unit[r] / scarcest
-		m.worth[r] = m.unit[r] * scarcity * scarcity
+		m.scarcity[r] = m.unit[r] * scarcity * scarcity
 		for v, size := range m.awaySize {
-			m.bulk[v] += float64(size[r]) * m.worth[r]
+			m.weightedSize[v] += float64(size[r]) * m.scarcity[r]
 		}
 	}
 }
@@ -194,10 +195,10 @@ func (m *model) stuckOn(v, h int) bool {
 	return !m.movable(v) || allowed != nil && (len(allowed) == 0 || len(allowed) == 1 && allowed[0] == h)
 }
 
-// welcomes reports whether v may arrive on h, room and neighbours aside.
-func (m *model) welcomes(v, h int) bool { return !m.Hosts[h].Closed && m.allowed[v].has(h) }
+// mayReceive reports whether v may arrive on h, apart from the room and the VMs that are there.
+func (m *model) mayReceive(v, h int) bool { return !m.Hosts[h].Closed && m.allowed[v].has(h) }
 
-func (m *model) apart(v, w int) bool {
+func (m *model) mustBeApart(v, w int) bool {
 	for _, group := range m.VMs[v].Apart {
 		if slices.Contains(m.VMs[w].Apart, group) {
 			return v != w
@@ -206,21 +207,21 @@ func (m *model) apart(v, w int) bool {
 	return false
 }
 
-// rivals counts the guests that v must be apart from.
-func (m *model) rivals(v int, guests []int) int32 {
+// conflicts counts the guests that v must not share a host with.
+func (m *model) conflicts(v int, guests []int) int32 {
 	if len(m.VMs[v].Apart) == 0 {
 		return 0
 	}
 	var count int32
 	for _, w := range guests {
-		if m.apart(v, w) {
+		if m.mustBeApart(v, w) {
 			count++
 		}
 	}
 	return count
 }
 
-// overload rounds up, so that the least excess counts.
+// overload converts an excess to the unit of score.overload. It rounds up, so that any excess counts.
 func (m *model) overload(r int, excess int64) int64 {
 	if excess <= 0 {
 		return 0
@@ -229,7 +230,7 @@ func (m *model) overload(r int, excess int64) int64 {
 }
 
 func (m *model) largestFirst(vms []int) []int {
-	slices.SortFunc(vms, func(v, w int) int { return cmp.Or(cmp.Compare(m.bulk[w], m.bulk[v]), v-w) })
+	slices.SortFunc(vms, func(v, w int) int { return cmp.Or(cmp.Compare(m.weightedSize[w], m.weightedSize[v]), v-w) })
 	return vms
 }
 
@@ -255,4 +256,12 @@ func indices(n int) []int {
 		all[i] = i
 	}
 	return all
+}
+
+// fullQuota is the CPU that v takes under an algorithm that does not weigh revenue.
+func (m *model) fullQuota(v int) int64 {
+	if line := m.revenueLines[v]; line != nil {
+		return line[len(line)-1].Quota
+	}
+	return m.VMs[v].Size[0]
 }

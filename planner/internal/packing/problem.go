@@ -19,8 +19,8 @@ type Problem struct {
 	// Effort multiplies the budget. Zero means one.
 	Effort int
 
-	// Relocate leaves the Algorithm out, and does only what cannot wait: it places new VMs by the Rule,
-	// mends what is not allowed, relieves overloaded hosts, and empties those whose CPU load is under Underload.
+	// Relocate skips the Algorithm, and does only what cannot wait: it places new VMs by the Rule, fixes violations,
+	// relieves overloaded hosts, and empties the hosts whose CPU load is under Underload.
 	Relocate  bool
 	Rule      Rule
 	Underload float64
@@ -38,7 +38,7 @@ const (
 	AntColony          Algorithm = "ant_colony"
 )
 
-// Rule is how Relocate places a new VM among the hosts that are on. It wakes the cheapest only if none has room.
+// Rule is how Relocate places a new VM among the hosts that are on. If none has room, the cheapest other host is used.
 type Rule string
 
 // The rules. InTurn keeps no memory: it takes the host with the fewest VMs.
@@ -49,7 +49,7 @@ const (
 
 // Host is a place for VMs.
 type Host struct {
-	// No move takes a resource above Fill. A host that is above Limit, which is no less, is overloaded.
+	// No move takes a resource above Fill. A host that is above Limit is overloaded. Limit is at least Fill.
 	Fill, Limit []int64
 	// Cost is paid if the host has a VM at the end, and so is each of Shares, which are positions in Shared.
 	Cost   float64
@@ -63,9 +63,9 @@ type Host struct {
 	Closed bool
 }
 
-// VM is never split. One that is running stays running, on its own host if there is no better place.
+// VM runs on one host. A running VM keeps running, on its present host if there is no better place.
 type VM struct {
-	// Size has, for one with Revenue, the CPU quota that it has now.
+	// Size is by resource. For a VM with Revenue, Size[0] is its present CPU quota.
 	Size []int64
 	Host int
 	// Allowed is in order, and nil for every host. VMs with the same hosts may share the slice.
@@ -77,22 +77,22 @@ type VM struct {
 	// MoveCost is paid for each migration.
 	MoveCost float64
 	// Revenue, if set, lets the CPU quota be chosen. It is a line through points in order of quota, and never falls.
-	Revenue []Earning
+	Revenue []RevenuePoint
 }
 
-// Earning is the revenue at a quota.
-type Earning struct {
+// RevenuePoint is the revenue at a quota.
+type RevenuePoint struct {
 	Quota   int64
 	Revenue float64
 }
 
-// Solution places as many VMs as it can, then costs the least, then has the fewest moves.
+// Solution places as many VMs as possible, then minimises the cost, and then the number of moves.
 type Solution struct {
 	// Moves are safe one after another. A VM takes room on both hosts while it migrates.
 	Moves []Move
 	// Cost is that of the hosts, their shares, their load and the migrations, less the revenue.
 	Cost float64
-	// LowerBound is a Cost that no placement of the same VMs is below. It equals Cost where that is proven.
+	// LowerBound is a lower bound on the Cost of any placement of the same VMs. It equals Cost where that is proven optimal.
 	LowerBound float64
 }
 

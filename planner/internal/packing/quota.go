@@ -7,44 +7,48 @@ import (
 )
 
 const (
-	// mostCombinations caps the choices of one concave stretch of revenue for each guest of a host.
-	mostCombinations = 256
-	mostRemembered   = 1 << 16
+	// maxCombinations caps the ways to choose one concave stretch of revenue for each VM of a host.
+	maxCombinations = 256
+	maxCached       = 1 << 16
 )
 
-// allotment divides the CPU of one host. Where revenue is concave, the steepest line is served first, and the
-// best total is at a bend of the revenue or of the LoadCost. Other lines are cut into concave stretches.
-type allotment struct {
+// quotaDivider divides the CPU of one host among its VMs. Where revenue is concave, the steepest line is served first, and
+// the best total is at a breakpoint of the revenue or of the LoadCost. Other lines are cut into concave stretches.
+type quotaDivider struct {
+	l *layout
+	// cache remembers what allot returned, by a hash of the host and its VMs.
+	cache map[uint64]score
+
 	vms []int
-	// best has the quotas of vms, and cost their load's cost less their revenue.
+	// best has the best quotas so far for vms, and cost is their load cost less their revenue.
 	best []int64
 	cost float64
 
 	host          int
 	base, ceiling int64
 	floors        []int64
-	lines, rest   [][]Earning
-	stretches     [][]Earning
-	points        []Earning
+	lines, rest   [][]RevenuePoint
+	stretches     [][]RevenuePoint
+	points        []RevenuePoint
 	quotas        []int64
 }
 
-// allotted is allot from memory, since a search meets the same guests on the same host again and again.
-func (l *layout) allotted(h int) (cost float64, starved int32) {
-	key := scramble(uint64(len(l.VMs) + h))
-	for _, v := range l.guests[h] {
+// cachedCost is allot with a cache, since a search meets the same VMs on the same host again and again.
+func (a *quotaDivider) cachedCost(h int) (cost float64, tooLow int32) {
+	key := scramble(uint64(len(a.l.VMs) + h))
+	for _, v := range a.l.guests[h] {
 		key += scramble(uint64(v))
 	}
-	l.work += 10
-	s, known := l.allotments[key]
+	a.l.work += 10
+	s, known := a.cache[key]
 	if !known {
-		if len(l.allotments) == mostRemembered {
-			clear(l.allotments)
+		if len(a.cache) == maxCached {
+			clear(a.cache)
 		}
-		s.cost, s.faults = l.allot(h)
-		l.allotments[key] = s
+		s.cost, s.violations = a.allot(h)
+		a.cache[key] = s
 	}
-	return s.cost, s.faults
+	return s.cost, s.violations
 }
 
 // scramble is the output function of SplitMix64.
@@ -55,98 +59,97 @@ func scramble(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// allot chooses the quotas on h. It returns their cost, and how many stay under their range.
-func (l *layout) allot(h int) (cost float64, starved int32) {
-	a, host := &l.allotment, &l.Hosts[h]
-	a.host, a.base, a.cost = h, l.used(h, 0), math.Inf(1)
+// allot chooses the quotas on h. It returns their cost, and how many stay below their VM's range.
+func (a *quotaDivider) allot(h int) (cost float64, tooLow int32) {
+	host := &a.l.Hosts[h]
+	a.host, a.base, a.cost = h, a.l.used(h, 0), math.Inf(1)
 	a.vms, a.floors, a.best = a.vms[:0], a.floors[:0], a.best[:0]
-	for _, v := range l.guests[h] {
-		if l.lines[v] != nil {
-			a.vms, a.floors = append(a.vms, v), append(a.floors, l.size(v, h)[0])
-			a.base -= l.size(v, h)[0]
+	for _, v := range a.l.guests[h] {
+		if a.l.revenueLines[v] != nil {
+			a.vms, a.floors = append(a.vms, v), append(a.floors, a.l.size(v, h)[0])
+			a.base -= a.l.size(v, h)[0]
 		}
 	}
 	if len(a.vms) == 0 {
 		return host.loadCost(a.base), 0
 	}
-	starved, fed := l.feedStarved(h)
+	tooLow, raised := a.raiseFloors(h)
 	// A host that nothing is added to may stay above Fill.
-	mayStayOver := !fed && l.arrivals[h*l.resources] == 0
-	l.keepQuotas(mayStayOver)
-	if l.used(h, 0) <= host.Fill[0] {
-		l.divide(host.Fill[0], true)
+	mayStayOver := !raised && a.l.arrivals[h*a.l.resources] == 0
+	a.keepQuotas(mayStayOver)
+	if a.l.used(h, 0) <= host.Fill[0] {
+		a.divide(host.Fill[0], true)
 	}
-	if mayStayOver && (host.Limit[0] > host.Fill[0] || l.used(h, 0) > host.Fill[0]) {
-		l.divide(max(host.Limit[0], l.used(h, 0)), false)
+	if mayStayOver && (host.Limit[0] > host.Fill[0] || a.l.used(h, 0) > host.Fill[0]) {
+		a.divide(max(host.Limit[0], a.l.used(h, 0)), false)
 	}
-	return a.cost, starved
+	return a.cost, tooLow
 }
 
-func (l *layout) mayRaise(v, h int) bool { return l.welcomes(v, h) && l.rivals(v, l.guests[h]) == 0 }
+func (a *quotaDivider) mayRaise(v, h int) bool {
+	return a.l.mayReceive(v, h) && a.l.conflicts(v, a.l.guests[h]) == 0
+}
 
-// feedStarved lifts as many floors into their range as there is room for.
-func (l *layout) feedStarved(h int) (starved int32, fed bool) {
-	a := &l.allotment
-	lack := func(i int) int64 { return l.awaySize[a.vms[i]][0] - a.floors[i] }
-	var hungry []int
+// raiseFloors raises as many too-low quotas into their VM's range as there is room for.
+func (a *quotaDivider) raiseFloors(h int) (tooLow int32, raised bool) {
+	lack := func(i int) int64 { return a.l.awaySize[a.vms[i]][0] - a.floors[i] }
+	var raisable []int
 	for i, v := range a.vms {
 		if lack(i) > 0 {
-			starved++
-			if l.mayRaise(v, h) {
-				hungry = append(hungry, i)
+			tooLow++
+			if a.mayRaise(v, h) {
+				raisable = append(raisable, i)
 			}
 		}
 	}
-	slices.SortFunc(hungry, func(i, j int) int { return cmp.Or(cmp.Compare(lack(i), lack(j)), a.vms[i]-a.vms[j]) })
-	room := l.room[h*l.resources]
-	for _, i := range hungry {
+	slices.SortFunc(raisable, func(i, j int) int { return cmp.Or(cmp.Compare(lack(i), lack(j)), a.vms[i]-a.vms[j]) })
+	room := a.l.room[h*a.l.resources]
+	for _, i := range raisable {
 		room -= lack(i)
 		if room < 0 {
-			l.approximate = l.approximate || fed
+			a.l.approximate = a.l.approximate || raised
 			break
 		}
 		a.floors[i] += lack(i)
-		starved, fed = starved-1, true
+		tooLow, raised = tooLow-1, true
 	}
-	return starved, fed
+	return tooLow, raised
 }
 
 // keepQuotas offers the present quotas first, so that they win a tie.
-func (l *layout) keepQuotas(mayStayOver bool) {
-	a, host := &l.allotment, &l.Hosts[l.allotment.host]
+func (a *quotaDivider) keepQuotas(mayStayOver bool) {
+	host := &a.l.Hosts[a.host]
 	load, revenue := a.base, 0.0
 	a.quotas = a.quotas[:0]
 	for i, v := range a.vms {
-		quota := max(l.VMs[v].Size[0], a.floors[i])
-		mayStayOver = mayStayOver && l.VMs[v].Host == a.host
+		quota := max(a.l.VMs[v].Size[0], a.floors[i])
+		mayStayOver = mayStayOver && a.l.VMs[v].Host == a.host
 		a.quotas = append(a.quotas, quota)
-		load, revenue = load+quota, revenue+revenueAt(l.lines[v], quota)
+		load, revenue = load+quota, revenue+revenueAt(a.l.revenueLines[v], quota)
 	}
 	if load <= host.Fill[0] || mayStayOver && load <= host.Limit[0] {
-		l.offer(load, revenue)
+		a.offer(load, revenue)
 	}
 }
 
-func (l *layout) offer(load int64, revenue float64) {
-	a := &l.allotment
-	if cost := l.Hosts[a.host].loadCost(load) - revenue; cost < a.cost-l.tolerance/16 {
+func (a *quotaDivider) offer(load int64, revenue float64) {
+	if cost := a.l.Hosts[a.host].loadCost(load) - revenue; cost < a.cost-a.l.tolerance/16 {
 		a.cost, a.best = cost, append(a.best[:0], a.quotas...)
 	}
 }
 
 // divide tries the quotas whose sum is within the ceiling.
-func (l *layout) divide(ceiling int64, raise bool) {
-	a := &l.allotment
+func (a *quotaDivider) divide(ceiling int64, raise bool) {
 	a.ceiling, a.points, a.lines = ceiling, a.points[:0], a.lines[:0]
 	combinations := 1
 	for i, v := range a.vms {
-		line, low := l.lines[v], a.floors[i]
+		line, low := a.l.revenueLines[v], a.floors[i]
 		high := line[len(line)-1].Quota
 		switch {
-		case low < line[0].Quota, !raise && l.VMs[v].Host != a.host:
+		case low < line[0].Quota, !raise && a.l.VMs[v].Host != a.host:
 			high = low
-		case !raise || !l.mayRaise(v, a.host):
-			high = min(high, l.VMs[v].Size[0])
+		case !raise || !a.mayRaise(v, a.host):
+			high = min(high, a.l.VMs[v].Size[0])
 		}
 		start := len(a.points)
 		a.points = appendBetween(a.points, line, low, high)
@@ -158,46 +161,45 @@ func (l *layout) divide(ceiling int64, raise bool) {
 				stretches++
 			}
 		}
-		combinations = min(combinations*stretches, mostCombinations+1)
+		combinations = min(combinations*stretches, maxCombinations+1)
 	}
-	if combinations > mostCombinations {
-		l.approximate = true
+	if combinations > maxCombinations {
+		a.l.approximate = true
 		for i := range a.lines {
 			a.lines[i] = concaveHull(a.lines[i])
 		}
 	}
 	a.stretches = a.stretches[:0]
-	l.combine(a.base)
+	a.combine(a.base)
 }
 
-func appendBetween(points, line []Earning, low, high int64) []Earning {
-	points = append(points, Earning{low, revenueAt(line, low)})
+func appendBetween(points, line []RevenuePoint, low, high int64) []RevenuePoint {
+	points = append(points, RevenuePoint{low, revenueAt(line, low)})
 	for _, point := range line {
 		if low < point.Quota && point.Quota < high {
 			points = append(points, point)
 		}
 	}
 	if high > low {
-		points = append(points, Earning{high, revenueAt(line, high)})
+		points = append(points, RevenuePoint{high, revenueAt(line, high)})
 	}
 	return points
 }
 
-func (l *layout) combine(load int64) {
-	a := &l.allotment
+func (a *quotaDivider) combine(load int64) {
 	i := len(a.stretches)
 	if load > a.ceiling {
 		return
 	}
 	if i == len(a.lines) {
-		l.climb(load)
+		a.climb(load)
 		return
 	}
 	line, start := a.lines[i], 0
 	for end := range line {
 		if end == len(line)-1 || end > 0 && bendsUp(line[end-1], line[end], line[end+1]) {
 			a.stretches = append(a.stretches[:i], line[start:end+1])
-			l.combine(load + line[start].Quota)
+			a.combine(load + line[start].Quota)
 			start = end
 		}
 	}
@@ -205,17 +207,16 @@ func (l *layout) combine(load int64) {
 }
 
 // climb raises the quotas from the start of their stretches, the steepest first.
-func (l *layout) climb(load int64) {
-	a := &l.allotment
-	l.work += 20 + 10*len(a.stretches)
+func (a *quotaDivider) climb(load int64) {
+	a.l.work += 20 + 10*len(a.stretches)
 	a.rest, a.quotas = append(a.rest[:0], a.stretches...), a.quotas[:0]
-	revenue, bends := 0.0, l.bends[a.host]
+	revenue, bends := 0.0, a.l.breakpoints[a.host]
 	for _, line := range a.rest {
 		a.quotas, revenue = append(a.quotas, line[0].Quota), revenue+line[0].Revenue
 	}
-	l.offer(load, revenue)
+	a.offer(load, revenue)
 	for load < a.ceiling {
-		l.work += 20 + 4*len(a.rest)
+		a.l.work += 20 + 4*len(a.rest)
 		next, steepest := -1, -1.0
 		for i, line := range a.rest {
 			if len(line) > 1 && slope(line[0], line[1]) > steepest {
@@ -236,7 +237,7 @@ func (l *layout) climb(load int64) {
 				step = min(step, bends[0]-load)
 			}
 			load, a.quotas[next] = load+step, a.quotas[next]+step
-			l.offer(load, revenue+revenueAt(l.lines[a.vms[next]], a.quotas[next]))
+			a.offer(load, revenue+revenueAt(a.l.revenueLines[a.vms[next]], a.quotas[next]))
 		}
 		revenue += to.Revenue
 	}

@@ -68,10 +68,10 @@ func randomProblem(seed int, s shape) Problem {
 			}
 		}
 		if s.revenue && !oneIn(3) {
-			point := Earning{random.Int64N(3), float64(random.IntN(10))}
+			point := RevenuePoint{random.Int64N(3), float64(random.IntN(10))}
 			for range 1 + random.IntN(4) {
 				vm.Revenue = append(vm.Revenue, point)
-				point = Earning{point.Quota + random.Int64N(3), point.Revenue + float64(random.IntN(40))}
+				point = RevenuePoint{point.Quota + random.Int64N(3), point.Revenue + float64(random.IntN(40))}
 			}
 		}
 		p.VMs = append(p.VMs, vm)

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// capacity is the part of all the demand that h holds, by the resource that it runs out of first.
+// capacity is the share of the total demand that h holds, by the resource that it runs out of first.
 func (m *model) capacity(h int) float64 {
 	part := 1.0
 	for r, demand := range m.demand {
@@ -22,18 +22,18 @@ func (m *model) fullCost(h int) float64 {
 	return m.Hosts[h].Cost + m.Hosts[h].loadCost(int64(m.capacity(h)*float64(m.demand[0])))
 }
 
-// mainShares returns for each host the share that is dearest for each host that names it, or -1.
+// mainShares returns, for each host, which of its Shares costs the most per host, or -1 if it has none.
 func (m *model) mainShares() []int {
-	namers := make([]float64, len(m.Shared))
+	users := make([]float64, len(m.Shared))
 	for h := range m.Hosts {
 		for _, s := range m.Hosts[h].Shares {
-			namers[s]++
+			users[s]++
 		}
 	}
 	main := slices.Repeat([]int{-1}, len(m.Hosts))
 	for h := range m.Hosts {
 		for _, s := range m.Hosts[h].Shares {
-			if main[h] < 0 || m.Shared[s]/namers[s] > m.Shared[main[h]]/namers[main[h]] {
+			if main[h] < 0 || m.Shared[s]/users[s] > m.Shared[main[h]]/users[main[h]] {
 				main[h] = s
 			}
 		}
@@ -41,9 +41,9 @@ func (m *model) mainShares() []int {
 	return main
 }
 
-// rankHosts orders the hosts by cost for capacity, less the migrations that keeping them saves.
-// The hosts that make the best of a share bear it together, and so stay together.
-func (l *layout) rankHosts() []int {
+// rankHosts orders the hosts by cost per capacity, less the migrations that keeping them saves. The best hosts behind a
+// shared switch or store split its cost, and get one rank, so that they are chosen together.
+func rankHosts(l *layout) []int {
 	cost, rate := make([]float64, len(l.Hosts)), make([]float64, len(l.Hosts))
 	held := make([]int, len(l.Shared)+1)
 	main, members := l.mainShares(), make([][]int, len(l.Shared))
@@ -55,7 +55,7 @@ func (l *layout) rankHosts() []int {
 		}
 		held[main[h]+1] += len(l.residents[h])
 		switch {
-		case l.anchored(h):
+		case l.hasImmovableVM(h):
 			rate[h] = math.Inf(-1)
 			for _, s := range l.Hosts[h].Shares {
 				unpaid[s] = 0
@@ -95,14 +95,32 @@ func (l *layout) rankHosts() []int {
 			return cmp.Or(held[t+1]-held[s+1], s-t)
 		}
 		return cmp.Or(cmp.Compare(float32(cost[g]/l.capacity(g)), float32(cost[h]/l.capacity(h))),
-			len(l.residents[h])-len(l.residents[g]), l.asleep(g)-l.asleep(h))
+			len(l.residents[h])-len(l.residents[g]), l.offRank(g)-l.offRank(h))
 	})
 	return hosts
 }
 
-func (l *layout) asleep(h int) int {
-	if l.on(h) {
-		return 0
+// worstFirst orders the hosts that could be emptied by the saving per unit of load that would have to move.
+func worstFirst(l *layout) []int {
+	var hosts []int
+	saving := make([]float64, len(l.Hosts))
+	for h := range l.inUse.each {
+		if len(l.guests[h]) == 0 || l.hasImmovableVM(h) {
+			continue
+		}
+		bulk := 1e-9
+		saving[h] = l.Hosts[h].Cost + l.Hosts[h].loadCost(l.used(h, 0))
+		for _, s := range l.Hosts[h].Shares {
+			saving[h] += l.Shared[s] / float64(l.shareUsers[s])
+		}
+		for _, v := range l.guests[h] {
+			bulk += l.weightedSize[v]
+			if l.VMs[v].Host == h {
+				saving[h] -= l.VMs[v].MoveCost
+			}
+		}
+		hosts, saving[h] = append(hosts, h), saving[h]/bulk
 	}
-	return 1
+	slices.SortStableFunc(hosts, func(g, h int) int { return cmp.Compare(saving[h], saving[g]) })
+	return hosts
 }

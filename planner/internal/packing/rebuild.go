@@ -10,10 +10,10 @@ const rebuildSteps = 12
 
 // rebuild keeps the best-ranked hosts that could hold the demand, with the VMs that they have, and packs
 // the other VMs into them. It reaches placements that no change of a few hosts leads to.
-func (e *ejector) rebuild(ranked []int, spread bool) bool {
+func rebuild(e *ejector, ranked []int, spread bool) bool {
 	chosen, count := newHostSet(len(e.Hosts)), 0
 	lacking := slices.Clone(e.demand)
-	for ; count < len(ranked) && (slices.Max(lacking) > 0 || e.anchored(ranked[count])); count++ {
+	for ; count < len(ranked) && (slices.Max(lacking) > 0 || e.hasImmovableVM(ranked[count])); count++ {
 		h := ranked[count]
 		chosen.set(h, true)
 		for r := range lacking {
@@ -26,14 +26,16 @@ func (e *ejector) rebuild(ranked []int, spread bool) bool {
 	e.lift(ranked[count:]...)
 	pool := e.largestFirst(e.unplaced())
 	// The VMs with a choice of few hosts go first, while there is room.
-	slices.SortStableFunc(pool, func(v, w int) int { return e.freedom(v) - e.freedom(w) })
+	slices.SortStableFunc(pool, func(v, w int) int { return e.choiceRank(v) - e.choiceRank(w) })
 	stop := e.work + 12*roomWork*e.Effort
 	for _, v := range pool {
-		if e.at[v] != Nowhere || e.place(v, func(v int) int { return e.bestShaped(v, chosen, spread) }) {
+		placed := e.at[v] != Nowhere || e.place(v, func(v int) int { return bestShaped(e.layout, v, chosen, spread) })
+		if placed {
 			continue
 		}
 		before := e.checkpoint()
-		if e.work < stop && e.squeeze([]int{v}, chosen, rebuildSteps, math.Inf(1)) {
+		placed = e.work < stop && e.placeByEjection([]int{v}, chosen, rebuildSteps, math.Inf(1))
+		if placed {
 			continue
 		}
 		e.undo(before)
@@ -56,16 +58,16 @@ func (e *ejector) rebuild(ranked []int, spread bool) bool {
 	return true
 }
 
-func (m *model) freedom(v int) int {
+func (m *model) choiceRank(v int) int {
 	if allowed := m.VMs[v].Allowed; allowed != nil && 2*len(allowed) < len(m.Hosts) {
 		return 0
 	}
 	return 1
 }
 
-// bestShaped returns the host with the least room left, or with spread the one with the most room in the
-// resources that v wants. The first suits VMs of one shape, and the second evens out unlike shapes.
-func (l *layout) bestShaped(v int, among hostSet, spread bool) int {
+// bestShaped returns the host with the least room left, or with spread the host with the most room in the resources that v
+// takes. The first suits VMs of similar proportions, and the second evens out different proportions.
+func bestShaped(l *layout, v int, among hostSet, spread bool) int {
 	best, least, size := Nowhere, math.Inf(1), l.awaySize[v]
 	for h := range among.except(l.full) {
 		l.work++
@@ -76,10 +78,10 @@ func (l *layout) bestShaped(v int, among hostSet, spread bool) int {
 		var measure float64
 		for r, room := range l.room[h*len(size):][:len(size)] {
 			if spread {
-				measure -= float64(room) * float64(size[r]) * l.worth[r] * l.unit[r]
+				measure -= float64(room) * float64(size[r]) * l.scarcity[r] * l.unit[r]
 			} else {
 				left := float64(room - size[r])
-				measure += left * left * l.worth[r] * l.unit[r]
+				measure += left * left * l.scarcity[r] * l.unit[r]
 			}
 		}
 		if measure < least && l.fits(v, h) {

@@ -5,7 +5,10 @@ import (
 	"slices"
 )
 
-// relocate is Snooze's policies for events. The quotas of running VMs can wait, so it leaves them alone.
+// relocator chooses hosts by the relocation policies of Snooze, which react to events between two consolidations.
+type relocator struct{ *layout }
+
+// relocate solves a Problem with Relocate set. The quotas of running VMs can wait, so it leaves them alone.
 func relocate(p Problem) []Move {
 	p.VMs = slices.Clone(p.VMs)
 	for v := range p.VMs {
@@ -15,11 +18,11 @@ func relocate(p Problem) []Move {
 	}
 	m := newModel(p)
 	for _, cautious := range []bool{false, true} {
-		e := m.presentLayout().newEjector()
-		e.cautious = cautious
-		e.mend(e.orWake(e.emptiest), true)
-		e.start(e.orWake(e.byRule))
-		e.emptyUnderloaded()
+		e := newEjector(m.presentLayout(), cautious)
+		r := relocator{e.layout}
+		repairer{e, r.orCheapest(r.emptiest)}.repair(true)
+		repairer{e, r.orCheapest(r.byRule)}.start()
+		r.emptyUnderloaded()
 		if found, ok := m.reach(e.target()); ok {
 			return found.moves
 		}
@@ -27,23 +30,21 @@ func relocate(p Problem) []Move {
 	return nil
 }
 
-func (l *layout) on(h int) bool { return l.running(h) || len(l.guests[h]) > 0 }
-
-func (l *layout) orWake(choose chooser) chooser {
+func (r relocator) orCheapest(choose chooser) chooser {
 	return func(v int) int {
 		if h := choose(v); h != Nowhere {
 			return h
 		}
-		return l.cheapest(v, l.everyHost)
+		return r.cheapest(v, r.everyHost)
 	}
 }
 
-func (l *layout) byRule(v int) int {
+func (r relocator) byRule(v int) int {
 	best := Nowhere
-	for h := range l.Hosts {
-		if (best == Nowhere || len(l.guests[h]) < len(l.guests[best])) && l.fits(v, h) && l.on(h) {
+	for h := range r.Hosts {
+		if (best == Nowhere || len(r.guests[h]) < len(r.guests[best])) && r.fits(v, h) && r.on(h) {
 			best = h
-			if l.Rule != InTurn {
+			if r.Rule != InTurn {
 				break
 			}
 		}
@@ -51,40 +52,39 @@ func (l *layout) byRule(v int) int {
 	return best
 }
 
-// emptiest takes a VM from an overloaded host to a lightly loaded one. A host that is on but idle comes last,
-// since it is about to be stopped.
-func (l *layout) emptiest(v int) int {
+// emptiest chooses the most lightly loaded host that is on. A host with no VMs comes last, since it is about to be stopped.
+func (r relocator) emptiest(v int) int {
 	best := Nowhere
-	for h := range l.Hosts {
-		if !l.fits(v, h) || !l.on(h) {
+	for h := range r.Hosts {
+		if !r.fits(v, h) || !r.on(h) {
 			continue
 		}
-		if best == Nowhere || l.awake.has(h) && !l.awake.has(best) ||
-			l.awake.has(h) == l.awake.has(best) && l.slack(h) > l.slack(best) {
+		if best == Nowhere || r.inUse.has(h) && !r.inUse.has(best) ||
+			r.inUse.has(h) == r.inUse.has(best) && r.slack(h) > r.slack(best) {
 			best = h
 		}
 	}
 	return best
 }
 
-// cpuLoad is a part of the host's CPU, or of its Limit if CPU is not set.
-func (l *layout) cpuLoad(h int) float64 {
-	return float64(l.used(h, 0)) / float64(cmp.Or(l.Hosts[h].CPU, l.Hosts[h].Limit[0], 1))
+// cpuLoad is a share of the host's CPU, or of its Limit if CPU is not set.
+func (r relocator) cpuLoad(h int) float64 {
+	return float64(r.used(h, 0)) / float64(cmp.Or(r.Hosts[h].CPU, r.Hosts[h].Limit[0], 1))
 }
 
 // emptyUnderloaded takes the lightest hosts first.
-func (l *layout) emptyUnderloaded() {
-	hosts := indices(len(l.Hosts))
-	slices.SortStableFunc(hosts, func(g, h int) int { return cmp.Compare(l.cpuLoad(g), l.cpuLoad(h)) })
+func (r relocator) emptyUnderloaded() {
+	hosts := indices(len(r.Hosts))
+	slices.SortStableFunc(hosts, func(g, h int) int { return cmp.Compare(r.cpuLoad(g), r.cpuLoad(h)) })
 	for _, h := range hosts {
-		if l.cpuLoad(h) >= l.Underload || l.anchored(h) ||
-			!slices.ContainsFunc(l.guests[h], func(v int) bool { return l.VMs[v].Host == h }) {
+		if r.cpuLoad(h) >= r.Underload || r.hasImmovableVM(h) ||
+			!slices.ContainsFunc(r.guests[h], func(v int) bool { return r.VMs[v].Host == h }) {
 			continue
 		}
-		l.attempt(func() bool {
-			l.barred.set(h, true)
-			defer l.barred.set(h, false)
-			return l.placeAll(l.lift(h), l.cheapestAwake)
+		r.attempt(func() bool {
+			r.excluded.set(h, true)
+			defer r.excluded.set(h, false)
+			return r.placeAll(r.lift(h), func(v int) int { return r.cheapest(v, r.inUse) })
 		})
 	}
 }

@@ -12,7 +12,7 @@ type router struct {
 	guests    [][]int
 	used      []int64
 	moves     []Move
-	// waiting has the VMs that are yet to migrate to each host, and freed the hosts to look at again.
+	// waiting has the VMs that have yet to migrate to each host, and freed the hosts that have gained room.
 	waiting [][]int
 	freed   []int
 	parked  []bool
@@ -43,18 +43,19 @@ func (m *model) route(goal target) (moves []Move, stuck []int) {
 	r.freed = indices(len(m.Hosts))
 	for {
 		r.migrateDirectly()
-		migrants = slices.DeleteFunc(migrants, func(v int) bool { return !r.travelling(v) })
+		migrants = slices.DeleteFunc(migrants, func(v int) bool { return !r.hasYetToMove(v) })
 		if len(migrants) == 0 {
 			stuck = r.finish()
 			return r.moves, stuck
 		}
-		if !r.throttle(migrants) && !r.park(migrants) {
+		unblocked := r.throttle(migrants) || r.park(migrants)
+		if !unblocked {
 			return nil, migrants
 		}
 	}
 }
 
-func (r *router) travelling(v int) bool { return r.now.at[v] != r.goal.at[v] }
+func (r *router) hasYetToMove(v int) bool { return r.now.at[v] != r.goal.at[v] }
 
 func (r *router) amount(v, resource int) int64 {
 	if resource == 0 {
@@ -101,7 +102,7 @@ func (r *router) admits(v, h int) bool {
 			return false
 		}
 	}
-	return r.welcomes(v, h) && r.rivals(v, r.guests[h]) == 0
+	return r.mayReceive(v, h) && r.conflicts(v, r.guests[h]) == 0
 }
 
 func (r *router) lowerQuotas() {
@@ -156,13 +157,14 @@ func (r *router) throttle(migrants []int) bool {
 	return false
 }
 
-// mayRestore reports whether v can have its quota raised where it ends.
+// mayRestore reports whether v can have its quota raised again on its final host.
 func (r *router) mayRestore(v int) bool {
 	h := r.goal.at[v]
-	return r.welcomes(v, h) && (r.travelling(v) || r.rivals(v, r.guests[h]) == 0)
+	return r.mayReceive(v, h) && (r.hasYetToMove(v) || r.conflicts(v, r.guests[h]) == 0)
 }
 
-// park breaks a deadlock by moving a VM aside. It prefers one whose leaving lets another in, then a cheap one.
+// park breaks a deadlock by moving a VM to a temporary host. It prefers a VM whose departure lets another in, then a cheap
+// one.
 func (r *router) park(migrants []int) bool {
 	candidates := slices.DeleteFunc(slices.Clone(migrants), func(v int) bool {
 		return r.parked[v] || len(r.waiting[r.now.at[v]]) == 0
@@ -195,7 +197,7 @@ func (r *router) cycleFrom(v int) hostSet {
 	for h := r.goal.at[v]; !cycle.has(h); {
 		cycle.set(h, seen.has(h))
 		seen.set(h, true)
-		if i := slices.IndexFunc(r.guests[h], r.travelling); i >= 0 {
+		if i := slices.IndexFunc(r.guests[h], r.hasYetToMove); i >= 0 {
 			h = r.goal.at[r.guests[h][i]]
 		}
 	}
@@ -230,10 +232,10 @@ func (r *router) finish() (stuck []int) {
 	for v, h := range r.goal.at {
 		switch quota := r.goal.quota[v]; {
 		case h == Nowhere:
-		case r.travelling(v) && slices.Min(r.VMs[v].Size) < 0:
+		case r.hasYetToMove(v) && slices.Min(r.VMs[v].Size) < 0:
 			// Public benchmarks have sizes below zero. They make room, so they go first.
 			starts = slices.Insert(starts, 0, v)
-		case r.travelling(v):
+		case r.hasYetToMove(v):
 			starts = append(starts, v)
 		case quota > r.now.quota[v]:
 			r.move(v, h, quota)

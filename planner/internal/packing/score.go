@@ -4,8 +4,8 @@ import "cmp"
 
 // score ranks placements by its fields in order. Less is better.
 type score struct {
-	// faults counts VMs on a host that is not allowed, pairs that should be apart, and quotas under their range.
-	faults int32
+	// violations counts VMs on a host that is not allowed, pairs that should be apart, and quotas below their range.
+	violations int32
 	// unplaced comes after overload, so that a new VM never takes the room that a running one needs.
 	unplaced int32
 	// overload is the use above Limit, in millionths of the largest host.
@@ -15,22 +15,22 @@ type score struct {
 }
 
 func (s score) plus(t score) score {
-	return score{s.faults + t.faults, s.unplaced + t.unplaced, s.overload + t.overload,
+	return score{s.violations + t.violations, s.unplaced + t.unplaced, s.overload + t.overload,
 		s.cost + t.cost, s.migrations + t.migrations, s.woken + t.woken}
 }
 
 func (s score) minus(t score) score {
-	return score{s.faults - t.faults, s.unplaced - t.unplaced, s.overload - t.overload,
+	return score{s.violations - t.violations, s.unplaced - t.unplaced, s.overload - t.overload,
 		s.cost - t.cost, s.migrations - t.migrations, s.woken - t.woken}
 }
 
-func (s score) legal() bool { return s.faults == 0 && s.overload == 0 }
+func (s score) legal() bool { return s.violations == 0 && s.overload == 0 }
 
-// compareNeeds compares what comes before cost.
-func compareNeeds(s, t score) int {
+// compareConstraints compares the fields that take priority over cost.
+func compareConstraints(s, t score) int {
 	switch {
-	case s.faults != t.faults:
-		return cmp.Compare(s.faults, t.faults)
+	case s.violations != t.violations:
+		return cmp.Compare(s.violations, t.violations)
 	case s.overload != t.overload:
 		return cmp.Compare(s.overload, t.overload)
 	}
@@ -38,7 +38,7 @@ func compareNeeds(s, t score) int {
 }
 
 func (m *model) compare(s, t score) int {
-	switch needs := compareNeeds(s, t); {
+	switch needs := compareConstraints(s, t); {
 	case needs != 0:
 		return needs
 	case s.cost < t.cost-m.tolerance:

@@ -63,7 +63,7 @@ func TestSearchesSaveAHostThatFirstFitWastes(t *testing.T) {
 
 func TestAQuotaIsCutWhereAHostCostsMoreThanItEarns(t *testing.T) {
 	p := Problem{Hosts: alikeHosts(2, 10, 10), VMs: newVMs(2, 2)}
-	p.VMs[0].Revenue, p.VMs[1].Revenue = []Earning{{2, 0}, {7, 500}}, []Earning{{2, 0}, {6, 40}}
+	p.VMs[0].Revenue, p.VMs[1].Revenue = []RevenuePoint{{2, 0}, {7, 500}}, []RevenuePoint{{2, 0}, {6, 40}}
 	for a, want := range map[Algorithm][]int64{Default: {7, 3}, BestFitDecreasing: {7, 3}, FirstFitDecreasing: {7, 6}} {
 		if _, w := solved(t, a, p.by(a)); !slices.Equal(w.quota, want) {
 			t.Errorf("%s: the quotas are %v, want %v", a, w.quota, want)

@@ -12,7 +12,7 @@ type target struct {
 type plan struct {
 	moves []Move
 	score score
-	// ideal, where it is known, is the best score of any placement, in whatever order its moves must come.
+	// ideal, if it is known, is the best score of any placement, whether or not a safe order of moves reaches it.
 	ideal *score
 }
 
@@ -20,9 +20,9 @@ func (l *layout) target() target {
 	t := l.present()
 	copy(t.at, l.at)
 	for h := 0; l.elastic && h < len(l.Hosts); h++ {
-		l.allot(h)
-		for i, v := range l.allotment.vms {
-			t.quota[v] = l.allotment.best[i]
+		l.quotas.allot(h)
+		for i, v := range l.quotas.vms {
+			t.quota[v] = l.quotas.best[i]
 		}
 	}
 	return t
@@ -36,7 +36,7 @@ func (p Problem) present() target {
 	return t
 }
 
-// assess scores the moves as they are, detours and quotas included.
+// assess scores the moves as they are, with their detours and quotas.
 func (m *model) assess(moves []Move) plan {
 	var s score
 	end := m.present()
@@ -52,12 +52,12 @@ func (m *model) assess(moves []Move) plan {
 			s.unplaced++
 			continue
 		}
-		s.faults += m.rivals(v, guests[h])
+		s.violations += m.conflicts(v, guests[h])
 		if !m.allowed[v].has(h) {
-			s.faults++
+			s.violations++
 		}
 		if end.quota[v] < m.awaySize[v][0] {
-			s.faults++
+			s.violations++
 		}
 		s.cost -= revenueAt(m.VMs[v].Revenue, end.quota[v])
 		guests[h] = append(guests[h], v)
