@@ -95,7 +95,7 @@ func (s *runSorter) report(cycle []NodeID) {
 // selfReferences finds the nodes that name themselves in OnNeeds or OffNeeds.
 // Longer cycles there are legal: two nodes may each be able to wake the other.
 func selfReferences(nodes []Node) []error {
-	// Each need is searched as a set, so that a wide one nested in many is read once.
+	// Each need becomes a set, so that a wide need that is nested in many others is read only once.
 	direct := map[*Need]map[NodeID]bool{}
 	nested := map[*Need][]*Need{}
 	var names func(*Need, NodeID) bool

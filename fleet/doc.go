@@ -1,4 +1,3 @@
-// Package fleet is napctl's vocabulary: nodes, their needs, demand, schedules,
-// power states, host lists, secrets and the kinds of provider. It does no I/O,
-// and every other package speaks in its terms.
+// Package fleet defines the types that the rest of napctl uses: nodes, their needs, demand, schedules, power states, host
+// lists, secrets and the kinds of provider. It does no I/O.
 package fleet

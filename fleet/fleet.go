@@ -15,8 +15,7 @@ type Fleet struct {
 	runOrder []NodeID
 }
 
-// New checks nodes and takes them over. Each cycle that it finds is a
-// *CycleError, and several are joined with errors.Join.
+// New checks the nodes and takes ownership of the slice. Each cycle is reported as a *CycleError, joined with errors.Join.
 func New(nodes []Node) (*Fleet, error) {
 	f := &Fleet{Nodes: nodes, byName: make(map[string]NodeID, len(nodes))}
 	for i := range nodes {
@@ -41,10 +40,10 @@ func New(nodes []Node) (*Fleet, error) {
 	return f, nil
 }
 
-// checkReferences also refuses a negative weight, with which one more node could break a need.
-// The planner and its verifier both rely on that never happening.
+// checkReferences also refuses a negative weight, with which one more running node could break a need. The planner and its
+// verifier both rely on that never happening.
 func checkReferences(nodes []Node) error {
-	isStranger := func(id NodeID) bool { return id < 0 || int(id) >= len(nodes) }
+	isOutOfRange := func(id NodeID) bool { return id < 0 || int(id) >= len(nodes) }
 	checked := map[*Need]bool{nil: true}
 	var faultOf func(*Need) string
 	faultOf = func(need *Need) (fault string) {
@@ -58,7 +57,7 @@ func checkReferences(nodes []Node) error {
 				fault = "has a part of negative weight"
 			case part.Need != nil:
 				fault = faultOf(part.Need)
-			case isStranger(part.Node):
+			case isOutOfRange(part.Node):
 				fault = "names a node that is not in the fleet"
 			}
 		}
@@ -71,7 +70,7 @@ func checkReferences(nodes []Node) error {
 				return fmt.Errorf("a need of %s %s", node.Name, fault)
 			}
 		}
-		if slices.ContainsFunc(node.Wants, isStranger) {
+		if slices.ContainsFunc(node.Wants, isOutOfRange) {
 			return fmt.Errorf("%s wants a node that is not in the fleet", node.Name)
 		}
 	}

@@ -30,8 +30,8 @@ type Host struct {
 // span is one item of a bracket: low to high, padded with zeros to width.
 type span struct{ low, high, width int }
 
-// hostPattern is one item of a host list. Its texts surround its brackets, so
-// there is one more of them.
+// hostPattern is one item of a host list. Its texts surround its brackets, so there is one more text than there are
+// brackets.
 type hostPattern struct {
 	texts    []string
 	brackets [][]span

@@ -44,7 +44,7 @@ type hostProduct struct {
 	fields []string
 }
 
-// numberMark stands for a number in the shape of a name. No name holds it.
+// numberMark stands for a number in the shape of a name. No valid name contains it.
 const numberMark = "["
 
 // FoldHosts writes names, given in any order, as a short host list. For names

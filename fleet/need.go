@@ -92,8 +92,7 @@ func (n *Need) NeedsAll() bool {
 	return spare >= 0
 }
 
-// Names yields the nodes that the need names, at any depth. A node named in
-// two places is yielded twice.
+// Names yields the nodes that the need names, at any depth. A node that is named in two places is yielded twice.
 func (n *Need) Names() iter.Seq[NodeID] {
 	return func(yield func(NodeID) bool) { n.yieldNames(yield) }
 }

@@ -14,22 +14,22 @@ type Node struct {
 	// Watts is the draw when on and idle, and StandbyWatts the draw when off.
 	// StandbyWatts is never the larger.
 	Watts, StandbyWatts Milliwatts
-	// PeakWatts is the draw at full load. LoadWatts, if set, has it at evenly spaced
-	// loads instead, and Levels, if set, for each CPU frequency from the slowest up.
+	// PeakWatts is the draw at full load. LoadWatts, if set, gives the draw at evenly spaced loads instead. Levels, if set,
+	// gives it for each CPU frequency, from the slowest up.
 	PeakWatts Milliwatts
 	LoadWatts []Milliwatts
 	Levels    []Level
 	// Rack, if set, says where the node stands.
 	Rack string
-	// Kind is what a request may ask for in the place of names. Group names those that are managed together.
-	// Only a member that has the Site can reach the node's devices. Any of them may be empty.
+	// Kind lets a request ask for any node of a kind. Group names the nodes that are managed together. Only a cluster member
+	// at the same Site can reach the node's devices. Each of these may be empty.
 	Kind, Group, Site string
 	// CostPerHour is what the node costs while it is on, apart from electricity.
 	CostPerHour Money
 	// Capacity is what the node offers of each resource, in thousandths (Unit).
 	Capacity map[string]int64
 	Tags     []string
-	// AlwaysOn nodes are never switched. With no Devices, one is taken to be on.
+	// AlwaysOn nodes are never switched. An AlwaysOn node with no Devices is taken to be on.
 	AlwaysOn bool
 
 	// RunNeeds must hold for as long as the node is on, OnNeeds while it
@@ -41,12 +41,13 @@ type Node struct {
 	// Wants lists the nodes that are kept on with this one, where that is possible.
 	Wants []NodeID
 
-	// StartTakes and StopTakes feed estimates, and how early a scheduled start begins.
+	// StartTakes and StopTakes are estimates. StartTakes also says how early a scheduled start begins.
 	StartTakes, StopTakes time.Duration
 	// MinOn and MinOff are the least time between two switchings. Linger is how
 	// long the node stays on once nothing needs it.
 	MinOn, MinOff, Linger time.Duration
-	// ManualGrace, if it is not the site's, is how long unattended runs leave the node on once somebody has switched it on by hand.
+	// ManualGrace is how long unattended runs leave the node on after someone has switched it on by hand. Nil means the
+	// site's value.
 	ManualGrace *time.Duration
 	// Timeout bounds a start or a stop.
 	Timeout time.Duration
@@ -69,11 +70,11 @@ type Node struct {
 	Ready, Idle []Check
 }
 
-// Doubts has a clause for each thing that discovery has left unknown of a node.
+// Doubts says what discovery could not work out about a node. Each field is a clause for a message, or empty.
 type Doubts struct {
-	// Fault says why the node's attributes could not be worked out, so that it is unknown.
+	// Fault says why the node's attributes could not be worked out. The node is then unknown.
 	Fault string
-	// Start and Stop say which need is unknown, so that the node is not started, or not stopped.
+	// Start and Stop say which need is unknown. The node is then not started, or not stopped.
 	Start, Stop string
 }
 

@@ -15,12 +15,12 @@ type ProviderKind struct {
 	// I/O. Each fault is a *SettingError, and several are joined with errors.Join.
 	// The DeviceInfo must not depend on the value of a secret.
 	Describe func(Settings) (DeviceInfo, error)
-	// DiscoveredBy, for a kind that can list its devices, is the attribute that
-	// takes the ID of each. ExampleID is one that Describe accepts.
+	// DiscoveredBy is set for a kind that can list its devices. It is the attribute that takes a listed device's ID.
+	// ExampleID is an ID that Describe accepts.
 	DiscoveredBy, ExampleID string
 	// Hypervisor, for a kind that can run VMs, has the same Name and describes a node's hypervisor block.
 	Hypervisor *ProviderKind
-	// ImpliesHypervisor gives a host with this power block, and no other block, a hypervisor with no settings.
+	// ImpliesHypervisor gives a hypervisor with no settings to a host that has this power block and no hypervisor block.
 	ImpliesHypervisor bool
 }
 
@@ -32,8 +32,8 @@ type FoundDevice struct {
 	Tags map[string]string `json:"tags,omitempty"`
 }
 
-// StandInSecret is what Describe gets for each secret of a site that is loaded
-// without them, and must accept. A map of secrets is then empty.
+// StandInSecret is the text of every secret when a site is loaded without its secrets. Describe must accept it. A map of
+// secrets is then empty.
 const StandInSecret = "withheld"
 
 // Attribute is one entry in the schema of a power block.
@@ -66,32 +66,30 @@ const (
 
 // DeviceInfo is what a provider makes of a node's settings.
 type DeviceInfo struct {
-	// Identity names the thing that is switched, such as an outlet or a BMC,
-	// in one spelling. No two nodes may share one. It is shown and stored, so it
-	// holds no secret. It is empty where the provider cannot tell.
+	// Identity names the thing that is switched, such as an outlet or a BMC, in a canonical spelling. No two nodes may share
+	// an Identity. It is shown and stored, so it must hold no secret. It is empty if the provider cannot tell.
 	Identity string
-	// StatusSource names where the state is read, for a device that lets that be set apart from what is switched.
-	// No two nodes may share one either, and it holds no secret.
+	// StatusSource names where the state is read, if that can be configured separately from what is switched. No two nodes
+	// may share a StatusSource, and it must hold no secret.
 	StatusSource string
-	// Host is the host's name or address as Identity spells it, if it has one. With Host resolved, two
-	// spellings of one device have the same Identity.
+	// Host is the host name or address within Identity, if there is one. napctl resolves it to find two spellings of one
+	// device.
 	Host string
-	// Account names the login that reaches the device, if there is one. When
-	// it is refused, every device with the same Account is left alone. It holds
-	// no secret.
+	// Account names the login that reaches the device, if there is one. When the login is refused, every device with the
+	// same Account is left alone. It must hold no secret.
 	Account string
 	// Operations are those that the device offers.
 	Operations []Operation
 	// SendOnly devices cannot be read.
 	SendOnly bool
-	// Idempotent devices are not harmed by a second PowerOn or Cut, so one that may have been lost is sent again.
+	// Idempotent devices are not harmed by a second PowerOn or Cut, so a command that may have been lost is sent again.
 	Idempotent bool
 	// Settle is how long the node may still be running after the device reads it as off.
 	Settle time.Duration
 	// Needs names the nodes that must count for the device to be used. They join
 	// the node's OnNeeds and OffNeeds, unless another of its devices will do.
 	Needs []string
-	// NeedsDefinition hypervisors start only the guests that they know, or are given the definition of.
+	// NeedsDefinition is set for a hypervisor that can start a guest only if it knows the guest or is given its definition.
 	NeedsDefinition bool
 }
 
@@ -107,8 +105,7 @@ type Device struct {
 	Settings Settings
 	// Feed, if set, names the redundant supply that the device switches.
 	Feed string
-	// Use, if set, lists which of "status", "on" and "off" the block is for.
-	// DeviceInfo has been narrowed to them.
+	// Use, if set, lists which of "status", "on" and "off" the block is for. DeviceInfo then offers only those.
 	Use []string
 	DeviceInfo
 }

@@ -11,8 +11,8 @@ const redacted = "(sensitive)"
 // Secret is text that must reach a device and nothing else. However it is
 // printed, logged or marshalled, it shows as "(sensitive)".
 type Secret struct {
-	// A pointer, because fmt prints an unexported field without asking its
-	// methods, and stops at an address.
+	// text is a pointer because fmt prints an unexported field without calling its methods, but prints a pointer as an
+	// address.
 	text *string
 	// lost is set for a secret that could not be read.
 	lost error
@@ -24,7 +24,8 @@ func NewSecret(text string) Secret { return Secret{text: &text} }
 // ErrSecretLost is in the error of a secret that could not be read.
 var ErrSecretLost = errors.New("a secret cannot be read")
 
-// LostSecret stands for a secret that could not be read. Whatever needs it must fail with its Err, and try nothing without it.
+// LostSecret stands for a secret that could not be read. Code that needs the secret must fail with its Err, and not try
+// without it.
 func LostSecret(cause string) Secret { return Secret{lost: fmt.Errorf("%w: %s", ErrSecretLost, cause)} }
 
 // Err is nil unless the secret is lost.

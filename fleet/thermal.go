@@ -2,17 +2,17 @@ package fleet
 
 // Thermal is how a room is cooled. Temperatures are in °C. It is never changed once built.
 type Thermal struct {
-	// PUE, if not zero, is all that is known of the cooling: the total draw over
-	// the nodes' draw. Of the other fields, only PlanningLoad then counts.
+	// PUE, if not zero, is the total draw divided by the nodes' draw, and replaces the model of the room. Of the other
+	// fields, only PlanningLoad is then used.
 	PUE float64
 	// RedLine is the hottest inlet allowed, and MinSupply the coldest air that the coolers make.
 	RedLine, MinSupply float64
 	// COP holds the coefficients, from the constant up, of a polynomial in the supply
 	// temperature. From MinSupply to RedLine it is positive, and never falls.
 	COP []float64
-	// Slots share no node. A node in none is cooled, but warms no inlet.
+	// Slots have no node in common. A node in no slot is cooled, but warms no inlet.
 	Slots []Slot
-	// PlanningLoad is the load, from 0 to 1, at which a plan takes running nodes.
+	// PlanningLoad is the load, from 0 to 1, that a plan assumes for running nodes.
 	PlanningLoad float64
 }
 

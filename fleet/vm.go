@@ -2,7 +2,7 @@ package fleet
 
 import "time"
 
-// The resources that a hypervisor can tell of. Any other is only ever declared.
+// The resources that a hypervisor can report. Any other resource can only be declared.
 const (
 	Cores       = "cores"
 	MemoryGB    = "memory_gb"
@@ -15,17 +15,17 @@ const Nowhere NodeID = -1
 // VM is a guest that is to be kept running on some host.
 type VM struct {
 	Name string
-	// Size is held against a host's Capacity, in thousandths (Unit).
+	// Size is what the VM takes of a host's Capacity, in thousandths (Unit).
 	Size map[string]int64
-	// Hosts is in order, and nil for every host of the Placement.
+	// Hosts lists the allowed hosts in ascending order. Nil means every host of the Placement.
 	Hosts []NodeID
 	// Pinned VMs are never migrated.
 	Pinned bool
-	// Apart names its groups. No two VMs of a group share a host.
+	// Apart names the VM's anti-affinity groups. No two VMs of a group share a host.
 	Apart []string
 
-	// Definition is what the hypervisor needs to start it on a host that does not know it.
-	// HasDefinition holds even where secrets are withheld.
+	// Definition is what the hypervisor needs to start the VM on a host that does not know it. HasDefinition is set even if
+	// the site was loaded without its secrets.
 	Definition    Secret
 	HasDefinition bool
 
@@ -34,7 +34,7 @@ type VM struct {
 	SLA *SLA
 }
 
-// SLA is an agreement on response time. It is met in full up to Agreed, and not at all from Worst on.
+// SLA is an agreement on response time. The VM earns its full revenue up to Agreed, and nothing from Worst on.
 type SLA struct {
 	// Agreed, Worst and Responses are in seconds.
 	Agreed, Worst float64

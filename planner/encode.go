@@ -6,29 +6,28 @@ import (
 	"github.com/napctl/napctl/planner/internal/solver"
 )
 
-// encoder states the choice of a target and a peak as a solver.Model.
+// encoder expresses the choice of a target and a peak as a solver.Model.
 //
-// A variable is made only when a goal leads to it. On a fleet whose on and off
-// needs hold already, that leaves the run needs of what is wanted, and no more.
+// A variable is made only when a goal depends on it. If the on needs and off needs hold already, the model has only the run
+// needs of the demanded nodes.
 type encoder struct {
-	*situation
+	*compiledInput
 	model *solver.Model
 	// inTarget and inPeak are each node's variables, by NodeID.
 	inTarget, inPeak []solver.Var
 	// atTarget and atPeak give the variable for a signal in those two states.
 	atTarget, atPeak *layer
-	// Variables whose requirements are still to be stated.
+	// These list the variables whose requirements have yet to be added.
 	newInTarget, newInPeak []fleet.NodeID
 }
 
-// solve returns the best target and peak that avoid the given loops, and a
-// lower bound on the target's score.
-func (s *situation) solve(loops []loop) (target, peak nodeSet, bound int64) {
+// solvePeakAndTarget returns the best target and peak that avoid the given loops, and a lower bound on the target's score.
+func solvePeakAndTarget(s *compiledInput, loops []loop) (target, peak nodeSet, bound int64) {
 	e := &encoder{
-		situation: s,
-		model:     &solver.Model{},
-		inTarget:  make([]solver.Var, len(s.roles)),
-		inPeak:    make([]solver.Var, len(s.roles)),
+		compiledInput: s,
+		model:         &solver.Model{},
+		inTarget:      make([]solver.Var, len(s.roles)),
+		inPeak:        make([]solver.Var, len(s.roles)),
 	}
 	e.atTarget = e.newLayer(e.targetVar, nil)
 	e.atPeak = e.newLayer(e.peakVar, s.now)
@@ -37,7 +36,7 @@ func (s *situation) solve(loops []loop) (target, peak nodeSet, bound int64) {
 		e.forbid(l)
 	}
 	e.stateRequirements()
-	solution := e.model.Solve(solver.Options{Effort: s.Effort, MinSaving: s.Objective.worth(s.Objective.MinSaving)})
+	solution := e.model.Solve(solver.Options{Effort: s.Effort, MinSaving: s.Objective.valueOf(s.Objective.MinSaving)})
 
 	target, peak = make(nodeSet, len(s.roles)), s.withRole(running, starting)
 	pinned := make(nodeSet, len(s.roles))
@@ -67,7 +66,7 @@ func (e *encoder) requireGoals() {
 
 func (e *encoder) targetVar(id fleet.NodeID) solver.Var {
 	if e.inTarget[id] == solver.None {
-		e.inTarget[id] = e.model.Choice(e.premium(id), e.roles[id] != startable)
+		e.inTarget[id] = e.model.Choice(e.onCost(id), e.roles[id] != startable)
 		e.newInTarget = append(e.newInTarget, id)
 	}
 	return e.inTarget[id]
@@ -119,7 +118,7 @@ func (e *encoder) stateRequirements() {
 type layer struct {
 	*encoder
 	input func(fleet.NodeID) solver.Var
-	// floor, if set, has on only nodes that are sure to be on in this state.
+	// floor, if set, has only nodes on that are certain to be on in this state.
 	floor *circuit.Tally
 	vars  []solver.Var
 }
@@ -130,7 +129,7 @@ func (e *encoder) newLayer(input func(fleet.NodeID) solver.Var, floor *circuit.T
 
 func (l *layer) varOf(signal circuit.Signal) solver.Var {
 	switch {
-	case !l.utmost.Holds(signal):
+	case !l.allStarted.Holds(signal):
 		return solver.False
 	case l.floor != nil && l.floor.Holds(signal):
 		return solver.True

@@ -16,9 +16,9 @@ const (
 	shortlist = 32
 )
 
-// exchanger improves a target by exchanging a node in it for a peer outside it.
+// exchanger improves a target by exchanging a node in it for an interchangeable node outside it.
 type exchanger struct {
-	*room
+	*thermalSearch
 	on    nodeSet
 	it    fleet.Milliwatts
 	rises []float64
@@ -27,30 +27,31 @@ type exchanger struct {
 	work  int
 }
 
-// exchange returns a target like r's, and as cool as it can find. It may yet prove unreachable.
-// With sameSteps it has as many starts and as many stops.
-func (m *room) exchange(r *route, sameSteps bool) nodeSet {
-	x := &exchanger{room: m, on: slices.Clone(r.target), trial: make([]float64, len(m.Slots)), work: exchangeWork * max(r.Effort, 1)}
-	groups := r.peers(sameSteps)
+// exchange returns the coolest variation of r's target that it can find, which may turn out to be unreachable. With
+// sameSteps, the variation takes as many starts and stops as r does.
+func (m *thermalSearch) exchange(r *route, sameSteps bool) nodeSet {
+	x := &exchanger{thermalSearch: m, on: slices.Clone(r.target), trial: make([]float64, len(m.Slots)), work: exchangeWork * max(r.Effort, 1)}
+	groups := interchangeableGroups(r, sameSteps)
 	if !sameSteps {
 		for _, group := range groups {
 			x.spread(group)
 		}
 	}
 	x.it, x.rises = m.state(&r.Input, x.on)
-	best, bestWorth := slices.Clone(x.on), m.worth(x.it, peak(x.rises))
+	best, bestScore := slices.Clone(x.on), m.score(x.it, maxRise(x.rises))
 	// One exchange seldom cools all of the hottest inlets at once. So the search first lowers
 	// the 8-, 32- and 128-norms of the rises, which see the runners-up, and only then the peak.
 	for _, squarings := range []int{3, 5, 7, 0} {
 		for moved := true; moved; {
 			moved = false
 			for _, group := range groups {
-				if x.work <= 0 || !x.step(group, squarings) {
+				exchanged := x.work > 0 && x.step(group, squarings)
+				if !exchanged {
 					continue
 				}
 				moved = true
-				if w := m.worth(x.it, peak(x.rises)); w.beats(bestWorth) {
-					best, bestWorth = slices.Clone(x.on), w
+				if w := m.score(x.it, maxRise(x.rises)); w.isBetter(bestScore) {
+					best, bestScore = slices.Clone(x.on), w
 				}
 			}
 		}
@@ -61,9 +62,9 @@ func (m *room) exchange(r *route, sameSteps bool) nodeSet {
 	return best
 }
 
-// spread chooses a group's nodes afresh: the cheapest, and of equals one from each slot in turn.
-// The solver prefers equals that are running. A search that began from its choice, and ran
-// out of work, would go further with every plan, and the fleet would not settle.
+// spread chooses a group's nodes afresh: the cheapest, and among equals one from each slot in turn. The solver prefers the
+// nodes that are running. A search that began from the solver's choice and ran out of work would get further with every
+// plan, and the fleet would never settle.
 func (x *exchanger) spread(group []fleet.NodeID) {
 	count, turn, seen := 0, map[fleet.NodeID]int{}, map[int]int{}
 	for _, id := range group {
@@ -80,16 +81,16 @@ func (x *exchanger) spread(group []fleet.NodeID) {
 	}
 }
 
-// twins is nodes with one slot and one draw, which heat cannot tell apart.
+// twins identifies the nodes with the same slot and the same draw, which have the same effect on heat.
 type twins struct {
 	slot  int
 	added int64
 }
 
-func (m *room) twinsOf(id fleet.NodeID) twins { return twins{m.slotOf[id], m.added[id]} }
+func (m *thermalSearch) twinsOf(id fleet.NodeID) twins { return twins{m.slotOf[id], m.added[id]} }
 
 // preferRunning keeps a target from replacing a running node with its twin.
-func (m *room) preferRunning(target nodeSet, group []fleet.NodeID, roles []role) {
+func (m *thermalSearch) preferRunning(target nodeSet, group []fleet.NodeID, roles []role) {
 	wanted := map[twins]int{}
 	for _, id := range group {
 		if target[id] {
@@ -106,9 +107,9 @@ func (m *room) preferRunning(target nodeSet, group []fleet.NodeID, roles []role)
 	}
 }
 
-// peers groups the free nodes that every need names alike, so that an exchange within a group
+// interchangeableGroups groups the free nodes that every need names alike, so that an exchange within a group
 // changes no need. A group has members both in the target and outside it.
-func (r *route) peers(byRole bool) [][]fleet.NodeID {
+func interchangeableGroups(r *route, byRole bool) [][]fleet.NodeID {
 	// Each gate splits the classes that it touches.
 	type split struct {
 		class  int
@@ -146,7 +147,7 @@ func (r *route) peers(byRole bool) [][]fleet.NodeID {
 		id, key := fleet.NodeID(i), [2]int{class[i]}
 		_, pinned := r.pins[id]
 		if pinned || fixed[id] || class[id] == 0 || role != running && role != startable || r.counts[id] != circuit.Signal(id) ||
-			!end.Holds(r.mayStay[id]) || !r.utmost.Holds(circuit.Signal(id)) {
+			!end.Holds(r.mayStay[id]) || !r.allStarted.Holds(circuit.Signal(id)) {
 			continue
 		}
 		if byRole {
@@ -165,10 +166,11 @@ func (r *route) peers(byRole bool) [][]fleet.NodeID {
 // step makes the best exchange within a group, and reports whether there was one.
 func (x *exchanger) step(group []fleet.NodeID, squarings int) bool {
 	leaving, entering := x.shortlists(group, cmp.Or(squarings, 7))
-	best, from, to := x.worth(x.it, norm(x.rises, squarings)), fleet.NodeID(-1), fleet.NodeID(-1)
+	best, from, to := x.score(x.it, norm(x.rises, squarings)), fleet.NodeID(-1), fleet.NodeID(-1)
 	for _, out := range leaving {
 		for _, in := range entering {
-			if w := x.worth(x.try(out, in), norm(x.trial, squarings)); w.beats(best) {
+			it := x.try(out, in)
+			if w := x.score(it, norm(x.trial, squarings)); w.isBetter(best) {
 				best, from, to = w, out, in
 			}
 		}
@@ -198,11 +200,11 @@ func (x *exchanger) warm(id fleet.NodeID, added int64) {
 	}
 }
 
-// shortlists returns the nodes in the target that warm the hottest inlets most, and those outside
-// it that would least. Of twins, it takes only the first.
+// shortlists returns the nodes in the target that warm the hottest inlets most, and the nodes outside it that would warm
+// them least. It takes only the first of a set of twins.
 func (x *exchanger) shortlists(group []fleet.NodeID, squarings int) (leaving, entering []fleet.NodeID) {
 	// harm has one more entry in front, for the nodes in no slot.
-	harm, most := make([]float64, len(x.Slots)+1), max(peak(x.rises), math.SmallestNonzeroFloat64)
+	harm, most := make([]float64, len(x.Slots)+1), max(maxRise(x.rises), math.SmallestNonzeroFloat64)
 	for i, slot := range x.Slots {
 		weight := squared(x.rises[i]/most, squarings)
 		for j, rise := range slot.Rise {
@@ -234,7 +236,7 @@ func (x *exchanger) shortlists(group []fleet.NodeID, squarings int) (leaving, en
 
 // norm returns the p-norm, for a p of 2 to the power of squarings. With none it returns the peak.
 func norm(rises []float64, squarings int) float64 {
-	most := peak(rises)
+	most := maxRise(rises)
 	if squarings == 0 || most == 0 {
 		return most
 	}

@@ -9,26 +9,25 @@ import (
 // maxSequenceNodes is where trying every sequence becomes hopeless.
 const maxSequenceNodes = 24
 
-// sequenceSearch tries every safe sequence of moves. It is for the one case
-// that a peak cannot express: a helper has to be stopped again before another
-// node starts, because the two together would mend a broken node, and the
-// helper could then never stop.
+// sequenceSearch tries every safe sequence of moves. It is for the one case that a peak cannot express: a helper has to be
+// stopped again before another node starts. Otherwise the two together would repair a degraded node, and the helper could
+// then never stop.
 type sequenceSearch struct {
 	*fleetState
 	movable []fleet.NodeID
-	// awaited lists, by NodeID, the demands that keep the node on until they are met (rule 4).
+	// awaited lists, by NodeID, the demands that keep the node on until they are met, by the met-demand rule.
 	awaited map[fleet.NodeID][]*fleet.Need
 	// A state is which of the movable nodes have been started, and which stopped.
 	seen      map[[2]uint32]bool
 	maxStates int
-	path      []move
+	path      []powerMove
 
 	best      *route
 	bestScore [3]int64
 }
 
 // searchAllSequences returns the best route of all, or nil if there are too many to try.
-func (s *situation) searchAllSequences(maxStates int) *route {
+func searchAllSequences(s *compiledInput, maxStates int) *route {
 	search := &sequenceSearch{
 		fleetState: s.newFleetState(s.withRole(running, starting)),
 		awaited:    map[fleet.NodeID][]*fleet.Need{},
@@ -40,7 +39,7 @@ func (s *situation) searchAllSequences(maxStates int) *route {
 			search.movable = append(search.movable, id)
 		}
 		if s.roles[id] == starting {
-			search.path = append(search.path, move{Start, id})
+			search.path = append(search.path, powerMove{Start, id})
 		}
 	}
 	if len(search.movable) > maxSequenceNodes {
@@ -53,13 +52,14 @@ func (s *situation) searchAllSequences(maxStates int) *route {
 			}
 		}
 	}
-	if !search.visit(0, 0) {
+	complete := search.visit(0, 0)
+	if !complete {
 		return nil
 	}
 	return search.best
 }
 
-// visit explores on from the present state, and reports false if it runs out of room.
+// visit explores from the present state. It returns false if there are more than maxStates states.
 func (s *sequenceSearch) visit(started, stopped uint32) bool {
 	if s.seen[[2]uint32{started, stopped}] {
 		return true
@@ -75,12 +75,16 @@ func (s *sequenceSearch) visit(started, stopped uint32) bool {
 		case stopped&bit != 0:
 		case !s.on[id] && s.tally.Holds(s.mayStart[id]):
 			s.set(id, true)
-			s.path = append(s.path, move{Start, id})
+			s.path = append(s.path, powerMove{Start, id})
 			complete = s.visit(started|bit, stopped)
 			s.path = s.path[:len(s.path)-1]
 			s.set(id, false)
-		case !s.isAwaited(id) && s.tryStop(id):
-			s.path = append(s.path, move{Stop, id})
+		case !s.isAwaited(id):
+			isSafe := s.tryStop(id)
+			if !isSafe {
+				continue
+			}
+			s.path = append(s.path, powerMove{Stop, id})
 			complete = s.visit(started, stopped|bit)
 			s.path = s.path[:len(s.path)-1]
 			s.set(id, true)
@@ -105,7 +109,7 @@ func (s *sequenceSearch) consider() {
 	var score [3]int64
 	for _, id := range s.movable {
 		if s.on[id] {
-			score[0] += s.premium(id)
+			score[0] += s.onCost(id)
 			score[2]++
 		}
 	}
@@ -116,6 +120,6 @@ func (s *sequenceSearch) consider() {
 	}
 	if s.best == nil || slices.Compare(score[:], s.bestScore[:]) < 0 {
 		s.bestScore = score
-		s.best = &route{situation: s.situation, target: slices.Clone(s.on), moves: append([]move{}, s.path...)}
+		s.best = &route{compiledInput: s.compiledInput, target: slices.Clone(s.on), moves: append([]powerMove{}, s.path...)}
 	}
 }

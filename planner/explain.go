@@ -8,66 +8,69 @@ import (
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
+// explainer works out why each node ends as it does on a route, and why each step is taken.
+type explainer struct{ *route }
+
 // explain gives the plan its reasons.
-func (r *route) explain(plan *Plan, end *circuit.Tally) {
-	why := make([]Reason, len(r.roles))
-	r.explainStuck(why)
-	r.explainTarget(why, end)
-	obstacles := &obstacles{situation: r.situation, behind: map[*fleet.Need]fleet.NodeID{}}
-	for i, role := range r.roles {
+func (x explainer) explain(plan *Plan, end *circuit.Tally) {
+	why := make([]Reason, len(x.roles))
+	x.explainStuck(why)
+	x.explainTarget(why, end)
+	found := &blockers{compiledInput: x.compiledInput, behind: map[*fleet.Need]fleet.NodeID{}}
+	for i, role := range x.roles {
 		if id := fleet.NodeID(i); role == unknown {
-			why[id] = Reason{Cause: InDoubt, Detail: "it " + obstacles.ownFault(id)}
+			why[id] = Reason{Cause: InDoubt, Detail: "it " + found.ownFault(id)}
 		}
 	}
-	for _, demand := range r.unmet {
-		plan.Unmet = append(plan.Unmet, obstacles.explain(demand, why))
+	for _, demand := range x.unmet {
+		plan.Unmet = append(plan.Unmet, found.explain(demand, why))
 	}
 	plan.Why = why
-	r.explainSteps(plan)
+	x.explainSteps(plan)
 }
 
-// explainStuck finds the nodes of the target that nothing in it needs (rule 8).
-func (r *route) explainStuck(why []Reason) {
+// explainStuck finds the nodes of the target that nothing in it needs, for the stuck-nodes rule.
+func (x explainer) explainStuck(why []Reason) {
 	var state *fleetState
-	wanted := r.wantedBy(r.target)
-	for _, id := range r.target.members() {
+	wanted := x.wantedBy(x.target)
+	for _, id := range x.target.members() {
 		// Any other node would have been stopped, were it not needed.
-		p, pinned := r.pins[id]
-		if pinned && p.isProtection() || !pinned && r.mayStop[id] == r.mayStay[id] {
+		p, pinned := x.pins[id]
+		if pinned && p.isProtection() || !pinned && x.mayStop[id] == x.mayStay[id] {
 			continue
 		}
 		if state == nil {
-			state = r.newFleetState(r.target)
+			state = x.newFleetState(x.target)
 		}
 		if !wanted[id] && !state.isNeeded(id) {
-			why[id] = Reason{Cause: Stuck, Detail: r.whyStuck(id, state)}
+			why[id] = Reason{Cause: Stuck, Detail: x.whyStuck(id, state)}
 		}
 	}
 }
 
-func (r *route) whyStuck(id fleet.NodeID, state *fleetState) string {
-	if p, pinned := r.pins[id]; pinned {
-		return r.describePin(id, p)
+func (x explainer) whyStuck(id fleet.NodeID, state *fleetState) string {
+	if p, pinned := x.pins[id]; pinned {
+		return x.describePin(id, p)
 	}
 	state.set(id, false)
 	defer state.set(id, true)
 	var missing []fleet.NodeID
-	for named := range r.Fleet.Nodes[id].OffNeeds.Names() {
-		if !state.tally.Holds(r.counts[named]) {
+	for named := range x.Fleet.Nodes[id].OffNeeds.Names() {
+		if !state.tally.Holds(x.counts[named]) {
 			missing = append(missing, named)
 		}
 	}
 	if len(missing) == 0 {
 		return "it is held"
 	}
-	names := fleet.FoldHosts(r.Fleet.Names(missing))
-	if !r.utmost.Holds(r.off[id]) {
+	names := fleet.FoldHosts(x.Fleet.Names(missing))
+	if !x.allStarted.Holds(x.off[id]) {
 		return fmt.Sprintf("stopping it needs %s, which cannot be brought up", names)
 	}
 	return fmt.Sprintf("stopping it needs %s, and no safe order that uses that saves power", names)
 }
 
-func (s *situation) describePin(id fleet.NodeID, p pin) string {
+func (s *compiledInput) describePin(id fleet.NodeID, p pin) string {
 	switch p.kind {
 	case alwaysOn:
 		return "it is always_on"
@@ -88,7 +91,7 @@ func (s *situation) describePin(id fleet.NodeID, p pin) string {
 	}
 }
 
-func (s *situation) note(id fleet.NodeID) string {
+func (s *compiledInput) note(id fleet.NodeID) string {
 	if note := s.Nodes[id].Note; note != "" {
 		return " (" + note + ")"
 	}
@@ -97,76 +100,76 @@ func (s *situation) note(id fleet.NodeID) string {
 
 // explainTarget links each node of the target to a demand by the shortest chain
 // of run needs, or else to a node that stays on for a reason of its own.
-func (r *route) explainTarget(why []Reason, tally *circuit.Tally) {
+func (x explainer) explainTarget(why []Reason, tally *circuit.Tally) {
 	var (
-		seen  = make([]bool, r.gates.Len())
-		queue []fleet.NodeID
-		claim func(circuit.Signal, Reason)
+		seen      = make([]bool, x.gates.Len())
+		queue     []fleet.NodeID
+		attribute func(circuit.Signal, Reason)
 	)
-	claim = func(signal circuit.Signal, reason Reason) {
+	attribute = func(signal circuit.Signal, reason Reason) {
 		if seen[signal] {
 			return
 		}
 		seen[signal] = true
-		if r.gates.IsInput(signal) {
+		if x.gates.IsInput(signal) {
 			queue = append(queue, fleet.NodeID(signal))
 			if why[signal].Cause == Unneeded {
 				why[signal] = reason
 			}
 		}
-		for _, part := range r.gates.Parts(signal) {
-			// A broken node's repair is claimed through that node's own run needs.
-			if tally.Holds(part.Signal) && (part.Signal == r.gates.Parts(signal)[0].Signal || !r.isCountOfShaky(signal)) {
-				claim(part.Signal, reason)
+		for _, part := range x.gates.Parts(signal) {
+			// The nodes that repair a degraded node are reached through that node's own run needs.
+			if tally.Holds(part.Signal) && (part.Signal == x.gates.Parts(signal)[0].Signal || !x.isCountOfDegraded(signal)) {
+				attribute(part.Signal, reason)
 			}
 		}
 	}
 	followNeeds := func() {
 		for ; len(queue) > 0; queue = queue[1:] {
 			id := queue[0]
-			claim(r.mayStay[id], Reason{Cause: NeededToRun, Node: id})
-			if shaky := r.shaky[id]; shaky != nil && tally.Holds(shaky.lenient) {
-				claim(shaky.lenient, Reason{Cause: NeededToRun, Node: id})
+			attribute(x.mayStay[id], Reason{Cause: NeededToRun, Node: id})
+			if degraded := x.degraded[id]; degraded != nil && tally.Holds(degraded.lenient) {
+				attribute(degraded.lenient, Reason{Cause: NeededToRun, Node: id})
 			}
-			for wanted := range r.wantsOf(id) {
-				claim(r.counts[wanted], Reason{Cause: Wanted, Node: id})
+			for wanted := range x.wantsOf(id) {
+				attribute(x.counts[wanted], Reason{Cause: Wanted, Node: id})
 			}
 		}
 	}
 
-	for id, p := range r.pins {
+	for id, p := range x.pins {
 		if p.kind == alwaysOn {
-			why[id] = Reason{Cause: Protected, Detail: r.describePin(id, p)}
+			why[id] = Reason{Cause: Protected, Detail: x.describePin(id, p)}
 		}
 	}
-	r.creditDemands(why, tally)
-	for _, g := range r.goals {
+	x.creditDemands(why, tally)
+	for _, g := range x.goals {
 		if g.demand != nil {
-			claim(g.signal, Reason{Cause: Demanded, Demand: g.demand.Name})
+			attribute(g.signal, Reason{Cause: Demanded, Demand: g.demand.Name})
 		}
 	}
 	followNeeds()
-	for _, id := range r.target.members() {
-		if p, pinned := r.pins[id]; pinned && p.isProtection() {
-			claim(circuit.Signal(id), Reason{Cause: Protected, Detail: r.describePin(id, p)})
+	for _, id := range x.target.members() {
+		if p, pinned := x.pins[id]; pinned && p.isProtection() {
+			attribute(circuit.Signal(id), Reason{Cause: Protected, Detail: x.describePin(id, p)})
 		} else if why[id].Cause == Stuck {
-			claim(circuit.Signal(id), why[id])
+			attribute(circuit.Signal(id), why[id])
 		}
 	}
 	followNeeds()
 	// What is left is nodes that want one another, held up by one that cannot be stopped.
-	for _, id := range r.target.members() {
-		if _, pinned := r.pins[id]; why[id].Cause == Unneeded && (pinned || r.mayStop[id] != r.mayStay[id]) {
-			claim(circuit.Signal(id), Reason{Cause: Stuck, Detail: r.whyStuck(id, r.newFleetState(r.target))})
+	for _, id := range x.target.members() {
+		if _, pinned := x.pins[id]; why[id].Cause == Unneeded && (pinned || x.mayStop[id] != x.mayStay[id]) {
+			attribute(circuit.Signal(id), Reason{Cause: Stuck, Detail: x.whyStuck(id, x.newFleetState(x.target))})
 			followNeeds()
 		}
 	}
 }
 
-// creditDemands gives each demand only as many nodes as it takes to meet it. Otherwise
-// one that asks for any of a pool would be named for all that another has started there.
-func (r *route) creditDemands(why []Reason, tally *circuit.Tally) {
-	seen := make([]bool, r.gates.Len())
+// creditDemands attributes to each demand only as many nodes as it takes to meet it. Otherwise a demand for any one node of
+// a pool would be named as the reason for every node that another demand has started there.
+func (x explainer) creditDemands(why []Reason, tally *circuit.Tally) {
+	seen := make([]bool, x.gates.Len())
 	var credit func(signal circuit.Signal, demand string)
 	credit = func(signal circuit.Signal, demand string) {
 		if seen[signal] || !tally.Holds(signal) {
@@ -174,45 +177,45 @@ func (r *route) creditDemands(why []Reason, tally *circuit.Tally) {
 		}
 		seen[signal] = true
 		switch {
-		case r.gates.IsInput(signal):
+		case x.gates.IsInput(signal):
 			if why[signal].Cause == Unneeded {
 				why[signal] = Reason{Cause: Demanded, Demand: demand}
 			}
-		case r.isCountOfShaky(signal):
-			credit(r.gates.Parts(signal)[0].Signal, demand)
+		case x.isCountOfDegraded(signal):
+			credit(x.gates.Parts(signal)[0].Signal, demand)
 		default:
 			for part := range tally.Witness(signal) {
 				credit(part, demand)
 			}
 		}
 	}
-	for _, g := range r.goals {
+	for _, g := range x.goals {
 		if g.demand != nil {
 			credit(g.signal, g.demand.Name)
 		}
 	}
 }
 
-// isCountOfShaky reports whether a gate is the one that says when a broken node counts.
-func (s *situation) isCountOfShaky(gate circuit.Signal) bool {
+// isCountOfDegraded reports whether a gate is the one that says when a degraded node counts.
+func (s *compiledInput) isCountOfDegraded(gate circuit.Signal) bool {
 	parts := s.gates.Parts(gate)
 	return len(parts) > 0 && s.gates.IsInput(parts[0].Signal) && s.counts[parts[0].Signal] == gate
 }
 
 // explainSteps gives each start the reason that its node is in the target, or,
 // for a helper, the step that it serves.
-func (r *route) explainSteps(plan *Plan) {
+func (x explainer) explainSteps(plan *Plan) {
 	isHelper := func(id fleet.NodeID) bool {
-		return r.roles[id] == startable && (!r.target[id] || plan.Why[id].Cause == Stuck)
+		return x.roles[id] == startable && (!x.target[id] || plan.Why[id].Cause == Stuck)
 	}
 	serves := map[fleet.NodeID]Reason{}
 	if slices.ContainsFunc(plan.Steps, func(step Step) bool { return step.Action == Start && isHelper(step.Node) }) {
-		serves = r.servedSteps(plan.Steps)
+		serves = x.servedSteps(plan.Steps)
 	}
 	for i := range plan.Steps {
 		switch step := &plan.Steps[i]; {
 		case step.Action == Wait:
-		case step.Action == Stop && r.roles[step.Node] == stopping, step.Action == Start && r.roles[step.Node] == starting:
+		case step.Action == Stop && x.roles[step.Node] == stopping, step.Action == Start && x.roles[step.Node] == starting:
 			step.Reason.Cause = UnderWay
 		case step.Action == Start && isHelper(step.Node):
 			step.Reason = serves[step.Node]
@@ -222,10 +225,10 @@ func (r *route) explainSteps(plan *Plan) {
 	}
 }
 
-// servedSteps says, for each node that another's step or repair needs, which.
-func (r *route) servedSteps(steps []Step) map[fleet.NodeID]Reason {
+// servedSteps returns the reason for each node that another node needs for its step or its repair.
+func (x explainer) servedSteps(steps []Step) map[fleet.NodeID]Reason {
 	serves := map[fleet.NodeID]Reason{}
-	walk := nameWalk{}
+	walk := needWalker{}
 	record := func(need *fleet.Need, reason Reason) {
 		walk.visit(need, func(id fleet.NodeID) {
 			if _, known := serves[id]; !known {
@@ -234,7 +237,7 @@ func (r *route) servedSteps(steps []Step) map[fleet.NodeID]Reason {
 		})
 	}
 	for _, step := range steps {
-		switch node := &r.Fleet.Nodes[step.Node]; step.Action {
+		switch node := &x.Fleet.Nodes[step.Node]; step.Action {
 		case Start:
 			record(node.OnNeeds, Reason{Cause: NeededToStart, Node: step.Node})
 			record(node.RunNeeds, Reason{Cause: NeededToRun, Node: step.Node})
@@ -242,8 +245,8 @@ func (r *route) servedSteps(steps []Step) map[fleet.NodeID]Reason {
 			record(node.OffNeeds, Reason{Cause: NeededToStop, Node: step.Node})
 		}
 	}
-	for _, id := range r.withRole(running).members() {
-		record(r.Fleet.Nodes[id].RunNeeds, Reason{Cause: NeededToRun, Node: id})
+	for _, id := range x.withRole(running).members() {
+		record(x.Fleet.Nodes[id].RunNeeds, Reason{Cause: NeededToRun, Node: id})
 	}
 	return serves
 }

@@ -8,11 +8,10 @@ import (
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
-// goal is something that the target must make hold, and can.
+// goal is a condition that can hold, and that the target must make hold.
 type goal struct {
 	signal circuit.Signal
-	// demand is the demand that it is, or is a part of. It is nil for a node
-	// that is a demand for itself.
+	// demand is the demand that the goal belongs to. It is nil for a protected or a wanted node.
 	demand *fleet.Demand
 }
 
@@ -25,7 +24,7 @@ type pin struct {
 
 type pinKind uint8
 
-// The kinds up to notAdopted make the node a demand for itself (rule 5).
+// The kinds up to notAdopted are those of the protected-nodes rule, which also keeps the node's run needs on.
 const (
 	alwaysOn pinKind = iota
 	held
@@ -39,14 +38,15 @@ const (
 
 func (p pin) isProtection() bool { return p.kind <= notAdopted }
 
-func (s *situation) pin(id fleet.NodeID, p pin) {
+func (s *compiledInput) pin(id fleet.NodeID, p pin) {
 	if _, pinned := s.pins[id]; !pinned && s.isOn(id) {
 		s.pins[id] = p
 	}
 }
 
-// pinDoubts applies rules 5, 9 and the end of 12.
-func (s *situation) pinDoubts() {
+// pinNodes applies the protected-nodes and unknown-nodes rules, and pins what a node that may be running needs, by the
+// inferred-power rule.
+func (s *compiledInput) pinNodes() {
 	for i, status := range s.Nodes {
 		switch id := fleet.NodeID(i); {
 		case !s.isOn(id):
@@ -62,7 +62,7 @@ func (s *situation) pinDoubts() {
 			s.pin(id, pin{kind: spared})
 		}
 	}
-	walk := nameWalk{}
+	walk := needWalker{}
 	for id, role := range s.roles {
 		node := &s.Fleet.Nodes[id]
 		if role == unknown {
@@ -75,19 +75,19 @@ func (s *situation) pinDoubts() {
 	}
 }
 
-// setGoals applies rules 4 and 11 to the demands, and to the nodes that rule 5
-// makes demands for themselves.
-func (s *situation) setGoals() {
-	walk := nameWalk{}
+// setGoals applies the met-demand and unmet-demand rules to the demands and to the protected nodes.
+func (s *compiledInput) setGoals() {
+	walk := needWalker{}
 	for i := range s.Demands {
 		demand := &s.Demands[i]
-		if !s.askFor(demand.Needs, demand) {
+		canHold := s.askFor(demand.Needs, demand)
+		if !canHold {
 			s.unmet = append(s.unmet, *demand)
 			walk.visit(demand.Needs, func(id fleet.NodeID) { s.pin(id, pin{namedByUnmetDemand, demand.Name}) })
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.wanted)) {
-		if s.utmost.Holds(s.counts[id]) {
+		if s.allStarted.Holds(s.counts[id]) {
 			s.goals = append(s.goals, goal{signal: s.counts[id]})
 		}
 	}
@@ -95,7 +95,7 @@ func (s *situation) setGoals() {
 		if p, pinned := s.pins[id]; !pinned || !p.isProtection() {
 			continue
 		}
-		if s.utmost.Holds(s.counts[id]) {
+		if s.allStarted.Holds(s.counts[id]) {
 			s.goals = append(s.goals, goal{signal: s.counts[id]})
 		} else {
 			s.unmet = append(s.unmet, fleet.Demand{Name: s.Fleet.Nodes[id].Name, Needs: fleet.AllOf(fleet.Of(id)...)})
@@ -103,10 +103,10 @@ func (s *situation) setGoals() {
 	}
 }
 
-// askFor makes a goal of the need if it can hold, and otherwise of as much of
-// each part as can. It reports whether the whole can hold.
-func (s *situation) askFor(need *fleet.Need, demand *fleet.Demand) bool {
-	if signal := s.strict(need); s.utmost.Holds(signal) {
+// askFor makes the need a goal if it can hold, and otherwise as much of each part as can. It reports whether the whole can
+// hold.
+func (s *compiledInput) askFor(need *fleet.Need, demand *fleet.Demand) bool {
+	if signal := s.strict(need); s.allStarted.Holds(signal) {
 		s.goals = append(s.goals, goal{signal, demand})
 		return true
 	}
@@ -116,7 +116,7 @@ func (s *situation) askFor(need *fleet.Need, demand *fleet.Demand) bool {
 		}
 		if part.Need != nil {
 			s.askFor(part.Need, demand)
-		} else if signal := s.counts[part.Node]; s.utmost.Holds(signal) {
+		} else if signal := s.counts[part.Node]; s.allStarted.Holds(signal) {
 			s.goals = append(s.goals, goal{signal, demand})
 		}
 	}

@@ -12,23 +12,23 @@ import (
 // Guest is what the planner is told of one VM.
 type Guest struct {
 	fleet.VM
-	// Host is fleet.Nowhere for one that is not running.
+	// Host is fleet.Nowhere for a VM that is not running.
 	Host fleet.NodeID
 	// Use takes the place of Size, for the resources that it has.
 	Use map[string]int64
-	// Quota is the limit on its cores, or zero. It counts only where the planner sets it.
+	// Quota is the limit on the VM's cores, or zero. It is used only for a VM with an SLA, when the Placement has Profit.
 	Quota int64
 
-	// Fixed, if set, is a clause that says why it can have no step.
+	// Fixed, if set, is a clause that says why the VM must be left as it is.
 	Fixed string
-	// Foreign guests are not napctl's. They take room, have no step, and make their host busy.
-	// Only their names may be repeated.
+	// Foreign guests are not managed by napctl. They take room, are never moved, and make their host busy. Only foreign
+	// guests may share a name with another guest.
 	Foreign bool
 	// Leaving guests are to be shut down.
 	Leaving bool
 }
 
-// After returns the guest as a step of its own leaves it.
+// After returns the guest as it is after one of its steps.
 func (g Guest) After(step Step) Guest {
 	g.Host = step.Node
 	if step.Action == StopVM {
@@ -64,8 +64,8 @@ func (in *Input) isHost(id fleet.NodeID) bool {
 	return found
 }
 
-// resources lists those that any host offers or any VM declares, with the cores first.
-// What a foreign guest takes of any other is of no concern.
+// resources lists the resources that any host offers or any VM declares, with cores first. Other resources that a foreign
+// guest uses are ignored.
 func (in *Input) resources() []string {
 	seen, others := map[string]bool{fleet.Cores: true}, []string{}
 	add := func(amounts map[string]int64) {
@@ -87,7 +87,7 @@ func (in *Input) resources() []string {
 	return append([]string{fleet.Cores}, others...)
 }
 
-// guestsByName has the positions of those that can have steps.
+// guestsByName returns the position in Guests of each guest that is not foreign.
 func (in *Input) guestsByName() map[string]int {
 	positions := make(map[string]int, len(in.Guests))
 	for i := range in.Guests {

@@ -31,18 +31,18 @@ func (h Heat) InletOf(id fleet.NodeID) (celsius float64, known bool) {
 	return h.inlets[id], true
 }
 
-// EstimateHeat works out the cooling for each node's draw, given by NodeID. With
-// a nil t, cooling is free. It takes time in the nodes plus the square of the slots.
+// EstimateHeat works out the cooling for each node's draw, given by NodeID. With a nil t, cooling is free. Its time is
+// linear in the nodes and quadratic in the slots.
 func EstimateHeat(f *fleet.Fleet, t *fleet.Thermal, draws []fleet.Milliwatts) Heat {
 	var it fleet.Milliwatts
 	for _, draw := range draws {
 		it += draw
 	}
 	if t == nil || len(t.Slots) == 0 {
-		return cool(t, it.Watts(), 0)
+		return heatFor(t, it.Watts(), 0)
 	}
 	rises := risesOf(t, draws)
-	h := cool(t, it.Watts(), slices.Max(rises))
+	h := heatFor(t, it.Watts(), slices.Max(rises))
 	if h.HasSupply {
 		h.inlets = slices.Repeat([]float64{math.NaN()}, len(f.Nodes))
 		for i, slot := range t.Slots {
@@ -76,8 +76,8 @@ func risesOf(t *fleet.Thermal, draws []fleet.Milliwatts) []float64 {
 	return rises
 }
 
-// cool needs no more of a state than its draw and its largest rise. The total never falls as either grows.
-func cool(t *fleet.Thermal, itWatts, rise float64) Heat {
+// heatFor works out the cooling from the IT draw and the largest rise. The total never falls as either of them grows.
+func heatFor(t *fleet.Thermal, itWatts, rise float64) Heat {
 	h := Heat{ITWatts: itWatts, PUE: 1}
 	switch {
 	case t == nil || t.PUE == 1:

@@ -17,10 +17,10 @@ type Input struct {
 	// Guests has every VM that takes room on a host or is to be started, and requires a Placement.
 	Guests    []Guest
 	Placement *fleet.Placement
-	// Moves has steps of VMs in an order that is safe. Those with the cause UnderWay have begun.
-	// Their IDs and edges are ignored, and so are those that have ceased to be possible.
+	// Moves has steps of VMs in a safe order. Those with the cause UnderWay have begun. Their IDs and edges are ignored, and
+	// so are the moves that are no longer possible.
 	Moves []Step
-	// Relocate keeps Place to what cannot wait for a consolidation.
+	// Relocate limits Place to the moves that cannot wait for a consolidation.
 	Relocate bool
 
 	Objective Objective
@@ -34,8 +34,8 @@ type Input struct {
 	prices []int64
 	// wanted holds the nodes that routeWithWants has made goals.
 	wanted map[fleet.NodeID]bool
-	// least is Place's bound, in the unit of the objective.
-	least int64
+	// placeBound is the lower bound that Place found, in the unit of the objective.
+	placeBound int64
 }
 
 // MaxEffort is the highest Effort. It can take hours.
@@ -54,8 +54,8 @@ type Status struct {
 	Held bool
 	// Busy nodes are never stopped.
 	Busy bool
-	// Spared, if set, is a clause that says why the node is not stopped. Unlike a
-	// busy node, it is no demand for itself.
+	// Spared, if set, is a clause that says why the node is not stopped. Unlike for a busy node, nothing is started to keep
+	// it working.
 	Spared string
 	// KeptOff, if set, is a clause that says why the node is not started.
 	KeptOff string
@@ -67,7 +67,7 @@ type Status struct {
 
 	// Closed, if set, is a clause that says why the node takes no more VMs.
 	Closed string
-	// Evacuated nodes take none either, and Place moves theirs away.
+	// Evacuated nodes take no more VMs, and Place moves their VMs away.
 	Evacuated bool
 
 	// Note tells a person why the node is unknown, unready, backed off or busy.
@@ -86,7 +86,7 @@ const (
 	// Stopping nodes have a stop under way, or one that was interrupted. The
 	// plan carries it on as a step, if the rules still allow it.
 	Stopping
-	// Unready nodes are on, and have been given up on: they count towards nothing.
+	// Unready nodes are on, but did not become ready in time. They count towards no need.
 	Unready
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/napctl/napctl/planner/internal/solver"
 )
 
-// loop is a set of nodes that could each start, or each stop, only thanks to
-// the others. The model takes that for support, but one of them has to go first.
+// loop is a set of nodes that could each start, or each stop, only with the help of the others. The solver's model accepts
+// that, but in reality one of the nodes has to go first.
 type loop struct {
 	action Action
 	nodes  []fleet.NodeID
@@ -30,11 +30,10 @@ func (r *route) loopsIn(reached *circuit.Tally, gateOf []circuit.Signal, action 
 	if len(stranded) == 0 {
 		return nil
 	}
-	// The loops within the peak are sure to rule out this answer. Those among
-	// all nodes also rule out its many twins, in which like nodes take each
-	// other's places.
+	// The loops within the peak are sure to rule out this solution. The loops among all nodes also rule out the many
+	// symmetric solutions, in which similar nodes take each other's places.
 	var found []loop
-	for _, within := range []*circuit.Tally{r.tallyOf(r.peak), r.utmost} {
+	for _, within := range []*circuit.Tally{r.tallyOf(r.peak), r.allStarted} {
 		waitsFor := func(signal circuit.Signal) []circuit.Signal {
 			parts := r.gates.Parts(signal)
 			if r.gates.IsInput(signal) {
@@ -55,8 +54,8 @@ func (r *route) loopsIn(reached *circuit.Tally, gateOf []circuit.Signal, action 
 	return found
 }
 
-// forbid requires that if any node of the loop is on at the peak, one of them
-// can move without the others, or, in a loop of stops, stays on.
+// forbid adds a constraint: if any node of the loop is on at the peak, one of them can move without the others. In a loop of
+// stops, that node may stay on instead.
 func (e *encoder) forbid(l loop) {
 	without := map[circuit.Signal]solver.Var{}
 	for _, id := range l.nodes {

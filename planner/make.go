@@ -11,7 +11,7 @@ import (
 // Make plans for in. It returns only a plan that Verify accepts.
 func Make(in Input) (*Plan, error) { return makeWithin(in, defaultLimits) }
 
-func makeWithin(in Input, within limits) (*Plan, error) {
+func makeWithin(in Input, within searchLimits) (*Plan, error) {
 	if err := in.validate(); err != nil {
 		return nil, err
 	}
@@ -19,36 +19,33 @@ func makeWithin(in Input, within limits) (*Plan, error) {
 		return planWithGuests(in, within)
 	}
 	plan, err := planNodes(in, within)
-	if err == nil {
-		err = verifyOwn(in, plan)
-	}
 	if err != nil {
 		return nil, err
+	}
+	return verified(in, plan)
+}
+
+func verified(in Input, plan *Plan) (*Plan, error) {
+	if err := Verify(in, plan.Steps); err != nil {
+		return nil, fmt.Errorf("the planner made an unsafe plan, which is a bug: %w", err)
 	}
 	return plan, nil
 }
 
-func verifyOwn(in Input, plan *Plan) error {
-	if err := Verify(in, plan.Steps); err != nil {
-		return fmt.Errorf("the planner made an unsafe plan, which is a bug: %w", err)
-	}
-	return nil
-}
-
 // planNodes ignores the guests.
-func planNodes(in Input, within limits) (*Plan, error) {
+func planNodes(in Input, within searchLimits) (*Plan, error) {
 	search := routeWithWants
 	if in.minimisesTotal() {
-		search = coolestRoute
+		search = leastTotalRoute
 	}
 	r, lowerBound := search(in, within)
-	s := r.situation
+	s := r.compiledInput
 	end := s.tallyOf(r.target)
 	if slices.ContainsFunc(s.goals, func(g goal) bool { return !end.Holds(g.signal) }) {
 		return nil, errors.New("the planner chose a target that does not meet the demand, which is a bug")
 	}
 	plan := &Plan{
-		Steps:       r.steps(),
+		Steps:       orderedSteps(r),
 		Target:      r.target.members(),
 		CurrentDraw: s.draw(s.poweredNow()),
 		TargetDraw:  s.draw(r.target),
@@ -65,6 +62,6 @@ func planNodes(in Input, within limits) (*Plan, error) {
 			Current: fleet.Money(s.score(s.poweredNow())), Target: fleet.Money(s.score(r.target)), LowerBound: fleet.Money(lowerBound),
 		}
 	}
-	r.explain(plan, end)
+	explainer{r}.explain(plan, end)
 	return plan, nil
 }

@@ -7,14 +7,17 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
+// guestPlanner plans the starts and stops of nodes around the moves of a guestLayout.
+type guestPlanner struct{ *guestLayout }
+
 // planWithGuests makes the moves that are still possible, and plans the power that they need.
-func planWithGuests(in Input, within limits) (plan *Plan, err error) {
-	l := newLodging(in)
-	final := l.demanding(func(*Guest) bool { return true })
-	// Each way leaves on more than the one before, and is for what that one cannot order.
-	for _, way := range []func(Input, limits) (*Plan, error){l.planInOneStage, l.planInTwoStages, l.planKeepingHosts} {
+func planWithGuests(in Input, within searchLimits) (plan *Plan, err error) {
+	l := guestPlanner{newGuestLayout(in)}
+	final := l.inputWithHostDemands(func(*Guest) bool { return true })
+	// Each strategy leaves more nodes on than the one before, and is tried only if that one finds no safe order.
+	for _, way := range []func(Input, searchLimits) (*Plan, error){l.planInOneStage, l.planInTwoStages, l.planKeepingHosts} {
 		if plan, err = way(final, within); err == nil {
-			if err = verifyOwn(in, plan); err == nil {
+			if plan, err = verified(in, plan); err == nil {
 				break
 			}
 		}
@@ -22,9 +25,9 @@ func planWithGuests(in Input, within limits) (plan *Plan, err error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.Unmet, plan.Placement, plan.Profit = append(plan.Unmet, l.unmet()...), l.placement(), l.profit(plan.Target)
+	plan.Unmet, plan.Placement, plan.Profit = append(plan.Unmet, unmetGuests(l.guestLayout)...), l.placement(), profitOf(l.guestLayout, plan.Target)
 	// The solver's own bound is only for the hosts that were chosen.
-	plan.setLowerBound(max(in.least, in.leastWithAllOff()))
+	plan.setLowerBound(max(in.placeBound, in.leastWithAllOff()))
 	return plan, nil
 }
 
@@ -35,16 +38,16 @@ func (in *Input) leastWithAllOff() int64 {
 	return in.score(make(nodeSet, len(in.Nodes)))
 }
 
-func (l *lodging) planInOneStage(final Input, within limits) (*Plan, error) {
+func (l guestPlanner) planInOneStage(final Input, within searchLimits) (*Plan, error) {
 	plan, err := planNodes(final, within)
 	if err == nil {
-		plan.Steps, err = l.weave(plan.Steps)
+		plan.Steps, err = l.insertMoves(plan.Steps)
 	}
 	return plan, err
 }
 
 // withHostsOfMoves adds a demand for the hosts that some moves use.
-func (l *lodging) withHostsOfMoves(in Input, uses func(fleet.NodeID) bool) Input {
+func (l guestPlanner) withHostsOfMoves(in Input, uses func(fleet.NodeID) bool) Input {
 	used := make(nodeSet, len(in.Nodes))
 	for _, move := range l.moves {
 		used[move.Node] = uses(move.Node)
@@ -56,14 +59,14 @@ func (l *lodging) withHostsOfMoves(in Input, uses func(fleet.NodeID) bool) Input
 	return in
 }
 
-func (l *lodging) planKeepingHosts(final Input, within limits) (*Plan, error) {
+func (l guestPlanner) planKeepingHosts(final Input, within searchLimits) (*Plan, error) {
 	return l.planInOneStage(l.withHostsOfMoves(final, func(fleet.NodeID) bool { return true }), within)
 }
 
 // planInTwoStages is for a host that is started only so that two guests can change places.
 // The first stage has the starts and the moves, and the second the stops.
-func (l *lodging) planInTwoStages(final Input, within limits) (*Plan, error) {
-	peak := l.withHostsOfMoves(final, func(id fleet.NodeID) bool { return !l.situation.isOn(id) })
+func (l guestPlanner) planInTwoStages(final Input, within searchLimits) (*Plan, error) {
+	peak := l.withHostsOfMoves(final, func(id fleet.NodeID) bool { return !l.compiled.isOn(id) })
 	first, err := planNodes(peak, within)
 	if err != nil {
 		return nil, err
@@ -74,7 +77,7 @@ func (l *lodging) planInTwoStages(final Input, within limits) (*Plan, error) {
 			dropped[step.ID] = "it comes later"
 		}
 	}
-	steps, err := l.weave(narrow(peak, first, dropped).Steps)
+	steps, err := l.insertMoves(narrow(peak, first, dropped).Steps)
 	if err != nil {
 		return nil, err
 	}
@@ -126,11 +129,11 @@ func renumbered(steps []Step, number func(int) int) []Step {
 
 var errStopsFirst = errors.New("a host would be stopped before its guests can leave")
 
-// weave puts the moves, in their order, after the last start of a host that they use.
+// insertMoves inserts the moves, in their order, after the last start of a host that they use.
 //
-// A move that takes room on a host waits for each earlier one that frees some there. So whichever
-// moves have begun, a host has no more on it than it would have had at the last of them in the order.
-func (l *lodging) weave(steps []Step) ([]Step, error) {
+// A move that takes room on a host waits for each earlier move that frees room there. So whichever moves have begun, a host
+// carries no more than it would if the moves ran one at a time.
+func (l guestPlanner) insertMoves(steps []Step) ([]Step, error) {
 	isUsed, start, place := make(nodeSet, len(l.Nodes)), make([]int, len(l.Nodes)), 0
 	for _, move := range l.moves {
 		isUsed[move.Node] = true

@@ -7,20 +7,20 @@ import (
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
-// steps turns the route into a graph in which every interleaving is safe.
-func (r *route) steps() []Step {
+// orderedSteps turns the route into a graph of steps in which every interleaving is safe.
+func orderedSteps(r *route) []Step {
 	g := newStepGraph(len(r.roles))
 	for _, id := range r.withRole(stopping).members() {
-		g.add(move{Stop, id})
+		g.add(powerMove{Stop, id})
 	}
 	if r.moves != nil {
-		return r.chain(g)
+		return sequentialSteps(r, g)
 	}
 	for _, id := range r.starts {
-		g.add(move{Start, id})
+		g.add(powerMove{Start, id})
 	}
-	for _, id := range slices.Backward(r.unstops) {
-		g.add(move{Stop, id})
+	for _, id := range slices.Backward(r.reversedStops) {
+		g.add(powerMove{Stop, id})
 	}
 	o := &orderer{
 		route:      r,
@@ -33,14 +33,14 @@ func (r *route) steps() []Step {
 	for _, id := range r.starts {
 		g.link(o.early.starts(r.mayStart[id]), g.startOf(id))
 	}
-	if len(r.unstops) > 0 {
+	if len(r.reversedStops) > 0 {
 		o.orderStops()
 	}
 	return g.steps()
 }
 
-// chain runs the moves one after another, once the steps under way have ended.
-func (r *route) chain(g *stepGraph) []Step {
+// sequentialSteps runs the moves one after another, once the steps under way have ended.
+func sequentialSteps(r *route, g *stepGraph) []Step {
 	previous := g.all()
 	for _, m := range r.moves {
 		v := g.add(m)
@@ -56,9 +56,8 @@ func (r *route) chain(g *stepGraph) []Step {
 
 // orderer adds the edges that keep needs holding.
 //
-// A need has an early support, the nodes by which it first holds on the way up,
-// and a late support, those by which it last holds on the way down. Whoever has
-// the need relies on the first until the second is ready.
+// A need has an early support: the nodes by which it first holds during the starts. It also has a late support: the nodes by
+// which it last holds during the stops. The node with the need relies on the early support until the late one is ready.
 type orderer struct {
 	*route
 	graph       *stepGraph
@@ -87,8 +86,8 @@ func (o *orderer) orderStops() {
 			g.link(o.late.starts(o.off[id]), g.stopOf(id))
 			g.link(g.stopOf(id), o.late.stops(o.off[id]))
 		}
-		if shaky := o.shaky[id]; shaky != nil {
-			o.protectShaky(id, shaky)
+		if degraded := o.degraded[id]; degraded != nil {
+			o.protectDegraded(id, degraded)
 		} else {
 			o.handOver(o.run[id])
 			g.link(g.stopOf(id), o.late.stops(o.run[id]))
@@ -115,7 +114,7 @@ func (o *orderer) handOver(signal circuit.Signal) {
 	}
 }
 
-// protectGoal applies rule 4.
+// protectGoal applies the met-demand rule.
 func (o *orderer) protectGoal(g goal) {
 	if g.demand != nil && !o.now.Holds(g.signal) {
 		o.graph.link(o.late.starts(g.signal), o.namedStops(g.demand.Needs, false))
@@ -124,21 +123,21 @@ func (o *orderer) protectGoal(g goal) {
 	}
 }
 
-// protectShaky applies the second half of rule 3: the nodes that it names stop
-// only once it is mended for good, or off.
-func (o *orderer) protectShaky(id fleet.NodeID, shaky *shakyNode) {
+// protectDegraded applies the run-needs rule to a degraded node: the nodes that it names stop only once it is repaired for
+// good, or is off.
+func (o *orderer) protectDegraded(id fleet.NodeID, degraded *degradedNode) {
 	g, needs := o.graph, o.Fleet.Nodes[id].RunNeeds
-	mendedBy := func(signal circuit.Signal) {
+	repairedBy := func(signal circuit.Signal) {
 		g.link(o.late.starts(signal), o.namedStops(needs, false))
 		g.link(g.stopOf(id), o.late.stops(signal))
 	}
 	if o.heldAtEnd(o.run[id], id) {
-		mendedBy(o.run[id])
+		repairedBy(o.run[id])
 		return
 	}
 	g.link(g.stopOf(id), o.namedStops(needs, true))
-	if o.heldAtEnd(shaky.lenient, id) {
-		mendedBy(shaky.lenient)
+	if o.heldAtEnd(degraded.lenient, id) {
+		repairedBy(degraded.lenient)
 	}
 }
 
@@ -147,7 +146,7 @@ type namedKey struct {
 	runningOnly bool
 }
 
-// namedStops stands for the stops of the nodes that a need names.
+// namedStops returns vertices that stand for the stops of the nodes that a need names.
 func (o *orderer) namedStops(need *fleet.Need, runningOnly bool) []vertex {
 	if need == nil {
 		return nil
@@ -180,12 +179,12 @@ func newSupport(gates *circuit.Circuit, tally *circuit.Tally, graph *stepGraph) 
 	return &support{gates, tally, graph, make([][]vertex, gates.Len()), make([][]vertex, gates.Len())}
 }
 
-// starts stands for the starts after which the support is ready.
+// starts returns vertices that stand for the starts after which the support is ready.
 func (s *support) starts(signal circuit.Signal) []vertex {
 	return s.collect(signal, s.startsOf, (*stepGraph).startOf, (*stepGraph).join)
 }
 
-// stops stands for the stops that would take the support away.
+// stops returns vertices that stand for the stops that would take the support away.
 func (s *support) stops(signal circuit.Signal) []vertex {
 	return s.collect(signal, s.stopsOf, (*stepGraph).stopOf, (*stepGraph).fork)
 }

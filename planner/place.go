@@ -9,21 +9,20 @@ import (
 	"github.com/napctl/napctl/planner/internal/packing"
 )
 
-// Place chooses the steps of the VMs, and returns the input with them in its Moves, after those
-// that it had, and with the hosts of foreign guests Busy. Make then plans the power for them, as
-// often as need be, and moves no VM by itself.
+// Place chooses the steps of the VMs. It returns the input with those steps appended to Moves, and with the hosts of foreign
+// guests marked Busy. Make then plans the power for those moves, as often as it is called, and moves no VM by itself.
 func Place(in Input) (Input, error) {
 	if err := in.validate(); err != nil || len(in.Guests) == 0 {
 		return in, err
 	}
-	l := newLodging(in)
+	l := newGuestLayout(in)
 	for i := range l.Guests {
 		if g := &l.Guests[i]; g.Leaving && g.Host != fleet.Nowhere && l.mayMove(g) {
-			l.make(Step{Action: StopVM, VM: g.Name, Node: g.Host, Reason: Reason{Cause: Unneeded}})
+			l.apply(Step{Action: StopVM, VM: g.Name, Node: g.Host, Reason: Reason{Cause: Unneeded}})
 		}
 	}
 	p := newPlacer(l)
-	base, err := planNodes(l.demanding(p.isFixed), defaultLimits)
+	base, err := planNodes(l.inputWithHostDemands(p.isFixed), defaultLimits)
 	if err != nil {
 		return in, err
 	}
@@ -32,48 +31,48 @@ func Place(in Input) (Input, error) {
 	causes := p.causesOfMoves()
 	for _, move := range solution.Moves {
 		if step := p.stepOf(move); l.allows(step) {
-			l.make(step)
+			l.apply(step)
 		}
 	}
 	p.explain(l.moves[given:], causes)
 
-	in.Nodes, in.Moves, in.least = l.Nodes, l.moves, base.lowerBound()
+	in.Nodes, in.Moves, in.placeBound = l.Nodes, l.moves, base.lowerBound()
 	if !in.minimisesTotal() && !in.Placement.Profit {
 		if !isExact {
 			solution.LowerBound = packing.Bound(p.relaxed(problem, base))
 		}
-		in.least += int64(math.Round(solution.LowerBound * p.unit))
+		in.placeBound += int64(math.Round(solution.LowerBound * p.unit))
 	}
 	return in, nil
 }
 
-// placer states a lodging as a packing.Problem, whose hosts are those of the Placement, in order.
+// placer expresses a guestLayout as a packing.Problem, whose hosts are those of the Placement, in order.
 type placer struct {
-	*lodging
+	*guestLayout
 	// packed has the position in Guests of each VM of the problem.
 	packed []int
-	// costs is the input whose premiums are the problem's costs, once they are divided by unit.
+	// costs is the input whose onCost, divided by unit, gives the problem's costs.
 	costs Input
 	unit  float64
-	// settled marks the guests that have a move already. One that is under way may yet fail.
-	settled map[string]bool
+	// hasMove marks the guests that have a move already. They are not moved again, since a move under way may still fail.
+	hasMove map[string]bool
 }
 
-func newPlacer(l *lodging) *placer {
-	p := &placer{lodging: l, costs: l.Input, unit: milliwattsPerWatt, settled: map[string]bool{}}
+func newPlacer(l *guestLayout) *placer {
+	p := &placer{guestLayout: l, costs: l.Input, unit: milliwattsPerWatt, hasMove: map[string]bool{}}
 	p.costs.surcharge = nil
 	if l.Placement.Profit || l.Objective.MinimiseCost {
 		p.costs.Objective.MinimiseCost, p.unit = true, billionths
 	}
 	for _, move := range l.moves {
-		p.settled[move.VM] = true
+		p.hasMove[move.VM] = true
 	}
 	return p
 }
 
 const milliwattsPerWatt, billionths = 1e3, 1e9
 
-func (p *placer) isFixed(g *Guest) bool { return p.settled[g.Name] || !p.mayMove(g) }
+func (p *placer) isFixed(g *Guest) bool { return p.hasMove[g.Name] || !p.mayMove(g) }
 
 func (p *placer) hostNumber(id fleet.NodeID) int {
 	if number, found := slices.BinarySearch(p.Placement.Hosts, id); found {
@@ -82,11 +81,11 @@ func (p *placer) hostNumber(id fleet.NodeID) int {
 	return packing.Nowhere
 }
 
-func (p *placer) worth(draw fleet.Milliwatts) float64 {
-	return float64(p.costs.Objective.worth(max(draw, 0))) / p.unit
+func (p *placer) costOf(draw fleet.Milliwatts) float64 {
+	return float64(p.costs.Objective.valueOf(max(draw, 0))) / p.unit
 }
 
-// problem also reports whether the least cost of the problem is just what the guests add to the least of base.
+// problem also reports whether the problem's least cost is exactly what the guests add to the least cost of base.
 func (p *placer) problem(base *Plan) (problem packing.Problem, isExact bool) {
 	problem = packing.Problem{
 		Algorithm: packing.Algorithm(cmp.Or(p.Placement.Algorithm, string(packing.Default))), Lambda: p.Placement.Lambda, Effort: p.Effort,
@@ -100,7 +99,7 @@ func (p *placer) problem(base *Plan) (problem packing.Problem, isExact bool) {
 	for i, id := range p.Placement.Hosts {
 		host := &problem.Hosts[i]
 		if !host.On && !free[id] && p.Objective.MinSaving > 0 {
-			host.Cost, isExact = host.Cost+p.worth(p.Objective.MinSaving), false
+			host.Cost, isExact = host.Cost+p.costOf(p.Objective.MinSaving), false
 		}
 		host.LoadCost = p.loadCost(id)
 		if host.LoadCost != nil {
@@ -110,7 +109,7 @@ func (p *placer) problem(base *Plan) (problem packing.Problem, isExact bool) {
 	return problem, isExact && p.Placement.MigrationWatts == 0
 }
 
-// relaxed charges only for what any placement of the guests that have a host must add to base.
+// relaxed returns a problem for a lower bound. It charges only what every placement of the running guests must add to base.
 func (p *placer) relaxed(problem packing.Problem, base *Plan) packing.Problem {
 	relaxed := packing.Problem{}
 	p.price(&relaxed, p.mayServe(base), true)
@@ -123,7 +122,7 @@ func (p *placer) relaxed(problem packing.Problem, base *Plan) packing.Problem {
 	return relaxed
 }
 
-// loadCost is nil where a guest's size says little of the load that it makes.
+// loadCost returns the cost of a host's load. It is nil where a guest's size says little about the load that it causes.
 func (p *placer) loadCost(id fleet.NodeID) []float64 {
 	node := &p.Fleet.Nodes[id]
 	if !p.Placement.Profit && !slices.Contains(p.Placement.Monitor, fleet.Cores) || node.DrawAt(0, 1) == node.DrawAt(0, 0) || node.Capacity[fleet.Cores] == 0 {
@@ -131,7 +130,7 @@ func (p *placer) loadCost(id fleet.NodeID) []float64 {
 	}
 	costs := make([]float64, max(len(node.LoadWatts), 2))
 	for i := range costs {
-		costs[i] = p.worth(node.DrawAt(0, float64(i)/float64(len(costs)-1)) - node.DrawAt(0, 0))
+		costs[i] = p.costOf(node.DrawAt(0, float64(i)/float64(len(costs)-1)) - node.DrawAt(0, 0))
 	}
 	return costs
 }
@@ -145,7 +144,7 @@ func (p *placer) vms() (vms []packing.VM) {
 		}
 		vm := packing.VM{
 			Size: make([]int64, len(p.resources)), Host: p.hostNumber(g.Host), Fixed: p.isFixed(g), Allowed: p.allowedHosts(g, allowed),
-			MoveCost: p.worth(p.Placement.MigrationWatts),
+			MoveCost: p.costOf(p.Placement.MigrationWatts),
 		}
 		for r, resource := range p.resources {
 			vm.Size[r] = p.taken(g, resource)
@@ -160,14 +159,14 @@ func (p *placer) vms() (vms []packing.VM) {
 			vm.MoveCost = p.penalty(g).Amount()
 		}
 		if p.setsQuotaOf(g) {
-			vm.Revenue = earnings(g)
+			vm.Revenue = revenuePoints(g)
 		}
 		vms, p.packed = append(vms, vm), append(p.packed, i)
 	}
 	return vms
 }
 
-// allowedKey tells lists of hosts apart without reading them, since thousands of guests may share one.
+// allowedKey identifies a list of hosts without reading it, since thousands of guests may share one list.
 type allowedKey struct {
 	first  *fleet.NodeID
 	length int

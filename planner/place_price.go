@@ -8,12 +8,12 @@ import (
 	"github.com/napctl/napctl/planner/internal/packing"
 )
 
-// pricing works out the whole cost of each host: its own, and that of the nodes which it keeps on.
-type pricing struct {
+// hostPricing works out the whole cost of each host: its own, and that of the nodes which it keeps on.
+type hostPricing struct {
 	*placer
 	// free nodes are on in any case.
 	free nodeSet
-	// certain leaves out whatever a need has a choice of.
+	// certain charges only for the nodes that a need cannot do without.
 	certain bool
 	kept    map[*fleet.Need][]fleet.NodeID
 
@@ -23,8 +23,8 @@ type pricing struct {
 }
 
 // price gives the problem its Hosts and its Shared.
-func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *pricing {
-	pr := &pricing{placer: p, free: free, certain: certain, kept: map[*fleet.Need][]fleet.NodeID{}}
+func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *hostPricing {
+	pr := &hostPricing{placer: p, free: free, certain: certain, kept: map[*fleet.Need][]fleet.NodeID{}}
 	shares := map[fleet.NodeID]int{}
 	for _, id := range p.Placement.Hosts {
 		for _, needed := range pr.keptOnWith(id) {
@@ -35,7 +35,7 @@ func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *pr
 	}
 	for _, id := range p.Placement.Hosts {
 		host := packing.Host{
-			CPU: p.Fleet.Nodes[id].Capacity[fleet.Cores], On: p.situation.isOn(id) || p.situation.roles[id] == starting, Closed: !p.isOpen(id),
+			CPU: p.Fleet.Nodes[id].Capacity[fleet.Cores], On: p.compiled.isOn(id) || p.compiled.roles[id] == starting, Closed: !p.isOpen(id),
 		}
 		for r := range p.resources {
 			fill := p.shareOf(id, r, p.Placement.Fill)
@@ -55,19 +55,20 @@ func (p *placer) price(problem *packing.Problem, free nodeSet, certain bool) *pr
 	return pr
 }
 
-func (pr *pricing) charge(id fleet.NodeID) float64 {
+func (pr *hostPricing) charge(id fleet.NodeID) float64 {
 	pr.charged = append(pr.charged, id)
-	return float64(pr.costs.premium(id)) / pr.unit
+	return float64(pr.costs.onCost(id)) / pr.unit
 }
 
-// keptOnWith is keptOnBy for a host, with what it and those nodes want. A want may not be met, so it counts as a choice.
-func (pr *pricing) keptOnWith(host fleet.NodeID) []fleet.NodeID {
+// keptOnWith returns the nodes that a host keeps on through run needs and wants. A want may go unmet, so it counts as a
+// choice.
+func (pr *hostPricing) keptOnWith(host fleet.NodeID) []fleet.NodeID {
 	ids := append([]fleet.NodeID{host}, pr.keptOnBy(pr.Fleet.Nodes[host].RunNeeds)...)
 	for i := 0; i < len(ids) && !pr.certain; i++ {
 		for _, wanted := range pr.Fleet.Nodes[ids[i]].Wants {
 			pr.chose = true
 			for _, id := range pr.keptOnByPart(fleet.Part{Node: wanted}) {
-				if s := pr.situation; s.utmost.Holds(s.counts[wanted]) && !slices.Contains(ids, id) {
+				if s := pr.compiled; s.allStarted.Holds(s.counts[wanted]) && !slices.Contains(ids, id) {
 					ids = append(ids, id)
 				}
 			}
@@ -77,7 +78,7 @@ func (pr *pricing) keptOnWith(host fleet.NodeID) []fleet.NodeID {
 }
 
 // keptOnBy returns, in order, the nodes that are not free and that it takes for a run need to hold.
-func (pr *pricing) keptOnBy(need *fleet.Need) []fleet.NodeID {
+func (pr *hostPricing) keptOnBy(need *fleet.Need) []fleet.NodeID {
 	ids, known := pr.kept[need]
 	if known || need.Holds(func(id fleet.NodeID) bool { return pr.free[id] }) {
 		pr.kept[need] = ids
@@ -98,7 +99,7 @@ func (pr *pricing) keptOnBy(need *fleet.Need) []fleet.NodeID {
 	return pr.kept[need]
 }
 
-func (pr *pricing) keptOnByPart(part fleet.Part) []fleet.NodeID {
+func (pr *hostPricing) keptOnByPart(part fleet.Part) []fleet.NodeID {
 	switch {
 	case part.Need != nil:
 		return pr.keptOnBy(part.Need)
@@ -110,17 +111,17 @@ func (pr *pricing) keptOnByPart(part fleet.Part) []fleet.NodeID {
 }
 
 // cheapestParts guesses which parts a plan would meet a need with.
-func (pr *pricing) cheapestParts(need *fleet.Need) []fleet.Part {
+func (pr *hostPricing) cheapestParts(need *fleet.Need) []fleet.Part {
 	type offer struct {
 		fleet.Part
 		price float64
 	}
 	var offers []offer
 	for _, part := range need.Parts {
-		if s := pr.situation; part.Weight > 0 && part.Holds(func(id fleet.NodeID) bool { return s.utmost.Holds(s.counts[id]) }) {
+		if s := pr.compiled; part.Weight > 0 && part.Holds(func(id fleet.NodeID) bool { return s.allStarted.Holds(s.counts[id]) }) {
 			o := offer{Part: part}
 			for _, id := range pr.keptOnByPart(part) {
-				o.price += float64(pr.costs.premium(id)) / float64(part.Weight)
+				o.price += float64(pr.costs.onCost(id)) / float64(part.Weight)
 			}
 			offers = append(offers, o)
 		}
@@ -134,10 +135,10 @@ func (pr *pricing) cheapestParts(need *fleet.Need) []fleet.Part {
 	return parts
 }
 
-// mayServe returns the nodes that a plan for all but the movable guests could have a use for.
-// The least that it costs, and the least that the guests cost in other nodes, add up to a bound.
+// mayServe returns the nodes that a plan without the movable guests might use. The least cost of that plan, plus the least
+// that the guests cost in other nodes, is a lower bound.
 func (p *placer) mayServe(base *Plan) nodeSet {
-	set, walk := make(nodeSet, len(p.Nodes)), nameWalk{}
+	set, walk := make(nodeSet, len(p.Nodes)), needWalker{}
 	var include func(fleet.NodeID)
 	include = func(id fleet.NodeID) {
 		if node := &p.Fleet.Nodes[id]; !set[id] {

@@ -8,7 +8,7 @@ import (
 	"github.com/napctl/napctl/planner/internal/packing"
 )
 
-// Profit is the target's for an hour, less the penalties of the plan's migrations.
+// Profit is what the target earns and costs per hour, and the penalties of the plan's migrations.
 type Profit struct{ Revenue, Power, Penalties fleet.Money }
 
 // Net is what remains of the revenue.
@@ -21,7 +21,7 @@ func (in *Input) penalty(g *Guest) fleet.Money {
 	return fleet.Money(math.Round(float64(g.RevenuePerHour) * in.Placement.MigrationTakes.Hours()))
 }
 
-// revenueAt is for a guest with an SLA.
+// revenueAt returns the revenue per hour of a guest with an SLA at a quota.
 func revenueAt(g *Guest, quota int64) float64 {
 	responses, least := g.SLA.Responses, g.SLA.MinQuota
 	position := float64(max(quota-least, 0)) / float64(g.Size[fleet.Cores]-least) * float64(len(responses)-1)
@@ -31,9 +31,9 @@ func revenueAt(g *Guest, quota int64) float64 {
 	return g.RevenuePerHour.Amount() * fulfilment
 }
 
-// earnings has a point at each given response time, and wherever the SLA bends between two.
-// Where a model has the response slow down with more CPU, the quota is taken to earn no more.
-func earnings(g *Guest) []packing.RevenuePoint {
+// revenuePoints has a point for each of the SLA's response times, and wherever the response crosses Agreed or Worst. If a
+// model says that more CPU slows the response, the revenue stays level there.
+func revenuePoints(g *Guest) []packing.RevenuePoint {
 	responses, least := g.SLA.Responses, g.SLA.MinQuota
 	step := float64(g.Size[fleet.Cores]-least) / float64(len(responses)-1)
 	var quotas []int64
@@ -55,8 +55,8 @@ func earnings(g *Guest) []packing.RevenuePoint {
 	return points
 }
 
-// profit returns nil unless that is the aim.
-func (l *lodging) profit(target []fleet.NodeID) *Profit {
+// profitOf returns nil unless the Placement has Profit.
+func profitOf(l *guestLayout, target []fleet.NodeID) *Profit {
 	if !l.Placement.Profit {
 		return nil
 	}
@@ -65,7 +65,7 @@ func (l *lodging) profit(target []fleet.NodeID) *Profit {
 	for _, id := range target {
 		if node := &l.Fleet.Nodes[id]; l.used[id] != nil && node.Capacity[fleet.Cores] > 0 {
 			load := float64(l.used[id][0]) / float64(node.Capacity[fleet.Cores])
-			p.Power += fleet.Money(costs.Objective.worth(max(node.DrawAt(0, load)-node.DrawAt(0, 0), 0)))
+			p.Power += fleet.Money(costs.Objective.valueOf(max(node.DrawAt(0, load)-node.DrawAt(0, 0), 0)))
 		}
 	}
 	for i := range l.Guests {

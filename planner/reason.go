@@ -35,7 +35,7 @@ const (
 	InDoubt Cause = "in_doubt"
 	// UnderWay steps began before the plan was made.
 	UnderWay Cause = "under_way"
-	// Asked steps were asked for by name, or follow from one that was.
+	// Asked steps were requested by name, or follow from a step that was.
 	Asked Cause = "asked"
 	// Placed steps are those of VMs.
 	Placed Cause = "placed"
@@ -46,7 +46,7 @@ func (c Cause) NamesNode() bool {
 	return c == NeededToRun || c == NeededToStart || c == NeededToStop || c == Wanted
 }
 
-// IsUse reports whether the cause is that the target has a use for the node.
+// IsUse reports whether the cause is that a demand or another node of the target uses the node.
 func (c Cause) IsUse() bool { return c == Demanded || c == NeededToRun || c == Wanted }
 
 // Describe puts the reason in words.

@@ -10,32 +10,32 @@ import (
 
 // route is an attempt to get from the present state, by way of a peak, to a target.
 type route struct {
-	*situation
+	*compiledInput
 	target, peak nodeSet
 
 	// up is the peak built from the present state, by starts in their order.
 	up     *circuit.Tally
 	starts []fleet.NodeID
-	// down is the peak built from the target, by unstops: the stops, last first.
-	down    *circuit.Tally
-	unstops []fleet.NodeID
+	// down is the peak built from the target, by undoing the stops in reversedStops.
+	down          *circuit.Tally
+	reversedStops []fleet.NodeID
 	// atTarget is the tick at which down held just the target.
 	atTarget int32
 
-	// moves, if set, replaces the two halves: it is the one safe sequence of a
-	// route that does not have all its starts first.
-	moves []move
+	// moves, if set, replaces starts and reversedStops. It is the one safe sequence of a route whose starts do not all come
+	// first.
+	moves []powerMove
 }
 
-// move is a start or a stop.
-type move struct {
+// powerMove is a start or a stop.
+type powerMove struct {
 	action Action
 	node   fleet.NodeID
 }
 
 // tryRoute builds the peak from both ends, as far as safe moves go.
-func (s *situation) tryRoute(target, peak nodeSet) *route {
-	r := &route{situation: s, target: target, peak: peak}
+func (s *compiledInput) tryRoute(target, peak nodeSet) *route {
+	r := &route{compiledInput: s, target: target, peak: peak}
 	staying := make(nodeSet, len(target))
 	var toStart, toStop []fleet.NodeID
 	for i, role := range s.roles {
@@ -61,8 +61,8 @@ func (s *situation) tryRoute(target, peak nodeSet) *route {
 		}
 	}
 	r.atTarget = r.down.Now()
-	r.unstops = s.buildUp(r.down, toStop, s.mayStop, func(id fleet.NodeID) time.Duration {
-		if s.shaky[id] != nil {
+	r.reversedStops = s.buildUp(r.down, toStop, s.mayStop, func(id fleet.NodeID) time.Duration {
+		if s.degraded[id] != nil {
 			// Stop it as early as can be, before a helper's stop could break it anew.
 			return longerThanAnyStop
 		}
@@ -73,10 +73,9 @@ func (s *situation) tryRoute(target, peak nodeSet) *route {
 
 const longerThanAnyStop = 30 * 24 * time.Hour
 
-// buildUp raises each candidate once its gate holds, until no more can be
-// raised, and returns them in that order. With takes, the one that would finish
-// first goes first, so that a need's witness is its quickest.
-func (s *situation) buildUp(
+// buildUp raises each candidate once its gate holds, until no more can be raised, and returns them in that order. If takes
+// is set, the candidate that would finish first goes first, so that each need holds by its quickest nodes.
+func (s *compiledInput) buildUp(
 	tally *circuit.Tally, candidates []fleet.NodeID, gateOf []circuit.Signal, takes func(fleet.NodeID) time.Duration,
 ) []fleet.NodeID {
 	if len(candidates) == 0 {
@@ -121,18 +120,18 @@ func (r *route) heldAtEnd(signal circuit.Signal, id fleet.NodeID) bool {
 	return r.down.Holds(signal) && r.down.Since(signal) <= max(r.down.Since(circuit.Signal(id)), r.atTarget)
 }
 
-// relapses finds the shaky nodes that the peak would mend and a later stop
-// would break again, which rule 3 forbids. It is the one way in which starting
-// more can be unsafe. It returns the repair that each would have to be given.
-func (r *route) relapses() map[fleet.NodeID]repair {
+// brokenAgain finds the degraded nodes that the peak would repair and a later stop would break again, which the run-needs
+// rule forbids. That is the only way in which starting more nodes can be unsafe. It returns the repair that each node must
+// be given.
+func (r *route) brokenAgain() map[fleet.NodeID]repair {
 	found := map[fleet.NodeID]repair{}
-	for id, node := range r.shaky {
-		relapsed := func(signal circuit.Signal) bool { return r.down.Holds(signal) && !r.heldAtEnd(signal, id) }
+	for id, node := range r.degraded {
+		breaksAgain := func(signal circuit.Signal) bool { return r.down.Holds(signal) && !r.heldAtEnd(signal, id) }
 		switch {
 		case r.roles[id] == stopping:
-		case relapsed(r.run[id]):
+		case breaksAgain(r.run[id]):
 			found[id] = repairFully
-		case r.counts[id] != r.gates.False && relapsed(node.lenient):
+		case r.counts[id] != r.gates.False && breaksAgain(node.lenient):
 			found[id] = repairLeniently
 		}
 	}

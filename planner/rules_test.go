@@ -13,7 +13,7 @@ import (
 type rules struct {
 	planner.Input
 	running, unknown mask
-	// demands has the demands, their parts where rule 11 applies, and the nodes of rule 5.
+	// demands has the demands, their parts where the unmet-demand rule applies, and the protected nodes.
 	demands []*fleet.Need
 	// wanted has those of them that can hold.
 	wanted []*fleet.Need
@@ -86,7 +86,7 @@ func (r *rules) counting(now instant) mask {
 	for _, id := range r.ids() {
 		by := counts
 		if r.running.has(id) {
-			by |= r.unknown // Rule 10.
+			by |= r.unknown // The unknown-dependencies rule.
 		}
 		if now.on.has(id) && r.Nodes[id].Phase != planner.Unready && by.meets(r.Fleet.Nodes[id].RunNeeds) {
 			counts |= bit(id)
@@ -101,14 +101,14 @@ func (r *rules) mayStart(now instant, id fleet.NodeID) error {
 	case now.powered().has(id) || r.unknown.has(id) || node.AlwaysOn || status.Held || status.BackedOff || status.KeptOff != "":
 		return fmt.Errorf("%s may not be started", node.Name)
 	case !counts.meets(node.RunNeeds) || !counts.meets(node.OnNeeds):
-		return fmt.Errorf("rule 1: %s lacks its needs", node.Name)
+		return fmt.Errorf("start-needs rule: %s lacks its needs", node.Name)
 	}
 	return nil
 }
 
 func (r *rules) mayStop(now instant, id fleet.NodeID) error {
 	if !now.on.has(id) || r.isProtected(id) || r.running.has(id) && r.Nodes[id].Spared != "" {
-		return fmt.Errorf("rule 5: n%d may not be stopped", id)
+		return fmt.Errorf("protected-nodes rule: n%d may not be stopped", id)
 	}
 	next := instant{now.on &^ bit(id), now.starting, now.stopping | bit(id)}
 	before, after := r.counting(now), r.counting(next)
@@ -119,21 +119,21 @@ func (r *rules) mayStop(now instant, id fleet.NodeID) error {
 	for _, other := range r.ids() {
 		switch node := &r.Fleet.Nodes[other]; {
 		case next.starting.has(other) && !after.meets(node.OnNeeds):
-			return fmt.Errorf("rule 1: n%d is starting", other)
+			return fmt.Errorf("start-needs rule: n%d is starting", other)
 		case next.stopping.has(other) && !after.meets(node.OffNeeds):
-			return fmt.Errorf("rule 2: n%d is stopping", other)
+			return fmt.Errorf("stop-needs rule: n%d is stopping", other)
 		case next.powered().has(other) && breaks(node.RunNeeds):
-			return fmt.Errorf("rule 3: n%d needs n%d", other, id)
+			return fmt.Errorf("run-needs rule: n%d needs n%d", other, id)
 		case r.unknown.has(other) && (keeps(node.RunNeeds) || keeps(node.OnNeeds) || keeps(node.OffNeeds)):
-			return fmt.Errorf("rule 9: n%d names n%d", other, id)
+			return fmt.Errorf("unknown-nodes rule: n%d names n%d", other, id)
 		case other != id && before.has(other) && !after.has(other):
-			return fmt.Errorf("rule 10: n%d would cease to count", other)
+			return fmt.Errorf("unknown-dependencies rule: n%d would cease to count", other)
 		case r.Nodes[other].MayBeRunning && keeps(node.RunNeeds):
-			return fmt.Errorf("rule 12: n%d names n%d", other, id)
+			return fmt.Errorf("inferred-power rule: n%d names n%d", other, id)
 		}
 	}
 	if slices.ContainsFunc(r.demands, breaks) {
-		return fmt.Errorf("rule 4: a demand needs n%d", id)
+		return fmt.Errorf("met-demand rule: a demand needs n%d", id)
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ const (
 	// edges linear in the number of steps.
 	Wait Action = "wait"
 
-	// These have a VM as their subject.
+	// These actions have a VM as their subject.
 	StartVM  Action = "start_vm"
 	StopVM   Action = "stop_vm"
 	Migrate  Action = "migrate"
@@ -31,12 +31,12 @@ type Step struct {
 	// ID is the step's position in the plan, from 1.
 	ID     int
 	Action Action
-	// Node is, for a step of a VM, its host. For Migrate that is the new one, and From the old.
+	// Node is the node that is switched, or the host of a VM. For Migrate, Node is the new host and From the old one.
 	Node, From fleet.NodeID
 	VM         string
 	// Quota is the VM's cores from then on, in thousandths, for SetQuota and for a StartVM that has one.
 	Quota int64
-	// Cut says that a Stop removes the power with no shutdown. The planner leaves it to its caller to set.
+	// Cut says that a Stop removes the power without a shutdown. Only the planner's caller sets it.
 	Cut bool
 	// After lists the IDs of the steps that must end before this one begins.
 	After  []int

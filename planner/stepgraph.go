@@ -6,8 +6,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// maxBundle is how many steps may be linked to one by one. More go through a
-// wait, so that a need adds a bounded number of edges for each node that has it.
+// maxBundle is how many steps may be linked to directly. More steps are linked through a wait, so that a need adds a bounded
+// number of edges for each node that has it.
 const maxBundle = 4
 
 // vertex is a step of a stepGraph, from 1.
@@ -16,7 +16,7 @@ type vertex int32
 // stepGraph collects steps and their edges. Starts and stops must be added in
 // an order that every edge respects.
 type stepGraph struct {
-	moves []move
+	moves []powerMove
 	after [][]vertex
 	// start and stop are each node's steps, or 0.
 	start, stop []vertex
@@ -24,12 +24,12 @@ type stepGraph struct {
 
 func newStepGraph(nodes int) *stepGraph {
 	return &stepGraph{
-		moves: make([]move, 1), after: make([][]vertex, 1),
+		moves: make([]powerMove, 1), after: make([][]vertex, 1),
 		start: make([]vertex, nodes), stop: make([]vertex, nodes),
 	}
 }
 
-func (g *stepGraph) add(m move) vertex {
+func (g *stepGraph) add(m powerMove) vertex {
 	v := vertex(len(g.moves))
 	g.moves, g.after = append(g.moves, m), append(g.after, nil)
 	switch m.action {
@@ -68,23 +68,21 @@ func (g *stepGraph) link(earlier, later []vertex) {
 
 // join returns a few vertices that end only once all of vs have.
 func (g *stepGraph) join(vs []vertex) []vertex {
-	vs = distinct(vs)
-	if len(vs) <= maxBundle {
-		return vs
-	}
-	wait := []vertex{g.add(move{action: Wait})}
-	g.link(vs, wait)
-	return wait
+	return g.bundle(vs, g.link)
 }
 
-// fork returns a few vertices that all of vs come no earlier than.
+// fork returns a few vertices that end before any of vs begins.
 func (g *stepGraph) fork(vs []vertex) []vertex {
+	return g.bundle(vs, func(vs, wait []vertex) { g.link(wait, vs) })
+}
+
+func (g *stepGraph) bundle(vs []vertex, link func(vs, wait []vertex)) []vertex {
 	vs = distinct(vs)
 	if len(vs) <= maxBundle {
 		return vs
 	}
-	wait := []vertex{g.add(move{action: Wait})}
-	g.link(wait, vs)
+	wait := []vertex{g.add(powerMove{action: Wait})}
+	link(vs, wait)
 	return wait
 }
 

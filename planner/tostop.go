@@ -9,12 +9,11 @@ import (
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
-// ToStop returns the input for a plan that stops the named nodes, whatever
-// protects them but always_on, and changes as little else as it can. It starts
-// what can stand in for them, and stops the dependents for which nothing can.
-// Those it also returns. Only demands that hold now, and can go on holding, are kept.
+// ToStop returns the input for a plan that stops the named nodes and changes as little else as it can. Only always_on still
+// protects a named node. The plan starts substitutes where it can, and stops the dependents that have none. ToStop also
+// returns those dependents. It keeps only the demands that hold now and can go on holding.
 //
-// A dependent that is held or busy stays on, and so then does what it needs.
+// A dependent that is held or busy stays on, and so do the nodes that it needs.
 func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.NodeID) {
 	in.Nodes, in.Objective.MinSaving, in.withoutWants = slices.Clone(in.Nodes), 0, true
 	down := make(nodeSet, len(in.Nodes))
@@ -23,7 +22,7 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 		down[id], status.Held, status.Busy, status.KeptOff = true, false, false, "it is to be stopped"
 	}
 
-	s := survey(in)
+	s := compileInput(in)
 	usable := make(nodeSet, len(in.Nodes))
 	afterwards := needcache.New(func(id fleet.NodeID) bool { return usable[id] })
 	losing := map[*fleet.Need]bool{nil: false}
@@ -36,14 +35,14 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 		if isUp && !down[id] && losing[needs] && !afterwards.Holds(needs) {
 			down[id], dependents = true, append(dependents, id)
 		}
-		usable[id] = !down[id] && s.utmost.Holds(s.counts[id]) && s.utmost.Holds(circuit.Signal(id)) &&
+		usable[id] = !down[id] && s.allStarted.Holds(s.counts[id]) && s.allStarted.Holds(circuit.Signal(id)) &&
 			(afterwards.Holds(needs) || isUp && !losing[needs])
 	}
 	in.Demands = slices.DeleteFunc(slices.Clone(in.Demands), func(demand fleet.Demand) bool {
 		return !s.now.Holds(s.strict(demand.Needs)) || !afterwards.Holds(demand.Needs)
 	})
 
-	// One of them off is worth more than any number of others on.
+	// Stopping one of these nodes outweighs keeping any number of other nodes on.
 	count := int64(len(named) + len(dependents))
 	surcharge := min(in.score(slices.Repeat(nodeSet{true}, len(down)))+1, math.MaxInt64/4/max(count, 1))
 	in.surcharge = map[fleet.NodeID]int64{}

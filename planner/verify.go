@@ -7,11 +7,12 @@ import (
 	"github.com/napctl/napctl/internal/util/needcache"
 )
 
-// Verify proves that steps keep rules 1 to 5, 9 and 10, and the rules of VMs, in every
-// order that respects After, or says which step does not. It shares no reasoning with Make.
+// Verify proves that the steps are safe in every order that respects After, or says which step is not. It checks the
+// start-needs, stop-needs, run-needs, met-demand, protected-nodes, unknown-nodes and unknown-dependencies rules, and the
+// rules for VMs. It shares no reasoning with Make.
 //
-// It errs only towards refusing: a plan that is safe by some coincidence of its
-// edges, which Make never relies on, may not pass.
+// Verify never accepts an unsafe plan. It may refuse a plan that is safe only by a coincidence of its edges, which Make
+// never relies on.
 func Verify(in Input, steps []Step) error {
 	if err := in.validate(); err != nil {
 		return err
@@ -20,7 +21,7 @@ func Verify(in Input, steps []Step) error {
 	if err := v.readSteps(); err != nil {
 		return err
 	}
-	v.readOutset()
+	v.readInitialState()
 	for _, check := range []func() error{v.checkSubjects, v.checkMoves, v.checkRunNeeds, v.checkDemands, v.checkGuests} {
 		if err := check(); err != nil {
 			return err
@@ -29,8 +30,8 @@ func Verify(in Input, steps []Step) error {
 	return nil
 }
 
-// verifier refers to steps by ID. The ID 0 means "no step": as the beginning of
-// a span it is the outset, and as the end it is for ever.
+// verifier refers to steps by ID. The ID 0 means no step: a span from 0 begins before the plan, and a span until 0 never
+// ends.
 type verifier struct {
 	Input
 	steps []Step
@@ -41,9 +42,9 @@ type verifier struct {
 	// underWay has the input's moves that have begun.
 	underWay []Step
 
-	// The outset, by NodeID.
+	// The initial state, by NodeID.
 	unknown, running, counts []bool
-	atOutset                 needcache.Cache
+	initially                needcache.Cache
 
 	proofs map[proofKey]bool
 	// mightHoldAt caches mightHold.
@@ -87,7 +88,7 @@ func (v *verifier) readSteps() error {
 	return nil
 }
 
-func (v *verifier) readOutset() {
+func (v *verifier) readInitialState() {
 	n := len(v.Nodes)
 	v.unknown, v.running = make([]bool, n), make([]bool, n)
 	for id, status := range v.Nodes {
@@ -95,12 +96,12 @@ func (v *verifier) readOutset() {
 			status.Phase == Starting && v.start[id] == 0 || status.Phase == Stopping && v.stop[id] == 0
 		v.running[id] = !v.unknown[id] && status.Phase != Starting && (status.Power == fleet.On || status.Phase == Stopping)
 	}
-	v.counts, v.atOutset = v.counting(func(_ fleet.NodeID, works bool) bool { return works })
+	v.counts, v.initially = v.counting(func(_ fleet.NodeID, works bool) bool { return works })
 }
 
-// counting works out which nodes count in some state, and which needs then hold. rule is told whether
-// a node works: it is ready at the outset, and its run needs hold with unknown nodes counted (rule 10).
-// Infer has a like walk. It is not used here, so that the proof can be read by itself.
+// counting works out which nodes count in some state, and which needs then hold. rule is told whether a node works: it is
+// ready initially, and its run needs hold with unknown nodes counted, by the unknown-dependencies rule. Package infer has a
+// similar walk, which is not used here so that the proof can be read by itself.
 func (v *verifier) counting(rule func(id fleet.NodeID, works bool) bool) ([]bool, needcache.Cache) {
 	counts := make([]bool, len(v.Nodes))
 	lenient := needcache.New(func(id fleet.NodeID) bool { return counts[id] || v.unknown[id] })
@@ -110,7 +111,7 @@ func (v *verifier) counting(rule func(id fleet.NodeID, works bool) bool) ([]bool
 	return counts, needcache.New(func(id fleet.NodeID) bool { return counts[id] })
 }
 
-// isReady reports whether a node would count at the outset, if its run needs held.
+// isReady reports whether a node would count initially, if its run needs held.
 func (v *verifier) isReady(id fleet.NodeID) bool { return v.running[id] && v.Nodes[id].Phase == Steady }
 
 func (v *verifier) refuse(step int, format string, args ...any) error {
@@ -120,7 +121,8 @@ func (v *verifier) refuse(step int, format string, args ...any) error {
 
 func (v *verifier) name(id fleet.NodeID) string { return v.Fleet.Nodes[id].Name }
 
-// checkSubjects checks that each node may be switched at all (rules 5, 9 and 12).
+// checkSubjects checks that each node may be switched at all, by the protected-nodes, unknown-nodes and inferred-power
+// rules.
 func (v *verifier) checkSubjects() error {
 	for _, step := range v.steps {
 		if !step.Action.Switches() {
@@ -186,7 +188,7 @@ func (v *verifier) objection(step Step) string {
 	}
 }
 
-// checkMoves checks rules 1 and 2, and rule 3 for the nodes that are started.
+// checkMoves checks the start-needs and stop-needs rules, and the run-needs rule for the nodes that are started.
 func (v *verifier) checkMoves() error {
 	for _, step := range v.steps {
 		if !step.Action.Switches() {
@@ -194,18 +196,18 @@ func (v *verifier) checkMoves() error {
 		}
 		node, during := &v.Fleet.Nodes[step.Node], span{from: step.ID, until: step.ID}
 		switch {
-		case step.Action == Stop && !v.lasts(claim{need: node.OffNeeds}, during):
+		case step.Action == Stop && !v.holdsThroughout(condition{need: node.OffNeeds}, during):
 			return v.refuse(step.ID, "its off_needs may not hold while it stops")
-		case step.Action == Start && !v.lasts(claim{need: node.OnNeeds}, during):
+		case step.Action == Start && !v.holdsThroughout(condition{need: node.OnNeeds}, during):
 			return v.refuse(step.ID, "its on_needs may not hold while it starts")
-		case step.Action == Start && !v.lasts(claim{need: node.RunNeeds}, span{step.ID, v.stop[step.Node]}):
+		case step.Action == Start && !v.holdsThroughout(condition{need: node.RunNeeds}, span{step.ID, v.stop[step.Node]}):
 			return v.refuse(step.ID, "its run_needs may not hold for as long as it is on")
 		}
 	}
 	return nil
 }
 
-// checkRunNeeds checks rules 3 and 10 for the running nodes.
+// checkRunNeeds checks the run-needs and unknown-dependencies rules for the running nodes.
 func (v *verifier) checkRunNeeds() error {
 	for i := 0; v.hasStops && i < len(v.Nodes); i++ {
 		id := fleet.NodeID(i)
@@ -213,15 +215,15 @@ func (v *verifier) checkRunNeeds() error {
 		if !v.running[id] || needs == nil {
 			continue
 		}
-		// A broken node may come to count by rule 10, and must then go on counting.
-		if step := v.breaker(needs, v.stop[id], v.isReady(id) && !v.counts[id]); step != 0 {
+		// A degraded node may come to count by the unknown-dependencies rule, and must then go on counting.
+		if step := v.breakingStop(needs, v.stop[id], v.isReady(id) && !v.counts[id]); step != 0 {
 			return v.refuse(step, "%s may need it to run", v.name(id))
 		}
 	}
 	return nil
 }
 
-// checkDemands checks rule 4.
+// checkDemands checks the met-demand rule.
 func (v *verifier) checkDemands() error {
 	if !v.hasStops {
 		return nil
@@ -230,23 +232,23 @@ func (v *verifier) checkDemands() error {
 		return v.stop[id] == 0 && (v.start[id] != 0 || v.counts[id] || works)
 	})
 	for _, demand := range v.Demands {
-		if step := v.demandBreaker(demand.Needs, atEnd); step != 0 {
+		if step := v.stopBreakingDemand(demand.Needs, atEnd); step != 0 {
 			return v.refuse(step, "demand %s may need it", demand.Name)
 		}
 	}
 	return nil
 }
 
-// demandBreaker is breaker for a demand. If the plan leaves it unmet, each of
-// its parts is a demand too (rule 11).
-func (v *verifier) demandBreaker(need *fleet.Need, atEnd needcache.Cache) int {
-	step := v.breaker(need, 0, false)
+// stopBreakingDemand is breakingStop for a demand. If the plan leaves the demand unmet, each of its parts is a demand too,
+// by the unmet-demand rule.
+func (v *verifier) stopBreakingDemand(need *fleet.Need, atEnd needcache.Cache) int {
+	step := v.breakingStop(need, 0, false)
 	if step != 0 || atEnd.Holds(need) {
 		return step
 	}
 	for _, part := range need.Parts {
 		if part.Need != nil {
-			step = v.demandBreaker(part.Need, atEnd)
+			step = v.stopBreakingDemand(part.Need, atEnd)
 		} else if part.Weight > 0 {
 			step = v.stop[part.Node]
 		}
@@ -257,21 +259,20 @@ func (v *verifier) demandBreaker(need *fleet.Need, atEnd needcache.Cache) int {
 	return 0
 }
 
-// breaker returns a stop that may break a need before the end of step until,
-// or that may take a running node from it while it does not hold. It returns 0
-// if there is none.
-func (v *verifier) breaker(need *fleet.Need, until int, lenientToo bool) int {
-	strict, lenient := claim{need: need}, claim{need: need, lenient: true}
-	if v.atOutset.Holds(need) && v.lasts(strict, span{0, until}) {
+// breakingStop returns a stop that may break a need before step until ends, or that may stop a running node of the need
+// while the need does not hold. It returns 0 if there is no such stop.
+func (v *verifier) breakingStop(need *fleet.Need, until int, lenientToo bool) int {
+	strict, lenient := condition{need: need}, condition{need: need, lenient: true}
+	if v.initially.Holds(need) && v.holdsThroughout(strict, span{0, until}) {
 		return 0
 	}
 	for id := range need.Names() {
 		stop := v.stop[id]
-		if stop == 0 || v.order.precedes(until, stop) || v.lasts(strict, span{stop, until}) {
+		if stop == 0 || v.order.precedes(until, stop) || v.holdsThroughout(strict, span{stop, until}) {
 			continue
 		}
 		if v.running[id] || v.mightHold(strict, stop) ||
-			lenientToo && v.mightHold(lenient, stop) && !v.lasts(lenient, span{stop, until}) {
+			lenientToo && v.mightHold(lenient, stop) && !v.holdsThroughout(lenient, span{stop, until}) {
 			return stop
 		}
 	}

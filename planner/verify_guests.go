@@ -7,8 +7,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// stay is a time in which a guest takes a fixed amount of room on a host.
-type stay struct {
+// residency is a period in which a guest takes a fixed amount of room on a host.
+type residency struct {
 	guest Guest
 	// span is from the beginning of the step that brings it to the end of the one that takes it away.
 	span
@@ -16,20 +16,20 @@ type stay struct {
 
 // checkGuests checks the steps of the VMs, and that no host is stopped under one.
 func (v *verifier) checkGuests() error {
-	stays, err := v.followGuests()
-	if err != nil || len(stays) == 0 {
+	byHost, err := v.followGuests()
+	if err != nil || len(byHost) == 0 {
 		return err
 	}
 	resources := v.resources()
 	for _, host := range v.Placement.Hosts {
-		for i, s := range stays[host] {
+		for i, s := range byHost[host] {
 			if stop := v.stop[host]; stop != 0 && !v.order.precedes(s.until, stop) {
 				return v.refuse(stop, "%s may be running on it", s.guest.Name)
 			}
 			if s.from == 0 || v.isUnderWay(v.steps[s.from-1]) {
 				continue
 			}
-			if objection := v.objectionToStay(s, stays[host][:i], resources); objection != "" {
+			if objection := v.objectionToResidency(s, byHost[host][:i], resources); objection != "" {
 				return v.refuse(s.from, "%s", objection)
 			}
 		}
@@ -43,13 +43,13 @@ func (v *verifier) isUnderWay(step Step) bool {
 	})
 }
 
-// followGuests returns each host's stays, in the order in which their beginnings are listed.
-func (v *verifier) followGuests() (map[fleet.NodeID][]*stay, error) {
-	stays, present, last := map[fleet.NodeID][]*stay{}, map[string]*stay{}, map[string]int{}
-	begin := func(g Guest, step int) *stay {
-		s := &stay{g, span{from: step}}
+// followGuests returns each host's residencies, in the order of the steps that begin them.
+func (v *verifier) followGuests() (map[fleet.NodeID][]*residency, error) {
+	byHost, present, last := map[fleet.NodeID][]*residency{}, map[string]*residency{}, map[string]int{}
+	begin := func(g Guest, step int) *residency {
+		s := &residency{g, span{from: step}}
 		if g.Host != fleet.Nowhere {
-			stays[g.Host] = append(stays[g.Host], s)
+			byHost[g.Host] = append(byHost[g.Host], s)
 		}
 		return s
 	}
@@ -82,7 +82,7 @@ func (v *verifier) followGuests() (map[fleet.NodeID][]*stay, error) {
 	if carriedOn < len(v.underWay) {
 		return nil, fmt.Errorf("%d steps of VMs are under way, and only %d are listed", len(v.underWay), carriedOn)
 	}
-	return stays, nil
+	return byHost, nil
 }
 
 func (v *verifier) objectionToMove(g *Guest, step Step) string {
@@ -125,9 +125,9 @@ func (v *verifier) objectionToMove(g *Guest, step Step) string {
 	}
 }
 
-// objectionToStay holds a stay against those listed before it that are not sure to have ended. At any
-// instant, the last listed of the stays that have begun has been held against all that are going on.
-func (v *verifier) objectionToStay(s *stay, earlier []*stay, resources []string) string {
+// objectionToResidency checks a residency against the earlier ones that may not have ended. At any instant, the last listed
+// residency that has begun has then been checked against all that are going on.
+func (v *verifier) objectionToResidency(s *residency, earlier []*residency, resources []string) string {
 	host, used, before := &v.Fleet.Nodes[s.guest.Host], make([]int64, len(resources)), make([]int64, len(resources))
 	isNew := v.steps[s.from-1].Action != SetQuota
 	for _, other := range earlier {

@@ -2,8 +2,8 @@ package planner
 
 import "github.com/napctl/napctl/fleet"
 
-// claim is that a need holds, with unknown nodes counted if it is lenient.
-type claim struct {
+// condition says that a need holds, with unknown nodes counted if it is lenient.
+type condition struct {
 	need    *fleet.Need
 	lenient bool
 }
@@ -14,32 +14,31 @@ type span struct{ from, until int }
 // proofKey leaves out of a span all that cannot matter, so that the steps of a
 // whole rack share one proof.
 type proofKey struct {
-	claim
+	condition
 	past, future int
 }
 
-// lasts reports whether a claim is sure to be true throughout a span.
+// holdsThroughout reports whether a condition is sure to be true throughout a span.
 //
-// It is enough for the need to hold by nodes that are up when the span begins,
-// and that each either stay up until it ends, or stop only once the claim is
-// sure to last without them. Then, at any instant, either none of those has
-// begun to stop, or one has and its own proof takes over.
-func (v *verifier) lasts(c claim, during span) bool {
+// It is enough that the need holds by nodes that are up when the span begins. Each of those nodes must stay up until the
+// span ends, or stop only once the condition is sure to hold without it. At any instant, either none of the nodes has begun
+// to stop, or one has and the proof for that stop takes over.
+func (v *verifier) holdsThroughout(c condition, during span) bool {
 	if c.need == nil {
 		return true
 	}
-	// Steps that share a wide need and little else would each prove it anew. They
-	// also share the waits that stand for its nodes, and one proof between those does for all.
+	// Steps that share a wide need would each prove it anew. They also share the waits that stand for its nodes, so one
+	// proof between those waits serves them all.
 	if len(c.need.Parts) > narrowNeed {
 		for _, from := range v.waitsAmong(v.order.earlier[during.from]) {
 			for _, until := range v.waitsAmong(v.order.later[during.until]) {
-				if v.lastsJust(c, span{from, until}) {
+				if v.cachedProof(c, span{from, until}) {
 					return true
 				}
 			}
 		}
 	}
-	return v.lastsJust(c, during)
+	return v.cachedProof(c, during)
 }
 
 // narrowNeed is the number of parts up to which a need is cheap to prove for each step.
@@ -56,7 +55,7 @@ func (v *verifier) waitsAmong(steps []int) []int {
 	return waits
 }
 
-func (v *verifier) lastsJust(c claim, during span) bool {
+func (v *verifier) cachedProof(c condition, during span) bool {
 	key := proofKey{c, v.order.past(during.from), v.order.future(during.until)}
 	proven, tried := v.proofs[key]
 	if !tried {
@@ -67,7 +66,7 @@ func (v *verifier) lastsJust(c claim, during span) bool {
 	return proven
 }
 
-func (v *verifier) prove(c claim, during span) bool {
+func (v *verifier) prove(c condition, during span) bool {
 	supports := func(id fleet.NodeID, replaceable bool) bool {
 		if v.unknown[id] {
 			return c.lenient
@@ -79,15 +78,15 @@ func (v *verifier) prove(c claim, during span) bool {
 		if stop == 0 || v.order.precedes(during.until, stop) {
 			return true
 		}
-		// One stop's proof leans only on those of later stops, so that none is cut short by a circle.
+		// The proof for a stop relies only on proofs for later stops, so that no proof is circular.
 		forwards := stop > during.from || v.steps[during.from-1].Action != Stop
-		return replaceable && forwards && v.lastsJust(c, span{stop, during.until})
+		return replaceable && forwards && v.cachedProof(c, span{stop, during.until})
 	}
 	if !c.need.NeedsAll() {
 		return c.need.Holds(func(id fleet.NodeID) bool { return supports(id, true) })
 	}
 	for _, part := range c.need.Parts {
-		if part.Need != nil && !v.lasts(claim{part.Need, c.lenient}, during) || part.Need == nil && !supports(part.Node, false) {
+		if part.Need != nil && !v.holdsThroughout(condition{part.Need, c.lenient}, during) || part.Need == nil && !supports(part.Node, false) {
 			return false
 		}
 	}
@@ -97,16 +96,16 @@ func (v *verifier) prove(c claim, during span) bool {
 // isUpBy reports whether a node is sure to count from when a step begins until its own stop.
 func (v *verifier) isUpBy(id fleet.NodeID, step int) bool {
 	return v.counts[id] || v.order.precedes(v.start[id], step) ||
-		v.isReady(id) && v.lasts(claim{v.Fleet.Nodes[id].RunNeeds, true}, span{step, v.stop[id]})
+		v.isReady(id) && v.holdsThroughout(condition{v.Fleet.Nodes[id].RunNeeds, true}, span{step, v.stop[id]})
 }
 
 type momentKey struct {
-	claim
+	condition
 	step int
 }
 
-// mightHold reports whether a claim could be true just before a step begins.
-func (v *verifier) mightHold(c claim, step int) bool {
+// mightHold reports whether a condition could be true just before a step begins.
+func (v *verifier) mightHold(c condition, step int) bool {
 	key := momentKey{c, step}
 	might, known := v.mightHoldAt[key]
 	if !known {
@@ -119,7 +118,7 @@ func (v *verifier) mightHold(c claim, step int) bool {
 			case v.start[id] != 0:
 				return !v.order.precedes(step, v.start[id])
 			default:
-				return v.counts[id] || v.isReady(id) && v.mightHold(claim{v.Fleet.Nodes[id].RunNeeds, true}, step)
+				return v.counts[id] || v.isReady(id) && v.mightHold(condition{v.Fleet.Nodes[id].RunNeeds, true}, step)
 			}
 		})
 		v.mightHoldAt[key] = might

@@ -6,18 +6,18 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// wantsOf yields those of a node's wants that can be had. The rest block nothing.
-func (s *situation) wantsOf(id fleet.NodeID) iter.Seq[fleet.NodeID] {
+// wantsOf yields the nodes that a node wants and that can be brought up. Other wants are ignored.
+func (s *compiledInput) wantsOf(id fleet.NodeID) iter.Seq[fleet.NodeID] {
 	return func(yield func(fleet.NodeID) bool) {
 		for _, wanted := range s.Fleet.Nodes[id].Wants {
-			if !s.withoutWants && wanted != id && s.utmost.Holds(s.counts[wanted]) && !yield(wanted) {
+			if !s.withoutWants && wanted != id && s.allStarted.Holds(s.counts[wanted]) && !yield(wanted) {
 				return
 			}
 		}
 	}
 }
 
-func (s *situation) wantedBy(on nodeSet) nodeSet {
+func (s *compiledInput) wantedBy(on nodeSet) nodeSet {
 	wanted := make(nodeSet, len(on))
 	for _, id := range on.members() {
 		for other := range s.wantsOf(id) {
@@ -27,10 +27,10 @@ func (s *situation) wantedBy(on nodeSet) nodeSet {
 	return wanted
 }
 
-// routeWithWants is bestRoute. The solver heeds wants, but the searches that stand in for it do
-// not, so what they leave out is made a goal.
-func routeWithWants(in Input, within limits) (*route, int64) {
-	r, lowerBound := survey(in).bestRoute(within)
+// routeWithWants is bestRoute with wants enforced. The solver respects wants, but the fallback searches do not, so any
+// wanted node that they leave out becomes a goal.
+func routeWithWants(in Input, within searchLimits) (*route, int64) {
+	r, lowerBound := bestRoute(compileInput(in), within)
 	for goals := map[fleet.NodeID]bool{}; ; {
 		before := len(goals)
 		for _, id := range r.wantedBy(r.target).members() {
@@ -42,6 +42,6 @@ func routeWithWants(in Input, within limits) (*route, int64) {
 			return r, lowerBound
 		}
 		in.wanted = goals
-		r, _ = survey(in).bestRoute(within)
+		r, _ = bestRoute(compileInput(in), within)
 	}
 }

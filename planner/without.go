@@ -8,10 +8,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Without returns the plan less the steps that objection gives a reason
-// against, those that wait for them, and the helpers that then serve nothing.
-// It adds no step, and keeps those under way. The reason is a clause such as
-// "it is outside the target".
+// Without returns the plan without the steps that objection gives a reason against. It also drops the steps that wait for
+// those, and the helpers that then serve nothing. It adds no step, and keeps the steps under way. A reason is a clause such
+// as "it is outside the target".
 func Without(in Input, plan *Plan, objection func(Step) string) (*Plan, error) {
 	dropped := make([]string, len(plan.Steps)+1)
 	for _, step := range plan.Steps {
@@ -39,7 +38,7 @@ func Without(in Input, plan *Plan, objection func(Step) string) (*Plan, error) {
 	return narrowed, nil
 }
 
-// narrow takes the reasons by step ID, and adds to them.
+// narrow removes the steps that have a reason in dropped, which is by step ID, and adds the reasons of those that follow.
 func narrow(in Input, plan *Plan, dropped []string) *Plan {
 	dropFollowers(in.Fleet, plan.Steps, dropped)
 	for dropIdleHelpers(plan, dropped) {
@@ -69,8 +68,8 @@ func narrow(in Input, plan *Plan, dropped []string) *Plan {
 	narrowed.Target, narrowed.TargetDraw = target.members(), in.draw(target)
 	if len(in.Guests) > 0 {
 		in.Moves = slices.DeleteFunc(slices.Clone(narrowed.Steps), func(step Step) bool { return !step.Action.IsOfVM() })
-		l := newLodging(in)
-		narrowed.Placement, narrowed.Profit = l.placement(), l.profit(narrowed.Target)
+		l := newGuestLayout(in)
+		narrowed.Placement, narrowed.Profit = l.placement(), profitOf(l, narrowed.Target)
 	}
 	// The old bound was for states that meet the demand, and this one may not.
 	narrowed.LowerBound = in.draw(make(nodeSet, len(target)))

@@ -94,8 +94,7 @@ func (t *Tally) usersOf(s Signal) []Part {
 	return t.circuit.users[t.circuit.usersStart[s]:t.circuit.usersStart[s+1]]
 }
 
-// Witness yields the parts by which a gate first came to hold. They are enough
-// to make it hold, and none came after it.
+// Witness yields the parts that first made a gate hold. They are enough to make it hold, and all of them held before it did.
 func (t *Tally) Witness(gate Signal) iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
 		for _, part := range t.circuit.Parts(gate) {

@@ -6,51 +6,44 @@ import (
 	"slices"
 )
 
-// Annealing: evict a variable, mend the demands that this breaks by the
-// cheapest other means, and drop whatever that leaves spare. A move that costs
-// more is sometimes kept, less often as the work runs out, which lets the answer
-// climb out of a local minimum. It proves nothing, and is for problems too
-// tangled to search.
+// Simulated annealing: evict a variable, repair the demands that this breaks by the cheapest other means, and drop whatever
+// is then spare. A move that costs more is sometimes kept, less often as the work runs out, so that the search can leave a
+// local minimum. It proves nothing, and is for problems that are too interconnected for branch and bound.
 
 const (
-	// maxCascade is how many variables one move may turn off. To evict a spine is no local move.
+	// maxCascade is how many variables one move may turn off. Evicting a spine switch is too large a change for a local
+	// search.
 	maxCascade = 128
 	// sampled is how many terms of a wide row are looked at.
 	sampled = 64
-	// firstHeat is the rise in cost that is readily accepted at first, as a share of a typical variable's.
-	firstHeat = 0.2
-	noise     = 0.3
+	// initialTemperature is the rise in cost that is readily accepted at first, as a share of a typical variable's cost.
+	initialTemperature = 0.2
+	noise              = 0.3
 )
 
 type annealer struct {
-	*draft
+	*assignment
 	rng *rand.Rand
-	// barred is the variable that the move must do without.
-	barred int32
-	broken []int32
+	// excluded is the variable that the move must do without.
+	excluded int32
+	broken   []int32
 	// estimate is what it would cost to turn a variable on, valid while its stamp is now.
 	estimate []float64
 	stamp    []int64
 	now      int64
-	// lastReliance is the row that last kept each variable on. Most often it still does.
+	// lastReliance is the row that last kept each variable on. It is checked first, since it usually still does.
 	lastReliance []use
 }
 
-// anneal returns an answer that is no dearer than start.
+// anneal returns a solution that is no costlier than start.
 func anneal(p *problem, start outcome, budget int64, seed uint64) outcome {
 	a := &annealer{
-		draft: newDraft(p, slices.Clone(start.on)), rng: rand.New(rand.NewPCG(seed, 0)),
+		assignment: newAssignment(p, slices.Clone(start.on)), rng: rand.New(rand.NewPCG(seed, 0)),
 		estimate: make([]float64, len(p.vars)), stamp: make([]int64, len(p.vars)), lastReliance: make([]use, len(p.vars)),
 	}
-	costly := 0
-	for v := range p.vars {
-		if start.on[v] && p.vars[v].cost > 0 {
-			costly++
-		}
-	}
-	hottest := firstHeat * float64(start.cost) / float64(max(costly, 1))
+	hottest := initialTemperature * float64(start.cost) / float64(max(p.countCostly(start.on), 1))
 	best := outcome{on: slices.Clone(start.on), cost: start.cost, bound: start.bound}
-	// sinceBest lists the flips since the best answer, so that noting a new one costs no more than they did.
+	// sinceBest lists the flips since the best solution, so that noting a new one costs no more than they did.
 	var sinceBest []int32
 	for v := int32(0); a.work < budget; v = (v + 1) % int32(len(p.vars)) {
 		a.work++
@@ -58,7 +51,8 @@ func anneal(p *problem, start outcome, budget int64, seed uint64) outcome {
 			continue
 		}
 		before, heat := a.cost, hottest*(1-float64(a.work)/float64(budget))
-		if !a.move(v) || float64(a.cost-before) > heat*a.rng.ExpFloat64() {
+		moved := a.move(v)
+		if !moved || float64(a.cost-before) > heat*a.rng.ExpFloat64() {
 			a.undo()
 			continue
 		}
@@ -75,12 +69,14 @@ func anneal(p *problem, start outcome, budget int64, seed uint64) outcome {
 }
 
 func (a *annealer) move(v int32) bool {
-	a.barred, a.broken = v, a.broken[:0]
-	if !a.evict(v, a.noteBroken) {
+	a.excluded, a.broken = v, a.broken[:0]
+	evicted := a.evict(v, a.noteBroken)
+	if !evicted {
 		return false
 	}
 	for _, i := range a.broken {
-		if !a.mend(i) {
+		repaired := a.repair(i)
+		if !repaired {
 			return false
 		}
 	}
@@ -111,8 +107,8 @@ func (a *annealer) someTerms(i int32) []term {
 	return terms
 }
 
-// mend turns on the cheapest terms of a row, with what they need, until it holds.
-func (a *annealer) mend(i int32) bool {
+// repair turns on the cheapest terms of a row, with what they need, until the row holds.
+func (a *annealer) repair(i int32) bool {
 	for a.isBroken(i) {
 		a.now++
 		v, cost := a.cheapest(i)
@@ -121,7 +117,8 @@ func (a *annealer) mend(i int32) bool {
 		}
 		a.flip(v)
 		for _, u := range a.usesOf(v) {
-			if u.weight == 0 && !a.mend(u.row) {
+			holds := u.weight != 0 || a.repair(u.row)
+			if !holds {
 				return false
 			}
 		}
@@ -134,7 +131,7 @@ func (a *annealer) cheapest(i int32) (int32, float64) {
 	chosen, lowest, lacking := int32(0), math.Inf(1), a.rows[i].need-a.weight[i]
 	for _, t := range a.someTerms(i) {
 		if !a.on[t.v] {
-			// The noise varies the repair, so that trying a move again is worth something.
+			// The noise varies the repair, so that trying the same move again can give another result.
 			cost := a.costToAdd(t.v) * float64(lacking) / float64(min(t.weight, lacking)) * (1 + noise*a.rng.Float64())
 			if cost < lowest {
 				chosen, lowest = t.v, cost
@@ -145,7 +142,7 @@ func (a *annealer) cheapest(i int32) (int32, float64) {
 }
 
 func (a *annealer) costToAdd(v int32) float64 {
-	if v == a.barred {
+	if v == a.excluded {
 		return math.Inf(1)
 	}
 	if a.stamp[v] != a.now {

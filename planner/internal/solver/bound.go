@@ -2,9 +2,8 @@ package solver
 
 import "math"
 
-// Bounding: put a price on each row, and let each variable decide alone. It is
-// paid for the weight that it brings to rows and charged for what its own rows
-// need; it is taken if that leaves a gain. Whatever the prices, no answer costs
+// Bounding: put a price on each row, and let each variable decide alone. A variable is paid for the weight that it brings to
+// rows, and charged for what its own rows need. It is taken if that leaves a gain. Whatever the prices, no solution costs
 // less than the result (weak duality).
 //
 // The prices come from floating point, but the bound is worked out from them in
@@ -18,7 +17,7 @@ type bounder struct {
 	shift   uint
 }
 
-// bound returns a cost that no answer is below, by the problem's duals.
+// bound returns a lower bound on the cost, from the problem's duals.
 func (b *bounder) bound(p *problem) int64 {
 	// No sum below can exceed magnitude, so it says how many binary places there is room for.
 	magnitude := 1.0
@@ -61,8 +60,8 @@ func (b *bounder) bound(p *problem) int64 {
 // roundUp is sound because every cost is an integer.
 func (b *bounder) roundUp(scaled int64) int64 { return -(-scaled >> b.shift) }
 
-// fixings returns the variables that could go against the latest prices only
-// at a cost of cutoff or more. No cheaper answer does, so they can be fixed.
+// fixings is reduced-cost fixing. It returns the variables that could take their other value only at a cost of cutoff or
+// more.
 func (b *bounder) fixings(cutoff int64) []fixing {
 	var fixings []fixing
 	for v, reduced := range b.reduced {

@@ -5,13 +5,12 @@ import (
 	"slices"
 )
 
-// Branching: the variable to decide next is one that the relaxation is unsure
-// of, that much money flows through, and that many rows share. Deciding such a
-// hub moves the bound the most, and is what makes a problem fall apart.
+// Branching: the next variable to decide is fractional in the relaxation, has a high cost or high duals, and is in many
+// rows. Deciding such a hub moves the bound the most, and makes the problem split into parts.
 
-// branchesOf returns two sets of fixings that between them cover some best
-// answer under the given ones, the more promising first. That is "on" unless the
-// relaxation is sure otherwise, since it leads to an answer in fewer steps.
+// branchesOf returns two sets of fixings that together cover an optimal solution under the given fixings. The branch that
+// turns the variable on comes first, since it reaches a solution in fewer steps, unless the relaxation has the variable at
+// zero.
 func branchesOf(p *problem, fixings []fixing) [][]fixing {
 	p.index()
 	chosen, highest, rest := int32(0), -1.0, fixings

@@ -2,9 +2,8 @@ package solver
 
 import "encoding/binary"
 
-// Caching: the same part turns up again and again, under every choice of spines
-// that leaves its pod alone, and in every rack that is built like it. The key
-// is the whole part and not a hash of it, so a hit is as good as a proof.
+// Caching: the same part turns up again and again, such as a pod under every choice of spines that does not affect it, or
+// racks that are built alike. The key is the whole part and not a hash of it, so a hit is always correct.
 
 // maxCacheBytes bounds the keys that one searcher keeps.
 const maxCacheBytes = 32 << 20
@@ -15,9 +14,9 @@ type cache struct {
 	key   []byte
 }
 
-// recall returns what is known of a part, for the caller to add to. Only parts
-// that have just split off are worth remembering.
-func (s *searcher) recall(p *problem, worthKeeping bool) *outcome {
+// cachedOutcome returns what is known of a part, for the caller to add to. Only parts that have just split off are worth
+// keeping.
+func (s *searcher) cachedOutcome(p *problem, worthKeeping bool) *outcome {
 	if !worthKeeping {
 		return &outcome{bound: s.bounder.bound(p)}
 	}

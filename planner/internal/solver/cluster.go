@@ -2,20 +2,18 @@ package solver
 
 import "slices"
 
-// Clustering: fleets are made of pods and teams, tied closely within and loosely
-// to each other. Nothing in the rows says so, but community detection finds them
-// (the Louvain method of Blondel and others, 2008). The rows between clusters are
-// the ones to price, and the variables on those rows are the ones to branch on first.
+// Clustering: fleets consist of pods and teams, which are closely connected inside and loosely to each other. The rows do
+// not say so, but community detection finds them (the Louvain method of Blondel and others, 2008). The rows between clusters
+// are the ones to price, and their variables are the ones to branch on first.
 
 const (
-	// A row ties nothing closely if it has more terms than wideRow, or asks for
-	// several out of more than wideCount.
+	// A wide row is ignored in clustering. It has more terms than wideRow, or asks for several out of more than wideCount.
 	wideRow, wideCount = 48, 12
-	// horizon caps the size of graph that a cluster is measured against. Plain
-	// modularity makes clusters grow with the graph, and teams do not.
-	horizon = 12_000
-	// One in this many counts as few.
-	few = 12
+	// maxModularityTotal caps the graph size in the modularity formula. Plain modularity makes clusters grow with the graph,
+	// which teams do not.
+	maxModularityTotal = 12_000
+	// Hubs and wide rows are few if they are at most one in this many.
+	fewRatio = 12
 )
 
 func (r *row) isWide() bool {
@@ -64,7 +62,7 @@ func clusters(p *problem) []int32 {
 			}
 		}
 	}
-	return cluster(degree, edges, min(2*float64(len(edges)), horizon))
+	return cluster(degree, edges, min(2*float64(len(edges)), maxModularityTotal))
 }
 
 // centre returns a variable of the row to stand for it.
@@ -75,14 +73,11 @@ func (p *problem) centre(r *row) int32 {
 	return r.owner
 }
 
-// cluster groups the vertices, then the groups, and so on. On the way back
-// each vertex may change sides again, which mends early mistakes.
+// cluster groups the vertices, then the groups, and so on. On the way back each vertex may move again, which corrects early
+// mistakes.
 func cluster(degree []int32, edges []edge, total float64) []int32 {
-	g, label := newGraph(degree, edges), make([]int32, len(degree))
-	for v := range label {
-		label[v] = int32(v)
-	}
-	g.settle(label, total)
+	g, label := newGraph(degree, edges), sequence(len(degree))
+	g.moveVertices(label, total)
 
 	number, coarseDegree := make([]int32, len(degree)), []int32{}
 	for v, l := range label {
@@ -106,13 +101,13 @@ func cluster(degree []int32, edges []edge, total float64) []int32 {
 	for v := range label {
 		label[v] = coarse[label[v]]
 	}
-	g.settle(label, total)
+	g.moveVertices(label, total)
 	return label
 }
 
-// settle moves each vertex to the neighbouring cluster that it has the most
+// moveVertices moves each vertex to the neighbouring cluster that it has the most
 // edges to, beyond what chance would give it.
-func (g *graph) settle(label []int32, total float64) {
+func (g *graph) moveVertices(label []int32, total float64) {
 	const sweeps = 3
 	mass, links := make([]int32, len(label)), make([]int32, len(label))
 	for v, l := range label {
@@ -187,7 +182,7 @@ func markHubs(p *problem, label []int32) bool {
 			}
 		}
 	}
-	if hubs*few > len(p.vars) || wide*few > len(p.rows) {
+	if hubs*fewRatio > len(p.vars) || wide*fewRatio > len(p.rows) {
 		return false
 	}
 	for v := range p.vars {

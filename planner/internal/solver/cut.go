@@ -5,12 +5,10 @@ import (
 	"slices"
 )
 
-// Cuts: 90 nodes from racks of 40 take three racks, but the relaxation makes do
-// with two and a quarter, and with like racks no amount of branching shows it
-// otherwise. So the count is stated as a row of its own. It rules out no answer,
-// only fractions.
+// Cuts: 90 nodes from racks of 40 take three racks, but the relaxation uses two and a quarter. With identical racks,
+// branching cannot close that gap. So the count is added as a row of its own, which rules out only fractional solutions.
 
-// withCuts returns a problem with the same variables and answers.
+// withCuts returns a problem with the same variables and solutions.
 func withCuts(p *problem) *problem {
 	// group is the first variable that each one cannot do without.
 	group := slices.Repeat([]int32{dropped}, len(p.vars))
@@ -20,7 +18,7 @@ func withCuts(p *problem) *problem {
 		}
 	}
 	q := &problem{vars: p.vars, rows: slices.Clip(p.rows), terms: slices.Clip(p.terms), dualScale: p.dualScale}
-	// A cut may have a cut in its turn: so many racks take so many pods.
+	// A cut may get a cut of its own: a number of racks takes a number of pods.
 	for i := 0; i < len(q.rows); i++ {
 		if r := q.rows[i]; r.owner == demanded && r.need > r.heaviest {
 			q.addGroupCount(&r, group)

@@ -1,7 +1,7 @@
 // Package solver finds the cheapest way to satisfy a network of threshold
 // requirements. It knows nothing of nodes or power. The problem contains weighted
 // set cover, so the solver works within a budget, and returns a lower bound with
-// its answer. The budget counts work and never time, so the answer is the same on
+// its solution. The budget counts work and never time, so the solution is the same on
 // every run and with any number of cores.
 //
 // Each file has one technique, and begins with the reason for it. In reading order:
@@ -10,7 +10,7 @@
 //	problem.go    the same as rows of a 0/1 program
 //	solve.go      from the one to the other, and back
 //	swaps.go      preferring what is on now
-//	optimise.go   making the problem smaller, by way of:
+//	presolve.go   making the problem smaller, by way of:
 //	  propagate.go  what follows from a decision
 //	  split.go      parts that have nothing to do with each other
 //	  merge.go      variables that only follow another
@@ -20,10 +20,10 @@
 //	strategy.go   which of the following gets how much work
 //	relax.go      the linear relaxation, by a first-order method
 //	bound.go      a proof, in integers, from its prices
-//	carve.go      an answer from a ranking
+//	greedy.go     a solution from a ranking
 //	search.go     branch and bound, with branch.go, twins.go and cache.go
 //	cluster.go    finding pods and teams
-//	lagrange.go   solving those exactly, at prices, with pool.go
+//	lagrange.go   solving those exactly, at prices, with parts.go
 //	anneal.go     local search
 //	parallel.go   using every core without depending on them
 package solver

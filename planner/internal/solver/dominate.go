@@ -1,16 +1,13 @@
 package solver
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // Dominance: if a row can be filled by variables that need nothing, then one
 // that costs no less than any of them, and serves no other row, is never worth
 // taking. When a queue wants 15 more nodes and a rack that is already up has 30
 // to spare, this removes every other rack from the problem.
 
-// dominated returns the variables that some best answer does without. No cost may be negative.
+// dominated returns the variables that some best solution does without. No cost may be negative.
 func dominated(p *problem) []fixing {
 	p.index()
 	var (
@@ -21,7 +18,6 @@ func dominated(p *problem) []fixing {
 	for _, t := range p.terms {
 		serves[t.v]++
 	}
-	cheaper := func(a, b int32) int { return cmp.Or(cmp.Compare(p.vars[a].cost, p.vars[b].cost), cmp.Compare(a, b)) }
 	for i := range p.rows {
 		r := &p.rows[i]
 		plain = plain[:0]
@@ -33,11 +29,11 @@ func dominated(p *problem) []fixing {
 		if r.heaviest != 1 || int64(len(plain)) < r.need {
 			continue
 		}
-		slices.SortFunc(plain, cheaper)
-		dearest := plain[r.need-1]
+		slices.SortFunc(plain, p.byCost)
+		costliest := plain[r.need-1]
 		for _, t := range p.termsOf(r) {
-			isKept := len(p.usesOf(t.v)) == 1 && cheaper(t.v, dearest) <= 0
-			if serves[t.v] == 1 && !isKept && p.vars[t.v].cost >= p.vars[dearest].cost {
+			isKept := len(p.usesOf(t.v)) == 1 && p.byCost(t.v, costliest) <= 0
+			if serves[t.v] == 1 && !isKept && p.vars[t.v].cost >= p.vars[costliest].cost {
 				fixings = append(fixings, fixing{t.v, off})
 			}
 		}

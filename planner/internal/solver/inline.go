@@ -8,14 +8,14 @@ package solver
 const maxInlinedTerms = 4
 
 // inline returns a problem with the same variables, in which nothing needs the
-// inlined ones, and a function that turns them back on in an answer.
+// inlined ones, and a function that turns them back on in a solution.
 func inline(p *problem) (*problem, func(on []bool)) {
 	p.index()
 	definition := make([]*row, len(p.vars))
 	for v := range int32(len(p.vars)) {
 		definition[v] = soleRow(p, v)
 	}
-	q := p.blank(p.vars)
+	q := p.withoutRows(p.vars)
 	for i := range p.rows {
 		r, source := &p.rows[i], &p.rows[i]
 		if first := p.terms[r.start].v; r.end-r.start == 1 && definition[first] != nil {

@@ -5,19 +5,17 @@ import (
 	"slices"
 )
 
-// Decomposition: put a price on just the few rows that tie the clusters
-// together, such as a queue's "any 500 of these", and solve each cluster
-// exactly at those prices. The sum is a bound (Lagrangian relaxation), and a far
-// better one than the linear program's, since within a cluster nothing is a
-// fraction. The prices are then raised on rows that the clusters left short and
-// lowered on those with plenty, and their answers are carved into a true one.
+// Decomposition: put a price on just the few rows that connect the clusters, such as a queue's "any 500 of these", and solve
+// each cluster exactly at those prices. The sum is a lower bound (Lagrangian relaxation). It is far better than the linear
+// program's, since nothing within a cluster is fractional. The prices then rise on the rows that the clusters left short,
+// and fall on the rows with a surplus. Greedy deletion turns the clusters' solutions into a feasible one.
 
 const (
 	// maxWhole is the size up to which a piece of the problem is not cut into clusters.
 	maxWhole = 400
-	// recency is the latest round's share in the average of the clusters' answers.
-	recency       = 0.4
-	passesToCarve = 60
+	// recency is the latest round's share in the average of the clusters' solutions.
+	recency         = 0.4
+	passesForGreedy = 60
 )
 
 // decomposition is a problem with some of its rows priced.
@@ -27,7 +25,7 @@ type decomposition struct {
 	// rest has the other rows, and costs that are multiplied by scale so that prices can be integers.
 	rest  *problem
 	scale int64
-	pool  *pool
+	parts *partSolver
 }
 
 // rowsToPrice returns the wide rows, and those between the clusters of a large piece.
@@ -42,8 +40,8 @@ func rowsToPrice(p *problem, label []int32) (priced []int32) {
 }
 
 // decompose returns nil if there is no row to price, or no room in an integer for prices.
-func decompose(p *problem, priced []int32, workers *pool) *decomposition {
-	d := &decomposition{problem: p, priced: priced, rest: p.blank(slices.Clone(p.vars)), scale: 16, pool: workers}
+func decompose(p *problem, priced []int32, workers *partSolver) *decomposition {
+	d := &decomposition{problem: p, priced: priced, rest: p.withoutRows(slices.Clone(p.vars)), scale: 16, parts: workers}
 	var total float64
 	for v := range p.vars {
 		total += float64(p.vars[v].cost)
@@ -72,10 +70,7 @@ func decompose(p *problem, priced []int32, workers *pool) *decomposition {
 // inLargePiece marks the variables of the pieces, joined by narrow rows, that are
 // too large to solve whole. Those that serve no narrow row will be merged away, and do not count.
 func inLargePiece(p *problem) []bool {
-	sets, serves := make([]int32, len(p.vars)), make([]bool, len(p.vars))
-	for v := range sets {
-		sets[v] = int32(v)
-	}
+	sets, serves := sequence(len(p.vars)), make([]bool, len(p.vars))
 	for i := range p.rows {
 		if r := &p.rows[i]; !r.isWide() {
 			for _, t := range p.termsOf(r) {
@@ -117,19 +112,19 @@ func (d *decomposition) solveAt(prices []float64) (on []bool, scaledBound int64)
 		}
 	}
 	m := merge(d.rest)
-	result := m.expand(d.pool.solveApart(m.problem, nil))
+	result := m.expand(d.parts.solveApart(m.problem, nil))
 	d.rest.setGuess(result.on)
 	return result.on, paid + result.bound
 }
 
-// ascend adjusts the prices for at most the given number of rounds, and improves best
-// on the way. It returns how often each variable was on, lately.
-func (d *decomposition) ascend(best *outcome, rounds int, done func() bool) []float64 {
+// optimisePrices is subgradient ascent for at most the given number of rounds, and improves best on the way. It returns how
+// often each variable was on in recent rounds.
+func (d *decomposition) optimisePrices(best *outcome, rounds int, done func() bool) []float64 {
 	var (
-		prices            = make([]float64, len(d.priced))
-		direction         = make([]float64, len(d.priced))
-		usage             = make([]float64, len(d.vars))
-		highest, boldness = math.Inf(-1), 0.25
+		prices             = make([]float64, len(d.priced))
+		direction          = make([]float64, len(d.priced))
+		usage              = make([]float64, len(d.vars))
+		highest, stepScale = math.Inf(-1), 0.25
 	)
 	for n, i := range d.priced {
 		prices[n] = d.rows[i].dual
@@ -147,37 +142,37 @@ func (d *decomposition) ascend(best *outcome, rounds int, done func() bool) []fl
 				usage[v] += recency
 			}
 		}
-		carved := d.carveFrom(on, usage)
-		d.pool.work -= passesToCarve * d.size()
-		best.offer(carved.on, carved.cost)
+		feasible := d.feasibleFrom(on, usage)
+		d.parts.work -= passesForGreedy * d.size()
+		best.offer(feasible.on, feasible.cost)
 
 		if bound > highest {
-			highest, boldness = bound, min(1.3*boldness, 1.5)
+			highest, stepScale = bound, min(1.3*stepScale, 1.5)
 		} else {
-			boldness *= 0.75
+			stepScale *= 0.75
 		}
 		// Polyak's step: as far as would close the gap, if the bound kept rising as it does here.
-		norm := d.measure(on, prices, direction)
+		norm := d.subgradient(on, prices, direction)
 		if norm == 0 {
 			break
 		}
 		for n := range prices {
-			prices[n] = max(0, prices[n]+boldness*(float64(best.cost)-bound)*direction[n]/norm)
+			prices[n] = max(0, prices[n]+stepScale*(float64(best.cost)-bound)*direction[n]/norm)
 		}
 	}
 	return usage
 }
 
-// carveFrom makes an answer of the clusters'. What they left off goes first, and
-// of that first what others stand on: a queue that is short is better filled from
-// racks that are up than by waking one for a few cheap nodes.
-func (d *decomposition) carveFrom(on []bool, usage []float64) outcome {
+// feasibleFrom turns the clusters' solution into a feasible one. It first drops the variables that the clusters left off,
+// and among those first the ones that others depend on. A short queue is better filled from racks that are up than by
+// starting a rack for a few cheap nodes.
+func (d *decomposition) feasibleFrom(on []bool, usage []float64) outcome {
 	d.index()
 	supports := make([]bool, len(d.vars))
 	for _, t := range d.rest.terms {
 		supports[t.v] = true
 	}
-	return carve(d.problem, func(v int32) float64 {
+	return solveGreedily(d.problem, func(v int32) float64 {
 		switch {
 		case on[v]:
 			return 2 + usage[v]
@@ -193,10 +188,9 @@ func (p *problem) isCounted(v int32) bool {
 	return slices.ContainsFunc(p.usesOf(v), func(u use) bool { return u.weight > 0 && p.rows[u.row].isWide() })
 }
 
-// measure works out which way to move each price, and returns the sum of the
-// squared shortages. Each is taken as a share of its row's need, so that a row
-// of 400 nodes does not drown one of 10 racks.
-func (d *decomposition) measure(on []bool, prices, direction []float64) (norm float64) {
+// subgradient works out which way to move each price, and returns the sum of the squared shortages. Each shortage is a share
+// of its row's need, so that a row of 400 nodes does not outweigh a row of 10 racks.
+func (d *decomposition) subgradient(on []bool, prices, direction []float64) (norm float64) {
 	for n, i := range d.priced {
 		r := &d.rows[i]
 		lacking := -d.weightOn(r, on)

@@ -5,7 +5,7 @@ package solver
 // row pays for is on whenever its rack is. Each is folded into the variable
 // that it follows, cost and all, which leaves fewer to search and to relax.
 
-// merged is a problem with fewer variables, and the way back.
+// merged is a problem with fewer variables, and the mapping back to its source.
 type merged struct {
 	*problem
 	// into holds, for each variable of the source, its variable here.
@@ -25,7 +25,7 @@ func (m merged) expand(answer outcome) outcome {
 
 func merge(p *problem) merged {
 	sets := followers(p)
-	m := merged{p.blank(make([]column, 0, len(p.vars))), make([]int32, len(p.vars))}
+	m := merged{p.withoutRows(make([]column, 0, len(p.vars))), make([]int32, len(p.vars))}
 	for v, c := range p.vars {
 		if first := find(sets, int32(v)); int(first) == v {
 			m.into[v], m.vars = int32(len(m.vars)), append(m.vars, c)
@@ -61,14 +61,11 @@ func merge(p *problem) merged {
 	return m
 }
 
-// followers returns sets of variables that some best answer has all on or all
+// followers returns sets of variables that some best solution has all on or all
 // off. Each joins the two ends of a row that says "this one needs that one".
 func followers(p *problem) []int32 {
-	sets := make([]int32, len(p.vars))
+	sets := sequence(len(p.vars))
 	owns, serves := make([]int32, len(p.vars)), make([]int32, len(p.vars))
-	for v := range sets {
-		sets[v] = int32(v)
-	}
 	for i := range p.rows {
 		if owner := p.rows[i].owner; owner != demanded {
 			owns[owner]++

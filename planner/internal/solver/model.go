@@ -30,15 +30,15 @@ type variable struct {
 	threshold int64
 	terms     []Term
 	cost      int64
-	standing
+	choiceInfo
 }
 
-// standing is what a variable means to the caller.
-type standing struct {
+// choiceInfo is what a variable means to the caller.
+type choiceInfo struct {
 	// isChoice is false for a gate, which costs nothing and may as well hold whenever it can.
 	isChoice bool
-	// current choices hold in the present state. To take any other is a change,
-	// unless it is marked otherwise.
+	// current marks a choice that holds in the present state. Taking any other choice is a change, unless CountNoChange was
+	// called.
 	current, isChange bool
 }
 
@@ -50,10 +50,10 @@ func (m *Model) add(v variable) Var {
 	return Var(len(m.vars) - 1)
 }
 
-// Choice adds a variable with a cost, which is not negative. Between answers
+// Choice adds a variable with a cost, which is not negative. Between solutions
 // of equal cost, the solver prefers fewer choices that are not current.
 func (m *Model) Choice(cost int64, current bool) Var {
-	return m.add(variable{cost: cost, standing: standing{isChoice: true, current: current, isChange: !current}})
+	return m.add(variable{cost: cost, choiceInfo: choiceInfo{isChoice: true, current: current, isChange: !current}})
 }
 
 // CountNoChange keeps a choice from counting as a change.
@@ -79,7 +79,7 @@ func (m *Model) Require(choice, condition Var) {
 	}
 }
 
-// Gate returns a variable that may hold when terms reach threshold. It takes terms over.
+// Gate returns a variable that may hold when terms reach threshold. It takes ownership of terms.
 func (m *Model) Gate(threshold int64, terms []Term) Var {
 	open, available := terms[:0], int64(0)
 	for _, term := range terms {
@@ -115,12 +115,12 @@ func unweighted(vars []Var) []Term {
 	return terms
 }
 
-// Solution is an answer in which no choice could simply be dropped.
+// Solution is a solution in which no choice could simply be dropped.
 type Solution struct {
 	holds []bool
-	// LowerBound is a cost that no answer is below.
+	// LowerBound is a lower bound on the cost of any solution.
 	LowerBound int64
 }
 
-// Holds reports whether v holds in the answer.
+// Holds reports whether v holds in the solution.
 func (s Solution) Holds(v Var) bool { return v == True || v >= firstVar && s.holds[v] }

@@ -7,12 +7,10 @@ import (
 	"sync/atomic"
 )
 
-// Parallelism: the answer must not depend on how many cores there are, or on
-// which finishes first. So tasks that run together share nothing that could
-// steer them: each has its own cache and its own result, and is given its cutoff
-// beforehand. Where they share a budget, a search that exhausts it is thrown
-// away whole, since where it was cut off is a matter of timing, and whether it
-// was is not.
+// Parallelism: the solution must not depend on the number of cores, or on which task finishes first. So concurrent tasks
+// share nothing that could influence them: each has its own cache and result, and gets its cutoff beforehand. Tasks may
+// share a budget. A search that exhausts it is discarded, because where the search was cut off depends on timing, while
+// whether it was cut off does not.
 
 const (
 	// forkLevels gives up to 64 tasks, enough to keep the cores busy when branches are uneven.
@@ -20,24 +18,24 @@ const (
 	worthForking = 100
 )
 
-// meter counts down a budget of work, in terms visited.
-type meter struct{ left atomic.Int64 }
+// workCounter counts down a budget of work, in terms visited.
+type workCounter struct{ left atomic.Int64 }
 
-func newMeter(work int64) *meter {
-	m := &meter{}
+func newWorkCounter(work int64) *workCounter {
+	m := &workCounter{}
 	m.left.Store(work)
 	return m
 }
 
-func (m *meter) spend(work int64) { m.left.Add(-work) }
-func (m *meter) isSpent() bool    { return m.left.Load() <= 0 }
+func (m *workCounter) spend(work int64) { m.left.Add(-work) }
+func (m *workCounter) isSpent() bool    { return m.left.Load() <= 0 }
 
 // searchers saves growing the slices of a new searcher for each small part.
 var searchers = sync.Pool{New: func() any { return new(searcher) }}
 
-func newSearcher(m *meter) *searcher {
+func newSearcher(m *workCounter) *searcher {
 	s, _ := searchers.Get().(*searcher)
-	s.meter, s.cache, s.forks = m, cache{}, 0
+	s.work, s.cache, s.forks = m, cache{}, 0
 	return s
 }
 
@@ -61,12 +59,13 @@ func inParallel(n int, task func(i int)) {
 	workers.Wait()
 }
 
-// searchOnAllCores is a whole search, which gives nothing unless it ends within the budget.
+// searchOnAllCores runs a complete search in parallel. It returns no solution unless it ends within the budget.
 func searchOnAllCores(p *problem, cutoff, work int64) outcome {
-	s := newSearcher(newMeter(work))
+	s := newSearcher(newWorkCounter(work))
 	defer s.release()
 	s.forks = forkLevels
-	if result := s.searchUnder(p, nil, cutoff); !s.meter.isSpent() {
+	result := s.searchUnder(p, nil, cutoff)
+	if !s.work.isSpent() {
 		return result
 	}
 	return outcome{bound: -unbounded}
@@ -76,7 +75,7 @@ func searchOnAllCores(p *problem, cutoff, work int64) outcome {
 func (s *searcher) fork(n int, task func(s *searcher, i int) outcome) []outcome {
 	results := make([]outcome, n)
 	inParallel(n, func(i int) {
-		forked := newSearcher(s.meter)
+		forked := newSearcher(s.work)
 		defer forked.release()
 		if n == 2 {
 			forked.forks = s.forks - 1
@@ -100,6 +99,6 @@ func (s *searcher) searchSideBySide(parts []*problem, known []*outcome, slack in
 	}
 	results := s.fork(len(open), func(s *searcher, n int) outcome { return s.search(parts[open[n]], known[open[n]].bound+slack) })
 	for n, i := range open {
-		known[i].absorb(results[n])
+		known[i].combine(results[n])
 	}
 }

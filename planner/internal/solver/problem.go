@@ -1,5 +1,7 @@
 package solver
 
+import "cmp"
+
 // problem is a 0/1 program: minimise the cost of the variables that are on, such
 // that every row holds. Each technique takes a problem, and most make a smaller
 // one of it. With every variable on, every row holds.
@@ -24,11 +26,11 @@ type column struct {
 	fraction float64
 	// origin is its number in the problem that this one was made from.
 	origin int32
-	// guess is its value in the best answer that was known before.
+	// guess is its value in the best solution that was known before.
 	guess bool
 	// hub marks a variable that ties clusters together.
 	hub bool
-	standing
+	choiceInfo
 }
 
 // row says that while its owner is on, the weights of its terms that are on reach need.
@@ -62,8 +64,8 @@ func (p *problem) termsOf(r *row) []term { return p.terms[r.start:r.end] }
 
 func (p *problem) usesOf(v int32) []use { return p.uses[p.usesStart[v]:p.usesStart[v+1]] }
 
-// blank returns a problem with the given variables, and room for as many rows as p has.
-func (p *problem) blank(vars []column) *problem {
+// withoutRows returns a problem with the given variables, and room for as many rows as p has.
+func (p *problem) withoutRows(vars []column) *problem {
 	return &problem{vars: vars, rows: make([]row, 0, len(p.rows)), terms: make([]term, 0, len(p.terms)), dualScale: p.dualScale}
 }
 
@@ -164,10 +166,10 @@ func (p *problem) weightOn(r *row, on []bool) (weight int64) {
 
 // outcome is what is known of a problem.
 type outcome struct {
-	// on is the best answer found, or nil, and cost is its cost.
+	// on is the best solution found, or nil, and cost is its cost.
 	on   []bool
 	cost int64
-	// bound is a cost that no answer is below.
+	// bound is a lower bound on the cost.
 	bound int64
 }
 
@@ -176,14 +178,14 @@ const unbounded = 1 << 61
 
 func (o *outcome) isProven() bool { return o.on != nil && o.bound >= o.cost }
 
-// offer keeps an answer only if it is cheaper, so that the earliest of equals stands.
+// offer keeps a solution only if it is cheaper, so that the first of equal solutions wins.
 func (o *outcome) offer(on []bool, cost int64) {
 	if on != nil && (o.on == nil || cost < o.cost) {
 		o.on, o.cost = on, cost
 	}
 }
 
-func (o *outcome) absorb(other outcome) {
+func (o *outcome) combine(other outcome) {
 	o.offer(other.on, other.cost)
 	o.bound = max(o.bound, other.bound)
 }
@@ -192,4 +194,28 @@ func (p *problem) setGuess(on []bool) {
 	for v := range p.vars {
 		p.vars[v].guess = on[v]
 	}
+}
+
+// sequence returns the numbers from 0 to n-1.
+func sequence(n int) []int32 {
+	all := make([]int32, n)
+	for i := range all {
+		all[i] = int32(i)
+	}
+	return all
+}
+
+// countCostly counts the variables that are on and have a cost.
+func (p *problem) countCostly(on []bool) (count int) {
+	for v := range p.vars {
+		if on[v] && p.vars[v].cost > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// byCost orders variables by cost, and then by number.
+func (p *problem) byCost(a, b int32) int {
+	return cmp.Or(cmp.Compare(p.vars[a].cost, p.vars[b].cost), cmp.Compare(a, b))
 }

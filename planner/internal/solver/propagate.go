@@ -1,9 +1,8 @@
 package solver
 
-// Propagation: fixing a few variables settles many more. What a demand names
-// outright must be on, with all that it cannot do without; what has lost its
-// only support must be off; and what costs nothing and lacks nothing may as
-// well be on. On a fleet whose nodes are asked for by name, little is left after that.
+// Propagation: fixing a few variables decides many more. A variable that a demand names must be on, with all that it cannot
+// do without. A variable that has lost its only support must be off. One that costs nothing and lacks nothing may as well be
+// on. On a fleet whose nodes are demanded by name, little is left to decide after that.
 
 type value int8
 
@@ -41,7 +40,7 @@ func resize[T any](s []T, n int) []T {
 	return s
 }
 
-// propagate reports whether the fixings leave the problem with an answer.
+// propagate reports whether the fixings leave the problem with a solution.
 func (g *propagator) propagate(p *problem, fixings []fixing) bool {
 	p.index()
 	g.problem, g.conflict, g.queue = p, false, g.queue[:0]
@@ -64,13 +63,13 @@ func (g *propagator) propagate(p *problem, fixings []fixing) bool {
 		g.fix(f.v, f.to)
 	}
 	for i := range p.rows {
-		g.review(int32(i))
+		g.propagateRow(int32(i))
 	}
 	for v := range p.vars {
 		g.takeIfFree(int32(v))
 	}
 	for i := 0; i < len(g.queue) && !g.conflict; i++ {
-		g.follow(g.queue[i])
+		g.propagateVar(g.queue[i])
 	}
 	return !g.conflict
 }
@@ -92,10 +91,10 @@ func (g *propagator) fix(v int32, to value) {
 	}
 }
 
-func (g *propagator) follow(v int32) {
+func (g *propagator) propagateVar(v int32) {
 	for _, u := range g.usesOf(v) {
 		if owner := g.rows[u.row].owner; g.lacking[u.row] > 0 {
-			g.review(u.row)
+			g.propagateRow(u.row)
 		} else if owner != demanded {
 			g.takeIfFree(owner)
 		}
@@ -108,8 +107,8 @@ func (g *propagator) takeIfFree(v int32) {
 	}
 }
 
-// review draws the conclusions from one row.
-func (g *propagator) review(i int32) {
+// propagateRow fixes the variables that one row forces.
+func (g *propagator) propagateRow(i int32) {
 	r := &g.rows[i]
 	switch spare := g.available[i] - g.lacking[i]; {
 	case g.lacking[i] <= 0 || spare >= r.heaviest:

@@ -6,7 +6,7 @@ import (
 )
 
 // Relaxation: if variables may be fractions, the problem is a linear program.
-// Its solution hints at a good answer, and its dual values give a bound (see
+// Its solution hints at a good solution, and its dual values give a bound (see
 // bound.go). Any dual values do, so the program need not be solved to the end,
 // and a first-order method serves where a simplex would be far more code.
 //
@@ -30,8 +30,8 @@ type relaxer struct {
 // step, and value the point that the next step starts from.
 type iterate struct{ latest, value, anchor, step float64 }
 
-// advance takes the result of a step, and returns it overshot by as much again.
-// The pull back to the anchor damps the circling that overshooting would keep up.
+// advance takes the result of a step, and returns its reflection. The pull back to the anchor damps the oscillation that
+// reflection would cause.
 func (it *iterate) advance(next, pull float64) float64 {
 	reflected := 2*next - it.value
 	it.latest, it.value = next, reflected+pull*(it.anchor-reflected)
@@ -50,8 +50,7 @@ type relaxedRow struct {
 	owner, first, end, row int32
 }
 
-// flow passes between the two halves of an iteration: a variable's fraction,
-// overshot, and its cost less what the rows pay for it.
+// flow passes between the two halves of an iteration: a variable's reflected fraction, and its reduced cost.
 type flow struct{ ahead, slope float64 }
 
 func (x *relaxer) load(p *problem) {
@@ -122,7 +121,7 @@ func (x *relaxer) run(n int) {
 			rows[i].value, rows[i].anchor = rows[i].latest, rows[i].latest
 		}
 	}
-	// A step of no length does nothing but pay the variables.
+	// A step of length zero only computes the reduced costs.
 	x.stepLinks(0, 0)
 	x.stepRows(0, 0)
 	for k := range n {

@@ -6,7 +6,7 @@ import (
 )
 
 // Branch and bound: try a variable on, then off, and give up on whatever cannot
-// beat the best answer so far. Each branch is propagated and split into new,
+// beat the best solution so far. Each branch is propagated and split into new,
 // smaller problems, so the deeper the search goes the less each step costs.
 
 const (
@@ -22,12 +22,12 @@ type searcher struct {
 	bounder bounder
 	rounded []bool
 	cache   cache
-	meter   *meter
+	work    *workCounter
 	// forks is how many more levels of the search may be shared among the cores.
 	forks int
 }
 
-// search looks for an answer that costs less than cutoff. The outcome's bound
+// search looks for a solution that costs less than cutoff. The outcome's bound
 // is at least the smaller of cutoff and its cost, unless the budget ran out.
 func (s *searcher) search(p *problem, cutoff int64) outcome {
 	if easy, found := solveOneRow(p); found {
@@ -36,13 +36,13 @@ func (s *searcher) search(p *problem, cutoff int64) outcome {
 	best := outcome{bound: -unbounded}
 	s.tryRounding(p, &best, func(c *column) bool { return c.guess })
 	cutoff = s.tighten(p, &best, cutoff)
-	if best.bound >= cutoff || s.meter.isSpent() {
+	if best.bound >= cutoff || s.work.isSpent() {
 		return best
 	}
 
 	fixings := s.bounder.fixings(cutoff)
 	branches := [][]fixing{fixings}
-	// With a fifth fixed, what is left is worth relaxing afresh before any guess is made.
+	// If more than a fifth of the variables are fixed, relax the rest again before branching.
 	if len(fixings)*5 <= len(p.vars) {
 		branches = branchesOf(p, fixings)
 	}
@@ -72,12 +72,12 @@ func (s *searcher) search(p *problem, cutoff int64) outcome {
 }
 
 // tighten relaxes the problem for as long as that looks likely to reach the
-// cutoff, and returns the cutoff, lowered by any answer that it came upon.
+// cutoff, and returns the cutoff, lowered by any solution that it came upon.
 func (s *searcher) tighten(p *problem, best *outcome, cutoff int64) int64 {
 	s.relaxer.load(p)
 	for round, previous := 0, int64(0); ; round++ {
 		s.relaxer.run(iterationsInARound)
-		s.meter.spend((iterationsInARound + passesToReduce) * p.size())
+		s.work.spend((iterationsInARound + passesToReduce) * p.size())
 		bound := s.bounder.bound(p)
 		best.bound = max(best.bound, bound)
 		if best.bound < cutoff {
@@ -110,7 +110,7 @@ func (s *searcher) tryRounding(p *problem, best *outcome, isOn func(*column) boo
 
 // searchUnder is search with some variables fixed.
 func (s *searcher) searchUnder(p *problem, fixings []fixing, cutoff int64) outcome {
-	s.meter.spend(passesToReduce * p.size())
+	s.work.spend(passesToReduce * p.size())
 	r, feasible := s.reducer.reduce(p, fixings)
 	if !feasible {
 		return outcome{bound: unbounded}
@@ -121,7 +121,7 @@ func (s *searcher) searchUnder(p *problem, fixings []fixing, cutoff int64) outco
 	// Equal parts share what is known, so counted says how much of it is in bound so far.
 	known, counted, bound := make([]*outcome, len(r.parts)), make([]int64, len(r.parts)), r.cost
 	for i, part := range r.parts {
-		known[i] = s.recall(part, len(r.parts) > 1)
+		known[i] = s.cachedOutcome(part, len(r.parts) > 1)
 		counted[i] = known[i].bound
 		bound += counted[i]
 	}
@@ -131,13 +131,13 @@ func (s *searcher) searchUnder(p *problem, fixings []fixing, cutoff int64) outco
 	for i, part := range r.parts {
 		others := bound - counted[i]
 		if !known[i].isProven() && known[i].bound < cutoff-others {
-			known[i].absorb(s.search(part, cutoff-others))
+			known[i].combine(s.search(part, cutoff-others))
 		}
 		bound = others + known[i].bound
 		if known[i].on == nil || bound >= cutoff {
 			return outcome{bound: bound}
 		}
-		r.adopt(part, *known[i])
+		r.setPart(part, *known[i])
 	}
 	return outcome{on: r.on, cost: r.cost, bound: bound}
 }

@@ -1,9 +1,6 @@
 package solver
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // defaultWork is the budget at an effort of one, in terms visited. It lasts a second or two.
 const defaultWork = 200_000_000
@@ -16,7 +13,7 @@ type Options struct {
 	MinSaving int64
 }
 
-// Solve returns the cheapest answer that it finds. The model must have one.
+// Solve returns the cheapest solution that it finds. The model must have one.
 func (m *Model) Solve(options Options) Solution {
 	if m.vars == nil {
 		return Solution{}
@@ -48,7 +45,7 @@ func (m *Model) problem() *problem {
 	}
 	p := &problem{vars: make([]column, len(m.vars)), rows: make([]row, 0, terms), terms: make([]term, 0, terms)}
 	for v, variable := range m.vars {
-		p.vars[v] = column{cost: variable.cost, standing: variable.standing}
+		p.vars[v] = column{cost: variable.cost, choiceInfo: variable.choiceInfo}
 		if variable.isChange {
 			p.vars[v].cost = max(variable.cost, 1)
 		}
@@ -86,32 +83,24 @@ func trim(p *problem, on []bool) []bool {
 	for v := range p.vars {
 		on[v] = on[v] || !p.vars[v].isChoice
 	}
-	d := newDraft(p, on)
+	d := newAssignment(p, on)
 	d.dropUnsupported()
-	d.shed(slices.DeleteFunc(dearestFirst(p), func(v int32) bool { return !p.vars[v].isChoice }))
+	d.dropUnneeded(slices.DeleteFunc(costliestFirst(p), func(v int32) bool { return !p.vars[v].isChoice }))
 	return d.on
 }
 
-func dearestFirst(p *problem) []int32 {
-	order := make([]int32, len(p.vars))
-	for v := range order {
-		order[v] = int32(v)
-	}
-	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(cmp.Compare(p.vars[b].cost, p.vars[a].cost), cmp.Compare(b, a)) })
+func costliestFirst(p *problem) []int32 {
+	order := sequence(len(p.vars))
+	slices.SortFunc(order, func(a, b int32) int { return p.byCost(b, a) })
 	return order
 }
 
 // dropUnsupported turns off the variables whose needs do not hold, and reports whether the demands then do.
-func (d *draft) dropUnsupported() bool {
-	holds := true
+func (d *assignment) dropUnsupported() {
 	for i := range int32(len(d.rows)) {
 		if owner := d.rows[i].owner; owner != demanded && d.isBroken(i) {
 			d.evict(owner, func(int32) bool { return true })
 		}
 	}
-	for i := range int32(len(d.rows)) {
-		holds = holds && !d.isBroken(i)
-	}
 	d.commit()
-	return holds
 }

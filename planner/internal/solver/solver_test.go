@@ -81,7 +81,7 @@ func TestSearchIsExactWithVariablesThatPay(t *testing.T) {
 	forEachProblem(t, -1, func(p *problem, least int64, _ *rand.Rand) {
 		m := merge(p)
 		checkOutcome(t, p, m.expand(searchOnAllCores(m.problem, unbounded, defaultWork)), least, true)
-		checkOutcome(t, p, m.expand((&pool{work: defaultWork}).solveApart(m.problem, nil)), least, true)
+		checkOutcome(t, p, m.expand((&partSolver{work: defaultWork}).solveApart(m.problem, nil)), least, true)
 	})
 }
 
@@ -104,9 +104,9 @@ func TestDecompositionIsHonestWhereverItCuts(t *testing.T) {
 				priced = append(priced, i)
 			}
 		}
-		best := carve(p, func(int32) float64 { return 0 })
-		if d := decompose(p, priced, &pool{work: defaultWork}); d != nil {
-			d.ascend(&best, 8, func() bool { return false })
+		best := solveGreedily(p, func(int32) float64 { return 0 })
+		if d := decompose(p, priced, &partSolver{work: defaultWork}); d != nil {
+			d.optimisePrices(&best, 8, func() bool { return false })
 		}
 		checkOutcome(t, p, best, least, false)
 	})
@@ -115,7 +115,7 @@ func TestDecompositionIsHonestWhereverItCuts(t *testing.T) {
 func TestAnnealingKeepsEveryRowAndImproves(t *testing.T) {
 	var poor, mended int
 	forEachProblem(t, 0, func(p *problem, least int64, _ *rand.Rand) {
-		start := carve(p, func(v int32) float64 { return float64(p.vars[v].cost) })
+		start := solveGreedily(p, func(v int32) float64 { return float64(p.vars[v].cost) })
 		got := anneal(p, start, 5000, 1)
 		checkOutcome(t, p, got, least, false)
 		if start.cost > least {

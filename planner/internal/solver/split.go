@@ -5,10 +5,8 @@ import (
 	"slices"
 )
 
-// Splitting: once the switches that racks share are settled, the racks have
-// nothing to do with each other. Solving the parts one by one adds their
-// efforts, where solving them together would multiply them. Variables that no
-// open row leads to are dropped on the way, since nothing would pay for them.
+// Splitting: once the switches that racks share are decided, the racks are independent. Solving such parts one by one adds
+// their work, where solving them together would multiply it. Variables that no open row depends on are dropped on the way.
 
 // reduction is what is left of a problem after some fixings.
 type reduction struct {
@@ -18,8 +16,8 @@ type reduction struct {
 	parts []*problem
 }
 
-// adopt writes the answer of a part into the reduction.
-func (r *reduction) adopt(part *problem, answer outcome) {
+// setPart writes the solution of a part into the reduction.
+func (r *reduction) setPart(part *problem, answer outcome) {
 	for v := range part.vars {
 		r.on[part.vars[v].origin] = answer.on[v]
 	}
@@ -42,9 +40,10 @@ const dropped = -1
 
 type partSize struct{ vars, rows, terms int }
 
-// reduce reports false if the fixings leave no answer.
+// reduce reports false if the fixings leave no solution.
 func (d *reducer) reduce(p *problem, fixings []fixing) (reduction, bool) {
-	if !d.propagate(p, fixings) {
+	feasible := d.propagate(p, fixings)
+	if !feasible {
 		return reduction{}, false
 	}
 	r := reduction{on: make([]bool, len(p.vars))}
@@ -176,8 +175,8 @@ func (d *reducer) newPart(size partSize) *problem {
 	return p
 }
 
-// recycle takes back the parts of a reduction. A search makes millions, and
-// would otherwise spend a third of its time collecting them.
+// recycle keeps the parts of a reduction for reuse. A search makes millions of parts, and would otherwise spend a third of
+// its time in garbage collection.
 func (d *reducer) recycle(r reduction) {
 	for _, p := range r.parts {
 		spare := &d.spare[bits.Len32(uint32(len(p.vars)))]

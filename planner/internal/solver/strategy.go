@@ -1,9 +1,8 @@
 package solver
 
-// Strategy: which technique gets how much work. A small problem goes straight
-// to the search. A larger one is relaxed and carved first; the search is tried
-// if a proof looks within reach, and decomposition and annealing narrow the gap
-// if it is not. The constants were tuned on seeds 1 to 10 of the benchmark fleets.
+// Strategy: which technique gets how much work. A small problem goes straight to branch and bound. A larger one is first
+// relaxed and solved greedily. Branch and bound follows if a proof looks within reach, and otherwise decomposition and
+// annealing narrow the gap. The constants were tuned on seeds 1 to 10 of the benchmark fleets.
 
 const (
 	// Up to this size, a problem is searched before anything else is done.
@@ -12,8 +11,9 @@ const (
 	maxSearched = 4000
 	// Above this size a problem outgrows the processor's cache, and the same work takes half as long again.
 	cachedSize = 100_000
-	// The last search may take this many budgets, and more where it is all that there is to rely on.
-	clusteredBudgets, tangledBudgets = 2, 6
+	// The last search may take this many budgets. It gets more in a problem without clusters, where decomposition cannot
+	// help.
+	clusteredBudgets, unclusteredBudgets = 2, 6
 	// A large problem is left once its gap is within one part in this many.
 	closeEnoughParts = 2000
 
@@ -24,8 +24,8 @@ const (
 	briefAnnealing, fullAnnealing = 100, 4000
 )
 
-// attack solves a problem that is all of a piece.
-func attack(p *problem, b budget) outcome {
+// solveComponent solves a problem that does not split into independent parts.
+func solveComponent(p *problem, b budget) outcome {
 	best := outcome{bound: -unbounded}
 	if p.size() <= tinySize {
 		// Most need far less than their share of the budget, so each is allowed more than it.
@@ -41,22 +41,23 @@ func attack(p *problem, b budget) outcome {
 	// Neither writes what the other reads.
 	inParallel(2, func(i int) {
 		if i == 0 {
-			b.work -= relaxAndCarve(p, &best, b)
+			b.work -= relaxAndRound(p, &best, b)
 		} else {
 			label = clusters(p)
 		}
 	})
-	if markHubs(p, label) {
-		attackClustered(p, label, &best, b)
+	hasHubs := markHubs(p, label)
+	if hasHubs {
+		solveClustered(p, label, &best, b)
 	} else {
-		attackTangled(p, &best, b)
+		solveUnclustered(p, &best, b)
 	}
 	return best
 }
 
-// attackClustered is for a problem that falls apart once a few hubs are decided. A short search
-// often ends it. If not, prices bring the answer and the bound closer for a longer one.
-func attackClustered(p *problem, label []int32, best *outcome, b budget) {
+// solveClustered is for a problem that splits once a few hubs are decided. A short search often solves it. If not,
+// decomposition narrows the gap before a longer search.
+func solveClustered(p *problem, label []int32, best *outcome, b budget) {
 	searchWhole(p, best, b.work/4)
 	if best.isProven() {
 		return
@@ -65,15 +66,15 @@ func attackClustered(p *problem, label []int32, best *outcome, b budget) {
 	searchWhole(p, best, b.work*clusteredBudgets)
 }
 
-// attackTangled is for a problem with no such hubs. It is searched only if the gap is small already.
-func attackTangled(p *problem, best *outcome, b budget) {
+// solveUnclustered is for a problem with no such hubs. It is searched only if the gap is small already.
+func solveUnclustered(p *problem, best *outcome, b budget) {
 	if len(p.vars) <= maxSearched {
 		annealTwice(p, best, briefAnnealing*p.size())
 		if isWithinReach(p, *best, b) {
-			// On one core each better answer narrows all that follows, which a forked search cannot do.
+			// On one core each better solution narrows all that follows, which a forked search cannot do.
 			p.setGuess(best.on)
 			solveWithin(p, best, b.work/16)
-			searchWhole(p, best, b.work*tangledBudgets)
+			searchWhole(p, best, b.work*unclusteredBudgets)
 		}
 	}
 	annealIfOpen(p, best, b, b.work)
@@ -83,7 +84,7 @@ func attackTangled(p *problem, best *outcome, b budget) {
 func searchWhole(p *problem, best *outcome, work int64) {
 	if len(p.vars) <= maxSearched && !best.isProven() {
 		p.setGuess(best.on)
-		best.absorb(searchOnAllCores(p, best.cost, work))
+		best.combine(searchOnAllCores(p, best.cost, work))
 	}
 }
 
@@ -96,14 +97,14 @@ func priceClusters(p *problem, priced []int32, best *outcome, b budget) int64 {
 	if isCloseEnough(best, b) {
 		return b.work
 	}
-	w := &pool{work: b.work}
+	w := &partSolver{work: b.work}
 	d := decompose(p, priced, w)
 	if d == nil {
 		return b.work
 	}
-	usage := d.ascend(best, pricingRounds*int(b.effort), func() bool { return isCloseEnough(best, b) || w.work < b.work/4 })
+	usage := d.optimisePrices(best, pricingRounds*int(b.effort), func() bool { return isCloseEnough(best, b) || w.work < b.work/4 })
 	if !isCloseEnough(best, b) {
-		// With all that the answer and the clusters agree on fixed, the rest falls into small parts.
+		// With all that the solution and the clusters agree on fixed, the rest falls into small parts.
 		w.work = max(w.work, b.work/8)
 		consensus := w.solveApart(p, agreed(best.on, usage))
 		best.offer(consensus.on, consensus.cost)
@@ -111,7 +112,7 @@ func priceClusters(p *problem, priced []int32, best *outcome, b budget) int64 {
 	return w.work
 }
 
-// annealIfOpen is the last resort. It spends the work that is left on a better answer, and proves nothing.
+// annealIfOpen is the last resort. It spends the work that is left on a better solution, and proves nothing.
 func annealIfOpen(p *problem, best *outcome, b budget, left int64) {
 	if !isCloseEnough(best, b) && left > 0 {
 		annealTwice(p, best, min(left/annealingSlowness, fullAnnealing*p.size()*b.effort))
@@ -122,12 +123,12 @@ func annealTwice(p *problem, best *outcome, work int64) {
 	p.index()
 	var results [2]outcome
 	inParallel(len(results), func(i int) { results[i] = anneal(p, *best, work, uint64(i)) })
-	best.absorb(results[0])
-	best.absorb(results[1])
+	best.combine(results[0])
+	best.combine(results[1])
 }
 
-// relaxAndCarve gives best a first answer and a first bound, and returns the work that it took.
-func relaxAndCarve(p *problem, best *outcome, b budget) int64 {
+// relaxAndRound gives best a first solution and a first bound, and returns the work that it took.
+func relaxAndRound(p *problem, best *outcome, b budget) int64 {
 	const iterations = 32
 	rounds := int64(2)
 	p.priceWideRows()
@@ -146,23 +147,17 @@ func relaxAndCarve(p *problem, best *outcome, b budget) int64 {
 	p.dualScale *= 0.6
 	best.bound = max(best.bound, s.bounder.bound(p))
 	s.tryRounding(p, best, func(c *column) bool { return c.guess })
-	best.absorb(carve(p, func(v int32) float64 { return p.vars[v].fraction }))
+	best.combine(solveGreedily(p, func(v int32) float64 { return p.vars[v].fraction }))
 	return rounds * iterations * p.size()
 }
 
 // isWithinReach guesses whether a search could close the gap. Each branch gains
 // about the cost of a variable, and doubles the work.
 func isWithinReach(p *problem, best outcome, b budget) bool {
-	taken := int64(0)
-	for v := range p.vars {
-		if best.on[v] && p.vars[v].cost > 0 {
-			taken++
-		}
-	}
-	return float64(best.cost-best.bound)*float64(taken) <= float64(best.cost)*float64(20+b.effort)
+	return float64(best.cost-best.bound)*float64(p.countCostly(best.on)) <= float64(best.cost)*float64(20+b.effort)
 }
 
-// agreed fixes the variables on which an answer and the clusters' recent choices agree.
+// agreed fixes the variables on which a solution and the clusters' recent choices agree.
 func agreed(answer []bool, usage []float64) []fixing {
 	var fixings []fixing
 	for v, isOn := range answer {

@@ -2,25 +2,22 @@ package solver
 
 import "slices"
 
-// Swaps: the cheapest answer is found without regard to what is on now, so it
-// may replace a running node with its equal. It is therefore set against a
-// baseline that adds to the present state only what the demand forces. Where the
-// two differ, the difference has to earn its place: by saving something, and by
-// saving as much as the user thinks is worth the trouble.
+// Swaps: the cheapest solution ignores what is on now, so it may replace a running node with an equal one. It is therefore
+// compared with a baseline, which adds to the present state only what the demand forces. Each difference between the two is
+// kept only if it saves something, and at least MinSaving.
 
-// maxExactTies is the number of choices up to which the answer is sure to have
-// the fewest changes of all that cost as much. With more, it has the fewest of
-// those that are made up from itself, the baseline and the present state.
+// maxExactTies is the number of choices up to which the solution is sure to have the fewest changes among those of equal
+// cost. With more choices, only combinations of the solution, the baseline and the present state are compared.
 const maxExactTies = 32
 
-// optimiseFromNow is optimise with a preference for things as they are.
+// optimiseFromNow is optimise with a preference for the present state.
 func optimiseFromNow(p *problem, b budget, minSaving int64) outcome {
 	best := baseline(p, b.share(1, 4))
 	base := best.on
 	if base != nil {
 		p.setGuess(base)
 	}
-	best.absorb(optimise(p, b))
+	best.combine(optimise(p, b))
 	best.bound = min(best.bound, best.cost)
 	if base == nil {
 		base = best.on
@@ -52,19 +49,19 @@ func optimiseFromNow(p *problem, b budget, minSaving int64) outcome {
 	q.setGuess(best.on)
 	r, _ := new(reducer).reduce(q, settled)
 	best.on = eachPart(r, b.share(1, 4), func(swap *problem, b budget) outcome {
-		return judgeSwap(swap, b, base, func(kept, swapped int64) bool { return kept/scale-swapped/scale >= minSaving })
+		return decideSwap(swap, b, base, func(kept, swapped int64) bool { return kept/scale-swapped/scale >= minSaving })
 	}).on
 	best.cost, _ = p.costOf(best.on)
 	return best
 }
 
 // baseline returns the present state, with what must be added and without what
-// is spare. It has no answer if nothing is on at present.
+// is spare. It has no solution if nothing is on at present.
 func baseline(p *problem, b budget) outcome {
 	if !slices.ContainsFunc(p.vars, func(c column) bool { return c.current }) {
 		return outcome{bound: -unbounded}
 	}
-	// What is on already is taken as paid for, and no change as free.
+	// What is on already costs nothing, and every change costs something.
 	q := &problem{vars: slices.Clone(p.vars), rows: slices.Clone(p.rows), terms: p.terms}
 	for v := range q.vars {
 		if c := &q.vars[v]; c.current {
@@ -74,8 +71,8 @@ func baseline(p *problem, b budget) outcome {
 		}
 	}
 	r, _ := new(reducer).reduce(q, nil)
-	d := newDraft(p, eachPart(r, b, optimise).on)
-	d.shed(dearestFirst(p))
+	d := newAssignment(p, eachPart(r, b, optimise).on)
+	d.dropUnneeded(costliestFirst(p))
 	return outcome{on: d.on, cost: d.cost, bound: -unbounded}
 }
 
@@ -99,9 +96,8 @@ func withChangesPriced(p *problem) (q *problem, scale int64) {
 	return q, scale
 }
 
-// judgeSwap settles a set of differences that stand or fall together. base is
-// the baseline, by the variables' origins.
-func judgeSwap(p *problem, b budget, base []bool, isWorthIt func(kept, swapped int64) bool) outcome {
+// decideSwap keeps or drops a set of differences that depend on each other. base is the baseline, by the variables' origins.
+func decideSwap(p *problem, b budget, base []bool, isWorthIt func(kept, swapped int64) bool) outcome {
 	var (
 		beyondBase    []fixing
 		kept, swapped outcome
@@ -114,10 +110,10 @@ func judgeSwap(p *problem, b budget, base []bool, isWorthIt func(kept, swapped i
 	}
 	s.tryRounding(p, &kept, func(c *column) bool { return base[c.origin] })
 	if r, feasible := s.reducer.reduce(p, beyondBase); feasible {
-		kept.absorb(eachPart(r, b, optimise))
+		kept.combine(eachPart(r, b, optimise))
 	}
 	s.tryRounding(p, &swapped, func(c *column) bool { return c.guess })
-	swapped.absorb(optimise(p, b))
+	swapped.combine(optimise(p, b))
 	if kept.on != nil && (kept.cost <= swapped.cost || !isWorthIt(kept.cost, swapped.cost)) {
 		return kept
 	}

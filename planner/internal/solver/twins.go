@@ -1,12 +1,9 @@
 package solver
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // Symmetry: twins are variables that need the same things and serve the same
-// rows, like the nodes of a rack. An answer can always swap a dearer twin for a
+// rows, like the nodes of a rack. A solution can always swap a costlier twin for a
 // cheaper one, so only their number matters. To branch on "at least this many"
 // leaves 41 cases for a rack of 40, where branching on each would leave 2^40.
 
@@ -16,7 +13,7 @@ func twinFixings(p *problem, v int32) (with, without []fixing) {
 	for _, twin := range twins {
 		taken += p.vars[twin].fraction
 	}
-	slices.SortFunc(twins, func(a, b int32) int { return cmp.Or(cmp.Compare(p.vars[a].cost, p.vars[b].cost), cmp.Compare(a, b)) })
+	slices.SortFunc(twins, p.byCost)
 	pivot := min(int(taken), len(twins)-1)
 	for i, twin := range twins {
 		if i <= pivot {
@@ -59,11 +56,8 @@ func solveOneRow(p *problem) (outcome, bool) {
 	if len(p.rows) != 1 || p.rows[0].owner != demanded || p.rows[0].heaviest != 1 || len(p.terms) != len(p.vars) {
 		return outcome{}, false
 	}
-	order := make([]int32, len(p.vars))
-	for v := range order {
-		order[v] = int32(v)
-	}
-	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(p.vars[a].cost, p.vars[b].cost) })
+	order := sequence(len(p.vars))
+	slices.SortFunc(order, p.byCost)
 	best := outcome{on: make([]bool, len(p.vars))}
 	for _, v := range order[:p.rows[0].need] {
 		best.on[v], best.cost = true, best.cost+p.vars[v].cost

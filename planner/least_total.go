@@ -8,59 +8,59 @@ import (
 	"github.com/napctl/napctl/internal/util/recirculation"
 )
 
-// The total draw follows the hottest inlet, so it is no sum of prices, which is all that
-// the solver minimises. Several sets of prices are therefore tried, and their targets judged
-// by the true total. Every candidate comes from the solver, so none can break a rule.
+// The total draw, cooling included, depends on the hottest inlet. It is therefore not a sum of prices, which is all that the
+// solver can minimise. So the solver runs with several sets of prices, and its targets are compared by their true total.
+// Every candidate comes from the solver, so no candidate can break a rule.
 
 // maxLookAheads bounds how often a plan is made again from its own target.
 const maxLookAheads = 4
 
-// room is what the search for the least total knows of a fleet, whatever its state.
-type room struct {
+// thermalSearch looks for the target with the least total draw. Its fields do not depend on which nodes are on.
+type thermalSearch struct {
 	*fleet.Thermal
-	within limits
+	within searchLimits
 	// added is the milliwatts that having each node on adds, at the planning load.
 	added []int64
-	// withHeat also charges each node for what it adds to the average inlet.
+	// withHeat is added, plus a charge for how much the node warms the average inlet.
 	withHeat []int64
 	// slotOf is -1 for a node in no slot.
 	slotOf []int
 }
 
-// worth orders states by their total, and then by their hottest inlet.
-type worth struct {
+// thermalScore orders states by their total draw, and then by their hottest inlet.
+type thermalScore struct {
 	total fleet.Milliwatts
 	rise  float64
 }
 
-func (w worth) beats(other worth) bool {
+func (w thermalScore) isBetter(other thermalScore) bool {
 	return w.total < other.total || w.total == other.total && w.rise < other.rise*(1-1e-9)
 }
 
-// coolestRoute returns the route to the least total that it can find, and a total that no target is below.
-func coolestRoute(in Input, within limits) (*route, int64) {
-	m := newRoom(in, within)
+// leastTotalRoute returns the route to the least total draw that it can find, and a lower bound on that total.
+func leastTotalRoute(in Input, within searchLimits) (*route, int64) {
+	m := newThermalSearch(in, within)
 	best, leastIT := m.choose(in)
 	// What the next plan would improve is better done now, so that one apply settles the fleet.
 	for range maxLookAheads {
 		if len(m.Slots) == 0 || slices.Equal(best.target, best.poweredNow()) {
 			break
 		}
-		next, _ := m.choose(afterwards(in, best))
+		next, _ := m.choose(inputAfter(in, best))
 		next = m.reach(in, best, next.target)
-		if !m.worthOf(next).beats(m.worthOf(best)) {
+		if !m.scoreOf(next).isBetter(m.scoreOf(best)) {
 			break
 		}
 		best = next
 	}
 	// No inlet is cooler than with every node off.
 	_, rises := m.state(&in, make(nodeSet, len(in.Nodes)))
-	return best, int64(m.worth(fleet.Milliwatts(leastIT), peak(rises)).total)
+	return best, int64(m.score(fleet.Milliwatts(leastIT), maxRise(rises)).total)
 }
 
-func newRoom(in Input, within limits) *room {
+func newThermalSearch(in Input, within searchLimits) *thermalSearch {
 	n := len(in.Nodes)
-	m := &room{Thermal: in.Objective.Thermal, within: within, added: make([]int64, n), withHeat: make([]int64, n), slotOf: slices.Repeat([]int{-1}, n)}
+	m := &thermalSearch{Thermal: in.Objective.Thermal, within: within, added: make([]int64, n), withHeat: make([]int64, n), slotOf: slices.Repeat([]int{-1}, n)}
 	for i, slot := range m.Slots {
 		for _, id := range slot.Nodes {
 			m.slotOf[id] = i
@@ -70,8 +70,8 @@ func newRoom(in Input, within limits) *room {
 	allOn := slices.Repeat(nodeSet{true}, n)
 	it, rises := m.state(&in, allOn)
 	span := m.RedLine - m.MinSupply
-	rise := min(peak(rises), span*0.99)
-	wattsPerKelvin := it.Watts() * (cool(m.Thermal, 1, rise+span/100).PUE/cool(m.Thermal, 1, rise).PUE - 1) / (span / 100)
+	rise := min(maxRise(rises), span*0.99)
+	wattsPerKelvin := it.Watts() * (heatFor(m.Thermal, 1, rise+span/100).PUE/heatFor(m.Thermal, 1, rise).PUE - 1) / (span / 100)
 	warming := recirculation.ByNode(in.Fleet, m.Thermal)
 	for id, draw := range in.loadedDraws(allOn) {
 		m.added[id] = int64(draw - in.Fleet.Nodes[id].StandbyWatts)
@@ -84,38 +84,38 @@ func newRoom(in Input, within limits) *room {
 	return m
 }
 
-// choose also returns an IT draw, in milliwatts, that no target is below.
-func (m *room) choose(in Input) (*route, int64) {
+// choose returns the best candidate route, and a lower bound on the IT draw in milliwatts.
+func (m *thermalSearch) choose(in Input) (*route, int64) {
 	if len(m.Slots) == 0 {
-		// The total is a fixed multiple of the draw, and the solver's answer stands.
-		return m.solve(in, m.added, fleet.Milliwatts(float64(in.Objective.MinSaving)/cool(m.Thermal, 1, 0).PUE))
+		// The total is a fixed multiple of the draw, and the solver's solution stands.
+		return m.solve(in, m.added, fleet.Milliwatts(float64(in.Objective.MinSaving)/heatFor(m.Thermal, 1, 0).PUE))
 	}
-	// kept replaces no running node. Another target has to earn the swaps that it makes.
+	// kept replaces no running node. Another target has to save enough to justify its swaps.
 	kept, _ := m.solve(in, m.withHeat, math.MaxInt64/4)
-	if tidied := m.reach(in, kept, m.exchange(kept, true)); m.worthOf(tidied).beats(m.worthOf(kept)) {
+	if tidied := m.reach(in, kept, m.exchange(kept, true)); m.scoreOf(tidied).isBetter(m.scoreOf(kept)) {
 		kept = tidied
 	}
 	leanest, leastIT := m.solve(in, m.added, 0)
 	priced, _ := m.solve(in, m.withHeat, 0)
 	candidates := []*route{leanest, priced, m.reach(in, priced, m.exchange(priced, false))}
 
-	best, bestWorth := kept, m.worthOf(kept)
-	mostForSwap := bestWorth.total - max(in.Objective.MinSaving, 1)
+	best, bestScore := kept, m.scoreOf(kept)
+	mostForSwap := bestScore.total - max(in.Objective.MinSaving, 1)
 	for _, r := range candidates {
-		if w := m.worthOf(r); w.beats(bestWorth) && (w.total <= mostForSwap || !r.swapsAgainst(kept)) {
-			best, bestWorth = r, w
+		if w := m.scoreOf(r); w.isBetter(bestScore) && (w.total <= mostForSwap || !r.swapsAgainst(kept)) {
+			best, bestScore = r, w
 		}
 	}
 	return best, leastIT
 }
 
-func (m *room) solve(in Input, prices []int64, minSaving fleet.Milliwatts) (*route, int64) {
+func (m *thermalSearch) solve(in Input, prices []int64, minSaving fleet.Milliwatts) (*route, int64) {
 	in.prices, in.Objective.MinSaving = prices, minSaving
 	return routeWithWants(in, m.within)
 }
 
-// reach returns a route to as nearly the wanted target as the rules allow. That may be known.
-func (m *room) reach(in Input, known *route, wanted nodeSet) *route {
+// reach returns a route to the target nearest to wanted that the rules allow. It returns known if that reaches wanted.
+func (m *thermalSearch) reach(in Input, known *route, wanted nodeSet) *route {
 	if slices.Equal(known.target, wanted) {
 		return known
 	}
@@ -140,8 +140,8 @@ func (r *route) swapsAgainst(kept *route) bool {
 	return starts && stops
 }
 
-// afterwards returns the input as it will be once the route has been followed.
-func afterwards(in Input, r *route) Input {
+// inputAfter returns the input as it will be once the route has been followed.
+func inputAfter(in Input, r *route) Input {
 	in.Nodes = slices.Clone(in.Nodes)
 	for id, role := range r.roles {
 		switch status := &in.Nodes[id]; {
@@ -157,7 +157,7 @@ func afterwards(in Input, r *route) Input {
 }
 
 // state returns the IT draw and each inlet's rise when exactly the given nodes are on.
-func (m *room) state(in *Input, on nodeSet) (it fleet.Milliwatts, rises []float64) {
+func (m *thermalSearch) state(in *Input, on nodeSet) (it fleet.Milliwatts, rises []float64) {
 	draws := in.loadedDraws(on)
 	for _, draw := range draws {
 		it += draw
@@ -165,16 +165,16 @@ func (m *room) state(in *Input, on nodeSet) (it fleet.Milliwatts, rises []float6
 	return it, risesOf(m.Thermal, draws)
 }
 
-func (m *room) worthOf(r *route) worth {
+func (m *thermalSearch) scoreOf(r *route) thermalScore {
 	it, rises := m.state(&r.Input, r.target)
-	return m.worth(it, peak(rises))
+	return m.score(it, maxRise(rises))
 }
 
-func (m *room) worth(it fleet.Milliwatts, rise float64) worth {
-	return worth{milliwatts(cool(m.Thermal, it.Watts(), rise).TotalWatts), rise}
+func (m *thermalSearch) score(it fleet.Milliwatts, rise float64) thermalScore {
+	return thermalScore{milliwatts(heatFor(m.Thermal, it.Watts(), rise).TotalWatts), rise}
 }
 
-func peak(rises []float64) (most float64) {
+func maxRise(rises []float64) (most float64) {
 	for _, rise := range rises {
 		if rise > most {
 			most = rise

@@ -9,14 +9,14 @@ import (
 type compiler struct {
 	gates *circuit.Circuit
 	roles []role
-	// counts is, by NodeID, the signal that says whether the node counts. For
-	// most nodes that is their input; for a broken one it also takes a repair.
+	// counts is, by NodeID, the signal that says whether the node counts towards needs. For most nodes that is their input.
+	// A node with broken run needs also has to be repaired first.
 	counts []circuit.Signal
 
 	strictOf, lenientOf, runningNamedOf map[*fleet.Need]circuit.Signal
-	// atOutset is the value of each signal when the running nodes are on. A tally
-	// cannot tell yet, since the answer decides which gates are added.
-	atOutset []bool
+	// initially is the value of each signal with just the running nodes on. A Tally cannot be used for this, because the
+	// values decide which further gates are added.
+	initially []bool
 }
 
 func newCompiler(roles []role) *compiler {
@@ -27,10 +27,10 @@ func newCompiler(roles []role) *compiler {
 		strictOf:       map[*fleet.Need]circuit.Signal{},
 		lenientOf:      map[*fleet.Need]circuit.Signal{},
 		runningNamedOf: map[*fleet.Need]circuit.Signal{},
-		atOutset:       make([]bool, len(roles)),
+		initially:      make([]bool, len(roles)),
 	}
 	for id, role := range roles {
-		c.atOutset[id] = role == running
+		c.initially[id] = role == running
 	}
 	return c
 }
@@ -40,7 +40,7 @@ func (c *compiler) strict(need *fleet.Need) circuit.Signal {
 	return c.compile(need, c.strictOf, func(id fleet.NodeID) circuit.Signal { return c.counts[id] })
 }
 
-// lenient returns the signal of a need with unknown nodes counted (rule 10).
+// lenient returns the signal of a need with unknown nodes counted, for the unknown-dependencies rule.
 func (c *compiler) lenient(need *fleet.Need) circuit.Signal {
 	return c.compile(need, c.lenientOf, func(id fleet.NodeID) circuit.Signal {
 		if c.roles[id] == unknown {
@@ -73,8 +73,7 @@ func (c *compiler) compile(
 	return signal
 }
 
-// runningNamed returns a signal that holds while every running node that the
-// need names is still on (rule 3).
+// runningNamed returns a signal that holds while every running node that the need names is still on, for the run-needs rule.
 func (c *compiler) runningNamed(need *fleet.Need) circuit.Signal {
 	signal, known := c.runningNamedOf[need]
 	if !known {
@@ -93,23 +92,23 @@ func (c *compiler) runningNamed(need *fleet.Need) circuit.Signal {
 }
 
 func (c *compiler) holdsNow(signal circuit.Signal) bool {
-	for gate := circuit.Signal(len(c.atOutset)); gate <= signal; gate++ {
+	for gate := circuit.Signal(len(c.initially)); gate <= signal; gate++ {
 		missing := c.gates.Threshold(gate)
 		for _, part := range c.gates.Parts(gate) {
-			if c.atOutset[part.Signal] {
+			if c.initially[part.Signal] {
 				missing -= part.Weight
 			}
 		}
-		c.atOutset = append(c.atOutset, missing <= 0)
+		c.initially = append(c.initially, missing <= 0)
 	}
-	return c.atOutset[signal]
+	return c.initially[signal]
 }
 
-// nameWalk visits the nodes that needs name, and passes over any need that it
-// has seen before, so that one shared by thousands of nodes is walked once.
-type nameWalk map[*fleet.Need]bool
+// needWalker visits the nodes that needs name. It skips a need that it has seen, so a widely shared need is walked only
+// once.
+type needWalker map[*fleet.Need]bool
 
-func (seen nameWalk) visit(need *fleet.Need, found func(fleet.NodeID)) {
+func (seen needWalker) visit(need *fleet.Need, found func(fleet.NodeID)) {
 	if need == nil || seen[need] {
 		return
 	}

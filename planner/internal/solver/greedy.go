@@ -5,12 +5,11 @@ import (
 	"slices"
 )
 
-// Carving: begin with everything on, which always works, and take variables
-// away, the least wanted first, unless that breaks a demand. It turns any
-// ranking, such as the relaxation's, into an answer with nothing to spare.
+// Greedy deletion: begin with everything on, which is always feasible. Turn variables off, the least wanted first, unless
+// that breaks a demand. This turns any ranking, such as the relaxation's, into a minimal solution.
 
-// draft is an answer that is being changed, with a way back.
-type draft struct {
+// assignment is a solution that is being changed, with undo.
+type assignment struct {
 	*problem
 	on   []bool
 	cost int64
@@ -22,9 +21,9 @@ type draft struct {
 	work      int64
 }
 
-func newDraft(p *problem, on []bool) *draft {
+func newAssignment(p *problem, on []bool) *assignment {
 	p.index()
-	d := &draft{problem: p, on: on, weight: make([]int64, len(p.rows)), essential: make([]bool, len(p.vars))}
+	d := &assignment{problem: p, on: on, weight: make([]int64, len(p.rows)), essential: make([]bool, len(p.vars))}
 	for i := range p.rows {
 		d.weight[i] = p.weightOn(&p.rows[i], on)
 	}
@@ -36,12 +35,12 @@ func newDraft(p *problem, on []bool) *draft {
 	return d
 }
 
-func (d *draft) flip(v int32) {
+func (d *assignment) flip(v int32) {
 	d.toggle(v)
 	d.trail = append(d.trail, v)
 }
 
-func (d *draft) toggle(v int32) {
+func (d *assignment) toggle(v int32) {
 	sign := int64(1)
 	d.on[v] = !d.on[v]
 	if !d.on[v] {
@@ -54,24 +53,23 @@ func (d *draft) toggle(v int32) {
 	d.work += int64(len(d.usesOf(v)))
 }
 
-func (d *draft) undo() {
+func (d *assignment) undo() {
 	for _, v := range d.trail {
 		d.toggle(v)
 	}
 	d.commit()
 }
 
-func (d *draft) commit() { d.trail = d.trail[:0] }
+func (d *assignment) commit() { d.trail = d.trail[:0] }
 
-func (d *draft) isBroken(i int32) bool {
+func (d *assignment) isBroken(i int32) bool {
 	r := &d.rows[i]
 	return d.weight[i] < r.need && (r.owner == demanded || d.on[r.owner])
 }
 
-// evict turns off v and everything that is left without its needs. It tells
-// broke of each demanded row that fails. It stops and reports false if broke
-// does, or on coming to a variable that is known to be essential.
-func (d *draft) evict(v int32, broke func(row int32) bool) bool {
+// evict turns off v, and every variable whose needs then fail. It calls broke for each demanded row that fails. It stops and
+// returns false if broke returns false, or if it reaches a variable that is known to be essential.
+func (d *assignment) evict(v int32, broke func(row int32) bool) bool {
 	if d.essential[v] {
 		return false
 	}
@@ -80,23 +78,26 @@ func (d *draft) evict(v int32, broke func(row int32) bool) bool {
 		if !d.isBroken(u.row) {
 			continue
 		}
-		if owner := d.rows[u.row].owner; owner == demanded && !broke(u.row) || owner != demanded && !d.evict(owner, broke) {
+		owner := d.rows[u.row].owner
+		mayGoOn := owner == demanded && broke(u.row) || owner != demanded && d.evict(owner, broke)
+		if !mayGoOn {
 			return false
 		}
 	}
 	return true
 }
 
-// shed turns off each of the variables, in order, that the demands can do
-// without. One that they cannot stays essential, since the rest only get fewer.
-func (d *draft) shed(order []int32) {
+// dropUnneeded turns off, in order, each of the variables that the demands can do without. A variable that they need is
+// marked essential, and stays so because variables are only turned off.
+func (d *assignment) dropUnneeded(order []int32) {
 	for i := range d.rows {
 		if r := &d.rows[i]; r.owner == demanded && r.end-r.start == 1 {
 			d.markEssential(d.terms[r.start].v)
 		}
 	}
 	for _, v := range order {
-		if d.on[v] && !d.evict(v, func(int32) bool { return false }) {
+		isOff := !d.on[v] || d.evict(v, func(int32) bool { return false })
+		if !isOff {
 			d.undo()
 			d.markEssential(v)
 		}
@@ -104,7 +105,7 @@ func (d *draft) shed(order []int32) {
 	}
 }
 
-func (d *draft) markEssential(v int32) {
+func (d *assignment) markEssential(v int32) {
 	if d.essential[v] {
 		return
 	}
@@ -116,8 +117,8 @@ func (d *draft) markEssential(v int32) {
 	}
 }
 
-// carve returns an answer that favours the variables of a high rank, and then the cheap.
-func carve(p *problem, rank func(v int32) float64) outcome {
+// solveGreedily returns a minimal solution that favours the variables of a high rank, and then the cheap ones.
+func solveGreedily(p *problem, rank func(v int32) float64) outcome {
 	type ranked struct {
 		rank float64
 		cost int64
@@ -137,7 +138,7 @@ func carve(p *problem, rank func(v int32) float64) outcome {
 	for i := range ranking {
 		order[i] = ranking[i].v
 	}
-	d := newDraft(p, everything)
-	d.shed(order)
+	d := newAssignment(p, everything)
+	d.dropUnneeded(order)
 	return outcome{on: d.on, cost: d.cost, bound: -unbounded}
 }

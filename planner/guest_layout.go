@@ -6,11 +6,11 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// lodging is where the guests are, as it changes one move at a time. A move is a step of a VM.
-type lodging struct {
+// guestLayout tracks which guest is on which host as moves are applied one at a time. A move is a step of a VM.
+type guestLayout struct {
 	// Input has a copy of the Guests, which is kept up to date.
 	Input
-	situation *situation
+	compiled  *compiledInput
 	resources []string
 	positions map[string]int
 	// used is by NodeID and then by resource, and nil for a node that is no host.
@@ -25,10 +25,10 @@ type groupOnHost struct {
 	host  fleet.NodeID
 }
 
-// newLodging makes those of the input's moves that are still possible.
-func newLodging(in Input) *lodging {
+// newGuestLayout applies those of the input's moves that are still possible.
+func newGuestLayout(in Input) *guestLayout {
 	in.Guests, in.Nodes = slices.Clone(in.Guests), slices.Clone(in.Nodes)
-	l := &lodging{Input: in, resources: in.resources(), positions: in.guestsByName(), used: make([][]int64, len(in.Nodes)), members: map[groupOnHost]int{}}
+	l := &guestLayout{Input: in, resources: in.resources(), positions: in.guestsByName(), used: make([][]int64, len(in.Nodes)), members: map[groupOnHost]int{}}
 	for _, id := range in.Placement.Hosts {
 		l.used[id] = make([]int64, len(l.resources))
 	}
@@ -36,21 +36,21 @@ func newLodging(in Input) *lodging {
 		l.count(&l.Guests[i], 1)
 	}
 	l.markBusy()
-	l.situation = survey(l.Input)
+	l.compiled = compileInput(l.Input)
 	for _, move := range in.Moves {
 		if move.Reason.Cause == UnderWay {
-			l.make(move)
+			l.apply(move)
 		}
 	}
 	for _, move := range in.Moves {
 		if move.Reason.Cause != UnderWay && l.allows(move) {
-			l.make(move)
+			l.apply(move)
 		}
 	}
 	return l
 }
 
-func (l *lodging) markBusy() {
+func (l *guestLayout) markBusy() {
 	foreign := map[fleet.NodeID][]string{}
 	for i := range l.Guests {
 		if g := &l.Guests[i]; g.Foreign && g.Host != fleet.Nowhere {
@@ -68,7 +68,7 @@ func (l *lodging) markBusy() {
 	}
 }
 
-func (l *lodging) count(g *Guest, sign int) {
+func (l *guestLayout) count(g *Guest, sign int) {
 	if g.Host == fleet.Nowhere {
 		return
 	}
@@ -80,7 +80,7 @@ func (l *lodging) count(g *Guest, sign int) {
 	}
 }
 
-func (l *lodging) make(move Step) {
+func (l *guestLayout) apply(move Step) {
 	if i, found := l.positions[move.VM]; found {
 		g := &l.Guests[i]
 		l.count(g, -1)
@@ -90,7 +90,7 @@ func (l *lodging) make(move Step) {
 	}
 }
 
-func (l *lodging) allows(move Step) bool {
+func (l *guestLayout) allows(move Step) bool {
 	i, found := l.positions[move.VM]
 	if !found || !l.isHost(move.Node) {
 		return false
@@ -112,18 +112,18 @@ func (l *lodging) allows(move Step) bool {
 	}
 }
 
-// mayMove is false for a guest on a host in doubt, since no command could be sure to reach it.
-func (l *lodging) mayMove(g *Guest) bool {
-	return g.Fixed == "" && !g.Foreign && (g.Host == fleet.Nowhere || l.situation.roles[g.Host] == running || l.isOpen(g.Host))
+// mayMove is false for a guest on a host whose state is in doubt, since a command might not reach it.
+func (l *guestLayout) mayMove(g *Guest) bool {
+	return g.Fixed == "" && !g.Foreign && (g.Host == fleet.Nowhere || l.compiled.roles[g.Host] == running || l.isOpen(g.Host))
 }
 
 // isOpen reports whether a host can take a guest, if need be once it has been started.
-func (l *lodging) isOpen(id fleet.NodeID) bool {
-	s, status := l.situation, &l.Nodes[id]
-	return status.Closed == "" && !status.Evacuated && !status.Held && s.shaky[id] == nil && s.utmost.Holds(s.counts[id])
+func (l *guestLayout) isOpen(id fleet.NodeID) bool {
+	s, status := l.compiled, &l.Nodes[id]
+	return status.Closed == "" && !status.Evacuated && !status.Held && s.degraded[id] == nil && s.allStarted.Holds(s.counts[id])
 }
 
-func (l *lodging) admits(g *Guest) bool {
+func (l *guestLayout) admits(g *Guest) bool {
 	for r, resource := range l.resources {
 		if !l.hasRoom(g.Host, r, l.taken(g, resource)) {
 			return false
@@ -132,8 +132,8 @@ func (l *lodging) admits(g *Guest) bool {
 	return l.isOpen(g.Host) && !g.Leaving && g.mayRunOn(g.Host) && l.sharedGroup(g, 0) == ""
 }
 
-// sharedGroup returns a group of the guest's that has more than so many members on its host.
-func (l *lodging) sharedGroup(g *Guest, allowed int) string {
+// sharedGroup returns one of the guest's Apart groups that has more than allowed members on its host, or "".
+func (l *guestLayout) sharedGroup(g *Guest, allowed int) string {
 	for _, group := range g.Apart {
 		if l.members[groupOnHost{group, g.Host}] > allowed {
 			return group
@@ -142,12 +142,12 @@ func (l *lodging) sharedGroup(g *Guest, allowed int) string {
 	return ""
 }
 
-func (l *lodging) hasRoom(host fleet.NodeID, r int, more int64) bool {
+func (l *guestLayout) hasRoom(host fleet.NodeID, r int, more int64) bool {
 	return more <= 0 || l.used[host][r]+more <= l.shareOf(host, r, l.Placement.Fill)
 }
 
 // shareOf returns a host's capacity, scaled by the share that is given for the resource.
-func (l *lodging) shareOf(host fleet.NodeID, r int, shares map[string]float64) int64 {
+func (l *guestLayout) shareOf(host fleet.NodeID, r int, shares map[string]float64) int64 {
 	capacity := l.Fleet.Nodes[host].Capacity[l.resources[r]]
 	if share, isSet := shares[l.resources[r]]; isSet && share < 1 {
 		return int64(float64(capacity)*share + 0.5)
@@ -155,16 +155,16 @@ func (l *lodging) shareOf(host fleet.NodeID, r int, shares map[string]float64) i
 	return capacity
 }
 
-// demanding returns the input for the nodes alone, with a demand for each host that has a guest which counts.
-func (l *lodging) demanding(counts func(*Guest) bool) Input {
+// inputWithHostDemands returns an input without guests. It has a demand for each host of a guest that counts.
+func (l *guestLayout) inputWithHostDemands(counts func(*Guest) bool) Input {
 	names := make([][]string, len(l.Nodes))
 	for i := range l.Guests {
 		g := &l.Guests[i]
 		if g.Host == fleet.Nowhere || !counts(g) {
 			continue
 		}
-		// A running host with a foreign guest is a demand for itself already.
-		if status := &l.Nodes[g.Host]; !g.Foreign || !l.situation.isOn(g.Host) || !status.Busy && !status.Held {
+		// A running host with a foreign guest is protected already.
+		if status := &l.Nodes[g.Host]; !g.Foreign || !l.compiled.isOn(g.Host) || !status.Busy && !status.Held {
 			names[g.Host] = append(names[g.Host], g.Name)
 		}
 	}
@@ -179,7 +179,7 @@ func (l *lodging) demanding(counts func(*Guest) bool) Input {
 }
 
 // placement returns the host of each running guest that is napctl's.
-func (l *lodging) placement() map[string]fleet.NodeID {
+func (l *guestLayout) placement() map[string]fleet.NodeID {
 	hosts := make(map[string]fleet.NodeID, len(l.positions))
 	for name, i := range l.positions {
 		if host := l.Guests[i].Host; host != fleet.Nowhere {
@@ -187,4 +187,25 @@ func (l *lodging) placement() map[string]fleet.NodeID {
 		}
 	}
 	return hosts
+}
+
+func (l *guestLayout) isOverloaded(host fleet.NodeID) bool {
+	for r := range l.resources {
+		if l.used[host][r] > l.shareOf(host, r, l.Placement.Overload) {
+			return true
+		}
+	}
+	return false
+}
+
+// misplacement says which rule a running guest breaks, if any.
+func (l *guestLayout) misplacement(g *Guest) string {
+	host := l.Fleet.Nodes[g.Host].Name
+	if !g.mayRunOn(g.Host) {
+		return host + " is not among its hosts"
+	}
+	if group := l.sharedGroup(g, 1); group != "" {
+		return "it shares " + host + " with another VM of " + group
+	}
+	return ""
 }

@@ -23,13 +23,13 @@ func eachPart(r reduction, b budget, solve func(*problem, budget) outcome) outco
 	inParallel(len(r.parts), func(i int) { results[i] = solve(r.parts[i], b.share(r.parts[i].size(), size)) })
 	bound := r.cost
 	for i, part := range r.parts {
-		r.adopt(part, results[i])
+		r.setPart(part, results[i])
 		bound += min(results[i].bound, results[i].cost)
 	}
 	return outcome{on: r.on, cost: r.cost, bound: bound}
 }
 
-// optimise returns an answer to a problem with no negative cost.
+// optimise returns a solution to a problem with no negative cost.
 func optimise(p *problem, b budget) outcome {
 	m := merge(p)
 	inlined, restore := inline(m.problem)
@@ -37,7 +37,7 @@ func optimise(p *problem, b budget) outcome {
 	best := eachPart(r, b, func(part *problem, b budget) outcome {
 		m := merge(part)
 		divisor := m.divideCosts()
-		best := attack(withCuts(m.problem), b)
+		best := solveComponent(withCuts(m.problem), b)
 		best.cost, best.bound = best.cost*divisor, max(0, min(best.bound, best.cost))*divisor
 		return m.expand(best)
 	})

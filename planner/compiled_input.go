@@ -7,14 +7,14 @@ import (
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
-// situation is the rules, applied to one Input and compiled to a circuit whose
-// inputs say which nodes are on. Everything after it works on signals.
-type situation struct {
+// compiledInput is one Input with the rules applied, compiled to a circuit whose inputs say which nodes are on. The searches
+// work on its signals.
+type compiledInput struct {
 	Input
 	*compiler
 	roles []role
-	// shaky holds the running nodes whose run needs do not hold at the outset.
-	shaky map[fleet.NodeID]*shakyNode
+	// degraded holds the running nodes whose run needs do not hold initially.
+	degraded map[fleet.NodeID]*degradedNode
 	// abandoned lists the nodes whose step under way the rules forbid.
 	abandoned []fleet.NodeID
 
@@ -22,8 +22,8 @@ type situation struct {
 	run, on, off               []circuit.Signal
 	mayStart, mayStay, mayStop []circuit.Signal
 
-	// now has the running nodes on, and utmost every startable node as well.
-	now, utmost *circuit.Tally
+	// now has the running nodes on, and allStarted has every startable node on as well.
+	now, allStarted *circuit.Tally
 
 	goals []goal
 	unmet []fleet.Demand
@@ -36,20 +36,20 @@ type role uint8
 
 const (
 	unknown role = iota
-	// dormant nodes are off, and may not be started.
-	dormant
+	// unstartable nodes are off, and may not be started.
+	unstartable
 	startable
 	starting
 	running
 	stopping
 )
 
-// shakyNode is a running node whose run needs are broken, or hold only if
-// unknown nodes are counted (rules 3 and 10).
-type shakyNode struct {
+// degradedNode is a running node whose run needs are broken, or hold only if unknown nodes are counted. The run-needs and
+// unknown-dependencies rules apply to it.
+type degradedNode struct {
 	// lenient is its run needs with unknown nodes counted.
 	lenient circuit.Signal
-	// mustRepair is how far a plan has to mend it, unless it is stopped first.
+	// mustRepair is how far a plan has to repair the node, unless it stops the node first.
 	mustRepair repair
 }
 
@@ -61,16 +61,16 @@ const (
 	repairFully
 )
 
-// survey works out the situation. A step under way that has become unsafe
-// leaves its node unknown, which may make another unsafe in turn.
-func survey(in Input) *situation {
+// compileInput compiles the input. A step under way that has become unsafe makes its node unknown, which may make another
+// step unsafe in turn.
+func compileInput(in Input) *compiledInput {
 	roles := make([]role, len(in.Nodes))
 	for id, status := range in.Nodes {
 		roles[id] = roleOf(&in.Fleet.Nodes[id], status)
 	}
 	var abandoned []fleet.NodeID
 	for {
-		s := newSituation(in, roles, nil)
+		s := compileWithRoles(in, roles, nil)
 		forbidden := s.forbiddenUnderWay()
 		if len(forbidden) == 0 {
 			slices.Sort(abandoned)
@@ -95,14 +95,14 @@ func roleOf(node *fleet.Node, status Status) role {
 	case status.Power == fleet.On:
 		return running
 	case node.AlwaysOn || status.Held || status.BackedOff || status.KeptOff != "":
-		return dormant
+		return unstartable
 	default:
 		return startable
 	}
 }
 
-func newSituation(in Input, roles []role, repairs map[fleet.NodeID]repair) *situation {
-	s := &situation{Input: in, roles: roles, shaky: map[fleet.NodeID]*shakyNode{}, pins: map[fleet.NodeID]pin{}}
+func compileWithRoles(in Input, roles []role, repairs map[fleet.NodeID]repair) *compiledInput {
+	s := &compiledInput{Input: in, roles: roles, degraded: map[fleet.NodeID]*degradedNode{}, pins: map[fleet.NodeID]pin{}}
 	s.compiler = newCompiler(roles)
 	for _, signals := range []*[]circuit.Signal{&s.run, &s.on, &s.off, &s.mayStart, &s.mayStay, &s.mayStop} {
 		*signals = make([]circuit.Signal, len(roles))
@@ -118,24 +118,23 @@ func newSituation(in Input, roles []role, repairs map[fleet.NodeID]repair) *situ
 	}
 
 	s.now = s.tallyOf(s.withRole(running))
-	s.utmost = s.now.Clone()
-	s.buildUp(s.utmost, s.withRole(startable, starting).members(), s.mayStart, nil)
-	s.pinDoubts()
+	s.allStarted = s.now.Clone()
+	s.buildUp(s.allStarted, s.withRole(startable, starting).members(), s.mayStart, nil)
+	s.pinNodes()
 	s.setGoals()
 	return s
 }
 
-// compileRunNeeds settles when a node counts and when it may stay on. The
-// nodes that it names have been through here already.
-func (s *situation) compileRunNeeds(id fleet.NodeID, mustRepair repair) {
+// compileRunNeeds decides when a node counts and when it may stay on. The nodes that it names must be compiled first.
+func (s *compiledInput) compileRunNeeds(id fleet.NodeID, mustRepair repair) {
 	needs := s.Fleet.Nodes[id].RunNeeds
 	s.run[id] = s.strict(needs)
 	s.mayStay[id] = s.run[id]
 	s.counts[id] = circuit.Signal(id)
 
 	if s.isOn(id) && !s.holdsNow(s.run[id]) {
-		node := &shakyNode{lenient: s.lenient(needs), mustRepair: mustRepair}
-		s.shaky[id] = node
+		node := &degradedNode{lenient: s.lenient(needs), mustRepair: mustRepair}
+		s.degraded[id] = node
 		if mustRepair != repairFully {
 			s.mayStay[id] = s.gates.Either(s.run[id], s.runningNamed(needs))
 		}
@@ -151,7 +150,7 @@ func (s *situation) compileRunNeeds(id fleet.NodeID, mustRepair repair) {
 	}
 }
 
-func (s *situation) compileMoves(id fleet.NodeID) {
+func (s *compiledInput) compileMoves(id fleet.NodeID) {
 	node := &s.Fleet.Nodes[id]
 	s.on[id], s.off[id] = s.strict(node.OnNeeds), s.strict(node.OffNeeds)
 	s.mayStart[id] = s.gates.Both(s.run[id], s.on[id])
@@ -161,14 +160,14 @@ func (s *situation) compileMoves(id fleet.NodeID) {
 	}
 }
 
-// isOn reports whether the node is on at the outset, which is what the rules call running.
-func (s *situation) isOn(id fleet.NodeID) bool {
+// isOn reports whether the node is on initially, which is what the rules call running.
+func (s *compiledInput) isOn(id fleet.NodeID) bool {
 	return s.roles[id] == running || s.roles[id] == stopping
 }
 
-func (s *situation) poweredNow() nodeSet { return s.withRole(running, stopping) }
+func (s *compiledInput) poweredNow() nodeSet { return s.withRole(running, stopping) }
 
-func (s *situation) withRole(roles ...role) nodeSet {
+func (s *compiledInput) withRole(roles ...role) nodeSet {
 	set := make(nodeSet, len(s.roles))
 	for id, role := range s.roles {
 		set[id] = slices.Contains(roles, role)
@@ -177,7 +176,7 @@ func (s *situation) withRole(roles ...role) nodeSet {
 }
 
 // tallyOf raises the nodes of each set in turn, so that witnesses prefer the earlier sets.
-func (s *situation) tallyOf(sets ...nodeSet) *circuit.Tally {
+func (s *compiledInput) tallyOf(sets ...nodeSet) *circuit.Tally {
 	tally := s.gates.NewTally()
 	for _, set := range sets {
 		for id, in := range set {
@@ -190,15 +189,15 @@ func (s *situation) tallyOf(sets ...nodeSet) *circuit.Tally {
 }
 
 // forbiddenUnderWay lists the steps under way that would not be safe to begin now.
-func (s *situation) forbiddenUnderWay() []fleet.NodeID {
+func (s *compiledInput) forbiddenUnderWay() []fleet.NodeID {
 	underWay := s.withRole(starting, stopping).members()
 	if len(underWay) == 0 {
 		return nil
 	}
-	// Rules 3 and 4: what does not hold keeps on the nodes that it names.
+	// By the run-needs and met-demand rules, a need that does not hold keeps on the nodes that it names.
 	named := make(nodeSet, len(s.roles))
-	walk := nameWalk{}
-	for id := range s.shaky {
+	walk := needWalker{}
+	for id := range s.degraded {
 		walk.visit(s.Fleet.Nodes[id].RunNeeds, func(id fleet.NodeID) { named[id] = true })
 	}
 	for _, demand := range s.Demands {

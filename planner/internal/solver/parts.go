@@ -3,27 +3,26 @@ package solver
 // passesForAPart is the most work that a part may take, in passes over it.
 const passesForAPart = 20_000
 
-// pool solves problems that fall into many small parts, and remembers the parts
-// from one problem to the next. Each part has a budget of its own, so one that
-// is too hard costs only its own proof.
-type pool struct {
+// partSolver solves problems that split into many small parts, and caches the parts from one problem to the next. Each part
+// has its own budget, so a part that is too hard loses only its own proof.
+type partSolver struct {
 	// work is what is left for each core.
 	work int64
-	// keeper holds the cache, which only the calling goroutine touches.
-	keeper searcher
+	// cacheOwner holds the cache, which only the calling goroutine touches.
+	cacheOwner searcher
 }
 
-// solveApart always returns an answer, unless the fixings leave none.
-func (w *pool) solveApart(p *problem, fixings []fixing) outcome {
+// solveApart always returns a solution, unless the fixings leave none.
+func (w *partSolver) solveApart(p *problem, fixings []fixing) outcome {
 	w.work -= 2 * passesToReduce * p.size()
-	r, feasible := w.keeper.reducer.reduce(p, fixings)
+	r, feasible := w.cacheOwner.reducer.reduce(p, fixings)
 	if !feasible {
 		return outcome{bound: unbounded}
 	}
 	var open int64
 	known := make([]*outcome, len(r.parts))
 	for i, part := range r.parts {
-		known[i] = w.keeper.recall(part, true)
+		known[i] = w.cacheOwner.cachedOutcome(part, true)
 		if !known[i].isProven() {
 			open += part.size()
 		}
@@ -41,20 +40,20 @@ func (w *pool) solveApart(p *problem, fixings []fixing) outcome {
 	for i, part := range r.parts {
 		// Counted as if on two cores, however many there are.
 		w.work -= spent[i] / 2
-		known[i].absorb(results[i])
-		r.adopt(part, results[i])
+		known[i].combine(results[i])
+		r.setPart(part, results[i])
 		bound += min(results[i].bound, results[i].cost)
 	}
 	return outcome{on: r.on, cost: r.cost, bound: bound}
 }
 
-// solveWithin improves best, leaves it with an answer, and returns the work that it took.
+// solveWithin improves best, leaves it with a solution, and returns the work that it took.
 func solveWithin(p *problem, best *outcome, allowed int64) int64 {
-	s := newSearcher(newMeter(allowed))
+	s := newSearcher(newWorkCounter(allowed))
 	defer s.release()
-	best.absorb(s.search(p, unbounded))
+	best.combine(s.search(p, unbounded))
 	if !best.isProven() {
-		best.absorb(carve(p, func(v int32) float64 { return p.vars[v].fraction }))
+		best.combine(solveGreedily(p, func(v int32) float64 { return p.vars[v].fraction }))
 	}
-	return allowed - s.meter.left.Load()
+	return allowed - s.work.left.Load()
 }

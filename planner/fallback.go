@@ -7,10 +7,9 @@ import (
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
-// cautiousRoute needs no solver and cannot fail: it starts whatever first makes
-// each goal hold, and then stops what can simply be stopped. It is for fleets
-// whose loops or broken needs defeat the search.
-func (s *situation) cautiousRoute() *route {
+// fallbackRoute needs no solver and cannot fail. It starts the first nodes that make each goal hold, and then stops whatever
+// can be stopped without help. It is for fleets whose loops or broken needs defeat the search.
+func fallbackRoute(s *compiledInput) *route {
 	peak := s.withRole(running, starting)
 	seen := make([]bool, s.gates.Len())
 	var include func(circuit.Signal)
@@ -23,7 +22,7 @@ func (s *situation) cautiousRoute() *route {
 			peak[signal] = true
 			include(s.mayStart[signal])
 		}
-		for part := range s.utmost.Witness(signal) {
+		for part := range s.allStarted.Witness(signal) {
 			include(part)
 		}
 	}
@@ -32,20 +31,21 @@ func (s *situation) cautiousRoute() *route {
 	}
 
 	state := s.newFleetState(peak)
-	var stops []move
+	var stops []powerMove
 	for stopped := true; stopped; {
 		stopped = false
 		for _, id := range slices.Backward(s.Fleet.RunOrder()) {
-			if state.tryStop(id) {
-				stops, stopped = append(stops, move{Stop, id}), true
+			isSafe := state.tryStop(id)
+			if isSafe {
+				stops, stopped = append(stops, powerMove{Stop, id}), true
 			}
 		}
 	}
 	r := s.tryRoute(state.on, peak)
-	if len(r.relapses()) > 0 {
-		// The order of the build-up will not do, but the one just found will.
+	if len(r.brokenAgain()) > 0 {
+		// The order from tryRoute would break a degraded node again, so use the order that was found above.
 		for _, id := range r.starts {
-			r.moves = append(r.moves, move{Start, id})
+			r.moves = append(r.moves, powerMove{Start, id})
 		}
 		r.moves = append(r.moves, stops...)
 	}
@@ -54,15 +54,15 @@ func (s *situation) cautiousRoute() *route {
 
 // fleetState is a state of the fleet that is changed one safe move at a time.
 type fleetState struct {
-	*situation
+	*compiledInput
 	on    nodeSet
 	tally *circuit.Tally
-	// guards counts, for each signal, the goals and the nodes that it must keep holding for.
+	// guards counts, for each signal, the goals and the running nodes that depend on it.
 	guards []int32
 }
 
-func (s *situation) newFleetState(on nodeSet) *fleetState {
-	f := &fleetState{situation: s, on: slices.Clone(on), tally: s.tallyOf(on), guards: make([]int32, s.gates.Len())}
+func (s *compiledInput) newFleetState(on nodeSet) *fleetState {
+	f := &fleetState{compiledInput: s, on: slices.Clone(on), tally: s.tallyOf(on), guards: make([]int32, s.gates.Len())}
 	for _, g := range s.goals {
 		f.guards[g.signal]++
 	}
@@ -75,7 +75,7 @@ func (s *situation) newFleetState(on nodeSet) *fleetState {
 func (f *fleetState) guard(id fleet.NodeID, by int32) {
 	f.guards[f.run[id]] += by
 	f.guards[f.mayStay[id]] += by
-	if node := f.shaky[id]; node != nil && f.counts[id] != f.gates.False {
+	if node := f.degraded[id]; node != nil && f.counts[id] != f.gates.False {
 		f.guards[node.lenient] += by
 	}
 }
@@ -97,7 +97,8 @@ func (f *fleetState) tryStop(id fleet.NodeID) bool {
 	if _, pinned := f.pins[id]; pinned || !f.on[id] {
 		return false
 	}
-	if f.set(id, false) || !f.tally.Holds(f.mayStop[id]) {
+	broke := f.set(id, false)
+	if broke || !f.tally.Holds(f.mayStop[id]) {
 		f.set(id, true)
 		return false
 	}

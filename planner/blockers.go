@@ -8,19 +8,18 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// maxObstaclesShown keeps the reason for an unmet demand to a line or two.
-const maxObstaclesShown = 3
+// maxBlockersShown keeps the reason for an unmet demand to a line or two.
+const maxBlockersShown = 3
 
-// obstacles finds out why nodes would not count even with every startable node started.
-type obstacles struct {
-	*situation
-	// behind holds the node at the root of each need that cannot hold.
+// blockers finds out why nodes would not count even with every startable node started.
+type blockers struct {
+	*compiledInput
+	// behind caches the root cause of each need that cannot hold.
 	behind map[*fleet.Need]fleet.NodeID
 }
 
-// explain says what stands in the way of a demand, and records in why the
-// nodes that it wants in vain.
-func (o *obstacles) explain(demand fleet.Demand, why []Reason) Unmet {
+// explain says what keeps a demand from being met, and records in why the nodes that it asks for and cannot have.
+func (o *blockers) explain(demand fleet.Demand, why []Reason) Unmet {
 	var faults []string
 	names := map[string][]string{}
 	o.eachLacking(demand.Needs, func(id fleet.NodeID) {
@@ -38,7 +37,7 @@ func (o *obstacles) explain(demand fleet.Demand, why []Reason) Unmet {
 	}
 	var clauses, others []string
 	for i, fault := range faults {
-		if i < maxObstaclesShown {
+		if i < maxBlockersShown {
 			clauses = append(clauses, fleet.FoldHosts(names[fault])+" "+fault)
 		} else {
 			others = append(others, names[fault]...)
@@ -50,22 +49,22 @@ func (o *obstacles) explain(demand fleet.Demand, why []Reason) Unmet {
 	return Unmet{Demand: demand.Name, Reason: strings.Join(clauses, "; ")}
 }
 
-// eachLacking visits the nodes for want of which a need cannot hold.
-func (o *obstacles) eachLacking(need *fleet.Need, visit func(fleet.NodeID)) {
-	if o.utmost.Holds(o.strict(need)) {
+// eachLacking visits the missing nodes that keep a need from holding.
+func (o *blockers) eachLacking(need *fleet.Need, visit func(fleet.NodeID)) {
+	if o.allStarted.Holds(o.strict(need)) {
 		return
 	}
 	for _, part := range need.Parts {
 		if part.Need != nil {
 			o.eachLacking(part.Need, visit)
-		} else if !o.utmost.Holds(o.counts[part.Node]) {
+		} else if !o.allStarted.Holds(o.counts[part.Node]) {
 			visit(part.Node)
 		}
 	}
 }
 
-// fault returns a predicate that says why a node cannot count.
-func (o *obstacles) fault(id fleet.NodeID) string {
+// fault says why a node cannot count, as a phrase that follows the node's name.
+func (o *blockers) fault(id fleet.NodeID) string {
 	if fault := o.ownFault(id); fault != "" {
 		return fault
 	}
@@ -85,8 +84,8 @@ func (o *obstacles) fault(id fleet.NodeID) string {
 	}
 }
 
-// ownFault is like fault, and returns "" for a node that is only let down by others.
-func (o *obstacles) ownFault(id fleet.NodeID) string {
+// ownFault is like fault, but returns "" if the cause lies with other nodes.
+func (o *blockers) ownFault(id fleet.NodeID) string {
 	switch role, status := o.roles[id], o.Nodes[id]; {
 	case role == unknown && slices.Contains(o.abandoned, id):
 		return "is unknown (a step on it was begun, and can no longer safely be finished)"
@@ -96,7 +95,7 @@ func (o *obstacles) ownFault(id fleet.NodeID) string {
 		return "is stopping"
 	case role == running && status.Phase == Unready:
 		return "is on but not ready" + o.note(id)
-	case role != dormant:
+	case role != unstartable:
 		return ""
 	case o.Fleet.Nodes[id].AlwaysOn:
 		return "is off, and always_on nodes are never switched"
@@ -111,12 +110,12 @@ func (o *obstacles) ownFault(id fleet.NodeID) string {
 
 // root follows the first lacking need of each node, down to a node with a
 // fault of its own or to one on a cycle.
-func (o *obstacles) root(id fleet.NodeID) fleet.NodeID {
+func (o *blockers) root(id fleet.NodeID) fleet.NodeID {
 	if o.ownFault(id) != "" {
 		return id
 	}
 	need := o.Fleet.Nodes[id].RunNeeds
-	if o.utmost.Holds(o.run[id]) {
+	if o.allStarted.Holds(o.run[id]) {
 		need = o.Fleet.Nodes[id].OnNeeds
 	}
 	if _, known := o.behind[need]; !known {
