@@ -86,7 +86,7 @@ const (
 	// Stopping nodes have a stop under way, or one that was interrupted. The
 	// plan carries it on as a step, if the rules still allow it.
 	Stopping
-	// Unready nodes are on, but did not become ready in time. They count towards no need.
+	// Unready nodes are on but not ready, and are no longer waited for. They count towards no need.
 	Unready
 )
 

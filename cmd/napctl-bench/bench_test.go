@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func newBench(t *testing.T, args ...string) (*bench, *strings.Builder) {
+func newBench(t *testing.T, args ...string) (*benchmark, *strings.Builder) {
 	t.Helper()
 	var out strings.Builder
 	b, err := parseFlags(args, &out, io.Discard)

@@ -1,6 +1,5 @@
-// Command napctl-bench measures the planner beside HiGHS and a greedy that
-// counts nodes, and prints the results as Markdown. Progress goes to standard
-// error. Run it from within the module:
+// Command napctl-bench compares the planner with HiGHS and with a greedy algorithm that counts nodes, and prints the results
+// as Markdown. Progress goes to standard error. Run it from within the module:
 //
 //	go run ./cmd/napctl-bench -rows hpc-10000,services-1000
 //
@@ -25,7 +24,7 @@ import (
 	"time"
 )
 
-type bench struct {
+type benchmark struct {
 	seeds     []uint64
 	rows      []string
 	timeLimit time.Duration
@@ -54,8 +53,8 @@ func main() {
 	}
 }
 
-func parseFlags(args []string, stdout, stderr io.Writer) (*bench, error) {
-	b := &bench{data: os.Getenv("NAPCTL_DATA"), out: stdout, progress: log.New(stderr, "", 0)}
+func parseFlags(args []string, stdout, stderr io.Writer) (*benchmark, error) {
+	b := &benchmark{data: os.Getenv("NAPCTL_DATA"), out: stdout, progress: log.New(stderr, "", 0)}
 	flags := flag.NewFlagSet("napctl-bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	seeds := flags.String("seeds", "101-105", "the seeds, as a `list` of numbers and ranges")
@@ -104,7 +103,7 @@ func parseSeeds(list string) ([]uint64, error) {
 	return slices.Compact(seeds), nil
 }
 
-func (b *bench) run(ctx context.Context) error {
+func (b *benchmark) run(ctx context.Context) error {
 	if !slices.Equal(b.rows, []string{processRow}) {
 		if _, err := exec.LookPath(b.highs); err != nil {
 			return fmt.Errorf("%w; install highs from conda-forge, or name it with -highs", err)
@@ -119,7 +118,7 @@ func (b *bench) run(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) compareSolvers(ctx context.Context) error {
+func (b *benchmark) compareSolvers(ctx context.Context) error {
 	b.printHeading()
 	for _, r := range solverRows {
 		if !slices.Contains(b.rows, r.name()) {

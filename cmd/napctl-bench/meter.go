@@ -17,7 +17,7 @@ import (
 // so a parent that has held large fleets cannot measure a child directly.
 const meterArgument = "--as-meter"
 
-// noAWS leaves the AWS SDK, which napctl links, no account and no host to reach.
+// noAWS gives the AWS SDK, which napctl links, no account and no host to reach.
 var noAWS = []string{
 	"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
 	"AWS_ACCESS_KEY_ID=unused", "AWS_SECRET_ACCESS_KEY=unused",

@@ -18,7 +18,7 @@ const (
 
 // compareSizes measures the whole plan command on a small and a large site,
 // which are made from the first seed.
-func (b *bench) compareSizes(ctx context.Context, small, large int) error {
+func (b *benchmark) compareSizes(ctx context.Context, small, large int) error {
 	dir, err := os.MkdirTemp("", "napctl-bench-")
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (b *bench) compareSizes(ctx context.Context, small, large int) error {
 }
 
 // measurePlan returns the typical time and the highest peak of a plan from all off.
-func (b *bench) measurePlan(ctx context.Context, program, dir string, size int, format string) (usage, error) {
+func (b *benchmark) measurePlan(ctx context.Context, program, dir string, size int, format string) (usage, error) {
 	observed := filepath.Join(dir, "off.json")
 	err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "main.hcl"), hostListSite(size, b.seeds[0]), 0o600),

@@ -93,7 +93,7 @@ type goal struct {
 	asGoodIn time.Duration
 }
 
-// judge puts the goal in words, and says whether it is met.
+// judge describes the goal, and says whether it is met.
 func (g goal) judge(s summary, limit time.Duration) (words string, met bool) {
 	var clauses []string
 	met = true
@@ -117,7 +117,7 @@ func (g goal) judge(s summary, limit time.Duration) (words string, met bool) {
 	return strings.Join(clauses, ", "), met
 }
 
-func (b *bench) trialsOf(r row) ([]*trial, error) {
+func (b *benchmark) trialsOf(r row) ([]*trial, error) {
 	if r.family == setCover {
 		return setCoverTrials(b.data)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// summary is a row's figures. Those that are not counts are medians, but for worstGap.
+// summary is a row's figures. Those that are not counts are medians, except worstGap.
 type summary struct {
 	count, proven, asGood, atKnownOptimum int
 	// killed counts the runs of HiGHS that overran.

@@ -15,23 +15,23 @@ var columns = []string{
 	"Fleet", "Proven", "Gap (worst)", "Time", "HiGHS time", "HiGHS gap", "Ratio", "As good as HiGHS", "Greedy", "Goal", "Met",
 }
 
-func (b *bench) printCells(cells ...string) {
+func (b *benchmark) printCells(cells ...string) {
 	fmt.Fprintf(b.out, "| %s |\n", strings.Join(cells, " | "))
 }
 
-func (b *bench) printColumns(names ...string) {
+func (b *benchmark) printColumns(names ...string) {
 	b.printCells(names...)
 	fmt.Fprintf(b.out, "|%s\n", strings.Repeat("---|", len(names)))
 }
 
-func (b *bench) printHeading() {
+func (b *benchmark) printHeading() {
 	fmt.Fprintf(b.out, "Seeds %s, from all off, on %d cores (%s/%s). HiGHS has one thread and %s, and runs %d at a time.\n\n",
 		strings.ReplaceAll(strings.Trim(fmt.Sprint(b.seeds), "[]"), " ", ", "),
 		runtime.GOMAXPROCS(0), runtime.GOOS, runtime.GOARCH, seconds(b.timeLimit), b.jobs)
 	b.printColumns(columns...)
 }
 
-func (b *bench) printRow(r row, s summary) {
+func (b *benchmark) printRow(r row, s summary) {
 	outOf := func(n int) string { return fmt.Sprintf("%d/%d", n, s.count) }
 	highsTime, highsGap := seconds(s.highsTime), percent(s.highsGap)
 	if math.IsInf(s.highsGap, 1) {
@@ -45,13 +45,13 @@ func (b *bench) printRow(r row, s summary) {
 		highsTime, highsGap, figure(s.ratio), outOf(s.asGood), "+"+percent(s.greedyExcess), words, yesOrNo(met))
 }
 
-func (b *bench) printSkipped(r row, note string) {
+func (b *benchmark) printSkipped(r row, note string) {
 	cells := make([]string, len(columns))
 	cells[0], cells[len(cells)-1] = r.title(), note
 	b.printCells(cells...)
 }
 
-func (b *bench) printLegend() {
+func (b *benchmark) printLegend() {
 	fmt.Fprint(b.out, `
 Figures are medians. A gap runs from a solver's answer down to its own bound, as a share of the answer. The ratio is HiGHS's
 time, capped at its limit, over napctl's. "Greedy" is the excess over the best answer found. A goal's times are judged on the

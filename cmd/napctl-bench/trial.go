@@ -12,11 +12,11 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-// trial is one instance, and what each contender made of it.
+// trial is one instance, and each solver's result for it.
 type trial struct {
 	name string
-	// instance builds it afresh. Keeping them all would enlarge the heap, and
-	// so spare the planner collections that it has to pay for in real use.
+	// instance builds the instance afresh. Keeping them all would enlarge the heap, and so spare the planner garbage
+	// collections that it has to pay for in real use.
 	instance func() (*fleetgen.Instance, error)
 	// optimum is the published one, or zero.
 	optimum fleet.Milliwatts
@@ -30,7 +30,7 @@ type trial struct {
 }
 
 // runTrials times napctl on every instance before it starts any HiGHS.
-func (b *bench) runTrials(ctx context.Context, trials []*trial) error {
+func (b *benchmark) runTrials(ctx context.Context, trials []*trial) error {
 	for _, t := range trials {
 		if err := t.runNapctl(ctx); err != nil {
 			return fmt.Errorf("%s: %w", t.name, err)
@@ -103,7 +103,7 @@ func typicalTime(ctx context.Context, run func() (time.Duration, error)) (time.D
 	return median(times), nil
 }
 
-func (b *bench) runReferences(ctx context.Context, t *trial) error {
+func (b *benchmark) runReferences(ctx context.Context, t *trial) error {
 	in, err := t.instance()
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (b *bench) runReferences(ctx context.Context, t *trial) error {
 	return t.contradiction()
 }
 
-// contradiction is an error if someone's answer is below someone's bound.
+// contradiction returns an error if any solver's answer is below any solver's lower bound.
 func (t *trial) contradiction() error {
 	switch {
 	case t.bound > min(t.draw, t.greedy):

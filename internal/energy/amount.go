@@ -7,16 +7,16 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Amount is what some use of power comes to.
+// Amount is the energy, the money and the CO2 of some use of power.
 type Amount struct{ KWh, Money, CO2Kg float64 }
 
 func (a Amount) plus(b Amount) Amount {
 	return Amount{a.KWh + b.KWh, a.Money + b.Money, a.CO2Kg + b.CO2Kg}
 }
 
-// Basis says what amounts rest on.
+// Basis says which parts of an Amount are known, and what was assumed.
 type Basis struct {
-	// Where one is false, an Amount's Money or CO2Kg means nothing and must not be shown.
+	// If HasMoney or HasCO2 is false, that part of an Amount means nothing and must not be shown.
 	HasMoney, HasCO2 bool
 	// Currency may be empty.
 	Currency string
@@ -32,7 +32,7 @@ type Span struct {
 	CostPerHour fleet.Money
 }
 
-// Price returns what the spans come to together. They may overlap, and be in any order.
+// Price returns the total of the spans, which may overlap and be in any order.
 func (r Rates) Price(spans ...Span) (Amount, Basis) {
 	var whole Interval
 	for _, span := range spans {
@@ -48,7 +48,7 @@ func (r Rates) Price(spans ...Span) (Amount, Basis) {
 	return sum, basis
 }
 
-// meter counts what one kilowatt comes to from the start of a period.
+// meter integrates the rates: it gives the hours, money and CO2 of one kilowatt from the start of a period.
 type meter struct {
 	start      time.Time
 	price, co2 curve
@@ -74,7 +74,7 @@ func (m meter) read(t time.Time) reading {
 	return reading{t.Sub(m.start).Hours(), m.price.upTo(t), m.co2.upTo(t)}
 }
 
-// load is in integers, so that what is added and later taken away leaves nothing behind.
+// load is a draw and an hourly cost. They are integers, so that adding and later subtracting one leaves no rounding error.
 type load struct {
 	draw   fleet.Milliwatts
 	hourly fleet.Money

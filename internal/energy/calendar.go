@@ -51,7 +51,7 @@ const (
 	Year  Unit = "year"
 )
 
-// Period is as much of a calendar period as a report covers.
+// Period is the part of a calendar period that a report covers.
 type Period struct {
 	// Name is like 2027-03-28, 2027-W12, 2027-03 or 2027, and empty for a Whole.
 	Name string
@@ -66,7 +66,7 @@ func (u Unit) divide(whole Interval, zone *time.Location) []Period {
 	year, month, day := whole.From.In(zone).Date()
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	for from := whole.From; from.Before(whole.To); {
-		name, next := u.around(date)
+		name, next := u.periodOf(date)
 		if part := (Interval{from, startOfDay(next, zone)}).within(whole); !part.empty() {
 			periods, from = append(periods, Period{name, part}), part.To
 		}
@@ -75,8 +75,8 @@ func (u Unit) divide(whole Interval, zone *time.Location) []Period {
 	return periods
 }
 
-// around names the period that holds a date, and gives the first date of the next.
-func (u Unit) around(date time.Time) (name string, next time.Time) {
+// periodOf names the period that holds a date, and returns the first date of the next period.
+func (u Unit) periodOf(date time.Time) (name string, next time.Time) {
 	switch u {
 	case Year:
 		return date.Format("2006"), date.AddDate(0, 0, 1-date.YearDay()).AddDate(1, 0, 0)
@@ -90,8 +90,8 @@ func (u Unit) around(date time.Time) (name string, next time.Time) {
 	}
 }
 
-// startOfDay allows for the zones whose clocks skip midnight or pass it twice,
-// where time.Date may give either side. A date that a zone left out begins with the next.
+// startOfDay handles the zones whose clocks skip midnight or pass it twice, where time.Date may give either side. A date
+// that a zone skipped begins when the next date does.
 func startOfDay(date time.Time, zone *time.Location) time.Time {
 	start, err := timetext.ParseInstant(date.Format(time.DateOnly), zone)
 	if errors.Is(err, timetext.ErrSkipped) {

@@ -22,7 +22,7 @@ func (in Input) coolingSpans(covered Interval) (spans []Span, coarse bool) {
 	for id, node := range in.Nodes {
 		for _, change := range node.Changes {
 			if rest := (Interval{change.Time, covered.To}).within(covered); !rest.empty() {
-				events = append(events, event{rest.From, id, levelOf(node.Node, change.Power).using.draw})
+				events = append(events, event{rest.From, id, stateOf(node.Node, change.Power).using.draw})
 			}
 		}
 	}
@@ -48,7 +48,7 @@ func (in Input) coolingSpans(covered Interval) (spans []Span, coarse bool) {
 	return spans, coarse
 }
 
-// addCooling fills in the rows that are of all nodes: the coolers' work cannot be shared out among tags.
+// addCooling fills in only the rows for all nodes, since the coolers' work cannot be divided among tags.
 func (r *Report) addCooling(in Input, m meter) {
 	spans, coarse := in.coolingSpans(r.Total.Interval)
 	r.Notes = append(r.Notes, "Cooling is from the thermal block, with running nodes idle. It is on top of what is used, and is not in the savings.")

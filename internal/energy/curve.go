@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// curve is a rate over one period, with running sums that make its integral a search.
+// curve is a rate over one period. Its running sums make an integral a binary search.
 type curve []segment
 
 type segment struct {

@@ -33,7 +33,7 @@ func (s *sheet) keepDayAhead() error {
 		return nil
 	}
 	if areas := s.cellsUnder(regexp.MustCompile(`^area$`)); len(areas) > 1 {
-		return faultAt(s.HeaderLine, "is the header of prices for several areas, such as %.40q and %.40q: export one area",
+		return errorAt(s.HeaderLine, "is the header of prices for several areas, such as %.40q and %.40q: export one area",
 			strings.ToUpper(areas[0]), strings.ToUpper(areas[1]))
 	}
 	for _, column := range slices.Backward(s.where(func(c int) bool { return strings.HasPrefix(s.Columns[c], "intraday") })) {

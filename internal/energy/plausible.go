@@ -10,7 +10,7 @@ import (
 
 // These are prices of a kWh in euros, or in a currency of a like value.
 const (
-	// A usual price outside this range is more likely to be in cents, or to be that of another unit of energy.
+	// A typical price outside this range is more likely to be in cents, or for another unit of energy.
 	lowestUsualPrice, highestUsualPrice = 0.001, 2
 	// highestSpike is above the price caps of the wholesale markets.
 	highestSpike = 20
@@ -49,7 +49,7 @@ func ImplausiblePrice(perKWh float64, currency string) string {
 	return "is implausibly high for a kWh in " + strings.ToUpper(currency)
 }
 
-// priceWarning is "" unless the prices of a series seem to be in another unit than the file says, or one of them seems to be a slip.
+// priceWarning returns "" unless a series seems to be in another unit than the file says, or one price seems to be a typo.
 func (s *series) priceWarning(currency string) string {
 	if named := currencyOfHeading.FindStringSubmatch(s.heading); named != nil && perEuro[named[1]] > 0 {
 		currency = named[1]

@@ -4,7 +4,7 @@ import "regexp"
 
 // quantity is what a series gives for each kWh.
 type quantity struct {
-	// column is the name that settles which column holds it, and names finds one that has another.
+	// column is the exact name of the quantity's column. If no column has that name, the names pattern finds one.
 	column string
 	names  *regexp.Regexp
 	// The rest are for messages.

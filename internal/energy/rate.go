@@ -57,8 +57,7 @@ type rate struct {
 	series *series
 }
 
-// over returns the rate's curve, which is nil unless the rate is known
-// throughout, and notes on what was assumed for it.
+// over returns the rate's curve and notes on what was assumed. The curve is nil unless the rate is known throughout.
 func (r rate) over(period Interval) (curve, []string) {
 	if r == (rate{}) || period.empty() {
 		return nil, nil

@@ -14,7 +14,7 @@ const maxRows = 500_000
 // Input says what to report on.
 type Input struct {
 	Nodes []Node
-	// Asked is cut to the time from the nodes' first change on.
+	// Asked is the interval to report on. Any time before the nodes' first change is left out.
 	Asked Interval
 	Rates Rates
 	Every Unit
@@ -24,7 +24,7 @@ type Input struct {
 	Cooling func([]fleet.Milliwatts) fleet.Milliwatts
 }
 
-// Node is a node with its past. Its power is unknown before its first change.
+// Node is a node with its history. Its power is unknown before its first change.
 type Node struct {
 	*fleet.Node
 	// Changes are in order of time, and may repeat the power before.
@@ -49,9 +49,8 @@ type Report struct {
 	Basis
 	// Total is of all nodes, for all of the time that is covered.
 	Total Row
-	// Rows holds each period in turn, or the one whole: with ByTag a row for
-	// each tag and one for any untagged nodes, and then always one for All.
-	// There are none if no node has a record in the time asked for.
+	// Rows holds the rows of each period in turn. With ByTag, a period has a row for each tag and one for any untagged
+	// nodes. It always ends with a row for All. Rows is empty if no node has a record in the interval.
 	Rows []Row
 }
 
@@ -78,7 +77,7 @@ type Row struct {
 
 // Figures is what some nodes did in some time.
 type Figures struct {
-	// Neither has anything for the time in which a node's power is unknown.
+	// Used and Saved leave out the time in which a node's power is unknown.
 	Used, Saved Amount
 	// These are summed over the nodes.
 	HoursOn, HoursOff, HoursUnknown float64
@@ -109,9 +108,9 @@ func NewReport(in Input) (*Report, error) {
 	if rows := len(periods) * in.countGroups(); rows > maxRows {
 		return nil, fmt.Errorf("the report would have %d rows, and the limit is %d: choose longer periods or a shorter time", rows, maxRows)
 	}
-	b := newBooks(m, periods)
+	b := newAccumulator(m, periods)
 	for _, node := range in.Nodes {
-		b.enter(node, b.accountsOf(node, in.ByTag), covered)
+		b.add(node, b.sumsOf(node, in.ByTag), covered)
 	}
 	report.Rows = b.rows()
 	for _, row := range report.Rows {

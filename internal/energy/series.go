@@ -25,11 +25,11 @@ type series struct {
 type step struct {
 	Interval
 	value float64
-	// stretched marks a step of an otherwise even series that lasts for several.
+	// stretched marks a step that lasts as long as several steps of an otherwise evenly spaced series.
 	stretched bool
 }
 
-// point is a row. Its To is zero unless the file gives it. One with no value ends the value before it.
+// point is a row of the file. Its To is zero unless the file gives it. A point with no value ends the value before it.
 type point struct {
 	line int
 	Interval
@@ -96,7 +96,7 @@ func inOrder(points []point) ([]point, error) {
 	slices.SortStableFunc(points, func(a, b point) int { return a.From.Compare(b.From) })
 	for i := 1; i < len(points); i++ {
 		if a, b := points[i-1], points[i]; a.From.Equal(b.From) && !sameValue(a.value, b.value) {
-			return nil, faultAt(b.line, "has the same time as line %d and another value: remove one", a.line)
+			return nil, errorAt(b.line, "has the same time as line %d and another value: remove one", a.line)
 		}
 	}
 	return slices.CompactFunc(points, func(a, b point) bool { return a.From.Equal(b.From) }), nil
@@ -119,7 +119,7 @@ func stepsBetween(points []point) ([]step, error) {
 			s.stretched = even && s.To.Sub(s.From) > usual*3/2
 		case !p.To.IsZero():
 		case i == 0:
-			return nil, faultAt(p.line, "is the only time, so nothing says how long its value lasts: "+
+			return nil, errorAt(p.line, "is the only time, so nothing says how long its value lasts: "+
 				"add a row with the time at which it ends and an empty value")
 		default:
 			s.To = endOfLast(points[i-1].From, p.From, usual)
@@ -150,8 +150,8 @@ func usualSpacing(points []point) (usual time.Duration, even bool) {
 	return usual, keeping*3 >= len(gaps)*2
 }
 
-// endOfLast lets the last value last as long as the one before it, but no
-// longer than is usual. A day, a month or a year is one by the calendar.
+// endOfLast lets the last value last as long as the value before it, but no longer than usual. Days, months and years follow
+// the calendar.
 func endOfLast(previous, last time.Time, usual time.Duration) time.Time {
 	for _, by := range [][3]int{{0, 0, 1}, {0, 1, 0}, {1, 0, 0}} {
 		if previous.AddDate(by[0], by[1], by[2]).Equal(last) && last.Sub(previous)/3 <= usual/2 {

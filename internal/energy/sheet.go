@@ -25,7 +25,7 @@ func newSheet(text string) (*sheet, error) {
 	return s, s.keepDayAhead()
 }
 
-func faultAt(line int, format string, args ...any) error {
+func errorAt(line int, format string, args ...any) error {
 	return &table.Error{Line: line, Problem: fmt.Sprintf(format, args...)}
 }
 
@@ -40,9 +40,9 @@ func (s *sheet) where(test func(column int) bool) []int {
 	return found
 }
 
-// holds reports whether any cell of a column passes a test. A bad cell must
-// not hide its column, or another would be read in its place.
-func (s *sheet) holds(column int, test func(cell string) bool) bool {
+// anyCell reports whether any cell of a column passes a test. One bad cell must not hide its column, or another column would
+// be read in its place.
+func (s *sheet) anyCell(column int, test func(cell string) bool) bool {
 	return slices.ContainsFunc(s.Rows, func(row table.Row) bool { return test(row.Cells[column]) })
 }
 

@@ -18,7 +18,7 @@ var (
 	clockRange = regexp.MustCompile(`^(\d\d?:\d\d) ?- ?\d\d?:\d\d$`)
 )
 
-// timeReader reads the times of one sheet. What a cell leaves open, the cells around it may settle.
+// timeReader reads the times of one sheet. The other cells may resolve a cell that is ambiguous by itself.
 type timeReader struct {
 	zone *time.Location
 	// zoneAssumed says that the sheet leaves the zone of some times open.
@@ -53,7 +53,7 @@ func (s *sheet) intervals(when timeColumns, r timeReader) (intervals []Interval,
 			return nil, err
 		}
 	}
-	starts, err := s.tellApart(readings)
+	starts, err := s.resolveRepeats(readings)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func (s *sheet) intervals(when timeColumns, r timeReader) (intervals []Interval,
 	return intervals, nil
 }
 
-// cells also parts a range such as "01.03.2027 00:00 - 01.03.2027 01:00".
+// cells returns a row's start and end. It also splits a range such as "01.03.2027 00:00 - 01.03.2027 01:00".
 func (c timeColumns) cells(row table.Row) (start, end string) {
 	start, end, _ = strings.Cut(table.Plain(row.Cells[c.start]), " - ")
 	if c.clock != none {
@@ -89,7 +89,7 @@ func (r *timeReader) learnOrder(cell string) {
 	}
 }
 
-// parse leaves an order that the sheet does not settle to timetext, which refuses to guess.
+// parse reads one time. If the sheet does not show the order of day and month, timetext refuses to guess it.
 func (r timeReader) parse(cell string, zone *time.Location) (time.Time, error) {
 	if match := epochCell.FindStringSubmatch(cell); match != nil {
 		return time.Unix(int64(number(match[1])), 0).In(zone), nil
@@ -119,12 +119,12 @@ func (r timeReader) read(line int, cell string) ([]time.Time, error) {
 	switch {
 	case errors.Is(err, timetext.ErrRepeated):
 		wall, _ := r.parse(cell, time.UTC)
-		return []time.Time{underOffsetOf(wall.AddDate(0, 0, -1), wall, r.zone), underOffsetOf(wall.AddDate(0, 0, 1), wall, r.zone)}, nil
+		return []time.Time{withOffsetAt(wall.AddDate(0, 0, -1), wall, r.zone), withOffsetAt(wall.AddDate(0, 0, 1), wall, r.zone)}, nil
 	case errors.Is(err, timetext.ErrSkipped):
 		err = fmt.Errorf(`%w here: leave its value empty or, if all the times are in UTC, name their column "time (UTC)"`, timetext.ErrSkipped)
 		fallthrough
 	case err != nil:
-		return nil, faultAt(line, "has %.40q, which %v", cell, err)
+		return nil, errorAt(line, "has %.40q, which %v", cell, err)
 	}
 	return []time.Time{t}, nil
 }
@@ -140,19 +140,20 @@ func (r timeReader) readEnd(line int, cell string, start time.Time) (time.Time, 
 		return time.Time{}, err
 	}
 	if !ends[0].After(start) {
-		return time.Time{}, faultAt(line, "ends at %.40q, which is not after it begins: write when the next value would begin", cell)
+		return time.Time{}, errorAt(line, "ends at %.40q, which is not after it begins: write when the next value would begin", cell)
 	}
 	return ends[0], nil
 }
 
-// underOffsetOf reads wall, a clock's reading held as UTC, with the offset that the zone has at t.
-func underOffsetOf(t, wall time.Time, zone *time.Location) time.Time {
+// withOffsetAt reads wall, a clock's reading held as UTC, with the offset that the zone has at t.
+func withOffsetAt(t, wall time.Time, zone *time.Location) time.Time {
 	_, offset := t.In(zone).Zone()
 	return wall.Add(-time.Duration(offset) * time.Second).In(zone)
 }
 
-// tellApart picks each row's instant. Where a time has two, only the order of the rows can say which is meant.
-func (s *sheet) tellApart(readings [][]time.Time) ([]time.Time, error) {
+// resolveRepeats picks each row's instant. A time in the hour that the clocks repeat has two, and the order of the rows
+// decides.
+func (s *sheet) resolveRepeats(readings [][]time.Time) ([]time.Time, error) {
 	place := func(r []time.Time) time.Time {
 		if len(r) == 1 {
 			return r[0]
@@ -174,7 +175,7 @@ func (s *sheet) tellApart(readings [][]time.Time) ([]time.Time, error) {
 			starts[i] = r[1]
 		default:
 			const layout = "2006-01-02T15:04Z07:00"
-			return nil, faultAt(s.Rows[i].Line, "has the same time as line %d, in an hour that the clocks repeat, and the rows are not in order: "+
+			return nil, errorAt(s.Rows[i].Line, "has the same time as line %d, in an hour that the clocks repeat, and the rows are not in order: "+
 				"write the two as %s and %s", first, r[0].Format(layout), r[1].Format(layout))
 		}
 	}

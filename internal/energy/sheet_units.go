@@ -1,6 +1,7 @@
 package energy
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,20 +62,14 @@ func (s *sheet) unit(column int, q *quantity) (unit, error) {
 	switch {
 	case u.kWh != 0 || len(stated) == 0:
 	case len(stated) > 1 || u.amount != 0 && u.amount != stated[0].amount:
-		return unit{}, faultAt(s.HeaderLine, "is the header, and the file names more than one unit for %q: "+
+		return unit{}, errorAt(s.HeaderLine, "is the header, and the file names more than one unit for %q: "+
 			"bring the values to one, and put it in the column's name, as in %q", name, q.exampleColumn)
 	default:
 		u = stated[0]
 	}
 	if q == co2 && u.amount == 0 && u.kWh != 0 && u.kWh != 1 {
-		return unit{}, faultAt(s.HeaderLine, "is the header, and does not say whether %q is in g, kg or t: "+
+		return unit{}, errorAt(s.HeaderLine, "is the header, and does not say whether %q is in g, kg or t: "+
 			"put the unit in the column's name, as in %q", name, q.exampleColumn)
 	}
-	if u.amount == 0 {
-		u.amount = 1
-	}
-	if u.kWh == 0 {
-		u.kWh = 1
-	}
-	return u, nil
+	return unit{cmp.Or(u.amount, 1), cmp.Or(u.kWh, 1)}, nil
 }

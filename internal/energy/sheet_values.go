@@ -43,12 +43,12 @@ func (s *sheet) values(column int, q *quantity) ([]*float64, error) {
 		}
 		value, isNumber := mark.Number(withoutCurrency(row.Cells[column]))
 		if !isNumber {
-			return nil, faultAt(row.Line, "has %.40q under %q, which is not a number: write one such as 0.25, with its unit in the header",
+			return nil, errorAt(row.Line, "has %.40q under %q, which is not a number: write one such as 0.25, with its unit in the header",
 				row.Cells[column], s.Columns[column])
 		}
 		value = value * unit.amount / unit.kWh
 		if math.Abs(value) >= maxRate || q == co2 && value < 0 {
-			return nil, faultAt(row.Line, "has %.40q under %q, which no kWh comes to: correct it, or leave the cell empty",
+			return nil, errorAt(row.Line, "has %.40q under %q, which no kWh comes to: correct it, or leave the cell empty",
 				row.Cells[column], s.Columns[column])
 		}
 		values[i] = &value

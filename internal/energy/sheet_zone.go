@@ -44,7 +44,7 @@ func (s *sheet) zone(when timeColumns, local *time.Location) (zone *time.Locatio
 	}
 	if match := europeanZone.FindStringSubmatch(name); match != nil {
 		// A bare "EET" may also be the local zone of Cairo or Beirut, whose clocks change on other days.
-		if match[2] != "" || marketTimeUnit.MatchString(name) || !goesBy(local, match[1]) {
+		if match[2] != "" || marketTimeUnit.MatchString(name) || !hasAbbreviation(local, match[1]) {
 			zone, err = time.LoadLocation(europeanPlaces[match[1]])
 			return zone, false, err
 		}
@@ -57,16 +57,16 @@ func (s *sheet) zone(when timeColumns, local *time.Location) (zone *time.Locatio
 		mentioned = append(mentioned, match[1])
 	}
 	for _, other := range mentioned {
-		if !goesBy(local, other) {
-			return nil, false, faultAt(s.HeaderLine, "is the header of times with no offset, and the file mentions %.40q, which is not the local zone: "+
+		if !hasAbbreviation(local, other) {
+			return nil, false, errorAt(s.HeaderLine, "is the header of times with no offset, and the file mentions %.40q, which is not the local zone: "+
 				`name their column "time (UTC)", or "time (local)" and run with their zone in TZ, as in TZ=Europe/Berlin`, strings.ToUpper(other))
 		}
 	}
 	return local, len(mentioned) == 0, nil
 }
 
-// goesBy says whether the zone has that abbreviation, in winter or in summer.
-func goesBy(zone *time.Location, name string) bool {
+// hasAbbreviation reports whether the zone has that abbreviation, in winter or in summer.
+func hasAbbreviation(zone *time.Location, name string) bool {
 	return slices.ContainsFunc([]time.Month{time.January, time.July}, func(month time.Month) bool {
 		abbreviation, _ := time.Date(2025, month, 1, 0, 0, 0, 0, zone).Zone()
 		return strings.EqualFold(abbreviation, name)

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,8 +13,8 @@ import (
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
-// largest keeps every square and quotient finite. What is smaller than its inverse counts as zero.
-const largest = 1e30
+// maxMagnitude keeps every square and quotient finite. A value below its inverse counts as zero.
+const maxMagnitude = 1e30
 
 // data is the complete rows of a file, in the columns that matter.
 type data struct {
@@ -23,7 +24,7 @@ type data struct {
 	rows   []sample
 }
 
-// readData takes every other column of numbers if inputs is nil.
+// readData reads a file. If inputs is nil, every column of numbers other than the target is an input.
 func readData(path, target string, inputs []string) (*data, error) {
 	text, err := textfile.Read(path, table.MaxBytes)
 	if err != nil {
@@ -102,10 +103,12 @@ func (d *data) chooseColumns(s *sheet, target string, inputs []string) ([]int, e
 	return columns, nil
 }
 
-// clockNames keep out a Unix time or a spreadsheet's serial date, just as a date in words is kept out.
+// clockNames are the columns that are never inputs by default, since a Unix time or a serial date looks like any other
+// number.
 var clockNames = []string{"date", "time", "datetime", "timestamp", "epoch"}
 
-// whyNoInput judges a column by most of its cells, so that a bad cell is reported and does not cost its column.
+// whyNoInput says why a column is not used as an input, or returns "". It goes by most of the cells, so that a bad cell is
+// reported and does not exclude its column.
 func (s *sheet) whyNoInput(column int) string {
 	var numbers, texts int
 	var firstNumber, firstText string
@@ -160,17 +163,18 @@ func (d *data) readRows(s *sheet, columns []int) error {
 			switch {
 			case !ok:
 				return fault("is not a number: write one such as 1250.5, with no unit, and leave a missed reading empty")
-			case math.Abs(value) > largest:
-				return fault(fmt.Sprintf("is beyond ±%g: correct it, or use a larger unit", largest))
-			case math.Abs(value) < 1/largest:
+			case math.Abs(value) > maxMagnitude:
+				return fault(fmt.Sprintf("is beyond ±%g: correct it, or use a larger unit", maxMagnitude))
+			case math.Abs(value) < 1/maxMagnitude:
 				value = 0
 			}
 			values = append(values, value)
 		}
 		if len(values) == len(columns) {
 			d.rows = append(d.rows, sample{values[1:], values[0]})
-		} else if d.Skipped++; d.Skipped == 1 { // A missed reading is not a zero.
-			d.FirstSkippedLine = row.Line
+		} else { // A missed reading is not a zero.
+			d.Skipped++
+			d.FirstSkippedLine = cmp.Or(d.FirstSkippedLine, row.Line)
 		}
 	}
 	d.Rows = len(d.rows)

@@ -101,7 +101,7 @@ func FuzzData(f *testing.F) {
 	} {
 		f.Add(text)
 	}
-	isWild := func(value float64) bool { return !(math.Abs(value) <= largest) }
+	isWild := func(value float64) bool { return !(math.Abs(value) <= maxMagnitude) }
 	f.Fuzz(func(t *testing.T, text string) {
 		var d data
 		if d.parse(text, "watts", nil) != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/napctl/napctl/internal/learn/model"
 )
 
-// digits are those that a model keeps of a number: enough for an input as far from zero as a Unix time.
+// digits is how many significant digits a model keeps. It is enough for an input as large as a Unix time.
 const digits = 12
 
 // sample is a complete row.
@@ -42,10 +42,10 @@ func deviation(rows []sample) float64 {
 
 // fit returns a model of some rows of the data.
 func (d *data) fit(kind model.Kind, rows []sample) (*model.Model, error) {
-	m := &model.Model{Kind: kind, Rows: len(rows), Target: seen(d.target, rows, targetOf)}
+	m := &model.Model{Kind: kind, Rows: len(rows), Target: rangeOf(d.target, rows, targetOf)}
 	all := make([]int, len(d.inputs))
 	for i, name := range d.inputs {
-		all[i], m.Inputs = i, append(m.Inputs, seen(name, rows, func(s sample) float64 { return s.inputs[i] }))
+		all[i], m.Inputs = i, append(m.Inputs, rangeOf(name, rows, func(s sample) float64 { return s.inputs[i] }))
 	}
 	if kind == model.Linear {
 		m.Leaves = d.leaves([]*node{{equation: regress(rows, all), rows: len(rows)}})
@@ -58,7 +58,7 @@ func (d *data) fit(kind model.Kind, rows []sample) (*model.Model, error) {
 	return m, nil
 }
 
-func seen(name string, rows []sample, value func(sample) float64) model.Column {
+func rangeOf(name string, rows []sample, value func(sample) float64) model.Column {
 	c := model.Column{Name: name, Min: math.Inf(1), Max: math.Inf(-1)}
 	for _, row := range rows {
 		c.Min, c.Max = min(c.Min, value(row)), max(c.Max, value(row))
@@ -66,7 +66,7 @@ func seen(name string, rows []sample, value func(sample) float64) model.Column {
 	return c
 }
 
-// leaves returns those below the last node of a path from the root.
+// leaves returns the leaves below the last node of a path from the root.
 func (d *data) leaves(path []*node) []model.Leaf {
 	n := path[len(path)-1]
 	if n.low != nil {

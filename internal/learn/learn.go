@@ -46,7 +46,7 @@ type Source struct {
 	LeftOut          []LeftOut
 }
 
-// LeftOut is a column that is no input, although nobody said so.
+// LeftOut is a column that was not used as an input, although the user did not exclude it.
 type LeftOut struct{ Column, Reason string }
 
 // Test is a model's error on all the complete rows of another file.

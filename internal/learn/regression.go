@@ -35,7 +35,7 @@ func (e equation) parameters() int {
 	return count
 }
 
-// regress fits an equation in some of the inputs by least squares, and drops the terms that do not earn their place.
+// regress fits an equation in some of the inputs by least squares, and drops the terms that explain too little.
 func regress(rows []sample, inputs []int) equation {
 	inputs = slices.DeleteFunc(slices.Clone(inputs), func(i int) bool {
 		return !varies(rows, func(s sample) float64 { return s.inputs[i] })

@@ -14,7 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
-// checkOut lets a model replace nothing but another model.
+// checkOut refuses an output path that holds anything but a model.
 func (o Options) checkOut() error {
 	switch {
 	case o.Out == "":

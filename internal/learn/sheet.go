@@ -18,7 +18,7 @@ type sheet struct {
 	*table.Table
 	// notNumeric lists the columns that an ARFF file declares as something else.
 	notNumeric []string
-	// stamp is a last cell of the header that names no column.
+	// stamp is a timestamp in the last cell of the header, which names no column.
 	stamp string
 }
 

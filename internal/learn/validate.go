@@ -12,19 +12,19 @@ import (
 	"github.com/napctl/napctl/internal/learn/model"
 )
 
-// errorDigits are those kept of an error.
+// errorDigits is how many significant digits of an error are kept.
 const errorDigits = 6
 
-// trial holds, for some rows, the truth and what a model and its rows' mean predict.
-type trial struct{ truth, byModel, byMean []float64 }
+// predictions holds, for some rows, the true values, a model's predictions, and the mean of the model's training rows.
+type predictions struct{ truth, byModel, byMean []float64 }
 
-func (t *trial) add(m *model.Model, mean float64, rows []sample) {
+func (t *predictions) add(m *model.Model, mean float64, rows []sample) {
 	for _, row := range rows {
 		t.truth, t.byModel, t.byMean = append(t.truth, row.target), append(t.byModel, m.Predict(row.inputs)), append(t.byMean, mean)
 	}
 }
 
-func (t *trial) compare() model.Comparison {
+func (t *predictions) compare() model.Comparison {
 	return model.Comparison{Model: measure(t.byModel, t.truth), Mean: measure(t.byMean, t.truth)}
 }
 
@@ -68,7 +68,7 @@ func (d *data) crossValidate(ctx context.Context, o Options) (model.CrossValidat
 	for repeat := range o.Repeats {
 		rows := slices.Clone(d.rows)
 		rand.New(rand.NewPCG(uint64(o.Seed+repeat), 0)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
-		var t trial
+		var t predictions
 		for fold := range o.Folds {
 			if err := ctx.Err(); err != nil {
 				return cv, err
@@ -89,7 +89,7 @@ func (d *data) crossValidate(ctx context.Context, o Options) (model.CrossValidat
 
 // test tries a model of the data on the rows of another file.
 func (d *data) test(m *model.Model, other *data) *Test {
-	var t trial
+	var t predictions
 	t.add(m, meanTarget(d.rows), other.rows)
 	result := &Test{Source: other.Source, Comparison: average(t.compare())}
 	for _, row := range other.rows {

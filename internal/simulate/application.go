@@ -127,7 +127,7 @@ func (a *application) endEpoch() {
 	a.last, a.epoch = e, epoch{}
 }
 
-func (a *application) follow(claim engine.Claim) {
+func (a *application) follow(claim engine.NodeRequest) {
 	a.blocked = claim.Blocked
 	if !slices.Equal(a.nodes, claim.Has) {
 		a.setNodes(claim.Has)

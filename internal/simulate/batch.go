@@ -182,7 +182,7 @@ func (b *batch) report(result *Result) {
 	result.Parts, result.waits = append(result.Parts, b.part), append(result.waits, b.waits...)
 }
 
-func (b *batch) follow(claim engine.Claim) {
+func (b *batch) follow(claim engine.NodeRequest) {
 	// An mo with no nodes of its own can still block the system, and choose for it.
 	if len(claim.Has) > 0 && !slices.Equal(b.Nodes, claim.Has) {
 		b.Nodes, b.r.stirred = claim.Has, true

@@ -137,7 +137,7 @@ func setProfile(site *config.Site, class, profile string) error {
 	}
 	for _, managed := range model.Managers[class].Manages {
 		for _, p := range policies {
-			if clauses := model.Misfits(p, model.Classes[managed]); len(clauses) > 0 {
+			if clauses := model.CheckPolicy(p, model.Classes[managed]); len(clauses) > 0 {
 				return fmt.Errorf("am_class %s could not run policy %s of profile %s: %s", class, p.Name, profile, clauses[0])
 			}
 		}

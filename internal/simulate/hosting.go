@@ -173,7 +173,7 @@ func (h *hosting) report(result *Result) {
 	}
 }
 
-func (h *hosting) follow(claim engine.Claim) {
+func (h *hosting) follow(claim engine.NodeRequest) {
 	if len(claim.Has) > 0 {
 		h.Nodes = claim.Has
 	}

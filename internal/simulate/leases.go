@@ -129,7 +129,7 @@ func (s *leasing) isWaiting() bool { return false }
 
 // A manager has no say in a lease, and a lease has no SLA.
 
-func (*leasing) follow(engine.Claim) {}
+func (*leasing) follow(engine.NodeRequest) {}
 
 func (*leasing) choose(_, _ string) {}
 

@@ -88,7 +88,7 @@ type run struct {
 	// objects has each system and running application, by the name that its managed object has.
 	objects map[string]object
 	engine  *engine.Engine
-	claims  []engine.Claim
+	claims  []engine.NodeRequest
 	meter   meter
 	result  Result
 	// These say that something has changed which the systems, or the managers and the planner, have yet to see.

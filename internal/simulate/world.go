@@ -14,7 +14,7 @@ import (
 
 // object is a system or an application, as its manager sees and steers it.
 type object interface {
-	follow(engine.Claim)
+	follow(engine.NodeRequest)
 	// choose changes its scheduler or its allocator.
 	choose(actuator, choice string)
 	// backlog is what waits for it.
@@ -58,11 +58,11 @@ func (r *run) startManagers() {
 }
 
 func (r *run) followManagers() {
-	claims, hasChanged := r.engine.Claims()
+	claims, hasChanged := r.engine.NodeRequests()
 	if !hasChanged {
 		return
 	}
-	r.unplanned = r.unplanned || !slices.EqualFunc(claims, r.claims, func(a, b engine.Claim) bool {
+	r.unplanned = r.unplanned || !slices.EqualFunc(claims, r.claims, func(a, b engine.NodeRequest) bool {
 		return a.Wants == b.Wants && a.Blocked == b.Blocked && slices.Equal(a.Pool, b.Pool)
 	})
 	r.claims = claims
@@ -144,7 +144,7 @@ func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
 // load is the mean of the object's nodes that are ready.
 func (w world) load(object string) float64 {
 	ids := w.meter.all
-	if i := slices.IndexFunc(w.claims, func(c engine.Claim) bool { return c.Name == object }); i >= 0 && len(w.claims[i].Has) > 0 {
+	if i := slices.IndexFunc(w.claims, func(c engine.NodeRequest) bool { return c.Name == object }); i >= 0 && len(w.claims[i].Has) > 0 {
 		ids = w.claims[i].Has
 	}
 	var sum, ready float64

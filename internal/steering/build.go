@@ -10,16 +10,16 @@ import (
 	"github.com/napctl/napctl/internal/ha/groups"
 )
 
-// Input is a site, and what its tree has become.
+// Input is a site, and the saved shape of its tree.
 type Input struct {
 	Fleet *fleet.Fleet
 	// Thermal may be nil.
 	Thermal *fleet.Thermal
-	// GroupSize is that of groups.Of.
+	// GroupSize is passed to groups.Of.
 	GroupSize int
 	// Settings is nil for the defaults.
 	Settings *Settings
-	// Shape, if set, is that of an earlier tree, whose fleet may have been another.
+	// Shape, if set, is the shape of an earlier tree, which may have been for another fleet.
 	Shape *Shape
 }
 
@@ -35,33 +35,33 @@ func New(in Input) *Tree {
 	for level := range t.weights {
 		t.weights[level] = t.settings.goal(0.5)
 	}
-	b := &builder{Tree: t, parts: map[place]*part{}, full: map[place]int{}, placed: make([]bool, len(in.Fleet.Nodes))}
+	b := &builder{Tree: t, parts: map[partKey]*part{}, full: map[partKey]int{}, placed: make([]bool, len(in.Fleet.Nodes))}
 	if in.Shape != nil {
 		b.restore(in.Shape)
 	}
 	for _, home := range groups.Of(in.Fleet, in.GroupSize) {
-		b.settle(home)
+		b.placeGroup(home)
 	}
 	slices.SortFunc(t.cell.children, func(a, b *part) int { return fleet.CompareNames(a.kind, b.kind) })
 	return t
 }
 
-// place identifies a part.
-type place struct {
+// partKey identifies a part.
+type partKey struct {
 	level            level
 	kind, site, name string
 }
 
 type builder struct {
 	*Tree
-	parts map[place]*part
+	parts map[partKey]*part
 	// full counts the switches that are known to have no room, by kind and site.
-	full   map[place]int
+	full   map[partKey]int
 	placed []bool
 }
 
-// partAt returns the part at a place. One that is new joins its parent.
-func (b *builder) partAt(at place, parent func() *part) *part {
+// partAt returns the part with a key. If there is none, it creates the part under its parent.
+func (b *builder) partAt(at partKey, parent func() *part) *part {
 	if b.parts[at] == nil {
 		p, above := &part{level: at.level, name: at.name, kind: at.kind, site: at.site}, parent()
 		b.parts[at], above.children = p, append(above.children, p)
@@ -70,8 +70,8 @@ func (b *builder) partAt(at place, parent func() *part) *part {
 }
 
 func (b *builder) switchNamed(kind, site, name string) *part {
-	return b.partAt(place{switchLevel, kind, site, name}, func() *part {
-		return b.partAt(place{level: routerLevel, kind: kind, name: kind}, func() *part { return b.cell })
+	return b.partAt(partKey{switchLevel, kind, site, name}, func() *part {
+		return b.partAt(partKey{level: routerLevel, kind: kind, name: kind}, func() *part { return b.cell })
 	})
 }
 
@@ -79,7 +79,7 @@ func (b *builder) put(id fleet.NodeID, group *part) {
 	b.placed[id], group.children = true, append(group.children, &part{level: nodeLevel, node: id})
 }
 
-func (b *builder) settle(home groups.Group) {
+func (b *builder) placeGroup(home groups.Group) {
 	if b.scales[home.Kind] == nil {
 		b.scales[home.Kind] = &scale{}
 	}
@@ -88,27 +88,28 @@ func (b *builder) settle(home groups.Group) {
 	var group *part
 	for _, id := range home.Nodes {
 		node := &b.fleet.Nodes[id]
-		scale.greediest = max(scale.greediest, perCore(node, node.DrawAt(0, 1)))
+		scale.maxDrawPerCore = max(scale.maxDrawPerCore, perCore(node, node.DrawAt(0, 1)))
 		if b.placed[id] {
 			continue
 		}
 		if group == nil {
-			group = b.partAt(place{groupLevel, home.Kind, home.Site, home.Name}, func() *part { return b.switchWithRoom(home.Kind, home.Site) })
+			group = b.partAt(partKey{groupLevel, home.Kind, home.Site, home.Name}, func() *part { return b.switchWithRoom(home.Kind, home.Site) })
 		}
 		b.put(id, group)
 	}
 }
 
-// switchWithRoom returns the first by number, which may be new.
+// switchWithRoom returns the lowest-numbered switch that has room, and creates it if need be.
 func (b *builder) switchWithRoom(kind, site string) *part {
-	for at := (place{kind: kind, site: site}); ; b.full[at]++ {
-		if sw := b.switchNamed(kind, site, nameOf(switchLevel, kind, site, b.full[at]+1)); len(sw.children) < b.settings.SwitchSize {
+	for at := (partKey{kind: kind, site: site}); ; b.full[at]++ {
+		sw := b.switchNamed(kind, site, nameOf(switchLevel, kind, site, b.full[at]+1))
+		if len(sw.children) < b.settings.SwitchSize {
 			return sw
 		}
 	}
 }
 
-// nameOf is for a switch, or a group that is not in the configuration.
+// nameOf names a switch, or a group that is not in the configuration.
 func nameOf(l level, kind, site string, number int) string {
 	label := "+"
 	if l == switchLevel {

@@ -6,7 +6,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Reading is a node as a request finds it.
+// Reading is the state of a node when a request arrives.
 type Reading struct {
 	// Free says that the request may have it.
 	Free, On bool
@@ -17,10 +17,11 @@ type Reading struct {
 	HasInlet bool
 }
 
-// tally is what metrics are made from. That of a part is the sum of its children's.
+// tally holds the sums that metrics are made from. A part's tally is the sum of its children's tallies.
 type tally struct {
 	nodes, free int
-	// efficiency and headroom are added up over the free nodes, which are what a request would get, and fitness over all.
+	// efficiency and headroom are summed over the free nodes, which are what a request would get. fitness is summed over all
+	// nodes.
 	efficiency, headroom, fitness float64
 }
 
@@ -37,7 +38,7 @@ func (t tally) metrics() Vector {
 	return Vector{rounded(float64(t.free) / nodes), rounded(t.efficiency / free), rounded(t.headroom / free), rounded(t.fitness / nodes)}
 }
 
-// fitness is the management cost metric of a group that has so many times the mean size.
+// fitness is the management cost metric of a group whose size is ratio times the mean size.
 func (s Size) fitness(ratio float64) float64 {
 	switch s {
 	case Small:
@@ -59,8 +60,8 @@ func perCore(node *fleet.Node, draw fleet.Milliwatts) float64 {
 	return float64(draw)
 }
 
-// survey brings every tally up to date.
-func (t *Tree) survey(readings []Reading) {
+// updateTallies recomputes every tally from the readings.
+func (t *Tree) updateTallies(readings []Reading) {
 	for _, router := range t.cell.children {
 		scale, groups, nodes := t.scales[router.kind], 0, 0
 		for group := range router.groups() {
@@ -90,8 +91,8 @@ func (t *Tree) tallyOf(id fleet.NodeID, reading Reading, scale *scale) tally {
 	if reading.On {
 		present = node.DrawAt(0, 0)
 	}
-	if scale.greediest > 0 {
-		free.efficiency = min(1-perCore(node, node.DrawAt(0, 1)-present)/scale.greediest, 1)
+	if scale.maxDrawPerCore > 0 {
+		free.efficiency = min(1-perCore(node, node.DrawAt(0, 1)-present)/scale.maxDrawPerCore, 1)
 	}
 	if room := t.thermal; reading.HasInlet && room != nil && room.RedLine > room.MinSupply {
 		free.headroom = min(max((room.RedLine-reading.Inlet)/(room.RedLine-room.MinSupply), 0), 1)

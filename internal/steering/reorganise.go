@@ -10,8 +10,8 @@ import (
 // Without it the tree would drift to one group of everything, or to a group for each node.
 const maxGrowth = 2
 
-// carryOut returns the part that now has enough.
-func (r *routing) carryOut(d deal, parent, borrower *part) (server *part) {
+// applyDeal moves the children that a deal lends, and returns the part that now has enough free nodes.
+func (r *routing) applyDeal(d deal, parent, borrower *part) (server *part) {
 	var gained []*part
 	var lenders, merged []string
 	borrowed := 0
@@ -25,16 +25,16 @@ func (r *routing) carryOut(d deal, parent, borrower *part) (server *part) {
 		}
 	}
 	if borrowed > 0 {
-		r.note(borrower, "borrowed %s from %s", counted(borrowed, (borrower.level+1).String()), someOf(lenders))
+		r.note(borrower, "borrowed %s from %s", counted(borrowed, (borrower.level+1).String()), shortList(lenders))
 	}
 	if len(merged) > 0 {
-		r.note(borrower, "merged with %s", someOf(merged))
+		r.note(borrower, "merged with %s", shortList(merged))
 	}
 	parent.children = slices.DeleteFunc(slices.Clone(parent.children), func(p *part) bool { return len(p.children) == 0 })
 	borrower.children = slices.Concat(borrower.children, gained)
 	r.recount(borrower)
 	if d.splits {
-		return r.split(parent, borrower, offerOf(borrower))
+		return r.split(parent, borrower, freeChildren(borrower))
 	}
 	return borrower
 }
@@ -83,7 +83,7 @@ func (r *routing) hasRoomForAnother(p *part) bool {
 	return len(r.peersOf(p)) < maxGrowth*configured
 }
 
-// splitIfOvergrown sheds up to half of a part that has served the request, but none of what was granted.
+// splitIfOvergrown splits off up to half of a part that has served the request and grown too large. The granted nodes stay.
 func (r *routing) splitIfOvergrown(parent, p *part) {
 	usual := r.settings.SwitchSize
 	if p.level == groupLevel {
@@ -110,8 +110,8 @@ func (r *routing) note(p *part, format string, args ...any) {
 	r.Changes = append(r.Changes, fmt.Sprintf("%s %s %s", p.level, p.name, fmt.Sprintf(format, args...)))
 }
 
-// someOf stays short, since a route is stored.
-func someOf(names []string) string {
+// shortList names only the first few, since a route is stored.
+func shortList(names []string) string {
 	const shown = 3
 	if len(names) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)

@@ -16,7 +16,7 @@ type Part struct {
 
 // Report returns the cell. readings is by NodeID.
 func (t *Tree) Report(readings []Reading) Part {
-	t.survey(readings)
+	t.updateTallies(readings)
 	return t.report(t.cell)
 }
 

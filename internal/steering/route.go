@@ -40,20 +40,20 @@ type Hop struct {
 	Index       float64
 }
 
-// routing is one request on its way.
+// routing is the state of one request as it descends the tree.
 type routing struct {
 	*Tree
 	Request
 	Grant
 	refused map[*part]bool
 	// freeAt has the free nodes of each kind at each site.
-	freeAt map[place]int
+	freeAt map[partKey]int
 }
 
-// Route serves a request. The error is a rejection, and the tree is then as it was.
+// Route serves a request. An error means that the request is rejected, and the tree is then unchanged.
 func (t *Tree) Route(request Request) (Grant, error) {
-	t.survey(request.Readings)
-	r := &routing{Tree: t, Request: request, refused: map[*part]bool{}, freeAt: map[place]int{}}
+	t.updateTallies(request.Readings)
+	r := &routing{Tree: t, Request: request, refused: map[*part]bool{}, freeAt: map[partKey]int{}}
 	var asked tally
 	mostAtASite := 0
 	for _, router := range r.candidates(t.cell) {
@@ -75,7 +75,8 @@ func (t *Tree) Route(request Request) (Grant, error) {
 	}
 	for ; rounds > 0 && !r.refused[t.cell]; rounds-- {
 		t.steer(1 - asked.metrics().FreeCapacity)
-		if r.descend(t.cell) {
+		isServed := r.descend(t.cell)
+		if isServed {
 			return r.Grant, nil
 		}
 	}
@@ -84,7 +85,7 @@ func (t *Tree) Route(request Request) (Grant, error) {
 		counted(asked.free, "node"), counted(r.Refusals, "candidate"), r.Count, t.settings.GroupStrategy, t.settings.SwitchStrategy, t.settings.Rejection)
 }
 
-func siteOf(p *part) place { return place{kind: p.kind, site: p.site} }
+func siteOf(p *part) partKey { return partKey{kind: p.kind, site: p.site} }
 
 // candidates returns the children that have a free node and have not refused, from the highest index down.
 func (r *routing) candidates(p *part) []*part {
@@ -98,19 +99,20 @@ func (r *routing) candidates(p *part) []*part {
 // descend offers the request to the children of a part that has enough free nodes.
 func (r *routing) descend(p *part) (isServed bool) {
 	if p.level == groupLevel {
-		r.Nodes = nodesOf(offerOf(p)[:r.Count])
+		r.Nodes = nodesOf(freeChildren(p)[:r.Count])
 		return true
 	}
 	deals, list := map[string]int{}, r.candidates(p)
 	for i, candidate := range list {
-		// A site that is short is no candidate, or it could hide one that is not.
+		// A site with too few free nodes is skipped, or it could hide a site that has enough.
 		if candidate.level == switchLevel && r.freeAt[siteOf(candidate)] < r.Count {
 			continue
 		}
 		if candidate.free < r.Count {
 			deals[candidate.site]++
 		}
-		if r.offer(p, candidate, deals[candidate.site] <= maxDeals) {
+		isServed = r.offer(p, candidate, deals[candidate.site] <= maxDeals)
+		if isServed {
 			return true
 		}
 		if r.settings.Rejection != HandBack {
@@ -122,7 +124,7 @@ func (r *routing) descend(p *part) (isServed bool) {
 	return false
 }
 
-// offer takes back any deal that did not lead to a grant.
+// offer offers the request to one candidate. It undoes any deal that does not lead to a grant.
 func (r *routing) offer(parent, candidate *part, mayDeal bool) (isServed bool) {
 	index, server, undo := r.index(candidate), candidate, func() {}
 	if candidate.free < r.Count {
@@ -135,9 +137,10 @@ func (r *routing) offer(parent, candidate *part, mayDeal bool) (isServed bool) {
 			return false
 		}
 		undo = r.checkpoint(parent)
-		server = r.carryOut(d, parent, candidate)
+		server = r.applyDeal(d, parent, candidate)
 	}
-	if !r.descend(server) {
+	isServed = r.descend(server)
+	if !isServed {
 		r.refused[candidate] = r.refused[server]
 		undo()
 		return false
@@ -150,7 +153,7 @@ func (r *routing) offer(parent, candidate *part, mayDeal bool) (isServed bool) {
 	return true
 }
 
-// checkpoint returns what restores a part and its children.
+// checkpoint returns a function that restores a part and its children.
 func (r *routing) checkpoint(parent *part) (undo func()) {
 	before, changes, children := *parent, r.Changes, make([]part, len(parent.children))
 	for i, child := range parent.children {

@@ -2,7 +2,7 @@ package steering
 
 // Settings is the steering block.
 type Settings struct {
-	// Weights count in proportion. None is negative, and one at least is above zero.
+	// Weights are relative to each other. None is negative, and at least one is above zero.
 	Weights    Vector
 	FollowLoad bool
 	// Smoothing is the share of its weights that a level keeps at each request.

@@ -9,7 +9,7 @@ import (
 
 // Shape is all that a tree remembers from one request to the next.
 type Shape struct {
-	// Under other sizes than these, the groups begin anew.
+	// If the configured sizes differ from these, the saved groups are discarded.
 	GroupSize, SwitchSize int
 	// Weights is by level, from the cell down.
 	Weights []Vector
@@ -19,7 +19,7 @@ type Shape struct {
 // Membership is a group, and where it is in the tree.
 type Membership struct {
 	Name, Switch, Kind, Site string
-	// Nodes is by the group or the rack that each had in the configuration, so that a change of it is noticed.
+	// Nodes is keyed by the group or rack that each node had in the configuration, so that a change there is noticed.
 	Nodes map[string][]fleet.NodeID
 }
 
@@ -64,7 +64,7 @@ func (b *builder) restore(shape *Shape) {
 					continue
 				}
 				if group == nil {
-					group = b.partAt(place{groupLevel, m.Kind, m.Site, m.Name}, func() *part { return b.switchNamed(m.Kind, m.Site, m.Switch) })
+					group = b.partAt(partKey{groupLevel, m.Kind, m.Site, m.Name}, func() *part { return b.switchNamed(m.Kind, m.Site, m.Switch) })
 				}
 				b.put(id, group)
 			}

@@ -5,21 +5,21 @@ import (
 	"slices"
 )
 
-// deal gives a part the free nodes that it lacks. One with no loans is a refusal.
+// deal gives a part the free nodes that it lacks. A deal with no loans is a refusal.
 type deal struct {
 	loans []loan
 	// splits says that a new part is made of the loans and of the borrower's offer.
 	splits bool
 }
 
-// loan moves children for good. To lend them all is to merge.
+// loan moves children permanently. Lending all of them merges the two parts.
 type loan struct {
 	from     *part
 	children []*part
 }
 
-// offerOf returns the children that have a free node, in the order in which they are given or lent.
-func offerOf(p *part) []*part {
+// freeChildren returns the children that have a free node, in the order in which they are granted or lent.
+func freeChildren(p *part) []*part {
 	offer := slices.DeleteFunc(slices.Clone(p.children), func(child *part) bool { return child.free == 0 })
 	slices.SortStableFunc(offer, func(a, b *part) int {
 		return cmp.Or(b.free-a.free, a.drawbacks-b.drawbacks,
@@ -35,7 +35,7 @@ func freeIn(parts []*part) (free int) {
 	return free
 }
 
-// enough returns the start of an offer that meets a need, or else all of it.
+// enough returns the shortest prefix of an offer that meets a need, or else the whole offer.
 func enough(offer []*part, need int) []*part {
 	for i, child := range offer {
 		need -= child.free
@@ -48,7 +48,7 @@ func enough(offer []*part, need int) []*part {
 
 func mostFreeFirst(a, b *part) int { return b.free - a.free }
 
-// negotiate changes nothing.
+// negotiate finds a deal by the borrower's strategy. It does not change the tree.
 func (r *routing) negotiate(parent, borrower *part) deal {
 	strategy := r.strategyOf(borrower)
 	if strategy == None {
@@ -97,16 +97,17 @@ func inTurn(lenders []*part, need int, lend func(lender *part, need int) []*part
 	return deal{}
 }
 
-func lendFreely(lender *part, need int) []*part { return enough(offerOf(lender), need) }
+func lendFreely(lender *part, need int) []*part { return enough(freeChildren(lender), need) }
 
-// dominate takes from those that the borrower outranks or equals, the lowest first.
+// dominate takes from the lenders whose index is at most the borrower's, the lowest first.
 func (r *routing) dominate(borrower *part, lenders []*part, need int) deal {
 	lenders = slices.DeleteFunc(lenders, func(p *part) bool { return r.index(p) > r.index(borrower) })
 	slices.SortStableFunc(lenders, func(a, b *part) int { return cmp.Compare(r.index(a), r.index(b)) })
 	return inTurn(lenders, need, lendFreely)
 }
 
-// harmlessLoan is the most that does not lower the lender's index. One that lends all it has is left with no index to lose.
+// harmlessLoan returns the largest loan that does not lower the lender's index. A lender that lends everything has no index
+// to lose.
 func (r *routing) harmlessLoan(lender *part, need int) (harmless []*part) {
 	offer, left, index := lendFreely(lender, need), lender.tally, r.index(lender)
 	for i, child := range offer {
@@ -124,7 +125,7 @@ func balanced(lenders []*part, need int) deal {
 	var turns []turn
 	for i, lender := range lenders {
 		left := lender.free
-		for _, child := range offerOf(lender) {
+		for _, child := range freeChildren(lender) {
 			turns, left = append(turns, turn{i, left, child.free}), left-child.free
 		}
 	}
@@ -156,7 +157,7 @@ func bestFit(lenders []*part, need int) deal {
 	return deal{}
 }
 
-// tightest returns the first lender of the fewest free nodes that meet a need. The one with the most comes first, and meets it.
+// tightest returns the first lender with the fewest free nodes that still meet a need. lenders[0] must meet the need.
 func tightest(lenders []*part, need int) *part {
 	best := lenders[0]
 	for _, lender := range lenders {
@@ -167,15 +168,15 @@ func tightest(lenders []*part, need int) *part {
 	return best
 }
 
-// twoStage borrows from as few as it can, and merges only if that is not enough. In the first stage a lender keeps
-// one child: if it could lend everything, the second would never find what the first had not.
+// twoStage borrows from as few lenders as it can, and merges only if that is not enough. In the first stage a lender keeps
+// one child. If it could lend everything, the second stage would never find anything new.
 func (r *routing) twoStage(parent, borrower *part, lenders []*part, need int) deal {
 	d := inTurn(lenders, need, func(lender *part, need int) []*part {
-		offer := offerOf(lender)
+		offer := freeChildren(lender)
 		return enough(offer[:min(len(offer), len(lender.children)-1)], need)
 	})
 	if len(d.loans) > 0 {
-		d.splits = 2*borrower.free < r.Count && len(offerOf(borrower)) < len(borrower.children) && r.hasRoomForAnother(borrower)
+		d.splits = 2*borrower.free < r.Count && len(freeChildren(borrower)) < len(borrower.children) && r.hasRoomForAnother(borrower)
 		return d
 	}
 	if len(lenders) > 0 && lenders[0].free >= need && !r.settings.MergeWithMostFree {

@@ -64,7 +64,7 @@ func TestStrategiesByHand(t *testing.T) {
 
 func TestDominateSparesThoseThatOutrank(t *testing.T) {
 	s := sketchOf(t, "a:ooo b:o- c:o--", using(Dominate, Outright))
-	s.survey(s.readings)
+	s.updateTallies(s.readings)
 	sw := s.cell.children[0].children[0]
 	for count, wantLoans := range map[int]int{2: 1, 3: 0} {
 		r := &routing{Tree: s.Tree, Request: Request{Count: count}}

@@ -42,12 +42,12 @@ func (router *part) groups() iter.Seq[*part] {
 	}
 }
 
-// scale is what the parts of one router are held against.
+// scale has the reference values for the metrics of one router's parts.
 type scale struct {
-	// greediest is the most that a node draws for each core, at full load.
-	greediest float64
-	meanGroup float64
-	// These are of the configuration, whatever the tree has become.
+	// maxDrawPerCore is the most that a node draws for each core, at full load.
+	maxDrawPerCore float64
+	meanGroup      float64
+	// These come from the configuration, however the tree has been rearranged.
 	groups, largestGroup int
 }
 

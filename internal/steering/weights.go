@@ -18,7 +18,7 @@ func (v Vector) combine(w Vector, f func(a, b float64) float64) Vector {
 	}
 }
 
-// rounded keeps the order of a sum from breaking a tie, and stored numbers short.
+// rounded keeps rounding errors from breaking a tie, and keeps stored numbers short.
 func rounded(x float64) float64 { return math.Round(x*1e6) / 1e6 }
 
 // scaled multiplies each weight by a factor, and makes them add up to 1. It ignores factors that would leave no weight.

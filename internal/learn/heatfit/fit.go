@@ -59,7 +59,7 @@ func Fit(log string, slots []fleet.Slot) (*Result, error) {
 		}
 		result.Slots = append(result.Slots, slot)
 	}
-	return result, result.judge(watts, rises)
+	return result, result.measureErrors(watts, rises)
 }
 
 // firstDependent returns the first column that those before it explain, or -1.
@@ -78,7 +78,7 @@ func firstDependent(gram *mat.SymDense) int {
 	return -1
 }
 
-func (r *Result) judge(watts, rises *mat.Dense) error {
+func (r *Result) measureErrors(watts, rises *mat.Dense) error {
 	var squares, spread float64
 	for i, slot := range r.Slots {
 		var fitted mat.VecDense

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/learn/model"
 	"github.com/napctl/napctl/internal/util/table"
 )
 
@@ -85,13 +85,13 @@ func (q quantity) parse(cell string, mark table.Mark) (float64, error) {
 func findColumns(t *table.Table, slots []fleet.Slot) ([]int, error) {
 	names := make([]string, len(t.Columns))
 	for i, name := range t.Columns {
-		names[i] = plain(name)
+		names[i] = model.Key(name)
 	}
 	var columns []int
 	for _, suffix := range []string{"_watts", "_inlet"} {
 		for i, slot := range slots {
 			numbered := "slot" + strconv.Itoa(i+1) + suffix
-			column := slices.Index(names, plain(slot.Name+suffix))
+			column := slices.Index(names, model.Key(slot.Name+suffix))
 			if column < 0 {
 				column = slices.Index(names, numbered)
 			}
@@ -107,7 +107,3 @@ func findColumns(t *table.Table, slots []fleet.Slot) ([]int, error) {
 	}
 	return append(columns, supply), nil
 }
-
-var underscores = strings.NewReplacer(" ", "_", "-", "_")
-
-func plain(name string) string { return underscores.Replace(strings.ToLower(name)) }

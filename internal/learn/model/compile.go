@@ -26,7 +26,7 @@ type branch struct {
 // box holds the points that are, in each input, above one bound and at most another.
 type box struct{ above, atMost []float64 }
 
-func everywhere(inputs int) box {
+func unboundedBox(inputs int) box {
 	return box{slices.Repeat([]float64{math.Inf(-1)}, inputs), slices.Repeat([]float64{math.Inf(1)}, inputs)}
 }
 
@@ -57,7 +57,7 @@ func (m *Model) Compile() error {
 			return fmt.Errorf("leaf %d %w", i+1, err)
 		}
 	}
-	m.root = join(regions, everywhere(len(m.Inputs)))
+	m.root = join(regions, unboundedBox(len(m.Inputs)))
 	if m.root == nil {
 		return errors.New("the conditions of its leaves overlap, leave a gap or are out of order")
 	}
@@ -66,7 +66,7 @@ func (m *Model) Compile() error {
 
 func (l Leaf) region(positions map[string]int) (region, error) {
 	const unknown = "names %.60q, which is not an input"
-	r := region{everywhere(len(positions)), &branch{constant: l.Constant, coefficients: make([]float64, len(positions))}}
+	r := region{unboundedBox(len(positions)), &branch{constant: l.Constant, coefficients: make([]float64, len(positions))}}
 	for name, coefficient := range l.Coefficients {
 		i, known := positions[Key(name)]
 		if !known {

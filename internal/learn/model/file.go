@@ -14,8 +14,8 @@ const (
 	fileVersion = 1
 )
 
-// label is what every version of the file has.
-type label struct {
+// fileHeader has the fields that every version of the file has.
+type fileHeader struct {
 	Format  string `json:"format"`
 	Version int    `json:"format_version"`
 }
@@ -24,13 +24,13 @@ type label struct {
 type fields Model
 
 type file struct {
-	label
+	fileHeader
 	*fields
 }
 
 // MarshalJSON gives the content of the model's file.
 func (m *Model) MarshalJSON() ([]byte, error) {
-	return json.Marshal(file{label{fileFormat, fileVersion}, (*fields)(m)})
+	return json.Marshal(file{fileHeader{fileFormat, fileVersion}, (*fields)(m)})
 }
 
 // Encode returns the model's file.
@@ -41,14 +41,14 @@ func (m *Model) Encode() ([]byte, error) {
 
 // IsFile reports whether text is a model file of any version.
 func IsFile(text []byte) bool {
-	var l label
+	var l fileHeader
 	return json.Unmarshal(text, &l) == nil && l.Format == fileFormat
 }
 
 // Decode reads a model file. Its error continues a sentence that starts with the
 // file's name. It quotes nothing of a file that is no model, which may be a secret.
 func Decode(text []byte) (*Model, error) {
-	var l label
+	var l fileHeader
 	err := json.Unmarshal(text, &l)
 	switch {
 	case l.Format != fileFormat && (err == nil || !bytes.Contains(text, []byte(`"`+fileFormat+`"`))):

@@ -82,9 +82,8 @@ var underscores = strings.NewReplacer(" ", "_", "-", "_")
 // Key is the same for all the spellings of a column's name.
 func Key(name string) string { return underscores.Replace(strings.ToLower(strings.TrimSpace(name))) }
 
-// Reach is the range in which predictions are to be trusted: the range seen, and
-// half its width on either side. A log seldom holds the extremes, such as a load
-// of exactly 0 or 1, but a value much further out is a guess, or in another unit.
+// Reach is the range in which predictions can be trusted: the range seen, and half its width on either side. A log seldom
+// holds the extremes, such as a load of exactly 0 or 1. A value much further out is an extrapolation, or in another unit.
 func (c Column) Reach() (least, most float64) {
 	margin := (c.Max - c.Min) / 2
 	return c.Min - margin, c.Max + margin

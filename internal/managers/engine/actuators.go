@@ -11,8 +11,8 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 )
 
-// actuate says what an action did, or nothing if there was nothing for it to do.
-func (t *turn) actuate(name string, args []policy.Value) (string, error) {
+// actuate runs an action. It returns a description of what the action did, or "" if there was nothing to do.
+func (t *handler) actuate(name string, args []policy.Value) (string, error) {
 	switch name {
 	case "wake", "sleep", "keep_spares", "keep_awake":
 		return t.changeWants(name, args[0])
@@ -35,7 +35,7 @@ func (t *turn) actuate(name string, args []policy.Value) (string, error) {
 			return "", nil
 		}
 		t.set[args[0].Text] = args[1].Number
-		t.touch()
+		t.markChanged()
 		return fmt.Sprintf("set %s to %g", args[0].Text, args[1].Number), nil
 	case "set_scheduler":
 		return t.choose(policy.SchedulerActuator, &t.scheduler, args[0].Text)
@@ -52,12 +52,12 @@ func (t *turn) actuate(name string, args []policy.Value) (string, error) {
 	return t.each(args[0].Text, t.isOver, "child", func(child *manager) (string, error) { return t.actuateChild(name, child, args) })
 }
 
-// errApart lasts only while a family is moving.
-var errApart = errors.New("the other manager has yet to arrive on this member")
+// errOnOtherMember occurs only while related managers are being moved between members.
+var errOnOtherMember = errors.New("the other manager has yet to arrive on this member")
 
-func (t *turn) actuateChild(name string, child *manager, args []policy.Value) (string, error) {
+func (t *handler) actuateChild(name string, child *manager, args []policy.Value) (string, error) {
 	if name != "set_profile" && !child.isHere() {
-		return "", errApart
+		return "", errOnOtherMember
 	}
 	switch name {
 	case "allocate":
@@ -74,8 +74,8 @@ func (t *turn) actuateChild(name string, child *manager, args []policy.Value) (s
 	}
 }
 
-// each acts on the managers that a target stands for. A name that is not one of the right kind is a fault.
-func (t *turn) each(target string, may func(*manager) bool, kind string, act func(*manager) (string, error)) (string, error) {
+// each acts on the managers that a target stands for. It is an error to name a manager that may does not accept.
+func (t *handler) each(target string, may func(*manager) bool, kind string, act func(*manager) (string, error)) (string, error) {
 	var done []string
 	managers := running(t.named(target), may)
 	if len(managers) == 0 && target != policy.Children && target != policy.Peers {
@@ -97,9 +97,9 @@ func (t *turn) each(target string, may func(*manager) bool, kind string, act fun
 	return strings.Join(done, "; "), nil
 }
 
-func (t *turn) send(to []*manager, letter message, verb string) string {
-	letter.depth = t.event.depth + 1
-	t.post(to, letter)
+func (t *handler) send(to []*manager, msg message, verb string) string {
+	msg.depth = t.event.depth + 1
+	t.post(to, msg)
 	switch len(to) {
 	case 0:
 		return ""
@@ -115,7 +115,7 @@ func (m *manager) setBlocked(blocked bool) (string, error) {
 		return "", nil
 	}
 	m.blocked = blocked
-	m.touch()
+	m.markChanged()
 	actuator := policy.UnblockActuator
 	if blocked {
 		actuator = policy.BlockActuator
@@ -123,25 +123,25 @@ func (m *manager) setBlocked(blocked bool) (string, error) {
 	return actuator + "ed " + m.Name, m.command(Command{Actuator: actuator})
 }
 
-func (m *manager) choose(actuator string, chosen *string, choice string) (string, error) {
+func (t *handler) choose(actuator string, chosen *string, choice string) (string, error) {
 	if *chosen == choice {
 		return "", nil
 	}
 	*chosen = choice
-	m.touch()
-	return "set its " + actuator + " to " + choice, m.command(Command{Actuator: actuator, Choice: choice})
+	t.markChanged()
+	return "set its " + actuator + " to " + choice, t.command(Command{Actuator: actuator, Choice: choice})
 }
 
 func (m *manager) command(c Command) error {
-	c, err := m.spellOut(c)
+	c, err := m.withArgs(c)
 	if err == nil {
 		m.World.Do(c)
 	}
 	return err
 }
 
-// spellOut works out the arguments of an actuator's command.
-func (m *manager) spellOut(c Command) (_ Command, err error) {
+// withArgs returns c with the arguments of its actuator's command evaluated.
+func (m *manager) withArgs(c Command) (_ Command, err error) {
 	c.Manager, c.Command = m.Name, m.class.Actuators[c.Actuator]
 	if c.Command != nil {
 		own := m.lookup(message{})
@@ -180,32 +180,32 @@ var frequencyTargets = map[string]func(NodeState) bool{
 	"idle":      func(n NodeState) bool { return !n.Busy },
 }
 
-func (m *manager) changeFrequency(which string, by int) (string, error) {
-	nodes, err := m.World.Nodes()
-	if err != nil || m.class.Actuators[policy.FrequencyActuator] == nil {
+func (t *handler) changeFrequency(which string, by int) (string, error) {
+	nodes, err := t.World.Nodes()
+	if err != nil || t.class.Actuators[policy.FrequencyActuator] == nil {
 		return "", err
 	}
 	var changed []fleet.NodeID
-	for _, id := range m.pool() {
-		level := m.levels[id] + by
-		if node := nodes[id]; node.Ready && !node.Held && frequencyTargets[which](node) && level >= 0 && level < len(m.Fleet.Nodes[id].Levels) {
-			err = errors.Join(err, m.command(Command{Actuator: policy.FrequencyActuator, Node: id, Was: m.levels[id], Level: level}))
-			m.levels[id], changed = level, append(changed, id)
+	for _, id := range t.pool() {
+		level := t.levels[id] + by
+		if node := nodes[id]; node.Ready && !node.Held && frequencyTargets[which](node) && level >= 0 && level < len(t.Fleet.Nodes[id].Levels) {
+			err = errors.Join(err, t.command(Command{Actuator: policy.FrequencyActuator, Node: id, Was: t.levels[id], Level: level}))
+			t.levels[id], changed = level, append(changed, id)
 		}
 	}
 	if len(changed) == 0 {
 		return "", nil
 	}
-	m.touch()
-	return map[int]string{1: "raised", -1: "lowered"}[by] + " the frequency of " + m.fold(changed), err
+	t.markChanged()
+	return map[int]string{1: "raised", -1: "lowered"}[by] + " the frequency of " + t.hostList(changed), err
 }
 
-// LevelCommand works out the command that a manager, which may be a shadow, has given for a node's frequency.
+// LevelCommand returns the command with which a manager sets a node's frequency level. The manager may be a shadow.
 func (e *Engine) LevelCommand(name, node string, level int) (Command, error) {
 	id, isKnown := e.Fleet.Lookup(node)
 	m := e.managers[name]
 	if !isKnown || m == nil || m.class.Actuators[policy.FrequencyActuator] == nil || level < 0 || level >= len(e.Fleet.Nodes[id].Levels) {
 		return Command{}, ErrNotFound
 	}
-	return m.spellOut(Command{Actuator: policy.FrequencyActuator, Node: id, Level: level})
+	return m.withArgs(Command{Actuator: policy.FrequencyActuator, Node: id, Level: level})
 }

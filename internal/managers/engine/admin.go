@@ -10,7 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 )
 
-// maxArrivals bounds what the API can add.
+// maxArrivals bounds how many objects can be added through the API.
 const maxArrivals = 100_000
 
 func (e *Engine) find(now time.Time, name string) (*manager, error) {
@@ -25,10 +25,10 @@ func (e *Engine) find(now time.Time, name string) (*manager, error) {
 func (e *Engine) SetProfile(now time.Time, user, name, profile string) error {
 	m, err := e.find(now, name)
 	if err == nil {
-		err = m.misfit(profile)
+		err = m.checkProfile(profile)
 	}
 	if err == nil {
-		m.adopt(profile, user)
+		m.setProfile(profile, user)
 		if m.halted == "" {
 			m.handle(message{event: policy.OnProfile})
 			e.deliver()
@@ -48,21 +48,21 @@ func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error 
 		m.wants, text = 0, user+" stopped it, and cleared its demand"
 		_, err = m.setBlocked(false)
 	}
-	m.decide("", "", text, false)
+	m.record("", "", text, false)
 	m.halt(stopped)
 	e.deliver()
 	return err
 }
 
-// Start has a manager that was stopped or lost go on.
+// Start restarts a manager that was stopped or lost.
 func (e *Engine) Start(now time.Time, user, name string) error {
 	m, err := e.find(now, name)
 	if err != nil || m.halted == "" {
 		return err
 	}
 	m.halted = ""
-	m.decide("", "", user+" started it", false)
-	m.touch()
+	m.record("", "", user+" started it", false)
+	m.markChanged()
 	for event, at := range m.timers {
 		m.setTimer(event, at)
 	}
@@ -70,7 +70,7 @@ func (e *Engine) Start(now time.Time, user, name string) error {
 	return nil
 }
 
-// Raise has a manager handle an event.
+// Raise makes a manager handle an event.
 func (e *Engine) Raise(now time.Time, name, event string) error {
 	m, err := e.find(now, name)
 	switch {
@@ -112,9 +112,10 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 	}
 	e.now, e.changed[o.Name] = now, true
 	e.arrived[o.Name] = &policy.Object{Name: o.Name, Class: o.Class, Parent: o.Parent, Nodes: nodes}
-	if m := e.incarnate(e.arrived[o.Name]); m != nil {
+	m := e.addManager(e.arrived[o.Name])
+	if m != nil {
 		maps.Copy(m.set, o.Properties)
-		m.takeStock(nil)
+		m.requestRunning(nil)
 		e.schedule(m, now)
 	}
 	return nil
@@ -145,7 +146,7 @@ func (e *Engine) Leave(now time.Time, name string) error {
 
 func (e *Engine) remove(name string) {
 	if m := e.managers[name]; m != nil {
-		m.reshaped()
+		m.nodesChanged()
 		e.byParent[m.Parent] = slices.DeleteFunc(e.byParent[m.Parent], func(other *manager) bool { return other == m })
 		if len(e.byParent[m.Parent]) == 0 {
 			delete(e.byParent, m.Parent)
@@ -156,7 +157,7 @@ func (e *Engine) remove(name string) {
 	delete(e.arrived, name)
 }
 
-// Statuses returns each manager's, in order of name.
+// Statuses returns the status of each manager, in order of name.
 func (e *Engine) Statuses(now time.Time) []Status {
 	e.now = now
 	statuses := make([]Status, 0, len(e.managers))
@@ -175,9 +176,9 @@ func (m *manager) status() Status {
 		return names
 	}
 	s := Status{
-		Object:  Object{Name: m.Name, Class: m.Class, Parent: m.Parent, Nodes: m.fold(m.has), Properties: map[string]float64{}},
+		Object:  Object{Name: m.Name, Class: m.Class, Parent: m.Parent, Nodes: m.hostList(m.has), Properties: map[string]float64{}},
 		Manager: m.class.Manager.Name, Profile: m.profile(), State: cmp.Or(m.halted, "running"), Blocked: m.blocked,
-		Cycles: m.cycles, Wants: min(m.wants, len(m.pool())),
+		Cycles: m.cycles, Wants: m.wanted(),
 		Children: names(policy.Children), Peers: names(policy.Peers), Sensors: map[string]Reading{}, Decisions: append([]Decision{}, m.decisions...),
 	}
 	if m.blocked {

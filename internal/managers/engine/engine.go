@@ -24,14 +24,14 @@ type Engine struct {
 	// arrived has the objects that are in no mo block.
 	arrived map[string]*policy.Object
 	alarms  pqueue.Queue[int64, alarm]
-	mail    []message
-	// quoted lists the sensors that some policy reads from a message.
-	quoted []string
-	levels []int
+	queue   []message
+	// messageSensors lists the sensors that some policy reads from a message.
+	messageSensors []string
+	levels         []int
 	// changed holds the names whose saved state is out of date.
 	changed map[string]bool
-	// following holds the profiles that follow the demand.
-	following map[string]bool
+	// followsDemand holds the profiles that use the forecast or react to changes in demand.
+	followsDemand map[string]bool
 	// sorted is nil once a manager has come or gone.
 	sorted    []*manager
 	delivered int
@@ -51,32 +51,32 @@ type Config struct {
 	World World
 	// Decided, if set, is told of each decision.
 	Decided func(Decision)
-	// IsShared says that members share the managers out, so that each is a shadow until it is taken.
+	// IsShared says that the managers are divided among the members of a cluster. Each is then a shadow until Take names it.
 	IsShared bool
 }
 
-// alarm is a manager's period, or with an event one of its timers.
+// alarm is the end of a manager's period or, if it has an event, of one of its timers.
 type alarm struct {
 	manager *manager
 	event   string
 }
 
-// New starts a manager for each object, where it left off if saved has it. The World must know the nodes.
+// New starts a manager for each object, from its state in saved if it has one. The World must already know the nodes.
 func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	e := &Engine{
 		Config: config, now: now, managers: map[string]*manager{}, byParent: map[string][]*manager{},
 		arrived: map[string]*policy.Object{}, levels: make([]int, len(config.Fleet.Nodes)), changed: map[string]bool{},
-		following: map[string]bool{}, callsOf: map[*policy.Class][]*policy.Expr{},
+		followsDemand: map[string]bool{}, callsOf: map[*policy.Class][]*policy.Expr{},
 	}
 	for name, policies := range e.Model.Profiles {
-		if slices.ContainsFunc(policies, followsDemand) {
-			e.following[name] = true
+		if slices.ContainsFunc(policies, usesDemand) {
+			e.followsDemand[name] = true
 		}
 	}
 	for _, p := range e.Model.Policies {
 		for part := range p.Parts() {
-			if part.Op == policy.MessageRef && part.Name != "from" && !slices.Contains(e.quoted, part.Name) {
-				e.quoted = append(e.quoted, part.Name)
+			if part.Op == policy.MessageRef && part.Name != "from" && !slices.Contains(e.messageSensors, part.Name) {
+				e.messageSensors = append(e.messageSensors, part.Name)
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 			e.changed[name] = true
 			continue
 		}
-		e.admit(name, record)
+		e.addArrival(name, record)
 		if class := e.Model.Classes[record.Class]; class != nil && class.Manager != nil {
 			objects = append(objects, *e.arrived[name])
 		} else if record.Wants > 0 && e.Decided != nil {
@@ -96,7 +96,8 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	}
 	var all []*manager
 	for i := range objects {
-		if m := e.incarnate(&objects[i]); m != nil {
+		m := e.addManager(&objects[i])
+		if m != nil {
 			all = append(all, m)
 		}
 	}
@@ -110,7 +111,7 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 		return e
 	}
 	for _, m := range all {
-		m.takeStock(e.lookUp(saved[m.Name].Pool))
+		m.requestRunning(e.lookUp(saved[m.Name].Pool))
 		if m.halted == "" {
 			e.schedule(m, now)
 		}
@@ -118,8 +119,8 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	return e
 }
 
-// incarnate returns nil for an object whose class has no manager.
-func (e *Engine) incarnate(object *policy.Object) *manager {
+// addManager creates the manager of an object. It returns nil if the object's class has no manager.
+func (e *Engine) addManager(object *policy.Object) *manager {
 	class := e.Model.Classes[object.Class]
 	if class.Manager == nil {
 		return nil
@@ -133,7 +134,7 @@ func (e *Engine) incarnate(object *policy.Object) *manager {
 	}
 	e.managers[m.Name], e.byParent[m.Parent] = m, append(e.byParent[m.Parent], m)
 	e.sorted, e.turnover = nil, e.turnover+1
-	m.reshaped()
+	m.nodesChanged()
 	return m
 }
 
@@ -162,7 +163,7 @@ func (e *Engine) Due(now time.Time) (names []string) {
 			names = append(names, m.Name)
 		case a.event != "" && m.timers[a.event].UnixNano() == at:
 			delete(m.timers, a.event)
-			m.touch()
+			m.markChanged()
 			m.handle(message{event: a.event})
 			e.deliver()
 		}
@@ -180,13 +181,15 @@ func (e *Engine) Cycle(now time.Time, name string) {
 	// Periods that were missed are not made up for.
 	period := m.class.Manager.Period
 	e.schedule(m, now.Add(period-now.Sub(m.due)%period))
+	m.tries++
 	if m.isAnswering() {
+		m.tries = 0
+	}
+	if m.tries < max(m.class.Manager.MaxTries, 1) {
 		m.cycle()
-	} else if m.tries++; m.tries >= m.class.Manager.MaxTries {
-		m.decide("", "", fmt.Sprintf("its object has not answered %d times, so it ends; its demand stays", m.tries), true)
-		m.halt(lost)
 	} else {
-		m.cycle()
+		m.record("", "", fmt.Sprintf("its object has not answered %d times, so it ends; its demand stays", m.tries), true)
+		m.halt(lost)
 	}
 	e.deliver()
 }
@@ -198,7 +201,7 @@ func (e *Engine) Step(now time.Time) {
 	}
 }
 
-// Failed takes back what a command was assumed to do.
+// Failed records that a command failed, and undoes what the command was assumed to do.
 func (e *Engine) Failed(now time.Time, command Command, err error) {
 	m := e.managers[command.Manager]
 	e.now = now
@@ -207,9 +210,9 @@ func (e *Engine) Failed(now time.Time, command Command, err error) {
 	}
 	if command.Actuator == policy.FrequencyActuator && m.isHere() && e.levels[command.Node] == command.Level {
 		e.levels[command.Node] = command.Was
-		m.touch()
+		m.markChanged()
 	}
-	m.decide("", "", fmt.Sprintf("actuator %s failed: %v", command.Actuator, err), true)
+	m.record("", "", fmt.Sprintf("actuator %s failed: %v", command.Actuator, err), true)
 }
 
 // Changes returns the state of each manager that has changed since the last call, or nil for one that has gone.
@@ -223,7 +226,7 @@ func (e *Engine) Changes() map[string]*state.Manager {
 		if e.managers[name] != nil {
 			changes[name] = new(e.managers[name].save())
 		} else if o := e.arrived[name]; o != nil {
-			changes[name] = &state.Manager{Class: o.Class, Parent: o.Parent, Arrived: true, Declared: e.fold(o.Nodes), Has: e.fold(o.Nodes)}
+			changes[name] = &state.Manager{Class: o.Class, Parent: o.Parent, Arrived: true, Declared: e.hostList(o.Nodes), Has: e.hostList(o.Nodes)}
 		}
 	}
 	clear(e.changed)
@@ -233,7 +236,7 @@ func (e *Engine) Changes() map[string]*state.Manager {
 // HasChanges reports whether Changes would return any.
 func (e *Engine) HasChanges() bool { return len(e.changed) > 0 }
 
-// HasChanged reports whether Changes would have a name.
+// HasChanged reports whether Changes would include the name.
 func (e *Engine) HasChanged(name string) bool { return e.changed[name] }
 
 // DropChange keeps a name out of the next Changes.
@@ -242,14 +245,14 @@ func (e *Engine) DropChange(name string) { delete(e.changed, name) }
 // Levels returns the frequency level of every node. The caller must not alter it.
 func (e *Engine) Levels() []int { return e.levels }
 
-func (e *Engine) fold(ids []fleet.NodeID) string { return nodeset.Fold(e.Fleet, ids) }
+func (e *Engine) hostList(ids []fleet.NodeID) string { return nodeset.Fold(e.Fleet, ids) }
 
-// lookUp passes over the nodes that have left the fleet.
+// lookUp resolves a host list, and skips the nodes that have left the fleet.
 func (e *Engine) lookUp(list string) []fleet.NodeID {
 	return nodeset.Resolver{Fleet: e.Fleet, Moves: e.Moves}.List(list)
 }
 
-// inOrder is by name.
+// inOrder returns the managers in order of name.
 func (e *Engine) inOrder() []*manager {
 	if e.sorted == nil {
 		e.sorted = slices.SortedFunc(maps.Values(e.managers), func(a, b *manager) int { return fleet.CompareNames(a.Name, b.Name) })
@@ -257,5 +260,5 @@ func (e *Engine) inOrder() []*manager {
 	return e.sorted
 }
 
-// Messages counts those that have been delivered.
+// Messages returns how many messages have been delivered.
 func (e *Engine) Messages() int { return e.delivered }

@@ -19,7 +19,7 @@ type Envelope struct {
 	Depth   int                `json:"depth,omitzero"`
 }
 
-// Reading is the sample as it is shown, or sent to another member.
+// Reading converts a sample to the form that is shown, or sent to another member.
 func (s Sample) Reading() Reading {
 	if s.Err != nil {
 		return Reading{Fault: s.Err.Error()}
@@ -35,31 +35,31 @@ func (r Reading) Sample(at time.Time) Sample {
 	return Sample{Value: *r.Value, At: at}
 }
 
-// forward keeps a message to a shadow for Collect.
-func (e *Engine) forward(letter message) {
+// forward queues a message to a shadow until Collect.
+func (e *Engine) forward(msg message) {
 	if len(e.outgoing) == maxMessages {
-		letter.from.noteFault(letter.event, "", errors.New("too many messages wait for other members"))
+		msg.from.noteFault(msg.event, "", errors.New("too many messages wait for other members"))
 		return
 	}
-	e.outgoing = append(e.outgoing, letter)
-	if letter.kind == changeProfile {
-		letter.to.shadow.given = letter.profile
+	e.outgoing = append(e.outgoing, msg)
+	if msg.kind == changeProfile {
+		msg.to.shadow.given = msg.profile
 	}
 }
 
-// Collect hands over, by member and in order, the messages whose manager runs on one that can be sent to. The rest wait.
+// Collect removes and returns the queued messages for the members that canSendTo accepts, by member and in order.
 func (e *Engine) Collect(canSendTo func(member string) bool) map[string][]Envelope {
 	byMember := map[string][]Envelope{}
-	e.outgoing = slices.DeleteFunc(e.outgoing, func(letter message) bool {
-		member := letter.to.shadow.holder()
-		if hasLeft := e.managers[letter.to.Name] != letter.to; hasLeft || !canSendTo(member) {
+	e.outgoing = slices.DeleteFunc(e.outgoing, func(msg message) bool {
+		member := msg.to.shadow.holder()
+		if hasLeft := e.managers[msg.to.Name] != msg.to; hasLeft || !canSendTo(member) {
 			return hasLeft
 		}
 		payload := map[string]Reading{}
-		for name, sample := range letter.payload {
+		for name, sample := range msg.payload {
 			payload[name] = sample.Reading()
 		}
-		byMember[member] = append(byMember[member], Envelope{letter.kind, letter.from.Name, letter.to.Name, letter.event, payload, letter.profile, letter.depth})
+		byMember[member] = append(byMember[member], Envelope{msg.kind, msg.from.Name, msg.to.Name, msg.event, payload, msg.profile, msg.depth})
 		return true
 	})
 	return byMember
@@ -69,22 +69,22 @@ func (e *Engine) Collect(canSendTo func(member string) bool) map[string][]Envelo
 func (e *Engine) Open(now time.Time, envelopes []Envelope) {
 	e.now = now
 	for _, sent := range envelopes {
-		letter := message{
+		msg := message{
 			kind: sent.Kind, from: e.managers[sent.From], to: e.managers[sent.To],
 			event: sent.Event, payload: map[string]Sample{}, profile: sent.Profile, depth: sent.Depth,
 		}
-		if letter.to == nil || letter.from == nil && sent.Kind == changeProfile {
+		if msg.to == nil || msg.from == nil && sent.Kind == changeProfile {
 			continue
 		}
-		if letter.from == nil {
-			// The sender has left, and only its name is wanted.
-			letter.from = &manager{Engine: e, Object: &policy.Object{Name: sent.From}, shadow: &shadow{}, faults: map[string]string{}}
+		if msg.from == nil {
+			// The sender has left, but only its name is needed.
+			msg.from = &manager{Engine: e, Object: &policy.Object{Name: sent.From}, shadow: &shadow{}, faults: map[string]string{}}
 		}
 		for name, reading := range sent.Payload {
-			letter.payload[name] = reading.Sample(now)
+			msg.payload[name] = reading.Sample(now)
 		}
 		// One at a time, so that a message that is too deep takes no others with it.
-		e.mail = append(e.mail, letter)
+		e.queue = append(e.queue, msg)
 		e.deliver()
 	}
 }

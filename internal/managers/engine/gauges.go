@@ -11,7 +11,7 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-// HeatGauge gives a World inlet_celsius, supply_celsius and over_red_line.
+// HeatGauge implements World.Gauge for inlet_celsius, supply_celsius and over_red_line.
 func HeatGauge(name string, heat *planner.Heat, ids []fleet.NodeID) (float64, error) {
 	switch {
 	case !heat.HasSupply:
@@ -33,7 +33,7 @@ func HeatGauge(name string, heat *planner.Heat, ids []fleet.NodeID) (float64, er
 	return slices.Max(inlets), nil
 }
 
-// RateGauge gives a World price and carbon.
+// RateGauge implements World.Gauge for price and carbon.
 func RateGauge(name string, rates energy.Rates, now time.Time) (float64, error) {
 	price, grams := rates.At(now)
 	if rate := map[string]*float64{"price": price, "carbon": grams}[name]; rate != nil {

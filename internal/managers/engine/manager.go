@@ -2,13 +2,11 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
-	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -28,49 +26,50 @@ type manager struct {
 	// shadow is nil for a manager that this Engine runs.
 	shadow *shadow
 
-	// chosen is the profile that it was given, if it is not its class's.
+	// chosen is the profile that the manager was given in place of its class's profile, if any.
 	chosen  string
 	halted  string
 	blocked bool
-	// has is its nodes, with what has been allocated and lent. wants is how many of its pool it asks for.
+	// has is the manager's nodes, after allocations and loans. wants is how many nodes of its pool it asks for.
 	has                  []fleet.NodeID
 	wants                int
 	scheduler, allocator string
-	foresight
+	demandState
 	// set holds the properties that were set at run time.
 	set    map[string]float64
 	timers map[string]time.Time
 
-	// own is the pool, unless that is out of date.
-	own           []fleet.NodeID
+	// cachedPool is the result of pool, if isPoolCurrent.
+	cachedPool    []fleet.NodeID
 	isPoolCurrent bool
 	due           time.Time
-	begun         bool
+	hasStarted    bool
 	cycles, tries int
 	decisions     []Decision
-	// faults has the last fault of each policy, so that it is told once.
+	// faults has the last error of each policy, so that it is reported only once.
 	faults map[string]string
 }
 
 func (m *manager) profile() string { return cmp.Or(m.chosen, m.class.Manager.Profile) }
 
-func (m *manager) touch() {
+// markChanged notes that the manager's saved state is out of date.
+func (m *manager) markChanged() {
 	if m.isHere() {
 		m.changed[m.Name] = true
 	}
 }
 
-// reshaped is called when the manager's nodes have changed, which changes its parent's pool too.
-func (m *manager) reshaped() {
+// nodesChanged must be called when the manager's nodes have changed, which changes its parent's pool too.
+func (m *manager) nodesChanged() {
 	for _, each := range []*manager{m, m.managers[m.Parent]} {
 		if each != nil {
 			each.isPoolCurrent = false
-			each.touch()
+			each.markChanged()
 		}
 	}
 }
 
-// pool is the nodes that are this manager's to wake: those that it has, and none of its children has.
+// pool returns the nodes that this manager may wake: those that it has and none of its children has.
 func (m *manager) pool() []fleet.NodeID {
 	if !m.isPoolCurrent {
 		taken := map[fleet.NodeID]bool{}
@@ -79,13 +78,17 @@ func (m *manager) pool() []fleet.NodeID {
 				taken[id] = true
 			}
 		}
-		m.own, m.isPoolCurrent = slices.DeleteFunc(slices.Clone(m.has), func(id fleet.NodeID) bool { return taken[id] }), true
+		m.cachedPool, m.isPoolCurrent = slices.DeleteFunc(slices.Clone(m.has), func(id fleet.NodeID) bool { return taken[id] }), true
 	}
-	return m.own
+	return m.cachedPool
 }
 
-// takeStock has a manager ask for what may be running and was not in its pool before, so that a new configuration stops nothing.
-func (m *manager) takeStock(before []fleet.NodeID) {
+// wanted is how many nodes the manager asks for, capped at the size of its pool.
+func (m *manager) wanted() int { return min(m.wants, len(m.pool())) }
+
+// requestRunning makes a manager ask for the nodes that are new to its pool and may be running, so that a new configuration
+// switches nothing off.
+func (m *manager) requestRunning(before []fleet.NodeID) {
 	nodes, err := m.World.Nodes()
 	m.wants += count(m.pool(), func(id fleet.NodeID) bool {
 		return !nodeset.Has(before, id) && (err != nil || nodes[id].Power != fleet.Off)
@@ -108,13 +111,13 @@ func (m *manager) cycle() {
 			// A node boots at its lowest level.
 			if m.levels[id] > 0 && nodes[id].Power == fleet.Off {
 				m.levels[id] = 0
-				m.touch()
+				m.markChanged()
 			}
 		}
 	}
 	m.noteDemand()
-	if !m.begun {
-		m.begun = true
+	if !m.hasStarted {
+		m.hasStarted = true
 		m.post(m.neighbours(), message{kind: initialise})
 		m.handle(message{event: policy.OnStart})
 	}
@@ -133,22 +136,19 @@ func (m *manager) cycle() {
 
 // isAnswering is false if the object has sensors of its own, and none of them works.
 func (m *manager) isAnswering() bool {
-	if len(m.class.Sensors) == 0 || slices.ContainsFunc(m.class.Sensors, func(s *policy.Sensor) bool { return m.World.Sample(m.Name, s).Err == nil }) {
-		m.tries = 0
-		return true
-	}
-	return false
+	return len(m.class.Sensors) == 0 || slices.ContainsFunc(m.class.Sensors, func(s *policy.Sensor) bool { return m.World.Sample(m.Name, s).Err == nil })
 }
 
 func (m *manager) halt(why string) {
 	if m.halted == "" {
 		m.post(m.neighbours(), message{kind: destroy})
 	}
-	m.halted, m.begun, m.tries = why, false, 0
-	m.touch()
+	m.halted, m.hasStarted, m.tries = why, false, 0
+	m.markChanged()
 }
 
-func (m *manager) decide(event, policyName, text string, fault bool) {
+// record adds a decision to the manager's log.
+func (m *manager) record(event, policyName, text string, fault bool) {
 	decision := Decision{Time: m.now, Manager: m.Name, Event: event, Policy: policyName, Text: text, Fault: fault}
 	if len(m.decisions) == keptDecisions {
 		m.decisions = slices.Delete(m.decisions, 0, 1)
@@ -159,7 +159,7 @@ func (m *manager) decide(event, policyName, text string, fault bool) {
 	}
 }
 
-// noteFault tells why an event or a policy cannot be judged, once for as long as that lasts.
+// noteFault reports why an event or a policy cannot be evaluated. It reports the same error only once in a row.
 func (m *manager) noteFault(event, policyName string, err error) {
 	if err == nil && len(m.faults) == 0 {
 		return
@@ -168,56 +168,7 @@ func (m *manager) noteFault(event, policyName string, err error) {
 		delete(m.faults, key)
 	} else if m.faults[key] != err.Error() {
 		m.faults[key] = err.Error()
-		m.decide(event, policyName, "not run: "+err.Error(), true)
-	}
-}
-
-func (m *manager) save() state.Manager {
-	record := state.Manager{
-		Class: m.Class, Parent: m.Parent, Arrived: m.arrived[m.Name] != nil, Declared: m.fold(m.Nodes), Has: m.fold(m.has),
-		Profile: m.chosen, Halted: m.halted, Blocked: m.blocked, Pool: m.fold(m.pool()), Wants: min(m.wants, len(m.pool())),
-		Properties: maps.Clone(m.set), Timers: maps.Clone(m.timers),
-		Scheduler: m.scheduler, Allocator: m.allocator, Forecast: m.savedLessons(),
-	}
-	byLevel := map[int][]fleet.NodeID{}
-	for _, id := range m.pool() {
-		if m.levels[id] > 0 {
-			byLevel[m.levels[id]] = append(byLevel[m.levels[id]], id)
-		}
-	}
-	for _, level := range slices.Sorted(maps.Keys(byLevel)) {
-		record.Levels = append(record.Levels, state.NodesAtLevel{Level: level, Nodes: m.fold(byLevel[level])})
-	}
-	return record
-}
-
-// restore drops what no longer fits the configuration.
-func (m *manager) restore(record state.Manager) {
-	m.halted, m.blocked, m.wants = record.Halted, record.Blocked, record.Wants
-	m.scheduler, m.allocator, m.lessons = record.Scheduler, record.Allocator, record.Forecast
-	if m.misfit(record.Profile) == nil {
-		m.chosen = record.Profile
-	}
-	has := m.Nodes
-	if slices.Equal(m.lookUp(record.Declared), m.Nodes) {
-		has = m.lookUp(record.Has)
-	}
-	if !slices.Equal(has, m.has) {
-		m.has = has
-		m.reshaped()
-	}
-	for name, value := range record.Properties {
-		if _, known := m.class.Properties[name]; known {
-			m.set[name] = value
-		}
-	}
-	for _, event := range slices.Sorted(maps.Keys(record.Timers)) {
-		m.setTimer(event, record.Timers[event])
-	}
-	for _, level := range record.Levels {
-		for _, id := range m.lookUp(level.Nodes) {
-			m.levels[id] = max(min(level.Level, len(m.Fleet.Nodes[id].Levels)-1), 0)
-		}
+		m.record(event, policyName, "not run: "+err.Error(), true)
 	}
 }
 
@@ -226,5 +177,5 @@ func (m *manager) setTimer(event string, at time.Time) {
 	if m.isHere() {
 		m.alarms.Push(at.UnixNano(), alarm{m, event})
 	}
-	m.touch()
+	m.markChanged()
 }

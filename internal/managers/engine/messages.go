@@ -18,7 +18,7 @@ const (
 	changeProfile
 )
 
-// message is also what a policy sees of its event. One with no sender is an event of the manager's own.
+// message is also what a policy sees of its event. A message with no sender is one of the manager's own events.
 type message struct {
 	kind     messageKind
 	from, to *manager
@@ -29,7 +29,7 @@ type message struct {
 	depth int
 }
 
-// These end a storm of policies that answer one another.
+// These limits stop policies that keep answering one another.
 const (
 	maxDepth    = 16
 	maxMessages = 100_000
@@ -73,77 +73,77 @@ func (m *manager) neighbours() []*manager {
 	return slices.Concat(m.named(policy.Parent), m.named(policy.Children), m.named(policy.Peers))
 }
 
-func (m *manager) post(to []*manager, letter message) {
-	letter.from = m
-	if letter.kind == heartbeatUpdate && len(m.quoted) > 0 {
-		letter.payload = map[string]Sample{}
-		for _, name := range m.quoted {
+func (m *manager) post(to []*manager, msg message) {
+	msg.from = m
+	if msg.kind == heartbeatUpdate && len(m.messageSensors) > 0 {
+		msg.payload = map[string]Sample{}
+		for _, name := range m.messageSensors {
 			value, err := m.sense(name)
-			letter.payload[name] = Sample{Value: value, Err: err}
+			msg.payload[name] = Sample{Value: value, Err: err}
 		}
 	}
-	for _, letter.to = range to {
-		m.mail = append(m.mail, letter)
+	for _, msg.to = range to {
+		m.queue = append(m.queue, msg)
 	}
 }
 
 func (e *Engine) deliver() {
-	for i := 0; i < len(e.mail); i++ {
-		letter := e.mail[i]
-		if letter.depth > maxDepth || i > maxMessages {
-			letter.from.decide(letter.event, "", fmt.Sprintf("%d messages were dropped, since the policies keep answering one another", len(e.mail)-i), true)
+	for i := 0; i < len(e.queue); i++ {
+		msg := e.queue[i]
+		if msg.depth > maxDepth || i > maxMessages {
+			msg.from.record(msg.event, "", fmt.Sprintf("%d messages were dropped, since the policies keep answering one another", len(e.queue)-i), true)
 			break
 		}
 		switch {
-		case e.managers[letter.to.Name] != letter.to:
-		case !letter.to.isHere():
-			e.forward(letter)
-		case letter.to.halted == "":
+		case e.managers[msg.to.Name] != msg.to:
+		case !msg.to.isHere():
+			e.forward(msg)
+		case msg.to.halted == "":
 			e.delivered++
-			letter.to.receive(letter)
+			msg.to.receive(msg)
 		}
 	}
-	clear(e.mail)
-	e.mail = e.mail[:0]
+	clear(e.queue)
+	e.queue = e.queue[:0]
 }
 
-func (m *manager) receive(letter message) {
-	switch letter.kind {
+func (m *manager) receive(msg message) {
+	switch msg.kind {
 	case initialise:
-		letter.event = policy.OnArrival
+		msg.event = policy.OnArrival
 	case destroy:
-		letter.event = policy.OnDeparture
+		msg.event = policy.OnDeparture
 	case heartbeatRequest:
-		m.post([]*manager{letter.from}, message{event: policy.OnHeartbeat, depth: letter.depth + 1})
+		m.post([]*manager{msg.from}, message{event: policy.OnHeartbeat, depth: msg.depth + 1})
 		return
 	case changeProfile:
-		if !letter.from.isOver(m) || letter.profile == m.profile() {
+		if !msg.from.isOver(m) || msg.profile == m.profile() {
 			return
 		}
-		if err := m.misfit(letter.profile); err != nil {
+		if err := m.checkProfile(msg.profile); err != nil {
 			m.noteFault(policy.OnProfile, "", err)
 			return
 		}
-		m.adopt(letter.profile, letter.from.Name)
-		letter.event = policy.OnProfile
+		m.setProfile(msg.profile, msg.from.Name)
+		msg.event = policy.OnProfile
 	}
-	m.handle(letter)
+	m.handle(msg)
 }
 
-func (m *manager) adopt(profile, by string) {
+func (m *manager) setProfile(profile, by string) {
 	m.chosen = profile
-	m.touch()
-	m.decide(policy.OnProfile, "", fmt.Sprintf("%s set its profile to %s", by, profile), false)
+	m.markChanged()
+	m.record(policy.OnProfile, "", fmt.Sprintf("%s set its profile to %s", by, profile), false)
 }
 
-// misfit says why the manager could not run a profile.
-func (m *manager) misfit(profile string) error {
+// checkProfile returns an error if the manager could not run a profile.
+func (m *manager) checkProfile(profile string) error {
 	policies, exists := m.Model.Profiles[profile]
 	if !exists {
 		return Refusal(ErrInvalid, "there is no profile %q", profile)
 	}
 	for _, p := range policies {
-		if clauses := m.Model.Misfits(p, m.class); len(clauses) > 0 {
+		if clauses := m.Model.CheckPolicy(p, m.class); len(clauses) > 0 {
 			return Refusal(ErrInvalid, "%s could not run policy %s of profile %s: %s", m.Name, p.Name, profile, clauses[0])
 		}
 	}

@@ -7,10 +7,10 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 )
 
-// Place says which member is to run each manager: the one that has all the nodes of its family, or else the leader.
+// Place says which member is to run each manager: the member that owns all the nodes of its family, or else the leader.
 func (e *Engine) Place(ownerOf func(node string) string, leader string) map[string]string {
 	places := make(map[string]string, len(e.managers))
-	for _, family := range e.families() {
+	for _, family := range families(e) {
 		member := cmp.Or(soleOwner(family, ownerOf), leader)
 		for _, m := range family {
 			places[m.Name] = member
@@ -19,7 +19,7 @@ func (e *Engine) Place(ownerOf func(node string) string, leader string) map[stri
 	return places
 }
 
-// soleOwner goes by the declared nodes, so that nothing that a policy does moves a manager.
+// soleOwner uses the declared nodes, so that nothing that a policy does can move a manager to another member.
 func soleOwner(family []*manager, ownerOf func(node string) string) (member string) {
 	for _, m := range family {
 		for _, id := range m.Nodes {
@@ -33,13 +33,13 @@ func soleOwner(family []*manager, ownerOf func(node string) string) (member stri
 	return member
 }
 
-// families groups the managers that could change one another's nodes or block. Such a change is one
-// write to the state, and would do harm if half of it were lost, so it never crosses members.
-func (e *Engine) families() (families [][]*manager) {
+// families groups the managers that could change one another's nodes, or block one another. Such a change must be one write
+// to the state, since losing half of it would do harm. So a family always runs on one member.
+func families(e *Engine) (families [][]*manager) {
 	tied := map[*manager][]*manager{}
 	for _, m := range e.inOrder() {
 		for _, call := range m.possibleCalls() {
-			for _, other := range m.changedBy(call) {
+			for _, other := range changedBy(m, call) {
 				tied[m], tied[other] = append(tied[m], other), append(tied[other], m)
 			}
 		}
@@ -60,7 +60,7 @@ func (e *Engine) families() (families [][]*manager) {
 }
 
 // changedBy returns the other managers whose state a call could change.
-func (m *manager) changedBy(call *policy.Expr) []*manager {
+func changedBy(m *manager, call *policy.Expr) []*manager {
 	var (
 		candidates []*manager
 		may        func(*manager) bool
@@ -78,22 +78,18 @@ func (m *manager) changedBy(call *policy.Expr) []*manager {
 	return slices.DeleteFunc(slices.Clone(candidates), func(other *manager) bool { return !may(other) || !isAny && other.Name != target.Value.Text })
 }
 
-// possibleCalls are those of every profile that the manager could be given.
+// possibleCalls returns the calls in every profile that the manager could be given.
 func (m *manager) possibleCalls() []*policy.Expr {
 	calls, isKnown := m.callsOf[m.class]
 	if isKnown {
 		return calls
 	}
 	for profile, policies := range m.Model.Profiles {
-		if profile != m.class.Manager.Profile && m.misfit(profile) != nil {
+		if profile != m.class.Manager.Profile && m.checkProfile(profile) != nil {
 			continue
 		}
 		for _, p := range policies {
-			for part := range p.Parts() {
-				if part.Op == policy.Call {
-					calls = append(calls, part)
-				}
-			}
+			calls = slices.AppendSeq(calls, p.Calls())
 		}
 	}
 	m.callsOf[m.class] = calls

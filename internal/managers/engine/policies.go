@@ -8,33 +8,34 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 )
 
-// turn is the handling of one event by one manager.
-type turn struct {
+// handler handles one event for one manager.
+type handler struct {
 	*manager
 	event message
-	// earlier holds the pulls of the policies that have run, which a later one may not undo. pulls holds the present one's.
-	earlier, pulls []policy.Pull
-	done           []string
+	// earlier holds the effects of the policies that have run, which a later policy may not undo. effects holds the present
+	// policy's.
+	earlier, effects []policy.Effect
+	done             []string
 }
 
 // handle runs the profile's policies for an event, by priority.
 func (m *manager) handle(event message) {
-	t := turn{manager: m, event: event}
+	t := handler{manager: m, event: event}
 	for _, p := range m.Model.Profiles[m.profile()] {
 		if !slices.Contains(p.On, event.event) {
 			continue
 		}
-		t.earlier, t.pulls, t.done = append(t.earlier, t.pulls...), nil, nil
+		t.earlier, t.effects, t.done = append(t.earlier, t.effects...), nil, nil
 		err := t.run(p)
 		if len(t.done) > 0 {
-			m.decide(event.event, p.Name, strings.Join(t.done, "; "), false)
+			m.record(event.event, p.Name, strings.Join(t.done, "; "), false)
 		}
 		m.noteFault(event.event, p.Name, err)
 	}
 }
 
-// run takes neither branch unless all that the policy names can be read.
-func (t *turn) run(p *policy.Policy) error {
+// run runs one policy. It takes neither branch unless every value that the policy names can be read.
+func (t *handler) run(p *policy.Policy) error {
 	lookup := t.lookup(t.event)
 	for part := range p.Parts() {
 		if part.IsLookup() {
@@ -61,7 +62,7 @@ func (t *turn) run(p *policy.Policy) error {
 }
 
 // perform reports whether an action had any effect.
-func (t *turn) perform(action *policy.Expr, lookup policy.Lookup) (worked bool, err error) {
+func (t *handler) perform(action *policy.Expr, lookup policy.Lookup) (worked bool, err error) {
 	switch action.Name {
 	case "?":
 		holds, err := action.Args[0].Eval(lookup)
@@ -85,13 +86,13 @@ func (t *turn) perform(action *policy.Expr, lookup policy.Lookup) (worked bool, 
 			return false, err
 		}
 	}
-	pull, pulls := policy.PullOf(action.Name, args)
-	if pulls && slices.ContainsFunc(t.earlier, pull.Opposes) {
+	effect, hasEffect := policy.EffectOf(action.Name, args)
+	if hasEffect && slices.ContainsFunc(t.earlier, effect.Opposes) {
 		return false, nil
 	}
-	if pulls {
-		// Even one with nothing left to do has had its say.
-		t.pulls = append(t.pulls, pull)
+	if hasEffect {
+		// The effect blocks later policies even if the action has nothing left to do.
+		t.effects = append(t.effects, effect)
 	}
 	did, err := t.actuate(action.Name, args)
 	if err != nil {

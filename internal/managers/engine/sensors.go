@@ -35,7 +35,7 @@ func (m *manager) sense(name string) (float64, error) {
 	case name == "blocked":
 		return policy.Truth(m.blocked).Number, nil
 	case name == "nodes_wanted":
-		return float64(min(m.wants, len(m.pool()))), nil
+		return float64(m.wanted()), nil
 	case name == "nodes_own":
 		return float64(len(m.pool())), nil
 	case name == "frequency":
@@ -61,7 +61,7 @@ func (m *manager) sense(name string) (float64, error) {
 		return 0, errors.New("there is no such sensor")
 	case isSite:
 		return m.World.Gauge(m.Name, name, nil, m.levels)
-	case len(m.has) == 0:
+	case len(m.has) == 0: // To Gauge, nil means the whole site.
 		return m.World.Gauge(m.Name, name, []fleet.NodeID{}, m.levels)
 	default:
 		return m.World.Gauge(m.Name, name, m.has, m.levels)
@@ -114,23 +114,23 @@ func (m *manager) lookup(event message) policy.Lookup {
 	}
 }
 
-func (letter message) field(name string) (policy.Value, error) {
-	sample, found := letter.payload[name]
+func (msg message) field(name string) (policy.Value, error) {
+	sample, found := msg.payload[name]
 	switch {
-	case letter.from == nil:
+	case msg.from == nil:
 		return policy.Value{}, fmt.Errorf("message.%s: no message came with the event", name)
 	case name == "from":
-		return policy.Value{Text: letter.from.Name}, nil
+		return policy.Value{Text: msg.from.Name}, nil
 	case !found:
 		return policy.Value{}, fmt.Errorf("message.%s: this kind of message has no readings", name)
 	case sample.Err != nil:
-		return policy.Value{}, fmt.Errorf("sensor %s of %s: %w", name, letter.from.Name, sample.Err)
+		return policy.Value{}, fmt.Errorf("sensor %s of %s: %w", name, msg.from.Name, sample.Err)
 	default:
 		return policy.Value{Number: sample.Value}, nil
 	}
 }
 
-// senseChildren counts a child that has stopped answering as a fault, and never as a zero.
+// senseChildren treats a child that has stopped answering as an error, and never as a zero.
 func (m *manager) senseChildren(target, sensor, function string) (float64, error) {
 	var values []float64
 	children := m.byParent[m.Name]

@@ -12,7 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-// shadow is a manager that this Engine does not run. It has the stored state, for its neighbours to read.
+// shadow marks a manager that another member runs. It has the stored state, for its neighbours to read.
 type shadow struct {
 	// record is nil until it has been read.
 	record *state.Manager
@@ -29,7 +29,8 @@ func (s *shadow) holder() string {
 	return s.record.Member
 }
 
-// Follow brings the shadows, and the objects that come and go, up to date. It passes over what has yet to be stored.
+// Follow updates the shadows, and the objects that arrive and leave, from saved. It skips changes that have yet to be
+// stored.
 func (e *Engine) Follow(now time.Time, saved map[string]state.Manager, unsaved map[string]*state.Manager) {
 	e.now = now
 	isStored := func(name string) bool {
@@ -46,8 +47,9 @@ func (e *Engine) Follow(now time.Time, saved map[string]state.Manager, unsaved m
 	}
 	for name, record := range saved {
 		if record.Arrived && !e.hasObject(name) && isStored(name) {
-			if object := e.admit(name, record); e.Model.Classes[record.Class] != nil {
-				e.incarnate(object)
+			object := e.addArrival(name, record)
+			if e.Model.Classes[record.Class] != nil {
+				e.addManager(object)
 			}
 		}
 	}
@@ -57,30 +59,30 @@ func (e *Engine) Follow(now time.Time, saved map[string]state.Manager, unsaved m
 			outdated = append(outdated, m)
 		}
 	}
-	e.mirror(outdated, saved)
+	e.loadShadows(outdated, saved)
 }
 
-func (e *Engine) admit(name string, record state.Manager) *policy.Object {
+func (e *Engine) addArrival(name string, record state.Manager) *policy.Object {
 	e.arrived[name] = &policy.Object{Name: name, Class: record.Class, Parent: record.Parent, Nodes: e.lookUp(record.Declared)}
 	return e.arrived[name]
 }
 
-// mirror makes two passes, since a node may have gone from one of the managers to another.
-func (e *Engine) mirror(managers []*manager, saved map[string]state.Manager) {
+// loadShadows loads the saved states. It makes two passes, since a node may have moved from one of the managers to another.
+func (e *Engine) loadShadows(managers []*manager, saved map[string]state.Manager) {
 	for _, m := range managers {
 		for _, id := range m.pool() {
 			e.levels[id] = 0
 		}
 	}
 	for _, m := range managers {
-		m.chosen, m.foresight, m.shadow.record = "", foresight{}, new(saved[m.Name])
+		m.chosen, m.demandState, m.shadow.record = "", demandState{}, new(saved[m.Name])
 		clear(m.set)
 		clear(m.timers)
 		m.restore(saved[m.Name])
 	}
 }
 
-// Take runs the named shadows from their records on, as after a restart. They get the messages that have waited for them.
+// Take starts running the named shadows from their records, as after a restart. They get the messages that waited for them.
 func (e *Engine) Take(now time.Time, records map[string]state.Manager) {
 	e.now = now
 	var taken []*manager
@@ -89,35 +91,35 @@ func (e *Engine) Take(now time.Time, records map[string]state.Manager) {
 			taken = append(taken, m)
 		}
 	}
-	e.mirror(taken, records)
+	e.loadShadows(taken, records)
 	for _, m := range taken {
 		m.shadow = nil
-		m.touch()
+		m.markChanged()
 		for _, event := range slices.Sorted(maps.Keys(m.timers)) {
 			m.setTimer(event, m.timers[event])
 		}
-		m.takeStock(e.lookUp(records[m.Name].Pool))
+		m.requestRunning(e.lookUp(records[m.Name].Pool))
 		if m.halted == "" {
 			e.schedule(m, now)
 		}
 	}
-	e.outgoing = slices.DeleteFunc(e.outgoing, func(letter message) bool {
-		if letter.to.isHere() {
-			e.mail = append(e.mail, letter)
+	e.outgoing = slices.DeleteFunc(e.outgoing, func(msg message) bool {
+		if msg.to.isHere() {
+			e.queue = append(e.queue, msg)
 		}
-		return letter.to.isHere()
+		return msg.to.isHere()
 	})
 	e.deliver()
 }
 
-// Yield makes a shadow of a manager, and is false if it did not run here. Changes has its last state.
+// Yield turns a manager into a shadow, and returns false if it did not run here. Changes then has its last state.
 func (e *Engine) Yield(name string) bool {
 	if !e.Runs(name) {
 		return false
 	}
 	m := e.managers[name]
-	m.touch()
-	m.shadow, m.begun, m.tries, m.cycles, m.decisions = &shadow{}, false, 0, 0, nil
+	m.markChanged()
+	m.shadow, m.hasStarted, m.tries, m.cycles, m.decisions = &shadow{}, false, 0, 0, nil
 	clear(m.faults)
 	return true
 }
@@ -134,7 +136,8 @@ func (e *Engine) HasArrived(name string) bool { return e.arrived[name] != nil }
 // Holder is the member that runs a shadow's manager, as far as is known.
 func (e *Engine) Holder(name string) string { return e.managers[name].shadow.holder() }
 
-// Newcomers returns the nodes of a manager's pool that Take would have it take stock of.
+// Newcomers returns the nodes of a manager's pool that are not in the record's pool. Take asks for those that may be
+// running.
 func (e *Engine) Newcomers(name string, record state.Manager) []fleet.NodeID {
 	known := e.lookUp(record.Pool)
 	return slices.DeleteFunc(slices.Clone(e.managers[name].pool()), func(id fleet.NodeID) bool { return nodeset.Has(known, id) })

@@ -14,7 +14,7 @@ var (
 	ErrInvalid  = errors.New("invalid")
 )
 
-// refused matches its kind, without naming that in the message.
+// refused is an error that matches its kind without naming the kind in its message.
 type refused struct {
 	error
 	kind error
@@ -45,7 +45,7 @@ type Status struct {
 	// State is "running", "stopped" by an administrator, or "lost" once its object has stopped answering.
 	State   string `json:"state"`
 	Blocked bool   `json:"blocked"`
-	// Member is the one that runs it. It is empty for a daemon on its own, and while no member does.
+	// Member runs the manager. It is empty for a daemon on its own, and while no member does.
 	Member string `json:"member,omitempty"`
 	// Cycles counts its periods since the daemon started or reloaded, or since it came to its member.
 	Cycles int `json:"cycles"`

@@ -13,27 +13,26 @@ import (
 
 // amountOf turns a count, a share or "all" into a number of the available nodes. A share is rounded up.
 func amountOf(amount policy.Value, available int) int {
-	switch n := amount.Number; {
-	case amount.Text != "":
+	if amount.Text != "" {
 		return max(available, 0)
-	case n < 1:
-		n *= float64(available)
-		fallthrough
-	default:
-		return int(max(min(math.Ceil(n-1e-9), float64(available)), 0))
 	}
+	n := amount.Number
+	if n < 1 {
+		n *= float64(available)
+	}
+	return int(max(min(math.Ceil(n-1e-9), float64(available)), 0))
 }
 
-func (m *manager) changeWants(action string, amount policy.Value) (string, error) {
-	nodes, err := m.World.Nodes()
+func (t *handler) changeWants(action string, amount policy.Value) (string, error) {
+	nodes, err := t.World.Nodes()
 	if err != nil {
 		return "", err
 	}
 	var (
-		pool   = m.pool()
+		pool   = t.pool()
 		usable = count(pool, func(id fleet.NodeID) bool { return !nodes[id].Held || nodes[id].Power == fleet.On })
 		busy   = count(pool, func(id fleet.NodeID) bool { return nodes[id].Busy })
-		before = min(m.wants, usable)
+		before = min(t.wants, usable)
 		wants  = before
 		asked  = int(max(min(math.Ceil(amount.Number), float64(usable)), 0))
 	)
@@ -54,8 +53,8 @@ func (m *manager) changeWants(action string, amount policy.Value) (string, error
 	if wants == before {
 		return "", nil
 	}
-	m.wants = wants
-	m.touch()
+	t.wants = wants
+	t.markChanged()
 	return fmt.Sprintf("%s: wants %d of its %d nodes, and had wanted %d", action, wants, len(pool), before), nil
 }
 
@@ -67,8 +66,9 @@ func (m *manager) limit(property string, otherwise int) int {
 	return otherwise
 }
 
-// spare picks nodes of the pool that are not in use, with those first that are on, or else off.
-func (m *manager) spare(amount policy.Value, most int, onFirst bool) ([]fleet.NodeID, error) {
+// takeSpare picks nodes of the pool that are not in use. It prefers those that are on if onFirst is set, and otherwise those
+// that are off.
+func (m *manager) takeSpare(amount policy.Value, most int, onFirst bool) ([]fleet.NodeID, error) {
 	nodes, err := m.World.Nodes()
 	if err != nil {
 		return nil, err
@@ -79,8 +79,8 @@ func (m *manager) spare(amount policy.Value, most int, onFirst bool) ([]fleet.No
 	rank := func(id fleet.NodeID) float64 { return policy.Truth((nodes[id].Power == fleet.On) != onFirst).Number }
 	slices.SortStableFunc(free, func(a, b fleet.NodeID) int { return cmp.Compare(rank(a), rank(b)) })
 	picked := free[:max(min(amountOf(amount, len(free)), most), 0)]
-	// What it wanted of them goes with them.
-	m.wants = max(min(m.wants, len(m.pool()))-count(picked, func(id fleet.NodeID) bool { return nodes[id].Power == fleet.On }), 0)
+	// The manager stops asking for the running nodes that it gives away.
+	m.wants = max(m.wanted()-count(picked, func(id fleet.NodeID) bool { return nodes[id].Power == fleet.On }), 0)
 	slices.Sort(picked)
 	return picked, nil
 }
@@ -91,44 +91,44 @@ func (m *manager) surplus() int { return len(m.has) - m.limit("min_nodes", 1) }
 
 // gain also asks for the nodes, since they are given in order to be used.
 func (m *manager) gain(ids []fleet.NodeID) {
-	m.wants = min(m.wants, len(m.pool())) + len(ids)
+	m.wants = m.wanted() + len(ids)
 	m.has = nodeset.Of(m.has, ids)
-	m.reshaped()
+	m.nodesChanged()
 }
 
 func (m *manager) lose(ids []fleet.NodeID) {
 	m.has = slices.DeleteFunc(slices.Clone(m.has), func(id fleet.NodeID) bool { return slices.Contains(ids, id) })
-	m.reshaped()
+	m.nodesChanged()
 }
 
-func (m *manager) allocate(child *manager, amount policy.Value) (string, error) {
-	ids, err := m.spare(amount, child.room(), true)
+func (t *handler) allocate(child *manager, amount policy.Value) (string, error) {
+	ids, err := t.takeSpare(amount, child.room(), true)
 	if len(ids) == 0 {
 		return "", err
 	}
 	child.gain(ids)
-	return fmt.Sprintf("allocated %s to %s", m.fold(ids), child.Name), nil
+	return fmt.Sprintf("allocated %s to %s", t.hostList(ids), child.Name), nil
 }
 
-func (m *manager) release(child *manager, amount policy.Value) (string, error) {
-	ids, err := child.spare(amount, child.surplus(), false)
+func (t *handler) release(child *manager, amount policy.Value) (string, error) {
+	ids, err := child.takeSpare(amount, child.surplus(), false)
 	if len(ids) == 0 {
 		return "", err
 	}
 	child.lose(ids)
-	m.has = nodeset.Of(m.has, ids)
-	return fmt.Sprintf("released %s from %s", m.fold(ids), child.Name), nil
+	t.has = nodeset.Of(t.has, ids)
+	return fmt.Sprintf("released %s from %s", t.hostList(ids), child.Name), nil
 }
 
-func (m *manager) lend(peer *manager, amount policy.Value) (string, error) {
+func (t *handler) lend(peer *manager, amount policy.Value) (string, error) {
 	if !peer.isHere() {
-		return "", errApart
+		return "", errOnOtherMember
 	}
-	ids, err := m.spare(amount, min(m.surplus(), peer.room()), true)
+	ids, err := t.takeSpare(amount, min(t.surplus(), peer.room()), true)
 	if len(ids) == 0 {
 		return "", err
 	}
-	m.lose(ids)
+	t.lose(ids)
 	peer.gain(ids)
-	return fmt.Sprintf("lent %s to %s", m.fold(ids), peer.Name), nil
+	return fmt.Sprintf("lent %s to %s", t.hostList(ids), peer.Name), nil
 }

@@ -11,8 +11,8 @@ import (
 type World interface {
 	// Nodes returns each node's state by NodeID. With an error they are too old to act on.
 	Nodes() ([]NodeState, error)
-	// Gauge gives a built-in sensor that is no count of nodes, for an object's nodes or with
-	// nil for the site. levels has the frequency level of every node.
+	// Gauge reads a built-in sensor other than a count of nodes, for an object's nodes or, with nil, for the whole site.
+	// levels has the frequency level of every node.
 	Gauge(object, name string, nodes []fleet.NodeID, levels []int) (float64, error)
 	// Sample returns the latest reading of one of a class's own sensors.
 	Sample(object string, sensor *policy.Sensor) Sample

@@ -5,27 +5,27 @@ import "time"
 const (
 	// shortestStep is how long a forecast stands while the demand does not change.
 	shortestStep = 30 * time.Second
-	// longestStep is the longest silence that is taken for a quiet machine. After a longer one, nobody was watching.
+	// longestStep is the longest gap between calls that counts as a quiet period. A longer gap counts as not observed.
 	longestStep = 6 * time.Hour
-	// mostNodes bounds every count, so that sums of them cannot overflow.
-	mostNodes = 1 << 24
+	// maxNodes bounds every count, so that sums of them cannot overflow.
+	maxNodes = 1 << 24
 )
 
-// A Forecaster learns from the demand that it is shown. Its JSON has all that it has learned, but not the boot time,
-// which is configuration: unmarshal into one from New.
+// A Forecaster learns from the demand that it is shown. Its JSON has all that it has learned, but not the boot time, which
+// is configuration. So unmarshal into a Forecaster from New.
 type Forecaster struct {
 	boot time.Duration
-	lessons
+	learned
 }
 
 // New returns a Forecaster for nodes that take boot to start.
 func New(boot time.Duration) *Forecaster {
-	return &Forecaster{boot: max(boot, 0), lessons: lessons{Version: formatVersion, Nodes: mostNodes}}
+	return &Forecaster{boot: max(boot, 0), learned: learned{Version: formatVersion, Nodes: maxNodes}}
 }
 
 // See records the demand at now: busy nodes, and those that waiting jobs ask for.
 func (f *Forecaster) See(now time.Time, demand int) {
-	demand = min(max(demand, 0), mostNodes)
+	demand = min(max(demand, 0), maxNodes)
 	// Whole seconds with no monotonic reading are what the stored form holds.
 	now = time.Unix(now.Unix(), 0).UTC()
 	elapsed := now.Sub(f.Seen)
@@ -42,16 +42,16 @@ func (f *Forecaster) See(now time.Time, demand int) {
 	}
 	before := f.Demand
 	f.Seen, f.Demand = now, demand
-	f.appraise(before, max(elapsed, 0))
+	f.updateWorth(before, max(elapsed, 0))
 }
 
 // Keep returns how many of the nodes to keep on, busy ones included. Jobs wait about as long as under an idle timer of
 // patience. It also tells the Forecaster that the demand has not changed, and so should be called every minute or so.
 func (f *Forecaster) Keep(now time.Time, nodes int, patience time.Duration) int {
-	nodes = min(max(nodes, 0), mostNodes)
+	nodes = min(max(nodes, 0), maxNodes)
 	if nodes != f.Nodes {
 		f.Nodes = nodes
-		f.appraise(f.Demand, 0)
+		f.updateWorth(f.Demand, 0)
 	}
 	f.See(now, f.Demand)
 	keep, price := f.Demand, priceOfWait(patience)
@@ -64,25 +64,25 @@ func (f *Forecaster) Keep(now time.Time, nodes int, patience time.Duration) int 
 	return min(keep, nodes)
 }
 
-// learn takes in that the demand stood for some seconds, and then became demand.
+// learn records that the demand was unchanged for some seconds, and then became demand.
 func (f *Forecaster) learn(seconds float64, demand int) {
-	f.judgeCues(seconds, demand)
+	f.updateTrust(seconds, demand)
 	// Jobs that arrive at a full machine cannot be seen, so such a time says nothing of the hour.
 	if f.Demand < f.Nodes {
 		f.Week.record(f.Seen, seconds, demand > f.Demand)
 	}
 	f.Watched = min(f.Watched+int(seconds), longTerm)
-	for i, c := range f.Cues.all() {
-		c.Memory.fade(seconds / kinds[i].span)
-		c.Memory.add(kinds[i].notes(f.Demand, demand))
+	for i, c := range f.Predictors.all() {
+		c.Histogram.fade(seconds / kinds[i].span)
+		c.Histogram.add(kinds[i].observation(f.Demand, demand))
 	}
 }
 
-// resume follows a time in which nobody watched. What was recent no longer is, but the site's habits still hold.
+// resume handles a period that was not observed. It fades the short-term memories, and keeps the site's habits.
 func (f *Forecaster) resume(seconds float64) {
-	for i, c := range f.Cues.all() {
-		if !kinds[i].isHabit() {
-			c.Memory.fade(seconds / kinds[i].span)
+	for i, c := range f.Predictors.all() {
+		if !kinds[i].isLongTerm() {
+			c.Histogram.fade(seconds / kinds[i].span)
 		}
 	}
 	f.Spares = nil

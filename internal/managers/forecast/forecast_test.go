@@ -148,8 +148,8 @@ func TestTrustsTheCueThatIsRight(t *testing.T) {
 		}
 		return 0, 0
 	})
-	for i, c := range s.Cues.all() {
-		if best := &s.Cues.JustLeft; c != best && c.trust() > best.trust()/2 {
+	for i, c := range s.Predictors.all() {
+		if best := &s.Predictors.JustLeft; c != best && c.trust() > best.trust()/2 {
 			t.Errorf("cue %d has a trust of %.2f, and that for reruns only %.2f", i, c.trust(), best.trust())
 		}
 	}
@@ -262,18 +262,18 @@ func TestANodeMustBeWorthMoreToWakeThanToStayOn(t *testing.T) {
 		"was worth more":      {[]block{{10, worth + 1}}, 0, worth},
 		"was worth much less": {[]block{{10, 1}}, 0, worth / hysteresis},
 	} {
-		if got := follow(c.held, fresh, 0, c.busy, day); len(got) != 1 || got[0] != (block{10, c.want}) {
+		if got := smooth(c.held, fresh, 0, c.busy, day); len(got) != 1 || got[0] != (block{10, c.want}) {
 			t.Errorf("%s: got %v, want a worth of %v", name, got, c.want)
 		}
 	}
-	if got := follow([]block{{10, 2 * worth}}, fresh, 0, 0, time.Minute)[0].Worth; got < 1.5*worth || got >= 2*worth {
+	if got := smooth([]block{{10, 2 * worth}}, fresh, 0, 0, time.Minute)[0].Worth; got < 1.5*worth || got >= 2*worth {
 		t.Errorf("a minute after its worth halved to %d it is held at %v", worth, got)
 	}
 }
 
 func TestASpareIsValuedWithTheRestOfItsJob(t *testing.T) {
 	o := outlook{demand: 10, jobSize: 1}
-	o.cues[0] = expectation{marks: memory{{1, 8}, {4, 1}, {5, 7}, {25, 2}}, base: 10, rate: 1, trust: 1}
+	o.predictors[0] = expectation{bins: histogram{{1, 8}, {4, 1}, {5, 7}, {25, 2}}, base: 10, rate: 1, trust: 1}
 	got, want := o.blocks(nil, 0), []block{{11, 8}, {15, 2}, {35, 0.1}}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -52,13 +52,13 @@ func TestTheStoredFormIsSmall(t *testing.T) {
 	for i := range hoursInWeek {
 		s.Week.Arrivals[i], s.Week.Hours[i] = long, long
 	}
-	for _, c := range s.Cues.all() {
-		if len(c.Memory) > mostMarks || len(s.Spares) > mostBlocks {
-			t.Fatalf("%d marks and %d blocks", len(c.Memory), len(s.Spares))
+	for _, c := range s.Predictors.all() {
+		if len(c.Histogram) > maxBins || len(s.Spares) > maxBlocks {
+			t.Fatalf("%d marks and %d blocks", len(c.Histogram), len(s.Spares))
 		}
-		c.Memory = slices.Repeat(memory{{mostNodes, long}}, mostMarks)
+		c.Histogram = slices.Repeat(histogram{{maxNodes, long}}, maxBins)
 	}
-	s.Spares = slices.Repeat([]block{{mostNodes, long}}, mostBlocks)
+	s.Spares = slices.Repeat([]block{{maxNodes, long}}, maxBlocks)
 	if size := len(marshal(t, s.Forecaster)); size >= 16_000 {
 		t.Errorf("%d bytes", size)
 	}

@@ -23,7 +23,7 @@ type week struct {
 
 func hourOfWeek(t time.Time) int { return int(t.Weekday())*hoursInDay + t.Hour() }
 
-// record takes in the seconds that followed from, and whether a job arrived at their end.
+// record adds the seconds that followed from, and whether a job arrived at their end.
 func (w *week) record(from time.Time, seconds float64, arrived bool) {
 	hour, rest := hourOfWeek(from), float64(3600-60*from.Minute()-from.Second())
 	for ; seconds >= rest; hour, seconds, rest = (hour+1)%hoursInWeek, seconds-rest, 3600 {

@@ -14,8 +14,8 @@ const (
 	settling = 3 * time.Minute
 	// priceAtAnHour is priceOfWait for an hour's patience, in hours. It is set so that waits match an idle timer's.
 	priceAtAnHour = 3
-	// mostBlocks bounds the stored size.
-	mostBlocks = 32
+	// maxBlocks bounds the stored size.
+	maxBlocks = 32
 )
 
 // A block is the spare nodes above the block before it, or above the demand. Each block is worth less than the last.
@@ -25,19 +25,19 @@ type block struct {
 	Worth float32 `json:"worth"`
 }
 
-// priceOfWait is the seconds for which a typical job's nodes may idle to save one wait. It grows faster than the
-// patience because a timer's yield does: a longer timer bridges gaps, and also reaches back to higher peaks.
+// priceOfWait is the seconds for which a typical job's nodes may idle to save one wait. It grows faster than the patience,
+// as the benefit of an idle timer does: a longer timer bridges more gaps, and also keeps the nodes of earlier, higher peaks.
 func priceOfWait(patience time.Duration) float64 {
 	hours := max(patience.Hours(), 0)
 	return priceAtAnHour * 3600 * hours * math.Sqrt(hours)
 }
 
-// appraise brings the worth of the spares up to date, given the demand when it last did and the time since. It knows
-// no patience, so one Forecaster can answer for any.
-func (f *Forecaster) appraise(before int, elapsed time.Duration) {
+// updateWorth updates the worth of the spares, given the demand at the last update and the time since. It does not depend on
+// the patience, so one Forecaster can answer for any patience.
+func (f *Forecaster) updateWorth(before int, elapsed time.Duration) {
 	o := f.outlook()
-	var room [cueCount * mostMarks]block
-	f.Spares = thin(follow(f.Spares, o.blocks(room[:0], f.boot), f.Demand, before, elapsed))
+	var room [predictorCount * maxBins]block
+	f.Spares = mergeClosest(smooth(f.Spares, o.blocks(room[:0], f.boot), f.Demand, before, elapsed))
 }
 
 // blocks appends what the spares are worth by this outlook alone.
@@ -47,8 +47,8 @@ func (f *Forecaster) appraise(before int, elapsed time.Duration) {
 // that of the blocks which pay for themselves.
 func (o *outlook) blocks(blocks []block, boot time.Duration) []block {
 	var (
-		levels [cueCount * mostMarks]int
-		saved  [cueCount * mostMarks]float64
+		levels [predictorCount * maxBins]int
+		saved  [predictorCount * maxBins]float64
 		n      int
 		total  float64
 	)
@@ -72,15 +72,15 @@ func (o *outlook) blocks(blocks []block, boot time.Duration) []block {
 	crowding := (1 + total*boot.Seconds()) / (1 + o.meanRate*boot.Seconds())
 	for edge := o.demand; n > 0; n-- {
 		worth := saved[n-1] * crowding * o.jobSize / float64(levels[n-1]-edge)
-		blocks = append(blocks, block{UpTo: levels[n-1], Worth: float32(min(worth, largestTally))})
+		blocks = append(blocks, block{UpTo: levels[n-1], Worth: float32(min(worth, maxTally))})
 		edge = levels[n-1]
 	}
 	return blocks
 }
 
-// follow moves the worth that each node was held at towards its fresh worth, with slack: down by degrees, and up only to
-// a share of it. That is a thermostat's dead band for every price at once. Nodes up to busy were in use, and so are on.
-func follow(held, fresh []block, demand, busy int, elapsed time.Duration) []block {
+// smooth moves each node's held worth towards its fresh worth with hysteresis: down gradually, and up only to a share of it.
+// That acts as a dead band for every price at once. The nodes up to busy were in use, and so are on.
+func smooth(held, fresh []block, demand, busy int, elapsed time.Duration) []block {
 	unsettled := float32(math.Exp(-elapsed.Seconds() / settling.Seconds()))
 	blocks := make([]block, 0, len(held)+len(fresh))
 	for edge := demand; len(fresh) > 0; {
@@ -114,9 +114,9 @@ func follow(held, fresh []block, demand, busy int, elapsed time.Duration) []bloc
 	return blocks
 }
 
-// thin joins the neighbours that are closest in worth, until there are few enough.
-func thin(blocks []block) []block {
-	for len(blocks) > mostBlocks {
+// mergeClosest merges the neighbouring blocks that are closest in worth, until at most maxBlocks are left.
+func mergeClosest(blocks []block) []block {
+	for len(blocks) > maxBlocks {
 		i := cheapest(len(blocks)-1, func(i int) float32 { return blocks[i].Worth / blocks[i+1].Worth })
 		blocks = slices.Delete(blocks, i, i+1)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/napctl/napctl/internal/util/suggest"
 )
 
-// Misfits says, in clauses, why the managers of a class could not run a policy.
-func (m *Model) Misfits(p *Policy, c *Class) (clauses []string) {
+// CheckPolicy returns the reasons why the managers of a class could not run a policy, each as a clause.
+func (m *Model) CheckPolicy(p *Policy, c *Class) (clauses []string) {
 	events := m.eventsOf(c)
 	for _, event := range p.On {
 		if !slices.Contains(events, event) {
@@ -17,7 +17,7 @@ func (m *Model) Misfits(p *Policy, c *Class) (clauses []string) {
 		}
 	}
 	for e := range p.Parts() {
-		if clause := m.Misfit(e, c); clause != "" && !slices.Contains(clauses, clause) {
+		if clause := m.CheckExpr(e, c); clause != "" && !slices.Contains(clauses, clause) {
 			clauses = append(clauses, clause)
 		}
 	}
@@ -35,8 +35,8 @@ func unknown(owner, what, name string, known []string) string {
 	return clause
 }
 
-// Misfit is Misfits for one part of an expression, without its arguments. It is empty if that fits.
-func (m *Model) Misfit(e *Expr, c *Class) string {
+// CheckExpr is CheckPolicy for one part of an expression, without its arguments. It returns "" if there is no problem.
+func (m *Model) CheckExpr(e *Expr, c *Class) string {
 	owner := "mo_class " + c.Name
 	fixed := func(i int) string { return e.Args[i].Value.Text }
 	switch {
@@ -134,7 +134,7 @@ func (m *Model) ProfilesOf(manager *ManagerClass) []string {
 		}
 		for _, profile := range m.ProfilesOf(m.Managers[pair[0]]) {
 			for _, p := range m.Profiles[profile] {
-				for call := range p.calls() {
+				for call := range p.Calls() {
 					if call.Name == "set_profile" && m.mayTarget(call.Args[0], manager) {
 						found[call.Args[1].Value.Text] = true
 					}
@@ -145,8 +145,8 @@ func (m *Model) ProfilesOf(manager *ManagerClass) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
-// mayTarget is false for a declared object of another class. A target that is known only at run
-// time is passed over if its parent has several classes below it, since the profile is checked then.
+// mayTarget is false for a declared object of another class. It is also false for a target that is known only at run time,
+// if its parent is over several classes. The profile is then checked at run time.
 func (m *Model) mayTarget(target *Expr, manager *ManagerClass) bool {
 	if o := m.Object(target.Value.Text); o != nil {
 		return slices.Contains(manager.Manages, o.Class)

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Conflict says how two policies can pull opposite ways on one event, with no priority to decide
-// between them. It is empty if they cannot, as far as comparisons with constants show.
+// Conflict says how two policies of equal priority can undo each other on one event. It returns "" if they cannot, as far as
+// their comparisons with constants show.
 func Conflict(a, b *Policy) string {
 	shared := slices.IndexFunc(a.On, func(event string) bool { return slices.Contains(b.On, event) })
 	if shared < 0 || a.Priority != b.Priority {
@@ -33,7 +33,7 @@ func (p *Policy) branches() []branch {
 }
 
 func opposed(a, b *Expr) (first, second string) {
-	pullOf := func(call *Expr) (Pull, bool) {
+	effectOf := func(call *Expr) (Effect, bool) {
 		args := make([]Value, len(call.Args))
 		for i, arg := range call.Args {
 			args[i] = arg.Value
@@ -41,15 +41,15 @@ func opposed(a, b *Expr) (first, second string) {
 				args[i].Text = arg.key()
 			}
 		}
-		return PullOf(call.Name, args)
+		return EffectOf(call.Name, args)
 	}
 	for x := range a.All() {
 		for y := range b.All() {
 			if x.Type != Action || y.Type != Action {
 				continue
 			}
-			if p, has := pullOf(x); has {
-				if q, has := pullOf(y); has && p.Opposes(q) {
+			if p, has := effectOf(x); has {
+				if q, has := effectOf(y); has && p.Opposes(q) {
 					return x.Name, y.Name
 				}
 			}
@@ -63,7 +63,7 @@ func (e *Expr) key() string {
 	return string(text)
 }
 
-// bound says that an expression lies from low to high, or with isHole that it is not just low.
+// bound says that an expression lies from low to high, or with isHole that it is anything but low.
 type bound struct {
 	key       string
 	low, high float64
@@ -75,7 +75,7 @@ var (
 	mirrored = map[string]string{"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 )
 
-// boundsOf returns what must be so if a condition has a truth. It may leave some of that out.
+// boundsOf returns bounds that must hold if a condition evaluates to truth. It may leave some out.
 func boundsOf(e *Expr, truth bool) []bound {
 	switch {
 	case e == nil:

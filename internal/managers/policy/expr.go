@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Type is that of an expression. It is known when the configuration is loaded.
+// Type is the type of an expression. It is known when the configuration is loaded.
 type Type uint8
 
 // The types. Amount is only for parameters: a Number, or the Text "all".
@@ -24,7 +24,7 @@ func (t Type) String() string {
 	return [...]string{"a number", "a condition", "a string", "an action", `a count, a share below 1, or "all"`}[t]
 }
 
-// Value has a Bool as a Number of 0 or 1.
+// Value is the result of an expression. A Bool is a Number of 0 or 1.
 type Value struct {
 	Number float64 `json:",omitzero"`
 	Text   string  `json:",omitzero"`
@@ -33,7 +33,7 @@ type Value struct {
 // Op is a kind of Expr.
 type Op string
 
-// The kinds. Those from SensorRef to NodeRef look Name up. Call has the operators too, by their signs.
+// The kinds of expression. Those from SensorRef to NodeRef look up Name. An operator is a Call whose Name is its sign.
 const (
 	Constant    Op = "constant"
 	SensorRef   Op = "sensor"
@@ -44,7 +44,7 @@ const (
 	Call        Op = "call"
 )
 
-// Expr is an expression with all that is constant in it worked out.
+// Expr is an expression whose constant parts have been evaluated.
 type Expr struct {
 	Op    Op
 	Type  Type
@@ -53,7 +53,7 @@ type Expr struct {
 	Args  []*Expr `json:",omitempty"`
 }
 
-// All yields the expression and each of its parts. A nil one has none.
+// All yields the expression and each of its parts. A nil Expr yields nothing.
 func (e *Expr) All() iter.Seq[*Expr] {
 	return func(yield func(*Expr) bool) { e.walk(yield) }
 }
@@ -78,7 +78,8 @@ func (p *Policy) Parts() iter.Seq[*Expr] {
 	return func(yield func(*Expr) bool) { _ = p.When.walk(yield) && p.Do.walk(yield) && p.Else.walk(yield) }
 }
 
-func (p *Policy) calls() iter.Seq[*Expr] {
+// Calls yields the calls and the operators among Parts.
+func (p *Policy) Calls() iter.Seq[*Expr] {
 	return func(yield func(*Expr) bool) {
 		for e := range p.Parts() {
 			if e.Op == Call && !yield(e) {
@@ -136,7 +137,7 @@ func (e *Expr) apply(args []Value) Value {
 	case "template":
 		var text strings.Builder
 		for i, arg := range args {
-			text.WriteString(arg.As(e.Args[i].Type))
+			text.WriteString(arg.format(e.Args[i].Type))
 		}
 		return Value{Text: text.String()}
 	case "==":
@@ -173,7 +174,7 @@ var (
 	}
 )
 
-// Truth is a condition's Value.
+// Truth converts a bool to a Value.
 func Truth(holds bool) Value {
 	if holds {
 		return Value{Number: 1}
@@ -181,8 +182,8 @@ func Truth(holds bool) Value {
 	return Value{}
 }
 
-// As puts a value of a type into text.
-func (v Value) As(t Type) string {
+// format returns a value of type t as text.
+func (v Value) format(t Type) string {
 	switch t {
 	case Number:
 		return strconv.FormatFloat(v.Number, 'f', -1, 64)

@@ -22,7 +22,10 @@ func choice(words ...string) Signature {
 	return Signature{Params: []Type{Text}, Result: Action, Fixed: []int{0}, OneOf: words}
 }
 
-func (s Signature) fixed(params ...int) Signature { s.Fixed = params; return s }
+func (s Signature) fixed(params ...int) Signature {
+	s.Fixed = params
+	return s
+}
 
 var (
 	frequencyChange = choice("all", "busy", "saturated", "idle")
@@ -71,43 +74,43 @@ var (
 	Allocators = []string{FirstNode, CoolestNode, LeastRecirculation}
 )
 
-// List is the name of the Call that a list of actions is. It does each, whatever became of the others.
+// List is the name of the Call that stands for a list of actions. It runs each, whether or not the others had an effect.
 const List = "list"
 
-// Pull is which way an action moves something. Two that differ only in Way undo each other.
-type Pull struct{ What, Target, Way string }
+// Effect is the direction in which an action moves something. Two effects that differ only in Direction undo each other.
+type Effect struct{ What, Target, Direction string }
 
-var pulls = map[string]Pull{
-	"wake": {What: "nodes", Way: "up"}, "sleep": {What: "nodes", Way: "down"},
-	"keep_spares": {What: "nodes", Way: "spares"}, "keep_awake": {What: "nodes", Way: "count"},
-	"raise_frequency": {What: "frequency", Way: "up"}, "lower_frequency": {What: "frequency", Way: "down"},
-	"block": {What: "blocking", Way: "up"}, "unblock": {What: "blocking", Way: "down"},
-	"allocate": {What: "allocation", Way: "up"}, "release": {What: "allocation", Way: "down"},
+var effects = map[string]Effect{
+	"wake": {What: "nodes", Direction: "up"}, "sleep": {What: "nodes", Direction: "down"},
+	"keep_spares": {What: "nodes", Direction: "spares"}, "keep_awake": {What: "nodes", Direction: "count"},
+	"raise_frequency": {What: "frequency", Direction: "up"}, "lower_frequency": {What: "frequency", Direction: "down"},
+	"block": {What: "blocking", Direction: "up"}, "unblock": {What: "blocking", Direction: "down"},
+	"allocate": {What: "allocation", Direction: "up"}, "release": {What: "allocation", Direction: "down"},
 	"set_profile": {What: "profile"}, "set_scheduler": {What: "scheduler"}, "set_allocator": {What: "allocator"},
 }
 
-// PullOf returns the pull of an action with its arguments, if it has one.
-func PullOf(name string, args []Value) (Pull, bool) {
-	pull, has := pulls[name]
-	if pull.What != "nodes" && len(args) > 0 {
-		pull.Target = args[0].Text
+// EffectOf returns the effect of an action with its arguments, if it has one.
+func EffectOf(name string, args []Value) (Effect, bool) {
+	effect, has := effects[name]
+	if effect.What != "nodes" && len(args) > 0 {
+		effect.Target = args[0].Text
 	}
 	switch name {
 	case "set_profile":
-		pull.Way = args[1].Text
+		effect.Direction = args[1].Text
 	case "set_scheduler", "set_allocator":
-		pull.Target, pull.Way = "", args[0].Text
+		effect.Target, effect.Direction = "", args[0].Text
 	}
-	return pull, has
+	return effect, has
 }
 
-// Opposes reports whether one pull can undo the other.
-func (p Pull) Opposes(other Pull) bool {
+// Opposes reports whether one effect can undo the other.
+func (p Effect) Opposes(other Effect) bool {
 	isApart := p.Target != other.Target
 	if p.What == "frequency" {
 		isApart = isApart && p.Target != "all" && other.Target != "all" && (p.Target == "idle" || other.Target == "idle")
 	} else if p.Target == Children || other.Target == Children {
 		isApart = p.Target == "" || other.Target == ""
 	}
-	return p.What == other.What && p.Way != other.Way && !isApart
+	return p.What == other.What && p.Direction != other.Direction && !isApart
 }

@@ -15,11 +15,11 @@ type Model struct {
 	Classes  map[string]*Class
 	Managers map[string]*ManagerClass
 	Policies map[string]*Policy
-	// Profiles has each one's policies, by falling priority and then as they are listed.
+	// Profiles has each profile's policies, by descending priority and then in the order listed.
 	Profiles map[string][]*Policy
 	// Objects are in order of name.
 	Objects []Object
-	// Over and Peers hold pairs of manager classes. The first of Over is privileged.
+	// Over and Peers hold pairs of manager classes. In Over, the first of a pair is privileged over the second.
 	Over, Peers [][2]string
 }
 
@@ -47,7 +47,7 @@ type Sensor struct {
 	SNMP, OID *Expr
 	Community fleet.Secret `json:"-"`
 
-	// Simulated is the one of Measures that it reads in a simulation, if that is not its Name.
+	// Simulated names which of Measures the sensor reads in a simulation, if that differs from Name.
 	Simulated string `json:",omitzero"`
 
 	Scale   float64
@@ -161,7 +161,7 @@ func (m *Model) ArePeers(a, b string) bool {
 	return slices.Contains(m.Peers, [2]string{a, b}) || slices.Contains(m.Peers, [2]string{b, a})
 }
 
-// Sensor returns one of the class's own, or nil.
+// Sensor returns the class's own sensor of that name, or nil.
 func (c *Class) Sensor(name string) *Sensor {
 	if i := slices.IndexFunc(c.Sensors, func(s *Sensor) bool { return s.Name == name }); i >= 0 {
 		return c.Sensors[i]
@@ -186,7 +186,7 @@ func (m *Model) eventsOf(c *Class) []string {
 		names = append(names, event.Name)
 	}
 	for _, p := range m.Policies {
-		for call := range p.calls() {
+		for call := range p.Calls() {
 			if at, raises := map[string]int{"send": 1, "broadcast": 0, "set_timer": 0}[call.Name]; raises {
 				names = append(names, call.Args[at].Value.Text)
 			}

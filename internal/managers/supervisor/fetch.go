@@ -22,7 +22,7 @@ import (
 
 const maxReadingBytes = 1 << 20
 
-func fetch(ctx context.Context, e engine.Errand, dir string) (float64, error) {
+func fetch(ctx context.Context, e engine.SensorRead, dir string) (float64, error) {
 	// The other secrets are seen to by process and web.
 	if err := cmp.Or(e.Err, e.Prometheus.Err(), e.Community.Err()); err != nil {
 		return 0, err
@@ -48,12 +48,12 @@ func fetch(ctx context.Context, e engine.Errand, dir string) (float64, error) {
 	return value, nil
 }
 
-func runCommand(ctx context.Context, e engine.Errand, dir string) (string, error) {
+func runCommand(ctx context.Context, e engine.SensorRead, dir string) (string, error) {
 	output, err := process.Output(ctx, process.Command{Args: e.Texts, Dir: dir, Env: e.Exec.Env}, maxReadingBytes)
 	return string(output), err
 }
 
-func queryPrometheus(ctx context.Context, e engine.Errand, dir string) (string, error) {
+func queryPrometheus(ctx context.Context, e engine.SensorRead, dir string) (string, error) {
 	address, err := url.Parse(e.Prometheus.Reveal())
 	if err != nil {
 		return "", errors.New("its URL is not valid")
@@ -92,7 +92,7 @@ func queryPrometheus(ctx context.Context, e engine.Errand, dir string) (string, 
 	return strings.Trim(string(series.Value[1]), `"`), nil
 }
 
-func getOID(ctx context.Context, e engine.Errand, _ string) (text string, err error) {
+func getOID(ctx context.Context, e engine.SensorRead, _ string) (text string, err error) {
 	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
 		text, err = askAgent(ctx, e)
 		return err
@@ -100,7 +100,7 @@ func getOID(ctx context.Context, e engine.Errand, _ string) (text string, err er
 	return text, err
 }
 
-func askAgent(ctx context.Context, e engine.Errand) (string, error) {
+func askAgent(ctx context.Context, e engine.SensorRead) (string, error) {
 	const tries = 3
 	host, port := strings.Trim(e.Texts[0], "[]"), uint64(161)
 	if name, digits, err := net.SplitHostPort(e.Texts[0]); err == nil {

@@ -40,7 +40,7 @@ func wantReadings(t *testing.T, wants map[string]string) {
 		site := load(t, `mo_class "c" {; sensor "s" {; `+attributes+`; }; }; mo "o1" { class = "c" }
 profile "p" { policies = [] }; am_class "m" {; manages = ["c"]; profile = "p"; }`)
 		engine := engine.New(engine.Config{Model: site.Management, Fleet: site.Fleet, World: &live{site: site, now: time.Now}}, nil, time.Now())
-		value, err := fetch(t.Context(), engine.Errands("o1")[0], "")
+		value, err := fetch(t.Context(), engine.SensorReads("o1")[0], "")
 		if got := fmt.Sprint(value); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, %v, want %s", attributes, value, err, want)
 		}
@@ -131,7 +131,7 @@ func TestNoSensorIsReadWithoutItsSecret(t *testing.T) {
 		{Exec: &policy.Command{Env: some}},
 	} {
 		sensor.Timeout = time.Minute
-		if _, err := fetch(t.Context(), engine.Errand{Sensor: &sensor, Texts: []string{"127.0.0.1:1", ".1.3.6"}}, ""); !errors.Is(err, fleet.ErrSecretLost) {
+		if _, err := fetch(t.Context(), engine.SensorRead{Sensor: &sensor, Texts: []string{"127.0.0.1:1", ".1.3.6"}}, ""); !errors.Is(err, fleet.ErrSecretLost) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -173,7 +173,7 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	}
 	now := s.site.Now()
 	for _, name := range s.engine.Due(now) {
-		if errands := s.engine.Errands(name); len(errands) == 0 {
+		if errands := s.engine.SensorReads(name); len(errands) == 0 {
 			s.engine.Cycle(now, name)
 		} else {
 			background.Go(func() { s.readAndCycle(ctx, name, errands) })
@@ -190,7 +190,7 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 }
 
 // readAndCycle lets a slow sensor hold up only its own manager.
-func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []engine.Errand) {
+func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []engine.SensorRead) {
 	var reading sync.WaitGroup
 	samples := make([]engine.Sample, len(errands))
 	for i, errand := range errands {

@@ -42,7 +42,7 @@ type System struct {
 	// NodeKind is for Leases, whose Nodes are all those of that kind.
 	NodeKind string
 
-	// These are for HPC, and the first two for Leases.
+	// These are for HPC. Jobs and CPUsPerNode are also for Leases.
 	Jobs          Jobs
 	CPUsPerNode   int
 	JobsWakeNodes bool
@@ -62,7 +62,7 @@ type Application struct {
 	Name string
 	// Class, if set, is the mo_class of the object that arrives with it.
 	Class string
-	// Lasts is zero for as long as it has requests.
+	// Lasts is zero if the application runs for as long as it has requests.
 	Starts, Lasts      time.Duration
 	MinNodes, MaxNodes int
 	// RequestsPerNode is what a node serves in a second, at its lowest frequency.
@@ -98,11 +98,11 @@ const (
 	FailsToBoot  = "boot"
 	FailsToStop  = "stop"
 	FailsToRead  = "read"
-	// FailsToMigrate befalls a migration from or to one of the nodes.
+	// FailsToMigrate applies to a migration from or to one of the nodes.
 	FailsToMigrate = "migrate"
 )
 
-// Failure befalls each command with a Chance, or for FailsToRead each node.
+// Failure makes each command fail with the probability Chance. For FailsToRead, Chance applies to each node.
 type Failure struct {
 	Kind   string
 	Nodes  []fleet.NodeID

@@ -8,7 +8,7 @@ import (
 	"github.com/napctl/napctl/internal/util/suggest"
 )
 
-// column is where a value is in each row. The zero value is one that the table lacks.
+// column is the position of a value in each row. The zero value is a column that the table lacks.
 type column struct {
 	// number is from 1.
 	number int
@@ -52,7 +52,7 @@ func (s *sheet) checkDistinct(names []string) error {
 	return nil
 }
 
-// checkSpelling refuses a column that would be ignored, but seems meant for one of the wanted that is absent.
+// checkSpelling refuses an unknown column whose name is close to that of a wanted column which is missing.
 func (s *sheet) checkSpelling(known []string, wanted ...string) error {
 	for _, want := range wanted {
 		meant := columnName(want)

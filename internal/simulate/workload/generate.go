@@ -22,7 +22,7 @@ func GenerateJobs(recipe JobRecipe) *Jobs {
 	runtimes, sizes := newRandom(recipe.Seed, runtimeStream), newRandom(recipe.Seed, sizeStream)
 	// The gaps between bursts make up for the short ones within them.
 	shortGap := min(recipe.MeanGap.Seconds()/20, 30)
-	longGap := (recipe.MeanGap.Seconds() - times(recipe.Burstiness, shortGap)) / (1 - recipe.Burstiness)
+	longGap := (recipe.MeanGap.Seconds() - product(recipe.Burstiness, shortGap)) / (1 - recipe.Burstiness)
 
 	jobs := make([]Job, recipe.Count)
 	var elapsed, typical float64
@@ -70,8 +70,8 @@ func drawSize(r random, maxNodes int) int {
 	return size
 }
 
-// withRhythm turns a time at which arrivals are even into one at which the share
-// rhythm of them is kept for 08:00 to 18:00 on weekdays. Whole weeks keep their length.
+// withRhythm maps a time of evenly spread arrivals to one where the share rhythm of the arrivals falls from 08:00 to 18:00
+// on weekdays. Whole weeks keep their length.
 func withRhythm(even, rhythm float64) float64 {
 	const hour, week, workHours = 3600.0, 7 * 24 * 3600.0, 5 * 10
 	quiet := 1 - rhythm
@@ -84,11 +84,11 @@ func withRhythm(even, rhythm float64) float64 {
 		if i%2 == 1 {
 			rate = busy
 		}
-		length := times(hours, hour)
-		if rest < times(rate, length) {
+		length := product(hours, hour)
+		if rest < product(rate, length) {
 			return now + rest/rate
 		}
-		rest -= times(rate, length)
+		rest -= product(rate, length)
 		now += length
 	}
 	return now
@@ -102,7 +102,7 @@ func GenerateRequests(recipe RequestRecipe) *Requests {
 		rate := recipe.MeanRate
 		if recipe.Cycle > 0 {
 			phase := float64(time.Duration(i)*time.Second%recipe.Cycle) / float64(recipe.Cycle)
-			rate = times(rate, 1+times(recipe.Swing, wave(phase)))
+			rate = product(rate, 1+product(recipe.Swing, wave(phase)))
 		}
 		perSecond[i] = r.poisson(rate)
 	}
@@ -111,6 +111,6 @@ func GenerateRequests(recipe RequestRecipe) *Requests {
 
 // wave is a cubic within 0.021 of -cos(2π phase), since math.Cos varies with the processor.
 func wave(phase float64) float64 {
-	x := 1 - math.Abs(times(4, phase)-2)
-	return times(x, 1.5-times(0.5, x*x))
+	x := 1 - math.Abs(product(4, phase)-2)
+	return product(x, 1.5-product(0.5, x*x))
 }

@@ -24,15 +24,15 @@ func generateUse(recipe UtilisationRecipe, r random) []uint16 {
 	burst := 0.0
 	for i := range samples {
 		// Drawing the state afresh now and then keeps the share of bursts, whatever it is.
-		if i == 0 || times(r.Float64(), times(burstSamples, 1-recipe.Burstiness)) < 1 {
+		if i == 0 || product(r.Float64(), product(burstSamples, 1-recipe.Burstiness)) < 1 {
 			burst = 0
 			if r.Float64() < recipe.Burstiness {
 				burst = r.between(0.5, 1)
 			}
 		}
 		phase := float64(time.Duration(i)*recipe.Interval%day) / float64(day)
-		use := times(times(usual, 1+times(recipe.Swing, wave(phase))), r.between(0.5, 1.5))
-		samples[i] = uint16(math.Round(times(min(max(use, burst), 1), FullUse)))
+		use := product(product(usual, 1+product(recipe.Swing, wave(phase))), r.between(0.5, 1.5))
+		samples[i] = uint16(math.Round(product(min(max(use, burst), 1), FullUse)))
 	}
 	return samples
 }

@@ -54,7 +54,7 @@ func jobFormat(s *sheet) (string, error) {
 	case s.names == nil && cells == swfFields:
 		return "swf", nil
 	case s.names == nil && cells == len(thesisColumns):
-		if line := s.doubtfulLine(jobColumns); line > 0 {
+		if line := s.suspectHeaderLine(jobColumns); line > 0 {
 			return "", s.errorAt(line, `the header does not tell the format: name the columns as "csv" does `+
 				`(arrival, runtime, nodes or cpus), or set the format to "thesis"`)
 		}
@@ -76,11 +76,11 @@ type trace struct {
 	// dated says that arrivals count from the Unix epoch until finish.
 	dated bool
 	// The earliest and the latest arrival.
-	first, last mark
+	first, last timeOnLine
 }
 
-// mark is a time and the line that has it.
-type mark struct {
+// timeOnLine is a time and the line that has it.
+type timeOnLine struct {
 	at   time.Duration
 	line int
 }
@@ -97,10 +97,10 @@ func (t *trace) add(r *record, job Job) {
 		r.err = limitError{fmt.Errorf("the file has more jobs than the limit of %d: replay a shorter period", MaxJobs)}
 	default:
 		if t.first.line == 0 || job.Arrival < t.first.at {
-			t.first = mark{job.Arrival, r.line}
+			t.first = timeOnLine{job.Arrival, r.line}
 		}
 		if job.Arrival >= t.last.at {
-			t.last = mark{job.Arrival, r.line}
+			t.last = timeOnLine{job.Arrival, r.line}
 		}
 		if t.last.at-t.first.at > MaxLength {
 			r.err = limitError{fmt.Errorf("the arrivals on lines %d and %d are further apart than the limit of %d days", t.first.line, t.last.line, MaxLength/day)}

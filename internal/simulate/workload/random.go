@@ -5,19 +5,18 @@ import (
 	"math/rand/v2"
 )
 
-// random draws the same numbers on every machine. So it avoids math.Exp, math.Log
-// and what is built on them, whose last bit varies with the processor, and
-// products go through times.
+// random draws the same numbers on every machine. So it avoids math.Exp, math.Log and what is built on them, whose last bit
+// varies with the processor, and it multiplies with product.
 type random struct{ *rand.Rand }
 
 // newRandom gives independent numbers for each stream of one seed.
 func newRandom(seed, stream uint64) random { return random{rand.New(rand.NewPCG(seed, stream))} }
 
-// times rounds a product, which stops the compiler from fusing it with a sum on some processors.
-func times(a, b float64) float64 { return float64(a * b) }
+// product multiplies and rounds, which stops the compiler from fusing the product with a sum on some processors.
+func product(a, b float64) float64 { return float64(a * b) }
 
 // between is uniform.
-func (r random) between(low, high float64) float64 { return low + times(high-low, r.Float64()) }
+func (r random) between(low, high float64) float64 { return low + product(high-low, r.Float64()) }
 
 // exponential uses von Neumann's method, which needs only comparisons.
 func (r random) exponential(mean float64) float64 {
@@ -27,7 +26,7 @@ func (r random) exponential(mean float64) float64 {
 			odd = !odd
 		}
 		if odd {
-			return times(mean, whole+fraction)
+			return product(mean, whole+fraction)
 		}
 	}
 }
@@ -39,7 +38,7 @@ func (r random) poisson(mean float64) float64 {
 		for range 12 {
 			normal += r.between(0, 1)
 		}
-		return max(0, math.Round(mean+times(math.Sqrt(mean), normal)))
+		return max(0, math.Round(mean+product(math.Sqrt(mean), normal)))
 	}
 	// The weights are mean^k / k!, and their total stands in for e^mean.
 	total := 0.0

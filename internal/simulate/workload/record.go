@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -13,7 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/util/timetext"
 )
 
-// record reads the values of one row. It keeps the first fault, after which values mean nothing.
+// record reads the values of one row. It keeps the first error, after which the values mean nothing.
 type record struct {
 	sheet *sheet
 	line  int
@@ -28,7 +27,7 @@ func (r *record) text(c column) string {
 	return r.cells[c.number-1]
 }
 
-// fail takes a clause that follows the column's name and its value.
+// fail records an error. The message is a clause that follows the column's name and its value.
 func (r *record) fail(c column, format string, args ...any) {
 	if r.err == nil {
 		r.err = fmt.Errorf("%s %s %w", c.label, quote(r.text(c)), fmt.Errorf(format, args...))
@@ -181,7 +180,10 @@ func (t *timeline) read(r *record) time.Duration {
 	var at time.Duration
 	if !dated {
 		at = r.seconds(t.column, r.number(t.column))
-	} else if at = r.instant(t.column).Sub(unixEpoch); r.err != nil && t.firstLine > 0 && !t.dated {
+	} else {
+		at = r.instant(t.column).Sub(unixEpoch)
+	}
+	if dated && r.err != nil && t.firstLine > 0 && !t.dated {
 		r.err = nil
 		r.fail(t.column, "must be a number of seconds, as on line %d", t.firstLine)
 	}
@@ -193,13 +195,4 @@ func (t *timeline) read(r *record) time.Duration {
 		r.fail(t.column, "is not of the same kind as on line %d: use only seconds from 0, or only dates", t.firstLine)
 	}
 	return at
-}
-
-// repeatedHour reports, and clears, the fault of a local time in the hour that the clocks repeat.
-func (r *record) repeatedHour() bool {
-	if !errors.Is(r.err, timetext.ErrRepeated) {
-		return false
-	}
-	r.err = nil
-	return true
 }

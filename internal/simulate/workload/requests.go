@@ -22,7 +22,7 @@ var (
 )
 
 type requestRow struct {
-	mark
+	timeOnLine
 	requests float64
 }
 
@@ -63,7 +63,10 @@ func parseRequests(path, text string) (*Requests, error) {
 	for _, row := range rows {
 		if row.requests <= max(outlierFloor, outlierFactor*usual) {
 			result.PerSecond[row.at/time.Second] += row.requests
-		} else if outliers++; outliers <= faultsListed {
+			continue
+		}
+		outliers++
+		if outliers <= faultsListed {
 			result.Warnings = append(result.Warnings, fmt.Sprintf(
 				"Line %d of %s is left out as corrupt: its %.0f requests are over %d times the 99th percentile, %g.",
 				row.line, path, row.requests, outlierFactor, usual))
@@ -82,9 +85,9 @@ func requestRows(s *sheet) ([]requestRow, error) {
 	}
 	seconds := timeline{column: second}
 	var rows []requestRow
-	var first, last mark
+	var first, last timeOnLine
 	err = s.each(func(r *record) {
-		row := requestRow{mark{seconds.read(r), r.line}, r.number(requests)}
+		row := requestRow{timeOnLine{seconds.read(r), r.line}, r.number(requests)}
 		if row.requests < 0 || row.requests > maxRequests {
 			r.fail(requests, "must be from 0 to %g", maxRequests)
 		}
@@ -92,10 +95,10 @@ func requestRows(s *sheet) ([]requestRow, error) {
 			return
 		}
 		if seconds.dated && (first.line == 0 || row.at < first.at) {
-			first = row.mark
+			first = row.timeOnLine
 		}
 		if row.at >= last.at {
-			last = row.mark
+			last = row.timeOnLine
 		}
 		rows = append(rows, row)
 		switch {
@@ -114,7 +117,7 @@ func requestRows(s *sheet) ([]requestRow, error) {
 func requestLayout(s *sheet) (second, requests column, err error) {
 	if s.names == nil {
 		// It might say that the rows are minutes, or that the columns are the other way round.
-		if line := s.doubtfulLine(requestColumns); line > 0 {
+		if line := s.suspectHeaderLine(requestColumns); line > 0 {
 			return second, requests, s.errorAt(line, "the row must be two numbers, or the header second,requests")
 		}
 		s.pointsMayGroup = func() bool { return true } // The thesis's counts are whole.

@@ -31,7 +31,7 @@ func (s *sheet) each(read func(*record)) error {
 				continue
 			}
 			r.line = row.Line
-			r.cells, r.err = s.fit(row.Cells)
+			r.cells, r.err = s.checkCells(row.Cells)
 			if r.err == nil {
 				read(r)
 			}
@@ -58,10 +58,10 @@ func (s *sheet) each(read func(*record)) error {
 	return errors.Join(faults...)
 }
 
-// fit checks that a row has a cell for each column, and no other that is filled.
-func (s *sheet) fit(cells []string) (_ []string, err error) {
-	if s.mend != nil {
-		if cells, err = s.mend(cells); err != nil {
+// checkCells checks that a row has a cell for each column, and no filled cell outside them.
+func (s *sheet) checkCells(cells []string) (_ []string, err error) {
+	if s.fixCells != nil {
+		if cells, err = s.fixCells(cells); err != nil {
 			return nil, err
 		}
 	}

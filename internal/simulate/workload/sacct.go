@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/util/table"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // sacctCommand asks for Unix times, which need no zone and have no repeated hour.
@@ -47,7 +48,7 @@ func readSacct(s *sheet, t *trace) error {
 	case table.Blanks:
 		return s.errorAt(s.First.Line, "sacct cuts and leaves out cells unless it is given -P: run %s", sacctCommand)
 	case '|':
-		s.mend = barMender(s.names)
+		s.fixCells = pipeFixer(s.names)
 	}
 	t.dated = true
 	return s.each(func(r *record) {
@@ -62,8 +63,10 @@ func readSacct(s *sheet, t *trace) error {
 			t.Skipped[reason]++
 			return
 		}
-		// With one such time in a log, an error would leave nothing to do but export it again.
-		if job := f.job(r); r.repeatedHour() {
+		// Such a job is skipped, since an error would force the user to export the whole log again.
+		job := f.job(r)
+		if errors.Is(r.err, timetext.ErrRepeated) {
+			r.err = nil
 			t.Skipped["in the hour that the clocks repeat"]++
 		} else {
 			t.add(r, job)
@@ -162,9 +165,9 @@ func sacctCount(r *record, c column) int {
 	return r.count(c)
 }
 
-// barMender drops the cells that bars in free text add to a row. Which of two
-// such columns had them matters only if a column that is read lies between.
-func barMender(names []string) func([]string) ([]string, error) {
+// pipeFixer returns a function that drops the cells which a | in free text adds to a row. If there are two free-text
+// columns, it matters which had the | only if a column that is read lies between them.
+func pipeFixer(names []string) func([]string) ([]string, error) {
 	first, last := -1, -1
 	for i, name := range names {
 		if slices.Contains(sacctFreeText, name) {

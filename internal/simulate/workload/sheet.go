@@ -23,8 +23,8 @@ type sheet struct {
 	pointsMayGroup func() bool
 	// comment, if not empty, starts a line that is no row.
 	comment string
-	// mend, if not nil, may rearrange a row's cells before their number is checked.
-	mend func(cells []string) ([]string, error)
+	// fixCells, if not nil, may rearrange a row's cells before their number is checked.
+	fixCells func(cells []string) ([]string, error)
 }
 
 // findSheet returns nil unless the text has a row of numbers, or a header with two of the known names.
@@ -94,7 +94,7 @@ func span(cells []string) (from, to int) {
 
 func isComment(cell string) bool { return strings.HasPrefix(cell, ";") || strings.HasPrefix(cell, "#") }
 
-// numberScore is lenient, so that a first row with a slip in it is reported and not taken for a title.
+// numberScore is lenient, so that a first row with a typo is reported and not taken for a title.
 func numberScore(cells []string) int {
 	from, to := span(cells)
 	cells = cells[from:to]
@@ -130,9 +130,9 @@ func headerScore(cells []string, separator rune, known []string) int {
 	return count
 }
 
-// doubtfulLine returns the line above rows of numbers if it is no title, but a
-// header with unknown names or a row that has lost a cell. Otherwise it returns 0.
-func (s *sheet) doubtfulLine(known []string) int {
+// suspectHeaderLine returns the line above rows of numbers if it looks like a header with unknown names, or like a row that
+// has lost a cell. For a title it returns 0.
+func (s *sheet) suspectHeaderLine(known []string) int {
 	title := strings.TrimRight(s.Title, " \t\r\n,;|")
 	cells := s.Split(title[strings.LastIndex(title, "\n")+1:])
 	from, to := span(cells)

@@ -31,7 +31,7 @@ func readSWF(s *sheet, t *trace) (err error) {
 	}
 	var unsummed map[float64]float64
 	return s.each(func(r *record) {
-		id, runtime := r.number(f.id), known(r, f.runtime)
+		id, runtime := r.number(f.id), knownOrZero(r, f.runtime)
 		if f.isPart(r) {
 			if unsummed == nil {
 				unsummed = f.unsummed(s)
@@ -44,15 +44,15 @@ func readSWF(s *sheet, t *trace) (err error) {
 			delete(unsummed, id)
 		}
 		job := Job{
-			Arrival: r.seconds(f.submit, known(r, f.submit)), Runtime: r.seconds(f.runtime, runtime),
-			CPUs: r.size(f.allocated, known(r, f.allocated)), Load: 1,
+			Arrival: r.seconds(f.submit, knownOrZero(r, f.submit)), Runtime: r.seconds(f.runtime, runtime),
+			CPUs: r.size(f.allocated, knownOrZero(r, f.allocated)), Load: 1,
 		}
 		// Some logs write "no limit" as the largest integer.
-		if estimate := known(r, f.estimate); estimate <= MaxLength.Seconds() {
+		if estimate := knownOrZero(r, f.estimate); estimate <= MaxLength.Seconds() {
 			job.Estimate = r.seconds(f.estimate, estimate)
 		}
 		if job.CPUs == 0 {
-			job.CPUs = r.size(f.requested, known(r, f.requested))
+			job.CPUs = r.size(f.requested, knownOrZero(r, f.requested))
 		}
 		if r.number(f.submit) == -1 {
 			t.Skipped["no submit time"]++
@@ -62,8 +62,8 @@ func readSWF(s *sheet, t *trace) (err error) {
 	})
 }
 
-// known reads a number, or 0 for one that is unknown.
-func known(r *record, c column) float64 {
+// knownOrZero reads a number, and returns 0 for SWF's unknown value, -1.
+func knownOrZero(r *record, c column) float64 {
 	if value := r.number(c); value != -1 {
 		return value
 	}
@@ -82,7 +82,7 @@ func (f swf) unsummed(s *sheet) map[float64]float64 {
 	var whole []float64
 	_ = s.each(func(r *record) { // The caller's own pass reports the faults.
 		if id := r.number(f.id); f.isPart(r) {
-			totals[id] += known(r, f.runtime)
+			totals[id] += knownOrZero(r, f.runtime)
 		} else {
 			whole = append(whole, id)
 		}

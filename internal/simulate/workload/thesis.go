@@ -34,7 +34,7 @@ func readThesis(s *sheet, t *trace) error {
 	})
 }
 
-// thesisLayout goes by the header if it knows every name, and else by the usual order if no name contradicts it.
+// thesisLayout uses the header if it knows every name, and otherwise the usual order, unless a name contradicts that.
 func thesisLayout(s *sheet) ([]column, error) {
 	var byName, inOrder []column
 	moved := false

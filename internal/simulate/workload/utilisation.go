@@ -85,7 +85,7 @@ func utilisationScore(cells []string, separator rune) int {
 
 func lacksDigit(cell string) bool { return !strings.ContainsAny(cell, "0123456789") }
 
-// sampleColumns leaves out one such as "mean", which would pass for a sample.
+// sampleColumns leaves out a column such as "mean", which would otherwise be read as a sample.
 func (u *Utilisation) sampleColumns(s *sheet, name column, interval time.Duration) (samples []column, err error) {
 	var others []string
 	for i, cell := range s.First.Cells {
@@ -108,7 +108,8 @@ func (u *Utilisation) warn(format string, args ...any) {
 	u.Warnings = append(u.Warnings, fmt.Sprintf(format, args...))
 }
 
-// checkOffsets cannot take the interval from the header, whose numbers have no certain unit.
+// checkOffsets checks that the header's times are evenly spaced. It cannot take the interval from them, since their unit is
+// unknown.
 func (u *Utilisation) checkOffsets(s *sheet, samples []column, interval time.Duration) error {
 	offsets := make([]int, len(samples))
 	for i, c := range samples {

@@ -89,5 +89,5 @@ type UtilisationRecipe struct {
 	Burstiness float64
 }
 
-// Samples counts those of one VM.
+// Samples returns the number of samples of one VM.
 func (r UtilisationRecipe) Samples() int { return int((r.Length + r.Interval - 1) / r.Interval) }

@@ -34,31 +34,31 @@ func (b *builder) finish() (*Instance, error) {
 		byName[i] = i
 	}
 	slices.SortFunc(byName, func(x, y int) int { return fleet.CompareNames(b.nodes[x].Name, b.nodes[y].Name) })
-	s := sharer{ids: make([]fleet.NodeID, len(byName)), byKey: map[string]*fleet.Need{}, serials: map[*fleet.Need]int{}}
+	s := needInterner{ids: make([]fleet.NodeID, len(byName)), byKey: map[string]*fleet.Need{}, serials: map[*fleet.Need]int{}}
 	for id, added := range byName {
 		s.ids[added] = fleet.NodeID(id)
 	}
 	nodes := make([]fleet.Node, len(byName))
 	for id, added := range byName {
 		nodes[id] = b.nodes[added]
-		nodes[id].RunNeeds = s.share(nodes[id].RunNeeds)
+		nodes[id].RunNeeds = s.intern(nodes[id].RunNeeds)
 	}
 	f, err := fleet.New(nodes)
 	if err != nil {
 		return nil, err
 	}
-	demand := fleet.Demand{Name: "requested", Needs: s.share(fleet.AllOf(fleet.Of(b.requested...)...))}
+	demand := fleet.Demand{Name: "requested", Needs: s.intern(fleet.AllOf(fleet.Of(b.requested...)...))}
 	return &Instance{Fleet: f, Demands: []fleet.Demand{demand}}, nil
 }
 
-// sharer renumbers needs whose parts all have weight one, and merges equal ones.
-type sharer struct {
+// needInterner renumbers needs whose parts all have weight one, and merges equal needs.
+type needInterner struct {
 	ids     []fleet.NodeID
 	byKey   map[string]*fleet.Need
 	serials map[*fleet.Need]int
 }
 
-func (s *sharer) share(need *fleet.Need) *fleet.Need {
+func (s *needInterner) intern(need *fleet.Need) *fleet.Need {
 	if need == nil || len(need.Parts) == 0 {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (s *sharer) share(need *fleet.Need) *fleet.Need {
 	key := binary.AppendVarint(nil, need.Threshold)
 	for i := range parts {
 		if part := &parts[i]; part.Need != nil {
-			part.Need = s.share(part.Need)
+			part.Need = s.intern(part.Need)
 			key = binary.AppendVarint(key, int64(-1-s.serials[part.Need]))
 		} else {
 			part.Node = s.ids[part.Node]

@@ -17,15 +17,14 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Solution is what HiGHS made of an instance. Draws are the whole fleet's,
-// standby included.
+// Solution is HiGHS's result for an instance. Draws are the whole fleet's, standby included.
 type Solution struct {
 	// Found says whether there is an answer, which draws Draw.
 	Found bool
 	Draw  fleet.Milliwatts
 	// On lists the answer's nodes, and has passed Check. It is nil if Killed.
 	On []fleet.NodeID
-	// Bound is a draw that, by HiGHS's floating-point reckoning, no answer is below.
+	// Bound is HiGHS's lower bound on the draw, which it works out in floating point.
 	Bound  fleet.Milliwatts
 	Proven bool
 	// Time is HiGHS's own figure, in hundredths of a second, which leaves out
@@ -56,9 +55,9 @@ func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAft
 		return nil, err
 	}
 
-	patience, cancel := context.WithTimeout(ctx, killAfter)
+	deadline, cancel := context.WithTimeout(ctx, killAfter)
 	defer cancel()
-	command := exec.CommandContext(patience, program, "--options_file", options, "--solution_file", answer, model)
+	command := exec.CommandContext(deadline, program, "--options_file", options, "--solution_file", answer, model)
 	command.WaitDelay = time.Second
 	// HiGHS exits with 1 when it reaches its limit, so its report decides.
 	output, runErr := command.CombinedOutput()
@@ -67,7 +66,7 @@ func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAft
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case runErr != nil && patience.Err() != nil:
+	case runErr != nil && deadline.Err() != nil:
 		return in.lastProgress(log, limit), nil
 	case status == "":
 		return nil, errors.Join(fmt.Errorf("%s gave no report: %q", program, log[max(0, len(log)-300):]), runErr)

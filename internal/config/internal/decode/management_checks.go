@@ -30,7 +30,7 @@ func (m *modeller) checkObjects() {
 func (m *modeller) checkPolicies() {
 	for _, f := range m.toFit {
 		for e := range f.expr.All() {
-			m.reportMisfit(f.pos, m.Misfit(e, f.class))
+			m.reportMisfit(f.pos, m.CheckExpr(e, f.class))
 		}
 	}
 	used := map[*policy.Policy]bool{}
@@ -40,7 +40,7 @@ func (m *modeller) checkPolicies() {
 				for _, class := range m.Managers[name].Manages {
 					used[p] = true
 					if !m.faulty[p] {
-						m.reportMisfit(m.places["policy"][p.Name], strings.Join(m.Misfits(p, m.Classes[class]), "; "))
+						m.reportMisfit(m.places["policy"][p.Name], strings.Join(m.CheckPolicy(p, m.Classes[class]), "; "))
 					}
 				}
 			}
@@ -50,8 +50,8 @@ func (m *modeller) checkPolicies() {
 	classes := slices.Sorted(maps.Keys(m.Classes))
 	for _, name := range slices.Sorted(maps.Keys(m.Policies)) {
 		p := m.Policies[name]
-		if !used[p] && !m.faulty[p] && len(classes) > 0 && !slices.ContainsFunc(classes, func(class string) bool { return len(m.Misfits(p, m.Classes[class])) == 0 }) {
-			m.reportMisfit(m.places["policy"][name], "it fits no mo_class: "+m.Misfits(p, m.Classes[classes[0]])[0])
+		if !used[p] && !m.faulty[p] && len(classes) > 0 && !slices.ContainsFunc(classes, func(class string) bool { return len(m.CheckPolicy(p, m.Classes[class])) == 0 }) {
+			m.reportMisfit(m.places["policy"][name], "it fits no mo_class: "+m.CheckPolicy(p, m.Classes[classes[0]])[0])
 		}
 	}
 	m.checkConflicts()

@@ -9,44 +9,45 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 )
 
-// keepLessonsEvery is how often what a forecast has learned is stored.
-const keepLessonsEvery = 10 * time.Minute
+// saveForecastEvery is how often a forecaster's state is stored.
+const saveForecastEvery = 10 * time.Minute
 
-// foresight is what a manager knows of the demand on its nodes.
-type foresight struct {
+// demandState is what a manager knows of the demand on its nodes.
+type demandState struct {
 	demanded   float64
 	forecaster *forecast.Forecaster
-	// lessons is the forecaster as it was last stored.
-	lessons json.RawMessage
-	kept    time.Time
+	// savedForecast is the forecaster as it was last stored, at savedAt.
+	savedForecast json.RawMessage
+	savedAt       time.Time
 }
 
-func followsDemand(p *policy.Policy) bool {
-	for part := range p.Parts() {
-		if part.Op == policy.Call && part.Name == policy.Forecast {
+func usesDemand(p *policy.Policy) bool {
+	for call := range p.Calls() {
+		if call.Name == policy.Forecast {
 			return true
 		}
 	}
 	return slices.Contains(p.On, policy.OnDemand)
 }
 
-// Notice is for each time that the World has changed. Managers that follow the demand take note of it.
+// Notice must be called whenever the World has changed. It tells the managers that follow the demand.
 func (e *Engine) Notice(now time.Time) {
-	if len(e.following) == 0 {
+	if len(e.followsDemand) == 0 {
 		return
 	}
 	e.now = now
 	for _, m := range e.inOrder() {
-		if m.halted == "" && m.begun && m.noteDemand() {
+		hasChanged := m.halted == "" && m.hasStarted && m.noteDemand()
+		if hasChanged {
 			m.handle(message{event: policy.OnDemand})
 			e.deliver()
 		}
 	}
 }
 
-// noteDemand reports whether the demand has changed.
+// noteDemand records the present demand, and reports whether it has changed.
 func (m *manager) noteDemand() bool {
-	if !m.following[m.profile()] {
+	if !m.followsDemand[m.profile()] {
 		return false
 	}
 	demanded, err := m.sense("nodes_demanded")
@@ -71,25 +72,25 @@ func (m *manager) forecast(patience time.Duration) (float64, error) {
 		for _, id := range m.has {
 			boot = max(boot, m.Fleet.Nodes[id].StartTakes)
 		}
-		// Lessons that cannot be read are learned again.
+		// A stored forecast that cannot be read is learned again.
 		m.forecaster = forecast.New(boot)
-		if json.Unmarshal(m.lessons, m.forecaster) != nil {
+		if err := json.Unmarshal(m.savedForecast, m.forecaster); err != nil {
 			m.forecaster = forecast.New(boot)
 		}
 		m.forecaster.See(m.now, int(demanded))
 	}
-	if m.now.Sub(m.kept).Abs() >= keepLessonsEvery {
-		m.kept = m.now
-		m.touch()
+	if m.now.Sub(m.savedAt).Abs() >= saveForecastEvery {
+		m.savedAt = m.now
+		m.markChanged()
 	}
 	return float64(m.forecaster.Keep(m.now, len(m.pool()), patience)), nil
 }
 
-func (m *manager) savedLessons() json.RawMessage {
+func (m *manager) encodeForecast() json.RawMessage {
 	if m.forecaster != nil {
 		if text, err := json.Marshal(m.forecaster); err == nil {
-			m.lessons = text
+			m.savedForecast = text
 		}
 	}
-	return m.lessons
+	return m.savedForecast
 }
