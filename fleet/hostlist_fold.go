@@ -30,10 +30,7 @@ func CompareNames(a, b string) int {
 
 // compareDigits orders runs of digits by width, and then by value.
 func compareDigits(a, b string) int {
-	if len(a) != len(b) {
-		return cmp.Compare(len(a), len(b))
-	}
-	return strings.Compare(a, b)
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
 // hostProduct is a set of names that one item of a host list can stand for.

@@ -30,12 +30,7 @@ type Window struct {
 
 // IsOpen reports whether the schedule is open at t.
 func (s Schedule) IsOpen(t time.Time) bool {
-	for i := range s {
-		if s[i].isOpen(t) {
-			return true
-		}
-	}
-	return len(s) == 0
+	return len(s) == 0 || slices.ContainsFunc(s, func(w Window) bool { return w.isOpen(t) })
 }
 
 // NextChange returns the first instant after after, and no later than limit, at

@@ -3,6 +3,7 @@ package planner
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
@@ -67,24 +68,17 @@ func (in *Input) isHost(id fleet.NodeID) bool {
 // resources lists the resources that any host offers or any VM declares, with cores first. Other resources that a foreign
 // guest uses are ignored.
 func (in *Input) resources() []string {
-	seen, others := map[string]bool{fleet.Cores: true}, []string{}
-	add := func(amounts map[string]int64) {
-		for resource := range amounts {
-			if !seen[resource] {
-				seen[resource], others = true, append(others, resource)
-			}
-		}
-	}
+	others := map[string]int64{}
 	for _, id := range in.Placement.Hosts {
-		add(in.Fleet.Nodes[id].Capacity)
+		maps.Copy(others, in.Fleet.Nodes[id].Capacity)
 	}
 	for i := range in.Guests {
 		if !in.Guests[i].Foreign {
-			add(in.Guests[i].Size)
+			maps.Copy(others, in.Guests[i].Size)
 		}
 	}
-	slices.Sort(others)
-	return append([]string{fleet.Cores}, others...)
+	delete(others, fleet.Cores)
+	return append([]string{fleet.Cores}, slices.Sorted(maps.Keys(others))...)
 }
 
 // guestsByName returns the position in Guests of each guest that is not foreign.

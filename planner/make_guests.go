@@ -27,15 +27,13 @@ func planWithGuests(in Input, within searchLimits) (plan *Plan, err error) {
 	}
 	plan.Unmet, plan.Placement, plan.Profit = append(plan.Unmet, unmetGuests(l.guestLayout)...), l.placement(), profitOf(l.guestLayout, plan.Target)
 	// The solver's own bound is only for the hosts that were chosen.
-	plan.setLowerBound(max(in.placeBound, in.leastWithAllOff()))
-	return plan, nil
-}
-
-func (in *Input) leastWithAllOff() int64 {
-	if in.minimisesTotal() {
-		return 0
+	least := max(in.placeBound, 0)
+	if !in.minimisesTotal() {
+		least = max(least, in.score(make(nodeSet, len(in.Nodes))))
 	}
-	return in.score(make(nodeSet, len(in.Nodes)))
+	target, bound := plan.objectiveValue()
+	*bound = min(least, target)
+	return plan, nil
 }
 
 func (l guestPlanner) planInOneStage(final Input, within searchLimits) (*Plan, error) {

@@ -60,10 +60,10 @@ func (in *Input) score(on nodeSet) (total int64) {
 // draw returns the fleet's draw when exactly the given nodes are on.
 func (in *Input) draw(on nodeSet) (total fleet.Milliwatts) {
 	for id := range on {
+		node := &in.Fleet.Nodes[id]
+		total += node.StandbyWatts
 		if on[id] {
-			total += in.Fleet.Nodes[id].Draw(fleet.On)
-		} else {
-			total += in.Fleet.Nodes[id].Draw(fleet.Off)
+			total += node.Watts - node.StandbyWatts
 		}
 	}
 	return total

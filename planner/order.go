@@ -41,7 +41,10 @@ func orderedSteps(r *route) []Step {
 
 // sequentialSteps runs the moves one after another, once the steps under way have ended.
 func sequentialSteps(r *route, g *stepGraph) []Step {
-	previous := g.all()
+	var previous []vertex
+	for _, id := range r.withRole(stopping).members() {
+		previous = append(previous, g.stopOf(id)...)
+	}
 	for _, m := range r.moves {
 		v := g.add(m)
 		if m.action == Start && r.roles[m.node] == starting {

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -36,7 +35,8 @@ func Place(in Input) (Input, error) {
 	}
 	p.explain(l.moves[given:], causes)
 
-	in.Nodes, in.Moves, in.placeBound = l.Nodes, l.moves, base.lowerBound()
+	_, bound := base.objectiveValue()
+	in.Nodes, in.Moves, in.placeBound = l.Nodes, l.moves, *bound
 	if !in.minimisesTotal() && !in.Placement.Profit {
 		if !isExact {
 			solution.LowerBound = packing.Bound(p.relaxed(problem, base))
@@ -88,8 +88,8 @@ func (p *placer) costOf(draw fleet.Milliwatts) float64 {
 // problem also reports whether the problem's least cost is exactly what the guests add to the least cost of base.
 func (p *placer) problem(base *Plan) (problem packing.Problem, isExact bool) {
 	problem = packing.Problem{
-		Algorithm: packing.Algorithm(cmp.Or(p.Placement.Algorithm, string(packing.Default))), Lambda: p.Placement.Lambda, Effort: p.Effort,
-		Relocate: p.Relocate, Rule: packing.Rule(cmp.Or(p.Placement.NewVMs, string(packing.FirstFit))), Underload: p.Placement.Underload,
+		Algorithm: packing.Algorithm(p.Placement.Algorithm), Lambda: p.Placement.Lambda, Effort: p.Effort,
+		Relocate: p.Relocate, Rule: packing.Rule(p.Placement.NewVMs), Underload: p.Placement.Underload,
 		VMs: p.vms(),
 	}
 	free := setOf(len(p.Nodes), base.Target)
@@ -102,9 +102,7 @@ func (p *placer) problem(base *Plan) (problem packing.Problem, isExact bool) {
 			host.Cost, isExact = host.Cost+p.costOf(p.Objective.MinSaving), false
 		}
 		host.LoadCost = p.loadCost(id)
-		if host.LoadCost != nil {
-			isExact = false
-		}
+		isExact = isExact && host.LoadCost == nil
 	}
 	return problem, isExact && p.Placement.MigrationWatts == 0
 }

@@ -112,27 +112,23 @@ func (pr *hostPricing) keptOnByPart(part fleet.Part) []fleet.NodeID {
 
 // cheapestParts guesses which parts a plan would meet a need with.
 func (pr *hostPricing) cheapestParts(need *fleet.Need) []fleet.Part {
-	type offer struct {
-		fleet.Part
-		price float64
-	}
-	var offers []offer
+	var offers []fleet.Part
+	price := map[fleet.Part]float64{}
 	for _, part := range need.Parts {
 		if s := pr.compiled; part.Weight > 0 && part.Holds(func(id fleet.NodeID) bool { return s.allStarted.Holds(s.counts[id]) }) {
-			o := offer{Part: part}
+			sum := 0.0
 			for _, id := range pr.keptOnByPart(part) {
-				o.price += float64(pr.costs.onCost(id)) / float64(part.Weight)
+				sum += float64(pr.costs.onCost(id)) / float64(part.Weight)
 			}
-			offers = append(offers, o)
+			offers, price[part] = append(offers, part), sum
 		}
 	}
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.price, b.price) })
-	var parts []fleet.Part
-	for missing := need.Threshold; missing > 0 && len(parts) < len(offers); {
-		part := offers[len(parts)].Part
-		parts, missing = append(parts, part), missing-part.Weight
+	slices.SortStableFunc(offers, func(a, b fleet.Part) int { return cmp.Compare(price[a], price[b]) })
+	count := 0
+	for missing := need.Threshold; missing > 0 && count < len(offers); count++ {
+		missing -= offers[count].Weight
 	}
-	return parts
+	return offers[:count]
 }
 
 // mayServe returns the nodes that a plan without the movable guests might use. The least cost of that plan, plus the least

@@ -59,16 +59,6 @@ func (p *Plan) objectiveValue() (target int64, bound *int64) {
 	}
 }
 
-func (p *Plan) lowerBound() int64 {
-	_, bound := p.objectiveValue()
-	return *bound
-}
-
-func (p *Plan) setLowerBound(least int64) {
-	target, bound := p.objectiveValue()
-	*bound = min(least, target)
-}
-
 // Unmet is a demand that would not hold even with every startable node started.
 type Unmet struct {
 	// Demand is the name of the demand, or of a VM, or of a protected node.

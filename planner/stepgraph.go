@@ -41,14 +41,6 @@ func (g *stepGraph) add(m powerMove) vertex {
 	return v
 }
 
-func (g *stepGraph) all() []vertex {
-	var all []vertex
-	for v := 1; v < len(g.moves); v++ {
-		all = append(all, vertex(v))
-	}
-	return all
-}
-
 func (g *stepGraph) startOf(id fleet.NodeID) []vertex { return listOf(g.start, id) }
 func (g *stepGraph) stopOf(id fleet.NodeID) []vertex  { return listOf(g.stop, id) }
 

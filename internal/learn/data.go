@@ -118,15 +118,11 @@ func (s *sheet) whyNoInput(column int) string {
 		case table.IsMissing(cell):
 		case table.IsNumber(asFraction(cell)):
 			numbers++
-			if numbers == 1 {
-				firstNumber = cell
-			}
+			firstNumber = cmp.Or(firstNumber, cell)
 			changes = changes || cell != firstNumber
 		default:
 			texts++
-			if texts == 1 {
-				firstText = cell
-			}
+			firstText = cmp.Or(firstText, cell)
 		}
 	}
 	switch {

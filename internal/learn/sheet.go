@@ -38,10 +38,7 @@ func newSheet(text string) (*sheet, error) {
 			s.Table, err = table.Parse(text)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s, err
 }
 
 // isTooLong comes before parsing, which takes gigabytes for a large file of short rows.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/state"
 )
 
 // maxArrivals bounds how many objects can be added through the API.
@@ -24,17 +25,18 @@ func (e *Engine) find(now time.Time, name string) (*manager, error) {
 // SetProfile is an administrator's change of profile. A privileged manager may change it again.
 func (e *Engine) SetProfile(now time.Time, user, name, profile string) error {
 	m, err := e.find(now, name)
-	if err == nil {
-		err = m.checkProfile(profile)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		m.setProfile(profile, user)
-		if m.halted == "" {
-			m.handle(message{event: policy.OnProfile})
-			e.deliver()
-		}
+	if err := m.checkProfile(profile); err != nil {
+		return err
 	}
-	return err
+	m.setProfile(profile, user)
+	if m.halted == "" {
+		m.handle(message{event: policy.OnProfile})
+		e.deliver()
+	}
+	return nil
 }
 
 // Stop ends a manager. Its demand and its block stay, unless clearDemand is set.
@@ -115,8 +117,7 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 	m := e.addManager(e.arrived[o.Name])
 	if m != nil {
 		maps.Copy(m.set, o.Properties)
-		m.requestRunning(nil)
-		e.schedule(m, now)
+		m.begin(state.Manager{})
 	}
 	return nil
 }

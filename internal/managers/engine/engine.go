@@ -111,10 +111,7 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 		return e
 	}
 	for _, m := range all {
-		m.requestRunning(e.lookUp(saved[m.Name].Pool))
-		if m.halted == "" {
-			e.schedule(m, now)
-		}
+		m.begin(saved[m.Name])
 	}
 	return e
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -86,9 +87,13 @@ func (m *manager) pool() []fleet.NodeID {
 // wanted is how many nodes the manager asks for, capped at the size of its pool.
 func (m *manager) wanted() int { return min(m.wants, len(m.pool())) }
 
-// requestRunning makes a manager ask for the nodes that are new to its pool and may be running, so that a new configuration
-// switches nothing off.
-func (m *manager) requestRunning(before []fleet.NodeID) {
+// begin starts running a manager here. The manager asks for the nodes that were not in its saved pool and may be running,
+// so that a new configuration switches nothing off.
+func (m *manager) begin(saved state.Manager) {
+	if m.halted == "" {
+		m.schedule(m, m.now)
+	}
+	before := m.lookUp(saved.Pool)
 	nodes, err := m.World.Nodes()
 	m.wants += count(m.pool(), func(id fleet.NodeID) bool {
 		return !nodeset.Has(before, id) && (err != nil || nodes[id].Power != fleet.Off)

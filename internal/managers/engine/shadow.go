@@ -98,10 +98,7 @@ func (e *Engine) Take(now time.Time, records map[string]state.Manager) {
 		for _, event := range slices.Sorted(maps.Keys(m.timers)) {
 			m.setTimer(event, m.timers[event])
 		}
-		m.requestRunning(e.lookUp(records[m.Name].Pool))
-		if m.halted == "" {
-			e.schedule(m, now)
-		}
+		m.begin(records[m.Name])
 	}
 	e.outgoing = slices.DeleteFunc(e.outgoing, func(msg message) bool {
 		if msg.to.isHere() {

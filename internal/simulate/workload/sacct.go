@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -141,10 +142,7 @@ func (f sacct) runtime(r *record) time.Duration {
 }
 
 func (f sacct) estimate(r *record) time.Duration {
-	limit := f.limit
-	if !limit.present() {
-		limit = f.limitRaw
-	}
+	limit := cmp.Or(f.limit, f.limitRaw)
 	switch {
 	case isOneOf(r.text(limit), "", "UNLIMITED", "Partition_Limit", "INVALID"):
 		return 0
@@ -168,18 +166,16 @@ func sacctCount(r *record, c column) int {
 // pipeFixer returns a function that drops the cells which a | in free text adds to a row. If there are two free-text
 // columns, it matters which had the | only if a column that is read lies between them.
 func pipeFixer(names []string) func([]string) ([]string, error) {
-	first, last := -1, -1
+	var free []int
 	for i, name := range names {
 		if slices.Contains(sacctFreeText, name) {
-			last = i
-			if first < 0 {
-				first = i
-			}
+			free = append(free, i)
 		}
 	}
-	if first < 0 {
+	if len(free) == 0 {
 		return nil
 	}
+	first, last := free[0], free[len(free)-1]
 	ambiguous := slices.ContainsFunc(names[first:last], func(name string) bool { return slices.Contains(sacctColumns, name) })
 	return func(cells []string) ([]string, error) {
 		extra := len(cells) - len(names)

@@ -60,24 +60,15 @@ func (g *greedy) meet(need *fleet.Need) {
 }
 
 func (g *greedy) ranked(parts []fleet.Part) []fleet.Part {
-	type trial struct {
-		part  fleet.Part
-		added int
-	}
-	trials := make([]trial, len(parts))
+	added := map[fleet.Part]int{}
 	before := len(g.taken)
-	for i, p := range parts {
+	for _, p := range parts {
 		g.take(p)
-		trials[i] = trial{p, len(g.taken) - before}
+		added[p] = len(g.taken) - before
 		for _, id := range g.taken[before:] {
 			g.on[id] = false
 		}
 		g.taken = g.taken[:before]
 	}
-	slices.SortStableFunc(trials, func(a, b trial) int { return cmp.Compare(a.added, b.added) })
-	ranked := make([]fleet.Part, len(parts))
-	for i, t := range trials {
-		ranked[i] = t.part
-	}
-	return ranked
+	return slices.SortedStableFunc(slices.Values(parts), func(a, b fleet.Part) int { return cmp.Compare(added[a], added[b]) })
 }

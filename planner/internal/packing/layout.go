@@ -206,25 +206,16 @@ func (l *layout) hostScore(h int) (s score) {
 }
 
 func (l *layout) unplaced() []int {
-	var vms []int
-	for v, h := range l.at {
-		if h == Nowhere {
-			vms = append(vms, v)
-		}
-	}
-	return vms
+	return slices.DeleteFunc(indices(len(l.at)), func(v int) bool { return l.at[v] != Nowhere })
 }
 
 // lift removes the movable VMs from the hosts, and returns them with the largest first.
 func (l *layout) lift(hosts ...int) []int {
 	var vms []int
 	for _, h := range hosts {
-		for _, v := range l.guests[h] {
-			if l.movable(v) {
-				vms = append(vms, v)
-			}
-		}
+		vms = append(vms, l.guests[h]...)
 	}
+	vms = slices.DeleteFunc(vms, func(v int) bool { return !l.movable(v) })
 	for _, v := range vms {
 		l.move(v, Nowhere)
 	}

@@ -26,7 +26,7 @@ type Problem struct {
 	Underload float64
 }
 
-// Algorithm is a way to consolidate.
+// Algorithm is a way to consolidate. The zero value means Default.
 type Algorithm string
 
 // The algorithms.
@@ -41,7 +41,7 @@ const (
 // Rule is how Relocate places a new VM among the hosts that are on. If none has room, the cheapest other host is used.
 type Rule string
 
-// The rules. InTurn keeps no memory: it takes the host with the fewest VMs.
+// The rules. The zero value means FirstFit. InTurn keeps no memory: it takes the host with the fewest VMs.
 const (
 	FirstFit Rule = "first_fit"
 	InTurn   Rule = "round_robin"

@@ -139,12 +139,7 @@ func (g *graph) moveVertices(label []int32, total float64) {
 // crosses reports whether a row has variables of two clusters.
 func (p *problem) crosses(r *row, label []int32) bool {
 	home := label[p.centre(r)]
-	for _, t := range p.termsOf(r) {
-		if label[t.v] != home {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.termsOf(r), func(t term) bool { return label[t.v] != home })
 }
 
 func (p *problem) hasHub() bool {

@@ -14,10 +14,7 @@ func dominated(p *problem) []fixing {
 		fixings []fixing
 		plain   []int32
 	)
-	serves := make([]int32, len(p.vars))
-	for _, t := range p.terms {
-		serves[t.v]++
-	}
+	serves := p.termCounts()
 	for i := range p.rows {
 		r := &p.rows[i]
 		plain = plain[:0]

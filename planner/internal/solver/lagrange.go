@@ -168,15 +168,12 @@ func (d *decomposition) optimisePrices(best *outcome, rounds int, done func() bo
 // starting a rack for a few cheap nodes.
 func (d *decomposition) feasibleFrom(on []bool, usage []float64) outcome {
 	d.index()
-	supports := make([]bool, len(d.vars))
-	for _, t := range d.rest.terms {
-		supports[t.v] = true
-	}
+	supports := d.rest.termCounts()
 	return solveGreedily(d.problem, func(v int32) float64 {
 		switch {
 		case on[v]:
 			return 2 + usage[v]
-		case supports[v] || !d.isCounted(v):
+		case supports[v] > 0 || !d.isCounted(v):
 			return usage[v]
 		default:
 			return 1

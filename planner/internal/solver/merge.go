@@ -65,15 +65,13 @@ func merge(p *problem) merged {
 // off. Each joins the two ends of a row that says "this one needs that one".
 func followers(p *problem) []int32 {
 	sets := sequence(len(p.vars))
-	owns, serves := make([]int32, len(p.vars)), make([]int32, len(p.vars))
+	owns, serves := make([]int32, len(p.vars)), p.termCounts()
 	for i := range p.rows {
 		if owner := p.rows[i].owner; owner != demanded {
 			owns[owner]++
 		}
 	}
-	for _, t := range p.terms {
-		serves[t.v]++
-	}
+
 	for i := range p.rows {
 		r := &p.rows[i]
 		if r.owner == demanded || r.end-r.start != 1 {

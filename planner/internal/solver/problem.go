@@ -219,3 +219,12 @@ func (p *problem) countCostly(on []bool) (count int) {
 func (p *problem) byCost(a, b int32) int {
 	return cmp.Or(cmp.Compare(p.vars[a].cost, p.vars[b].cost), cmp.Compare(a, b))
 }
+
+// termCounts returns how many rows each variable is a term of.
+func (p *problem) termCounts() []int32 {
+	counts := make([]int32, len(p.vars))
+	for _, t := range p.terms {
+		counts[t.v]++
+	}
+	return counts
+}
