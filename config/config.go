@@ -30,7 +30,6 @@ type Site struct {
 	// Fleet has the declared nodes. It lacks the nodes that discover blocks would find.
 	Fleet    *fleet.Fleet
 	Demands  []fleet.Demand
-	Limits   []fleet.Limit
 	Warnings Diagnostics
 }
 
@@ -43,7 +42,7 @@ func Load(in Input) (*Site, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return &Site{Fleet: site.Fleet, Demands: site.Demands, Limits: site.Limits, Warnings: publicDiagnostics(site.Warnings)}, nil
+	return &Site{Fleet: site.Fleet, Demands: site.Demands, Warnings: publicDiagnostics(site.Warnings)}, nil
 }
 
 // Diagnostic is one error or warning.

@@ -29,7 +29,7 @@ func writeFiles(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func TestLoadTakesEveryInputAndReturnsDemandsLimitsAndWarnings(t *testing.T) {
+func TestLoadTakesEveryInputAndReturnsDemandsAndWarnings(t *testing.T) {
 	dir := writeFiles(t, map[string]string{"site.json": `{"wanted": "a"}`, "main.hcl": `variable "wanted" {}
 node "a,b" {
   power "plug" {}
@@ -41,8 +41,8 @@ limit "l" { nodes = env("LIMITED") }
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(site.Demands) != 1 || site.Demands[0].Name != "d" || len(site.Limits) != 1 || len(site.Limits[0].Nodes) != 2 {
-		t.Errorf("the demands are %v, and the limits are %v", site.Demands, site.Limits)
+	if len(site.Demands) != 1 || site.Demands[0].Name != "d" {
+		t.Errorf("the demands are %v", site.Demands)
 	}
 	if got := site.Warnings.Error(); !strings.HasPrefix(got, "main.hcl:6:1: warning: Limit has no effect: ") {
 		t.Errorf("the warnings are %q", got)

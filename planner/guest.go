@@ -3,31 +3,33 @@ package planner
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/placement"
 )
 
 // Guest is what the planner is told of one VM.
 type Guest struct {
 	fleet.VM
-	// Host is fleet.Nowhere for one that is not running.
+	// Host is fleet.Nowhere for a VM that is not running.
 	Host fleet.NodeID
 	// Use takes the place of Size, for the resources that it has.
 	Use map[string]int64
-	// Quota is the limit on its cores, or zero. It counts only where the planner sets it.
+	// Quota is the limit on the VM's cores, or zero. It is used only for a VM with an SLA, when the Placement has Profit.
 	Quota int64
 
-	// Fixed, if set, is a clause that says why it can have no step.
+	// Fixed, if set, is a clause that says why the VM must be left as it is.
 	Fixed string
-	// Foreign guests are not napctl's. They take room, have no step, and make their host busy.
-	// Only their names may be repeated.
+	// Foreign guests are not managed by napctl. They take room, are never moved, and make their host busy. Only foreign
+	// guests may share a name with another guest.
 	Foreign bool
 	// Leaving guests are to be shut down.
 	Leaving bool
 }
 
-// After returns the guest as a step of its own leaves it.
+// After returns the guest as it is after one of its steps.
 func (g Guest) After(step Step) Guest {
 	g.Host = step.Node
 	if step.Action == StopVM {
@@ -63,30 +65,23 @@ func (in *Input) isHost(id fleet.NodeID) bool {
 	return found
 }
 
-// resources lists those that any host offers or any VM declares, with the cores first.
-// What a foreign guest takes of any other is of no concern.
+// resources lists the resources that any host offers or any VM declares, with cores first. Other resources that a foreign
+// guest uses are ignored.
 func (in *Input) resources() []string {
-	seen, others := map[string]bool{fleet.Cores: true}, []string{}
-	add := func(amounts map[string]int64) {
-		for resource := range amounts {
-			if !seen[resource] {
-				seen[resource], others = true, append(others, resource)
-			}
-		}
-	}
+	others := map[string]int64{}
 	for _, id := range in.Placement.Hosts {
-		add(in.Fleet.Nodes[id].Capacity)
+		maps.Copy(others, in.Fleet.Nodes[id].Capacity)
 	}
 	for i := range in.Guests {
 		if !in.Guests[i].Foreign {
-			add(in.Guests[i].Size)
+			maps.Copy(others, in.Guests[i].Size)
 		}
 	}
-	slices.Sort(others)
-	return append([]string{fleet.Cores}, others...)
+	delete(others, fleet.Cores)
+	return append([]string{fleet.Cores}, slices.Sorted(maps.Keys(others))...)
 }
 
-// guestsByName has the positions of those that can have steps.
+// guestsByName returns the position in Guests of each guest that is not foreign.
 func (in *Input) guestsByName() map[string]int {
 	positions := make(map[string]int, len(in.Guests))
 	for i := range in.Guests {
@@ -107,9 +102,9 @@ func (in *Input) validateGuests() error {
 		return errors.New("the input has guests and no placement")
 	case !slices.IsSorted(p.Hosts) || len(p.Hosts) > 0 && (p.Hosts[0] < 0 || int(p.Hosts[len(p.Hosts)-1]) >= len(in.Nodes)):
 		return errors.New("the placement's hosts must be nodes of the fleet, in order")
-	case p.Algorithm != "" && !slices.Contains(fleet.PlacementAlgorithms(), p.Algorithm):
+	case p.Algorithm != "" && !slices.Contains(placement.Algorithms(), p.Algorithm):
 		return fmt.Errorf("there is no placement algorithm %q", p.Algorithm)
-	case p.NewVMs != "" && !slices.Contains(fleet.PlacementRules(), p.NewVMs):
+	case p.NewVMs != "" && !slices.Contains(placement.Rules(), p.NewVMs):
 		return fmt.Errorf("there is no placement rule %q", p.NewVMs)
 	}
 	positions := in.guestsByName()

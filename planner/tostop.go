@@ -5,15 +5,15 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/needcache"
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
 
-// ToStop returns the input for a plan that stops the named nodes, whatever
-// protects them but always_on, and changes as little else as it can. It starts
-// what can stand in for them, and stops the dependents for which nothing can.
-// Those it also returns. Only demands that hold now, and can go on holding, are kept.
+// ToStop returns the input for a plan that stops the named nodes and changes as little else as it can. Only always_on still
+// protects a named node. The plan starts substitutes where it can, and stops the dependents that have none. ToStop also
+// returns those dependents. It keeps only the demands that hold now and can go on holding.
 //
-// A dependent that is held or busy stays on, and so then does what it needs.
+// A dependent that is held or busy stays on, and so do the nodes that it needs.
 func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.NodeID) {
 	in.Nodes, in.Objective.MinSaving, in.withoutWants = slices.Clone(in.Nodes), 0, true
 	down := make(nodeSet, len(in.Nodes))
@@ -22,9 +22,9 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 		down[id], status.Held, status.Busy, status.KeptOff = true, false, false, "it is to be stopped"
 	}
 
-	s := survey(in)
+	s := compileInput(in)
 	usable := make(nodeSet, len(in.Nodes))
-	afterwards := newMemo(func(id fleet.NodeID) bool { return usable[id] })
+	afterwards := needcache.New(func(id fleet.NodeID) bool { return usable[id] })
 	losing := map[*fleet.Need]bool{nil: false}
 	for _, id := range in.Fleet.RunOrder() {
 		needs := in.Fleet.Nodes[id].RunNeeds
@@ -32,17 +32,17 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 			losing[needs] = namesAny(needs, down)
 		}
 		isUp := s.isOn(id) || s.roles[id] == starting
-		if isUp && !down[id] && losing[needs] && !afterwards.holds(needs) {
+		if isUp && !down[id] && losing[needs] && !afterwards.Holds(needs) {
 			down[id], dependents = true, append(dependents, id)
 		}
-		usable[id] = !down[id] && s.utmost.Holds(s.counts[id]) && s.utmost.Holds(circuit.Signal(id)) &&
-			(afterwards.holds(needs) || isUp && !losing[needs])
+		usable[id] = !down[id] && s.allStarted.Holds(s.counts[id]) && s.allStarted.Holds(circuit.Signal(id)) &&
+			(afterwards.Holds(needs) || isUp && !losing[needs])
 	}
 	in.Demands = slices.DeleteFunc(slices.Clone(in.Demands), func(demand fleet.Demand) bool {
-		return !s.now.Holds(s.strict(demand.Needs)) || !afterwards.holds(demand.Needs)
+		return !s.now.Holds(s.strict(demand.Needs)) || !afterwards.Holds(demand.Needs)
 	})
 
-	// One of them off is worth more than any number of others on.
+	// Stopping one of these nodes outweighs keeping any number of other nodes on.
 	count := int64(len(named) + len(dependents))
 	surcharge := min(in.score(slices.Repeat(nodeSet{true}, len(down)))+1, math.MaxInt64/4/max(count, 1))
 	in.surcharge = map[fleet.NodeID]int64{}

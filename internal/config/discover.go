@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/devicelist"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/nodes"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
@@ -90,7 +91,7 @@ func sourceOf(block *syntax.Block) string {
 // WithDiscovered loads the site again from the same inputs, and adds a node for each device in listings, whose keys are
 // the names of discover blocks. A device that a node block declares is left out. The Digest stays the same, since
 // instances that come and go are not a change of the configuration.
-func (s *Site) WithDiscovered(listings map[string]fleet.Listing) (*Site, error) {
+func (s *Site) WithDiscovered(listings map[string]devicelist.Listing) (*Site, error) {
 	if len(s.Discoveries) == 0 {
 		return s, nil
 	}
@@ -108,7 +109,7 @@ func (s *Site) WithDiscovered(listings map[string]fleet.Listing) (*Site, error) 
 		}
 	}
 	in := *s.input
-	in.Listings = map[string]fleet.Listing{}
+	in.Listings = map[string]devicelist.Listing{}
 	for _, discovery := range s.Discoveries {
 		listing := listings[discovery.Name]
 		listing.Found = slices.DeleteFunc(slices.Clone(listing.Found), func(device fleet.FoundDevice) bool { return taken[device.ID] })

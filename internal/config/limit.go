@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/config/pacing"
 )
 
 var limitBlock = blockType{
@@ -24,10 +25,10 @@ var limitBlock = blockType{
 var limitSchema = decode.Schema{Attributes: []string{"nodes", "max_starting", "max_stopping", "stagger", "max_stops"}}
 
 func decodeLimits(l *loader, blocks []*syntax.Block) {
-	var limits []fleet.Limit
+	var limits []pacing.Limit
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
-		var limit fleet.Limit
+		var limit pacing.Limit
 		limit.Name, _ = l.UniqueLabel(block, "NAME", seen)
 		body := l.Check(block, limitSchema, "A limit")
 		limit.Nodes, _ = l.nodes.NamesType.Required(body, "nodes")
@@ -40,6 +41,6 @@ func decodeLimits(l *loader, blocks []*syntax.Block) {
 		}
 		limits = append(limits, limit)
 	}
-	slices.SortFunc(limits, func(a, b fleet.Limit) int { return fleet.CompareNames(a.Name, b.Name) })
+	slices.SortFunc(limits, func(a, b pacing.Limit) int { return fleet.CompareNames(a.Name, b.Name) })
 	l.site.Limits = limits
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/nodes"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/config/placement"
 )
 
 var placementBlock = blockType{
@@ -95,15 +96,17 @@ func decodePlacement(l *loader, blocks []*syntax.Block) {
 		}
 	}
 	body := l.Check(block, placementSchema, "A placement block")
-	p := &fleet.Placement{
-		Hosts:            hosts,
-		Algorithm:        decode.Choice(fleet.PlacementAlgorithms()...).Or(body, "algorithm", fleet.PlacementAlgorithms()[0]),
-		NewVMs:           decode.Choice(fleet.PlacementRules()...).Or(body, "new_vms", fleet.PlacementRules()[0]),
-		Lambda:           decode.Share.Or(body, "lambda", 0.3),
-		Monitor:          monitorType.Or(body, "monitor", nil),
+	p := &placement.Settings{
+		Placement: fleet.Placement{
+			Hosts:          hosts,
+			Algorithm:      decode.Choice(placement.Algorithms()...).Or(body, "algorithm", placement.Algorithms()[0]),
+			NewVMs:         decode.Choice(placement.Rules()...).Or(body, "new_vms", placement.Rules()[0]),
+			Lambda:         decode.Share.Or(body, "lambda", 0.3),
+			Monitor:        monitorType.Or(body, "monitor", nil),
+			MigrationTakes: decode.Duration.Or(body, "migration_takes", time.Minute),
+		},
 		Window:           decode.Duration.Or(body, "window", time.Hour),
 		ConsolidateEvery: decode.Duration.Or(body, "consolidate_every", 15*time.Minute),
-		MigrationTakes:   decode.Duration.Or(body, "migration_takes", time.Minute),
 		Timeout:          decode.PositiveDuration.Or(body, "timeout", 30*time.Minute),
 		MaxMigrations:    migrationsType.Or(body, "max_migrations", 2),
 		Adopt:            patternsType.Or(body, "adopt", nil),
@@ -145,7 +148,7 @@ func gatherHosts(l *loader, vms []declaredVM) (hosts []fleet.NodeID) {
 	return hosts
 }
 
-func decodeThresholds(l *loader, body decode.Body, p *fleet.Placement) {
+func decodeThresholds(l *loader, body decode.Body, p *placement.Settings) {
 	p.Fill, p.Overload = map[string]float64{}, map[string]float64{}
 	fill, overload := sharesType.Or(body, "fill", nil), sharesType.Or(body, "overload", nil)
 	for _, resource := range p.Monitor {
@@ -175,7 +178,7 @@ func decodeThresholds(l *loader, body decode.Body, p *fleet.Placement) {
 	p.Underload = decode.Share.Or(body, "underload", p.Underload)
 }
 
-func decodePlacementObjective(l *loader, body decode.Body, p *fleet.Placement, settings Settings) {
+func decodePlacementObjective(l *loader, body decode.Body, p *placement.Settings, settings Settings) {
 	objective, status := decode.Choice("power", "profit").Get(body, "objective")
 	p.Profit, p.MigrationWatts = objective == "profit", decode.Watts.Or(body, "migration_watts", 0)
 	if penalty, status := decode.Money.Get(body, "migration_penalty"); status == decode.Set {
@@ -192,7 +195,7 @@ func decodePlacementObjective(l *loader, body decode.Body, p *fleet.Placement, s
 	}
 }
 
-func placementRecord(p *fleet.Placement) record {
+func placementRecord(p *placement.Settings) record {
 	r := record{}.text("algorithm", p.Algorithm).text("new_vms", p.NewVMs).text("lambda", fmt.Sprint(p.Lambda)).
 		list("monitor", p.Monitor).number("window", int64(p.Window)).text("underload", fmt.Sprint(p.Underload)).
 		number("consolidate_every", int64(p.ConsolidateEvery)).flag("profit", p.Profit).number("migration_watts", int64(p.MigrationWatts)).
@@ -313,7 +316,7 @@ func declareSLA(l *loader, vmBody decode.Body) func(*declaredVM, *eval.Each) {
 }
 
 // checkVMFits reports a VM that no host could ever run, which is often due to a misspelt resource.
-func checkVMFits(l *loader, vm *declaredVM, p *fleet.Placement) {
+func checkVMFits(l *loader, vm *declaredVM, p *placement.Settings) {
 	hosts := vm.Hosts
 	if hosts == nil {
 		hosts = p.Hosts

@@ -4,8 +4,11 @@ import (
 	"cmp"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/devicelist"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
+	"github.com/napctl/napctl/internal/config/pacing"
+	"github.com/napctl/napctl/internal/config/placement"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/steering"
@@ -16,7 +19,7 @@ import (
 type Site struct {
 	Fleet    *fleet.Fleet
 	Demands  []fleet.Demand
-	Limits   []fleet.Limit
+	Limits   []pacing.Limit
 	Settings Settings
 	Cluster  Cluster
 	// Etcd is nil for a site whose state is in Settings.StateDir.
@@ -24,7 +27,7 @@ type Site struct {
 	// Thermal is nil without a thermal block.
 	Thermal *fleet.Thermal
 	// Placement is nil for a site with no host of VMs.
-	Placement *fleet.Placement
+	Placement *placement.Settings
 	VMs       []fleet.VM
 	Freezes   []Freeze
 	// Moves maps each former name of a node to that node.
@@ -43,7 +46,7 @@ type Site struct {
 
 	Secrets Secrets
 	// Listings is what WithDiscovered was given.
-	Listings map[string]fleet.Listing
+	Listings map[string]devicelist.Listing
 
 	// input has everything that was read, so that a later load gives the same result.
 	input *decode.Source

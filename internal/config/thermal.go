@@ -151,8 +151,8 @@ func decodeSlots(l *loader, body decode.Body) []fleet.Slot {
 
 func slotListType(l *loader) *decode.Type[[]fleet.Slot] {
 	return decode.NewType(func(v cty.Value, at *decode.Evaluation) []fleet.Slot {
-		if !funcs.IsSequence(v.Type()) || v.Type().IsSetType() || v.LengthInt() < 1 || v.LengthInt() > fleet.MaxSlots {
-			at.Must(`be a list of 1 to %d entries, one for each row of the matrix, such as hosts("n[01-50]") or ["n[01-10]", "n[11-20]"]`, fleet.MaxSlots)
+		if !funcs.IsSequence(v.Type()) || v.Type().IsSetType() || v.LengthInt() < 1 || v.LengthInt() > maxSlots {
+			at.Must(`be a list of 1 to %d entries, one for each row of the matrix, such as hosts("n[01-50]") or ["n[01-10]", "n[11-20]"]`, maxSlots)
 			return nil
 		}
 		slots, taken := make([]fleet.Slot, v.LengthInt()), map[fleet.NodeID]int{}
@@ -223,8 +223,8 @@ func rackRowsType(l *loader) *decode.Type[[][]string] {
 // step along its row, and reaches no other row. Twice as much comes round the ends of a row.
 func slotsOfRacks(l *loader, block *syntax.Block, rows [][]string) []fleet.Slot {
 	racks := nodesByRack(l)
-	if len(racks) > fleet.MaxSlots {
-		l.Report.Errorf(block.Pos, "Too many racks", "The nodes are in %d racks, and the limit is %d. Set a plain pue.", len(racks), fleet.MaxSlots)
+	if len(racks) > maxSlots {
+		l.Report.Errorf(block.Pos, "Too many racks", "The nodes are in %d racks, and the limit is %d. Set a plain pue.", len(racks), maxSlots)
 		return nil
 	}
 	if l.inventory.Incomplete {
@@ -264,8 +264,8 @@ var matrixType = decode.NewType(func(v cty.Value, at *decode.Evaluation) [][]flo
 	} else {
 		rows, _ = decode.AsList(v, func(row cty.Value) ([]float64, bool) { return decode.AsList(row, at.AsNumber) })
 	}
-	if len(rows) < 1 || len(rows) > fleet.MaxSlots {
-		at.Must(`have 1 to %d rows of numbers: file("NAME"), or a list of lists`, fleet.MaxSlots)
+	if len(rows) < 1 || len(rows) > maxSlots {
+		at.Must(`have 1 to %d rows of numbers: file("NAME"), or a list of lists`, maxSlots)
 		return nil
 	}
 	for i, row := range rows {
@@ -298,8 +298,8 @@ func parseMatrix(text string) ([][]float64, error) {
 		for cells[len(cells)-1] == "" {
 			cells = cells[:len(cells)-1]
 		}
-		if len(t.Rows) == fleet.MaxSlots || len(cells) > fleet.MaxSlots {
-			return nil, fmt.Errorf("at line %d it passes the limit of %d rows and columns", row.Line, fleet.MaxSlots)
+		if len(t.Rows) == maxSlots || len(cells) > maxSlots {
+			return nil, fmt.Errorf("at line %d it passes the limit of %d rows and columns", row.Line, maxSlots)
 		}
 		t.Rows = append(t.Rows, table.Row{Line: row.Line, Cells: slices.Clone(cells)})
 	}
@@ -340,3 +340,6 @@ func matrixScore(cells []string, separator rune) int {
 	}
 	return 2*numbers + 1
 }
+
+// maxSlots is the most slots that a room may have. Its matrix grows as the square of their number.
+const maxSlots = 1000

@@ -76,7 +76,7 @@ func TestDrawsFollowThePower(t *testing.T) {
 		w.must(site.Store.Commit(t.Context(), seen(5, "a", fleet.On), seen(5, "b", fleet.Off), seen(3, "a", fleet.On),
 			seen(2, "b", fleet.On), seen(0, "a", fleet.Off), seen(-1, "b", fleet.Off)))
 		got, err := history.Samples(t.Context(), site, 6*time.Hour, 4)
-		if want := []history.Sample{{ago(4), 100, 1}, {ago(2), 110, 2}, {ago(0), 10, 1}}; err != nil || !slices.Equal(got, want) {
+		if want := []history.Sample{{Time: ago(4), Draw: 100, On: 1}, {Time: ago(2), Draw: 110, On: 2}, {Time: ago(0), Draw: 10, On: 1}}; err != nil || !slices.Equal(got, want) {
 			t.Errorf("got %v, %v, want %v", got, err, want)
 		}
 	})

@@ -18,7 +18,7 @@ type sheet struct {
 	*table.Table
 	// notNumeric lists the columns that an ARFF file declares as something else.
 	notNumeric []string
-	// stamp is a last cell of the header that names no column.
+	// stamp is a timestamp in the last cell of the header, which names no column.
 	stamp string
 }
 
@@ -38,10 +38,7 @@ func newSheet(text string) (*sheet, error) {
 			s.Table, err = table.Parse(text)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	return s, err
 }
 
 // isTooLong comes before parsing, which takes gigabytes for a large file of short rows.

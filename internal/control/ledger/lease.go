@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
@@ -16,7 +17,6 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
-	"github.com/napctl/napctl/planner"
 )
 
 // LeaseRequest asks for nodes.
@@ -239,7 +239,7 @@ func PendingNodes(ctx context.Context, w *workspace.Workspace, lease state.Lease
 		return nil, err
 	}
 	o := observe.Recall(w.Config, snapshot, w.Now(), w.Retry)
-	isFresh, counts := o.At.Sub(o.Ledger.Observed) < freshFor, planner.Evaluator(w.Config.Fleet, o.Statuses)
+	isFresh, counts := o.At.Sub(o.Ledger.Observed) < freshFor, infer.Evaluator(w.Config.Fleet, o.Statuses)
 	pending := collect.Filter(w.Config.ResolveAll(lease.Nodes), func(id fleet.NodeID) bool {
 		return !isFresh || !counts(nodeset.NeedAll([]fleet.NodeID{id}))
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/devicelist"
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
@@ -28,19 +29,19 @@ func (ob *Observer) Discover(ctx context.Context) (*config.Site, error) {
 }
 
 // Relist returns what the discover blocks find now, and stores it unless they are a draft's. The site keeps its nodes.
-func (ob *Observer) Relist(ctx context.Context) (map[string]fleet.Listing, error) {
+func (ob *Observer) Relist(ctx context.Context) (map[string]devicelist.Listing, error) {
 	before, err := ob.workspace.Store.Ledger(ctx)
 	if err != nil || len(ob.workspace.Config.Discoveries) == 0 {
 		return nil, err
 	}
-	found := make([]fleet.Listing, len(ob.workspace.Config.Discoveries))
+	found := make([]devicelist.Listing, len(ob.workspace.Config.Discoveries))
 	InParallel(len(found), func(i int) {
 		var err error
 		if found[i].Found, err = ob.ListDevices(ctx, ob.workspace.Config.Discoveries[i]); err != nil {
-			found[i] = fleet.Listing{Found: before.Discovered[ob.workspace.Config.Discoveries[i].Name].Found, Failure: err.Error()}
+			found[i] = devicelist.Listing{Found: before.Discovered[ob.workspace.Config.Discoveries[i].Name].Found, Failure: err.Error()}
 		}
 	})
-	listings := map[string]fleet.Listing{}
+	listings := map[string]devicelist.Listing{}
 	for i, listing := range found {
 		listings[ob.workspace.Config.Discoveries[i].Name] = listing
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/control/internal/dispatch"
 	"github.com/napctl/napctl/internal/control/internal/nodestate"
@@ -60,7 +61,7 @@ func (j judge) judgeAll(o *Observation, probes []devices.Probe) {
 	})
 
 	// The inferred-power rule.
-	found := planner.Infer(planner.Observation{Fleet: j.fleet, Nodes: o.Statuses, Unreadable: unreadable})
+	found := infer.Power(infer.Observation{Fleet: j.fleet, Nodes: o.Statuses, Unreadable: unreadable})
 	InParallel(len(found), func(i int) {
 		if id := found[i].Node; found[i].Assumed {
 			j.assume(o, id, found[i].Power, probes[id])
@@ -91,7 +92,7 @@ func (j judge) giveUpStops(o *Observation) {
 			continue
 		}
 		if holds == nil {
-			holds = planner.Evaluator(j.fleet, o.Statuses)
+			holds = infer.Evaluator(j.fleet, o.Statuses)
 		}
 		if !holds(node.OffNeeds) || o.powersUnreadNode(j.fleet, fleet.NodeID(id)) {
 			status.Spared = fmt.Sprintf("its stop has failed %d times (%s), so it is left on until `napctl apply --retry`", failed.Count, failed.Cause)
@@ -189,7 +190,7 @@ func (j judge) assume(o *Observation, id fleet.NodeID, power fleet.Power, failed
 	o.Nodes[id].Note = phrase.Join("cannot be read: "+failed.Unreadable.Error(), o.Nodes[id].Note)
 }
 
-func (o *Observation) markUnpowered(f *fleet.Fleet, found []planner.Inference) {
+func (o *Observation) markUnpowered(f *fleet.Fleet, found []infer.Inference) {
 	notes := map[*fleet.Need]string{}
 	for _, inference := range found {
 		if !inference.Assumed {
@@ -240,7 +241,7 @@ func ApplyHold(status *planner.Status, hold *state.Hold) {
 }
 
 func (o *Observation) markBroken(f *fleet.Fleet) {
-	for _, id := range planner.BrokenNodes(f, o.Statuses) {
+	for _, id := range infer.BrokenNodes(f, o.Statuses) {
 		o.Nodes[id].Degraded = true
 		o.Nodes[id].Note = phrase.Join("its run_needs do not hold", o.Nodes[id].Note)
 	}

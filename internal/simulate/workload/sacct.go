@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/util/table"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // sacctCommand asks for Unix times, which need no zone and have no repeated hour.
@@ -47,7 +49,7 @@ func readSacct(s *sheet, t *trace) error {
 	case table.Blanks:
 		return s.errorAt(s.First.Line, "sacct cuts and leaves out cells unless it is given -P: run %s", sacctCommand)
 	case '|':
-		s.mend = barMender(s.names)
+		s.fixCells = pipeFixer(s.names)
 	}
 	t.dated = true
 	return s.each(func(r *record) {
@@ -62,8 +64,10 @@ func readSacct(s *sheet, t *trace) error {
 			t.Skipped[reason]++
 			return
 		}
-		// With one such time in a log, an error would leave nothing to do but export it again.
-		if job := f.job(r); r.repeatedHour() {
+		// Such a job is skipped, since an error would force the user to export the whole log again.
+		job := f.job(r)
+		if errors.Is(r.err, timetext.ErrRepeated) {
+			r.err = nil
 			t.Skipped["in the hour that the clocks repeat"]++
 		} else {
 			t.add(r, job)
@@ -138,10 +142,7 @@ func (f sacct) runtime(r *record) time.Duration {
 }
 
 func (f sacct) estimate(r *record) time.Duration {
-	limit := f.limit
-	if !limit.present() {
-		limit = f.limitRaw
-	}
+	limit := cmp.Or(f.limit, f.limitRaw)
 	switch {
 	case isOneOf(r.text(limit), "", "UNLIMITED", "Partition_Limit", "INVALID"):
 		return 0
@@ -162,21 +163,19 @@ func sacctCount(r *record, c column) int {
 	return r.count(c)
 }
 
-// barMender drops the cells that bars in free text add to a row. Which of two
-// such columns had them matters only if a column that is read lies between.
-func barMender(names []string) func([]string) ([]string, error) {
-	first, last := -1, -1
+// pipeFixer returns a function that drops the cells which a | in free text adds to a row. If there are two free-text
+// columns, it matters which had the | only if a column that is read lies between them.
+func pipeFixer(names []string) func([]string) ([]string, error) {
+	var free []int
 	for i, name := range names {
 		if slices.Contains(sacctFreeText, name) {
-			last = i
-			if first < 0 {
-				first = i
-			}
+			free = append(free, i)
 		}
 	}
-	if first < 0 {
+	if len(free) == 0 {
 		return nil
 	}
+	first, last := free[0], free[len(free)-1]
 	ambiguous := slices.ContainsFunc(names[first:last], func(name string) bool { return slices.Contains(sacctColumns, name) })
 	return func(cells []string) ([]string, error) {
 		extra := len(cells) - len(names)

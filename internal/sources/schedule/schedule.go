@@ -7,6 +7,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/pacing"
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/planner"
@@ -91,7 +92,7 @@ func (s *Source) chain(need *fleet.Need) time.Duration {
 
 // paced is how long the starts take within the limit blocks.
 func (s *Source) paced(demand int) time.Duration {
-	if !slices.ContainsFunc(s.site.Limits, func(limit fleet.Limit) bool { return limit.MaxStarting > 0 || limit.Stagger > 0 }) {
+	if !slices.ContainsFunc(s.site.Limits, func(limit pacing.Limit) bool { return limit.MaxStarting > 0 || limit.Stagger > 0 }) {
 		return 0
 	}
 	f := s.site.Fleet

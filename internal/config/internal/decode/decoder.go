@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/devicelist"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
@@ -47,7 +48,7 @@ type Source struct {
 	// Texts caches the files that have been read, so that a later load sees the same text. A Decoder adds to it.
 	Texts map[string][]byte
 	// Listings has what each discover block has found. It is nil until the providers have been asked.
-	Listings map[string]fleet.Listing
+	Listings map[string]devicelist.Listing
 	// Accepted, if set, is loaded in place of the files and the variables, which then supply only its secrets.
 	Accepted *inputs.Set
 }

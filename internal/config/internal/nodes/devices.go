@@ -152,8 +152,8 @@ func (d *deviceDecoder) checkDevices(f *nodeFields, node *fleet.Node) {
 }
 
 func (d *deviceDecoder) addPower(f *nodeFields, block *syntax.Block) {
-	if len(f.power) == fleet.MaxDevices {
-		d.Report.Errorf(block.Pos, "Too many power blocks", "A node has %d at most. Remove some.", fleet.MaxDevices)
+	if len(f.power) == maxDevices {
+		d.Report.Errorf(block.Pos, "Too many power blocks", "A node has %d at most. Remove some.", maxDevices)
 		return
 	}
 	f.power = append(f.power, d.declarePower(block))
@@ -186,3 +186,6 @@ func (d *deviceDecoder) decodeHypervisor(f *nodeFields, m *member) {
 		d.inventory.Nodes[m.id].Hypervisor = &device
 	}
 }
+
+// maxDevices is how many power blocks a node may have.
+const maxDevices = 16

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/placement"
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
@@ -129,7 +130,7 @@ func mergeGuests(w *workspace.Workspace, old []state.Guest, listed []providers.G
 func gigabytes(bytes int64) int64 { return int64(math.Ceil(float64(bytes) / bytesPerGB * fleet.Unit)) }
 
 // estimateUse follows a rise at once, and a fall over the placement's window.
-func estimateUse(g *state.Guest, before state.Guest, seen providers.Guest, p *fleet.Placement, now time.Time) {
+func estimateUse(g *state.Guest, before state.Guest, seen providers.Guest, p *placement.Settings, now time.Time) {
 	g.Use, g.Counted, g.CPUTime, g.NetworkBytes = before.Use, now.UTC(), seen.CPUTime, seen.NetworkBytes
 	span := now.Sub(before.Counted)
 	switch {
