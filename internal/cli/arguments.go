@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/napctl/napctl/internal/util/suggest"
 	"github.com/spf13/cobra"
+
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/suggest"
 )
 
 // holding makes a command do nothing but hold others. what is as in "name a shell".
@@ -26,18 +28,10 @@ func subcommandNames(command *cobra.Command) (names []string) {
 	return names
 }
 
-// eitherOf is as in "a, b or c".
+// eitherOf joins two or more words, as in "a, b or c".
 func eitherOf[S ~string](words []S) string {
-	var text strings.Builder
-	for i, word := range words {
-		if i == len(words)-1 && i > 0 {
-			text.WriteString(" or ")
-		} else if i > 0 {
-			text.WriteString(", ")
-		}
-		text.WriteString(string(word))
-	}
-	return text.String()
+	last := len(words) - 1
+	return strings.Join(collect.Strings(words[:last]), ", ") + " or " + string(words[last])
 }
 
 // noSuchCommand refuses the arguments of a command that only holds others.

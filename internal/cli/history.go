@@ -48,7 +48,7 @@ func (a *app) historyCommand() *cobra.Command {
 	flags, past := a.withStateOnly(command), withPast(command)
 	var query history.HistoryQuery
 	command.Flags().StringVar(&query.User, "user", "", "only what `USER` did")
-	command.Flags().StringVar(&query.Action, "action", "", "only one `ACTION`, such as on, off or request")
+	command.Flags().StringVar((*string)(&query.Action), "action", "", "only one `ACTION`, such as on, off or request")
 	command.ValidArgsFunction = flags.completeNodes
 	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
 		query.Since, query.Until, query.Lists = past.From, past.To, lists

@@ -21,9 +21,9 @@ func randomJournal(start time.Time, length int) (changes []state.Change) {
 	for i := range length {
 		entry := state.Entry{
 			Time: start.Add(time.Duration(i) * time.Minute), User: pick("root", "cron"), Node: pick("a", "b", "old", "gone", ""), Detail: fmt.Sprint(i),
-			Action: pick("on", "off", "off", "cut", "drain", "hold", "fallback"), Event: state.Event(pick("begun", "begun", "done", "failed")),
+			Action: state.Action(pick("on", "off", "off", "cut", "drain", "hold", "fallback")), Event: state.Event(pick("begun", "begun", "done", "failed")),
 		}
-		if !slices.Contains([]string{"on", "off", "cut", "drain", "resume", "actuate", "start_vm", "stop_vm", "migrate", "set_quota"}, entry.Action) {
+		if !slices.Contains([]state.Action{"on", "off", "cut", "drain", "resume", "actuate", "start_vm", "stop_vm", "migrate", "set_quota"}, entry.Action) {
 			entry.User, entry.Event = pick("root", "guest"), state.Done
 		} else if entry.Node == "b" && i%3 == 0 {
 			entry.User = "admin"
@@ -45,15 +45,15 @@ func TestANarrowHistoryIsAPartOfTheWhole(t *testing.T) {
 		for range 200 {
 			query := history.HistoryQuery{
 				Lists: strings.Fields(pick("", "", "a", "old", "b gone")), User: pick("", "", "root", "admin", "guest", "nobody"),
-				Action: pick("", "", "on", "off", "cut", "drain", "hold", "accept", "replaced"),
+				Action: state.Action(pick("", "", "on", "off", "cut", "drain", "hold", "accept", "replaced")),
 			}
 			if random.IntN(3) > 0 {
 				query.Until = start.Add(time.Duration(random.IntN(400)) * time.Minute)
 			}
-			want := slices.DeleteFunc(slices.Clone(whole), func(deed history.HistoryEntry) bool {
-				return !query.Until.IsZero() && !deed.Time.Before(query.Until) ||
-					len(query.Lists) > 0 && !slices.Contains(w.site.PresentNames(query.Lists), w.site.PresentName(deed.Node)) ||
-					query.User != "" && deed.User != query.User || query.Action != "" && deed.Action != query.Action
+			want := slices.DeleteFunc(slices.Clone(whole), func(item history.HistoryEntry) bool {
+				return !query.Until.IsZero() && !item.Time.Before(query.Until) ||
+					len(query.Lists) > 0 && !slices.Contains(w.site.PresentNames(query.Lists), w.site.PresentName(item.Node)) ||
+					query.User != "" && item.User != query.User || query.Action != "" && item.Action != query.Action
 			})
 			if got, err := history.Read(t.Context(), site, query); err != nil || !slices.Equal(got, want) {
 				t.Fatalf("%+v gave %v and\n%v, want\n%v", query, err, got, want)

@@ -39,7 +39,7 @@ func (c *Controller) Import(ctx context.Context, export *state.Export, from stri
 	} else if stored.Home.File != 0 {
 		stored.Home.File = 0 // No later database may pass for that one by chance.
 	}
-	changes := []state.Change{c.Workspace.Entry("", "import", phrase.Join(from, strings.Join(dropped, "; ")))}
+	changes := []state.Change{c.Workspace.Entry("", state.ActionImport, phrase.Join(from, strings.Join(dropped, "; ")))}
 	stored.MovedTo = ""
 	if stored.Pause == nil || !stored.Pause.Until.IsZero() {
 		changes = append(changes, ledger.AddPause(c.Workspace, stored, "state import", time.Time{}))

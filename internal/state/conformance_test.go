@@ -17,6 +17,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/state/internal/etcdlog"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // opener opens one more Store on the same state each time that it is called.
@@ -168,7 +169,7 @@ func theJournalAgreesWithANaiveOne(t *testing.T, open opener) {
 	)
 	for i := range 200 {
 		entry := Entry{Time: hour(random.IntN(20)), Node: fmt.Sprint("n", random.IntN(12)), Detail: fmt.Sprint(i), Power: fleet.Power(random.IntN(3))}
-		entry.User, entry.Action, entry.Event = fmt.Sprint("user", i%2), []string{"on", "off", "hold"}[i%3], []Event{Begun, Done}[random.IntN(2)]
+		entry.User, entry.Action, entry.Event = fmt.Sprint("user", i%2), []Action{"on", "off", "hold"}[i%3], []Event{Begun, Done}[random.IntN(2)]
 		all, changes = append(all, entry), append(changes, Change{Entry: &entry})
 	}
 	must(t, s.Commit(t.Context(), changes...))
@@ -178,7 +179,7 @@ func theJournalAgreesWithANaiveOne(t *testing.T, open opener) {
 		for _, until := range append([]time.Time{{}}, bounds[i:]...) {
 			for _, query := range []JournalQuery{
 				{}, {WithPower: true}, {WithPower: true, WithoutText: true}, {Nodes: []string{"n3", "n1", "n3", "none"}}, {User: "user1"},
-				{Actions: []string{"on", "hold"}, WithoutText: true}, {Nodes: []string{"n2", "n4"}, User: "user0", Actions: []string{"off"}, WithBegun: true},
+				{Actions: []Action{"on", "hold"}, WithoutText: true}, {Nodes: []string{"n2", "n4"}, User: "user0", Actions: []Action{"off"}, WithBegun: true},
 			} {
 				query.Since, query.Until = since, until
 				same(t, journalOf(t, s, query), naiveJournal(all, query))
@@ -222,7 +223,7 @@ func naiveJournal(all []Entry, query JournalQuery) (picked []Entry) {
 		switch {
 		case e.Time.Before(query.Since) && (!query.WithPower || slices.ContainsFunc(all[i+1:], isSuperseded)):
 		case !query.Until.IsZero() && !e.Time.Before(query.Until), !among(query.Nodes, e.Node):
-		case (query.User != "" && query.User != e.User || !among(query.Actions, e.Action)) && (!query.WithBegun || e.Event != Begun):
+		case (query.User != "" && query.User != e.User || !among(collect.Strings(query.Actions), string(e.Action))) && (!query.WithBegun || e.Event != Begun):
 		case query.WithoutText:
 			picked = append(picked, Entry{Time: e.Time, Node: e.Node, Power: e.Power})
 		default:

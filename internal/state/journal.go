@@ -17,9 +17,8 @@ type Entry struct {
 	// Command is the napctl command that the user ran.
 	Command string `json:"command,omitzero"`
 	// Node is empty in an entry about the whole site.
-	Node string `json:"node,omitzero"`
-	// Action is a step's action, "cut", "seen" for an observed change of power, or a person's action such as "adopt".
-	Action string `json:"action"`
+	Node   string `json:"node,omitzero"`
+	Action Action `json:"action"`
 	Event  Event  `json:"event"`
 	// Detail is the reason for what is begun or done, and the cause of a failure or a skip.
 	Detail string `json:"detail,omitzero"`
@@ -46,7 +45,7 @@ type JournalQuery struct {
 	// The node "" picks the entries about the whole site.
 	Nodes   []string
 	User    string
-	Actions []string
+	Actions []Action
 	// WithBegun adds the Begun entries that User or Actions would leave out.
 	WithBegun bool
 	// WithPower picks only entries with Power set, and adds each node's newest
@@ -148,3 +147,51 @@ func sequenceOf(entries []Entry) iter.Seq2[Entry, error] {
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	return s.explain(s.backend.prune(ctx, before))
 }
+
+// Action is what a journal entry is about. The values are part of the stored format, and are what `history --action` takes.
+type Action string
+
+// The changes to a device. Each has a Begun entry, and later another for its end. Those of steps equal their planner.Action.
+const (
+	ActionOn       Action = "on"
+	ActionOff      Action = "off"
+	ActionCut      Action = "cut"
+	ActionDrain    Action = "drain"
+	ActionResume   Action = "resume"
+	ActionActuate  Action = "actuate"
+	ActionStartVM  Action = "start_vm"
+	ActionStopVM   Action = "stop_vm"
+	ActionMigrate  Action = "migrate"
+	ActionSetQuota Action = "set_quota"
+)
+
+// What a run finds or does on its way.
+const (
+	ActionSeen     Action = "seen"
+	ActionReplaced Action = "replaced"
+	ActionFallback Action = "fallback"
+	ActionApply    Action = "apply"
+	ActionAccept   Action = "accept"
+	ActionMove     Action = "move"
+	ActionExpire   Action = "expire"
+	ActionUnfence  Action = "unfence"
+)
+
+// What people and managers ask for.
+const (
+	ActionRequest Action = "request"
+	ActionRelease Action = "release"
+	ActionHold    Action = "hold"
+	ActionUnhold  Action = "unhold"
+	ActionMark    Action = "mark"
+	ActionPause   Action = "pause"
+	ActionUnpause Action = "unpause"
+	ActionAdopt   Action = "adopt"
+	ActionUnadopt Action = "unadopt"
+	ActionOverlay Action = "overlay"
+	ActionSubmit  Action = "submit"
+	ActionRemove  Action = "remove"
+	ActionManage  Action = "manage"
+	ActionForget  Action = "forget"
+	ActionImport  Action = "import"
+)

@@ -26,7 +26,7 @@ func insertEntries(tx *sql.Tx, entries iter.Seq2[Entry, error]) error {
 		if err != nil {
 			return err
 		}
-		if _, err := insert.Exec(nanoseconds(e.Time), e.User, e.Command, e.Node, e.Action, string(e.Event), e.Detail, int64(e.Power)); err != nil {
+		if _, err := insert.Exec(nanoseconds(e.Time), e.User, e.Command, e.Node, string(e.Action), string(e.Event), e.Detail, int64(e.Power)); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (r journalReader) readPage(withoutText bool, statement func(columns string)
 	columns, into := `id, time, node, power`, []any{&row.id, &nanos, &row.Node, (*uint8)(&row.Power)}
 	if !withoutText {
 		columns += `, user, command, action, event, detail`
-		into = append(into, &row.User, &row.Command, &row.Action, (*string)(&row.Event), &row.Detail)
+		into = append(into, &row.User, &row.Command, (*string)(&row.Action), (*string)(&row.Event), &row.Detail)
 	}
 	err = r.page(func(tx *sql.Tx) error {
 		return eachRow(tx, func(rows *sql.Rows) error {

@@ -98,7 +98,7 @@ func (r journalReader) findIDs(query JournalQuery) (ids []int64, err error) {
 
 // eachOf visits the entries with some ids, which are sorted, if they are of the query's user and actions.
 func (r journalReader) eachOf(ids []int64, query JournalQuery, visit func(journalRow) error) error {
-	actions, _ := json.Marshal(append([]string{}, query.Actions...)) // Strings and numbers cannot fail.
+	actions, _ := json.Marshal(append([]Action{}, query.Actions...)) // Strings and numbers cannot fail.
 	for len(ids) > 0 {
 		asked := ids[:min(len(ids), pageRows)]
 		list, _ := json.Marshal(asked)

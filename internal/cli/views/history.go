@@ -6,6 +6,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/state"
 )
 
 const maxHistoryLines = 60
@@ -54,7 +55,7 @@ func (t Text) History(deeds []history.HistoryEntry) error {
 		}
 		slices.SortFunc(l.nodes, fleet.CompareNames)
 		table = append(table, []string{
-			l.Time.Local().Format(time.DateTime), printable(l.User), printable(l.Command), printable(l.Action),
+			l.Time.Local().Format(time.DateTime), printable(l.User), printable(l.Command), printable(string(l.Action)),
 			p.fold(l.nodes), printable(l.Result), p.clip(why + l.Cause),
 		})
 	}
@@ -63,15 +64,15 @@ func (t Text) History(deeds []history.HistoryEntry) error {
 }
 
 type deedJSON struct {
-	Time    time.Time `json:"time"`
-	Ended   time.Time `json:"ended,omitzero"`
-	User    string    `json:"user"`
-	Command string    `json:"command"`
-	Node    string    `json:"node,omitempty"`
-	Action  string    `json:"action"`
-	Reason  string    `json:"reason"`
-	Result  string    `json:"result"`
-	Cause   string    `json:"cause,omitempty"`
+	Time    time.Time    `json:"time"`
+	Ended   time.Time    `json:"ended,omitzero"`
+	User    string       `json:"user"`
+	Command string       `json:"command"`
+	Node    string       `json:"node,omitempty"`
+	Action  state.Action `json:"action"`
+	Reason  string       `json:"reason"`
+	Result  string       `json:"result"`
+	Cause   string       `json:"cause,omitempty"`
 }
 
 // History writes one entry for each deed.

@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -18,7 +19,8 @@ import (
 type HistoryEntry struct {
 	Time, Ended           time.Time
 	User, Command         string
-	Node, Action          string
+	Node                  string
+	Action                state.Action
 	Reason, Result, Cause string
 }
 
@@ -27,26 +29,31 @@ const Unfinished = "unfinished"
 
 var (
 	// begunActions have a Begun entry, and later another for their end.
-	begunActions = []string{"on", "off", "cut", "drain", "resume", "actuate", "start_vm", "stop_vm", "migrate", "set_quota"}
-	actions      = []string{
-		"on", "off", "cut", "fallback", "drain", "resume", "seen", "replaced", "apply", "accept", "request", "release", "expire",
-		"hold", "unhold", "mark", "pause", "unpause", "adopt", "unadopt", "move", "forget", "import", "manage", "actuate", "overlay",
-		"start_vm", "stop_vm", "migrate", "set_quota", "submit", "remove", "unfence",
+	begunActions = []state.Action{
+		state.ActionOn, state.ActionOff, state.ActionCut, state.ActionDrain, state.ActionResume, state.ActionActuate,
+		state.ActionStartVM, state.ActionStopVM, state.ActionMigrate, state.ActionSetQuota,
 	}
+	actions = slices.Concat(begunActions, []state.Action{
+		state.ActionSeen, state.ActionReplaced, state.ActionFallback, state.ActionApply, state.ActionAccept, state.ActionMove,
+		state.ActionExpire, state.ActionUnfence, state.ActionRequest, state.ActionRelease, state.ActionHold, state.ActionUnhold,
+		state.ActionMark, state.ActionPause, state.ActionUnpause, state.ActionAdopt, state.ActionUnadopt, state.ActionOverlay,
+		state.ActionSubmit, state.ActionRemove, state.ActionManage, state.ActionForget, state.ActionImport,
+	})
 )
 
 // HistoryQuery picks deeds. Empty parts pick all.
 type HistoryQuery struct {
 	Since, Until time.Time
 	// Lists are host lists, which may name nodes that have left the configuration.
-	Lists        []string
-	User, Action string
+	Lists  []string
+	User   string
+	Action state.Action
 }
 
 // Read returns the deeds in the order in which they began.
 func Read(ctx context.Context, w *workspace.Workspace, query HistoryQuery) ([]HistoryEntry, error) {
 	if query.Action != "" && !slices.Contains(actions, query.Action) {
-		return nil, fmt.Errorf("%q is no action; there are %s", query.Action, strings.Join(actions, ", "))
+		return nil, fmt.Errorf("%q is no action; there are %s", query.Action, strings.Join(collect.Strings(actions), ", "))
 	}
 	names, err := nodeset.Expand(query.Lists)
 	if err != nil {
@@ -93,10 +100,10 @@ func (q HistoryQuery) journalQuery(nodes []string) state.JournalQuery {
 	entries := state.JournalQuery{Since: q.Since, Until: q.Until, Nodes: nodes}
 	// Any step that begins on a node shows that the step before it will never end.
 	entries.WithBegun = slices.Contains(begunActions, q.Action)
-	if q.Action == "off" || q.Action == "cut" {
-		entries.Actions = []string{"off", "cut"}
+	if q.Action == state.ActionOff || q.Action == state.ActionCut {
+		entries.Actions = []state.Action{state.ActionOff, state.ActionCut}
 	} else if q.Action != "" {
-		entries.Actions = []string{q.Action}
+		entries.Actions = []state.Action{q.Action}
 	}
 	return entries
 }
@@ -189,10 +196,13 @@ type pairing struct {
 }
 
 // track is a series of steps on a node that follow one another. An action that may come in the middle of a step has its own.
-type track struct{ node, action string }
+type track struct {
+	node   string
+	action state.Action
+}
 
 type openStep struct {
-	action string
+	action state.Action
 	// index is an index in deeds, or notPicked.
 	index int
 }
@@ -205,7 +215,7 @@ func newPairing(picks func(state.Entry) bool) *pairing {
 
 func (p *pairing) add(entry state.Entry) {
 	t := track{node: entry.Node}
-	if entry.Action == "drain" || entry.Action == "resume" || entry.Action == "actuate" {
+	if entry.Action == state.ActionDrain || entry.Action == state.ActionResume || entry.Action == state.ActionActuate {
 		t.action = entry.Action
 	}
 	if entry.Event == state.Begun {
@@ -227,7 +237,7 @@ func (p *pairing) add(entry state.Entry) {
 
 func (p *pairing) begin(t track, entry state.Entry) {
 	open := p.open[t]
-	if mayForce := entry.Action == "cut" && len(open) > 0 && open[0].action == "off"; !mayForce {
+	if mayForce := entry.Action == state.ActionCut && len(open) > 0 && open[0].action == state.ActionOff; !mayForce {
 		p.closeTrack(t)
 	}
 	step := openStep{entry.Action, notPicked}
@@ -274,7 +284,7 @@ func unfinishedEntry(entry state.Entry) HistoryEntry {
 // finishedEntry is for an entry that has no Begun one.
 func finishedEntry(entry state.Entry) HistoryEntry {
 	deed := unfinishedEntry(entry)
-	if entry.Action == "seen" {
+	if entry.Action == state.ActionSeen {
 		deed.Reason = entry.Power.String() + ": " + entry.Detail
 	}
 	deed.end(entry)

@@ -27,11 +27,11 @@ func TestEntriesPairUp(t *testing.T) {
 		p := newPairing(HistoryQuery{}.picks)
 		for i, text := range strings.Split(journal, ", ") {
 			event, action, _ := strings.Cut(text, " ")
-			p.add(state.Entry{User: fmt.Sprint("user", i), Node: "a", Action: action, Event: state.Event(event)})
+			p.add(state.Entry{User: fmt.Sprint("user", i), Node: "a", Action: state.Action(action), Event: state.Event(event)})
 		}
 		var got []string
-		for _, deed := range p.paired {
-			got = append(got, deed.Action+" "+deed.Result)
+		for _, item := range p.paired {
+			got = append(got, string(item.Action)+" "+item.Result)
 		}
 		if strings.Join(got, ", ") != want {
 			t.Errorf("%s: got %q, want %s", journal, got, want)

@@ -78,7 +78,7 @@ func AddHold(w *workspace.Workspace, ledger *state.Ledger, names []string, absen
 	if absent {
 		reason = phrase.WithReason("absent", reason)
 	}
-	return w.Entries(names, "hold", reason)
+	return w.Entries(names, state.ActionHold, reason)
 }
 
 // Unhold ends the holds of the nodes of some host lists, and returns those that had one.
@@ -93,7 +93,7 @@ func Unhold(ctx context.Context, w *workspace.Workspace, lists []string) ([]stri
 func UnholdNames(ctx context.Context, w *workspace.Workspace, names []string) (freed []string, err error) {
 	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		freed = w.Config.PresentNames(dropFromHolds(ledger, storedNames(w, names)))
-		changes := w.Entries(freed, "unhold", "")
+		changes := w.Entries(freed, state.ActionUnhold, "")
 		for i := range changes {
 			changes[i].Edit = func(r *state.Record) { r.RanWhileHeld = false }
 		}

@@ -82,7 +82,7 @@ func RenewOnce(ctx context.Context, w *workspace.Workspace, lease *state.Lease) 
 func EndKept(ctx context.Context, w *workspace.Workspace, lease state.Lease) error {
 	return w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		released := dropFromLeases(ledger, func(l *state.Lease, _ string) bool { return l.ID == lease.ID })
-		return w.Entries(released, "release", lease.Name()), nil
+		return w.Entries(released, state.ActionRelease, lease.Name()), nil
 	})
 }
 

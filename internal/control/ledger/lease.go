@@ -86,7 +86,7 @@ func noteRequest(w *workspace.Workspace, lease state.Lease) []state.Change {
 	if lease.Until.Before(timetext.Forever) {
 		detail += " until " + lease.Until.Format(time.RFC3339)
 	}
-	changes := w.Entries(lease.Nodes, "request", phrase.WithReason(detail, lease.Reason))
+	changes := w.Entries(lease.Nodes, state.ActionRequest, phrase.WithReason(detail, lease.Reason))
 	for i := range changes {
 		// The lease may come and go between two runs, and is a use all the same.
 		changes[i].Edit = func(r *state.Record) { r.UnneededSince = time.Time{} }

@@ -47,7 +47,7 @@ func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[strin
 		if deed == "" {
 			return nil, nil
 		}
-		change := w.Entry("", "manage", deed)
+		change := w.Entry("", state.ActionManage, deed)
 		change.Entry.User = user
 		return []state.Change{change}, nil
 	})

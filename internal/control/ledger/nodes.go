@@ -22,10 +22,10 @@ func Adopt(ctx context.Context, w *workspace.Workspace, ids []fleet.NodeID, adop
 	var (
 		changed []fleet.NodeID
 		changes []state.Change
-		action  = "adopt"
+		action  = state.ActionAdopt
 	)
 	if !adopted {
-		action = "unadopt"
+		action = state.ActionUnadopt
 	}
 	keys := nodestate.RecordKeys(w.Config, snapshot.Nodes)
 	for _, id := range ids {
@@ -65,7 +65,7 @@ func Mark(ctx context.Context, w *workspace.Workspace, d *devices.Devices, ids [
 		return nil, err
 	}
 	for i, id := range ids {
-		change := w.Entry(keys[id], "mark", power.String())
+		change := w.Entry(keys[id], state.ActionMark, power.String())
 		if isReported[i] {
 			// A monitor repeats itself every minute, and the next reading records any change.
 			continue

@@ -133,7 +133,7 @@ func SetOverlay(ctx context.Context, w *workspace.Workspace, base *config.Site, 
 		}
 		ledger.Overlays = append(ledger.Overlays, overlay)
 		detail := fmt.Sprintf("%s_needs gain %s", overlay.Kind, strings.Join(overlay.AnyOf, " or "))
-		return []state.Change{w.Entry(overlay.Node, "overlay", phrase.WithReason(detail, overlay.Reason))}, nil
+		return []state.Change{w.Entry(overlay.Node, state.ActionOverlay, phrase.WithReason(detail, overlay.Reason))}, nil
 	})
 }
 
@@ -143,7 +143,7 @@ func RemoveOverlay(ctx context.Context, w *workspace.Workspace, node, kind strin
 		if !dropOverlay(w, ledger, node, kind) {
 			return nil, NotFoundError(fmt.Sprintf("%q has no overlay of the kind %q", node, kind))
 		}
-		return []state.Change{w.Entry(node, "overlay", kind+"_needs are the configuration's again")}, nil
+		return []state.Change{w.Entry(node, state.ActionOverlay, kind+"_needs are the configuration's again")}, nil
 	})
 }
 

@@ -31,9 +31,9 @@ func Pause(ctx context.Context, w *workspace.Workspace, term time.Duration, reas
 func AddPause(w *workspace.Workspace, ledger *state.Ledger, reason string, until time.Time) state.Change {
 	ledger.Pause = &state.Pause{By: w.User, Reason: reason, Since: w.Now(), Until: until}
 	if until.IsZero() {
-		return w.Entry("", "pause", reason)
+		return w.Entry("", state.ActionPause, reason)
 	}
-	return w.Entry("", "pause", phrase.WithReason("until "+until.Format(time.RFC3339), reason))
+	return w.Entry("", state.ActionPause, phrase.WithReason("until "+until.Format(time.RFC3339), reason))
 }
 
 // Unpause ends the pause, and reports whether there was one. It also returns the freeze that still holds, if any does.
@@ -42,7 +42,7 @@ func Unpause(ctx context.Context, w *workspace.Workspace) (wasPaused bool, froze
 		changes := Expire(w, ledger)
 		wasPaused = ledger.Pause != nil
 		if wasPaused {
-			ledger.Pause, changes = nil, append(changes, w.Entry("", "unpause", ""))
+			ledger.Pause, changes = nil, append(changes, w.Entry("", state.ActionUnpause, ""))
 		}
 		frozen = w.PauseReason(ledger)
 		return changes, nil

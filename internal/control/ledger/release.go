@@ -36,7 +36,7 @@ func Release(ctx context.Context, w *workspace.Workspace, lists []string, owner 
 			if !releases(lease, w.Config.PresentName(name)) {
 				return false
 			}
-			changes = append(changes, w.Entry(name, "release", lease.Name()))
+			changes = append(changes, w.Entry(name, state.ActionRelease, lease.Name()))
 			return true
 		})
 		return changes, nil
@@ -98,12 +98,12 @@ func Expire(w *workspace.Workspace, ledger *state.Ledger) (changes []state.Chang
 	ledger.Leases = slices.DeleteFunc(ledger.Leases, func(lease state.Lease) bool {
 		if !now.Before(lease.Until) {
 			detail := fmt.Sprintf("lease %d of %s ended at %s", lease.ID, lease.Owner, lease.Until.Format(time.RFC3339))
-			changes = append(changes, w.Entries(lease.Nodes, "expire", detail)...)
+			changes = append(changes, w.Entries(lease.Nodes, state.ActionExpire, detail)...)
 		}
 		return !now.Before(lease.Until)
 	})
 	if pause := ledger.Pause; pause != nil && !pause.Until.IsZero() && !now.Before(pause.Until) {
-		ledger.Pause, changes = nil, append(changes, w.Entry("", "unpause", "the pause ended at "+pause.Until.Format(time.RFC3339)))
+		ledger.Pause, changes = nil, append(changes, w.Entry("", state.ActionUnpause, "the pause ended at "+pause.Until.Format(time.RFC3339)))
 	}
 	return changes
 }

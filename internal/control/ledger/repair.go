@@ -35,7 +35,7 @@ func ForgetNodes(ctx context.Context, w *workspace.Workspace, lists []string) ([
 			if _, found := snapshot.Nodes[name]; !found && !claimed[name] {
 				return nil, fmt.Errorf("the state has no node named %s", name)
 			}
-			change := w.Entry(name, "forget", "")
+			change := w.Entry(name, state.ActionForget, "")
 			change.Edit = ClearRecord
 			changes = append(changes, change)
 		}
@@ -56,7 +56,7 @@ func DropClaims(ctx context.Context, w *workspace.Workspace, isOver func(state.C
 	err = w.Store.Amend(ctx, func(ledger *state.Ledger) (changes []state.Change, _ error) {
 		nodes = nil
 		for _, c := range collect.Filter(ledger.Claims, isOver) {
-			nodes, changes = append(nodes, c.Nodes...), append(changes, w.Entries(c.Nodes, "unfence", phrase.WithReason(c.By+"'s "+c.Action, why))...)
+			nodes, changes = append(nodes, c.Nodes...), append(changes, w.Entries(c.Nodes, state.ActionUnfence, phrase.WithReason(c.By+"'s "+c.Action, why))...)
 		}
 		ledger.Claims = slices.DeleteFunc(ledger.Claims, isOver)
 		return changes, nil

@@ -52,7 +52,7 @@ func SlurmSuspend(ctx context.Context, w *workspace.Workspace, ids []fleet.NodeI
 
 func suspendInSlurm(w *workspace.Workspace, ledger *state.Ledger, ids []fleet.NodeID, why string) []state.Change {
 	dropFromSlurm(w, ledger, ids)
-	return append(w.Entries(w.Config.Fleet.Names(ids), "release", why), setSuspended(w, ids, true)...)
+	return append(w.Entries(w.Config.Fleet.Names(ids), state.ActionRelease, why), setSuspended(w, ids, true)...)
 }
 
 func dropFromSlurm(w *workspace.Workspace, ledger *state.Ledger, ids []fleet.NodeID) {

@@ -61,7 +61,7 @@ func SubmitVM(ctx context.Context, w *workspace.Workspace, submission state.Subm
 			}
 		}
 		ledger.VMs = slices.Insert(ledger.VMs, i, submission)
-		return []state.Change{w.Entry(submission.Name, "submit", "")}, nil
+		return []state.Change{w.Entry(submission.Name, state.ActionSubmit, "")}, nil
 	})
 	return submission, err
 }
@@ -114,7 +114,7 @@ func RemoveVM(ctx context.Context, w *workspace.Workspace, name string) error {
 			// The configuration has taken it over.
 			ledger.VMs = slices.DeleteFunc(ledger.VMs, func(w state.Submission) bool { return w.Name == name })
 		}
-		return []state.Change{w.Entry(name, "remove", "")}, nil
+		return []state.Change{w.Entry(name, state.ActionRemove, "")}, nil
 	})
 }
 

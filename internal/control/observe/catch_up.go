@@ -46,10 +46,10 @@ func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*O
 	switched := map[string]bool{}
 	for _, entry := range entries {
 		switch entry.Action {
-		case "on", "off", "cut", "drain", "resume":
+		case state.ActionOn, state.ActionOff, state.ActionCut, state.ActionDrain, state.ActionResume:
 			switched[entry.Node] = true
-		case "seen", "replaced", "fallback", "request", "release", "expire", "pause", "unpause", "manage", "actuate",
-			"unfence", "submit", "remove", "start_vm", "stop_vm", "migrate", "set_quota":
+		case state.ActionSeen, state.ActionReplaced, state.ActionFallback, state.ActionRequest, state.ActionRelease, state.ActionExpire, state.ActionPause, state.ActionUnpause, state.ActionManage, state.ActionActuate,
+			state.ActionUnfence, state.ActionSubmit, state.ActionRemove, state.ActionStartVM, state.ActionStopVM, state.ActionMigrate, state.ActionSetQuota:
 		default:
 			return nil, ErrStale
 		}

@@ -48,11 +48,11 @@ func updateRecords(w *workspace.Workspace, o *Observation, probes []devices.Prob
 			nodestate.ApplyReading(w, r, node, p, around, o.At)
 			r.Updated = o.At
 			if r.LastSeen != earlier.LastSeen {
-				seen.Time, seen.Action, seen.Power, seen.Detail = o.At, "seen", r.LastSeen, describeReading(earlier, *r, o.Index.IsAbsent(id))
+				seen.Time, seen.Action, seen.Power, seen.Detail = o.At, state.ActionSeen, r.LastSeen, describeReading(earlier, *r, o.Index.IsAbsent(id))
 			}
 		}})
 		if replaced := o.Records[id].Replaced; replaced != before.Replaced {
-			changes = append(changes, w.Entry(o.RecordNames[id], "replaced", replaced))
+			changes = append(changes, w.Entry(o.RecordNames[id], state.ActionReplaced, replaced))
 		}
 	}
 	return changes

@@ -8,6 +8,7 @@ import (
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/ulimit"
@@ -29,7 +30,7 @@ func Actuate(ctx context.Context, w *workspace.Workspace, a *executor.Actuation)
 		return &workspace.PausedError{Reason: reason}
 	}
 	detail := fmt.Sprintf("actuator %s of manager %s", a.Actuator, a.Manager) + phrase.If(a.Node != "", fmt.Sprint(", to level ", a.Level))
-	return w.Journal(ctx, a.Node, "actuate", detail, func() error {
+	return w.Journal(ctx, a.Node, state.ActionActuate, detail, func() error {
 		ctx, cancel := ulimit.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("no answer within %v", a.Timeout))
 		defer cancel()
 		return process.Run(ctx, process.Command{Args: a.Args, Dir: w.Dir, Env: a.Env})

@@ -72,7 +72,7 @@ func (l *Lock) commitBeginning(ctx context.Context, p *propose.Proposal) error {
 			changes, err := l.begin(stored, p)
 			p.Accepts = isNew
 			if isNew {
-				changes = append(changes, l.workspace.Entry("", "accept", changed))
+				changes = append(changes, l.workspace.Entry("", state.ActionAccept, changed))
 			}
 			return changes, err
 		}, l.workspace.Warn)
@@ -148,7 +148,7 @@ func (l *Lock) begin(stored *state.Ledger, p *propose.Proposal) ([]state.Change,
 	}
 	// A UPS hook that tries again in a wrong directory must not vouch for it.
 	stored.Applied = stored.Applied || !p.IsEmergency()
-	changes = append(changes, l.workspace.Entry("", "apply", p.Summary()))
+	changes = append(changes, l.workspace.Entry("", state.ActionApply, p.Summary()))
 	switch {
 	case p.Mode == propose.AllOff:
 		changes = append(changes, ledger.AddPause(l.workspace, stored, "apply --all-off", time.Time{}))

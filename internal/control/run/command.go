@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/dispatch"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/trace"
@@ -105,7 +106,7 @@ func (c commandContext) perform(ctx context.Context, command executor.Command, d
 		reply.Fallback, reply.Err = c.dispatcher.Switch(ctx, c.driver.lock.epoch, command.Node, command.Operation, c.lockout(command.Node), down, veto)
 		if reply.Fallback != "" {
 			// A journal that cannot be written ends the run at the step's next entry.
-			_ = c.workspace.Store.Commit(context.WithoutCancel(ctx), c.workspace.Entry(c.fleet.Nodes[command.Node].Name, "fallback", reply.Fallback))
+			_ = c.workspace.Store.Commit(context.WithoutCancel(ctx), c.workspace.Entry(c.fleet.Nodes[command.Node].Name, state.ActionFallback, reply.Fallback))
 		}
 	case executor.CheckReady:
 		reply.Err = c.checkReady(ctx, command.Node)

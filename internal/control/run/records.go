@@ -24,18 +24,18 @@ import (
 // node's record. A start adopts the node only with mayAdopt.
 func changeFor(w *workspace.Workspace, report executor.Report, mayAdopt bool) state.Change {
 	node, now := &w.Config.Fleet.Nodes[report.Step.Node], w.Now()
-	entry := w.Entry(node.Name, string(report.Step.Action), report.Step.Reason.Describe(w.Config.Fleet)).Entry
+	entry := w.Entry(node.Name, state.Action(report.Step.Action), report.Step.Reason.Describe(w.Config.Fleet)).Entry
 	if report.Outcome.Ends() {
 		entry.Power = report.Seen
 	} else if report.Adopts {
 		entry.Power = fleet.On
 	}
 	if report.Cut {
-		entry.Action = string(fleet.Cut)
+		entry.Action = state.ActionCut
 	}
 	entry.Event = eventOf(report.Outcome)
 	if report.Outcome == executor.Cutting {
-		entry.Action, entry.Detail = string(fleet.Cut), phrase.Join("force_after has passed", report.Notes)
+		entry.Action, entry.Detail = state.ActionCut, phrase.Join("force_after has passed", report.Notes)
 	} else if report.Cause != nil {
 		entry.Detail = report.Cause.Error()
 	}
@@ -66,7 +66,7 @@ func abandonedStops(w *workspace.Workspace, p *propose.Proposal) []state.Change 
 // changesForMove returns the journal entry for a report, and what it does to the guests of the step's hosts.
 func changesForMove(w *workspace.Workspace, report executor.Report) []state.Change {
 	step, now := report.Step, w.Now()
-	entry := w.Entry(step.VM, string(step.Action), propose.DescribeStep(w.Config.Fleet, step)).Entry
+	entry := w.Entry(step.VM, state.Action(step.Action), propose.DescribeStep(w.Config.Fleet, step)).Entry
 	entry.Event = eventOf(report.Outcome)
 	if report.Cause != nil {
 		entry.Detail = report.Cause.Error()
@@ -110,7 +110,7 @@ func renameMovedNodes(w *workspace.Workspace, stored *state.Ledger, o *observe.O
 		}
 		changes = append(changes, state.Change{Node: old, Edit: ledger.ClearRecord})
 		if record := o.Records[id]; o.RecordNames[id] == old {
-			change := w.Entry(w.Config.Fleet.Nodes[id].Name, "move", "it was named "+old)
+			change := w.Entry(w.Config.Fleet.Nodes[id].Name, state.ActionMove, "it was named "+old)
 			change.Entry.Power, change.Edit = record.LastSeen, func(r *state.Record) { *r = record }
 			changes = append(changes, change)
 		}

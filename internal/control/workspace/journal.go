@@ -9,13 +9,13 @@ import (
 )
 
 // Entry returns the journal entry for something that was done, to a node or with no node to the site.
-func (w *Workspace) Entry(node, action, detail string) state.Change {
+func (w *Workspace) Entry(node string, action state.Action, detail string) state.Change {
 	return state.Change{Node: node, Entry: &state.Entry{
 		Time: w.Now(), User: w.User, Command: w.Command, Node: node, Action: action, Event: state.Done, Detail: detail,
 	}}
 }
 
-func (w *Workspace) Entries(nodes []string, action, detail string) []state.Change {
+func (w *Workspace) Entries(nodes []string, action state.Action, detail string) []state.Change {
 	changes, now := make([]state.Change, len(nodes)), w.Now()
 	for i, node := range nodes {
 		changes[i] = w.Entry(node, action, detail)
@@ -25,7 +25,7 @@ func (w *Workspace) Entries(nodes []string, action, detail string) []state.Chang
 }
 
 // Journal is for a change to a device that is no step.
-func (w *Workspace) Journal(ctx context.Context, node, action, detail string, do func() error) error {
+func (w *Workspace) Journal(ctx context.Context, node string, action state.Action, detail string, do func() error) error {
 	begun := w.Entry(node, action, detail)
 	begun.Entry.Event = state.Begun
 	if err := w.Store.Commit(ctx, begun); err != nil {

@@ -83,7 +83,7 @@ func followJobs(w *workspace.Workspace, leases []state.Lease, live map[string]bo
 			case isListed:
 				lease.Until, lease.Unlisted = timetext.Forever, time.Time{}
 			case ended[lease.ID]:
-				changes = append(changes, w.Entries(lease.Nodes, "expire", fmt.Sprintf("job %s, of lease %d, has ended", lease.Job, lease.ID))...)
+				changes = append(changes, w.Entries(lease.Nodes, state.ActionExpire, fmt.Sprintf("job %s, of lease %d, has ended", lease.Job, lease.ID))...)
 			case wasSought:
 				lease.Unlisted = cmp.Or(lease.Unlisted, w.Clock.Wall())
 			}

@@ -96,7 +96,7 @@ func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources
 func (s polledSource) Drain(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) (sources.Verdict, error) {
 	node, err := s.readNode(ctx, id)
 	if err == nil && node.Service == InService {
-		err = w.Journal(ctx, s.site.Fleet.Nodes[id].Name, "drain", "", func() error { return s.scheduler.Drain(ctx, node) })
+		err = w.Journal(ctx, s.site.Fleet.Nodes[id].Name, state.ActionDrain, "", func() error { return s.scheduler.Drain(ctx, node) })
 		if err == nil {
 			node, err = s.readNode(ctx, id)
 		}
@@ -133,7 +133,7 @@ func (s polledSource) Resume(ctx context.Context, w *workspace.Workspace, id fle
 	node, err := s.readNode(ctx, id)
 	if err == nil && (node.Service == DrainedByNapctl || node.HasStaleMark) {
 		if err = s.checkRegistered(ctx, w, id, node); err == nil {
-			err = w.Journal(ctx, s.site.Fleet.Nodes[id].Name, "resume", "", func() error { return s.scheduler.Resume(ctx, node) })
+			err = w.Journal(ctx, s.site.Fleet.Nodes[id].Name, state.ActionResume, "", func() error { return s.scheduler.Resume(ctx, node) })
 		}
 	}
 	if err != nil {

@@ -27,3 +27,12 @@ func OrEmpty[T any](items []T) []T {
 	}
 	return items
 }
+
+// Strings converts names of a string type to plain strings.
+func Strings[S ~string](names []S) []string {
+	plain := make([]string, len(names))
+	for i, name := range names {
+		plain[i] = string(name)
+	}
+	return plain
+}
