@@ -131,3 +131,22 @@ func TestPurePackagesHaveNoIOAndNoClock(t *testing.T) {
 		}
 	})
 }
+
+// A reader takes the header of an if or a switch for a test. It may declare variables, or set err and test that.
+func TestNoHeaderChangesAnything(t *testing.T) {
+	forEachSource(t, func(path string, _ []string, file *ast.File) {
+		for node := range ast.Preorder(file) {
+			var first ast.Stmt
+			switch header := node.(type) {
+			case *ast.IfStmt:
+				first = header.Init
+			case *ast.SwitchStmt:
+				first = header.Init
+			}
+			assignment, isAssignment := first.(*ast.AssignStmt)
+			if first != nil && (!isAssignment || assignment.Tok != token.DEFINE && types.ExprString(assignment.Lhs[len(assignment.Lhs)-1]) != "err") {
+				t.Errorf("%s changes something in the header at byte %d; give that statement its own line", path, first.Pos())
+			}
+		}
+	})
+}

@@ -196,6 +196,7 @@ func cannedSite(racks int, suffix string) map[string]jsonObject {
 		"GET /v1/daemon": {
 			"user": "ml-team" + suffix, "role": "user", "dry_run": false, "started": now, "loaded": now,
 			"reload_error": suffix, "error": suffix, "state_dir": ".napctl",
+			"problems": []jsonObject{{"kind": "source", "subject": `queue "slurm"` + suffix, "detail": "it cannot be read" + suffix}},
 		},
 		"GET /v1/fleet": {
 			"observed": now, "paused": suffix, "watts": 250 * counts["on"], "all_on_watts": allOn,

@@ -17,7 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/control/run"
 )
 
-func (a *app) applyCommand() *cobra.Command {
+func applyCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply [FILE]",
 		Short: "Plan, ask for approval, and switch the nodes",
@@ -27,16 +27,16 @@ func (a *app) applyCommand() *cobra.Command {
 			"The first Ctrl-C begins no more steps and waits for those under way. The second leaves at once.",
 		Example: "  napctl apply\n  napctl apply tonight.plan\n  napctl apply --all-off --emergency --deadline 5m",
 	}
-	f, flags, within := a.withApproval(command), command.Flags(), 5*time.Minute
-	f.asked.withDemand()
-	f.basis, f.isApply = draftOfFiles, true
+	f, flags, within := withApproval(a, command), command.Flags(), 5*time.Minute
+	f.request.withDemand()
+	f.site.choice, f.site.isApply = draftOfFiles, true
 	emergency := flags.Bool("emergency", false, "with --all-off, take over from any other run, and stop busy, held and unknown nodes too")
 	flags.Var((*durationFlag)(&within), "deadline", "have an emergency over within `DURATION`")
 	command.Args = func(_ *cobra.Command, args []string) error {
 		switch {
 		case len(args) > 1:
 			return errors.New("napctl apply takes one saved plan at most; see `napctl apply --help`")
-		case *emergency && !f.asked.allOff:
+		case *emergency && !f.request.allOff:
 			return errors.New("--emergency is for --all-off; give both")
 		case flags.Changed("deadline") && !*emergency:
 			return errors.New("--deadline is for --emergency; give both")
@@ -50,8 +50,8 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	var saved *propose.Proposal
 	began := time.Now()
-	apply := f.onSite(func(ctx context.Context, c *control.Controller, args []string) error {
-		request, err := f.asked.request(c.Workspace.Config.Fleet)
+	apply := f.site.onSite(func(ctx context.Context, c *control.Controller, args []string) error {
+		request, err := f.request.resolve(c.Workspace.Config.Fleet)
 		if err != nil {
 			return observe.ExplainVMs(ctx, c.Workspace, err)
 		}
@@ -65,14 +65,14 @@ func (a *app) applyCommand() *cobra.Command {
 		if saved != nil && errors.As(round.Err, new(control.RefusedError)) {
 			return fmt.Errorf("%s is refused: %w. Nothing was switched; plan again", args[0], round.Err)
 		}
-		return f.conclude(round)
+		return f.site.conclude(round)
 	})
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if *emergency {
-			f.basis, f.patience = acceptedSite, run.EmergencyPatience(within)
+			f.site.choice, f.site.stateTimeout = acceptedSite, run.EmergencyPatience(within)
 		}
 		if len(args) > 0 {
-			saved, err = planfile.Read(f.typed(args[0]))
+			saved, err = planfile.Read(f.site.userPath(args[0]))
 		}
 		if errors.Is(err, os.ErrNotExist) {
 			// It is not repeated, since it may be half of a mistyped --var that holds a password.

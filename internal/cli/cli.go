@@ -1,5 +1,5 @@
 // Package cli is the command line. Commands parse their arguments, call
-// reconcile, and hand the result to views.
+// the controller or a Service, and hand the result to views.
 package cli
 
 import (
@@ -54,7 +54,7 @@ type app struct {
 // Main runs the command in os.Args, and returns its exit code.
 func Main(kinds []providers.Kind) int {
 	a := &app{kinds: kinds, signals: watchSignals()}
-	root := a.rootCommand()
+	root := rootCommand(a)
 	root.SetArgs(withDoubleDashes(root, os.Args[1:]))
 	err := root.ExecuteContext(a.signals.ctx)
 
@@ -72,7 +72,7 @@ func Main(kinds []providers.Kind) int {
 }
 
 // Commands returns the tree of commands, to be described and not run.
-func Commands() *cobra.Command { return new(app).rootCommand() }
+func Commands() *cobra.Command { return rootCommand(new(app)) }
 
 func exitCode(err error) exit {
 	if code, isCode := errors.AsType[exit](err); isCode || err == nil {
@@ -84,7 +84,7 @@ func exitCode(err error) exit {
 	return exitError
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "napctl",
 		Short: "napctl keeps powered only what is needed, and gets there in a safe order",
@@ -120,17 +120,17 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"The main loop:", []*cobra.Command{a.planCommand(), a.applyCommand(), a.showCommand(), a.reconcileCommand(), a.manageCommand()}},
-		{"Looking:", []*cobra.Command{a.statusCommand(), a.whyCommand(), a.probeCommand(), a.graphCommand(), a.historyCommand(), a.reportCommand(), a.estimateCommand()}},
+		{"The main loop:", []*cobra.Command{planCommand(a), applyCommand(a), showCommand(a), reconcileCommand(a), manageCommand(a)}},
+		{"Looking:", []*cobra.Command{statusCommand(a), whyCommand(a), probeCommand(a), graphCommand(a), historyCommand(a), reportCommand(a), estimateCommand(a)}},
 		{"Using machines:", slices.Concat(
-			[]*cobra.Command{a.requestCommand(), a.releaseCommand(), a.runCommand()}, a.wrapperCommands(), []*cobra.Command{a.slurmCommand()},
+			[]*cobra.Command{requestCommand(a), releaseCommand(a), runCommand(a)}, wrapperCommands(a), []*cobra.Command{slurmCommand(a)},
 		)},
 		{"Maintenance:", []*cobra.Command{
-			a.adoptCommand(), a.holdCommand(), a.unholdCommand(), a.stopCommand(), a.restartCommand(), a.markCommand(),
-			a.pauseCommand(), a.unpauseCommand(), a.stateCommand(),
+			adoptCommand(a), holdCommand(a), unholdCommand(a), stopCommand(a), restartCommand(a), markCommand(a),
+			pauseCommand(a), unpauseCommand(a), stateCommand(a),
 		}},
 		{"Setting up:", []*cobra.Command{
-			a.initCommand(), a.importCommand(), a.validateCommand(), a.fmtCommand(), a.simulateCommand(), a.learnCommand(), a.versionCommand(),
+			initCommand(a), importCommand(a), validateCommand(a), fmtCommand(a), simulateCommand(a), learnCommand(a), versionCommand(a),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
@@ -141,7 +141,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetCompletionCommandGroupID("Setting up:")
 	root.SetHelpCommandGroupID("Setting up:")
-	tightenBuiltIns(root)
+	refuseUnknownTopics(root)
 	return root
 }
 

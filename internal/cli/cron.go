@@ -18,14 +18,14 @@ import (
 )
 
 type cronFlags struct {
-	*runFlags
+	run         *runFlags
 	metricsFile string
 	verbose     bool
 
 	outcome metrics.Run
 }
 
-func (a *app) reconcileCommand() *cobra.Command {
+func reconcileCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "reconcile",
 		Short: "Plan and apply with nobody watching, as from cron",
@@ -34,12 +34,12 @@ func (a *app) reconcileCommand() *cobra.Command {
 		Example: "  napctl -C /etc/napctl reconcile --metrics-file /var/lib/node_exporter/napctl.prom",
 		Args:    noArgs,
 	}
-	f := &cronFlags{runFlags: a.withRun(command)}
+	f := &cronFlags{run: withRun(a, command)}
 	command.Flags().StringVar(&f.metricsFile, "metrics-file", "", "write the outcome to `FILE`, for node_exporter's textfile collector")
 	command.Flags().BoolVar(&f.verbose, "verbose", false, "print the plan even if it has no steps, or the reason for stepping aside")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		f.outcome.Time, f.quiet, f.basis = time.Now(), true, followedSite
-		err := f.withController(command.Context(), func(c *control.Controller) error { return f.reconcile(command.Context(), c) })
+		f.outcome.Time, f.run.site.quiet, f.run.site.choice = time.Now(), true, followedSite
+		err := f.run.site.withController(command.Context(), func(c *control.Controller) error { return f.reconcile(command.Context(), c) })
 		// The metrics are left to whoever has the lock. If that run hangs they grow old, which is the alarm.
 		if locked, isLocked := errors.AsType[*state.LockedError](err); isLocked {
 			return f.stepAside(locked)
@@ -53,31 +53,31 @@ func (a *app) reconcileCommand() *cobra.Command {
 }
 
 func (f *cronFlags) stepAside(reason error) error {
-	if !f.verbose && !f.json {
+	if !f.verbose && !f.run.site.json {
 		return nil
 	}
-	return f.view().SteppedAside(reason.Error())
+	return f.run.site.view().SteppedAside(reason.Error())
 }
 
 func (f *cronFlags) reconcile(ctx context.Context, c *control.Controller) error {
-	job := f.job(f.asked.Request)
+	job := f.run.job(f.run.request.Request)
 	job.Request.Oversight, job.Notify = propose.Unattended, true
 	job.Watch = func(p *propose.Proposal) (run.Watcher, func()) {
 		if f.verbose || p.IsNews() {
-			f.announce(p)
+			f.run.site.announce(p)
 		}
-		return f.watch(p)
+		return f.run.site.watch(p)
 	}
 	round := c.Run(ctx, job)
 	if errors.Is(round.Err, workspace.ErrSuperseded) {
-		return f.again(ctx, func(c *control.Controller) error { return f.reconcile(ctx, c) })
+		return f.run.site.reopen(ctx, func(c *control.Controller) error { return f.reconcile(ctx, c) })
 	}
 	f.outcome.Fleet = round.Metrics(c.Workspace.Config.Fleet)
 	if f.metricsFile != "" && round.Observation != nil {
 		problems, _ := c.Problems(context.WithoutCancel(ctx), round) // Without the state, it still has the round's own.
 		f.outcome.Problems = problem.Count(problems)
 	}
-	err := f.conclude(round)
+	err := f.run.site.conclude(round)
 	if round.NotifyErr == nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (f *cronFlags) reconcile(ctx context.Context, c *control.Controller) error 
 	if f.outcome.Paused {
 		err = f.stepAside(err)
 	}
-	return f.alsoFailed(err, round.NotifyErr)
+	return f.run.site.alsoFailed(err, round.NotifyErr)
 }
 
 func (f *cronFlags) writeMetrics(err error) error {
@@ -93,8 +93,8 @@ func (f *cronFlags) writeMetrics(err error) error {
 		return err
 	}
 	f.outcome.Took, f.outcome.ExitCode = time.Since(f.outcome.Time), int(exitCode(err))
-	if failure := metrics.Write(f.typed(f.metricsFile), f.outcome); failure != nil {
-		return f.alsoFailed(err, failure)
+	if failure := metrics.Write(f.run.site.userPath(f.metricsFile), f.outcome); failure != nil {
+		return f.run.site.alsoFailed(err, failure)
 	}
 	return err
 }

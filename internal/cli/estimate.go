@@ -9,12 +9,14 @@ import (
 
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/learn"
 	"github.com/napctl/napctl/internal/learn/heatfit"
+	"github.com/napctl/napctl/internal/learn/model"
 	"github.com/napctl/napctl/internal/util/table"
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
-func (a *app) estimateCommand() *cobra.Command {
+func estimateCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "estimate",
 		Short:   "Estimate IT and cooling power, and inlet temperatures",
@@ -22,7 +24,7 @@ func (a *app) estimateCommand() *cobra.Command {
 		Example: "  napctl estimate --load 0.7\n  napctl estimate --observed what-if.json --json",
 		Args:    noSuchCommand,
 	}
-	flags := a.withVariables(command).withRetry(command).withWhatIf(command)
+	flags := withVariables(a, command).withRetry(command).withWhatIf(command)
 	load := command.Flags().Float64("load", 0, "take running nodes at a `LOAD` from 0 (idle, the default) to 1")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if inRange := *load >= 0 && *load <= 1; !inRange {
@@ -38,11 +40,11 @@ func (a *app) estimateCommand() *cobra.Command {
 		}
 		return a.view().Estimate(observe.EstimateAt(site, observation, *load))
 	}
-	command.AddCommand(a.fitCommand())
+	command.AddCommand(fitCommand(a))
 	return command
 }
 
-func (a *app) fitCommand() *cobra.Command {
+func fitCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "fit FILE",
 		Short: "Fit a recirculation matrix to logged watts and inlet temperatures",
@@ -51,7 +53,7 @@ func (a *app) fitCommand() *cobra.Command {
 		Example: "  napctl estimate fit log.csv --out matrix.txt",
 		Args:    oneFile,
 	}
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	out := command.Flags().String("out", "", "save the matrix in `FILE`")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		site, err := flags.loader().Files()
@@ -64,10 +66,10 @@ func (a *app) fitCommand() *cobra.Command {
 		if err := flags.checkOut(site, "--out", *out); err != nil {
 			return err
 		}
-		if textfile.Same(a.typed(*out), a.typed(args[0])) {
+		if textfile.Same(a.userPath(*out), a.userPath(args[0])) {
 			return errors.New("--out would replace the log; name another file")
 		}
-		log, err := textfile.Read(a.typed(args[0]), table.MaxBytes)
+		log, err := textfile.Read(a.userPath(args[0]), table.MaxBytes)
 		if err != nil {
 			return err
 		}
@@ -76,11 +78,42 @@ func (a *app) fitCommand() *cobra.Command {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
 		if *out != "" {
-			if err := renameio.WriteFile(a.typed(*out), []byte(views.MatrixFile(site.Fleet, fitted)), 0o644); err != nil {
+			if err := renameio.WriteFile(a.userPath(*out), []byte(views.MatrixFile(site.Fleet, fitted)), 0o644); err != nil {
 				return err
 			}
 		}
 		return a.view().Fitted(site.Fleet, fitted, *out)
+	}
+	return command
+}
+
+func learnCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "learn FILE --target COLUMN",
+		Short: "Fit a model to measurements, for predict() in the configuration",
+		Long: "Learn reads a CSV or ARFF file, and fits a model tree or a linear regression that predicts one\n" +
+			"column from others. It prints the model and its cross-validated error. It needs no configuration.",
+		Example: "  napctl learn power.csv --target watts --inputs utilisation --out watts.json\n" +
+			"  napctl learn monday.csv --target response_time --model linear --test tuesday.csv",
+		Args: oneFile,
+	}
+	var o learn.Options
+	flags := command.Flags()
+	flags.StringVar(&o.Target, "target", "", "predict `COLUMN`")
+	flags.StringSliceVar(&o.Inputs, "inputs", nil, "predict from the columns `A,B` (default: every other column of numbers)")
+	flags.StringVar((*string)(&o.Kind), "model", string(model.Tree), "fit this `KIND` of model: tree or linear")
+	flags.IntVar(&o.Folds, "folds", 10, "cross-validate with `N` folds")
+	flags.IntVar(&o.Repeats, "repeats", 1, "average `N` cross-validations, each with the next seed")
+	flags.IntVar(&o.Seed, "seed", 1, "shuffle the rows into folds with seed `N`")
+	flags.StringVar(&o.TestFile, "test", "", "also measure the error on the rows of `FILE`")
+	flags.StringVar(&o.Out, "out", "", "save the model in `FILE`")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		o.File, o.TestFile, o.Out = a.userPath(args[0]), a.userPath(o.TestFile), a.userPath(o.Out)
+		result, err := learn.Run(command.Context(), o)
+		if err != nil {
+			return err
+		}
+		return a.view().Learned(result, o.Out)
 	}
 	return command
 }

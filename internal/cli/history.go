@@ -39,29 +39,29 @@ func withPast(command *cobra.Command) *energy.Interval {
 	return past
 }
 
-func (a *app) historyCommand() *cobra.Command {
+func historyCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "history [HOSTLIST...]",
 		Short:   "Show who did what, when, why and with what result",
 		Example: "  napctl history worker007\n  napctl history --since 2d --action off --json",
 	}
-	flags, past := a.withStateOnly(command), withPast(command)
-	var query history.HistoryQuery
+	flags, past := withStateOnly(a, command), withPast(command)
+	var query history.Query
 	command.Flags().StringVar(&query.User, "user", "", "only what `USER` did")
 	command.Flags().StringVar((*string)(&query.Action), "action", "", "only one `ACTION`, such as on, off or request")
 	command.ValidArgsFunction = flags.completeNodes
 	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
 		query.Since, query.Until, query.Lists = past.From, past.To, lists
-		deeds, err := history.Read(ctx, c.Workspace, query)
+		entries, err := history.Read(ctx, c.Workspace, query)
 		if err != nil {
 			return err
 		}
-		return a.view().History(deeds)
+		return a.view().History(entries)
 	})
 	return command
 }
 
-func (a *app) reportCommand() *cobra.Command {
+func reportCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "report",
 		Short:   "Estimate the energy, money and CO2 used and saved",
@@ -69,7 +69,7 @@ func (a *app) reportCommand() *cobra.Command {
 		Example: "  napctl report\n  napctl report --since 2027-01-01 --by month,tag --csv",
 		Args:    noArgs,
 	}
-	flags, past := a.withStateOnly(command), withPast(command)
+	flags, past := withStateOnly(a, command), withPast(command)
 	by := command.Flags().StringSlice("by", nil, "break down by `PART`: tag, and one of day, week, month or year")
 	csv := command.Flags().Bool("csv", false, "print the rows as CSV")
 	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, _ []string) error {

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"github.com/napctl/napctl/internal/cli/importer"
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/spf13/cobra"
 )
 
-func (a *app) importCommand() *cobra.Command {
+func importCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import",
 		Short: "Write a configuration from ClusterNap, Slurm, NetBox or a spreadsheet",
@@ -30,15 +31,15 @@ func (a *app) importCommand() *cobra.Command {
 		if len(args) > 0 {
 			conf = args[0]
 		}
-		return a.showConverted(importer.Slurm(a.typed(conf), a.typed(*topology)))
+		return a.showConverted(importer.Slurm(a.userPath(conf), a.userPath(*topology)))
 	}
-	return holding(command, "what to import", &cobra.Command{
+	return commandGroup(command, "what to import", &cobra.Command{
 		Use:     "clusternap DIR",
 		Short:   "Import ClusterNap's *.conf files",
 		Example: "  napctl import clusternap /opt/ClusterNap/config > site.hcl",
 		Args:    oneArgument("directory", "DIR"),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.showConverted(importer.ClusterNap(a.typed(args[0])))
+			return a.showConverted(importer.ClusterNap(a.userPath(args[0])))
 		},
 	}, slurm, &cobra.Command{
 		Use:   "csv FILE",
@@ -53,7 +54,9 @@ func (a *app) importCommand() *cobra.Command {
 			"A CSV export of NetBox's devices is read as it is.",
 		Example: "  napctl import csv inventory.csv > nodes.hcl",
 		Args:    oneFile,
-		RunE:    func(_ *cobra.Command, args []string) error { return a.showConverted(importer.CSV(a.typed(args[0]))) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.showConverted(importer.CSV(a.userPath(args[0])))
+		},
 	})
 }
 

@@ -15,12 +15,12 @@ import (
 )
 
 type leaseFlags struct {
-	*waitFlags
+	waiting *waitFlags
 	ledger.LeaseRequest
 	wait bool
 }
 
-func (a *app) requestCommand() *cobra.Command {
+func requestCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:        "request HOSTLIST... | --count N --from HOSTLIST|TAG | --count N --kind KIND",
 		Short:      "Borrow nodes for a time",
@@ -29,7 +29,7 @@ func (a *app) requestCommand() *cobra.Command {
 			"The same request again extends the lease.",
 		Example: "  napctl request gpu01 --for 4h --reason 'training run' --wait\n  napctl request --count 8 --from compute\n  napctl request --count 4 --kind gpu",
 	}
-	f, flags := &leaseFlags{waitFlags: a.withWaiting(command, 30*time.Minute)}, command.Flags()
+	f, flags := &leaseFlags{waiting: withWaiting(a, command, 30*time.Minute)}, command.Flags()
 	flags.Var((*durationFlag)(&f.Term), "for", "keep the nodes for `DURATION` from now (default: the site's default_lease)")
 	flags.StringVar(&f.Reason, "reason", "", "tell others why, in `TEXT`")
 	flags.IntVar(&f.Count, "count", 0, "pick `N` free nodes")
@@ -38,7 +38,7 @@ func (a *app) requestCommand() *cobra.Command {
 	flags.BoolVar(&f.Shared, "shared", false, "let others who also give --shared have the same nodes")
 	flags.StringVar(&f.Owner, "owner", "", "as an administrator, request for `USER`")
 	flags.BoolVar(&f.wait, "wait", false, "return only once the nodes are ready")
-	command.ValidArgsFunction = f.completeNodes
+	command.ValidArgsFunction = f.waiting.site.completeNodes
 	command.Args = func(_ *cobra.Command, lists []string) error {
 		switch picks := flags.Changed("count") || flags.Changed("from") || flags.Changed("kind"); {
 		case picks == (len(lists) > 0):
@@ -52,15 +52,15 @@ func (a *app) requestCommand() *cobra.Command {
 		}
 		return nil
 	}
-	command.PreRun = func(*cobra.Command, []string) { f.switchesIfAble = f.wait }
-	command.RunE = f.onService(func(ctx context.Context, service api.Service, lists []string) error {
+	command.PreRun = func(*cobra.Command, []string) { f.waiting.site.switchesIfAble = f.wait }
+	command.RunE = f.waiting.site.onService(func(ctx context.Context, service api.Service, lists []string) error {
 		lease, extended, err := service.Request(ctx, lists, f.LeaseRequest)
 		if err != nil {
 			return err
 		}
 		var notReady error
 		if f.wait {
-			notReady = f.await(ctx, service, lease)
+			notReady = f.waiting.await(ctx, service, lease)
 		}
 		if err := a.view().Leased(lease, extended, f.wait && notReady == nil); err != nil || notReady == nil {
 			return err
@@ -70,14 +70,14 @@ func (a *app) requestCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) releaseCommand() *cobra.Command {
+func releaseCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "release HOSTLIST... | --all",
 		Short:   "Give borrowed nodes back",
 		Long:    "Release takes nodes out of your leases. The next reconcile stops those that nothing else needs.",
 		Example: "  napctl release gpu01\n  napctl release --all",
 	}
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	all := command.Flags().Bool("all", false, "every node of your leases")
 	owner := command.Flags().String("owner", "", "as an administrator, release the leases of `USER`")
 	command.ValidArgsFunction = flags.completeNodes
@@ -94,20 +94,20 @@ func (a *app) releaseCommand() *cobra.Command {
 
 // waitFlags is for a command that waits for the nodes of a lease.
 type waitFlags struct {
-	*siteFlags
-	patience time.Duration
+	site    *siteFlags
+	timeout time.Duration
 }
 
-func (a *app) withWaiting(command *cobra.Command, patience time.Duration) *waitFlags {
-	f := &waitFlags{siteFlags: a.withStateOnly(command), patience: patience}
-	command.Flags().Var((*durationFlag)(&f.patience), "wait-timeout", "give up waiting for the nodes after `DURATION`")
+func withWaiting(a *app, command *cobra.Command, patience time.Duration) *waitFlags {
+	f := &waitFlags{site: withStateOnly(a, command), timeout: patience}
+	command.Flags().Var((*durationFlag)(&f.timeout), "wait-timeout", "give up waiting for the nodes after `DURATION`")
 	return f
 }
 
 // await waits for a lease's nodes until --wait-timeout.
 func (f *waitFlags) await(ctx context.Context, service api.Service, lease state.Lease) error {
 	outliveOutput()
-	ctx, cancel := context.WithTimeoutCause(ctx, f.patience, fmt.Errorf("--wait-timeout of %s has passed", f.patience))
+	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("--wait-timeout of %s has passed", f.timeout))
 	defer cancel()
-	return service.Await(ctx, lease, func(what string) { views.Notice(f.stderr(), "Waiting for "+what+".") })
+	return service.Await(ctx, lease, func(what string) { views.Notice(f.site.stderr(), "Waiting for "+what+".") })
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-// basis is which configuration a command works on, and which state.
-type basis uint8
+// configChoice is which configuration a command works on, and which state.
+type configChoice uint8
 
 const (
 	// acceptedSite is the configuration and the state of the last apply.
-	acceptedSite basis = iota
+	acceptedSite configChoice = iota
 	// followedSite is the same, but first accepts the files of a site that has changes_need_apply = false.
 	followedSite
 	// previewOfFiles is the files, with the state of the last apply.
@@ -33,13 +33,13 @@ const (
 
 func (s *siteFlags) loader() accepted.Loader {
 	input := config.Input{
-		Vars: s.vars, VarFiles: s.typedAll(s.varFiles), Environ: os.Environ(),
+		Vars: s.vars, VarFiles: s.userPaths(s.varFiles), Environ: os.Environ(),
 		WithoutSecrets: s.withoutSecrets || s.snapshot != "", WithoutSimulation: true,
 	}
 	for _, kind := range s.kinds {
 		input.Kinds = append(input.Kinds, kind.ProviderKind)
 	}
-	return accepted.Loader{Input: input, Follow: s.basis == followedSite, Patience: s.patience}
+	return accepted.Loader{Input: input, Follow: s.choice == followedSite, Patience: s.stateTimeout}
 }
 
 // loadFiles reads only the files, the simulation block included.
@@ -52,13 +52,13 @@ func (s *siteFlags) loadFiles() (*config.Site, error) {
 func (s *siteFlags) loadSource(ctx context.Context) (source *accepted.Source, err error) {
 	switch loader := s.loader(); {
 	case s.snapshot != "":
-		if s.export, err = state.ReadExport(s.typed(s.snapshot)); err != nil {
+		if s.export, err = state.ReadExport(s.userPath(s.snapshot)); err != nil {
 			return nil, err
 		}
 		return loader.Snapshot(s.export)
-	case s.basis == draftOfFiles:
+	case s.choice == draftOfFiles:
 		return loader.Draft(ctx)
-	case s.basis == previewOfFiles:
+	case s.choice == previewOfFiles:
 		return loader.Preview(ctx)
 	default:
 		return loader.Accepted(ctx)
@@ -104,7 +104,7 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 	if len(declared.Discoveries) == 0 {
 		return declared, nil
 	}
-	if declared.WithoutSecrets || s.patience > 0 || nodeset.FindOrNil(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
+	if declared.WithoutSecrets || s.stateTimeout > 0 || nodeset.FindOrNil(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
 		site, err = declared.WithDiscovered(s.source.Ledger.Discovered)
 	} else {
 		var open *control.Controller
@@ -114,7 +114,7 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 		defer open.Close()
 		site, err = open.Observer.Discover(ctx)
 	}
-	if err != nil && s.patience > 0 {
+	if err != nil && s.stateTimeout > 0 {
 		s.warn("the discovered nodes are left out: " + err.Error())
 		return declared, nil
 	} else if err == nil {

@@ -11,16 +11,19 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 func withReason(command *cobra.Command) *string {
 	return command.Flags().String("reason", "", "tell others why, in `TEXT`")
 }
 
-func (a *app) holdCommand() *cobra.Command {
+func holdCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "hold HOSTLIST...",
 		Short:   "Leave nodes as they are, for maintenance",
@@ -28,7 +31,7 @@ func (a *app) holdCommand() *cobra.Command {
 		Example: "  napctl hold worker007 --reason 'firmware update'\n  napctl hold worker008 --absent",
 	}
 	absent, reason := command.Flags().Bool("absent", false, "the nodes are away: take them as off, and leave them out of every demand"), withReason(command)
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
 	command.RunE = flags.onService(func(ctx context.Context, service api.Service, lists []string) error {
 		held, running, err := service.Hold(ctx, lists, *absent, *reason)
@@ -47,9 +50,9 @@ func (a *app) holdCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) unholdCommand() *cobra.Command {
+func unholdCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "unhold HOSTLIST...", Short: "End a hold, or the one that stop left"}
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
 	command.RunE = flags.onService(func(ctx context.Context, service api.Service, lists []string) error {
 		freed, err := service.Unhold(ctx, lists)
@@ -61,8 +64,8 @@ func (a *app) unholdCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) stopCommand() *cobra.Command {
-	return a.namedStop(propose.Stop, &cobra.Command{
+func stopCommand(a *app) *cobra.Command {
+	return namedStop(a, propose.Stop, &cobra.Command{
 		Use:        "stop HOSTLIST...",
 		Short:      "Stop nodes in a safe order, and hold them off",
 		SuggestFor: []string{"off", "shutdown", "poweroff", "down"},
@@ -71,8 +74,8 @@ func (a *app) stopCommand() *cobra.Command {
 	})
 }
 
-func (a *app) restartCommand() *cobra.Command {
-	return a.namedStop(propose.Restart, &cobra.Command{
+func restartCommand(a *app) *cobra.Command {
+	return namedStop(a, propose.Restart, &cobra.Command{
 		Use:     "restart HOSTLIST...",
 		Short:   "Stop nodes and start them again, in a safe order",
 		Long:    "Restart plans to stop the nodes, with all that cannot run without them, and to start them again.\nIt asks for approval.",
@@ -81,22 +84,22 @@ func (a *app) restartCommand() *cobra.Command {
 }
 
 // namedStop completes the command for a stop or a restart.
-func (a *app) namedStop(mode propose.Mode, command *cobra.Command) *cobra.Command {
-	f, reason := a.withApproval(command), withReason(command)
+func namedStop(a *app, mode propose.Mode, command *cobra.Command) *cobra.Command {
+	f, reason := withApproval(a, command), withReason(command)
 	force := command.Flags().Bool("force", false, "cut the power of the named nodes, with no shutdown")
-	command.Args, command.ValidArgsFunction = someNodes, f.completeNodes
-	command.RunE = f.onSite(func(ctx context.Context, c *control.Controller, lists []string) (err error) {
-		request := f.asked.Request
+	command.Args, command.ValidArgsFunction = someNodes, f.site.completeNodes
+	command.RunE = f.site.onSite(func(ctx context.Context, c *control.Controller, lists []string) (err error) {
+		request := f.request.Request
 		request.Mode, request.Force, request.Reason = mode, *force, *reason
 		if request.Named, err = observe.Find(ctx, c.Workspace, lists...); err != nil {
 			return err
 		}
-		return f.conclude(f.runAttended(ctx, c, request, nil))
+		return f.site.conclude(f.runAttended(ctx, c, request, nil))
 	})
 	return command
 }
 
-func (a *app) markCommand() *cobra.Command {
+func markCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "mark HOSTLIST... on|off|unknown",
 		Short: "Vouch for the power of nodes that cannot be read",
@@ -104,7 +107,7 @@ func (a *app) markCommand() *cobra.Command {
 			"read again; unknown takes a mark back. A marked node is not switched.",
 		Example: "  napctl mark worker007 off",
 	}
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	command.ValidArgsFunction = flags.completeNodes
 	var power fleet.Power
 	command.Args = func(_ *cobra.Command, args []string) (err error) {
@@ -132,7 +135,7 @@ func (a *app) markCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) pauseCommand() *cobra.Command {
+func pauseCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "pause",
 		Short:   "Stop all unattended switching",
@@ -143,7 +146,7 @@ func (a *app) pauseCommand() *cobra.Command {
 	var term time.Duration
 	command.Flags().Var((*durationFlag)(&term), "for", "pause for `DURATION` (default: until unpause)")
 	reason := withReason(command)
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	command.RunE = flags.onService(func(ctx context.Context, service api.Service, _ []string) error {
 		pause, err := service.Pause(ctx, term, *reason)
 		if err != nil {
@@ -154,9 +157,9 @@ func (a *app) pauseCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) unpauseCommand() *cobra.Command {
+func unpauseCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "unpause", Short: "Let unattended switching go on", Args: noArgs}
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	command.RunE = flags.onService(func(ctx context.Context, service api.Service, _ []string) error {
 		wasPaused, frozen, err := service.Unpause(ctx)
 		if err != nil {
@@ -164,5 +167,46 @@ func (a *app) unpauseCommand() *cobra.Command {
 		}
 		return a.view().Unpaused(wasPaused, frozen)
 	})
+	return command
+}
+
+func adoptCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "adopt HOSTLIST... | --all",
+		Short: "Let napctl stop nodes that it did not start",
+		Long: "napctl stops only nodes that it has started at some time, or that were handed to it.\n" +
+			"Adopt hands them over. It switches nothing.",
+		Example: "  napctl adopt 'worker[001-020]'\n  napctl adopt --all\n  napctl adopt --undo worker007",
+	}
+	flags := withStateOnly(a, command)
+	all := command.Flags().Bool("all", false, "every node of the configuration")
+	undo := command.Flags().Bool("undo", false, "take the nodes back")
+	command.ValidArgsFunction = flags.completeNodes
+	command.Args = func(command *cobra.Command, lists []string) error { return nodesOrAll(command, lists, *all) }
+	adopt := flags.onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
+		ids, err := observe.Find(ctx, c.Workspace, lists...)
+		if err != nil {
+			return err
+		}
+		if *all {
+			ids = nodeset.All(c.Workspace.Config.Fleet)
+		}
+		changed, err := ledger.Adopt(ctx, c.Workspace, ids, !*undo)
+		if err != nil {
+			return err
+		}
+		return a.view().Adopted(c.Workspace.Config.Fleet, changed, !*undo)
+	})
+	command.RunE = func(command *cobra.Command, lists []string) error {
+		err := adopt(command, lists)
+		// The plan that says what adopting would stop is of the files, which may have new nodes.
+		if nodeset.IsMissing(err) && flags.source.IsAccepted {
+			flags.choice, flags.quiet = previewOfFiles, true
+			if inFiles := adopt(command, lists); !errors.As(inFiles, new(config.Diagnostics)) {
+				return inFiles
+			}
+		}
+		return err
+	}
 	return command
 }

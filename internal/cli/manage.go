@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -28,8 +29,8 @@ const longestInterval = 5 * time.Minute
 var memberName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
 type manageFlags struct {
-	*siteFlags
-	asked    *requestFlags
+	site     *siteFlags
+	request  *requestFlags
 	interval time.Duration
 	dryRun   bool
 	name     string
@@ -37,7 +38,7 @@ type manageFlags struct {
 	listen   server.Options
 }
 
-func (a *app) manageCommand() *cobra.Command {
+func manageCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "manage",
 		Short: "Keep reconciling as things happen, run the managers, and serve the API",
@@ -46,7 +47,7 @@ func (a *app) manageCommand() *cobra.Command {
 		Example: "  napctl -C /etc/napctl manage\n  napctl manage --listen 127.0.0.1:8490 --token-file tokens\n  napctl manage list",
 		Args:    noSuchCommand,
 	}
-	f, flags := &manageFlags{siteFlags: a.withVariables(command), asked: withPace(command).withAllow(), interval: time.Minute}, command.Flags()
+	f, flags := &manageFlags{site: withVariables(a, command), request: withPace(command).withAllow(), interval: time.Minute}, command.Flags()
 	flags.Var((*durationFlag)(&f.interval), "interval", "read the devices every `DURATION`")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "decide and log, but switch nothing")
 	flags.StringVar(&f.name, "name", "", "be the member `NAME` of a state in etcd (default: this host's name)")
@@ -71,23 +72,23 @@ func (a *app) manageCommand() *cobra.Command {
 		}
 		return f.manage(command.Context())
 	}
-	command.AddCommand(a.managerCommands()...)
+	command.AddCommand(managerCommands(a)...)
 	return command
 }
 
-func (f *manageFlags) logger() *slog.Logger { return slog.New(f.logHandler()) }
+func (f *manageFlags) logger() *slog.Logger { return slog.New(f.site.logHandler()) }
 
 func (f *manageFlags) manage(ctx context.Context) error {
 	outliveOutput()
 	if !f.dryRun {
-		f.basis = followedSite
+		f.site.choice = followedSite
 	}
-	f.pendingAge = f.interval
+	f.site.pendingAge = f.interval
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	d, err := daemon.New(ctx, daemon.Options{
-		Load: f.loader().Accepted, Open: f.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
-		Request: f.asked.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
+		Load: f.site.loader().Accepted, Open: f.site.openAs, Name: cmp.Or(f.name, hostName()), Sites: f.sites,
+		Request: f.request.Request, Interval: f.interval, DryRun: f.dryRun, Log: f.logger(),
 		NewManagers: func(ctx context.Context, w *workspace.Workspace, dryRun bool) (daemon.Managers, error) {
 			return supervisor.New(ctx, w, dryRun)
 		},
@@ -100,7 +101,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	if f.name != "" {
 		f.listen.Socket = server.SocketOf(f.name)
 	}
-	f.listen.TokenFile, f.listen.CertFile, f.listen.KeyFile = f.typed(f.listen.TokenFile), f.typed(f.listen.CertFile), f.typed(f.listen.KeyFile)
+	f.listen.TokenFile, f.listen.CertFile, f.listen.KeyFile = f.site.userPath(f.listen.TokenFile), f.site.userPath(f.listen.CertFile), f.site.userPath(f.listen.KeyFile)
 	api, err := server.Listen(ctx, d, f.listen)
 	if err != nil {
 		return err
@@ -114,7 +115,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 			_ = d.Reload(ctx) // It logs how that went.
 		}
 	}()
-	f.signals.switching.Store(true)
+	f.site.signals.switching.Store(true)
 	d.Log.Info("managing", "state", d.StateDir, "dry_run", f.dryRun)
 	drain, ended := make(chan struct{}), make(chan error, 1)
 	go func() {
@@ -133,7 +134,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 func (f *manageFlags) watchDirectory(ctx context.Context, api *server.Server, log *slog.Logger) error {
 	for hadSocket := true; ; {
 		select {
-		case <-f.signals.drain:
+		case <-f.site.signals.windDown:
 			return nil
 		case <-ctx.Done():
 			return nil
@@ -147,5 +148,58 @@ func (f *manageFlags) watchDirectory(ctx context.Context, api *server.Server, lo
 			log.Error("the socket has been deleted, and cannot be made again", "error", err)
 		}
 		hadSocket = err == nil
+	}
+}
+
+// managerCommands administer the managers of a running daemon.
+func managerCommands(a *app) []*cobra.Command {
+	newCommand := func(use, short string, arguments int, work func(context.Context, *server.Client, []string) error) *cobra.Command {
+		command := &cobra.Command{Use: use, Short: short, Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != arguments {
+				return fmt.Errorf("the form is `napctl manage %s`", use)
+			}
+			return nil
+		}}
+		flags := withStateOnly(a, command)
+		command.RunE = func(command *cobra.Command, args []string) error {
+			client, err := flags.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			a.warnOfTwoSites()
+			return work(command.Context(), client, args)
+		}
+		return command
+	}
+	show := func(name, change string, err error) error {
+		if err != nil {
+			return err
+		}
+		return a.view().ManagerChanged(name, change)
+	}
+	var clearDemand bool
+	stop := newCommand("stop NAME", "Stop a manager, and leave its demand", 1, func(ctx context.Context, c *server.Client, args []string) error {
+		change := "is stopped, and its demand stays"
+		if clearDemand {
+			change = "is stopped, and its demand is cleared"
+		}
+		return show(args[0], change, c.StopManager(ctx, args[0], clearDemand))
+	})
+	stop.Flags().BoolVar(&clearDemand, "clear", false, "drop its demand too, so that its nodes may be stopped")
+	return []*cobra.Command{
+		newCommand("list", "Show the managers", 0, func(ctx context.Context, c *server.Client, _ []string) error {
+			statuses, err := c.Managers(ctx)
+			if err != nil {
+				return err
+			}
+			return a.view().Managers(statuses)
+		}),
+		newCommand("profile NAME PROFILE", "Change a manager's profile", 2, func(ctx context.Context, c *server.Client, args []string) error {
+			return show(args[0], "has the profile "+args[1], c.SetProfile(ctx, args[0], args[1]))
+		}),
+		stop,
+		newCommand("start NAME", "Start a manager that is stopped or lost", 1, func(ctx context.Context, c *server.Client, args []string) error {
+			return show(args[0], "is running", c.StartManager(ctx, args[0]))
+		}),
 	}
 }

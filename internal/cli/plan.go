@@ -17,21 +17,21 @@ import (
 )
 
 type planFlags struct {
-	*siteFlags
-	asked             *requestFlags
+	site              *siteFlags
+	request           *requestFlags
 	out               string
 	expires, timeline time.Duration
 	detailed          bool
 }
 
-func (a *app) withPlanning(command *cobra.Command) *planFlags {
+func withPlanning(a *app, command *cobra.Command) *planFlags {
 	return &planFlags{
-		siteFlags: a.withVariables(command).withRetry(command).withWhatIf(command),
-		asked:     withPace(command).withDemand().withInstant(),
+		site:    withVariables(a, command).withRetry(command).withWhatIf(command),
+		request: withPace(command).withDemand().withInstant(),
 	}
 }
 
-func (a *app) planCommand() *cobra.Command {
+func planCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what would be switched, in which order and why",
@@ -40,8 +40,8 @@ func (a *app) planCommand() *cobra.Command {
 		Example: "  napctl plan\n  napctl plan --out tonight.plan\n  napctl plan --timeline 7d\n  napctl plan --observed what-if.json --json",
 		Args:    noArgs,
 	}
-	f, flags := a.withPlanning(command), command.Flags()
-	f.expires, f.basis = 24*time.Hour, draftOfFiles
+	f, flags := withPlanning(a, command), command.Flags()
+	f.expires, f.site.choice = 24*time.Hour, draftOfFiles
 	flags.BoolVar(&f.detailed, "detailed-exitcode", false, "exit with 2 if there are steps, or a change of the configuration is pending")
 	flags.StringVar(&f.out, "out", "", "save the plan in `FILE`, for show and apply")
 	flags.Var((*durationFlag)(&f.expires), "expires", "let the saved plan be applied for `DURATION`")
@@ -53,11 +53,11 @@ func (a *app) planCommand() *cobra.Command {
 		if err := refuseTogether(flags, "timeline", "out", "detailed-exitcode", "target", "all-off", "all-on"); err != nil {
 			return err
 		}
-		site, err := f.load()
+		site, err := f.site.load()
 		if err != nil {
 			return err
 		}
-		if err := f.checkOut(site, "--out", f.out); err != nil {
+		if err := f.site.checkOut(site, "--out", f.out); err != nil {
 			return err
 		}
 		if f.timeline > 0 {
@@ -69,16 +69,16 @@ func (a *app) planCommand() *cobra.Command {
 }
 
 func (f *planFlags) propose(ctx context.Context, site *config.Site) (*propose.Proposal, error) {
-	request, err := f.asked.request(site.Fleet)
+	request, err := f.request.resolve(site.Fleet)
 	if err != nil {
-		return nil, observe.ExplainVMsBy(site, err, func() (*observe.Observation, error) { return f.observe(ctx, site) })
+		return nil, observe.ExplainVMsBy(site, err, func() (*observe.Observation, error) { return f.site.observe(ctx, site) })
 	}
-	observation, err := f.observe(ctx, site)
+	observation, err := f.site.observe(ctx, site)
 	if err != nil {
 		return nil, err
 	}
 	request.Oversight = propose.Reviewed
-	if f.snapshot != "" {
+	if f.site.snapshot != "" {
 		request.Host = "" // The plan will be applied somewhere else.
 	}
 	return propose.MakeToShow(site, observation, request)
@@ -91,11 +91,11 @@ func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
 	}
 	if f.out != "" {
 		proposal.Stamp(site, userName(), f.expires)
-		if err := planfile.Write(f.typed(f.out), proposal); err != nil {
+		if err := planfile.Write(f.site.userPath(f.out), proposal); err != nil {
 			return err
 		}
 	}
-	switch err := f.view().Plan(proposal, f.loadTook); {
+	switch err := f.site.view().Plan(proposal, f.site.loadTook); {
 	case err != nil:
 		return err
 	case len(proposal.Unmet) > 0:
@@ -112,18 +112,18 @@ func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
 	if err != nil {
 		return err
 	}
-	observation, err := f.observe(ctx, site)
+	observation, err := f.site.observe(ctx, site)
 	if err != nil {
 		return err
 	}
-	timeline, err := propose.LookAhead(site, observation, f.asked.Request, f.timeline, rates)
+	timeline, err := propose.LookAhead(site, observation, f.request.Request, f.timeline, rates)
 	if err != nil {
 		return err
 	}
-	return f.view().Timeline(timeline)
+	return f.site.view().Timeline(timeline)
 }
 
-func (a *app) showCommand() *cobra.Command {
+func showCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "show FILE",
 		Short:   "Show a saved plan",
@@ -136,7 +136,7 @@ func (a *app) showCommand() *cobra.Command {
 		if err := refuseTogether(command.Flags(), "markdown", "json"); err != nil {
 			return err
 		}
-		proposal, err := planfile.Read(a.typed(args[0]))
+		proposal, err := planfile.Read(a.userPath(args[0]))
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/napctl/napctl/internal/util/trace"
 )
 
-func (a *app) probeCommand() *cobra.Command {
+func probeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "probe HOSTLIST...",
 		Short: "Ask some nodes' devices what they are, and what will make a start or a stop fail",
@@ -27,8 +27,8 @@ func (a *app) probeCommand() *cobra.Command {
 		Example: "  napctl probe worker01\n  napctl probe worker01 --trace\n  napctl probe worker01 --save worker01.json",
 		Args:    someNodes,
 	}
-	flags := a.withVariables(command)
-	flags.basis, command.ValidArgsFunction = previewOfFiles, flags.completeNodes
+	flags := withVariables(a, command)
+	flags.choice, command.ValidArgsFunction = previewOfFiles, flags.completeNodes
 	showsTrace := command.Flags().Bool("trace", false, "show each exchange with a device, and its time")
 	save := command.Flags().String("save", "", "write a report with the trace and without credentials to `FILE`, to attach to a bug report")
 	command.RunE = func(command *cobra.Command, lists []string) error {
@@ -49,11 +49,11 @@ func (a *app) probeCommand() *cobra.Command {
 				return err
 			}
 			if *save != "" {
-				if err := a.saveProbe(probe, *save); err != nil {
+				if err := saveProbe(a, probe, *save); err != nil {
 					return fmt.Errorf("cannot write %s: %w", *save, err)
 				}
 			}
-			return verdictOf(probe.Blocks)
+			return exitCodeOf(probe.Blocks)
 		})(command, lists)
 	}
 	return command
@@ -85,20 +85,20 @@ func runProbe(ctx context.Context, c *control.Controller, lists []string, isTrac
 	return probe, err
 }
 
-func (a *app) saveProbe(probe views.Probe, path string) error {
+func saveProbe(a *app, probe views.Probe, path string) error {
 	var report bytes.Buffer
 	if err := (views.JSON{Out: &report}).Probed(probe); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(a.typed(path), report.Bytes(), 0o644); err != nil {
+	if err := renameio.WriteFile(a.userPath(path), report.Bytes(), 0o644); err != nil {
 		return err
 	}
 	views.Notice(a.stderr(), "Saved the report as "+path+". The credentials are left out. It has names, addresses, requests and serial numbers.")
 	return nil
 }
 
-// verdictOf gives the exit code. A warning is no failure.
-func verdictOf(connections []diagnose.Connection) error {
+// exitCodeOf gives the exit code. A warning is no failure.
+func exitCodeOf(connections []diagnose.Connection) error {
 	if slices.ContainsFunc(connections, diagnose.Connection.HasFailed) {
 		return exitError
 	}

@@ -73,8 +73,8 @@ func (r *requestFlags) check() error {
 	return nil
 }
 
-// request finds the targets.
-func (r *requestFlags) request(f *fleet.Fleet) (request propose.Request, err error) {
+// resolve finds the targets.
+func (r *requestFlags) resolve(f *fleet.Fleet) (request propose.Request, err error) {
 	request = r.Request
 	if request.Targets, err = nodeset.Find(f, r.targets...); err != nil {
 		return request, fmt.Errorf("--target: %w", err)

@@ -25,21 +25,21 @@ import (
 
 // runFlags is for a command that switches nodes.
 type runFlags struct {
-	*siteFlags
-	asked       *requestFlags
+	site        *siteFlags
+	request     *requestFlags
 	autoApprove bool
 	lockTimeout time.Duration
 }
 
-func (a *app) withRun(command *cobra.Command) *runFlags {
-	f := &runFlags{siteFlags: a.withVariables(command).withRetry(command), asked: withPace(command).withAllow()}
+func withRun(a *app, command *cobra.Command) *runFlags {
+	f := &runFlags{site: withVariables(a, command).withRetry(command), request: withPace(command).withAllow()}
 	command.Flags().DurationVar(&f.lockTimeout, "lock-timeout", 0, "wait up to `DURATION` for another run to end")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		outliveOutput()
 		if f.lockTimeout < 0 {
 			return errors.New("--lock-timeout cannot be negative")
 		}
-		return cmp.Or(a.twoSites(), f.asked.check())
+		return cmp.Or(a.twoSites(), f.request.check())
 	}
 	return f
 }
@@ -66,18 +66,18 @@ func (s *siteFlags) conclude(round control.Round) error {
 }
 
 // withApproval is for a command that plans, asks and switches.
-func (a *app) withApproval(command *cobra.Command) *runFlags {
-	f := a.withRun(command)
+func withApproval(a *app, command *cobra.Command) *runFlags {
+	f := withRun(a, command)
 	command.Flags().BoolVar(&f.autoApprove, "auto-approve", false, "do not ask for approval")
 	return f
 }
 
 func (f *runFlags) ask(ctx context.Context, proposal *propose.Proposal) error {
-	view := f.view()
-	if f.json {
-		view = views.Text{Out: f.stderr(), Full: f.full}
+	view := f.site.view()
+	if f.site.json {
+		view = views.Text{Out: f.site.stderr(), Full: f.site.full}
 	}
-	if err := view.Plan(proposal, f.loadTook); err != nil {
+	if err := view.Plan(proposal, f.site.loadTook); err != nil {
 		return err
 	}
 	question := "Switch these nodes?"
@@ -111,7 +111,7 @@ func (f *runFlags) ask(ctx context.Context, proposal *propose.Proposal) error {
 
 // job has what every command that switches nodes gives the controller.
 func (f *runFlags) job(request propose.Request) control.Job {
-	return control.Job{Request: request, LockTimeout: f.lockTimeout, Watch: f.watch, WindDown: f.signals.drain}
+	return control.Job{Request: request, LockTimeout: f.lockTimeout, Watch: f.site.watch, WindDown: f.site.signals.windDown}
 }
 
 // runAttended carries out a person's apply, stop or restart. It shows the plan, and asks for approval where that is due.
@@ -120,7 +120,7 @@ func (f *runFlags) runAttended(ctx context.Context, c *control.Controller, reque
 	job.Saved = saved
 	job.Waiting = func(holder string) {
 		limit := phrase.If(!request.StopsNamedNodes(), " up to "+f.lockTimeout.String())
-		views.Notice(f.stderr(), fmt.Sprintf("Waiting%s for the lock, which is held by %s.", limit, holder))
+		views.Notice(f.site.stderr(), fmt.Sprintf("Waiting%s for the lock, which is held by %s.", limit, holder))
 	}
 	// An emergency asks only a person at a terminal, since a UPS hook cannot answer.
 	if !f.autoApprove && saved == nil && (!request.IsEmergency() || term.IsTerminal(os.Stdin.Fd())) {
@@ -132,15 +132,15 @@ func (f *runFlags) runAttended(ctx context.Context, c *control.Controller, reque
 	}
 	job.Watch = func(p *propose.Proposal) (run.Watcher, func()) {
 		if !wasShown {
-			f.announce(p)
+			f.site.announce(p)
 		}
-		return f.watch(p)
+		return f.site.watch(p)
 	}
 	round := c.Run(ctx, job)
 	if errors.As(round.Err, new(*state.LockedError)) {
 		round.Err = fmt.Errorf("%w. Nothing was switched; --lock-timeout waits for it", round.Err)
 	} else if saved == nil && errors.As(round.Err, new(control.RefusedError)) {
-		round.Err = fmt.Errorf("%w. Nothing was switched; %s again", round.Err, f.command())
+		round.Err = fmt.Errorf("%w. Nothing was switched; %s again", round.Err, f.site.command())
 	}
 	return round
 }

@@ -17,7 +17,7 @@ const exitGrace = 2 * time.Second
 // switched the first one only drains; any other cancels ctx.
 type signals struct {
 	ctx       context.Context
-	drain     chan struct{}
+	windDown  chan struct{}
 	switching atomic.Bool
 	received  chan os.Signal
 }
@@ -25,11 +25,11 @@ type signals struct {
 func watchSignals() *signals {
 	ctx, cancel := context.WithCancel(context.Background())
 	received := make(chan os.Signal, 2)
-	s := &signals{ctx: ctx, drain: make(chan struct{}), received: received}
+	s := &signals{ctx: ctx, windDown: make(chan struct{}), received: received}
 	signal.Notify(received, syscall.SIGINT, syscall.SIGTERM)
 	go func() {
 		<-received
-		close(s.drain)
+		close(s.windDown)
 		code := exitError
 		if s.switching.Load() {
 			<-received
@@ -48,7 +48,7 @@ func (s *signals) handOver() error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM)
 	signal.Stop(s.received)
 	select {
-	case <-s.drain:
+	case <-s.windDown:
 		return errors.New("interrupted")
 	default:
 		return nil

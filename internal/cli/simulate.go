@@ -22,14 +22,14 @@ import (
 const progressEvery = 5 * time.Second
 
 type simulateFlags struct {
-	*siteFlags
+	site           *siteFlags
 	compare        []string
 	html           string
 	csv, decisions bool
 	step           time.Duration
 }
 
-func (a *app) simulateCommand() *cobra.Command {
+func simulateCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "simulate",
 		Short: "Replay a workload against the configuration, on a virtual clock",
@@ -39,7 +39,7 @@ func (a *app) simulateCommand() *cobra.Command {
 			"  napctl simulate --compare profile.system=green,sla",
 		Args: noArgs,
 	}
-	f, flags := &simulateFlags{siteFlags: a.withStateOnly(command), step: 5 * time.Minute}, command.Flags()
+	f, flags := &simulateFlags{site: withStateOnly(a, command), step: 5 * time.Minute}, command.Flags()
 	flags.StringArrayVar(&f.compare, "compare", nil, "run with each value of a variable, or of profile.AM_CLASS, as `NAME=A,B`; repeat it for every combination")
 	flags.StringVar(&f.html, "html", "", "also write a report with plots to `FILE`")
 	flags.BoolVar(&f.csv, "csv", false, "print the series over time as CSV")
@@ -79,7 +79,7 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 	if ext := strings.ToLower(filepath.Ext(f.html)); f.html != "" && ext != ".html" && ext != ".htm" {
 		return c, errors.New("--html must name a *.html file")
 	}
-	if _, err := os.Stat(filepath.Dir(f.typed(f.html))); err != nil && f.html != "" {
+	if _, err := os.Stat(filepath.Dir(f.site.userPath(f.html))); err != nil && f.html != "" {
 		return c, fmt.Errorf("--html cannot be written: %w", err)
 	}
 	// In full, so that an error says where a trace was looked for.
@@ -88,12 +88,12 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 		return c, err
 	}
 	c.Load = func(vars []string) (*config.Site, error) {
-		with := *f.siteFlags
-		with.vars = slices.Concat(f.vars, vars)
+		with := *f.site
+		with.vars = slices.Concat(f.site.vars, vars)
 		site, err := with.loadFiles()
-		if err == nil && !f.quiet {
-			f.quiet = true
-			views.Diagnostics(f.stderr(), site.Warnings)
+		if err == nil && !f.site.quiet {
+			f.site.quiet = true
+			views.Diagnostics(f.site.stderr(), site.Warnings)
 		}
 		return site, err
 	}
@@ -101,10 +101,10 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 	c.Progress = func(share float64) {
 		if time.Since(told) >= progressEvery {
 			told = time.Now()
-			views.Notice(f.stderr(), fmt.Sprintf("Simulating: %.0f%%", 100*share))
+			views.Notice(f.site.stderr(), fmt.Sprintf("Simulating: %.0f%%", 100*share))
 		}
 	}
-	if log := f.stderr(); f.decisions {
+	if log := f.site.stderr(); f.decisions {
 		c.Decided = func(d engine.Decision) { views.Decided(log, d) }
 	}
 	return c, nil
@@ -120,14 +120,14 @@ func (f *simulateFlags) simulate(ctx context.Context) error {
 		return err
 	}
 	if f.csv {
-		err = views.SimulationCSV(os.Stdout, f.stderr(), results)
+		err = views.SimulationCSV(os.Stdout, f.site.stderr(), results)
 	} else {
-		err = f.view().Simulated(results)
+		err = f.site.view().Simulated(results)
 	}
 	if err == nil && f.html != "" {
 		var page []byte
 		if page, err = views.SimulationHTML(results); err == nil {
-			err = renameio.WriteFile(f.typed(f.html), page, 0o644)
+			err = renameio.WriteFile(f.site.userPath(f.html), page, 0o644)
 		}
 	}
 	if err == nil && slices.ContainsFunc(results, func(r *simulate.Result) bool { return r.Stalled }) {

@@ -29,15 +29,15 @@ type siteFlags struct {
 	vars, varFiles     []string
 	observed, snapshot string
 	retry              bool
-	basis              basis
+	choice             configChoice
 	// withoutSecrets is for a command that touches no device, and mayLackSecrets for one that uses those that are at hand.
 	withoutSecrets, mayLackSecrets bool
 	// switchesIfAble lets whoever has the secrets switch the nodes. Anybody else leaves that to a run that has them.
 	switchesIfAble bool
 	// leavesEarly ends a run for a lease once its own nodes are ready.
 	leavesEarly bool
-	// patience is how long an emergency waits for the state.
-	patience time.Duration
+	// stateTimeout is how long an emergency waits for the state.
+	stateTimeout time.Duration
 	// pendingAge is how long a comparison of the files with the accepted configuration stands.
 	pendingAge time.Duration
 	// quiet keeps warnings back.
@@ -52,7 +52,7 @@ type siteFlags struct {
 	export   *state.Export
 }
 
-func (a *app) withVariables(command *cobra.Command) *siteFlags {
+func withVariables(a *app, command *cobra.Command) *siteFlags {
 	s := &siteFlags{app: a, pendingAge: time.Hour, command: func() string { return strings.TrimPrefix(command.CommandPath(), "napctl ") }}
 	command.Flags().StringArrayVar(&s.vars, "var", nil, "set a variable, as `NAME=VALUE`")
 	command.Flags().StringArrayVar(&s.varFiles, "var-file", nil, "set variables from `FILE`")
@@ -60,8 +60,8 @@ func (a *app) withVariables(command *cobra.Command) *siteFlags {
 }
 
 // withStateOnly is withVariables for a command that touches no device, and so needs no secret.
-func (a *app) withStateOnly(command *cobra.Command) *siteFlags {
-	s := a.withVariables(command)
+func withStateOnly(a *app, command *cobra.Command) *siteFlags {
+	s := withVariables(a, command)
 	s.withoutSecrets = true
 	return s
 }
@@ -72,7 +72,7 @@ func (s *siteFlags) withRetry(command *cobra.Command) *siteFlags {
 }
 
 func (s *siteFlags) withWhatIf(command *cobra.Command) *siteFlags {
-	s.basis = max(s.basis, previewOfFiles)
+	s.choice = max(s.choice, previewOfFiles)
 	command.Flags().StringVar(&s.observed, "observed", "", "take the nodes' power from a JSON `FILE`, and touch no device or state")
 	command.Flags().StringVar(&s.snapshot, "snapshot", "", "take the state and the last readings from the `FILE` that state export wrote")
 	return s
@@ -100,8 +100,8 @@ func (s *siteFlags) onService(work func(ctx context.Context, service api.Service
 }
 
 func (s *siteFlags) local(c *control.Controller) api.Local {
-	job := control.Job{Request: propose.Request{Host: hostName()}, Watch: s.watch, WindDown: s.signals.drain}
-	return api.Local{Controller: c, Job: job, LeaveEarly: s.leavesEarly, Reopen: s.again}
+	job := control.Job{Request: propose.Request{Host: hostName()}, Watch: s.watch, WindDown: s.signals.windDown}
+	return api.Local{Controller: c, Job: job, LeaveEarly: s.leavesEarly, Reopen: s.reopen}
 }
 
 // withController loads the site, and opens it for some work.
@@ -126,8 +126,8 @@ func (s *siteFlags) withController(ctx context.Context, work func(*control.Contr
 	return work(c)
 }
 
-// again does some work on the site as it is loaded now, after an apply has accepted another configuration.
-func (s *siteFlags) again(ctx context.Context, work func(*control.Controller) error) error {
+// reopen does some work on the site as it is loaded now, after an apply has accepted another configuration.
+func (s *siteFlags) reopen(ctx context.Context, work func(*control.Controller) error) error {
 	s.quiet = true
 	return s.withController(ctx, work)
 }
@@ -135,7 +135,7 @@ func (s *siteFlags) again(ctx context.Context, work func(*control.Controller) er
 func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*observe.Observation, error) {
 	switch {
 	case s.observed != "":
-		return observe.WhatIf(site, s.typed(s.observed), time.Now())
+		return observe.WhatIf(site, s.userPath(s.observed), time.Now())
 	case s.export != nil:
 		observation := observe.Recall(site, s.export.Snapshot, time.Now(), s.retry)
 		observation.AddPendingChange(s.source, site, s.pendingAge)

@@ -20,25 +20,25 @@ import (
 // slurmPatience outlasts any ResumeTimeout, after which Slurm kills its program anyway.
 const slurmPatience = 24 * time.Hour
 
-func (a *app) slurmCommand() *cobra.Command {
-	return holding(&cobra.Command{Use: "slurm", Short: "Serve as Slurm's power-saving programs"}, "what to do",
-		a.slurmResumeCommand(),
-		a.slurmEndCommand("suspend", "Stop nodes, and what only they needed, as SuspendProgram", "suspended by Slurm"),
-		a.slurmEndCommand("fail", "Give up on nodes, as ResumeFailProgram", "Slurm has given up on its start"),
+func slurmCommand(a *app) *cobra.Command {
+	return commandGroup(&cobra.Command{Use: "slurm", Short: "Serve as Slurm's power-saving programs"}, "what to do",
+		slurmResumeCommand(a),
+		slurmEndCommand(a, "suspend", "Stop nodes, and what only they needed, as SuspendProgram", "suspended by Slurm"),
+		slurmEndCommand(a, "fail", "Give up on nodes, as ResumeFailProgram", "Slurm has given up on its start"),
 	)
 }
 
-func (a *app) slurmResumeCommand() *cobra.Command {
+func slurmResumeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "resume HOSTLIST", Short: "Start nodes, and all that they need, as ResumeProgram", Args: someNodes}
-	f := a.withWaiting(command, slurmPatience)
-	command.RunE = f.onSlurmNodes("", func(ctx context.Context, c *control.Controller, ids []fleet.NodeID, recorded func()) error {
+	f := withWaiting(a, command, slurmPatience)
+	command.RunE = f.site.onSlurmNodes("", func(ctx context.Context, c *control.Controller, ids []fleet.NodeID, recorded func()) error {
 		lease, err := ledger.SlurmResume(ctx, c.Workspace, ids)
 		if err != nil {
 			return err
 		}
 		recorded()
-		notReady := f.await(ctx, f.local(c), lease)
-		if err := f.view().Leased(lease, true, notReady == nil); err != nil || notReady != nil {
+		notReady := f.await(ctx, f.site.local(c), lease)
+		if err := f.site.view().Leased(lease, true, notReady == nil); err != nil || notReady != nil {
 			return incomplete{errors.Join(notReady, err)}
 		}
 		return nil
@@ -46,21 +46,21 @@ func (a *app) slurmResumeCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) slurmEndCommand(name, short, why string) *cobra.Command {
+func slurmEndCommand(a *app, name, short, why string) *cobra.Command {
 	command := &cobra.Command{Use: name + " HOSTLIST", Short: short, Args: someNodes}
-	f := &cronFlags{runFlags: a.withRun(command)}
-	f.lockTimeout = slurmPatience
-	command.RunE = f.onSlurmNodes(why, func(ctx context.Context, c *control.Controller, ids []fleet.NodeID, recorded func()) error {
+	f := &cronFlags{run: withRun(a, command)}
+	f.run.lockTimeout = slurmPatience
+	command.RunE = f.run.site.onSlurmNodes(why, func(ctx context.Context, c *control.Controller, ids []fleet.NodeID, recorded func()) error {
 		if err := ledger.SlurmSuspend(ctx, c.Workspace, ids, why); err != nil {
 			return err
 		}
 		recorded()
 		if c.Workspace.Config.WithoutSecrets || len(c.Workspace.Config.Secrets.Lost) > 0 {
-			return f.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
+			return f.run.site.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
 		}
 		err := f.reconcile(ctx, c)
 		if paused, isPaused := errors.AsType[*workspace.PausedError](err); isPaused {
-			return f.view().SteppedAside(paused.Reason)
+			return f.run.site.view().SteppedAside(paused.Reason)
 		}
 		return err
 	})

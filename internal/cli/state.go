@@ -16,12 +16,12 @@ import (
 	"github.com/napctl/napctl/internal/state"
 )
 
-func (a *app) stateCommand() *cobra.Command {
-	return holding(&cobra.Command{Use: "state", Short: "Export, import or tidy the state"}, "what to do",
-		a.stateExportCommand(), a.stateImportCommand(), a.forgetCommand(), a.unfenceCommand())
+func stateCommand(a *app) *cobra.Command {
+	return commandGroup(&cobra.Command{Use: "state", Short: "Export, import or tidy the state"}, "what to do",
+		stateExportCommand(a), stateImportCommand(a), forgetCommand(a), unfenceCommand(a))
 }
 
-func (a *app) stateExportCommand() *cobra.Command {
+func stateExportCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "export",
 		Short:   "Print the whole state as JSON",
@@ -32,7 +32,7 @@ func (a *app) stateExportCommand() *cobra.Command {
 	var options state.ExportOptions
 	command.Flags().BoolVar(&options.WithoutJournal, "no-history", false, "leave the history out")
 	out := command.Flags().String("out", "", "replace `FILE`, at once, and print nothing")
-	flags := a.withStateOnly(command)
+	flags := withStateOnly(a, command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		loaded, err := flags.load()
 		if err != nil {
@@ -53,7 +53,7 @@ func (a *app) stateExportCommand() *cobra.Command {
 		if *out == "" {
 			return site.Workspace.Store.Export(command.Context(), os.Stdout, options)
 		}
-		file, err := renameio.NewPendingFile(a.typed(*out), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+		file, err := renameio.NewPendingFile(a.userPath(*out), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 		if err != nil {
 			return fmt.Errorf("cannot write to %s: %w", *out, err)
 		}
@@ -66,13 +66,13 @@ func (a *app) stateExportCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) stateImportCommand() *cobra.Command {
+func stateImportCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "import FILE", Short: "Replace the state with an export, and pause the site", Args: oneFile}
 	force := command.Flags().Bool("force", false, "replace even a state that is in use")
-	flags := a.withStateOnly(command)
-	flags.basis = draftOfFiles
+	flags := withStateOnly(a, command)
+	flags.choice = draftOfFiles
 	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, args []string) error {
-		export, err := state.ReadExport(a.typed(args[0]))
+		export, err := state.ReadExport(a.userPath(args[0]))
 		if err != nil {
 			return err
 		}
@@ -91,14 +91,14 @@ func (a *app) stateImportCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) unfenceCommand() *cobra.Command {
+func unfenceCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "unfence NAME",
 		Short: "Say that a member will not send the steps that it claimed",
 		Long:  "Unfence drops the claims of a member, or of another process, as `napctl status --members` names it.\nMake sure first that it is dead, and not merely paused or cut off.",
 		Args:  oneArgument("member", "NAME"),
 	}
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, c *control.Controller, args []string) error {
+	command.RunE = withStateOnly(a, command).onSite(func(ctx context.Context, c *control.Controller, args []string) error {
 		names, err := ledger.Unfence(ctx, c.Workspace, args[0])
 		if err != nil {
 			return err
@@ -108,14 +108,14 @@ func (a *app) unfenceCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) forgetCommand() *cobra.Command {
+func forgetCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "forget HOSTLIST...",
 		Short: "Drop nodes that have left the configuration",
 		Long:  "Forget drops the records, holds and leases of nodes that have left the configuration for good.\nThat ends their vanished hazard.",
 		Args:  someNodes,
 	}
-	command.RunE = a.withStateOnly(command).onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
+	command.RunE = withStateOnly(a, command).onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
 		names, err := ledger.ForgetNodes(ctx, c.Workspace, lists)
 		if err != nil {
 			return err

@@ -15,13 +15,13 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "status [HOSTLIST...]",
 		Short:   "Read the devices, and show each node's power and each VM's host",
 		Example: "  napctl status\n  napctl status 'worker[001-020]' --json\n  napctl status --cached --leased",
 	}
-	flags := a.withVariables(command).withRetry(command)
+	flags := withVariables(a, command).withRetry(command)
 	flags.mayLackSecrets = true
 	var selection observe.Selection
 	command.Flags().StringSliceVar(&selection.States, "state", nil, "only nodes in a `STATE`: "+strings.Join(observe.NodeStates(), ", "))
@@ -55,17 +55,17 @@ func (a *app) statusCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) whyCommand() *cobra.Command {
+func whyCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "why NODE|VM",
 		Short: "Explain why a node is on, off, stuck or unknown, or where a VM is to run",
 		Long: "Why makes a plan, and shows the chain from a demand to the node, or else why it is off, stuck or unknown.\n" +
 			"For a VM it shows the steps, or else why there are none.",
 	}
-	flags := a.withPlanning(command)
-	command.ValidArgsFunction = flags.completeNodes
+	flags := withPlanning(a, command)
+	command.ValidArgsFunction = flags.site.completeNodes
 	command.RunE = func(command *cobra.Command, args []string) error {
-		site, err := flags.load()
+		site, err := flags.site.load()
 		if err != nil {
 			return err
 		}
@@ -96,14 +96,14 @@ func (a *app) whyCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) graphCommand() *cobra.Command {
+func graphCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "graph",
 		Short:   "Draw the needs, coloured by power, for Graphviz or Mermaid",
 		Example: "  napctl graph | dot -Tsvg > site.svg\n  napctl graph --format mermaid",
 		Args:    noArgs,
 	}
-	flags := a.withVariables(command).withRetry(command).withWhatIf(command)
+	flags := withVariables(a, command).withRetry(command).withWhatIf(command)
 	name := command.Flags().String("format", string(views.DOT), "`FORMAT` is dot or mermaid")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		format := views.GraphFormat(*name)

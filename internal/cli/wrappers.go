@@ -21,18 +21,18 @@ import (
 var wrapperNames = []string{"ssh", "scp", "rsync", "qsub", "sbatch"}
 
 type wrapperFlags struct {
-	*waitFlags
+	waiting *waitFlags
 	// submitter is set for qsub and sbatch.
 	submitter *wrappers.Submitter
 }
 
-func (a *app) withWrapping(command *cobra.Command) *wrapperFlags {
-	f := &wrapperFlags{waitFlags: a.withWaiting(command, 15*time.Minute)}
-	f.leavesEarly, f.switchesIfAble, f.quiet = true, true, true
+func withWrapping(a *app, command *cobra.Command) *wrapperFlags {
+	f := &wrapperFlags{waiting: withWaiting(a, command, 15*time.Minute)}
+	f.waiting.site.leavesEarly, f.waiting.site.switchesIfAble, f.waiting.site.quiet = true, true, true
 	return f
 }
 
-func (a *app) wrapperCommands() (commands []*cobra.Command) {
+func wrapperCommands(a *app) (commands []*cobra.Command) {
 	hostsOf := map[string]func([]string) []string{
 		"ssh": wrappers.SSHHosts, "scp": wrappers.SCPHosts, "rsync": wrappers.RsyncHosts, "qsub": wrappers.Qsub.Hosts, "sbatch": wrappers.Sbatch.Hosts,
 	}
@@ -45,7 +45,7 @@ func (a *app) wrapperCommands() (commands []*cobra.Command) {
 		if submitter != nil {
 			command.Short = "Wake the nodes that a job names, run " + name + ", and keep them until the job ends"
 		}
-		f := a.withWrapping(command)
+		f := withWrapping(a, command)
 		f.submitter = submitter
 		command.RunE = func(command *cobra.Command, args []string) error {
 			return f.wrap(command, append([]string{name}, args...), func() []string { return hostsOf[name](args) }, nil)
@@ -55,13 +55,13 @@ func (a *app) wrapperCommands() (commands []*cobra.Command) {
 	return commands
 }
 
-func (a *app) runCommand() *cobra.Command {
+func runCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "run --nodes HOSTLIST -- COMMAND...",
 		Short:   "Wake nodes, and keep them on while a command runs",
 		Example: "  napctl run --nodes nas -- restic backup /home",
 	}
-	f := a.withWrapping(command)
+	f := withWrapping(a, command)
 	lists := command.Flags().StringArray("nodes", nil, "the `HOSTLIST` to keep on")
 	command.Flags().SetInterspersed(false)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -76,9 +76,9 @@ func (a *app) runCommand() *cobra.Command {
 // wrap runs a program with some hosts awake, where they are nodes, and the nodes of some host lists.
 func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts func() []string, lists []string) error {
 	var status syscall.WaitStatus
-	err := f.onService(func(ctx context.Context, service api.Service, _ []string) (err error) {
+	err := f.waiting.site.onService(func(ctx context.Context, service api.Service, _ []string) (err error) {
 		var hosts []string
-		if err := f.whereStarted(func() error {
+		if err := f.waiting.site.whereStarted(func() error {
 			if _, err := exec.LookPath(args[0]); err != nil {
 				return fmt.Errorf("cannot run %s: %w", args[0], errors.Unwrap(err))
 			}
@@ -98,10 +98,10 @@ func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts fun
 
 func (f *wrapperFlags) runWith(ctx context.Context, service api.Service, hosts, lists, args []string) (status syscall.WaitStatus, err error) {
 	run := func(seen io.Writer) error {
-		if err := f.signals.handOver(); err != nil {
+		if err := f.waiting.site.signals.handOver(); err != nil {
 			return incomplete{fmt.Errorf("%w, so %s was not run", err, args[0])}
 		}
-		return f.whereStarted(func() (err error) {
+		return f.waiting.site.whereStarted(func() (err error) {
 			if status, err = wrappers.Run(args, seen); err != nil {
 				return incomplete{err}
 			}
@@ -110,7 +110,7 @@ func (f *wrapperFlags) runWith(ctx context.Context, service api.Service, hosts, 
 	}
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	lease, err := service.Keep(renewing, f.command(), hosts, lists)
+	lease, err := service.Keep(renewing, f.waiting.site.command(), hosts, lists)
 	if err != nil {
 		return status, err
 	}
@@ -120,7 +120,7 @@ func (f *wrapperFlags) runWith(ctx context.Context, service api.Service, hosts, 
 	}
 	var receipt strings.Builder
 	submits := f.submitter != nil && !f.submitter.IsInteractive(args[1:])
-	if err = f.await(ctx, service, lease); err != nil {
+	if err = f.waiting.await(ctx, service, lease); err != nil {
 		err = incomplete{fmt.Errorf("%w. %s was not run", err, args[0])}
 	} else if submits {
 		err = run(&receipt)
@@ -135,7 +135,7 @@ func (f *wrapperFlags) runWith(ctx context.Context, service api.Service, hosts, 
 		ending = service.EndKept(context.WithoutCancel(ctx), lease)
 	}
 	if ending != nil {
-		views.Error(f.stderr(), fmt.Errorf("lease %d runs out in a few minutes: %w", lease.ID, ending))
+		views.Error(f.waiting.site.stderr(), fmt.Errorf("lease %d runs out in a few minutes: %w", lease.ID, ending))
 	}
 	return status, err
 }

@@ -220,7 +220,7 @@ func TestAnInterruptedStop(t *testing.T) {
 			if w.expectApply().IsComplete() {
 				t.Error("a node that may be shutting down was counted")
 			}
-			time.Sleep(nodestate.FirstBackoff)
+			time.Sleep(nodestate.BackoffAfter(0))
 			if !w.expectApply().IsComplete() {
 				t.Error("the node does not count after its back-off")
 			}

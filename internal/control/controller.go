@@ -37,7 +37,6 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/control/workspace"
-	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/all"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/providers"
@@ -55,10 +54,6 @@ type Controller struct {
 
 // Open opens a site's state. It touches no device. Close must follow.
 func Open(ctx context.Context, site *config.Site, options workspace.Options) (*Controller, error) {
-	return open(ctx, site, options, all.Sources(site, options.Dir))
-}
-
-func open(ctx context.Context, site *config.Site, options workspace.Options, set sources.Set) (*Controller, error) {
 	w, err := workspace.Open(ctx, site, options)
 	if err != nil {
 		return nil, err
@@ -71,6 +66,7 @@ func open(ctx context.Context, site *config.Site, options workspace.Options, set
 	if w.Location.Etcd != nil {
 		dispatcher.Sender = fence.NewSender(fence.Options{Site: site, Store: w.Store, Dir: w.Location.LocalDir(), By: claimant(w), Now: w.Now})
 	}
+	set := all.Sources(site, w.Dir)
 	observer := observe.NewObserver(w, dispatcher, set, func(ctx context.Context) { ledger.ReplaySlurmCalls(ctx, w) })
 	return &Controller{w, observer, diagnose.NewChecker(w, dispatcher.Devices, observer, set), run.NewRunner(w, dispatcher, set), dispatcher}, nil
 }

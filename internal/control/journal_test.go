@@ -38,19 +38,19 @@ func TestANarrowHistoryIsAPartOfTheWhole(t *testing.T) {
 	w.site.Moves = map[string]fleet.NodeID{"old": 0}
 	w.open(func(site *workspace.Workspace) {
 		w.must(site.Store.Commit(t.Context(), randomJournal(start, 400)...))
-		whole, err := history.Read(t.Context(), site, history.HistoryQuery{})
+		whole, err := history.Read(t.Context(), site, history.Query{})
 		w.must(err)
 		random := rand.New(rand.NewPCG(3, 4))
 		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 		for range 200 {
-			query := history.HistoryQuery{
+			query := history.Query{
 				Lists: strings.Fields(pick("", "", "a", "old", "b gone")), User: pick("", "", "root", "admin", "guest", "nobody"),
 				Action: state.Action(pick("", "", "on", "off", "cut", "drain", "hold", "accept", "replaced")),
 			}
 			if random.IntN(3) > 0 {
 				query.Until = start.Add(time.Duration(random.IntN(400)) * time.Minute)
 			}
-			want := slices.DeleteFunc(slices.Clone(whole), func(item history.HistoryEntry) bool {
+			want := slices.DeleteFunc(slices.Clone(whole), func(item history.Entry) bool {
 				return !query.Until.IsZero() && !item.Time.Before(query.Until) ||
 					len(query.Lists) > 0 && !slices.Contains(w.site.PresentNames(query.Lists), w.site.PresentName(item.Node)) ||
 					query.User != "" && item.User != query.User || query.Action != "" && item.Action != query.Action
@@ -59,7 +59,7 @@ func TestANarrowHistoryIsAPartOfTheWhole(t *testing.T) {
 				t.Fatalf("%+v gave %v and\n%v, want\n%v", query, err, got, want)
 			}
 		}
-		if _, err := history.Read(t.Context(), site, history.HistoryQuery{Lists: []string{"gone", "never"}}); !strings.Contains(fmt.Sprint(err), "never") {
+		if _, err := history.Read(t.Context(), site, history.Query{Lists: []string{"gone", "never"}}); !strings.Contains(fmt.Sprint(err), "never") {
 			t.Errorf("a name of nothing gave %v", err)
 		}
 	})

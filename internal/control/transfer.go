@@ -82,7 +82,7 @@ func previousLedger(ctx context.Context, w *workspace.Workspace) (*state.Ledger,
 	return stored, location
 }
 
-// lacking describes what people have asked for in the present ledger, and the imported one does not have.
+// lacking describes the holds, the leases and the pause that the present ledger has, and the imported one lacks.
 func lacking(imported, present *state.Ledger, now time.Time) (dropped []string) {
 	held := map[string]bool{}
 	for _, hold := range imported.Holds {

@@ -34,7 +34,7 @@ func NewTriggers(w *workspace.Workspace) *Triggers {
 	return &Triggers{workspace: w, schedules: schedule.New(w.Config)}
 }
 
-// Check is cheap enough to be called many times a second, so that no boundary needs a timer.
+// Check says what has changed since its last call. It is cheap enough to call many times a second, so no schedule or lease needs a timer.
 func (c *Triggers) Check(ctx context.Context) (Trigger, error) {
 	ledger, err := c.workspace.ReadLedger(ctx)
 	if err != nil {

@@ -17,8 +17,6 @@ import (
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/control/workspace"
-	"github.com/napctl/napctl/internal/sources"
-	"github.com/napctl/napctl/internal/sources/all"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
@@ -33,8 +31,6 @@ type world struct {
 	dir  string
 	// request is what each apply is asked for.
 	request propose.Request
-	// sources are polled, and drain, besides the site's own.
-	sources sources.Set
 	// stopTakes is how long a device takes to answer a shutdown.
 	stopTakes time.Duration
 
@@ -126,8 +122,7 @@ func (w *world) control(use func(*Controller)) {
 		ProviderKind: fleet.ProviderKind{Name: "world"}, Parallel: 100, Poll: 100 * time.Millisecond,
 		New: func(providers.Env) providers.Provider { return w },
 	}
-	options := workspace.Options{Dir: w.dir, Kinds: []providers.Kind{kind}, Now: time.Now}
-	c, err := open(w.t.Context(), w.site, options, append(all.Sources(w.site, w.dir), w.sources...))
+	c, err := Open(w.t.Context(), w.site, workspace.Options{Dir: w.dir, Kinds: []providers.Kind{kind}, Now: time.Now})
 	w.must(err)
 	defer c.Close()
 	use(c)

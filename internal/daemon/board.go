@@ -23,9 +23,9 @@ const (
 
 // Board holds what a daemon shows of its work. All of it is bounded by the size of the fleet.
 type Board struct {
-	posting sync.Mutex
-	health  Health
-	plan    plan
+	mu     sync.Mutex
+	health Health
+	plan   plan
 	// recorded has the problems that the last observation found in the state, and planned those of the last full round.
 	recorded, planned []problem.Problem
 	hazards           []Hazard
@@ -61,37 +61,37 @@ type Event struct {
 
 // Health returns a copy.
 func (b *Board) Health() Health {
-	b.posting.Lock()
-	defer b.posting.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	return b.health
 }
 
 // Decisions returns the last ones, oldest first.
 func (b *Board) Decisions() []engine.Decision {
-	b.posting.Lock()
-	defer b.posting.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	return append([]engine.Decision{}, b.decisions...)
 }
 
 // Subscribe gives the events from now until cancel. The channel is closed if its reader falls behind.
 func (b *Board) Subscribe() (events <-chan Event, cancel func()) {
-	b.posting.Lock()
-	defer b.posting.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.subscribers == nil {
 		b.subscribers = map[chan Event]bool{}
 	}
 	c := make(chan Event, eventBacklog)
 	b.subscribers[c] = true
-	return c, func() { b.post(func() { delete(b.subscribers, c) }) }
+	return c, func() { b.update(func() { delete(b.subscribers, c) }) }
 }
 
-func (b *Board) post(edit func()) {
-	b.posting.Lock()
-	defer b.posting.Unlock()
+func (b *Board) update(edit func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	edit()
 }
 
-func (b *Board) publish(name string, data any) { b.post(func() { b.send(name, data) }) }
+func (b *Board) publish(name string, data any) { b.update(func() { b.send(name, data) }) }
 
 func (b *Board) send(name string, data any) {
 	for c := range b.subscribers {
@@ -107,14 +107,14 @@ func (b *Board) send(name string, data any) {
 // fail sets or clears one of the faults in Health, and logs it when it is new.
 func (d *Daemon) fail(fault *string, err error) {
 	isNew := false
-	d.Board.post(func() { isNew, *fault = *fault != phrase.OfError(err), phrase.OfError(err) })
+	d.Board.update(func() { isNew, *fault = *fault != phrase.OfError(err), phrase.OfError(err) })
 	if isNew && err != nil {
 		d.Log.Error("failing", "error", err)
 	}
 }
 
 func (b *Board) postReload(err error) {
-	b.post(func() {
+	b.update(func() {
 		b.health.ReloadError = phrase.OfError(err)
 		if err == nil {
 			b.health.Loaded = time.Now()
@@ -124,15 +124,15 @@ func (b *Board) postReload(err error) {
 }
 
 func (b *Board) postObservation(o *observe.Observation, recorded []problem.Problem) {
-	b.post(func() {
+	b.update(func() {
 		b.health.Observed, b.health.ObservationTook, b.health.Problems, b.recorded = o.At, o.Took, o.Problems, recorded
 	})
 }
 
-func (b *Board) postDiscarded() { b.post(func() { b.health.Discarded++ }) }
+func (b *Board) postDiscarded() { b.update(func() { b.health.Discarded++ }) }
 
 func (b *Board) postDecision(decision engine.Decision) {
-	b.post(func() {
+	b.update(func() {
 		b.health.Decisions++
 		b.decisions = append(b.decisions[max(len(b.decisions)+1-keptDecisions, 0):], decision)
 		b.send("decision", decision)
@@ -141,8 +141,8 @@ func (b *Board) postDecision(decision engine.Decision) {
 
 // Problems returns all that the daemon knows of.
 func (b *Board) Problems() []problem.Problem {
-	b.posting.Lock()
-	defer b.posting.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	problems := slices.Concat(b.health.Problems, b.planned, b.recorded)
 	if fault := b.health.Fault(); fault != "" {
 		problems = append(problems, problem.New(problem.Run, problem.TheRun, fault))
@@ -155,8 +155,8 @@ func (b *Board) Problems() []problem.Problem {
 
 // postRound returns what to log: the problems and the hazards that the last full round did not have.
 func (b *Board) postRound(round control.Round, isFull bool) (news []problem.Problem) {
-	b.posting.Lock()
-	defer b.posting.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.health.Rounds++
 	if !isFull || round.Err != nil {
 		return nil

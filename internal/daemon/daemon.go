@@ -161,7 +161,7 @@ func (d *Daemon) Use(caller Caller, work func(*control.Controller, Managers) err
 	case <-d.stopped:
 		return ErrStopping
 	default:
-		return work(d.current.shared.As(caller.User, caller.Command, caller.Admin), d.current.managers)
+		return work(d.current.forCallers.As(caller.User, caller.Command, caller.Admin), d.current.managers)
 	}
 }
 
@@ -185,16 +185,16 @@ func (d *Daemon) ObserveSoon() { signal(d.generation().observeSoon) }
 func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *observe.Observation, error) {
 	for {
 		g := d.generation()
-		if ids := nodeset.FindOrNil(g.own.Workspace.Config.Fleet, lists); ids != nil {
+		if ids := nodeset.FindOrNil(g.forRounds.Workspace.Config.Fleet, lists); ids != nil {
 			// If it fails, a reload may have closed the site, and the shared observation waits for the next.
 			if o, err := g.readNodes(ctx, ids); err == nil {
-				return g.own.Workspace.Config, o, nil
+				return g.forRounds.Workspace.Config, o, nil
 			}
 		}
 		r := g.nextReading()
 		select {
 		case <-r.done:
-			return g.own.Workspace.Config, r.observation, r.err
+			return g.forRounds.Workspace.Config, r.observation, r.err
 		case <-g.closed:
 		case <-d.stopped:
 			return nil, nil, ErrStopping

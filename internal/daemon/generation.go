@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -15,7 +16,10 @@ import (
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/planner"
 )
 
 // generation is the daemon's work on one set of nodes and needs.
@@ -27,9 +31,9 @@ type generation struct {
 	source *accepted.Source
 	base   *config.Site
 	basis  *state.Ledger
-	// own is for the loops, which close its devices between uses. shared is for callers, managers and other members.
-	own, shared *control.Controller
-	closed      chan struct{}
+	// forRounds is for the loops, which close its devices between uses. shared is for callers, managers and other members.
+	forRounds, forCallers *control.Controller
+	closed                chan struct{}
 
 	managers     Managers
 	stopManagers func()
@@ -48,8 +52,8 @@ type generation struct {
 	showing sync.Mutex
 	// lastRead is how long the last observation took.
 	lastRead atomic.Int64
-	// asked is the observation that callers wait for, if any do.
-	asked atomic.Pointer[reading]
+	// awaited is the observation that callers wait for, if any do.
+	awaited atomic.Pointer[reading]
 }
 
 // discover makes a generation of a configuration that has just been loaded.
@@ -84,21 +88,21 @@ func (d *Daemon) newGeneration(ctx context.Context, source *accepted.Source, bas
 	}
 	site, warnings := ledger.Overlaid(base, basis)
 	var err error
-	if g.own, err = d.Open(ctx, source, site, d.member); err != nil {
+	if g.forRounds, err = d.Open(ctx, source, site, d.member); err != nil {
 		return nil, err
 	}
-	for _, warning := range slices.Concat(warnings, base.Warnings, history.PriceWarnings(base, g.own.Workspace.Dir)) {
+	for _, warning := range slices.Concat(warnings, base.Warnings, history.PriceWarnings(base, g.forRounds.Workspace.Dir)) {
 		d.Log.Warn("configuration", "warning", warning.String())
 	}
-	if g.shared, err = d.Open(ctx, source, site, d.member); err != nil {
-		return nil, errors.Join(err, g.own.Close())
+	if g.forCallers, err = d.Open(ctx, source, site, d.member); err != nil {
+		return nil, errors.Join(err, g.forRounds.Close())
 	}
 	return g, nil
 }
 
 func (g *generation) close() error {
 	close(g.closed)
-	return errors.Join(g.own.Close(), g.shared.Close())
+	return errors.Join(g.forRounds.Close(), g.forCallers.Close())
 }
 
 func (g *generation) startLoops(ctx context.Context) {
@@ -111,7 +115,7 @@ func (g *generation) startLoops(ctx context.Context) {
 	loops.Go(func() { g.runRounds(stepping, running.Done()) })
 	stopServing := func(time.Duration) {}
 	if g.daemon.member != nil {
-		stopServing = g.shared.ServeMembers(func() func() { return g.use(g.shared, &g.sharedDevices) })
+		stopServing = g.forCallers.ServeMembers(func() func() { return g.use(g.forCallers, &g.sharedDevices) })
 		loops.Go(func() { g.followCluster(running) })
 	}
 	g.stopLoops = func(giveUp <-chan time.Time) {
@@ -130,7 +134,7 @@ func (g *generation) startLoops(ctx context.Context) {
 }
 
 // useDevices ends the sessions once nothing uses them: a BMC has only a few to give.
-func (g *generation) useDevices() (done func()) { return g.use(g.own, &g.devices) }
+func (g *generation) useDevices() (done func()) { return g.use(g.forRounds, &g.devices) }
 
 func (g *generation) use(site *control.Controller, devices *sync.RWMutex) (done func()) {
 	devices.RLock()
@@ -142,5 +146,62 @@ func (g *generation) use(site *control.Controller, devices *sync.RWMutex) (done 
 				g.log.Warn("cannot close a device's session", "error", err)
 			}
 		}
+	}
+}
+
+// Managers are the autonomic managers of one configuration. The methods are called from
+// many goroutines. Errors wrap engine.ErrNotFound or engine.ErrInvalid.
+type Managers interface {
+	// Run works until ctx ends.
+	Run(ctx context.Context, decided func(engine.Decision)) error
+	// Observed gets each observation, and a recollection after steps end. It must not alter them.
+	Observed(*observe.Observation)
+	Statuses() []engine.Status
+	// Problems are those of the managers that are running here.
+	Problems() []problem.Problem
+	// DryRunState is for a dry run, in which their demand is not stored.
+	DryRunState() map[string]state.Manager
+	// Heat is false until the devices have been read.
+	Heat() (planner.Heat, bool)
+	SetProfile(ctx context.Context, user, name, profile string) error
+	Stop(ctx context.Context, user, name string, clearDemand bool) error
+	Start(ctx context.Context, user, name string) error
+	Arrive(ctx context.Context, user string, object engine.Object) error
+	Leave(ctx context.Context, user, name string) error
+	Raise(ctx context.Context, user, name, event string) error
+}
+
+func (g *generation) makeManagers(ctx context.Context) error {
+	managers, err := g.daemon.NewManagers(ctx, g.forCallers.Workspace, g.daemon.DryRun)
+	if err == nil {
+		g.managers = managers
+	}
+	return err
+}
+
+func (g *generation) startManagers(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	ended, managers := make(chan struct{}), g.managers
+	go func() {
+		defer close(ended)
+		if err := managers.Run(ctx, g.decided); err != nil && ctx.Err() == nil {
+			g.daemon.fail(&g.board.health.managers, fmt.Errorf("the managers have ended: %w", err))
+		}
+	}()
+	g.stopManagers = func() {
+		cancel()
+		<-ended
+	}
+}
+
+func (g *generation) decided(decision engine.Decision) {
+	log := g.log.Info
+	if decision.Fault {
+		log = g.log.Warn
+	}
+	log("decision", "manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text)
+	g.board.postDecision(decision)
+	if g.daemon.DryRun {
+		signal(g.observeSoon)
 	}
 }

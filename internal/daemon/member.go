@@ -100,15 +100,15 @@ func (d *Daemon) objectionToObserving() error {
 // followCluster keeps a member's role and, for the leader, the others' work up to date.
 func (g *generation) followCluster(ctx context.Context) {
 	var (
-		all             = groups.Of(g.own.Workspace.Config.Fleet, g.own.Workspace.Config.Cluster.GroupSize)
+		all             = groups.Of(g.forRounds.Workspace.Config.Fleet, g.forRounds.Workspace.Config.Cluster.GroupSize)
 		assigned, shown *cluster.View
 		last            = &state.Ledger{}
 		role            string
 	)
 	for first := true; first || wait.For(ctx, lookEvery); first = false {
-		stored, err := g.shared.Workspace.ReadLedger(ctx)
+		stored, err := g.forCallers.Workspace.ReadLedger(ctx)
 		if err == nil {
-			err = g.shared.Compare(ctx, stored)
+			err = g.forCallers.Compare(ctx, stored)
 		}
 		view := g.daemon.member.View()
 		if now := roleIn(view, g.daemon.Name); now != role && ctx.Err() == nil {
@@ -125,7 +125,7 @@ func (g *generation) followCluster(ctx context.Context) {
 		if err != nil {
 			continue // The role tells of it.
 		}
-		if role == leader && view != assigned && g.daemon.member.Assign(ctx, view, g.own.Workspace.Config.Fleet, all, g.own.Workspace.Config.Cluster.RoundRobin) == nil {
+		if role == leader && view != assigned && g.daemon.member.Assign(ctx, view, g.forRounds.Workspace.Config.Fleet, all, g.forRounds.Workspace.Config.Cluster.RoundRobin) == nil {
 			// Nodes that could not be reached may be within reach now.
 			assigned = view
 			signal(g.observeSoon)
@@ -134,7 +134,7 @@ func (g *generation) followCluster(ctx context.Context) {
 			g.follow(stored, role)
 		}
 		last = stored
-		_ = errors.Join(g.shared.SettleClaims(ctx), g.own.SettleClaims(ctx)) // It is tried again at once.
+		_ = errors.Join(g.forCallers.SettleClaims(ctx), g.forRounds.SettleClaims(ctx)) // It is tried again at once.
 	}
 }
 
@@ -177,14 +177,14 @@ func (g *generation) announce(role string, view *cluster.View) {
 	if fault != "" {
 		g.log.Error(fault)
 	}
-	g.board.post(func() { g.board.health.membership = fault })
+	g.board.update(func() { g.board.health.membership = fault })
 }
 
 // follow takes in what other members have done. Only the leader observes by itself.
 func (g *generation) follow(stored *state.Ledger, role string) {
 	if role != leader {
 		signal(g.recallSoon)
-		g.board.post(func() { g.board.health.Observed = stored.Observed })
+		g.board.update(func() { g.board.health.Observed = stored.Observed })
 	}
 	if !ledger.SameFleet(g.base, g.basis, stored) {
 		signal(g.outdated)

@@ -3,12 +3,14 @@ package daemon
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/util/wait"
 )
 
@@ -23,7 +25,7 @@ var errOutdated = errors.New("the configuration, the overlays or the discovered 
 
 // watch turns changes of the ledger, and the boundaries of schedules and leases, into rounds.
 func (g *generation) watch(ctx context.Context) {
-	triggers, last := control.NewTriggers(g.own.Workspace), g.basis
+	triggers, last := control.NewTriggers(g.forRounds.Workspace), g.basis
 	for first := true; first || wait.For(ctx, lookEvery); first = false {
 		trigger, err := triggers.Check(ctx)
 		if err != nil {
@@ -40,7 +42,7 @@ func (g *generation) watch(ctx context.Context) {
 				signal(g.outdated)
 			}
 			last = trigger.Ledger
-			_, _ = g.shared.Workspace.ReadLedger(ctx) // Its clock goes by the last run.
+			_, _ = g.forCallers.Workspace.ReadLedger(ctx) // Its clock goes by the last run.
 			g.board.publish("fleet", struct{}{})
 		}
 	}
@@ -56,10 +58,10 @@ type reading struct {
 func (g *generation) nextReading() *reading {
 	defer signal(g.observeSoon)
 	for {
-		if r := g.asked.Load(); r != nil {
+		if r := g.awaited.Load(); r != nil {
 			return r
 		}
-		if r := (&reading{done: make(chan struct{})}); g.asked.CompareAndSwap(nil, r) {
+		if r := (&reading{done: make(chan struct{})}); g.awaited.CompareAndSwap(nil, r) {
 			return r
 		}
 	}
@@ -68,7 +70,7 @@ func (g *generation) nextReading() *reading {
 func (g *generation) observe(ctx context.Context) {
 	for {
 		began := time.Now()
-		if asked := g.asked.Swap(nil); asked != nil || g.daemon.leads() {
+		if asked := g.awaited.Swap(nil); asked != nil || g.daemon.leads() {
 			g.observeOnce(ctx, asked)
 		} else {
 			g.daemon.fail(&g.board.health.observing, nil)
@@ -87,7 +89,7 @@ func (g *generation) observe(ctx context.Context) {
 		for isDue := false; !isDue; {
 			select {
 			case <-g.observeSoon:
-				isDue, triggered = g.asked.Load() != nil, time.After(time.Until(began.Add((1+restsPerReading)*took)))
+				isDue, triggered = g.awaited.Load() != nil, time.After(time.Until(began.Add((1+restsPerReading)*took)))
 			case <-triggered:
 				isDue = true
 			case <-due:
@@ -128,10 +130,10 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 // read observes the whole site, and has the configuration loaded again if it is out of date.
 func (g *generation) read(ctx context.Context, measure bool) (*observe.Observation, error) {
 	o, err := g.readBy(ctx, measure, func() (*observe.Observation, error) {
-		if _, err := g.own.Observer.Relist(ctx); err != nil {
+		if _, err := g.forRounds.Observer.Relist(ctx); err != nil {
 			return nil, err
 		}
-		return g.own.Observer.Observe(ctx)
+		return g.forRounds.Observer.Observe(ctx)
 	})
 	if errors.Is(err, errOutdated) {
 		signal(g.outdated)
@@ -141,7 +143,7 @@ func (g *generation) read(ctx context.Context, measure bool) (*observe.Observati
 
 // readNodes is for a caller who asks about some nodes. No round learns of it.
 func (g *generation) readNodes(ctx context.Context, ids []fleet.NodeID) (*observe.Observation, error) {
-	return g.readBy(ctx, true, func() (*observe.Observation, error) { return g.own.Observer.ObserveNodes(ctx, ids) })
+	return g.readBy(ctx, true, func() (*observe.Observation, error) { return g.forRounds.Observer.ObserveNodes(ctx, ids) })
 }
 
 // readBy calls read if this generation may use the devices, and adds the problems and, if asked, the measurements.
@@ -157,10 +159,15 @@ func (g *generation) readBy(ctx context.Context, measure bool, read func() (*obs
 	if !ledger.SameFleet(g.base, g.basis, o.Ledger) {
 		return nil, errOutdated
 	}
-	observe.AddSiteProblems(g.own.Workspace, o)
-	o.Problems = append(o.Problems, g.managers.Problems()...)
+	observe.AddSiteProblems(g.forRounds.Workspace, o)
+	for _, p := range g.managers.Problems() {
+		// The observation has found those that are lost, once that is stored.
+		if !slices.ContainsFunc(o.Problems, func(found problem.Problem) bool { return found.Subject == p.Subject }) {
+			o.Problems = append(o.Problems, p)
+		}
+	}
 	if measure {
-		g.own.Observer.Measure(ctx, o)
+		g.forRounds.Observer.Measure(ctx, o)
 	}
 	return o, nil
 }
@@ -177,7 +184,7 @@ func (g *generation) recall(ctx context.Context) {
 		if !wait.For(ctx, 500*time.Millisecond) {
 			return
 		}
-		if o, err := observe.LastReadings(ctx, g.own.Workspace); err == nil {
+		if o, err := observe.LastReadings(ctx, g.forRounds.Workspace); err == nil {
 			g.show(o)
 		}
 	}

@@ -120,9 +120,9 @@ func (p *plan) load(f *fleet.Fleet, steps []planner.Step) {
 
 // Plan returns a copy.
 func (b *Board) Plan() Plan {
-	b.posting.Lock()
+	b.mu.Lock()
 	p, steps, problems, hazards := b.plan, slices.Clone(b.plan.steps), b.planned, b.hazards
-	b.posting.Unlock()
+	b.mu.Unlock()
 	p.steps = steps
 	shown := Plan{p.progress(), p.began, p.ended, p.startsOnly, []Steps{}, []Unmet{}, collect.OrEmpty(hazards)}
 	names := map[stepGroup][]string{}
@@ -151,7 +151,7 @@ func (b *Board) sendProgress() {
 	}
 	b.plan.isDue = true
 	time.AfterFunc(progressEvery, func() {
-		b.post(func() {
+		b.update(func() {
 			b.plan.isDue = false
 			b.send("plan", b.plan.progress())
 		})
@@ -159,7 +159,7 @@ func (b *Board) sendProgress() {
 }
 
 func (b *Board) postPlan(f *fleet.Fleet, steps []planner.Step, startsOnly, isFirst bool) {
-	b.post(func() {
+	b.update(func() {
 		if isFirst {
 			b.plan = plan{state: "running", began: time.Now(), startsOnly: startsOnly}
 		}
@@ -170,7 +170,7 @@ func (b *Board) postPlan(f *fleet.Fleet, steps []planner.Step, startsOnly, isFir
 
 // renewPlan forgets the steps that have ended, since the run itself may never end.
 func (b *Board) renewPlan() {
-	b.post(func() {
+	b.update(func() {
 		b.plan.steps = slices.DeleteFunc(b.plan.steps, func(s step) bool { return s.State != underWay })
 		b.plan.index, b.plan.began, b.plan.startsOnly = nil, time.Now(), false
 	})
@@ -180,7 +180,7 @@ func (b *Board) renewPlan() {
 func (b *Board) postDryRun(f *fleet.Fleet, steps []planner.Step) (isNew bool) {
 	next := plan{state: "dry_run", began: time.Now()}
 	next.load(f, steps)
-	b.post(func() {
+	b.update(func() {
 		isNew = b.plan.state == "" || !slices.Equal(b.plan.steps, next.steps)
 		if isNew {
 			b.plan = next
@@ -191,7 +191,7 @@ func (b *Board) postDryRun(f *fleet.Fleet, steps []planner.Step) (isNew bool) {
 }
 
 func (b *Board) postReport(node string, report executor.Report) {
-	b.post(func() {
+	b.update(func() {
 		state := underWay
 		if report.Outcome.Ends() {
 			state = report.Outcome.String()
@@ -210,7 +210,7 @@ func (b *Board) postReport(node string, report executor.Report) {
 }
 
 func (b *Board) endPlan() {
-	b.post(func() {
+	b.update(func() {
 		b.plan.state, b.plan.ended = "idle", time.Now()
 		b.sendProgress()
 	})

@@ -42,7 +42,7 @@ func (d *Daemon) Reload(ctx context.Context) error { return d.ask(ctx, nil) }
 // SetOverlay returns once the overlay is stored and in force.
 func (d *Daemon) SetOverlay(ctx context.Context, caller Caller, overlay state.Overlay) (stored state.Overlay, err error) {
 	err = d.ask(ctx, func(g *generation) (err error) {
-		stored, err = ledger.SetOverlay(ctx, g.shared.As(caller.User, caller.Command, caller.Admin).Workspace, g.base, overlay)
+		stored, err = ledger.SetOverlay(ctx, g.forCallers.As(caller.User, caller.Command, caller.Admin).Workspace, g.base, overlay)
 		return err
 	})
 	return stored, err
@@ -51,7 +51,7 @@ func (d *Daemon) SetOverlay(ctx context.Context, caller Caller, overlay state.Ov
 // RemoveOverlay undoes SetOverlay.
 func (d *Daemon) RemoveOverlay(ctx context.Context, caller Caller, node, kind string) error {
 	return d.ask(ctx, func(g *generation) error {
-		return ledger.RemoveOverlay(ctx, g.shared.As(caller.User, caller.Command, caller.Admin).Workspace, node, kind)
+		return ledger.RemoveOverlay(ctx, g.forCallers.As(caller.User, caller.Command, caller.Admin).Workspace, node, kind)
 	})
 }
 
@@ -60,7 +60,7 @@ func (d *Daemon) applyChange(ctx context.Context, c change) error {
 		return d.overlay(ctx, c.edit)
 	}
 	source := d.current.source
-	ledger, err := d.current.shared.Workspace.ReadLedger(ctx)
+	ledger, err := d.current.forCallers.Workspace.ReadLedger(ctx)
 	// Until a configuration is accepted, the files are read only when somebody asks.
 	if err == nil && (!c.isUnasked || ledger.Configuration != source.Ledger.Configuration) {
 		source, err = source.Reload(ctx)
@@ -110,7 +110,7 @@ func (d *Daemon) overlay(ctx context.Context, edit func(*generation) error) erro
 	if err := edit(old); err != nil {
 		return err
 	}
-	ledger, err := old.shared.Workspace.ReadLedger(ctx)
+	ledger, err := old.forCallers.Workspace.ReadLedger(ctx)
 	var next *generation
 	if err == nil {
 		next, err = d.newGeneration(ctx, old.source, old.base, ledger.Overlays)

@@ -71,7 +71,7 @@ func (g *generation) round(ctx context.Context, windDown <-chan struct{}, seen *
 	if job.DryRun {
 		job.Request.Managers = g.managers.DryRunState()
 	}
-	round, isFull := g.own.Run(ctx, job), seen != nil
+	round, isFull := g.forRounds.Run(ctx, job), seen != nil
 	switch {
 	case errors.Is(round.Err, ledger.ErrOverlaysChanged):
 		// The overlay came just after basisOfRound had looked for one, and is no more a failure than there.
@@ -98,10 +98,10 @@ func (g *generation) round(ctx context.Context, windDown <-chan struct{}, seen *
 // basisOfRound brings an observation up to date. With none, it gives the last readings, for starts only.
 func (g *generation) basisOfRound(ctx context.Context, seen *observe.Observation) (o *observe.Observation, err error) {
 	if seen != nil {
-		o, err = observe.CatchUp(ctx, g.own.Workspace, seen)
+		o, err = observe.CatchUp(ctx, g.forRounds.Workspace, seen)
 	} else {
 		// The readings are dated from when they began, and the next are stored only when those end.
-		o, err = observe.ForStartsOnly(ctx, g.own.Workspace, 2*(g.daemon.Interval+time.Duration(g.lastRead.Load()))+time.Minute)
+		o, err = observe.ForStartsOnly(ctx, g.forRounds.Workspace, 2*(g.daemon.Interval+time.Duration(g.lastRead.Load()))+time.Minute)
 	}
 	if err == nil && !ledger.SameFleet(g.base, g.basis, o.Ledger) {
 		signal(g.observeSoon)
@@ -119,7 +119,7 @@ func (g *generation) logDryRun(p *propose.Proposal) {
 		}
 		return
 	}
-	if g.board.postDryRun(g.own.Workspace.Config.Fleet, p.Steps) {
+	if g.board.postDryRun(g.forRounds.Workspace.Config.Fleet, p.Steps) {
 		g.logSteps("would switch", p.Steps)
 	}
 }
@@ -127,7 +127,7 @@ func (g *generation) logDryRun(p *propose.Proposal) {
 func (g *generation) logSteps(message string, steps []planner.Step) {
 	names := map[planner.Action][]string{}
 	for _, step := range steps {
-		names[step.Action] = append(names[step.Action], step.Subject(g.own.Workspace.Config.Fleet))
+		names[step.Action] = append(names[step.Action], step.Subject(g.forRounds.Workspace.Config.Fleet))
 	}
 	var attributes []slog.Attr
 	for _, action := range []planner.Action{planner.Start, planner.Stop, planner.StartVM, planner.StopVM, planner.Migrate, planner.SetQuota} {
@@ -154,7 +154,7 @@ func (g *generation) conclude(ctx context.Context, round control.Round, isFull b
 }
 
 func (g *generation) queueNotification(round control.Round) {
-	if !g.daemon.DryRun && len(g.own.Workspace.Config.Notifiers) > 0 && g.daemon.leads() {
+	if !g.daemon.DryRun && len(g.forRounds.Workspace.Config.Notifiers) > 0 && g.daemon.leads() {
 		offer(g.toNotify, round)
 	}
 }
@@ -163,7 +163,7 @@ func (g *generation) notify(ctx context.Context) {
 	for {
 		select {
 		case round := <-g.toNotify:
-			if err := g.own.Notify(ctx, g.daemon.Request.Host, round); err != nil && ctx.Err() == nil {
+			if err := g.forRounds.Notify(ctx, g.daemon.Request.Host, round); err != nil && ctx.Err() == nil {
 				g.log.Error("cannot notify", "error", err)
 			}
 		case <-ctx.Done():

@@ -42,7 +42,7 @@ func (w *watcher) begin(p *propose.Proposal) (run.Watcher, func()) {
 func (w *watcher) Observations() <-chan *observe.Observation { return w.generation.observed }
 
 func (w *watcher) Propose(ctx context.Context, seen *observe.Observation, e *executor.Executor) (*propose.Proposal, error) {
-	round := w.generation.own.Propose(ctx, control.Job{Request: w.proposal.Request, Observe: func(ctx context.Context) (*observe.Observation, error) {
+	round := w.generation.forRounds.Propose(ctx, control.Job{Request: w.proposal.Request, Observe: func(ctx context.Context) (*observe.Observation, error) {
 		o, err := w.generation.basisOfRound(ctx, seen)
 		if err == nil {
 			o.TakeStepsUnderWay(e)

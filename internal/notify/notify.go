@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
@@ -21,8 +22,8 @@ import (
 // failure is the event for every kind of problem that has no event of its own.
 const failure = "failure"
 
-// Item is a problem as a recipient sees it. Its JSON form is a public format.
-type Item struct {
+// item is a problem as a recipient sees it. Its JSON form is a public format.
+type item struct {
 	// Kind is one of the events that a notify block's `on` lists.
 	Kind    problem.Kind `json:"kind"`
 	Subject string       `json:"subject"`
@@ -33,7 +34,7 @@ type Item struct {
 // notANode begins the subject of a failure that is not a step's, as in "failure of the run". No node's name has a space.
 const notANode = "of "
 
-func itemOf(p problem.Problem) Item {
+func itemOf(p problem.Problem) item {
 	switch p.Kind {
 	case problem.Unmet, problem.Hazard, problem.LeaseEnding:
 	case problem.Step:
@@ -41,22 +42,22 @@ func itemOf(p problem.Problem) Item {
 	default:
 		p.Kind, p.Subject = failure, notANode+p.Subject
 	}
-	return Item(p)
+	return item(p)
 }
 
 // key is how the state remembers that a recipient knows of an item.
-func (i Item) key() string { return string(i.Kind) + " " + i.Subject }
+func (i item) key() string { return string(i.Kind) + " " + i.Subject }
 
-// Message is what a recipient gets. Its JSON form is a public format.
-type Message struct {
+// message is what a recipient gets. Its JSON form is a public format.
+type message struct {
 	FormatVersion int       `json:"format_version"`
 	Host          string    `json:"host"`
 	Dir           string    `json:"dir"`
 	Time          time.Time `json:"time"`
 	Text          string    `json:"text"`
-	New           []Item    `json:"new"`
-	Resolved      []Item    `json:"resolved"`
-	Ongoing       []Item    `json:"ongoing"`
+	New           []item    `json:"new"`
+	Resolved      []item    `json:"resolved"`
+	Ongoing       []item    `json:"ongoing"`
 }
 
 // News is the state of a site, as far as a run found it out.
@@ -69,7 +70,7 @@ type News struct {
 }
 
 // lookedFor reports whether the run would have found an item, so that its absence means that it is over.
-func (n News) lookedFor(item Item) bool {
+func (n News) lookedFor(item item) bool {
 	switch {
 	case item.Kind == problem.Unmet || item.Kind == problem.Hazard:
 		return n.Ran
@@ -85,9 +86,9 @@ func (n News) lookedFor(item Item) bool {
 // Tell sends what has changed since the recipient was told of some problems, if
 // anything has. It returns the keys of those that the recipient now knows of.
 func Tell(ctx context.Context, to config.Notifier, told []string, news News) ([]string, error) {
-	message := Message{
+	message := message{
 		FormatVersion: 1, Host: news.Host, Dir: news.Dir, Time: news.Time,
-		New: []Item{}, Resolved: []Item{}, Ongoing: []Item{},
+		New: []item{}, Resolved: []item{}, Ongoing: []item{},
 	}
 	var knows []string
 	isOver := collect.Set(told)
@@ -105,7 +106,7 @@ func Tell(ctx context.Context, to config.Notifier, told []string, news News) ([]
 	}
 	for _, key := range told {
 		kind, subject, _ := strings.Cut(key, " ")
-		switch item := (Item{Kind: problem.Kind(kind), Subject: subject}); {
+		switch item := (item{Kind: problem.Kind(kind), Subject: subject}); {
 		case !isOver[key] || !slices.Contains(to.On, kind):
 		case !news.lookedFor(item):
 			knows = append(knows, key)
@@ -123,7 +124,7 @@ func Tell(ctx context.Context, to config.Notifier, told []string, news News) ([]
 	return knows, nil
 }
 
-func deliver(ctx context.Context, to config.Notifier, message Message) error {
+func deliver(ctx context.Context, to config.Notifier, message message) error {
 	body, err := json.Marshal(message)
 	if err != nil {
 		return err
@@ -138,4 +139,60 @@ func deliver(ctx context.Context, to config.Notifier, message Message) error {
 		return fmt.Errorf("the HTTP status is %d, not 2xx", status)
 	}
 	return err
+}
+
+const maxLines = 20
+
+// summary puts a message into a few lines, for a chat or a mail.
+func summary(m message) string {
+	lines := append(describe(m.New, ""), describe(m.Resolved, "resolved: ")...)
+	if len(lines) > maxLines {
+		lines = append(lines[:maxLines], fmt.Sprintf("and %d more", len(lines)-maxLines))
+	}
+	lines = append([]string{fmt.Sprintf("napctl on %s (%s):", m.Host, m.Dir)}, lines...)
+	for i, line := range lines {
+		lines[i] = strings.Map(inert, line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// describe gives one line to the nodes that failed alike.
+func describe(problems []item, prefix string) (lines []string) {
+	failed := map[string][]string{}
+	for _, p := range problems {
+		if p.Kind == failure {
+			failed[p.Detail] = append(failed[p.Detail], p.Subject)
+		}
+	}
+	for _, p := range problems {
+		subject := p.Subject
+		if p.Kind == failure {
+			if failed[p.Detail] == nil {
+				continue
+			}
+			subject, failed[p.Detail] = fleet.FoldHosts(failed[p.Detail]), nil
+		}
+		line := fmt.Sprintf("%s%s %s", prefix, strings.ReplaceAll(string(p.Kind), "_", " "), subject)
+		if p.Detail != "" {
+			line += ": " + p.Detail
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// inert keeps a lease's reason from forging a line, or from being read by a chat as a link or a mention such as <!channel>.
+func inert(r rune) rune {
+	switch {
+	case r == '<':
+		return '‹'
+	case r == '>':
+		return '›'
+	case r == '@':
+		return '＠'
+	case unicode.IsGraphic(r):
+		return r
+	default:
+		return ' '
+	}
 }

@@ -27,7 +27,7 @@ func webhook(t *testing.T, handle http.HandlerFunc) config.Notifier {
 func TestARecipientHearsOfEachChangeOnce(t *testing.T) {
 	texts := make(chan string, 1)
 	to := webhook(t, func(_ http.ResponseWriter, r *http.Request) {
-		var message Message
+		var message message
 		if err := json.NewDecoder(r.Body).Decode(&message); err != nil || r.Method != http.MethodPost ||
 			r.Header.Get("Authorization") != "Bearer hunter2" || r.Header.Get("Content-Type") != "application/json" {
 			t.Errorf("got %+v, %v", r, err)

@@ -30,7 +30,7 @@ type Fleet struct {
 	Degraded, Held, Leased int
 	UnmetDemands, Hazards  int
 	StepsDone, StepsFailed int
-	// Troubles counts a PendingChange too.
+	// Troubles counts the problems that the observation found, a pending change included.
 	Troubles        int
 	PendingChange   bool
 	Draw, AllOnDraw fleet.Milliwatts
@@ -55,4 +55,77 @@ func Write(path string, run Run) error {
 		return fmt.Errorf("cannot write the metrics to %s: %w", path, err)
 	}
 	return nil
+}
+
+// Set is a prometheus.Collector of values at one instant. Each name gets the prefix napctl_.
+type Set []prometheus.Metric
+
+// Describe describes nothing, since which metrics there are depends on the site.
+func (s Set) Describe(chan<- *prometheus.Desc) {}
+
+// Collect gives all that has been added.
+func (s Set) Collect(collected chan<- prometheus.Metric) {
+	for _, metric := range s {
+		collected <- metric
+	}
+}
+
+// Add adds one series.
+func (s *Set) Add(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+	*s = append(*s, prometheus.MustNewConstMetric(prometheus.NewDesc("napctl_"+name, help, nil, labels), kind, value))
+}
+
+// Gauge adds one with no label.
+func (s *Set) Gauge(name, help string, value float64) {
+	s.Add(prometheus.GaugeValue, name, help, value, nil)
+}
+
+// Counter adds one with no label.
+func (s *Set) Counter(name, help string, n int) {
+	s.Add(prometheus.CounterValue, name, help, float64(n), nil)
+}
+
+// Flag adds a gauge that is 1 or 0.
+func (s *Set) Flag(name, help string, holds bool) {
+	s.Gauge(name, help, map[bool]float64{true: 1}[holds])
+}
+
+// Instant adds a gauge in Unix seconds, which is 0 for the zero time.
+func (s *Set) Instant(name, help string, t time.Time) {
+	s.Gauge(name, help, float64(max(t.Unix(), 0)))
+}
+
+// Each adds a series for each value of a label.
+func (s *Set) Each(kind prometheus.ValueType, name, help, label string, counts map[string]int) {
+	for value, n := range counts {
+		s.Add(kind, name, help, float64(n), prometheus.Labels{label: value})
+	}
+}
+
+// Nodes adds what an observation shows: the counts of nodes, their draw, and its problems.
+func (s *Set) Nodes(f *Fleet) {
+	s.Each(prometheus.GaugeValue, "nodes", "Nodes by power.", "power", map[string]int{"on": f.On, "off": f.Off, "unknown": f.Unknown})
+	s.Gauge("degraded_nodes", "Nodes that are degraded.", float64(f.Degraded))
+	s.Gauge("held_nodes", "Nodes that are held.", float64(f.Held))
+	s.Gauge("leased_nodes", "Nodes that are leased.", float64(f.Leased))
+	s.Gauge("troubles", "Problems that status lists under the nodes, a pending change included.", float64(f.Troubles))
+	s.Flag("pending_change", "1 while the files or variables differ from the accepted configuration, else 0.", f.PendingChange)
+	s.Gauge("draw_watts", "The fleet's estimated draw.", f.Draw.Watts())
+	s.Gauge("all_on_draw_watts", "The fleet's estimated draw if every node were on.", f.AllOnDraw.Watts())
+}
+
+// Paused adds whether unattended switching is.
+func (s *Set) Paused(isPaused bool) {
+	s.Flag("paused", "1 while unattended switching is paused, else 0.", isPaused)
+}
+
+// Problems adds the counts from problem.Count.
+func (s *Set) Problems(byKind map[string]int) {
+	s.Each(prometheus.GaugeValue, "problems", "Problems by kind.", "kind", byKind)
+}
+
+// Plan adds what the last plan left undone.
+func (s *Set) Plan(unmetDemands, hazards int) {
+	s.Gauge("unmet_demands", "Demands that are not met.", float64(unmetDemands))
+	s.Gauge("hazards", "Hazards of the last plan.", float64(hazards))
 }

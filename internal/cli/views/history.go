@@ -12,17 +12,17 @@ import (
 const maxHistoryLines = 60
 
 // History gives one line to the deeds of one minute that differ only in their node, as long as that keeps each node's in order.
-func (t Text) History(deeds []history.HistoryEntry) error {
+func (t Text) History(deeds []history.Entry) error {
 	if len(deeds) == 0 {
 		return t.say("Nothing is in the history for that.")
 	}
 	type line struct {
-		history.HistoryEntry
+		history.Entry
 		nodes []string
 	}
 	var (
 		lines          []line
-		alike, lastFor = map[history.HistoryEntry]int{}, map[string]int{}
+		alike, lastFor = map[history.Entry]int{}, map[string]int{}
 	)
 	for _, deed := range deeds {
 		key := deed
@@ -35,7 +35,7 @@ func (t Text) History(deeds []history.HistoryEntry) error {
 			found = false
 		}
 		if !found {
-			i, alike[key], lines = len(lines), len(lines), append(lines, line{HistoryEntry: deed})
+			i, alike[key], lines = len(lines), len(lines), append(lines, line{Entry: deed})
 		}
 		lastFor[deed.Node] = i
 		if deed.Node != "" {
@@ -76,7 +76,7 @@ type deedJSON struct {
 }
 
 // History writes one entry for each deed.
-func (j JSON) History(deeds []history.HistoryEntry) error {
+func (j JSON) History(deeds []history.Entry) error {
 	entries := make([]deedJSON, len(deeds))
 	for i, deed := range deeds {
 		entries[i] = deedJSON(deed)

@@ -35,7 +35,7 @@ type View interface {
 	Timeline(t *propose.Timeline) error
 	Status(s Status) error
 	Members(m Members) error
-	History(deeds []history.HistoryEntry) error
+	History(deeds []history.Entry) error
 	Report(r *energy.Report) error
 	Estimate(e *observe.Estimate) error
 	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error

@@ -27,14 +27,14 @@ type Fault string
 
 // The faults. A Connection that worked has none.
 const (
-	Network Fault = "network"
-	Login   Fault = "login"
-	// Outlet also stands for a system, a domain or an instance that is not there.
-	Outlet Fault = "outlet"
-	// Answer is a device that answered, and was not understood.
-	Answer Fault = "answer"
-	// Twin is a device that another node has too, under another name.
-	Twin Fault = "twin"
+	networkFault Fault = "network"
+	loginFault   Fault = "login"
+	// outletFault also stands for a system, a domain or an instance that is not there.
+	outletFault Fault = "outlet"
+	// answerFault is a device that answered, and was not understood.
+	answerFault Fault = "answer"
+	// twinFault is a device that another node has too, under another name.
+	twinFault Fault = "twin"
 	// Untried is no fault: the block cannot be read, or its node has no power.
 	Untried Fault = "untried"
 )
@@ -103,7 +103,7 @@ func (c *Checker) Probe(ctx context.Context, ids []fleet.NodeID) ([]Connection, 
 	return c.connectNodes(ctx, ids, true)
 }
 
-// connector has what has been found of the nodes that are being tried.
+// connector holds what has been found so far of the nodes that are being tried.
 type connector struct {
 	fleet   *fleet.Fleet
 	devices *devices.Devices
@@ -114,25 +114,25 @@ type connector struct {
 	machines []devices.Machines
 }
 
-func (checker *Checker) connectNodes(ctx context.Context, ids []fleet.NodeID, isProbe bool) ([]Connection, error) {
-	w := checker.workspace
+func (c *Checker) connectNodes(ctx context.Context, ids []fleet.NodeID, isProbe bool) ([]Connection, error) {
+	w := c.workspace
 	snapshot, err := w.Store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	n := len(w.Config.Fleet.Nodes)
-	c := connector{w.Config.Fleet, checker.devices, observe.NewObservation(w.Config, snapshot, w.Now()), isProbe, make([][]Connection, n), make([]devices.Machines, n)}
-	wait.All(len(ids), devices.MaxProbes, func(i int) { c.connectNode(ctx, ids[i]) })
-	c.excuseUnpowered()
-	for id, err := range observe.FindTwins(ctx, w.Config.Fleet) {
-		if c.byNode[id] != nil {
-			c.byNode[id][0].Fault, c.byNode[id][0].Detail = Twin, err.Error()
+	tried := connector{w.Config.Fleet, c.devices, observe.NewObservation(w.Config, snapshot, w.Now()), isProbe, make([][]Connection, n), make([]devices.Machines, n)}
+	wait.All(len(ids), devices.MaxProbes, func(i int) { tried.connectNode(ctx, ids[i]) })
+	tried.excuseUnpowered()
+	for id, err := range observe.FindSharedDevices(ctx, w.Config.Fleet) {
+		if tried.byNode[id] != nil {
+			tried.byNode[id][0].Fault, tried.byNode[id][0].Detail = twinFault, err.Error()
 		}
 	}
-	for _, warning := range observe.EqualMachines(w.Config.Fleet, func(id fleet.NodeID) devices.Machines { return c.machines[id] }) {
+	for _, warning := range observe.EqualMachines(w.Config.Fleet, func(id fleet.NodeID) devices.Machines { return tried.machines[id] }) {
 		w.Warn(warning)
 	}
-	return slices.Concat(c.byNode...), ctx.Err()
+	return slices.Concat(tried.byNode...), ctx.Err()
 }
 
 func (c connector) connectNode(ctx context.Context, id fleet.NodeID) {
@@ -172,7 +172,7 @@ func (c connector) connectBlock(ctx context.Context, device fleet.Device, isAbse
 		found = connectionOf(device.Node, err)
 		found.State = state
 	}
-	if found.Fault == Network || found.Fault == Login {
+	if found.Fault == networkFault || found.Fault == loginFault {
 		return found
 	}
 	// What a device says of itself helps most where its answer was not understood.
@@ -209,7 +209,8 @@ func (c connector) nodeWarnings(ctx context.Context, id fleet.NodeID, record sta
 	return warnings
 }
 
-// excuseUnpowered takes silence for no fault where a node's supply has just read as off. A supply that was not read gives only a hint.
+// excuseUnpowered does not count a device's silence as a fault if its node's supply has just read as off. If the supply was not read now,
+// and was last seen off, that is only added as a hint.
 func (c connector) excuseUnpowered() {
 	mayBeOn := func(source fleet.NodeID) bool {
 		return !slices.ContainsFunc(c.byNode[source], func(c Connection) bool { return c.State == providers.Off }) ||
@@ -221,7 +222,7 @@ func (c connector) excuseUnpowered() {
 	for _, id := range c.fleet.RunOrder() {
 		for i := range c.byNode[id] {
 			switch found, supply := &c.byNode[id][i], c.fleet.Nodes[id].PoweredBy; {
-			case found.Fault != Network:
+			case found.Fault != networkFault:
 			case !supply.Holds(mayBeOn):
 				found.State, found.Fault, found.Detail = providers.Off, Untried, "it has no power"
 			case !supply.Holds(wasOn):
@@ -236,13 +237,13 @@ func connectionOf(name string, err error) Connection {
 	switch {
 	case err == nil:
 	case errors.Is(err, providers.ErrRefused):
-		c.Fault = Login
+		c.Fault = loginFault
 	case errors.Is(err, providers.ErrNoTarget), errors.Is(err, providers.ErrGone):
-		c.Fault = Outlet
+		c.Fault = outletFault
 	case errors.Is(err, providers.ErrUnreachable):
-		c.Fault = Network
+		c.Fault = networkFault
 	default:
-		c.Fault = Answer
+		c.Fault = answerFault
 	}
 	return c
 }

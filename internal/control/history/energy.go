@@ -30,7 +30,7 @@ func Rates(site *config.Site, dir string) (energy.Rates, error) {
 	}.Load()
 }
 
-// PriceWarnings says if the site's series of prices is implausible. One that cannot be read is the error of whatever needs it.
+// PriceWarnings says if the site's series of prices is implausible. A series that cannot be read is reported by whatever needs it.
 func PriceWarnings(site *config.Site, dir string) config.Diagnostics {
 	if rates, _ := Rates(site, dir); rates.Warning != "" {
 		return config.Diagnostics{{Warning: true, Summary: "Implausible price_series", Detail: rates.Warning}}

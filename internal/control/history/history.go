@@ -1,3 +1,4 @@
+// Package history reads the journal: who did what, and how much energy the nodes used meanwhile.
 package history
 
 import (
@@ -15,8 +16,8 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-// HistoryEntry is one thing that was done or seen. A step's beginning and its end are one deed.
-type HistoryEntry struct {
+// Entry is one thing that was done or seen. The beginning and the end of a step are one Entry.
+type Entry struct {
 	Time, Ended           time.Time
 	User, Command         string
 	Node                  string
@@ -24,8 +25,8 @@ type HistoryEntry struct {
 	Reason, Result, Cause string
 }
 
-// Unfinished is the Result of a step that is under way, or whose run died.
-const Unfinished = "unfinished"
+// unfinished is the Result of a step that is under way, or whose run died.
+const unfinished = "unfinished"
 
 var (
 	// begunActions have a Begun entry, and later another for their end.
@@ -41,8 +42,8 @@ var (
 	})
 )
 
-// HistoryQuery picks deeds. Empty parts pick all.
-type HistoryQuery struct {
+// Query selects from the history. A field that is empty selects everything.
+type Query struct {
 	Since, Until time.Time
 	// Lists are host lists, which may name nodes that have left the configuration.
 	Lists  []string
@@ -50,8 +51,8 @@ type HistoryQuery struct {
 	Action state.Action
 }
 
-// Read returns the deeds in the order in which they began.
-func Read(ctx context.Context, w *workspace.Workspace, query HistoryQuery) ([]HistoryEntry, error) {
+// Read returns the selected entries in the order in which they began.
+func Read(ctx context.Context, w *workspace.Workspace, query Query) ([]Entry, error) {
 	if query.Action != "" && !slices.Contains(actions, query.Action) {
 		return nil, fmt.Errorf("%q is no action; there are %s", query.Action, strings.Join(collect.Strings(actions), ", "))
 	}
@@ -91,12 +92,12 @@ func Read(ctx context.Context, w *workspace.Workspace, query HistoryQuery) ([]Hi
 	return p.paired, nil
 }
 
-func (q HistoryQuery) picks(entry state.Entry) bool {
+func (q Query) picks(entry state.Entry) bool {
 	return (q.User == "" || entry.User == q.User) && (q.Action == "" || entry.Action == q.Action)
 }
 
 // journalQuery asks for the entries of q's time and action, and for those that decide how they pair up.
-func (q HistoryQuery) journalQuery(nodes []string) state.JournalQuery {
+func (q Query) journalQuery(nodes []string) state.JournalQuery {
 	entries := state.JournalQuery{Since: q.Since, Until: q.Until, Nodes: nodes}
 	// Any step that begins on a node shows that the step before it will never end.
 	entries.WithBegun = slices.Contains(begunActions, q.Action)
@@ -111,8 +112,8 @@ func (q HistoryQuery) journalQuery(nodes []string) state.JournalQuery {
 // fewNodes is how many nodes are worth a search each, in place of one pass over the journal.
 const fewNodes = 100
 
-// narrowToUser returns a query that still gives all of a user's deeds. Another user's run may
-// end a step, so for a user who has any steps the query keeps everyone's entries on that user's nodes.
+// narrowToUser narrows a query as far as it can without losing an entry of one user's. Another user's run may end that user's step, so
+// the query keeps everyone's entries on the nodes that the user has switched.
 func narrowToUser(ctx context.Context, w *workspace.Workspace, query state.JournalQuery, user string) (state.JournalQuery, error) {
 	if user == "" {
 		return query, nil
@@ -150,7 +151,7 @@ func journalNames(w *workspace.Workspace, names []string) []string {
 	return slices.Collect(maps.Keys(stored))
 }
 
-// checkHistoryNames refuses a name that is of no node, of no VM, and of no entry since a time.
+// checkHistoryNames refuses a name that is neither a node nor a VM, and that no entry since a time has.
 func checkHistoryNames(ctx context.Context, w *workspace.Workspace, names []string, since time.Time) error {
 	others := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		_, found := w.Config.Resolve(name)
@@ -180,7 +181,7 @@ func checkHistoryNames(ctx context.Context, w *workspace.Workspace, names []stri
 	return err
 }
 
-// pairing makes deeds of the journal's entries, and keeps only those whose first entry it picks.
+// pairing joins the journal's entries for the beginning and the end of each step. It keeps a step only if it picks its first entry.
 //
 // A stop is journalled in one of three ways:
 //
@@ -189,8 +190,8 @@ func checkHistoryNames(ctx context.Context, w *workspace.Workspace, names []stri
 //	a cut from the start   Begun "cut", end "cut"
 type pairing struct {
 	picks  func(state.Entry) bool
-	paired []HistoryEntry
-	// open has the steps that may yet end. awaited has the tracks on which such a step is among the deeds.
+	paired []Entry
+	// open has the steps that may yet end. awaited has the tracks on which such a step is among the entries.
 	open    map[track][]openStep
 	awaited map[track]bool
 }
@@ -203,7 +204,7 @@ type track struct {
 
 type openStep struct {
 	action state.Action
-	// index is an index in deeds, or notPicked.
+	// index is into pairing.paired, or notPicked.
 	index int
 }
 
@@ -277,24 +278,24 @@ func (p *pairing) awaitedNodes() (nodes []string) {
 	return nodes
 }
 
-func unfinishedEntry(entry state.Entry) HistoryEntry {
-	return HistoryEntry{Time: entry.Time, User: entry.User, Command: entry.Command, Node: entry.Node, Action: entry.Action, Reason: entry.Detail, Result: Unfinished}
+func unfinishedEntry(entry state.Entry) Entry {
+	return Entry{Time: entry.Time, User: entry.User, Command: entry.Command, Node: entry.Node, Action: entry.Action, Reason: entry.Detail, Result: unfinished}
 }
 
 // finishedEntry is for an entry that has no Begun one.
-func finishedEntry(entry state.Entry) HistoryEntry {
-	deed := unfinishedEntry(entry)
+func finishedEntry(entry state.Entry) Entry {
+	paired := unfinishedEntry(entry)
 	if entry.Action == state.ActionSeen {
-		deed.Reason = entry.Power.String() + ": " + entry.Detail
+		paired.Reason = entry.Power.String() + ": " + entry.Detail
 	}
-	deed.end(entry)
-	if deed.Cause != "" {
-		deed.Reason = ""
+	paired.end(entry)
+	if paired.Cause != "" {
+		paired.Reason = ""
 	}
-	return deed
+	return paired
 }
 
-func (d *HistoryEntry) end(entry state.Entry) {
+func (d *Entry) end(entry state.Entry) {
 	d.Ended, d.Result = entry.Time, string(entry.Event)
 	if entry.Event != state.Done {
 		d.Cause = entry.Detail

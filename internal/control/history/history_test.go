@@ -24,7 +24,7 @@ func TestEntriesPairUp(t *testing.T) {
 		"begun cut, done fallback, done cut":                    "cut done, fallback done",
 		"begun off, begun drain, done drain, done off, done on": "off done, drain done, on done",
 	} {
-		p := newPairing(HistoryQuery{}.picks)
+		p := newPairing(Query{}.picks)
 		for i, text := range strings.Split(journal, ", ") {
 			event, action, _ := strings.Cut(text, " ")
 			p.add(state.Entry{User: fmt.Sprint("user", i), Node: "a", Action: state.Action(action), Event: state.Event(event)})

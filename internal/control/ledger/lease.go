@@ -133,8 +133,8 @@ func grantLease(w *workspace.Workspace, snapshot state.Snapshot, request LeaseRe
 	return &ledger.Leases[len(ledger.Leases)-1], nil
 }
 
-// obstacle says why a node cannot be leased. A hold does not end a lease, so it bars only a new one.
-func obstacle(c *workspace.LedgerIndex, id fleet.NodeID, request LeaseRequest, extending bool) string {
+// whyNotLeasable says why a node cannot be leased. A hold does not end a lease, so it bars only a new one.
+func whyNotLeasable(c *workspace.LedgerIndex, id fleet.NodeID, request LeaseRequest, extending bool) string {
 	if hold := c.HoldOf[id]; hold != nil && !extending {
 		return hold.Describe()
 	}
@@ -147,20 +147,20 @@ func obstacle(c *workspace.LedgerIndex, id fleet.NodeID, request LeaseRequest, e
 }
 
 func checkFree(w *workspace.Workspace, c *workspace.LedgerIndex, ids []fleet.NodeID, request LeaseRequest, extending bool) error {
-	taken := collect.Filter(ids, func(id fleet.NodeID) bool { return obstacle(c, id, request, extending) != "" })
+	taken := collect.Filter(ids, func(id fleet.NodeID) bool { return whyNotLeasable(c, id, request, extending) != "" })
 	if len(taken) == 0 {
 		return nil
 	}
-	first := obstacle(c, taken[0], request, extending)
-	alike := collect.Filter(taken, func(id fleet.NodeID) bool { return obstacle(c, id, request, extending) == first })
+	first := whyNotLeasable(c, taken[0], request, extending)
+	alike := collect.Filter(taken, func(id fleet.NodeID) bool { return whyNotLeasable(c, id, request, extending) == first })
 	problem := nodeset.Fold(w.Config.Fleet, alike) + " is " + first
-	if others := collect.Filter(taken, func(id fleet.NodeID) bool { return obstacle(c, id, request, extending) != first }); len(others) > 0 {
+	if others := collect.Filter(taken, func(id fleet.NodeID) bool { return whyNotLeasable(c, id, request, extending) != first }); len(others) > 0 {
 		problem += ", and " + nodeset.Fold(w.Config.Fleet, others) + " is not free either"
 	}
 	return errors.New(problem + ". Nothing was requested")
 }
 
-// pickNodes prefers nodes that are sound, that nobody has, that are on, and that draw little, in that order.
+// pickNodes prefers nodes that are healthy, that nobody has leased, that are on, and that draw little, in that order.
 func pickNodes(w *workspace.Workspace, snapshot state.Snapshot, c *workspace.LedgerIndex, request LeaseRequest) ([]fleet.NodeID, error) {
 	free := collect.Filter(request.Nodes, func(id fleet.NodeID) bool { return canPick(c, id, request) })
 	if len(free) < request.Count {
@@ -177,14 +177,14 @@ func pickNodes(w *workspace.Workspace, snapshot state.Snapshot, c *workspace.Led
 	return slices.Sorted(slices.Values(free[:request.Count])), nil
 }
 
-// canPick is false for what the owner has already, which a count must add to.
+// canPick reports whether a request for a count of nodes may be given this one. It is false of a node that the owner has leased already.
 func canPick(c *workspace.LedgerIndex, id fleet.NodeID, request LeaseRequest) bool {
 	return c.HoldOf[id] == nil && !slices.ContainsFunc(c.LeasesOf[id], func(lease *state.Lease) bool {
 		return lease.Owner == request.Owner || !lease.Shared || !request.Shared
 	})
 }
 
-// drawbacks is lower for a node that is better to lease. Each outweighs all that follow it.
+// drawbacks ranks a node for a lease, and lower is better. Each drawback outweighs all those after it.
 func drawbacks(o *observe.Observation, id fleet.NodeID) (rank int) {
 	for _, drawback := range []bool{o.IsUnhealthy(id), len(o.Index.LeasesOf[id]) > 0, o.Statuses[id].Busy, !o.Nodes[id].Ready} {
 		rank *= 2
@@ -208,7 +208,7 @@ func FindLease(ctx context.Context, w *workspace.Workspace, id int) (state.Lease
 	return *lease, nil
 }
 
-// OwnLease is Lease for a lease that the user may change.
+// OwnLease is FindLease for a lease that the user may change.
 func OwnLease(ctx context.Context, w *workspace.Workspace, id int) (state.Lease, error) {
 	lease, err := FindLease(ctx, w, id)
 	if err == nil && lease.Owner != w.User && !w.Admin {
@@ -231,7 +231,8 @@ func IsServed(ctx context.Context, w *workspace.Workspace, lease state.Lease) bo
 	return err == nil && len(pending) == 0
 }
 
-// PendingNodes lists the lease's nodes that are not known to be ready, or says why waiting is of no use.
+// PendingNodes lists the lease's nodes that are not known to be ready. It returns an error if waiting is of no use, as it never is once
+// isLastChance is set.
 func PendingNodes(ctx context.Context, w *workspace.Workspace, lease state.Lease, isLastChance bool) ([]fleet.NodeID, error) {
 	// A deadline that ends here must not be reported as a fault of the state.
 	snapshot, err := w.Store.Snapshot(context.WithoutCancel(ctx))

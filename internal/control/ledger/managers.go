@@ -19,9 +19,9 @@ func SavedManagers(ctx context.Context, w *workspace.Workspace) (map[string]stat
 	return ledger.Managers, nil
 }
 
-// SaveManagers stores the managers that have changed, and removes those that are nil. If a user
-// has caused that, deed is for the history. A member stores nothing unless each is still in the term that it gives.
-func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[string]*state.Manager, terms map[string]int, user, deed string) error {
+// SaveManagers stores the managers that have changed, and removes those that are nil. If a user caused the change, detail describes it
+// for the history. A member stores nothing unless it still has each manager in the term that it gives.
+func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[string]*state.Manager, terms map[string]int, user, detail string) error {
 	return w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		if ledger.Managers == nil {
 			ledger.Managers = map[string]state.Manager{}
@@ -44,15 +44,16 @@ func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[strin
 		if isNewDemand {
 			ledger.Turn++
 		}
-		if deed == "" {
+		if detail == "" {
 			return nil, nil
 		}
-		change := w.Entry("", state.ActionManage, deed)
+		change := w.Entry("", state.ActionManage, detail)
 		change.Entry.User = user
 		return []state.Change{change}, nil
 	})
 }
 
+// CheckTerm refuses a member that no longer runs a manager. A manager's term rises whenever a member takes it over.
 func CheckTerm(w *workspace.Workspace, ledger *state.Ledger, manager string, term int) error {
 	if w.Member != nil && ledger.Managers[manager].Term != term {
 		return fmt.Errorf("another member has taken over the manager of %s", manager)
@@ -60,7 +61,8 @@ func CheckTerm(w *workspace.Workspace, ledger *state.Ledger, manager string, ter
 	return nil
 }
 
-// TakeManagers begins a term of this member's for each manager, unless one has had a later term than is given. It returns what they go on from.
+// TakeManagers takes some managers over for this member, and returns their stored states. It takes none if any has had a later term than
+// lastTerms gives.
 func TakeManagers(ctx context.Context, w *workspace.Workspace, lastTerms map[string]int) (taken map[string]state.Manager, err error) {
 	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		if !w.IsInForce(ledger) {

@@ -25,8 +25,8 @@ func NeedsOf(node *fleet.Node) map[string]**fleet.Need {
 	return map[string]**fleet.Need{"run": &node.RunNeeds, "on": &node.OnNeeds, "off": &node.OffNeeds}
 }
 
-// Overlaid returns the site with a ledger's overlays. One that a change of the configuration has
-// broken is a warning, since an error would bar even an emergency shutdown. Its node then wants what it names.
+// Overlaid returns the site with a ledger's overlays added. An overlay that a change of the configuration has broken is only a warning,
+// since an error would bar even an emergency shutdown. The nodes that it names are then kept on with its node.
 func Overlaid(site *config.Site, ledger *state.Ledger) (*config.Site, config.Diagnostics) {
 	if len(ledger.Overlays) == 0 {
 		return site, nil
@@ -170,6 +170,7 @@ func SameFleet(site *config.Site, a, b *state.Ledger) bool {
 	})
 }
 
+// OverlaysChanged is why a run stops sending commands once an overlay has changed.
 const OverlaysChanged = "an overlay has changed a node's needs since the plan was made"
 
 // ErrOverlaysChanged refuses a run before its first step.
@@ -181,7 +182,7 @@ func SameOverlays(site *config.Site, a, b *state.Ledger) bool {
 		reflect.DeepEqual(RenamedOverlays(site, a.Overlays), RenamedOverlays(site, b.Overlays))
 }
 
-// RenamedOverlays leaves overlays as they are.
+// RenamedOverlays returns a copy of overlays with the nodes under their present names.
 func RenamedOverlays(site *config.Site, overlays []state.Overlay) []state.Overlay {
 	overlays = slices.Clone(overlays)
 	for i := range overlays {

@@ -15,9 +15,8 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-// Release takes nodes out of an owner's leases, and returns their names. With no
-// lists it releases all that the owner has. With no owner it means the user's
-// own, or for an administrator those of whoever has a node that the user has not.
+// Release takes nodes out of an owner's leases, and returns their names. With no lists it releases all that the owner has. With no owner
+// it means the user's own leases, and for an administrator also other people's leases of the named nodes.
 func Release(ctx context.Context, w *workspace.Workspace, lists []string, owner string) (released []string, err error) {
 	if owner != "" && owner != w.User && !w.Admin {
 		return nil, ForbiddenError("only an administrator can release the nodes of somebody else")

@@ -96,7 +96,8 @@ type SlurmCall struct {
 
 const slurmCallPattern = "slurm-call-*.json"
 
-// Keep writes the call down. Its file is locked, and so not replayed, until done, which removes it if the call needs no replay.
+// Keep writes the call to a file, which stays locked until done is called, so that nobody replays it meanwhile. done removes the file if
+// the call has been settled.
 func (call SlurmCall) Keep(location accepted.Location) (done func(isSettled bool), err error) {
 	file, err := os.CreateTemp(location.LocalDir(), slurmCallPattern)
 	if err != nil {

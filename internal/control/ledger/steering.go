@@ -60,7 +60,7 @@ func steerLease(w *workspace.Workspace, snapshot state.Snapshot, c *workspace.Le
 	return grant.Nodes, storedRoute(grant), nil
 }
 
-// route stores in the ledger what the tree has become.
+// route routes a request through the steering tree, and stores the tree's new shape in the ledger.
 func route(site *config.Site, ledger *state.Ledger, request steering.Request) (steering.Grant, error) {
 	tree := restoreTree(site, ledger.Steering)
 	grant, err := tree.Route(request)
@@ -70,7 +70,8 @@ func route(site *config.Site, ledger *state.Ledger, request steering.Request) (s
 	return grant, err
 }
 
-// readingsOf takes no node in doubt as free: its group would be chosen for it, while others have sound ones.
+// readingsOf tells the steering tree of each node. An unhealthy node never counts as free, or its group could be chosen while others have
+// healthy nodes.
 func readingsOf(site *config.Site, o *observe.Observation, isFree func(fleet.NodeID) bool) []steering.Reading {
 	var heat planner.Heat
 	readings := make([]steering.Reading, len(o.Nodes))

@@ -20,13 +20,14 @@ import (
 var ErrStale = errors.New("the readings are out of date")
 
 const (
+	// ReasonOnlyStarts is why a round from ForStartsOnly stops nothing.
 	ReasonOnlyStarts = "this round only starts nodes"
 	// stopWithin is how soon after an observation has ended a round may rest stops on it.
 	stopWithin = 30 * time.Second
 )
 
-// CatchUp adds to an observation what has happened since it began. A node with a step in that
-// time may have been read before or after it, so the step's word counts, and the node is not stopped.
+// CatchUp returns a copy of an observation with all that has happened since it began. A node that had a step meanwhile may have been read
+// before or after that step. Its record then counts in the place of its reading, and the node is not stopped.
 func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*Observation, error) {
 	snapshot, err := w.Store.Snapshot(ctx)
 	if err != nil {
@@ -55,7 +56,7 @@ func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*O
 		}
 	}
 	o.Problems, o.Took, o.Drained, o.Lockouts = seen.Problems, seen.Took, seen.Drained, maps.Clone(seen.Lockouts)
-	o.jobs, o.Twins = seen.jobs, seen.Twins
+	o.jobs, o.SharedDevices = seen.jobs, seen.SharedDevices
 	addLockouts(w, o)
 	for id := range o.Nodes {
 		if switched[w.Config.Fleet.Nodes[id].Name] || !haveSameFacts(o.Records[id], seen.Records[id]) {
@@ -72,7 +73,7 @@ func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*O
 	return o, nil
 }
 
-// leaveOn is for a node that is known only from its record.
+// leaveOn keeps the plan from stopping a node that is known only from its record.
 func (o *Observation) leaveOn(id fleet.NodeID, reason string) {
 	status := &o.Statuses[id]
 	status.Spared = reason
@@ -85,6 +86,7 @@ func haveSameFacts(a, b state.Record) bool {
 	return a.LastSeen == b.LastSeen && a.Starting == b.Starting && a.Stopping == b.Stopping && a.Adopted == b.Adopted && a.Mark.Power == b.Mark.Power
 }
 
+// TakeStepsUnderWay gives the nodes and VMs that have a step under way the status that the executor has for them.
 func (o *Observation) TakeStepsUnderWay(e *executor.Executor) {
 	o.takeMoves(e)
 	if e.UnderWay() == 0 {

@@ -56,6 +56,7 @@ func (ob *Observer) Relist(ctx context.Context) (map[string]devicelist.Listing, 
 	})
 }
 
+// ListDevices asks a discover block's provider for the instances that have its tags.
 func (ob *Observer) ListDevices(ctx context.Context, discovery config.Discovery) ([]fleet.FoundDevice, error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
@@ -92,7 +93,8 @@ func EmptyListings(site *config.Site) (warnings []string) {
 	return warnings
 }
 
-// forgetEnded asks after the instances that have left their listing while on. One that is off or terminated needs nothing, and so has not vanished.
+// forgetEnded reads the instances that have left their listing while on. An instance that is now off or terminated needs nothing, and so
+// is no longer counted as vanished.
 func (ob *Observer) forgetEnded(ctx context.Context, o *Observation) (changes []state.Change) {
 	hasEnded := make([]bool, len(o.Vanished))
 	InParallel(len(o.Vanished), func(i int) {

@@ -230,6 +230,7 @@ func (o *Observation) markHoldsAndLeases() {
 	}
 }
 
+// ApplyHold tells the planner that a node is held.
 func ApplyHold(status *planner.Status, hold *state.Hold) {
 	status.Held = true
 	if hold.Absent {
@@ -247,7 +248,8 @@ func (o *Observation) markBroken(f *fleet.Fleet) {
 	}
 }
 
-// ApplyFence leaves the planner the step that was claimed, and nothing that would be unsafe if it came late.
+// ApplyFence tells the planner of a claimed command that may still arrive. The planner may then take the same step, and none that would
+// be unsafe if the command came late.
 func ApplyFence(status *planner.Status, c *state.Claim) {
 	reason := c.Describe()
 	switch action := planner.Action(c.Action); {
@@ -266,7 +268,7 @@ func ApplyFence(status *planner.Status, c *state.Claim) {
 	}
 }
 
-// markFences may be repeated.
+// markFences applies every fence. Calling it again does no harm.
 func (o *Observation) markFences() {
 	for id, fences := range o.Index.FencesOf {
 		for _, c := range fences {

@@ -60,8 +60,8 @@ type Observation struct {
 	// Drained lists the nodes that napctl has taken out of their scheduler's service.
 	Drained []fleet.NodeID
 	// jobs has, by node, the jobs that run on it, or why they cannot be listed.
-	jobs  map[fleet.NodeID][]string
-	Twins map[fleet.NodeID]error
+	jobs          map[fleet.NodeID][]string
+	SharedDevices map[fleet.NodeID]error
 	// ClockJump is how far a clock that is in doubt is ahead of At, and noStops is why unattended runs only start nodes.
 	ClockJump     time.Duration
 	NoStopsReason string
@@ -91,17 +91,18 @@ type Node struct {
 	Drift  bool
 	Hold   *state.Hold
 	Leases []*state.Lease
-	// Measured is empty until Site.Measure.
+	// Measured is empty until Observer.Measure.
 	Measured providers.Measurement
 
 	// IsRunning says that its devices read as on, even if it is unknown for another reason. isTwin says that another node has its device.
-	IsRunning, IsTwin bool
+	IsRunning, SharesDevice bool
 	// LacksMember says that the node is unknown only because no member of the cluster had it.
 	LacksMember bool
 	// neverRead says that there is no reading of the node, new or old.
 	neverRead bool
 }
 
+// NewObservation begins an observation from a snapshot of the state. No node has a status yet.
 func NewObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *Observation {
 	n := len(site.Fleet.Nodes)
 	o := &Observation{
@@ -126,7 +127,7 @@ func addLockouts(w *workspace.Workspace, o *Observation) {
 	}
 }
 
-// Draw is the fleet's, by the declared watts.
+// Draw returns the fleet's power, by the declared watts.
 func (o *Observation) Draw(f *fleet.Fleet) (draw fleet.Milliwatts) {
 	for id, status := range o.Statuses {
 		draw += f.Nodes[id].Draw(status.Power)
@@ -154,6 +155,7 @@ func (o *Observation) IsStarting(id fleet.NodeID) bool {
 	return o.Records != nil && o.Records[id].Starting
 }
 
+// IsUnhealthy reports whether the node is unknown, backed off or degraded.
 func (o *Observation) IsUnhealthy(id fleet.NodeID) bool {
 	return o.Statuses[id].Power == fleet.Unknown || o.Statuses[id].BackedOff || o.Nodes[id].Degraded
 }
@@ -168,11 +170,11 @@ func (o *Observation) RoutedLease(id fleet.NodeID) *state.Lease {
 	return nil
 }
 
-// FirstTwin returns the error of the first of some nodes that shares its device.
-func (o *Observation) FirstTwin(ids []fleet.NodeID) error {
+// SharedDeviceError returns the error of the first of some nodes that shares its device.
+func (o *Observation) SharedDeviceError(ids []fleet.NodeID) error {
 	for _, id := range ids {
-		if o.Twins[id] != nil {
-			return o.Twins[id]
+		if o.SharedDevices[id] != nil {
+			return o.SharedDevices[id]
 		}
 	}
 	return nil
@@ -194,7 +196,7 @@ func (o *Observation) traceNodes(ctx context.Context, w *workspace.Workspace, in
 	}
 }
 
-// JobsOn falls back on the jobs that napctl's wrappers have submitted, for a node in no queue block.
+// JobsOn describes the jobs on a node. For a node in no queue block, those are the ones that napctl's wrappers have submitted.
 func (o *Observation) JobsOn(id fleet.NodeID) (jobs []string) {
 	if len(o.jobs[id]) > 0 {
 		return o.jobs[id]
@@ -207,6 +209,7 @@ func (o *Observation) JobsOn(id fleet.NodeID) (jobs []string) {
 	return jobs
 }
 
+// DescribeJobs says which jobs a stop of some nodes would kill.
 func (o *Observation) DescribeJobs(ids []fleet.NodeID) string {
 	var jobs []string
 	for _, id := range ids {
@@ -214,4 +217,33 @@ func (o *Observation) DescribeJobs(ids []fleet.NodeID) string {
 	}
 	slices.SortFunc(jobs, fleet.CompareNames)
 	return "it would kill " + accepted.Summarise(slices.Compact(jobs))
+}
+
+// Estimate is the power and the heat of a site as it was observed.
+type Estimate struct {
+	planner.Heat
+	Fleet *fleet.Fleet
+	// Thermal is nil without a thermal block.
+	Thermal *fleet.Thermal
+	Load    float64
+	// Draws is by NodeID. Unknown nodes are taken at their standby draw, as in a plan.
+	Draws       []fleet.Milliwatts
+	On, Unknown []fleet.NodeID
+}
+
+// EstimateAt takes every running node at one load, from 0 to 1, and at its slowest level.
+func EstimateAt(site *config.Site, o *Observation, load float64) *Estimate {
+	e := &Estimate{Fleet: site.Fleet, Thermal: site.Thermal, Load: load, Draws: make([]fleet.Milliwatts, len(o.Nodes))}
+	for _, id := range nodeset.All(site.Fleet) {
+		node := &site.Fleet.Nodes[id]
+		e.Draws[id] = node.StandbyWatts
+		switch o.Nodes[id].Power {
+		case fleet.On:
+			e.On, e.Draws[id] = append(e.On, id), node.DrawAt(0, load)
+		case fleet.Unknown:
+			e.Unknown = append(e.Unknown, id)
+		}
+	}
+	e.Heat = planner.EstimateHeat(site.Fleet, site.Thermal, e.Draws)
+	return e
 }

@@ -94,7 +94,7 @@ func (ob *Observer) observeWithin(ctx, probing context.Context, in scope) (*Obse
 		}
 		o.completeProbe(id, p, polled)
 	})...)
-	o.Problems = append(o.Problems, o.twinProblems(f)...)
+	o.Problems = append(o.Problems, o.sharedDeviceProblems(f)...)
 	o.Warnings = append(EqualMachines(f, func(id fleet.NodeID) devices.Machines { return probes[id].Machines }), EmptyListings(w.Config)...)
 	o.Took = w.Now().Sub(began)
 	o.traceNodes(ctx, w, in)
@@ -122,7 +122,7 @@ func (ob *Observer) read(ctx context.Context, o *Observation, in scope) (probes 
 	if in == nil {
 		others.Go(func() { changes = ob.forgetEnded(ctx, o) })
 	}
-	others.Go(func() { o.Twins = FindTwins(ctx, site.Fleet) })
+	others.Go(func() { o.SharedDevices = FindSharedDevices(ctx, site.Fleet) })
 	probes = ob.dispatcher.ProbeAll(ctx, known, o.Lockouts)
 	close(probed)
 	others.Wait()
@@ -136,7 +136,7 @@ func (o *Observation) completeProbe(id fleet.NodeID, p *devices.Probe, polled *s
 			p.Doubt, *result = *result, nil
 		}
 	}
-	p.Doubt = cmp.Or(o.Twins[id], p.Doubt)
+	p.Doubt = cmp.Or(o.SharedDevices[id], p.Doubt)
 	if p.State == providers.On {
 		p.Busy, p.Unready = cmp.Or(polled.Busy[id], p.Busy), cmp.Or(p.Unready, polled.Unready[id])
 	}

@@ -20,7 +20,7 @@ func (o *Observation) HasPendingChange() bool {
 	return slices.ContainsFunc(o.Problems, problem.Problem.IsPendingChange)
 }
 
-// noteDoubts tells an observation what the site doubts of itself.
+// noteDoubts tells an observation of any doubt about the clock or the configuration, in which case unattended runs stop nothing.
 func noteDoubts(w *workspace.Workspace, o *Observation) {
 	o.NoStopsReason = w.ReasonNotToStop(o.Ledger)
 	if !w.IsApply {
@@ -55,10 +55,10 @@ func (o *Observation) AddPendingChange(source *accepted.Source, site *config.Sit
 	}
 }
 
-func (o *Observation) twinProblems(f *fleet.Fleet) (problems []problem.Problem) {
-	for _, id := range slices.Sorted(maps.Keys(o.Twins)) {
-		o.Nodes[id].IsTwin = true
-		problems = append(problems, problem.New(problem.Identity, fmt.Sprintf("node %q", f.Nodes[id].Name), o.Twins[id].Error()))
+func (o *Observation) sharedDeviceProblems(f *fleet.Fleet) (problems []problem.Problem) {
+	for _, id := range slices.Sorted(maps.Keys(o.SharedDevices)) {
+		o.Nodes[id].SharesDevice = true
+		problems = append(problems, problem.New(problem.Identity, fmt.Sprintf("node %q", f.Nodes[id].Name), o.SharedDevices[id].Error()))
 	}
 	return problems
 }

@@ -75,7 +75,7 @@ func describeReading(before, after state.Record, absent bool) string {
 	}
 }
 
-// refusedLogins is the part of remember that keeps repeated commands from locking an account.
+// refusedLogins is the part of updateRecords that keeps repeated commands from locking an account.
 func refusedLogins(w *workspace.Workspace, o *Observation, probes []devices.Probe) (changes []state.Change) {
 	for i, p := range probes {
 		if p.Refused != 0 {

@@ -26,10 +26,10 @@ type inventory struct {
 	isInForce   func(state.Backoff, *fleet.Node) bool
 	// sightings is by the name of the VM.
 	sightings map[string][]sighting
-	// doubts says, for each host on which anything may be running, why that is not known.
-	doubts   map[fleet.NodeID]string
-	problems []problem.Problem
-	vmFences []state.Claim
+	// unlistedHosts says, for each host on which anything may be running, why that is not known.
+	unlistedHosts map[fleet.NodeID]string
+	problems      []problem.Problem
+	vmFences      []state.Claim
 }
 
 type sighting struct {
@@ -37,22 +37,22 @@ type sighting struct {
 	host fleet.NodeID
 }
 
-// judgeGuests follows judgeAll. It may be repeated, and returns what a person should hear of.
+// judgeGuests works out where each VM is, and returns the problems. The nodes must have been judged first. Calling it again does no harm.
 func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backoff, *fleet.Node) bool) []problem.Problem {
 	o.judgeFormerHosts(site)
 	if site.Placement == nil {
 		return nil
 	}
-	c := &inventory{observation: o, site: site, isInForce: isInForce, sightings: map[string][]sighting{}, doubts: map[fleet.NodeID]string{}}
+	c := &inventory{observation: o, site: site, isInForce: isInForce, sightings: map[string][]sighting{}, unlistedHosts: map[fleet.NodeID]string{}}
 	c.vmFences = collect.Filter(fence.InForce(site, o.Ledger, o.At), func(claim state.Claim) bool { return claim.VM != "" })
 	for _, id := range site.Placement.Hosts {
 		c.judgeHost(id)
 	}
-	if ids := collect.Filter(site.Placement.Hosts, func(id fleet.NodeID) bool { return c.doubts[id] != "" && o.Statuses[id].Power == fleet.On }); len(ids) > 0 {
+	if ids := collect.Filter(site.Placement.Hosts, func(id fleet.NodeID) bool { return c.unlistedHosts[id] != "" && o.Statuses[id].Power == fleet.On }); len(ids) > 0 {
 		c.problems = append(c.problems, problem.New(problem.VM, "hypervisors", fmt.Sprintf("no VM is moved to or from %s. %s counts as busy, since %s",
-			nodeset.Fold(site.Fleet, ids), site.Fleet.Nodes[ids[0]].Name, c.doubts[ids[0]])))
+			nodeset.Fold(site.Fleet, ids), site.Fleet.Nodes[ids[0]].Name, c.unlistedHosts[ids[0]])))
 	}
-	o.Guests, o.UnlistedHosts, o.unlocated = make([]planner.Guest, 0, len(site.VMs)), c.doubts, map[string]bool{}
+	o.Guests, o.UnlistedHosts, o.unlocated = make([]planner.Guest, 0, len(site.VMs)), c.unlistedHosts, map[string]bool{}
 	for i := range site.VMs {
 		c.enter(planner.Guest{VM: site.VMs[i]}, false)
 	}
@@ -73,7 +73,7 @@ func (o *Observation) judgeGuests(site *config.Site, isInForce func(state.Backof
 	return c.problems
 }
 
-// findFormerHosts looks at the nodes that have left the configuration.
+// findFormerHosts notes the VMs that were last seen on a node which has left the configuration.
 func (o *Observation) findFormerHosts(site *config.Site, snapshot state.Snapshot) {
 	o.formerHosts = map[string]string{}
 	for key, record := range snapshot.Nodes {
@@ -85,7 +85,7 @@ func (o *Observation) findFormerHosts(site *config.Site, snapshot state.Snapshot
 	}
 }
 
-// judgeFormerHosts keeps on the nodes that have lost their hypervisor block, and not their guests.
+// judgeFormerHosts keeps on a node that has lost its hypervisor block while it still had guests.
 func (o *Observation) judgeFormerHosts(site *config.Site) {
 	for i := range o.Records {
 		node, status := &site.Fleet.Nodes[i], &o.Statuses[i]
@@ -136,13 +136,13 @@ func (c *inventory) judgeHost(id fleet.NodeID) {
 	}
 	isOff := status.Power == fleet.Off && (!status.MayBeRunning || !c.observation.Nodes[id].Assumed || c.observation.Nodes[id].neverRead)
 	if isOff && !c.isKnown(id) && node.Hypervisor != nil && !devices.ReadsTruly(node) && !c.observation.Nodes[id].neverRead {
-		c.doubts[id] = "it has never been listed, and a closed port does not show that it is off. Start it once, as with `napctl request`"
+		c.unlistedHosts[id] = "it has never been listed, and a closed port does not show that it is off. Start it once, as with `napctl request`"
 	}
 	// A host that napctl is switching had no guests when that began.
 	if doubt == "" || isOff || record.Starting || record.Stopping {
 		return
 	}
-	c.doubts[id], status.Closed = doubt, doubt
+	c.unlistedHosts[id], status.Closed = doubt, doubt
 	if status.Power == fleet.On && !status.Busy && !status.Held {
 		status.Busy, status.Note = true, phrase.Join(doubt, status.Note)
 		c.observation.Nodes[id].Note = phrase.Join(doubt, c.observation.Nodes[id].Note)
@@ -191,7 +191,7 @@ func (c *inventory) enter(g planner.Guest, isNew bool) {
 		if len(running) > 1 && !g.Foreign {
 			c.problems = append(c.problems, problem.New(problem.VM, "VM "+g.Name, g.Fixed+", and is left alone. Shut all but one down"))
 		}
-	case c.doubts[g.Host] != "" || c.observation.Statuses[g.Host].Power == fleet.Off:
+	case c.unlistedHosts[g.Host] != "" || c.observation.Statuses[g.Host].Power == fleet.Off:
 		g.Fixed = "it was last seen on " + host.Name + ", which is neither listed nor confirmed off"
 	case first.State != state.GuestRunning:
 		g.Fixed = "it is paused, or on the move"
@@ -218,17 +218,17 @@ func (c *inventory) doubtOfAbsence(name string, all []sighting, isNew bool) stri
 		return "it may be running on " + where
 	}
 	describe := func(id fleet.NodeID) string {
-		return fmt.Sprintf("it may be running on %s, since %s", c.site.Fleet.Nodes[id].Name, c.doubts[id])
+		return fmt.Sprintf("it may be running on %s, since %s", c.site.Fleet.Nodes[id].Name, c.unlistedHosts[id])
 	}
 	isDefined := false
 	for _, s := range all {
 		isDefined = isDefined || s.State == state.GuestOff
-		if c.doubts[s.host] != "" {
+		if c.unlistedHosts[s.host] != "" {
 			return describe(s.host)
 		}
 	}
 	// One that is shut off on a host has not been migrated away by hand since the others were listed.
-	for _, id := range slices.Sorted(maps.Keys(c.doubts)) {
+	for _, id := range slices.Sorted(maps.Keys(c.unlistedHosts)) {
 		if !isNew && (!isDefined || !c.isKnown(id)) {
 			return describe(id)
 		}
@@ -236,6 +236,7 @@ func (c *inventory) doubtOfAbsence(name string, all []sighting, isNew bool) stri
 	return ""
 }
 
+// HostsOf returns the hosts that a VM may run on.
 func HostsOf(site *config.Site, g *planner.Guest) []fleet.NodeID {
 	if g.Hosts == nil {
 		return site.Placement.Hosts
@@ -243,7 +244,8 @@ func HostsOf(site *config.Site, g *planner.Guest) []fleet.NodeID {
 	return g.Hosts
 }
 
-// narrowToStart leaves a VM the hosts that could start it. Most keep their list, which they share.
+// narrowToStart narrows a VM's hosts to those that could start it. It copies the list only if that removes a host, since many VMs share
+// one list.
 func (c *inventory) narrowToStart(g *planner.Guest, all []sighting) {
 	obstacle := ""
 	isUnable := func(id fleet.NodeID) bool {
@@ -272,7 +274,8 @@ func (c *inventory) narrowToStart(g *planner.Guest, all []sighting) {
 	}
 }
 
-// avoidFailedDestination gives other hosts a turn, for as long again as the VM's back-off can last.
+// avoidFailedDestination keeps a VM from the host that it last failed to migrate to, for one more back-off, so that other hosts get a
+// turn.
 func (c *inventory) avoidFailedDestination(g *planner.Guest, s sighting) {
 	avoided := s.Failed
 	avoided.Until = avoided.Until.Add(nodestate.BackoffAfter(avoided.Count))

@@ -12,7 +12,7 @@ import (
 
 // emergencyStatus takes all that may be running as running, and as free to be stopped.
 func emergencyStatus(status planner.Status, node observe.Node, applied bool) planner.Status {
-	if node.IsTwin {
+	if node.SharesDevice {
 		return planner.Status{Note: status.Note} // Its device may be that of a node which must stay on.
 	}
 	if node.Power == fleet.Off && (node.Assumed || !status.MayBeRunning) {

@@ -17,6 +17,7 @@ import (
 // HazardName is a kind of Hazard, as --allow takes it.
 type HazardName string
 
+// The hazards.
 const (
 	ForcedCutHazard   HazardName = "forced_cut"
 	maxStops          HazardName = "max_stops"
@@ -41,9 +42,10 @@ type Hazard struct {
 	Withheld bool
 }
 
+// Allows reports whether --allow has named a hazard.
 func (r Request) Allows(name HazardName) bool { return slices.Contains(r.Allow, name) }
 
-// FindHazards passes over the stops that are under way, since they cannot be taken back.
+// FindHazards returns the hazards of some steps. It ignores the stops that are under way, since those cannot be taken back.
 func (r Request) FindHazards(site *config.Site, o *observe.Observation, in planner.Input, steps []planner.Step) (hazards []Hazard) {
 	var stops []fleet.NodeID
 	for _, step := range steps {

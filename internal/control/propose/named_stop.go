@@ -14,7 +14,7 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-func (p *Proposal) describeStaying(host fleet.NodeID) string {
+func (p *Proposal) describeStuckGuest(host fleet.NodeID) string {
 	staying := collect.Filter(guestsAfter(p.Input.Guests, p.Steps), func(g planner.Guest) bool {
 		return g.Host == host || g.Host != fleet.Nowhere && p.Input.Nodes[g.Host].Evacuated
 	})
@@ -77,8 +77,7 @@ func (p *Proposal) planStop(whole planner.Input) (err error) {
 	return nil
 }
 
-// stopNothing leaves a plan with no steps. The request keeps its nodes, so that
-// it is still one by hand, and holds only those that the plan leaves off.
+// stopNothing leaves a plan with no steps. The request keeps its named nodes, and holds only those that are off already.
 func (p *Proposal) stopNothing(whole planner.Input, withheld map[fleet.NodeID]string) error {
 	if err := p.planStop(whole); err != nil {
 		return err
@@ -90,7 +89,7 @@ func (p *Proposal) stopNothing(whole planner.Input, withheld map[fleet.NodeID]st
 	return err
 }
 
-// planRestart adds the way back up, as it will be if every stop goes well.
+// planRestart adds the steps that start the nodes again, as they will be if every stop goes well.
 func (p *Proposal) planRestart(whole planner.Input) error {
 	in := p.SecondStage(whole.Demands, statusesAfter(p.Input.Nodes, p.Steps))
 	for id, status := range p.Input.Nodes {
@@ -165,7 +164,7 @@ func (p *Proposal) solveNamedStop(gatherer *Gatherer) error {
 	}
 	for _, id := range p.Named {
 		if why := p.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
-			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStaying(id), why.Describe(whole.Fleet)))
+			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStuckGuest(id), why.Describe(whole.Fleet)))
 		}
 	}
 

@@ -67,7 +67,7 @@ type Saving struct {
 	Draw  fleet.Milliwatts
 }
 
-// MakeToShow plans from an observation, for a plan that may be shown.
+// MakeToShow is Make for a plan that a person may see. It also works out IfAdopted and Breaks.
 func MakeToShow(site *config.Site, o *observe.Observation, request Request) (*Proposal, error) {
 	p, err := Make(site, o, request)
 	if err == nil && (request.IsWholeSite() || request.StopsAll() && len(request.Targets) == 0) {
@@ -81,9 +81,9 @@ func MakeToShow(site *config.Site, o *observe.Observation, request Request) (*Pr
 	return p, err
 }
 
-// Make leaves out IfAdopted, which takes a second plan.
+// Make plans from an observation. It leaves out IfAdopted, which takes a second plan.
 func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal, error) {
-	if err := request.objectionOfTwins(site, o); err != nil {
+	if err := request.checkSharedDevices(site, o); err != nil {
 		return nil, err
 	}
 	began, gatherer := time.Now(), NewGatherer(site)
@@ -105,6 +105,7 @@ func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal
 	return p, nil
 }
 
+// Solve places the VMs and plans from p.Input. It then takes out the stops that a timer or a hazard forbids.
 func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 	if !p.KeepsToMoves {
 		if p.Input, err = planner.Place(p.Input); err != nil {
@@ -124,7 +125,7 @@ func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 	if timers != nil && p.Mode != MeetLeases && !p.Observation.OnlyStarts && p.At.IsZero() && p.ReasonNotToStop(p.Observation) == "" {
 		p.Lingering = lingering(p.Input.Fleet, unneeded, waiting)
 	}
-	if err := p.spare(waiting); err != nil {
+	if err := p.leaveOn(waiting); err != nil {
 		return err
 	}
 	if err := p.narrow(timers, nil); err != nil {
@@ -139,7 +140,7 @@ func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 	// Sparing a node can call for a helper, whose stop may be a hazard in turn.
 	p.Narrowed = true
 	if len(p.Targets) == 0 {
-		if err := p.spare(withheld); err != nil {
+		if err := p.leaveOn(withheld); err != nil {
 			return err
 		}
 		maps.Copy(withheld, p.Withhold(p.FindHazards(gatherer.site, p.Observation, p.Input, p.Steps)))
@@ -158,10 +159,9 @@ func (p *Proposal) runningStops() (ids []fleet.NodeID) {
 	return ids
 }
 
-// spare plans again with some running nodes left on. Those that the plan kept
-// stay on as well: a spared node must not stand in for them, only to be stopped
-// once its reason has passed.
-func (p *Proposal) spare(reasons map[fleet.NodeID]string) (err error) {
+// leaveOn plans again with some running nodes left on. The nodes that the plan was using stay on as well. Otherwise a node that is only
+// left on for now could replace one of them, and be stopped when its reason has passed.
+func (p *Proposal) leaveOn(reasons map[fleet.NodeID]string) (err error) {
 	if len(reasons) == 0 {
 		return nil
 	}
@@ -266,7 +266,8 @@ func (p *Proposal) savingIfAdopted() (Saving, error) {
 	return saving, nil
 }
 
-// AimsAtMinimum is false where the solver's bound is for another question than the least power for the demand.
+// AimsAtMinimum reports whether the plan aims at the least power for the whole demand, so that the solver's bound means something to a
+// reader.
 func (p *Proposal) AimsAtMinimum() bool {
 	return !p.Narrowed && !p.StopsNamedNodes() && p.Mode != MeetLeases && p.Profit == nil
 }

@@ -64,6 +64,7 @@ func CheckSaved(ctx context.Context, w *workspace.Workspace, saved *Saved) error
 	return nil
 }
 
+// Check says why the plan cannot be applied to a state at an instant, if it cannot.
 func (saved *Saved) Check(ledger *state.Ledger, now time.Time) error {
 	switch _, used := ledger.UsedPlans[saved.ID]; {
 	case saved.Site == "":
@@ -79,13 +80,13 @@ func (saved *Saved) Check(ledger *state.Ledger, now time.Time) error {
 	}
 }
 
-// Refresh returns the same steps, checked against a newer observation and the
-// demand as it is then. Of a plan that is not Reviewed it withholds the hazards.
+// Refresh returns the same steps, verified against a newer observation and the demand as it is then. Unless the plan is Reviewed, it
+// withholds the hazards again.
 func (p *Proposal) Refresh(site *config.Site, o *observe.Observation) (*Proposal, error) {
 	if !slices.EqualFunc(p.Input.Fleet.Nodes, site.Fleet.Nodes, func(a, b fleet.Node) bool { return a.Name == b.Name }) {
 		return nil, errors.New("the plan is for other nodes")
 	}
-	if err := p.objectionOfTwins(site, o); err != nil {
+	if err := p.checkSharedDevices(site, o); err != nil {
 		return nil, err
 	}
 	fresh, gatherer := *p, NewGatherer(site)
@@ -127,9 +128,8 @@ func (p *Proposal) Refresh(site *config.Site, o *observe.Observation) (*Proposal
 	return &fresh, fresh.recheckHazards(site, p.Hazards)
 }
 
-// keepPlannedDemands catches steps that are safe and no longer do what they were
-// for. It then leaves out the demands that the plan never meant to serve, so that
-// going round a failure starts nothing for them.
+// keepPlannedDemands refuses steps that are still safe but no longer meet a demand that they were planned for. It then drops the demands
+// that the plan never meant to serve, so that a new plan after a failure starts nothing for them.
 func (p *Proposal) keepPlannedDemands(site *config.Site) error {
 	planned, serves := collect.Set(p.Serves), collect.Set(served(p.Input, p.FirstStage().Steps))
 	// Jobs and managers' wants come and go, and are no more the plan's purpose than they were the reviewer's.

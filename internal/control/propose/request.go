@@ -9,7 +9,11 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/all"
+	"github.com/napctl/napctl/internal/sources/lease"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
@@ -92,6 +96,7 @@ func (r Request) IsWholeSite() bool { return r.Mode == MeetDemand && len(r.Targe
 
 func (r Request) instant(o *observe.Observation) time.Time { return cmp.Or(r.At, o.At) }
 
+// ForcedCuts returns the nodes whose power --force cuts.
 func (r Request) ForcedCuts() map[fleet.NodeID]bool {
 	if !r.Force {
 		return nil
@@ -115,6 +120,7 @@ func (r Request) ReasonNotToStop(o *observe.Observation) string {
 	return ""
 }
 
+// Pace returns how many steps may be under way at once.
 func (r Request) Pace(site *config.Site) executor.Pace {
 	pace := executor.Pace{Limits: site.Limits, Parallelism: r.Parallelism, Placement: site.Placement}
 	if r.IsEmergency() {
@@ -187,8 +193,9 @@ func LimitToBlocks(status *planner.Status, node *fleet.Node) {
 	}
 }
 
-// StopsUnadopted is false on a state that has never seen an apply, which may be the wrong directory's.
-// A stop by hand covers only the nodes that it found running, and --all-off none that has become another machine.
+// StopsUnadopted reports whether the request may stop a node that is not adopted. A stop or a restart may if it found the node running,
+// and --all-off may unless the node has become another machine. Neither may on a state that has never seen an apply, which may be the
+// wrong directory's.
 func (r Request) StopsUnadopted(o *observe.Observation, id fleet.NodeID) bool {
 	return o.Ledger.Applied && (r.StopsAll() && (o.Records == nil || o.Records[id].Replaced == "") || r.StopsNamedNodes() && o.Nodes[id].IsRunning)
 }
@@ -196,14 +203,53 @@ func (r Request) StopsUnadopted(o *observe.Observation, id fleet.NodeID) bool {
 // AcceptsConfiguration reports whether the run accepts the configuration, as only a person's apply of the whole site does.
 func (r Request) AcceptsConfiguration() bool { return r.IsWholeSite() && !r.IsUnattended() }
 
-// objectionOfTwins refuses a person's plan for nodes that share a device. Runs that must go on leave those nodes alone instead.
-func (r Request) objectionOfTwins(site *config.Site, o *observe.Observation) error {
+// checkSharedDevices refuses a person's plan for nodes that share a device. Runs that must go on leave those nodes alone instead.
+func (r Request) checkSharedDevices(site *config.Site, o *observe.Observation) error {
 	switch {
-	case len(o.Twins) == 0 || r.IsUnattended() || r.IsEmergency():
+	case len(o.SharedDevices) == 0 || r.IsUnattended() || r.IsEmergency():
 		return nil
 	case r.StopsNamedNodes():
-		return o.FirstTwin(r.Named)
+		return o.SharedDeviceError(r.Named)
 	default:
-		return o.FirstTwin(nodeset.All(site.Fleet))
+		return o.SharedDeviceError(nodeset.All(site.Fleet))
+	}
+}
+
+// Gatherer collects a site's demand from its sources. It caches what it works out, and is not safe for concurrent use.
+type Gatherer struct {
+	site      *config.Site
+	sources   sources.Set
+	schedules *schedule.Source
+}
+
+// NewGatherer returns one for all the sources of a site.
+func NewGatherer(site *config.Site) *Gatherer {
+	set := all.Sources(site, "")
+	return &Gatherer{site, set, sources.Of[*schedule.Source](set)[0]}
+}
+
+const allOnDemand = "--all-on"
+
+func sourcesInput(index *workspace.LedgerIndex, o *observe.Observation, at time.Time) sources.Input {
+	isOn := func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On }
+	return sources.Input{At: at, WallClock: at.Add(o.ClockJump), Ledger: index, IsOn: isOn, Records: o.Records}
+}
+
+// Demands returns what the request is to serve at an instant. The index may be newer than the observation's.
+func (r Request) Demands(gatherer *Gatherer, index *workspace.LedgerIndex, o *observe.Observation, at time.Time) []fleet.Demand {
+	if r.Managers != nil {
+		index = new(*index)
+		index.Ledger = new(*index.Ledger)
+		index.Managers = r.Managers
+	}
+	switch in := sourcesInput(index, o, at); r.Mode {
+	case AllOn:
+		return in.WithoutAbsent([]fleet.Demand{{Name: allOnDemand, Needs: nodeset.NeedAll(nodeset.All(gatherer.site.Fleet))}})
+	case AllOff, Emergency:
+		return nil
+	case MeetLeases:
+		return lease.Sources(gatherer.site, "").Demands(in)
+	default:
+		return append(slices.Clip(gatherer.sources), r.Simulated).Demands(in)
 	}
 }

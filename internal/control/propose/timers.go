@@ -84,7 +84,7 @@ func graceEnd(site *config.Site, node *fleet.Node, record state.Record) time.Tim
 	return record.Since.Add(*cmp.Or(node.ManualGrace, &site.Settings.ManualGrace))
 }
 
-// ObjectionToHelperStop is for a node that the same run has started.
+// ObjectionToHelperStop says why a node that the same run has started may not be stopped again yet, if it may not.
 func (t *Timers) ObjectionToHelperStop(id fleet.NodeID) string {
 	switch {
 	case t == nil:
@@ -105,8 +105,8 @@ func (t *Timers) namedBy(demand int) map[fleet.NodeID]bool {
 	return t.named[demand]
 }
 
-// lingering returns the nodes whose linger is running: those that only timers
-// keep on. One that such a node needs is not among them until that one is off.
+// lingering returns the nodes whose linger is running, which are those that only timers keep on. The linger of a node that one of them
+// needs begins only once that one is off.
 func lingering(f *fleet.Fleet, unneeded []fleet.NodeID, spared map[fleet.NodeID]string) map[fleet.NodeID]bool {
 	running, seen := collect.Set(unneeded), map[*fleet.Need]bool{}
 	for id := range spared {
@@ -120,8 +120,8 @@ func lingering(f *fleet.Fleet, unneeded []fleet.NodeID, spared map[fleet.NodeID]
 	return running
 }
 
-// LingerClock is zero for a clock that is stopped. A proposal that did not look at
-// the whole demand only stops the clocks of the nodes that it has a use for.
+// LingerClock returns since when a node's linger has been running, or zero if it is not, and whether the record differs. A proposal that
+// did not look at the whole demand starts no clock, and stops only those of the nodes that it uses.
 func (p *Proposal) LingerClock(id fleet.NodeID) (since time.Time, differs bool) {
 	if p.Lingering == nil && !p.Why[id].Cause.IsUse() {
 		return since, false

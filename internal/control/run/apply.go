@@ -60,7 +60,7 @@ func (l *Lock) Apply(ctx context.Context, p *propose.Proposal, options Options) 
 		d.result.Err = errors.Join(d.result.Err, *err)
 	}
 	d.summarise()
-	d.result.Err = errors.Join(d.result.Err, d.executor.Err(), l.settleHolds(ctx, p, &d.result), d.spareUnusedPlan(ctx))
+	d.result.Err = errors.Join(d.result.Err, d.executor.Err(), l.settleHolds(ctx, p, &d.result), d.keepUnusedPlan(ctx))
 	return &d.result, nil
 }
 
@@ -88,8 +88,8 @@ func (l *Lock) commitBeginning(ctx context.Context, p *propose.Proposal) error {
 	return err
 }
 
-// spareUnusedPlan lets a saved plan that has switched nothing be applied again, as with an --allow.
-func (d *driver) spareUnusedPlan(ctx context.Context) error {
+// keepUnusedPlan lets a saved plan that has switched nothing be applied again, as with an --allow.
+func (d *driver) keepUnusedPlan(ctx context.Context) error {
 	if d.approved.Saved == nil || d.hasBegunStep {
 		return nil
 	}
@@ -158,8 +158,8 @@ func (l *Lock) begin(stored *state.Ledger, p *propose.Proposal) ([]state.Change,
 	return changes, nil
 }
 
-// recordNodes brings the names, the needs and the discovered nodes in the state into line with the configuration. A part of
-// a plan accepts nothing, and so must leave them as the accepted configuration has them.
+// recordNodes brings the names, the needs and the discovered nodes in the state into line with the configuration. A partial apply, such
+// as one with --target, accepts nothing, and so leaves them as the accepted configuration has them.
 func (l *Lock) recordNodes(stored *state.Ledger, p *propose.Proposal) ([]state.Change, error) {
 	if p.AcceptsConfiguration() {
 		stored.Discovered = l.workspace.Config.Listings

@@ -83,7 +83,7 @@ func (d *driver) resume(ctx context.Context, id fleet.NodeID) {
 	}
 }
 
-// resumeLeftDrained is for the drains that a run which died or failed has left on working nodes.
+// resumeLeftDrained puts back into service the working nodes that an earlier run drained, and left so because it died or failed.
 func (d *driver) resumeLeftDrained(ctx context.Context) {
 	statuses := d.executor.Statuses()
 	drained := collect.Filter(d.approved.Observation.Drained, func(id fleet.NodeID) bool {

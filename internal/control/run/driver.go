@@ -56,10 +56,10 @@ type driver struct {
 	// basis is what each new plan is made from, apart from the nodes' progress.
 	basis    planner.Input
 	gatherer *propose.Gatherer
-	// followed is the newest lease that is in the basis, and turn the managers' last change that is.
-	followed, turn int
-	// comingBack holds what a restart has stopped, once it is to be started again.
-	comingBack map[fleet.NodeID]bool
+	// lastLease is the newest lease that is in the basis, and turn the managers' last change that is.
+	lastLease, managersTurn int
+	// restarting holds what a restart has stopped, once it is to be started again.
+	restarting map[fleet.NodeID]bool
 	// stops holds the approved stops, and started the nodes that this run brought up.
 	stops, started map[fleet.NodeID]bool
 	outcomes       map[stepKey]executor.Outcome
@@ -86,7 +86,7 @@ func newDriver(l *Lock, p *propose.Proposal, watcher Watcher) *driver {
 }
 
 func (d *driver) approve(p *propose.Proposal) {
-	d.approved, d.basis, d.followed, d.turn = p, p.Input, p.LastLease, p.Observation.Ledger.Turn
+	d.approved, d.basis, d.lastLease, d.managersTurn = p, p.Input, p.LastLease, p.Observation.Ledger.Turn
 	d.stops, d.started, d.outcomes = propose.NodesWith(p.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[stepKey]executor.Outcome{}
 	d.latest.Store(p.Observation.Index)
 	d.notePlanned()
@@ -95,7 +95,8 @@ func (d *driver) approve(p *propose.Proposal) {
 	d.watcher.Planned(p.Plan)
 }
 
-// notePlanned counts the leases that the run began with too, since some plans set them aside on purpose.
+// notePlanned records which demands the present plan has allowed for. That includes the leases that the run began with, since a plan such
+// as --all-off ignores them on purpose.
 func (d *driver) notePlanned() {
 	o := d.approved.Observation
 	d.newDemand.plannedFor(d.basis.Demands, lease.Demands(d.workspace.Config, o.Ledger, o.At))
@@ -133,7 +134,7 @@ func (d *driver) loop(ctx context.Context, windDown <-chan struct{}, renewer Ren
 			timer.Reset(wake.Sub(d.now()))
 		}
 		if d.executor.IsFinished() {
-			d.findMore(ctx)
+			d.askForMoreWork(ctx)
 			if !d.executor.NeedsPlan() {
 				return
 			}
@@ -211,7 +212,7 @@ func (d *driver) followLedger(index *workspace.LedgerIndex) (isTakenOver bool) {
 	}
 	if reason := d.commandContext().objectionToGoingOn(index.Ledger); reason != "" {
 		d.stopBeginningSteps(reason)
-	} else if index.LastLease != d.followed || index.Turn != d.turn || d.newDemand.hasOpened(d.approved, d.workspace.Clock.Wall()) {
+	} else if index.LastLease != d.lastLease || index.Turn != d.managersTurn || d.newDemand.hasOpened(d.approved, d.workspace.Clock.Wall()) {
 		d.executor.Reconsider()
 	}
 	return !d.handOverAt.IsZero() && d.now().After(d.handOverAt)
@@ -229,15 +230,15 @@ func (c commandContext) objectionToGoingOn(stored *state.Ledger) string {
 	}
 }
 
-// findMore asks for another plan if the last one is done and the work is not.
-func (d *driver) findMore(ctx context.Context) {
+// askForMoreWork asks for another plan if the last one is done and the work is not.
+func (d *driver) askForMoreWork(ctx context.Context) {
 	p := d.approved
 	if p.IsUnattended() {
 		d.watch(ctx)
 	}
-	if p.Mode == propose.Restart && d.comingBack == nil {
+	if p.Mode == propose.Restart && d.restarting == nil {
 		d.basis = p.SecondStage(p.Demands(d.gatherer, p.Observation.Index, p.Observation, p.Observation.At), d.executor.Statuses())
-		d.comingBack = collect.Set(slices.Concat(p.Named, p.Dependents))
+		d.restarting = collect.Set(slices.Concat(p.Named, p.Dependents))
 		d.executor.Reconsider()
 	}
 }

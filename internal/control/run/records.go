@@ -118,7 +118,8 @@ func renameMovedNodes(w *workspace.Workspace, stored *state.Ledger, o *observe.O
 	return changes
 }
 
-// declareNodes records what each node needs and wants, which is all that would be left to go by if it were dropped from the configuration.
+// declareNodes stores what each node needs and wants. If the node is later dropped from the configuration while it is on, that is all
+// there is to go by.
 func declareNodes(w *workspace.Workspace, o *observe.Observation) (changes []state.Change) {
 	type key struct {
 		run, on, off *fleet.Need
@@ -152,7 +153,7 @@ func declareNodes(w *workspace.Workspace, o *observe.Observation) (changes []sta
 	return changes
 }
 
-// settleHolds takes back the holds of a stop that was never sent, which would keep its node on.
+// settleHolds takes back the hold of a named node whose stop was never sent, since that hold would keep it on.
 func (l *Lock) settleHolds(ctx context.Context, p *propose.Proposal, result *Result) error {
 	isUntouched := func(id fleet.NodeID) bool {
 		return result.Statuses[id].Power == fleet.On && result.Statuses[id].Phase != planner.Stopping

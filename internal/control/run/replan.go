@@ -3,18 +3,21 @@ package run
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
 )
 
-// replan goes round what has failed, and takes in what is newly wanted. It stops
-// no node that the approved plan would have left on.
+// replan makes a new plan that avoids what has failed, and that serves new demand. It stops no node that the approved plan would have
+// left on.
 func (d *driver) replan(ctx context.Context) {
 	index, err := d.readIndex(ctx)
 	if err != nil {
@@ -29,7 +32,7 @@ func (d *driver) replan(ctx context.Context) {
 		// The clock may have jumped since the observation.
 		o, now := new(*d.approved.Observation), d.workspace.Now()
 		o.ClockJump = d.workspace.Clock.Wall().Sub(now)
-		d.basis.Demands, d.followed, d.turn = d.approved.Demands(d.gatherer, index, o, now), index.LastLease, index.Turn
+		d.basis.Demands, d.lastLease, d.managersTurn = d.approved.Demands(d.gatherer, index, o, now), index.LastLease, index.Turn
 		d.notePlanned()
 	}
 	in, timers := d.basis, d.approved.TimersFor(d.gatherer, d.approved.Observation)
@@ -69,7 +72,7 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, index *worksp
 		status.Spared = cmp.Or(d.basis.Nodes[id].Spared, "its stop was not approved")
 	}
 	switch {
-	case d.comingBack[id]:
+	case d.restarting[id]:
 		status.BackedOff = d.outcomes[stepKey{node: id, action: planner.Start}] == executor.Failed
 	case (p.Saved != nil || len(p.Targets) > 0) && !starts[id]:
 		status.KeptOff = "its start is not in the plan"
@@ -85,10 +88,11 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, index *worksp
 // mayStop reports whether the node's stop was approved, or it is on only
 // because this run went beyond the approved plan.
 func (d *driver) mayStop(id fleet.NodeID) bool {
-	return !d.approved.Observation.OnlyStarts && d.approved.ReasonNotToStop(d.approved.Observation) == "" && !d.comingBack[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
+	return !d.approved.Observation.OnlyStarts && d.approved.ReasonNotToStop(d.approved.Observation) == "" && !d.restarting[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
 }
 
-// objectionToExtraStop holds the stops of helpers that nobody has seen to the timers and the hazards.
+// objectionToExtraStop returns the test of a stop that nobody has approved: that of a helper which a new plan has added. The timers and
+// the hazards apply to it.
 func (d *driver) objectionToExtraStop(in planner.Input, plan *planner.Plan, timers *propose.Timers) func(planner.Step) string {
 	extra := collect.Filter(plan.Steps, func(step planner.Step) bool { return step.Action == planner.Stop && !d.stops[step.Node] })
 	unseen := d.approved.Request
@@ -106,4 +110,64 @@ func (d *driver) objectionToExtraStop(in planner.Input, plan *planner.Plan, time
 		}
 		return cmp.Or(d.approved.ReasonNotToStop(d.approved.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
 	}
+}
+
+// Renewer is for a daemon's run. On a large site some step is always under way, so such a run may never end.
+// Each of the daemon's observations therefore begins a full round within the run.
+type Renewer interface {
+	Observations() <-chan *observe.Observation
+	// Propose plans from one of those observations, with the steps that the executor has under way.
+	Propose(context.Context, *observe.Observation, *executor.Executor) (*propose.Proposal, error)
+	// Renewed ends one round with its result, and begins the next.
+	Renewed(ended Result, next *propose.Proposal)
+	// Discarded says that an observation has served no round.
+	Discarded(error)
+}
+
+func (d *driver) renew(ctx context.Context, seen *observe.Observation, renewer Renewer) {
+	if d.result.Interrupted || d.result.Err != nil || d.executor.Err() != nil {
+		renewer.Discarded(observe.ErrStale)
+		return
+	}
+	d.resumeLeftDrained(ctx)
+	next, err := renewer.Propose(ctx, seen, d.executor)
+	if err == nil {
+		err = d.commitRenewal(ctx, *next)
+	}
+	if err != nil {
+		renewer.Discarded(err)
+		return
+	}
+	d.summarise()
+	if d.notResumed.Load() != nil {
+		d.result.Err = *d.notResumed.Swap(nil)
+	}
+	renewer.Renewed(d.result, next)
+	d.executor.Refresh(next.Input.Nodes)
+	d.executor.RefreshGuests(next.Input.Guests)
+	d.approve(next)
+}
+
+// commitRenewal writes what the beginning of a run would.
+func (d *driver) commitRenewal(ctx context.Context, p propose.Proposal) error {
+	// A stop that is under way is the executor's to end, and not one that an earlier run has left.
+	p.Plan = new(*p.Plan)
+	p.Abandoned = slices.DeleteFunc(slices.Clone(p.Abandoned), d.executor.IsUnderWay)
+	if err := d.workspace.Store.Amend(ctx, func(stored *state.Ledger) ([]state.Change, error) {
+		if err := d.mayGoOn(stored); err != nil {
+			return nil, err
+		}
+		return d.lock.begin(stored, &p)
+	}); err != nil {
+		return err
+	}
+	return d.lock.prune(ctx, &p)
+}
+
+// mayGoOn keeps a renewal from overlooking what the run would have had to give way to.
+func (d *driver) mayGoOn(stored *state.Ledger) error {
+	if !ledger.SameFleet(d.workspace.Config, stored, d.approved.Observation.Ledger) {
+		return observe.ErrStale
+	}
+	return d.workspace.CheckEmergency(stored, d.approved.Observation.Ledger, d.lock.emergency)
 }

@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/control/internal/nodestate"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources/manager"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
@@ -22,8 +27,8 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-// veto is the last look in the ledger before a command goes to a device. The step
-// is in the journal by now, so whoever writes to the ledger later can see it.
+// veto is the last look in the ledger before a command goes to a device. The step is in the journal by now, so anybody who changes the
+// ledger after this look can see the step.
 func (c commandContext) veto(ctx context.Context, command executor.Command) error {
 	index, err := c.driver.readIndex(ctx)
 	if err == nil {
@@ -69,7 +74,7 @@ func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command ex
 		return "it is now " + lease.Describe()
 	}
 	if command.Operation != fleet.PowerOn {
-		return c.driver.newDemand.naming(c.approved, index, c.workspace.Clock.Wall(), command.Node)
+		return c.driver.newDemand.reasonToKeep(c.approved, index, c.workspace.Clock.Wall(), command.Node)
 	}
 	return ""
 }
@@ -77,7 +82,7 @@ func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command ex
 // objectionToStop looks for what may have changed since the plan was made.
 func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) error {
 	node := &c.fleet.Nodes[id]
-	if err := c.objectionOfGuests(ctx, id); err != nil {
+	if err := c.checkNoGuests(ctx, id); err != nil {
 		return err
 	}
 	if len(node.Idle) > 0 && !c.driver.named[id] {
@@ -178,14 +183,14 @@ func (c commandContext) objectionToMove(index *workspace.LedgerIndex, step plann
 			return c.fleet.Nodes[step.Node].Name + " is now " + lease.Describe()
 		}
 	}
-	if submission := index.Ledger.Submission(step.VM); step.Action == planner.StartVM && !c.workspace.Config.DeclaresVM(step.VM) && (submission == nil || submission.Removed) {
+	if submission := index.Submission(step.VM); step.Action == planner.StartVM && !c.workspace.Config.DeclaresVM(step.VM) && (submission == nil || submission.Removed) {
 		return "it has been removed"
 	}
 	return ""
 }
 
-// objectionOfGuests is the last look at a host before its stop.
-func (c commandContext) objectionOfGuests(ctx context.Context, id fleet.NodeID) error {
+// checkNoGuests is the last look at a host before its stop.
+func (c commandContext) checkNoGuests(ctx context.Context, id fleet.NodeID) error {
 	if c.workspace.Config.Placement == nil || !slices.Contains(c.workspace.Config.Placement.Hosts, id) || c.driver.named[id] && c.approved.AbandonsGuests(id) {
 		return nil
 	}
@@ -200,4 +205,66 @@ func (c commandContext) objectionOfGuests(ctx context.Context, id fleet.NodeID) 
 	default:
 		return nil
 	}
+}
+
+// newDemand finds the windows that have opened, and the leases that have come, since a run last planned. It is safe for concurrent use.
+type newDemand struct {
+	mu        sync.Mutex
+	site      *config.Site
+	schedules *schedule.Source
+	// planned names the demands that the present plan has reckoned with, and named has the nodes that each of the others may call for.
+	planned map[string]bool
+	named   map[string]map[fleet.NodeID]bool
+}
+
+func (n *newDemand) plannedFor(demands ...[]fleet.Demand) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.planned, n.named = map[string]bool{}, map[string]map[fleet.NodeID]bool{}
+	for _, demand := range slices.Concat(demands...) {
+		n.planned[demand.Name] = true
+	}
+}
+
+// opened returns the demand blocks whose windows have opened. Only a plan for the demand as it is goes by windows.
+func (n *newDemand) opened(p *propose.Proposal, now time.Time) (demands []fleet.Demand) {
+	if p.Mode != propose.MeetDemand {
+		return nil
+	}
+	for i, demand := range n.site.Demands {
+		if len(demand.During) > 0 && !n.planned[demand.Name] && n.schedules.OpensWithin(i, now, 0) {
+			demands = append(demands, demand)
+		}
+	}
+	return demands
+}
+
+func (n *newDemand) hasOpened(p *propose.Proposal, now time.Time) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.opened(p, now)) > 0
+}
+
+// reasonToKeep says which new demand may call for a node, itself or through needs, if one does.
+func (n *newDemand) reasonToKeep(p *propose.Proposal, c *workspace.LedgerIndex, now time.Time, id fleet.NodeID) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	demands := n.opened(p, now)
+	for _, lease := range c.Leases {
+		if name := lease.Name(); !n.planned[name] && now.Before(lease.Until) {
+			if n.named[name] == nil {
+				n.named[name] = nodeset.WithNeeds(n.site.Fleet, nodeset.NeedAll(n.site.ResolveAll(lease.Nodes)))
+			}
+			demands = append(demands, fleet.Demand{Name: name})
+		}
+	}
+	for _, demand := range demands {
+		if n.named[demand.Name] == nil {
+			n.named[demand.Name] = nodeset.WithNeeds(n.site.Fleet, demand.Needs)
+		}
+		if n.named[demand.Name][id] {
+			return fmt.Sprintf("demand %q has begun to apply, and may need it", demand.Name)
+		}
+	}
+	return ""
 }

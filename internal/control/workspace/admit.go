@@ -26,7 +26,8 @@ func (w *Workspace) MayManage(ctx context.Context) error {
 	return w.CheckState(ledger)
 }
 
-// CheckState says why a state may lack holds and leases that the site has. Only a whole apply vouches for such a state.
+// CheckState refuses a state that may lack holds and leases which the site has: a new one, a copy, or one that has moved. Only an apply
+// of the whole site vouches for such a state.
 func (w *Workspace) CheckState(ledger *state.Ledger) error {
 	switch {
 	case !ledger.Applied:
@@ -50,6 +51,7 @@ func (w *Workspace) CheckState(ledger *state.Ledger) error {
 // ErrSuperseded says that a site must be loaded again before it switches anything. For an unattended run it is no fault.
 var ErrSuperseded error = &PausedError{"another configuration has been accepted since this one was loaded"}
 
+// IsSuperseded reports whether an apply has accepted another configuration since this one was loaded.
 func (w *Workspace) IsSuperseded(ledger *state.Ledger) bool {
 	return w.Source != nil && ledger.Configuration != w.Source.Ledger.Configuration
 }
@@ -91,8 +93,8 @@ func (w *Workspace) CheckUnattended(ledger, observed *state.Ledger) error {
 	return nil
 }
 
-// CheckEmergency returns an error if an emergency other than own is going on, or
-// has come since an earlier ledger. A run that was frozen may wake only after its end.
+// CheckEmergency returns an error if an emergency other than own is going on, or has come since an earlier ledger. The second case is for
+// a run that was frozen until after the emergency ended.
 func (w *Workspace) CheckEmergency(ledger, earlier *state.Ledger, own string) error {
 	switch e := ledger.Emergency; {
 	case e == nil || e.Run == own:
@@ -137,6 +139,7 @@ func PauseReason(site *config.Site, ledger *state.Ledger, at time.Time) string {
 	return ""
 }
 
+// PauseReason says why nothing is switched unattended now, if that is so.
 func (w *Workspace) PauseReason(ledger *state.Ledger) string {
 	return PauseReason(w.Config, ledger, w.Clock.Wall())
 }

@@ -48,7 +48,7 @@ func (c *clock) Read() (now time.Time, jump time.Duration) {
 	return expected, jump
 }
 
-func (c *clock) believed() time.Time {
+func (c *clock) trusted() time.Time {
 	now, _ := c.Read()
 	return now
 }
@@ -63,5 +63,6 @@ func (c *clock) Doubt() string {
 		now.Add(jump).Local().Format(time.DateOnly), jump/(24*time.Hour), now.Local().Format(time.DateOnly))
 }
 
-// IsAhead is true of a stored time that only a clock which has been set back explains. Machines that share a state may differ a little.
+// IsAhead reports whether a stored time lies so far ahead that the clock must have been set back. It allows a minute, since machines that
+// share a state may differ a little.
 func IsAhead(stored, now time.Time) bool { return stored.Sub(now) > time.Minute }

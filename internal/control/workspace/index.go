@@ -17,6 +17,7 @@ type LedgerIndex struct {
 	FencesOf map[fleet.NodeID][]*state.Claim
 }
 
+// NewLedgerIndex indexes a ledger as it stands at an instant.
 func NewLedgerIndex(site *config.Site, ledger *state.Ledger, at time.Time) *LedgerIndex {
 	c := &LedgerIndex{Ledger: ledger, HoldOf: map[fleet.NodeID]*state.Hold{}, LeasesOf: map[fleet.NodeID][]*state.Lease{}}
 	for i := range ledger.Holds {
@@ -40,6 +41,7 @@ func NewLedgerIndex(site *config.Site, ledger *state.Ledger, at time.Time) *Ledg
 	return c
 }
 
+// IsAbsent reports whether the node is held as absent.
 func (c *LedgerIndex) IsAbsent(id fleet.NodeID) bool {
 	return c.HoldOf[id] != nil && c.HoldOf[id].Absent
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -66,7 +67,7 @@ func Open(ctx context.Context, site *config.Site, options Options) (*Workspace, 
 		return nil, err
 	}
 	if !options.IsApply {
-		w.Now = w.Clock.believed
+		w.Now = w.Clock.trusted
 	}
 	return w, nil
 }
@@ -107,3 +108,35 @@ func (w *Workspace) As(user, command string, admin bool) *Workspace {
 
 // IsInForce reports whether the site's configuration is the one that members must have.
 func (w *Workspace) IsInForce(ledger *state.Ledger) bool { return ledger.Config == w.Digest() }
+
+// Entry returns the journal entry for something that was done, to a node or with no node to the site.
+func (w *Workspace) Entry(node string, action state.Action, detail string) state.Change {
+	return state.Change{Node: node, Entry: &state.Entry{
+		Time: w.Now(), User: w.User, Command: w.Command, Node: node, Action: action, Event: state.Done, Detail: detail,
+	}}
+}
+
+// Entries is Entry for several nodes.
+func (w *Workspace) Entries(nodes []string, action state.Action, detail string) []state.Change {
+	changes, now := make([]state.Change, len(nodes)), w.Now()
+	for i, node := range nodes {
+		changes[i] = w.Entry(node, action, detail)
+		changes[i].Entry.Time = now
+	}
+	return changes
+}
+
+// Journal makes a change that is no step, such as a drain, between a journal entry for its beginning and one for its end.
+func (w *Workspace) Journal(ctx context.Context, node string, action state.Action, detail string, do func() error) error {
+	begun := w.Entry(node, action, detail)
+	begun.Entry.Event = state.Begun
+	if err := w.Store.Commit(ctx, begun); err != nil {
+		return err
+	}
+	err := do()
+	ended := w.Entry(node, action, phrase.OfError(err))
+	if err != nil {
+		ended.Entry.Event = state.Failed
+	}
+	return errors.Join(err, w.Store.Commit(context.WithoutCancel(ctx), ended))
+}

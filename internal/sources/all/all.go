@@ -10,8 +10,8 @@ import (
 	"github.com/napctl/napctl/internal/sources/schedule"
 )
 
-// kinds has a line for each kind of source, which returns those that a site has. Their order is that of the demands.
-var kinds = []func(site *config.Site, dir string) sources.Set{
+// Kinds has a line for each kind of source, which returns those that a site has. Their order is that of the demands.
+var Kinds = []func(site *config.Site, dir string) sources.Set{
 	schedule.Sources,
 	lease.Sources,
 	queue.Sources,
@@ -20,7 +20,7 @@ var kinds = []func(site *config.Site, dir string) sources.Set{
 
 // Sources returns those of a site whose configuration is in dir. It does no I/O.
 func Sources(site *config.Site, dir string) (set sources.Set) {
-	for _, kind := range kinds {
+	for _, kind := range Kinds {
 		set = append(set, kind(site, dir)...)
 	}
 	return set

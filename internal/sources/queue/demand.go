@@ -11,23 +11,23 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// Want is a demand for some of the nodes, by their names in the scheduler.
-type Want struct {
+// poolDemand is a demand for some of the nodes, by their names in the scheduler.
+type poolDemand struct {
 	// Name stays the same from run to run.
 	Name  string
 	Nodes []string
 	Count int
 }
 
-// Running is the Name of the Want for the nodes that have jobs.
-const Running = "running jobs"
+// runningJobs is the Name of the Want for the nodes that have jobs.
+const runningJobs = "running jobs"
 
-// Wants turns jobs into demand on the given nodes. Each pool of nodes that some
+// demandOf turns jobs into demand on the given nodes. Each pool of nodes that some
 // jobs wait for is asked for by itself, so pools that overlap may wake too few at
 // first. Those then get jobs, and the next run wakes more.
-func Wants(nodes []Node, jobs []Job, wholeNodes bool) (wants []Want) {
+func demandOf(nodes []Node, jobs []Job, wholeNodes bool) (wants []poolDemand) {
 	var (
-		byName            = NewIndex(nodes)
+		byName            = newNodeIndex(nodes)
 		running, required = map[string]bool{}, map[string]bool{}
 		byAsk, byList     = map[string]*pool{}, map[string]*pool{}
 	)
@@ -39,7 +39,7 @@ func Wants(nodes []Node, jobs []Job, wholeNodes bool) (wants []Want) {
 		}
 		for _, ask := range job.Waits {
 			for _, host := range ask.Required {
-				if node, found := byName.Find(host); found && node.Service != DrainedByOthers {
+				if node, found := byName.Find(host); found && node.Service != drainedByOthers {
 					required[node.Name] = true
 				}
 			}
@@ -55,12 +55,12 @@ func Wants(nodes []Node, jobs []Job, wholeNodes bool) (wants []Want) {
 			byAsk[key].add(ask, wholeNodes)
 		}
 	}
-	for name, set := range map[string]map[string]bool{Running: running, "jobs that name nodes": required} {
+	for name, set := range map[string]map[string]bool{runningJobs: running, "jobs that name nodes": required} {
 		if len(set) > 0 {
-			wants = append(wants, Want{name, slices.SortedFunc(maps.Keys(set), fleet.CompareNames), len(set)})
+			wants = append(wants, poolDemand{name, slices.SortedFunc(maps.Keys(set), fleet.CompareNames), len(set)})
 		}
 	}
-	slices.SortFunc(wants, func(a, b Want) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(wants, func(a, b poolDemand) int { return strings.Compare(a.Name, b.Name) })
 	waiting := 0
 	for _, list := range slices.Sorted(maps.Keys(byList)) {
 		if p := byList[list]; p.count() > 0 {
@@ -69,7 +69,7 @@ func Wants(nodes []Node, jobs []Job, wholeNodes bool) (wants []Want) {
 			if waiting > 1 {
 				name = fmt.Sprint(name, " ", waiting)
 			}
-			wants = append(wants, Want{name, p.free, p.count()})
+			wants = append(wants, poolDemand{name, p.free, p.count()})
 		}
 	}
 	return wants
@@ -87,10 +87,10 @@ type pool struct {
 	load   float64
 }
 
-func newPool(nodes []Node, ask Ask) *pool {
+func newPool(nodes []Node, ask jobRequest) *pool {
 	p := &pool{fewestCPUs: math.MaxInt}
 	for _, node := range nodes {
-		if node.Service == DrainedByOthers || !node.suits(ask) {
+		if node.Service == drainedByOthers || !node.suits(ask) {
 			continue
 		}
 		p.suited++
@@ -104,7 +104,7 @@ func newPool(nodes []Node, ask Ask) *pool {
 }
 
 // suits takes a size that the scheduler does not give as enough.
-func (n Node) suits(ask Ask) bool {
+func (n Node) suits(ask jobRequest) bool {
 	hasOneOf := func(have, wanted []string) bool {
 		return slices.ContainsFunc(wanted, func(name string) bool { return slices.Contains(have, name) })
 	}
@@ -114,7 +114,7 @@ func (n Node) suits(ask Ask) bool {
 }
 
 // add passes over a job that is wider than the pool, which no node that is woken could start.
-func (p *pool) add(ask Ask, wholeNodes bool) {
+func (p *pool) add(ask jobRequest, wholeNodes bool) {
 	if ask.Nodes > p.suited {
 		return
 	}
@@ -130,12 +130,12 @@ func (p *pool) count() int {
 	return int(min(max(float64(p.widest), math.Ceil(p.load-rounding)), float64(len(p.free))))
 }
 
-// Index finds a node by its name, or by a name that differs only in having or lacking a domain.
-type Index struct{ exact, short map[string]*Node }
+// nodeIndex finds a node by its name, or by a name that differs only in having or lacking a domain.
+type nodeIndex struct{ exact, short map[string]*Node }
 
-// NewIndex leaves out a short name that several nodes share.
-func NewIndex(nodes []Node) Index {
-	index := Index{map[string]*Node{}, map[string]*Node{}}
+// newNodeIndex leaves out a short name that several nodes share.
+func newNodeIndex(nodes []Node) nodeIndex {
+	index := nodeIndex{map[string]*Node{}, map[string]*Node{}}
 	for i, node := range nodes {
 		index.exact[node.Name] = &nodes[i]
 		if short, _, hasDomain := strings.Cut(node.Name, "."); hasDomain {
@@ -150,7 +150,7 @@ func NewIndex(nodes []Node) Index {
 }
 
 // Find returns the node that a name stands for.
-func (i Index) Find(name string) (Node, bool) {
+func (i nodeIndex) Find(name string) (Node, bool) {
 	short, _, _ := strings.Cut(name, ".")
 	if node := cmp.Or(i.exact[name], i.short[name], i.exact[short]); node != nil {
 		return *node, true

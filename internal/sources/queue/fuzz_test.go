@@ -38,7 +38,7 @@ func checkListing(t *testing.T, nodes []Node, err error, jobs []Job) {
 		}
 	}
 	for _, wholeNodes := range []bool{false, true} {
-		for _, want := range Wants(nodes, jobs, wholeNodes) {
+		for _, want := range demandOf(nodes, jobs, wholeNodes) {
 			isUnlisted := func(name string) bool {
 				return !slices.ContainsFunc(nodes, func(n Node) bool { return n.Name == name })
 			}

@@ -122,9 +122,9 @@ func (s stanza) node() Node {
 	}
 	switch isOffline := slices.Contains(states, "offline"); {
 	case isOffline && isMarked:
-		node.Service = DrainedByNapctl
+		node.Service = drainedByNapctl
 	case isOffline:
-		node.Service = DrainedByOthers
+		node.Service = drainedByOthers
 	default:
 		node.HasStaleMark = isMarked
 	}
@@ -168,7 +168,7 @@ func parsePBSJobs(text []byte) (jobs []Job, err error) {
 	return jobs, nil
 }
 
-func (s stanza) asks(copies int) (asks []Ask) {
+func (s stanza) asks(copies int) (asks []jobRequest) {
 	resource := func(name string) string { return s.values["Resource_List."+name] }
 	for _, chunk := range splitAt(cmp.Or(resource("select"), resource("nodes")), "+") {
 		ask := askOfChunk(chunk)
@@ -180,14 +180,14 @@ func (s stanza) asks(copies int) (asks []Ask) {
 		asks = append(asks, ask)
 	}
 	if len(asks) == 0 {
-		asks = []Ask{{Nodes: 1, CPUs: whole(cmp.Or(resource("procs"), resource("ncpus"))), Copies: copies, Required: splitAt(resource("host"), "+")}}
+		asks = []jobRequest{{Nodes: 1, CPUs: whole(cmp.Or(resource("procs"), resource("ncpus"))), Copies: copies, Required: splitAt(resource("host"), "+")}}
 	}
 	return asks
 }
 
 // askOfChunk reads "4:ppn=24:bigmem", "node7:ppn=2" or "15:ncpus=16:host=node7".
-func askOfChunk(chunk string) Ask {
-	ask := Ask{Nodes: 1, LeastCPUs: 1}
+func askOfChunk(chunk string) jobRequest {
+	ask := jobRequest{Nodes: 1, LeastCPUs: 1}
 	for i, part := range splitAt(strings.Split(chunk, "#")[0], ":") {
 		switch name, value, hasValue := strings.Cut(part, "="); {
 		case i == 0 && whole(part) > 0:

@@ -26,7 +26,7 @@ func (s polledSource) Name() string { return s.title() }
 func (s polledSource) Demands(in sources.Input) (demands []fleet.Demand) {
 	blocked := manager.BlockedNodes(s.site, in.Ledger.Ledger)
 	for _, quota := range sources.StoredQuotas(s.site, in.Ledger.Ledger, s.scheduler.Name) {
-		if quota.Name != Running {
+		if quota.Name != runningJobs {
 			quota.Pool = slices.DeleteFunc(quota.Pool, func(id fleet.NodeID) bool { return blocked[id] })
 		}
 		quota.Name = s.scheduler.Name + ": " + quota.Name
@@ -40,7 +40,7 @@ func WaitingJobs(site *config.Site, ledger *state.Ledger) (quotas []sources.Quot
 	for _, q := range site.Queues {
 		quotas = append(quotas, sources.StoredQuotas(site, ledger, q.Name)...)
 	}
-	return slices.DeleteFunc(quotas, func(quota sources.Quota) bool { return quota.Name == Running })
+	return slices.DeleteFunc(quotas, func(quota sources.Quota) bool { return quota.Name == runningJobs })
 }
 
 func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources.Reading) error {
@@ -54,7 +54,7 @@ func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources
 		return err
 	}
 	var ours []Node
-	index, ids := NewIndex(listed), map[string]fleet.NodeID{}
+	index, ids := newNodeIndex(listed), map[string]fleet.NodeID{}
 	for _, id := range s.Nodes() {
 		node, found := index.Find(s.site.Fleet.Nodes[id].Name)
 		if !found {
@@ -65,7 +65,7 @@ func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources
 		if node.Objection() != "" {
 			r.Busy[id] = errors.New(node.Objection())
 		}
-		if node.Service == DrainedByNapctl || node.HasStaleMark {
+		if node.Service == drainedByNapctl || node.HasStaleMark {
 			r.Drained = append(r.Drained, id)
 			if !node.HasRegistered(in.Records[id].LastSlurmd) {
 				r.Unready[id] = errNotRegistered
@@ -78,11 +78,11 @@ func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources
 		r.Waiting[s.scheduler.Name] = append(r.Waiting[s.scheduler.Name], job.Since)
 	}
 	var quotas []sources.Quota
-	for _, want := range Wants(ours, jobs, s.scheduler.WholeNodes) {
+	for _, want := range demandOf(ours, jobs, s.scheduler.WholeNodes) {
 		pool := make([]fleet.NodeID, len(want.Nodes))
 		for i, name := range want.Nodes {
 			pool[i] = ids[name]
-			if want.Name == Running && r.Busy[pool[i]] == nil {
+			if want.Name == runningJobs && r.Busy[pool[i]] == nil {
 				r.Busy[pool[i]] = errors.New(s.title() + " has a job on it")
 			}
 		}
@@ -95,7 +95,7 @@ func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources
 // Drain reads the node again afterwards, since a job may have landed on it in between.
 func (s polledSource) Drain(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) (sources.Verdict, error) {
 	node, err := s.readNode(ctx, id)
-	if err == nil && node.Service == InService {
+	if err == nil && node.Service == inService {
 		err = w.Journal(ctx, s.site.Fleet.Nodes[id].Name, state.ActionDrain, "", func() error { return s.scheduler.Drain(ctx, node) })
 		if err == nil {
 			node, err = s.readNode(ctx, id)
@@ -107,7 +107,7 @@ func (s polledSource) Drain(ctx context.Context, w *workspace.Workspace, id flee
 	}
 	// Once the node is off, it is back only when Slurm has heard from another slurmd than this one.
 	verdict.WhenOff = func(r *state.Record) { r.LastSlurmd = node.Slurmd }
-	if node.Objection() == "" && node.Service == InService {
+	if node.Objection() == "" && node.Service == inService {
 		return verdict, errors.New(s.title() + " still has it in service after its drain")
 	}
 	return verdict, phrase.AsError(node.Objection())
@@ -115,7 +115,7 @@ func (s polledSource) Drain(ctx context.Context, w *workspace.Workspace, id flee
 
 // CheckReady leaves a scheduler that cannot be read to Resume, which reports it.
 func (s polledSource) CheckReady(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error {
-	if node, err := s.readNode(ctx, id); err == nil && node.Service == DrainedByNapctl {
+	if node, err := s.readNode(ctx, id); err == nil && node.Service == drainedByNapctl {
 		return s.checkRegistered(ctx, w, id, node)
 	}
 	return nil
@@ -131,7 +131,7 @@ func (s polledSource) checkRegistered(ctx context.Context, w *workspace.Workspac
 
 func (s polledSource) Resume(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error {
 	node, err := s.readNode(ctx, id)
-	if err == nil && (node.Service == DrainedByNapctl || node.HasStaleMark) {
+	if err == nil && (node.Service == drainedByNapctl || node.HasStaleMark) {
 		if err = s.checkRegistered(ctx, w, id, node); err == nil {
 			err = w.Journal(ctx, s.site.Fleet.Nodes[id].Name, state.ActionResume, "", func() error { return s.scheduler.Resume(ctx, node) })
 		}

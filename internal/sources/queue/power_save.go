@@ -35,7 +35,7 @@ func (s powerSaveSource) Poll(ctx context.Context, in sources.PollInput, r *sour
 	}
 	listed, unread := s.scheduler.ListNodes(ctx)
 	var ours []Node
-	index, ids := NewIndex(listed), map[string]fleet.NodeID{}
+	index, ids := newNodeIndex(listed), map[string]fleet.NodeID{}
 	for _, id := range running {
 		node, found := index.Find(s.site.Fleet.Nodes[id].Name)
 		err, isSuspended := unread, in.Records[id].Suspended && in.Records[id].LastSeen != fleet.Off

@@ -17,7 +17,7 @@ type Node struct {
 	Occupied bool
 	// HasJobs is narrower than Busy and Occupied, which also hold for a node that is only reserved.
 	HasJobs bool
-	Service Service
+	Service serviceState
 	// HasStaleMark says that somebody has ended napctl's drain and left its note, by
 	// which the next drain would pass for napctl's too. Resume takes it off.
 	HasStaleMark bool
@@ -39,7 +39,7 @@ type Node struct {
 // Objection says why the scheduler forbids a stop of the node, if it does. Whoever has drained a node may be at work on it.
 func (n Node) Objection() string {
 	switch {
-	case n.Busy != "" || n.Service != DrainedByOthers:
+	case n.Busy != "" || n.Service != drainedByOthers:
 		return n.Busy
 	case n.note == "":
 		return "somebody else has taken it out of service"
@@ -55,14 +55,14 @@ func (n Node) HasRegistered(earlier time.Time) bool {
 	return earlier.IsZero() || n.Slurmd.Unix() > 0 && !n.Slurmd.Equal(earlier) && !n.IsSilent
 }
 
-// Service says whether a scheduler may give a node jobs, and if not whose doing that is.
-type Service uint8
+// serviceState says whether a scheduler may give a node jobs, and if not whose doing that is.
+type serviceState uint8
 
 // The kinds of service.
 const (
-	InService Service = iota
-	DrainedByNapctl
-	DrainedByOthers
+	inService serviceState = iota
+	drainedByNapctl
+	drainedByOthers
 )
 
 // drainNote is how napctl knows its own drains, whichever run made them.
@@ -79,11 +79,11 @@ type Job struct {
 	// Hosts are those that it runs on.
 	Hosts []string
 	// Waits is what it is waiting for. It is empty if more nodes would not start it.
-	Waits []Ask
+	Waits []jobRequest
 }
 
-// Ask is some nodes that are alike.
-type Ask struct {
+// jobRequest is some nodes that are alike.
+type jobRequest struct {
 	// Nodes is how many different ones a copy takes, and CPUs what it takes of them in all.
 	Nodes, CPUs int
 	// Copies is more than one for an array.

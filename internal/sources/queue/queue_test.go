@@ -158,8 +158,8 @@ func TestASchedulersErrorShowsNoSecret(t *testing.T) {
 func TestJobsBecomeDemand(t *testing.T) {
 	nodes := []Node{
 		{Name: "a1", CPUs: 8, Partitions: []string{"cpu"}, Occupied: true}, {Name: "a2", CPUs: 8, Partitions: []string{"cpu"}},
-		{Name: "a3", CPUs: 8, Partitions: []string{"cpu"}, Service: DrainedByNapctl}, {Name: "a4", CPUs: 8, Partitions: []string{"cpu"}, Features: []string{"ib"}},
-		{Name: "a5", CPUs: 8, Partitions: []string{"cpu"}, Service: DrainedByOthers},
+		{Name: "a3", CPUs: 8, Partitions: []string{"cpu"}, Service: drainedByNapctl}, {Name: "a4", CPUs: 8, Partitions: []string{"cpu"}, Features: []string{"ib"}},
+		{Name: "a5", CPUs: 8, Partitions: []string{"cpu"}, Service: drainedByOthers},
 		{Name: "g1.site", CPUs: 32, GPUs: 2, MemoryMB: 1000, Partitions: []string{"gpu"}},
 	}
 	const waits = `"job_state": ["PENDING"], "state_reason": "Resources", "partition": `
@@ -188,15 +188,15 @@ func TestJobsBecomeDemand(t *testing.T) {
 			parsed, err = parsePBSJobs([]byte(jobs))
 		}
 		var got []string
-		for _, w := range Wants(nodes, parsed, false) {
+		for _, w := range demandOf(nodes, parsed, false) {
 			got = append(got, fmt.Sprint(w.Count, " of ", fleet.FoldHosts(w.Nodes)))
 		}
 		if err != nil || strings.Join(got, "; ") != want {
 			t.Errorf("%s: got %q, %v, want %q", jobs, got, err, want)
 		}
 	}
-	small := []Job{{Waits: []Ask{{Nodes: 1, CPUs: 1, Copies: 2, Partitions: []string{"cpu"}}}}}
-	if got := Wants(nodes, small, true); got[0].Count != 2 {
+	small := []Job{{Waits: []jobRequest{{Nodes: 1, CPUs: 1, Copies: 2, Partitions: []string{"cpu"}}}}}
+	if got := demandOf(nodes, small, true); got[0].Count != 2 {
 		t.Errorf("with whole nodes, two small jobs want %+v", got)
 	}
 }

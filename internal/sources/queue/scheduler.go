@@ -126,7 +126,7 @@ func (s *scheduler) Node(ctx context.Context, name string) (Node, error) {
 			return node, nil
 		}
 	}
-	node, found := NewIndex(nodes).Find(name)
+	node, found := newNodeIndex(nodes).Find(name)
 	if !found {
 		return node, fmt.Errorf("it has no node named %s", name)
 	}

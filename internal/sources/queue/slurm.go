@@ -123,10 +123,10 @@ func (n slurmNode) node() Node {
 	}
 	switch {
 	case has("DRAIN") && !has("FAIL") && strings.HasPrefix(n.Reason, drainNote):
-		node.Service = DrainedByNapctl
+		node.Service = drainedByNapctl
 	// A node that is off is down for that reason, which is nobody's decision.
 	case has("DRAIN", "FAIL"), has("DOWN") && n.Reason != "Not responding":
-		node.Service, node.note = DrainedByOthers, n.Reason
+		node.Service, node.note = drainedByOthers, n.Reason
 	}
 	return node
 }
@@ -216,7 +216,7 @@ func parseSlurmJobs(text []byte) (jobs []Job, err error) {
 				return nil, fmt.Errorf("job %d: %w", j.ID, err)
 			}
 		case wantsNodes.MatchString(j.Reason):
-			job.Waits = []Ask{j.ask()}
+			job.Waits = []jobRequest{j.ask()}
 			if j.Eligible > 0 {
 				job.Since = time.Unix(int64(j.Eligible), 0)
 			}
@@ -237,8 +237,8 @@ func (j slurmJob) owner() string {
 	return fmt.Sprint("uid ", *j.UserID)
 }
 
-func (j slurmJob) ask() Ask {
-	ask := Ask{
+func (j slurmJob) ask() jobRequest {
+	ask := jobRequest{
 		Nodes: max(int(j.NodeCount), 1), CPUs: int(j.CPUs), Copies: tasksIn(j.Tasks), LeastCPUs: int(j.LeastCPUs), LeastMemoryMB: int64(j.Memory),
 		LeastGPUs: max(gpusIn(j.PerNode), min(gpusIn(j.PerJob), 1)), Partitions: j.Partition, Required: j.Required, Excluded: j.Excluded,
 	}

@@ -46,7 +46,7 @@ func DescribeJob(id, user string) string { return "job " + id + phrase.If(user !
 
 // noteJobs records which jobs run on each of some nodes. ids is by the scheduler's names.
 func noteJobs(r *sources.Reading, nodes []Node, ids map[string]fleet.NodeID, jobs []Job) {
-	index := NewIndex(nodes)
+	index := newNodeIndex(nodes)
 	for _, job := range jobs {
 		for _, host := range slices.Compact(job.Hosts) {
 			if node, found := index.Find(host); found {

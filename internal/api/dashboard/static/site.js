@@ -9,11 +9,22 @@ export const site = Object.assign(new EventTarget(), { daemon: null, fleet: null
 
 let noticed = "";
 
+// The page has other places for the problems of a run, a step, a plan and a lease.
+const shownElsewhere = ["run", "step", "unmet", "hazard", "lease_ending"];
+
+function otherProblems(problems) {
+  const most = 5;
+  const texts = problems.filter((p) => !shownElsewhere.includes(p.kind)).map((p) => `${p.subject}: ${p.detail}`);
+  if (texts.length > most) texts.splice(most, Infinity, `napctl status lists ${texts.length - most} more problems.`);
+  return texts.map((text) => ["notice", text]);
+}
+
 function showNotices() {
   const { daemon, fleet } = site;
   const notices = [
     daemon?.error && ["notice bad", `The daemon is failing: ${daemon.error}`],
     daemon?.reload_error && ["notice bad", `The new configuration was refused, so the old one is in use: ${daemon.reload_error}`],
+    ...otherProblems(daemon?.problems ?? []),
     daemon?.dry_run && ["notice", "Dry run: the daemon decides, but switches nothing."],
     fleet?.paused && ["notice", `Nothing is switched: ${fleet.paused}`],
   ].filter(Boolean);

@@ -61,8 +61,8 @@ func (f failures) Error() string {
 	return strings.Join(texts, "; ")
 }
 
-// Is holds for a verdict only if every block gave it: one refused login among other faults must not end a step's polling.
-// A local fault or a busy device holds if any block had one, since that block might have worked.
+// Is is true of an error that ends a step, such as a refused login, only if every block gave it. It is true of a local fault or a busy
+// device if any block had one, since that block might have worked.
 func (f failures) Is(target error) bool {
 	if target == providers.ErrLocal || target == providers.ErrTransient {
 		return slices.ContainsFunc(f, func(err error) bool { return errors.Is(err, target) })
@@ -78,7 +78,8 @@ func (f failures) fallbackTo(blocks ...string) string {
 	return fmt.Sprintf("fell back to %s after %v", strings.Join(blocks, " and "), f)
 }
 
-// partlyUntried is the failures of a command, of which one is a refused login. That counts as a local fault.
+// partlyUntried is the failures of a command for which one block refused the login. That block might have worked, so the whole counts as
+// a local fault.
 type partlyUntried struct{ failures }
 
 func (p partlyUntried) Is(target error) bool {

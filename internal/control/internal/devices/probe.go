@@ -70,7 +70,7 @@ func (p *Devices) ProbeAll(ctx context.Context, known map[fleet.NodeID]Probe, ba
 	return probes
 }
 
-// KnownWithoutReading returns what is found of a node without asking its devices, if they are not to be asked.
+// KnownWithoutReading returns the probe of a node whose devices are not to be asked: it is in known, or it has no power.
 func KnownWithoutReading(f *fleet.Fleet, id fleet.NodeID, known map[fleet.NodeID]Probe, supply func(fleet.NodeID) *Probe) (found Probe, isSettled bool) {
 	poweredBy := f.Nodes[id].PoweredBy
 	if poweredBy.Holds(func(source fleet.NodeID) bool { return supply(source).State != providers.Off }) {

@@ -133,7 +133,7 @@ func (p *Devices) startFailure(ctx context.Context, node *fleet.Node, answered B
 	return ""
 }
 
-// ReadsTruly is false for a node that may still be running when it reads as off, as behind a closed port.
+// ReadsTruly reports whether a reading of off proves that the node is off. A closed TCP port, for example, does not.
 func ReadsTruly(node *fleet.Node) bool {
 	return !slices.ContainsFunc(node.Devices, func(d fleet.Device) bool { return !d.SendOnly && d.Settle > 0 })
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// answer is one outcome of an order, with all the nodes that had it. So a fleet of any size that is as it should be takes a few.
+// answer is one outcome of an order, with all the nodes that had that outcome. A healthy fleet of any size therefore needs only a few.
 type answer struct {
 	Nodes string `json:"nodes"`
 	// Machines is by node. It is apart from the outcome, since no two nodes have the same.
@@ -47,7 +47,7 @@ type sentOutcome struct {
 	Err      *sentError            `json:"error,omitempty"`
 }
 
-// sentError keeps of an error what anybody asks of it.
+// sentError is an error as it travels between members. It keeps its text, and which of the known errors it wraps.
 type sentError struct {
 	Text  string   `json:"text"`
 	Kinds []string `json:"kinds,omitempty"`

@@ -20,8 +20,8 @@ type order struct {
 	work
 }
 
-// Serve does the work that other members ask of this one, until stop. That cuts readings short at once, and commands after grace.
-// Each order is done between the two calls of using.
+// Serve does the work that other members ask of this one, until stop is called. stop cuts readings short at once, and commands after
+// grace. using is called before each order, and its done afterwards.
 func (c *Dispatcher) Serve(using func() (done func())) (stop func(grace time.Duration)) {
 	var serving sync.RWMutex
 	reloading := errors.New("member " + c.Member.Name() + " is reloading or stopping")

@@ -35,7 +35,8 @@ type Options struct {
 	Now func() time.Time
 }
 
-// Sender claims the commands of one open site. Where the run lock dies only with its process, it is nil, and claims nothing.
+// Sender claims the commands of one controller. A nil Sender claims nothing, which is right for a local state, where only the end of a
+// process frees the run lock.
 type Sender struct {
 	Options
 	id string
@@ -168,7 +169,7 @@ func (x *Sender) objection(i *Intent, ledger *state.Ledger, late map[string][]*s
 	return nil
 }
 
-// claims has one for each run of intents that differ only in their node.
+// claims turns intents into claims. Consecutive intents that differ only in their node share one.
 func (x *Sender) claims(intents []*Intent) (claims []state.Claim) {
 	for _, i := range intents {
 		c := state.Claim{Sender: x.id, By: x.By, Epoch: i.Epoch, Action: string(i.Action), VM: i.VM, Since: i.since}
@@ -190,7 +191,8 @@ func (x *Sender) IsOver(c state.Claim) bool {
 	return c.Sender != x.id && (!x.Now().Before(End(x.Site, &c)) || x.isDead(c.Sender))
 }
 
-// isDead is never asked of a sender that ended in good order, which has left no claim.
+// isDead reports whether a sender's file exists and is no longer locked. A sender that ended in good order has left no claim, so nobody
+// asks about it.
 func (x *Sender) isDead(id string) bool {
 	probe := flock.New(x.fileOf(id), flock.SetFlag(os.O_RDONLY))
 	defer probe.Close()

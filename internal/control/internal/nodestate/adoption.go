@@ -12,11 +12,12 @@ import (
 	"github.com/napctl/napctl/internal/state"
 )
 
+// IsAdopted reports whether napctl may stop the node. An adoption holds only for the devices that it was made for.
 func IsAdopted(r state.Record, node *fleet.Node) bool {
 	return r.Adopted && r.AdoptedDevice == stopIdentity(node)
 }
 
-// mayBeAdoptedUnasked is false where only `napctl adopt` will do.
+// mayBeAdoptedUnasked reports whether a start or a discover block may adopt the node. Otherwise only `napctl adopt` can.
 func mayBeAdoptedUnasked(r *state.Record) bool { return !r.Disowned && r.Replaced == "" }
 
 // AdoptByDiscovery adopts a node of which a discover block says so, in a record that is not stored.
@@ -28,6 +29,7 @@ func AdoptByDiscovery(site *config.Site, node *fleet.Node, r *state.Record) {
 	}
 }
 
+// SetAdopted adopts the node with its present devices, or ends its adoption.
 func SetAdopted(r *state.Record, node *fleet.Node, adopted bool) {
 	r.Adopted, r.AdoptedDevice = adopted, ""
 	if adopted {
@@ -48,7 +50,8 @@ func stopIdentity(node *fleet.Node) string {
 	return strings.Join(slices.Compact(names), ", ")
 }
 
-// DescribeReplacement says which device now answers as another machine than it did, if one does. One that does not tell has not changed.
+// DescribeReplacement says which device now answers as another machine than it did before, if any does. A device that does not say which
+// machine it is counts as unchanged.
 func DescribeReplacement(known, read devices.Machines) string {
 	if known == read || read == "" {
 		return ""

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	FirstBackoff   = time.Minute
+	firstBackoff = time.Minute
+	// LongestBackoff is where the doubling of the wait ends.
 	LongestBackoff = time.Hour
 )
 
@@ -28,7 +29,7 @@ func backOff(w *workspace.Workspace, b *state.Backoff, node *fleet.Node, cause e
 
 // BackoffAfter is the wait that follows so many earlier failures and one more.
 func BackoffAfter(failures int) time.Duration {
-	return min(FirstBackoff<<min(failures, 16), LongestBackoff)
+	return min(firstBackoff<<min(failures, 16), LongestBackoff)
 }
 
 // BackoffApplies reports whether a back-off still holds. A change to the node's
@@ -72,6 +73,7 @@ func blocksWithLogin(node *fleet.Node, action planner.Action) (blocks devices.Bl
 	return blocks
 }
 
+// DescribeBackoff gives the cause of a back-off, and how it ends.
 func DescribeBackoff(b state.Backoff) string {
 	return fmt.Sprintf("%s; left alone until %s, or until `napctl apply --retry`", b.Cause, timetext.Short(b.Until))
 }

@@ -52,7 +52,8 @@ func LastSeenOn(r state.Record) (names []string) {
 	return names
 }
 
-// editGuests leaves the record equal to what it was unless edit changes something.
+// editGuests edits a copy of a record's guests. It stores the copy only if it differs, so that an unchanged record still compares as
+// equal.
 func editGuests(r *state.Record, edit func(*state.Guests)) {
 	var next state.Guests
 	if r.Guests != nil {
@@ -65,6 +66,7 @@ func editGuests(r *state.Record, edit func(*state.Guests)) {
 	}
 }
 
+// FindGuest searches a list of guests that is sorted by name.
 func FindGuest(list []state.Guest, name string) (int, bool) {
 	return slices.BinarySearchFunc(list, name, func(g state.Guest, name string) int { return strings.Compare(g.Name, name) })
 }

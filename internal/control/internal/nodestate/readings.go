@@ -1,3 +1,5 @@
+// Package nodestate has the rules by which a node's stored record follows its readings and its steps: its last power,
+// its adoption, its back-offs and its guests. The real controller and the simulator share them.
 package nodestate
 
 import (
@@ -23,6 +25,7 @@ type Surroundings struct {
 	PoweredByHand bool
 }
 
+// ApplyReading brings a record up to date with a probe, the machine that answered, and the node's surroundings.
 func ApplyReading(w *workspace.Workspace, r *state.Record, node *fleet.Node, p devices.Probe, around Surroundings, now time.Time) {
 	before := *r
 	NoteProbe(w, r, node, p, now)
@@ -37,12 +40,13 @@ func ApplyReading(w *workspace.Workspace, r *state.Record, node *fleet.Node, p d
 	r.RanWhileHeld = around.IsHeld && !r.Stopping && (r.RanWhileHeld || r.LastSeen == fleet.On)
 }
 
+// NoteRefusal backs off the blocks that refused napctl's login.
 func NoteRefusal(w *workspace.Workspace, r *state.Record, node *fleet.Node, p devices.Probe, now time.Time) {
 	backOff(w, &r.RefusedLogin, node, p.Refusal, now)
 	r.RefusedBlocks |= uint16(p.Refused)
 }
 
-// NoteProbe brings a record up to date.
+// NoteProbe brings a record's power, checks and guests up to date with a probe.
 func NoteProbe(w *workspace.Workspace, r *state.Record, node *fleet.Node, p devices.Probe, now time.Time) {
 	if p.Refused != 0 {
 		NoteRefusal(w, r, node, p, now)

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
+// EditFor returns what a step's report does to its node's record. A start adopts the node only if mayAdopt is set.
 func EditFor(w *workspace.Workspace, report executor.Report, mayAdopt bool, now time.Time) func(*state.Record) {
 	node := &w.Config.Fleet.Nodes[report.Step.Node]
 	return func(r *state.Record) {
@@ -91,7 +92,8 @@ func noteStop(w *workspace.Workspace, r *state.Record, node *fleet.Node, report 
 	}
 }
 
-// EditsForMove gives each edit to add. Edits are made in order of name, so none may rest on another.
+// EditsForMove calls add with what the report of a VM's step does to the record of each of its hosts. The store makes the edits in order
+// of name, so none may depend on another.
 func EditsForMove(w *workspace.Workspace, report executor.Report, now time.Time, add func(fleet.NodeID, func(*state.Record))) {
 	step := report.Step
 	on := func(host fleet.NodeID, edit func(*state.Guest)) {

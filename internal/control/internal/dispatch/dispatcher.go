@@ -17,7 +17,7 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// Dispatcher is safe for concurrent use.
+// Dispatcher has each piece of work done on the member that has the node. It is safe for concurrent use.
 type Dispatcher struct {
 	Fleet   *fleet.Fleet
 	Devices *devices.Devices

@@ -72,7 +72,7 @@ func (p *Devices) Polls() map[string]time.Duration {
 	return polls
 }
 
-// Report tells those of a node's blocks that take reports, and says whether it has any.
+// Report passes a reported power to the node's blocks that take reports, and says whether the node has any.
 func (p *Devices) Report(ctx context.Context, node *fleet.Node, power fleet.Power) (taken bool, err error) {
 	for _, device := range node.Devices {
 		recipient, isRecipient := p.provider(device.Kind).(providers.Recipient)
@@ -95,4 +95,35 @@ func (p *Devices) Discover(ctx context.Context, device fleet.Device, tags map[st
 		return nil, errors.ErrUnsupported
 	}
 	return discoverer.Discover(ctx, device, tags)
+}
+
+// ErrNoHypervisor is why a node that is no host has no listing.
+var ErrNoHypervisor = errors.New("it has no hypervisor block")
+
+// Listing is a hypervisor's answer.
+type Listing struct {
+	Guests []providers.Guest
+	Err    error
+	// At is when it came, which may be long after the observation began. Unset, it came at once.
+	At time.Time
+}
+
+// Hypervisor returns the provider of a hypervisor block.
+func (p *Devices) Hypervisor(host fleet.Device) providers.Hypervisor {
+	return p.provider(host.Kind).(providers.Hypervisor) // Only such a kind can have a hypervisor block.
+}
+
+// List asks a host for its guests.
+func (p *Devices) List(ctx context.Context, node *fleet.Node) *Listing {
+	p.looking <- struct{}{}
+	defer func() { <-p.looking }()
+	return p.list(ctx, node)
+}
+
+func (p *Devices) list(ctx context.Context, node *fleet.Node) *Listing {
+	if node.Hypervisor == nil {
+		return &Listing{Err: ErrNoHypervisor}
+	}
+	guests, err := p.Hypervisor(*node.Hypervisor).Guests(ctx, *node.Hypervisor)
+	return &Listing{guests, err, time.Now()}
 }

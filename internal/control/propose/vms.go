@@ -8,11 +8,12 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
 )
 
-// addGuests tells the planner of the VMs, and of what the request may do to them.
-// A request that stops no running node has no need of them, and an emergency no time.
+// addGuests tells the planner of the VMs, and of what the request may do to them. It leaves them out for a request that stops no running
+// node, and for an emergency, which has no time.
 func (r Request) addGuests(in *planner.Input, site *config.Site, o *observe.Observation) {
 	if site.Placement != nil {
 		in.Placement = &site.Placement.Placement
@@ -58,7 +59,8 @@ func (p *Proposal) toStop(whole planner.Input) (in planner.Input, dependents []f
 	return in, dependents, lost
 }
 
-// AbandonsGuests is for a host that a person has named. One that hangs cannot be listed, and is just what needs a stop.
+// AbandonsGuests reports whether the stop of a named host goes ahead without moving its guests first. A host that hangs cannot be listed,
+// and is just what a person needs to stop.
 func (p *Proposal) AbandonsGuests(host fleet.NodeID) bool {
 	return p.Force || p.Observation.UnlistedHosts[host] != "" || p.Observation.Statuses[host].Power == fleet.Off
 }
@@ -130,5 +132,54 @@ func (p *Proposal) NotePlacement(ledger *state.Ledger) {
 		case g.Leaving && g.Fixed == "" && submission.Removed && !slices.ContainsFunc(p.Steps, func(s planner.Step) bool { return s.VM == g.Name }):
 			ledger.VMs = slices.DeleteFunc(ledger.VMs, func(s state.Submission) bool { return s.Name == g.Name })
 		}
+	}
+}
+
+// VMOutcome is what a plan does with a VM.
+type VMOutcome struct {
+	observe.VM
+	// Target is its host once the plan is done, or empty for none.
+	Target string
+	Steps  []planner.Step
+	// Reason says why it has no step, or what is still amiss after them.
+	Reason string
+}
+
+// OutcomeOf takes a VM of the proposal's observation.
+func (p *Proposal) OutcomeOf(vm observe.VM) VMOutcome {
+	outcome := VMOutcome{VM: vm, Target: vm.Host, Steps: collect.Filter(p.Steps, func(s planner.Step) bool { return s.Action.IsOfVM() && s.VM == vm.Name })}
+	for _, step := range outcome.Steps {
+		outcome.Target = p.Input.Fleet.Nodes[step.Node].Name
+		if step.Action == planner.StopVM {
+			outcome.Target = ""
+		}
+	}
+	if i := slices.IndexFunc(p.Unmet, func(u planner.Unmet) bool { return u.Demand == vm.Name }); i >= 0 {
+		outcome.Reason = p.Unmet[i].Reason
+	} else if len(outcome.Steps) == 0 {
+		outcome.Reason = p.reasonToLeave(vm)
+	}
+	return outcome
+}
+
+func (p *Proposal) reasonToLeave(vm observe.VM) string {
+	host, isPlaced := p.Input.Fleet.Lookup(vm.Host)
+	switch {
+	case vm.LeftAlone != "":
+		return vm.LeftAlone
+	case !isPlaced && vm.Submission != nil && vm.Submission.Removed:
+		return "it has been removed"
+	case !isPlaced && p.StopsAll():
+		return "--all-off starts nothing"
+	case !p.IsWholeSite():
+		return "only a whole plan starts or moves it"
+	case !isPlaced:
+		return "the plan has no start for it"
+	case vm.Pinned:
+		return "it is pinned"
+	case p.Input.Nodes[host].Power == fleet.Unknown:
+		return "its host is in doubt"
+	default:
+		return "no move of it was found that makes the placement better"
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
@@ -18,7 +19,8 @@ import (
 	"github.com/napctl/napctl/internal/util/wait"
 )
 
-// An address may come to lead to another machine, and two addresses may lead to one. This file notices both.
+// An address may come to lead to another machine, and two addresses may lead to one. This file notices both,
+// and the nodes that have left the configuration while they were in use.
 
 func replacedNodes(f *fleet.Fleet, records []state.Record) (problems []problem.Problem) {
 	for id, r := range records {
@@ -51,9 +53,9 @@ func EqualMachines(f *fleet.Fleet, read func(fleet.NodeID) devices.Machines) (wa
 
 const resolveTimeout = 5 * time.Second
 
-// FindTwins returns the error of each node whose device is also another's, under a name that resolves to the same address.
+// FindSharedDevices returns the error of each node whose device is also another's, under a name that resolves to the same address.
 // Equal spellings are an error of the configuration already. A name that does not resolve is left to the reading of its device.
-func FindTwins(ctx context.Context, f *fleet.Fleet) map[fleet.NodeID]error {
+func FindSharedDevices(ctx context.Context, f *fleet.Fleet) map[fleet.NodeID]error {
 	addresses := resolveHosts(ctx, f)
 	if len(addresses) == 0 {
 		return nil
@@ -111,4 +113,48 @@ func resolveHosts(ctx context.Context, f *fleet.Fleet) map[string][]netip.Addr {
 		addresses[name] = found[i]
 	}
 	return addresses
+}
+
+// Vanished is a node that left the configuration while it was on, unreadable, held or leased.
+type Vanished struct {
+	Name string
+	// While is "on", "unreadable", "held" or "leased".
+	While string
+	// Needs is the host list of the nodes that it needed or wanted, and discovery the block that found it, if one did.
+	Needs, discovery string
+}
+
+func findVanished(site *config.Site, snapshot state.Snapshot, at time.Time) []Vanished {
+	while := map[string]string{}
+	note := func(use string, names ...string) {
+		for _, name := range names {
+			// A node that no run has had is yet to come: it is held, say, and only in the files.
+			if _, found := site.Resolve(name); !found && snapshot.Nodes[name].Declared {
+				while[name] = use
+			}
+		}
+	}
+	for _, lease := range snapshot.Ledger.Leases {
+		if at.Before(lease.Until) {
+			note("leased", lease.Nodes...)
+		}
+	}
+	for _, hold := range snapshot.Ledger.Holds {
+		note("held", hold.Nodes...)
+	}
+	for name, record := range snapshot.Nodes {
+		switch {
+		case record.Discovery != "" && record.Needs == "":
+			// Instances come and go, and this one leaves nothing behind.
+		case record.LastSeen == fleet.On || record.Starting:
+			note("on", name)
+		case record.LastSeen == fleet.Unknown || record.Unreadable != "":
+			note("unreadable", name)
+		}
+	}
+	var vanished []Vanished
+	for _, name := range slices.SortedFunc(maps.Keys(while), fleet.CompareNames) {
+		vanished = append(vanished, Vanished{name, while[name], snapshot.Nodes[name].Needs, snapshot.Nodes[name].Discovery})
+	}
+	return vanished
 }
