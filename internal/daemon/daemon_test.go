@@ -23,7 +23,7 @@ func TestALeaseIsServedAtOnceAndStoppedOnlyAfterANewReading(t *testing.T) {
 		defer start()(false)
 		time.Sleep(time.Second + offBeat)
 		w.lease("worker1", time.Minute)
-		time.Sleep(interval / 4)
+		time.Sleep(interval / 2)
 		w.expectRunning("guest", "switch1", "worker1")
 
 		// The lease ends while the worker cannot be read, so it stays on, and so does what it needs.
@@ -46,7 +46,7 @@ func TestAStepThatHangsHoldsUpNoOtherNode(t *testing.T) {
 		w.lease("worker1", time.Hour)
 		time.Sleep(time.Second)
 		w.lease("worker3", time.Hour)
-		time.Sleep(5 * time.Second)
+		time.Sleep(7 * time.Second)
 		w.expectRunning("guest", "switch2", "worker3")
 
 		time.Sleep(2 * interval)
@@ -75,11 +75,11 @@ func runHistory(t *testing.T, rng *rand.Rand) {
 	stop := start()
 	defer func() { stop(false) }()
 	nodes := append([]string{"switch1", "switch2"}, workers...)
-	for range 60 {
-		time.Sleep(time.Duration(rng.IntN(6000))*time.Millisecond + offBeat)
+	for range 100 {
+		time.Sleep(time.Duration(rng.IntN(3000))*time.Millisecond + offBeat)
 		switch worker, node := workers[rng.IntN(len(workers))], nodes[rng.IntN(len(nodes))]; rng.IntN(12) {
 		case 0, 1, 2, 3:
-			w.lease(worker, time.Duration(2+rng.IntN(30))*time.Second)
+			w.lease(worker, time.Duration(2+rng.IntN(10))*time.Second)
 		case 4:
 			w.release(worker)
 		case 5:

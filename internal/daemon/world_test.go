@@ -27,6 +27,7 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
@@ -101,7 +102,13 @@ func (w *world) tell(event string) {
 	w.story = append(w.story, time.Now().UTC().Format("04:05.000 ")+event)
 }
 
-func (w *world) Read(_ context.Context, device fleet.Device) (providers.State, error) {
+// readTakes leaves time, between a plan and its commands, for users to ask for something else.
+const readTakes = 700 * time.Millisecond
+
+func (w *world) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
+	if !wait.For(ctx, readTakes) {
+		return providers.Unknown, ctx.Err()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {

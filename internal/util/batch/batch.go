@@ -27,7 +27,8 @@ type Batcher[In, Out any] struct {
 
 	mu        sync.Mutex
 	gathering *group[In, Out]
-	running   sync.Mutex
+	// ended is closed once the newest batch has ended. A mutex in its place would stop synctest's clock.
+	ended chan struct{}
 }
 
 type group[In, Out any] struct {
@@ -51,8 +52,9 @@ func (b *Batcher[In, Out]) Do(ctx context.Context, item In) (Out, error) {
 	if g == nil {
 		batchCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		g = &group[In, Out]{cancel: cancel}
-		b.gathering = g
-		go b.serve(batchCtx, g)
+		earlier := b.ended
+		b.gathering, b.ended = g, make(chan struct{})
+		go b.serve(batchCtx, g, earlier, b.ended)
 	}
 	g.calls = append(g.calls, call[In, Out]{item, ctx.Done(), reply})
 	g.waiting++
@@ -81,11 +83,13 @@ func (b *Batcher[In, Out]) seal(g *group[In, Out]) {
 	}
 }
 
-func (b *Batcher[In, Out]) serve(ctx context.Context, g *group[In, Out]) {
+func (b *Batcher[In, Out]) serve(ctx context.Context, g *group[In, Out], earlier, ended chan struct{}) {
+	defer close(ended)
 	defer g.cancel()
 	time.Sleep(b.Window)
-	b.running.Lock()
-	defer b.running.Unlock()
+	if earlier != nil {
+		<-earlier
+	}
 	b.mu.Lock()
 	b.seal(g)
 	b.mu.Unlock()
