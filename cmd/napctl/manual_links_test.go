@@ -50,3 +50,17 @@ func TestLinksLeadSomewhereAndToEveryPage(t *testing.T) {
 		}
 	}
 }
+
+// The architecture page follows one apply through the code, by file and function.
+func TestTheFunctionsThatTheManualNamesAreInTheirFiles(t *testing.T) {
+	t.Parallel()
+	rows := regexp.MustCompile(`\]\(\.\./\.\./(\S+\.go)\) \| .(\w+). \|`).FindAllStringSubmatch(readPage(t, "docs/development/architecture.md").text, -1)
+	if len(rows) == 0 {
+		t.Fatal("the page names no function")
+	}
+	for _, row := range rows {
+		if !regexp.MustCompile(`(?m)^func (\(.*?\) )?` + row[2] + `\(`).MatchString(readPage(t, row[1]).text) {
+			t.Errorf("%s has no function %s", row[1], row[2])
+		}
+	}
+}
