@@ -3,9 +3,7 @@ package state
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
 )
 
 func decodeStored[T Ledger | Record](what string, text []byte, into *T) error {
@@ -21,20 +19,10 @@ func strictDecoder(text []byte) *json.Decoder {
 	return decoder
 }
 
-// unknownField returns the quoted name of the field that a strictDecoder refused.
-func unknownField(err error) (string, bool) {
-	return strings.CutPrefix(err.Error(), "json: unknown field ")
-}
-
 const useNewer = "use a newer napctl"
 
 func newerFormat(version int) error {
 	return fmt.Errorf("it has format %d, and this napctl reads up to %d: %s", version, currentFormat, useNewer)
-}
-
-func isErrorType[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
 }
 
 // recordText is empty for the zero record, which has no row.

@@ -14,11 +14,6 @@ import (
 	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 )
 
-// Etcd says where a state is in etcd, and how to log in. The keys are under Prefix + "/state/", where Prefix defaults
-// to "/napctl". TTL is how long the run lock outlives its holder, and how long a call waits for etcd. Relative paths
-// start at the working directory.
-type Etcd = etcdconn.Options
-
 // ErrLockLost refuses a write between Lock and unlock, once the lock has expired. That happens only in etcd, when the
 // holder is paused or cut off.
 var ErrLockLost = etcdlog.ErrLockLost
@@ -36,7 +31,10 @@ type etcdBackend struct {
 }
 
 // OpenEtcd opens the store in etcd, and creates it if it is missing. dir holds local files, such as the key for fingerprints.
-func OpenEtcd(ctx context.Context, dir string, where Etcd) (*Store, error) {
+//
+// The keys are under where.Prefix + "/state/", and the default prefix is "/napctl". where.TTL is how long the run lock
+// outlives its holder, and how long a call waits for etcd. Relative paths start at the working directory.
+func OpenEtcd(ctx context.Context, dir string, where etcdconn.Options) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -59,7 +57,7 @@ func OpenEtcd(ctx context.Context, dir string, where Etcd) (*Store, error) {
 }
 
 // ExistsInEtcd reports whether there is a store, even a damaged one, and creates nothing.
-func ExistsInEtcd(ctx context.Context, where Etcd) (bool, error) {
+func ExistsInEtcd(ctx context.Context, where etcdconn.Options) (bool, error) {
 	e, err := dialEtcd(ctx, where)
 	if err != nil {
 		return false, err
@@ -68,7 +66,7 @@ func ExistsInEtcd(ctx context.Context, where Etcd) (bool, error) {
 	return exists, errors.Join(e.explain(err), e.close())
 }
 
-func dialEtcd(ctx context.Context, where Etcd) (e *etcdBackend, err error) {
+func dialEtcd(ctx context.Context, where etcdconn.Options) (e *etcdBackend, err error) {
 	where.Prefix = cmp.Or(where.Prefix, "/napctl")
 	e = &etcdBackend{prefix: where.Prefix, lastRecords: map[string]*decodedRecord{}}
 	e.log, err = etcdlog.Dial(ctx, where, currentFormat, ledgerTable, nodesTable, notesTable)
@@ -94,7 +92,7 @@ func (e *etcdBackend) explain(err error) error {
 	}
 	if format, newer := errors.AsType[etcdlog.NewerFormat](err); newer {
 		err = newerFormat(int(format))
-	} else if isErrorType[etcdlog.CorruptionError](err) {
+	} else if errors.As(err, new(etcdlog.CorruptionError)) {
 		err = fmt.Errorf("it is damaged: %w. Choose a new prefix, then restore an export with `napctl state import`, "+
 			"or else place the holds and leases again and adopt the nodes again", err)
 	}

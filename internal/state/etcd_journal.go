@@ -20,12 +20,6 @@ type storedEntry struct {
 	Time struct{} `json:"time,omitzero"`
 }
 
-func putEntries(tx *etcdlog.Tx, entries []Entry) {
-	if len(entries) > 0 {
-		tx.Append(encoded(sequenceOf(entries)))
-	}
-}
-
 func encoded(entries iter.Seq2[Entry, error]) iter.Seq2[etcdlog.Entry, error] {
 	return func(yield func(etcdlog.Entry, error) bool) {
 		for entry, err := range entries {

@@ -108,7 +108,9 @@ func putChanges(tx *etcdlog.Tx, changes []Change) error {
 		}
 		table.Set(node, text)
 	}
-	putEntries(tx, entriesOf(changes))
+	if entries := entriesOf(changes); len(entries) > 0 {
+		tx.Append(encoded(sequenceOf(entries)))
+	}
 	return nil
 }
 

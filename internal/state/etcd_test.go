@@ -14,15 +14,16 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/ha/etcdconn"
 	"github.com/napctl/napctl/internal/testing/peer"
-	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
 // place is a state in etcd, and a way to its keys.
 type place struct {
-	Etcd
+	etcdconn.Options
 	t      testing.TB
 	client *clientv3.Client
 }
@@ -30,17 +31,17 @@ type place struct {
 // newPlace has no state yet. Its TTL is ample for a machine under load.
 func newPlace(t testing.TB, cluster *peer.Etcd) *place {
 	t.Helper()
-	p := &place{Etcd: Etcd{Endpoints: cluster.Endpoints, Prefix: "/" + rand.Text(), TTL: time.Minute}, t: t}
+	p := &place{Options: etcdconn.Options{Endpoints: cluster.Endpoints, Prefix: "/" + rand.Text(), TTL: time.Minute}, t: t}
 	var err error
-	p.client, err = etcdconn.Dial(t.Context(), ".", p.Etcd)
+	p.client, err = etcdconn.Dial(t.Context(), ".", p.Options)
 	must(t, err)
 	t.Cleanup(func() { p.client.Close() })
 	return p
 }
 
-func (p *place) open() *Store { return openEtcd(p.t, p.Etcd) }
+func (p *place) open() *Store { return openEtcd(p.t, p.Options) }
 
-func openEtcd(t testing.TB, where Etcd) *Store {
+func openEtcd(t testing.TB, where etcdconn.Options) *Store {
 	t.Helper()
 	s, err := OpenEtcd(t.Context(), t.TempDir(), where)
 	must(t, err)
@@ -96,7 +97,7 @@ func noise(size int) string {
 func TestEtcdConforms(t *testing.T) {
 	cluster := peer.StartEtcd(t, 1)
 	conformance(t, func(t *testing.T) opener {
-		where := newPlace(t, cluster).Etcd
+		where := newPlace(t, cluster).Options
 		return func(t *testing.T) *Store { return openEtcd(t, where) }
 	})
 }
@@ -136,7 +137,7 @@ func aLargeWriteIsWholeAndTheNextSmall(t *testing.T, p *place) {
 	}
 
 	// A writer that died just before its last request would have left this.
-	dead := &place{p.Etcd, t, p.client}
+	dead := &place{p.Options, t, p.client}
 	dead.Prefix += "-dead"
 	dead.replaceKeys(p.keys("", clientv3.WithRev(p.revision()-1)))
 	survivor := dead.open()
@@ -363,7 +364,7 @@ func anOpenStoreFollowsARestoredEtcd(t *testing.T, p *place) {
 
 	p.replaceKeys(nil)
 	wantError(t, s.Commit(t.Context(), adopt("n")), "it was removed")
-	exists, err := ExistsInEtcd(t.Context(), p.Etcd)
+	exists, err := ExistsInEtcd(t.Context(), p.Options)
 	must(t, err)
 	same(t, exists, false)
 }
@@ -372,7 +373,7 @@ func anOpenStoreFollowsARestoredEtcd(t *testing.T, p *place) {
 func damageIsRefusedOrReadsTheSame(t *testing.T, p *place) {
 	populate(t, p.open(), sample())
 	read := func() (Snapshot, error) {
-		s, err := OpenEtcd(t.Context(), t.TempDir(), p.Etcd)
+		s, err := OpenEtcd(t.Context(), t.TempDir(), p.Options)
 		if err != nil {
 			return Snapshot{}, err
 		}
@@ -403,7 +404,7 @@ func aNewerFormatIsRefused(t *testing.T, p *place) {
 		p.do(clientv3.OpPut(p.key("now/format"), fmt.Sprint(currentFormat+1)))
 		return markApplied(l)
 	}), useNewer)
-	_, err := OpenEtcd(t.Context(), t.TempDir(), p.Etcd)
+	_, err := OpenEtcd(t.Context(), t.TempDir(), p.Options)
 	wantError(t, err, useNewer)
 }
 
@@ -430,7 +431,7 @@ func everyStoredFormatOpensWhole(t *testing.T, p *place) {
 func TestEtcdWithTLSAndALogin(t *testing.T) {
 	server := peer.StartSecureEtcd(t)
 	file := func(name string) string { return filepath.Join(server.Dir, name) }
-	right := Etcd{
+	right := etcdconn.Options{
 		Endpoints: server.Endpoints, Username: peer.EtcdUser, Password: fleet.NewSecret(peer.EtcdPassword),
 		CAFile: file("ca.pem"), CertFile: file("client.pem"), KeyFile: file("client.key"), TTL: time.Minute,
 	}
@@ -447,15 +448,15 @@ func TestEtcdWithTLSAndALogin(t *testing.T) {
 	wantContenders(t, openEtcd(t, named), 2)
 
 	var group sync.WaitGroup
-	for want, spoil := range map[string]func(*Etcd){
-		"refuses the user":            func(e *Etcd) { e.Password = fleet.NewSecret("canary") },
-		"is not at hand":              func(e *Etcd) { e.Password = fleet.Secret{} },
-		"requires a login":            func(e *Etcd) { e.Username = "" },
-		"readwrite on the prefix /b/": func(e *Etcd) { e.Prefix = "/b" },
-		"unknown authority":           func(e *Etcd) { e.CAFile, e.TTL = "", 2*time.Second },
-		"Check ca_file, cert_file":    func(e *Etcd) { e.CertFile, e.TTL = "", 2*time.Second },
-		"holds no certificate":        func(e *Etcd) { e.CAFile = file("client.key") },
-		"cert_file and key_file: tls": func(e *Etcd) { e.KeyFile = file("named.key") },
+	for want, spoil := range map[string]func(*etcdconn.Options){
+		"refuses the user":            func(e *etcdconn.Options) { e.Password = fleet.NewSecret("canary") },
+		"is not at hand":              func(e *etcdconn.Options) { e.Password = fleet.Secret{} },
+		"requires a login":            func(e *etcdconn.Options) { e.Username = "" },
+		"readwrite on the prefix /b/": func(e *etcdconn.Options) { e.Prefix = "/b" },
+		"unknown authority":           func(e *etcdconn.Options) { e.CAFile, e.TTL = "", 2*time.Second },
+		"Check ca_file, cert_file":    func(e *etcdconn.Options) { e.CertFile, e.TTL = "", 2*time.Second },
+		"holds no certificate":        func(e *etcdconn.Options) { e.CAFile = file("client.key") },
+		"cert_file and key_file: tls": func(e *etcdconn.Options) { e.KeyFile = file("named.key") },
 	} {
 		group.Go(func() {
 			wrong := right

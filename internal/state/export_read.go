@@ -102,7 +102,7 @@ func checkExportHeader(text []byte, header exportHeader) error {
 		return errors.New("this is a database, not a state export: " + exportRemedy)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&header); err != nil && !isErrorType[*json.UnmarshalTypeError](err) {
+	if err := decoder.Decode(&header); err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
 		return explainJSON(text, err)
 	}
 	if rest := bytes.TrimSpace(text[decoder.InputOffset():]); len(rest) > 0 {
@@ -138,7 +138,7 @@ func explainJSON(text []byte, err error) error {
 	if parse, ok := errors.AsType[*time.ParseError](err); ok {
 		return errorAt(text, strconv.Quote(parse.Value), fmt.Errorf("%q is not a time such as 2026-01-31T18:00:00Z", parse.Value))
 	}
-	if field, ok := unknownField(err); ok {
+	if field, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		return errorAt(text, field, fmt.Errorf("the field %s is unknown: correct it, or use the napctl that wrote it", field))
 	}
 	return err

@@ -66,11 +66,7 @@ func newExportScanner(path string, raw io.Reader, limit int) *exportScanner {
 // An error from visit is returned as it is, and every other error names the file.
 func (s *exportScanner) scan(visit func(Entry) error) (*exportDocument, error) {
 	for nextCheck := firstCheck; ; {
-		var (
-			found bool
-			err   error
-		)
-		s.rest, found, err = s.readUntil(s.rest, min(nextCheck, s.limit+1), func(b byte) bool { return b == '[' && s.depth == 2 })
+		found, err := s.readUntil(&s.rest, min(nextCheck, s.limit+1), func(b byte) bool { return b == '[' && s.depth == 2 })
 		switch {
 		case errors.Is(err, io.EOF):
 			document, err := parseExport(s.rest)
@@ -99,23 +95,23 @@ func (s *exportScanner) checkAfter(size int) int {
 
 // readUntil appends to text up to and including a byte outside of strings that
 // ends accepts, or else until text has size bytes.
-func (s *exportScanner) readUntil(text []byte, size int, ends func(byte) bool) (_ []byte, found bool, _ error) {
-	for !found && len(text) < size {
+func (s *exportScanner) readUntil(text *[]byte, size int, ends func(byte) bool) (found bool, _ error) {
+	for !found && len(*text) < size {
 		if _, err := s.in.Peek(1); err != nil {
-			return text, false, err
+			return false, err
 		}
-		buffered, _ := s.in.Peek(min(s.in.Buffered(), size-len(text)))
+		buffered, _ := s.in.Peek(min(s.in.Buffered(), size-len(*text)))
 		n := 0
 		for ; n < len(buffered) && !found; n++ {
 			found = s.follow(buffered[n]) && ends(buffered[n])
 		}
-		if len(text)+n > max(cap(text), roomAtOnce) {
-			text = append(make([]byte, 0, size), text...)
+		if len(*text)+n > max(cap(*text), roomAtOnce) {
+			*text = append(make([]byte, 0, size), *text...)
 		}
-		text = append(text, buffered[:n]...)
+		*text = append(*text, buffered[:n]...)
 		_, _ = s.in.Discard(n) // The bytes are in the buffer.
 	}
-	return text, found, nil
+	return found, nil
 }
 
 // follow takes account of the next byte, and reports whether it is a bracket, a brace or a comma of the JSON.
@@ -176,17 +172,13 @@ func (s *exportScanner) scanJournal(visit func(Entry) error) error {
 // at the end of the file, past the limit, or in a long text that is not JSON.
 func (s *exportScanner) readEntry(text []byte) ([]byte, error) {
 	for nextCheck := firstCheck; ; nextCheck = s.checkAfter(nextCheck) {
-		var (
-			found bool
-			err   error
-		)
-		text, found, err = s.readUntil(text, min(nextCheck, s.limit+1), func(b byte) bool { return b == ',' && s.depth == 2 || s.depth < 2 })
+		found, err := s.readUntil(&text, min(nextCheck, s.limit+1), func(b byte) bool { return b == ',' && s.depth == 2 || s.depth < 2 })
 		switch {
 		case found || errors.Is(err, io.EOF):
 			return text, nil
 		case err != nil:
 			return nil, err
-		case len(text) > s.limit || isErrorType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(text)).Decode(&json.RawMessage{})):
+		case len(text) > s.limit || errors.As(json.NewDecoder(bytes.NewReader(text)).Decode(&json.RawMessage{}), new(*json.SyntaxError)):
 			return text, nil
 		}
 	}
@@ -249,41 +241,31 @@ func readExport(path string, limit int) (*Export, error) {
 		return nil, err
 	}
 	first, again := rereadable(file)
-	sum := crc32.NewIEEE()
-	document, err := newExportScanner(path, io.TeeReader(first, sum), limit).scan(func(Entry) error { return nil })
-	if err != nil || document.JournalField == nil {
-		_ = file.Close() // It was only read.
+	scan := func(raw io.Reader, visit func(Entry) error) (_ *exportDocument, checksum uint32, _ error) {
+		sum := crc32.NewIEEE()
+		document, err := newExportScanner(path, io.TeeReader(raw, sum), limit).scan(visit)
+		return document, sum.Sum32(), err
 	}
+	document, checked, err := scan(first, func(Entry) error { return nil })
 	if err != nil {
+		_ = file.Close() // It was only read.
 		return nil, err
 	}
-	if document.JournalField != nil {
-		document.Journal = sequence(exportFile{path, limit, again, sum.Sum32()}.eachEntry)
+	if document.JournalField == nil {
+		_ = file.Close()
+		return &document.Export, nil
 	}
+	document.Journal = sequence(func(visit func(Entry) error) error {
+		raw, err := again()
+		if err != nil {
+			return err
+		}
+		if _, sum, err := scan(raw, visit); err != nil || sum == checked {
+			return err
+		}
+		return fmt.Errorf("%s changed while it was being read: run the command again", path)
+	})
 	return &document.Export, nil
-}
-
-// exportFile is an export that has been checked.
-type exportFile struct {
-	path     string
-	limit    int
-	rewind   func() (io.Reader, error)
-	checksum uint32
-}
-
-func (f exportFile) eachEntry(visit func(Entry) error) error {
-	raw, err := f.rewind()
-	if err != nil {
-		return err
-	}
-	sum := crc32.NewIEEE()
-	if _, err := newExportScanner(f.path, io.TeeReader(raw, sum), f.limit).scan(visit); err != nil {
-		return err
-	}
-	if sum.Sum32() != f.checksum {
-		return fmt.Errorf("%s changed while it was being read: run the command again", f.path)
-	}
-	return nil
 }
 
 // rereadable returns a reader of file, and a way to the same bytes again once that reader has ended.

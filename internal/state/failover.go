@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -194,7 +195,7 @@ func (f *failoverBackend) lock(ctx context.Context, holder string, timeout time.
 		ctx, cancel := context.WithTimeout(ctx, timeout+f.Patience)
 		defer cancel()
 		unlock, err := f.backend.lock(ctx, holder, timeout)
-		if err == nil || isErrorType[*LockedError](err) {
+		if err == nil || errors.As(err, new(*LockedError)) {
 			return unlock, err
 		}
 	}

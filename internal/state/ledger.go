@@ -1,9 +1,14 @@
 package state
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/internal/config/devicelist"
+	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // Ledger is what is remembered of the site as a whole. Its JSON form is part of the stored format.
@@ -136,4 +141,72 @@ type Home struct {
 	Place string `json:"place"`
 	// File is the inode of a database, which a rename or another mount keeps and a copy does not.
 	File uint64 `json:"file,omitzero"`
+}
+
+// Claim says that a process may be about to send a command to some devices. It is stored just before the command and
+// removed just after. Only etcd, where the lock can be lost, has claims. Its JSON form is part of the stored format.
+type Claim struct {
+	// Sender is a random name of the process. By describes the process to a person.
+	Sender string `json:"sender"`
+	By     string `json:"by"`
+	// Epoch is the ledger's when the claim was made.
+	Epoch int `json:"epoch"`
+	// Action is the step's action. For a step of a VM, Nodes has the VM's hosts.
+	Action string    `json:"action"`
+	VM     string    `json:"vm,omitzero"`
+	Nodes  []string  `json:"nodes"`
+	Since  time.Time `json:"since"`
+}
+
+func (c Claim) equals(other Claim) bool {
+	return c.Sender == other.Sender && c.Epoch == other.Epoch && c.Action == other.Action && c.VM == other.VM &&
+		slices.Equal(c.Nodes, other.Nodes) && c.Since.Equal(other.Since)
+}
+
+// Describe says who holds the nodes, and why.
+func (h *Hold) Describe() string {
+	verb := "held"
+	if h.Absent {
+		verb = "held as absent"
+	}
+	return phrase.WithReason(fmt.Sprintf("%s by %s since %s", verb, h.By, timetext.Short(h.Since)), h.Reason)
+}
+
+// Name is what plans and the history call the lease.
+func (l *Lease) Name() string { return fmt.Sprintf("lease %d of %s", l.ID, l.Owner) }
+
+// Describe says who has leased the nodes, and until when.
+func (l *Lease) Describe() string {
+	verb := "leased"
+	if l.Shared {
+		verb = "shared"
+	}
+	return phrase.WithReason(fmt.Sprintf("%s by %s until %s", verb, l.Owner, timetext.Short(l.Until)), l.Reason)
+}
+
+// Describe says who paused the site, and until when.
+func (p *Pause) Describe() string {
+	until := "`napctl unpause`"
+	if !p.Until.IsZero() {
+		until = timetext.Short(p.Until)
+	}
+	return phrase.WithReason(fmt.Sprintf("paused by %s until %s", p.By, until), p.Reason)
+}
+
+// Describe says whose command may still reach a device.
+func (c *Claim) Describe() string {
+	return fmt.Sprintf("%s claimed the step %q on %s, and may yet send it", c.By, strings.TrimSpace(c.Action+" "+c.VM), timetext.Short(c.Since))
+}
+
+// SubmissionIndex returns where in VMs the submission of a VM is, or would be inserted.
+func (l *Ledger) SubmissionIndex(name string) (i int, found bool) {
+	return slices.BinarySearchFunc(l.VMs, name, func(s Submission, name string) int { return strings.Compare(s.Name, name) })
+}
+
+// Submission returns nil for a VM that has not been submitted.
+func (l *Ledger) Submission(name string) *Submission {
+	if i, found := l.SubmissionIndex(name); found {
+		return &l.VMs[i]
+	}
+	return nil
 }

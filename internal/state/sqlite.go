@@ -13,10 +13,10 @@ import (
 	"syscall"
 	"time"
 
-	"modernc.org/sqlite"
-	_ "modernc.org/sqlite" // The driver, in pure Go so that the binary is static.
+	"modernc.org/sqlite" // The driver, in pure Go so that the binary is static.
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 	"github.com/napctl/napctl/internal/util/sharedfile"
 )
 
@@ -61,7 +61,7 @@ func OpenWithPatience(ctx context.Context, dir string, timeout time.Duration) (*
 	if err := d.ensureDatabase(ctx); err != nil {
 		return nil, d.explain(err)
 	}
-	if d.db, err = openDatabaseWithTimeout(d.path(databaseName), timeout); err != nil {
+	if d.db, err = openDatabase(d.path(databaseName), timeout); err != nil {
 		return nil, d.explain(err)
 	}
 	if err := d.migrate(ctx); err != nil {
@@ -90,15 +90,13 @@ func (d *sqliteBackend) ensureDatabase(ctx context.Context) error {
 	return sharedfile.Ensure(d.path(databaseName), func(path string) error {
 		if unfinished {
 			// SQLite would roll the old pages back into the new file.
-			return corruptionError("it is gone, but " + rollbackName + " is still there")
+			return etcdlog.CorruptionError("it is gone, but " + rollbackName + " is still there")
 		}
 		return createDatabase(ctx, path)
 	})
 }
 
-func openDatabase(path string) (*sql.DB, error) { return openDatabaseWithTimeout(path, busyTimeout) }
-
-func openDatabaseWithTimeout(path string, timeout time.Duration) (*sql.DB, error) {
+func openDatabase(path string, timeout time.Duration) (*sql.DB, error) {
 	source := url.URL{Scheme: "file", Path: path, RawQuery: fmt.Sprintf(
 		"mode=rw&_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(full)", timeout.Milliseconds())}
 	db, err := sql.Open("sqlite", source.String())
@@ -167,11 +165,6 @@ func eachRow(tx *sql.Tx, scan func(*sql.Rows) error, query string, args ...any) 
 	return rows.Err()
 }
 
-// corruptionError says how the file differs from what napctl wrote.
-type corruptionError string
-
-func (d corruptionError) Error() string { return string(d) }
-
 func (d *sqliteBackend) explain(err error) error {
 	if err == nil {
 		return nil
@@ -182,7 +175,7 @@ func (d *sqliteBackend) explain(err error) error {
 	}
 	switch code := extended & 0xff; {
 	// The statements and the column types are fixed, so SQLite rejects a statement only if the file has been altered.
-	case isErrorType[corruptionError](err), errors.Is(err, sql.ErrNoRows), strings.HasPrefix(err.Error(), "sql: Scan error"),
+	case errors.As(err, new(etcdlog.CorruptionError)), errors.Is(err, sql.ErrNoRows), strings.HasPrefix(err.Error(), "sql: Scan error"),
 		code == sqlite3.SQLITE_CORRUPT, code == sqlite3.SQLITE_NOTADB, code == sqlite3.SQLITE_ERROR:
 		err = fmt.Errorf("it is damaged: %w. Move %s* away, then restore an export with `napctl state import`, "+
 			"or else place the holds and leases again and adopt the nodes again", err, databaseName)

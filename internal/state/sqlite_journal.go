@@ -133,9 +133,9 @@ func (r journalReader) readPage(withoutText bool, statement func(columns string)
 	return page, false, err
 }
 
-func visitRows(page []journalRow, visit func(journalRow) error) error {
+func visitRows(page []journalRow, visit func(Entry) error) error {
 	for _, row := range page {
-		if err := visit(row); err != nil {
+		if err := visit(row.Entry); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -21,15 +20,14 @@ func (d *sqliteBackend) journal(ctx context.Context, query JournalQuery) iter.Se
 		}); err != nil {
 			return err
 		}
-		visitRow := func(row journalRow) error { return visit(row.Entry) }
 		if query.WithPower {
-			return r.eachWithPower(query, visitRow)
+			return r.eachWithPower(query, visit)
 		}
 		ids, err := r.findIDs(query)
 		if err != nil {
 			return err
 		}
-		return r.eachOf(ids, query, visitRow)
+		return r.eachOf(ids, query, visit)
 	})
 }
 
@@ -42,7 +40,7 @@ func (r journalReader) eachEntry(visit func(Entry) error) error {
 		if err != nil || len(page) == 0 {
 			return err
 		}
-		if err := visitRows(page, func(row journalRow) error { return visit(row.Entry) }); err != nil {
+		if err := visitRows(page, visit); err != nil {
 			return err
 		}
 		after = page[len(page)-1].id
@@ -97,7 +95,7 @@ func (r journalReader) findIDs(query JournalQuery) (ids []int64, err error) {
 }
 
 // eachOf visits the entries with some ids, which are sorted, if they are of the query's user and actions.
-func (r journalReader) eachOf(ids []int64, query JournalQuery, visit func(journalRow) error) error {
+func (r journalReader) eachOf(ids []int64, query JournalQuery, visit func(Entry) error) error {
 	actions, _ := json.Marshal(append([]Action{}, query.Actions...)) // Strings and numbers cannot fail.
 	for len(ids) > 0 {
 		asked := ids[:min(len(ids), pageRows)]
@@ -121,7 +119,7 @@ func (r journalReader) eachOf(ids []int64, query JournalQuery, visit func(journa
 	return nil
 }
 
-func (r journalReader) eachWithPower(query JournalQuery, visit func(journalRow) error) error {
+func (r journalReader) eachWithPower(query JournalQuery, visit func(Entry) error) error {
 	earlier, err := r.lastPowers(query)
 	if err != nil {
 		return err
@@ -181,10 +179,10 @@ func (r journalReader) lastPowers(query JournalQuery) (last []journalRow, err er
 		}
 	}
 	slices.Sort(ids)
-	err = r.eachOf(ids, query, func(row journalRow) error {
-		last = append(last, row)
+	err = r.eachOf(ids, query, func(entry Entry) error {
+		last = append(last, journalRow{Entry: entry})
 		return nil
 	})
-	slices.SortFunc(last, func(a, b journalRow) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.id, b.id)) })
+	slices.SortStableFunc(last, func(a, b journalRow) int { return a.Time.Compare(b.Time) })
 	return last, err
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 )
 
 // applicationID is "napc", in the place that SQLite's header has for a file's type.
@@ -60,7 +62,7 @@ var migrations = [...]string{`
 const currentFormat = len(migrations)
 
 func createDatabase(ctx context.Context, path string) error {
-	db, err := openDatabase(path)
+	db, err := openDatabase(path, busyTimeout)
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,7 @@ func readFormat(tx *sql.Tx) (int, error) {
 	}
 	switch {
 	case application != applicationID || format < 1:
-		return 0, corruptionError("the file is empty, or is not napctl's")
+		return 0, etcdlog.CorruptionError("the file is empty, or is not napctl's")
 	case format > currentFormat:
 		return 0, newerFormat(format)
 	default:

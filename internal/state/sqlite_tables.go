@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/napctl/napctl/internal/state/internal/etcdlog"
 )
 
 func (d *sqliteBackend) amend(ctx context.Context, edit func(*Ledger) ([]Change, error)) error {
@@ -169,7 +171,7 @@ func (c *recordCache) readAll(tx *sql.Tx) (map[string]Record, error) {
 	}, `SELECT name, checksum, record FROM nodes`)
 	c.decoded = decoded
 	if err == nil && unaccounted != 0 {
-		err = corruptionError("a node's record is missing, or is not the latest")
+		err = etcdlog.CorruptionError("a node's record is missing, or is not the latest")
 	}
 	return records, err
 }
@@ -263,7 +265,7 @@ func (d *sqliteBackend) readSnapshot(tx *sql.Tx) (Snapshot, error) {
 	}
 	if verdict != "ok" {
 		complaint, _, _ := strings.Cut(strings.TrimPrefix(verdict, "*** in database main ***\n"), "\n")
-		return Snapshot{}, corruptionError(complaint)
+		return Snapshot{}, etcdlog.CorruptionError(complaint)
 	}
 	ledger, err := readLedger(tx)
 	if err != nil {
@@ -291,7 +293,7 @@ type row struct {
 
 func decodeRow[T Ledger | Record](what string, r row, into *T) error {
 	if checksum(r.name, r.text) != r.checksum {
-		return corruptionError(what + " does not match its checksum")
+		return etcdlog.CorruptionError(what + " does not match its checksum")
 	}
 	return decodeStored(what, r.text, into)
 }
@@ -299,10 +301,7 @@ func decodeRow[T Ledger | Record](what string, r row, into *T) error {
 func (d *sqliteBackend) notes(ctx context.Context, keys []string) ([]string, error) {
 	texts := make([]string, len(keys))
 	return texts, d.read(ctx, func(tx *sql.Tx) error {
-		list, err := json.Marshal(keys)
-		if err != nil {
-			return err
-		}
+		list, _ := json.Marshal(keys) // Strings cannot fail.
 		return eachRow(tx, func(rows *sql.Rows) error {
 			var (
 				position int

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/ha/etcdconn"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/textfile"
 )
@@ -92,8 +93,8 @@ func (l Location) Exists(ctx context.Context) (bool, error) {
 	return state.Exists(l.LocalDir())
 }
 
-func (l Location) etcd() state.Etcd {
-	e := state.Etcd(*l.Etcd)
+func (l Location) etcd() etcdconn.Options {
+	e := etcdconn.Options(*l.Etcd)
 	e.CAFile, e.CertFile, e.KeyFile = l.path(e.CAFile), l.path(e.CertFile), l.path(e.KeyFile)
 	return e
 }

@@ -127,11 +127,6 @@ func (g contextMutex) lock(ctx context.Context) error {
 
 func (g contextMutex) unlock() { <-g }
 
-func isCorruption(err error) bool {
-	_, ok := errors.AsType[CorruptionError](err)
-	return ok
-}
-
 const (
 	formatKey  = "now/format"
 	lockKey    = "now/lock"

@@ -2,6 +2,7 @@ package etcdlog
 
 import (
 	"context"
+	"errors"
 	"hash/crc32"
 	"iter"
 	"maps"
@@ -31,7 +32,7 @@ func (l *Log) catchUp(ctx context.Context, now *metadata, name string, r *replic
 	}
 	if h.Base <= r.number && r.number < h.Number {
 		// If they do not follow on from r, etcd may have been restored from a backup.
-		if err := l.replay(ctx, now, name, r, r.number+1); !isCorruption(err) {
+		if err := l.replay(ctx, now, name, r, r.number+1); !errors.As(err, new(CorruptionError)) {
 			return err
 		}
 	}
