@@ -67,7 +67,7 @@ func placeAndMake(in planner.Input) (*planner.Plan, error) {
 
 func forEachSite(t *testing.T, check func(in planner.Input, plan *planner.Plan, rng *rand.Rand)) {
 	t.Helper()
-	for seed := range *fleets / 4 {
+	for seed := range fleetCount() / 4 {
 		in := randomSite(seed)
 		plan, err := placeAndMake(in)
 		if err != nil {

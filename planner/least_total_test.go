@@ -83,7 +83,7 @@ func TestCoolestInTheMeasuredRoom(t *testing.T) {
 
 func TestCoolestKeepsTheRulesAndSettles(t *testing.T) {
 	t.Parallel()
-	for seed := range *fleets / 4 {
+	for seed := range fleetCount() / 4 {
 		in, rng := randomInput(seed), rand.New(rand.NewPCG(seed, 2))
 		// These fleets draw milliwatts, so the matrix is large.
 		_, room := roomOf(t, randomMatrix(rng, len(in.Nodes), 60))
@@ -197,7 +197,7 @@ func TestCoolestSettlesInRacks(t *testing.T) {
 func TestCoolestSettlesWithSwitches(t *testing.T) {
 	t.Parallel()
 	const racks, each = 6, 7
-	for seed := range *fleets / 200 {
+	for seed := range fleetCount() / 200 {
 		rng := rand.New(rand.NewPCG(seed, 5))
 		f, room := roomOf(t, randomMatrix(rng, racks*each, 0.001))
 		in := planner.Input{Objective: planner.Objective{Thermal: room, MinimiseTotal: true, MinSaving: fleet.Milliwatts(rng.IntN(2) * 20_000)}}

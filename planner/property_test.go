@@ -14,11 +14,19 @@ import (
 
 var fleets = flag.Uint64("fleets", 4000, "how many random fleets each property is tested on")
 
+// fleetCount is the flag -fleets, or an eighth of it under -short.
+func fleetCount() uint64 {
+	if testing.Short() {
+		return *fleets / 8
+	}
+	return *fleets
+}
+
 // forEachFleet plans for each seeded fleet, and stops at the first that fails check.
 func forEachFleet(t *testing.T, check func(r *rules, plan *planner.Plan, rng *rand.Rand)) {
 	t.Helper()
 	t.Parallel()
-	for seed := range *fleets {
+	for seed := range fleetCount() {
 		in := randomInput(seed)
 		plan, err := planner.Make(in)
 		if err != nil {
@@ -155,7 +163,7 @@ func TestVerifyAcceptsNothingUnsafe(t *testing.T) {
 			}
 		}
 	})
-	if refused < int(*fleets) {
+	if refused < int(fleetCount()) {
 		t.Errorf("only %d damaged plans were refused, so the damage is too slight to test much", refused)
 	}
 }

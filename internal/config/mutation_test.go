@@ -43,7 +43,11 @@ func TestMutatedConfigurationFailsWithAPlaceOrLoadsWhole(t *testing.T) {
 	spares := append([]string{"", "null", "{}", `""`, "-1", "var.pw", "each.value"}, words...)
 	random := rand.New(rand.NewPCG(3, 3))
 	in := source(t, "")
-	for range 1500 {
+	mutations := 1500
+	if testing.Short() {
+		mutations = 150
+	}
+	for range mutations {
 		mutated := slices.Clone(words)
 		spare := spares[random.IntN(len(spares))]
 		if random.IntN(2) == 0 {

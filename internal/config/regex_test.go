@@ -10,6 +10,9 @@ func withText(text, expression string) files {
 }
 
 func TestSlowSearchesAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each search runs until its budget is spent")
+	}
 	for _, expression := range []string{
 		`regexall("a*b|a", local.text)`,
 		`regexall("^a|a*b|a", local.text)`,

@@ -92,6 +92,9 @@ func TestProfitIsNearHiGHS(t *testing.T) {
 }
 
 func TestProfitWithAPenaltyTakesAFifthOfTheMigrations(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it places the VMs for each hour of two days")
+	}
 	var migrations, profit [2]float64
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		var made [2]float64

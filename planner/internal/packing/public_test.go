@@ -43,6 +43,9 @@ func readVectorPacking(t *testing.T, path string) Problem {
 }
 
 func TestPublicVectorPacking(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes several seconds to pack the instances")
+	}
 	data := os.Getenv("NAPCTL_DATA")
 	if data == "" {
 		t.Skip("NAPCTL_DATA does not name a folder with Vectorpack's instances in packing/")
