@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,14 +12,10 @@ import (
 
 // Capture is a configuration in a form that can be stored, and loaded again after its files have changed. It has the
 // text of the files, the results of file() and env(), and the variables. It has no secrets: in place of each it has a
-// reference, which Load reads again.
+// reference, which Load reads again. Its JSON form is part of the stored format, and is the same for the same capture.
 type Capture struct {
-	stored storedCapture
-}
-
-// storedCapture's JSON form is part of the stored format.
-type storedCapture struct {
 	inputs.Set
+	// Digest is that of the site that was captured.
 	Digest Digest `json:"digest"`
 }
 
@@ -41,38 +36,29 @@ func (s *Site) Capture() (*Capture, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the configuration cannot be stored: %w", err)
 	}
-	return &Capture{storedCapture{*set, declared}}, nil
+	return &Capture{*set, declared}, nil
 }
 
 // Load is like the function Load, but the files, variables and environment of in supply only the secrets. A secret that
 // cannot be read is not an error: it is lost, and Secrets.Lost says why.
 func (c *Capture) Load(in Input) (*Site, error) {
 	source, _ := newSource(in) // Without the files, the secrets that are written in them are lost.
-	source.Accepted, source.WithoutSimulation = &c.stored.Set, true
+	source.Accepted, source.WithoutSimulation = &c.Set, true
 	return load(source)
 }
-
-// Digest returns the digest of the site that was captured.
-func (c *Capture) Digest() Digest { return c.stored.Digest }
 
 // UnsetVariables names the variables, other than secrets, that were given for the captured site and not for this one.
 func (c *Capture) UnsetVariables(site *Site) (names []string) {
 	if site.trace == nil {
 		return nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.stored.Variables)) {
-		if was := c.stored.Variables[name]; !was.Missing && !was.Secret && site.trace.Variables[name].Missing {
+	for _, name := range slices.Sorted(maps.Keys(c.Variables)) {
+		if was := c.Variables[name]; !was.Missing && !was.Secret && site.trace.Variables[name].Missing {
 			names = append(names, name)
 		}
 	}
 	return names
 }
-
-// MarshalJSON gives the same text for the same capture.
-func (c *Capture) MarshalJSON() ([]byte, error) { return json.Marshal(c.stored) }
-
-// UnmarshalJSON reads what this version or an earlier one has written.
-func (c *Capture) UnmarshalJSON(text []byte) error { return json.Unmarshal(text, &c.stored) }
 
 // Changes says how the site differs from an earlier site, as Digest.Changes does. If both have the same discovered
 // nodes, it also finds a change that affects only those nodes, such as an edit to a table of their watts.

@@ -78,7 +78,7 @@ func TestACaptureHasNoSecretAndReadsEachAfresh(t *testing.T) {
 				t.Fatal(err)
 			}
 			n = node(t, site, "n")
-			if n.Devices[0].Settings.Err() == nil || len(site.Secrets.Lost) == 0 || site.Digest().Whole != capture.Digest().Whole {
+			if n.Devices[0].Settings.Err() == nil || len(site.Secrets.Lost) == 0 || site.Digest().Whole != capture.Digest.Whole {
 				t.Errorf("with no files it is %+v", n)
 			}
 		})
@@ -100,7 +100,7 @@ func TestAStoredCaptureStillMeansTheSame(t *testing.T) {
 	}
 	a, b := node(t, site, "a").Devices[0].Settings, node(t, site, "b").Devices[0].Settings
 	got := []string{a.Get("password").Secret.Reveal(), b.Get("password").Secret.Reveal(), b.Get("env").SecretMap["KEY"].Reveal()}
-	if !slices.Equal(got, []string{"from-table", "from-variable", "from-literal"}) || site.Digest().Whole != capture.Digest().Whole {
-		t.Errorf("it has the secrets %q, and differs by %q", got, site.Digest().Changes(capture.Digest()))
+	if !slices.Equal(got, []string{"from-table", "from-variable", "from-literal"}) || site.Digest().Whole != capture.Digest.Whole {
+		t.Errorf("it has the secrets %q, and differs by %q", got, site.Digest().Changes(capture.Digest))
 	}
 }

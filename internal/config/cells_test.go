@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -90,7 +91,7 @@ func TestAnAmbiguousCellThatWasAcceptedStaysInForce(t *testing.T) {
 	// Earlier versions accepted this table with semicolons too.
 	earlier := strings.Replace(stored, `name,w\na,1.250`, `name;w\na;1.250`, 1)
 	var capture config.Capture
-	if err := capture.UnmarshalJSON([]byte(earlier)); err != nil || earlier == stored {
+	if err := json.Unmarshal([]byte(earlier), &capture); err != nil || earlier == stored {
 		t.Fatalf("%v: %s", err, stored)
 	}
 	site, err := capture.Load(in)

@@ -30,10 +30,6 @@ var clusterBlock = blockType{
 var defaultCluster = Cluster{GroupSize: 64, FenceAfter: 10 * time.Minute}
 
 func decodeCluster(l *loader, blocks []*syntax.Block) {
-	l.site.Cluster = defaultCluster
-	if len(blocks) == 0 {
-		return
-	}
 	body := l.Check(l.OnlyBlock(blocks), decode.Schema{Attributes: []string{"group_size", "assign", "fence_after"}}, "A cluster block")
 	l.site.Cluster = Cluster{
 		GroupSize:  decode.Count.Or(body, "group_size", defaultCluster.GroupSize),

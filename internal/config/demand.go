@@ -24,16 +24,14 @@ var demandBlock = blockType{
 var demandSchema = decode.Schema{Attributes: []string{"needs"}, Blocks: []string{"during"}}
 
 func decodeDemands(l *loader, blocks []*syntax.Block) {
-	var demands []fleet.Demand
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
 		name, _ := l.UniqueLabel(block, "NAME", seen)
 		body := l.Check(block, demandSchema, "A demand")
 		needs, _ := l.nodes.NeedType.Required(body, "needs")
-		demands = append(demands, fleet.Demand{Name: name, Needs: needs, During: l.during.Decode(body.Blocks)})
+		l.site.Demands = append(l.site.Demands, fleet.Demand{Name: name, Needs: needs, During: l.during.Decode(body.Blocks)})
 	}
-	slices.SortFunc(demands, func(a, b fleet.Demand) int { return fleet.CompareNames(a.Name, b.Name) })
-	l.site.Demands = demands
+	slices.SortFunc(l.site.Demands, func(a, b fleet.Demand) int { return fleet.CompareNames(a.Name, b.Name) })
 }
 
 func windowRecord(w fleet.Window) record {

@@ -45,7 +45,6 @@ func freezeRecord(f Freeze) record {
 var freezeSchema = decode.Schema{Attributes: []string{"reason"}, Blocks: []string{"during"}}
 
 func decodeFreezes(l *loader, blocks []*syntax.Block) {
-	var freezes []Freeze
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
 		var freeze Freeze
@@ -58,11 +57,10 @@ func decodeFreezes(l *loader, blocks []*syntax.Block) {
 		if len(body.Blocks) == 0 && !body.Misspells("during") {
 			l.Report.Errorf(block.Pos, "Missing during", "A freeze requires a during block. To stop unattended switching with no end, run napctl pause.")
 		}
-		freezes = append(freezes, freeze)
+		l.site.Freezes = append(l.site.Freezes, freeze)
 	}
-	slices.SortFunc(freezes, func(a, b Freeze) int {
+	slices.SortFunc(l.site.Freezes, func(a, b Freeze) int {
 		// Freezes with no label are ordered by their contents.
 		return cmp.Or(fleet.CompareNames(a.Name, b.Name), strings.Compare(fmt.Sprint(a), fmt.Sprint(b)))
 	})
-	l.site.Freezes = freezes
 }

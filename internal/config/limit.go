@@ -25,7 +25,6 @@ var limitBlock = blockType{
 var limitSchema = decode.Schema{Attributes: []string{"nodes", "max_starting", "max_stopping", "stagger", "max_stops"}}
 
 func decodeLimits(l *loader, blocks []*syntax.Block) {
-	var limits []pacing.Limit
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
 		var limit pacing.Limit
@@ -39,8 +38,7 @@ func decodeLimits(l *loader, blocks []*syntax.Block) {
 		if len(block.Attributes) == 1 && body.Attribute("nodes") != nil {
 			l.Report.Warnf(block.Pos, "Limit has no effect", "It names nodes and no limit. Set max_starting, max_stopping, stagger or max_stops.")
 		}
-		limits = append(limits, limit)
+		l.site.Limits = append(l.site.Limits, limit)
 	}
-	slices.SortFunc(limits, func(a, b pacing.Limit) int { return fleet.CompareNames(a.Name, b.Name) })
-	l.site.Limits = limits
+	slices.SortFunc(l.site.Limits, func(a, b pacing.Limit) int { return fleet.CompareNames(a.Name, b.Name) })
 }

@@ -13,12 +13,10 @@ import (
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
-// These types are declared in the packages that do the work with them.
+// Callers must name these types, and cannot import the internal packages that declare and use them.
 type (
 	// Input says what to load.
 	Input = decode.Input
-	// Secrets is what must be kept from other programs and out of all output.
-	Secrets = decode.Secrets
 	// Diagnostic is one error or warning.
 	Diagnostic = diag.Diagnostic
 )
@@ -112,9 +110,9 @@ func Format(name string, source []byte) ([]byte, error) {
 	if err != nil {
 		return nil, Diagnostics{diag.Errorf(place, "Cannot read the file", "%v. Save the file as UTF-8.", err)}
 	}
-	formatted, problems := syntax.Format(syntax.File{Name: name, Text: text})
-	if len(problems) > 0 {
-		return nil, Diagnostics(problems)
+	formatted, diagnostics := syntax.Format(syntax.File{Name: name, Text: text})
+	if len(diagnostics) > 0 {
+		return nil, Diagnostics(diagnostics)
 	}
 	return formatted, nil
 }

@@ -81,8 +81,8 @@ func decodeMoves(l *loader, blocks []*syntax.Block) {
 	leaving, arriving := map[string]*move{}, map[string]*move{}
 	for i := range moves {
 		m := &moves[i]
-		if problem := moveConflict(l, m, leaving[m.from], arriving[m.to]); problem != nil {
-			l.Report.AddFor(problem.Pos, m.from, *problem)
+		if diagnostic := moveConflict(l, m, leaving[m.from], arriving[m.to]); diagnostic != nil {
+			l.Report.AddFor(diagnostic.Pos, m.from, *diagnostic)
 			valid = false
 		}
 		leaving[m.from], arriving[m.to] = m, m

@@ -55,16 +55,14 @@ var (
 )
 
 func decodeNotifiers(l *loader, blocks []*syntax.Block) {
-	var notifiers []Notifier
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
 		kind, name, ok := l.KindAndName(block, slices.Sorted(maps.Keys(notifierSchemas)), seen)
 		if ok {
-			notifiers = append(notifiers, decodeNotifier(l, block, kind, name))
+			l.site.Notifiers = append(l.site.Notifiers, decodeNotifier(l, block, kind, name))
 		}
 	}
-	slices.SortFunc(notifiers, func(a, b Notifier) int { return fleet.CompareNames(a.Name, b.Name) })
-	l.site.Notifiers = notifiers
+	slices.SortFunc(l.site.Notifiers, func(a, b Notifier) int { return fleet.CompareNames(a.Name, b.Name) })
 }
 
 func decodeNotifier(l *loader, block *syntax.Block, kind, name string) Notifier {

@@ -39,20 +39,12 @@ const (
 	monitoredUnderload               = 0.2
 )
 
-var (
-	placementSchema = decode.Schema{Attributes: []string{
-		"algorithm", "new_vms", "lambda", "monitor", "window", "fill", "overload", "underload", "consolidate_every",
-		"objective", "migration_penalty", "migration_watts", "migration_takes", "timeout", "max_migrations", "adopt", "template",
-	}}
-)
+var placementSchema = decode.Schema{Attributes: []string{
+	"algorithm", "new_vms", "lambda", "monitor", "window", "fill", "overload", "underload", "consolidate_every",
+	"objective", "migration_penalty", "migration_watts", "migration_takes", "timeout", "max_migrations", "adopt", "template",
+}}
 
-var migrationsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) int {
-	most, _ := at.AsInt(v)
-	if most < 1 {
-		at.Must("be a whole number, 1 or more. To keep a VM where it is, set pinned")
-	}
-	return most
-})
+var migrationsType = decode.WholePart(1, math.MaxInt, "a whole number, 1 or more. To keep a VM where it is, set pinned")
 
 var monitorType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []string {
 	resources := decode.TextList.Decode(v, at)
@@ -88,12 +80,10 @@ var sharesType = decode.NewType(func(v cty.Value, at *decode.Evaluation) map[str
 func decodePlacement(l *loader, blocks []*syntax.Block) {
 	declared := decodeVMs(l, syntax.BlocksOf(blocks, "vm", "vms"))
 	hosts, vms := gatherHosts(l, declared), make([]fleet.VM, len(declared))
-	block := &syntax.Block{}
-	if placements := syntax.BlocksOf(blocks, "placement"); len(placements) > 0 {
-		block = l.OnlyBlock(placements)
-		if len(hosts)+len(vms) == 0 && !l.inventory.Incomplete {
-			l.Report.Warnf(block.Pos, "No hosts", "No node has a hypervisor block, so placement does nothing. Add one to each host.")
-		}
+	placements := syntax.BlocksOf(blocks, "placement")
+	block := l.OnlyBlock(placements)
+	if len(placements) > 0 && len(hosts)+len(vms) == 0 && !l.inventory.Incomplete {
+		l.Report.Warnf(block.Pos, "No hosts", "No node has a hypervisor block, so placement does nothing. Add one to each host.")
 	}
 	body := l.Check(block, placementSchema, "A placement block")
 	p := &placement.Settings{
@@ -294,8 +284,7 @@ func declareSLA(l *loader, vmBody decode.Body) func(*declaredVM, *eval.Each) {
 	if len(vmBody.Blocks) == 0 {
 		return func(*declaredVM, *eval.Each) {}
 	}
-	block := l.OnlyBlock(vmBody.Blocks)
-	body := l.Check(block, slaSchema, "An sla block")
+	body := l.Check(l.OnlyBlock(vmBody.Blocks), slaSchema, "An sla block")
 	vmBody.Require("revenue_per_hour")
 	agreed, worst := secondsType.RequiredField(body, "agreed_seconds"), secondsType.Field(body, "worst_seconds")
 	minCores, responses := minCoresType.RequiredField(body, "min_cores"), responsesType.RequiredField(body, "response_seconds")

@@ -52,7 +52,6 @@ var queueAttributes = []string{"nodes", "whole_nodes", "path", "nodes_command", 
 func QueueKinds() []string { return slices.Sorted(maps.Keys(queueKinds)) }
 
 func decodeQueues(l *loader, blocks []*syntax.Block) {
-	var queues []Queue
 	seen, owners := map[string]diag.Pos{}, map[fleet.NodeID]diag.Pos{}
 	for _, block := range blocks {
 		kind, name, ok := l.KindAndName(block, QueueKinds(), seen)
@@ -78,8 +77,7 @@ func decodeQueues(l *loader, blocks []*syntax.Block) {
 		if !q.PowerSave {
 			l.pools = append(l.pools, q.Nodes)
 		}
-		queues = append(queues, q)
+		l.site.Queues = append(l.site.Queues, q)
 	}
-	slices.SortFunc(queues, func(a, b Queue) int { return fleet.CompareNames(a.Name, b.Name) })
-	l.site.Queues = queues
+	slices.SortFunc(l.site.Queues, func(a, b Queue) int { return fleet.CompareNames(a.Name, b.Name) })
 }

@@ -93,22 +93,13 @@ var (
 	co2Type = decode.Number(0, 1e6, "a number of grams from 0 to 1000000, with no unit and no comma")
 )
 
-var groupType = decode.NewType(func(v cty.Value, at *decode.Evaluation) string {
+var groupType = decode.Checked(`be the name or the number of one Unix group, such as "wheel" or 10`, func(v cty.Value, _ *decode.Evaluation) (string, bool) {
 	group, _ := decode.AsText(v)
 	_, err := strconv.ParseUint(group, 10, 32)
-	if err != nil && v.Type() != cty.String || !decode.IsPrintable(group) || strings.ContainsAny(group, ":,") || group != strings.TrimSpace(group) {
-		at.Must(`be the name or the number of one Unix group, such as "wheel" or 10`)
-	}
-	return group
+	return group, (err == nil || v.Type() == cty.String) && decode.IsPrintable(group) && !strings.ContainsAny(group, ":,") && group == strings.TrimSpace(group)
 })
 
-var retentionType = decode.NewType(func(v cty.Value, at *decode.Evaluation) time.Duration {
-	d := decode.Duration.Decode(v, at)
-	if d < 24*time.Hour && !at.Failed {
-		at.Must(`be at least "1d"`)
-	}
-	return d
-})
+var retentionType = decode.DurationThat(`be at least "1d"`, func(d time.Duration) bool { return d >= 24*time.Hour })
 
 var minimiseType = decode.NewType(func(v cty.Value, at *decode.Evaluation) string {
 	text, _ := decode.AsText(v)
@@ -120,10 +111,7 @@ var minimiseType = decode.NewType(func(v cty.Value, at *decode.Evaluation) strin
 })
 
 func decodeSettings(l *loader, blocks []*syntax.Block) {
-	block := &syntax.Block{} // An empty block gives the defaults.
-	if len(blocks) > 0 {
-		block = l.OnlyBlock(blocks)
-	}
+	block := l.OnlyBlock(blocks)
 	for _, duplicate := range blocks[min(1, len(blocks)):] {
 		decodeSettingsBlock(l, duplicate) // Its errors are reported too.
 	}

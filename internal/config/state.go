@@ -151,19 +151,12 @@ var endpointsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []st
 	return endpoints
 })
 
-var prefixType = decode.NewType(func(v cty.Value, at *decode.Evaluation) string {
+var prefixType = decode.Checked(`be the start of a key, such as "/napctl"`, func(v cty.Value, _ *decode.Evaluation) (string, bool) {
 	prefix, _ := decode.AsText(v)
 	prefix = strings.TrimRight(prefix, "/")
-	if !decode.IsPrintable(prefix) {
-		at.Must(`be the start of a key, such as "/napctl"`)
-	}
-	return prefix
+	return prefix, decode.IsPrintable(prefix)
 })
 
-var ttlType = decode.NewType(func(v cty.Value, at *decode.Evaluation) time.Duration {
-	d := decode.Duration.Decode(v, at)
-	if (d < time.Second || d > time.Hour || d%time.Second != 0) && !at.Failed {
-		at.Must(`be a whole number of seconds from "1s" to "1h"`)
-	}
-	return d
+var ttlType = decode.DurationThat(`be a whole number of seconds from "1s" to "1h"`, func(d time.Duration) bool {
+	return time.Second <= d && d <= time.Hour && d%time.Second == 0
 })

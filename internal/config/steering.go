@@ -23,14 +23,13 @@ var steeringBlock = blockType{
 	},
 }
 
-const maxRecycles = 100
-
 var (
 	steeringSchema = decode.Schema{Attributes: []string{
 		"weights", "follow_load", "smoothing", "favoured_size",
 		"group_strategy", "switch_strategy", "switch_size", "min_groups", "merge_with", "rejection", "max_recycles",
 	}}
 	smoothingType = decode.Number(0, 0.99, "a share from 0 to 0.99")
+	recyclesType  = decode.WholePart(1, 100, "a whole number from 1 to 100")
 )
 
 var weightsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) (weights steering.Vector) {
@@ -50,14 +49,6 @@ var weightsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) (weigh
 		at.Must("have a weight above 0, such as { free_capacity = 1 }")
 	}
 	return weights
-})
-
-var recyclesType = decode.NewType(func(v cty.Value, at *decode.Evaluation) int {
-	n, _ := at.AsInt(v)
-	if n < 1 || n > maxRecycles {
-		at.Must("be a whole number from 1 to %d", maxRecycles)
-	}
-	return n
 })
 
 func decodeSteering(l *loader, blocks []*syntax.Block) {

@@ -165,10 +165,7 @@ func (c Claim) equals(other Claim) bool {
 
 // Describe says who holds the nodes, and why.
 func (h *Hold) Describe() string {
-	verb := "held"
-	if h.Absent {
-		verb = "held as absent"
-	}
+	verb := "held" + phrase.If(h.Absent, " as absent")
 	return phrase.WithReason(fmt.Sprintf("%s by %s since %s", verb, h.By, timetext.Short(h.Since)), h.Reason)
 }
 

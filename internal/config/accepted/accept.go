@@ -57,7 +57,7 @@ func (s *Source) put(ctx context.Context, store *state.Store, site *config.Site,
 		}
 	}
 	var written state.Ledger
-	replaced, digest := "", next.capture.Digest().Whole
+	replaced, digest := "", next.capture.Digest.Whole
 	if err := store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		replaced = ledger.Configuration
 		changes, err := edit(ledger, replaced != next.key)
@@ -166,8 +166,6 @@ type storedConfig struct {
 	capture   *config.Capture
 }
 
-var errDamaged = errors.New("the accepted configuration in the state is missing or damaged. `napctl apply` stores it again")
-
 func keyOf(text string) string { return fmt.Sprintf("configuration/%x", sha256.Sum256([]byte(text))) }
 
 func encode(site *config.Site) (*storedConfig, error) {
@@ -182,7 +180,7 @@ func encode(site *config.Site) (*storedConfig, error) {
 func decode(key, text string) (*storedConfig, error) {
 	s := &storedConfig{key, text, &config.Capture{}}
 	if keyOf(text) != key || json.Unmarshal([]byte(text), s.capture) != nil {
-		return nil, errDamaged
+		return nil, errors.New("the accepted configuration in the state is missing or damaged. `napctl apply` stores it again")
 	}
 	return s, nil
 }

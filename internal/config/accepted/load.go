@@ -8,7 +8,6 @@ package accepted
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -225,7 +224,7 @@ func MovedError(location Location, ledger *state.Ledger) error {
 // isFollowing is false with etcd, where each machine has files of its own, and the last to run would win.
 // It is also false in a copy of the directory, and for a user who may not apply.
 func (s *Source) isFollowing() bool {
-	follows := s.stored.capture.Digest().FollowsFiles
+	follows := s.stored.capture.Digest.FollowsFiles
 	return follows != nil && *follows && s.State.Etcd == nil && s.State.MayChange() == nil && !isCopy(s.State.Base)
 }
 
@@ -239,7 +238,7 @@ func (s *Source) follow(ctx context.Context, files func() (*config.Site, error))
 	if err != nil || !LocationOf(site, s.State.Base).Equal(s.State) {
 		return false
 	}
-	if s.loader.Follow && !site.WithoutSecrets && len(site.Digest().Changes(s.stored.capture.Digest())) > 0 {
+	if s.loader.Follow && !site.WithoutSecrets && len(site.Digest().Changes(s.stored.capture.Digest)) > 0 {
 		if err := s.acceptUnattended(ctx, site); err != nil {
 			return false
 		}
@@ -289,20 +288,15 @@ func (s *Source) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// An apply may have replaced it between the two reads.
 		s.stored, err = decode(ledger.Configuration, text)
-		if err == nil || tried == ledger.Configuration {
-			return s.ignoreDamageInDraft(err)
+		if err != nil && tried != ledger.Configuration {
+			continue // An apply may have replaced the note between the two reads.
 		}
+		if s.Site != nil {
+			return nil // The site comes from the files, so an apply may replace a damaged configuration.
+		}
+		return err
 	}
-}
-
-// ignoreDamageInDraft lets an apply replace an accepted configuration that is damaged.
-func (s *Source) ignoreDamageInDraft(err error) error {
-	if s.Site != nil && errors.Is(err, errDamaged) {
-		return nil
-	}
-	return err
 }
 
 // Open opens the state, and creates it if it is missing. In an emergency the store never fails: it tells warn when it

@@ -37,7 +37,7 @@ func (s *Source) changes(site *config.Site) (changes []string) {
 	case s.isFollowing() && *site.Digest().FollowsFiles:
 		// The next unattended run takes them as they are.
 	default:
-		changes = site.Digest().Changes(s.stored.capture.Digest())
+		changes = site.Digest().Changes(s.stored.capture.Digest)
 		if len(changes) == 0 && len(site.Discoveries) > 0 {
 			changes = s.changesOfDiscovered(site)
 		}

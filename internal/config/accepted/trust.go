@@ -66,7 +66,7 @@ func (s *Source) loadStored(files func() (*config.Site, error)) (*config.Site, e
 	if err != nil {
 		return nil, fmt.Errorf("%s. Until `napctl apply` is run, the files are needed, and they do not load: %w", s.whyUntrusted(), err)
 	}
-	if changes := site.Digest().Changes(s.stored.capture.Digest()); len(changes) > 0 && s.loader.Patience == 0 {
+	if changes := site.Digest().Changes(s.stored.capture.Digest); len(changes) > 0 && s.loader.Patience == 0 {
 		return nil, fmt.Errorf("%s. Nothing is switched until `napctl apply` is run, since the files differ from it: %s", s.whyUntrusted(), Summarise(changes))
 	}
 	return site, nil

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	ics "github.com/arran4/golang-ical"
+
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // event is a VEVENT. The errors about one are clauses that follow its name.
@@ -26,11 +28,8 @@ func (e event) value(name ics.ComponentProperty) string {
 }
 
 func (e event) String() string {
-	name := fmt.Sprintf("%.60q", cmp.Or(e.value("SUMMARY"), e.value("UID")))
-	if start := e.value("DTSTART"); start != "" {
-		name += fmt.Sprintf(" of %.8s", start)
-	}
-	return name
+	name, start := cmp.Or(e.value("SUMMARY"), e.value("UID")), e.value("DTSTART")
+	return fmt.Sprintf("%.60q", name) + phrase.If(start != "", fmt.Sprintf(" of %.8s", start))
 }
 
 // isObservance recognises the days such as Halloween, which Google's English holiday calendars list beside the days off.

@@ -74,7 +74,10 @@ func newDecoder(in Source, rereadsSecrets bool) *Decoder {
 	env := funcs.NewEnvironment(in.Dir, in.Environ)
 	env.Texts, env.Accepted, env.RereadsSecrets = in.Texts, in.Accepted, rereadsSecrets
 	d := &Decoder{Source: in, Environment: env, constants: map[constantKey]any{}, compiled: map[string]*eval.Expr{}}
-	d.Secrets = newSecretTracker(d)
+	d.Secrets = SecretTracker{decoder: d, lost: map[string]bool{}, trace: inputs.Trace{
+		Set:      inputs.Set{Sources: map[string]string{}, Variables: map[string]inputs.Input{}},
+		SecretAt: map[diag.Pos]bool{}, Values: map[string]bool{},
+	}}
 	d.Scope = eval.NewScope(&d.Report, d.Environment)
 	d.Scope.WithoutSecrets = in.WithoutSecrets || in.Accepted != nil
 	return d
@@ -106,9 +109,9 @@ func (d *Decoder) Compiled(attribute *syntax.Attribute) *eval.Expr {
 }
 
 func (d *Decoder) readBlocks(blockTypes []string) []*syntax.Block {
-	body, problems := syntax.Parse(d.readSources()...)
-	if len(problems) > 0 {
-		d.Report.Add(problems...)
+	body, diagnostics := syntax.Parse(d.readSources()...)
+	if len(diagnostics) > 0 {
+		d.Report.Add(diagnostics...)
 		d.Scope.Incomplete = true
 	}
 	if len(body.Blocks)+len(body.Attributes) == 0 && !d.Scope.Incomplete {

@@ -28,6 +28,17 @@ type Type[T any] struct {
 // NewType returns a type that refuses sensitive values.
 func NewType[T any](decode func(cty.Value, *Evaluation) T) *Type[T] { return &Type[T]{Decode: decode} }
 
+// Checked returns a type with one possible fault, "NAME must CLAUSE.", which it reports if read returns false.
+func Checked[T any](clause string, read func(cty.Value, *Evaluation) (T, bool)) *Type[T] {
+	return NewType(func(v cty.Value, at *Evaluation) T {
+		value, ok := read(v, at)
+		if !ok {
+			at.Must("%s", clause)
+		}
+		return value
+	})
+}
+
 func newSecretType[T any](lost func(fleet.Secret) T, decode func(cty.Value, *Evaluation) T) *Type[T] {
 	return &Type[T]{Decode: decode, Lost: lost}
 }
@@ -51,13 +62,7 @@ func (t *Type[T]) Get(b Body, name string) (T, Status) { return t.Constant(b, na
 func (t *Type[T]) Value(b Body, name string) T { return t.Constant(b, name).Value(nil) }
 
 // Or is Get for an attribute that has a default.
-func (t *Type[T]) Or(b Body, name string, fallback T) T {
-	value, status := t.Get(b, name)
-	if status != Set {
-		return fallback
-	}
-	return value
-}
+func (t *Type[T]) Or(b Body, name string, fallback T) T { return t.Constant(b, name).Or(nil, fallback) }
 
 // Required is Get for an attribute that must be present and not null. It reports whether the value is valid.
 func (t *Type[T]) Required(b Body, name string) (T, bool) {
@@ -175,6 +180,14 @@ func (f *Field[T]) Value(each *eval.Each) T {
 	return v
 }
 
+// Or is Get for an attribute that has a default.
+func (f *Field[T]) Or(each *eval.Each, fallback T) T {
+	if value, status := f.Get(each); status == Set {
+		return value
+	}
+	return fallback
+}
+
 func (f *Field[T]) share(each *eval.Each) outcome[T] {
 	if !f.valueType.Expensive && len(f.shared) >= maxShared {
 		return f.evaluate(each)
@@ -198,13 +211,13 @@ func (f *Field[T]) share(each *eval.Each) outcome[T] {
 
 func (f *Field[T]) evaluate(each *eval.Each) outcome[T] {
 	at := &Evaluation{Report: &f.decoder.Report, environment: f.decoder.Environment, Attribute: f.Attribute, expr: f.expr, each: each}
-	v, problem := f.expr.Value(each)
+	v, diagnostic := f.expr.Value(each)
 	switch t := f.valueType; {
 	case t.Lost != nil && f.decoder.Source.WithoutSecrets:
 		return outcome[T]{status: withheldStatus(v, f.expr)}
 	case v == cty.NilVal:
-		if problem != nil {
-			at.Add(*problem)
+		if diagnostic != nil {
+			at.Add(*diagnostic)
 		}
 		return outcome[T]{status: Invalid}
 	case v.IsNull():

@@ -170,8 +170,12 @@ func (d *Decoder) NoLabel(block *syntax.Block) {
 	}
 }
 
-// OnlyBlock returns the first of one or more blocks that take no label, and reports the others as duplicates.
+// OnlyBlock returns the first of some blocks that take no label, and reports the others as duplicates. If there are none,
+// it returns an empty block, which gives the defaults.
 func (d *Decoder) OnlyBlock(blocks []*syntax.Block) *syntax.Block {
+	if len(blocks) == 0 {
+		return &syntax.Block{}
+	}
 	block := blocks[0]
 	for _, other := range blocks[1:] {
 		d.Report.Errorf(other.Pos, "Duplicate "+block.Type, "There is already a %s block at %s. Merge the two.", block.Type, block.Pos)

@@ -116,10 +116,10 @@ func (r *secretReader) evaluate(expr *eval.Expr, each *eval.Each) (v cty.Value, 
 	if each == nil && expr.UsesEach() {
 		return v, "each is not available here"
 	}
-	v, problem := expr.Value(each)
+	v, diagnostic := expr.Value(each)
 	switch {
-	case problem != nil:
-		return v, problem.Detail
+	case diagnostic != nil:
+		return v, diagnostic.Detail
 	case v == cty.NilVal || !v.IsWhollyKnown():
 		return v, cmp.Or(describeUnread(expr.Unread()), "a variable or a local that it uses has no value")
 	}
@@ -150,8 +150,8 @@ func (r *secretReader) member(accepted *eval.Each) (eval.Each, bool) {
 func describeUnread(unread eval.Unread) string {
 	const most = 3
 	var details []string
-	for _, problem := range unread[:min(len(unread), most)] {
-		details = append(details, problem.Detail)
+	for _, diagnostic := range unread[:min(len(unread), most)] {
+		details = append(details, diagnostic.Detail)
 	}
 	return strings.Join(details, " ")
 }

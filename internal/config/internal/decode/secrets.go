@@ -8,7 +8,6 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
@@ -35,13 +34,6 @@ type SecretTracker struct {
 	forEach []*syntax.Attribute
 	// lost has the reasons why some secrets could not be read.
 	lost map[string]bool
-}
-
-func newSecretTracker(d *Decoder) SecretTracker {
-	return SecretTracker{decoder: d, lost: map[string]bool{}, trace: inputs.Trace{
-		Set:      inputs.Set{Sources: map[string]string{}, Variables: map[string]inputs.Input{}},
-		SecretAt: map[diag.Pos]bool{}, Values: map[string]bool{},
-	}}
 }
 
 // SensitiveVariables names the variables that are declared sensitive.

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"fmt"
 	"maps"
 	"math/big"
 	"net/url"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/timetext"
 )
 
@@ -60,104 +62,67 @@ func AsTexts(v cty.Value) ([]string, bool) {
 
 // Number is a number in a range. expected completes the message "NAME must be ...".
 func Number(least, most float64, expected string) *Type[float64] {
-	return NewType(func(v cty.Value, at *Evaluation) float64 {
+	return Checked("be "+expected, func(v cty.Value, at *Evaluation) (float64, bool) {
 		number, ok := at.AsNumber(v)
-		if !ok || number < least || number > most {
-			at.Must("be %s", expected)
-		}
-		return number
+		return number, ok && least <= number && number <= most
+	})
+}
+
+// WholePart is a whole number in a range. It drops a fraction, as in 2.5, since accepted configurations may have one.
+// Use Int or Count for a new attribute.
+func WholePart(least, most int, expected string) *Type[int] {
+	return Checked("be "+expected, func(v cty.Value, at *Evaluation) (int, bool) {
+		i, _ := at.AsInt(v)
+		return i, least <= i && i <= most
 	})
 }
 
 // Choice is one of some words.
 func Choice[T ~string](choices ...T) *Type[T] {
-	return NewType(func(v cty.Value, at *Evaluation) T {
+	return Checked("be one of: "+strings.Join(collect.Strings(choices), ", "), func(v cty.Value, _ *Evaluation) (T, bool) {
 		text, _ := AsText(v)
-		if !slices.Contains(choices, T(text)) {
-			words := make([]string, len(choices))
-			for i, choice := range choices {
-				words[i] = string(choice)
-			}
-			at.Must("be one of: %s", strings.Join(words, ", "))
-		}
-		return T(text)
+		return T(text), slices.Contains(choices, T(text))
 	})
 }
 
 // Text is any string.
-var Text = NewType(func(v cty.Value, at *Evaluation) string {
-	text, ok := AsText(v)
-	if !ok {
-		at.Must("be a string")
-	}
-	return text
-})
+var Text = Checked("be a string", func(v cty.Value, _ *Evaluation) (string, bool) { return AsText(v) })
 
 // Label is one line of text that is shown to people.
-var Label = NewType(func(v cty.Value, at *Evaluation) string {
+var Label = Checked(fmt.Sprintf("be one line of 1 to %d bytes of printable characters", fleet.MaxNameLength), func(v cty.Value, _ *Evaluation) (string, bool) {
 	text, _ := AsText(v)
-	if !IsPrintable(text) {
-		at.Must("be one line of 1 to %d bytes of printable characters", fleet.MaxNameLength)
-	}
-	return text
+	return text, IsPrintable(text)
 })
 
 // Bool is true or false, also as a string in any letter case.
-var Bool = NewType(func(v cty.Value, at *Evaluation) bool {
+var Bool = Checked("be true or false", func(v cty.Value, _ *Evaluation) (bool, bool) {
 	if v.Type() == cty.String {
 		v = cty.StringVal(strings.ToLower(v.AsString())) // Spreadsheets write TRUE.
 	}
 	v, ok := As(v, cty.Bool)
-	if !ok {
-		at.Must("be true or false")
-	}
-	return ok && v.True()
+	return ok && v.True(), ok
 })
 
 // Int is any whole number.
-var Int = NewType(func(v cty.Value, at *Evaluation) int {
-	i, ok := at.AsInt(v)
-	if !ok {
-		at.Must("be a whole number")
-	}
-	return i
-})
+var Int = Checked("be a whole number", func(v cty.Value, at *Evaluation) (int, bool) { return at.AsInt(v) })
 
 // Count is a whole number, 1 or more.
-var Count = NewType(func(v cty.Value, at *Evaluation) int {
+var Count = Checked("be a whole number, 1 or more. For no limit, leave it out", func(v cty.Value, at *Evaluation) (int, bool) {
 	i, ok := at.AsInt(v)
-	if !ok || i < 1 {
-		at.Must("be a whole number, 1 or more. For no limit, leave it out")
-	}
-	return i
+	return i, ok && i >= 1
 })
 
 // MaxStops is a whole number, 0 or more. It is a pointer so that 0 differs from unset.
-var MaxStops = NewType(func(v cty.Value, at *Evaluation) *int {
+var MaxStops = Checked("be a whole number, 0 or more. For no limit, leave it out", func(v cty.Value, at *Evaluation) (*int, bool) {
 	i, ok := at.AsInt(v)
-	if !ok || i < 0 {
-		at.Must("be a whole number, 0 or more. For no limit, leave it out")
-	}
-	return &i
+	return &i, ok && i >= 0
 })
 
 // TextList is a list of strings.
-var TextList = NewType(func(v cty.Value, at *Evaluation) []string {
-	texts, ok := AsList(v, AsText)
-	if !ok {
-		at.Must(`be a list of strings, such as ["a", "b"]`)
-	}
-	return texts
-})
+var TextList = Checked(`be a list of strings, such as ["a", "b"]`, func(v cty.Value, _ *Evaluation) ([]string, bool) { return AsList(v, AsText) })
 
 // IntList is a list of whole numbers.
-var IntList = NewType(func(v cty.Value, at *Evaluation) []int {
-	numbers, ok := AsList(v, at.AsInt)
-	if !ok {
-		at.Must("be a list of whole numbers, such as [1, 2]")
-	}
-	return numbers
-})
+var IntList = Checked("be a list of whole numbers, such as [1, 2]", func(v cty.Value, at *Evaluation) ([]int, bool) { return AsList(v, at.AsInt) })
 
 // Tags is a list of labels. The result is sorted, and has no duplicates.
 var Tags = NewType(func(v cty.Value, at *Evaluation) []string {
@@ -262,13 +227,15 @@ var Duration = NewType(func(v cty.Value, at *Evaluation) time.Duration {
 })
 
 // PositiveDuration refuses zero, which could be taken for "at once" or for "never".
-var PositiveDuration = NewType(func(v cty.Value, at *Evaluation) time.Duration {
-	d := Duration.Decode(v, at)
-	if d == 0 && !at.Failed {
-		at.Must("be longer than zero. For the default, leave it out")
-	}
-	return d
-})
+var PositiveDuration = DurationThat("be longer than zero. For the default, leave it out", func(d time.Duration) bool { return d != 0 })
+
+// DurationThat is a Duration that isValid accepts. clause completes the message "NAME must ...".
+func DurationThat(clause string, isValid func(time.Duration) bool) *Type[time.Duration] {
+	return Checked(clause, func(v cty.Value, at *Evaluation) (time.Duration, bool) {
+		d := Duration.Decode(v, at)
+		return d, at.Failed || isValid(d)
+	})
+}
 
 // Path is the path of a file or a directory.
 var Path = NewType(func(v cty.Value, at *Evaluation) string {
@@ -283,13 +250,11 @@ var Path = NewType(func(v cty.Value, at *Evaluation) string {
 })
 
 // Command is a program and its arguments.
-var Command = NewType(func(v cty.Value, at *Evaluation) []string {
-	command, _ := AsList(v, AsText)
-	if len(command) == 0 || command[0] == "" {
-		at.Must(`be a list of a program and its arguments, such as ["test", "-e", "/run/ready"]. No shell splits it`)
-	}
-	return command
-})
+var Command = Checked(`be a list of a program and its arguments, such as ["test", "-e", "/run/ready"]. No shell splits it`,
+	func(v cty.Value, _ *Evaluation) ([]string, bool) {
+		command, _ := AsList(v, AsText)
+		return command, len(command) > 0 && command[0] != ""
+	})
 
 // URL is an http or https URL. It is a secret, since it may contain a token.
 var URL = newSecretType(lostSecret, func(v cty.Value, at *Evaluation) fleet.Secret {

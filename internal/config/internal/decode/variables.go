@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 const variablePrefix = "NAPCTL_VAR_"
@@ -134,9 +136,7 @@ func (s variableSet) declareVariable(name string, block *syntax.Block) *variable
 	newField(s.Decoder, body.Attribute("description"), Text, fixed)
 	var status Status
 	v.sensitive, status = newField(s.Decoder, body.Attribute("sensitive"), Bool, fixed).Get(nil)
-	if status == Invalid {
-		v.broken = true
-	}
+	v.broken = v.broken || status == Invalid
 	if attribute := body.Attribute("type"); attribute != nil {
 		s.declareType(v, attribute)
 	}
@@ -170,10 +170,10 @@ func (s variableSet) declareType(v *variable, attribute *syntax.Attribute) {
 // fixedValue evaluates a variable's value. It returns cty.NilVal after an error.
 func (s variableSet) fixedValue(v *variable, tree hclsyntax.Expression, secret bool) cty.Value {
 	expr := s.Scope.Compile(tree, eval.Options{Constant: true, Secret: secret})
-	value, problem := expr.Value(nil)
+	value, diagnostic := expr.Value(nil)
 	v.unread, v.sources = expr.Unread(), append(v.sources, expr)
-	if problem != nil {
-		s.Report.Add(*problem)
+	if diagnostic != nil {
+		s.Report.Add(*diagnostic)
 	}
 	return value
 }
@@ -186,9 +186,7 @@ func (s variableSet) convertToType(v *variable, value cty.Value, source string, 
 	if v.defaults != nil {
 		value = v.defaults.Apply(value)
 	}
-	if pos == (diag.Pos{}) {
-		pos = v.pos
-	}
+	pos = cmp.Or(pos, v.pos)
 	read, err := s.Environment.ReadCells(value, v.wanted)
 	if err != nil {
 		s.Report.Add(eval.AmbiguousNumber(pos, err, v.sensitive || value.ContainsMarked()))
@@ -198,10 +196,7 @@ func (s variableSet) convertToType(v *variable, value cty.Value, source string, 
 	if err == nil {
 		return converted
 	}
-	cause := ": " + err.Error()
-	if v.sensitive || value.ContainsMarked() {
-		cause = "" // The error could quote a sensitive key.
-	}
+	cause := phrase.If(!v.sensitive && !value.ContainsMarked(), ": "+err.Error()) // The error could quote a sensitive key.
 	s.Report.Errorf(pos, "Invalid value for var."+v.name, "%s is not of type %s%s. Change the value or the type.", source, typeexpr.TypeString(v.wanted), cause)
 	return cty.NilVal
 }
@@ -230,9 +225,9 @@ func (s variableSet) assigned(v *variable) cty.Value {
 	if shape.IsPrimitiveType() {
 		return text
 	}
-	tree, problem := syntax.ParseExpression(syntax.File{Name: v.given.source, Text: []byte(v.given.text)})
-	if problem != nil {
-		s.Report.Add(*problem)
+	tree, diagnostic := syntax.ParseExpression(syntax.File{Name: v.given.source, Text: []byte(v.given.text)})
+	if diagnostic != nil {
+		s.Report.Add(*diagnostic)
 		return cty.NilVal
 	}
 	return s.fixedValue(v, tree, true)
@@ -279,8 +274,8 @@ func (s variableSet) assignFile(path string) bool {
 		}
 		return ok
 	}
-	body, problems := syntax.Parse(file)
-	s.Report.Add(problems...)
+	body, diagnostics := syntax.Parse(file)
+	s.Report.Add(diagnostics...)
 	for _, block := range body.Blocks {
 		s.Report.Errorf(block.Pos, "Block in a variables file", "A variables file holds only lines of the form name = value. Move the block to a configuration file.")
 	}
@@ -292,7 +287,7 @@ func (s variableSet) assignFile(path string) bool {
 		seen[attribute.Name] = attribute.Pos
 		assign(attribute.Name, syntax.WithoutComments(attribute.Source), attribute.Pos, func(v *variable) cty.Value { return s.fixedValue(v, attribute.Expr, true) })
 	}
-	return len(problems)+len(body.Blocks) == 0
+	return len(diagnostics)+len(body.Blocks) == 0
 }
 
 func (s variableSet) readJSONVariables(file syntax.File) (map[string]cty.Value, bool) {
@@ -330,10 +325,7 @@ func (s variableSet) assignAccepted(accepted map[string]inputs.Input) {
 		case isReread && (input.Missing || v.given != nil && v.given.text != ""):
 		case isReread || input.Withheld:
 			v.given = &assignment{value: cty.DynamicVal}
-			origin := ""
-			if input.VarFile != "" {
-				origin = " The apply read it from " + input.VarFile + "."
-			}
+			origin := phrase.If(input.VarFile != "", " The apply read it from "+input.VarFile+".")
 			v.unread = eval.Unread{diag.Errorf(v.pos, "No value for a variable", "var.%s has no value.%s Set %s%[1]s, or pass --var-file FILE.", name, origin, variablePrefix)}
 		case input.Missing:
 			v.given = nil

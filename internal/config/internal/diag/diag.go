@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/suggest"
 )
 
@@ -49,13 +51,7 @@ func (d Diagnostic) String() string {
 			place += fmt.Sprint(":", number)
 		}
 	}
-	if place != "" {
-		place += ": "
-	}
-	if d.Warning {
-		place += "warning: "
-	}
-	return place + d.Summary + ": " + d.Detail
+	return phrase.If(place != "", place+": ") + phrase.If(d.Warning, "warning: ") + d.Summary + ": " + d.Detail
 }
 
 // Warnf makes a warning with a formatted detail.
@@ -68,24 +64,24 @@ func Errorf(pos Pos, summary, detail string, args ...any) Diagnostic {
 	return Diagnostic{Pos: pos, Summary: summary, Detail: fmt.Sprintf(detail, args...)}
 }
 
-// Report gathers problems. The zero value is ready for use.
+// Report gathers diagnostics. The zero value is ready for use.
 type Report struct {
 	general    map[Diagnostic]bool
 	byPosition map[Pos]*nodeDiagnostic
 }
 
-// nodeDiagnostic is the first node's problem at a place, and every node with one there.
+// nodeDiagnostic is the first node's diagnostic at a position, and the names of all the nodes that have one there.
 type nodeDiagnostic struct {
 	Diagnostic
 	nodes []string
 }
 
-// Add records problems, ignoring repeats.
-func (r *Report) Add(problems ...Diagnostic) {
+// Add records diagnostics, ignoring repeats.
+func (r *Report) Add(diagnostics ...Diagnostic) {
 	if r.general == nil {
 		r.general = map[Diagnostic]bool{}
 	}
-	for _, p := range problems {
+	for _, p := range diagnostics {
 		r.general[p] = true
 	}
 }
@@ -131,10 +127,7 @@ func (r *Report) Extend(place Pos, node string) {
 
 // Diagnostics returns everything recorded, sorted by position.
 func (r *Report) Diagnostics() []Diagnostic {
-	var all []Diagnostic
-	for p := range r.general {
-		all = append(all, p)
-	}
+	all := slices.Collect(maps.Keys(r.general))
 	for _, p := range r.byPosition {
 		shown := p.Diagnostic
 		shown.Detail = "For " + p.nodes[0] + ": " + p.Detail
@@ -175,7 +168,7 @@ func Hint(given string, candidates iter.Seq[string], otherwise string) string {
 	return otherwise
 }
 
-// Len grows whenever a problem is added.
+// Len grows whenever a diagnostic is added.
 func (r *Report) Len() int { return len(r.general) + len(r.byPosition) }
 
 // FirstError returns the first diagnostic that is not a warning, or nil.

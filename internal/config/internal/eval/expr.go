@@ -77,7 +77,7 @@ func (e *Expr) Ready() bool {
 
 // Value evaluates the expression for a node, which may be nil unless UsesEach. On failure it returns cty.NilVal, and a
 // diagnostic unless the cause has already been reported.
-func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Diagnostic) {
+func (e *Expr) Value(each *Each) (value cty.Value, diagnostic *diag.Diagnostic) {
 	if !e.Ready() {
 		return cty.NilVal, nil
 	}
@@ -86,9 +86,9 @@ func (e *Expr) Value(each *Each) (value cty.Value, problem *diag.Diagnostic) {
 		if cause := recover(); cause != nil {
 			// The next node would only waste the same time again.
 			e.broken = true
-			value, problem = cty.NilVal, new(e.scope.budget.explain(cause, pos))
+			value, diagnostic = cty.NilVal, new(e.scope.budget.explain(cause, pos))
 			if ambiguous, ok := cause.(*funcs.AmbiguousCellError); ok {
-				problem = new(AmbiguousNumber(pos, ambiguous, e.tainted || e.options.Secret))
+				diagnostic = new(AmbiguousNumber(pos, ambiguous, e.tainted || e.options.Secret))
 			}
 		}
 	}()
@@ -172,16 +172,16 @@ type detailFunc func(tainted, secret bool) string
 const withheld = "The details are left out, because they could show a sensitive value. Check the expression at this position."
 
 func (e *Expr) describe(d *hcl.Diagnostic) diag.Diagnostic {
-	problem := diag.Diagnostic{Pos: diag.At(e.root.Range()), Summary: d.Summary, Detail: d.Detail}
+	diagnostic := diag.Diagnostic{Pos: diag.At(e.root.Range()), Summary: d.Summary, Detail: d.Detail}
 	if d.Subject != nil {
-		problem.Pos = diag.At(*d.Subject)
+		diagnostic.Pos = diag.At(*d.Subject)
 	}
 	if word, ours := d.Extra.(detailFunc); ours {
-		problem.Detail = word(e.tainted, e.options.Secret)
+		diagnostic.Detail = word(e.tainted, e.options.Secret)
 	} else if (e.tainted || e.options.Secret) && d.Summary != "Invalid index" { // That error never shows the key.
-		problem.Detail = withheld
+		diagnostic.Detail = withheld
 	}
-	return problem
+	return diagnostic
 }
 
 // AmbiguousNumber turns an error of Environment.ReadCells into a diagnostic.
@@ -205,8 +205,8 @@ func fail(at hcl.Range, summary, detail string) (cty.Value, hcl.Diagnostics) {
 // a call gives an unknown value, and its error is reported only if an attribute that is not secret uses the value.
 type Unread []diag.Diagnostic
 
-func (u *Unread) add(problems ...diag.Diagnostic) {
-	for _, p := range problems {
+func (u *Unread) add(diagnostics ...diag.Diagnostic) {
+	for _, p := range diagnostics {
 		if !slices.ContainsFunc(*u, func(known diag.Diagnostic) bool { return known.Pos == p.Pos }) {
 			*u = append(*u, p)
 		}

@@ -102,9 +102,9 @@ func (s *Scope) DeclareLocal(attribute *syntax.Attribute) {
 	local := &symbol{name: "local." + attribute.Name, ref: inputs.Ref{Kind: inputs.Local, Name: attribute.Name}, pos: attribute.Pos}
 	local.compute = func() bool {
 		local.expr = s.Compile(attribute.Expr, Options{isLocal: true})
-		value, problem := local.expr.Value(nil)
-		if problem != nil {
-			s.report.Add(*problem)
+		value, diagnostic := local.expr.Value(nil)
+		if diagnostic != nil {
+			s.report.Add(*diagnostic)
 		}
 		local.value, local.tainted, local.unread = value, local.expr.tainted, local.expr.unread
 		return value != cty.NilVal

@@ -200,18 +200,6 @@ func filterFirst(lists [][]cty.Value, keepShared bool) []cty.Value {
 	return kept
 }
 
-func setUnion(args []cty.Value) (cty.Value, error) {
-	return combine(args, func(lists [][]cty.Value) []cty.Value { return slices.Concat(lists...) })
-}
-
-func setIntersection(args []cty.Value) (cty.Value, error) {
-	return combine(args, func(lists [][]cty.Value) []cty.Value { return filterFirst(lists, true) })
-}
-
-func setSubtract(args []cty.Value) (cty.Value, error) {
-	return combine(args, func(lists [][]cty.Value) []cty.Value { return filterFirst(lists, false) })
-}
-
 func setProduct(args []cty.Value) (cty.Value, error) {
 	for i, arg := range args {
 		if arg.Type().IsTupleType() {
@@ -223,3 +211,12 @@ func setProduct(args []cty.Value) (cty.Value, error) {
 	}
 	return standard(stdlib.SetProductFunc).Call(args)
 }
+
+// setOperation is a function that calls combine.
+func setOperation(choose func([][]cty.Value) []cty.Value, params ...cty.Type) Func {
+	return native(func(lists []cty.Value) (cty.Value, error) { return combine(lists, choose) }, params...).costing(setsCost)
+}
+
+func union(lists [][]cty.Value) []cty.Value        { return slices.Concat(lists...) }
+func intersection(lists [][]cty.Value) []cty.Value { return filterFirst(lists, true) }
+func difference(lists [][]cty.Value) []cty.Value   { return filterFirst(lists, false) }

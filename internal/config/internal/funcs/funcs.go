@@ -118,11 +118,11 @@ func Table(environment *Environment) map[string]Func {
 		"range":    native(numberRange, cty.Number, cty.Number, cty.Number).requiring(1),
 		"replace":  native(replace, cty.String, cty.String, cty.String).costing(replaceCost),
 
-		"setintersection": native(setIntersection, anyList).variadic().costing(setsCost),
+		"setintersection": setOperation(intersection, anyList).variadic(),
 		"setproduct":      native(setProduct, anyType, anyType).variadic().costing(productCost),
-		"setsubtract":     native(setSubtract, anyList, anyList).costing(setsCost),
-		"setunion":        native(setUnion, anyList).variadic().costing(setsCost),
-		"toset":           native(setUnion, anyList).costing(setsCost),
+		"setsubtract":     setOperation(difference, anyList, anyList),
+		"setunion":        setOperation(union, anyList).variadic(),
+		"toset":           setOperation(union, anyList),
 
 		"format":     standard(stdlib.FormatFunc).costing(formatCost).reading(formatReads),
 		"formatlist": standard(stdlib.FormatListFunc).costing(formatListCost).reading(formatReads),

@@ -1,6 +1,7 @@
 package management
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -27,13 +28,7 @@ const (
 	defaultActuatorTimeout = 30 * time.Second
 )
 
-var realType = decode.NewType(func(v cty.Value, at *decode.Evaluation) float64 {
-	number, isNumber := at.AsNumber(v)
-	if !isNumber {
-		at.Must("be a number between -1e308 and 1e308")
-	}
-	return number
-})
+var realType = decode.Number(-math.MaxFloat64, math.MaxFloat64, "a number between -1e308 and 1e308")
 
 var propertiesType = decode.NewType(func(v cty.Value, at *decode.Evaluation) map[string]float64 {
 	properties := map[string]float64{}

@@ -68,7 +68,8 @@ func (t *translator) fail(at hcl.Range, summary, detail string, args ...any) *po
 }
 
 func (t *translator) as(tree hclsyntax.Expression, want policy.Type) *policy.Expr {
-	switch e := t.translate(tree); {
+	e := t.translate(tree)
+	switch {
 	case e.Type == want, want == policy.Amount && (e.Type == policy.Number || e.Value.Text == "all"):
 		if want == policy.Amount && e.Value.Number < 0 {
 			return t.fail(tree.Range(), "Invalid amount", "An amount must not be negative.")
@@ -164,12 +165,12 @@ func (t *translator) constant(tree hclsyntax.Expression) *policy.Expr {
 		t.failed = true
 		return e
 	}
-	value, problem := compiled.Value(nil)
+	value, diagnostic := compiled.Value(nil)
 	switch {
-	case problem != nil || value == cty.NilVal:
+	case diagnostic != nil || value == cty.NilVal:
 		t.failed = true
-		if problem != nil {
-			t.Report.Add(*problem)
+		if diagnostic != nil {
+			t.Report.Add(*diagnostic)
 		}
 	case value.ContainsMarked() || !value.IsWhollyKnown():
 		t.fail(at, "Sensitive value", "This is shown in decisions or passed as an argument, so it must not be sensitive. Put a secret in env or headers.")

@@ -20,12 +20,9 @@ import (
 // BlockTypes are in the order of decoding. Each refers only to blocks of the types before it.
 var BlockTypes = []string{"mo_class", "policy", "profile", "am_class", "mo", "topology"}
 
-var wordsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []string {
+var wordsType = decode.Checked("be a list of names", func(v cty.Value, _ *decode.Evaluation) ([]string, bool) {
 	words, ok := decode.AsTexts(v)
-	if !ok || slices.ContainsFunc(words, func(word string) bool { return !decode.IsPrintable(word) }) {
-		at.Must("be a list of names")
-	}
-	return words
+	return words, ok && !slices.ContainsFunc(words, func(word string) bool { return !decode.IsPrintable(word) })
 })
 
 const (

@@ -77,24 +77,17 @@ func (list *checkList) add(d *decode.Decoder, block *syntax.Block, kinds []strin
 	list.blocks = append(list.blocks, func(each *eval.Each) fleet.Check {
 		check := fleet.Check{
 			Kind: kind, Status: httpStatus.Value(each), CAFile: caFile.Value(each),
-			Env: env.Value(each), Stdin: stdin.Value(each),
+			Env: env.Value(each), Stdin: stdin.Value(each), Timeout: timeout.Or(each, rules.timeout),
 		}
 		var status decode.Status
-		check.Timeout, status = timeout.Get(each)
-		if status != decode.Set {
-			check.Timeout = rules.timeout
-		}
 		switch kind {
 		case fleet.CheckTCP:
 			check.Address, status = address.Get(each)
 		case fleet.CheckHTTP:
 			check.URL, status = target.Get(each)
 		case fleet.CheckNagios:
-			check.WarningPasses, status = warningPasses.Get(each)
-			if status != decode.Set {
-				// A service that is slow is up, but a node with some load is not idle.
-				check.WarningPasses = block.Type == "ready"
-			}
+			// A service that is slow is up, but a node with some load is not idle.
+			check.WarningPasses = warningPasses.Or(each, block.Type == "ready")
 			check.Command, status = command.Get(each)
 		case fleet.CheckExec:
 			check.Command, status = command.Get(each)
@@ -106,19 +99,11 @@ func (list *checkList) add(d *decode.Decoder, block *syntax.Block, kinds []strin
 	})
 }
 
-var addressType = decode.NewType(func(v cty.Value, at *decode.Evaluation) string {
+var addressType = decode.Checked(`be a host and a port, such as "n1:22" or "[2001:db8::1]:22"`, func(v cty.Value, _ *decode.Evaluation) (string, bool) {
 	address, _ := decode.AsText(v)
 	host, portText, _ := net.SplitHostPort(address)
-	if port, err := strconv.ParseUint(portText, 10, 16); err != nil || port == 0 || !decode.IsPrintable(host) || strings.ContainsAny(host, " /") {
-		at.Must(`be a host and a port, such as "n1:22" or "[2001:db8::1]:22"`)
-	}
-	return address
+	port, err := strconv.ParseUint(portText, 10, 16)
+	return address, err == nil && port != 0 && decode.IsPrintable(host) && !strings.ContainsAny(host, " /")
 })
 
-var statusType = decode.NewType(func(v cty.Value, at *decode.Evaluation) int {
-	code, _ := at.AsInt(v)
-	if code < 100 || code > 599 {
-		at.Must("be an HTTP status from 100 to 599")
-	}
-	return code
-})
+var statusType = decode.WholePart(100, 599, "an HTTP status from 100 to 599")

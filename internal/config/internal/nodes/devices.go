@@ -43,21 +43,18 @@ func (d *deviceDecoder) decodeDevices(f *nodeFields, m *member) {
 	if !valid {
 		return
 	}
-	reads := func(dev fleet.Device) bool { return !dev.SendOnly }
 	starts := func(dev fleet.Device) bool { return dev.Offers(fleet.PowerOn) }
 	// Every step is confirmed by a reading, so it also needs a device that can read the node.
-	reading := d.needs.needToReach(node.Devices, through, reads)
+	reading := d.needs.needToReach(node.Devices, through, isReadable)
 	node.OnNeeds = d.needs.both(node.OnNeeds, d.needs.both(d.needs.needToReach(node.Devices, through, starts), reading))
 	stops := func(dev fleet.Device) bool { return dev.Offers(node.StopOperation()) }
 	node.OffNeeds = d.needs.both(node.OffNeeds, d.needs.both(d.needs.needToReach(node.Devices, through, stops), reading))
 
-	var status decode.Status
-	node.Settle, status = f.settle.Get(&m.Each)
-	if status != decode.Set {
-		node.Settle = defaultSettle(node.Devices)
-	}
+	node.Settle = f.settle.Or(&m.Each, defaultSettle(node.Devices))
 	d.checkDevices(f, node)
 }
+
+func isReadable(device fleet.Device) bool { return !device.SendOnly }
 
 func defaultSettle(devices []fleet.Device) (longest time.Duration) {
 	for _, device := range devices {
@@ -129,7 +126,7 @@ func (d *deviceDecoder) checkDevices(f *nodeFields, node *fleet.Node) {
 	fault := func(summary, format string, args ...any) {
 		d.Report.AddFor(diag.Pos{File: pos.File, Line: pos.Line}, node.Name, diag.Errorf(pos, summary, format, args...))
 	}
-	if !slices.ContainsFunc(node.Devices, func(dev fleet.Device) bool { return !dev.SendOnly }) {
+	if !slices.ContainsFunc(node.Devices, isReadable) {
 		fault("No way to read a node", `None of its power blocks gives a status. Add one that does, such as power "tcp" or power "reported".`)
 	}
 	for _, device := range node.Devices {
@@ -137,8 +134,7 @@ func (d *deviceDecoder) checkDevices(f *nodeFields, node *fleet.Node) {
 			continue
 		}
 		feed := fleet.Node{Devices: slices.DeleteFunc(slices.Clone(node.Devices), func(dev fleet.Device) bool { return dev.Feed != device.Feed })}
-		readable := slices.ContainsFunc(feed.Devices, func(dev fleet.Device) bool { return !dev.SendOnly })
-		if !readable || slices.ContainsFunc(node.Devices, func(other fleet.Device) bool {
+		if !slices.ContainsFunc(feed.Devices, isReadable) || slices.ContainsFunc(node.Devices, func(other fleet.Device) bool {
 			return other.Feed != "" && slices.ContainsFunc(other.Operations, func(op fleet.Operation) bool { return !feed.Offers(op) })
 		}) {
 			fault("Unequal feeds", "All feeds are read and switched together, but feed %q lacks a status, or an operation that another has. Make them alike.", device.Feed)

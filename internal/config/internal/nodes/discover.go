@@ -17,6 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // discovery is the source of a discover block's nodes.
@@ -121,9 +122,9 @@ func (m *member) isolate(report *diag.Report, work func()) {
 	whole := *report
 	*report = diag.Report{}
 	work()
-	problems := report.Diagnostics()
+	diagnostics := report.Diagnostics()
 	*report = whole
-	for _, p := range problems {
+	for _, p := range diagnostics {
 		if p.Warning {
 			report.Add(p)
 		} else {
@@ -152,7 +153,7 @@ func (l *Loader) decodeDiscovered(f *nodeFields, m *member) {
 	node.Group, node.Site = cmp.Or(earlier.Group, node.Group), cmp.Or(earlier.Site, node.Site)
 	node.RunNeeds, node.PoweredBy = l.needs.both(earlier.RunNeeds, node.RunNeeds), l.needs.both(earlier.PoweredBy, node.PoweredBy)
 	node.OnNeeds, node.OffNeeds = l.needs.both(earlier.OnNeeds, node.OnNeeds), l.needs.both(earlier.OffNeeds, node.OffNeeds)
-	node.Wants = slices.Compact(slices.Sorted(slices.Values(slices.Concat(earlier.Wants, node.Wants))))
+	node.Wants = nodeset.Of(earlier.Wants, node.Wants)
 	node.Ready, node.Idle = slices.Concat(earlier.Ready, node.Ready), slices.Concat(earlier.Idle, node.Idle)
 	node.StartTakes, node.StopTakes = max(earlier.StartTakes, node.StartTakes), max(earlier.StopTakes, node.StopTakes)
 	node.MinOn, node.MinOff, node.Linger = max(earlier.MinOn, node.MinOn), max(earlier.MinOff, node.MinOff), max(earlier.Linger, node.Linger)
@@ -220,9 +221,8 @@ func (l *Loader) breakCycles(err error) (changed bool) {
 		for _, need := range []*fleet.Need{node.RunNeeds, node.OnNeeds, node.OffNeeds} {
 			named = slices.AppendSeq(named, need.Names())
 		}
-		slices.Sort(named)
 		node.RunNeeds, node.PoweredBy, node.OnNeeds = nil, nil, nil
-		node.OffNeeds = l.needs.allOf(slices.DeleteFunc(slices.Compact(named), func(other fleet.NodeID) bool { return other == id }))
+		node.OffNeeds = l.needs.allOf(slices.DeleteFunc(nodeset.Of(named), func(other fleet.NodeID) bool { return other == id }))
 		node.Doubts.Fault = "its tags put it in a cycle of needs: " + diag.Cycle(cycle.Nodes)
 		changed = true
 	}

@@ -77,13 +77,11 @@ func (s *groupSet) resolveNames(g *group) bool {
 	if s.nameCount > fleet.MaxHosts {
 		return false
 	}
-	var members []member
-	var ok bool
+	name := s.nameByLabel
 	if g.Type == "nodes" || g.Type == "vms" {
-		members, ok = s.nameByForEach(g)
-	} else {
-		members, ok = s.nameByLabel(g)
+		name = s.nameByForEach
 	}
+	members, ok := name(g)
 	s.nameCount += len(members)
 	if s.nameCount > fleet.MaxHosts {
 		s.Report.Errorf(g.Pos, "Too many nodes", "With this block the fleet has more than a million nodes. Check the ranges of its host lists.")

@@ -70,6 +70,8 @@ func (l *Loader) Decode(providers []*syntax.Block) {
 	// Needs refer to the names and capacities of all nodes, so those are decoded first.
 	l.groups.fillInventory()
 	l.Secrets.NodeIDs = l.Inventory.IDs
+	l.needs.lastSeen = make([]int, len(l.Inventory.Nodes))
+	l.devices.identities = make(map[string]fleet.NodeID, len(l.Inventory.Nodes))
 	for _, g := range l.groups.groups {
 		l.decodeCapacity(g)
 	}
@@ -117,21 +119,18 @@ func (l *Loader) WarnOfUnratedNodes(pools [][]fleet.NodeID) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(free)) {
 		if pos := l.Inventory.owners[id].Pos; free[id] {
-			problem := diag.Warnf(pos, "No watts", "It has no watts, and others in a pool with it have, so plans choose it as if it drew nothing. Set watts, to 0 if that is so.")
-			l.Report.AddFor(diag.Pos{File: pos.File, Line: -pos.Line}, l.Inventory.Nodes[id].Name, problem)
+			diagnostic := diag.Warnf(pos, "No watts", "It has no watts, and others in a pool with it have, so plans choose it as if it drew nothing. Set watts, to 0 if that is so.")
+			l.Report.AddFor(diag.Pos{File: pos.File, Line: -pos.Line}, l.Inventory.Nodes[id].Name, diagnostic)
 		}
 	}
 }
 
 // BuildFleet returns the fleet. Call it after errors too, since it reports cycles of needs.
-func (l *Loader) BuildFleet() *fleet.Fleet {
-	built, err := fleet.New(l.Inventory.Nodes)
-	for {
-		changed := l.breakCycles(err)
-		if !changed {
-			break
-		}
+func (l *Loader) BuildFleet() (built *fleet.Fleet) {
+	var err error
+	for changed := true; changed; {
 		built, err = fleet.New(l.Inventory.Nodes)
+		changed = l.breakCycles(err)
 	}
 	for _, err := range unjoin(err) {
 		cycle, isCycle := errors.AsType[*fleet.CycleError](err)
@@ -141,12 +140,12 @@ func (l *Loader) BuildFleet() *fleet.Fleet {
 		}
 		first := cycle.Nodes[0]
 		name, pos := l.placeOfCycle(cycle)
-		problem := diag.Errorf(pos, "Cycle in "+name, "Each node needs the next to run: %s. Remove one of these needs, or move it to on_needs.", diag.Cycle(cycle.Nodes))
+		diagnostic := diag.Errorf(pos, "Cycle in "+name, "Each node needs the next to run: %s. Remove one of these needs, or move it to on_needs.", diag.Cycle(cycle.Nodes))
 		if len(cycle.Nodes) == 1 {
-			problem.Detail = "It names itself: " + diag.Cycle(cycle.Nodes) + ". Leave it out of its own need."
+			diagnostic.Detail = "It names itself: " + diag.Cycle(cycle.Nodes) + ". Leave it out of its own need."
 		}
 		// The negative column is a key of its own, so that another fault in the attribute does not hide the cycle.
-		l.Report.AddFor(diag.Pos{File: pos.File, Line: pos.Line, Column: -pos.Column}, first, problem)
+		l.Report.AddFor(diag.Pos{File: pos.File, Line: pos.Line, Column: -pos.Column}, first, diagnostic)
 	}
 	if groups := l.groups.groups; l.Report.Len() == 0 && len(groups) > 0 && len(l.Inventory.Nodes)+len(l.DiscoverBlocks) == 0 {
 		l.Report.Warnf(groups[0].Pos, "No nodes", "Every for_each is empty. Check that the inventory has rows.")
@@ -158,29 +157,20 @@ func (l *Loader) BuildFleet() *fleet.Fleet {
 func (l *Loader) placeOfCycle(cycle *fleet.CycleError) (string, diag.Pos) {
 	id, next := l.Inventory.IDs[cycle.Nodes[0]], l.Inventory.IDs[cycle.Nodes[1%len(cycle.Nodes)]]
 	name := cycle.Attribute
-	if name == "run_needs" {
-		for named := range l.Inventory.Nodes[id].PoweredBy.Names() {
-			if named == next {
-				name = "powered_by"
-				break
-			}
-		}
+	if name == "run_needs" && slices.Contains(slices.Collect(l.Inventory.Nodes[id].PoweredBy.Names()), next) {
+		name = "powered_by"
 	}
 	return name, l.Inventory.owners[id].PosOf(name)
 }
 
 // unjoin undoes errors.Join.
-func unjoin(err error) []error {
-	joined, isJoined := err.(interface{ Unwrap() []error })
-	switch {
-	case err == nil:
-		return nil
-	case !isJoined:
-		return []error{err}
-	}
-	var all []error
-	for _, part := range joined.Unwrap() {
-		all = append(all, unjoin(part)...)
+func unjoin(err error) (all []error) {
+	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined {
+		for _, part := range joined.Unwrap() {
+			all = append(all, unjoin(part)...)
+		}
+	} else if err != nil {
+		all = []error{err}
 	}
 	return all
 }

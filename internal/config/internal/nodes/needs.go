@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 const (
@@ -159,9 +160,6 @@ func (b *needBuilder) flatten(source *funcs.Need, at *decode.Evaluation) []fleet
 				"The needs name more than %d nodes in all. Where many nodes repeat a long list, wrap it in all_of() or any_of(), so that they share it.", maxTotalParts)
 		}
 	}
-	if b.lastSeen == nil {
-		b.lastSeen = make([]int, len(b.inventory.Nodes))
-	}
 	b.pass++
 	return slices.DeleteFunc(parts, func(part fleet.Part) bool {
 		if part.Need != nil {
@@ -235,7 +233,7 @@ func (b *needBuilder) allOf(nodes []fleet.NodeID) *fleet.Need {
 	if len(nodes) == 0 {
 		return nil
 	}
-	return b.intern(fleet.AllOf(fleet.Of(nodes...)...))
+	return b.intern(nodeset.NeedAll(nodes))
 }
 
 // both and either take nil for a need that always holds.

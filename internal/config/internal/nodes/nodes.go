@@ -135,10 +135,7 @@ func (l *Loader) decodeNode(f *nodeFields, m *member) {
 	if _, watts := f.watts.Get(each); watts == decode.Unset && node.Watts == 0 && node.CostPerHour == 0 && !node.AlwaysOn && !f.Misspells("watts") {
 		l.unrated[m.id] = true
 	}
-	node.Timeout, status = f.timeout.Get(each)
-	if status != decode.Set {
-		node.Timeout = max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes))
-	}
+	node.Timeout = f.timeout.Or(each, max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes)))
 	node.Ready, node.Idle = f.ready.get(each), f.idle.get(each)
 
 	l.devices.decodeDevices(f, m)

@@ -270,9 +270,6 @@ func (d *deviceDecoder) checkDeviceIsUnique(power *powerBlock, device fleet.Devi
 	if device.Identity == "" {
 		return
 	}
-	if d.identities == nil {
-		d.identities = make(map[string]fleet.NodeID, len(d.inventory.Nodes))
-	}
 	first := d.firstNodeOn(device.Identity, id)
 	if first != id {
 		d.Report.NodeErrorf(power.block.Pos, device.Node, "Two nodes on one device",

@@ -27,13 +27,10 @@ var (
 	seedType         = decode.Number(0, 1e9, "a number from 0 to 1000000000")
 )
 
-var instantType = decode.NewType(func(v cty.Value, at *decode.Evaluation) time.Time {
+var instantType = decode.Checked(`be an instant from 1970 to 2200, such as "2027-01-04T00:00:00Z"`, func(v cty.Value, _ *decode.Evaluation) (time.Time, bool) {
 	text, _ := decode.AsText(v)
 	instant, err := timetext.ParseInstant(text, time.UTC)
-	if err != nil || instant.Year() < 1970 || instant.Year() > 2200 {
-		at.Must(`be an instant from 1970 to 2200, such as "2027-01-04T00:00:00Z"`)
-	}
-	return instant
+	return instant, err == nil && 1970 <= instant.Year() && instant.Year() <= 2200
 })
 
 // scenarioDecoder builds a scenario.
@@ -53,25 +50,21 @@ func Decode(l *nodes.Loader, blocks []*syntax.Block, model *policy.Model, vms in
 	if len(blocks) == 0 {
 		return nil
 	}
-	block := l.OnlyBlock(blocks)
-	body := l.Check(block, simulationSchema, "A simulation block")
+	body := l.Check(l.OnlyBlock(blocks), simulationSchema, "A simulation block")
 	s := &scenarioDecoder{Loader: l, model: model, places: map[string]diag.Pos{}, owners: map[fleet.NodeID]string{}}
 	s.Seed, s.Sensitive = uint64(seedType.Or(body, "seed", 1)), l.Secrets.SensitiveVariables()
 	s.Start = instantType.Value(body, "start")
 	s.Length = decode.PositiveDuration.Value(body, "length")
 	s.StartsOff = decode.Choice("on", "off").Or(body, "initial", "on") == "off"
-	var utilisations []*syntax.Block
 	for _, nested := range body.Blocks {
 		switch nested.Type {
 		case "system":
 			s.decodeSystem(nested)
-		case "utilisation":
-			utilisations = append(utilisations, nested)
-		default:
+		case "failure":
 			s.decodeFailure(nested)
 		}
 	}
-	if len(utilisations) > 0 {
+	if utilisations := syntax.BlocksOf(body.Blocks, "utilisation"); len(utilisations) > 0 {
 		s.Utilisation = s.decodeUtilisation(l.OnlyBlock(utilisations), vms)
 	}
 	return &s.Scenario
@@ -297,11 +290,8 @@ func (s *scenarioDecoder) checkApplication(block *syntax.Block, app scenario.App
 func (s *scenarioDecoder) decodeRequests(block *syntax.Block, lasts time.Duration) scenario.Requests {
 	s.NoLabel(block)
 	body := s.Check(block, requestsSchema, "A requests block")
-	if lasts == 0 {
-		lasts = 24 * time.Hour
-	}
 	requests := scenario.Requests{Scale: rateType.Or(body, "scale", 1), RequestRecipe: workload.RequestRecipe{
-		Length: decode.PositiveDuration.Or(body, "length", lasts),
+		Length: decode.PositiveDuration.Or(body, "length", cmp.Or(lasts, 24*time.Hour)),
 		Cycle:  decode.PositiveDuration.Or(body, "cycle", 24*time.Hour),
 	}}
 	requests.File = decode.Text.Value(body, "file")
@@ -317,7 +307,6 @@ func (s *scenarioDecoder) decodeRequests(block *syntax.Block, lasts time.Duratio
 }
 
 func (s *scenarioDecoder) decodeUtilisation(block *syntax.Block, vms int) *scenario.Utilisation {
-	s.NoLabel(block)
 	body := s.Check(block, utilisationSchema, "A utilisation block")
 	u := &scenario.Utilisation{UtilisationRecipe: workload.UtilisationRecipe{
 		Seed: s.nextSeed(), VMs: vms,

@@ -70,8 +70,8 @@ type Attribute struct {
 const pieceBytes = 32 << 10
 
 type parsed struct {
-	body     Body
-	problems []diag.Diagnostic
+	body        Body
+	diagnostics []diag.Diagnostic
 }
 
 // Parse reads files in parallel into one body. Blocks with a syntax error are
@@ -82,7 +82,7 @@ func Parse(files ...File) (Body, []diag.Diagnostic) {
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
 	for _, file := range files {
 		if line := firstLongLine(file.Text); line > 0 {
-			results = append(results, &parsed{problems: []diag.Diagnostic{diag.Errorf(diag.Pos{File: file.Name, Line: line}, "Line too long",
+			results = append(results, &parsed{diagnostics: []diag.Diagnostic{diag.Errorf(diag.Pos{File: file.Name, Line: line}, "Line too long",
 				"A line is at most %d MiB. Break it, or read its data with jsondecode(file(...)).", maxLineBytes>>20)}})
 			continue
 		}
@@ -112,39 +112,39 @@ func firstLongLine(text []byte) int {
 	return 0
 }
 
-func join(results []*parsed) (body Body, problems []diag.Diagnostic) {
+func join(results []*parsed) (body Body, diagnostics []diag.Diagnostic) {
 	for _, result := range results {
 		body.Attributes = append(body.Attributes, result.body.Attributes...)
 		body.Blocks = append(body.Blocks, result.body.Blocks...)
-		problems = append(problems, result.problems...)
+		diagnostics = append(diagnostics, result.diagnostics...)
 	}
-	return body, problems
+	return body, diagnostics
 }
 
 // parseAroundErrors parses block by block once there is an error. The parser's later errors mostly follow from its
 // first, so this reports the first error of each block.
 func (p piece) parseAroundErrors() parsed {
 	whole := p.parse()
-	if len(whole.problems) == 0 {
+	if len(whole.diagnostics) == 0 {
 		return whole
 	}
 	var results []*parsed
 	for part := range p.split(0) {
 		results = append(results, new(part.parse()))
 	}
-	if body, problems := join(results); len(problems) > 0 {
-		return parsed{body, problems}
+	if body, diagnostics := join(results); len(diagnostics) > 0 {
+		return parsed{body, diagnostics}
 	}
 	return whole
 }
 
 func (p piece) parse() parsed {
 	if p.limitError != nil {
-		return parsed{problems: []diag.Diagnostic{*p.limitError}}
+		return parsed{diagnostics: []diag.Diagnostic{*p.limitError}}
 	}
 	file, diags := hclsyntax.ParseConfig(p.text, p.file, p.start())
 	if diags.HasErrors() {
-		return parsed{problems: []diag.Diagnostic{firstError(diags)}}
+		return parsed{diagnostics: []diag.Diagnostic{firstError(diags)}}
 	}
 	return parsed{body: convertBody(file.Body.(*hclsyntax.Body), string(p.text))}
 }
@@ -199,17 +199,17 @@ var keywords = []string{` "if"`, ` "else"`, ` "endif"`, ` "for"`, ` "endfor"`, `
 
 func firstError(diags hcl.Diagnostics) diag.Diagnostic {
 	first := diags[0]
-	problem := diag.Diagnostic{Summary: first.Summary, Detail: ownDetails[first.Summary]}
+	diagnostic := diag.Diagnostic{Summary: first.Summary, Detail: ownDetails[first.Summary]}
 	if first.Subject != nil {
-		problem.Pos = diag.At(*first.Subject)
+		diagnostic.Pos = diag.At(*first.Subject)
 	}
-	if problem.Detail == "" {
-		problem.Detail = quotedWord.ReplaceAllStringFunc(first.Detail, func(word string) string {
+	if diagnostic.Detail == "" {
+		diagnostic.Detail = quotedWord.ReplaceAllStringFunc(first.Detail, func(word string) string {
 			if slices.Contains(keywords, word) {
 				return word
 			}
 			return ""
 		})
 	}
-	return problem
+	return diagnostic
 }

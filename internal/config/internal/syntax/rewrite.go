@@ -83,8 +83,8 @@ func WithoutComments(text string) string {
 // ParseSource parses an attribute's Source again, since a tree can be compiled only once. It returns nil if it is no expression.
 func ParseSource(source string) hclsyntax.Expression {
 	// A heredoc ends only with its last line.
-	tree, problem := ParseExpression(File{Text: []byte(source + "\n")})
-	if problem != nil {
+	tree, diagnostic := ParseExpression(File{Text: []byte(source + "\n")})
+	if diagnostic != nil {
 		return nil
 	}
 	return tree
@@ -92,8 +92,8 @@ func ParseSource(source string) hclsyntax.Expression {
 
 // Format returns the file in the canonical layout, or its syntax errors.
 func Format(file File) ([]byte, []diag.Diagnostic) {
-	if _, problems := Parse(file); len(problems) > 0 {
-		return nil, problems
+	if _, diagnostics := Parse(file); len(diagnostics) > 0 {
+		return nil, diagnostics
 	}
 	formatted := hclwrite.Format(file.Text)
 	// The result replaces the user's file, so check that only the spacing has changed.

@@ -88,7 +88,7 @@ func newID() string { return rand.Text()[:16] }
 
 func (l *Log) send(ctx context.Context, p proposal) error {
 	id := newID()
-	var unsent, seal []clientv3.Op
+	var unsent, finishing []clientv3.Op
 	for _, c := range p.commits {
 		c.head.Number, c.head.ID = c.head.Number+1, id
 		blobs := 0
@@ -106,9 +106,9 @@ func (l *Log) send(ctx context.Context, p proposal) error {
 		if err != nil {
 			return err
 		}
-		seal = append(seal, l.finishCommit(c)...)
+		finishing = append(finishing, l.finishCommit(c)...)
 	}
-	return l.sendFinal(ctx, p, id, slices.Concat(unsent, seal, p.also))
+	return l.sendFinal(ctx, p, id, slices.Concat(unsent, finishing, p.also))
 }
 
 // writeAhead sends pieces until the rest, which it returns, fit in one request.
