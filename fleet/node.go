@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -97,4 +98,62 @@ func (n *Node) StopOperation() Operation {
 		return Shutdown
 	}
 	return Cut
+}
+
+// Level is one frequency of a node's CPUs.
+type Level struct {
+	// Speed is relative to any other level's.
+	Speed            float64
+	Watts, PeakWatts Milliwatts
+}
+
+// DrawAt returns the draw of the running node at a load from 0 to 1. level is
+// a position in Levels, and is ignored for a node that has none.
+func (n *Node) DrawAt(level int, load float64) Milliwatts {
+	curve := n.LoadWatts
+	if len(n.Levels) > 0 {
+		at := n.Levels[min(max(level, 0), len(n.Levels)-1)]
+		curve = []Milliwatts{at.Watts, at.PeakWatts}
+	} else if len(curve) < 2 {
+		curve = []Milliwatts{n.Watts, max(n.Watts, n.PeakWatts)}
+	}
+	position := min(max(load, 0), 1) * float64(len(curve)-1)
+	below := min(int(position), len(curve)-2)
+	return curve[below] + Milliwatts(math.Round(float64(curve[below+1]-curve[below])*(position-float64(below))))
+}
+
+// CheckKind says how a Check is made.
+type CheckKind string
+
+// The kinds of check.
+const (
+	CheckTCP  CheckKind = "tcp"
+	CheckHTTP CheckKind = "http"
+	CheckExec CheckKind = "exec"
+	// CheckNagios is a CheckExec whose exit code and output are a Nagios plugin's.
+	CheckNagios CheckKind = "nagios"
+)
+
+// Check is a test of a running node: whether it is ready, or whether it is idle.
+type Check struct {
+	Kind CheckKind
+	// Timeout bounds one attempt.
+	Timeout time.Duration
+
+	// Address is the host:port that must accept a CheckTCP.
+	Address string
+
+	// URL must answer a CheckHTTP with Status, or with any 2xx if that is zero.
+	// It is secret because it may hold a password or a token.
+	URL    Secret
+	Status int
+	// CAFile, if set, holds the certificates that an https URL is verified against.
+	CAFile string
+
+	// Command is the argument list of a CheckExec, which must exit 0.
+	Command []string
+	Env     map[string]Secret
+	Stdin   Secret
+	// WarningPasses lets a CheckNagios pass with exit code 1.
+	WarningPasses bool
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // maxBlockersShown keeps the reason for an unmet demand to a line or two.
@@ -19,18 +20,18 @@ type blockers struct {
 }
 
 // explain says what keeps a demand from being met, and records in why the nodes that it asks for and cannot have.
-func (o *blockers) explain(demand fleet.Demand, why []Reason) Unmet {
+func (b *blockers) explain(demand fleet.Demand, why []Reason) Unmet {
 	var faults []string
 	names := map[string][]string{}
-	o.eachLacking(demand.Needs, func(id fleet.NodeID) {
-		fault := o.fault(id)
+	b.eachLacking(demand.Needs, func(id fleet.NodeID) {
+		fault := b.fault(id)
 		if why[id].Cause == Unneeded {
 			why[id] = Reason{Cause: Blocked, Demand: demand.Name, Detail: "it " + fault}
 		}
 		if names[fault] == nil {
 			faults = append(faults, fault)
 		}
-		names[fault] = append(names[fault], o.Fleet.Nodes[id].Name)
+		names[fault] = append(names[fault], b.Fleet.Nodes[id].Name)
 	})
 	if len(faults) == 0 {
 		return Unmet{Demand: demand.Name, Reason: "it asks for more than its nodes have"}
@@ -50,31 +51,31 @@ func (o *blockers) explain(demand fleet.Demand, why []Reason) Unmet {
 }
 
 // eachLacking visits the missing nodes that keep a need from holding.
-func (o *blockers) eachLacking(need *fleet.Need, visit func(fleet.NodeID)) {
-	if o.allStarted.Holds(o.strict(need)) {
+func (b *blockers) eachLacking(need *fleet.Need, visit func(fleet.NodeID)) {
+	if b.allStarted.Holds(b.strict(need)) {
 		return
 	}
 	for _, part := range need.Parts {
 		if part.Need != nil {
-			o.eachLacking(part.Need, visit)
-		} else if !o.allStarted.Holds(o.counts[part.Node]) {
+			b.eachLacking(part.Need, visit)
+		} else if !b.allStarted.Holds(b.counts[part.Node]) {
 			visit(part.Node)
 		}
 	}
 }
 
 // fault says why a node cannot count, as a phrase that follows the node's name.
-func (o *blockers) fault(id fleet.NodeID) string {
-	if fault := o.ownFault(id); fault != "" {
+func (b *blockers) fault(id fleet.NodeID) string {
+	if fault := b.ownFault(id); fault != "" {
 		return fault
 	}
 	verb := "cannot start"
-	if o.isOn(id) {
+	if b.isOn(id) {
 		verb = "is on, but cannot work"
 	}
-	root := o.root(id)
-	name := o.Fleet.Nodes[root].Name
-	switch fault := o.ownFault(root); {
+	root := b.root(id)
+	name := b.Fleet.Nodes[root].Name
+	switch fault := b.ownFault(root); {
 	case fault != "":
 		return fmt.Sprintf("%s without %s, which %s", verb, name, fault)
 	case root == id:
@@ -85,47 +86,50 @@ func (o *blockers) fault(id fleet.NodeID) string {
 }
 
 // ownFault is like fault, but returns "" if the cause lies with other nodes.
-func (o *blockers) ownFault(id fleet.NodeID) string {
-	switch role, status := o.roles[id], o.Nodes[id]; {
-	case role == unknown && slices.Contains(o.abandoned, id):
+func (b *blockers) ownFault(id fleet.NodeID) string {
+	switch role, status := b.roles[id], b.Nodes[id]; {
+	case role == unknown && slices.Contains(b.abandoned, id):
 		return "is unknown (a step on it was begun, and can no longer safely be finished)"
 	case role == unknown:
-		return "is unknown" + o.note(id)
+		return "is unknown" + b.note(id)
 	case role == stopping:
 		return "is stopping"
 	case role == running && status.Phase == Unready:
-		return "is on but not ready" + o.note(id)
+		return "is on but not ready" + b.note(id)
 	case role != unstartable:
 		return ""
-	case o.Fleet.Nodes[id].AlwaysOn:
+	case b.Fleet.Nodes[id].AlwaysOn:
 		return "is off, and always_on nodes are never switched"
 	case status.Held:
-		return "is held off" + o.note(id)
+		return "is held off" + b.note(id)
 	case status.KeptOff != "" && !status.BackedOff:
 		return "is kept off (" + status.KeptOff + ")"
 	default:
-		return "is backed off" + o.note(id)
+		return "is backed off" + b.note(id)
 	}
 }
 
 // root follows the first lacking need of each node, down to a node with a
 // fault of its own or to one on a cycle.
-func (o *blockers) root(id fleet.NodeID) fleet.NodeID {
-	if o.ownFault(id) != "" {
+func (b *blockers) root(id fleet.NodeID) fleet.NodeID {
+	if b.ownFault(id) != "" {
 		return id
 	}
-	need := o.Fleet.Nodes[id].RunNeeds
-	if o.allStarted.Holds(o.run[id]) {
-		need = o.Fleet.Nodes[id].OnNeeds
+	need := b.Fleet.Nodes[id].RunNeeds
+	if b.allStarted.Holds(b.run[id]) {
+		need = b.Fleet.Nodes[id].OnNeeds
 	}
-	if _, known := o.behind[need]; !known {
-		o.behind[need] = id
+	if _, known := b.behind[need]; !known {
+		b.behind[need] = id
 		found := false
-		o.eachLacking(need, func(lacking fleet.NodeID) {
+		b.eachLacking(need, func(lacking fleet.NodeID) {
 			if !found {
-				found, o.behind[need] = true, o.root(lacking)
+				found, b.behind[need] = true, b.root(lacking)
 			}
 		})
 	}
-	return o.behind[need]
+	return b.behind[need]
 }
+
+// note returns the node's Note in parentheses, to follow a clause.
+func (in *Input) note(id fleet.NodeID) string { return phrase.WithReason("", in.Nodes[id].Note) }

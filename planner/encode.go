@@ -36,7 +36,7 @@ func solvePeakAndTarget(s *compiledInput, loops []loop) (target, peak nodeSet, b
 		e.forbid(l)
 	}
 	e.stateRequirements()
-	solution := e.model.Solve(solver.Options{Effort: s.Effort, MinSaving: s.Objective.valueOf(s.Objective.MinSaving)})
+	solution := e.model.Solve(int64(s.Effort), s.Objective.valueOf(s.Objective.MinSaving))
 
 	target, peak = make(nodeSet, len(s.roles)), s.withRole(running, starting)
 	pinned := make(nodeSet, len(s.roles))

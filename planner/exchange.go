@@ -50,8 +50,8 @@ func (m *thermalSearch) exchange(r *route, sameSteps bool) nodeSet {
 					continue
 				}
 				moved = true
-				if w := m.score(x.it, maxRise(x.rises)); w.isBetter(bestScore) {
-					best, bestScore = slices.Clone(x.on), w
+				if score := m.score(x.it, maxRise(x.rises)); score.isBetter(bestScore) {
+					best, bestScore = slices.Clone(x.on), score
 				}
 			}
 		}
@@ -170,8 +170,8 @@ func (x *exchanger) step(group []fleet.NodeID, squarings int) bool {
 	for _, out := range leaving {
 		for _, in := range entering {
 			it := x.try(out, in)
-			if w := x.score(it, norm(x.trial, squarings)); w.isBetter(best) {
-				best, from, to = w, out, in
+			if score := x.score(it, norm(x.trial, squarings)); score.isBetter(best) {
+				best, from, to = score, out, in
 			}
 		}
 	}

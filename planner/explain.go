@@ -36,7 +36,7 @@ func (x explainer) explainStuck(why []Reason) {
 	for _, id := range x.target.members() {
 		// Any other node would have been stopped, were it not needed.
 		p, pinned := x.pins[id]
-		if pinned && p.isProtection() || !pinned && x.mayStop[id] == x.mayStay[id] {
+		if p.isProtection || !pinned && x.mayStop[id] == x.mayStay[id] {
 			continue
 		}
 		if state == nil {
@@ -50,7 +50,7 @@ func (x explainer) explainStuck(why []Reason) {
 
 func (x explainer) whyStuck(id fleet.NodeID, state *fleetState) string {
 	if p, pinned := x.pins[id]; pinned {
-		return x.describePin(id, p)
+		return p.reason
 	}
 	state.set(id, false)
 	defer state.set(id, true)
@@ -68,34 +68,6 @@ func (x explainer) whyStuck(id fleet.NodeID, state *fleetState) string {
 		return fmt.Sprintf("stopping it needs %s, which cannot be brought up", names)
 	}
 	return fmt.Sprintf("stopping it needs %s, and no safe order that uses that saves power", names)
-}
-
-func (s *compiledInput) describePin(id fleet.NodeID, p pin) string {
-	switch p.kind {
-	case alwaysOn:
-		return "it is always_on"
-	case held:
-		return "it is held" + s.note(id)
-	case busy:
-		return "it is busy" + s.note(id)
-	case notAdopted:
-		return "it is not adopted"
-	case spared:
-		return s.Nodes[id].Spared
-	case namedByUnknown:
-		return p.by + " is unknown, and may need it"
-	case namedByMayBeRunning:
-		return p.by + " may still be running, and would need it"
-	default:
-		return "demand " + p.by + " is unmet, and names it"
-	}
-}
-
-func (s *compiledInput) note(id fleet.NodeID) string {
-	if note := s.Nodes[id].Note; note != "" {
-		return " (" + note + ")"
-	}
-	return ""
 }
 
 // explainTarget links each node of the target to a demand by the shortest chain
@@ -138,8 +110,8 @@ func (x explainer) explainTarget(why []Reason, tally *circuit.Tally) {
 	}
 
 	for id, p := range x.pins {
-		if p.kind == alwaysOn {
-			why[id] = Reason{Cause: Protected, Detail: x.describePin(id, p)}
+		if x.Fleet.Nodes[id].AlwaysOn {
+			why[id] = Reason{Cause: Protected, Detail: p.reason}
 		}
 	}
 	x.creditDemands(why, tally)
@@ -150,8 +122,8 @@ func (x explainer) explainTarget(why []Reason, tally *circuit.Tally) {
 	}
 	followNeeds()
 	for _, id := range x.target.members() {
-		if p, pinned := x.pins[id]; pinned && p.isProtection() {
-			attribute(circuit.Signal(id), Reason{Cause: Protected, Detail: x.describePin(id, p)})
+		if p := x.pins[id]; p.isProtection {
+			attribute(circuit.Signal(id), Reason{Cause: Protected, Detail: p.reason})
 		} else if why[id].Cause == Stuck {
 			attribute(circuit.Signal(id), why[id])
 		}

@@ -17,31 +17,19 @@ type goal struct {
 
 // pin is why a running node stays on, whether or not anything needs it.
 type pin struct {
-	kind pinKind
-	// by is the node or the demand that names it.
-	by string
+	// reason is a clause for a person.
+	reason string
+	// isProtection marks a pin of the protected-nodes rule, which also keeps the node's run needs on.
+	isProtection bool
 }
 
-type pinKind uint8
-
-// The kinds up to notAdopted are those of the protected-nodes rule, which also keeps the node's run needs on.
-const (
-	alwaysOn pinKind = iota
-	held
-	busy
-	notAdopted
-	spared
-	namedByUnknown
-	namedByMayBeRunning
-	namedByUnmetDemand
-)
-
-func (p pin) isProtection() bool { return p.kind <= notAdopted }
-
-func (s *compiledInput) pin(id fleet.NodeID, p pin) {
-	if _, pinned := s.pins[id]; !pinned && s.isOn(id) {
-		s.pins[id] = p
-	}
+// pinNamed pins the running nodes that a need names, unless they are pinned already. The reason is subject + clause.
+func (s *compiledInput) pinNamed(walk needWalker, need *fleet.Need, subject, clause string) {
+	walk.visit(need, func(id fleet.NodeID) {
+		if _, pinned := s.pins[id]; !pinned && s.isOn(id) {
+			s.pins[id] = pin{reason: subject + clause}
+		}
+	})
 }
 
 // pinNodes applies the protected-nodes and unknown-nodes rules, and pins what a node that may be running needs, by the
@@ -51,15 +39,15 @@ func (s *compiledInput) pinNodes() {
 		switch id := fleet.NodeID(i); {
 		case !s.isOn(id):
 		case s.Fleet.Nodes[id].AlwaysOn:
-			s.pin(id, pin{kind: alwaysOn})
+			s.pins[id] = pin{reason: "it is always_on", isProtection: true}
 		case status.Held:
-			s.pin(id, pin{kind: held})
+			s.pins[id] = pin{reason: "it is held" + s.note(id), isProtection: true}
 		case status.Busy:
-			s.pin(id, pin{kind: busy})
+			s.pins[id] = pin{reason: "it is busy" + s.note(id), isProtection: true}
 		case !status.Adopted:
-			s.pin(id, pin{kind: notAdopted})
+			s.pins[id] = pin{reason: "it is not adopted", isProtection: true}
 		case status.Spared != "":
-			s.pin(id, pin{kind: spared})
+			s.pins[id] = pin{reason: status.Spared}
 		}
 	}
 	walk := needWalker{}
@@ -67,10 +55,10 @@ func (s *compiledInput) pinNodes() {
 		node := &s.Fleet.Nodes[id]
 		if role == unknown {
 			for _, need := range []*fleet.Need{node.RunNeeds, node.OnNeeds, node.OffNeeds} {
-				walk.visit(need, func(id fleet.NodeID) { s.pin(id, pin{namedByUnknown, node.Name}) })
+				s.pinNamed(walk, need, node.Name, " is unknown, and may need it")
 			}
 		} else if s.Nodes[id].MayBeRunning {
-			walk.visit(node.RunNeeds, func(id fleet.NodeID) { s.pin(id, pin{namedByMayBeRunning, node.Name}) })
+			s.pinNamed(walk, node.RunNeeds, node.Name, " may still be running, and would need it")
 		}
 	}
 }
@@ -83,7 +71,7 @@ func (s *compiledInput) setGoals() {
 		canHold := s.askFor(demand.Needs, demand)
 		if !canHold {
 			s.unmet = append(s.unmet, *demand)
-			walk.visit(demand.Needs, func(id fleet.NodeID) { s.pin(id, pin{namedByUnmetDemand, demand.Name}) })
+			s.pinNamed(walk, demand.Needs, "demand "+demand.Name, " is unmet, and names it")
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.wanted)) {
@@ -92,7 +80,7 @@ func (s *compiledInput) setGoals() {
 		}
 	}
 	for _, id := range s.withRole(running).members() {
-		if p, pinned := s.pins[id]; !pinned || !p.isProtection() {
+		if !s.pins[id].isProtection {
 			continue
 		}
 		if s.allStarted.Holds(s.counts[id]) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/placement"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // Guest is what the planner is told of one VM.
@@ -42,8 +43,7 @@ func (g Guest) After(step Step) Guest {
 }
 
 func (g *Guest) mayRunOn(host fleet.NodeID) bool {
-	_, isListed := slices.BinarySearch(g.Hosts, host)
-	return isListed || g.Hosts == nil
+	return g.Hosts == nil || nodeset.Has(g.Hosts, host)
 }
 
 func (in *Input) setsQuotaOf(g *Guest) bool { return in.Placement.Profit && g.SLA != nil }
@@ -60,10 +60,7 @@ func (in *Input) taken(g *Guest, resource string) int64 {
 	return g.Size[resource]
 }
 
-func (in *Input) isHost(id fleet.NodeID) bool {
-	_, found := slices.BinarySearch(in.Placement.Hosts, id)
-	return found
-}
+func (in *Input) isHost(id fleet.NodeID) bool { return nodeset.Has(in.Placement.Hosts, id) }
 
 // resources lists the resources that any host offers or any VM declares, with cores first. Other resources that a foreign
 // guest uses are ignored.

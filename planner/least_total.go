@@ -33,8 +33,8 @@ type thermalScore struct {
 	rise  float64
 }
 
-func (w thermalScore) isBetter(other thermalScore) bool {
-	return w.total < other.total || w.total == other.total && w.rise < other.rise*(1-1e-9)
+func (score thermalScore) isBetter(other thermalScore) bool {
+	return score.total < other.total || score.total == other.total && score.rise < other.rise*(1-1e-9)
 }
 
 // leastTotalRoute returns the route to the least total draw that it can find, and a lower bound on that total.
@@ -102,8 +102,8 @@ func (m *thermalSearch) choose(in Input) (*route, int64) {
 	best, bestScore := kept, m.scoreOf(kept)
 	mostForSwap := bestScore.total - max(in.Objective.MinSaving, 1)
 	for _, r := range candidates {
-		if w := m.scoreOf(r); w.isBetter(bestScore) && (w.total <= mostForSwap || !r.swapsAgainst(kept)) {
-			best, bestScore = r, w
+		if score := m.scoreOf(r); score.isBetter(bestScore) && (score.total <= mostForSwap || !r.swapsAgainst(kept)) {
+			best, bestScore = r, score
 		}
 	}
 	return best, leastIT

@@ -49,19 +49,15 @@ func planNodes(in Input, within searchLimits) (*Plan, error) {
 		Target:      r.target.members(),
 		CurrentDraw: s.draw(s.poweredNow()),
 		TargetDraw:  s.draw(r.target),
-		LowerBound:  fleet.Milliwatts(lowerBound),
+		LowerBound:  s.draw(make(nodeSet, len(in.Nodes))),
 		Abandoned:   s.abandoned,
 		Cooling:     in.cooling(s.poweredNow(), r.target),
 	}
-	if in.minimisesTotal() {
-		plan.LowerBound, plan.Cooling.LowerBound = s.draw(make(nodeSet, len(in.Nodes))), fleet.Milliwatts(lowerBound)
-	}
 	if in.Objective.MinimiseCost {
-		plan.LowerBound = s.draw(make(nodeSet, len(in.Nodes)))
-		plan.Cost = &Cost{
-			Current: fleet.Money(s.score(s.poweredNow())), Target: fleet.Money(s.score(r.target)), LowerBound: fleet.Money(lowerBound),
-		}
+		plan.Cost = &Cost{Current: fleet.Money(s.score(s.poweredNow())), Target: fleet.Money(s.score(r.target))}
 	}
+	_, bound := plan.objectiveValue()
+	*bound = lowerBound
 	explainer{r}.explain(plan, end)
 	return plan, nil
 }

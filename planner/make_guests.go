@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // guestPlanner plans the starts and stops of nodes around the moves of a guestLayout.
@@ -53,7 +54,7 @@ func (l guestPlanner) withHostsOfMoves(in Input, uses func(fleet.NodeID) bool) I
 			used[move.From] = uses(move.From)
 		}
 	}
-	in.Demands = append(slices.Clone(in.Demands), fleet.Demand{Name: "moving VMs", Needs: fleet.AllOf(fleet.Of(used.members()...)...)})
+	in.Demands = append(slices.Clone(in.Demands), fleet.Demand{Name: "moving VMs", Needs: nodeset.NeedAll(used.members())})
 	return in
 }
 

@@ -94,8 +94,7 @@ func (pr *hostPricing) keptOnBy(need *fleet.Need) []fleet.NodeID {
 	for _, part := range parts {
 		ids = append(ids, pr.keptOnByPart(part)...)
 	}
-	slices.Sort(ids)
-	pr.kept[need] = slices.Compact(ids)
+	pr.kept[need] = distinct(ids)
 	return pr.kept[need]
 }
 

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
@@ -78,7 +79,7 @@ func (g *stepGraph) bundle(vs []vertex, link func(vs, wait []vertex)) []vertex {
 	return wait
 }
 
-func distinct[T vertex | int](items []T) []T {
+func distinct[T cmp.Ordered](items []T) []T {
 	slices.Sort(items)
 	return slices.Compact(items)
 }
@@ -99,7 +100,8 @@ func (g *stepGraph) steps() []Step {
 		}
 		after := make([]int, 0, len(g.after[v]))
 		for _, earlier := range g.after[v] {
-			if id := list(earlier); id != dropped {
+			id := list(earlier)
+			if id != dropped {
 				after = append(after, id)
 			}
 		}

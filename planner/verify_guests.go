@@ -54,7 +54,8 @@ func (v *verifier) followGuests() (map[fleet.NodeID][]*residency, error) {
 		return s
 	}
 	for _, g := range v.Guests {
-		if s := begin(g, 0); !g.Foreign {
+		s := begin(g, 0)
+		if !g.Foreign {
 			present[g.Name] = s
 		}
 	}

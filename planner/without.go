@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // Without returns the plan without the steps that objection gives a reason against. It also drops the steps that wait for
@@ -40,9 +41,9 @@ func Without(in Input, plan *Plan, objection func(Step) string) (*Plan, error) {
 
 // narrow removes the steps that have a reason in dropped, which is by step ID, and adds the reasons of those that follow.
 func narrow(in Input, plan *Plan, dropped []string) *Plan {
-	dropFollowers(in.Fleet, plan.Steps, dropped)
-	for dropIdleHelpers(plan, dropped) {
+	for found := true; found; {
 		dropFollowers(in.Fleet, plan.Steps, dropped)
+		found = dropIdleHelpers(plan, dropped)
 	}
 
 	narrowed := *plan
@@ -53,10 +54,6 @@ func narrow(in Input, plan *Plan, dropped []string) *Plan {
 		switch id, reason := step.Node, dropped[step.ID]; {
 		case used[step.ID]:
 			ids[step.ID] = len(narrowed.Steps) + 1
-			step.ID, step.After = ids[step.ID], slices.Clone(step.After)
-			for i, earlier := range step.After {
-				step.After[i] = ids[earlier]
-			}
 			narrowed.Steps = append(narrowed.Steps, step)
 			started[id] = started[id] || step.Action == Start
 		case step.Action == Start && target[id]:
@@ -65,6 +62,7 @@ func narrow(in Input, plan *Plan, dropped []string) *Plan {
 			target[id], narrowed.Why[id] = true, Reason{Cause: Stuck, Detail: reason}
 		}
 	}
+	narrowed.Steps = renumbered(narrowed.Steps, func(id int) int { return ids[id] })
 	narrowed.Target, narrowed.TargetDraw = target.members(), in.draw(target)
 	if len(in.Guests) > 0 {
 		in.Moves = slices.DeleteFunc(slices.Clone(narrowed.Steps), func(step Step) bool { return !step.Action.IsOfVM() })
@@ -109,8 +107,7 @@ func dropIdleHelpers(plan *Plan, dropped []string) (found bool) {
 		if dropped[step.ID] != "" || step.Action == Wait && !serves[step.ID] {
 			continue
 		}
-		_, stays := slices.BinarySearch(plan.Target, step.Node)
-		isHelper := step.Action == Start && step.Reason.Cause != UnderWay && (!stays || plan.Why[step.Node].Cause == Stuck)
+		isHelper := step.Action == Start && step.Reason.Cause != UnderWay && (!nodeset.Has(plan.Target, step.Node) || plan.Why[step.Node].Cause == Stuck)
 		if isHelper && !serves[step.ID] {
 			dropped[step.ID], found = "the step that it would help is left out", true
 			continue

@@ -53,20 +53,16 @@ type coverer struct {
 	limited bool
 }
 
-func (c *coverer) cover(fillings []filling, items itemSet, hosts int) bool {
+func (c *coverer) cover(fillings []filling, items itemSet, hosts int) (covered bool) {
 	c.levels = make([][]filling, hosts+1)
-	if !c.fitChances(fillings, items, hosts, firstSweeps) {
-		return false
-	}
+	possible := c.fitChances(fillings, items, hosts, firstSweeps)
 	c.limited = true
-	for departures := 0; c.budget > 0 && c.limited; departures++ {
+	for departures := 0; possible && !covered && c.budget > 0 && c.limited; departures++ {
 		c.limited = false
 		c.levels[hosts] = append(c.levels[hosts][:0], fillings...)
-		if c.extend(items, hosts, departures) {
-			return true
-		}
+		covered = c.extend(items, hosts, departures)
 	}
-	return false
+	return covered
 }
 
 func (c *coverer) extend(items itemSet, hosts, departures int) bool {
@@ -88,7 +84,8 @@ func (c *coverer) extend(items itemSet, hosts, departures int) bool {
 			}
 		}
 		c.levels[hosts-1], c.chosen = rest, append(c.chosen, taken)
-		if c.extend(items.without(taken), hosts-1, departures) {
+		covered := c.extend(items.without(taken), hosts-1, departures)
+		if covered {
 			return true
 		}
 		c.chosen, fillings = c.chosen[:len(c.chosen)-1], slices.Delete(fillings, best, best+1)

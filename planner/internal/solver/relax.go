@@ -20,8 +20,8 @@ import (
 type relaxer struct {
 	p    *problem
 	vars []relaxedVar
-	// links are the rows with one term, which are most of them.
-	links, rows []relaxedRow
+	// links are the rows with one term, which are most of them. all is links followed by rows.
+	all, links, rows []relaxedRow
 	// flow is by variable. One more at the end stands for the owner of the demanded rows.
 	flow []flow
 }
@@ -61,7 +61,8 @@ func (x *relaxer) load(p *problem) {
 			links++
 		}
 	}
-	x.p, x.links, x.rows = p, slices.Grow(x.links[:0], links), slices.Grow(x.rows[:0], len(p.rows)-links)
+	x.all = slices.Grow(x.all[:0], len(p.rows))[:len(p.rows)]
+	x.p, x.links, x.rows = p, x.all[:0], x.all[links:links]
 	x.vars, x.flow = resize(x.vars, len(p.vars)), resize(x.flow, len(p.vars)+1)
 	x.flow[n].ahead = 1
 	for i := range p.rows {
@@ -116,10 +117,8 @@ func (x *relaxer) run(n int) {
 		relaxed := &x.vars[v]
 		relaxed.value, relaxed.anchor, x.flow[v].slope = relaxed.latest, relaxed.latest, relaxed.cost
 	}
-	for _, rows := range [][]relaxedRow{x.links, x.rows} {
-		for i := range rows {
-			rows[i].value, rows[i].anchor = rows[i].latest, rows[i].latest
-		}
+	for i := range x.all {
+		x.all[i].value, x.all[i].anchor = x.all[i].latest, x.all[i].latest
 	}
 	// A step of length zero only computes the reduced costs.
 	x.stepLinks(0, 0)
@@ -133,10 +132,8 @@ func (x *relaxer) run(n int) {
 	for v := range x.vars {
 		x.p.vars[v].fraction = x.vars[v].latest
 	}
-	for _, rows := range [][]relaxedRow{x.links, x.rows} {
-		for i := range rows {
-			x.p.rows[rows[i].row].dual = rows[i].latest
-		}
+	for i := range x.all {
+		x.p.rows[x.all[i].row].dual = x.all[i].latest
 	}
 }
 
@@ -189,10 +186,8 @@ func (x *relaxer) rebalance() {
 	for v := range x.vars {
 		primal += x.vars[v].distance()
 	}
-	for _, rows := range [][]relaxedRow{x.links, x.rows} {
-		for i := range rows {
-			dual += rows[i].distance()
-		}
+	for i := range x.all {
+		dual += x.all[i].distance()
 	}
 	if primal > 1e-12 && dual > 1e-12 {
 		x.p.dualScale *= math.Sqrt(min(max(math.Sqrt(dual/primal)/x.p.dualScale, 0.25), 4))

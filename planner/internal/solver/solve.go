@@ -5,22 +5,15 @@ import "slices"
 // defaultWork is the budget at an effort of one, in terms visited. It lasts a second or two.
 const defaultWork = 200_000_000
 
-// Options tunes a solve.
-type Options struct {
-	// Effort multiplies the budget. Zero means one.
-	Effort int
-	// MinSaving is how much a swap must save: taking new choices in order to drop current ones.
-	MinSaving int64
-}
-
-// Solve returns the cheapest solution that it finds. The model must have one.
-func (m *Model) Solve(options Options) Solution {
+// Solve returns the cheapest solution that it finds. The model must have one. effort multiplies the budget, and zero means
+// one. minSaving is how much a swap must save, where a swap takes new choices in order to drop current ones.
+func (m *Model) Solve(effort, minSaving int64) Solution {
 	if m.vars == nil {
 		return Solution{}
 	}
 	whole := m.problem()
 	r, _ := new(reducer).reduce(whole, nil)
-	effort := int64(max(options.Effort, 1))
+	effort = max(effort, 1)
 	// Propagation has had to see that a change is not free. From here on only the true costs count.
 	r.cost = 0
 	for v, isOn := range r.on {
@@ -32,7 +25,7 @@ func (m *Model) Solve(options Options) Solution {
 		for v := range part.vars {
 			part.vars[v].cost = m.vars[part.vars[v].origin].cost
 		}
-		return optimiseFromNow(part, b, options.MinSaving)
+		return optimiseFromNow(part, b, minSaving)
 	})
 	return Solution{holds: trim(whole, best.on), LowerBound: best.bound}
 }
@@ -95,7 +88,7 @@ func costliestFirst(p *problem) []int32 {
 	return order
 }
 
-// dropUnsupported turns off the variables whose needs do not hold, and reports whether the demands then do.
+// dropUnsupported turns off the variables whose needs do not hold.
 func (d *assignment) dropUnsupported() {
 	for i := range int32(len(d.rows)) {
 		if owner := d.rows[i].owner; owner != demanded && d.isBroken(i) {

@@ -148,7 +148,7 @@ func TestLikeNodesAreProven(t *testing.T) {
 	}
 	m.Require(True, m.Gate(7000, cores))
 	m.Require(True, m.Gate(50_000, memory))
-	solution := m.Solve(Options{})
+	solution := m.Solve(1, 0)
 
 	want := int64(unbounded)
 	for small := range int64(201) {
