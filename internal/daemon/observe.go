@@ -138,7 +138,16 @@ func (g *generation) read(ctx context.Context, measure bool) (*observe.Observati
 	if errors.Is(err, errOutdated) {
 		signal(g.outdated)
 	}
-	return o, err
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range g.managers.Problems() {
+		// The observation has found those that are lost, once that is stored.
+		if !slices.ContainsFunc(o.Problems, func(found problem.Problem) bool { return found.Subject == p.Subject }) {
+			o.Problems = append(o.Problems, p)
+		}
+	}
+	return o, nil
 }
 
 // readNodes is for a caller who asks about some nodes. No round learns of it.
@@ -160,12 +169,6 @@ func (g *generation) readBy(ctx context.Context, measure bool, read func() (*obs
 		return nil, errOutdated
 	}
 	observe.AddSiteProblems(g.forRounds.Workspace, o)
-	for _, p := range g.managers.Problems() {
-		// The observation has found those that are lost, once that is stored.
-		if !slices.ContainsFunc(o.Problems, func(found problem.Problem) bool { return found.Subject == p.Subject }) {
-			o.Problems = append(o.Problems, p)
-		}
-	}
 	if measure {
 		g.forRounds.Observer.Measure(ctx, o)
 	}
