@@ -12,9 +12,13 @@ import (
 // missing peer into a failure.
 const RequireVariable = "NAPCTL_REQUIRE_PEERS"
 
-// Program returns the path of a peer's program, or skips the test and names it.
+// Program returns the path of a peer's program, or skips the test and names it. Every peer
+// is found through Program, so this is also where go test -short skips the tests that need one.
 func Program(t testing.TB, name string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skipf("-short leaves out the tests that run a real %s", name)
+	}
 	// Debian keeps daemons outside an ordinary user's PATH.
 	for _, candidate := range []string{name, "/usr/sbin/" + name} {
 		if path, err := exec.LookPath(candidate); err == nil {

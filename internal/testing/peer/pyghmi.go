@@ -15,7 +15,7 @@ var pyghmiProgram string
 func StartPyghmi(t testing.TB) *BMC {
 	t.Helper()
 	// Debian's modules are for Debian's interpreter, which need not be the first in PATH.
-	const python = "/usr/bin/python3"
+	python := Program(t, "/usr/bin/python3")
 	if exec.Command(python, "-c", "import pyghmi").Run() != nil {
 		Missing(t, "python3-pyghmi is not installed")
 	}
