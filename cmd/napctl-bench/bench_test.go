@@ -171,6 +171,9 @@ func TestMeterLeavesOutItsCallersMemory(t *testing.T) {
 }
 
 func TestProcessRow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this builds napctl")
+	}
 	b, out := newBench(t)
 	if err := b.compareSizes(t.Context(), 100, 200); err != nil {
 		t.Fatal(err)

@@ -17,6 +17,9 @@ import (
 )
 
 func TestANameThatDoesNotResolveIsALocalFault(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this waits out a silent name server for each provider")
+	}
 	name, secret := testkit.Text("bmc.invalid:623"), testkit.Secret(providertest.Canary)
 	timeout := testkit.Duration(300 * time.Millisecond)
 	login := fleet.Settings{"address": name, "username": secret, "password": secret, "timeout": timeout}

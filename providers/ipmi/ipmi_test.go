@@ -184,6 +184,9 @@ func TestReadRaisesItsPrivilegeIfTheBMCInsists(t *testing.T) {
 }
 
 func TestDeclinedCommandsAreClassified(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this waits out a timeout")
+	}
 	t.Parallel()
 	for code, want := range map[types.CompletionCode]error{
 		0xc0: providers.ErrTransient, 0xc4: providers.ErrTransient, 0xd2: providers.ErrTransient,

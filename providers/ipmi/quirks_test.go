@@ -83,6 +83,9 @@ func TestALateCopyOfTheFirstQuestionLeavesTheLoginAlone(t *testing.T) {
 
 // OpenBMC answers the first question at once, and takes its time over the login.
 func TestABMCThatIsSlowOnlyToLogIn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this waits for two slow answers")
+	}
 	t.Parallel()
 	relay := udptest.Start(t, startFake(t, fakeOptions{}).address, udptest.Pass, func(datagram []byte) [][]byte {
 		if kindOf(datagram) == openResponse && datagram[payloadStart] == 1 || kindOf(datagram) == rakp2 {
@@ -188,6 +191,9 @@ func TestAWeakBMCGetsNoTwoLoginsWithinFiveSeconds(t *testing.T) {
 }
 
 func TestAKeptSessionEndsByItself(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this waits out a session's idle time")
+	}
 	t.Parallel()
 	fake := startFake(t, fakeOptions{})
 	wantState(t, bare(t), deviceAt(t, fake.address, nil), providers.Off)
