@@ -28,11 +28,16 @@ func OrEmpty[T any](items []T) []T {
 	return items
 }
 
+// Map returns a new slice of what convert gives for each item.
+func Map[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
 // Strings converts names of a string type to plain strings.
 func Strings[S ~string](names []S) []string {
-	plain := make([]string, len(names))
-	for i, name := range names {
-		plain[i] = string(name)
-	}
-	return plain
+	return Map(names, func(name S) string { return string(name) })
 }

@@ -35,8 +35,6 @@ func IsShortage(err error) bool {
 // IsLocal reports whether a connection failed through a fault on this side: a name
 // that does not resolve, a certificate that is not trusted, no route or no descriptor.
 func IsLocal(err error) bool {
-	_, isUnresolved := errors.AsType[*net.DNSError](err)
-	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return isUnresolved || isUntrusted || IsShortage(err) ||
+	return errors.As(err, new(*net.DNSError)) || errors.As(err, new(*tls.CertificateVerificationError)) || IsShortage(err) ||
 		errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.ENETDOWN) || errors.Is(err, syscall.EADDRNOTAVAIL)
 }

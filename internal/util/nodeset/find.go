@@ -22,27 +22,24 @@ func Find(f *fleet.Fleet, lists ...string) ([]fleet.NodeID, error) {
 func FindWithVMs(f *fleet.Fleet, vms []string, lists ...string) (ids []fleet.NodeID, named map[string]bool, err error) {
 	var missing []string
 	named = map[string]bool{}
-	enter := func(name string) bool {
-		id, isNode := f.Lookup(name)
-		_, isVM := slices.BinarySearchFunc(vms, name, fleet.CompareNames)
-		if isNode {
-			ids = append(ids, id)
-		} else if isVM {
-			named[name] = true
-		}
-		return isNode || isVM
+	isVM := func(name string) bool {
+		_, found := slices.BinarySearchFunc(vms, name, fleet.CompareNames)
+		return found
 	}
 	for _, list := range lists {
 		// A guest's name need not be a host list.
-		if enter(list) {
-			continue
-		}
-		hosts, err := fleet.ExpandHosts(list)
-		if err != nil {
-			return nil, nil, err
+		hosts := []fleet.Host{{Name: list}}
+		if _, isNode := f.Lookup(list); !isNode && !isVM(list) {
+			if hosts, err = fleet.ExpandHosts(list); err != nil {
+				return nil, nil, err
+			}
 		}
 		for _, host := range hosts {
-			if !enter(host.Name) {
+			if id, isNode := f.Lookup(host.Name); isNode {
+				ids = append(ids, id)
+			} else if isVM(host.Name) {
+				named[host.Name] = true
+			} else {
 				missing = append(missing, host.Name)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Of returns the nodes that are in any of the lists, in order and once each.
@@ -53,14 +54,9 @@ func (r Resolver) Names(names []string) []fleet.NodeID {
 }
 
 // List is Names for a host list from Fold, which may be empty.
-func (r Resolver) List(list string) (ids []fleet.NodeID) {
+func (r Resolver) List(list string) []fleet.NodeID {
 	hosts, _ := fleet.ExpandHosts(list) // Only an empty one fails.
-	for _, host := range hosts {
-		if id, found := r.Name(host.Name); found {
-			ids = append(ids, id)
-		}
-	}
-	return Of(ids)
+	return Of(r.Names(collect.Map(hosts, func(host fleet.Host) string { return host.Name })))
 }
 
 // All returns the ID of every node.

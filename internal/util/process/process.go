@@ -10,13 +10,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/internal/util/ulimit"
@@ -213,14 +216,8 @@ func (c Command) prepare(ctx context.Context) *exec.Cmd {
 }
 
 func (c Command) secrets() []string {
-	secrets := []string{c.Stdin.Reveal()}
-	for _, value := range c.Env {
-		secrets = append(secrets, value.Reveal())
-	}
-	for _, value := range c.Hidden {
-		secrets = append(secrets, value.Reveal())
-	}
-	return secrets
+	all := slices.Concat([]fleet.Secret{c.Stdin}, slices.Collect(maps.Values(c.Env)), c.Hidden)
+	return collect.Map(all, fleet.Secret.Reveal)
 }
 
 // startFailure drops the layers of err that only repeat the program's name.

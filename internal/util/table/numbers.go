@@ -3,11 +3,12 @@ package table
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Mark is a decimal mark.
@@ -76,7 +77,11 @@ func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark,
 	separatorDecides := t.Separator != '\t' && t.Separator != '|' && len(t.Columns) != 1
 	var decisive, doubtful numericCell
 	for _, row := range t.Rows {
-		for cell := range row.cellsIn(columns) {
+		cells := row.Cells
+		if columns != nil {
+			cells = collect.Map(columns, func(column int) string { return row.Cells[column] })
+		}
+		for _, cell := range cells {
 			if !strings.ContainsAny(cell, ".,") {
 				continue
 			}
@@ -105,20 +110,6 @@ func (t *Table) DecimalMark(columns []int, bare func(cell string) string) (Mark,
 		return 0, &Error{doubtful.line, fmt.Sprintf("has %.40q, which could be %v or %v: leave out thousands separators, or write a fourth decimal", doubtful.cell, a, b)}
 	}
 	return mark, nil
-}
-
-// cellsIn yields the cells of some columns, or of all if they are nil.
-func (r Row) cellsIn(columns []int) iter.Seq[string] {
-	if columns == nil {
-		return slices.Values(r.Cells)
-	}
-	return func(yield func(string) bool) {
-		for _, column := range columns {
-			if !yield(r.Cells[column]) {
-				return
-			}
-		}
-	}
 }
 
 // numericCell is a cell, and its text without a unit.

@@ -82,31 +82,31 @@ func Parse(text string) (*Table, error) {
 			return nil, &Error{line, "is not UTF-8 text: save the file as UTF-8"}
 		}
 	}
-	var readings []candidate
+	var candidates []candidate
 	for _, separator := range ",;\t|" {
 		if strings.ContainsRune(text, separator) {
 			if r := read(text, separator, 2); r.header.Line > 0 {
-				readings = append(readings, r)
+				candidates = append(candidates, r)
 			}
 		}
 	}
-	if len(readings) == 0 {
+	if len(candidates) == 0 {
 		single := read(text, ',', 1)
 		return single.table, single.err
 	}
-	return choose(readings)
+	return choose(candidates)
 }
 
 // choose returns the candidate whose header comes first. A later header wins only if the first candidate fails and the lines above
 // the later header are clearly a title.
-func choose(readings []candidate) (*Table, error) {
-	slices.SortStableFunc(readings, func(a, b candidate) int { return a.header.Line - b.header.Line })
-	first := readings[0]
-	for i, r := range readings {
+func choose(candidates []candidate) (*Table, error) {
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return a.header.Line - b.header.Line })
+	first := candidates[0]
+	for i, r := range candidates {
 		if r.err != nil || r.header.Line > first.header.Line && !r.isBelowTitleOf(first) {
 			continue
 		}
-		for _, rival := range readings[i+1:] {
+		for _, rival := range candidates[i+1:] {
 			if rival.err == nil && rival.header.Line == r.header.Line {
 				return nil, &Error{r.header.Line, fmt.Sprintf(
 					"could be separated by %s or by %s: put the cells that hold one in double quotes",

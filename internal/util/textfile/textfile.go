@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -106,6 +107,14 @@ func Newlines(text string) string {
 		text = strayReturns.Replace(text)
 	}
 	return lineEnds.Replace(text)
+}
+
+// InDir returns a path that a user wrote, which starts at dir if it is relative.
+func InDir(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 // Same reports whether two paths lead to one file, which exists.

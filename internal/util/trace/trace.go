@@ -5,7 +5,6 @@ package trace
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,35 +26,23 @@ type Event struct {
 }
 
 var (
-	changing  sync.Mutex
-	listeners atomic.Pointer[[]*func(Event)]
+	// listeners has a *func(Event) as each key. listening counts them, so that Enabled is cheap.
+	listeners sync.Map
+	listening atomic.Int64
 )
 
 // Listen passes every event of the process to listener until stop is called. Many goroutines may call listener at once.
 func Listen(listener func(Event)) (stop func()) {
-	change(func(all []*func(Event)) []*func(Event) { return append(all, &listener) })
-	return func() {
-		change(func(all []*func(Event)) []*func(Event) {
-			return slices.DeleteFunc(all, func(other *func(Event)) bool { return other == &listener })
-		})
-	}
-}
-
-func change(edit func([]*func(Event)) []*func(Event)) {
-	changing.Lock()
-	defer changing.Unlock()
-	listeners.Store(new(edit(slices.Clone(current()))))
-}
-
-func current() []*func(Event) {
-	if all := listeners.Load(); all != nil {
-		return *all
-	}
-	return nil
+	listeners.Store(&listener, nil)
+	listening.Add(1)
+	return sync.OnceFunc(func() {
+		listeners.Delete(&listener)
+		listening.Add(-1)
+	})
 }
 
 // Enabled reports whether anybody listens.
-func Enabled() bool { return len(current()) > 0 }
+func Enabled() bool { return listening.Load() > 0 }
 
 type nodeKey struct{}
 
@@ -70,8 +57,8 @@ func WithNode(ctx context.Context, name string) context.Context {
 // Emit reports an event. Its Node comes from the context.
 func Emit(ctx context.Context, event Event) {
 	event.Node, _ = ctx.Value(nodeKey{}).(string)
-	for _, listener := range current() {
-		(*listener)(event)
+	for listener := range listeners.Range {
+		(*listener.(*func(Event)))(event)
 	}
 }
 

@@ -21,21 +21,21 @@ func Reason(ctx context.Context, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case is[*net.DNSError](err) && fault.IsShortage(err):
+	case errors.As(err, new(*net.DNSError)) && fault.IsShortage(err):
 		return syscall.EMFILE
-	case is[*net.DNSError](err):
+	case errors.As(err, new(*net.DNSError)):
 		return errors.New("the host name does not resolve")
-	case is[*net.AddrError](err):
+	case errors.As(err, new(*net.AddrError)):
 		return errors.New("the host or the port is not valid")
 	case timedOut:
 		return errors.New("no answer within the timeout")
-	case is[x509.UnknownAuthorityError](err):
+	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return errors.New("the certificate is signed by an unknown authority; set ca_file")
-	case is[x509.HostnameError](err):
+	case errors.As(err, new(x509.HostnameError)):
 		return errors.New("the certificate is for another host")
-	case is[*tls.CertificateVerificationError](err):
+	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return errors.New("the certificate has expired, or is otherwise not valid")
-	case errors.Is(err, http.ErrSchemeMismatch), is[tls.RecordHeaderError](err):
+	case errors.Is(err, http.ErrSchemeMismatch), errors.As(err, new(tls.RecordHeaderError)):
 		return errors.New("the server does not speak TLS; try an http URL")
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("the server closed the connection without an answer")
@@ -44,9 +44,4 @@ func Reason(ctx context.Context, err error) error {
 		return errno
 	}
 	return errors.New("the server's answer was not understood")
-}
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"path/filepath"
 
 	"github.com/napctl/napctl/internal/util/textfile"
 )
@@ -17,9 +16,7 @@ func Roots(dir, file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(dir, file)
-	}
+	file = textfile.InDir(dir, file)
 	pem, err := textfile.Read(file, maxPEMBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read ca_file: %w", err)
