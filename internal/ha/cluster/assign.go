@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/ha/groups"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -28,42 +29,35 @@ func (m *Member) Assign(ctx context.Context, v *View, f *fleet.Fleet, all []grou
 }
 
 func assignShares(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) map[string]Share {
-	members := slices.DeleteFunc(slices.Clone(v.Members), func(p Peer) bool { return p.Refused })
+	members := collect.Filter(v.Members, func(p Peer) bool { return !p.Refused })
 	slices.SortFunc(members, func(a, b Peer) int { return fleet.CompareNames(a.Name, b.Name) })
-	given, loads, turn := make([][]int, len(members)), make([]int, len(members)), 0
+	// givenTo maps the name of a group to the name of its member.
+	givenTo, loads, turn := map[string]string{}, make([]int, len(members)), 0
+	give := func(g groups.Group, member int) {
+		givenTo[g.Name] = members[member].Name
+		loads[member] += len(g.Nodes)
+	}
+
 	// Groups that only some members can reach go first, so that the other groups can even out the load.
-	var order, anywhere []int
-	for g := range all {
-		if all[g].Site != "" {
-			order = append(order, g)
-		} else {
-			anywhere = append(anywhere, g)
+	order := slices.Concat(
+		collect.Filter(all, func(g groups.Group) bool { return g.Site != "" }),
+		collect.Filter(all, func(g groups.Group) bool { return g.Site == "" }))
+	for _, g := range order {
+		owner := v.OwnerOf(f.Nodes[g.Nodes[0]].Name)
+		member := slices.IndexFunc(members, func(p Peer) bool { return p.Name == owner && p.reaches(g.Site) })
+		// A group stays with its owner, unless more than half of it would be beyond that member's fair share.
+		if !roundRobin && member >= 0 && (2*loads[member]+len(g.Nodes))*len(members) <= 2*len(f.Nodes) {
+			give(g, member)
 		}
-	}
-	order = append(order, anywhere...)
-	give := func(g, member int) {
-		given[member], loads[member] = append(given[member], g), loads[member]+len(all[g].Nodes)
-	}
-	if !roundRobin {
-		order = slices.DeleteFunc(order, func(g int) bool {
-			owner := v.OwnerOf(f.Nodes[all[g].Nodes[0]].Name)
-			member := slices.IndexFunc(members, func(p Peer) bool { return p.Name == owner && p.reaches(all[g].Site) })
-			// A group stays with its owner, unless more than half of it would be beyond that member's fair share.
-			stays := member >= 0 && (2*loads[member]+len(all[g].Nodes))*len(members) <= 2*len(f.Nodes)
-			if stays {
-				give(g, member)
-			}
-			return stays
-		})
 	}
 	for _, g := range order {
 		best := -1
 		for i := range members {
-			if member := (turn + i) % len(members); members[member].reaches(all[g].Site) && (best < 0 || !roundRobin && loads[member] < loads[best]) {
+			if member := (turn + i) % len(members); members[member].reaches(g.Site) && (best < 0 || !roundRobin && loads[member] < loads[best]) {
 				best = member
 			}
 		}
-		if best < 0 {
+		if best < 0 || givenTo[g.Name] != "" {
 			continue
 		}
 		give(g, best)
@@ -71,16 +65,15 @@ func assignShares(v *View, f *fleet.Fleet, all []groups.Group, roundRobin bool) 
 			turn = best + 1
 		}
 	}
+
 	shares := map[string]Share{}
-	for member, list := range given {
-		var (
-			names []string
-			nodes []fleet.NodeID
-		)
-		for _, g := range slices.Sorted(slices.Values(list)) {
-			names, nodes = append(names, all[g].Name), append(nodes, all[g].Nodes...)
+	for _, member := range members {
+		var names []string
+		var nodes []fleet.NodeID
+		for _, g := range collect.Filter(all, func(g groups.Group) bool { return givenTo[g.Name] == member.Name }) {
+			names, nodes = append(names, g.Name), append(nodes, g.Nodes...)
 		}
-		shares[members[member].Name] = Share{names, nodeset.Fold(f, nodes), len(nodes)}
+		shares[member.Name] = Share{names, nodeset.Fold(f, nodes), len(nodes)}
 	}
 	return shares
 }

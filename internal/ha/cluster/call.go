@@ -40,22 +40,22 @@ func Handle[Request, Reply any](m *Member, method string, serve func(context.Con
 // Call sends a request to a member, which serves it at most once. Calls that come together share one write to etcd, and so do
 // their replies. Requests and replies are JSON, and stay in etcd's history, so neither may hold a secret.
 func Call[Reply, Request any](ctx context.Context, m *Member, to, method string, request Request) (reply Reply, err error) {
-	l := message{Method: method}
-	if l.Body, err = json.Marshal(request); err != nil {
+	msg := message{Method: method}
+	if msg.Body, err = json.Marshal(request); err != nil {
 		return reply, err
 	}
 	if deadline, isSet := ctx.Deadline(); isSet {
-		l.Timeout = max(time.Until(deadline), 1)
+		msg.Timeout = max(time.Until(deadline), 1)
 	}
 	if to == m.name {
-		l = m.serve(ctx, l)
-	} else if l, err = m.exchange(ctx, to, l); err != nil {
+		msg = m.serve(ctx, msg)
+	} else if msg, err = m.exchange(ctx, to, msg); err != nil {
 		return reply, fmt.Errorf("member %s: %w", to, err)
 	}
-	if l.Failure != "" {
-		return reply, RemoteError(l.Failure)
+	if msg.Failure != "" {
+		return reply, RemoteError(msg.Failure)
 	}
-	return reply, json.Unmarshal(l.Body, &reply)
+	return reply, json.Unmarshal(msg.Body, &reply)
 }
 
 func (m *Member) serve(ctx context.Context, request message) message {

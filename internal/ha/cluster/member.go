@@ -203,12 +203,12 @@ func (m *Member) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
-	var r membership
+	var current membership
 	if m.session != nil {
-		r = m.session.membership
+		current = m.session.membership
 	}
 	close(m.view.changed)
-	m.view = newView(r, m.configInForce)
+	m.view = newView(current, m.configInForce)
 }
 
 // View returns the current view, which has no members while this member is cut off.

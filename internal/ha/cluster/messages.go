@@ -40,7 +40,7 @@ type message struct {
 // mailbox holds a session's messages that are being sent, received or awaited.
 type mailbox struct {
 	// inboxes is touched only by the session's loop.
-	inboxes map[clientv3.LeaseID]*inbox
+	inboxes map[clientv3.LeaseID]inbox
 
 	lock     sync.Mutex
 	lastID   int
@@ -60,31 +60,31 @@ type outbox struct {
 }
 
 func newMailbox() *mailbox {
-	return &mailbox{inboxes: map[clientv3.LeaseID]*inbox{}, awaited: map[int]chan message{}, outboxes: map[clientv3.LeaseID]*outbox{}}
+	return &mailbox{inboxes: map[clientv3.LeaseID]inbox{}, awaited: map[int]chan message{}, outboxes: map[clientv3.LeaseID]*outbox{}}
 }
 
 // expect gives the request an ID, and returns the channel on which its reply will arrive.
-func (p *mailbox) expect(request *message) (replies <-chan message, forget func()) {
-	p.lock.Lock()
-	defer p.lock.Unlock()
-	p.lastID++
-	id, c := p.lastID, make(chan message, 1)
-	request.ID, p.awaited[id] = id, c
+func (b *mailbox) expect(request *message) (replies <-chan message, forget func()) {
+	b.lock.Lock()
+	defer b.lock.Unlock()
+	b.lastID++
+	id, c := b.lastID, make(chan message, 1)
+	request.ID, b.awaited[id] = id, c
 	return c, func() {
-		p.lock.Lock()
-		defer p.lock.Unlock()
-		delete(p.awaited, id)
+		b.lock.Lock()
+		defer b.lock.Unlock()
+		delete(b.awaited, id)
 	}
 }
 
-func (s *session) send(to clientv3.LeaseID, l message) {
+func (s *session) send(to clientv3.LeaseID, msg message) {
 	s.mailbox.lock.Lock()
 	defer s.mailbox.lock.Unlock()
 	if s.mailbox.outboxes[to] == nil {
 		s.mailbox.outboxes[to] = &outbox{}
 	}
 	box := s.mailbox.outboxes[to]
-	box.messages = append(box.messages, l)
+	box.messages = append(box.messages, msg)
 	if !box.isSending {
 		box.isSending = true
 		go s.flush(to, box)
@@ -133,30 +133,28 @@ func (s *session) receive(key, frame []byte) {
 	if err != nil || len(frame) < frameHeaderBytes {
 		return
 	}
-	if s.mailbox.inboxes[from] == nil {
-		s.mailbox.inboxes[from] = &inbox{}
-	}
-	box := s.mailbox.inboxes[from]
-	if binary.BigEndian.Uint64(frame) <= box.serial {
+	box, serial := s.mailbox.inboxes[from], binary.BigEndian.Uint64(frame)
+	if serial <= box.serial {
 		return
 	}
-	box.serial, box.parts = binary.BigEndian.Uint64(frame), append(box.parts, frame[frameHeaderBytes:]...)
-	if frame[frameHeaderBytes-1] != 0 {
+	box.parts = append(box.parts, frame[frameHeaderBytes:]...)
+	if hasMore := frame[frameHeaderBytes-1] != 0; hasMore {
+		s.mailbox.inboxes[from] = inbox{serial, box.parts}
 		return
 	}
+	s.mailbox.inboxes[from] = inbox{serial: serial}
 	var messages []message
 	if err := json.NewDecoder(flate.NewReader(bytes.NewReader(box.parts))).Decode(&messages); err != nil {
 		s.end() // Whoever waits for these then learns that they are lost.
 	}
-	box.parts = nil
 	s.mailbox.lock.Lock()
 	defer s.mailbox.lock.Unlock()
-	for _, l := range messages {
-		if l.Method != "" {
-			go func() { s.send(from, s.serve(s.lifetime, l)) }()
-		} else if c := s.mailbox.awaited[l.ID]; c != nil {
-			delete(s.mailbox.awaited, l.ID)
-			c <- l
+	for _, msg := range messages {
+		if msg.Method != "" {
+			go func() { s.send(from, s.serve(s.lifetime, msg)) }()
+		} else if c := s.mailbox.awaited[msg.ID]; c != nil {
+			delete(s.mailbox.awaited, msg.ID)
+			c <- msg
 		}
 	}
 }

@@ -62,36 +62,36 @@ type membership struct {
 }
 
 // apply takes in one changed key. It skips a value that it cannot decode, which a newer napctl may have written.
-func (r *membership) apply(k keys, kv *mvccpb.KeyValue, isGone bool) {
-	if r.members == nil {
-		r.members = map[string]Peer{}
+func (m *membership) apply(k keys, kv *mvccpb.KeyValue, isGone bool) {
+	if m.members == nil {
+		m.members = map[string]Peer{}
 	}
 	if string(kv.Key) == k.shares() {
-		r.shares, r.owners = nil, map[string]string{}
-		_ = json.Unmarshal(kv.Value, &r.shares)
-		for member, share := range r.shares {
+		m.shares, m.owners = nil, map[string]string{}
+		_ = json.Unmarshal(kv.Value, &m.shares)
+		for member, share := range m.shares {
 			hosts, _ := fleet.ExpandHosts(share.Nodes)
 			for _, host := range hosts {
-				r.owners[host.Name] = member
+				m.owners[host.Name] = member
 			}
 		}
 		return
 	}
-	maps.DeleteFunc(r.members, func(name string, _ Peer) bool { return k.member(name) == string(kv.Key) })
+	maps.DeleteFunc(m.members, func(name string, _ Peer) bool { return k.member(name) == string(kv.Key) })
 	peer := Peer{lease: clientv3.LeaseID(kv.Lease), joined: kv.CreateRevision}
 	if !isGone && json.Unmarshal(kv.Value, &peer.Info) == nil {
-		r.members[peer.Name] = peer
+		m.members[peer.Name] = peer
 	}
 }
 
-func newView(r membership, configInForce string) *View {
-	v := &View{owners: r.owners, changed: make(chan struct{})}
-	v.Members = slices.SortedFunc(maps.Values(r.members), func(a, b Peer) int { return cmp.Compare(a.joined, b.joined) })
+func newView(current membership, configInForce string) *View {
+	v := &View{owners: current.owners, changed: make(chan struct{})}
+	v.Members = slices.SortedFunc(maps.Values(current.members), func(a, b Peer) int { return cmp.Compare(a.joined, b.joined) })
 	for i := range v.Members {
 		peer := &v.Members[i]
 		peer.Refused = peer.Config != configInForce
 		if !peer.Refused {
-			peer.Share, v.Leader = r.shares[peer.Name], cmp.Or(v.Leader, peer.Name)
+			peer.Share, v.Leader = current.shares[peer.Name], cmp.Or(v.Leader, peer.Name)
 		}
 	}
 	return v
@@ -104,11 +104,11 @@ func Look(ctx context.Context, client *clientv3.Client, prefix, inForce string) 
 	if err != nil {
 		return nil, err
 	}
-	var r membership
+	var current membership
 	for _, kv := range answer.Kvs {
-		r.apply(k, kv, false)
+		current.apply(k, kv, false)
 	}
-	return newView(r, inForce), nil
+	return newView(current, inForce), nil
 }
 
 // Changed is closed once there is a newer view.

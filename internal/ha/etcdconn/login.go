@@ -3,6 +3,7 @@ package etcdconn
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -63,7 +64,7 @@ func (l *login) call(ctx context.Context, method string, request, reply any, con
 		return invoke(ctx, method, request, reply, conn, options...)
 	}
 	err := invoke(l.withToken(ctx), method, request, reply, conn, options...)
-	if !isTokenRefused(err) {
+	if err == nil || !slices.Contains(tokenRefusals, rpctypes.ErrorDesc(err)) {
 		return err
 	}
 	if err := l.renew(ctx, conn); err != nil {
@@ -82,14 +83,7 @@ func (l *login) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.Cl
 	return open(l.withToken(ctx), desc, conn, method, options...)
 }
 
-// isTokenRefused goes by the text, since etcd 3.4 gives one of these no code.
-func isTokenRefused(err error) bool {
-	if err == nil {
-		return false
-	}
-	switch rpctypes.ErrorDesc(err) {
-	case rpctypes.ErrInvalidAuthToken.Error(), rpctypes.ErrUserEmpty.Error(), rpctypes.ErrAuthOldRevision.Error(), "auth: revision in header is old":
-		return true
-	}
-	return false
+// tokenRefusals are texts and not codes, since etcd 3.4 gives the last of these errors no code.
+var tokenRefusals = []string{
+	rpctypes.ErrInvalidAuthToken.Error(), rpctypes.ErrUserEmpty.Error(), rpctypes.ErrAuthOldRevision.Error(), "auth: revision in header is old",
 }
