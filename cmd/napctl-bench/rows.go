@@ -14,6 +14,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/fleetgen"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 const (
@@ -56,13 +57,7 @@ func (r row) title() string {
 	return r.family + " " + thousands(r.size)
 }
 
-func rowNames() []string {
-	var names []string
-	for _, r := range solverRows {
-		names = append(names, r.name())
-	}
-	return append(names, processRow)
-}
+func rowNames() []string { return append(collect.Map(solverRows, row.name), processRow) }
 
 // chooseRows takes whole names, and the families and sizes that they are made of.
 func chooseRows(list string) ([]string, error) {
@@ -121,14 +116,12 @@ func (b *benchmark) trialsOf(r row) ([]*trial, error) {
 	if r.family == setCover {
 		return setCoverTrials(b.data)
 	}
-	var trials []*trial
-	for _, seed := range b.seeds {
-		trials = append(trials, &trial{
+	return collect.Map(b.seeds, func(seed uint64) *trial {
+		return &trial{
 			name:     fmt.Sprintf("%s seed %d", r.name(), seed),
 			instance: func() (*fleetgen.Instance, error) { return fleetgen.Generate(r.family, r.size, seed) },
-		})
-	}
-	return trials, nil
+		}
+	}), nil
 }
 
 // listedOptimum matches an instance's name and its optimum in the data's README.

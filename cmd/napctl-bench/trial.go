@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"sync"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/testing/fleetgen"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -37,24 +40,17 @@ func (b *benchmark) runTrials(ctx context.Context, trials []*trial) error {
 		}
 		b.progress.Printf("%s: %s", t.name, t.describeNapctl())
 	}
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var running sync.WaitGroup
-	slots := make(chan struct{}, b.jobs)
+	running, ctx := errgroup.WithContext(ctx)
+	running.SetLimit(b.jobs)
 	for _, t := range trials {
-		slots <- struct{}{}
-		if ctx.Err() != nil {
-			break
-		}
-		running.Go(func() {
-			defer func() { <-slots }()
+		running.Go(func() error {
 			if err := b.runReferences(ctx, t); err != nil {
-				fail(fmt.Errorf("%s: %w", t.name, err))
+				return fmt.Errorf("%s: %w", t.name, err)
 			}
+			return nil
 		})
 	}
-	running.Wait()
-	return context.Cause(ctx)
+	return running.Wait()
 }
 
 func (t *trial) runNapctl(ctx context.Context) error {
@@ -62,10 +58,8 @@ func (t *trial) runNapctl(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	input := planner.Input{Fleet: in.Fleet, Demands: in.Demands, Nodes: make([]planner.Status, len(in.Fleet.Nodes))}
-	for i := range input.Nodes {
-		input.Nodes[i] = planner.Status{Power: fleet.Off, Adopted: true}
-	}
+	allOff := slices.Repeat([]planner.Status{{Power: fleet.Off, Adopted: true}}, len(in.Fleet.Nodes))
+	input := planner.Input{Fleet: in.Fleet, Demands: in.Demands, Nodes: allOff}
 	t.time, err = typicalTime(ctx, func() (time.Duration, error) {
 		runtime.GC()
 		began := time.Now()
@@ -104,6 +98,9 @@ func typicalTime(ctx context.Context, run func() (time.Duration, error)) (time.D
 }
 
 func (b *benchmark) runReferences(ctx context.Context, t *trial) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	in, err := t.instance()
 	if err != nil {
 		return err
@@ -142,10 +139,7 @@ func (t *trial) describeNapctl() string {
 }
 
 func (t *trial) describeHiGHS() string {
-	name := "HiGHS"
-	if t.highs.Killed {
-		name = "HiGHS (killed)"
-	}
+	name := "HiGHS" + phrase.If(t.highs.Killed, " (killed)")
 	if !t.highs.Found {
 		return name + " no answer in " + seconds(t.highs.Time)
 	}

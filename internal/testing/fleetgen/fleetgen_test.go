@@ -97,7 +97,7 @@ func describe(in *Instance) []string {
 }
 
 func TestGenerateDependsOnlyOnItsArguments(t *testing.T) {
-	for _, family := range Families {
+	for family := range families {
 		first := generate(t, family, 1000, 1)
 		if !reflect.DeepEqual(first, generate(t, family, 1000, 1)) {
 			t.Errorf("%s differs between runs", family)
@@ -121,7 +121,7 @@ func TestGenerateRefusesBadArguments(t *testing.T) {
 
 func TestHCLLoadsToTheSameProblem(t *testing.T) {
 	instances := map[string]*Instance{"weighted": load(t, weighted)}
-	for _, family := range Families {
+	for family := range families {
 		for _, size := range []int{1, 390, 740} {
 			instances[fmt.Sprint(family, size)] = generate(t, family, size, 3)
 		}
@@ -135,7 +135,7 @@ func TestHCLLoadsToTheSameProblem(t *testing.T) {
 
 func TestGreedyIsValid(t *testing.T) {
 	instances := []*Instance{load(t, weighted)}
-	for _, family := range Families {
+	for family := range families {
 		instances = append(instances, generate(t, family, 1, 1), generate(t, family, 3000, 2))
 	}
 	for i, in := range instances {

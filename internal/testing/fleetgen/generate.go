@@ -2,14 +2,17 @@ package fleetgen
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 )
 
-// Families lists the shapes of fleet that Generate knows.
-var Families = []string{"hpc", "capacity", "replicas", "services"}
+// families holds the shapes of fleet that Generate knows.
+var families = map[string]func(g *generator, size int){
+	"hpc": (*generator).hpc, "capacity": (*generator).capacity, "replicas": (*generator).replicas, "services": (*generator).services,
+}
 
 // Generate returns a fleet of about size nodes, which depends only on the
 // arguments. Its nodes have no devices, and draw whole watts.
@@ -18,19 +21,12 @@ func Generate(family string, size int, seed uint64) (*Instance, error) {
 	if size < 1 || size > largest {
 		return nil, fmt.Errorf("the size must be from 1 to %d, and not %d", largest, size)
 	}
-	g := &generator{rng: rand.New(rand.NewPCG(seed, 0x6e6170))}
-	switch family {
-	case "hpc":
-		g.hpc(size)
-	case "capacity":
-		g.capacity(size)
-	case "replicas":
-		g.replicas(size)
-	case "services":
-		g.services(size)
-	default:
-		return nil, fmt.Errorf("there is no family %q: choose from %s", family, strings.Join(Families, ", "))
+	build := families[family]
+	if build == nil {
+		return nil, fmt.Errorf("there is no family %q: choose from %s", family, strings.Join(slices.Sorted(maps.Keys(families)), ", "))
 	}
+	g := &generator{rng: rand.New(rand.NewPCG(seed, 0x6e6170))}
+	build(g, size)
 	return g.finish()
 }
 

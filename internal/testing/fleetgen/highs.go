@@ -1,7 +1,6 @@
 package fleetgen
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -49,9 +48,8 @@ func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAft
 	}
 	defer os.RemoveAll(dir)
 	model, options, answer := filepath.Join(dir, "model.lp"), filepath.Join(dir, "options"), filepath.Join(dir, "answer")
-	var lp bytes.Buffer
 	settings := fmt.Appendf(nil, "mip_rel_gap = 0\nthreads = 1\ntime_limit = %f\nlog_file = %s\n", limit.Seconds(), filepath.Join(dir, "log"))
-	if err := errors.Join(in.WriteLP(&lp), os.WriteFile(model, lp.Bytes(), 0o600), os.WriteFile(options, settings, 0o600)); err != nil {
+	if err := errors.Join(os.WriteFile(model, in.lp(), 0o600), os.WriteFile(options, settings, 0o600)); err != nil {
 		return nil, err
 	}
 

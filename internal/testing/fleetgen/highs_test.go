@@ -22,7 +22,7 @@ func solve(t *testing.T, in *Instance, limit time.Duration) *Solution {
 }
 
 func TestHiGHSAnswersPassTheCheck(t *testing.T) {
-	for _, family := range Families {
+	for family := range families {
 		in := generate(t, family, 100, 1)
 		s := solve(t, in, time.Minute)
 		draw, err := in.Check(s.On)
@@ -52,10 +52,9 @@ func TestHiGHSAtItsLimit(t *testing.T) {
 
 func TestLPUsesWholeWattsWhereItCan(t *testing.T) {
 	for watts, want := range map[string]string{"7.5": " + 7 x0\n", "7.75": " + 7250 x0\n"} {
-		var lp strings.Builder
-		err := load(t, "node \"n\" {\nalways_on = true\nstandby_watts = 0.5\nwatts = "+watts+"\n}").WriteLP(&lp)
-		if err != nil || !strings.Contains(lp.String(), want) {
-			t.Errorf("%s W gives %v and\n%s", watts, err, &lp)
+		lp := load(t, "node \"n\" {\nalways_on = true\nstandby_watts = 0.5\nwatts = "+watts+"\n}").lp()
+		if !strings.Contains(string(lp), want) {
+			t.Errorf("%s W gives\n%s", watts, lp)
 		}
 	}
 }

@@ -1,17 +1,16 @@
 package fleetgen
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
 )
 
-// WriteLP writes the instance as a 0/1 program in the LP format. Variable x7
+// lp returns the instance as a 0/1 program in the LP format. Variable x7
 // says that node 7 is on, and those past the last node stand for needs. The
 // objective is the draw above standby: in watts if all of those are whole, and
 // otherwise in milliwatts.
@@ -20,7 +19,7 @@ import (
 // solver is compared fairly. Equal needs are one variable whatever the order of
 // their parts, a need for all of its parts has a row for each, and weights are
 // capped at their threshold and divided by their common factor.
-func (in *Instance) WriteLP(w io.Writer) error {
+func (in *Instance) lp() []byte {
 	nodes := in.Fleet.Nodes
 	p := program{variables: len(nodes), byNeed: map[*fleet.Need]int{}, byKey: map[string]int{}}
 	for id := range nodes {
@@ -35,7 +34,7 @@ func (in *Instance) WriteLP(w io.Writer) error {
 		p.fix(demand.Needs.Part())
 	}
 
-	out := bufio.NewWriter(w)
+	out := new(bytes.Buffer)
 	fmt.Fprint(out, "Minimize\n draw:\n")
 	unit := in.objectiveUnit()
 	for v := range p.variables {
@@ -61,7 +60,7 @@ func (in *Instance) WriteLP(w io.Writer) error {
 		fmt.Fprintf(out, " x%d\n", v)
 	}
 	fmt.Fprint(out, "End\n")
-	return out.Flush()
+	return out.Bytes()
 }
 
 // objectiveUnit is the draw that 1 in the objective stands for.

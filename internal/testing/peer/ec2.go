@@ -19,6 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // EC2 is a moto_server behind a proxy that records start and stop requests.
@@ -46,7 +48,7 @@ type EC2Command struct {
 // test cannot be parallel.
 func StartEC2(t testing.TB) *EC2 {
 	t.Helper()
-	program, port := Program(t, "moto_server"), freePort(t, "tcp")
+	program, port := Program(t, "moto_server"), freeTCPAddress(t, "127.0.0.1").Port
 	moto := &url.URL{Scheme: "http", Host: "127.0.0.1:" + strconv.Itoa(port)}
 	IsolateAWS(t, moto.String())
 	cmd := exec.Command(program, "-H", moto.Hostname(), "-p", moto.Port())
@@ -59,7 +61,17 @@ func StartEC2(t testing.TB) *EC2 {
 		Region:       EC2Region,
 		Credentials:  credentials.NewStaticCredentialsProvider(awsAccessKey, awsSecretKey, ""),
 	})}
-	proxy := httptest.NewServer(e.recording(httputil.NewSingleHostReverseProxy(moto)))
+	forward := httputil.NewSingleHostReverseProxy(moto)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		e.record(string(body))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		forward.ServeHTTP(w, r)
+	}))
 	t.Cleanup(proxy.Close)
 	e.Endpoint = proxy.URL
 	IsolateAWS(t, e.Endpoint)
@@ -80,10 +92,7 @@ func (e *EC2) Create(t testing.TB, n int) []string {
 		MaxCount:     aws.Int32(int32(n)),
 	})
 	must(t, err)
-	var ids []string
-	for _, instance := range created.Instances {
-		ids = append(ids, aws.ToString(instance.InstanceId))
-	}
+	ids := collect.Map(created.Instances, func(i types.Instance) string { return aws.ToString(i.InstanceId) })
 	_, err = e.api.StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: ids})
 	must(t, err)
 	return ids
@@ -140,22 +149,8 @@ func (e *EC2) Commands() []EC2Command {
 	return slices.Clone(e.commands)
 }
 
-func (e *EC2) recording(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		if form, err := url.ParseQuery(string(body)); err == nil {
-			e.record(form)
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(w, r)
-	})
-}
-
-func (e *EC2) record(form url.Values) {
+func (e *EC2) record(body string) {
+	form, _ := url.ParseQuery(body) // A body that is no form has no Action.
 	action := form.Get("Action")
 	if action != "StartInstances" && action != "StopInstances" {
 		return

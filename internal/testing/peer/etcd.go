@@ -3,7 +3,6 @@ package peer
 import (
 	"crypto/tls"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -23,7 +22,6 @@ type Etcd struct {
 	program string
 	members []*etcdMember
 	network *etcdNetwork
-	client  http.Client
 }
 
 type etcdMember struct {
@@ -42,7 +40,6 @@ func StartEtcd(t testing.TB, n int) *Etcd {
 func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 	t.Helper()
 	e := &Etcd{t: t, program: Program(t, "etcd"), network: newEtcdNetwork(t, n)}
-	e.client = http.Client{Timeout: time.Second, Transport: &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}}
 	scheme := "http"
 	if secure != nil {
 		scheme = "https"
@@ -52,8 +49,8 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 		cluster = append(cluster, fmt.Sprintf("m%d=%s", i, e.network.url(i)))
 	}
 	for i := range n {
-		dir, peerAddress := t.TempDir(), stableAddress(t)
-		e.Endpoints = append(e.Endpoints, scheme+"://"+stableAddress(t))
+		dir, peerAddress := t.TempDir(), freeTCPAddress(t, stableHost()).String()
+		e.Endpoints = append(e.Endpoints, scheme+"://"+freeTCPAddress(t, stableHost()).String())
 		e.network.relay(i, peerAddress)
 		e.members = append(e.members, &etcdMember{dir: dir, args: append([]string{
 			"--name", fmt.Sprint("m", i), "--data-dir", filepath.Join(dir, "data"), "--logger", "zap",
@@ -64,33 +61,15 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 		t.Cleanup(func() { e.Kill(i) })
 		e.Restart(i)
 	}
-	for i := range n {
-		e.awaitHealth(i)
+	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}}
+	for i, m := range e.members {
+		awaitReady(t, "etcd", filepath.Join(m.dir, "output"), func() bool { return answersOK(client, e.Endpoints[i]+"/health") })
 	}
 	return e
 }
 
 // stableHost is a loopback address whose ports stay free while a member is down, because outgoing connections use 127.0.0.1.
 func stableHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&127, os.Getpid()&255) }
-
-func stableAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", stableHost()+":0")
-	must(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
-func (e *Etcd) awaitHealth(i int) {
-	e.t.Helper()
-	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if answersOK(&e.client, e.Endpoints[i]+"/health") {
-			return
-		}
-	}
-	output, _ := os.ReadFile(filepath.Join(e.members[i].dir, "output"))
-	e.t.Fatalf("etcd did not come up:\n%s", output)
-}
 
 // Kill ends a member as a power cut would.
 func (e *Etcd) Kill(i int) {

@@ -50,14 +50,8 @@ type BMC struct {
 func StartBMC(t testing.TB, options BMCOptions) *BMC {
 	t.Helper()
 	program := Program(t, "ipmi_sim")
-	host, port := loopbackHost(t, options.IPv6), strconv.Itoa(freePort(t, "udp"))
-	b := &BMC{
-		Address:  net.JoinHostPort(host, port),
-		Username: cmp.Or(options.Username, "bmc-canary-user"),
-		Password: cmp.Or(options.Password, "bmc-canary-password"),
-		t:        t,
-		dir:      t.TempDir(),
-	}
+	b := newBMC(t, options)
+	host, port, _ := net.SplitHostPort(b.Address)
 	delay := strconv.FormatFloat(options.ShutdownTakes.Seconds(), 'f', -1, 64)
 	if options.IgnoreShutdown {
 		delay = "never"
@@ -75,12 +69,20 @@ startlan 1
 endlan
 chassis_control "chassis() { . ./chassis.sh; }; chassis"
 user 2 true "%s" "%s" admin 10 md5`, host, port, cmp.Or(options.GUID, "6e617063746c00000000000000000001"), b.Username, b.Password))
-	b.SetPower(options.On)
 
 	cmd := exec.Command(program, "-n", "-c", "lan.conf", "-f", "machine.emu", "-s", ".")
 	cmd.Dir = b.dir
 	presencePing := []byte{0x06, 0, 0xff, 0x06, 0, 0, 0x11, 0xbe, 0x80, 0, 0, 0}
 	start(t, cmd, func() bool { return answersDatagram(b.Address, presencePing) })
+	return b
+}
+
+// newBMC picks the address and the login, and sets the power. It starts nothing.
+func newBMC(t testing.TB, options BMCOptions) *BMC {
+	t.Helper()
+	b := &BMC{Address: freeUDPAddress(t, options.IPv6), t: t, dir: t.TempDir()}
+	b.Username, b.Password = cmp.Or(options.Username, "bmc-canary-user"), cmp.Or(options.Password, "bmc-canary-password")
+	b.SetPower(options.On)
 	return b
 }
 
@@ -111,7 +113,7 @@ func (b *BMC) Commands() []PowerCommand {
 // PowerByIpmitool reports whether the machine is on, according to ipmitool.
 func (b *BMC) PowerByIpmitool() bool {
 	b.t.Helper()
-	output := strings.TrimSpace(b.ipmitool("chassis", "power", "status"))
+	output := strings.TrimSpace(run(b.t, b.Ipmitool("chassis", "power", "status")))
 	if output != "Chassis Power is on" && output != "Chassis Power is off" {
 		b.t.Fatalf("ipmitool printed %q", output)
 	}
@@ -123,7 +125,7 @@ func (b *BMC) PowerByIpmitool() bool {
 func (b *BMC) Sessions() int {
 	b.t.Helper()
 	// Get Session Info, whose third byte is the count.
-	output := b.ipmitool("raw", "0x06", "0x3d", "0")
+	output := run(b.t, b.Ipmitool("raw", "0x06", "0x3d", "0"))
 	var handle, slots, active int
 	if _, err := fmt.Sscanf(output, "%x %x %x", &handle, &slots, &active); err != nil {
 		b.t.Fatalf("ipmitool printed %q: %v", output, err)
@@ -139,9 +141,4 @@ func (b *BMC) Ipmitool(args ...string) *exec.Cmd {
 	cmd := exec.Command(Program(b.t, "ipmitool"), append(login, args...)...)
 	cmd.Env = append(os.Environ(), "IPMITOOL_PASSWORD="+b.Password)
 	return cmd
-}
-
-func (b *BMC) ipmitool(args ...string) string {
-	b.t.Helper()
-	return clientOutput(b.t, b.Ipmitool(args...))
 }

@@ -13,7 +13,7 @@ func TestBMCRecordsWhatIpmitoolSends(t *testing.T) {
 		verb string
 		on   bool
 	}{{"on", true}, {"soft", false}, {"on", true}, {"off", false}} {
-		bmc.ipmitool("chassis", "power", step.verb)
+		run(t, bmc.Ipmitool("chassis", "power", step.verb))
 		if bmc.Power() != step.on || bmc.PowerByIpmitool() != step.on {
 			t.Fatalf("after %q, want on = %t", step.verb, step.on)
 		}
@@ -36,7 +36,7 @@ func TestBMCRecordsWhatIpmitoolSends(t *testing.T) {
 func TestBMCStaysOnThroughASlowOrIgnoredShutdown(t *testing.T) {
 	for _, options := range []BMCOptions{{On: true, ShutdownTakes: time.Hour}, {On: true, IgnoreShutdown: true}} {
 		bmc := StartBMC(t, options)
-		bmc.ipmitool("chassis", "power", "soft")
+		run(t, bmc.Ipmitool("chassis", "power", "soft"))
 		if !bmc.PowerByIpmitool() || len(bmc.Commands()) != 1 {
 			t.Errorf("%+v: on = %t after %v", options, bmc.Power(), bmc.Commands())
 		}
@@ -45,7 +45,7 @@ func TestBMCStaysOnThroughASlowOrIgnoredShutdown(t *testing.T) {
 
 func TestBMCEndsASlowShutdown(t *testing.T) {
 	bmc := StartBMC(t, BMCOptions{On: true, ShutdownTakes: 50 * time.Millisecond})
-	bmc.ipmitool("chassis", "power", "soft")
+	run(t, bmc.Ipmitool("chassis", "power", "soft"))
 	for deadline := time.Now().Add(startTimeout); bmc.Power(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the machine is still on")

@@ -11,6 +11,7 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/wait"
 )
 
 // StartLibvirtPair runs two daemons with QEMU that can migrate guests to each other.
@@ -18,15 +19,12 @@ func StartLibvirtPair(t testing.TB) (a, b *Libvirt) {
 	t.Helper()
 	a, b = StartLibvirt(t, "qemu"), StartLibvirt(t, "qemu")
 	// Each spends seconds on probing QEMU when it first needs to, so both do it now.
-	var probes sync.WaitGroup
-	for _, l := range []*Libvirt{a, b} {
-		probes.Go(func() {
-			if _, err := l.Client.ConnectGetCapabilities(); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	probes.Wait()
+	both := []*Libvirt{a, b}
+	wait.All(len(both), len(both), func(i int) {
+		if _, err := both[i].Client.ConnectGetCapabilities(); err != nil {
+			t.Error(err)
+		}
+	})
 	// Together, since each may wait seconds for its QEMU to be reaped.
 	t.Cleanup(func() { destroyGuests(a, b) })
 	return a, b

@@ -9,19 +9,25 @@ import (
 	"time"
 )
 
-// freePort returns a loopback port that nothing is using. network is "tcp" or "udp".
-func freePort(t testing.TB, network string) int {
+// freeTCPAddress returns a port of a loopback host that nothing is using.
+func freeTCPAddress(t testing.TB, host string) *net.TCPAddr {
 	t.Helper()
-	if network == "udp" {
-		conn, err := net.ListenUDP(network, &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		must(t, err)
-		defer conn.Close()
-		return conn.LocalAddr().(*net.UDPAddr).Port
-	}
-	listener, err := net.ListenTCP(network, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := net.Listen("tcp", host+":0")
 	must(t, err)
 	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
+	return listener.Addr().(*net.TCPAddr)
+}
+
+// freeUDPAddress returns a loopback host:port that nothing is using. It skips a test that needs IPv6 where there is none.
+func freeUDPAddress(t testing.TB, ipv6 bool) string {
+	t.Helper()
+	conn, err := net.ListenPacket("udp", map[bool]string{false: "127.0.0.1:0", true: "[::1]:0"}[ipv6])
+	if err != nil && ipv6 {
+		t.Skipf("there is no IPv6 loopback: %v", err)
+	}
+	must(t, err)
+	defer conn.Close()
+	return conn.LocalAddr().String()
 }
 
 func answersOK(client *http.Client, url string) bool {
@@ -32,21 +38,6 @@ func answersOK(client *http.Client, url string) bool {
 func accepts(port int) bool {
 	conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
 	return err == nil && conn.Close() == nil
-}
-
-// loopbackHost returns the loopback address, or skips a test that needs IPv6
-// where there is none.
-func loopbackHost(t testing.TB, ipv6 bool) string {
-	t.Helper()
-	if !ipv6 {
-		return "127.0.0.1"
-	}
-	conn, err := net.ListenPacket("udp", "[::1]:0")
-	if err != nil {
-		t.Skipf("there is no IPv6 loopback: %v", err)
-	}
-	_ = conn.Close()
-	return "::1"
 }
 
 func answersDatagram(address string, request []byte) bool {

@@ -26,30 +26,28 @@ func start(t testing.TB, cmd *exec.Cmd, ready func() bool) {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 		_ = cmd.Wait()
 	})
+	awaitReady(t, cmd.Path, log.Name(), ready)
+}
+
+// awaitReady polls ready. After startTimeout it ends the test, and shows the program's log.
+func awaitReady(t testing.TB, program, logPath string, ready func() bool) {
+	t.Helper()
 	for deadline := time.Now().Add(startTimeout); !ready(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			output, _ := os.ReadFile(log.Name())
-			t.Fatalf("%s did not come up:\n%s", cmd.Path, output)
+			output, _ := os.ReadFile(logPath)
+			t.Fatalf("%s did not come up:\n%s", program, output)
 		}
 	}
 }
 
+// run returns the standard output of a command, which must succeed.
 func run(t testing.TB, cmd *exec.Cmd) string {
-	t.Helper()
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, output)
-	}
-	return string(output)
-}
-
-func clientOutput(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", cmd.Path, err, stderr.String())
+		t.Fatalf("%s: %v\n%s%s", cmd, err, output, &stderr)
 	}
 	return string(output)
 }

@@ -4,7 +4,6 @@ import (
 	_ "embed" // for the BMC's program
 	"net"
 	"os/exec"
-	"strconv"
 	"testing"
 )
 
@@ -19,9 +18,8 @@ func StartPyghmi(t testing.TB) *BMC {
 	if exec.Command(python, "-c", "import pyghmi").Run() != nil {
 		Missing(t, "python3-pyghmi is not installed")
 	}
-	port := strconv.Itoa(freePort(t, "udp"))
-	b := &BMC{Address: net.JoinHostPort("127.0.0.1", port), Username: "bmc-canary-user", Password: "bmc-canary-password", t: t, dir: t.TempDir()}
-	b.SetPower(false)
+	b := newBMC(t, BMCOptions{})
+	_, port, _ := net.SplitHostPort(b.Address)
 	cmd := exec.Command(python, "-c", pyghmiProgram, port, b.Username, b.Password)
 	cmd.Dir = b.dir
 	// Get Channel Authentication Capabilities, since pyghmi answers no presence ping.

@@ -63,7 +63,7 @@ func (s *Slurm) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Run runs one of Slurm's programs, and returns what it printed.
+// Run runs one of Slurm's programs, and returns its standard output.
 func (s *Slurm) Run(program string, args ...string) string {
 	s.t.Helper()
 	return strings.TrimSpace(run(s.t, s.command(Program(s.t, program), args...)))

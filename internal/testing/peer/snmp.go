@@ -3,7 +3,6 @@ package peer
 import (
 	_ "embed" // for the outlets' script
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -81,7 +80,7 @@ func StartPDU(t testing.TB, options PDUOptions) *PDU {
 	t.Helper()
 	program := Program(t, "snmpd")
 	p := &PDU{
-		Address:       net.JoinHostPort(loopbackHost(t, options.IPv6), strconv.Itoa(freePort(t, "udp"))),
+		Address:       freeUDPAddress(t, options.IPv6),
 		Community:     "pdu-canary-write",
 		ReadCommunity: "pdu-canary-read",
 		t:             t,
@@ -194,7 +193,7 @@ func (p *PDU) PowerBySnmpget(outlet int) bool {
 	p.t.Helper()
 	cmd := exec.Command(Program(p.t, "snmpget"), "-v", "2c", "-c", p.ReadCommunity, "-Oqv", p.target, p.outlets[outlet-1].StateOID)
 	cmd.Env = p.environment()
-	return p.isOn(outlet, strings.TrimSpace(clientOutput(p.t, cmd)))
+	return p.isOn(outlet, strings.TrimSpace(run(p.t, cmd)))
 }
 
 func (p *PDU) isOn(outlet int, state string) bool {

@@ -10,7 +10,7 @@ func TestPDURecordsWhatSnmpsetSends(t *testing.T) {
 	cmd := exec.Command(Program(t, "snmpset"), "-v", "2c", "-c", pdu.Community, pdu.target,
 		".1.3.6.1.4.1.318.1.1.12.3.3.1.1.4.3", "i", "1")
 	cmd.Env = pdu.environment()
-	clientOutput(t, cmd)
+	run(t, cmd)
 	pdu.SetPower(5, true)
 
 	for outlet, want := range map[int]bool{2: false, 3: true, 5: true} {
