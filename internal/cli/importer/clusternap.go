@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 var (
@@ -90,11 +92,10 @@ func (c *clusterNap) alternatives(field line) (alternatives [][]string) {
 		return nil
 	}
 	for alternative := range strings.SplitSeq(field.text, "|") {
-		names := strings.Split(alternative, ",")
-		for i := range names {
-			names[i] = strings.TrimSpace(names[i])
-			if c.byName[names[i]] == nil {
-				c.reject(field.at, "the dependency %q is not a defined node: define it or remove it", names[i])
+		names := collect.Map(strings.Split(alternative, ","), strings.TrimSpace)
+		for _, name := range names {
+			if c.byName[name] == nil {
+				c.reject(field.at, "the dependency %q is not a defined node: define it or remove it", name)
 			}
 		}
 		alternatives = append(alternatives, names)

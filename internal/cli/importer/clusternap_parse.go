@@ -25,9 +25,6 @@ var (
 // definitions parses the lines of a file, and expands the ranges in its definitions.
 func (s *site) definitions(lines []line) (all []definition) {
 	var open *definition
-	end := func() {
-		all, open = append(all, s.expandRanges(*open)...), nil
-	}
 	for _, l := range lines {
 		l.text = continuation.ReplaceAllString(l.text, "")
 		if head := opening.FindStringSubmatch(l.text); head != nil {
@@ -62,7 +59,7 @@ func (s *site) definitions(lines []line) (all []definition) {
 			open.fields[key] = line{l.at, strings.TrimSpace(value)}
 		}
 		if closes {
-			end()
+			all, open = append(all, s.expandRanges(*open)...), nil
 		}
 	}
 	if open != nil {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 var (
@@ -30,37 +32,37 @@ func unpadded(s string) string {
 
 // describePower gives a node a block for each alternative, in order.
 func (c *clusterNap) describePower(n *node, starts, stops []*command) {
-	var ways []powerDraft
+	var drafts []powerDraft
 	// A stop joins a start's block only where that keeps the stops in order.
 	from := 0
 	for _, cmd := range slices.Concat(starts, stops) {
-		w, ok := c.translate(cmd)
+		draft, ok := c.translate(cmd)
 		if !ok {
 			continue
 		}
 		if cmd.operation == "off" {
 			c.checkStop(cmd)
-			if i := slices.IndexFunc(ways[from:], w.joins); i >= 0 {
-				ways[from+i].does = append(ways[from+i].does, w.does...)
-				ways[from+i].commands, from = append(ways[from+i].commands, cmd), from+i+1
+			if i := slices.IndexFunc(drafts[from:], draft.joins); i >= 0 {
+				drafts[from+i].does = append(drafts[from+i].does, draft.does...)
+				drafts[from+i].commands, from = append(drafts[from+i].commands, cmd), from+i+1
 				continue
 			}
-			from = len(ways) + 1
+			from = len(drafts) + 1
 		}
-		w.commands = []*command{cmd}
-		ways = append(ways, w)
+		draft.commands = []*command{cmd}
+		drafts = append(drafts, draft)
 	}
-	if !slices.ContainsFunc(ways, func(w powerDraft) bool { return w.kind != "exec" }) {
+	if !slices.ContainsFunc(drafts, func(draft powerDraft) bool { return draft.kind != "exec" }) {
 		n.power = append(n.power, &power{kind: "reported"})
 		c.note(n.at, n.name, "ClusterNap has no status command, so this is unknown, and never switched, until `napctl mark` reports it: "+
 			`replace power "reported" with a block that reads it, such as power "tcp"`)
 	}
 	offered := map[string]bool{}
-	for _, w := range ways {
-		block := w.block()
+	for _, draft := range drafts {
+		block := draft.block()
 		n.power = append(n.power, block)
-		for i, cmd := range w.commands {
-			cmd.block, offered[w.does[i].name] = block, true
+		for i, cmd := range draft.commands {
+			cmd.block, offered[draft.does[i].name] = block, true
 		}
 	}
 	if offered["off"] && offered["cut"] {
@@ -86,21 +88,21 @@ type powerDraft struct {
 	commands []*command
 }
 
-func (w powerDraft) joins(start powerDraft) bool {
-	return w.kind == start.kind && slices.EqualFunc(w.attributes, start.attributes, attribute.equal)
+func (draft powerDraft) joins(start powerDraft) bool {
+	return draft.kind == start.kind && slices.EqualFunc(draft.attributes, start.attributes, attribute.equal)
 }
 
-func (w powerDraft) block() *power {
+func (draft powerDraft) block() *power {
 	switch {
-	case w.kind == "exec":
-		w.attributes = slices.Concat(w.does, w.attributes)
-	case len(w.commands) == 1:
-		w.set("use", list(each([]string{"status", w.commands[0].operation}, literal)))
+	case draft.kind == "exec":
+		draft.attributes = slices.Concat(draft.does, draft.attributes)
+	case len(draft.commands) == 1:
+		draft.set("use", list(collect.Map([]string{"status", draft.commands[0].operation}, literal)))
 	}
-	return &w.power
+	return &draft.power
 }
 
-// translate returns the way to run a command, or else notes why there is none.
+// translate returns a power block that runs a command, or else notes why there is none.
 func (c *clusterNap) translate(cmd *command) (powerDraft, bool) {
 	name, local := cmd.node.name, cmd.host == "localhost" && (c.byName[cmd.host] == nil || c.isRoot(cmd.host))
 	switch {
@@ -120,7 +122,8 @@ func (c *clusterNap) translate(cmd *command) (powerDraft, bool) {
 	t := translation{site: c.site, command: cmd, local: local, action: cmd.operation, args: slices.Clone(cmd.words)}
 	if !cmd.needsShell {
 		t.takeAssignments()
-		if native := t.recognise(); native != nil {
+		native := t.recognise()
+		if native != nil {
 			return powerDraft{power: *native, does: []attribute{{name: t.action}}}, true
 		}
 	} else {
@@ -136,26 +139,24 @@ func (c *clusterNap) translate(cmd *command) (powerDraft, bool) {
 		}
 		c.opaque = append(c.opaque, cmd)
 	}
-	arguments := list(each(t.args, text))
+	arguments := list(collect.Map(t.args, text))
 	if t.wrapper != "" {
 		arguments = joined("concat(", ", ", ")", []expr{code(t.wrapper), arguments})
 	}
-	w := powerDraft{power: power{kind: "exec"}, does: []attribute{{t.action, arguments}}}
+	draft := powerDraft{power: power{kind: "exec"}, does: []attribute{{t.action, arguments}}}
 	if len(t.env) > 0 {
-		w.set("env", joined("{ ", ", ", " }", t.env))
+		draft.set("env", joined("{ ", ", ", " }", t.env))
 	}
 	if t.stdin != "" {
-		w.set("stdin", code(`"`+t.stdin+`"`))
+		draft.set("stdin", code(`"`+t.stdin+`"`))
 	}
 	if !local {
-		w.set("via", text(cmd.host))
-		if cmd.user != "" {
-			w.set("via_user", literal(cmd.user))
-		}
+		draft.set("via", text(cmd.host))
+		draft.setIfGiven("via_user", cmd.user)
 	} else {
 		c.note(cmd.at, name, "the command on localhost now runs as whoever runs napctl, in the configuration's directory")
 	}
-	return w, true
+	return draft, true
 }
 
 func (c *clusterNap) withhold(cmd *command) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/table"
 	"github.com/napctl/napctl/internal/util/textfile"
 )
@@ -95,7 +96,7 @@ func (r row) read(capacities []string) {
 		n.set("capacity", joined("{ ", ", ", " }", amounts))
 	}
 	if tags := r.tags(); len(tags) > 0 {
-		n.set("tags", list(each(tags, literal)))
+		n.set("tags", list(collect.Map(tags, literal)))
 	}
 	for _, column := range []string{"run_needs", "on_needs", "off_needs", "powered_by"} {
 		if value, given := r.need(column); given {
@@ -149,9 +150,7 @@ func (r row) devices() (devices []*power) {
 		}
 		p := &power{kind: "ec2"}
 		p.set("instance_id", literal(r.cell("instance_id")))
-		if region := r.cell("region"); region != "" {
-			p.set("region", literal(region))
-		}
+		p.setIfGiven("region", r.cell("region"))
 		devices = append(devices, p)
 	}
 	return devices

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/table"
 )
 
@@ -68,7 +69,7 @@ func (n netbox) cell(row table.Row, heading string) string {
 // isNetBox reports whether the table comes from NetBox. It requires several signs, since users choose the columns of an export,
 // and other spreadsheets have such headings too.
 func (n netbox) isNetBox() bool {
-	signs := len(slices.DeleteFunc(slices.Clone(netboxHeadings), func(heading string) bool { return !n.has(heading) }))
+	signs := len(collect.Filter(netboxHeadings, n.has))
 	hasStatus := slices.ContainsFunc(n.Rows, func(row table.Row) bool {
 		return slices.Contains(netboxStatuses, strings.ToLower(n.cell(row, "status")))
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // expr is an HCL template. Its values, the fills, are kept apart from its code, so that fold can compare them from node to node,
@@ -50,20 +51,12 @@ func joined(opening, separator, closing string, items []expr) expr {
 	return all
 }
 
-func each(texts []string, form func(string) expr) []expr {
-	items := make([]expr, len(texts))
-	for i, s := range texts {
-		items[i] = form(s)
-	}
-	return items
-}
-
 func list(items []expr) expr { return joined("[", ", ", "]", items) }
 
 var hostItem = regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\])+`)
 
 func hostItems(names []string) []expr {
-	return each(hostItem.FindAllString(fleet.FoldHosts(names), -1), text)
+	return collect.Map(hostItem.FindAllString(fleet.FoldHosts(names), -1), text)
 }
 
 // need returns a need that is met when all the nodes of any one alternative are on.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Any two nodes fit some formula, so a pattern takes three.
@@ -75,11 +76,7 @@ func fold(nodes []*node, bodies []expr) []block {
 }
 
 func label(members []*foldedNode) string {
-	names := make([]string, len(members))
-	for i, m := range members {
-		names[i] = m.name
-	}
-	return fleet.FoldHosts(names)
+	return fleet.FoldHosts(collect.Map(members, func(m *foldedNode) string { return m.name }))
 }
 
 // keepsNumbers says whether each.number is every member's number under a common label.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers/all"
 )
 
@@ -36,7 +37,7 @@ func TestFoldingKeepsEveryNodesText(t *testing.T) {
 					continue
 				}
 				want[n] = []string{"stop", fmt.Sprintf(address, first+i+offset) + after, before + n + after}
-				s.add(Place{"input", i + 1}, n).power = []*power{{kind: "reported"}, {"exec", []attribute{{"off", list(each(want[n], text))}}}}
+				s.add(Place{"input", i + 1}, n).power = []*power{{kind: "reported"}, {"exec", []attribute{{"off", list(collect.Map(want[n], text))}}}}
 			}
 		}
 		result, err := s.finish("input")

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // translation rewrites a command of a known program, so that its arguments hold no secret.
@@ -181,7 +183,7 @@ func (t *translation) snmpset() *power {
 	}
 	if t.wrapper != "" && len(t.before) == 0 {
 		t.before = append(t.before, "locals {\n# Runs a net-snmp program with its input as snmp.conf, which keeps secrets out of its arguments.\n"+
-			"with_snmp_conf = "+list(each([]string{"sh", "-c", snmpWrapper, "sh"}, literal)).code+"\n}")
+			"with_snmp_conf = "+list(collect.Map([]string{"sh", "-c", snmpWrapper, "sh"}, literal)).code+"\n}")
 	}
 	return nil
 }
@@ -232,12 +234,8 @@ func (t *translation) instance(id, region, profile string) *power {
 	}
 	p := &power{kind: "ec2"}
 	p.set("instance_id", literal(id))
-	if region != "" {
-		p.set("region", literal(region))
-	}
-	if profile != "" {
-		p.set("profile", literal(profile))
-	}
+	p.setIfGiven("region", region)
+	p.setIfGiven("profile", profile)
 	t.note(t.at, t.node.name, "EC2 is now called with the credentials of whoever runs napctl")
 	return p
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 const (
@@ -49,13 +50,7 @@ func (p Place) String() string {
 // Faults is the error of an input that cannot be imported.
 type Faults []Note
 
-func (f Faults) Error() string {
-	lines := make([]string, len(f))
-	for i, fault := range f {
-		lines[i] = fault.String()
-	}
-	return strings.Join(lines, "\n")
-}
+func (f Faults) Error() string { return strings.Join(collect.Map(f, Note.String), "\n") }
 
 // site gathers what a reader finds.
 type site struct {
@@ -74,10 +69,10 @@ type site struct {
 }
 
 type node struct {
-	name       string
-	at         Place
-	attributes []attribute
-	power      []*power
+	name string
+	at   Place
+	attributes
+	power []*power
 }
 
 type attribute struct {
@@ -86,16 +81,20 @@ type attribute struct {
 }
 
 type power struct {
-	kind       string
-	attributes []attribute
+	kind string
+	attributes
 }
 
-func (n *node) set(name string, value expr) {
-	n.attributes = append(n.attributes, attribute{name, value})
-}
+// attributes are those of a block, in order.
+type attributes []attribute
 
-func (p *power) set(name string, value expr) {
-	p.attributes = append(p.attributes, attribute{name, value})
+func (a *attributes) set(name string, value expr) { *a = append(*a, attribute{name, value}) }
+
+// setIfGiven sets a literal string, unless it is empty.
+func (a *attributes) setIfGiven(name, value string) {
+	if value != "" {
+		a.set(name, literal(value))
+	}
 }
 
 func newSite() *site {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 type slurm struct {
@@ -92,10 +93,7 @@ func Slurm(conf, topology string) (*Result, error) {
 func (s *slurm) inherit(records []record, kind string, read func(record)) {
 	used := map[string][]string{"nodename": slurmNodeKeys, "nodeset": {"nodes", "feature"}, "partitionname": {"nodes", "suspendtime"}}[kind]
 	defaults := map[string]string{}
-	for _, r := range records {
-		if r.kind() != kind {
-			continue
-		}
+	for _, r := range collect.Filter(records, func(r record) bool { return r.kind() == kind }) {
 		s.countBytes(r.at, 64*len(defaults))
 		if s.isOverLimit() {
 			return
@@ -267,7 +265,7 @@ func (s *slurm) describe(n *node, switches []string) {
 		s.note(n.at, n.name, `a switch is always_on: to have it switched, replace that with its watts and a block such as power "snmp"`)
 	}
 	if tags := s.tags[n.name]; len(tags) > 0 {
-		n.set("tags", list(each(slices.Compact(slices.Sorted(slices.Values(tags))), literal)))
+		n.set("tags", list(collect.Map(slices.Compact(slices.Sorted(slices.Values(tags))), literal)))
 	}
 	if len(switches) > 0 {
 		n.set("run_needs", anyOf(slices.Compact(slices.Sorted(slices.Values(switches)))))

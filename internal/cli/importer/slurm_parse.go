@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // record is a line of Slurm's. Its first key says what it is about.
@@ -58,10 +60,7 @@ func (s *slurm) records(path string, within []os.FileInfo) (records []record, er
 		}
 		l.text = strings.ReplaceAll(l.text, "\n", "")
 		if named := include.FindStringSubmatch(l.text); named != nil {
-			inner := strings.ReplaceAll(named[1], "%c", s.cluster)
-			if !filepath.IsAbs(inner) {
-				inner = filepath.Join(filepath.Dir(path), inner)
-			}
+			inner := textfile.InDir(filepath.Dir(path), strings.ReplaceAll(named[1], "%c", s.cluster))
 			included, err := s.records(inner, append(within, info))
 			if err != nil {
 				s.reject(l.at, "cannot follow this Include: %v", err)

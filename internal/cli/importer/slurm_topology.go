@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // readTopology declares the switches, and returns those directly above each node and switch.
@@ -45,10 +47,7 @@ func (s *slurm) readTopology(conf, path string) (above map[string][]string, err 
 		}
 	}
 	above = map[string][]string{}
-	for _, r := range records {
-		if r.kind() != "switchname" {
-			continue
-		}
+	for _, r := range collect.Filter(records, func(r record) bool { return r.kind() == "switchname" }) {
 		below := s.members(r.at, r.values["nodes"])
 		if list := r.values["switches"]; list != "" {
 			for _, name := range s.hosts(r.at, "Switches", list) {

@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/all"
 )
 
@@ -25,10 +28,7 @@ func (s *site) validated() (string, error) {
 	}
 	plain := *s
 	s.shareDefaults()
-	bodies := make([]expr, len(s.nodes))
-	for i, n := range s.nodes {
-		bodies[i] = braces(n.attributes, n.power)
-	}
+	bodies := collect.Map(s.nodes, func(n *node) expr { return braces(n.attributes, n.power) })
 	hcl, places := s.write(fold(s.nodes, bodies))
 	err := s.load(hcl, places)
 	if errors.As(err, new(Faults)) {
@@ -49,14 +49,9 @@ func (s *site) load(hcl string, places []Place) error {
 	if err := os.WriteFile(filepath.Join(dir, draftName), []byte(hcl), 0o600); err != nil {
 		return err
 	}
-	in := config.Input{Dir: dir}
-	for _, kind := range all.Kinds() {
-		in.Kinds = append(in.Kinds, kind.ProviderKind)
-	}
-	for _, name := range s.variables {
-		in.Vars = append(in.Vars, name+"=stand-in")
-	}
-	_, err = config.Load(in)
+	kinds := collect.Map(all.Kinds(), func(kind providers.Kind) fleet.ProviderKind { return kind.ProviderKind })
+	vars := collect.Map(s.variables, func(name string) string { return name + "=stand-in" })
+	_, err = config.Load(config.Input{Dir: dir, Kinds: kinds, Vars: vars})
 	diagnostics, refused := errors.AsType[config.Diagnostics](err)
 	if !refused {
 		return err

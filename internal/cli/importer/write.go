@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // shareable lists what may move to a provider block. Nothing that picks a device
@@ -24,21 +26,15 @@ func (s *site) shareDefaults() {
 	for _, provider := range shareable {
 		var all []*power
 		for _, n := range s.nodes {
-			for _, p := range n.power {
-				if p.kind == provider.kind {
-					all = append(all, p)
-				}
-			}
+			all = append(all, collect.Filter(n.power, func(p *power) bool { return p.kind == provider.kind })...)
 		}
 		if len(all) < 2 {
 			continue
 		}
-		var shared []attribute
-		for _, a := range all[0].attributes {
-			if slices.Contains(provider.names, a.name) && !slices.ContainsFunc(all, func(p *power) bool { return !slices.ContainsFunc(p.attributes, a.equal) }) {
-				shared = append(shared, a)
-			}
-		}
+		shared := collect.Filter(all[0].attributes, func(a attribute) bool {
+			isLacking := slices.ContainsFunc(all, func(p *power) bool { return !slices.ContainsFunc(p.attributes, a.equal) })
+			return slices.Contains(provider.names, a.name) && !isLacking
+		})
 		for _, p := range all {
 			p.attributes = slices.DeleteFunc(slices.Clone(p.attributes), func(a attribute) bool { return slices.ContainsFunc(shared, a.equal) })
 		}
@@ -54,10 +50,7 @@ func (a attribute) equal(other attribute) bool {
 
 // braces returns the body of a block.
 func braces(attributes []attribute, blocks []*power) expr {
-	var lines []expr
-	for _, a := range attributes {
-		lines = append(lines, expr{a.name + " = " + a.value.code, a.value.fills})
-	}
+	lines := collect.Map(attributes, func(a attribute) expr { return expr{a.name + " = " + a.value.code, a.value.fills} })
 	for _, p := range blocks {
 		body := braces(p.attributes, nil)
 		lines = append(lines, expr{fmt.Sprintf("power %q %s", p.kind, body.code), body.fills})
@@ -77,14 +70,9 @@ func (s *site) write(blocks []block) (hcl string, places []Place) {
 	var out []byte
 	put := func(from Place, paragraph string) {
 		out = append(append(out, hclwrite.Format([]byte(paragraph))...), "\n\n"...)
-		for range strings.Count(paragraph, "\n") + 2 {
-			places = append(places, from)
-		}
+		places = append(places, slices.Repeat([]Place{from}, strings.Count(paragraph, "\n")+2)...)
 	}
-	var variables []string
-	for _, name := range s.variables {
-		variables = append(variables, fmt.Sprintf("variable %q { sensitive = true }", name))
-	}
+	variables := collect.Map(s.variables, func(name string) string { return fmt.Sprintf("variable %q { sensitive = true }", name) })
 	whole := Place{File: s.nodes[0].at.File}
 	if len(variables) > 0 {
 		put(whole, strings.Join(variables, "\n"))
