@@ -19,6 +19,7 @@ import (
 	awsec2 "github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/smithy-go/logging"
 
+	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/trace"
@@ -26,9 +27,11 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// client is the SDK's client for one account, loaded on first use.
+// client batches the reads and the commands of one account. It loads the SDK's client on first use.
 type client struct {
 	account account
+	reads   batch.Batcher[string, instance]
+	queues  map[action]*queue
 
 	loading sync.Mutex
 	api     *sdkClient
@@ -37,6 +40,15 @@ type client struct {
 
 	inspecting    sync.Mutex
 	inspectionErr error
+}
+
+func newClient(account account) *client {
+	c := &client{account: account, queues: map[action]*queue{}}
+	c.reads.Window, c.reads.Run = window, c.describe
+	for _, act := range []action{start, stop, hibernate, forceStop} {
+		c.queues[act] = &queue{send: func(ctx context.Context, ids []string) error { return c.send(ctx, act, ids) }}
+	}
+	return c
 }
 
 // sdkClient is the part of the SDK's client that napctl uses.

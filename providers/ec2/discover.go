@@ -20,7 +20,7 @@ func (p *provider) Discover(ctx context.Context, example fleet.Device, tags map[
 		return nil, errors.New("no tag is given, which would take every instance in the region; give at least one")
 	}
 	listed, err := withTimeout(ctx, example, func(ctx context.Context) (map[string]instance, error) {
-		api, credentials, err := p.session(example).client.open(ctx)
+		api, credentials, err := p.client(example).open(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -14,8 +14,8 @@ import (
 
 // Inspect makes no dry run of a start or a stop, since an endpoint that ignored the flag would carry it out.
 func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found providers.Inspection, _ error) {
-	s := p.session(device)
-	i, err := s.find(ctx, device)
+	c := p.client(device)
+	i, err := c.find(ctx, device)
 	if err != nil {
 		return found, err
 	}
@@ -34,7 +34,7 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 	if device.Settings.Get("hibernate").Bool && !i.canHibernate {
 		found.Warnf("a stop will fail, since the instance was not launched with hibernation enabled; remove hibernate")
 	}
-	switch isProtected, err := s.client.hasStopProtection(ctx, device, i.id); {
+	switch isProtected, err := c.hasStopProtection(ctx, device, i.id); {
 	case err != nil:
 		found.Add("stop protection", "not known: "+err.Error())
 	case isProtected:
@@ -47,14 +47,10 @@ func (p *provider) Inspect(ctx context.Context, device fleet.Device) (found prov
 func (c *client) hasStopProtection(ctx context.Context, device fleet.Device, id string) (isProtected bool, _ error) {
 	c.inspecting.Lock()
 	defer c.inspecting.Unlock()
-	if c.inspectionErr == nil {
-		isProtected, c.inspectionErr = c.readStopProtection(ctx, device, id)
+	if c.inspectionErr != nil {
+		return false, c.inspectionErr
 	}
-	return isProtected, c.inspectionErr
-}
-
-func (c *client) readStopProtection(ctx context.Context, device fleet.Device, id string) (bool, error) {
-	return withTimeout(ctx, device, func(ctx context.Context) (bool, error) {
+	isProtected, c.inspectionErr = withTimeout(ctx, device, func(ctx context.Context) (bool, error) {
 		api, credentials, err := c.open(ctx)
 		if err != nil {
 			return false, err
@@ -65,4 +61,5 @@ func (c *client) readStopProtection(ctx context.Context, device fleet.Device, id
 		}
 		return answer.DisableApiStop != nil && aws.ToBool(answer.DisableApiStop.Value), nil
 	})
+	return isProtected, c.inspectionErr
 }

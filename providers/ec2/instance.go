@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -60,12 +61,8 @@ func (i instance) state() (providers.State, error) {
 	case types.InstanceStateNameStopping:
 		return providers.Stopping, nil
 	case types.InstanceStateNameShuttingDown, types.InstanceStateNameTerminated:
-		cause := ""
-		if i.reason != "" {
-			cause = " (" + oneLine(i.reason) + ")"
-		}
-		return providers.Unknown, fmt.Errorf("%w: instance %s has been terminated%s; change instance_id or remove the node",
-			providers.ErrGone, i.id, cause)
+		return providers.Unknown, fmt.Errorf("%w: instance %s has been %s; change instance_id or remove the node",
+			providers.ErrGone, i.id, phrase.WithReason("terminated", oneLine(i.reason)))
 	default:
 		return providers.Unknown, fmt.Errorf("EC2 gives instance %s the state %q, which napctl does not know", i.id, i.status)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -43,7 +44,7 @@ func Kind() providers.Kind {
 			ExampleID:    "i-0123456789abcdef0",
 		},
 		New: func(providers.Env) providers.Provider {
-			return &provider{sessions: map[account]*session{}, starts: startWatch{starts: map[string]*acceptedStart{}}}
+			return &provider{clients: map[account]*client{}, starts: startWatch{starts: map[string]*acceptedStart{}}}
 		},
 		// High, because calls only wait for a shared request, and a call that was held back would miss that request.
 		Parallel: 16384,
@@ -93,11 +94,7 @@ type account struct {
 }
 
 func (a account) String() string {
-	name := fmt.Sprintf("EC2 profile %q in region %q at endpoint %q", a.profile, a.region, a.endpoint)
-	if a.role != "" {
-		name += " as " + a.role
-	}
-	return name
+	return fmt.Sprintf("EC2 profile %q in region %q at endpoint %q", a.profile, a.region, a.endpoint) + phrase.If(a.role != "", " as "+a.role)
 }
 
 func accountOf(settings fleet.Settings) account {

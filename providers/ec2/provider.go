@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -17,21 +16,14 @@ import (
 const window = 50 * time.Millisecond
 
 type provider struct {
-	mu       sync.Mutex
-	sessions map[account]*session
+	mu      sync.Mutex
+	clients map[account]*client
 
 	starts startWatch
 }
 
-// session batches the reads and the commands of one account.
-type session struct {
-	client *client
-	reads  batch.Batcher[string, instance]
-	queues map[action]*queue
-}
-
 func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.State, error) {
-	found, err := p.session(device).find(ctx, device)
+	found, err := p.client(device).find(ctx, device)
 	if err != nil {
 		return providers.Unknown, err
 	}
@@ -45,9 +37,9 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 	}
 	// Reading the instance first keeps two kinds out of a shared request: instances that would make EC2 reject the whole request,
 	// and instances that a stop would destroy.
-	s := p.session(device)
+	c := p.client(device)
 	p.starts.forget(device.Settings.Get("instance_id").Text)
-	found, err := s.find(ctx, device)
+	found, err := c.find(ctx, device)
 	if err != nil {
 		return err
 	}
@@ -60,7 +52,7 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 			return err
 		}
 	}
-	err = s.queues[act].do(ctx, found, timeoutOf(device))
+	err = c.queues[act].do(ctx, found, timeoutOf(device))
 	if act == start && err == nil {
 		p.starts.begin(found)
 	}
@@ -70,36 +62,27 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 func (p *provider) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, s := range p.sessions {
-		s.client.close()
+	for _, c := range p.clients {
+		c.close()
 	}
 	return nil
 }
 
-func (p *provider) session(device fleet.Device) *session {
+// client returns the client of the device's account.
+func (p *provider) client(device fleet.Device) *client {
 	key := accountOf(device.Settings)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sessions[key] == nil {
-		p.sessions[key] = newSession(key)
+	if p.clients[key] == nil {
+		p.clients[key] = newClient(key)
 	}
-	return p.sessions[key]
-}
-
-func newSession(account account) *session {
-	c := &client{account: account}
-	s := &session{client: c, queues: map[action]*queue{}}
-	s.reads.Window, s.reads.Run = window, c.describe
-	for _, act := range []action{start, stop, hibernate, forceStop} {
-		s.queues[act] = &queue{send: func(ctx context.Context, ids []string) error { return c.send(ctx, act, ids) }}
-	}
-	return s
+	return p.clients[key]
 }
 
 // find reads one instance. The timeout covers the caller's whole wait, so waiting behind a stuck batch does not double it.
-func (s *session) find(ctx context.Context, device fleet.Device) (instance, error) {
+func (c *client) find(ctx context.Context, device fleet.Device) (instance, error) {
 	return withTimeout(ctx, device, func(ctx context.Context) (instance, error) {
-		return s.reads.Do(ctx, device.Settings.Get("instance_id").Text)
+		return c.reads.Do(ctx, device.Settings.Get("instance_id").Text)
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 const (
@@ -105,23 +107,18 @@ func (q *queue) next() (request, bool) {
 
 // attempt makes one request, and abandons it when every caller has given up.
 func (q *queue) attempt(commands []*command) error {
-	var (
-		ids     []string
-		timeout time.Duration
-		waiting atomic.Int32
-	)
-	for _, c := range commands {
-		ids, timeout = append(ids, c.id), max(timeout, c.timeout)
-	}
+	timeout := slices.Max(collect.Map(commands, func(c *command) time.Duration { return c.timeout }))
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
+	var waiting atomic.Int32
 	waiting.Store(int32(len(commands)))
 	for _, c := range commands {
 		defer context.AfterFunc(c.ctx, func() {
-			if waiting.Add(-1) == 0 {
+			left := waiting.Add(-1)
+			if left == 0 {
 				cancel()
 			}
 		})()
 	}
-	return q.send(ctx, ids)
+	return q.send(ctx, collect.Map(commands, func(c *command) string { return c.id }))
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Enough to find one instance in a thousand, and few enough that a pool with
@@ -31,7 +33,11 @@ func (r request) resolve(err error) []request {
 		answer(r.commands, err)
 		return nil
 	}
-	if blamed, others := r.splitByNamed(rejected); len(blamed) > 0 && len(others) > 0 {
+	// EC2's message may name the instances that are at fault.
+	named := instanceIDInText.FindAllString(rejected.message, -1)
+	blamed := collect.Filter(r.commands, func(c *command) bool { return slices.Contains(named, c.id) })
+	others := collect.Filter(r.commands, func(c *command) bool { return !slices.Contains(named, c.id) })
+	if len(blamed) > 0 && len(others) > 0 {
 		answer(blamed, err)
 		return []request{r.retry(others, rejected)}
 	}
@@ -49,29 +55,12 @@ func (r request) resolve(err error) []request {
 	return []request{r.retry(r.commands[:half], rejected), r.retry(r.commands[half:], rejected)}
 }
 
-// splitByNamed separates the commands whose instances EC2's message names from the other commands.
-func (r request) splitByNamed(rejected *apiError) (blamed, others []*command) {
-	named := instanceIDInText.FindAllString(rejected.message, -1)
-	for _, c := range r.commands {
-		if slices.Contains(named, c.id) {
-			blamed = append(blamed, c)
-		} else {
-			others = append(others, c)
-		}
-	}
-	return blamed, others
-}
-
 func (r request) byPool(rejected *apiError) []request {
 	pools := map[string][]*command{}
 	for _, c := range r.commands {
 		pools[c.capacityPool] = append(pools[c.capacityPool], c)
 	}
-	var requests []request
-	for _, pool := range slices.Sorted(maps.Keys(pools)) {
-		requests = append(requests, newRequest(nil).retry(pools[pool], rejected))
-	}
-	return requests
+	return collect.Map(slices.Sorted(maps.Keys(pools)), func(pool string) request { return newRequest(nil).retry(pools[pool], rejected) })
 }
 
 func (r request) retry(commands []*command, rejected *apiError) request {

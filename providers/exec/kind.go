@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -70,11 +71,8 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	p.Duration("timeout", 0)
 
 	info := fleet.DeviceInfo{SendOnly: !settings.Has("status")}
-	for _, op := range []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut} {
-		if settings.Has(attributeOf[op]) {
-			info.Operations = append(info.Operations, op)
-		}
-	}
+	every := []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut}
+	info.Operations = collect.Filter(every, func(op fleet.Operation) bool { return settings.Has(attributeOf[op]) })
 	if info.SendOnly && len(info.Operations) == 0 {
 		p.Reject("status", "must be set, or else on, off or cut")
 	}

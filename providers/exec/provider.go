@@ -16,11 +16,7 @@ import (
 	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
-const (
-	defaultStatusTimeout = 30 * time.Second
-	// What ssh exits with when the host goes down under it.
-	connectionLostCode = ssh.FailureCode
-)
+const defaultStatusTimeout = 30 * time.Second
 
 var attributeOf = map[fleet.Operation]string{fleet.PowerOn: "on", fleet.Shutdown: "off", fleet.Cut: "cut"}
 
@@ -53,7 +49,8 @@ func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	}
 	attribute := attributeOf[op]
 	err := p.run(ctx, device, attribute)
-	if exit, exited := errors.AsType[*process.ExitError](err); exited && exit.Code == connectionLostCode && !neverRan(err) {
+	// ssh fails like this when the host goes down under it.
+	if ssh.Failed(err) && !neverRan(err) {
 		return fmt.Errorf("%w: %w", providers.ErrUnconfirmed, err)
 	}
 	if err != nil {

@@ -2,7 +2,6 @@ package exec
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -62,7 +61,7 @@ func describeVia(p *providers.SettingsParser, info *fleet.DeviceInfo) {
 		return
 	}
 	destination(p)
-	if slices.Contains(p.Get("off_codes").IntList, connectionLostCode) {
+	if slices.Contains(p.Get("off_codes").IntList, ssh.FailureCode) {
 		p.Reject("off_codes", "must not hold 255 with via, since ssh exits with that for any failure of its own")
 	}
 	if names := slices.Collect(maps.Keys(p.Get("env").SecretMap)); len(slices.DeleteFunc(names, variableName.MatchString)) > 0 {
@@ -95,8 +94,8 @@ func overSSH(c process.Command, settings fleet.Settings) (process.Command, error
 
 // sshFailure returns an error if ssh has said that it never ran the command.
 func sshFailure(err error) error {
-	switch exit, exited := errors.AsType[*process.ExitError](err); {
-	case !exited || exit.Code != connectionLostCode:
+	switch {
+	case !ssh.Failed(err):
 		return nil
 	case loginRefused.MatchString(err.Error()):
 		return fmt.Errorf("%w: %w", providers.ErrRefused, err)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/http/internal/jsonpath"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
@@ -89,11 +90,8 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	} else {
 		info.Identity = info.StatusSource
 	}
-	for _, op := range []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut} {
-		if t.Has(requestFor[op]) {
-			info.Operations = append(info.Operations, op)
-		}
-	}
+	every := []fleet.Operation{fleet.PowerOn, fleet.Shutdown, fleet.Cut}
+	info.Operations = collect.Filter(every, func(op fleet.Operation) bool { return t.Has(requestFor[op]) })
 	return info, nil
 }
 

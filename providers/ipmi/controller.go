@@ -84,7 +84,7 @@ func (b *controller) inSession(ctx context.Context, work func(context.Context, *
 // run runs work in a session, and logs out if a request was left unanswered.
 func (b *controller) run(ctx context.Context, s *session, work func(context.Context, *session) error) error {
 	err := work(ctx, s)
-	if _, declined := errors.AsType[types.CompletionCode](err); err != nil && !declined {
+	if err != nil && !isDeclined(err) {
 		b.logout(ctx)
 	}
 	b.lastUsed = time.Now()

@@ -43,8 +43,7 @@ func (b *controller) readGUID(ctx context.Context, s *session, wait time.Duratio
 		return "", nil
 	}
 	guid, err := s.commandWithin(ctx, withoutResend(wait), types.CommandGetSystemGUID)
-	_, declined := errors.AsType[types.CompletionCode](err)
-	if err == nil || declined {
+	if err == nil || isDeclined(err) {
 		history.answered, history.timeouts = true, 0
 	} else if isTimeout(err) && !history.answered {
 		history.timeouts++
@@ -53,7 +52,7 @@ func (b *controller) readGUID(ctx context.Context, s *session, wait time.Duratio
 	switch {
 	case err == nil:
 		return machine.UUID(guid), nil
-	case declined && !errors.Is(err, providers.ErrTransient):
+	case isDeclined(err) && !errors.Is(err, providers.ErrTransient):
 		return "", nil
 	}
 	// The error is quoted and not wrapped. With ErrTransient, Identify would be retried and return the same cached error.

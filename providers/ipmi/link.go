@@ -27,14 +27,11 @@ var errPortClosed = errors.New("nothing listens on that port")
 // timeoutError is the error of a request that had no answer in that time.
 type timeoutError time.Duration
 
-func (s timeoutError) Error() string {
-	return fmt.Sprintf("no answer within %v", time.Duration(s).Round(time.Millisecond))
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("no answer within %v", time.Duration(e).Round(time.Millisecond))
 }
 
-func isTimeout(err error) bool {
-	_, is := errors.AsType[timeoutError](err)
-	return is
-}
+func isTimeout(err error) bool { return errors.As(err, new(timeoutError)) }
 
 // link is a UDP socket to one BMC.
 type link struct {
@@ -137,7 +134,8 @@ func (l *link) await(ctx context.Context, wait time.Duration, accept func(reply 
 	})
 	defer func() {
 		// A late interruption would cut short the logout's wait.
-		if !stop() {
+		isPrevented := stop()
+		if !isPrevented {
 			<-interrupted
 		}
 	}()

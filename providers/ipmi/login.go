@@ -13,6 +13,7 @@ import (
 	"github.com/bougou/go-ipmi/pkg/rmcpplus"
 	"github.com/bougou/go-ipmi/pkg/types"
 
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/internal/util/wait"
@@ -91,20 +92,16 @@ func (s *session) login(caller context.Context, suites []cipherSuite) error {
 }
 
 func noSuite(suites []cipherSuite, verdicts map[uint8]error) error {
-	var clauses []string
-	anySilent := false
-	for _, suite := range suites {
-		if verdict := verdicts[suite.id]; isTimeout(verdict) {
-			anySilent = true
-			clauses = append(clauses, fmt.Sprintf("cipher suite %d got %v", suite.id, verdict))
-		} else {
-			clauses = append(clauses, fmt.Sprintf("cipher suite %d was %v", suite.id, verdict))
+	clauses := strings.Join(collect.Map(suites, func(suite cipherSuite) string {
+		if isTimeout(verdicts[suite.id]) {
+			return fmt.Sprintf("cipher suite %d got %v", suite.id, verdicts[suite.id])
 		}
+		return fmt.Sprintf("cipher suite %d was %v", suite.id, verdicts[suite.id])
+	}), ", and ")
+	if slices.ContainsFunc(suites, func(suite cipherSuite) bool { return isTimeout(verdicts[suite.id]) }) {
+		return fault.Mark(fmt.Errorf("%s; either packets are being lost, or the BMC has neither suite 17 nor 3 enabled", clauses), providers.ErrUnreachable)
 	}
-	if anySilent {
-		return fault.Mark(fmt.Errorf("%s; either packets are being lost, or the BMC has neither suite 17 nor 3 enabled", strings.Join(clauses, ", and ")), providers.ErrUnreachable)
-	}
-	return fmt.Errorf("%s; check cipher_suite, and that the BMC has suite 17 or 3 enabled", strings.Join(clauses, ", and "))
+	return fmt.Errorf("%s; check cipher_suite, and that the BMC has suite 17 or 3 enabled", clauses)
 }
 
 // open asks for a session that uses a suite, and takes one that uses any of those allowed.
@@ -167,7 +164,7 @@ func (s *session) authenticate(ctx context.Context) error {
 		return disruptedLogin(fmt.Errorf("the user name got %w; unless packets are being lost, check username, since some BMCs ignore one that they do not know", err))
 	case err != nil:
 		return err
-	case aboutSuite(status):
+	case slices.Contains(suiteRefusals, status):
 		return fmt.Errorf("%w (%s)", errSuiteDeclined, status)
 	case status != types.RmcpStatusCodeNoErrors:
 		return loginError(status)
@@ -248,13 +245,10 @@ func outOfSessions(status types.RmcpStatusCode) bool {
 	return status == types.RmcpStatusCodeNoResToCreateSess || status == types.RmcpStatusCodeNoResToCreateSessAtRole
 }
 
-func aboutSuite(status types.RmcpStatusCode) bool {
-	switch status {
-	case types.RmcpStatusCodeInvalidAuthAlg, types.RmcpStatusCodeInvalidIntegrityAlg, types.RmcpStatusCodeInvalidConfidentAlg,
-		types.RmcpStatusCodeNoMatchingAuthPayload, types.RmcpStatusCodeNoMatchingIntegrityPayload, types.RmcpStatusCodeNoCipherSuiteMatch:
-		return true
-	}
-	return false
+// suiteRefusals are the statuses by which a BMC declines a cipher suite.
+var suiteRefusals = []types.RmcpStatusCode{
+	types.RmcpStatusCodeInvalidAuthAlg, types.RmcpStatusCodeInvalidIntegrityAlg, types.RmcpStatusCodeInvalidConfidentAlg,
+	types.RmcpStatusCodeNoMatchingAuthPayload, types.RmcpStatusCodeNoMatchingIntegrityPayload, types.RmcpStatusCodeNoCipherSuiteMatch,
 }
 
 func loginError(status types.RmcpStatusCode) error {

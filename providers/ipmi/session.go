@@ -107,7 +107,7 @@ func completionError(command types.Command, code types.CompletionCode) error {
 
 func (s *session) raisePrivilege(ctx context.Context) error {
 	_, err := s.command(ctx, types.CommandSetSessionPrivilegeLevel, byte(s.level))
-	if _, declined := errors.AsType[types.CompletionCode](err); declined && !errors.Is(err, providers.ErrTransient) {
+	if isDeclined(err) && !errors.Is(err, providers.ErrTransient) {
 		return fmt.Errorf("%w; %w: give it the %s privilege on the BMC's LAN channel", err, errPrivilege, strings.ToLower(s.level.String()))
 	}
 	return err
@@ -130,3 +130,6 @@ func (s *session) logout(ctx context.Context) {
 		trace.Printf(ctx, topic, "RAKP 3 with an error, to withdraw the login")
 	}
 }
+
+// isDeclined reports whether the BMC answered with a completion code other than success.
+func isDeclined(err error) bool { return errors.As(err, new(types.CompletionCode)) }

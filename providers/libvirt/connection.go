@@ -20,7 +20,7 @@ import (
 // timeoutError is the cause when a device's own timeout ends a call.
 type timeoutError time.Duration
 
-func (s timeoutError) Error() string { return fmt.Sprintf("no answer within %v", time.Duration(s)) }
+func (e timeoutError) Error() string { return fmt.Sprintf("no answer within %v", time.Duration(e)) }
 
 // pool keeps one connection to each host, because sshd refuses many simultaneous logins.
 type pool struct {
@@ -222,10 +222,7 @@ func isDenial(err error) bool {
 }
 
 // isDaemonError reports whether the daemon answered with an error, as opposed to not answering.
-func isDaemonError(err error) bool {
-	_, is := errors.AsType[virt.Error](err)
-	return is
-}
+func isDaemonError(err error) bool { return errors.As(err, new(virt.Error)) }
 
 // query makes a call that changes nothing.
 func query[T any](ctx context.Context, c *connection, name string, f func(*virt.Libvirt) (T, error)) (T, error) {

@@ -31,10 +31,18 @@ func (p provider) Guests(ctx context.Context, device fleet.Device) (guests []pro
 	}
 	err = p.withHost(ctx, h.host, func(ctx context.Context, c *connection) error {
 		all, err := list(ctx, c)
-		if err == nil {
-			err = describeActive(ctx, c, all)
-		}
 		if err != nil {
+			return err
+		}
+		// No bulk call gives the quotas. Reading a domain's XML waits for no job.
+		var calls errgroup.Group
+		calls.SetLimit(slowCalls)
+		for _, g := range all {
+			if g.Active {
+				calls.Go(func() error { return g.describe(ctx, c) })
+			}
+		}
+		if err := calls.Wait(); err != nil {
 			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(all)) {
@@ -110,18 +118,6 @@ func integer(value virt.TypedParamValue) int64 {
 	default:
 		return 0
 	}
-}
-
-// describeActive adds the quotas, which no bulk call gives. Reading a domain's XML waits for no job.
-func describeActive(ctx context.Context, c *connection, all map[string]*listedGuest) error {
-	var calls errgroup.Group
-	calls.SetLimit(slowCalls)
-	for _, g := range all {
-		if g.Active {
-			calls.Go(func() error { return g.describe(ctx, c) })
-		}
-	}
-	return calls.Wait()
 }
 
 func (g *listedGuest) describe(ctx context.Context, c *connection) error {

@@ -9,8 +9,8 @@ import (
 type keyedSemaphore struct{ slots sync.Map }
 
 // acquire waits until fewer than limit hold the key. A key always has the same limit.
-func (t *keyedSemaphore) acquire(ctx context.Context, key string, limit int) (release func(), _ error) {
-	entry, _ := t.slots.LoadOrStore(key, make(chan struct{}, limit))
+func (s *keyedSemaphore) acquire(ctx context.Context, key string, limit int) (release func(), _ error) {
+	entry, _ := s.slots.LoadOrStore(key, make(chan struct{}, limit))
 	slots := entry.(chan struct{})
 	select {
 	case slots <- struct{}{}:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -51,18 +52,12 @@ func (h host) String() string {
 	if h.remote.Host != "" {
 		text = h.prefix() + strings.TrimSuffix(strings.TrimSuffix(h.remote.Identity(), ":0"), ":22") + h.path
 	}
-	if h.socket != "" {
-		text += "?socket=" + h.socket
-	}
-	return text
+	return text + phrase.If(h.socket != "", "?socket="+h.socket)
 }
 
 // prefix is what comes before a remote host's name in String.
 func (h host) prefix() string {
-	if h.path == "/session" && h.user != "" {
-		return h.driver + "+ssh://" + h.user + "@"
-	}
-	return h.driver + "+ssh://"
+	return h.driver + "+ssh://" + phrase.If(h.path == "/session" && h.user != "", h.user+"@")
 }
 
 // hostIn returns the DeviceInfo.Host for an identity that ends in h.String(). There is none where ssh_config may

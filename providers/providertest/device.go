@@ -18,7 +18,7 @@ func NodeName(i int) string { return "node" + strconv.Itoa(i) }
 func Device(t testing.TB, kind providers.Kind, node string, settings fleet.Settings) fleet.Device {
 	t.Helper()
 	for name := range settings {
-		if !declares(kind, name) {
+		if !slices.ContainsFunc(kind.Attributes, func(a fleet.Attribute) bool { return a.Name == name }) {
 			t.Fatalf("%s has no attribute %q", kind.Name, name)
 		}
 	}
@@ -35,8 +35,4 @@ func Device(t testing.TB, kind providers.Kind, node string, settings fleet.Setti
 		t.Fatalf("the host %q is not as the identity %q spells it", info.Host, info.Identity)
 	}
 	return fleet.Device{Node: node, Kind: kind.Name, Settings: settings, DeviceInfo: info}
-}
-
-func declares(kind providers.Kind, name string) bool {
-	return slices.ContainsFunc(kind.Attributes, func(a fleet.Attribute) bool { return a.Name == name })
 }

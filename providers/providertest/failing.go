@@ -70,24 +70,22 @@ func (s suite) refusedLogin(t *testing.T) {
 	if refused.Account == "" {
 		t.Error("the device has no Account, so a refused login would be tried again at every poll")
 	}
-	s.setStates(t, all(true))
-	if _, err := s.read(t.Context(), t, s.unguarded(t), refused); !errors.Is(err, providers.ErrRefused) {
-		t.Errorf("Read = %v, want ErrRefused", err)
-	}
-	if err := s.send(t.Context(), t, s.unguarded(t), refused, operationTo(refused, false)); !errors.Is(err, providers.ErrRefused) {
-		t.Errorf("Switch = %v, want ErrRefused", err)
-	}
-	s.wantStates(t, all(true))
+	s.wantFailure(t, refused, providers.ErrRefused, "ErrRefused")
 }
 
 func (s suite) localFault(t *testing.T) {
-	device := Device(t, s.Kind, NodeName(0), s.Local)
+	s.wantFailure(t, Device(t, s.Kind, NodeName(0), s.Local), providers.ErrLocal, "ErrLocal")
+}
+
+// wantFailure checks that reading and switching a device both fail with the named error, and switch nothing off.
+func (s suite) wantFailure(t *testing.T, device fleet.Device, want error, name string) {
+	t.Helper()
 	s.setStates(t, all(true))
-	if _, err := s.read(t.Context(), t, s.unguarded(t), device); !errors.Is(err, providers.ErrLocal) {
-		t.Errorf("Read = %v, want ErrLocal", err)
+	if _, err := s.read(t.Context(), t, s.unguarded(t), device); !errors.Is(err, want) {
+		t.Errorf("Read = %v, want %s", err, name)
 	}
-	if err := s.send(t.Context(), t, s.unguarded(t), device, operationTo(device, false)); !errors.Is(err, providers.ErrLocal) {
-		t.Errorf("Switch = %v, want ErrLocal", err)
+	if err := s.send(t.Context(), t, s.unguarded(t), device, operationTo(device, false)); !errors.Is(err, want) {
+		t.Errorf("Switch = %v, want %s", err, name)
 	}
 	s.wantStates(t, all(true))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
@@ -43,10 +44,7 @@ func (m message) String() string {
 	if m.Message != "" || len(m.MessageArgs) == 0 {
 		return cmp.Or(m.Message, m.MessageID)
 	}
-	args := make([]string, len(m.MessageArgs))
-	for i, arg := range m.MessageArgs {
-		args[i] = strings.Trim(string(arg), `"`)
-	}
+	args := collect.Map(m.MessageArgs, func(arg json.RawMessage) string { return strings.Trim(string(arg), `"`) })
 	return m.MessageID + " (" + strings.Join(args, ", ") + ")"
 }
 
@@ -61,11 +59,7 @@ func (ms *messages) UnmarshalJSON(text []byte) error {
 }
 
 func (ms messages) String() string {
-	texts := make([]string, len(ms))
-	for i, m := range ms {
-		texts[i] = m.String()
-	}
-	return strings.TrimSpace(strings.Join(texts, " "))
+	return strings.TrimSpace(strings.Join(collect.Map(ms, message.String), " "))
 }
 
 func (c *client) rejection(what string, r httpdevice.Reply) error {

@@ -51,73 +51,73 @@ type sensorSearch struct {
 
 // measure takes each figure from the first of the system's chassis that has it.
 func (c *client) measure(ctx context.Context, s *system) (providers.Measurement, error) {
-	v := &sensorSearch{client: c}
+	search := &sensorSearch{client: c}
 	for _, l := range s.Links.Chassis {
 		var box chassis
-		if v.lacksWatts() || v.lacksInlet() {
-			v.read(ctx, l, &box)
+		if search.lacksWatts() || search.lacksInlet() {
+			search.read(ctx, l, &box)
 		}
-		v.isShared = len(box.Links.ComputerSystems) > 1
-		for _, look := range []func(context.Context, chassis){v.inEnvironment, v.inPower, v.inThermal, v.inThermalSubsystem, v.inSensors} {
+		search.isShared = len(box.Links.ComputerSystems) > 1
+		for _, look := range []func(context.Context, chassis){search.inEnvironment, search.inPower, search.inThermal, search.inThermalSubsystem, search.inSensors} {
 			look(ctx, box)
 		}
-		v.isShared = false
+		search.isShared = false
 	}
-	if v.found.Draw != nil || v.found.InletCelsius != nil {
-		return v.found, nil
+	if search.found.Draw != nil || search.found.InletCelsius != nil {
+		return search.found, nil
 	}
-	return v.found, v.failures
+	return search.found, search.failures
 }
 
-func (v *sensorSearch) lacksWatts() bool { return v.found.Draw == nil && !v.isShared }
+func (s *sensorSearch) lacksWatts() bool { return s.found.Draw == nil && !s.isShared }
 
-func (v *sensorSearch) lacksInlet() bool { return v.found.InletCelsius == nil }
+func (s *sensorSearch) lacksInlet() bool { return s.found.InletCelsius == nil }
 
 // read leaves document alone where the BMC lacks the resource, or fails.
-func (v *sensorSearch) read(ctx context.Context, l link, document any) {
-	if l.URL == "" || errors.Is(v.failures, providers.ErrRefused) {
+func (s *sensorSearch) read(ctx context.Context, l link, document any) {
+	if l.URL == "" || errors.Is(s.failures, providers.ErrRefused) {
 		return
 	}
-	if err := v.get(ctx, l.URL, document); statusOf(err) != http.StatusNotFound && statusOf(err) != http.StatusNotImplemented {
-		v.failures = cmp.Or(v.failures, err)
+	if err := s.get(ctx, l.URL, document); statusOf(err) != http.StatusNotFound && statusOf(err) != http.StatusNotImplemented {
+		s.failures = cmp.Or(s.failures, err)
 	}
 }
 
-func (v *sensorSearch) takeWatts(watts *float64, source string) {
-	if !v.lacksWatts() || watts == nil {
+func (s *sensorSearch) takeWatts(watts *float64, source string) {
+	if !s.lacksWatts() || watts == nil {
 		return
 	}
 	if draw := httpdevice.Draw(*watts); draw != nil {
-		v.found.Draw, v.found.DrawSensor = draw, v.Quote(source)
+		s.found.Draw, s.found.DrawSensor = draw, s.Quote(source)
 	}
 }
 
-func (v *sensorSearch) takeInlet(celsius *float64, source string) {
-	if v.lacksInlet() && celsius != nil {
-		v.found.InletCelsius, v.found.InletSensor = celsius, v.Quote(source)
+func (s *sensorSearch) takeInlet(celsius *float64, source string) {
+	if s.lacksInlet() && celsius != nil {
+		s.found.InletCelsius, s.found.InletSensor = celsius, s.Quote(source)
 	}
 }
 
-func (v *sensorSearch) inEnvironment(ctx context.Context, box chassis) {
+func (s *sensorSearch) inEnvironment(ctx context.Context, box chassis) {
 	var metrics struct{ PowerWatts, TemperatureCelsius, AmbientTemperatureCelsius excerpt }
-	v.read(ctx, box.EnvironmentMetrics, &metrics)
-	v.takeWatts(metrics.PowerWatts.Reading, box.EnvironmentMetrics.URL)
+	s.read(ctx, box.EnvironmentMetrics, &metrics)
+	s.takeWatts(metrics.PowerWatts.Reading, box.EnvironmentMetrics.URL)
 	// A chassis's own temperature may be taken anywhere in it.
 	if metrics.TemperatureCelsius.isInlet() {
-		v.takeInlet(metrics.TemperatureCelsius.Reading, metrics.TemperatureCelsius.Source)
+		s.takeInlet(metrics.TemperatureCelsius.Reading, metrics.TemperatureCelsius.Source)
 	}
-	v.takeInlet(metrics.AmbientTemperatureCelsius.Reading, box.EnvironmentMetrics.URL)
+	s.takeInlet(metrics.AmbientTemperatureCelsius.Reading, box.EnvironmentMetrics.URL)
 }
 
-func (v *sensorSearch) inPower(ctx context.Context, box chassis) {
+func (s *sensorSearch) inPower(ctx context.Context, box chassis) {
 	var power struct {
 		PowerControl []struct{ PowerConsumedWatts *float64 }
 	}
-	if v.lacksWatts() {
-		v.read(ctx, box.Power, &power)
+	if s.lacksWatts() {
+		s.read(ctx, box.Power, &power)
 	}
 	if len(power.PowerControl) > 0 {
-		v.takeWatts(power.PowerControl[0].PowerConsumedWatts, box.Power.URL)
+		s.takeWatts(power.PowerControl[0].PowerConsumedWatts, box.Power.URL)
 	}
 }
 
@@ -126,15 +126,15 @@ type status struct{ State string }
 
 func (s status) works() bool { return s.State == "" || s.State == "Enabled" }
 
-func (v *sensorSearch) inThermal(ctx context.Context, box chassis) {
+func (s *sensorSearch) inThermal(ctx context.Context, box chassis) {
 	type temperature struct {
 		Name, PhysicalContext string
 		ReadingCelsius        *float64
 		Status                status
 	}
 	var thermal struct{ Temperatures []temperature }
-	if v.lacksInlet() {
-		v.read(ctx, box.Thermal, &thermal)
+	if s.lacksInlet() {
+		s.read(ctx, box.Thermal, &thermal)
 	}
 	sensors := slices.DeleteFunc(thermal.Temperatures, func(t temperature) bool { return t.ReadingCelsius == nil || !t.Status.works() })
 	i := slices.IndexFunc(sensors, func(t temperature) bool { return t.PhysicalContext == "Intake" && !partName.MatchString(t.Name) })
@@ -142,12 +142,12 @@ func (v *sensorSearch) inThermal(ctx context.Context, box chassis) {
 		i = slices.IndexFunc(sensors, func(t temperature) bool { return namesInlet(t.Name) })
 	}
 	if i >= 0 {
-		v.takeInlet(sensors[i].ReadingCelsius, sensors[i].Name+" in "+box.Thermal.URL)
+		s.takeInlet(sensors[i].ReadingCelsius, sensors[i].Name+" in "+box.Thermal.URL)
 	}
 }
 
-func (v *sensorSearch) inThermalSubsystem(ctx context.Context, box chassis) {
-	if !v.lacksInlet() {
+func (s *sensorSearch) inThermalSubsystem(ctx context.Context, box chassis) {
+	if !s.lacksInlet() {
 		return
 	}
 	var subsystem struct{ ThermalMetrics link }
@@ -155,26 +155,26 @@ func (v *sensorSearch) inThermalSubsystem(ctx context.Context, box chassis) {
 		TemperatureSummaryCelsius  struct{ Intake, Ambient excerpt }
 		TemperatureReadingsCelsius []excerpt
 	}
-	v.read(ctx, box.ThermalSubsystem, &subsystem)
-	v.read(ctx, subsystem.ThermalMetrics, &metrics)
-	v.takeInlet(cmp.Or(metrics.TemperatureSummaryCelsius.Intake.Reading, metrics.TemperatureSummaryCelsius.Ambient.Reading), subsystem.ThermalMetrics.URL)
+	s.read(ctx, box.ThermalSubsystem, &subsystem)
+	s.read(ctx, subsystem.ThermalMetrics, &metrics)
+	s.takeInlet(cmp.Or(metrics.TemperatureSummaryCelsius.Intake.Reading, metrics.TemperatureSummaryCelsius.Ambient.Reading), subsystem.ThermalMetrics.URL)
 	for _, sensor := range metrics.TemperatureReadingsCelsius {
 		if sensor.isInlet() {
-			v.takeInlet(sensor.Reading, cmp.Or(sensor.Source, sensor.DeviceName))
+			s.takeInlet(sensor.Reading, cmp.Or(sensor.Source, sensor.DeviceName))
 		}
 	}
 }
 
 // inSensors reads only the sensors whose URLs name them, since a chassis has hundreds.
-func (v *sensorSearch) inSensors(ctx context.Context, box chassis) {
+func (s *sensorSearch) inSensors(ctx context.Context, box chassis) {
 	const maxReads = 6
 	var sensors struct{ Members []link }
-	if v.lacksWatts() || v.lacksInlet() {
-		v.read(ctx, box.Sensors, &sensors)
+	if s.lacksWatts() || s.lacksInlet() {
+		s.read(ctx, box.Sensors, &sensors)
 	}
 	reads := 0
 	for _, l := range sensors.Members {
-		isTotal, isInlet := v.lacksWatts() && totalPowerID.MatchString(path.Base(l.URL)), v.lacksInlet() && namesInlet(path.Base(l.URL))
+		isTotal, isInlet := s.lacksWatts() && totalPowerID.MatchString(path.Base(l.URL)), s.lacksInlet() && namesInlet(path.Base(l.URL))
 		if !isTotal && !isInlet || reads == maxReads {
 			continue
 		}
@@ -184,11 +184,11 @@ func (v *sensorSearch) inSensors(ctx context.Context, box chassis) {
 			Status       status
 		}
 		reads++
-		v.read(ctx, l, &sensor)
+		s.read(ctx, l, &sensor)
 		if isTotal && sensor.ReadingUnits == "W" && sensor.Status.works() {
-			v.takeWatts(sensor.Reading, l.URL)
+			s.takeWatts(sensor.Reading, l.URL)
 		} else if isInlet && sensor.ReadingUnits == "Cel" && sensor.Status.works() {
-			v.takeInlet(sensor.Reading, l.URL)
+			s.takeInlet(sensor.Reading, l.URL)
 		}
 	}
 }

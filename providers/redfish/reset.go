@@ -22,7 +22,7 @@ const (
 	// pushButton toggles, so it is sent only from a state that is certain.
 	pushButton = "PushPowerButton"
 
-	taskLooks = 4
+	taskPolls = 4
 	taskPause = 250 * time.Millisecond
 )
 
@@ -149,11 +149,11 @@ func (c *client) chooseResetType(offered []string, op fleet.Operation) (string, 
 // runs on, or that cannot be read, is left to the caller's polling.
 func (c *client) watchTask(ctx context.Context, r httpdevice.Reply) (monitor string, _ error) {
 	monitor = r.Header.Get("Location")
-	for look := 0; ; look++ {
+	for poll := 0; ; poll++ {
 		if isRunning, failure := c.taskOutcome(r); !isRunning {
 			return "", failure
 		}
-		if monitor == "" || look == taskLooks || !wait.For(ctx, time.Duration(look)*taskPause) {
+		if monitor == "" || poll == taskPolls || !wait.For(ctx, time.Duration(poll)*taskPause) {
 			return monitor, nil
 		}
 		// A failure leaves an empty reply, which ends the watch.

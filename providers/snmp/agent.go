@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gosnmp/gosnmp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/internal/util/fault"
@@ -21,7 +22,7 @@ type agent struct {
 	agentKey
 	reads batch.Batcher[readRequest, gosnmp.SnmpPDU]
 	// lock admits one caller. inFlight is shared with the PDU's other logins.
-	lock, inFlight semaphore
+	lock, inFlight *semaphore.Weighted
 	chain          chain
 
 	// The fields below are guarded by lock.
@@ -45,20 +46,20 @@ func (o outage) covers(arrived time.Time) bool { return arrived.Before(o.ended) 
 // isOutage reports whether a failure also applies to the calls that are waiting. A cancellation or a local shortage does not.
 func isOutage(ctx context.Context, err error) bool { return ctx.Err() == nil && !fault.IsShortage(err) }
 
-func newAgent(key agentKey, inFlight semaphore) *agent {
-	a := &agent{agentKey: key, lock: make(semaphore, 1), inFlight: inFlight, oidsPerPacket: maxOIDsPerPacket}
-	a.chain = chain{make(semaphore, 1), map[labelledTable]scan{}}
+func newAgent(key agentKey, inFlight *semaphore.Weighted) *agent {
+	a := &agent{agentKey: key, lock: semaphore.NewWeighted(1), inFlight: inFlight, oidsPerPacket: maxOIDsPerPacket}
+	a.chain = chain{semaphore.NewWeighted(1), map[labelledTable]scan{}}
 	a.reads.Run, a.reads.Window = a.readAll, gatherWindow
 	return a
 }
 
 // withLock runs work when the PDU is free.
 func (a *agent) withLock(ctx context.Context, work func() error) error {
-	return a.lock.hold(ctx, func() error {
+	return holding(ctx, a.lock, func() error {
 		if a.refusal != nil {
 			return a.refusal
 		}
-		err := a.inFlight.hold(ctx, func() error { return providers.WithSocket(ctx, work) })
+		err := holding(ctx, a.inFlight, func() error { return providers.WithSocket(ctx, work) })
 		if errors.Is(err, providers.ErrRefused) {
 			a.refusal = err
 		}
@@ -108,17 +109,11 @@ func writeError(w write, response *gosnmp.SnmpPacket) error {
 	return nil
 }
 
-// semaphore admits as many holders as it has room for, in order of arrival.
-type semaphore chan struct{}
-
-func (s semaphore) hold(ctx context.Context, work func() error) error {
-	select {
-	case s <- struct{}{}:
-		defer func() { <-s }()
-	case <-ctx.Done():
-	}
-	if err := ctx.Err(); err != nil {
+// holding runs work in one of a semaphore's slots. Callers get their slots in order of arrival.
+func holding(ctx context.Context, slots *semaphore.Weighted, work func() error) error {
+	if err := slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
+	defer slots.Release(1)
 	return work()
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -29,7 +31,7 @@ const pduColumn, outletColumn = ".2.", ".4."
 
 // chain finds outlets in the labelled tables of one agent.
 type chain struct {
-	scanning semaphore
+	scanning *semaphore.Weighted
 	scans    map[labelledTable]scan
 }
 
@@ -68,7 +70,7 @@ func (a *agent) labelAt(ctx context.Context, table labelledTable, row int, timeo
 // labelsOf returns the labels of a table. It reads them anew if isStale says so of those that it has.
 func (a *agent) labelsOf(ctx context.Context, table labelledTable, timeout time.Duration, isStale func([]label) bool) (labels []label, err error) {
 	arrived := time.Now()
-	err = a.chain.scanning.hold(ctx, func() error {
+	err = holding(ctx, a.chain.scanning, func() error {
 		if last := a.chain.scans[table]; last.ended.After(arrived) || last.labels != nil && !isStale(last.labels) {
 			labels = last.labels
 			return last.err
@@ -76,11 +78,7 @@ func (a *agent) labelsOf(ctx context.Context, table labelledTable, timeout time.
 		var err error
 		for isFull := true; isFull && err == nil && len(labels) < maxRows; {
 			more, errs := make([]label, rowsPerScan), make([]error, rowsPerScan)
-			var reads sync.WaitGroup
-			for i := range more {
-				reads.Go(func() { more[i], errs[i] = a.labelAt(ctx, table, len(labels)+i+1, timeout) })
-			}
-			reads.Wait()
+			wait.All(rowsPerScan, rowsPerScan, func(i int) { more[i], errs[i] = a.labelAt(ctx, table, len(labels)+i+1, timeout) })
 			labels, err, isFull = append(labels, more...), cmp.Or(errs...), more[rowsPerScan-1] != label{}
 		}
 		if err != nil {

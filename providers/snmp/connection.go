@@ -41,19 +41,13 @@ type connection struct {
 }
 
 func (c *connection) get(ctx context.Context, oids []string) (*gosnmp.SnmpPacket, error) {
-	began := time.Now()
-	response, err := c.request(ctx, func() (*gosnmp.SnmpPacket, error) { return c.client.Get(oids) })
-	c.trace(ctx, began, "GET "+strings.Join(oids, " "), response, err)
-	return response, err
+	return c.request(ctx, "GET "+strings.Join(oids, " "), func() (*gosnmp.SnmpPacket, error) { return c.client.Get(oids) })
 }
 
 func (c *connection) set(ctx context.Context, w write) (*gosnmp.SnmpPacket, error) {
-	began := time.Now()
-	response, err := c.request(ctx, func() (*gosnmp.SnmpPacket, error) {
+	return c.request(ctx, fmt.Sprintf("SET %s = %d", w.oid, w.value), func() (*gosnmp.SnmpPacket, error) {
 		return c.client.Set([]gosnmp.SnmpPDU{{Name: w.oid, Type: gosnmp.Integer, Value: w.value}})
 	})
-	c.trace(ctx, began, fmt.Sprintf("SET %s = %d", w.oid, w.value), response, err)
-	return response, err
 }
 
 // trace shows values and never packets, which hold the community.
@@ -96,7 +90,10 @@ func (c *connection) close() {
 	}
 }
 
-func (c *connection) request(ctx context.Context, send func() (*gosnmp.SnmpPacket, error)) (*gosnmp.SnmpPacket, error) {
+// request calls send within the timeout, and traces the exchange under name.
+func (c *connection) request(ctx context.Context, name string, send func() (*gosnmp.SnmpPacket, error)) (response *gosnmp.SnmpPacket, err error) {
+	began := time.Now()
+	defer func() { c.trace(ctx, began, name, response, err) }()
 	limited, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	if c.client == nil {
@@ -108,7 +105,7 @@ func (c *connection) request(ctx context.Context, send func() (*gosnmp.SnmpPacke
 	// gosnmp looks at its context only between reads.
 	defer context.AfterFunc(ctx, c.close)()
 
-	response, err := send()
+	response, err = send()
 	switch {
 	case err == nil && response.PDUType == gosnmp.GetResponse:
 		return response, nil

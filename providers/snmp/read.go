@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/napctl/napctl/internal/util/batch"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -52,9 +53,9 @@ type readBatch struct {
 	pending []int
 }
 
-func (a *agent) readAll(ctx context.Context, readings []readRequest) []batch.Result[gosnmp.SnmpPDU] {
-	s := readBatch{requests: readings, results: make([]batch.Result[gosnmp.SnmpPDU], len(readings))}
-	for i := range readings {
+func (a *agent) readAll(ctx context.Context, requests []readRequest) []batch.Result[gosnmp.SnmpPDU] {
+	s := readBatch{requests: requests, results: make([]batch.Result[gosnmp.SnmpPDU], len(requests))}
+	for i := range requests {
 		s.pending = append(s.pending, i)
 	}
 	err := a.withLock(ctx, func() error { return a.sendReads(ctx, &s) })
@@ -109,11 +110,7 @@ func (a *agent) sendReads(ctx context.Context, s *readBatch) error {
 }
 
 func (s *readBatch) nextOIDs(most int) []string {
-	oids := make([]string, min(most, len(s.pending)))
-	for n := range oids {
-		oids[n] = s.requests[s.pending[n]].oid
-	}
-	return oids
+	return collect.Map(s.pending[:min(most, len(s.pending))], func(i int) string { return s.requests[i].oid })
 }
 
 // record stores the values of the first pending requests. Values are matched by OID, so that a reply in another order cannot give

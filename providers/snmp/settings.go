@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -46,10 +48,8 @@ type target struct {
 }
 
 func (t target) identity() string {
-	if t.login.contextName != "" {
-		return fmt.Sprintf("%s context %q %s", t.endpoint.Identity(), t.login.contextName, t.outlet.name())
-	}
-	return t.endpoint.Identity() + " " + t.outlet.name()
+	context := phrase.If(t.login.contextName != "", fmt.Sprintf(" context %q", t.login.contextName))
+	return t.endpoint.Identity() + context + " " + t.outlet.name()
 }
 
 func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
@@ -85,11 +85,7 @@ func parseTarget(settings fleet.Settings) (target, error) {
 }
 
 func modelNames() string {
-	names := make([]string, len(models))
-	for i, m := range models {
-		names[i] = m.name
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(collect.Map(models, func(m model) string { return m.name }), ", ")
 }
 
 func (p *parser) modelOutlet() outlet {

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/providers"
 )
@@ -18,7 +20,7 @@ func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{Name: "snmp", Attributes: attributes(), Describe: describe},
 		New: func(providers.Env) providers.Provider {
-			return &provider{agents: map[agentKey]*agent{}, inFlight: map[providers.Endpoint]semaphore{}}
+			return &provider{agents: map[agentKey]*agent{}, inFlight: map[providers.Endpoint]*semaphore.Weighted{}}
 		},
 		// High, so that all of a PDU's outlets meet in one batch. A socket is held
 		// for each PDU, and not for each call.
@@ -30,7 +32,7 @@ func Kind() providers.Kind {
 type provider struct {
 	mu       sync.Mutex
 	agents   map[agentKey]*agent
-	inFlight map[providers.Endpoint]semaphore
+	inFlight map[providers.Endpoint]*semaphore.Weighted
 }
 
 type agentKey struct {
@@ -87,7 +89,7 @@ func (p *provider) agent(t target) *agent {
 	key := agentKey{t.endpoint, t.login}
 	if p.agents[key] == nil {
 		if p.inFlight[t.endpoint] == nil {
-			p.inFlight[t.endpoint] = make(semaphore, maxInFlight)
+			p.inFlight[t.endpoint] = semaphore.NewWeighted(maxInFlight)
 		}
 		p.agents[key] = newAgent(key, p.inFlight[t.endpoint])
 	}

@@ -7,9 +7,11 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/web"
 	"github.com/napctl/napctl/providers"
 )
@@ -60,16 +62,9 @@ func ParseTrust(p *providers.SettingsParser) Trust {
 
 // cipherSuites adds to Go's defaults the other suites with AES, since older firmware offers only RSA key exchange.
 // Go prefers its defaults where the device has one of them.
-func cipherSuites() (ids []uint16) {
-	for _, suite := range tls.CipherSuites() {
-		ids = append(ids, suite.ID)
-	}
-	for _, suite := range tls.InsecureCipherSuites() {
-		if strings.Contains(suite.Name, "_AES_") {
-			ids = append(ids, suite.ID)
-		}
-	}
-	return ids
+func cipherSuites() []uint16 {
+	older := collect.Filter(tls.InsecureCipherSuites(), func(suite *tls.CipherSuite) bool { return strings.Contains(suite.Name, "_AES_") })
+	return collect.Map(slices.Concat(tls.CipherSuites(), older), func(suite *tls.CipherSuite) uint16 { return suite.ID })
 }
 
 // config returns the TLS configuration. A pin overrides ca_file, so that one node can differ from its provider block. The godebug

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/napctl/napctl/fleet"
@@ -18,10 +19,8 @@ var placeholders = [][]byte{
 
 // UUID spells 16 bytes in the order given. It returns "" for a placeholder, or for another length.
 func UUID(id []byte) string {
-	for _, placeholder := range placeholders {
-		if len(id) != len(placeholder) || bytes.Equal(id, placeholder) {
-			return ""
-		}
+	if len(id) != 16 || slices.ContainsFunc(placeholders, func(placeholder []byte) bool { return bytes.Equal(id, placeholder) }) {
+		return ""
 	}
 	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }

@@ -16,8 +16,11 @@ var localFault = regexp.MustCompile(`Could not resolve hostname|Host key verific
 	`percent_expand: unknown key|exec: \S+: not found|(socket|pipe|fork)[^:]*: (Too many open files|Resource temporarily unavailable)|` +
 	`connect to host .*: (Network is unreachable|Cannot assign requested address|Too many open files)`)
 
-// IsLocalFault reports whether ssh's output shows that it ran nothing because of a fault on this machine.
-func IsLocalFault(err error) bool {
+// Failed reports whether a command exited with FailureCode.
+func Failed(err error) bool {
 	exit, exited := errors.AsType[*process.ExitError](err)
-	return exited && exit.Code == FailureCode && localFault.MatchString(err.Error())
+	return exited && exit.Code == FailureCode
 }
+
+// IsLocalFault reports whether ssh's output shows that it ran nothing because of a fault on this machine.
+func IsLocalFault(err error) bool { return Failed(err) && localFault.MatchString(err.Error()) }

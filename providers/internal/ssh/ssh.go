@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // options come before the user's configuration, which therefore cannot undo them.
@@ -19,11 +21,7 @@ var plainWord = regexp.MustCompile(`^[\w./:,+@-]+$`)
 
 // Command returns the arguments that run remote on the host, each word as it is. more are further options.
 func Command(more []string, host string, remote []string) []string {
-	words := make([]string, len(remote))
-	for i, word := range remote {
-		words[i] = Quote(word)
-	}
-	return slices.Concat([]string{"ssh"}, options, more, []string{"--", host, strings.Join(words, " ")})
+	return slices.Concat([]string{"ssh"}, options, more, []string{"--", host, strings.Join(collect.Map(remote, Quote), " ")})
 }
 
 // Quote makes one word for a POSIX shell. It leaves a plain one bare, for the shells of switches and the like.

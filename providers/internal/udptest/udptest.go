@@ -52,14 +52,16 @@ func Slow(t testing.TB, server string, delay Delay) *Relay {
 	return start(t, server, delay, Pass, Pass)
 }
 
-func (r *Relay) pass(datagram []byte, send func()) {
+// pass filters a datagram, and sends each of the results after its delay.
+func (r *Relay) pass(datagram []byte, filter Filter, send func([]byte)) {
 	r.mu.Lock()
-	delay := r.delay(datagram)
-	r.mu.Unlock()
-	if delay == 0 {
-		send()
-	} else {
-		time.AfterFunc(delay, send)
+	defer r.mu.Unlock()
+	for _, datagram := range filter(bytes.Clone(datagram)) {
+		if delay := r.delay(datagram); delay == 0 {
+			send(datagram)
+		} else {
+			time.AfterFunc(delay, func() { send(datagram) })
+		}
 	}
 }
 
@@ -76,40 +78,29 @@ func start(t testing.TB, server string, delay Delay, onRequest, onReply Filter) 
 		loops.Wait()
 	})
 
-	backs := map[string]net.Conn{}
-	backFor := func(client net.Addr) (net.Conn, error) {
-		if back := backs[client.String()]; back != nil {
-			return back, nil
-		}
-		back, err := net.Dial("udp", server)
-		if err != nil {
-			return nil, err
-		}
-		backs[client.String()] = back
-		loops.Go(func() { r.relayReplies(back, front, client, onReply) })
-		return back, nil
+	recordAndFilter := func(datagram []byte) [][]byte {
+		r.requests = append(r.requests, bytes.Clone(datagram))
+		return onRequest(datagram)
 	}
 	loops.Go(func() {
-		buffer := make([]byte, 65535)
+		// Each client has its own socket towards the server. A Silent relay has no server, and sends nothing.
+		backs, buffer := map[string]net.Conn{}, make([]byte, 65535)
 		for {
 			n, client, err := front.ReadFrom(buffer)
 			if err != nil {
-				break
+				return
 			}
-			r.mu.Lock()
-			r.requests = append(r.requests, bytes.Clone(buffer[:n]))
-			datagrams := onRequest(bytes.Clone(buffer[:n]))
-			r.mu.Unlock()
-			for _, datagram := range datagrams {
-				if back, err := backFor(client); err != nil {
+			back := backs[client.String()]
+			if back == nil && server != "" {
+				if back, err = net.Dial("udp", server); err != nil {
 					t.Error(err)
-				} else {
-					r.pass(datagram, func() { _, _ = back.Write(datagram) })
+					return
 				}
+				defer back.Close()
+				backs[client.String()] = back
+				loops.Go(func() { r.relayReplies(back, front, client, onReply) })
 			}
-		}
-		for _, back := range backs {
-			_ = back.Close()
+			r.pass(buffer[:n], recordAndFilter, func(datagram []byte) { _, _ = back.Write(datagram) })
 		}
 	})
 	return r
@@ -122,14 +113,8 @@ func (r *Relay) relayReplies(back net.Conn, front net.PacketConn, client net.Add
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err != nil {
-			continue
-		}
-		r.mu.Lock()
-		datagrams := onReply(bytes.Clone(buffer[:n]))
-		r.mu.Unlock()
-		for _, datagram := range datagrams {
-			r.pass(datagram, func() { _, _ = front.WriteTo(datagram, client) })
+		if err == nil {
+			r.pass(buffer[:n], onReply, func(datagram []byte) { _, _ = front.WriteTo(datagram, client) })
 		}
 	}
 }
