@@ -165,3 +165,38 @@ func checkCommand(ctx context.Context, c *connection, domain virt.Domain, op fle
 	}
 	return err
 }
+
+func (p provider) Inspect(ctx context.Context, device fleet.Device) (found providers.Inspection, err error) {
+	err = p.withDomain(ctx, device, func(ctx context.Context, c *connection, domain virt.Domain) error {
+		version, err := query(ctx, c, "ConnectGetLibVersion", (*virt.Libvirt).ConnectGetLibVersion)
+		if err != nil {
+			return err
+		}
+		found.Add("libvirt", fmt.Sprintf("%d.%d.%d", version/1e6, version/1e3%1e3, version%1e3))
+		found.Add("domain UUID", fmt.Sprintf("%x", domain.UUID))
+		if !device.Offers(fleet.Shutdown) && !device.Offers(fleet.Cut) {
+			return nil
+		}
+		persistent, err := isPersistent(ctx, c, domain)
+		if err == nil && !persistent {
+			found.Warnf("a stop will fail: %v", errTransientDomain)
+		}
+		return err
+	})
+	return found, err
+}
+
+// keyedSemaphore is a set of semaphores, one for each key. The zero value is ready to use.
+type keyedSemaphore struct{ slots sync.Map }
+
+// acquire waits until fewer than limit hold the key. A key always has the same limit.
+func (s *keyedSemaphore) acquire(ctx context.Context, key string, limit int) (release func(), _ error) {
+	entry, _ := s.slots.LoadOrStore(key, make(chan struct{}, limit))
+	slots := entry.(chan struct{})
+	select {
+	case slots <- struct{}{}:
+		return func() { <-slots }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}

@@ -4,6 +4,7 @@ package etcdconn
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,6 +18,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/textfile"
+	"github.com/napctl/napctl/internal/util/web"
 )
 
 // Options has the fields of config.Etcd and state.Etcd, which convert to it.
@@ -96,4 +99,24 @@ func Explain(o Options, err error) error {
 		return fmt.Errorf("%s did not answer within %v: it cannot be reached, or has no quorum. %s", where, cmp.Or(o.TTL, DefaultTTL), advice)
 	}
 	return fmt.Errorf("%s: %w", where, err)
+}
+
+// tlsConfig returns nil for endpoints that are not https.
+func tlsConfig(dir string, o Options) (*tls.Config, error) {
+	if len(o.Endpoints) == 0 || !strings.HasPrefix(o.Endpoints[0], "https://") {
+		return nil, nil
+	}
+	roots, err := web.Roots(dir, o.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("in the state block: %w", err)
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
+	if o.CertFile != "" {
+		pair, err := web.KeyPair(textfile.InDir(dir, o.CertFile), textfile.InDir(dir, o.KeyFile))
+		if err != nil {
+			return nil, fmt.Errorf("cannot use etcd's cert_file and key_file: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
 }

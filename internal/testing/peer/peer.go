@@ -3,9 +3,17 @@
 package peer
 
 import (
+	"bytes"
+	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // RequireVariable names the environment variable that turns the skip for a
@@ -44,4 +52,91 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+const startTimeout = time.Minute
+
+// start runs a server until the test ends, and returns once ready says so.
+func start(t testing.TB, cmd *exec.Cmd, ready func() bool) {
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	must(t, err)
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	// Its own process group, so that the scripts that it spawns end with it.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	must(t, cmd.Start())
+	t.Cleanup(func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
+	})
+	awaitReady(t, cmd.Path, log.Name(), ready)
+}
+
+// awaitReady polls ready. After startTimeout it ends the test, and shows the program's log.
+func awaitReady(t testing.TB, program, logPath string, ready func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(startTimeout); !ready(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			output, _ := os.ReadFile(logPath)
+			t.Fatalf("%s did not come up:\n%s", program, output)
+		}
+	}
+}
+
+// run returns the standard output of a command, which must succeed.
+func run(t testing.TB, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, output, &stderr)
+	}
+	return string(output)
+}
+
+// freeTCPAddress returns a port of a loopback host that nothing is using.
+func freeTCPAddress(t testing.TB, host string) *net.TCPAddr {
+	t.Helper()
+	listener, err := net.Listen("tcp", host+":0")
+	must(t, err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr)
+}
+
+// freeUDPAddress returns a loopback host:port that nothing is using. It skips a test that needs IPv6 where there is none.
+func freeUDPAddress(t testing.TB, ipv6 bool) string {
+	t.Helper()
+	conn, err := net.ListenPacket("udp", map[bool]string{false: "127.0.0.1:0", true: "[::1]:0"}[ipv6])
+	if err != nil && ipv6 {
+		t.Skipf("there is no IPv6 loopback: %v", err)
+	}
+	must(t, err)
+	defer conn.Close()
+	return conn.LocalAddr().String()
+}
+
+func answersOK(client *http.Client, url string) bool {
+	response, err := client.Get(url)
+	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+}
+
+func accepts(port int) bool {
+	conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+	return err == nil && conn.Close() == nil
+}
+
+func answersDatagram(address string, request []byte) bool {
+	conn, err := net.Dial("udp", address)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, _ = conn.Write(request)
+	reply := make([]byte, 1500)
+	n, err := conn.Read(reply)
+	// A socket that is handed the very port that it calls hears itself.
+	return err == nil && !bytes.Equal(reply[:n], request)
 }
