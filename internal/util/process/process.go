@@ -10,13 +10,16 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/internal/util/ulimit"
@@ -213,14 +216,8 @@ func (c Command) prepare(ctx context.Context) *exec.Cmd {
 }
 
 func (c Command) secrets() []string {
-	secrets := []string{c.Stdin.Reveal()}
-	for _, value := range c.Env {
-		secrets = append(secrets, value.Reveal())
-	}
-	for _, value := range c.Hidden {
-		secrets = append(secrets, value.Reveal())
-	}
-	return secrets
+	all := slices.Concat([]fleet.Secret{c.Stdin}, slices.Collect(maps.Values(c.Env)), c.Hidden)
+	return collect.Map(all, fleet.Secret.Reveal)
 }
 
 // startFailure drops the layers of err that only repeat the program's name.
@@ -232,4 +229,35 @@ func startFailure(err error) error {
 		return path.Err
 	}
 	return err
+}
+
+// Connect runs a command with conn as its stdin and stdout, until the command or ctx ends. The error says how it ended. The caller
+// then closes conn. The command's Stdin must be empty. Connect takes no slot from package ulimit, so the caller must hold one.
+func Connect(ctx context.Context, c Command, conn io.ReadWriter) error {
+	if err := c.secretErr(); err != nil {
+		return c.notRun(err)
+	}
+	program, stderr := printable(c.Args[0]), &tail{}
+	cmd := c.prepare(ctx)
+	cmd.Stdout, cmd.Stderr = conn, stderr
+	var stdin io.Writer
+	err := ulimit.Starting(ctx, func() (err error) {
+		// With conn as Stdin, Wait would not return before the next input.
+		if stdin, err = cmd.StdinPipe(); err != nil {
+			return err
+		}
+		return cmd.Start()
+	})
+	if err != nil {
+		return c.notRun(startFailure(err))
+	}
+	go func() { _, _ = io.Copy(stdin, conn) }()
+	awaitExit(cmd.Process.Pid)
+	err = cmd.Wait()
+	if cmd.ProcessState != nil && cmd.ProcessState.Exited() {
+		err = &ExitError{Code: cmd.ProcessState.ExitCode(), program: program}
+	} else {
+		err = fmt.Errorf("%s did not finish: %w", program, err)
+	}
+	return c.withStderr(err, stderr)
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -82,31 +83,31 @@ func Parse(text string) (*Table, error) {
 			return nil, &Error{line, "is not UTF-8 text: save the file as UTF-8"}
 		}
 	}
-	var readings []candidate
+	var candidates []candidate
 	for _, separator := range ",;\t|" {
 		if strings.ContainsRune(text, separator) {
 			if r := read(text, separator, 2); r.header.Line > 0 {
-				readings = append(readings, r)
+				candidates = append(candidates, r)
 			}
 		}
 	}
-	if len(readings) == 0 {
+	if len(candidates) == 0 {
 		single := read(text, ',', 1)
 		return single.table, single.err
 	}
-	return choose(readings)
+	return choose(candidates)
 }
 
 // choose returns the candidate whose header comes first. A later header wins only if the first candidate fails and the lines above
 // the later header are clearly a title.
-func choose(readings []candidate) (*Table, error) {
-	slices.SortStableFunc(readings, func(a, b candidate) int { return a.header.Line - b.header.Line })
-	first := readings[0]
-	for i, r := range readings {
+func choose(candidates []candidate) (*Table, error) {
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return a.header.Line - b.header.Line })
+	first := candidates[0]
+	for i, r := range candidates {
 		if r.err != nil || r.header.Line > first.header.Line && !r.isBelowTitleOf(first) {
 			continue
 		}
-		for _, rival := range readings[i+1:] {
+		for _, rival := range candidates[i+1:] {
 			if rival.err == nil && rival.header.Line == r.header.Line {
 				return nil, &Error{r.header.Line, fmt.Sprintf(
 					"could be separated by %s or by %s: put the cells that hold one in double quotes",
@@ -250,4 +251,24 @@ func assemble(header Row, body []Row, separator rune) (*Table, error) {
 		body[i].Cells = kept
 	}
 	return t, nil
+}
+
+var summaryLabel = regexp.MustCompile(`(?i)^(?:(?:grand |sub)?totals?|sum|average|mean):?$`)
+
+// IsSummaryLabel reports whether a cell names a total or an average.
+func IsSummaryLabel(cell string) bool { return summaryLabel.MatchString(cell) }
+
+// RefuseSummary returns an error if the last row is a spreadsheet's total or average, which would be read as a node or a
+// measurement. Such a row has a label such as "Total" as its first text, and that label is not a usual value of its column.
+func (t *Table) RefuseSummary() error {
+	if len(t.Rows) < 2 {
+		return nil
+	}
+	last := t.Rows[len(t.Rows)-1]
+	column := slices.IndexFunc(last.Cells, func(cell string) bool { return !IsMissing(cell) && !IsNumber(cell) })
+	if column < 0 || !IsSummaryLabel(last.Cells[column]) ||
+		slices.ContainsFunc(t.Rows[:len(t.Rows)/2], func(row Row) bool { return row.Cells[column] == last.Cells[column] }) {
+		return nil
+	}
+	return &Error{last.Line, "looks like a total or an average: remove it, or move it up if it is a row like the others"}
 }
