@@ -41,6 +41,9 @@ func newSite(t testing.TB, config string) *site {
 
 func siteFrom(t testing.TB, dir string) *site {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short drives the binary only with the scripts")
+	}
 	s := &site{t: t, dir: t.TempDir(), env: environment()}
 	t.Cleanup(s.removeDirectory)
 	must(t, os.CopyFS(s.dir, sources{os.DirFS(dir)}))

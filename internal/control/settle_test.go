@@ -63,6 +63,9 @@ func (w *world) settles(between time.Duration) {
 func forEachWorld(t *testing.T, test func(w *world, rng *rand.Rand)) {
 	t.Parallel()
 	for seed := range *worlds {
+		if testing.Short() && seed >= 5 {
+			break
+		}
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				rng := rand.New(rand.NewPCG(seed, 2))

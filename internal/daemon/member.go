@@ -100,7 +100,7 @@ func (d *Daemon) objectionToObserving() error {
 // followCluster keeps a member's role and, for the leader, the others' work up to date.
 func (g *generation) followCluster(ctx context.Context) {
 	var (
-		all             = groups.Of(g.forRounds.Workspace.Config.Fleet, g.forRounds.Workspace.Config.Cluster.GroupSize)
+		all             = groups.Of(g.forRounds.Workspace.Config.Fleet, g.base.Cluster.GroupSize)
 		assigned, shown *cluster.View
 		last            = &state.Ledger{}
 		role            string
@@ -125,10 +125,13 @@ func (g *generation) followCluster(ctx context.Context) {
 		if err != nil {
 			continue // The role tells of it.
 		}
-		if role == leader && view != assigned && g.daemon.member.Assign(ctx, view, g.forRounds.Workspace.Config.Fleet, all, g.forRounds.Workspace.Config.Cluster.RoundRobin) == nil {
-			// Nodes that could not be reached may be within reach now.
-			assigned = view
-			signal(g.observeSoon)
+		if role == leader && view != assigned {
+			err := g.daemon.member.Assign(ctx, view, g.base.Fleet, all, g.base.Cluster.RoundRobin)
+			if err == nil {
+				// Nodes that could not be reached may be within reach now.
+				assigned = view
+				signal(g.observeSoon)
+			}
 		}
 		if stored != last {
 			g.follow(stored, role)

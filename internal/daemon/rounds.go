@@ -154,7 +154,7 @@ func (g *generation) conclude(ctx context.Context, round control.Round, isFull b
 }
 
 func (g *generation) queueNotification(round control.Round) {
-	if !g.daemon.DryRun && len(g.forRounds.Workspace.Config.Notifiers) > 0 && g.daemon.leads() {
+	if !g.daemon.DryRun && len(g.base.Notifiers) > 0 && g.daemon.leads() {
 		offer(g.toNotify, round)
 	}
 }

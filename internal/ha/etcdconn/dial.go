@@ -22,7 +22,7 @@ import (
 	"github.com/napctl/napctl/internal/util/web"
 )
 
-// Options has the fields of config.Etcd and state.Etcd, which convert to it.
+// Options has the fields of config.Etcd, which converts to it.
 type Options struct {
 	Endpoints                 []string
 	Prefix, Username          string

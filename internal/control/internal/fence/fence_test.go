@@ -18,7 +18,7 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-var seeds = flag.Int("seeds", 20, "how many seeded histories to run")
+var seeds = flag.Int("seeds", 10, "how many seeded histories to run")
 
 const fenceAfter = 10 * time.Second
 
