@@ -21,11 +21,8 @@ func commandGroup(command *cobra.Command, what string, subcommands ...*cobra.Com
 	return command
 }
 
-func subcommandNames(command *cobra.Command) (names []string) {
-	for _, subcommand := range command.Commands() {
-		names = append(names, subcommand.Name())
-	}
-	return names
+func subcommandNames(command *cobra.Command) []string {
+	return collect.Map(command.Commands(), (*cobra.Command).Name)
 }
 
 // eitherOf joins two or more words, as in "a, b or c".

@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/textfile"
 	"github.com/napctl/napctl/internal/util/trace"
@@ -129,13 +130,7 @@ func (a *app) userPath(path string) string {
 	return filepath.Join(a.startedIn, path)
 }
 
-func (a *app) userPaths(paths []string) []string {
-	found := make([]string, len(paths))
-	for i, path := range paths {
-		found[i] = a.userPath(path)
-	}
-	return found
-}
+func (a *app) userPaths(paths []string) []string { return collect.Map(paths, a.userPath) }
 
 // whereStarted does some work in the user's own directory, which NAPCTL_DIR must not move.
 func (a *app) whereStarted(work func() error) error {

@@ -61,7 +61,9 @@ func (g *generation) nextReading() *reading {
 		if r := g.awaited.Load(); r != nil {
 			return r
 		}
-		if r := (&reading{done: make(chan struct{})}); g.awaited.CompareAndSwap(nil, r) {
+		r := &reading{done: make(chan struct{})}
+		isFirst := g.awaited.CompareAndSwap(nil, r)
+		if isFirst {
 			return r
 		}
 	}
@@ -70,7 +72,8 @@ func (g *generation) nextReading() *reading {
 func (g *generation) observe(ctx context.Context) {
 	for {
 		began := time.Now()
-		if asked := g.awaited.Swap(nil); asked != nil || g.daemon.leads() {
+		asked := g.awaited.Swap(nil)
+		if asked != nil || g.daemon.leads() {
 			g.observeOnce(ctx, asked)
 		} else {
 			g.daemon.fail(&g.board.health.observing, nil)

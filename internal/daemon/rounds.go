@@ -119,7 +119,8 @@ func (g *generation) logDryRun(p *propose.Proposal) {
 		}
 		return
 	}
-	if g.board.postDryRun(g.forRounds.Workspace.Config.Fleet, p.Steps) {
+	isNew := g.board.postDryRun(g.base.Fleet, p.Steps)
+	if isNew {
 		g.logSteps("would switch", p.Steps)
 	}
 }
@@ -127,7 +128,7 @@ func (g *generation) logDryRun(p *propose.Proposal) {
 func (g *generation) logSteps(message string, steps []planner.Step) {
 	names := map[planner.Action][]string{}
 	for _, step := range steps {
-		names[step.Action] = append(names[step.Action], step.Subject(g.forRounds.Workspace.Config.Fleet))
+		names[step.Action] = append(names[step.Action], step.Subject(g.base.Fleet))
 	}
 	var attributes []slog.Attr
 	for _, action := range []planner.Action{planner.Start, planner.Stop, planner.StartVM, planner.StopVM, planner.Migrate, planner.SetQuota} {

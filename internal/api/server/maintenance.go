@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 )
 
@@ -19,10 +20,7 @@ func getHolds(c *call) (any, error) {
 		Reason string    `json:"reason"`
 		Since  time.Time `json:"since"`
 	}
-	holds := make([]holdJSON, len(ledger.Holds))
-	for i, h := range ledger.Holds {
-		holds[i] = holdJSON{h.Nodes, h.Absent, h.By, h.Reason, h.Since}
-	}
+	holds := collect.Map(ledger.Holds, func(h state.Hold) holdJSON { return holdJSON{h.Nodes, h.Absent, h.By, h.Reason, h.Since} })
 	return map[string][]holdJSON{"holds": holds}, nil
 }
 

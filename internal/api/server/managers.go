@@ -21,11 +21,7 @@ func withoutNulls(s engine.Status) engine.Status {
 }
 
 func getManagers(c *call) (any, error) {
-	shown := []engine.Status{}
-	for _, status := range c.managers.Statuses() {
-		shown = append(shown, withoutNulls(status))
-	}
-	return managersJSON{shown}, nil
+	return managersJSON{collect.Map(c.managers.Statuses(), withoutNulls)}, nil
 }
 
 func getManager(c *call) (any, error) {

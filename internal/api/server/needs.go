@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -50,10 +51,7 @@ func getOverlays(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	overlays := make([]overlayJSON, len(ledger.Overlays))
-	for i, overlay := range ledger.Overlays {
-		overlays[i] = overlayJSON(overlay)
-	}
+	overlays := collect.Map(ledger.Overlays, func(overlay state.Overlay) overlayJSON { return overlayJSON(overlay) })
 	return map[string][]overlayJSON{"overlays": overlays}, nil
 }
 

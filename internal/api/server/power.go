@@ -6,6 +6,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/history"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 type powerJSON struct {
@@ -27,10 +28,7 @@ func getPower(c *call) (any, error) {
 		return nil, q.err
 	}
 	samples, err := history.Samples(c.Context(), c.site, time.Duration(seconds)*time.Second, n)
-	shown := make([]sampleJSON, len(samples))
-	for i, sample := range samples {
-		shown[i] = sampleJSON{sample.Time, sample.Draw.Watts(), sample.On}
-	}
+	shown := collect.Map(samples, func(sample history.Sample) sampleJSON { return sampleJSON{sample.Time, sample.Draw.Watts(), sample.On} })
 	var allOn fleet.Milliwatts
 	for i := range c.site.Config.Fleet.Nodes {
 		allOn += c.site.Config.Fleet.Nodes[i].Watts

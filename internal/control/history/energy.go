@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"math"
-	"path/filepath"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -11,16 +10,17 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/textfile"
 	"github.com/napctl/napctl/planner"
 )
 
 // Rates reads the prices and the CO2 figures of the configuration in dir.
 func Rates(site *config.Site, dir string) (energy.Rates, error) {
 	inDir := func(path string) string {
-		if path == "" || filepath.IsAbs(path) {
-			return path
+		if path == "" {
+			return ""
 		}
-		return filepath.Join(dir, path)
+		return textfile.InDir(dir, path)
 	}
 	settings := site.Settings
 	return energy.Tariff{

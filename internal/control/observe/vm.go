@@ -166,12 +166,7 @@ func (o *Observation) WithBusyHosts(vms []VM, f *fleet.Fleet) *Observation {
 }
 
 // VMNames returns the names of some VMs, in their order.
-func VMNames(vms []VM) (names []string) {
-	for i := range vms {
-		names = append(names, vms[i].Name)
-	}
-	return names
-}
+func VMNames(vms []VM) []string { return collect.Map(vms, func(vm VM) string { return vm.Name }) }
 
 // ExplainVMsBy rewords an error about missing nodes if some of them are VMs. It calls observe only for such an error.
 func ExplainVMsBy(site *config.Site, err error, observe func() (*Observation, error)) error {

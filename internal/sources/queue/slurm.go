@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // number is bare or null up to Slurm 22.05, and an object from 23.02.
@@ -98,11 +99,7 @@ func parseSlurmNodes(text []byte) ([]Node, error) {
 	if reply.Nodes == nil || len(*reply.Nodes) == 0 {
 		return nil, errors.New("its output has no list of nodes")
 	}
-	nodes := make([]Node, len(*reply.Nodes))
-	for i, n := range *reply.Nodes {
-		nodes[i] = n.node()
-	}
-	return nodes, nil
+	return collect.Map(*reply.Nodes, slurmNode.node), nil
 }
 
 func (n slurmNode) node() Node {

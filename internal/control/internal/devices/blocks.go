@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -54,11 +55,7 @@ func BlockName(node *fleet.Node, block int) string {
 type failures []error
 
 func (f failures) Error() string {
-	texts := make([]string, len(f))
-	for i, err := range f {
-		texts[i] = err.Error()
-	}
-	return strings.Join(texts, "; ")
+	return strings.Join(collect.Map(f, error.Error), "; ")
 }
 
 // Is is true of an error that ends a step, such as a refused login, only if every block gave it. It is true of a local fault or a busy

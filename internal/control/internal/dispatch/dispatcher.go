@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/control/internal/fence"
 	"github.com/napctl/napctl/internal/ha/cluster"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
@@ -83,11 +84,7 @@ func (c *Dispatcher) List(ctx context.Context, host fleet.NodeID) ([]providers.G
 
 // ListAll returns a listing for each host.
 func (c *Dispatcher) ListAll(ctx context.Context, hosts []fleet.NodeID) []*devices.Listing {
-	listings := make([]*devices.Listing, len(hosts))
-	for i, out := range c.doAll(ctx, hosts, work{Kind: inventory}) {
-		listings[i] = out.Listing
-	}
-	return listings
+	return collect.Map(c.doAll(ctx, hosts, work{Kind: inventory}), func(out outcome) *devices.Listing { return out.Listing })
 }
 
 // Measure reads the nodes' sensors. It may call take for several at once.

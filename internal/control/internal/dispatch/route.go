@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/control/internal/fence"
 	"github.com/napctl/napctl/internal/ha/cluster"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/providers"
@@ -64,11 +65,7 @@ func (c *Dispatcher) doAll(ctx context.Context, ids []fleet.NodeID, w work) []ou
 		}
 		asking.Wait()
 	}
-	ordered := make([]outcome, len(ids))
-	for i, id := range ids {
-		ordered[i] = outcomes[id]
-	}
-	return ordered
+	return collect.Map(ids, func(id fleet.NodeID) outcome { return outcomes[id] })
 }
 
 // doAlike is doAll for nodes of which a few have blocks that are barred. It may call take for several at once.
