@@ -43,11 +43,7 @@ func SimulationHTML(results []*simulate.Result) ([]byte, error) {
 		page.Rows = append(page.Rows, rowOfRun(r, figures))
 	}
 	for _, p := range plotsOf(results) {
-		svg, err := p.SVG()
-		if err != nil {
-			return nil, err
-		}
-		page.Plots = append(page.Plots, plotHTML{p.title, p.note, template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg))}) //nolint:gosec // It is base64.
+		page.Plots = append(page.Plots, plotHTML{p.title, p.note, template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(p.SVG()))}) //nolint:gosec // It is base64.
 	}
 	var out bytes.Buffer
 	err := template.Must(template.New("").Parse(simulationPage)).Execute(&out, page)

@@ -3,125 +3,121 @@ package chart
 
 import (
 	"bytes"
-	"image/color"
+	"fmt"
+	"html"
 	"math"
 	"strconv"
-
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/vg"
-	"gonum.org/v1/plot/vg/draw"
-	"gonum.org/v1/plot/vg/vgsvg"
+	"strings"
+	"unicode/utf8"
 )
 
-// Chart has its legend to the right.
+// Chart is a line chart with its legend on the right. X and Y are the titles of the axes.
 type Chart struct {
 	X, Y  string
 	Lines []Line
-	// FromZero has the Y axis take in zero.
+	// FromZero extends the Y axis to include zero.
 	FromZero bool
 }
 
-// Line is one entry of the legend.
+// Line is one series, and one entry of the legend.
 type Line struct {
 	Name   string
 	Points []Point
-	// Colour picks one of a palette, which repeats. A Reference is grey and dashed.
-	Colour    int
-	Reference bool
-	// Marked lines have a dot at each point.
-	Marked bool
+	// Colour is an index into a palette, which repeats.
+	Colour int
+	// A Reference line is grey and dashed. A Marked line has a dot at each point.
+	Reference, Marked bool
 }
 
-// Point may have a Label.
+// Point is a point of a line. Its Label is shown only on a Marked line.
 type Point struct {
 	X, Y  float64
 	Label string
 }
 
-// palette is Okabe and Ito's, which people with any colour vision can tell apart, less its yellow.
-var palette = []color.RGBA{{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255}, {86, 180, 233, 255}, {0, 0, 0, 255}}
+// palette is Okabe and Ito's, without its yellow. People with any colour vision can tell its colours apart.
+var palette = []string{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"}
 
-const (
-	width, height = 720, 280
-	textSize      = 10
-)
+// These sizes are in the units of the drawing. charWidth is an estimate, since the viewer chooses the font.
+const width, leastHeight, left, top, rowHeight, charWidth = 720, 280, 60, 10, 15, 5.6
 
-var face = font.Font{Typeface: "Liberation", Variant: "Sans", Size: textSize}
+// axis maps the values from least to most onto the coordinates from start to end.
+type axis struct{ least, most, start, end float64 }
 
-// plainTicks writes no exponents.
-type plainTicks struct{}
-
-func (plainTicks) Ticks(least, most float64) []plot.Tick {
-	ticks := plot.DefaultTicks{}.Ticks(least, most)
-	for i, tick := range ticks {
-		if !tick.IsMinor() {
-			ticks[i].Label = strconv.FormatFloat(math.Round(tick.Value*1e6)/1e6, 'f', -1, 64)
-		}
-	}
-	return ticks
+func (a axis) at(value float64) float64 {
+	return a.start + (a.end-a.start)*(value-a.least)/(a.most-a.least)
 }
 
-// SVG needs no font of its own.
-func (c Chart) SVG() ([]byte, error) {
-	p, legend, grid := plot.New(), plot.NewLegend(), plotter.NewGrid()
-	p.X.Label.Text, p.Y.Label.Text, legend.TextStyle.Font, legend.Top, legend.Left, legend.Padding = c.X, c.Y, face, true, true, 3
-	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
-		axis.Label.TextStyle.Font, axis.Tick.Label.Font, axis.Tick.Marker, axis.Label.Padding = face, face, plainTicks{}, 4
+// padded leaves room for labels above the highest value. Values that differ only by rounding get a range around them.
+func (a axis) padded() axis {
+	if size := max(math.Abs(a.most), 1); a.most-a.least < size/1e5 {
+		a.least, a.most = a.least-size/10, a.most+size/10
 	}
-	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 228}, color.Gray{Y: 228}
-	p.Add(grid)
-	var legendWidth vg.Length
+	a.most += (a.most - a.least) / 20
+	return a
+}
+
+// ticks returns three to eight values that are 1, 2 or 5 times a power of ten apart.
+func (a axis) ticks() (values []float64) {
+	step := math.Pow(10, math.Floor(math.Log10((a.most-a.least)/8)))
+	for i := 0; (a.most-a.least)/step >= 8; i++ {
+		step *= []float64{2, 2.5, 2}[i%3]
+	}
+	for n := math.Ceil(a.least / step); n*step <= a.most; n++ {
+		values = append(values, math.Round(n*step*1e6)/1e6+0) // Adding zero turns -0 into 0.
+	}
+	return values
+}
+
+// SVG returns the chart as a document that needs no other file. All text is escaped, but must have no control characters.
+func (c Chart) SVG() []byte {
+	height, legendWidth := float64(max(leastHeight, (len(c.Lines)+1)*rowHeight)), 0.0
+	x, y := axis{math.Inf(1), math.Inf(-1), left, 0}, axis{math.Inf(1), math.Inf(-1), height - 36, top}
 	for _, line := range c.Lines {
-		thumbs, err := line.addTo(p)
-		if err != nil {
-			return nil, err
+		legendWidth = min(max(legendWidth, 40+charWidth*float64(utf8.RuneCountInString(line.Name))), width/2)
+		for _, p := range line.Points {
+			x.least, x.most, y.least, y.most = min(x.least, p.X), max(x.most, p.X), min(y.least, p.Y), max(y.most, p.Y)
 		}
-		legend.Add(line.Name, thumbs...)
-		legendWidth = min(max(legendWidth, legend.TextStyle.Width(line.Name)+40), width/2)
 	}
-	p.Y.Max += 0.05 * (p.Y.Max - p.Y.Min)
 	if c.FromZero {
-		p.Y.Min = min(p.Y.Min, 0)
+		y.least = min(y.least, 0)
 	}
-	svg := vgsvg.New(width, max(height, vg.Length(len(c.Lines)+1)*(textSize+5)))
-	canvas := draw.New(svg)
-	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Path())
-	p.Draw(draw.Crop(canvas, 4, -legendWidth-12, 4, -6))
-	legend.Draw(draw.Crop(canvas, width-legendWidth, 0, 0, -6))
-	var out bytes.Buffer
-	_, err := svg.WriteTo(&out)
-	// These have the same widths, and every system has one of them.
-	return bytes.ReplaceAll(out.Bytes(), []byte("font-family:Liberation Sans"), []byte("font-family:Liberation Sans,Arial,Helvetica,sans-serif")), err
-}
+	x.end = width - legendWidth - 16
+	x, y = x.padded(), y.padded()
 
-func (l Line) addTo(p *plot.Plot) ([]plot.Thumbnailer, error) {
-	var named plotter.XYLabels
-	for _, point := range l.Points {
-		named.XYs, named.Labels = append(named.XYs, plotter.XY{X: point.X, Y: point.Y}), append(named.Labels, point.Label)
+	var b bytes.Buffer
+	text := func(x, y float64, attributes, content string) {
+		fmt.Fprintf(&b, `<text x="%.1f" y="%.1f" %s>%s</text>`, x, y, attributes, html.EscapeString(content))
 	}
-	line, dots, err := plotter.NewLinePoints(named.XYs)
-	if err != nil {
-		return nil, err
+	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" width="%dpt" height="%gpt" viewBox="0 0 %[1]d %[2]g" font-size="10" `+
+		`font-family="Liberation Sans,Arial,Helvetica,sans-serif"><rect width="100%%" height="100%%" fill="white"/>`, width, height)
+	for _, tick := range x.ticks() {
+		fmt.Fprintf(&b, `<path d="M%.1f %gV%g" stroke="#e4e4e4"/>`, x.at(tick), y.end, y.start+4)
+		text(x.at(tick), y.start+15, `text-anchor="middle"`, strconv.FormatFloat(tick, 'f', -1, 64))
 	}
-	line.Color, line.Width = palette[l.Colour%len(palette)], 1.1
-	if l.Reference {
-		line.Color, line.Dashes = color.Gray{Y: 110}, []vg.Length{vg.Length(6 - 4*(l.Colour%2)), 3}
+	for _, tick := range y.ticks() {
+		fmt.Fprintf(&b, `<path d="M%g %.1fH%.1f" stroke="#e4e4e4"/>`, x.start-4, y.at(tick), x.end)
+		text(x.start-7, y.at(tick)+3.5, `text-anchor="end"`, strconv.FormatFloat(tick, 'f', -1, 64))
 	}
-	p.Add(line)
-	if !l.Marked {
-		return []plot.Thumbnailer{line}, nil
+	fmt.Fprintf(&b, `<path d="M%g %gV%gH%.1f" fill="none" stroke="black" stroke-width=".5"/>`, x.start, y.end, y.start, x.end)
+	text((x.start+x.end)/2, height-6, `text-anchor="middle"`, c.X)
+	text(-(y.start+y.end)/2, 12, `text-anchor="middle" transform="rotate(-90)"`, c.Y)
+	for i, line := range c.Lines {
+		colour, dashes, legendX, legendY := palette[line.Colour%len(palette)], "none", width-legendWidth, float64(top+5+i*rowHeight)
+		if line.Reference {
+			colour, dashes = "#6e6e6e", []string{"6 3", "2 3"}[line.Colour%2]
+		}
+		text(legendX+26, legendY+3.5, "", line.Name)
+		var points []string
+		for _, p := range line.Points {
+			points = append(points, fmt.Sprintf("%.1f,%.1f", x.at(p.X), y.at(p.Y)))
+			if line.Marked {
+				fmt.Fprintf(&b, `<circle cx="%.1f" cy="%.1f" r="3" fill=%q/>`, x.at(p.X), y.at(p.Y), colour)
+				text(x.at(p.X)+4, y.at(p.Y)-5, `fill="`+colour+`"`, p.Label)
+			}
+		}
+		fmt.Fprintf(&b, `<path d="M%.1f %gh20M%s" fill="none" stroke=%q stroke-width="1.1" stroke-dasharray=%q stroke-linejoin="round"/>`,
+			legendX, legendY, strings.Join(points, " "), colour, dashes)
 	}
-	labels, err := plotter.NewLabels(named)
-	if err != nil {
-		return nil, err
-	}
-	dots.Color, dots.Shape, dots.Radius, labels.Offset = line.Color, draw.CircleGlyph{}, 3, vg.Point{X: 4, Y: 4}
-	for i := range labels.TextStyle {
-		labels.TextStyle[i].Font, labels.TextStyle[i].Color = face, line.Color
-	}
-	p.Add(dots, labels)
-	return []plot.Thumbnailer{line, dots}, nil
+	return append(b.Bytes(), "</svg>"...)
 }
