@@ -11,15 +11,15 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// crumb is less than a request. It keeps rounding from leaving a backlog, or a node busy.
-const crumb = 1e-6
+// epsilon is less than a request. It keeps rounding from leaving a backlog, or a node busy.
+const epsilon = 1e-6
 
 // drainSeconds is how long an application goes on answering after its last request.
 const drainSeconds = 24 * 3600
 
 // application answers requests in their order of arrival, a second at a time.
 type application struct {
-	h *hosting
+	system *hosting
 	scenario.Application
 	// perSecond is set from when it has nodes until it ends, and seconds is its length.
 	perSecond []float64
@@ -64,11 +64,11 @@ func (a *application) nextSecond() time.Duration {
 func (a *application) setNodes(nodes []fleet.NodeID) {
 	for _, id := range a.nodes {
 		if !slices.Contains(nodes, id) {
-			a.h.r.setLoad(id, 0)
+			a.system.run.setLoad(id, 0)
 		}
 	}
 	a.nodes, a.ranked = nodes, slices.Clone(nodes)
-	a.h.r.rank(a.h.Allocator, a.ranked)
+	a.system.run.rank(a.system.Allocator, a.ranked)
 }
 
 // tick serves the second that begins now. It is false once the application is over.
@@ -87,11 +87,11 @@ func (a *application) tick() bool {
 	}
 	for _, id := range a.ranked {
 		load := 0.0
-		if a.h.r.machines[id].state == providers.On && !a.blocked {
-			capacity := a.RequestsPerNode * a.h.r.speed(id)
+		if a.system.run.machines[id].state == providers.On && !a.blocked {
+			capacity := a.RequestsPerNode * a.system.run.speed(id)
 			load = a.serve(capacity) / capacity
 		}
-		a.h.r.setLoad(id, load)
+		a.system.run.setLoad(id, load)
 	}
 	a.second++
 	return true
@@ -99,11 +99,11 @@ func (a *application) tick() bool {
 
 // serve takes a request that is answered in the second of its arrival to have taken one second.
 func (a *application) serve(capacity float64) (served float64) {
-	for len(a.waiting) > 0 && capacity-served > crumb {
+	for len(a.waiting) > 0 && capacity-served > epsilon {
 		first := &a.waiting[0]
 		n, took := min(first.requests, capacity-served), float64(a.second-first.second+1)
 		first.requests -= n
-		if first.requests < crumb {
+		if first.requests < epsilon {
 			a.waiting = a.waiting[1:]
 		}
 		served += n
@@ -139,7 +139,7 @@ func (a *application) choose(_, _ string) {}
 
 func (a *application) demanded() (n int) {
 	for _, id := range a.nodes {
-		if a.h.r.machines[id].load > 0 {
+		if a.system.run.machines[id].load > 0 {
 			n++
 		}
 	}

@@ -18,7 +18,7 @@ import (
 
 // batch is an HPC system. A job has its nodes to itself.
 type batch struct {
-	r *run
+	run *run
 	// System is a copy, whose nodes, scheduler and allocator a manager may change.
 	scenario.System
 	blocked bool
@@ -51,7 +51,7 @@ func newBatch(r *run, declared *scenario.System) (system, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &batch{r: r, System: *declared, trace: trace, nextEnd: never, part: Part{Name: declared.Name, System: declared.Name, Kind: declared.Kind}}
+	b := &batch{run: r, System: *declared, trace: trace, nextEnd: never, part: Part{Name: declared.Name, System: declared.Name, Kind: declared.Kind}}
 	r.objects[b.Name] = b
 	return b, nil
 }
@@ -99,7 +99,7 @@ func (b *batch) next() time.Duration {
 }
 
 func (b *batch) advance() {
-	now := b.r.now
+	now := b.run.now
 	b.running = slices.DeleteFunc(b.running, func(j *job) bool {
 		if j.ends <= now {
 			b.end(j)
@@ -109,14 +109,14 @@ func (b *batch) advance() {
 	for ; b.arrived < len(b.trace) && b.trace[b.arrived].Arrival <= now; b.arrived++ {
 		j := &job{Job: &b.trace[b.arrived], number: b.arrived, size: sizeOf(&b.trace[b.arrived], &b.System)}
 		at, _ := slices.BinarySearchFunc(b.queue, j, b.compare)
-		b.queue, b.asked, b.r.unplanned = slices.Insert(b.queue, at, j), b.asked+j.size, true
+		b.queue, b.asked, b.run.planOutdated = slices.Insert(b.queue, at, j), b.asked+j.size, true
 	}
 	if !b.blocked && len(b.queue) > 0 {
 		b.schedule()
 	}
 	b.nextEnd = never
 	for _, j := range b.running {
-		b.pace(j)
+		b.updateEnd(j)
 		b.nextEnd = min(b.nextEnd, j.ends)
 	}
 }
@@ -124,39 +124,39 @@ func (b *batch) advance() {
 // begin takes the job's nodes from the front of idle.
 func (b *batch) begin(j *job) {
 	j.nodes, b.idle = slices.Clone(b.idle[:j.size]), b.idle[j.size:]
-	j.started, j.ends, j.speed = b.r.now, b.r.now+j.Runtime, 1
+	j.started, j.ends, j.speed = b.run.now, b.run.now+j.Runtime, 1
 	for _, id := range j.nodes {
-		b.r.setLoad(id, j.Load)
+		b.run.setLoad(id, j.Load)
 	}
 	b.running, b.asked, b.busy = append(b.running, j), b.asked-j.size, b.busy+j.size
-	b.waits = append(b.waits, b.r.now-j.Arrival)
+	b.waits = append(b.waits, b.run.now-j.Arrival)
 }
 
-// pace has a job run as fast as the slowest of its nodes.
-func (b *batch) pace(j *job) {
+// updateEnd has a job run as fast as the slowest of its nodes.
+func (b *batch) updateEnd(j *job) {
 	speed := math.Inf(1)
 	for _, id := range j.nodes {
-		speed = min(speed, b.r.speed(id))
+		speed = min(speed, b.run.speed(id))
 	}
 	if speed != j.speed {
-		j.ends, j.speed = b.r.now+max(time.Duration(math.Round(float64(j.ends-b.r.now)*j.speed/speed)), 1), speed
+		j.ends, j.speed = b.run.now+max(time.Duration(math.Round(float64(j.ends-b.run.now)*j.speed/speed)), 1), speed
 	}
 }
 
 func (b *batch) end(j *job) {
 	for _, id := range j.nodes {
-		b.r.setLoad(id, 0)
+		b.run.setLoad(id, 0)
 	}
 	b.busy, b.part.Jobs = b.busy-j.size, b.part.Jobs+1
-	if b.r.now-j.Arrival-j.Runtime > b.longestWait(j) {
-		b.lateEnds = append(b.lateEnds, b.r.now)
+	if b.run.now-j.Arrival-j.Runtime > b.longestWait(j) {
+		b.lateEnds = append(b.lateEnds, b.run.now)
 	}
 }
 
 // usable counts the nodes that have no job, and could be given one once they are up.
 func (b *batch) usable() (n int) {
 	for _, id := range b.Nodes {
-		if m := &b.r.machines[id]; m.load == 0 && (m.state == providers.On || b.JobsWakeNodes || m.state == providers.Starting) {
+		if m := &b.run.machines[id]; m.load == 0 && (m.state == providers.On || b.JobsWakeNodes || m.state == providers.Starting) {
 			n++
 		}
 	}
@@ -185,10 +185,10 @@ func (b *batch) report(result *Result) {
 func (b *batch) follow(claim engine.NodeRequest) {
 	// An mo with no nodes of its own can still block the system, and choose for it.
 	if len(claim.Has) > 0 && !slices.Equal(b.Nodes, claim.Has) {
-		b.Nodes, b.r.stirred = claim.Has, true
+		b.Nodes, b.run.systemsOutdated = claim.Has, true
 	}
 	if b.blocked != claim.Blocked {
-		b.blocked, b.r.stirred = claim.Blocked, true
+		b.blocked, b.run.systemsOutdated = claim.Blocked, true
 	}
 }
 
@@ -205,14 +205,14 @@ func (b *batch) demanded() int { return b.busy + b.asked }
 
 func (b *batch) backlog() (waiting backlog) {
 	for _, j := range b.queue {
-		waiting.add(1, b.r.now-j.Arrival)
+		waiting.add(1, b.run.now-j.Arrival)
 	}
 	return waiting
 }
 
 func (b *batch) waitingTooLong() (n int) {
 	for _, j := range b.queue {
-		if b.r.now-j.Arrival > b.longestWait(j) {
+		if b.run.now-j.Arrival > b.longestWait(j) {
 			n++
 		}
 	}
@@ -221,6 +221,6 @@ func (b *batch) waitingTooLong() (n int) {
 
 // tally counts the jobs that wait too long as well, or a system whose nodes all sleep would never learn of them.
 func (b *batch) tally(period time.Duration) tally {
-	earlier, _ := slices.BinarySearch(b.lateEnds, b.r.now-period+1)
+	earlier, _ := slices.BinarySearch(b.lateEnds, b.run.now-period+1)
 	return tally{violations: float64(len(b.lateEnds) - earlier + b.waitingTooLong())}
 }

@@ -59,8 +59,8 @@ func (r *run) plugIn() {
 }
 
 func (r *run) mute(id fleet.NodeID, by int) {
-	r.machines[id].mute += by
-	r.changed(id)
+	r.machines[id].readFailures += by
+	r.machineChanged(id)
 }
 
 func (r *run) fails(kind string, ids ...fleet.NodeID) bool {
@@ -84,9 +84,9 @@ func (r *run) finishMoves() {
 
 // execute answers the executor until it has to wait.
 func (r *run) execute() {
-	for e := r.site.Executor; ; {
+	for e := r.controller.Executor; ; {
 		commands, wake := e.Next(r.clock())
-		r.devices.wake = r.since(wake)
+		r.devices.wake = r.simulatedTime(wake)
 		if len(commands) == 0 {
 			return
 		}
@@ -107,7 +107,7 @@ func (r *run) answer(command executor.Command) executor.Reply {
 	reply := executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
-		reply.State = r.seen[command.Node].State
+		reply.State = r.sightings[command.Node].State
 		if reply.State == providers.Unknown {
 			reply.Err = errInjected
 		}
@@ -116,12 +116,12 @@ func (r *run) answer(command executor.Command) executor.Reply {
 			reply.Err = errHasWork
 		}
 	case executor.Journal:
-		r.site.Journal(r.clock(), command.Report)
+		r.controller.Journal(r.clock(), command.Report)
 		if command.Report.Outcome == executor.Failed {
 			r.result.FailedSteps++
 		}
 		// The executor asks for a plan itself if a VM's step goes wrong.
-		r.unplanned = r.unplanned || command.Report.Outcome.Ends() && command.VM == ""
+		r.planOutdated = r.planOutdated || command.Report.Outcome.Ends() && command.VM == ""
 	}
 	return reply
 }
@@ -129,7 +129,7 @@ func (r *run) answer(command executor.Command) executor.Reply {
 // send replies once the machine has got there, which saves the polls and adds none of their delay.
 func (r *run) send(command executor.Command) {
 	id, node := command.Node, &r.fleet.Nodes[command.Node]
-	reply := func(err error) { r.site.Executor.Handle(r.clock(), executor.Reply{Node: id, Err: err}) }
+	reply := func(err error) { r.controller.Executor.Handle(r.clock(), executor.Reply{Node: id, Err: err}) }
 	during, after, takes, failure := providers.Stopping, providers.Off, node.StopTakes, scenario.FailsToStop
 	switch command.Operation {
 	case fleet.PowerOn:
@@ -137,7 +137,7 @@ func (r *run) send(command executor.Command) {
 	case fleet.Cut:
 		takes = 0
 	}
-	if r.machines[id].mute > 0 || r.fails(failure, id) {
+	if r.machines[id].readFailures > 0 || r.fails(failure, id) {
 		reply(errInjected)
 		return
 	}
@@ -159,7 +159,7 @@ func (r *run) send(command executor.Command) {
 	case takes == 0:
 		arrive()
 		reply(nil)
-	case r.now+takes > r.since(command.Deadline):
+	case r.now+takes > r.simulatedTime(command.Deadline):
 		r.devices.events.Push(r.now+takes, arrive)
 		reply(nil)
 	default:

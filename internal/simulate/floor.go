@@ -8,18 +8,18 @@ import (
 	"github.com/napctl/napctl/fleet"
 )
 
-// offer is a host's cores, at the least power for each that the host reaches at any load.
-type offer struct {
+// coreSupply is a host's cores, at the least power for each that the host reaches at any load.
+type coreSupply struct {
 	host              fleet.NodeID
 	cores             int64
 	milliwattsForEach float64
 }
 
-// offersOf returns the cheapest first.
-func offersOf(f *fleet.Fleet, hosts []fleet.NodeID) (offers []offer) {
+// cheapestCores returns the cheapest first.
+func cheapestCores(f *fleet.Fleet, hosts []fleet.NodeID) (offers []coreSupply) {
 	for _, id := range hosts {
 		node := &f.Nodes[id]
-		o, paidAnyway := offer{id, node.Capacity[fleet.Cores], math.Inf(1)}, node.StandbyWatts
+		o, paidAnyway := coreSupply{id, node.Capacity[fleet.Cores], math.Inf(1)}, node.StandbyWatts
 		if node.AlwaysOn {
 			paidAnyway = node.DrawAt(0, 0)
 		}
@@ -32,7 +32,7 @@ func offersOf(f *fleet.Fleet, hosts []fleet.NodeID) (offers []offer) {
 			offers = append(offers, o)
 		}
 	}
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.milliwattsForEach, b.milliwattsForEach) })
+	slices.SortStableFunc(offers, func(a, b coreSupply) int { return cmp.Compare(a.milliwattsForEach, b.milliwattsForEach) })
 	return offers
 }
 
@@ -42,9 +42,9 @@ func (g *guests) chargeFloor() {
 	for i := range g.hosts {
 		demand += g.hosts[i].demand
 	}
-	for _, o := range g.offers {
+	for _, o := range g.supplies {
 		served := min(demand, o.cores)
-		g.r.machines[o.host].leastDraw, demand = fleet.Milliwatts(math.Round(float64(served)*o.milliwattsForEach)), demand-served
-		g.r.meter.set(g.r, o.host)
+		g.run.machines[o.host].leastDraw, demand = fleet.Milliwatts(math.Round(float64(served)*o.milliwattsForEach)), demand-served
+		g.run.meter.set(g.run, o.host)
 	}
 }

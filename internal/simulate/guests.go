@@ -13,7 +13,7 @@ import (
 
 // guests is the VMs as they truly are.
 type guests struct {
-	r   *run
+	run *run
 	vms []guest
 	// hosts is by node.
 	hosts  []host
@@ -21,7 +21,7 @@ type guests struct {
 	// length is that of the trace, or zero. A longer run repeats it.
 	length, interval, nextSample time.Duration
 	counts                       guestCounts
-	offers                       []offer
+	supplies                     []coreSupply
 }
 
 type guestCounts struct{ down, migrating, overloaded int }
@@ -47,13 +47,13 @@ type host struct {
 }
 
 func newGuests(r *run) (*guests, error) {
-	g := &guests{r: r, vms: make([]guest, len(r.Site.VMs)), byName: map[string]*guest{}, interval: scenario.DefaultInterval, nextSample: never}
+	g := &guests{run: r, vms: make([]guest, len(r.Site.VMs)), byName: map[string]*guest{}, interval: scenario.DefaultInterval, nextSample: never}
 	for i := range g.vms {
 		g.vms[i] = guest{VM: &r.Site.VMs[i], host: fleet.Nowhere}
 		g.byName[g.vms[i].Name] = &g.vms[i]
 	}
 	if r.Utilisation != nil {
-		if err := g.takeTrace(*r.Utilisation); err != nil {
+		if err := g.loadTrace(*r.Utilisation); err != nil {
 			return nil, err
 		}
 	}
@@ -62,17 +62,17 @@ func newGuests(r *run) (*guests, error) {
 	}
 	g.hosts, g.nextSample, g.counts.down, r.result.VMs.Count = make([]host, len(r.machines)), 0, len(g.vms), len(g.vms)
 	if r.Baseline == Floor {
-		g.offers = offersOf(r.fleet, r.Site.Placement.Hosts)
+		g.supplies = cheapestCores(r.fleet, r.Site.Placement.Hosts)
 	}
-	g.takeFirstPlaces()
+	g.placeAtStart()
 	return g, nil
 }
 
-// takeFirstPlaces follows the sim hypervisor's guests, the only place where a configuration says where a VM is.
-func (g *guests) takeFirstPlaces() {
-	for _, id := range g.r.Site.Placement.Hosts {
-		device := g.r.fleet.Nodes[id].Hypervisor
-		if device == nil || device.Kind != "sim" || g.r.machines[id].state != providers.On {
+// placeAtStart follows the sim hypervisor's guests, the only place where a configuration says where a VM is.
+func (g *guests) placeAtStart() {
+	for _, id := range g.run.Site.Placement.Hosts {
+		device := g.run.fleet.Nodes[id].Hypervisor
+		if device == nil || device.Kind != "sim" || g.run.machines[id].state != providers.On {
 			continue
 		}
 		for _, name := range device.Settings.Get("guests").TextList {
@@ -85,7 +85,7 @@ func (g *guests) takeFirstPlaces() {
 
 // sample, when one is due, moves the trace on and shows the planner what the VMs have used until now.
 func (g *guests) sample() {
-	r := g.r
+	r := g.run
 	if g.nextSample > r.now {
 		return
 	}
@@ -118,7 +118,7 @@ func (g *guests) put(v *guest, to fleet.NodeID) {
 	} else {
 		g.change(v.host, func(h *host) { h.running = without(h.running, v) })
 	}
-	v.takeSample(int(g.r.now / g.interval))
+	v.takeSample(int(g.run.now / g.interval))
 	v.host, v.cpuTime = to, 0
 	if to == fleet.Nowhere {
 		g.counts.down++
@@ -133,7 +133,7 @@ func without(list []*guest, v *guest) []*guest {
 
 // change must wrap every change to a host's guests or their demand. An overloaded host slows them all alike.
 func (g *guests) change(id fleet.NodeID, edit func(*host)) {
-	r, h := g.r, &g.hosts[id]
+	r, h := g.run, &g.hosts[id]
 	cores := r.fleet.Nodes[id].Capacity[fleet.Cores]
 	served := float64(r.now-h.counted) / fleet.Unit
 	if h.demand > cores {
@@ -153,7 +153,7 @@ func (g *guests) change(id fleet.NodeID, edit func(*host)) {
 	}
 	m := &r.machines[id]
 	m.guests, m.guestLoad = len(h.running)+len(h.arriving), float64(h.demand)/float64(max(cores, 1))
-	r.changed(id)
+	r.machineChanged(id)
 }
 
 // measure adds a stretch of time in which nothing changes to the result.
@@ -161,9 +161,9 @@ func (g *guests) measure(stretch time.Duration) guestCounts {
 	if len(g.vms) == 0 {
 		return guestCounts{}
 	}
-	r, counts, on := g.r, g.counts, 0
+	r, counts, on := g.run, g.counts, 0
 	for _, id := range r.Site.Placement.Hosts {
-		on += r.meter.shares[id].on
+		on += r.meter.byNode[id].on
 	}
 	if r.Baseline == Floor {
 		counts.overloaded = 0

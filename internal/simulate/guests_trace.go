@@ -9,17 +9,17 @@ import (
 	"github.com/napctl/napctl/internal/simulate/workload"
 )
 
-// takeTrace gives each VM its samples.
-func (g *guests) takeTrace(source scenario.Utilisation) error {
+// loadTrace gives each VM its samples.
+func (g *guests) loadTrace(source scenario.Utilisation) error {
 	if len(g.vms) == 0 {
 		return errors.New("the simulation has a utilisation block, and there is no VM for it. Declare some in vm blocks")
 	}
-	trace, err := g.r.Traces.utilisation(source)
+	trace, err := g.run.Traces.utilisation(source)
 	if err != nil {
 		return err
 	}
 	for _, warning := range trace.Warnings {
-		g.r.warn("%s", warning)
+		g.run.warn("%s", warning)
 	}
 	g.interval, g.length = source.Interval, time.Duration(len(trace.VMs[0].Samples))*source.Interval
 	if source.File != "" && !source.ByOrder {
@@ -50,7 +50,7 @@ func (g *guests) matchByName(file string, rows []workload.VMUse) error {
 	}
 	for i := range g.vms {
 		if g.vms[i].samples == nil {
-			g.r.warn("VMs that have no row in %s use all of their cores: %d, such as %s.", file, len(g.vms)-matched, g.vms[i].Name)
+			g.run.warn("VMs that have no row in %s use all of their cores: %d, such as %s.", file, len(g.vms)-matched, g.vms[i].Name)
 			break
 		}
 	}
@@ -60,6 +60,6 @@ func (g *guests) matchByName(file string, rows []workload.VMUse) error {
 
 func (g *guests) noteSpareRows(file string, spare []workload.VMUse) {
 	if len(spare) > 0 {
-		g.r.warn("Rows of %s that have no VM are left out: %d, such as %.60q.", file, len(spare), spare[0].Name)
+		g.run.warn("Rows of %s that have no VM are left out: %d, such as %.60q.", file, len(spare), spare[0].Name)
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 // hosting is an enterprise or an interactive system. An application waits until its least number of nodes is free.
 type hosting struct {
-	r *run
+	run *run
 	// System is a copy, whose nodes, scheduler and allocator a manager may change.
 	scenario.System
 	blocked bool
@@ -28,9 +28,9 @@ type hosting struct {
 }
 
 func newHosting(r *run, declared *scenario.System) (system, error) {
-	h := &hosting{r: r, System: *declared}
+	h := &hosting{run: r, System: *declared}
 	for _, declared := range h.Applications {
-		a := &application{h: h, Application: declared, part: Part{Name: declared.Name, System: h.Name, Kind: h.Kind}}
+		a := &application{system: h, Application: declared, part: Part{Name: declared.Name, System: h.Name, Kind: h.Kind}}
 		if err := a.readRequests(); err != nil {
 			return nil, fmt.Errorf("application %q: %w", declared.Name, err)
 		}
@@ -50,12 +50,12 @@ func (a *application) readRequests() error {
 		}
 		return nil
 	}
-	requests, err := a.h.r.Traces.requests(a.Requests.File)
+	requests, err := a.system.run.Traces.requests(a.Requests.File)
 	if err != nil {
 		return err
 	}
 	for _, warning := range requests.Warnings {
-		a.h.r.warn("%s", warning)
+		a.system.run.warn("%s", warning)
 	}
 	a.perSecond, a.seconds = requests.PerSecond, len(requests.PerSecond)
 	return nil
@@ -74,12 +74,12 @@ func (h *hosting) next() time.Duration {
 
 func (h *hosting) advance() {
 	h.running = slices.DeleteFunc(h.running, func(a *application) bool {
-		if a.nextSecond() <= h.r.now && !a.tick() {
+		if a.nextSecond() <= h.run.now && !a.tick() {
 			h.depart(a)
 		}
 		return a.hasEnded
 	})
-	for ; h.arrived < len(h.all) && h.all[h.arrived].Starts <= h.r.now; h.arrived++ {
+	for ; h.arrived < len(h.all) && h.all[h.arrived].Starts <= h.run.now; h.arrived++ {
 		h.queue = append(h.queue, h.all[h.arrived])
 	}
 	slices.SortStableFunc(h.queue, func(a, b *application) int {
@@ -94,7 +94,7 @@ func (h *hosting) advance() {
 }
 
 func (h *hosting) admit(a *application) bool {
-	r, taken := h.r, map[fleet.NodeID]bool{}
+	r, taken := h.run, map[fleet.NodeID]bool{}
 	for _, other := range h.running {
 		for _, id := range other.nodes {
 			taken[id] = true
@@ -111,7 +111,7 @@ func (h *hosting) admit(a *application) bool {
 		a.perSecond = workload.GenerateRequests(recipe).PerSecond
 	}
 	a.began, a.part.MeanWait = r.now, r.now-a.Starts
-	h.running, r.objects[a.Name], r.unplanned = append(h.running, a), a, true
+	h.running, r.objects[a.Name], r.planOutdated = append(h.running, a), a, true
 	if a.Class == "" {
 		return true
 	}
@@ -128,10 +128,10 @@ func (h *hosting) admit(a *application) bool {
 
 func (h *hosting) depart(a *application) {
 	a.setNodes(nil)
-	a.perSecond, a.hasEnded, h.ended, h.r.unplanned = nil, true, h.ended+1, true
-	delete(h.r.objects, a.Name)
+	a.perSecond, a.hasEnded, h.ended, h.run.planOutdated = nil, true, h.ended+1, true
+	delete(h.run.objects, a.Name)
 	if a.Class != "" {
-		_ = h.r.engine.Leave(h.r.clock(), a.Name) // It has arrived, and has no child.
+		_ = h.run.engine.Leave(h.run.clock(), a.Name) // It has arrived, and has no child.
 	}
 }
 
@@ -160,13 +160,13 @@ func (h *hosting) isWaiting() bool {
 
 func (h *hosting) report(result *Result) {
 	for _, a := range h.queue {
-		a.part.MeanWait = h.r.now - a.Starts
-		h.r.warn("Application %s never got its nodes.", a.Name)
+		a.part.MeanWait = h.run.now - a.Starts
+		h.run.warn("Application %s never got its nodes.", a.Name)
 	}
 	for _, a := range h.all {
 		a.part.Unanswered = a.backlog().count
 		if a.part.Unanswered >= 1 {
-			h.r.warn("Application %s ended with %.0f requests unanswered.", a.Name, a.part.Unanswered)
+			h.run.warn("Application %s ended with %.0f requests unanswered.", a.Name, a.part.Unanswered)
 		}
 		a.part.MeanResponse = time.Duration(a.responseSeconds / max(a.part.Requests, 1e-9) * float64(time.Second))
 		result.Parts = append(result.Parts, a.part)
@@ -177,7 +177,7 @@ func (h *hosting) follow(claim engine.NodeRequest) {
 	if len(claim.Has) > 0 {
 		h.Nodes = claim.Has
 	}
-	h.r.stirred = h.r.stirred || h.blocked != claim.Blocked || len(h.queue) > 0
+	h.run.systemsOutdated = h.run.systemsOutdated || h.blocked != claim.Blocked || len(h.queue) > 0
 	h.blocked = claim.Blocked
 }
 
@@ -205,7 +205,7 @@ func (h *hosting) demanded() (n int) {
 // backlog is of applications, and not of their requests.
 func (h *hosting) backlog() (waiting backlog) {
 	for _, a := range h.queue {
-		waiting.add(1, h.r.now-a.Starts)
+		waiting.add(1, h.run.now-a.Starts)
 	}
 	return waiting
 }

@@ -17,15 +17,15 @@ var (
 	errTimedOut = errors.New("migration_takes is longer than the placement's timeout")
 )
 
-func (g *guests) answers(id fleet.NodeID) bool {
-	return id == fleet.Nowhere || g.r.machines[id].state == providers.On && g.r.machines[id].mute == 0
+func (g *guests) isReachable(id fleet.NodeID) bool {
+	return id == fleet.Nowhere || g.run.machines[id].state == providers.On && g.run.machines[id].readFailures == 0
 }
 
 // list tells what a real hypervisor could: counters, and not the trace.
 func (g *guests) list(id fleet.NodeID) {
-	g.r.unplanned = true
-	if !g.answers(id) {
-		g.r.site.List(id, nil, errNoAnswer)
+	g.run.planOutdated = true
+	if !g.isReachable(id) {
+		g.run.controller.List(id, nil, errNoAnswer)
 		return
 	}
 	h := &g.hosts[id]
@@ -38,7 +38,7 @@ func (g *guests) list(id fleet.NodeID) {
 	for _, v := range h.arriving {
 		listed = append(listed, v.declared())
 	}
-	g.r.site.List(id, listed, nil)
+	g.run.controller.List(id, listed, nil)
 }
 
 func (v *guest) declared() providers.Guest {
@@ -47,11 +47,11 @@ func (v *guest) declared() providers.Guest {
 
 // move carries out a step of a VM. Only a migration takes time.
 func (g *guests) move(command executor.Command) {
-	r, step, v := g.r, command.Report.Step, g.byName[command.VM]
+	r, step, v := g.run, command.Report.Step, g.byName[command.VM]
 	reply := func(err error) {
-		r.site.Executor.Handle(r.clock(), executor.Reply{Node: command.Node, VM: command.VM, Err: err})
+		r.controller.Executor.Handle(r.clock(), executor.Reply{Node: command.Node, VM: command.VM, Err: err})
 	}
-	if !g.answers(step.Node) || !g.answers(v.host) {
+	if !g.isReachable(step.Node) || !g.isReachable(v.host) {
 		reply(errNoAnswer)
 		return
 	}
@@ -72,7 +72,7 @@ func (g *guests) move(command executor.Command) {
 
 // migrate leaves the VM running on its source until the end. One that fails takes just as long.
 func (g *guests) migrate(v *guest, to fleet.NodeID, reply func(error)) {
-	r, placement := g.r, g.r.Site.Placement
+	r, placement := g.run, g.run.Site.Placement
 	var err error
 	if placement.MigrationTakes > placement.Timeout {
 		err = errTimedOut

@@ -18,7 +18,7 @@ import (
 
 // leasing is a system in which each job of a trace is a request for nodes of a kind. It is granted at once or never.
 type leasing struct {
-	r *run
+	run *run
 	*scenario.System
 	tree    *steering.Tree
 	trace   []workload.Job
@@ -44,7 +44,7 @@ func newLeasing(r *run, declared *scenario.System) (system, error) {
 	trace, err := r.jobsOf(declared)
 	n := len(r.fleet.Nodes)
 	return &leasing{
-		r: r, System: declared, tree: ledger.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
+		run: r, System: declared, tree: ledger.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
 	}, err
 }
 
@@ -61,34 +61,34 @@ func (s *leasing) next() time.Duration {
 
 func (s *leasing) advance() {
 	s.leases = slices.DeleteFunc(s.leases, func(l *lease) bool {
-		if l.ends() > s.r.now {
+		if l.ends() > s.run.now {
 			return false
 		}
 		for _, id := range l.nodes {
-			s.isLeased[id], s.r.unplanned = false, true
-			s.r.setLoad(id, 0)
+			s.isLeased[id], s.run.planOutdated = false, true
+			s.run.setLoad(id, 0)
 		}
 		return true
 	})
-	for ; s.arrived < len(s.trace) && s.trace[s.arrived].Arrival <= s.r.now; s.arrived++ {
+	for ; s.arrived < len(s.trace) && s.trace[s.arrived].Arrival <= s.run.now; s.arrived++ {
 		s.request(&s.trace[s.arrived])
 	}
 	for _, l := range s.leases {
-		if l.isReady || slices.ContainsFunc(l.nodes, func(id fleet.NodeID) bool { return s.r.machines[id].state != providers.On }) {
+		if l.isReady || slices.ContainsFunc(l.nodes, func(id fleet.NodeID) bool { return s.run.machines[id].state != providers.On }) {
 			continue
 		}
-		l.isReady, s.waits = true, append(s.waits, s.r.now-l.Arrival)
+		l.isReady, s.waits = true, append(s.waits, s.run.now-l.Arrival)
 		for _, id := range l.nodes {
-			s.r.setLoad(id, l.Load)
+			s.run.setLoad(id, l.Load)
 		}
 	}
 }
 
 func (s *leasing) request(j *workload.Job) {
-	heat, count := s.r.meter.estimate(s.r), sizeOf(j, s.System)
+	heat, count := s.run.meter.estimate(s.run), sizeOf(j, s.System)
 	for _, id := range s.Nodes {
-		m := &s.r.machines[id]
-		reading := steering.Reading{Free: !s.isLeased[id] && m.mute == 0, On: m.state != providers.Off}
+		m := &s.run.machines[id]
+		reading := steering.Reading{Free: !s.isLeased[id] && m.readFailures == 0, On: m.state != providers.Off}
 		if m.state != providers.On {
 			reading.Drawbacks = 1
 		}
@@ -105,7 +105,7 @@ func (s *leasing) request(j *workload.Job) {
 		s.tallied.Reorganised++
 	}
 	l := &lease{Job: j, nodes: grant.Nodes}
-	s.leases, s.granted, s.r.unplanned = append(s.leases, l), append(s.granted, l), true
+	s.leases, s.granted, s.run.planOutdated = append(s.leases, l), append(s.granted, l), true
 	for _, id := range l.nodes {
 		s.isLeased[id] = true
 	}
@@ -146,7 +146,7 @@ func (s *leasing) demanded() (n int) {
 func (s *leasing) backlog() (waiting backlog) {
 	for _, l := range s.leases {
 		if !l.isReady {
-			waiting.add(1, s.r.now-l.Arrival)
+			waiting.add(1, s.run.now-l.Arrival)
 		}
 	}
 	return waiting
@@ -154,7 +154,7 @@ func (s *leasing) backlog() (waiting backlog) {
 
 // report measures utilisation up to the last request. After it the nodes only drain, for as long as the longest lease happens to last.
 func (s *leasing) report(result *Result) {
-	window := s.r.now
+	window := s.run.now
 	if n := len(s.trace); n > 0 {
 		window = min(cmp.Or(s.trace[n-1].Arrival, window), window)
 	}

@@ -13,8 +13,8 @@ type machine struct {
 	level int
 	// load is above zero while it has work.
 	load float64
-	// mute counts the failures that keep its device from being read.
-	mute int
+	// readFailures counts the failures that keep its device from being read.
+	readFailures int
 	// guests counts the VMs that hold room on it, and guestLoad is the share of its cores that they use.
 	guests    int
 	guestLoad float64
@@ -22,7 +22,7 @@ type machine struct {
 	leastDraw fleet.Milliwatts
 }
 
-func (m *machine) wholeLoad() float64 { return min(m.load+m.guestLoad, 1) }
+func (m *machine) totalLoad() float64 { return min(m.load+m.guestLoad, 1) }
 
 func (m *machine) isIdle() bool { return m.state == providers.On && m.load == 0 }
 
@@ -38,30 +38,30 @@ func (r *run) setState(id fleet.NodeID, state providers.State) {
 	if state == providers.Off {
 		r.machines[id].level = 0
 	}
-	r.stirred = true
-	r.changed(id)
+	r.systemsOutdated = true
+	r.machineChanged(id)
 }
 
 func (r *run) setLoad(id fleet.NodeID, load float64) {
 	if m := &r.machines[id]; m.load != load {
 		m.load = load
-		r.changed(id)
+		r.machineChanged(id)
 	}
 }
 
-// changed brings up to date all that follows from a machine.
-func (r *run) changed(id fleet.NodeID) {
+// machineChanged brings up to date all that follows from a machine.
+func (r *run) machineChanged(id fleet.NodeID) {
 	m := &r.machines[id]
 	seen := virtual.Sighting{State: m.state, Busy: m.load > 0}
-	state := engine.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.wholeLoad()}
+	state := engine.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.totalLoad()}
 	switch {
-	case m.mute > 0:
+	case m.readFailures > 0:
 		// As in production, one that was last seen on counts as busy.
-		seen, state = virtual.Sighting{}, engine.NodeState{Busy: m.state != providers.Off, Load: m.wholeLoad()}
+		seen, state = virtual.Sighting{}, engine.NodeState{Busy: m.state != providers.Off, Load: m.totalLoad()}
 	case m.state == providers.Off:
 		state.Power = fleet.Off
 	}
-	r.unplanned = r.unplanned || seen != r.seen[id]
-	r.seen[id], r.states[id] = seen, state
+	r.planOutdated = r.planOutdated || seen != r.sightings[id]
+	r.sightings[id], r.nodeStates[id] = seen, state
 	r.meter.set(r, id)
 }

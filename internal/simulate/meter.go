@@ -18,9 +18,9 @@ const maxPoints = 1_100_000
 type meter struct {
 	all   []fleet.NodeID
 	draws []fleet.Milliwatts
-	// shares has what each node adds to sums.
-	shares []share
-	sums   share
+	// byNode has what each node adds to sums.
+	byNode []usage
+	sums   usage
 	// heat is nil once it is out of date. hottest is its hottest inlet.
 	heat    *planner.Heat
 	hottest float64
@@ -31,7 +31,7 @@ type meter struct {
 	spans []energy.Span
 }
 
-type share struct {
+type usage struct {
 	draw     fleet.Milliwatts
 	cost     fleet.Money
 	on, busy int
@@ -39,26 +39,26 @@ type share struct {
 
 func newMeter(r *run) meter {
 	n := len(r.fleet.Nodes)
-	return meter{all: nodeset.All(r.fleet), draws: make([]fleet.Milliwatts, n), shares: make([]share, n)}
+	return meter{all: nodeset.All(r.fleet), draws: make([]fleet.Milliwatts, n), byNode: make([]usage, n)}
 }
 
 // set charges a node that is starting or stopping as one that is idle.
 func (m *meter) set(r *run, id fleet.NodeID) {
 	node, machine := &r.fleet.Nodes[id], &r.machines[id]
-	now, load, hasGuests := share{draw: node.StandbyWatts}, machine.wholeLoad(), machine.guests > 0
+	now, load, hasGuests := usage{draw: node.StandbyWatts}, machine.totalLoad(), machine.guests > 0
 	if r.Baseline == Floor {
 		load, hasGuests = machine.load, machine.leastDraw > 0
 	}
 	if machine.state != providers.Off && (r.Baseline != Floor || load > 0 || node.AlwaysOn) {
-		now = share{draw: node.DrawAt(machine.level, load), cost: node.CostPerHour, on: 1}
+		now = usage{draw: node.DrawAt(machine.level, load), cost: node.CostPerHour, on: 1}
 	}
 	now.draw += machine.leastDraw
 	if load > 0 || hasGuests {
 		now.on, now.busy = 1, 1
 	}
-	old := m.shares[id]
-	m.sums = share{m.sums.draw + now.draw - old.draw, m.sums.cost + now.cost - old.cost, m.sums.on + now.on - old.on, m.sums.busy + now.busy - old.busy}
-	m.shares[id], m.draws[id] = now, now.draw
+	old := m.byNode[id]
+	m.sums = usage{m.sums.draw + now.draw - old.draw, m.sums.cost + now.cost - old.cost, m.sums.on + now.on - old.on, m.sums.busy + now.busy - old.busy}
+	m.byNode[id], m.draws[id] = now, now.draw
 	if now.draw != old.draw {
 		m.heat = nil
 	}

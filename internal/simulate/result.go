@@ -119,15 +119,15 @@ func (r *run) warn(format string, args ...any) {
 }
 
 func (r *run) noteObstacle() {
-	if r.site.Obstacle != "" && !r.wasHindered {
-		r.wasHindered = true
-		r.warn("At %s, and maybe later: %s.", r.now, r.site.Obstacle)
+	if r.controller.Obstacle != "" && !r.hasNotedObstacle {
+		r.hasNotedObstacle = true
+		r.warn("At %s, and maybe later: %s.", r.now, r.controller.Obstacle)
 	}
 }
 
-func (r *run) conclude() *Result {
+func (r *run) finalResult() *Result {
 	result := &r.result
-	result.Start, result.Length, result.Messages, result.Plans = r.start, r.now, r.engine.Messages(), r.site.Plans
+	result.Start, result.Length, result.Messages, result.Plans = r.start, r.now, r.engine.Messages(), r.controller.Plans
 	for i := range r.fleet.Nodes {
 		result.allOn += r.fleet.Nodes[i].Watts
 	}

@@ -50,8 +50,8 @@ const (
 	never = time.Duration(math.MaxInt64)
 	// stallAfter outlasts a weekly schedule.
 	stallAfter = 8 * 24 * time.Hour
-	// maxTurns bounds the turns of one instant, which policies that undo each other could prolong for ever.
-	maxTurns = 1000
+	// maxRounds bounds the turns of one instant, which policies that undo each other could prolong for ever.
+	maxRounds = 1000
 )
 
 // defaultStart is a Monday, as the generators have it.
@@ -82,25 +82,25 @@ type run struct {
 	now   time.Duration
 	rates energy.Rates
 
-	machines []machine
-	devices  devices
-	site     *virtual.Controller
-	systems  []system
-	guests   *guests
+	machines   []machine
+	devices    devices
+	controller *virtual.Controller
+	systems    []system
+	guests     *guests
 	// objects has each system and running application, by the name that its managed object has.
-	objects map[string]object
-	engine  *engine.Engine
-	claims  []engine.NodeRequest
-	meter   meter
-	result  Result
+	objects      map[string]object
+	engine       *engine.Engine
+	nodeRequests []engine.NodeRequest
+	meter        meter
+	result       Result
 	// These say that something has changed which the systems, or the managers and the planner, have yet to see.
-	stirred, unplanned bool
-	// seen is handed to the planner, and states to the managers.
-	seen   []virtual.Sighting
-	states []engine.NodeState
+	systemsOutdated, planOutdated bool
+	// sightings is handed to the planner, and states to the managers.
+	sightings  []virtual.Sighting
+	nodeStates []engine.NodeState
 
-	recirculation []float64
-	wasHindered   bool
+	recirculation    []float64
+	hasNotedObstacle bool
 }
 
 // Run simulates until the work is done, or the scenario's length has passed.
@@ -114,7 +114,7 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		if err := r.settle(); err != nil {
 			return nil, fmt.Errorf("at %s of simulated time: %w", r.now, err)
 		}
-		finished, stalled := r.survey()
+		finished, stalled := r.workLeft()
 		if !stalled {
 			lastWork = r.now
 		}
@@ -131,13 +131,13 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		}
 		r.now = next
 		if turn%4096 == 0 || r.now == r.guests.nextSample {
-			r.tellProgress()
+			r.reportProgress()
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
 		}
 	}
-	return r.conclude(), nil
+	return r.finalResult(), nil
 }
 
 func newRun(in Input) (*run, error) {
@@ -148,7 +148,7 @@ func newRun(in Input) (*run, error) {
 	n := len(in.Site.Fleet.Nodes)
 	r := &run{
 		Input: in, Scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
-		machines: make([]machine, n), seen: make([]virtual.Sighting, n), states: make([]engine.NodeState, n), stirred: true, unplanned: true,
+		machines: make([]machine, n), sightings: make([]virtual.Sighting, n), nodeStates: make([]engine.NodeState, n), systemsOutdated: true, planOutdated: true,
 	}
 	if len(r.Systems) == 0 && r.Utilisation == nil && r.Length == 0 {
 		return nil, errors.New("the simulation block has no system and no utilisation, and so needs a length")
@@ -158,7 +158,7 @@ func newRun(in Input) (*run, error) {
 		return nil, err
 	}
 	r.result.Baseline, r.result.Skipped = in.Baseline, map[string]int{}
-	r.site, r.meter = virtual.New(in.siteToRun(), in.planAlways), newMeter(r)
+	r.controller, r.meter = virtual.New(in.siteToRun(), in.planAlways), newMeter(r)
 	r.plugIn()
 	if r.guests, err = newGuests(r); err != nil {
 		return nil, err
@@ -196,8 +196,8 @@ func (in Input) siteToRun() *config.Site {
 
 func (r *run) clock() time.Time { return r.start.Add(r.now) }
 
-// since turns an instant that may be zero, for none, into simulated time.
-func (r *run) since(t time.Time) time.Duration {
+// simulatedTime turns an instant that may be zero, for none, into simulated time.
+func (r *run) simulatedTime(t time.Time) time.Duration {
 	if t.IsZero() {
 		return never
 	}
@@ -205,7 +205,7 @@ func (r *run) since(t time.Time) time.Duration {
 }
 
 func (r *run) next() time.Duration {
-	next := min(r.devices.next(), r.guests.nextSample, r.since(r.engine.Wake()), r.since(r.site.Due))
+	next := min(r.devices.next(), r.guests.nextSample, r.simulatedTime(r.engine.Wake()), r.simulatedTime(r.controller.Due))
 	for _, s := range r.systems {
 		next = min(next, s.next())
 	}
@@ -216,32 +216,32 @@ func (r *run) next() time.Duration {
 func (r *run) settle() error {
 	r.finishMoves()
 	r.guests.sample()
-	r.unplanned = r.unplanned || r.since(r.site.Due) <= r.now
-	for range maxTurns {
-		stirred := r.stirred
-		r.stirred = false
+	r.planOutdated = r.planOutdated || r.simulatedTime(r.controller.Due) <= r.now
+	for range maxRounds {
+		stirred := r.systemsOutdated
+		r.systemsOutdated = false
 		for _, s := range r.systems {
 			if stirred || s.next() <= r.now {
 				s.advance()
 			}
 		}
-		if r.unplanned {
+		if r.planOutdated {
 			r.engine.Notice(r.clock())
 		}
 		r.engine.Step(r.clock())
 		r.followManagers()
-		if r.stirred {
+		if r.systemsOutdated {
 			continue
 		}
-		if r.unplanned || r.site.Executor.NeedsPlan() {
-			r.unplanned = false
-			if err := r.site.Reconsider(r.clock(), r.seen, r.quotas()); err != nil {
+		if r.planOutdated || r.controller.Executor.NeedsPlan() {
+			r.planOutdated = false
+			if err := r.controller.Reconsider(r.clock(), r.sightings, r.quotas()); err != nil {
 				return err
 			}
 			r.noteObstacle()
 		}
 		r.execute()
-		if !r.stirred && !r.unplanned && !r.site.Executor.NeedsPlan() {
+		if !r.systemsOutdated && !r.planOutdated && !r.controller.Executor.NeedsPlan() {
 			return nil
 		}
 	}
@@ -255,7 +255,7 @@ func (r *run) quotas() (quotas []sources.Quota) {
 	for _, s := range r.systems {
 		quotas = append(quotas, s.quotas()...)
 	}
-	for _, claim := range r.claims {
+	for _, claim := range r.nodeRequests {
 		if claim.Wants > 0 && !claim.Blocked {
 			quotas = append(quotas, sources.Quota{Name: "manager " + claim.Name, Pool: claim.Pool, Count: claim.Wants})
 		}
@@ -263,8 +263,8 @@ func (r *run) quotas() (quotas []sources.Quota) {
 	return quotas
 }
 
-// survey finds the run stalled if all the work that is left is waiting.
-func (r *run) survey() (finished, stalled bool) {
+// workLeft finds the run stalled if all the work that is left is waiting.
+func (r *run) workLeft() (finished, stalled bool) {
 	if r.now < r.guests.length {
 		return false, false
 	}
@@ -277,7 +277,7 @@ func (r *run) survey() (finished, stalled bool) {
 	return finished, stalled
 }
 
-func (r *run) tellProgress() {
+func (r *run) reportProgress() {
 	if r.Progress == nil {
 		return
 	}

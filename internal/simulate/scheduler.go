@@ -25,7 +25,7 @@ func (b *batch) compare(x, y *job) int {
 func (b *batch) schedule() {
 	idle := make([]fleet.NodeID, 0, len(b.Nodes))
 	for _, id := range b.Nodes {
-		if b.r.machines[id].isIdle() {
+		if b.run.machines[id].isIdle() {
 			idle = append(idle, id)
 		}
 	}
@@ -33,7 +33,7 @@ func (b *batch) schedule() {
 	if len(idle) == 0 {
 		return
 	}
-	b.r.rank(b.Allocator, b.idle)
+	b.run.rank(b.Allocator, b.idle)
 	for len(b.queue) > 0 && b.queue[0].size <= len(b.idle) {
 		b.begin(b.queue[0])
 		b.queue = b.queue[1:]
@@ -48,7 +48,7 @@ func (b *batch) backfill() {
 	shadow, extra := b.reservation(b.queue[0])
 	for i := 1; i < min(len(b.queue), backfillDepth) && len(b.idle) > 0; i++ {
 		j := b.queue[i]
-		endsInTime := b.r.now+j.estimate() <= shadow
+		endsInTime := b.run.now+j.estimate() <= shadow
 		if j.size > len(b.idle) || !endsInTime && j.size > extra {
 			continue
 		}
@@ -64,14 +64,14 @@ func (b *batch) backfill() {
 // reservation returns when the job is expected to start, and how many nodes it will leave free then.
 func (b *batch) reservation(first *job) (shadow time.Duration, extra int) {
 	free := b.usable()
-	shadow = b.r.now
+	shadow = b.run.now
 	if free >= first.size {
 		for _, id := range b.Nodes {
-			shadow = max(shadow, b.r.now+b.r.fleet.Nodes[id].StartTakes)
+			shadow = max(shadow, b.run.now+b.run.fleet.Nodes[id].StartTakes)
 		}
 		return shadow, free - first.size
 	}
-	expected := func(j *job) time.Duration { return max(j.started+j.estimate(), b.r.now) }
+	expected := func(j *job) time.Duration { return max(j.started+j.estimate(), b.run.now) }
 	for _, j := range slices.SortedStableFunc(slices.Values(b.running), func(x, y *job) int { return cmp.Compare(expected(x), expected(y)) }) {
 		if free >= first.size && expected(j) > shadow {
 			break

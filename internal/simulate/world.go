@@ -62,10 +62,10 @@ func (r *run) followManagers() {
 	if !hasChanged {
 		return
 	}
-	r.unplanned = r.unplanned || !slices.EqualFunc(claims, r.claims, func(a, b engine.NodeRequest) bool {
+	r.planOutdated = r.planOutdated || !slices.EqualFunc(claims, r.nodeRequests, func(a, b engine.NodeRequest) bool {
 		return a.Wants == b.Wants && a.Blocked == b.Blocked && slices.Equal(a.Pool, b.Pool)
 	})
-	r.claims = claims
+	r.nodeRequests = claims
 	for _, claim := range claims {
 		if o := r.objects[claim.Name]; o != nil {
 			o.follow(claim)
@@ -73,7 +73,7 @@ func (r *run) followManagers() {
 	}
 }
 
-func (w world) Nodes() ([]engine.NodeState, error) { return w.states, nil }
+func (w world) Nodes() ([]engine.NodeState, error) { return w.nodeStates, nil }
 
 // scope is the object's own work. One that has none, such as a room, looks at all of it.
 func (w world) scope(name string) []object {
@@ -144,12 +144,12 @@ func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
 // load is the mean of the object's nodes that are ready.
 func (w world) load(object string) float64 {
 	ids := w.meter.all
-	if i := slices.IndexFunc(w.claims, func(c engine.NodeRequest) bool { return c.Name == object }); i >= 0 && len(w.claims[i].Has) > 0 {
-		ids = w.claims[i].Has
+	if i := slices.IndexFunc(w.nodeRequests, func(c engine.NodeRequest) bool { return c.Name == object }); i >= 0 && len(w.nodeRequests[i].Has) > 0 {
+		ids = w.nodeRequests[i].Has
 	}
 	var sum, ready float64
 	for _, id := range ids {
-		sum, ready = sum+w.machines[id].wholeLoad(), ready+policy.Truth(w.states[id].Ready).Number
+		sum, ready = sum+w.machines[id].totalLoad(), ready+policy.Truth(w.nodeStates[id].Ready).Number
 	}
 	return sum / max(ready, 1)
 }
@@ -158,12 +158,12 @@ func (w world) load(object string) float64 {
 func (w world) Do(command engine.Command) {
 	switch command.Actuator {
 	case policy.FrequencyActuator:
-		w.machines[command.Node].level, w.stirred = command.Level, true
-		w.changed(command.Node)
+		w.machines[command.Node].level, w.systemsOutdated = command.Level, true
+		w.machineChanged(command.Node)
 	case policy.SchedulerActuator, policy.AllocatorActuator:
 		if o := w.objects[command.Manager]; o != nil && command.Choice != "" {
 			o.choose(command.Actuator, command.Choice)
-			w.stirred = true
+			w.systemsOutdated = true
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+
 	"github.com/napctl/napctl/internal/config"
 )
 

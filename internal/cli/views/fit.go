@@ -12,24 +12,16 @@ import (
 // poorFit is the R² below which a matrix leaves more unexplained than it explains.
 const poorFit = 0.5
 
-// MatrixFile returns a fitted matrix as a thermal block reads it. Its comments say how well it fits.
+// MatrixFile returns a fitted matrix in the format that a thermal block reads. The file's comments say how well the matrix fits.
 func MatrixFile(f *fleet.Fleet, r *heatfit.Result) string {
-	var b strings.Builder
-	for _, line := range fitQuality(r) {
-		b.WriteString("# " + line + "\n")
-	}
-	entries := make([]string, len(r.Slots))
-	for i, slot := range r.Slots {
-		entries[i] = strconv.Quote(fleet.FoldHosts(f.Names(slot.Nodes)))
-	}
-	b.WriteString("# Kelvins per watt, for scale = 1. A row is an inlet, and a column a source.\n# slots = [" + strings.Join(entries, ", ") + "]\n")
+	slots := mapped(r.Slots, func(slot fleet.Slot) string { return strconv.Quote(fleet.FoldHosts(f.Names(slot.Nodes))) })
+	p := &page{}
+	p.line("# %s", strings.Join(fitQuality(r), "\n# "))
+	p.line("# Kelvins per watt, for scale = 1. A row is an inlet, and a column a source.\n# slots = [%s]", strings.Join(slots, ", "))
 	for _, slot := range r.Slots {
-		for j, rise := range slot.Rise {
-			entries[j] = strconv.FormatFloat(rise, 'e', 5, 64)
-		}
-		b.WriteString(strings.Join(entries, "\t") + "\n")
+		p.line("%s", strings.Join(mapped(slot.Rise, func(rise float64) string { return strconv.FormatFloat(rise, 'e', 5, 64) }), "\t"))
 	}
-	return b.String()
+	return p.String()
 }
 
 func fitQuality(r *heatfit.Result) []string {
@@ -43,7 +35,7 @@ func fitQuality(r *heatfit.Result) []string {
 	return lines
 }
 
-// Fitted shows the matrix, or only how well it fits if it has been saved.
+// Fitted shows the matrix. If the matrix was saved to a file, Fitted shows only how well it fits.
 func (t Text) Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error {
 	if savedAs == "" {
 		return t.say("%s", strings.TrimSuffix(MatrixFile(f, r), "\n"))
@@ -53,10 +45,8 @@ func (t Text) Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error {
 
 // Fitted writes the matrix, and how well it fits.
 func (j JSON) Fitted(_ *fleet.Fleet, r *heatfit.Result, _ string) error {
-	names, matrix := make([]string, len(r.Slots)), make([][]float64, len(r.Slots))
-	for i, slot := range r.Slots {
-		names[i], matrix[i] = slot.Name, slot.Rise
-	}
+	names := mapped(r.Slots, func(slot fleet.Slot) string { return slot.Name })
+	matrix := mapped(r.Slots, func(slot fleet.Slot) []float64 { return slot.Rise })
 	return j.write(struct {
 		FormatVersion int         `json:"format_version"`
 		Samples       int         `json:"samples"`

@@ -8,7 +8,7 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 )
 
-// Graph is a fleet's needs, with nodes that are alike folded into one vertex.
+// Graph is a fleet's dependency graph. Nodes that are alike are merged into one vertex.
 type Graph struct {
 	FormatVersion int      `json:"format_version"`
 	Vertices      []vertex `json:"vertices"`
@@ -24,7 +24,7 @@ type vertex struct {
 	Power string `json:"power,omitempty"`
 }
 
-// edge leads from what has a need to what it needs.
+// edge leads from a node or a demand to what it needs.
 type edge struct {
 	From string `json:"from"`
 	To   string `json:"to"`
@@ -39,7 +39,7 @@ type graphBuilder struct {
 	drawn    map[edge]bool
 }
 
-// NewGraph draws a fleet.
+// NewGraph builds the dependency graph of a fleet and its demands.
 func NewGraph(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) *Graph {
 	b := &graphBuilder{
 		Graph:    Graph{FormatVersion: formatVersion, Vertices: []vertex{}, Edges: []edge{}},
@@ -47,8 +47,8 @@ func NewGraph(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) *G
 	}
 	alike := foldAlike(f, demands, o)
 	for _, key := range alike.keys {
-		id := b.add("nodes", fleet.FoldHosts(f.Names(alike.nodes[key])), key.power.String())
-		for _, member := range alike.nodes[key] {
+		id := b.add("nodes", fleet.FoldHosts(f.Names(alike.items[key])), key.power.String())
+		for _, member := range alike.items[key] {
 			b.vertexOf[member] = id
 		}
 	}
@@ -56,7 +56,7 @@ func NewGraph(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) *G
 		b.connect(b.add("demand", demand.Name, ""), demand.Needs, "demand")
 	}
 	for _, key := range alike.keys {
-		from := b.vertexOf[alike.nodes[key][0]]
+		from := b.vertexOf[alike.items[key][0]]
 		b.connect(from, key.run, "run")
 		b.connect(from, key.on, "on")
 		b.connect(from, key.off, "off")
@@ -64,7 +64,7 @@ func NewGraph(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) *G
 	return &b.Graph
 }
 
-// likeness is equal for nodes that can be drawn as one.
+// likeness is equal for nodes that can share a vertex.
 type likeness struct {
 	run, on, off *fleet.Need
 	power        fleet.Power
@@ -72,7 +72,7 @@ type likeness struct {
 	namedBy int
 }
 
-func foldAlike(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) groups[likeness] {
+func foldAlike(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) groups[likeness, fleet.NodeID] {
 	var (
 		namedBy = make([]int, len(f.Nodes))
 		sets    int
@@ -106,7 +106,7 @@ func foldAlike(f *fleet.Fleet, demands []fleet.Demand, o *observe.Observation) g
 		walk(f.Nodes[i].OnNeeds)
 		walk(f.Nodes[i].OffNeeds)
 	}
-	var alike groups[likeness]
+	var alike groups[likeness, fleet.NodeID]
 	for i := range f.Nodes {
 		node := &f.Nodes[i]
 		alike.add(likeness{node.RunNeeds, node.OnNeeds, node.OffNeeds, o.Nodes[i].Power, namedBy[i]}, fleet.NodeID(i))

@@ -27,9 +27,9 @@ func (j JSON) Graph(g *Graph, _ GraphFormat) error { return j.write(g) }
 func (t Text) Graph(g *Graph, format GraphFormat) error {
 	p := t.page()
 	if format == Mermaid {
-		p.mermaid(g)
+		writeMermaid(p, g)
 	} else {
-		p.dot(g)
+		writeDOT(p, g)
 	}
 	return t.show(p)
 }
@@ -37,7 +37,7 @@ func (t Text) Graph(g *Graph, format GraphFormat) error {
 // Graphviz reads backslash sequences and HTML entities inside quotes.
 var dotEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `&`, `&amp;`)
 
-func (p *page) dot(g *Graph) {
+func writeDOT(p *page, g *Graph) {
 	p.line("digraph napctl {\n  node [fontname=\"sans-serif\"];\n  edge [fontname=\"sans-serif\", fontsize=10];")
 	for _, v := range g.Vertices {
 		look := fmt.Sprintf(`shape=box, style="filled,rounded", fillcolor=%q`, fills[v.Power])
@@ -61,7 +61,7 @@ func (p *page) dot(g *Graph) {
 	p.line("}")
 }
 
-func (p *page) mermaid(g *Graph) {
+func writeMermaid(p *page, g *Graph) {
 	p.line("flowchart TD")
 	for _, v := range g.Vertices {
 		shape := map[string]string{"nodes": `("%s"):::` + v.Power, "demand": `[/"%s"/]`, "choice": `{"%s"}`}[v.Kind]

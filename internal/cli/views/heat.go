@@ -11,7 +11,7 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-// hottestShown is how many slots an estimate lists, short of --full.
+// hottestShown is how many slots an estimate lists without --full.
 const hottestShown = 10
 
 func loadShare(load float64) string { return fmt.Sprintf("%.4g%% load", 100*load) }
@@ -32,7 +32,7 @@ func (t Text) Estimate(e *observe.Estimate) error {
 	case e.Thermal == nil:
 		p.line("\nCooling is not counted, since there is no thermal block.")
 	case len(e.Thermal.Slots) > 0:
-		p.inlets(newSlotsJSON(e))
+		writeInlets(p, newSlotsJSON(e))
 	case e.HasSupply:
 		p.line("\nNo heat is taken to recirculate, since there is no matrix and no node has a rack.")
 	}
@@ -45,7 +45,7 @@ func (t Text) Estimate(e *observe.Estimate) error {
 	return t.show(p)
 }
 
-func (p *page) inlets(slots []slotJSON) {
+func writeInlets(p *page, slots []slotJSON) {
 	slots = slices.DeleteFunc(slots, func(s slotJSON) bool { return s.InletCelsius == nil })
 	slices.SortStableFunc(slots, func(a, b slotJSON) int { return cmp.Compare(*b.InletCelsius, *a.InletCelsius) })
 	rows := firstRows(p, slots, hottestShown, func(slot slotJSON) []string {
@@ -55,8 +55,8 @@ func (p *page) inlets(slots []slotJSON) {
 	p.table("  ", slices.Insert(rows, 0, heading("SLOT", "DRAW", "INLET")))
 }
 
-// cooling ends a plan's totals.
-func (p *page) cooling(proposal *propose.Proposal) {
+// writeCooling adds the cooling to a plan's totals, if the site has a thermal block.
+func writeCooling(p *page, proposal *propose.Proposal) {
 	c := proposal.Cooling
 	if c == nil {
 		return
@@ -70,7 +70,7 @@ func (p *page) cooling(proposal *propose.Proposal) {
 	fmt.Fprintf(p, "At %s: IT %s, cooling %s, total %s", loadShare(c.Load),
 		change(c.Current.ITWatts, c.Target.ITWatts), change(c.Current.CoolingWatts, c.Target.CoolingWatts), change(c.Current.TotalWatts, c.Target.TotalWatts))
 	if c.Minimised {
-		fmt.Fprintf(p, " (%s)", quality(proposal))
+		fmt.Fprintf(p, " (%s)", optimality(proposal))
 	}
 	p.line("")
 	if c.Target.OverRedLine {
@@ -100,13 +100,6 @@ type coolingJSON struct {
 	Current    heatJSON `json:"current"`
 	Target     heatJSON `json:"target"`
 	LowerBound *float64 `json:"lower_bound_total_watts,omitempty"`
-}
-
-func newCoolingJSON(c *planner.Cooling) *coolingJSON {
-	if c == nil {
-		return nil
-	}
-	return &coolingJSON{c.Load, newHeatJSON(c.Current), newHeatJSON(c.Target), ifKnown(c.LowerBound.Watts(), c.Minimised)}
 }
 
 type slotJSON struct {

@@ -1,19 +1,18 @@
 package views
 
 import (
-	"slices"
 	"time"
 
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/state"
 )
 
 const maxHistoryLines = 60
 
-// History gives one line to the deeds of one minute that differ only in their node, as long as that keeps each node's in order.
-func (t Text) History(deeds []history.HistoryEntry) error {
-	if len(deeds) == 0 {
+// History gives one line to the entries of the same minute that differ only in their node. It does not merge entries if that
+// would show a node's entries out of order.
+func (t Text) History(entries []history.HistoryEntry) error {
+	if len(entries) == 0 {
 		return t.say("Nothing is in the history for that.")
 	}
 	type line struct {
@@ -24,22 +23,22 @@ func (t Text) History(deeds []history.HistoryEntry) error {
 		lines          []line
 		alike, lastFor = map[history.HistoryEntry]int{}, map[string]int{}
 	)
-	for _, deed := range deeds {
-		key := deed
-		key.Time, key.Ended, key.Node = deed.Time.Truncate(time.Minute).UTC(), time.Time{}, ""
+	for _, entry := range entries {
+		key := entry
+		key.Time, key.Ended, key.Node = entry.Time.Truncate(time.Minute).UTC(), time.Time{}, ""
 		i, found := alike[key]
-		if last, seen := lastFor[deed.Node]; deed.Node == "" {
+		if last, seen := lastFor[entry.Node]; entry.Node == "" {
 			clear(alike)
 			found = false
 		} else if seen && last >= i {
 			found = false
 		}
 		if !found {
-			i, alike[key], lines = len(lines), len(lines), append(lines, line{HistoryEntry: deed})
+			i, alike[key], lines = len(lines), len(lines), append(lines, line{HistoryEntry: entry})
 		}
-		lastFor[deed.Node] = i
-		if deed.Node != "" {
-			lines[i].nodes = append(lines[i].nodes, deed.Node)
+		lastFor[entry.Node] = i
+		if entry.Node != "" {
+			lines[i].nodes = append(lines[i].nodes, entry.Node)
 		}
 	}
 
@@ -49,21 +48,16 @@ func (t Text) History(deeds []history.HistoryEntry) error {
 	}
 	table := [][]string{heading("WHEN", "WHO", "COMMAND", "WHAT", "NODES", "RESULT", "WHY")}
 	for _, l := range lines {
-		why := l.Reason
-		if l.Cause != "" && why != "" {
-			why += "; "
-		}
-		slices.SortFunc(l.nodes, fleet.CompareNames)
 		table = append(table, []string{
 			l.Time.Local().Format(time.DateTime), printable(l.User), printable(l.Command), printable(string(l.Action)),
-			p.fold(l.nodes), printable(l.Result), p.clip(why + l.Cause),
+			p.sortAndFold(l.nodes), printable(l.Result), p.clip(joinNonEmpty("; ", l.Reason, l.Cause)),
 		})
 	}
 	p.table("", table)
 	return t.show(p)
 }
 
-type deedJSON struct {
+type historyEntryJSON struct {
 	Time    time.Time    `json:"time"`
 	Ended   time.Time    `json:"ended,omitzero"`
 	User    string       `json:"user"`
@@ -75,14 +69,10 @@ type deedJSON struct {
 	Cause   string       `json:"cause,omitempty"`
 }
 
-// History writes one entry for each deed.
-func (j JSON) History(deeds []history.HistoryEntry) error {
-	entries := make([]deedJSON, len(deeds))
-	for i, deed := range deeds {
-		entries[i] = deedJSON(deed)
-	}
+// History writes one entry for each entry.
+func (j JSON) History(entries []history.HistoryEntry) error {
 	return j.write(struct {
-		FormatVersion int        `json:"format_version"`
-		Entries       []deedJSON `json:"entries"`
-	}{formatVersion, entries})
+		FormatVersion int                `json:"format_version"`
+		Entries       []historyEntryJSON `json:"entries"`
+	}{formatVersion, mapped(entries, func(e history.HistoryEntry) historyEntryJSON { return historyEntryJSON(e) })})
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/napctl/napctl/internal/util/collect"
 )
 
-// holderJSON is a lease without its nodes.
-type holderJSON struct {
+// leaseJSON is a lease without its list of nodes.
+type leaseJSON struct {
 	ID     int       `json:"id"`
 	Owner  string    `json:"owner"`
 	Since  time.Time `json:"since"`
@@ -18,8 +18,8 @@ type holderJSON struct {
 	Reason string    `json:"reason"`
 }
 
-func newHolderJSON(lease *state.Lease) holderJSON {
-	return holderJSON{lease.ID, lease.Owner, lease.Since, lease.Until, lease.Shared, lease.Reason}
+func newLeaseJSON(lease *state.Lease) leaseJSON {
+	return leaseJSON{lease.ID, lease.Owner, lease.Since, lease.Until, lease.Shared, lease.Reason}
 }
 
 // Leased shows a lease that was granted or extended.
@@ -38,14 +38,15 @@ func (t Text) Leased(lease state.Lease, extended, ready bool) error {
 func (j JSON) Leased(lease state.Lease, extended, ready bool) error {
 	return j.write(struct {
 		FormatVersion int `json:"format_version"`
-		holderJSON
+		leaseJSON
 		Nodes    []string `json:"nodes"`
 		Extended bool     `json:"extended"`
 		Ready    bool     `json:"ready"`
-	}{formatVersion, newHolderJSON(&lease), lease.Nodes, extended, ready})
+	}{formatVersion, newLeaseJSON(&lease), lease.Nodes, extended, ready})
 }
 
-// NodeChange is what a command did to some nodes, in words: a format for their list, and a line for when there are none.
+// NodeChange has the words for what a command did to some nodes. some is a format that takes their host list, and none is
+// the line to show when no node changed.
 type NodeChange struct{ some, none string }
 
 // The changes.
@@ -62,12 +63,11 @@ var (
 
 // Changed says which nodes a command changed.
 func (t Text) Changed(change NodeChange, names []string) error {
-	p := t.page()
 	if len(names) == 0 {
-		p.line("%s", change.none)
-	} else {
-		p.line(change.some, p.fold(names))
+		return t.say("%s", change.none)
 	}
+	p := t.page()
+	p.line(change.some, p.fold(names))
 	return t.show(p)
 }
 
@@ -94,7 +94,7 @@ func (j JSON) Paused(pause *state.Pause) error {
 	}{formatVersion, pause.By, pause.Until, pause.Reason})
 }
 
-// Unpaused says whether unattended runs go on.
+// Unpaused says that the pause has ended, and whether a freeze still holds back unattended runs.
 func (t Text) Unpaused(wasPaused bool, frozen string) error {
 	p := t.page()
 	if wasPaused {
@@ -108,7 +108,7 @@ func (t Text) Unpaused(wasPaused bool, frozen string) error {
 	return t.show(p)
 }
 
-// Unpaused writes whether unattended runs go on.
+// Unpaused writes whether there was a pause, and any freeze that remains.
 func (j JSON) Unpaused(wasPaused bool, frozen string) error {
 	return j.write(struct {
 		FormatVersion int    `json:"format_version"`
@@ -142,7 +142,7 @@ func (j JSON) Imported(e *state.Export, dropped []string) error {
 	}{formatVersion, len(e.Nodes), len(e.Ledger.Leases), len(e.Ledger.Holds), collect.OrEmpty(dropped)})
 }
 
-// Adopted says which nodes changed hands.
+// Adopted says which nodes were adopted or given up.
 func (t Text) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error {
 	p := t.page()
 	switch {
@@ -158,7 +158,7 @@ func (t Text) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) erro
 	return t.show(p)
 }
 
-// Adopted lists the nodes that changed hands.
+// Adopted lists the nodes that were adopted or given up.
 func (j JSON) Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error {
 	return j.write(struct {
 		FormatVersion int      `json:"format_version"`

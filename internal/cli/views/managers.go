@@ -7,9 +7,10 @@ import (
 
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-// Managers gives each a line, with its last decision.
+// Managers shows a row for each manager, with its last decision.
 func (t Text) Managers(statuses []engine.Status) error {
 	if len(statuses) == 0 {
 		return t.say("There are no managers.")
@@ -17,10 +18,7 @@ func (t Text) Managers(statuses []engine.Status) error {
 	p := t.page()
 	table := [][]string{heading("NAME", "CLASS", "MEMBER", "PROFILE", "STATE", "WANTS", "LAST DECISION")}
 	for _, s := range statuses {
-		state, last := s.State, ""
-		if s.Blocked {
-			state += ", blocked"
-		}
+		state, last := s.State+phrase.If(s.Blocked, ", blocked"), ""
 		if len(s.Decisions) > 0 {
 			last = s.Decisions[len(s.Decisions)-1].Text
 		}
@@ -35,7 +33,7 @@ func (t Text) Managers(statuses []engine.Status) error {
 	return t.show(p)
 }
 
-// Managers writes each in full.
+// Managers writes the full status of each manager.
 func (j JSON) Managers(statuses []engine.Status) error {
 	return j.write(struct {
 		FormatVersion int             `json:"format_version"`
@@ -43,7 +41,7 @@ func (j JSON) Managers(statuses []engine.Status) error {
 	}{formatVersion, collect.OrEmpty(statuses)})
 }
 
-// ManagerChanged takes a change that follows the manager's name in a sentence.
+// ManagerChanged says what happened to a manager. change completes the sentence "The manager of NAME ...".
 func (t Text) ManagerChanged(name, change string) error {
 	return t.say("The manager of %s %s.", printable(name), printable(change))
 }

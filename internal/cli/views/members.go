@@ -1,7 +1,9 @@
 package views
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
 )
 
@@ -40,16 +43,11 @@ type fenceJSON struct {
 	Until  time.Time `json:"until"`
 }
 
-// NewMembers has them in the order in which they would come to lead.
+// NewMembers lists the members in the order in which they would become the leader.
 func NewMembers(site *config.Site, m control.Members) Members {
 	shown := Members{FormatVersion: formatVersion, Members: []memberJSON{}, Unassigned: m.Unassigned, Fences: []fenceJSON{}, Cell: NewPartDocument(site.Fleet, m.Cell)}
 	for _, peer := range m.Members {
-		role := "member"
-		if peer.Refused {
-			role = "refused"
-		} else if peer.Name == m.Leader {
-			role = "leader"
-		}
+		role := cmp.Or(phrase.If(peer.Refused, "refused"), phrase.If(peer.Name == m.Leader, "leader"), "member")
 		shown.Members = append(shown.Members, memberJSON{peer.Name, role, peer.Host, collect.OrEmpty(peer.Sites), collect.OrEmpty(peer.Groups), peer.Nodes, peer.Count})
 	}
 	for _, c := range m.Fences {
@@ -58,7 +56,7 @@ func NewMembers(site *config.Site, m control.Members) Members {
 	return shown
 }
 
-// Members writes them.
+// Members writes the members, and the claims that fence nodes.
 func (j JSON) Members(m Members) error { return j.write(m) }
 
 // Members shows who leads, who has which nodes, and what is fenced.
@@ -83,32 +81,30 @@ func (t Text) Members(m Members) error {
 		p.line("\n%s %s", yellow.Render("No member has:"), p.clip(spaced(m.Unassigned)))
 	}
 	if len(m.Fences) > 0 {
-		var rows [][]string
-		for _, f := range m.Fences {
-			rows = append(rows, []string{printable(f.By), printable(strings.TrimSpace(f.Action + " " + f.VM)), p.clip(f.Nodes), "until " + timetext.Short(f.Until)})
-		}
 		p.line("\n%s", yellow.Render("Claimed, and may yet be sent (`napctl state unfence NAME` says that they will not):"))
-		p.table("  ", rows)
+		p.table("  ", mapped(m.Fences, func(f fenceJSON) []string {
+			return []string{printable(f.By), printable(strings.TrimSpace(f.Action + " " + f.VM)), p.clip(f.Nodes), "until " + timetext.Short(f.Until)}
+		}))
 	}
 	if m.Cell != nil {
 		p.line("")
-		p.table("", p.partRows(m.Cell, "", [][]string{heading("STEERING", "FREE", "SUITABILITY", "NODES")}))
+		p.table("", slices.Insert(partRows(p, m.Cell, ""), 0, heading("STEERING", "FREE", "SUITABILITY", "NODES")))
 	}
 	return t.show(p)
 }
 
-// partRows shows the first few children of each part, unless the page is full.
-func (p *page) partRows(part *PartDocument, indent string, rows [][]string) [][]string {
+// partRows returns the rows of a part of the steering tree. Without --full, only the first few children of each part are
+// shown.
+func partRows(p *page, part *PartDocument, indent string) (rows [][]string) {
 	rows = append(rows, []string{
 		indent + printable(strings.TrimSpace(part.Level+" "+part.Name)), fmt.Sprintf("%d of %d", part.Free, part.Size), fixed(part.Index, 2), p.clip(spaced(part.Nodes)),
 	})
-	const most = 4
-	for i, child := range part.Children {
-		if !p.full && i == most {
-			p.shortened = true
-			return append(rows, []string{fmt.Sprintf("%s  and %d more", indent, len(part.Children)-i)})
-		}
-		rows = p.partRows(child, indent+"  ", rows)
+	shown, rest := shorten(p, part.Children, 4)
+	for _, child := range shown {
+		rows = append(rows, partRows(p, child, indent+"  ")...)
+	}
+	if len(rest) > 0 {
+		rows = append(rows, []string{fmt.Sprintf("%s  and %d more", indent, len(rest))})
 	}
 	return rows
 }

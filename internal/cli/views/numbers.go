@@ -41,7 +41,7 @@ func duration(d time.Duration) string {
 
 func fixed(value float64, places int) string { return strconv.FormatFloat(value, 'f', places, 64) }
 
-func share(part, whole float64) string {
+func percentage(part, whole float64) string {
 	if whole == 0 {
 		return "-"
 	}
@@ -52,12 +52,14 @@ func rounded(value float64) float64 { return math.Round(value*1e6) / 1e6 }
 
 func money(m fleet.Money) string {
 	if max(m, -m) < 1e9 {
-		return strconv.FormatFloat(m.Amount(), 'f', 4, 64)
+		return fixed(m.Amount(), 4)
 	}
-	return strconv.FormatFloat(m.Amount(), 'f', 2, 64)
+	return fixed(m.Amount(), 2)
 }
 
-func watts(value float64) string { return power(fleet.Milliwatts(math.Round(value * 1000))) }
+func milliwatts(watts float64) fleet.Milliwatts { return fleet.Milliwatts(math.Round(watts * 1000)) }
+
+func watts(value float64) string { return power(milliwatts(value)) }
 
 func celsius(value float64) string { return fixed(value, 2) + " °C" }
 
@@ -68,13 +70,13 @@ func ifKnown(value float64, known bool) *float64 {
 	return new(rounded(value))
 }
 
-// span is for times that are added up over VMs or hosts too, and so may be too long for a Duration.
-func span(seconds float64) string {
+// longDuration formats seconds that may be added up over many VMs or hosts, and so may overflow a time.Duration.
+func longDuration(seconds float64) string {
 	if seconds >= 48*3600 {
 		return fixed(seconds/(24*3600), 1) + " days"
 	}
 	return duration(time.Duration(seconds * float64(time.Second)))
 }
 
-// units is an amount of a resource, which is kept in thousandths.
+// units formats an amount of a resource, which is stored in thousandths.
 func units(thousandths int64) string { return fixed(float64(thousandths)/fleet.Unit, -1) }

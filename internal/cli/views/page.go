@@ -3,14 +3,16 @@ package views
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
+
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/planner"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // The limits that keep a plan for 10,000 nodes as short as one for ten.
@@ -29,7 +31,7 @@ var (
 	bold   = lipgloss.NewStyle().Bold(true)
 )
 
-// page is text on its way to a person.
+// page builds the text of one command's result. It aligns tables, and shortens long lists unless full is set.
 type page struct {
 	strings.Builder
 	full bool
@@ -56,12 +58,17 @@ func (t Text) say(format string, args ...any) error {
 
 func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
-// names folds the nodes' names, and shortens the list if it is still long.
+// names returns the nodes as a host list, which is shortened if it is long.
 func (p *page) names(f *fleet.Fleet, ids []fleet.NodeID) string {
-	return p.fold(f.Names(slices.Compact(slices.Sorted(slices.Values(ids)))))
+	return p.fold(f.Names(nodeset.Of(ids)))
 }
 
-// fold is names for nodes that may have left the configuration. They must be in order.
+// sortAndFold is fold for names that may be in any order, and repeated.
+func (p *page) sortAndFold(names []string) string {
+	return p.fold(slices.Compact(slices.SortedFunc(slices.Values(names), fleet.CompareNames)))
+}
+
+// fold returns names as a host list, which is shortened if it is long. The names must be in order.
 func (p *page) fold(names []string) string {
 	fold := func(n int) string { return printable(spaced(fleet.FoldHosts(names[:n]))) }
 	shown := len(names)
@@ -115,25 +122,30 @@ func (p *page) table(indent string, rows [][]string) {
 }
 
 func heading(titles ...string) []string {
-	for i, title := range titles {
-		titles[i] = bold.Render(title)
-	}
-	return titles
+	return mapped(titles, func(title string) string { return bold.Render(title) })
 }
 
-// firstRows gives a row to each of the first items, and one to the count of the rest.
-func firstRows[T any](p *page, items []T, most int, rowOf func(T) []string) (rows [][]string) {
-	for i, item := range items {
-		if !p.full && i == most {
-			p.shortened = true
-			return append(rows, []string{fmt.Sprintf("and %d more", len(items)-i)})
-		}
-		rows = append(rows, rowOf(item))
+// shorten splits off the items after the first most, unless the page shows lists in full.
+func shorten[T any](p *page, items []T, most int) (shown, rest []T) {
+	if p.full || len(items) <= most {
+		return items, nil
+	}
+	p.shortened = true
+	return items[:most], items[most:]
+}
+
+// firstRows returns a row for each of the first items, and a last row that counts the rest.
+func firstRows[T any](p *page, items []T, most int, rowOf func(T) []string) [][]string {
+	shown, rest := shorten(p, items, most)
+	rows := mapped(shown, rowOf)
+	if len(rest) > 0 {
+		rows = append(rows, []string{fmt.Sprintf("and %d more", len(rest))})
 	}
 	return rows
 }
 
-// withoutEmpty drops those of some columns, given in rising order, that have nothing under their heading.
+// withoutEmpty removes each of the given columns if all of its cells below the heading are empty. The columns must be in
+// ascending order.
 func withoutEmpty(table [][]string, columns ...int) [][]string {
 	for _, column := range slices.Backward(columns) {
 		if !slices.ContainsFunc(table[1:], func(row []string) bool { return row[column] != "" }) {
@@ -145,61 +157,17 @@ func withoutEmpty(table [][]string, columns ...int) [][]string {
 	return table
 }
 
-// groups gathers nodes under equal keys, in the order in which the keys first come.
-type groups[K comparable] struct {
-	keys  []K
-	nodes map[K][]fleet.NodeID
-	vms   map[K][]string
-}
-
-func (g *groups[K]) open(key K) {
-	if g.nodes == nil {
-		g.nodes, g.vms = map[K][]fleet.NodeID{}, map[K][]string{}
-	}
-	if g.nodes[key] == nil && g.vms[key] == nil {
-		g.keys = append(g.keys, key)
-	}
-}
-
-func (g *groups[K]) add(key K, id fleet.NodeID) {
-	g.open(key)
-	g.nodes[key] = append(g.nodes[key], id)
-}
-
-// addSubject adds a step's VM, or else its node.
-func (g *groups[K]) addSubject(key K, step planner.Step) {
-	g.open(key)
-	if step.Action.IsOfVM() {
-		g.vms[key] = append(g.vms[key], step.VM)
-	} else {
-		g.nodes[key] = append(g.nodes[key], step.Node)
-	}
-}
-
-// names folds all that is under some keys.
-func (g *groups[K]) names(p *page, f *fleet.Fleet, keys ...K) string {
-	var names []string
-	for _, key := range keys {
-		names = append(append(names, f.Names(g.nodes[key])...), g.vms[key]...)
-	}
-	slices.SortFunc(names, fleet.CompareNames)
-	return p.fold(slices.Compact(names))
-}
-
-// section writes a heading, and under it nodes with what is to be said of them.
-func (p *page) section(heading string, f *fleet.Fleet, g groups[string]) {
+// section writes a title, and under it a row for each reason. It writes nothing if there are no reasons.
+func (p *page) section(title string, g namesByReason) {
 	if len(g.keys) == 0 {
 		return
 	}
-	var rows [][]string
-	for i, text := range g.keys {
-		if !p.full && i == maxGroups {
-			rows, p.shortened = append(rows, []string{g.names(p, f, g.keys[i:]...), "for other reasons"}), true
-			break
-		}
-		rows = append(rows, []string{g.names(p, f, text), p.clip(text)})
+	shown, rest := shorten(p, g.keys, maxGroups)
+	rows := mapped(shown, func(reason string) []string { return []string{p.sortAndFold(g.items[reason]), p.clip(reason)} })
+	if len(rest) > 0 {
+		rows = append(rows, []string{p.sortAndFold(g.under(rest...)), "for other reasons"})
 	}
-	p.line("\n%s", heading)
+	p.line("\n%s", title)
 	p.table("  ", rows)
 }
 
@@ -210,11 +178,12 @@ func (p *page) clip(text string) string {
 		return text
 	}
 	p.shortened = true
-	// The cause is at the end.
+	// Most of the text is kept from its end, where an error has its cause.
 	return ansi.Truncate(text, maxTextWidth/4, "…") + ansi.TruncateLeft(text, ansi.StringWidth(text)-maxTextWidth*3/4, "")
 }
 
-// printable keeps what a device or a user wrote from steering the terminal or forging a line.
+// printable replaces control characters with spaces, so that text from a device or a user cannot control the terminal or
+// forge a line.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) {
@@ -227,3 +196,10 @@ func printable(text string) string {
 func powerWord(p fleet.Power) string {
 	return map[fleet.Power]lipgloss.Style{fleet.On: green, fleet.Off: faint, fleet.Unknown: yellow}[p].Render(p.String())
 }
+
+// formulaStart matches the start of a formula. It also looks after a semicolon, since spreadsheets in many countries split a
+// line there.
+var formulaStart = regexp.MustCompile(`(^|;)([\pZ"]*[-=+@])`)
+
+// textCell keeps a spreadsheet from running a user's text as a formula.
+func textCell(text string) string { return formulaStart.ReplaceAllString(printable(text), "$1'$2") }

@@ -3,32 +3,36 @@ package views
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/planner"
 )
 
-// Plan shows the steps, and what they leave out.
+// Plan shows the steps, and then the notes on what the plan leaves undone.
 func (t Text) Plan(proposal *propose.Proposal, _ time.Duration) error {
 	p := t.page()
 	if len(proposal.Steps) == 0 {
 		p.line("%s", bold.Render("No changes."))
 	} else {
 		p.line("%s\n", bold.Render("napctl will "+describeSubjects(proposal.Steps)+":"))
-		p.table("  ", p.stepTable(proposal))
+		p.table("  ", stepTable(p, proposal))
 	}
-	p.planNotes(proposal)
+	writePlanNotes(p, proposal)
 	return t.show(p)
 }
 
+// describeSubjects returns a phrase such as "switch 2 nodes and change 1 VM".
 func describeSubjects(steps []planner.Step) string {
 	nodes, vms := map[fleet.NodeID]bool{}, map[string]bool{}
 	for _, step := range steps {
@@ -38,17 +42,10 @@ func describeSubjects(steps []planner.Step) string {
 			vms[step.VM] = true
 		}
 	}
-	var clauses []string
-	if len(nodes) > 0 {
-		clauses = append(clauses, "switch "+count(len(nodes), "node"))
-	}
-	if len(vms) > 0 {
-		clauses = append(clauses, "change "+count(len(vms), "VM"))
-	}
-	return strings.Join(clauses, " and ")
+	return joinNonEmpty(" and ", phrase.If(len(nodes) > 0, "switch "+count(len(nodes), "node")), phrase.If(len(vms) > 0, "change "+count(len(vms), "VM")))
 }
 
-// countSteps is such as "2 on, 0 off, 3 migrations".
+// countSteps returns a phrase such as "2 on, 0 off, 3 migrations".
 func countSteps(steps []planner.Step) string {
 	counts := map[planner.Action]int{}
 	for _, step := range steps {
@@ -63,17 +60,17 @@ func countSteps(steps []planner.Step) string {
 	return text
 }
 
-// planNotes writes all that follows the steps.
-func (p *page) planNotes(proposal *propose.Proposal) {
+// writePlanNotes writes everything that follows the table of steps.
+func writePlanNotes(p *page, proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
 	if proposal.Mode == propose.AllOff {
 		p.line("\n%s", yellow.Render("This is --all-off: it sets aside every demand and lease, and applying it pauses the site."))
 	}
-	p.consequences(proposal)
-	p.hazards(f, proposal.Hazards)
-	p.unmet(proposal.Unmet)
-	p.problems(proposal.Observation.Problems)
-	p.exceptions(proposal)
+	writeConsequences(p, proposal)
+	writeHazards(p, f, proposal.Hazards)
+	writeUnmet(p, proposal.Unmet)
+	writeProblems(p, proposal.Observation.Problems)
+	writeExceptions(p, proposal)
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
 		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
 			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
@@ -86,16 +83,16 @@ func (p *page) planNotes(proposal *propose.Proposal) {
 	if proposal.Paused != "" && !proposal.IsEmergency() {
 		p.line("\n%s", yellow.Render("Note: "+printable(proposal.Paused)+"."))
 	}
-	p.totals(proposal)
+	writeTotals(p, proposal)
 	if !proposal.At.IsZero() {
 		p.line("Planned for %s.", proposal.At.Local().Format("Mon 2006-01-02 15:04 MST"))
 	}
 	if saved := proposal.Saved; saved != nil {
-		fate := "It can be applied once, until " + timetext.Short(saved.Expires)
+		validity := "It can be applied once, until " + timetext.Short(saved.Expires)
 		if saved.Site == "" {
-			fate = "It is a what-if, and cannot be applied"
+			validity = "It is a what-if, and cannot be applied"
 		}
-		p.line("Saved plan %s, by %s. %s.", printable(saved.ID), printable(saved.By), fate)
+		p.line("Saved plan %s, by %s. %s.", printable(saved.ID), printable(saved.By), validity)
 		for _, hazard := range proposal.Hazards {
 			if len(hazard.Stops) > 0 && saved.Site != "" && !slices.Contains(proposal.Allow, hazard.Name) {
 				p.line("An apply without --allow %s withholds those stops, and uses the plan up if it switches anything.", hazard.Name)
@@ -104,8 +101,8 @@ func (p *page) planNotes(proposal *propose.Proposal) {
 	}
 }
 
-// consequences says what a stop or a restart takes down with it.
-func (p *page) consequences(proposal *propose.Proposal) {
+// writeConsequences says what a stop or a restart takes down with it.
+func writeConsequences(p *page, proposal *propose.Proposal) {
 	if len(proposal.Dependents) > 0 {
 		p.line("\n%s %s", red.Render("Dependents that go down too:"), p.names(proposal.Input.Fleet, proposal.Dependents))
 	}
@@ -114,7 +111,7 @@ func (p *page) consequences(proposal *propose.Proposal) {
 	}
 }
 
-func (p *page) hazards(f *fleet.Fleet, hazards []propose.Hazard) {
+func writeHazards(p *page, f *fleet.Fleet, hazards []propose.Hazard) {
 	if len(hazards) == 0 {
 		return
 	}
@@ -129,14 +126,11 @@ func (p *page) hazards(f *fleet.Fleet, hazards []propose.Hazard) {
 	}
 }
 
-func (p *page) totals(proposal *propose.Proposal) {
+func writeTotals(p *page, proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
 	p.line("")
 	if len(proposal.Steps) > 0 {
-		about := ""
-		if proposal.Estimate > 0 {
-			about = ", about " + duration(proposal.Estimate)
-		}
+		about := phrase.If(proposal.Estimate > 0, ", about "+duration(proposal.Estimate))
 		fmt.Fprintf(p, "Plan: %s%s.   Power: %s -> ", countSteps(proposal.Steps), about, power(proposal.CurrentDraw))
 	} else {
 		p.WriteString("Power: ")
@@ -148,18 +142,18 @@ func (p *page) totals(proposal *propose.Proposal) {
 	if proposal.Cost != nil || proposal.Profit != nil || proposal.Cooling != nil && proposal.Cooling.Minimised {
 		p.line("%s (all on is %s)", power(proposal.TargetDraw), power(allOn))
 	} else {
-		p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), quality(proposal), power(allOn))
+		p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), optimality(proposal), power(allOn))
 	}
-	p.cooling(proposal)
+	writeCooling(p, proposal)
 	if cost := proposal.Cost; cost != nil {
-		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), quality(proposal))
+		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), optimality(proposal))
 	}
 	if profit := proposal.Profit; profit != nil {
 		p.line("Profit for an hour: %s (revenue %s, power %s, migrations %s)", money(profit.Net()), money(profit.Revenue), money(profit.Power), money(profit.Penalties))
 	}
 }
 
-func quality(proposal *propose.Proposal) string {
+func optimality(proposal *propose.Proposal) string {
 	if !proposal.AimsAtMinimum() {
 		return "not a plan for the minimum"
 	}
@@ -169,7 +163,7 @@ func quality(proposal *propose.Proposal) string {
 	text := "not proven to be the minimum"
 	if gap := proposal.Gap(); !math.IsInf(gap, 1) {
 		// Rounded up, so that it never claims more than is proven.
-		text = "within " + strconv.FormatFloat(math.Ceil(1e4*gap)/100, 'f', -1, 64) + "% of the minimum"
+		text = "within " + fixed(math.Ceil(1e4*gap)/100, -1) + "% of the minimum"
 	}
 	if least := proposal.Input.Objective.MinSaving; least > 0 {
 		text += ", with no swap that saves under " + power(least)
@@ -177,14 +171,14 @@ func quality(proposal *propose.Proposal) string {
 	return text
 }
 
-func (p *page) problems(problems []problem.Problem) {
+func writeProblems(p *page, problems []problem.Problem) {
 	for _, found := range problems {
 		title := map[problem.Kind]string{problem.Unmet: "unmet demand ", problem.Hazard: "hazard "}[found.Kind] + found.Subject
 		p.line("\n%s %s", yellow.Render(printable(title)+":"), p.clip(found.Detail))
 	}
 }
 
-func (p *page) unmet(unmet []planner.Unmet) {
+func writeUnmet(p *page, unmet []planner.Unmet) {
 	if len(unmet) == 0 {
 		return
 	}
@@ -192,31 +186,72 @@ func (p *page) unmet(unmet []planner.Unmet) {
 	p.table("  ", firstRows(p, unmet, maxGroups, func(u planner.Unmet) []string { return []string{printable(u.Demand), p.clip(u.Reason)} }))
 }
 
-// exceptions lists the nodes that the plan leaves otherwise than one would expect.
-func (p *page) exceptions(proposal *propose.Proposal) {
-	var leftOn, unknown, assumed, degraded, drift groups[string]
+// writeExceptions lists the nodes that need attention, such as those that stay on although nothing needs them.
+func writeExceptions(p *page, proposal *propose.Proposal) {
+	var leftOn, unknown, assumed, degraded, drift namesByReason
 	for i, why := range proposal.Why {
-		id, node := fleet.NodeID(i), proposal.Observation.Nodes[i]
-		switch status := proposal.Input.Nodes[id]; {
+		name, node := proposal.Input.Fleet.Nodes[i].Name, proposal.Observation.Nodes[i]
+		switch status := proposal.Input.Nodes[i]; {
 		case why.Cause == planner.InDoubt:
-			unknown.add(cmp.Or(node.Note, "listed as unknown"), id)
+			unknown.add(cmp.Or(node.Note, "listed as unknown"), name)
 			continue
 		case why.Cause == planner.Stuck, why.Cause == planner.Protected && status.Busy:
-			leftOn.add(why.Detail, id)
+			leftOn.add(why.Detail, name)
 		}
 		if node.Assumed {
-			assumed.add(fmt.Sprintf("taken as %s; %s", node.Power, node.Note), id)
+			assumed.add(fmt.Sprintf("taken as %s; %s", node.Power, node.Note), name)
 		} else if node.Degraded {
-			degraded.add(node.Note, id)
+			degraded.add(node.Note, name)
 		}
 		if node.Drift {
-			drift.add("switched on by something other than napctl", id)
+			drift.add("switched on by something other than napctl", name)
 		}
 	}
-	f := proposal.Input.Fleet
-	p.section(yellow.Render("Left on, though nothing needs them:"), f, leftOn)
-	p.section(yellow.Render("Unknown, and left alone:"), f, unknown)
-	p.section(yellow.Render("Not read:"), f, assumed)
-	p.section(yellow.Render("Degraded:"), f, degraded)
-	p.section(yellow.Render("Drift:"), f, drift)
+	p.section(yellow.Render("Left on, though nothing needs them:"), leftOn)
+	p.section(yellow.Render("Unknown, and left alone:"), unknown)
+	p.section(yellow.Render("Not read:"), assumed)
+	p.section(yellow.Render("Degraded:"), degraded)
+	p.section(yellow.Render("Drift:"), drift)
+}
+
+// Markdown writes a plan for a merge request. Text from a user or a device goes into code spans, where it cannot act as
+// markup or mention anyone.
+func Markdown(out io.Writer, proposal *propose.Proposal, full bool) error {
+	p, notes := &page{full: full}, &page{full: full}
+	if len(proposal.Steps) == 0 {
+		p.line("### napctl plan: no changes")
+	} else {
+		p.line("### napctl plan: %s\n", countSteps(proposal.Steps))
+		p.line("| Order | Action | Nodes | Reason |\n|---|---|---|---|")
+		for _, row := range stepTable(p, proposal) {
+			p.line("| %s | %s | %s | %s |", row[0], ansi.Strip(row[1])[len("+ "):], codeCell(row[2]), codeCell(row[3]))
+		}
+	}
+	if len(proposal.Hazards) > 0 {
+		p.line("\n**%s: see below.**", count(len(proposal.Hazards), "hazard"))
+	}
+	if len(proposal.Unmet) > 0 {
+		p.line("\n**%s cannot be met: see below.**", count(len(proposal.Unmet), "demand"))
+	}
+	writePlanNotes(notes, proposal)
+	text := strings.TrimSpace(ansi.Strip(notes.String()))
+	p.line("\n%stext\n%s\n%[1]s", backticks(text, 3), text)
+	if p.shortened || notes.shortened {
+		p.line("\nSome lists are shortened; `--full` shows them whole.")
+	}
+	_, err := io.WriteString(out, p.String())
+	return err
+}
+
+func codeCell(text string) string {
+	return fmt.Sprintf("%s %s %[1]s", backticks(text, 1), strings.ReplaceAll(text, "|", `\|`))
+}
+
+// backticks returns a run of backticks that is longer than any run in text.
+func backticks(text string, least int) string {
+	ticks := strings.Repeat("`", least)
+	for strings.Contains(text, ticks) {
+		ticks += "`"
+	}
+	return ticks
 }

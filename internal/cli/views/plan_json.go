@@ -1,7 +1,6 @@
 package views
 
 import (
-	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -25,7 +24,7 @@ type planJSON struct {
 	Placement        map[string]string `json:"placement"`
 	Profit           *profitJSON       `json:"profit_per_hour,omitempty"`
 	Steps            []stepJSON        `json:"steps"`
-	Unmet            []unmetJSON       `json:"unmet"`
+	Unmet            []planner.Unmet   `json:"unmet"`
 	Stuck            []nodeReasonJSON  `json:"stuck"`
 	Unknown          []nodeReasonJSON  `json:"unknown"`
 	Hazards          []hazardJSON      `json:"hazards"`
@@ -46,19 +45,14 @@ type hazardJSON struct {
 	Withheld bool               `json:"withheld"`
 }
 
-// problemJSON is an item of a document's "troubles".
+// problemJSON is a problem. The released JSON has the list under the key "troubles".
 type problemJSON struct {
 	Kind    problem.Kind `json:"kind"`
 	Subject string       `json:"source"`
 	Detail  string       `json:"reason"`
 }
 
-func newProblemsJSON(problems []problem.Problem) (out []problemJSON) {
-	for _, p := range problems {
-		out = append(out, problemJSON{p.Kind, p.Subject, p.Detail})
-	}
-	return out
-}
+func newProblemJSON(p problem.Problem) problemJSON { return problemJSON{p.Kind, p.Subject, p.Detail} }
 
 type savedJSON struct {
 	ID      string    `json:"id"`
@@ -84,7 +78,7 @@ type stepJSON struct {
 	Reason string `json:"reason"`
 }
 
-// moveJSON is empty but for a step of a VM.
+// moveJSON has the fields of a VM's step. It is empty for a node's step.
 type moveJSON struct {
 	VM         string  `json:"vm,omitempty"`
 	From       string  `json:"from,omitempty"`
@@ -113,11 +107,6 @@ type profitJSON struct {
 	Penalties float64 `json:"migration_penalties"`
 }
 
-type unmetJSON struct {
-	Demand string `json:"demand"`
-	Reason string `json:"reason"`
-}
-
 type nodeReasonJSON struct {
 	Node   string `json:"node"`
 	Reason string `json:"reason"`
@@ -141,31 +130,7 @@ func (j JSON) Plan(p *propose.Proposal, loadTook time.Duration) error {
 
 func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 	f := p.Input.Fleet
-	var cost *costJSON
-	if p.Cost != nil {
-		cost = &costJSON{p.Cost.Current.Amount(), p.Cost.Target.Amount(), p.Cost.LowerBound.Amount()}
-	}
-	var saved *savedJSON
-	if p.Saved != nil {
-		saved = &savedJSON{p.Saved.ID, p.Saved.By, p.Saved.Created, p.Saved.Expires, p.Saved.Site == ""}
-	}
-	drift := slices.DeleteFunc(nodeset.All(f), func(id fleet.NodeID) bool { return !p.Observation.Nodes[id].Drift })
-	var profit *profitJSON
-	if p.Profit != nil {
-		profit = &profitJSON{p.Profit.Net().Amount(), p.Profit.Revenue.Amount(), p.Profit.Power.Amount(), p.Profit.Penalties.Amount()}
-	}
-	return planJSON{
-		Placement:        p.HostNames(),
-		Profit:           profit,
-		Problems:         newProblemsJSON(p.Observation.Problems),
-		Saved:            saved,
-		Hazards:          newHazardsJSON(f, p.Hazards),
-		Drift:            f.Names(drift),
-		Dependents:       f.Names(p.Dependents),
-		Breaks:           collect.OrEmpty(p.Breaks),
-		Paused:           p.Paused,
-		Cost:             cost,
-		Cooling:          newCoolingJSON(p.Cooling),
+	document := planJSON{
 		FormatVersion:    formatVersion,
 		CurrentWatts:     p.CurrentDraw.Watts(),
 		TargetWatts:      p.TargetDraw.Watts(),
@@ -173,21 +138,37 @@ func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 		Optimal:          p.AimsAtMinimum() && p.Optimal(),
 		EstimatedSeconds: p.Estimate.Seconds(),
 		Target:           f.Names(p.Target),
+		Placement:        p.HostNames(),
 		Steps:            newStepsJSON(f, p.Steps),
-		Unmet:            newUnmetJSON(p.Unmet),
+		Unmet:            collect.OrEmpty(p.Unmet),
 		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
 		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),
-		IfAdopted:        savingJSON{f.Names(slices.Sorted(slices.Values(p.IfAdopted.Nodes))), p.IfAdopted.Draw.Watts()},
+		Hazards:          newHazardsJSON(f, p.Hazards),
+		Drift:            f.Names(collect.Filter(nodeset.All(f), func(id fleet.NodeID) bool { return p.Observation.Nodes[id].Drift })),
+		Dependents:       f.Names(p.Dependents),
+		Breaks:           collect.OrEmpty(p.Breaks),
+		Paused:           p.Paused,
+		Problems:         mapped(p.Observation.Problems, newProblemJSON),
+		IfAdopted:        savingJSON{f.Names(nodeset.Of(p.IfAdopted.Nodes)), p.IfAdopted.Draw.Watts()},
 		Timings:          timingsJSON{loadTook.Seconds(), p.Observation.Took.Seconds(), p.SolveTook.Seconds()},
 	}
+	if c := p.Cost; c != nil {
+		document.Cost = &costJSON{c.Current.Amount(), c.Target.Amount(), c.LowerBound.Amount()}
+	}
+	if c := p.Cooling; c != nil {
+		document.Cooling = &coolingJSON{c.Load, newHeatJSON(c.Current), newHeatJSON(c.Target), ifKnown(c.LowerBound.Watts(), c.Minimised)}
+	}
+	if profit := p.Profit; profit != nil {
+		document.Profit = &profitJSON{profit.Net().Amount(), profit.Revenue.Amount(), profit.Power.Amount(), profit.Penalties.Amount()}
+	}
+	if s := p.Saved; s != nil {
+		document.Saved = &savedJSON{s.ID, s.By, s.Created, s.Expires, s.Site == ""}
+	}
+	return document
 }
 
 func newHazardsJSON(f *fleet.Fleet, hazards []propose.Hazard) []hazardJSON {
-	out := make([]hazardJSON, len(hazards))
-	for i, hazard := range hazards {
-		out[i] = hazardJSON{hazard.Name, hazard.Detail, f.Names(hazard.Stops), hazard.Withheld}
-	}
-	return out
+	return mapped(hazards, func(h propose.Hazard) hazardJSON { return hazardJSON{h.Name, h.Detail, f.Names(h.Stops), h.Withheld} })
 }
 
 func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {
@@ -197,14 +178,6 @@ func newStepsJSON(f *fleet.Fleet, steps []planner.Step) []stepJSON {
 		if step.Action != planner.Wait {
 			out[i].Node, out[i].Reason = step.Subject(f), step.Reason.Describe(f)
 		}
-	}
-	return out
-}
-
-func newUnmetJSON(unmet []planner.Unmet) []unmetJSON {
-	out := make([]unmetJSON, len(unmet))
-	for i, u := range unmet {
-		out[i] = unmetJSON{u.Demand, u.Reason}
 	}
 	return out
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -20,18 +21,12 @@ type stepRow struct {
 	detail string
 }
 
-// stepRows is a plan's steps, gathered into lines.
-type stepRows struct {
-	groups[stepRow]
-	// needers holds, for each row, the nodes that its own are needed by.
-	needers map[stepRow][]fleet.NodeID
-}
-
-func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
+// groupSteps gathers a plan's steps into rows. names has each row's nodes or VMs, and needers has the nodes that need them.
+func groupSteps(f *fleet.Fleet, steps []planner.Step) (names groups[stepRow, string], needers groups[stepRow, fleet.NodeID]) {
 	var (
-		rows  = &stepRows{needers: map[stepRow][]fleet.NodeID{}}
 		waves = make([]int, len(steps)+1)
-		// followers holds, for the start of a node that is needed to run, the nodes whose starts come straight after it.
+		// followers is keyed by the start of a node that other nodes need in order to run. It has the nodes whose starts come
+		// straight after that step.
 		followers = map[int][]fleet.NodeID{}
 		rowOf     = make([]stepRow, len(steps)+1)
 	)
@@ -47,7 +42,7 @@ func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
 		if step.Action.IsOfVM() {
 			row.cause, row.detail = planner.Placed, propose.DescribeStep(f, step)
 		}
-		rows.addSubject(row, step)
+		names.add(row, step.Subject(f))
 		rowOf[step.ID] = row
 		for _, earlier := range step.After {
 			before := rowOf[earlier]
@@ -56,64 +51,54 @@ func newStepRows(f *fleet.Fleet, steps []planner.Step) *stepRows {
 			}
 		}
 	}
-	// A reason names just one of the nodes that need this one, so the followers are the better list.
+	// A step's reason names only one of the nodes that need its node, so the followers are the more complete list.
 	for _, step := range steps {
-		needers := followers[step.ID]
-		if len(needers) == 0 {
-			needers = []fleet.NodeID{step.Reason.Node}
+		if len(followers[step.ID]) == 0 {
+			needers.add(rowOf[step.ID], step.Reason.Node)
 		}
-		rows.needers[rowOf[step.ID]] = append(rows.needers[rowOf[step.ID]], needers...)
+		for _, follower := range followers[step.ID] {
+			needers.add(rowOf[step.ID], follower)
+		}
 	}
-	slices.SortStableFunc(rows.keys, func(a, b stepRow) int {
+	slices.SortStableFunc(names.keys, func(a, b stepRow) int {
 		return cmp.Or(cmp.Compare(a.wave, b.wave), -cmp.Compare(a.action, b.action))
 	})
-	return rows
+	return names, needers
 }
 
-// lines returns the rows that share each line. A long plan gets one line for
-// each wave and action, and one for each action in all of its late waves. No
-// stop is ever left out or put among starts, since approval rests on these lines.
-func (r *stepRows) lines(full bool) [][]stepRow {
-	var (
-		lines  [][]stepRow
-		lineOf = map[stepRow]int{}
-	)
-	for _, row := range r.keys {
+// mergeStepRows returns the rows that share each printed line. A long plan gets one line for each wave and action, and one
+// line for each action in all of its late waves. No stop is ever left out or put among starts, since the user approves the
+// plan from these lines.
+func mergeStepRows(rows []stepRow, full bool) (lines groups[stepRow, stepRow]) {
+	for _, row := range rows {
 		shared := row
-		if !full && len(r.keys) > maxStepRows {
+		if !full && len(rows) > maxStepRows {
 			shared = stepRow{wave: min(row.wave, maxStepRows/2), action: row.action}
 		}
-		if _, found := lineOf[shared]; !found {
-			lineOf[shared], lines = len(lines), append(lines, nil)
-		}
-		lines[lineOf[shared]] = append(lines[lineOf[shared]], row)
+		lines.add(shared, row)
 	}
 	return lines
 }
 
-func (p *page) stepTable(proposal *propose.Proposal) (table [][]string) {
-	f, rows := proposal.Input.Fleet, newStepRows(proposal.Input.Fleet, proposal.Steps)
-	for _, line := range rows.lines(p.full) {
-		var needers []fleet.NodeID
-		for _, row := range line {
-			needers = append(needers, rows.needers[row]...)
-		}
+func stepTable(p *page, proposal *propose.Proposal) (table [][]string) {
+	f := proposal.Input.Fleet
+	names, needers := groupSteps(f, proposal.Steps)
+	lines := mergeStepRows(names.keys, p.full)
+	for _, key := range lines.keys {
+		line := lines.items[key]
 		first, last := line[0], line[len(line)-1]
-		waves := strconv.Itoa(first.wave)
-		if last.wave != first.wave {
-			waves += fmt.Sprint("-", last.wave)
-		}
+		waves := strconv.Itoa(first.wave) + phrase.If(last.wave != first.wave, fmt.Sprint("-", last.wave))
 		reason := "for several reasons"
 		if !slices.ContainsFunc(line, func(row stepRow) bool { return row.cause != first.cause || row.detail != first.detail }) {
-			reason = p.stepReason(f, first, needers)
+			reason = stepReason(p, f, first, needers.under(line...))
 		}
 		p.shortened = p.shortened || len(line) > 1
-		table = append(table, []string{waves, actionWord(first.action), rows.names(p, f, line...), reason})
+		table = append(table, []string{waves, actionWord(first.action), p.sortAndFold(names.under(line...)), reason})
 	}
 	return table
 }
 
-func (p *page) stepReason(f *fleet.Fleet, row stepRow, needers []fleet.NodeID) string {
+func stepReason(p *page, f *fleet.Fleet, row stepRow, needers []fleet.NodeID) string {
 	switch row.cause {
 	case planner.Demanded:
 		return "demand " + strconv.Quote(row.detail)
@@ -130,7 +115,7 @@ func (p *page) stepReason(f *fleet.Fleet, row stepRow, needers []fleet.NodeID) s
 	}
 }
 
-// cutAction is how a stop that is a cut is shown.
+// cutAction is the action that is shown for a stop that cuts the power.
 const cutAction = planner.Action(fleet.Cut)
 
 func shownAction(step planner.Step) planner.Action {

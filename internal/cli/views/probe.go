@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/control/diagnose"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
 )
 
-// Probe is what was found out about some nodes' devices.
+// Probe is the result of `napctl probe`.
 type Probe struct {
 	Version Version
 	Began   time.Time
@@ -25,7 +26,8 @@ func (t Text) Probed(probe Probe) error {
 	if len(probe.Trace) > 0 {
 		rows := [][]string{heading("AT", "TOOK", "NODE", "WHAT", "EXCHANGE")}
 		for _, e := range probe.Trace {
-			rows = append(rows, []string{fmt.Sprintf("%.3fs", e.Time.Sub(probe.Began).Seconds()), tookText(e.Took), printable(e.Node), e.Topic, printable(e.Text)})
+			took := phrase.If(e.Took != 0, fmt.Sprintf("%.1fms", float64(e.Took)/float64(time.Millisecond)))
+			rows = append(rows, []string{fmt.Sprintf("%.3fs", e.Time.Sub(probe.Began).Seconds()), took, printable(e.Node), e.Topic, printable(e.Text)})
 		}
 		p.table("", rows)
 		p.line("")
@@ -50,15 +52,8 @@ func (t Text) Probed(probe Probe) error {
 		p.table("  ", rows)
 		p.line("")
 	}
-	p.connectionCounts(probe.Blocks)
+	writeConnectionCounts(p, probe.Blocks)
 	return t.show(p)
-}
-
-func tookText(took time.Duration) string {
-	if took == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%.1fms", float64(took)/float64(time.Millisecond))
 }
 
 type probedBlockJSON struct {
@@ -77,18 +72,18 @@ type eventJSON struct {
 	Body    string    `json:"body,omitempty"`
 }
 
-// Probed writes the report that --save does.
+// Probed writes the same report as --save.
 func (j JSON) Probed(probe Probe) error {
-	blocks, events := make([]probedBlockJSON, len(probe.Blocks)), make([]eventJSON, len(probe.Trace))
+	blocks := make([]probedBlockJSON, len(probe.Blocks))
 	for i, block := range probe.Blocks {
 		blocks[i] = probedBlockJSON{newConnectionJSON(block), block.Identity, block.State.String(), map[string]string{}}
 		for _, fact := range block.Facts {
 			blocks[i].Facts[fact.Name] = fact.Value
 		}
 	}
-	for i, e := range probe.Trace {
-		events[i] = eventJSON{e.Time, e.Took.Seconds(), e.Node, e.Topic, e.Text, e.Body}
-	}
+	events := mapped(probe.Trace, func(e trace.Event) eventJSON {
+		return eventJSON{e.Time, e.Took.Seconds(), e.Node, e.Topic, e.Text, e.Body}
+	})
 	return j.write(struct {
 		FormatVersion int               `json:"format_version"`
 		Napctl        Version           `json:"napctl"`

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -20,11 +21,11 @@ type Progress struct {
 	// live leaves out the line for a step that begins, which the bar shows.
 	live    bool
 	began   time.Time
-	planned bool
-	// over holds the steps that have ended. A new plan still lists one whose end is being journalled.
-	over map[move]bool
+	hasPlan bool
+	// finished holds the steps that have ended. A new plan may still list such a step while its end is being written to the journal.
+	finished map[stepKey]bool
 
-	news           chan struct{}
+	printed        chan struct{}
 	closing, ended chan struct{}
 
 	mu        sync.Mutex
@@ -34,7 +35,7 @@ type Progress struct {
 	done, total int
 }
 
-type move struct {
+type stepKey struct {
 	node   fleet.NodeID
 	action planner.Action
 	vm     string
@@ -42,15 +43,15 @@ type move struct {
 
 func newProgress(f *fleet.Fleet) *Progress {
 	return &Progress{
-		fleet: f, began: time.Now(), over: map[move]bool{}, underWay: map[string]planner.Action{},
-		news: make(chan struct{}, 1), closing: make(chan struct{}), ended: make(chan struct{}),
+		fleet: f, began: time.Now(), finished: map[stepKey]bool{}, underWay: map[string]planner.Action{},
+		printed: make(chan struct{}, 1), closing: make(chan struct{}), ended: make(chan struct{}),
 	}
 }
 
 // NewLog returns the Progress for anything but a terminal: one line for each event.
 func NewLog(out io.Writer, f *fleet.Fleet) *Progress {
 	p := newProgress(f)
-	go drawUntilClosed(p, p.news, func(bool) { _, _ = out.Write(p.takeLines()) })
+	go drawUntilClosed(p, p.printed, func(bool) { _, _ = out.Write(p.takeLines()) })
 	return p
 }
 
@@ -72,7 +73,7 @@ func (p *Progress) print(line string) {
 	defer p.mu.Unlock()
 	p.unprinted = append(append(p.unprinted, line...), '\n')
 	select {
-	case p.news <- struct{}{}:
+	case p.printed <- struct{}{}:
 	default:
 	}
 }
@@ -85,27 +86,27 @@ func (p *Progress) takeLines() []byte {
 	return lines
 }
 
-// Planned takes the first plan, and each that replaces it.
+// Planned is called with the first plan, and with each plan that replaces it.
 func (p *Progress) Planned(plan *planner.Plan) {
 	moves := 0
 	for _, step := range plan.Steps {
-		if step.Action != planner.Wait && !p.over[move{step.Node, step.Action, step.VM}] {
+		if step.Action != planner.Wait && !p.finished[stepKey{step.Node, step.Action, step.VM}] {
 			moves++
 		}
 	}
-	if p.planned && moves > 0 {
+	if p.hasPlan && moves > 0 {
 		p.print(yellow.Render(fmt.Sprintf("Planned again: %s to go.", count(moves, "step"))))
 	}
-	p.planned = true
+	p.hasPlan = true
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.total = p.done + moves
 }
 
-// Reported takes a turn in the life of a step.
+// Reported is called each time that a step begins, changes or ends.
 func (p *Progress) Reported(report executor.Report) {
 	if !p.live || report.Outcome != executor.Begun {
-		p.print(printable(report.Step.Subject(p.fleet)) + ": " + p.describe(report) + remarksOn(report))
+		p.print(printable(report.Step.Subject(p.fleet)) + ": " + phrase.WithReason(p.describe(report), printable(report.Notes)))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -113,15 +114,8 @@ func (p *Progress) Reported(report executor.Report) {
 	p.underWay[step.Subject(p.fleet)] = step.Action
 	if report.Outcome.Ends() {
 		delete(p.underWay, step.Subject(p.fleet))
-		p.done, p.over[move{step.Node, step.Action, step.VM}] = p.done+1, true
+		p.done, p.finished[stepKey{step.Node, step.Action, step.VM}] = p.done+1, true
 	}
-}
-
-func remarksOn(report executor.Report) string {
-	if report.Notes == "" {
-		return ""
-	}
-	return " (" + printable(report.Notes) + ")"
 }
 
 func (p *Progress) describe(report executor.Report) string {
@@ -148,7 +142,7 @@ func (p *Progress) describe(report executor.Report) string {
 	}
 }
 
-// Draining says that no more steps will begin.
+// WindingDown says that no more steps will begin.
 func (p *Progress) WindingDown(underWay int, reason string) {
 	if reason != "" {
 		p.print(yellow.Render(fmt.Sprintf("No more steps begin: %s.", printable(reason))))
@@ -158,10 +152,10 @@ func (p *Progress) WindingDown(underWay int, reason string) {
 		"Interrupted. Waiting for %s under way; interrupt again to leave at once.", count(underWay, "step"))))
 }
 
-// lastingWork is what a step may be doing for long enough to be told of.
-var lastingWork = []string{"starting", "migrating", "stopping"}
+// slowWork lists the kinds of step that take long enough to be named while they are under way.
+var slowWork = []string{"starting", "migrating", "stopping"}
 
-func (p *Progress) namesAt(work string) (names []string) {
+func (p *Progress) namesDoing(work string) (names []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for name, action := range p.underWay {
@@ -175,8 +169,8 @@ func (p *Progress) namesAt(work string) (names []string) {
 
 // Close names the steps that were left under way, and returns once all is written.
 func (p *Progress) Close() {
-	for _, work := range lastingWork {
-		if names := p.namesAt(work); len(names) > 0 {
+	for _, work := range slowWork {
+		if names := p.namesDoing(work); len(names) > 0 {
 			p.print(yellow.Render(fmt.Sprintf("Left while %s: %s. The next apply carries on from there.",
 				work, (&page{full: true}).fold(names))))
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/internal/energy"
@@ -12,13 +13,13 @@ import (
 
 const estimateNote = "These are estimates, from each node's declared watts. Nothing is metered, and load is not counted."
 
-// Report shows a table, and what it rests on.
+// Report shows the table of energy, and the assumptions behind it.
 func (t Text) Report(r *energy.Report) error {
 	if len(r.Rows) == 0 {
 		return t.say("No node has any history in that time.")
 	}
 	p := t.page()
-	p.line("%s\n", bold.Render("Estimated energy from "+r.Total.From.Local().Format(minutes)+" to "+r.Total.To.Local().Format(minutes)+":"))
+	p.line("%s\n", bold.Render("Estimated energy from "+r.Total.From.Local().Format(minuteLayout)+" to "+r.Total.To.Local().Format(minuteLayout)+":"))
 	titles := []string{"PERIOD", "NODES", "USED kWh", "SAVED kWh", "SAVED"}
 	if r.HasMoney {
 		unit := printable(cmp.Or(r.Currency, "money"))
@@ -39,7 +40,7 @@ func (t Text) Report(r *energy.Report) error {
 		if row.Group == energy.Tagged {
 			nodes = "tag " + printable(row.Tag)
 		}
-		cells := []string{cmp.Or(row.Name, "total"), nodes, fixed(row.Used.KWh, 1), fixed(row.Saved.KWh, 1), share(row.Saved.KWh, row.AlwaysOn().KWh)}
+		cells := []string{cmp.Or(row.Name, "total"), nodes, fixed(row.Used.KWh, 1), fixed(row.Saved.KWh, 1), percentage(row.Saved.KWh, row.AlwaysOn().KWh)}
 		if r.HasMoney {
 			cells = append(cells, fixed(row.Used.Money, 2), fixed(row.Saved.Money, 2))
 		}
@@ -55,21 +56,19 @@ func (t Text) Report(r *energy.Report) error {
 	}
 	p.table("", table)
 	p.line("\nSavings are against having every node always on.")
-	p.basis(r.Basis)
+	writeBasis(p, r.Basis)
 	return t.show(p)
 }
 
-const minutes = "2006-01-02 15:04"
+const minuteLayout = "2006-01-02 15:04"
 
-func (p *page) basis(basis energy.Basis) {
-	for _, note := range notesOf(basis) {
-		p.line("%s", printable(note))
-	}
+func writeBasis(p *page, basis energy.Basis) {
+	p.line("%s", strings.Join(mapped(notesOf(basis), printable), "\n"))
 }
 
 func notesOf(basis energy.Basis) []string { return append([]string{estimateNote}, basis.Notes...) }
 
-// amountJSON leaves out what no rate is known for.
+// amountJSON is an amount of energy. It omits the money or the CO2 if no rate is known.
 type amountJSON struct {
 	KWh   float64  `json:"kwh"`
 	Money *float64 `json:"money,omitempty"`
@@ -77,14 +76,7 @@ type amountJSON struct {
 }
 
 func newAmountJSON(amount energy.Amount, basis energy.Basis) amountJSON {
-	out := amountJSON{KWh: rounded(amount.KWh)}
-	if basis.HasMoney {
-		out.Money = new(rounded(amount.Money))
-	}
-	if basis.HasCO2 {
-		out.CO2Kg = new(rounded(amount.CO2Kg))
-	}
-	return out
+	return amountJSON{rounded(amount.KWh), ifKnown(amount.Money, basis.HasMoney), ifKnown(amount.CO2Kg, basis.HasCO2)}
 }
 
 type reportRowJSON struct {
@@ -115,10 +107,7 @@ func newReportRowJSON(row energy.Row, basis energy.Basis) reportRowJSON {
 
 // Report writes the rows and their total.
 func (j JSON) Report(r *energy.Report) error {
-	rows := make([]reportRowJSON, len(r.Rows))
-	for i, row := range r.Rows {
-		rows[i] = newReportRowJSON(row, r.Basis)
-	}
+	rows := mapped(r.Rows, func(row energy.Row) reportRowJSON { return newReportRowJSON(row, r.Basis) })
 	return j.write(struct {
 		FormatVersion int             `json:"format_version"`
 		Estimated     bool            `json:"estimated"`
@@ -129,7 +118,7 @@ func (j JSON) Report(r *energy.Report) error {
 	}{formatVersion, true, r.Currency, newReportRowJSON(r.Total, r.Basis), rows, notesOf(r.Basis)})
 }
 
-// ReportCSV writes the rows for a spreadsheet, and what they rest on to notes.
+// ReportCSV writes the rows to out as CSV, and the assumptions behind them to notes.
 func ReportCSV(out, notes io.Writer, r *energy.Report) error {
 	records := [][]string{{
 		"period", "from", "to", "group", "tag", "node_count", "hours_on", "hours_off", "hours_unknown", "estimated_used_kwh", "estimated_saved_kwh",

@@ -1,9 +1,13 @@
 package views
 
 import (
+	"fmt"
+	"io"
 	"strings"
 
+	"github.com/napctl/napctl/internal/cli/importer"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // Initialised says what was written, and what to do next.
@@ -55,12 +59,7 @@ type Version struct {
 
 // Version shows the build on one line.
 func (t Text) Version(v Version) error {
-	p, commit := t.page(), ""
-	if v.Commit != "" {
-		commit = "commit " + v.Commit + ", "
-	}
-	p.line("napctl %s (%s%s, %s)", v.Version, commit, v.Go, v.Platform)
-	return t.show(p)
+	return t.say("napctl %s (%s%s, %s)", v.Version, phrase.If(v.Commit != "", "commit "+v.Commit+", "), v.Go, v.Platform)
 }
 
 // Version writes the build's particulars.
@@ -69,4 +68,32 @@ func (j JSON) Version(v Version) error {
 		FormatVersion int `json:"format_version"`
 		Version
 	}{formatVersion, v})
+}
+
+// Converted shows an imported configuration, byte for byte.
+func (t Text) Converted(r *importer.Result) error {
+	_, err := io.WriteString(t.Out, r.HCL)
+	return err
+}
+
+// Converted writes an imported configuration and the notes on it.
+func (j JSON) Converted(r *importer.Result) error {
+	type noteJSON struct {
+		File string `json:"file"`
+		Line int    `json:"line,omitempty"`
+		Text string `json:"text"`
+	}
+	notes := mapped(r.Notes, func(note importer.Note) noteJSON { return noteJSON{note.File, note.Line, note.Text} })
+	return j.write(struct {
+		FormatVersion int        `json:"format_version"`
+		HCL           string     `json:"hcl"`
+		Notes         []noteJSON `json:"notes"`
+	}{formatVersion, r.HCL, notes})
+}
+
+// ImportNotes shows what an import left out, and what the user must add.
+func ImportNotes(out io.Writer, notes []importer.Note) {
+	for _, note := range notes {
+		_, _ = fmt.Fprintln(out, yellow.Render("Note:"), printable(note.String()))
+	}
 }

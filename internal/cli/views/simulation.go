@@ -12,9 +12,11 @@ import (
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/simulate"
 	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-// runName is plain text.
+// runName returns a run's label. It has no control characters.
 func runName(r *simulate.Result) string {
 	switch r.Baseline {
 	case simulate.AlwaysOn:
@@ -26,17 +28,13 @@ func runName(r *simulate.Result) string {
 }
 
 func settingValues(settings []simulate.Setting) string {
-	var values []string
-	for _, s := range settings {
-		values = append(values, printable(s.Value))
-	}
-	return strings.Join(values, ", ")
+	return strings.Join(mapped(settings, func(s simulate.Setting) string { return printable(s.Value) }), ", ")
 }
 
-// figure is a column of the comparison, and a line of a single run.
+// figure is one measure of a run. It is a column in a comparison, and a row when a single run is shown.
 type figure struct {
 	title string
-	// applies is nil for one that always does. A brief one is also in the comparison on a terminal.
+	// applies is nil if the figure applies to every run. A comparison on a terminal shows only the brief figures.
 	applies func(*simulate.Result) bool
 	brief   bool
 	of      func(*simulate.Result) string
@@ -48,7 +46,7 @@ func hasVMs(r *simulate.Result) bool { return r.VMs.Count > 0 }
 
 func hasLeases(r *simulate.Result) bool { return r.Leases.Requests > 0 }
 
-// hasSLA leaves the violations out only where VMs and leases are all the work.
+// hasSLA reports whether a run can have SLA violations. A run that has only VMs or leases cannot.
 func hasSLA(r *simulate.Result) bool {
 	return slices.ContainsFunc(r.Parts, func(p simulate.Part) bool { return p.Kind != scenario.Leases }) || !hasVMs(r) && !hasLeases(r)
 }
@@ -60,11 +58,11 @@ func kWh(value float64) string {
 	return fixed(value, 0)
 }
 
-// figuresOf returns those that apply to some run.
+// figuresOf returns the figures that apply to at least one run.
 func figuresOf(results []*simulate.Result) []figure {
 	type result = *simulate.Result
 	figures := []figure{
-		{"Time", nil, false, func(r result) string { return span(r.Length.Seconds()) }},
+		{"Time", nil, false, func(r result) string { return longDuration(r.Length.Seconds()) }},
 		{"Jobs", hasJobs, false, func(r result) string { return fmt.Sprint(r.Jobs) }},
 		{"IT kWh", nil, true, func(r result) string { return kWh(r.ITKWh) }},
 		{"Cooling kWh", func(r result) bool { return r.CoolingKWh > 0 }, true, func(r result) string { return kWh(r.CoolingKWh) }},
@@ -73,20 +71,20 @@ func figuresOf(results []*simulate.Result) []figure {
 		{"CO2 kg", func(r result) bool { return r.HasCO2 }, true, func(r result) string { return fixed(r.CO2Kg, 1) }},
 		{"Mean wait", hasJobs, true, func(r result) string { return duration(r.MeanWait) }},
 		{"95% wait", hasJobs, false, func(r result) string { return duration(r.P95Wait) }},
-		{"Longest wait", hasJobs, false, func(r result) string { return span(r.LongestWait.Seconds()) }},
+		{"Longest wait", hasJobs, false, func(r result) string { return longDuration(r.LongestWait.Seconds()) }},
 		{"Requests", hasLeases, false, func(r result) string { return fmt.Sprint(r.Leases.Requests) }},
 		{"Utilisation", hasLeases, true, func(r result) string { return fixed(100*r.Leases.Utilisation(), 1) + "%" }},
 		{"Rejected", hasLeases, true, func(r result) string { return fmt.Sprint(r.Leases.Rejected) }},
 		{"Reorganised", hasLeases, true, func(r result) string { return fmt.Sprint(r.Leases.Reorganised) }},
 		{"VMs", hasVMs, false, func(r result) string { return fmt.Sprint(r.VMs.Count) }},
 		{"Migrations", hasVMs, true, func(r result) string { return fmt.Sprint(r.VMs.Migrations) }},
-		{"Time migrating", hasVMs, false, func(r result) string { return span(r.VMs.MigratingSeconds) }},
-		{"Overload", hasVMs, true, func(r result) string { return span(r.VMs.OverloadSeconds) }},
+		{"Time migrating", hasVMs, false, func(r result) string { return longDuration(r.VMs.MigratingSeconds) }},
+		{"Overload", hasVMs, true, func(r result) string { return longDuration(r.VMs.OverloadSeconds) }},
 		{"Overload share", hasVMs, true, func(r result) string { return fixed(100*r.VMs.OverloadShare(), 2) + "%" }},
-		{"VMs down", func(r result) bool { return r.VMs.DownSeconds > 0 }, true, func(r result) string { return span(r.VMs.DownSeconds) }},
+		{"VMs down", func(r result) bool { return r.VMs.DownSeconds > 0 }, true, func(r result) string { return longDuration(r.VMs.DownSeconds) }},
 		{"SLA violations", hasSLA, true, func(r result) string { return fmt.Sprint(r.Violations) }},
 		{"Red-line crossings", func(r result) bool { return r.HasTemperatures }, true, func(r result) string { return fmt.Sprint(r.RedLineCrossings) }},
-		{"Over the red line", func(r result) bool { return r.OverRedLine > 0 }, false, func(r result) string { return span(r.OverRedLine.Seconds()) }},
+		{"Over the red line", func(r result) bool { return r.OverRedLine > 0 }, false, func(r result) string { return longDuration(r.OverRedLine.Seconds()) }},
 		{"Starts", nil, true, func(r result) string { return fmt.Sprint(r.Starts) }},
 		{"Failed steps", func(r result) bool { return r.FailedSteps > 0 }, true, func(r result) string { return fmt.Sprint(r.FailedSteps) }},
 		{"Messages", func(r result) bool { return r.Messages > 0 }, true, func(r result) string { return fmt.Sprint(r.Messages) }},
@@ -99,7 +97,7 @@ func figuresOf(results []*simulate.Result) []figure {
 			return text
 		}
 		figures = slices.Insert(figures, 4,
-			figure{"Saved", nil, true, func(r result) string { return ifComparable(r, share(alwaysOn.KWh()-r.KWh(), alwaysOn.KWh())) }},
+			figure{"Saved", nil, true, func(r result) string { return ifComparable(r, percentage(alwaysOn.KWh()-r.KWh(), alwaysOn.KWh())) }},
 			figure{"Above floor", nil, true, func(r result) string { return ifComparable(r, kWh(r.KWh()-floor.KWh())) }})
 	}
 	return slices.DeleteFunc(figures, func(f figure) bool { return f.applies != nil && !slices.ContainsFunc(results, f.applies) })
@@ -112,36 +110,18 @@ func baseline(results []*simulate.Result, kind simulate.Baseline) *simulate.Resu
 	return nil
 }
 
-func runsTitle(results []*simulate.Result) string {
-	var names []string
-	for _, s := range results[0].Settings {
-		names = append(names, printable(s.Name))
-	}
-	return cmp.Or(strings.Join(names, ", "), "run")
-}
-
-// simulationNotes are sentences. One that is not of every run names its own.
-func simulationNotes(results []*simulate.Result) (notes []string) {
-	runsOf, runs := map[string][]string{}, 0
-	for _, r := range results {
-		if r.Baseline != "" {
-			continue
-		}
-		runs++
+// simulationNotes returns the notes of all runs, once each. A note that applies to only some runs names those runs.
+func simulationNotes(results []*simulate.Result) []string {
+	runs := collect.Filter(results, func(r *simulate.Result) bool { return r.Baseline == "" })
+	var runsOf groups[string, string]
+	for _, r := range runs {
 		for _, note := range notesOfRun(r) {
-			runsOf[note] = append(runsOf[note], runName(r))
-			if len(runsOf[note]) == 1 {
-				notes = append(notes, note)
-			}
+			runsOf.add(note, runName(r))
 		}
 	}
-	for i, note := range notes {
-		notes[i] = printable(note)
-		if len(runsOf[note]) < runs {
-			notes[i] = strings.Join(runsOf[note], "; ") + ": " + notes[i]
-		}
-	}
-	return notes
+	return mapped(runsOf.keys, func(note string) string {
+		return phrase.If(len(runsOf.items[note]) < len(runs), strings.Join(runsOf.items[note], "; ")+": ") + printable(note)
+	})
 }
 
 func notesOfRun(r *simulate.Result) (notes []string) {
@@ -157,19 +137,16 @@ func notesOfRun(r *simulate.Result) (notes []string) {
 	return slices.Concat(notes, r.Warnings, r.Notes)
 }
 
-// Simulated shows one run at length, or a line for each of several.
+// Simulated shows every figure of a single run, or a row for each run of a comparison.
 func (t Text) Simulated(results []*simulate.Result) error {
 	p, figures := t.page(), figuresOf(results)
 	if len(results) == 1 {
-		var rows [][]string
-		for _, f := range figures {
-			rows = append(rows, []string{f.title, f.of(results[0])})
-		}
 		p.line("%s\n", bold.Render("Simulated, from each node's declared watts:"))
-		p.table("  ", rows)
-		p.parts(results[0].Parts)
+		p.table("  ", mapped(figures, func(f figure) []string { return []string{f.title, f.of(results[0])} }))
+		writeParts(p, results[0].Parts)
 	} else {
-		p.table("", comparison(results, slices.DeleteFunc(figures, func(f figure) bool { return !f.brief && !t.Full })))
+		titles, rows := comparisonTable(results, collect.Filter(figures, func(f figure) bool { return f.brief || t.Full }))
+		p.table("", slices.Insert(rows, 0, heading(titles...)))
 	}
 	if notes := simulationNotes(results); len(notes) > 0 {
 		p.line("\n%s", strings.Join(notes, "\n"))
@@ -177,24 +154,13 @@ func (t Text) Simulated(results []*simulate.Result) error {
 	return t.show(p)
 }
 
-func comparison(results []*simulate.Result, figures []figure) [][]string {
-	titles := []string{runsTitle(results)}
-	for _, f := range figures {
-		titles = append(titles, f.title)
-	}
-	rows := [][]string{heading(titles...)}
-	for _, r := range results {
-		rows = append(rows, rowOfRun(r, figures))
-	}
-	return rows
-}
-
-func rowOfRun(r *simulate.Result, figures []figure) []string {
-	row := []string{runName(r)}
-	for _, f := range figures {
-		row = append(row, f.of(r))
-	}
-	return row
+// comparisonTable returns the titles of the columns, and a row for each run.
+func comparisonTable(results []*simulate.Result, figures []figure) (titles []string, rows [][]string) {
+	settings := strings.Join(mapped(results[0].Settings, func(s simulate.Setting) string { return printable(s.Name) }), ", ")
+	titles = append([]string{cmp.Or(settings, "run")}, mapped(figures, func(f figure) string { return f.title })...)
+	return titles, mapped(results, func(r *simulate.Result) []string {
+		return append([]string{runName(r)}, mapped(figures, func(f figure) string { return f.of(r) })...)
+	})
 }
 
 const partsShown = 20
@@ -203,7 +169,7 @@ func runsJobs(part simulate.Part) bool {
 	return part.Kind == scenario.HPC || part.Kind == scenario.Leases
 }
 
-func (p *page) parts(parts []simulate.Part) {
+func writeParts(p *page, parts []simulate.Part) {
 	if len(parts) == 0 || len(parts) == 1 && runsJobs(parts[0]) {
 		return
 	}

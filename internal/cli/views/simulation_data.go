@@ -35,17 +35,17 @@ type runJSON struct {
 	Crossings   int      `json:"red_line_crossings"`
 	OverRedLine float64  `json:"over_red_line_seconds"`
 
-	Starts      int         `json:"starts"`
-	Stops       int         `json:"stops"`
-	FailedSteps int         `json:"failed_steps"`
-	Messages    int         `json:"messages"`
-	VMs         *vmsJSON    `json:"vms,omitempty"`
-	Leases      *leasesJSON `json:"leases,omitempty"`
-	Parts       []partJSON  `json:"parts"`
-	Notes       []string    `json:"notes"`
+	Starts      int              `json:"starts"`
+	Stops       int              `json:"stops"`
+	FailedSteps int              `json:"failed_steps"`
+	Messages    int              `json:"messages"`
+	VMs         *vmTotalsJSON    `json:"vms,omitempty"`
+	Leases      *leaseTotalsJSON `json:"leases,omitempty"`
+	Parts       []partJSON       `json:"parts"`
+	Notes       []string         `json:"notes"`
 }
 
-type vmsJSON struct {
+type vmTotalsJSON struct {
 	Count            int     `json:"count"`
 	Migrations       int     `json:"migrations"`
 	FailedMigrations int     `json:"failed_migrations"`
@@ -56,7 +56,7 @@ type vmsJSON struct {
 	OverloadShare    float64 `json:"overload_share"`
 }
 
-type leasesJSON struct {
+type leaseTotalsJSON struct {
 	Requests    int     `json:"requests"`
 	Rejected    int     `json:"rejected"`
 	Reorganised int     `json:"reorganised"`
@@ -86,12 +86,12 @@ func newRunJSON(r *simulate.Result) runJSON {
 		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: []partJSON{}, Notes: collect.OrEmpty(notesOfRun(r)),
 	}
 	if v := r.VMs; hasVMs(r) {
-		run.VMs = &vmsJSON{
+		run.VMs = &vmTotalsJSON{
 			v.Count, v.Migrations, v.FailedMigrations, rounded(v.MigratingSeconds), rounded(v.DownSeconds), rounded(v.HostOnSeconds), rounded(v.OverloadSeconds), rounded(v.OverloadShare()),
 		}
 	}
 	if l := r.Leases; hasLeases(r) {
-		run.Leases = &leasesJSON{l.Requests, l.Rejected, l.Reorganised, rounded(l.Utilisation())}
+		run.Leases = &leaseTotalsJSON{l.Requests, l.Rejected, l.Reorganised, rounded(l.Utilisation())}
 	}
 	for _, s := range r.Settings {
 		run.Settings[s.Name] = s.Value
@@ -109,10 +109,7 @@ func newRunJSON(r *simulate.Result) runJSON {
 
 // Simulated writes the fields of one run, or a list of several.
 func (j JSON) Simulated(results []*simulate.Result) error {
-	runs := make([]runJSON, len(results))
-	for i, r := range results {
-		runs[i] = newRunJSON(r)
-	}
+	runs := mapped(results, newRunJSON)
 	if len(runs) == 1 {
 		return j.write(struct {
 			FormatVersion int `json:"format_version"`
@@ -125,7 +122,7 @@ func (j JSON) Simulated(results []*simulate.Result) error {
 	}{formatVersion, runs})
 }
 
-// SimulationCSV writes the series of each run for a spreadsheet, and what there is to say of them to notes.
+// SimulationCSV writes the time series of each run to out as CSV, and the runs' notes to notes.
 func SimulationCSV(out, notes io.Writer, results []*simulate.Result) error {
 	for _, note := range simulationNotes(results) {
 		Notice(notes, note)

@@ -11,52 +11,44 @@ import (
 
 	"github.com/napctl/napctl/internal/cli/views/chart"
 	"github.com/napctl/napctl/internal/simulate"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 //go:embed simulation.html
 var simulationPage string
 
 const (
-	// plotted is about how many points a line has. More would hide the lines behind it.
-	plotted = 240
+	// pointsPerLine is about how many points a line has. A denser line would hide the lines behind it.
+	pointsPerLine = 240
 	// linesPerPlot keeps a plot over time readable.
 	linesPerPlot = 4
 )
 
-type plotHTML struct {
-	Title, Note string
-	Image       template.URL
-}
-
 // SimulationHTML returns a page that needs no other file, and has no script.
 func SimulationHTML(results []*simulate.Result) ([]byte, error) {
-	page := struct {
+	titles, rows := comparisonTable(results, figuresOf(results))
+	var out bytes.Buffer
+	err := template.Must(template.New("").Parse(simulationPage)).Execute(&out, struct {
 		Titles, Notes []string
 		Rows          [][]string
-		Plots         []plotHTML
-	}{Titles: []string{runsTitle(results)}, Notes: simulationNotes(results)}
-	figures := figuresOf(results)
-	for _, f := range figures {
-		page.Titles = append(page.Titles, f.title)
-	}
-	for _, r := range results {
-		page.Rows = append(page.Rows, rowOfRun(r, figures))
-	}
-	for _, p := range plotsOf(results) {
-		page.Plots = append(page.Plots, plotHTML{p.title, p.note, template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(p.SVG()))}) //nolint:gosec // It is base64.
-	}
-	var out bytes.Buffer
-	err := template.Must(template.New("").Parse(simulationPage)).Execute(&out, page)
+		Plots         []plot
+	}{titles, simulationNotes(results), rows, plotsOf(results)})
 	return out.Bytes(), err
 }
 
-type titledChart struct {
+// plot is a chart with the text that the page shows above it.
+type plot struct {
 	chart.Chart
-	title, note string
+	Title, Note string
 }
 
-func plotsOf(results []*simulate.Result) []titledChart {
-	plots := []titledChart{energyAgainstWait(results)}
+// Image returns the chart as a data URL.
+func (p plot) Image() template.URL {
+	return template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(p.SVG()))
+}
+
+func plotsOf(results []*simulate.Result) []plot {
+	plots := []plot{energyAgainstWait(results)}
 	if results[0].Length == 0 {
 		return plots
 	}
@@ -80,14 +72,14 @@ func plotsOf(results []*simulate.Result) []titledChart {
 	return plots
 }
 
-// energyAgainstWait joins the runs that differ only in their last setting.
-func energyAgainstWait(results []*simulate.Result) titledChart {
-	c := titledChart{chart.Chart{X: "Mean wait of a job, seconds", Y: "Energy, kWh"}, "Energy against wait", "Lower and further left is better."}
+// energyAgainstWait has a point for each run. A line joins the runs that differ only in their last setting.
+func energyAgainstWait(results []*simulate.Result) plot {
+	c := plot{chart.Chart{X: "Mean wait of a job, seconds", Y: "Energy, kWh"}, "Energy against wait", "Lower and further left is better."}
 	wait := func(r *simulate.Result) float64 { return r.MeanWait.Seconds() }
 	if !slices.ContainsFunc(results, hasSLA) {
-		c.X, c.title, wait = "Overload, host minutes", "Energy against overload", func(r *simulate.Result) float64 { return r.VMs.OverloadSeconds / 60 }
+		c.X, c.Title, wait = "Overload, host minutes", "Energy against overload", func(r *simulate.Result) float64 { return r.VMs.OverloadSeconds / 60 }
 	} else if !slices.ContainsFunc(results, hasJobs) {
-		c.X, c.title, wait = "SLA violations", "Energy against SLA violations", func(r *simulate.Result) float64 { return float64(r.Violations) }
+		c.X, c.Title, wait = "SLA violations", "Energy against SLA violations", func(r *simulate.Result) float64 { return float64(r.Violations) }
 	}
 	longest := wait(slices.MaxFunc(results, func(a, b *simulate.Result) int { return cmp.Compare(wait(a), wait(b)) }))
 	for i, r := range results {
@@ -110,24 +102,24 @@ func energyAgainstWait(results []*simulate.Result) titledChart {
 	return c
 }
 
-func overTime(results []*simulate.Result, title, y string, value func(simulate.Point) float64) titledChart {
-	shown := slices.DeleteFunc(slices.Clone(results), func(r *simulate.Result) bool { return r.Baseline != "" })
+func overTime(results []*simulate.Result, title, y string, value func(simulate.Point) float64) plot {
+	shown := collect.Filter(results, func(r *simulate.Result) bool { return r.Baseline == "" })
 	note := ""
 	if len(shown) > linesPerPlot {
-		// Evenly spaced, they are most likely to differ in their first setting.
+		// Runs that are evenly spaced are the most likely to differ in their first setting.
 		some := make([]*simulate.Result, linesPerPlot)
 		for i := range some {
 			some[i] = shown[i*(len(shown)-1)/(linesPerPlot-1)]
 		}
 		shown, note = some, " Only some of the runs are shown."
 	}
-	shown = append(shown, slices.DeleteFunc(slices.Clone(results), func(r *simulate.Result) bool { return r.Baseline == "" })...)
+	shown = append(shown, collect.Filter(results, func(r *simulate.Result) bool { return r.Baseline != "" })...)
 	longest := slices.MaxFunc(shown, func(a, b *simulate.Result) int { return cmp.Compare(a.Length, b.Length) })
-	x, unit, together := "Hours", time.Hour, (len(longest.Series)+plotted-1)/plotted
+	x, unit, together := "Hours", time.Hour, (len(longest.Series)+pointsPerLine-1)/pointsPerLine
 	if longest.Length > 72*time.Hour {
 		x, unit = "Days", 24*time.Hour
 	}
-	c := titledChart{chart.Chart{X: x, Y: y}, title, "Each point stands for " + span(float64(together)*longest.Series[0].Length.Seconds()) + "." + note}
+	c := plot{chart.Chart{X: x, Y: y}, title, "Each point stands for " + longDuration(float64(together)*longest.Series[0].Length.Seconds()) + "." + note}
 	for i, r := range shown {
 		line := chart.Line{Name: runName(r), Colour: i, Reference: r.Baseline != ""}
 		for points := range slices.Chunk(r.Series, together) {

@@ -11,11 +11,12 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/planner"
 )
 
-// Status is some nodes and VMs of an observation.
+// Status is an observation, with the nodes and VMs to show from it.
 type Status struct {
 	Fleet *fleet.Fleet
 	*observe.Observation
@@ -27,7 +28,7 @@ type Status struct {
 	Cached bool
 }
 
-// NewStatus has every node and VM.
+// NewStatus returns a Status that shows every node and VM.
 func NewStatus(site *config.Site, o *observe.Observation, cached bool) Status {
 	vms := o.VMs(site)
 	return Status{
@@ -52,29 +53,29 @@ func (t Text) Status(s Status) error {
 	// Only the VMs are shortened.
 	p := &page{full: true}
 	if len(s.Shown) > 0 || len(s.VMs) == 0 {
-		p.nodes(s)
+		writeNodes(p, s)
 	}
 	if len(s.VMs) > 0 {
 		p.full = t.Full
 		if len(s.Shown) > 0 {
 			p.line("")
 		}
-		p.vms(s.VMs)
+		writeVMs(p, s.VMs)
 		p.full = true
 	}
 	if s.Cached && !s.Ledger.Observed.IsZero() {
 		p.line("The devices were last read on %s.", timetext.Short(s.Ledger.Observed))
 	}
-	p.problems(s.Problems)
+	writeProblems(p, s.Problems)
 	if s.Paused != "" {
 		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
 	}
 	return t.show(p)
 }
 
-func (p *page) nodes(s Status) {
+func writeNodes(p *page, s Status) {
 	var (
-		rows   groups[statusRow]
+		rows   groups[statusRow, fleet.NodeID]
 		counts = map[fleet.Power]int{}
 		draw   fleet.Milliwatts
 	)
@@ -89,7 +90,7 @@ func (p *page) nodes(s Status) {
 	table := [][]string{heading("POWER", "READY", "NODES", "MEASURED", "HOLDER", "UNTIL", "NOTES")}
 	for _, key := range rows.keys {
 		table = append(table, []string{
-			powerWord(key.power), key.ready, p.names(s.Fleet, rows.nodes[key]), key.measured, printable(key.holder), key.until, printable(key.notes),
+			powerWord(key.power), key.ready, p.names(s.Fleet, rows.items[key]), key.measured, printable(key.holder), key.until, printable(key.notes),
 		})
 	}
 	p.table("", withoutEmpty(table, 3, 4, 5))
@@ -122,29 +123,21 @@ func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status
 }
 
 func statusNotes(declared *fleet.Node, node observe.Node, status planner.Status) string {
-	var notes []string
-	note := func(applies bool, text string) {
-		if applies && text != "" {
-			notes = append(notes, text)
-		}
-	}
-	note(declared.AlwaysOn, "always_on")
-	note(!declared.AlwaysOn && node.Power == fleet.On && !status.Adopted, "not adopted")
-	note(status.Busy, "busy")
-	note(node.Degraded, "degraded")
-	note(node.Assumed, "assumed")
-	if node.Drift {
-		notes = append(notes, "drift: found switched on "+timetext.Short(node.Since))
+	notes := []string{
+		phrase.If(declared.AlwaysOn, "always_on"),
+		phrase.If(!declared.AlwaysOn && node.Power == fleet.On && !status.Adopted, "not adopted"),
+		phrase.If(status.Busy, "busy"),
+		phrase.If(node.Degraded, "degraded"),
+		phrase.If(node.Assumed, "assumed"),
+		phrase.If(node.Drift, "drift: found switched on "+timetext.Short(node.Since)),
 	}
 	if node.Hold != nil {
 		notes = append(notes, node.Hold.Describe())
 	}
 	for _, lease := range node.Leases {
-		note(lease.Shared, "shared")
-		note(true, lease.Reason)
+		notes = append(notes, phrase.If(lease.Shared, "shared"), lease.Reason)
 	}
-	note(true, node.Note)
-	return strings.Join(notes, "; ")
+	return joinNonEmpty("; ", append(notes, node.Note)...)
 }
 
 type statusJSON struct {
@@ -157,22 +150,22 @@ type statusJSON struct {
 }
 
 type nodeStatusJSON struct {
-	Name     string       `json:"name"`
-	Power    fleet.Power  `json:"power"`
-	Since    time.Time    `json:"since,omitzero"`
-	Assumed  bool         `json:"assumed"`
-	Ready    bool         `json:"ready"`
-	Busy     bool         `json:"busy"`
-	Degraded bool         `json:"degraded"`
-	Drift    bool         `json:"drift"`
-	Adopted  bool         `json:"adopted"`
-	AlwaysOn bool         `json:"always_on"`
-	Watts    float64      `json:"watts"`
-	Measured *float64     `json:"measured_watts,omitempty"`
-	Inlet    *float64     `json:"inlet_celsius,omitempty"`
-	Hold     *holdJSON    `json:"hold,omitempty"`
-	Leases   []holderJSON `json:"leases"`
-	Reason   string       `json:"reason"`
+	Name     string      `json:"name"`
+	Power    fleet.Power `json:"power"`
+	Since    time.Time   `json:"since,omitzero"`
+	Assumed  bool        `json:"assumed"`
+	Ready    bool        `json:"ready"`
+	Busy     bool        `json:"busy"`
+	Degraded bool        `json:"degraded"`
+	Drift    bool        `json:"drift"`
+	Adopted  bool        `json:"adopted"`
+	AlwaysOn bool        `json:"always_on"`
+	Watts    float64     `json:"watts"`
+	Measured *float64    `json:"measured_watts,omitempty"`
+	Inlet    *float64    `json:"inlet_celsius,omitempty"`
+	Hold     *holdJSON   `json:"hold,omitempty"`
+	Leases   []leaseJSON `json:"leases"`
+	Reason   string      `json:"reason"`
 }
 
 type holdJSON struct {
@@ -186,29 +179,28 @@ type holdJSON struct {
 func (j JSON) Status(s Status) error { return j.write(s.document()) }
 
 func (s Status) document() statusJSON {
-	document := statusJSON{FormatVersion: formatVersion, Paused: s.Paused, Problems: newProblemsJSON(s.Problems), Nodes: make([]nodeStatusJSON, len(s.Shown))}
-	document.VMs = VMDocuments(s.VMs...)
+	document := statusJSON{
+		FormatVersion: formatVersion, Paused: s.Paused, Problems: mapped(s.Problems, newProblemJSON),
+		Nodes: mapped(s.Shown, s.nodeJSON), VMs: VMDocuments(s.VMs...),
+	}
 	if s.Cached {
 		document.Observed = s.Ledger.Observed
 	}
-	for i, id := range s.Shown {
-		declared, node, status := &s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id]
-		entry := nodeStatusJSON{
-			Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
-			Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
-			Watts: declared.Draw(node.Power).Watts(), Leases: []holderJSON{}, Reason: node.Note,
-		}
-		entry.Inlet = node.Measured.InletCelsius
-		if node.Measured.Draw != nil {
-			entry.Measured = new(node.Measured.Draw.Watts())
-		}
-		if hold := node.Hold; hold != nil {
-			entry.Hold = &holdJSON{hold.By, hold.Since, hold.Absent, hold.Reason}
-		}
-		for _, lease := range node.Leases {
-			entry.Leases = append(entry.Leases, newHolderJSON(lease))
-		}
-		document.Nodes[i] = entry
-	}
 	return document
+}
+
+func (s Status) nodeJSON(id fleet.NodeID) nodeStatusJSON {
+	declared, node, status := &s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id]
+	entry := nodeStatusJSON{
+		Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
+		Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
+		Watts: declared.Draw(node.Power).Watts(), Inlet: node.Measured.InletCelsius, Leases: mapped(node.Leases, newLeaseJSON), Reason: node.Note,
+	}
+	if node.Measured.Draw != nil {
+		entry.Measured = new(node.Measured.Draw.Watts())
+	}
+	if hold := node.Hold; hold != nil {
+		entry.Hold = &holdJSON{hold.By, hold.Since, hold.Absent, hold.Reason}
+	}
+	return entry
 }

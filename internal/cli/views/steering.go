@@ -1,8 +1,14 @@
 package views
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
+
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/steering"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // PartDocument is the JSON of a part of the steering tree, with all that is under it.
@@ -13,31 +19,49 @@ type PartDocument struct {
 	Site     string          `json:"site"`
 	Size     int             `json:"node_count"`
 	Free     int             `json:"free_count"`
-	Metrics  vectorJSON      `json:"metrics"`
-	Weights  vectorJSON      `json:"weights"`
+	Metrics  steering.Vector `json:"metrics"`
+	Weights  steering.Vector `json:"weights"`
 	Index    float64         `json:"index"`
 	Nodes    string          `json:"nodes,omitzero"`
 	Children []*PartDocument `json:"children,omitempty"`
 }
 
-type vectorJSON struct {
-	FreeCapacity     float64 `json:"free_capacity"`
-	EnergyEfficiency float64 `json:"energy_efficiency"`
-	ThermalHeadroom  float64 `json:"thermal_headroom"`
-	ManagementCost   float64 `json:"management_cost"`
-}
-
-// NewPartDocument returns nil for no part.
+// NewPartDocument returns nil if there is no part.
 func NewPartDocument(f *fleet.Fleet, p *steering.Part) *PartDocument {
 	if p == nil {
 		return nil
 	}
-	document := &PartDocument{
+	return &PartDocument{
 		Level: p.Level, Name: p.Name, Kind: p.Kind, Site: p.Site, Size: p.Size, Free: p.Free,
-		Metrics: vectorJSON(p.Metrics), Weights: vectorJSON(p.Weights), Index: p.Index, Nodes: fleet.FoldHosts(f.Names(p.Nodes)),
+		Metrics: p.Metrics, Weights: p.Weights, Index: p.Index, Nodes: fleet.FoldHosts(f.Names(p.Nodes)),
+		Children: mapped(p.Children, func(child steering.Part) *PartDocument { return NewPartDocument(f, &child) }),
 	}
-	for i := range p.Children {
-		document.Children = append(document.Children, NewPartDocument(f, &p.Children[i]))
+}
+
+// RouteDocument is the JSON of the way that a request took through the steering tree.
+type RouteDocument struct {
+	Hops     []state.Hop `json:"hops"`
+	Changes  []string    `json:"changes"`
+	Refusals int         `json:"refusals"`
+}
+
+// NewRouteDocument returns nil if there is no route.
+func NewRouteDocument(route *state.Route) *RouteDocument {
+	if route == nil {
+		return nil
 	}
-	return document
+	return &RouteDocument{collect.OrEmpty(route.Hops), collect.OrEmpty(route.Changes), route.Refusals}
+}
+
+func writeRoute(p *page, subject string, route *state.Route) {
+	hops := mapped(route.Hops, func(hop state.Hop) string {
+		return fmt.Sprintf("%s %s (%s)", hop.Level, cmp.Or(hop.Name, "for no kind"), fixed(hop.Index, 2))
+	})
+	p.line("%s was routed by suitability:\n  %s", subject, printable(strings.Join(hops, " -> ")))
+	if route.Refusals > 0 {
+		p.line("  %s could not serve it", count(route.Refusals, "earlier candidate"))
+	}
+	for _, change := range route.Changes {
+		p.line("  %s", printable(change))
+	}
 }

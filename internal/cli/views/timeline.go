@@ -8,6 +8,9 @@ import (
 
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/planner"
 )
 
 // Timeline shows each instant at which something changes, and the energy of the whole.
@@ -17,13 +20,9 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 	p.line("%s\n", bold.Render("From "+timeline.From.Local().Format(layout)+" to "+timeline.To.Local().Format(layout+" MST")+":"))
 	table := [][]string{heading("WHEN", "POWER", "CHANGE", "DEMAND")}
 	for _, moment := range timeline.Moments {
-		var changes []string
-		if len(moment.Starts) > 0 {
-			changes = append(changes, green.Render("+ on")+" "+p.names(f, moment.Starts))
-		}
-		if len(moment.Stops) > 0 {
-			changes = append(changes, red.Render("- off")+" "+p.names(f, moment.Stops))
-		}
+		changes := joinNonEmpty("  ",
+			phrase.If(len(moment.Starts) > 0, green.Render("+ on")+" "+p.names(f, moment.Starts)),
+			phrase.If(len(moment.Stops) > 0, red.Render("- off")+" "+p.names(f, moment.Stops)))
 		notes := []string{cmp.Or(strings.Join(moment.Demands, ", "), "none")}
 		for _, unmet := range moment.Unmet {
 			notes = append(notes, "unmet: "+unmet.Demand)
@@ -35,31 +34,31 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 			notes = append(notes, moment.Paused)
 		}
 		table = append(table, []string{
-			moment.Time.Local().Format(layout), power(moment.Draw), strings.Join(changes, "  "), p.clip(strings.Join(slices.Compact(notes), "; ")),
+			moment.Time.Local().Format(layout), power(moment.Draw), changes, p.clip(strings.Join(slices.Compact(notes), "; ")),
 		})
 	}
 	p.table("", table)
 	used, allOn := timeline.Used, timeline.AlwaysOn
-	p.line("\nEnergy: %s kWh (always on: %s kWh; %s saved)", fixed(used.KWh, 1), fixed(allOn.KWh, 1), share(allOn.KWh-used.KWh, allOn.KWh))
+	p.line("\nEnergy: %s kWh (always on: %s kWh; %s saved)", fixed(used.KWh, 1), fixed(allOn.KWh, 1), percentage(allOn.KWh-used.KWh, allOn.KWh))
 	if timeline.HasMoney {
 		p.line("Cost: %s (always on: %s)", strings.TrimSpace(fixed(used.Money, 2)+" "+printable(timeline.Currency)), fixed(allOn.Money, 2))
 	}
 	if timeline.HasCO2 {
 		p.line("CO2: %s kg (always on: %s kg)", fixed(used.CO2Kg, 1), fixed(allOn.CO2Kg, 1))
 	}
-	p.basis(timeline.Basis)
+	writeBasis(p, timeline.Basis)
 	return t.show(p)
 }
 
 type momentJSON struct {
-	Time    time.Time    `json:"time"`
-	Watts   float64      `json:"watts"`
-	On      []string     `json:"on"`
-	Off     []string     `json:"off"`
-	Demands []string     `json:"demands"`
-	Unmet   []unmetJSON  `json:"unmet"`
-	Hazards []hazardJSON `json:"hazards"`
-	Paused  string       `json:"paused"`
+	Time    time.Time       `json:"time"`
+	Watts   float64         `json:"watts"`
+	On      []string        `json:"on"`
+	Off     []string        `json:"off"`
+	Demands []string        `json:"demands"`
+	Unmet   []planner.Unmet `json:"unmet"`
+	Hazards []hazardJSON    `json:"hazards"`
+	Paused  string          `json:"paused"`
 }
 
 // Timeline writes each instant at which something changes, and the energy of the whole.
@@ -67,8 +66,8 @@ func (j JSON) Timeline(t *propose.Timeline) error {
 	moments := make([]momentJSON, len(t.Moments))
 	for i, m := range t.Moments {
 		moments[i] = momentJSON{
-			m.Time, m.Draw.Watts(), t.Fleet.Names(slices.Sorted(slices.Values(m.Starts))), t.Fleet.Names(slices.Sorted(slices.Values(m.Stops))),
-			collect.OrEmpty(m.Demands), newUnmetJSON(m.Unmet), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
+			m.Time, m.Draw.Watts(), t.Fleet.Names(nodeset.Of(m.Starts)), t.Fleet.Names(nodeset.Of(m.Stops)),
+			collect.OrEmpty(m.Demands), collect.OrEmpty(m.Unmet), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
 		}
 	}
 	return j.write(struct {

@@ -1,17 +1,18 @@
-// Package views puts results into words and into JSON. It decides nothing.
+// Package views formats the results of commands, as text and as JSON. It decides nothing.
 //
 // The JSON types here are a public format: a field may be added, and none
 // renamed or removed.
 package views
 
 import (
-	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/importer"
+	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
@@ -35,7 +36,7 @@ type View interface {
 	Timeline(t *propose.Timeline) error
 	Status(s Status) error
 	Members(m Members) error
-	History(deeds []history.HistoryEntry) error
+	History(entries []history.HistoryEntry) error
 	Report(r *energy.Report) error
 	Estimate(e *observe.Estimate) error
 	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error
@@ -49,7 +50,7 @@ type View interface {
 	ManagerChanged(name, change string) error
 	Imported(e *state.Export, dropped []string) error
 	Why(p *propose.Proposal, id fleet.NodeID) error
-	WhyVM(f *fleet.Fleet, fate propose.VMOutcome) error
+	WhyVM(f *fleet.Fleet, outcome propose.VMOutcome) error
 	Graph(g *Graph, format GraphFormat) error
 	Adopted(f *fleet.Fleet, changed []fleet.NodeID, adopted bool) error
 	Initialised(dir string, paths []string) error
@@ -73,12 +74,37 @@ type Text struct {
 type JSON struct{ Out io.Writer }
 
 func (j JSON) write(document any) error {
-	out := bufio.NewWriter(j.Out)
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(j.Out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(document); err != nil {
-		return err
-	}
-	return out.Flush()
+	return encoder.Encode(document)
 }
+
+// Diagnostics shows errors and warnings about the configuration.
+func Diagnostics(out io.Writer, diagnostics config.Diagnostics) {
+	p := &page{}
+	for _, d := range diagnostics {
+		label, place := red.Render("Error:"), ""
+		if d.Warning {
+			label = yellow.Render("Warning:")
+		}
+		switch {
+		case d.Column > 0:
+			place = fmt.Sprintf("%s:%d:%d: ", d.File, d.Line, d.Column)
+		case d.Line > 0:
+			place = fmt.Sprintf("%s:%d: ", d.File, d.Line)
+		case d.File != "":
+			place = d.File + ": "
+		}
+		p.line("%s %s\n  %s", label, printable(place+d.Summary), printable(d.Detail))
+	}
+	_, _ = io.WriteString(out, p.String())
+}
+
+// Error shows any other error.
+func Error(out io.Writer, err error) {
+	_, _ = fmt.Fprintln(out, red.Render("Error:"), printable(err.Error()))
+}
+
+// Notice shows what a command is waiting for.
+func Notice(out io.Writer, text string) { _, _ = fmt.Fprintln(out, yellow.Render(printable(text))) }

@@ -13,9 +13,10 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-// vmStates is the order of the rows, in which what needs attention is the last to be left out.
+// vmStates is the order of the rows. The states that need attention come first, so a shortened table keeps them.
 var vmStates = []observe.VMState{observe.VMUnknown, observe.VMOff, observe.VMActive, observe.VMRunning}
 
 type vmRow struct {
@@ -23,88 +24,58 @@ type vmRow struct {
 	host, size, use, notes string
 }
 
-type vmGroup struct {
-	vmRow
-	names, hosts []string
-}
-
-// vms shows those that are alike on one line. Where that takes too many, it goes by the state and the notes alone.
-func (p *page) vms(vms []observe.VM) {
+// writeVMs gives one row to the VMs that are alike. If that makes too many rows, it groups them by state and notes alone.
+func writeVMs(p *page, vms []observe.VM) {
 	alike := groupVMs(vms, true)
-	if !p.full && len(alike) > maxStepRows {
+	if !p.full && len(alike.keys) > maxStepRows {
 		alike, p.shortened = groupVMs(vms, false), true
 	}
-	var rest []string
-	if !p.full && len(alike) > maxStepRows {
-		for _, group := range alike[maxStepRows:] {
-			rest = append(rest, group.names...)
-		}
-		slices.SortFunc(rest, fleet.CompareNames)
-		alike = alike[:maxStepRows]
-	}
+	nameOf := func(vm observe.VM) string { return vm.Name }
+	shown, rest := shorten(p, alike.keys, maxStepRows)
 	table := [][]string{heading("STATE", "VMS", "HOST", "SIZE", "USE", "NOTES")}
-	for _, g := range alike {
-		slices.SortFunc(g.hosts, fleet.CompareNames)
-		hosts := cmp.Or(p.fold(slices.Compact(g.hosts)), "-")
-		table = append(table, []string{vmStateWord(g.state), p.fold(g.names), hosts, printable(g.size), printable(g.use), p.clip(g.notes)})
+	for _, row := range shown {
+		placed := collect.Filter(alike.items[row], func(vm observe.VM) bool { return vm.Host != "" })
+		hosts := cmp.Or(p.sortAndFold(mapped(placed, func(vm observe.VM) string { return vm.Host })), "-")
+		table = append(table, []string{
+			vmStateWord(row.state), p.fold(mapped(alike.items[row], nameOf)), hosts, printable(row.size), printable(row.use), p.clip(row.notes),
+		})
 	}
 	p.table("", withoutEmpty(table, 3, 4))
 	if len(rest) > 0 {
-		p.line("Others: %s", p.fold(rest))
+		p.line("Others: %s", p.sortAndFold(mapped(alike.under(rest...), nameOf)))
 	}
-	counts := map[observe.VMState]int{}
-	for i := range vms {
-		counts[vms[i].State]++
-	}
-	var tally []string
+	var totals []string
 	for _, state := range slices.Backward(vmStates) {
-		if counts[state] > 0 {
-			tally = append(tally, fmt.Sprintf("%d %s", counts[state], state))
-		}
+		n := len(collect.Filter(vms, func(vm observe.VM) bool { return vm.State == state }))
+		totals = append(totals, phrase.If(n > 0, fmt.Sprintf("%d %s", n, state)))
 	}
-	p.line("\n%s: %s.", count(len(vms), "VM"), strings.Join(tally, ", "))
+	p.line("\n%s: %s.", count(len(vms), "VM"), joinNonEmpty(", ", totals...))
 }
 
-func groupVMs(vms []observe.VM, inDetail bool) (alike []*vmGroup) {
-	byRow := map[vmRow]*vmGroup{}
-	for i := range vms {
-		vm := &vms[i]
+func groupVMs(vms []observe.VM, inDetail bool) (alike groups[vmRow, observe.VM]) {
+	for _, vm := range vms {
 		row := vmRow{state: vm.State, notes: vmNotes(vm, inDetail)}
 		if inDetail {
 			row.host, row.size, row.use = vm.Host, sizeText(vm.Size), amountsText(vm.Use)
 		}
-		if byRow[row] == nil {
-			byRow[row] = &vmGroup{vmRow: row}
-			alike = append(alike, byRow[row])
-		}
-		group := byRow[row]
-		group.names = append(group.names, vm.Name)
-		if vm.Host != "" {
-			group.hosts = append(group.hosts, vm.Host)
-		}
+		alike.add(row, vm)
 	}
-	slices.SortStableFunc(alike, func(a, b *vmGroup) int {
+	slices.SortStableFunc(alike.keys, func(a, b vmRow) int {
 		return cmp.Or(slices.Index(vmStates, a.state)-slices.Index(vmStates, b.state), fleet.CompareNames(a.host, b.host))
 	})
 	return alike
 }
 
-func vmNotes(vm *observe.VM, inDetail bool) string {
-	var notes []string
-	note := func(applies bool, text string) {
-		if applies {
-			notes = append(notes, text)
-		}
-	}
-	note(vm.Origin != observe.Declared, string(vm.Origin))
-	note(vm.Submission != nil && vm.Submission.Removed, "removed")
-	note(vm.Pinned, "pinned")
-	note(inDetail && vm.Quota > 0, "quota of "+amountsText(map[string]int64{fleet.Cores: vm.Quota}))
-	note(vm.LeftAlone != "" && vm.Origin != observe.Foreign, vm.LeftAlone)
-	return strings.Join(notes, "; ")
+func vmNotes(vm observe.VM, inDetail bool) string {
+	return joinNonEmpty("; ",
+		phrase.If(vm.Origin != observe.Declared, string(vm.Origin)),
+		phrase.If(vm.Submission != nil && vm.Submission.Removed, "removed"),
+		phrase.If(vm.Pinned, "pinned"),
+		phrase.If(inDetail && vm.Quota > 0, "quota of "+units(vm.Quota)+" "+fleet.Cores),
+		phrase.If(vm.Origin != observe.Foreign, vm.LeftAlone))
 }
 
-// sizeText leaves out what a hypervisor did not tell.
+// sizeText omits the resources whose amount the hypervisor did not report.
 func sizeText(size map[string]int64) string {
 	size = maps.Clone(size)
 	maps.DeleteFunc(size, func(_ string, amount int64) bool { return amount == 0 })
@@ -112,11 +83,7 @@ func sizeText(size map[string]int64) string {
 }
 
 func amountsText(amounts map[string]int64) string {
-	var parts []string
-	for _, resource := range slices.Sorted(maps.Keys(amounts)) {
-		parts = append(parts, units(amounts[resource])+" "+resource)
-	}
-	return strings.Join(parts, ", ")
+	return strings.Join(mapped(slices.Sorted(maps.Keys(amounts)), func(resource string) string { return units(amounts[resource]) + " " + resource }), ", ")
 }
 
 func vmStateWord(s observe.VMState) string {
@@ -152,23 +119,21 @@ type submissionJSON struct {
 	Removed bool      `json:"removed"`
 }
 
-// VMDocuments is never nil.
+// VMDocuments returns the JSON of each VM. The result is never nil.
 func VMDocuments(vms ...observe.VM) []VMDocument {
-	documents := make([]VMDocument, len(vms))
-	for i := range vms {
-		vm := &vms[i]
-		documents[i] = VMDocument{
+	return mapped(vms, func(vm observe.VM) VMDocument {
+		document := VMDocument{
 			Name: vm.Name, Origin: vm.Origin, State: vm.State, Host: vm.Host, Size: inUnits(vm.Size), EstimatedUse: inUnits(vm.Use),
 			QuotaCores: float64(vm.Quota) / fleet.Unit, Hosts: vm.AllowedHosts, Pinned: vm.Pinned, Apart: collect.OrEmpty(vm.Apart), LeftAlone: vm.LeftAlone,
 		}
 		if s := vm.Submission; s != nil {
-			documents[i].Submission = &submissionJSON{s.By, s.Since, s.Removed}
+			document.Submission = &submissionJSON{s.By, s.Since, s.Removed}
 		}
-	}
-	return documents
+		return document
+	})
 }
 
-func (d *VMDocument) vm() observe.VM {
+func (d VMDocument) vm() observe.VM {
 	vm := observe.VM{
 		Name: d.Name, Origin: d.Origin, State: d.State, Host: d.Host, Size: InThousandths(d.Size), Use: InThousandths(d.EstimatedUse),
 		Quota: int64(math.Round(d.QuotaCores * fleet.Unit)), AllowedHosts: d.Hosts, Pinned: d.Pinned, Apart: d.Apart, LeftAlone: d.LeftAlone,
@@ -187,7 +152,7 @@ func inUnits(thousandths map[string]int64) map[string]float64 {
 	return amounts
 }
 
-// InThousandths takes amounts as JSON has them.
+// InThousandths converts amounts from the units of the JSON to thousandths.
 func InThousandths(amounts map[string]float64) map[string]int64 {
 	thousandths := make(map[string]int64, len(amounts))
 	for resource, amount := range amounts {

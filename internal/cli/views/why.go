@@ -33,23 +33,23 @@ func (j JSON) Why(p *propose.Proposal, id fleet.NodeID) error { return j.write(n
 func (t Text) Why(proposal *propose.Proposal, id fleet.NodeID) error {
 	p, why := t.page(), newWhyJSON(proposal, id)
 	_, isStarted := startReasons(proposal)[id]
-	var fate string
+	var future string
 	switch {
 	case why.Target == fleet.Unknown:
-		fate = "is left alone"
+		future = "is left alone"
 	case isStarted && why.Target == fleet.Off:
-		fate = "will be started, and stopped again"
+		future = "will be started, and stopped again"
 	case why.Power == why.Target:
-		fate = "stays " + why.Target.String()
+		future = "stays " + why.Target.String()
 	default:
-		fate = "will be switched " + why.Target.String()
+		future = "will be switched " + why.Target.String()
 	}
-	p.line("%s is %s, and %s:", bold.Render(why.Node), powerWord(why.Power), fate)
+	p.line("%s is %s, and %s:", bold.Render(why.Node), powerWord(why.Power), future)
 	for _, link := range why.Chain {
 		p.line("  %s", printable(link.Reason))
 	}
 	if lease := proposal.Observation.RoutedLease(id); lease != nil {
-		p.route(fmt.Sprintf("Lease %d", lease.ID), lease.Route)
+		writeRoute(p, fmt.Sprintf("Lease %d", lease.ID), lease.Route)
 	}
 	if note := proposal.Observation.Nodes[id].Note; note != "" && why.Target != fleet.Unknown {
 		p.line("Note: %s", printable(note))
@@ -85,7 +85,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 		if !isStarted {
 			reason = p.Why[id]
 		}
-		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), sentence(p, id, reason)})
+		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), reasonSentence(p, id, reason)})
 		if reason.Cause.NamesNode() {
 			id = reason.Node
 		}
@@ -94,7 +94,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 	return why
 }
 
-func sentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason) string {
+func reasonSentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason) string {
 	name, other := p.Input.Fleet.Nodes[id].Name, p.Input.Fleet.Nodes[reason.Node].Name
 	switch reason.Cause {
 	case planner.Demanded:
@@ -123,7 +123,7 @@ func sentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason) strin
 	}
 }
 
-// passedOverBy names something that could have used the node, if anything could.
+// passedOverBy names a demand or a node that could have used the node and uses others. It returns "" if there is none.
 func passedOverBy(p *propose.Proposal, id fleet.NodeID) string {
 	searched := map[*fleet.Need]bool{}
 	names := func(need *fleet.Need) bool {

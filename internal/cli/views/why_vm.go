@@ -25,41 +25,40 @@ type vmStepJSON struct {
 }
 
 // WhyVM writes the VM's steps, or why it has none.
-func (j JSON) WhyVM(f *fleet.Fleet, fate propose.VMOutcome) error {
-	why := whyVMJSON{formatVersion, fate.Name, fate.State, fate.Host, fate.Target, []vmStepJSON{}, fate.Reason, NewRouteDocument(fate.Route())}
-	for _, step := range fate.Steps {
-		why.Steps = append(why.Steps, vmStepJSON{step.Action, f.Nodes[step.Node].Name, step.Reason.Describe(f)})
-	}
-	return j.write(why)
+func (j JSON) WhyVM(f *fleet.Fleet, outcome propose.VMOutcome) error {
+	steps := mapped(outcome.Steps, func(step planner.Step) vmStepJSON {
+		return vmStepJSON{step.Action, f.Nodes[step.Node].Name, step.Reason.Describe(f)}
+	})
+	return j.write(whyVMJSON{formatVersion, outcome.Name, outcome.State, outcome.Host, outcome.Target, steps, outcome.Reason, NewRouteDocument(outcome.Route())})
 }
 
 // WhyVM shows the VM's steps, or why it has none.
-func (t Text) WhyVM(f *fleet.Fleet, fate propose.VMOutcome) error {
-	p, now, then := t.page(), vmStateWord(fate.State), "stays there"
-	if fate.Host != "" && fate.State != observe.VMUnknown {
-		now += " on " + fate.Host
+func (t Text) WhyVM(f *fleet.Fleet, outcome propose.VMOutcome) error {
+	p, now, then := t.page(), vmStateWord(outcome.State), "stays there"
+	if outcome.Host != "" && outcome.State != observe.VMUnknown {
+		now += " on " + outcome.Host
 	}
 	switch {
-	case fate.State == observe.VMUnknown && len(fate.Steps) == 0:
+	case outcome.State == observe.VMUnknown && len(outcome.Steps) == 0:
 		then = "is left alone"
-	case fate.Host == "" && fate.Target == "":
+	case outcome.Host == "" && outcome.Target == "":
 		then = "stays off"
-	case fate.Host == "":
-		then = "will be started on " + fate.Target
-	case fate.Target == "":
+	case outcome.Host == "":
+		then = "will be started on " + outcome.Target
+	case outcome.Target == "":
 		then = "will be shut down"
-	case fate.Target != fate.Host:
-		then = "will be moved to " + fate.Target
+	case outcome.Target != outcome.Host:
+		then = "will be moved to " + outcome.Target
 	}
-	p.line("VM %s is %s, and %s:", bold.Render(printable(fate.Name)), now, then)
-	for _, step := range fate.Steps {
+	p.line("VM %s is %s, and %s:", bold.Render(printable(outcome.Name)), now, then)
+	for _, step := range outcome.Steps {
 		p.line("  %s %s", step.Action, p.clip(propose.DescribeStep(f, step)))
 	}
-	if fate.Reason != "" {
-		p.line("  %s", p.clip(fate.Reason))
+	if outcome.Reason != "" {
+		p.line("  %s", p.clip(outcome.Reason))
 	}
-	if route := fate.Route(); route != nil {
-		p.route("It", route)
+	if route := outcome.Route(); route != nil {
+		writeRoute(p, "It", route)
 	}
 	return t.show(p)
 }

@@ -25,20 +25,20 @@ func (s *Supervisor) actuation(command engine.Command, term int) *executor.Actua
 		Manager: command.Manager, Actuator: command.Actuator, Term: term, Args: command.Args, Env: command.Env, Timeout: command.Timeout,
 	}
 	if command.Actuator == policy.FrequencyActuator {
-		a.Node, a.Level = s.site.Config.Fleet.Nodes[command.Node].Name, command.Level
+		a.Node, a.Level = s.workspace.Config.Fleet.Nodes[command.Node].Name, command.Level
 	}
 	return a
 }
 
-// begin hands a command to the executor's queue, and runs in the background whatever is due. The caller holds mu.
-func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, command engine.Command) {
+// startCommand hands a command to the executor's queue, and runs in the background whatever is due. The caller holds mu.
+func (s *Supervisor) startCommand(ctx context.Context, background *sync.WaitGroup, command engine.Command) {
 	if s.dryRun {
 		return
 	}
 	due := s.actuation(command, s.terms[command.Manager])
 	isDue, err := s.actuations.Add(due)
 	if err != nil {
-		s.ended(command, err)
+		s.commandEnded(command, err)
 		return
 	}
 	s.commands[due] = command
@@ -48,8 +48,8 @@ func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, comm
 	background.Go(func() {
 		for due != nil {
 			err := s.actuateAnywhere(ctx, due)
-			s.with(func() {
-				s.ended(s.commands[due], err)
+			s.update(func() {
+				s.commandEnded(s.commands[due], err)
 				delete(s.commands, due)
 				due = s.actuations.Done(due)
 			})
@@ -57,8 +57,8 @@ func (s *Supervisor) begin(ctx context.Context, background *sync.WaitGroup, comm
 	})
 }
 
-// ended tells the engine of a command that failed. The failure is a problem until that actuator next works.
-func (s *Supervisor) ended(command engine.Command, err error) {
+// commandEnded tells the engine of a command that failed. The failure is a problem until that actuator next works.
+func (s *Supervisor) commandEnded(command engine.Command, err error) {
 	key := actuatorKey{command.Manager, command.Actuator}
 	if err == nil {
 		delete(s.failures, key)
@@ -68,13 +68,13 @@ func (s *Supervisor) ended(command engine.Command, err error) {
 		s.failures[key] = err
 	}
 	s.world.heat = nil
-	s.engine.Failed(s.site.Now(), command, err)
+	s.engine.Failed(s.workspace.Now(), command, err)
 }
 
 type actuatorKey struct{ manager, actuator string }
 
-// levelOrder has no arguments of the command, since they may hold a secret.
-type levelOrder struct {
+// levelRequest has no arguments of the command, since they may hold a secret.
+type levelRequest struct {
 	Manager string `json:"manager"`
 	Term    int    `json:"term"`
 	Node    string `json:"node"`
@@ -84,42 +84,42 @@ type levelOrder struct {
 // actuateAnywhere leaves a node's command to the member that has the node, which may be the only one to reach it.
 func (s *Supervisor) actuateAnywhere(ctx context.Context, a *executor.Actuation) error {
 	member := ""
-	if s.site.Member != nil {
-		member = s.site.Member.View().OwnerOf(a.Node)
+	if s.workspace.Member != nil {
+		member = s.workspace.Member.View().OwnerOf(a.Node)
 	}
-	if member == "" || member == s.site.Member.Name() {
+	if member == "" || member == s.workspace.Member.Name() {
 		return s.actuate(ctx, a)
 	}
 	// The arguments may rest on a property that has just been set.
 	if err := s.save(ctx); err != nil {
 		return err
 	}
-	var answer verdict
-	err := s.insist(ctx, func() (err error) {
-		answer, err = cluster.Call[verdict](ctx, s.site.Member, member, levelMethod, levelOrder{a.Manager, a.Term, a.Node, a.Level})
+	var answer wireError
+	err := s.retryDeclined(ctx, func() (err error) {
+		answer, err = cluster.Call[wireError](ctx, s.workspace.Member, member, levelMethod, levelRequest{a.Manager, a.Term, a.Node, a.Level})
 		return err
 	})
 	return errors.Join(err, answer.err())
 }
 
-func (s *Supervisor) setLevel(ctx context.Context, o levelOrder) (verdict, error) {
+func (s *Supervisor) setLevel(ctx context.Context, o levelRequest) (wireError, error) {
 	var (
 		command engine.Command
 		err     error
 	)
-	s.with(func() { command, err = s.engine.LevelCommand(o.Manager, o.Node, o.Level) })
+	s.update(func() { command, err = s.engine.LevelCommand(o.Manager, o.Node, o.Level) })
 	if errors.Is(err, engine.ErrNotFound) {
-		err = errors.New("member " + s.site.Member.Name() + " has another configuration")
+		err = errors.New("member " + s.workspace.Member.Name() + " has another configuration")
 	} else if err == nil {
 		err = s.actuate(ctx, s.actuation(command, o.Term))
 	}
-	return verdictOf(err), nil
+	return toWireError(err), nil
 }
 
 func (s *Supervisor) actuate(ctx context.Context, a *executor.Actuation) error {
-	if s.calls.Acquire(ctx, 1) != nil {
+	if s.slots.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
 	}
-	defer s.calls.Release(1)
-	return run.Actuate(ctx, s.site, a)
+	defer s.slots.Release(1)
+	return run.Actuate(ctx, s.workspace, a)
 }

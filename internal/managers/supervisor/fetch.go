@@ -23,7 +23,7 @@ import (
 
 const maxReadingBytes = 1 << 20
 
-func fetch(ctx context.Context, e engine.SensorRead, dir string) (float64, error) {
+func readSensor(ctx context.Context, e engine.SensorRead, dir string) (float64, error) {
 	// The other secrets are seen to by process and web.
 	if err := cmp.Or(e.Err, e.Prometheus.Err(), e.Community.Err()); err != nil {
 		return 0, err
@@ -95,13 +95,13 @@ func queryPrometheus(ctx context.Context, e engine.SensorRead, dir string) (stri
 
 func getOID(ctx context.Context, e engine.SensorRead, _ string) (text string, err error) {
 	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
-		text, err = askAgent(ctx, e)
+		text, err = querySNMP(ctx, e)
 		return err
 	})
 	return text, err
 }
 
-func askAgent(ctx context.Context, e engine.SensorRead) (string, error) {
+func querySNMP(ctx context.Context, e engine.SensorRead) (string, error) {
 	const tries = 3
 	host, port := strings.Trim(e.Texts[0], "[]"), uint64(161)
 	if name, digits, err := net.SplitHostPort(e.Texts[0]); err == nil {

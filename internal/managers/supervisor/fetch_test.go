@@ -40,8 +40,8 @@ func wantReadings(t *testing.T, wants map[string]string) {
 	for attributes, want := range wants {
 		site := load(t, `mo_class "c" {; sensor "s" {; `+attributes+`; }; }; mo "o1" { class = "c" }
 profile "p" { policies = [] }; am_class "m" {; manages = ["c"]; profile = "p"; }`)
-		engine := engine.New(engine.Config{Model: site.Management, Fleet: site.Fleet, World: &live{site: site, now: time.Now}}, nil, time.Now())
-		value, err := fetch(t.Context(), engine.SensorReads("o1")[0], "")
+		engine := engine.New(engine.Config{Model: site.Management, Fleet: site.Fleet, World: &live{config: site, now: time.Now}}, nil, time.Now())
+		value, err := readSensor(t.Context(), engine.SensorReads("o1")[0], "")
 		if got := fmt.Sprint(value); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, %v, want %s", attributes, value, err, want)
 		}
@@ -99,7 +99,7 @@ thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &live{site: site, now: func() time.Time { return now }, rates: rates}
+	w := &live{config: site, now: func() time.Time { return now }, rates: rates}
 	w.observe(&observe.Observation{
 		At: now, Ledger: &state.Ledger{}, Nodes: []observe.Node{{Power: fleet.On}, {Power: fleet.On}, {Power: fleet.Off}},
 		Statuses: []planner.Status{{Busy: true}, {}, {}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
@@ -132,7 +132,7 @@ func TestNoSensorIsReadWithoutItsSecret(t *testing.T) {
 		{Exec: &policy.Command{Env: some}},
 	} {
 		sensor.Timeout = time.Minute
-		if _, err := fetch(t.Context(), engine.SensorRead{Sensor: &sensor, Texts: []string{"127.0.0.1:1", ".1.3.6"}}, ""); !errors.Is(err, fleet.ErrSecretLost) {
+		if _, err := readSensor(t.Context(), engine.SensorRead{Sensor: &sensor, Texts: []string{"127.0.0.1:1", ".1.3.6"}}, ""); !errors.Is(err, fleet.ErrSecretLost) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -23,18 +23,18 @@ const staleAfter = 15 * time.Minute
 
 // live is the World of a real site, as its last observation has it.
 type live struct {
-	site *config.Site
-	now  func() time.Time
+	config *config.Site
+	now    func() time.Time
 
 	nodes []engine.NodeState
 	// memberless lists the nodes that no member could read.
 	memberless []fleet.NodeID
 	observed   time.Time
 	waiting    map[string][]time.Time
-	// asked is the nodes that waiting jobs ask for.
-	asked   []sources.Quota
-	rates   energy.Rates
-	samples map[sampleKey]engine.Sample
+	// jobQuotas is the nodes that waiting jobs ask for.
+	jobQuotas []sources.Quota
+	rates     energy.Rates
+	samples   map[sampleKey]engine.Sample
 	// heat is nil once it is out of date.
 	heat     *planner.Heat
 	commands []engine.Command
@@ -52,7 +52,7 @@ func (w *live) observe(o *observe.Observation) {
 			w.memberless = append(w.memberless, fleet.NodeID(i))
 		}
 	}
-	w.asked = queue.WaitingJobs(w.site, o.Ledger)
+	w.jobQuotas = queue.WaitingJobs(w.config, o.Ledger)
 	if o.Ledger.Observed.After(w.observed) {
 		w.observed = o.Ledger.Observed
 	}
@@ -113,7 +113,7 @@ func (w *live) demanded(ids []fleet.NodeID) float64 {
 			total++
 		}
 	}
-	for _, quota := range w.asked {
+	for _, quota := range w.jobQuotas {
 		among := slices.DeleteFunc(slices.Clone(quota.Pool), func(id fleet.NodeID) bool { return !nodeset.Has(ids, id) })
 		total += min(quota.Count, len(among))
 	}
@@ -122,17 +122,17 @@ func (w *live) demanded(ids []fleet.NodeID) float64 {
 
 func (w *live) orAll(ids []fleet.NodeID) []fleet.NodeID {
 	if ids == nil {
-		return nodeset.All(w.site.Fleet)
+		return nodeset.All(w.config.Fleet)
 	}
 	return ids
 }
 
 // draw takes a node that cannot be read as on, so that heat is not underrated.
 func (w *live) draw(id fleet.NodeID, levels []int) fleet.Milliwatts {
-	if node := &w.site.Fleet.Nodes[id]; w.nodes[id].Power != fleet.Off {
+	if node := &w.config.Fleet.Nodes[id]; w.nodes[id].Power != fleet.Off {
 		return node.DrawAt(levels[id], w.nodes[id].Load)
 	}
-	return w.site.Fleet.Nodes[id].StandbyWatts
+	return w.config.Fleet.Nodes[id].StandbyWatts
 }
 
 func (w *live) estimate(levels []int) *planner.Heat {
@@ -141,7 +141,7 @@ func (w *live) estimate(levels []int) *planner.Heat {
 		for id := range draws {
 			draws[id] = w.draw(fleet.NodeID(id), levels)
 		}
-		w.heat = new(planner.EstimateHeat(w.site.Fleet, w.site.Thermal, draws))
+		w.heat = new(planner.EstimateHeat(w.config.Fleet, w.config.Thermal, draws))
 	}
 	return w.heat
 }
@@ -149,7 +149,7 @@ func (w *live) estimate(levels []int) *planner.Heat {
 // queueGauge is of the queues that have any of the nodes.
 func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
 	var jobs, queues, longest, total float64
-	for _, q := range w.site.Queues {
+	for _, q := range w.config.Queues {
 		if q.PowerSave || ids != nil && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(q.Nodes, id) }) {
 			continue
 		}

@@ -10,8 +10,8 @@ import (
 	"github.com/napctl/napctl/internal/managers/engine"
 )
 
-// parcel is what one member has for the managers of another.
-type parcel struct {
+// batch is what one member has for the managers of another.
+type batch struct {
 	// Waiting is the leader's last reading of the queues.
 	Waiting map[string][]time.Time `json:"waiting,omitzero"`
 	// Readings is by object and sensor, for parents to read.
@@ -21,40 +21,40 @@ type parcel struct {
 
 // outbox has one parcel under way at a time, which keeps the order.
 type outbox struct {
-	next      *parcel
+	next      *batch
 	isSending bool
 }
 
 // maxEnvelopes leaves the messages for a member that is slow with the Engine, which bounds them.
 const maxEnvelopes = 100_000
 
-// parcelFor returns the one that is being filled. The caller holds mu, here and in the three methods below.
-func (s *Supervisor) parcelFor(member string) *parcel {
+// batchFor returns the one that is being filled. The caller holds mu, here and in the three methods below.
+func (s *Supervisor) batchFor(member string) *batch {
 	if s.outboxes[member] == nil {
 		s.outboxes[member] = &outbox{}
 	}
 	box := s.outboxes[member]
 	if box.next == nil {
-		box.next = &parcel{Readings: map[string]map[string]engine.Reading{}}
+		box.next = &batch{Readings: map[string]map[string]engine.Reading{}}
 	}
 	return box.next
 }
 
 // shareQueues is the leader's, since no other member asks the schedulers.
 func (s *Supervisor) shareQueues(view *cluster.View) {
-	if view.Leader != s.site.Member.Name() || s.world.waiting == nil || len(s.site.Config.Queues) == 0 || s.site.Config.Management == nil {
+	if view.Leader != s.workspace.Member.Name() || s.world.waiting == nil || len(s.workspace.Config.Queues) == 0 || s.workspace.Config.Management == nil {
 		return
 	}
 	for _, peer := range view.Members {
 		if !peer.Refused && peer.Name != view.Leader {
-			s.parcelFor(peer.Name).Waiting = s.world.waiting
+			s.batchFor(peer.Name).Waiting = s.world.waiting
 		}
 	}
 }
 
 func (s *Supervisor) shareSample(object, sensor string, sample engine.Sample) {
 	if member := s.engine.DistantReader(object, sensor); member != "" && s.canSendTo(member) {
-		readings := s.parcelFor(member).Readings
+		readings := s.batchFor(member).Readings
 		if readings[object] == nil {
 			readings[object] = map[string]engine.Reading{}
 		}
@@ -62,8 +62,8 @@ func (s *Supervisor) shareSample(object, sensor string, sample engine.Sample) {
 	}
 }
 
-func (s *Supervisor) dispatch(ctx context.Context, background *sync.WaitGroup) {
-	if !isAtWork(s.site.Member.View(), s.site.Member.Name()) {
+func (s *Supervisor) sendBatches(ctx context.Context, background *sync.WaitGroup) {
+	if !isActive(s.workspace.Member.View(), s.workspace.Member.Name()) {
 		// They would be out of date by the time that it is back.
 		s.engine.DropOutgoing()
 		for _, box := range s.outboxes {
@@ -75,53 +75,53 @@ func (s *Supervisor) dispatch(ctx context.Context, background *sync.WaitGroup) {
 		return s.canSendTo(member) && (box == nil || box.next == nil || len(box.next.Envelopes) < maxEnvelopes)
 	}
 	for member, envelopes := range s.engine.Collect(hasRoom) {
-		p := s.parcelFor(member)
+		p := s.batchFor(member)
 		p.Envelopes = append(p.Envelopes, envelopes...)
 	}
 	for member, box := range s.outboxes {
 		if p := box.next; p != nil && !box.isSending {
 			box.next, box.isSending = nil, true
-			background.Go(func() { s.send(ctx, member, box, p) })
+			background.Go(func() { s.sendBatch(ctx, member, box, p) })
 		}
 	}
 }
 
 func (s *Supervisor) canSendTo(member string) bool {
-	return member != s.site.Member.Name() && isAtWork(s.site.Member.View(), member)
+	return member != s.workspace.Member.Name() && isActive(s.workspace.Member.View(), member)
 }
 
-// send stores first, so that the receiver finds the senders as they were, and nothing is sent that rests on a change which was refused.
-func (s *Supervisor) send(ctx context.Context, member string, box *outbox, p *parcel) {
+// sendBatch stores first, so that the receiver finds the senders as they were, and nothing is sent that rests on a change which was refused.
+func (s *Supervisor) sendBatch(ctx context.Context, member string, box *outbox, p *batch) {
 	err := s.save(ctx)
 	if err == nil {
-		err = s.insist(ctx, func() error {
-			_, err := cluster.Call[struct{}](ctx, s.site.Member, member, parcelMethod, p)
+		err = s.retryDeclined(ctx, func() error {
+			_, err := cluster.Call[struct{}](ctx, s.workspace.Member, member, batchMethod, p)
 			return err
 		})
 	}
-	s.with(func() {
+	s.update(func() {
 		box.isSending = false
 		if err != nil && len(p.Envelopes) > 0 {
 			text := fmt.Sprintf("the messages to member %s, %d in all, may be lost: %v", member, len(p.Envelopes), err)
-			s.decided = append(s.decided, engine.Decision{Time: s.site.Now(), Manager: p.Envelopes[0].From, Text: text, Fault: true})
+			s.decided = append(s.decided, engine.Decision{Time: s.workspace.Now(), Manager: p.Envelopes[0].From, Text: text, Fault: true})
 		}
 	})
 }
 
-// unpack dates the readings by this member's clock, which may not be the sender's.
-func (s *Supervisor) unpack(_ context.Context, p parcel) (struct{}, error) {
-	s.with(func() {
+// receiveBatch dates the readings by this member's clock, which may not be the sender's.
+func (s *Supervisor) receiveBatch(_ context.Context, p batch) (struct{}, error) {
+	s.update(func() {
 		if p.Waiting != nil {
 			s.world.waiting = p.Waiting
 		}
 		for object, readings := range p.Readings {
 			for sensor, reading := range readings {
 				if s.engine.Has(object) && !s.engine.Runs(object) {
-					s.world.samples[sampleKey{object, sensor}] = reading.Sample(s.site.Now())
+					s.world.samples[sampleKey{object, sensor}] = reading.Sample(s.workspace.Now())
 				}
 			}
 		}
-		s.engine.Open(s.site.Now(), p.Envelopes)
+		s.engine.Open(s.workspace.Now(), p.Envelopes)
 	})
 	return struct{}{}, nil
 }

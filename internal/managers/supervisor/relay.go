@@ -14,26 +14,26 @@ import (
 	"github.com/napctl/napctl/internal/managers/engine"
 )
 
-// statusPatience is how long a member that does not answer holds up a list of the managers.
-const statusPatience = 2 * time.Second
+// statusTimeout is how long a member that does not answer holds up a list of the managers.
+const statusTimeout = 2 * time.Second
 
 const errMoving = cluster.RemoteError("it is on its way from one member to another")
 
-// verdict is an error as it crosses members.
-type verdict struct {
+// wireError is an error as it crosses members.
+type wireError struct {
 	Failure    string `json:"failure,omitzero"`
 	IsNotFound bool   `json:"not_found,omitzero"`
 	IsInvalid  bool   `json:"invalid,omitzero"`
 }
 
-func verdictOf(err error) verdict {
+func toWireError(err error) wireError {
 	if err == nil {
-		return verdict{}
+		return wireError{}
 	}
-	return verdict{err.Error(), errors.Is(err, engine.ErrNotFound), errors.Is(err, engine.ErrInvalid)}
+	return wireError{err.Error(), errors.Is(err, engine.ErrNotFound), errors.Is(err, engine.ErrInvalid)}
 }
 
-func (v verdict) err() error {
+func (v wireError) err() error {
 	switch {
 	case v.IsNotFound:
 		return engine.Refusal(engine.ErrNotFound, "%s", v.Failure)
@@ -48,21 +48,21 @@ func (v verdict) err() error {
 
 // relay takes a request to the member that runs its manager. The leader has the arrivals, and the names that no manager has.
 func (s *Supervisor) relay(ctx context.Context, r request) error {
-	var answer verdict
-	err := s.insist(ctx, func() error {
-		ledger, err := s.site.ReadLedger(ctx)
+	var answer wireError
+	err := s.retryDeclined(ctx, func() error {
+		ledger, err := s.workspace.ReadLedger(ctx)
 		if err != nil {
 			return err
 		}
-		view := s.site.Member.View()
+		view := s.workspace.Member.View()
 		member := ledger.Managers[r.Object.Name].Member
-		if r.Verb == arriving || !isAtWork(view, member) {
+		if r.Verb == arriving || !isActive(view, member) {
 			member = view.Leader
 		}
 		if member == "" {
 			return cluster.RemoteError("no member is at work")
 		}
-		answer, err = cluster.Call[verdict](ctx, s.site.Member, member, requestMethod, r)
+		answer, err = cluster.Call[wireError](ctx, s.workspace.Member, member, requestMethod, r)
 		return err
 	})
 	if errors.Is(err, cluster.ErrGone) {
@@ -73,48 +73,48 @@ func (s *Supervisor) relay(ctx context.Context, r request) error {
 	return answer.err()
 }
 
-func (s *Supervisor) answer(ctx context.Context, r request) (verdict, error) {
-	err := s.carryOut(ctx, r)
+func (s *Supervisor) handleRequest(ctx context.Context, r request) (wireError, error) {
+	err := s.execute(ctx, r)
 	if errors.Is(err, errMoving) {
-		return verdict{}, err
+		return wireError{}, err
 	}
-	return verdictOf(err), nil
+	return toWireError(err), nil
 }
 
-// isAddressee reports whether a request is this member's to carry out. The caller holds mu.
-func (s *Supervisor) isAddressee(r request) bool {
+// isForThisMember reports whether a request is this member's to carry out. The caller holds mu.
+func (s *Supervisor) isForThisMember(r request) bool {
 	if s.engine.Has(r.Object.Name) && r.Verb != arriving {
 		return s.engine.Runs(r.Object.Name)
 	}
-	return s.site.Member.Leads()
+	return s.workspace.Member.Leads()
 }
 
 // ownStatuses are those of the managers that run here.
 func (s *Supervisor) ownStatuses() []engine.Status {
-	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.site.Member.Name() })
+	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.workspace.Member.Name() })
 }
 
-// gather asks each member about its own managers. Those of one that does not answer are shown as they were stored.
-func (s *Supervisor) gather() []engine.Status {
-	ctx, cancel := context.WithTimeout(context.Background(), statusPatience)
+// gatherStatuses asks each member about its own managers. Those of one that does not answer are shown as they were stored.
+func (s *Supervisor) gatherStatuses() []engine.Status {
+	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()
 	var (
 		asking  sync.WaitGroup
-		members = s.site.Member.View().Members
+		members = s.workspace.Member.View().Members
 		answers = make([][]engine.Status, len(members))
 	)
 	for i, peer := range members {
 		if s.canSendTo(peer.Name) {
 			asking.Go(func() {
-				answers[i], _ = cluster.Call[[]engine.Status](ctx, s.site.Member, peer.Name, statusesMethod, struct{}{})
+				answers[i], _ = cluster.Call[[]engine.Status](ctx, s.workspace.Member, peer.Name, statusesMethod, struct{}{})
 			})
 		}
 	}
 	// The shadows may not show yet that an object has left. Without etcd, the list is as it was last known.
 	known := s.knownStatuses()
-	if ledger, err := s.site.ReadLedger(ctx); err == nil {
+	if ledger, err := s.workspace.ReadLedger(ctx); err == nil {
 		known = slices.DeleteFunc(known, func(status engine.Status) bool {
-			return !ledger.Managers[status.Name].Arrived && s.site.Config.Management.Object(status.Name) == nil
+			return !ledger.Managers[status.Name].Arrived && s.workspace.Config.Management.Object(status.Name) == nil
 		})
 	}
 	asking.Wait()

@@ -35,7 +35,7 @@ const (
 
 // SetProfile gives a manager another profile.
 func (s *Supervisor) SetProfile(ctx context.Context, user, name, profile string) error {
-	return s.administer(ctx, request{settingProfile, user, engine.Object{Name: name}, profile})
+	return s.submit(ctx, request{settingProfile, user, engine.Object{Name: name}, profile})
 }
 
 // Stop ends a manager, and with clearDemand its demand.
@@ -44,56 +44,56 @@ func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bo
 	if clearDemand {
 		r.Verb = clearing
 	}
-	return s.administer(ctx, r)
+	return s.submit(ctx, r)
 }
 
 // Start has a manager that has ended go on.
 func (s *Supervisor) Start(ctx context.Context, user, name string) error {
-	return s.administer(ctx, request{starting, user, engine.Object{Name: name}, ""})
+	return s.submit(ctx, request{starting, user, engine.Object{Name: name}, ""})
 }
 
 // Raise has a manager handle an event.
 func (s *Supervisor) Raise(ctx context.Context, user, name, event string) error {
-	return s.administer(ctx, request{raising, user, engine.Object{Name: name}, event})
+	return s.submit(ctx, request{raising, user, engine.Object{Name: name}, event})
 }
 
 // Arrive adds an object.
 func (s *Supervisor) Arrive(ctx context.Context, user string, object engine.Object) error {
-	return s.administer(ctx, request{arriving, user, object, ""})
+	return s.submit(ctx, request{arriving, user, object, ""})
 }
 
 // Leave removes an object that has arrived.
 func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
-	return s.administer(ctx, request{leaving, user, engine.Object{Name: name}, ""})
+	return s.submit(ctx, request{leaving, user, engine.Object{Name: name}, ""})
 }
 
-// administer returns once the change is stored.
-func (s *Supervisor) administer(ctx context.Context, r request) error {
-	if s.site.Member != nil {
+// submit returns once the change is stored.
+func (s *Supervisor) submit(ctx context.Context, r request) error {
+	if s.workspace.Member != nil {
 		return s.relay(ctx, r)
 	}
-	return s.carryOut(ctx, r)
+	return s.execute(ctx, r)
 }
 
-// carryOut holds saving throughout, so that the change is not dropped unnoticed if the manager is taken meanwhile.
-func (s *Supervisor) carryOut(ctx context.Context, r request) (err error) {
+// execute holds saving throughout, so that the change is not dropped unnoticed if the manager is taken meanwhile.
+func (s *Supervisor) execute(ctx context.Context, r request) (err error) {
 	var nodes []fleet.NodeID
 	if r.Object.Nodes != "" {
-		if nodes, err = nodeset.Find(s.site.Config.Fleet, r.Object.Nodes); err != nil {
+		if nodes, err = nodeset.Find(s.workspace.Config.Fleet, r.Object.Nodes); err != nil {
 			return engine.Refusal(engine.ErrInvalid, "%w", err)
 		}
 	}
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	var deed string
-	s.with(func() {
+	s.update(func() {
 		switch {
 		case s.engine == nil:
 			err = engine.Refusal(engine.ErrInvalid, "the managers have not begun, since the devices are still being read")
-		case s.site.Member != nil && !s.isAddressee(r):
+		case s.workspace.Member != nil && !s.isForThisMember(r):
 			err = errMoving
 		default:
-			deed, err = s.change(s.site.Now(), r, nodes)
+			deed, err = s.change(s.workspace.Now(), r, nodes)
 		}
 	})
 	if err != nil {
@@ -120,7 +120,7 @@ func (s *Supervisor) change(now time.Time, r request, nodes []fleet.NodeID) (dee
 	case leaving:
 		if err = e.Leave(now, name); err == nil {
 			maps.DeleteFunc(s.world.samples, func(key sampleKey, _ engine.Sample) bool { return key.object == name })
-			s.inherit(name)
+			s.adoptTerm(name)
 		}
 		return name + " left", err
 	default:

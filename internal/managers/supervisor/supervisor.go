@@ -24,20 +24,20 @@ import (
 )
 
 const (
-	// maxCalls bounds the sensors and the commands that are under way.
-	maxCalls = 256
-	// ratesLast is how long it takes for a series file that has been replaced to count.
-	ratesLast = 10 * time.Minute
+	// maxConcurrent bounds the sensors and the commands that are under way.
+	maxConcurrent = 256
+	// reloadRatesEvery is how long it takes for a series file that has been replaced to count.
+	reloadRatesEvery = 10 * time.Minute
 	// saveEvery lets the managers whose periods come together share one write.
 	saveEvery = 100 * time.Millisecond
 )
 
 // Supervisor runs an Engine against a real site and the clock. It is safe for concurrent use.
 type Supervisor struct {
-	site   *workspace.Workspace
-	dryRun bool
-	calls  *semaphore.Weighted
-	news   chan struct{}
+	workspace *workspace.Workspace
+	dryRun    bool
+	slots     *semaphore.Weighted
+	updated   chan struct{}
 	// saving keeps the writes in order.
 	saving sync.Mutex
 	// serving is held for reading by each call from another member.
@@ -68,47 +68,47 @@ func New(ctx context.Context, site *workspace.Workspace, dryRun bool) (*Supervis
 	}
 	rates, err := history.Rates(site.Config, site.Dir)
 	return &Supervisor{
-		site: site, dryRun: dryRun, calls: semaphore.NewWeighted(maxCalls), news: make(chan struct{}, 1),
-		world: &live{site: site.Config, now: site.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
+		workspace: site, dryRun: dryRun, slots: semaphore.NewWeighted(maxConcurrent), updated: make(chan struct{}, 1),
+		world: &live{config: site.Config, now: site.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
 		saved: saved, unsaved: map[string]*state.Manager{},
 		commands: map[*executor.Actuation]engine.Command{}, failures: map[actuatorKey]error{},
 		ownership: ownership{terms: map[string]int{}}, outboxes: map[string]*outbox{},
 	}, err
 }
 
-// with runs work on the engine, and wakes Run for what that leaves to do.
-func (s *Supervisor) with(work func()) {
+// update runs work on the engine, and wakes Run for what that leaves to do.
+func (s *Supervisor) update(work func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	work()
 	select {
-	case s.news <- struct{}{}:
+	case s.updated <- struct{}{}:
 	default:
 	}
 }
 
 // Observed gives the managers the fleet as it is now.
 func (s *Supervisor) Observed(o *observe.Observation) {
-	s.with(func() {
+	s.update(func() {
 		s.world.observe(o)
-		if s.site.Member != nil && o.Waiting != nil {
-			s.shareQueues(s.site.Member.View())
+		if s.workspace.Member != nil && o.Waiting != nil {
+			s.shareQueues(s.workspace.Member.View())
 		}
 		if s.engine != nil {
-			s.engine.Notice(s.site.Now())
+			s.engine.Notice(s.workspace.Now())
 			return
 		}
 		if _, err := s.world.Nodes(); err != nil {
 			return
 		}
-		model := s.site.Config.Management
+		model := s.workspace.Config.Management
 		if model == nil {
 			model = &policy.Model{}
 		}
 		s.engine = engine.New(engine.Config{
-			Model: model, Fleet: s.site.Config.Fleet, Moves: s.site.Config.Moves, World: s.world, IsShared: s.site.Member != nil,
+			Model: model, Fleet: s.workspace.Config.Fleet, Moves: s.workspace.Config.Moves, World: s.world, IsShared: s.workspace.Member != nil,
 			Decided: func(d engine.Decision) { s.decided = append(s.decided, d) },
-		}, s.saved, s.site.Now())
+		}, s.saved, s.workspace.Now())
 	})
 }
 
@@ -118,11 +118,11 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 	acting, giveUp := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer giveUp(nil)
 	stopServing := func() {}
-	if s.site.Member != nil {
+	if s.workspace.Member != nil {
 		stopServing = s.serveMembers(ctx)
 		background.Go(func() { s.keepOwnership(ctx) })
 	}
-	alarm, rates := time.NewTimer(0), time.NewTicker(ratesLast)
+	alarm, rates := time.NewTimer(0), time.NewTicker(reloadRatesEvery)
 	defer alarm.Stop()
 	defer rates.Stop()
 	var (
@@ -142,8 +142,8 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 			return s.save(context.WithoutCancel(ctx))
 		case <-rates.C:
 			// A file that is being rewritten is read again next time.
-			if fresh, err := history.Rates(s.site.Config, s.site.Dir); err == nil {
-				s.with(func() { s.world.rates = fresh })
+			if fresh, err := history.Rates(s.workspace.Config, s.workspace.Dir); err == nil {
+				s.update(func() { s.world.rates = fresh })
 			}
 		case <-save:
 			save = nil
@@ -151,10 +151,10 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 				lastFault = ""
 			} else if save = time.After(time.Second); err.Error() != lastFault && ctx.Err() == nil {
 				lastFault = err.Error()
-				decided(engine.Decision{Time: s.site.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
+				decided(engine.Decision{Time: s.workspace.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
 			}
 		case <-alarm.C:
-		case <-s.news:
+		case <-s.updated:
 		}
 		wake, isChanged := s.advance(ctx, acting, &background)
 		for _, decision := range s.takeDecisions() {
@@ -162,7 +162,7 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 		}
 		alarm.Stop()
 		if !wake.IsZero() {
-			alarm.Reset(wake.Sub(s.site.Now()))
+			alarm.Reset(wake.Sub(s.workspace.Now()))
 		}
 		if isChanged && save == nil {
 			save = time.After(saveEvery)
@@ -184,7 +184,7 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	if s.engine == nil {
 		return wake, false
 	}
-	now := s.site.Now()
+	now := s.workspace.Now()
 	for _, name := range s.engine.Due(now) {
 		if errands := s.engine.SensorReads(name); len(errands) == 0 {
 			s.engine.Cycle(now, name)
@@ -193,11 +193,11 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 		}
 	}
 	for _, command := range s.world.commands {
-		s.begin(acting, background, command)
+		s.startCommand(acting, background, command)
 	}
 	s.world.commands = nil
-	if s.site.Member != nil {
-		s.dispatch(ctx, background)
+	if s.workspace.Member != nil {
+		s.sendBatches(ctx, background)
 	}
 	return s.engine.Wake(), s.engine.HasChanges()
 }
@@ -207,17 +207,17 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []en
 	var reading sync.WaitGroup
 	samples := make([]engine.Sample, len(errands))
 	for i, errand := range errands {
-		if s.calls.Acquire(ctx, 1) != nil {
+		if s.slots.Acquire(ctx, 1) != nil {
 			break
 		}
 		reading.Go(func() {
-			defer s.calls.Release(1)
-			samples[i].Value, samples[i].Err = fetch(ctx, errand, s.site.Dir)
-			samples[i].At = s.site.Now()
+			defer s.slots.Release(1)
+			samples[i].Value, samples[i].Err = readSensor(ctx, errand, s.workspace.Dir)
+			samples[i].At = s.workspace.Now()
 		})
 	}
 	reading.Wait()
-	s.with(func() {
+	s.update(func() {
 		// A reading that was cut short says nothing of the object.
 		if ctx.Err() != nil || !s.engine.Has(name) {
 			return
@@ -226,7 +226,7 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []en
 			s.world.samples[sampleKey{name, errand.Name}] = samples[i]
 			s.shareSample(name, errand.Name, samples[i])
 		}
-		s.engine.Cycle(s.site.Now(), name)
+		s.engine.Cycle(s.workspace.Now(), name)
 	})
 }
 
@@ -246,13 +246,13 @@ func (s *Supervisor) store(ctx context.Context, user, deed string) error {
 	s.mu.Lock()
 	if s.engine != nil {
 		maps.Copy(s.unsaved, s.engine.Changes())
-		if s.site.Member != nil {
-			givenUp = s.stamp()
+		if s.workspace.Member != nil {
+			givenUp = s.setOwners()
 		}
 	}
 	s.mu.Unlock()
 	if len(s.unsaved) > 0 || deed != "" {
-		if err := ledger.SaveManagers(ctx, s.site, s.unsaved, s.terms, user, deed); err != nil {
+		if err := ledger.SaveManagers(ctx, s.workspace, s.unsaved, s.terms, user, deed); err != nil {
 			return err
 		}
 	}
@@ -285,8 +285,8 @@ func (s *Supervisor) DryRunState() map[string]state.Manager {
 
 // Statuses returns each manager's, in order of name.
 func (s *Supervisor) Statuses() []engine.Status {
-	if s.site.Member != nil && s.site.Config.Management != nil {
-		return s.gather()
+	if s.workspace.Member != nil && s.workspace.Config.Management != nil {
+		return s.gatherStatuses()
 	}
 	return s.knownStatuses()
 }
@@ -297,13 +297,13 @@ func (s *Supervisor) knownStatuses() []engine.Status {
 	if s.engine == nil {
 		return []engine.Status{}
 	}
-	statuses := s.engine.Statuses(s.site.Now())
-	if s.site.Member == nil {
+	statuses := s.engine.Statuses(s.workspace.Now())
+	if s.workspace.Member == nil {
 		return statuses
 	}
 	for i := range statuses {
 		if name := statuses[i].Name; s.engine.Runs(name) {
-			statuses[i].Member = s.site.Member.Name()
+			statuses[i].Member = s.workspace.Member.Name()
 		} else if s.canSendTo(s.engine.Holder(name)) {
 			statuses[i].Member = s.engine.Holder(name)
 		}
@@ -340,7 +340,7 @@ func (s *Supervisor) Problems() (problems []problem.Problem) {
 		if fault := s.engine.PolicyFault(status.Name); fault != "" && len(found) == 0 {
 			found = []string{"its policies cannot run " + fault}
 		}
-		if len(found) > 0 && status.State == "running" && (s.site.Member == nil || s.engine.Runs(status.Name)) {
+		if len(found) > 0 && status.State == "running" && (s.workspace.Member == nil || s.engine.Runs(status.Name)) {
 			slices.Sort(found)
 			problems = append(problems, problem.New(problem.Manager, fmt.Sprintf("manager %q", status.Name), strings.Join(found, "; ")))
 		}

@@ -26,7 +26,7 @@ type ownership struct {
 	followed *state.Ledger
 }
 
-func isAtWork(view *cluster.View, member string) bool {
+func isActive(view *cluster.View, member string) bool {
 	peer := view.Find(member)
 	return peer != nil && !peer.Refused
 }
@@ -39,8 +39,8 @@ func (s *Supervisor) keepOwnership(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		s.with(s.yieldMisplaced)
-		attempt, cancel := context.WithTimeout(ctx, s.site.Member.FailoverTime())
+		s.update(s.yieldMisplaced)
+		attempt, cancel := context.WithTimeout(ctx, s.workspace.Member.FailoverTime())
 		_ = s.takePlaced(attempt) // The member's role tells of trouble with etcd, and this is tried again at once.
 		cancel()
 	}
@@ -48,7 +48,7 @@ func (s *Supervisor) keepOwnership(ctx context.Context) {
 
 // yieldMisplaced needs no answer from etcd, so that a member that is cut off stops. The caller holds mu.
 func (s *Supervisor) yieldMisplaced() {
-	view := s.site.Member.View()
+	view := s.workspace.Member.View()
 	if s.engine == nil || view == s.view && s.turnover == s.engine.Turnover() {
 		return
 	}
@@ -57,23 +57,23 @@ func (s *Supervisor) yieldMisplaced() {
 	}
 	s.places, s.view, s.turnover = s.engine.Place(view.OwnerOf, view.Leader), view, s.engine.Turnover()
 	for name := range s.terms {
-		if s.places[name] != s.site.Member.Name() && s.engine.Yield(name) {
-			s.note(name, "it no longer runs on this member")
+		if s.places[name] != s.workspace.Member.Name() && s.engine.Yield(name) {
+			s.logMove(name, "it no longer runs on this member")
 		}
 	}
 }
 
-func (s *Supervisor) note(manager, text string) {
-	s.decided = append(s.decided, engine.Decision{Time: s.site.Now(), Manager: manager, Text: text})
+func (s *Supervisor) logMove(manager, text string) {
+	s.decided = append(s.decided, engine.Decision{Time: s.workspace.Now(), Manager: manager, Text: text})
 }
 
-// catchUp follows the ledger, and forgets what it could not store of the managers that another member has taken. The caller holds saving.
-func (s *Supervisor) catchUp(ctx context.Context) error {
-	ledger, err := s.site.ReadLedger(ctx)
+// followLedger follows the ledger, and forgets what it could not store of the managers that another member has taken. The caller holds saving.
+func (s *Supervisor) followLedger(ctx context.Context) error {
+	ledger, err := s.workspace.ReadLedger(ctx)
 	if err != nil {
 		return err
 	}
-	s.with(func() {
+	s.update(func() {
 		if s.engine == nil || ledger == s.followed {
 			return
 		}
@@ -82,13 +82,13 @@ func (s *Supervisor) catchUp(ctx context.Context) error {
 				continue
 			}
 			if s.engine.Yield(name) {
-				s.note(name, "another member has taken it over")
+				s.logMove(name, "another member has taken it over")
 			}
 			delete(s.terms, name)
 			delete(s.unsaved, name)
 			s.engine.DropChange(name)
 		}
-		s.engine.Follow(s.site.Now(), ledger.Managers, s.unsaved)
+		s.engine.Follow(s.workspace.Now(), ledger.Managers, s.unsaved)
 		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ engine.Sample) bool { return !s.engine.Has(key.object) })
 		s.followed, s.world.heat = ledger, nil
 	})
@@ -99,35 +99,35 @@ func (s *Supervisor) catchUp(ctx context.Context) error {
 func (s *Supervisor) takePlaced(ctx context.Context) error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	if err := s.catchUp(ctx); err != nil {
+	if err := s.followLedger(ctx); err != nil {
 		return err
 	}
 	var free map[string]int
-	s.with(func() { free = s.survey() })
+	s.update(func() { free = s.managersToTake() })
 	if err := s.store(ctx, "", ""); err != nil || len(free) == 0 {
 		return err
 	}
-	records, err := ledger.TakeManagers(ctx, s.site, free)
+	records, err := ledger.TakeManagers(ctx, s.workspace, free)
 	if err != nil {
 		return err
 	}
-	s.with(func() {
+	s.update(func() {
 		for _, name := range slices.Sorted(maps.Keys(records)) {
 			s.terms[name] = records[name].Term
-			s.note(name, "it now runs on member "+s.site.Member.Name())
+			s.logMove(name, "it now runs on member "+s.workspace.Member.Name())
 		}
 		s.world.heat = nil
-		s.engine.Take(s.site.Now(), records)
+		s.engine.Take(s.workspace.Now(), records)
 	})
 	return nil
 }
 
-// survey returns the last term of each manager that is to be taken. One that a member at work still has is left for that one to
+// managersToTake returns the last term of each manager that is to be taken. One that a member at work still has is left for that one to
 // give up, so that its last changes are not lost. It also clears away what earlier processes have left. The caller holds saving and mu.
-func (s *Supervisor) survey() map[string]int {
+func (s *Supervisor) managersToTake() map[string]int {
 	s.yieldMisplaced()
-	self, free := s.site.Member.Name(), map[string]int{}
-	if s.followed == nil || !isAtWork(s.view, self) || !s.site.IsInForce(s.followed) {
+	self, free := s.workspace.Member.Name(), map[string]int{}
+	if s.followed == nil || !isActive(s.view, self) || !s.workspace.IsInForce(s.followed) {
 		return nil
 	}
 	isSettled := func(name string) bool {
@@ -138,7 +138,7 @@ func (s *Supervisor) survey() map[string]int {
 		switch record := s.followed.Managers[name]; {
 		case !isSettled(name):
 		case place == self && s.mustWait(name, record):
-		case place == self && (record.Member == self || !isAtWork(s.view, record.Member)):
+		case place == self && (record.Member == self || !isActive(s.view, record.Member)):
 			free[name] = record.Term
 		case record.Member == self:
 			s.terms[name], s.unsaved[name] = record.Term, &record
@@ -146,7 +146,7 @@ func (s *Supervisor) survey() map[string]int {
 	}
 	for name := range s.followed.Managers {
 		if s.view.Leader == self && !s.engine.Has(name) && !s.engine.HasArrived(name) && isSettled(name) {
-			s.inherit(name)
+			s.adoptTerm(name)
 			s.unsaved[name] = nil
 		}
 	}
@@ -158,19 +158,19 @@ func (s *Supervisor) mustWait(name string, record state.Manager) bool {
 	return slices.ContainsFunc(s.engine.Newcomers(name, record), func(id fleet.NodeID) bool { return nodeset.Has(s.world.memberless, id) })
 }
 
-// inherit lets this member remove the record of an object that has no manager, whichever member had it last. The caller holds mu.
-func (s *Supervisor) inherit(name string) {
+// adoptTerm lets this member remove the record of an object that has no manager, whichever member had it last. The caller holds mu.
+func (s *Supervisor) adoptTerm(name string) {
 	if s.followed != nil && s.terms[name] == 0 {
 		s.terms[name] = s.followed.Managers[name].Term
 	}
 }
 
-// stamp names this member in the unsaved managers that it runs, and so gives up the others. The caller holds saving and mu.
-func (s *Supervisor) stamp() (givenUp []string) {
+// setOwners names this member in the unsaved managers that it runs, and so gives up the others. The caller holds saving and mu.
+func (s *Supervisor) setOwners() (givenUp []string) {
 	for name, record := range s.unsaved {
 		member := ""
 		if s.engine.Runs(name) {
-			member = s.site.Member.Name()
+			member = s.workspace.Member.Name()
 		} else {
 			givenUp = append(givenUp, name)
 		}

@@ -1,18 +1,20 @@
 package views
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/run"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
-// Applied sums up an apply.
+// Applied shows the steps that did not go as planned, and then a summary line.
 func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Duration) error {
 	if len(proposal.Steps)+len(result.Ended)+len(result.Held) == 0 {
 		if proposal.Accepts && proposal.Observation.HasPendingChange() {
@@ -22,37 +24,38 @@ func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Dur
 	}
 	p, f := t.page(), proposal.Input.Fleet
 	var (
-		failed, skipped, notDone, leftOn, cut, fellBack groups[string]
+		failed, skipped, notDone, leftOn, cut, fellBack namesByReason
 		done                                            []planner.Step
 	)
 	for _, report := range result.Ended {
+		name, failure := report.Step.Subject(f), fmt.Sprintf("%s: %v", wordsOf[report.Step.Action].noun, report.Cause)
 		if report.Forced {
-			cut.addSubject(strings.TrimSuffix("force_after had passed; "+report.Notes, "; "), report.Step)
+			cut.add(phrase.Join("force_after had passed", report.Notes), name)
 		} else if report.Notes != "" {
-			fellBack.addSubject(report.Notes, report.Step)
+			fellBack.add(report.Notes, name)
 		}
 		switch report.Outcome {
 		case executor.Failed:
-			failed.addSubject(fmt.Sprintf("%s: %v", wordsOf[report.Step.Action].noun, report.Cause), report.Step)
+			failed.add(failure, name)
 		case executor.Skipped:
-			skipped.addSubject(fmt.Sprintf("%s: %v", wordsOf[report.Step.Action].noun, report.Cause), report.Step)
+			skipped.add(failure, name)
 		default:
 			done = append(done, report.Step)
 		}
 	}
 	for _, step := range result.NotDone {
-		notDone.addSubject(wordsOf[step.Action].noun, step)
+		notDone.add(wordsOf[step.Action].noun, step.Subject(f))
 	}
 	for _, id := range result.LeftOn {
-		leftOn.add(whyLeftOn(result, id), id)
+		leftOn.add(whyLeftOn(result, id), f.Nodes[id].Name)
 	}
-	p.section(yellow.Render("Power cut:"), f, cut)
-	p.section(yellow.Render("By another power block:"), f, fellBack)
-	p.section(red.Render("Failed:"), f, failed)
-	p.section(yellow.Render("Skipped:"), f, skipped)
-	p.section(yellow.Render("Not begun:"), f, notDone)
-	p.section(yellow.Render("Left on:"), f, leftOn)
-	p.unmet(result.Final.Unmet)
+	p.section(yellow.Render("Power cut:"), cut)
+	p.section(yellow.Render("By another power block:"), fellBack)
+	p.section(red.Render("Failed:"), failed)
+	p.section(yellow.Render("Skipped:"), skipped)
+	p.section(yellow.Render("Not begun:"), notDone)
+	p.section(yellow.Render("Left on:"), leftOn)
+	writeUnmet(p, result.Final.Unmet)
 	if len(result.Held) > 0 {
 		p.line("\nHeld until `napctl unhold`: %s", p.names(f, result.Held))
 	}
@@ -60,13 +63,13 @@ func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Dur
 	if proposal.Accepts && proposal.Observation.HasPendingChange() {
 		p.line("\nThe change is accepted.")
 	}
-	verdict := green.Render("Apply complete")
+	summary := green.Render("Apply complete")
 	if result.Interrupted {
-		verdict = yellow.Render("Apply interrupted")
+		summary = yellow.Render("Apply interrupted")
 	} else if !result.IsComplete() {
-		verdict = red.Render("Apply incomplete")
+		summary = red.Render("Apply incomplete")
 	}
-	p.line("\n%s: %s, in %s.   Power: %s -> %s", verdict, countSteps(done),
+	p.line("\n%s: %s, in %s.   Power: %s -> %s", summary, countSteps(done),
 		duration(result.Took), power(proposal.CurrentDraw), power(result.Draw))
 	return t.show(p)
 }
@@ -76,7 +79,7 @@ func (t Text) SteppedAside(reason string) error {
 	return t.say("Nothing was switched: %s.", printable(reason))
 }
 
-// SteppedAside writes the reason in the place of a result.
+// SteppedAside writes the reason in place of an apply's result.
 func (j JSON) SteppedAside(reason string) error {
 	return j.write(struct {
 		FormatVersion int    `json:"format_version"`
@@ -84,7 +87,7 @@ func (j JSON) SteppedAside(reason string) error {
 	}{formatVersion, reason})
 }
 
-// wordsOf names a step, says what it is doing, and for a VM what it has done.
+// wordsOf has the words for each action: its name, the word for it in progress and, for a VM, the word for it when done.
 var wordsOf = map[planner.Action]struct{ noun, gerund, done string }{
 	planner.Start:    {"start", "starting", ""},
 	planner.Stop:     {"stop", "stopping", ""},
@@ -95,13 +98,8 @@ var wordsOf = map[planner.Action]struct{ noun, gerund, done string }{
 }
 
 func whyLeftOn(result *run.Result, id fleet.NodeID) string {
-	if detail := result.Final.Why[id].Detail; detail != "" {
-		return detail
-	}
-	if why := result.Final.Why[id]; why.Cause == planner.Demanded {
-		return "demand " + why.Demand
-	}
-	return "the apply ended before its stop"
+	why := result.Final.Why[id]
+	return cmp.Or(why.Detail, phrase.If(why.Cause == planner.Demanded, "demand "+why.Demand), "the apply ended before its stop")
 }
 
 type appliedJSON struct {
@@ -115,7 +113,7 @@ type appliedJSON struct {
 	NotBegun      []stepJSON       `json:"not_begun"`
 	UnderWay      []string         `json:"under_way"`
 	LeftOn        []nodeReasonJSON `json:"left_on"`
-	Unmet         []unmetJSON      `json:"unmet"`
+	Unmet         []planner.Unmet  `json:"unmet"`
 	Plan          planJSON         `json:"plan"`
 }
 
@@ -130,34 +128,28 @@ type resultJSON struct {
 	Seconds float64 `json:"seconds"`
 }
 
-// Applied writes the plan and what became of it.
+// Applied writes the plan and the result of each step.
 func (j JSON) Applied(p *propose.Proposal, result *run.Result, loadTook time.Duration) error {
 	f := p.Input.Fleet
-	document := appliedJSON{
+	return j.write(appliedJSON{
 		FormatVersion: formatVersion,
 		Complete:      result.IsComplete(),
 		Accepted:      p.Accepts,
 		Interrupted:   result.Interrupted,
 		Seconds:       result.Took.Seconds(),
 		Watts:         result.Draw.Watts(),
-		Results:       make([]resultJSON, len(result.Ended)),
+		Results:       mapped(result.Ended, func(report executor.Report) resultJSON { return newResultJSON(f, report) }),
 		UnderWay:      f.Names(result.UnderWay),
 		NotBegun:      newStepsJSON(f, result.NotDone),
-		LeftOn:        make([]nodeReasonJSON, len(result.LeftOn)),
-		Unmet:         newUnmetJSON(result.Final.Unmet),
+		LeftOn:        mapped(result.LeftOn, func(id fleet.NodeID) nodeReasonJSON { return nodeReasonJSON{f.Nodes[id].Name, whyLeftOn(result, id)} }),
+		Unmet:         collect.OrEmpty(result.Final.Unmet),
 		Plan:          newPlanJSON(p, loadTook),
+	})
+}
+
+func newResultJSON(f *fleet.Fleet, r executor.Report) resultJSON {
+	return resultJSON{
+		Action: r.Step.Action, Node: r.Step.Subject(f), moveJSON: newMoveJSON(f, r.Step), Outcome: r.Outcome.String(),
+		Cut: r.Cut || r.Forced, Note: r.Notes, Cause: phrase.OfError(r.Cause), Seconds: r.Took.Seconds(),
 	}
-	for i, report := range result.Ended {
-		document.Results[i] = resultJSON{
-			Action: report.Step.Action, Node: report.Step.Subject(f), moveJSON: newMoveJSON(f, report.Step),
-			Outcome: report.Outcome.String(), Cut: report.Cut || report.Forced, Note: report.Notes, Seconds: report.Took.Seconds(),
-		}
-		if report.Cause != nil {
-			document.Results[i].Cause = report.Cause.Error()
-		}
-	}
-	for i, id := range result.LeftOn {
-		document.LeftOn[i] = nodeReasonJSON{f.Nodes[id].Name, whyLeftOn(result, id)}
-	}
-	return j.write(document)
 }

@@ -2,7 +2,6 @@ package views
 
 import (
 	"encoding/json"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,21 +14,20 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
-// This file has the documents that a daemon serves.
+// This file has the documents that the daemon's API serves.
 
 // MarshalJSON gives what `status --json` prints.
 func (s Status) MarshalJSON() ([]byte, error) { return json.Marshal(s.document()) }
 
 // NodeDocument is the JSON of the first node that is shown.
-func (s Status) NodeDocument() any {
-	s.VMs = nil
-	return s.document().Nodes[0]
-}
+func (s Status) NodeDocument() any { return s.nodeJSON(s.Shown[0]) }
 
-// UnmarshalJSON recovers as much as a View shows. The fleet has only the nodes of the document.
+// UnmarshalJSON reads a daemon's answer. It restores only what a View shows, and the fleet has only the nodes that the
+// answer lists.
 func (s *Status) UnmarshalJSON(text []byte) error {
 	var document statusJSON
 	if err := json.Unmarshal(text, &document); err != nil {
@@ -42,7 +40,6 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 	for _, p := range document.Problems {
 		s.Problems = append(s.Problems, problem.New(p.Kind, p.Subject, p.Detail))
 	}
-	milliwatts := func(watts float64) fleet.Milliwatts { return fleet.Milliwatts(math.Round(watts * 1000)) }
 	for _, entry := range document.Nodes {
 		node := observe.Node{
 			Power: entry.Power, Since: entry.Since, Assumed: entry.Assumed, Ready: entry.Ready, Degraded: entry.Degraded, Drift: entry.Drift, Note: entry.Reason,
@@ -61,14 +58,12 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		s.Fleet.Nodes = append(s.Fleet.Nodes, fleet.Node{Name: entry.Name, AlwaysOn: entry.AlwaysOn, Watts: draw, StandbyWatts: draw})
 		s.Nodes, s.Statuses = append(s.Nodes, node), append(s.Statuses, planner.Status{Busy: entry.Busy, Adopted: entry.Adopted})
 	}
-	for i := range document.VMs {
-		s.VMs = append(s.VMs, document.VMs[i].vm())
-	}
+	s.VMs = mapped(document.VMs, VMDocument.vm)
 	s.Shown = nodeset.All(s.Fleet)
 	return nil
 }
 
-// Overview is every node in brief.
+// Overview is the dashboard's summary of all nodes.
 type Overview struct {
 	Observed   time.Time   `json:"observed,omitzero"`
 	Paused     string      `json:"paused"`
@@ -95,7 +90,7 @@ func NewOverview(s Status) Overview {
 		rack, flags, holder string
 		power               fleet.Power
 	}
-	var alike groups[key]
+	var alike groups[key, fleet.NodeID]
 	for _, id := range s.Shown {
 		node := s.Nodes[id]
 		var holders []string
@@ -112,35 +107,27 @@ func NewOverview(s Status) Overview {
 	m := control.Round{Observation: s.Observation}.Metrics(s.Fleet)
 	overview := Overview{s.Ledger.Observed, s.Paused, m.Draw.Watts(), m.AllOnDraw.Watts(), m.On, m.Off, m.Unknown, []groupJSON{}}
 	for _, k := range alike.keys {
-		names := s.Fleet.Names(alike.nodes[k])
+		names := s.Fleet.Names(alike.items[k])
 		overview.Groups = append(overview.Groups, groupJSON{k.rack, k.power, collect.OrEmpty(strings.Fields(k.flags)), k.holder, fleet.FoldHosts(names), names})
 	}
 	return overview
 }
 
-func (s Status) flagsOf(id fleet.NodeID) (flags string) {
+// flagsOf returns the words that apply to a node, separated by spaces.
+func (s Status) flagsOf(id fleet.NodeID) string {
 	declared, node, status := &s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id]
-	for _, flag := range []struct {
-		name  string
-		holds bool
-	}{
-		{"ready", node.Ready},
-		{"starting", s.IsStarting(id)},
-		{"stopping", status.Phase == planner.Stopping},
-		{"busy", status.Busy},
-		{"degraded", node.Degraded},
-		{"drift", node.Drift},
-		{"assumed", node.Assumed},
-		{"held", node.Hold != nil},
-		{"leased", len(node.Leases) > 0},
-		{"always_on", declared.AlwaysOn},
-		{"unadopted", !declared.AlwaysOn && node.Power == fleet.On && !status.Adopted},
-	} {
-		if flag.holds {
-			flags += " " + flag.name
-		}
-	}
-	return flags
+	return joinNonEmpty(" ",
+		phrase.If(node.Ready, "ready"),
+		phrase.If(s.IsStarting(id), "starting"),
+		phrase.If(status.Phase == planner.Stopping, "stopping"),
+		phrase.If(status.Busy, "busy"),
+		phrase.If(node.Degraded, "degraded"),
+		phrase.If(node.Drift, "drift"),
+		phrase.If(node.Assumed, "assumed"),
+		phrase.If(node.Hold != nil, "held"),
+		phrase.If(len(node.Leases) > 0, "leased"),
+		phrase.If(declared.AlwaysOn, "always_on"),
+		phrase.If(!declared.AlwaysOn && node.Power == fleet.On && !status.Adopted, "unadopted"))
 }
 
 // NeedText writes a need in the configuration's language.

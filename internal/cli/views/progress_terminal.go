@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/term"
+
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -31,7 +32,7 @@ func NewLive(terminal *os.File, colours colorprofile.Profile, f *fleet.Fleet) *P
 		_, _ = text.Write(p.takeLines())
 		if !isLast {
 			_, _ = text.WriteString(p.bar(widthOf(terminal)))
-			// From the line's start the next frame erases all of it, even if a resize has wrapped it.
+			// With the cursor at the start of the line, the next frame erases the whole bar, even if a resize has wrapped it.
 			frame.WriteByte('\r')
 		}
 		_, _ = frame.WriteTo(terminal)
@@ -57,8 +58,8 @@ func (p *Progress) bar(width int) string {
 		faint.Render(strings.Repeat("░", cells-filled)), done, total, time.Since(p.began).Truncate(time.Second))
 
 	var counts, names []string
-	for _, work := range lastingWork {
-		if subjects := p.namesAt(work); len(subjects) > 0 {
+	for _, work := range slowWork {
+		if subjects := p.namesDoing(work); len(subjects) > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", len(subjects), work))
 			names = append(names, work+" "+(&page{}).fold(subjects))
 		}

@@ -26,7 +26,7 @@ func (t Text) Learned(r *learn.Result, savedAs string) error {
 		kind = "a model tree with 1 leaf"
 	}
 	p.line("Learned %s from %s of %s.", kind, count(m.Rows, "row"), printable(r.Source.File))
-	p.leftOut(r.Source)
+	writeLeftOut(p, r.Source)
 	columns := [][]string{{"Target", printable(m.Target.Name), numeral(m.Target.Min) + " to " + numeral(m.Target.Max)}}
 	for _, input := range m.Inputs {
 		columns = append(columns, []string{"Input", printable(input.Name), numeral(input.Min) + " to " + numeral(input.Max)})
@@ -34,7 +34,7 @@ func (t Text) Learned(r *learn.Result, savedAs string) error {
 	p.line("")
 	p.table("  ", columns)
 	p.line("")
-	p.leaves(m)
+	writeLeaves(p, m)
 
 	cv := m.CrossValidation
 	if cv.Repeats == 1 {
@@ -42,11 +42,11 @@ func (t Text) Learned(r *learn.Result, savedAs string) error {
 	} else {
 		p.line("\nCross-validated in %d folds, the mean of seeds %d to %d:", cv.Folds, cv.Seed, cv.Seed+cv.Repeats-1)
 	}
-	p.comparison(cv.Comparison)
+	writeModelErrors(p, cv.Comparison)
 	if test := r.Test; test != nil {
 		p.line("\nTested on %s of %s:", count(test.Rows, "row"), printable(test.File))
-		p.comparison(test.Comparison)
-		p.leftOut(test.Source)
+		writeModelErrors(p, test.Comparison)
+		writeLeftOut(p, test.Source)
 		if test.OutsideRange > 0 {
 			p.line("Outside the ranges seen: %s, of which predict() would refuse %d.", count(test.OutsideRange, "row"), test.OutOfReach)
 		}
@@ -57,30 +57,25 @@ func (t Text) Learned(r *learn.Result, savedAs string) error {
 	return t.show(p)
 }
 
-func (p *page) leftOut(s learn.Source) {
+func writeLeftOut(p *page, s learn.Source) {
 	if s.Skipped > 0 {
 		p.line("Left out: %s with a missing value, the first on line %d.", count(s.Skipped, "row"), s.FirstSkippedLine)
 	}
-	for i, c := range s.LeftOut {
-		if i == maxGroups && !p.full {
-			p.line("Left out: %s.", count(len(s.LeftOut)-i, "more column"))
-			p.shortened = true
-			break
-		}
+	shown, rest := shorten(p, s.LeftOut, maxGroups)
+	for _, c := range shown {
 		p.line("Left out: %.60q, which %s.", c.Column, c.Reason)
+	}
+	if len(rest) > 0 {
+		p.line("Left out: %s.", count(len(rest), "more column"))
 	}
 }
 
-func (p *page) leaves(m *model.Model) {
-	for i, leaf := range m.Leaves {
-		if i == maxLeavesShown && !p.full {
-			p.line("  and %d more", len(m.Leaves)-i)
-			p.shortened = true
-			return
-		}
+func writeLeaves(p *page, m *model.Model) {
+	shown, rest := shorten(p, m.Leaves, maxLeavesShown)
+	for _, leaf := range shown {
 		indent := "  "
 		if len(leaf.When) > 0 {
-			p.line("  if %s %s", printable(conditions(leaf)), faint.Render("("+count(leaf.Rows, "row")+")"))
+			p.line("  if %s %s", printable(strings.Join(mapped(leaf.When, conditionText), " and ")), faint.Render("("+count(leaf.Rows, "row")+")"))
 			indent = "    "
 		}
 		equation := m.Target.Name + " = " + numeral(leaf.Constant)
@@ -93,24 +88,23 @@ func (p *page) leaves(m *model.Model) {
 		}
 		p.line("%s%s", indent, printable(equation))
 	}
-}
-
-func conditions(leaf model.Leaf) string {
-	var all []string
-	for _, c := range leaf.When {
-		switch {
-		case c.Above == nil:
-			all = append(all, fmt.Sprintf("%s <= %s", c.Input, numeral(*c.AtMost)))
-		case c.AtMost == nil:
-			all = append(all, fmt.Sprintf("%s > %s", c.Input, numeral(*c.Above)))
-		default:
-			all = append(all, fmt.Sprintf("%s < %s <= %s", numeral(*c.Above), c.Input, numeral(*c.AtMost)))
-		}
+	if len(rest) > 0 {
+		p.line("  and %d more", len(rest))
 	}
-	return strings.Join(all, " and ")
 }
 
-func (p *page) comparison(c model.Comparison) {
+func conditionText(c model.Condition) string {
+	switch {
+	case c.Above == nil:
+		return fmt.Sprintf("%s <= %s", c.Input, numeral(*c.AtMost))
+	case c.AtMost == nil:
+		return fmt.Sprintf("%s > %s", c.Input, numeral(*c.Above))
+	default:
+		return fmt.Sprintf("%s < %s <= %s", numeral(*c.Above), c.Input, numeral(*c.AtMost))
+	}
+}
+
+func writeModelErrors(p *page, c model.Comparison) {
 	row := func(name string, e model.Errors) []string {
 		correlation := "-"
 		if e.Correlation != nil {
@@ -134,43 +128,13 @@ func numeral(value float64) string {
 	return strconv.FormatFloat(value, 'g', 5, 64)
 }
 
-type leftOutJSON struct {
-	Column string `json:"column"`
-	Reason string `json:"reason"`
-}
-
-type sourceJSON struct {
-	File    string        `json:"file"`
-	Rows    int           `json:"rows"`
-	Skipped int           `json:"skipped_rows"`
-	LeftOut []leftOutJSON `json:"left_out"`
-}
-
-func newSourceJSON(s learn.Source) sourceJSON {
-	out := sourceJSON{s.File, s.Rows, s.Skipped, []leftOutJSON{}}
-	for _, c := range s.LeftOut {
-		out.LeftOut = append(out.LeftOut, leftOutJSON(c))
-	}
-	return out
-}
-
-// Learned writes the model as its file has it, and what it was learned from and tested on.
+// Learned writes the model as it is in its file, and the data that it was learned from and tested on.
 func (j JSON) Learned(r *learn.Result, savedAs string) error {
-	type testJSON struct {
-		sourceJSON
-		OutsideRange int `json:"rows_outside_range"`
-		OutOfReach   int `json:"rows_out_of_reach"`
-		model.Comparison
-	}
-	var test *testJSON
-	if t := r.Test; t != nil {
-		test = &testJSON{newSourceJSON(t.Source), t.OutsideRange, t.OutOfReach, t.Comparison}
-	}
 	return j.write(struct {
 		FormatVersion int `json:"format_version"`
-		sourceJSON
+		learn.Source
 		Model   *model.Model `json:"model"`
-		Test    *testJSON    `json:"test,omitempty"`
+		Test    *learn.Test  `json:"test,omitempty"`
 		SavedAs string       `json:"saved_as,omitempty"`
-	}{formatVersion, newSourceJSON(r.Source), r.Model, test, savedAs})
+	}{formatVersion, r.Source, r.Model, r.Test, savedAs})
 }
