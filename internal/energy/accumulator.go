@@ -1,8 +1,6 @@
 package energy
 
 import (
-	"maps"
-	"slices"
 	"sort"
 
 	"github.com/napctl/napctl/fleet"
@@ -14,13 +12,15 @@ type accumulator struct {
 	meter   meter
 	periods []Period
 	ends    []reading
-
-	all, untagged periodSums
-	tags          map[string]periodSums
+	// sums has, for each group, an entry for each period.
+	sums map[groupKey][]periodSum
 }
 
-// periodSums has one entry for each period.
-type periodSums []periodSum
+// groupKey identifies a set of nodes that has a row in each period.
+type groupKey struct {
+	group Group
+	tag   string
+}
 
 // periodSum adds up a period's changes, and their effect until the period ends.
 type periodSum struct {
@@ -62,35 +62,18 @@ func stateOf(node *fleet.Node, power fleet.Power) groupState {
 	}
 }
 
-func newAccumulator(m meter, periods []Period) *accumulator {
-	b := &accumulator{meter: m, periods: periods, all: make(periodSums, len(periods)), tags: map[string]periodSums{}}
+func newAccumulator(m meter, periods []Period, groups []groupKey) *accumulator {
+	b := &accumulator{meter: m, periods: periods, sums: map[groupKey][]periodSum{}}
 	for _, period := range periods {
 		b.ends = append(b.ends, m.read(period.To))
+	}
+	for _, key := range groups {
+		b.sums[key] = make([]periodSum, len(periods))
 	}
 	return b
 }
 
-func (b *accumulator) sumsOf(node Node, byTag bool) []periodSums {
-	sums := []periodSums{b.all}
-	if !byTag {
-		return sums
-	}
-	if len(node.Tags) == 0 {
-		if b.untagged == nil {
-			b.untagged = make(periodSums, len(b.periods))
-		}
-		return append(sums, b.untagged)
-	}
-	for _, tag := range slices.Compact(slices.Sorted(slices.Values(node.Tags))) {
-		if b.tags[tag] == nil {
-			b.tags[tag] = make(periodSums, len(b.periods))
-		}
-		sums = append(sums, b.tags[tag])
-	}
-	return sums
-}
-
-func (b *accumulator) add(node Node, sums []periodSums, covered Interval) {
+func (b *accumulator) add(node Node, groups []groupKey, covered Interval) {
 	var before groupState
 	for _, change := range append([]Change{{covered.From, fleet.Unknown}}, node.Changes...) {
 		rest := Interval{change.Time, covered.To}.within(covered)
@@ -101,38 +84,23 @@ func (b *accumulator) add(node Node, sums []periodSums, covered Interval) {
 		i := sort.Search(len(b.periods), func(i int) bool { return b.periods[i].To.After(rest.From) })
 		step := after.minus(before)
 		effect := step.between(b.meter.read(rest.From), b.ends[i])
-		for _, a := range sums {
-			a[i] = periodSum{a[i].groupState.plus(step), a[i].Figures.plus(effect)}
+		for _, key := range groups {
+			sum := &b.sums[key][i]
+			*sum = periodSum{sum.groupState.plus(step), sum.Figures.plus(effect)}
 		}
 		before = after
 	}
 }
 
-func (b *accumulator) rows() []Row {
-	type column struct {
-		group   Group
-		tag     string
-		sums    periodSums
-		carried groupState
-	}
-	var columns []column
-	for _, tag := range slices.SortedFunc(maps.Keys(b.tags), fleet.CompareNames) {
-		columns = append(columns, column{group: Tagged, tag: tag, sums: b.tags[tag]})
-	}
-	if b.untagged != nil {
-		columns = append(columns, column{group: Untagged, sums: b.untagged})
-	}
-	columns = append(columns, column{group: All, sums: b.all})
-
-	rows := make([]Row, 0, len(b.periods)*len(columns))
+func (b *accumulator) rows(groups []groupKey) []Row {
+	rows, carried := make([]Row, 0, len(b.periods)*len(groups)), make([]groupState, len(groups))
 	var start reading
 	for i, period := range b.periods {
-		for j := range columns {
-			c := &columns[j]
-			sum := c.sums[i]
-			figures := c.carried.between(start, b.ends[i]).plus(sum.Figures)
-			c.carried = c.carried.plus(sum.groupState)
-			rows = append(rows, Row{period, c.group, c.tag, c.carried.on + c.carried.off + c.carried.unknown, figures, nil})
+		for j, key := range groups {
+			sum := b.sums[key][i]
+			figures := carried[j].between(start, b.ends[i]).plus(sum.Figures)
+			carried[j] = carried[j].plus(sum.groupState)
+			rows = append(rows, Row{period, key.group, key.tag, carried[j].on + carried[j].off + carried[j].unknown, figures, nil})
 		}
 		start = b.ends[i]
 	}

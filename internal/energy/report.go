@@ -1,11 +1,15 @@
+// Package energy estimates the electricity, money and CO2 of declared draws, at flat rates or at rates that change with
+// time. It has no clock, and reads nothing but series files.
 package energy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // maxRows bounds the memory of a report by period and by tag.
@@ -104,15 +108,15 @@ func NewReport(in Input) (*Report, error) {
 	if covered.empty() {
 		return report, nil
 	}
-	periods := in.Every.divide(covered, in.Zone)
-	if rows := len(periods) * in.countGroups(); rows > maxRows {
+	periods, groups := in.Every.divide(covered, in.Zone), in.groupsOf(in.Nodes...)
+	if rows := len(periods) * len(groups); rows > maxRows {
 		return nil, fmt.Errorf("the report would have %d rows, and the limit is %d: choose longer periods or a shorter time", rows, maxRows)
 	}
-	b := newAccumulator(m, periods)
+	b := newAccumulator(m, periods, groups)
 	for _, node := range in.Nodes {
-		b.add(node, b.sumsOf(node, in.ByTag), covered)
+		b.add(node, in.groupsOf(node), covered)
 	}
-	report.Rows = b.rows()
+	report.Rows = b.rows(groups)
 	for _, row := range report.Rows {
 		if total := &report.Total; row.Group == All {
 			total.Nodes, total.Figures = row.Nodes, total.plus(row.Figures)
@@ -124,18 +128,19 @@ func NewReport(in Input) (*Report, error) {
 	return report, nil
 }
 
-func (in Input) countGroups() int {
-	if !in.ByTag {
-		return 1
-	}
-	tags, untagged := map[string]bool{}, 0
-	for _, node := range in.Nodes {
-		for _, tag := range node.Tags {
-			tags[tag] = true
+// groupsOf returns the groups that any of the nodes is in, in the order of a period's rows.
+func (in Input) groupsOf(nodes ...Node) (groups []groupKey) {
+	if in.ByTag {
+		tags := map[string]bool{}
+		for _, node := range nodes {
+			maps.Copy(tags, collect.Set(node.Tags))
 		}
-		if len(node.Tags) == 0 {
-			untagged = 1
+		for _, tag := range slices.SortedFunc(maps.Keys(tags), fleet.CompareNames) {
+			groups = append(groups, groupKey{Tagged, tag})
 		}
 	}
-	return 1 + len(tags) + untagged
+	if in.ByTag && slices.ContainsFunc(nodes, func(node Node) bool { return len(node.Tags) == 0 }) {
+		groups = append(groups, groupKey{group: Untagged})
+	}
+	return append(groups, groupKey{group: All})
 }

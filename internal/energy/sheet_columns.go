@@ -3,6 +3,8 @@ package energy
 import (
 	"regexp"
 	"slices"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 var (
@@ -31,7 +33,7 @@ const none = -1
 // no columns it returns none.
 func (s *sheet) choose(columns []int, name string, patterns ...*regexp.Regexp) (int, error) {
 	for _, pattern := range append([]*regexp.Regexp{regexp.MustCompile(`^` + name + `(?: *[(\[].*)?$`)}, patterns...) {
-		if matching := slices.DeleteFunc(slices.Clone(columns), func(c int) bool { return !pattern.MatchString(s.Columns[c]) }); len(matching) > 0 {
+		if matching := collect.Filter(columns, func(c int) bool { return pattern.MatchString(s.Columns[c]) }); len(matching) > 0 {
 			columns = matching
 		}
 	}

@@ -19,6 +19,8 @@ type sample struct {
 
 func targetOf(s sample) float64 { return s.target }
 
+func inputOf(i int) func(sample) float64 { return func(s sample) float64 { return s.inputs[i] } }
+
 func varies(rows []sample, value func(sample) float64) bool {
 	first := value(rows[0])
 	return slices.ContainsFunc(rows, func(s sample) bool { return value(s) != first })
@@ -45,7 +47,7 @@ func (d *data) fit(kind model.Kind, rows []sample) (*model.Model, error) {
 	m := &model.Model{Kind: kind, Rows: len(rows), Target: rangeOf(d.target, rows, targetOf)}
 	all := make([]int, len(d.inputs))
 	for i, name := range d.inputs {
-		all[i], m.Inputs = i, append(m.Inputs, rangeOf(name, rows, func(s sample) float64 { return s.inputs[i] }))
+		all[i], m.Inputs = i, append(m.Inputs, rangeOf(name, rows, inputOf(i)))
 	}
 	if kind == model.Linear {
 		m.Leaves = d.leaves([]*node{{equation: regress(rows, all), rows: len(rows)}})

@@ -4,8 +4,11 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // negligible is the share of a variance that is put down to rounding.
@@ -25,21 +28,14 @@ func (e equation) at(values []float64) float64 {
 	return sum
 }
 
+// parameters counts the constant, and the coefficients that are not zero.
 func (e equation) parameters() int {
-	count := 1
-	for _, coefficient := range e.coefficients {
-		if coefficient != 0 {
-			count++
-		}
-	}
-	return count
+	return 1 + floats.Count(func(coefficient float64) bool { return coefficient != 0 }, e.coefficients)
 }
 
 // regress fits an equation in some of the inputs by least squares, and drops the terms that explain too little.
 func regress(rows []sample, inputs []int) equation {
-	inputs = slices.DeleteFunc(slices.Clone(inputs), func(i int) bool {
-		return !varies(rows, func(s sample) float64 { return s.inputs[i] })
-	})
+	inputs = collect.Filter(inputs, func(i int) bool { return varies(rows, inputOf(i)) })
 	e := equation{coefficients: make([]float64, len(rows[0].inputs))}
 	if len(inputs) == 0 || !varies(rows, targetOf) {
 		e.constant = meanTarget(rows)

@@ -24,10 +24,6 @@ func (t *predictions) add(m *model.Model, mean float64, rows []sample) {
 	}
 }
 
-func (t *predictions) compare() model.Comparison {
-	return model.Comparison{Model: measure(t.byModel, t.truth), Mean: measure(t.byMean, t.truth)}
-}
-
 func measure(predicted, truth []float64) model.Errors {
 	n := float64(len(truth))
 	e := model.Errors{RMSE: floats.Distance(predicted, truth, 2) / math.Sqrt(n), MAE: floats.Distance(predicted, truth, 1) / n}
@@ -37,34 +33,27 @@ func measure(predicted, truth []float64) model.Errors {
 	return e
 }
 
-// average returns the mean of each error, rounded.
-func average(runs ...model.Comparison) model.Comparison {
-	of := func(side func(model.Comparison) model.Errors) model.Errors {
-		var rmse, mae, correlation []float64
-		for _, run := range runs {
-			e := side(run)
-			rmse, mae = append(rmse, e.RMSE), append(mae, e.MAE)
-			if e.Correlation != nil {
-				correlation = append(correlation, *e.Correlation)
-			}
+// average returns the mean of each error over some runs, rounded.
+func average(runs ...model.Errors) model.Errors {
+	var rmse, mae, correlation []float64
+	for _, e := range runs {
+		rmse, mae = append(rmse, e.RMSE), append(mae, e.MAE)
+		if e.Correlation != nil {
+			correlation = append(correlation, *e.Correlation)
 		}
-		mean := func(values []float64) float64 { return model.Round(stat.Mean(values, nil), errorDigits) }
-		e := model.Errors{RMSE: mean(rmse), MAE: mean(mae)}
-		if correlation != nil {
-			e.Correlation = new(mean(correlation))
-		}
-		return e
 	}
-	return model.Comparison{
-		Model: of(func(c model.Comparison) model.Errors { return c.Model }),
-		Mean:  of(func(c model.Comparison) model.Errors { return c.Mean }),
+	mean := func(values []float64) float64 { return model.Round(stat.Mean(values, nil), errorDigits) }
+	e := model.Errors{RMSE: mean(rmse), MAE: mean(mae)}
+	if correlation != nil {
+		e.Correlation = new(mean(correlation))
 	}
+	return e
 }
 
 // crossValidate predicts each row from the folds that do not hold it. A run's errors are over all rows together.
 func (d *data) crossValidate(ctx context.Context, o Options) (model.CrossValidation, error) {
 	cv := model.CrossValidation{Folds: o.Folds, Repeats: o.Repeats, Seed: o.Seed}
-	var runs []model.Comparison
+	var byModel, byMean []model.Errors
 	for repeat := range o.Repeats {
 		rows := slices.Clone(d.rows)
 		rand.New(rand.NewPCG(uint64(o.Seed+repeat), 0)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
@@ -81,9 +70,9 @@ func (d *data) crossValidate(ctx context.Context, o Options) (model.CrossValidat
 			}
 			t.add(m, meanTarget(others), rows[from:to])
 		}
-		runs = append(runs, t.compare())
+		byModel, byMean = append(byModel, measure(t.byModel, t.truth)), append(byMean, measure(t.byMean, t.truth))
 	}
-	cv.Comparison = average(runs...)
+	cv.Comparison = model.Comparison{Model: average(byModel...), Mean: average(byMean...)}
 	return cv, nil
 }
 
@@ -91,7 +80,8 @@ func (d *data) crossValidate(ctx context.Context, o Options) (model.CrossValidat
 func (d *data) test(m *model.Model, other *data) *Test {
 	var t predictions
 	t.add(m, meanTarget(d.rows), other.rows)
-	result := &Test{Source: other.Source, Comparison: average(t.compare())}
+	result := &Test{Source: other.Source}
+	result.Model, result.Mean = average(measure(t.byModel, t.truth)), average(measure(t.byMean, t.truth))
 	for _, row := range other.rows {
 		outside, far := false, false
 		for i, value := range row.inputs {

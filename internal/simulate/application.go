@@ -8,10 +8,12 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/simulate/scenario"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers"
 )
 
-// epsilon is less than a request. It keeps rounding from leaving a backlog, or a node busy.
+// epsilon is far less than one request. Smaller amounts are ignored, so that a rounding error leaves no backlog and keeps no
+// node busy.
 const epsilon = 1e-6
 
 // drainSeconds is how long an application goes on answering after its last request.
@@ -21,19 +23,20 @@ const drainSeconds = 24 * 3600
 type application struct {
 	system *hosting
 	scenario.Application
-	// perSecond is set from when it has nodes until it ends, and seconds is its length.
+	// perSecond has the requests that arrive in each second. For a generated workload it is set only while the application runs,
+	// so seconds has its length.
 	perSecond []float64
 	seconds   int
-	// nodes is in order, and ranked in the order in which they are filled.
+	// nodes is in ascending order. ranked has the same nodes in the order in which they are given requests.
 	nodes, ranked []fleet.NodeID
 	began         time.Duration
-	// second is the next to be served, counted from when it began.
+	// second is the next second to be served, counted from began.
 	second   int
 	waiting  []arrival
 	hasEnded bool
 	blocked  bool
 
-	// epoch is the one under way, and last the one before.
+	// epoch is the current epoch, and last is the epoch before.
 	epoch, last     epoch
 	responseSeconds float64
 	part            Part
@@ -71,14 +74,15 @@ func (a *application) setNodes(nodes []fleet.NodeID) {
 	a.system.run.rank(a.system.Allocator, a.ranked)
 }
 
-// tick serves the second that begins now. It is false once the application is over.
-func (a *application) tick() bool {
+// tick serves the second that begins now, or ends the application if it is over.
+func (a *application) tick() {
 	isOver := a.second >= a.length() && (a.Lasts > 0 || len(a.waiting) == 0 || a.second >= a.length()+drainSeconds)
 	if a.second > 0 && (isOver || a.second%int(a.Epoch.Seconds()) == 0) {
 		a.endEpoch()
 	}
 	if isOver {
-		return false
+		a.system.depart(a)
+		return
 	}
 	if a.second < len(a.perSecond) && a.perSecond[a.second] > 0 {
 		requests := a.perSecond[a.second] * a.Requests.Scale
@@ -94,10 +98,10 @@ func (a *application) tick() bool {
 		a.system.run.setLoad(id, load)
 	}
 	a.second++
-	return true
 }
 
-// serve takes a request that is answered in the second of its arrival to have taken one second.
+// serve answers waiting requests, up to a capacity. A request that is answered in the second of its arrival counts as taking
+// one second.
 func (a *application) serve(capacity float64) (served float64) {
 	for len(a.waiting) > 0 && capacity-served > epsilon {
 		first := &a.waiting[0]
@@ -118,7 +122,7 @@ func (a *application) serve(capacity float64) (served float64) {
 
 func (a *application) endEpoch() {
 	e := a.epoch
-	// With no answer at all there is no share of late ones, and yet users have waited.
+	// An epoch with no answers has no share of late answers, but it is a violation if users have waited too long.
 	isSilent := e.answered == 0 && len(a.waiting) > 0 && float64(a.second-a.waiting[0].second) >= a.Response.Seconds()
 	if isSilent || e.late > 0 && e.late >= a.LateShare*e.answered {
 		e.violations = 1
@@ -127,23 +131,19 @@ func (a *application) endEpoch() {
 	a.last, a.epoch = e, epoch{}
 }
 
-func (a *application) follow(claim engine.NodeRequest) {
-	a.blocked = claim.Blocked
-	if !slices.Equal(a.nodes, claim.Has) {
-		a.setNodes(claim.Has)
+func (a *application) follow(request engine.NodeRequest) {
+	a.blocked = request.Blocked
+	if !slices.Equal(a.nodes, request.Has) {
+		a.setNodes(request.Has)
 	}
 }
 
-// choose leaves both to the system.
+// choose does nothing, since the scheduler and the allocator belong to the application's system.
 func (a *application) choose(_, _ string) {}
 
-func (a *application) demanded() (n int) {
-	for _, id := range a.nodes {
-		if a.system.run.machines[id].load > 0 {
-			n++
-		}
-	}
-	return n + int(min(math.Ceil(a.backlog().count/a.RequestsPerNode), float64(len(a.nodes))))
+func (a *application) demanded() int {
+	busy := collect.Filter(a.nodes, func(id fleet.NodeID) bool { return a.system.run.machines[id].load > 0 })
+	return len(busy) + int(min(math.Ceil(a.backlog().count/a.RequestsPerNode), float64(len(a.nodes))))
 }
 
 func (a *application) backlog() (waiting backlog) {

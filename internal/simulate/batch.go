@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/simulate/workload"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -24,7 +25,8 @@ type batch struct {
 	blocked bool
 	trace   []workload.Job
 	arrived int
-	// queue is in the scheduler's order. asked and busy are the nodes of the jobs that wait and that run.
+	// queue is in the scheduler's order. asked counts the nodes that the waiting jobs ask for, and busy counts the nodes of the
+	// running jobs.
 	queue       []*job
 	running     []*job
 	asked, busy int
@@ -41,7 +43,7 @@ type job struct {
 	*workload.Job
 	number, size int
 	nodes        []fleet.NodeID
-	// It ends then if its nodes keep their speed.
+	// ends assumes that the job's nodes keep their present speed.
 	started, ends time.Duration
 	speed         float64
 }
@@ -56,9 +58,9 @@ func newBatch(r *run, declared *scenario.System) (system, error) {
 	return b, nil
 }
 
-// jobsOf leaves out, and counts, the jobs that the system could never run.
+// jobsOf returns a system's jobs. It skips the jobs that need more nodes than the system has, and counts them in the result.
 func (r *run) jobsOf(s *scenario.System) ([]workload.Job, error) {
-	trace, err := r.Traces.jobs(s.Jobs)
+	trace, err := r.input.Traces.jobs(s.Jobs)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +85,7 @@ func sizeOf(j *workload.Job, s *scenario.System) int {
 	return cmp.Or(j.Nodes, (j.CPUs+s.CPUsPerNode-1)/s.CPUsPerNode)
 }
 
-// longestWait is never for a job with no deadline.
+// longestWait returns how long a job may wait, which is never for a job with no deadline.
 func (b *batch) longestWait(j *job) time.Duration {
 	if j.HasDeadline {
 		return j.LongestWait
@@ -100,12 +102,12 @@ func (b *batch) next() time.Duration {
 
 func (b *batch) advance() {
 	now := b.run.now
-	b.running = slices.DeleteFunc(b.running, func(j *job) bool {
+	for _, j := range b.running {
 		if j.ends <= now {
 			b.end(j)
 		}
-		return j.ends <= now
-	})
+	}
+	b.running = slices.DeleteFunc(b.running, func(j *job) bool { return j.ends <= now })
 	for ; b.arrived < len(b.trace) && b.trace[b.arrived].Arrival <= now; b.arrived++ {
 		j := &job{Job: &b.trace[b.arrived], number: b.arrived, size: sizeOf(&b.trace[b.arrived], &b.System)}
 		at, _ := slices.BinarySearchFunc(b.queue, j, b.compare)
@@ -121,7 +123,7 @@ func (b *batch) advance() {
 	}
 }
 
-// begin takes the job's nodes from the front of idle.
+// begin starts a job on the first nodes of idle.
 func (b *batch) begin(j *job) {
 	j.nodes, b.idle = slices.Clone(b.idle[:j.size]), b.idle[j.size:]
 	j.started, j.ends, j.speed = b.run.now, b.run.now+j.Runtime, 1
@@ -132,7 +134,7 @@ func (b *batch) begin(j *job) {
 	b.waits = append(b.waits, b.run.now-j.Arrival)
 }
 
-// updateEnd has a job run as fast as the slowest of its nodes.
+// updateEnd moves a job's end when its speed has changed. A job runs as fast as its slowest node.
 func (b *batch) updateEnd(j *job) {
 	speed := math.Inf(1)
 	for _, id := range j.nodes {
@@ -153,14 +155,12 @@ func (b *batch) end(j *job) {
 	}
 }
 
-// usable counts the nodes that have no job, and could be given one once they are up.
-func (b *batch) usable() (n int) {
-	for _, id := range b.Nodes {
-		if m := &b.run.machines[id]; m.load == 0 && (m.state == providers.On || b.JobsWakeNodes || m.state == providers.Starting) {
-			n++
-		}
-	}
-	return n
+// usable counts the nodes that have no job, and could be given a job once they are up.
+func (b *batch) usable() int {
+	return len(collect.Filter(b.Nodes, func(id fleet.NodeID) bool {
+		m := &b.run.machines[id]
+		return m.load == 0 && (m.state == providers.On || b.JobsWakeNodes || m.state == providers.Starting)
+	}))
 }
 
 func (b *batch) quotas() []sources.Quota {
@@ -182,13 +182,13 @@ func (b *batch) report(result *Result) {
 	result.Parts, result.waits = append(result.Parts, b.part), append(result.waits, b.waits...)
 }
 
-func (b *batch) follow(claim engine.NodeRequest) {
-	// An mo with no nodes of its own can still block the system, and choose for it.
-	if len(claim.Has) > 0 && !slices.Equal(b.Nodes, claim.Has) {
-		b.Nodes, b.run.systemsOutdated = claim.Has, true
+func (b *batch) follow(request engine.NodeRequest) {
+	// A managed object with no nodes of its own can still block the system, and choose its scheduler and allocator.
+	if len(request.Has) > 0 && !slices.Equal(b.Nodes, request.Has) {
+		b.Nodes, b.run.systemsOutdated = request.Has, true
 	}
-	if b.blocked != claim.Blocked {
-		b.blocked, b.run.systemsOutdated = claim.Blocked, true
+	if b.blocked != request.Blocked {
+		b.blocked, b.run.systemsOutdated = request.Blocked, true
 	}
 }
 
@@ -210,16 +210,12 @@ func (b *batch) backlog() (waiting backlog) {
 	return waiting
 }
 
-func (b *batch) waitingTooLong() (n int) {
-	for _, j := range b.queue {
-		if b.run.now-j.Arrival > b.longestWait(j) {
-			n++
-		}
-	}
-	return n
+func (b *batch) waitingTooLong() int {
+	return len(collect.Filter(b.queue, func(j *job) bool { return b.run.now-j.Arrival > b.longestWait(j) }))
 }
 
-// tally counts the jobs that wait too long as well, or a system whose nodes all sleep would never learn of them.
+// tally counts the jobs that ended late in the period, and the jobs that have waited too long so far. Without the waiting
+// jobs, a manager whose nodes are all off would see no violations.
 func (b *batch) tally(period time.Duration) tally {
 	earlier, _ := slices.BinarySearch(b.lateEnds, b.run.now-period+1)
 	return tally{violations: float64(len(b.lateEnds) - earlier + b.waitingTooLong())}

@@ -27,16 +27,17 @@ type Choice struct {
 	Values []string
 }
 
-// Comparison is a run for each combination of some choices, and the two baselines. With no choice it is one run.
+// Comparison asks for a run for each combination of the choices, and for the two baselines. With no choices it is a single
+// run.
 type Comparison struct {
-	// Input is for each run, but for its Site.
+	// Input is the same for every run, except for its Site, which comes from Load.
 	Input
 	Choices []Choice
 	// Load reads the configuration with some more variables, as "name=value".
 	Load func(vars []string) (*config.Site, error)
 }
 
-// Compare returns the baselines last. They are of the first combination.
+// Compare runs a comparison. The baselines come last in the result, and use the first combination of settings.
 func Compare(ctx context.Context, c Comparison) ([]*Result, error) {
 	inputs, settings, err := c.inputs()
 	if err != nil {

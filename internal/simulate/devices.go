@@ -19,92 +19,91 @@ var (
 	errHasWork  = errors.New("it has work")
 )
 
-// devices answers the executor.
+// devices stands in for the power devices. It answers the executor's commands, and injects the scenario's failures.
 type devices struct {
-	// events holds the ends of starts, stops and migrations, and the bounds of failures.
+	run *run
+	// events holds the end of each start, stop and migration, and the beginning and end of each failure.
 	events pqueue.Queue[time.Duration, func()]
-	// wake is the executor's.
+	// wake is when the executor next wants to be called.
 	wake   time.Duration
 	random *rand.Rand
 }
 
-func (d *devices) next() time.Duration {
+// nextEvent returns the time of the first event, or never.
+func (d *devices) nextEvent() time.Duration {
 	if d.events.Len() == 0 {
-		return d.wake
+		return never
 	}
 	at, _ := d.events.Peek()
-	return min(at, d.wake)
+	return at
 }
 
-func (r *run) plugIn() {
-	r.devices = devices{wake: never, random: rand.New(rand.NewPCG(r.Seed, 0))}
+// start gives each machine its state at time 0, and schedules the failures to read it.
+func (d *devices) start() {
+	r := d.run
 	for i := range r.machines {
 		state := providers.On
-		if r.StartsOff && r.Baseline == "" && !r.fleet.Nodes[i].AlwaysOn {
+		if r.scenario.StartsOff && r.input.Baseline == "" && !r.fleet.Nodes[i].AlwaysOn {
 			state = providers.Off
 		}
 		r.setState(fleet.NodeID(i), state)
 	}
-	for _, f := range r.Failures {
+	for _, f := range r.scenario.Failures {
 		for _, id := range f.Nodes {
-			if f.Kind != scenario.FailsToRead || r.devices.random.Float64() >= f.Chance {
+			if f.Kind != scenario.FailsToRead || d.random.Float64() >= f.Chance {
 				continue
 			}
-			r.devices.events.Push(f.From, func() { r.mute(id, 1) })
+			d.events.Push(f.From, func() { r.addReadFailures(id, 1) })
 			if f.Until > 0 {
-				r.devices.events.Push(f.Until, func() { r.mute(id, -1) })
+				d.events.Push(f.Until, func() { r.addReadFailures(id, -1) })
 			}
 		}
 	}
 }
 
-func (r *run) mute(id fleet.NodeID, by int) {
-	r.machines[id].readFailures += by
-	r.machineChanged(id)
-}
-
-func (r *run) fails(kind string, ids ...fleet.NodeID) bool {
-	return slices.ContainsFunc(r.Failures, func(f scenario.Failure) bool {
-		isOfIt := slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(f.Nodes, id) })
-		return f.Kind == kind && isOfIt && r.now >= f.From && (f.Until == 0 || r.now < f.Until) && r.devices.random.Float64() < f.Chance
+// drawFailure draws at random whether a command of some kind fails on one of the nodes.
+func (d *devices) drawFailure(kind string, ids ...fleet.NodeID) bool {
+	now := d.run.now
+	return slices.ContainsFunc(d.run.scenario.Failures, func(f scenario.Failure) bool {
+		hasNode := slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(f.Nodes, id) })
+		return f.Kind == kind && hasNode && now >= f.From && (f.Until == 0 || now < f.Until) && d.random.Float64() < f.Chance
 	})
 }
 
-func (r *run) finishMoves() {
-	for events := &r.devices.events; events.Len() > 0; {
-		if at, _ := events.Peek(); at > r.now {
-			break
-		}
-		_, happen := events.Pop()
+// advance handles the events that are due.
+func (d *devices) advance() {
+	for d.nextEvent() <= d.run.now {
+		_, happen := d.events.Pop()
 		happen()
 	}
-	// The steps end before anything else looks, so that a node which is up is also known to be.
-	r.execute()
+	// The executor ends its steps before anything else runs, so that the controller knows of each node that is up.
+	d.execute()
 }
 
-// execute answers the executor until it has to wait.
-func (r *run) execute() {
-	for e := r.controller.Executor; ; {
+// execute answers the executor's commands until the executor has to wait.
+func (d *devices) execute() {
+	r, e := d.run, d.run.controller.Executor
+	for {
 		commands, wake := e.Next(r.clock())
-		r.devices.wake = r.simulatedTime(wake)
+		d.wake = r.simulatedTime(wake)
 		if len(commands) == 0 {
 			return
 		}
 		for _, command := range commands {
 			switch command.Kind {
 			case executor.Send:
-				r.send(command)
+				d.send(command)
 			case executor.Move:
 				r.guests.move(command)
 			default:
-				e.Handle(r.clock(), r.answer(command))
+				e.Handle(r.clock(), d.answer(command))
 			}
 		}
 	}
 }
 
-func (r *run) answer(command executor.Command) executor.Reply {
-	reply := executor.Reply{Node: command.Node, VM: command.VM}
+func (d *devices) answer(command executor.Command) executor.Reply {
+	r, reply := d.run, executor.Reply{Node: command.Node, VM: command.VM}
 	switch command.Kind {
 	case executor.Read:
 		reply.State = r.sightings[command.Node].State
@@ -126,9 +125,10 @@ func (r *run) answer(command executor.Command) executor.Reply {
 	return reply
 }
 
-// send replies once the machine has got there, which saves the polls and adds none of their delay.
-func (r *run) send(command executor.Command) {
-	id, node := command.Node, &r.fleet.Nodes[command.Node]
+// send carries out a power command. It replies once the machine has reached the new state, so the executor needs no polls
+// and adds no delay. A command that would pass its deadline gets its reply at once, and then times out.
+func (d *devices) send(command executor.Command) {
+	r, id, node := d.run, command.Node, &d.run.fleet.Nodes[command.Node]
 	reply := func(err error) { r.controller.Executor.Handle(r.clock(), executor.Reply{Node: id, Err: err}) }
 	during, after, takes, failure := providers.Stopping, providers.Off, node.StopTakes, scenario.FailsToStop
 	switch command.Operation {
@@ -137,18 +137,20 @@ func (r *run) send(command executor.Command) {
 	case fleet.Cut:
 		takes = 0
 	}
-	if r.machines[id].readFailures > 0 || r.fails(failure, id) {
+	if r.machines[id].readFailures > 0 || d.drawFailure(failure, id) {
 		reply(errInjected)
 		return
 	}
+	r.setState(id, during)
 	if after == providers.Off {
 		r.result.Stops++
-	} else if r.result.Starts++; r.fails(scenario.FailsToBoot, id) {
-		r.setState(id, during)
+	} else {
+		r.result.Starts++
+	}
+	if after == providers.On && d.drawFailure(scenario.FailsToBoot, id) {
 		reply(nil)
 		return
 	}
-	r.setState(id, during)
 	arrive := func() {
 		// A cut may have come first.
 		if r.machines[id].state == during {
@@ -160,10 +162,10 @@ func (r *run) send(command executor.Command) {
 		arrive()
 		reply(nil)
 	case r.now+takes > r.simulatedTime(command.Deadline):
-		r.devices.events.Push(r.now+takes, arrive)
+		d.events.Push(r.now+takes, arrive)
 		reply(nil)
 	default:
-		r.devices.events.Push(r.now+takes, func() {
+		d.events.Push(r.now+takes, func() {
 			arrive()
 			reply(nil)
 		})

@@ -2,6 +2,8 @@ package simulate
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,14 +13,14 @@ import (
 	"github.com/napctl/napctl/providers"
 )
 
-// guests is the VMs as they truly are.
+// guests is the true state of the VMs, which the controller sees only through the simulated hypervisors.
 type guests struct {
 	run *run
 	vms []guest
 	// hosts is by node.
 	hosts  []host
 	byName map[string]*guest
-	// length is that of the trace, or zero. A longer run repeats it.
+	// length is the length of the utilisation trace, or zero if there is none. A longer run repeats the trace.
 	length, interval, nextSample time.Duration
 	counts                       guestCounts
 	supplies                     []coreSupply
@@ -26,14 +28,14 @@ type guests struct {
 
 type guestCounts struct{ down, migrating, overloaded int }
 
-// guest has amounts of cores in thousandths.
+// guest is one VM. Its amounts of cores are in thousandths.
 type guest struct {
 	*fleet.VM
-	// samples is nil for one that uses all of its cores.
+	// samples is nil for a VM that always uses all of its cores.
 	samples      []uint16
 	wants, quota int64
 	host         fleet.NodeID
-	// cpuTime is what it has had on this host.
+	// cpuTime is the CPU time that the VM has had on its present host.
 	cpuTime time.Duration
 }
 
@@ -41,19 +43,19 @@ func (v *guest) demand() int64 { return min(v.wants, cmp.Or(v.quota, v.wants)) }
 
 type host struct {
 	running, arriving []*guest
-	// demand is that of the running guests, whose cpuTime is as of counted.
+	// demand is the cores that the running guests ask for. Their cpuTime is up to date as of counted.
 	demand  int64
 	counted time.Duration
 }
 
 func newGuests(r *run) (*guests, error) {
-	g := &guests{run: r, vms: make([]guest, len(r.Site.VMs)), byName: map[string]*guest{}, interval: scenario.DefaultInterval, nextSample: never}
+	g := &guests{run: r, vms: make([]guest, len(r.config.VMs)), byName: map[string]*guest{}, interval: scenario.DefaultInterval, nextSample: never}
 	for i := range g.vms {
-		g.vms[i] = guest{VM: &r.Site.VMs[i], host: fleet.Nowhere}
+		g.vms[i] = guest{VM: &r.config.VMs[i], host: fleet.Nowhere}
 		g.byName[g.vms[i].Name] = &g.vms[i]
 	}
-	if r.Utilisation != nil {
-		if err := g.loadTrace(*r.Utilisation); err != nil {
+	if r.scenario.Utilisation != nil {
+		if err := g.loadTrace(*r.scenario.Utilisation); err != nil {
 			return nil, err
 		}
 	}
@@ -61,16 +63,17 @@ func newGuests(r *run) (*guests, error) {
 		return g, nil
 	}
 	g.hosts, g.nextSample, g.counts.down, r.result.VMs.Count = make([]host, len(r.machines)), 0, len(g.vms), len(g.vms)
-	if r.Baseline == Floor {
-		g.supplies = cheapestCores(r.fleet, r.Site.Placement.Hosts)
+	if r.input.Baseline == Floor {
+		g.supplies = cheapestCores(r.fleet, r.config.Placement.Hosts)
 	}
 	g.placeAtStart()
 	return g, nil
 }
 
-// placeAtStart follows the sim hypervisor's guests, the only place where a configuration says where a VM is.
+// placeAtStart puts each VM on the host whose sim hypervisor lists it in guests. Nothing else in a configuration says where
+// a VM is.
 func (g *guests) placeAtStart() {
-	for _, id := range g.run.Site.Placement.Hosts {
+	for _, id := range g.run.config.Placement.Hosts {
 		device := g.run.fleet.Nodes[id].Hypervisor
 		if device == nil || device.Kind != "sim" || g.run.machines[id].state != providers.On {
 			continue
@@ -83,7 +86,7 @@ func (g *guests) placeAtStart() {
 	}
 }
 
-// sample, when one is due, moves the trace on and shows the planner what the VMs have used until now.
+// sample moves the trace on if a sample is due, and shows the planner what the VMs have used so far.
 func (g *guests) sample() {
 	r := g.run
 	if g.nextSample > r.now {
@@ -91,14 +94,14 @@ func (g *guests) sample() {
 	}
 	number := int(r.now / g.interval)
 	g.nextSample += g.interval
-	for _, id := range r.Site.Placement.Hosts {
+	for _, id := range r.config.Placement.Hosts {
 		g.change(id, func(h *host) {
 			for _, v := range h.running {
 				v.takeSample(number)
 			}
 		})
 		// A baseline has nothing to decide once its VMs run.
-		if r.Baseline == "" || g.counts.down > 0 || number == 0 {
+		if r.input.Baseline == "" || g.counts.down > 0 || number == 0 {
 			g.list(id)
 		}
 	}
@@ -131,7 +134,8 @@ func without(list []*guest, v *guest) []*guest {
 	return slices.DeleteFunc(list, func(other *guest) bool { return other == v })
 }
 
-// change must wrap every change to a host's guests or their demand. An overloaded host slows them all alike.
+// change must wrap every change to a host's guests or their demand, so that CPU time is counted up to the change. An
+// overloaded host slows all of its guests equally.
 func (g *guests) change(id fleet.NodeID, edit func(*host)) {
 	r, h := g.run, &g.hosts[id]
 	cores := r.fleet.Nodes[id].Capacity[fleet.Cores]
@@ -162,10 +166,10 @@ func (g *guests) measure(stretch time.Duration) guestCounts {
 		return guestCounts{}
 	}
 	r, counts, on := g.run, g.counts, 0
-	for _, id := range r.Site.Placement.Hosts {
+	for _, id := range r.config.Placement.Hosts {
 		on += r.meter.byNode[id].on
 	}
-	if r.Baseline == Floor {
+	if r.input.Baseline == Floor {
 		counts.overloaded = 0
 	}
 	result, seconds := &r.result.VMs, stretch.Seconds()
@@ -174,4 +178,56 @@ func (g *guests) measure(stretch time.Duration) guestCounts {
 	result.MigratingSeconds += seconds * float64(counts.migrating)
 	result.DownSeconds += seconds * float64(counts.down)
 	return counts
+}
+
+// loadTrace gives each VM its samples.
+func (g *guests) loadTrace(source scenario.Utilisation) error {
+	if len(g.vms) == 0 {
+		return errors.New("the simulation has a utilisation block, and there is no VM for it. Declare some in vm blocks")
+	}
+	trace, err := g.run.input.Traces.utilisation(source)
+	if err != nil {
+		return err
+	}
+	for _, warning := range trace.Warnings {
+		g.run.warn("%s", warning)
+	}
+	g.interval, g.length = source.Interval, time.Duration(len(trace.VMs[0].Samples))*source.Interval
+	if source.File != "" && !source.ByOrder {
+		return g.matchByName(source.File, trace.VMs)
+	}
+	if len(trace.VMs) < len(g.vms) {
+		return fmt.Errorf("%s has rows for only %d of the %d VMs. Declare fewer, or match by name", source.File, len(trace.VMs), len(g.vms))
+	}
+	for i := range g.vms {
+		g.vms[i].samples = trace.VMs[i].Samples
+	}
+	g.noteSpareRows(source.File, trace.VMs[len(g.vms):])
+	return nil
+}
+
+func (g *guests) matchByName(file string, rows []workload.VMUse) error {
+	var spare []workload.VMUse
+	for _, row := range rows {
+		if v := g.byName[row.Name]; v != nil {
+			v.samples = row.Samples
+		} else {
+			spare = append(spare, row)
+		}
+	}
+	matched := len(rows) - len(spare)
+	if matched == 0 {
+		return fmt.Errorf(`no row of %s has the name of a VM: the first is %.60q, and the first VM is %q. Rename them, or set match = "order"`, file, rows[0].Name, g.vms[0].Name)
+	}
+	if i := slices.IndexFunc(g.vms, func(v guest) bool { return v.samples == nil }); i >= 0 {
+		g.run.warn("VMs that have no row in %s use all of their cores: %d, such as %s.", file, len(g.vms)-matched, g.vms[i].Name)
+	}
+	g.noteSpareRows(file, spare)
+	return nil
+}
+
+func (g *guests) noteSpareRows(file string, spare []workload.VMUse) {
+	if len(spare) > 0 {
+		g.run.warn("Rows of %s that have no VM are left out: %d, such as %.60q.", file, len(spare), spare[0].Name)
+	}
 }

@@ -3,6 +3,7 @@ package simulate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -13,9 +14,10 @@ import (
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/simulate/workload"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
-// hosting is an enterprise or an interactive system. An application waits until its least number of nodes is free.
+// hosting is an enterprise or an interactive system. An application waits until the system has min_nodes free nodes for it.
 type hosting struct {
 	run *run
 	// System is a copy, whose nodes, scheduler and allocator a manager may change.
@@ -41,7 +43,8 @@ func newHosting(r *run, declared *scenario.System) (system, error) {
 	return h, nil
 }
 
-// readRequests leaves generating them until the application begins, since there may be thousands of copies.
+// readRequests reads an application's file of requests. Generated requests are not made until the application begins, since
+// there may be thousands of copies of an application.
 func (a *application) readRequests() error {
 	if a.Requests.File == "" {
 		a.seconds = int(math.Ceil(a.Requests.Length.Seconds()))
@@ -50,7 +53,7 @@ func (a *application) readRequests() error {
 		}
 		return nil
 	}
-	requests, err := a.system.run.Traces.requests(a.Requests.File)
+	requests, err := a.system.run.input.Traces.requests(a.Requests.File)
 	if err != nil {
 		return err
 	}
@@ -73,12 +76,12 @@ func (h *hosting) next() time.Duration {
 }
 
 func (h *hosting) advance() {
-	h.running = slices.DeleteFunc(h.running, func(a *application) bool {
-		if a.nextSecond() <= h.run.now && !a.tick() {
-			h.depart(a)
+	for _, a := range h.running {
+		if a.nextSecond() <= h.run.now {
+			a.tick()
 		}
-		return a.hasEnded
-	})
+	}
+	h.running = slices.DeleteFunc(h.running, func(a *application) bool { return a.hasEnded })
 	for ; h.arrived < len(h.all) && h.all[h.arrived].Starts <= h.run.now; h.arrived++ {
 		h.queue = append(h.queue, h.all[h.arrived])
 	}
@@ -88,42 +91,47 @@ func (h *hosting) advance() {
 		}
 		return cmp.Compare(a.Starts, b.Starts)
 	})
-	for !h.blocked && len(h.queue) > 0 && h.admit(h.queue[0]) {
+	for !h.blocked && len(h.queue) > 0 {
+		a, free := h.queue[0], h.freeNodes()
+		if len(free) < a.MinNodes {
+			break
+		}
+		h.admit(a, free)
 		h.queue = h.queue[1:]
 	}
 }
 
-func (h *hosting) admit(a *application) bool {
-	r, taken := h.run, map[fleet.NodeID]bool{}
+// freeNodes returns the system's nodes that no application has.
+func (h *hosting) freeNodes() []fleet.NodeID {
+	taken := map[fleet.NodeID]bool{}
 	for _, other := range h.running {
-		for _, id := range other.nodes {
-			taken[id] = true
-		}
+		maps.Copy(taken, collect.Set(other.nodes))
 	}
-	free := slices.DeleteFunc(slices.Clone(h.Nodes), func(id fleet.NodeID) bool { return taken[id] })
-	if len(free) < a.MinNodes {
-		return false
-	}
+	return collect.Filter(h.Nodes, func(id fleet.NodeID) bool { return !taken[id] })
+}
+
+// admit starts an application on some of the free nodes.
+func (h *hosting) admit(a *application, free []fleet.NodeID) {
+	r := h.run
 	r.rank(h.Allocator, free)
 	a.setNodes(slices.Sorted(slices.Values(free[:a.MinNodes])))
 	if recipe := a.Requests.RequestRecipe; a.Requests.File == "" {
-		recipe.Length = min(recipe.Length, cmp.Or(a.Lasts, never), cmp.Or(r.Length, never))
+		recipe.Length = min(recipe.Length, cmp.Or(a.Lasts, never), cmp.Or(r.scenario.Length, never))
 		a.perSecond = workload.GenerateRequests(recipe).PerSecond
 	}
 	a.began, a.part.MeanWait = r.now, r.now-a.Starts
 	h.running, r.objects[a.Name], r.planOutdated = append(h.running, a), a, true
 	if a.Class == "" {
-		return true
+		return
 	}
 	o := engine.Object{Name: a.Name, Class: a.Class, Properties: map[string]float64{"min_nodes": float64(a.MinNodes), "max_nodes": float64(a.MaxNodes)}}
-	if r.Site.Management.Object(h.Name) != nil {
+	if r.config.Management.Object(h.Name) != nil {
 		o.Parent = h.Name
 	}
 	if err := r.engine.Arrive(r.clock(), o, a.nodes); err != nil {
 		r.warn("Application %s has no manager: %v.", a.Name, err)
 		a.Class = ""
 	}
-	return true
 }
 
 func (h *hosting) depart(a *application) {
@@ -135,7 +143,7 @@ func (h *hosting) depart(a *application) {
 	}
 }
 
-// quotas is for the applications that have no manager, and so keep their nodes on.
+// quotas keeps on the nodes of each application that has no manager.
 func (h *hosting) quotas() (quotas []sources.Quota) {
 	for _, a := range h.running {
 		if a.Class == "" {
@@ -154,9 +162,7 @@ func (h *hosting) progress() (done, all int) {
 
 func (h *hosting) isFinished() bool { return h.ended == len(h.all) }
 
-func (h *hosting) isWaiting() bool {
-	return h.arrived == len(h.all) && len(h.running) == 0
-}
+func (h *hosting) isWaiting() bool { return h.arrived == len(h.all) && len(h.running) == 0 }
 
 func (h *hosting) report(result *Result) {
 	for _, a := range h.queue {
@@ -173,12 +179,12 @@ func (h *hosting) report(result *Result) {
 	}
 }
 
-func (h *hosting) follow(claim engine.NodeRequest) {
-	if len(claim.Has) > 0 {
-		h.Nodes = claim.Has
+func (h *hosting) follow(request engine.NodeRequest) {
+	if len(request.Has) > 0 {
+		h.Nodes = request.Has
 	}
-	h.run.systemsOutdated = h.run.systemsOutdated || h.blocked != claim.Blocked || len(h.queue) > 0
-	h.blocked = claim.Blocked
+	h.run.systemsOutdated = h.run.systemsOutdated || h.blocked != request.Blocked || len(h.queue) > 0
+	h.blocked = request.Blocked
 }
 
 func (h *hosting) choose(actuator, choice string) {
@@ -202,7 +208,7 @@ func (h *hosting) demanded() (n int) {
 	return n
 }
 
-// backlog is of applications, and not of their requests.
+// backlog counts the applications that wait for nodes, and not their requests.
 func (h *hosting) backlog() (waiting backlog) {
 	for _, a := range h.queue {
 		waiting.add(1, h.run.now-a.Starts)

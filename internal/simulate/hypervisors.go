@@ -21,7 +21,7 @@ func (g *guests) isReachable(id fleet.NodeID) bool {
 	return id == fleet.Nowhere || g.run.machines[id].state == providers.On && g.run.machines[id].readFailures == 0
 }
 
-// list tells what a real hypervisor could: counters, and not the trace.
+// list reports a host's VMs to the controller. Like a real hypervisor it reports counters of CPU time, and not the trace.
 func (g *guests) list(id fleet.NodeID) {
 	g.run.planOutdated = true
 	if !g.isReachable(id) {
@@ -70,13 +70,14 @@ func (g *guests) move(command executor.Command) {
 	reply(nil)
 }
 
-// migrate leaves the VM running on its source until the end. One that fails takes just as long.
+// migrate starts a migration. The VM runs on its source until the migration ends. A migration that fails takes as long as
+// one that works.
 func (g *guests) migrate(v *guest, to fleet.NodeID, reply func(error)) {
-	r, placement := g.run, g.run.Site.Placement
+	r, placement := g.run, g.run.config.Placement
 	var err error
 	if placement.MigrationTakes > placement.Timeout {
 		err = errTimedOut
-	} else if r.fails(scenario.FailsToMigrate, v.host, to) {
+	} else if r.devices.drawFailure(scenario.FailsToMigrate, v.host, to) {
 		err = errInjected
 	}
 	g.counts.migrating++

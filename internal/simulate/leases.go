@@ -23,15 +23,14 @@ type leasing struct {
 	tree    *steering.Tree
 	trace   []workload.Job
 	arrived int
-	// leases are running, and granted has every one so far.
+	// leases has the current leases, and granted has every lease so far.
 	leases, granted []*lease
 	isLeased        []bool
 	readings        []steering.Reading
-	tallied         LeaseResult
 	waits           []time.Duration
 }
 
-// lease counts its term from the request, as a real one does, however long its nodes take to start.
+// lease is a granted request. Like a real lease it runs from the time of the request, however long its nodes take to start.
 type lease struct {
 	*workload.Job
 	nodes   []fleet.NodeID
@@ -44,7 +43,7 @@ func newLeasing(r *run, declared *scenario.System) (system, error) {
 	trace, err := r.jobsOf(declared)
 	n := len(r.fleet.Nodes)
 	return &leasing{
-		run: r, System: declared, tree: ledger.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
+		run: r, System: declared, tree: ledger.NewTree(r.config), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
 	}, err
 }
 
@@ -85,7 +84,7 @@ func (s *leasing) advance() {
 }
 
 func (s *leasing) request(j *workload.Job) {
-	heat, count := s.run.meter.estimate(s.run), sizeOf(j, s.System)
+	heat, count := s.run.meter.estimate(), sizeOf(j, s.System)
 	for _, id := range s.Nodes {
 		m := &s.run.machines[id]
 		reading := steering.Reading{Free: !s.isLeased[id] && m.readFailures == 0, On: m.state != providers.Off}
@@ -96,13 +95,13 @@ func (s *leasing) request(j *workload.Job) {
 		s.readings[id] = reading
 	}
 	grant, rejection := s.tree.Route(steering.Request{Kind: s.NodeKind, Count: count, Readings: s.readings})
-	s.tallied.Requests++
+	s.run.result.Leases.Requests++
 	if rejection != nil {
-		s.tallied.Rejected++
+		s.run.result.Leases.Rejected++
 		return
 	}
 	if len(grant.Changes) > 0 {
-		s.tallied.Reorganised++
+		s.run.result.Leases.Reorganised++
 	}
 	l := &lease{Job: j, nodes: grant.Nodes}
 	s.leases, s.granted, s.run.planOutdated = append(s.leases, l), append(s.granted, l), true
@@ -111,9 +110,8 @@ func (s *leasing) request(j *workload.Job) {
 	}
 }
 
-func (s *leasing) quotas() []sources.Quota {
-	// Nodes that work are busy, and so stay on by themselves.
-	var quotas []sources.Quota
+func (s *leasing) quotas() (quotas []sources.Quota) {
+	// The nodes of a lease that is ready are busy, so they stay on without a quota.
 	for i, l := range s.leases {
 		if !l.isReady {
 			quotas = append(quotas, sources.Quota{Name: fmt.Sprintf("%s: lease %d", s.Name, i+1), Pool: l.nodes, Count: len(l.nodes)})
@@ -152,14 +150,14 @@ func (s *leasing) backlog() (waiting backlog) {
 	return waiting
 }
 
-// report measures utilisation up to the last request. After it the nodes only drain, for as long as the longest lease happens to last.
+// report measures utilisation up to the last request. After that request the leases only run out, which says nothing about
+// the steering.
 func (s *leasing) report(result *Result) {
 	window := s.run.now
 	if n := len(s.trace); n > 0 {
 		window = min(cmp.Or(s.trace[n-1].Arrival, window), window)
 	}
 	sum := &result.Leases
-	sum.Requests, sum.Rejected, sum.Reorganised = sum.Requests+s.tallied.Requests, sum.Rejected+s.tallied.Rejected, sum.Reorganised+s.tallied.Reorganised
 	sum.nodeSeconds += float64(len(s.Nodes)) * window.Seconds()
 	for _, l := range s.granted {
 		sum.leasedSeconds += float64(len(l.nodes)) * (min(l.ends(), window) - l.Arrival).Seconds()

@@ -1,24 +1,29 @@
 package simulate
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/virtual"
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/recirculation"
 	"github.com/napctl/napctl/providers"
 )
 
-// machine is a node as it truly is.
+// machine is the true state of a node. The controller and the managers see it only if its device can be read.
 type machine struct {
 	state providers.State
 	level int
 	// load is above zero while it has work.
 	load float64
-	// readFailures counts the failures that keep its device from being read.
+	// readFailures counts the injected failures that keep its device from being read.
 	readFailures int
 	// guests counts the VMs that hold room on it, and guestLoad is the share of its cores that they use.
 	guests    int
 	guestLoad float64
-	// leastDraw is, in the Floor, its part of the least power that could serve the VMs.
+	// leastDraw is set only in the Floor baseline. It is the node's part of the least power that could serve the VMs.
 	leastDraw fleet.Milliwatts
 }
 
@@ -42,6 +47,11 @@ func (r *run) setState(id fleet.NodeID, state providers.State) {
 	r.machineChanged(id)
 }
 
+func (r *run) addReadFailures(id fleet.NodeID, n int) {
+	r.machines[id].readFailures += n
+	r.machineChanged(id)
+}
+
 func (r *run) setLoad(id fleet.NodeID, load float64) {
 	if m := &r.machines[id]; m.load != load {
 		m.load = load
@@ -49,19 +59,43 @@ func (r *run) setLoad(id fleet.NodeID, load float64) {
 	}
 }
 
-// machineChanged brings up to date all that follows from a machine.
+// machineChanged must be called after each change to a machine. It updates what the controller, the managers and the meter
+// see.
 func (r *run) machineChanged(id fleet.NodeID) {
 	m := &r.machines[id]
 	seen := virtual.Sighting{State: m.state, Busy: m.load > 0}
 	state := engine.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.totalLoad()}
 	switch {
 	case m.readFailures > 0:
-		// As in production, one that was last seen on counts as busy.
+		// As in production, a node that cannot be read counts as busy unless it is off.
 		seen, state = virtual.Sighting{}, engine.NodeState{Busy: m.state != providers.Off, Load: m.totalLoad()}
 	case m.state == providers.Off:
 		state.Power = fleet.Off
 	}
 	r.planOutdated = r.planOutdated || seen != r.sightings[id]
 	r.sightings[id], r.nodeStates[id] = seen, state
-	r.meter.set(r, id)
+	r.meter.set(id)
+}
+
+// rank sorts nodes into the order in which an allocator gives them work. The nodes must be in ascending order to begin with.
+func (r *run) rank(allocator string, ids []fleet.NodeID) {
+	switch allocator {
+	case policy.CoolestNode:
+		heat := r.meter.estimate()
+		slices.SortStableFunc(ids, func(a, b fleet.NodeID) int {
+			x, _ := heat.InletOf(a)
+			y, _ := heat.InletOf(b)
+			return cmp.Compare(x, y)
+		})
+	case policy.LeastRecirculation:
+		if r.recirculation == nil {
+			r.recirculation = recirculation.ByNode(r.fleet, r.config.Thermal)
+		}
+		slices.SortStableFunc(ids, func(a, b fleet.NodeID) int { return cmp.Compare(r.recirculation[a], r.recirculation[b]) })
+	default:
+		return
+	}
+	if r.config.Thermal == nil || len(r.config.Thermal.Slots) == 0 {
+		r.warn("The allocator %s takes the first nodes, since no thermal block gives temperatures.", allocator)
+	}
 }

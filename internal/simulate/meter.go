@@ -1,8 +1,10 @@
 package simulate
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -16,9 +18,10 @@ const maxPoints = 1_100_000
 
 // meter adds up power over time.
 type meter struct {
+	run   *run
 	all   []fleet.NodeID
 	draws []fleet.Milliwatts
-	// byNode has what each node adds to sums.
+	// byNode has each node's part of sums.
 	byNode []usage
 	sums   usage
 	// heat is nil once it is out of date. hottest is its hottest inlet.
@@ -27,7 +30,7 @@ type meter struct {
 	wasOver bool
 	// points holds sums over time until the end, and then means.
 	points []Point
-	// spans is for pricing, which must not depend on the length of a point.
+	// spans is the power over time for pricing. It is separate from points, so that the price does not depend on --step.
 	spans []energy.Span
 }
 
@@ -39,17 +42,18 @@ type usage struct {
 
 func newMeter(r *run) meter {
 	n := len(r.fleet.Nodes)
-	return meter{all: nodeset.All(r.fleet), draws: make([]fleet.Milliwatts, n), byNode: make([]usage, n)}
+	return meter{run: r, all: nodeset.All(r.fleet), draws: make([]fleet.Milliwatts, n), byNode: make([]usage, n)}
 }
 
-// set charges a node that is starting or stopping as one that is idle.
-func (m *meter) set(r *run, id fleet.NodeID) {
+// set updates a node's draw. A node that is starting or stopping is charged as an idle node.
+func (m *meter) set(id fleet.NodeID) {
+	r := m.run
 	node, machine := &r.fleet.Nodes[id], &r.machines[id]
 	now, load, hasGuests := usage{draw: node.StandbyWatts}, machine.totalLoad(), machine.guests > 0
-	if r.Baseline == Floor {
+	if r.input.Baseline == Floor {
 		load, hasGuests = machine.load, machine.leastDraw > 0
 	}
-	if machine.state != providers.Off && (r.Baseline != Floor || load > 0 || node.AlwaysOn) {
+	if machine.state != providers.Off && (r.input.Baseline != Floor || load > 0 || node.AlwaysOn) {
 		now = usage{draw: node.DrawAt(machine.level, load), cost: node.CostPerHour, on: 1}
 	}
 	now.draw += machine.leastDraw
@@ -64,12 +68,12 @@ func (m *meter) set(r *run, id fleet.NodeID) {
 	}
 }
 
-func (m *meter) estimate(r *run) *planner.Heat {
+func (m *meter) estimate() *planner.Heat {
 	if m.heat != nil {
 		return m.heat
 	}
-	thermal := r.Site.Thermal
-	m.heat = new(planner.EstimateHeat(r.fleet, thermal, m.draws))
+	thermal := m.run.config.Thermal
+	m.heat = new(planner.EstimateHeat(m.run.fleet, thermal, m.draws))
 	m.hottest = m.heat.SupplyCelsius
 	if m.heat.HasSupply {
 		for _, slot := range thermal.Slots {
@@ -82,15 +86,16 @@ func (m *meter) estimate(r *run) *planner.Heat {
 	return m.heat
 }
 
-// advance holds the present power until a time.
-func (m *meter) advance(r *run, until time.Duration) error {
-	if until/r.Step >= maxPoints {
+// advance counts the present power from now until a later time.
+func (m *meter) advance(until time.Duration) error {
+	r := m.run
+	if until/r.input.Step >= maxPoints {
 		return fmt.Errorf("the series would have more than %d points. Give a longer --step", maxPoints)
 	}
-	if r.Baseline == Floor {
+	if r.input.Baseline == Floor {
 		r.guests.chargeFloor()
 	}
-	heat, waiting := m.estimate(r), 0
+	heat, waiting := m.estimate(), 0
 	for _, s := range r.systems {
 		if b, isBatch := s.(*batch); isBatch {
 			waiting += len(b.queue)
@@ -109,12 +114,12 @@ func (m *meter) advance(r *run, until time.Duration) error {
 		Draw:     fleet.Milliwatts(math.Round(1000 * (heat.ITWatts + heat.CoolingWatts))), CostPerHour: m.sums.cost,
 	})
 	for from := r.now; from < until; {
-		i := int(from / r.Step)
+		i := int(from / r.input.Step)
 		if i == len(m.points) {
-			m.points = append(m.points, Point{At: time.Duration(i) * r.Step, HottestInlet: math.Inf(-1)})
+			m.points = append(m.points, Point{At: time.Duration(i) * r.input.Step, HottestInlet: math.Inf(-1)})
 		}
 		p := &m.points[i]
-		to := min(until, p.At+r.Step)
+		to := min(until, p.At+r.input.Step)
 		seconds := (to - from).Seconds()
 		p.Length += to - from
 		p.ITWatts += seconds * heat.ITWatts
@@ -145,9 +150,9 @@ func (m *meter) addSpan(s energy.Span) {
 	m.spans = append(m.spans, s)
 }
 
-func (m *meter) report(r *run) {
+func (m *meter) report() {
 	const joulesPerKWh = 3.6e6
-	result := &r.result
+	r, result := m.run, &m.run.result
 	for i := range m.points {
 		p := &m.points[i]
 		result.ITKWh, result.CoolingKWh = result.ITKWh+p.ITWatts/joulesPerKWh, result.CoolingKWh+p.CoolingWatts/joulesPerKWh
@@ -161,4 +166,46 @@ func (m *meter) report(r *run) {
 	var amount energy.Amount
 	amount, result.Basis = r.rates.Price(m.spans...)
 	result.Money, result.CO2Kg, result.Series = amount.Money, amount.CO2Kg, m.points
+}
+
+// coreSupply is a host's cores, with the least power per core that the host reaches at any load.
+type coreSupply struct {
+	host              fleet.NodeID
+	cores             int64
+	milliwattsForEach float64
+}
+
+// cheapestCores returns the hosts' cores, in order of power per core.
+func cheapestCores(f *fleet.Fleet, hosts []fleet.NodeID) (offers []coreSupply) {
+	for _, id := range hosts {
+		node := &f.Nodes[id]
+		o, paidAnyway := coreSupply{id, node.Capacity[fleet.Cores], math.Inf(1)}, node.StandbyWatts
+		if node.AlwaysOn {
+			paidAnyway = node.DrawAt(0, 0)
+		}
+		// The curve is straight between its points, so the best load is one of them.
+		for i, points := 1, max(len(node.LoadWatts)-1, 1); i <= points && o.cores > 0; i++ {
+			load := float64(i) / float64(points)
+			o.milliwattsForEach = min(o.milliwattsForEach, float64(max(node.DrawAt(0, load)-paidAnyway, 0))/(load*float64(o.cores)))
+		}
+		if o.cores > 0 {
+			offers = append(offers, o)
+		}
+	}
+	slices.SortStableFunc(offers, func(a, b coreSupply) int { return cmp.Compare(a.milliwattsForEach, b.milliwattsForEach) })
+	return offers
+}
+
+// chargeFloor charges the hosts, in the Floor baseline, the least power that could serve the VMs. It assumes that VMs and
+// hosts can be split freely, and that only cores count.
+func (g *guests) chargeFloor() {
+	demand := int64(0)
+	for i := range g.hosts {
+		demand += g.hosts[i].demand
+	}
+	for _, o := range g.supplies {
+		served := min(demand, o.cores)
+		g.run.machines[o.host].leastDraw, demand = fleet.Milliwatts(math.Round(float64(served)*o.milliwattsForEach)), demand-served
+		g.run.meter.set(o.host)
+	}
 }

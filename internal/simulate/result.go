@@ -49,7 +49,7 @@ type Result struct {
 
 // VMResult is zero for a site with no VMs. Its times are added up over VMs or hosts, and so are in seconds, which cannot overflow.
 type VMResult struct {
-	// Migrations went well.
+	// Migrations counts only the migrations that succeeded.
 	Count, Migrations, FailedMigrations int
 	// DownSeconds is the time for which VMs were not running.
 	MigratingSeconds, DownSeconds float64
@@ -81,7 +81,7 @@ type Part struct {
 	MeanResponse         time.Duration
 }
 
-// Point has the means of a stretch of time, but for HottestInlet.
+// Point is one interval of the time series. HottestInlet is a maximum, and the other values are means.
 type Point struct {
 	At, Length                      time.Duration
 	ITWatts, CoolingWatts           float64
@@ -109,7 +109,7 @@ func (r *Result) IsLike(other *Result) bool {
 
 const maxWarnings = 10
 
-// warn keeps the first few, since a fault that lasts may be worded anew at each turn.
+// warn adds a warning to the result. It keeps only the first few, since a lasting fault may have a different text each time.
 func (r *run) warn(format string, args ...any) {
 	if len(r.result.Warnings) < maxWarnings {
 		if text := fmt.Sprintf(format, args...); !slices.Contains(r.result.Warnings, text) {
@@ -131,7 +131,7 @@ func (r *run) finalResult() *Result {
 	for i := range r.fleet.Nodes {
 		result.allOn += r.fleet.Nodes[i].Watts
 	}
-	r.meter.report(r)
+	r.meter.report()
 	for _, s := range r.systems {
 		s.report(result)
 	}
@@ -143,7 +143,7 @@ func (r *run) finalResult() *Result {
 		result.MeanWait, result.P95Wait, result.LongestWait = mean(result.waits), result.waits[(95*n+99)/100-1], result.waits[n-1]
 	}
 	result.waits = nil
-	// A copy, so that the run's memory is let go.
+	// The result is copied so that the rest of the run can be garbage collected.
 	return new(*result)
 }
 

@@ -1,3 +1,7 @@
+// Package simulate replays workloads against a site's own managers, planner and
+// executor, on a virtual clock. It stands in for the devices and the schedulers, and for nothing else.
+//
+// Time is a time.Duration from time 0, and jumps from one event to the next. The same input gives the same Result.
 package simulate
 
 import (
@@ -6,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -19,7 +24,7 @@ import (
 	"github.com/napctl/napctl/internal/sources"
 )
 
-// Baseline is a run to hold others against.
+// Baseline is a kind of reference run, which the other runs are compared with.
 type Baseline string
 
 // The baselines. Both keep every node on and migrate no VM. Floor charges a node that has no work as if it were off,
@@ -50,11 +55,11 @@ const (
 	never = time.Duration(math.MaxInt64)
 	// stallAfter outlasts a weekly schedule.
 	stallAfter = 8 * 24 * time.Hour
-	// maxRounds bounds the turns of one instant, which policies that undo each other could prolong for ever.
+	// maxRounds bounds the rounds of reactions at one instant. Policies that undo each other would otherwise go on for ever.
 	maxRounds = 1000
 )
 
-// defaultStart is a Monday, as the generators have it.
+// defaultStart is a Monday, because generated workloads begin on a Monday.
 var defaultStart = time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // system does work on some nodes.
@@ -74,13 +79,15 @@ type system interface {
 	report(*Result)
 }
 
+// run is the state of one simulation.
 type run struct {
-	Input
-	*scenario.Scenario
-	fleet *fleet.Fleet
-	start time.Time
-	now   time.Duration
-	rates energy.Rates
+	input    Input
+	config   *config.Site
+	scenario *scenario.Scenario
+	fleet    *fleet.Fleet
+	start    time.Time
+	now      time.Duration
+	rates    energy.Rates
 
 	machines   []machine
 	devices    devices
@@ -93,9 +100,10 @@ type run struct {
 	nodeRequests []engine.NodeRequest
 	meter        meter
 	result       Result
-	// These say that something has changed which the systems, or the managers and the planner, have yet to see.
+	// systemsOutdated says that something has changed which the systems have yet to see. planOutdated says the same for the
+	// managers and the planner.
 	systemsOutdated, planOutdated bool
-	// sightings is handed to the planner, and states to the managers.
+	// sightings is the machines as the controller reads them, and nodeStates is the machines as the managers see them.
 	sightings  []virtual.Sighting
 	nodeStates []engine.NodeState
 
@@ -110,28 +118,30 @@ func Run(ctx context.Context, in Input) (*Result, error) {
 		return nil, err
 	}
 	var lastWork time.Duration
-	for turn := 1; ; turn++ {
+	for instants := 1; ; instants++ {
 		if err := r.settle(); err != nil {
 			return nil, fmt.Errorf("at %s of simulated time: %w", r.now, err)
 		}
-		finished, stalled := r.workLeft()
+		finished, stalled := r.checkWork()
 		if !stalled {
 			lastWork = r.now
 		}
-		if finished || r.now == r.Length && r.Length > 0 {
+		if finished || r.now == r.scenario.Length && r.scenario.Length > 0 {
 			break
 		}
 		if r.now-lastWork >= stallAfter {
 			r.result.Stalled = true
 			break
 		}
-		next := min(r.next(), lastWork+stallAfter, cmp.Or(r.Length, never))
-		if err := r.meter.advance(r, next); err != nil {
+		next := min(r.next(), lastWork+stallAfter, cmp.Or(r.scenario.Length, never))
+		if err := r.meter.advance(next); err != nil {
 			return nil, err
 		}
 		r.now = next
-		if turn%4096 == 0 || r.now == r.guests.nextSample {
-			r.reportProgress()
+		if instants%4096 == 0 || r.now == r.guests.nextSample {
+			if in.Progress != nil {
+				in.Progress(r.shareDone())
+			}
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
@@ -147,10 +157,10 @@ func newRun(in Input) (*run, error) {
 	}
 	n := len(in.Site.Fleet.Nodes)
 	r := &run{
-		Input: in, Scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
+		input: in, config: in.Site, scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
 		machines: make([]machine, n), sightings: make([]virtual.Sighting, n), nodeStates: make([]engine.NodeState, n), systemsOutdated: true, planOutdated: true,
 	}
-	if len(r.Systems) == 0 && r.Utilisation == nil && r.Length == 0 {
+	if len(r.scenario.Systems) == 0 && r.scenario.Utilisation == nil && r.scenario.Length == 0 {
 		return nil, errors.New("the simulation block has no system and no utilisation, and so needs a length")
 	}
 	var err error
@@ -159,21 +169,22 @@ func newRun(in Input) (*run, error) {
 	}
 	r.result.Baseline, r.result.Skipped = in.Baseline, map[string]int{}
 	r.controller, r.meter = virtual.New(in.siteToRun(), in.planAlways), newMeter(r)
-	r.plugIn()
+	r.devices = devices{run: r, wake: never, random: rand.New(rand.NewPCG(r.scenario.Seed, 0))}
+	r.devices.start()
 	if r.guests, err = newGuests(r); err != nil {
 		return nil, err
 	}
-	for i := range r.Systems {
+	for i := range r.scenario.Systems {
 		newSystem := newHosting
-		switch r.Systems[i].Kind {
+		switch r.scenario.Systems[i].Kind {
 		case scenario.HPC:
 			newSystem = newBatch
 		case scenario.Leases:
 			newSystem = newLeasing
 		}
-		s, err := newSystem(r, &r.Systems[i])
+		s, err := newSystem(r, &r.scenario.Systems[i])
 		if err != nil {
-			return nil, fmt.Errorf("system %q: %w", r.Systems[i].Name, err)
+			return nil, fmt.Errorf("system %q: %w", r.scenario.Systems[i].Name, err)
 		}
 		r.systems = append(r.systems, s)
 	}
@@ -184,7 +195,7 @@ func newRun(in Input) (*run, error) {
 	return r, nil
 }
 
-// siteToRun pins the VMs of a baseline.
+// siteToRun returns the configuration for the controller. In a baseline, every VM is pinned.
 func (in Input) siteToRun() *config.Site {
 	site := *in.Site
 	site.VMs = slices.Clone(site.VMs)
@@ -196,7 +207,7 @@ func (in Input) siteToRun() *config.Site {
 
 func (r *run) clock() time.Time { return r.start.Add(r.now) }
 
-// simulatedTime turns an instant that may be zero, for none, into simulated time.
+// simulatedTime converts an instant to simulated time. The zero instant becomes never.
 func (r *run) simulatedTime(t time.Time) time.Duration {
 	if t.IsZero() {
 		return never
@@ -205,7 +216,7 @@ func (r *run) simulatedTime(t time.Time) time.Duration {
 }
 
 func (r *run) next() time.Duration {
-	next := min(r.devices.next(), r.guests.nextSample, r.simulatedTime(r.engine.Wake()), r.simulatedTime(r.controller.Due))
+	next := min(r.devices.nextEvent(), r.devices.wake, r.guests.nextSample, r.simulatedTime(r.engine.Wake()), r.simulatedTime(r.controller.Due))
 	for _, s := range r.systems {
 		next = min(next, s.next())
 	}
@@ -214,14 +225,14 @@ func (r *run) next() time.Duration {
 
 // settle handles all that happens at this instant, and all that follows from it at once.
 func (r *run) settle() error {
-	r.finishMoves()
+	r.devices.advance()
 	r.guests.sample()
 	r.planOutdated = r.planOutdated || r.simulatedTime(r.controller.Due) <= r.now
 	for range maxRounds {
-		stirred := r.systemsOutdated
+		advanceAll := r.systemsOutdated
 		r.systemsOutdated = false
 		for _, s := range r.systems {
-			if stirred || s.next() <= r.now {
+			if advanceAll || s.next() <= r.now {
 				s.advance()
 			}
 		}
@@ -240,7 +251,7 @@ func (r *run) settle() error {
 			}
 			r.noteObstacle()
 		}
-		r.execute()
+		r.devices.execute()
 		if !r.systemsOutdated && !r.planOutdated && !r.controller.Executor.NeedsPlan() {
 			return nil
 		}
@@ -249,26 +260,27 @@ func (r *run) settle() error {
 }
 
 func (r *run) quotas() (quotas []sources.Quota) {
-	if r.Baseline != "" {
+	if r.input.Baseline != "" {
 		return []sources.Quota{{Name: "always on", Pool: r.meter.all, Count: len(r.meter.all)}}
 	}
 	for _, s := range r.systems {
 		quotas = append(quotas, s.quotas()...)
 	}
-	for _, claim := range r.nodeRequests {
-		if claim.Wants > 0 && !claim.Blocked {
-			quotas = append(quotas, sources.Quota{Name: "manager " + claim.Name, Pool: claim.Pool, Count: claim.Wants})
+	for _, request := range r.nodeRequests {
+		if request.Wants > 0 && !request.Blocked {
+			quotas = append(quotas, sources.Quota{Name: "manager " + request.Name, Pool: request.Pool, Count: request.Wants})
 		}
 	}
 	return quotas
 }
 
-// workLeft finds the run stalled if all the work that is left is waiting.
-func (r *run) workLeft() (finished, stalled bool) {
+// checkWork reports whether all work is finished, and whether the run is stalled. A run is stalled if all of the remaining
+// work is waiting for nodes.
+func (r *run) checkWork() (finished, stalled bool) {
 	if r.now < r.guests.length {
 		return false, false
 	}
-	finished, stalled = len(r.systems) > 0 || r.Length == 0, len(r.systems) > 0
+	finished, stalled = len(r.systems) > 0 || r.scenario.Length == 0, len(r.systems) > 0
 	for _, s := range r.systems {
 		if !s.isFinished() {
 			finished, stalled = false, stalled && s.isWaiting()
@@ -277,20 +289,16 @@ func (r *run) workLeft() (finished, stalled bool) {
 	return finished, stalled
 }
 
-func (r *run) reportProgress() {
-	if r.Progress == nil {
-		return
-	}
-	share := 0.0
+func (r *run) shareDone() (share float64) {
 	for _, s := range r.systems {
 		done, all := s.progress()
 		share += float64(done) / float64(max(all, 1)) / float64(len(r.systems))
 	}
-	if r.guests.length > 0 && len(r.systems) == 0 && r.Length == 0 {
+	if r.guests.length > 0 && len(r.systems) == 0 && r.scenario.Length == 0 {
 		share = r.now.Seconds() / r.guests.length.Seconds()
 	}
-	if r.Length > 0 {
-		share = max(share, r.now.Seconds()/r.Length.Seconds())
+	if r.scenario.Length > 0 {
+		share = max(share, r.now.Seconds()/r.scenario.Length.Seconds())
 	}
-	r.Progress(share)
+	return share
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // backfillDepth is how many waiting jobs backfill looks at, as with Slurm's default bf_max_job_test.
 const backfillDepth = 500
 
-// estimate is all that a scheduler knows of a job's length, unless the trace gives none.
+// estimate is a job's length as the scheduler knows it: the time limit, or the true run time if the trace has no limit.
 func (j *job) estimate() time.Duration { return cmp.Or(j.Estimate, j.Runtime) }
 
 func (b *batch) compare(x, y *job) int {
@@ -23,14 +24,8 @@ func (b *batch) compare(x, y *job) int {
 }
 
 func (b *batch) schedule() {
-	idle := make([]fleet.NodeID, 0, len(b.Nodes))
-	for _, id := range b.Nodes {
-		if b.run.machines[id].isIdle() {
-			idle = append(idle, id)
-		}
-	}
-	b.idle = idle
-	if len(idle) == 0 {
+	b.idle = collect.Filter(b.Nodes, func(id fleet.NodeID) bool { return b.run.machines[id].isIdle() })
+	if len(b.idle) == 0 {
 		return
 	}
 	b.run.rank(b.Allocator, b.idle)
@@ -43,7 +38,7 @@ func (b *batch) schedule() {
 	}
 }
 
-// backfill starts the later jobs that do not put off the first.
+// backfill starts the later jobs that do not delay the first job of the queue.
 func (b *batch) backfill() {
 	shadow, extra := b.reservation(b.queue[0])
 	for i := 1; i < min(len(b.queue), backfillDepth) && len(b.idle) > 0; i++ {

@@ -13,11 +13,8 @@ import (
 type Traces struct {
 	// Dir is where relative paths start.
 	Dir string
-
-	mu           sync.Mutex
-	jobsRead     map[scenario.Jobs]*workload.Jobs
-	requestsRead map[string]*workload.Requests
-	useRead      map[scenario.Utilisation]*workload.Utilisation
+	// loaded maps each workload's source to the function that returns the workload.
+	loaded sync.Map
 }
 
 var errNoWorkload = errors.New("its workload has no file, and nothing to generate. Name a file")
@@ -33,7 +30,7 @@ func (t *Traces) jobs(source scenario.Jobs) (*workload.Jobs, error) {
 	if source.File != "" {
 		source.JobRecipe = workload.JobRecipe{}
 	}
-	return once(&t.mu, &t.jobsRead, source, func() (*workload.Jobs, error) {
+	return once(t, source, func() (*workload.Jobs, error) {
 		switch {
 		case source.File != "":
 			return workload.ReadJobs(t.path(source.File), source.Format, source.Zone)
@@ -46,14 +43,14 @@ func (t *Traces) jobs(source scenario.Jobs) (*workload.Jobs, error) {
 }
 
 func (t *Traces) requests(file string) (*workload.Requests, error) {
-	return once(&t.mu, &t.requestsRead, file, func() (*workload.Requests, error) { return workload.ReadRequests(t.path(file)) })
+	return once(t, file, func() (*workload.Requests, error) { return workload.ReadRequests(t.path(file)) })
 }
 
 func (t *Traces) utilisation(source scenario.Utilisation) (*workload.Utilisation, error) {
 	if source.File != "" {
 		source.UtilisationRecipe = workload.UtilisationRecipe{Interval: source.Interval}
 	}
-	return once(&t.mu, &t.useRead, source, func() (*workload.Utilisation, error) {
+	return once(t, source, func() (*workload.Utilisation, error) {
 		if source.File == "" {
 			return workload.GenerateUtilisation(source.UtilisationRecipe), nil
 		}
@@ -61,14 +58,8 @@ func (t *Traces) utilisation(source scenario.Utilisation) (*workload.Utilisation
 	})
 }
 
-func once[K comparable, V any](mu *sync.Mutex, known *map[K]*V, key K, load func() (*V, error)) (value *V, err error) {
-	mu.Lock()
-	defer mu.Unlock()
-	if *known == nil {
-		*known = map[K]*V{}
-	}
-	if (*known)[key] == nil {
-		(*known)[key], err = load()
-	}
-	return (*known)[key], err
+// once calls load the first time that it is given a source, and returns the same result from then on.
+func once[K comparable, V any](t *Traces, source K, load func() (V, error)) (V, error) {
+	get, _ := t.loaded.LoadOrStore(source, sync.OnceValues(load))
+	return get.(func() (V, error))()
 }

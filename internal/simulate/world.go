@@ -21,7 +21,7 @@ type object interface {
 	backlog() backlog
 	// demanded counts the nodes that are busy, and those that waiting work asks for.
 	demanded() int
-	// tally looks back as far as a manager's period.
+	// tally returns the measurements of the last period of a manager.
 	tally(period time.Duration) tally
 }
 
@@ -35,70 +35,67 @@ func (b backlog) plus(other backlog) backlog {
 	return backlog{b.count + other.count, b.totalWait + other.totalWait, max(b.longestWait, other.longestWait)}
 }
 
-// tally is what the measures are made from.
+// tally has the sums from which the simulated sensors, policy.Measures, are calculated.
 type tally struct{ violations, requestRate, answered, responseSeconds float64 }
 
 func (t tally) plus(other tally) tally {
 	return tally{t.violations + other.violations, t.requestRate + other.requestRate, t.answered + other.answered, t.responseSeconds + other.responseSeconds}
 }
 
-// world is the run as the managers' World.
-type world struct{ *run }
+// world implements engine.World for a run.
+type world struct{ run *run }
 
 func (r *run) startManagers() {
-	model := cmp.Or(r.Site.Management, &policy.Model{})
+	model := cmp.Or(r.config.Management, &policy.Model{})
 	r.engine = engine.New(engine.Config{Model: model, Fleet: r.fleet, World: world{r}, Decided: func(d engine.Decision) {
 		if d.Fault {
 			r.warn("Manager %s: %s.", d.Manager, d.Text)
 		}
-		if r.Decided != nil {
-			r.Decided(d)
+		if r.input.Decided != nil {
+			r.input.Decided(d)
 		}
 	}}, nil, r.clock())
 }
 
 func (r *run) followManagers() {
-	claims, hasChanged := r.engine.NodeRequests()
+	requests, hasChanged := r.engine.NodeRequests()
 	if !hasChanged {
 		return
 	}
-	r.planOutdated = r.planOutdated || !slices.EqualFunc(claims, r.nodeRequests, func(a, b engine.NodeRequest) bool {
+	r.planOutdated = r.planOutdated || !slices.EqualFunc(requests, r.nodeRequests, func(a, b engine.NodeRequest) bool {
 		return a.Wants == b.Wants && a.Blocked == b.Blocked && slices.Equal(a.Pool, b.Pool)
 	})
-	r.nodeRequests = claims
-	for _, claim := range claims {
-		if o := r.objects[claim.Name]; o != nil {
-			o.follow(claim)
+	r.nodeRequests = requests
+	for _, request := range requests {
+		if o := r.objects[request.Name]; o != nil {
+			o.follow(request)
 		}
 	}
 }
 
-func (w world) Nodes() ([]engine.NodeState, error) { return w.nodeStates, nil }
+func (w world) Nodes() ([]engine.NodeState, error) { return w.run.nodeStates, nil }
 
-// scope is the object's own work. One that has none, such as a room, looks at all of it.
-func (w world) scope(name string) []object {
-	if o := w.objects[name]; o != nil {
+// scope returns the work that an object's sensors measure. An object with no work of its own, such as a room, sees every
+// system.
+func (w world) scope(name string) (objects []object) {
+	if o := w.run.objects[name]; o != nil {
 		return []object{o}
 	}
-	all := make([]object, len(w.systems))
-	for i, s := range w.systems {
-		all[i] = s
+	for _, s := range w.run.systems {
+		objects = append(objects, s)
 	}
-	return all
+	return objects
 }
 
 func (w world) Gauge(object, name string, ids []fleet.NodeID, _ []int) (value float64, err error) {
-	if ids == nil {
-		ids = w.meter.all
-	}
 	switch name {
 	case "price", "carbon":
-		return engine.RateGauge(name, w.rates, w.clock())
+		return engine.RateGauge(name, w.run.rates, w.run.clock())
 	case "inlet_celsius", "supply_celsius", "over_red_line":
-		return engine.HeatGauge(name, w.meter.estimate(w.run), ids)
+		return engine.HeatGauge(name, w.run.meter.estimate(), ids)
 	case "watts":
 		for _, id := range ids {
-			value += w.meter.draws[id].Watts()
+			value += w.run.meter.draws[id].Watts()
 		}
 		return value, nil
 	case "nodes_demanded":
@@ -115,9 +112,9 @@ func (w world) Gauge(object, name string, ids []fleet.NodeID, _ []int) (value fl
 }
 
 func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
-	sample, period := engine.Sample{At: w.clock()}, time.Minute
-	if o := w.Site.Management.Object(object); o != nil {
-		period = w.Site.Management.Classes[o.Class].Manager.Period
+	sample, period := engine.Sample{At: w.run.clock()}, time.Minute
+	if o := w.run.config.Management.Object(object); o != nil {
+		period = w.run.config.Management.Classes[o.Class].Manager.Period
 	}
 	var t tally
 	for _, o := range w.scope(object) {
@@ -143,27 +140,28 @@ func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
 
 // load is the mean of the object's nodes that are ready.
 func (w world) load(object string) float64 {
-	ids := w.meter.all
-	if i := slices.IndexFunc(w.nodeRequests, func(c engine.NodeRequest) bool { return c.Name == object }); i >= 0 && len(w.nodeRequests[i].Has) > 0 {
-		ids = w.nodeRequests[i].Has
+	ids := w.run.meter.all
+	if i := slices.IndexFunc(w.run.nodeRequests, func(c engine.NodeRequest) bool { return c.Name == object }); i >= 0 && len(w.run.nodeRequests[i].Has) > 0 {
+		ids = w.run.nodeRequests[i].Has
 	}
 	var sum, ready float64
 	for _, id := range ids {
-		sum, ready = sum+w.machines[id].totalLoad(), ready+policy.Truth(w.nodeStates[id].Ready).Number
+		sum, ready = sum+w.run.machines[id].totalLoad(), ready+policy.Truth(w.run.nodeStates[id].Ready).Number
 	}
 	return sum / max(ready, 1)
 }
 
-// Do runs no program. Blocking is seen in the claims.
+// Do applies a manager's command to the simulation, and runs no program. A block takes effect through the manager's node
+// request.
 func (w world) Do(command engine.Command) {
 	switch command.Actuator {
 	case policy.FrequencyActuator:
-		w.machines[command.Node].level, w.systemsOutdated = command.Level, true
-		w.machineChanged(command.Node)
+		w.run.machines[command.Node].level, w.run.systemsOutdated = command.Level, true
+		w.run.machineChanged(command.Node)
 	case policy.SchedulerActuator, policy.AllocatorActuator:
-		if o := w.objects[command.Manager]; o != nil && command.Choice != "" {
+		if o := w.run.objects[command.Manager]; o != nil && command.Choice != "" {
 			o.choose(command.Actuator, command.Choice)
-			w.systemsOutdated = true
+			w.run.systemsOutdated = true
 		}
 	}
 }

@@ -63,20 +63,16 @@ func perCore(node *fleet.Node, draw fleet.Milliwatts) float64 {
 // updateTallies recomputes every tally from the readings.
 func (t *Tree) updateTallies(readings []Reading) {
 	for _, router := range t.cell.children {
-		scale, groups, nodes := t.scales[router.kind], 0, 0
-		for group := range router.groups() {
-			groups, nodes = groups+1, nodes+len(group.children)
-		}
-		scale.meanGroup = float64(nodes) / float64(groups)
-		for group := range router.groups() {
+		scale, groups, nodes := t.scales[router.kind], router.groups(), 0
+		for _, group := range groups {
+			nodes += len(group.children)
 			for _, leaf := range group.children {
 				leaf.tally, leaf.drawbacks = t.tallyOf(leaf.node, readings[leaf.node], scale), readings[leaf.node].Drawbacks
 			}
 		}
-		for _, sw := range router.children {
-			t.recount(sw.children...)
-			t.recount(sw)
-		}
+		scale.meanGroup = float64(nodes) / float64(len(groups))
+		t.recount(groups...)
+		t.recount(router.children...)
 		t.recount(router)
 	}
 	t.recount(t.cell)
@@ -123,4 +119,54 @@ func (t *Tree) index(p *part) float64 { return t.indexWith(p, p.tally) }
 
 func (t *Tree) indexWith(p *part, sum tally) float64 {
 	return rounded(t.weights[p.level].dot(sum.metrics()))
+}
+
+// Vector holds metrics, or their weights. A metric is from 0 to 1 and more is better, so a high ManagementCost is a cheap part.
+// Its JSON is part of the API.
+type Vector struct {
+	FreeCapacity     float64 `json:"free_capacity"`
+	EnergyEfficiency float64 `json:"energy_efficiency"`
+	ThermalHeadroom  float64 `json:"thermal_headroom"`
+	ManagementCost   float64 `json:"management_cost"`
+}
+
+func (v Vector) dot(w Vector) float64 {
+	return v.FreeCapacity*w.FreeCapacity + v.EnergyEfficiency*w.EnergyEfficiency + v.ThermalHeadroom*w.ThermalHeadroom + v.ManagementCost*w.ManagementCost
+}
+
+func (v Vector) combine(w Vector, f func(a, b float64) float64) Vector {
+	return Vector{
+		rounded(f(v.FreeCapacity, w.FreeCapacity)), rounded(f(v.EnergyEfficiency, w.EnergyEfficiency)),
+		rounded(f(v.ThermalHeadroom, w.ThermalHeadroom)), rounded(f(v.ManagementCost, w.ManagementCost)),
+	}
+}
+
+// rounded keeps rounding errors from breaking a tie, and keeps stored numbers short.
+func rounded(x float64) float64 { return math.Round(x*1e6) / 1e6 }
+
+// scaled multiplies each weight by a factor, and makes them add up to 1. It ignores factors that would leave no weight.
+func (v Vector) scaled(factors Vector) Vector {
+	if v.dot(factors) == 0 {
+		factors = Vector{1, 1, 1, 1}
+	}
+	sum := v.dot(factors)
+	return v.combine(factors, func(weight, factor float64) float64 { return weight * factor / sum })
+}
+
+// goal is the weights that the cell heads for. At half load they are those of the settings.
+func (s *Settings) goal(load float64) Vector {
+	if !s.FollowLoad {
+		load = 0.5
+	}
+	return s.Weights.scaled(Vector{FreeCapacity: 2 * load, EnergyEfficiency: 2 * (1 - load), ThermalHeadroom: 1, ManagementCost: 1})
+}
+
+// steer moves the weights of each level towards those of the level above. The parts of a level
+// share their weights, or their indexes could not be compared.
+func (t *Tree) steer(load float64) {
+	above, kept := t.settings.goal(load), t.settings.Smoothing
+	for level := range t.weights {
+		t.weights[level] = t.weights[level].combine(above, func(own, sent float64) float64 { return kept*own + (1-kept)*sent })
+		above = t.weights[level]
+	}
 }

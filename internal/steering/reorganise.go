@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // maxGrowth bounds, as a multiple of what the configuration gives, both the size of a part and the number of parts.
@@ -40,11 +42,8 @@ func (r *routing) applyDeal(d deal, parent, borrower *part) (server *part) {
 }
 
 func (r *routing) remove(from *part, children []*part) {
-	leaving := make(map[*part]bool, len(children))
-	for _, child := range children {
-		leaving[child] = true
-	}
-	from.children = slices.DeleteFunc(slices.Clone(from.children), func(child *part) bool { return leaving[child] })
+	leaving := collect.Set(children)
+	from.children = collect.Filter(from.children, func(child *part) bool { return !leaving[child] })
 	r.recount(from)
 }
 
@@ -72,7 +71,7 @@ func (r *routing) peersOf(p *part) []*part {
 	if p.level == switchLevel {
 		return router.children
 	}
-	return slices.Collect(router.groups())
+	return router.groups()
 }
 
 func (r *routing) hasRoomForAnother(p *part) bool {

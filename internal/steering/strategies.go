@@ -3,6 +3,8 @@ package steering
 import (
 	"cmp"
 	"slices"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // deal gives a part the free nodes that it lacks. A deal with no loans is a refusal.
@@ -157,15 +159,10 @@ func bestFit(lenders []*part, need int) deal {
 	return deal{}
 }
 
-// tightest returns the first lender with the fewest free nodes that still meet a need. lenders[0] must meet the need.
+// tightest returns the first lender with the fewest free nodes that still meet a need. Some lender must meet the need.
 func tightest(lenders []*part, need int) *part {
-	best := lenders[0]
-	for _, lender := range lenders {
-		if lender.free >= need && lender.free < best.free {
-			best = lender
-		}
-	}
-	return best
+	able := collect.Filter(lenders, func(p *part) bool { return p.free >= need })
+	return slices.MinFunc(able, func(a, b *part) int { return a.free - b.free })
 }
 
 // twoStage borrows from as few lenders as it can, and merges only if that is not enough. In the first stage a lender keeps

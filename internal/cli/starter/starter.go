@@ -26,10 +26,7 @@ func Write(dir string) (paths []string, err error) {
 				"run `napctl plan`, or name a new directory as in `napctl init demo`", filepath.Join(dir, entry.Name()))
 		}
 	}
-	templates, err := fs.Sub(embedded, "templates")
-	if err != nil {
-		return nil, err
-	}
+	templates, _ := fs.Sub(embedded, "templates") // It fails only for a name that is not a valid path.
 	names, err := fs.Glob(templates, "*")
 	for _, name := range names {
 		paths = append(paths, filepath.Join(dir, name))

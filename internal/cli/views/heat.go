@@ -8,6 +8,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -62,17 +63,11 @@ func writeCooling(p *page, proposal *propose.Proposal) {
 		return
 	}
 	change := func(from, to float64) string {
-		if watts(from) == watts(to) {
-			return watts(to)
-		}
-		return watts(from) + " -> " + watts(to)
+		return phrase.If(watts(from) != watts(to), watts(from)+" -> ") + watts(to)
 	}
-	fmt.Fprintf(p, "At %s: IT %s, cooling %s, total %s", loadShare(c.Load),
-		change(c.Current.ITWatts, c.Target.ITWatts), change(c.Current.CoolingWatts, c.Target.CoolingWatts), change(c.Current.TotalWatts, c.Target.TotalWatts))
-	if c.Minimised {
-		fmt.Fprintf(p, " (%s)", optimality(proposal))
-	}
-	p.line("")
+	p.line("At %s: IT %s, cooling %s, total %s%s", loadShare(c.Load), change(c.Current.ITWatts, c.Target.ITWatts),
+		change(c.Current.CoolingWatts, c.Target.CoolingWatts), change(c.Current.TotalWatts, c.Target.TotalWatts),
+		phrase.If(c.Minimised, " ("+optimality(proposal)+")"))
 	if c.Target.OverRedLine {
 		p.line("%s at that load, even the coldest air leaves an inlet too hot.", red.Render("Over the red line:"))
 	}

@@ -15,21 +15,17 @@ func (t Text) Managers(statuses []engine.Status) error {
 	if len(statuses) == 0 {
 		return t.say("There are no managers.")
 	}
-	p := t.page()
+	p, inCluster := t.page(), slices.ContainsFunc(statuses, func(s engine.Status) bool { return s.Member != "" })
 	table := [][]string{heading("NAME", "CLASS", "MEMBER", "PROFILE", "STATE", "WANTS", "LAST DECISION")}
 	for _, s := range statuses {
 		state, last := s.State+phrase.If(s.Blocked, ", blocked"), ""
 		if len(s.Decisions) > 0 {
 			last = s.Decisions[len(s.Decisions)-1].Text
 		}
-		table = append(table, []string{printable(s.Name), printable(s.Class), printable(cmp.Or(s.Member, "none")), printable(s.Profile), state, strconv.Itoa(s.Wants), p.clip(last)})
+		member := phrase.If(inCluster, printable(cmp.Or(s.Member, "none")))
+		table = append(table, []string{printable(s.Name), printable(s.Class), member, printable(s.Profile), state, strconv.Itoa(s.Wants), p.clip(last)})
 	}
-	if !slices.ContainsFunc(statuses, func(s engine.Status) bool { return s.Member != "" }) {
-		for i, row := range table {
-			table[i] = slices.Delete(row, 2, 3)
-		}
-	}
-	p.table("", table)
+	p.table("", withoutEmpty(table, 2))
 	return t.show(p)
 }
 

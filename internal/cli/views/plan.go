@@ -139,11 +139,8 @@ func writeTotals(p *page, proposal *propose.Proposal) {
 	for i := range f.Nodes {
 		allOn += f.Nodes[i].Watts
 	}
-	if proposal.Cost != nil || proposal.Profit != nil || proposal.Cooling != nil && proposal.Cooling.Minimised {
-		p.line("%s (all on is %s)", power(proposal.TargetDraw), power(allOn))
-	} else {
-		p.line("%s (%s; all on is %s)", power(proposal.TargetDraw), optimality(proposal), power(allOn))
-	}
+	minimisesPower := proposal.Cost == nil && proposal.Profit == nil && (proposal.Cooling == nil || !proposal.Cooling.Minimised)
+	p.line("%s (%sall on is %s)", power(proposal.TargetDraw), phrase.If(minimisesPower, optimality(proposal)+"; "), power(allOn))
 	writeCooling(p, proposal)
 	if cost := proposal.Cost; cost != nil {
 		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), optimality(proposal))
@@ -165,10 +162,8 @@ func optimality(proposal *propose.Proposal) string {
 		// Rounded up, so that it never claims more than is proven.
 		text = "within " + fixed(math.Ceil(1e4*gap)/100, -1) + "% of the minimum"
 	}
-	if least := proposal.Input.Objective.MinSaving; least > 0 {
-		text += ", with no swap that saves under " + power(least)
-	}
-	return text
+	least := proposal.Input.Objective.MinSaving
+	return text + phrase.If(least > 0, ", with no swap that saves under "+power(least))
 }
 
 func writeProblems(p *page, problems []problem.Problem) {

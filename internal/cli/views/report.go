@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 const estimateNote = "These are estimates, from each node's declared watts. Nothing is metered, and load is not counted."
@@ -20,18 +21,8 @@ func (t Text) Report(r *energy.Report) error {
 	}
 	p := t.page()
 	p.line("%s\n", bold.Render("Estimated energy from "+r.Total.From.Local().Format(minuteLayout)+" to "+r.Total.To.Local().Format(minuteLayout)+":"))
-	titles := []string{"PERIOD", "NODES", "USED kWh", "SAVED kWh", "SAVED"}
-	if r.HasMoney {
-		unit := printable(cmp.Or(r.Currency, "money"))
-		titles = append(titles, "USED "+unit, "SAVED "+unit)
-	}
-	if r.HasCO2 {
-		titles = append(titles, "USED kg CO2", "SAVED kg CO2")
-	}
-	if r.Total.Cooling != nil {
-		titles = append(titles, "COOLING kWh")
-	}
-	table, rows := [][]string{heading(titles...)}, r.Rows
+	currency, rows := printable(cmp.Or(r.Currency, "money")), r.Rows
+	table := [][]string{heading("PERIOD", "NODES", "USED kWh", "SAVED kWh", "SAVED", "USED "+currency, "SAVED "+currency, "USED kg CO2", "SAVED kg CO2", "COOLING kWh")}
 	if rows[0].Name != "" {
 		rows = append(rows[:len(rows):len(rows)], r.Total)
 	}
@@ -40,21 +31,17 @@ func (t Text) Report(r *energy.Report) error {
 		if row.Group == energy.Tagged {
 			nodes = "tag " + printable(row.Tag)
 		}
-		cells := []string{cmp.Or(row.Name, "total"), nodes, fixed(row.Used.KWh, 1), fixed(row.Saved.KWh, 1), percentage(row.Saved.KWh, row.AlwaysOn().KWh)}
-		if r.HasMoney {
-			cells = append(cells, fixed(row.Used.Money, 2), fixed(row.Saved.Money, 2))
-		}
-		if r.HasCO2 {
-			cells = append(cells, fixed(row.Used.CO2Kg, 1), fixed(row.Saved.CO2Kg, 1))
-		}
+		cooling := phrase.If(r.Total.Cooling != nil, "-")
 		if row.Cooling != nil {
-			cells = append(cells, fixed(row.Cooling.KWh, 1))
-		} else if r.Total.Cooling != nil {
-			cells = append(cells, "-")
+			cooling = fixed(row.Cooling.KWh, 1)
 		}
-		table = append(table, cells)
+		table = append(table, []string{
+			cmp.Or(row.Name, "total"), nodes, fixed(row.Used.KWh, 1), fixed(row.Saved.KWh, 1), percentage(row.Saved.KWh, row.AlwaysOn().KWh),
+			phrase.If(r.HasMoney, fixed(row.Used.Money, 2)), phrase.If(r.HasMoney, fixed(row.Saved.Money, 2)),
+			phrase.If(r.HasCO2, fixed(row.Used.CO2Kg, 1)), phrase.If(r.HasCO2, fixed(row.Saved.CO2Kg, 1)), cooling,
+		})
 	}
-	p.table("", table)
+	p.table("", withoutEmpty(table, 5, 6, 7, 8, 9))
 	p.line("\nSavings are against having every node always on.")
 	writeBasis(p, r.Basis)
 	return t.show(p)

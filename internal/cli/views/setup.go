@@ -14,11 +14,7 @@ import (
 func (t Text) Initialised(dir string, paths []string) error {
 	p := t.page()
 	p.line("Wrote %s. The devices are simulated, so nothing real is switched.", printable(strings.Join(paths, " and ")))
-	if dir == "." {
-		p.line("\nNext:")
-	} else {
-		p.line("\nNext, in %s:", printable(dir))
-	}
+	p.line("\nNext%s:", phrase.If(dir != ".", ", in "+printable(dir)))
 	p.table("  ", [][]string{
 		{bold.Render("napctl plan"), "shows what would be switched, and why"},
 		{bold.Render("napctl apply"), "asks, and then switches it"},

@@ -83,7 +83,7 @@ func newRunJSON(r *simulate.Result) runJSON {
 		ITKWh: rounded(r.ITKWh), CoolingKWh: rounded(r.CoolingKWh), MeanWatts: rounded(r.MeanWatts()),
 		Money: ifKnown(r.Money, r.HasMoney), Currency: r.Currency, CO2Kg: ifKnown(r.CO2Kg, r.HasCO2),
 		Crossings: r.RedLineCrossings, OverRedLine: rounded(r.OverRedLine.Seconds()),
-		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: []partJSON{}, Notes: collect.OrEmpty(notesOfRun(r)),
+		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: mapped(r.Parts, newPartJSON), Notes: collect.OrEmpty(notesOfRun(r)),
 	}
 	if v := r.VMs; hasVMs(r) {
 		run.VMs = &vmTotalsJSON{
@@ -99,12 +99,11 @@ func newRunJSON(r *simulate.Result) runJSON {
 	for _, n := range r.Skipped {
 		run.Skipped += n
 	}
-	for _, p := range r.Parts {
-		run.Parts = append(run.Parts, partJSON{
-			p.Name, p.System, p.Kind, p.Jobs, rounded(p.Requests), rounded(p.Unanswered), rounded(p.MeanWait.Seconds()), rounded(p.MeanResponse.Seconds()), p.Violations,
-		})
-	}
 	return run
+}
+
+func newPartJSON(p simulate.Part) partJSON {
+	return partJSON{p.Name, p.System, p.Kind, p.Jobs, rounded(p.Requests), rounded(p.Unanswered), rounded(p.MeanWait.Seconds()), rounded(p.MeanResponse.Seconds()), p.Violations}
 }
 
 // Simulated writes the fields of one run, or a list of several.

@@ -22,6 +22,8 @@ const (
 	pointsPerLine = 240
 	// linesPerPlot keeps a plot over time readable.
 	linesPerPlot = 4
+	// temperatureAxis titles the only Y axis over time that need not start at zero.
+	temperatureAxis = "°C"
 )
 
 // SimulationHTML returns a page that needs no other file, and has no script.
@@ -52,21 +54,18 @@ func plotsOf(results []*simulate.Result) []plot {
 	if results[0].Length == 0 {
 		return plots
 	}
-	power := overTime(results, "Power over time", "IT and cooling, kW", func(p simulate.Point) float64 { return (p.ITWatts + p.CoolingWatts) / 1000 })
-	nodes := overTime(results, "Nodes that are on", "Nodes", func(p simulate.Point) float64 { return p.NodesOn })
-	power.FromZero, nodes.FromZero = true, true
-	plots = append(plots, power, nodes)
+	plots = append(plots,
+		overTime(results, "Power over time", "IT and cooling, kW", func(p simulate.Point) float64 { return (p.ITWatts + p.CoolingWatts) / 1000 }),
+		overTime(results, "Nodes that are on", "Nodes", func(p simulate.Point) float64 { return p.NodesOn }))
 	if slices.ContainsFunc(results, hasVMs) {
-		migrating := overTime(results, "Migrations under way", "VMs", func(p simulate.Point) float64 { return p.VMsMigrating })
-		overloaded := overTime(results, "Hosts that are overloaded", "Hosts", func(p simulate.Point) float64 { return p.HostsOverloaded })
-		migrating.FromZero, overloaded.FromZero = true, true
-		plots = append(plots, migrating, overloaded)
+		plots = append(plots,
+			overTime(results, "Migrations under way", "VMs", func(p simulate.Point) float64 { return p.VMsMigrating }),
+			overTime(results, "Hosts that are overloaded", "Hosts", func(p simulate.Point) float64 { return p.HostsOverloaded }))
 	}
 	if results[0].HasTemperatures {
-		plots = append(plots,
-			overTime(results, "Supply air over time", "°C", func(p simulate.Point) float64 { return p.SupplyCelsius }))
+		plots = append(plots, overTime(results, "Supply air over time", temperatureAxis, func(p simulate.Point) float64 { return p.SupplyCelsius }))
 		if slices.ContainsFunc(results, func(r *simulate.Result) bool { return r.OverRedLine > 0 }) {
-			plots = append(plots, overTime(results, "Hottest inlet over time", "°C", func(p simulate.Point) float64 { return p.HottestInlet }))
+			plots = append(plots, overTime(results, "Hottest inlet over time", temperatureAxis, func(p simulate.Point) float64 { return p.HottestInlet }))
 		}
 	}
 	return plots
@@ -119,7 +118,7 @@ func overTime(results []*simulate.Result, title, y string, value func(simulate.P
 	if longest.Length > 72*time.Hour {
 		x, unit = "Days", 24*time.Hour
 	}
-	c := plot{chart.Chart{X: x, Y: y}, title, "Each point stands for " + longDuration(float64(together)*longest.Series[0].Length.Seconds()) + "." + note}
+	c := plot{chart.Chart{X: x, Y: y, FromZero: y != temperatureAxis}, title, "Each point stands for " + longDuration(float64(together)*longest.Series[0].Length.Seconds()) + "." + note}
 	for i, r := range shown {
 		line := chart.Line{Name: runName(r), Colour: i, Reference: r.Baseline != ""}
 		for points := range slices.Chunk(r.Series, together) {

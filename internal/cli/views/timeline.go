@@ -30,11 +30,9 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 		for _, hazard := range moment.Hazards {
 			notes = append(notes, "hazard "+string(hazard.Name))
 		}
-		if moment.Paused != "" {
-			notes = append(notes, moment.Paused)
-		}
+		notes = append(notes, moment.Paused)
 		table = append(table, []string{
-			moment.Time.Local().Format(layout), power(moment.Draw), changes, p.clip(strings.Join(slices.Compact(notes), "; ")),
+			moment.Time.Local().Format(layout), power(moment.Draw), changes, p.clip(joinNonEmpty("; ", slices.Compact(notes)...)),
 		})
 	}
 	p.table("", table)

@@ -50,7 +50,7 @@ func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error 
 		m.wants, text = 0, user+" stopped it, and cleared its demand"
 		_, err = m.setBlocked(false)
 	}
-	m.record("", "", text, false)
+	m.log.record("", "", text, false)
 	m.halt(stopped)
 	e.deliver()
 	return err
@@ -63,11 +63,9 @@ func (e *Engine) Start(now time.Time, user, name string) error {
 		return err
 	}
 	m.halted = ""
-	m.record("", "", user+" started it", false)
+	m.log.record("", "", user+" started it", false)
 	m.markChanged()
-	for event, at := range m.timers {
-		m.setTimer(event, at)
-	}
+	m.setTimers(m.timers)
 	e.schedule(m, now)
 	return nil
 }
@@ -177,10 +175,10 @@ func (m *manager) status() Status {
 		return names
 	}
 	s := Status{
-		Object:  Object{Name: m.Name, Class: m.Class, Parent: m.Parent, Nodes: m.hostList(m.has), Properties: map[string]float64{}},
+		Object:  Object{Name: m.Name, Class: m.Class, Parent: m.Parent, Nodes: m.engine.hostList(m.has), Properties: map[string]float64{}},
 		Manager: m.class.Manager.Name, Profile: m.profile(), State: cmp.Or(m.halted, "running"), Blocked: m.blocked,
 		Cycles: m.cycles, Wants: m.wanted(),
-		Children: names(policy.Children), Peers: names(policy.Peers), Sensors: map[string]Reading{}, Decisions: append([]Decision{}, m.decisions...),
+		Children: names(policy.Children), Peers: names(policy.Peers), Sensors: map[string]Reading{}, Decisions: append([]Decision{}, m.log.decisions...),
 	}
 	if m.blocked {
 		s.Wants = 0
@@ -195,7 +193,7 @@ func (m *manager) status() Status {
 	for _, sensor := range m.class.Sensors {
 		show(sensor.Name)
 	}
-	for _, p := range m.Model.Profiles[m.profile()] {
+	for _, p := range m.engine.Model.Profiles[m.profile()] {
 		for part := range p.Parts() {
 			if part.Op == policy.SensorRef {
 				show(part.Name)

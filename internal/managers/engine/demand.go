@@ -12,13 +12,29 @@ import (
 // saveForecastEvery is how often a forecaster's state is stored.
 const saveForecastEvery = 10 * time.Minute
 
-// demandState is what a manager knows of the demand on its nodes.
-type demandState struct {
-	demanded   float64
+// demandTracker is what a manager knows of the demand on its nodes.
+type demandTracker struct {
+	// last is the number of nodes that were demanded at the last look.
+	last float64
+	// forecaster is nil until a policy asks for a forecast.
 	forecaster *forecast.Forecaster
-	// savedForecast is the forecaster as it was last stored, at savedAt.
-	savedForecast json.RawMessage
-	savedAt       time.Time
+	// saved is the forecaster as it was last stored, at savedAt.
+	saved   json.RawMessage
+	savedAt time.Time
+}
+
+func (d *demandTracker) see(now time.Time, demanded float64) {
+	d.last = demanded
+	if d.forecaster != nil {
+		d.forecaster.See(now, int(demanded))
+	}
+}
+
+// startForecasting resumes the stored forecast. A forecast that cannot be read is learned again.
+func (d *demandTracker) startForecasting(now time.Time, boot time.Duration, demanded float64) {
+	d.forecaster = forecast.New(boot)
+	_ = json.Unmarshal(d.saved, d.forecaster) // An error leaves the forecaster as it was.
+	d.forecaster.See(now, int(demanded))
 }
 
 func usesDemand(p *policy.Policy) bool {
@@ -47,18 +63,15 @@ func (e *Engine) Notice(now time.Time) {
 
 // noteDemand records the present demand, and reports whether it has changed.
 func (m *manager) noteDemand() bool {
-	if !m.followsDemand[m.profile()] {
+	if !m.engine.followsDemand[m.profile()] {
 		return false
 	}
 	demanded, err := m.sense("nodes_demanded")
 	if err != nil {
 		return false
 	}
-	if m.forecaster != nil {
-		m.forecaster.See(m.now, int(demanded))
-	}
-	before := m.demanded
-	m.demanded = demanded
+	before := m.demand.last
+	m.demand.see(m.engine.now, demanded)
 	return demanded != before
 }
 
@@ -67,30 +80,25 @@ func (m *manager) forecast(patience time.Duration) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if m.forecaster == nil {
+	if m.demand.forecaster == nil {
 		var boot time.Duration
 		for _, id := range m.has {
-			boot = max(boot, m.Fleet.Nodes[id].StartTakes)
+			boot = max(boot, m.engine.Fleet.Nodes[id].StartTakes)
 		}
-		// A stored forecast that cannot be read is learned again.
-		m.forecaster = forecast.New(boot)
-		if err := json.Unmarshal(m.savedForecast, m.forecaster); err != nil {
-			m.forecaster = forecast.New(boot)
-		}
-		m.forecaster.See(m.now, int(demanded))
+		m.demand.startForecasting(m.engine.now, boot, demanded)
 	}
-	if m.now.Sub(m.savedAt).Abs() >= saveForecastEvery {
-		m.savedAt = m.now
+	if m.engine.now.Sub(m.demand.savedAt).Abs() >= saveForecastEvery {
+		m.demand.savedAt = m.engine.now
 		m.markChanged()
 	}
-	return float64(m.forecaster.Keep(m.now, len(m.pool()), patience)), nil
+	return float64(m.demand.forecaster.Keep(m.engine.now, len(m.pool()), patience)), nil
 }
 
-func (m *manager) encodeForecast() json.RawMessage {
-	if m.forecaster != nil {
-		if text, err := json.Marshal(m.forecaster); err == nil {
-			m.savedForecast = text
+func (d *demandTracker) encode() json.RawMessage {
+	if d.forecaster != nil {
+		if text, err := json.Marshal(d.forecaster); err == nil {
+			d.saved = text
 		}
 	}
-	return m.savedForecast
+	return d.saved
 }

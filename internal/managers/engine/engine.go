@@ -1,3 +1,8 @@
+// Package engine is the loop of the autonomic managers. Each managed object has a manager, which reads its sensors, talks to
+// its neighbours, and acts by its policies. A manager switches no node. It only changes its demand, so the planner still
+// enforces every rule.
+//
+// The package has no I/O and no clock. Its World is package supervisor in the daemon, and package simulate in a simulation.
 package engine
 
 import (
@@ -28,6 +33,7 @@ type Engine struct {
 	// messageSensors lists the sensors that some policy reads from a message.
 	messageSensors []string
 	levels         []int
+	allNodes       []fleet.NodeID
 	// changed holds the names whose saved state is out of date.
 	changed map[string]bool
 	// followsDemand holds the profiles that use the forecast or react to changes in demand.
@@ -64,7 +70,7 @@ type alarm struct {
 // New starts a manager for each object, from its state in saved if it has one. The World must already know the nodes.
 func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	e := &Engine{
-		Config: config, now: now, managers: map[string]*manager{}, byParent: map[string][]*manager{},
+		Config: config, now: now, allNodes: nodeset.All(config.Fleet), managers: map[string]*manager{}, byParent: map[string][]*manager{},
 		arrived: map[string]*policy.Object{}, levels: make([]int, len(config.Fleet.Nodes)), changed: map[string]bool{},
 		followsDemand: map[string]bool{}, callsOf: map[*policy.Class][]*policy.Expr{},
 	}
@@ -123,8 +129,8 @@ func (e *Engine) addManager(object *policy.Object) *manager {
 		return nil
 	}
 	m := &manager{
-		Engine: e, Object: object, class: class, has: object.Nodes,
-		timers: map[string]time.Time{}, set: map[string]float64{}, faults: map[string]string{},
+		engine: e, Object: object, class: class, has: object.Nodes,
+		timers: map[string]time.Time{}, set: map[string]float64{}, log: newDecisionLog(e, object.Name),
 	}
 	if e.IsShared {
 		m.shadow = &shadow{}
@@ -185,7 +191,7 @@ func (e *Engine) Cycle(now time.Time, name string) {
 	if m.tries < max(m.class.Manager.MaxTries, 1) {
 		m.cycle()
 	} else {
-		m.record("", "", fmt.Sprintf("its object has not answered %d times, so it ends; its demand stays", m.tries), true)
+		m.log.record("", "", fmt.Sprintf("its object has not answered %d times, so it ends; its demand stays", m.tries), true)
 		m.halt(lost)
 	}
 	e.deliver()
@@ -209,7 +215,7 @@ func (e *Engine) Failed(now time.Time, command Command, err error) {
 		e.levels[command.Node] = command.Was
 		m.markChanged()
 	}
-	m.record("", "", fmt.Sprintf("actuator %s failed: %v", command.Actuator, err), true)
+	m.log.record("", "", fmt.Sprintf("actuator %s failed: %v", command.Actuator, err), true)
 }
 
 // Changes returns the state of each manager that has changed since the last call, or nil for one that has gone.

@@ -38,7 +38,7 @@ func (r Reading) Sample(at time.Time) Sample {
 // forward queues a message to a shadow until Collect.
 func (e *Engine) forward(msg message) {
 	if len(e.outgoing) == maxMessages {
-		msg.from.noteFault(msg.event, "", errors.New("too many messages wait for other members"))
+		msg.from.log.noteFault(msg.event, "", errors.New("too many messages wait for other members"))
 		return
 	}
 	e.outgoing = append(e.outgoing, msg)
@@ -78,7 +78,7 @@ func (e *Engine) Open(now time.Time, envelopes []Envelope) {
 		}
 		if msg.from == nil {
 			// The sender has left, but only its name is needed.
-			msg.from = &manager{Engine: e, Object: &policy.Object{Name: sent.From}, shadow: &shadow{}, faults: map[string]string{}}
+			msg.from = &manager{engine: e, Object: &policy.Object{Name: sent.From}, shadow: &shadow{}, log: newDecisionLog(e, sent.From)}
 		}
 		for name, reading := range sent.Payload {
 			msg.payload[name] = reading.Sample(now)

@@ -2,13 +2,14 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/state"
-	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // The reasons for which a manager has ended.
@@ -17,11 +18,9 @@ const (
 	lost    = "lost"
 )
 
-const keptDecisions = 10
-
 // manager is the autonomic manager of one object.
 type manager struct {
-	*Engine
+	engine *Engine
 	*policy.Object
 	class *policy.Class
 	// shadow is nil for a manager that this Engine runs.
@@ -35,7 +34,7 @@ type manager struct {
 	has                  []fleet.NodeID
 	wants                int
 	scheduler, allocator string
-	demandState
+	demand               demandTracker
 	// set holds the properties that were set at run time.
 	set    map[string]float64
 	timers map[string]time.Time
@@ -46,9 +45,7 @@ type manager struct {
 	due           time.Time
 	hasStarted    bool
 	cycles, tries int
-	decisions     []Decision
-	// faults has the last error of each policy, so that it is reported only once.
-	faults map[string]string
+	log           decisionLog
 }
 
 func (m *manager) profile() string { return cmp.Or(m.chosen, m.class.Manager.Profile) }
@@ -56,13 +53,13 @@ func (m *manager) profile() string { return cmp.Or(m.chosen, m.class.Manager.Pro
 // markChanged notes that the manager's saved state is out of date.
 func (m *manager) markChanged() {
 	if m.isHere() {
-		m.changed[m.Name] = true
+		m.engine.changed[m.Name] = true
 	}
 }
 
 // nodesChanged must be called when the manager's nodes have changed, which changes its parent's pool too.
 func (m *manager) nodesChanged() {
-	for _, each := range []*manager{m, m.managers[m.Parent]} {
+	for _, each := range []*manager{m, m.engine.managers[m.Parent]} {
 		if each != nil {
 			each.isPoolCurrent = false
 			each.markChanged()
@@ -74,10 +71,8 @@ func (m *manager) nodesChanged() {
 func (m *manager) pool() []fleet.NodeID {
 	if !m.isPoolCurrent {
 		taken := map[fleet.NodeID]bool{}
-		for _, child := range m.byParent[m.Name] {
-			for _, id := range child.has {
-				taken[id] = true
-			}
+		for _, child := range m.engine.byParent[m.Name] {
+			maps.Copy(taken, collect.Set(child.has))
 		}
 		m.cachedPool, m.isPoolCurrent = slices.DeleteFunc(slices.Clone(m.has), func(id fleet.NodeID) bool { return taken[id] }), true
 	}
@@ -91,13 +86,10 @@ func (m *manager) wanted() int { return min(m.wants, len(m.pool())) }
 // so that a new configuration switches nothing off.
 func (m *manager) begin(saved state.Manager) {
 	if m.halted == "" {
-		m.schedule(m, m.now)
+		m.engine.schedule(m, m.engine.now)
 	}
-	before := m.lookUp(saved.Pool)
-	nodes, err := m.World.Nodes()
-	m.wants += count(m.pool(), func(id fleet.NodeID) bool {
-		return !nodeset.Has(before, id) && (err != nil || nodes[id].Power != fleet.Off)
-	})
+	nodes, err := m.engine.World.Nodes()
+	m.wants += count(m.engine.Newcomers(m.Name, saved), func(id fleet.NodeID) bool { return err != nil || nodes[id].Power != fleet.Off })
 }
 
 func count(ids []fleet.NodeID, test func(fleet.NodeID) bool) (n int) {
@@ -111,11 +103,11 @@ func count(ids []fleet.NodeID, test func(fleet.NodeID) bool) (n int) {
 
 func (m *manager) cycle() {
 	m.cycles++
-	if nodes, err := m.World.Nodes(); err == nil {
+	if nodes, err := m.engine.World.Nodes(); err == nil {
 		for _, id := range m.pool() {
 			// A node boots at its lowest level.
-			if m.levels[id] > 0 && nodes[id].Power == fleet.Off {
-				m.levels[id] = 0
+			if m.engine.levels[id] > 0 && nodes[id].Power == fleet.Off {
+				m.engine.levels[id] = 0
 				m.markChanged()
 			}
 		}
@@ -131,7 +123,7 @@ func (m *manager) cycle() {
 			continue
 		}
 		holds, err := event.When.Eval(m.lookup(message{}))
-		m.noteFault(event.Name, "", err)
+		m.log.noteFault(event.Name, "", err)
 		if err == nil && holds.Number != 0 {
 			m.handle(message{event: event.Name})
 		}
@@ -141,7 +133,7 @@ func (m *manager) cycle() {
 
 // isAnswering is false if the object has sensors of its own, and none of them works.
 func (m *manager) isAnswering() bool {
-	return len(m.class.Sensors) == 0 || slices.ContainsFunc(m.class.Sensors, func(s *policy.Sensor) bool { return m.World.Sample(m.Name, s).Err == nil })
+	return len(m.class.Sensors) == 0 || slices.ContainsFunc(m.class.Sensors, func(s *policy.Sensor) bool { return m.engine.World.Sample(m.Name, s).Err == nil })
 }
 
 func (m *manager) halt(why string) {
@@ -152,35 +144,64 @@ func (m *manager) halt(why string) {
 	m.markChanged()
 }
 
-// record adds a decision to the manager's log.
-func (m *manager) record(event, policyName, text string, fault bool) {
-	decision := Decision{Time: m.now, Manager: m.Name, Event: event, Policy: policyName, Text: text, Fault: fault}
-	if len(m.decisions) == keptDecisions {
-		m.decisions = slices.Delete(m.decisions, 0, 1)
-	}
-	m.decisions = append(m.decisions, decision)
-	if m.Decided != nil {
-		m.Decided(decision)
-	}
-}
-
-// noteFault reports why an event or a policy cannot be evaluated. It reports the same error only once in a row.
-func (m *manager) noteFault(event, policyName string, err error) {
-	if err == nil && len(m.faults) == 0 {
-		return
-	}
-	if key := event + " " + policyName; err == nil {
-		delete(m.faults, key)
-	} else if m.faults[key] != err.Error() {
-		m.faults[key] = err.Error()
-		m.record(event, policyName, "not run: "+err.Error(), true)
+// setTimers goes by name, so that timers which end together always run in the same order.
+func (m *manager) setTimers(timers map[string]time.Time) {
+	for _, event := range slices.Sorted(maps.Keys(timers)) {
+		m.setTimer(event, timers[event])
 	}
 }
 
 func (m *manager) setTimer(event string, at time.Time) {
 	m.timers[event] = at
 	if m.isHere() {
-		m.alarms.Push(at.UnixNano(), alarm{m, event})
+		m.engine.alarms.Push(at.UnixNano(), alarm{m, event})
 	}
 	m.markChanged()
+}
+
+func (m *manager) save() state.Manager {
+	record := state.Manager{
+		Class: m.Class, Parent: m.Parent, Arrived: m.engine.arrived[m.Name] != nil, Declared: m.engine.hostList(m.Nodes), Has: m.engine.hostList(m.has),
+		Profile: m.chosen, Halted: m.halted, Blocked: m.blocked, Pool: m.engine.hostList(m.pool()), Wants: m.wanted(),
+		Properties: maps.Clone(m.set), Timers: maps.Clone(m.timers),
+		Scheduler: m.scheduler, Allocator: m.allocator, Forecast: m.demand.encode(),
+	}
+	byLevel := map[int][]fleet.NodeID{}
+	for _, id := range m.pool() {
+		if m.engine.levels[id] > 0 {
+			byLevel[m.engine.levels[id]] = append(byLevel[m.engine.levels[id]], id)
+		}
+	}
+	for _, level := range slices.Sorted(maps.Keys(byLevel)) {
+		record.Levels = append(record.Levels, state.NodesAtLevel{Level: level, Nodes: m.engine.hostList(byLevel[level])})
+	}
+	return record
+}
+
+// restore loads a saved state, and drops what no longer fits the configuration.
+func (m *manager) restore(record state.Manager) {
+	m.halted, m.blocked, m.wants = record.Halted, record.Blocked, record.Wants
+	m.scheduler, m.allocator, m.demand.saved = record.Scheduler, record.Allocator, record.Forecast
+	if m.checkProfile(record.Profile) == nil {
+		m.chosen = record.Profile
+	}
+	has := m.Nodes
+	if slices.Equal(m.engine.lookUp(record.Declared), m.Nodes) {
+		has = m.engine.lookUp(record.Has)
+	}
+	if !slices.Equal(has, m.has) {
+		m.has = has
+		m.nodesChanged()
+	}
+	for name, value := range record.Properties {
+		if _, known := m.class.Properties[name]; known {
+			m.set[name] = value
+		}
+	}
+	m.setTimers(record.Timers)
+	for _, level := range record.Levels {
+		for _, id := range m.engine.lookUp(level.Nodes) {
+			m.engine.levels[id] = max(min(level.Level, len(m.engine.Fleet.Nodes[id].Levels)-1), 0)
+		}
+	}
 }

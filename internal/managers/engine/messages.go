@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 type messageKind uint8
@@ -36,36 +37,32 @@ const (
 )
 
 func (m *manager) isOver(other *manager) bool {
-	return other.Parent == m.Name && m.Model.IsOver(m.class.Manager.Name, other.class.Manager.Name)
+	return other.Parent == m.Name && m.engine.Model.IsOver(m.class.Manager.Name, other.class.Manager.Name)
 }
 
 func (m *manager) isPeerOf(other *manager) bool {
-	return other != m && other.Parent == m.Parent && m.Model.ArePeers(m.class.Manager.Name, other.class.Manager.Name)
+	return other != m && other.Parent == m.Parent && m.engine.Model.ArePeers(m.class.Manager.Name, other.class.Manager.Name)
 }
 
-func running(managers []*manager, test func(*manager) bool) (found []*manager) {
-	for _, m := range managers {
-		if m != nil && m.halted == "" && test(m) {
-			found = append(found, m)
-		}
-	}
-	return found
+// running returns the managers that exist, have not ended, and pass a test.
+func running(managers []*manager, test func(*manager) bool) []*manager {
+	return collect.Filter(managers, func(m *manager) bool { return m != nil && m.halted == "" && test(m) })
 }
 
 // named returns the running neighbours that a name or a word stands for.
 func (m *manager) named(target string) []*manager {
 	switch target {
 	case policy.Parent:
-		return running([]*manager{m.managers[m.Parent]}, func(parent *manager) bool { return parent.isOver(m) })
+		return running([]*manager{m.engine.managers[m.Parent]}, func(parent *manager) bool { return parent.isOver(m) })
 	case policy.Children:
-		return running(m.byParent[m.Name], m.isOver)
+		return running(m.engine.byParent[m.Name], m.isOver)
 	case policy.Peers:
-		if len(m.Model.Peers) == 0 {
+		if len(m.engine.Model.Peers) == 0 {
 			return nil
 		}
-		return running(m.byParent[m.Parent], m.isPeerOf)
+		return running(m.engine.byParent[m.Parent], m.isPeerOf)
 	default:
-		return running([]*manager{m.managers[target]}, func(other *manager) bool { return m.isOver(other) || other.isOver(m) || m.isPeerOf(other) })
+		return running([]*manager{m.engine.managers[target]}, func(other *manager) bool { return m.isOver(other) || other.isOver(m) || m.isPeerOf(other) })
 	}
 }
 
@@ -75,15 +72,15 @@ func (m *manager) neighbours() []*manager {
 
 func (m *manager) post(to []*manager, msg message) {
 	msg.from = m
-	if msg.kind == heartbeatUpdate && len(m.messageSensors) > 0 {
+	if msg.kind == heartbeatUpdate && len(m.engine.messageSensors) > 0 {
 		msg.payload = map[string]Sample{}
-		for _, name := range m.messageSensors {
+		for _, name := range m.engine.messageSensors {
 			value, err := m.sense(name)
 			msg.payload[name] = Sample{Value: value, Err: err}
 		}
 	}
 	for _, msg.to = range to {
-		m.queue = append(m.queue, msg)
+		m.engine.queue = append(m.engine.queue, msg)
 	}
 }
 
@@ -91,7 +88,7 @@ func (e *Engine) deliver() {
 	for i := 0; i < len(e.queue); i++ {
 		msg := e.queue[i]
 		if msg.depth > maxDepth || i > maxMessages {
-			msg.from.record(msg.event, "", fmt.Sprintf("%d messages were dropped, since the policies keep answering one another", len(e.queue)-i), true)
+			msg.from.log.record(msg.event, "", fmt.Sprintf("%d messages were dropped, since the policies keep answering one another", len(e.queue)-i), true)
 			break
 		}
 		switch {
@@ -121,7 +118,7 @@ func (m *manager) receive(msg message) {
 			return
 		}
 		if err := m.checkProfile(msg.profile); err != nil {
-			m.noteFault(policy.OnProfile, "", err)
+			m.log.noteFault(policy.OnProfile, "", err)
 			return
 		}
 		m.setProfile(msg.profile, msg.from.Name)
@@ -133,17 +130,17 @@ func (m *manager) receive(msg message) {
 func (m *manager) setProfile(profile, by string) {
 	m.chosen = profile
 	m.markChanged()
-	m.record(policy.OnProfile, "", fmt.Sprintf("%s set its profile to %s", by, profile), false)
+	m.log.record(policy.OnProfile, "", fmt.Sprintf("%s set its profile to %s", by, profile), false)
 }
 
 // checkProfile returns an error if the manager could not run a profile.
 func (m *manager) checkProfile(profile string) error {
-	policies, exists := m.Model.Profiles[profile]
+	policies, exists := m.engine.Model.Profiles[profile]
 	if !exists {
 		return Refusal(ErrInvalid, "there is no profile %q", profile)
 	}
 	for _, p := range policies {
-		if clauses := m.Model.CheckPolicy(p, m.class); len(clauses) > 0 {
+		if clauses := m.engine.Model.CheckPolicy(p, m.class); len(clauses) > 0 {
 			return Refusal(ErrInvalid, "%s could not run policy %s of profile %s: %s", m.Name, p.Name, profile, clauses[0])
 		}
 	}

@@ -23,7 +23,7 @@ func (e *Engine) Place(ownerOf func(node string) string, leader string) map[stri
 func soleOwner(family []*manager, ownerOf func(node string) string) (member string) {
 	for _, m := range family {
 		for _, id := range m.Nodes {
-			owner := ownerOf(m.Fleet.Nodes[id].Name)
+			owner := ownerOf(m.engine.Fleet.Nodes[id].Name)
 			member = cmp.Or(member, owner)
 			if owner == "" || owner != member {
 				return ""
@@ -61,15 +61,13 @@ func families(e *Engine) (families [][]*manager) {
 
 // changedBy returns the other managers whose state a call could change.
 func changedBy(m *manager, call *policy.Expr) []*manager {
-	var (
-		candidates []*manager
-		may        func(*manager) bool
-	)
+	var candidates []*manager
+	var may func(*manager) bool
 	switch {
 	case call.Name == "lend":
-		candidates, may = m.byParent[m.Parent], m.isPeerOf
+		candidates, may = m.engine.byParent[m.Parent], m.isPeerOf
 	case slices.Contains([]string{"allocate", "release", "block", "unblock"}, call.Name) && len(call.Args) > 0:
-		candidates, may = m.byParent[m.Name], m.isOver
+		candidates, may = m.engine.byParent[m.Name], m.isOver
 	default:
 		return nil
 	}
@@ -80,11 +78,11 @@ func changedBy(m *manager, call *policy.Expr) []*manager {
 
 // possibleCalls returns the calls in every profile that the manager could be given.
 func (m *manager) possibleCalls() []*policy.Expr {
-	calls, isKnown := m.callsOf[m.class]
+	calls, isKnown := m.engine.callsOf[m.class]
 	if isKnown {
 		return calls
 	}
-	for profile, policies := range m.Model.Profiles {
+	for profile, policies := range m.engine.Model.Profiles {
 		if profile != m.class.Manager.Profile && m.checkProfile(profile) != nil {
 			continue
 		}
@@ -92,7 +90,7 @@ func (m *manager) possibleCalls() []*policy.Expr {
 			calls = slices.AppendSeq(calls, p.Calls())
 		}
 	}
-	m.callsOf[m.class] = calls
+	m.engine.callsOf[m.class] = calls
 	return calls
 }
 

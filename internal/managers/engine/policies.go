@@ -20,23 +20,23 @@ type handler struct {
 
 // handle runs the profile's policies for an event, by priority.
 func (m *manager) handle(event message) {
-	t := handler{manager: m, event: event}
-	for _, p := range m.Model.Profiles[m.profile()] {
+	h := handler{manager: m, event: event}
+	for _, p := range m.engine.Model.Profiles[m.profile()] {
 		if !slices.Contains(p.On, event.event) {
 			continue
 		}
-		t.earlier, t.effects, t.done = append(t.earlier, t.effects...), nil, nil
-		err := t.run(p)
-		if len(t.done) > 0 {
-			m.record(event.event, p.Name, strings.Join(t.done, "; "), false)
+		h.earlier, h.effects, h.done = append(h.earlier, h.effects...), nil, nil
+		err := h.run(p)
+		if len(h.done) > 0 {
+			m.log.record(event.event, p.Name, strings.Join(h.done, "; "), false)
 		}
-		m.noteFault(event.event, p.Name, err)
+		m.log.noteFault(event.event, p.Name, err)
 	}
 }
 
 // run runs one policy. It takes neither branch unless every value that the policy names can be read.
-func (t *handler) run(p *policy.Policy) error {
-	lookup := t.lookup(t.event)
+func (h *handler) run(p *policy.Policy) error {
+	lookup := h.lookup(h.event)
 	for part := range p.Parts() {
 		if part.IsLookup() {
 			if _, err := part.Eval(lookup); err != nil {
@@ -57,22 +57,22 @@ func (t *handler) run(p *policy.Policy) error {
 	if action == nil {
 		return nil
 	}
-	_, err := t.perform(action, lookup)
+	_, err := h.perform(action, lookup)
 	return err
 }
 
 // perform reports whether an action had any effect.
-func (t *handler) perform(action *policy.Expr, lookup policy.Lookup) (worked bool, err error) {
+func (h *handler) perform(action *policy.Expr, lookup policy.Lookup) (worked bool, err error) {
 	switch action.Name {
 	case "?":
 		holds, err := action.Args[0].Eval(lookup)
 		if err != nil {
 			return false, err
 		}
-		return t.perform(action.Args[2-int(holds.Number)], lookup)
+		return h.perform(action.Args[2-int(holds.Number)], lookup)
 	case policy.List, "in_order", "first_of":
 		for _, part := range action.Args {
-			did, err := t.perform(part, lookup)
+			did, err := h.perform(part, lookup)
 			worked = worked || did
 			if err != nil || action.Name == "first_of" && did || action.Name == "in_order" && !did {
 				return did, err
@@ -87,19 +87,19 @@ func (t *handler) perform(action *policy.Expr, lookup policy.Lookup) (worked boo
 		}
 	}
 	effect, hasEffect := policy.EffectOf(action.Name, args)
-	if hasEffect && slices.ContainsFunc(t.earlier, effect.Opposes) {
+	if hasEffect && slices.ContainsFunc(h.earlier, effect.Opposes) {
 		return false, nil
 	}
 	if hasEffect {
 		// The effect blocks later policies even if the action has nothing left to do.
-		t.effects = append(t.effects, effect)
+		h.effects = append(h.effects, effect)
 	}
-	did, err := t.actuate(action.Name, args)
+	did, err := h.actuate(action.Name, args)
 	if err != nil {
 		return false, fmt.Errorf("%s: %w", action.Name, err)
 	}
 	if did != "" {
-		t.done = append(t.done, did)
+		h.done = append(h.done, did)
 	}
 	return did != "", nil
 }

@@ -23,14 +23,17 @@ var nodeCounts = map[string]func(NodeState) bool{
 
 func (m *manager) sense(name string) (float64, error) {
 	if sensor := m.class.Sensor(name); sensor != nil {
-		sample := m.World.Sample(m.Name, sensor)
-		if most := cmp.Or(sensor.MaxAge, stalePeriods*m.class.Manager.Period); sample.Err == nil && m.now.Sub(sample.At) > most {
+		sample := m.engine.World.Sample(m.Name, sensor)
+		if most := cmp.Or(sensor.MaxAge, stalePeriods*m.class.Manager.Period); sample.Err == nil && m.engine.now.Sub(sample.At) > most {
 			return 0, fmt.Errorf("its reading is older than %s", most)
 		}
 		return sample.Value, sample.Err
 	}
 	// An object that has never had a node, such as a room, looks at the whole site.
-	isSite := len(m.Nodes) == 0 && len(m.has) == 0 && m.Parent == ""
+	ids := m.has
+	if len(m.Nodes) == 0 && len(m.has) == 0 && m.Parent == "" {
+		ids = m.engine.allNodes
+	}
 	switch test := nodeCounts[name]; {
 	case name == "blocked":
 		return policy.Truth(m.blocked).Number, nil
@@ -40,39 +43,26 @@ func (m *manager) sense(name string) (float64, error) {
 		return float64(len(m.pool())), nil
 	case name == "frequency":
 		return m.frequency(), nil
-	case name == "nodes" && isSite:
-		return float64(len(m.Fleet.Nodes)), nil
 	case name == "nodes":
-		return float64(len(m.has)), nil
+		return float64(len(ids)), nil
 	case test != nil:
-		nodes, err := m.World.Nodes()
+		nodes, err := m.engine.World.Nodes()
 		if err != nil {
 			return 0, err
 		}
-		if !isSite {
-			return float64(count(m.has, func(id fleet.NodeID) bool { return test(nodes[id]) })), nil
-		}
-		total := 0.0
-		for _, node := range nodes {
-			total += policy.Truth(test(node)).Number
-		}
-		return total, nil
+		return float64(count(ids, func(id fleet.NodeID) bool { return test(nodes[id]) })), nil
 	case !slices.Contains(policy.BuiltInSensors, name):
 		return 0, errors.New("there is no such sensor")
-	case isSite:
-		return m.World.Gauge(m.Name, name, nil, m.levels)
-	case len(m.has) == 0: // To Gauge, nil means the whole site.
-		return m.World.Gauge(m.Name, name, []fleet.NodeID{}, m.levels)
 	default:
-		return m.World.Gauge(m.Name, name, m.has, m.levels)
+		return m.engine.World.Gauge(m.Name, name, ids, m.engine.levels)
 	}
 }
 
 // frequency is the mean of its nodes' levels, each from 0 for the lowest to 1 for the highest.
 func (m *manager) frequency() (mean float64) {
 	for _, id := range m.has {
-		if top := len(m.Fleet.Nodes[id].Levels) - 1; top > 0 {
-			mean += float64(m.levels[id]) / float64(top)
+		if top := len(m.engine.Fleet.Nodes[id].Levels) - 1; top > 0 {
+			mean += float64(m.engine.levels[id]) / float64(top)
 		} else {
 			mean++
 		}
@@ -133,9 +123,10 @@ func (msg message) field(name string) (policy.Value, error) {
 // senseChildren treats a child that has stopped answering as an error, and never as a zero.
 func (m *manager) senseChildren(target, sensor, function string) (float64, error) {
 	var values []float64
-	children := m.byParent[m.Name]
+	total := 0.0
+	children := m.engine.byParent[m.Name]
 	if target != policy.Children {
-		children = []*manager{m.managers[target]}
+		children = []*manager{m.engine.managers[target]}
 	}
 	for _, child := range children {
 		if child == nil || !m.isOver(child) || target == policy.Children && child.class.Sensor(sensor) == nil && !slices.Contains(policy.BuiltInSensors, sensor) {
@@ -145,14 +136,10 @@ func (m *manager) senseChildren(target, sensor, function string) (float64, error
 		if err != nil {
 			return 0, fmt.Errorf("sensor %s of %s: %w", sensor, child.Name, err)
 		}
-		values = append(values, value)
+		values, total = append(values, value), total+value
 	}
 	switch {
 	case function == "children_sum":
-		total := 0.0
-		for _, value := range values {
-			total += value
-		}
 		return total, nil
 	case len(values) == 0:
 		return 0, fmt.Errorf("%s: %s stands for no child with the sensor %s", function, target, sensor)
@@ -161,4 +148,34 @@ func (m *manager) senseChildren(target, sensor, function string) (float64, error
 	default:
 		return slices.Max(values), nil
 	}
+}
+
+// SensorRead is the reading of one sensor, which the Engine's caller carries out.
+type SensorRead struct {
+	*policy.Sensor
+	// Texts has the sensor's arguments, its query, or its address and OID, evaluated for one object. Err says why it cannot
+	// be read.
+	Texts []string
+	Err   error
+}
+
+// SensorReads returns the sensors that have to be read before a manager's cycle.
+func (e *Engine) SensorReads(name string) []SensorRead {
+	m := e.managers[name]
+	reads := make([]SensorRead, len(m.class.Sensors))
+	for i, sensor := range m.class.Sensors {
+		exprs := []*policy.Expr{sensor.Query}
+		if sensor.Exec != nil {
+			exprs = sensor.Exec.Args
+		} else if sensor.SNMP != nil {
+			exprs = []*policy.Expr{sensor.SNMP, sensor.OID}
+		}
+		reads[i].Sensor = sensor
+		if exprs[0] == nil {
+			reads[i].Err = errors.New("it is only simulated")
+			continue
+		}
+		reads[i].Texts, reads[i].Err = texts(exprs, m.lookup(message{}))
+	}
+	return reads
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -75,7 +75,7 @@ func (e *Engine) loadShadows(managers []*manager, saved map[string]state.Manager
 		}
 	}
 	for _, m := range managers {
-		m.chosen, m.demandState, m.shadow.record = "", demandState{}, new(saved[m.Name])
+		m.chosen, m.demand, m.shadow.record = "", demandTracker{}, new(saved[m.Name])
 		clear(m.set)
 		clear(m.timers)
 		m.restore(saved[m.Name])
@@ -85,27 +85,20 @@ func (e *Engine) loadShadows(managers []*manager, saved map[string]state.Manager
 // Take starts running the named shadows from their records, as after a restart. They get the messages that waited for them.
 func (e *Engine) Take(now time.Time, records map[string]state.Manager) {
 	e.now = now
-	var taken []*manager
-	for _, m := range e.inOrder() {
-		if _, isNamed := records[m.Name]; isNamed && !m.isHere() {
-			taken = append(taken, m)
-		}
-	}
+	taken := collect.Filter(e.inOrder(), func(m *manager) bool {
+		_, isNamed := records[m.Name]
+		return isNamed && !m.isHere()
+	})
 	e.loadShadows(taken, records)
 	for _, m := range taken {
 		m.shadow = nil
 		m.markChanged()
-		for _, event := range slices.Sorted(maps.Keys(m.timers)) {
-			m.setTimer(event, m.timers[event])
-		}
+		m.setTimers(m.timers)
 		m.begin(records[m.Name])
 	}
-	e.outgoing = slices.DeleteFunc(e.outgoing, func(msg message) bool {
-		if msg.to.isHere() {
-			e.queue = append(e.queue, msg)
-		}
-		return msg.to.isHere()
-	})
+	isForHere := func(msg message) bool { return msg.to.isHere() }
+	e.queue = append(e.queue, collect.Filter(e.outgoing, isForHere)...)
+	e.outgoing = slices.DeleteFunc(e.outgoing, isForHere)
 	e.deliver()
 }
 
@@ -116,8 +109,7 @@ func (e *Engine) Yield(name string) bool {
 	}
 	m := e.managers[name]
 	m.markChanged()
-	m.shadow, m.hasStarted, m.tries, m.cycles, m.decisions = &shadow{}, false, 0, 0, nil
-	clear(m.faults)
+	m.shadow, m.hasStarted, m.tries, m.cycles, m.log = &shadow{}, false, 0, 0, newDecisionLog(e, name)
 	return true
 }
 
@@ -137,5 +129,5 @@ func (e *Engine) Holder(name string) string { return e.managers[name].shadow.hol
 // running.
 func (e *Engine) Newcomers(name string, record state.Manager) []fleet.NodeID {
 	known := e.lookUp(record.Pool)
-	return slices.DeleteFunc(slices.Clone(e.managers[name].pool()), func(id fleet.NodeID) bool { return nodeset.Has(known, id) })
+	return collect.Filter(e.managers[name].pool(), func(id fleet.NodeID) bool { return !nodeset.Has(known, id) })
 }

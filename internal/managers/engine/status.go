@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/napctl/napctl/internal/util/fault"
 )
 
 // The JSON of the types in this file is that of the API, and so a public format.
@@ -14,17 +16,9 @@ var (
 	ErrInvalid  = errors.New("invalid")
 )
 
-// refused is an error that matches its kind without naming the kind in its message.
-type refused struct {
-	error
-	kind error
-}
-
-func (r refused) Is(target error) bool { return target == r.kind }
-
-// Refusal returns an error that matches ErrNotFound or ErrInvalid.
+// Refusal returns an error that matches a kind, ErrNotFound or ErrInvalid, and does not name the kind in its message.
 func Refusal(kind error, format string, args ...any) error {
-	return refused{fmt.Errorf(format, args...), kind}
+	return fault.Mark(fmt.Errorf(format, args...), kind)
 }
 
 // Object is a managed object that arrives at run time.

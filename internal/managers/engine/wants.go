@@ -23,16 +23,16 @@ func amountOf(amount policy.Value, available int) int {
 	return int(max(min(math.Ceil(n-1e-9), float64(available)), 0))
 }
 
-func (t *handler) changeWants(action string, amount policy.Value) (string, error) {
-	nodes, err := t.World.Nodes()
+func (h *handler) changeWants(action string, amount policy.Value) (string, error) {
+	nodes, err := h.engine.World.Nodes()
 	if err != nil {
 		return "", err
 	}
 	var (
-		pool   = t.pool()
+		pool   = h.pool()
 		usable = count(pool, func(id fleet.NodeID) bool { return !nodes[id].Held || nodes[id].Power == fleet.On })
 		busy   = count(pool, func(id fleet.NodeID) bool { return nodes[id].Busy })
-		before = min(t.wants, usable)
+		before = min(h.wants, usable)
 		wants  = before
 		asked  = int(max(min(math.Ceil(amount.Number), float64(usable)), 0))
 	)
@@ -53,8 +53,8 @@ func (t *handler) changeWants(action string, amount policy.Value) (string, error
 	if wants == before {
 		return "", nil
 	}
-	t.wants = wants
-	t.markChanged()
+	h.wants = wants
+	h.markChanged()
 	return fmt.Sprintf("%s: wants %d of its %d nodes, and had wanted %d", action, wants, len(pool), before), nil
 }
 
@@ -69,7 +69,7 @@ func (m *manager) limit(property string, otherwise int) int {
 // takeSpare picks nodes of the pool that are not in use. It prefers those that are on if onFirst is set, and otherwise those
 // that are off.
 func (m *manager) takeSpare(amount policy.Value, most int, onFirst bool) ([]fleet.NodeID, error) {
-	nodes, err := m.World.Nodes()
+	nodes, err := m.engine.World.Nodes()
 	if err != nil {
 		return nil, err
 	}
@@ -101,34 +101,56 @@ func (m *manager) lose(ids []fleet.NodeID) {
 	m.nodesChanged()
 }
 
-func (t *handler) allocate(child *manager, amount policy.Value) (string, error) {
-	ids, err := t.takeSpare(amount, child.room(), true)
+func (h *handler) allocate(child *manager, amount policy.Value) (string, error) {
+	ids, err := h.takeSpare(amount, child.room(), true)
 	if len(ids) == 0 {
 		return "", err
 	}
 	child.gain(ids)
-	return fmt.Sprintf("allocated %s to %s", t.hostList(ids), child.Name), nil
+	return fmt.Sprintf("allocated %s to %s", h.engine.hostList(ids), child.Name), nil
 }
 
-func (t *handler) release(child *manager, amount policy.Value) (string, error) {
+func (h *handler) release(child *manager, amount policy.Value) (string, error) {
 	ids, err := child.takeSpare(amount, child.surplus(), false)
 	if len(ids) == 0 {
 		return "", err
 	}
 	child.lose(ids)
-	t.has = nodeset.Of(t.has, ids)
-	return fmt.Sprintf("released %s from %s", t.hostList(ids), child.Name), nil
+	h.has = nodeset.Of(h.has, ids)
+	return fmt.Sprintf("released %s from %s", h.engine.hostList(ids), child.Name), nil
 }
 
-func (t *handler) lend(peer *manager, amount policy.Value) (string, error) {
+func (h *handler) lend(peer *manager, amount policy.Value) (string, error) {
 	if !peer.isHere() {
 		return "", errOnOtherMember
 	}
-	ids, err := t.takeSpare(amount, min(t.surplus(), peer.room()), true)
+	ids, err := h.takeSpare(amount, min(h.surplus(), peer.room()), true)
 	if len(ids) == 0 {
 		return "", err
 	}
-	t.lose(ids)
+	h.lose(ids)
 	peer.gain(ids)
-	return fmt.Sprintf("lent %s to %s", t.hostList(ids), peer.Name), nil
+	return fmt.Sprintf("lent %s to %s", h.engine.hostList(ids), peer.Name), nil
+}
+
+// NodeRequest is the nodes that a manager has, and how many it asks for. Its lists must not be changed.
+type NodeRequest struct {
+	Name string
+	// Pool is Has without the nodes of the manager's children. Unless it is Blocked, the manager demands Wants nodes of
+	// Pool.
+	Has, Pool []fleet.NodeID
+	Wants     int
+	Blocked   bool
+}
+
+// NodeRequests replaces Changes for a caller that stores nothing. hasChanged is false if no manager has changed.
+func (e *Engine) NodeRequests() (requests []NodeRequest, hasChanged bool) {
+	if len(e.changed) == 0 {
+		return nil, false
+	}
+	clear(e.changed)
+	for _, m := range e.inOrder() {
+		requests = append(requests, NodeRequest{m.Name, m.has, m.pool(), m.wanted(), m.blocked})
+	}
+	return requests, true
 }

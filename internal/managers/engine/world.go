@@ -1,17 +1,21 @@
 package engine
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/planner"
 )
 
 // World is all that the managers see and touch. No method may block.
 type World interface {
 	// Nodes returns each node's state by NodeID. With an error they are too old to act on.
 	Nodes() ([]NodeState, error)
-	// Gauge reads a built-in sensor other than a count of nodes, for an object's nodes or, with nil, for the whole site.
+	// Gauge reads a built-in sensor other than a count of nodes, for an object's nodes.
 	// levels has the frequency level of every node.
 	Gauge(object, name string, nodes []fleet.NodeID, levels []int) (float64, error)
 	// Sample returns the latest reading of one of a class's own sensors.
@@ -46,4 +50,35 @@ type Command struct {
 	Was, Level int
 	// Choice is for the scheduler and the allocator.
 	Choice string
+}
+
+// HeatGauge implements World.Gauge for inlet_celsius, supply_celsius and over_red_line.
+func HeatGauge(name string, heat *planner.Heat, ids []fleet.NodeID) (float64, error) {
+	switch {
+	case !heat.HasSupply:
+		return 0, errors.New("no thermal block gives temperatures")
+	case name == "supply_celsius":
+		return heat.SupplyCelsius, nil
+	case name == "over_red_line":
+		return policy.Truth(heat.OverRedLine).Number, nil
+	}
+	var inlets []float64
+	for _, id := range ids {
+		if celsius, known := heat.InletOf(id); known {
+			inlets = append(inlets, celsius)
+		}
+	}
+	if len(inlets) == 0 {
+		return 0, errors.New("none of its nodes is in a slot of the thermal block")
+	}
+	return slices.Max(inlets), nil
+}
+
+// RateGauge implements World.Gauge for price and carbon.
+func RateGauge(name string, rates energy.Rates, now time.Time) (float64, error) {
+	price, grams := rates.At(now)
+	if rate := map[string]*float64{"price": price, "carbon": grams}[name]; rate != nil {
+		return *rate, nil
+	}
+	return 0, errors.New("settings give no figure for now")
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 )
 
-// commandsGrace is how long the commands may hold up a reload or a stop.
+// commandsGrace is how long running commands may delay a reload or a shutdown.
 const commandsGrace = 5 * time.Second
 
 var errStopping = errors.New("it was cut short, since the daemon is reloading or stopping")
@@ -30,12 +30,13 @@ func (s *Supervisor) actuation(command engine.Command, term int) *executor.Actua
 	return a
 }
 
-// startCommand hands a command to the executor's queue, and runs in the background whatever is due. The caller holds mu.
+// startCommand adds a command to the executor's queue. If the command is first in its queue, startCommand runs it and its
+// successors in the background. The caller holds mu.
 func (s *Supervisor) startCommand(ctx context.Context, background *sync.WaitGroup, command engine.Command) {
 	if s.dryRun {
 		return
 	}
-	due := s.actuation(command, s.terms[command.Manager])
+	due := s.actuation(command, s.owned.terms[command.Manager])
 	isDue, err := s.actuations.Add(due)
 	if err != nil {
 		s.commandEnded(command, err)
@@ -57,7 +58,8 @@ func (s *Supervisor) startCommand(ctx context.Context, background *sync.WaitGrou
 	})
 }
 
-// commandEnded tells the engine of a command that failed. The failure is a problem until that actuator next works.
+// commandEnded records a command's result, and tells the engine of a failure. The failure is a problem until that actuator
+// next works.
 func (s *Supervisor) commandEnded(command engine.Command, err error) {
 	key := actuatorKey{command.Manager, command.Actuator}
 	if err == nil {
@@ -73,7 +75,8 @@ func (s *Supervisor) commandEnded(command engine.Command, err error) {
 
 type actuatorKey struct{ manager, actuator string }
 
-// levelRequest has no arguments of the command, since they may hold a secret.
+// levelRequest asks another member to set a node's frequency level. It does not carry the command's arguments, since they
+// may hold a secret.
 type levelRequest struct {
 	Manager string `json:"manager"`
 	Term    int    `json:"term"`
@@ -81,7 +84,8 @@ type levelRequest struct {
 	Level   int    `json:"level"`
 }
 
-// actuateAnywhere leaves a node's command to the member that has the node, which may be the only one to reach it.
+// actuateAnywhere runs a command. A node's command runs on the member that owns the node, which may be the only member that
+// can reach the node.
 func (s *Supervisor) actuateAnywhere(ctx context.Context, a *executor.Actuation) error {
 	member := ""
 	if s.workspace.Member != nil {
@@ -90,7 +94,7 @@ func (s *Supervisor) actuateAnywhere(ctx context.Context, a *executor.Actuation)
 	if member == "" || member == s.workspace.Member.Name() {
 		return s.actuate(ctx, a)
 	}
-	// The arguments may rest on a property that has just been set.
+	// The other member evaluates the arguments, which may use a property that has just been set here.
 	if err := s.save(ctx); err != nil {
 		return err
 	}
@@ -117,7 +121,7 @@ func (s *Supervisor) setLevel(ctx context.Context, o levelRequest) (wireError, e
 }
 
 func (s *Supervisor) actuate(ctx context.Context, a *executor.Actuation) error {
-	if s.slots.Acquire(ctx, 1) != nil {
+	if err := s.slots.Acquire(ctx, 1); err != nil {
 		return context.Cause(ctx)
 	}
 	defer s.slots.Release(1)

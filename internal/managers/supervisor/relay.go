@@ -12,14 +12,15 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-// statusTimeout is how long a member that does not answer holds up a list of the managers.
+// statusTimeout is how long a list of the managers waits for a member that does not answer.
 const statusTimeout = 2 * time.Second
 
 const errMoving = cluster.RemoteError("it is on its way from one member to another")
 
-// wireError is an error as it crosses members.
+// wireError is the result of a request, as one member returns it to another. The zero value means success.
 type wireError struct {
 	Failure    string `json:"failure,omitzero"`
 	IsNotFound bool   `json:"not_found,omitzero"`
@@ -27,10 +28,7 @@ type wireError struct {
 }
 
 func toWireError(err error) wireError {
-	if err == nil {
-		return wireError{}
-	}
-	return wireError{err.Error(), errors.Is(err, engine.ErrNotFound), errors.Is(err, engine.ErrInvalid)}
+	return wireError{phrase.OfError(err), errors.Is(err, engine.ErrNotFound), errors.Is(err, engine.ErrInvalid)}
 }
 
 func (v wireError) err() error {
@@ -39,14 +37,13 @@ func (v wireError) err() error {
 		return engine.Refusal(engine.ErrNotFound, "%s", v.Failure)
 	case v.IsInvalid:
 		return engine.Refusal(engine.ErrInvalid, "%s", v.Failure)
-	case v.Failure != "":
-		return errors.New(v.Failure)
 	default:
-		return nil
+		return phrase.AsError(v.Failure)
 	}
 }
 
-// relay takes a request to the member that runs its manager. The leader has the arrivals, and the names that no manager has.
+// relay sends a request to the member that runs its manager. The leader handles arrivals, and names that no active member
+// has.
 func (s *Supervisor) relay(ctx context.Context, r request) error {
 	var answer wireError
 	err := s.retryDeclined(ctx, func() error {
@@ -81,7 +78,7 @@ func (s *Supervisor) handleRequest(ctx context.Context, r request) (wireError, e
 	return toWireError(err), nil
 }
 
-// isForThisMember reports whether a request is this member's to carry out. The caller holds mu.
+// isForThisMember reports whether this member should execute a request. The caller holds mu.
 func (s *Supervisor) isForThisMember(r request) bool {
 	if s.engine.Has(r.Object.Name) && r.Verb != arriving {
 		return s.engine.Runs(r.Object.Name)
@@ -89,12 +86,13 @@ func (s *Supervisor) isForThisMember(r request) bool {
 	return s.workspace.Member.Leads()
 }
 
-// ownStatuses are those of the managers that run here.
-func (s *Supervisor) ownStatuses() []engine.Status {
-	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.workspace.Member.Name() })
+// ownStatuses returns the status of each manager that runs on this member.
+func (s *Supervisor) ownStatuses(context.Context, struct{}) ([]engine.Status, error) {
+	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.workspace.Member.Name() }), nil
 }
 
-// gatherStatuses asks each member about its own managers. Those of one that does not answer are shown as they were stored.
+// gatherStatuses asks each member about its own managers. The managers of a member that does not answer are shown as they
+// were last stored.
 func (s *Supervisor) gatherStatuses() []engine.Status {
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()

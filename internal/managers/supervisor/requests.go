@@ -11,7 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
-// request is what a user asks of a manager, as data, since another member may have to carry it out.
+// request is what a user asks of a manager. It is data, since another member may have to execute it.
 type request struct {
 	Verb verb   `json:"verb"`
 	User string `json:"user"`
@@ -38,7 +38,7 @@ func (s *Supervisor) SetProfile(ctx context.Context, user, name, profile string)
 	return s.submit(ctx, request{settingProfile, user, engine.Object{Name: name}, profile})
 }
 
-// Stop ends a manager, and with clearDemand its demand.
+// Stop ends a manager. With clearDemand it also clears the manager's demand.
 func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bool) error {
 	r := request{stopping, user, engine.Object{Name: name}, ""}
 	if clearDemand {
@@ -47,12 +47,12 @@ func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bo
 	return s.submit(ctx, r)
 }
 
-// Start has a manager that has ended go on.
+// Start restarts a manager that was stopped or lost.
 func (s *Supervisor) Start(ctx context.Context, user, name string) error {
 	return s.submit(ctx, request{starting, user, engine.Object{Name: name}, ""})
 }
 
-// Raise has a manager handle an event.
+// Raise makes a manager handle an event.
 func (s *Supervisor) Raise(ctx context.Context, user, name, event string) error {
 	return s.submit(ctx, request{raising, user, engine.Object{Name: name}, event})
 }
@@ -67,7 +67,7 @@ func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
 	return s.submit(ctx, request{leaving, user, engine.Object{Name: name}, ""})
 }
 
-// submit returns once the change is stored.
+// submit executes a request on the right member, and returns once the change is stored.
 func (s *Supervisor) submit(ctx context.Context, r request) error {
 	if s.workspace.Member != nil {
 		return s.relay(ctx, r)
@@ -75,7 +75,8 @@ func (s *Supervisor) submit(ctx context.Context, r request) error {
 	return s.execute(ctx, r)
 }
 
-// execute holds saving throughout, so that the change is not dropped unnoticed if the manager is taken meanwhile.
+// execute applies a request here, and stores the change. It holds saving throughout. Otherwise the change could be dropped
+// without an error if another member took the manager in between.
 func (s *Supervisor) execute(ctx context.Context, r request) (err error) {
 	var nodes []fleet.NodeID
 	if r.Object.Nodes != "" {
@@ -85,7 +86,7 @@ func (s *Supervisor) execute(ctx context.Context, r request) (err error) {
 	}
 	s.saving.Lock()
 	defer s.saving.Unlock()
-	var deed string
+	var summary string
 	s.update(func() {
 		switch {
 		case s.engine == nil:
@@ -93,17 +94,17 @@ func (s *Supervisor) execute(ctx context.Context, r request) (err error) {
 		case s.workspace.Member != nil && !s.isForThisMember(r):
 			err = errMoving
 		default:
-			deed, err = s.change(s.workspace.Now(), r, nodes)
+			summary, err = s.change(s.workspace.Now(), r, nodes)
 		}
 	})
 	if err != nil {
 		return err
 	}
-	return s.store(ctx, r.User, deed)
+	return s.store(ctx, r.User, summary)
 }
 
-// change returns the deed for the history. The caller holds mu.
-func (s *Supervisor) change(now time.Time, r request, nodes []fleet.NodeID) (deed string, err error) {
+// change applies a request to the engine, and returns a summary for the history. The caller holds mu.
+func (s *Supervisor) change(now time.Time, r request, nodes []fleet.NodeID) (summary string, err error) {
 	switch e, name := s.engine, r.Object.Name; r.Verb {
 	case settingProfile:
 		return "gave " + name + " the profile " + r.Argument, e.SetProfile(now, r.User, name, r.Argument)

@@ -1,6 +1,11 @@
+// Package supervisor runs the managers' loop against a real site. It is the managers' clock, reads their sensors, runs
+// their commands and stores their demand. In a cluster, it also divides the managers among the members.
+//
+// All of the I/O is here, so that package engine has none and a simulation can run the same engine.
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -20,13 +25,14 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
 const (
-	// maxConcurrent bounds the sensors and the commands that are under way.
+	// maxConcurrent bounds the sensor reads and the commands that run at one time.
 	maxConcurrent = 256
-	// reloadRatesEvery is how long it takes for a series file that has been replaced to count.
+	// reloadRatesEvery is how often the files of prices and CO2 are read again.
 	reloadRatesEvery = 10 * time.Minute
 	// saveEvery lets the managers whose periods come together share one write.
 	saveEvery = 100 * time.Millisecond
@@ -44,8 +50,8 @@ type Supervisor struct {
 	serving sync.RWMutex
 
 	mu    sync.Mutex
-	world *live
-	// engine is nil until the first observation, on which a new manager's demand rests.
+	world *liveWorld
+	// engine is nil until the first observation, since a new manager starts by requesting the nodes that are running.
 	engine *engine.Engine
 	// saved is the state as it was at the start, and in a dry run as it would be now.
 	saved   map[string]state.Manager
@@ -55,28 +61,28 @@ type Supervisor struct {
 	actuations executor.Actuations
 	commands   map[*executor.Actuation]engine.Command
 	failures   map[actuatorKey]error
-	// These are for a member. outboxes is by the name of another.
-	ownership
+	// These are used only by a member of a cluster. outboxes is keyed by the receiving member.
+	owned    ownership
 	outboxes map[string]*outbox
 }
 
-// New reads what the managers go on from. With dryRun nothing is stored, and no command is run.
-func New(ctx context.Context, site *workspace.Workspace, dryRun bool) (*Supervisor, error) {
-	saved, err := ledger.SavedManagers(ctx, site)
+// New loads the managers' stored state. With dryRun nothing is stored, and no command is run.
+func New(ctx context.Context, w *workspace.Workspace, dryRun bool) (*Supervisor, error) {
+	saved, err := ledger.SavedManagers(ctx, w)
 	if err != nil {
 		return nil, err
 	}
-	rates, err := history.Rates(site.Config, site.Dir)
+	rates, err := history.Rates(w.Config, w.Dir)
 	return &Supervisor{
-		workspace: site, dryRun: dryRun, slots: semaphore.NewWeighted(maxConcurrent), updated: make(chan struct{}, 1),
-		world: &live{config: site.Config, now: site.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
+		workspace: w, dryRun: dryRun, slots: semaphore.NewWeighted(maxConcurrent), updated: make(chan struct{}, 1),
+		world: &liveWorld{config: w.Config, now: w.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
 		saved: saved, unsaved: map[string]*state.Manager{},
 		commands: map[*executor.Actuation]engine.Command{}, failures: map[actuatorKey]error{},
-		ownership: ownership{terms: map[string]int{}}, outboxes: map[string]*outbox{},
+		owned: ownership{terms: map[string]int{}}, outboxes: map[string]*outbox{},
 	}, err
 }
 
-// update runs work on the engine, and wakes Run for what that leaves to do.
+// update runs work while it holds mu, and then wakes Run to handle the consequences.
 func (s *Supervisor) update(work func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -101,12 +107,9 @@ func (s *Supervisor) Observed(o *observe.Observation) {
 		if _, err := s.world.Nodes(); err != nil {
 			return
 		}
-		model := s.workspace.Config.Management
-		if model == nil {
-			model = &policy.Model{}
-		}
+		site := s.workspace.Config
 		s.engine = engine.New(engine.Config{
-			Model: model, Fleet: s.workspace.Config.Fleet, Moves: s.workspace.Config.Moves, World: s.world, IsShared: s.workspace.Member != nil,
+			Model: cmp.Or(site.Management, &policy.Model{}), Fleet: site.Fleet, Moves: site.Moves, World: s.world, IsShared: s.workspace.Member != nil,
 			Decided: func(d engine.Decision) { s.decided = append(s.decided, d) },
 		}, s.saved, s.workspace.Now())
 	})
@@ -136,9 +139,7 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 			stopServing()
 			background.Wait()
 			grace.Stop()
-			for _, decision := range s.takeDecisions() {
-				decided(decision)
-			}
+			s.reportDecisions(decided)
 			return s.save(context.WithoutCancel(ctx))
 		case <-rates.C:
 			// A file that is being rewritten is read again next time.
@@ -147,19 +148,19 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 			}
 		case <-save:
 			save = nil
-			if err := s.save(ctx); err == nil {
-				lastFault = ""
-			} else if save = time.After(time.Second); err.Error() != lastFault && ctx.Err() == nil {
-				lastFault = err.Error()
-				decided(engine.Decision{Time: s.workspace.Now(), Text: "the managers' demand cannot be stored: " + lastFault, Fault: true})
+			err := s.save(ctx)
+			if err != nil {
+				save = time.After(time.Second)
 			}
+			if err != nil && err.Error() != lastFault && ctx.Err() == nil {
+				decided(engine.Decision{Time: s.workspace.Now(), Text: "the managers' demand cannot be stored: " + err.Error(), Fault: true})
+			}
+			lastFault = phrase.OfError(err)
 		case <-alarm.C:
 		case <-s.updated:
 		}
 		wake, isChanged := s.advance(ctx, acting, &background)
-		for _, decision := range s.takeDecisions() {
-			decided(decision)
-		}
+		s.reportDecisions(decided)
 		alarm.Stop()
 		if !wake.IsZero() {
 			alarm.Reset(wake.Sub(s.workspace.Now()))
@@ -170,14 +171,19 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 	}
 }
 
-func (s *Supervisor) takeDecisions() (decisions []engine.Decision) {
+// reportDecisions calls decided, without holding mu, for each decision since the last call.
+func (s *Supervisor) reportDecisions(decided func(engine.Decision)) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	decisions, s.decided = s.decided, nil
-	return decisions
+	decisions := s.decided
+	s.decided = nil
+	s.mu.Unlock()
+	for _, decision := range decisions {
+		decided(decision)
+	}
 }
 
-// advance reads sensors under ctx, and runs commands under acting.
+// advance starts all that is due, and returns when to call it next. Sensor reads end with ctx. Commands end with acting,
+// which lasts a little longer.
 func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitGroup) (wake time.Time, isChanged bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -186,10 +192,10 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	}
 	now := s.workspace.Now()
 	for _, name := range s.engine.Due(now) {
-		if errands := s.engine.SensorReads(name); len(errands) == 0 {
+		if reads := s.engine.SensorReads(name); len(reads) == 0 {
 			s.engine.Cycle(now, name)
 		} else {
-			background.Go(func() { s.readAndCycle(ctx, name, errands) })
+			background.Go(func() { s.readAndCycle(ctx, name, reads) })
 		}
 	}
 	for _, command := range s.world.commands {
@@ -202,17 +208,18 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	return s.engine.Wake(), s.engine.HasChanges()
 }
 
-// readAndCycle lets a slow sensor hold up only its own manager.
-func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []engine.SensorRead) {
+// readAndCycle reads a manager's sensors, and then runs its cycle. It runs in the background, so a slow sensor delays only
+// its own manager.
+func (s *Supervisor) readAndCycle(ctx context.Context, name string, reads []engine.SensorRead) {
 	var reading sync.WaitGroup
-	samples := make([]engine.Sample, len(errands))
-	for i, errand := range errands {
-		if s.slots.Acquire(ctx, 1) != nil {
+	samples := make([]engine.Sample, len(reads))
+	for i, read := range reads {
+		if err := s.slots.Acquire(ctx, 1); err != nil {
 			break
 		}
 		reading.Go(func() {
 			defer s.slots.Release(1)
-			samples[i].Value, samples[i].Err = readSensor(ctx, errand, s.workspace.Dir)
+			samples[i].Value, samples[i].Err = readSensor(ctx, read, s.workspace.Dir)
 			samples[i].At = s.workspace.Now()
 		})
 	}
@@ -222,9 +229,9 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, errands []en
 		if ctx.Err() != nil || !s.engine.Has(name) {
 			return
 		}
-		for i, errand := range errands {
-			s.world.samples[sampleKey{name, errand.Name}] = samples[i]
-			s.shareSample(name, errand.Name, samples[i])
+		for i, read := range reads {
+			s.world.samples[sampleKey{name, read.Name}] = samples[i]
+			s.shareSample(name, read.Name, samples[i])
 		}
 		s.engine.Cycle(s.workspace.Now(), name)
 	})
@@ -236,8 +243,9 @@ func (s *Supervisor) save(ctx context.Context) error {
 	return s.store(ctx, "", "")
 }
 
-// store keeps what it could not store for the next time. The caller holds saving.
-func (s *Supervisor) store(ctx context.Context, user, deed string) error {
+// store writes the changed managers to the state. If the write fails, the changes are kept for the next attempt. A summary
+// goes into the history. The caller holds saving.
+func (s *Supervisor) store(ctx context.Context, user, summary string) error {
 	if s.dryRun {
 		s.DryRunState()
 		return nil
@@ -251,8 +259,8 @@ func (s *Supervisor) store(ctx context.Context, user, deed string) error {
 		}
 	}
 	s.mu.Unlock()
-	if len(s.unsaved) > 0 || deed != "" {
-		if err := ledger.SaveManagers(ctx, s.workspace, s.unsaved, s.terms, user, deed); err != nil {
+	if len(s.unsaved) > 0 || summary != "" {
+		if err := ledger.SaveManagers(ctx, s.workspace, s.unsaved, s.owned.terms, user, summary); err != nil {
 			return err
 		}
 	}
@@ -260,7 +268,7 @@ func (s *Supervisor) store(ctx context.Context, user, deed string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range givenUp {
-		delete(s.terms, name)
+		delete(s.owned.terms, name)
 	}
 	return nil
 }
@@ -283,7 +291,7 @@ func (s *Supervisor) DryRunState() map[string]state.Manager {
 	return managers
 }
 
-// Statuses returns each manager's, in order of name.
+// Statuses returns the status of each manager, in order of name.
 func (s *Supervisor) Statuses() []engine.Status {
 	if s.workspace.Member != nil && s.workspace.Config.Management != nil {
 		return s.gatherStatuses()
@@ -321,7 +329,7 @@ func (s *Supervisor) Heat() (planner.Heat, bool) {
 	return *s.world.estimate(s.engine.Levels()), true
 }
 
-// Problems returns one for each manager of this process that is running, and whose command, sensor or policy fails.
+// Problems returns a problem for each running manager of this process whose command, sensor or policy fails.
 func (s *Supervisor) Problems() (problems []problem.Problem) {
 	statuses := s.knownStatuses()
 	s.mu.Lock()

@@ -70,3 +70,7 @@ func (s *sheet) checkSpelling(known []string, wanted ...string) error {
 	}
 	return nil
 }
+
+func nonEmpty(names ...string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}

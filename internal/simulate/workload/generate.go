@@ -3,6 +3,7 @@ package workload
 import (
 	"math"
 	"math/bits"
+	"math/rand/v2"
 	"time"
 )
 
@@ -113,4 +114,85 @@ func GenerateRequests(recipe RequestRecipe) *Requests {
 func wave(phase float64) float64 {
 	x := 1 - math.Abs(product(4, phase)-2)
 	return product(x, 1.5-product(0.5, x*x))
+}
+
+// burstSamples is the mean length of a burst.
+const burstSamples = 6
+
+// GenerateUtilisation follows a recipe of at most MaxSamples. Another count of VMs, or another length, changes no sample.
+func GenerateUtilisation(recipe UtilisationRecipe) *Utilisation {
+	u := &Utilisation{VMs: make([]VMUse, recipe.VMs)}
+	for i := range u.VMs {
+		u.VMs[i].Samples = generateUse(recipe, newRandom(recipe.Seed, uint64(i)))
+	}
+	return u
+}
+
+func generateUse(recipe UtilisationRecipe, r random) []uint16 {
+	// The range narrows towards either end, so that the mean holds.
+	spread := min(recipe.Mean, 1-recipe.Mean)
+	usual, samples := r.between(recipe.Mean-spread, recipe.Mean+spread), make([]uint16, recipe.Samples())
+	burst := 0.0
+	for i := range samples {
+		// Drawing the state afresh now and then keeps the share of bursts, whatever it is.
+		if i == 0 || product(r.Float64(), product(burstSamples, 1-recipe.Burstiness)) < 1 {
+			burst = 0
+			if r.Float64() < recipe.Burstiness {
+				burst = r.between(0.5, 1)
+			}
+		}
+		phase := float64(time.Duration(i)*recipe.Interval%day) / float64(day)
+		use := product(product(usual, 1+product(recipe.Swing, wave(phase))), r.between(0.5, 1.5))
+		samples[i] = uint16(math.Round(product(min(max(use, burst), 1), FullUse)))
+	}
+	return samples
+}
+
+// random draws the same numbers on every machine. So it avoids math.Exp, math.Log and what is built on them, whose last bit
+// varies with the processor, and it multiplies with product.
+type random struct{ *rand.Rand }
+
+// newRandom gives independent numbers for each stream of one seed.
+func newRandom(seed, stream uint64) random { return random{rand.New(rand.NewPCG(seed, stream))} }
+
+// product multiplies and rounds, which stops the compiler from fusing the product with a sum on some processors.
+func product(a, b float64) float64 { return float64(a * b) }
+
+// between is uniform.
+func (r random) between(low, high float64) float64 { return low + product(high-low, r.Float64()) }
+
+// exponential uses von Neumann's method, which needs only comparisons.
+func (r random) exponential(mean float64) float64 {
+	for whole := 0.0; ; whole++ {
+		fraction, odd := r.between(0, 1), true
+		for last, next := fraction, r.Float64(); next < last; last, next = next, r.Float64() {
+			odd = !odd
+		}
+		if odd {
+			return product(mean, whole+fraction)
+		}
+	}
+}
+
+// poisson is exact for a small mean, and close to normal above that.
+func (r random) poisson(mean float64) float64 {
+	if mean > 30 {
+		normal := -6.0
+		for range 12 {
+			normal += r.between(0, 1)
+		}
+		return max(0, math.Round(mean+product(math.Sqrt(mean), normal)))
+	}
+	// The weights are mean^k / k!, and their total stands in for e^mean.
+	total := 0.0
+	for k, weight := 1.0, 1.0; weight > 1e-12; k++ {
+		total += weight
+		weight = weight * mean / k
+	}
+	count, rest := 0.0, r.between(0, total)
+	for weight := 1.0; rest >= weight && weight > 1e-12; weight = weight * mean / count {
+		rest -= weight
+		count++
+	}
+	return count
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/table"
 )
 
@@ -49,10 +50,7 @@ func (s *sheet) each(read func(*record)) error {
 		}
 	}
 	if rest := len(faults) - faultsListed; rest > 0 {
-		about := ""
-		if len(faults) == faultsCounted {
-			about = "at least "
-		}
+		about := phrase.If(len(faults) == faultsCounted, "at least ")
 		faults = append(faults[:faultsListed], fmt.Errorf("%s: bad rows not listed: %s%d", s.path, about, rest))
 	}
 	return errors.Join(faults...)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/table"
 	"github.com/napctl/napctl/internal/util/timetext"
 )
@@ -75,21 +76,13 @@ func readSacct(s *sheet, t *trace) error {
 	})
 }
 
-func (f sacct) missing() (names []string) {
-	for _, need := range []struct {
-		name string
-		met  bool
-	}{
-		{"JobID", f.id.present()},
-		{"Submit", f.submit.present() || f.eligible.present()},
-		{"Elapsed", f.elapsed.present() || f.elapsedRaw.present() || f.start.present() && f.end.present()},
-		{"NNodes", f.nodes.present() || f.cpus.present()},
-	} {
-		if !need.met {
-			names = append(names, need.name)
-		}
-	}
-	return names
+// missing names the columns that a log needs and lacks.
+func (f sacct) missing() []string {
+	return nonEmpty(
+		phrase.If(!f.id.present(), "JobID"),
+		phrase.If(!f.submit.present() && !f.eligible.present(), "Submit"),
+		phrase.If(!f.elapsed.present() && !f.elapsedRaw.present() && (!f.start.present() || !f.end.present()), "Elapsed"),
+		phrase.If(!f.nodes.present() && !f.cpus.present(), "NNodes"))
 }
 
 func isOneOf(text string, words ...string) bool {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/table"
 )
 
@@ -36,14 +37,13 @@ func findSheet(path, text string, zone *time.Location, known []string) *sheet {
 		return nil
 	}
 	s := newSheet(path, text, zone, stream)
-	if cells := stream.First.Cells; numberScore(cells) == 0 {
-		for _, cell := range cells {
-			s.names = append(s.names, columnName(cell))
-		}
+	if numberScore(stream.First.Cells) > 0 {
+		s.names = nil
 	}
 	return s
 }
 
+// newSheet takes the first row as the header.
 func newSheet(path, text string, zone *time.Location, stream *table.Stream) *sheet {
 	s := &sheet{Stream: stream, path: path, zone: zone}
 	s.pointsMayGroup = sync.OnceValue(func() bool {
@@ -55,6 +55,9 @@ func newSheet(path, text string, zone *time.Location, stream *table.Stream) *she
 		}
 		return hasDecimalComma(text[len(s.Title):]) || !s.hasDecimalPoint()
 	})
+	for _, cell := range stream.First.Cells {
+		s.names = append(s.names, columnName(cell))
+	}
 	s.margin, s.width = span(stream.First.Cells)
 	return s
 }
@@ -101,12 +104,7 @@ func numberScore(cells []string) int {
 	if len(cells) < 2 || isComment(cells[0]) {
 		return 0
 	}
-	numbers := 0
-	for _, cell := range cells {
-		if looksNumeric(cell) {
-			numbers++
-		}
-	}
+	numbers := len(collect.Filter(cells, looksNumeric))
 	if looksNumeric(cells[0]) || numbers == len(cells)-1 && (numbers >= 4 || startsWithDigit(cells[0])) {
 		return numbers
 	}
@@ -117,12 +115,7 @@ func headerScore(cells []string, separator rune, known []string) int {
 	if len(cells) < 2 || strings.HasPrefix(cells[0], ";") || cells[0] == "#" && separator == table.Blanks {
 		return 0
 	}
-	count := 0
-	for _, cell := range cells {
-		if slices.Contains(known, columnName(cell)) {
-			count++
-		}
-	}
+	count := len(collect.Filter(cells, func(cell string) bool { return slices.Contains(known, columnName(cell)) }))
 	// A title is words between blanks too, and may mention a column or two.
 	if count < 2 || separator == table.Blanks && 2*count <= len(cells) {
 		return 0

@@ -37,9 +37,6 @@ func parseUtilisation(path, text string, interval time.Duration) (*Utilisation, 
 		return nil, fmt.Errorf("%s: the file has no header: it needs one with a column vm and a column for each sample, such as vm,t0,t300", path)
 	}
 	s := newSheet(path, text, time.UTC, stream)
-	for _, cell := range s.First.Cells {
-		s.names = append(s.names, columnName(cell))
-	}
 	name, u := s.named(vmNames...), &Utilisation{}
 	samples, err := u.sampleColumns(s, name, interval)
 	if err != nil {

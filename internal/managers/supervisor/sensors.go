@@ -23,47 +23,47 @@ import (
 
 const maxReadingBytes = 1 << 20
 
-func readSensor(ctx context.Context, e engine.SensorRead, dir string) (float64, error) {
-	// The other secrets are seen to by process and web.
-	if err := cmp.Or(e.Err, e.Prometheus.Err(), e.Community.Err()); err != nil {
+func readSensor(ctx context.Context, sensor engine.SensorRead, dir string) (float64, error) {
+	// Packages process and web check the sensor's other secrets.
+	if err := cmp.Or(sensor.Err, sensor.Prometheus.Err(), sensor.Community.Err()); err != nil {
 		return 0, err
 	}
-	ctx, cancel := ulimit.WithTimeoutCause(ctx, e.Timeout, fmt.Errorf("no answer within %v", e.Timeout))
+	ctx, cancel := ulimit.WithTimeoutCause(ctx, sensor.Timeout, fmt.Errorf("no answer within %v", sensor.Timeout))
 	defer cancel()
 	read := queryPrometheus
-	if e.Exec != nil {
+	if sensor.Exec != nil {
 		read = runCommand
-	} else if e.SNMP != nil {
+	} else if sensor.SNMP != nil {
 		read = getOID
 	}
-	text, err := read(ctx, e, dir)
+	text, err := read(ctx, sensor, dir)
 	if err != nil {
 		return 0, err
 	}
 	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	value *= e.Scale
+	value *= sensor.Scale
 	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-		// It is not quoted, since it could hold a secret.
+		// The answer is not quoted in the error, since it could hold a secret.
 		return 0, errors.New("its answer is not one number")
 	}
 	return value, nil
 }
 
-func runCommand(ctx context.Context, e engine.SensorRead, dir string) (string, error) {
-	output, err := process.Output(ctx, process.Command{Args: e.Texts, Dir: dir, Env: e.Exec.Env}, maxReadingBytes)
+func runCommand(ctx context.Context, sensor engine.SensorRead, dir string) (string, error) {
+	output, err := process.Output(ctx, process.Command{Args: sensor.Texts, Dir: dir, Env: sensor.Exec.Env}, maxReadingBytes)
 	return string(output), err
 }
 
-func queryPrometheus(ctx context.Context, e engine.SensorRead, dir string) (string, error) {
-	address, err := url.Parse(e.Prometheus.Reveal())
+func queryPrometheus(ctx context.Context, sensor engine.SensorRead, dir string) (string, error) {
+	address, err := url.Parse(sensor.Prometheus.Reveal())
 	if err != nil {
 		return "", errors.New("its URL is not valid")
 	}
 	query := address.Query()
-	query.Set("query", e.Texts[0])
+	query.Set("query", sensor.Texts[0])
 	address = address.JoinPath("api/v1/query")
 	address.RawQuery = query.Encode()
-	status, body, err := web.Fetch(ctx, web.Request{URL: fleet.NewSecret(address.String()), Headers: e.Headers, CAFile: e.CAFile, Dir: dir, ByProxy: true}, maxReadingBytes)
+	status, body, err := web.Fetch(ctx, web.Request{URL: fleet.NewSecret(address.String()), Headers: sensor.Headers, CAFile: sensor.CAFile, Dir: dir, ByProxy: true}, maxReadingBytes)
 	if err != nil {
 		return "", err
 	}
@@ -93,26 +93,26 @@ func queryPrometheus(ctx context.Context, e engine.SensorRead, dir string) (stri
 	return strings.Trim(string(series.Value[1]), `"`), nil
 }
 
-func getOID(ctx context.Context, e engine.SensorRead, _ string) (text string, err error) {
+func getOID(ctx context.Context, sensor engine.SensorRead, _ string) (text string, err error) {
 	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
-		text, err = querySNMP(ctx, e)
+		text, err = querySNMP(ctx, sensor)
 		return err
 	})
 	return text, err
 }
 
-func querySNMP(ctx context.Context, e engine.SensorRead) (string, error) {
+func querySNMP(ctx context.Context, sensor engine.SensorRead) (string, error) {
 	const tries = 3
-	host, port := strings.Trim(e.Texts[0], "[]"), uint64(161)
-	if name, digits, err := net.SplitHostPort(e.Texts[0]); err == nil {
+	host, port := strings.Trim(sensor.Texts[0], "[]"), uint64(161)
+	if name, digits, err := net.SplitHostPort(sensor.Texts[0]); err == nil {
 		if port, err = strconv.ParseUint(digits, 10, 16); err != nil {
 			return "", errors.New("its port is not valid")
 		}
 		host = name
 	}
 	agent := &gosnmp.GoSNMP{
-		Target: host, Port: uint16(port), Version: gosnmp.Version2c, Community: e.Community.Reveal(),
-		Timeout: e.Timeout / tries, Retries: tries - 1, Context: ctx,
+		Target: host, Port: uint16(port), Version: gosnmp.Version2c, Community: sensor.Community.Reveal(),
+		Timeout: sensor.Timeout / tries, Retries: tries - 1, Context: ctx,
 	}
 	if err := agent.Connect(); err != nil {
 		return "", err
@@ -121,7 +121,7 @@ func querySNMP(ctx context.Context, e engine.SensorRead) (string, error) {
 	conn := agent.Conn
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	defer conn.Close()
-	packet, err := agent.Get(e.Texts[1:])
+	packet, err := agent.Get(sensor.Texts[1:])
 	if err != nil {
 		return "", errors.New("no answer; the address or the community may be wrong")
 	}

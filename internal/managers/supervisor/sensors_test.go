@@ -17,6 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/testing/peer"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers/sim"
 )
@@ -40,7 +41,7 @@ func wantReadings(t *testing.T, wants map[string]string) {
 	for attributes, want := range wants {
 		site := load(t, `mo_class "c" {; sensor "s" {; `+attributes+`; }; }; mo "o1" { class = "c" }
 profile "p" { policies = [] }; am_class "m" {; manages = ["c"]; profile = "p"; }`)
-		engine := engine.New(engine.Config{Model: site.Management, Fleet: site.Fleet, World: &live{config: site, now: time.Now}}, nil, time.Now())
+		engine := engine.New(engine.Config{Model: site.Management, Fleet: site.Fleet, World: &liveWorld{config: site, now: time.Now}}, nil, time.Now())
 		value, err := readSensor(t.Context(), engine.SensorReads("o1")[0], "")
 		if got := fmt.Sprint(value); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s: got %v, %v, want %s", attributes, value, err, want)
@@ -99,12 +100,15 @@ thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &live{config: site, now: func() time.Time { return now }, rates: rates}
+	w := &liveWorld{config: site, now: func() time.Time { return now }, rates: rates}
 	w.observe(&observe.Observation{
 		At: now, Ledger: &state.Ledger{}, Nodes: []observe.Node{{Power: fleet.On}, {Power: fleet.On}, {Power: fleet.Off}},
 		Statuses: []planner.Status{{Busy: true}, {}, {}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
 	})
 	gauge := func(name string, ids ...fleet.NodeID) string {
+		if ids == nil {
+			ids = nodeset.All(site.Fleet)
+		}
 		value, err := w.Gauge("", name, ids, make([]int, 3))
 		if err != nil {
 			return err.Error()

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/ha/cluster"
-	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/util/wait"
 )
 
@@ -20,26 +19,27 @@ const (
 
 var errNotReady = errors.New("its member is starting, reloading or stopping")
 
-// serveMembers answers the other members until life ends. stop waits for the calls under way.
-func (s *Supervisor) serveMembers(life context.Context) (stop func()) {
-	serve(life, s, batchMethod, s.receiveBatch)
-	serve(life, s, requestMethod, s.handleRequest)
-	serve(life, s, levelMethod, s.setLevel)
-	serve(life, s, statusesMethod, func(context.Context, struct{}) ([]engine.Status, error) { return s.ownStatuses(), nil })
+// serveMembers answers the other members' calls until lifetime ends. stop waits for the calls that are under way.
+func (s *Supervisor) serveMembers(lifetime context.Context) (stop func()) {
+	serve(lifetime, s, batchMethod, s.receiveBatch)
+	serve(lifetime, s, requestMethod, s.handleRequest)
+	serve(lifetime, s, levelMethod, s.setLevel)
+	serve(lifetime, s, statusesMethod, s.ownStatuses)
 	return s.serving.Lock
 }
 
-// serve has read the ledger by the time that it calls handle, which thus knows all that the caller had stored.
-// An error from handle says that nothing was done, so that the call may be made again.
-func serve[Request, Reply any](life context.Context, s *Supervisor, method string, handle func(context.Context, Request) (Reply, error)) {
+// serve registers the handler of one method. It reads the ledger before it calls handle, so handle sees all that the caller
+// has stored. An error from handle must mean that nothing was done, so that the caller can safely retry.
+func serve[Request, Reply any](lifetime context.Context, s *Supervisor, method string, handle func(context.Context, Request) (Reply, error)) {
 	cluster.Handle(s.workspace.Member, method, func(ctx context.Context, request Request) (none Reply, err error) {
-		if life.Err() != nil || !s.serving.TryRLock() {
+		isServing := lifetime.Err() == nil && s.serving.TryRLock()
+		if !isServing {
 			return none, errNotReady
 		}
 		defer s.serving.RUnlock()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(life, cancel)()
+		defer context.AfterFunc(lifetime, cancel)()
 		if !s.hasEngine() {
 			return none, errNotReady
 		}
@@ -59,7 +59,7 @@ func (s *Supervisor) hasEngine() bool {
 	return s.engine != nil
 }
 
-// retryDeclined repeats a call that was declined, for as long as it may take the members to sort themselves out.
+// retryDeclined repeats a call that the other member declined, for as long as a failover may take.
 func (s *Supervisor) retryDeclined(ctx context.Context, call func() error) error {
 	for giveUp := time.Now().Add(s.workspace.Member.FailoverTime()); ; {
 		err := call()

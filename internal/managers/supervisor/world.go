@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/queue"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
@@ -21,8 +22,8 @@ import (
 // staleAfter is the age from which the readings of the devices are not acted on.
 const staleAfter = 15 * time.Minute
 
-// live is the World of a real site, as its last observation has it.
-type live struct {
+// liveWorld implements engine.World for a real site, from the last observation.
+type liveWorld struct {
 	config *config.Site
 	now    func() time.Time
 
@@ -31,7 +32,7 @@ type live struct {
 	memberless []fleet.NodeID
 	observed   time.Time
 	waiting    map[string][]time.Time
-	// jobQuotas is the nodes that waiting jobs ask for.
+	// jobQuotas has the nodes that waiting jobs ask for.
 	jobQuotas []sources.Quota
 	rates     energy.Rates
 	samples   map[sampleKey]engine.Sample
@@ -42,13 +43,13 @@ type live struct {
 
 type sampleKey struct{ object, sensor string }
 
-func (w *live) observe(o *observe.Observation) {
+func (w *liveWorld) observe(o *observe.Observation) {
 	w.nodes, w.heat, w.memberless = make([]engine.NodeState, len(o.Nodes)), nil, nil
 	for i, node := range o.Nodes {
-		// Nothing tells a real node's load but whether it is busy.
+		// A real node's load is not measured, so it is 1 if the node is busy and otherwise 0.
 		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
 		w.nodes[i] = engine.NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
-		if o.Nodes[fleet.NodeID(i)].LacksMember {
+		if node.LacksMember {
 			w.memberless = append(w.memberless, fleet.NodeID(i))
 		}
 	}
@@ -61,14 +62,14 @@ func (w *live) observe(o *observe.Observation) {
 	}
 }
 
-func (w *live) Nodes() ([]engine.NodeState, error) {
+func (w *liveWorld) Nodes() ([]engine.NodeState, error) {
 	if w.now().Sub(w.observed) > staleAfter {
 		return nil, fmt.Errorf("the devices have not been read for %s", staleAfter)
 	}
 	return w.nodes, nil
 }
 
-func (w *live) Sample(object string, sensor *policy.Sensor) engine.Sample {
+func (w *liveWorld) Sample(object string, sensor *policy.Sensor) engine.Sample {
 	sample, found := w.samples[sampleKey{object, sensor.Name}]
 	if !found {
 		sample.Err = errors.New("it has not been read yet")
@@ -76,14 +77,14 @@ func (w *live) Sample(object string, sensor *policy.Sensor) engine.Sample {
 	return sample
 }
 
-func (w *live) Do(command engine.Command) {
+func (w *liveWorld) Do(command engine.Command) {
 	w.heat = nil
 	if command.Command != nil {
 		w.commands = append(w.commands, command)
 	}
 }
 
-func (w *live) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64, error) {
+func (w *liveWorld) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64, error) {
 	if name == "price" || name == "carbon" {
 		return engine.RateGauge(name, w.rates, w.now())
 	}
@@ -94,48 +95,36 @@ func (w *live) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64,
 	case "queue_length", "longest_wait", "mean_wait":
 		return w.queueGauge(name, ids)
 	case "nodes_demanded":
-		return w.demanded(w.orAll(ids)), nil
+		return w.demanded(ids), nil
 	case "watts":
 		var total fleet.Milliwatts
-		for _, id := range w.orAll(ids) {
+		for _, id := range ids {
 			total += w.draw(id, levels)
 		}
 		return total.Watts(), nil
 	default:
-		return engine.HeatGauge(name, w.estimate(levels), w.orAll(ids))
+		return engine.HeatGauge(name, w.estimate(levels), ids)
 	}
 }
 
-func (w *live) demanded(ids []fleet.NodeID) float64 {
-	total := 0
-	for _, id := range ids {
-		if w.nodes[id].Busy {
-			total++
-		}
-	}
+// demanded counts the busy nodes among ids, and the nodes among ids that waiting jobs ask for.
+func (w *liveWorld) demanded(ids []fleet.NodeID) float64 {
+	total := len(collect.Filter(ids, func(id fleet.NodeID) bool { return w.nodes[id].Busy }))
 	for _, quota := range w.jobQuotas {
-		among := slices.DeleteFunc(slices.Clone(quota.Pool), func(id fleet.NodeID) bool { return !nodeset.Has(ids, id) })
-		total += min(quota.Count, len(among))
+		total += min(quota.Count, len(collect.Filter(quota.Pool, func(id fleet.NodeID) bool { return nodeset.Has(ids, id) })))
 	}
 	return float64(min(total, len(ids)))
 }
 
-func (w *live) orAll(ids []fleet.NodeID) []fleet.NodeID {
-	if ids == nil {
-		return nodeset.All(w.config.Fleet)
-	}
-	return ids
-}
-
-// draw takes a node that cannot be read as on, so that heat is not underrated.
-func (w *live) draw(id fleet.NodeID, levels []int) fleet.Milliwatts {
+// draw counts a node that cannot be read as on, so that the heat is not underestimated.
+func (w *liveWorld) draw(id fleet.NodeID, levels []int) fleet.Milliwatts {
 	if node := &w.config.Fleet.Nodes[id]; w.nodes[id].Power != fleet.Off {
 		return node.DrawAt(levels[id], w.nodes[id].Load)
 	}
 	return w.config.Fleet.Nodes[id].StandbyWatts
 }
 
-func (w *live) estimate(levels []int) *planner.Heat {
+func (w *liveWorld) estimate(levels []int) *planner.Heat {
 	if w.heat == nil {
 		draws := make([]fleet.Milliwatts, len(w.nodes))
 		for id := range draws {
@@ -146,11 +135,11 @@ func (w *live) estimate(levels []int) *planner.Heat {
 	return w.heat
 }
 
-// queueGauge is of the queues that have any of the nodes.
-func (w *live) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
+// queueGauge measures the waiting jobs of the queues that have any of the nodes.
+func (w *liveWorld) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
 	var jobs, queues, longest, total float64
 	for _, q := range w.config.Queues {
-		if q.PowerSave || ids != nil && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(q.Nodes, id) }) {
+		if q.PowerSave || len(ids) < len(w.nodes) && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(q.Nodes, id) }) {
 			continue
 		}
 		waiting, wasRead := w.waiting[q.Name]
