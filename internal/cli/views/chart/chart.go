@@ -39,7 +39,7 @@ type Point struct {
 var palette = []string{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"}
 
 // These sizes are in the units of the drawing. charWidth is an estimate, since the viewer chooses the font.
-const width, leastHeight, left, top, rowHeight, charWidth = 720, 280, 60, 10, 15, 5.6
+const width, leastHeight, left, top, rowHeight, charWidth = 720, 280, 64, 10, 15, 5.6
 
 // axis maps the values from least to most onto the coordinates from start to end.
 type axis struct{ least, most, start, end float64 }
@@ -72,7 +72,7 @@ func (a axis) ticks() (values []float64) {
 // SVG returns the chart as a document that needs no other file. All text is escaped, but must have no control characters.
 func (c Chart) SVG() []byte {
 	height, legendWidth := float64(max(leastHeight, (len(c.Lines)+1)*rowHeight)), 0.0
-	x, y := axis{math.Inf(1), math.Inf(-1), left, 0}, axis{math.Inf(1), math.Inf(-1), height - 36, top}
+	x, y := axis{math.Inf(1), math.Inf(-1), left, 0}, axis{math.Inf(1), math.Inf(-1), height - 40, top}
 	for _, line := range c.Lines {
 		legendWidth = min(max(legendWidth, 40+charWidth*float64(utf8.RuneCountInString(line.Name))), width/2)
 		for _, p := range line.Points {
@@ -92,14 +92,15 @@ func (c Chart) SVG() []byte {
 	fmt.Fprintf(&b, `<svg xmlns="http://www.w3.org/2000/svg" width="%dpt" height="%gpt" viewBox="0 0 %[1]d %[2]g" font-size="10" `+
 		`font-family="Liberation Sans,Arial,Helvetica,sans-serif"><rect width="100%%" height="100%%" fill="white"/>`, width, height)
 	for _, tick := range x.ticks() {
-		fmt.Fprintf(&b, `<path d="M%.1f %gV%g" stroke="#e4e4e4"/>`, x.at(tick), y.end, y.start+4)
-		text(x.at(tick), y.start+15, `text-anchor="middle"`, strconv.FormatFloat(tick, 'f', -1, 64))
+		fmt.Fprintf(&b, `<path d="M%.1f %gV%g" stroke="#e4e4e4"/>`, x.at(tick), y.end, y.start+9)
+		text(x.at(tick), y.start+19, `text-anchor="middle"`, strconv.FormatFloat(tick, 'f', -1, 64))
 	}
 	for _, tick := range y.ticks() {
-		fmt.Fprintf(&b, `<path d="M%g %.1fH%.1f" stroke="#e4e4e4"/>`, x.start-4, y.at(tick), x.end)
-		text(x.start-7, y.at(tick)+3.5, `text-anchor="end"`, strconv.FormatFloat(tick, 'f', -1, 64))
+		fmt.Fprintf(&b, `<path d="M%g %.1fH%.1f" stroke="#e4e4e4"/>`, x.start-9, y.at(tick), x.end)
+		text(x.start-12, y.at(tick)+3.5, `text-anchor="end"`, strconv.FormatFloat(tick, 'f', -1, 64))
 	}
-	fmt.Fprintf(&b, `<path d="M%g %gV%gH%.1f" fill="none" stroke="black" stroke-width=".5"/>`, x.start, y.end, y.start, x.end)
+	// The axes stand a little apart from the data, so that they hide no line.
+	fmt.Fprintf(&b, `<path d="M%g %gV%gH%.1f" fill="none" stroke="black" stroke-width=".5"/>`, x.start-5, y.end, y.start+5, x.end)
 	text((x.start+x.end)/2, height-6, `text-anchor="middle"`, c.X)
 	text(-(y.start+y.end)/2, 12, `text-anchor="middle" transform="rotate(-90)"`, c.Y)
 	for i, line := range c.Lines {
