@@ -30,7 +30,7 @@ func readData(path, target string, inputs []string) (*data, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &data{Source: Source{File: path, LeftOut: []LeftOut{}}}
+	d := &data{Source: Source{File: path}}
 	if err := d.parse(string(text), target, inputs); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -43,29 +43,24 @@ type Result struct {
 	Test *Test
 }
 
-// Source says what was read from a file, and what was not. Its JSON, like Test's, is printed by `napctl learn --json`.
+// Source says what was read from a file, and what was not.
 type Source struct {
-	File string `json:"file"`
-	// Rows counts the rows that were used, and Skipped the rows with a missing value.
-	Rows             int       `json:"rows"`
-	Skipped          int       `json:"skipped_rows"`
-	FirstSkippedLine int       `json:"-"`
-	LeftOut          []LeftOut `json:"left_out"`
+	File string
+	// Rows counts those that were used, and Skipped those with a missing value.
+	Rows, Skipped    int
+	FirstSkippedLine int
+	LeftOut          []LeftOut
 }
 
 // LeftOut is a column that was not used as an input, although the user did not exclude it.
-type LeftOut struct {
-	Column string `json:"column"`
-	Reason string `json:"reason"`
-}
+type LeftOut struct{ Column, Reason string }
 
 // Test is a model's error on all the complete rows of another file.
 type Test struct {
 	Source
-	// OutsideRange counts the rows with an input outside the range seen, and OutOfReach those of them that predict() would refuse.
-	OutsideRange int `json:"rows_outside_range"`
-	OutOfReach   int `json:"rows_out_of_reach"`
 	model.Comparison
+	// OutsideRange counts the rows with an input outside the range seen, and OutOfReach those of them that predict() would refuse.
+	OutsideRange, OutOfReach int
 }
 
 // Run learns a model, and saves it if asked to.

@@ -122,12 +122,8 @@ func (t *Tree) indexWith(p *part, sum tally) float64 {
 }
 
 // Vector holds metrics, or their weights. A metric is from 0 to 1 and more is better, so a high ManagementCost is a cheap part.
-// Its JSON is part of the API.
 type Vector struct {
-	FreeCapacity     float64 `json:"free_capacity"`
-	EnergyEfficiency float64 `json:"energy_efficiency"`
-	ThermalHeadroom  float64 `json:"thermal_headroom"`
-	ManagementCost   float64 `json:"management_cost"`
+	FreeCapacity, EnergyEfficiency, ThermalHeadroom, ManagementCost float64
 }
 
 func (v Vector) dot(w Vector) float64 {

@@ -9,7 +9,6 @@ import (
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/run"
-	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
@@ -113,7 +112,7 @@ type appliedJSON struct {
 	NotBegun      []stepJSON       `json:"not_begun"`
 	UnderWay      []string         `json:"under_way"`
 	LeftOn        []nodeReasonJSON `json:"left_on"`
-	Unmet         []planner.Unmet  `json:"unmet"`
+	Unmet         []unmetJSON      `json:"unmet"`
 	Plan          planJSON         `json:"plan"`
 }
 
@@ -142,7 +141,7 @@ func (j JSON) Applied(p *propose.Proposal, result *run.Result, loadTook time.Dur
 		UnderWay:      f.Names(result.UnderWay),
 		NotBegun:      newStepsJSON(f, result.NotDone),
 		LeftOn:        mapped(result.LeftOn, func(id fleet.NodeID) nodeReasonJSON { return nodeReasonJSON{f.Nodes[id].Name, whyLeftOn(result, id)} }),
-		Unmet:         collect.OrEmpty(result.Final.Unmet),
+		Unmet:         mapped(result.Final.Unmet, newUnmetJSON),
 		Plan:          newPlanJSON(p, loadTook),
 	})
 }

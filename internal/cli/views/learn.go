@@ -128,13 +128,39 @@ func numeral(value float64) string {
 	return strconv.FormatFloat(value, 'g', 5, 64)
 }
 
+type leftOutJSON struct {
+	Column string `json:"column"`
+	Reason string `json:"reason"`
+}
+
+type sourceJSON struct {
+	File    string        `json:"file"`
+	Rows    int           `json:"rows"`
+	Skipped int           `json:"skipped_rows"`
+	LeftOut []leftOutJSON `json:"left_out"`
+}
+
+func newSourceJSON(s learn.Source) sourceJSON {
+	return sourceJSON{s.File, s.Rows, s.Skipped, mapped(s.LeftOut, func(c learn.LeftOut) leftOutJSON { return leftOutJSON(c) })}
+}
+
 // Learned writes the model as it is in its file, and the data that it was learned from and tested on.
 func (j JSON) Learned(r *learn.Result, savedAs string) error {
+	type testJSON struct {
+		sourceJSON
+		OutsideRange int `json:"rows_outside_range"`
+		OutOfReach   int `json:"rows_out_of_reach"`
+		model.Comparison
+	}
+	var test *testJSON
+	if t := r.Test; t != nil {
+		test = &testJSON{newSourceJSON(t.Source), t.OutsideRange, t.OutOfReach, t.Comparison}
+	}
 	return j.write(struct {
 		FormatVersion int `json:"format_version"`
-		learn.Source
+		sourceJSON
 		Model   *model.Model `json:"model"`
-		Test    *learn.Test  `json:"test,omitempty"`
+		Test    *testJSON    `json:"test,omitempty"`
 		SavedAs string       `json:"saved_as,omitempty"`
-	}{formatVersion, r.Source, r.Model, r.Test, savedAs})
+	}{formatVersion, newSourceJSON(r.Source), r.Model, test, savedAs})
 }

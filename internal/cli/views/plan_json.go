@@ -24,7 +24,7 @@ type planJSON struct {
 	Placement        map[string]string `json:"placement"`
 	Profit           *profitJSON       `json:"profit_per_hour,omitempty"`
 	Steps            []stepJSON        `json:"steps"`
-	Unmet            []planner.Unmet   `json:"unmet"`
+	Unmet            []unmetJSON       `json:"unmet"`
 	Stuck            []nodeReasonJSON  `json:"stuck"`
 	Unknown          []nodeReasonJSON  `json:"unknown"`
 	Hazards          []hazardJSON      `json:"hazards"`
@@ -107,6 +107,13 @@ type profitJSON struct {
 	Penalties float64 `json:"migration_penalties"`
 }
 
+type unmetJSON struct {
+	Demand string `json:"demand"`
+	Reason string `json:"reason"`
+}
+
+func newUnmetJSON(u planner.Unmet) unmetJSON { return unmetJSON{u.Demand, u.Reason} }
+
 type nodeReasonJSON struct {
 	Node   string `json:"node"`
 	Reason string `json:"reason"`
@@ -140,7 +147,7 @@ func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 		Target:           f.Names(p.Target),
 		Placement:        p.HostNames(),
 		Steps:            newStepsJSON(f, p.Steps),
-		Unmet:            collect.OrEmpty(p.Unmet),
+		Unmet:            mapped(p.Unmet, newUnmetJSON),
 		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
 		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),
 		Hazards:          newHazardsJSON(f, p.Hazards),

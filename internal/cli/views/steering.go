@@ -19,11 +19,18 @@ type PartDocument struct {
 	Site     string          `json:"site"`
 	Size     int             `json:"node_count"`
 	Free     int             `json:"free_count"`
-	Metrics  steering.Vector `json:"metrics"`
-	Weights  steering.Vector `json:"weights"`
+	Metrics  vectorJSON      `json:"metrics"`
+	Weights  vectorJSON      `json:"weights"`
 	Index    float64         `json:"index"`
 	Nodes    string          `json:"nodes,omitzero"`
 	Children []*PartDocument `json:"children,omitempty"`
+}
+
+type vectorJSON struct {
+	FreeCapacity     float64 `json:"free_capacity"`
+	EnergyEfficiency float64 `json:"energy_efficiency"`
+	ThermalHeadroom  float64 `json:"thermal_headroom"`
+	ManagementCost   float64 `json:"management_cost"`
 }
 
 // NewPartDocument returns nil if there is no part.
@@ -33,16 +40,22 @@ func NewPartDocument(f *fleet.Fleet, p *steering.Part) *PartDocument {
 	}
 	return &PartDocument{
 		Level: p.Level, Name: p.Name, Kind: p.Kind, Site: p.Site, Size: p.Size, Free: p.Free,
-		Metrics: p.Metrics, Weights: p.Weights, Index: p.Index, Nodes: fleet.FoldHosts(f.Names(p.Nodes)),
+		Metrics: vectorJSON(p.Metrics), Weights: vectorJSON(p.Weights), Index: p.Index, Nodes: fleet.FoldHosts(f.Names(p.Nodes)),
 		Children: mapped(p.Children, func(child steering.Part) *PartDocument { return NewPartDocument(f, &child) }),
 	}
 }
 
 // RouteDocument is the JSON of the way that a request took through the steering tree.
 type RouteDocument struct {
-	Hops     []state.Hop `json:"hops"`
-	Changes  []string    `json:"changes"`
-	Refusals int         `json:"refusals"`
+	Hops     []hopJSON `json:"hops"`
+	Changes  []string  `json:"changes"`
+	Refusals int       `json:"refusals"`
+}
+
+type hopJSON struct {
+	Level string  `json:"level"`
+	Name  string  `json:"name"`
+	Index float64 `json:"index"`
 }
 
 // NewRouteDocument returns nil if there is no route.
@@ -50,7 +63,7 @@ func NewRouteDocument(route *state.Route) *RouteDocument {
 	if route == nil {
 		return nil
 	}
-	return &RouteDocument{collect.OrEmpty(route.Hops), collect.OrEmpty(route.Changes), route.Refusals}
+	return &RouteDocument{mapped(route.Hops, func(hop state.Hop) hopJSON { return hopJSON(hop) }), collect.OrEmpty(route.Changes), route.Refusals}
 }
 
 func writeRoute(p *page, subject string, route *state.Route) {

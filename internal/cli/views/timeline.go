@@ -10,7 +10,6 @@ import (
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
-	"github.com/napctl/napctl/planner"
 )
 
 // Timeline shows each instant at which something changes, and the energy of the whole.
@@ -49,14 +48,14 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 }
 
 type momentJSON struct {
-	Time    time.Time       `json:"time"`
-	Watts   float64         `json:"watts"`
-	On      []string        `json:"on"`
-	Off     []string        `json:"off"`
-	Demands []string        `json:"demands"`
-	Unmet   []planner.Unmet `json:"unmet"`
-	Hazards []hazardJSON    `json:"hazards"`
-	Paused  string          `json:"paused"`
+	Time    time.Time    `json:"time"`
+	Watts   float64      `json:"watts"`
+	On      []string     `json:"on"`
+	Off     []string     `json:"off"`
+	Demands []string     `json:"demands"`
+	Unmet   []unmetJSON  `json:"unmet"`
+	Hazards []hazardJSON `json:"hazards"`
+	Paused  string       `json:"paused"`
 }
 
 // Timeline writes each instant at which something changes, and the energy of the whole.
@@ -65,7 +64,7 @@ func (j JSON) Timeline(t *propose.Timeline) error {
 	for i, m := range t.Moments {
 		moments[i] = momentJSON{
 			m.Time, m.Draw.Watts(), t.Fleet.Names(nodeset.Of(m.Starts)), t.Fleet.Names(nodeset.Of(m.Stops)),
-			collect.OrEmpty(m.Demands), collect.OrEmpty(m.Unmet), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
+			collect.OrEmpty(m.Demands), mapped(m.Unmet, newUnmetJSON), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
 		}
 	}
 	return j.write(struct {
