@@ -18,20 +18,19 @@ import (
 
 // leasing is a system in which each job of a trace is a request for nodes of a kind. It is granted at once or never.
 type leasing struct {
-	r *run
+	run *run
 	*scenario.System
 	tree    *steering.Tree
 	trace   []workload.Job
 	arrived int
-	// leases are running, and granted has every one so far.
+	// leases has the current leases, and granted has every lease so far.
 	leases, granted []*lease
 	isLeased        []bool
 	readings        []steering.Reading
-	tallied         LeaseResult
 	waits           []time.Duration
 }
 
-// lease counts its term from the request, as a real one does, however long its nodes take to start.
+// lease is a granted request. Like a real lease it runs from the time of the request, however long its nodes take to start.
 type lease struct {
 	*workload.Job
 	nodes   []fleet.NodeID
@@ -44,7 +43,7 @@ func newLeasing(r *run, declared *scenario.System) (system, error) {
 	trace, err := r.jobsOf(declared)
 	n := len(r.fleet.Nodes)
 	return &leasing{
-		r: r, System: declared, tree: ledger.NewTree(r.Site), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
+		run: r, System: declared, tree: ledger.NewTree(r.config), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
 	}, err
 }
 
@@ -61,34 +60,34 @@ func (s *leasing) next() time.Duration {
 
 func (s *leasing) advance() {
 	s.leases = slices.DeleteFunc(s.leases, func(l *lease) bool {
-		if l.ends() > s.r.now {
+		if l.ends() > s.run.now {
 			return false
 		}
 		for _, id := range l.nodes {
-			s.isLeased[id], s.r.unplanned = false, true
-			s.r.setLoad(id, 0)
+			s.isLeased[id], s.run.planOutdated = false, true
+			s.run.setLoad(id, 0)
 		}
 		return true
 	})
-	for ; s.arrived < len(s.trace) && s.trace[s.arrived].Arrival <= s.r.now; s.arrived++ {
+	for ; s.arrived < len(s.trace) && s.trace[s.arrived].Arrival <= s.run.now; s.arrived++ {
 		s.request(&s.trace[s.arrived])
 	}
 	for _, l := range s.leases {
-		if l.isReady || slices.ContainsFunc(l.nodes, func(id fleet.NodeID) bool { return s.r.machines[id].state != providers.On }) {
+		if l.isReady || slices.ContainsFunc(l.nodes, func(id fleet.NodeID) bool { return s.run.machines[id].state != providers.On }) {
 			continue
 		}
-		l.isReady, s.waits = true, append(s.waits, s.r.now-l.Arrival)
+		l.isReady, s.waits = true, append(s.waits, s.run.now-l.Arrival)
 		for _, id := range l.nodes {
-			s.r.setLoad(id, l.Load)
+			s.run.setLoad(id, l.Load)
 		}
 	}
 }
 
 func (s *leasing) request(j *workload.Job) {
-	heat, count := s.r.meter.estimate(s.r), sizeOf(j, s.System)
+	heat, count := s.run.meter.estimate(), sizeOf(j, s.System)
 	for _, id := range s.Nodes {
-		m := &s.r.machines[id]
-		reading := steering.Reading{Free: !s.isLeased[id] && m.mute == 0, On: m.state != providers.Off}
+		m := &s.run.machines[id]
+		reading := steering.Reading{Free: !s.isLeased[id] && m.readFailures == 0, On: m.state != providers.Off}
 		if m.state != providers.On {
 			reading.Drawbacks = 1
 		}
@@ -96,24 +95,23 @@ func (s *leasing) request(j *workload.Job) {
 		s.readings[id] = reading
 	}
 	grant, rejection := s.tree.Route(steering.Request{Kind: s.NodeKind, Count: count, Readings: s.readings})
-	s.tallied.Requests++
+	s.run.result.Leases.Requests++
 	if rejection != nil {
-		s.tallied.Rejected++
+		s.run.result.Leases.Rejected++
 		return
 	}
 	if len(grant.Changes) > 0 {
-		s.tallied.Reorganised++
+		s.run.result.Leases.Reorganised++
 	}
 	l := &lease{Job: j, nodes: grant.Nodes}
-	s.leases, s.granted, s.r.unplanned = append(s.leases, l), append(s.granted, l), true
+	s.leases, s.granted, s.run.planOutdated = append(s.leases, l), append(s.granted, l), true
 	for _, id := range l.nodes {
 		s.isLeased[id] = true
 	}
 }
 
-func (s *leasing) quotas() []sources.Quota {
-	// Nodes that work are busy, and so stay on by themselves.
-	var quotas []sources.Quota
+func (s *leasing) quotas() (quotas []sources.Quota) {
+	// The nodes of a lease that is ready are busy, so they stay on without a quota.
 	for i, l := range s.leases {
 		if !l.isReady {
 			quotas = append(quotas, sources.Quota{Name: fmt.Sprintf("%s: lease %d", s.Name, i+1), Pool: l.nodes, Count: len(l.nodes)})
@@ -146,20 +144,20 @@ func (s *leasing) demanded() (n int) {
 func (s *leasing) backlog() (waiting backlog) {
 	for _, l := range s.leases {
 		if !l.isReady {
-			waiting.add(1, s.r.now-l.Arrival)
+			waiting.add(1, s.run.now-l.Arrival)
 		}
 	}
 	return waiting
 }
 
-// report measures utilisation up to the last request. After it the nodes only drain, for as long as the longest lease happens to last.
+// report measures utilisation up to the last request. After that request the leases only run out, which says nothing about
+// the steering.
 func (s *leasing) report(result *Result) {
-	window := s.r.now
+	window := s.run.now
 	if n := len(s.trace); n > 0 {
 		window = min(cmp.Or(s.trace[n-1].Arrival, window), window)
 	}
 	sum := &result.Leases
-	sum.Requests, sum.Rejected, sum.Reorganised = sum.Requests+s.tallied.Requests, sum.Rejected+s.tallied.Rejected, sum.Reorganised+s.tallied.Reorganised
 	sum.nodeSeconds += float64(len(s.Nodes)) * window.Seconds()
 	for _, l := range s.granted {
 		sum.leasedSeconds += float64(len(l.nodes)) * (min(l.ends(), window) - l.Arrival).Seconds()

@@ -7,12 +7,13 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // backfillDepth is how many waiting jobs backfill looks at, as with Slurm's default bf_max_job_test.
 const backfillDepth = 500
 
-// estimate is all that a scheduler knows of a job's length, unless the trace gives none.
+// estimate is a job's length as the scheduler knows it: the time limit, or the true run time if the trace has no limit.
 func (j *job) estimate() time.Duration { return cmp.Or(j.Estimate, j.Runtime) }
 
 func (b *batch) compare(x, y *job) int {
@@ -23,17 +24,11 @@ func (b *batch) compare(x, y *job) int {
 }
 
 func (b *batch) schedule() {
-	idle := make([]fleet.NodeID, 0, len(b.Nodes))
-	for _, id := range b.Nodes {
-		if b.r.machines[id].isIdle() {
-			idle = append(idle, id)
-		}
-	}
-	b.idle = idle
-	if len(idle) == 0 {
+	b.idle = collect.Filter(b.Nodes, func(id fleet.NodeID) bool { return b.run.machines[id].isIdle() })
+	if len(b.idle) == 0 {
 		return
 	}
-	b.r.rank(b.Allocator, b.idle)
+	b.run.rank(b.Allocator, b.idle)
 	for len(b.queue) > 0 && b.queue[0].size <= len(b.idle) {
 		b.begin(b.queue[0])
 		b.queue = b.queue[1:]
@@ -43,12 +38,12 @@ func (b *batch) schedule() {
 	}
 }
 
-// backfill starts the later jobs that do not put off the first.
+// backfill starts the later jobs that do not delay the first job of the queue.
 func (b *batch) backfill() {
 	shadow, extra := b.reservation(b.queue[0])
 	for i := 1; i < min(len(b.queue), backfillDepth) && len(b.idle) > 0; i++ {
 		j := b.queue[i]
-		endsInTime := b.r.now+j.estimate() <= shadow
+		endsInTime := b.run.now+j.estimate() <= shadow
 		if j.size > len(b.idle) || !endsInTime && j.size > extra {
 			continue
 		}
@@ -64,14 +59,14 @@ func (b *batch) backfill() {
 // reservation returns when the job is expected to start, and how many nodes it will leave free then.
 func (b *batch) reservation(first *job) (shadow time.Duration, extra int) {
 	free := b.usable()
-	shadow = b.r.now
+	shadow = b.run.now
 	if free >= first.size {
 		for _, id := range b.Nodes {
-			shadow = max(shadow, b.r.now+b.r.fleet.Nodes[id].StartTakes)
+			shadow = max(shadow, b.run.now+b.run.fleet.Nodes[id].StartTakes)
 		}
 		return shadow, free - first.size
 	}
-	expected := func(j *job) time.Duration { return max(j.started+j.estimate(), b.r.now) }
+	expected := func(j *job) time.Duration { return max(j.started+j.estimate(), b.run.now) }
 	for _, j := range slices.SortedStableFunc(slices.Values(b.running), func(x, y *job) int { return cmp.Compare(expected(x), expected(y)) }) {
 		if free >= first.size && expected(j) > shadow {
 			break

@@ -8,10 +8,11 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 )
 
-// hottestShown is how many slots an estimate lists, short of --full.
+// hottestShown is how many slots an estimate lists without --full.
 const hottestShown = 10
 
 func loadShare(load float64) string { return fmt.Sprintf("%.4g%% load", 100*load) }
@@ -32,7 +33,7 @@ func (t Text) Estimate(e *observe.Estimate) error {
 	case e.Thermal == nil:
 		p.line("\nCooling is not counted, since there is no thermal block.")
 	case len(e.Thermal.Slots) > 0:
-		p.inlets(newSlotsJSON(e))
+		writeInlets(p, newSlotsJSON(e))
 	case e.HasSupply:
 		p.line("\nNo heat is taken to recirculate, since there is no matrix and no node has a rack.")
 	}
@@ -45,7 +46,7 @@ func (t Text) Estimate(e *observe.Estimate) error {
 	return t.show(p)
 }
 
-func (p *page) inlets(slots []slotJSON) {
+func writeInlets(p *page, slots []slotJSON) {
 	slots = slices.DeleteFunc(slots, func(s slotJSON) bool { return s.InletCelsius == nil })
 	slices.SortStableFunc(slots, func(a, b slotJSON) int { return cmp.Compare(*b.InletCelsius, *a.InletCelsius) })
 	rows := firstRows(p, slots, hottestShown, func(slot slotJSON) []string {
@@ -55,24 +56,18 @@ func (p *page) inlets(slots []slotJSON) {
 	p.table("  ", slices.Insert(rows, 0, heading("SLOT", "DRAW", "INLET")))
 }
 
-// cooling ends a plan's totals.
-func (p *page) cooling(proposal *propose.Proposal) {
+// writeCooling adds the cooling to a plan's totals, if the site has a thermal block.
+func writeCooling(p *page, proposal *propose.Proposal) {
 	c := proposal.Cooling
 	if c == nil {
 		return
 	}
 	change := func(from, to float64) string {
-		if watts(from) == watts(to) {
-			return watts(to)
-		}
-		return watts(from) + " -> " + watts(to)
+		return phrase.If(watts(from) != watts(to), watts(from)+" -> ") + watts(to)
 	}
-	fmt.Fprintf(p, "At %s: IT %s, cooling %s, total %s", loadShare(c.Load),
-		change(c.Current.ITWatts, c.Target.ITWatts), change(c.Current.CoolingWatts, c.Target.CoolingWatts), change(c.Current.TotalWatts, c.Target.TotalWatts))
-	if c.Minimised {
-		fmt.Fprintf(p, " (%s)", quality(proposal))
-	}
-	p.line("")
+	p.line("At %s: IT %s, cooling %s, total %s%s", loadShare(c.Load), change(c.Current.ITWatts, c.Target.ITWatts),
+		change(c.Current.CoolingWatts, c.Target.CoolingWatts), change(c.Current.TotalWatts, c.Target.TotalWatts),
+		phrase.If(c.Minimised, " ("+optimality(proposal)+")"))
 	if c.Target.OverRedLine {
 		p.line("%s at that load, even the coldest air leaves an inlet too hot.", red.Render("Over the red line:"))
 	}
@@ -100,13 +95,6 @@ type coolingJSON struct {
 	Current    heatJSON `json:"current"`
 	Target     heatJSON `json:"target"`
 	LowerBound *float64 `json:"lower_bound_total_watts,omitempty"`
-}
-
-func newCoolingJSON(c *planner.Cooling) *coolingJSON {
-	if c == nil {
-		return nil
-	}
-	return &coolingJSON{c.Load, newHeatJSON(c.Current), newHeatJSON(c.Target), ifKnown(c.LowerBound.Watts(), c.Minimised)}
 }
 
 type slotJSON struct {

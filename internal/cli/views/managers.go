@@ -7,35 +7,29 @@ import (
 
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-// Managers gives each a line, with its last decision.
+// Managers shows a row for each manager, with its last decision.
 func (t Text) Managers(statuses []engine.Status) error {
 	if len(statuses) == 0 {
 		return t.say("There are no managers.")
 	}
-	p := t.page()
+	p, inCluster := t.page(), slices.ContainsFunc(statuses, func(s engine.Status) bool { return s.Member != "" })
 	table := [][]string{heading("NAME", "CLASS", "MEMBER", "PROFILE", "STATE", "WANTS", "LAST DECISION")}
 	for _, s := range statuses {
-		state, last := s.State, ""
-		if s.Blocked {
-			state += ", blocked"
-		}
+		state, last := s.State+phrase.If(s.Blocked, ", blocked"), ""
 		if len(s.Decisions) > 0 {
 			last = s.Decisions[len(s.Decisions)-1].Text
 		}
-		table = append(table, []string{printable(s.Name), printable(s.Class), printable(cmp.Or(s.Member, "none")), printable(s.Profile), state, strconv.Itoa(s.Wants), p.clip(last)})
+		member := phrase.If(inCluster, printable(cmp.Or(s.Member, "none")))
+		table = append(table, []string{printable(s.Name), printable(s.Class), member, printable(s.Profile), state, strconv.Itoa(s.Wants), p.clip(last)})
 	}
-	if !slices.ContainsFunc(statuses, func(s engine.Status) bool { return s.Member != "" }) {
-		for i, row := range table {
-			table[i] = slices.Delete(row, 2, 3)
-		}
-	}
-	p.table("", table)
+	p.table("", withoutEmpty(table, 2))
 	return t.show(p)
 }
 
-// Managers writes each in full.
+// Managers writes the full status of each manager.
 func (j JSON) Managers(statuses []engine.Status) error {
 	return j.write(struct {
 		FormatVersion int             `json:"format_version"`
@@ -43,7 +37,7 @@ func (j JSON) Managers(statuses []engine.Status) error {
 	}{formatVersion, collect.OrEmpty(statuses)})
 }
 
-// ManagerChanged takes a change that follows the manager's name in a sentence.
+// ManagerChanged says what happened to a manager. change completes the sentence "The manager of NAME ...".
 func (t Text) ManagerChanged(name, change string) error {
 	return t.say("The manager of %s %s.", printable(name), printable(change))
 }

@@ -35,17 +35,17 @@ type runJSON struct {
 	Crossings   int      `json:"red_line_crossings"`
 	OverRedLine float64  `json:"over_red_line_seconds"`
 
-	Starts      int         `json:"starts"`
-	Stops       int         `json:"stops"`
-	FailedSteps int         `json:"failed_steps"`
-	Messages    int         `json:"messages"`
-	VMs         *vmsJSON    `json:"vms,omitempty"`
-	Leases      *leasesJSON `json:"leases,omitempty"`
-	Parts       []partJSON  `json:"parts"`
-	Notes       []string    `json:"notes"`
+	Starts      int              `json:"starts"`
+	Stops       int              `json:"stops"`
+	FailedSteps int              `json:"failed_steps"`
+	Messages    int              `json:"messages"`
+	VMs         *vmTotalsJSON    `json:"vms,omitempty"`
+	Leases      *leaseTotalsJSON `json:"leases,omitempty"`
+	Parts       []partJSON       `json:"parts"`
+	Notes       []string         `json:"notes"`
 }
 
-type vmsJSON struct {
+type vmTotalsJSON struct {
 	Count            int     `json:"count"`
 	Migrations       int     `json:"migrations"`
 	FailedMigrations int     `json:"failed_migrations"`
@@ -56,7 +56,7 @@ type vmsJSON struct {
 	OverloadShare    float64 `json:"overload_share"`
 }
 
-type leasesJSON struct {
+type leaseTotalsJSON struct {
 	Requests    int     `json:"requests"`
 	Rejected    int     `json:"rejected"`
 	Reorganised int     `json:"reorganised"`
@@ -83,15 +83,15 @@ func newRunJSON(r *simulate.Result) runJSON {
 		ITKWh: rounded(r.ITKWh), CoolingKWh: rounded(r.CoolingKWh), MeanWatts: rounded(r.MeanWatts()),
 		Money: ifKnown(r.Money, r.HasMoney), Currency: r.Currency, CO2Kg: ifKnown(r.CO2Kg, r.HasCO2),
 		Crossings: r.RedLineCrossings, OverRedLine: rounded(r.OverRedLine.Seconds()),
-		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: []partJSON{}, Notes: collect.OrEmpty(notesOfRun(r)),
+		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: collect.Map(r.Parts, newPartJSON), Notes: collect.OrEmpty(notesOfRun(r)),
 	}
 	if v := r.VMs; hasVMs(r) {
-		run.VMs = &vmsJSON{
+		run.VMs = &vmTotalsJSON{
 			v.Count, v.Migrations, v.FailedMigrations, rounded(v.MigratingSeconds), rounded(v.DownSeconds), rounded(v.HostOnSeconds), rounded(v.OverloadSeconds), rounded(v.OverloadShare()),
 		}
 	}
 	if l := r.Leases; hasLeases(r) {
-		run.Leases = &leasesJSON{l.Requests, l.Rejected, l.Reorganised, rounded(l.Utilisation())}
+		run.Leases = &leaseTotalsJSON{l.Requests, l.Rejected, l.Reorganised, rounded(l.Utilisation())}
 	}
 	for _, s := range r.Settings {
 		run.Settings[s.Name] = s.Value
@@ -99,20 +99,16 @@ func newRunJSON(r *simulate.Result) runJSON {
 	for _, n := range r.Skipped {
 		run.Skipped += n
 	}
-	for _, p := range r.Parts {
-		run.Parts = append(run.Parts, partJSON{
-			p.Name, p.System, p.Kind, p.Jobs, rounded(p.Requests), rounded(p.Unanswered), rounded(p.MeanWait.Seconds()), rounded(p.MeanResponse.Seconds()), p.Violations,
-		})
-	}
 	return run
+}
+
+func newPartJSON(p simulate.Part) partJSON {
+	return partJSON{p.Name, p.System, p.Kind, p.Jobs, rounded(p.Requests), rounded(p.Unanswered), rounded(p.MeanWait.Seconds()), rounded(p.MeanResponse.Seconds()), p.Violations}
 }
 
 // Simulated writes the fields of one run, or a list of several.
 func (j JSON) Simulated(results []*simulate.Result) error {
-	runs := make([]runJSON, len(results))
-	for i, r := range results {
-		runs[i] = newRunJSON(r)
-	}
+	runs := collect.Map(results, newRunJSON)
 	if len(runs) == 1 {
 		return j.write(struct {
 			FormatVersion int `json:"format_version"`
@@ -125,7 +121,7 @@ func (j JSON) Simulated(results []*simulate.Result) error {
 	}{formatVersion, runs})
 }
 
-// SimulationCSV writes the series of each run for a spreadsheet, and what there is to say of them to notes.
+// SimulationCSV writes the time series of each run to out as CSV, and the runs' notes to notes.
 func SimulationCSV(out, notes io.Writer, results []*simulate.Result) error {
 	for _, note := range simulationNotes(results) {
 		Notice(notes, note)

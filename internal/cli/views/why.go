@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -33,23 +35,23 @@ func (j JSON) Why(p *propose.Proposal, id fleet.NodeID) error { return j.write(n
 func (t Text) Why(proposal *propose.Proposal, id fleet.NodeID) error {
 	p, why := t.page(), newWhyJSON(proposal, id)
 	_, isStarted := startReasons(proposal)[id]
-	var fate string
+	var future string
 	switch {
 	case why.Target == fleet.Unknown:
-		fate = "is left alone"
+		future = "is left alone"
 	case isStarted && why.Target == fleet.Off:
-		fate = "will be started, and stopped again"
+		future = "will be started, and stopped again"
 	case why.Power == why.Target:
-		fate = "stays " + why.Target.String()
+		future = "stays " + why.Target.String()
 	default:
-		fate = "will be switched " + why.Target.String()
+		future = "will be switched " + why.Target.String()
 	}
-	p.line("%s is %s, and %s:", bold.Render(why.Node), powerWord(why.Power), fate)
+	p.line("%s is %s, and %s:", bold.Render(why.Node), powerWord(why.Power), future)
 	for _, link := range why.Chain {
 		p.line("  %s", printable(link.Reason))
 	}
 	if lease := proposal.Observation.RoutedLease(id); lease != nil {
-		p.route(fmt.Sprintf("Lease %d", lease.ID), lease.Route)
+		writeRoute(p, fmt.Sprintf("Lease %d", lease.ID), lease.Route)
 	}
 	if note := proposal.Observation.Nodes[id].Note; note != "" && why.Target != fleet.Unknown {
 		p.line("Note: %s", printable(note))
@@ -85,7 +87,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 		if !isStarted {
 			reason = p.Why[id]
 		}
-		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), sentence(p, id, reason)})
+		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), reasonSentence(p, id, reason)})
 		if reason.Cause.NamesNode() {
 			id = reason.Node
 		}
@@ -94,7 +96,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 	return why
 }
 
-func sentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason) string {
+func reasonSentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason) string {
 	name, other := p.Input.Fleet.Nodes[id].Name, p.Input.Fleet.Nodes[reason.Node].Name
 	switch reason.Cause {
 	case planner.Demanded:
@@ -123,19 +125,13 @@ func sentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason) strin
 	}
 }
 
-// passedOverBy names something that could have used the node, if anything could.
+// passedOverBy names a demand or a node that could have used the node and uses others. It returns "" if there is none.
 func passedOverBy(p *propose.Proposal, id fleet.NodeID) string {
 	searched := map[*fleet.Need]bool{}
 	names := func(need *fleet.Need) bool {
-		if !searched[need] {
-			searched[need] = true
-			for named := range need.Names() {
-				if named == id {
-					return true
-				}
-			}
-		}
-		return false
+		isNew := !searched[need]
+		searched[need] = true
+		return isNew && slices.Contains(slices.Collect(need.Names()), id)
 	}
 	for _, demand := range p.Input.Demands {
 		if names(demand.Needs) {
@@ -148,4 +144,60 @@ func passedOverBy(p *propose.Proposal, id fleet.NodeID) string {
 		}
 	}
 	return ""
+}
+
+type whyVMJSON struct {
+	FormatVersion int             `json:"format_version"`
+	VM            string          `json:"vm"`
+	State         observe.VMState `json:"state"`
+	Host          string          `json:"host"`
+	TargetHost    string          `json:"target_host"`
+	Steps         []vmStepJSON    `json:"steps"`
+	Reason        string          `json:"reason"`
+	Route         *RouteDocument  `json:"route,omitempty"`
+}
+
+type vmStepJSON struct {
+	Action planner.Action `json:"action"`
+	Host   string         `json:"host"`
+	Reason string         `json:"reason"`
+}
+
+// WhyVM writes the VM's steps, or why it has none.
+func (j JSON) WhyVM(f *fleet.Fleet, outcome propose.VMOutcome) error {
+	steps := collect.Map(outcome.Steps, func(step planner.Step) vmStepJSON {
+		return vmStepJSON{step.Action, f.Nodes[step.Node].Name, step.Reason.Describe(f)}
+	})
+	return j.write(whyVMJSON{formatVersion, outcome.Name, outcome.State, outcome.Host, outcome.Target, steps, outcome.Reason, NewRouteDocument(outcome.Route())})
+}
+
+// WhyVM shows the VM's steps, or why it has none.
+func (t Text) WhyVM(f *fleet.Fleet, outcome propose.VMOutcome) error {
+	p, now, then := t.page(), vmStateWord(outcome.State), "stays there"
+	if outcome.Host != "" && outcome.State != observe.VMUnknown {
+		now += " on " + outcome.Host
+	}
+	switch {
+	case outcome.State == observe.VMUnknown && len(outcome.Steps) == 0:
+		then = "is left alone"
+	case outcome.Host == "" && outcome.Target == "":
+		then = "stays off"
+	case outcome.Host == "":
+		then = "will be started on " + outcome.Target
+	case outcome.Target == "":
+		then = "will be shut down"
+	case outcome.Target != outcome.Host:
+		then = "will be moved to " + outcome.Target
+	}
+	p.line("VM %s is %s, and %s:", bold.Render(printable(outcome.Name)), now, then)
+	for _, step := range outcome.Steps {
+		p.line("  %s %s", step.Action, p.clip(propose.DescribeStep(f, step)))
+	}
+	if outcome.Reason != "" {
+		p.line("  %s", p.clip(outcome.Reason))
+	}
+	if route := outcome.Route(); route != nil {
+		writeRoute(p, "It", route)
+	}
+	return t.show(p)
 }
