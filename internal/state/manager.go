@@ -5,6 +5,16 @@ import (
 	"time"
 )
 
+// ManagerState says whether a manager runs, or why it has ended.
+type ManagerState string
+
+// A manager is stopped by an administrator, and lost once its object has stopped answering.
+const (
+	ManagerRunning ManagerState = "running"
+	ManagerStopped ManagerState = "stopped"
+	ManagerLost    ManagerState = "lost"
+)
+
 // Manager is the state from which an autonomic manager continues after a restart. Its JSON form is part of the stored
 // format. Each string of nodes is a host list.
 type Manager struct {
@@ -18,8 +28,8 @@ type Manager struct {
 
 	// Profile is empty while the manager uses the profile of its class.
 	Profile string `json:"profile,omitzero"`
-	// Halted is "stopped" or "lost" for a manager that has ended.
-	Halted string `json:"halted,omitzero"`
+	// Halted is empty for a manager that is running.
+	Halted ManagerState `json:"halted,omitzero"`
 	// Unless it is Blocked, the manager demands a number of nodes, Wants, from Pool.
 	Blocked bool   `json:"blocked,omitzero"`
 	Pool    string `json:"pool,omitzero"`

@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/state"
 )
 
 // countVMs gives zeros too, so that no series comes and goes.
@@ -56,9 +57,9 @@ func getMetrics(c *call) (any, error) {
 	s.Counter("discarded_observations_total", "Observations that something overlapped, and that served no full round.", health.Discarded)
 	s.Counter("decisions_total", "Decisions of managers.", health.Decisions)
 	s.Each(prometheus.CounterValue, "steps_total", "Steps by result.", "result", map[string]int{"done": health.StepsDone, "failed": health.StepsFailed})
-	managers, cycles := map[string]int{"running": 0, "stopped": 0, "lost": 0}, 0
+	managers, cycles := map[string]int{string(state.ManagerRunning): 0, string(state.ManagerStopped): 0, string(state.ManagerLost): 0}, 0
 	for _, manager := range c.managers.Statuses() {
-		managers[manager.State]++
+		managers[string(manager.State)]++
 		cycles += manager.Cycles
 	}
 	s.Counter("manager_cycles_total", "Periods that the managers have run since the last reload.", cycles)

@@ -51,7 +51,7 @@ func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error 
 		_, err = m.setBlocked(false)
 	}
 	m.log.record("", "", text, false)
-	m.halt(stopped)
+	m.halt(state.ManagerStopped)
 	e.deliver()
 	return err
 }
@@ -135,7 +135,7 @@ func (e *Engine) Leave(now time.Time, name string) error {
 	}
 	if m := e.managers[name]; m != nil {
 		e.now = now
-		m.halt(stopped)
+		m.halt(state.ManagerStopped)
 	}
 	e.remove(name)
 	e.changed[name] = true
@@ -176,7 +176,7 @@ func (m *manager) status() Status {
 	}
 	s := Status{
 		Object:  Object{Name: m.Name, Class: m.Class, Parent: m.Parent, Nodes: m.engine.hostList(m.has), Properties: map[string]float64{}},
-		Manager: m.class.Manager.Name, Profile: m.profile(), State: cmp.Or(m.halted, "running"), Blocked: m.blocked,
+		Manager: m.class.Manager.Name, Profile: m.profile(), State: cmp.Or(m.halted, state.ManagerRunning), Blocked: m.blocked,
 		Cycles: m.cycles, Wants: m.wanted(),
 		Children: names(policy.Children), Peers: names(policy.Peers), Sensors: map[string]Reading{}, Decisions: append([]Decision{}, m.log.decisions...),
 	}

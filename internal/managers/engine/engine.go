@@ -192,7 +192,7 @@ func (e *Engine) Cycle(now time.Time, name string) {
 		m.cycle()
 	} else {
 		m.log.record("", "", fmt.Sprintf("its object has not answered %d times, so it ends; its demand stays", m.tries), true)
-		m.halt(lost)
+		m.halt(state.ManagerLost)
 	}
 	e.deliver()
 }

@@ -175,7 +175,7 @@ func TestAFailedSensorIsNoZeroAndALostObjectKeepsItsDemand(t *testing.T) {
 	b.values["hpc1.sla_violations"] = 0
 	b.restart()
 	b.expect(period)
-	if status := b.Statuses(b.clock)[0]; status.State != lost || status.Wants != 2 {
+	if status := b.Statuses(b.clock)[0]; status.State != state.ManagerLost || status.Wants != 2 {
 		t.Errorf("got %+v", status)
 	}
 	if err := b.Stop(b.clock, "root", "hpc1", true); err != nil || b.Changes()["hpc1"].Wants != 0 {

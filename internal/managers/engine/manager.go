@@ -12,12 +12,6 @@ import (
 	"github.com/napctl/napctl/internal/util/collect"
 )
 
-// The reasons for which a manager has ended.
-const (
-	stopped = "stopped"
-	lost    = "lost"
-)
-
 // manager is the autonomic manager of one object.
 type manager struct {
 	engine *Engine
@@ -28,7 +22,7 @@ type manager struct {
 
 	// chosen is the profile that the manager was given in place of its class's profile, if any.
 	chosen  string
-	halted  string
+	halted  state.ManagerState
 	blocked bool
 	// has is the manager's nodes, after allocations and loans. wants is how many nodes of its pool it asks for.
 	has                  []fleet.NodeID
@@ -136,7 +130,7 @@ func (m *manager) isAnswering() bool {
 	return len(m.class.Sensors) == 0 || slices.ContainsFunc(m.class.Sensors, func(s *policy.Sensor) bool { return m.engine.World.Sample(m.Name, s).Err == nil })
 }
 
-func (m *manager) halt(why string) {
+func (m *manager) halt(why state.ManagerState) {
 	if m.halted == "" {
 		m.post(m.neighbours(), message{kind: destroy})
 	}

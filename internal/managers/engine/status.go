@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/fault"
 )
 
@@ -34,11 +35,10 @@ type Object struct {
 // Status is how a manager is doing. It has the name of its object.
 type Status struct {
 	Object
-	Manager string `json:"manager_class"`
-	Profile string `json:"profile"`
-	// State is "running", "stopped" by an administrator, or "lost" once its object has stopped answering.
-	State   string `json:"state"`
-	Blocked bool   `json:"blocked"`
+	Manager string             `json:"manager_class"`
+	Profile string             `json:"profile"`
+	State   state.ManagerState `json:"state"`
+	Blocked bool               `json:"blocked"`
 	// Member runs the manager. It is empty for a daemon on its own, and while no member does.
 	Member string `json:"member,omitempty"`
 	// Cycles counts its periods since the daemon started or reloaded, or since it came to its member.

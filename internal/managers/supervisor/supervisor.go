@@ -329,7 +329,8 @@ func (s *Supervisor) Heat() (planner.Heat, bool) {
 	return *s.world.estimate(s.engine.Levels()), true
 }
 
-// Problems returns a problem for each running manager of this process whose command, sensor or policy fails.
+// Problems returns a problem for each manager of this process whose command, sensor or policy fails. It includes a lost
+// manager, which the source of demand reports only once that has been stored.
 func (s *Supervisor) Problems() (problems []problem.Problem) {
 	statuses := s.knownStatuses()
 	s.mu.Lock()
@@ -348,7 +349,7 @@ func (s *Supervisor) Problems() (problems []problem.Problem) {
 		if fault := s.engine.PolicyFault(status.Name); fault != "" && len(found) == 0 {
 			found = []string{"its policies cannot run " + fault}
 		}
-		if len(found) > 0 && status.State == "running" && (s.workspace.Member == nil || s.engine.Runs(status.Name)) {
+		if len(found) > 0 && status.State != state.ManagerStopped && (s.workspace.Member == nil || s.engine.Runs(status.Name)) {
 			slices.Sort(found)
 			problems = append(problems, problem.New(problem.Manager, fmt.Sprintf("manager %q", status.Name), strings.Join(found, "; ")))
 		}

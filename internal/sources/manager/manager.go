@@ -63,7 +63,7 @@ func (source) Nodes() []fleet.NodeID { return nil }
 // Poll reports the managers that are lost.
 func (s source) Poll(_ context.Context, in sources.PollInput, r *sources.Reading) error {
 	for _, name := range slices.SortedFunc(maps.Keys(in.Ledger.Managers), fleet.CompareNames) {
-		if m := in.Ledger.Managers[name]; isManaged(s.site, name, m) && m.Halted == "lost" {
+		if m := in.Ledger.Managers[name]; isManaged(s.site, name, m) && m.Halted == state.ManagerLost {
 			r.Problems = append(r.Problems, problem.New(problem.Manager, fmt.Sprintf("manager %q", name),
 				"it is lost, since its sensors stopped answering, and its last demand stays. Mend them, and run `napctl manage start "+name+"`"))
 		}
