@@ -59,7 +59,7 @@ func applyCommand(a *app) *cobra.Command {
 			request.Mode, request.Deadline = propose.Emergency, began.Add(within)
 		}
 		if saved != nil {
-			saved.Host, saved.Allow, saved.Parallelism = request.Host, request.Allow, cmp.Or(request.Parallelism, saved.Parallelism)
+			saved.Request.Host, saved.Request.Allow, saved.Request.Parallelism = request.Host, request.Allow, cmp.Or(request.Parallelism, saved.Request.Parallelism)
 		}
 		round := f.runAttended(ctx, c, request, saved)
 		if saved != nil && errors.As(round.Err, new(control.RefusedError)) {
@@ -72,7 +72,7 @@ func applyCommand(a *app) *cobra.Command {
 			f.site.choice, f.site.stateTimeout = acceptedSite, run.EmergencyPatience(within)
 		}
 		if len(args) > 0 {
-			saved, err = planfile.Read(f.site.userPath(args[0]))
+			saved, err = planfile.Read(f.site.app.userPath(args[0]))
 		}
 		if errors.Is(err, os.ErrNotExist) {
 			// It is not repeated, since it may be half of a mistyped --var that holds a password.

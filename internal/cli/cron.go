@@ -53,10 +53,10 @@ func reconcileCommand(a *app) *cobra.Command {
 }
 
 func (f *cronFlags) stepAside(reason error) error {
-	if !f.verbose && !f.run.site.json {
+	if !f.verbose && !f.run.site.app.json {
 		return nil
 	}
-	return f.run.site.view().SteppedAside(reason.Error())
+	return f.run.site.app.view().SteppedAside(reason.Error())
 }
 
 func (f *cronFlags) reconcile(ctx context.Context, c *control.Controller) error {
@@ -85,7 +85,7 @@ func (f *cronFlags) reconcile(ctx context.Context, c *control.Controller) error 
 	if f.outcome.Paused {
 		err = f.stepAside(err)
 	}
-	return f.run.site.alsoFailed(err, round.NotifyErr)
+	return f.run.site.app.alsoFailed(err, round.NotifyErr)
 }
 
 func (f *cronFlags) writeMetrics(err error) error {
@@ -93,8 +93,8 @@ func (f *cronFlags) writeMetrics(err error) error {
 		return err
 	}
 	f.outcome.Took, f.outcome.ExitCode = time.Since(f.outcome.Time), int(exitCode(err))
-	if failure := metrics.Write(f.run.site.userPath(f.metricsFile), f.outcome); failure != nil {
-		return f.run.site.alsoFailed(err, failure)
+	if failure := metrics.Write(f.run.site.app.userPath(f.metricsFile), f.outcome); failure != nil {
+		return f.run.site.app.alsoFailed(err, failure)
 	}
 	return err
 }

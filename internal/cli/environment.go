@@ -146,9 +146,9 @@ func (a *app) whereStarted(work func() error) error {
 
 // checkOut refuses a file, given by a flag, that would replace, or pass for, a part of the site.
 func (s *siteFlags) checkOut(site *config.Site, flag, out string) error {
-	dir, location := filepath.Dir(s.userPath(out)), accepted.LocationOf(site, ".")
-	if s.source != nil && s.export == nil {
-		location = s.source.State
+	dir, location := filepath.Dir(s.app.userPath(out)), accepted.LocationOf(site, ".")
+	if s.app.source != nil && s.export == nil {
+		location = s.app.source.State
 	}
 	inState := out != "" && textfile.Same(dir, location.LocalDir())
 	// A state_dir of "." shares its directory with the user's own files.

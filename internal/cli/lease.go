@@ -109,5 +109,5 @@ func (f *waitFlags) await(ctx context.Context, service api.Service, lease state.
 	outliveOutput()
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("--wait-timeout of %s has passed", f.timeout))
 	defer cancel()
-	return service.Await(ctx, lease, func(what string) { views.Notice(f.site.stderr(), "Waiting for "+what+".") })
+	return service.Await(ctx, lease, func(what string) { views.Notice(f.site.app.stderr(), "Waiting for "+what+".") })
 }

@@ -33,10 +33,10 @@ const (
 
 func (s *siteFlags) loader() accepted.Loader {
 	input := config.Input{
-		Vars: s.vars, VarFiles: s.userPaths(s.varFiles), Environ: os.Environ(),
+		Vars: s.vars, VarFiles: s.app.userPaths(s.varFiles), Environ: os.Environ(),
 		WithoutSecrets: s.withoutSecrets || s.snapshot != "", WithoutSimulation: true,
 	}
-	for _, kind := range s.kinds {
+	for _, kind := range s.app.kinds {
 		input.Kinds = append(input.Kinds, kind.ProviderKind)
 	}
 	return accepted.Loader{Input: input, Follow: s.choice == followedSite, Patience: s.stateTimeout}
@@ -52,7 +52,7 @@ func (s *siteFlags) loadFiles() (*config.Site, error) {
 func (s *siteFlags) loadSource(ctx context.Context) (source *accepted.Source, err error) {
 	switch loader := s.loader(); {
 	case s.snapshot != "":
-		if s.export, err = state.ReadExport(s.userPath(s.snapshot)); err != nil {
+		if s.export, err = state.ReadExport(s.app.userPath(s.snapshot)); err != nil {
 			return nil, err
 		}
 		return loader.Snapshot(s.export)
@@ -67,15 +67,15 @@ func (s *siteFlags) loadSource(ctx context.Context) (source *accepted.Source, er
 
 // load returns the site with all that the state adds to it: discovered nodes, and overlays.
 func (s *siteFlags) load() (site *config.Site, err error) {
-	ctx, began := s.signals.ctx, time.Now()
+	ctx, began := s.app.signals.ctx, time.Now()
 	switch {
 	case s.observed != "" && s.snapshot != "":
 		return nil, errors.New("--observed and --snapshot cannot be used together")
 	case s.observed != "":
 		site, err = s.loader().Files()
 	default:
-		if s.source, err = s.loadSource(ctx); err == nil {
-			site = s.source.Site
+		if s.app.source, err = s.loadSource(ctx); err == nil {
+			site = s.app.source.Site
 		}
 	}
 	s.loadTook = time.Since(began)
@@ -83,18 +83,18 @@ func (s *siteFlags) load() (site *config.Site, err error) {
 		return nil, err
 	}
 	if !s.quiet {
-		views.Diagnostics(s.stderr(), site.Warnings)
-		s.warnOfTwoSites()
+		views.Diagnostics(s.app.stderr(), site.Warnings)
+		s.app.warnOfTwoSites()
 	}
-	if s.source == nil {
+	if s.app.source == nil {
 		return site, nil
 	}
 	if site, err = s.discover(ctx, site); err != nil {
 		return nil, err
 	}
-	site, warnings := ledger.Overlaid(site, s.source.Ledger)
+	site, warnings := ledger.Overlaid(site, s.app.source.Ledger)
 	if !s.quiet {
-		views.Diagnostics(s.stderr(), warnings)
+		views.Diagnostics(s.app.stderr(), warnings)
 	}
 	return site, nil
 }
@@ -105,7 +105,7 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 		return declared, nil
 	}
 	if declared.WithoutSecrets || s.stateTimeout > 0 || nodeset.FindOrNil(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
-		site, err = declared.WithDiscovered(s.source.Ledger.Discovered)
+		site, err = declared.WithDiscovered(s.app.source.Ledger.Discovered)
 	} else {
 		var open *control.Controller
 		if open, err = s.open(ctx, declared); err != nil {
@@ -123,15 +123,15 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 	return site, err
 }
 
-func (s *siteFlags) warn(text string) { views.Notice(s.stderr(), "Warning: "+text+".") }
+func (s *siteFlags) warn(text string) { views.Notice(s.app.stderr(), "Warning: "+text+".") }
 
 func (s *siteFlags) open(ctx context.Context, site *config.Site) (*control.Controller, error) {
-	return s.openAs(ctx, s.source, site, nil)
+	return s.openAs(ctx, s.app.source, site, nil)
 }
 
 func (s *siteFlags) openAs(ctx context.Context, source *accepted.Source, site *config.Site, member *cluster.Member) (*control.Controller, error) {
 	return control.Open(ctx, site, workspace.Options{
-		Dir: ".", Kinds: s.kinds, User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
+		Dir: ".", Kinds: s.app.kinds, User: userName(), Command: s.command(), Admin: isAdmin(site.Settings.AdminGroup),
 		Retry: s.retry, Member: member, Now: time.Now, IsApply: s.isApply,
 		Source: source, PendingAge: s.pendingAge, MayLackSecrets: s.mayLackSecrets, Warn: s.warn,
 	})

@@ -200,7 +200,7 @@ func adoptCommand(a *app) *cobra.Command {
 	command.RunE = func(command *cobra.Command, lists []string) error {
 		err := adopt(command, lists)
 		// The plan that says what adopting would stop is of the files, which may have new nodes.
-		if nodeset.IsMissing(err) && flags.source.IsAccepted {
+		if nodeset.IsMissing(err) && flags.app.source.IsAccepted {
 			flags.choice, flags.quiet = previewOfFiles, true
 			if inFiles := adopt(command, lists); !errors.As(inFiles, new(config.Diagnostics)) {
 				return inFiles

@@ -76,7 +76,7 @@ func manageCommand(a *app) *cobra.Command {
 	return command
 }
 
-func (f *manageFlags) logger() *slog.Logger { return slog.New(f.site.logHandler()) }
+func (f *manageFlags) logger() *slog.Logger { return slog.New(f.site.app.logHandler()) }
 
 func (f *manageFlags) manage(ctx context.Context) error {
 	outliveOutput()
@@ -101,7 +101,9 @@ func (f *manageFlags) manage(ctx context.Context) error {
 	if f.name != "" {
 		f.listen.Socket = server.SocketOf(f.name)
 	}
-	f.listen.TokenFile, f.listen.CertFile, f.listen.KeyFile = f.site.userPath(f.listen.TokenFile), f.site.userPath(f.listen.CertFile), f.site.userPath(f.listen.KeyFile)
+	for _, path := range []*string{&f.listen.TokenFile, &f.listen.CertFile, &f.listen.KeyFile} {
+		*path = f.site.app.userPath(*path)
+	}
 	api, err := server.Listen(ctx, d, f.listen)
 	if err != nil {
 		return err
@@ -115,7 +117,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 			_ = d.Reload(ctx) // It logs how that went.
 		}
 	}()
-	f.site.signals.switching.Store(true)
+	f.site.app.signals.switching.Store(true)
 	d.Log.Info("managing", "state", d.StateDir, "dry_run", f.dryRun)
 	drain, ended := make(chan struct{}), make(chan error, 1)
 	go func() {
@@ -134,7 +136,7 @@ func (f *manageFlags) manage(ctx context.Context) error {
 func (f *manageFlags) watchDirectory(ctx context.Context, api *server.Server, log *slog.Logger) error {
 	for hadSocket := true; ; {
 		select {
-		case <-f.site.signals.windDown:
+		case <-f.site.app.signals.windDown:
 			return nil
 		case <-ctx.Done():
 			return nil

@@ -91,16 +91,16 @@ func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
 	}
 	if f.out != "" {
 		proposal.Stamp(site, userName(), f.expires)
-		if err := planfile.Write(f.site.userPath(f.out), proposal); err != nil {
+		if err := planfile.Write(f.site.app.userPath(f.out), proposal); err != nil {
 			return err
 		}
 	}
-	switch err := f.site.view().Plan(proposal, f.site.loadTook); {
+	switch err := f.site.app.view().Plan(proposal, f.site.loadTook); {
 	case err != nil:
 		return err
-	case len(proposal.Unmet) > 0:
+	case len(proposal.Plan.Unmet) > 0:
 		return exitIncomplete
-	case f.detailed && (len(proposal.Steps) > 0 || proposal.Observation.HasPendingChange()):
+	case f.detailed && (len(proposal.Plan.Steps) > 0 || proposal.Observation.HasPendingChange()):
 		return exitChanges
 	default:
 		return nil
@@ -120,7 +120,7 @@ func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
 	if err != nil {
 		return err
 	}
-	return f.site.view().Timeline(timeline)
+	return f.site.app.view().Timeline(timeline)
 }
 
 func showCommand(a *app) *cobra.Command {

@@ -46,8 +46,8 @@ func withRun(a *app, command *cobra.Command) *runFlags {
 
 // announce shows a plan that nobody has to see. JSON has it in the result.
 func (s *siteFlags) announce(proposal *propose.Proposal) {
-	if !s.json {
-		_ = s.view().Plan(proposal, s.loadTook)
+	if !s.app.json {
+		_ = s.app.view().Plan(proposal, s.loadTook)
 	}
 }
 
@@ -56,8 +56,8 @@ func (s *siteFlags) conclude(round control.Round) error {
 		return round.Err
 	}
 	// From here on exit code 1 would be untrue, since it promises that nothing was switched.
-	if err := errors.Join(round.Result.Err, s.view().Applied(round.Proposal, round.Result, s.loadTook)); err != nil {
-		views.Error(s.stderr(), err)
+	if err := errors.Join(round.Result.Err, s.app.view().Applied(round.Proposal, round.Result, s.loadTook)); err != nil {
+		views.Error(s.app.stderr(), err)
 	}
 	if !round.Result.IsComplete() {
 		return exitIncomplete
@@ -73,15 +73,15 @@ func withApproval(a *app, command *cobra.Command) *runFlags {
 }
 
 func (f *runFlags) ask(ctx context.Context, proposal *propose.Proposal) error {
-	view := f.site.view()
-	if f.site.json {
-		view = views.Text{Out: f.site.stderr(), Full: f.site.full}
+	view := f.site.app.view()
+	if f.site.app.json {
+		view = views.Text{Out: f.site.app.stderr(), Full: f.site.app.full}
 	}
 	if err := view.Plan(proposal, f.site.loadTook); err != nil {
 		return err
 	}
 	question := "Switch these nodes?"
-	if len(proposal.Steps) == 0 {
+	if len(proposal.Plan.Steps) == 0 {
 		question = "Go on?"
 	}
 	fmt.Fprintf(os.Stderr, "\n%s Only \"yes\" approves: ", question)
@@ -111,7 +111,7 @@ func (f *runFlags) ask(ctx context.Context, proposal *propose.Proposal) error {
 
 // job has what every command that switches nodes gives the controller.
 func (f *runFlags) job(request propose.Request) control.Job {
-	return control.Job{Request: request, LockTimeout: f.lockTimeout, Watch: f.site.watch, WindDown: f.site.signals.windDown}
+	return control.Job{Request: request, LockTimeout: f.lockTimeout, Watch: f.site.watch, WindDown: f.site.app.signals.windDown}
 }
 
 // runAttended carries out a person's apply, stop or restart. It shows the plan, and asks for approval where that is due.
@@ -120,7 +120,7 @@ func (f *runFlags) runAttended(ctx context.Context, c *control.Controller, reque
 	job.Saved = saved
 	job.Waiting = func(holder string) {
 		limit := phrase.If(!request.StopsNamedNodes(), " up to "+f.lockTimeout.String())
-		views.Notice(f.site.stderr(), fmt.Sprintf("Waiting%s for the lock, which is held by %s.", limit, holder))
+		views.Notice(f.site.app.stderr(), fmt.Sprintf("Waiting%s for the lock, which is held by %s.", limit, holder))
 	}
 	// An emergency asks only a person at a terminal, since a UPS hook cannot answer.
 	if !f.autoApprove && saved == nil && (!request.IsEmergency() || term.IsTerminal(os.Stdin.Fd())) {
@@ -147,12 +147,12 @@ func (f *runFlags) runAttended(ctx context.Context, c *control.Controller, reque
 
 // watch shows a run's progress. From now on the first interruption only winds the run down.
 func (s *siteFlags) watch(p *propose.Proposal) (run.Watcher, func()) {
-	s.signals.switching.Store(true)
-	if len(p.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" && !trace.Enabled() {
+	s.app.signals.switching.Store(true)
+	if len(p.Plan.Steps) > 0 && term.IsTerminal(os.Stderr.Fd()) && os.Getenv("TERM") != "dumb" && !trace.Enabled() {
 		fmt.Fprintln(os.Stderr)
-		live := views.NewLive(os.Stderr, s.colours(os.Stderr), p.Input.Fleet)
+		live := views.NewLive(os.Stderr, s.app.colours(os.Stderr), p.Input.Fleet)
 		return live, live.Close
 	}
-	log := views.NewLog(s.stderr(), p.Input.Fleet)
+	log := views.NewLog(s.app.stderr(), p.Input.Fleet)
 	return log, log.Close
 }

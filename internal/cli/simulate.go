@@ -79,7 +79,7 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 	if ext := strings.ToLower(filepath.Ext(f.html)); f.html != "" && ext != ".html" && ext != ".htm" {
 		return c, errors.New("--html must name a *.html file")
 	}
-	if _, err := os.Stat(filepath.Dir(f.site.userPath(f.html))); err != nil && f.html != "" {
+	if _, err := os.Stat(filepath.Dir(f.site.app.userPath(f.html))); err != nil && f.html != "" {
 		return c, fmt.Errorf("--html cannot be written: %w", err)
 	}
 	// In full, so that an error says where a trace was looked for.
@@ -93,7 +93,7 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 		site, err := with.loadFiles()
 		if err == nil && !f.site.quiet {
 			f.site.quiet = true
-			views.Diagnostics(f.site.stderr(), site.Warnings)
+			views.Diagnostics(f.site.app.stderr(), site.Warnings)
 		}
 		return site, err
 	}
@@ -101,10 +101,10 @@ func (f *simulateFlags) comparison() (c simulate.Comparison, err error) {
 	c.Progress = func(share float64) {
 		if time.Since(told) >= progressEvery {
 			told = time.Now()
-			views.Notice(f.site.stderr(), fmt.Sprintf("Simulating: %.0f%%", 100*share))
+			views.Notice(f.site.app.stderr(), fmt.Sprintf("Simulating: %.0f%%", 100*share))
 		}
 	}
-	if log := f.site.stderr(); f.decisions {
+	if log := f.site.app.stderr(); f.decisions {
 		c.Decided = func(d engine.Decision) { views.Decided(log, d) }
 	}
 	return c, nil
@@ -120,14 +120,14 @@ func (f *simulateFlags) simulate(ctx context.Context) error {
 		return err
 	}
 	if f.csv {
-		err = views.SimulationCSV(os.Stdout, f.site.stderr(), results)
+		err = views.SimulationCSV(os.Stdout, f.site.app.stderr(), results)
 	} else {
-		err = f.site.view().Simulated(results)
+		err = f.site.app.view().Simulated(results)
 	}
 	if err == nil && f.html != "" {
 		var page []byte
 		if page, err = views.SimulationHTML(results); err == nil {
-			err = renameio.WriteFile(f.site.userPath(f.html), page, 0o644)
+			err = renameio.WriteFile(f.site.app.userPath(f.html), page, 0o644)
 		}
 	}
 	if err == nil && slices.ContainsFunc(results, func(r *simulate.Result) bool { return r.Stalled }) {

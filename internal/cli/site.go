@@ -23,7 +23,7 @@ import (
 
 // siteFlags says how to load a site and observe it.
 type siteFlags struct {
-	*app
+	app *app
 	// command is the name that the journal has for this run.
 	command            func() string
 	vars, varFiles     []string
@@ -100,7 +100,7 @@ func (s *siteFlags) onService(work func(ctx context.Context, service api.Service
 }
 
 func (s *siteFlags) local(c *control.Controller) api.Local {
-	job := control.Job{Request: propose.Request{Host: hostName()}, Watch: s.watch, WindDown: s.signals.windDown}
+	job := control.Job{Request: propose.Request{Host: hostName()}, Watch: s.watch, WindDown: s.app.signals.windDown}
 	return api.Local{Controller: c, Job: job, LeaveEarly: s.leavesEarly, Reopen: s.reopen}
 }
 
@@ -135,10 +135,10 @@ func (s *siteFlags) reopen(ctx context.Context, work func(*control.Controller) e
 func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*observe.Observation, error) {
 	switch {
 	case s.observed != "":
-		return observe.WhatIf(site, s.userPath(s.observed), time.Now())
+		return observe.WhatIf(site, s.app.userPath(s.observed), time.Now())
 	case s.export != nil:
 		observation := observe.Recall(site, s.export.Snapshot, time.Now(), s.retry)
-		observation.AddPendingChange(s.source, site, s.pendingAge)
+		observation.AddPendingChange(s.app.source, site, s.pendingAge)
 		return observation, nil
 	}
 	live, err := s.open(ctx, site)
@@ -153,7 +153,7 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*observe.Ob
 func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	s.withoutSecrets = true
-	if s.enterDir() != nil {
+	if s.app.enterDir() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	if site, err := s.loadFiles(); err == nil {
@@ -174,13 +174,13 @@ func (s *siteFlags) findDaemon(ctx context.Context) *server.Client {
 	daemon, err := s.connect(ctx)
 	if err != nil {
 		if !errors.Is(err, server.ErrNoDaemon) && ctx.Err() == nil {
-			views.Notice(s.stderr(), fmt.Sprintf("Warning: %v. Going to the state itself.", err))
+			views.Notice(s.app.stderr(), fmt.Sprintf("Warning: %v. Going to the state itself.", err))
 		}
 		return nil
 	}
-	s.managed = true
+	s.app.managed = true
 	if !s.quiet {
-		s.warnOfTwoSites()
+		s.app.warnOfTwoSites()
 	}
 	return daemon
 }

@@ -38,7 +38,7 @@ func slurmResumeCommand(a *app) *cobra.Command {
 		}
 		recorded()
 		notReady := f.await(ctx, f.site.local(c), lease)
-		if err := f.site.view().Leased(lease, true, notReady == nil); err != nil || notReady != nil {
+		if err := f.site.app.view().Leased(lease, true, notReady == nil); err != nil || notReady != nil {
 			return incomplete{errors.Join(notReady, err)}
 		}
 		return nil
@@ -56,11 +56,11 @@ func slurmEndCommand(a *app, name, short, why string) *cobra.Command {
 		}
 		recorded()
 		if c.Workspace.Config.WithoutSecrets || len(c.Workspace.Config.Secrets.Lost) > 0 {
-			return f.run.site.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
+			return f.run.site.app.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
 		}
 		err := f.reconcile(ctx, c)
 		if paused, isPaused := errors.AsType[*workspace.PausedError](err); isPaused {
-			return f.run.site.view().SteppedAside(paused.Reason)
+			return f.run.site.app.view().SteppedAside(paused.Reason)
 		}
 		return err
 	})
@@ -98,16 +98,16 @@ func (s *siteFlags) onSlurmNodes(
 				recorded()
 				return unknown
 			}
-			return s.alsoFailed(work(ctx, c, ids, recorded), unknown)
+			return s.app.alsoFailed(work(ctx, c, ids, recorded), unknown)
 		})(command, nil)
 		if isRecorded {
 			return err
 		}
 		// A state that has never seen an apply may be the wrong one.
-		isKept := unkept == nil && (s.source == nil || s.source.Ledger.Applied)
+		isKept := unkept == nil && (s.app.source == nil || s.app.source.Ledger.Applied)
 		done(!isKept)
 		if isKept {
-			views.Notice(s.stderr(), "The call is kept, and the next run records it.")
+			views.Notice(s.app.stderr(), "The call is kept, and the next run records it.")
 		}
 		return err
 	}

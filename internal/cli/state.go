@@ -42,8 +42,8 @@ func stateExportCommand(a *app) *cobra.Command {
 			return err
 		}
 		// An export of a state that was made for the occasion could take the place of a real backup.
-		if flags.source.Ledger.Site == "" {
-			return fmt.Errorf("there is no state in %s to export", flags.source.State)
+		if flags.app.source.Ledger.Site == "" {
+			return fmt.Errorf("there is no state in %s to export", flags.app.source.State)
 		}
 		site, err := flags.open(command.Context(), loaded)
 		if err != nil {

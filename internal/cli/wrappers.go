@@ -78,7 +78,7 @@ func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts fun
 	var status syscall.WaitStatus
 	err := f.waiting.site.onService(func(ctx context.Context, service api.Service, _ []string) (err error) {
 		var hosts []string
-		if err := f.waiting.site.whereStarted(func() error {
+		if err := f.waiting.site.app.whereStarted(func() error {
 			if _, err := exec.LookPath(args[0]); err != nil {
 				return fmt.Errorf("cannot run %s: %w", args[0], errors.Unwrap(err))
 			}
@@ -98,10 +98,10 @@ func (f *wrapperFlags) wrap(command *cobra.Command, args []string, findHosts fun
 
 func (f *wrapperFlags) runWith(ctx context.Context, service api.Service, hosts, lists, args []string) (status syscall.WaitStatus, err error) {
 	run := func(seen io.Writer) error {
-		if err := f.waiting.site.signals.handOver(); err != nil {
+		if err := f.waiting.site.app.signals.handOver(); err != nil {
 			return incomplete{fmt.Errorf("%w, so %s was not run", err, args[0])}
 		}
-		return f.waiting.site.whereStarted(func() (err error) {
+		return f.waiting.site.app.whereStarted(func() (err error) {
 			if status, err = wrappers.Run(args, seen); err != nil {
 				return incomplete{err}
 			}
@@ -135,7 +135,7 @@ func (f *wrapperFlags) runWith(ctx context.Context, service api.Service, hosts, 
 		ending = service.EndKept(context.WithoutCancel(ctx), lease)
 	}
 	if ending != nil {
-		views.Error(f.waiting.site.stderr(), fmt.Errorf("lease %d runs out in a few minutes: %w", lease.ID, ending))
+		views.Error(f.waiting.site.app.stderr(), fmt.Errorf("lease %d runs out in a few minutes: %w", lease.ID, ending))
 	}
 	return status, err
 }

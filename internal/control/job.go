@@ -60,7 +60,7 @@ func (c *Controller) Run(ctx context.Context, job Job) (round Round) {
 	}
 	done := func() {}
 	// A daemon looks for something to start many times over, and most such plans are empty.
-	if p := round.Proposal; round.Err == nil && (len(p.Steps) > 0 || !p.Observation.OnlyStarts) {
+	if p := round.Proposal; round.Err == nil && (len(p.Plan.Steps) > 0 || !p.Observation.OnlyStarts) {
 		options := run.Options{WindDown: job.WindDown, Renewer: job.Renewer}
 		options.Watcher, done = job.Watch(p)
 		round.Result, round.Err = lock.Apply(ctx, p, options)
@@ -193,7 +193,7 @@ func (c *Controller) approve(ctx context.Context, job Job, lock *run.Lock, round
 	if lost != "" {
 		c.Workspace.Warn(lost)
 	}
-	if job.Ask == nil || job.Request.IsEmergency() || len(round.Proposal.Steps) == 0 && lost == "" {
+	if job.Ask == nil || job.Request.IsEmergency() || len(round.Proposal.Plan.Steps) == 0 && lost == "" {
 		return lock, round
 	}
 	lock.Release()

@@ -114,14 +114,14 @@ func (g *generation) basisOfRound(ctx context.Context, seen *observe.Observation
 func (g *generation) logDryRun(p *propose.Proposal) {
 	// A plan of starts would come and go between the full ones.
 	if p.Observation.OnlyStarts {
-		if len(p.Steps) > 0 {
+		if len(p.Plan.Steps) > 0 {
 			signal(g.observeSoon)
 		}
 		return
 	}
-	isNew := g.board.postDryRun(g.base.Fleet, p.Steps)
+	isNew := g.board.postDryRun(g.base.Fleet, p.Plan.Steps)
 	if isNew {
-		g.logSteps("would switch", p.Steps)
+		g.logSteps("would switch", p.Plan.Steps)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 
 // Applied shows the steps that did not go as planned, and then a summary line.
 func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Duration) error {
-	if len(proposal.Steps)+len(result.Ended)+len(result.Held) == 0 {
+	if len(proposal.Plan.Steps)+len(result.Ended)+len(result.Held) == 0 {
 		if proposal.Accepts && proposal.Observation.HasPendingChange() {
 			return t.say("The change is accepted.")
 		}
@@ -70,7 +70,7 @@ func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Dur
 		summary = red.Render("Apply incomplete")
 	}
 	p.line("\n%s: %s, in %s.   Power: %s -> %s", summary, countSteps(done),
-		duration(result.Took), power(proposal.CurrentDraw), power(result.Draw))
+		duration(result.Took), power(proposal.Plan.CurrentDraw), power(result.Draw))
 	return t.show(p)
 }
 

@@ -58,7 +58,7 @@ func writeInlets(p *page, slots []slotJSON) {
 
 // writeCooling adds the cooling to a plan's totals, if the site has a thermal block.
 func writeCooling(p *page, proposal *propose.Proposal) {
-	c := proposal.Cooling
+	c := proposal.Plan.Cooling
 	if c == nil {
 		return
 	}

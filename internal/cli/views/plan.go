@@ -22,10 +22,10 @@ import (
 // Plan shows the steps, and then the notes on what the plan leaves undone.
 func (t Text) Plan(proposal *propose.Proposal, _ time.Duration) error {
 	p := t.page()
-	if len(proposal.Steps) == 0 {
+	if len(proposal.Plan.Steps) == 0 {
 		p.line("%s", bold.Render("No changes."))
 	} else {
-		p.line("%s\n", bold.Render("napctl will "+describeSubjects(proposal.Steps)+":"))
+		p.line("%s\n", bold.Render("napctl will "+describeSubjects(proposal.Plan.Steps)+":"))
 		p.table("  ", stepTable(p, proposal))
 	}
 	writePlanNotes(p, proposal)
@@ -63,29 +63,29 @@ func countSteps(steps []planner.Step) string {
 // writePlanNotes writes everything that follows the table of steps.
 func writePlanNotes(p *page, proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
-	if proposal.Mode == propose.AllOff {
+	if proposal.Request.Mode == propose.AllOff {
 		p.line("\n%s", yellow.Render("This is --all-off: it sets aside every demand and lease, and applying it pauses the site."))
 	}
 	writeConsequences(p, proposal)
 	writeHazards(p, f, proposal.Hazards)
-	writeUnmet(p, proposal.Unmet)
+	writeUnmet(p, proposal.Plan.Unmet)
 	writeProblems(p, proposal.Observation.Problems)
 	writeExceptions(p, proposal)
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
 		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
 			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
-		if proposal.StopsAll() && !proposal.Observation.Ledger.Applied {
+		if proposal.Request.StopsAll() && !proposal.Observation.Ledger.Applied {
 			p.line("--all-off spares them only because no apply has run in this directory, which may be the wrong one.\n" +
 				"After an apply that is no emergency, this one included, --all-off stops them too.")
 		}
 	}
 
-	if proposal.Paused != "" && !proposal.IsEmergency() {
+	if proposal.Paused != "" && !proposal.Request.IsEmergency() {
 		p.line("\n%s", yellow.Render("Note: "+printable(proposal.Paused)+"."))
 	}
 	writeTotals(p, proposal)
-	if !proposal.At.IsZero() {
-		p.line("Planned for %s.", proposal.At.Local().Format("Mon 2006-01-02 15:04 MST"))
+	if !proposal.Request.At.IsZero() {
+		p.line("Planned for %s.", proposal.Request.At.Local().Format("Mon 2006-01-02 15:04 MST"))
 	}
 	if saved := proposal.Saved; saved != nil {
 		validity := "It can be applied once, until " + timetext.Short(saved.Expires)
@@ -94,7 +94,7 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 		}
 		p.line("Saved plan %s, by %s. %s.", printable(saved.ID), printable(saved.By), validity)
 		for _, hazard := range proposal.Hazards {
-			if len(hazard.Stops) > 0 && saved.Site != "" && !slices.Contains(proposal.Allow, hazard.Name) {
+			if len(hazard.Stops) > 0 && saved.Site != "" && !slices.Contains(proposal.Request.Allow, hazard.Name) {
 				p.line("An apply without --allow %s withholds those stops, and uses the plan up if it switches anything.", hazard.Name)
 			}
 		}
@@ -129,9 +129,9 @@ func writeHazards(p *page, f *fleet.Fleet, hazards []propose.Hazard) {
 func writeTotals(p *page, proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
 	p.line("")
-	if len(proposal.Steps) > 0 {
+	if len(proposal.Plan.Steps) > 0 {
 		about := phrase.If(proposal.Estimate > 0, ", about "+duration(proposal.Estimate))
-		fmt.Fprintf(p, "Plan: %s%s.   Power: %s -> ", countSteps(proposal.Steps), about, power(proposal.CurrentDraw))
+		fmt.Fprintf(p, "Plan: %s%s.   Power: %s -> ", countSteps(proposal.Plan.Steps), about, power(proposal.Plan.CurrentDraw))
 	} else {
 		p.WriteString("Power: ")
 	}
@@ -139,13 +139,13 @@ func writeTotals(p *page, proposal *propose.Proposal) {
 	for i := range f.Nodes {
 		allOn += f.Nodes[i].Watts
 	}
-	minimisesPower := proposal.Cost == nil && proposal.Profit == nil && (proposal.Cooling == nil || !proposal.Cooling.Minimised)
-	p.line("%s (%sall on is %s)", power(proposal.TargetDraw), phrase.If(minimisesPower, optimality(proposal)+"; "), power(allOn))
+	minimisesPower := proposal.Plan.Cost == nil && proposal.Plan.Profit == nil && (proposal.Plan.Cooling == nil || !proposal.Plan.Cooling.Minimised)
+	p.line("%s (%sall on is %s)", power(proposal.Plan.TargetDraw), phrase.If(minimisesPower, optimality(proposal)+"; "), power(allOn))
 	writeCooling(p, proposal)
-	if cost := proposal.Cost; cost != nil {
+	if cost := proposal.Plan.Cost; cost != nil {
 		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), optimality(proposal))
 	}
-	if profit := proposal.Profit; profit != nil {
+	if profit := proposal.Plan.Profit; profit != nil {
 		p.line("Profit for an hour: %s (revenue %s, power %s, migrations %s)", money(profit.Net()), money(profit.Revenue), money(profit.Power), money(profit.Penalties))
 	}
 }
@@ -154,11 +154,11 @@ func optimality(proposal *propose.Proposal) string {
 	if !proposal.AimsAtMinimum() {
 		return "not a plan for the minimum"
 	}
-	if proposal.Optimal() {
+	if proposal.Plan.Optimal() {
 		return "proven minimum"
 	}
 	text := "not proven to be the minimum"
-	if gap := proposal.Gap(); !math.IsInf(gap, 1) {
+	if gap := proposal.Plan.Gap(); !math.IsInf(gap, 1) {
 		// Rounded up, so that it never claims more than is proven.
 		text = "within " + fixed(math.Ceil(1e4*gap)/100, -1) + "% of the minimum"
 	}
@@ -184,7 +184,7 @@ func writeUnmet(p *page, unmet []planner.Unmet) {
 // writeExceptions lists the nodes that need attention, such as those that stay on although nothing needs them.
 func writeExceptions(p *page, proposal *propose.Proposal) {
 	var leftOn, unknown, assumed, degraded, drift namesByReason
-	for i, why := range proposal.Why {
+	for i, why := range proposal.Plan.Why {
 		name, node := proposal.Input.Fleet.Nodes[i].Name, proposal.Observation.Nodes[i]
 		switch status := proposal.Input.Nodes[i]; {
 		case why.Cause == planner.InDoubt:
@@ -213,10 +213,10 @@ func writeExceptions(p *page, proposal *propose.Proposal) {
 // markup or mention anyone.
 func Markdown(out io.Writer, proposal *propose.Proposal, full bool) error {
 	p, notes := &page{full: full}, &page{full: full}
-	if len(proposal.Steps) == 0 {
+	if len(proposal.Plan.Steps) == 0 {
 		p.line("### napctl plan: no changes")
 	} else {
-		p.line("### napctl plan: %s\n", countSteps(proposal.Steps))
+		p.line("### napctl plan: %s\n", countSteps(proposal.Plan.Steps))
 		p.line("| Order | Action | Nodes | Reason |\n|---|---|---|---|")
 		for _, row := range stepTable(p, proposal) {
 			p.line("| %s | %s | %s | %s |", row[0], ansi.Strip(row[1])[len("+ "):], codeCell(row[2]), codeCell(row[3]))
@@ -225,8 +225,8 @@ func Markdown(out io.Writer, proposal *propose.Proposal, full bool) error {
 	if len(proposal.Hazards) > 0 {
 		p.line("\n**%s: see below.**", count(len(proposal.Hazards), "hazard"))
 	}
-	if len(proposal.Unmet) > 0 {
-		p.line("\n**%s cannot be met: see below.**", count(len(proposal.Unmet), "demand"))
+	if len(proposal.Plan.Unmet) > 0 {
+		p.line("\n**%s cannot be met: see below.**", count(len(proposal.Plan.Unmet), "demand"))
 	}
 	writePlanNotes(notes, proposal)
 	text := strings.TrimSpace(ansi.Strip(notes.String()))

@@ -139,15 +139,15 @@ func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 	f := p.Input.Fleet
 	document := planJSON{
 		FormatVersion:    formatVersion,
-		CurrentWatts:     p.CurrentDraw.Watts(),
-		TargetWatts:      p.TargetDraw.Watts(),
-		LowerBoundWatts:  p.LowerBound.Watts(),
-		Optimal:          p.AimsAtMinimum() && p.Optimal(),
+		CurrentWatts:     p.Plan.CurrentDraw.Watts(),
+		TargetWatts:      p.Plan.TargetDraw.Watts(),
+		LowerBoundWatts:  p.Plan.LowerBound.Watts(),
+		Optimal:          p.AimsAtMinimum() && p.Plan.Optimal(),
 		EstimatedSeconds: p.Estimate.Seconds(),
-		Target:           f.Names(p.Target),
+		Target:           f.Names(p.Plan.Target),
 		Placement:        p.HostNames(),
-		Steps:            newStepsJSON(f, p.Steps),
-		Unmet:            collect.Map(p.Unmet, newUnmetJSON),
+		Steps:            newStepsJSON(f, p.Plan.Steps),
+		Unmet:            collect.Map(p.Plan.Unmet, newUnmetJSON),
 		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
 		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),
 		Hazards:          newHazardsJSON(f, p.Hazards),
@@ -159,13 +159,13 @@ func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 		IfAdopted:        savingJSON{f.Names(nodeset.Of(p.IfAdopted.Nodes)), p.IfAdopted.Draw.Watts()},
 		Timings:          timingsJSON{loadTook.Seconds(), p.Observation.Took.Seconds(), p.SolveTook.Seconds()},
 	}
-	if c := p.Cost; c != nil {
+	if c := p.Plan.Cost; c != nil {
 		document.Cost = &costJSON{c.Current.Amount(), c.Target.Amount(), c.LowerBound.Amount()}
 	}
-	if c := p.Cooling; c != nil {
+	if c := p.Plan.Cooling; c != nil {
 		document.Cooling = &coolingJSON{c.Load, newHeatJSON(c.Current), newHeatJSON(c.Target), ifKnown(c.LowerBound.Watts(), c.Minimised)}
 	}
-	if profit := p.Profit; profit != nil {
+	if profit := p.Plan.Profit; profit != nil {
 		document.Profit = &profitJSON{profit.Net().Amount(), profit.Revenue.Amount(), profit.Power.Amount(), profit.Penalties.Amount()}
 	}
 	if s := p.Saved; s != nil {

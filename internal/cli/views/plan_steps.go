@@ -82,7 +82,7 @@ func mergeStepRows(rows []stepRow, full bool) (lines groups[stepRow, stepRow]) {
 
 func stepTable(p *page, proposal *propose.Proposal) (table [][]string) {
 	f := proposal.Input.Fleet
-	names, needers := groupSteps(f, proposal.Steps)
+	names, needers := groupSteps(f, proposal.Plan.Steps)
 	lines := mergeStepRows(names.keys, p.full)
 	for _, key := range lines.keys {
 		line := lines.items[key]

@@ -61,7 +61,7 @@ func (t Text) Why(proposal *propose.Proposal, id fleet.NodeID) error {
 
 func startReasons(p *propose.Proposal) map[fleet.NodeID]planner.Reason {
 	reasons := map[fleet.NodeID]planner.Reason{}
-	for _, step := range p.Steps {
+	for _, step := range p.Plan.Steps {
 		if step.Action == planner.Start {
 			reasons[step.Node] = step.Reason
 		}
@@ -75,7 +75,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 	if lease := p.Observation.RoutedLease(id); lease != nil {
 		why.Route = NewRouteDocument(lease.Route)
 	}
-	if p.Why[id].Cause == planner.InDoubt {
+	if p.Plan.Why[id].Cause == planner.InDoubt {
 		why.Target = fleet.Unknown
 	} else if p.Keeps(id) {
 		why.Target = fleet.On
@@ -85,7 +85,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 		seen[id] = true
 		reason, isStarted := started[id]
 		if !isStarted {
-			reason = p.Why[id]
+			reason = p.Plan.Why[id]
 		}
 		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), reasonSentence(p, id, reason)})
 		if reason.Cause.NamesNode() {
@@ -138,7 +138,7 @@ func passedOverBy(p *propose.Proposal, id fleet.NodeID) string {
 			return fmt.Sprintf(": demand %q names it, and is served by others", demand.Name)
 		}
 	}
-	for _, user := range p.Target {
+	for _, user := range p.Plan.Target {
 		if node := &p.Input.Fleet.Nodes[user]; names(node.RunNeeds) {
 			return fmt.Sprintf(": %s names it, and is served by others", node.Name)
 		}

@@ -95,30 +95,30 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease,
 	}
 	if plan.AllOn {
-		p.Mode = propose.AllOn
+		p.Request.Mode = propose.AllOn
 	} else if plan.AllOff {
-		p.Mode = propose.AllOff
+		p.Request.Mode = propose.AllOff
 	}
 	for id, node := range nodes {
-		p.Why, p.Input.Nodes = append(p.Why, d.reason(node.Why)), append(p.Input.Nodes, planner.Status{Power: node.Power, Busy: node.Busy})
+		p.Plan.Why, p.Input.Nodes = append(p.Plan.Why, d.reason(node.Why)), append(p.Input.Nodes, planner.Status{Power: node.Power, Busy: node.Busy})
 		p.Observation.Nodes = append(p.Observation.Nodes, observe.Node{
 			Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Drift: node.Drift, Note: node.Note,
 		})
 		if node.InTarget {
-			p.Target = append(p.Target, fleet.NodeID(id))
+			p.Plan.Target = append(p.Plan.Target, fleet.NodeID(id))
 		}
 	}
 	if plan.Pending != "" {
 		p.Observation.Problems = []problem.Problem{problem.New(problem.PendingChange, "configuration", plan.Pending)}
 	}
 	for vm, host := range plan.Placement {
-		p.Placement[vm] = d.node(host)
+		p.Plan.Placement[vm] = d.node(host)
 	}
 	for i, step := range plan.Steps {
-		p.Steps = append(p.Steps, d.step(i+1, step))
+		p.Plan.Steps = append(p.Plan.Steps, d.step(i+1, step))
 	}
 	for _, unmet := range plan.Unmet {
-		p.Unmet = append(p.Unmet, planner.Unmet(unmet))
+		p.Plan.Unmet = append(p.Plan.Unmet, planner.Unmet(unmet))
 	}
 	for _, hazard := range plan.Hazards {
 		if !slices.Contains(propose.HazardNames(), hazard.Name) {

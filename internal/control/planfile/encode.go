@@ -14,14 +14,15 @@ func encode(p *propose.Proposal) savedPlan {
 	list := func(ids []fleet.NodeID) string { return fleet.FoldHosts(f.Names(ids)) }
 	plan := savedPlan{
 		ID: p.Saved.ID, Site: p.Saved.Site, By: p.Saved.By, Created: p.Saved.Created, Expires: p.Saved.Expires, Config: p.Saved.Config,
-		AllOff: p.Mode == propose.AllOff, AllOn: p.Mode == propose.AllOn, At: p.At, Targets: list(p.Targets), Parallelism: p.Parallelism, Effort: p.Effort,
+		AllOff: p.Request.Mode == propose.AllOff, AllOn: p.Request.Mode == propose.AllOn, At: p.Request.At,
+		Targets: list(p.Request.Targets), Parallelism: p.Request.Parallelism, Effort: p.Request.Effort,
 		Applied: p.Observation.Ledger.Applied, LastLease: p.LastLease, Leases: p.Saved.Leases, Serves: p.Serves, Breaks: p.Breaks,
-		CurrentDraw: p.CurrentDraw, TargetDraw: p.TargetDraw, LowerBound: p.LowerBound, MinSaving: p.Input.Objective.MinSaving,
-		Cost: (*savedCost)(p.Cost), Cooling: encodeCooling(p.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
-		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Abandoned), Nodes: encodeNodes(p),
-		Placement: p.HostNames(), Profit: (*savedProfit)(p.Profit),
+		CurrentDraw: p.Plan.CurrentDraw, TargetDraw: p.Plan.TargetDraw, LowerBound: p.Plan.LowerBound, MinSaving: p.Input.Objective.MinSaving,
+		Cost: (*savedCost)(p.Plan.Cost), Cooling: encodeCooling(p.Plan.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
+		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Plan.Abandoned), Nodes: encodeNodes(p),
+		Placement: p.HostNames(), Profit: (*savedProfit)(p.Plan.Profit),
 	}
-	for _, step := range p.Steps {
+	for _, step := range p.Plan.Steps {
 		saved := savedStep{ID: step.ID, Action: step.Action, Cut: step.Cut, VM: step.VM, Quota: step.Quota, After: step.After}
 		if step.Action != planner.Wait {
 			saved.Node, saved.Reason = f.Nodes[step.Node].Name, encodeReason(f, step.Reason)
@@ -34,7 +35,7 @@ func encode(p *propose.Proposal) savedPlan {
 	if i := slices.IndexFunc(p.Observation.Problems, problem.Problem.IsPendingChange); i >= 0 {
 		plan.Pending = p.Observation.Problems[i].Detail
 	}
-	for _, unmet := range p.Unmet {
+	for _, unmet := range p.Plan.Unmet {
 		plan.Unmet = append(plan.Unmet, savedUnmet(unmet))
 	}
 	for _, hazard := range p.Hazards {
@@ -56,7 +57,7 @@ func encodeNodes(p *propose.Proposal) (groups []savedNodes) {
 	for i, node := range p.Observation.Nodes {
 		saved := savedNode{
 			Watts: f.Nodes[i].Watts, Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Busy: p.Input.Nodes[i].Busy,
-			Drift: node.Drift, Note: node.Note, InTarget: p.Keeps(fleet.NodeID(i)), Why: encodeReason(f, p.Why[i]),
+			Drift: node.Drift, Note: node.Note, InTarget: p.Keeps(fleet.NodeID(i)), Why: encodeReason(f, p.Plan.Why[i]),
 		}
 		if names[saved] == nil {
 			groups = append(groups, savedNodes{savedNode: saved})

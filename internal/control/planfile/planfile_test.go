@@ -73,12 +73,12 @@ func TestEachModeIsSaved(t *testing.T) {
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "mode.plan")
 	for _, mode := range []propose.Mode{propose.MeetDemand, propose.AllOff, propose.AllOn} {
-		p.Mode = mode
+		p.Request.Mode = mode
 		must(t, Write(path, p))
 		again, err := Read(path)
 		must(t, err)
-		if again.Mode != mode {
-			t.Errorf("mode %d came back as %d", mode, again.Mode)
+		if again.Request.Mode != mode {
+			t.Errorf("mode %d came back as %d", mode, again.Request.Mode)
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func (p *Proposal) describeStuckGuest(host fleet.NodeID) string {
-	staying := collect.Filter(guestsAfter(p.Input.Guests, p.Steps), func(g planner.Guest) bool {
+	staying := collect.Filter(guestsAfter(p.Input.Guests, p.Plan.Steps), func(g planner.Guest) bool {
 		return g.Host == host || g.Host != fleet.Nowhere && p.Input.Nodes[g.Host].Evacuated
 	})
 	if len(staying) == 0 {
@@ -38,13 +38,13 @@ func (p *Proposal) checkNamed() error {
 	if !p.Observation.Ledger.Applied {
 		return workspace.ErrNeverApplied
 	}
-	for _, id := range p.Named {
+	for _, id := range p.Request.Named {
 		switch node := &p.Input.Fleet.Nodes[id]; {
 		case node.AlwaysOn:
 			return fmt.Errorf("%s is always_on, and is never switched", node.Name)
 		case p.Observation.Index.IsAbsent(id):
 			return fmt.Errorf("%s is %s; `napctl unhold` brings it back", node.Name, p.Observation.Nodes[id].Hold.Describe())
-		case p.Force && !node.Offers(fleet.Cut):
+		case p.Request.Force && !node.Offers(fleet.Cut):
 			return fmt.Errorf("--force cuts the power, and no power block of %s can do that", node.Name)
 		case !node.Offers(node.StopOperation()):
 			return fmt.Errorf("no power block of %s can stop it", node.Name)
@@ -61,19 +61,19 @@ func (p *Proposal) planStop(whole planner.Input) (err error) {
 	if p.Plan, err = planner.Make(p.Input); err != nil {
 		return err
 	}
-	named, dependent := collect.Set(p.Named), collect.Set(p.Dependents)
-	for i := range p.Steps {
-		switch step := &p.Steps[i]; {
+	named, dependent := collect.Set(p.Request.Named), collect.Set(p.Dependents)
+	for i := range p.Plan.Steps {
+		switch step := &p.Plan.Steps[i]; {
 		case step.Action != planner.Stop || step.Reason.Cause != planner.Unneeded:
 		case named[step.Node]:
-			step.Reason = planner.Reason{Cause: planner.Asked, Detail: phrase.WithReason("asked for", p.Reason)}
+			step.Reason = planner.Reason{Cause: planner.Asked, Detail: phrase.WithReason("asked for", p.Request.Reason)}
 		case dependent[step.Node]:
-			step.Reason = planner.Reason{Cause: planner.Asked, Detail: "it cannot run without " + nodeset.Fold(whole.Fleet, p.Named)}
+			step.Reason = planner.Reason{Cause: planner.Asked, Detail: "it cannot run without " + nodeset.Fold(whole.Fleet, p.Request.Named)}
 		}
 	}
 	p.Dependents = collect.Filter(p.Dependents, func(id fleet.NodeID) bool { return !p.Keeps(id) })
 	// What else is amiss at the site is not this plan's concern.
-	p.Unmet = nil
+	p.Plan.Unmet = nil
 	return nil
 }
 
@@ -85,13 +85,13 @@ func (p *Proposal) stopNothing(whole planner.Input, withheld map[fleet.NodeID]st
 	plan, err := planner.Without(p.Input, p.Plan, func(step planner.Step) string {
 		return cmp.Or(withheld[step.Node], "it goes with a stop that is withheld")
 	})
-	p.Plan, p.Dependents, p.Mode = plan, nil, Stop
+	p.Plan, p.Dependents, p.Request.Mode = plan, nil, Stop
 	return err
 }
 
 // planRestart adds the steps that start the nodes again, as they will be if every stop goes well.
 func (p *Proposal) planRestart(whole planner.Input) error {
-	in := p.SecondStage(whole.Demands, statusesAfter(p.Input.Nodes, p.Steps))
+	in := p.SecondStage(whole.Demands, statusesAfter(p.Input.Nodes, p.Plan.Steps))
 	for id, status := range p.Input.Nodes {
 		if status.Power == fleet.On {
 			in.Nodes[id].Spared = "it was not named"
@@ -104,7 +104,7 @@ func (p *Proposal) planRestart(whole planner.Input) error {
 	if len(second.Unmet) > 0 {
 		return fmt.Errorf("the nodes could not be started again: %s", second.Unmet[0].Reason)
 	}
-	in.Guests = guestsAfter(p.Input.Guests, p.Steps)
+	in.Guests = guestsAfter(p.Input.Guests, p.Plan.Steps)
 	if len(in.Guests) > 0 {
 		if second, err = planner.Make(in); err != nil {
 			return err
@@ -117,13 +117,13 @@ func (p *Proposal) planRestart(whole planner.Input) error {
 
 // SecondStage is the input for starting again what a restart stopped.
 func (p *Proposal) SecondStage(demands []fleet.Demand, statuses []planner.Status) planner.Input {
-	back, met := slices.Concat(p.Named, p.Dependents), infer.Evaluator(p.Input.Fleet, p.Observation.Statuses)
+	back, met := slices.Concat(p.Request.Named, p.Dependents), infer.Evaluator(p.Input.Fleet, p.Observation.Statuses)
 	for _, id := range back {
 		statuses[id].KeptOff, statuses[id].Held, statuses[id].BackedOff = "", false, false
 		LimitToBlocks(&statuses[id], &p.Input.Fleet.Nodes[id])
 	}
 	return planner.Input{
-		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Effort, Placement: p.Input.Placement,
+		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Request.Effort, Placement: p.Input.Placement,
 		Demands: append([]fleet.Demand{{Name: "restart", Needs: nodeset.NeedAll(back)}}, collect.Filter(demands, func(d fleet.Demand) bool { return met(d.Needs) })...),
 	}
 }
@@ -162,36 +162,36 @@ func (p *Proposal) solveNamedStop(gatherer *Gatherer) error {
 	if err := p.planStop(whole); err != nil {
 		return err
 	}
-	for _, id := range p.Named {
-		if why := p.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
+	for _, id := range p.Request.Named {
+		if why := p.Plan.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
 			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStuckGuest(id), why.Describe(whole.Fleet)))
 		}
 	}
 
-	p.Hazards = slices.DeleteFunc(p.FindHazards(gatherer.site, p.Observation, p.Input, p.Steps), func(h Hazard) bool { return len(h.Stops) == 0 })
-	for withheld := p.Withhold(p.Hazards); len(withheld) > 0; {
+	p.Hazards = slices.DeleteFunc(p.Request.FindHazards(gatherer.site, p.Observation, p.Input, p.Plan.Steps), func(h Hazard) bool { return len(h.Stops) == 0 })
+	for withheld := p.Request.Withhold(p.Hazards); len(withheld) > 0; {
 		if err := p.narrow(nil, withheld); err != nil {
 			return err
 		}
 		// Nothing is taken down for the sake of a node that stays on.
-		stoppable := collect.Filter(p.Named, func(id fleet.NodeID) bool { return !p.Keeps(id) })
-		if len(stoppable) == len(p.Named) {
+		stoppable := collect.Filter(p.Request.Named, func(id fleet.NodeID) bool { return !p.Keeps(id) })
+		if len(stoppable) == len(p.Request.Named) {
 			break
 		}
 		if len(stoppable) == 0 {
 			return p.stopNothing(whole, withheld)
 		}
-		p.Named = stoppable
+		p.Request.Named = stoppable
 		if err := p.planStop(whole); err != nil {
 			return err
 		}
 	}
 
-	p.Breaks = broken(whole, p.Steps)
+	p.Breaks = broken(whole, p.Plan.Steps)
 	if _, _, lost := p.toStop(whole); len(lost) > 0 {
 		p.Breaks = append(p.Breaks, "VM "+fleet.FoldHosts(lost))
 	}
-	if p.Mode == Restart {
+	if p.Request.Mode == Restart {
 		return p.planRestart(whole)
 	}
 	return nil

@@ -27,8 +27,8 @@ import (
 
 // Proposal is a plan with all that it was made from.
 type Proposal struct {
-	*planner.Plan
-	Request
+	Plan        *planner.Plan
+	Request     Request
 	Input       planner.Input
 	Observation *observe.Observation
 	Estimate    time.Duration
@@ -76,7 +76,7 @@ func MakeToShow(site *config.Site, o *observe.Observation, request Request) (*Pr
 	if err == nil && request.Mode == AllOff {
 		usual := p.Input
 		usual.Demands = Request{}.Demands(NewGatherer(site), o.Index, o, request.instant(o))
-		p.Breaks = broken(usual, p.Steps)
+		p.Breaks = broken(usual, p.Plan.Steps)
 	}
 	return p, err
 }
@@ -96,10 +96,10 @@ func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal
 	if err := solve(gatherer); err != nil {
 		return nil, err
 	}
-	p.FirstStage().Steps = selfLast(site.Fleet, p.Host, p.FirstStage().Steps)
-	request.MarkCuts(site.Fleet, p.Steps)
+	p.FirstStage().Steps = selfLast(site.Fleet, p.Request.Host, p.FirstStage().Steps)
+	request.MarkCuts(site.Fleet, p.Plan.Steps)
 	p.SolveTook = time.Since(began)
-	p.Estimate = executor.Estimate(site.Fleet, p.Steps, request.Pace(site))
+	p.Estimate = executor.Estimate(site.Fleet, p.Plan.Steps, request.Pace(site))
 	p.Serves = served(p.Input, p.FirstStage().Steps)
 	p.traceDecisions()
 	return p, nil
@@ -112,17 +112,17 @@ func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 			return err
 		}
 	}
-	if p.Plan, err = planner.Make(p.Input); err != nil || p.IsEmergency() {
+	if p.Plan, err = planner.Make(p.Input); err != nil || p.Request.IsEmergency() {
 		return err
 	}
-	timers := p.TimersFor(gatherer, p.Observation)
+	timers := p.Request.TimersFor(gatherer, p.Observation)
 	unneeded, waiting := p.runningStops(), map[fleet.NodeID]string{}
 	for _, id := range unneeded {
 		if objection := timers.objectionToStop(id, p.Input.Nodes[id]); objection != "" {
 			waiting[id] = objection
 		}
 	}
-	if timers != nil && p.Mode != MeetLeases && !p.Observation.OnlyStarts && p.At.IsZero() && p.ReasonNotToStop(p.Observation) == "" {
+	if timers != nil && p.Request.Mode != MeetLeases && !p.Observation.OnlyStarts && p.Request.At.IsZero() && p.Request.ReasonNotToStop(p.Observation) == "" {
 		p.Lingering = lingering(p.Input.Fleet, unneeded, waiting)
 	}
 	if err := p.leaveOn(waiting); err != nil {
@@ -132,25 +132,25 @@ func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 		return err
 	}
 
-	p.Hazards = p.FindHazards(gatherer.site, p.Observation, p.Input, p.Steps)
-	withheld := p.Withhold(p.Hazards)
+	p.Hazards = p.Request.FindHazards(gatherer.site, p.Observation, p.Input, p.Plan.Steps)
+	withheld := p.Request.Withhold(p.Hazards)
 	if len(withheld) == 0 {
 		return nil
 	}
 	// Sparing a node can call for a helper, whose stop may be a hazard in turn.
 	p.Narrowed = true
-	if len(p.Targets) == 0 {
+	if len(p.Request.Targets) == 0 {
 		if err := p.leaveOn(withheld); err != nil {
 			return err
 		}
-		maps.Copy(withheld, p.Withhold(p.FindHazards(gatherer.site, p.Observation, p.Input, p.Steps)))
+		maps.Copy(withheld, p.Request.Withhold(p.Request.FindHazards(gatherer.site, p.Observation, p.Input, p.Plan.Steps)))
 	}
 	return p.narrow(timers, withheld)
 }
 
 // runningStops lists the running nodes that the plan stops, and whose stop is not under way.
 func (p *Proposal) runningStops() (ids []fleet.NodeID) {
-	for _, step := range p.Steps {
+	for _, step := range p.Plan.Steps {
 		if status := p.Input.Nodes[step.Node]; step.Action == planner.Stop && status.Power == fleet.On &&
 			(status.Phase == planner.Steady || status.Phase == planner.Unready) {
 			ids = append(ids, step.Node)
@@ -171,7 +171,7 @@ func (p *Proposal) leaveOn(reasons map[fleet.NodeID]string) (err error) {
 			continue
 		}
 		status.Spared = cmp.Or(status.Spared, reasons[fleet.NodeID(id)])
-		if p.Why[id].Cause.IsUse() {
+		if p.Plan.Why[id].Cause.IsUse() {
 			status.Spared = cmp.Or(status.Spared, "it will be needed once the others are off")
 		}
 	}
@@ -182,15 +182,15 @@ func (p *Proposal) leaveOn(reasons map[fleet.NodeID]string) (err error) {
 // narrow takes out what planning again cannot: the steps outside the targets,
 // and the stops of nodes that the plan itself starts.
 func (p *Proposal) narrow(timers *Timers, withheld map[fleet.NodeID]string) error {
-	scope, started := nodeset.WithNeeds(p.Input.Fleet, nodeset.NeedAll(p.Targets)), NodesWith(p.Steps, planner.Start)
+	scope, started := nodeset.WithNeeds(p.Input.Fleet, nodeset.NeedAll(p.Request.Targets)), NodesWith(p.Plan.Steps, planner.Start)
 	plan, err := planner.Without(p.Input, p.Plan, func(step planner.Step) string {
 		switch {
-		case len(p.Targets) > 0 && !scope[step.Node]:
+		case len(p.Request.Targets) > 0 && !scope[step.Node]:
 			return "it is outside --target"
 		case step.Action != planner.Stop:
 			return ""
 		case started[step.Node]:
-			return cmp.Or(p.ReasonNotToStop(p.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
+			return cmp.Or(p.Request.ReasonNotToStop(p.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
 		default:
 			return withheld[step.Node]
 		}
@@ -239,7 +239,7 @@ func broken(in planner.Input, steps []planner.Step) []string {
 
 func (p *Proposal) savingIfAdopted() (Saving, error) {
 	in := p.Input
-	if !slices.ContainsFunc(p.Target, func(id fleet.NodeID) bool {
+	if !slices.ContainsFunc(p.Plan.Target, func(id fleet.NodeID) bool {
 		return in.Nodes[id].Power == fleet.On && !in.Nodes[id].Adopted && !in.Fleet.Nodes[id].AlwaysOn
 	}) {
 		return Saving{}, nil
@@ -257,7 +257,7 @@ func (p *Proposal) savingIfAdopted() (Saving, error) {
 	if err != nil {
 		return Saving{}, err
 	}
-	saving := Saving{Draw: p.TargetDraw - adopted.TargetDraw}
+	saving := Saving{Draw: p.Plan.TargetDraw - adopted.TargetDraw}
 	for _, step := range adopted.Steps {
 		if step.Action == planner.Stop && in.Nodes[step.Node].Power == fleet.On && p.Keeps(step.Node) {
 			saving.Nodes = append(saving.Nodes, step.Node)
@@ -269,22 +269,22 @@ func (p *Proposal) savingIfAdopted() (Saving, error) {
 // AimsAtMinimum reports whether the plan aims at the least power for the whole demand, so that the solver's bound means something to a
 // reader.
 func (p *Proposal) AimsAtMinimum() bool {
-	return !p.Narrowed && !p.StopsNamedNodes() && p.Mode != MeetLeases && p.Profit == nil
+	return !p.Narrowed && !p.Request.StopsNamedNodes() && p.Request.Mode != MeetLeases && p.Plan.Profit == nil
 }
 
 // Keeps reports whether the node is in the target.
-func (p *Proposal) Keeps(id fleet.NodeID) bool { return nodeset.Has(p.Target, id) }
+func (p *Proposal) Keeps(id fleet.NodeID) bool { return nodeset.Has(p.Plan.Target, id) }
 
 // Summary is the run's line in the history.
 func (p *Proposal) Summary() string {
-	text := fmt.Sprintf("%d on, %d off", len(NodesWith(p.Steps, planner.Start)), len(NodesWith(p.Steps, planner.Stop)))
-	if moves := collect.Filter(p.Steps, func(step planner.Step) bool { return step.Action.IsOfVM() }); len(moves) > 0 {
+	text := fmt.Sprintf("%d on, %d off", len(NodesWith(p.Plan.Steps, planner.Start)), len(NodesWith(p.Plan.Steps, planner.Stop)))
+	if moves := collect.Filter(p.Plan.Steps, func(step planner.Step) bool { return step.Action.IsOfVM() }); len(moves) > 0 {
 		text += fmt.Sprintf(", %d for VMs", len(moves))
 	}
 	if p.Saved != nil {
 		text += fmt.Sprintf("; saved plan %s by %s", p.Saved.ID, p.Saved.By)
 	}
-	if p.IsEmergency() {
+	if p.Request.IsEmergency() {
 		text += "; emergency"
 	}
 	for _, hazard := range p.Hazards {
@@ -299,8 +299,8 @@ func (p *Proposal) Summary() string {
 
 // ToHoldOff lists the nodes that a stop holds.
 func (p *Proposal) ToHoldOff() []fleet.NodeID {
-	return collect.Filter(p.Named, func(id fleet.NodeID) bool {
-		return p.Mode != Restart && !p.Keeps(id) && p.Observation.Index.HoldOf[id] == nil
+	return collect.Filter(p.Request.Named, func(id fleet.NodeID) bool {
+		return p.Request.Mode != Restart && !p.Keeps(id) && p.Observation.Index.HoldOf[id] == nil
 	})
 }
 
@@ -355,26 +355,26 @@ func (p *Proposal) traceDecisions() {
 		return
 	}
 	f, ctx := p.Input.Fleet, context.Background()
-	for id, reason := range p.Why {
+	for id, reason := range p.Plan.Why {
 		if reason != (planner.Reason{}) {
 			trace.Printf(trace.WithNode(ctx, f.Nodes[id].Name), "plan", "reason: %s", reason.Describe(f))
 		}
 	}
-	for _, step := range p.Steps {
+	for _, step := range p.Plan.Steps {
 		trace.Printf(trace.WithNode(ctx, step.Subject(f)), "plan", "step %d is %s, after the steps %v: %s", step.ID, step.Action, step.After, step.Reason.Describe(f))
 	}
-	for _, unmet := range p.Unmet {
+	for _, unmet := range p.Plan.Unmet {
 		trace.Printf(ctx, "plan", "demand %q is unmet: %s", unmet.Demand, unmet.Reason)
 	}
 	for _, hazard := range p.Hazards {
 		trace.Printf(ctx, "plan", "hazard %s%s: %s", hazard.Name, phrase.If(hazard.Withheld, ", whose stops are withheld"), hazard.Detail)
 	}
-	trace.Printf(ctx, "plan", "%d steps, planned in %v", len(p.Steps), p.SolveTook)
+	trace.Printf(ctx, "plan", "%d steps, planned in %v", len(p.Plan.Steps), p.SolveTook)
 }
 
 // IsNews is false of a proposal that has nothing to say but that a change is pending, as one is throughout a review.
 func (p *Proposal) IsNews() bool {
 	o := p.Observation
-	return len(p.Steps) > 0 || len(p.Unmet) > 0 || p.Withholds() || o.NoStopsReason != "" ||
+	return len(p.Plan.Steps) > 0 || len(p.Plan.Unmet) > 0 || p.Withholds() || o.NoStopsReason != "" ||
 		slices.ContainsFunc(o.Problems, func(t problem.Problem) bool { return !t.IsPendingChange() })
 }

@@ -86,18 +86,18 @@ func (p *Proposal) Refresh(site *config.Site, o *observe.Observation) (*Proposal
 	if !slices.EqualFunc(p.Input.Fleet.Nodes, site.Fleet.Nodes, func(a, b fleet.Node) bool { return a.Name == b.Name }) {
 		return nil, errors.New("the plan is for other nodes")
 	}
-	if err := p.checkSharedDevices(site, o); err != nil {
+	if err := p.Request.checkSharedDevices(site, o); err != nil {
 		return nil, err
 	}
 	fresh, gatherer := *p, NewGatherer(site)
-	fresh.At, fresh.Observation, fresh.Lingering = time.Time{}, o, nil
-	fresh.Input = fresh.PlannerInput(gatherer, o)
-	if p.StopsNamedNodes() {
+	fresh.Request.At, fresh.Observation, fresh.Lingering = time.Time{}, o, nil
+	fresh.Input = fresh.Request.PlannerInput(gatherer, o)
+	if p.Request.StopsNamedNodes() {
 		fresh.Input, _, _ = fresh.toStop(fresh.Input)
 	}
 	stage := *p.FirstStage()
-	stage.Steps = selfLast(site.Fleet, p.Host, stage.Steps)
-	p.MarkCuts(site.Fleet, stage.Steps)
+	stage.Steps = selfLast(site.Fleet, p.Request.Host, stage.Steps)
+	p.Request.MarkCuts(site.Fleet, stage.Steps)
 	stage.CurrentDraw = o.Draw(site.Fleet)
 	stage.Abandoned = collect.Filter(stage.Abandoned, func(id fleet.NodeID) bool { return o.Statuses[id].Phase == planner.Stopping })
 	if p.firstStage != nil {
@@ -106,7 +106,7 @@ func (p *Proposal) Refresh(site *config.Site, o *observe.Observation) (*Proposal
 		fresh.Plan = &stage
 	}
 
-	timers := fresh.TimersFor(gatherer, o)
+	timers := fresh.Request.TimersFor(gatherer, o)
 	// A saved plan has no observation, and goes by the IDs of the leases that it saw.
 	seen := p
 	if p.Saved != nil {
@@ -142,7 +142,7 @@ func (p *Proposal) keepPlannedDemands(site *config.Site) error {
 			return fmt.Errorf("its steps would no longer meet demand %q%s", demand.Name, p.lostNodes(demand))
 		}
 	}
-	for _, unmet := range p.Unmet {
+	for _, unmet := range p.Plan.Unmet {
 		planned[unmet.Demand] = true
 	}
 	p.Input.Demands = slices.DeleteFunc(p.Input.Demands, func(d fleet.Demand) bool { return !planned[d.Name] && !serves[d.Name] })
@@ -161,20 +161,20 @@ func (p *Proposal) lostNodes(demand fleet.Demand) string {
 }
 
 func (p *Proposal) recheckHazards(site *config.Site, seen []Hazard) error {
-	if p.IsEmergency() {
+	if p.Request.IsEmergency() {
 		return nil
 	}
-	p.Hazards = p.FindHazards(site, p.Observation, p.Input, p.Steps)
+	p.Hazards = p.Request.FindHazards(site, p.Observation, p.Input, p.Plan.Steps)
 	for _, hazard := range p.Hazards {
-		if p.Oversight == Reviewed && !slices.ContainsFunc(seen, func(h Hazard) bool { return h.Name == hazard.Name }) {
+		if p.Request.Oversight == Reviewed && !slices.ContainsFunc(seen, func(h Hazard) bool { return h.Name == hazard.Name }) {
 			return fmt.Errorf("it now has the hazard %s: %s", hazard.Name, hazard.Detail)
 		}
 	}
-	withheld := p.Withhold(p.Hazards)
+	withheld := p.Request.Withhold(p.Hazards)
 	if len(withheld) == 0 {
 		return nil
 	}
 	err := p.narrow(nil, withheld)
-	p.Estimate = executor.Estimate(site.Fleet, p.Steps, p.Pace(site))
+	p.Estimate = executor.Estimate(site.Fleet, p.Plan.Steps, p.Request.Pace(site))
 	return err
 }

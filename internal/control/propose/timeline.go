@@ -80,8 +80,8 @@ func advance(o *observe.Observation, gatherer *Gatherer, request Request) (Momen
 		if err := p.Solve(gatherer); err != nil {
 			return moment, err
 		}
-		moment.Unmet, moment.Hazards = p.Unmet, p.Hazards
-		o.Statuses, o.Guests = statusesAfter(o.Statuses, p.Steps), guestsAfter(o.Guests, p.Steps)
+		moment.Unmet, moment.Hazards = p.Plan.Unmet, p.Hazards
+		o.Statuses, o.Guests = statusesAfter(o.Statuses, p.Plan.Steps), guestsAfter(o.Guests, p.Plan.Steps)
 		for id := range o.Records {
 			if record := &o.Records[id]; !p.Lingering[fleet.NodeID(id)] {
 				record.UnneededSince = time.Time{}
@@ -89,7 +89,7 @@ func advance(o *observe.Observation, gatherer *Gatherer, request Request) (Momen
 				record.UnneededSince = o.At
 			}
 		}
-		for _, step := range p.Steps {
+		for _, step := range p.Plan.Steps {
 			switch step.Action {
 			case planner.Start:
 				moment.Starts, o.Records[step.Node].Since, o.Records[step.Node].Drift = append(moment.Starts, step.Node), o.At, false

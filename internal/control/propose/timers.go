@@ -123,7 +123,7 @@ func lingering(f *fleet.Fleet, unneeded []fleet.NodeID, spared map[fleet.NodeID]
 // LingerClock returns since when a node's linger has been running, or zero if it is not, and whether the record differs. A proposal that
 // did not look at the whole demand starts no clock, and stops only those of the nodes that it uses.
 func (p *Proposal) LingerClock(id fleet.NodeID) (since time.Time, differs bool) {
-	if p.Lingering == nil && !p.Why[id].Cause.IsUse() {
+	if p.Lingering == nil && !p.Plan.Why[id].Cause.IsUse() {
 		return since, false
 	}
 	if p.Lingering[id] && p.Input.Fleet.Nodes[id].Linger > 0 {

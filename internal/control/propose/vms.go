@@ -41,13 +41,13 @@ func (r Request) addGuests(in *planner.Input, site *config.Site, o *observe.Obse
 // toStop is planner.ToStop for hosts too. Their VMs are to leave first, and no other is moved.
 // It also returns the VMs that go down with a named host: with Force all, and otherwise those that are not known to be there.
 func (p *Proposal) toStop(whole planner.Input) (in planner.Input, dependents []fleet.NodeID, lost []string) {
-	in, dependents = planner.ToStop(whole, p.Named)
-	for _, id := range slices.Concat(p.Named, dependents) {
+	in, dependents = planner.ToStop(whole, p.Request.Named)
+	for _, id := range slices.Concat(p.Request.Named, dependents) {
 		in.Nodes[id].Evacuated = true
 	}
 	in.Guests = nil
 	for _, g := range whole.Guests {
-		if slices.Contains(p.Named, g.Host) && p.AbandonsGuests(g.Host) {
+		if slices.Contains(p.Request.Named, g.Host) && p.AbandonsGuests(g.Host) {
 			lost = append(lost, g.Name)
 			continue
 		}
@@ -62,13 +62,13 @@ func (p *Proposal) toStop(whole planner.Input) (in planner.Input, dependents []f
 // AbandonsGuests reports whether the stop of a named host goes ahead without moving its guests first. A host that hangs cannot be listed,
 // and is just what a person needs to stop.
 func (p *Proposal) AbandonsGuests(host fleet.NodeID) bool {
-	return p.Force || p.Observation.UnlistedHosts[host] != "" || p.Observation.Statuses[host].Power == fleet.Off
+	return p.Request.Force || p.Observation.UnlistedHosts[host] != "" || p.Observation.Statuses[host].Power == fleet.Off
 }
 
 // HostNames is the plan's Placement by name.
 func (p *Proposal) HostNames() map[string]string {
-	hosts := make(map[string]string, len(p.Placement))
-	for vm, id := range p.Placement {
+	hosts := make(map[string]string, len(p.Plan.Placement))
+	for vm, id := range p.Plan.Placement {
 		hosts[vm] = p.Input.Fleet.Nodes[id].Name
 	}
 	return hosts
@@ -117,7 +117,7 @@ func PlaceStranded(in planner.Input) (planner.Input, error) {
 
 // NotePlacement is what a run writes of the VMs before its first step.
 func (p *Proposal) NotePlacement(ledger *state.Ledger) {
-	if len(p.Input.Guests) == 0 || !p.IsWholeSite() {
+	if len(p.Input.Guests) == 0 || !p.Request.IsWholeSite() {
 		return
 	}
 	if !p.Input.Relocate {
@@ -129,7 +129,7 @@ func (p *Proposal) NotePlacement(ledger *state.Ledger) {
 		case submission == nil:
 		case g.Host != fleet.Nowhere:
 			submission.Seen = true
-		case g.Leaving && g.Fixed == "" && submission.Removed && !slices.ContainsFunc(p.Steps, func(s planner.Step) bool { return s.VM == g.Name }):
+		case g.Leaving && g.Fixed == "" && submission.Removed && !slices.ContainsFunc(p.Plan.Steps, func(s planner.Step) bool { return s.VM == g.Name }):
 			ledger.VMs = slices.DeleteFunc(ledger.VMs, func(s state.Submission) bool { return s.Name == g.Name })
 		}
 	}
@@ -147,15 +147,15 @@ type VMOutcome struct {
 
 // OutcomeOf takes a VM of the proposal's observation.
 func (p *Proposal) OutcomeOf(vm observe.VM) VMOutcome {
-	outcome := VMOutcome{VM: vm, Target: vm.Host, Steps: collect.Filter(p.Steps, func(s planner.Step) bool { return s.Action.IsOfVM() && s.VM == vm.Name })}
+	outcome := VMOutcome{VM: vm, Target: vm.Host, Steps: collect.Filter(p.Plan.Steps, func(s planner.Step) bool { return s.Action.IsOfVM() && s.VM == vm.Name })}
 	for _, step := range outcome.Steps {
 		outcome.Target = p.Input.Fleet.Nodes[step.Node].Name
 		if step.Action == planner.StopVM {
 			outcome.Target = ""
 		}
 	}
-	if i := slices.IndexFunc(p.Unmet, func(u planner.Unmet) bool { return u.Demand == vm.Name }); i >= 0 {
-		outcome.Reason = p.Unmet[i].Reason
+	if i := slices.IndexFunc(p.Plan.Unmet, func(u planner.Unmet) bool { return u.Demand == vm.Name }); i >= 0 {
+		outcome.Reason = p.Plan.Unmet[i].Reason
 	} else if len(outcome.Steps) == 0 {
 		outcome.Reason = p.reasonToLeave(vm)
 	}
@@ -169,9 +169,9 @@ func (p *Proposal) reasonToLeave(vm observe.VM) string {
 		return vm.LeftAlone
 	case !isPlaced && vm.Submission != nil && vm.Submission.Removed:
 		return "it has been removed"
-	case !isPlaced && p.StopsAll():
+	case !isPlaced && p.Request.StopsAll():
 		return "--all-off starts nothing"
-	case !p.IsWholeSite():
+	case !p.Request.IsWholeSite():
 		return "only a whole plan starts or moves it"
 	case !isPlaced:
 		return "the plan has no start for it"

@@ -66,7 +66,7 @@ func (l *Lock) Apply(ctx context.Context, p *propose.Proposal, options Options) 
 
 // commitBeginning begins a run in the ledger. A run that accepts the configuration does so in the same write.
 func (l *Lock) commitBeginning(ctx context.Context, p *propose.Proposal) error {
-	if l.workspace.Source != nil && p.AcceptsConfiguration() {
+	if l.workspace.Source != nil && p.Request.AcceptsConfiguration() {
 		changed := l.workspace.Source.Pending(l.workspace.Config, l.workspace.PendingAge)
 		return l.workspace.Source.Accept(ctx, l.workspace.Store, l.workspace.Config, func(stored *state.Ledger, isNew bool) ([]state.Change, error) {
 			changes, err := l.begin(stored, p)
@@ -82,7 +82,7 @@ func (l *Lock) commitBeginning(ctx context.Context, p *propose.Proposal) error {
 		begun = *stored
 		return l.begin(stored, p)
 	})
-	if err == nil && l.workspace.Source != nil && l.workspace.Source.IsAccepted && !p.IsEmergency() {
+	if err == nil && l.workspace.Source != nil && l.workspace.Source.IsAccepted && !p.Request.IsEmergency() {
 		_ = l.workspace.Source.KeepLedger(&begun) // The apply has warned of a copy that cannot be kept.
 	}
 	return err
@@ -100,7 +100,7 @@ func (d *driver) keepUnusedPlan(ctx context.Context) error {
 }
 
 func (l *Lock) prune(ctx context.Context, p *propose.Proposal) error {
-	if keep := l.workspace.Config.Settings.HistoryRetention; keep > 0 && !p.IsEmergency() && l.workspace.Clock.Doubt() == "" {
+	if keep := l.workspace.Config.Settings.HistoryRetention; keep > 0 && !p.Request.IsEmergency() && l.workspace.Clock.Doubt() == "" {
 		before := l.workspace.Now().Add(-keep)
 		if l.workspace.Location.Etcd != nil {
 			// There, pruning fetches an entry for each node, unless the time is the same as last.
@@ -117,7 +117,7 @@ func (l *Lock) begin(stored *state.Ledger, p *propose.Proposal) ([]state.Change,
 	if err := l.objectionToRun(stored, p.Observation.Ledger, p.Request); err != nil {
 		return nil, err
 	}
-	if !p.IsEmergency() && !ledger.SameOverlays(l.workspace.Config, stored, p.Observation.Ledger) {
+	if !p.Request.IsEmergency() && !ledger.SameOverlays(l.workspace.Config, stored, p.Observation.Ledger) {
 		return nil, ledger.ErrOverlaysChanged
 	}
 	maps.DeleteFunc(stored.UsedPlans, func(_ string, expires time.Time) bool { return now.After(expires.Add(usedPlanMemory)) })
@@ -135,7 +135,7 @@ func (l *Lock) begin(stored *state.Ledger, p *propose.Proposal) ([]state.Change,
 	if err != nil {
 		return nil, err
 	}
-	if p.AcceptsConfiguration() {
+	if p.Request.AcceptsConfiguration() {
 		stored.LastRun = now // A person vouches for the clock.
 		l.workspace.Clock.Follow(stored)
 	}
@@ -143,17 +143,17 @@ func (l *Lock) begin(stored *state.Ledger, p *propose.Proposal) ([]state.Change,
 		changes = append(changes, ledger.Expire(l.workspace, stored)...)
 	}
 	changes = slices.Concat(changes, setLingerClocks(l.workspace, p), abandonedStops(l.workspace, p))
-	if p.IsUnattended() {
+	if p.Request.IsUnattended() {
 		return changes, nil
 	}
 	// A UPS hook that tries again in a wrong directory must not vouch for it.
-	stored.Applied = stored.Applied || !p.IsEmergency()
+	stored.Applied = stored.Applied || !p.Request.IsEmergency()
 	changes = append(changes, l.workspace.Entry("", state.ActionApply, p.Summary()))
 	switch {
-	case p.Mode == propose.AllOff:
+	case p.Request.Mode == propose.AllOff:
 		changes = append(changes, ledger.AddPause(l.workspace, stored, "apply --all-off", time.Time{}))
-	case p.StopsNamedNodes():
-		changes = append(changes, ledger.AddHold(l.workspace, stored, l.workspace.Config.Fleet.Names(p.ToHoldOff()), false, phrase.WithReason("napctl stop", p.Reason))...)
+	case p.Request.StopsNamedNodes():
+		changes = append(changes, ledger.AddHold(l.workspace, stored, l.workspace.Config.Fleet.Names(p.ToHoldOff()), false, phrase.WithReason("napctl stop", p.Request.Reason))...)
 	}
 	return changes, nil
 }
@@ -161,10 +161,10 @@ func (l *Lock) begin(stored *state.Ledger, p *propose.Proposal) ([]state.Change,
 // recordNodes brings the names, the needs and the discovered nodes in the state into line with the configuration. A partial apply, such
 // as one with --target, accepts nothing, and so leaves them as the accepted configuration has them.
 func (l *Lock) recordNodes(stored *state.Ledger, p *propose.Proposal) ([]state.Change, error) {
-	if p.AcceptsConfiguration() {
+	if p.Request.AcceptsConfiguration() {
 		stored.Discovered = l.workspace.Config.Listings
 	}
-	if p.AcceptsConfiguration() || !l.workspace.IsDraft(stored) {
+	if p.Request.AcceptsConfiguration() || !l.workspace.IsDraft(stored) {
 		return slices.Concat(renameMovedNodes(l.workspace, stored, p.Observation), declareNodes(l.workspace, p.Observation)), nil
 	}
 	for id, key := range p.Observation.RecordNames {

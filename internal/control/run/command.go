@@ -115,7 +115,7 @@ func (c commandContext) perform(ctx context.Context, command executor.Command, d
 		if reply.Err == nil {
 			reply.NotOff, reply.Err = c.runningDependents(ctx, command.Dependents)
 		}
-		if reply.Err == nil && !c.approved.IsEmergency() {
+		if reply.Err == nil && !c.approved.Request.IsEmergency() {
 			reply.Err = c.objectionToStop(ctx, command.Node)
 		}
 	case executor.Drain:
@@ -140,7 +140,7 @@ func (c commandContext) checkReady(ctx context.Context, id fleet.NodeID) error {
 	switch err := c.dispatcher.CheckReady(ctx, id); {
 	case errors.Is(err, check.ErrCannotRun):
 		return fmt.Errorf("%w: %w", executor.ErrUnchecked, err)
-	case err != nil || c.approved.IsEmergency():
+	case err != nil || c.approved.Request.IsEmergency():
 		return err
 	default:
 		return c.checkDrainersReady(ctx, id)
@@ -149,7 +149,7 @@ func (c commandContext) checkReady(ctx context.Context, id fleet.NodeID) error {
 
 // mayAdopt is false for a node that a restart only brings back, and for --all-on, which says nothing of what is needed.
 func (c commandContext) mayAdopt(id fleet.NodeID) bool {
-	return c.approved.Mode != propose.AllOn && (c.approved.Mode != propose.Restart || !c.approved.Observation.Nodes[id].IsRunning)
+	return c.approved.Request.Mode != propose.AllOn && (c.approved.Request.Mode != propose.Restart || !c.approved.Observation.Nodes[id].IsRunning)
 }
 
 // traceCommand reports how one of the executor's commands ended. Readings have been reported by then.

@@ -46,7 +46,7 @@ func (c commandContext) weigh(id fleet.NodeID, verdict sources.Verdict, objectio
 	switch {
 	case !c.driver.named[id]:
 		return objection
-	case verdict.HasJobs && len(c.approved.Observation.JobsOn(id)) == 0 && !c.approved.Allows(propose.RunningJobsHazard):
+	case verdict.HasJobs && len(c.approved.Observation.JobsOn(id)) == 0 && !c.approved.Request.Allows(propose.RunningJobsHazard):
 		return errors.New("a job has started on it since the plan was made")
 	default:
 		return nil
@@ -88,7 +88,7 @@ func (d *driver) resumeLeftDrained(ctx context.Context) {
 	statuses := d.executor.Statuses()
 	drained := collect.Filter(d.approved.Observation.Drained, func(id fleet.NodeID) bool {
 		return statuses[id].Power == fleet.On && statuses[id].Phase == planner.Steady && !statuses[id].Held &&
-			!d.result.Interrupted && !d.approved.IsEmergency() && d.approved.Observation.Nodes[id].Ready
+			!d.result.Interrupted && !d.approved.Request.IsEmergency() && d.approved.Observation.Nodes[id].Ready
 	})
 	observe.InParallel(len(drained), func(i int) { d.resume(ctx, drained[i]) })
 }

@@ -73,10 +73,10 @@ func newDriver(l *Lock, p *propose.Proposal, watcher Watcher) *driver {
 	site, dispatcher := l.workspace.Config, l.runner.dispatcher
 	d := &driver{
 		lock: l, workspace: l.workspace, fleet: site.Fleet, dispatcher: dispatcher, began: l.workspace.Clock.Wall(), watcher: watcher,
-		replies: make(chan executor.Reply, len(site.Fleet.Nodes)), named: collect.Set(p.Named), gatherer: propose.NewGatherer(site),
+		replies: make(chan executor.Reply, len(site.Fleet.Nodes)), named: collect.Set(p.Request.Named), gatherer: propose.NewGatherer(site),
 		executor: executor.New(executor.Config{
-			Fleet: site.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.Pace(site), Poll: dispatcher.Devices.Polls(),
-			Drained: collect.Set(slices.Collect(maps.Keys(l.runner.drainers))), Cut: p.ForcedCuts(), Deadline: p.Deadline.Round(0),
+			Fleet: site.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.Request.Pace(site), Poll: dispatcher.Devices.Polls(),
+			Drained: collect.Set(slices.Collect(maps.Keys(l.runner.drainers))), Cut: p.Request.ForcedCuts(), Deadline: p.Request.Deadline.Round(0),
 		}),
 	}
 	d.guestListings.Run, d.dependents.Run = d.listGuests, readDependents
@@ -87,7 +87,7 @@ func newDriver(l *Lock, p *propose.Proposal, watcher Watcher) *driver {
 
 func (d *driver) approve(p *propose.Proposal) {
 	d.approved, d.basis, d.lastLease, d.managersTurn = p, p.Input, p.LastLease, p.Observation.Ledger.Turn
-	d.stops, d.started, d.outcomes = propose.NodesWith(p.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[stepKey]executor.Outcome{}
+	d.stops, d.started, d.outcomes = propose.NodesWith(p.Plan.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[stepKey]executor.Outcome{}
 	d.latest.Store(p.Observation.Index)
 	d.notePlanned()
 	d.executor.Load(p.FirstStage())
@@ -196,14 +196,14 @@ func (d *driver) followLedger(index *workspace.LedgerIndex) (isTakenOver bool) {
 		d.stopBeginningSteps(err.Error())
 		return true
 	}
-	if !ledger.SameOverlays(d.workspace.Config, index.Ledger, d.approved.Observation.Ledger) && !d.approved.IsEmergency() {
+	if !ledger.SameOverlays(d.workspace.Config, index.Ledger, d.approved.Observation.Ledger) && !d.approved.Request.IsEmergency() {
 		d.stopBeginningSteps(ledger.OverlaysChanged)
 	}
 	if _, err := d.lock.epoch.Number(); err != nil {
 		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
 		return true // Its step would wait out its timeout, where the next run sends it again at once.
 	}
-	if !d.approved.IsUnattended() {
+	if !d.approved.Request.IsUnattended() {
 		return false
 	}
 	if d.handOverAt.IsZero() && mustGiveWay(d.workspace, index.Ledger) {
@@ -221,7 +221,7 @@ func (d *driver) followLedger(index *workspace.LedgerIndex) (isTakenOver bool) {
 // objectionToGoingOn says why an unattended run may send no more commands, if that is so.
 func (c commandContext) objectionToGoingOn(stored *state.Ledger) string {
 	switch {
-	case !c.approved.IsUnattended():
+	case !c.approved.Request.IsUnattended():
 		return ""
 	case c.workspace.IsSuperseded(stored):
 		return workspace.ErrSuperseded.Error()
@@ -233,12 +233,12 @@ func (c commandContext) objectionToGoingOn(stored *state.Ledger) string {
 // askForMoreWork asks for another plan if the last one is done and the work is not.
 func (d *driver) askForMoreWork(ctx context.Context) {
 	p := d.approved
-	if p.IsUnattended() {
+	if p.Request.IsUnattended() {
 		d.watch(ctx)
 	}
-	if p.Mode == propose.Restart && d.restarting == nil {
-		d.basis = p.SecondStage(p.Demands(d.gatherer, p.Observation.Index, p.Observation, p.Observation.At), d.executor.Statuses())
-		d.restarting = collect.Set(slices.Concat(p.Named, p.Dependents))
+	if p.Request.Mode == propose.Restart && d.restarting == nil {
+		d.basis = p.SecondStage(p.Request.Demands(d.gatherer, p.Observation.Index, p.Observation, p.Observation.At), d.executor.Statuses())
+		d.restarting = collect.Set(slices.Concat(p.Request.Named, p.Dependents))
 		d.executor.Reconsider()
 	}
 }

@@ -28,16 +28,16 @@ func (d *driver) replan(ctx context.Context) {
 	if !d.executor.NeedsPlan() {
 		return
 	}
-	if d.approved.IsUnattended() {
+	if d.approved.Request.IsUnattended() {
 		// The clock may have jumped since the observation.
 		o, now := new(*d.approved.Observation), d.workspace.Now()
 		o.ClockJump = d.workspace.Clock.Wall().Sub(now)
-		d.basis.Demands, d.lastLease, d.managersTurn = d.approved.Demands(d.gatherer, index, o, now), index.LastLease, index.Turn
+		d.basis.Demands, d.lastLease, d.managersTurn = d.approved.Request.Demands(d.gatherer, index, o, now), index.LastLease, index.Turn
 		d.notePlanned()
 	}
-	in, timers := d.basis, d.approved.TimersFor(d.gatherer, d.approved.Observation)
+	in, timers := d.basis, d.approved.Request.TimersFor(d.gatherer, d.approved.Observation)
 	in.Nodes, in.Guests, in.Moves = d.executor.Statuses(), d.executor.Guests, d.executor.Moves()
-	starts := propose.NodesWith(d.approved.Steps, planner.Start)
+	starts := propose.NodesWith(d.approved.Plan.Steps, planner.Start)
 	for i := range in.Nodes {
 		d.restrict(fleet.NodeID(i), &in.Nodes[i], index, timers, starts)
 	}
@@ -55,7 +55,7 @@ func (d *driver) replan(ctx context.Context) {
 		d.fail(err)
 		return
 	}
-	d.approved.MarkCuts(d.fleet, plan.Steps)
+	d.approved.Request.MarkCuts(d.fleet, plan.Steps)
 	d.executor.Load(plan)
 	d.result.Final = plan
 	d.watcher.Planned(plan)
@@ -74,7 +74,7 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, index *worksp
 	switch {
 	case d.restarting[id]:
 		status.BackedOff = d.outcomes[stepKey{node: id, action: planner.Start}] == executor.Failed
-	case (p.Saved != nil || len(p.Targets) > 0) && !starts[id]:
+	case (p.Saved != nil || len(p.Request.Targets) > 0) && !starts[id]:
 		status.KeptOff = "its start is not in the plan"
 	case timers != nil && d.fleet.Nodes[id].MinOff > 0 && d.outcomes[stepKey{node: id, action: planner.Stop}] == executor.Done:
 		status.KeptOff = "its min_off has only begun"
@@ -88,7 +88,8 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, index *worksp
 // mayStop reports whether the node's stop was approved, or it is on only
 // because this run went beyond the approved plan.
 func (d *driver) mayStop(id fleet.NodeID) bool {
-	return !d.approved.Observation.OnlyStarts && d.approved.ReasonNotToStop(d.approved.Observation) == "" && !d.restarting[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
+	return !d.approved.Observation.OnlyStarts && d.approved.Request.ReasonNotToStop(d.approved.Observation) == "" &&
+		!d.restarting[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
 }
 
 // objectionToExtraStop returns the test of a stop that nobody has approved: that of a helper which a new plan has added. The timers and
@@ -108,7 +109,7 @@ func (d *driver) objectionToExtraStop(in planner.Input, plan *planner.Plan, time
 		if d.stops[step.Node] && d.approved.Input.Nodes[step.Node].Power != fleet.On {
 			return ""
 		}
-		return cmp.Or(d.approved.ReasonNotToStop(d.approved.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
+		return cmp.Or(d.approved.Request.ReasonNotToStop(d.approved.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
 	}
 }
 
@@ -152,7 +153,7 @@ func (d *driver) renew(ctx context.Context, seen *observe.Observation, renewer R
 func (d *driver) commitRenewal(ctx context.Context, p propose.Proposal) error {
 	// A stop that is under way is the executor's to end, and not one that an earlier run has left.
 	p.Plan = new(*p.Plan)
-	p.Abandoned = slices.DeleteFunc(slices.Clone(p.Abandoned), d.executor.IsUnderWay)
+	p.Plan.Abandoned = slices.DeleteFunc(slices.Clone(p.Plan.Abandoned), d.executor.IsUnderWay)
 	if err := d.workspace.Store.Amend(ctx, func(stored *state.Ledger) ([]state.Change, error) {
 		if err := d.mayGoOn(stored); err != nil {
 			return nil, err

@@ -56,7 +56,7 @@ func keyOf(step planner.Step) stepKey { return stepKey{step.Node, step.Action, s
 func (d *driver) summarise() {
 	p, statuses := d.approved, d.executor.Statuses()
 	d.result.Statuses, d.result.fellShort = statuses, p.Withholds()
-	for _, step := range p.Steps {
+	for _, step := range p.Plan.Steps {
 		outcome, began := d.outcomes[keyOf(step)]
 		if step.Action != planner.Wait && !began && (step.VM != "" || statuses[step.Node].Phase == planner.Steady) {
 			d.result.NotDone = append(d.result.NotDone, step)
@@ -86,7 +86,7 @@ func (d *driver) summarise() {
 		if d.mayStop(id) && !cause.IsUse() || d.stops[id] && hasGuests[id] || d.started[id] && cause == planner.Stuck {
 			d.result.LeftOn = append(d.result.LeftOn, id)
 		}
-		if p.IsEmergency() && !node.AlwaysOn && !cause.IsUse() {
+		if p.Request.IsEmergency() && !node.AlwaysOn && !cause.IsUse() {
 			d.result.fellShort = true
 		}
 	}

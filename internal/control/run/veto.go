@@ -44,7 +44,7 @@ func (c commandContext) veto(ctx context.Context, command executor.Command) erro
 }
 
 func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command executor.Command) string {
-	if c.approved.IsEmergency() {
+	if c.approved.Request.IsEmergency() {
 		return ""
 	}
 	if reason := c.objectionToGoingOn(index.Ledger); reason != "" {
@@ -59,13 +59,13 @@ func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command ex
 	if c.approved.Observation.OnlyStarts && command.Operation != fleet.PowerOn {
 		return observe.ReasonOnlyStarts
 	}
-	if reason := c.workspace.ReasonNotToStop(index.Ledger); reason != "" && c.approved.IsUnattended() && command.Operation != fleet.PowerOn {
+	if reason := c.workspace.ReasonNotToStop(index.Ledger); reason != "" && c.approved.Request.IsUnattended() && command.Operation != fleet.PowerOn {
 		return reason
 	}
 	if hold := index.HoldOf[command.Node]; hold != nil && !c.driver.named[command.Node] {
 		return "it is " + hold.Describe()
 	}
-	if index.Turn != c.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && c.approved.IsWholeSite() {
+	if index.Turn != c.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && c.approved.Request.IsWholeSite() {
 		if name := manager.AskingForMore(c.workspace.Config, index.Ledger, c.approved.Observation.Ledger, command.Node); name != "" {
 			return "manager " + name + " now wants more of its nodes"
 		}
@@ -100,7 +100,7 @@ func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) er
 		}
 	}
 	nodestate.AdoptByDiscovery(c.workspace.Config, node, &record)
-	if !c.driver.named[id] && !nodestate.IsAdopted(record, node) && !c.approved.StopsUnadopted(c.approved.Observation, id) {
+	if !c.driver.named[id] && !nodestate.IsAdopted(record, node) && !c.approved.Request.StopsUnadopted(c.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
 	return c.askGuards(ctx, id)
@@ -153,7 +153,7 @@ func (c commandContext) stillPowered(ctx context.Context, ids []fleet.NodeID) (m
 	notOff := map[fleet.NodeID]fleet.Power{}
 	var names []string
 	for i, power := range powers {
-		if power == fleet.On || power == fleet.Unknown && !c.approved.IsEmergency() {
+		if power == fleet.On || power == fleet.Unknown && !c.approved.Request.IsEmergency() {
 			notOff[ids[i]], names = power, append(names, c.fleet.Nodes[ids[i]].Name)
 		}
 	}
@@ -228,7 +228,7 @@ func (n *newDemand) plannedFor(demands ...[]fleet.Demand) {
 
 // opened returns the demand blocks whose windows have opened. Only a plan for the demand as it is goes by windows.
 func (n *newDemand) opened(p *propose.Proposal, now time.Time) (demands []fleet.Demand) {
-	if p.Mode != propose.MeetDemand {
+	if p.Request.Mode != propose.MeetDemand {
 		return nil
 	}
 	for i, demand := range n.site.Demands {

@@ -160,8 +160,8 @@ func (v *Controller) propose(quotas []sources.Quota) (*propose.Proposal, error) 
 			v.o.Records[i].UnneededSince = since
 		}
 	}
-	if len(p.Unmet) > 0 {
-		v.Obstacle = fmt.Sprintf("demand %q is unmet: %s", p.Unmet[0].Demand, p.Unmet[0].Reason)
+	if len(p.Plan.Unmet) > 0 {
+		v.Obstacle = fmt.Sprintf("demand %q is unmet: %s", p.Plan.Unmet[0].Demand, p.Plan.Unmet[0].Reason)
 	}
 	for _, hazard := range collect.Filter(p.Hazards, func(h propose.Hazard) bool { return h.Withheld }) {
 		v.Obstacle = fmt.Sprintf("stops are withheld for the hazard %s: %s", hazard.Name, hazard.Detail)
