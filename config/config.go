@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Input says what to load.
@@ -68,11 +69,7 @@ type Diagnostics []Diagnostic
 
 // Error returns one line for each diagnostic.
 func (ds Diagnostics) Error() string {
-	lines := make([]string, len(ds))
-	for i, d := range ds {
-		lines[i] = d.String()
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(collect.Map(ds, Diagnostic.String), "\n")
 }
 
 func publicDiagnostics(internal config.Diagnostics) (ds Diagnostics) {

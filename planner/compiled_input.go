@@ -49,10 +49,9 @@ const (
 type degradedNode struct {
 	// lenient is its run needs with unknown nodes counted.
 	lenient circuit.Signal
-	// mustRepair is how far a plan has to repair the node, unless it stops the node first.
-	mustRepair repair
 }
 
+// repair is how far a plan has to mend a degraded node's run needs, unless it stops the node first.
 type repair uint8
 
 const (
@@ -133,7 +132,7 @@ func (s *compiledInput) compileRunNeeds(id fleet.NodeID, mustRepair repair) {
 	s.counts[id] = circuit.Signal(id)
 
 	if s.isOn(id) && !s.holdsNow(s.run[id]) {
-		node := &degradedNode{lenient: s.lenient(needs), mustRepair: mustRepair}
+		node := &degradedNode{lenient: s.lenient(needs)}
 		s.degraded[id] = node
 		if mustRepair != repairFully {
 			s.mayStay[id] = s.gates.Either(s.run[id], s.runningNamed(needs))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Digest is a hash of what a configuration means. Comments, layout, file names, order and secret attributes do not
@@ -232,10 +233,7 @@ func (r record) list(name string, values []string) record {
 
 // unordered writes the record of each item, sorted so that the order of the items does not matter.
 func unordered[T any](r record, name string, items []T, write func(T) record) record {
-	records := make([]record, len(items))
-	for i, item := range items {
-		records[i] = write(item)
-	}
+	records := collect.Map(items, write)
 	slices.SortFunc(records, func(a, b record) int { return bytes.Compare(a, b) })
 	for _, item := range records {
 		r = r.always(name, string(item))

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
@@ -26,11 +27,7 @@ type Diagnostics []Diagnostic
 
 // Error returns one line for each diagnostic.
 func (ds Diagnostics) Error() string {
-	lines := make([]string, len(ds))
-	for i, d := range ds {
-		lines[i] = d.String()
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(collect.Map(ds, Diagnostic.String), "\n")
 }
 
 // Load reads the Files of in.Dir, except any that is also among in.VarFiles.

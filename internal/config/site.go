@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/steering"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -92,10 +93,7 @@ func (s *Site) PresentName(name string) string {
 
 // PresentNames is PresentName for several names. The result is sorted, and has each name once.
 func (s *Site) PresentNames(names []string) []string {
-	present := make([]string, len(names))
-	for i, name := range names {
-		present[i] = s.PresentName(name)
-	}
+	present := collect.Map(names, s.PresentName)
 	slices.SortFunc(present, fleet.CompareNames)
 	return slices.Compact(present)
 }

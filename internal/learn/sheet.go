@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/suggest"
 	"github.com/napctl/napctl/internal/util/table"
 )
@@ -86,10 +87,7 @@ func withoutStamp(text string, firstRow int) (rest, stamp string) {
 
 // find returns the position of the column that a name means.
 func (s *sheet) find(name string) (int, error) {
-	keys := make([]string, len(s.Columns))
-	for i, column := range s.Columns {
-		keys[i] = model.Key(column)
-	}
+	keys := collect.Map(s.Columns, model.Key)
 	i := slices.Index(keys, model.Key(name))
 	if i < 0 {
 		if closest, found := suggest.Closest(model.Key(name), slices.Values(keys)); found {
@@ -108,10 +106,7 @@ func (s *sheet) find(name string) (int, error) {
 
 func quoted(names []string) string {
 	const most = 20
-	var list []string
-	for _, name := range names[:min(len(names), most)] {
-		list = append(list, fmt.Sprintf("%.60q", name))
-	}
+	list := collect.Map(names[:min(len(names), most)], func(name string) string { return fmt.Sprintf("%.60q", name) })
 	if len(names) > most {
 		list = append(list, fmt.Sprintf("and %d more", len(names)-most))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Shape is all that a tree remembers from one request to the next.
@@ -42,10 +43,7 @@ func (t *Tree) Shape() *Shape {
 }
 
 func nodesOf(leaves []*part) []fleet.NodeID {
-	ids := make([]fleet.NodeID, len(leaves))
-	for i, leaf := range leaves {
-		ids[i] = leaf.node
-	}
+	ids := collect.Map(leaves, func(leaf *part) fleet.NodeID { return leaf.node })
 	slices.Sort(ids)
 	return ids
 }

@@ -13,8 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/process"
 )
 
@@ -66,11 +68,7 @@ func hidingSecrets(site *config.Site, err error) (*config.Site, error) {
 
 // HideSecrets keeps a site's secrets from every program that this process runs, and out of their errors.
 func HideSecrets(site *config.Site) {
-	texts := make([]string, len(site.Secrets.Texts))
-	for i, secret := range site.Secrets.Texts {
-		texts[i] = secret.Reveal()
-	}
-	process.Hide(site.Secrets.Variables, texts)
+	process.Hide(site.Secrets.Variables, collect.Map(site.Secrets.Texts, fleet.Secret.Reveal))
 }
 
 func (l Loader) base() string { return cmp.Or(l.Dir, ".") }

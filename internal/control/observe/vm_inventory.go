@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -258,9 +259,7 @@ func (c *inventory) narrowToStart(g *planner.Guest, all []sighting) {
 		case c.isInForce(here.Failed, host):
 			obstacle = "its start on " + host.Name + " failed: " + nodestate.DescribeBackoff(here.Failed)
 		case here.State == "" && !g.HasDefinition && host.Hypervisor != nil && host.Hypervisor.NeedsDefinition:
-			if obstacle == "" {
-				obstacle = "none of its hosts knows it, and it has no definition"
-			}
+			obstacle = cmp.Or(obstacle, "none of its hosts knows it, and it has no definition")
 		default:
 			return false
 		}

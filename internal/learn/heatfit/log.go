@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/table"
 )
 
@@ -83,10 +84,7 @@ func (q quantity) parse(cell string, mark table.Mark) (float64, error) {
 
 // findColumns returns the positions of each slot's watts, then of each slot's inlet, and then of the supply.
 func findColumns(t *table.Table, slots []fleet.Slot) ([]int, error) {
-	names := make([]string, len(t.Columns))
-	for i, name := range t.Columns {
-		names[i] = model.Key(name)
-	}
+	names := collect.Map(t.Columns, model.Key)
 	var columns []int
 	for _, suffix := range []string{"_watts", "_inlet"} {
 		for i, slot := range slots {

@@ -8,6 +8,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/funcs"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Each is the node that an expression is evaluated for.
@@ -80,10 +81,7 @@ func (e *Each) field(name string) (v cty.Value, missing string) {
 		if name == "number" {
 			return cty.NumberIntVal(int64(e.Numbers[len(e.Numbers)-1])), ""
 		}
-		numbers := make([]cty.Value, len(e.Numbers))
-		for i, number := range e.Numbers {
-			numbers[i] = cty.NumberIntVal(int64(number))
-		}
+		numbers := collect.Map(e.Numbers, func(number int) cty.Value { return cty.NumberIntVal(int64(number)) })
 		return cty.ListVal(numbers), ""
 	}
 	return cty.StringVal(e.Name), ""

@@ -9,6 +9,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 type mark struct{}
@@ -186,9 +188,5 @@ func Strings(texts []string) cty.Value {
 	if len(texts) == 0 {
 		return cty.ListValEmpty(cty.String)
 	}
-	values := make([]cty.Value, len(texts))
-	for i, text := range texts {
-		values[i] = cty.StringVal(text)
-	}
-	return cty.ListVal(values)
+	return cty.ListVal(collect.Map(texts, cty.StringVal))
 }

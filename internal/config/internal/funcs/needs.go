@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // NeedKind says which function made a Need.
@@ -135,9 +136,5 @@ func hosts(args []cty.Value) (cty.Value, error) {
 		return Strings(nil), nil
 	}
 	expanded, err := fleet.ExpandHosts(args[0].AsString())
-	names := make([]string, len(expanded))
-	for i, host := range expanded {
-		names[i] = host.Name
-	}
-	return Strings(names), err
+	return Strings(collect.Map(expanded, func(host fleet.Host) string { return host.Name })), err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // predictedDigits drops the noise of rounding, which ceil() would turn into a whole core.
@@ -85,10 +86,7 @@ func (env *Environment) predict(args []cty.Value) (cty.Value, error) {
 }
 
 func (m loadedModel) takes() string {
-	names := make([]string, len(m.keys))
-	for i, key := range m.keys {
-		names[i] = fmt.Sprintf("%.60q", key)
-	}
+	names := collect.Map(m.keys, func(key string) string { return fmt.Sprintf("%.60q", key) })
 	return "The model takes " + strings.Join(names, ", ") + "."
 }
 

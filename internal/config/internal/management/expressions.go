@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/timetext"
 )
 
@@ -246,9 +247,5 @@ func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
 }
 
 func describeParams(s policy.Signature) string {
-	words := make([]string, len(s.Params))
-	for i, param := range s.Params {
-		words[i] = param.String()
-	}
-	return strings.Join(words, ", and ")
+	return strings.Join(collect.Map(s.Params, policy.Type.String), ", and ")
 }

@@ -12,16 +12,12 @@ import (
 
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // InForce returns the claims that are fences: those of earlier epochs whose commands may still come.
-func InForce(site *config.Site, ledger *state.Ledger, at time.Time) (fences []state.Claim) {
-	for _, c := range ledger.Claims {
-		if c.Epoch < ledger.Epoch && at.Before(End(site, &c)) {
-			fences = append(fences, c)
-		}
-	}
-	return fences
+func InForce(site *config.Site, ledger *state.Ledger, at time.Time) []state.Claim {
+	return collect.Filter(ledger.Claims, func(c state.Claim) bool { return c.Epoch < ledger.Epoch && at.Before(End(site, &c)) })
 }
 
 func lateByNode(site *config.Site, claims []state.Claim, at time.Time) map[string][]*state.Claim {
