@@ -276,3 +276,15 @@ func TestFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestAFractionIsNoWholeNumber(t *testing.T) {
+	for block, complaint := range map[string]string{
+		`steering { max_recycles = 2.5 }`:                  "max_recycles must be a whole number",
+		"placement {\nhosts = []\nmax_migrations = 2.5\n}": "max_migrations must be a whole number",
+		"node \"web\" {\npower \"sim\" {}\nready \"http\" {\nurl = \"http://localhost/\"\nstatus = 200.5\n}\n}": "status must be an HTTP status",
+	} {
+		if got := fmt.Sprint(mustFail(t, source(t, gpuNode+block))); !strings.Contains(got, complaint) {
+			t.Errorf("%s gives %s", block, got)
+		}
+	}
+}

@@ -44,7 +44,7 @@ var placementSchema = decode.Schema{Attributes: []string{
 	"objective", "migration_penalty", "migration_watts", "migration_takes", "timeout", "max_migrations", "adopt", "template",
 }}
 
-var migrationsType = decode.WholePart(1, math.MaxInt, "a whole number, 1 or more. To keep a VM where it is, set pinned")
+var migrationsType = decode.IntBetween(1, math.MaxInt, "a whole number, 1 or more. To keep a VM where it is, set pinned")
 
 var monitorType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []string {
 	resources := decode.TextList.Decode(v, at)

@@ -29,7 +29,7 @@ var (
 		"group_strategy", "switch_strategy", "switch_size", "min_groups", "merge_with", "rejection", "max_recycles",
 	}}
 	smoothingType = decode.Number(0, 0.99, "a share from 0 to 0.99")
-	recyclesType  = decode.WholePart(1, 100, "a whole number from 1 to 100")
+	recyclesType  = decode.IntBetween(1, 100, "a whole number from 1 to 100")
 )
 
 var weightsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) (weights steering.Vector) {

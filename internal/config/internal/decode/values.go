@@ -3,6 +3,7 @@ package decode
 import (
 	"fmt"
 	"maps"
+	"math"
 	"math/big"
 	"net/url"
 	"regexp"
@@ -68,12 +69,11 @@ func Number(least, most float64, expected string) *Type[float64] {
 	})
 }
 
-// WholePart is a whole number in a range. It drops a fraction, as in 2.5, since accepted configurations may have one.
-// Use Int or Count for a new attribute.
-func WholePart(least, most int, expected string) *Type[int] {
+// IntBetween is a whole number in a range. expected completes the message "NAME must be ...".
+func IntBetween(least, most int, expected string) *Type[int] {
 	return Checked("be "+expected, func(v cty.Value, at *Evaluation) (int, bool) {
-		i, _ := at.AsInt(v)
-		return i, least <= i && i <= most
+		i, ok := at.AsInt(v)
+		return i, ok && least <= i && i <= most
 	})
 }
 
@@ -107,10 +107,7 @@ var Bool = Checked("be true or false", func(v cty.Value, _ *Evaluation) (bool, b
 var Int = Checked("be a whole number", func(v cty.Value, at *Evaluation) (int, bool) { return at.AsInt(v) })
 
 // Count is a whole number, 1 or more.
-var Count = Checked("be a whole number, 1 or more. For no limit, leave it out", func(v cty.Value, at *Evaluation) (int, bool) {
-	i, ok := at.AsInt(v)
-	return i, ok && i >= 1
-})
+var Count = IntBetween(1, math.MaxInt, "a whole number, 1 or more. For no limit, leave it out")
 
 // MaxStops is a whole number, 0 or more. It is a pointer so that 0 differs from unset.
 var MaxStops = Checked("be a whole number, 0 or more. For no limit, leave it out", func(v cty.Value, at *Evaluation) (*int, bool) {

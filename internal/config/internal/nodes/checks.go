@@ -106,4 +106,4 @@ var addressType = decode.Checked(`be a host and a port, such as "n1:22" or "[200
 	return address, err == nil && port != 0 && decode.IsPrintable(host) && !strings.ContainsAny(host, " /")
 })
 
-var statusType = decode.WholePart(100, 599, "an HTTP status from 100 to 599")
+var statusType = decode.IntBetween(100, 599, "an HTTP status from 100 to 599")
