@@ -37,6 +37,11 @@ func (l Local) Status(ctx context.Context, lists []string, selection observe.Sel
 	if err != nil {
 		return views.Status{}, err
 	}
+	ofLastRun, err := l.Controller.LastRunProblems(ctx)
+	if err != nil {
+		return views.Status{}, err
+	}
+	o.Problems = append(o.Problems, ofLastRun...)
 	if fresh {
 		l.Controller.Observer.Measure(ctx, o)
 	}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,9 @@ func (c *Controller) Run(ctx context.Context, job Job) (round Round) {
 		options := run.Options{WindDown: job.WindDown, Renewer: job.Renewer}
 		options.Watcher, done = job.Watch(p)
 		round.Result, round.Err = lock.Apply(ctx, p, options)
+	}
+	if round.Result != nil && job.Request.IsWholeSite() && !round.Observation.OnlyStarts && ctx.Err() == nil {
+		round.Result.Err = cmp.Or(round.Result.Err, c.keepProblems(ctx, round))
 	}
 	if job.Notify && !errors.Is(round.Err, workspace.ErrSuperseded) && (round.Result != nil || ctx.Err() == nil) {
 		round.NotifyErr = c.Notify(ctx, job.Request.Host, round)

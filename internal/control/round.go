@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -118,6 +119,34 @@ func (c *Controller) Problems(ctx context.Context, round Round) (problems []prob
 	}
 	site := c.Workspace.Config
 	return slices.Concat(problems, round.Problems(), observe.NewObservation(site, snapshot, c.Workspace.Now()).RecordedProblems(site)), nil
+}
+
+// runProblemsKey is the key of the note that holds, as JSON, the problems of the last run of the whole site.
+const runProblemsKey = "problems of the last run"
+
+// keepProblems stores the problems of a run, so that a later command can show them. The caller holds the run lock.
+func (c *Controller) keepProblems(ctx context.Context, round Round) error {
+	text := ""
+	if problems := round.Problems(); len(problems) > 0 {
+		encoded, _ := json.Marshal(problems) // Strings always encode.
+		text = string(encoded)
+	}
+	if stored, err := c.Workspace.Store.Note(ctx, runProblemsKey); err != nil || stored == text {
+		return err
+	}
+	return c.Workspace.Store.SetNote(ctx, runProblemsKey, text)
+}
+
+// LastRunProblems returns the problems that the last run of the whole site had, such as its unmet demand.
+func (c *Controller) LastRunProblems(ctx context.Context) (problems []problem.Problem, err error) {
+	text, err := c.Workspace.Store.Note(ctx, runProblemsKey)
+	if err == nil && text != "" {
+		err = json.Unmarshal([]byte(text), &problems)
+	}
+	for i := range problems {
+		problems[i].Detail = "at the last run, " + problems[i].Detail
+	}
+	return problems, err
 }
 
 // Notify tells each notify block what has changed since it was last told. Two calls at once would tell the same

@@ -167,13 +167,13 @@ func (s *Store) Record(ctx context.Context, node string) (Record, error) {
 	return record, s.explain(err)
 }
 
-// Note returns the text that a provider saved under key, or "".
+// Note returns the text that was saved under key, or "".
 func (s *Store) Note(ctx context.Context, key string) (string, error) {
 	text, err := inBatch(ctx, &s.noteReads, key)
 	return text, s.explain(err)
 }
 
-// SetNote saves a provider's text under key.
+// SetNote saves text under key. The providers and the controller keep notes.
 func (s *Store) SetNote(ctx context.Context, key, text string) error {
 	_, err := inBatch(ctx, &s.noteWrites, note{key, text})
 	return s.explain(err)

@@ -108,7 +108,7 @@ func (s *Set) Nodes(f *Fleet) {
 	s.Gauge("degraded_nodes", "Nodes that are degraded.", float64(f.Degraded))
 	s.Gauge("held_nodes", "Nodes that are held.", float64(f.Held))
 	s.Gauge("leased_nodes", "Nodes that are leased.", float64(f.Leased))
-	s.Gauge("troubles", "Problems that status lists under the nodes, a pending change included.", float64(f.Troubles))
+	s.Gauge("troubles", "Problems that were found in reading the site, a pending change included.", float64(f.Troubles))
 	s.Flag("pending_change", "1 while the files or variables differ from the accepted configuration, else 0.", f.PendingChange)
 	s.Gauge("draw_watts", "The fleet's estimated draw.", f.Draw.Watts())
 	s.Gauge("all_on_draw_watts", "The fleet's estimated draw if every node were on.", f.AllOnDraw.Watts())
