@@ -67,7 +67,7 @@ func (x explainer) whyStuck(id fleet.NodeID, state *fleetState) string {
 	if !x.allStarted.Holds(x.off[id]) {
 		return fmt.Sprintf("stopping it needs %s, which cannot be brought up", names)
 	}
-	return fmt.Sprintf("stopping it needs %s, and no safe order that uses that saves power", names)
+	return fmt.Sprintf("stopping it needs %s, and no safe way of doing that saves power", names)
 }
 
 // explainTarget links each node of the target to a demand by the shortest chain

@@ -27,7 +27,7 @@ type Input struct {
 	// Effort multiplies the work that the search for a target may take. Zero means one.
 	Effort int
 
-	// surcharge is added to the price of having a node on. Only ToStop sets it.
+	// surcharge is added to the price of having a node on. Only ToStop and ToStopAll set it.
 	surcharge    map[fleet.NodeID]int64
 	withoutWants bool
 	// prices, if set, replace what having each node on adds to the objective.

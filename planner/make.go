@@ -53,11 +53,13 @@ func planNodes(in Input, within searchLimits) (*Plan, error) {
 		Abandoned:   s.abandoned,
 		Cooling:     in.cooling(s.poweredNow(), r.target),
 	}
-	if in.Objective.MinimiseCost {
-		plan.Cost = &Cost{Current: fleet.Money(s.score(s.poweredNow())), Target: fleet.Money(s.score(r.target))}
+	// The surcharges steer the search, and are no part of what the plan reports.
+	lowerBound -= in.surchargeOf(r.target)
+	if now := s.poweredNow(); in.Objective.MinimiseCost {
+		plan.Cost = &Cost{Current: fleet.Money(s.score(now) - in.surchargeOf(now)), Target: fleet.Money(s.score(r.target) - in.surchargeOf(r.target))}
 	}
 	_, bound := plan.objectiveValue()
-	*bound = lowerBound
+	*bound = max(lowerBound, 0)
 	explainer{r}.explain(plan, end)
 	return plan, nil
 }

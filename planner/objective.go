@@ -57,6 +57,16 @@ func (in *Input) score(on nodeSet) (total int64) {
 	return total
 }
 
+// surchargeOf returns the part of the score that is surcharge.
+func (in *Input) surchargeOf(on nodeSet) (total int64) {
+	for id, surcharge := range in.surcharge {
+		if on[id] {
+			total += surcharge
+		}
+	}
+	return total
+}
+
 // draw returns the fleet's draw when exactly the given nodes are on.
 func (in *Input) draw(on nodeSet) (total fleet.Milliwatts) {
 	for id := range on {

@@ -92,7 +92,7 @@ func TestPlans(t *testing.T) {
 		},
 		"of two heads that stop each other, the cheaper is stuck": {
 			inputOf(t, "11", nil, node{OffNeeds: all(b), Watts: 2}, node{OffNeeds: all(a)}),
-			[]string{"off a after []: no longer needed", "stuck b: stopping it needs a, and no safe order that uses that saves power"},
+			[]string{"off a after []: no longer needed", "stuck b: stopping it needs a, and no safe way of doing that saves power"},
 		},
 		"two heads that wake each other cannot start from cold": {
 			inputOf(t, "00", all(a), node{OnNeeds: all(b)}, node{OnNeeds: all(a)}),

@@ -60,6 +60,18 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 	return in, dependents
 }
 
+// ToStopAll returns the input for a plan whose purpose is to stop nodes, such as a shutdown of the site. That plan starts
+// the helper that a stop needs even if the stop saves less than MinSaving, or saves nothing because the node declares no watts.
+func ToStopAll(in Input) Input {
+	in.Objective.MinSaving, in.surcharge = 0, map[fleet.NodeID]int64{}
+	for i := range in.Fleet.Nodes {
+		if id := fleet.NodeID(i); in.Fleet.Nodes[i].OffNeeds != nil && in.onCost(id) == 0 {
+			in.surcharge[id] = 1
+		}
+	}
+	return in
+}
+
 func namesAny(need *fleet.Need, set nodeSet) bool {
 	for id := range need.Names() {
 		if set[id] {

@@ -16,7 +16,7 @@ import (
 // Poller is a Source that asks something outside napctl during each observation.
 type Poller interface {
 	// Name is what messages call the thing that is asked, such as `queue "slurm"`. `napctl validate --connect`
-	// tries each poller that has a name.
+	// has a row for each poller that has a name.
 	Name() string
 	// Nodes are those whose work only this source knows of.
 	Nodes() []fleet.NodeID
@@ -33,6 +33,9 @@ type PollInput struct {
 	// ReadsOff waits until the devices have been read, which otherwise goes on at the same time as the poll.
 	ReadsOff func(fleet.NodeID) bool
 }
+
+// ErrNotListed marks an error in Reading.Busy that is doubt and not work: the source did not list the node.
+var ErrNotListed = errors.New("not listed")
 
 // Reading is what the pollers have found.
 type Reading struct {

@@ -65,6 +65,9 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
 	if proposal.Request.Mode == propose.AllOff {
 		p.line("\n%s", yellow.Render("This is --all-off: it sets aside every demand and lease, and applying it pauses the site."))
+		if len(proposal.Unadopted) > 0 {
+			p.line("%s %s", yellow.Render("It also stops nodes that are not adopted:"), p.names(f, proposal.Unadopted))
+		}
 	}
 	writeConsequences(p, proposal)
 	writeHazards(p, f, proposal.Hazards)
@@ -95,7 +98,7 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 		p.line("Saved plan %s, by %s. %s.", printable(saved.ID), printable(saved.By), validity)
 		for _, hazard := range proposal.Hazards {
 			if len(hazard.Stops) > 0 && saved.Site != "" && !slices.Contains(proposal.Request.Allow, hazard.Name) {
-				p.line("An apply without --allow %s withholds those stops, and uses the plan up if it switches anything.", hazard.Name)
+				p.line("An apply without --allow %s withholds those stops. If it switches anything else, the plan cannot be applied again.", hazard.Name)
 			}
 		}
 	}

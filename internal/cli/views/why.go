@@ -50,6 +50,9 @@ func (t Text) Why(proposal *propose.Proposal, id fleet.NodeID) error {
 	for _, link := range why.Chain {
 		p.line("  %s", printable(link.Reason))
 	}
+	if grace := proposal.Grace(id); grace != "" {
+		p.line("Note: only `napctl apply` would stop it now. Cron and the daemon wait, since %s.", grace)
+	}
 	if lease := proposal.Observation.RoutedLease(id); lease != nil {
 		writeRoute(p, fmt.Sprintf("Lease %d", lease.ID), lease.Route)
 	}

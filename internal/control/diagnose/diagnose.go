@@ -16,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/wait"
@@ -91,8 +92,13 @@ func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection
 		ReadsOff: func(fleet.NodeID) bool { return false },
 	}
 	for _, poller := range sources.Of[sources.Poller](c.sources) {
-		if poller.Name() != "" {
-			connections = append(connections, connectionOf(poller.Name(), poller.Poll(ctx, in, sources.NewReading())))
+		reading := sources.NewReading()
+		if err := poller.Poll(ctx, in, reading); poller.Name() != "" {
+			connections = append(connections, connectionOf(poller.Name(), err))
+		}
+		unlisted := collect.Filter(poller.Nodes(), func(id fleet.NodeID) bool { return errors.Is(reading.Busy[id], sources.ErrNotListed) })
+		if len(unlisted) > 0 {
+			c.workspace.Warn(fmt.Sprintf("%s will count as busy while on, since %v", nodeset.Fold(site.Fleet, unlisted), reading.Busy[unlisted[0]]))
 		}
 	}
 	return connections, ctx.Err()

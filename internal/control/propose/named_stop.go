@@ -34,6 +34,18 @@ func (p *Proposal) describeStuckGuest(host fleet.NodeID) string {
 	return text
 }
 
+// describeObstacle says why a named node stays on. If a dependent keeps it on, it also says why that dependent stays on.
+func (p *Proposal) describeObstacle(why planner.Reason) string {
+	f, last := p.Input.Fleet, why
+	for last.Cause == planner.NeededToRun && p.Plan.Why[last.Node].Cause == planner.NeededToRun {
+		last = p.Plan.Why[last.Node]
+	}
+	if last.Cause != planner.NeededToRun {
+		return why.Describe(f)
+	}
+	return fmt.Sprintf("%s, and %s stays on: %s", why.Describe(f), f.Nodes[last.Node].Name, p.Plan.Why[last.Node].Describe(f))
+}
+
 func (p *Proposal) checkNamed() error {
 	if !p.Observation.Ledger.Applied {
 		return workspace.ErrNeverApplied
@@ -164,7 +176,7 @@ func (p *Proposal) solveNamedStop(gatherer *Gatherer) error {
 	}
 	for _, id := range p.Request.Named {
 		if why := p.Plan.Why[id]; why.Cause == planner.InDoubt || p.Keeps(id) {
-			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStuckGuest(id), why.Describe(whole.Fleet)))
+			return fmt.Errorf("%s cannot be stopped: %s", whole.Fleet.Nodes[id].Name, cmp.Or(p.describeStuckGuest(id), p.describeObstacle(why)))
 		}
 	}
 

@@ -54,9 +54,12 @@ type Proposal struct {
 	Breaks     []string
 	// firstStage is the part of a restart's Plan that stops the nodes.
 	firstStage *planner.Plan
+	timers     *Timers
 
 	// Lingering marks the nodes whose linger is running. It is nil for a plan that did not look at the whole demand.
 	Lingering map[fleet.NodeID]bool
+	// Unadopted are the nodes that AllOff stops although they are not adopted.
+	Unadopted []fleet.NodeID
 	// KeepsToMoves plans no step of a VM but those that the observation has.
 	KeepsToMoves bool
 }
@@ -67,7 +70,7 @@ type Saving struct {
 	Draw  fleet.Milliwatts
 }
 
-// MakeToShow is Make for a plan that a person may see. It also works out IfAdopted and Breaks.
+// MakeToShow is Make for a plan that a person may see. It also works out IfAdopted, Breaks and Unadopted.
 func MakeToShow(site *config.Site, o *observe.Observation, request Request) (*Proposal, error) {
 	p, err := Make(site, o, request)
 	if err == nil && (request.IsWholeSite() || request.StopsAll() && len(request.Targets) == 0) {
@@ -77,6 +80,7 @@ func MakeToShow(site *config.Site, o *observe.Observation, request Request) (*Pr
 		usual := p.Input
 		usual.Demands = Request{}.Demands(NewGatherer(site), o.Index, o, request.instant(o))
 		p.Breaks = broken(usual, p.Plan.Steps)
+		p.Unadopted = collect.Filter(p.runningStops(), func(id fleet.NodeID) bool { return !o.Statuses[id].Adopted })
 	}
 	return p, err
 }
@@ -116,6 +120,7 @@ func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 		return err
 	}
 	timers := p.Request.TimersFor(gatherer, p.Observation)
+	p.timers = timers
 	unneeded, waiting := p.runningStops(), map[fleet.NodeID]string{}
 	for _, id := range unneeded {
 		if objection := timers.objectionToStop(id, p.Input.Nodes[id]); objection != "" {

@@ -140,9 +140,11 @@ func (r Request) PlannerInput(gatherer *Gatherer, o *observe.Observation) planne
 		Fleet: site.Fleet, Demands: r.Demands(gatherer, o.Index, o, r.instant(o)), Nodes: slices.Clone(o.Statuses), Effort: r.Effort,
 		Objective: planner.Objective{
 			MinimiseCost: site.Settings.MinimiseCost, PricePerKWh: site.Settings.PricePerKWh, MinSaving: site.Settings.MinSaving,
-			// An emergency has no time for the longer search.
-			Thermal: site.Thermal, MinimiseTotal: site.Settings.MinimiseTotal && !r.IsEmergency(),
+			Thermal: site.Thermal, MinimiseTotal: site.Settings.MinimiseTotal,
 		},
+	}
+	if r.StopsAll() {
+		in = planner.ToStopAll(in)
 	}
 	r.TimersFor(gatherer, o).keepOff(in.Nodes)
 	for id := range in.Nodes {

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/planner"
 )
@@ -52,8 +53,8 @@ func (t *Timers) objectionToStop(id fleet.NodeID, status planner.Status) string 
 		return ""
 	}
 	node, record := t.node(id), t.records[id]
-	if until := graceEnd(t.gatherer.site, node, record); t.isUnattended && t.runs(record.Since, until) {
-		return "somebody switched it on, and its manual_grace lasts until " + timetext.Short(until)
+	if grace := t.describeGrace(id); t.isUnattended && grace != "" {
+		return grace
 	}
 	if status.Phase == planner.Unready {
 		return ""
@@ -74,6 +75,20 @@ func (t *Timers) objectionToStop(id fleet.NodeID, status planner.Status) string 
 		}
 	}
 	return ""
+}
+
+// describeGrace returns "" unless the node's manual_grace is running.
+func (t *Timers) describeGrace(id fleet.NodeID) string {
+	until := graceEnd(t.gatherer.site, t.node(id), t.records[id])
+	return phrase.If(t.runs(t.records[id].Since, until), "somebody switched it on, and its manual_grace lasts until "+timetext.Short(until))
+}
+
+// Grace says why an unattended run would leave on a node that this plan stops, or returns "".
+func (p *Proposal) Grace(id fleet.NodeID) string {
+	if p.timers == nil || p.Keeps(id) {
+		return ""
+	}
+	return p.timers.describeGrace(id)
 }
 
 // graceEnd is until when unattended runs leave on a node that somebody switched on by hand. It is zero for any other node.

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/phrase"
 )
 
@@ -58,7 +59,7 @@ func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources
 	for _, id := range s.Nodes() {
 		node, found := index.Find(s.site.Fleet.Nodes[id].Name)
 		if !found {
-			r.Busy[id] = errors.New(s.title() + " has no node of this name")
+			r.Busy[id] = fault.Mark(errors.New(s.title()+" has no node of this name"), sources.ErrNotListed)
 			continue
 		}
 		ours, ids[node.Name] = append(ours, node), id

@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
 )
@@ -73,7 +74,7 @@ func (s powerSaveSource) busy(node Node, unread error, isSuspended bool) error {
 	case isSuspended:
 		return nil
 	case unread != nil:
-		return fmt.Errorf("%s has not suspended it, and does not show it idle: %w", s.title(), unread)
+		return fault.Mark(fmt.Errorf("%s has not suspended it, and does not show it idle: %w", s.title(), unread), sources.ErrNotListed)
 	default:
 		return phrase.AsError(node.Objection())
 	}
