@@ -26,7 +26,7 @@ node "storage" {
 node "host[1-2]" {
   watts       = 250
   stop_takes  = "60s"
-  force_after = "45s"
+  force_after = "75s"
   run_needs   = ["switch", "storage"]
   power "sim" {}
 }

@@ -61,7 +61,7 @@ func applyCommand(a *app) *cobra.Command {
 		if saved != nil {
 			saved.Request.Host, saved.Request.Allow, saved.Request.Parallelism = request.Host, request.Allow, cmp.Or(request.Parallelism, saved.Request.Parallelism)
 		}
-		round := f.runAttended(ctx, c, request, saved)
+		round := f.showAndRun(ctx, c, request, saved)
 		if saved != nil && errors.As(round.Err, new(control.RefusedError)) {
 			return fmt.Errorf("%s is refused: %w. Nothing was switched; plan again", args[0], round.Err)
 		}

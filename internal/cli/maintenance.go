@@ -94,7 +94,7 @@ func namedStop(a *app, mode propose.Mode, command *cobra.Command) *cobra.Command
 		if request.Named, err = observe.Find(ctx, c.Workspace, lists...); err != nil {
 			return err
 		}
-		return f.site.conclude(f.runAttended(ctx, c, request, nil))
+		return f.site.conclude(f.showAndRun(ctx, c, request, nil))
 	})
 	return command
 }

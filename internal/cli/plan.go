@@ -81,7 +81,7 @@ func (f *planFlags) propose(ctx context.Context, site *config.Site) (*propose.Pr
 	if f.site.snapshot != "" {
 		request.Host = "" // The plan will be applied somewhere else.
 	}
-	return propose.MakeToShow(site, observation, request)
+	return propose.MakeWithDetails(site, observation, request)
 }
 
 func (f *planFlags) plan(ctx context.Context, site *config.Site) error {

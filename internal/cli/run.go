@@ -114,8 +114,8 @@ func (f *runFlags) job(request propose.Request) control.Job {
 	return control.Job{Request: request, LockTimeout: f.lockTimeout, Watch: f.site.watch, WindDown: f.site.app.signals.windDown}
 }
 
-// runAttended carries out a person's apply, stop or restart. It shows the plan, and asks for approval where that is due.
-func (f *runFlags) runAttended(ctx context.Context, c *control.Controller, request propose.Request, saved *propose.Proposal) control.Round {
+// showAndRun carries out an apply, a stop or a restart. It shows the plan, and asks for approval where that is due.
+func (f *runFlags) showAndRun(ctx context.Context, c *control.Controller, request propose.Request, saved *propose.Proposal) control.Round {
 	job, wasShown := f.job(request), false
 	job.Saved = saved
 	job.Waiting = func(holder string) {

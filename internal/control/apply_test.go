@@ -117,7 +117,7 @@ func TestASupplyWhoseLoadCannotBeReadStaysOnAndIsBackedOff(t *testing.T) {
 func TestApprovedStepsAreRefusedOnceANodeThatTheyCountOnHasGone(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "a"}, {Name: "b"}}, allOf(0, 1), func(t *testing.T, w *world) {
 		w.on["a"] = true
-		proposal, err := propose.MakeToShow(w.site, w.observe(), propose.Request{})
+		proposal, err := propose.MakeWithDetails(w.site, w.observe(), propose.Request{})
 		w.must(err)
 		w.on["a"] = false
 		if _, err := proposal.Refresh(w.site, w.observe()); err == nil || !strings.Contains(err.Error(), "counts on a") {

@@ -144,7 +144,7 @@ func (c *Controller) Propose(ctx context.Context, job Job) (round Round) {
 	if round.Err != nil {
 		return round
 	}
-	makeProposal := propose.MakeToShow
+	makeProposal := propose.MakeWithDetails
 	if job.Observe != nil {
 		makeProposal = propose.Make
 	}

@@ -66,7 +66,7 @@ func TestALeaseThatComesBackDuringARunKeepsItsNodeOn(t *testing.T) {
 			w.must(err)
 		})
 		time.Sleep(2 * ledger.KeptTerm)
-		allOff, err := propose.MakeToShow(w.site, w.observe(), propose.Request{Mode: propose.AllOff})
+		allOff, err := propose.MakeWithDetails(w.site, w.observe(), propose.Request{Mode: propose.AllOff})
 		w.must(err)
 
 		comeBack := sync.OnceFunc(func() {
@@ -115,7 +115,7 @@ func TestASavedPlanSparesALeaseThatHadRunOutAndIsBack(t *testing.T) {
 			lease, err := ledger.TakeKept(t.Context(), site, []fleet.NodeID{0})
 			w.must(err)
 			time.Sleep(2 * ledger.KeptTerm)
-			allOff, err := propose.MakeToShow(w.site, w.observe(), propose.Request{Mode: propose.AllOff})
+			allOff, err := propose.MakeWithDetails(w.site, w.observe(), propose.Request{Mode: propose.AllOff})
 			w.must(err)
 			allOff.Stamp(w.site, "", time.Hour)
 			_, err = allOff.Refresh(w.site, w.observe())

@@ -93,7 +93,7 @@ func TestARestartBringsBackAllThatItStops(t *testing.T) {
 		})
 		id, working, o := w.anyNode(rng), w.working(), w.observe()
 		w.request = propose.Request{Named: []fleet.NodeID{id}, Mode: propose.Restart, Oversight: propose.Reviewed}
-		if _, err := propose.MakeToShow(w.site, o, w.request); err != nil {
+		if _, err := propose.MakeWithDetails(w.site, o, w.request); err != nil {
 			if text := err.Error(); !strings.Contains(text, "cannot be stopped") && !strings.Contains(text, "could not be started again") {
 				w.t.Fatal(err)
 			}

@@ -34,12 +34,12 @@ type provider struct {
 	logins   *loginLimiter
 
 	mu   sync.Mutex
-	bmcs map[target]*controller
+	bmcs map[target]*bmcClient
 }
 
 func newProvider(env providers.Env, logins *loginLimiter) *provider {
 	lifetime, end := context.WithCancel(context.Background())
-	return &provider{lifetime: lifetime, end: end, notes: env.Notes, logins: logins, bmcs: map[target]*controller{}}
+	return &provider{lifetime: lifetime, end: end, notes: env.Notes, logins: logins, bmcs: map[target]*bmcClient{}}
 }
 
 func (p *provider) Close() error {
@@ -51,7 +51,7 @@ func (p *provider) Close() error {
 }
 
 // withBMC runs work when no other call is using the device's BMC.
-func (p *provider) withBMC(ctx context.Context, device fleet.Device, work func(context.Context, *controller) error) error {
+func (p *provider) withBMC(ctx context.Context, device fleet.Device, work func(context.Context, *bmcClient) error) error {
 	t, err := parseTarget(device.Settings)
 	if err != nil {
 		return err
@@ -80,11 +80,11 @@ func (p *provider) withBMC(ctx context.Context, device fleet.Device, work func(c
 
 // inSession is withBMC for work that needs no more than a session.
 func (p *provider) inSession(ctx context.Context, device fleet.Device, work func(context.Context, *session) error) error {
-	return p.withBMC(ctx, device, func(ctx context.Context, b *controller) error { return b.inSession(ctx, work) })
+	return p.withBMC(ctx, device, func(ctx context.Context, b *bmcClient) error { return b.inSession(ctx, work) })
 }
 
-// begin registers a call, so that Close waits for it, and returns the controller of its BMC.
-func (p *provider) begin(t target) (*controller, error) {
+// begin registers a call, so that Close waits for it, and returns the client of its BMC.
+func (p *provider) begin(t target) (*bmcClient, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lifetime.Err() != nil {
@@ -92,7 +92,7 @@ func (p *provider) begin(t target) (*controller, error) {
 	}
 	p.running.Add(1)
 	if p.bmcs[t] == nil {
-		p.bmcs[t] = newController(p, t)
+		p.bmcs[t] = newBMCClient(p, t)
 	}
 	return p.bmcs[t], nil
 }

@@ -59,7 +59,7 @@ func TestBothCipherSuitesWorkUnconfiguredWithNoDiscovery(t *testing.T) {
 			if err := p.Switch(t.Context(), device, fleet.PowerOn); err != nil {
 				t.Fatal(err)
 			}
-			_ = p.withBMC(t.Context(), device, func(ctx context.Context, b *controller) error {
+			_ = p.withBMC(t.Context(), device, func(ctx context.Context, b *bmcClient) error {
 				b.logout(ctx)
 				return nil
 			})

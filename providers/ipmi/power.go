@@ -55,7 +55,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.Sta
 		guid    string
 		guidErr error
 	)
-	err := p.withBMC(ctx, device, func(ctx context.Context, b *controller) error {
+	err := p.withBMC(ctx, device, func(ctx context.Context, b *bmcClient) error {
 		return b.inSession(ctx, func(ctx context.Context, s *session) error {
 			began := time.Now()
 			status, err := readStatus(ctx, s)
@@ -73,7 +73,7 @@ func (p *provider) Read(ctx context.Context, device fleet.Device) (providers.Sta
 
 // StartFailure names a power fault that the BMC has begun to show since the start.
 func (p *provider) StartFailure(ctx context.Context, device fleet.Device) (reason string) {
-	_ = p.withBMC(ctx, device, func(_ context.Context, b *controller) error {
+	_ = p.withBMC(ctx, device, func(_ context.Context, b *bmcClient) error {
 		if faults := (b.start.last &^ b.start.beforeStart).faults(); b.start.isStarting && faults != "" {
 			b.start.isStarting, reason = false, "the BMC reports "+faults+"; see its event log"
 		}
@@ -88,7 +88,7 @@ func (p *provider) Switch(ctx context.Context, device fleet.Device, op fleet.Ope
 		return fmt.Errorf("IPMI has no operation %q", op)
 	}
 	send := func(ctx context.Context, s *session) error { return switchPower(ctx, s, control) }
-	return p.withBMC(ctx, device, func(ctx context.Context, b *controller) error {
+	return p.withBMC(ctx, device, func(ctx context.Context, b *bmcClient) error {
 		b.start.beforeStart, b.start.isStarting = b.start.last, b.start.isRead && op == fleet.PowerOn
 		err := b.inSession(ctx, send)
 		if !errors.Is(err, errPrivilege) || !b.mayBecomeAdministrator() {
@@ -125,7 +125,8 @@ func readStatus(ctx context.Context, s *session) (powerStatus, error) {
 }
 
 func switchPower(ctx context.Context, s *session, control chassis.ChassisControl) error {
-	// This also shows that a kept session is still alive, before anything is sent that must not be repeated.
+	// This also shows that a kept session is still alive. The control must not be sent again in a new session, where the BMC
+	// could not recognise it as a resend.
 	if err := s.raisePrivilege(ctx); err != nil {
 		return err
 	}
@@ -166,7 +167,7 @@ func (p *provider) Identify(ctx context.Context, device fleet.Device) (string, e
 
 // readGUID asks once, and waits no longer than wait. The GUID in RAKP message 2 is never the
 // answer: pyghmi, and so VirtualBMC, makes up a new one at each start.
-func (b *controller) readGUID(ctx context.Context, s *session, wait time.Duration) (string, error) {
+func (b *bmcClient) readGUID(ctx context.Context, s *session, wait time.Duration) (string, error) {
 	history := &b.guids
 	if history.loginGUID != s.loginGUID {
 		*history = guidHistory{loginGUID: s.loginGUID}

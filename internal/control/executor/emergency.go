@@ -12,8 +12,8 @@ import (
 const (
 	// leastShare is the time that a command gets even when the deadline has passed.
 	leastShare = time.Second
-	// usualStep weighs a step whose node does not declare how long it takes.
-	usualStep = time.Minute
+	// usualStep weighs a step whose node does not declare how long it takes, and usualCut one that only switches an outlet off.
+	usualStep, usualCut = time.Minute, 5 * time.Second
 	// The first look at a device may take one part in firstLookShare of a step's time.
 	firstLookShare = 4
 )
@@ -30,7 +30,11 @@ func timeShares(f *fleet.Fleet, steps []planner.Step) []float64 {
 		case planner.Start:
 			takes = cmp.Or(f.Nodes[step.Node].StartTakes, usualStep)
 		case planner.Stop:
-			takes = cmp.Or(f.Nodes[step.Node].StopTakes, usualStep) + f.Nodes[step.Node].Settle
+			node, usual := &f.Nodes[step.Node], usualStep
+			if node.StopOperation() == fleet.Cut {
+				usual = usualCut
+			}
+			takes = cmp.Or(node.StopTakes, usual) + node.Settle
 		}
 		chain := takes + afterwards[step.ID]
 		shares[step.ID] = float64(takes) / float64(max(chain, 1))

@@ -133,6 +133,10 @@ func TestScenarios(t *testing.T) {
 			bench{deadline: 40 * second, machines: []*machine{{on: true}, {Node: needing(0), on: true, ignoresShutdown: true}}},
 			[]string{"0s shutdown b", "20s shutdown a"}, nil,
 		},
+		"in an emergency an outlet's cut takes little of the time from a shutdown": {
+			bench{deadline: 65 * second, machines: []*machine{{on: true, outletOnly: true}, {Node: needing(0), on: true, ignoresShutdown: true}}},
+			[]string{"0s shutdown b", "1m0s cut a"}, nil,
+		},
 		"not even an emergency cuts before force_after": {
 			bench{deadline: 8 * second, machines: []*machine{{Node: forced, on: true, ignoresShutdown: true}}},
 			[]string{"0s shutdown a"}, nil,

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/napctl/napctl/fleet"
@@ -97,6 +98,9 @@ func (t *task) force() {
 	})
 }
 
+// ErrBackOn ends the stop of a node that went off and then came on, perhaps because somebody pressed its button.
+var ErrBackOn = errors.New("it read as off")
+
 // settleDown ends a stop, once a node that reads as off has had time to really be so.
 func (t *task) settleDown() {
 	if t.node.Settle == 0 {
@@ -108,7 +112,7 @@ func (t *task) settleDown() {
 		t.waitAtMost(lastLook)
 		t.read(func(state providers.State, _ error) {
 			if state == providers.On || state == providers.Starting {
-				t.end(Failed, fmt.Errorf("it read as off, and is %s again", state))
+				t.end(Failed, fmt.Errorf("%w, and is %s again", ErrBackOn, state))
 			} else {
 				t.seen = providers.Off
 				t.end(Done, nil)

@@ -70,8 +70,8 @@ type Saving struct {
 	Draw  fleet.Milliwatts
 }
 
-// MakeToShow is Make for a plan that a person may see. It also works out IfAdopted, Breaks and Unadopted.
-func MakeToShow(site *config.Site, o *observe.Observation, request Request) (*Proposal, error) {
+// MakeWithDetails is Make for a plan that a person may see. It also works out IfAdopted, Breaks and Unadopted.
+func MakeWithDetails(site *config.Site, o *observe.Observation, request Request) (*Proposal, error) {
 	p, err := Make(site, o, request)
 	if err == nil && (request.IsWholeSite() || request.StopsAll() && len(request.Targets) == 0) {
 		p.IfAdopted, err = p.savingIfAdopted()

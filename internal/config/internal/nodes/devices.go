@@ -144,6 +144,8 @@ func (d *deviceDecoder) checkDevices(f *nodeFields, node *fleet.Node) {
 	if node.ForceAfter > 0 && !node.Offers(fleet.Cut) {
 		d.Report.Warnf(f.forceAfter.Attribute.Pos, "force_after has no effect",
 			"This %s device cannot cut power, so a stop is never forced. Remove force_after.", node.Devices[0].Kind)
+	} else if 0 < node.ForceAfter && node.ForceAfter < node.StopTakes && node.Offers(fleet.Shutdown) {
+		d.Report.Warnf(f.forceAfter.Attribute.Pos, "force_after is shorter than stop_takes", "A usual shutdown would end in a power cut. Make force_after longer.")
 	}
 }
 

@@ -87,6 +87,9 @@ func noteStop(w *workspace.Workspace, r *state.Record, node *fleet.Node, report 
 	case executor.Failed:
 		r.Stopping = false
 		backOff(w, &r.FailedStop, node, report.Cause, now)
+		if errors.Is(report.Cause, executor.ErrBackOn) {
+			r.Drift, r.Since, r.UnneededSince = true, now, time.Time{}
+		}
 	case executor.Skipped:
 		r.Stopping = report.Phase == planner.Stopping
 	}

@@ -24,8 +24,8 @@ const (
 	maxLogins = 3
 )
 
-// controller is one BMC, as one account reaches it.
-type controller struct {
+// bmcClient is one BMC, as one account reaches it.
+type bmcClient struct {
 	target
 	provider *provider
 	lock     chan struct{}
@@ -42,8 +42,8 @@ type controller struct {
 	start  startWatch
 }
 
-func newController(p *provider, t target) *controller {
-	b := &controller{
+func newBMCClient(p *provider, t target) *bmcClient {
+	b := &bmcClient{
 		target: t, provider: p, lock: make(chan struct{}, 1), suites: []cipherSuite{suite17, suite3},
 		// The least that may switch power, so it suits an account of either level.
 		level: cmp.Or(t.privilege, types.PrivilegeLevelOperator),
@@ -55,12 +55,12 @@ func newController(p *provider, t target) *controller {
 }
 
 // mayBecomeAdministrator reports whether to try the administrator level after the BMC has refused the operator level.
-func (b *controller) mayBecomeAdministrator() bool {
+func (b *bmcClient) mayBecomeAdministrator() bool {
 	return b.privilege == 0 && b.level != types.PrivilegeLevelAdministrator
 }
 
 // inSession runs work in the kept session, or else in a new one. work must not change anything before it has had an answer.
-func (b *controller) inSession(ctx context.Context, work func(context.Context, *session) error) error {
+func (b *bmcClient) inSession(ctx context.Context, work func(context.Context, *session) error) error {
 	if s := b.kept; s != nil {
 		answers := s.link.answers
 		err := b.run(ctx, s, work)
@@ -83,7 +83,7 @@ func (b *controller) inSession(ctx context.Context, work func(context.Context, *
 }
 
 // run runs work in a session, and logs out if a request was left unanswered.
-func (b *controller) run(ctx context.Context, s *session, work func(context.Context, *session) error) error {
+func (b *bmcClient) run(ctx context.Context, s *session, work func(context.Context, *session) error) error {
 	err := work(ctx, s)
 	if err != nil && !isDeclined(err) {
 		b.logout(ctx)
@@ -95,7 +95,7 @@ func (b *controller) run(ctx context.Context, s *session, work func(context.Cont
 	return err
 }
 
-func (b *controller) login(ctx context.Context) (*session, error) {
+func (b *bmcClient) login(ctx context.Context) (*session, error) {
 	for logins := 1; ; logins++ {
 		if err := b.provider.logins.await(ctx, b.target); err != nil {
 			return nil, err
@@ -126,7 +126,7 @@ func (b *controller) login(ctx context.Context) (*session, error) {
 }
 
 // keep leaves a session open until it has been idle for sessionIdleTime, unless descriptors are short.
-func (b *controller) keep(ctx context.Context, s *session) bool {
+func (b *bmcClient) keep(ctx context.Context, s *session) bool {
 	release, isKept := ulimit.Keep(ulimit.Socket)
 	if !isKept {
 		return false
@@ -143,7 +143,7 @@ func (b *controller) keep(ctx context.Context, s *session) bool {
 }
 
 // logoutIfIdle takes the lock, and returns how much longer the session is to be kept. It returns 0 once the session has ended.
-func (b *controller) logoutIfIdle(ctx context.Context, s *session, isClosing bool) time.Duration {
+func (b *bmcClient) logoutIfIdle(ctx context.Context, s *session, isClosing bool) time.Duration {
 	b.lock <- struct{}{}
 	defer func() { <-b.lock }()
 	if b.kept != s {
@@ -157,7 +157,7 @@ func (b *controller) logoutIfIdle(ctx context.Context, s *session, isClosing boo
 }
 
 // logout ends the kept session, if there is one.
-func (b *controller) logout(ctx context.Context) {
+func (b *bmcClient) logout(ctx context.Context) {
 	if b.kept != nil {
 		b.kept.logout(ctx)
 		b.kept = nil
