@@ -51,7 +51,7 @@ func (t Text) Why(proposal *propose.Proposal, id fleet.NodeID) error {
 		p.line("  %s", printable(link.Reason))
 	}
 	if grace := proposal.Grace(id); grace != "" {
-		p.line("Note: only `napctl apply` would stop it now. Cron and the daemon wait, since %s.", grace)
+		p.line("Note: cron and the daemon will not stop it yet, since %s.", grace)
 	}
 	if lease := proposal.Observation.RoutedLease(id); lease != nil {
 		writeRoute(p, fmt.Sprintf("Lease %d", lease.ID), lease.Route)

@@ -20,10 +20,12 @@ const (
 
 func (e *Executor) isEmergency() bool { return !e.Deadline.IsZero() }
 
-// timeShares returns, by step ID, each step's part of the longest chain that begins with it.
-// So a node that hangs leaves time for those that must stop after it.
-func timeShares(f *fleet.Fleet, steps []planner.Step) []float64 {
-	shares, afterwards := make([]float64, len(steps)+1), make([]time.Duration, len(steps)+1)
+// timeShare is how long a step usually takes, and how long the longest chain of steps after it does.
+type timeShare struct{ takes, afterwards time.Duration }
+
+// timeShares returns each step's timeShare, by step ID.
+func timeShares(f *fleet.Fleet, steps []planner.Step) []timeShare {
+	shares := make([]timeShare, len(steps)+1)
 	for _, step := range slices.Backward(steps) {
 		var takes time.Duration
 		switch step.Action {
@@ -36,10 +38,9 @@ func timeShares(f *fleet.Fleet, steps []planner.Step) []float64 {
 			}
 			takes = cmp.Or(node.StopTakes, usual) + node.Settle
 		}
-		chain := takes + afterwards[step.ID]
-		shares[step.ID] = float64(takes) / float64(max(chain, 1))
+		shares[step.ID].takes = takes
 		for _, earlier := range step.After {
-			afterwards[earlier] = max(afterwards[earlier], chain)
+			shares[earlier].afterwards = max(shares[earlier].afterwards, takes+shares[step.ID].afterwards)
 		}
 	}
 	return shares
@@ -53,8 +54,14 @@ func (t *task) clearBy() time.Time {
 	return t.now.Add(max(t.cutoff.Sub(t.now)/firstLookShare, leastShare))
 }
 
+// takeShare gives the step its part of the time left, so that a node that hangs leaves time for those that must stop after it.
+// The step gets more if that lets its force_after pass, and the later steps still have their usual time.
 func (t *task) takeShare() {
-	share := time.Duration(float64(t.Deadline.Sub(t.now)) * t.shares[t.step.ID])
+	left, usual := t.Deadline.Sub(t.now), t.shares[t.step.ID]
+	share := time.Duration(float64(left) * (float64(usual.takes) / float64(max(usual.takes+usual.afterwards, 1))))
+	if untilCut := t.node.ForceAfter + usualCut; t.mayForce() && untilCut <= left-usual.afterwards {
+		share = max(share, untilCut)
+	}
 	t.cutoff = t.now.Add(share)
 	t.waitAtMost(min(share/firstLookShare, lastLook))
 }

@@ -40,8 +40,8 @@ type Executor struct {
 	sleepers pqueue.Queue[int64, *task]
 	commands []Command
 	now      time.Time
-	// shares is, in an emergency, the part of the time left that each step may take, by step ID.
-	shares []float64
+	// shares says, in an emergency, how the steps divide the time left. It is by step ID.
+	shares []timeShare
 
 	// unmet counts the demands that the present plan leaves unmet.
 	unmet       int

@@ -137,6 +137,12 @@ func TestScenarios(t *testing.T) {
 			bench{deadline: 65 * second, machines: []*machine{{on: true, outletOnly: true}, {Node: needing(0), on: true, ignoresShutdown: true}}},
 			[]string{"0s shutdown b", "1m0s cut a"}, nil,
 		},
+		"in an emergency a node that hangs is cut before its needs stop, if there is time for that": {
+			bench{deadline: 130 * second, machines: []*machine{
+				{on: true}, {Node: fleet.Node{RunNeeds: nodes(0), StopTakes: 5 * second, ForceAfter: 60 * second}, on: true, ignoresShutdown: true},
+			}},
+			[]string{"0s shutdown b", "1m0s cut b", "1m0s shutdown a"}, nil,
+		},
 		"not even an emergency cuts before force_after": {
 			bench{deadline: 8 * second, machines: []*machine{{Node: forced, on: true, ignoresShutdown: true}}},
 			[]string{"0s shutdown a"}, nil,

@@ -83,9 +83,9 @@ func (t *Timers) describeGrace(id fleet.NodeID) string {
 	return phrase.If(t.runs(t.records[id].Since, until), "somebody switched it on, and its manual_grace lasts until "+timetext.Short(until))
 }
 
-// Grace says why an unattended run would leave on a node that this plan stops, or returns "".
+// Grace describes a node's manual_grace, which a person's plan ignores. It returns "" unless that is running.
 func (p *Proposal) Grace(id fleet.NodeID) string {
-	if p.timers == nil || p.Keeps(id) {
+	if p.timers == nil {
 		return ""
 	}
 	return p.timers.describeGrace(id)
