@@ -44,18 +44,19 @@ func planNodes(in Input, within searchLimits) (*Plan, error) {
 	if slices.ContainsFunc(s.goals, func(g goal) bool { return !end.Holds(g.signal) }) {
 		return nil, errors.New("the planner chose a target that does not meet the demand, which is a bug")
 	}
+	now := s.poweredNow()
 	plan := &Plan{
 		Steps:       orderedSteps(r),
 		Target:      r.target.members(),
-		CurrentDraw: s.draw(s.poweredNow()),
+		CurrentDraw: s.draw(now),
 		TargetDraw:  s.draw(r.target),
 		LowerBound:  s.draw(make(nodeSet, len(in.Nodes))),
 		Abandoned:   s.abandoned,
-		Cooling:     in.cooling(s.poweredNow(), r.target),
+		Cooling:     in.cooling(now, r.target),
 	}
 	// The surcharges steer the search, and are no part of what the plan reports.
 	lowerBound -= in.surchargeOf(r.target)
-	if now := s.poweredNow(); in.Objective.MinimiseCost {
+	if in.Objective.MinimiseCost {
 		plan.Cost = &Cost{Current: fleet.Money(s.score(now) - in.surchargeOf(now)), Target: fleet.Money(s.score(r.target) - in.surchargeOf(r.target))}
 	}
 	_, bound := plan.objectiveValue()

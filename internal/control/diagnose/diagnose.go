@@ -93,7 +93,8 @@ func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection
 	}
 	for _, poller := range sources.Of[sources.Poller](c.sources) {
 		reading := sources.NewReading()
-		if err := poller.Poll(ctx, in, reading); poller.Name() != "" {
+		err := poller.Poll(ctx, in, reading)
+		if poller.Name() != "" {
 			connections = append(connections, connectionOf(poller.Name(), err))
 		}
 		unlisted := collect.Filter(poller.Nodes(), func(id fleet.NodeID) bool { return errors.Is(reading.Busy[id], sources.ErrNotListed) })

@@ -36,14 +36,15 @@ func (p *Proposal) describeStuckGuest(host fleet.NodeID) string {
 
 // describeObstacle says why a named node stays on. If a dependent keeps it on, it also says why that dependent stays on.
 func (p *Proposal) describeObstacle(why planner.Reason) string {
-	f, last := p.Input.Fleet, why
-	for last.Cause == planner.NeededToRun && p.Plan.Why[last.Node].Cause == planner.NeededToRun {
-		last = p.Plan.Why[last.Node]
-	}
-	if last.Cause != planner.NeededToRun {
+	f := p.Input.Fleet
+	if why.Cause != planner.NeededToRun {
 		return why.Describe(f)
 	}
-	return fmt.Sprintf("%s, and %s stays on: %s", why.Describe(f), f.Nodes[last.Node].Name, p.Plan.Why[last.Node].Describe(f))
+	dependent := why.Node
+	for p.Plan.Why[dependent].Cause == planner.NeededToRun {
+		dependent = p.Plan.Why[dependent].Node
+	}
+	return fmt.Sprintf("%s, and %s stays on: %s", why.Describe(f), f.Nodes[dependent].Name, p.Plan.Why[dependent].Describe(f))
 }
 
 func (p *Proposal) checkNamed() error {

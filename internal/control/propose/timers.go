@@ -10,7 +10,6 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
-	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/planner"
 )
@@ -79,8 +78,10 @@ func (t *Timers) objectionToStop(id fleet.NodeID, status planner.Status) string 
 
 // describeGrace returns "" unless the node's manual_grace is running.
 func (t *Timers) describeGrace(id fleet.NodeID) string {
-	until := graceEnd(t.gatherer.site, t.node(id), t.records[id])
-	return phrase.If(t.runs(t.records[id].Since, until), "somebody switched it on, and its manual_grace lasts until "+timetext.Short(until))
+	if until := graceEnd(t.gatherer.site, t.node(id), t.records[id]); t.runs(t.records[id].Since, until) {
+		return "somebody switched it on, and its manual_grace lasts until " + timetext.Short(until)
+	}
+	return ""
 }
 
 // Grace describes a node's manual_grace, which a person's plan ignores. It returns "" unless that is running.
