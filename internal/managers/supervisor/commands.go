@@ -99,25 +99,11 @@ func (s *Supervisor) actuateAnywhere(ctx context.Context, a *executor.Actuation)
 		return err
 	}
 	var answer wireError
-	err := s.retryDeclined(ctx, func() (err error) {
+	err := s.peers.retryDeclined(ctx, func() (err error) {
 		answer, err = cluster.Call[wireError](ctx, s.workspace.Member, member, levelMethod, levelRequest{a.Manager, a.Term, a.Node, a.Level})
 		return err
 	})
 	return errors.Join(err, answer.err())
-}
-
-func (s *Supervisor) setLevel(ctx context.Context, o levelRequest) (wireError, error) {
-	var (
-		command engine.Command
-		err     error
-	)
-	s.update(func() { command, err = s.engine.LevelCommand(o.Manager, o.Node, o.Level) })
-	if errors.Is(err, engine.ErrNotFound) {
-		err = errors.New("member " + s.workspace.Member.Name() + " has another configuration")
-	} else if err == nil {
-		err = s.actuate(ctx, s.actuation(command, o.Term))
-	}
-	return toWireError(err), nil
 }
 
 func (s *Supervisor) actuate(ctx context.Context, a *executor.Actuation) error {

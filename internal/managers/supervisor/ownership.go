@@ -56,7 +56,7 @@ func (s *Supervisor) yieldMisplaced() {
 		return
 	}
 	if view != s.owned.view {
-		s.shareQueues(view)
+		s.peers.shareQueues(view)
 	}
 	s.owned.places, s.owned.view, s.owned.turnover = s.engine.Place(view.OwnerOf, view.Leader), view, s.engine.Turnover()
 	for name := range s.owned.terms {

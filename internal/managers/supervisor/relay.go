@@ -44,14 +44,14 @@ func (v wireError) err() error {
 
 // relay sends a request to the member that runs its manager. The leader handles arrivals, and names that no active member
 // has.
-func (s *Supervisor) relay(ctx context.Context, r request) error {
+func (p *peers) relay(ctx context.Context, r request) error {
 	var answer wireError
-	err := s.retryDeclined(ctx, func() error {
-		ledger, err := s.workspace.ReadLedger(ctx)
+	err := p.retryDeclined(ctx, func() error {
+		ledger, err := p.workspace.ReadLedger(ctx)
 		if err != nil {
 			return err
 		}
-		view := s.workspace.Member.View()
+		view := p.workspace.Member.View()
 		member := ledger.Managers[r.Object.Name].Member
 		if r.Verb == arriving || !isActive(view, member) {
 			member = view.Leader
@@ -59,7 +59,7 @@ func (s *Supervisor) relay(ctx context.Context, r request) error {
 		if member == "" {
 			return cluster.RemoteError("no member is at work")
 		}
-		answer, err = cluster.Call[wireError](ctx, s.workspace.Member, member, requestMethod, r)
+		answer, err = cluster.Call[wireError](ctx, p.workspace.Member, member, requestMethod, r)
 		return err
 	})
 	if errors.Is(err, cluster.ErrGone) {
@@ -70,49 +70,49 @@ func (s *Supervisor) relay(ctx context.Context, r request) error {
 	return answer.err()
 }
 
-func (s *Supervisor) handleRequest(ctx context.Context, r request) (wireError, error) {
-	err := s.execute(ctx, r)
+func (p *peers) handleRequest(ctx context.Context, r request) (wireError, error) {
+	err := p.supervisor.execute(ctx, r)
 	if errors.Is(err, errMoving) {
 		return wireError{}, err
 	}
 	return toWireError(err), nil
 }
 
-// isForThisMember reports whether this member should execute a request. The caller holds mu.
-func (s *Supervisor) isForThisMember(r request) bool {
-	if s.engine.Has(r.Object.Name) && r.Verb != arriving {
-		return s.engine.Runs(r.Object.Name)
+// isForThisMember reports whether this member should execute a request. The caller holds the supervisor's mu.
+func (p *peers) isForThisMember(r request) bool {
+	if p.supervisor.engine.Has(r.Object.Name) && r.Verb != arriving {
+		return p.supervisor.engine.Runs(r.Object.Name)
 	}
-	return s.workspace.Member.Leads()
+	return p.workspace.Member.Leads()
 }
 
 // ownStatuses returns the status of each manager that runs on this member.
-func (s *Supervisor) ownStatuses(context.Context, struct{}) ([]engine.Status, error) {
-	return slices.DeleteFunc(s.knownStatuses(), func(status engine.Status) bool { return status.Member != s.workspace.Member.Name() }), nil
+func (p *peers) ownStatuses(context.Context, struct{}) ([]engine.Status, error) {
+	return slices.DeleteFunc(p.supervisor.knownStatuses(), func(status engine.Status) bool { return status.Member != p.workspace.Member.Name() }), nil
 }
 
 // gatherStatuses asks each member about its own managers. The managers of a member that does not answer are shown as they
 // were last stored.
-func (s *Supervisor) gatherStatuses() []engine.Status {
+func (p *peers) gatherStatuses() []engine.Status {
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
 	defer cancel()
 	var (
 		asking  sync.WaitGroup
-		members = s.workspace.Member.View().Members
+		members = p.workspace.Member.View().Members
 		answers = make([][]engine.Status, len(members))
 	)
 	for i, peer := range members {
-		if s.canSendTo(peer.Name) {
+		if p.canSendTo(peer.Name) {
 			asking.Go(func() {
-				answers[i], _ = cluster.Call[[]engine.Status](ctx, s.workspace.Member, peer.Name, statusesMethod, struct{}{})
+				answers[i], _ = cluster.Call[[]engine.Status](ctx, p.workspace.Member, peer.Name, statusesMethod, struct{}{})
 			})
 		}
 	}
 	// The shadows may not show yet that an object has left. Without etcd, the list is as it was last known.
-	known := s.knownStatuses()
-	if ledger, err := s.workspace.ReadLedger(ctx); err == nil {
+	known := p.supervisor.knownStatuses()
+	if ledger, err := p.workspace.ReadLedger(ctx); err == nil {
 		known = slices.DeleteFunc(known, func(status engine.Status) bool {
-			return !ledger.Managers[status.Name].Arrived && s.workspace.Config.Management.Object(status.Name) == nil
+			return !ledger.Managers[status.Name].Arrived && p.workspace.Config.Management.Object(status.Name) == nil
 		})
 	}
 	asking.Wait()

@@ -70,7 +70,7 @@ func (s *Supervisor) Leave(ctx context.Context, user, name string) error {
 // submit executes a request on the right member, and returns once the change is stored.
 func (s *Supervisor) submit(ctx context.Context, r request) error {
 	if s.workspace.Member != nil {
-		return s.relay(ctx, r)
+		return s.peers.relay(ctx, r)
 	}
 	return s.execute(ctx, r)
 }
@@ -91,7 +91,7 @@ func (s *Supervisor) execute(ctx context.Context, r request) (err error) {
 		switch {
 		case s.engine == nil:
 			err = engine.Refusal(engine.ErrInvalid, "the managers have not begun, since the devices are still being read")
-		case s.workspace.Member != nil && !s.isForThisMember(r):
+		case s.workspace.Member != nil && !s.peers.isForThisMember(r):
 			err = errMoving
 		default:
 			summary, err = s.change(s.workspace.Now(), r, nodes)

@@ -46,8 +46,8 @@ type Supervisor struct {
 	updated   chan struct{}
 	// saving keeps the writes in order.
 	saving sync.Mutex
-	// serving is held for reading by each call from another member.
-	serving sync.RWMutex
+	// peers has work to do only on a member of a cluster.
+	peers *peers
 
 	mu    sync.Mutex
 	world *liveWorld
@@ -61,9 +61,8 @@ type Supervisor struct {
 	actuations executor.Actuations
 	commands   map[*executor.Actuation]engine.Command
 	failures   map[actuatorKey]error
-	// These are used only by a member of a cluster. outboxes is keyed by the receiving member.
-	owned    ownership
-	outboxes map[string]*outbox
+	// owned is used only by a member of a cluster.
+	owned ownership
 }
 
 // New loads the managers' stored state. With dryRun nothing is stored, and no command is run.
@@ -73,13 +72,15 @@ func New(ctx context.Context, w *workspace.Workspace, dryRun bool) (*Supervisor,
 		return nil, err
 	}
 	rates, err := history.Rates(w.Config, w.Dir)
-	return &Supervisor{
+	s := &Supervisor{
 		workspace: w, dryRun: dryRun, slots: semaphore.NewWeighted(maxConcurrent), updated: make(chan struct{}, 1),
 		world: &liveWorld{config: w.Config, now: w.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
 		saved: saved, unsaved: map[string]*state.Manager{},
 		commands: map[*executor.Actuation]engine.Command{}, failures: map[actuatorKey]error{},
-		owned: ownership{terms: map[string]int{}}, outboxes: map[string]*outbox{},
-	}, err
+		owned: ownership{terms: map[string]int{}},
+	}
+	s.peers = &peers{supervisor: s, workspace: w, outboxes: map[string]*outbox{}}
+	return s, err
 }
 
 // update runs work while it holds mu, and then wakes Run to handle the consequences.
@@ -98,7 +99,7 @@ func (s *Supervisor) Observed(o *observe.Observation) {
 	s.update(func() {
 		s.world.observe(o)
 		if s.workspace.Member != nil && o.Waiting != nil {
-			s.shareQueues(s.workspace.Member.View())
+			s.peers.shareQueues(s.workspace.Member.View())
 		}
 		if s.engine != nil {
 			s.engine.Notice(s.workspace.Now())
@@ -122,7 +123,7 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 	defer giveUp(nil)
 	stopServing := func() {}
 	if s.workspace.Member != nil {
-		stopServing = s.serveMembers(ctx)
+		stopServing = s.peers.serveMembers(ctx)
 		background.Go(func() { s.keepOwnership(ctx) })
 	}
 	alarm, rates := time.NewTimer(0), time.NewTicker(reloadRatesEvery)
@@ -203,7 +204,7 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	}
 	s.world.commands = nil
 	if s.workspace.Member != nil {
-		s.sendBatches(ctx, background)
+		s.peers.sendBatches(ctx, background)
 	}
 	return s.engine.Wake(), s.engine.HasChanges()
 }
@@ -231,7 +232,7 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, reads []engi
 		}
 		for i, read := range reads {
 			s.world.samples[sampleKey{name, read.Name}] = samples[i]
-			s.shareSample(name, read.Name, samples[i])
+			s.peers.shareSample(name, read.Name, samples[i])
 		}
 		s.engine.Cycle(s.workspace.Now(), name)
 	})
@@ -294,7 +295,7 @@ func (s *Supervisor) DryRunState() map[string]state.Manager {
 // Statuses returns the status of each manager, in order of name.
 func (s *Supervisor) Statuses() []engine.Status {
 	if s.workspace.Member != nil && s.workspace.Config.Management != nil {
-		return s.gatherStatuses()
+		return s.peers.gatherStatuses()
 	}
 	return s.knownStatuses()
 }
@@ -312,7 +313,7 @@ func (s *Supervisor) knownStatuses() []engine.Status {
 	for i := range statuses {
 		if name := statuses[i].Name; s.engine.Runs(name) {
 			statuses[i].Member = s.workspace.Member.Name()
-		} else if s.canSendTo(s.engine.Holder(name)) {
+		} else if s.peers.canSendTo(s.engine.Holder(name)) {
 			statuses[i].Member = s.engine.Holder(name)
 		}
 	}
