@@ -37,6 +37,7 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/all"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/providers"
@@ -50,6 +51,7 @@ type Controller struct {
 
 	runner     *run.Runner
 	dispatcher *dispatch.Dispatcher
+	schedulers []sources.Scheduler
 }
 
 // Open opens a site's state. It touches no device. Close must follow.
@@ -68,7 +70,8 @@ func Open(ctx context.Context, site *config.Site, options workspace.Options) (*C
 	}
 	set := all.Sources(site, w.Dir)
 	observer := observe.NewObserver(w, dispatcher, set, func(ctx context.Context) { ledger.ReplaySlurmCalls(ctx, w) })
-	return &Controller{w, observer, diagnose.NewChecker(w, dispatcher.Devices, observer, set), run.NewRunner(w, dispatcher, set), dispatcher}, nil
+	checker := diagnose.NewChecker(w, dispatcher.Devices, observer, set)
+	return &Controller{w, observer, checker, run.NewRunner(w, dispatcher, set), dispatcher, sources.Of[sources.Scheduler](set)}, nil
 }
 
 // claimant is the name under which this process claims its commands.

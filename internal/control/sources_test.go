@@ -59,7 +59,8 @@ func (f *farm) Poll(_ context.Context, _ sources.PollInput, r *sources.Reading) 
 	return nil
 }
 
-func (f *farm) Drain(_ context.Context, _ *workspace.Workspace, id fleet.NodeID) (sources.Verdict, error) {
+func (f *farm) Drain(_ context.Context, _ *workspace.Workspace, step sources.Step) (sources.Verdict, error) {
+	id := step.Node
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.drained[id] = cmp.Or(f.drained[id], time.Now())

@@ -14,18 +14,18 @@ import (
 type Drainer interface {
 	Nodes() []fleet.NodeID
 	// Drain takes a node out of service, before its stop and also before its start. An error calls a stop off.
-	Drain(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) (Verdict, error)
+	Drain(ctx context.Context, w *workspace.Workspace, step Step) (Verdict, error)
 	// CheckReady says why a node that has been started cannot go back into service yet.
 	CheckReady(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error
 	// Resume ends napctl's own drain, and leaves anybody else's.
 	Resume(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error
 }
 
-// StopGuard is a Source that cannot drain its nodes, but has the last word on whether one may be stopped.
-type StopGuard interface {
-	Nodes() []fleet.NodeID
-	// CheckStop returns an error to call the stop off. wasOff says that the run found the node off, and started it itself.
-	CheckStop(ctx context.Context, w *workspace.Workspace, id fleet.NodeID, wasOff bool) (Verdict, error)
+// Step is the step that a node is drained for.
+type Step struct {
+	Node fleet.NodeID
+	// IsStop is false for a start. WasOff says that the run found the node off.
+	IsStop, WasOff bool
 }
 
 // Verdict is what a source has found of a node. It counts even beside an error.
@@ -38,12 +38,12 @@ type Verdict struct {
 	WhenOff func(*state.Record)
 }
 
-// ByNode returns, for each node, the drainers or the guards of a set that have it.
-func ByNode[T interface{ Nodes() []fleet.NodeID }](set Set) map[fleet.NodeID][]T {
-	byNode := map[fleet.NodeID][]T{}
-	for _, source := range Of[T](set) {
-		for _, id := range source.Nodes() {
-			byNode[id] = append(byNode[id], source)
+// Drainers returns those of each node.
+func (set Set) Drainers() map[fleet.NodeID][]Drainer {
+	byNode := map[fleet.NodeID][]Drainer{}
+	for _, drainer := range Of[Drainer](set) {
+		for _, id := range drainer.Nodes() {
+			byNode[id] = append(byNode[id], drainer)
 		}
 	}
 	return byNode

@@ -1,7 +1,7 @@
 // Package sources says what a source of demand is: anything that wants nodes on, such as a schedule, a lease, a
 // batch scheduler or a manager. Each source has a sub-package, and one line in sources/all.
 //
-// A source implements [Source]. It may also implement [Timed], [Poller], [Drainer] and [StopGuard].
+// A source implements [Source]. It may also implement [Timed], [Poller], [Drainer] and [Scheduler].
 package sources
 
 import (

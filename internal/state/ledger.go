@@ -41,6 +41,8 @@ type Ledger struct {
 	Turn  int    `json:"turn,omitzero"`
 	Holds []Hold `json:"holds,omitempty"`
 
+	// Maintenance has the restarts and stops that wait for their nodes to be idle, or were interrupted.
+	Maintenance []Maintenance `json:"maintenance,omitempty"`
 	// Overlays has at most one overlay for each node and kind of need.
 	Overlays []Overlay `json:"overlays,omitempty"`
 
@@ -105,6 +107,8 @@ type Hold struct {
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitzero"`
 	Since  time.Time `json:"since"`
+	// Until is zero for a hold that only unhold ends.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Pause stops all unattended switching.

@@ -31,6 +31,8 @@ type Record struct {
 	// Since is zero if the node has never been seen with another power.
 	LastSeen fleet.Power `json:"last_seen,omitzero"`
 	Since    time.Time   `json:"since,omitzero"`
+	// Booted is when napctl last began to start the node from off.
+	Booted time.Time `json:"booted,omitzero"`
 	// Drift marks a node that came on without napctl starting it.
 	Drift bool `json:"drift,omitzero"`
 	// Unpowered says that the node was last found off because its supply was off.
@@ -63,6 +65,9 @@ type Record struct {
 	RefusedLogin Backoff `json:"refused_login,omitzero"`
 	// RefusedBlocks has a bit for each power block that RefusedLogin is about, the first block's lowest.
 	RefusedBlocks uint16 `json:"refused_blocks,omitzero"`
+
+	// Quarantine says why the node is left out until a person clears it, such as "boot failed twice".
+	Quarantine string `json:"quarantine,omitzero"`
 
 	// Guests is nil for a node that has never been asked for its VMs.
 	Guests *Guests `json:"guests,omitempty"`

@@ -37,7 +37,7 @@ type Command struct {
 	// Powered lists, for Clear, the nodes that would lose power. Dependents lists the others that
 	// are taken to be off, and that could not run without the node.
 	Powered, Dependents []fleet.NodeID
-	// Report is what to Journal, or has the step of a Move.
+	// Report is what to Journal, or has the step of a Move or a Drain.
 	Report Report
 
 	// For a Move, Expected names the guests that the plan has reckoned with on the

@@ -125,7 +125,7 @@ func (t *task) leaveService(then func(objection error)) {
 		return
 	}
 	t.outOfService = true
-	t.issue(Command{Kind: Drain}, func(reply Reply) {
+	t.issue(Command{Kind: Drain, Report: Report{Step: t.step}}, func(reply Reply) {
 		switch {
 		case reply.Err != nil || !reply.Unfinished || t.step.Action == planner.Start:
 			then(reply.Err)

@@ -119,7 +119,7 @@ func (c commandContext) perform(ctx context.Context, command executor.Command, d
 			reply.Err = c.objectionToStop(ctx, command.Node)
 		}
 	case executor.Drain:
-		reply.Unfinished, reply.Err = c.drain(ctx, command.Node)
+		reply.Unfinished, reply.Err = c.drain(ctx, command)
 	case executor.Resume:
 		c.driver.resume(ctx, command.Node)
 	case executor.Journal:

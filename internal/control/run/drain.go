@@ -17,10 +17,12 @@ import (
 )
 
 // drain has each of a node's drainers take it out of service. An error says why the node may not be stopped.
-func (c commandContext) drain(ctx context.Context, id fleet.NodeID) (unfinished bool, err error) {
+func (c commandContext) drain(ctx context.Context, command executor.Command) (unfinished bool, err error) {
+	id := command.Node
+	step := sources.Step{Node: id, IsStop: command.Report.Step.Action == planner.Stop, WasOff: c.approved.Observation.Nodes[id].Power == fleet.Off}
 	var whenOff []func(*state.Record)
 	for _, drainer := range c.driver.lock.runner.drainers[id] {
-		verdict, objection := drainer.Drain(ctx, c.workspace, id)
+		verdict, objection := drainer.Drain(ctx, c.workspace, step)
 		if verdict.WhenOff != nil {
 			whenOff = append(whenOff, verdict.WhenOff)
 			c.driver.whenOff.Store(id, whenOff)
@@ -28,17 +30,6 @@ func (c commandContext) drain(ctx context.Context, id fleet.NodeID) (unfinished 
 		unfinished, err = unfinished || verdict.Unfinished, cmp.Or(err, c.weigh(id, verdict, objection))
 	}
 	return unfinished, err
-}
-
-// askGuards is the last look at a node whose source cannot drain it.
-func (c commandContext) askGuards(ctx context.Context, id fleet.NodeID) error {
-	for _, guard := range c.driver.lock.runner.guards[id] {
-		verdict, objection := guard.CheckStop(ctx, c.workspace, id, c.approved.Observation.Nodes[id].Power == fleet.Off)
-		if err := c.weigh(id, verdict, objection); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // weigh returns a source's objection, unless a person has named the node. Then only a job that the plan did not show counts.

@@ -26,12 +26,11 @@ type Runner struct {
 	workspace  *workspace.Workspace
 	dispatcher *dispatch.Dispatcher
 	drainers   map[fleet.NodeID][]sources.Drainer
-	guards     map[fleet.NodeID][]sources.StopGuard
 }
 
 // NewRunner takes no lock yet.
 func NewRunner(w *workspace.Workspace, dispatcher *dispatch.Dispatcher, set sources.Set) *Runner {
-	return &Runner{w, dispatcher, sources.ByNode[sources.Drainer](set), sources.ByNode[sources.StopGuard](set)}
+	return &Runner{w, dispatcher, set.Drainers()}
 }
 
 // Lock is the run lock, while it is held. No other process can switch a node meanwhile.

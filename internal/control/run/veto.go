@@ -103,7 +103,7 @@ func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) er
 	if !c.driver.named[id] && !nodestate.IsAdopted(record, node) && !c.approved.Request.StopsUnadopted(c.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
-	return c.askGuards(ctx, id)
+	return nil
 }
 
 // runningDependents returns those of the nodes that have come on, and an error if there are any. One that cannot be read is as the plan took it.

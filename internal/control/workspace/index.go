@@ -15,6 +15,8 @@ type LedgerIndex struct {
 	HoldOf   map[fleet.NodeID]*state.Hold
 	LeasesOf map[fleet.NodeID][]*state.Lease
 	FencesOf map[fleet.NodeID][]*state.Claim
+	// DrainingFor has the maintenance that each node is being drained for.
+	DrainingFor map[fleet.NodeID]*state.Maintenance
 }
 
 // NewLedgerIndex indexes a ledger as it stands at an instant.
@@ -29,6 +31,14 @@ func NewLedgerIndex(site *config.Site, ledger *state.Ledger, at time.Time) *Ledg
 		if lease := &ledger.Leases[i]; at.Before(lease.Until) {
 			for _, id := range site.ResolveAll(lease.Nodes) {
 				c.LeasesOf[id] = append(c.LeasesOf[id], lease)
+			}
+		}
+	}
+	c.DrainingFor = map[fleet.NodeID]*state.Maintenance{}
+	for i := range ledger.Maintenance {
+		if m := &ledger.Maintenance[i]; at.Before(m.Until) {
+			for _, id := range site.ResolveAll(m.Draining) {
+				c.DrainingFor[id] = m
 			}
 		}
 	}

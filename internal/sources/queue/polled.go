@@ -94,7 +94,8 @@ func (s polledSource) Poll(ctx context.Context, in sources.PollInput, r *sources
 }
 
 // Drain reads the node again afterwards, since a job may have landed on it in between.
-func (s polledSource) Drain(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) (sources.Verdict, error) {
+func (s polledSource) Drain(ctx context.Context, w *workspace.Workspace, step sources.Step) (sources.Verdict, error) {
+	id := step.Node
 	node, err := s.readNode(ctx, id)
 	if err == nil && node.Service == inService {
 		err = w.Journal(ctx, s.site.Fleet.Nodes[id].Name, state.ActionDrain, "", func() error { return s.scheduler.Drain(ctx, node) })

@@ -59,11 +59,19 @@ func (s powerSaveSource) Poll(ctx context.Context, in sources.PollInput, r *sour
 	return nil
 }
 
-func (s powerSaveSource) CheckStop(ctx context.Context, w *workspace.Workspace, id fleet.NodeID, wasOff bool) (sources.Verdict, error) {
-	record, err := w.Store.Record(ctx, s.site.Fleet.Nodes[id].Name)
-	node, unread := s.readNode(ctx, id)
-	return sources.Verdict{HasJobs: node.HasJobs}, cmp.Or(err, s.busy(node, unread, record.Suspended || wasOff))
+func (s powerSaveSource) Drain(ctx context.Context, w *workspace.Workspace, step sources.Step) (sources.Verdict, error) {
+	if !step.IsStop {
+		return sources.Verdict{}, nil
+	}
+	record, err := w.Store.Record(ctx, s.site.Fleet.Nodes[step.Node].Name)
+	node, unread := s.readNode(ctx, step.Node)
+	return sources.Verdict{HasJobs: node.HasJobs}, cmp.Or(err, s.busy(node, unread, record.Suspended || step.WasOff))
 }
+
+func (powerSaveSource) CheckReady(context.Context, *workspace.Workspace, fleet.NodeID) error {
+	return nil
+}
+func (powerSaveSource) Resume(context.Context, *workspace.Workspace, fleet.NodeID) error { return nil }
 
 // busy says why a node must stay on. A node with a job always must. A node that Slurm has not suspended must
 // unless Slurm shows it idle.

@@ -49,6 +49,9 @@ func noteStart(w *workspace.Workspace, r *state.Record, node *fleet.Node, report
 	switch report.Outcome {
 	case executor.Begun:
 		r.Starting, r.Suspended = r.Starting || report.Adopts, r.Suspended && !report.Adopts
+		if report.Adopts {
+			r.Booted = now
+		}
 		// If this run dies, the node may well be on. Never having been seen is
 		// what makes the next one keep its needs on, should it be unreadable.
 		r.LastSeen, r.UnreadySince = fleet.Unknown, now
