@@ -3,7 +3,6 @@
 package process
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -47,6 +47,8 @@ type Command struct {
 	// Env is added to napctl's own environment, less the variables that hold secrets.
 	Env   map[string]fleet.Secret
 	Stdin fleet.Secret
+	// Unset has prefixes of variables that are not inherited. Setenv has NAME=VALUE entries that are no secret.
+	Unset, Setenv []string
 	// Hidden are further secrets to keep out of errors.
 	Hidden []fleet.Secret
 	// QuoteStdout adds stdout to the excerpt in an error, for a program that prints its errors there.
@@ -86,23 +88,34 @@ func WithInheritedFile(ctx context.Context, file *os.File) context.Context {
 // open files, Run first waits for a slot, as ulimit.Run does.
 func Run(ctx context.Context, c Command) error { return run(ctx, c, nil) }
 
-// Output is Run for a command whose stdout is wanted. More than limit bytes of it is an error.
-func Output(ctx context.Context, c Command, limit int) ([]byte, error) {
+// Output is Run for a program whose standard output is wanted. More than limit bytes of it is an error.
+func Output(ctx context.Context, c Command, limit int) (output []byte, err error) {
+	if err = Stream(ctx, c, limit, func(r io.Reader) { output, _ = io.ReadAll(r) }); err != nil { // The pipe has no error of its own.
+		return nil, err
+	}
+	return output, nil
+}
+
+// Stream is Output for a caller that reads the output as it comes. What read has made of it counts only if there is no error.
+func Stream(ctx context.Context, c Command, limit int, read func(io.Reader)) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	stdout := &limitedOutput{room: limit, overflow: func() { stop(fmt.Errorf("it printed more than %d MiB", limit>>20)) }}
-	if err := run(ctx, c, stdout); err != nil {
-		return nil, err
-	}
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
-	}
-	return bytes.Join(stdout.kept, nil), nil
+	reader, writer := io.Pipe()
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		read(reader)
+		_, _ = io.Copy(io.Discard, reader)
+	})
+	err := run(ctx, c, &limitedOutput{writer, limit, func() { stop(fmt.Errorf("it printed more than %d MiB", limit>>20)) }})
+	err = cmp.Or(err, context.Cause(ctx))
+	_ = writer.Close()
+	reading.Wait()
+	return err
 }
 
 // limitedOutput keeps each write by itself. One growing slice would take several times the limit before it reached it.
 type limitedOutput struct {
-	kept     [][]byte
+	to       io.Writer
 	room     int
 	overflow func()
 }
@@ -111,10 +124,9 @@ func (b *limitedOutput) Write(p []byte) (int, error) {
 	b.room -= len(p)
 	if b.room < 0 {
 		b.overflow()
-	} else {
-		b.kept = append(b.kept, bytes.Clone(p))
+		return len(p), nil
 	}
-	return len(p), nil
+	return b.to.Write(p)
 }
 
 func run(ctx context.Context, c Command, stdout io.Writer) error {
@@ -193,7 +205,9 @@ func (c Command) Excerpt(output string) string {
 func (c Command) prepare(ctx context.Context) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir = c.Dir
-	cmd.Env = WithoutSecrets(cmd.Environ())
+	cmd.Env = append(slices.DeleteFunc(WithoutSecrets(cmd.Environ()), func(entry string) bool {
+		return slices.ContainsFunc(c.Unset, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+	}), c.Setenv...)
 	for name, value := range c.Env {
 		cmd.Env = append(cmd.Env, name+"="+value.Reveal())
 	}
