@@ -39,6 +39,7 @@ func requestCommand(a *app) *cobra.Command {
 	flags.StringVar(&f.Owner, "owner", "", "as an administrator, request for `USER`")
 	flags.BoolVar(&f.wait, "wait", false, "return only once the nodes are ready")
 	command.ValidArgsFunction = f.waiting.site.completeNodes
+	f.waiting.site.completeNodesOf(command, "from")
 	command.Args = func(_ *cobra.Command, lists []string) error {
 		switch picks := flags.Changed("count") || flags.Changed("from") || flags.Changed("kind"); {
 		case picks == (len(lists) > 0):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/internal/cli/views"
@@ -104,7 +105,9 @@ func (s *siteFlags) discover(ctx context.Context, declared *config.Site) (site *
 	if len(declared.Discoveries) == 0 {
 		return declared, nil
 	}
-	if declared.WithoutSecrets || s.stateTimeout > 0 || nodeset.FindOrNil(declared.Fleet, s.only) != nil || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
+	// An instance that is yet to be listed may have a tag or a rack that is named.
+	namesOnlyDeclared := nodeset.FindOrNil(declared.Fleet, s.only) != nil && !slices.ContainsFunc(s.only, nodeset.HasSelector)
+	if declared.WithoutSecrets || s.stateTimeout > 0 || namesOnlyDeclared || s.mayLackSecrets && len(declared.Secrets.Lost) > 0 {
 		site, err = declared.WithDiscovered(s.app.source.Ledger.Discovered)
 	} else {
 		var open *control.Controller

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/api/server"
 	"github.com/napctl/napctl/internal/cli/views"
@@ -18,6 +21,7 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/textfile"
 )
 
@@ -149,21 +153,30 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*observe.Ob
 	return observation, errors.Join(err, live.Close())
 }
 
-// completeNodes offers the names of the nodes to the shell.
+// completeNodes offers the shell the nodes, tags and racks that can end the last item of a host list.
 func (s *siteFlags) completeNodes(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	var names []string
 	s.withoutSecrets = true
 	if s.app.enterDir() != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if site, err := s.loadFiles(); err == nil {
-		for i := range site.Fleet.Nodes {
-			if name := site.Fleet.Nodes[i].Name; strings.HasPrefix(name, typed) {
-				names = append(names, name)
-			}
+	site, err := s.loadFiles()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	selectors := slices.SortedFunc(maps.Keys(nodeset.Selectors(site.Fleet.Nodes)), fleet.CompareNames)
+	earlierItems := typed[:strings.LastIndex(typed, ",")+1]
+	var lists []string
+	for _, item := range append(site.Fleet.Names(nodeset.All(site.Fleet)), selectors...) {
+		if list := earlierItems + item; strings.HasPrefix(list, typed) && !strings.ContainsAny(item, ",[]") {
+			lists = append(lists, list)
 		}
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	return lists, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeNodesOf has the shell complete a flag that takes a host list.
+func (s *siteFlags) completeNodesOf(command *cobra.Command, flag string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, s.completeNodes))
 }
 
 // findDaemon returns nil if there is no daemon to use. One that hangs must not keep an administrator from holding a node.

@@ -63,6 +63,7 @@ func runCommand(a *app) *cobra.Command {
 	}
 	f := withWrapping(a, command)
 	lists := command.Flags().StringArray("nodes", nil, "the `HOSTLIST` to keep on")
+	f.waiting.site.completeNodesOf(command, "nodes")
 	command.Flags().SetInterspersed(false)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if len(*lists) == 0 || len(args) == 0 {

@@ -56,7 +56,7 @@ func Read(ctx context.Context, w *workspace.Workspace, query Query) ([]Entry, er
 	if query.Action != "" && !slices.Contains(actions, query.Action) {
 		return nil, fmt.Errorf("%q is no action; there are %s", query.Action, strings.Join(collect.Strings(actions), ", "))
 	}
-	names, err := nodeset.Expand(query.Lists)
+	names, err := w.ExpandLists(query.Lists...)
 	if err != nil {
 		return nil, err
 	}

@@ -105,6 +105,9 @@ func ForgetNodes(ctx context.Context, w *workspace.Workspace, lists []string) ([
 				return nil, fmt.Errorf("%s is still in the configuration, as a node or in a moved block; only a node that has left it can be forgotten", name)
 			}
 			if _, found := snapshot.Nodes[name]; !found && !claimed[name] {
+				if nodeset.IsSelector(name) {
+					return nil, fmt.Errorf("%q names nothing to forget: a node that has left the configuration has no tag or rack, so give its name", name)
+				}
 				return nil, fmt.Errorf("the state has no node named %s", name)
 			}
 			change := w.Entry(name, state.ActionForget, "")

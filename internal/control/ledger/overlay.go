@@ -124,7 +124,18 @@ func wanting(site *config.Site, f *fleet.Fleet, overlay state.Overlay) *fleet.Fl
 // SetOverlay stores an overlay in the place of any of its node and kind, if it fits with the others.
 // base is the site with no overlay. The open site keeps the needs that it has.
 func SetOverlay(ctx context.Context, w *workspace.Workspace, base *config.Site, overlay state.Overlay) (state.Overlay, error) {
-	overlay.By, overlay.Since = w.User, w.Now()
+	overlay.By, overlay.Since, overlay.AnyOf = w.User, w.Now(), slices.Clone(overlay.AnyOf)
+	for i, list := range overlay.AnyOf {
+		if !nodeset.HasSelector(list) {
+			continue
+		}
+		// Names are stored, so that a later change of the tags changes no need.
+		ids, err := nodeset.Find(base.Fleet, list)
+		if err != nil {
+			return overlay, fmt.Errorf("%w. No need was changed", err)
+		}
+		overlay.AnyOf[i] = nodeset.Fold(base.Fleet, ids)
+	}
 	return overlay, w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		dropOverlay(w, ledger, overlay.Node, overlay.Kind)
 		others, _ := Overlaid(base, ledger)

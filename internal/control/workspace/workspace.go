@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
@@ -139,4 +140,10 @@ func (w *Workspace) Journal(ctx context.Context, node string, action state.Actio
 		ended.Entry.Event = state.Failed
 	}
 	return errors.Join(err, w.Store.Commit(context.WithoutCancel(ctx), ended))
+}
+
+// ExpandLists returns the names in a user's host lists, with the nodes of each tag and rack. The names need not be nodes.
+func (w *Workspace) ExpandLists(lists ...string) ([]string, error) {
+	items, err := nodeset.Expand(lists)
+	return nodeset.Resolver{Fleet: w.Config.Fleet, Moves: w.Config.Moves}.Select(items), err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Find returns the nodes that host lists name, in order and once each. A
-// name that is not in the fleet is an error.
+// name that is not in the fleet is an error, and so is a selector with no node.
 func Find(f *fleet.Fleet, lists ...string) ([]fleet.NodeID, error) {
 	ids, _, err := FindWithVMs(f, nil, lists...)
 	return ids, err
@@ -26,21 +26,29 @@ func FindWithVMs(f *fleet.Fleet, vms []string, lists ...string) (ids []fleet.Nod
 		_, found := slices.BinarySearchFunc(vms, name, fleet.CompareNames)
 		return found
 	}
+	var selectors map[string][]fleet.NodeID
+	isSelected := map[string]bool{}
 	for _, list := range lists {
 		// A guest's name need not be a host list.
-		hosts := []fleet.Host{{Name: list}}
+		items := []string{list}
 		if _, isNode := f.Lookup(list); !isNode && !isVM(list) {
-			if hosts, err = fleet.ExpandHosts(list); err != nil {
+			if items, err = Items(list); err != nil {
 				return nil, nil, err
 			}
 		}
-		for _, host := range hosts {
-			if id, isNode := f.Lookup(host.Name); isNode {
+		for _, item := range items {
+			if selectors == nil && IsSelector(item) {
+				selectors = Selectors(f.Nodes)
+			}
+			switch id, isNode := f.Lookup(item); {
+			case isNode:
 				ids = append(ids, id)
-			} else if isVM(host.Name) {
-				named[host.Name] = true
-			} else {
-				missing = append(missing, host.Name)
+			case isVM(item):
+				named[item] = true
+			case len(selectors[item]) == 0:
+				missing = append(missing, item)
+			case !isSelected[item]:
+				ids, isSelected[item] = append(ids, selectors[item]...), true
 			}
 		}
 	}
@@ -50,17 +58,16 @@ func FindWithVMs(f *fleet.Fleet, vms []string, lists ...string) (ids []fleet.Nod
 	return Of(ids), named, nil
 }
 
-// Expand returns the names in host lists, in order and once each, whether or not they are nodes.
+// Expand returns the names in host lists, in order and once each, whether or not they are nodes. It leaves selectors as they
+// are, for Resolver.Select.
 func Expand(lists []string) ([]string, error) {
 	var names []string
 	for _, list := range lists {
-		hosts, err := fleet.ExpandHosts(list)
+		items, err := Items(list)
 		if err != nil {
 			return nil, err
 		}
-		for _, host := range hosts {
-			names = append(names, host.Name)
-		}
+		names = append(names, items...)
 	}
 	slices.SortFunc(names, fleet.CompareNames)
 	return slices.Compact(names), nil
@@ -70,11 +77,15 @@ func Expand(lists []string) ([]string, error) {
 func FindPool(f *fleet.Fleet, text string) ([]fleet.NodeID, error) {
 	tagged := collect.Filter(All(f), func(id fleet.NodeID) bool { return slices.Contains(f.Nodes[id].Tags, text) })
 	listed, err := Find(f, text)
-	switch {
+	switch _, isNode := f.Lookup(text); {
+	case len(tagged) == 0 && HasSelector(text):
+		return listed, err
 	case len(tagged) == 0 && err != nil:
 		return nil, fmt.Errorf("no node has the tag %q, and %w", text, err)
 	case len(tagged) == 0:
 		return listed, nil
+	case IsSelector(text) && !isNode:
+		return tagged, nil // The tag itself has the form of a selector.
 	case err == nil && !slices.Equal(tagged, listed):
 		return nil, fmt.Errorf("%s is both a tag and a node; give a host list in its place", text)
 	default:
@@ -126,7 +137,7 @@ func IsHost(node, host string) bool {
 	return host != "" && strings.EqualFold(shortNode, shortHost)
 }
 
-// MissingError has names that no node of the fleet has.
+// MissingError has names that no node of the fleet has, and selectors with no node.
 type MissingError struct {
 	fleet *fleet.Fleet
 	Names []string
@@ -140,6 +151,9 @@ func Missing(f *fleet.Fleet, missing []string) error {
 }
 
 func (e *MissingError) Error() string {
+	if i := slices.IndexFunc(e.Names, IsSelector); i >= 0 {
+		return DescribeEmpty(e.Names[i], Selectors(e.fleet.Nodes))
+	}
 	kind, known := "node", e.fleet.Names(All(e.fleet))
 	if len(e.vms) > 0 {
 		kind, known = "node or VM", append(known, e.vms...)
