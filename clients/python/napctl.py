@@ -66,6 +66,17 @@ class _NodeLease(TypedDict):
     reason: str
 
 
+class _HoldBase(TypedDict):
+    by: str
+    since: str
+    absent: bool
+    reason: str
+
+
+class _NodeHold(_HoldBase, total=False):
+    until: str
+
+
 class _NodeBase(TypedDict):
     name: str
     power: Power
@@ -87,7 +98,7 @@ class Node(_NodeBase, total=False):
     since: str
     measured_watts: float
     inlet_celsius: float
-    hold: dict[str, Any]
+    hold: _NodeHold
 
 
 @dataclass
@@ -167,7 +178,7 @@ class Client:
     The default is $NAPCTL_DIR, or else the current directory. A URL needs a token. cafile names the certificates
     to trust in place of the system's. timeout bounds each call, in seconds.
 
-    Wherever nodes are named, a host list such as "gpu[01-04],nas" or a sequence of names will do.
+    Wherever nodes are named, a host list such as "gpu[01-04],tag:storage,rack:r1" or a sequence of names will do.
     """
 
     def __init__(
@@ -268,6 +279,19 @@ class Client:
     def release(self, nodes: str | Sequence[str], *, owner: str | None = None) -> list[str]:
         """Take nodes out of leases, and return their names."""
         return list(self.call("POST", "/v1/release", {"nodes": _host_list(nodes), "owner": owner})["nodes"])
+
+    def hold(
+        self, nodes: str | Sequence[str], *, seconds: float | None = None, absent: bool = False, reason: str = ""
+    ) -> list[str]:
+        """Hold nodes for that long, or until unhold, and return their names. It takes the admin role."""
+        if seconds is not None and seconds <= 0:
+            raise ValueError("seconds must be above 0, or None for a hold that only unhold ends")
+        body = {"nodes": _host_list(nodes), "seconds": seconds, "absent": absent, "reason": reason}
+        return list(self.call("POST", "/v1/holds", body)["nodes"])
+
+    def unhold(self, nodes: str | Sequence[str]) -> list[str]:
+        """End the holds of nodes, and return the names of those that had one. It takes the admin role."""
+        return list(self.call("POST", "/v1/unhold", {"nodes": _host_list(nodes)})["nodes"])
 
     def leases(self) -> list[Lease]:
         """Return everybody's running leases."""

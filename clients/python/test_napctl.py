@@ -95,6 +95,13 @@ class ClientTest(unittest.TestCase):
         while self.admin.get_power_state("mute/<b>") != "off":
             time.sleep(0.01)
 
+    def test_a_hold_with_an_end(self) -> None:
+        self.assertEqual(self.admin.hold("mute/<b>", seconds=600, reason="new fan"), ["mute/<b>"])
+        self.assertIn("until", self.admin.get_node_info("mute/<b>")["hold"])
+        self.assertEqual(self.admin.unhold("mute/<b>"), ["mute/<b>"])
+        self.assertRaises(ValueError, self.admin.hold, "mute/<b>", seconds=0)
+        self.assertRaisesRegex(napctl.Refused, "no node has the tag", self.admin.hold, "tag:nothing")
+
     def test_events(self) -> None:
         self.assertEqual(next(self.alice.events()), ("fleet", {}))
 

@@ -124,8 +124,8 @@ func (l Local) KeepForJob(ctx context.Context, lease state.Lease, kind, job stri
 }
 
 // Hold implements Service.
-func (l Local) Hold(ctx context.Context, lists []string, absent bool, reason string) (held, running []string, err error) {
-	return ledger.Hold(ctx, l.Controller.Workspace, lists, absent, reason)
+func (l Local) Hold(ctx context.Context, lists []string, absent bool, reason string, term time.Duration) (held state.Hold, running []string, err error) {
+	return ledger.Hold(ctx, l.Controller.Workspace, lists, absent, reason, term)
 }
 
 // Unhold implements Service.

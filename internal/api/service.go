@@ -33,8 +33,8 @@ type Service interface {
 	EndKept(ctx context.Context, lease state.Lease) error
 	KeepForJob(ctx context.Context, lease state.Lease, kind, job string) error
 
-	// Hold also returns the nodes that are held as absent, and were on when last read.
-	Hold(ctx context.Context, lists []string, absent bool, reason string) (held, running []string, err error)
+	// Hold with no term lasts until Unhold. It also returns the nodes that are held as absent, and were on when last read.
+	Hold(ctx context.Context, lists []string, absent bool, reason string, term time.Duration) (held state.Hold, running []string, err error)
 	// Unhold returns the nodes that had a hold.
 	Unhold(ctx context.Context, lists []string) (freed []string, err error)
 	// Mark also returns the nodes whose last read worked, where a mark is unlikely to last.

@@ -27,13 +27,15 @@ func holdCommand(a *app) *cobra.Command {
 		Use:     "hold HOSTLIST...",
 		Short:   "Leave nodes as they are, for maintenance",
 		Long:    "napctl never switches a held node, and keeps on what a running one needs. Hold switches nothing.",
-		Example: "  napctl hold worker007 --reason 'firmware update'\n  napctl hold worker008 --absent",
+		Example: "  napctl hold worker007 --reason 'firmware update'\n  napctl hold worker008 --absent\n  napctl hold rack:r1 --for 2h",
 	}
 	absent, reason := command.Flags().Bool("absent", false, "the nodes are away: take them as off, and leave them out of every demand"), withReason(command)
+	var term time.Duration
+	command.Flags().Var((*durationFlag)(&term), "for", "hold for `DURATION` (default: until unhold)")
 	flags := withStateOnly(a, command)
 	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
 	command.RunE = flags.onService(func(ctx context.Context, service api.Service, lists []string) error {
-		held, running, err := service.Hold(ctx, lists, *absent, *reason)
+		held, running, err := service.Hold(ctx, lists, *absent, *reason, term)
 		if err != nil {
 			return err
 		}
@@ -41,10 +43,7 @@ func holdCommand(a *app) *cobra.Command {
 			views.Notice(a.stderr(), fmt.Sprintf("Warning: %s was on when last read. What it needs, its power supply too, may now be "+
 				"switched off, and its VMs started elsewhere. If it is still running, unhold it at once.", fleet.FoldHosts(running)))
 		}
-		if *absent {
-			return a.view().Changed(views.HeldAbsent, held)
-		}
-		return a.view().Changed(views.Held, held)
+		return a.view().Changed(views.Held(held), held.Nodes)
 	})
 	return command
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -84,12 +83,15 @@ func previousLedger(ctx context.Context, w *workspace.Workspace) (*state.Ledger,
 
 // lacking describes the holds, the leases and the pause that the present ledger has, and the imported one lacks.
 func lacking(imported, present *state.Ledger, now time.Time) (dropped []string) {
-	held := map[string]bool{}
-	for _, hold := range imported.Holds {
-		maps.Copy(held, collect.Set(hold.Nodes))
+	importedHolds := map[string]*state.Hold{}
+	for i, hold := range imported.Holds {
+		for _, name := range hold.Nodes {
+			importedHolds[name] = &imported.Holds[i]
+		}
 	}
 	for _, hold := range present.Holds {
-		if names := collect.Filter(hold.Nodes, func(name string) bool { return !held[name] }); len(names) > 0 {
+		isLacking := func(name string) bool { return importedHolds[name] == nil || hold.Outlasts(importedHolds[name]) }
+		if names := collect.Filter(hold.Nodes, isLacking); len(names) > 0 && !hold.HasEnded(now) {
 			dropped = append(dropped, fleet.FoldHosts(names)+" was "+hold.Describe())
 		}
 	}

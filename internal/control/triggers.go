@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Triggers tells a daemon when there is cause for a round. One goroutine may use it.
@@ -20,6 +21,7 @@ type Triggers struct {
 	windows        []bool
 	paused         bool
 	leased, fences int
+	endedHolds     int
 }
 
 // Trigger is what has changed between two looks.
@@ -34,7 +36,7 @@ func NewTriggers(w *workspace.Workspace) *Triggers {
 	return &Triggers{workspace: w, schedules: schedule.New(w.Config)}
 }
 
-// Check says what has changed since its last call. It is cheap enough to call many times a second, so no schedule or lease needs a timer.
+// Check says what has changed since its last call. It is cheap enough to call many times a second, so no schedule, lease or hold needs a timer.
 func (c *Triggers) Check(ctx context.Context) (Trigger, error) {
 	ledger, err := c.workspace.ReadLedger(ctx)
 	if err != nil {
@@ -55,11 +57,13 @@ func (c *Triggers) Check(ctx context.Context) (Trigger, error) {
 			}
 		}
 	}
+	c.endedHolds = len(collect.Filter(ledger.Holds, func(hold state.Hold) bool { return hold.HasEnded(now) }))
 	if before.ledger == nil {
 		return trigger, nil
 	}
 	either := ledger.Turn != before.ledger.Turn || !ledger.GiveWay.Equal(before.ledger.GiveWay) || c.paused != before.paused ||
-		!slices.Equal(c.windows, before.windows) || ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
+		c.endedHolds != before.endedHolds || !slices.Equal(c.windows, before.windows) ||
+		ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
 	trigger.Starts, trigger.Stops = either || ledger.LastLease != before.ledger.LastLease, either || stillLeased < before.leased
 	// What a fence held back may now be done.
 	fences := len(fence.InForce(c.workspace.Config, ledger, now))

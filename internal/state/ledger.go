@@ -99,18 +99,6 @@ type QueueDemand struct {
 	Count int    `json:"count"`
 }
 
-// Hold keeps napctl from switching some nodes. A node is in one hold at most.
-type Hold struct {
-	Nodes []string `json:"nodes"`
-	// Absent nodes are taken as off, and are not read.
-	Absent bool      `json:"absent,omitzero"`
-	By     string    `json:"by"`
-	Reason string    `json:"reason,omitzero"`
-	Since  time.Time `json:"since"`
-	// Until is zero for a hold that only unhold ends.
-	Until time.Time `json:"until,omitzero"`
-}
-
 // Pause stops all unattended switching.
 type Pause struct {
 	By     string    `json:"by"`
@@ -165,12 +153,6 @@ type Claim struct {
 func (c Claim) equals(other Claim) bool {
 	return c.Sender == other.Sender && c.Epoch == other.Epoch && c.Action == other.Action && c.VM == other.VM &&
 		slices.Equal(c.Nodes, other.Nodes) && c.Since.Equal(other.Since)
-}
-
-// Describe says who holds the nodes, and why.
-func (h *Hold) Describe() string {
-	verb := "held" + phrase.If(h.Absent, " as absent")
-	return phrase.WithReason(fmt.Sprintf("%s by %s since %s", verb, h.By, timetext.Short(h.Since)), h.Reason)
 }
 
 // Name is what plans and the history call the lease.

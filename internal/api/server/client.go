@@ -94,9 +94,9 @@ func (c *Client) Release(ctx context.Context, lists []string, owner string) ([]s
 }
 
 // Hold implements api.Service.
-func (c *Client) Hold(ctx context.Context, lists []string, absent bool, reason string) (held, running []string, err error) {
-	changed, err := send[changedJSON](ctx, c, "POST /v1/holds", holdRequest{joined(lists), absent, words(reason)})
-	return changed.Nodes, changed.Doubtful, err
+func (c *Client) Hold(ctx context.Context, lists []string, absent bool, reason string, term time.Duration) (held state.Hold, running []string, err error) {
+	answer, err := send[heldJSON](ctx, c, "POST /v1/holds", holdRequest{joined(lists), absent, words(reason), term.Seconds()})
+	return state.Hold{Nodes: answer.Nodes, Absent: absent, Reason: reason, Until: answer.Until}, answer.Doubtful, err
 }
 
 // Unhold implements api.Service.

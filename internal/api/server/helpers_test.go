@@ -37,6 +37,7 @@ node "switch" {
 node "n[1-3]" {
   watts     = 10
   kind      = "cpu"
+  tags      = ["compute"]
   run_needs = "switch"
   capacity  = { cores = 4 }
   power "sim" {}

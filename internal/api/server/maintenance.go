@@ -19,23 +19,35 @@ func getHolds(c *call) (any, error) {
 		By     string    `json:"by"`
 		Reason string    `json:"reason"`
 		Since  time.Time `json:"since"`
+		Until  time.Time `json:"until,omitzero"`
 	}
-	holds := collect.Map(ledger.Holds, func(h state.Hold) holdJSON { return holdJSON{h.Nodes, h.Absent, h.By, h.Reason, h.Since} })
+	inForce := collect.Filter(ledger.Holds, func(h state.Hold) bool { return !h.HasEnded(c.site.Now()) })
+	holds := collect.Map(inForce, func(h state.Hold) holdJSON { return holdJSON(h) })
 	return map[string][]holdJSON{"holds": holds}, nil
 }
 
 type holdRequest struct {
-	Nodes  string `json:"nodes"`
-	Absent bool   `json:"absent"`
-	Reason words  `json:"reason"`
+	Nodes   string  `json:"nodes"`
+	Absent  bool    `json:"absent"`
+	Reason  words   `json:"reason"`
+	Seconds float64 `json:"seconds,omitzero"`
+}
+
+type heldJSON struct {
+	changedJSON
+	Until time.Time `json:"until,omitzero"`
 }
 
 func hold(c *call, body holdRequest) (any, error) {
 	if body.Nodes == "" {
 		return nil, errNoNodes
 	}
-	held, running, err := c.service.Hold(c.Context(), []string{body.Nodes}, body.Absent, string(body.Reason))
-	return changedJSON{held, running}, err
+	length, err := term(body.Seconds)
+	if err != nil {
+		return nil, err
+	}
+	held, running, err := c.service.Hold(c.Context(), []string{body.Nodes}, body.Absent, string(body.Reason), length)
+	return heldJSON{changedJSON{held.Nodes, running}, held.Until}, err
 }
 
 type nodesRequest struct {

@@ -108,7 +108,7 @@ func TestAnswersFitTheDocument(t *testing.T) {
 	check("POST /v1/kept-leases", "", `{"command": "ssh", "hosts": ["n1.example.org"]}`)
 	check("POST /v1/kept-leases/{id}/renew", "2", `{}`)
 	check("POST /v1/leases", "", `{"count": 1, "kind": "cpu", "seconds": 600}`)
-	check("POST /v1/holds", "", `{"nodes": "n3"}`)
+	check("POST /v1/holds", "", `{"nodes": "n3", "seconds": 600}`)
 	check("POST /v1/marks", "", `{"nodes": "n3", "power": "off"}`)
 	check("PUT /v1/managers/{name}/profile", "room", `{"profile": "green"}`)
 	check("POST /v1/managers/{name}/stop", "room", `{"clear": true}`)

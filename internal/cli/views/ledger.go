@@ -6,6 +6,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // leaseJSON is a lease without its list of nodes.
@@ -47,19 +48,34 @@ func (j JSON) Leased(lease state.Lease, extended, ready bool) error {
 
 // NodeChange has the words for what a command did to some nodes. some is a format that takes their host list, and none is
 // the line to show when no node changed.
-type NodeChange struct{ some, none string }
+type NodeChange struct {
+	some, none string
+	// until is when the change ends by itself, if it does.
+	until time.Time
+}
 
 // The changes.
 var (
-	Released   = NodeChange{"Released %s.", "No changes: there was no such lease."}
-	Held       = NodeChange{"Held %s. napctl switches none of them until `napctl unhold`.", ""}
-	HeldAbsent = NodeChange{"Held %s as absent: taken as off, not read, and out of every demand until `napctl unhold`.", ""}
-	Unheld     = NodeChange{"Ended the hold of %s. `napctl plan` shows what would now be switched.", "No changes: none of these nodes is held."}
-	Marked     = NodeChange{"Marked %s. A mark lasts until the device can be read again.", ""}
-	Unmarked   = NodeChange{"Took back any mark of %s.", ""}
-	Forgotten  = NodeChange{"Forgot %s. The history stays.", ""}
-	Unfenced   = NodeChange{"Dropped the claims on %s.", ""}
+	Released  = NodeChange{some: "Released %s.", none: "No changes: there was no such lease."}
+	Unheld    = NodeChange{some: "Ended the hold of %s. `napctl plan` shows what would now be switched.", none: "No changes: none of these nodes is held."}
+	Marked    = NodeChange{some: "Marked %s. A mark lasts until the device can be read again."}
+	Unmarked  = NodeChange{some: "Took back any mark of %s."}
+	Forgotten = NodeChange{some: "Forgot %s. The history stays."}
+	Unfenced  = NodeChange{some: "Dropped the claims on %s."}
 )
+
+// Held is the change that places a hold.
+func Held(hold state.Hold) NodeChange {
+	change, end := NodeChange{some: "Held %s. napctl switches none of them", until: hold.Until}, "`napctl unhold`"
+	if hold.Absent {
+		change.some = "Held %s as absent: taken as off, not read, and out of every demand"
+	}
+	if !hold.Until.IsZero() {
+		end = timetext.Short(hold.Until)
+	}
+	change.some += " until " + end + "."
+	return change
+}
 
 // Changed says which nodes a command changed.
 func (t Text) Changed(change NodeChange, names []string) error {
@@ -72,11 +88,12 @@ func (t Text) Changed(change NodeChange, names []string) error {
 }
 
 // Changed lists the nodes that a command changed.
-func (j JSON) Changed(_ NodeChange, names []string) error {
+func (j JSON) Changed(change NodeChange, names []string) error {
 	return j.write(struct {
-		FormatVersion int      `json:"format_version"`
-		Nodes         []string `json:"nodes"`
-	}{formatVersion, collect.OrEmpty(names)})
+		FormatVersion int       `json:"format_version"`
+		Nodes         []string  `json:"nodes"`
+		Until         time.Time `json:"until,omitzero"`
+	}{formatVersion, collect.OrEmpty(names), change.until})
 }
 
 // Paused shows the pause.

@@ -115,6 +115,9 @@ func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status
 	row.measured = strings.Join(measured, ", ")
 	if node.Hold != nil {
 		holders, dates = []string{node.Hold.By}, []string{"unhold"}
+		if !node.Hold.Until.IsZero() {
+			dates[0] = timetext.Short(node.Hold.Until)
+		}
 	}
 	for _, lease := range node.Leases {
 		holders, dates = append(holders, lease.Owner), append(dates, timetext.Short(lease.Until))
@@ -172,6 +175,7 @@ type nodeStatusJSON struct {
 type holdJSON struct {
 	By     string    `json:"by"`
 	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until,omitzero"`
 	Absent bool      `json:"absent"`
 	Reason string    `json:"reason"`
 }
@@ -201,7 +205,7 @@ func (s Status) nodeJSON(id fleet.NodeID) nodeStatusJSON {
 		entry.Measured = new(node.Measured.Draw.Watts())
 	}
 	if hold := node.Hold; hold != nil {
-		entry.Hold = &holdJSON{hold.By, hold.Since, hold.Absent, hold.Reason}
+		entry.Hold = &holdJSON{hold.By, hold.Since, hold.Until, hold.Absent, hold.Reason}
 	}
 	return entry
 }

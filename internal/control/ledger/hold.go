@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -16,20 +17,28 @@ import (
 	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-// Hold keeps napctl from switching the nodes of some host lists, and returns their names. With absent they are taken as off,
-// and are not read; running then has those that were on when last read, which are unlikely to be away.
-func Hold(ctx context.Context, w *workspace.Workspace, lists []string, absent bool, reason string) (held, running []string, err error) {
-	if held, err = namesToHold(ctx, w, lists); err != nil {
-		return nil, nil, NamesError{Err: err}
+// Hold keeps napctl from switching the nodes of some host lists, for a term or with none until Unhold. With absent they are taken
+// as off, and are not read; running then has those that were on when last read, which are unlikely to be away.
+func Hold(
+	ctx context.Context, w *workspace.Workspace, lists []string, absent bool, reason string, term ...time.Duration,
+) (held state.Hold, running []string, err error) {
+	names, err := namesToHold(ctx, w, lists)
+	if err != nil {
+		return held, nil, NamesError{Err: err}
 	}
 	o, err := observe.LastReadings(ctx, w)
 	if err != nil {
-		return nil, nil, err
+		return held, nil, err
 	}
-	ids := w.Config.ResolveAll(held)
+	ids := w.Config.ResolveAll(names)
 	running = w.Config.Fleet.Names(collect.Filter(ids, func(id fleet.NodeID) bool { return absent && o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed }))
+	held = newHold(w, names, absent, reason, cmp.Or(term...))
 	return held, running, w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
-		changes := AddHold(w, ledger, held, absent, reason)
+		changes := expireHolds(w, ledger)
+		if err := checkShortensNone(w, ledger, &held); err != nil {
+			return nil, err
+		}
+		changes = append(changes, putHold(w, ledger, held)...)
 		for _, id := range ids {
 			changes = append(changes, state.Change{Node: o.RecordNames[id], Edit: func(r *state.Record) {
 				r.RanWhileHeld = !absent && (r.RanWhileHeld || r.LastSeen == fleet.On)
@@ -37,6 +46,19 @@ func Hold(ctx context.Context, w *workspace.Workspace, lists []string, absent bo
 		}
 		return changes, nil
 	})
+}
+
+// checkShortensNone refuses a hold that would end before one that it replaces. An hour's hold of a rack would otherwise end
+// the hold of a node in it that is under repair.
+func checkShortensNone(w *workspace.Workspace, ledger *state.Ledger, hold *state.Hold) error {
+	isNamed := storedNames(w, hold.Nodes)
+	for _, earlier := range ledger.Holds {
+		if both := collect.Filter(earlier.Nodes, func(name string) bool { return isNamed[name] }); len(both) > 0 && earlier.Outlasts(hold) {
+			return fmt.Errorf("%s is already %s, which lasts longer. Nothing was held. To shorten that hold, unhold first",
+				fleet.FoldHosts(w.Config.PresentNames(both)), earlier.Describe())
+		}
+	}
+	return nil
 }
 
 // namesToHold also finds the nodes that are only in the files, so that one can be held before it is applied.
@@ -56,32 +78,72 @@ func namesToHold(ctx context.Context, w *workspace.Workspace, lists []string) ([
 			oldNames[id] = old
 		}
 	}
-	names, _ := nodeset.Expand(lists) // FindNodes has expanded them.
-	for i, name := range names {
-		if _, found := w.Config.Fleet.Lookup(name); found {
+	items, _ := w.ExpandLists(lists...) // Find has expanded them.
+	var names []string
+	for _, item := range items {
+		if _, found := w.Config.Fleet.Lookup(item); found {
+			names = append(names, item)
 			continue
 		}
-		id, found := files.Fleet.Lookup(name)
-		if !found {
-			return nil, nodeset.Missing(w.Config.Fleet, []string{name})
+		ids, err := nodeset.Find(files.Fleet, item)
+		if err != nil {
+			return nil, nodeset.Missing(w.Config.Fleet, []string{item})
 		}
-		names[i] = cmp.Or(oldNames[id], name)
+		for _, id := range ids {
+			names = append(names, cmp.Or(oldNames[id], files.Fleet.Nodes[id].Name))
+		}
 	}
 	slices.SortFunc(names, fleet.CompareNames)
 	return slices.Compact(names), nil
 }
 
-// AddHold holds some nodes, in the place of any hold that they had, and returns the journal's entries.
-func AddHold(w *workspace.Workspace, ledger *state.Ledger, names []string, absent bool, reason string) []state.Change {
-	if len(names) == 0 {
+// AddHold holds some nodes, in the place of any hold that they had, and returns the journal's entries. With no term, or one of
+// zero, the hold lasts until Unhold.
+func AddHold(w *workspace.Workspace, ledger *state.Ledger, names []string, absent bool, reason string, term ...time.Duration) []state.Change {
+	return putHold(w, ledger, newHold(w, names, absent, reason, cmp.Or(term...)))
+}
+
+func newHold(w *workspace.Workspace, names []string, absent bool, reason string, term time.Duration) state.Hold {
+	hold := state.Hold{Nodes: names, Absent: absent, By: w.User, Reason: reason, Since: w.Now()}
+	if term > 0 {
+		// If a clock that is in doubt proves right, a hold dated by the last run would end at once.
+		hold.Until = w.Clock.Wall().Add(term)
+	}
+	return hold
+}
+
+func putHold(w *workspace.Workspace, ledger *state.Ledger, hold state.Hold) []state.Change {
+	if len(hold.Nodes) == 0 {
 		return nil
 	}
-	dropFromHolds(ledger, storedNames(w, names))
-	ledger.Holds = append(ledger.Holds, state.Hold{Nodes: names, Absent: absent, By: w.User, Reason: reason, Since: w.Now()})
-	if absent {
-		reason = phrase.WithReason("absent", reason)
+	dropFromHolds(ledger, storedNames(w, hold.Nodes))
+	ledger.Holds = append(ledger.Holds, hold)
+	terms := strings.TrimSpace(phrase.If(hold.Absent, "absent") + phrase.If(!hold.Until.IsZero(), " until "+hold.Until.Format(time.RFC3339)))
+	if terms == "" {
+		return w.Entries(hold.Nodes, state.ActionHold, hold.Reason)
 	}
-	return w.Entries(names, state.ActionHold, reason)
+	return w.Entries(hold.Nodes, state.ActionHold, phrase.WithReason(terms, hold.Reason))
+}
+
+// expireHolds clears away the holds that have ended.
+func expireHolds(w *workspace.Workspace, ledger *state.Ledger) (changes []state.Change) {
+	now := w.Now()
+	ledger.Holds = slices.DeleteFunc(ledger.Holds, func(hold state.Hold) bool {
+		if hold.HasEnded(now) {
+			detail := fmt.Sprintf("the hold by %s ended at %s", hold.By, hold.Until.Format(time.RFC3339))
+			changes = append(changes, noteEndOfHold(w, hold.Nodes, state.ActionExpire, detail)...)
+		}
+		return hold.HasEnded(now)
+	})
+	return changes
+}
+
+func noteEndOfHold(w *workspace.Workspace, names []string, action state.Action, detail string) []state.Change {
+	changes := w.Entries(names, action, detail)
+	for i := range changes {
+		changes[i].Edit = func(r *state.Record) { r.RanWhileHeld = false }
+	}
+	return changes
 }
 
 // Unhold ends the holds of the nodes of some host lists, and returns those that had one.
@@ -96,12 +158,9 @@ func Unhold(ctx context.Context, w *workspace.Workspace, lists []string) ([]stri
 // UnholdNames is Unhold for names that need no checking.
 func UnholdNames(ctx context.Context, w *workspace.Workspace, names []string) (freed []string, err error) {
 	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		changes := expireHolds(w, ledger)
 		freed = w.Config.PresentNames(dropFromHolds(ledger, storedNames(w, names)))
-		changes := w.Entries(freed, state.ActionUnhold, "")
-		for i := range changes {
-			changes[i].Edit = func(r *state.Record) { r.RanWhileHeld = false }
-		}
-		return changes, nil
+		return append(changes, noteEndOfHold(w, freed, state.ActionUnhold, "")...), nil
 	})
 	return freed, err
 }

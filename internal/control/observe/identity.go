@@ -140,7 +140,9 @@ func findVanished(site *config.Site, snapshot state.Snapshot, at time.Time) []Va
 		}
 	}
 	for _, hold := range snapshot.Ledger.Holds {
-		note("held", hold.Nodes...)
+		if !hold.HasEnded(at) {
+			note("held", hold.Nodes...)
+		}
 	}
 	for name, record := range snapshot.Nodes {
 		switch {

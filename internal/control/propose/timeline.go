@@ -55,6 +55,7 @@ func LookAhead(site *config.Site, observed *observe.Observation, request Request
 	copy(o.Records, observed.Records)
 	t := &Timeline{Fleet: site.Fleet, Interval: energy.Interval{From: o.At, To: o.At.Add(span)}}
 	for o.At.Before(t.To) {
+		o = *o.WithoutEndedHolds(o.At)
 		moment, err := advance(&o, gatherer, request)
 		if err != nil {
 			return nil, err
@@ -111,7 +112,7 @@ func (m Moment) differsFrom(last Moment) bool {
 	return len(m.Starts)+len(m.Stops) > 0 || m.Paused != last.Paused || !slices.Equal(m.Demands, last.Demands)
 }
 
-// NextChange returns the first instant after o.At at which a demand, a pause or a timer begins or ends, or else limit.
+// NextChange returns the first instant after o.At at which a demand, a hold, a pause or a timer begins or ends, or else limit.
 func NextChange(o *observe.Observation, gatherer *Gatherer, limit time.Time) time.Time {
 	consider := func(t time.Time) {
 		if t.After(o.At) && t.Before(limit) {
@@ -125,6 +126,9 @@ func NextChange(o *observe.Observation, gatherer *Gatherer, limit time.Time) tim
 		if change, found := freeze.During.NextChange(o.At, limit); found {
 			consider(change)
 		}
+	}
+	for _, hold := range o.Ledger.Holds {
+		consider(hold.Until)
 	}
 	if pause := o.Ledger.Pause; pause != nil {
 		consider(pause.Until)

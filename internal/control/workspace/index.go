@@ -9,7 +9,7 @@ import (
 	"github.com/napctl/napctl/internal/state"
 )
 
-// LedgerIndex is a ledger's holds, running leases and fences, by node.
+// LedgerIndex is a ledger's holds, leases and fences that are in force, by node.
 type LedgerIndex struct {
 	*state.Ledger
 	HoldOf   map[fleet.NodeID]*state.Hold
@@ -23,8 +23,10 @@ type LedgerIndex struct {
 func NewLedgerIndex(site *config.Site, ledger *state.Ledger, at time.Time) *LedgerIndex {
 	c := &LedgerIndex{Ledger: ledger, HoldOf: map[fleet.NodeID]*state.Hold{}, LeasesOf: map[fleet.NodeID][]*state.Lease{}}
 	for i := range ledger.Holds {
-		for _, id := range site.ResolveAll(ledger.Holds[i].Nodes) {
-			c.HoldOf[id] = &ledger.Holds[i]
+		if hold := &ledger.Holds[i]; !hold.HasEnded(at) {
+			for _, id := range site.ResolveAll(hold.Nodes) {
+				c.HoldOf[id] = hold
+			}
 		}
 	}
 	for i := range ledger.Leases {

@@ -9,6 +9,8 @@ const facts = html("dl", { class: "facts" });
 const needs = html("dl", { class: "facts" });
 const flags = ["assumed", "ready", "busy", "degraded", "drift", "always_on"];
 const because = (reason) => (reason ? `: ${reason}` : "");
+const describeHold = ({ by, absent, until, reason }) =>
+  `by ${by}${until ? ` until ${time(until)}` : ""}${absent ? ", as absent" : ""}${because(reason)}`;
 let picked;
 
 const follow = (suffix, on, list, pairsOf) => new Feed({
@@ -26,7 +28,7 @@ const feeds = [
     ["Declared", watts(node.watts)],
     ["Measured", node.measured_watts != null && watts(node.measured_watts)],
     ["Inlet", node.inlet_celsius != null && celsius(node.inlet_celsius)],
-    ["Held", node.hold && `by ${node.hold.by}${node.hold.absent ? ", as absent" : ""}${because(node.hold.reason)}`],
+    ["Held", node.hold && describeHold(node.hold)],
     ...node.leases.map((lease) => [`Lease ${lease.id}`, `${lease.owner} until ${time(lease.until)}${because(lease.reason)}`]),
   ]),
   follow("/needs", [], needs, ({ run, on, off }) => [["To run", run.text], ["To start", on.text], ["To stop", off.text]]),
