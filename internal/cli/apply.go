@@ -29,6 +29,7 @@ func applyCommand(a *app) *cobra.Command {
 	}
 	f, flags, within := withApproval(a, command), command.Flags(), 5*time.Minute
 	f.request.withDemand()
+	f.site.completeNodesOf(command, "target")
 	f.site.choice, f.site.isApply = draftOfFiles, true
 	emergency := flags.Bool("emergency", false, "with --all-off, take over from any other run, and stop busy, held and unknown nodes too")
 	flags.Var((*durationFlag)(&within), "deadline", "have an emergency over within `DURATION`")

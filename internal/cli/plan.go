@@ -25,10 +25,12 @@ type planFlags struct {
 }
 
 func withPlanning(a *app, command *cobra.Command) *planFlags {
-	return &planFlags{
+	f := &planFlags{
 		site:    withVariables(a, command).withRetry(command).withWhatIf(command),
 		request: withPace(command).withDemand().withInstant(),
 	}
+	f.site.completeNodesOf(command, "target")
+	return f
 }
 
 func planCommand(a *app) *cobra.Command {

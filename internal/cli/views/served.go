@@ -49,7 +49,7 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 			node.Measured.Draw = new(milliwatts(*entry.Measured))
 		}
 		if hold := entry.Hold; hold != nil {
-			node.Hold = &state.Hold{By: hold.By, Since: hold.Since, Absent: hold.Absent, Reason: hold.Reason}
+			node.Hold = &state.Hold{By: hold.By, Since: hold.Since, Until: hold.Until, Absent: hold.Absent, Reason: hold.Reason}
 		}
 		for _, l := range entry.Leases {
 			node.Leases = append(node.Leases, &state.Lease{ID: l.ID, Owner: l.Owner, Since: l.Since, Until: l.Until, Shared: l.Shared, Reason: l.Reason})

@@ -74,7 +74,7 @@ func FindSlurmNodes(w *workspace.Workspace, names []string) (ids []fleet.NodeID,
 	for _, q := range collect.Filter(w.Config.Queues, func(q config.Queue) bool { return q.PowerSave }) {
 		maps.Copy(slurms, collect.Set(q.Nodes))
 	}
-	for _, name := range names {
+	for _, name := range (nodeset.Resolver{Fleet: w.Config.Fleet}).Select(names) {
 		id, found := nodeset.FindHost(w.Config.Fleet, name)
 		if !found || len(slurms) > 0 && !slurms[id] || len(w.Config.Fleet.Nodes[id].Name) < len(name) {
 			others = append(others, name)

@@ -44,6 +44,9 @@ func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*O
 	if o.At.Round(0).Sub(seen.At.Add(seen.Took)).Abs() > stopWithin || !reflect.DeepEqual(o.Ledger.Holds, seen.Ledger.Holds) {
 		return nil, ErrStale
 	}
+	if len(o.Index.HoldOf) != len(seen.Index.HoldOf) {
+		return nil, ErrStale // A hold has ended, and its node was not read if it was absent.
+	}
 	switched := map[string]bool{}
 	for _, entry := range entries {
 		switch entry.Action {

@@ -90,6 +90,7 @@ func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal
 	if err := request.checkSharedDevices(site, o); err != nil {
 		return nil, err
 	}
+	o = o.WithoutEndedHolds(request.instant(o))
 	began, gatherer := time.Now(), NewGatherer(site)
 	p := &Proposal{Request: request, Input: request.PlannerInput(gatherer, o), Observation: o, LastLease: o.Ledger.LastLease}
 	p.Paused = workspace.PauseReason(site, o.Ledger, request.instant(o).Add(o.ClockJump))

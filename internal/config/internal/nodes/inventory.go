@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 // Inventory is the nodes of the fleet by ID and by name. It also knows which names an earlier error may have hidden.
@@ -24,6 +25,9 @@ type Inventory struct {
 	owners []*group
 	// hiddenPrefixes has the prefixes of the names that an invalid label was meant to declare.
 	hiddenPrefixes []string
+	// selectors returns the nodes of each tag and rack. undecided has the prefixes that a discovered node could match.
+	selectors func() map[string][]fleet.NodeID
+	undecided []string
 	// hostLists and hints are caches.
 	hostLists map[string][]fleet.NodeID
 	hints     map[string]string
@@ -56,7 +60,7 @@ func (inv *Inventory) find(hostList string, at *decode.Evaluation) []fleet.NodeI
 	if ids, known := inv.hostLists[hostList]; known {
 		return ids
 	}
-	hosts, err := fleet.ExpandHosts(hostList)
+	items, err := nodeset.Items(hostList)
 	if err != nil {
 		at.AddAbout(hostList, func(pos diag.Pos) diag.Diagnostic {
 			if strings.TrimSpace(hostList) == "" {
@@ -68,20 +72,26 @@ func (inv *Inventory) find(hostList string, at *decode.Evaluation) []fleet.NodeI
 	}
 	var ids []fleet.NodeID
 	var unknown []string
-	for _, host := range hosts {
-		if id, found := inv.IDs[host.Name]; found {
+	isValid, isSelected := true, map[string]bool{}
+	for _, item := range items {
+		switch id, isName := inv.IDs[item]; {
+		case isName:
 			ids = append(ids, id)
-			continue
-		}
-		at.Failed = true
-		if !inv.MayBeHidden(host.Name) {
-			unknown = append(unknown, host.Name)
+		case isSelected[item]:
+		case nodeset.IsSelector(item):
+			selected := inv.findSelected(item, at)
+			ids, isSelected[item], isValid = append(ids, selected...), true, isValid && len(selected) > 0
+		default:
+			at.Failed, isValid = true, false
+			if !inv.MayBeHidden(item) {
+				unknown = append(unknown, item)
+			}
 		}
 	}
 	if len(unknown) > 0 {
 		at.AddAbout(hostList, func(pos diag.Pos) diag.Diagnostic { return inv.UnknownNodes(pos, unknown) })
 	}
-	if len(ids) == len(hosts) {
+	if isValid {
 		inv.hostLists[hostList] = ids
 	}
 	return ids

@@ -69,6 +69,7 @@ func (l *Loader) Decode(providers []*syntax.Block) {
 	l.devices.declareProviders(providers)
 	// Needs refer to the names and capacities of all nodes, so those are decoded first.
 	l.groups.fillInventory()
+	l.groups.offerSelectors()
 	l.Secrets.NodeIDs = l.Inventory.IDs
 	l.needs.lastSeen = make([]int, len(l.Inventory.Nodes))
 	l.devices.identities = make(map[string]fleet.NodeID, len(l.Inventory.Nodes))

@@ -68,7 +68,6 @@ func (l *Loader) decodeNodes(g *group) {
 		manualGrace:  decode.Duration.Field(g.Body, "manual_grace"),
 		settle:       decode.Duration.Field(g.Body, "settle"),
 		wants:        l.NamesType.Field(g.Body, "wants"),
-		rack:         decode.Label.Field(g.Body, "rack"),
 		kind:         decode.Label.Field(g.Body, "kind"),
 		groupName:    decode.Label.Field(g.Body, "group"),
 		site:         decode.Label.Field(g.Body, "site"),
@@ -78,6 +77,7 @@ func (l *Loader) decodeNodes(g *group) {
 		},
 	}
 	if g.discovery != nil {
+		f.rack = decode.Label.Field(g.Body, "rack") // offerSelectors has decoded those of the declared nodes.
 		f.power = []*powerBlock{l.devices.declareDiscoveredPower(g)}
 		example, _ := l.devices.decodeDevice(f.power[0], new(eachOf(fleet.FoundDevice{ID: g.discovery.kind.ExampleID}, 0)))
 		l.DiscoverBlocks = append(l.DiscoverBlocks, DiscoverBlock{g.discovery.name, g.Body, example})
@@ -119,7 +119,7 @@ func (l *Loader) decodeNode(f *nodeFields, m *member) {
 			"It has neither a power block nor always_on. Add a power block, or set always_on = true if napctl must never switch it."))
 	}
 	f.decodeDraw(node, each)
-	node.CostPerHour, node.Rack = f.costPerHour.Value(each), f.rack.Value(each)
+	node.CostPerHour, node.Rack = f.costPerHour.Value(each), f.rack.Or(each, node.Rack)
 	node.Kind, node.Group, node.Site = f.kind.Value(each), f.groupName.Value(each), f.site.Value(each)
 
 	node.RunNeeds, node.PoweredBy = f.runNeeds.Value(each), f.poweredBy.Value(each)
