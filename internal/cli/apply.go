@@ -25,19 +25,24 @@ func applyCommand(a *app) *cobra.Command {
 			"that against the site as it is now, and carries it out without asking. An apply of the whole site\n" +
 			"accepts the configuration, which cron and the daemon act on from then on.\n\n" +
 			"The first Ctrl-C begins no more steps and waits for those under way. The second leaves at once.",
-		Example: "  napctl apply\n  napctl apply tonight.plan\n  napctl apply --all-off --emergency --deadline 5m",
+		Example: "  napctl apply\n  napctl apply tonight.plan\n  napctl apply --all-off --when-idle\n  napctl apply --all-off --emergency --deadline 5m",
 	}
 	f, flags, within := withApproval(a, command), command.Flags(), 5*time.Minute
 	f.request.withDemand()
 	f.site.choice, f.site.isApply = draftOfFiles, true
 	emergency := flags.Bool("emergency", false, "with --all-off, take over from any other run, and stop busy, held and unknown nodes too")
 	flags.Var((*durationFlag)(&within), "deadline", "have an emergency over within `DURATION`")
+	idle := withWhenIdle(f, command)
 	command.Args = func(_ *cobra.Command, args []string) error {
 		switch {
 		case len(args) > 1:
 			return errors.New("napctl apply takes one saved plan at most; see `napctl apply --help`")
 		case *emergency && !f.request.allOff:
 			return errors.New("--emergency is for --all-off; give both")
+		case idle.whenIdle && !f.request.allOff:
+			return errors.New("--when-idle is for --all-off; give both")
+		case idle.cancel && !f.request.allOff:
+			return errors.New("--cancel is for --all-off; give both")
 		case flags.Changed("deadline") && !*emergency:
 			return errors.New("--deadline is for --emergency; give both")
 		}
@@ -54,6 +59,9 @@ func applyCommand(a *app) *cobra.Command {
 		request, err := f.request.resolve(c.Workspace.Config.Fleet)
 		if err != nil {
 			return observe.ExplainVMs(ctx, c.Workspace, err)
+		}
+		if idle.isGiven() {
+			return idle.maintain(ctx, c, request)
 		}
 		if *emergency {
 			request.Mode, request.Deadline = propose.Emergency, began.Add(within)

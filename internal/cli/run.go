@@ -72,18 +72,26 @@ func withApproval(a *app, command *cobra.Command) *runFlags {
 	return f
 }
 
-func (f *runFlags) ask(ctx context.Context, proposal *propose.Proposal) error {
-	view := f.site.app.view()
-	if f.site.app.json {
-		view = views.Text{Out: f.site.app.stderr(), Full: f.site.app.full}
+// textView is for what a person must see before a run. With --json it writes to the standard error.
+func (f *runFlags) textView() views.Text {
+	if view, isText := f.site.app.view().(views.Text); isText {
+		return view
 	}
-	if err := view.Plan(proposal, f.site.loadTook); err != nil {
+	return views.Text{Out: f.site.app.stderr(), Full: f.site.app.full}
+}
+
+func (f *runFlags) ask(ctx context.Context, proposal *propose.Proposal) error {
+	if err := f.textView().Plan(proposal, f.site.loadTook); err != nil {
 		return err
 	}
-	question := "Switch these nodes?"
 	if len(proposal.Plan.Steps) == 0 {
-		question = "Go on?"
+		return confirm(ctx, "Go on?")
 	}
+	return confirm(ctx, "Switch these nodes?")
+}
+
+// confirm returns an error unless the user answers yes.
+func confirm(ctx context.Context, question string) error {
 	fmt.Fprintf(os.Stderr, "\n%s Only \"yes\" approves: ", question)
 	answers := make(chan string, 1)
 	go func() {

@@ -16,16 +16,17 @@ func stopCommand(a *app) *cobra.Command {
 		Short:      "Stop nodes in a safe order, and hold them off",
 		SuggestFor: []string{"off", "shutdown", "poweroff", "down"},
 		Long:       "Stop plans to stop the nodes whatever the demand, with all that cannot run without them,\nand asks for approval. The named nodes stay off until `napctl unhold`.",
-		Example:    "  napctl stop leaf2 --reason 'new fan'",
+		Example:    "  napctl stop leaf2 --reason 'new fan'\n  napctl stop worker007 --when-idle",
 	})
 }
 
 func restartCommand(a *app) *cobra.Command {
 	return namedStop(a, propose.Restart, &cobra.Command{
-		Use:     "restart HOSTLIST...",
-		Short:   "Stop nodes and start them again, in a safe order",
-		Long:    "Restart plans to stop the nodes, with all that cannot run without them, and to start them again.\nIt asks for approval.",
-		Example: "  napctl restart files1\n  napctl restart worker007 --force",
+		Use:   "restart HOSTLIST...",
+		Short: "Stop nodes and start them again, in a safe order",
+		Long: "Restart plans to stop the nodes, with all that cannot run without them, and to start them again.\nIt asks for approval.\n\n" +
+			"With --rolling or --when-idle it drains the nodes and waits for their jobs. If that is interrupted,\nthe same command resumes it.",
+		Example: "  napctl restart files1\n  napctl restart worker007 --force\n  napctl restart 'worker[001-200]' --rolling 10",
 	})
 }
 
@@ -33,12 +34,19 @@ func restartCommand(a *app) *cobra.Command {
 func namedStop(a *app, mode propose.Mode, command *cobra.Command) *cobra.Command {
 	f, reason := withApproval(a, command), withReason(command)
 	force := command.Flags().Bool("force", false, "cut the power of the named nodes, with no shutdown")
+	idle := withWhenIdle(f, command)
+	if mode == propose.Restart {
+		idle.withRolling()
+	}
 	command.Args, command.ValidArgsFunction = someNodes, f.site.completeNodes
 	command.RunE = f.site.onSite(func(ctx context.Context, c *control.Controller, lists []string) (err error) {
 		request := f.request.Request
 		request.Mode, request.Force, request.Reason = mode, *force, *reason
 		if request.Named, err = observe.Find(ctx, c.Workspace, lists...); err != nil {
 			return err
+		}
+		if idle.isGiven() {
+			return idle.maintain(ctx, c, request)
 		}
 		return f.site.conclude(f.showAndRun(ctx, c, request, nil))
 	})

@@ -36,6 +36,11 @@ type Job struct {
 	Renewer  run.Renewer
 	// Notify tells the notify blocks of the outcome before the lock is released.
 	Notify bool
+
+	// isPatient keeps a batch of a maintenance from having an unattended run give the lock up.
+	isPatient bool
+	// vet, if set, is given the proposal under the lock. An error from it ends the job.
+	vet func(*propose.Proposal) error
 }
 
 // RefusedError says that a plan which was saved, or has waited at a prompt, no longer fits the site.
@@ -58,6 +63,9 @@ func (c *Controller) Run(ctx context.Context, job Job) (round Round) {
 	}
 	if lock == nil {
 		return round
+	}
+	if round.Err == nil && job.vet != nil {
+		round.Err = job.vet(round.Proposal)
 	}
 	done := func() {}
 	// A daemon looks for something to start many times over, and most such plans are empty.
@@ -129,7 +137,7 @@ func (c *Controller) lock(ctx context.Context, job Job) (*run.Lock, error) {
 	if job.Waiting != nil {
 		job.Waiting(locked.Holder)
 	}
-	if job.Request.StopsNamedNodes() {
+	if (job.Request.StopsNamedNodes() || job.Request.WhenIdle) && !job.isPatient {
 		return c.runner.AcquireAhead(ctx, job.LockTimeout)
 	}
 	return c.runner.Acquire(ctx, job.LockTimeout)
@@ -158,6 +166,8 @@ func (c *Controller) observe(ctx context.Context, job Job) (*observe.Observation
 		return job.Observe(ctx)
 	case request.IsEmergency():
 		return c.Observer.ObserveWithin(ctx, request.Deadline.Sub(c.Workspace.Now())/run.PreparationShare)
+	case request.WhenIdle:
+		return c.Observer.Observe(ctx) // The preview has given the warnings.
 	case !request.IsUnattended():
 		return c.Look(ctx, true, nil)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/importer"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
@@ -32,6 +33,8 @@ const formatVersion = 1
 type View interface {
 	Plan(p *propose.Proposal, loadTook time.Duration) error
 	Applied(p *propose.Proposal, result *run.Result, loadTook time.Duration) error
+	Maintained(result *control.MaintenanceResult) error
+	Cancelled(cancelled []state.Maintenance) error
 	SteppedAside(reason string) error
 	Timeline(t *propose.Timeline) error
 	Status(s Status) error

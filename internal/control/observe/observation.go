@@ -62,6 +62,8 @@ type Observation struct {
 	// jobs has, by node, the jobs that run on it, or why they cannot be listed.
 	jobs          map[fleet.NodeID][]string
 	SharedDevices map[fleet.NodeID]error
+	// notIdle has, by node, the idle check that failed, or why its source cannot vouch for it.
+	notIdle []error
 	// ClockJump is how far a clock that is in doubt is ahead of At, and noStops is why unattended runs only start nodes.
 	ClockJump     time.Duration
 	NoStopsReason string
@@ -109,6 +111,7 @@ func NewObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 		Statuses: make([]planner.Status, n), Nodes: make([]Node, n), Ledger: snapshot.Ledger, At: at,
 		Vanished: findVanished(site, snapshot, at), Index: workspace.NewLedgerIndex(site, snapshot.Ledger, at),
 		Records: make([]state.Record, n), RecordNames: nodestate.RecordKeys(site, snapshot.Nodes), Lockouts: map[fleet.NodeID]devices.Lockout{},
+		notIdle: make([]error, n), Problems: interruptedMaintenance(snapshot.Ledger, at),
 	}
 	for i, key := range o.RecordNames {
 		o.Records[i] = snapshot.Nodes[key]

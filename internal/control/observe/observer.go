@@ -137,6 +137,10 @@ func (o *Observation) completeProbe(id fleet.NodeID, p *devices.Probe, polled *s
 		}
 	}
 	p.Doubt = cmp.Or(o.SharedDevices[id], p.Doubt)
+	o.notIdle[id] = p.Busy
+	if errors.Is(polled.Busy[id], sources.ErrNotListed) {
+		o.notIdle[id] = polled.Busy[id]
+	}
 	if p.State == providers.On {
 		p.Busy, p.Unready = cmp.Or(polled.Busy[id], p.Busy), cmp.Or(p.Unready, polled.Unready[id])
 	}

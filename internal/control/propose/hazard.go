@@ -1,6 +1,7 @@
 package propose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -68,8 +69,8 @@ func (r Request) FindHazards(site *config.Site, o *observe.Observation, in plann
 
 	running := collect.Filter(stops, func(id fleet.NodeID) bool { return in.Nodes[id].Power == fleet.On })
 	checkCount := func(scope string, most *int, stops []fleet.NodeID) {
-		if most != nil && len(stops) > *most {
-			add(maxStops, fmt.Sprintf("%s allows %d stops, and this plan has %d", scope, *most, len(stops)), stops)
+		if count := min(len(stops), cmp.Or(r.Rolling, len(stops))); most != nil && count > *most {
+			add(maxStops, fmt.Sprintf("%s allows %d stops, and this plan has %d", scope, *most, count), stops)
 		}
 	}
 	checkCount("settings", site.Settings.MaxStops, running)
@@ -85,7 +86,7 @@ func (r Request) FindHazards(site *config.Site, o *observe.Observation, in plann
 	add(unlistedGuests, "its guests cannot be listed, and any that it has go down with it", collect.Filter(stops, func(id fleet.NodeID) bool {
 		return o.UnlistedHosts[id] != "" && !cut[id] && slices.Contains(r.Named, id)
 	}))
-	if r.StopsNamedNodes() {
+	if r.StopsNamedNodes() && !r.WhenIdle {
 		working := collect.Filter(running, func(id fleet.NodeID) bool { return len(o.JobsOn(id)) > 0 })
 		add(RunningJobsHazard, o.DescribeJobs(working), working)
 	}

@@ -63,6 +63,9 @@ func (p *Proposal) checkNamed() error {
 			return fmt.Errorf("no power block of %s can stop it", node.Name)
 		}
 	}
+	if p.Request.WhenIdle {
+		return p.checkIdle()
+	}
 	return nil
 }
 
@@ -106,7 +109,8 @@ func (p *Proposal) stopNothing(whole planner.Input, withheld map[fleet.NodeID]st
 func (p *Proposal) planRestart(whole planner.Input) error {
 	in := p.SecondStage(whole.Demands, statusesAfter(p.Input.Nodes, p.Plan.Steps))
 	for id, status := range p.Input.Nodes {
-		if status.Power == fleet.On {
+		// The next batch of a maintenance would only start a spare again.
+		if status.Power == fleet.On || p.Request.WhenIdle && in.Nodes[id].Power == fleet.On {
 			in.Nodes[id].Spared = "it was not named"
 		}
 	}
@@ -182,7 +186,8 @@ func (p *Proposal) solveNamedStop(gatherer *Gatherer) error {
 	}
 
 	p.Hazards = slices.DeleteFunc(p.Request.FindHazards(gatherer.site, p.Observation, p.Input, p.Plan.Steps), func(h Hazard) bool { return len(h.Stops) == 0 })
-	for withheld := p.Request.Withhold(p.Hazards); len(withheld) > 0; {
+	// A maintenance runs no batch that has a hazard withheld, so such a plan is left whole.
+	for withheld := p.Request.Withhold(p.Hazards); len(withheld) > 0 && !p.Request.WhenIdle; {
 		if err := p.narrow(nil, withheld); err != nil {
 			return err
 		}
@@ -201,6 +206,9 @@ func (p *Proposal) solveNamedStop(gatherer *Gatherer) error {
 	}
 
 	p.Breaks = broken(whole, p.Plan.Steps)
+	if p.Request.WhenIdle {
+		p.Breaks = withoutQueues(p.Breaks, gatherer, p.Observation)
+	}
 	if _, _, lost := p.toStop(whole); len(lost) > 0 {
 		p.Breaks = append(p.Breaks, "VM "+fleet.FoldHosts(lost))
 	}

@@ -68,6 +68,11 @@ type Request struct {
 	Named  []fleet.NodeID
 	Force  bool
 	Reason string
+	// WhenIdle marks a batch of a maintenance, which stops no node that has a job or fails an idle check, even a named one.
+	// AsIfIdle plans such a batch as it would be once the jobs have ended. That plan is not for carrying out.
+	WhenIdle, AsIfIdle bool
+	// Rolling is the most nodes that a rolling restart has down at a time, or 0 for any other request.
+	Rolling int
 
 	// Host is the name of the machine that napctl runs on.
 	Host string
@@ -81,6 +86,11 @@ type Request struct {
 
 // StopsNamedNodes reports whether the request is a stop or a restart.
 func (r Request) StopsNamedNodes() bool { return r.Mode == Stop || r.Mode == Restart }
+
+// OverridesHold reports whether a node is switched although it is held.
+func (r Request) OverridesHold(id fleet.NodeID) bool {
+	return r.Rolling == 0 && slices.Contains(r.Named, id)
+}
 
 // StopsAll reports whether the request is for --all-off, in an emergency or not.
 func (r Request) StopsAll() bool { return r.Mode == AllOff || r.Mode == Emergency }
@@ -174,6 +184,9 @@ func (r Request) PlannerInput(gatherer *Gatherer, o *observe.Observation) planne
 		}
 	}
 	r.addGuests(&in, site, o)
+	if r.WhenIdle {
+		r.markWorking(&in, o)
+	}
 	if r.ReasonNotToStop(o) != "" {
 		in.Guests = nil
 	}

@@ -42,7 +42,7 @@ type driver struct {
 	replies chan executor.Reply
 	// latest is the ledger as it was last read. Commands read it too.
 	latest atomic.Pointer[workspace.LedgerIndex]
-	// named holds the nodes of a stop or a restart, whose holds do not count.
+	// named holds the nodes that a person has asked to have stopped although their source objects.
 	named map[fleet.NodeID]bool
 
 	guestListings batch.Batcher[[]fleet.NodeID, hostsByGuest]
@@ -73,7 +73,7 @@ func newDriver(l *Lock, p *propose.Proposal, watcher Watcher) *driver {
 	site, dispatcher := l.workspace.Config, l.runner.dispatcher
 	d := &driver{
 		lock: l, workspace: l.workspace, fleet: site.Fleet, dispatcher: dispatcher, began: l.workspace.Clock.Wall(), watcher: watcher,
-		replies: make(chan executor.Reply, len(site.Fleet.Nodes)), named: collect.Set(p.Request.Named), gatherer: propose.NewGatherer(site),
+		replies: make(chan executor.Reply, len(site.Fleet.Nodes)), named: stoppedDespiteObjection(p), gatherer: propose.NewGatherer(site),
 		executor: executor.New(executor.Config{
 			Fleet: site.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.Request.Pace(site), Poll: dispatcher.Devices.Polls(),
 			Drained: collect.Set(slices.Collect(maps.Keys(l.runner.drainers))), Cut: p.Request.ForcedCuts(), Deadline: p.Request.Deadline.Round(0),
@@ -82,6 +82,9 @@ func newDriver(l *Lock, p *propose.Proposal, watcher Watcher) *driver {
 	d.guestListings.Run, d.dependents.Run = d.listGuests, readDependents
 	d.newDemand.site, d.newDemand.schedules = site, schedule.New(site)
 	d.approve(p)
+	if p.Request.WhenIdle {
+		d.lastLease = 0 // A batch's plan serves no lease, and some may be waiting for the lock.
+	}
 	return d
 }
 
@@ -203,6 +206,9 @@ func (d *driver) followLedger(index *workspace.LedgerIndex) (isTakenOver bool) {
 		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
 		return true // Its step would wait out its timeout, where the next run sends it again at once.
 	}
+	if d.approved.Request.WhenIdle {
+		return d.followLeases(index)
+	}
 	if !d.approved.Request.IsUnattended() {
 		return false
 	}
@@ -233,10 +239,15 @@ func (c commandContext) objectionToGoingOn(stored *state.Ledger) string {
 // askForMoreWork asks for another plan if the last one is done and the work is not.
 func (d *driver) askForMoreWork(ctx context.Context) {
 	p := d.approved
-	if p.Request.IsUnattended() {
+	if p.Request.IsUnattended() || p.Request.WhenIdle {
 		d.watch(ctx)
 	}
-	if p.Request.Mode == propose.Restart && d.restarting == nil {
+	d.beginSecondStage()
+}
+
+// beginSecondStage has a restart start its nodes again, unless it is at that already.
+func (d *driver) beginSecondStage() {
+	if p := d.approved; p.Request.Mode == propose.Restart && d.restarting == nil {
 		d.basis = p.SecondStage(p.Request.Demands(d.gatherer, p.Observation.Index, p.Observation, p.Observation.At), d.executor.Statuses())
 		d.restarting = collect.Set(slices.Concat(p.Request.Named, p.Dependents))
 		d.executor.Reconsider()

@@ -37,6 +37,11 @@ func (d *driver) replan(ctx context.Context) {
 	}
 	in, timers := d.basis, d.approved.Request.TimersFor(d.gatherer, d.approved.Observation)
 	in.Nodes, in.Guests, in.Moves = d.executor.Statuses(), d.executor.Guests, d.executor.Moves()
+	for _, demand := range d.approved.DemandsMeanwhile(d.gatherer, index, d.workspace.Now(), d.restarting != nil) {
+		if !slices.ContainsFunc(d.basis.Demands, func(planned fleet.Demand) bool { return planned.Name == demand.Name }) {
+			in.Demands = append(slices.Clip(in.Demands), demand)
+		}
+	}
 	starts := propose.NodesWith(d.approved.Plan.Steps, planner.Start)
 	for i := range in.Nodes {
 		d.restrict(fleet.NodeID(i), &in.Nodes[i], index, timers, starts)
@@ -65,7 +70,7 @@ func (d *driver) replan(ctx context.Context) {
 func (d *driver) restrict(id fleet.NodeID, status *planner.Status, index *workspace.LedgerIndex, timers *propose.Timers, starts map[fleet.NodeID]bool) {
 	p := d.approved
 	status.Spared, status.KeptOff, status.Held = "", d.basis.Nodes[id].KeptOff, false
-	if hold := index.HoldOf[id]; hold != nil && !d.named[id] {
+	if hold := index.HoldOf[id]; hold != nil && !p.Request.OverridesHold(id) {
 		observe.ApplyHold(status, hold)
 	}
 	if !d.mayStop(id) {
@@ -86,10 +91,10 @@ func (d *driver) restrict(id fleet.NodeID, status *planner.Status, index *worksp
 }
 
 // mayStop reports whether the node's stop was approved, or it is on only
-// because this run went beyond the approved plan.
+// because this run went beyond the approved plan. A maintenance leaves such a node on, since it may have work by now.
 func (d *driver) mayStop(id fleet.NodeID) bool {
 	return !d.approved.Observation.OnlyStarts && d.approved.Request.ReasonNotToStop(d.approved.Observation) == "" &&
-		!d.restarting[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id))
+		!d.restarting[id] && (d.stops[id] || d.started[id] && !d.approved.Keeps(id) && !d.approved.Request.WhenIdle)
 }
 
 // objectionToExtraStop returns the test of a stop that nobody has approved: that of a helper which a new plan has added. The timers and

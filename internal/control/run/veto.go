@@ -22,6 +22,7 @@ import (
 	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/planner"
@@ -62,7 +63,7 @@ func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command ex
 	if reason := c.workspace.ReasonNotToStop(index.Ledger); reason != "" && c.approved.Request.IsUnattended() && command.Operation != fleet.PowerOn {
 		return reason
 	}
-	if hold := index.HoldOf[command.Node]; hold != nil && !c.driver.named[command.Node] {
+	if hold := index.HoldOf[command.Node]; hold != nil && !c.approved.Request.OverridesHold(command.Node) {
 		return "it is " + hold.Describe()
 	}
 	if index.Turn != c.approved.Observation.Ledger.Turn && command.Operation != fleet.PowerOn && c.approved.Request.IsWholeSite() {
@@ -79,15 +80,18 @@ func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command ex
 	return ""
 }
 
+// ErrNotIdle marks the cause of a stop that an idle check has called off.
+var ErrNotIdle = errors.New("not idle")
+
 // objectionToStop looks for what may have changed since the plan was made.
 func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) error {
-	node := &c.fleet.Nodes[id]
+	node, isNamed := &c.fleet.Nodes[id], slices.Contains(c.approved.Request.Named, id)
 	if err := c.checkNoGuests(ctx, id); err != nil {
 		return err
 	}
-	if len(node.Idle) > 0 && !c.driver.named[id] {
+	if len(node.Idle) > 0 && (!isNamed || c.approved.Request.WhenIdle) {
 		if err := c.dispatcher.CheckIdle(ctx, id); err != nil {
-			return err
+			return fault.Mark(err, ErrNotIdle)
 		}
 	}
 	record, err := c.workspace.Store.Record(ctx, node.Name)
@@ -100,7 +104,7 @@ func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) er
 		}
 	}
 	nodestate.AdoptByDiscovery(c.workspace.Config, node, &record)
-	if !c.driver.named[id] && !nodestate.IsAdopted(record, node) && !c.approved.Request.StopsUnadopted(c.approved.Observation, id) {
+	if !isNamed && !nodestate.IsAdopted(record, node) && !c.approved.Request.StopsUnadopted(c.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
 	return nil
@@ -191,7 +195,7 @@ func (c commandContext) objectionToMove(index *workspace.LedgerIndex, step plann
 
 // checkNoGuests is the last look at a host before its stop.
 func (c commandContext) checkNoGuests(ctx context.Context, id fleet.NodeID) error {
-	if c.workspace.Config.Placement == nil || !slices.Contains(c.workspace.Config.Placement.Hosts, id) || c.driver.named[id] && c.approved.AbandonsGuests(id) {
+	if c.workspace.Config.Placement == nil || !slices.Contains(c.workspace.Config.Placement.Hosts, id) || slices.Contains(c.approved.Request.Named, id) && c.approved.AbandonsGuests(id) {
 		return nil
 	}
 	guests, err := c.dispatcher.List(ctx, id)

@@ -1,0 +1,38 @@
+package observe
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/internal/util/timetext"
+)
+
+// WhyNotIdle names the jobs on a node, or its idle check that failed. It is empty for a node that is idle or off.
+// A node can be idle and yet count as busy, as when somebody else has drained it.
+func (o *Observation) WhyNotIdle(id fleet.NodeID) string {
+	switch jobs := o.JobsOn(id); {
+	case o.Nodes[id].Power == fleet.Off:
+		return ""
+	case len(jobs) > 0:
+		return accepted.Summarise(slices.SortedFunc(slices.Values(jobs), fleet.CompareNames))
+	default:
+		return phrase.OfError(o.notIdle[id])
+	}
+}
+
+// interruptedMaintenance returns a problem for each maintenance that no command carries on.
+func interruptedMaintenance(ledger *state.Ledger, now time.Time) (problems []problem.Problem) {
+	for _, m := range ledger.Maintenance {
+		if !now.Before(m.Until) {
+			problems = append(problems, problem.New(problem.Run, m.Title(),
+				fmt.Sprintf("%s began it on %s, and it has not finished; %s", m.By, timetext.Short(m.Since), m.Advice(now))))
+		}
+	}
+	return problems
+}
