@@ -190,6 +190,20 @@ func TestAJobThatLandsAtTheLastMomentCallsTheStopOff(t *testing.T) {
 	wantEqual(t, "the steps", s.switchings(), []string{"end off n2", "end on n2", "end off n1", "end on n1"})
 }
 
+func TestAResumedRestartGivesANodeBackBeforeItTakesTheNext(t *testing.T) {
+	t.Parallel()
+	s := pbsSite(t)
+	// The command is killed as n1 comes on, and so leaves it drained.
+	s.write("n1.after", `[ "$verb" = off ] || kill -9 $PPID`)
+	s.write("n2.after", `[ ! -e n1.offline ] || echo "n1 is still drained" >>faults`)
+	const command = "restart n[1-2] --rolling 1 --auto-approve"
+	s.run(killed, command)
+	s.awaitLine("log", "end on n1")
+	s.run(0, command)
+	wantEqual(t, "the steps", s.switchings(), []string{"end off n1", "end on n1", "end off n2", "end on n2"})
+	wantEqual(t, "the faults", s.lines("faults"), nil)
+}
+
 func TestAnIdleCheckThatFailsAtTheLastMomentIsNoFailure(t *testing.T) {
 	t.Parallel()
 	// The check fails only once the batch has begun, which its hold shows, and does so for the first four batches.

@@ -131,7 +131,7 @@ func (c *Controller) endDrains(ctx context.Context) {
 // Maintain carries out a maintenance, or resumes the interrupted one that has the same mode and the same nodes.
 // An error means that nothing was drained or switched.
 func (c *Controller) Maintain(ctx context.Context, job MaintenanceJob) (*MaintenanceResult, error) {
-	job.Request.WhenIdle = true
+	job.Request.WhenIdle, job.Request.Named = true, nodeset.Of(job.Request.Named)
 	m := &maintenance{
 		MaintenanceJob: job, controller: c, workspace: c.Workspace, record: c.newRecord(job.Request),
 		done: map[fleet.NodeID]bool{}, seenBooting: map[fleet.NodeID]bool{}, tries: map[fleet.NodeID]int{},
@@ -246,7 +246,7 @@ func (m *maintenance) round(ctx context.Context, o *observe.Observation, windDow
 	if err := m.controller.TellSchedulers(ctx); err != nil {
 		// A node that is not drained could get a job at any moment.
 		m.tell(reasonForAll(next.draining, "the drain failed: "+err.Error()))
-		return false, nil
+		return false, nil //nolint:nilerr // The next round tries again.
 	}
 	m.stalls++
 	if len(next.batch)+len(next.waiting) > 0 || m.mustPause() {

@@ -51,8 +51,14 @@ func (l *Lock) Apply(ctx context.Context, p *propose.Proposal, options Options) 
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	d := newDriver(l, p, options.Watcher)
-	d.loop(ctx, options.WindDown, options.Renewer)
-	d.resumeLeftDrained(ctx)
+	if p.Request.WhenIdle {
+		// What a killed command left out of service goes back first, or a rolling restart would have too many nodes out.
+		d.resumeLeftDrained(ctx)
+		d.loop(ctx, options.WindDown, options.Renewer)
+	} else {
+		d.loop(ctx, options.WindDown, options.Renewer)
+		d.resumeLeftDrained(ctx)
+	}
 	leave()
 	d.commands.Wait()
 	d.result.Took = l.workspace.Clock.Wall().Sub(d.began)

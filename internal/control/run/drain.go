@@ -35,7 +35,7 @@ func (c commandContext) drain(ctx context.Context, command executor.Command) (un
 // weigh returns a source's objection, unless a person has named the node. Then only a job that the plan did not show counts.
 func (c commandContext) weigh(id fleet.NodeID, verdict sources.Verdict, objection error) error {
 	switch {
-	case !c.driver.named[id]:
+	case !c.overridesSources(id):
 		return objection
 	case verdict.HasJobs && len(c.approved.Observation.JobsOn(id)) == 0 && !c.approved.Request.Allows(propose.RunningJobsHazard):
 		return errors.New("a job has started on it since the plan was made")

@@ -42,7 +42,7 @@ type driver struct {
 	replies chan executor.Reply
 	// latest is the ledger as it was last read. Commands read it too.
 	latest atomic.Pointer[workspace.LedgerIndex]
-	// named holds the nodes that a person has asked to have stopped although their source objects.
+	// named holds the nodes of a stop or a restart.
 	named map[fleet.NodeID]bool
 
 	guestListings batch.Batcher[[]fleet.NodeID, hostsByGuest]
@@ -73,7 +73,7 @@ func newDriver(l *Lock, p *propose.Proposal, watcher Watcher) *driver {
 	site, dispatcher := l.workspace.Config, l.runner.dispatcher
 	d := &driver{
 		lock: l, workspace: l.workspace, fleet: site.Fleet, dispatcher: dispatcher, began: l.workspace.Clock.Wall(), watcher: watcher,
-		replies: make(chan executor.Reply, len(site.Fleet.Nodes)), named: stoppedDespiteObjection(p), gatherer: propose.NewGatherer(site),
+		replies: make(chan executor.Reply, len(site.Fleet.Nodes)), named: collect.Set(p.Request.Named), gatherer: propose.NewGatherer(site),
 		executor: executor.New(executor.Config{
 			Fleet: site.Fleet, Nodes: p.Input.Nodes, Guests: p.Input.Guests, Pace: p.Request.Pace(site), Poll: dispatcher.Devices.Polls(),
 			Drained: collect.Set(slices.Collect(maps.Keys(l.runner.drainers))), Cut: p.Request.ForcedCuts(), Deadline: p.Request.Deadline.Round(0),

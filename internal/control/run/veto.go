@@ -85,11 +85,11 @@ var ErrNotIdle = errors.New("not idle")
 
 // objectionToStop looks for what may have changed since the plan was made.
 func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) error {
-	node, isNamed := &c.fleet.Nodes[id], slices.Contains(c.approved.Request.Named, id)
+	node := &c.fleet.Nodes[id]
 	if err := c.checkNoGuests(ctx, id); err != nil {
 		return err
 	}
-	if len(node.Idle) > 0 && (!isNamed || c.approved.Request.WhenIdle) {
+	if len(node.Idle) > 0 && (!c.driver.named[id] || c.approved.Request.WhenIdle) {
 		if err := c.dispatcher.CheckIdle(ctx, id); err != nil {
 			return fault.Mark(err, ErrNotIdle)
 		}
@@ -104,7 +104,7 @@ func (c commandContext) objectionToStop(ctx context.Context, id fleet.NodeID) er
 		}
 	}
 	nodestate.AdoptByDiscovery(c.workspace.Config, node, &record)
-	if !isNamed && !nodestate.IsAdopted(record, node) && !c.approved.Request.StopsUnadopted(c.approved.Observation, id) {
+	if !c.driver.named[id] && !nodestate.IsAdopted(record, node) && !c.approved.Request.StopsUnadopted(c.approved.Observation, id) {
 		return errors.New("it is not adopted")
 	}
 	return nil
@@ -195,7 +195,7 @@ func (c commandContext) objectionToMove(index *workspace.LedgerIndex, step plann
 
 // checkNoGuests is the last look at a host before its stop.
 func (c commandContext) checkNoGuests(ctx context.Context, id fleet.NodeID) error {
-	if c.workspace.Config.Placement == nil || !slices.Contains(c.workspace.Config.Placement.Hosts, id) || slices.Contains(c.approved.Request.Named, id) && c.approved.AbandonsGuests(id) {
+	if c.workspace.Config.Placement == nil || !slices.Contains(c.workspace.Config.Placement.Hosts, id) || c.driver.named[id] && c.approved.AbandonsGuests(id) {
 		return nil
 	}
 	guests, err := c.dispatcher.List(ctx, id)

@@ -4,23 +4,10 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/util/collect"
-	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
-
-// stoppedDespiteObjection returns the named nodes. A maintenance heeds every objection, but for those to a node that it found idle and
-// out of service already, as when somebody else has drained it. A job calls off the stop of that node too.
-func stoppedDespiteObjection(p *propose.Proposal) map[fleet.NodeID]bool {
-	if !p.Request.WhenIdle {
-		return collect.Set(p.Request.Named)
-	}
-	return collect.Set(collect.Filter(nodeset.All(p.Input.Fleet), func(id fleet.NodeID) bool {
-		return p.Observation.Statuses[id].Busy && p.Observation.WhyNotIdle(id) == ""
-	}))
-}
 
 // followLeases has a batch of a maintenance start the nodes of new leases, since no other run can meanwhile. A stream of leases must
 // not hold the batch up. A restart therefore begins its second stage without waiting for their nodes. Once the batch's own nodes are
@@ -49,4 +36,13 @@ func (d *driver) haveOwnStepsEnded() bool {
 		_, hasEnded := d.outcomes[keyOf(step)]
 		return step.Action != planner.Wait && own[step.Node] && (!hasEnded || d.executor.IsUnderWay(step.Node))
 	})
+}
+
+// overridesSources reports whether a node without a job is stopped although its source objects. That is so for a named node. In a
+// maintenance, it is so only for a node that was found idle and out of service already, as when somebody else has drained it.
+func (c commandContext) overridesSources(id fleet.NodeID) bool {
+	if o := c.approved.Observation; c.approved.Request.WhenIdle {
+		return o.Statuses[id].Busy && o.WhyNotIdle(id) == ""
+	}
+	return c.driver.named[id]
 }
