@@ -37,6 +37,8 @@ type Node struct {
 	Slurmd   time.Time
 	IsSilent bool
 	Sleep    Sleep
+	// Address is the host and the port of its slurmd.
+	Address string
 
 	// Size is what jobs can have of the node, and Used what they have now. A Size with no CPUs or no Memory
 	// is taken to have enough of it.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/util/process"
 	"github.com/napctl/napctl/internal/util/ulimit"
@@ -20,6 +21,7 @@ type Programs struct {
 	Dir string
 	// Unset has the prefixes of the inherited environment variables that would filter a listing. Setenv has NAME=VALUE entries to add.
 	Unset, Setenv []string
+	Stdin         string
 }
 
 // Command returns the argument list for one of the scheduler's own programs.
@@ -42,7 +44,7 @@ func Read[T any](ctx context.Context, p Programs, args []string, parse func(io.R
 	ctx, cancel := ulimit.WithTimeoutCause(ctx, p.Timeout, fmt.Errorf("no answer within %v", p.Timeout))
 	defer cancel()
 	var unparsed error
-	command := process.Command{Args: args, Dir: p.Dir, Env: p.Env, Unset: p.Unset, Setenv: p.Setenv}
+	command := process.Command{Args: args, Dir: p.Dir, Env: p.Env, Unset: p.Unset, Setenv: p.Setenv, Stdin: fleet.NewSecret(p.Stdin)}
 	err = process.Stream(ctx, command, maxOutput, func(output io.Reader) { result, unparsed = parse(output) })
 	if err == nil && unparsed != nil {
 		err = fmt.Errorf("%s: %s", args[0], command.Excerpt(unparsed.Error()))

@@ -1,0 +1,171 @@
+// Package slurm reads Slurm's nodes, jobs, reservations and settings, and changes the states of its nodes.
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/sources/queue/scheduler"
+	"github.com/napctl/napctl/internal/util/batch"
+	"github.com/napctl/napctl/internal/util/process"
+)
+
+// gatherTime lets the steps that begin together share one command.
+const gatherTime = 20 * time.Millisecond
+
+// Client is a scheduler.Client, with the further commands that Slurm's power saving calls for.
+type Client struct {
+	programs scheduler.Programs
+	// updates has a batcher of node names for each list of settings.
+	mu      sync.Mutex
+	updates map[string]*batch.Batcher[string, struct{}]
+	// nodesForm is the first of the ways to list the nodes that this Slurm may have.
+	nodesForm atomic.Int32
+}
+
+// New runs nothing.
+func New(programs scheduler.Programs) *Client {
+	// A user's defaults for these commands would hide jobs and nodes. Without SLURM_BITSTR_LEN, a long list of an array's tasks is cut short.
+	programs.Unset = []string{"SQUEUE_", "SINFO_", "SCONTROL_"}
+	programs.Setenv = []string{"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"}
+	return &Client{programs: programs, updates: map[string]*batch.Batcher[string, struct{}]{}}
+}
+
+// hasScontrol is false where the block has its own command for the nodes, as on a host that reaches Slurm only through slurmrestd.
+func (c *Client) hasScontrol() bool { return len(c.programs.NodesCommand) == 0 }
+
+// Nodes implements scheduler.Client.
+func (c *Client) Nodes(ctx context.Context) (nodes []scheduler.Node, err error) {
+	var listed []nodeRecord
+	p := c.programs
+	if !c.hasScontrol() {
+		listed, err = scheduler.Read(ctx, p, p.NodesCommand, decodeNodes)
+	} else {
+		listed, err = c.listNodes(ctx)
+	}
+	for i := range listed {
+		nodes = append(nodes, listed[i].node(p.PowerSave))
+	}
+	return nodes, err
+}
+
+// listNodes finds the form that this Slurm has. From 23.02 scontrol lists nodes as JSON, in 21.08 and 22.05 sinfo
+// does, and an older Slurm has only text.
+func (c *Client) listNodes(ctx context.Context) (listed []nodeRecord, err error) {
+	p := c.programs
+	forms := []struct {
+		args  []string
+		parse func(io.Reader) ([]nodeRecord, error)
+	}{
+		{p.Command("scontrol", "--all", "--json", "show", "nodes"), decodeNodes},
+		{p.Command("sinfo", "--all", "--json"), decodeNodes},
+		{p.Command("scontrol", "--all", "--oneliner", "show", "nodes"), scanNodes},
+	}
+	for i := c.nodesForm.Swap(0); int(i) < len(forms); i++ {
+		if listed, err = scheduler.Read(ctx, p, forms[i].args, forms[i].parse); err == nil {
+			c.nodesForm.Store(i)
+		}
+		if !lacksJSON(err) {
+			break
+		}
+	}
+	return listed, err
+}
+
+// noJSON matches what a command says if it is too old for --json, or was built without it.
+var noJSON = regexp.MustCompile(`(?i)--json|serializer|json plugin`)
+
+func lacksJSON(err error) bool {
+	return errors.As(err, new(*process.ExitError)) && noJSON.MatchString(err.Error())
+}
+
+// Jobs implements scheduler.Client.
+func (c *Client) Jobs(ctx context.Context) ([]scheduler.Job, error) {
+	p := c.programs
+	settings, _ := c.Settings(ctx) // Without them, requests are read by Slurm's usual settings.
+	read := func(args []string, each func(io.Reader, func(*jobRecord) error) error) ([]scheduler.Job, error) {
+		return scheduler.Read(ctx, p, args, func(output io.Reader) ([]scheduler.Job, error) {
+			list := newJobList(settings)
+			err := each(output, list.add)
+			return list.finish(), err
+		})
+	}
+	if len(p.JobsCommand) > 0 {
+		return read(p.JobsCommand, decodeJobs)
+	}
+	if err := c.checkJobsVisible(ctx, settings); err != nil {
+		return nil, err
+	}
+	jobs, err := read(p.Command("squeue", "--all", "--json"), decodeJobs)
+	if lacksJSON(err) {
+		return read(p.Command("squeue", "--all", "--noheader", "--Format="+squeueFormat()), scanJobs)
+	}
+	return jobs, err
+}
+
+// Reservations implements scheduler.Client. It reads text, since scontrol has JSON for them only from 23.02.
+func (c *Client) Reservations(ctx context.Context) ([]scheduler.Reservation, error) {
+	if !c.hasScontrol() {
+		return nil, nil
+	}
+	return scheduler.Read(ctx, c.programs, c.programs.Command("scontrol", "--all", "--oneliner", "show", "reservations"), scanReservations)
+}
+
+// Cycle implements scheduler.Client.
+func (c *Client) Cycle(ctx context.Context) time.Duration {
+	settings, _ := c.Settings(ctx) // Without them, Slurm's defaults are the best guess.
+	return settings.cycle()
+}
+
+// Drain implements scheduler.Client. Slurm requeues the job of a node that is Waking.
+func (c *Client) Drain(ctx context.Context, node scheduler.Node, reason string) error {
+	return c.update(ctx, node, "state=drain", "reason="+scheduler.Mark(reason))
+}
+
+// Resume implements scheduler.Client.
+func (c *Client) Resume(ctx context.Context, node scheduler.Node) error {
+	return c.update(ctx, node, "state=resume")
+}
+
+// PowerDown has Slurm take a node as asleep, and call its SuspendProgram. For a node that is Waking, Slurm gives up at
+// once and requeues its jobs, where it would otherwise wait for ResumeTimeout and then set the node DOWN.
+func (c *Client) PowerDown(ctx context.Context, node scheduler.Node) error {
+	if node.Sleep == scheduler.Waking {
+		return c.update(ctx, node, "state=power_down_force")
+	}
+	return c.update(ctx, node, "state=power_down")
+}
+
+// Revive tells Slurm that a node which it has suspended is running after all, and puts the node in service.
+//
+// Slurm never contacts a suspended node, and has no command for this. A resume of its own would wait for a boot that
+// never comes. But the state FUTURE clears the flags of power saving, and a resume from there asks slurmd to register.
+// Slurm refuses FUTURE for a node that has a job. One scontrol does both, so that napctl's death cannot come between them.
+func (c *Client) Revive(ctx context.Context, node scheduler.Node) error {
+	p := c.programs
+	p.Stdin = fmt.Sprintf("update nodename=%s state=future\nupdate nodename=%[1]s state=resume\n", node.Name)
+	return p.Run(context.WithoutCancel(ctx), p.Command("scontrol"))
+}
+
+func (c *Client) update(ctx context.Context, node scheduler.Node, settings ...string) error {
+	key := strings.Join(settings, " ")
+	c.mu.Lock()
+	if c.updates[key] == nil {
+		c.updates[key] = &batch.Batcher[string, struct{}]{Window: gatherTime, Run: func(ctx context.Context, names []string) []batch.Result[struct{}] {
+			args := append([]string{"update", "nodename=" + fleet.FoldHosts(names)}, settings...)
+			return batch.All[struct{}](len(names), c.programs.Run(ctx, c.programs.Command("scontrol", args...)))
+		}}
+	}
+	batcher := c.updates[key]
+	c.mu.Unlock()
+	_, err := batcher.Do(ctx, node.Name)
+	return err
+}
