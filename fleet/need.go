@@ -120,4 +120,6 @@ type Demand struct {
 	// During says when the demand applies. The planner ignores it, so its caller
 	// leaves out the demands that do not.
 	During Schedule
+	// Obstacle, for a demand whose Needs cannot hold, is the reason to report in the place of the planner's own.
+	Obstacle string
 }

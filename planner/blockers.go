@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,19 @@ type blockers struct {
 	behind map[*fleet.Need]fleet.NodeID
 }
 
+// Unusable returns the nodes that would not count even with every startable node started. It says why of each, in a
+// phrase that follows the node's name, such as "cannot start without leaf1, which is held off". It ignores the demands.
+func Unusable(in Input) map[fleet.NodeID]string {
+	in.Demands = nil
+	b, faults := &blockers{compiledInput: compileInput(in), behind: map[*fleet.Need]fleet.NodeID{}}, map[fleet.NodeID]string{}
+	for i := range in.Nodes {
+		if id := fleet.NodeID(i); !b.allStarted.Holds(b.counts[id]) {
+			faults[id] = b.fault(id)
+		}
+	}
+	return faults
+}
+
 // explain says what keeps a demand from being met, and records in why the nodes that it asks for and cannot have.
 func (b *blockers) explain(demand fleet.Demand, why []Reason) Unmet {
 	var faults []string
@@ -34,7 +48,7 @@ func (b *blockers) explain(demand fleet.Demand, why []Reason) Unmet {
 		names[fault] = append(names[fault], b.Fleet.Nodes[id].Name)
 	})
 	if len(faults) == 0 {
-		return Unmet{Demand: demand.Name, Reason: "it asks for more than its nodes have"}
+		return Unmet{Demand: demand.Name, Reason: cmp.Or(demand.Obstacle, "it asks for more than its nodes have")}
 	}
 	var clauses, others []string
 	for i, fault := range faults {

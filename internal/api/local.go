@@ -125,16 +125,19 @@ func (l Local) KeepForJob(ctx context.Context, lease state.Lease, kind, job stri
 
 // Hold implements Service.
 func (l Local) Hold(ctx context.Context, lists []string, absent bool, reason string, term time.Duration) (held state.Hold, running []string, err error) {
+	defer l.tellSchedulers(ctx)
 	return ledger.Hold(ctx, l.Controller.Workspace, lists, absent, reason, term)
 }
 
 // Unhold implements Service.
 func (l Local) Unhold(ctx context.Context, lists []string) ([]string, error) {
+	defer l.tellSchedulers(ctx)
 	return ledger.Unhold(ctx, l.Controller.Workspace, lists)
 }
 
 // Mark implements Service.
 func (l Local) Mark(ctx context.Context, lists []string, power fleet.Power) (marked, readable []string, err error) {
+	defer l.tellSchedulers(ctx)
 	w := l.Controller.Workspace
 	ids, err := observe.Find(ctx, w, lists...)
 	if err != nil {
@@ -146,10 +149,24 @@ func (l Local) Mark(ctx context.Context, lists []string, power fleet.Power) (mar
 
 // Pause implements Service.
 func (l Local) Pause(ctx context.Context, term time.Duration, reason string) (*state.Pause, error) {
+	defer l.tellSchedulers(ctx)
 	return ledger.Pause(ctx, l.Controller.Workspace, term, reason)
 }
 
 // Unpause implements Service.
 func (l Local) Unpause(ctx context.Context) (wasPaused bool, frozen string, err error) {
+	defer l.tellSchedulers(ctx)
 	return ledger.Unpause(ctx, l.Controller.Workspace)
+}
+
+// tellPatience keeps a scheduler that hangs from holding up a command which has done its own work.
+const tellPatience = 5 * time.Second
+
+// tellSchedulers follows a change to which nodes can be started. What fails here, the next run does.
+func (l Local) tellSchedulers(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tellPatience)
+	defer cancel()
+	if err := l.Controller.TellSchedulers(ctx); err != nil {
+		l.Controller.Workspace.Warn(err.Error() + ". The next run tries again")
+	}
 }

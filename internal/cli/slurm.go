@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/queue"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -55,6 +56,8 @@ func slurmEndCommand(a *app, name, short, why string) *cobra.Command {
 			return err
 		}
 		recorded()
+		// Until they are off, Slurm must not resume them. The reconcile reports a Slurm that cannot be told.
+		_ = c.TellSchedulers(ctx)
 		if c.Workspace.Config.WithoutSecrets || len(c.Workspace.Config.Secrets.Lost) > 0 {
 			return f.run.site.app.view().SteppedAside("it is recorded for the next `napctl reconcile`, since the devices' secrets are not at hand")
 		}
@@ -94,11 +97,18 @@ func (s *siteFlags) onSlurmNodes(
 				return work(ctx, c, ids, recorded)
 			}
 			unknown := fmt.Errorf("no node of Slurm's is named %s; a queue \"slurm\" block with power_save = true lists them", fleet.FoldHosts(others))
+			var strays sync.WaitGroup
+			if suspends != "" {
+				strays.Go(func() { unknown = errors.Join(unknown, reviveStrays(ctx, c, others)) })
+			}
 			if len(ids) == 0 {
 				recorded()
+				strays.Wait()
 				return unknown
 			}
-			return s.app.alsoFailed(work(ctx, c, ids, recorded), unknown)
+			err := work(ctx, c, ids, recorded)
+			strays.Wait()
+			return s.app.alsoFailed(err, unknown)
 		})(command, nil)
 		if isRecorded {
 			return err
@@ -111,4 +121,13 @@ func (s *siteFlags) onSlurmNodes(
 		}
 		return err
 	}
+}
+
+// reviveStrays says what has become of the nodes that Slurm has suspended, and that are not napctl's.
+func reviveStrays(ctx context.Context, c *control.Controller, names []string) error {
+	revived, err := queue.ReviveStrays(ctx, c.Workspace.Config, c.Workspace.Dir, names)
+	if len(revived) > 0 {
+		return errors.Join(fmt.Errorf("%s is still running, so Slurm has it back. Add it to SuspendExcNodes", fleet.FoldHosts(revived)), err)
+	}
+	return err
 }

@@ -15,7 +15,7 @@ func stopCommand(a *app) *cobra.Command {
 		Use:        "stop HOSTLIST...",
 		Short:      "Stop nodes in a safe order, and hold them off",
 		SuggestFor: []string{"off", "shutdown", "poweroff", "down"},
-		Long:       "Stop plans to stop the nodes whatever the demand, with all that cannot run without them,\nand asks for approval. The named nodes stay off until `napctl unhold`.",
+		Long:       "Stop plans to stop the nodes whatever the demand, with all that cannot run without them,\nand asks for approval. The named nodes stay off until `napctl unhold`, or for the time given with --for.",
 		Example:    "  napctl stop leaf2 --reason 'new fan'\n  napctl stop worker007 --when-idle",
 	})
 }
@@ -37,6 +37,8 @@ func namedStop(a *app, mode propose.Mode, command *cobra.Command) *cobra.Command
 	idle := withWhenIdle(f, command)
 	if mode == propose.Restart {
 		idle.withRolling()
+	} else {
+		command.Flags().Var((*durationFlag)(&f.request.HoldFor), "for", "hold the nodes off for `DURATION` (default: until unhold)")
 	}
 	command.Args, command.ValidArgsFunction = someNodes, f.site.completeNodes
 	command.RunE = f.site.onSite(func(ctx context.Context, c *control.Controller, lists []string) (err error) {

@@ -17,7 +17,7 @@ type Queue struct {
 	Name, Kind string
 	// Nodes are in no other Queue.
 	Nodes []fleet.NodeID
-	// PowerSave says that Slurm calls napctl, which therefore does not read it.
+	// PowerSave says that Slurm chooses the nodes, and calls napctl to switch them.
 	// WholeNodes says that jobs do not share a node.
 	PowerSave, WholeNodes bool
 	// Path, if set, is the directory of the scheduler's programs.
@@ -25,8 +25,9 @@ type Queue struct {
 	// NodesCommand and JobsCommand, if set, take the place of those that list the nodes and the jobs.
 	NodesCommand, JobsCommand []string
 	Env                       map[string]fleet.Secret
-	// Timeout bounds one command.
-	Timeout time.Duration
+	// Timeout bounds one command. Patience is how long nodes may sit idle before their job is taken not to suit them,
+	// or zero to go by the scheduler's own pace.
+	Timeout, Patience time.Duration
 }
 
 var queueBlock = blockType{
@@ -36,7 +37,8 @@ var queueBlock = blockType{
 		for _, q := range s.Queues {
 			d.addNamed("queue", q.Name, record{}.text("kind", q.Kind).list("nodes", s.Fleet.Names(q.Nodes)).
 				flag("power_save", q.PowerSave).flag("whole_nodes", q.WholeNodes).text("path", q.Path).
-				list("nodes_command", q.NodesCommand).list("jobs_command", q.JobsCommand).number("timeout", int64(q.Timeout)))
+				list("nodes_command", q.NodesCommand).list("jobs_command", q.JobsCommand).number("timeout", int64(q.Timeout)).
+				number("patience", int64(q.Patience)))
 		}
 	},
 }
@@ -46,7 +48,7 @@ const defaultQueueTimeout = 30 * time.Second
 // queueKinds has each label that a queue block may have, with the attributes that it takes beside queueAttributes.
 var queueKinds = map[string][]string{"pbs": nil, "slurm": {"power_save"}}
 
-var queueAttributes = []string{"nodes", "whole_nodes", "path", "nodes_command", "jobs_command", "env", "timeout"}
+var queueAttributes = []string{"nodes", "whole_nodes", "path", "nodes_command", "jobs_command", "env", "timeout", "patience"}
 
 // QueueKinds returns the labels that a queue block may have, in order.
 func QueueKinds() []string { return slices.Sorted(maps.Keys(queueKinds)) }
@@ -68,6 +70,7 @@ func decodeQueues(l *loader, blocks []*syntax.Block) {
 		q.JobsCommand = decode.Command.Value(body, "jobs_command")
 		q.Env = decode.SecretMap.Value(body, "env")
 		q.Timeout = decode.PositiveDuration.Or(body, "timeout", defaultQueueTimeout)
+		q.Patience = decode.PositiveDuration.Value(body, "patience")
 		for _, id := range q.Nodes {
 			if earlier, taken := owners[id]; taken {
 				l.Report.NodeErrorf(block.Pos, l.inventory.Nodes[id].Name, "Node in two queues", "It is also in the queue at %s. Leave it out of one.", earlier)

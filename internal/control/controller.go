@@ -37,7 +37,6 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/control/workspace"
-	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/all"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/providers"
@@ -51,7 +50,6 @@ type Controller struct {
 
 	runner     *run.Runner
 	dispatcher *dispatch.Dispatcher
-	schedulers []sources.Scheduler
 }
 
 // Open opens a site's state. It touches no device. Close must follow.
@@ -71,7 +69,7 @@ func Open(ctx context.Context, site *config.Site, options workspace.Options) (*C
 	set := all.Sources(site, w.Dir)
 	observer := observe.NewObserver(w, dispatcher, set, func(ctx context.Context) { ledger.ReplaySlurmCalls(ctx, w) })
 	checker := diagnose.NewChecker(w, dispatcher.Devices, observer, set)
-	return &Controller{w, observer, checker, run.NewRunner(w, dispatcher, set), dispatcher, sources.Of[sources.Scheduler](set)}, nil
+	return &Controller{w, observer, checker, run.NewRunner(w, dispatcher, set), dispatcher}, nil
 }
 
 // claimant is the name under which this process claims its commands.
@@ -123,3 +121,7 @@ func (c *Controller) Look(ctx context.Context, fresh bool, only []string) (o *ob
 func (c *Controller) Mark(ctx context.Context, ids []fleet.NodeID, power fleet.Power) (readable []fleet.NodeID, err error) {
 	return ledger.Mark(ctx, c.Workspace, c.dispatcher.Devices, ids, power)
 }
+
+// TellSchedulers takes the nodes that can have no job out of their schedulers' service, and puts back those that can.
+// The caller must not hold the run lock.
+func (c *Controller) TellSchedulers(ctx context.Context) error { return c.runner.TellSchedulers(ctx) }

@@ -74,6 +74,15 @@ func (c *Controller) Run(ctx context.Context, job Job) (round Round) {
 		options.Watcher, done = job.Watch(p)
 		round.Result, round.Err = lock.Apply(ctx, p, options)
 	}
+	switch {
+	case ctx.Err() != nil:
+	case round.Result != nil:
+		round.Result.Err = cmp.Or(round.Result.Err, lock.TellSchedulers(ctx, round.Proposal))
+	case isPause(round.Err) && !errors.Is(round.Err, workspace.ErrSuperseded):
+		if err := lock.TellSchedulers(ctx, nil); err != nil {
+			c.Workspace.Warn(err.Error())
+		}
+	}
 	if round.Result != nil && job.Request.IsWholeSite() && !round.Observation.OnlyStarts && ctx.Err() == nil {
 		round.Result.Err = cmp.Or(round.Result.Err, c.keepProblems(ctx, round))
 	}

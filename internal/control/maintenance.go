@@ -54,6 +54,8 @@ type MaintenanceResult struct {
 	// Steps has the last report of each step of each batch.
 	Steps                []executor.Report
 	Resumed, Interrupted bool
+	// HoldFor is the request's.
+	HoldFor time.Duration
 	// Advice says how to resume the maintenance, if it can be.
 	Advice string
 	Took   time.Duration
@@ -135,7 +137,7 @@ func (c *Controller) Maintain(ctx context.Context, job MaintenanceJob) (*Mainten
 	m := &maintenance{
 		MaintenanceJob: job, controller: c, workspace: c.Workspace, record: c.newRecord(job.Request),
 		done: map[fleet.NodeID]bool{}, seenBooting: map[fleet.NodeID]bool{}, tries: map[fleet.NodeID]int{},
-		result: MaintenanceResult{Fleet: c.Workspace.Config.Fleet, Failed: Reasons{}},
+		result: MaintenanceResult{Fleet: c.Workspace.Config.Fleet, Failed: Reasons{}, HoldFor: job.Request.HoldFor},
 	}
 	preview, err := m.preview(ctx)
 	if err == nil {

@@ -157,7 +157,7 @@ func (w *world) lease(term time.Duration, ids ...fleet.NodeID) {
 
 func (w *world) hold(ids ...fleet.NodeID) {
 	w.open(func(site *workspace.Workspace) {
-		_, _, err := ledger.Hold(w.t.Context(), site, w.site.Fleet.Names(ids), false, "")
+		_, _, err := ledger.Hold(w.t.Context(), site, w.site.Fleet.Names(ids), false, "", 0)
 		w.must(err)
 	})
 }

@@ -257,7 +257,7 @@ func (w *world) release(node string) {
 func (w *world) setHeld(node string, held bool) {
 	w.ask(fmt.Sprint("hold ", node, ": ", held), func(ctx context.Context, ws *workspace.Workspace) (err error) {
 		if held {
-			_, _, err = ledger.Hold(ctx, ws, []string{node}, false, "")
+			_, _, err = ledger.Hold(ctx, ws, []string{node}, false, "", 0)
 		} else {
 			_, err = ledger.Unhold(ctx, ws, []string{node})
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/planner"
 )
 
 // Poller is a Source that asks something outside napctl during each observation.
@@ -34,6 +35,14 @@ type PollInput struct {
 	ReadsOff func(fleet.NodeID) bool
 }
 
+// Judged is a fleet as it was found. Its slices are by node.
+type Judged struct {
+	At       time.Time
+	Ledger   *workspace.LedgerIndex
+	Records  []state.Record
+	Statuses []planner.Status
+}
+
 // ErrNotListed marks an error in Reading.Busy that is doubt and not work: the source did not list the node.
 var ErrNotListed = errors.New("not listed")
 
@@ -43,6 +52,8 @@ type Reading struct {
 	Busy, Unready map[fleet.NodeID]error
 	// Jobs describes the work that a stop of a node would kill.
 	Jobs map[fleet.NodeID][]string
+	// States has each node's state in the words of its scheduler.
+	States map[fleet.NodeID]string
 	// Drained lists the nodes that napctl has taken out of service.
 	Drained []fleet.NodeID
 	// Waiting has, by the name of a queue, since when each job has waited for nodes.
@@ -50,20 +61,22 @@ type Reading struct {
 	Problems []problem.Problem
 	// Edits put into the ledger what Source.Demands will go by. Each is called once for every copy of the ledger.
 	Edits []func(*state.Ledger) []state.Change
+	// OnceJudged has the work that must know which nodes can be used. It may add to Edits.
+	OnceJudged []func(Judged)
 }
 
 // NewReading returns one that has found nothing.
 func NewReading() *Reading {
-	return &Reading{Busy: map[fleet.NodeID]error{}, Unready: map[fleet.NodeID]error{}, Jobs: map[fleet.NodeID][]string{}, Waiting: map[string][]time.Time{}}
+	return &Reading{Busy: map[fleet.NodeID]error{}, Unready: map[fleet.NodeID]error{}, Jobs: map[fleet.NodeID][]string{}, Waiting: map[string][]time.Time{}, States: map[fleet.NodeID]string{}}
 }
 
 // Poll asks each poller in turn.
 func (set Set) Poll(ctx context.Context, in PollInput) *Reading {
 	r := NewReading()
 	for _, poller := range Of[Poller](set) {
-		edits := r.Edits
+		edits, later := r.Edits, r.OnceJudged
 		if err := poller.Poll(ctx, in, r); err != nil {
-			r.Edits = edits
+			r.Edits, r.OnceJudged = edits, later
 			r.Problems = append(r.Problems, problem.New(problem.Source, poller.Name(),
 				"it cannot be read, so its nodes count as busy and its demand stays as it was: "+err.Error()))
 			for _, id := range poller.Nodes() {
@@ -91,7 +104,7 @@ func (r *Reading) Apply(ledger *state.Ledger) (changes []state.Change) {
 func (r *Reading) StoreQuotas(f *fleet.Fleet, key string, quotas []Quota) {
 	var stored []state.QueueDemand
 	for _, q := range quotas {
-		stored = append(stored, state.QueueDemand{Name: q.Name, Nodes: nodeset.Fold(f, q.Pool), Count: q.Count})
+		stored = append(stored, state.QueueDemand{Name: q.Name, Nodes: nodeset.Fold(f, q.Pool), Count: q.Count, From: q.From, Until: q.Until, Obstacle: q.Obstacle})
 	}
 	r.Edits = append(r.Edits, func(ledger *state.Ledger) []state.Change {
 		delete(ledger.Queues, key)
@@ -107,7 +120,18 @@ func (r *Reading) StoreQuotas(f *fleet.Fleet, key string, quotas []Quota) {
 // StoredQuotas returns what StoreQuotas last kept under a key.
 func StoredQuotas(site *config.Site, ledger *state.Ledger, key string) (quotas []Quota) {
 	for _, stored := range ledger.Queues[key] {
-		quotas = append(quotas, Quota{stored.Name, site.ResolveList(stored.Nodes), stored.Count})
+		quotas = append(quotas, Quota{stored.Name, site.ResolveList(stored.Nodes), stored.Count, stored.From, stored.Until, stored.Obstacle})
 	}
 	return quotas
+}
+
+// Finish does the work in OnceJudged, and makes the edits which that adds to the ledger that was judged by.
+func (r *Reading) Finish(found Judged) {
+	made := len(r.Edits)
+	for _, work := range r.OnceJudged {
+		work(found)
+	}
+	for _, edit := range r.Edits[made:] {
+		edit(found.Ledger.Ledger)
+	}
 }

@@ -42,10 +42,16 @@ type Quota struct {
 	Name  string
 	Pool  []fleet.NodeID
 	Count int
+	// From and Until, if set, say when it applies. Obstacle, if set, says why nothing can serve it.
+	From, Until time.Time
+	Obstacle    string
 }
 
 // Demand leaves out the nodes that are held off, and asks for no more nodes than are left.
 func (in Input) Demand(q Quota) fleet.Demand {
+	if q.Obstacle != "" {
+		return fleet.Demand{Name: q.Name, Needs: fleet.AnyOf(), Obstacle: q.Obstacle}
+	}
 	pool := collect.Filter(q.Pool, func(id fleet.NodeID) bool { return in.Ledger.HoldOf[id] == nil || in.IsOn(id) })
 	return fleet.Demand{Name: q.Name, Needs: fleet.AtLeast(min(q.Count, len(pool)), fleet.Of(pool...)...)}
 }

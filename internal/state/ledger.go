@@ -53,6 +53,8 @@ type Ledger struct {
 	Queues     map[string][]QueueDemand      `json:"queues,omitempty"`
 	Discovered map[string]devicelist.Listing `json:"discovered,omitempty"`
 
+	// Trials is by the name of a queue.
+	Trials map[string]Trials `json:"trials,omitempty"`
 	// VMs is in order of name. Consolidated is when a run last rearranged the VMs as a whole.
 	VMs          []Submission `json:"vms,omitempty"`
 	Consolidated time.Time    `json:"consolidated,omitzero"`
@@ -97,6 +99,36 @@ type QueueDemand struct {
 	Name  string `json:"name"`
 	Nodes string `json:"nodes"`
 	Count int    `json:"count"`
+	// From and Until, if set, say when it applies.
+	From  time.Time `json:"from,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Obstacle, if set, says why no nodes can serve it. It then has none.
+	Obstacle string `json:"obstacle,omitzero"`
+}
+
+// Trials is what a scheduler has shown of the nodes that its waiting jobs cannot use. Its host lists have the scheduler's names.
+type Trials struct {
+	// Idle has the nodes that are on for waiting jobs, and have been given none.
+	Idle []IdleNodes `json:"idle,omitempty"`
+	Jobs []JobTrial  `json:"jobs,omitempty"`
+}
+
+// IdleNodes were first seen so at the same time.
+type IdleNodes struct {
+	Nodes string    `json:"nodes"`
+	Since time.Time `json:"since"`
+}
+
+// JobTrial is the search for nodes that will run some jobs.
+type JobTrial struct {
+	// Jobs is a host list of their IDs.
+	Jobs string `json:"jobs"`
+	// Failed has the nodes that have not run them in this round, and Tried those of any round.
+	Failed string `json:"failed,omitzero"`
+	Tried  string `json:"tried,omitzero"`
+	// Rounds counts the rounds in which every kind of node has failed. The next begins at RestsUntil.
+	Rounds     int       `json:"rounds,omitzero"`
+	RestsUntil time.Time `json:"rests_until,omitzero"`
 }
 
 // Pause stops all unattended switching.

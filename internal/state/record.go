@@ -49,6 +49,10 @@ type Record struct {
 	Mark Mark `json:"mark,omitzero"`
 	// Suspended says that Slurm has suspended the node, and that it has not come on since.
 	Suspended bool `json:"suspended,omitzero"`
+	// Revived says that Slurm has been told since then that the node is still running, and so may have given it jobs.
+	Revived bool `json:"revived,omitzero"`
+	// DrainedNote is the PBS comment, in quotes, that left no room for napctl's mark when napctl drained the node.
+	DrainedNote string `json:"drained_note,omitzero"`
 	// LastSlurmd is when the node's slurmd had last started, as Slurm told it when the node went off.
 	// Slurm has heard from the node again once it tells a later time.
 	LastSlurmd time.Time `json:"last_slurmd,omitzero"`

@@ -57,7 +57,7 @@ func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Dur
 	p.section(yellow.Render("Left on:"), leftOn)
 	writeUnmet(p, result.Final.Unmet)
 	if len(result.Held) > 0 {
-		p.line("\nHeld until `napctl unhold`: %s", p.names(f, result.Held))
+		writeHeld(p, f, result.Held, proposal.Request.HoldFor)
 	}
 
 	if proposal.Accepts && proposal.Observation.HasPendingChange() {
@@ -151,5 +151,14 @@ func newResultJSON(f *fleet.Fleet, r executor.Report) resultJSON {
 	return resultJSON{
 		Action: r.Step.Action, Node: r.Step.Subject(f), moveJSON: newMoveJSON(f, r.Step), Outcome: r.Outcome.String(),
 		Cut: r.Cut || r.Forced, Note: r.Notes, Cause: phrase.OfError(r.Cause), Seconds: r.Took.Seconds(),
+	}
+}
+
+// writeHeld names the nodes that a stop has held off, for a term or with none until they are freed.
+func writeHeld(p *page, f *fleet.Fleet, ids []fleet.NodeID, term time.Duration) {
+	if term > 0 {
+		p.line("\nHeld for %s: %s", duration(term), p.names(f, ids))
+	} else {
+		p.line("\nHeld until `napctl unhold`: %s", p.names(f, ids))
 	}
 }

@@ -35,7 +35,7 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 	}
 	*s = Status{
 		Fleet: &fleet.Fleet{}, Observation: &observe.Observation{Ledger: &state.Ledger{Observed: document.Observed}},
-		Paused: document.Paused, Cached: !document.Observed.IsZero(),
+		Paused: document.Paused, WaitingJobs: document.WaitingJobs, Cached: !document.Observed.IsZero(),
 	}
 	for _, p := range document.Problems {
 		s.Problems = append(s.Problems, problem.New(p.Kind, p.Subject, p.Detail))
@@ -43,6 +43,7 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 	for _, entry := range document.Nodes {
 		node := observe.Node{
 			Power: entry.Power, Since: entry.Since, Assumed: entry.Assumed, Ready: entry.Ready, Degraded: entry.Degraded, Drift: entry.Drift, Note: entry.Reason,
+			SchedulerState: entry.SchedulerState, Jobs: entry.Jobs,
 		}
 		node.Measured.InletCelsius = entry.Inlet
 		if entry.Measured != nil {

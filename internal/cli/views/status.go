@@ -2,12 +2,14 @@ package views
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/util/collect"
@@ -25,16 +27,21 @@ type Status struct {
 	VMs   []observe.VM
 	// Paused, if set, says why nothing is switched unattended.
 	Paused string
+	// WaitingJobs counts, for each queue that was read, the jobs that wait for nodes.
+	WaitingJobs map[string]int
 	// Cached says that no device was read.
 	Cached bool
 }
 
 // NewStatus returns a Status that shows every node and VM.
 func NewStatus(site *config.Site, o *observe.Observation, cached bool) Status {
-	vms := o.VMs(site)
+	vms, waiting := o.VMs(site), map[string]int{}
+	for queue, jobs := range o.Waiting {
+		waiting[queue] = len(jobs)
+	}
 	return Status{
 		Fleet: site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: nodeset.All(site.Fleet), VMs: vms,
-		Paused: workspace.PauseReason(site, o.Ledger, o.At), Cached: cached,
+		Paused: workspace.PauseReason(site, o.Ledger, o.At), Cached: cached, WaitingJobs: waiting,
 	}
 }
 
@@ -45,8 +52,8 @@ func (s Status) Select(selection observe.Selection, lists []string) (_ Status, e
 }
 
 type statusRow struct {
-	power                                 fleet.Power
-	ready, measured, holder, until, notes string
+	power                                                  fleet.Power
+	ready, scheduler, jobs, measured, holder, until, notes string
 }
 
 // Status shows nodes that are alike on one line, and VMs likewise.
@@ -63,6 +70,9 @@ func (t Text) Status(s Status) error {
 		}
 		writeVMs(p, s.VMs)
 		p.full = true
+	}
+	for _, queue := range slices.Sorted(maps.Keys(s.WaitingJobs)) {
+		p.line("Waiting for nodes in queue %q: %s.", queue, count(s.WaitingJobs[queue], "job"))
 	}
 	if s.Cached && !s.Ledger.Observed.IsZero() {
 		p.line("The devices were last read on %s.", timetext.Short(s.Ledger.Observed))
@@ -88,18 +98,19 @@ func writeNodes(p *page, s Status) {
 	}
 	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
-	table := [][]string{heading("POWER", "READY", "NODES", "MEASURED", "HOLDER", "UNTIL", "NOTES")}
+	table := [][]string{heading("POWER", "READY", "NODES", "SCHEDULER", "JOBS", "MEASURED", "HOLDER", "UNTIL", "NOTES")}
 	for _, key := range rows.keys {
 		table = append(table, []string{
-			powerWord(key.power), key.ready, p.names(s.Fleet, rows.items[key]), key.measured, printable(key.holder), key.until, printable(key.notes),
+			powerWord(key.power), key.ready, p.names(s.Fleet, rows.items[key]), printable(key.scheduler), printable(key.jobs), key.measured,
+			printable(key.holder), key.until, printable(key.notes),
 		})
 	}
-	p.table("", withoutEmpty(table, 3, 4, 5))
+	p.table("", withoutEmpty(table, 3, 4, 5, 6, 7))
 	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
 }
 
 func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status) statusRow {
-	row := statusRow{power: node.Power, ready: "-", notes: statusNotes(declared, node, status)}
+	row := statusRow{power: node.Power, ready: "-", scheduler: node.SchedulerState, jobs: accepted.Summarise(node.Jobs), notes: statusNotes(declared, node, status)}
 	if node.Ready {
 		row.ready = "yes"
 	} else if node.Power == fleet.On {
@@ -149,27 +160,30 @@ type statusJSON struct {
 	Observed      time.Time        `json:"observed,omitzero"`
 	Paused        string           `json:"paused"`
 	Problems      []problemJSON    `json:"troubles,omitempty"`
+	WaitingJobs   map[string]int   `json:"waiting_jobs,omitempty"`
 	Nodes         []nodeStatusJSON `json:"nodes"`
 	VMs           []VMDocument     `json:"vms"`
 }
 
 type nodeStatusJSON struct {
-	Name     string      `json:"name"`
-	Power    fleet.Power `json:"power"`
-	Since    time.Time   `json:"since,omitzero"`
-	Assumed  bool        `json:"assumed"`
-	Ready    bool        `json:"ready"`
-	Busy     bool        `json:"busy"`
-	Degraded bool        `json:"degraded"`
-	Drift    bool        `json:"drift"`
-	Adopted  bool        `json:"adopted"`
-	AlwaysOn bool        `json:"always_on"`
-	Watts    float64     `json:"watts"`
-	Measured *float64    `json:"measured_watts,omitempty"`
-	Inlet    *float64    `json:"inlet_celsius,omitempty"`
-	Hold     *holdJSON   `json:"hold,omitempty"`
-	Leases   []leaseJSON `json:"leases"`
-	Reason   string      `json:"reason"`
+	Name           string      `json:"name"`
+	Power          fleet.Power `json:"power"`
+	Since          time.Time   `json:"since,omitzero"`
+	Assumed        bool        `json:"assumed"`
+	Ready          bool        `json:"ready"`
+	Busy           bool        `json:"busy"`
+	Degraded       bool        `json:"degraded"`
+	Drift          bool        `json:"drift"`
+	Adopted        bool        `json:"adopted"`
+	AlwaysOn       bool        `json:"always_on"`
+	Watts          float64     `json:"watts"`
+	Measured       *float64    `json:"measured_watts,omitempty"`
+	Inlet          *float64    `json:"inlet_celsius,omitempty"`
+	SchedulerState string      `json:"scheduler_state,omitempty"`
+	Jobs           []string    `json:"jobs,omitempty"`
+	Hold           *holdJSON   `json:"hold,omitempty"`
+	Leases         []leaseJSON `json:"leases"`
+	Reason         string      `json:"reason"`
 }
 
 type holdJSON struct {
@@ -185,7 +199,7 @@ func (j JSON) Status(s Status) error { return j.write(s.document()) }
 
 func (s Status) document() statusJSON {
 	document := statusJSON{
-		FormatVersion: formatVersion, Paused: s.Paused, Problems: collect.Map(s.Problems, newProblemJSON),
+		FormatVersion: formatVersion, Paused: s.Paused, WaitingJobs: s.WaitingJobs, Problems: collect.Map(s.Problems, newProblemJSON),
 		Nodes: collect.Map(s.Shown, s.nodeJSON), VMs: VMDocuments(s.VMs...),
 	}
 	if s.Cached {
@@ -200,6 +214,7 @@ func (s Status) nodeJSON(id fleet.NodeID) nodeStatusJSON {
 		Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
 		Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
 		Watts: declared.Draw(node.Power).Watts(), Inlet: node.Measured.InletCelsius, Leases: collect.Map(node.Leases, newLeaseJSON), Reason: node.Note,
+		SchedulerState: node.SchedulerState, Jobs: node.Jobs,
 	}
 	if node.Measured.Draw != nil {
 		entry.Measured = new(node.Measured.Draw.Watts())

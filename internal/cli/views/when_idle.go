@@ -74,7 +74,7 @@ func (t Text) Maintained(result *control.MaintenanceResult) error {
 	p.section(yellow.Render("Not done:"), byReason(f, result.Remaining))
 	p.section(yellow.Render("Left out:"), byReason(f, result.LeftOut))
 	if result.Record.Kind == state.MaintenanceStop && len(result.Done) > 0 {
-		p.line("\nHeld until `napctl unhold`: %s", p.names(f, result.Done))
+		writeHeld(p, f, result.Done, result.HoldFor)
 	}
 	title := strings.ToUpper(kind[:1]) + kind[1:]
 	summary := green.Render(title + " complete")

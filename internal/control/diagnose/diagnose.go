@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/nodestate"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
@@ -94,12 +95,23 @@ func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection
 	for _, poller := range sources.Of[sources.Poller](c.sources) {
 		reading := sources.NewReading()
 		err := poller.Poll(ctx, in, reading)
-		if poller.Name() != "" {
+		if i := slices.IndexFunc(reading.Problems, func(p problem.Problem) bool { return p.Subject == poller.Name() }); i >= 0 {
+			c.workspace.Warn(poller.Name() + ": " + reading.Problems[i].Detail)
+		} else if poller.Name() != "" {
 			connections = append(connections, connectionOf(poller.Name(), err))
 		}
 		unlisted := collect.Filter(poller.Nodes(), func(id fleet.NodeID) bool { return errors.Is(reading.Busy[id], sources.ErrNotListed) })
 		if len(unlisted) > 0 {
 			c.workspace.Warn(fmt.Sprintf("%s will count as busy while on, since %v", nodeset.Fold(site.Fleet, unlisted), reading.Busy[unlisted[0]]))
+		}
+	}
+	last, err := observe.LastReadings(ctx, c.workspace)
+	if err != nil {
+		return nil, err
+	}
+	for _, scheduler := range sources.Of[sources.Scheduler](c.sources) {
+		for _, warning := range scheduler.CheckSettings(ctx, last.Judged()) {
+			c.workspace.Warn(warning)
 		}
 	}
 	return connections, ctx.Err()

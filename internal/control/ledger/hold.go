@@ -20,7 +20,7 @@ import (
 // Hold keeps napctl from switching the nodes of some host lists, for a term or with none until Unhold. With absent they are taken
 // as off, and are not read; running then has those that were on when last read, which are unlikely to be away.
 func Hold(
-	ctx context.Context, w *workspace.Workspace, lists []string, absent bool, reason string, term ...time.Duration,
+	ctx context.Context, w *workspace.Workspace, lists []string, absent bool, reason string, term time.Duration,
 ) (held state.Hold, running []string, err error) {
 	names, err := namesToHold(ctx, w, lists)
 	if err != nil {
@@ -32,7 +32,7 @@ func Hold(
 	}
 	ids := w.Config.ResolveAll(names)
 	running = w.Config.Fleet.Names(collect.Filter(ids, func(id fleet.NodeID) bool { return absent && o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed }))
-	held = newHold(w, names, absent, reason, cmp.Or(term...))
+	held = newHold(w, names, absent, reason, term)
 	return held, running, w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		changes := expireHolds(w, ledger)
 		if err := checkShortensNone(w, ledger, &held); err != nil {
@@ -97,10 +97,10 @@ func namesToHold(ctx context.Context, w *workspace.Workspace, lists []string) ([
 	return slices.Compact(names), nil
 }
 
-// AddHold holds some nodes, in the place of any hold that they had, and returns the journal's entries. With no term, or one of
+// AddHold holds some nodes, in the place of any hold that they had, and returns the journal's entries. With a term of
 // zero, the hold lasts until Unhold.
-func AddHold(w *workspace.Workspace, ledger *state.Ledger, names []string, absent bool, reason string, term ...time.Duration) []state.Change {
-	return putHold(w, ledger, newHold(w, names, absent, reason, cmp.Or(term...)))
+func AddHold(w *workspace.Workspace, ledger *state.Ledger, names []string, absent bool, reason string, term time.Duration) []state.Change {
+	return putHold(w, ledger, newHold(w, names, absent, reason, term))
 }
 
 func newHold(w *workspace.Workspace, names []string, absent bool, reason string, term time.Duration) state.Hold {

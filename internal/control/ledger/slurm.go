@@ -62,7 +62,7 @@ func dropFromSlurm(w *workspace.Workspace, ledger *state.Ledger, ids []fleet.Nod
 
 func setSuspended(w *workspace.Workspace, ids []fleet.NodeID, suspended bool) (changes []state.Change) {
 	for _, name := range w.Config.Fleet.Names(ids) {
-		changes = append(changes, state.Change{Node: name, Edit: func(r *state.Record) { r.Suspended = suspended }})
+		changes = append(changes, state.Change{Node: name, Edit: func(r *state.Record) { r.Suspended, r.Revived = suspended, false }})
 	}
 	return changes
 }

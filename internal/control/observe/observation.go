@@ -17,6 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/nodestate"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/queue"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
@@ -93,6 +94,9 @@ type Node struct {
 	Drift  bool
 	Hold   *state.Hold
 	Leases []*state.Lease
+	// SchedulerState is in the words of the node's scheduler, and Jobs describes what runs on it. Both come only with a new reading.
+	SchedulerState string
+	Jobs           []string
 	// Measured is empty until Observer.Measure.
 	Measured providers.Measurement
 
@@ -128,6 +132,11 @@ func addLockouts(w *workspace.Workspace, o *Observation) {
 			o.Lockouts[fleet.NodeID(i)] = devices.Lockout{Blocks: devices.Blocks(record.RefusedBlocks), Cause: errors.New(nodestate.DescribeBackoff(record.RefusedLogin))}
 		}
 	}
+}
+
+// Judged is the observation as a source sees it.
+func (o *Observation) Judged() sources.Judged {
+	return sources.Judged{At: o.At, Ledger: o.Index, Records: o.Records, Statuses: o.Statuses}
 }
 
 // Draw returns the fleet's power, by the declared watts.

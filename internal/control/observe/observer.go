@@ -74,6 +74,18 @@ func (ob *Observer) observeWithin(ctx, probing context.Context, in scope) (*Obse
 	o.Waiting, o.jobs, o.Drained, o.Problems = polled.Waiting, polled.Jobs, polled.Drained, append(o.Problems, polled.Problems...)
 
 	changes = append(changes, updateRecords(w, o, probes, in)...)
+	o.Problems = append(o.Problems, o.Judge(w, probes, func(id fleet.NodeID, p *devices.Probe) {
+		if node := &f.Nodes[id]; len(node.Ready)+len(node.Idle) > 0 && in.has(id) {
+			p.Unready, p.Busy = ob.dispatcher.Check(probing, id)
+		}
+		o.completeProbe(id, p, polled)
+	})...)
+	for id, inScheduler := range polled.States {
+		o.Nodes[id].SchedulerState, o.Nodes[id].Jobs = inScheduler, polled.Jobs[id]
+	}
+	if in == nil {
+		polled.Finish(o.Judged())
+	}
 	switch {
 	case !w.IsApply && w.IsDraft(o.Ledger):
 		// The files may name other devices than the site has.
@@ -88,12 +100,6 @@ func (ob *Observer) observeWithin(ctx, probing context.Context, in scope) (*Obse
 		return nil, err
 	}
 
-	o.Problems = append(o.Problems, o.Judge(w, probes, func(id fleet.NodeID, p *devices.Probe) {
-		if node := &f.Nodes[id]; len(node.Ready)+len(node.Idle) > 0 && in.has(id) {
-			p.Unready, p.Busy = ob.dispatcher.Check(probing, id)
-		}
-		o.completeProbe(id, p, polled)
-	})...)
 	o.Problems = append(o.Problems, o.sharedDeviceProblems(f)...)
 	o.Warnings = append(EqualMachines(f, func(id fleet.NodeID) devices.Machines { return probes[id].Machines }), EmptyListings(w.Config)...)
 	o.Took = w.Now().Sub(began)

@@ -303,10 +303,15 @@ func (p *Proposal) Summary() string {
 	return text
 }
 
-// ToHoldOff lists the nodes that a stop holds.
+// ToHoldOff lists the nodes that a stop holds. A node keeps a hold that lasts at least as long.
 func (p *Proposal) ToHoldOff() []fleet.NodeID {
+	var wanted state.Hold
+	if p.Request.HoldFor > 0 {
+		wanted.Until = p.Observation.At.Add(p.Request.HoldFor)
+	}
 	return collect.Filter(p.Request.Named, func(id fleet.NodeID) bool {
-		return p.Request.Mode != Restart && !p.Keeps(id) && p.Observation.Index.HoldOf[id] == nil
+		earlier := p.Observation.Index.HoldOf[id]
+		return p.Request.Mode != Restart && !p.Keeps(id) && (earlier == nil || wanted.Outlasts(earlier))
 	})
 }
 

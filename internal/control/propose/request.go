@@ -68,6 +68,8 @@ type Request struct {
 	Named  []fleet.NodeID
 	Force  bool
 	Reason string
+	// HoldFor is how long the hold of a Stop lasts, or 0 for until it is ended.
+	HoldFor time.Duration
 	// WhenIdle marks a batch of a maintenance, which stops no node that has a job or fails an idle check, even a named one.
 	// AsIfIdle plans such a batch as it would be once the jobs have ended. That plan is not for carrying out.
 	WhenIdle, AsIfIdle bool

@@ -159,7 +159,8 @@ func (l *Lock) begin(stored *state.Ledger, p *propose.Proposal) ([]state.Change,
 	case p.Request.Mode == propose.AllOff:
 		changes = append(changes, ledger.AddPause(l.workspace, stored, "apply --all-off", time.Time{}))
 	case p.Request.StopsNamedNodes():
-		changes = append(changes, ledger.AddHold(l.workspace, stored, l.workspace.Config.Fleet.Names(p.ToHoldOff()), false, phrase.WithReason("napctl stop", p.Request.Reason))...)
+		names, reason := l.workspace.Config.Fleet.Names(p.ToHoldOff()), phrase.WithReason("napctl stop", p.Request.Reason)
+		changes = append(changes, ledger.AddHold(l.workspace, stored, names, false, reason, p.Request.HoldFor)...)
 	}
 	return changes, nil
 }

@@ -26,11 +26,12 @@ type Runner struct {
 	workspace  *workspace.Workspace
 	dispatcher *dispatch.Dispatcher
 	drainers   map[fleet.NodeID][]sources.Drainer
+	schedulers []sources.Scheduler
 }
 
 // NewRunner takes no lock yet.
 func NewRunner(w *workspace.Workspace, dispatcher *dispatch.Dispatcher, set sources.Set) *Runner {
-	return &Runner{w, dispatcher, set.Drainers()}
+	return &Runner{w, dispatcher, set.Drainers(), sources.Of[sources.Scheduler](set)}
 }
 
 // Lock is the run lock, while it is held. No other process can switch a node meanwhile.

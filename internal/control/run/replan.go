@@ -136,6 +136,13 @@ func (d *driver) renew(ctx context.Context, seen *observe.Observation, renewer R
 		return
 	}
 	d.resumeLeftDrained(ctx)
+	// A node whose stop has yet to begin would be put back into service only to be drained again.
+	mayResume := func(id fleet.NodeID) bool {
+		return !d.executor.IsUnderWay(id) && (!d.stops[id] || !d.executor.HasWaiting())
+	}
+	if err := d.lock.tell(ctx, d.approved, mayResume); err != nil {
+		d.notResumed.CompareAndSwap(nil, &err)
+	}
 	next, err := renewer.Propose(ctx, seen, d.executor)
 	if err == nil {
 		err = d.commitRenewal(ctx, *next)

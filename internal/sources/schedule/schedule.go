@@ -68,11 +68,14 @@ func (s *Source) OpensWithin(demand int, at time.Time, slack time.Duration) bool
 func (s *Source) lead(demand int) time.Duration {
 	lead, known := s.leads[demand]
 	if !known {
-		lead = max(s.chain(s.site.Demands[demand].Needs), s.paced(demand)) + s.site.Settings.StartMargin
+		lead = s.StartTakes(s.site.Demands[demand].Needs) + s.site.Settings.StartMargin
 		s.leads[demand] = lead
 	}
 	return lead
 }
+
+// StartTakes is how long it takes to meet a need with everything off.
+func (s *Source) StartTakes(need *fleet.Need) time.Duration { return max(s.chain(need), s.paced(need)) }
 
 // chain is the longest run of start_takes behind a need, whichever alternative is chosen.
 func (s *Source) chain(need *fleet.Need) time.Duration {
@@ -91,12 +94,12 @@ func (s *Source) chain(need *fleet.Need) time.Duration {
 }
 
 // paced is how long the starts take within the limit blocks.
-func (s *Source) paced(demand int) time.Duration {
+func (s *Source) paced(need *fleet.Need) time.Duration {
 	if !slices.ContainsFunc(s.site.Limits, func(limit pacing.Limit) bool { return limit.MaxStarting > 0 || limit.Stagger > 0 }) {
 		return 0
 	}
 	f := s.site.Fleet
-	in := planner.Input{Fleet: f, Demands: s.site.Demands[demand : demand+1], Nodes: make([]planner.Status, len(f.Nodes))}
+	in := planner.Input{Fleet: f, Demands: []fleet.Demand{{Name: "lead", Needs: need}}, Nodes: make([]planner.Status, len(f.Nodes))}
 	for id := range in.Nodes {
 		in.Nodes[id].Power = fleet.Off
 		if f.Nodes[id].AlwaysOn {
