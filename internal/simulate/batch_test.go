@@ -36,7 +36,7 @@ func TestEnergyAndWaitsWorkedOutByHand(t *testing.T) {
 			joules: 400*300 + 320*100 + 640*5 + 480*40, wait: 40, seconds: 680, starts: 3,
 		},
 		"half a load, and CPUs rounded up to nodes": {
-			text: nodes("n[1-2]", "") + hpc(both+"|cpus_per_node = 4", ""), trace: "arrival,runtime,cpus,load|0,100,5,0.5",
+			text: nodes("n[1-2]", "") + hpc(both+"|cpus_per_node = 4|exclusive = true", ""), trace: "arrival,runtime,cpus,load|0,100,5,0.5",
 			joules: 200 * 200, seconds: 100,
 		},
 		// It does 60 s of its work in the first period, and the other 140 in 70 s.

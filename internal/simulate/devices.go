@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/simulate/scenario"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/pqueue"
+	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -118,6 +119,9 @@ func (d *devices) answer(command executor.Command) executor.Reply {
 		r.controller.Journal(r.clock(), command.Report)
 		if command.Report.Outcome == executor.Failed {
 			r.result.FailedSteps++
+			if command.Report.Step.Action == planner.Start {
+				r.machines[command.Report.Step.Node].hasFailedToStart, r.systemsOutdated = true, true
+			}
 		}
 		// The executor asks for a plan itself if a VM's step goes wrong.
 		r.planOutdated = r.planOutdated || command.Report.Outcome.Ends() && command.VM == ""

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/simulate/workload"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/steering"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -40,11 +41,20 @@ type lease struct {
 func (l *lease) ends() time.Duration { return l.Arrival + l.Runtime }
 
 func newLeasing(r *run, declared *scenario.System) (system, error) {
-	trace, err := r.jobsOf(declared)
+	all, err := r.input.Traces.jobs(declared.Jobs)
+	if err != nil {
+		return nil, err
+	}
+	trace, err := r.jobsOf(all, declared, func(j *workload.Job) string { return phrase.If(sizeOf(j, declared) > len(declared.Nodes), tooWide) })
 	n := len(r.fleet.Nodes)
 	return &leasing{
 		run: r, System: declared, tree: ledger.NewTree(r.config), trace: trace, isLeased: make([]bool, n), readings: make([]steering.Reading, n),
 	}, err
+}
+
+// sizeOf counts the nodes that a request asks for.
+func sizeOf(j *workload.Job, s *scenario.System) int {
+	return cmp.Or(j.Nodes, (j.CPUs+s.CPUsPerNode-1)/s.CPUsPerNode)
 }
 
 func (s *leasing) next() time.Duration {

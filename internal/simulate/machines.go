@@ -20,6 +20,8 @@ type machine struct {
 	load float64
 	// readFailures counts the injected failures that keep its device from being read.
 	readFailures int
+	// hasFailedToStart lasts from a start that failed until the node is on.
+	hasFailedToStart bool
 	// guests counts the VMs that hold room on it, and guestLoad is the share of its cores that they use.
 	guests    int
 	guestLoad float64
@@ -43,12 +45,16 @@ func (r *run) setState(id fleet.NodeID, state providers.State) {
 	if state == providers.Off {
 		r.machines[id].level = 0
 	}
+	if state == providers.On {
+		r.machines[id].hasFailedToStart = false
+	}
 	r.systemsOutdated = true
 	r.machineChanged(id)
 }
 
 func (r *run) addReadFailures(id fleet.NodeID, n int) {
 	r.machines[id].readFailures += n
+	r.systemsOutdated = true
 	r.machineChanged(id)
 }
 

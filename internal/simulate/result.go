@@ -35,6 +35,7 @@ type Result struct {
 
 	Starts, Stops, FailedSteps, Messages, Plans int
 
+	Replay ReplayResult
 	VMs    VMResult
 	Leases LeaseResult
 	Parts  []Part
@@ -45,6 +46,28 @@ type Result struct {
 	waits []time.Duration
 	// allOn is what the fleet draws when it is idle, which tells fleets apart.
 	allOn fleet.Milliwatts
+}
+
+// ReplayResult is about the jobs that started on the nodes that their log names. A job's added wait is how much later than in the
+// log it started.
+type ReplayResult struct {
+	// Delayed counts the jobs that have an added wait.
+	Jobs, Delayed    int
+	LongestAddedWait time.Duration
+
+	addedSeconds float64
+}
+
+func (p *ReplayResult) add(wait time.Duration) {
+	p.Jobs, p.LongestAddedWait, p.addedSeconds = p.Jobs+1, max(p.LongestAddedWait, wait), p.addedSeconds+wait.Seconds()
+	if wait > 0 {
+		p.Delayed++
+	}
+}
+
+// MeanAddedWait is over all of the jobs, including those that were not delayed.
+func (p ReplayResult) MeanAddedWait() time.Duration {
+	return time.Duration(p.addedSeconds / float64(max(p.Jobs, 1)) * float64(time.Second))
 }
 
 // VMResult is zero for a site with no VMs. Its times are added up over VMs or hosts, and so are in seconds, which cannot overflow.

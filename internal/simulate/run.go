@@ -103,6 +103,8 @@ type run struct {
 	// systemsOutdated says that something has changed which the systems have yet to see. planOutdated says the same for the
 	// managers and the planner.
 	systemsOutdated, planOutdated bool
+	// levelChanges counts the changes of frequency so far.
+	levelChanges int
 	// sightings is the machines as the controller reads them, and nodeStates is the machines as the managers see them.
 	sightings  []virtual.Sighting
 	nodeStates []engine.NodeState

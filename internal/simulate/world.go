@@ -157,6 +157,7 @@ func (w world) Do(command engine.Command) {
 	switch command.Actuator {
 	case policy.FrequencyActuator:
 		w.run.machines[command.Node].level, w.run.systemsOutdated = command.Level, true
+		w.run.levelChanges++
 		w.run.machineChanged(command.Node)
 	case policy.SchedulerActuator, policy.AllocatorActuator:
 		if o := w.run.objects[command.Manager]; o != nil && command.Choice != "" {

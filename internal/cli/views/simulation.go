@@ -42,6 +42,8 @@ type figure struct {
 
 func hasJobs(r *simulate.Result) bool { return r.Jobs > 0 }
 
+func isReplay(r *simulate.Result) bool { return r.Replay.Jobs > 0 }
+
 func hasVMs(r *simulate.Result) bool { return r.VMs.Count > 0 }
 
 func hasLeases(r *simulate.Result) bool { return r.Leases.Requests > 0 }
@@ -72,6 +74,9 @@ func figuresOf(results []*simulate.Result) []figure {
 		{"Mean wait", hasJobs, true, func(r result) string { return duration(r.MeanWait) }},
 		{"95% wait", hasJobs, false, func(r result) string { return duration(r.P95Wait) }},
 		{"Longest wait", hasJobs, false, func(r result) string { return longDuration(r.LongestWait.Seconds()) }},
+		{"Delayed jobs", isReplay, true, func(r result) string { return fmt.Sprint(r.Replay.Delayed) }},
+		{"Mean added wait", isReplay, true, func(r result) string { return duration(r.Replay.MeanAddedWait()) }},
+		{"Longest added wait", isReplay, false, func(r result) string { return longDuration(r.Replay.LongestAddedWait.Seconds()) }},
 		{"Requests", hasLeases, false, func(r result) string { return fmt.Sprint(r.Leases.Requests) }},
 		{"Utilisation", hasLeases, true, func(r result) string { return fixed(100*r.Leases.Utilisation(), 1) + "%" }},
 		{"Rejected", hasLeases, true, func(r result) string { return fmt.Sprint(r.Leases.Rejected) }},
@@ -125,6 +130,9 @@ func simulationNotes(results []*simulate.Result) []string {
 }
 
 func notesOfRun(r *simulate.Result) (notes []string) {
+	if isReplay(r) {
+		notes = append(notes, "The jobs ran on the nodes that the log names. An added wait is how much later than in the log a job started.")
+	}
 	for _, reason := range slices.Sorted(maps.Keys(r.Skipped)) {
 		notes = append(notes, fmt.Sprintf("Skipped %s: %s.", count(r.Skipped[reason], "job"), reason))
 	}

@@ -39,10 +39,18 @@ type runJSON struct {
 	Stops       int              `json:"stops"`
 	FailedSteps int              `json:"failed_steps"`
 	Messages    int              `json:"messages"`
+	Replay      *replayJSON      `json:"replay,omitempty"`
 	VMs         *vmTotalsJSON    `json:"vms,omitempty"`
 	Leases      *leaseTotalsJSON `json:"leases,omitempty"`
 	Parts       []partJSON       `json:"parts"`
 	Notes       []string         `json:"notes"`
+}
+
+type replayJSON struct {
+	Jobs             int     `json:"jobs"`
+	Delayed          int     `json:"delayed_jobs"`
+	MeanAddedWait    float64 `json:"mean_added_wait_seconds"`
+	LongestAddedWait float64 `json:"longest_added_wait_seconds"`
 }
 
 type vmTotalsJSON struct {
@@ -84,6 +92,9 @@ func newRunJSON(r *simulate.Result) runJSON {
 		Money: ifKnown(r.Money, r.HasMoney), Currency: r.Currency, CO2Kg: ifKnown(r.CO2Kg, r.HasCO2),
 		Crossings: r.RedLineCrossings, OverRedLine: rounded(r.OverRedLine.Seconds()),
 		Starts: r.Starts, Stops: r.Stops, FailedSteps: r.FailedSteps, Messages: r.Messages, Parts: collect.Map(r.Parts, newPartJSON), Notes: collect.OrEmpty(notesOfRun(r)),
+	}
+	if p := r.Replay; isReplay(r) {
+		run.Replay = &replayJSON{p.Jobs, p.Delayed, rounded(p.MeanAddedWait().Seconds()), rounded(p.LongestAddedWait.Seconds())}
 	}
 	if v := r.VMs; hasVMs(r) {
 		run.VMs = &vmTotalsJSON{

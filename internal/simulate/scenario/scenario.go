@@ -33,6 +33,9 @@ const (
 	Leases      = "leases"
 )
 
+// Recorded is the Scheduler of an HPC system whose jobs run on the nodes and at the times that its log gives.
+const Recorded = "recorded"
+
 // System is some nodes that run one kind of work. An mo of the same name manages it.
 type System struct {
 	Kind, Name           string
@@ -43,9 +46,14 @@ type System struct {
 	NodeKind string
 
 	// These are for HPC. Jobs and CPUsPerNode are also for Leases.
-	Jobs          Jobs
+	Jobs Jobs
+	// CPUsPerNode is zero if each node has the cores of its capacity.
 	CPUsPerNode   int
 	JobsWakeNodes bool
+	// Exclusive says that jobs never share a node.
+	Exclusive bool
+	// PrefersRecorded says that the system names no scheduler and no allocator, so that Recorded is used if the log allows it.
+	PrefersRecorded bool
 
 	Applications []Application
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-var csvColumns = []string{"arrival", "arrivaltime", "runtime", "duration", "nodes", "cpus", "estimate", "load", "longestwait"}
+var csvColumns = []string{"arrival", "arrivaltime", "runtime", "duration", "nodes", "cpus", "gpus", "memorygb", "estimate", "load", "longestwait"}
 
 func readCSV(s *sheet, t *trace) error {
 	arrival := timeline{column: s.named("arrival", "arrivaltime")}
 	runtime, nodes, cpus := s.named("runtime", "duration"), s.named("nodes"), s.named("cpus")
 	estimate, load, wait := s.named("estimate"), s.named("load"), s.named("longestwait")
+	gpus, memory := s.named("gpus"), s.named("memorygb")
 	missing := nonEmpty(
 		phrase.If(!arrival.present(), "arrival"),
 		phrase.If(!runtime.present(), "runtime"),
@@ -34,8 +35,14 @@ func readCSV(s *sheet, t *trace) error {
 		if r.text(nodes) != "" || !cpus.present() {
 			job.Nodes = r.count(nodes)
 		}
-		if job.Nodes == 0 && (r.text(cpus) != "" || r.text(nodes) == "" && cpus.present()) {
+		if r.text(cpus) != "" || r.text(nodes) == "" && cpus.present() {
 			job.CPUs = r.count(cpus)
+		}
+		if r.text(gpus) != "" {
+			job.GPUs = r.count(gpus)
+		}
+		if r.text(memory) != "" {
+			job.MemoryGB = r.gigabytes(memory, r.number(memory))
 		}
 		if r.text(estimate) != "" {
 			job.Estimate = r.duration(estimate)

@@ -6,6 +6,8 @@ import (
 	"math"
 	"testing"
 	"time"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 func near(t *testing.T, what string, got, want, tolerance float64) {
@@ -101,7 +103,10 @@ func TestASeedAlwaysGivesTheSameWorkload(t *testing.T) {
 	for seed, want := range []string{"b737d11d", "7593aafc"} {
 		jobs := GenerateJobs(JobRecipe{Seed: uint64(seed), Count: 5000, MeanGap: time.Minute, MeanRuntime: time.Hour, MaxNodes: 50, Rhythm: 0.7, Burstiness: 0.3})
 		requests := GenerateRequests(RequestRecipe{Seed: uint64(seed), Length: time.Hour, MeanRate: 30, Swing: 0.9, Cycle: 17 * time.Minute})
-		if got := fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, jobs.Jobs, requests.PerSecond))); got != want {
+		generated := collect.Map(jobs.Jobs, func(j Job) string {
+			return fmt.Sprintf("{%v %v %v %v %v %v %v %v}", j.Arrival, j.Runtime, j.Estimate, j.Nodes, j.CPUs, j.Load, j.LongestWait, j.HasDeadline)
+		})
+		if got := fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, generated, requests.PerSecond))); got != want {
 			t.Errorf("seed %d gives the checksum %s, want %s", seed, got, want)
 		}
 	}

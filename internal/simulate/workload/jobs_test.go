@@ -45,9 +45,15 @@ func describe(trace *Jobs) string {
 		}
 		add(job.Nodes != 0, " %dn", job.Nodes)
 		add(job.CPUs != 0, " %dc", job.CPUs)
+		add(job.GPUs != 0, " %dg", job.GPUs)
+		add(job.MemoryGB != 0, " %gGB", job.MemoryGB)
 		add(job.Estimate != 0, " limit=%g", job.Estimate.Seconds())
 		add(job.Load != 1, " load=%g", job.Load)
 		add(job.HasDeadline, " wait=%g", job.LongestWait.Seconds())
+		if ran := job.Recorded; ran != nil {
+			text += fmt.Sprintf(" on %s after %g for %g", ran.Hosts, ran.Wait.Seconds(), ran.Length.Seconds())
+			add(ran.Group != "", " in %s", ran.Group)
+		}
 		parts = append(parts, text)
 	}
 	for _, reason := range slices.Sorted(maps.Keys(trace.Skipped)) {
@@ -86,6 +92,29 @@ RUNNING|1|12|d|2027-01-14T07:00:00|2027-01-14T07:00:00|Unknown|09:00:00|1-00:00:
 	{"sacct with Eligible", "sacct", "JobID|Submit|Eligible|Elapsed|NNodes|State\n1|1798761600|1798761700|01:00|1|CD\n" +
 		"2|1798761600|Unknown|02:00|1|CD\n3|1798761600|1798761600|02:00|1|RUNNING\n",
 		"2027-01-01T01:00:00+01:00; 0+120 1n; 100+60 1n; 1 still running"},
+	// Job 1 was suspended for 20 s, job 2 was requeued, and job 5 has the Start that -T gives a job that never ran.
+	{"sacct with node lists", "sacct", `JobID|Submit|Eligible|Start|End|Elapsed|NNodes|AllocTRES|NodeList|State
+1|1798761600|1798761610|1798761640|1798761700|00:00:40|2|billing=8,cpu=8,gres/gpu:a100=2,gres/gpu=2,gres/gpumem=80G,mem=62.50G,node=2|n[1,3]|COMPLETED
+1.batch|1798761640|1798761640|1798761640|1798761700|00:00:40|1|cpu=4,mem=32000M,node=1|n1|COMPLETED
+2|1798761620|1798761620|1798761620|1798761630|00:00:10|1|cpu=1,mem=512M,node=1|n2|REQUEUED
+2|1798761630|1798761750|1798761760|1798761790|00:00:30|1|cpu=1,mem=512M,node=1|n4|COMPLETED
+3+0|1798761800|1798761800|1798761800|1798761810|00:00:10|1|cpu=2,gres/gpu:t4=1,gres/gpu:a100=2,node=1|g1|COMPLETED
+3+1|1798761800|1798761800|1798761800|1798761820|00:00:20|1|cpu=2,mem=1T,node=1|big|COMPLETED
+3+1.0|1798761800|1798761800|1798761800|1798761820|00:00:20|1|cpu=2,mem=1T,node=1|big|COMPLETED
+4_[1-9%2]|1798761800|Unknown|Unknown|Unknown|00:00:00|1||None assigned|PENDING
+5|1798761800|1798761800|1798761900|1798761900|00:00:00|1||None assigned|CANCELLED by 0
+6|1798761800|Unknown|None|1798761900|00:00:00|1||None assigned|CANCELLED by 0
+7|1798761810|1798761810|1798761810|Unknown|00:05:00|1|cpu=1,node=1|n1|RUNNING
+`, "2027-01-01T01:00:10+01:00; 0+40 2n 8c 2g 62.5GB on n[1,3] after 30 for 60; 10+10 1n 1c 0.5GB on n2 after 0 for 10; " +
+		"140+30 1n 1c 0.5GB on n4 after 10 for 30; 190+10 1n 2c 3g on g1 after 0 for 10 in 3; 190+20 1n 2c 1024GB on big after 0 for 20 in 3; " +
+		"200+300 1n 1c on n1 after 0 for 300; 3 never ran"},
+	{"sacct with only node lists and times", "sacct", "JobID|Start|End|NodeList\n1|1798761600|Unknown|n[1-2],g1\n2|1798761610|1798761690|n3\n",
+		"2027-01-01T01:00:00+01:00; 0+90 3n on n[1-2],g1 after 0 for 90; 10+80 1n on n3 after 0 for 80"},
+	{"sacct with ReqMem", "sacct", "JobID|Submit|Elapsed|NNodes|NCPUS|ReqMem\n1|1798761600|01:00|2|8|4G\n2|1798761600|01:00|2|8|4Gn\n" +
+		"3|1798761600|01:00|2|8|512Mc\n4|1798761600|01:00|2|8|0?\n",
+		"2027-01-01T01:00:00+01:00; 0+60 2n 8c 4GB; 0+60 2n 8c 8GB; 0+60 2n 8c 4GB; 0+60 2n 8c"},
+	{"swf with memory", "swf", "1 0 -1 10 4 -1 -1 4 -1 524288 1 1 1 -1 -1 -1 -1 -1\n", "0+10 4c 2GB"},
+	{"csv with memory and GPUs", "csv", "arrival,runtime,cpus,Memory (GB),GPUs\n0,1,4,7.5,2\n0,1,4,,\n", "0+1 4c 2g 7.5GB; 0+1 4c"},
 
 	{"thesis", "thesis", "7\t8\t0.16\t2\t0\n1\t3\t50\t1\t4\n9\t0\t50\t1\t4", "1+3 1n load=0.5 wait=4; 7+8 2n wait=0; 1 no run time"},
 	{"thesis with blanks and a title", "thesis", "Jobs for the first test\n 1  3 50,5 1 4\n", "1+3 1n load=0.505 wait=4"},
@@ -93,7 +122,7 @@ RUNNING|1|12|d|2027-01-14T07:00:00|2027-01-14T07:00:00|Unknown|09:00:00|1-00:00:
 
 	{"csv", "csv", "name,arrival,runtime,nodes,cpus,estimate,load,longest_wait\n" +
 		"a,9,1:00:00,2,64,2h,0.5,0\nb,5,2.5,,3,,40%,\nc,5,1,1,,,,1m\nd,5,1,0,0,,,\n",
-		"5+2.5 3c load=0.4; 5+1 1n wait=60; 9+3600 2n limit=7200 load=0.5 wait=0; 1 no processors"},
+		"5+2.5 3c load=0.4; 5+1 1n wait=60; 9+3600 2n 64c limit=7200 load=0.5 wait=0; 1 no processors"},
 	{"csv with dates", "csv", "arrival,runtime,cpus\n2027-01-14 09:00,5,1\n2027-01-14T07:59:00Z,6,1\n",
 		"2027-01-14T08:59:00+01:00; 0+6 1c; 60+5 1c"},
 	{"csv with Unix times", "csv", "arrival;runtime;nodes\n1798761600;2,5;1\n", "2027-01-01T01:00:00+01:00; 0+2.5 1n"},
@@ -145,6 +174,11 @@ var badJobs = []struct{ format, text, want string }{
 	{"", "JobID|JobName|Submit|Elapsed|NNodes|WorkDir\n1|a|b|1798761600|01:00|1|/\n", "line 2: the row has a | inside a cell"},
 	{"", "JobID|Submit|Elapsed|NNodes\n1|1798761600|90|1\n", `Elapsed "90" must be a duration`},
 	{"", "JobID|Submit|Start|End|NNodes\n1|1798761600|1798761609|1798761605|1\n", "must not be before the job's start"},
+	{"", "JobID|Start|End|NodeList\n1|1798761600|1798761605|n[001-004,00+\n", `NodeList "n[001-004,00+" is cut short`},
+	{"", "JobID|Start|End|NodeList\n1|1798761600|1798761605|n[4-1]\n", "must be a host list"},
+	{"", "JobID|Submit|Elapsed|AllocTRES\n1|1798761600|01:00|billing=1+\n", "is cut short"},
+	{"", "JobID|Submit|Elapsed|AllocTRES\n1|1798761600|01:00|cpu=1,mem=lots\n", "must be a number"},
+	{"", "arrival,runtime,cpus,memory_gb\n0,1,1,-1\n", `memory_gb "-1" must be from 0`},
 	{"", "1O 3 50 1 4\n2 3 50 1 4\n", `line 1: the arrival "1O"`},
 	{"", "1 3 150 1 4\n", `the CPU % "150" must be from 0 to 100`},
 	{"", "1\t1.500\t41,07\t1\t4\n", "could have a decimal mark or a thousands separator"},
@@ -256,7 +290,8 @@ func checkJobs(t *testing.T, jobs []Job) {
 	for i, job := range jobs {
 		if job.Arrival < last || job.Runtime <= 0 || min(job.Estimate, job.LongestWait) < 0 ||
 			max(job.Arrival, job.Runtime, job.Estimate, job.LongestWait) > MaxLength ||
-			min(job.Nodes, job.CPUs) != 0 || max(job.Nodes, job.CPUs) < 1 || !(job.Load > 0 && job.Load <= 1) {
+			min(job.Nodes, job.CPUs, job.GPUs) < 0 || job.MemoryGB < 0 || (job.Recorded == nil) != (jobs[0].Recorded == nil) ||
+			job.Recorded != nil && (job.Recorded.Wait < 0 || job.Recorded.Length <= 0) || max(job.Nodes, job.CPUs) < 1 || !(job.Load > 0 && job.Load <= 1) {
 			t.Fatalf("job %d, after an arrival at %v, is %+v", i, last, job)
 		}
 		last = job.Arrival

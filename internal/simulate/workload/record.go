@@ -92,6 +92,15 @@ func (r *record) size(c column, value float64) int {
 // count reads a number of nodes or CPUs.
 func (r *record) count(c column) int { return r.size(c, r.number(c)) }
 
+// gigabytes checks that value is an amount of memory.
+func (r *record) gigabytes(c column, value float64) float64 {
+	if value < 0 || value > maxSize {
+		r.fail(c, "must be from 0 to %d GB", maxSize)
+		return 0
+	}
+	return value
+}
+
 // seconds checks that value is a duration in seconds.
 func (r *record) seconds(c column, value float64) time.Duration {
 	switch {

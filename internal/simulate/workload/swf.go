@@ -16,7 +16,7 @@ var (
 
 // swf has the columns of the Standard Workload Format 2.2, in which -1 means unknown.
 type swf struct {
-	id, submit, runtime, allocated, requested, estimate, status column
+	id, submit, runtime, allocated, requested, estimate, memory, status column
 }
 
 func readSWF(s *sheet, t *trace) (err error) {
@@ -27,7 +27,7 @@ func readSWF(s *sheet, t *trace) (err error) {
 	f := swf{
 		id: s.nth(1, "the job number"), submit: s.nth(2, "the submit time"), runtime: s.nth(4, "the run time"),
 		allocated: s.nth(5, "the allocated processors"), requested: s.nth(8, "the requested processors"),
-		estimate: s.nth(9, "the requested time"), status: s.nth(11, "the status"),
+		estimate: s.nth(9, "the requested time"), memory: s.nth(10, "the requested memory"), status: s.nth(11, "the status"),
 	}
 	var unsummed map[float64]float64
 	return s.each(func(r *record) {
@@ -54,6 +54,8 @@ func readSWF(s *sheet, t *trace) (err error) {
 		if job.CPUs == 0 {
 			job.CPUs = r.size(f.requested, knownOrZero(r, f.requested))
 		}
+		// The memory is in kilobytes for each processor.
+		job.MemoryGB = r.gigabytes(f.memory, knownOrZero(r, f.memory)*float64(job.CPUs)/(1<<20))
 		if r.number(f.submit) == -1 {
 			t.Skipped["no submit time"]++
 			return

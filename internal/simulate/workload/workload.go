@@ -3,18 +3,32 @@ package workload
 
 import "time"
 
-// Job is a batch job. It has Nodes or else CPUs, and a Runtime above zero.
+// Job is a batch job. It has Nodes, CPUs or both, and a Runtime above zero.
 type Job struct {
 	// Arrival is from time 0.
 	Arrival, Runtime time.Duration
 	// Estimate is the time limit that was asked for, or zero.
-	Estimate    time.Duration
-	Nodes, CPUs int
-	// Load is that of its nodes, above 0 and up to 1.
+	Estimate time.Duration
+	// CPUs, GPUs and MemoryGB are totals over all of the job's nodes. Zero means that the trace does not say.
+	Nodes, CPUs, GPUs int
+	MemoryGB          float64
+	// Load is that of the cores that the job has, above 0 and up to 1.
 	Load float64
 	// LongestWait means something only with HasDeadline.
 	LongestWait time.Duration
 	HasDeadline bool
+	// Recorded is set for every job of a trace, or for none.
+	Recorded *Allocation
+}
+
+// Allocation is where and when a job really ran.
+type Allocation struct {
+	// Hosts is a valid host list.
+	Hosts string
+	// Wait is from the job's arrival to its start. Length is from its start to its end, including any time that it was suspended.
+	Wait, Length time.Duration
+	// Group is the number of the heterogeneous job that this is a component of, or empty.
+	Group string
 }
 
 // Jobs is a trace, in order of arrival and then as in its file.
@@ -107,7 +121,7 @@ const (
 
 const (
 	maxBytes       = 256 << 20
-	maxSize        = 100_000_000 // nodes or CPUs of one job
+	maxSize        = 100_000_000 // nodes, CPUs, GPUs or gigabytes of one job
 	maxRequestRows = 10_000_000
 	maxRequests    = 1e15 // in one row
 )

@@ -99,16 +99,22 @@ func (s *scenarioDecoder) decodeSystem(block *syntax.Block) {
 	holds := decode.Schema{Attributes: systemAttributes, Blocks: []string{"application"}}
 	schedulers := []string{policy.FirstCome, policy.ShortestFirst}
 	if kind == scenario.HPC {
-		holds = decode.Schema{Attributes: append(slices.Clone(systemAttributes), "cpus_per_node", "jobs_wake_nodes"), Blocks: []string{"jobs"}}
-		schedulers = policy.Schedulers
+		holds = decode.Schema{Attributes: append(slices.Clone(systemAttributes), "cpus_per_node", "exclusive", "jobs_wake_nodes"), Blocks: []string{"jobs"}}
+		schedulers = append(slices.Clone(policy.Schedulers), scenario.Recorded)
 	}
 	body := s.Check(block, holds, "An "+kind+" system")
 	system := scenario.System{
 		Kind: kind, Name: name,
 		Scheduler:     decode.Choice(schedulers...).Or(body, "scheduler", policy.FirstCome),
 		Allocator:     decode.Choice(policy.Allocators...).Or(body, "allocator", policy.FirstNode),
-		CPUsPerNode:   decode.Count.Or(body, "cpus_per_node", 1),
+		CPUsPerNode:   decode.Count.Value(body, "cpus_per_node"),
 		JobsWakeNodes: decode.Bool.Or(body, "jobs_wake_nodes", true),
+		Exclusive:     decode.Bool.Value(body, "exclusive"),
+	}
+	allocator := body.Attribute("allocator")
+	system.PrefersRecorded = allocator == nil && body.Attribute("scheduler") == nil
+	if allocator != nil && system.Scheduler == scenario.Recorded {
+		s.Report.Errorf(allocator.Pos, "Invalid allocator", "With the scheduler %q, the log says which nodes each job gets. Remove allocator.", scenario.Recorded)
 	}
 	if object := s.model.Object(name); object == nil || len(object.Nodes) == 0 {
 		system.Nodes, _ = s.NamesType.Required(body, "nodes")
