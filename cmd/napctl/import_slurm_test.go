@@ -108,3 +108,22 @@ func gpusIn(gres string) (gpus int64) {
 	}
 	return gpus
 }
+
+func TestImportedBMCBlocksSwitchTheirOwnNodes(t *testing.T) {
+	t.Parallel()
+	first, second := peer.StartBMC(t, peer.BMCOptions{Password: "canary-one"}), peer.StartBMC(t, peer.BMCOptions{Password: "canary-two"})
+	_, port, _ := strings.Cut(first.Address, ":")
+	s := newSite(t, "")
+	// The first node's number is its BMC's port.
+	s.write("slurm.conf", "NodeName=a"+port+",b\n")
+	s.write("bmcs.csv", fmt.Sprintf("Host;IPMI address;IPMI user;IPMI password\r\nb;%s;%s;%s\r\n", second.Address, second.Username, second.Password))
+	imported := s.imported("slurm slurm.conf --bmc 127.0.0.1:{number} --bmc-table bmcs.csv", "canary")
+	// There is no slurmctld to ask.
+	nodes, _, _ := strings.Cut(imported.stdout.String(), `queue "slurm"`)
+	s.write("main.hcl", nodes+`demand "test" { needs = "b" }`)
+	s.env = append(s.env, "NAPCTL_VAR_bmc_user="+first.Username, "NAPCTL_VAR_bmc_password="+first.Password, "NAPCTL_VAR_bmc_password_2="+second.Password)
+	s.run(0, "status").wantText("0 on, 2 off")
+	s.run(0, "apply --auto-approve")
+	wantEqual(t, "the power", []bool{first.Power(), second.Power()}, []bool{false, true})
+	s.wantNoLeak("canary-one")
+}

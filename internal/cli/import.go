@@ -19,19 +19,25 @@ func importCommand(a *app) *cobra.Command {
 			"Its notes, on stderr, say what was not carried over and what you must add.",
 	}
 	slurm := &cobra.Command{
-		Use:     "slurm [SLURM_CONF]",
-		Short:   "Import Slurm's nodes and switches",
-		Long:    "Import slurm reads SLURM_CONF, or else $SLURM_CONF, or else /etc/slurm/slurm.conf.",
-		Example: "  napctl import slurm > cluster.hcl",
+		Use:   "slurm [SLURM_CONF]",
+		Short: "Import Slurm's nodes and switches",
+		Long: "Import slurm reads SLURM_CONF, or else $SLURM_CONF, or else /etc/slurm/slurm.conf.\n" +
+			"Slurm knows no BMCs, so give their addresses with --bmc, --bmc-table or both. A password becomes a variable.",
+		Example: "  napctl import slurm --bmc '{name}-bmc' > cluster.hcl\n  napctl import slurm --bmc-table bmcs.csv > cluster.hcl",
 		Args:    optionalArgument("file"),
 	}
 	topology := slurm.Flags().String("topology", "", "read the switches from `FILE` (default: topology.conf beside SLURM_CONF)")
+	var bmcs importer.BMCs
+	slurm.Flags().StringVar(&bmcs.Pattern, "bmc", "", "make each BMC's address from `PATTERN`, with the node's {name}, {number} or {digits}")
+	slurm.Flags().StringVar(&bmcs.Table, "bmc-table", "", "read the BMCs' addresses from `FILE`, a table with the columns node and bmc")
+	slurm.Flags().StringVar(&bmcs.Provider, "bmc-provider", "", "reach the BMCs with `PROVIDER`, ipmi or redfish (default: ipmi)")
 	slurm.RunE = func(_ *cobra.Command, args []string) error {
 		conf := cmp.Or(os.Getenv("SLURM_CONF"), "/etc/slurm/slurm.conf")
 		if len(args) > 0 {
 			conf = args[0]
 		}
-		return a.showConverted(importer.Slurm(a.userPath(conf), a.userPath(*topology)))
+		bmcs.Table = a.userPath(bmcs.Table)
+		return a.showConverted(importer.Slurm(a.userPath(conf), a.userPath(*topology), bmcs))
 	}
 	return commandGroup(command, "what to import", &cobra.Command{
 		Use:     "clusternap DIR",

@@ -16,15 +16,9 @@ var outletNumber = regexp.MustCompile(`^[1-9]\d*$`)
 
 // CSV imports an inventory that has a row for each node.
 func CSV(path string) (*Result, error) {
-	content, err := textfile.Read(path, maxFileBytes)
+	t, err := readTable(path)
 	if err != nil {
 		return nil, err
-	}
-	t, err := table.Parse(string(content))
-	if fault, hasLine := errors.AsType[*table.Error](err); hasLine {
-		return nil, Faults{{Place{path, fault.Line}, "this line " + fault.Problem}}
-	} else if err != nil {
-		return nil, Faults{{Place{File: path}, err.Error()}}
 	}
 	s := newSite()
 	s.adaptNetBox(path, t)
@@ -50,6 +44,20 @@ func CSV(path string) (*Result, error) {
 	}
 	s.noteUnswitched()
 	return s.finish(path)
+}
+
+func readTable(path string) (*table.Table, error) {
+	content, err := textfile.Read(path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	t, err := table.Parse(string(content))
+	if fault, hasLine := errors.AsType[*table.Error](err); hasLine {
+		return nil, Faults{{Place{path, fault.Line}, "this line " + fault.Problem}}
+	} else if err != nil {
+		return nil, Faults{{Place{File: path}, err.Error()}}
+	}
+	return t, nil
 }
 
 // resourceOf returns the resource that a column gives, or "".
@@ -128,15 +136,7 @@ func (r row) has(device string, details ...string) bool {
 
 func (r row) devices() (devices []*power) {
 	if r.has("bmc_address", "bmc_user", "bmc_password") {
-		p := &power{kind: "ipmi"}
-		p.set("address", r.address("bmc_address"))
-		if user := r.cell("bmc_user"); user != "" {
-			p.set("username", literal(user))
-		} else {
-			p.set("username", code(r.secret(r.at, "bmc_user", "")))
-		}
-		p.set("password", code(r.secret(r.at, "bmc_password", r.raw("bmc_password"))))
-		devices = append(devices, p)
+		devices = append(devices, r.bmcBlock("ipmi", r.bmc()))
 	}
 	if r.has("pdu_address", "outlet", "pdu_model", "pdu_community") {
 		devices = append(devices, r.outlet())
@@ -156,6 +156,12 @@ func (r row) devices() (devices []*power) {
 	return devices
 }
 
+func (r row) bmc() bmc {
+	b := bmc{at: r.at, address: r.address("bmc_address"), user: r.cell("bmc_user"), password: r.raw("bmc_password")}
+	b.hidesUser = b.user == b.password
+	return b
+}
+
 func (r row) outlet() *power {
 	outlet, model := r.number("outlet", unitless), strings.ToLower(r.cell("pdu_model"))
 	if !outletNumber.MatchString(outlet) {
@@ -165,7 +171,7 @@ func (r row) outlet() *power {
 		r.reject(r.at, `a row with a PDU needs a pdu_model, since vendors differ on what means off: add one, such as "apc"`)
 	}
 	p := &power{kind: "snmp"}
-	p.set("address", r.address("pdu_address"))
+	p.set("address", text(r.address("pdu_address")))
 	p.set("community", code(r.secret(r.at, "pdu_community", r.raw("pdu_community"))))
 	p.set("model", literal(model))
 	p.set("outlet", integer(outlet))

@@ -124,7 +124,7 @@ func (r row) need(column string) (expr, bool) {
 	return anyOf(names), true
 }
 
-func (r row) address(column string) expr {
+func (r row) address(column string) string {
 	address := r.cell(column)
 	if network, err := netip.ParsePrefix(address); err == nil {
 		address = network.Addr().String() // An address of an IPAM has the length of its network's prefix.
@@ -132,5 +132,5 @@ func (r row) address(column string) expr {
 	if unpadded(address) != address {
 		r.reject(r.at, "%s has a number with leading zeros, which could be decimal or octal: take them out", column)
 	}
-	return text(address)
+	return address
 }

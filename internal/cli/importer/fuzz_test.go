@@ -72,7 +72,7 @@ energy_coeff: 20 }
 }
 
 func FuzzSlurm(f *testing.F) {
-	fuzzImport(f, func(path string) (*Result, error) { return Slurm(path, "") }, `SlurmctldHost=n1(a)
+	fuzzImport(f, func(path string) (*Result, error) { return Slurm(path, "", BMCs{}) }, `SlurmctldHost=n1(a)
 NodeName=DEFAULT Sockets=2 RealMemory=4096
 NodeName=n[1-4] Gres=gpu:a:2 \
   Feature="x,y" # a comment
@@ -88,8 +88,17 @@ func FuzzTopology(f *testing.F) {
 	if err := os.WriteFile(conf, []byte("NodeName=n[1-4]\n"), 0o600); err != nil {
 		f.Fatal(err)
 	}
-	fuzzImport(f, func(path string) (*Result, error) { return Slurm(conf, path) },
+	fuzzImport(f, func(path string) (*Result, error) { return Slurm(conf, path, BMCs{}) },
 		"SwitchName=s1 Nodes=n[1-2] LinkSpeed=1\nSwitchName=n1 Nodes=n[2-3]\nSwitchName=top Switches=s1,n1\n")
+}
+
+func FuzzBMCTable(f *testing.F) {
+	conf := filepath.Join(f.TempDir(), "slurm.conf")
+	if err := os.WriteFile(conf, []byte("NodeName=n[1-4]\n"), 0o600); err != nil {
+		f.Fatal(err)
+	}
+	fuzzImport(f, func(path string) (*Result, error) { return Slurm(conf, "", BMCs{Pattern: "{name}-bmc", Table: path}) },
+		"node,bmc,user,password\nn1,192.0.2.1/24,u,p\nN2.example,https://b2/,,\nx,[::1]:624,u,q\nn3,n/a,,\n")
 }
 
 func FuzzCSV(f *testing.F) {

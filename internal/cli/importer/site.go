@@ -171,9 +171,12 @@ func (s *site) secret(at Place, stem, value string) string {
 			name = fmt.Sprint(stem, "_", s.stems[stem])
 		}
 		s.variables, s.secrets[key] = append(s.variables, name), "var."+name
-		if value == "" {
+		switch {
+		case at.Line == 0:
+			s.note(at, "", "a variable stands for the %s: set NAPCTL_VAR_%s", stem, name)
+		case value == "":
 			s.note(at, "", "this line gives no %s, so a variable stands for it: set NAPCTL_VAR_%s", stem, name)
-		} else {
+		default:
 			s.note(at, "", "a secret used here became a sensitive variable: set NAPCTL_VAR_%s to it", name)
 		}
 	}

@@ -50,7 +50,10 @@ var (
 )
 
 // Slurm imports a slurm.conf and a topology.conf. If topology is "", it is the one beside conf, if there is one.
-func Slurm(conf, topology string) (*Result, error) {
+func Slurm(conf, topology string, bmcs BMCs) (*Result, error) {
+	if err := bmcs.check(); err != nil {
+		return nil, err
+	}
 	s := &slurm{
 		site: newSite(), capacity: map[string]expr{}, tags: map[string][]string{}, alwaysOn: map[string]bool{}, future: map[string]bool{},
 		features: map[string][]string{}, sets: map[string][]string{}, partitions: map[string][]string{},
@@ -77,6 +80,11 @@ func Slurm(conf, topology string) (*Result, error) {
 	switches, err := s.readTopology(conf, topology)
 	if err != nil {
 		return nil, err
+	}
+	if len(s.faults) == 0 {
+		if err := s.addBMCs(bmcs); err != nil {
+			return nil, err
+		}
 	}
 	for _, n := range s.nodes {
 		s.describe(n, switches[n.name])
@@ -253,11 +261,14 @@ func (s *slurm) readExclusion(at Place, key, value string) bool {
 
 func (s *slurm) describe(n *node, switches []string) {
 	capacity, isCompute := s.capacity[n.name]
-	if !isCompute || s.alwaysOn[n.name] {
+	switch {
+	case !isCompute || s.alwaysOn[n.name]:
 		n.set("always_on", code("true"))
-	} else {
+	case n.power != nil:
+		s.note(n.at, n.name, "Slurm knows no watts: add watts")
+	default:
 		n.power = []*power{{kind: "reported"}}
-		s.note(n.at, n.name, `Slurm knows no BMCs or watts: add watts, and replace power "reported", which switches nothing, with a block such as power "ipmi"`)
+		s.note(n.at, n.name, `Slurm knows no BMCs or watts: add watts, and give the BMCs with --bmc or --bmc-table, since power "reported" switches nothing`)
 	}
 	if isCompute {
 		n.set("capacity", capacity)

@@ -17,6 +17,7 @@ var shareable = []struct {
 	names []string
 }{
 	{"ipmi", []string{"username", "password", "cipher_suite", "privilege"}},
+	{"redfish", []string{"username", "password"}},
 	{"snmp", []string{"version", "community", "model"}},
 	{"ec2", []string{"region", "profile"}},
 }
