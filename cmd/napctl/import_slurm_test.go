@@ -121,9 +121,10 @@ func TestImportedBMCBlocksSwitchTheirOwnNodes(t *testing.T) {
 	// There is no slurmctld to ask.
 	nodes, _, _ := strings.Cut(imported.stdout.String(), `queue "slurm"`)
 	s.write("main.hcl", nodes+`demand "test" { needs = "b" }`)
-	s.env = append(s.env, "NAPCTL_VAR_bmc_user="+first.Username, "NAPCTL_VAR_bmc_password="+first.Password, "NAPCTL_VAR_bmc_password_2="+second.Password)
+	s.env = append(s.env, "NAPCTL_VAR_bmc_user="+first.Username, "NAPCTL_VAR_bmc_password="+first.Password,
+		"NAPCTL_VAR_bmc_user_2="+second.Username, "NAPCTL_VAR_bmc_password_2="+second.Password)
 	s.run(0, "status").wantText("0 on, 2 off")
 	s.run(0, "apply --auto-approve")
 	wantEqual(t, "the power", []bool{first.Power(), second.Power()}, []bool{false, true})
-	s.wantNoLeak("canary-one")
+	s.wantNoLeak(first.Password)
 }

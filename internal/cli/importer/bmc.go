@@ -12,7 +12,7 @@ import (
 type bmc struct {
 	at                      Place
 	address, user, password string
-	// hidesUser says that the user's name would give a password away, as with a BMC that comes with ADMIN for both.
+	// hidesUser makes the user a variable too. A user's name may give a password away, as with a BMC that comes with ADMIN for both.
 	hidesUser bool
 }
 

@@ -91,7 +91,7 @@ func bmcOf(r row, passwords map[string]bool) (bmc, bool) {
 		return bmc{}, false
 	}
 	b := r.bmc()
-	b.address, b.hidesUser = webAddress.ReplaceAllString(b.address, "$1"), passwords[b.user]
+	b.address, b.hidesUser = webAddress.ReplaceAllString(b.address, "$1"), true
 	_, _, isValid := hostAndPort(b.address)
 	switch {
 	case r.raw("name") == "":
