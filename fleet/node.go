@@ -69,7 +69,38 @@ type Node struct {
 	// Every Ready check must pass for the node to count, and every Idle check
 	// for it to be stopped.
 	Ready, Idle []Check
+	// BeforeStop and AfterStart are run in order. Each has at most MaxHooks.
+	BeforeStop, AfterStart []Hook
+	Quarantine             Quarantine
 }
+
+// Quarantine says when a node that fails to boot is left out until a person clears it.
+type Quarantine struct {
+	// After is the number of failed boots in a row. Zero means never.
+	After int
+	// PowerCycle gives the node one more boot first, straight after a power cycle.
+	PowerCycle bool
+	// LeaveOn keeps a quarantined node on, for inspection.
+	LeaveOn bool
+}
+
+// MaxHooks is the most before_stop blocks, and the most after_start blocks, that a node may have.
+const MaxHooks = 16
+
+// Hook is a command that is run before a node's stop, or after its start.
+type Hook struct {
+	// Name is the block's label, and may be empty.
+	Name string
+	// Command is an argument list. Undo, which only a hook before a stop may have, takes back what Command did.
+	Command, Undo []string
+	Env           map[string]Secret
+	Stdin         Secret
+	// Timeout bounds one run of Command, or of Undo.
+	Timeout time.Duration
+}
+
+// HasHooks reports whether the node has a hook of either kind.
+func (n *Node) HasHooks() bool { return len(n.BeforeStop)+len(n.AfterStart) > 0 }
 
 // Doubts says what discovery could not work out about a node. Each field is a clause for a message, or empty.
 type Doubts struct {
@@ -132,6 +163,8 @@ const (
 	CheckExec CheckKind = "exec"
 	// CheckNagios is a CheckExec whose exit code and output are a Nagios plugin's.
 	CheckNagios CheckKind = "nagios"
+	// CheckSSH logs in to the node, and looks at its users, its load and its GPUs.
+	CheckSSH CheckKind = "ssh"
 )
 
 // Check is a test of a running node: whether it is ready, or whether it is idle.
@@ -156,4 +189,23 @@ type Check struct {
 	Stdin   Secret
 	// WarningPasses lets a CheckNagios pass with exit code 1.
 	WarningPasses bool
+
+	// SSH is set for a CheckSSH.
+	SSH *SSHCheck
+}
+
+// SSHCheck says how a CheckSSH logs in, and the most that an idle node may be doing.
+type SSHCheck struct {
+	Host string
+	// User, Port and ConfigFile are left to ssh if they are zero.
+	User       string
+	Port       int
+	ConfigFile string
+
+	// IgnoredUsers may be logged in to an idle node.
+	IgnoredUsers []string
+	// MaxLoad bounds the load averages of one minute and of five.
+	MaxLoad float64
+	// MaxGPUPercent bounds the utilisation of each GPU, and MaxGPUProcesses the compute processes on all of them.
+	MaxGPUPercent, MaxGPUProcesses int
 }

@@ -126,7 +126,7 @@ func rootCommand(a *app) *cobra.Command {
 			[]*cobra.Command{requestCommand(a), releaseCommand(a), runCommand(a)}, wrapperCommands(a), []*cobra.Command{slurmCommand(a)},
 		)},
 		{"Maintenance:", []*cobra.Command{
-			adoptCommand(a), holdCommand(a), unholdCommand(a), stopCommand(a), restartCommand(a), markCommand(a),
+			adoptCommand(a), holdCommand(a), unholdCommand(a), stopCommand(a), restartCommand(a), unquarantineCommand(a), markCommand(a),
 			pauseCommand(a), unpauseCommand(a), stateCommand(a),
 		}},
 		{"Setting up:", []*cobra.Command{

@@ -100,6 +100,9 @@ node "hot" {
   always_on = true
   rack      = "a"
   manual_grace = "1h"
+  idle "ssh" {}
+  before_stop { command = ["out"] }
+  after_start { command = ["in"] }
   level {
     speed = 1
     watts = 100

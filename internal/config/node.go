@@ -28,7 +28,8 @@ func (d *digester) node(n *fleet.Node) sum {
 	if n.ManualGrace != nil {
 		r = r.always("manual_grace", n.ManualGrace.String())
 	}
-	r = loadRecord(r, n)
+	r = quarantineRecord(loadRecord(r, n), n.Quarantine)
+	r = hooksRecord(hooksRecord(r, "before_stop", n.BeforeStop), "after_start", n.AfterStart)
 	r = amountsRecord(r, "capacity", n.Capacity)
 	for _, device := range n.Devices {
 		r = r.always("power", string(deviceRecord(device)))
@@ -79,8 +80,26 @@ func deviceRecord(d fleet.Device) record {
 }
 
 func checkRecord(c fleet.Check) record {
-	return record{}.text("kind", string(c.Kind)).number("timeout", int64(c.Timeout)).text("address", c.Address).
+	r := record{}.text("kind", string(c.Kind)).number("timeout", int64(c.Timeout)).text("address", c.Address).
 		number("status", int64(c.Status)).text("ca_file", c.CAFile).list("command", c.Command).flag("warning_passes", c.WarningPasses)
+	if s := c.SSH; s != nil {
+		r = r.text("host", s.Host).text("user", s.User).number("port", int64(s.Port)).text("ssh_config", s.ConfigFile).
+			list("ignore_users", s.IgnoredUsers).floats("max_load", s.MaxLoad).
+			number("max_gpu_percent", int64(s.MaxGPUPercent)).number("max_gpu_processes", int64(s.MaxGPUProcesses))
+	}
+	return r
+}
+
+// hooksRecord keeps the order of the hooks, which is the order in which they run.
+func hooksRecord(r record, block string, hooks []fleet.Hook) record {
+	for _, h := range hooks {
+		r = r.always(block, string(record{}.text("name", h.Name).list("command", h.Command).list("undo", h.Undo).number("timeout", int64(h.Timeout))))
+	}
+	return r
+}
+
+func quarantineRecord(r record, q fleet.Quarantine) record {
+	return r.number("quarantine_after", int64(q.After)).flag("quarantine_power_cycle", q.PowerCycle).flag("quarantine_leave_on", q.LeaveOn)
 }
 
 // loadRecord adds nothing for a node that says nothing of load or racks.

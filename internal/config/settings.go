@@ -41,6 +41,8 @@ type Settings struct {
 	ManualGrace time.Duration
 	// StartMargin is added to how early a scheduled start begins.
 	StartMargin time.Duration
+	// Quarantine has the defaults of the nodes, which already include them.
+	Quarantine fleet.Quarantine
 
 	// DefaultLease is the length of a lease that asks for none. MaxLease is the longest lease, or zero for no limit.
 	// LeaseWarning is how long before its end a lease's owner is warned.
@@ -86,6 +88,7 @@ var (
 	settingsSchema = decode.Schema{Attributes: []string{
 		"minimise", "price_per_kwh", "min_saving_watts",
 		"max_stops", "changes_need_apply", "manual_grace", "start_margin",
+		"quarantine_after", "quarantine_power_cycle", "quarantine_leave_on",
 		"default_lease", "max_lease", "lease_warning", "admin_group",
 		"state_dir", "history_retention",
 		"co2_grams_per_kwh", "price_series", "co2_series", "currency",
@@ -131,6 +134,7 @@ func decodeSettingsBlock(l *loader, block *syntax.Block) Settings {
 	}
 	s.ManualGrace = decode.Duration.Or(body, "manual_grace", defaultManualGrace)
 	s.StartMargin = decode.Duration.Value(body, "start_margin")
+	s.Quarantine = l.nodes.DecodeQuarantines(body)
 	s.AdminGroup = groupType.Value(body, "admin_group")
 	s.StateDir = decode.Path.Or(body, "state_dir", DefaultStateDir)
 	s.HistoryRetention = retentionType.Or(body, "history_retention", defaultHistoryRetention)
@@ -226,5 +230,5 @@ func settingsRecord(s Settings) record {
 	if s.ManualGrace != defaultManualGrace {
 		r = r.always("manual_grace", s.ManualGrace.String())
 	}
-	return r
+	return quarantineRecord(r, s.Quarantine)
 }

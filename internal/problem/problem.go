@@ -40,6 +40,10 @@ const (
 const (
 	// Step is a node or a VM whose last start, stop or login failed.
 	Step Kind = "step"
+	// Hook is a node whose before_stop, undo or after_start command failed when it was last run.
+	Hook Kind = "hook"
+	// Quarantine is a node that is left out for its failed boots.
+	Quarantine Kind = "quarantine"
 	// Run is an error that ended a run as a whole, or that keeps the daemon from running.
 	Run Kind = "run"
 	// Unmet is a demand that cannot be met.
@@ -56,7 +60,7 @@ const TheRun = "the run"
 // Count returns the number of problems of each kind. It includes the zeros, so that no metric comes and goes.
 func Count(problems []Problem) map[string]int {
 	counts := map[string]int{}
-	for _, kind := range []Kind{PendingChange, Source, Manager, Identity, VM, State, Clock, Secrets, Step, Run, Unmet, Hazard, LeaseEnding} {
+	for _, kind := range []Kind{PendingChange, Source, Manager, Identity, VM, State, Clock, Secrets, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
 		counts[string(kind)] = 0
 	}
 	for _, p := range problems {

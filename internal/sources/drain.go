@@ -21,6 +21,14 @@ type Drainer interface {
 	Resume(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error
 }
 
+// Preparer is a Drainer with work to do once for each stop, when every drainer of the node has agreed to that stop.
+// Resume takes the work back.
+type Preparer interface {
+	Drainer
+	// PrepareStop calls the stop off with an error, even if a person has named the node.
+	PrepareStop(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error
+}
+
 // Step is the step that a node is drained for.
 type Step struct {
 	Node fleet.NodeID

@@ -163,6 +163,11 @@ const (
 	ActionStopVM   Action = "stop_vm"
 	ActionMigrate  Action = "migrate"
 	ActionSetQuota Action = "set_quota"
+
+	ActionBeforeStop Action = "before_stop"
+	ActionUndo       Action = "undo"
+	ActionAfterStart Action = "after_start"
+	ActionPowerCycle Action = "power_cycle"
 )
 
 // What a run finds or does on its way.
@@ -175,6 +180,8 @@ const (
 	ActionMove     Action = "move"
 	ActionExpire   Action = "expire"
 	ActionUnfence  Action = "unfence"
+
+	ActionQuarantine Action = "quarantine"
 )
 
 // What people and managers ask for.
@@ -194,4 +201,6 @@ const (
 	ActionManage  Action = "manage"
 	ActionForget  Action = "forget"
 	ActionImport  Action = "import"
+
+	ActionUnquarantine Action = "unquarantine"
 )

@@ -68,6 +68,10 @@ type Record struct {
 
 	// Quarantine says why the node is left out until a person clears it, such as "boot failed twice".
 	Quarantine string `json:"quarantine,omitzero"`
+	// FailedBoots counts the starts in a row that have failed by the node's own fault, if the node has a quarantine_after.
+	FailedBoots int `json:"failed_boots,omitzero"`
+
+	Hooks Hooks `json:"hooks,omitzero"`
 
 	// Guests is nil for a node that has never been asked for its VMs.
 	Guests *Guests `json:"guests,omitempty"`
@@ -75,6 +79,22 @@ type Record struct {
 	// Updated is when the facts above were true, so that a slow reader does not overwrite newer facts.
 	Updated time.Time `json:"updated,omitzero"`
 }
+
+// Hooks is what a node's hooks have yet to do, so that any run can finish what another began.
+type Hooks struct {
+	// ToUndo has a bit for each before_stop hook that has begun and has not been undone, the first hook's lowest.
+	ToUndo uint16 `json:"to_undo,omitzero"`
+	// WasOff says that the node has been off, and that no hook has begun since.
+	WasOff bool `json:"was_off,omitzero"`
+	// ToRun counts the after_start hooks that have yet to succeed. They are the last ones.
+	ToRun int `json:"to_run,omitzero"`
+	// FailedStop is about the hooks that take the node out of service, and FailedResume about those that put it back.
+	FailedStop   Backoff `json:"failed_stop,omitzero"`
+	FailedResume Backoff `json:"failed_resume,omitzero"`
+}
+
+// ArePending reports whether hooks may have to run before the node is in service.
+func (h Hooks) ArePending() bool { return h.ToUndo != 0 || h.WasOff || h.ToRun > 0 }
 
 // Mark is a node's power as a user has stated it.
 type Mark struct {

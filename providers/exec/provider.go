@@ -14,9 +14,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/ssh"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
 const defaultStatusTimeout = 30 * time.Second

@@ -12,14 +12,12 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/ssh"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	// ssh hands the host and the user to a shell in a ProxyCommand.
-	plainName = regexp.MustCompile(`^[\w:][\w.:@%-]*$`)
 
 	// What OpenSSH says when it has run nothing. It exits with 255 for these, as for a connection that broke later.
 	loginRefused = regexp.MustCompile(`Permission denied \(|Too many authentication failures`)
@@ -34,7 +32,7 @@ func destination(p *providers.SettingsParser) (host string, options []string) {
 	}
 	if user := p.Get("via_user").Text; p.Has("via_user") {
 		options = append(options, "-l", user)
-		if !plainName.MatchString(user) {
+		if !ssh.IsName(user) {
 			p.Reject("via_user", "must be a user's name")
 		}
 	}
@@ -50,7 +48,7 @@ func destination(p *providers.SettingsParser) (host string, options []string) {
 			options = append(options, "-p", strconv.Itoa(int(address.Port)))
 		}
 	}
-	if !plainName.MatchString(host) {
+	if !ssh.IsName(host) {
 		p.Reject(attribute, "must be a host's name, or else via_address must give one")
 	}
 	return host, options

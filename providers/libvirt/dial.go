@@ -13,9 +13,9 @@ import (
 
 	"github.com/napctl/napctl/internal/util/fault"
 	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/ssh"
 	"github.com/napctl/napctl/internal/util/ulimit"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/internal/ssh"
 )
 
 const systemDir = "/var/run/libvirt"

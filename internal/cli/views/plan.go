@@ -69,6 +69,7 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 			p.line("%s %s", yellow.Render("It also stops nodes that are not adopted:"), p.names(f, proposal.Unadopted))
 		}
 	}
+	writeHooks(p, proposal)
 	writeConsequences(p, proposal)
 	writeHazards(p, f, proposal.Hazards)
 	writeUnmet(p, proposal.Plan.Unmet)
@@ -186,7 +187,7 @@ func writeUnmet(p *page, unmet []planner.Unmet) {
 
 // writeExceptions lists the nodes that need attention, such as those that stay on although nothing needs them.
 func writeExceptions(p *page, proposal *propose.Proposal) {
-	var leftOn, unknown, assumed, degraded, drift namesByReason
+	var leftOn, unknown, assumed, degraded, quarantined, drift namesByReason
 	for i, why := range proposal.Plan.Why {
 		name, node := proposal.Input.Fleet.Nodes[i].Name, proposal.Observation.Nodes[i]
 		switch status := proposal.Input.Nodes[i]; {
@@ -196,7 +197,9 @@ func writeExceptions(p *page, proposal *propose.Proposal) {
 		case why.Cause == planner.Stuck, why.Cause == planner.Protected && status.Busy:
 			leftOn.add(why.Detail, name)
 		}
-		if node.Assumed {
+		if quarantineOf(proposal, fleet.NodeID(i)) != "" {
+			quarantined.add(node.Note, name)
+		} else if node.Assumed {
 			assumed.add(fmt.Sprintf("taken as %s; %s", node.Power, node.Note), name)
 		} else if node.Degraded {
 			degraded.add(node.Note, name)
@@ -209,6 +212,7 @@ func writeExceptions(p *page, proposal *propose.Proposal) {
 	p.section(yellow.Render("Unknown, and left alone:"), unknown)
 	p.section(yellow.Render("Not read:"), assumed)
 	p.section(yellow.Render("Degraded:"), degraded)
+	p.section(yellow.Render("Left out:"), quarantined)
 	p.section(yellow.Render("Drift:"), drift)
 }
 

@@ -24,6 +24,8 @@ type planJSON struct {
 	Placement        map[string]string `json:"placement"`
 	Profit           *profitJSON       `json:"profit_per_hour,omitempty"`
 	Steps            []stepJSON        `json:"steps"`
+	Hooks            []hookJSON        `json:"hooks,omitempty"`
+	Quarantined      []nodeReasonJSON  `json:"quarantined,omitempty"`
 	Unmet            []unmetJSON       `json:"unmet"`
 	Stuck            []nodeReasonJSON  `json:"stuck"`
 	Unknown          []nodeReasonJSON  `json:"unknown"`
@@ -147,6 +149,8 @@ func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 		Target:           f.Names(p.Plan.Target),
 		Placement:        p.HostNames(),
 		Steps:            newStepsJSON(f, p.Plan.Steps),
+		Hooks:            plannedHooks(p),
+		Quarantined:      quarantinedNodes(p),
 		Unmet:            collect.Map(p.Plan.Unmet, newUnmetJSON),
 		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
 		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),

@@ -124,6 +124,9 @@ func reasonSentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason)
 		}
 		return reason.Detail
 	default:
+		if reason := quarantineOf(p, id); reason != "" {
+			return name + " is quarantined: " + reason
+		}
 		return "nothing needs " + name + passedOverBy(p, id)
 	}
 }

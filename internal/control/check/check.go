@@ -47,6 +47,8 @@ func attempt(ctx context.Context, dir string, c fleet.Check) error {
 		return process.Run(ctx, process.Command{Args: c.Command, Dir: dir, Env: c.Env, Stdin: c.Stdin})
 	case fleet.CheckNagios:
 		return runPlugin(ctx, dir, c)
+	case fleet.CheckSSH:
+		return checkActivity(ctx, dir, c.SSH)
 	default:
 		return fault.Mark(fmt.Errorf("%q is not a kind of check", c.Kind), ErrCannotRun)
 	}

@@ -37,7 +37,7 @@ type Command struct {
 	// Powered lists, for Clear, the nodes that would lose power. Dependents lists the others that
 	// are taken to be off, and that could not run without the node.
 	Powered, Dependents []fleet.NodeID
-	// Report is what to Journal, or has the step of a Move or a Drain.
+	// Report is what to Journal, or has the step of a Move, a Drain, a Prepare or a Resume.
 	Report Report
 
 	// For a Move, Expected names the guests that the plan has reckoned with on the
@@ -62,8 +62,13 @@ const (
 	Clear
 	// Drain takes the node out of its scheduler's service. An error says why it may not be stopped after all.
 	Drain
+	// Prepare runs the node's before_stop hooks. An error calls the stop off.
+	Prepare
 	// Resume ends a Drain.
 	Resume
+	// PowerCycle switches off a node that has failed to boot, if it is due one more boot before its quarantine.
+	// It has the fields of a Clear. A reply with the state Off has the start sent again.
+	PowerCycle
 	// Journal makes a Report durable.
 	Journal
 	// Move carries out a step of a VM, and is answered once it is seen to have had its effect.
@@ -71,7 +76,7 @@ const (
 )
 
 func (k CommandKind) String() string {
-	return [...]string{"read", "send", "ready checks", "last checks before the stop", "drain", "resume", "journal", "move"}[k]
+	return [...]string{"read", "send", "ready checks", "last checks before the stop", "drain", "hooks before the stop", "resume", "power cycle", "journal", "move"}[k]
 }
 
 // Reply is the result of a Command.
@@ -105,6 +110,8 @@ type Report struct {
 	Notes string
 	// Adopts is set when napctl is what brings the node up.
 	Adopts bool
+	// FailedBoot says of a failed start that the device took the command, and that the node then never came on or never became ready.
+	FailedBoot bool
 	// Phase is the node's when the step began. For a stop, Stopping means that
 	// an earlier run began it, and Unready that the node had been given up on.
 	Phase planner.Phase

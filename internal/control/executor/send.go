@@ -89,7 +89,7 @@ func (t *task) judge(state providers.State, err error) {
 	case state == wanted:
 		t.awaitReady()
 	case failure != nil:
-		t.end(Failed, failure)
+		t.failBoot(failure)
 	case t.isResendDue(state):
 		t.sendAgain()
 	case !t.isLate():
@@ -97,9 +97,16 @@ func (t *task) judge(state providers.State, err error) {
 	// Doubt cuts nothing: the device has to say that it is still running.
 	case t.mayForce() && err == nil && !t.isWithdrawn() && t.now.Sub(t.since) >= t.node.ForceAfter && (t.undelivered == nil || t.sends > 1):
 		t.force()
-	case t.lastError != nil:
-		t.end(Failed, fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.lastError))
+	case t.step.Action == planner.Start && err == nil:
+		t.failBoot(t.timeoutError(state))
 	default:
-		t.end(Failed, fmt.Errorf("%w: still %s after %s", errTimeout, state, t.deadline.Sub(t.since)))
+		t.end(Failed, t.timeoutError(state))
 	}
+}
+
+func (t *task) timeoutError(state providers.State) error {
+	if t.lastError != nil {
+		return fmt.Errorf("%w: %s after %s: %w", errTimeout, state, t.deadline.Sub(t.since), t.lastError)
+	}
+	return fmt.Errorf("%w: still %s after %s", errTimeout, state, t.deadline.Sub(t.since))
 }

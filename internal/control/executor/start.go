@@ -74,9 +74,31 @@ func (t *task) awaitReady() {
 		case t.isLate() && errors.Is(reply.Err, ErrUnchecked):
 			t.end(Failed, reply.Err) // It may be well, so it is left unknown.
 		case t.isLate():
-			t.end(Failed, fmt.Errorf("%w: on but not ready after %s: %w", errTimeout, t.node.Timeout, reply.Err))
+			t.failBoot(fmt.Errorf("%w: on but not ready after %s: %w", errTimeout, t.node.Timeout, reply.Err))
 		default:
 			t.pause(readyCheckPoll, t.awaitReady)
+		}
+	})
+}
+
+// failBoot ends a start whose node has not come up, unless a power cycle gives it one more boot.
+func (t *task) failBoot(cause error) {
+	// A node that was found on was not booted by napctl, and a command that may not have arrived says nothing of the node.
+	t.failedBoot = (t.adopts || t.phase() == planner.Starting) && (t.seen == providers.On || t.sends > 0 && t.undelivered == nil)
+	if !t.failedBoot || !t.node.Quarantine.PowerCycle || t.cycled || t.isWithdrawn() || t.isEmergency() {
+		t.end(Failed, cause)
+		return
+	}
+	t.cycled = true
+	t.issue(t.withAffectedNodes(PowerCycle), func(reply Reply) {
+		switch {
+		case reply.Err != nil:
+			t.end(Failed, fmt.Errorf("%w; it was not power-cycled: %s", cause, reply.Err.Error()))
+		case reply.State != providers.Off:
+			t.end(Failed, cause)
+		default:
+			t.seen, t.failedBoot, t.accepted, t.wasStarting, t.delivery = providers.Off, false, false, false, delivery{}
+			t.inTurn(t.sendStart)
 		}
 	})
 }

@@ -22,11 +22,16 @@ func (t *task) stop(state providers.State) {
 
 // clear goes on only if the node may still be stopped.
 func (t *task) clear(then func()) {
-	command := Command{Kind: Clear, Powered: t.losingPower(t.step.Node), Deadline: t.clearBy()}
+	t.issue(t.withAffectedNodes(Clear), func(reply Reply) { t.afterClear(reply, then) })
+}
+
+// withAffectedNodes returns a command that lists the nodes which must be off before this one may be.
+func (t *task) withAffectedNodes(kind CommandKind) Command {
+	command := Command{Kind: kind, Powered: t.losingPower(t.step.Node), Deadline: t.clearBy()}
 	if !t.isEmergency() {
 		command.Dependents = t.dependentsTakenAsOff(t.step.Node, command.Powered)
 	}
-	t.issue(command, func(reply Reply) { t.afterClear(reply, then) })
+	return command
 }
 
 func (t *task) afterClear(reply Reply, then func()) {
@@ -57,8 +62,30 @@ func (t *task) afterLeavingService(objection error) {
 		t.veto(objection)
 		return
 	}
+	// A stop that an earlier run began has had its hooks.
+	if len(t.node.BeforeStop) > 0 && t.outOfService && !t.prepared && t.phase() != planner.Stopping {
+		t.prepare()
+		return
+	}
 	t.isCut = t.Cut[t.step.Node] || !t.node.Offers(fleet.Shutdown)
 	t.journal(Begun, t.sendStop)
+}
+
+// prepare runs the before_stop hooks. They may take minutes, so the last checks and the drain are repeated afterwards.
+func (t *task) prepare() {
+	if t.isWithdrawn() {
+		t.withdraw()
+		return
+	}
+	t.issue(Command{Kind: Prepare, Report: t.report(Begun, nil)}, func(reply Reply) {
+		if reply.Err != nil {
+			t.veto(reply.Err)
+			return
+		}
+		t.prepared = true
+		t.waitAtMost(t.node.Timeout)
+		t.clear(func() { t.leaveService(t.afterLeavingService) })
+	})
 }
 
 func (t *task) sendStop() {

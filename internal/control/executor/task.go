@@ -70,6 +70,9 @@ type task struct {
 	adopts bool
 	// outOfService says that the step has asked the node's scheduler to drain it.
 	outOfService bool
+	// prepared says that the node's before_stop hooks have run, and cycled that its power cycle has been asked for.
+	prepared, cycled bool
+	failedBoot       bool
 	// inherited says that the step was under way when the present plan was made.
 	inherited bool
 }
@@ -150,7 +153,7 @@ func (t *task) report(outcome Outcome, cause error) Report {
 	}
 	return Report{
 		Cut: t.isCut, Forced: t.forced, Notes: strings.Join(notes, "; "),
-		Step: t.step, Outcome: outcome, Cause: cause, Seen: PowerOf(t.seen), Adopts: t.adopts,
+		Step: t.step, Outcome: outcome, Cause: cause, Seen: PowerOf(t.seen), Adopts: t.adopts, FailedBoot: t.failedBoot,
 		Phase: t.phase(), Took: t.now.Sub(t.began),
 	}
 }
@@ -203,7 +206,7 @@ func (t *task) end(outcome Outcome, cause error) {
 	cameUp := t.step.Action == planner.Start && outcome == Done && t.Drained[t.step.Node]
 	stayedUp := t.step.Action == planner.Stop && outcome == Skipped && t.outOfService && t.phase() == planner.Steady
 	if (cameUp || stayedUp) && !t.isEmergency() {
-		t.issue(Command{Kind: Resume}, func(Reply) { t.finish(outcome, cause) })
+		t.issue(Command{Kind: Resume, Report: Report{Step: t.step}}, func(Reply) { t.finish(outcome, cause) })
 	} else {
 		t.finish(outcome, cause)
 	}

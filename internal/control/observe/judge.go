@@ -69,11 +69,63 @@ func (j judge) judgeAll(o *Observation, probes []devices.Probe) {
 		}
 	})
 	o.markUnpowered(j.fleet, found)
+	j.markHooks(o)
+	o.markQuarantines(j.fleet)
 	o.markHoldsAndLeases()
 	o.markFences()
 	j.noteBegunStarts(o)
 	j.giveUpStops(o)
 	o.markBroken(j.fleet)
+}
+
+// markHooks shows the running nodes whose hooks have failed or have work left, and leaves on those whose before_stop keeps failing.
+func (j judge) markHooks(o *Observation) {
+	for id := range o.Records {
+		hooks, status, shown, node := &o.Records[id].Hooks, &o.Statuses[id], &o.Nodes[id], &j.fleet.Nodes[id]
+		if !node.HasHooks() || status.Power != fleet.On || status.Phase == planner.Starting || status.Phase == planner.Stopping {
+			continue
+		}
+		stop, resume := hooks.FailedStop.Cause, hooks.FailedResume.Cause
+		if j.isInForce(hooks.FailedStop, node) {
+			stop = nodestate.DescribeBackoff(hooks.FailedStop)
+			status.Spared = cmp.Or(status.Spared, stop)
+		}
+		if j.isInForce(hooks.FailedResume, node) {
+			resume = nodestate.DescribeBackoff(hooks.FailedResume)
+		} else if resume == "" && shown.Ready && hooks.ArePending() {
+			resume = "its hooks have yet to put it back into service"
+		}
+		for _, note := range []string{stop, resume} {
+			if note != "" {
+				shown.Degraded, shown.Note = true, phrase.Join(note, shown.Note)
+			}
+		}
+	}
+}
+
+// markQuarantines keeps each quarantined node from being started, and from counting towards any need while it is on.
+func (o *Observation) markQuarantines(f *fleet.Fleet) {
+	for id := range o.Records {
+		record, status, shown := &o.Records[id], &o.Statuses[id], &o.Nodes[id]
+		if record.Quarantine == "" {
+			continue
+		}
+		note := nodestate.DescribeQuarantine(*record)
+		shown.Note = phrase.Join(note, cmp.Or(shown.Note, phrase.If(record.FailedStart.Count > 0, "its start failed: "+record.FailedStart.Cause)))
+		if status.Power == fleet.Unknown || status.Busy {
+			note = phrase.Join(note, status.Note)
+		}
+		status.BackedOff, status.Note = true, note
+		if status.Power != fleet.On || status.Phase == planner.Starting || status.Phase == planner.Stopping {
+			continue
+		}
+		status.Phase, shown.Ready, shown.Degraded = planner.Unready, false, true
+		if record.Drift {
+			status.Spared = "it is quarantined, and somebody switched it on"
+		} else if f.Nodes[id].Quarantine.LeaveOn {
+			status.Spared = "it is quarantined, and left on for inspection"
+		}
+	}
 }
 
 // mostHelpedStops is how often a stop may fail before napctl starts no more helpers for it.
@@ -122,7 +174,7 @@ func (j judge) noteBegunStarts(o *Observation) {
 func (j judge) judgeNode(node *fleet.Node, r state.Record, p devices.Probe) (planner.Status, Node) {
 	status := planner.Status{Power: executor.PowerOf(p.State), Adopted: nodestate.IsAdopted(r, node), Busy: p.Busy != nil}
 	shown := Node{Power: status.Power, Since: r.Since, Drift: r.Drift && status.Adopted && status.Power == fleet.On}
-	status.BackedOff = j.isInForce(r.FailedStart, node)
+	status.BackedOff = r.Quarantine == "" && j.isInForce(r.FailedStart, node)
 	if status.BackedOff {
 		status.Note = "its start failed: " + nodestate.DescribeBackoff(r.FailedStart)
 	}

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
+	"github.com/napctl/napctl/internal/control/internal/nodestate"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
@@ -63,7 +65,7 @@ func (o *Observation) sharedDeviceProblems(f *fleet.Fleet) (problems []problem.P
 	return problems
 }
 
-// RecordedProblems returns the problems that the state has a record of: failed steps, and leases that end soon.
+// RecordedProblems returns the problems that the state has a record of: failed steps and hooks, quarantines, and leases that end soon.
 // A failure therefore lasts until the node works, and not just until its run ends.
 func (o *Observation) RecordedProblems(site *config.Site) (problems []problem.Problem) {
 	add := func(subject, detail string) { problems = append(problems, problem.New(problem.Step, subject, detail)) }
@@ -74,12 +76,18 @@ func (o *Observation) RecordedProblems(site *config.Site) (problems []problem.Pr
 				add(g.Name+" on "+name, "its step failed: "+g.Failed.Cause)
 			}
 		}
+		if failure := cmp.Or(record.Hooks.FailedResume.Cause, record.Hooks.FailedStop.Cause); failure != "" && site.Fleet.Nodes[id].HasHooks() {
+			problems = append(problems, problem.New(problem.Hook, fmt.Sprintf("node %q", name), failure))
+		}
+		if record.Quarantine != "" {
+			problems = append(problems, problem.New(problem.Quarantine, fmt.Sprintf("node %q", name), "it is "+nodestate.DescribeQuarantine(*record)))
+		}
 		switch {
 		case record.RefusedLogin.Count > 0:
 			add(name, record.RefusedLogin.Cause)
 		case record.FailedStop.Count > 0:
 			add(name, "its stop failed: "+record.FailedStop.Cause)
-		case record.FailedStart.Count > 0:
+		case record.FailedStart.Count > 0 && record.Quarantine == "":
 			add(name, "its start failed: "+record.FailedStart.Cause)
 		}
 	}

@@ -85,14 +85,16 @@ func refusedLogins(w *workspace.Workspace, o *Observation, probes []devices.Prob
 	return changes
 }
 
-// LacksSecret reports whether a secret of the node's devices or checks could not be read.
+// LacksSecret reports whether a secret of the node's devices, checks or hooks could not be read.
 func LacksSecret(node *fleet.Node) bool {
 	checkLacks := func(c fleet.Check) bool {
 		return c.URL.Err() != nil || c.Stdin.Err() != nil || fleet.SecretsErr(c.Env) != nil
 	}
+	hookLacks := func(h fleet.Hook) bool { return h.Stdin.Err() != nil || fleet.SecretsErr(h.Env) != nil }
 	return slices.ContainsFunc(node.Devices, func(d fleet.Device) bool { return d.Settings.Err() != nil }) ||
 		node.Hypervisor != nil && node.Hypervisor.Settings.Err() != nil ||
-		slices.ContainsFunc(node.Ready, checkLacks) || slices.ContainsFunc(node.Idle, checkLacks)
+		slices.ContainsFunc(node.Ready, checkLacks) || slices.ContainsFunc(node.Idle, checkLacks) ||
+		slices.ContainsFunc(node.BeforeStop, hookLacks) || slices.ContainsFunc(node.AfterStart, hookLacks)
 }
 
 func hasSecretsOfAnyDevice(w *workspace.Workspace) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
@@ -59,6 +60,11 @@ func (d *decoder) step(id int, saved savedStep) planner.Step {
 	switch saved.Action {
 	case planner.Start, planner.Stop:
 		step.Node, step.Reason = d.node(saved.Node), d.reason(saved.Reason)
+		if d.err == nil && len(saved.Hooks) > 0 {
+			*hooksOf(&d.fleet.Nodes[step.Node], step.Action) = collect.Map(saved.Hooks, func(h savedHook) fleet.Hook {
+				return fleet.Hook{Name: h.Name, Command: h.Command, Undo: h.Undo}
+			})
+		}
 	case planner.StartVM, planner.StopVM, planner.Migrate, planner.SetQuota:
 		step.Node, step.VM, step.Quota, step.Reason = d.node(saved.Node), saved.VM, saved.Quota, d.reason(saved.Reason)
 		if saved.Action == planner.Migrate {
@@ -104,6 +110,7 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 		p.Observation.Nodes = append(p.Observation.Nodes, observe.Node{
 			Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Drift: node.Drift, Note: node.Note,
 		})
+		p.Observation.Records = append(p.Observation.Records, state.Record{Quarantine: node.Quarantine})
 		if node.InTarget {
 			p.Plan.Target = append(p.Plan.Target, fleet.NodeID(id))
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -29,6 +30,9 @@ func encode(p *propose.Proposal) savedPlan {
 		}
 		if step.Action == planner.Migrate {
 			saved.From = f.Nodes[step.From].Name
+		}
+		if step.Action.Switches() {
+			saved.Hooks = collect.Map(*hooksOf(&f.Nodes[step.Node], step.Action), func(h fleet.Hook) savedHook { return savedHook{h.Name, h.Command, h.Undo} })
 		}
 		plan.Steps = append(plan.Steps, saved)
 	}
@@ -58,6 +62,9 @@ func encodeNodes(p *propose.Proposal) (groups []savedNodes) {
 		saved := savedNode{
 			Watts: f.Nodes[i].Watts, Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Busy: p.Input.Nodes[i].Busy,
 			Drift: node.Drift, Note: node.Note, InTarget: p.Keeps(fleet.NodeID(i)), Why: encodeReason(f, p.Plan.Why[i]),
+		}
+		if p.Observation.Records != nil {
+			saved.Quarantine = p.Observation.Records[i].Quarantine
 		}
 		if names[saved] == nil {
 			groups = append(groups, savedNodes{savedNode: saved})

@@ -77,6 +77,22 @@ type savedStep struct {
 	Quota  int64          `json:"quota_thousandths,omitzero"`
 	After  []int          `json:"after,omitempty"`
 	Reason savedReason    `json:"reason,omitzero"`
+	Hooks  []savedHook    `json:"hooks,omitempty"`
+}
+
+// savedHook is only for showing. An apply runs the hooks of the configuration.
+type savedHook struct {
+	Name    string   `json:"name,omitzero"`
+	Command []string `json:"command"`
+	Undo    []string `json:"undo,omitempty"`
+}
+
+// hooksOf returns the node's hooks for a start or a stop.
+func hooksOf(node *fleet.Node, action planner.Action) *[]fleet.Hook {
+	if action == planner.Stop {
+		return &node.BeforeStop
+	}
+	return &node.AfterStart
 }
 
 type savedReason struct {
@@ -104,15 +120,16 @@ type savedNodes struct {
 }
 
 type savedNode struct {
-	Watts    fleet.Milliwatts `json:"milliwatts,omitzero"`
-	Power    fleet.Power      `json:"power"`
-	Assumed  bool             `json:"assumed,omitzero"`
-	Degraded bool             `json:"degraded,omitzero"`
-	Busy     bool             `json:"busy,omitzero"`
-	Drift    bool             `json:"drift,omitzero"`
-	Note     string           `json:"note,omitzero"`
-	InTarget bool             `json:"in_target,omitzero"`
-	Why      savedReason      `json:"why,omitzero"`
+	Watts      fleet.Milliwatts `json:"milliwatts,omitzero"`
+	Power      fleet.Power      `json:"power"`
+	Assumed    bool             `json:"assumed,omitzero"`
+	Degraded   bool             `json:"degraded,omitzero"`
+	Busy       bool             `json:"busy,omitzero"`
+	Drift      bool             `json:"drift,omitzero"`
+	Note       string           `json:"note,omitzero"`
+	Quarantine string           `json:"quarantine,omitzero"`
+	InTarget   bool             `json:"in_target,omitzero"`
+	Why        savedReason      `json:"why,omitzero"`
 }
 
 type savedCooling struct {

@@ -111,28 +111,53 @@ func (c commandContext) perform(ctx context.Context, command executor.Command, d
 	case executor.CheckReady:
 		reply.Err = c.checkReady(ctx, command.Node)
 	case executor.Clear:
-		reply.NotOff, reply.Err = c.stillPowered(ctx, command.Powered)
-		if reply.Err == nil {
-			reply.NotOff, reply.Err = c.runningDependents(ctx, command.Dependents)
-		}
-		if reply.Err == nil && !c.approved.Request.IsEmergency() {
-			reply.Err = c.objectionToStop(ctx, command.Node)
-		}
+		reply.NotOff, reply.Err = c.clear(ctx, command)
 	case executor.Drain:
 		reply.Unfinished, reply.Err = c.drain(ctx, command)
+	case executor.Prepare:
+		reply.Err = c.prepareStop(ctx, command)
 	case executor.Resume:
+		// A scheduler takes no quarantined node back. The step's last entry tries again if this cannot be written.
+		_ = c.workspace.Store.Commit(ctx, c.endOfQuarantine(command.Report.Step)...)
 		c.driver.resume(ctx, command.Node)
+	case executor.PowerCycle:
+		reply.State, reply.Err = c.powerCycle(ctx, command, down)
 	case executor.Journal:
-		if command.VM != "" {
-			reply.Err = c.workspace.Store.Commit(ctx, changesForMove(c.workspace, command.Report)...)
-		} else {
-			reply.Err = c.workspace.Store.Commit(ctx, changeFor(c.workspace, command.Report, c.mayAdopt(command.Node)), c.driver.changeWhenOff(command.Report))
-		}
+		reply.Err = c.workspace.Store.Commit(ctx, c.changesFor(ctx, command)...)
 	case executor.Move:
 		reply.Err = c.move(ctx, command)
 	}
 	traceCommand(ctx, command, reply)
 	return reply
+}
+
+// clear says why a node may no longer be stopped, and which other nodes stand in the way.
+func (c commandContext) clear(ctx context.Context, command executor.Command) (notOff map[fleet.NodeID]fleet.Power, err error) {
+	notOff, err = c.stillPowered(ctx, command.Powered)
+	if err == nil {
+		notOff, err = c.runningDependents(ctx, command.Dependents)
+	}
+	if err == nil && !c.approved.Request.IsEmergency() {
+		err = c.objectionToStop(ctx, command.Node)
+	}
+	return notOff, err
+}
+
+// changesFor returns all that a Journal command writes.
+func (c commandContext) changesFor(ctx context.Context, command executor.Command) []state.Change {
+	report := command.Report
+	if command.VM != "" {
+		return changesForMove(c.workspace, report)
+	}
+	changes := []state.Change{changeFor(c.workspace, report, c.mayAdopt(command.Node)), c.driver.changeWhenOff(report)}
+	switch {
+	case report.Outcome == executor.Done:
+		return append(changes, c.endOfQuarantine(report.Step)...)
+	case report.FailedBoot && c.isOwnFault(ctx, command.Node):
+		return append(changes, c.failedBoot(command.Node))
+	default:
+		return changes
+	}
 }
 
 // checkReady runs the ready checks of a node, and then asks its drainers.

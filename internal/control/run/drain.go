@@ -5,14 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/internal/nodestate"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -65,21 +69,115 @@ func (c commandContext) checkDrainersReady(ctx context.Context, id fleet.NodeID)
 	return err
 }
 
-// resume puts a node back into service. The next run tries again after a failure.
+// prepareStop runs the before_stop hooks of a node whose drainers have agreed to its stop.
+func (c commandContext) prepareStop(ctx context.Context, command executor.Command) error {
+	id := command.Node
+	record, err := c.workspace.Store.Record(ctx, c.fleet.Nodes[id].Name)
+	if err == nil {
+		err = c.veto(ctx, command)
+	}
+	// A node that has not been ready since it was off has not been put into service, and could hardly pass its hooks.
+	isUnready := command.Report.Phase == planner.Unready
+	if err != nil || isUnready && record.Hooks.WasOff {
+		return err
+	}
+	for _, drainer := range c.driver.lock.runner.drainers[id] {
+		if preparer, prepares := drainer.(sources.Preparer); prepares && err == nil {
+			err = preparer.PrepareStop(ctx, c.workspace, id)
+		}
+	}
+	c.driver.noteHooks(ctx, id, err, func(h *state.Hooks) *state.Backoff { return &h.FailedStop })
+	if err == nil {
+		return nil
+	}
+	if isUnready {
+		// The executor gives no unready node back to its scheduler, and so asks for no Resume.
+		c.driver.resumeWith(ctx, id, isPreparer)
+	}
+	return fault.Mark(err, errHookFailed)
+}
+
+// errHookFailed marks the cause of a stop that a hook has called off.
+var errHookFailed = errors.New("a hook has failed")
+
+func isPreparer(drainer sources.Drainer) bool {
+	_, is := drainer.(sources.Preparer)
+	return is
+}
+
+// noteHooks records how some hooks have ended, in the back-off that pick returns. A hook that ended with the run has not failed.
+func (d *driver) noteHooks(ctx context.Context, id fleet.NodeID, failure error, pick func(*state.Hooks) *state.Backoff) {
+	node, now := &d.fleet.Nodes[id], d.workspace.Now()
+	if ctx.Err() == nil {
+		// A state that cannot be written ends the run at its next journal entry.
+		_ = d.workspace.Store.Commit(ctx, state.Change{Node: node.Name, Edit: func(r *state.Record) {
+			nodestate.NoteHooks(d.workspace, pick(&r.Hooks), node, failure, now)
+		}})
+	}
+}
+
+// resume puts a node back into service. A later run tries again after a failure.
 func (d *driver) resume(ctx context.Context, id fleet.NodeID) {
-	for _, drainer := range d.lock.runner.drainers[id] {
-		if err := drainer.Resume(ctx, d.workspace, id); err != nil {
+	d.resumeWith(ctx, id, func(sources.Drainer) bool { return true })
+}
+
+func (d *driver) resumeWith(ctx context.Context, id fleet.NodeID, isDue func(sources.Drainer) bool) {
+	for _, drainer := range collect.Filter(d.lock.runner.drainers[id], isDue) {
+		err := drainer.Resume(ctx, d.workspace, id)
+		if isPreparer(drainer) {
+			d.noteHooks(ctx, id, err, func(h *state.Hooks) *state.Backoff { return &h.FailedResume })
+		}
+		if err != nil {
 			d.notResumed.CompareAndSwap(nil, new(fmt.Errorf("%s is on, but %w", d.fleet.Nodes[id].Name, err)))
 		}
 	}
 }
 
-// resumeLeftDrained puts back into service the working nodes that an earlier run drained, and left so because it died or failed.
+// resumeLeftDrained puts back into service the working nodes that an earlier run took out of it, and left so because it died or failed.
 func (d *driver) resumeLeftDrained(ctx context.Context) {
-	statuses := d.executor.Statuses()
-	drained := collect.Filter(d.approved.Observation.Drained, func(id fleet.NodeID) bool {
-		return statuses[id].Power == fleet.On && statuses[id].Phase == planner.Steady && !statuses[id].Held &&
-			!d.result.Interrupted && !d.approved.Request.IsEmergency() && d.approved.Observation.Nodes[id].Ready
+	if d.result.Interrupted || d.approved.Request.IsEmergency() {
+		return
+	}
+	statuses, drained := d.executor.Statuses(), collect.Set(d.approved.Observation.Drained)
+	isDrained := func(id fleet.NodeID) bool { return drained[id] && !statuses[id].Held }
+	left := collect.Filter(nodeset.All(d.fleet), func(id fleet.NodeID) bool {
+		isWorking := statuses[id].Power == fleet.On && statuses[id].Phase == planner.Steady && d.approved.Observation.Nodes[id].Ready
+		return isWorking && !d.executor.IsUnderWay(id) && (isDrained(id) || d.hasHooksLeft(id))
 	})
-	observe.InParallel(len(drained), func(i int) { d.resume(ctx, drained[i]) })
+	observe.InParallel(len(left), func(i int) {
+		d.resumeWith(ctx, left[i], func(drainer sources.Drainer) bool {
+			if isPreparer(drainer) {
+				return d.hasHooksLeft(left[i])
+			}
+			return isDrained(left[i])
+		})
+	})
+}
+
+// hasHooksLeft reports whether this run is to finish the undo or after_start hooks that an earlier run has left.
+// A held node that has been off may be on for a repair, so its hooks wait for the end of its hold.
+func (d *driver) hasHooksLeft(id fleet.NodeID) bool {
+	o, node := d.approved.Observation, &d.fleet.Nodes[id]
+	hooks := &o.Records[id].Hooks
+	switch {
+	case !node.HasHooks() || !hooks.ArePending() || o.OnlyStarts || d.approved.Request.Mode == propose.MeetLeases:
+		return false
+	case o.Index.HoldOf[id] != nil && hooks.WasOff, nodestate.BackoffApplies(d.workspace, hooks.FailedResume, node):
+		return false
+	default:
+		// A step that ran hooks in this round has also seen to what was left.
+		return !slices.ContainsFunc(d.result.Ended, func(report executor.Report) bool {
+			return report.Step.Node == id && (report.Step.Action == planner.Start || errors.Is(report.Cause, errHookFailed))
+		})
+	}
+}
+
+// waitsForHooks reports whether a running node is not as a run of the whole site would have it, because its hooks have a back-off.
+func (d *driver) waitsForHooks(id fleet.NodeID) bool {
+	node, hooks := &d.fleet.Nodes[id], &d.approved.Observation.Records[id].Hooks
+	if request := d.approved.Request; !node.HasHooks() || !request.IsWholeSite() && request.Mode != propose.AllOff {
+		return false
+	}
+	return nodestate.BackoffApplies(d.workspace, hooks.FailedResume, node) ||
+		nodestate.BackoffApplies(d.workspace, hooks.FailedStop, node) && !d.result.Final.Why[id].Cause.IsUse()
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -34,14 +35,16 @@ type Result struct {
 	// Err is what ended the apply early, such as a journal that cannot be written.
 	Err error
 
-	// fellShort says that stops were withheld, or that one which was asked for by name did not happen.
+	// fellShort says that stops were withheld, that hooks are backed off, or that a stop which was asked for by name did not happen.
 	fellShort bool
 }
 
 // IsComplete reports whether every demand is met and nothing went wrong.
 func (r *Result) IsComplete() bool {
-	return !slices.ContainsFunc(r.Ended, func(report executor.Report) bool { return report.Outcome == executor.Failed }) &&
-		!r.Interrupted && !r.fellShort && r.Err == nil && len(r.Final.Unmet) == 0
+	hasFailed := func(report executor.Report) bool {
+		return report.Outcome == executor.Failed || errors.Is(report.Cause, errHookFailed)
+	}
+	return !slices.ContainsFunc(r.Ended, hasFailed) && !r.Interrupted && !r.fellShort && r.Err == nil && len(r.Final.Unmet) == 0
 }
 
 // stepKey names a step across plans, whose IDs differ.
@@ -86,7 +89,7 @@ func (d *driver) summarise() {
 		if d.mayStop(id) && !cause.IsUse() || d.stops[id] && hasGuests[id] || d.started[id] && cause == planner.Stuck {
 			d.result.LeftOn = append(d.result.LeftOn, id)
 		}
-		if p.Request.IsEmergency() && !node.AlwaysOn && !cause.IsUse() {
+		if p.Request.IsEmergency() && !node.AlwaysOn && !cause.IsUse() || d.waitsForHooks(id) {
 			d.result.fellShort = true
 		}
 	}

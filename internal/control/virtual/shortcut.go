@@ -59,7 +59,7 @@ func (v *Controller) needsNoPlan(seen []Sighting, quotas []sources.Quota) bool {
 	}
 	due := v.now.Add(propose.MaxTimeline)
 	for i := range nodes {
-		if seen[i].State == providers.Unknown || v.Executor.Nodes[i].Power == fleet.Unknown || records[i].FailedStop.Count > 0 {
+		if seen[i].State == providers.Unknown || v.Executor.Nodes[i].Power == fleet.Unknown || records[i].FailedStop.Count > 0 || records[i].Quarantine != "" {
 			return false
 		}
 		if !isUnneeded(i) {

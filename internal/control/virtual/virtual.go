@@ -86,6 +86,9 @@ func (v *Controller) Journal(now time.Time, report executor.Report) {
 	} else {
 		nodestate.EditFor(v.workspace, report, true, now)(&v.o.Records[report.Step.Node])
 	}
+	if report.FailedBoot {
+		nodestate.NoteFailedBoot(&v.o.Records[report.Step.Node], &v.workspace.Config.Fleet.Nodes[report.Step.Node])
+	}
 }
 
 // Reconsider is a full round, for whenever the demand or a node has changed. It leaves any steps with the Executor.

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"math"
 	"net"
 	"slices"
 	"strconv"
@@ -13,11 +14,12 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/util/ssh"
 )
 
 var (
 	readyKinds = []string{"tcp", "http", "exec", "nagios"}
-	idleKinds  = []string{"exec", "nagios"}
+	idleKinds  = []string{"exec", "nagios", "ssh"}
 
 	// checkKinds holds each kind's attributes, of which the first is required.
 	checkKinds = map[fleet.CheckKind]struct {
@@ -31,15 +33,15 @@ var (
 	}
 )
 
-// checkList is the ready blocks or the idle blocks of a group.
-type checkList struct {
-	blocks []func(*eval.Each) fleet.Check
+// blockList is the blocks of one type in a group, such as its ready blocks.
+type blockList[T any] struct {
+	blocks []func(*eval.Each) T
 	varies bool
-	// last is the previous node's checks, which the next node shares unless they vary.
-	last []fleet.Check
+	// last is the previous node's values, which the next node shares unless they vary.
+	last []T
 }
 
-func (list *checkList) get(each *eval.Each) []fleet.Check {
+func (list *blockList[T]) get(each *eval.Each) []T {
 	if list.last == nil || list.varies {
 		list.last = nil
 		for _, decode := range list.blocks {
@@ -48,6 +50,9 @@ func (list *checkList) get(each *eval.Each) []fleet.Check {
 	}
 	return list.last
 }
+
+// checkList is the ready blocks or the idle blocks of a group.
+type checkList struct{ blockList[fleet.Check] }
 
 func (list *checkList) add(d *decode.Decoder, block *syntax.Block, kinds []string) {
 	label, ok := d.Label(block, kinds[0])
@@ -59,6 +64,10 @@ func (list *checkList) add(d *decode.Decoder, block *syntax.Block, kinds []strin
 		return
 	}
 	kind := fleet.CheckKind(label)
+	if kind == fleet.CheckSSH {
+		list.addSSH(d, block)
+		return
+	}
 	rules := checkKinds[kind]
 	body := d.Check(block, decode.Schema{Attributes: rules.attributes}, "This "+label+" check")
 	essential := body.Require(rules.attributes[0])
@@ -98,6 +107,46 @@ func (list *checkList) add(d *decode.Decoder, block *syntax.Block, kinds []strin
 		return check
 	})
 }
+
+var sshCheckSchema = decode.Schema{Attributes: []string{
+	"host", "user", "port", "ssh_config", "timeout", "ignore_users", "max_load", "max_gpu_percent", "max_gpu_processes",
+}}
+
+func (list *checkList) addSSH(d *decode.Decoder, block *syntax.Block) {
+	// One busy thread makes a load of 1, and a GPU that only drives a display is used for a few percent.
+	const defaultLoad, defaultGPUPercent, defaultTimeout = 0.5, 5, 30 * time.Second
+	body := d.Check(block, sshCheckSchema, "This ssh check")
+	host, user, port := sshNameType.Field(body, "host"), sshNameType.Field(body, "user"), portType.Field(body, "port")
+	configFile, timeout := decode.Path.Field(body, "ssh_config"), decode.PositiveDuration.Field(body, "timeout")
+	ignoredUsers, maxLoad := usersType.Field(body, "ignore_users"), loadType.Field(body, "max_load")
+	maxGPUPercent, maxGPUProcesses := percentType.Field(body, "max_gpu_percent"), naturalType.Field(body, "max_gpu_processes")
+	list.varies = true // The default host is the node's name.
+	list.blocks = append(list.blocks, func(each *eval.Each) fleet.Check {
+		check := &fleet.SSHCheck{
+			Host: host.Or(each, each.Name), User: user.Value(each), Port: port.Value(each), ConfigFile: configFile.Value(each),
+			IgnoredUsers: ignoredUsers.Value(each), MaxLoad: maxLoad.Or(each, defaultLoad),
+			MaxGPUPercent: maxGPUPercent.Or(each, defaultGPUPercent), MaxGPUProcesses: maxGPUProcesses.Value(each),
+		}
+		if !ssh.IsName(check.Host) {
+			d.Report.NodeErrorf(block.Pos, each.Name, "Missing host", "The node's name is not a name that ssh can log in to. Set host.")
+		}
+		return fleet.Check{Kind: fleet.CheckSSH, Timeout: timeout.Or(each, defaultTimeout), SSH: check}
+	})
+}
+
+var (
+	sshNameType = decode.Checked(`be a name or an address of letters, digits and any of "._-:@%"`, func(v cty.Value, _ *decode.Evaluation) (string, bool) {
+		name, _ := decode.AsText(v)
+		return name, ssh.IsName(name)
+	})
+	usersType = decode.Checked(`be a list of user names, such as ["gdm"]`, func(v cty.Value, _ *decode.Evaluation) ([]string, bool) {
+		return decode.AsTexts(v)
+	})
+	portType    = decode.IntBetween(1, math.MaxUint16, "a port from 1 to 65535")
+	loadType    = decode.Number(0, 1e6, "a load average from 0 to 1000000, such as 0.5")
+	percentType = decode.IntBetween(0, 100, "a whole number from 0 to 100")
+	naturalType = decode.IntBetween(0, math.MaxInt, "a whole number, 0 or more")
+)
 
 var addressType = decode.Checked(`be a host and a port, such as "n1:22" or "[2001:db8::1]:22"`, func(v cty.Value, _ *decode.Evaluation) (string, bool) {
 	address, _ := decode.AsText(v)

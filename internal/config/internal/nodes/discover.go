@@ -45,7 +45,7 @@ func (s *groupSet) declareDiscoveries(blocks []*syntax.Block) {
 			continue
 		}
 		kind := kinds[label]
-		schema := decode.Schema{Attributes: append([]string{"match_tags", "adopt"}, nodeSchema.Attributes...), Blocks: []string{"ready", "idle"}}
+		schema := decode.Schema{Attributes: append([]string{"match_tags", "adopt"}, nodeSchema.Attributes...), Blocks: []string{"ready", "idle", "before_stop", "after_start"}}
 		schema.Attributes = append(schema.Attributes, listingAttributes(kind)...)
 		g := &group{Body: s.Check(block, schema, "A discover block"), discovery: &discovery{name, kind, in.Listings[name].Failure != ""}, named: decode.Set}
 		for i, found := range in.Listings[name].Found {
@@ -155,6 +155,10 @@ func (l *Loader) decodeDiscovered(f *nodeFields, m *member) {
 	node.OnNeeds, node.OffNeeds = l.needs.both(earlier.OnNeeds, node.OnNeeds), l.needs.both(earlier.OffNeeds, node.OffNeeds)
 	node.Wants = nodeset.Of(earlier.Wants, node.Wants)
 	node.Ready, node.Idle = slices.Concat(earlier.Ready, node.Ready), slices.Concat(earlier.Idle, node.Idle)
+	node.BeforeStop, node.AfterStart = slices.Concat(earlier.BeforeStop, node.BeforeStop), slices.Concat(earlier.AfterStart, node.AfterStart)
+	if max(len(node.BeforeStop), len(node.AfterStart)) > fleet.MaxHooks {
+		node.Doubts.Fault = fmt.Sprintf("its discover blocks give it more than %d hooks of one kind", fleet.MaxHooks)
+	}
 	node.StartTakes, node.StopTakes = max(earlier.StartTakes, node.StartTakes), max(earlier.StopTakes, node.StopTakes)
 	node.MinOn, node.MinOff, node.Linger = max(earlier.MinOn, node.MinOn), max(earlier.MinOff, node.MinOff), max(earlier.Linger, node.Linger)
 	node.Timeout, node.Settle = max(earlier.Timeout, node.Timeout), max(earlier.Settle, node.Settle)

@@ -17,8 +17,9 @@ var (
 			"run_needs", "on_needs", "off_needs", "powered_by", "wants",
 			"start_takes", "stop_takes", "timeout", "force_after", "settle", "min_on", "min_off", "linger", "manual_grace",
 			"peak_watts", "load_watts", "rack", "kind", "group", "site",
+			"quarantine_after", "quarantine_power_cycle", "quarantine_leave_on",
 		},
-		Blocks: []string{"power", "ready", "idle", "level", "hypervisor"},
+		Blocks: []string{"power", "ready", "idle", "before_stop", "after_start", "level", "hypervisor"},
 	}
 	inventorySchema = decode.Schema{
 		Attributes: append([]string{"for_each"}, nodeSchema.Attributes...),

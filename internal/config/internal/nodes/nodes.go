@@ -45,6 +45,8 @@ type nodeFields struct {
 	power       []*powerBlock
 	hypervisor  *powerBlock
 	ready, idle checkList
+
+	beforeStop, afterStart hookList
 }
 
 func (l *Loader) decodeNodes(g *group) {
@@ -88,6 +90,10 @@ func (l *Loader) decodeNodes(g *group) {
 			f.ready.add(l.Decoder, block, readyKinds)
 		case "idle":
 			f.idle.add(l.Decoder, block, idleKinds)
+		case "before_stop":
+			f.beforeStop.add(l.Decoder, block)
+		case "after_start":
+			f.afterStart.add(l.Decoder, block)
 		case "level":
 			f.load.addLevel(l.Decoder, block)
 		case "hypervisor":
@@ -137,6 +143,7 @@ func (l *Loader) decodeNode(f *nodeFields, m *member) {
 	}
 	node.Timeout = f.timeout.Or(each, max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes)))
 	node.Ready, node.Idle = f.ready.get(each), f.idle.get(each)
+	node.BeforeStop, node.AfterStart = f.beforeStop.get(each), f.afterStart.get(each)
 
 	l.devices.decodeDevices(f, m)
 	l.devices.decodeHypervisor(f, m)

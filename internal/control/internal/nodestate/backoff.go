@@ -2,6 +2,7 @@ package nodestate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -33,7 +34,7 @@ func BackoffAfter(failures int) time.Duration {
 }
 
 // BackoffApplies reports whether a back-off still holds. A change to the node's
-// power block ends it, since that is how most failures are mended.
+// power block or hooks ends it, since that is how most failures are mended.
 func BackoffApplies(w *workspace.Workspace, b state.Backoff, node *fleet.Node) bool {
 	return b.Count > 0 && !w.Retry && w.Now().Before(b.Until) && !b.Settings.Differs(settingsFingerprint(w, node))
 }
@@ -53,6 +54,9 @@ func settingsFingerprint(w *workspace.Workspace, node *fleet.Node) state.Fingerp
 		for name, setting := range node.Hypervisor.Settings {
 			settings["hypervisor "+name] = setting
 		}
+	}
+	for i, hook := range slices.Concat(node.BeforeStop, node.AfterStart) {
+		settings[fmt.Sprint("hook ", i)] = &fleet.Setting{TextList: slices.Concat(hook.Command, hook.Undo)}
 	}
 	// Without a key every fingerprint is empty, and a back-off simply runs its course.
 	fingerprint, _ := w.Store.Fingerprint(settings)

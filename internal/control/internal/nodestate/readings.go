@@ -67,10 +67,16 @@ func NoteProbe(w *workspace.Workspace, r *state.Record, node *fleet.Node, p devi
 	switch {
 	case p.State == providers.Off:
 		r.Starting, r.Stopping, r.FailedStop, r.UnreadySince = false, false, state.Backoff{}, time.Time{}
+		if r.Hooks != (state.Hooks{}) {
+			noteOffForHooks(r, node)
+		}
 	case p.Doubt != nil:
 		r.UnreadySince = time.Time{} // The node is owed its whole timeout once it can be checked.
 	case p.State == providers.On && p.Unready == nil:
 		r.Starting, r.FailedStart, r.UnreadySince = false, state.Backoff{}, time.Time{}
+		if r.Quarantine == "" {
+			r.FailedBoots = 0
+		}
 	case r.UnreadySince.IsZero():
 		r.UnreadySince = now
 	}
@@ -83,8 +89,8 @@ func notePower(r *state.Record, power fleet.Power, now time.Time) {
 	if r.LastSeen != fleet.Unknown || r.Starting && power == fleet.On {
 		r.Since = now
 	}
-	// A start that failed may have been no more than slow.
-	r.Drift = power == fleet.On && r.LastSeen == fleet.Off && !r.Starting && r.FailedStart.Count == 0
+	// A start that failed may have been no more than slow. A quarantined node that comes on is more likely being repaired.
+	r.Drift = power == fleet.On && r.LastSeen == fleet.Off && !r.Starting && (r.FailedStart.Count == 0 || r.Quarantine != "")
 	r.Suspended = r.Suspended && !r.Drift
 	r.LastSeen, r.UnneededSince = power, time.Time{}
 }
@@ -113,7 +119,7 @@ func PullBack(r *state.Record, now time.Time) {
 			*t = now
 		}
 	}
-	for _, b := range []*state.Backoff{&r.FailedStart, &r.FailedStop, &r.RefusedLogin} {
+	for _, b := range []*state.Backoff{&r.FailedStart, &r.FailedStop, &r.RefusedLogin, &r.Hooks.FailedStop, &r.Hooks.FailedResume} {
 		if workspace.IsAhead(b.Until, now.Add(LongestBackoff)) {
 			b.Until = now.Add(BackoffAfter(b.Count - 1))
 		}

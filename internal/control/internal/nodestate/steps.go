@@ -52,11 +52,14 @@ func noteStart(w *workspace.Workspace, r *state.Record, node *fleet.Node, report
 		if report.Adopts {
 			r.Booted = now
 		}
+		if report.Phase != planner.Starting {
+			noteOffForHooks(r, node)
+		}
 		// If this run dies, the node may well be on. Never having been seen is
 		// what makes the next one keep its needs on, should it be unreadable.
 		r.LastSeen, r.UnreadySince = fleet.Unknown, now
 	case executor.Done:
-		r.FailedStart, r.UnreadySince = state.Backoff{}, time.Time{}
+		r.FailedStart, r.FailedBoots, r.UnreadySince = state.Backoff{}, 0, time.Time{}
 	case executor.Failed:
 		backOff(w, &r.FailedStart, node, report.Cause, now)
 		if errors.Is(report.Cause, executor.ErrUnchecked) {
@@ -81,6 +84,7 @@ func noteStop(w *workspace.Workspace, r *state.Record, node *fleet.Node, report 
 		r.Starting, r.Stopping = false, true
 	case executor.Done:
 		r.Stopping, r.FailedStop, r.UnreadySince, r.Since = false, state.Backoff{}, time.Time{}, now.Add(-node.Settle)
+		noteOffForHooks(r, node)
 		if r.Guests != nil && devices.ReadsTruly(node) {
 			haltGuests(r)
 		}

@@ -1,5 +1,5 @@
-// Package ssh builds the command lines with which providers run the system's ssh, so
-// that all providers are equally strict about prompts and host keys.
+// Package ssh builds the command lines with which providers and checks run the system's ssh, so
+// that all of them are equally strict about prompts and host keys.
 package ssh
 
 import (
@@ -20,6 +20,11 @@ var options = []string{
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:,+@-]+$`)
+
+var plainName = regexp.MustCompile(`^[\w:][\w.:@%-]*$`)
+
+// IsName reports whether a text may be given to ssh as a host or a user. ssh hands both to a shell in a ProxyCommand.
+func IsName(text string) bool { return plainName.MatchString(text) }
 
 // Command returns the arguments that run remote on the host, each word as it is. more are further options.
 func Command(more []string, host string, remote []string) []string {
