@@ -14,6 +14,7 @@ node "web" {
   before_stop {
     command = ["sh", "-c", "echo leaving >>log; while [ -e leave.hold ]; do sleep 0.02; done; echo left >>log"]
     undo    = ["sh", "-c", "echo joined >>log"]
+    stdin   = "canary-8Hq2"
   }
 }
 demand "work" { needs = "web" }`
@@ -55,6 +56,7 @@ func TestAnInterruptedStopIsUndone(t *testing.T) {
 	s.remove("log")
 	s.run(0, "restart web --auto-approve")
 	s.wantLog("leaving", "left", "begin off web", "end off web", "begin on web", "end on web", "joined")
+	s.wantNoLeak("canary-8Hq2")
 }
 
 func TestAPowerCycleGivesOneMoreBootBeforeTheQuarantine(t *testing.T) {

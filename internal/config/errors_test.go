@@ -66,7 +66,7 @@ func TestFaultyNodeAttributes(t *testing.T) {
 		`max_stops = 1`:         "2:1: Unknown attribute",
 		`wants = any_of("n")`:   "2:1: Invalid wants: wants must be names",
 		`ready "tpc" {}`:        `2:1: Unknown kind: The ready block has no kind "tpc". Did you mean "tcp"?`,
-		`idle "tcp" {}`:         `2:1: Unknown kind: The idle block has no kind "tcp". Use one of: exec, nagios.`,
+		`idle "tcp" {}`:         `2:1: Unknown kind: The idle block has no kind "tcp". Use one of: exec, nagios, ssh.`,
 		`ready "tcp" {}`:        "2:1: Missing address",
 		`ready {}`:              "2:1: Wrong number of labels",
 

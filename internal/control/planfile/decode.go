@@ -60,11 +60,6 @@ func (d *decoder) step(id int, saved savedStep) planner.Step {
 	switch saved.Action {
 	case planner.Start, planner.Stop:
 		step.Node, step.Reason = d.node(saved.Node), d.reason(saved.Reason)
-		if d.err == nil && len(saved.Hooks) > 0 {
-			*hooksOf(&d.fleet.Nodes[step.Node], step.Action) = collect.Map(saved.Hooks, func(h savedHook) fleet.Hook {
-				return fleet.Hook{Name: h.Name, Command: h.Command, Undo: h.Undo}
-			})
-		}
 	case planner.StartVM, planner.StopVM, planner.Migrate, planner.SetQuota:
 		step.Node, step.VM, step.Quota, step.Reason = d.node(saved.Node), saved.VM, saved.Quota, d.reason(saved.Reason)
 		if saved.Action == planner.Migrate {
@@ -123,6 +118,11 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 	}
 	for i, step := range plan.Steps {
 		p.Plan.Steps = append(p.Plan.Steps, d.step(i+1, step))
+	}
+	for _, hooks := range plan.Hooks {
+		if id := d.node(hooks.Node); d.err == nil {
+			f.Nodes[id].BeforeStop, f.Nodes[id].AfterStart = collect.Map(hooks.BeforeStop, savedHook.decode), collect.Map(hooks.AfterStart, savedHook.decode)
+		}
 	}
 	for _, unmet := range plan.Unmet {
 		p.Plan.Unmet = append(p.Plan.Unmet, planner.Unmet(unmet))

@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -31,10 +32,13 @@ func encode(p *propose.Proposal) savedPlan {
 		if step.Action == planner.Migrate {
 			saved.From = f.Nodes[step.From].Name
 		}
-		if step.Action.Switches() {
-			saved.Hooks = collect.Map(*hooksOf(&f.Nodes[step.Node], step.Action), func(h fleet.Hook) savedHook { return savedHook{h.Name, h.Command, h.Undo} })
-		}
 		plan.Steps = append(plan.Steps, saved)
+	}
+	starts, stops := propose.NodesWith(p.Plan.Steps, planner.Start), propose.NodesWith(p.Plan.Steps, planner.Stop)
+	for _, id := range nodeset.All(f) {
+		if node := &f.Nodes[id]; node.HasHooks() && (starts[id] || stops[id]) {
+			plan.Hooks = append(plan.Hooks, savedHooks{node.Name, collect.Map(node.BeforeStop, encodeHook), collect.Map(node.AfterStart, encodeHook)})
+		}
 	}
 	if i := slices.IndexFunc(p.Observation.Problems, problem.Problem.IsPendingChange); i >= 0 {
 		plan.Pending = p.Observation.Problems[i].Detail

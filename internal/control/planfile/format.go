@@ -9,7 +9,7 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-// savedPlan is format 2, which adds Leases, Pending, a step's Cut and the digest's FollowsFiles to format 1.
+// savedPlan is format 2, which adds Leases, Pending, Hooks, a node's Quarantine, a step's Cut and the digest's FollowsFiles to format 1.
 // Every string that holds several nodes is a host list.
 type savedPlan struct {
 	ID      string        `json:"id"`
@@ -48,6 +48,7 @@ type savedPlan struct {
 	Profit    *savedProfit      `json:"profit_billionths,omitempty"`
 
 	Steps     []savedStep   `json:"steps,omitempty"`
+	Hooks     []savedHooks  `json:"hooks,omitempty"`
 	Abandoned string        `json:"abandoned,omitzero"`
 	Unmet     []savedUnmet  `json:"unmet,omitempty"`
 	Breaks    []string      `json:"breaks,omitempty"`
@@ -77,22 +78,25 @@ type savedStep struct {
 	Quota  int64          `json:"quota_thousandths,omitzero"`
 	After  []int          `json:"after,omitempty"`
 	Reason savedReason    `json:"reason,omitzero"`
-	Hooks  []savedHook    `json:"hooks,omitempty"`
 }
 
-// savedHook is only for showing. An apply runs the hooks of the configuration.
+// savedHooks has those of a node that has a step. They are only for showing, since an apply runs the hooks of the configuration.
+type savedHooks struct {
+	Node       string      `json:"node"`
+	BeforeStop []savedHook `json:"before_stop,omitempty"`
+	AfterStart []savedHook `json:"after_start,omitempty"`
+}
+
 type savedHook struct {
 	Name    string   `json:"name,omitzero"`
 	Command []string `json:"command"`
 	Undo    []string `json:"undo,omitempty"`
 }
 
-// hooksOf returns the node's hooks for a start or a stop.
-func hooksOf(node *fleet.Node, action planner.Action) *[]fleet.Hook {
-	if action == planner.Stop {
-		return &node.BeforeStop
-	}
-	return &node.AfterStart
+func encodeHook(h fleet.Hook) savedHook { return savedHook{h.Name, h.Command, h.Undo} }
+
+func (h savedHook) decode() fleet.Hook {
+	return fleet.Hook{Name: h.Name, Command: h.Command, Undo: h.Undo}
 }
 
 type savedReason struct {

@@ -36,12 +36,13 @@ func sample() savedPlan {
 			{ID: 3, Action: planner.Stop, Node: "n10", After: []int{2}, Reason: reason, Cut: true},
 			{ID: 4, Action: planner.Migrate, Node: "n1", VM: "web", From: "n2", Quota: 15, After: []int{1}, Reason: reason, Cut: true},
 		},
+		Hooks:     []savedHooks{{"n10", []savedHook{{"out", []string{"a"}, []string{"b"}}}, []savedHook{{"in", []string{"c"}, []string{"d"}}}}},
 		Placement: map[string]string{"web": "n1"}, Profit: &savedProfit{16, 17, 18},
 		Unmet:   []savedUnmet{{"more", "it cannot be"}},
 		Hazards: []savedHazard{{"self", "its own host", "n10"}},
 		Nodes: []savedNodes{
 			{"n[1,10]", savedNode{Power: fleet.Off}},
-			{"n2", savedNode{13, fleet.On, true, true, true, true, "a note", true, reason}},
+			{"n2", savedNode{13, fleet.On, true, true, true, true, "a note", "boot failed twice", true, reason}},
 		},
 	}
 }
@@ -88,6 +89,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	must(t, err)
 	want := openedSample()
 	want.Config.FollowsFiles, want.Leases, want.Pending, want.Steps[2].Cut, want.Steps[3].Cut = nil, nil, "", false, false
+	want.Hooks, want.Nodes[1].Quarantine = nil, ""
 	if got := encode(p); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -27,6 +28,11 @@ func (c commandContext) isOwnFault(ctx context.Context, id fleet.NodeID) bool {
 	if _, err := c.dispatcher.Read(ctx, id, c.lockout(id)); err != nil {
 		return false
 	}
+	return c.holdNow(ctx, failed.RunNeeds, failed.OnNeeds)
+}
+
+// holdNow reads the nodes that some needs name, and runs their ready checks.
+func (c commandContext) holdNow(ctx context.Context, needs ...*fleet.Need) bool {
 	var works func(fleet.NodeID) bool
 	known := map[fleet.NodeID]bool{}
 	works = func(needed fleet.NodeID) bool {
@@ -37,7 +43,7 @@ func (c commandContext) isOwnFault(ctx context.Context, id fleet.NodeID) bool {
 		}
 		return known[needed]
 	}
-	return failed.RunNeeds.Holds(works) && failed.OnNeeds.Holds(works)
+	return !slices.ContainsFunc(needs, func(need *fleet.Need) bool { return !need.Holds(works) })
 }
 
 // failedBoot counts one, and journals the quarantine that may follow.
@@ -100,6 +106,9 @@ func (c commandContext) switchOff(ctx context.Context, command executor.Command,
 	command.Operation = fleet.Shutdown
 	if node.Offers(fleet.Cut) {
 		command.Operation = fleet.Cut
+	}
+	if !c.holdNow(ctx, node.OffNeeds) {
+		return errors.New("its off_needs do not hold")
 	}
 	if _, err := c.clear(ctx, command); err != nil {
 		return err
