@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // The hook that takes the node out of service goes on until leave.hold is removed.
@@ -72,7 +73,16 @@ node "hangs,mends" {
 demand "work" { needs = ["hangs", "mends"] }`)
 	s.touch("hangs.unready", "mends.unready")
 	s.write("mends.after", `[ "$verb" = on ] || rm mends.unready`)
-	s.run(3, "apply --auto-approve").wantText("mends: on after")
+	apply := s.start("apply --auto-approve")
+	// Readings during the power cycle must not make the second boot look like somebody else's.
+	for !apply.hasEnded() {
+		s.run(0, "status")
+		time.Sleep(200 * time.Millisecond)
+	}
+	apply.wantExit(3).wantText("mends: on after")
+	if status := s.run(0, "status").printed(); strings.Contains(status, "drift") {
+		t.Error(status)
+	}
 	for _, name := range []string{"hangs", "mends"} {
 		ended := slices.DeleteFunc(s.lines("log"), func(line string) bool { return !strings.HasPrefix(line, "end") || !strings.HasSuffix(line, name) })
 		wantEqual(t, "the log", ended, []string{"end on " + name, "end off " + name, "end on " + name})

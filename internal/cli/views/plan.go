@@ -197,11 +197,12 @@ func writeExceptions(p *page, proposal *propose.Proposal) {
 		case why.Cause == planner.Stuck, why.Cause == planner.Protected && status.Busy:
 			leftOn.add(why.Detail, name)
 		}
-		if quarantineOf(proposal, fleet.NodeID(i)) != "" {
+		switch {
+		case quarantineOf(proposal, fleet.NodeID(i)) != "":
 			quarantined.add(node.Note, name)
-		} else if node.Assumed {
+		case node.Assumed:
 			assumed.add(fmt.Sprintf("taken as %s; %s", node.Power, node.Note), name)
-		} else if node.Degraded {
+		case node.Degraded:
 			degraded.add(node.Note, name)
 		}
 		if node.Drift {

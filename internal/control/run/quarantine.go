@@ -75,8 +75,10 @@ func (c commandContext) powerCycle(ctx context.Context, command executor.Command
 	if err != nil || !nodestate.IsLastBoot(record, node) || !c.isOwnFault(ctx, command.Node) {
 		return providers.Unknown, err
 	}
-	// Until the node's timeout has passed anew, other runs keep its needs on.
-	renewStart := func(r *state.Record) { r.UnreadySince, r.Updated = c.workspace.Now(), c.workspace.Now() }
+	// While its start is under way, other runs keep the node's needs on, and do not take its next boot for somebody else's.
+	renewStart := func(r *state.Record) {
+		r.Starting, r.UnreadySince, r.Updated = true, c.workspace.Now(), c.workspace.Now()
+	}
 	err = c.workspace.Journal(ctx, node.Name, state.ActionPowerCycle, "one more boot before its quarantine", func() error {
 		if err := c.workspace.Store.Commit(ctx, state.Change{Node: node.Name, Edit: renewStart}); err != nil {
 			return err

@@ -39,7 +39,7 @@ func (r runner) run(ctx context.Context, action state.Action, hook fleet.Hook, a
 			return err
 		}
 		defer running.Close()
-		defer os.Remove(running.Name()) //nolint:errcheck // A file that stays has no lock.
+		defer os.Remove(running.Name()) // A file that stays has no lock.
 		ctx, cancel := ulimit.WithTimeoutCause(process.WithInheritedFile(ctx, running), hook.Timeout, fmt.Errorf("it has not ended within %v", hook.Timeout))
 		defer cancel()
 		return process.Run(ctx, process.Command{Args: args, Dir: r.workspace.Dir, Env: hook.Env, Stdin: hook.Stdin})
