@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
@@ -104,6 +105,7 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 		p.Observation.Nodes = append(p.Observation.Nodes, observe.Node{
 			Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Drift: node.Drift, Note: node.Note,
 		})
+		p.Observation.Records = append(p.Observation.Records, state.Record{Quarantine: node.Quarantine})
 		if node.InTarget {
 			p.Plan.Target = append(p.Plan.Target, fleet.NodeID(id))
 		}
@@ -116,6 +118,11 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 	}
 	for i, step := range plan.Steps {
 		p.Plan.Steps = append(p.Plan.Steps, d.step(i+1, step))
+	}
+	for _, hooks := range plan.Hooks {
+		if id := d.node(hooks.Node); d.err == nil {
+			f.Nodes[id].BeforeStop, f.Nodes[id].AfterStart = collect.Map(hooks.BeforeStop, savedHook.decode), collect.Map(hooks.AfterStart, savedHook.decode)
+		}
 	}
 	for _, unmet := range plan.Unmet {
 		p.Plan.Unmet = append(p.Plan.Unmet, planner.Unmet(unmet))

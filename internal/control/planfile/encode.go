@@ -6,6 +6,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -31,6 +33,12 @@ func encode(p *propose.Proposal) savedPlan {
 			saved.From = f.Nodes[step.From].Name
 		}
 		plan.Steps = append(plan.Steps, saved)
+	}
+	starts, stops := propose.NodesWith(p.Plan.Steps, planner.Start), propose.NodesWith(p.Plan.Steps, planner.Stop)
+	for _, id := range nodeset.All(f) {
+		if node := &f.Nodes[id]; node.HasHooks() && (starts[id] || stops[id]) {
+			plan.Hooks = append(plan.Hooks, savedHooks{node.Name, collect.Map(node.BeforeStop, encodeHook), collect.Map(node.AfterStart, encodeHook)})
+		}
 	}
 	if i := slices.IndexFunc(p.Observation.Problems, problem.Problem.IsPendingChange); i >= 0 {
 		plan.Pending = p.Observation.Problems[i].Detail
@@ -58,6 +66,9 @@ func encodeNodes(p *propose.Proposal) (groups []savedNodes) {
 		saved := savedNode{
 			Watts: f.Nodes[i].Watts, Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Busy: p.Input.Nodes[i].Busy,
 			Drift: node.Drift, Note: node.Note, InTarget: p.Keeps(fleet.NodeID(i)), Why: encodeReason(f, p.Plan.Why[i]),
+		}
+		if p.Observation.Records != nil {
+			saved.Quarantine = p.Observation.Records[i].Quarantine
 		}
 		if names[saved] == nil {
 			groups = append(groups, savedNodes{savedNode: saved})

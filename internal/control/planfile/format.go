@@ -9,7 +9,7 @@ import (
 	"github.com/napctl/napctl/planner"
 )
 
-// savedPlan is format 2, which adds Leases, Pending, a step's Cut and the digest's FollowsFiles to format 1.
+// savedPlan is format 2, which adds Leases, Pending, Hooks, a node's Quarantine, a step's Cut and the digest's FollowsFiles to format 1.
 // Every string that holds several nodes is a host list.
 type savedPlan struct {
 	ID      string        `json:"id"`
@@ -48,6 +48,7 @@ type savedPlan struct {
 	Profit    *savedProfit      `json:"profit_billionths,omitempty"`
 
 	Steps     []savedStep   `json:"steps,omitempty"`
+	Hooks     []savedHooks  `json:"hooks,omitempty"`
 	Abandoned string        `json:"abandoned,omitzero"`
 	Unmet     []savedUnmet  `json:"unmet,omitempty"`
 	Breaks    []string      `json:"breaks,omitempty"`
@@ -79,6 +80,25 @@ type savedStep struct {
 	Reason savedReason    `json:"reason,omitzero"`
 }
 
+// savedHooks has those of a node that has a step. They are only for showing, since an apply runs the hooks of the configuration.
+type savedHooks struct {
+	Node       string      `json:"node"`
+	BeforeStop []savedHook `json:"before_stop,omitempty"`
+	AfterStart []savedHook `json:"after_start,omitempty"`
+}
+
+type savedHook struct {
+	Name    string   `json:"name,omitzero"`
+	Command []string `json:"command"`
+	Undo    []string `json:"undo,omitempty"`
+}
+
+func encodeHook(h fleet.Hook) savedHook { return savedHook{h.Name, h.Command, h.Undo} }
+
+func (h savedHook) decode() fleet.Hook {
+	return fleet.Hook{Name: h.Name, Command: h.Command, Undo: h.Undo}
+}
+
 type savedReason struct {
 	Cause  planner.Cause `json:"cause,omitzero"`
 	Node   string        `json:"node,omitzero"`
@@ -104,15 +124,16 @@ type savedNodes struct {
 }
 
 type savedNode struct {
-	Watts    fleet.Milliwatts `json:"milliwatts,omitzero"`
-	Power    fleet.Power      `json:"power"`
-	Assumed  bool             `json:"assumed,omitzero"`
-	Degraded bool             `json:"degraded,omitzero"`
-	Busy     bool             `json:"busy,omitzero"`
-	Drift    bool             `json:"drift,omitzero"`
-	Note     string           `json:"note,omitzero"`
-	InTarget bool             `json:"in_target,omitzero"`
-	Why      savedReason      `json:"why,omitzero"`
+	Watts      fleet.Milliwatts `json:"milliwatts,omitzero"`
+	Power      fleet.Power      `json:"power"`
+	Assumed    bool             `json:"assumed,omitzero"`
+	Degraded   bool             `json:"degraded,omitzero"`
+	Busy       bool             `json:"busy,omitzero"`
+	Drift      bool             `json:"drift,omitzero"`
+	Note       string           `json:"note,omitzero"`
+	Quarantine string           `json:"quarantine,omitzero"`
+	InTarget   bool             `json:"in_target,omitzero"`
+	Why        savedReason      `json:"why,omitzero"`
 }
 
 type savedCooling struct {
