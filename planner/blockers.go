@@ -116,6 +116,8 @@ func (b *blockers) ownFault(id fleet.NodeID) string {
 		return "is off, and always_on nodes are never switched"
 	case status.Held:
 		return "is held off" + b.note(id)
+	case status.FailedBoot && status.BackedOff:
+		return "is left out" + b.note(id)
 	case status.KeptOff != "" && !status.BackedOff:
 		return "is kept off (" + status.KeptOff + ")"
 	default:

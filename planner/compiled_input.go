@@ -201,7 +201,7 @@ func (s *compiledInput) forbiddenUnderWay() []fleet.NodeID {
 	}
 	for _, demand := range s.Demands {
 		if !s.now.Holds(s.strict(demand.Needs)) {
-			walk.visit(demand.Needs, func(id fleet.NodeID) { named[id] = true })
+			walk.visit(demand.Needs, func(id fleet.NodeID) { named[id] = named[id] || !s.Nodes[id].isGivenUp() })
 		}
 	}
 	return slices.DeleteFunc(underWay, func(id fleet.NodeID) bool {

@@ -71,7 +71,11 @@ func (s *compiledInput) setGoals() {
 		canHold := s.askFor(demand.Needs, demand)
 		if !canHold {
 			s.unmet = append(s.unmet, *demand)
-			s.pinNamed(walk, demand.Needs, "demand "+demand.Name, " is unmet, and names it")
+			walk.visit(demand.Needs, func(id fleet.NodeID) {
+				if _, pinned := s.pins[id]; !pinned && s.isOn(id) && !s.Nodes[id].isGivenUp() {
+					s.pins[id] = pin{reason: "demand " + demand.Name + " is unmet, and names it"}
+				}
+			})
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.wanted)) {

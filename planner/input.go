@@ -61,6 +61,9 @@ type Status struct {
 	KeptOff string
 	// BackedOff nodes are not started.
 	BackedOff bool
+	// FailedBoot marks a node that did not come up when it was last started. While it is Unready or Stopping it
+	// counts towards no need, so a demand that is not met does not keep it on.
+	FailedBoot bool
 	// MayBeRunning marks a node that is taken to be off on weak evidence. The
 	// running nodes that it needs to run stay on.
 	MayBeRunning bool
@@ -73,6 +76,9 @@ type Status struct {
 	// Note tells a person why the node is unknown, unready, backed off or busy.
 	Note string
 }
+
+// isGivenUp reports whether a demand that names the node has no claim on it.
+func (s Status) isGivenUp() bool { return s.FailedBoot && (s.Phase == Unready || s.Phase == Stopping) }
 
 // Phase is how far a node is from a steady state.
 type Phase uint8

@@ -216,7 +216,7 @@ func (v *verifier) checkRunNeeds() error {
 			continue
 		}
 		// A degraded node may come to count by the unknown-dependencies rule, and must then go on counting.
-		if step := v.breakingStop(needs, v.stop[id], v.isReady(id) && !v.counts[id]); step != 0 {
+		if step := v.breakingStop(needs, v.stop[id], v.isReady(id) && !v.counts[id], false); step != 0 {
 			return v.refuse(step, "%s may need it to run", v.name(id))
 		}
 	}
@@ -242,14 +242,14 @@ func (v *verifier) checkDemands() error {
 // stopBreakingDemand is breakingStop for a demand. If the plan leaves the demand unmet, each of its parts is a demand too,
 // by the unmet-demand rule.
 func (v *verifier) stopBreakingDemand(need *fleet.Need, atEnd needcache.Cache) int {
-	step := v.breakingStop(need, 0, false)
+	step := v.breakingStop(need, 0, false, true)
 	if step != 0 || atEnd.Holds(need) {
 		return step
 	}
 	for _, part := range need.Parts {
 		if part.Need != nil {
 			step = v.stopBreakingDemand(part.Need, atEnd)
-		} else if part.Weight > 0 {
+		} else if part.Weight > 0 && !v.Nodes[part.Node].isGivenUp() {
 			step = v.stop[part.Node]
 		}
 		if step != 0 {
@@ -261,14 +261,14 @@ func (v *verifier) stopBreakingDemand(need *fleet.Need, atEnd needcache.Cache) i
 
 // breakingStop returns a stop that may break a need before step until ends, or that may stop a running node of the need
 // while the need does not hold. It returns 0 if there is no such stop.
-func (v *verifier) breakingStop(need *fleet.Need, until int, lenientToo bool) int {
+func (v *verifier) breakingStop(need *fleet.Need, until int, lenientToo, isDemand bool) int {
 	strict, lenient := condition{need: need}, condition{need: need, lenient: true}
 	if v.initially.Holds(need) && v.holdsThroughout(strict, span{0, until}) {
 		return 0
 	}
 	for id := range need.Names() {
 		stop := v.stop[id]
-		if stop == 0 || v.order.precedes(until, stop) || v.holdsThroughout(strict, span{stop, until}) {
+		if stop == 0 || isDemand && v.Nodes[id].isGivenUp() || v.order.precedes(until, stop) || v.holdsThroughout(strict, span{stop, until}) {
 			continue
 		}
 		if v.running[id] || v.mightHold(strict, stop) ||

@@ -50,7 +50,8 @@ func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*O
 	switched := map[string]bool{}
 	for _, entry := range entries {
 		switch entry.Action {
-		case state.ActionOn, state.ActionOff, state.ActionCut, state.ActionDrain, state.ActionResume:
+		case state.ActionOn, state.ActionOff, state.ActionCut, state.ActionDrain, state.ActionResume,
+			state.ActionBeforeStop, state.ActionUndo, state.ActionAfterStart, state.ActionPowerCycle, state.ActionQuarantine, state.ActionUnquarantine:
 			switched[entry.Node] = true
 		case state.ActionSeen, state.ActionReplaced, state.ActionFallback, state.ActionRequest, state.ActionRelease, state.ActionExpire, state.ActionPause, state.ActionUnpause, state.ActionManage, state.ActionActuate,
 			state.ActionUnfence, state.ActionSubmit, state.ActionRemove, state.ActionStartVM, state.ActionStopVM, state.ActionMigrate, state.ActionSetQuota:

@@ -107,6 +107,7 @@ func (j judge) markHooks(o *Observation) {
 func (o *Observation) markQuarantines(f *fleet.Fleet) {
 	for id := range o.Records {
 		record, status, shown := &o.Records[id], &o.Statuses[id], &o.Nodes[id]
+		status.FailedBoot = record.FailedBoots > 0
 		if record.Quarantine == "" {
 			continue
 		}
