@@ -29,7 +29,7 @@ node "w[1-150]" {
   }
 }`
 
-func newBareSite(t *testing.T, config string) *site {
+func newBareSite(t testing.TB, config string) *site {
 	s := &site{t: t, dir: t.TempDir(), env: environment()}
 	s.write("main.hcl", config)
 	return s

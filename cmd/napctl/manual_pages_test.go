@@ -126,13 +126,13 @@ func prepareAWS(s *site, p *page) {
 
 // prepareSlurm gives the reader a running cluster of three nodes behind BMCs, with no power saving yet.
 func prepareSlurm(s *site, p *page) {
-	slurm := peer.StartSlurm(s.t, 3, "UNKNOWN", "")
+	slurm := peer.StartSlurm(s.t, peer.SlurmNodes("n", 3, 17000, ""), "")
 	s.env = append(s.env, "SLURM_CONF="+slurm.Conf)
 	var bmc *peer.BMC
 	var addresses []string
 	for _, node := range []string{"n1", "n2", "n3"} {
 		bmc = peer.StartBMC(s.t, peer.BMCOptions{On: true})
-		slurm.Attach(node, bmc)
+		slurm.Attach(node, bmc.Power)
 		addresses = append(addresses, fmt.Sprintf("%s = %q", node, bmc.Address))
 	}
 	await(s.t, "the nodes to be idle", func() bool { return slurm.Run("sinfo", "-ho", "%T") == "idle" })

@@ -56,10 +56,10 @@ node "n%d" {
 }
 
 func (c *cluster) startSlurm(nodeState, settings string) {
-	c.slurm = peer.StartSlurm(c.t, len(c.bmcs), nodeState, settings)
+	c.slurm = peer.StartSlurm(c.t, peer.SlurmNodes("n", len(c.bmcs), 17000, "State="+nodeState)+settings, "")
 	c.env = append(c.env, "SLURM_CONF="+c.slurm.Conf)
 	for i, bmc := range c.bmcs {
-		c.slurm.Attach(fmt.Sprint("n", i+1), bmc)
+		c.slurm.Attach(fmt.Sprint("n", i+1), bmc.Power)
 	}
 	c.t.Cleanup(func() {
 		if c.t.Failed() {
@@ -113,8 +113,7 @@ ResumeFailProgram=DIR/fail
 SuspendTime=3
 SuspendTimeout=30
 ResumeTimeout=60
-ReturnToService=2
-SlurmctldParameters=power_save_interval=1,power_save_min_interval=1`, "DIR", c.dir))
+PrivateData=cloud`, "DIR", c.dir))
 	t.Cleanup(func() { t.Log(c.lines("calls")) })
 
 	c.slurm.Run("sbatch", "-N2", "-D", c.dir, "-o", "job.out", "--wrap", "echo runs on $SLURM_JOB_NODELIST; while [ ! -e done ]; do sleep 0.1; done")

@@ -34,6 +34,7 @@ func restartCommand(a *app) *cobra.Command {
 func namedStop(a *app, mode propose.Mode, command *cobra.Command) *cobra.Command {
 	f, reason := withApproval(a, command), withReason(command)
 	force := command.Flags().Bool("force", false, "cut the power of the named nodes, with no shutdown")
+	command.Flags().BoolVar(&f.request.SkipsHooks, "skip-hooks", false, "do not run the before_stop hooks of the named nodes, as for a node that hangs")
 	idle := withWhenIdle(f, command)
 	if mode == propose.Restart {
 		idle.withRolling()

@@ -54,8 +54,6 @@ type Reading struct {
 	Jobs map[fleet.NodeID][]string
 	// States has each node's state in the words of its scheduler.
 	States map[fleet.NodeID]string
-	// Drained lists the nodes that napctl has taken out of service.
-	Drained []fleet.NodeID
 	// Waiting has, by the name of a queue, since when each job has waited for nodes.
 	Waiting  map[string][]time.Time
 	Problems []problem.Problem

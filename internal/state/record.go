@@ -51,7 +51,7 @@ type Record struct {
 	Suspended bool `json:"suspended,omitzero"`
 	// Revived says that Slurm has been told since then that the node is still running, and so may have given it jobs.
 	Revived bool `json:"revived,omitzero"`
-	// DrainedNote is the PBS comment, in quotes, that left no room for napctl's mark when napctl drained the node.
+	// DrainedNote is, in quotes, the scheduler's note on the node by which napctl knows its drain where that has no mark.
 	DrainedNote string `json:"drained_note,omitzero"`
 	// LastSlurmd is when the node's slurmd had last started, as Slurm told it when the node went off.
 	// Slurm has heard from the node again once it tells a later time.

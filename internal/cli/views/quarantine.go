@@ -6,7 +6,7 @@ import (
 )
 
 // Unquarantined is the change that `napctl unquarantine` makes.
-var Unquarantined = NodeChange{"Ended the quarantine of %s. `napctl plan` shows what would now be switched.", "No changes: none of these nodes is quarantined."}
+var Unquarantined = NodeChange{some: "Ended the quarantine of %s. `napctl plan` shows what would now be switched.", none: "No changes: none of these nodes is quarantined."}
 
 // quarantineOf returns why a node is quarantined, or "". A plan that has no state knows of no quarantine.
 func quarantineOf(p *propose.Proposal, id fleet.NodeID) string {

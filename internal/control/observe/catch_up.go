@@ -59,7 +59,7 @@ func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*O
 			return nil, ErrStale
 		}
 	}
-	o.Problems, o.Took, o.Drained, o.Lockouts = seen.Problems, seen.Took, seen.Drained, maps.Clone(seen.Lockouts)
+	o.Problems, o.Took, o.Lockouts = seen.Problems, seen.Took, maps.Clone(seen.Lockouts)
 	o.jobs, o.SharedDevices = seen.jobs, seen.SharedDevices
 	addLockouts(w, o)
 	for id := range o.Nodes {

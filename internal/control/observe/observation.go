@@ -58,8 +58,6 @@ type Observation struct {
 	formerHosts map[string]string
 	// MovesUnderWay has the steps of VMs that a run under way has yet to end.
 	MovesUnderWay []planner.Step
-	// Drained lists the nodes that napctl has taken out of their scheduler's service.
-	Drained []fleet.NodeID
 	// jobs has, by node, the jobs that run on it, or why they cannot be listed.
 	jobs          map[fleet.NodeID][]string
 	SharedDevices map[fleet.NodeID]error

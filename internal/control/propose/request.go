@@ -68,6 +68,8 @@ type Request struct {
 	Named  []fleet.NodeID
 	Force  bool
 	Reason string
+	// SkipsHooks leaves out the before_stop hooks of the Named nodes.
+	SkipsHooks bool
 	// HoldFor is how long the hold of a Stop lasts, or 0 for until it is ended.
 	HoldFor time.Duration
 	// WhenIdle marks a batch of a maintenance, which stops no node that has a job or fails an idle check, even a named one.

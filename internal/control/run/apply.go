@@ -53,11 +53,11 @@ func (l *Lock) Apply(ctx context.Context, p *propose.Proposal, options Options) 
 	d := newDriver(l, p, options.Watcher)
 	if p.Request.WhenIdle {
 		// What a killed command left out of service goes back first, or a rolling restart would have too many nodes out.
-		d.resumeLeftDrained(ctx)
+		d.finishHooks(ctx)
 		d.loop(ctx, options.WindDown, options.Renewer)
 	} else {
 		d.loop(ctx, options.WindDown, options.Renewer)
-		d.resumeLeftDrained(ctx)
+		d.finishHooks(ctx)
 	}
 	leave()
 	d.commands.Wait()

@@ -72,6 +72,9 @@ func (c commandContext) checkDrainersReady(ctx context.Context, id fleet.NodeID)
 // prepareStop runs the before_stop hooks of a node whose drainers have agreed to its stop.
 func (c commandContext) prepareStop(ctx context.Context, command executor.Command) error {
 	id := command.Node
+	if c.approved.Request.SkipsHooks && c.driver.named[id] {
+		return nil
+	}
 	record, err := c.workspace.Store.Record(ctx, c.fleet.Nodes[id].Name)
 	if err == nil {
 		err = c.veto(ctx, command)
@@ -133,25 +136,17 @@ func (d *driver) resumeWith(ctx context.Context, id fleet.NodeID, isDue func(sou
 	}
 }
 
-// resumeLeftDrained puts back into service the working nodes that an earlier run took out of it, and left so because it died or failed.
-func (d *driver) resumeLeftDrained(ctx context.Context) {
+// finishHooks runs the hooks that an earlier run has left on working nodes, because it died or they failed.
+func (d *driver) finishHooks(ctx context.Context) {
 	if d.result.Interrupted || d.approved.Request.IsEmergency() {
 		return
 	}
-	statuses, drained := d.executor.Statuses(), collect.Set(d.approved.Observation.Drained)
-	isDrained := func(id fleet.NodeID) bool { return drained[id] && !statuses[id].Held }
+	statuses := d.executor.Statuses()
 	left := collect.Filter(nodeset.All(d.fleet), func(id fleet.NodeID) bool {
 		isWorking := statuses[id].Power == fleet.On && statuses[id].Phase == planner.Steady && d.approved.Observation.Nodes[id].Ready
-		return isWorking && !d.executor.IsUnderWay(id) && (isDrained(id) || d.hasHooksLeft(id))
+		return isWorking && !d.executor.IsUnderWay(id) && d.hasHooksLeft(id)
 	})
-	observe.InParallel(len(left), func(i int) {
-		d.resumeWith(ctx, left[i], func(drainer sources.Drainer) bool {
-			if isPreparer(drainer) {
-				return d.hasHooksLeft(left[i])
-			}
-			return isDrained(left[i])
-		})
-	})
+	observe.InParallel(len(left), func(i int) { d.resumeWith(ctx, left[i], isPreparer) })
 }
 
 // hasHooksLeft reports whether this run is to finish the undo or after_start hooks that an earlier run has left.

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/devices"
 	"github.com/napctl/napctl/internal/control/internal/nodestate"
 	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/planner"
@@ -114,6 +115,12 @@ func (c commandContext) switchOff(ctx context.Context, command executor.Command,
 	}
 	if _, err := c.clear(ctx, command); err != nil {
 		return err
+	}
+	// A node that fails its ready checks may have got a job from its scheduler all the same.
+	for _, drainer := range c.driver.lock.runner.drainers[id] {
+		if verdict, objection := drainer.Drain(ctx, c.workspace, sources.Step{Node: id, IsStop: true, WasOff: true}); verdict.HasJobs {
+			return objection
+		}
 	}
 	bounded, cancel := context.WithTimeout(ctx, node.Timeout)
 	defer cancel()

@@ -135,7 +135,7 @@ func (d *driver) renew(ctx context.Context, seen *observe.Observation, renewer R
 		renewer.Discarded(observe.ErrStale)
 		return
 	}
-	d.resumeLeftDrained(ctx)
+	d.finishHooks(ctx)
 	// A node whose stop has yet to begin would be put back into service only to be drained again.
 	mayResume := func(id fleet.NodeID) bool {
 		return !d.executor.IsUnderWay(id) && (!d.stops[id] || !d.executor.HasWaiting())

@@ -75,7 +75,8 @@ func (s *source) Drain(ctx context.Context, w *workspace.Workspace, step sources
 
 func (s *source) drain(ctx context.Context, w *workspace.Workspace, id fleet.NodeID, node scheduler.Node, reason string) error {
 	return w.Journal(ctx, s.nameOf(id), state.ActionDrain, phrase.If(reason != scheduler.PowerSaving, reason), func() error {
-		if node.HasNoRoomForMark {
+		// Slurm erases the reason of a node that boots while Slurm takes it to be asleep.
+		if node.HasNoRoomForMark || s.PowerSave {
 			if err := s.edit(ctx, w, id, func(r *state.Record) { r.DrainedNote = strconv.Quote(node.Note) }); err != nil {
 				return err
 			}
@@ -108,14 +109,14 @@ func (s *source) CheckReady(ctx context.Context, w *workspace.Workspace, id flee
 	return nil
 }
 
-// Resume leaves drained a node that a maintenance is still waiting for.
+// Resume leaves drained a node that a maintenance is still waiting for, and one whose after_start hooks have failed.
 func (s *source) Resume(ctx context.Context, w *workspace.Workspace, id fleet.NodeID) error {
 	node, record, err := s.read(ctx, w, id)
 	if err != nil && s.PowerSave {
 		return nil // Slurm expects the nodes that it has resumed, and the next observation reports that it cannot be read.
 	}
 	var ledger *state.Ledger
-	if err == nil && (node.Service == scheduler.DrainedByNapctl || node.HasStaleMark) {
+	if err == nil && (node.Service == scheduler.DrainedByNapctl || node.HasStaleMark) && record.Hooks.FailedResume.Count == 0 {
 		ledger, err = w.Store.Ledger(ctx)
 	}
 	if ledger != nil && (len(ledger.Maintenance) == 0 || workspace.NewLedgerIndex(s.site, ledger, w.Now()).DrainingFor[id].DrainReason(record) == "") {
@@ -147,10 +148,5 @@ func isAsleep(node scheduler.Node) bool {
 }
 
 func (s *source) resume(ctx context.Context, w *workspace.Workspace, id fleet.NodeID, node scheduler.Node) error {
-	return w.Journal(ctx, s.nameOf(id), state.ActionResume, "", func() error {
-		if err := s.client.Resume(ctx, node); err != nil || s.slurm != nil {
-			return err
-		}
-		return s.edit(ctx, w, id, func(r *state.Record) { r.DrainedNote = "" })
-	})
+	return w.Journal(ctx, s.nameOf(id), state.ActionResume, "", func() error { return s.client.Resume(ctx, node) })
 }

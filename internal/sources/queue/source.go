@@ -78,19 +78,15 @@ func (s *source) list(ctx context.Context) (listing, error) { return s.listings.
 
 var errNoSuchNode = errors.New("it has no node of this name")
 
-// find returns a node of the block as it is listed. A drain that had no room for napctl's mark is known by its record.
+// find returns a node of the block as it is listed. A drain that has no mark, or has lost it, is known by the node's record.
 func (s *source) find(listed listing, id fleet.NodeID, record *state.Record) (scheduler.Node, error) {
 	found := listed.Find(s.nameOf(id))
 	if found == nil {
 		return scheduler.Node{}, errNoSuchNode
 	}
 	node := *found
-	switch {
-	case record.DrainedNote == "":
-	case node.Service == scheduler.DrainedByOthers && strconv.Quote(node.Note) == record.DrainedNote:
+	if node.Service == scheduler.DrainedByOthers && record.DrainedNote == strconv.Quote(node.Note) {
 		node.Service, node.Reason = scheduler.DrainedByNapctl, scheduler.PowerSaving
-	case node.Service == scheduler.InService:
-		node.HasStaleMark = true
 	}
 	return node, nil
 }

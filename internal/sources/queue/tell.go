@@ -41,8 +41,11 @@ func (s *source) Tell(ctx context.Context, w *workspace.Workspace, news sources.
 	errs := make([]error, len(s.Nodes()))
 	wait.All(len(errs), maxUpdates, func(i int) {
 		id := s.Nodes()[i]
-		if node, err := s.find(listed, id, &news.Records[id]); err == nil && node.Service != scheduler.DrainedByOthers {
-			errs[i] = t.tell(ctx, id, node)
+		if node, err := s.find(listed, id, &news.Records[id]); err == nil {
+			errs[i] = t.forgetEndedDrain(ctx, id, node)
+			if errs[i] == nil && node.Service != scheduler.DrainedByOthers {
+				errs[i] = t.tell(ctx, id, node)
+			}
 		}
 	})
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !errors.Is(err, sources.ErrNeedsLock) }); i >= 0 {
@@ -51,13 +54,21 @@ func (s *source) Tell(ctx context.Context, w *workspace.Workspace, news sources.
 	return cmp.Or(errs...)
 }
 
+// forgetEndedDrain keeps somebody else's later drain from passing for napctl's. Without the lock, a drain could be just beginning.
+func (t teller) forgetEndedDrain(ctx context.Context, id fleet.NodeID, node scheduler.Node) error {
+	if t.Records[id].DrainedNote == "" || node.Service == scheduler.DrainedByNapctl || t.MayResume == nil || !t.MayResume(id) {
+		return nil
+	}
+	return t.edit(ctx, t.workspace, id, func(r *state.Record) { r.DrainedNote = "" })
+}
+
 func (t teller) tell(ctx context.Context, id fleet.NodeID, node scheduler.Node) error {
 	record, status := &t.Records[id], t.Statuses[id]
 	maintenance := t.Ledger.DrainingFor[id].DrainReason(*record)
 	switch {
 	case node.Sleep == scheduler.Waking:
 		// Its job would wait for ResumeTimeout, and the node then go DOWN.
-		if reason := t.obstacle(id); reason != "" && record.LastSeen == fleet.Off && !record.Starting {
+		if reason := t.obstacle(id); reason != "" && !record.Starting && (record.LastSeen == fleet.Off || record.FailedStart.Count > 0) {
 			return t.powerDown(ctx, id, node, reason)
 		}
 		return nil
@@ -102,9 +113,14 @@ func (t teller) tellRunning(ctx context.Context, id fleet.NodeID, node scheduler
 	case isAsleep(node):
 	case node.Service == scheduler.InService && !node.HasStaleMark || checkRegistered(node, record) != nil:
 		return nil
+	case record.Hooks.FailedResume.Count > 0 && !node.HasStaleMark:
+		return t.keepDrained(ctx, id, node, record.Hooks.FailedResume.Cause)
 	case hold != nil && !node.HasStaleMark:
 		// It has been off under its hold, and whoever has switched it on may be at work on it.
 		return t.keepDrained(ctx, id, node, t.describeHold(hold))
+	}
+	if record.Hooks.ArePending() && t.site.Fleet.Nodes[id].HasHooks() {
+		return nil
 	}
 	if t.MayResume == nil {
 		return sources.ErrNeedsLock

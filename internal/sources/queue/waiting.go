@@ -134,6 +134,8 @@ func (k *packing) useOfOurs(id fleet.NodeID, fault string, isBlocked bool) (pack
 		return pack.Away, ""
 	case isOff:
 		return pack.Off, ""
+	case record.Hooks.FailedResume.Count > 0 && node.Service == scheduler.DrainedByNapctl:
+		return pack.OutOfService, "is on, but " + record.Hooks.FailedResume.Cause
 	case status.Held && node.Service == scheduler.DrainedByNapctl && !isAsleep(*node):
 		return pack.OutOfService, "is " + k.Ledger.HoldOf[id].Describe()
 	case useAsListed(node) == pack.OutOfService && node.Service == scheduler.InService && k.At.Sub(record.Since) > k.patience:

@@ -5,6 +5,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 const isolatedVariable = "NAPCTL_TEST_ISOLATED"
@@ -26,12 +28,15 @@ func Isolate(t *testing.T, env ...string) bool {
 		Missing(t, "this needs root, and the right to make namespaces")
 	}
 	// The shell stays as the first process, and reaps the orphans.
-	again := exec.Command(unshare, append(namespaces, "sh", "-c", `"$@"; exit $?`, "sh", os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$")...)
+	again := exec.Command(unshare, append(namespaces, "sh", "-c", `"$@"; exit $?`, "sh", os.Args[0], "-test.v", "-test.run", "^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")...)
+	again.Args = append(again.Args, collect.Filter(os.Args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-test.") })...)
 	again.Env = append(append(os.Environ(), isolatedVariable+"=1"), env...)
 	if output := run(t, again); strings.Contains(output, "--- SKIP") {
 		t.Skip(output)
 	} else if !strings.Contains(output, "--- PASS: "+t.Name()) {
 		t.Fatalf("the test did not run:\n%s", output)
+	} else {
+		t.Log(output)
 	}
 	return false
 }

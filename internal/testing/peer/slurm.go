@@ -11,41 +11,48 @@ import (
 	"time"
 )
 
-// Slurm is a running slurmctld with the nodes n1, n2 and so on, of one CPU each.
+// Slurm is a running slurmctld.
 type Slurm struct {
 	// Conf is the path for SLURM_CONF.
 	Conf string
 	t    testing.TB
 }
 
-// StartSlurm runs munged and slurmctld until the test ends. The test must be in
-// Isolate. settings are more lines for slurm.conf, and nodeState is the nodes' first.
-func StartSlurm(t testing.TB, nodes int, nodeState, settings string) *Slurm {
+// SlurmNodes returns the line of slurm.conf for count nodes named PREFIX1, PREFIX2 and so on. Their slurmds listen on the ports after port.
+func SlurmNodes(prefix string, count, port int, attributes string) string {
+	return fmt.Sprintf("NodeName=%s[1-%d] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[%d-%d] %s\n", prefix, count, port+1, port+count, attributes)
+}
+
+// StartSlurm runs munged and slurmctld until the test ends. The test must be in Isolate. settings are the nodes, and any more
+// lines for slurm.conf, and gres is the text of gres.conf. Scheduling and power saving keep Slurm's defaults unless settings say otherwise.
+func StartSlurm(t testing.TB, settings, gres string) *Slurm {
 	t.Helper()
-	munged, slurmctld := Program(t, "munged"), Program(t, "slurmctld")
-	Program(t, "slurmd")
+	munged, slurmctld, slurmd := Program(t, "munged"), Program(t, "slurmctld"), Program(t, "slurmd")
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
 	s := &Slurm{Conf: in("slurm.conf"), t: t}
-	appendLine(t, s.Conf, strings.ReplaceAll(fmt.Sprintf(`ClusterName=test
+	appendLine(t, s.Conf, strings.ReplaceAll(`ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 SlurmUser=root
 AuthInfo=socket=DIR/munge.sock
 StateSaveLocation=DIR
+SlurmctldLogFile=DIR/ctld.log
 SlurmctldPidFile=DIR/ctld.pid
-SlurmdPidFile=DIR/%%n.pid
-SlurmdSpoolDir=DIR/spool-%%n
+SlurmdPidFile=DIR/%n.pid
+SlurmdSpoolDir=DIR/spool-%n
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 MailProg=/bin/true
-SelectType=select/linear
 SlurmdParameters=config_overrides
-SchedulerParameters=sched_interval=1,batch_sched_delay=0
-PrivateData=cloud
-NodeName=n[1-%d] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-%d] CPUs=1 State=%s
-PartitionName=batch Nodes=ALL Default=YES State=UP
-%s`, nodes, 17000+nodes, nodeState, settings), "DIR", dir))
+`, "DIR", dir)+settings+"\nPartitionName=batch Nodes=ALL Default=YES State=UP")
+	if gres != "" {
+		appendLine(t, in("gres.conf"), gres)
+	}
+	if version := run(t, exec.Command(slurmd, "-V")); strings.Fields(version)[1] >= "23.11" {
+		// From this version slurmd wants a cgroup of its own from systemd.
+		appendLine(t, in("cgroup.conf"), "CgroupPlugin=disabled")
+	}
 	run(t, exec.Command(Program(t, "mungekey"), "-c", "-k", in("munge.key")))
 	start(t, exec.Command(munged, "-F", "-f", "--key-file="+in("munge.key"), "--socket="+in("munge.sock"),
 		"--pid-file="+in("munge.pid"), "--seed-file="+in("munge.seed")), func() bool {
@@ -92,8 +99,8 @@ func (s *Slurm) bootedSlurmd(unshare, slurmd, node string) (*exec.Cmd, error) {
 	return daemon, daemon.Start()
 }
 
-// Attach runs a node's slurmd whenever the machine behind a BMC is on. As on a real machine, it comes late and tells of a boot.
-func (s *Slurm) Attach(node string, bmc *BMC) {
+// Attach runs a node's slurmd whenever isOn says so. As on a real machine, it comes late and tells of a boot.
+func (s *Slurm) Attach(node string, isOn func() bool) {
 	unshare, slurmd, ended := Program(s.t, "unshare"), Program(s.t, "slurmd"), make(chan struct{})
 	if exec.Command(unshare, "--time", "--fork", "true").Run() != nil {
 		Missing(s.t, "this needs time namespaces, which came with Linux 5.6")
@@ -104,7 +111,7 @@ func (s *Slurm) Attach(node string, bmc *BMC) {
 		var daemon *exec.Cmd
 		for over := false; !over; time.Sleep(50 * time.Millisecond) {
 			over = s.t.Context().Err() != nil
-			if on := !over && bmc.Power(); on && daemon == nil {
+			if on := !over && isOn(); on && daemon == nil {
 				time.Sleep(firmwareTakes + kernelTakes)
 				var err error
 				daemon, err = s.bootedSlurmd(unshare, slurmd, node)
@@ -118,4 +125,11 @@ func (s *Slurm) Attach(node string, bmc *BMC) {
 			}
 		}
 	}()
+}
+
+// Log returns what slurmctld has logged.
+func (s *Slurm) Log() string {
+	text, err := os.ReadFile(filepath.Join(filepath.Dir(s.Conf), "ctld.log"))
+	must(s.t, err)
+	return string(text)
 }

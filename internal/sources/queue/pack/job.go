@@ -190,6 +190,9 @@ func (ch *chunk) piecesOn(k *kind) int {
 			return 0
 		}
 	}
+	if memory := k.Size[scheduler.Memory]; memory > 0 && memory < ch.MemoryPerCPU*ch.usable(k, cpus, k.Size[scheduler.CPUs]) {
+		return 0
+	}
 	wanted := slices.Repeat([]int{1}, len(ch.Parts))
 	if len(wanted) == 0 {
 		return min(len(ch.fit(k, k.size, nil, 1)), 1)

@@ -65,6 +65,8 @@ type Chunk struct {
 	// PerNode is the least that it takes of each of its nodes, whatever its Parts there add up to.
 	// Has is what each node must have, and is not used up.
 	PerNode, Has Amounts
+	// MemoryPerCPU is what each node must have for every CPU in it that the chunk could use.
+	MemoryPerCPU int64
 	// IsExclusive keeps other jobs from its nodes.
 	IsExclusive bool
 	// TakesWholeCores rounds its CPUs on a node up to whole cores. ThreadsPerCore, if set, is how many CPUs of a core it can use.
@@ -163,6 +165,7 @@ func (c Chunk) String() string {
 			add(total[name] > 0 && !isAlsoTyped, fmt.Sprint(total[name], " ", name))
 		}
 	}
+	add(c.MemoryPerCPU > 0, fmt.Sprintf("%d MiB for every CPU of whole nodes", c.MemoryPerCPU))
 	add(c.Constraint.String() != "", "features "+c.Constraint.String())
 	for _, quota := range c.Quotas {
 		add(true, fmt.Sprintf("features %s on %d", quota.Constraint, quota.Nodes))

@@ -12,7 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/util/ulimit"
 )
 
-// maxOutput is what some 200,000 jobs take as JSON.
+// maxOutput is what some 120,000 jobs take in the JSON of Slurm 25.11.
 const maxOutput = 1 << 30
 
 // Programs runs the programs of a queue block. Relative paths start at Dir.

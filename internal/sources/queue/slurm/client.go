@@ -105,10 +105,16 @@ func (c *Client) Jobs(ctx context.Context) ([]scheduler.Job, error) {
 		return nil, err
 	}
 	jobs, err := read(p.Command("squeue", "--all", "--json"), decodeJobs)
-	if lacksJSON(err) {
-		return read(p.Command("squeue", "--all", "--noheader", "--Format="+squeueFormat()), scanJobs)
+	if !lacksJSON(err) {
+		return jobs, err
 	}
-	return jobs, err
+	details, err := scheduler.Read(ctx, p, p.Command("scontrol", "--all", "--oneliner", "show", "jobs"), scanDetails)
+	if err != nil {
+		return nil, err
+	}
+	return read(p.Command("squeue", "--all", "--noheader", "--noconvert", "--Format="+squeueFormat()), func(output io.Reader, each func(*jobRecord) error) error {
+		return scanJobs(output, details, each)
+	})
 }
 
 // Reservations implements scheduler.Client. It reads text, since scontrol has JSON for them only from 23.02.

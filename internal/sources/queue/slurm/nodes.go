@@ -62,9 +62,10 @@ var freeStates = []string{
 const (
 	notResponding  = "Not responding"
 	resumeTimedOut = "ResumeTimeout reached"
+	rebooted       = "Node unexpectedly rebooted"
 )
 
-var addedReasons = regexp.MustCompile(`( : (` + notResponding + `|` + resumeTimedOut + `|Node unexpectedly rebooted))+$`)
+var addedReasons = regexp.MustCompile(`( : (` + notResponding + `|` + resumeTimedOut + `|` + rebooted + `))+$`)
 
 func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
 	states := scheduler.Split(strings.ToUpper(string(n.State+","+n.Flags)), ",+")
@@ -102,6 +103,8 @@ func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
 	switch reason, isMark := scheduler.ReadMark(given); {
 	case isMark && has("DRAIN", "DOWN") && !has("FAIL"):
 		node.Service, node.Reason = scheduler.DrainedByNapctl, reason
+	case has("DRAIN") && !has("FAIL") && given == rebooted:
+		node.Service = scheduler.DrainedByOthers // Slurm has erased the reason for the drain.
 	case has("DRAIN", "FAIL"):
 		node.Service, node.Note = scheduler.DrainedByOthers, n.Reason
 	case !has("DOWN") || given == notResponding:

@@ -76,6 +76,9 @@ func (o options) chunk(settings Settings) (chunk scheduler.Chunk, err error) {
 		chunk.PerNode[name] = max(chunk.PerNode[name], count*int64(max(o.Sockets, 1)))
 	}
 	chunk.PerNode[scheduler.CPUs], chunk.PerNode[scheduler.Memory] = int64(max(o.CPUsPerNode, 1)), int64(o.MemoryPerNode)
+	if chunk.IsExclusive && settings.countsMemory() {
+		chunk.MemoryPerCPU = int64(o.MemoryPerCPU) // The job gets every CPU of its nodes.
+	}
 	o.addImplied(chunk.PerNode)
 	o.addParts(&chunk)
 
@@ -123,7 +126,7 @@ func (o options) addParts(chunk *scheduler.Chunk) {
 	task[scheduler.CPUs] = int64(max(o.CPUsPerTask, o.CPUs/number(tasks), 1))
 	o.addImplied(task)
 
-	ofJob := parseGres(o.GresPerJob)
+	ofJob, withGPUs := parseGres(o.GresPerJob), int64(0)
 	for _, name := range slices.Sorted(maps.Keys(ofJob)) {
 		one := scheduler.Amounts{name: 1}
 		if untyped, _, isTyped := strings.Cut(name, ":"); isTyped {
@@ -139,9 +142,16 @@ func (o options) addParts(chunk *scheduler.Chunk) {
 		if count > 0 {
 			chunk.Parts = append(chunk.Parts, scheduler.Part{Count: int(count), Each: one})
 		}
-		if one[scheduler.CPUs] > 0 {
-			task = scheduler.Amounts{} // The tasks run on the CPUs that come with the GPUs.
+		withGPUs += max(count, 0) * one[scheduler.CPUs]
+	}
+	// The tasks run on the CPUs that come with the GPUs, if those are enough.
+	if withGPUs > 0 {
+		if further := int64(tasks) - withGPUs; further > 0 {
+			one := scheduler.Amounts{scheduler.CPUs: 1}
+			o.addImplied(one)
+			chunk.Parts = append(chunk.Parts, scheduler.Part{Count: int(further), Each: one})
 		}
+		task = scheduler.Amounts{}
 	}
 	chunk.Parts = append(chunk.Parts, scheduler.Part{Count: tasks, Each: task, MostPerNode: int(o.TasksPerNode)})
 	// Each node has a task. Only a job that gave no number of tasks gets more of them for the sake of its GPUs, which Slurm's estimate shows.

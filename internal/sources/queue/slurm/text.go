@@ -97,37 +97,51 @@ func scanNodes(output io.Reader) (nodes []nodeRecord, err error) {
 // squeueColumns has none that a user can put any text into, as they can a job's name.
 var squeueColumns = []string{
 	"JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "UserName", "State", "Reason", "NodeList", "EligibleTime", "TimeLimit", "MinTime",
-	"Partition", "Reservation", "Feature", "ReqNodes", "ExcNodes", "OverSubscribe", "NumNodes", "MaxNodes", "tres-alloc", "NumTasks", "NTPerNode",
-	"NumCPUs", "cpus-per-task", "MinCpus", "MinMemory", "MinTmpDisk", "Sockets", "Cores", "Threads",
+	"Partition", "Reservation", "Feature", "ReqNodes", "OverSubscribe", "NumNodes", "tres-alloc", "NumTasks", "NTPerNode",
+	"NumCPUs", "cpus-per-task", "MinCpus", "MinTmpDisk", "Sockets", "Cores", "Threads",
 	"tres-per-job", "tres-per-node", "tres-per-socket", "tres-per-task", "cpus-per-tres", "mem-per-tres",
 }
 
 // squeueFormat asks for each column at its whole width, with a tab after it.
 func squeueFormat() string { return strings.Join(squeueColumns, ":0\t,") + ":0" }
 
-func scanJobs(output io.Reader, each func(*jobRecord) error) error {
+// scanDetails reads `scontrol show jobs` by job ID, for what squeue has no column for. A job's name could pass for
+// fields there, so nothing that keeps a node on is taken from it.
+func scanDetails(output io.Reader) (map[string]map[string]string, error) {
+	records, err := scanRecords(output, "JobId")
+	details := map[string]map[string]string{}
+	for _, fields := range records {
+		details[fields["JobId"]] = fields
+	}
+	return details, err
+}
+
+func scanJobs(output io.Reader, details map[string]map[string]string, each func(*jobRecord) error) error {
 	text, err := io.ReadAll(output)
 	for line := range strings.Lines(string(text)) {
 		values := strings.Split(line, "\t")
 		if len(values) != len(squeueColumns) {
 			return fmt.Errorf("a line of its output has %d columns, not %d", len(values), len(squeueColumns))
 		}
-		if err := each(jobOfColumns(func(column string) string { return given(values[slices.Index(squeueColumns, column)]) })); err != nil {
+		text := func(column string) string { return given(values[slices.Index(squeueColumns, column)]) }
+		if err := each(jobOfColumns(text, details[text("JobID")])); err != nil {
 			return err
 		}
 	}
 	return err
 }
 
-func jobOfColumns(text func(column string) string) *jobRecord {
+func jobOfColumns(text func(column string) string, details map[string]string) *jobRecord {
+	_, mostNodes, _ := strings.Cut(details["NumNodes"], "-")
 	get := func(column string) number { return numberIn(text(column)) }
 	j := &jobRecord{
 		ID: get("JobID"), HetID: get("HetJobID"), Tasks: text("ArrayTaskID"), User: text("UserName"), State: list(text("State")), Reason: text("Reason"),
 		Nodes: text("NodeList"), Eligible: get("EligibleTime"), TimeLimit: minutesIn(text("TimeLimit")), LeastTime: minutesIn(text("MinTime")),
 		Options: options{
-			Partitions: list(text("Partition")), Reservation: text("Reservation"), Constraint: text("Feature"), Required: list(text("ReqNodes")), Excluded: list(text("ExcNodes")),
-			NodeCount: get("NumNodes"), MostNodes: get("MaxNodes"), Totals: text("tres-alloc"), Tasks: get("NumTasks"), TasksPerNode: get("NTPerNode"),
-			CPUs: get("NumCPUs"), CPUsPerTask: get("cpus-per-task"), CPUsPerNode: get("MinCpus"), MemoryPerNode: mebibytesIn(text("MinMemory")),
+			Partitions: list(text("Partition")), Reservation: text("Reservation"), Constraint: text("Feature"), Required: list(text("ReqNodes")), Excluded: list(details["ExcNodeList"]),
+			NodeCount: get("NumNodes"), MostNodes: numberIn(mostNodes), Totals: text("tres-alloc"), Tasks: get("NumTasks"), TasksPerNode: get("NTPerNode"),
+			CPUs: get("NumCPUs"), CPUsPerTask: get("cpus-per-task"), CPUsPerNode: get("MinCpus"),
+			MemoryPerNode: mebibytesIn(details["MinMemoryNode"]), MemoryPerCPU: mebibytesIn(details["MinMemoryCPU"]),
 			Scratch: mebibytesIn(text("MinTmpDisk")), Sockets: get("Sockets"), CoresPerSocket: get("Cores"), ThreadsPerCore: get("Threads"),
 			GresPerJob: text("tres-per-job"), GresPerNode: text("tres-per-node"), GresPerSocket: text("tres-per-socket"), GresPerTask: text("tres-per-task"),
 			CPUsPerGres: text("cpus-per-tres"), MemoryPerGres: text("mem-per-tres"),
@@ -136,13 +150,8 @@ func jobOfColumns(text func(column string) string) *jobRecord {
 	if j.Tasks != "" {
 		j.ArrayID = get("ArrayJobID")
 	}
-	o := &j.Options
 	if text("OverSubscribe") == "NO" {
-		o.Shared = "none"
-	}
-	// The column does not say whether the memory is for each node or for each CPU, but the total does.
-	if mebibytesIn(total(o.Totals, "mem")) > o.MemoryPerNode*number(o.leastNodes()) {
-		o.MemoryPerNode, o.MemoryPerCPU = 0, o.MemoryPerNode
+		j.Options.Shared = "none"
 	}
 	return j
 }
