@@ -95,5 +95,6 @@ variable "jobs" { default = "none.json" }`, nodes))
 		b.ReportMetric(took[file].Seconds()/float64(b.N), file+"-s")
 		b.ReportMetric(float64(peak[file])*1024/1e6, file+"-peak-MB")
 	}
+	b.ReportMetric((took["jobs"]-took["none"]).Seconds()/float64(b.N), "difference-s")
 	b.ReportMetric(float64(took["jobs"])/float64(took["none"]), "jobs/none")
 }

@@ -1,11 +1,14 @@
 package slurm
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -71,17 +74,64 @@ func (r *records[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		return decoder.SkipValue()
 	}
 	r.isListed = true
-	_, err := decoder.ReadToken()
-	for err == nil && decoder.PeekKind() != ']' {
-		var record T
-		if err = json.UnmarshalDecode(decoder, &record); err == nil {
-			err = r.each(&record)
+	// A job has some 135 fields, and 35 are of interest. One core drops the others, and a second decodes what is left.
+	texts, failed, wanted := make(chan []byte, 1024), make(chan error), fieldsOf[T]()
+	go func() {
+		var err error
+		for text := range texts {
+			var record T
+			if err = cmp.Or(err, json.Unmarshal(text, &record, lenient)); err == nil {
+				err = r.each(&record)
+			}
 		}
+		failed <- err
+	}()
+	_, err := decoder.ReadToken()
+	for text := []byte(nil); err == nil && decoder.PeekKind() != ']'; {
+		text, err = appendFields(text[:0], decoder, wanted)
+		texts <- bytes.Clone(text)
 	}
-	if err == nil {
+	close(texts)
+	if err = cmp.Or(err, <-failed); err == nil {
 		_, err = decoder.ReadToken()
 	}
 	return err
+}
+
+// fieldsOf returns the names that a struct has in JSON, with their quotes.
+func fieldsOf[T any]() map[string]bool {
+	var fields map[string]jsontext.Value
+	text, _ := json.Marshal(new(T)) // The records have nothing that could fail.
+	_ = json.Unmarshal(text, &fields)
+	names := map[string]bool{}
+	for name := range fields {
+		names[strconv.Quote(name)] = true
+	}
+	return names
+}
+
+// appendFields copies the next object, with only some of its fields.
+func appendFields(text []byte, decoder *jsontext.Decoder, wanted map[string]bool) ([]byte, error) {
+	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
+		return nil, cmp.Or(err, errors.New("an item of its list is no object"))
+	}
+	text = append(text, '{')
+	for decoder.PeekKind() != '}' {
+		name, err := decoder.ReadValue()
+		isWanted := wanted[string(name)]
+		if isWanted {
+			text = append(append(text, name...), ':')
+		}
+		value, unread := decoder.ReadValue()
+		if err = cmp.Or(err, unread); err != nil {
+			return nil, err
+		}
+		if isWanted {
+			text = append(append(text, value...), ',')
+		}
+	}
+	_, err := decoder.ReadToken()
+	return append(bytes.TrimSuffix(text, []byte{','}), '}'), err
 }
 
 type reply struct {
@@ -96,8 +146,7 @@ type reply struct {
 
 func decodeReply(output io.Reader, eachNode func(*nodeRecord) error, eachJob func(*jobRecord) error) (r reply, err error) {
 	r.Nodes.each, r.Jobs.each = eachNode, eachJob
-	// A job's name may be any bytes.
-	if err := json.UnmarshalRead(output, &r, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
+	if err := json.UnmarshalRead(bufio.NewReaderSize(output, 1<<16), &r, lenient); err != nil {
 		return r, fmt.Errorf("its output is not Slurm's JSON: %w", err)
 	}
 	for _, e := range r.Errors {
@@ -129,3 +178,6 @@ func decodeJobs(output io.Reader, each func(*jobRecord) error) error {
 	}
 	return err
 }
+
+// lenient allows for a job's name, which may be any bytes.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
