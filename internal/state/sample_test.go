@@ -23,11 +23,19 @@ func sample() *wholeState {
 					Kind: "gpu", Route: &Route{Hops: []Hop{{Level: "group", Name: "gpu/a", Index: 0.75}}, Changes: []string{"group gpu/a merged with gpu/b"}, Refusals: 2},
 				}},
 				LastLease: 9,
-				Holds:     []Hold{{Nodes: []string{"nas"}, Absent: true, By: "user2", Reason: "new disks", Since: at(4)}},
+				Holds:     []Hold{{Nodes: []string{"nas"}, Absent: true, By: "user2", Reason: "new disks", Since: at(4), Until: at(29)}},
+				Maintenance: []Maintenance{{
+					Kind: MaintenanceRestart, Nodes: "gpu[1-4]", Rolling: 2, By: "user7", Reason: "new kernel", Since: at(30), Run: "run2",
+					Draining: []string{"gpu3"}, Until: at(31), Chosen: at(32), Down: []string{"gpu2"}, Batch: at(33),
+				}},
+				Trials: map[string]Trials{"slurm": {
+					Idle: []IdleNodes{{Nodes: "gpu[1-2]", Since: at(34)}},
+					Jobs: []JobTrial{{Jobs: "job[7-8]", Failed: "gpu3", Tried: "gpu[3-4]", Rounds: 1, RestsUntil: at(35)}},
+				}},
 				Overlays:  []Overlay{{Node: "gpu1", Kind: "run", AnyOf: []string{"nas"}, By: "user5", Since: at(19), Reason: "scratch space"}},
 				Pause:     &Pause{By: "user3", Reason: "audit", Since: at(5), Until: at(6)},
 				Emergency: &Emergency{Run: "run1", By: "ups", Until: at(7)},
-				Queues:    map[string][]QueueDemand{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2}}},
+				Queues:    map[string][]QueueDemand{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2, From: at(36), Until: at(37), Obstacle: "no such nodes"}}},
 				Discovered: map[string]devicelist.Listing{"dev": {
 					Found: []fleet.FoundDevice{{ID: "i-1", Type: "t3.nano", Tags: map[string]string{"Name": "web"}}}, Failure: "throttled",
 				}},
@@ -58,6 +66,12 @@ func sample() *wholeState {
 				LastSeen: fleet.On, Since: at(9), Drift: true, Suspended: true,
 				Disowned: true, Machines: "ipmi gpu1-bmc:623\t4c4c4544", Replaced: "ipmi gpu1-bmc:623", Discovery: "dev",
 				Unpowered: true, RanWhileHeld: true, Unchecked: "no ssh", LastSlurmd: at(28),
+				Booted: at(38), Revived: true, DrainedNote: `"new disk"`, Quarantine: "boot failed twice", FailedBoots: 2,
+				Hooks: Hooks{
+					ToUndo: 3, WasOff: true, ToRun: 1,
+					FailedStop:   Backoff{Count: 5, Until: at(39), Cause: "no quorum", Settings: Fingerprint{"aa0005", "bb0005"}},
+					FailedResume: Backoff{Count: 6, Until: at(40), Cause: "no mount", Settings: Fingerprint{"aa0006", "bb0006"}},
+				},
 				Unreadable: "no reply", Unready: "port closed", Busy: "a job runs",
 				Mark:          Mark{Power: fleet.Off, By: "user4", Since: at(10)},
 				UnneededSince: at(11), UnreadySince: at(12), Starting: true, Stopping: true,
@@ -90,6 +104,9 @@ func sampleOf(format int) *wholeState {
 		l.Leases[0].Unlisted = time.Time{}
 		r.Disowned, r.Machines, r.Replaced, r.Discovery = false, "", "", ""
 		r.Unpowered, r.RanWhileHeld, r.Unchecked, r.LastSlurmd = false, false, "", time.Time{}
+		l.Holds[0].Until, l.Maintenance, l.Trials = time.Time{}, nil, nil
+		l.Queues["slurm"][0] = QueueDemand{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2}
+		r.Booted, r.Revived, r.DrainedNote, r.Quarantine, r.FailedBoots, r.Hooks = time.Time{}, false, "", "", 0, Hooks{}
 		e.Nodes["gpu1"] = r
 	}
 	return e

@@ -28,7 +28,7 @@ func plannedHooks(p *propose.Proposal) (planned []hookJSON) {
 		return nil
 	}
 	for _, step := range p.Plan.Steps {
-		if !step.Action.Switches() {
+		if !step.Action.Switches() || step.Action == planner.Stop && p.Request.SkipsHooks && slices.Contains(p.Request.Named, step.Node) {
 			continue
 		}
 		node := &p.Input.Fleet.Nodes[step.Node]

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +14,20 @@ import (
 type way struct {
 	constraint scheduler.Constraint
 	quotas     []scheduler.Quota
+}
+
+// narrow returns a chunk that meets the constraint in this way.
+func (w way) narrow(chunk scheduler.Chunk) scheduler.Chunk {
+	chunk.Constraint, chunk.Quotas = w.constraint, w.quotas
+	counted := 0
+	for _, quota := range w.quotas {
+		counted += min(quota.Nodes, math.MaxInt32)
+	}
+	// Slurm 25.11 may list a bound that leaves out the counts, and then goes past it.
+	if chunk.MostNodes > 0 {
+		chunk.MostNodes = max(chunk.MostNodes, counted)
+	}
+	return chunk
 }
 
 var constraintToken = regexp.MustCompile(`[][()&|,]|\*\d+|[^][()&|,*\s]+`)

@@ -54,8 +54,7 @@ func (o options) request(settings Settings) (*scheduler.Request, error) {
 	}
 	for _, chunk.Partition = range partitions {
 		for _, way := range parseConstraint(o.Constraint) {
-			chunk.Constraint, chunk.Quotas = way.constraint, way.quotas
-			request.Choices = append(request.Choices, []scheduler.Chunk{chunk})
+			request.Choices = append(request.Choices, []scheduler.Chunk{way.narrow(chunk)})
 		}
 	}
 	return request, err
