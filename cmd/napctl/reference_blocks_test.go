@@ -21,6 +21,7 @@ var blockPages = map[string]string{
 	"node": nodePages, "nodes": "configuration.md#inventories", "discover": "configuration.md#discover providers/ec2.md",
 	"provider": "providers/KIND.md", "power": "providers/KIND.md configuration.md#several-power-blocks", "hypervisor": "providers/KIND.md",
 	"ready": "configuration.md#ready-and-idle", "idle": "configuration.md#ready-and-idle", "level": "../concepts/heat.md#a-nodes-draw",
+	"before_stop": "configuration.md#before_stop-and-after_start", "after_start": "configuration.md#before_stop-and-after_start",
 	"demand": "configuration.md#demand-and-limit", "limit": "configuration.md#demand-and-limit", "during": "configuration.md#during",
 	"settings": "configuration.md#settings", "moved": "configuration.md#moved", "freeze": "../guides/maintenance.md#pausing",
 	"notify": "notifications.md", "queue": "schedulers.md", "thermal": "../concepts/heat.md#the-room",

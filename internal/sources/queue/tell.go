@@ -97,7 +97,7 @@ func (t teller) tellOff(ctx context.Context, id fleet.NodeID, node scheduler.Nod
 			return err
 		}
 		return t.powerDown(ctx, id, node, "it is off")
-	case node.Service == scheduler.DrainedByNapctl:
+	case node.Service == scheduler.DrainedByNapctl || node.HasStaleMark:
 		return t.resume(ctx, t.workspace, id, node)
 	default:
 		return nil

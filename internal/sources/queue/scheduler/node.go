@@ -26,7 +26,7 @@ type Node struct {
 	Service Service
 	// Reason is the one that was given to Client.Drain. Note is what anybody else has written about the node.
 	Reason, Note string
-	// HasStaleMark says that somebody has ended napctl's drain and left its mark, by
+	// HasStaleMark says that napctl's drain has ended and has left its mark, by
 	// which the next drain would pass for napctl's too.
 	HasStaleMark bool
 	// HasNoRoomForMark says that Drain cannot add a mark without cutting Note short, and so leaves none.

@@ -83,8 +83,9 @@ func (c *Client) listNodes(ctx context.Context) (listed []nodeRecord, err error)
 // noJSON matches what a command says if it is too old for --json, or was built without it.
 var noJSON = regexp.MustCompile(`(?i)--json|serializer|json plugin`)
 
+// lacksJSON is also true of Slurm 23.02 with no slurmdbd, which breaks off its list in the first job, at the name of the QOS.
 func lacksJSON(err error) bool {
-	return errors.As(err, new(*process.ExitError)) && noJSON.MatchString(err.Error())
+	return errors.As(err, new(*process.ExitError)) && noJSON.MatchString(err.Error()) || err != nil && strings.Contains(err.Error(), "(slurmdb_")
 }
 
 // Jobs implements scheduler.Client.
@@ -138,6 +139,9 @@ func (c *Client) Drain(ctx context.Context, node scheduler.Node, reason string) 
 
 // Resume implements scheduler.Client.
 func (c *Client) Resume(ctx context.Context, node scheduler.Node) error {
+	if node.HasStaleMark {
+		return c.update(ctx, node, "reason="+noReason)
+	}
 	return c.update(ctx, node, "state=resume")
 }
 

@@ -101,7 +101,8 @@ func (l *jobList) noteWait(job *scheduler.Job, j *jobRecord) (err error) {
 	if j.Eligible > 0 {
 		job.Since = time.Unix(int64(j.Eligible), 0)
 	}
-	if limit = cmp.Or(limit, int(j.MostTasks)); limit > 0 {
+	limit = cmp.Or(limit, int(j.MostTasks))
+	if limit > 0 {
 		l.limits[len(l.jobs)] = limit
 	}
 	return err

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/napctl/napctl/internal/sources/queue/scheduler"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // number is bare or null up to Slurm 22.05, and an object from 23.02. It is zero if it is unset or infinite.
@@ -149,11 +150,9 @@ func decodeReply(output io.Reader, eachNode func(*nodeRecord) error, eachJob fun
 	if err := json.UnmarshalRead(bufio.NewReaderSize(output, 1<<16), &r, lenient); err != nil {
 		return r, fmt.Errorf("its output is not Slurm's JSON: %w", err)
 	}
-	for _, e := range r.Errors {
-		// With no slurmdbd, Slurm 23.02 fails to look up the names of QOSs, and lists everything else.
-		if !strings.HasPrefix(e.Source, "slurmdb_") {
-			return r, fmt.Errorf("it reports an error: %s", cmp.Or(e.Description, e.Error))
-		}
+	if len(r.Errors) > 0 {
+		e := r.Errors[0]
+		return r, fmt.Errorf("it reports an error: %s", phrase.WithReason(cmp.Or(e.Description, e.Error), e.Source))
 	}
 	return r, nil
 }

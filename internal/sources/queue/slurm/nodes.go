@@ -65,6 +65,9 @@ const (
 	rebooted       = "Node unexpectedly rebooted"
 )
 
+// noReason replaces a reason that Slurm 25.11 has kept after a resume, since an empty one cannot be set. It is what sinfo shows for an empty one.
+const noReason = "none"
+
 var addedReasons = regexp.MustCompile(`( : (` + notResponding + `|` + resumeTimedOut + `|` + rebooted + `))+$`)
 
 func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
@@ -99,10 +102,12 @@ func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
 	case has("POWERED_DOWN"):
 		node.Sleep = scheduler.Asleep
 	}
-	given := addedReasons.ReplaceAllString(n.Reason, "")
+	given := addedReasons.ReplaceAllString(strings.TrimPrefix(n.Reason, noReason+" : "), "")
 	switch reason, isMark := scheduler.ReadMark(given); {
 	case isMark && has("DRAIN", "DOWN") && !has("FAIL"):
 		node.Service, node.Reason = scheduler.DrainedByNapctl, reason
+	case isMark && !has("FAIL"):
+		node.HasStaleMark = true
 	case has("DRAIN") && !has("FAIL") && given == rebooted:
 		node.Service = scheduler.DrainedByOthers // Slurm has erased the reason for the drain.
 	case has("DRAIN", "FAIL"):

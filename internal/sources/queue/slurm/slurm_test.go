@@ -33,7 +33,7 @@ func readJobs(text string) ([]scheduler.Job, error) {
 
 func describeState(n scheduler.Node) string {
 	return map[bool]string{false: "free", true: "busy"}[n.Busy != ""] + []string{"", "+ours", "+drained"}[n.Service] +
-		[]string{"", "+due", "+suspending", "+asleep", "+waking"}[n.Sleep]
+		[]string{"", "+due", "+suspending", "+asleep", "+waking"}[n.Sleep] + map[bool]string{true: "+stale"}[n.HasStaleMark]
 }
 
 // A node is "name state/CPUs/GPUs".
@@ -88,6 +88,8 @@ func TestAnyJobMeansBusyAndSoDoesAStateThatIsNotKnown(t *testing.T) {
 		`"state": ["DOWN", "DRAIN"], "reason": "DIMM swap [napctl] : Not responding"`: "free+ours",
 		`"state": ["IDLE", "DRAIN"], "reason": "napctl: power saving, bad DIMM"`:      "free+drained",
 		`"state": ["IDLE", "DRAIN"], "reason": "DIMM swap [napctl] and a fan"`:        "free+drained",
+		`"state": ["IDLE"], "reason": "napctl: power saving"`:                         "free+stale",
+		`"state": ["DOWN"], "reason": "none : Not responding"`:                        "free",
 		`"state": ["IDLE", "FAIL"], "reason": "napctl: power saving"`:                 "free+drained",
 
 		`"state": ["IDLE", "POWER_DOWN"]`:                                      "free+due",
@@ -121,9 +123,11 @@ func TestOutputThatIsNotUnderstoodIsNeverAnEmptyQueue(t *testing.T) {
 			t.Errorf("%q gave %+v", text, jobs)
 		}
 	}
-	// Slurm 23.02 says this wherever there is no slurmdbd. A job's name is not always UTF-8.
-	if jobs, err := readJobs(`{"jobs": [{"job_id": 1, "name": "` + "\xe9" + `"}], "errors": [{"error": "Unspecified error", "source": "slurmdb_qos_get"}]}`); len(jobs) != 1 || err != nil {
-		t.Errorf("got %+v, %v", jobs, err)
+	if _, err := readJobs(`{"jobs": [{"job_id": 1}], "errors": [{"error": "Query empty", "source": "slurmdb_qos_get"}]}`); !lacksJSON(err) {
+		t.Errorf("a list that Slurm 23.02 has broken off gave %v", err)
+	}
+	if jobs, err := readJobs(`{"jobs": [{"job_id": 1, "name": "` + "\xe9" + `"}]}`); len(jobs) != 1 || err != nil {
+		t.Errorf("a name that is not UTF-8 gave %+v, %v", jobs, err)
 	}
 }
 

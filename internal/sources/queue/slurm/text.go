@@ -36,7 +36,8 @@ func scanRecords(output io.Reader, first string) (records []map[string]string, e
 
 // given is empty for Slurm's ways to say that there is no value.
 func given(value string) string {
-	if value = strings.TrimSpace(value); value == "(null)" || value == "N/A" {
+	value = strings.TrimSpace(value)
+	if value == "(null)" || value == "N/A" {
 		return ""
 	}
 	return value
