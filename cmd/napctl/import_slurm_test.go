@@ -57,7 +57,7 @@ func TestImportSlurmAgreesWithSlurmctld(t *testing.T) {
 	if !peer.Isolate(t, builtVariable+"="+binary) {
 		return
 	}
-	slurm := peer.StartSlurm(t, "GresTypes=gpu,nic\n"+peer.SlurmNodes("n", 1, 17000, "")+nodeLines(), "")
+	slurm := peer.StartSlurm(t, "GresTypes=gpu,nic\nPrivateData=cloud\n"+peer.SlurmNodes("n", 1, 17000, "")+nodeLines(), "")
 	s := newBareSite(t, "")
 	s.imported("slurm " + slurm.Conf)
 	in := config.Input{Dir: s.dir}

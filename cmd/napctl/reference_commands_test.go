@@ -107,7 +107,7 @@ func TestCommandsInProseExist(t *testing.T) {
 
 var (
 	goCommand   = regexp.MustCompile(`^go (?:test|run) (\./[\w/-]+)(.*)`)
-	goFlag      = regexp.MustCompile(` -([a-z.]+)(?: '?([^-' ][^' ]*))?`)
+	goFlag      = regexp.MustCompile(` -([a-z.-]+)(?: '?([^-' ][^' ]*))?`)
 	goOwnFlags  = []string{"v", "timeout", "benchtime", "race"}
 	testsOfFlag = map[string]string{"run": "Test", "bench": "Benchmark"}
 )

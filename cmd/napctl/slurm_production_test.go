@@ -107,8 +107,8 @@ func everyJobRuns(t *testing.T, suspendTime int) {
 	woken, unused := h.countBoots()
 	used := woken - len(unused)
 	t.Logf("%d jobs: %d nodes woken and %d used, which is %.2f times. Not used: %v", total, woken, used, float64(woken)/float64(used), unused)
-	// A burst's jobs may end and free their nodes while others are still booting, so the short form leaves more room.
-	if most := map[bool]float64{true: 1.25, false: 1.5}[*slurmJobs > 0]; float64(woken) > most*float64(used) {
+	// The short form uses some 15 nodes, so that a few which Slurm passes over make much of a difference.
+	if most := map[bool]float64{true: 1.25, false: 1.75}[*slurmJobs > 0]; float64(woken) > most*float64(used) {
 		t.Errorf("that is more than %.2f times", most)
 	}
 }
@@ -178,13 +178,15 @@ func slurmIsToldTheTruth(t *testing.T, suspendTime int) {
 
 	h.cron("t1 to go off", func() bool { return h.on() == "" })
 	h.touch("t1.hung")
-	h.submit("--gres=gpu:t4:1", 1)
+	unlucky := h.submit("--gres=gpu:t4:1", 1)
 	h.awaitState("t1", `drained.? boot failed once \[napctl\]`)
 	h.cron("t1 to go off", func() bool { return h.on() == "" })
 	h.remove("t1.hung")
+	// Slurm would have a requeued job wait for two minutes, so another takes its place.
+	h.cron("the job to wait again", func() bool { return h.jobs[unlucky].state == "PENDING" })
+	h.slurm.Run("scancel", unlucky)
 	h.run(0, "unquarantine t1")
-	// Slurm would have a requeued job wait for two minutes.
-	h.slurm.Run("sh", "-c", "scontrol update jobid=$(squeue -ho %i) starttime=now")
+	h.submit("--gres=gpu:t4:1", 1)
 	h.awaitJobs()
 	h.awaitAllOff()
 }

@@ -24,6 +24,8 @@ var notInDigest = []string{
 	"Device.Node", "Device.DeviceInfo", "Placement.Hosts",
 	// These are data, which need no apply.
 	"Site.Listings", "Node.Discoveries", "Node.Doubts",
+	// Only a source of demand sets it.
+	"Demand.Obstacle",
 	// These are about secrets.
 	"Site.Secrets", "VM.HasDefinition", "Settings.HasTemplate",
 }

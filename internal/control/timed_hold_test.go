@@ -10,9 +10,9 @@ import (
 	"github.com/napctl/napctl/internal/state"
 )
 
-func (w *world) holdForAnHour(absent bool, name string) {
+func (w *world) holdForAnHour(absent bool) {
 	w.open(func(site *workspace.Workspace) {
-		_, _, err := ledger.Hold(w.t.Context(), site, []string{name}, absent, "", time.Hour)
+		_, _, err := ledger.Hold(w.t.Context(), site, []string{"a"}, absent, "", time.Hour)
 		w.must(err)
 	})
 }
@@ -20,7 +20,7 @@ func (w *world) holdForAnHour(absent bool, name string) {
 func TestAHoldEndsAtItsDateAndIsJournalledOnce(t *testing.T) {
 	for _, absent := range []bool{false, true} {
 		onVirtualClock(t, []fleet.Node{{Name: "a"}}, allOf(0), func(t *testing.T, w *world) {
-			w.holdForAnHour(absent, "a")
+			w.holdForAnHour(absent)
 			w.expectAfter(time.Hour, "on a")
 			w.expectApply()
 			w.open(func(site *workspace.Workspace) {
@@ -38,7 +38,7 @@ func TestWhatARebootingNodeNeedsIsKeptOnlyUntilItsHoldEnds(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "switch"}, {Name: "a", RunNeeds: allOf(0)}}, nil, func(_ *testing.T, w *world) {
 		w.on["switch"], w.on["a"] = true, true
 		w.adoptAll()
-		w.holdForAnHour(false, "a")
+		w.holdForAnHour(false)
 		w.expectApply()
 		w.on["a"] = false
 		w.expectAfter(time.Hour, "shutdown switch")
@@ -47,7 +47,7 @@ func TestWhatARebootingNodeNeedsIsKeptOnlyUntilItsHoldEnds(t *testing.T) {
 
 func TestTheEndOfAHoldTriggersOneRound(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "a"}}, nil, func(t *testing.T, w *world) {
-		w.holdForAnHour(false, "a")
+		w.holdForAnHour(false)
 		w.open(func(site *workspace.Workspace) {
 			triggers := NewTriggers(site)
 			for i, want := range []bool{false, false, true, false} {
@@ -65,7 +65,7 @@ func TestTheEndOfAHoldTriggersOneRound(t *testing.T) {
 func TestAClockInDoubtEndsNoHold(t *testing.T) {
 	onVirtualClock(t, []fleet.Node{{Name: "a"}}, allOf(0), func(t *testing.T, w *world) {
 		w.expectApply("on a")
-		w.holdForAnHour(false, "a")
+		w.holdForAnHour(false)
 		time.Sleep(400 * 24 * time.Hour)
 		if o := w.observe(); o.ClockJump == 0 || !o.Statuses[0].Held {
 			t.Errorf("the clock jumped by %s, and the node is %+v", o.ClockJump, o.Statuses[0])

@@ -72,7 +72,9 @@ func (t Text) Status(s Status) error {
 		p.full = true
 	}
 	for _, queue := range slices.Sorted(maps.Keys(s.WaitingJobs)) {
-		p.line("Waiting for nodes in queue %q: %s.", queue, count(s.WaitingJobs[queue], "job"))
+		if jobs := s.WaitingJobs[queue]; jobs > 0 {
+			p.line("Waiting for nodes in queue %q: %s.", queue, count(jobs, "job"))
+		}
 	}
 	if s.Cached && !s.Ledger.Observed.IsZero() {
 		p.line("The devices were last read on %s.", timetext.Short(s.Ledger.Observed))

@@ -131,7 +131,7 @@ func (r *rig) demand() string {
 func (r *rig) want(what, want string) {
 	r.t.Helper()
 	got := r.demand()
-	if beginning, isCut := strings.CutSuffix(want, "..."); got != want && !(isCut && strings.HasPrefix(got, beginning)) {
+	if beginning, isCut := strings.CutSuffix(want, "..."); got != want && (!isCut || !strings.HasPrefix(got, beginning)) {
 		r.t.Errorf("%s: got %q, want %q", what, got, want)
 	}
 }

@@ -51,7 +51,7 @@ func (s *source) Poll(ctx context.Context, in sources.PollInput, r *sources.Read
 	if err != nil {
 		r.Problems = append(r.Problems, problem.New(problem.Source, s.Name(),
 			"it cannot be read, so it is told of no node that cannot start, and nodes that it has not suspended stay on: "+err.Error()))
-		return nil
+		return nil //nolint:nilerr // It is a problem now, and what has been read stands.
 	}
 
 	quotas := p.reserved(ctx, in.Ledger, r)

@@ -106,12 +106,13 @@ func (t teller) tellOff(ctx context.Context, id fleet.NodeID, node scheduler.Nod
 
 func (t teller) tellRunning(ctx context.Context, id fleet.NodeID, node scheduler.Node) error {
 	record, hold := &t.Records[id], t.Ledger.HoldOf[id]
+	isRegistered, staysOn := checkRegistered(node, record) == nil, record.Suspended && t.StopsAreDone
 	switch {
-	case isAsleep(node) && !(record.Suspended && t.StopsAreDone):
+	case isAsleep(node) && !staysOn:
 		// If Slurm resumed it now, it would wait for a boot that never comes.
 		return t.keepDrained(ctx, id, node, cmp.Or(node.Reason, scheduler.PowerSaving))
 	case isAsleep(node):
-	case node.Service == scheduler.InService && !node.HasStaleMark || checkRegistered(node, record) != nil:
+	case node.Service == scheduler.InService && !node.HasStaleMark || !isRegistered:
 		return nil
 	case record.Hooks.FailedResume.Count > 0 && !node.HasStaleMark:
 		return t.keepDrained(ctx, id, node, record.Hooks.FailedResume.Cause)

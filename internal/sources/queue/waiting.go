@@ -64,11 +64,11 @@ func (p *poll) serveWaitingJobs(found sources.Judged, patience time.Duration) ([
 }
 
 func newPacking(p *poll, found sources.Judged, patience time.Duration) *packing {
-	k := &packing{poll: p, Judged: found, patience: patience, nodes: make([]pack.Node, len(p.listing.nodes)), faults: map[int]string{}, places: map[string]int{}}
+	k := &packing{poll: p, Judged: found, patience: patience, nodes: make([]pack.Node, len(p.nodes)), faults: map[int]string{}, places: map[string]int{}}
 	unusable, blocked := planner.Unusable(planner.Input{Fleet: p.site.Fleet, Nodes: found.Statuses}), manager.BlockedNodes(p.site, found.Ledger.Ledger)
 	for i := range k.nodes {
 		n := &k.nodes[i]
-		n.Node, k.places[p.listing.nodes[i].Name] = &p.listing.nodes[i], i
+		n.Node, k.places[p.nodes[i].Name] = &p.nodes[i], i
 		id, isOurs := p.ids[n.Name]
 		if isOurs {
 			n.Node, n.Label, n.Cost = p.ours[id], p.site.Fleet.Nodes[id].Kind, k.costOf(id)

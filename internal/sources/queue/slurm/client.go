@@ -16,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/sources/queue/scheduler"
 	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/internal/util/process"
+	"github.com/napctl/napctl/internal/util/wait"
 )
 
 // gatherTime lets the steps that begin together share one command.
@@ -159,10 +160,19 @@ func (c *Client) PowerDown(ctx context.Context, node scheduler.Node) error {
 // Slurm never contacts a suspended node, and has no command for this. A resume of its own would wait for a boot that
 // never comes. But the state FUTURE clears the flags of power saving, and a resume from there asks slurmd to register.
 // Slurm refuses FUTURE for a node that has a job. One scontrol does both, so that napctl's death cannot come between them.
+//
+// On a busy controller, slurmd's answer to that request may overtake the registration. Slurm would then still call for the
+// node when it gives it a job. So the node stays drained for a moment, and the last resume has slurmd register once more.
 func (c *Client) Revive(ctx context.Context, node scheduler.Node) error {
 	p := c.programs
-	p.Stdin = fmt.Sprintf("update nodename=%s state=future\nupdate nodename=%[1]s state=resume\n", node.Name)
-	return p.Run(context.WithoutCancel(ctx), p.Command("scontrol"))
+	p.Stdin = fmt.Sprintf("update nodename=%s state=future\nupdate nodename=%[1]s state=resume\nupdate nodename=%[1]s state=drain reason=%q\n",
+		node.Name, scheduler.Mark(scheduler.PowerSaving))
+	if err := p.Run(context.WithoutCancel(ctx), p.Command("scontrol")); err != nil {
+		return err
+	}
+	const registrationTakes = 2 * time.Second
+	wait.For(ctx, registrationTakes)
+	return c.update(context.WithoutCancel(ctx), node, "state=resume")
 }
 
 func (c *Client) update(ctx context.Context, node scheduler.Node, settings ...string) error {

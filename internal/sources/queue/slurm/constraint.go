@@ -107,7 +107,7 @@ func (p *constraintParser) term() (ways []way) {
 		if opening+closing != "()" && opening+closing != "[]" {
 			return nil
 		}
-	} else if len(p.tokens) > 0 && !strings.Contains(")]&,|*", p.tokens[0][:1]) {
+	} else if len(p.tokens) > 0 && !strings.ContainsAny(p.tokens[0][:1], ")]&,|*") {
 		ways, p.tokens = []way{{constraint: scheduler.Constraint{Feature: p.tokens[0]}}}, p.tokens[1:]
 	}
 	star, isCounted := p.accept("*")
