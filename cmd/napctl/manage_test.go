@@ -338,7 +338,7 @@ func TestDaemonEnforcesOwnership(t *testing.T) {
 	s.as(second, "run --nodes nas -- true").wantExit(0)
 	s.as(second, "status n1").wantExit(0).wantText("uid 64010")
 	s.as(second, "release n1").wantExit(1).wantText("only its holder or an administrator")
-	for _, args := range []string{"hold n1", "unhold n1", "mark n1 off", "pause", "unpause", "manage start room"} {
+	for _, args := range []string{"hold n1", "unhold n1", "unquarantine n1", "mark n1 off", "pause", "unpause", "manage start room"} {
 		s.as(second, args).wantExit(1).wantText("takes the admin role")
 	}
 	if slices.Contains(s.lines("log"), "begin off n1") {

@@ -135,6 +135,12 @@ func (l Local) Unhold(ctx context.Context, lists []string) ([]string, error) {
 	return ledger.Unhold(ctx, l.Controller.Workspace, lists)
 }
 
+// Unquarantine implements Service.
+func (l Local) Unquarantine(ctx context.Context, lists []string) ([]string, error) {
+	defer l.tellSchedulers(ctx)
+	return ledger.Unquarantine(ctx, l.Controller.Workspace, lists)
+}
+
 // Mark implements Service.
 func (l Local) Mark(ctx context.Context, lists []string, power fleet.Power) (marked, readable []string, err error) {
 	defer l.tellSchedulers(ctx)

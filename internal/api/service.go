@@ -37,6 +37,8 @@ type Service interface {
 	Hold(ctx context.Context, lists []string, absent bool, reason string, term time.Duration) (held state.Hold, running []string, err error)
 	// Unhold returns the nodes that had a hold.
 	Unhold(ctx context.Context, lists []string) (freed []string, err error)
+	// Unquarantine returns the nodes that were in quarantine.
+	Unquarantine(ctx context.Context, lists []string) (cleared []string, err error)
 	// Mark also returns the nodes whose last read worked, where a mark is unlikely to last.
 	Mark(ctx context.Context, lists []string, power fleet.Power) (marked, readable []string, err error)
 	// Pause with no term lasts until Unpause, which also returns the freeze that still holds, if any does.

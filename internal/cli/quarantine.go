@@ -5,10 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/napctl/napctl/internal/api"
 	"github.com/napctl/napctl/internal/cli/views"
-	"github.com/napctl/napctl/internal/control"
-	"github.com/napctl/napctl/internal/control/ledger"
-	"github.com/napctl/napctl/internal/control/observe"
 )
 
 func unquarantineCommand(a *app) *cobra.Command {
@@ -21,21 +19,12 @@ func unquarantineCommand(a *app) *cobra.Command {
 	}
 	flags := withStateOnly(a, command)
 	command.Args, command.ValidArgsFunction = someNodes, flags.completeNodes
-	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, lists []string) error {
-		ids, err := observe.Find(ctx, c.Workspace, lists...)
+	command.RunE = flags.onService(func(ctx context.Context, service api.Service, lists []string) error {
+		cleared, err := service.Unquarantine(ctx, lists)
 		if err != nil {
 			return err
 		}
-		cleared, err := ledger.Unquarantine(ctx, c.Workspace, ids)
-		if err != nil {
-			return err
-		}
-		if len(cleared) > 0 {
-			if err := c.TellSchedulers(ctx); err != nil {
-				views.Notice(a.stderr(), "Warning: "+err.Error())
-			}
-		}
-		return a.view().Changed(views.Unquarantined, c.Workspace.Config.Fleet.Names(cleared))
+		return a.view().Changed(views.Unquarantined, cleared)
 	})
 	return command
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -81,8 +82,15 @@ func sourceOf(block *syntax.Block) string {
 			parts = append(parts, a.Name+"="+strings.Join(strings.Fields(a.Source), ""))
 		}
 	}
+	hooks := map[string]int{}
 	for _, nested := range block.Blocks {
-		parts = append(parts, nested.Type+" "+strings.Join(nested.Labels, " ")+"{"+sourceOf(nested)+"}")
+		kind := nested.Type
+		// Hooks run in the order in which they are written.
+		if kind == "before_stop" || kind == "after_start" {
+			hooks[nested.Type]++
+			kind += strconv.Itoa(hooks[nested.Type])
+		}
+		parts = append(parts, kind+" "+strings.Join(nested.Labels, " ")+"{"+sourceOf(nested)+"}")
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, "\n")

@@ -64,3 +64,16 @@ func TestFaultyDiscoverAndQueueBlocks(t *testing.T) {
 		}
 	}
 }
+
+func TestTheOrderOfADiscoverBlocksHooksIsInTheDigest(t *testing.T) {
+	digest := func(first, second string) string {
+		return mustLoad(t, source(t, fmt.Sprintf(`discover "bmc" "dev" {
+  match_tags = { Env = "dev" }
+  before_stop { command = [%q] }
+  before_stop { command = [%q] }
+}`, first, second))).Digest().Whole
+	}
+	if digest("a", "b") == digest("b", "a") {
+		t.Error("swapping two hooks is no change")
+	}
+}

@@ -105,6 +105,12 @@ func (c *Client) Unhold(ctx context.Context, lists []string) ([]string, error) {
 	return changed.Nodes, err
 }
 
+// Unquarantine implements api.Service.
+func (c *Client) Unquarantine(ctx context.Context, lists []string) ([]string, error) {
+	changed, err := send[changedJSON](ctx, c, "POST /v1/unquarantine", nodesRequest{joined(lists)})
+	return changed.Nodes, err
+}
+
 // Mark implements api.Service.
 func (c *Client) Mark(ctx context.Context, lists []string, power fleet.Power) (marked, readable []string, err error) {
 	changed, err := send[changedJSON](ctx, c, "POST /v1/marks", markRequest{joined(lists), power.String()})

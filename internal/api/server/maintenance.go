@@ -62,6 +62,14 @@ func unhold(c *call, body nodesRequest) (any, error) {
 	return changedJSON{collect.OrEmpty(freed), nil}, err
 }
 
+func unquarantine(c *call, body nodesRequest) (any, error) {
+	if body.Nodes == "" {
+		return nil, errNoNodes
+	}
+	cleared, err := c.service.Unquarantine(c.Context(), []string{body.Nodes})
+	return changedJSON{collect.OrEmpty(cleared), nil}, err
+}
+
 type markRequest struct {
 	Nodes string `json:"nodes"`
 	Power string `json:"power"`

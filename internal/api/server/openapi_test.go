@@ -136,6 +136,7 @@ func TestAnswersFitTheDocument(t *testing.T) {
 	check("PUT /v1/pause", "", `{"seconds": 60}`)
 	check("DELETE /v1/pause", "", "")
 	check("POST /v1/unhold", "", `{"nodes": "n3"}`)
+	check("POST /v1/unquarantine", "", `{"nodes": "n3"}`)
 	check("DELETE /v1/leases/{id}", "2", "")
 	check("POST /v1/release", "", `{"all": true}`)
 	check("DELETE /v1/nodes/{name}/needs/{kind}", "n1", "")

@@ -50,6 +50,7 @@ var routes = []route{
 	{"GET /v1/holds", viewer, reading(getHolds)},
 	{"POST /v1/holds", admin, taking(hold)},
 	{"POST /v1/unhold", admin, taking(unhold)},
+	{"POST /v1/unquarantine", admin, taking(unquarantine)},
 	{"POST /v1/marks", admin, mark},
 	{"PUT /v1/pause", admin, taking(pause)},
 	{"DELETE /v1/pause", admin, taking(unpause)},

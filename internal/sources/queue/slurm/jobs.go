@@ -81,10 +81,10 @@ func (l *jobList) add(j *jobRecord) (err error) {
 	default:
 		err = l.noteWait(&job, j)
 	}
+	l.jobs = append(l.jobs, job)
 	if err != nil {
 		return fmt.Errorf("job %d: %w", j.ID, err)
 	}
-	l.jobs = append(l.jobs, job)
 	return nil
 }
 

@@ -118,6 +118,7 @@ func TestOutputThatIsNotUnderstoodIsNeverAnEmptyQueue(t *testing.T) {
 	for _, text := range []string{
 		``, `{}`, `null`, `JOBID PARTITION`, `{"errors": [{"description": "no"}], "jobs": []}`, `{"jobs": [{"job_id": 1}`,
 		`{"jobs": [{"job_state": "RUNNING", "nodes": "n[1-"}, {}]}`, `{"jobs": [{"cpus": "many"}, {}]}`,
+		`{"jobs": [{"job_state": "PENDING", "array_task_string": "1-9%1", "excluded_nodes": "n["}]}`,
 	} {
 		if jobs, err := readJobs(text); err == nil {
 			t.Errorf("%q gave %+v", text, jobs)
