@@ -293,6 +293,10 @@ class Client:
         """End the holds of nodes, and return the names of those that had one. It takes the admin role."""
         return list(self.call("POST", "/v1/unhold", {"nodes": _host_list(nodes)})["nodes"])
 
+    def unquarantine(self, nodes: str | Sequence[str]) -> list[str]:
+        """Use nodes again after failed boots, and return the names of those in quarantine. It takes the admin role."""
+        return list(self.call("POST", "/v1/unquarantine", {"nodes": _host_list(nodes)})["nodes"])
+
     def leases(self) -> list[Lease]:
         """Return everybody's running leases."""
         return [self._lease(lease) for lease in self.call("GET", "/v1/leases")["leases"]]

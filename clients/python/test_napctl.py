@@ -102,6 +102,10 @@ class ClientTest(unittest.TestCase):
         self.assertRaises(ValueError, self.admin.hold, "mute/<b>", seconds=0)
         self.assertRaisesRegex(napctl.Refused, "no node has the tag", self.admin.hold, "tag:nothing")
 
+    def test_only_an_admin_ends_a_quarantine(self) -> None:
+        self.assertEqual(self.admin.unquarantine("mute/<b>"), [])
+        self.assertRaisesRegex(napctl.Refused, "admin", self.alice.unquarantine, "mute/<b>")
+
     def test_events(self) -> None:
         self.assertEqual(next(self.alice.events()), ("fleet", {}))
 
