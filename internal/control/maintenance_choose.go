@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
-	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
@@ -89,7 +88,7 @@ func (m *maintenance) surveyRestart(s *survey) {
 			}
 		case hasBooted && isInTime && node.Power != fleet.Off && (!m.done[id] || nodeset.Has(stopped, id)):
 			s.booting, s.down, m.seenBooting[id] = append(s.booting, id), append(s.down, id), true
-		case isNamed && !isDown && hasBooted && startEndedWell(record):
+		case isNamed && !isDown && hasBooted && startEndedWell(record) && record.Hooks.FailedResume.Count == 0:
 			m.done[id] = true
 		case m.seenBooting[id] && !m.done[id] && !isInTime && !startEndedWell(record):
 			m.result.Failed[id] = phrase.WithReason("it did not become ready", node.Note)
@@ -158,7 +157,7 @@ func (s *survey) sortBreaks(names []string) (lasting, kept []string) {
 	for _, name := range names {
 		if lease := leases[name]; lease.Keeper == "" {
 			lasting = append(lasting, name)
-		} else if !ledger.IsSlurms(lease) {
+		} else if lease.Keeper != state.SlurmKeeper {
 			kept = append(kept, phrase.WithReason(name, lease.Reason))
 		}
 	}

@@ -43,7 +43,7 @@ type Judged struct {
 	Statuses []planner.Status
 }
 
-// ErrNotListed marks an error in Reading.Busy that is doubt and not work: the source did not list the node.
+// ErrNotListed marks an error in Reading.Busy that is doubt and not work, as when the source did not list the node.
 var ErrNotListed = errors.New("not listed")
 
 // Reading is what the pollers have found.
@@ -78,11 +78,16 @@ func (set Set) Poll(ctx context.Context, in PollInput) *Reading {
 			r.Problems = append(r.Problems, problem.New(problem.Source, poller.Name(),
 				"it cannot be read, so its nodes count as busy and its demand stays as it was: "+err.Error()))
 			for _, id := range poller.Nodes() {
-				r.Busy[id], r.Jobs[id] = errors.New(poller.Name()+" cannot be read"), UnknownJobs(poller.Name())
+				r.NoteUnread(id, poller.Name())
 			}
 		}
 	}
 	return r
+}
+
+// NoteUnread makes a node busy because the named source, which may have given it work, cannot be read.
+func (r *Reading) NoteUnread(id fleet.NodeID, name string) {
+	r.Busy[id], r.Jobs[id] = errors.New(name+" cannot be read"), UnknownJobs(name)
 }
 
 // UnknownJobs is the entry of Reading.Jobs for a node whose source cannot be read.

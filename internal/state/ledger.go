@@ -55,6 +55,8 @@ type Ledger struct {
 
 	// Trials is by the name of a queue.
 	Trials map[string]Trials `json:"trials,omitempty"`
+	// OutsideNodes has, by the name of a queue, the host list of the site's nodes that its scheduler lists and that no queue block has.
+	OutsideNodes map[string]string `json:"outside_nodes,omitempty"`
 	// VMs is in order of name. Consolidated is when a run last rearranged the VMs as a whole.
 	VMs          []Submission `json:"vms,omitempty"`
 	Consolidated time.Time    `json:"consolidated,omitzero"`
@@ -72,6 +74,9 @@ type Ledger struct {
 	// Told lists, for each notifier, the keys of the problems that have been reported to it.
 	Told map[string][]string `json:"told,omitempty"`
 }
+
+// SlurmKeeper is the Keeper of the leases for the nodes that Slurm's power saving has resumed.
+const SlurmKeeper = "slurm power saving"
 
 // Lease is a demand for some nodes that belongs to somebody, and ends by itself.
 type Lease struct {

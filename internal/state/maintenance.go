@@ -46,7 +46,12 @@ func (m *Maintenance) DrainReason(record Record) string {
 	if m == nil || m.Kind == MaintenanceRestart && record.Booted.After(m.Chosen) {
 		return ""
 	}
-	return phrase.WithReason(string(m.Kind)+" by "+m.By, m.Reason)
+	// The person's reason comes first, because sinfo shows only 20 characters.
+	who := string(m.Kind) + " by " + m.By
+	if m.Reason == "" {
+		return who
+	}
+	return phrase.WithReason(m.Reason, who)
 }
 
 // Title returns a phrase such as "restart of n[1-4]".

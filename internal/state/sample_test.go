@@ -32,10 +32,11 @@ func sample() *wholeState {
 					Idle: []IdleNodes{{Nodes: "gpu[1-2]", Since: at(34)}},
 					Jobs: []JobTrial{{Jobs: "job[7-8]", Failed: "gpu3", Tried: "gpu[3-4]", Rounds: 1, RestsUntil: at(35)}},
 				}},
-				Overlays:  []Overlay{{Node: "gpu1", Kind: "run", AnyOf: []string{"nas"}, By: "user5", Since: at(19), Reason: "scratch space"}},
-				Pause:     &Pause{By: "user3", Reason: "audit", Since: at(5), Until: at(6)},
-				Emergency: &Emergency{Run: "run1", By: "ups", Until: at(7)},
-				Queues:    map[string][]QueueDemand{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2, From: at(36), Until: at(37), Obstacle: "no such nodes"}}},
+				OutsideNodes: map[string]string{"slurm": "login[1-2]"},
+				Overlays:     []Overlay{{Node: "gpu1", Kind: "run", AnyOf: []string{"nas"}, By: "user5", Since: at(19), Reason: "scratch space"}},
+				Pause:        &Pause{By: "user3", Reason: "audit", Since: at(5), Until: at(6)},
+				Emergency:    &Emergency{Run: "run1", By: "ups", Until: at(7)},
+				Queues:       map[string][]QueueDemand{"slurm": {{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2, From: at(36), Until: at(37), Obstacle: "no such nodes"}}},
 				Discovered: map[string]devicelist.Listing{"dev": {
 					Found: []fleet.FoundDevice{{ID: "i-1", Type: "t3.nano", Tags: map[string]string{"Name": "web"}}}, Failure: "throttled",
 				}},
@@ -104,7 +105,7 @@ func sampleOf(format int) *wholeState {
 		l.Leases[0].Unlisted = time.Time{}
 		r.Disowned, r.Machines, r.Replaced, r.Discovery = false, "", "", ""
 		r.Unpowered, r.RanWhileHeld, r.Unchecked, r.LastSlurmd = false, false, "", time.Time{}
-		l.Holds[0].Until, l.Maintenance, l.Trials = time.Time{}, nil, nil
+		l.Holds[0].Until, l.Maintenance, l.Trials, l.OutsideNodes = time.Time{}, nil, nil, nil
 		l.Queues["slurm"][0] = QueueDemand{Name: "waiting jobs", Nodes: "gpu[1-4]", Count: 2}
 		r.Booted, r.Revived, r.DrainedNote, r.Quarantine, r.FailedBoots, r.Hooks = time.Time{}, false, "", "", 0, Hooks{}
 		e.Nodes["gpu1"] = r

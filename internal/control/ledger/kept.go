@@ -122,6 +122,3 @@ func RenewKept(ctx context.Context, w *workspace.Workspace, id int) (renewed sta
 	})
 	return renewed, err
 }
-
-// IsSlurms reports whether a lease stands for nodes that Slurm's power saving has resumed.
-func IsSlurms(lease state.Lease) bool { return lease.Keeper == slurmKeeper }

@@ -22,9 +22,6 @@ import (
 	"github.com/napctl/napctl/internal/util/timetext"
 )
 
-// slurmKeeper is the Keeper of what Slurm has resumed.
-const slurmKeeper = "slurm power saving"
-
 // SlurmResume records that Slurm wants the nodes. Nobody's lease stands in its way.
 func SlurmResume(ctx context.Context, w *workspace.Workspace, ids []fleet.NodeID) (lease state.Lease, err error) {
 	ReplaySlurmCalls(ctx, w)
@@ -40,7 +37,7 @@ func SlurmResume(ctx context.Context, w *workspace.Workspace, ids []fleet.NodeID
 
 func resumeInSlurm(w *workspace.Workspace, ledger *state.Ledger, ids []fleet.NodeID, called time.Time) (state.Lease, []state.Change) {
 	dropFromSlurm(w, ledger, ids)
-	lease, changes := addKept(w, ledger, state.Lease{Owner: "slurm", Keeper: slurmKeeper, Nodes: w.Config.Fleet.Names(ids), Since: called, Until: timetext.Forever})
+	lease, changes := addKept(w, ledger, state.Lease{Owner: "slurm", Keeper: state.SlurmKeeper, Nodes: w.Config.Fleet.Names(ids), Since: called, Until: timetext.Forever})
 	return lease, append(changes, setSuspended(w, ids, false)...)
 }
 
@@ -57,7 +54,7 @@ func suspendInSlurm(w *workspace.Workspace, ledger *state.Ledger, ids []fleet.No
 
 func dropFromSlurm(w *workspace.Workspace, ledger *state.Ledger, ids []fleet.NodeID) {
 	names := storedNames(w, w.Config.Fleet.Names(ids))
-	dropFromLeases(ledger, func(lease *state.Lease, name string) bool { return lease.Keeper == slurmKeeper && names[name] })
+	dropFromLeases(ledger, func(lease *state.Lease, name string) bool { return lease.Keeper == state.SlurmKeeper && names[name] })
 }
 
 func setSuspended(w *workspace.Workspace, ids []fleet.NodeID, suspended bool) (changes []state.Change) {
@@ -149,7 +146,7 @@ func replaySlurmCall(ctx context.Context, w *workspace.Workspace, call SlurmCall
 		}
 		c := workspace.NewLedgerIndex(w.Config, ledger, w.Now())
 		return suspendInSlurm(w, ledger, collect.Filter(ids, func(id fleet.NodeID) bool {
-			return !slices.ContainsFunc(c.LeasesOf[id], func(l *state.Lease) bool { return l.Keeper == slurmKeeper && l.Since.After(call.Time) })
+			return !slices.ContainsFunc(c.LeasesOf[id], func(l *state.Lease) bool { return l.Keeper == state.SlurmKeeper && l.Since.After(call.Time) })
 		}), call.Suspends), nil
 	})
 }

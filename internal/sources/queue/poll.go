@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // runningJobs names the demand for the nodes that have jobs.
@@ -43,6 +45,11 @@ func (s *source) Poll(ctx context.Context, in sources.PollInput, r *sources.Read
 		p.listing, nodesErr = s.list(ctx)
 	}
 	err := cmp.Or(nodesErr, jobsErr)
+	if err == nil {
+		p.noteOutsideNodes(r)
+	} else {
+		p.doubtOutsideNodes(in.Ledger, r)
+	}
 	if err != nil && !s.PowerSave {
 		return err
 	}
@@ -85,11 +92,16 @@ func (p *poll) noteNodes(in sources.PollInput, unread error, r *sources.Reading)
 		if err != nil {
 			continue
 		}
-		p.ours[id], p.ids[node.Name], r.States[id] = &node, id, node.State
+		p.ours[id], p.ids[node.Name], r.States[id] = &node, id, describeState(&node)
 		if err := checkRegistered(node, &record); err != nil {
 			r.Unready[id] = err
 		}
 	}
+}
+
+// describeState adds the reason for somebody else's drain, which would otherwise look like that of a sleeping node.
+func describeState(node *scheduler.Node) string {
+	return phrase.WithReason(node.State, phrase.If(node.Service == scheduler.DrainedByOthers, fmt.Sprintf("%.40s", node.Note)))
 }
 
 // noteJobs records the jobs on each node, and the waits of the others. It returns the nodes that jobs are listed on.
@@ -109,11 +121,16 @@ func (p *poll) noteJobs(r *sources.Reading) (running []fleet.NodeID) {
 	}
 	r.Waiting[p.Queue.Name] = waiting
 	for id, node := range p.ours {
-		if node.HasJobs && len(r.Jobs[id]) == 0 {
-			r.Jobs[id] = []string{"a job on " + node.Name + " that is not listed"}
-		}
+		noteUnlistedJob(r, id, node)
 	}
 	return nodeset.Of(running)
+}
+
+// noteUnlistedJob is for a job that has started since the jobs were listed, or that is hidden from napctl's user.
+func noteUnlistedJob(r *sources.Reading, id fleet.NodeID, node *scheduler.Node) {
+	if node.HasJobs && len(r.Jobs[id]) == 0 {
+		r.Jobs[id] = []string{"a job on " + node.Name + " that is not listed"}
+	}
 }
 
 // idsOf returns the block's nodes among some of the scheduler's.

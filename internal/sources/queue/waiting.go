@@ -44,7 +44,7 @@ type group struct {
 
 // serveWaitingJobs returns the demand of the waiting jobs, with an obstacle for each that no node can serve.
 func (p *poll) serveWaitingJobs(found sources.Judged, patience time.Duration) ([]sources.Quota, state.Trials) {
-	if !slices.ContainsFunc(p.jobs, func(job scheduler.Job) bool { return job.Request != nil }) {
+	if !slices.ContainsFunc(p.jobs, func(job scheduler.Job) bool { return job.Request != nil || len(job.UnfitFor) > 0 }) {
 		return nil, state.Trials{}
 	}
 	k := newPacking(p, found, patience)
@@ -221,6 +221,9 @@ func (k *packing) obstacles(groups []group, result pack.Result, trials *trials) 
 	var others []string
 	for i := range k.jobs {
 		job := &k.jobs[i]
+		if slices.ContainsFunc(job.UnfitFor, func(partition string) bool { return partitions[partition] }) {
+			reasons[job] = "no nodes have what it asks for: its scheduler says " + job.Reason
+		}
 		switch reason := cmp.Or(reasons[job], trials.describeRest(job)); {
 		case reason == "":
 		case len(quotas) < maxUnmetJobs:

@@ -160,3 +160,10 @@ func TestReservations(t *testing.T) {
 	reserve("napctl-cap", "", time.Hour)
 	r.want("napctl's own", "")
 }
+
+func TestAJobThatSlurmFindsUnfitIsUnmet(t *testing.T) {
+	r := newRig(t, "slurm", unlikeNodes)
+	r.listNodes(append(unlikeListing, "x1", `"partitions": "theirs"`)...)
+	r.listJobs(`"node_count": 9, "state_reason": "PartitionNodeLimit"`, `"state_reason": "BadConstraints", "partition": "theirs"`, `"state_reason": "PartitionTimeLimit"`)
+	r.want("only the job in a partition with our nodes", "job 1: no nodes have what it asks for: its scheduler says PartitionNodeLimit")
+}

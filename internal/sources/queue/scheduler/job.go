@@ -33,6 +33,8 @@ type Job struct {
 	// Reason is the scheduler's for the wait. IsOutranked says that it is the turn of other jobs first.
 	Reason      string
 	IsOutranked bool
+	// UnfitFor has the job's partitions if the scheduler has found that none of them could ever run it. It then has no Request.
+	UnfitFor []string
 }
 
 // Request is what a job asks for.

@@ -42,6 +42,9 @@ func wantsNodes(reason string) bool {
 		strings.HasPrefix(reason, "ReqNodeNotAvail") || strings.HasPrefix(reason, "Nodes required") || strings.HasPrefix(reason, "Nodes_required")
 }
 
+// unfitReasons are those of a job that asks for more nodes than its partition gives, or for nodes that it does not have.
+var unfitReasons = []string{"BadConstraints", "PartitionConfig", "PartitionNodeLimit"}
+
 // jobList turns records into jobs.
 type jobList struct {
 	settings Settings
@@ -89,6 +92,9 @@ func (l *jobList) add(j *jobRecord) (err error) {
 }
 
 func (l *jobList) noteWait(job *scheduler.Job, j *jobRecord) (err error) {
+	if slices.Contains(unfitReasons, j.Reason) {
+		job.Reason, job.UnfitFor = j.Reason, j.Options.Partitions.words()
+	}
 	if !wantsNodes(j.Reason) {
 		return nil
 	}
