@@ -34,6 +34,9 @@ func TestOnARealSlurm(t *testing.T) {
 		"TruthWithPowerSave":             func(t *testing.T) { slurmIsToldTheTruth(t, suspendSoon) },
 		"Pilot":                          aPilotWakesNothingForOtherRacks,
 		"PilotWithPowerSave":             nodesThatStayOnStayInService,
+		"SwitchedOnByHandWithPowerSave":  aNodeThatSlurmHasIgnoredComesBack,
+		"ReconfiguredWithPowerSave":      suspendedNodesWakeAfterAReconfigure,
+		"FailedBootWithPowerSave":        aFailedBootCountsTowardsQuarantine,
 		"Rolling":                        func(t *testing.T) { aRollingRestartKillsNoJob(t, 0) },
 		"RollingWithPowerSave":           func(t *testing.T) { aRollingRestartKillsNoJob(t, suspendNever) },
 	})
@@ -193,8 +196,10 @@ func slurmIsToldTheTruth(t *testing.T, suspendTime int) {
 
 func aPilotWakesNothingForOtherRacks(t *testing.T) {
 	h := newHPC(t, 0, `nodes = "b[1-3]"`, "")
-	h.run(0, "adopt b[1-3]")
+	// The other racks stay on even though they are adopted, since nothing would drain them.
+	h.run(0, "adopt --all")
 	h.cron("the pilot to go off", func() bool { return h.on() == "a[1-3],g1,m[1-2],t1" })
+	h.run(0, "why a1").wantText("napctl drains only the nodes of a queue block")
 	for _, kind := range []string{"-n 1", "--gres=gpu:2", "--gres=gpu:2", "--gres=gpu:2"} {
 		h.submit(kind, 3)
 		h.run(0, "reconcile")
@@ -222,6 +227,74 @@ func nodesThatStayOnStayInService(t *testing.T) {
 	h.awaitJobs()
 	h.wantAllCompleted()
 	wantEqual(t, "the nodes that booted", slices.Collect(maps.Keys(h.boots)), []string{"b1"})
+}
+
+// A technician switches a node on again while Slurm is still powering it down, and so ignores its slurmd.
+func aNodeThatSlurmHasIgnoredComesBack(t *testing.T) {
+	h := newHPC(t, suspendSoon, "", "")
+	h.run(0, "adopt --all")
+	h.awaitAllOff()
+	long := h.submit("-w g1", 8)
+	h.cron("the job to run", func() bool { return h.jobs[long].state == "RUNNING" })
+	stop := h.prepareCommand(exec.Command(binary, "stop", "g1", "--when-idle", "--reason", "DIMM swap", "--auto-approve")).launch()
+	await(t, "the drain", func() bool { return strings.HasPrefix(h.nodeState("g1"), "draining DIMM swap (stop by root)") })
+	h.run(0, "why g1").wantText("a stop by root waits for it (DIMM swap)")
+	stop.wantExit(0)
+	// Slurm's lease on the node lasts until SuspendTime, and is no unmet demand.
+	h.run(0, "reconcile --lock-timeout 1m")
+	h.run(0, "why g1").wantText("g1 is held by root", "DIMM swap")
+
+	h.awaitState("g1", `drained% .*`)
+	h.touch("g1.on")
+
+	// Another node comes on under its hold before Slurm suspends it.
+	h.submit("-w t1", 1)
+	h.awaitJobs()
+	h.run(0, "stop t1 --reason fan --auto-approve --lock-timeout 1m")
+	h.touch("t1.on")
+	h.awaitState("t1", `drained~ fan \[napctl\]`)
+
+	h.awaitState("g1", `drained~ DIMM swap \[napctl\]`)
+	h.run(0, "unhold g1,t1")
+	h.submit("-w g1,t1", 1)
+	h.awaitJobs()
+	h.wantAllCompleted()
+	if len(h.boots["g1"]) != 2 {
+		t.Errorf("want g1 booted for the first job and by hand: %v", h.boots)
+	}
+}
+
+// After a reconfigure, Slurm uses no node that has the flag NOT_RESPONDING, even if it has suspended that node itself.
+func suspendedNodesWakeAfterAReconfigure(t *testing.T) {
+	h := newHPC(t, suspendSoon, "", "")
+	h.run(0, "adopt --all")
+	h.awaitAllOff()
+	h.run(0, "hold a2")
+	h.run(0, "unhold a2")
+	if nodes := h.slurm.Run("scontrol", "show", "nodes"); strings.Contains(nodes, "NOT_RESPONDING") {
+		t.Errorf("napctl has left the flag:\n%s", nodes)
+	}
+	// An administrator's own resume sets the flag.
+	h.slurm.Run("scontrol", "update", "nodename=a3", "state=drain", "reason=fan")
+	h.slurm.Run("scontrol", "update", "nodename=a3", "state=resume")
+	h.slurm.Run("scontrol", "reconfigure")
+	for _, node := range []string{"a1", "a2", "a3"} {
+		h.submit("-w "+node, 1)
+	}
+	h.awaitJobs()
+	h.wantAllCompleted()
+}
+
+// Slurm gives up on the node and suspends it, which must not pass for the end of its boot.
+func aFailedBootCountsTowardsQuarantine(t *testing.T) {
+	h := newHPC(t, suspendSoon, "", "timeout = \"15s\"\n  quarantine_after = 2")
+	h.run(0, "adopt --all")
+	h.awaitAllOff()
+	h.touch("t1.hung")
+	h.submit("-w t1", 1)
+	h.cron("the boot", func() bool { return h.on() == "t1" })
+	h.awaitState("t1", `drained~ start failed: .* \[napctl\]`)
+	h.run(0, "state export").wantText(`"failed_boots": 1`)
 }
 
 func aRollingRestartKillsNoJob(t *testing.T, suspendTime int) {

@@ -25,16 +25,26 @@ type source struct{ site *config.Site }
 // Sources returns the one source of a site's leases.
 func Sources(site *config.Site, _ string) sources.Set { return sources.Set{source{site}} }
 
+// Demands leaves out of Slurm's leases the nodes that are held off. Slurm gives those no job, and keeps them only until its SuspendTime.
 func (s source) Demands(in sources.Input) []fleet.Demand {
-	return Demands(s.site, in.Ledger.Ledger, in.At)
+	return demandsWithout(s.site, in.Ledger.Ledger, in.At, func(id fleet.NodeID) bool { return in.Ledger.HoldOf[id] != nil && !in.IsOn(id) })
 }
 
 // Demands returns a demand for each lease that is running at an instant.
-func Demands(site *config.Site, ledger *state.Ledger, at time.Time) (demands []fleet.Demand) {
+func Demands(site *config.Site, ledger *state.Ledger, at time.Time) []fleet.Demand {
+	return demandsWithout(site, ledger, at, func(fleet.NodeID) bool { return false })
+}
+
+func demandsWithout(site *config.Site, ledger *state.Ledger, at time.Time, isLostToSlurm func(fleet.NodeID) bool) (demands []fleet.Demand) {
 	for _, lease := range ledger.Leases {
-		if at.Before(lease.Until) {
-			demands = append(demands, fleet.Demand{Name: lease.Name(), Needs: nodeset.NeedAll(site.ResolveAll(lease.Nodes))})
+		if !at.Before(lease.Until) {
+			continue
 		}
+		ids := site.ResolveAll(lease.Nodes)
+		if lease.Keeper == state.SlurmKeeper {
+			ids = slices.DeleteFunc(ids, isLostToSlurm)
+		}
+		demands = append(demands, fleet.Demand{Name: lease.Name(), Needs: nodeset.NeedAll(ids)})
 	}
 	return demands
 }

@@ -95,7 +95,10 @@ var errNotRegistered = errors.New("Slurm has not heard from its slurmd since it 
 func checkRegistered(node scheduler.Node, record *state.Record) error {
 	// A node that Slurm has suspended and that is still on has not booted since.
 	isBack := node.HasRegistered(record.LastSlurmd) || record.Suspended && record.FailedStart.Count == 0 && !record.Starting
-	if node.Sleep == scheduler.Waking || node.Service == scheduler.DrainedByNapctl && !isBack {
+	// After a failed start Slurm suspends the node, and stops waiting for it. The record may have been read before that failure.
+	isGivenUp := record.FailedStart.Count > 0 || record.Starting && node.Sleep != scheduler.Awake
+	isAwaited := node.Service == scheduler.DrainedByNapctl || isGivenUp
+	if node.Sleep == scheduler.Waking || isAwaited && !isBack {
 		return errNotRegistered
 	}
 	return nil

@@ -41,7 +41,7 @@ func ReviveStrays(ctx context.Context, site *config.Site, dir string, names []st
 	nodes := strays()
 	errs, isRunning := make([]error, len(nodes)), make([]bool, len(nodes))
 	wait.All(len(nodes), maxStrayChecks, func(i int) {
-		isRunning[i] = check.Run(ctx, dir, fleet.Check{Kind: fleet.CheckTCP, Address: nodes[i].Address, Timeout: 2 * time.Second}) == nil
+		isRunning[i] = isListening(ctx, dir, nodes[i])
 		if isRunning[i] {
 			errs[i] = s.slurm.Revive(ctx, nodes[i])
 		}
@@ -55,3 +55,8 @@ func ReviveStrays(ctx context.Context, site *config.Site, dir string, names []st
 }
 
 const maxStrayChecks = 64
+
+// isListening reports whether a node's slurmd is running.
+func isListening(ctx context.Context, dir string, node scheduler.Node) bool {
+	return check.Run(ctx, dir, fleet.Check{Kind: fleet.CheckTCP, Address: node.Address, Timeout: 2 * time.Second}) == nil
+}

@@ -99,6 +99,13 @@ func (t teller) tellOff(ctx context.Context, id fleet.NodeID, node scheduler.Nod
 		return t.powerDown(ctx, id, node, "it is off")
 	case node.Service == scheduler.DrainedByNapctl || node.HasStaleMark:
 		return t.resume(ctx, t.workspace, id, node)
+	case node.Sleep == scheduler.Asleep && node.IsSilent:
+		// Slurm would not wake it after the next `scontrol reconfigure`, and only another suspension clears the flag. Under
+		// the drain no job can land on it meanwhile.
+		if err := t.keepDrained(ctx, id, node, scheduler.PowerSaving); err != nil {
+			return err
+		}
+		return t.powerDown(ctx, id, node, "Slurm has it as not responding")
 	default:
 		return nil
 	}
@@ -106,8 +113,13 @@ func (t teller) tellOff(ctx context.Context, id fleet.NodeID, node scheduler.Nod
 
 func (t teller) tellRunning(ctx context.Context, id fleet.NodeID, node scheduler.Node) error {
 	record, hold := &t.Records[id], t.Ledger.HoldOf[id]
-	isRegistered, staysOn := checkRegistered(node, record) == nil, record.Suspended && t.StopsAreDone
+	// Slurm ignores a slurmd that starts before SuspendTimeout has passed, and does not hear from it again.
+	isUnheard := node.Sleep == scheduler.Asleep && hold == nil && !record.Suspended && isListening(ctx, t.workspace.Dir, node)
+	isRegistered, staysOn := checkRegistered(node, record) == nil, record.Suspended && t.StopsAreDone || isUnheard
 	switch {
+	case isAsleep(node) && hold != nil && node.Service == scheduler.DrainedByNapctl && node.Reason != scheduler.PowerSaving:
+		// It has been off under its hold, as below. A held node that has stayed on has at most the drain of the next case.
+		return t.keepDrained(ctx, id, node, t.describeHold(hold))
 	case isAsleep(node) && !staysOn:
 		// If Slurm resumed it now, it would wait for a boot that never comes.
 		return t.keepDrained(ctx, id, node, cmp.Or(node.Reason, scheduler.PowerSaving))

@@ -139,11 +139,25 @@ func (c *Client) Drain(ctx context.Context, node scheduler.Node, reason string) 
 }
 
 // Resume implements scheduler.Client.
+//
+// "state=resume" marks a drained node NOT_RESPONDING until its slurmd answers. A suspended node would keep that flag, and
+// after the next `scontrol reconfigure` Slurm would never wake it. "state=idle" ends the drain without the flag.
 func (c *Client) Resume(ctx context.Context, node scheduler.Node) error {
-	if node.HasStaleMark {
+	switch {
+	case node.HasStaleMark:
 		return c.update(ctx, node, "reason="+noReason)
+	case node.Sleep == scheduler.Asleep:
+		return c.update(ctx, node, "state=idle")
+	case node.Sleep == scheduler.Suspending:
+		// The node is off already, so the resume that follows may end its SuspendTimeout.
+		if err := c.update(ctx, node, "state=idle"); err != nil {
+			return err
+		}
+		_ = c.update(context.WithoutCancel(ctx), node, "state=resume") // Slurm refuses it if the timeout has just ended by itself.
+		return nil
+	default:
+		return c.update(ctx, node, "state=resume")
 	}
-	return c.update(ctx, node, "state=resume")
 }
 
 // PowerDown has Slurm take a node as asleep, and call its SuspendProgram. For a node that is Waking, Slurm gives up at
