@@ -95,6 +95,37 @@ func TestARollingRestartWaitsWithoutTheLockAndIsResumed(t *testing.T) {
 	wantEqual(t, "the steps", s.switchings(), []string{"end off n2", "end on n2", "end off n1", "end on n1", "end off n3", "end on n3"})
 }
 
+func TestANodeWhoseAfterStartHookFailsEndsARollingRestart(t *testing.T) {
+	t.Parallel()
+	s := siteWithNodesOn(t, `
+node "n[1-2]" {
+  power "exec" {}
+  after_start { command = ["test", "!", "-e", "${each.name}.refused"] }
+}`, "n1", "n2")
+	s.touch("n1.refused")
+	const command = "restart n[1-2] --rolling 1 --auto-approve"
+	s.run(3, command).wantText("0 done, 1 failed, 1 to go")
+	s.remove("n1.refused")
+	s.run(0, command).wantText("2 done")
+	wantEqual(t, "the steps", s.switchings(), []string{"end off n1", "end on n1", "end off n1", "end on n1", "end off n2", "end on n2"})
+}
+
+func TestWhyNamesTheDemandOfANodeThatIsBooting(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+node "n1" {
+  power "exec" {}
+  ready "exec" { command = ["sh", "machine.sh", "ready", each.name] }
+}
+demand "web" { needs = "n1" }`)
+	s.touch("n1.unready")
+	apply := s.start("apply --auto-approve")
+	await(t, "the power", func() bool { return len(s.switchings()) > 0 })
+	s.run(0, "why n1").wantText(`demand "web" needs n1`)
+	s.remove("n1.unready")
+	apply.wantExit(0)
+}
+
 func TestCancelEndsACommandThatWaits(t *testing.T) {
 	t.Parallel()
 	s := siteWithNodesOn(t, idleNodes, "n1")

@@ -328,6 +328,9 @@ func (m *maintenance) runBatch(ctx context.Context, batch []fleet.NodeID, windDo
 	case round.Result != nil:
 		m.lastBatch, m.told, m.calledOff = time.Now(), nil, 0
 		m.noteSteps(batch, round.Result)
+		if round.Result.Err != nil {
+			m.noteFailedHooks(ctx, batch)
+		}
 		return round.Result.Err
 	case errors.Is(round.Err, errChanged) && m.calledOff < mostCalledOff:
 		m.calledOff++
@@ -408,6 +411,18 @@ func (m *maintenance) noteSteps(batch []fleet.NodeID, result *run.Result) {
 			if m.tries[id] >= mostTries {
 				m.result.Failed[id] = cause
 			}
+		}
+	}
+}
+
+// noteFailedHooks finds the nodes of a restart that have come back, and that their hooks have not put into service.
+func (m *maintenance) noteFailedHooks(ctx context.Context, batch []fleet.NodeID) {
+	for _, id := range batch {
+		// The batch's own error ends the maintenance, even if the record cannot be read.
+		record, _ := m.workspace.Store.Record(ctx, m.result.Fleet.Nodes[id].Name)
+		if failed := record.Hooks.FailedResume; m.done[id] && failed.Count > 0 {
+			m.result.Failed[id] = failed.Cause
+			delete(m.done, id)
 		}
 	}
 }

@@ -173,7 +173,7 @@ func (s *site) secret(at Place, stem, value string) string {
 		s.variables, s.secrets[key] = append(s.variables, name), "var."+name
 		switch {
 		case at.Line == 0:
-			s.note(at, "", "a variable stands for the %s: set NAPCTL_VAR_%s", stem, name)
+			s.note(at, "", "the %s is a variable: set NAPCTL_VAR_%s", strings.ReplaceAll(stem, "_", " "), name)
 		case value == "":
 			s.note(at, "", "this line gives no %s, so a variable stands for it: set NAPCTL_VAR_%s", stem, name)
 		default:

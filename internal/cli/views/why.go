@@ -87,7 +87,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 	for seen := map[fleet.NodeID]bool{}; !seen[id]; {
 		seen[id] = true
 		reason, isStarted := started[id]
-		if !isStarted {
+		if !isStarted || reason.Cause == planner.UnderWay && p.Plan.Why[id].Cause != planner.Unneeded {
 			reason = p.Plan.Why[id]
 		}
 		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), reasonSentence(p, id, reason)})
@@ -118,6 +118,8 @@ func reasonSentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason)
 		return fmt.Sprintf("%s is stuck: nothing needs it, but %s", name, reason.Detail)
 	case planner.Blocked:
 		return fmt.Sprintf("demand %q needs %s, but %s", reason.Demand, name, reason.Detail)
+	case planner.UnderWay:
+		return "an earlier run began to switch " + name
 	case planner.InDoubt:
 		if p.Input.Nodes[id].Note == "" && p.Observation.Nodes[id].Power == fleet.Unknown {
 			return "it is listed as unknown"
@@ -127,8 +129,25 @@ func reasonSentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason)
 		if reason := quarantineOf(p, id); reason != "" {
 			return name + " is quarantined: " + reason
 		}
+		if hold := p.Observation.Nodes[id].Hold; hold != nil {
+			return name + " is " + hold.Describe()
+		}
+		if unmet := unmetDemandFor(p, id); unmet != nil {
+			return fmt.Sprintf("demand %q names %s, and is not met: %s", unmet.Demand, name, unmet.Reason)
+		}
 		return "nothing needs " + name + passedOverBy(p, id)
 	}
+}
+
+// unmetDemandFor returns the first unmet demand that names a node, or nil.
+func unmetDemandFor(p *propose.Proposal, id fleet.NodeID) *planner.Unmet {
+	for _, demand := range p.Input.Demands {
+		i := slices.IndexFunc(p.Plan.Unmet, func(u planner.Unmet) bool { return u.Demand == demand.Name })
+		if i >= 0 && slices.Contains(slices.Collect(demand.Needs.Names()), id) {
+			return &p.Plan.Unmet[i]
+		}
+	}
+	return nil
 }
 
 // passedOverBy names a demand or a node that could have used the node and uses others. It returns "" if there is none.

@@ -73,6 +73,7 @@ func (j judge) judgeAll(o *Observation, probes []devices.Probe) {
 	o.markQuarantines(j.fleet)
 	o.markHoldsAndLeases()
 	o.markFences()
+	o.noteMaintenance()
 	j.noteBegunStarts(o)
 	j.giveUpStops(o)
 	o.markBroken(j.fleet)

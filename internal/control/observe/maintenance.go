@@ -36,3 +36,12 @@ func interruptedMaintenance(ledger *state.Ledger, now time.Time) (problems []pro
 	}
 	return problems
 }
+
+// noteMaintenance shows the nodes that a stop or a restart is waiting for.
+func (o *Observation) noteMaintenance() {
+	for id, m := range o.Index.DrainingFor {
+		if shown := &o.Nodes[id]; shown.Power == fleet.On && m.DrainReason(o.Records[id]) != "" {
+			shown.Note = phrase.Join(phrase.WithReason(fmt.Sprintf("a %s by %s waits for it", m.Kind, m.By), m.Reason), shown.Note)
+		}
+	}
+}
