@@ -126,6 +126,28 @@ demand "web" { needs = "n1" }`)
 	apply.wantExit(0)
 }
 
+func TestARollingRestartLeavesOffANodeThatSomebodyHasDrained(t *testing.T) {
+	t.Parallel()
+	s := pbsSite(t)
+	s.touch("n3.offline")
+	s.write("n3.note", "bad DIMM")
+	s.run(0, "restart n[2-3] --rolling 1 --auto-approve").wantText("it is off, and somebody else has taken it out of service (bad DIMM)")
+	wantEqual(t, "the steps", s.switchings(), []string{"end off n2", "end on n2"})
+}
+
+func TestAnotherNodesHookDoesNotFailARestartOrAStop(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+node "n[1-2]" {
+  power "exec" {}
+  after_start { command = ["test", each.name, "=", "n1"] }
+}
+demand "both" { needs = "n[1-2]" }`)
+	s.run(3, "apply --auto-approve")
+	s.run(0, "restart n1 --when-idle --auto-approve").wantText("Restart complete")
+	s.run(0, "stop n1 --when-idle --auto-approve").wantText("Stop complete")
+}
+
 func TestCancelEndsACommandThatWaits(t *testing.T) {
 	t.Parallel()
 	s := siteWithNodesOn(t, idleNodes, "n1")

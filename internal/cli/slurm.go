@@ -96,7 +96,7 @@ func (s *siteFlags) onSlurmNodes(
 			if len(others) == 0 {
 				return work(ctx, c, ids, recorded)
 			}
-			unknown := fmt.Errorf("no node of Slurm's is named %s; a queue \"slurm\" block with power_save = true lists them", fleet.FoldHosts(others))
+			unknown := fmt.Errorf("no node of Slurm's is named %s. Slurm's nodes are those of a queue \"slurm\" block with power_save = true", fleet.FoldHosts(others))
 			var strays sync.WaitGroup
 			if suspends != "" {
 				strays.Go(func() { unknown = errors.Join(unknown, reviveStrays(ctx, c, others)) })

@@ -97,6 +97,8 @@ func (m *maintenance) surveyRestart(s *survey) {
 			m.result.LeftOut[id] = node.Hold.Describe()
 		case record.Quarantine != "" && m.Request.Rolling > 0:
 			m.result.LeftOut[id] = phrase.WithReason("in quarantine", record.Quarantine)
+		case node.Power == fleet.Off && !isDown && s.TakenOut[id] != "" && m.Request.Rolling > 0:
+			m.result.LeftOut[id] = "it is off, and " + s.TakenOut[id]
 		default:
 			s.pending = append(s.pending, id)
 			delete(m.done, id)

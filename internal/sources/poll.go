@@ -54,6 +54,8 @@ type Reading struct {
 	Jobs map[fleet.NodeID][]string
 	// States has each node's state in the words of its scheduler.
 	States map[fleet.NodeID]string
+	// TakenOut says why somebody else has taken a node out of service.
+	TakenOut map[fleet.NodeID]string
 	// Waiting has, by the name of a queue, since when each job has waited for nodes.
 	Waiting  map[string][]time.Time
 	Problems []problem.Problem
@@ -65,7 +67,10 @@ type Reading struct {
 
 // NewReading returns one that has found nothing.
 func NewReading() *Reading {
-	return &Reading{Busy: map[fleet.NodeID]error{}, Unready: map[fleet.NodeID]error{}, Jobs: map[fleet.NodeID][]string{}, Waiting: map[string][]time.Time{}, States: map[fleet.NodeID]string{}}
+	return &Reading{
+		Busy: map[fleet.NodeID]error{}, Unready: map[fleet.NodeID]error{}, Jobs: map[fleet.NodeID][]string{},
+		States: map[fleet.NodeID]string{}, TakenOut: map[fleet.NodeID]string{}, Waiting: map[string][]time.Time{},
+	}
 }
 
 // Poll asks each poller in turn.

@@ -44,8 +44,10 @@ type Observation struct {
 	Warnings []string
 	// Waiting has, for each queue that could be read, since when each job has waited for nodes. It is nil if none was asked.
 	Waiting map[string][]time.Time
-	At      time.Time
-	Took    time.Duration
+	// TakenOut says why somebody else has taken a node out of its scheduler's service.
+	TakenOut map[fleet.NodeID]string
+	At       time.Time
+	Took     time.Duration
 	// OnlyStarts says that the readings are too old to rest a stop on.
 	OnlyStarts bool
 

@@ -71,7 +71,7 @@ func (ob *Observer) observeWithin(ctx, probing context.Context, in scope) (*Obse
 	}
 	polled.Apply(o.Ledger)
 	o.Index = workspace.NewLedgerIndex(w.Config, o.Ledger, began)
-	o.Waiting, o.jobs, o.Problems = polled.Waiting, polled.Jobs, append(o.Problems, polled.Problems...)
+	o.Waiting, o.jobs, o.TakenOut, o.Problems = polled.Waiting, polled.Jobs, polled.TakenOut, append(o.Problems, polled.Problems...)
 
 	changes = append(changes, updateRecords(w, o, probes, in)...)
 	o.Problems = append(o.Problems, o.Judge(w, probes, func(id fleet.NodeID, p *devices.Probe) {

@@ -153,9 +153,12 @@ func (d *driver) finishHooks(ctx context.Context) {
 // A held node that has been off may be on for a repair, so its hooks wait for the end of its hold.
 func (d *driver) hasHooksLeft(id fleet.NodeID) bool {
 	o, node := d.approved.Observation, &d.fleet.Nodes[id]
-	hooks := &o.Records[id].Hooks
+	hooks, isNamedRun := &o.Records[id].Hooks, d.approved.Request.StopsNamedNodes()
 	switch {
 	case !node.HasHooks() || !hooks.ArePending() || o.OnlyStarts || d.approved.Request.Mode == propose.MeetLeases:
+		return false
+	case isNamedRun && !d.named[id] && (d.approved.Request.Mode == propose.Stop || hooks.FailedResume.Count > 0):
+		// Another node's hook must not fail a person's command. A restart does finish what an earlier batch's death has left.
 		return false
 	case o.Index.HoldOf[id] != nil && hooks.WasOff, nodestate.BackoffApplies(d.workspace, hooks.FailedResume, node):
 		return false

@@ -151,5 +151,11 @@ func isAsleep(node scheduler.Node) bool {
 }
 
 func (s *source) resume(ctx context.Context, w *workspace.Workspace, id fleet.NodeID, node scheduler.Node) error {
-	return w.Journal(ctx, s.nameOf(id), state.ActionResume, "", func() error { return s.client.Resume(ctx, node) })
+	return w.Journal(ctx, s.nameOf(id), state.ActionResume, "", func() error {
+		if err := s.client.Resume(ctx, node); err != nil || !s.PowerSave {
+			return err
+		}
+		// Slurm may erase the reason for somebody else's later drain, which would then match the note.
+		return s.edit(ctx, w, id, func(r *state.Record) { r.DrainedNote = "" })
+	})
 }

@@ -93,6 +93,9 @@ func (p *poll) noteNodes(in sources.PollInput, unread error, r *sources.Reading)
 			continue
 		}
 		p.ours[id], p.ids[node.Name], r.States[id] = &node, id, describeState(&node)
+		if node.Service == scheduler.DrainedByOthers {
+			r.TakenOut[id] = node.Objection()
+		}
 		if err := checkRegistered(node, &record); err != nil {
 			r.Unready[id] = err
 		}

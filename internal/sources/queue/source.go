@@ -86,7 +86,8 @@ func (s *source) find(listed listing, id fleet.NodeID, record *state.Record) (sc
 	}
 	node := *found
 	if node.Service == scheduler.DrainedByOthers && record.DrainedNote == strconv.Quote(node.Note) {
-		node.Service, node.Reason = scheduler.DrainedByNapctl, scheduler.PowerSaving
+		// Slurm is to be given the lost mark again, since the record's note does not match once the drain has ended.
+		node.Service, node.Reason = scheduler.DrainedByNapctl, phrase.If(s.slurm == nil, scheduler.PowerSaving)
 	}
 	return node, nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/napctl/napctl/fleet"
@@ -71,6 +72,9 @@ func (t teller) tell(ctx context.Context, id fleet.NodeID, node scheduler.Node) 
 		if reason := t.obstacle(id); reason != "" && !record.Starting && (record.LastSeen == fleet.Off || record.FailedStart.Count > 0) {
 			return t.powerDown(ctx, id, node, reason)
 		}
+		if record.LastSeen == fleet.On && !record.Starting && t.isWaitedForInVain(ctx, id, node) {
+			return t.powerDown(ctx, id, node, "Slurm waits for its boot, and it is running already")
+		}
 		return nil
 	case record.Starting || node.Sleep == scheduler.SuspendDue:
 		return nil
@@ -85,6 +89,17 @@ func (t teller) tell(ctx context.Context, id fleet.NodeID, node scheduler.Node) 
 	default:
 		return nil // Doubt about its power takes no work from a node.
 	}
+}
+
+// isWaitedForInVain reports whether Slurm goes on waiting for a node whose slurmd is running.
+func (t teller) isWaitedForInVain(ctx context.Context, id fleet.NodeID, node scheduler.Node) bool {
+	// A slurmd that has only just started is about to register.
+	const registrationTakes = 3 * time.Second
+	if !isListening(ctx, t.workspace.Dir, node) || !wait.For(ctx, registrationTakes) {
+		return false
+	}
+	later, record, err := t.read(ctx, t.workspace, id)
+	return err == nil && later.Sleep == scheduler.Waking && !record.Starting
 }
 
 func (t teller) tellOff(ctx context.Context, id fleet.NodeID, node scheduler.Node) error {
@@ -116,18 +131,20 @@ func (t teller) tellRunning(ctx context.Context, id fleet.NodeID, node scheduler
 	// Slurm ignores a slurmd that starts before SuspendTimeout has passed, and does not hear from it again.
 	isUnheard := node.Sleep == scheduler.Asleep && hold == nil && !record.Suspended && isListening(ctx, t.workspace.Dir, node)
 	isRegistered, staysOn := checkRegistered(node, record) == nil, record.Suspended && t.StopsAreDone || isUnheard
+	isDrainedForCause := node.Service == scheduler.DrainedByNapctl && node.Reason != scheduler.PowerSaving
 	switch {
-	case isAsleep(node) && hold != nil && node.Service == scheduler.DrainedByNapctl && node.Reason != scheduler.PowerSaving:
-		// It has been off under its hold, as below. A held node that has stayed on has at most the drain of the next case.
+	case isAsleep(node) && hold != nil && isDrainedForCause && (record.Drift || record.Since.After(hold.Since)):
+		// It has been off under its hold, as below.
 		return t.keepDrained(ctx, id, node, t.describeHold(hold))
 	case isAsleep(node) && !staysOn:
 		// If Slurm resumed it now, it would wait for a boot that never comes.
 		return t.keepDrained(ctx, id, node, cmp.Or(node.Reason, scheduler.PowerSaving))
 	case isAsleep(node):
+	case record.Hooks.FailedResume.Count > 0 && isRegistered && !node.HasStaleMark:
+		// A node that Slurm has woken is in service before its hooks run.
+		return t.keepDrained(ctx, id, node, record.Hooks.FailedResume.Cause)
 	case node.Service == scheduler.InService && !node.HasStaleMark || !isRegistered:
 		return nil
-	case record.Hooks.FailedResume.Count > 0 && !node.HasStaleMark:
-		return t.keepDrained(ctx, id, node, record.Hooks.FailedResume.Cause)
 	case hold != nil && !node.HasStaleMark:
 		// It has been off under its hold, and whoever has switched it on may be at work on it.
 		return t.keepDrained(ctx, id, node, t.describeHold(hold))
@@ -171,7 +188,7 @@ func (t teller) obstacle(id fleet.NodeID) string {
 	case t.Statuses[id].BackedOff:
 		return "start failed: " + record.FailedStart.Cause
 	case t.unusable[id] != "":
-		return t.unusable[id]
+		return "it " + t.unusable[id]
 	case t.Paused != "":
 		return t.Paused
 	case t.At.Before(record.Since.Add(t.site.Fleet.Nodes[id].MinOff)):

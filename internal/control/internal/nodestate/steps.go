@@ -89,6 +89,8 @@ func noteStop(w *workspace.Workspace, r *state.Record, node *fleet.Node, report 
 			haltGuests(r)
 		}
 		if report.Phase == planner.Unready {
+			// The back-off begins again, and a start that has failed already is not counted twice.
+			r.FailedStart.Count = max(r.FailedStart.Count-1, 0)
 			backOff(w, &r.FailedStart, node, errors.New("it never became ready"), now)
 		}
 	case executor.Failed:

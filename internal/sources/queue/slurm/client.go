@@ -176,16 +176,17 @@ func (c *Client) PowerDown(ctx context.Context, node scheduler.Node) error {
 // Slurm refuses FUTURE for a node that has a job. One scontrol does both, so that napctl's death cannot come between them.
 //
 // On a busy controller, slurmd's answer to that request may overtake the registration. Slurm would then still call for the
-// node when it gives it a job. So the node stays drained for a moment, and the last resume has slurmd register once more.
+// node when it gives it a job. So the node stays drained for a moment, and each further resume has slurmd register once more.
 func (c *Client) Revive(ctx context.Context, node scheduler.Node) error {
-	p := c.programs
-	p.Stdin = fmt.Sprintf("update nodename=%s state=future\nupdate nodename=%[1]s state=resume\nupdate nodename=%[1]s state=drain reason=%q\n",
-		node.Name, scheduler.Mark(scheduler.PowerSaving))
-	if err := p.Run(context.WithoutCancel(ctx), p.Command("scontrol")); err != nil {
-		return err
-	}
 	const registrationTakes = 2 * time.Second
-	wait.For(ctx, registrationTakes)
+	register := fmt.Sprintf("update nodename=%s state=resume\nupdate nodename=%[1]s state=drain reason=%q\n", node.Name, scheduler.Mark(scheduler.PowerSaving))
+	p := c.programs
+	for _, p.Stdin = range []string{"update nodename=" + node.Name + " state=future\n" + register, register} {
+		if err := p.Run(context.WithoutCancel(ctx), p.Command("scontrol")); err != nil {
+			return err
+		}
+		wait.For(ctx, registrationTakes)
+	}
 	return c.update(context.WithoutCancel(ctx), node, "state=resume")
 }
 

@@ -89,7 +89,12 @@ func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
 	if n.Slurmd != nil {
 		node.Slurmd = time.Unix(int64(*n.Slurmd), 0).UTC()
 	}
-	if node.HasJobs || !has("IDLE", "DOWN") || slices.ContainsFunc(states, func(state string) bool { return !slices.Contains(freeStates, state) }) {
+	given := addedReasons.ReplaceAllString(strings.TrimPrefix(n.Reason, noReason+" : "), "")
+	reason, isMark := scheduler.ReadMark(given)
+	// A node that was off when slurmctld started may be UNKNOWN until it registers. Under napctl's drain it has been given no job.
+	isUnheard := has("UNKNOWN") && has("DRAIN") && isMark
+	isFree := func(state string) bool { return slices.Contains(freeStates, state) || isUnheard && state == "UNKNOWN" }
+	if node.HasJobs || !has("IDLE", "DOWN") && !isUnheard || slices.ContainsFunc(states, func(state string) bool { return !isFree(state) }) {
 		node.Busy = "Slurm has it as " + cmp.Or(node.State, "in no state")
 	}
 	switch {
@@ -102,8 +107,7 @@ func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
 	case has("POWERED_DOWN"):
 		node.Sleep = scheduler.Asleep
 	}
-	given := addedReasons.ReplaceAllString(strings.TrimPrefix(n.Reason, noReason+" : "), "")
-	switch reason, isMark := scheduler.ReadMark(given); {
+	switch {
 	case isMark && has("DRAIN", "DOWN") && !has("FAIL"):
 		node.Service, node.Reason = scheduler.DrainedByNapctl, reason
 	case isMark && !has("FAIL"):

@@ -210,3 +210,19 @@ func FuzzSlurm(f *testing.F) {
 		}
 	})
 }
+
+func TestAnUnknownNodeIsFreeOnlyUnderNapctlsDrain(t *testing.T) {
+	for _, c := range []struct {
+		record nodeRecord
+		isBusy bool
+	}{
+		{nodeRecord{State: "UNKNOWN,DRAIN,NOT_RESPONDING", Reason: "start failed [napctl]"}, false},
+		{nodeRecord{State: "UNKNOWN,DRAIN", Reason: "start failed [napctl]", UsedCPUs: 1}, true},
+		{nodeRecord{State: "UNKNOWN,DRAIN", Reason: "fan"}, true},
+		{nodeRecord{State: "UNKNOWN", Reason: "napctl: power saving"}, true},
+	} {
+		if busy := c.record.node(false).Busy; (busy != "") != c.isBusy {
+			t.Errorf("%s with the reason %q is busy with %q", c.record.State, c.record.Reason, busy)
+		}
+	}
+}
