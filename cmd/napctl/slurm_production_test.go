@@ -213,6 +213,12 @@ func aPilotWakesNothingForOtherRacks(t *testing.T) {
 	h.awaitJobs()
 	h.wantAllCompleted()
 	wantEqual(t, "the other nodes' states", []string{h.slurm.Run("sinfo", "-h", "-n", "a[1-3],g1,m[1-2],t1", "-o", "%T")}, []string{"idle"})
+
+	// The pilot shrinks while its nodes are asleep.
+	h.cron("the pilot to go off", func() bool { return h.on() == "a[1-3],g1,m[1-2],t1" })
+	h.write("main.hcl", strings.Replace(strings.Join(h.lines("main.hcl"), "\n"), `nodes = "b[1-3]"`, `nodes = "b1"`, 1))
+	h.run(0, "apply --auto-approve")
+	h.run(0, "status").wantText("no job can run on b[2-3]")
 }
 
 // Slurm suspends every node, and napctl may stop only b1 and b2.

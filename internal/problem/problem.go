@@ -22,6 +22,8 @@ const (
 	PendingChange Kind = "pending_change"
 	// Source is a scheduler, a discover block or another source of facts that cannot be read.
 	Source Kind = "source"
+	// Drain is a node that napctl has drained, and that has since left every queue block.
+	Drain Kind = "drain"
 	// Manager is a manager that is lost, or whose sensor, policy or command fails.
 	Manager Kind = "manager"
 	// Identity is doubt about which machine a node is.
@@ -60,7 +62,7 @@ const TheRun = "the run"
 // Count returns the number of problems of each kind. It includes the zeros, so that no metric comes and goes.
 func Count(problems []Problem) map[string]int {
 	counts := map[string]int{}
-	for _, kind := range []Kind{PendingChange, Source, Manager, Identity, VM, State, Clock, Secrets, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
+	for _, kind := range []Kind{PendingChange, Source, Drain, Manager, Identity, VM, State, Clock, Secrets, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
 		counts[string(kind)] = 0
 	}
 	for _, p := range problems {

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/queue/scheduler"
 	"github.com/napctl/napctl/internal/state"
@@ -43,7 +44,26 @@ func (p *poll) noteOutsideNodes(r *sources.Reading) {
 	for node, id := range outside {
 		noteUnlistedJob(r, id, node)
 	}
+	p.noteAbandonedDrains(r, outside)
 	r.Edits = append(r.Edits, storeOutsideNodes(p.Queue.Name, nodeset.Fold(p.site.Fleet, nodeset.Of(ids))))
+}
+
+// noteAbandonedDrains reports the nodes that have left the block under napctl's drain, which nothing will end now.
+func (p *poll) noteAbandonedDrains(r *sources.Reading, outside map[*scheduler.Node]fleet.NodeID) {
+	var ids []fleet.NodeID
+	for node, id := range outside {
+		// A node that has only passed ResumeTimeout has no mark, and so no reason.
+		isMarked := node.Service == scheduler.DrainedByNapctl && node.Reason != ""
+		// napctl drains an outside node for a moment while it undoes Slurm's suspension of it.
+		isBrief := p.PowerSave && node.Reason == scheduler.PowerSaving
+		if isMarked && !isBrief {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) > 0 {
+		r.Problems = append(r.Problems, problem.New(problem.Drain, "drains in "+p.Name(), "no job can run on "+nodeset.Fold(p.site.Fleet, ids)+
+			", which napctl drained and no queue block has now; put each node back in the block, or start it and end its drain yourself"))
+	}
 }
 
 // findOutsideNodes passes over a node such as n1.pdu if a block has n1, although the scheduler's n1 matches both names.

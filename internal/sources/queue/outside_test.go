@@ -1,10 +1,12 @@
 package queue
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/util/phrase"
 )
@@ -36,5 +38,30 @@ queue "slurm" { nodes = "pilot" }`)
 	const unread = "cannot be read"
 	for range 2 {
 		want(map[string]string{"pilot": unread, "working": unread, "free": unread, "tested": unread, "suspended": unread, "released": unread})
+	}
+}
+
+func TestADrainThatOutlivesItsQueueBlockIsAProblem(t *testing.T) {
+	for powerSave, want := range map[bool]string{false: "n[2-3]", true: "n3"} {
+		r := newRig(t, "slurm", fmt.Sprintf(`
+node "n[1-6]" {
+  POWER
+}
+queue "slurm" {
+  nodes      = "n1"
+  power_save = %t
+}`, powerSave))
+		problems := func() []problem.Problem {
+			return sources.Set{r.source}.Poll(t.Context(), sources.PollInput{Ledger: r.ledger, Records: r.Records}).Problems
+		}
+		r.listNodes("n[1-2]", drained, "n3", `"reason": "DIMM swap [napctl]"`, "n4", `"reason": "memtest"`,
+			"n5", `"state": "down+powered_down", "reason": "ResumeTimeout reached"`, "n6", idle)
+		if got := problems(); len(got) != 1 || got[0].Kind != problem.Drain || !strings.Contains(got[0].Detail, "on "+want+",") {
+			t.Errorf("with power_save = %t the problems are %v, want one for %s", powerSave, got, want)
+		}
+		r.listNodes("n1", drained, "n[2-6]", idle)
+		if got := problems(); len(got) > 0 {
+			t.Errorf("with power_save = %t the problems after the drains have ended are %v", powerSave, got)
+		}
 	}
 }
