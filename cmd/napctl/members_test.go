@@ -203,10 +203,10 @@ func TestMembersTakeUpWhatAnApplyAcceptsAndNothingElse(t *testing.T) {
 	s.wantOn("", "n1", "switch")
 
 	s.run(0, "apply --auto-approve --lock-timeout 30s")
+	s.run(0, "request new --wait --var member=b").wantText("Ready.")
 	await(t, "a member to have the new node", func() bool {
 		return slices.ContainsFunc(s.members().Members, func(m memberStatus) bool { return strings.Contains(m.Nodes, "new") })
 	})
-	s.run(0, "request new --wait --var member=b").wantText("Ready.")
 	s.run(0, "release --all")
 	s.awaitLine("log", "end off switch")
 	s.awaitLine("log", "end off new")

@@ -194,7 +194,9 @@ func (d *Daemon) Observe(ctx context.Context, lists []string) (*config.Site, *ob
 		r := g.nextReading()
 		select {
 		case <-r.done:
-			return g.forRounds.Workspace.Config, r.observation, r.err
+			if r.err == nil || !d.CatchUp(ctx, g.forCallers.Workspace.Config) {
+				return g.forRounds.Workspace.Config, r.observation, r.err
+			}
 		case <-g.closed:
 		case <-d.stopped:
 			return nil, nil, ErrStopping

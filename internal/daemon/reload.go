@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/state"
@@ -22,10 +23,12 @@ type change struct {
 	done chan error
 	// isUnasked says that the daemon found its nodes or their needs out of date.
 	isUnasked bool
+	// outdated, if set, is the generation to replace. Nothing is done if another has replaced it already.
+	outdated *generation
 }
 
-func (d *Daemon) ask(ctx context.Context, edit func(*generation) error) error {
-	c := change{edit: edit, done: make(chan error, 1)}
+func (d *Daemon) ask(ctx context.Context, c change) error {
+	c.done = make(chan error, 1)
 	select {
 	case d.changes <- c:
 		return <-c.done
@@ -37,27 +40,50 @@ func (d *Daemon) ask(ctx context.Context, edit func(*generation) error) error {
 }
 
 // Reload loads the accepted configuration and its secrets again, and accepts nothing. After an error the daemon goes on with what it had.
-func (d *Daemon) Reload(ctx context.Context) error { return d.ask(ctx, nil) }
+func (d *Daemon) Reload(ctx context.Context) error { return d.ask(ctx, change{}) }
+
+// CatchUp is for a call that has failed on a site. If an apply has accepted another configuration, CatchUp waits for
+// the daemon to load it. It reports whether the daemon now has a newer site, on which the call may succeed.
+func (d *Daemon) CatchUp(ctx context.Context, failedOn *config.Site) bool {
+	if g := d.findOutdated(ctx); g != nil {
+		_ = d.ask(ctx, change{outdated: g}) // A failure is on the board.
+	}
+	return d.generation().forCallers.Workspace.Config != failedOn
+}
+
+// findOutdated returns the current generation if it is known not to have the accepted configuration.
+func (d *Daemon) findOutdated(ctx context.Context) *generation {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	stored, err := d.current.forCallers.Workspace.ReadLedger(ctx)
+	if err != nil || stored.Configuration == d.current.basis.Configuration {
+		return nil
+	}
+	return d.current
+}
 
 // SetOverlay returns once the overlay is stored and in force.
 func (d *Daemon) SetOverlay(ctx context.Context, caller Caller, overlay state.Overlay) (stored state.Overlay, err error) {
-	err = d.ask(ctx, func(g *generation) (err error) {
+	err = d.ask(ctx, change{edit: func(g *generation) (err error) {
 		stored, err = ledger.SetOverlay(ctx, g.forCallers.As(caller.User, caller.Command, caller.Admin).Workspace, g.base, overlay)
 		return err
-	})
+	}})
 	return stored, err
 }
 
 // RemoveOverlay undoes SetOverlay.
 func (d *Daemon) RemoveOverlay(ctx context.Context, caller Caller, node, kind string) error {
-	return d.ask(ctx, func(g *generation) error {
+	return d.ask(ctx, change{edit: func(g *generation) error {
 		return ledger.RemoveOverlay(ctx, g.forCallers.As(caller.User, caller.Command, caller.Admin).Workspace, node, kind)
-	})
+	}})
 }
 
 func (d *Daemon) applyChange(ctx context.Context, c change) error {
 	if c.edit != nil {
 		return d.overlay(ctx, c.edit)
+	}
+	if c.outdated != nil && c.outdated != d.current {
+		return nil
 	}
 	source := d.current.source
 	ledger, err := d.current.forCallers.Workspace.ReadLedger(ctx)

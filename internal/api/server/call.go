@@ -148,11 +148,16 @@ func (c *call) use(work func(*call) (any, error)) (answer any, err error) {
 	case <-c.Context().Done():
 		return nil, c.Context().Err()
 	}
-	err = c.daemon.Use(c.caller(), func(controller *control.Controller, managers daemon.Managers) (err error) {
+	try := func(controller *control.Controller, managers daemon.Managers) (err error) {
 		c.service, c.site, c.managers = api.Local{Controller: controller}, controller.Workspace, managers
 		answer, err = work(c)
 		return err
-	})
+	}
+	err = c.daemon.Use(c.caller(), try)
+	// The call may name something that an apply has only just added. With these statuses it has changed nothing.
+	if status := statusOf(c.Request, err); (status == http.StatusBadRequest || status == http.StatusNotFound) && c.daemon.CatchUp(c.Context(), c.site.Config) {
+		err = c.daemon.Use(c.caller(), try)
+	}
 	return answer, err
 }
 

@@ -56,6 +56,9 @@ type testAPI struct {
 	t        *testing.T
 	url      string
 	managers *fakeManagers
+	// apply accepts the files in dir.
+	dir   string
+	apply func()
 }
 
 func tokenOf(name string) string { return name + "-01234567890123456789" }
@@ -78,20 +81,23 @@ func newAPI(t *testing.T, options Options) *testAPI {
 	must(t, os.WriteFile(options.TokenFile, []byte(tokens), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "main.hcl"), fmt.Appendf(nil, "%s\nsettings { state_dir = %q }", nodes, stateDir), 0o600))
 
-	a, input := &testAPI{t: t, managers: &fakeManagers{}}, config.Input{Dir: dir}
+	a, input := &testAPI{t: t, dir: dir, managers: &fakeManagers{}}, config.Input{Dir: dir}
 	for _, kind := range all.Kinds() {
 		input.Kinds = append(input.Kinds, kind.ProviderKind)
 	}
 	loader := accepted.Loader{Input: input}
-	draft, err := loader.Draft(ctx)
-	must(t, err)
-	store, err := state.Open(ctx, stateDir)
-	must(t, err)
-	must(t, draft.Accept(ctx, store, draft.Site, func(ledger *state.Ledger, _ bool) ([]state.Change, error) {
-		ledger.Applied = true
-		return nil, nil
-	}, func(warning string) { t.Error(warning) }))
-	must(t, store.Close())
+	a.apply = func() {
+		draft, err := loader.Draft(ctx)
+		must(t, err)
+		store, err := state.Open(ctx, stateDir)
+		must(t, err)
+		must(t, draft.Accept(ctx, store, draft.Site, func(ledger *state.Ledger, _ bool) ([]state.Change, error) {
+			ledger.Applied = true
+			return nil, nil
+		}, func(warning string) { t.Error(warning) }))
+		must(t, store.Close())
+	}
+	a.apply()
 	d, err := daemon.New(ctx, daemon.Options{
 		Load: loader.Accepted,
 		Open: func(ctx context.Context, source *accepted.Source, site *config.Site, _ *cluster.Member) (*control.Controller, error) {

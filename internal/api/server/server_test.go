@@ -2,7 +2,10 @@ package server
 
 import (
 	"bufio"
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -69,4 +72,21 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 	if output, err := promtool.CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, output)
 	}
+}
+
+func TestACallStraightAfterAnApplyKnowsItsNewNodes(t *testing.T) {
+	t.Parallel()
+	a := newAPI(t, Options{})
+	for i, call := range [][2]string{
+		{"POST /v1/leases", `{"nodes": "NEW"}`},
+		{"GET /v1/nodes?nodes=NEW", ""},
+		{"GET /v1/nodes?fresh=true&nodes=NEW", ""},
+		{"PUT /v1/nodes/NEW/needs/run", `{"any_of": ["switch"]}`},
+	} {
+		name := fmt.Sprint("new", i)
+		must(t, os.WriteFile(filepath.Join(a.dir, name+".hcl"), fmt.Appendf(nil, "node %q {\npower \"sim\" {}\n}", name), 0o600))
+		a.apply()
+		wantIn(t, a.want(200, "admin", strings.ReplaceAll(call[0], "NEW", name), strings.ReplaceAll(call[1], "NEW", name)), name)
+	}
+	a.want(400, "admin", "POST /v1/leases", `{"nodes": "unknown"}`)
 }

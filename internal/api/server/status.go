@@ -100,7 +100,7 @@ func getNodes(c *call) (any, error) {
 	if err := errors.Join(q.err, selection.Check()); err != nil {
 		return nil, malformed("%v", err)
 	}
-	var status views.Status
+	var observed views.Status
 	if fresh {
 		if err := c.require(member); err != nil {
 			return nil, err
@@ -109,9 +109,10 @@ func getNodes(c *call) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		status = views.NewStatus(site, o, false)
+		observed = views.NewStatus(site, o, false)
 	}
 	return c.use(func(c *call) (_ any, err error) {
+		status := observed
 		if !fresh {
 			if status, err = c.recall(); err != nil {
 				return nil, err
