@@ -131,7 +131,7 @@ func (d *Daemon) Run(ctx context.Context, windDown <-chan struct{}) {
 			c.done <- d.applyChange(ctx, c)
 			continue
 		case <-d.current.outdated:
-			_ = d.applyChange(ctx, change{isUnasked: true}) // It is on the board, and is tried again after the next observation.
+			_ = d.applyChange(ctx, change{outdated: d.current}) // It is on the board, and is tried again after the next observation.
 			continue
 		case <-refresh.C:
 			d.refresh(ctx)

@@ -21,9 +21,8 @@ type change struct {
 	// edit changes the overlays. Without it the configuration is loaded again.
 	edit func(*generation) error
 	done chan error
-	// isUnasked says that the daemon found its nodes or their needs out of date.
-	isUnasked bool
-	// outdated, if set, is the generation to replace. Nothing is done if another has replaced it already.
+	// outdated is the generation whose nodes or needs were found to be out of date, or nil if somebody asked for the
+	// reload. Nothing is done if that generation has been replaced already.
 	outdated *generation
 }
 
@@ -42,8 +41,8 @@ func (d *Daemon) ask(ctx context.Context, c change) error {
 // Reload loads the accepted configuration and its secrets again, and accepts nothing. After an error the daemon goes on with what it had.
 func (d *Daemon) Reload(ctx context.Context) error { return d.ask(ctx, change{}) }
 
-// CatchUp is for a call that has failed on a site. If an apply has accepted another configuration, CatchUp waits for
-// the daemon to load it. It reports whether the daemon now has a newer site, on which the call may succeed.
+// CatchUp waits for the daemon to load the accepted configuration, if an apply has just changed that. It reports whether
+// the daemon now has a newer site than the one that a call failed on, so that the call is worth another try.
 func (d *Daemon) CatchUp(ctx context.Context, failedOn *config.Site) bool {
 	if g := d.findOutdated(ctx); g != nil {
 		_ = d.ask(ctx, change{outdated: g}) // A failure is on the board.
@@ -88,7 +87,7 @@ func (d *Daemon) applyChange(ctx context.Context, c change) error {
 	source := d.current.source
 	ledger, err := d.current.forCallers.Workspace.ReadLedger(ctx)
 	// Until a configuration is accepted, the files are read only when somebody asks.
-	if err == nil && (!c.isUnasked || ledger.Configuration != source.Ledger.Configuration) {
+	if err == nil && (c.outdated == nil || ledger.Configuration != source.Ledger.Configuration) {
 		source, err = source.Reload(ctx)
 	}
 	return d.reload(ctx, source, err)

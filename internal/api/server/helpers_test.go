@@ -56,8 +56,8 @@ type testAPI struct {
 	t        *testing.T
 	url      string
 	managers *fakeManagers
+	dir      string
 	// apply accepts the files in dir.
-	dir   string
 	apply func()
 }
 
