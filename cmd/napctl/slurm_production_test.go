@@ -322,7 +322,7 @@ func anAdministratorsOwnCommandsStand(t *testing.T) {
 	// Slurm 22.05 erases the reason for a drain when the node boots, whoever has drained it. Slurm 25.11 keeps it.
 	h.run(0, "hold a2")
 	h.touch("a2.on")
-	awaitState("a2", "drained ")
+	awaitState("a2", "drained (Node unexpectedly rebooted|.*napctl)")
 	h.remove("a2.on")
 	h.run(0, "unhold a2")
 	awaitState("a2", "idle~")
