@@ -62,7 +62,8 @@ func (p *poll) noteAbandonedDrains(r *sources.Reading, outside map[*scheduler.No
 	}
 	if len(ids) > 0 {
 		r.Problems = append(r.Problems, problem.New(problem.Drain, "drains in "+p.Name(), "no job can run on "+nodeset.Fold(p.site.Fleet, ids)+
-			", which napctl drained and no queue block has now; put each node back in the block, or start it and end its drain yourself"))
+			", because napctl's drain was still in place when each node was taken out of the queue block. "+
+			"Put each node back in the block, or start it and end its drain yourself"))
 	}
 }
 
