@@ -20,19 +20,19 @@ var layers = [][]string{
 	{"fleet"},
 	internal("util problem"),
 	// Helpers, which know nothing of a whole configuration, a plan, a provider or a store.
-	internal("api/dashboard api/metrics cli/starter cli/wrappers config/devicelist config/pacing config/placement ha/etcdconn ha/groups learn/model managers/forecast testing"),
+	internal("api/dashboard api/metrics cli/starter cli/wrappers config/calibration config/devicelist config/pacing config/placement ha/etcdconn ha/groups learn/model managers/forecast sensor testing"),
 	internal("control/check energy ha/cluster learn managers/policy simulate/workload steering"),
 	internal("simulate/scenario"),
 	append(internal("config state"), "planner", "providers"),
 	// The engine is here so that a manager can reach neither the executor nor the controller, and so switches nothing.
-	append(internal("cli/importer cli/reformat config/accepted control/executor control/infer managers/engine notify"), "config", "state"),
+	append(internal("accounts cli/importer cli/reformat config/accepted control/executor control/infer managers/engine notify"), "config", "state"),
 	internal("control/internal"),
 	// The controller's stages, in the order in which a plan passes through them. A source comes before anything that can switch a node.
 	internal("control/workspace"),
 	internal("control/internal/nodestate sources"),
 	internal("control/observe"),
 	internal("control/diagnose control/history control/ledger control/propose"),
-	internal("control/planfile control/run control/virtual"),
+	internal("control/metering control/planfile control/run control/virtual"),
 	internal("control"),
 	internal("daemon managers/supervisor simulate"),
 	internal("cli/views"),
@@ -44,7 +44,7 @@ var layers = [][]string{
 }
 
 // pure lists the packages that, with their sub-packages, have no I/O and no clock, so that a simulation can run them.
-var pure = append(internal("control/executor control/infer managers/engine managers/forecast managers/policy steering"), "fleet", "planner")
+var pure = append(internal("accounts control/executor control/infer managers/engine managers/forecast managers/policy steering"), "fleet", "planner")
 
 func internal(names string) (paths []string) {
 	for name := range strings.FieldsSeq(names) {

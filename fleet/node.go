@@ -110,7 +110,7 @@ type Doubts struct {
 	Start, Stop string
 }
 
-// Draw returns what the node draws. An unknown node is taken at its standby draw.
+// Draw returns what the node draws. For a node that cannot be read, pass the power that it was last seen with.
 func (n *Node) Draw(power Power) Milliwatts {
 	if power == On {
 		return n.Watts

@@ -114,13 +114,13 @@ func (in *Input) minimisesTotal() bool {
 	return in.Objective.MinimiseTotal && in.Objective.Thermal != nil && in.surcharge == nil
 }
 
-// loadedDraws returns each node's draw at the planning load, when exactly the given nodes are on.
+// loadedDraws returns each node's draw at the planning load, with the nodes on that draw counts as on.
 func (in *Input) loadedDraws(on nodeSet) []fleet.Milliwatts {
 	draws := make([]fleet.Milliwatts, len(on))
 	for id := range on {
 		node := &in.Fleet.Nodes[id]
 		draws[id] = node.StandbyWatts
-		if on[id] {
+		if on[id] || in.Nodes[id].isUnreadButRunning() {
 			draws[id] = max(draws[id], node.DrawAt(0, in.Objective.Thermal.PlanningLoad))
 		}
 	}

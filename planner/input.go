@@ -68,6 +68,9 @@ type Status struct {
 	// running nodes that it needs to run stay on.
 	MayBeRunning bool
 
+	// WasRunning marks a node that was on when it was last read. If it is unknown now, it still counts in every draw.
+	WasRunning bool
+
 	// Closed, if set, is a clause that says why the node takes no more VMs.
 	Closed string
 	// Evacuated nodes take no more VMs, and Place moves their VMs away.
@@ -76,6 +79,16 @@ type Status struct {
 	// Note tells a person why the node is unknown, unready, backed off or busy.
 	Note string
 }
+
+// DrawsAs returns the power at which the node's draw is counted, On or Off. Every figure of a site's draw goes by it.
+func (s Status) DrawsAs() fleet.Power {
+	if s.Power == fleet.On || s.isUnreadButRunning() {
+		return fleet.On
+	}
+	return fleet.Off
+}
+
+func (s Status) isUnreadButRunning() bool { return s.Power == fleet.Unknown && s.WasRunning }
 
 // isGivenUp reports whether a demand that names the node has no claim on it.
 func (s Status) isGivenUp() bool { return s.FailedBoot && (s.Phase == Unready || s.Phase == Stopping) }

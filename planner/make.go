@@ -44,7 +44,10 @@ func planNodes(in Input, within searchLimits) (*Plan, error) {
 	if slices.ContainsFunc(s.goals, func(g goal) bool { return !end.Holds(g.signal) }) {
 		return nil, errors.New("the planner chose a target that does not meet the demand, which is a bug")
 	}
-	now := s.poweredNow()
+	now := make(nodeSet, len(in.Nodes))
+	for id, status := range in.Nodes {
+		now[id] = status.Power == fleet.On
+	}
 	plan := &Plan{
 		Steps:       orderedSteps(r),
 		Target:      r.target.members(),

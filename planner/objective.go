@@ -38,20 +38,30 @@ func (in *Input) onCost(id fleet.NodeID) int64 {
 	if in.prices != nil {
 		return in.prices[id]
 	}
+	return in.runningCost(id) + in.surcharge[id]
+}
+
+// runningCost is onCost without the surcharge.
+func (in *Input) runningCost(id fleet.NodeID) int64 {
+	if in.prices != nil {
+		return in.prices[id]
+	}
 	node := &in.Fleet.Nodes[id]
-	cost := in.Objective.valueOf(node.Watts-node.StandbyWatts) + in.surcharge[id]
+	cost := in.Objective.valueOf(node.Watts - node.StandbyWatts)
 	if in.Objective.MinimiseCost {
 		cost += int64(node.CostPerHour)
 	}
 	return cost
 }
 
-// score returns the objective's value when exactly the given nodes are on.
+// score returns the objective's value when the given nodes are on, and the unknown ones are as they were last seen.
 func (in *Input) score(on nodeSet) (total int64) {
 	for id := range on {
 		total += in.Objective.valueOf(in.Fleet.Nodes[id].StandbyWatts)
 		if on[id] {
 			total += in.onCost(fleet.NodeID(id))
+		} else if in.Nodes[id].isUnreadButRunning() {
+			total += in.runningCost(fleet.NodeID(id))
 		}
 	}
 	return total
@@ -67,12 +77,12 @@ func (in *Input) surchargeOf(on nodeSet) (total int64) {
 	return total
 }
 
-// draw returns the fleet's draw when exactly the given nodes are on.
+// draw returns the fleet's draw when the given nodes are on, and the unknown ones are as they were last seen.
 func (in *Input) draw(on nodeSet) (total fleet.Milliwatts) {
 	for id := range on {
 		node := &in.Fleet.Nodes[id]
 		total += node.StandbyWatts
-		if on[id] {
+		if on[id] || in.Nodes[id].isUnreadButRunning() {
 			total += node.Watts - node.StandbyWatts
 		}
 	}

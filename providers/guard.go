@@ -25,35 +25,43 @@ const (
 //
 //   - A call fails with ErrLocal, and is not made, if one of its secrets could not be read.
 //   - A call that fails with ErrTransient is repeated, unless it is Switch or Migrate.
-//   - At most Parallel calls are under way at one time.
+//   - At most Parallel calls of Measure are under way at one time, and at most Parallel other calls.
+//   - Measure gives way to any other call with the same Account or, if there is none, for the same node.
 //   - After ErrRefused, no further call is made with that Account.
 //
 // The result implements every optional interface. If the provider itself does not, Measure, Identify,
 // Inspect and StartFailure return nothing, and the other methods return errors.ErrUnsupported.
 func (k Kind) Open(env Env) Provider {
-	return &guarded{Provider: k.New(env), poll: k.Poll, slots: semaphore.NewWeighted(int64(max(k.Parallel, 1)))}
+	parallel := int64(max(k.Parallel, 1))
+	return &guarded{Provider: k.New(env), poll: k.Poll, slots: semaphore.NewWeighted(parallel), sensorSlots: semaphore.NewWeighted(parallel)}
 }
 
 // guarded is a provider with the safeguards that Kind.Open describes.
 type guarded struct {
 	Provider
-	poll  time.Duration
-	slots *semaphore.Weighted
+	poll               time.Duration
+	slots, sensorSlots *semaphore.Weighted
+	precedence         precedence
 	// refusals holds the error of each Account whose login was refused.
 	refusals sync.Map
 }
 
 // once makes a call, unless one of the safeguards forbids it.
 func (g *guarded) once(ctx context.Context, device fleet.Device, call func() error) error {
+	defer g.precedence.takeOver(device)()
+	return g.inSlot(ctx, g.slots, device, call)
+}
+
+func (g *guarded) inSlot(ctx context.Context, slots *semaphore.Weighted, device fleet.Device, call func() error) error {
 	// An empty password in place of a lost one could lock the account.
 	if err := device.Settings.Err(); err != nil {
 		return fault.Mark(err, ErrLocal)
 	}
 	// Acquire fails for a context that has ended even if a slot is free, so a cancelled command is never sent.
-	if err := g.slots.Acquire(ctx, 1); err != nil {
+	if err := slots.Acquire(ctx, 1); err != nil {
 		return fault.Mark(err, ErrLocal)
 	}
-	defer g.slots.Release(1)
+	defer slots.Release(1)
 	// Polling with an outdated password could lock the account too.
 	if refusal, isRefused := g.refusals.Load(device.Account); isRefused {
 		return refusal.(error)
@@ -68,7 +76,11 @@ func (g *guarded) once(ctx context.Context, device fleet.Device, call func() err
 // retry repeats a call that fails with ErrTransient. Each delay is twice the last, and at least the kind's Poll.
 // When retry gives up it returns the device's own last error, since "deadline exceeded" would hide the cause.
 func (g *guarded) retry(ctx context.Context, device fleet.Device, call func() error) error {
-	err, waited := g.once(ctx, device, call), time.Duration(0)
+	return g.repeat(ctx, func() error { return g.once(ctx, device, call) })
+}
+
+func (g *guarded) repeat(ctx context.Context, try func() error) error {
+	err, waited := try(), time.Duration(0)
 	for attempt := 1; attempt < maxAttempts && errors.Is(err, ErrTransient); attempt++ {
 		delay := max(firstRetryDelay<<(attempt-1), g.poll)
 		waited += delay
@@ -76,7 +88,7 @@ func (g *guarded) retry(ctx context.Context, device fleet.Device, call func() er
 			return err
 		}
 		previous := err
-		err = g.once(ctx, device, call)
+		err = try()
 		if err != nil && ctx.Err() != nil {
 			return previous
 		}
@@ -109,8 +121,19 @@ func (g *guarded) Switch(ctx context.Context, device fleet.Device, op fleet.Oper
 	return g.once(ctx, device, func() error { return g.Provider.Switch(ctx, device, op) })
 }
 
-func (g *guarded) Measure(ctx context.Context, device fleet.Device) (Measurement, error) {
-	return query(ctx, g, device, nil, Meter.Measure)
+func (g *guarded) Measure(ctx context.Context, device fleet.Device) (m Measurement, err error) {
+	meter, isMeter := g.Provider.(Meter)
+	if !isMeter {
+		return m, g.inSlot(ctx, g.sensorSlots, device, func() error { return nil })
+	}
+	measure := func(ctx context.Context) error {
+		return g.inSlot(ctx, g.sensorSlots, device, func() (err error) {
+			m, err = meter.Measure(ctx, device)
+			return err
+		})
+	}
+	err = g.repeat(ctx, func() error { return g.precedence.whenFree(ctx, device, measure) })
+	return m, err
 }
 
 func (g *guarded) Identify(ctx context.Context, device fleet.Device) (string, error) {

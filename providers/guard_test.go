@@ -205,3 +205,22 @@ func TestAStateThatDoesNotExistPrintsAsUnknown(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+type hangingMeter struct{ scripted }
+
+func (m *hangingMeter) Measure(ctx context.Context, _ fleet.Device) (providers.Measurement, error) {
+	<-ctx.Done()
+	return providers.Measurement{}, context.Cause(ctx)
+}
+
+func TestASensorTakesNoSlotFromASwitch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := providers.Kind{Parallel: 1, New: func(providers.Env) providers.Provider { return &hangingMeter{scripted{answer: always(nil)}} }}.Open(providers.Env{})
+		go func() { _, _ = p.(providers.Meter).Measure(t.Context(), ofAccount("one")) }()
+		synctest.Wait()
+		began := time.Now()
+		if err := p.Switch(t.Context(), ofAccount("another"), fleet.PowerOn); err != nil || time.Since(began) > 0 {
+			t.Errorf("the switch took %v, and gave %v", time.Since(began), err)
+		}
+	})
+}

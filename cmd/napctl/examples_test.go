@@ -15,7 +15,7 @@ var exampleTests = map[string]func(*testing.T, string){
 	"ec2-office-hours": testOfficeHours, "ups": testUPS, "thermal": testThermal, "managed": testManagedExample,
 	"hpc-replay": testHPCReplay, "thesis-one-manager": testOneManager, "thesis-hierarchy": testHierarchy, "thesis-peers": testPeers,
 	"vm-replay": testVMReplay, "steering": testSteeringExample,
-	"learned": testLearnedExample, "vms": testVMsExample, "custom-provider": testCustomProvider,
+	"learned": testLearnedExample, "vms": testVMsExample, "measured": testMeasuredExample, "custom-provider": testCustomProvider,
 }
 
 func TestExamples(t *testing.T) {

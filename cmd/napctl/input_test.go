@@ -48,6 +48,7 @@ var inputFiles = []struct {
 	{"site/kept.txt", planSite, plainText, 64},
 	{"site/holidays.txt", strings.Replace(planSite, "03-25", "03-26", 1), plainText, 64},
 	{"site/nodes.csv", planSite, rowsOfText, 64},
+	{"calibrated/calibration.csv", "-C calibrated plan --observed on.json", rowsOfNumbers, 64},
 	{"site/on.json", planSite, plainText, 64},
 	{"room/model.json", heatOfRoom, plainText, 64},
 	{"room/matrix.txt", heatOfRoom, rowsOfNumbers, 64},

@@ -24,7 +24,7 @@ var blockPages = map[string]string{
 	"before_stop": "configuration.md#before_stop-and-after_start", "after_start": "configuration.md#before_stop-and-after_start",
 	"demand": "configuration.md#demand-and-limit", "limit": "configuration.md#demand-and-limit", "during": "configuration.md#during",
 	"settings": "configuration.md#settings", "moved": "configuration.md#moved", "freeze": "../guides/maintenance.md#pausing",
-	"notify": "notifications.md", "queue": "schedulers.md", "thermal": "../concepts/heat.md#the-room",
+	"meter": "measurements.md#meters", "notify": "notifications.md", "queue": "schedulers.md", "thermal": "../concepts/heat.md#the-room",
 	"state": "../concepts/state.md#in-etcd", "cluster": "../guides/high-availability.md#who-does-what", "steering": "../concepts/steering.md#the-steering-block",
 	"vm": "../concepts/vms.md#which-vms", "vms": "../concepts/vms.md#which-vms", "sla": "../concepts/vms.md#profit", "placement": "../concepts/vms.md#the-placement-block",
 	"mo_class": managerPage, "mo": managerPage, "am_class": managerPage, "topology": managerPage, "hierarchy": managerPage, "peers": managerPage,

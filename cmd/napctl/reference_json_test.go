@@ -61,7 +61,7 @@ func TestEachCommandPrintsTheFieldsOfItsOwnEntry(t *testing.T) {
 	s.write("nodes.csv", "name\nn1\n")
 	for _, run := range [][2]string{
 		{"plan", "--out saved.plan"}, {"show", "saved.plan"}, {"apply", "--auto-approve"}, {"reconcile"}, {"restart", "host6 --auto-approve"},
-		{"plan --timeline", "1d"}, {"status"}, {"status --members"}, {"why", "host1"}, {"why VM"}, {"graph"}, {"history"}, {"report"},
+		{"plan --timeline", "1d"}, {"status"}, {"status --members"}, {"why", "host1"}, {"why VM"}, {"graph"}, {"history"}, {"report"}, {"calibrate"},
 		{"request", "host1"}, {"release", "host1"}, {"hold", "host1"}, {"unhold", "host1"}, {"mark", "host1 on"}, {"adopt", "--all"},
 		{"pause"}, {"unpause"}, {"state export", "--out state.json"}, {"state import", "state.json --force"},
 		{"validate", "--connect"}, {"probe", "host1 --trace"}, {"fmt"}, {"init", "demo"}, {"import csv", "nodes.csv"}, {"version"},

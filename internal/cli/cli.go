@@ -121,7 +121,9 @@ func rootCommand(a *app) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"The main loop:", []*cobra.Command{planCommand(a), applyCommand(a), showCommand(a), reconcileCommand(a), manageCommand(a)}},
-		{"Looking:", []*cobra.Command{statusCommand(a), whyCommand(a), probeCommand(a), graphCommand(a), historyCommand(a), reportCommand(a), estimateCommand(a)}},
+		{"Looking:", []*cobra.Command{
+			statusCommand(a), whyCommand(a), probeCommand(a), graphCommand(a), historyCommand(a), reportCommand(a), calibrateCommand(a), estimateCommand(a),
+		}},
 		{"Using machines:", slices.Concat(
 			[]*cobra.Command{requestCommand(a), releaseCommand(a), runCommand(a)}, wrapperCommands(a), []*cobra.Command{slurmCommand(a)},
 		)},

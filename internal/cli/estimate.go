@@ -20,7 +20,7 @@ func estimateCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "estimate",
 		Short:   "Estimate IT and cooling power, and inlet temperatures",
-		Long:    "Estimate reads which nodes are on, and works out their power and its cooling from the declared\nwatts and the thermal block. It switches nothing.",
+		Long:    "Estimate reads which nodes are on, and works out their power and its cooling from their\nwatts and the thermal block. It switches nothing.",
 		Example: "  napctl estimate --load 0.7\n  napctl estimate --observed what-if.json --json",
 		Args:    noSuchCommand,
 	}

@@ -3,15 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/energy"
@@ -59,46 +54,4 @@ func historyCommand(a *app) *cobra.Command {
 		return a.view().History(entries)
 	})
 	return command
-}
-
-func reportCommand(a *app) *cobra.Command {
-	command := &cobra.Command{
-		Use:     "report",
-		Short:   "Estimate the energy, money and CO2 used and saved",
-		Long:    "Report estimates, from the history and each node's declared watts, what was used, and what was\nsaved against having every node always on.",
-		Example: "  napctl report\n  napctl report --since 2027-01-01 --by month,tag --csv",
-		Args:    noArgs,
-	}
-	flags, past := withStateOnly(a, command), withPast(command)
-	by := command.Flags().StringSlice("by", nil, "break down by `PART`: tag, and one of day, week, month or year")
-	csv := command.Flags().Bool("csv", false, "print the rows as CSV")
-	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, _ []string) error {
-		every, byTag, err := parseBreakdown(*by)
-		if err := errors.Join(err, refuseTogether(command.Flags(), "csv", "json")); err != nil {
-			return err
-		}
-		report, err := history.EnergyReport(ctx, c.Workspace, *past, every, byTag)
-		if err != nil {
-			return err
-		}
-		if *csv {
-			return views.ReportCSV(os.Stdout, a.stderr(), report)
-		}
-		return a.view().Report(report)
-	})
-	return command
-}
-
-func parseBreakdown(parts []string) (every energy.Unit, byTag bool, err error) {
-	for _, part := range parts {
-		switch unit := energy.Unit(strings.ToLower(strings.TrimSpace(part))); {
-		case unit == "tag":
-			byTag = true
-		case every == energy.Whole && slices.Contains([]energy.Unit{energy.Day, energy.Week, energy.Month, energy.Year}, unit):
-			every = unit
-		default:
-			return every, byTag, fmt.Errorf("--by takes tag, and one of day, week, month or year; %q does not fit", part)
-		}
-	}
-	return every, byTag, nil
 }

@@ -49,7 +49,7 @@ func manageCommand(a *app) *cobra.Command {
 	}
 	f, flags := &manageFlags{site: withVariables(a, command), request: withPace(command).withAllow(), interval: time.Minute}, command.Flags()
 	flags.Var((*durationFlag)(&f.interval), "interval", "read the devices every `DURATION`")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "decide and log, but switch nothing")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "switch nothing, but decide, log, and record what would have been done for report --shadow")
 	flags.StringVar(&f.name, "name", "", "be the member `NAME` of a state in etcd (default: this host's name)")
 	flags.StringSliceVar(&f.sites, "site", nil, "as a member, reach the nodes that have the site `LABEL`")
 	flags.StringVar(&f.listen.Address, "listen", "", "also serve the API over TCP, on `HOST:PORT`")

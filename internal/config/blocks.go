@@ -22,6 +22,7 @@ var blockTypes = []blockType{
 	freezeBlock,
 	movedBlock,
 	notifyBlock,
+	meterBlock,
 	queueBlock,
 	discoverBlock,
 	simulationBlock,

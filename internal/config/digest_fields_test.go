@@ -22,6 +22,8 @@ var notInDigest = []string{
 	"Site.Simulation",
 	// These follow from other fields.
 	"Device.Node", "Device.DeviceInfo", "Placement.Hosts",
+	// Only `napctl calibrate` reads it.
+	"Site.Declared",
 	// These are data, which need no apply.
 	"Site.Listings", "Node.Discoveries", "Node.Doubts",
 	// Only a source of demand sets it.
@@ -112,6 +114,10 @@ node "hot" {
 }
 thermal {}
 steering {}
+meter "rack" {
+  nodes = "hot"
+  exec  = ["watts"]
+}
 queue "slurm" { nodes = "worker[001-010]" }
 discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	p := fieldProbe{t, site, site.Digest().Whole, map[string]bool{}}

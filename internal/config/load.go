@@ -60,7 +60,7 @@ func load(source decode.Source) (*Site, error) {
 	l := decodeBlocks(source)
 	site := l.site
 	l.nodes.WarnOfUnratedNodes(l.pools)
-	site.Fleet = l.nodes.BuildFleet()
+	site.Fleet, site.Declared = l.nodes.BuildFleet(), l.nodes.Declared
 	diagnostics := Diagnostics(l.Report.Diagnostics())
 	if diag.FirstError(diagnostics) != nil {
 		return nil, diagnostics

@@ -10,8 +10,10 @@ import (
 
 // nodeBlock has no digest function, since Site.digest adds the nodes in a more compact form than other blocks.
 var nodeBlock = blockType{
-	names:  []string{"provider", "node", "nodes"},
-	decode: func(l *loader, blocks []*syntax.Block) { l.nodes.Decode(syntax.BlocksOf(blocks, "provider")) },
+	names: []string{"provider", "node", "nodes"},
+	decode: func(l *loader, blocks []*syntax.Block) {
+		l.nodes.Decode(syntax.BlocksOf(blocks, "provider"), syntax.BlocksOf(l.blocks, "settings"))
+	},
 }
 
 // node hashes a node without its name, so that equal nodes share an entry of the digest.

@@ -92,6 +92,7 @@ var (
 		"default_lease", "max_lease", "lease_warning", "admin_group",
 		"state_dir", "history_retention",
 		"co2_grams_per_kwh", "price_series", "co2_series", "currency",
+		"calibration", // The nodes' decoder reads it.
 	}}
 	co2Type = decode.Number(0, 1e6, "a number of grams from 0 to 1000000, with no unit and no comma")
 )

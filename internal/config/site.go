@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/calibration"
 	"github.com/napctl/napctl/internal/config/devicelist"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/inputs"
@@ -20,7 +21,9 @@ import (
 // Site is a configuration with no errors. Its nodes and its lists of blocks are sorted by fleet.CompareNames, so the
 // order of files and blocks never matters.
 type Site struct {
-	Fleet    *fleet.Fleet
+	Fleet *fleet.Fleet
+	// Declared has, by NodeID, the nodes' figures without the calibration.
+	Declared []calibration.Declared
 	Demands  []fleet.Demand
 	Limits   []pacing.Limit
 	Settings Settings
@@ -36,6 +39,7 @@ type Site struct {
 	// Moves maps each former name of a node to that node.
 	Moves     map[string]fleet.NodeID
 	Notifiers []Notifier
+	Meters    []Meter
 	Queues    []Queue
 	// Discoveries are the discover blocks. Fleet lacks their nodes until WithDiscovered is called.
 	Discoveries []Discovery

@@ -13,8 +13,8 @@
 // The planner keeps its rules for the fleet as it is told it. What keeps the wrong node on is therefore that observe
 // calls all doubt unknown, that propose says what may be switched, and that run looks again before each command.
 //
-// Beside the road, ledger records what people ask for, history and diagnose only look, planfile saves a proposal, and
-// virtual runs the stages in memory for the simulator.
+// Beside the road, ledger records what people ask for, history and diagnose only look, metering keeps the energy
+// accounts, planfile saves a proposal, and virtual runs the stages in memory for the simulator.
 //
 // Only this folder can reach a device, because the way there is internal to it. dispatch has a piece of work done on
 // the member that has the node, fence claims each command where machines share a state, and devices makes one device
@@ -34,6 +34,7 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/dispatch"
 	"github.com/napctl/napctl/internal/control/internal/fence"
 	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/control/workspace"
@@ -49,6 +50,7 @@ type Controller struct {
 	Checker   *diagnose.Checker
 
 	runner     *run.Runner
+	keeper     *metering.Keeper
 	dispatcher *dispatch.Dispatcher
 }
 
@@ -69,7 +71,7 @@ func Open(ctx context.Context, site *config.Site, options workspace.Options) (*C
 	set := all.Sources(site, w.Dir)
 	observer := observe.NewObserver(w, dispatcher, set, func(ctx context.Context) { ledger.ReplaySlurmCalls(ctx, w) })
 	checker := diagnose.NewChecker(w, dispatcher.Devices, observer, set)
-	return &Controller{w, observer, checker, run.NewRunner(w, dispatcher, set), dispatcher}, nil
+	return &Controller{w, observer, checker, run.NewRunner(w, dispatcher, set), metering.NewKeeper(w), dispatcher}, nil
 }
 
 // claimant is the name under which this process claims its commands.

@@ -21,8 +21,10 @@ type Job struct {
 	Saved *propose.Proposal
 	// Observe, if set, takes the place of reading the devices under the lock. A daemon reads them outside it.
 	Observe func(context.Context) (*observe.Observation, error)
-	// DryRun ends the job with its proposal, and takes no lock.
+	// DryRun ends the job with its proposal, and takes no lock. It records what the job would have done.
 	DryRun bool
+	// Samples has the sensors read for the energy accounts, once the lock has been released.
+	Samples bool
 
 	// LockTimeout is how long to wait for another run to end. Waiting is told who holds the lock, before that wait.
 	LockTimeout time.Duration
@@ -52,8 +54,15 @@ func (c *Controller) Run(ctx context.Context, job Job) (round Round) {
 		job.Request = job.Saved.Request
 	}
 	if job.DryRun {
-		return c.Propose(ctx, job)
+		round = c.dryRun(ctx, job)
+	} else {
+		round = c.runLocked(ctx, job)
 	}
+	c.record(ctx, job, &round)
+	return round
+}
+
+func (c *Controller) runLocked(ctx context.Context, job Job) Round {
 	if err := c.checkBeforeLock(ctx, job); err != nil {
 		return Round{Err: err}
 	}
@@ -157,6 +166,11 @@ func (c *Controller) Propose(ctx context.Context, job Job) (round Round) {
 	round.Observation, round.Err = c.observe(ctx, job)
 	if round.Err == nil && job.Request.IsUnattended() {
 		round.Err = c.Workspace.CheckUnattended(round.Observation.Ledger, round.Observation.Ledger)
+	}
+	if job.DryRun && errors.Is(round.Err, workspace.ErrNeverApplied) {
+		// A site may try napctl out before it lets napctl switch anything. It is shown the plan that it would get after an apply.
+		round.Err, round.Observation = nil, new(*round.Observation)
+		round.Observation.NoStopsReason = ""
 	}
 	if round.Err != nil {
 		return round

@@ -31,6 +31,9 @@ type Round struct {
 	Err error
 	// NotifyErr says that a notify block could not be told.
 	NotifyErr error
+	// Energy is set if the job was recorded in the energy accounts, and Shadow for a dry run.
+	Energy *metrics.Energy
+	Shadow ShadowChange
 }
 
 // Failure is what went wrong with the round as a whole. A pause is no failure.
@@ -51,7 +54,9 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 		return nil
 	}
 	m, nodes := &metrics.Fleet{Troubles: len(round.Observation.Problems), PendingChange: round.Observation.HasPendingChange()}, slices.Clone(round.Observation.Nodes)
+	statuses := round.Observation.Statuses
 	if result := round.Result; result != nil {
+		statuses = result.Statuses
 		m.UnmetDemands, m.Hazards = len(result.Final.Unmet), len(round.Proposal.Hazards)
 		for _, report := range result.Ended {
 			node := &nodes[report.Step.Node]
@@ -79,7 +84,7 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 		count(&m.Degraded, node.Degraded)
 		count(&m.Held, node.Hold != nil)
 		count(&m.Leased, len(node.Leases) > 0)
-		m.Draw, m.AllOnDraw = m.Draw+f.Nodes[i].Draw(node.Power), m.AllOnDraw+f.Nodes[i].Watts
+		m.Draw, m.AllOnDraw = m.Draw+f.Nodes[i].Draw(statuses[i].DrawsAs()), m.AllOnDraw+f.Nodes[i].Watts
 	}
 	return m
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/internal/api/metrics"
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/managers/engine"
@@ -44,6 +45,8 @@ type Health struct {
 	// Problems are the last observation's. Board.Problems has all.
 	Problems    []problem.Problem
 	ReloadError string
+	// Energy is from the last reading of the sensors, or nil if that was not recorded.
+	Energy *metrics.Energy
 	// These count from the start. Discarded observations were overlapped, and so served no full round.
 	Rounds, Discarded, StepsDone, StepsFailed, Decisions int
 

@@ -16,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
@@ -63,7 +64,7 @@ func (d *Daemon) discover(ctx context.Context, source *accepted.Source) (*genera
 		return nil, err
 	}
 	defer site.Close()
-	if err := site.Workspace.MayManage(ctx); err != nil {
+	if err := site.Workspace.MayManage(ctx); err != nil && (!d.DryRun || !errors.Is(err, workspace.ErrNeverApplied)) {
 		return nil, err
 	}
 	base, err := site.Observer.Discover(ctx)

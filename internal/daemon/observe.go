@@ -70,12 +70,16 @@ func (g *generation) nextReading() *reading {
 }
 
 func (g *generation) observe(ctx context.Context) {
+	samples := &sampler{g: g}
+	defer samples.running.Wait()
 	for {
 		began := time.Now()
 		asked := g.awaited.Swap(nil)
 		if asked != nil || g.daemon.leads() {
-			g.observeOnce(ctx, asked)
+			observed := samples.prepare(ctx)
+			observed(g.observeOnce(ctx, asked))
 		} else {
+			samples.post(nil)
 			g.daemon.fail(&g.board.health.observing, nil)
 			g.daemon.fail(&g.board.health.switching, nil)
 		}
@@ -104,7 +108,7 @@ func (g *generation) observe(ctx context.Context) {
 	}
 }
 
-func (g *generation) observeOnce(ctx context.Context, asked *reading) {
+func (g *generation) observeOnce(ctx context.Context, asked *reading) error {
 	began := time.Now()
 	o, err := g.read(ctx, asked != nil)
 	took := time.Since(began)
@@ -113,7 +117,7 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 			asked.err = errors.New("the daemon is reloading or stopping; try again")
 			close(asked.done)
 		}
-		return
+		return ctx.Err()
 	}
 	g.daemon.fail(&g.board.health.observing, err)
 	if asked != nil {
@@ -128,6 +132,7 @@ func (g *generation) observeOnce(ctx context.Context, asked *reading) {
 	} else {
 		g.queueNotification(control.Round{Err: err})
 	}
+	return err
 }
 
 // read observes the whole site, and has the configuration loaded again if it is out of date.

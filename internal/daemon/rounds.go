@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/wait"
 	"github.com/napctl/napctl/planner"
 )
@@ -72,6 +73,7 @@ func (g *generation) round(ctx context.Context, windDown <-chan struct{}, seen *
 		job.Request.Managers = g.managers.DryRunState()
 	}
 	round, isFull := g.forRounds.Run(ctx, job), seen != nil
+	g.logShadow(round.Shadow)
 	switch {
 	case errors.Is(round.Err, ledger.ErrOverlaysChanged):
 		// The overlay came just after basisOfRound had looked for one, and is no more a failure than there.
@@ -122,6 +124,12 @@ func (g *generation) logDryRun(p *propose.Proposal) {
 	isNew := g.board.postDryRun(g.base.Fleet, p.Plan.Steps)
 	if isNew {
 		g.logSteps("would switch", p.Plan.Steps)
+	}
+}
+
+func (g *generation) logShadow(change control.ShadowChange) {
+	if len(change.Started)+len(change.Stopped) > 0 {
+		g.log.Info("recorded for report --shadow", "on", nodeset.Fold(g.base.Fleet, change.Started), "off", nodeset.Fold(g.base.Fleet, change.Stopped))
 	}
 }
 

@@ -1,8 +1,9 @@
+// Package energy turns draws into electricity, money and CO2, at flat rates or at rates that change with time. It has no
+// clock, and reads nothing but series files.
 package energy
 
 import (
 	"slices"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 )
@@ -10,7 +11,8 @@ import (
 // Amount is the energy, the money and the CO2 of some use of power.
 type Amount struct{ KWh, Money, CO2Kg float64 }
 
-func (a Amount) plus(b Amount) Amount {
+// Plus returns the sum.
+func (a Amount) Plus(b Amount) Amount {
 	return Amount{a.KWh + b.KWh, a.Money + b.Money, a.CO2Kg + b.CO2Kg}
 }
 
@@ -23,6 +25,9 @@ type Basis struct {
 	// Notes are sentences to be shown with the amounts.
 	Notes []string
 }
+
+// OnlyHourlyCosts is the note for money that has no electricity in it.
+const OnlyHourlyCosts = "Money is cost_per_hour alone, since settings give no price for electricity."
 
 // Span is a constant draw for some time.
 type Span struct {
@@ -41,20 +46,15 @@ func (r Rates) Price(spans ...Span) (Amount, Basis) {
 	m, basis := r.meter(whole, slices.ContainsFunc(spans, func(s Span) bool { return s.CostPerHour > 0 }))
 	var sum Amount
 	for _, span := range spans {
-		if !span.empty() {
-			sum = sum.plus(load{span.Draw, span.CostPerHour}.between(m.read(span.From), m.read(span.To)))
+		if !span.IsEmpty() {
+			sum = sum.Plus(m.amountOf(span))
 		}
 	}
 	return sum, basis
 }
 
-// meter integrates the rates: it gives the hours, money and CO2 of one kilowatt from the start of a period.
-type meter struct {
-	start      time.Time
-	price, co2 curve
-}
-
-type reading struct{ hours, money, grams float64 }
+// meter integrates the rates over a period.
+type meter struct{ price, co2 curve }
 
 func (r Rates) meter(period Interval, hourlyCosts bool) (meter, Basis) {
 	price, priceNotes := r.price.over(period)
@@ -65,29 +65,16 @@ func (r Rates) meter(period Interval, hourlyCosts bool) (meter, Basis) {
 	}
 	if hourlyCosts && r.price == (rate{}) {
 		basis.HasMoney = true
-		basis.Notes = append(basis.Notes, "Money is cost_per_hour alone, since settings give no price for electricity.")
+		basis.Notes = append(basis.Notes, OnlyHourlyCosts)
 	}
-	return meter{period.From, price, co2}, basis
+	return meter{price, co2}, basis
 }
 
-func (m meter) read(t time.Time) reading {
-	return reading{t.Sub(m.start).Hours(), m.price.upTo(t), m.co2.upTo(t)}
-}
-
-// load is a draw and an hourly cost. They are integers, so that adding and later subtracting one leaves no rounding error.
-type load struct {
-	draw   fleet.Milliwatts
-	hourly fleet.Money
-}
-
-func (l load) plus(m load) load  { return load{l.draw + m.draw, l.hourly + m.hourly} }
-func (l load) minus(m load) load { return load{l.draw - m.draw, l.hourly - m.hourly} }
-
-func (l load) between(from, to reading) Amount {
-	kilowatts, hours := l.draw.Watts()/1000, to.hours-from.hours
+func (m meter) amountOf(span Span) Amount {
+	kilowatts, hours := span.Draw.Watts()/1000, span.To.Sub(span.From).Hours()
 	return Amount{
 		KWh:   kilowatts * hours,
-		Money: kilowatts*(to.money-from.money) + l.hourly.Amount()*hours,
-		CO2Kg: kilowatts * (to.grams - from.grams) / 1000,
+		Money: kilowatts*(m.price.upTo(span.To)-m.price.upTo(span.From)) + span.CostPerHour.Amount()*hours,
+		CO2Kg: kilowatts * (m.co2.upTo(span.To) - m.co2.upTo(span.From)) / 1000,
 	}
 }

@@ -2,8 +2,11 @@ package energy
 
 import (
 	"fmt"
+	"slices"
 	"sort"
 	"time"
+
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Tariff says where the rates come from.
@@ -59,7 +62,7 @@ type rate struct {
 
 // over returns the rate's curve and notes on what was assumed. The curve is nil unless the rate is known throughout.
 func (r rate) over(period Interval) (curve, []string) {
-	if r == (rate{}) || period.empty() {
+	if r == (rate{}) || period.IsEmpty() {
 		return nil, nil
 	}
 	s := r.series
@@ -95,8 +98,8 @@ func (r rate) trace(period Interval) (c curve, missing, stretched []Interval) {
 		}
 	}
 	for _, step := range r.series.steps {
-		part := step.within(period)
-		if part.empty() {
+		part := step.Within(period)
+		if part.IsEmpty() {
 			continue
 		}
 		fillTo(part.From)
@@ -125,19 +128,70 @@ func (s *series) describe(intervals []Interval) string {
 }
 
 // At returns the price and the grams of CO2 for a kWh at an instant, or nil where neither a series nor a flat rate gives one.
-func (r Rates) At(t time.Time) (price, grams *float64) { return r.price.at(t), r.co2.at(t) }
+func (r Rates) At(t time.Time) (price, grams *float64) {
+	return r.price.at(t).orNil(), r.co2.at(t).orNil()
+}
 
-func (r rate) at(t time.Time) *float64 {
+// Origin says where a rate comes from. The values are part of the stored format.
+type Origin uint8
+
+// The origins.
+const (
+	NoRate Origin = iota
+	FlatRate
+	SeriesRate
+)
+
+// Rate is an amount for each kWh.
+type Rate struct {
+	Value  float64
+	Origin Origin
+}
+
+func (r Rate) orNil() *float64 {
+	if r.Origin == NoRate {
+		return nil
+	}
+	return &r.Value
+}
+
+func (r rate) at(t time.Time) Rate {
 	if r.series != nil {
 		steps := r.series.steps
 		if i := sort.Search(len(steps), func(i int) bool { return steps[i].To.After(t) }); i < len(steps) && !steps[i].From.After(t) {
-			return new(steps[i].value)
+			return Rate{steps[i].value, SeriesRate}
 		}
 	}
 	if r.flat == 0 {
-		return nil
+		return Rate{}
 	}
-	return new(r.flat)
+	return Rate{r.flat, FlatRate}
+}
+
+// Prices is all of the rates at one time.
+type Prices struct {
+	Price, CO2 Rate
+	Currency   string
+}
+
+// Step has the prices from an instant on, until the next step.
+type Step struct {
+	From time.Time
+	Prices
+}
+
+// Steps returns the prices at an instant, and each later change of them. The last step never ends.
+func (r Rates) Steps(from time.Time) []Step {
+	changes := []time.Time{from}
+	for _, s := range []*series{r.price.series, r.co2.series} {
+		for i := 0; s != nil && i < len(s.steps); i++ {
+			changes = append(changes, s.steps[i].From, s.steps[i].To)
+		}
+	}
+	changes = slices.DeleteFunc(changes, func(t time.Time) bool { return t.Before(from) })
+	slices.SortFunc(changes, time.Time.Compare)
+	steps := collect.Map(changes, func(t time.Time) Step { return Step{t.UTC(), Prices{r.price.at(t), r.co2.at(t), r.currency}} })
+	return slices.CompactFunc(steps, func(a, b Step) bool { return a.Prices == b.Prices })
 }
 
 // curve is a rate over one period. Its running sums make an integral a binary search.

@@ -173,7 +173,7 @@ func FuzzSeries(f *testing.F) {
 				continue
 			}
 			for i, step := range s.steps {
-				if step.empty() || i > 0 && step.From.Before(s.steps[i-1].To) || !(math.Abs(step.value) < maxRate) {
+				if step.IsEmpty() || i > 0 && step.From.Before(s.steps[i-1].To) || !(math.Abs(step.value) < maxRate) {
 					t.Fatalf("step %d of %v", i, s.steps)
 				}
 			}

@@ -36,6 +36,8 @@ const (
 	Clock Kind = "clock"
 	// Secrets is a secret that cannot be read.
 	Secrets Kind = "secrets"
+	// Measurement is a meter that cannot be read, or anything else that leaves a gap in the energy accounts.
+	Measurement Kind = "measurement"
 )
 
 // A run finds these kinds.
@@ -62,7 +64,7 @@ const TheRun = "the run"
 // Count returns the number of problems of each kind. It includes the zeros, so that no metric comes and goes.
 func Count(problems []Problem) map[string]int {
 	counts := map[string]int{}
-	for _, kind := range []Kind{PendingChange, Source, Drain, Manager, Identity, VM, State, Clock, Secrets, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
+	for _, kind := range []Kind{PendingChange, Source, Drain, Manager, Identity, VM, State, Clock, Secrets, Measurement, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
 		counts[string(kind)] = 0
 	}
 	for _, p := range problems {

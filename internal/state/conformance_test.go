@@ -47,6 +47,7 @@ func conformance(t *testing.T, newState func(*testing.T) opener) {
 		"a writer commits in the middle of a read":      aWriterCommitsInTheMiddleOfARead,
 		"a read never mixes two journals":               aReadNeverMixesTwoJournals,
 		"an export beyond the limit is imported":        anExportBeyondTheLimitIsImported,
+		"chunks are read by tier and time, and pruned":  chunksAreReadByTierAndTimeAndPruned,
 		"import refuses a state in use":                 importRefusesAStateInUse,
 		"a failed import changes nothing":               aFailedImportChangesNothing,
 		"a backup does not revive a used plan":          aBackupDoesNotReviveAUsedPlan,
@@ -428,7 +429,7 @@ func anotherSiteKeepsOnlyUsedPlansAndClaims(t *testing.T, open opener) {
 	must(t, s.Import(t.Context(), other.export(), ImportOptions{Replace: true}))
 	old := sample().Ledger
 	other.Ledger.UsedPlans, other.Ledger.Epoch, other.Ledger.Claims = old.UsedPlans, old.Epoch, old.Claims
-	same(t, exportOf(t, s, ExportOptions{}), &wholeState{other.Snapshot, map[string]string{}, []Entry{}})
+	same(t, exportOf(t, s, ExportOptions{}), &wholeState{other.Snapshot, map[string]string{}, []Entry{}, nil})
 }
 
 func same[T any](t *testing.T, got, want T) {
@@ -438,4 +439,37 @@ func same[T any](t *testing.T, got, want T) {
 		wantText, _ := json.Marshal(want)
 		t.Fatalf("got  %s\nwant %s", gotText, wantText)
 	}
+}
+
+func chunksAreReadByTierAndTimeAndPruned(t *testing.T, open opener) {
+	s, hour := open(t), func(n int) time.Time { return epoch.Add(time.Duration(n) * time.Hour) }
+	// The large chunk is more than a page of SQLite's, and more than a request of etcd's.
+	large := make([]byte, 3<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
+	chunks := []Chunk{{Recent, hour(2), []byte("c")}, {Recent, hour(0), large}, {Daily, hour(0), []byte("d")}, {Recent, hour(1), []byte("b")}}
+	for _, chunk := range chunks {
+		must(t, s.AddChunk(t.Context(), chunk))
+	}
+	want := func(tier Tier, since, until time.Time, indexes ...int) {
+		t.Helper()
+		var found []int
+		for chunk, err := range open(t).Chunks(t.Context(), tier, since, until) {
+			must(t, err)
+			found = append(found, slices.IndexFunc(chunks, func(c Chunk) bool { return reflect.DeepEqual(c, chunk) }))
+		}
+		same(t, found, indexes)
+	}
+	want(Recent, time.Time{}, time.Time{}, 0, 1, 3)
+	want(Recent, hour(1), hour(2), 3)
+	must(t, s.PruneChunks(t.Context(), Recent, hour(1)))
+	want(Recent, time.Time{}, time.Time{}, 0, 3)
+
+	// An export with no history leaves the chunks of its own site in place, and one with a history replaces them.
+	backup := exportOf(t, s, ExportOptions{})
+	must(t, s.AddChunk(t.Context(), chunks[1]))
+	must(t, s.Import(t.Context(), exportOf(t, s, ExportOptions{WithoutJournal: true}).export(), ImportOptions{}))
+	want(Recent, time.Time{}, time.Time{}, 0, 3, 1)
+	must(t, s.Import(t.Context(), backup.export(), ImportOptions{}))
+	want(Recent, time.Time{}, time.Time{}, 0, 3)
+	want(Daily, time.Time{}, time.Time{}, 2)
 }

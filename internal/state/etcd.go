@@ -12,6 +12,7 @@ import (
 
 	"github.com/napctl/napctl/internal/ha/etcdconn"
 	"github.com/napctl/napctl/internal/state/internal/etcdlog"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // ErrLockLost refuses a write between Lock and unlock, once the lock has expired. That happens only in etcd, when the
@@ -43,7 +44,7 @@ func OpenEtcd(ctx context.Context, dir string, where etcdconn.Options) (*Store, 
 	if err != nil {
 		return nil, err
 	}
-	// Later formats have so far only added fields, so an older state needs only its number raised.
+	// Later formats have so far only added fields and streams, so an older state needs only its number raised.
 	if err := e.log.Prepare(ctx, func(tx *etcdlog.Tx, from int) error {
 		if from > 0 {
 			return nil
@@ -69,7 +70,8 @@ func ExistsInEtcd(ctx context.Context, where etcdconn.Options) (bool, error) {
 func dialEtcd(ctx context.Context, where etcdconn.Options) (e *etcdBackend, err error) {
 	where.Prefix = cmp.Or(where.Prefix, "/napctl")
 	e = &etcdBackend{prefix: where.Prefix, lastRecords: map[string]*decodedRecord{}}
-	e.log, err = etcdlog.Dial(ctx, where, currentFormat, ledgerTable, nodesTable, notesTable)
+	e.log, err = etcdlog.Dial(ctx, where, currentFormat,
+		append(collect.Strings(tiers), etcdlog.MainJournal), []string{ledgerTable, nodesTable, notesTable})
 	return e, e.explain(err)
 }
 

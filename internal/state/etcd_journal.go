@@ -47,7 +47,7 @@ func decoding(visit func(Entry) error) func(etcdlog.Entry) error {
 
 func (e *etcdBackend) journal(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
 	return sequence(func(visit func(Entry) error) error {
-		journal, err := e.log.Journal(ctx)
+		journal, err := e.log.Journal(ctx, etcdlog.MainJournal)
 		if err != nil {
 			return err
 		}
@@ -194,7 +194,7 @@ func (t *timeline) each(visit func(Entry) error) error {
 }
 
 func (e *etcdBackend) prune(ctx context.Context, before time.Time) error {
-	return e.log.Prune(ctx, nanoseconds(before), func(lines []etcdlog.Entry) ([]bool, error) {
+	return e.log.Prune(ctx, etcdlog.MainJournal, nanoseconds(before), func(lines []etcdlog.Entry) ([]bool, error) {
 		last := newLastPowers(before)
 		add := decoding(func(entry Entry) error {
 			last.add(entry)

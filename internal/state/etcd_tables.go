@@ -109,7 +109,7 @@ func putChanges(tx *etcdlog.Tx, changes []Change) error {
 		table.Set(node, text)
 	}
 	if entries := entriesOf(changes); len(entries) > 0 {
-		tx.Append(encoded(sequenceOf(entries)))
+		tx.Append(etcdlog.MainJournal, encoded(sequenceOf(entries)))
 	}
 	return nil
 }
@@ -209,10 +209,11 @@ func (e *etcdBackend) export(ctx context.Context, options ExportOptions) (whole 
 			return err
 		}
 		whole.Notes = maps.Collect(notes.All())
-		if journal := tx.Journal(); !options.WithoutJournal {
+		if journal := tx.Journal(etcdlog.MainJournal); !options.WithoutJournal {
 			whole.Journal = sequence(func(visit func(Entry) error) error {
 				return journal.Each(ctx, math.MinInt64, math.MaxInt64, decoding(visit))
 			})
+			whole.Chunks = exportedChunks(ctx, tx)
 		}
 		return nil
 	})
@@ -242,10 +243,18 @@ func (e *etcdBackend) restore(ctx context.Context, export *Export, replace bool)
 			table.Replace(rows)
 		}
 		if export.replacesJournal(old.Ledger) {
-			tx.ClearJournal()
+			tx.ClearJournal(etcdlog.MainJournal)
+			for _, tier := range tiers {
+				tx.ClearJournal(string(tier))
+			}
+		}
+		if export.Chunks != nil {
+			for _, tier := range tiers {
+				tx.Append(string(tier), encodedChunks(tier, export.Chunks))
+			}
 		}
 		if export.Journal != nil {
-			tx.Append(encoded(export.Journal))
+			tx.Append(etcdlog.MainJournal, encoded(export.Journal))
 		}
 		return putLedger(tx, restoredLedger(*export.Ledger, old.Ledger))
 	})

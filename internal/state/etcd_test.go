@@ -123,7 +123,7 @@ func TestEtcd(t *testing.T) {
 }
 
 func aLargeWriteIsWholeAndTheNextSmall(t *testing.T, p *place) {
-	s, want := p.open(), &wholeState{Snapshot{&Ledger{Site: "big"}, map[string]Record{}}, map[string]string{}, nil}
+	s, want := p.open(), &wholeState{Snapshot{&Ledger{Site: "big"}, map[string]Record{}}, map[string]string{}, nil, nil}
 	for i := range 300 {
 		name := fmt.Sprint("n", i)
 		want.Nodes[name] = Record{Busy: noise(3000)}

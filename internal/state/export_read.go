@@ -28,7 +28,7 @@ var (
 	errNoKind   = fmt.Errorf(`this is not a state export, which has "kind": %q: %s`, exportKind, exportRemedy)
 )
 
-// parseExport takes an export from which the journal's entries have been removed.
+// parseExport takes an export from which the journal's entries and the chunks have been removed.
 func parseExport(text []byte) (*exportDocument, error) {
 	if err := checkExportHeader(text, exportHeader{}); err != nil {
 		return nil, err
@@ -55,19 +55,22 @@ func parseExport(text []byte) (*exportDocument, error) {
 	}
 }
 
-// parseListedEntry takes an entry of the journal, and the comma or bracket after it.
-func parseListedEntry(text []byte) (entry Entry, _ error) {
+// parseListed takes an item of a streamed list, and the comma or bracket after it.
+func parseListed[T any](text []byte, field string) (item T, _ error) {
 	decoder := strictDecoder(text)
-	if err := decoder.Decode(&entry); err != nil {
-		return Entry{}, explainJSON(text, err)
+	if err := decoder.Decode(&item); err != nil {
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			mismatch.Field = cmp.Or(mismatch.Field, field)
+		}
+		return item, explainJSON(text, err)
 	}
 	switch after := bytes.TrimLeft(text[decoder.InputOffset():], jsonSpace); {
 	case len(after) == 0:
-		return Entry{}, explainJSON(text, io.ErrUnexpectedEOF)
+		return item, explainJSON(text, io.ErrUnexpectedEOF)
 	case after[0] != ',' && after[0] != ']':
-		return Entry{}, &offsetError{fmt.Errorf("this is not valid JSON: invalid character %q after array element", after[0]), int64(len(text) - len(after))}
+		return item, &offsetError{fmt.Errorf("this is not valid JSON: invalid character %q after array element", after[0]), int64(len(text) - len(after))}
 	default:
-		return entry, nil
+		return item, nil
 	}
 }
 
@@ -131,8 +134,7 @@ func explainJSON(text []byte, err error) error {
 		return &offsetError{fmt.Errorf("this is not valid JSON: %w", err), max(syntax.Offset-1, 0)}
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		// Only an entry of the journal is decoded outside of a field.
-		field := cmp.Or(mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:], "journal")
+		field := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
 		return &offsetError{fmt.Errorf("%q cannot be a JSON %s", field, mismatch.Value), mismatch.Offset}
 	}
 	if parse, ok := errors.AsType[*time.ParseError](err); ok {

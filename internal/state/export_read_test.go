@@ -23,7 +23,7 @@ func sampleText(t *testing.T) string {
 func readText(t *testing.T, text string) (*Export, error) { return ReadExport(writeBackup(t, text)) }
 
 func scanError(raw io.Reader, limit int) error {
-	_, err := newExportScanner("backup.json", raw, limit).scan(func(Entry) error { return nil })
+	_, err := newExportScanner("backup.json", raw, limit).scan(exportVisitor{})
 	return err
 }
 
@@ -46,8 +46,8 @@ func TestAnotherKindOfFileIsNamed(t *testing.T) {
 		`null`:                "this is not a state export",
 		`{"format_version":"1.0","nodes":[{"name":"a"}]}`:                     "this is not a state export",
 		`{"format_version":9,"kind":"napctl-plan"}`:                           `this is a "napctl-plan" file`,
-		`{"format_version":3,"kind":"napctl-state","new":true}`:               "it has format 3, and this napctl reads up to 2: use a newer napctl",
-		`{"format_version":3,"journal":[{"new":true}],"kind":"napctl-state"}`: "it has format 3",
+		`{"format_version":4,"kind":"napctl-state","new":true}`:               "it has format 4, and this napctl reads up to 3: use a newer napctl",
+		`{"format_version":4,"journal":[{"new":true}],"kind":"napctl-state"}`: "it has format 4",
 		`{"kind":"napctl-plan","journal":[7]}`:                                `this is a "napctl-plan" file`,
 		header + `,"journal":{}}`:                                             `"journal" cannot be a JSON object`,
 		`{"kind":"napctl-state"}`:                                             `"format_version" must be`,
@@ -77,9 +77,9 @@ func TestAMistakeInAnExportIsPlaced(t *testing.T) {
 		{`"power":"off"}`, `"power":"up"}`, `"up" is not a power state`},
 		{`"power":"off"}`, `"power":"off"}}`, "this is not valid JSON"},
 		{`"power":"off"}`, `"power":"off"},]`, "this is not valid JSON"},
-		{`"power":"on"},`, `"power":"on"} {},`, "this is not valid JSON"},
-		{`"power":"on"},`, `"power":"on"},,`, "this is not valid JSON"},
-		{`"power":"on"},`, `"power":"on"}, 7,`, `"journal" cannot be a JSON number`},
+		{`"ordered":true},`, `"ordered":true} {},`, "this is not valid JSON"},
+		{`"ordered":true},`, `"ordered":true},,`, "this is not valid JSON"},
+		{`"ordered":true},`, `"ordered":true}, 7,`, `"journal" cannot be a JSON number`},
 		{"]\n}\n", `], "Journal": []}`, "Journal is given twice"},
 		{"]\n}\n", `], "extra": 1}`, `the field "extra" is unknown`},
 		{`"leases": [`, `"leases": [{},`, `ledger.leases[0] has no "id"`},

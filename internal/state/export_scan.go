@@ -40,7 +40,7 @@ func tooLarge(what string, limit int) error {
 	return fmt.Errorf("%s is larger than the limit of %d MiB", what, limit>>20)
 }
 
-// exportScanner reads an export in one pass. It parses the journal's entries one
+// exportScanner reads an export in one pass. It parses the journal's entries and the chunks one
 // at a time, and keeps the rest of the text to be parsed whole. It follows only
 // strings and brackets, and leaves it to encoding/json to find mistakes.
 type exportScanner struct {
@@ -52,19 +52,25 @@ type exportScanner struct {
 	depth             int
 	inString, escaped bool
 
-	// rest is the text so far, with "[]" for the journal.
+	// rest is the text so far, with "[]" for each streamed list.
 	rest []byte
-	// journalAt is where in rest the entries were, or 0. journalLines counts the lines that they took.
-	journalAt, journalLines int
+	// listLines has, by the place in rest where a list's items were, the number of lines that they took.
+	listLines map[int]int
+}
+
+// exportVisitor is given the items of an export's streamed lists. A nil function ignores them.
+type exportVisitor struct {
+	entry func(Entry) error
+	chunk func(Chunk) error
 }
 
 func newExportScanner(path string, raw io.Reader, limit int) *exportScanner {
-	return &exportScanner{path: path, in: bufio.NewReaderSize(textfile.NewReader(raw), bufferBytes), limit: limit}
+	return &exportScanner{path: path, in: bufio.NewReaderSize(textfile.NewReader(raw), bufferBytes), limit: limit, listLines: map[int]int{}}
 }
 
-// scan calls visit for each entry of the journal, and returns the export without them.
+// scan visits each entry of the journal and each chunk, and returns the export without them.
 // An error from visit is returned as it is, and every other error names the file.
-func (s *exportScanner) scan(visit func(Entry) error) (*exportDocument, error) {
+func (s *exportScanner) scan(visit exportVisitor) (*exportDocument, error) {
 	for nextCheck := firstCheck; ; {
 		found, err := s.readUntil(&s.rest, min(nextCheck, s.limit+1), func(b byte) bool { return b == '[' && s.depth == 2 })
 		switch {
@@ -75,8 +81,10 @@ func (s *exportScanner) scan(visit func(Entry) error) (*exportDocument, error) {
 			return nil, err
 		case len(s.rest) > s.limit:
 			return nil, s.locate(cmp.Or(checkExportBeginning(s.rest[:min(len(s.rest), lastCheck)]), tooLarge(outsideJournal, s.limit)))
-		case found && s.journalAt == 0 && opensJournal(s.rest):
-			err = s.scanJournal(visit)
+		case found && opensList(s.rest, journalField):
+			err = scanList(s, journalField, checkEntry, visit.entry)
+		case found && opensList(s.rest, chunksField):
+			err = scanList(s, chunksField, checkChunk, visit.chunk)
 		case len(s.rest) >= nextCheck:
 			err, nextCheck = s.locate(checkExportBeginning(s.rest)), s.checkAfter(nextCheck)
 		}
@@ -135,42 +143,46 @@ func (s *exportScanner) follow(b byte) bool {
 	return false
 }
 
-// opensJournal reports whether text ends in `"journal": [`, in any spelling that encoding/json takes for it.
-func opensJournal(text []byte) bool {
+// opensList reports whether text ends in `"FIELD": [`, in any spelling that encoding/json takes for it.
+func opensList(text []byte, field string) bool {
 	text, isMember := bytes.CutSuffix(bytes.TrimSpace(text[:len(text)-1]), []byte(":"))
 	text = bytes.TrimSpace(text)
 	opening := bytes.LastIndexByte(bytes.TrimSuffix(text, []byte(`"`)), '"')
 	var key string
-	return isMember && opening >= 0 && json.Unmarshal(text[opening:], &key) == nil && strings.EqualFold(key, "journal")
+	return isMember && opening >= 0 && json.Unmarshal(text[opening:], &key) == nil && strings.EqualFold(key, field)
 }
 
-// scanJournal reads from just after the journal's opening bracket to its closing one.
-func (s *exportScanner) scanJournal(visit func(Entry) error) error {
-	s.journalAt = len(s.rest)
+// scanList reads from just after a list's opening bracket to its closing one.
+func scanList[T any](s *exportScanner, field string, check func(int, T) error, visit func(T) error) error {
 	var text []byte
 	for i := 0; s.depth > 1; i++ {
 		var err error
-		if text, err = s.readEntry(text[:0]); err != nil {
+		if text, err = s.readItem(text[:0]); err != nil {
 			return err
 		}
 		if isEmpty := i == 0 && string(bytes.Trim(text, jsonSpace)) == "]"; !isEmpty {
-			entry, err := s.parseEntry(i, text)
-			if err != nil {
-				return err
+			item, err := parseListed[T](text, field)
+			if errors.Is(err, errCutShort) && len(text) > s.limit {
+				err = tooLarge(fmt.Sprintf("%s[%d]", field, i), s.limit)
 			}
-			if err := visit(entry); err != nil {
-				return err
+			if err := cmp.Or(err, check(i, item)); err != nil {
+				return s.locateInList(text, err)
+			}
+			if visit != nil {
+				if err := visit(item); err != nil {
+					return err
+				}
 			}
 		}
-		s.journalLines += countLines(text)
+		s.listLines[len(s.rest)] += countLines(text)
 	}
 	s.rest = append(s.rest, ']')
 	return nil
 }
 
-// readEntry reads an entry and the comma or bracket after it. It stops sooner
+// readItem reads an item of a list and the comma or bracket after it. It stops sooner
 // at the end of the file, past the limit, or in a long text that is not JSON.
-func (s *exportScanner) readEntry(text []byte) ([]byte, error) {
+func (s *exportScanner) readItem(text []byte) ([]byte, error) {
 	for nextCheck := firstCheck; ; nextCheck = s.checkAfter(nextCheck) {
 		found, err := s.readUntil(&text, min(nextCheck, s.limit+1), func(b byte) bool { return b == ',' && s.depth == 2 || s.depth < 2 })
 		switch {
@@ -184,27 +196,17 @@ func (s *exportScanner) readEntry(text []byte) ([]byte, error) {
 	}
 }
 
-// parseEntry takes what readEntry has read, and places a mistake on its line.
-func (s *exportScanner) parseEntry(index int, text []byte) (Entry, error) {
-	entry, err := parseListedEntry(text)
-	if errors.Is(err, errCutShort) && len(text) > s.limit {
-		err = tooLarge(fmt.Sprintf("journal[%d]", index), s.limit)
-	}
-	if err == nil {
-		err = checkEntry(index, entry)
-	}
-	if err == nil {
-		return entry, nil
-	}
-	// A mistake before the journal, or a newer format, may be the true cause.
+// locateInList places on its line a mistake in the item that readItem has read.
+func (s *exportScanner) locateInList(text []byte, err error) error {
+	// A mistake before the list, or a newer format, may be the true cause.
 	if err := checkExportHeader(append(s.rest, "]}"...), assumedHeader()); err != nil {
-		return Entry{}, s.locate(err)
+		return s.locate(err)
 	}
 	offset := int64(len(text) - len(bytes.TrimLeft(text, jsonSpace)))
 	if placed, ok := errors.AsType[*offsetError](err); ok {
 		offset = placed.offset
 	}
-	return Entry{}, fmt.Errorf("%s:%d: %w", s.path, 1+countLines(s.rest)+s.journalLines+countLines(text[:offset]), err)
+	return fmt.Errorf("%s:%d: %w", s.path, s.lineAt(int64(len(s.rest)))+countLines(text[:offset]), err)
 }
 
 // locate names the file in an error about rest, and the line if the error has an offset.
@@ -216,11 +218,18 @@ func (s *exportScanner) locate(err error) error {
 	if !ok {
 		return fmt.Errorf("%s: %w", s.path, err)
 	}
-	line := 1 + countLines(s.rest[:min(placed.offset, int64(len(s.rest)))])
-	if placed.offset >= int64(s.journalAt) {
-		line += s.journalLines
+	return fmt.Errorf("%s:%d: %w", s.path, s.lineAt(placed.offset), err)
+}
+
+// lineAt returns the line of the file that has an offset in rest.
+func (s *exportScanner) lineAt(offset int64) int {
+	line := 1 + countLines(s.rest[:min(offset, int64(len(s.rest)))])
+	for at, lines := range s.listLines {
+		if offset >= int64(at) {
+			line += lines
+		}
 	}
-	return fmt.Errorf("%s:%d: %w", s.path, line, err)
+	return line
 }
 
 const jsonSpace = " \t\r\n"
@@ -230,8 +239,8 @@ func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
 // ReadExport reads a file that Export wrote, in this version or an earlier one.
 // It checks the whole file, and refuses whatever it does not fully understand.
 //
-// The journal may be of any size, and the rest of at most 1 GiB. The journal
-// stays on disk: the result's Journal reads the file again, or a temporary copy
+// The journal and the chunks may be of any size, and the rest of at most 1 GiB. They
+// stay on disk: the result's Journal and Chunks read the file again, or a temporary copy
 // if path is a pipe. That file is open until the result is garbage collected.
 func ReadExport(path string) (*Export, error) { return readExport(path, maxExportPart) }
 
@@ -241,12 +250,12 @@ func readExport(path string, limit int) (*Export, error) {
 		return nil, err
 	}
 	first, again := rereadable(file)
-	scan := func(raw io.Reader, visit func(Entry) error) (_ *exportDocument, checksum uint32, _ error) {
+	scan := func(raw io.Reader, visit exportVisitor) (_ *exportDocument, checksum uint32, _ error) {
 		sum := crc32.NewIEEE()
 		document, err := newExportScanner(path, io.TeeReader(raw, sum), limit).scan(visit)
 		return document, sum.Sum32(), err
 	}
-	document, checked, err := scan(first, func(Entry) error { return nil })
+	document, checked, err := scan(first, exportVisitor{})
 	if err != nil {
 		_ = file.Close() // It was only read.
 		return nil, err
@@ -255,7 +264,7 @@ func readExport(path string, limit int) (*Export, error) {
 		_ = file.Close()
 		return &document.Export, nil
 	}
-	document.Journal = sequence(func(visit func(Entry) error) error {
+	scanAgain := func(visit exportVisitor) error {
 		raw, err := again()
 		if err != nil {
 			return err
@@ -264,7 +273,11 @@ func readExport(path string, limit int) (*Export, error) {
 			return err
 		}
 		return fmt.Errorf("%s changed while it was being read: run the command again", path)
-	})
+	}
+	document.Journal = sequence(func(visit func(Entry) error) error { return scanAgain(exportVisitor{entry: visit}) })
+	if document.ChunksField != nil {
+		document.Chunks = sequence(func(visit func(Chunk) error) error { return scanAgain(exportVisitor{chunk: visit}) })
+	}
 	return &document.Export, nil
 }
 

@@ -53,12 +53,14 @@ type wholeState struct {
 	Snapshot
 	Notes   map[string]string
 	Journal []Entry
+	Chunks  []Chunk
 }
 
 func (w *wholeState) export() *Export {
 	e := &Export{Snapshot: w.Snapshot, Notes: w.Notes}
 	if w.Journal != nil {
 		e.Journal = sequenceOf(w.Journal)
+		e.Chunks = sequenceOf(w.Chunks)
 	}
 	return e
 }
@@ -71,6 +73,12 @@ func wholeOf(t *testing.T, e *Export) *wholeState {
 		for entry, err := range e.Journal {
 			must(t, err)
 			w.Journal = append(w.Journal, entry)
+		}
+	}
+	if e.Chunks != nil {
+		for chunk, err := range e.Chunks {
+			must(t, err)
+			w.Chunks = append(w.Chunks, chunk)
 		}
 	}
 	return w
@@ -104,6 +112,9 @@ func populate(t *testing.T, s *Store, e *wholeState) {
 		*l = *e.Ledger
 		return changes, nil
 	}))
+	for _, chunk := range e.Chunks {
+		must(t, s.AddChunk(t.Context(), chunk))
+	}
 	for key, text := range e.Notes {
 		must(t, s.SetNote(t.Context(), key, text))
 	}

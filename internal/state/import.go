@@ -28,7 +28,7 @@ type ImportOptions struct {
 // with ErrNotEmpty. The caller should hold the run lock. Other writers wait until the whole journal is stored.
 //
 // An import ends an emergency, and saved plans that were applied stay used. If e is of the same site, lease IDs stay
-// taken, and the journal stays unless e has a journal.
+// taken, and the journal and the chunks stay unless e has a journal.
 func (s *Store) Import(ctx context.Context, e *Export, options ImportOptions) error {
 	if fault := e.validate(); fault != nil {
 		return fmt.Errorf("the export is not valid: %w", fault)
@@ -37,22 +37,25 @@ func (s *Store) Import(ctx context.Context, e *Export, options ImportOptions) er
 	var invalid error
 	checked := *e
 	if e.Journal != nil {
-		checked.Journal = checkedJournal(e.Journal, &invalid)
+		checked.Journal = checkedList(e.Journal, checkEntry, &invalid)
+	}
+	if e.Chunks != nil {
+		checked.Chunks = checkedList(e.Chunks, checkChunk, &invalid)
 	}
 	err := s.backend.restore(ctx, &checked, options.Replace)
 	return cmp.Or(invalid, s.explain(err))
 }
 
-// checkedJournal ends at the first entry that cannot be read or stored, and leaves the cause in invalid.
-func checkedJournal(journal iter.Seq2[Entry, error], invalid *error) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
+// checkedList ends at the first item that cannot be read or stored, and leaves the cause in invalid.
+func checkedList[T any](list iter.Seq2[T, error], check func(int, T) error, invalid *error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		index := 0
-		for entry, err := range journal {
-			if fault := checkEntry(index, entry); err == nil && fault != nil {
+		for item, err := range list {
+			if fault := check(index, item); err == nil && fault != nil {
 				err = fmt.Errorf("the export is not valid: %w", fault)
 			}
 			*invalid = err
-			if !yield(entry, err) || err != nil {
+			if !yield(item, err) || err != nil {
 				return
 			}
 			index++
@@ -126,6 +129,13 @@ func (e *Export) validate() *exportError {
 func checkEntry(index int, entry Entry) error {
 	if entry.Time.Before(earliest) || entry.Time.After(latest) {
 		return &exportError{fmt.Sprintf("journal[%d]", index), `has no "time" between the years 1678 and 2262`}
+	}
+	return nil
+}
+
+func checkChunk(index int, chunk Chunk) error {
+	if !slices.Contains(tiers, chunk.Tier) || chunk.Time.Before(earliest) || chunk.Time.After(latest) || len(chunk.Data) == 0 {
+		return &exportError{fmt.Sprintf("%s[%d]", chunksField, index), `lacks a valid "tier", "time" or "data"`}
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ type Entry struct {
 	Detail string `json:"detail,omitzero"`
 	// Power, unless Unknown, is the node's from Time on.
 	Power fleet.Power `json:"power,omitzero"`
+	// Ordered marks a step that was not made for the demand, but for `napctl stop`, `napctl restart` or an emergency.
+	Ordered bool `json:"ordered,omitzero"`
 }
 
 // Event is what became of an action.
@@ -56,11 +58,14 @@ type JournalQuery struct {
 	WithoutText bool
 }
 
-func (q JournalQuery) until() int64 {
-	if q.Until.IsZero() {
+func (q JournalQuery) until() int64 { return upperBound(q.Until) }
+
+// upperBound takes the zero time as no bound.
+func upperBound(until time.Time) int64 {
+	if until.IsZero() {
 		return math.MaxInt64
 	}
-	return nanoseconds(q.Until)
+	return nanoseconds(until)
 }
 
 // The journal counts nanoseconds in 64 bits, which reach from 1678 to 2262.
@@ -90,7 +95,7 @@ func (s *Store) Entries(ctx context.Context, query JournalQuery) iter.Seq2[Entry
 			return errors.New("a journal query with WithPower cannot have Nodes, User or Actions")
 		})
 	}
-	return s.explainAll(s.backend.journal(ctx, query))
+	return explainAll(s, s.backend.journal(ctx, query))
 }
 
 // Journal returns all that Entries reads.
@@ -104,10 +109,10 @@ func (s *Store) Journal(ctx context.Context, query JournalQuery) (entries []Entr
 	return entries, nil
 }
 
-func (s *Store) explainAll(entries iter.Seq2[Entry, error]) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		for entry, err := range entries {
-			if !yield(entry, s.explain(err)) {
+func explainAll[T any](s *Store, items iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for item, err := range items {
+			if !yield(item, s.explain(err)) {
 				return
 			}
 		}
@@ -116,25 +121,25 @@ func (s *Store) explainAll(entries iter.Seq2[Entry, error]) iter.Seq2[Entry, err
 
 var errLoopEnded = errors.New("the loop has ended")
 
-// sequence makes an iterator of a function that visits entries until visit fails.
-func sequence(each func(visit func(Entry) error) error) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		err := each(func(entry Entry) error {
-			if !yield(entry, nil) {
+// sequence makes an iterator of a function that visits items until visit fails.
+func sequence[T any](each func(visit func(T) error) error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		err := each(func(item T) error {
+			if !yield(item, nil) {
 				return errLoopEnded
 			}
 			return nil
 		})
 		if err != nil && !errors.Is(err, errLoopEnded) {
-			yield(Entry{}, err)
+			yield(*new(T), err)
 		}
 	}
 }
 
-func sequenceOf(entries []Entry) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		for _, entry := range entries {
-			if !yield(entry, nil) {
+func sequenceOf[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
 				return
 			}
 		}

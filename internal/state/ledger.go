@@ -73,6 +73,8 @@ type Ledger struct {
 	UsedPlans map[string]time.Time `json:"used_plans,omitempty"`
 	// Told lists, for each notifier, the keys of the problems that have been reported to it.
 	Told map[string][]string `json:"told,omitempty"`
+	// Unrecorded says, by the subject of the problem, why something is missing from the energy accounts: a meter's readings, or the rates.
+	Unrecorded map[string]string `json:"unrecorded,omitempty"`
 }
 
 // SlurmKeeper is the Keeper of the leases for the nodes that Slurm's power saving has resumed.

@@ -58,9 +58,10 @@ func sample() *wholeState {
 				},
 				Consolidated: at(21),
 				Config:       "c0ffee", Epoch: 9,
-				Claims:    []Claim{{Sender: "ABCDEF", By: "room1", Epoch: 8, Action: "migrate", VM: "web1", Nodes: []string{"gpu1", "gpu2"}, Since: at(24)}},
-				UsedPlans: map[string]time.Time{"plan1": at(8)},
-				Told:      map[string][]string{"chat": {"failure gpu1"}},
+				Claims:     []Claim{{Sender: "ABCDEF", By: "room1", Epoch: 8, Action: "migrate", VM: "web1", Nodes: []string{"gpu1", "gpu2"}, Since: at(24)}},
+				UsedPlans:  map[string]time.Time{"plan1": at(8)},
+				Unrecorded: map[string]string{`meter "rack1"`: "no answer"},
+				Told:       map[string][]string{"chat": {"failure gpu1"}},
 			},
 			Nodes: map[string]Record{"gpu1": {
 				Adopted: true, AdoptedDevice: "ipmi gpu1-bmc:623", Declared: true, Needs: "nas,switch",
@@ -90,15 +91,19 @@ func sample() *wholeState {
 		},
 		Notes: map[string]string{"sim/gpu1": "on"},
 		Journal: []Entry{
-			{Time: at(17), User: "root", Command: "apply", Node: "gpu1", Action: "on", Event: Done, Detail: "lease 7", Power: fleet.On},
+			{Time: at(17), User: "root", Command: "apply", Node: "gpu1", Action: "on", Event: Done, Detail: "lease 7", Power: fleet.On, Ordered: true},
 			{Time: at(18), User: "cron", Command: "reconcile", Node: "gpu2", Action: "off", Event: Failed, Detail: "too slow", Power: fleet.Off},
 		},
+		Chunks: []Chunk{{Tier: Recent, Time: at(42), Data: []byte{0xff}}, {Tier: Daily, Time: at(41), Data: []byte("a day\x00")}},
 	}
 }
 
 // sampleOf is the sample less the fields that were added after a format.
 func sampleOf(format int) *wholeState {
 	e := sample()
+	if format < 3 {
+		e.Chunks, e.Journal[0].Ordered, e.Ledger.Unrecorded = nil, false, nil
+	}
 	if format < 2 {
 		l, r := e.Ledger, e.Nodes["gpu1"]
 		l.Configuration, l.Home, l.MovedTo, l.LastRun, l.GiveWay = "", Home{}, "", time.Time{}, time.Time{}

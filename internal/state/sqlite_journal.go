@@ -17,7 +17,7 @@ const selectPrunable = `
 	)) LIMIT 10000`
 
 func insertEntries(tx *sql.Tx, entries iter.Seq2[Entry, error]) error {
-	insert, err := tx.Prepare(`INSERT INTO journal (time, user, command, node, action, event, detail, power) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`)
+	insert, err := tx.Prepare(`INSERT INTO journal (time, user, command, node, action, event, detail, power, ordered) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`)
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func insertEntries(tx *sql.Tx, entries iter.Seq2[Entry, error]) error {
 		if err != nil {
 			return err
 		}
-		if _, err := insert.Exec(nanoseconds(e.Time), e.User, e.Command, e.Node, string(e.Action), string(e.Event), e.Detail, int64(e.Power)); err != nil {
+		if _, err := insert.Exec(nanoseconds(e.Time), e.User, e.Command, e.Node, string(e.Action), string(e.Event), e.Detail, int64(e.Power), e.Ordered); err != nil {
 			return err
 		}
 	}
@@ -78,6 +78,14 @@ func (d *sqliteBackend) newJournalReader(ctx context.Context, tx *sql.Tx) (journ
 	return r, err
 }
 
+func (d *sqliteBackend) openJournal(ctx context.Context) (r journalReader, err error) {
+	err = d.read(ctx, func(tx *sql.Tx) (err error) {
+		r, err = d.newJournalReader(ctx, tx)
+		return err
+	})
+	return r, err
+}
+
 // page runs one short transaction.
 func (r journalReader) page(do txFunc) error {
 	return r.d.read(r.ctx, func(tx *sql.Tx) error {
@@ -110,8 +118,8 @@ func (r journalReader) readPage(withoutText bool, statement func(columns string)
 	)
 	columns, into := `id, time, node, power`, []any{&row.id, &nanos, &row.Node, (*uint8)(&row.Power)}
 	if !withoutText {
-		columns += `, user, command, action, event, detail`
-		into = append(into, &row.User, &row.Command, (*string)(&row.Action), (*string)(&row.Event), &row.Detail)
+		columns += `, user, command, action, event, detail, ordered`
+		into = append(into, &row.User, &row.Command, (*string)(&row.Action), (*string)(&row.Event), &row.Detail, &row.Ordered)
 	}
 	err = r.page(func(tx *sql.Tx) error {
 		return eachRow(tx, func(rows *sql.Rows) error {

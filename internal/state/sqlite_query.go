@@ -13,11 +13,8 @@ import (
 
 func (d *sqliteBackend) journal(ctx context.Context, query JournalQuery) iter.Seq2[Entry, error] {
 	return sequence(func(visit func(Entry) error) error {
-		var r journalReader
-		if err := d.read(ctx, func(tx *sql.Tx) (err error) {
-			r, err = d.newJournalReader(ctx, tx)
-			return err
-		}); err != nil {
+		r, err := d.openJournal(ctx)
+		if err != nil {
 			return err
 		}
 		if query.WithPower {

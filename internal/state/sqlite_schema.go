@@ -56,6 +56,10 @@ var migrations = [...]string{`
 	CREATE TABLE notes (key TEXT PRIMARY KEY, text TEXT NOT NULL) STRICT;
 	INSERT INTO notes SELECT key, text FROM old_notes WHERE text <> '';
 	DROP TABLE old_notes;
+`, `
+	ALTER TABLE journal ADD COLUMN ordered INTEGER NOT NULL DEFAULT 0;
+	-- It has a row for each day, and one for each minute of the last two hours, and so needs no index.
+	CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, tier TEXT NOT NULL, time INTEGER NOT NULL, data BLOB NOT NULL) STRICT;
 `}
 
 // currentFormat numbers the database, the state in etcd and the export.

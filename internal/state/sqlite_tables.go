@@ -364,7 +364,7 @@ func (d *sqliteBackend) export(ctx context.Context, options ExportOptions) (e Ex
 			return err
 		}
 		reader, err := d.newJournalReader(ctx, tx)
-		e.Journal = sequence(reader.eachEntry)
+		e.Journal, e.Chunks = sequence(reader.eachEntry), sequence(reader.everyChunk)
 		return err
 	})
 	return e, err
@@ -380,7 +380,7 @@ func (d *sqliteBackend) restore(ctx context.Context, e *Export, replace bool) er
 			return ErrNotEmpty
 		}
 		if e.replacesJournal(old.Ledger) {
-			if _, err := tx.Exec(`DELETE FROM journal; UPDATE journal_edition SET number = number + 1`); err != nil {
+			if _, err := tx.Exec(`DELETE FROM journal; DELETE FROM chunks; UPDATE journal_edition SET number = number + 1`); err != nil {
 				return err
 			}
 		}
@@ -403,6 +403,9 @@ func (d *sqliteBackend) restore(ctx context.Context, e *Export, replace bool) er
 		if err := editRecords(tx, changes); err != nil || e.Journal == nil {
 			return err
 		}
-		return insertEntries(tx, e.Journal)
+		if err := insertEntries(tx, e.Journal); err != nil || e.Chunks == nil {
+			return err
+		}
+		return insertChunks(tx, e.Chunks)
 	})
 }

@@ -44,6 +44,9 @@ type backend interface {
 	editNote(ctx context.Context, key string, edit func(string) (string, error)) error
 	journal(context.Context, JournalQuery) iter.Seq2[Entry, error]
 	prune(ctx context.Context, before time.Time) error
+	addChunk(context.Context, Chunk) error
+	eachChunk(ctx context.Context, tier Tier, since, until time.Time, visit func(Chunk) error) error
+	pruneChunks(ctx context.Context, tier Tier, before time.Time) error
 	// export returns a Journal that is read later, but shows the same instant as the rest of the export.
 	export(context.Context, ExportOptions) (Export, error)
 	restore(ctx context.Context, e *Export, replace bool) error

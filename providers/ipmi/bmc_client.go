@@ -82,10 +82,11 @@ func (b *bmcClient) inSession(ctx context.Context, work func(context.Context, *s
 	})
 }
 
-// run runs work in a session, and logs out if a request was left unanswered.
+// run runs work in a session, and logs out if a request was left unanswered. A measurement that gives way leaves the
+// session to the next call, which would otherwise have to wait for its turn to log in.
 func (b *bmcClient) run(ctx context.Context, s *session, work func(context.Context, *session) error) error {
 	err := work(ctx, s)
-	if err != nil && !isDeclined(err) {
+	if err != nil && !isDeclined(err) && !errors.Is(context.Cause(ctx), providers.ErrGaveWay) {
 		b.logout(ctx)
 	}
 	b.lastUsed = time.Now()

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bougou/go-ipmi/pkg/handlers"
 	"github.com/bougou/go-ipmi/pkg/types"
@@ -256,5 +257,42 @@ func TestFailedReadSaysWhetherItWasTheNetworkOrTheLogin(t *testing.T) {
 				t.Errorf("got %v, want it to wrap %v alone", err, test.class)
 			}
 		}
+	}
+}
+
+// The BMC never gets the measurement's first request, and the timeout is longer than the test may take.
+func TestASwitchTakesTheSessionOverFromASensorThatHangs(t *testing.T) {
+	t.Parallel()
+	sim := startSim(t, peer.BMCOptions{On: true, Sensors: []peer.Sensor{inletSensor, powerSensor}})
+	var isMeasuring atomic.Bool
+	hangs := make(chan struct{})
+	relay := udptest.Start(t, sim.Address, func(datagram []byte) [][]byte {
+		if isMeasuring.CompareAndSwap(true, false) {
+			close(hangs)
+			return nil
+		}
+		return udptest.Pass(datagram)
+	}, udptest.Pass)
+	kind := Kind()
+	kind.New = func(env providers.Env) providers.Provider {
+		return newProvider(env, &loginLimiter{interval: time.Hour})
+	}
+	p, device := kind.Open(providers.Env{}), deviceAt(t, relay.Address, fleet.Settings{"timeout": {Duration: time.Hour}})
+	defer p.Close()
+	wantState(t, p, device, providers.On)
+
+	isMeasuring.Store(true)
+	measured := make(chan providers.Measurement)
+	go func() {
+		m, _ := p.(providers.Meter).Measure(t.Context(), device)
+		measured <- m
+	}()
+	<-hangs
+	logins := len(suitesAsked(relay))
+	if err := p.Switch(t.Context(), device, fleet.Shutdown); err != nil || len(sim.Commands()) != 1 {
+		t.Errorf("the switch gave %v, and the BMC received %v", err, sim.Commands())
+	}
+	if m := <-measured; m.Draw == nil || len(suitesAsked(relay)) != logins {
+		t.Errorf("the measurement ended with %+v, after %d more logins", m, len(suitesAsked(relay))-logins)
 	}
 }

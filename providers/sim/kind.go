@@ -37,6 +37,7 @@ func Kind() providers.Kind {
 				{Name: "initial", Type: fleet.TypeText},
 				{Name: "delay", Type: fleet.TypeDuration},
 				{Name: "fail", Type: fleet.TypeText},
+				{Name: "watts", Type: fleet.TypeInt},
 			},
 			Describe:   describe,
 			Hypervisor: hypervisorKind(), ImpliesHypervisor: true,
@@ -55,6 +56,9 @@ func describe(settings fleet.Settings) (fleet.DeviceInfo, error) {
 	}
 	if settings.Get("delay").Duration < 0 {
 		p.Reject("delay", "must not be negative")
+	}
+	if watts := settings.Get("watts").Int; watts < 0 || watts > 1e6 {
+		p.Reject("watts", "must be from 0 to 1000000")
 	}
 	fail := settings.Get("fail").Text
 	if fail != "" && !slices.Contains(failures, fail) {

@@ -25,6 +25,14 @@ func (p provider) Read(ctx context.Context, device fleet.Device) (providers.Stat
 	return m.stateAt(time.Now()), nil
 }
 
+// Measure gives the block's watts, whatever the power.
+func (provider) Measure(_ context.Context, device fleet.Device) (m providers.Measurement, _ error) {
+	if device.Settings.Has("watts") {
+		m.Draw = new(fleet.Milliwatts(1000 * device.Settings.Get("watts").Int))
+	}
+	return m, nil
+}
+
 func (p provider) Switch(ctx context.Context, device fleet.Device, op fleet.Operation) error {
 	if !device.Offers(op) {
 		return fmt.Errorf("a simulated device has no operation %q", op)

@@ -22,6 +22,14 @@ type Run struct {
 	Fleet *Fleet
 	// Problems is nil if the run never got to look for them.
 	Problems map[string]int
+	// Energy is nil if the run recorded nothing in the energy accounts.
+	Energy *Energy
+}
+
+// Energy is the last readings of the sensors, by the name of the node or the meter, and the counters of the energy accounts.
+type Energy struct {
+	NodeWatts, Inlets, MeterWatts       map[string]float64
+	MeasuredKWh, EstimatedKWh, SavedKWh float64
 }
 
 // Fleet is the fleet as a run left it.
@@ -36,7 +44,7 @@ type Fleet struct {
 	Draw, AllOnDraw fleet.Milliwatts
 }
 
-// Write replaces the file at path, at once, with one that anybody may read. It has no counters, as each run begins from nothing.
+// Write replaces the file at path, at once, with one that anybody may read.
 func Write(path string, run Run) error {
 	var s Set
 	s.Gauge("last_run_timestamp_seconds", "When the last run took place.", float64(run.Time.Unix()))
@@ -44,6 +52,7 @@ func Write(path string, run Run) error {
 	s.Gauge("last_run_exit_code", "The exit code of the last run.", float64(run.ExitCode))
 	s.Paused(run.Paused)
 	s.Problems(run.Problems)
+	s.Energy(run.Energy)
 	if f := run.Fleet; f != nil {
 		s.Nodes(f)
 		s.Plan(f.UnmetDemands, f.Hazards)
@@ -128,4 +137,24 @@ func (s *Set) Problems(byKind map[string]int) {
 func (s *Set) Plan(unmetDemands, hazards int) {
 	s.Gauge("unmet_demands", "Demands that are not met.", float64(unmetDemands))
 	s.Gauge("hazards", "Hazards of the last plan.", float64(hazards))
+}
+
+// Energy adds nothing for nil. A sensor that gave no reading has no series.
+func (s *Set) Energy(e *Energy) {
+	if e == nil {
+		return
+	}
+	gauges := func(name, help, label string, values map[string]float64) {
+		for key, value := range values {
+			s.Add(prometheus.GaugeValue, name, help, value, prometheus.Labels{label: key})
+		}
+	}
+	gauges("node_measured_watts", "The draw that a running node's devices report.", "node", e.NodeWatts)
+	gauges("node_inlet_celsius", "The inlet temperature that a running node's devices report.", "node", e.Inlets)
+	gauges("meter_watts", "The draw that a meter reports.", "meter", e.MeterWatts)
+	const joulesPerKWh = 3.6e6
+	for source, kWh := range map[string]float64{"measured": e.MeasuredKWh, "estimated": e.EstimatedKWh} {
+		s.Add(prometheus.CounterValue, "energy_used_joules_total", "Energy that the nodes have used.", kWh*joulesPerKWh, prometheus.Labels{"source": source})
+	}
+	s.Add(prometheus.CounterValue, "energy_saved_joules_total", "Energy that napctl has saved, net of the extra boots.", e.SavedKWh*joulesPerKWh, nil)
 }

@@ -45,6 +45,7 @@ func getMetrics(c *call) (any, error) {
 		}
 	}
 	s.Problems(problem.Count(c.daemon.Board.Problems()))
+	s.Energy(health.Energy)
 	s.Plan(len(plan.Unmet), len(plan.Hazards))
 	s.Gauge("steps_under_way", "Steps that have begun and not ended.", float64(plan.UnderWay))
 	s.Flag("failing", "1 if the last observation or round failed, else 0.", err != nil || health.Fault() != "")

@@ -3,9 +3,11 @@ package views
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/run"
@@ -69,8 +71,11 @@ func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Dur
 	} else if !result.IsComplete() {
 		summary = red.Render("Apply incomplete")
 	}
-	p.line("\n%s: %s, in %s.   Power: %s -> %s", summary, countSteps(done),
-		duration(result.Took), power(proposal.Plan.CurrentDraw), power(result.Draw))
+	change := "Power: " + power(proposal.Plan.CurrentDraw) + " -> " + power(result.Draw)
+	if isRatedInMoney(f) {
+		change = "Cost for an hour: " + money(currentCost(proposal)) + " -> " + money(result.CostPerHour)
+	}
+	p.line("\n%s: %s, in %s.   %s", summary, countSteps(done), duration(result.Took), change)
 	return t.show(p)
 }
 
@@ -160,5 +165,14 @@ func writeHeld(p *page, f *fleet.Fleet, ids []fleet.NodeID, term time.Duration) 
 		p.line("\nHeld for %s: %s", duration(term), p.names(f, ids))
 	} else {
 		p.line("\nHeld until `napctl unhold`: %s", p.names(f, ids))
+	}
+}
+
+// ShadowChanged says what a dry run has recorded, if that is any start or stop.
+func ShadowChanged(out io.Writer, f *fleet.Fleet, change control.ShadowChange) {
+	p := &page{}
+	if steps := joinNonEmpty(", and ", phrase.If(len(change.Started) > 0, "started "+p.names(f, change.Started)),
+		phrase.If(len(change.Stopped) > 0, "stopped "+p.names(f, change.Stopped))); steps != "" {
+		Notice(out, "Recorded for `napctl report --shadow`: with every node adopted, napctl would have "+steps+".")
 	}
 }

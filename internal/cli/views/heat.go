@@ -41,7 +41,7 @@ func (t Text) Estimate(e *observe.Estimate) error {
 		p.line("\n%s even the coldest air leaves an inlet above %s.", red.Render("Over the red line:"), celsius(e.Thermal.RedLine))
 	}
 	if len(e.Unknown) > 0 {
-		p.line("\n%s %s", yellow.Render("Unknown, and counted as off:"), p.names(e.Fleet, e.Unknown))
+		p.line("\n%s %s", yellow.Render("Unknown, and counted as they were last seen:"), p.names(e.Fleet, e.Unknown))
 	}
 	return t.show(p)
 }

@@ -39,7 +39,14 @@ func duration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
 
-func fixed(value float64, places int) string { return strconv.FormatFloat(value, 'f', places, 64) }
+// fixed gives no sign to a value that rounds to zero.
+func fixed(value float64, places int) string {
+	text := strconv.FormatFloat(value, 'f', places, 64)
+	if strings.Trim(text, "-0.") == "" {
+		return strings.TrimPrefix(text, "-")
+	}
+	return text
+}
 
 func percentage(part, whole float64) string {
 	if whole == 0 {
@@ -48,7 +55,7 @@ func percentage(part, whole float64) string {
 	return fixed(100*part/whole, 0) + "%"
 }
 
-func rounded(value float64) float64 { return math.Round(value*1e6) / 1e6 }
+func rounded(value float64) float64 { return math.Round(value*1e6)/1e6 + 0 } // The sum turns -0 into 0.
 
 func money(m fleet.Money) string {
 	if max(m, -m) < 1e9 {
@@ -80,3 +87,25 @@ func longDuration(seconds float64) string {
 
 // units formats an amount of a resource, which is stored in thousandths.
 func units(thousandths int64) string { return fixed(float64(thousandths)/fleet.Unit, -1) }
+
+// isRatedInMoney is true of a fleet that has costs and no watts.
+func isRatedInMoney(f *fleet.Fleet) bool {
+	hasCost := false
+	for i := range f.Nodes {
+		if f.Nodes[i].Watts > 0 {
+			return false
+		}
+		hasCost = hasCost || f.Nodes[i].CostPerHour > 0
+	}
+	return hasCost
+}
+
+// hourlyCost adds up the cost_per_hour of some nodes.
+func hourlyCost(f *fleet.Fleet, isOn func(fleet.NodeID) bool) (total fleet.Money) {
+	for id := range f.Nodes {
+		if isOn(fleet.NodeID(id)) {
+			total += f.Nodes[id].CostPerHour
+		}
+	}
+	return total
+}

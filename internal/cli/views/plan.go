@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/planner"
@@ -76,8 +77,13 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 	writeProblems(p, proposal.Observation.Problems)
 	writeExceptions(p, proposal)
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
+		saved := power(saving.Draw)
+		if isRatedInMoney(f) {
+			stopped := collect.Set(saving.Nodes)
+			saved = money(hourlyCost(f, func(id fleet.NodeID) bool { return stopped[id] })) + " an hour"
+		}
 		p.line("\nnapctl stops only nodes that it started or was given. After `napctl adopt --all` it would stop\n"+
-			"%s, and save %s.", p.names(f, saving.Nodes), power(saving.Draw))
+			"%s, and save %s.", p.names(f, saving.Nodes), saved)
 		if proposal.Request.StopsAll() && !proposal.Observation.Ledger.Applied {
 			p.line("--all-off spares them only because no apply has run in this directory, which may be the wrong one.\n" +
 				"After an apply that is no emergency, this one included, --all-off stops them too.")
@@ -133,12 +139,20 @@ func writeHazards(p *page, f *fleet.Fleet, hazards []propose.Hazard) {
 func writeTotals(p *page, proposal *propose.Proposal) {
 	f := proposal.Input.Fleet
 	p.line("")
-	if len(proposal.Plan.Steps) > 0 {
-		about := phrase.If(proposal.Estimate > 0, ", about "+duration(proposal.Estimate))
-		fmt.Fprintf(p, "Plan: %s%s.   Power: %s -> ", countSteps(proposal.Plan.Steps), about, power(proposal.Plan.CurrentDraw))
-	} else {
-		p.WriteString("Power: ")
+	hasSteps := len(proposal.Plan.Steps) > 0
+	if hasSteps {
+		fmt.Fprintf(p, "Plan: %s%s.   ", countSteps(proposal.Plan.Steps), phrase.If(proposal.Estimate > 0, ", about "+duration(proposal.Estimate)))
 	}
+	if isRatedInMoney(f) && proposal.Plan.Profit == nil {
+		target := hourlyCost(f, func(id fleet.NodeID) bool {
+			status := proposal.Input.Nodes[id]
+			return proposal.Keeps(id) || status.Power == fleet.Unknown && status.DrawsAs() == fleet.On
+		})
+		p.line("Cost for an hour: %s%s (%sall on is %s)", phrase.If(hasSteps, money(currentCost(proposal))+" -> "), money(target),
+			phrase.If(proposal.Plan.Cost != nil, optimality(proposal)+"; "), money(hourlyCost(f, func(fleet.NodeID) bool { return true })))
+		return
+	}
+	p.WriteString("Power: " + phrase.If(hasSteps, power(proposal.Plan.CurrentDraw)+" -> "))
 	var allOn fleet.Milliwatts
 	for i := range f.Nodes {
 		allOn += f.Nodes[i].Watts
@@ -152,6 +166,10 @@ func writeTotals(p *page, proposal *propose.Proposal) {
 	if profit := proposal.Plan.Profit; profit != nil {
 		p.line("Profit for an hour: %s (revenue %s, power %s, migrations %s)", money(profit.Net()), money(profit.Revenue), money(profit.Power), money(profit.Penalties))
 	}
+}
+
+func currentCost(proposal *propose.Proposal) fleet.Money {
+	return hourlyCost(proposal.Input.Fleet, func(id fleet.NodeID) bool { return proposal.Input.Nodes[id].DrawsAs() == fleet.On })
 }
 
 func optimality(proposal *propose.Proposal) string {

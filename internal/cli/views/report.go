@@ -2,141 +2,211 @@ package views
 
 import (
 	"cmp"
-	"encoding/csv"
-	"io"
+	"fmt"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/accounts"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-const estimateNote = "These are estimates, from each node's declared watts. Nothing is metered, and load is not counted."
+const minuteLayout = "2006-01-02 15:04"
 
-// Report shows the table of energy, and the assumptions behind it.
-func (t Text) Report(r *energy.Report) error {
+// Report shows the table of energy, the nodes that were off without saving anything, the meters, and the assumptions.
+func (t Text) Report(r *accounts.Report) error {
 	if len(r.Rows) == 0 {
-		return t.say("No node has any history in that time.")
+		return t.say("%s", emptyReport(r))
 	}
 	p := t.page()
-	p.line("%s\n", bold.Render("Estimated energy from "+r.Total.From.Local().Format(minuteLayout)+" to "+r.Total.To.Local().Format(minuteLayout)+":"))
-	currency, rows := printable(cmp.Or(r.Currency, "money")), r.Rows
-	table := [][]string{heading("PERIOD", "NODES", "USED kWh", "SAVED kWh", "SAVED", "USED "+currency, "SAVED "+currency, "USED kg CO2", "SAVED kg CO2", "COOLING kWh")}
-	if rows[0].Name != "" {
-		rows = append(rows[:len(rows):len(rows)], r.Total)
+	p.line("%s\n", bold.Render(reportTitle(r)+" "+reportTime(r)+":"))
+	withHeading := func(table [][]string) [][]string { return append([][]string{heading(table[0]...)}, table[1:]...) }
+	p.table("", withHeading(reportTable(r)))
+	if apart := apartTable(p, r); len(apart) > 1 {
+		p.line("\n%s", yellow.Render("Off, but not counted as saved:"))
+		p.table("  ", apart[1:])
 	}
-	for _, row := range rows {
-		nodes := string(row.Group)
-		if row.Group == energy.Tagged {
-			nodes = "tag " + printable(row.Tag)
-		}
-		cooling := phrase.If(r.Total.Cooling != nil, "-")
-		if row.Cooling != nil {
-			cooling = fixed(row.Cooling.KWh, 1)
-		}
-		table = append(table, []string{
-			cmp.Or(row.Name, "total"), nodes, fixed(row.Used.KWh, 1), fixed(row.Saved.KWh, 1), percentage(row.Saved.KWh, row.AlwaysOn().KWh),
-			phrase.If(r.HasMoney, fixed(row.Used.Money, 2)), phrase.If(r.HasMoney, fixed(row.Saved.Money, 2)),
-			phrase.If(r.HasCO2, fixed(row.Used.CO2Kg, 1)), phrase.If(r.HasCO2, fixed(row.Saved.CO2Kg, 1)), cooling,
-		})
+	if meters := meterTable(r); len(meters) > 1 {
+		p.line("")
+		p.table("", withHeading(meters))
 	}
-	p.table("", withoutEmpty(table, 5, 6, 7, 8, 9))
-	p.line("\nSavings are against having every node always on.")
-	writeBasis(p, r.Basis)
+	p.line("\n%s", strings.Join(collect.Map(reportNotes(p, r), printable), "\n"))
 	return t.show(p)
 }
 
-const minuteLayout = "2006-01-02 15:04"
-
-func writeBasis(p *page, basis energy.Basis) {
-	p.line("%s", strings.Join(collect.Map(notesOf(basis), printable), "\n"))
-}
-
-func notesOf(basis energy.Basis) []string { return append([]string{estimateNote}, basis.Notes...) }
-
-// amountJSON is an amount of energy. It omits the money or the CO2 if no rate is known.
-type amountJSON struct {
-	KWh   float64  `json:"kwh"`
-	Money *float64 `json:"money,omitempty"`
-	CO2Kg *float64 `json:"co2_kg,omitempty"`
-}
-
-func newAmountJSON(amount energy.Amount, basis energy.Basis) amountJSON {
-	return amountJSON{rounded(amount.KWh), ifKnown(amount.Money, basis.HasMoney), ifKnown(amount.CO2Kg, basis.HasCO2)}
-}
-
-type reportRowJSON struct {
-	Period       string       `json:"period"`
-	From         time.Time    `json:"from"`
-	To           time.Time    `json:"to"`
-	Group        energy.Group `json:"group"`
-	Tag          string       `json:"tag,omitempty"`
-	Nodes        int          `json:"node_count"`
-	HoursOn      float64      `json:"hours_on"`
-	HoursOff     float64      `json:"hours_off"`
-	HoursUnknown float64      `json:"hours_unknown"`
-	Used         amountJSON   `json:"used"`
-	Saved        amountJSON   `json:"saved"`
-	Cooling      *amountJSON  `json:"cooling,omitempty"`
-}
-
-func newReportRowJSON(row energy.Row, basis energy.Basis) reportRowJSON {
-	var cooling *amountJSON
-	if row.Cooling != nil {
-		cooling = new(newAmountJSON(*row.Cooling, basis))
+func emptyReport(r *accounts.Report) string {
+	if r.Shadow {
+		return "No dry run was recorded in that time. Run `napctl reconcile --dry-run` from cron, or `napctl manage --dry-run`."
 	}
-	return reportRowJSON{
-		row.Name, row.From, row.To, row.Group, row.Tag, row.Nodes, rounded(row.HoursOn), rounded(row.HoursOff), rounded(row.HoursUnknown),
-		newAmountJSON(row.Used, basis), newAmountJSON(row.Saved, basis), cooling,
+	return "No node has any history in that time."
+}
+
+func reportTitle(r *accounts.Report) string {
+	title := "Energy"
+	if isInMoney(r) {
+		title = "Cost"
+	}
+	return title + phrase.If(r.Shadow, ", had the dry runs been real,")
+}
+
+func reportTime(r *accounts.Report) string {
+	return "from " + r.Total.From.Format(minuteLayout) + " to " + r.Total.To.Format(minuteLayout)
+}
+
+// isInMoney is true of a site that has costs and no watts.
+func isInMoney(r *accounts.Report) bool {
+	return r.HasMoney && r.Total.AlwaysOn().KWh == 0 && r.Total.AlwaysOn().Money != 0
+}
+
+func savedShare(r *accounts.Report, row *accounts.Row) string {
+	if isInMoney(r) {
+		return percentage(row.Saved.Money, row.AlwaysOn().Money)
+	}
+	return percentage(row.Saved.KWh, row.AlwaysOn().KWh)
+}
+
+// amountPlaces gives small totals more decimals, so that the first hour of a trial does not read as nothing.
+func amountPlaces(total float64, least int) int {
+	if total <= 0 || total >= 1 {
+		return least
+	}
+	return min(max(least, 1-int(math.Floor(math.Log10(total)))), 6)
+}
+
+// reportTable has the header first.
+func reportTable(r *accounts.Report) [][]string {
+	type column struct {
+		title   string
+		isShown bool
+		cell    func(*accounts.Row) string
+	}
+	total, currency, inMoney := r.Total.AlwaysOn(), printable(cmp.Or(r.Currency, "money")), isInMoney(r)
+	kWh := func(value float64) string { return fixed(value, amountPlaces(total.KWh, 1)) }
+	money := func(value float64) string { return fixed(value, amountPlaces(total.Money, 2)) }
+	kg := func(value float64) string { return fixed(value, amountPlaces(total.CO2Kg, 1)) }
+	share := func(row *accounts.Row) string { return savedShare(r, row) }
+	columns := slices.DeleteFunc([]column{
+		{"PERIOD", true, func(row *accounts.Row) string { return cmp.Or(row.Name, "total") }},
+		{"NODES", true, describeGroup},
+		{"USED kWh", !inMoney, func(row *accounts.Row) string { return kWh(row.Used.KWh) }},
+		{"MEASURED", r.Total.MeasuredKWh > 0, func(row *accounts.Row) string { return percentage(row.MeasuredKWh, row.Used.KWh) }},
+		{"SAVED kWh", !inMoney, func(row *accounts.Row) string { return kWh(row.Saved.KWh) }},
+		{"SAVED", !inMoney, share},
+		{"USED " + currency, r.HasMoney, func(row *accounts.Row) string { return money(row.Used.Money) }},
+		{"SAVED " + currency, r.HasMoney, func(row *accounts.Row) string { return money(row.Saved.Money) }},
+		{"SAVED", inMoney, share},
+		{"USED kg CO2", r.HasCO2 && !inMoney, func(row *accounts.Row) string { return kg(row.Used.CO2Kg) }},
+		{"SAVED kg CO2", r.HasCO2 && !inMoney, func(row *accounts.Row) string { return kg(row.Saved.CO2Kg) }},
+		{"COOLING kWh", r.HasCooling, func(row *accounts.Row) string {
+			return cmp.Or(phrase.If(row.Group == accounts.All, kWh(row.Cooling.KWh)), "-")
+		}},
+		{"STARTS", true, func(row *accounts.Row) string { return strconv.Itoa(row.Starts) }},
+	}, func(c column) bool { return !c.isShown })
+	table := [][]string{collect.Map(columns, func(c column) string { return c.title })}
+	add := func(row *accounts.Row) {
+		table = append(table, collect.Map(columns, func(c column) string { return c.cell(row) }))
+	}
+	for i := range r.Rows {
+		add(&r.Rows[i])
+	}
+	if r.Every != accounts.Whole {
+		add(&r.Total)
+	}
+	return table
+}
+
+func describeGroup(row *accounts.Row) string {
+	switch row.Group {
+	case accounts.Tagged, accounts.Racked:
+		return string(row.Group) + " " + printable(row.Label)
+	case accounts.OneNode:
+		return printable(row.Label)
+	case accounts.Unracked:
+		return "no rack"
+	default:
+		return string(row.Group)
 	}
 }
 
-// Report writes the rows and their total.
-func (j JSON) Report(r *energy.Report) error {
-	rows := collect.Map(r.Rows, func(row energy.Row) reportRowJSON { return newReportRowJSON(row, r.Basis) })
-	return j.write(struct {
-		FormatVersion int             `json:"format_version"`
-		Estimated     bool            `json:"estimated"`
-		Currency      string          `json:"currency"`
-		Total         reportRowJSON   `json:"total"`
-		Rows          []reportRowJSON `json:"rows"`
-		Notes         []string        `json:"notes"`
-	}{formatVersion, true, r.Currency, newReportRowJSON(r.Total, r.Basis), rows, notesOf(r.Basis)})
+// apartClasses are those that are off without saving anything. name is for JSON.
+var apartClasses = []struct {
+	class       accounts.Class
+	name, title string
+}{
+	{accounts.Dead, "dead", "dead or unreadable"},
+	{accounts.Absent, "absent", "held as absent"},
+	{accounts.Stopped, "stopped_by_hand", "stopped or held by hand, or found off"},
 }
 
-// ReportCSV writes the rows to out as CSV, and the assumptions behind them to notes.
-func ReportCSV(out, notes io.Writer, r *energy.Report) error {
-	records := [][]string{{
-		"period", "from", "to", "group", "tag", "node_count", "hours_on", "hours_off", "hours_unknown", "estimated_used_kwh", "estimated_saved_kwh",
-		"estimated_used_money", "estimated_saved_money", "currency", "estimated_used_co2_kg", "estimated_saved_co2_kg",
-	}}
-	if r.Total.Cooling != nil {
-		records[0] = append(records[0], "estimated_cooling_kwh", "estimated_cooling_money", "estimated_cooling_co2_kg")
-	}
-	number := func(value *float64) string {
-		if value == nil {
-			return ""
+func namesWhere(r *accounts.Report, holds func(*accounts.Row) bool) (names []string) {
+	for i := range r.Nodes {
+		if holds(&r.Nodes[i]) {
+			names = append(names, r.Nodes[i].Label)
 		}
-		return fixed(*value, -1)
 	}
-	for _, each := range r.Rows {
-		row := newReportRowJSON(each, r.Basis)
-		record := []string{
-			row.Period, row.From.Format(time.RFC3339), row.To.Format(time.RFC3339), string(row.Group), textCell(row.Tag), strconv.Itoa(row.Nodes),
-			number(&row.HoursOn), number(&row.HoursOff), number(&row.HoursUnknown), number(&row.Used.KWh), number(&row.Saved.KWh),
-			number(row.Used.Money), number(row.Saved.Money), textCell(r.Currency), number(row.Used.CO2Kg), number(row.Saved.CO2Kg),
+	return names
+}
+
+func apartTable(p *page, r *accounts.Report) [][]string {
+	table := [][]string{{"WHY", "NODES", "TIME"}}
+	for _, apart := range apartClasses {
+		if names := namesWhere(r, func(node *accounts.Row) bool { return node.Hours(apart.class) > 0 }); len(names) > 0 {
+			table = append(table, []string{apart.title, p.fold(names), longDuration(3600*r.Total.Hours(apart.class)) + phrase.If(len(names) > 1, " together")})
 		}
-		if c := row.Cooling; c != nil {
-			record = append(record, number(&c.KWh), number(c.Money), number(c.CO2Kg))
-		} else if r.Total.Cooling != nil {
-			record = append(record, "", "", "")
-		}
-		records = append(records, record)
 	}
-	for _, note := range notesOf(r.Basis) {
-		Notice(notes, note)
+	return table
+}
+
+func meterTable(r *accounts.Report) [][]string {
+	table := [][]string{{"METER", "kWh", "PEAK", "READ FOR"}}
+	for _, meter := range r.Meters {
+		table = append(table, []string{
+			printable(meter.Name), fixed(meter.KWh, amountPlaces(meter.KWh, 1)), power(meter.Peak),
+			percentage(meter.Hours, r.Total.To.Sub(r.Total.From).Hours()) + " of the time",
+		})
 	}
-	return csv.NewWriter(out).WriteAll(records)
+	return table
+}
+
+// reportNotes says how the figures came about.
+func reportNotes(p *page, r *accounts.Report) (notes []string) {
+	if len(r.Rows) == 0 {
+		return append([]string{emptyReport(r)}, r.Notes...)
+	}
+	total := &r.Total
+	switch {
+	case isInMoney(r):
+		notes = append(notes, "Used is each node's cost_per_hour for the time that it was on.")
+	case total.MeasuredKWh == 0:
+		notes = append(notes, "Used is 0% measured, and 100% estimated from each node's watts.")
+	default:
+		measured := math.Round(100 * total.MeasuredKWh / total.Used.KWh)
+		notes = append(notes, fmt.Sprintf("Used is %g%% measured, and %g%% estimated from each node's idle or standby draw.", measured, 100-measured))
+	}
+	saved := "Saved counts only the time for which napctl " + cmp.Or(phrase.If(r.Shadow, "would have had"), "had") + " a node off"
+	if !isInMoney(r) {
+		saved += ", at that node's idle draw"
+	}
+	if total.BootsKWh > 0 {
+		saved += ", less " + fixed(total.BootsKWh, amountPlaces(total.BootsKWh, 1)) + " kWh for the extra boots"
+	}
+	notes = append(notes, saved+".")
+	if total.Starts > 0 {
+		most := slices.MaxFunc(r.Nodes, func(a, b accounts.Row) int { return a.Starts - b.Starts }).Starts
+		notes = append(notes, fmt.Sprintf("Starts per node: %.1f on average, and %d at most (%s).",
+			float64(total.Starts)/float64(total.Nodes), most, p.fold(namesWhere(r, func(node *accounts.Row) bool { return node.Starts == most }))))
+	}
+	if r.Shadow {
+		notes = append(notes, "This covers only the time in which there were dry runs, and takes every node as adopted.")
+	}
+	unrated := namesWhere(r, func(node *accounts.Row) bool { return node.HoursOn() > 0 && node.Used.KWh == 0 && node.Used.Money == 0 })
+	if len(unrated) > 0 && !isInMoney(r) {
+		notes = append(notes, "These nodes count as drawing nothing, since they had neither watts nor readings: "+p.fold(unrated)+".")
+	}
+	if r.HasCooling {
+		notes = append(notes, "Cooling is from the thermal block. It is on top of what is used, and is not in the savings.")
+	}
+	return append(notes, r.Notes...)
 }

@@ -1,11 +1,7 @@
 package views
 
 import (
-	"bytes"
 	"cmp"
-	_ "embed" // for the page
-	"encoding/base64"
-	"html/template"
 	"slices"
 	"time"
 
@@ -13,9 +9,6 @@ import (
 	"github.com/napctl/napctl/internal/simulate"
 	"github.com/napctl/napctl/internal/util/collect"
 )
-
-//go:embed simulation.html
-var simulationPage string
 
 const (
 	// pointsPerLine is about how many points a line has. A denser line would hide the lines behind it.
@@ -29,24 +22,10 @@ const (
 // SimulationHTML returns a page that needs no other file, and has no script.
 func SimulationHTML(results []*simulate.Result) ([]byte, error) {
 	titles, rows := comparisonTable(results, figuresOf(results))
-	var out bytes.Buffer
-	err := template.Must(template.New("").Parse(simulationPage)).Execute(&out, struct {
-		Titles, Notes []string
-		Rows          [][]string
-		Plots         []plot
-	}{titles, simulationNotes(results), rows, plotsOf(results)})
-	return out.Bytes(), err
-}
-
-// plot is a chart with the text that the page shows above it.
-type plot struct {
-	chart.Chart
-	Title, Note string
-}
-
-// Image returns the chart as a data URL.
-func (p plot) Image() template.URL {
-	return template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(p.SVG()))
+	return document{
+		Title: "napctl simulation", Lead: "These figures are simulated, from each node's declared watts.",
+		Tables: []documentTable{{Header: titles, Rows: rows}}, Notes: simulationNotes(results), Plots: plotsOf(results),
+	}.html()
 }
 
 func plotsOf(results []*simulate.Result) []plot {

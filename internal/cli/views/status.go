@@ -96,7 +96,7 @@ func writeNodes(p *page, s Status) {
 		row := newStatusRow(&s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id])
 		rows.add(row, id)
 		counts[row.power]++
-		draw += s.Fleet.Nodes[id].Draw(row.power)
+		draw += s.Fleet.Nodes[id].Draw(s.Statuses[id].DrawsAs())
 	}
 	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
@@ -215,7 +215,7 @@ func (s Status) nodeJSON(id fleet.NodeID) nodeStatusJSON {
 	entry := nodeStatusJSON{
 		Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
 		Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
-		Watts: declared.Draw(node.Power).Watts(), Inlet: node.Measured.InletCelsius, Leases: collect.Map(node.Leases, newLeaseJSON), Reason: node.Note,
+		Watts: declared.Draw(status.DrawsAs()).Watts(), Inlet: node.Measured.InletCelsius, Leases: collect.Map(node.Leases, newLeaseJSON), Reason: node.Note,
 		SchedulerState: node.SchedulerState, Jobs: node.Jobs,
 	}
 	if node.Measured.Draw != nil {

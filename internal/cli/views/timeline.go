@@ -17,7 +17,8 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 	const layout = "Mon Jan 2 15:04"
 	p, f := t.page(), timeline.Fleet
 	p.line("%s\n", bold.Render("From "+timeline.From.Local().Format(layout)+" to "+timeline.To.Local().Format(layout+" MST")+":"))
-	table := [][]string{heading("WHEN", "POWER", "CHANGE", "DEMAND")}
+	inMoney := isRatedInMoney(f)
+	table := [][]string{heading("WHEN", cmp.Or(phrase.If(inMoney, "COST/HOUR"), "POWER"), "CHANGE", "DEMAND")}
 	for _, moment := range timeline.Moments {
 		changes := joinNonEmpty("  ",
 			phrase.If(len(moment.Starts) > 0, green.Render("+ on")+" "+p.names(f, moment.Starts)),
@@ -31,20 +32,32 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 		}
 		notes = append(notes, moment.Paused)
 		table = append(table, []string{
-			moment.Time.Local().Format(layout), power(moment.Draw), changes, p.clip(joinNonEmpty("; ", slices.Compact(notes)...)),
+			moment.Time.Local().Format(layout), cmp.Or(phrase.If(inMoney, money(moment.CostPerHour)), power(moment.Draw)), changes,
+			p.clip(joinNonEmpty("; ", slices.Compact(notes)...)),
 		})
 	}
 	p.table("", table)
 	used, allOn := timeline.Used, timeline.AlwaysOn
-	p.line("\nEnergy: %s kWh (always on: %s kWh; %s saved)", fixed(used.KWh, 1), fixed(allOn.KWh, 1), percentage(allOn.KWh-used.KWh, allOn.KWh))
-	if timeline.HasMoney {
-		p.line("Cost: %s (always on: %s)", strings.TrimSpace(fixed(used.Money, 2)+" "+printable(timeline.Currency)), fixed(allOn.Money, 2))
+	p.line("")
+	if !inMoney {
+		p.line("Energy: %s kWh (always on: %s kWh; %s saved)", fixed(used.KWh, 1), fixed(allOn.KWh, 1), percentage(allOn.KWh-used.KWh, allOn.KWh))
 	}
-	if timeline.HasCO2 {
+	if timeline.HasMoney {
+		p.line("Cost: %s (always on: %s%s)", strings.TrimSpace(fixed(used.Money, 2)+" "+printable(timeline.Currency)), fixed(allOn.Money, 2),
+			phrase.If(inMoney, "; "+percentage(allOn.Money-used.Money, allOn.Money)+" saved"))
+	}
+	if timeline.HasCO2 && !inMoney {
 		p.line("CO2: %s kg (always on: %s kg)", fixed(used.CO2Kg, 1), fixed(allOn.CO2Kg, 1))
 	}
-	writeBasis(p, timeline.Basis)
+	p.line("%s", strings.Join(collect.Map(timelineNotes(timeline), printable), "\n"))
 	return t.show(p)
+}
+
+func timelineNotes(t *propose.Timeline) []string {
+	if isRatedInMoney(t.Fleet) {
+		return append([]string{"These are estimates, from each node's cost_per_hour."}, t.Notes...)
+	}
+	return append([]string{"These are estimates, from each node's declared watts. Nothing is metered, and load is not counted."}, t.Notes...)
 }
 
 type momentJSON struct {
@@ -76,5 +89,5 @@ func (j JSON) Timeline(t *propose.Timeline) error {
 		AlwaysOn      amountJSON   `json:"always_on"`
 		Currency      string       `json:"currency"`
 		Notes         []string     `json:"notes"`
-	}{formatVersion, t.From, t.To, moments, newAmountJSON(t.Used, t.Basis), newAmountJSON(t.AlwaysOn, t.Basis), t.Currency, notesOf(t.Basis)})
+	}{formatVersion, t.From, t.To, moments, newAmountJSON(t.Used, t.Basis), newAmountJSON(t.AlwaysOn, t.Basis), t.Currency, timelineNotes(t)})
 }

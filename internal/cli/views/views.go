@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/accounts"
 	"github.com/napctl/napctl/internal/cli/importer"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control"
@@ -18,7 +19,6 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/run"
-	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/learn"
 	"github.com/napctl/napctl/internal/learn/heatfit"
 	"github.com/napctl/napctl/internal/managers/engine"
@@ -40,7 +40,8 @@ type View interface {
 	Status(s Status) error
 	Members(m Members) error
 	History(entries []history.Entry) error
-	Report(r *energy.Report) error
+	Report(r *accounts.Report) error
+	Calibrated(c Calibration) error
 	Estimate(e *observe.Estimate) error
 	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error
 	Learned(r *learn.Result, savedAs string) error

@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -11,7 +10,6 @@ import (
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/textfile"
-	"github.com/napctl/napctl/planner"
 )
 
 // Rates reads the prices and the CO2 figures of the configuration in dir.
@@ -36,32 +34,6 @@ func PriceWarnings(site *config.Site, dir string) config.Diagnostics {
 		return config.Diagnostics{{Warning: true, Summary: "Implausible price_series", Detail: rates.Warning}}
 	}
 	return nil
-}
-
-// EnergyReport adds up the energy of the nodes that are in the configuration now. It ends no later than now.
-func EnergyReport(ctx context.Context, w *workspace.Workspace, asked energy.Interval, every energy.Unit, byTag bool) (*energy.Report, error) {
-	rates, err := Rates(w.Config, w.Dir)
-	if err != nil {
-		return nil, err
-	}
-	if now := w.Now(); asked.To.IsZero() || asked.To.After(now) {
-		asked.To = now
-	}
-	nodes := make([]energy.Node, len(w.Config.Fleet.Nodes))
-	for i := range nodes {
-		nodes[i].Node = &w.Config.Fleet.Nodes[i]
-	}
-	for entry, err := range w.Store.Entries(ctx, state.JournalQuery{Since: asked.From, Until: asked.To, WithPower: true, WithoutText: true}) {
-		if err != nil {
-			return nil, err
-		}
-		if id, found := w.Config.Resolve(entry.Node); found {
-			nodes[id].Add(energy.Change{Time: entry.Time, Power: entry.Power})
-		}
-	}
-	return energy.NewReport(energy.Input{
-		Nodes: nodes, Asked: asked, Rates: rates, Every: every, ByTag: byTag, Zone: time.Local, Cooling: coolingOf(w.Config),
-	})
 }
 
 // Sample is the fleet at an instant, by the journal and the declared watts.
@@ -119,14 +91,4 @@ func (s *Sample) change(node *fleet.Node, from, to fleet.Power) {
 		s.On++
 	}
 	s.Draw += node.Draw(to) - node.Draw(from)
-}
-
-// coolingOf is for energy.Input, and nil without a thermal block.
-func coolingOf(site *config.Site) func([]fleet.Milliwatts) fleet.Milliwatts {
-	if site.Thermal == nil {
-		return nil
-	}
-	return func(draws []fleet.Milliwatts) fleet.Milliwatts {
-		return fleet.Milliwatts(math.Round(1000 * planner.EstimateHeat(site.Fleet, site.Thermal, draws).CoolingWatts))
-	}
 }

@@ -1,4 +1,4 @@
-// Package history reads the journal: who did what, and how much energy the nodes used meanwhile.
+// Package history reads the journal: who did what, and which nodes were on meanwhile.
 package history
 
 import (

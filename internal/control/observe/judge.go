@@ -181,6 +181,7 @@ func (j judge) judgeNode(node *fleet.Node, r state.Record, p devices.Probe) (pla
 		status.Note = "its start failed: " + nodestate.DescribeBackoff(r.FailedStart)
 	}
 	shown.IsRunning = status.Power == fleet.On
+	status.WasRunning = shown.IsRunning || p.State == providers.Unknown && (r.LastSeen == fleet.On || r.Starting)
 	switch unready, doubt := nodestate.Unreadiness(p), cmp.Or(p.Doubt, phrase.AsError(node.Doubts.Fault)); {
 	case p.State == providers.Unknown:
 		status.Note = p.Unreadable.Error()

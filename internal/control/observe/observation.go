@@ -142,7 +142,7 @@ func (o *Observation) Judged() sources.Judged {
 // Draw returns the fleet's power, by the declared watts.
 func (o *Observation) Draw(f *fleet.Fleet) (draw fleet.Milliwatts) {
 	for id, status := range o.Statuses {
-		draw += f.Nodes[id].Draw(status.Power)
+		draw += f.Nodes[id].Draw(status.DrawsAs())
 	}
 	return draw
 }
@@ -238,7 +238,7 @@ type Estimate struct {
 	// Thermal is nil without a thermal block.
 	Thermal *fleet.Thermal
 	Load    float64
-	// Draws is by NodeID. Unknown nodes are taken at their standby draw, as in a plan.
+	// Draws is by NodeID. An unknown node counts as it was last seen, as in a plan.
 	Draws       []fleet.Milliwatts
 	On, Unknown []fleet.NodeID
 }
@@ -249,9 +249,12 @@ func EstimateAt(site *config.Site, o *Observation, load float64) *Estimate {
 	for _, id := range nodeset.All(site.Fleet) {
 		node := &site.Fleet.Nodes[id]
 		e.Draws[id] = node.StandbyWatts
+		if o.Statuses[id].DrawsAs() == fleet.On {
+			e.Draws[id] = node.DrawAt(0, load)
+		}
 		switch o.Nodes[id].Power {
 		case fleet.On:
-			e.On, e.Draws[id] = append(e.On, id), node.DrawAt(0, load)
+			e.On = append(e.On, id)
 		case fleet.Unknown:
 			e.Unknown = append(e.Unknown, id)
 		}

@@ -173,8 +173,14 @@ const measureTimeout = 10 * time.Second
 
 // Measure reads the sensors of those nodes that are on. One that fails is left out.
 func (ob *Observer) Measure(ctx context.Context, o *Observation) {
-	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	ob.MeasureWithin(ctx, o, measureTimeout)
+}
+
+// MeasureWithin is Measure with another timeout.
+func (ob *Observer) MeasureWithin(ctx context.Context, o *Observation, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	addLockouts(ob.workspace, o) // An observation of the last readings has none yet.
 	ids := o.shown
 	if ids == nil {
 		ids = nodeset.All(ob.workspace.Config.Fleet)

@@ -30,7 +30,7 @@ func noteDoubts(w *workspace.Workspace, o *Observation) {
 	}
 }
 
-// AddSiteProblems adds those that are about the configuration, the state and the clock. It may load the files, so it is no part of Observe.
+// AddSiteProblems adds those that are about the configuration, the state, the clock and the meters. It may load the files, so it is no part of Observe.
 func AddSiteProblems(w *workspace.Workspace, o *Observation) {
 	o.AddPendingChange(w.Source, w.Config, w.PendingAge)
 	if err := w.CheckState(o.Ledger); err != nil && o.Ledger.Applied {
@@ -41,6 +41,9 @@ func AddSiteProblems(w *workspace.Workspace, o *Observation) {
 	}
 	if lost := w.Config.Secrets.Lost; len(lost) > 0 {
 		o.Problems = append(o.Problems, problem.New(problem.Secrets, "secrets", "whatever needs these is unknown, or fails: "+accepted.Summarise(lost)))
+	}
+	for _, subject := range slices.Sorted(maps.Keys(o.Ledger.Unrecorded)) {
+		o.Problems = append(o.Problems, problem.New(problem.Measurement, subject, o.Ledger.Unrecorded[subject]))
 	}
 	o.Problems = append(o.Problems, replacedNodes(w.Config.Fleet, o.Records)...)
 }

@@ -101,7 +101,7 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 		p.Request.Mode = propose.AllOff
 	}
 	for id, node := range nodes {
-		p.Plan.Why, p.Input.Nodes = append(p.Plan.Why, d.reason(node.Why)), append(p.Input.Nodes, planner.Status{Power: node.Power, Busy: node.Busy})
+		p.Plan.Why, p.Input.Nodes = append(p.Plan.Why, d.reason(node.Why)), append(p.Input.Nodes, planner.Status{Power: node.Power, Busy: node.Busy, WasRunning: node.WasRunning})
 		p.Observation.Nodes = append(p.Observation.Nodes, observe.Node{
 			Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Drift: node.Drift, Note: node.Note,
 		})
@@ -149,7 +149,7 @@ func (plan *savedPlan) decodeFleet() (*fleet.Fleet, []*savedNode, error) {
 			return nil, nil, fmt.Errorf("it has more than %d nodes", maxNodes)
 		}
 		for _, host := range hosts {
-			nodes, byName[host.Name] = append(nodes, fleet.Node{Name: host.Name, Watts: group.Watts}), &plan.Nodes[i].savedNode
+			nodes, byName[host.Name] = append(nodes, fleet.Node{Name: host.Name, Watts: group.Watts, CostPerHour: group.CostPerHour}), &plan.Nodes[i].savedNode
 		}
 	}
 	slices.SortFunc(nodes, func(a, b fleet.Node) int { return fleet.CompareNames(a.Name, b.Name) })

@@ -64,7 +64,8 @@ func encodeNodes(p *propose.Proposal) (groups []savedNodes) {
 	f, names := p.Input.Fleet, map[savedNode][]string{}
 	for i, node := range p.Observation.Nodes {
 		saved := savedNode{
-			Watts: f.Nodes[i].Watts, Power: node.Power, Assumed: node.Assumed, Degraded: node.Degraded, Busy: p.Input.Nodes[i].Busy,
+			Watts: f.Nodes[i].Watts, CostPerHour: f.Nodes[i].CostPerHour, Power: node.Power,
+			WasRunning: p.Input.Nodes[i].WasRunning, Assumed: node.Assumed, Degraded: node.Degraded, Busy: p.Input.Nodes[i].Busy,
 			Drift: node.Drift, Note: node.Note, InTarget: p.Keeps(fleet.NodeID(i)), Why: encodeReason(f, p.Plan.Why[i]),
 		}
 		if p.Observation.Records != nil {

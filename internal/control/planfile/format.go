@@ -124,16 +124,18 @@ type savedNodes struct {
 }
 
 type savedNode struct {
-	Watts      fleet.Milliwatts `json:"milliwatts,omitzero"`
-	Power      fleet.Power      `json:"power"`
-	Assumed    bool             `json:"assumed,omitzero"`
-	Degraded   bool             `json:"degraded,omitzero"`
-	Busy       bool             `json:"busy,omitzero"`
-	Drift      bool             `json:"drift,omitzero"`
-	Note       string           `json:"note,omitzero"`
-	Quarantine string           `json:"quarantine,omitzero"`
-	InTarget   bool             `json:"in_target,omitzero"`
-	Why        savedReason      `json:"why,omitzero"`
+	Watts       fleet.Milliwatts `json:"milliwatts,omitzero"`
+	CostPerHour fleet.Money      `json:"cost_per_hour,omitzero"`
+	Power       fleet.Power      `json:"power"`
+	WasRunning  bool             `json:"was_running,omitzero"`
+	Assumed     bool             `json:"assumed,omitzero"`
+	Degraded    bool             `json:"degraded,omitzero"`
+	Busy        bool             `json:"busy,omitzero"`
+	Drift       bool             `json:"drift,omitzero"`
+	Note        string           `json:"note,omitzero"`
+	Quarantine  string           `json:"quarantine,omitzero"`
+	InTarget    bool             `json:"in_target,omitzero"`
+	Why         savedReason      `json:"why,omitzero"`
 }
 
 type savedCooling struct {

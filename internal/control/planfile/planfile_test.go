@@ -42,7 +42,7 @@ func sample() savedPlan {
 		Hazards: []savedHazard{{"self", "its own host", "n10"}},
 		Nodes: []savedNodes{
 			{"n[1,10]", savedNode{Power: fleet.Off}},
-			{"n2", savedNode{13, fleet.On, true, true, true, true, "a note", "boot failed twice", true, reason}},
+			{"n2", savedNode{13, 19, fleet.On, true, true, true, true, true, "a note", "boot failed twice", true, reason}},
 		},
 	}
 }
@@ -89,7 +89,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	must(t, err)
 	want := openedSample()
 	want.Config.FollowsFiles, want.Leases, want.Pending, want.Steps[2].Cut, want.Steps[3].Cut = nil, nil, "", false, false
-	want.Hooks, want.Nodes[1].Quarantine = nil, ""
+	want.Hooks, want.Nodes[1].Quarantine, want.Nodes[1].CostPerHour, want.Nodes[1].WasRunning = nil, "", 0, false
 	if got := encode(p); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}

@@ -35,12 +35,12 @@ type Moment struct {
 	Demands       []string
 	Starts, Stops []fleet.NodeID
 	Draw          fleet.Milliwatts
-	Unmet         []planner.Unmet
-	Hazards       []Hazard
+	// CostPerHour is apart from electricity.
+	CostPerHour fleet.Money
+	Unmet       []planner.Unmet
+	Hazards     []Hazard
 	// Paused, if set, says why nothing is switched.
 	Paused string
-
-	costPerHour fleet.Money
 }
 
 // LookAhead plans from an observation for each instant, within a span, at which the plan can change.
@@ -101,8 +101,8 @@ func advance(o *observe.Observation, gatherer *Gatherer, request Request) (Momen
 	}
 	moment.Draw = o.Draw(f)
 	for id, status := range o.Statuses {
-		if status.Power == fleet.On {
-			moment.costPerHour += f.Nodes[id].CostPerHour
+		if status.DrawsAs() == fleet.On {
+			moment.CostPerHour += f.Nodes[id].CostPerHour
 		}
 	}
 	return moment, nil
@@ -149,7 +149,7 @@ func NextChange(o *observe.Observation, gatherer *Gatherer, limit time.Time) tim
 func (t *Timeline) price(rates energy.Rates) {
 	spans := make([]energy.Span, len(t.Moments))
 	for i, moment := range t.Moments {
-		spans[i] = energy.Span{Interval: energy.Interval{From: moment.Time, To: t.To}, Draw: moment.Draw, CostPerHour: moment.costPerHour}
+		spans[i] = energy.Span{Interval: energy.Interval{From: moment.Time, To: t.To}, Draw: moment.Draw, CostPerHour: moment.CostPerHour}
 		if i > 0 {
 			spans[i-1].To = moment.Time
 		}

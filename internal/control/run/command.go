@@ -149,7 +149,9 @@ func (c commandContext) changesFor(ctx context.Context, command executor.Command
 	if command.VM != "" {
 		return changesForMove(c.workspace, report)
 	}
-	changes := []state.Change{changeFor(c.workspace, report, c.mayAdopt(command.Node)), c.driver.changeWhenOff(report)}
+	step := changeFor(c.workspace, report, c.mayAdopt(command.Node))
+	step.Entry.Ordered = c.approved.Request.StopsNamedNodes() || c.approved.Request.IsEmergency()
+	changes := []state.Change{step, c.driver.changeWhenOff(report)}
 	switch {
 	case report.Outcome == executor.Done:
 		return append(changes, c.endOfQuarantine(report.Step)...)

@@ -28,10 +28,11 @@ type Result struct {
 	Interrupted bool
 	// GaveWay says that the run was interrupted in order to leave the lock to an administrator.
 	GaveWay bool
-	// Statuses has the nodes as they were left, and Draw is theirs by the declared watts.
-	Statuses []planner.Status
-	Draw     fleet.Milliwatts
-	Took     time.Duration
+	// Statuses has the nodes as they were left, and Draw and CostPerHour are theirs by the configuration.
+	Statuses    []planner.Status
+	Draw        fleet.Milliwatts
+	CostPerHour fleet.Money
+	Took        time.Duration
 	// Err is what ended the apply early, such as a journal that cannot be written.
 	Err error
 
@@ -77,11 +78,10 @@ func (d *driver) summarise() {
 		if status.Phase == planner.Starting || status.Phase == planner.Stopping && status.Power == fleet.On {
 			d.result.UnderWay = append(d.result.UnderWay, id)
 		}
-		if status.Power == fleet.Unknown && d.stops[id] {
-			d.result.Draw += node.Watts // A stop that failed has saved nothing.
-			continue
+		d.result.Draw += node.Draw(status.DrawsAs())
+		if status.DrawsAs() == fleet.On {
+			d.result.CostPerHour += node.CostPerHour
 		}
-		d.result.Draw += node.Draw(status.Power)
 		if status.Power != fleet.On {
 			continue
 		}

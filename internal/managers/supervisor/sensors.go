@@ -1,135 +1,24 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"math"
-	"net"
-	"net/url"
-	"strconv"
-	"strings"
 
-	"github.com/gosnmp/gosnmp"
-
-	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/engine"
-	"github.com/napctl/napctl/internal/util/process"
-	"github.com/napctl/napctl/internal/util/ulimit"
-	"github.com/napctl/napctl/internal/util/web"
+	"github.com/napctl/napctl/internal/sensor"
 )
 
-const maxReadingBytes = 1 << 20
-
-func readSensor(ctx context.Context, sensor engine.SensorRead, dir string) (float64, error) {
-	// Packages process and web check the sensor's other secrets.
-	if err := cmp.Or(sensor.Err, sensor.Prometheus.Err(), sensor.Community.Err()); err != nil {
-		return 0, err
+func readSensor(ctx context.Context, read engine.SensorRead, dir string) (float64, error) {
+	if read.Err != nil {
+		return 0, read.Err
 	}
-	ctx, cancel := ulimit.WithTimeoutCause(ctx, sensor.Timeout, fmt.Errorf("no answer within %v", sensor.Timeout))
-	defer cancel()
-	read := queryPrometheus
-	if sensor.Exec != nil {
-		read = runCommand
-	} else if sensor.SNMP != nil {
-		read = getOID
-	}
-	text, err := read(ctx, sensor, dir)
-	if err != nil {
-		return 0, err
-	}
-	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	value *= sensor.Scale
-	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-		// The answer is not quoted in the error, since it could hold a secret.
-		return 0, errors.New("its answer is not one number")
-	}
-	return value, nil
-}
-
-func runCommand(ctx context.Context, sensor engine.SensorRead, dir string) (string, error) {
-	output, err := process.Output(ctx, process.Command{Args: sensor.Texts, Dir: dir, Env: sensor.Exec.Env}, maxReadingBytes)
-	return string(output), err
-}
-
-func queryPrometheus(ctx context.Context, sensor engine.SensorRead, dir string) (string, error) {
-	address, err := url.Parse(sensor.Prometheus.Reveal())
-	if err != nil {
-		return "", errors.New("its URL is not valid")
-	}
-	query := address.Query()
-	query.Set("query", sensor.Texts[0])
-	address = address.JoinPath("api/v1/query")
-	address.RawQuery = query.Encode()
-	status, body, err := web.Fetch(ctx, web.Request{URL: fleet.NewSecret(address.String()), Headers: sensor.Headers, CAFile: sensor.CAFile, Dir: dir, ByProxy: true}, maxReadingBytes)
-	if err != nil {
-		return "", err
-	}
-	var reply struct {
-		Status, ErrorType string
-		Data              struct {
-			ResultType string
-			Result     []json.RawMessage
-		}
-	}
-	if json.Unmarshal(body, &reply) != nil || reply.Status != "success" {
-		return "", fmt.Errorf("the query failed with HTTP status %d %.20s", status, reply.ErrorType)
-	}
-	// A value is a time and then a number in quotes.
-	var series struct{ Value []json.RawMessage }
-	switch result := reply.Data.Result; {
-	case reply.Data.ResultType == "scalar":
-		series.Value = result
-	case reply.Data.ResultType != "vector" || len(result) != 1:
-		return "", fmt.Errorf("the query gives %d series, and must give one", len(result))
+	source := sensor.Source{Scale: read.Scale, Timeout: read.Timeout}
+	switch {
+	case read.Exec != nil:
+		source.Command, source.Env = read.Texts, read.Exec.Env
+	case read.SNMP != nil:
+		source.Agent, source.OID, source.Community = read.Texts[0], read.Texts[1], read.Community
 	default:
-		_ = json.Unmarshal(result[0], &series) // It then has no value.
+		source.Prometheus, source.Query, source.Headers, source.CAFile = read.Prometheus, read.Texts[0], read.Headers, read.CAFile
 	}
-	if len(series.Value) != 2 {
-		return "", errors.New("the query gives no number")
-	}
-	return strings.Trim(string(series.Value[1]), `"`), nil
-}
-
-func getOID(ctx context.Context, sensor engine.SensorRead, _ string) (text string, err error) {
-	err = ulimit.Run(ctx, ulimit.Socket, func() (err error) {
-		text, err = querySNMP(ctx, sensor)
-		return err
-	})
-	return text, err
-}
-
-func querySNMP(ctx context.Context, sensor engine.SensorRead) (string, error) {
-	const tries = 3
-	host, port := strings.Trim(sensor.Texts[0], "[]"), uint64(161)
-	if name, digits, err := net.SplitHostPort(sensor.Texts[0]); err == nil {
-		if port, err = strconv.ParseUint(digits, 10, 16); err != nil {
-			return "", errors.New("its port is not valid")
-		}
-		host = name
-	}
-	agent := &gosnmp.GoSNMP{
-		Target: host, Port: uint16(port), Version: gosnmp.Version2c, Community: sensor.Community.Reveal(),
-		Timeout: sensor.Timeout / tries, Retries: tries - 1, Context: ctx,
-	}
-	if err := agent.Connect(); err != nil {
-		return "", err
-	}
-	// Only closing the socket ends a read.
-	conn := agent.Conn
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	defer conn.Close()
-	packet, err := agent.Get(sensor.Texts[1:])
-	if err != nil {
-		return "", errors.New("no answer; the address or the community may be wrong")
-	}
-	if packet.Error != gosnmp.NoError || len(packet.Variables) != 1 || packet.Variables[0].Value == nil {
-		return "", errors.New("the agent has no such OID")
-	}
-	if text, isText := packet.Variables[0].Value.([]byte); isText {
-		return string(text), nil
-	}
-	return fmt.Sprint(packet.Variables[0].Value), nil
+	return source.Read(ctx, dir)
 }

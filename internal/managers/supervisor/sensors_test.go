@@ -103,7 +103,7 @@ thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n
 	w := &liveWorld{config: site, now: func() time.Time { return now }, rates: rates}
 	w.observe(&observe.Observation{
 		At: now, Ledger: &state.Ledger{}, Nodes: []observe.Node{{Power: fleet.On}, {Power: fleet.On}, {Power: fleet.Off}},
-		Statuses: []planner.Status{{Busy: true}, {}, {}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
+		Statuses: []planner.Status{{Power: fleet.On, Busy: true}, {Power: fleet.On}, {Power: fleet.Off}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
 	})
 	gauge := func(name string, ids ...fleet.NodeID) string {
 		if ids == nil {

@@ -27,7 +27,8 @@ type liveWorld struct {
 	config *config.Site
 	now    func() time.Time
 
-	nodes []engine.NodeState
+	nodes    []engine.NodeState
+	statuses []planner.Status
 	// memberless lists the nodes that no member could read.
 	memberless []fleet.NodeID
 	observed   time.Time
@@ -45,6 +46,7 @@ type sampleKey struct{ object, sensor string }
 
 func (w *liveWorld) observe(o *observe.Observation) {
 	w.nodes, w.heat, w.memberless = make([]engine.NodeState, len(o.Nodes)), nil, nil
+	w.statuses = o.Statuses
 	for i, node := range o.Nodes {
 		// A real node's load is not measured, so it is 1 if the node is busy and otherwise 0.
 		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
@@ -116,12 +118,16 @@ func (w *liveWorld) demanded(ids []fleet.NodeID) float64 {
 	return float64(min(total, len(ids)))
 }
 
-// draw counts a node that cannot be read as on, so that the heat is not underestimated.
+// draw counts a node that cannot be read as `napctl estimate` does: as it was last seen, and with no load.
 func (w *liveWorld) draw(id fleet.NodeID, levels []int) fleet.Milliwatts {
-	if node := &w.config.Fleet.Nodes[id]; w.nodes[id].Power != fleet.Off {
+	switch node := &w.config.Fleet.Nodes[id]; {
+	case w.statuses[id].DrawsAs() != fleet.On:
+		return node.StandbyWatts
+	case w.nodes[id].Power != fleet.On:
+		return node.DrawAt(levels[id], 0)
+	default:
 		return node.DrawAt(levels[id], w.nodes[id].Load)
 	}
-	return w.config.Fleet.Nodes[id].StandbyWatts
 }
 
 func (w *liveWorld) estimate(levels []int) *planner.Heat {

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/renameio/v2"
 )
 
 //go:embed ipmi_chassis.sh
@@ -59,7 +61,7 @@ func StartBMC(t testing.TB, options BMCOptions) *BMC {
 	}
 	appendLine(t, b.file("shutdown_delay"), delay)
 	appendLine(t, b.file("chassis.sh"), chassisScript)
-	appendLine(t, b.file("machine.emu"), "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 1 1 0 0x83 0 0\n"+sensorCommands(options.Sensors)+"mc_enable 0x20")
+	appendLine(t, b.file("machine.emu"), "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 1 1 0 0x83 0 0\n"+b.sensorCommands(options.Sensors)+"mc_enable 0x20")
 	appendLine(t, b.file("lan.conf"), fmt.Sprintf(`name "bmc"
 set_working_mc 0x20
 startlan 1
@@ -176,6 +178,8 @@ type Sensor struct {
 	M, B, Exponent int
 	// Disabled keeps the BMC from scanning it.
 	Disabled bool
+	// Varies makes the sensor follow BMC.SetSensor.
+	Varies bool
 }
 
 // Record returns the sensor's full sensor data record.
@@ -195,7 +199,7 @@ func (s Sensor) Record(number byte) []byte {
 }
 
 // sensorCommands returns the lines that give ipmi_sim the sensors, numbered from 1.
-func sensorCommands(sensors []Sensor) string {
+func (b *BMC) sensorCommands(sensors []Sensor) string {
 	var text strings.Builder
 	for i, s := range sensors {
 		number, scanning, noEvents := i+1, "scanning", strings.Repeat(" 000000000000000", 4)
@@ -203,9 +207,20 @@ func sensorCommands(sensors []Sensor) string {
 			scanning = "no-scanning"
 		}
 		record := s.Record(byte(number))
-		fmt.Fprintf(&text, "sensor_add 0x20 0 %d %d 1\nmain_sdr_add 0x20 % #x\n", number, record[12], record)
+		source := ""
+		if s.Varies {
+			b.SetSensor(number, s.Raw)
+			source = fmt.Sprintf(` poll 20 file "sensor%d"`, number)
+		}
+		fmt.Fprintf(&text, "sensor_add 0x20 0 %d %d 1%s\nmain_sdr_add 0x20 % #x\n", number, record[12], source, record)
 		fmt.Fprintf(&text, "sensor_set_value 0x20 0 %d %d 0\n", number, s.Raw)
 		fmt.Fprintf(&text, "sensor_set_event_support 0x20 0 %d enable %s none%s\n", number, scanning, noEvents)
 	}
 	return text.String()
+}
+
+// SetSensor changes the raw value of a sensor that Varies. The BMC has it within 20 ms.
+func (b *BMC) SetSensor(number int, raw byte) {
+	b.t.Helper()
+	must(b.t, renameio.WriteFile(b.file(fmt.Sprint("sensor", number)), fmt.Appendln(nil, raw), 0o600))
 }

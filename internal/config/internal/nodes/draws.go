@@ -137,15 +137,19 @@ func decodeLevels(report *diag.Report, fields []levelFields, each *eval.Each) []
 	return levels
 }
 
-func (f *nodeFields) decodeDraw(node *fleet.Node, each *eval.Each) {
-	var status decode.Status
+// decodeDraw returns the status of the idle draw.
+func (f *nodeFields) decodeDraw(node *fleet.Node, each *eval.Each) (status decode.Status) {
 	node.Watts, status = f.watts.Get(each)
 	node.StandbyWatts = f.standbyWatts.Value(each)
-	status = f.load.decodeLoad(f.Report, node, each, status)
+	return f.load.decodeLoad(f.Report, node, each, status)
+}
+
+// checkStandby reports nothing with mayHaveWatts, which says that another error hides the node's watts.
+func (f *nodeFields) checkStandby(node *fleet.Node, mayHaveWatts bool) {
 	if node.StandbyWatts <= node.Watts {
 		return
 	}
-	if status != decode.Invalid && !f.Misspells("watts") {
+	if !mayHaveWatts {
 		pos := f.standbyWatts.Attribute.Pos
 		f.Report.NodeErrorf(pos, node.Name, "Invalid standby_watts",
 			"standby_watts (%s) is above watts (%s). Lower it, or raise watts.", FormatThousandths(int64(node.StandbyWatts)), FormatThousandths(int64(node.Watts)))

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/calibration"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
@@ -24,10 +25,13 @@ type Loader struct {
 	NamesType *decode.Type[[]fleet.NodeID]
 	// DiscoverBlocks is in order of name.
 	DiscoverBlocks []DiscoverBlock
+	// Declared is by NodeID.
+	Declared []calibration.Declared
 
-	groups  groupSet
-	needs   *needBuilder
-	devices deviceDecoder
+	calibrator calibrator
+	groups     groupSet
+	needs      *needBuilder
+	devices    deviceDecoder
 	// unrated has the nodes that can be switched, and that have neither watts nor a cost.
 	unrated map[fleet.NodeID]bool
 }
@@ -64,8 +68,8 @@ func Declare(d *decode.Decoder, blocks []*syntax.Block) *Loader {
 	return l
 }
 
-// Decode fills the inventory. It takes the provider blocks.
-func (l *Loader) Decode(providers []*syntax.Block) {
+// Decode fills the inventory. It takes the provider blocks, and the settings blocks for their calibration.
+func (l *Loader) Decode(providers, settings []*syntax.Block) {
 	l.devices.declareProviders(providers)
 	// Needs refer to the names and capacities of all nodes, so those are decoded first.
 	l.groups.fillInventory()
@@ -76,8 +80,16 @@ func (l *Loader) Decode(providers []*syntax.Block) {
 	for _, g := range l.groups.groups {
 		l.decodeCapacity(g)
 	}
+	l.calibrator.load(l.Decoder, settings)
+	l.Declared = make([]calibration.Declared, len(l.Inventory.Nodes))
 	for _, g := range l.groups.groups {
 		l.decodeNodes(g)
+		for i := range g.members {
+			l.Declared[g.members[i].id].Block = g.members[0].id
+		}
+	}
+	if len(l.DiscoverBlocks) == 0 {
+		l.calibrator.warnOfStrangers(&l.Report, l.Inventory)
 	}
 }
 

@@ -124,7 +124,12 @@ func (l *Loader) decodeNode(f *nodeFields, m *member) {
 		l.Report.AddFor(place, m.Name, diag.Errorf(f.Pos, "No way to switch a node",
 			"It has neither a power block nor always_on. Add a power block, or set always_on = true if napctl must never switch it."))
 	}
-	f.decodeDraw(node, each)
+	watts := f.decodeDraw(node, each)
+	node.StartTakes, node.StopTakes = f.startTakes.Value(each), f.stopTakes.Value(each)
+	l.Declared[m.id].Figures = f.declaredFigures(node, each, watts != decode.Unset)
+	l.calibrator.apply(f.Body, node, l.Declared[m.id].Figures)
+	mayHaveWatts := watts == decode.Invalid || f.Misspells("watts") || l.calibrator.isInvalid
+	f.checkStandby(node, mayHaveWatts)
 	node.CostPerHour, node.Rack = f.costPerHour.Value(each), f.rack.Or(each, node.Rack)
 	node.Kind, node.Group, node.Site = f.kind.Value(each), f.groupName.Value(each), f.site.Value(each)
 
@@ -132,13 +137,12 @@ func (l *Loader) decodeNode(f *nodeFields, m *member) {
 	node.OnNeeds, node.OffNeeds = f.onNeeds.Value(each), f.offNeeds.Value(each)
 	node.Wants = f.wants.Value(each)
 
-	node.StartTakes, node.StopTakes = f.startTakes.Value(each), f.stopTakes.Value(each)
 	node.MinOn, node.MinOff, node.Linger = f.minOn.Value(each), f.minOff.Value(each), f.linger.Value(each)
 	node.ForceAfter = f.forceAfter.Value(each)
 	if grace, status := f.manualGrace.Get(each); status == decode.Set {
 		node.ManualGrace = &grace
 	}
-	if _, watts := f.watts.Get(each); watts == decode.Unset && node.Watts == 0 && node.CostPerHour == 0 && !node.AlwaysOn && !f.Misspells("watts") {
+	if watts == decode.Unset && node.Watts == 0 && node.CostPerHour == 0 && !node.AlwaysOn && !mayHaveWatts {
 		l.unrated[m.id] = true
 	}
 	node.Timeout = f.timeout.Or(each, max(shortestDefaultTimeout, 2*max(node.StartTakes, node.StopTakes)))

@@ -17,27 +17,30 @@ import (
 // ErrJournalReplaced ends a read that cannot go on with the journal that it began with.
 var ErrJournalReplaced = errors.New("its journal was replaced while it was being read: run the command again")
 
-// Journal is the journal at one instant. Reading it holds up nobody, and takes memory for about one page of keys.
+// Journal is one journal at one instant. Reading it holds up nobody, and takes memory for about one page of keys.
 //
 // If etcd compacts that instant away, a read goes on from where it was at a later
 // revision. It then misses the entries that were pruned in between, and sees no new ones.
 type Journal struct {
 	log      *Log
+	stream   string
 	revision int64
 	head     head
 }
 
-// Journal returns the journal as it is now.
-func (l *Log) Journal(ctx context.Context) (Journal, error) {
+// Journal returns a journal as it is now.
+func (l *Log) Journal(ctx context.Context, stream string) (Journal, error) {
 	now, err := l.readCurrent(WithStart(ctx))
 	if err != nil {
 		return Journal{}, err
 	}
-	return Journal{l, now.revision, now.heads[journalStream]}, nil
+	return Journal{l, stream, now.revision, now.heads[stream]}, nil
 }
 
-// Journal returns the journal as the Tx found it, which may be read after the Tx has ended.
-func (tx *Tx) Journal() Journal { return Journal{tx.log, tx.now.revision, tx.now.heads[journalStream]} }
+// Journal returns a journal as the Tx found it, which may be read after the Tx has ended.
+func (tx *Tx) Journal(stream string) Journal {
+	return Journal{tx.log, stream, tx.now.revision, tx.now.heads[stream]}
+}
 
 // Cursor is a position in the journal. The zero Cursor is not a valid position.
 type Cursor struct {
@@ -57,7 +60,8 @@ func (j Journal) Continues(known Cursor) bool {
 func (j Journal) Each(ctx context.Context, since, until int64, visit func(Entry) error) error {
 	return j.each(ctx, since, until, visit, func(ctx context.Context, revision, from int64, visit func(blob) error) error {
 		var numbers []int64
-		if err := j.log.scanIndex(ctx, revision, j.log.timeKey(endsIndex, since), clientv3.GetPrefixRangeEnd(j.log.root+endsIndex), func(c indexed) {
+		_, ends := j.log.indexesOf(j.stream)
+		if err := j.log.scanIndex(ctx, revision, ends.timeKey(since), clientv3.GetPrefixRangeEnd(string(ends)), func(c indexed) {
 			if c.otherTime < until && from <= c.number && c.number <= j.head.Number {
 				numbers = append(numbers, c.number)
 			}
@@ -65,7 +69,7 @@ func (j Journal) Each(ctx context.Context, since, until int64, visit func(Entry)
 			return err
 		}
 		slices.Sort(numbers)
-		return j.log.scanCommits(ctx, revision, numbers, visit)
+		return j.log.scanCommits(ctx, revision, j.stream, numbers, visit)
 	})
 }
 
@@ -75,7 +79,7 @@ func (j Journal) EachAfter(ctx context.Context, known Cursor, since, until int64
 		return nil
 	}
 	return j.each(ctx, since, until, visit, func(ctx context.Context, revision, from int64, visit func(blob) error) error {
-		return j.log.scanBlobs(ctx, revision, journalStream, max(from, known.number+1), j.head.Number, visit)
+		return j.log.scanBlobs(ctx, revision, j.stream, max(from, known.number+1), j.head.Number, visit)
 	})
 }
 
@@ -95,7 +99,7 @@ func (j Journal) each(ctx context.Context, since, until int64, visit func(Entry)
 		if !isCompacted(err) {
 			return err
 		}
-		later, err := j.log.Journal(ctx)
+		later, err := j.log.Journal(ctx, j.stream)
 		if err != nil {
 			return err
 		}
@@ -117,8 +121,8 @@ func (b blob) eachEntry(since, until int64, visit func(Entry) error) error {
 }
 
 const (
-	journalStream          = "journal"
-	startsIndex, endsIndex = "starts/", "ends/"
+	// MainJournal is the journal that every state has.
+	MainJournal = "journal"
 	// blockBytes makes a blob of several entries fit one piece, so that pruning can rewrite it in place.
 	blockBytes = 256 << 10
 )
@@ -135,28 +139,42 @@ type journalChange struct {
 	pruned  *int64
 }
 
-func (j journalChange) isEmpty() bool { return !j.cleared && len(j.sources) == 0 && j.pruned == nil }
+func (tx *Tx) changeOf(stream string) *journalChange {
+	if tx.journals[stream] == nil {
+		tx.journals[stream] = &journalChange{}
+	}
+	return tx.journals[stream]
+}
 
-// Append adds to the journal. The entries are read only as they are sent, so there
+// Append adds to a journal. The entries are read only as they are sent, so there
 // may be more than memory holds. An error among them fails the whole write.
-func (tx *Tx) Append(entries iter.Seq2[Entry, error]) {
-	tx.journal.sources = append(tx.journal.sources, entries)
+func (tx *Tx) Append(stream string, entries iter.Seq2[Entry, error]) {
+	change := tx.changeOf(stream)
+	change.sources = append(change.sources, entries)
 }
 
 // ClearJournal removes the entries from before this Tx.
-func (tx *Tx) ClearJournal() { tx.journal.cleared = true }
+func (tx *Tx) ClearJournal(stream string) { tx.changeOf(stream).cleared = true }
+
+// index is the prefix of the keys that list a journal's commits by time.
+type index string
+
+// indexesOf returns the index by each commit's earliest entry, and the index by its latest.
+func (l *Log) indexesOf(stream string) (starts, ends index) {
+	prefix := l.root
+	if stream != MainJournal {
+		prefix += stream + "-"
+	}
+	return index(prefix + "starts/"), index(prefix + "ends/")
+}
 
 // timeKey sorts as the times do, negative ones too.
-func (l *Log) timeKey(index string, time int64) string {
-	return fmt.Sprintf("%s%s%016x/", l.root, index, uint64(time)^1<<63)
-}
+func (i index) timeKey(time int64) string { return fmt.Sprintf("%s%016x/", i, uint64(time)^1<<63) }
 
-func (l *Log) indexKey(index string, time, number int64) string {
-	return fmt.Sprintf("%s%016x", l.timeKey(index, time), number)
-}
+func (i index) key(time, number int64) string { return fmt.Sprintf("%s%016x", i.timeKey(time), number) }
 
-func journalCommit(j journalChange, old head) commit {
-	c := commit{stream: journalStream, head: old, dropsEarlier: j.cleared, entries: j.sources}
+func journalCommit(stream string, j *journalChange, old head) commit {
+	c := commit{stream: stream, isJournal: true, head: old, dropsEarlier: j.cleared, entries: j.sources}
 	if j.pruned != nil {
 		c.head.Pruned = j.pruned
 	}
@@ -188,9 +206,10 @@ func (l *Log) putEntries(c *commit, put func(raw []byte) error) error {
 	if c.head.Pruned != nil && start < *c.head.Pruned {
 		c.head.Pruned = nil
 	}
-	startKey, endKey := l.indexKey(startsIndex, start, c.head.Number), l.indexKey(endsIndex, end, c.head.Number)
+	starts, ends := l.indexesOf(c.stream)
+	startKey, endKey := starts.key(start, c.head.Number), ends.key(end, c.head.Number)
 	if c.dropsEarlier {
-		c.also = slices.Concat(deleteAllBut(l.root+startsIndex, startKey), deleteAllBut(l.root+endsIndex, endKey))
+		c.also = slices.Concat(deleteAllBut(string(starts), startKey), deleteAllBut(string(ends), endKey))
 	}
 	if len(raw) == 0 {
 		return nil
@@ -246,16 +265,16 @@ func (l *Log) scanIndex(ctx context.Context, revision int64, from, to string, vi
 }
 
 // scanCommits visits the blobs of the journal's commits with some numbers, which are sorted. It asks for neighbours together.
-func (l *Log) scanCommits(ctx context.Context, revision int64, numbers []int64, visit func(blob) error) error {
+func (l *Log) scanCommits(ctx context.Context, revision int64, stream string, numbers []int64, visit func(blob) error) error {
 	for len(numbers) > 0 {
 		n := 1
 		for n < len(numbers) && numbers[n] == numbers[n-1]+1 {
 			n++
 		}
 		reached := numbers[0] - 1
-		if err := l.scanBlobs(ctx, revision, journalStream, numbers[0], numbers[n-1], func(b blob) error {
+		if err := l.scanBlobs(ctx, revision, stream, numbers[0], numbers[n-1], func(b blob) error {
 			if b.number > reached+1 {
-				return l.missingCommit(journalStream)
+				return l.missingCommit(stream)
 			}
 			reached = b.number
 			return visit(b)
@@ -263,7 +282,7 @@ func (l *Log) scanCommits(ctx context.Context, revision int64, numbers []int64, 
 			return err
 		}
 		if reached != numbers[n-1] {
-			return l.missingCommit(journalStream)
+			return l.missingCommit(stream)
 		}
 		numbers = numbers[n:]
 	}

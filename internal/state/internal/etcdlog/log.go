@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -43,8 +44,8 @@ type NewerFormat int
 
 func (f NewerFormat) Error() string { return fmt.Sprint("it has format ", int(f)) }
 
-// Dial connects, and reads nothing. format is the one that the caller writes, and tables are those that it has.
-func Dial(ctx context.Context, options etcdconn.Options, format int, tables ...string) (*Log, error) {
+// Dial connects, and reads nothing. format is the one that the caller writes, and journals and tables are those that it has.
+func Dial(ctx context.Context, options etcdconn.Options, format int, journals, tables []string) (*Log, error) {
 	options.TTL = cmp.Or(options.TTL, etcdconn.DefaultTTL)
 	client, err := etcdconn.Dial(ctx, ".", options)
 	if err != nil {
@@ -55,7 +56,7 @@ func Dial(ctx context.Context, options etcdconn.Options, format int, tables ...s
 		replicas[name] = &replica{rows: map[string]string{}}
 	}
 	return &Log{
-		client: client, options: options, root: options.Prefix + "/state/", format: format, streams: append([]string{journalStream}, tables...),
+		client: client, options: options, root: options.Prefix + "/state/", format: format, streams: slices.Concat(journals, tables),
 		reading: make(contextMutex, 1), writing: make(contextMutex, 1), tables: replicas,
 	}, nil
 }

@@ -54,7 +54,7 @@ var errLost = status.Error(codes.Unavailable, "lost")
 
 func dial(t *testing.T, options etcdconn.Options, format int) (*Log, *network) {
 	t.Helper()
-	l, err := Dial(t.Context(), options, format, "t")
+	l, err := Dial(t.Context(), options, format, []string{MainJournal}, []string{"t"})
 	must(t, err)
 	t.Cleanup(func() { l.Close() })
 	n := &network{KVClient: clientv3.RetryKVClient(l.client), picks: isWrite}

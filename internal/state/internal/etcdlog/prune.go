@@ -12,18 +12,18 @@ import (
 // A blob's removal takes up to three operations.
 const blobsPerPrune = 40
 
-// Prune removes the entries from before a time, except for those for which keep returns true. keep is given all of
+// Prune removes a journal's entries from before a time, except for those for which keep returns true. keep is given all of
 // those entries, in the order of writing. Prune works in rounds, which block no other writer. It reads no entry if none
 // is that old, or if the time is no later than at the last call.
-func (l *Log) Prune(ctx context.Context, before int64, keep func([]Entry) ([]bool, error)) error {
+func (l *Log) Prune(ctx context.Context, stream string, before int64, keep func([]Entry) ([]bool, error)) error {
 	for ctx = WithStart(ctx); ; {
-		if err := l.tryPrune(ctx, before, keep); !errors.Is(err, errRaceLost) && !isCompacted(err) {
+		if err := l.tryPrune(ctx, stream, before, keep); !errors.Is(err, errRaceLost) && !isCompacted(err) {
 			return err
 		}
 	}
 }
 
-func (l *Log) tryPrune(ctx context.Context, before int64, keep func([]Entry) ([]bool, error)) error {
+func (l *Log) tryPrune(ctx context.Context, stream string, before int64, keep func([]Entry) ([]bool, error)) error {
 	held := l.runLock.Load()
 	now, err := l.readCurrent(ctx)
 	if err != nil {
@@ -32,27 +32,28 @@ func (l *Log) tryPrune(ctx context.Context, before int64, keep func([]Entry) ([]
 	if held != nil && held.isLostAt(now) && held == l.runLock.Load() {
 		return ErrLockLost
 	}
-	if pruned := now.heads[journalStream].Pruned; pruned != nil && before <= *pruned {
+	if pruned := now.heads[stream].Pruned; pruned != nil && before <= *pruned {
 		return nil
 	}
 	commits := map[int64]indexed{}
-	err = l.scanIndex(ctx, now.revision, l.root+startsIndex, l.timeKey(startsIndex, before), func(c indexed) { commits[c.number] = c })
+	starts, ends := l.indexesOf(stream)
+	err = l.scanIndex(ctx, now.revision, string(starts), starts.timeKey(before), func(c indexed) { commits[c.number] = c })
 	if err != nil || len(commits) == 0 {
 		return err
 	}
 	var blobs []blob
-	if err := l.scanCommits(ctx, now.revision, slices.Sorted(maps.Keys(commits)), collectInto(&blobs)); err != nil {
+	if err := l.scanCommits(ctx, now.revision, stream, slices.Sorted(maps.Keys(commits)), collectInto(&blobs)); err != nil {
 		return err
 	}
 	rewrites, err := planRewrites(blobs, before, keep)
 	if err != nil {
 		return err
 	}
-	if err := l.rewrite(ctx, l.guards(now, held), commits, rewrites); err != nil {
+	if err := l.rewrite(ctx, l.guards(now, held), ends, commits, rewrites); err != nil {
 		return err
 	}
 	return l.Update(ctx, func(tx *Tx) error {
-		tx.journal.pruned = &before
+		tx.changeOf(stream).pruned = &before
 		return nil
 	})
 }
@@ -109,7 +110,7 @@ func planRewrites(blobs []blob, before int64, keep func([]Entry) ([]bool, error)
 }
 
 // rewrite is conditional on each blob, not on the head, since a new entry never makes an old entry worth keeping.
-func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, commits map[int64]indexed, rewrites []rewrite) error {
+func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, ends index, commits map[int64]indexed, rewrites []rewrite) error {
 	for len(rewrites) > 0 {
 		var ops []clientv3.Op
 		conditions := slices.Clone(guards)
@@ -122,7 +123,7 @@ func (l *Log) rewrite(ctx context.Context, guards []clientv3.Cmp, commits map[in
 				ops = append(ops, clientv3.OpDelete(r.key+"/", clientv3.WithPrefix()))
 			}
 			if c := commits[r.number]; r.endsCommit {
-				ops = append(ops, clientv3.OpDelete(c.key), clientv3.OpDelete(l.indexKey(endsIndex, c.otherTime, c.number)))
+				ops = append(ops, clientv3.OpDelete(c.key), clientv3.OpDelete(ends.key(c.otherTime, c.number)))
 			}
 		}
 		response, _, err := l.txn(ctx, conditions, ops)

@@ -25,7 +25,8 @@ type commit struct {
 	stream string
 	// head is the stream's new head, except for its Number and ID.
 	head head
-	// A table has rows, and the journal has entries.
+	// A table has rows, and a journal has entries.
+	isJournal    bool
 	rows         []byte
 	entries      []iter.Seq2[Entry, error]
 	dropsEarlier bool
@@ -64,8 +65,8 @@ func (tx *Tx) propose(held *leasedKey) proposal {
 			p.commits = append(p.commits, table.commit(name, old))
 		}
 	}
-	if !tx.journal.isEmpty() {
-		p.commits = append(p.commits, journalCommit(tx.journal, dependOn(journalStream)))
+	for stream, change := range tx.journals {
+		p.commits = append(p.commits, journalCommit(stream, change, dependOn(stream)))
 	}
 	if tx.raisesFormat {
 		p.also = tx.setup(p.commits)
@@ -98,7 +99,7 @@ func (l *Log) send(ctx context.Context, p proposal) error {
 			return err
 		}
 		var err error
-		if c.stream == journalStream {
+		if c.isJournal {
 			err = l.putEntries(&c, put)
 		} else {
 			err = put(c.rows)

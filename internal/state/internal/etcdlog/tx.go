@@ -22,7 +22,7 @@ type Tx struct {
 	now    *metadata
 	tables map[string]*Table
 
-	journal      journalChange
+	journals     map[string]*journalChange
 	raisesFormat bool
 }
 
@@ -47,7 +47,7 @@ func (l *Log) runTx(ctx context.Context, now *metadata, do func(*Tx) error) erro
 	if now.supersedes(l.latest) {
 		l.latest = now
 	}
-	return do(&Tx{ctx: ctx, log: l, now: l.latest, tables: map[string]*Table{}})
+	return do(&Tx{ctx: ctx, log: l, now: l.latest, tables: map[string]*Table{}, journals: map[string]*journalChange{}})
 }
 
 func (l *Log) inCurrentFormat(do func(*Tx) error) func(*Tx) error {

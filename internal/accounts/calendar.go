@@ -1,64 +1,34 @@
-package energy
+package accounts
 
 import (
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/util/timetext"
 )
-
-// Interval includes From, and not To.
-type Interval struct{ From, To time.Time }
-
-func (i Interval) empty() bool { return !i.To.After(i.From) }
-
-func (i Interval) within(bounds Interval) Interval {
-	if i.From.Before(bounds.From) {
-		i.From = bounds.From
-	}
-	if i.To.After(bounds.To) {
-		i.To = bounds.To
-	}
-	return i
-}
-
-func (i Interval) including(other Interval) Interval {
-	if other.empty() {
-		return i
-	}
-	if i.empty() {
-		return other
-	}
-	if other.From.Before(i.From) {
-		i.From = other.From
-	}
-	if other.To.After(i.To) {
-		i.To = other.To
-	}
-	return i
-}
 
 // Unit is a kind of calendar period.
 type Unit string
 
 // The units. Weeks are those of ISO 8601, which begin on Monday.
 const (
-	Whole Unit = ""
-	Day   Unit = "day"
-	Week  Unit = "week"
-	Month Unit = "month"
-	Year  Unit = "year"
+	Whole   Unit = ""
+	ByDay   Unit = "day"
+	ByWeek  Unit = "week"
+	ByMonth Unit = "month"
+	ByYear  Unit = "year"
 )
 
 // Period is the part of a calendar period that a report covers.
 type Period struct {
 	// Name is like 2027-03-28, 2027-W12, 2027-03 or 2027, and empty for a Whole.
 	Name string
-	Interval
+	energy.Interval
 }
 
-func (u Unit) divide(whole Interval, zone *time.Location) []Period {
+func (u Unit) divide(whole energy.Interval, zone *time.Location) []Period {
 	if u == Whole {
 		return []Period{{Interval: whole}}
 	}
@@ -67,7 +37,7 @@ func (u Unit) divide(whole Interval, zone *time.Location) []Period {
 	date := time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
 	for from := whole.From; from.Before(whole.To); {
 		name, next := u.periodOf(date)
-		if part := (Interval{from, startOfDay(next, zone)}).within(whole); !part.empty() {
+		if part := (energy.Interval{From: from, To: startOfDay(next, zone)}).Within(whole); !part.IsEmpty() {
 			periods, from = append(periods, Period{name, part}), part.To
 		}
 		date = next
@@ -78,11 +48,11 @@ func (u Unit) divide(whole Interval, zone *time.Location) []Period {
 // periodOf names the period that holds a date, and returns the first date of the next period.
 func (u Unit) periodOf(date time.Time) (name string, next time.Time) {
 	switch u {
-	case Year:
+	case ByYear:
 		return date.Format("2006"), date.AddDate(0, 0, 1-date.YearDay()).AddDate(1, 0, 0)
-	case Month:
+	case ByMonth:
 		return date.Format("2006-01"), date.AddDate(0, 1, 1-date.Day())
-	case Week:
+	case ByWeek:
 		year, week := date.ISOWeek()
 		return fmt.Sprintf("%d-W%02d", year, week), date.AddDate(0, 0, 7-(int(date.Weekday())+6)%7)
 	default:

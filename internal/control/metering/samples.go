@@ -1,0 +1,144 @@
+package metering
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/accounts"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/providers"
+)
+
+// A reading outside these bounds is a fault of the sensor, such as 65535 for "not available".
+const (
+	// mostNodeDraw is for a node that declares less than a third of it.
+	mostNodeDraw  fleet.Milliwatts = 30_000_000
+	mostMeterDraw                  = 1e9 // watts
+
+	coldestInlet, hottestInlet = -30, 80
+)
+
+// Readings is what a site's sensors gave.
+type Readings struct {
+	// Nodes is by NodeID, and Meters by index into the site's.
+	Nodes  []providers.Measurement
+	Meters []MeterReading
+}
+
+// MeterReading is a meter's draw, or why it gave none.
+type MeterReading struct {
+	Draw fleet.Milliwatts
+	Err  error
+}
+
+// ReadMeters reads all of a site's meters at once. Relative paths start at dir.
+func ReadMeters(ctx context.Context, site *config.Site, dir string) []MeterReading {
+	readings := make([]MeterReading, len(site.Meters))
+	observe.InParallel(len(readings), func(i int) {
+		watts, err := site.Meters[i].Read(ctx, dir)
+		if err == nil && (watts < 0 || watts > mostMeterDraw) {
+			err = fmt.Errorf("it reads %g W, which cannot be right", watts)
+		}
+		readings[i] = MeterReading{fleet.Milliwatts(math.Round(1000 * watts)), err}
+	})
+	return readings
+}
+
+// samplesOf keeps the plausible readings of the nodes that are on.
+func samplesOf(site *config.Site, readings *Readings, statuses []accounts.Status) *accounts.Samples {
+	n := len(statuses)
+	samples := &accounts.Samples{Milliwatts: make([]int32, n), Inlets: make([]int32, n), Meters: map[string]fleet.Milliwatts{}}
+	supplies := suppliesOf(site.Fleet)
+	for id, measured := range readings.Nodes {
+		if statuses[id]&accounts.IsOn == 0 {
+			continue
+		}
+		if draw := measured.Draw; draw != nil && isPlausible(&site.Fleet.Nodes[id], *draw) && !supplies[fleet.NodeID(id)] {
+			samples.Milliwatts[id] = int32(*draw)
+		}
+		if inlet := measured.InletCelsius; inlet != nil && *inlet >= coldestInlet && *inlet <= hottestInlet {
+			samples.Inlets[id] = int32(math.Round(10 * *inlet))
+		}
+	}
+	for i, meter := range site.Meters {
+		if reading := readings.Meters[i]; reading.Err == nil && !isFalseZero(meter, reading.Draw, statuses) {
+			samples.Meters[meter.Name] = reading.Draw
+		}
+	}
+	return samples
+}
+
+func isPlausible(node *fleet.Node, draw fleet.Milliwatts) bool {
+	return draw > 0 && draw <= min(max(mostNodeDraw, 3*max(node.Watts, node.PeakWatts)), math.MaxInt32)
+}
+
+// isFalseZero reports whether a meter reads nothing although one of its nodes is on.
+func isFalseZero(meter config.Meter, draw fleet.Milliwatts, statuses []accounts.Status) bool {
+	return draw == 0 && slices.ContainsFunc(meter.Nodes, func(id fleet.NodeID) bool { return statuses[id]&accounts.IsOn != 0 })
+}
+
+// suppliesOf returns the nodes that others are powered by. The reading of such a node includes the draw of those others.
+func suppliesOf(f *fleet.Fleet) map[fleet.NodeID]bool {
+	supplies, seen := map[fleet.NodeID]bool{}, map[*fleet.Need]bool{}
+	for id := range f.Nodes {
+		if need := f.Nodes[id].PoweredBy; !seen[need] {
+			seen[need] = true
+			for supply := range need.Names() {
+				supplies[supply] = true
+			}
+		}
+	}
+	return supplies
+}
+
+// apportion gives each meter's draw to those of its running nodes that have no reading yet, less what its other nodes draw.
+// Smaller meters come first. Meters with the same nodes are feeds of those nodes, and are added up.
+func apportion(site *config.Site, samples *accounts.Samples, statuses []accounts.Status) {
+	meters := slices.SortedStableFunc(slices.Values(site.Meters), func(a, b config.Meter) int {
+		return cmp.Or(cmp.Compare(len(a.Nodes), len(b.Nodes)), slices.Compare(a.Nodes, b.Nodes))
+	})
+	for len(meters) > 0 {
+		nodes, total, isWhole := meters[0].Nodes, fleet.Milliwatts(0), true
+		for ; len(meters) > 0 && slices.Equal(meters[0].Nodes, nodes); meters = meters[1:] {
+			draw, wasRead := samples.Meters[meters[0].Name]
+			total, isWhole = total+draw, isWhole && wasRead
+		}
+		if isWhole {
+			share(site.Fleet, nodes, total, samples, statuses)
+		}
+	}
+}
+
+// share goes by the nodes' watts, or gives equal shares if any of them has none.
+func share(f *fleet.Fleet, nodes []fleet.NodeID, total fleet.Milliwatts, samples *accounts.Samples, statuses []accounts.Status) {
+	var unread []fleet.NodeID
+	var weights fleet.Milliwatts
+	for _, id := range nodes {
+		switch {
+		case statuses[id]&accounts.IsOn == 0:
+			total -= f.Nodes[id].StandbyWatts
+		case samples.Milliwatts[id] > 0:
+			total -= fleet.Milliwatts(samples.Milliwatts[id])
+		default:
+			unread, weights = append(unread, id), weights+f.Nodes[id].Watts
+		}
+	}
+	isEqual := slices.ContainsFunc(unread, func(id fleet.NodeID) bool { return f.Nodes[id].Watts == 0 })
+	for _, id := range unread {
+		draw := total / fleet.Milliwatts(len(unread))
+		if !isEqual {
+			draw = fleet.Milliwatts(float64(total) * float64(f.Nodes[id].Watts) / float64(weights))
+		}
+		if isPlausible(&f.Nodes[id], draw) {
+			samples.Milliwatts[id] = int32(draw)
+			if len(nodes) > 1 {
+				statuses[id] |= accounts.IsApportioned
+			}
+		}
+	}
+}
