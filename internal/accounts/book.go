@@ -102,7 +102,7 @@ func (b *Book) setTerms(terms Terms) {
 		for _, name := range node.FormerNames {
 			if old := b.Tracks[name]; old != nil && old.terms != nil {
 				renamed := b.trackOf(node.Name)
-				renamed.Standing, renamed.Idle, renamed.Lows = old.Standing, old.Idle, slices.Clone(old.Lows)
+				renamed.State, renamed.Idle, renamed.Lows = old.State, old.Idle, slices.Clone(old.Lows)
 				renamed.Today.FirstName = cmp.Or(old.Today.FirstName, name)
 			}
 		}
@@ -153,28 +153,28 @@ func (b *Book) Advance(to time.Time) {
 	}
 }
 
-// EndSlot rolls up the readings so far. The book does that itself at each whole hour.
-func (b *Book) EndSlot() {
-	from, slot := b.Today.length(), len(b.Today.Ends)
+// EndBucket rolls up the readings so far. The book does that itself at each whole hour.
+func (b *Book) EndBucket() {
+	from, bucket := b.Today.length(), len(b.Today.Ends)
 	if from == b.offset() {
 		return
 	}
 	b.Today.Ends = append(b.Today.Ends, b.offset())
 	for _, t := range b.Tracks {
-		t.Watts.endSlot(b.Now, t.runningTime(from, b.offset()), slot, &t.Today.Watts)
-		t.Inlet.endSlot(b.Now, instant(b.offset()-from), slot, &t.Details.Inlet)
+		t.Watts.endBucket(b.Now, t.runningTime(from, b.offset()), bucket, &t.Today.Watts)
+		t.Inlet.endBucket(b.Now, instant(b.offset()-from), bucket, &t.Details.Inlet)
 		t.Today.Watts.Peaks = nil
 	}
 	for _, m := range b.Meters {
-		m.Watts.endSlot(b.Now, instant(b.offset()-from), slot, &m.Today)
+		m.Watts.endBucket(b.Now, instant(b.offset()-from), bucket, &m.Today)
 	}
 }
 
 func (b *Book) endHour() {
-	b.EndSlot()
+	b.EndBucket()
 	for _, t := range b.Tracks {
 		t.endHour()
-		t.Standing.noteStatus(b.Now, t.Standing.Status&^(IsOn|IsOff|IsReady))
+		t.State.noteStatus(b.Now, t.State.Status&^(IsOn|IsOff|IsReady))
 	}
 	if b.Now%day == 0 {
 		b.endDay()
@@ -189,7 +189,7 @@ func (b *Book) endDay() {
 	ended := b.OpenDay()
 	b.ended, b.Closed = append(b.ended, ended), b.Closed.plus(countersOf(ended))
 	b.Today = Day{From: b.Now}
-	maps.DeleteFunc(b.Tracks, func(_ string, t *track) bool { return t.terms == nil && b.Now-t.Standing.Changed > forgetAfter })
+	maps.DeleteFunc(b.Tracks, func(_ string, t *track) bool { return t.terms == nil && b.Now-t.State.Changed > forgetAfter })
 	for _, t := range b.Tracks {
 		t.Today, t.Details = nodeDay{Name: t.Today.Name, FirstName: t.Today.FirstName}, nodeDetails{}
 	}
@@ -207,9 +207,9 @@ func (b *Book) TakeEnded() (days []*Day) {
 	return days
 }
 
-// OpenDay returns the day so far. It ends a slot, so that a book must not be stored afterwards unless it is at a whole hour.
+// OpenDay returns the day so far. It ends a bucket, so that a book must not be stored afterwards unless it is at a whole hour.
 func (b *Book) OpenDay() *Day {
-	b.EndSlot()
+	b.EndBucket()
 	d := b.Today
 	for _, name := range slices.Sorted(maps.Keys(b.Tracks)) {
 		if t := b.Tracks[name]; len(t.Today.Actual) > 0 {
@@ -236,9 +236,9 @@ func (b *Book) AddEntry(entry state.Entry) {
 	if t == nil {
 		t = b.trackOf(entry.Node)
 	}
-	isStart, took := t.Standing.noteEntry(b.Now, entry)
+	isStart, took := t.State.noteEntry(b.Now, entry)
 	if instantOf(entry.Time) < b.Now {
-		isStart, took, t.Standing.StartBegan = false, stepTimes{}, 0 // It is from before the accounts begin.
+		isStart, took, t.State.StartBegan = false, stepTimes{}, 0 // It is from before the accounts begin.
 	}
 	if took.start > 0 {
 		t.Details.Starts = append(t.Details.Starts, int32(min(took.start, day)))
@@ -274,7 +274,7 @@ func (b *Book) AddFrame(f *Frame) {
 	}
 	for i, t := range b.roster {
 		if f.Status != nil {
-			t.Standing.noteStatus(b.Now, f.Status[i])
+			t.State.noteStatus(b.Now, f.Status[i])
 		}
 		if f.Samples != nil {
 			t.noteDraw(b.Now, fleet.Milliwatts(f.Samples.Milliwatts[i]))

@@ -36,7 +36,7 @@ func (i instant) time() time.Time { return time.UnixMilli(int64(i)).UTC() }
 // Day is the accounts of one day in UTC, or of a part of one.
 type Day struct {
 	From instant
-	// Ends has the end of each slot by which the readings are rolled up. A slot is an hour, except in a day that is still open.
+	// Ends has the end of each bucket by which the readings are rolled up. A bucket is an hour, except in a day that is still open.
 	Ends []offset
 	// Rates begins at the offset 0.
 	Rates  []rateChange
@@ -83,7 +83,7 @@ type nodeDay struct {
 	// FirstName is set for a node that has been renamed, so that a report counts it once.
 	FirstName string
 	// Actual is what the node did, and Shadow what it would have done had the dry runs been real.
-	Actual, Shadow []spell
+	Actual, Shadow []segment
 	// Watts is in milliwatts. Its shares are of the time in the class running.
 	Watts rollup
 }
@@ -103,37 +103,37 @@ type meterDay struct {
 	Watts rollup
 }
 
-// rollup has a sensor's readings by slot. The lists leave out the last slots if those have no readings.
+// rollup has a sensor's readings by bucket. The lists leave out the last buckets if those have no readings.
 type rollup struct {
 	Means []int64
-	// Shares says for how much of each slot there were readings, from 0 to wholeShare.
+	// Shares says for how much of each bucket there were readings, from 0 to wholeShare.
 	Shares []uint16
-	// Peaks has the highest reading of each slot. It is empty for a node's watts, which have nodeDetails.Highs.
+	// Peaks has the highest reading of each bucket. It is empty for a node's watts, which have nodeDetails.Highs.
 	Peaks []int64
 }
 
 const wholeShare = 50_000
 
-// at returns a slot's mean, and the share of the slot that had readings, from 0 to 1.
-func (r *rollup) at(slot int) (mean, share float64) {
-	if slot >= len(r.Shares) {
+// at returns a bucket's mean, and the share of the bucket that had readings, from 0 to 1.
+func (r *rollup) at(bucket int) (mean, share float64) {
+	if bucket >= len(r.Shares) {
 		return 0, 0
 	}
-	return float64(r.Means[slot]), float64(r.Shares[slot]) / wholeShare
+	return float64(r.Means[bucket]), float64(r.Shares[bucket]) / wholeShare
 }
 
-// spell is what a node does from an instant on, until the next spell or the end of the day.
-type spell struct {
-	At      offset
-	Conduct conduct
-	// IsStart says that the spell begins as a start ends, with the node on.
+// segment is what a node does from an instant on, until the next segment or the end of the day.
+type segment struct {
+	At       offset
+	Activity activity
+	// IsStart says that the segment begins as a start ends, with the node on.
 	IsStart bool
-	// OverheadWh is what a start or a stop in the shadow would have taken, beyond the spells' draws.
+	// OverheadWh is what a start or a stop in the shadow would have taken, beyond the segments' draws.
 	OverheadWh float32
 }
 
-// conduct is the part of a spell that lasts.
-type conduct struct {
+// activity is the part of a segment that lasts.
+type activity struct {
 	Class Class
 	// Labels is an index into Day.Labels.
 	Labels int32

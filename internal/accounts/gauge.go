@@ -11,7 +11,7 @@ import (
 // every 15 minutes.
 const readingLasts = 20 * minute
 
-// gauge integrates a sensor's readings over a slot. Each reading stands until the next, and for readingLasts at most.
+// gauge integrates a sensor's readings over a bucket. Each reading stands until the next, and for readingLasts at most.
 type gauge struct {
 	// Value stands until Until, and has been counted up to From.
 	Value       int64
@@ -41,14 +41,14 @@ func (g *gauge) set(now instant, value int64, isReading bool) {
 	}
 }
 
-// endSlot adds a slot to a rollup. possible is for how much of the slot there could have been readings.
-func (g *gauge) endSlot(now, possible instant, slot int, into *rollup) {
+// endBucket adds a bucket to a rollup. possible is for how much of the bucket there could have been readings.
+func (g *gauge) endBucket(now, possible instant, bucket int, into *rollup) {
 	g.runTo(now)
 	if g.covered > 0 {
-		gap := slot - len(into.Shares)
+		gap := bucket - len(into.Shares)
 		into.Means = append(append(into.Means, make([]int64, gap)...), int64(math.Round(g.sum/float64(g.covered))))
 		into.Shares = append(append(into.Shares, make([]uint16, gap)...), uint16(wholeShare*g.covered/max(possible, g.covered)))
-		into.Peaks = append(append(into.Peaks, make([]int64, slot-len(into.Peaks))...), g.peak)
+		into.Peaks = append(append(into.Peaks, make([]int64, bucket-len(into.Peaks))...), g.peak)
 	}
 	g.sum, g.covered = 0, 0
 }

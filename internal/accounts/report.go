@@ -105,7 +105,7 @@ func NewReporter(question Question, book *Book, present energy.Rates) *Reporter 
 	}
 }
 
-func (r *Reporter) spellsOf(node *nodeDay) []spell {
+func (r *Reporter) segmentsOf(node *nodeDay) []segment {
 	if r.question.Shadow {
 		return node.Shadow
 	}
@@ -139,8 +139,8 @@ func (r *Reporter) coveredIn(d *Day) energy.Interval {
 	first, last := d.length(), offset(0)
 	askedFrom, askedTo := d.offsetOf(r.question.Asked.From), d.offsetOf(r.question.Asked.To)
 	for i := 0; i < len(d.Nodes) && (first > askedFrom || last < askedTo); i++ {
-		eachSpell(r.spellsOf(&d.Nodes[i]), askedFrom, askedTo, func(s *spell, from, to offset, _ bool) {
-			if s.Conduct.Class != neverRead {
+		eachSegment(r.segmentsOf(&d.Nodes[i]), askedFrom, askedTo, func(s *segment, from, to offset, _ bool) {
+			if s.Activity.Class != neverRead {
 				first, last = min(first, from), max(last, to)
 			}
 		})
@@ -157,16 +157,16 @@ func (r *Reporter) addNode(p *pricer, node *nodeDay, period int, from, to offset
 		}
 		sums = Sums{}
 	}
-	eachSpell(r.spellsOf(node), from, to, func(s *spell, from, to offset, beginsHere bool) {
+	eachSegment(r.segmentsOf(node), from, to, func(s *segment, from, to offset, beginsHere bool) {
 		if from == to && !s.IsStart && s.OverheadWh == 0 {
 			return
 		}
-		if s.Conduct.Labels != labels {
+		if s.Activity.Labels != labels {
 			flush()
-			labels = s.Conduct.Labels
+			labels = s.Activity.Labels
 		}
-		r.rates.hasHourlyCosts = r.rates.hasHourlyCosts || s.Conduct.Cost > 0
-		p.addSpell(&sums, &node.Watts, s, from, to, beginsHere)
+		r.rates.hasHourlyCosts = r.rates.hasHourlyCosts || s.Activity.Cost > 0
+		p.addSegment(&sums, &node.Watts, s, from, to, beginsHere)
 	})
 	flush()
 }
@@ -215,15 +215,15 @@ func (r *Reporter) addToGroup(key groupKey, node string, period int, sums *Sums)
 
 func (r *Reporter) addMeters(d *Day, from, to offset) {
 	for _, meter := range d.Meters {
-		slotFrom := offset(0)
-		for slot, slotTo := range d.Ends {
-			mean, share := meter.Watts.at(slot)
-			if hours := share * hoursIn(min(slotTo, to)-max(slotFrom, from)); hours > 0 {
+		bucketFrom := offset(0)
+		for bucket, bucketTo := range d.Ends {
+			mean, share := meter.Watts.at(bucket)
+			if hours := share * hoursIn(min(bucketTo, to)-max(bucketFrom, from)); hours > 0 {
 				sums := cmp.Or(r.meters[meter.Name], &MeterSums{Name: meter.Name})
 				sums.KWh, sums.Hours = sums.KWh+hours*mean/milliwattsPerKW, sums.Hours+hours
-				sums.Peak, r.meters[meter.Name] = max(sums.Peak, fleet.Milliwatts(meter.Watts.Peaks[slot])), sums
+				sums.Peak, r.meters[meter.Name] = max(sums.Peak, fleet.Milliwatts(meter.Watts.Peaks[bucket])), sums
 			}
-			slotFrom = slotTo
+			bucketFrom = bucketTo
 		}
 	}
 }

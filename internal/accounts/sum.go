@@ -54,11 +54,11 @@ func (u unitLoad) plus(v unitLoad, factor float64) unitLoad {
 	return unitLoad{u.own.Plus(scaled(v.own, factor)), u.cooling.Plus(scaled(v.cooling, factor))}
 }
 
-// pricer adds up the spells of one day, in time that does not grow with the changes of its rates.
+// pricer adds up the segments of one day, in time that does not grow with the changes of its rates.
 type pricer struct {
 	day   *Day
 	rates []rateChange
-	// before has the load from the day's beginning to each change of rates, and atEnds to the end of each slot.
+	// before has the load from the day's beginning to each change of rates, and atEnds to the end of each bucket.
 	before, atEnds []unitLoad
 }
 
@@ -91,22 +91,22 @@ func (p *pricer) upTo(at offset) unitLoad {
 
 const milliwattsPerKW = 1e6
 
-// eachSpell visits the parts of some spells that lie between two offsets. beginsHere says that the spell itself begins there.
-func eachSpell(spells []spell, from, to offset, visit func(s *spell, from, to offset, beginsHere bool)) {
-	for i := range spells {
-		s, end := &spells[i], to
-		if i+1 < len(spells) {
-			end = min(end, spells[i+1].At)
+// eachSegment visits the parts of some segments that lie between two offsets. beginsHere says that the segment itself begins there.
+func eachSegment(segments []segment, from, to offset, visit func(s *segment, from, to offset, beginsHere bool)) {
+	for i := range segments {
+		s, end := &segments[i], to
+		if i+1 < len(segments) {
+			end = min(end, segments[i+1].At)
 		}
-		if beginsHere := from <= s.At && s.At < to; s.Conduct.Class != unrecorded && (beginsHere || s.At < from && from < end) {
+		if beginsHere := from <= s.At && s.At < to; s.Activity.Class != unrecorded && (beginsHere || s.At < from && from < end) {
 			visit(s, max(s.At, from), end, beginsHere)
 		}
 	}
 }
 
-// addSpell adds the part of a spell between two offsets.
-func (p *pricer) addSpell(sums *Sums, watts *rollup, s *spell, from, to offset, beginsHere bool) {
-	c, first, last := &s.Conduct, p.upTo(from), p.upTo(to)
+// addSegment adds the part of a segment between two offsets.
+func (p *pricer) addSegment(sums *Sums, watts *rollup, s *segment, from, to offset, beginsHere bool) {
+	c, first, last := &s.Activity, p.upTo(from), p.upTo(to)
 	whole, hours := last.plus(first, -1), hoursIn(to-from)
 	used := unitLoad{}.plus(whole, float64(c.Draw)/milliwattsPerKW)
 	saved := scaled(whole.own, float64(c.Saving)/milliwattsPerKW)
@@ -114,15 +114,15 @@ func (p *pricer) addSpell(sums *Sums, watts *rollup, s *spell, from, to offset, 
 	case c.IsMeasured:
 		sums.MeasuredKWh += used.own.KWh
 	case c.Class == running && len(watts.Shares) > 0:
-		// Within a slot, the readings are spread evenly over the time for which the node was running.
-		slot, _ := slices.BinarySearch(p.day.Ends, from+1)
-		for isLast := from == to; !isLast; slot++ {
-			next := p.atEnds[slot]
-			isLast = p.day.Ends[slot] >= to
+		// Within a bucket, the readings are spread evenly over the time for which the node was running.
+		bucket, _ := slices.BinarySearch(p.day.Ends, from+1)
+		for isLast := from == to; !isLast; bucket++ {
+			next := p.atEnds[bucket]
+			isLast = p.day.Ends[bucket] >= to
 			if isLast {
 				next = last
 			}
-			if mean, share := watts.at(slot); share > 0 {
+			if mean, share := watts.at(bucket); share > 0 {
 				part := next.plus(first, -1)
 				used = used.plus(part, share*(mean-float64(c.Draw))/milliwattsPerKW)
 				sums.MeasuredKWh += part.own.KWh * share * mean / milliwattsPerKW
@@ -152,8 +152,8 @@ func countersOf(d *Day) Counters {
 	p := newPricer(d, d.Rates)
 	for i := range d.Nodes {
 		node := &d.Nodes[i]
-		eachSpell(node.Actual, 0, d.length(), func(s *spell, from, to offset, beginsHere bool) {
-			p.addSpell(&sums, &node.Watts, s, from, to, beginsHere)
+		eachSegment(node.Actual, 0, d.length(), func(s *segment, from, to offset, beginsHere bool) {
+			p.addSegment(&sums, &node.Watts, s, from, to, beginsHere)
 		})
 	}
 	return Counters{sums.MeasuredKWh, sums.Used.KWh - sums.MeasuredKWh, sums.Saved.KWh}

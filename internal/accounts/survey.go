@@ -29,8 +29,8 @@ func (s *Survey) Add(d *Day) {
 			all := &s.nodes[id]
 			all.Lows, all.Highs = append(all.Lows, details.Lows...), append(all.Highs, details.Highs...)
 			all.Starts, all.Stops = append(all.Starts, details.Starts...), append(all.Stops, details.Stops...)
-			for slot, share := range details.Inlet.Shares {
-				if peak := details.Inlet.Peaks[slot]; share > 0 {
+			for bucket, share := range details.Inlet.Shares {
+				if peak := details.Inlet.Peaks[bucket]; share > 0 {
 					all.Inlet.Peaks = []int64{slices.Max(append(all.Inlet.Peaks, peak))}
 				}
 			}

@@ -50,7 +50,7 @@ type Controller struct {
 	Checker   *diagnose.Checker
 
 	runner     *run.Runner
-	keeper     *metering.Keeper
+	recorder   *metering.Recorder
 	dispatcher *dispatch.Dispatcher
 }
 
@@ -71,7 +71,7 @@ func Open(ctx context.Context, site *config.Site, options workspace.Options) (*C
 	set := all.Sources(site, w.Dir)
 	observer := observe.NewObserver(w, dispatcher, set, func(ctx context.Context) { ledger.ReplaySlurmCalls(ctx, w) })
 	checker := diagnose.NewChecker(w, dispatcher.Devices, observer, set)
-	return &Controller{w, observer, checker, run.NewRunner(w, dispatcher, set), metering.NewKeeper(w), dispatcher}, nil
+	return &Controller{w, observer, checker, run.NewRunner(w, dispatcher, set), metering.NewRecorder(w), dispatcher}, nil
 }
 
 // claimant is the name under which this process claims its commands.

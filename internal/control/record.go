@@ -39,7 +39,7 @@ func (c *Controller) ReadSensors(ctx context.Context, devicesDone func()) (*mete
 
 // RecordReadings is for a daemon. Its result is nil if nothing was recorded.
 func (c *Controller) RecordReadings(ctx context.Context, readings *metering.Readings) (*metrics.Energy, error) {
-	return c.keeper.Record(ctx, metering.News{Readings: readings})
+	return c.recorder.Record(ctx, metering.Update{Readings: readings})
 }
 
 // record brings the energy accounts up to date once a job has released the lock. A daemon does that by itself,
@@ -48,14 +48,14 @@ func (c *Controller) record(ctx context.Context, job Job, round *Round) {
 	if round.Observation == nil || job.Observe != nil || job.Request.IsEmergency() || job.Request.Mode == propose.MeetLeases || ctx.Err() != nil {
 		return
 	}
-	news := metering.News{Began: round.Observation.At}
+	update := metering.Update{Began: round.Observation.At}
 	var err error
 	if job.Samples {
 		// The next run may begin during a slow meter, and must find the BMCs' sessions free.
-		news.Readings, err = c.ReadSensors(ctx, func() { _ = c.CloseDevices() })
+		update.Readings, err = c.ReadSensors(ctx, func() { _ = c.CloseDevices() })
 	}
 	if err == nil && (job.Samples || round.Result != nil) {
-		round.Energy, err = c.keeper.Record(ctx, news)
+		round.Energy, err = c.recorder.Record(ctx, update)
 	}
 	if err != nil && ctx.Err() == nil {
 		c.Workspace.Warn(err.Error())
@@ -99,7 +99,7 @@ func (c *Controller) recordShadow(ctx context.Context, o *observe.Observation, r
 			return change, err
 		}
 	}
-	_, err = c.keeper.Record(ctx, metering.News{ShadowOff: off})
+	_, err = c.recorder.Record(ctx, metering.Update{ShadowOff: off})
 	return change, err
 }
 

@@ -159,7 +159,7 @@ func (open *openAccounts) eachOpenDay(ctx context.Context, from, to time.Time, v
 		if err := open.advance(ctx, from, visitEnded); err != nil {
 			return err
 		}
-		open.book.EndSlot()
+		open.book.EndBucket()
 	}
 	if to.Before(thisHour) {
 		to = to.Add(time.Hour - time.Nanosecond).Truncate(time.Hour)

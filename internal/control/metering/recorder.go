@@ -29,8 +29,8 @@ const (
 // The subjects of problems, besides the meters.
 const ratesSubject, accountsSubject = "rates", "energy accounts"
 
-// Keeper records in a site's accounts. It is safe for concurrent use.
-type Keeper struct {
+// Recorder records in a site's accounts. It is safe for concurrent use.
+type Recorder struct {
 	w *workspace.Workspace
 
 	mu sync.Mutex
@@ -40,11 +40,11 @@ type Keeper struct {
 	nextSettling time.Time
 }
 
-// NewKeeper reads nothing yet.
-func NewKeeper(w *workspace.Workspace) *Keeper { return &Keeper{w: w} }
+// NewRecorder reads nothing yet.
+func NewRecorder(w *workspace.Workspace) *Recorder { return &Recorder{w: w} }
 
-// News is what a run has to record, apart from the nodes' last readings and the terms of its configuration.
-type News struct {
+// Update is what a run has to record, apart from the nodes' last readings and the terms of its configuration.
+type Update struct {
 	// Began is when the run began, and so from when its configuration applies. The zero time is now.
 	Began time.Time
 	// Readings is nil if the sensors were not read. ShadowOff is set by a dry run.
@@ -54,33 +54,33 @@ type News struct {
 
 // Record stores a frame, and closes the hours that are due. It records nothing, and returns nil, for a configuration
 // that is not the accepted one, or while the clock is in doubt. A failure is also stored as a problem, if that can be done.
-func (k *Keeper) Record(ctx context.Context, news News) (*metrics.Energy, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	o, err := observe.LastReadings(ctx, k.w)
-	if err != nil || o.Ledger.Configuration != "" && o.Ledger.Accepted != k.w.Digest() || k.w.Clock.Doubt() != "" {
+func (r *Recorder) Record(ctx context.Context, update Update) (*metrics.Energy, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	o, err := observe.LastReadings(ctx, r.w)
+	if err != nil || o.Ledger.Configuration != "" && o.Ledger.Accepted != r.w.Digest() || r.w.Clock.Doubt() != "" {
 		return nil, err
 	}
-	site, problems := k.w.Config, map[string]error{}
-	frame := &accounts.Frame{At: o.At, Status: statusesOf(o), Cooling: coolingOf(site, o), ShadowOff: news.ShadowOff}
+	site, problems := r.w.Config, map[string]error{}
+	frame := &accounts.Frame{At: o.At, Status: statusesOf(o), Cooling: coolingOf(site, o), ShadowOff: update.ShadowOff}
 	energy := &metrics.Energy{}
-	if news.Readings != nil {
-		frame.Samples = samplesOf(site, news.Readings, frame.Status)
+	if update.Readings != nil {
+		frame.Samples = samplesOf(site, update.Readings, frame.Status)
 		energy = gaugesOf(site.Fleet, frame.Samples)
 		apportion(site, frame.Samples, frame.Status)
 		for i, meter := range site.Meters {
-			problems[meterSubject(meter)] = news.Readings.Meters[i].Err
+			problems[meterSubject(meter)] = update.Readings.Meters[i].Err
 		}
 	}
 	present := presentTerms{nodes: nodeTerms(site)}
-	present.rates, problems[ratesSubject] = history.Rates(site, k.w.Dir)
-	err = k.store(ctx, frame, present, cmp.Or(news.Began, o.At), problems[ratesSubject] == nil)
+	present.rates, problems[ratesSubject] = history.Rates(site, r.w.Dir)
+	err = r.store(ctx, frame, present, cmp.Or(update.Began, o.At), problems[ratesSubject] == nil)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	problems[accountsSubject] = err
-	energy.MeasuredKWh, energy.EstimatedKWh, energy.SavedKWh = k.counters.Measured, k.counters.Estimated, k.counters.Saved
-	if err := cmp.Or(err, k.storeProblems(ctx, o.Ledger, problems)); err != nil {
+	energy.MeasuredKWh, energy.EstimatedKWh, energy.SavedKWh = r.counters.Measured, r.counters.Estimated, r.counters.Saved
+	if err := cmp.Or(err, r.storeProblems(ctx, o.Ledger, problems)); err != nil {
 		return nil, fmt.Errorf("cannot record the energy accounts: %w", err)
 	}
 	return energy, nil
@@ -89,14 +89,14 @@ func (k *Keeper) Record(ctx context.Context, news News) (*metrics.Energy, error)
 func meterSubject(meter config.Meter) string { return fmt.Sprintf("meter %q", meter.Name) }
 
 // store keeps the last tariff unless hasRates is set.
-func (k *Keeper) store(ctx context.Context, frame *accounts.Frame, present presentTerms, began time.Time, hasRates bool) error {
+func (r *Recorder) store(ctx context.Context, frame *accounts.Frame, present presentTerms, began time.Time, hasRates bool) error {
 	terms := present.from(began)
 	frame.Roster = terms.Roster()
-	if hasRates && k.recorded != nil && k.recorded.AgreeFrom(began, &terms) && k.w.Clock.Wall().Before(k.nextSettling) {
-		return k.w.Store.AddChunk(ctx, accounts.Recent{Frame: frame}.Chunk())
+	if hasRates && r.recorded != nil && r.recorded.AgreeFrom(began, &terms) && r.w.Clock.Wall().Before(r.nextSettling) {
+		return r.w.Store.AddChunk(ctx, accounts.Recent{Frame: frame}.Chunk())
 	}
-	settlingBegan := k.w.Clock.Wall()
-	open, err := loadOpen(ctx, k.w)
+	settlingBegan := r.w.Clock.Wall()
+	open, err := loadOpen(ctx, r.w)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (k *Keeper) store(ctx context.Context, frame *accounts.Frame, present prese
 		}
 		// An older book is stored once it has taken its first stretch of the journal.
 		if !open.book.Time().Before(closedUntil(frame.At)) {
-			err = k.w.Store.AddChunk(ctx, accounts.Recent{Book: open.book}.Chunk())
+			err = r.w.Store.AddChunk(ctx, accounts.Recent{Book: open.book}.Chunk())
 		}
 	} else if frame.At.Before(open.book.Time()) {
 		err = fmt.Errorf("they reach to %s, which is in the future. Nothing is recorded until the clock gets there", open.book.Time().Local().Format(time.DateTime))
@@ -117,26 +117,26 @@ func (k *Keeper) store(ctx context.Context, frame *accounts.Frame, present prese
 	if !hasRates {
 		terms.Tariff = open.lastTerms().Tariff
 	}
-	if err := k.recordTerms(ctx, open, terms, began); err != nil {
+	if err := r.recordTerms(ctx, open, terms, began); err != nil {
 		return err
 	}
-	if err := k.closeHours(ctx, open, closedUntil(frame.At)); err != nil {
+	if err := r.closeHours(ctx, open, closedUntil(frame.At)); err != nil {
 		return err
 	}
 	if err := open.advance(ctx, frame.At, func() error { return nil }); err != nil {
 		return err
 	}
-	k.recorded, k.counters = &terms, open.book.Counters()
-	k.nextSettling = k.w.Clock.Wall().Add(min(restsPerSettling*k.w.Clock.Wall().Sub(settlingBegan), closingLag))
-	frame.Counters = new(k.counters)
-	return k.w.Store.AddChunk(ctx, accounts.Recent{Frame: frame}.Chunk())
+	r.recorded, r.counters = &terms, open.book.Counters()
+	r.nextSettling = r.w.Clock.Wall().Add(min(restsPerSettling*r.w.Clock.Wall().Sub(settlingBegan), closingLag))
+	frame.Counters = new(r.counters)
+	return r.w.Store.AddChunk(ctx, accounts.Recent{Frame: frame}.Chunk())
 }
 
 // closedUntil returns the end of the last hour that may be closed at an instant.
 func closedUntil(now time.Time) time.Time { return now.Add(-closingLag).Truncate(time.Hour) }
 
 // recordTerms stores terms that differ from the last, under the time from which they apply.
-func (k *Keeper) recordTerms(ctx context.Context, open *openAccounts, terms accounts.Terms, from time.Time) error {
+func (r *Recorder) recordTerms(ctx context.Context, open *openAccounts, terms accounts.Terms, from time.Time) error {
 	if open.lastTerms().AgreeFrom(from, &terms) {
 		return nil
 	}
@@ -149,33 +149,33 @@ func (k *Keeper) recordTerms(ctx context.Context, open *openAccounts, terms acco
 	frame := &accounts.Frame{At: from, Terms: &terms}
 	open.frames = append(open.frames, frame)
 	open.sortFrames()
-	return k.w.Store.AddChunk(ctx, accounts.Recent{Frame: frame}.Chunk())
+	return r.w.Store.AddChunk(ctx, accounts.Recent{Frame: frame}.Chunk())
 }
 
 // closeHours stores each day before the book that has left it behind, and that book before the frames that it has taken are dropped.
-func (k *Keeper) closeHours(ctx context.Context, open *openAccounts, until time.Time) error {
+func (r *Recorder) closeHours(ctx context.Context, open *openAccounts, until time.Time) error {
 	return open.advance(ctx, until, func() error {
 		ended := open.book.TakeEnded()
 		for _, d := range ended {
-			if err := k.w.Store.AddChunk(ctx, d.Chunk()); err != nil {
+			if err := r.w.Store.AddChunk(ctx, d.Chunk()); err != nil {
 				return err
 			}
 		}
-		if err := k.w.Store.AddChunk(ctx, accounts.Recent{Book: open.book}.Chunk()); err != nil {
+		if err := r.w.Store.AddChunk(ctx, accounts.Recent{Book: open.book}.Chunk()); err != nil {
 			return err
 		}
-		if err := k.w.Store.PruneChunks(ctx, state.Recent, open.book.Time()); err != nil || len(ended) == 0 {
+		if err := r.w.Store.PruneChunks(ctx, state.Recent, open.book.Time()); err != nil || len(ended) == 0 {
 			return err
 		}
-		return k.w.Store.PruneChunks(ctx, state.Daily, open.oldestKept().Add(-24*time.Hour))
+		return r.w.Store.PruneChunks(ctx, state.Daily, open.oldestKept().Add(-24*time.Hour))
 	})
 }
 
 // storeProblems sets or clears the problem of each subject in found. It also clears those of the meters that are gone.
-func (k *Keeper) storeProblems(ctx context.Context, ledger *state.Ledger, found map[string]error) error {
+func (r *Recorder) storeProblems(ctx context.Context, ledger *state.Ledger, found map[string]error) error {
 	updated := func(stored map[string]string) map[string]string {
 		problems := map[string]string{}
-		for _, meter := range k.w.Config.Meters {
+		for _, meter := range r.w.Config.Meters {
 			if detail, isFailing := stored[meterSubject(meter)]; isFailing {
 				problems[meterSubject(meter)] = detail
 			}
@@ -191,7 +191,7 @@ func (k *Keeper) storeProblems(ctx context.Context, ledger *state.Ledger, found 
 	if maps.Equal(updated(ledger.Unrecorded), ledger.Unrecorded) {
 		return nil
 	}
-	return k.w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+	return r.w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		ledger.Unrecorded = updated(ledger.Unrecorded)
 		return nil, nil
 	})
