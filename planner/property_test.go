@@ -216,3 +216,26 @@ func TestPlansThatAreCutShort(t *testing.T) {
 		}
 	})
 }
+
+func TestUnknownNodesThatWereRunningAddToEveryDrawAndChangeNoStep(t *testing.T) {
+	t.Parallel()
+	for seed := range fleetCount() {
+		in := randomInput(seed)
+		if seed%2 == 1 {
+			in.Objective.Thermal, in.Objective.MinimiseTotal = &fleet.Thermal{PUE: 2}, true
+		}
+		before, err := planner.Make(in)
+		var added fleet.Milliwatts
+		for id := range in.Nodes {
+			in.Nodes[id].WasRunning = true
+			if node := &in.Fleet.Nodes[id]; in.Nodes[id].Power == fleet.Unknown && !slices.Contains(before.Target, fleet.NodeID(id)) {
+				added += node.Watts - node.StandbyWatts
+			}
+		}
+		after, otherErr := planner.Make(in)
+		if err != nil || otherErr != nil || !reflect.DeepEqual(after.Steps, before.Steps) || after.Optimal() != before.Optimal() ||
+			after.TargetDraw != before.TargetDraw+added || after.CurrentDraw != before.CurrentDraw+added {
+			t.Fatalf("seed %d: with %d mW more, got\n%s\nin the place of\n%s", seed, added, describe(in, after), describe(in, before))
+		}
+	}
+}

@@ -126,7 +126,7 @@ func TestAReportAgreesWithCountingEachMinute(t *testing.T) {
 			Asked: energy.Interval{From: at(60 * random.IntN(20)), To: at(60 * (hours - random.IntN(20)))},
 			Every: []Unit{Whole, ByDay, ByWeek}[seed%3], By: Tagged, Zone: zoneNamed(t, "Europe/Berlin"),
 		})
-		if len(report.Rows) == 0 || report.Total.Interval.To.Sub(report.Total.From) != report.Asked.To.Sub(report.Asked.From) {
+		if len(report.Rows) == 0 || report.Total.To.Sub(report.Total.From) != report.Asked.To.Sub(report.Asked.From) {
 			t.Fatalf("seed %d: the report covers %v of %v", seed, report.Total.Interval, report.Asked)
 		}
 		for _, row := range append(report.Rows, report.Total) {
@@ -157,7 +157,7 @@ func play(t *testing.T, figures Figures, script string) *Book {
 		var minute, watts int
 		_, err := fmt.Sscan(line, &minute)
 		must(t, err)
-		words := append(strings.Fields(line)[1:], "", "")
+		words := strings.Fields(line + " - -")[1:]
 		frame := &Frame{At: at(minute), Roster: terms.Roster(), Status: []Status{0}}
 		for _, word := range words {
 			frame.Status[0] |= map[string]Status{"on": IsOn, "off": IsOff, "ready": IsReady, "busy": IsBusy, "held": IsHeld, "absent": IsAbsent, "unreadable": IsUnreadable}[word]

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/suggest"
 	"github.com/napctl/napctl/internal/util/table"
 	"github.com/napctl/napctl/internal/util/timetext"
 )
@@ -96,6 +98,9 @@ func Parse(text string) (map[string]Figures, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(t.Rows) == 0 {
+		return nil, errors.New("there is no row below the header")
+	}
 	nodesAt, columns, err := findColumns(t)
 	if err != nil {
 		return nil, err
@@ -128,18 +133,20 @@ func Parse(text string) (map[string]Figures, error) {
 	return byName, nil
 }
 
-// findColumns gives -1 for an attribute that has no column.
+// findColumns gives -1 for an attribute that has no column. It ignores other columns, such as remarks, unless one looks like a typo.
 func findColumns(t *table.Table) (nodesAt int, columns [len(Attributes)]int, _ error) {
-	known := []string{NodesColumn}
+	header, known := collect.Map(t.Columns, func(name string) string { return strings.ReplaceAll(name, " ", "_") }), []string{NodesColumn}
 	for _, a := range Attributes {
-		known, columns[a] = append(known, a.String()), slices.Index(t.Columns, a.String())
+		known, columns[a] = append(known, a.String()), slices.Index(header, a.String())
 	}
-	nodesAt = slices.Index(t.Columns, NodesColumn)
-	if nodesAt < 0 || len(t.Columns) < 2 {
-		return 0, columns, errors.New("its header must have the column " + NodesColumn + ", and one or more of " + strings.Join(known[1:], ", "))
+	for _, name := range header {
+		if meant, isNear := suggest.Closest(name, slices.Values(known)); isNear && !slices.Contains(known, name) {
+			return 0, columns, &table.Error{Line: t.HeaderLine, Problem: fmt.Sprintf("has the column %.40q, which may be meant as %s", name, meant)}
+		}
 	}
-	if i := slices.IndexFunc(t.Columns, func(name string) bool { return !slices.Contains(known, name) }); i >= 0 {
-		return 0, columns, &table.Error{Line: t.HeaderLine, Problem: fmt.Sprintf("has the column %.40q, which is none of %s", t.Columns[i], strings.Join(known, ", "))}
+	nodesAt = slices.Index(header, NodesColumn)
+	if nodesAt < 0 || slices.Max(columns[:]) < 0 {
+		return 0, columns, errors.New("the header must have the column " + NodesColumn + ", and one or more of " + strings.Join(known[1:], ", "))
 	}
 	return nodesAt, columns, nil
 }
@@ -158,7 +165,7 @@ func parseFigures(row table.Row, columns [len(Attributes)]int, mark table.Mark) 
 			value, isValid, expected = length.Seconds(), err == nil && length >= 0 && length <= longest, "a duration such as 2m30s, of a day at most"
 		}
 		if !isValid {
-			return figures, &table.Error{Line: row.Line, Problem: fmt.Sprintf("has a %s that is not %s", a, expected)}
+			return figures, &table.Error{Line: row.Line, Problem: fmt.Sprintf("has a value of %s that is not %s", a, expected)}
 		}
 		figures[a] = Figure{value, true}
 	}

@@ -16,9 +16,8 @@ import (
 
 // A reading outside these bounds is a fault of the sensor, such as 65535 for "not available".
 const (
-	// mostNodeDraw is for a node that declares less than a third of it.
-	mostNodeDraw  fleet.Milliwatts = 30_000_000
-	mostMeterDraw                  = 1e9 // watts
+	// mostNodeWatts is for a node that declares less than a third of it.
+	mostNodeWatts, mostMeterWatts = 30_000, 1e9
 
 	coldestInlet, hottestInlet = -30, 80
 )
@@ -41,7 +40,7 @@ func ReadMeters(ctx context.Context, site *config.Site, dir string) []MeterReadi
 	readings := make([]MeterReading, len(site.Meters))
 	observe.InParallel(len(readings), func(i int) {
 		watts, err := site.Meters[i].Read(ctx, dir)
-		if err == nil && (watts < 0 || watts > mostMeterDraw) {
+		if err == nil && (watts < 0 || watts > mostMeterWatts) {
 			err = fmt.Errorf("it reads %g W, which cannot be right", watts)
 		}
 		readings[i] = MeterReading{fleet.Milliwatts(math.Round(1000 * watts)), err}
@@ -74,7 +73,7 @@ func samplesOf(site *config.Site, readings *Readings, statuses []accounts.Status
 }
 
 func isPlausible(node *fleet.Node, draw fleet.Milliwatts) bool {
-	return draw > 0 && draw <= min(max(mostNodeDraw, 3*max(node.Watts, node.PeakWatts)), math.MaxInt32)
+	return draw > 0 && draw <= min(max(1000*mostNodeWatts, 3*max(node.Watts, node.PeakWatts)), math.MaxInt32)
 }
 
 // isFalseZero reports whether a meter reads nothing although one of its nodes is on.
