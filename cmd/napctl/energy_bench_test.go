@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -19,12 +18,10 @@ import (
 	"github.com/napctl/napctl/internal/testing/peer"
 )
 
-var yearCycles = flag.Int("year-cycles", 1, "how often in a day BenchmarkAYearOfReadings stops and starts each node")
-
-// BenchmarkAYearOfReadings has 1,000 nodes whose watts and inlets are read each minute. Each is off for a quarter of the
-// time, and the price changes every 15 minutes. The readings go straight into a book, and its days into the state.
+// BenchmarkAYearOfReadings has 1,000 nodes whose watts and inlets are read each minute. Each is off for six hours of each
+// day, and the price changes every 15 minutes. The readings go straight into a book, and its days into the state.
 func BenchmarkAYearOfReadings(b *testing.B) {
-	const nodes, days = 1000, 365
+	const nodes, days, cycle = 1000, 365, 24 * 60
 	s := newSite(b, fmt.Sprintf(`
 settings { price_per_kwh = 0.25 }
 node "n[1-%d]" {
@@ -46,7 +43,7 @@ node "n[1-%d]" {
 	for at := began; at.Before(end); at = at.Add(15 * time.Minute) {
 		terms.Tariff = append(terms.Tariff, energy.Step{From: at, Prices: energy.Prices{Price: energy.Rate{Value: 0.4 * random.Float64(), Origin: energy.SeriesRate}}})
 	}
-	book, cycle := accounts.NewBook(began, terms, 0), 24*60 / *yearCycles
+	book := accounts.NewBook(began, terms, 0)
 	frame := &accounts.Frame{Roster: terms.Roster(), Status: make([]accounts.Status, nodes), Samples: &accounts.Samples{Milliwatts: make([]int32, nodes), Inlets: make([]int32, nodes)}}
 	var journal []state.Change
 	storeDay := func() {

@@ -340,6 +340,12 @@ demand "work" { needs = "n1" }`)
 		}
 	}
 
+	s.write("watts", "700")
+	s.run(0, "validate --connect").wantText(`meter "rack"`, "700 W")
+	s.remove("watts")
+	s.run(1, "validate --connect").wantText(`meter "rack"`, "exited with code 1")
+
+	s.write("watts", "700")
 	s.touch("hang")
 	isHanging := func() bool { return os.Remove(s.path("hanging")) == nil }
 	cron := s.start("reconcile")
@@ -379,12 +385,36 @@ demand "work" { needs = at_least(100, "n[1-500]") }`), etcd, "10s")
 	s.run(0, "reconcile --dry-run").wantText("would have stopped")
 	before := revision()
 	s.run(0, "reconcile --dry-run")
-	// Closing an hour takes three more.
-	if writes := revision() - before; writes > 6 {
+	// They are the observation, the shadow and the samples.
+	if writes := revision() - before; writes > 3 {
 		t.Errorf("a run took %d writes", writes)
 	}
 	if total := s.report("--shadow").Total; total.HoursSaved == 0 || total.Saved.KWh == 0 || total.MeasuredKWh == 0 {
 		t.Errorf("got %+v", total)
+	}
+}
+
+func TestTheShadowWakesABusyNodeWithWhatItNeedsAndIgnoresAPause(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, `
+node "switch" {
+  power "sim" { initial = "on" }
+}
+node "n[1-2]" {
+  run_needs = "switch"
+  power "sim" { initial = "on" }
+  idle "exec" { command = ["test", "!", "-e", "${each.name}.busy"] }
+}`)
+	s.run(0, "pause")
+	s.run(0, "reconcile --dry-run").wantText("would have stopped n[1-2], switch.")
+	if printed := s.run(0, "reconcile --dry-run").printed(); printed != "" {
+		t.Errorf("with nothing new, it printed %s", printed)
+	}
+	s.touch("n2.busy")
+	s.run(0, "reconcile --dry-run").wantText("would have started n2, switch.")
+	s.wantOn("", "n1", "n2", "switch")
+	if starts := s.report("--shadow").Total.Starts; starts != 2 {
+		t.Errorf("the shadow has %d starts", starts)
 	}
 }
 

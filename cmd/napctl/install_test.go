@@ -59,7 +59,7 @@ func TestInstalling(t *testing.T) {
 		t.Error("the packaged binary is not static")
 	}
 	shell("stat -c %a /etc/default/napctl").wantText("600")
-	shell("man napctl").wantText("*.hcl", "napctl-plan(1)")
+	shell("MANWIDTH=1000 man napctl").wantText("*.hcl", "napctl-plan(1)")
 	shell("man napctl-state-export").wantText("--no-history", "> snapshot.json")
 	shell("cd /usr/share && grep -l napctl bash-completion/completions/napctl zsh/vendor-completions/_napctl fish/vendor_completions.d/napctl.fish | wc -l").wantText("3")
 	shell("tar -tf dist/*.tar.gz").wantText("bin/napctl\n", "share/doc/napctl/docs/guides/tutorial.md\n")

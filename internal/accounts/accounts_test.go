@@ -247,6 +247,23 @@ func describe(row Row) string {
 	return text
 }
 
+// A daemon's observation may find the node off before the step does.
+func TestAStopIsTimedToItsOwnEnd(t *testing.T) {
+	b := play(t, Figures{}, "0 seen done on; 10 off begun; 11 seen done off; 12 off done off; 20 seen done on; 30 seen done off")
+	if d := b.OpenDay(); !slices.Equal(d.details[0].Stops, []int32{120_000}) || b.Tracks["n1"].State.class() != Stopped {
+		t.Errorf("the stops took %v, and the node ends as %+v", d.details[0].Stops, b.Tracks["n1"].State)
+	}
+}
+
+func TestSavingsOnWattsThatAreFarTooLowAreMarked(t *testing.T) {
+	for script, want := range map[string]bool{"40 watts 300 ready": true, "40 watts 130 ready": false, "40 watts 60 ready": false} {
+		b := play(t, Figures{Watts: 120_000}, "0 seen done on;"+script+"; 60 off done off")
+		if got := reportOn(t, b, nil, Question{}).Total.IsUnderrated; got != want {
+			t.Errorf("%s: got %t", script, got)
+		}
+	}
+}
+
 func TestARenamedNodeSleepsOnAndCountsOnce(t *testing.T) {
 	figures := Figures{Watts: 100_000}
 	b := play(t, figures, "0 seen done on; 60 off done off")

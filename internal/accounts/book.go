@@ -16,7 +16,7 @@ var Actions = []state.Action{
 	state.ActionOn, state.ActionOff, state.ActionCut, state.ActionSeen, state.ActionMark, state.ActionMove, state.ActionHold, state.ActionUnhold,
 }
 
-// Book is the open part of the accounts. It can be stored at any whole hour, and carried on from there.
+// Book is the open part of the accounts. It can be stored when it is new or at any whole hour, and carried on from there.
 type Book struct {
 	// Now is how far the book has got.
 	Now     instant
@@ -47,9 +47,9 @@ type meterTrack struct {
 	Today rollup
 }
 
-// NewBook begins accounts at the whole hour before a time. The tariff must reach back to that hour.
+// NewBook begins accounts at a time, to which the tariff must reach back.
 func NewBook(from time.Time, terms Terms, cooling float64) *Book {
-	now := instantOf(from.Truncate(time.Hour))
+	now := instantOf(from)
 	b := &Book{Now: now, Cooling: cooling, Today: Day{From: now}}
 	b.setTerms(terms)
 	return b

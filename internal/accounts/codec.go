@@ -18,7 +18,7 @@ type Recent struct {
 	Frame *Frame
 }
 
-// Chunk encodes a frame, or a book that is at a whole hour.
+// Chunk encodes a frame, or a book that is new or at a whole hour.
 func (r Recent) Chunk() state.Chunk {
 	if r.Book != nil {
 		return state.Chunk{Tier: state.Recent, Time: r.Book.Time(), Data: encode(r)}

@@ -142,6 +142,8 @@ type activity struct {
 	IsMeasured bool
 	// Saving is how much less the node draws than if it were always on. It is negative in a boot.
 	Saving fleet.Milliwatts
+	// IsUnderrated says that Saving rests on watts that are missing, or far below the node's readings.
+	IsUnderrated bool
 	// Cost is for an hour. A node that is on pays it, and one that is asleep saves it.
 	Cost fleet.Money
 }

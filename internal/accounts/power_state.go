@@ -29,6 +29,8 @@ type powerState struct {
 	// StopBegan is when the last stop began, and StopsAs is the class that the node gets from it.
 	StopBegan instant
 	StopsAs   Class
+	// StopTimedFrom is set until the step ends. A reading may have found the node off before that.
+	StopTimedFrom instant
 }
 
 func (s *powerState) class() Class {
@@ -59,8 +61,9 @@ func (s *powerState) setPower(now instant, power fleet.Power) {
 		if s.StopBegan != 0 && now-s.StopBegan <= longestStep {
 			s.OffAs = s.StopsAs
 		}
-		s.StartBegan, s.StopBegan = 0, 0
+		s.StartBegan = 0
 	}
+	s.StopBegan = 0
 }
 
 // stepTimes has the length of a start or a stop that has just succeeded.
@@ -72,18 +75,7 @@ func (s *powerState) noteEntry(now instant, entry state.Entry) (isStart bool, to
 	case state.ActionOn:
 		return s.noteStart(now, entry)
 	case state.ActionOff, state.ActionCut:
-		isUnderWay := s.StopBegan != 0 && now-s.StopBegan <= longestStep
-		if entry.Event == state.Done && isUnderWay && s.Power == fleet.On {
-			took.stop = max(now-s.StopBegan, 1)
-		}
-		// The cut of a forced stop is no new beginning. An end may have lost its beginning to history_retention.
-		if entry.Event == state.Begun && entry.Action == state.ActionOff || !isUnderWay && entry.Event != state.Skipped {
-			s.StopBegan, s.StopsAs = now, Asleep
-			// Format 1 of the journal has only the command to tell by.
-			if entry.Ordered || entry.Command == "stop" {
-				s.StopsAs = Stopped
-			}
-		}
+		took.stop = s.noteStop(now, entry)
 	case state.ActionHold:
 		s.Status |= IsHeld
 	case state.ActionUnhold:
@@ -91,6 +83,27 @@ func (s *powerState) noteEntry(now instant, entry state.Entry) (isStart bool, to
 	}
 	s.setPower(now, entry.Power)
 	return false, took
+}
+
+func (s *powerState) noteStop(now instant, entry state.Entry) (took instant) {
+	isUnderWay := s.StopBegan != 0 && now-s.StopBegan <= longestStep
+	// The cut of a forced stop is no new beginning. An end may have lost its beginning to history_retention.
+	if entry.Event == state.Begun && entry.Action == state.ActionOff || !isUnderWay && entry.Event != state.Skipped {
+		s.StopBegan, s.StopsAs = now, Asleep
+		// Format 1 of the journal has only the command to tell by.
+		if entry.Ordered || entry.Command == "stop" {
+			s.StopsAs = Stopped
+		}
+	}
+	if entry.Event == state.Begun {
+		s.StopTimedFrom = s.StopBegan
+		return 0
+	}
+	if entry.Event == state.Done && s.StopTimedFrom != 0 && now-s.StopTimedFrom <= longestStep {
+		took = max(now-s.StopTimedFrom, 1)
+	}
+	s.StopTimedFrom = 0
+	return took
 }
 
 func (s *powerState) noteStart(now instant, entry state.Entry) (isStart bool, took stepTimes) {

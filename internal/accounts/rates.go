@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // rateFinder gives a report the rates that were recorded, fills in the time that has none, and keeps count for the report's notes.
@@ -82,7 +84,7 @@ func (f *rateFinder) basis(covered energy.Interval) energy.Basis {
 	// The notes on the series files hold as long as those still give the rates that were recorded.
 	_, basis := f.present.Price(energy.Span{Interval: covered})
 	if f.price.edited+f.co2.edited > 0 {
-		basis.Notes = slices.Concat(f.price.notes("Cost", "price"), f.co2.notes("CO2", "CO2 figure"))
+		basis.Notes = slices.Concat(f.price.notes("Cost", "price", phrase.If(len(f.currencies) == 1, " "+strings.Join(f.currencies, ""))), f.co2.notes("CO2", "CO2 figure", " g"))
 	}
 	basis.HasMoney, basis.HasCO2 = f.price.known > 0 && f.price.missing == 0, f.co2.known > 0 && f.co2.missing == 0
 	if f.hasHourlyCosts && f.price.known == 0 {
@@ -102,13 +104,13 @@ func (f *rateFinder) basis(covered energy.Interval) energy.Basis {
 	return basis
 }
 
-func (t *rateTally) notes(subject, rate string) []string {
+func (t *rateTally) notes(subject, rate, unit string) []string {
 	switch {
 	case t.known == 0:
 		return nil
 	case t.missing > 0:
 		return []string{fmt.Sprintf("%s is left out, since %.1f hours have no %s. Choose another period, or set a flat rate for them.", subject, t.missing, rate)}
 	default:
-		return []string{fmt.Sprintf("%s is at the rates that were recorded at the time, with a mean of %.6g per kWh.", subject, t.sum/t.known)}
+		return []string{fmt.Sprintf("%s is at the rates that were recorded at the time, with a mean of %.4g%s per kWh.", subject, t.sum/t.known, unit)}
 	}
 }

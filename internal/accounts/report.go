@@ -130,7 +130,9 @@ func (r *Reporter) Add(d *Day) error {
 			r.addNode(p, &d.Nodes[i], period, from, to)
 		}
 	}
-	r.addMeters(d, d.offsetOf(covered.From), d.offsetOf(covered.To))
+	if !r.question.Shadow {
+		r.addMeters(d, d.offsetOf(r.question.Asked.From), d.offsetOf(r.question.Asked.To))
+	}
 	return r.err
 }
 

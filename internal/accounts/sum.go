@@ -14,6 +14,8 @@ type Sums struct {
 	// MeasuredKWh is the part of Used that comes from readings, and BootsKWh is what the extra boots have taken off Saved.
 	MeasuredKWh, BootsKWh float64
 	Starts                int
+	// IsUnderrated says that some of Saved rests on watts that are missing, or far below the readings.
+	IsUnderrated bool
 	// hours is by class, and is summed over the nodes.
 	hours [classes]float64
 }
@@ -21,6 +23,7 @@ type Sums struct {
 func (s *Sums) add(other *Sums) {
 	s.Used, s.Saved, s.Cooling = s.Used.Plus(other.Used), s.Saved.Plus(other.Saved), s.Cooling.Plus(other.Cooling)
 	s.MeasuredKWh, s.BootsKWh, s.Starts = s.MeasuredKWh+other.MeasuredKWh, s.BootsKWh+other.BootsKWh, s.Starts+other.Starts
+	s.IsUnderrated = s.IsUnderrated || other.IsUnderrated
 	for class, hours := range other.hours {
 		s.hours[class] += hours
 	}
@@ -132,6 +135,7 @@ func (p *pricer) addSegment(sums *Sums, watts *rollup, s *segment, from, to offs
 	}
 	if c.Class == Asleep {
 		saved.Money += c.Cost.Amount() * hours
+		sums.IsUnderrated = sums.IsUnderrated || c.IsUnderrated
 	} else {
 		used.own.Money += c.Cost.Amount() * hours
 		sums.BootsKWh -= saved.KWh

@@ -54,7 +54,8 @@ type Finding struct {
 	Measured  calibration.Figure
 	Low, High float64
 	Count     int
-	// Chosen goes into the calibration. IsMedian says that it is the median of the node's block.
+	// Chosen goes into the calibration. IsMedian says that it is the median of the node's block. Where nothing
+	// new is known, it is the figure of the calibration in force, which a person may have entered.
 	Chosen   calibration.Figure
 	IsMedian bool
 }
@@ -78,7 +79,7 @@ func (s *Survey) Calibrate(declared []calibration.Declared) []Calibrated {
 			calibration.StartTakes: findTime(details.Starts), calibration.StopTakes: findTime(details.Stops),
 		}
 		for a := range node.Findings {
-			node.Findings[a].Declared = declared[id].Figures[a]
+			node.Findings[a].Declared, node.Findings[a].Chosen = declared[id].Figures[a], declared[id].InFile[a]
 		}
 		if peaks := details.Inlet.Peaks; len(peaks) > 0 {
 			node.HottestInlet = new(float64(peaks[0]) / 10)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config/calibration"
 )
 
 // keptLows is how many hours of running a node's measured idle draw is found from.
@@ -107,6 +108,7 @@ func (t *track) activityIn(class Class) activity {
 		}
 	case Asleep:
 		c.Saving, c.Cost = idle-t.terms.StandbyWatts, t.terms.CostPerHour
+		c.IsUnderrated = idle == 0 && c.Cost == 0 || t.Idle > idle && calibration.Watts.IsFar(idle.Watts(), t.Idle.Watts())
 	}
 	return c
 }

@@ -367,3 +367,47 @@ func TestCronReadsSensorsOnlyOnceItHasReleasedTheLock(t *testing.T) {
 		}
 	})
 }
+
+func TestTheFirstHourCountsFromTheFirstReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(50 * time.Minute)
+		r := newRoom(t)
+		r.load(roomConfig + "\nmeter \"room\" { exec = [\"unused\"] }")
+		r.handOver()
+		for range 4 {
+			e, err := r.c.RecordReadings(t.Context(), &metering.Readings{Meters: []metering.MeterReading{{Draw: 3_000_000}}})
+			r.must(err)
+			wantWithin(t, "the counter", e.EstimatedKWh+1, r.report(accounts.Question{}).Total.Used.KWh+1, 1e-6)
+			time.Sleep(10 * time.Minute)
+		}
+		wantWithin(t, "the meter", r.report(accounts.Question{}).Meters[0].KWh, 2, 0.001)
+	})
+}
+
+func TestDaysArePrunedWithTheHistoryAndADamagedBookIsMadeAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, ctx := newRoom(t), t.Context()
+		r.load(strings.Replace(roomConfig, "settings {", "settings {\nhistory_retention = \"2d\"", 1))
+		r.handOver()
+		for range 6 * 4 {
+			time.Sleep(6 * time.Hour)
+			r.cron(false)
+		}
+		time.Sleep(time.Hour)
+		r.cron(false)
+		before := r.report(accounts.Question{})
+		if days := before.Total.To.Sub(before.Total.From).Hours() / 24; days < 2 || days > 4 {
+			t.Errorf("the accounts cover %g days", days)
+		}
+
+		warnings, store := 0, r.c.Workspace.Store
+		r.c.Workspace.Warn = func(string) { warnings++ }
+		r.must(store.PruneChunks(ctx, state.Recent, time.Now().Add(time.Hour)))
+		r.must(store.AddChunk(ctx, state.Chunk{Tier: state.Recent, Time: time.Now().Add(-time.Hour), Data: []byte("damaged")}))
+		r.cron(false)
+		closed := accounts.Question{Asked: energy.Interval{To: time.Now().Truncate(24 * time.Hour)}}
+		if after := r.report(closed); warnings == 0 || after.Total.From != before.Total.From || after.Total.Saved.KWh > before.Total.Saved.KWh || after.Total.MeasuredKWh == 0 {
+			t.Errorf("after %d warnings, the report has %+v in the place of %+v", warnings, after.Total, before.Total)
+		}
+	})
+}

@@ -2,6 +2,7 @@ package views
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"slices"
@@ -121,7 +122,7 @@ func writeFindings(p *page, c Calibration, a calibration.Attribute) {
 		if k.isMeasured {
 			row[2], row[3] = describeSpread(c, a, rows.items[k])
 		} else {
-			row[5] = "no readings, so " + row[5]
+			row[5] = "no readings, so " + cmp.Or(row[5], "kept from the calibration in force")
 		}
 		if k.declared.IsSet {
 			row[4] = a.Format(k.declared.Value)
@@ -142,7 +143,7 @@ func describeSpread(c Calibration, a calibration.Attribute, ids []fleet.NodeID) 
 	}
 	noun := map[calibration.Attribute]string{calibration.StartTakes: "start", calibration.StopTakes: "stop"}[a]
 	if !a.IsTime() {
-		noun = "hour"
+		noun = "hourly level"
 	}
 	return fmt.Sprintf("%s to %s", a.Format(all.Low), a.Format(all.High)), count(all.Count, noun)
 }

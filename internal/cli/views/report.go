@@ -67,12 +67,12 @@ func savedShare(r *accounts.Report, row *accounts.Row) string {
 	return percentage(row.Saved.KWh, row.AlwaysOn().KWh)
 }
 
-// amountPlaces gives small totals more decimals, so that the first hour of a trial does not read as nothing.
+// amountPlaces gives a total at least three digits, so that the first hour of a trial does not read as nothing.
 func amountPlaces(total float64, least int) int {
-	if total <= 0 || total >= 1 {
+	if total <= 0 {
 		return least
 	}
-	return min(max(least, 1-int(math.Floor(math.Log10(total)))), 6)
+	return min(max(least, 2-int(math.Floor(math.Log10(total)))), 6)
 }
 
 // reportTable has the header first.
@@ -190,7 +190,7 @@ func reportNotes(p *page, r *accounts.Report) (notes []string) {
 		saved += ", at that node's idle draw"
 	}
 	if total.BootsKWh > 0 {
-		saved += ", less " + fixed(total.BootsKWh, amountPlaces(total.BootsKWh, 1)) + " kWh for the extra boots"
+		saved += ", less " + fixed(total.BootsKWh, amountPlaces(total.BootsKWh, 1)) + " kWh for the extra starts and stops"
 	}
 	notes = append(notes, saved+".")
 	if total.Starts > 0 {
@@ -204,6 +204,9 @@ func reportNotes(p *page, r *accounts.Report) (notes []string) {
 	unrated := namesWhere(r, func(node *accounts.Row) bool { return node.HoursOn() > 0 && node.Used.KWh == 0 && node.Used.Money == 0 })
 	if len(unrated) > 0 && !isInMoney(r) {
 		notes = append(notes, "These nodes count as drawing nothing, since they had neither watts nor readings: "+p.fold(unrated)+".")
+	}
+	if underrated := namesWhere(r, func(node *accounts.Row) bool { return node.IsUnderrated }); len(underrated) > 0 && !isInMoney(r) {
+		notes = append(notes, "The savings may be too low for "+p.fold(underrated)+", whose watts were missing or far below their readings. See `napctl calibrate`.")
 	}
 	if r.HasCooling {
 		notes = append(notes, "Cooling is from the thermal block. It is on top of what is used, and is not in the savings.")

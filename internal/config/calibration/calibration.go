@@ -79,9 +79,11 @@ func (f Figure) Duration() time.Duration {
 // Figures is by Attribute.
 type Figures [len(Attributes)]Figure
 
-// Declared is what the configuration itself says of a node, without a calibration.
+// Declared is what the configuration itself says of a node. Its Figures are without the calibration.
 type Declared struct {
 	Figures
+	// InFile has the node's figures in the calibration that is in force.
+	InFile Figures
 	// Block is the first node of the node's block.
 	Block fleet.NodeID
 }

@@ -41,7 +41,7 @@ const (
 	Untried Fault = "untried"
 )
 
-// Connection is the outcome of reading one power block, or one queue or discover block.
+// Connection is the outcome of reading one power block, or one queue, discover or meter block.
 type Connection struct {
 	// Name is a node's, or for another block such as `queue "slurm"`. Block is then empty.
 	Name, Block string
@@ -70,8 +70,8 @@ func NewChecker(w *workspace.Workspace, d *devices.Devices, observer *observe.Ob
 	return &Checker{w, d, observer, set}
 }
 
-// Connect reads each block of some nodes by itself, with no fallback. With no nodes it reads all, and the queues and the
-// discover blocks too. It ignores every back-off. What is only suspect goes to the workspace's Warn.
+// Connect reads each block of some nodes by itself, with no fallback. With no nodes it reads all, and the queue,
+// discover and meter blocks too. It ignores every back-off. What is only suspect goes to the workspace's Warn.
 func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection, error) {
 	if len(ids) > 0 {
 		return c.connectNodes(ctx, ids, false)
@@ -87,6 +87,14 @@ func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection
 	for _, discovery := range site.Discoveries {
 		_, err := c.observer.ListDevices(ctx, discovery)
 		connections = append(connections, connectionOf(fmt.Sprintf("discover %q", discovery.Name), err))
+	}
+	for _, meter := range site.Meters {
+		watts, err := meter.Read(ctx, c.workspace.Dir)
+		found := connectionOf(fmt.Sprintf("meter %q", meter.Name), err)
+		if err == nil {
+			found.Detail = fmt.Sprintf("%g W", watts)
+		}
+		connections = append(connections, found)
 	}
 	in := sources.PollInput{
 		Workspace: c.workspace, Ledger: &state.Ledger{}, Records: make([]state.Record, len(site.Fleet.Nodes)),

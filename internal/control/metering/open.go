@@ -67,7 +67,7 @@ func (open *openAccounts) begin(ctx context.Context, oldest time.Time, present p
 	if from.Before(oldest) {
 		from = oldest
 	}
-	open.book = accounts.NewBook(from, present.from(from.Truncate(time.Hour)), cooling)
+	open.book = accounts.NewBook(from, present.from(from.Truncate(time.Millisecond)), cooling)
 	return nil
 }
 
@@ -88,10 +88,10 @@ func (open *openAccounts) lastTerms() *accounts.Terms {
 // stretch is how much of the journal is in memory at one time.
 const stretch = 32 * 24 * time.Hour
 
-// advance feeds the book all that lies before a time. It calls progress after each stretch, which is a whole number of hours but for the last.
+// advance feeds the book all that lies before a time. It calls progress after each stretch, all but the last of which end on a whole hour.
 func (open *openAccounts) advance(ctx context.Context, to time.Time, progress func() error) error {
 	for open.book.Time().Before(to.Truncate(time.Millisecond)) {
-		end := slices.MinFunc([]time.Time{to, open.book.Time().Add(stretch)}, time.Time.Compare)
+		end := slices.MinFunc([]time.Time{to, open.book.Time().Add(stretch).Truncate(time.Hour)}, time.Time.Compare)
 		entries, err := open.w.Store.Journal(ctx, state.JournalQuery{Since: open.journalFrom, Until: end, Actions: accounts.Actions})
 		if err != nil {
 			return err

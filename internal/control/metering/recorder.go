@@ -65,9 +65,10 @@ func (r *Recorder) Record(ctx context.Context, update Update) (*metrics.Energy, 
 	frame := &accounts.Frame{At: o.At, Status: statusesOf(o), Cooling: coolingOf(site, o), ShadowOff: update.ShadowOff}
 	energy := &metrics.Energy{}
 	if update.Readings != nil {
+		update.Readings.refuseMisfits(site, frame.Status)
 		frame.Samples = samplesOf(site, update.Readings, frame.Status)
 		energy = gaugesOf(site.Fleet, frame.Samples)
-		apportion(site, frame.Samples, frame.Status)
+		apportion(site, update.Readings, frame.Samples, frame.Status)
 		for i, meter := range site.Meters {
 			problems[meterSubject(meter)] = update.Readings.Meters[i].Err
 		}
@@ -205,7 +206,7 @@ func describeProblem(subject string, err error) string {
 	case accountsSubject:
 		return cause
 	default:
-		return "it gave no reading, so reports have a gap: " + cause
+		return "reports have a gap for it: " + cause
 	}
 }
 

@@ -65,7 +65,7 @@ func samplesOf(site *config.Site, readings *Readings, statuses []accounts.Status
 		}
 	}
 	for i, meter := range site.Meters {
-		if reading := readings.Meters[i]; reading.Err == nil && !isFalseZero(meter, reading.Draw, statuses) {
+		if reading := readings.Meters[i]; reading.Err == nil {
 			samples.Meters[meter.Name] = reading.Draw
 		}
 	}
@@ -76,9 +76,47 @@ func isPlausible(node *fleet.Node, draw fleet.Milliwatts) bool {
 	return draw > 0 && draw <= min(max(1000*mostNodeWatts, 3*max(node.Watts, node.PeakWatts)), math.MaxInt32)
 }
 
-// isFalseZero reports whether a meter reads nothing although one of its nodes is on.
-func isFalseZero(meter config.Meter, draw fleet.Milliwatts, statuses []accounts.Status) bool {
-	return draw == 0 && slices.ContainsFunc(meter.Nodes, func(id fleet.NodeID) bool { return statuses[id]&accounts.IsOn != 0 })
+// feedsOf groups the meters that have the same nodes, by their index. Groups with fewer nodes come first.
+func feedsOf(meters []config.Meter) (groups [][]int) {
+	for i, meter := range meters {
+		if group := slices.IndexFunc(groups, func(feeds []int) bool { return slices.Equal(meters[feeds[0]].Nodes, meter.Nodes) }); group >= 0 {
+			groups[group] = append(groups[group], i)
+		} else if len(meter.Nodes) > 0 {
+			groups = append(groups, []int{i})
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b []int) int { return len(meters[a[0]].Nodes) - len(meters[b[0]].Nodes) })
+	return groups
+}
+
+// total adds some meters up. isWhole is false if one of them has no reading.
+func (r *Readings) total(feeds []int) (draw fleet.Milliwatts, isWhole bool) {
+	for _, i := range feeds {
+		if r.Meters[i].Err != nil {
+			return 0, false
+		}
+		draw += r.Meters[i].Draw
+	}
+	return draw, true
+}
+
+// refuseMisfits fails the meters whose readings are off by a factor of ten from what their nodes can draw, as with a wrong scale.
+func (r *Readings) refuseMisfits(site *config.Site, statuses []accounts.Status) {
+	for _, feeds := range feedsOf(site.Meters) {
+		var least, most fleet.Milliwatts
+		for _, id := range site.Meters[feeds[0]].Nodes {
+			node := &site.Fleet.Nodes[id]
+			most += cmp.Or(10*max(node.Watts, node.PeakWatts), 1000*mostNodeWatts)
+			if statuses[id]&accounts.IsOn != 0 {
+				least += max(node.Watts/10, 500)
+			}
+		}
+		if draw, isWhole := r.total(feeds); isWhole && (draw < least || draw > most) {
+			for _, i := range feeds {
+				r.Meters[i].Err = fmt.Errorf("it reads %g W, which does not fit its nodes. Check its scale, its nodes and their watts", r.Meters[i].Draw.Watts())
+			}
+		}
+	}
 }
 
 // suppliesOf returns the nodes that others are powered by. The reading of such a node includes the draw of those others.
@@ -96,19 +134,10 @@ func suppliesOf(f *fleet.Fleet) map[fleet.NodeID]bool {
 }
 
 // apportion gives each meter's draw to those of its running nodes that have no reading yet, less what its other nodes draw.
-// Smaller meters come first. Meters with the same nodes are feeds of those nodes, and are added up.
-func apportion(site *config.Site, samples *accounts.Samples, statuses []accounts.Status) {
-	meters := slices.SortedStableFunc(slices.Values(site.Meters), func(a, b config.Meter) int {
-		return cmp.Or(cmp.Compare(len(a.Nodes), len(b.Nodes)), slices.Compare(a.Nodes, b.Nodes))
-	})
-	for len(meters) > 0 {
-		nodes, total, isWhole := meters[0].Nodes, fleet.Milliwatts(0), true
-		for ; len(meters) > 0 && slices.Equal(meters[0].Nodes, nodes); meters = meters[1:] {
-			draw, wasRead := samples.Meters[meters[0].Name]
-			total, isWhole = total+draw, isWhole && wasRead
-		}
-		if isWhole {
-			share(site.Fleet, nodes, total, samples, statuses)
+func apportion(site *config.Site, readings *Readings, samples *accounts.Samples, statuses []accounts.Status) {
+	for _, feeds := range feedsOf(site.Meters) {
+		if draw, isWhole := readings.total(feeds); isWhole {
+			share(site.Fleet, site.Meters[feeds[0]].Nodes, draw, samples, statuses)
 		}
 	}
 }

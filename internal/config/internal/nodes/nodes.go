@@ -127,6 +127,7 @@ func (l *Loader) decodeNode(f *nodeFields, m *member) {
 	watts := f.decodeDraw(node, each)
 	node.StartTakes, node.StopTakes = f.startTakes.Value(each), f.stopTakes.Value(each)
 	l.Declared[m.id].Figures = f.declaredFigures(node, each, watts != decode.Unset)
+	l.Declared[m.id].InFile = l.calibrator.byName[node.Name]
 	l.calibrator.apply(f.Body, node, l.Declared[m.id].Figures)
 	mayHaveWatts := watts == decode.Invalid || f.Misspells("watts") || l.calibrator.isInvalid
 	f.checkStandby(node, mayHaveWatts)
