@@ -394,6 +394,22 @@ demand "work" { needs = at_least(100, "n[1-500]") }`), etcd, "10s")
 	}
 }
 
+func TestTheLeaderRecordsTheSensorsOfOtherMembersNodes(t *testing.T) {
+	t.Parallel()
+	s := onEtcd(newSite(t, `
+node "far" {
+  site = "far"
+  power "sim" {
+    initial = "on"
+    watts   = 9000
+  }
+}`), peer.StartEtcd(t, 1), "3s")
+	s.run(0, "apply --auto-approve")
+	s.member("a", "--site near --interval 200ms").awaitText("msg=leading")
+	s.member("b", "--site far --interval 200ms").awaitText("msg=following")
+	await(t, "a reading", func() bool { return s.report("").Total.MeasuredKWh > 0 })
+}
+
 func TestTheShadowWakesABusyNodeWithWhatItNeedsAndIgnoresAPause(t *testing.T) {
 	t.Parallel()
 	s := appliedSite(t, `
