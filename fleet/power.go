@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -50,6 +51,9 @@ func (p *Power) UnmarshalText(text []byte) (err error) {
 
 // Milliwatts is a draw. It is an integer so that sums compare exactly.
 type Milliwatts int64
+
+// FromWatts rounds to the nearest milliwatt.
+func FromWatts(watts float64) Milliwatts { return Milliwatts(math.Round(1000 * watts)) }
 
 // Watts returns the draw in watts, for display.
 func (m Milliwatts) Watts() float64 { return float64(m) / 1000 }

@@ -107,8 +107,6 @@ type Cooling struct {
 	LowerBound fleet.Milliwatts
 }
 
-func milliwatts(watts float64) fleet.Milliwatts { return fleet.Milliwatts(math.Round(watts * 1000)) }
-
 // minimisesTotal is false for an input from ToStop or ToStopAll, whose surcharges take priority.
 func (in *Input) minimisesTotal() bool {
 	return in.Objective.MinimiseTotal && in.Objective.Thermal != nil && in.surcharge == nil

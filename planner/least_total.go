@@ -171,7 +171,7 @@ func (m *thermalSearch) scoreOf(r *route) thermalScore {
 }
 
 func (m *thermalSearch) score(it fleet.Milliwatts, rise float64) thermalScore {
-	return thermalScore{milliwatts(heatFor(m.Thermal, it.Watts(), rise).TotalWatts), rise}
+	return thermalScore{fleet.FromWatts(heatFor(m.Thermal, it.Watts(), rise).TotalWatts), rise}
 }
 
 func maxRise(rises []float64) (most float64) {

@@ -53,7 +53,7 @@ func (p *Plan) objectiveValue() (target int64, bound *int64) {
 	case p.Cost != nil:
 		return int64(p.Cost.Target), (*int64)(&p.Cost.LowerBound)
 	case p.Cooling != nil && p.Cooling.Minimised:
-		return int64(milliwatts(p.Cooling.Target.TotalWatts)), (*int64)(&p.Cooling.LowerBound)
+		return int64(fleet.FromWatts(p.Cooling.Target.TotalWatts)), (*int64)(&p.Cooling.LowerBound)
 	default:
 		return int64(p.TargetDraw), (*int64)(&p.LowerBound)
 	}

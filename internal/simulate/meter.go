@@ -111,7 +111,7 @@ func (m *meter) advance(until time.Duration) error {
 	m.wasOver, r.result.HasTemperatures = heat.OverRedLine, heat.HasSupply
 	m.addSpan(energy.Span{
 		Interval: energy.Interval{From: r.clock(), To: r.start.Add(until)},
-		Draw:     fleet.Milliwatts(math.Round(1000 * (heat.ITWatts + heat.CoolingWatts))), CostPerHour: m.sums.cost,
+		Draw:     fleet.FromWatts(heat.ITWatts + heat.CoolingWatts), CostPerHour: m.sums.cost,
 	})
 	for from := r.now; from < until; {
 		i := int(from / r.input.Step)

@@ -110,7 +110,7 @@ func drawOf(watts float64) *fleet.Milliwatts {
 	if watts <= 0 || watts >= math.MaxUint16 {
 		return nil
 	}
-	return new(fleet.Milliwatts(math.Round(watts * 1000)))
+	return new(fleet.FromWatts(watts))
 }
 
 // readDCMI takes two round trips. If the first gets no answer, the BMC is taken to have no DCMI.

@@ -60,7 +60,7 @@ func (m meter) draw(values []gosnmp.SnmpPDU) *fleet.Milliwatts {
 	if !ok || watts >= implausibleWatts {
 		return nil
 	}
-	return new(fleet.Milliwatts(math.Round(watts * 1000)))
+	return new(fleet.FromWatts(watts))
 }
 
 // number reads a value that is not negative. Some PDUs give theirs as text.

@@ -64,9 +64,7 @@ func money(m fleet.Money) string {
 	return fixed(m.Amount(), 2)
 }
 
-func milliwatts(watts float64) fleet.Milliwatts { return fleet.Milliwatts(math.Round(watts * 1000)) }
-
-func watts(value float64) string { return power(milliwatts(value)) }
+func watts(value float64) string { return power(fleet.FromWatts(value)) }
 
 func celsius(value float64) string { return fixed(value, 2) + " °C" }
 

@@ -47,7 +47,7 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		}
 		node.Measured.InletCelsius = entry.Inlet
 		if entry.Measured != nil {
-			node.Measured.Draw = new(milliwatts(*entry.Measured))
+			node.Measured.Draw = new(fleet.FromWatts(*entry.Measured))
 		}
 		if hold := entry.Hold; hold != nil {
 			node.Hold = &state.Hold{By: hold.By, Since: hold.Since, Until: hold.Until, Absent: hold.Absent, Reason: hold.Reason}
@@ -55,7 +55,7 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		for _, l := range entry.Leases {
 			node.Leases = append(node.Leases, &state.Lease{ID: l.ID, Owner: l.Owner, Since: l.Since, Until: l.Until, Shared: l.Shared, Reason: l.Reason})
 		}
-		draw := milliwatts(entry.Watts)
+		draw := fleet.FromWatts(entry.Watts)
 		s.Fleet.Nodes = append(s.Fleet.Nodes, fleet.Node{Name: entry.Name, AlwaysOn: entry.AlwaysOn, Watts: draw, StandbyWatts: draw})
 		s.Nodes, s.Statuses = append(s.Nodes, node), append(s.Statuses, planner.Status{Busy: entry.Busy, Adopted: entry.Adopted})
 	}

@@ -69,7 +69,7 @@ type Figure struct {
 }
 
 // Draw takes the value as watts.
-func (f Figure) Draw() fleet.Milliwatts { return fleet.Milliwatts(math.Round(1000 * f.Value)) }
+func (f Figure) Draw() fleet.Milliwatts { return fleet.FromWatts(f.Value) }
 
 // Duration takes the value as seconds.
 func (f Figure) Duration() time.Duration {

@@ -43,7 +43,7 @@ func ReadMeters(ctx context.Context, site *config.Site, dir string) []MeterReadi
 		if err == nil && (watts < 0 || watts > mostMeterWatts) {
 			err = fmt.Errorf("it reads %g W, which cannot be right", watts)
 		}
-		readings[i] = MeterReading{fleet.Milliwatts(math.Round(1000 * watts)), err}
+		readings[i] = MeterReading{fleet.FromWatts(watts), err}
 	})
 	return readings
 }

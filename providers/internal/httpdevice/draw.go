@@ -1,8 +1,6 @@
 package httpdevice
 
 import (
-	"math"
-
 	"github.com/napctl/napctl/fleet"
 )
 
@@ -11,7 +9,7 @@ const maxWatts = 1e7
 // Draw converts the watts that a device reports. It returns nil for a figure that no device draws, such as -1 or NaN.
 func Draw(watts float64) *fleet.Milliwatts {
 	if watts >= 0 && watts < maxWatts {
-		return new(fleet.Milliwatts(math.Round(watts * 1000)))
+		return new(fleet.FromWatts(watts))
 	}
 	return nil
 }
