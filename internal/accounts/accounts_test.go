@@ -318,6 +318,11 @@ func TestASurveySeesThroughNoise(t *testing.T) {
 			}
 			frame.Status, frame.Samples.Milliwatts = append(frame.Status, IsOn|IsReady), append(frame.Samples.Milliwatts, int32(1000*watts*(1+0.02*random.NormFloat64())))
 		}
+		// The inlet of n0 peaks on the second day, that of n1 is below zero throughout, and the others have none.
+		frame.Samples.Inlets[0], frame.Samples.Inlets[1] = 220, -50
+		if m == 2000 {
+			frame.Samples.Inlets[0], frame.Samples.Inlets[1] = 315, -25
+		}
 		b.AddFrame(frame)
 	}
 	survey := NewSurvey(len(idle), func(name string) (fleet.NodeID, bool) { return fleet.NodeID(name[1] - '0'), true })
@@ -334,6 +339,10 @@ func TestASurveySeesThroughNoise(t *testing.T) {
 		}
 		if isOdd := i == 4; watts.IsMedian == isOdd || (watts.Chosen == nodes[0].Findings[calibration.Watts].Chosen) == isOdd {
 			t.Errorf("n%d gets %+v", i, watts)
+		}
+		want, hasInlet := map[int]float64{0: 31.5, 1: -2.5}[i]
+		if got := node.HottestInlet; (got != nil) != hasInlet || hasInlet && *got != want {
+			t.Errorf("the hottest inlet of n%d is not %g", i, want)
 		}
 	}
 }
@@ -374,7 +383,7 @@ func TestStoredChunksOpenWhole(t *testing.T) {
 
 	damaged := chunk("day")
 	damaged.Data[len(damaged.Data)-20] ^= 1
-	if _, err := DecodeDay(damaged, false); !errors.Is(err, ErrDamaged) {
+	if _, err := DecodeDay(damaged, false); !errors.Is(err, errDamaged) {
 		t.Errorf("a damaged day gives %v", err)
 	}
 }

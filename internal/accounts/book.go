@@ -174,7 +174,7 @@ func (b *Book) endHour() {
 	b.EndBucket()
 	for _, t := range b.Tracks {
 		t.endHour()
-		t.State.noteStatus(b.Now, t.State.Status&^(IsOn|IsOff|IsReady))
+		t.State.expireBoot(b.Now)
 	}
 	if b.Now%day == 0 {
 		b.endDay()

@@ -3,6 +3,7 @@ package accounts
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -64,29 +65,33 @@ func encode(values ...any) []byte {
 }
 
 func checksum(data []byte) []byte {
-	sum := crc32.NewIEEE()
-	_, _ = sum.Write(data) // A hash never fails.
-	return sum.Sum(nil)
+	return binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
 }
 
-// ErrDamaged is wrapped by the error for a chunk that cannot be decoded.
-var ErrDamaged = errors.New("the energy accounts are damaged")
+// errDamaged is wrapped by the error for a chunk that cannot be decoded.
+var errDamaged = errors.New("the energy accounts are damaged")
 
 func decode(chunk state.Chunk, into ...any) error {
-	damaged := fmt.Errorf("%w at %s", ErrDamaged, chunk.Time.Local().Format("2006-01-02 15:04"))
-	end := len(chunk.Data) - crc32.Size
-	if end < 0 || !slices.Equal(checksum(chunk.Data[:end]), chunk.Data[end:]) {
-		return damaged
+	if !unpack(chunk.Data, into) {
+		return fmt.Errorf("%w at %s", errDamaged, chunk.Time.Local().Format("2006-01-02 15:04"))
 	}
-	unpacker, err := gzip.NewReader(bytes.NewReader(chunk.Data[:end]))
+	return nil
+}
+
+func unpack(data []byte, into []any) (isWhole bool) {
+	end := len(data) - crc32.Size
+	if end < 0 || !slices.Equal(checksum(data[:end]), data[end:]) {
+		return false
+	}
+	unpacker, err := gzip.NewReader(bytes.NewReader(data[:end]))
 	if err != nil {
-		return damaged
+		return false
 	}
 	decoder := gob.NewDecoder(unpacker)
 	for _, value := range into {
 		if decoder.Decode(value) != nil {
-			return damaged
+			return false
 		}
 	}
-	return nil
+	return true
 }

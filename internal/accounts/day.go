@@ -49,7 +49,7 @@ type Day struct {
 
 // Interval returns the time that the day covers.
 func (d *Day) Interval() energy.Interval {
-	return energy.Interval{From: d.From.time(), To: (d.From + instant(d.length())).time()}
+	return energy.Interval{From: d.From.time(), To: d.timeAt(d.length())}
 }
 
 func (d *Day) length() offset {
@@ -58,6 +58,8 @@ func (d *Day) length() offset {
 	}
 	return d.Ends[len(d.Ends)-1]
 }
+
+func (d *Day) timeAt(at offset) time.Time { return (d.From + instant(at)).time() }
 
 // offsetOf gives a time outside the day as the day's beginning or end.
 func (d *Day) offsetOf(t time.Time) offset {

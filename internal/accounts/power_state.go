@@ -52,13 +52,24 @@ func (s *powerState) class() Class {
 	}
 }
 
+func (s *powerState) isStopping(now instant) bool {
+	return s.StopBegan != 0 && now-s.StopBegan <= longestStep
+}
+
+// expireBoot ends a boot whose run died before it could journal the end.
+func (s *powerState) expireBoot(now instant) {
+	if now-s.StartBegan > longestStep {
+		s.StartBegan = 0
+	}
+}
+
 func (s *powerState) setPower(now instant, power fleet.Power) {
 	if power == s.Power || power == fleet.Unknown {
 		return
 	}
 	s.Power, s.Changed, s.OffAs = power, now, Stopped
 	if power == fleet.Off {
-		if s.StopBegan != 0 && now-s.StopBegan <= longestStep {
+		if s.isStopping(now) {
 			s.OffAs = s.StopsAs
 		}
 		s.StartBegan = 0
@@ -86,9 +97,8 @@ func (s *powerState) noteEntry(now instant, entry state.Entry) (isStart bool, to
 }
 
 func (s *powerState) noteStop(now instant, entry state.Entry) (took instant) {
-	isUnderWay := s.StopBegan != 0 && now-s.StopBegan <= longestStep
 	// The cut of a forced stop is no new beginning. An end may have lost its beginning to history_retention.
-	if entry.Event == state.Begun && entry.Action == state.ActionOff || !isUnderWay && entry.Event != state.Skipped {
+	if entry.Event == state.Begun && entry.Action == state.ActionOff || !s.isStopping(now) && entry.Event != state.Skipped {
 		s.StopBegan, s.StopsAs = now, Asleep
 		// Format 1 of the journal has only the command to tell by.
 		if entry.Ordered || entry.Command == "stop" {
@@ -141,8 +151,9 @@ func (s *powerState) noteStatus(now instant, status Status) {
 	}
 	if status.has(IsReady) {
 		s.HasFailed = false
+		if now-s.StartBegan > journalLag {
+			s.StartBegan = 0
+		}
 	}
-	if now-s.StartBegan > longestStep || status.has(IsReady) && now-s.StartBegan > journalLag {
-		s.StartBegan = 0
-	}
+	s.expireBoot(now)
 }

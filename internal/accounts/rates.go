@@ -57,9 +57,9 @@ func (t *rateTally) choose(hours float64, recorded, first, present energy.Rate) 
 // ratesOf returns a day's rates, which are right within the covered time.
 func (f *rateFinder) ratesOf(d *Day, covered energy.Interval) (rates []rateChange) {
 	for i, recorded := range d.Rates {
-		span := energy.Interval{From: (d.From + instant(recorded.At)).time(), To: covered.To}
+		span := energy.Interval{From: d.timeAt(recorded.At), To: covered.To}
 		if i+1 < len(d.Rates) {
-			span.To = (d.From + instant(d.Rates[i+1].At)).time()
+			span.To = d.timeAt(d.Rates[i+1].At)
 		}
 		for span = span.Within(covered); !span.IsEmpty(); {
 			steps, end := stepsFrom(f.presentSteps, span.From), span.To

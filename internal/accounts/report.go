@@ -147,7 +147,7 @@ func (r *Reporter) coveredIn(d *Day) energy.Interval {
 			}
 		})
 	}
-	return energy.Interval{From: (d.From + instant(first)).time(), To: (d.From + instant(last)).time()}
+	return energy.Interval{From: d.timeAt(first), To: d.timeAt(last)}
 }
 
 func (r *Reporter) addNode(p *pricer, node *nodeDay, period int, from, to offset) {

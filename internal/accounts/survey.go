@@ -15,11 +15,13 @@ type Survey struct {
 	// resolve finds the node that a stored name stands for.
 	resolve func(name string) (fleet.NodeID, bool)
 	nodes   []nodeDetails
+	// hottest has the highest inlet of each node that has had a reading, in tenths of a degree Celsius.
+	hottest map[fleet.NodeID]int64
 }
 
 // NewSurvey is for a fleet of some number of nodes.
 func NewSurvey(nodes int, resolve func(name string) (fleet.NodeID, bool)) *Survey {
-	return &Survey{resolve, make([]nodeDetails, nodes)}
+	return &Survey{resolve, make([]nodeDetails, nodes), map[fleet.NodeID]int64{}}
 }
 
 // Add takes a day with its details.
@@ -30,8 +32,8 @@ func (s *Survey) Add(d *Day) {
 			all.Lows, all.Highs = append(all.Lows, details.Lows...), append(all.Highs, details.Highs...)
 			all.Starts, all.Stops = append(all.Starts, details.Starts...), append(all.Stops, details.Stops...)
 			for bucket, share := range details.Inlet.Shares {
-				if peak := details.Inlet.Peaks[bucket]; share > 0 {
-					all.Inlet.Peaks = []int64{slices.Max(append(all.Inlet.Peaks, peak))}
+				if hottest, isKnown := s.hottest[id]; share > 0 && (!isKnown || details.Inlet.Peaks[bucket] > hottest) {
+					s.hottest[id] = details.Inlet.Peaks[bucket]
 				}
 			}
 		}
@@ -81,8 +83,8 @@ func (s *Survey) Calibrate(declared []calibration.Declared) []Calibrated {
 		for a := range node.Findings {
 			node.Findings[a].Declared, node.Findings[a].Chosen = declared[id].Figures[a], declared[id].InFile[a]
 		}
-		if peaks := details.Inlet.Peaks; len(peaks) > 0 {
-			node.HottestInlet = new(float64(peaks[0]) / 10)
+		if hottest, isKnown := s.hottest[fleet.NodeID(id)]; isKnown {
+			node.HottestInlet = new(float64(hottest) / 10)
 		}
 		blocks[declared[id].Block] = append(blocks[declared[id].Block], node)
 	}

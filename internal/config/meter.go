@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -20,6 +21,9 @@ type Meter struct {
 	Nodes []fleet.NodeID
 	sensor.Source
 }
+
+// Subject names the meter in a message, as in meter "rack3".
+func (m Meter) Subject() string { return fmt.Sprintf("meter %q", m.Name) }
 
 var meterBlock = blockType{
 	names:  []string{"meter"},

@@ -90,7 +90,7 @@ func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection
 	}
 	for _, meter := range site.Meters {
 		watts, err := meter.Read(ctx, c.workspace.Dir)
-		found := connectionOf(fmt.Sprintf("meter %q", meter.Name), err)
+		found := connectionOf(meter.Subject(), err)
 		if err == nil {
 			found.Detail = fmt.Sprintf("%g W", watts)
 		}

@@ -8,7 +8,6 @@ package metering
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -61,7 +60,7 @@ func (open *openAccounts) begin(ctx context.Context, oldest time.Time, present p
 		if err != nil {
 			return err
 		}
-		from = slices.MinFunc([]time.Time{from, entry.Time}, time.Time.Compare)
+		from = earlier(from, entry.Time)
 		break
 	}
 	if from.Before(oldest) {
@@ -69,6 +68,13 @@ func (open *openAccounts) begin(ctx context.Context, oldest time.Time, present p
 	}
 	open.book = accounts.NewBook(from, present.from(from.Truncate(time.Millisecond)), cooling)
 	return nil
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (open *openAccounts) oldestKept() time.Time {
@@ -91,7 +97,7 @@ const stretch = 32 * 24 * time.Hour
 // advance feeds the book all that lies before a time. It calls progress after each stretch, all but the last of which end on a whole hour.
 func (open *openAccounts) advance(ctx context.Context, to time.Time, progress func() error) error {
 	for open.book.Time().Before(to.Truncate(time.Millisecond)) {
-		end := slices.MinFunc([]time.Time{to, open.book.Time().Add(stretch).Truncate(time.Hour)}, time.Time.Compare)
+		end := earlier(to, open.book.Time().Add(stretch).Truncate(time.Hour))
 		entries, err := open.w.Store.Journal(ctx, state.JournalQuery{Since: open.journalFrom, Until: end, Actions: accounts.Actions})
 		if err != nil {
 			return err
@@ -123,7 +129,7 @@ func (open *openAccounts) feedFramesBefore(t time.Time) {
 func (open *openAccounts) eachDay(ctx context.Context, from, to time.Time, withDetails bool, visit func(*accounts.Day) error) error {
 	const day = 24 * time.Hour
 	reached, openFrom := time.Time{}, open.book.Today.Interval().From
-	for chunk, err := range open.w.Store.Chunks(ctx, state.Daily, from.Add(-day), slices.MinFunc([]time.Time{to, openFrom}, time.Time.Compare)) {
+	for chunk, err := range open.w.Store.Chunks(ctx, state.Daily, from.Add(-day), earlier(to, openFrom)) {
 		if err != nil {
 			return err
 		}
@@ -131,7 +137,7 @@ func (open *openAccounts) eachDay(ctx context.Context, from, to time.Time, withD
 			continue
 		}
 		d, err := accounts.DecodeDay(chunk, withDetails)
-		if errors.Is(err, accounts.ErrDamaged) {
+		if err != nil {
 			open.w.Warn(err.Error() + ", so the day that begins then is left out")
 			continue
 		}

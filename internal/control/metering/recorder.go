@@ -12,7 +12,6 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/accounts"
 	"github.com/napctl/napctl/internal/api/metrics"
-	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
@@ -70,7 +69,7 @@ func (r *Recorder) Record(ctx context.Context, update Update) (*metrics.Energy, 
 		energy = gaugesOf(site.Fleet, frame.Samples)
 		apportion(site, update.Readings, frame.Samples, frame.Status)
 		for i, meter := range site.Meters {
-			problems[meterSubject(meter)] = update.Readings.Meters[i].Err
+			problems[meter.Subject()] = update.Readings.Meters[i].Err
 		}
 	}
 	present := presentTerms{nodes: nodeTerms(site)}
@@ -81,13 +80,12 @@ func (r *Recorder) Record(ctx context.Context, update Update) (*metrics.Energy, 
 	}
 	problems[accountsSubject] = err
 	energy.MeasuredKWh, energy.EstimatedKWh, energy.SavedKWh = r.counters.Measured, r.counters.Estimated, r.counters.Saved
-	if err := cmp.Or(err, r.storeProblems(ctx, o.Ledger, problems)); err != nil {
+	problemsErr := r.storeProblems(ctx, o.Ledger, problems)
+	if err := cmp.Or(err, problemsErr); err != nil {
 		return nil, fmt.Errorf("cannot record the energy accounts: %w", err)
 	}
 	return energy, nil
 }
-
-func meterSubject(meter config.Meter) string { return fmt.Sprintf("meter %q", meter.Name) }
 
 // store keeps the last tariff unless hasRates is set.
 func (r *Recorder) store(ctx context.Context, frame *accounts.Frame, present presentTerms, began time.Time, hasRates bool) error {
@@ -142,9 +140,9 @@ func (r *Recorder) recordTerms(ctx context.Context, open *openAccounts, terms ac
 		return nil
 	}
 	// They must come after the terms that they replace, which a daemon may have recorded during this run.
-	for _, earlier := range append([]*accounts.Frame{{At: open.book.Time(), Terms: &open.book.Terms}}, open.frames...) {
-		if earlier.Terms != nil && earlier.At.After(from) {
-			from = earlier.At
+	for _, replaced := range append([]*accounts.Frame{{At: open.book.Time(), Terms: &open.book.Terms}}, open.frames...) {
+		if replaced.Terms != nil && replaced.At.After(from) {
+			from = replaced.At
 		}
 	}
 	frame := &accounts.Frame{At: from, Terms: &terms}
@@ -177,8 +175,8 @@ func (r *Recorder) storeProblems(ctx context.Context, ledger *state.Ledger, foun
 	updated := func(stored map[string]string) map[string]string {
 		problems := map[string]string{}
 		for _, meter := range r.w.Config.Meters {
-			if detail, isFailing := stored[meterSubject(meter)]; isFailing {
-				problems[meterSubject(meter)] = detail
+			if detail, isFailing := stored[meter.Subject()]; isFailing {
+				problems[meter.Subject()] = detail
 			}
 		}
 		for subject, err := range found {
