@@ -112,7 +112,7 @@ func (in *Input) minimisesTotal() bool {
 	return in.Objective.MinimiseTotal && in.Objective.Thermal != nil && in.surcharge == nil
 }
 
-// loadedDraws returns each node's draw at the planning load, with the nodes on that draw counts as on.
+// loadedDraws returns each node's draw at the planning load, when the given nodes are on, and the unknown ones are as they were last seen.
 func (in *Input) loadedDraws(on nodeSet) []fleet.Milliwatts {
 	draws := make([]fleet.Milliwatts, len(on))
 	for id := range on {

@@ -94,7 +94,7 @@ func (c *Controller) recordShadow(ctx context.Context, o *observe.Observation, r
 			change.Started = append(change.Started, fleet.NodeID(id))
 		}
 	}
-	if text, _ := json.Marshal(after); string(text) != stored { // Its times have been stored before.
+	if text, _ := json.Marshal(after); string(text) != stored { // Marshal fails only on a time that is out of range.
 		if err := w.Store.SetNote(ctx, shadowKey, string(text)); err != nil {
 			return change, err
 		}

@@ -24,7 +24,7 @@ type Calibration struct {
 	SavedAs string
 }
 
-// HasFigures reports whether anything at all was measured.
+// HasFigures reports whether any node has a figure for the file.
 func (c Calibration) HasFigures() bool {
 	return slices.ContainsFunc(c.Nodes, func(node accounts.Calibrated) bool { return chosenFor(node) != calibration.Figures{} })
 }

@@ -108,7 +108,7 @@ func (r *Recorder) store(ctx context.Context, frame *accounts.Frame, present pre
 			err = r.w.Store.AddChunk(ctx, accounts.Recent{Book: open.book}.Chunk())
 		}
 	} else if frame.At.Before(open.book.Time()) {
-		err = fmt.Errorf("they reach to %s, which is in the future. Nothing is recorded until the clock gets there", open.book.Time().Local().Format(time.DateTime))
+		err = fmt.Errorf("the last record is dated %s, which is in the future. Nothing is recorded until then. Check the clock", open.book.Time().Local().Format(time.DateTime))
 	}
 	if err != nil {
 		return err
@@ -204,7 +204,7 @@ func describeProblem(subject string, err error) string {
 	case accountsSubject:
 		return cause
 	default:
-		return "reports have a gap for it: " + cause
+		return "it gives no usable reading, so reports have a gap: " + cause
 	}
 }
 

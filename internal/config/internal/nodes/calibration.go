@@ -76,6 +76,7 @@ func (c *calibrator) apply(body decode.Body, node *fleet.Node, declared calibrat
 		case declared[a].IsSet:
 			if attribute.IsFar(declared[a].Value, measured.Value) {
 				pos := body.PosOf(attribute.String())
+				// The negative column is a key of its own for each attribute, so that a warning hides no error on its line.
 				body.Report.AddFor(diag.Pos{File: pos.File, Line: pos.Line, Column: -1000 - a}, node.Name, diag.Warnf(pos, "Declared "+attribute.String()+" is far off",
 					"%s is %s, and the calibration has %s. Remove the declared value to use the measured one.",
 					attribute, attribute.Format(declared[a].Value), attribute.Format(measured.Value)))
