@@ -303,6 +303,9 @@ func (s *site) wantNoLeak(secrets ...string) {
 			return err
 		}
 		content, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // A daemon that is still running has removed it, as it does with the name of the lock's holder.
+		}
 		places[path] = string(content)
 		return err
 	}))
