@@ -241,11 +241,12 @@ func aNodeThatSlurmHasIgnoredComesBack(t *testing.T) {
 	h := newHPC(t, suspendSoon, "", "")
 	h.run(0, "adopt --all")
 	h.awaitAllOff()
-	long := h.submit("-w g1", 8)
+	long := h.submitScript("-w g1", "until [ -e job.ends ]; do sleep 0.2; done")
 	h.cron("the job to run", func() bool { return h.jobs[long].state == "RUNNING" })
 	stop := h.prepareCommand(exec.Command(binary, "stop", "g1", "--when-idle", "--reason", "DIMM swap", "--auto-approve")).launch()
 	await(t, "the drain", func() bool { return strings.HasPrefix(h.nodeState("g1"), "draining DIMM swap (stop by root)") })
 	h.run(0, "why g1").wantText("a stop by root waits for it (DIMM swap)")
+	h.touch("job.ends")
 	stop.wantExit(0)
 	// Slurm's lease on the node lasts until SuspendTime, and is no unmet demand.
 	h.run(0, "reconcile --lock-timeout 1m")
@@ -299,7 +300,6 @@ func aFailedBootCountsTowardsQuarantine(t *testing.T) {
 	h.awaitAllOff()
 	h.touch("t1.hung")
 	h.submit("-w t1", 1)
-	h.cron("the boot", func() bool { return h.on() == "t1" })
 	h.awaitState("t1", `drained~ start failed: .* \[napctl\]`)
 	h.run(0, "state export").wantText(`"failed_boots": 1`)
 }

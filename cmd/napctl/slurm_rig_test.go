@@ -143,8 +143,14 @@ func (h *hpc) on() string {
 // submit takes sbatch's options, which are split at spaces, and returns the job's ID.
 func (h *hpc) submit(options string, seconds int) string {
 	h.t.Helper()
+	return h.submitScript(options, fmt.Sprint("sleep ", seconds))
+}
+
+// submitScript is submit for a job that runs a shell script in the site's directory.
+func (h *hpc) submitScript(options, script string) string {
+	h.t.Helper()
 	args := append([]string{"--parsable", "-D", h.dir, "-o", os.DevNull, "-J", strings.ReplaceAll(options, " ", "_")}, strings.Fields(options)...)
-	return h.slurm.Run("sbatch", append(args, "--wrap", fmt.Sprint("sleep ", seconds))...)
+	return h.slurm.Run("sbatch", append(args, "--wrap", script)...)
 }
 
 // nodeState returns a node's state and reason, as sinfo shows them.
@@ -177,6 +183,8 @@ func (h *hpc) look() (left int) {
 }
 
 // cron reconciles every second until isDone. Exit code 3 is let pass, since a test may have demand that is unmet on purpose.
+//
+// isDone must be a state that lasts. It is not asked while a reconcile runs, and a reconcile can take over a whole boot from Slurm's resume.
 func (h *hpc) cron(what string, isDone func() bool) {
 	h.t.Helper()
 	for deadline := time.Now().Add(4 * time.Minute); ; time.Sleep(time.Second) {
