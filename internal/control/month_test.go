@@ -86,6 +86,8 @@ type room struct {
 	counted  time.Time
 	// onMeasure is called for each reading of a sensor.
 	onMeasure func()
+	// clockError is how far the controller's clock is from the true time.
+	clockError time.Duration
 }
 
 func newRoom(t *testing.T) *room {
@@ -114,9 +116,11 @@ func (r *room) load(text string) {
 	if r.c != nil {
 		r.must(r.c.Close())
 	}
-	r.c, err = Open(r.t.Context(), site, workspace.Options{Dir: r.dir, Kinds: []providers.Kind{kind}, Now: time.Now, Warn: func(text string) { r.t.Error(text) }})
+	r.c, err = Open(r.t.Context(), site, workspace.Options{Dir: r.dir, Kinds: []providers.Kind{kind}, Now: r.clock, Warn: func(text string) { r.t.Error(text) }})
 	r.must(err)
 }
+
+func (r *room) clock() time.Time { return time.Now().Add(r.clockError) }
 
 // drawsAt gives the work of the demand to the first machines that are up.
 func (r *room) drawsAt(now time.Time) map[string]float64 {
@@ -381,6 +385,39 @@ func TestTheFirstHourCountsFromTheFirstReading(t *testing.T) {
 			time.Sleep(10 * time.Minute)
 		}
 		wantWithin(t, "the meter", r.report(accounts.Question{}).Meters[0].KWh, 2, 0.001)
+	})
+}
+
+func TestAClockSetBackIntoAClosedHourRecordsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := newRoom(t), time.Now()
+		r.load(roomConfig + "\nmeter \"room\" { exec = [\"unused\"] }")
+		r.handOver()
+		record := func(draw fleet.Milliwatts) (problem string, err error) {
+			_, err = r.c.RecordReadings(t.Context(), &metering.Readings{Meters: []metering.MeterReading{{Draw: draw}}})
+			stored, storeErr := r.c.Workspace.Store.Ledger(t.Context())
+			r.must(storeErr)
+			return stored.Unrecorded["energy accounts"], err
+		}
+		for range 18 {
+			time.Sleep(10 * time.Minute)
+			_, err := record(3_000_000)
+			r.must(err)
+		}
+		question := accounts.Question{Asked: energy.Interval{From: began, To: began.Add(2 * time.Hour)}}
+		before := r.report(question)
+
+		r.clockError = -150 * time.Minute
+		if problem, err := record(4_000_000); err == nil || !strings.Contains(problem, "Check the clock") {
+			t.Errorf("the problem is %q, and the error %v", problem, err)
+		}
+		time.Sleep(160 * time.Minute)
+		if problem, err := record(3_000_000); err != nil || problem != "" {
+			t.Errorf("once the clock has caught up, the problem is %q, and the error %v", problem, err)
+		}
+		if after := r.report(question); before.Meters[0].KWh == 0 || !reflect.DeepEqual(after.Meters, before.Meters) || !reflect.DeepEqual(after.Total, before.Total) {
+			t.Errorf("the closed hours:\n got %+v\nwant %+v", after, before)
+		}
 	})
 }
 
