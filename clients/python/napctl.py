@@ -96,6 +96,7 @@ class Node(_NodeBase, total=False):
     """A node, as `napctl status --json` prints it."""
 
     since: str
+    cost_per_hour: float
     measured_watts: float
     inlet_celsius: float
     hold: _NodeHold

@@ -54,7 +54,7 @@ node "outlet[1,99]" {
 		{"far", "network"}, {"good", ""}, {"locked", "login"}, {"outlet1", ""}, {"outlet99", "outlet"}, {"unpowered", "untried"},
 	})
 	s.run(1, "validate --connect").wantText("2 answered, 3 failed")
-	s.run(0, "status good").wantText("270 W (declared 200 W), inlet 21 °C")
+	s.run(0, "status good").wantText("270 W (configured 200 W), inlet 21 °C")
 	s.run(0, "status good --json").wantText(`"measured_watts": 270`, `"inlet_celsius": 21`)
 	if len(bmc.Commands())+len(pdu.Commands())+bmc.Sessions() > 0 {
 		t.Error("a device got a command, or a session is left")

@@ -106,6 +106,19 @@ func TestDaemonServesRequestsAndStopsWhatIsReleased(t *testing.T) {
 	}
 }
 
+func TestStatusShowsTheSameCostThroughADaemon(t *testing.T) {
+	t.Parallel()
+	s := appliedSite(t, `
+node "vm[1-3]" {
+  cost_per_hour = 1.2
+  power "sim" {}
+}
+demand "work" { needs = "vm[1-2]" }`)
+	s.manage("")
+	viaDaemon := s.run(0, "status").wantText("2 on, 1 off, 0 unknown.   Cost for an hour: 2.40").stdout.String()
+	wantEqual(t, "the status", []string{viaDaemon}, []string{s.run(0, "status --retry").stdout.String()})
+}
+
 func TestSlowBootHoldsUpNoOtherRequestButTheDaemonsEnd(t *testing.T) {
 	t.Parallel()
 	s := appliedSite(t, managedSite)

@@ -2,6 +2,7 @@ package views
 
 import (
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,9 +56,11 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		for _, l := range entry.Leases {
 			node.Leases = append(node.Leases, &state.Lease{ID: l.ID, Owner: l.Owner, Since: l.Since, Until: l.Until, Shared: l.Shared, Reason: l.Reason})
 		}
-		draw := fleet.FromWatts(entry.Watts)
-		s.Fleet.Nodes = append(s.Fleet.Nodes, fleet.Node{Name: entry.Name, AlwaysOn: entry.AlwaysOn, Watts: draw, StandbyWatts: draw})
-		s.Nodes, s.Statuses = append(s.Nodes, node), append(s.Statuses, planner.Status{Busy: entry.Busy, Adopted: entry.Adopted})
+		// The entry's figures are for the node's present state, so the node is restored as one that is running at those figures.
+		s.Fleet.Nodes = append(s.Fleet.Nodes, fleet.Node{
+			Name: entry.Name, AlwaysOn: entry.AlwaysOn, Watts: fleet.FromWatts(entry.Watts), CostPerHour: fleet.Money(math.Round(entry.CostPerHour * 1e9)),
+		})
+		s.Nodes, s.Statuses = append(s.Nodes, node), append(s.Statuses, planner.Status{Power: fleet.On, Busy: entry.Busy, Adopted: entry.Adopted})
 	}
 	s.VMs = collect.Map(document.VMs, VMDocument.vm)
 	s.Shown = nodeset.All(s.Fleet)

@@ -149,7 +149,7 @@ func notesOfRun(r *simulate.Result) (notes []string) {
 func (t Text) Simulated(results []*simulate.Result) error {
 	p, figures := t.page(), figuresOf(results)
 	if len(results) == 1 {
-		p.line("%s\n", bold.Render("Simulated, from each node's declared watts:"))
+		p.line("%s\n", bold.Render("Simulated, from each node's configured watts:"))
 		p.table("  ", collect.Map(figures, func(f figure) []string { return []string{f.title, f.of(results[0])} }))
 		writeParts(p, results[0].Parts)
 	} else {

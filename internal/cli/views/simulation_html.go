@@ -23,7 +23,7 @@ const (
 func SimulationHTML(results []*simulate.Result) ([]byte, error) {
 	titles, rows := comparisonTable(results, figuresOf(results))
 	return document{
-		Title: "napctl simulation", Lead: "These figures are simulated, from each node's declared watts.",
+		Title: "napctl simulation", Lead: "These figures are simulated, from each node's configured watts.",
 		Tables: []documentTable{{Header: titles, Rows: rows}}, Notes: simulationNotes(results), Plots: plotsOf(results),
 	}.html()
 }

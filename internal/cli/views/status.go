@@ -91,12 +91,14 @@ func writeNodes(p *page, s Status) {
 		rows   groups[statusRow, fleet.NodeID]
 		counts = map[fleet.Power]int{}
 		draw   fleet.Milliwatts
+		cost   fleet.Money
 	)
 	for _, id := range s.Shown {
 		row := newStatusRow(&s.Fleet.Nodes[id], s.Nodes[id], s.Statuses[id])
 		rows.add(row, id)
 		counts[row.power]++
 		draw += s.Fleet.Nodes[id].Draw(s.Statuses[id].DrawsAs())
+		cost += s.costPerHour(id)
 	}
 	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
@@ -108,7 +110,19 @@ func writeNodes(p *page, s Status) {
 		})
 	}
 	p.table("", withoutEmpty(table, 3, 4, 5, 6, 7))
-	p.line("\n%d on, %d off, %d unknown.   Power: %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], power(draw))
+	total := "Power: " + power(draw)
+	if draw == 0 && cost > 0 {
+		total = "Cost for an hour: " + money(cost)
+	}
+	p.line("\n%d on, %d off, %d unknown.   %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], total)
+}
+
+// costPerHour is zero for a node that is off, or that is unknown and was last seen off.
+func (s Status) costPerHour(id fleet.NodeID) fleet.Money {
+	if s.Statuses[id].DrawsAs() == fleet.Off {
+		return 0
+	}
+	return s.Fleet.Nodes[id].CostPerHour
 }
 
 func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status) statusRow {
@@ -120,7 +134,7 @@ func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status
 	}
 	var measured, holders, dates []string
 	if draw := node.Measured.Draw; draw != nil {
-		measured = append(measured, power(*draw)+" (declared "+power(declared.Watts)+")")
+		measured = append(measured, power(*draw)+" (configured "+power(declared.Watts)+")")
 	}
 	if inlet := node.Measured.InletCelsius; inlet != nil {
 		measured = append(measured, "inlet "+fixed(*inlet, 0)+" °C")
@@ -179,6 +193,7 @@ type nodeStatusJSON struct {
 	Adopted        bool        `json:"adopted"`
 	AlwaysOn       bool        `json:"always_on"`
 	Watts          float64     `json:"watts"`
+	CostPerHour    float64     `json:"cost_per_hour,omitempty"`
 	Measured       *float64    `json:"measured_watts,omitempty"`
 	Inlet          *float64    `json:"inlet_celsius,omitempty"`
 	SchedulerState string      `json:"scheduler_state,omitempty"`
@@ -216,7 +231,7 @@ func (s Status) nodeJSON(id fleet.NodeID) nodeStatusJSON {
 		Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
 		Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
 		Watts: declared.Draw(status.DrawsAs()).Watts(), Inlet: node.Measured.InletCelsius, Leases: collect.Map(node.Leases, newLeaseJSON), Reason: node.Note,
-		SchedulerState: node.SchedulerState, Jobs: node.Jobs,
+		CostPerHour: s.costPerHour(id).Amount(), SchedulerState: node.SchedulerState, Jobs: node.Jobs,
 	}
 	if node.Measured.Draw != nil {
 		entry.Measured = new(node.Measured.Draw.Watts())

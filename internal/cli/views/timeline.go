@@ -57,7 +57,7 @@ func timelineNotes(t *propose.Timeline) []string {
 	if isRatedInMoney(t.Fleet) {
 		return append([]string{"These are estimates, from each node's cost_per_hour."}, t.Notes...)
 	}
-	return append([]string{"These are estimates, from each node's declared watts. Nothing is metered, and load is not counted."}, t.Notes...)
+	return append([]string{"These are estimates, from each node's configured watts. Nothing is metered, and load is not counted."}, t.Notes...)
 }
 
 type momentJSON struct {

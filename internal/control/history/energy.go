@@ -36,7 +36,7 @@ func PriceWarnings(site *config.Site, dir string) config.Diagnostics {
 	return nil
 }
 
-// Sample is the fleet at an instant, by the journal and the declared watts.
+// Sample is the fleet at an instant, by the journal and the configured watts.
 type Sample struct {
 	Time time.Time
 	Draw fleet.Milliwatts

@@ -139,7 +139,7 @@ func (o *Observation) Judged() sources.Judged {
 	return sources.Judged{At: o.At, Ledger: o.Index, Records: o.Records, Statuses: o.Statuses}
 }
 
-// Draw returns the fleet's power, by the declared watts.
+// Draw returns the fleet's power, by the configured watts.
 func (o *Observation) Draw(f *fleet.Fleet) (draw fleet.Milliwatts) {
 	for id, status := range o.Statuses {
 		draw += f.Nodes[id].Draw(status.DrawsAs())
