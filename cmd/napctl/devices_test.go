@@ -81,9 +81,7 @@ func TestWakeOnLANUpACommandDownAndAPortForStatus(t *testing.T) {
 	card, err := net.ListenPacket("udp4", "127.0.0.1:0")
 	must(t, err)
 	defer card.Close()
-	service, err := net.Listen("tcp4", "127.0.0.1:0")
-	must(t, err)
-	must(t, service.Close())
+	serviceAddress := peer.ReserveAddress(t)
 	s := newSite(t, fmt.Sprintf(`
 node "nas" {
   settle = "0s"
@@ -96,7 +94,7 @@ node "nas" {
     address = %q
     timeout = "30s"
   }
-}`, card.LocalAddr(), service.Addr()))
+}`, card.LocalAddr(), serviceAddress))
 	s.remove("machines.hcl") // Its defaults would give the exec block a status.
 	s.write("demand.hcl", `demand "backup" { needs = "nas" }`)
 	s.wantOn("")
@@ -118,7 +116,7 @@ node "nas" {
 	if apply.hasEnded() {
 		t.Fatalf("sending passed for success:\n%s", apply.printed())
 	}
-	service, err = net.Listen("tcp4", service.Addr().String())
+	service, err := net.Listen("tcp4", serviceAddress)
 	must(t, err)
 	defer service.Close()
 	apply.wantExit(0)

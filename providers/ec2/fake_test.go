@@ -165,12 +165,6 @@ func silentEndpoint(t *testing.T) string {
 }
 
 // closedEndpoint refuses connections.
-func closedEndpoint() string {
-	server := httptest.NewServer(nil)
-	server.Close()
-	return server.URL
-}
-
 func settings(endpoint, id string) fleet.Settings {
 	return fleet.Settings{"endpoint": testkit.Text(endpoint), "instance_id": testkit.Text(id)}
 }

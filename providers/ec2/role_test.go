@@ -36,7 +36,7 @@ func roleOnMoto(t *testing.T, moto *peer.EC2) {
 
 func TestRoleIsAssumedOnceWithTheProfileAtTheEndpoint(t *testing.T) {
 	f := newFake(t, 2, "stopped")
-	t.Setenv("AWS_ENDPOINT_URL", closedEndpoint())
+	t.Setenv("AWS_ENDPOINT_URL", "http://"+peer.ReserveAddress(t))
 	writeProfiles(t, outdatedProfile)
 	f.answer(func(w http.ResponseWriter, call apiCall) bool {
 		if call.action == assumeAction {
@@ -91,7 +91,7 @@ func TestRoleIsPartOfTheAccount(t *testing.T) {
 }
 
 func TestClosedPortIsUnreachable(t *testing.T) {
-	endpoint := closedEndpoint()
+	endpoint := "http://" + peer.ReserveAddress(t)
 	peer.IsolateAWS(t, endpoint)
 	writeProfiles(t, outdatedProfile)
 	device := exampleAt(t, endpoint)

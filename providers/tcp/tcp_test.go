@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/testing/peer"
 	"github.com/napctl/napctl/providers"
 	"github.com/napctl/napctl/providers/internal/testkit"
 	"github.com/napctl/napctl/providers/providertest"
@@ -23,7 +24,7 @@ func at(address string) fleet.Settings { return fleet.Settings{"address": testki
 // port is a loopback port that is open while its machine is on.
 func port(t *testing.T) providertest.Target {
 	var listener net.Listener
-	address := "127.0.0.1:0"
+	address := peer.ReserveAddress(t)
 	set := func(t testing.TB, on bool) {
 		if listener != nil {
 			_, listener = listener.Close(), nil
@@ -35,7 +36,6 @@ func port(t *testing.T) providertest.Target {
 		if listener, err = net.Listen("tcp", address); err != nil {
 			t.Fatal(err)
 		}
-		address = listener.Addr().String()
 	}
 	set(t, true)
 	t.Cleanup(func() { set(t, false) })

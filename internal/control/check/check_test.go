@@ -20,6 +20,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/check"
+	"github.com/napctl/napctl/internal/testing/peer"
 )
 
 const canary = "canary-7Qx2vK9m"
@@ -42,7 +43,7 @@ func httpCheck(url string) fleet.Check {
 
 // listen serves each connection with serve, and returns the listener.
 func listen(t *testing.T, serve func(net.Conn)) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", peer.ReserveAddress(t))
 	if err != nil {
 		t.Fatal(err)
 	}

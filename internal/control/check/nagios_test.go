@@ -11,7 +11,7 @@ import (
 
 func TestNagiosPlugins(t *testing.T) {
 	checkTCP, checkDummy := peer.Program(t, "/usr/lib/nagios/plugins/check_tcp"), peer.Program(t, "/usr/lib/nagios/plugins/check_dummy")
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	listener, err := net.Listen("tcp", peer.ReserveAddress(t))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -49,7 +49,7 @@ type EC2Command struct {
 // test cannot be parallel.
 func StartEC2(t testing.TB) *EC2 {
 	t.Helper()
-	program, port := Program(t, "moto_server"), freeTCPAddress(t, "127.0.0.1").Port
+	program, port := Program(t, "moto_server"), reservePort(t)
 	moto := &url.URL{Scheme: "http", Host: "127.0.0.1:" + strconv.Itoa(port)}
 	IsolateAWS(t, moto.String())
 	cmd := exec.Command(program, "-H", moto.Hostname(), "-p", moto.Port())

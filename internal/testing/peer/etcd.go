@@ -49,8 +49,8 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 		cluster = append(cluster, fmt.Sprintf("m%d=%s", i, e.network.url(i)))
 	}
 	for i := range n {
-		dir, peerAddress := t.TempDir(), freeTCPAddress(t, stableHost()).String()
-		e.Endpoints = append(e.Endpoints, scheme+"://"+freeTCPAddress(t, stableHost()).String())
+		dir, peerAddress := t.TempDir(), ReserveAddress(t)
+		e.Endpoints = append(e.Endpoints, scheme+"://"+ReserveAddress(t))
 		e.network.relay(i, peerAddress)
 		e.members = append(e.members, &etcdMember{dir: dir, args: append([]string{
 			"--name", fmt.Sprint("m", i), "--data-dir", filepath.Join(dir, "data"), "--logger", "zap",
@@ -67,9 +67,6 @@ func startEtcd(t testing.TB, n int, secure *tls.Config, args ...string) *Etcd {
 	}
 	return e
 }
-
-// stableHost is a loopback address whose ports stay free while a member is down, because outgoing connections use 127.0.0.1.
-func stableHost() string { return fmt.Sprintf("127.%d.%d.2", 1+os.Getpid()>>8&127, os.Getpid()&255) }
 
 // Kill ends a member as a power cut would.
 func (e *Etcd) Kill(i int) {

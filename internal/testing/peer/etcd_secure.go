@@ -77,7 +77,7 @@ func (e *SecureEtcd) issue(t testing.TB, file, name string, signer *tls.Certific
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name, Organization: []string{file}}, IPAddresses: []net.IP{net.ParseIP(stableHost())},
+		Subject: pkix.Name{CommonName: name, Organization: []string{file}}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour), IsCA: signer == nil, BasicConstraintsValid: true,
 	}
 	if signer == nil {

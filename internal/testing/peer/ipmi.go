@@ -83,7 +83,7 @@ user 2 true "%s" "%s" admin 10 md5`, host, port, cmp.Or(options.GUID, "6e6170637
 // newBMC picks the address and the login, and sets the power. It starts nothing.
 func newBMC(t testing.TB, options BMCOptions) *BMC {
 	t.Helper()
-	b := &BMC{Address: freeUDPAddress(t, options.IPv6), t: t, dir: t.TempDir()}
+	b := &BMC{Address: reserveUDPAddress(t, options.IPv6), t: t, dir: t.TempDir()}
 	b.Username, b.Password = cmp.Or(options.Username, "bmc-canary-user"), cmp.Or(options.Password, "bmc-canary-password")
 	b.SetPower(options.On)
 	return b

@@ -80,7 +80,7 @@ func StartPDU(t testing.TB, options PDUOptions) *PDU {
 	t.Helper()
 	program := Program(t, "snmpd")
 	p := &PDU{
-		Address:       freeUDPAddress(t, options.IPv6),
+		Address:       reserveUDPAddress(t, options.IPv6),
 		Community:     "pdu-canary-write",
 		ReadCommunity: "pdu-canary-read",
 		t:             t,

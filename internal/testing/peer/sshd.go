@@ -31,7 +31,7 @@ func StartSSHD(t testing.TB) *SSHD {
 	}
 	hostKey, err := os.ReadFile(in("host.pub"))
 	must(t, err)
-	s := &SSHD{Port: freeTCPAddress(t, "127.0.0.1").Port, Config: in("config"), NoHostKeyConfig: in("stranger"), WrongKeyConfig: in("intruder")}
+	s := &SSHD{Port: reservePort(t), Config: in("config"), NoHostKeyConfig: in("stranger"), WrongKeyConfig: in("intruder")}
 	client := func(key, knownHosts string) string {
 		return fmt.Sprintf("HostName 127.0.0.1\nPort %d\nHostKeyAlias peer\nIdentitiesOnly yes\nIdentityAgent none\nIdentityFile %s\n"+
 			"UserKnownHostsFile %s\nGlobalKnownHostsFile /dev/null\nKexAlgorithms curve25519-sha256", s.Port, in(key), knownHosts)
