@@ -226,6 +226,7 @@ func nodesThatStayOnStayInService(t *testing.T) {
 	h := newHPC(t, suspendSoon, `nodes = "b[1-3],t1"`, "")
 	h.run(0, "adopt b[1-2],t1")
 	h.run(0, "hold t1")
+	h.slurm.Run("scontrol", "update", "nodename=a2", "state=drain", "reason=debug")
 	h.run(0, "validate --connect").wantText("Slurm may suspend b3, and napctl may not, since they are not adopted", "Slurm may suspend a[1-3],g1,m[1-2], and napctl may not")
 	h.cron("Slurm to suspend the nodes", func() bool { return h.on() == "a[1-3],b3,g1,m[1-2],t1" })
 	for _, node := range []string{"b3", "t1", "a1", "b1"} {
@@ -234,6 +235,13 @@ func nodesThatStayOnStayInService(t *testing.T) {
 	// On a busy controller a job may be requeued once, as slurm.Client.Revive explains.
 	h.awaitJobs()
 	wantEqual(t, "the nodes that booted", slices.Collect(maps.Keys(h.boots)), []string{"b1"})
+
+	// After an administrator's own resume, Slurm is sure to wait for the boot of a node that has stayed on.
+	h.awaitState("a2", "drained~ debug")
+	h.slurm.Run("scontrol", "update", "nodename=a2", "state=resume")
+	job := h.submit("-w a2", 1)
+	h.cron("the job to be requeued", func() bool { return h.jobs[job].restarts > 0 })
+	h.cron("napctl to say why", func() bool { return strings.Contains(strings.Join(h.lines("calls"), "\n"), "a2 is running already") })
 }
 
 // A technician switches a node on again while Slurm is still powering it down, and so ignores its slurmd.

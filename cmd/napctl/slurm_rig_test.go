@@ -187,7 +187,8 @@ func (h *hpc) look() (left int) {
 // isDone must be a state that lasts. It is not asked while a reconcile runs, and a reconcile can take over a whole boot from Slurm's resume.
 func (h *hpc) cron(what string, isDone func() bool) {
 	h.t.Helper()
-	for deadline := time.Now().Add(4 * time.Minute); ; time.Sleep(time.Second) {
+	// This allows for a job that is requeued twice, since Slurm holds it back for two minutes each time.
+	for deadline := time.Now().Add(7 * time.Minute); ; time.Sleep(time.Second) {
 		h.look()
 		if isDone() {
 			return

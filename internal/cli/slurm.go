@@ -98,9 +98,7 @@ func (s *siteFlags) onSlurmNodes(
 			}
 			unknown := fmt.Errorf("no node of Slurm's is named %s. Slurm's nodes are those of a queue \"slurm\" block with power_save = true", fleet.FoldHosts(others))
 			var strays sync.WaitGroup
-			if suspends != "" {
-				strays.Go(func() { unknown = errors.Join(unknown, reviveStrays(ctx, c, others)) })
-			}
+			strays.Go(func() { unknown = errors.Join(unknown, mendStrays(ctx, c, others, suspends != "")) })
 			if len(ids) == 0 {
 				recorded()
 				strays.Wait()
@@ -123,11 +121,16 @@ func (s *siteFlags) onSlurmNodes(
 	}
 }
 
-// reviveStrays says what has become of the nodes that Slurm has suspended, and that are not napctl's.
-func reviveStrays(ctx context.Context, c *control.Controller, names []string) error {
-	revived, err := queue.ReviveStrays(ctx, c.Workspace.Config, c.Workspace.Dir, names)
-	if len(revived) > 0 {
-		return errors.Join(fmt.Errorf("%s is still running, so Slurm has it back. Add it to SuspendExcNodes", fleet.FoldHosts(revived)), err)
+// mendStrays says what has become of the nodes in a call of Slurm's that are not napctl's, and that are running.
+func mendStrays(ctx context.Context, c *control.Controller, names []string, isSuspend bool) error {
+	strays := queue.Strays{Site: c.Workspace.Config, Dir: c.Workspace.Dir, Names: names}
+	mend, outcome := strays.Requeue, "is running already, so Slurm has been told to requeue its jobs and not to wait for a boot"
+	if isSuspend {
+		mend, outcome = strays.Revive, "is still running, so Slurm has it back"
+	}
+	mended, err := mend(ctx)
+	if len(mended) > 0 {
+		return errors.Join(fmt.Errorf("%s %s. Add it to SuspendExcNodes", fleet.FoldHosts(mended), outcome), err)
 	}
 	return err
 }
