@@ -118,6 +118,14 @@ func (n *Node) Draw(power Power) Milliwatts {
 	return n.StandbyWatts
 }
 
+// Cost is like Draw, for what the node costs in an hour apart from electricity.
+func (n *Node) Cost(power Power) Money {
+	if power == On {
+		return n.CostPerHour
+	}
+	return 0
+}
+
 // Offers reports whether any of the node's devices has the operation.
 func (n *Node) Offers(op Operation) bool {
 	return slices.ContainsFunc(n.Devices, func(d Device) bool { return d.Offers(op) })

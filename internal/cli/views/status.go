@@ -98,7 +98,7 @@ func writeNodes(p *page, s Status) {
 		rows.add(row, id)
 		counts[row.power]++
 		draw += s.Fleet.Nodes[id].Draw(s.Statuses[id].DrawsAs())
-		cost += s.costPerHour(id)
+		cost += s.Fleet.Nodes[id].Cost(s.Statuses[id].DrawsAs())
 	}
 	slices.SortStableFunc(rows.keys, func(a, b statusRow) int { return -cmp.Compare(a.power, b.power) })
 
@@ -115,14 +115,6 @@ func writeNodes(p *page, s Status) {
 		total = "Cost for an hour: " + money(cost)
 	}
 	p.line("\n%d on, %d off, %d unknown.   %s", counts[fleet.On], counts[fleet.Off], counts[fleet.Unknown], total)
-}
-
-// costPerHour is zero for a node that is off, or that is unknown and was last seen off.
-func (s Status) costPerHour(id fleet.NodeID) fleet.Money {
-	if s.Statuses[id].DrawsAs() == fleet.Off {
-		return 0
-	}
-	return s.Fleet.Nodes[id].CostPerHour
 }
 
 func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status) statusRow {
@@ -231,7 +223,7 @@ func (s Status) nodeJSON(id fleet.NodeID) nodeStatusJSON {
 		Name: declared.Name, Power: node.Power, Since: node.Since, Assumed: node.Assumed, Ready: node.Ready, Busy: status.Busy,
 		Degraded: node.Degraded, Drift: node.Drift, Adopted: status.Adopted, AlwaysOn: declared.AlwaysOn,
 		Watts: declared.Draw(status.DrawsAs()).Watts(), Inlet: node.Measured.InletCelsius, Leases: collect.Map(node.Leases, newLeaseJSON), Reason: node.Note,
-		CostPerHour: s.costPerHour(id).Amount(), SchedulerState: node.SchedulerState, Jobs: node.Jobs,
+		CostPerHour: declared.Cost(status.DrawsAs()).Amount(), SchedulerState: node.SchedulerState, Jobs: node.Jobs,
 	}
 	if node.Measured.Draw != nil {
 		entry.Measured = new(node.Measured.Draw.Watts())

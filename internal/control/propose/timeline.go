@@ -101,9 +101,7 @@ func advance(o *observe.Observation, gatherer *Gatherer, request Request) (Momen
 	}
 	moment.Draw = o.Draw(f)
 	for id, status := range o.Statuses {
-		if status.DrawsAs() == fleet.On {
-			moment.CostPerHour += f.Nodes[id].CostPerHour
-		}
+		moment.CostPerHour += f.Nodes[id].Cost(status.DrawsAs())
 	}
 	return moment, nil
 }

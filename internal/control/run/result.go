@@ -79,9 +79,7 @@ func (d *driver) summarise() {
 			d.result.UnderWay = append(d.result.UnderWay, id)
 		}
 		d.result.Draw += node.Draw(status.DrawsAs())
-		if status.DrawsAs() == fleet.On {
-			d.result.CostPerHour += node.CostPerHour
-		}
+		d.result.CostPerHour += node.Cost(status.DrawsAs())
 		if status.Power != fleet.On {
 			continue
 		}
