@@ -164,7 +164,6 @@ func silentEndpoint(t *testing.T) string {
 	return server.URL
 }
 
-// closedEndpoint refuses connections.
 func settings(endpoint, id string) fleet.Settings {
 	return fleet.Settings{"endpoint": testkit.Text(endpoint), "instance_id": testkit.Text(id)}
 }

@@ -50,7 +50,7 @@ type EC2Command struct {
 func StartEC2(t testing.TB) *EC2 {
 	t.Helper()
 	program, port := Program(t, "moto_server"), reservePort(t)
-	moto := &url.URL{Scheme: "http", Host: "127.0.0.1:" + strconv.Itoa(port)}
+	moto := &url.URL{Scheme: "http", Host: loopbackAt(port)}
 	IsolateAWS(t, moto.String())
 	cmd := exec.Command(program, "-H", moto.Hostname(), "-p", moto.Port())
 	// Its catalogue of images takes seconds to load.

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Reserved ports, and the guard ports just above them, lie below 32768. The kernel gives out no such port by itself, either to
+// Reserved ports, and the guard ports just above them, lie below 32768. By default the kernel gives no such port to
 // a listener on port 0 or to an outgoing connection.
 const firstReservedPort, reservedPorts = 20000, 6000
 

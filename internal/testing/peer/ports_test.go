@@ -2,7 +2,7 @@ package peer
 
 import "testing"
 
-// So many ports from a listener on port 0, or from a random choice alone, would have a dozen repeats.
+// If the ports were only chosen at random, some of these 500 would be the same.
 func TestNoPortIsReservedTwice(t *testing.T) {
 	reserved := map[int]bool{}
 	for range 500 {
