@@ -19,11 +19,12 @@ const module = "github.com/napctl/napctl/"
 var layers = [][]string{
 	{"fleet"},
 	internal("util problem"),
+	{"providers"},
 	// Helpers, which know nothing of a whole configuration, a plan, a provider or a store.
-	internal("api/dashboard api/metrics cli/starter cli/wrappers config/calibration config/devicelist config/pacing config/placement ha/etcdconn ha/groups learn/model managers/forecast sensor testing"),
+	internal("api/dashboard api/metrics cli/starter cli/wrappers config/calibration config/devicelist config/pacing config/placement ha/etcdconn ha/groups learn/model managers/forecast testing"),
 	internal("control/check energy ha/cluster learn managers/policy simulate/workload steering"),
-	internal("simulate/scenario"),
-	append(internal("config state"), "planner", "providers"),
+	internal("sensor simulate/scenario"),
+	append(internal("config state"), "planner"),
 	// The engine is here so that a manager can reach neither the executor nor the controller, and so switches nothing.
 	append(internal("accounts cli/importer cli/reformat config/accepted control/executor control/infer managers/engine notify"), "config", "state"),
 	internal("control/internal"),

@@ -7,6 +7,9 @@ type Thermal struct {
 	PUE float64
 	// RedLine is the hottest inlet allowed, and MinSupply the coldest air that the coolers make.
 	RedLine, MinSupply float64
+	// Supply, if set, is the temperature of the coolers' air. Otherwise they supply the warmest air that keeps every
+	// inlet within RedLine.
+	Supply *float64
 	// COP holds the coefficients, from the constant up, of a polynomial in the supply
 	// temperature. From MinSupply to RedLine it is positive, and never falls.
 	COP []float64

@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // The resources that a hypervisor can report. Any other resource can only be declared.
 const (
@@ -43,6 +46,15 @@ type SLA struct {
 	MinQuota  int64
 }
 
+// Fulfilment returns the share of its revenue that a VM with an SLA earns at a quota.
+func (vm *VM) Fulfilment(quota int64) float64 {
+	responses, least := vm.SLA.Responses, vm.SLA.MinQuota
+	position := float64(max(quota-least, 0)) / float64(vm.Size[Cores]-least) * float64(len(responses)-1)
+	below := min(int(position), len(responses)-2)
+	response := responses[below] + (responses[below+1]-responses[below])*(position-float64(below))
+	return min(max((vm.SLA.Worst-response)/(vm.SLA.Worst-vm.SLA.Agreed), 0), 1)
+}
+
 // Placement says where VMs may run, and how the planner arranges them there. Only Hosts is required.
 // The other fields follow the attributes of the placement block.
 type Placement struct {
@@ -68,4 +80,12 @@ type Placement struct {
 	MigrationTakes   time.Duration
 	// Without Profit, each migration must save MigrationWatts.
 	MigrationWatts Milliwatts
+}
+
+// Penalty returns what a migration of the VM costs, where the aim is profit.
+func (p *Placement) Penalty(vm *VM) Money {
+	if p.MigrationPenalty != nil {
+		return *p.MigrationPenalty
+	}
+	return Money(math.Round(float64(vm.RevenuePerHour) * p.MigrationTakes.Hours()))
 }

@@ -146,7 +146,7 @@ func interchangeableGroups(r *route, byRole bool) [][]fleet.NodeID {
 	for i, role := range r.roles {
 		id, key := fleet.NodeID(i), [2]int{class[i]}
 		_, pinned := r.pins[id]
-		if pinned || fixed[id] || class[id] == 0 || role != running && role != startable || r.counts[id] != circuit.Signal(id) ||
+		if pinned || fixed[id] || r.Nodes[id].Avoided != "" || class[id] == 0 || role != running && role != startable || r.counts[id] != circuit.Signal(id) ||
 			!end.Holds(r.mayStay[id]) || !r.allStarted.Holds(circuit.Signal(id)) {
 			continue
 		}

@@ -25,6 +25,7 @@ func (x explainer) explain(plan *Plan, end *circuit.Tally) {
 	for _, demand := range x.unmet {
 		plan.Unmet = append(plan.Unmet, found.explain(demand, why))
 	}
+	x.noteAvoided(why)
 	plan.Why = why
 	x.explainSteps(plan)
 }
@@ -193,6 +194,8 @@ func (x explainer) explainSteps(plan *Plan) {
 			step.Reason = serves[step.Node]
 		case step.Action == Start:
 			step.Reason = plan.Why[step.Node]
+		case x.roles[step.Node] == running:
+			step.Reason.Avoided = plan.Why[step.Node].Avoided
 		}
 	}
 }

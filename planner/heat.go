@@ -10,13 +10,13 @@ import (
 // Heat is what it takes to cool a fleet at one instant.
 type Heat struct {
 	ITWatts, CoolingWatts, TotalWatts float64
-	// SupplyCelsius is the warmest air that keeps every inlet within the red line,
-	// or else the coldest that the coolers make. It means something only with HasSupply.
+	// SupplyCelsius is the room's own supply if it has one. Otherwise it is the warmest air that keeps every inlet within
+	// the red line, or else the coldest that the coolers make. It means something only with HasSupply.
 	SupplyCelsius float64
 	HasSupply     bool
 	// COP is the heat removed for each watt of cooling, or zero if cooling draws nothing.
 	COP, PUE float64
-	// OverRedLine says that the coldest air leaves some inlet too hot.
+	// OverRedLine says that the supply leaves some inlet too hot.
 	OverRedLine bool
 
 	// inlets is by NodeID, and NaN for a node in no slot.
@@ -86,8 +86,13 @@ func heatFor(t *fleet.Thermal, itWatts, rise float64) Heat {
 	default:
 		h.SupplyCelsius, h.HasSupply = max(t.RedLine-rise, t.MinSupply), true
 		h.OverRedLine = t.RedLine-rise < t.MinSupply
+		if t.Supply != nil {
+			h.SupplyCelsius, h.OverRedLine = *t.Supply, *t.Supply+rise > t.RedLine
+		}
+		// The polynomial is known to make sense only within this range.
+		supply := min(max(h.SupplyCelsius, t.MinSupply), t.RedLine)
 		for _, coefficient := range slices.Backward(t.COP) {
-			h.COP = h.COP*h.SupplyCelsius + coefficient
+			h.COP = h.COP*supply + coefficient
 		}
 		h.PUE = 1 + 1/h.COP
 	}

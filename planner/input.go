@@ -30,6 +30,8 @@ type Input struct {
 	// surcharge is added to the price of having a node on. Only ToStop and ToStopAll set it.
 	surcharge    map[fleet.NodeID]int64
 	withoutWants bool
+	// avoidance is added to the price of having an avoided node on.
+	avoidance int64
 	// prices, if set, replace what having each node on adds to the objective.
 	prices []int64
 	// wanted holds the nodes that routeWithWants has made goals.
@@ -59,6 +61,8 @@ type Status struct {
 	Spared string
 	// KeptOff, if set, is a clause that says why the node is not started.
 	KeptOff string
+	// Avoided, if set, is a clause that says why the node is used only where no other node will do.
+	Avoided string
 	// BackedOff nodes are not started.
 	BackedOff bool
 	// FailedBoot marks a node that did not come up when it was last started. While it is Unready or Stopping it

@@ -27,13 +27,17 @@ type thermalSearch struct {
 	slotOf []int
 }
 
-// thermalScore orders states by their total draw, and then by their hottest inlet.
+// thermalScore orders states by their avoided nodes, then by their total draw, and then by their hottest inlet.
 type thermalScore struct {
-	total fleet.Milliwatts
-	rise  float64
+	avoided int64
+	total   fleet.Milliwatts
+	rise    float64
 }
 
 func (score thermalScore) isBetter(other thermalScore) bool {
+	if score.avoided != other.avoided {
+		return score.avoided < other.avoided
+	}
 	return score.total < other.total || score.total == other.total && score.rise < other.rise*(1-1e-9)
 }
 
@@ -55,7 +59,7 @@ func leastTotalRoute(in Input, within searchLimits) (*route, int64) {
 	}
 	// No inlet is cooler than with every node off.
 	_, rises := m.state(&in, make(nodeSet, len(in.Nodes)))
-	return best, int64(m.score(fleet.Milliwatts(leastIT), maxRise(rises)).total)
+	return best, int64(m.score(fleet.Milliwatts(max(leastIT, 0)), maxRise(rises)).total)
 }
 
 func newThermalSearch(in Input, within searchLimits) *thermalSearch {
@@ -100,9 +104,10 @@ func (m *thermalSearch) choose(in Input) (*route, int64) {
 	candidates := []*route{leanest, priced, m.reach(in, priced, m.exchange(priced, false))}
 
 	best, bestScore := kept, m.scoreOf(kept)
+	keptAvoided := bestScore.avoided
 	mostForSwap := bestScore.total - max(in.Objective.MinSaving, 1)
 	for _, r := range candidates {
-		if score := m.scoreOf(r); score.isBetter(bestScore) && (score.total <= mostForSwap || !r.swapsAgainst(kept)) {
+		if score := m.scoreOf(r); score.isBetter(bestScore) && (score.total <= mostForSwap || score.avoided < keptAvoided || !r.swapsAgainst(kept)) {
 			best, bestScore = r, score
 		}
 	}
@@ -167,11 +172,13 @@ func (m *thermalSearch) state(in *Input, on nodeSet) (it fleet.Milliwatts, rises
 
 func (m *thermalSearch) scoreOf(r *route) thermalScore {
 	it, rises := m.state(&r.Input, r.target)
-	return m.score(it, maxRise(rises))
+	score := m.score(it, maxRise(rises))
+	score.avoided = r.countAvoided(r.target)
+	return score
 }
 
 func (m *thermalSearch) score(it fleet.Milliwatts, rise float64) thermalScore {
-	return thermalScore{fleet.FromWatts(heatFor(m.Thermal, it.Watts(), rise).TotalWatts), rise}
+	return thermalScore{total: fleet.FromWatts(heatFor(m.Thermal, it.Watts(), rise).TotalWatts), rise: rise}
 }
 
 func maxRise(rises []float64) (most float64) {

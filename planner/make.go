@@ -60,7 +60,7 @@ func planNodes(in Input, within searchLimits) (*Plan, error) {
 	// The surcharges steer the search, and are no part of what the plan reports.
 	lowerBound -= in.surchargeOf(r.target)
 	if in.Objective.MinimiseCost {
-		plan.Cost = &Cost{Current: fleet.Money(s.score(now) - in.surchargeOf(now)), Target: fleet.Money(s.score(r.target) - in.surchargeOf(r.target))}
+		plan.Cost = &Cost{Current: fleet.Money(in.score(now) - in.surchargeOf(now)), Target: fleet.Money(in.score(r.target) - in.surchargeOf(r.target))}
 	}
 	_, bound := plan.objectiveValue()
 	*bound = max(lowerBound, 0)

@@ -35,13 +35,14 @@ func (o Objective) valueOf(draw fleet.Milliwatts) int64 {
 
 // onCost returns what having a node on adds to the objective.
 func (in *Input) onCost(id fleet.NodeID) int64 {
-	if in.prices != nil {
-		return in.prices[id]
+	cost := in.runningCost(id) + in.surcharge[id]
+	if in.Nodes[id].Avoided != "" {
+		cost += in.avoidance
 	}
-	return in.runningCost(id) + in.surcharge[id]
+	return cost
 }
 
-// runningCost is onCost without the surcharge.
+// runningCost is onCost without the surcharge and the price of avoidance.
 func (in *Input) runningCost(id fleet.NodeID) int64 {
 	if in.prices != nil {
 		return in.prices[id]

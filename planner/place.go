@@ -14,6 +14,13 @@ func Place(in Input) (Input, error) {
 	if err := in.validate(); err != nil || len(in.Guests) == 0 {
 		return in, err
 	}
+	if slices.ContainsFunc(in.Placement.Hosts, func(id fleet.NodeID) bool { return in.Nodes[id].Avoided != "" }) {
+		return placeAvoiding(in)
+	}
+	return place(in)
+}
+
+func place(in Input) (Input, error) {
 	l := newGuestLayout(in)
 	for i := range l.Guests {
 		if g := &l.Guests[i]; g.Leaving && g.Host != fleet.Nowhere && l.mayMove(g) {
@@ -153,7 +160,7 @@ func (p *placer) vms() (vms []packing.VM) {
 			vm.Apart = append(vm.Apart, groups[group])
 		}
 		if p.Placement.Profit {
-			vm.MoveCost = p.penalty(g).Amount()
+			vm.MoveCost = p.Placement.Penalty(&g.VM).Amount()
 		}
 		if p.setsQuotaOf(g) {
 			vm.Revenue = revenuePoints(g)
@@ -221,6 +228,8 @@ func (p *placer) causesOfMoves() map[string]string {
 			continue
 		}
 		switch host := p.Fleet.Nodes[g.Host].Name; {
+		case p.Nodes[g.Host].Evacuated && p.Nodes[g.Host].Avoided != "":
+			causes[g.Name] = "its host is avoided: " + p.Nodes[g.Host].Avoided
 		case p.Nodes[g.Host].Evacuated:
 			causes[g.Name] = host + " is to be stopped"
 		case p.misplacement(g) != "":

@@ -14,22 +14,8 @@ type Profit struct{ Revenue, Power, Penalties fleet.Money }
 // Net is what remains of the revenue.
 func (p *Profit) Net() fleet.Money { return p.Revenue - p.Power - p.Penalties }
 
-func (in *Input) penalty(g *Guest) fleet.Money {
-	if penalty := in.Placement.MigrationPenalty; penalty != nil {
-		return *penalty
-	}
-	return fleet.Money(math.Round(float64(g.RevenuePerHour) * in.Placement.MigrationTakes.Hours()))
-}
-
 // revenueAt returns the revenue per hour of a guest with an SLA at a quota.
-func revenueAt(g *Guest, quota int64) float64 {
-	responses, least := g.SLA.Responses, g.SLA.MinQuota
-	position := float64(max(quota-least, 0)) / float64(g.Size[fleet.Cores]-least) * float64(len(responses)-1)
-	below := min(int(position), len(responses)-2)
-	response := responses[below] + (responses[below+1]-responses[below])*(position-float64(below))
-	fulfilment := min(max((g.SLA.Worst-response)/(g.SLA.Worst-g.SLA.Agreed), 0), 1)
-	return g.RevenuePerHour.Amount() * fulfilment
-}
+func revenueAt(g *Guest, quota int64) float64 { return g.RevenuePerHour.Amount() * g.Fulfilment(quota) }
 
 // revenuePoints has a point for each of the SLA's response times, and wherever the response crosses Agreed or Worst. If a
 // model says that more CPU slows the response, the revenue stays level there.
@@ -79,7 +65,7 @@ func profitOf(l *guestLayout, target []fleet.NodeID) *Profit {
 	}
 	for _, move := range l.moves {
 		if move.Action == Migrate {
-			p.Penalties += l.penalty(&l.Guests[l.positions[move.VM]])
+			p.Penalties += l.Placement.Penalty(&l.Guests[l.positions[move.VM]].VM)
 		}
 	}
 	return p

@@ -11,6 +11,8 @@ type Reason struct {
 	Demand string
 	// Detail is a clause for a person, for Protected, Stuck, Blocked, InDoubt, Asked and Placed.
 	Detail string
+	// Avoided is the node's Status.Avoided, if the node ends off or is used for want of another.
+	Avoided string
 }
 
 // Cause is a kind of Reason.
@@ -50,7 +52,21 @@ func (c Cause) NamesNode() bool {
 func (c Cause) IsUse() bool { return c == Demanded || c == NeededToRun || c == Wanted }
 
 // Describe puts the reason in words.
-func (r Reason) Describe(f *fleet.Fleet) string {
+func (r Reason) Describe(f *fleet.Fleet) string { return r.describeCause(f) + r.DescribeAvoidance() }
+
+// DescribeAvoidance returns what a sentence about the cause goes on with, for an avoided node.
+func (r Reason) DescribeAvoidance() string {
+	switch {
+	case r.Avoided == "":
+		return ""
+	case r.Cause == Unneeded:
+		return "; " + r.Avoided
+	default:
+		return "; " + r.Avoided + ", but no other node will do"
+	}
+}
+
+func (r Reason) describeCause(f *fleet.Fleet) string {
 	switch r.Cause {
 	case Unneeded:
 		return "no longer needed"

@@ -83,6 +83,7 @@ func (s *compiledInput) wantedBy(on nodeSet) nodeSet {
 // routeWithWants is bestRoute with wants enforced. The solver respects wants, but the fallback searches do not, so any
 // wanted node that they leave out becomes a goal.
 func routeWithWants(in Input, within searchLimits) (*route, int64) {
+	in = in.withAvoidance()
 	r, lowerBound := bestRoute(compileInput(in), within)
 	for goals := map[fleet.NodeID]bool{}; ; {
 		before := len(goals)
@@ -92,7 +93,7 @@ func routeWithWants(in Input, within searchLimits) (*route, int64) {
 			}
 		}
 		if len(goals) == before {
-			return r, lowerBound
+			return r, lowerBound - in.avoidance*in.countAvoided(r.target)
 		}
 		in.wanted = goals
 		r, _ = bestRoute(compileInput(in), within)

@@ -44,7 +44,8 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 
 	// Stopping one of these nodes outweighs keeping any number of other nodes on.
 	count := int64(len(named) + len(dependents))
-	surcharge := min(in.score(slices.Repeat(nodeSet{true}, len(down)))+1, math.MaxInt64/4/max(count, 1))
+	priced := in.withAvoidance()
+	surcharge := min(priced.score(slices.Repeat(nodeSet{true}, len(down)))+1, math.MaxInt64/4/max(count, 1))
 	in.surcharge = map[fleet.NodeID]int64{}
 	for i := range in.Nodes {
 		status := &in.Nodes[i]

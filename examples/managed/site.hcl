@@ -20,6 +20,8 @@ node "n[1-8]" {
     peak_watts = 448
   }
   power "sim" {}
+  # A manager sleeps only the nodes that can tell that they are idle. Real nodes would be in a queue block.
+  idle "exec" { command = ["test", "!", "-e", "${each.name}.busy"] }
 }
 
 mo_class "batch_system" {

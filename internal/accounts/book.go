@@ -3,6 +3,7 @@ package accounts
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -28,9 +29,9 @@ type Book struct {
 	ShadowUntil instant
 
 	// Today has no nodes and no meters. Those are in the fields below until the day ends.
-	Today  Day
-	Tracks map[string]*track
-	Meters map[string]*meterTrack
+	Today           Day
+	Tracks          map[string]*track
+	Meters, Signals meterTracks
 
 	// Closed is the energy of the days that have ended, and Published has the highest counters that any run has given out.
 	Closed, Published Counters
@@ -45,6 +46,33 @@ type Book struct {
 type meterTrack struct {
 	Watts gauge
 	Today rollup
+}
+
+// meterTracks is by name.
+type meterTracks map[string]*meterTrack
+
+// with returns the tracks once they have taken readings. A track that is not among those has a gap.
+func (tracks meterTracks) with(now instant, readings map[string]int64) meterTracks {
+	if tracks == nil {
+		tracks = meterTracks{}
+	}
+	for name := range readings {
+		if tracks[name] == nil {
+			tracks[name] = &meterTrack{}
+		}
+	}
+	for name, m := range tracks {
+		value, isReading := readings[name]
+		m.Watts.set(now, value, isReading)
+	}
+	return tracks
+}
+
+func (tracks meterTracks) days() (days []meterDay) {
+	for _, name := range slices.Sorted(maps.Keys(tracks)) {
+		days = append(days, meterDay{name, tracks[name].Today})
+	}
+	return days
 }
 
 // NewBook begins accounts at a time, to which the tariff must reach back.
@@ -165,8 +193,10 @@ func (b *Book) EndBucket() {
 		t.Inlet.endBucket(b.Now, instant(b.offset()-from), bucket, &t.Details.Inlet)
 		t.Today.Watts.Peaks = nil
 	}
-	for _, m := range b.Meters {
-		m.Watts.endBucket(b.Now, instant(b.offset()-from), bucket, &m.Today)
+	for _, tracks := range []meterTracks{b.Meters, b.Signals} {
+		for _, m := range tracks {
+			m.Watts.endBucket(b.Now, instant(b.offset()-from), bucket, &m.Today)
+		}
 	}
 }
 
@@ -193,9 +223,11 @@ func (b *Book) endDay() {
 	for _, t := range b.Tracks {
 		t.Today, t.Details = nodeDay{Name: t.Today.Name, FirstName: t.Today.FirstName}, nodeDetails{}
 	}
-	maps.DeleteFunc(b.Meters, func(_ string, m *meterTrack) bool { return m.Watts.Until <= b.Now })
-	for _, m := range b.Meters {
-		m.Today = rollup{}
+	for _, tracks := range []meterTracks{b.Meters, b.Signals} {
+		maps.DeleteFunc(tracks, func(_ string, m *meterTrack) bool { return m.Watts.Until <= b.Now })
+		for _, m := range tracks {
+			m.Today = rollup{}
+		}
 	}
 	b.link()
 	b.noteRates()
@@ -223,9 +255,7 @@ func (b *Book) OpenDay() *Day {
 			d.Nodes, d.details = append(d.Nodes, t.Today), append(d.details, details)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(b.Meters)) {
-		d.Meters = append(d.Meters, meterDay{name, b.Meters[name].Today})
-	}
+	d.Meters, d.Signals = b.Meters.days(), b.Signals.days()
 	return &d
 }
 
@@ -259,7 +289,7 @@ func (b *Book) AddFrame(f *Frame) {
 		b.Published = b.Published.max(*f.Counters)
 	}
 	if f.Samples != nil {
-		b.noteMeters(f.Samples.Meters)
+		b.noteMetersAndSignals(f.Samples)
 	}
 	// A frame of other nodes is from a run that an apply overtook.
 	if f.Roster != b.rosterDigest {
@@ -287,19 +317,17 @@ func (b *Book) AddFrame(f *Frame) {
 	}
 }
 
-func (b *Book) noteMeters(readings map[string]fleet.Milliwatts) {
-	if b.Meters == nil {
-		b.Meters = map[string]*meterTrack{}
+func (b *Book) noteMetersAndSignals(samples *Samples) {
+	meters, signals := map[string]int64{}, map[string]int64{}
+	for name, draw := range samples.Meters {
+		meters[name] = int64(draw)
 	}
-	for name := range readings {
-		if b.Meters[name] == nil {
-			b.Meters[name] = &meterTrack{}
+	for name, value := range samples.Signals {
+		if math.Abs(value) <= maxSignal {
+			signals[name] = int64(math.Round(value * signalUnit))
 		}
 	}
-	for name, m := range b.Meters {
-		draw, isReading := readings[name]
-		m.Watts.set(b.Now, int64(draw), isReading)
-	}
+	b.Meters, b.Signals = b.Meters.with(b.Now, meters), b.Signals.with(b.Now, signals)
 }
 
 // Counters adds the accounts up, with the same effect on the book as OpenDay. A boot lowers the savings, and an entry that

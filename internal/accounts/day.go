@@ -43,6 +43,8 @@ type Day struct {
 	Labels []Labels
 	Nodes  []nodeDay
 	Meters []meterDay
+	// Signals has each signal's values in the place of watts, times signalUnit.
+	Signals []meterDay
 	// details is by index into Nodes. It is stored apart, so that a report need not unpack it.
 	details []nodeDetails
 }
@@ -98,6 +100,9 @@ type nodeDetails struct {
 	// Inlet is in tenths of a degree Celsius.
 	Inlet rollup
 }
+
+// signalUnit is what a signal's value is multiplied by to be stored as a whole number. A value above maxSignal is a gap.
+const signalUnit, maxSignal = 1e6, 1e12
 
 type meterDay struct {
 	Name string

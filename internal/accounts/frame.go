@@ -35,6 +35,8 @@ type Samples struct {
 	Milliwatts, Inlets []int32
 	// Meters has the meters that gave a reading, by name.
 	Meters map[string]fleet.Milliwatts
+	// Signals has the signals that have a present value, by name.
+	Signals map[string]float64
 }
 
 // Status is a set of facts about a node, as a run found it.

@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/cli/views"
+	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
-	"github.com/napctl/napctl/internal/learn"
+	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/learn/heatfit"
-	"github.com/napctl/napctl/internal/learn/model"
 	"github.com/napctl/napctl/internal/util/table"
 	"github.com/napctl/napctl/internal/util/textfile"
 )
@@ -20,7 +24,7 @@ func estimateCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "estimate",
 		Short:   "Estimate IT and cooling power, and inlet temperatures",
-		Long:    "Estimate reads which nodes are on, and works out their power and its cooling from their\nwatts and the thermal block. It switches nothing.",
+		Long:    "Estimate reads which nodes are on, and works out their power and its cooling from their\nwatts and the thermal block. It shows what the devices and meters measure beside that.\nIt switches nothing.",
 		Example: "  napctl estimate --load 0.7\n  napctl estimate --observed what-if.json --json",
 		Args:    noSuchCommand,
 	}
@@ -34,11 +38,15 @@ func estimateCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		observation, err := flags.observe(command.Context(), site)
+		estimate := views.Estimate{Site: site}
+		observation, err := flags.observeAnd(command.Context(), site, func(c *control.Controller, o *observe.Observation) {
+			estimate.Measured = c.Measure(command.Context(), o)
+		})
 		if err != nil {
 			return err
 		}
-		return a.view().Estimate(observe.EstimateAt(site, observation, *load))
+		estimate.Estimate = observe.EstimateAt(site, observation, *load)
+		return a.view().Estimate(estimate)
 	}
 	command.AddCommand(fitCommand(a))
 	return command
@@ -46,16 +54,17 @@ func estimateCommand(a *app) *cobra.Command {
 
 func fitCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:   "fit FILE",
-		Short: "Fit a recirculation matrix to logged watts and inlet temperatures",
-		Long: "Fit reads a table with a column supply_celsius, and the columns NAME_watts and NAME_inlet for each\n" +
-			"slot of the thermal block. It prints the matrix that explains them best, and how well it does.",
-		Example: "  napctl estimate fit log.csv --out matrix.txt",
-		Args:    oneFile,
+		Use:   "fit [FILE]",
+		Short: "Fit a recirculation matrix to measured watts and inlet temperatures",
+		Long: "Fit finds the matrix that best explains the stored samples of the thermal block's slots, and says how well\n" +
+			"it predicts samples that it was not fitted to. With FILE it reads a table in their place, which has a\n" +
+			"column supply_celsius, and the columns NAME_watts and NAME_inlet for each slot.",
+		Example: "  napctl estimate fit --since 30d --out matrix.txt\n  napctl estimate fit log.csv --out matrix.txt",
+		Args:    fileOrStoredSamples,
 	}
-	flags := withStateOnly(a, command)
+	flags, past := withStateOnly(a, command), withPast(command)
 	out := command.Flags().String("out", "", "save the matrix in `FILE`")
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		site, err := flags.loader().Files()
 		if err != nil {
 			return err
@@ -63,19 +72,19 @@ func fitCommand(a *app) *cobra.Command {
 		if site.Thermal == nil || len(site.Thermal.Slots) == 0 {
 			return errors.New("there are no slots to fit; add a thermal block with slots, or with no pue and nodes that have a rack")
 		}
-		if err := flags.checkOut(site, "--out", *out); err != nil {
+		if err := cmp.Or(heatfit.CheckSlots(site.Thermal.Slots), flags.checkOut(site, "--out", *out)); err != nil {
 			return err
 		}
-		if textfile.Same(a.userPath(*out), a.userPath(args[0])) {
-			return errors.New("--out would replace the log; name another file")
+		var fitted *heatfit.Result
+		if len(args) == 0 {
+			fitted, err = fitStoredSamples(command.Context(), flags, *past)
+		} else if textfile.Same(a.userPath(*out), a.userPath(args[0])) {
+			err = errors.New("--out would replace the log; name another file")
+		} else {
+			fitted, err = fitLog(a.userPath(args[0]), args[0], site.Thermal.Slots)
 		}
-		log, err := textfile.Read(a.userPath(args[0]), table.MaxBytes)
 		if err != nil {
 			return err
-		}
-		fitted, err := heatfit.Fit(string(log), site.Thermal.Slots)
-		if err != nil {
-			return fmt.Errorf("%s: %w", args[0], err)
 		}
 		if *out != "" {
 			if err := renameio.WriteFile(a.userPath(*out), []byte(views.MatrixFile(site.Fleet, fitted)), 0o644); err != nil {
@@ -87,33 +96,41 @@ func fitCommand(a *app) *cobra.Command {
 	return command
 }
 
-func learnCommand(a *app) *cobra.Command {
-	command := &cobra.Command{
-		Use:   "learn FILE --target COLUMN",
-		Short: "Fit a model to measurements, for predict() in the configuration",
-		Long: "Learn reads a CSV or ARFF file, and fits a model tree or a linear regression that predicts one\n" +
-			"column from others. It prints the model and its cross-validated error. It needs no configuration.",
-		Example: "  napctl learn power.csv --target watts --inputs utilisation --out watts.json\n" +
-			"  napctl learn monday.csv --target response_time --model linear --test tuesday.csv",
-		Args: oneFile,
+// fileOrStoredSamples takes one file, or none for the stored samples. Only those can be chosen by time.
+func fileOrStoredSamples(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
 	}
-	var o learn.Options
-	flags := command.Flags()
-	flags.StringVar(&o.Target, "target", "", "predict `COLUMN`")
-	flags.StringSliceVar(&o.Inputs, "inputs", nil, "predict from the columns `A,B` (default: every other column of numbers)")
-	flags.StringVar((*string)(&o.Kind), "model", string(model.Tree), "fit this `KIND` of model: tree or linear")
-	flags.IntVar(&o.Folds, "folds", 10, "cross-validate with `N` folds")
-	flags.IntVar(&o.Repeats, "repeats", 1, "average `N` cross-validations, each with the next seed")
-	flags.IntVar(&o.Seed, "seed", 1, "shuffle the rows into folds with seed `N`")
-	flags.StringVar(&o.TestFile, "test", "", "also measure the error on the rows of `FILE`")
-	flags.StringVar(&o.Out, "out", "", "save the model in `FILE`")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		o.File, o.TestFile, o.Out = a.userPath(args[0]), a.userPath(o.TestFile), a.userPath(o.Out)
-		result, err := learn.Run(command.Context(), o)
-		if err != nil {
-			return err
+	if command.Flags().Changed("since") || command.Flags().Changed("until") {
+		return errors.New("--since and --until choose among the stored samples; leave them out, or name no file")
+	}
+	return oneFile(command, args)
+}
+
+// fitStoredSamples goes by the files, since the slots and the supply need not have been applied yet.
+func fitStoredSamples(ctx context.Context, flags *siteFlags, past energy.Interval) (fitted *heatfit.Result, _ error) {
+	flags.choice = previewOfFiles
+	err := flags.withController(ctx, func(c *control.Controller) error {
+		samples, err := metering.HeatSamples(ctx, c.Workspace, past)
+		if err == nil {
+			fitted, err = heatfit.Fit(samples, c.Workspace.Config.Thermal.Slots)
 		}
-		return a.view().Learned(result, o.Out)
+		return err
+	})
+	return fitted, err
+}
+
+func fitLog(path, name string, slots []fleet.Slot) (fitted *heatfit.Result, _ error) {
+	log, err := textfile.Read(path, table.MaxBytes)
+	if err != nil {
+		return nil, err
 	}
-	return command
+	samples, err := heatfit.ReadLog(string(log), slots)
+	if err == nil {
+		fitted, err = heatfit.Fit(samples, slots)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return fitted, nil
 }

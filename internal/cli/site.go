@@ -137,6 +137,11 @@ func (s *siteFlags) reopen(ctx context.Context, work func(*control.Controller) e
 }
 
 func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*observe.Observation, error) {
+	return s.observeAnd(ctx, site, func(*control.Controller, *observe.Observation) {})
+}
+
+// observeAnd calls whileOpen only if it has read the devices.
+func (s *siteFlags) observeAnd(ctx context.Context, site *config.Site, whileOpen func(*control.Controller, *observe.Observation)) (*observe.Observation, error) {
 	switch {
 	case s.observed != "":
 		return observe.WhatIf(site, s.app.userPath(s.observed), time.Now())
@@ -150,6 +155,9 @@ func (s *siteFlags) observe(ctx context.Context, site *config.Site) (*observe.Ob
 		return nil, err
 	}
 	observation, err := live.Look(ctx, true, nil)
+	if err == nil {
+		whileOpen(live, observation)
+	}
 	return observation, errors.Join(err, live.Close())
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/during"
+	"github.com/napctl/napctl/internal/config/internal/management"
 	"github.com/napctl/napctl/internal/config/internal/nodes"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 )
@@ -15,6 +16,7 @@ import (
 var blockTypes = []blockType{
 	{names: []string{"variable", "locals"}}, // decode.Open reads these.
 	nodeBlock,
+	signalBlock,
 	demandBlock,
 	limitBlock,
 	settingsBlock,
@@ -57,6 +59,8 @@ type loader struct {
 	nodes      *nodes.Loader
 	inventory  *nodes.Inventory
 	during     *during.Decoder
+	// expressions decodes what is evaluated at run time.
+	expressions management.Expressions
 	// pools has the sets of nodes, other than those in needs, from which plans choose by watts.
 	pools [][]fleet.NodeID
 }
@@ -64,7 +68,10 @@ type loader struct {
 func newLoader(source decode.Source, blockNames []string) *loader {
 	d, blocks := decode.Open(source, blockNames)
 	n := nodes.Declare(d, blocks)
-	return &loader{Decoder: d, site: &Site{}, blocks: blocks, blockNames: blockNames, nodes: n, inventory: n.Inventory, during: during.NewDecoder(d)}
+	return &loader{
+		Decoder: d, site: &Site{}, blocks: blocks, blockNames: blockNames, nodes: n, inventory: n.Inventory,
+		during: during.NewDecoder(d), expressions: management.Expressions{Decoder: d},
+	}
 }
 
 // decodeBlocks runs every decoder of the registry.

@@ -2,13 +2,17 @@ package config
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/config/internal/management"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 var demandBlock = blockType{
@@ -16,22 +20,58 @@ var demandBlock = blockType{
 	decode: decodeDemands,
 	digest: func(d *digester, s *Site) {
 		for _, demand := range s.Demands {
-			d.addNamed("demand", demand.Name, unordered(record{}.text("needs", d.need(demand.Needs)), "during", demand.During, windowRecord))
+			r := unordered(record{}.text("needs", d.need(demand.Needs)), "during", demand.During, windowRecord)
+			if condition := s.Conditions[demand.Name]; condition != nil {
+				r = append(r, jsonRecord(condition)...)
+			}
+			d.addNamed("demand", demand.Name, r)
 		}
 	},
 }
 
-var demandSchema = decode.Schema{Attributes: []string{"needs"}, Blocks: []string{"during"}}
+var demandSchema = decode.Schema{Attributes: []string{"needs", "when", "for", "count"}, Blocks: []string{"during"}}
 
 func decodeDemands(l *loader, blocks []*syntax.Block) {
 	seen := map[string]diag.Pos{}
+	l.site.Conditions = map[string]*policy.Condition{}
 	for _, block := range blocks {
 		name, _ := l.UniqueLabel(block, "NAME", seen)
 		body := l.Check(block, demandSchema, "A demand")
 		needs, _ := l.nodes.NeedType.Required(body, "needs")
+		needs = decodeCondition(l, body, name, needs)
 		l.site.Demands = append(l.site.Demands, fleet.Demand{Name: name, Needs: needs, During: l.during.Decode(body.Blocks)})
 	}
 	slices.SortFunc(l.site.Demands, func(a, b fleet.Demand) int { return fleet.CompareNames(a.Name, b.Name) })
+}
+
+// decodeCondition returns the demand's needs, which a count that follows no signal changes once and for all.
+func decodeCondition(l *loader, body decode.Body, name string, needs *fleet.Need) *fleet.Need {
+	c := &policy.Condition{
+		When: l.plannedExpr(body.Attribute("when"), policy.Bool), Count: l.plannedExpr(body.Attribute("count"), policy.Number), For: management.HoldsFor(body),
+	}
+	if c.For > 0 && c.When != nil && c.When.Op == policy.Constant {
+		l.Report.Errorf(body.PosOf("for"), "Invalid for", "The when follows no signal, so it never changes. Remove for.")
+	}
+	if c.Count != nil && needs != nil {
+		pool := nodeset.Of(slices.Collect(needs.Names()))
+		l.pools = append(l.pools, pool)
+		if !isPlainList(needs) {
+			l.Report.Errorf(body.PosOf("needs"), "Invalid needs", `With count, needs is the pool to take that many nodes from. Give it plain nodes, as in "runner[01-20]".`)
+		} else if count := c.Count.Value.Number; c.Count.Op == policy.Constant {
+			if count < 0 || count > float64(len(pool)) {
+				l.Report.Errorf(body.PosOf("count"), "Invalid count", "count must be from 0 to %d, which is the number of nodes in needs.", len(pool))
+			}
+			needs, c.Count = fleet.AtLeast(int(math.Ceil(count)), fleet.Of(pool...)...), nil
+		}
+	}
+	if c.When != nil || c.Count != nil {
+		l.site.Conditions[name] = c
+	}
+	return needs
+}
+
+func isPlainList(need *fleet.Need) bool {
+	return need.NeedsAll() && !slices.ContainsFunc(need.Parts, func(part fleet.Part) bool { return part.Need != nil && !isPlainList(part.Need) })
 }
 
 func windowRecord(w fleet.Window) record {

@@ -11,7 +11,7 @@ var simulationBlock = blockType{
 	decodeLast: true, // It refers to the managers and the VMs.
 	decode: func(l *loader, blocks []*syntax.Block) {
 		if !l.Source.WithoutSimulation {
-			l.site.Simulation = simulation.Decode(l.nodes, blocks, l.site.Management, len(l.site.VMs))
+			l.site.Simulation = simulation.Decode(l.nodes, blocks, l.site.Management, l.expressions.Signals, len(l.site.VMs))
 		}
 	},
 }

@@ -25,16 +25,23 @@ type Site struct {
 	// Declared has, by NodeID, the nodes' figures without the calibration.
 	Declared []calibration.Declared
 	Demands  []fleet.Demand
-	Limits   []pacing.Limit
-	Settings Settings
-	Cluster  Cluster
+	// Conditions has, by the name of a demand, how it follows signals, if it does.
+	Conditions map[string]*policy.Condition
+	Signals    []Signal
+	Limits     []pacing.Limit
+	Settings   Settings
+	Cluster    Cluster
 	// Etcd is nil for a site whose state is in Settings.StateDir.
 	Etcd *Etcd
 	// Thermal is nil without a thermal block.
 	Thermal *fleet.Thermal
+	// Supply is the thermal block's supply_celsius, if it has one. Thermal lacks a supply that follows signals.
+	Supply *policy.Expr
 	// Placement is nil for a site with no host of VMs.
 	Placement *placement.Settings
 	VMs       []fleet.VM
+	// Responses has, by the name of a VM, its response time if that follows signals or its monitored use.
+	Responses map[string]*policy.Expr
 	Freezes   []Freeze
 	// Moves maps each former name of a node to that node.
 	Moves     map[string]fleet.NodeID
@@ -120,6 +127,17 @@ func (s *Site) DeclaredVM(name string) *fleet.VM {
 		return &s.VMs[i]
 	}
 	return nil
+}
+
+// TellsIdle says, by NodeID, whether napctl can tell that a node has no work: by an idle check, or by its scheduler.
+func (s *Site) TellsIdle() []bool {
+	tells := collect.Map(s.Fleet.Nodes, func(node fleet.Node) bool { return len(node.Idle) > 0 })
+	for _, queue := range s.Queues {
+		for _, id := range queue.Nodes {
+			tells[id] = true
+		}
+	}
+	return tells
 }
 
 // DeclaresVM reports whether the configuration declares a VM.

@@ -27,7 +27,7 @@ func TestAManagersWantsAreDemandThatARunFollows(t *testing.T) {
 		want := func(m state.Manager) {
 			m.Pool = "n[1-3]"
 			w.open(func(site *workspace.Workspace) {
-				w.must(ledger.SaveManagers(t.Context(), site, map[string]*state.Manager{"hpc": &m}, nil, "", ""))
+				w.must(ledger.SaveManagers(t.Context(), site, map[string]*state.Manager{"hpc": &m}, nil, nil))
 			})
 		}
 		meanwhile := func(m state.Manager) []string {
@@ -78,7 +78,7 @@ func TestAnEndedTermStoresNothingAndRunsNothing(t *testing.T) {
 			}
 			for _, term := range []int{present, ended} {
 				witness := filepath.Join(w.dir, fmt.Sprint("ran-", term))
-				saving := ledger.SaveManagers(ctx, site, map[string]*state.Manager{"hpc": {Wants: term, Term: term}}, map[string]int{"hpc": term}, "", "")
+				saving := ledger.SaveManagers(ctx, site, map[string]*state.Manager{"hpc": {Wants: term, Term: term}}, map[string]int{"hpc": term}, nil)
 				acting := run.Actuate(ctx, site, &executor.Actuation{Manager: "hpc", Term: term, Args: []string{"touch", witness}, Timeout: time.Hour})
 				_, missing := os.Stat(witness)
 				if may := term == present; (missing == nil) != may || (saving == nil) != may || (acting == nil) != may {

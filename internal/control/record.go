@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/providers"
 )
@@ -20,21 +21,33 @@ import (
 const samplingTimeout = 30 * time.Second
 
 // ReadSensors reads the meters, and the sensors of the nodes that were last seen on. It calls devicesDone once it has no
-// more use for the devices, since a meter may take much longer.
-func (c *Controller) ReadSensors(ctx context.Context, devicesDone func()) (*metering.Readings, error) {
+// more use for the devices, since a meter may take much longer. With forManagers, it also reads the nodes that are off if a policy
+// needs their inlets: a rack that has been emptied for its heat must still be seen to cool.
+func (c *Controller) ReadSensors(ctx context.Context, forManagers bool, devicesDone func()) (*metering.Readings, *metering.Measurements, error) {
 	o, err := observe.LastReadings(ctx, c.Workspace)
 	if err != nil {
 		devicesDone()
-		return nil, err
+		return nil, nil, err
 	}
+	evenIfOff := forManagers && c.Workspace.Config.Management.ReadsSensor(policy.MeasuredInlet, policy.OverRedLine)
+	readings := c.readSensors(ctx, o, evenIfOff, devicesDone)
+	return readings, metering.Measure(c.Workspace.Config, o, readings), nil
+}
+
+// Measure reads the meters, and the sensors of the nodes that are on in an observation. It stores nothing.
+func (c *Controller) Measure(ctx context.Context, o *observe.Observation) *metering.Measurements {
+	return metering.Measure(c.Workspace.Config, o, c.readSensors(ctx, o, false, func() {}))
+}
+
+func (c *Controller) readSensors(ctx context.Context, o *observe.Observation, evenIfOff bool, devicesDone func()) *metering.Readings {
 	readings := &metering.Readings{}
 	var meters sync.WaitGroup
 	meters.Go(func() { readings.Meters = metering.ReadMeters(ctx, c.Workspace.Config, c.Workspace.Dir) })
-	c.Observer.MeasureWithin(ctx, o, samplingTimeout)
+	c.Observer.MeasureWithin(ctx, o, samplingTimeout, evenIfOff)
 	devicesDone()
 	meters.Wait()
 	readings.Nodes = collect.Map(o.Nodes, func(node observe.Node) providers.Measurement { return node.Measured })
-	return readings, nil
+	return readings
 }
 
 // RecordReadings is for a daemon. Its result is nil if nothing was recorded.
@@ -52,7 +65,7 @@ func (c *Controller) record(ctx context.Context, job Job, round *Round) {
 	var err error
 	if job.Samples {
 		// The next run may begin during a slow meter, and must find the BMCs' sessions free.
-		update.Readings, err = c.ReadSensors(ctx, func() { _ = c.CloseDevices() })
+		update.Readings, _, err = c.ReadSensors(ctx, false, func() { _ = c.CloseDevices() })
 	}
 	if err == nil && (job.Samples || round.Result != nil) {
 		round.Energy, err = c.recorder.Record(ctx, update)

@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/managers/engine"
@@ -158,10 +159,11 @@ type Managers interface {
 	// Observed gets each observation, and a recollection after steps end. It must not alter them.
 	Observed(*observe.Observation)
 	Statuses() []engine.Status
-	// Problems are those of the managers that are running here.
-	Problems() []problem.Problem
-	// DryRunState is for a dry run, in which their demand is not stored.
+	// Measured gets each reading of the devices' sensors and of the meters. It must not alter them.
+	Measured(*metering.Measurements)
+	// DryRunState and DryRunProblems are for a dry run, in which their demand and their problems are not stored.
 	DryRunState() map[string]state.Manager
+	DryRunProblems() []problem.Problem
 	// Heat is false until the devices have been read.
 	Heat() (planner.Heat, bool)
 	SetProfile(ctx context.Context, user, name, profile string) error
@@ -200,7 +202,11 @@ func (g *generation) decided(decision engine.Decision) {
 	if decision.Fault {
 		log = g.log.Warn
 	}
-	log("decision", "manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text)
+	fields := []any{"manager", decision.Manager, "event", decision.Event, "policy", decision.Policy, "text", decision.Text}
+	if readings := decision.DescribeReadings(); readings != "" {
+		fields = append(fields, "readings", readings)
+	}
+	log("decision", fields...)
 	g.board.postDecision(decision)
 	if g.daemon.DryRun {
 		signal(g.observeSoon)

@@ -149,11 +149,9 @@ func (g *generation) read(ctx context.Context, measure bool) (*observe.Observati
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range g.managers.Problems() {
-		// The observation has found those that are lost, once that is stored.
-		if !slices.ContainsFunc(o.Problems, func(found problem.Problem) bool { return found.Subject == p.Subject }) {
-			o.Problems = append(o.Problems, p)
-		}
+	if g.daemon.DryRun {
+		isStored := func(p problem.Problem) bool { return p.Kind == problem.Manager || p.Kind == problem.Alert }
+		o.Problems = append(slices.DeleteFunc(o.Problems, isStored), g.managers.DryRunProblems()...)
 	}
 	return o, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/util/phrase"
 )
 
-// sampler keeps the energy accounts, about once in each interval. It reads the sensors just after an observation, and
+// sampler keeps the energy accounts and gives the managers their measurements, about once in each interval. It reads the sensors just after an observation, and
 // so in that observation's sessions: a login of its own would make the next step wait, since logins to a BMC are kept apart.
 type sampler struct {
 	g       *generation
@@ -45,8 +45,9 @@ func (s *sampler) prepare(ctx context.Context) (observed func(err error)) {
 // sample records through the callers' connection to the state, so that no step's journal entry queues behind it.
 func (s *sampler) sample(ctx context.Context, releaseDevices func()) {
 	var energy *metrics.Energy
-	readings, err := s.g.forRounds.ReadSensors(ctx, releaseDevices)
-	if err == nil {
+	readings, measurements, err := s.g.forRounds.ReadSensors(ctx, true, releaseDevices)
+	if err == nil && ctx.Err() == nil {
+		s.g.managers.Measured(measurements)
 		energy, err = s.g.forCallers.RecordReadings(ctx, readings)
 	}
 	if ctx.Err() != nil {

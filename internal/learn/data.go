@@ -24,14 +24,17 @@ type data struct {
 	rows   []sample
 }
 
-// readData reads a file. If inputs is nil, every column of numbers other than the target is an input.
-func readData(path, target string, inputs []string) (*data, error) {
-	text, err := textfile.Read(path, table.MaxBytes)
-	if err != nil {
-		return nil, err
+// readData reads a file, unless it is given the text. If inputs is nil, every column of numbers other than the target is an input.
+func readData(path, text, target string, inputs []string) (*data, error) {
+	if text == "" {
+		content, err := textfile.Read(path, table.MaxBytes)
+		if err != nil {
+			return nil, err
+		}
+		text = string(content)
 	}
 	d := &data{Source: Source{File: path}}
-	if err := d.parse(string(text), target, inputs); err != nil {
+	if err := d.parse(text, target, inputs); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return d, nil

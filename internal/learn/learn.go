@@ -26,7 +26,8 @@ const (
 
 // Options says what to learn. Its errors name the flags of `napctl learn`.
 type Options struct {
-	File, Target string
+	// Table, if set, is the text to learn from. File then only names it.
+	File, Table, Target string
 	// Inputs is nil for every other column of numbers.
 	Inputs               []string
 	Kind                 model.Kind
@@ -68,7 +69,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	if err := errors.Join(o.check(), o.checkOut()); err != nil {
 		return nil, err
 	}
-	d, err := readData(o.File, o.Target, o.Inputs)
+	d, err := readData(o.File, o.Table, o.Target, o.Inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	}
 	var other *data
 	if o.TestFile != "" {
-		if other, err = readData(o.TestFile, d.target, d.inputs); err != nil {
+		if other, err = readData(o.TestFile, "", d.target, d.inputs); err != nil {
 			return nil, err
 		}
 	}

@@ -24,7 +24,7 @@ const failure = "failure"
 
 // item is a problem as a recipient sees it. Its JSON form is a public format.
 type item struct {
-	// Kind is one of the events that a notify block's `on` lists.
+	// Kind is one of the events that a notify block's `on` lists, or an alert.
 	Kind    problem.Kind `json:"kind"`
 	Subject string       `json:"subject"`
 	Detail  string       `json:"detail,omitempty"`
@@ -36,13 +36,24 @@ const notANode = "of "
 
 func itemOf(p problem.Problem) item {
 	switch p.Kind {
-	case problem.Unmet, problem.Hazard, problem.LeaseEnding:
+	case problem.Unmet, problem.Hazard, problem.LeaseEnding, problem.Alert:
 	case problem.Step:
 		p.Kind = failure
 	default:
 		p.Kind, p.Subject = failure, notANode+p.Subject
 	}
 	return item(p)
+}
+
+// isFor reports whether a recipient asks for the item. Those who ask for failures get the alerts too.
+func (i item) isFor(to config.Notifier) bool {
+	return slices.Contains(to.On, string(i.Kind)) || i.Kind == problem.Alert && slices.Contains(to.On, failure)
+}
+
+// AllKnow reports whether each recipient that asks for a problem has been told of it. told is keyed by the recipient.
+func AllKnow(recipients []config.Notifier, told map[string][]string, p problem.Problem) bool {
+	item := itemOf(p)
+	return !slices.ContainsFunc(recipients, func(to config.Notifier) bool { return item.isFor(to) && !slices.Contains(told[to.Name], item.key()) })
 }
 
 // key is how the state remembers that a recipient knows of an item.
@@ -76,7 +87,7 @@ func (n News) lookedFor(item item) bool {
 		return n.Ran
 	case item.Subject == notANode+problem.TheRun:
 		return n.WasWhole
-	case strings.HasPrefix(item.Subject, notANode):
+	case item.Kind == problem.Alert, strings.HasPrefix(item.Subject, notANode):
 		return n.Observed
 	default:
 		return true
@@ -94,7 +105,7 @@ func Tell(ctx context.Context, to config.Notifier, told []string, news News) ([]
 	isOver := collect.Set(told)
 	for _, p := range news.Problems {
 		item := itemOf(p)
-		if !slices.Contains(to.On, string(item.Kind)) {
+		if !item.isFor(to) {
 			continue
 		}
 		knows = append(knows, item.key())
@@ -107,7 +118,7 @@ func Tell(ctx context.Context, to config.Notifier, told []string, news News) ([]
 	for _, key := range told {
 		kind, subject, _ := strings.Cut(key, " ")
 		switch item := (item{Kind: problem.Kind(kind), Subject: subject}); {
-		case !isOver[key] || !slices.Contains(to.On, kind):
+		case !isOver[key] || !item.isFor(to):
 		case !news.lookedFor(item):
 			knows = append(knows, key)
 		case item.Kind != problem.LeaseEnding:

@@ -20,12 +20,14 @@ type Kind string
 const (
 	// PendingChange is a change of the files that no apply has accepted yet.
 	PendingChange Kind = "pending_change"
-	// Source is a scheduler, a discover block or another source of facts that cannot be read.
+	// Source is a scheduler, a discover block, a signal or another source of facts that cannot be read.
 	Source Kind = "source"
 	// Drain is a node that napctl has drained, and that has since left every queue block.
 	Drain Kind = "drain"
-	// Manager is a manager that is lost, or whose sensor, policy or command fails.
+	// Manager is a manager whose sensor, policy or command fails.
 	Manager Kind = "manager"
+	// Alert is what a policy has to tell people, by the action notify.
+	Alert Kind = "alert"
 	// Identity is doubt about which machine a node is.
 	Identity Kind = "identity"
 	// VM is a hypervisor that cannot be listed, or a VM that runs on two hosts.
@@ -64,7 +66,7 @@ const TheRun = "the run"
 // Count returns the number of problems of each kind. It includes the zeros, so that no metric comes and goes.
 func Count(problems []Problem) map[string]int {
 	counts := map[string]int{}
-	for _, kind := range []Kind{PendingChange, Source, Drain, Manager, Identity, VM, State, Clock, Secrets, Measurement, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
+	for _, kind := range []Kind{PendingChange, Source, Drain, Manager, Alert, Identity, VM, State, Clock, Secrets, Measurement, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
 		counts[string(kind)] = 0
 	}
 	for _, p := range problems {

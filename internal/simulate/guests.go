@@ -24,6 +24,7 @@ type guests struct {
 	length, interval, nextSample time.Duration
 	counts                       guestCounts
 	supplies                     []coreSupply
+	earns                        bool
 }
 
 type guestCounts struct{ down, migrating, overloaded int }
@@ -66,6 +67,7 @@ func newGuests(r *run) (*guests, error) {
 	if r.input.Baseline == Floor {
 		g.supplies = cheapestCores(r.fleet, r.config.Placement.Hosts)
 	}
+	g.earns = slices.ContainsFunc(g.vms, func(v guest) bool { return v.RevenuePerHour > 0 })
 	g.placeAtStart()
 	return g, nil
 }
@@ -171,6 +173,9 @@ func (g *guests) measure(stretch time.Duration) guestCounts {
 	}
 	if r.input.Baseline == Floor {
 		counts.overloaded = 0
+	}
+	if g.earns {
+		g.earn(stretch)
 	}
 	result, seconds := &r.result.VMs, stretch.Seconds()
 	result.HostOnSeconds += seconds * float64(on)

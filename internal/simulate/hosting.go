@@ -17,7 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/util/collect"
 )
 
-// hosting is an enterprise or an interactive system. An application waits until the system has min_nodes free nodes for it.
+// hosting is an enterprise or an interactive system. An application waits until the system has enough free nodes for it.
 type hosting struct {
 	run *run
 	// System is a copy, whose nodes, scheduler and allocator a manager may change.
@@ -93,7 +93,7 @@ func (h *hosting) advance() {
 	})
 	for !h.blocked && len(h.queue) > 0 {
 		a, free := h.queue[0], h.freeNodes()
-		if len(free) < a.MinNodes {
+		if len(free) < a.Nodes {
 			break
 		}
 		h.admit(a, free)
@@ -114,7 +114,7 @@ func (h *hosting) freeNodes() []fleet.NodeID {
 func (h *hosting) admit(a *application, free []fleet.NodeID) {
 	r := h.run
 	r.rank(h.Allocator, free)
-	a.setNodes(slices.Sorted(slices.Values(free[:a.MinNodes])))
+	a.setNodes(slices.Sorted(slices.Values(free[:a.Nodes])))
 	if recipe := a.Requests.RequestRecipe; a.Requests.File == "" {
 		recipe.Length = min(recipe.Length, cmp.Or(a.Lasts, never), cmp.Or(r.scenario.Length, never))
 		a.perSecond = workload.GenerateRequests(recipe).PerSecond
@@ -143,10 +143,10 @@ func (h *hosting) depart(a *application) {
 	}
 }
 
-// quotas keeps on the nodes of each application that has no manager.
+// quotas keeps on the nodes of each application that has no manager, or one that only watches.
 func (h *hosting) quotas() (quotas []sources.Quota) {
 	for _, a := range h.running {
-		if a.Class == "" {
+		if model := h.run.config.Management; a.Class == "" || !model.DemandsNodes(model.Classes[a.Class], "") {
 			quotas = append(quotas, sources.Quota{Name: "application " + a.Name, Pool: a.nodes, Count: len(a.nodes)})
 		}
 	}
@@ -203,7 +203,7 @@ func (h *hosting) demanded() (n int) {
 		n += a.demanded()
 	}
 	for _, a := range h.queue {
-		n += a.MinNodes
+		n += a.Nodes
 	}
 	return n
 }

@@ -81,6 +81,7 @@ func (g *guests) migrate(v *guest, to fleet.NodeID, reply func(error)) {
 		err = errInjected
 	}
 	g.counts.migrating++
+	r.result.Earned.Penalties += placement.Penalty(v.VM).Amount()
 	g.change(to, func(h *host) { h.arriving = append(h.arriving, v) })
 	r.devices.events.Push(r.now+min(placement.MigrationTakes, placement.Timeout), func() {
 		g.counts.migrating--

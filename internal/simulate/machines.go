@@ -22,6 +22,7 @@ type machine struct {
 	readFailures int
 	// hasFailedToStart lasts from a start that failed until the node is on.
 	hasFailedToStart bool
+	isAvoided        bool
 	// guests counts the VMs that hold room on it, and guestLoad is the share of its cores that they use.
 	guests    int
 	guestLoad float64
@@ -69,7 +70,7 @@ func (r *run) setLoad(id fleet.NodeID, load float64) {
 // see.
 func (r *run) machineChanged(id fleet.NodeID) {
 	m := &r.machines[id]
-	seen := virtual.Sighting{State: m.state, Busy: m.load > 0}
+	seen := virtual.Sighting{State: m.state, Busy: m.load > 0, IsAvoided: m.isAvoided}
 	state := engine.NodeState{Power: fleet.On, Ready: m.state == providers.On, Busy: m.load > 0, Load: m.totalLoad()}
 	switch {
 	case m.readFailures > 0:

@@ -72,7 +72,7 @@ func (m *meter) estimate() *planner.Heat {
 	if m.heat != nil {
 		return m.heat
 	}
-	thermal := m.run.config.Thermal
+	thermal := m.run.controller.Thermal()
 	m.heat = new(planner.EstimateHeat(m.run.fleet, thermal, m.draws))
 	m.hottest = m.heat.SupplyCelsius
 	if m.heat.HasSupply {

@@ -37,6 +37,7 @@ type Result struct {
 
 	Replay ReplayResult
 	VMs    VMResult
+	Earned ProfitResult
 	Leases LeaseResult
 	Parts  []Part
 	Series []Point

@@ -94,6 +94,7 @@ type run struct {
 	controller *virtual.Controller
 	systems    []system
 	guests     *guests
+	feeds      *feeds
 	// objects has each system and running application, by the name that its managed object has.
 	objects      map[string]object
 	engine       *engine.Engine
@@ -162,8 +163,8 @@ func newRun(in Input) (*run, error) {
 		input: in, config: in.Site, scenario: in.Site.Simulation, fleet: in.Site.Fleet, start: in.Site.Simulation.Start, objects: map[string]object{},
 		machines: make([]machine, n), sightings: make([]virtual.Sighting, n), nodeStates: make([]engine.NodeState, n), systemsOutdated: true, planOutdated: true,
 	}
-	if len(r.scenario.Systems) == 0 && r.scenario.Utilisation == nil && r.scenario.Length == 0 {
-		return nil, errors.New("the simulation block has no system and no utilisation, and so needs a length")
+	if len(r.scenario.Systems) == 0 && r.scenario.Utilisation == nil && len(r.scenario.Feeds) == 0 && r.scenario.Length == 0 {
+		return nil, errors.New("the simulation block has no system, no utilisation and no file of readings, and so needs a length")
 	}
 	var err error
 	if r.rates, err = history.Rates(in.Site, in.Traces.Dir); err != nil {
@@ -189,6 +190,9 @@ func newRun(in Input) (*run, error) {
 			return nil, fmt.Errorf("system %q: %w", r.scenario.Systems[i].Name, err)
 		}
 		r.systems = append(r.systems, s)
+	}
+	if r.feeds, err = newFeeds(r); err != nil {
+		return nil, err
 	}
 	if r.start.IsZero() {
 		r.start = defaultStart
@@ -218,9 +222,12 @@ func (r *run) simulatedTime(t time.Time) time.Duration {
 }
 
 func (r *run) next() time.Duration {
-	next := min(r.devices.nextEvent(), r.devices.wake, r.guests.nextSample, r.simulatedTime(r.engine.Wake()), r.simulatedTime(r.controller.Due))
+	next := min(r.devices.nextEvent(), r.devices.wake, r.guests.nextSample, r.feeds.nextRead, r.simulatedTime(r.engine.Wake()), r.simulatedTime(r.controller.Due))
 	for _, s := range r.systems {
 		next = min(next, s.next())
+	}
+	if r.now < r.feeds.length {
+		next = min(next, r.feeds.length)
 	}
 	return next
 }
@@ -228,6 +235,7 @@ func (r *run) next() time.Duration {
 // settle handles all that happens at this instant, and all that follows from it at once.
 func (r *run) settle() error {
 	r.devices.advance()
+	r.feeds.readSignals()
 	r.guests.sample()
 	r.planOutdated = r.planOutdated || r.simulatedTime(r.controller.Due) <= r.now
 	for range maxRounds {
@@ -279,7 +287,7 @@ func (r *run) quotas() (quotas []sources.Quota) {
 // checkWork reports whether all work is finished, and whether the run is stalled. A run is stalled if all of the remaining
 // work is waiting for nodes.
 func (r *run) checkWork() (finished, stalled bool) {
-	if r.now < r.guests.length {
+	if r.now < r.guests.length || r.now < r.feeds.length && len(r.systems) == 0 {
 		return false, false
 	}
 	finished, stalled = len(r.systems) > 0 || r.scenario.Length == 0, len(r.systems) > 0

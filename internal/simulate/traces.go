@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"sync"
@@ -55,6 +56,12 @@ func (t *Traces) utilisation(source scenario.Utilisation) (*workload.Utilisation
 			return workload.GenerateUtilisation(source.UtilisationRecipe), nil
 		}
 		return workload.ReadUtilisation(t.path(source.File), source.Interval)
+	})
+}
+
+func (t *Traces) readings(source scenario.Feed) (*workload.Readings, error) {
+	return once(t, source, func() (*workload.Readings, error) {
+		return workload.ReadReadings(t.path(source.File), cmp.Or(source.Column, source.Name), source.Column != "", source.Zone)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // object is a system or an application, as its manager sees and steers it.
@@ -47,7 +48,7 @@ type world struct{ run *run }
 
 func (r *run) startManagers() {
 	model := cmp.Or(r.config.Management, &policy.Model{})
-	r.engine = engine.New(engine.Config{Model: model, Fleet: r.fleet, World: world{r}, Decided: func(d engine.Decision) {
+	r.engine = engine.New(engine.Config{Model: model, Fleet: r.fleet, World: world{r}, Fed: r.feeds.sensor, Decided: func(d engine.Decision) {
 		if d.Fault {
 			r.warn("Manager %s: %s.", d.Manager, d.Text)
 		}
@@ -66,12 +67,39 @@ func (r *run) followManagers() {
 		return a.Wants == b.Wants && a.Blocked == b.Blocked && slices.Equal(a.Pool, b.Pool)
 	})
 	r.nodeRequests = requests
+	r.markAvoided()
 	for _, request := range requests {
 		if o := r.objects[request.Name]; o != nil {
 			o.follow(request)
 		}
 	}
 }
+
+// markAvoided tells the controller of the nodes that the managers keep work off.
+func (r *run) markAvoided() {
+	avoided := make([]bool, len(r.machines))
+	for _, request := range r.nodeRequests {
+		ids := request.Avoids
+		if request.Blocked {
+			ids = slices.Concat(ids, request.Has)
+		}
+		for _, id := range ids {
+			avoided[id] = true
+		}
+	}
+	for _, id := range r.meter.all {
+		if r.machines[id].isAvoided != avoided[id] {
+			r.machines[id].isAvoided = avoided[id]
+			r.machineChanged(id)
+		}
+	}
+}
+
+func (w world) Signal(name string) (float64, error) {
+	return w.run.controller.Signal(w.run.clock(), name)
+}
+
+func (world) HasTold(_, _ string) bool { return true }
 
 func (w world) Nodes() ([]engine.NodeState, error) { return w.run.nodeStates, nil }
 
@@ -91,9 +119,15 @@ func (w world) Gauge(object, name string, ids []fleet.NodeID, _ []int) (value fl
 	switch name {
 	case "price", "carbon":
 		return engine.RateGauge(name, w.run.rates, w.run.clock())
-	case "inlet_celsius", "supply_celsius", "over_red_line":
+	case policy.OverRedLine:
+		value, err = engine.HeatGauge(name, w.run.meter.estimate(), ids)
+		if inlet, isFed := w.run.feeds.sensor(object, policy.MeasuredInlet); err == nil && isFed && inlet.Value > w.run.config.Thermal.RedLine {
+			value = 1
+		}
+		return value, err
+	case "inlet_celsius", policy.MeasuredInlet, "supply_celsius":
 		return engine.HeatGauge(name, w.run.meter.estimate(), ids)
-	case "watts":
+	case "watts", policy.MeasuredWatts:
 		for _, id := range ids {
 			value += w.run.meter.draws[id].Watts()
 		}
@@ -111,7 +145,9 @@ func (w world) Gauge(object, name string, ids []fleet.NodeID, _ []int) (value fl
 	return map[string]float64{"queue_length": b.count, "longest_wait": b.longestWait, "mean_wait": b.totalWait / max(b.count, 1)}[name], nil
 }
 
-func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
+var errNotSimulated = fmt.Errorf("a simulation cannot read it; feed it from a file in the simulation block, or set its simulated to one of %v", policy.Measures)
+
+func (w world) Sample(object string, sensor *policy.Sensor, _ []fleet.NodeID) engine.Sample {
 	sample, period := engine.Sample{At: w.run.clock()}, time.Minute
 	if o := w.run.config.Management.Object(object); o != nil {
 		period = w.run.config.Management.Classes[o.Class].Manager.Period
@@ -120,7 +156,7 @@ func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
 	for _, o := range w.scope(object) {
 		t = t.plus(o.tally(period))
 	}
-	switch cmp.Or(sensor.Simulated, sensor.Name) {
+	switch cmp.Or(sensor.Simulated, phrase.If(sensor.LateAfter > 0, "sla_violations"), sensor.Name) {
 	case "sla_violations":
 		sample.Value = t.violations
 	case "request_rate":
@@ -133,7 +169,7 @@ func (w world) Sample(object string, sensor *policy.Sensor) engine.Sample {
 	case "load":
 		sample.Value = w.load(object)
 	default:
-		sample.Err = fmt.Errorf("a simulation cannot read it; set its simulated to one of %v", policy.Measures)
+		sample.Err = errNotSimulated
 	}
 	return sample
 }
@@ -153,7 +189,7 @@ func (w world) load(object string) float64 {
 
 // Do applies a manager's command to the simulation, and runs no program. A block takes effect through the manager's node
 // request.
-func (w world) Do(command engine.Command) {
+func (w world) Do(command engine.Command) (isUnderWay bool) {
 	switch command.Actuator {
 	case policy.FrequencyActuator:
 		w.run.machines[command.Node].level, w.run.systemsOutdated = command.Level, true
@@ -165,4 +201,5 @@ func (w world) Do(command engine.Command) {
 			w.run.systemsOutdated = true
 		}
 	}
+	return false
 }

@@ -204,6 +204,7 @@ const (
 	ActionSubmit  Action = "submit"
 	ActionRemove  Action = "remove"
 	ActionManage  Action = "manage"
+	ActionDecide  Action = "decide"
 	ActionForget  Action = "forget"
 	ActionImport  Action = "import"
 

@@ -37,7 +37,10 @@ type Ledger struct {
 	LastLease int `json:"last_lease,omitzero"`
 	// Managers is keyed by the name of each manager's object.
 	Managers map[string]Manager `json:"managers,omitempty"`
-	// Turn counts the changes of the managers' demand, so that a run can notice them.
+	// Signals is keyed by the name of each signal, and Conditions by that of each demand which follows any.
+	Signals    map[string]Signal    `json:"signals,omitempty"`
+	Conditions map[string]Condition `json:"conditions,omitempty"`
+	// Turn counts the changes of the managers' demand and of the signals' effects, so that a run can notice them.
 	Turn  int    `json:"turn,omitzero"`
 	Holds []Hold `json:"holds,omitempty"`
 

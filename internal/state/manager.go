@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// ManagerState says whether a manager runs, or why it has ended.
+// ManagerState says whether a manager runs.
 type ManagerState string
 
-// A manager is stopped by an administrator, and lost once its object has stopped answering.
+// A manager is stopped by an administrator, and lost for as long as none of its sensors answers.
 const (
 	ManagerRunning ManagerState = "running"
 	ManagerStopped ManagerState = "stopped"
@@ -28,12 +28,24 @@ type Manager struct {
 
 	// Profile is empty while the manager uses the profile of its class.
 	Profile string `json:"profile,omitzero"`
-	// Halted is empty for a manager that is running.
+	// Halted is ManagerStopped or empty. Format 1 also has ManagerLost here, and such a manager runs again.
 	Halted ManagerState `json:"halted,omitzero"`
 	// Unless it is Blocked, the manager demands a number of nodes, Wants, from Pool.
 	Blocked bool   `json:"blocked,omitzero"`
 	Pool    string `json:"pool,omitzero"`
 	Wants   int    `json:"wants,omitzero"`
+	// OnlyWatches says that the manager demands no nodes, whichever are running. Keeps has the nodes that it demands
+	// by name while they are on, since they cannot tell whether they are idle.
+	OnlyWatches bool   `json:"only_watches,omitzero"`
+	Keeps       string `json:"keeps,omitzero"`
+	// Avoids has the nodes that it keeps work off. A manager that is Blocked avoids all that it Has as well.
+	Avoids string `json:"avoids,omitzero"`
+
+	// Problem says which of its sensors, actuators or policies fail. Alerts has the texts of notify, by their policy.
+	Problem string            `json:"problem,omitzero"`
+	Alerts  map[string]string `json:"alerts,omitempty"`
+	// Owed has the actuators that must be run to bring a device into line with this state.
+	Owed []string `json:"owed,omitempty"`
 
 	// Scheduler and Allocator are empty until a policy sets them.
 	Scheduler string `json:"scheduler,omitzero"`
@@ -43,6 +55,7 @@ type Manager struct {
 
 	// Properties has the properties that were set at run time.
 	Properties map[string]float64   `json:"properties,omitempty"`
+	Overrides  map[string]Override  `json:"overrides,omitempty"`
 	Timers     map[string]time.Time `json:"timers,omitempty"`
 	Levels     []NodesAtLevel       `json:"levels,omitempty"`
 
@@ -50,6 +63,14 @@ type Manager struct {
 	// Only that member may then store it or run its commands.
 	Member string `json:"member,omitzero"`
 	Term   int    `json:"term,omitzero"`
+}
+
+// Override is about a property that a policy has set.
+type Override struct {
+	// Configured is the value that the configuration gave it at that time.
+	Configured float64 `json:"configured"`
+	// Actuator, if set, took the policy's value to a device.
+	Actuator string `json:"actuator,omitzero"`
 }
 
 // NodesAtLevel is some nodes whose CPUs are at a frequency level above the lowest.

@@ -10,6 +10,8 @@ import (
 type Reading struct {
 	// Free says that the request may have it.
 	Free, On bool
+	// IsAvoided keeps a free node for the requests that the other nodes cannot serve.
+	IsAvoided bool
 	// Drawbacks ranks the free nodes of a group. Those with the fewest are given first.
 	Drawbacks int
 	// Inlet is in °C, and means something only with HasInlet.

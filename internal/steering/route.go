@@ -52,6 +52,21 @@ type routing struct {
 
 // Route serves a request. An error means that the request is rejected, and the tree is then unchanged.
 func (t *Tree) Route(request Request) (Grant, error) {
+	if !slices.ContainsFunc(request.Readings, func(r Reading) bool { return r.Free && r.IsAvoided }) {
+		return t.route(request)
+	}
+	elsewhere := request
+	elsewhere.Readings = slices.Clone(request.Readings)
+	for i, reading := range request.Readings {
+		elsewhere.Readings[i].Free = reading.Free && !reading.IsAvoided
+	}
+	if grant, err := t.route(elsewhere); err == nil {
+		return grant, nil
+	}
+	return t.route(request)
+}
+
+func (t *Tree) route(request Request) (Grant, error) {
 	t.updateTallies(request.Readings)
 	r := &routing{Tree: t, Request: request, refused: map[*part]bool{}, freeAt: map[partKey]int{}}
 	var asked tally

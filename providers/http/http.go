@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/jsonpath"
 	"github.com/napctl/napctl/internal/util/trace"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/http/internal/jsonpath"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/jsonpath"
 	"github.com/napctl/napctl/providers"
-	"github.com/napctl/napctl/providers/http/internal/jsonpath"
 	"github.com/napctl/napctl/providers/internal/httpdevice"
 )
 

@@ -31,8 +31,7 @@ func attributes() []fleet.Attribute {
 		}
 	}
 	add(fleet.TypeDuration, "timeout")
-	add(fleet.TypeText, "version", "security_level", "auth_protocol", "priv_protocol", "context_name")
-	add(fleet.TypeSecret, "community", "username", "auth_password", "priv_password")
+	all = append(all, LoginAttributes()...)
 	add(fleet.TypeText, "model", "state_oid", "control_oid", "watts_oid")
 	add(fleet.TypeInt, "outlet", "state_on", "state_off", "control_on", "control_off")
 	add(fleet.TypeInt, indexAttributes...)

@@ -18,6 +18,7 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control"
+	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/daemon"
@@ -245,4 +246,6 @@ func (f *fakeManagers) Raise(_ context.Context, user, name, event string) error 
 	return f.record(user, "raise", name)
 }
 
-func (*fakeManagers) Problems() []problem.Problem { return nil }
+func (*fakeManagers) DryRunProblems() []problem.Problem { return nil }
+
+func (*fakeManagers) Measured(*metering.Measurements) {}

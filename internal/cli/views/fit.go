@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/learn/heatfit"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // poorFit is the R² below which a matrix leaves more unexplained than it explains.
@@ -27,13 +29,38 @@ func MatrixFile(f *fleet.Fleet, r *heatfit.Result) string {
 
 func fitQuality(r *heatfit.Result) []string {
 	lines := []string{
-		fmt.Sprintf("Fitted %s to %s of the log; %d with an empty cell left out.", count(len(r.Slots), "slot"), count(r.Samples, "row"), r.Skipped),
-		fmt.Sprintf("On those rows the error is %.3f K (RMS), at worst %.3f K (%s), and R² is %.3f.", r.RMSError, r.WorstError, printable(r.WorstSlot), r.Explained),
+		fmt.Sprintf("Fitted %s to %s%s; %d with no watts, supply or inlet left out.",
+			count(len(r.Slots), "slot"), count(r.Samples, "sample"), phrase.If(r.Gaps > 0, ", which lack "+count(r.Gaps, "inlet reading")), r.Skipped),
+		"On those samples " + describeFitErrors(r.Errors),
 	}
-	if r.Explained < poorFit {
-		lines = append(lines, "That is a poor fit. Check the columns and the supply, and log loads that differ more and last longer.")
+	if r.HeldOut != nil {
+		lines = append(lines, fmt.Sprintf("On the last %d, left out of a second fit, %s", r.HeldOut.Rows, describeFitErrors(*r.HeldOut)))
+	} else {
+		lines = append(lines, "There are too few samples to test a fit on some that it has not seen, so that error is too low.")
+	}
+	if cmp.Or(r.HeldOut, &r.Errors).Explained < poorFit {
+		lines = append(lines, "That is a poor fit. Check the slots and the supply, and measure loads that differ more and last longer.")
 	}
 	return lines
+}
+
+func describeFitErrors(e heatfit.Errors) string {
+	return fmt.Sprintf("the error is %.3f K (RMS), at worst %.3f K (%s), and R² is %.3f.", e.RMSError, e.WorstError, printable(e.WorstSlot), e.Explained)
+}
+
+type fitErrorsJSON struct {
+	Samples    int     `json:"samples"`
+	RMSError   float64 `json:"rms_error_kelvins"`
+	WorstError float64 `json:"worst_error_kelvins"`
+	WorstSlot  string  `json:"worst_slot"`
+	RSquared   float64 `json:"r_squared"`
+}
+
+func newFitErrorsJSON(e *heatfit.Errors) *fitErrorsJSON {
+	if e == nil {
+		return nil
+	}
+	return &fitErrorsJSON{e.Rows, rounded(e.RMSError), rounded(e.WorstError), e.WorstSlot, rounded(e.Explained)}
 }
 
 // Fitted shows the matrix. If the matrix was saved to a file, Fitted shows only how well it fits.
@@ -49,14 +76,12 @@ func (j JSON) Fitted(_ *fleet.Fleet, r *heatfit.Result, _ string) error {
 	names := collect.Map(r.Slots, func(slot fleet.Slot) string { return slot.Name })
 	matrix := collect.Map(r.Slots, func(slot fleet.Slot) []float64 { return slot.Rise })
 	return j.write(struct {
-		FormatVersion int         `json:"format_version"`
-		Samples       int         `json:"samples"`
-		Skipped       int         `json:"skipped"`
-		RMSError      float64     `json:"rms_error_kelvins"`
-		WorstError    float64     `json:"worst_error_kelvins"`
-		WorstSlot     string      `json:"worst_slot"`
-		RSquared      float64     `json:"r_squared"`
-		Slots         []string    `json:"slots"`
-		Matrix        [][]float64 `json:"matrix"`
-	}{formatVersion, r.Samples, r.Skipped, rounded(r.RMSError), rounded(r.WorstError), r.WorstSlot, rounded(r.Explained), names, matrix})
+		FormatVersion int `json:"format_version"`
+		*fitErrorsJSON
+		Skipped int            `json:"skipped"`
+		Gaps    int            `json:"missing_inlets"`
+		HeldOut *fitErrorsJSON `json:"held_out"`
+		Slots   []string       `json:"slots"`
+		Matrix  [][]float64    `json:"matrix"`
+	}{formatVersion, newFitErrorsJSON(&r.Errors), r.Skipped, r.Gaps, newFitErrorsJSON(r.HeldOut), names, matrix})
 }

@@ -18,7 +18,7 @@ func (t Text) Managers(statuses []engine.Status) error {
 	p, inCluster := t.page(), slices.ContainsFunc(statuses, func(s engine.Status) bool { return s.Member != "" })
 	table := [][]string{heading("NAME", "CLASS", "MEMBER", "PROFILE", "STATE", "WANTS", "LAST DECISION")}
 	for _, s := range statuses {
-		state, last := string(s.State)+phrase.If(s.Blocked, ", blocked"), ""
+		state, last := string(s.State)+phrase.If(s.Blocked, ", blocked")+phrase.If(s.Avoids != "", ", avoids "+p.clip(s.Avoids)), ""
 		if len(s.Decisions) > 0 {
 			last = s.Decisions[len(s.Decisions)-1].Text
 		}

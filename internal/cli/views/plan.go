@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/internal/util/timetext"
@@ -94,6 +95,9 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 		p.line("\n%s", yellow.Render("Note: "+printable(proposal.Paused)+"."))
 	}
 	writeTotals(p, proposal)
+	if len(proposal.Signals) > 0 {
+		p.line("Planned with %s.", signal.Describe(proposal.Signals))
+	}
 	if !proposal.Request.At.IsZero() {
 		p.line("Planned for %s.", proposal.Request.At.Local().Format("Mon 2006-01-02 15:04 MST"))
 	}

@@ -6,38 +6,59 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
 type planJSON struct {
-	FormatVersion    int               `json:"format_version"`
-	CurrentWatts     float64           `json:"current_watts"`
-	TargetWatts      float64           `json:"target_watts"`
-	LowerBoundWatts  float64           `json:"lower_bound_watts"`
-	Optimal          bool              `json:"optimal"`
-	Cost             *costJSON         `json:"cost_per_hour,omitempty"`
-	Cooling          *coolingJSON      `json:"cooling,omitempty"`
-	EstimatedSeconds float64           `json:"estimated_seconds"`
-	Target           []string          `json:"target"`
-	Placement        map[string]string `json:"placement"`
-	Profit           *profitJSON       `json:"profit_per_hour,omitempty"`
-	Steps            []stepJSON        `json:"steps"`
-	Hooks            []hookJSON        `json:"hooks,omitempty"`
-	Quarantined      []nodeReasonJSON  `json:"quarantined,omitempty"`
-	Unmet            []unmetJSON       `json:"unmet"`
-	Stuck            []nodeReasonJSON  `json:"stuck"`
-	Unknown          []nodeReasonJSON  `json:"unknown"`
-	Hazards          []hazardJSON      `json:"hazards"`
-	Drift            []string          `json:"drift"`
-	Dependents       []string          `json:"dependents"`
-	Breaks           []string          `json:"breaks"`
-	Paused           string            `json:"paused"`
-	Saved            *savedJSON        `json:"saved,omitempty"`
-	Problems         []problemJSON     `json:"troubles,omitempty"`
-	IfAdopted        savingJSON        `json:"if_adopted"`
-	Timings          timingsJSON       `json:"timings"`
+	FormatVersion    int                   `json:"format_version"`
+	CurrentWatts     float64               `json:"current_watts"`
+	TargetWatts      float64               `json:"target_watts"`
+	LowerBoundWatts  float64               `json:"lower_bound_watts"`
+	Optimal          bool                  `json:"optimal"`
+	Cost             *costJSON             `json:"cost_per_hour,omitempty"`
+	Cooling          *coolingJSON          `json:"cooling,omitempty"`
+	EstimatedSeconds float64               `json:"estimated_seconds"`
+	Target           []string              `json:"target"`
+	Placement        map[string]string     `json:"placement"`
+	Profit           *profitJSON           `json:"profit_per_hour,omitempty"`
+	Steps            []stepJSON            `json:"steps"`
+	Hooks            []hookJSON            `json:"hooks,omitempty"`
+	Quarantined      []nodeReasonJSON      `json:"quarantined,omitempty"`
+	Unmet            []unmetJSON           `json:"unmet"`
+	Stuck            []nodeReasonJSON      `json:"stuck"`
+	Unknown          []nodeReasonJSON      `json:"unknown"`
+	Hazards          []hazardJSON          `json:"hazards"`
+	Drift            []string              `json:"drift"`
+	Dependents       []string              `json:"dependents"`
+	Breaks           []string              `json:"breaks"`
+	Paused           string                `json:"paused"`
+	Signals          map[string]signalJSON `json:"signals,omitempty"`
+	Saved            *savedJSON            `json:"saved,omitempty"`
+	Problems         []problemJSON         `json:"troubles,omitempty"`
+	IfAdopted        savingJSON            `json:"if_adopted"`
+	Timings          timingsJSON           `json:"timings"`
+}
+
+// signalJSON has no value for a signal that has never been read.
+type signalJSON struct {
+	Value *float64  `json:"value"`
+	Time  time.Time `json:"time,omitzero"`
+	Fault string    `json:"fault,omitempty"`
+}
+
+func newSignalsJSON(signals map[string]state.Signal) map[string]signalJSON {
+	shown := map[string]signalJSON{}
+	for name, signal := range signals {
+		each := signalJSON{Time: signal.At, Fault: signal.Fault}
+		if !signal.At.IsZero() {
+			each.Value = &signal.Value
+		}
+		shown[name] = each
+	}
+	return shown
 }
 
 type hazardJSON struct {
@@ -159,6 +180,7 @@ func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 		Dependents:       f.Names(p.Dependents),
 		Breaks:           collect.OrEmpty(p.Breaks),
 		Paused:           p.Paused,
+		Signals:          newSignalsJSON(p.Signals),
 		Problems:         collect.Map(p.Observation.Problems, newProblemJSON),
 		IfAdopted:        savingJSON{f.Names(nodeset.Of(p.IfAdopted.Nodes)), p.IfAdopted.Draw.Watts()},
 		Timings:          timingsJSON{loadTook.Seconds(), p.Observation.Took.Seconds(), p.SolveTook.Seconds()},

@@ -46,6 +46,8 @@ func isReplay(r *simulate.Result) bool { return r.Replay.Jobs > 0 }
 
 func hasVMs(r *simulate.Result) bool { return r.VMs.Count > 0 }
 
+func hasRevenue(r *simulate.Result) bool { return r.Earned.Agreed > 0 }
+
 func hasLeases(r *simulate.Result) bool { return r.Leases.Requests > 0 }
 
 // hasSLA reports whether a run can have SLA violations. A run that has only VMs or leases cannot.
@@ -87,9 +89,13 @@ func figuresOf(results []*simulate.Result) []figure {
 		{"Overload", hasVMs, true, func(r result) string { return longDuration(r.VMs.OverloadSeconds) }},
 		{"Overload share", hasVMs, true, func(r result) string { return fixed(100*r.VMs.OverloadShare(), 2) + "%" }},
 		{"VMs down", func(r result) bool { return r.VMs.DownSeconds > 0 }, true, func(r result) string { return longDuration(r.VMs.DownSeconds) }},
+		{"SLA fulfilment", hasRevenue, true, func(r result) string { return fixed(100*r.Earned.Fulfilment(), 2) + "%" }},
+		{"Revenue", hasRevenue, false, func(r result) string { return fixed(r.Earned.Revenue, 2) }},
+		{"Migration penalties", hasRevenue, false, func(r result) string { return fixed(r.Earned.Penalties, 2) }},
+		{"Profit", hasRevenue, true, func(r result) string { return fixed(r.Profit(), 2) }},
 		{"SLA violations", hasSLA, true, func(r result) string { return fmt.Sprint(r.Violations) }},
 		{"Red-line crossings", func(r result) bool { return r.HasTemperatures }, true, func(r result) string { return fmt.Sprint(r.RedLineCrossings) }},
-		{"Over the red line", func(r result) bool { return r.OverRedLine > 0 }, false, func(r result) string { return longDuration(r.OverRedLine.Seconds()) }},
+		{"Over the red line", func(r result) bool { return r.OverRedLine > 0 }, true, func(r result) string { return longDuration(r.OverRedLine.Seconds()) }},
 		{"Starts", nil, true, func(r result) string { return fmt.Sprint(r.Starts) }},
 		{"Failed steps", func(r result) bool { return r.FailedSteps > 0 }, true, func(r result) string { return fmt.Sprint(r.FailedSteps) }},
 		{"Messages", func(r result) bool { return r.Messages > 0 }, true, func(r result) string { return fmt.Sprint(r.Messages) }},

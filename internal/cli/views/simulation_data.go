@@ -41,6 +41,7 @@ type runJSON struct {
 	Messages    int              `json:"messages"`
 	Replay      *replayJSON      `json:"replay,omitempty"`
 	VMs         *vmTotalsJSON    `json:"vms,omitempty"`
+	Profit      *earnedJSON      `json:"profit,omitempty"`
 	Leases      *leaseTotalsJSON `json:"leases,omitempty"`
 	Parts       []partJSON       `json:"parts"`
 	Notes       []string         `json:"notes"`
@@ -62,6 +63,11 @@ type vmTotalsJSON struct {
 	HostOn           float64 `json:"host_on_seconds"`
 	Overload         float64 `json:"overload_seconds"`
 	OverloadShare    float64 `json:"overload_share"`
+}
+
+type earnedJSON struct {
+	profitJSON
+	Fulfilment float64 `json:"sla_fulfilment"`
 }
 
 type leaseTotalsJSON struct {
@@ -100,6 +106,9 @@ func newRunJSON(r *simulate.Result) runJSON {
 		run.VMs = &vmTotalsJSON{
 			v.Count, v.Migrations, v.FailedMigrations, rounded(v.MigratingSeconds), rounded(v.DownSeconds), rounded(v.HostOnSeconds), rounded(v.OverloadSeconds), rounded(v.OverloadShare()),
 		}
+	}
+	if e := r.Earned; hasRevenue(r) {
+		run.Profit = &earnedJSON{profitJSON{rounded(r.Profit()), rounded(e.Revenue), rounded(r.Money), rounded(e.Penalties)}, rounded(e.Fulfilment())}
 	}
 	if l := r.Leases; hasLeases(r) {
 		run.Leases = &leaseTotalsJSON{l.Requests, l.Rejected, l.Reorganised, rounded(l.Utilisation())}

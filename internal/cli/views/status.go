@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
@@ -75,6 +76,9 @@ func (t Text) Status(s Status) error {
 		if jobs := s.WaitingJobs[queue]; jobs > 0 {
 			p.line("Waiting for nodes in queue %q: %s.", queue, count(jobs, "job"))
 		}
+	}
+	if len(s.Ledger.Signals) > 0 {
+		p.line("Signals: %s.", signal.Describe(s.Ledger.Signals))
 	}
 	if s.Cached && !s.Ledger.Observed.IsZero() {
 		p.line("The devices were last read on %s.", timetext.Short(s.Ledger.Observed))
@@ -164,13 +168,14 @@ func statusNotes(declared *fleet.Node, node observe.Node, status planner.Status)
 }
 
 type statusJSON struct {
-	FormatVersion int              `json:"format_version"`
-	Observed      time.Time        `json:"observed,omitzero"`
-	Paused        string           `json:"paused"`
-	Problems      []problemJSON    `json:"troubles,omitempty"`
-	WaitingJobs   map[string]int   `json:"waiting_jobs,omitempty"`
-	Nodes         []nodeStatusJSON `json:"nodes"`
-	VMs           []VMDocument     `json:"vms"`
+	FormatVersion int                   `json:"format_version"`
+	Observed      time.Time             `json:"observed,omitzero"`
+	Paused        string                `json:"paused"`
+	Problems      []problemJSON         `json:"troubles,omitempty"`
+	WaitingJobs   map[string]int        `json:"waiting_jobs,omitempty"`
+	Signals       map[string]signalJSON `json:"signals,omitempty"`
+	Nodes         []nodeStatusJSON      `json:"nodes"`
+	VMs           []VMDocument          `json:"vms"`
 }
 
 type nodeStatusJSON struct {
@@ -209,7 +214,7 @@ func (j JSON) Status(s Status) error { return j.write(s.document()) }
 func (s Status) document() statusJSON {
 	document := statusJSON{
 		FormatVersion: formatVersion, Paused: s.Paused, WaitingJobs: s.WaitingJobs, Problems: collect.Map(s.Problems, newProblemJSON),
-		Nodes: collect.Map(s.Shown, s.nodeJSON), VMs: VMDocuments(s.VMs...),
+		Nodes: collect.Map(s.Shown, s.nodeJSON), VMs: VMDocuments(s.VMs...), Signals: newSignalsJSON(s.Ledger.Signals),
 	}
 	if s.Cached {
 		document.Observed = s.Ledger.Observed

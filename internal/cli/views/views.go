@@ -16,7 +16,6 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/history"
-	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/run"
 	"github.com/napctl/napctl/internal/learn"
@@ -42,7 +41,7 @@ type View interface {
 	History(entries []history.Entry) error
 	Report(r *accounts.Report) error
 	Calibrated(c Calibration) error
-	Estimate(e *observe.Estimate) error
+	Estimate(e Estimate) error
 	Fitted(f *fleet.Fleet, r *heatfit.Result, savedAs string) error
 	Learned(r *learn.Result, savedAs string) error
 	Simulated(results []*simulate.Result) error

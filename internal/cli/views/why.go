@@ -90,7 +90,7 @@ func newWhyJSON(p *propose.Proposal, id fleet.NodeID) whyJSON {
 		if !isStarted || reason.Cause == planner.UnderWay && p.Plan.Why[id].Cause != planner.Unneeded {
 			reason = p.Plan.Why[id]
 		}
-		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), reasonSentence(p, id, reason)})
+		why.Chain = append(why.Chain, linkJSON{f.Nodes[id].Name, cmp.Or(reason.Cause, "unneeded"), reasonSentence(p, id, reason) + reason.DescribeAvoidance()})
 		if reason.Cause.NamesNode() {
 			id = reason.Node
 		}

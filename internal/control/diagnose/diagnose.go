@@ -41,7 +41,7 @@ const (
 	Untried Fault = "untried"
 )
 
-// Connection is the outcome of reading one power block, or one queue, discover or meter block.
+// Connection is the outcome of reading one power block, or one queue, discover, meter, signal or sensor block.
 type Connection struct {
 	// Name is a node's, or for another block such as `queue "slurm"`. Block is then empty.
 	Name, Block string
@@ -71,7 +71,7 @@ func NewChecker(w *workspace.Workspace, d *devices.Devices, observer *observe.Ob
 }
 
 // Connect reads each block of some nodes by itself, with no fallback. With no nodes it reads all, and the queue,
-// discover and meter blocks too. It ignores every back-off. What is only suspect goes to the workspace's Warn.
+// discover, meter, signal and sensor blocks too. It ignores every back-off. What is only suspect goes to the workspace's Warn.
 func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection, error) {
 	if len(ids) > 0 {
 		return c.connectNodes(ctx, ids, false)
@@ -88,24 +88,17 @@ func (c *Checker) Connect(ctx context.Context, ids []fleet.NodeID) ([]Connection
 		_, err := c.observer.ListDevices(ctx, discovery)
 		connections = append(connections, connectionOf(fmt.Sprintf("discover %q", discovery.Name), err))
 	}
-	for _, meter := range site.Meters {
-		watts, err := meter.Read(ctx, c.workspace.Dir)
-		found := connectionOf(meter.Subject(), err)
-		if err == nil {
-			found.Detail = fmt.Sprintf("%g W", watts)
-		}
-		connections = append(connections, found)
-	}
+	connections = append(connections, c.connectSensors(ctx, connections)...)
 	in := sources.PollInput{
 		Workspace: c.workspace, Ledger: &state.Ledger{}, Records: make([]state.Record, len(site.Fleet.Nodes)),
 		ReadsOff: func(fleet.NodeID) bool { return false },
 	}
-	for _, poller := range sources.Of[sources.Poller](c.sources) {
+	for _, poller := range collect.Filter(sources.Of[sources.Poller](c.sources), func(p sources.Poller) bool { return p.Name() != "" }) {
 		reading := sources.NewReading()
 		err := poller.Poll(ctx, in, reading)
 		if i := slices.IndexFunc(reading.Problems, func(p problem.Problem) bool { return p.Subject == poller.Name() }); i >= 0 {
 			c.workspace.Warn(poller.Name() + ": " + reading.Problems[i].Detail)
-		} else if poller.Name() != "" {
+		} else {
 			connections = append(connections, connectionOf(poller.Name(), err))
 		}
 		unlisted := collect.Filter(poller.Nodes(), func(id fleet.NodeID) bool { return errors.Is(reading.Busy[id], sources.ErrNotListed) })

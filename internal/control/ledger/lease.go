@@ -160,7 +160,7 @@ func checkFree(w *workspace.Workspace, c *workspace.LedgerIndex, ids []fleet.Nod
 	return errors.New(problem + ". Nothing was requested")
 }
 
-// pickNodes prefers nodes that are healthy, that nobody has leased, that are on, and that draw little, in that order.
+// pickNodes prefers nodes that are healthy, that no manager avoids, that nobody has leased, that are on, and that draw little, in that order.
 func pickNodes(w *workspace.Workspace, snapshot state.Snapshot, c *workspace.LedgerIndex, request LeaseRequest) ([]fleet.NodeID, error) {
 	free := collect.Filter(request.Nodes, func(id fleet.NodeID) bool { return canPick(c, id, request) })
 	if len(free) < request.Count {
@@ -186,7 +186,7 @@ func canPick(c *workspace.LedgerIndex, id fleet.NodeID, request LeaseRequest) bo
 
 // drawbacks ranks a node for a lease, and lower is better. Each drawback outweighs all those after it.
 func drawbacks(o *observe.Observation, id fleet.NodeID) (rank int) {
-	for _, drawback := range []bool{o.IsUnhealthy(id), len(o.Index.LeasesOf[id]) > 0, o.Statuses[id].Busy, !o.Nodes[id].Ready} {
+	for _, drawback := range []bool{o.IsUnhealthy(id), o.Statuses[id].Avoided != "", len(o.Index.LeasesOf[id]) > 0, o.Statuses[id].Busy, !o.Nodes[id].Ready} {
 		rank *= 2
 		if drawback {
 			rank++

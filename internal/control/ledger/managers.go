@@ -19,9 +19,9 @@ func SavedManagers(ctx context.Context, w *workspace.Workspace) (map[string]stat
 	return ledger.Managers, nil
 }
 
-// SaveManagers stores the managers that have changed, and removes those that are nil. If a user caused the change, detail describes it
-// for the history. A member stores nothing unless it still has each manager in the term that it gives.
-func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[string]*state.Manager, terms map[string]int, user, detail string) error {
+// SaveManagers stores the managers that have changed, and removes those that are nil. It adds entries to the
+// journal. A member stores nothing unless it still has each manager in the term that it gives.
+func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[string]*state.Manager, terms map[string]int, entries []state.Change) error {
 	return w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		if ledger.Managers == nil {
 			ledger.Managers = map[string]state.Manager{}
@@ -31,7 +31,7 @@ func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[strin
 				return nil, err
 			}
 		}
-		isNewDemand := false
+		isNews := false
 		for name, m := range changes {
 			before := ledger.Managers[name]
 			delete(ledger.Managers, name)
@@ -39,18 +39,19 @@ func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[strin
 				ledger.Managers[name] = *m
 			}
 			after := ledger.Managers[name]
-			isNewDemand = isNewDemand || after.Wants != before.Wants || after.Pool != before.Pool || after.Blocked != before.Blocked
+			isNews = isNews || callsForRound(before, after)
 		}
-		if isNewDemand {
+		if isNews {
 			ledger.Turn++
 		}
-		if detail == "" {
-			return nil, nil
-		}
-		change := w.Entry("", state.ActionManage, detail)
-		change.Entry.User = user
-		return []state.Change{change}, nil
+		return entries, nil
 	})
+}
+
+// callsForRound reports whether a manager has changed what is to be switched, or what people are to be told.
+func callsForRound(before, after state.Manager) bool {
+	return after.Wants != before.Wants || after.Pool != before.Pool || after.Blocked != before.Blocked || after.Keeps != before.Keeps ||
+		after.Avoids != before.Avoids || (after.Problem == "") != (before.Problem == "") || !maps.Equal(after.Alerts, before.Alerts)
 }
 
 // CheckTerm refuses a member that no longer runs a manager. A manager's term rises whenever a member takes it over.

@@ -81,6 +81,7 @@ func readingsOf(site *config.Site, o *observe.Observation, isFree func(fleet.Nod
 	for _, id := range nodeset.All(site.Fleet) {
 		reading := &readings[id]
 		reading.Free, reading.On, reading.Drawbacks = !o.IsUnhealthy(id) && isFree(id), o.Nodes[id].Power == fleet.On, drawbacks(o, id)
+		reading.IsAvoided = o.Statuses[id].Avoided != ""
 		reading.Inlet, reading.HasInlet = heat.InletOf(id)
 	}
 	return readings

@@ -66,6 +66,7 @@ func (r *Recorder) Record(ctx context.Context, update Update) (*metrics.Energy, 
 	if update.Readings != nil {
 		update.Readings.refuseMisfits(site, frame.Status)
 		frame.Samples = samplesOf(site, update.Readings, frame.Status)
+		frame.Samples.Signals = signalsOf(site, o)
 		energy = gaugesOf(site.Fleet, frame.Samples)
 		apportion(site, update.Readings, frame.Samples, frame.Status)
 		for i, meter := range site.Meters {

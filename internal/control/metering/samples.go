@@ -11,6 +11,9 @@ import (
 	"github.com/napctl/napctl/internal/accounts"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/sensor"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -39,7 +42,7 @@ type MeterReading struct {
 func ReadMeters(ctx context.Context, site *config.Site, dir string) []MeterReading {
 	readings := make([]MeterReading, len(site.Meters))
 	observe.InParallel(len(readings), func(i int) {
-		watts, err := site.Meters[i].Read(ctx, dir)
+		watts, err := sensor.Read(ctx, site.Meters[i].Sensor, dir)
 		if err == nil && (watts < 0 || watts > mostMeterWatts) {
 			err = fmt.Errorf("it reads %g W, which cannot be right", watts)
 		}
@@ -60,7 +63,7 @@ func samplesOf(site *config.Site, readings *Readings, statuses []accounts.Status
 		if draw := measured.Draw; draw != nil && isPlausible(&site.Fleet.Nodes[id], *draw) && !supplies[fleet.NodeID(id)] {
 			samples.Milliwatts[id] = int32(*draw)
 		}
-		if inlet := measured.InletCelsius; inlet != nil && *inlet >= coldestInlet && *inlet <= hottestInlet {
+		if inlet := measured.InletCelsius; isPlausibleInlet(inlet) {
 			samples.Inlets[id] = int32(math.Round(10 * *inlet))
 		}
 	}
@@ -70,6 +73,10 @@ func samplesOf(site *config.Site, readings *Readings, statuses []accounts.Status
 		}
 	}
 	return samples
+}
+
+func isPlausibleInlet(celsius *float64) bool {
+	return celsius != nil && *celsius >= coldestInlet && *celsius <= hottestInlet
 }
 
 func isPlausible(node *fleet.Node, draw fleet.Milliwatts) bool {
@@ -169,4 +176,22 @@ func share(f *fleet.Fleet, nodes []fleet.NodeID, total fleet.Milliwatts, samples
 			}
 		}
 	}
+}
+
+// signalsOf returns the signals that have a present value, and the supply's temperature if that is declared and known.
+func signalsOf(site *config.Site, o *observe.Observation) map[string]float64 {
+	values, isWhole := map[string]float64{}, true
+	for _, each := range site.Signals {
+		if value, err := signal.Value(site, o.Ledger, each.Name, o.At); err == nil {
+			values[each.Name] = value
+		}
+	}
+	for e := range site.Supply.All() {
+		_, isRead := values[e.Name]
+		isWhole = isWhole && (isRead || e.Op != policy.SignalRef)
+	}
+	if thermal := signal.Thermal(site, o.Ledger); thermal != nil && thermal.Supply != nil && isWhole {
+		values[supplySeries] = *thermal.Supply
+	}
+	return values
 }

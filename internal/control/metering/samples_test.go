@@ -8,6 +8,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/accounts"
 	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/providers"
 )
@@ -46,7 +47,7 @@ func TestAMeterIsDividedAmongItsNodesThatHaveNoReading(t *testing.T) {
 			if m.watts < 0 {
 				reading.Err = errors.New("no answer")
 			}
-			site.Meters, readings.Meters = append(site.Meters, config.Meter{Name: fmt.Sprint(i), Nodes: m.nodes}), append(readings.Meters, reading)
+			site.Meters, readings.Meters = append(site.Meters, config.Meter{Sensor: &policy.Sensor{Name: fmt.Sprint(i)}, Nodes: m.nodes}), append(readings.Meters, reading)
 		}
 		statuses := []accounts.Status{accounts.IsOn, accounts.IsOn, accounts.IsOn, accounts.IsOff}
 		readings.refuseMisfits(site, statuses)

@@ -24,20 +24,15 @@ func (p presentTerms) from(t time.Time) accounts.Terms {
 }
 
 func nodeTerms(site *config.Site) []accounts.NodeTerms {
-	terms := make([]accounts.NodeTerms, len(site.Fleet.Nodes))
+	terms, tellsIdle := make([]accounts.NodeTerms, len(site.Fleet.Nodes)), site.TellsIdle()
 	for id := range terms {
 		node := &site.Fleet.Nodes[id]
 		terms[id] = accounts.NodeTerms{
 			Name: node.Name, Labels: accounts.Labels{Tags: slices.Compact(slices.Sorted(slices.Values(node.Tags))), Rack: node.Rack},
 			Figures: accounts.Figures{
 				Watts: node.Watts, PeakWatts: node.PeakWatts, StandbyWatts: node.StandbyWatts, CostPerHour: node.CostPerHour,
-				StartTakes: node.StartTakes, StopTakes: node.StopTakes, TellsIdle: len(node.Idle) > 0,
+				StartTakes: node.StartTakes, StopTakes: node.StopTakes, TellsIdle: tellsIdle[id],
 			},
-		}
-	}
-	for _, queue := range site.Queues {
-		for _, id := range queue.Nodes {
-			terms[id].TellsIdle = true
 		}
 	}
 	for _, old := range slices.Sorted(maps.Keys(site.Moves)) {

@@ -77,6 +77,9 @@ func (j judge) judgeAll(o *Observation, probes []devices.Probe) {
 	j.noteBegunStarts(o)
 	j.giveUpStops(o)
 	o.markBroken(j.fleet)
+	for id, reason := range o.avoided {
+		o.Statuses[id].Avoided, o.Nodes[id].Note = reason, phrase.Join(reason, o.Nodes[id].Note)
+	}
 }
 
 // markHooks shows the running nodes whose hooks have failed or have work left, and leaves on those whose before_stop keeps failing.

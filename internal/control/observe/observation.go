@@ -18,7 +18,9 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/sources/queue"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
@@ -63,6 +65,8 @@ type Observation struct {
 	// jobs has, by node, the jobs that run on it, or why they cannot be listed.
 	jobs          map[fleet.NodeID][]string
 	SharedDevices map[fleet.NodeID]error
+	// avoided says why a manager keeps work off a node.
+	avoided map[fleet.NodeID]string
 	// notIdle has, by node, the idle check that failed, or why its source cannot vouch for it.
 	notIdle []error
 	// ClockJump is how far a clock that is in doubt is ahead of At, and noStops is why unattended runs only start nodes.
@@ -115,7 +119,7 @@ func NewObservation(site *config.Site, snapshot state.Snapshot, at time.Time) *O
 		Statuses: make([]planner.Status, n), Nodes: make([]Node, n), Ledger: snapshot.Ledger, At: at,
 		Vanished: findVanished(site, snapshot, at), Index: workspace.NewLedgerIndex(site, snapshot.Ledger, at),
 		Records: make([]state.Record, n), RecordNames: nodestate.RecordKeys(site, snapshot.Nodes), Lockouts: map[fleet.NodeID]devices.Lockout{},
-		notIdle: make([]error, n), Problems: interruptedMaintenance(snapshot.Ledger, at),
+		notIdle: make([]error, n), avoided: manager.Avoided(site, snapshot.Ledger.Managers), Problems: interruptedMaintenance(snapshot.Ledger, at),
 	}
 	for i, key := range o.RecordNames {
 		o.Records[i] = snapshot.Nodes[key]
@@ -245,7 +249,7 @@ type Estimate struct {
 
 // EstimateAt takes every running node at one load, from 0 to 1, and at its slowest level.
 func EstimateAt(site *config.Site, o *Observation, load float64) *Estimate {
-	e := &Estimate{Fleet: site.Fleet, Thermal: site.Thermal, Load: load, Draws: make([]fleet.Milliwatts, len(o.Nodes))}
+	e := &Estimate{Fleet: site.Fleet, Thermal: signal.Thermal(site, o.Ledger), Load: load, Draws: make([]fleet.Milliwatts, len(o.Nodes))}
 	for _, id := range nodeset.All(site.Fleet) {
 		node := &site.Fleet.Nodes[id]
 		e.Draws[id] = node.StandbyWatts
@@ -259,6 +263,6 @@ func EstimateAt(site *config.Site, o *Observation, load float64) *Estimate {
 			e.Unknown = append(e.Unknown, id)
 		}
 	}
-	e.Heat = planner.EstimateHeat(site.Fleet, site.Thermal, e.Draws)
+	e.Heat = planner.EstimateHeat(site.Fleet, e.Thermal, e.Draws)
 	return e
 }

@@ -173,11 +173,11 @@ const measureTimeout = 10 * time.Second
 
 // Measure reads the sensors of those nodes that are on. One that fails is left out.
 func (ob *Observer) Measure(ctx context.Context, o *Observation) {
-	ob.MeasureWithin(ctx, o, measureTimeout)
+	ob.MeasureWithin(ctx, o, measureTimeout, false)
 }
 
-// MeasureWithin is Measure with another timeout.
-func (ob *Observer) MeasureWithin(ctx context.Context, o *Observation, timeout time.Duration) {
+// MeasureWithin is Measure with another timeout. With evenIfOff it also reads the nodes that are off and have power at their BMC.
+func (ob *Observer) MeasureWithin(ctx context.Context, o *Observation, timeout time.Duration, evenIfOff bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	addLockouts(ob.workspace, o) // An observation of the last readings has none yet.
@@ -185,6 +185,9 @@ func (ob *Observer) MeasureWithin(ctx context.Context, o *Observation, timeout t
 	if ids == nil {
 		ids = nodeset.All(ob.workspace.Config.Fleet)
 	}
-	ids = collect.Filter(ids, func(id fleet.NodeID) bool { return o.Nodes[id].Power == fleet.On && !o.Nodes[id].Assumed })
+	ids = collect.Filter(ids, func(id fleet.NodeID) bool {
+		isOffWithPower := o.Nodes[id].Power == fleet.Off && o.Records != nil && !o.Records[id].Unpowered && !o.Index.IsAbsent(id)
+		return (o.Nodes[id].Power == fleet.On || evenIfOff && isOffWithPower) && !o.Nodes[id].Assumed
+	})
 	ob.dispatcher.Measure(ctx, ids, o.Lockouts, func(id fleet.NodeID, m providers.Measurement) { o.Nodes[id].Measured = m })
 }

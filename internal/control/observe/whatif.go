@@ -23,7 +23,7 @@ import (
 const maxObservedBytes = 64 << 20
 
 // WhatIf reads an observation from a JSON object of host lists and power
-// states, or for VMs their hosts. Nodes and VMs that it does not list are off, always_on
+// states, or for VMs their hosts, and for signal.NAME a value that has long held. Nodes and VMs that it does not list are off, always_on
 // nodes are on, and every node is adopted. It touches no device and no state.
 func WhatIf(site *config.Site, path string, now time.Time) (*Observation, error) {
 	f := site.Fleet
@@ -35,7 +35,13 @@ func WhatIf(site *config.Site, path string, now time.Time) (*Observation, error)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	ledger := &state.Ledger{Applied: true}
+	ledger := &state.Ledger{Applied: true, Signals: map[string]state.Signal{}, Conditions: map[string]state.Condition{}}
+	for name, value := range listed.signals {
+		ledger.Signals[name] = state.Signal{Value: value, At: now}
+	}
+	for name, condition := range site.Conditions {
+		ledger.Conditions[name] = state.Condition{Since: now.Add(-condition.For), Until: now}
+	}
 	o := &Observation{
 		Statuses: make([]planner.Status, len(f.Nodes)), Nodes: make([]Node, len(f.Nodes)),
 		Ledger: ledger, At: now, Index: &workspace.LedgerIndex{Ledger: ledger},
@@ -64,9 +70,10 @@ func WhatIf(site *config.Site, path string, now time.Time) (*Observation, error)
 
 // observed is what a file lists.
 type observed struct {
-	site  *config.Site
-	nodes map[fleet.NodeID]fleet.Power
-	vms   map[string]fleet.NodeID
+	site    *config.Site
+	nodes   map[fleet.NodeID]fleet.Power
+	vms     map[string]fleet.NodeID
+	signals map[string]float64
 }
 
 // parseObserved reads token by token, because a map would hide a node that is listed twice.
@@ -81,7 +88,7 @@ func parseObserved(site *config.Site, text []byte) (*observed, error) {
 	if token, err := decoder.Token(); err != nil || token != json.Delim('{') {
 		return nil, errors.New(`expected a JSON object such as {"worker001": "on", "leaf1": "unknown"}`)
 	}
-	listed := &observed{site, map[fleet.NodeID]fleet.Power{}, map[string]fleet.NodeID{}}
+	listed := &observed{site, map[fleet.NodeID]fleet.Power{}, map[string]fleet.NodeID{}, map[string]float64{}}
 	for decoder.More() {
 		if err := listed.parseEntry(decoder); err != nil {
 			return nil, atLine(err)
@@ -103,6 +110,15 @@ func (o *observed) parseEntry(decoder *json.Decoder) error {
 		return err
 	}
 	list, _ := key.(string)
+	if name, isSignal := strings.CutPrefix(list, "signal."); isSignal && o.site.Signal(name) != nil {
+		value, err := decoder.Token()
+		number, isNumber := value.(float64)
+		if _, isListed := o.signals[name]; err == nil && (!isNumber || isListed) {
+			err = fmt.Errorf("%s must be listed once, with a number", list)
+		}
+		o.signals[name] = number
+		return err
+	}
 	if names, _ := fleet.ExpandHosts(list); slices.ContainsFunc(names, func(h fleet.Host) bool { return o.site.DeclaresVM(h.Name) }) {
 		return o.parseHostOf(names, decoder)
 	}

@@ -45,7 +45,7 @@ func (d *decoder) nodes(list string) []fleet.NodeID {
 }
 
 func (d *decoder) reason(saved savedReason) planner.Reason {
-	reason := planner.Reason{Cause: saved.Cause, Demand: saved.Demand, Detail: saved.Detail}
+	reason := planner.Reason{Cause: saved.Cause, Demand: saved.Demand, Detail: saved.Detail, Avoided: saved.Avoided}
 	if saved.Cause.NamesNode() {
 		reason.Node = d.node(saved.Node)
 	}
@@ -93,7 +93,7 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 			ID: plan.ID, Site: plan.Site, Config: plan.Config, By: plan.By, Created: plan.Created, Expires: plan.Expires, Leases: plan.Leases,
 		},
 		Estimate: plan.Estimate, IfAdopted: propose.Saving{Nodes: d.nodes(plan.IfAdopted), Draw: plan.IfAdoptedSaving},
-		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease,
+		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease, Signals: plan.Signals,
 	}
 	if plan.AllOn {
 		p.Request.Mode = propose.AllOn

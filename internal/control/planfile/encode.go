@@ -22,7 +22,7 @@ func encode(p *propose.Proposal) savedPlan {
 		CurrentDraw: p.Plan.CurrentDraw, TargetDraw: p.Plan.TargetDraw, LowerBound: p.Plan.LowerBound, MinSaving: p.Input.Objective.MinSaving,
 		Cost: (*savedCost)(p.Plan.Cost), Cooling: encodeCooling(p.Plan.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
 		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Plan.Abandoned), Nodes: encodeNodes(p),
-		Placement: p.HostNames(), Profit: (*savedProfit)(p.Plan.Profit),
+		Signals: p.Signals, Placement: p.HostNames(), Profit: (*savedProfit)(p.Plan.Profit),
 	}
 	for _, step := range p.Plan.Steps {
 		saved := savedStep{ID: step.ID, Action: step.Action, Cut: step.Cut, VM: step.VM, Quota: step.Quota, After: step.After}
@@ -53,7 +53,7 @@ func encode(p *propose.Proposal) savedPlan {
 }
 
 func encodeReason(f *fleet.Fleet, reason planner.Reason) savedReason {
-	saved := savedReason{Cause: reason.Cause, Demand: reason.Demand, Detail: reason.Detail}
+	saved := savedReason{Cause: reason.Cause, Demand: reason.Demand, Detail: reason.Detail, Avoided: reason.Avoided}
 	if reason.Cause.NamesNode() {
 		saved.Node = f.Nodes[reason.Node].Name
 	}

@@ -6,10 +6,11 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
 )
 
-// savedPlan is format 2, which adds Leases, Pending, Hooks, a node's Quarantine, a step's Cut and the digest's FollowsFiles to format 1.
+// savedPlan is format 2, which adds Leases, Pending, Signals, Hooks, a node's Quarantine, a step's Cut, a reason's Avoided and the digest's FollowsFiles to format 1.
 // Every string that holds several nodes is a host list.
 type savedPlan struct {
 	ID      string        `json:"id"`
@@ -31,6 +32,8 @@ type savedPlan struct {
 	Leases    []int    `json:"leases,omitzero"`
 	Pending   string   `json:"pending,omitzero"`
 	Serves    []string `json:"serves,omitempty"`
+	// Signals has the readings that the plan went by.
+	Signals map[string]state.Signal `json:"signals,omitempty"`
 
 	CurrentDraw     fleet.Milliwatts `json:"current_milliwatts"`
 	TargetDraw      fleet.Milliwatts `json:"target_milliwatts"`
@@ -100,10 +103,11 @@ func (h savedHook) decode() fleet.Hook {
 }
 
 type savedReason struct {
-	Cause  planner.Cause `json:"cause,omitzero"`
-	Node   string        `json:"node,omitzero"`
-	Demand string        `json:"demand,omitzero"`
-	Detail string        `json:"detail,omitzero"`
+	Cause   planner.Cause `json:"cause,omitzero"`
+	Node    string        `json:"node,omitzero"`
+	Demand  string        `json:"demand,omitzero"`
+	Detail  string        `json:"detail,omitzero"`
+	Avoided string        `json:"avoided,omitzero"`
 }
 
 type savedUnmet struct {

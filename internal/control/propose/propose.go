@@ -17,6 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
@@ -40,6 +41,8 @@ type Proposal struct {
 	Narrowed bool
 	// Serves names the demands that hold once the plan is done.
 	Serves []string
+	// Signals has the readings of the signals that the plan depends on.
+	Signals map[string]state.Signal
 	// LastLease is the newest lease that the plan knew of.
 	LastLease int
 	// Paused, if set, says why no unattended run would carry the plan out.
@@ -94,6 +97,9 @@ func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal
 	began, gatherer := time.Now(), NewGatherer(site)
 	p := &Proposal{Request: request, Input: request.PlannerInput(gatherer, o), Observation: o, LastLease: o.Ledger.LastLease}
 	p.Paused = workspace.PauseReason(site, o.Ledger, request.instant(o).Add(o.ClockJump))
+	if request.Mode == MeetDemand {
+		p.Signals = signal.PlannedBy(site, o.Ledger)
+	}
 	solve := p.Solve
 	if request.StopsNamedNodes() {
 		solve = p.solveNamedStop
@@ -286,6 +292,9 @@ func (p *Proposal) Summary() string {
 	text := fmt.Sprintf("%d on, %d off", len(NodesWith(p.Plan.Steps, planner.Start)), len(NodesWith(p.Plan.Steps, planner.Stop)))
 	if moves := collect.Filter(p.Plan.Steps, func(step planner.Step) bool { return step.Action.IsOfVM() }); len(moves) > 0 {
 		text += fmt.Sprintf(", %d for VMs", len(moves))
+	}
+	if len(p.Signals) > 0 {
+		text += "; " + signal.Describe(p.Signals)
 	}
 	if p.Saved != nil {
 		text += fmt.Sprintf("; saved plan %s by %s", p.Saved.ID, p.Saved.By)

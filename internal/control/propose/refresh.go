@@ -132,10 +132,10 @@ func (p *Proposal) Refresh(site *config.Site, o *observe.Observation) (*Proposal
 // that the plan never meant to serve, so that a new plan after a failure starts nothing for them.
 func (p *Proposal) keepPlannedDemands(site *config.Site) error {
 	planned, serves := collect.Set(p.Serves), collect.Set(served(p.Input, p.FirstStage().Steps))
-	// Jobs and managers' wants come and go, and are no more the plan's purpose than they were the reviewer's.
+	// Jobs, signals and managers' wants come and go, and are no more the plan's purpose than they were the reviewer's.
 	lasting := map[string]bool{allOnDemand: true}
 	for _, demand := range slices.Concat(site.Demands, lease.Demands(site, p.Observation.Ledger, p.Observation.At)) {
-		lasting[demand.Name] = true
+		lasting[demand.Name] = site.Conditions[demand.Name] == nil
 	}
 	for _, demand := range p.Input.Demands {
 		if planned[demand.Name] && !serves[demand.Name] && lasting[demand.Name] {

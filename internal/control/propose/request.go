@@ -13,7 +13,9 @@ import (
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/all"
 	"github.com/napctl/napctl/internal/sources/lease"
+	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/sources/schedule"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
@@ -154,8 +156,14 @@ func (r Request) PlannerInput(gatherer *Gatherer, o *observe.Observation) planne
 		Fleet: site.Fleet, Demands: r.Demands(gatherer, o.Index, o, r.instant(o)), Nodes: slices.Clone(o.Statuses), Effort: r.Effort,
 		Objective: planner.Objective{
 			MinimiseCost: site.Settings.MinimiseCost, PricePerKWh: site.Settings.PricePerKWh, MinSaving: site.Settings.MinSaving,
-			Thermal: site.Thermal, MinimiseTotal: site.Settings.MinimiseTotal,
+			Thermal: signal.Thermal(site, o.Ledger), MinimiseTotal: site.Settings.MinimiseTotal,
 		},
+	}
+	if r.Managers != nil {
+		avoided := manager.Avoided(site, r.Managers)
+		for id := range in.Nodes {
+			in.Nodes[id].Avoided = avoided[fleet.NodeID(id)]
+		}
 	}
 	if r.StopsAll() {
 		in = planner.ToStopAll(in)

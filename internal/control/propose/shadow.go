@@ -75,7 +75,7 @@ func (s Shadow) overlay(f *fleet.Fleet, observed *observe.Observation) *observe.
 		case node.IsOff && f.Nodes[id].Hypervisor != nil:
 			continue
 		case node.IsOff && status.Power == fleet.On && !status.Busy && !status.Held:
-			*status = planner.Status{Power: fleet.Off, Adopted: true}
+			*status = planner.Status{Power: fleet.Off, Adopted: true, Avoided: status.Avoided}
 		case node.IsOff:
 			node.Since = o.At
 		}

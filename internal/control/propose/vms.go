@@ -7,6 +7,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
@@ -22,6 +23,10 @@ func (r Request) addGuests(in *planner.Input, site *config.Site, o *observe.Obse
 		return
 	}
 	in.Guests, in.Moves = slices.Clone(o.Guests), o.MovesUnderWay
+	for i := 0; i < len(in.Guests) && len(site.Responses) > 0; i++ {
+		g := &in.Guests[i]
+		g.SLA = signal.SLAOf(site, o.Ledger, &g.VM, g.Use)
+	}
 	if r.IsWholeSite() {
 		since := r.instant(o).Sub(o.Ledger.Consolidated)
 		in.Relocate = r.IsUnattended() && since >= 0 && since < site.Placement.ConsolidateEvery

@@ -11,6 +11,7 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
@@ -43,7 +44,9 @@ func (d *driver) replan(ctx context.Context) {
 		}
 	}
 	starts := propose.NodesWith(d.approved.Plan.Steps, planner.Start)
+	avoided := manager.Avoided(d.workspace.Config, index.Managers)
 	for i := range in.Nodes {
+		in.Nodes[i].Avoided = avoided[fleet.NodeID(i)]
 		d.restrict(fleet.NodeID(i), &in.Nodes[i], index, timers, starts)
 	}
 	if d.approved.Saved == nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/sources/schedule"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/util/batch"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/fault"
@@ -236,7 +237,8 @@ func (n *newDemand) opened(p *propose.Proposal, now time.Time) (demands []fleet.
 		return nil
 	}
 	for i, demand := range n.site.Demands {
-		if len(demand.During) > 0 && !n.planned[demand.Name] && n.schedules.OpensWithin(i, now, 0) {
+		effect := signal.EffectOf(n.site, p.Observation.Ledger, demand.Name, p.Observation.At)
+		if len(demand.During) > 0 && !n.planned[demand.Name] && n.schedules.OpensWithin(i, now, 0) && effect.Count > 0 && !effect.OnlyKeeps {
 			demands = append(demands, demand)
 		}
 	}

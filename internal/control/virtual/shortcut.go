@@ -1,6 +1,7 @@
 package virtual
 
 import (
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -107,7 +108,7 @@ func (v *Controller) markNeeded(seen []Sighting, quotas []sources.Quota) bool {
 		if certain >= quota.Count {
 			continue
 		}
-		if up != quota.Count || !v.shortcut.alike && up < len(quota.Pool) {
+		if up != quota.Count || (!v.shortcut.alike || slices.ContainsFunc(seen, func(s Sighting) bool { return s.IsAvoided })) && up < len(quota.Pool) {
 			return false
 		}
 		for _, id := range quota.Pool {

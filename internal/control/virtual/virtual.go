@@ -16,8 +16,10 @@ import (
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
 )
@@ -47,6 +49,8 @@ type Controller struct {
 type Sighting struct {
 	State providers.State
 	Busy  bool
+	// IsAvoided says that a manager keeps work off the node.
+	IsAvoided bool
 }
 
 var (
@@ -147,6 +151,29 @@ func (v *Controller) observe(seen []Sighting) {
 	}
 	o.Judge(v.workspace, v.probes, func(id fleet.NodeID, p *devices.Probe) { p.Busy = v.probes[id].Busy })
 	o.TakeStepsUnderWay(v.Executor)
+	for i, sighting := range seen {
+		o.Statuses[i].Avoided = phrase.If(sighting.IsAvoided, "a manager avoids it")
+	}
+}
+
+// ReadSignals takes a reading of each of the site's signals, and reports whether that has changed any demand.
+func (v *Controller) ReadSignals(now time.Time, readings []state.Signal) (hasChanged bool) {
+	before := v.o.Ledger.Turn
+	signal.Store(v.workspace.Config, v.o.Ledger, readings, now)
+	return v.o.Ledger.Turn != before
+}
+
+// Signal returns a signal's present value.
+func (v *Controller) Signal(now time.Time, name string) (float64, error) {
+	return signal.Value(v.workspace.Config, v.o.Ledger, name, now)
+}
+
+// Thermal returns the site's thermal model, with its supply as last read.
+func (v *Controller) Thermal() *fleet.Thermal { return signal.Thermal(v.workspace.Config, v.o.Ledger) }
+
+// SLAOf returns a VM's SLA at a use of its resources, and at the signals' last values.
+func (v *Controller) SLAOf(vm *fleet.VM, use map[string]int64) *fleet.SLA {
+	return signal.SLAOf(v.workspace.Config, v.o.Ledger, vm, use)
 }
 
 func (v *Controller) propose(quotas []sources.Quota) (*propose.Proposal, error) {

@@ -3,6 +3,7 @@ package heatfit
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -25,13 +26,11 @@ var (
 	temperature = quantity{-20, 60, "degrees Celsius"}
 )
 
-// samples holds the complete rows of a log, one after another, with one number for each slot.
-type samples struct {
-	watts, rises  []float64
-	rows, skipped int
-}
-
-func readLog(text string, slots []fleet.Slot) (*samples, error) {
+// ReadLog reads a table with the supply's temperature, and each slot's watts and inlet. An empty cell is a gap.
+func ReadLog(text string, slots []fleet.Slot) (*Samples, error) {
+	if err := CheckSlots(slots); err != nil {
+		return nil, err
+	}
 	t, err := table.Parse(text)
 	if err != nil {
 		return nil, err
@@ -47,13 +46,9 @@ func readLog(text string, slots []fleet.Slot) (*samples, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, s := len(slots), &samples{}
+	n, s := len(slots), &Samples{}
 	values := make([]float64, len(columns))
 	for _, row := range t.Rows {
-		if slices.ContainsFunc(columns, func(column int) bool { return row.Cells[column] == "" }) {
-			s.skipped++ // A missed reading is not a zero.
-			continue
-		}
 		for i, column := range columns {
 			kind := temperature
 			if i < n {
@@ -63,15 +58,15 @@ func readLog(text string, slots []fleet.Slot) (*samples, error) {
 				return nil, fmt.Errorf("line %d, column %s: %w", row.Line, t.Columns[column], err)
 			}
 		}
-		s.watts, s.rows = append(s.watts, values[:n]...), s.rows+1
-		for _, inlet := range values[n : 2*n] {
-			s.rises = append(s.rises, inlet-values[2*n])
-		}
+		s.Add(values[:n], values[n:2*n], values[2*n])
 	}
 	return s, nil
 }
 
 func (q quantity) parse(cell string, mark table.Mark) (float64, error) {
+	if cell == "" {
+		return math.NaN(), nil
+	}
 	value, isNumber := mark.Number(cell)
 	if !isNumber {
 		return 0, fmt.Errorf("%.30q is not a plain number: write it as 1250.5, with no unit, and leave a missed reading empty", cell)

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 )
 
-var errAlike = errors.New("the slots' watts are too much alike: log while their loads differ")
+var errAlike = errors.New("the slots' watts are too much alike: measure while their loads differ")
 
 // nonNegative solves least squares with x ≥ 0, given AᵀA and Aᵀb, by block principal
 // pivoting: it guesses which entries are above zero, and corrects many guesses at once.

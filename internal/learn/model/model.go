@@ -4,6 +4,8 @@
 package model
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -105,6 +107,24 @@ func (m *Model) Predict(values []float64) float64 {
 		sum += float64(coefficient * values[i]) // The conversion forbids a fused operation, which only some processors have.
 	}
 	return sum
+}
+
+// predictedDigits drops the noise of rounding, which ceil() would turn into a whole core.
+const predictedDigits = 10
+
+// PredictWithinReach is Predict for a configuration. It refuses an input that is outside its Reach.
+func (m *Model) PredictWithinReach(values []float64) (float64, error) {
+	for i, input := range m.Inputs {
+		if least, most := input.Reach(); !(values[i] >= least && values[i] <= most) {
+			return 0, fmt.Errorf("the input %.60q is %g, too far outside the %g to %g that the model has seen; it predicts from %.6g to %.6g. "+
+				"Check the unit, or learn from a wider range", Key(input.Name), values[i], input.Min, input.Max, least, most)
+		}
+	}
+	result := m.Predict(values)
+	if math.IsNaN(result) || math.IsInf(result, 0) {
+		return 0, errors.New("the prediction is too large a number")
+	}
+	return Round(result, predictedDigits), nil
 }
 
 // Round keeps so many significant digits.

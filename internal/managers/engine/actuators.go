@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
@@ -27,22 +26,23 @@ func (h *handler) actuate(name string, args []policy.Value) (string, error) {
 	case "request_heartbeat":
 		return h.send(h.named(args[0].Text), message{kind: heartbeatRequest}, "asked for the heartbeat of"), nil
 	case "set_timer":
-		delay := time.Duration(args[1].Number * float64(time.Second))
+		delay := args[1].Duration()
 		h.setTimer(args[0].Text, h.engine.now.Add(delay))
 		return fmt.Sprintf("set the timer %s to %s", args[0].Text, delay), nil
 	case "set_property":
-		if h.property(args[0].Text) == args[1].Number {
-			return "", nil
-		}
-		h.set[args[0].Text] = args[1].Number
-		h.markChanged()
-		return fmt.Sprintf("set %s to %g", args[0].Text, args[1].Number), nil
+		return h.changeProperty(args[0].Text, args[1].Number), nil
+	case "avoid":
+		return h.avoid(args)
+	case "unavoid":
+		return h.unavoid(args)
+	case "notify":
+		return h.notify(args[0].Text), nil
 	case "set_scheduler":
 		return h.choose(policy.SchedulerActuator, &h.scheduler, args[0].Text)
 	case "set_allocator":
 		return h.choose(policy.AllocatorActuator, &h.allocator, args[0].Text)
 	case "run":
-		return "ran " + args[0].Text, h.command(Command{Actuator: args[0].Text})
+		return "ran " + args[0].Text, h.runActuator(args[0].Text)
 	case "lend":
 		return h.each(args[0].Text, h.isPeerOf, "peer", func(peer *manager) (string, error) { return h.lend(peer, args[1]) })
 	}
@@ -120,7 +120,8 @@ func (m *manager) setBlocked(blocked bool) (string, error) {
 	if blocked {
 		actuator = policy.BlockActuator
 	}
-	return actuator + "ed " + m.Name, m.command(Command{Actuator: actuator})
+	_, err := m.command(Command{Actuator: actuator})
+	return actuator + "ed " + m.Name, err
 }
 
 func (h *handler) choose(actuator string, chosen *string, choice string) (string, error) {
@@ -129,45 +130,16 @@ func (h *handler) choose(actuator string, chosen *string, choice string) (string
 	}
 	*chosen = choice
 	h.markChanged()
-	return "set its " + actuator + " to " + choice, h.command(Command{Actuator: actuator, Choice: choice})
+	_, err := h.command(Command{Actuator: actuator, Choice: choice})
+	return "set its " + actuator + " to " + choice, err
 }
 
-func (m *manager) command(c Command) error {
-	c, err := m.withArgs(c)
-	if err == nil {
-		m.engine.World.Do(c)
+func (h *handler) runActuator(name string) error {
+	a, err := h.command(Command{Actuator: name})
+	if a != nil {
+		h.begun = append(h.begun, a)
 	}
 	return err
-}
-
-// withArgs returns c with the arguments of its actuator's command evaluated.
-func (m *manager) withArgs(c Command) (_ Command, err error) {
-	c.Manager, c.Command = m.Name, m.class.Actuators[c.Actuator]
-	if c.Command != nil {
-		own := m.lookup(message{})
-		c.Args, err = texts(c.Command.Args, func(e *policy.Expr, args []policy.Value) (policy.Value, error) {
-			if e.Op != policy.NodeRef {
-				return own(e, args)
-			}
-			node := &m.engine.Fleet.Nodes[c.Node]
-			return map[string]policy.Value{
-				"name": {Text: node.Name}, "level": {Number: float64(c.Level)}, "speed": {Number: node.Levels[c.Level].Speed},
-			}[e.Name], nil
-		})
-	}
-	return c, err
-}
-
-func texts(exprs []*policy.Expr, lookup policy.Lookup) ([]string, error) {
-	texts := make([]string, len(exprs))
-	for i, e := range exprs {
-		value, err := e.Eval(lookup)
-		texts[i] = value.Text
-		if err != nil {
-			return nil, err
-		}
-	}
-	return texts, nil
 }
 
 // saturation is the load from which a node counts as saturated.
@@ -189,7 +161,8 @@ func (h *handler) changeFrequency(which string, by int) (string, error) {
 	for _, id := range h.pool() {
 		level := h.engine.levels[id] + by
 		if node := nodes[id]; node.Ready && !node.Held && frequencyTargets[which](node) && level >= 0 && level < len(h.engine.Fleet.Nodes[id].Levels) {
-			err = errors.Join(err, h.command(Command{Actuator: policy.FrequencyActuator, Node: id, Was: h.engine.levels[id], Level: level}))
+			_, failure := h.command(Command{Actuator: policy.FrequencyActuator, Node: id, Was: h.engine.levels[id], Level: level})
+			err = errors.Join(err, failure)
 			h.engine.levels[id], changed = level, append(changed, id)
 		}
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ func (e *Engine) SetProfile(now time.Time, user, name, profile string) error {
 	return nil
 }
 
-// Stop ends a manager. Its demand and its block stay, unless clearDemand is set.
+// Stop ends a manager. Its demand, its block and the nodes that it avoids stay, unless clearDemand is set.
 func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error {
 	m, err := e.find(now, name)
 	if err != nil {
@@ -47,16 +48,16 @@ func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error 
 	}
 	text := user + " stopped it; its demand stays"
 	if clearDemand {
-		m.wants, text = 0, user+" stopped it, and cleared its demand"
+		m.wants, m.keeps, m.avoids, text = 0, nil, nil, user+" stopped it, and cleared its demand"
 		_, err = m.setBlocked(false)
 	}
 	m.log.record("", "", text, false)
-	m.halt(state.ManagerStopped)
+	m.halt()
 	e.deliver()
 	return err
 }
 
-// Start restarts a manager that was stopped or lost.
+// Start restarts a manager that was stopped.
 func (e *Engine) Start(now time.Time, user, name string) error {
 	m, err := e.find(now, name)
 	if err != nil || m.halted == "" {
@@ -135,7 +136,7 @@ func (e *Engine) Leave(now time.Time, name string) error {
 	}
 	if m := e.managers[name]; m != nil {
 		e.now = now
-		m.halt(state.ManagerStopped)
+		m.halt()
 	}
 	e.remove(name)
 	e.changed[name] = true
@@ -177,30 +178,21 @@ func (m *manager) status() Status {
 	s := Status{
 		Object:  Object{Name: m.Name, Class: m.Class, Parent: m.Parent, Nodes: m.engine.hostList(m.has), Properties: map[string]float64{}},
 		Manager: m.class.Manager.Name, Profile: m.profile(), State: cmp.Or(m.halted, state.ManagerRunning), Blocked: m.blocked,
-		Cycles: m.cycles, Wants: m.wanted(),
+		Cycles: m.cycles, Wants: m.wanted(), Avoids: m.engine.hostList(m.avoids),
 		Children: names(policy.Children), Peers: names(policy.Peers), Sensors: map[string]Reading{}, Decisions: append([]Decision{}, m.log.decisions...),
 	}
 	if m.blocked {
 		s.Wants = 0
 	}
+	if m.isLost() {
+		s.State = state.ManagerLost
+	}
 	for name := range m.class.Properties {
 		s.Properties[name] = m.property(name)
 	}
-	show := func(name string) {
-		value, err := m.sense(name)
-		s.Sensors[name] = Sample{Value: value, Err: err}.Reading()
-	}
-	for _, sensor := range m.class.Sensors {
-		show(sensor.Name)
-	}
-	for _, p := range m.engine.Model.Profiles[m.profile()] {
-		for part := range p.Parts() {
-			if part.Op == policy.SensorRef {
-				show(part.Name)
-			} else if part.Op == policy.Call && part.Name == policy.Forecast {
-				show("nodes_demanded")
-			}
-		}
+	for _, e := range m.uses().sensors {
+		value, err := m.lookup(message{})(e, nil)
+		s.Sensors[e.Label()] = Sample{Value: value.Number, Err: errors.Unwrap(err)}.Reading()
 	}
 	return s
 }

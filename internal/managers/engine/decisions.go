@@ -1,10 +1,13 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/napctl/napctl/internal/managers/policy"
 )
 
 const keptDecisions = 10
@@ -16,14 +19,34 @@ type decisionLog struct {
 	decisions []Decision
 	// faults has the last error of each policy, so that the error is reported only once.
 	faults map[string]string
+	// lastDone has what each policy did when it last ran, if it did anything.
+	lastDone map[*policy.Policy]string
 }
 
 func newDecisionLog(e *Engine, manager string) decisionLog {
-	return decisionLog{engine: e, manager: manager, faults: map[string]string{}}
+	return decisionLog{engine: e, manager: manager, faults: map[string]string{}, lastDone: map[*policy.Policy]string{}}
 }
 
 func (l *decisionLog) record(event, policyName, text string, fault bool) {
-	decision := Decision{Time: l.engine.now, Manager: l.manager, Event: event, Policy: policyName, Text: text, Fault: fault}
+	l.add(Decision{Event: event, Policy: policyName, Text: text, Fault: fault})
+}
+
+// recordRun logs what a policy has done, unless that is nothing.
+func (l *decisionLog) recordRun(event string, p *policy.Policy, done []string, readings []lookedUp) {
+	if len(done) == 0 {
+		delete(l.lastDone, p)
+		return
+	}
+	decision := Decision{Event: event, Policy: p.Name, Text: strings.Join(done, "; "), Readings: map[string]Reading{}}
+	for _, r := range readings {
+		decision.Readings[r.expr.Label()] = r.Reading()
+	}
+	decision.IsRepeat, l.lastDone[p] = l.lastDone[p] == decision.Text, decision.Text
+	l.add(decision)
+}
+
+func (l *decisionLog) add(decision Decision) {
+	decision.Time, decision.Manager = l.engine.now, l.manager
 	if len(l.decisions) == keptDecisions {
 		l.decisions = slices.Delete(l.decisions, 0, 1)
 	}
@@ -35,7 +58,7 @@ func (l *decisionLog) record(event, policyName, text string, fault bool) {
 
 // noteFault reports why an event or a policy cannot be evaluated. It reports the same error only once in a row.
 func (l *decisionLog) noteFault(event, policyName string, err error) {
-	if err == nil && len(l.faults) == 0 {
+	if err == nil && len(l.faults) == 0 || errors.Is(err, policy.ErrPending) {
 		return
 	}
 	if key := event + " " + policyName; err == nil {
@@ -46,12 +69,18 @@ func (l *decisionLog) noteFault(event, policyName string, err error) {
 	}
 }
 
-// PolicyFault says why one of a running manager's events or policies cannot be evaluated. It returns "" if all can.
-func (e *Engine) PolicyFault(name string) string {
-	m := e.managers[name]
-	if m == nil || m.halted != "" || len(m.log.faults) == 0 {
+// firstFault says why one of the events or policies cannot be evaluated. It returns "" if all can.
+func (l *decisionLog) firstFault() string {
+	if len(l.faults) == 0 {
 		return ""
 	}
-	first := slices.Min(slices.Collect(maps.Keys(m.log.faults)))
-	return fmt.Sprintf("on %s: %s", strings.Join(strings.Fields(first), ", policy "), m.log.faults[first])
+	first := slices.Min(slices.Collect(maps.Keys(l.faults)))
+	return fmt.Sprintf("on %s: %s", strings.Join(strings.Fields(first), ", policy "), l.faults[first])
+}
+
+// forget drops the faults of a policy that no longer runs.
+func (l *decisionLog) forget(p *policy.Policy) {
+	for _, event := range p.On {
+		delete(l.faults, event+" "+p.Name)
+	}
 }

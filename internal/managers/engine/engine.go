@@ -6,7 +6,7 @@
 package engine
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -46,6 +46,8 @@ type Engine struct {
 	// outgoing has the messages to shadows.
 	outgoing []message
 	callsOf  map[*policy.Class][]*policy.Expr
+	uses     map[classAndProfile]*uses
+	zones    map[string]*time.Location
 }
 
 // Config is what an Engine works on.
@@ -55,6 +57,10 @@ type Config struct {
 	// Moves holds, for each name that a node once had, the node that it is now.
 	Moves map[string]fleet.NodeID
 	World World
+	// Zone is the time zone of a policy that names none.
+	Zone *time.Location
+	// Fed, if set, may give the reading of any of an object's sensors, in the place of the World.
+	Fed func(object, sensor string) (sample Sample, isFed bool)
 	// Decided, if set, is told of each decision.
 	Decided func(Decision)
 	// IsShared says that the managers are divided among the members of a cluster. Each is then a shadow until Take names it.
@@ -72,7 +78,8 @@ func New(config Config, saved map[string]state.Manager, now time.Time) *Engine {
 	e := &Engine{
 		Config: config, now: now, allNodes: nodeset.All(config.Fleet), managers: map[string]*manager{}, byParent: map[string][]*manager{},
 		arrived: map[string]*policy.Object{}, levels: make([]int, len(config.Fleet.Nodes)), changed: map[string]bool{},
-		followsDemand: map[string]bool{}, callsOf: map[*policy.Class][]*policy.Expr{},
+		followsDemand: map[string]bool{}, callsOf: map[*policy.Class][]*policy.Expr{}, uses: map[classAndProfile]*uses{},
+		zones: map[string]*time.Location{"": cmp.Or(config.Zone, time.UTC)},
 	}
 	for name, policies := range e.Model.Profiles {
 		if slices.ContainsFunc(policies, usesDemand) {
@@ -130,8 +137,10 @@ func (e *Engine) addManager(object *policy.Object) *manager {
 	}
 	m := &manager{
 		engine: e, Object: object, class: class, has: object.Nodes,
-		timers: map[string]time.Time{}, set: map[string]float64{}, log: newDecisionLog(e, object.Name),
+		timers: map[string]time.Time{}, alerts: map[string]*alert{},
 	}
+	m.restoreProperties(state.Manager{})
+	m.forgetRun()
 	if e.IsShared {
 		m.shadow = &shadow{}
 	}
@@ -184,16 +193,7 @@ func (e *Engine) Cycle(now time.Time, name string) {
 	// Periods that were missed are not made up for.
 	period := m.class.Manager.Period
 	e.schedule(m, now.Add(period-now.Sub(m.due)%period))
-	m.tries++
-	if m.isAnswering() {
-		m.tries = 0
-	}
-	if m.tries < max(m.class.Manager.MaxTries, 1) {
-		m.cycle()
-	} else {
-		m.log.record("", "", fmt.Sprintf("its object has not answered %d times, so it ends; its demand stays", m.tries), true)
-		m.halt(state.ManagerLost)
-	}
+	m.cycle()
 	e.deliver()
 }
 
@@ -202,20 +202,6 @@ func (e *Engine) Step(now time.Time) {
 	for _, name := range e.Due(now) {
 		e.Cycle(now, name)
 	}
-}
-
-// Failed records that a command failed, and undoes what the command was assumed to do.
-func (e *Engine) Failed(now time.Time, command Command, err error) {
-	m := e.managers[command.Manager]
-	e.now = now
-	if m == nil {
-		return
-	}
-	if command.Actuator == policy.FrequencyActuator && m.isHere() && e.levels[command.Node] == command.Level {
-		e.levels[command.Node] = command.Was
-		m.markChanged()
-	}
-	m.log.record("", "", fmt.Sprintf("actuator %s failed: %v", command.Actuator, err), true)
 }
 
 // Changes returns the state of each manager that has changed since the last call, or nil for one that has gone.

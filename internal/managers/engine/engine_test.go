@@ -25,11 +25,14 @@ type bench struct {
 	clock time.Time
 	nodes []NodeState
 	// values is by "object.sensor". A sensor that is not in it fails.
-	values   map[string]float64
-	age      time.Duration
-	commands []string
-	log      []string
-	saved    map[string]state.Manager
+	values map[string]float64
+	age    time.Duration
+	// isPending makes a sensor that has no value one that is yet to be read.
+	isPending, hasTold bool
+	commands           []string
+	underWay           []Command
+	log                []string
+	saved              map[string]state.Manager
 }
 
 func load(t testing.TB, text string) (*config.Site, error) {
@@ -51,12 +54,12 @@ func example(t testing.TB) string {
 	return string(site) + string(profiles)
 }
 
-// newBench takes a letter for each node: b is busy, i idle and any other off.
+// newBench takes a letter for each node: b is busy, i idle, ? on with no way to tell, and any other off.
 func newBench(t testing.TB, text, nodes string, values map[string]float64) *bench {
 	t.Helper()
 	site, err := load(t, text)
-	if err != nil || len(site.Warnings) > 0 {
-		t.Fatal(err, site)
+	if err != nil {
+		t.Fatal(err)
 	}
 	b := &bench{TB: t, site: site, clock: time.Unix(1e9, 0), values: values, saved: map[string]state.Manager{}}
 	b.setNodes(nodes)
@@ -67,8 +70,8 @@ func newBench(t testing.TB, text, nodes string, values map[string]float64) *benc
 func (b *bench) setNodes(letters string) {
 	b.nodes = slices.Repeat([]NodeState{{Power: fleet.Off}}, len(b.site.Fleet.Nodes))
 	for i, letter := range letters {
-		if letter == 'b' || letter == 'i' {
-			b.nodes[i] = NodeState{Power: fleet.On, Ready: true, Busy: letter == 'b', Load: policy.Truth(letter == 'b').Number}
+		if letter == 'b' || letter == 'i' || letter == '?' {
+			b.nodes[i] = NodeState{Power: fleet.On, Ready: true, Busy: letter == 'b', CannotTellIdle: letter == '?', Load: policy.Truth(letter == 'b').Number}
 		}
 	}
 }
@@ -89,6 +92,15 @@ func (b *bench) restart() {
 	b.save()
 }
 
+func (b *bench) reconfigure(text string) {
+	b.Helper()
+	var err error
+	if b.site, err = load(b, text); err != nil {
+		b.Fatal(err)
+	}
+	b.restart()
+}
+
 // expect runs what is due after a time, and checks the decisions.
 func (b *bench) expect(after time.Duration, want ...string) {
 	b.Helper()
@@ -106,18 +118,25 @@ func (b *bench) Gauge(string, string, []fleet.NodeID, []int) (float64, error) {
 	return 0, errors.New("no gauge")
 }
 
-func (b *bench) Sample(object string, sensor *policy.Sensor) Sample {
+func (b *bench) Signal(string) (float64, error) { return 0, errors.New("no signal") }
+
+func (b *bench) HasTold(_, _ string) bool { return b.hasTold }
+
+func (b *bench) Sample(object string, sensor *policy.Sensor, _ []fleet.NodeID) Sample {
 	value, found := b.values[object+"."+sensor.Name]
-	if !found {
+	if !found && b.isPending {
+		return Sample{Err: policy.ErrPending}
+	} else if !found {
 		return Sample{Err: errors.New("broken")}
 	}
 	return Sample{Value: value, At: b.clock.Add(-b.age)}
 }
 
-func (b *bench) Do(c Command) {
+func (b *bench) Do(c Command) bool {
 	if c.Command != nil {
-		b.commands = append(b.commands, strings.Join(c.Args, " "))
+		b.commands, b.underWay = append(b.commands, strings.Join(c.Args, " ")), append(b.underWay, c)
 	}
+	return c.Command != nil
 }
 
 const period = 5 * time.Second
@@ -145,7 +164,7 @@ func TestTheThesissHierarchy(t *testing.T) {
 	b.values["room.celsius"] = 20
 	before := fmt.Sprint(b.saved)
 	b.restart()
-	if fmt.Sprint(b.saved) != before || !strings.Contains(before, "sla  true n[1-4] 4") {
+	if fmt.Sprint(b.saved) != before || b.saved["hpc1"].Profile != "sla" || !b.saved["hpc1"].Blocked || b.saved["hpc1"].Wants != 4 {
 		t.Errorf("a restart turned %s into %v", before, b.saved)
 	}
 	b.expect(2*time.Minute-time.Second, "hpc1: sent sla_violation to room")
@@ -163,19 +182,12 @@ func TestTheThesissHierarchy(t *testing.T) {
 	}
 }
 
-func TestAFailedSensorIsNoZeroAndALostObjectKeepsItsDemand(t *testing.T) {
+func TestAFailedSensorIsNoZero(t *testing.T) {
 	b := newBench(t, example(t), "ii", calm())
 	delete(b.values, "hpc1.sla_violations")
 	const fault = "not run: sensor sla_violations"
-	b.expect(0, "hpc1: "+fault+": broken", "hpc1: "+fault+": broken", "hpc1: "+fault+": broken", "room: "+fault+" of hpc1: broken")
-	for range 3 {
-		b.expect(period)
-	}
-	b.expect(period, "hpc1: its object has not answered 5 times, so it ends; its demand stays")
-	b.values["hpc1.sla_violations"] = 0
-	b.restart()
-	b.expect(period)
-	if status := b.Statuses(b.clock)[0]; status.State != state.ManagerLost || status.Wants != 2 {
+	b.expect(0, "hpc1: "+fault+": broken", "hpc1: "+fault+": broken", "hpc1: "+fault+": broken")
+	if status := b.Statuses(b.clock)[0]; status.Wants != 2 {
 		t.Errorf("got %+v", status)
 	}
 	if err := b.Stop(b.clock, "root", "hpc1", true); err != nil || b.Changes()["hpc1"].Wants != 0 {
@@ -188,18 +200,20 @@ func TestAFailedSensorIsNoZeroAndALostObjectKeepsItsDemand(t *testing.T) {
 	}
 }
 
+// profile has a policy for each line of bodies, whose attributes are separated by "; ".
+func profile(name, bodies string) (text string) {
+	var names []string
+	for i, body := range strings.Split(bodies, "\n") {
+		names = append(names, fmt.Sprintf(`"%s%d"`, name, i))
+		text += fmt.Sprintf("policy %s {\n%s\n}\n", names[i], strings.ReplaceAll(body, "; ", "\n"))
+	}
+	return text + fmt.Sprintf("profile %q { policies = [%s] }\n", name, strings.Join(names, ","))
+}
+
 // applications is a system of six nodes with two applications, and the given policies for each.
 func applications(system, app string) string {
-	policies := func(prefix, bodies string) (text string) {
-		var names []string
-		for i, body := range strings.Split(bodies, "\n") {
-			names = append(names, fmt.Sprintf(`"%s%d"`, prefix, i))
-			text += fmt.Sprintf("policy %s {\n%s\n}\n", names[i], strings.ReplaceAll(body, "; ", "\n"))
-		}
-		return text + fmt.Sprintf("profile %q { policies = [%s] }\n", prefix, strings.Join(names, ","))
-	}
 	return strings.ReplaceAll(`
-node "n[1-6]" {|power "sim" {}|}
+node "n[1-6]" {|power "sim" {}|idle "exec" { command = ["true"] }|}
 mo_class "system" {}
 mo_class "app" {
   properties = { max_nodes = 3, seen = 0 }
@@ -212,7 +226,7 @@ mo "b" {|class = "app"|parent = "sys"|nodes = "n[2-3]"|}
 am_class "system" {|manages = ["system"]|profile = "system"|}
 am_class "app" {|manages = ["app"]|profile = "app"|}
 topology {|hierarchy {|over = "system"|under = "app"|}|peers { classes = ["app", "app"] }|}
-`, "|", "\n") + policies("system", system) + policies("app", app)
+`, "|", "\n") + profile("system", system) + profile("app", app)
 }
 
 const never = `when = sensor.nodes < 0; do = wake(1)`

@@ -95,11 +95,7 @@ func (e *Engine) DropOutgoing() { e.outgoing = nil }
 // DistantReader returns the member that runs a manager's parent, if that is a shadow and could read one of its sensors.
 func (e *Engine) DistantReader(name, sensor string) (member string) {
 	mayRead := func(call *policy.Expr) bool {
-		if !call.IsLookup() || call.Name == policy.Forecast {
-			return false
-		}
-		named := call.Args[len(call.Args)-1]
-		return named.Op != policy.Constant || named.Value.Text == sensor
+		return call.SensorName() == sensor
 	}
 	m := e.managers[name]
 	if parent := e.managers[m.Parent]; parent != nil && !parent.isHere() && parent.isOver(m) && slices.ContainsFunc(parent.possibleCalls(), mayRead) {

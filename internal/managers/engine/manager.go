@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/rolling"
 )
 
 // manager is the autonomic manager of one object.
@@ -25,21 +26,40 @@ type manager struct {
 	halted  state.ManagerState
 	blocked bool
 	// has is the manager's nodes, after allocations and loans. wants is how many nodes of its pool it asks for.
-	has                  []fleet.NodeID
-	wants                int
+	has   []fleet.NodeID
+	wants int
+	// keeps has the running nodes that it asks for by name, since they cannot tell whether they are idle.
+	keeps, avoids        []fleet.NodeID
 	scheduler, allocator string
 	demand               demandTracker
-	// set holds the properties that were set at run time.
-	set    map[string]float64
+	// set holds the properties that were set at run time. confirmed has a device's value of each that is ahead of it, and
+	// carriers the actuator that last took each to a device.
+	set, confirmed map[string]float64
+	carriers       map[string]string
+	// owed has the actuators that are to be run in the next period, to bring a device into line after a restart.
+	owed   []string
 	timers map[string]time.Time
+	alerts map[string]*alert
 
 	// cachedPool is the result of pool, if isPoolCurrent.
 	cachedPool    []fleet.NodeID
 	isPoolCurrent bool
 	due           time.Time
-	hasStarted    bool
-	cycles, tries int
-	log           decisionLog
+
+	// The rest lasts only while the manager runs in this process.
+	hasStarted bool
+	cycles     int
+	health
+	attempts map[subject]*attempt
+	averages map[*policy.Expr]rolling.Mean
+	// holdsSince has, for each condition with a `for` that holds, since when it has.
+	holdsSince map[*policy.Expr]time.Time
+	log        decisionLog
+}
+
+func (m *manager) forgetRun() {
+	m.hasStarted, m.cycles, m.health, m.log = false, 0, health{failures: map[string]string{}}, newDecisionLog(m.engine, m.Name)
+	m.attempts, m.averages, m.holdsSince = map[subject]*attempt{}, map[*policy.Expr]rolling.Mean{}, map[*policy.Expr]time.Time{}
 }
 
 func (m *manager) profile() string { return cmp.Or(m.chosen, m.class.Manager.Profile) }
@@ -74,7 +94,12 @@ func (m *manager) pool() []fleet.NodeID {
 }
 
 // wanted is how many nodes the manager asks for, capped at the size of its pool.
-func (m *manager) wanted() int { return min(m.wants, len(m.pool())) }
+func (m *manager) wanted() int {
+	if !m.uses().demandsNodes {
+		return 0
+	}
+	return min(m.wants, len(m.pool()))
+}
 
 // begin starts running a manager here. The manager asks for the nodes that were not in its saved pool and may be running,
 // so that a new configuration switches nothing off.
@@ -82,8 +107,12 @@ func (m *manager) begin(saved state.Manager) {
 	if m.halted == "" {
 		m.engine.schedule(m, m.engine.now)
 	}
+	m.askForRunning(m.engine.Newcomers(m.Name, saved))
+}
+
+func (m *manager) askForRunning(ids []fleet.NodeID) {
 	nodes, err := m.engine.World.Nodes()
-	m.wants += count(m.engine.Newcomers(m.Name, saved), func(id fleet.NodeID) bool { return err != nil || nodes[id].Power != fleet.Off })
+	m.wants += count(ids, func(id fleet.NodeID) bool { return err != nil || nodes[id].Power != fleet.Off })
 }
 
 func count(ids []fleet.NodeID, test func(fleet.NodeID) bool) (n int) {
@@ -107,34 +136,45 @@ func (m *manager) cycle() {
 		}
 	}
 	m.noteDemand()
+	m.raiseToMinimum()
+	hasSensorFailed := m.checkSensors()
+	m.advanceAverages()
 	if !m.hasStarted {
 		m.hasStarted = true
 		m.post(m.neighbours(), message{kind: initialise})
 		m.handle(message{event: policy.OnStart})
 	}
+	if hasSensorFailed {
+		m.reviewProblem()
+		m.handle(message{event: policy.OnSensorFailed})
+	}
+	if m.hasNewFailure {
+		m.hasNewFailure = false
+		m.handle(message{event: policy.OnActuatorFailed})
+	}
 	for _, event := range m.class.Events {
 		if event.When == nil {
 			continue
 		}
-		holds, err := event.When.Eval(m.lookup(message{}))
+		outcome, err := m.test(event.When, event.For, m.lookup(message{}))
 		m.log.noteFault(event.Name, "", err)
-		if err == nil && holds.Number != 0 {
+		if outcome == holds {
 			m.handle(message{event: event.Name})
 		}
 	}
 	m.handle(message{event: policy.OnTimer})
+	m.retryCommands()
+	m.endAlerts()
+	m.reviewProblem()
 }
 
-// isAnswering is false if the object has sensors of its own, and none of them works.
-func (m *manager) isAnswering() bool {
-	return len(m.class.Sensors) == 0 || slices.ContainsFunc(m.class.Sensors, func(s *policy.Sensor) bool { return m.engine.World.Sample(m.Name, s).Err == nil })
-}
-
-func (m *manager) halt(why state.ManagerState) {
+func (m *manager) halt() {
 	if m.halted == "" {
 		m.post(m.neighbours(), message{kind: destroy})
 	}
-	m.halted, m.hasStarted, m.tries = why, false, 0
+	m.halted, m.hasStarted, m.health = state.ManagerStopped, false, health{failures: map[string]string{}}
+	clear(m.holdsSince)
+	clear(m.alerts)
 	m.markChanged()
 }
 
@@ -157,8 +197,16 @@ func (m *manager) save() state.Manager {
 	record := state.Manager{
 		Class: m.Class, Parent: m.Parent, Arrived: m.engine.arrived[m.Name] != nil, Declared: m.engine.hostList(m.Nodes), Has: m.engine.hostList(m.has),
 		Profile: m.chosen, Halted: m.halted, Blocked: m.blocked, Pool: m.engine.hostList(m.pool()), Wants: m.wanted(),
-		Properties: maps.Clone(m.set), Timers: maps.Clone(m.timers),
+		OnlyWatches: !m.uses().demandsNodes, Keeps: m.engine.hostList(m.keeps), Avoids: m.engine.hostList(m.avoids),
+		Timers: maps.Clone(m.timers), Problem: m.problem, Owed: m.owedActuators(),
 		Scheduler: m.scheduler, Allocator: m.allocator, Forecast: m.demand.encode(),
+	}
+	m.saveProperties(&record)
+	for name, a := range m.alerts {
+		if record.Alerts == nil {
+			record.Alerts = map[string]string{}
+		}
+		record.Alerts[name] = a.text
 	}
 	byLevel := map[int][]fleet.NodeID{}
 	for _, id := range m.pool() {
@@ -174,10 +222,22 @@ func (m *manager) save() state.Manager {
 
 // restore loads a saved state, and drops what no longer fits the configuration.
 func (m *manager) restore(record state.Manager) {
-	m.halted, m.blocked, m.wants = record.Halted, record.Blocked, record.Wants
+	m.halted, m.blocked, m.wants, m.keeps = "", record.Blocked, record.Wants, m.engine.lookUp(record.Keeps)
+	if record.Halted == state.ManagerStopped {
+		m.halted = record.Halted
+	}
+	m.problem, m.owed = record.Problem, slices.Clone(record.Owed)
 	m.scheduler, m.allocator, m.demand.saved = record.Scheduler, record.Allocator, record.Forecast
 	if m.checkProfile(record.Profile) == nil {
 		m.chosen = record.Profile
+	}
+	m.avoids = nil
+	if m.engine.Model.MayCall(m.class, m.profile(), "avoid", "unavoid") {
+		m.avoids = m.engine.lookUp(record.Avoids)
+	}
+	clear(m.alerts)
+	for name, text := range record.Alerts {
+		m.alerts[name] = &alert{text: text, checked: m.engine.now}
 	}
 	has := m.Nodes
 	if slices.Equal(m.engine.lookUp(record.Declared), m.Nodes) {
@@ -187,11 +247,7 @@ func (m *manager) restore(record state.Manager) {
 		m.has = has
 		m.nodesChanged()
 	}
-	for name, value := range record.Properties {
-		if _, known := m.class.Properties[name]; known {
-			m.set[name] = value
-		}
-	}
+	m.restoreProperties(record)
 	m.setTimers(record.Timers)
 	for _, level := range record.Levels {
 		for _, id := range m.engine.lookUp(level.Nodes) {

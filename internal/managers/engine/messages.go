@@ -128,7 +128,19 @@ func (m *manager) receive(msg message) {
 }
 
 func (m *manager) setProfile(profile, by string) {
+	demandedNodes := m.uses().demandsNodes
 	m.chosen = profile
+	if !demandedNodes {
+		m.wants = 0
+		m.askForRunning(m.pool())
+	}
+	// What the last profile's policies had seen may be out of date by the time that they run again.
+	for _, p := range m.engine.Model.Policies {
+		if !slices.Contains(m.engine.Model.Profiles[profile], p) {
+			delete(m.holdsSince, p.When)
+			m.log.forget(p)
+		}
+	}
 	m.markChanged()
 	m.log.record(policy.OnProfile, "", fmt.Sprintf("%s set its profile to %s", by, profile), false)
 }

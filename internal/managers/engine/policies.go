@@ -1,9 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/napctl/napctl/internal/managers/policy"
 )
@@ -15,7 +16,21 @@ type handler struct {
 	// earlier holds the effects of the policies that have run, which a later policy may not undo. effects holds the present
 	// policy's.
 	earlier, effects []policy.Effect
-	done             []string
+
+	// The rest is about the policy that is running.
+	policy   *policy.Policy
+	readings []lookedUp
+	done     []string
+	// changed has the properties that it has set, and begun the commands that it has run and that are under way.
+	changed     []string
+	begun       []*attempt
+	hasNotified bool
+}
+
+// lookedUp is a reading that a policy has used.
+type lookedUp struct {
+	expr *policy.Expr
+	Sample
 }
 
 // handle runs the profile's policies for an event, by priority.
@@ -25,40 +40,69 @@ func (m *manager) handle(event message) {
 		if !slices.Contains(p.On, event.event) {
 			continue
 		}
-		h.earlier, h.effects, h.done = append(h.earlier, h.effects...), nil, nil
-		err := h.run(p)
-		if len(h.done) > 0 {
-			m.log.record(event.event, p.Name, strings.Join(h.done, "; "), false)
-		}
+		h = handler{manager: m, event: event, earlier: append(h.earlier, h.effects...), policy: p, readings: h.readings[:0]}
+		hasDecided, err := h.run()
+		h.tieProperties()
+		h.noteAlert(hasDecided)
+		m.log.recordRun(event.event, p, h.done, h.readings)
 		m.log.noteFault(event.event, p.Name, err)
 	}
 }
 
-// run runs one policy. It takes neither branch unless every value that the policy names can be read.
-func (h *handler) run(p *policy.Policy) error {
-	lookup := h.lookup(h.event)
-	for part := range p.Parts() {
-		if part.IsLookup() {
-			if _, err := part.Eval(lookup); err != nil {
-				return err
-			}
+// run runs the policy. It takes neither branch unless every value that the policy names can be read, or has a fallback.
+func (h *handler) run() (hasDecided bool, err error) {
+	p, lookup := h.policy, h.lookup(h.event)
+	noting := func(e *policy.Expr, args []policy.Value) (policy.Value, error) {
+		value, err := lookup(e, args)
+		if e.Type == policy.Number && e.Op != policy.PropertyRef {
+			h.readings = append(h.readings, lookedUp{e, Sample{Value: value.Number, Err: err}})
 		}
+		return value, err
+	}
+	if err := cmp.Or(p.When.CheckLookups(noting), p.Do.CheckLookups(noting), p.Else.CheckLookups(noting)); err != nil {
+		return false, err
 	}
 	action := p.Do
 	if p.When != nil {
-		holds, err := p.When.Eval(lookup)
-		if err != nil {
-			return err
-		}
-		if holds.Number == 0 {
+		outcome, err := h.test(p.When, p.For, lookup)
+		if outcome == undecided {
+			return false, err
+		} else if outcome == fails {
 			action = p.Else
 		}
 	}
-	if action == nil {
-		return nil
+	if action != nil {
+		_, err = h.perform(action, lookup)
 	}
-	_, err := h.perform(action, lookup)
-	return err
+	return err == nil, err
+}
+
+// outcome is what a condition comes to.
+type outcome uint8
+
+const (
+	// undecided is a condition that cannot be evaluated, or that has not yet held for as long as it must.
+	undecided outcome = iota
+	fails
+	holds
+)
+
+func (m *manager) test(when *policy.Expr, atLeast time.Duration, lookup policy.Lookup) (outcome, error) {
+	value, err := when.Eval(lookup)
+	switch {
+	case err != nil:
+		return undecided, err
+	case value.Number == 0:
+		delete(m.holdsSince, when)
+		return fails, nil
+	case atLeast == 0:
+		return holds, nil
+	}
+	m.holdsSince[when] = cmp.Or(m.holdsSince[when], m.engine.now)
+	if m.engine.now.Sub(m.holdsSince[when]) < atLeast {
+		return undecided, nil
+	}
+	return holds, nil
 }
 
 // perform reports whether an action had any effect.

@@ -17,22 +17,27 @@ const stalePeriods = 3
 var nodeCounts = map[string]func(NodeState) bool{
 	"nodes_on":   func(n NodeState) bool { return n.Power == fleet.On },
 	"nodes_off":  func(n NodeState) bool { return n.Power == fleet.Off },
-	"nodes_idle": func(n NodeState) bool { return n.Ready && !n.Busy },
+	"nodes_idle": func(n NodeState) bool { return n.Ready && !n.Busy && !n.CannotTellIdle },
 	"nodes_busy": func(n NodeState) bool { return n.Busy },
 }
 
 func (m *manager) sense(name string) (float64, error) {
-	if sensor := m.class.Sensor(name); sensor != nil {
-		sample := m.engine.World.Sample(m.Name, sensor)
-		if most := cmp.Or(sensor.MaxAge, stalePeriods*m.class.Manager.Period); sample.Err == nil && m.engine.now.Sub(sample.At) > most {
-			return 0, fmt.Errorf("its reading is older than %s", most)
+	if m.engine.Fed != nil {
+		if sample, isFed := m.engine.Fed(m.Name, name); isFed {
+			return sample.Value, sample.Err
 		}
-		return sample.Value, sample.Err
 	}
 	// An object that has never had a node, such as a room, looks at the whole site.
 	ids := m.has
 	if len(m.Nodes) == 0 && len(m.has) == 0 && m.Parent == "" {
 		ids = m.engine.allNodes
+	}
+	if sensor := m.class.Sensor(name); sensor != nil {
+		sample := m.engine.World.Sample(m.Name, sensor, ids)
+		if most := cmp.Or(sensor.MaxAge, stalePeriods*m.class.Manager.Period); sample.Err == nil && m.engine.now.Sub(sample.At) > most {
+			return 0, fmt.Errorf("its reading is older than %s", most)
+		}
+		return sample.Value, sample.Err
 	}
 	switch test := nodeCounts[name]; {
 	case name == "blocked":
@@ -70,15 +75,6 @@ func (m *manager) frequency() (mean float64) {
 	return mean / float64(max(len(m.has), 1))
 }
 
-func (m *manager) property(name string) float64 {
-	for _, properties := range []map[string]float64{m.set, m.Properties, m.class.Properties} {
-		if value, found := properties[name]; found {
-			return value
-		}
-	}
-	return 0
-}
-
 // lookup gives the values that a policy names, while it handles an event.
 func (m *manager) lookup(event message) policy.Lookup {
 	return func(e *policy.Expr, args []policy.Value) (value policy.Value, err error) {
@@ -87,14 +83,22 @@ func (m *manager) lookup(event message) policy.Lookup {
 			if value.Number, err = m.sense(e.Name); err != nil {
 				err = fmt.Errorf("sensor %s: %w", e.Name, err)
 			}
+		case e.Op == policy.SignalRef:
+			if value.Number, err = m.engine.World.Signal(e.Name); err != nil {
+				err = fmt.Errorf("signal %s: %w", e.Name, err)
+			}
 		case e.Op == policy.PropertyRef:
 			value.Number = m.property(e.Name)
 		case e.Op == policy.ObjectRef:
-			value.Text = map[string]string{"name": m.Name, "profile": m.profile(), "scheduler": m.scheduler, "allocator": m.allocator}[e.Name]
+			value.Text = map[string]string{"name": m.Name, "profile": m.profile(), "scheduler": m.scheduler, "allocator": m.allocator, "problem": m.problem}[e.Name]
 		case e.Op == policy.MessageRef:
 			return event.field(e.Name)
 		case e.Name == policy.Forecast:
-			value.Number, err = m.forecast(time.Duration(args[0].Number * float64(time.Second)))
+			value.Number, err = m.forecast(args[0].Duration())
+		case e.Name == policy.Average:
+			value.Number = m.averages[e].Or(args[0].Number)
+		case e.Name == policy.TimeOfDay, e.Name == policy.DayOfWeek:
+			value.Number = m.engine.readClock(e.Name, args)
 		case e.Name == "child":
 			value.Number, err = m.senseChildren(args[0].Text, args[1].Text, e.Name)
 		default:
@@ -102,6 +106,31 @@ func (m *manager) lookup(event message) policy.Lookup {
 		}
 		return value, err
 	}
+}
+
+// advanceAverages adds this period's reading to each call of average.
+func (m *manager) advanceAverages() {
+	for _, call := range m.uses().averages {
+		if value, err := call.Args[0].Eval(m.lookup(message{})); err == nil {
+			m.averages[call] = m.averages[call].With(m.engine.now, value.Number, call.Args[1].Value.Duration())
+		}
+	}
+}
+
+// readClock gives the time of day in hours, or the day of the week from 1 for Monday to 7.
+func (e *Engine) readClock(function string, args []policy.Value) float64 {
+	zone := ""
+	if len(args) > 0 {
+		zone = args[0].Text
+	}
+	if e.zones[zone] == nil {
+		e.zones[zone], _ = time.LoadLocation(zone) // The configuration has checked the name.
+	}
+	now := e.now.In(cmp.Or(e.zones[zone], time.UTC))
+	if function == policy.DayOfWeek {
+		return float64((now.Weekday()+6)%7 + 1)
+	}
+	return float64(now.Hour()*3600+now.Minute()*60+now.Second()) / 3600
 }
 
 func (msg message) field(name string) (policy.Value, error) {
@@ -120,10 +149,13 @@ func (msg message) field(name string) (policy.Value, error) {
 	}
 }
 
-// senseChildren treats a child that has stopped answering as an error, and never as a zero.
+// senseChildren leaves out the children that do not answer. It fails if none does, so that silence never reads as zero.
 func (m *manager) senseChildren(target, sensor, function string) (float64, error) {
-	var values []float64
-	total := 0.0
+	var (
+		values  []float64
+		total   float64
+		failure error
+	)
 	children := m.engine.byParent[m.Name]
 	if target != policy.Children {
 		children = []*manager{m.engine.managers[target]}
@@ -133,12 +165,21 @@ func (m *manager) senseChildren(target, sensor, function string) (float64, error
 			continue
 		}
 		value, err := child.sense(sensor)
-		if err != nil {
-			return 0, fmt.Errorf("sensor %s of %s: %w", sensor, child.Name, err)
+		if err == nil {
+			values, total = append(values, value), total+value
+			continue
 		}
-		values, total = append(values, value), total+value
+		failure = fmt.Errorf("sensor %s of %s: %w", sensor, child.Name, err)
+		if errors.Is(err, policy.ErrPending) && child.halted == "" {
+			return 0, failure
+		} else if child.class.Sensor(sensor) == nil {
+			// A child reports its own sensors itself.
+			m.noteSensorFault(fmt.Sprintf("the sensor %q of its child %s cannot be read: %v", sensor, child.Name, err))
+		}
 	}
 	switch {
+	case len(values) == 0 && failure != nil:
+		return 0, failure
 	case function == "children_sum":
 		return total, nil
 	case len(values) == 0:
@@ -150,32 +191,15 @@ func (m *manager) senseChildren(target, sensor, function string) (float64, error
 	}
 }
 
-// SensorRead is the reading of one sensor, which the Engine's caller carries out.
-type SensorRead struct {
-	*policy.Sensor
-	// Texts has the sensor's arguments, its query, or its address and OID, evaluated for one object. Err says why it cannot
-	// be read.
-	Texts []string
-	Err   error
-}
-
-// SensorReads returns the sensors that have to be read before a manager's cycle.
-func (e *Engine) SensorReads(name string) []SensorRead {
+// SensorReads returns the sensors that the caller has to read before a manager's cycle, bound to the manager's object.
+// An error is for the sensor at the same position.
+func (e *Engine) SensorReads(name string) (reads []*policy.Sensor, errs []error) {
 	m := e.managers[name]
-	reads := make([]SensorRead, len(m.class.Sensors))
-	for i, sensor := range m.class.Sensors {
-		exprs := []*policy.Expr{sensor.Query}
-		if sensor.Exec != nil {
-			exprs = sensor.Exec.Args
-		} else if sensor.SNMP != nil {
-			exprs = []*policy.Expr{sensor.SNMP, sensor.OID}
+	for _, sensor := range m.class.Sensors {
+		if sensor.LateAfter == 0 {
+			bound, err := sensor.Bind(m.lookup(message{}))
+			reads, errs = append(reads, cmp.Or(bound, sensor)), append(errs, err)
 		}
-		reads[i].Sensor = sensor
-		if exprs[0] == nil {
-			reads[i].Err = errors.New("it is only simulated")
-			continue
-		}
-		reads[i].Texts, reads[i].Err = texts(exprs, m.lookup(message{}))
 	}
-	return reads
+	return reads, errs
 }

@@ -76,7 +76,6 @@ func (e *Engine) loadShadows(managers []*manager, saved map[string]state.Manager
 	}
 	for _, m := range managers {
 		m.chosen, m.demand, m.shadow.record = "", demandTracker{}, new(saved[m.Name])
-		clear(m.set)
 		clear(m.timers)
 		m.restore(saved[m.Name])
 	}
@@ -109,7 +108,8 @@ func (e *Engine) Yield(name string) bool {
 	}
 	m := e.managers[name]
 	m.markChanged()
-	m.shadow, m.hasStarted, m.tries, m.cycles, m.log = &shadow{}, false, 0, 0, newDecisionLog(e, name)
+	m.shadow, m.owed = &shadow{}, m.owedActuators()
+	m.forgetRun()
 	return true
 }
 
@@ -129,5 +129,8 @@ func (e *Engine) Holder(name string) string { return e.managers[name].shadow.hol
 // running.
 func (e *Engine) Newcomers(name string, record state.Manager) []fleet.NodeID {
 	known := e.lookUp(record.Pool)
+	if record.OnlyWatches {
+		known = nil
+	}
 	return collect.Filter(e.managers[name].pool(), func(id fleet.NodeID) bool { return !nodeset.Has(known, id) })
 }

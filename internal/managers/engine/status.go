@@ -3,10 +3,14 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // The JSON of the types in this file is that of the API, and so a public format.
@@ -44,7 +48,9 @@ type Status struct {
 	// Cycles counts its periods since the daemon started or reloaded, or since it came to its member.
 	Cycles int `json:"cycles"`
 	// Wants is how many of its nodes it asks for.
-	Wants    int                `json:"wants"`
+	Wants int `json:"wants"`
+	// Avoids is a host list.
+	Avoids   string             `json:"avoids,omitempty"`
 	Children []string           `json:"children"`
 	Peers    []string           `json:"peers"`
 	Sensors  map[string]Reading `json:"sensors"`
@@ -68,4 +74,26 @@ type Decision struct {
 	Text string `json:"text"`
 	// Fault marks a policy that could not run, or an action that failed.
 	Fault bool `json:"fault,omitempty"`
+	// Readings has the values that the policy read.
+	Readings map[string]Reading `json:"readings,omitempty"`
+	// IsRepeat says that the policy did the same when it last ran.
+	IsRepeat bool `json:"-"`
+}
+
+// DescribeReadings lists the readings, as in "inlet = 45".
+func (d Decision) DescribeReadings() string {
+	var readings []string
+	for _, name := range slices.Sorted(maps.Keys(d.Readings)) {
+		if value := d.Readings[name].Value; value != nil {
+			readings = append(readings, fmt.Sprintf("%s = %.6g", name, *value))
+		} else {
+			readings = append(readings, name+" failed")
+		}
+	}
+	return strings.Join(readings, ", ")
+}
+
+// Describe gives the decision with its readings, as a line of the history.
+func (d Decision) Describe() string {
+	return "manager " + d.Manager + phrase.If(d.Policy != "", ", policy "+d.Policy) + ": " + d.Text + phrase.If(len(d.Readings) > 0, " ("+d.DescribeReadings()+")")
 }

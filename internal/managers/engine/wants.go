@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
@@ -35,33 +36,58 @@ func (h *handler) changeWants(action string, amount policy.Value) (string, error
 		before = min(h.wants, usable)
 		wants  = before
 		asked  = int(max(min(math.Ceil(amount.Number), float64(usable)), 0))
+		// These may have work, for all that anybody can tell.
+		unsure = collect.Filter(pool, func(id fleet.NodeID) bool {
+			return nodes[id].Power == fleet.On && !nodes[id].Busy && nodes[id].CannotTellIdle
+		})
+		most = h.limit("max_nodes", usable)
 	)
 	switch action {
 	case "wake":
 		// Nodes that are on for others' reasons are not asleep.
 		awake := max(before, count(pool, func(id fleet.NodeID) bool { return nodes[id].Power == fleet.On }))
 		if more := amountOf(amount, usable-awake); more > 0 {
-			wants = awake + more
+			wants = max(min(awake+more, most), before)
 		}
 	case "sleep":
-		wants -= amountOf(amount, before-busy)
+		wants -= amountOf(amount, before-busy-len(unsure))
 	case "keep_spares":
-		wants = min(busy+asked, usable)
+		wants = min(busy+asked, most)
+		if len(unsure) > 0 {
+			wants = max(wants, min(before, busy+len(unsure)))
+		}
 	default:
-		wants = asked
+		wants = min(asked, most)
+	}
+	wants = min(max(wants, h.limit("min_nodes", 0)), usable)
+	if action == "keep_awake" && h.keeps != nil {
+		h.keeps = nil
+		h.markChanged()
 	}
 	if wants == before {
 		return "", nil
+	}
+	if wants < before && action != "keep_awake" {
+		h.keeps = unsure
 	}
 	h.wants = wants
 	h.markChanged()
 	return fmt.Sprintf("%s: wants %d of its %d nodes, and had wanted %d", action, wants, len(pool), before), nil
 }
 
+// raiseToMinimum has a manager that wakes or sleeps nodes want its min_nodes, even while no policy acts.
+func (m *manager) raiseToMinimum() {
+	if least := min(m.limit("min_nodes", 0), len(m.pool())); m.wants < least && m.uses().demandsNodes {
+		m.log.record("", "", fmt.Sprintf("wants its min_nodes of %d, and had wanted %d", least, m.wants), false)
+		m.wants = least
+		m.markChanged()
+	}
+}
+
 // limit returns a bound on an object's nodes, if its class has that property.
 func (m *manager) limit(property string, otherwise int) int {
 	if _, has := m.class.Properties[property]; has {
-		return int(m.property(property))
+		return int(max(min(m.property(property), math.MaxInt32), 0))
 	}
 	return otherwise
 }
@@ -80,7 +106,7 @@ func (m *manager) takeSpare(amount policy.Value, most int, onFirst bool) ([]flee
 	slices.SortStableFunc(free, func(a, b fleet.NodeID) int { return cmp.Compare(rank(a), rank(b)) })
 	picked := free[:max(min(amountOf(amount, len(free)), most), 0)]
 	// The manager stops asking for the running nodes that it gives away.
-	m.wants = max(m.wanted()-count(picked, func(id fleet.NodeID) bool { return nodes[id].Power == fleet.On }), 0)
+	m.wants = max(m.wanted()-count(picked, func(id fleet.NodeID) bool { return nodes[id].Power == fleet.On }), min(m.wanted(), m.limit("min_nodes", 0)))
 	slices.Sort(picked)
 	return picked, nil
 }
@@ -139,8 +165,10 @@ type NodeRequest struct {
 	// Pool is Has without the nodes of the manager's children. Unless it is Blocked, the manager demands Wants nodes of
 	// Pool.
 	Has, Pool []fleet.NodeID
-	Wants     int
-	Blocked   bool
+	// Avoids has the nodes that it keeps work off, other than by being Blocked.
+	Avoids  []fleet.NodeID
+	Wants   int
+	Blocked bool
 }
 
 // NodeRequests replaces Changes for a caller that stores nothing. hasChanged is false if no manager has changed.
@@ -150,7 +178,7 @@ func (e *Engine) NodeRequests() (requests []NodeRequest, hasChanged bool) {
 	}
 	clear(e.changed)
 	for _, m := range e.inOrder() {
-		requests = append(requests, NodeRequest{m.Name, m.has, m.pool(), m.wanted(), m.blocked})
+		requests = append(requests, NodeRequest{m.Name, m.has, m.pool(), m.avoids, m.wanted(), m.blocked})
 	}
 	return requests, true
 }

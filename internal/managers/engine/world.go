@@ -19,15 +19,20 @@ type World interface {
 	// levels has the frequency level of every node.
 	Gauge(object, name string, nodes []fleet.NodeID, levels []int) (float64, error)
 	// Sample returns the latest reading of one of a class's own sensors.
-	Sample(object string, sensor *policy.Sensor) Sample
-	// Do begins a command. If that fails, the Engine's Failed is called later.
-	Do(Command)
+	Sample(object string, sensor *policy.Sensor, nodes []fleet.NodeID) Sample
+	Signal(name string) (float64, error)
+	// Do begins a command. If that is then under way, the Engine's Ended is called later.
+	Do(Command) (isUnderWay bool)
+	// HasTold reports whether every notify block has been told of one of a manager's alerts.
+	HasTold(manager, alert string) bool
 }
 
 // NodeState is what a manager knows of a node.
 type NodeState struct {
 	Power             fleet.Power
 	Ready, Busy, Held bool
+	// CannotTellIdle marks a node that has no idle check, is in no queue and hosts no VMs.
+	CannotTellIdle bool
 	// Load is from 0 to 1.
 	Load float64
 }
@@ -50,6 +55,8 @@ type Command struct {
 	Was, Level int
 	// Choice is for the scheduler and the allocator.
 	Choice string
+
+	attempt *attempt
 }
 
 // HeatGauge implements World.Gauge for inlet_celsius, supply_celsius and over_red_line.
@@ -59,7 +66,7 @@ func HeatGauge(name string, heat *planner.Heat, ids []fleet.NodeID) (float64, er
 		return 0, errors.New("no thermal block gives temperatures")
 	case name == "supply_celsius":
 		return heat.SupplyCelsius, nil
-	case name == "over_red_line":
+	case name == policy.OverRedLine:
 		return policy.Truth(heat.OverRedLine).Number, nil
 	}
 	var inlets []float64

@@ -45,7 +45,7 @@ func (m *Model) CheckExpr(e *Expr, c *Class) string {
 	case e.Op == PropertyRef:
 		return unknown(owner, "property", e.Name, slices.Collect(maps.Keys(c.Properties)))
 	case e.Op == MessageRef && e.Name != "from":
-		return unknown("a message", "sensor", e.Name, m.sensorsOf(func(*Class) bool { return true }))
+		return unknown("a message", "sensor", e.Name, m.SensorNames())
 	case e.Op != Call || c.Manager == nil:
 		return ""
 	}
@@ -179,4 +179,12 @@ func (m *Model) Cycle() []string {
 		}
 	}
 	return nil
+}
+
+// SensorNames returns, in order, the names of the sensors that any class has. The model may be nil.
+func (m *Model) SensorNames() []string {
+	if m == nil {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(m.sensorsOf(func(*Class) bool { return true }))))
 }

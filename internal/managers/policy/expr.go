@@ -1,11 +1,17 @@
 package policy
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"iter"
 	"math"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/napctl/napctl/internal/learn/model"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Type is the type of an expression. It is known when the configuration is loaded.
@@ -40,6 +46,8 @@ const (
 	PropertyRef Op = "property"
 	MessageRef  Op = "message"
 	ObjectRef   Op = "mo"
+	SignalRef   Op = "signal"
+	VMRef       Op = "vm"
 	NodeRef     Op = "node"
 	Call        Op = "call"
 )
@@ -51,7 +59,32 @@ type Expr struct {
 	Name  string  `json:",omitzero"`
 	Value Value   `json:",omitzero"`
 	Args  []*Expr `json:",omitempty"`
+	// Model is set for a call of Predict, which has an argument for each of its inputs.
+	Model *model.Model `json:",omitzero"`
 }
+
+// Hash is the same for expressions that mean the same.
+func (e *Expr) Hash() string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(e.key()))) }
+
+// Label names a lookup among a manager's readings, as in inlet, signal.price or children_max("inlet").
+func (e *Expr) Label() string {
+	switch e.Op {
+	case Constant:
+		if e.Type == Text {
+			return strconv.Quote(e.Value.Text)
+		}
+		return e.Value.format(e.Type)
+	case SensorRef:
+		return e.Name
+	case Call:
+		return e.Name + "(" + strings.Join(collect.Map(e.Args, (*Expr).Label), ", ") + ")"
+	default:
+		return string(e.Op) + "." + e.Name
+	}
+}
+
+// Duration returns the value of an argument that is a duration.
+func (v Value) Duration() time.Duration { return time.Duration(v.Number * float64(time.Second)) }
 
 // All yields the expression and each of its parts. A nil Expr yields nothing.
 func (e *Expr) All() iter.Seq[*Expr] {
@@ -97,11 +130,42 @@ func (e *Expr) IsLookup() bool {
 // Lookup gives the value of an expression that IsLookup, whose arguments are args.
 type Lookup func(e *Expr, args []Value) (Value, error)
 
-// Eval evaluates an expression that is no Action. It evaluates every part, so
+// ErrPending is in the error of a Lookup for a sensor whose first reading is on its way. That is no failure, so Try does
+// not fall back from it.
+var ErrPending = errors.New("it has not been read yet")
+
+// CheckLookups returns the error of the first value in an expression that can be neither looked up nor replaced by Try.
+func (e *Expr) CheckLookups(lookup Lookup) (err error) {
+	if e == nil {
+		return nil
+	}
+	if e.IsLookup() || e.Name == Try {
+		_, err = e.Eval(lookup)
+		return err
+	}
+	for i := 0; i < len(e.Args) && err == nil; i++ {
+		err = e.Args[i].CheckLookups(lookup)
+	}
+	return err
+}
+
+func (e *Expr) firstThatWorks(lookup Lookup) (value Value, err error) {
+	for _, arg := range e.Args {
+		if value, err = arg.Eval(lookup); err == nil || errors.Is(err, ErrPending) {
+			break
+		}
+	}
+	return value, err
+}
+
+// Eval evaluates an expression that is no Action. It evaluates every part outside a Try, so
 // that a sensor which has failed is noticed wherever it stands.
 func (e *Expr) Eval(lookup Lookup) (Value, error) {
 	if e.Op == Constant {
 		return e.Value, nil
+	}
+	if e.Op == Call && e.Name == Try {
+		return e.firstThatWorks(lookup)
 	}
 	var few [3]Value
 	args := few[:0]
@@ -117,6 +181,10 @@ func (e *Expr) Eval(lookup Lookup) (Value, error) {
 	}
 	if e.IsLookup() {
 		return lookup(e, args)
+	}
+	if e.Model != nil {
+		number, err := e.Model.PredictWithinReach(collect.Map(args, func(v Value) float64 { return v.Number }))
+		return Value{Number: number}, err
 	}
 	result := e.apply(args)
 	if math.IsNaN(result.Number) || math.IsInf(result.Number, 0) {

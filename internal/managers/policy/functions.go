@@ -1,5 +1,7 @@
 package policy
 
+import "strings"
+
 // Signature is what a function takes and gives.
 type Signature struct {
 	Params []Type
@@ -31,6 +33,7 @@ var (
 	frequencyChange = choice("all", "busy", "saturated", "idle")
 	ofActions       = Signature{Params: []Type{Action}, Result: Action, Variadic: true}
 	ofOwnOrChild    = Signature{Params: []Type{Text}, Result: Action, Optional: true}
+	ofZone          = Signature{Params: []Type{Text}, Optional: true, Fixed: []int{0}, LooksUp: true}
 	overChildren    = Signature{Params: []Type{Text}, Fixed: []int{0}, LooksUp: true}
 )
 
@@ -38,15 +41,17 @@ var (
 var Functions = map[string]Signature{
 	"abs": {Params: []Type{Number}}, "ceil": {Params: []Type{Number}}, "floor": {Params: []Type{Number}},
 	"min": {Params: []Type{Number}, Variadic: true}, "max": {Params: []Type{Number}, Variadic: true},
-	"child":        {Params: []Type{Text, Text}, Fixed: []int{1}, LooksUp: true},
-	Forecast:       {Params: []Type{Text}, Fixed: []int{0}, EndsInDuration: true, LooksUp: true},
+	"child":   {Params: []Type{Text, Text}, Fixed: []int{1}, LooksUp: true},
+	Forecast:  {Params: []Type{Text}, Fixed: []int{0}, EndsInDuration: true, LooksUp: true},
+	Average:   {Params: []Type{Number, Text}, Fixed: []int{1}, EndsInDuration: true, LooksUp: true},
+	TimeOfDay: ofZone, DayOfWeek: ofZone,
 	"children_sum": overChildren, "children_min": overChildren, "children_max": overChildren,
 
 	"in_order": ofActions, "first_of": ofActions,
 	"wake": actuator(Amount), "sleep": actuator(Amount), "keep_spares": actuator(Number), "keep_awake": actuator(Number),
 	"raise_frequency": frequencyChange, "lower_frequency": frequencyChange,
 	"allocate": actuator(Text, Amount), "release": actuator(Text, Amount), "lend": actuator(Text, Amount),
-	"block": ofOwnOrChild, "unblock": ofOwnOrChild,
+	"block": ofOwnOrChild, "unblock": ofOwnOrChild, "avoid": ofOwnOrChild, "unavoid": ofOwnOrChild, "notify": actuator(Text),
 	"send": actuator(Text, Text).fixed(1), "broadcast": actuator(Text).fixed(0), "request_heartbeat": actuator(Text),
 	"set_profile":   actuator(Text, Text).fixed(1),
 	"set_timer":     {Params: []Type{Text, Text}, Result: Action, Fixed: []int{0, 1}, EndsInDuration: true},
@@ -54,8 +59,19 @@ var Functions = map[string]Signature{
 	"set_property": actuator(Text, Number).fixed(0), "run": actuator(Text).fixed(0),
 }
 
-// Forecast is the function that says how many nodes are worth keeping on.
-const Forecast = "forecast"
+// The functions that other packages know by name. Try and Predict are not in Functions, since their arguments have no fixed types.
+const (
+	// Forecast says how many nodes are worth keeping on.
+	Forecast  = "forecast"
+	Average   = "average"
+	TimeOfDay = "time_of_day"
+	DayOfWeek = "day_of_week"
+	Try       = "try"
+	Predict   = "predict"
+)
+
+// ReadsChildren reports whether an expression is a call that reads a child's sensor, which its last argument names.
+func (e *Expr) ReadsChildren() bool { return e.Op == Call && strings.HasPrefix(e.Name, "child") }
 
 // The schedulers and the allocators of a system.
 const (
@@ -85,6 +101,7 @@ var effects = map[string]Effect{
 	"keep_spares": {What: "nodes", Direction: "spares"}, "keep_awake": {What: "nodes", Direction: "count"},
 	"raise_frequency": {What: "frequency", Direction: "up"}, "lower_frequency": {What: "frequency", Direction: "down"},
 	"block": {What: "blocking", Direction: "up"}, "unblock": {What: "blocking", Direction: "down"},
+	"avoid": {What: "avoidance", Direction: "up"}, "unavoid": {What: "avoidance", Direction: "down"},
 	"allocate": {What: "allocation", Direction: "up"}, "release": {What: "allocation", Direction: "down"},
 	"set_profile": {What: "profile"}, "set_scheduler": {What: "scheduler"}, "set_allocator": {What: "allocator"},
 }

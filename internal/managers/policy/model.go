@@ -1,5 +1,6 @@
 // Package policy is the managers' part of a configuration: classes, objects,
-// their topology, and policies with expressions that are evaluated at run time.
+// their topology, and policies with expressions that are evaluated at run time. Signals and meters
+// are described by the same type as the managers' sensors, and a demand follows signals by the same expressions.
 package policy
 
 import (
@@ -34,28 +35,6 @@ type Class struct {
 	Manager *ManagerClass `json:"-"`
 }
 
-// Sensor has one of Exec, Prometheus and SNMP, unless it is only Simulated.
-type Sensor struct {
-	Name string
-	Exec *Command
-	// Prometheus is the server's URL, and Query gives one number.
-	Prometheus fleet.Secret            `json:"-"`
-	Headers    map[string]fleet.Secret `json:"-"`
-	CAFile     string
-	Query      *Expr
-	// SNMP is an address.
-	SNMP, OID *Expr
-	Community fleet.Secret `json:"-"`
-
-	// Simulated names which of Measures the sensor reads in a simulation, if that differs from Name.
-	Simulated string `json:",omitzero"`
-
-	Scale   float64
-	Timeout time.Duration
-	// MaxAge is zero for three periods.
-	MaxAge time.Duration
-}
-
 // Command is a program whose arguments may name the object or a node.
 type Command struct {
 	Args    []*Expr
@@ -67,6 +46,8 @@ type Command struct {
 type Event struct {
 	Name string
 	When *Expr
+	// For is how long When must have held.
+	For time.Duration `json:",omitzero"`
 }
 
 // Object is an mo.
@@ -82,7 +63,7 @@ type ManagerClass struct {
 	Manages []string
 	Profile string
 	Period  time.Duration
-	// MaxTries is how many periods in a row its object may fail to answer.
+	// MaxTries is how often a command is tried, and after how many periods without a reading the manager counts as lost.
 	MaxTries int
 }
 
@@ -92,6 +73,8 @@ type Policy struct {
 	On             []string
 	Priority       int
 	When, Do, Else *Expr
+	// For is how long When must have held for Do to run. Neither Do nor Else runs until then.
+	For time.Duration `json:",omitzero"`
 }
 
 // The events that every manager has.
@@ -103,6 +86,9 @@ const (
 	OnHeartbeat = "heartbeat"
 	OnProfile   = "profile"
 	OnDemand    = "demand"
+
+	OnSensorFailed   = "sensor_failed"
+	OnActuatorFailed = "actuator_failed"
 )
 
 // The words that stand for several managers as the target of an action.
@@ -122,14 +108,7 @@ const (
 )
 
 var (
-	builtInEvents = []string{OnTimer, OnStart, OnArrival, OnDeparture, OnHeartbeat, OnProfile, OnDemand}
-	// BuiltInSensors are those that every object has.
-	BuiltInSensors = []string{
-		"nodes", "nodes_on", "nodes_off", "nodes_idle", "nodes_busy", "nodes_demanded", "nodes_own", "nodes_wanted", "blocked", "frequency",
-		"queue_length", "longest_wait", "mean_wait", "watts", "inlet_celsius", "supply_celsius", "over_red_line", "price", "carbon",
-	}
-	// Measures are what a simulation can give a class's own sensor.
-	Measures = []string{"sla_violations", "response_seconds", "request_rate", "load"}
+	builtInEvents = []string{OnTimer, OnStart, OnArrival, OnDeparture, OnHeartbeat, OnProfile, OnDemand, OnSensorFailed, OnActuatorFailed}
 	// An object's name goes into commands and queries, so it is a plain word.
 	objectName = regexp.MustCompile(`^\w[\w.-]{0,99}$`)
 )
@@ -159,22 +138,6 @@ func (m *Model) IsOver(over, under string) bool {
 // ArePeers reports whether two classes of managers talk as equals.
 func (m *Model) ArePeers(a, b string) bool {
 	return slices.Contains(m.Peers, [2]string{a, b}) || slices.Contains(m.Peers, [2]string{b, a})
-}
-
-// Sensor returns the class's own sensor of that name, or nil.
-func (c *Class) Sensor(name string) *Sensor {
-	if i := slices.IndexFunc(c.Sensors, func(s *Sensor) bool { return s.Name == name }); i >= 0 {
-		return c.Sensors[i]
-	}
-	return nil
-}
-
-func (c *Class) sensorNames() []string {
-	names := slices.Clone(BuiltInSensors)
-	for _, sensor := range c.Sensors {
-		names = append(names, sensor.Name)
-	}
-	return names
 }
 
 // HasEvent reports whether anything can raise an event at the class's managers.

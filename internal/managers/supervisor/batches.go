@@ -6,14 +6,18 @@ import (
 	"sync"
 	"time"
 
+	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/engine"
+	"github.com/napctl/napctl/internal/managers/policy"
 )
 
 // batch is the messages and readings that one member sends to the managers of another member.
 type batch struct {
 	// Waiting is the leader's last reading of the queues.
 	Waiting map[string][]time.Time `json:"waiting,omitzero"`
+	// Measurements is the leader's last reading of the devices' sensors and of the meters.
+	Measurements *metering.Measurements `json:"measurements,omitempty"`
 	// Readings has sensor readings by object and sensor, for the objects whose parent runs on the receiving member.
 	Readings  map[string]map[string]engine.Reading `json:"readings,omitempty"`
 	Envelopes []engine.Envelope                    `json:"envelopes,omitempty"`
@@ -28,7 +32,7 @@ type outbox struct {
 // maxEnvelopes bounds a batch. Further messages to a slow member stay in the Engine, which has its own limit.
 const maxEnvelopes = 100_000
 
-// batchFor returns the batch that is being filled for a member. The caller holds the supervisor's mu, here and in the three methods below.
+// batchFor returns the batch that is being filled for a member. The caller holds the supervisor's mu, here and in the four methods below.
 func (p *peers) batchFor(member string) *batch {
 	if p.outboxes[member] == nil {
 		p.outboxes[member] = &outbox{}
@@ -49,6 +53,18 @@ func (p *peers) shareQueues(view *cluster.View) {
 	for _, peer := range view.Members {
 		if !peer.Refused && peer.Name != view.Leader {
 			p.batchFor(peer.Name).Waiting = p.supervisor.world.waiting
+		}
+	}
+}
+
+// shareMeasurements sends them to the other members, if any policy reads them, since only the leader takes them.
+func (p *peers) shareMeasurements(m *metering.Measurements) {
+	if !p.workspace.Config.Management.ReadsSensor(policy.MeasuredWatts, policy.MeasuredInlet, policy.OverRedLine) {
+		return
+	}
+	for _, peer := range p.workspace.Member.View().Members {
+		if p.canSendTo(peer.Name) {
+			p.batchFor(peer.Name).Measurements = m
 		}
 	}
 }
@@ -116,6 +132,9 @@ func (p *peers) receiveBatch(_ context.Context, b batch) (struct{}, error) {
 	p.supervisor.update(func() {
 		if b.Waiting != nil {
 			p.supervisor.world.waiting = b.Waiting
+		}
+		if b.Measurements != nil {
+			p.supervisor.world.measure(b.Measurements)
 		}
 		for object, readings := range b.Readings {
 			for sensor, reading := range readings {

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/fault"
 )
 
 // commandsGrace is how long running commands may delay a reload or a shutdown.
@@ -33,9 +34,6 @@ func (s *Supervisor) actuation(command engine.Command, term int) *executor.Actua
 // startCommand adds a command to the executor's queue. If the command is first in its queue, startCommand runs it and its
 // successors in the background. The caller holds mu.
 func (s *Supervisor) startCommand(ctx context.Context, background *sync.WaitGroup, command engine.Command) {
-	if s.dryRun {
-		return
-	}
 	due := s.actuation(command, s.owned.terms[command.Manager])
 	isDue, err := s.actuations.Add(due)
 	if err != nil {
@@ -58,22 +56,14 @@ func (s *Supervisor) startCommand(ctx context.Context, background *sync.WaitGrou
 	})
 }
 
-// commandEnded records a command's result, and tells the engine of a failure. The failure is a problem until that actuator
-// next works.
+// commandEnded tells the engine of a command's result.
 func (s *Supervisor) commandEnded(command engine.Command, err error) {
-	key := actuatorKey{command.Manager, command.Actuator}
-	if err == nil {
-		delete(s.failures, key)
-		return
-	}
-	if !errors.As(err, new(*workspace.PausedError)) {
-		s.failures[key] = err
+	if errors.As(err, new(*workspace.PausedError)) {
+		err = fault.Mark(err, engine.ErrHeldBack)
 	}
 	s.world.heat = nil
-	s.engine.Failed(s.workspace.Now(), command, err)
+	s.engine.Ended(s.workspace.Now(), command, err)
 }
-
-type actuatorKey struct{ manager, actuator string }
 
 // levelRequest asks another member to set a node's frequency level. It does not carry the command's arguments, since they
 // may hold a secret.

@@ -100,7 +100,7 @@ func (s *Supervisor) followLedger(ctx context.Context) error {
 		}
 		s.engine.Follow(s.workspace.Now(), ledger.Managers, s.unsaved)
 		maps.DeleteFunc(s.world.samples, func(key sampleKey, _ engine.Sample) bool { return !s.engine.Has(key.object) })
-		s.owned.followed, s.world.heat = ledger, nil
+		s.owned.followed, s.world.heat, s.world.ledger = ledger, nil, ledger
 	})
 	return nil
 }

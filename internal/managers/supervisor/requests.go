@@ -47,7 +47,7 @@ func (s *Supervisor) Stop(ctx context.Context, user, name string, clearDemand bo
 	return s.submit(ctx, r)
 }
 
-// Start restarts a manager that was stopped or lost.
+// Start restarts a manager that was stopped.
 func (s *Supervisor) Start(ctx context.Context, user, name string) error {
 	return s.submit(ctx, request{starting, user, engine.Object{Name: name}, ""})
 }

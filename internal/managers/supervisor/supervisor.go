@@ -7,10 +7,8 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,11 +17,14 @@ import (
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/ledger"
+	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sensor"
+	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
@@ -36,6 +37,8 @@ const (
 	reloadRatesEvery = 10 * time.Minute
 	// saveEvery lets the managers whose periods come together share one write.
 	saveEvery = 100 * time.Millisecond
+	// maxUnjournalled bounds the decisions that wait for a state which cannot be written. The log has the rest.
+	maxUnjournalled = 10_000
 )
 
 // Supervisor runs an Engine against a real site and the clock. It is safe for concurrent use.
@@ -57,10 +60,11 @@ type Supervisor struct {
 	saved   map[string]state.Manager
 	unsaved map[string]*state.Manager
 	decided []engine.Decision
+	// unjournalled has the decisions that the next write adds to the journal.
+	unjournalled []state.Change
 	// commands has the engine's form of each command in actuations.
 	actuations executor.Actuations
 	commands   map[*executor.Actuation]engine.Command
-	failures   map[actuatorKey]error
 	// owned is used only by a member of a cluster.
 	owned ownership
 }
@@ -74,10 +78,10 @@ func New(ctx context.Context, w *workspace.Workspace, dryRun bool) (*Supervisor,
 	rates, err := history.Rates(w.Config, w.Dir)
 	s := &Supervisor{
 		workspace: w, dryRun: dryRun, slots: semaphore.NewWeighted(maxConcurrent), updated: make(chan struct{}, 1),
-		world: &liveWorld{config: w.Config, now: w.Now, rates: rates, samples: map[sampleKey]engine.Sample{}},
+		world: newLiveWorld(w.Config, w.Now, rates, dryRun),
 		saved: saved, unsaved: map[string]*state.Manager{},
-		commands: map[*executor.Actuation]engine.Command{}, failures: map[actuatorKey]error{},
-		owned: ownership{terms: map[string]int{}},
+		commands: map[*executor.Actuation]engine.Command{},
+		owned:    ownership{terms: map[string]int{}},
 	}
 	s.peers = &peers{supervisor: s, workspace: w, outboxes: map[string]*outbox{}}
 	return s, err
@@ -111,9 +115,31 @@ func (s *Supervisor) Observed(o *observe.Observation) {
 		site := s.workspace.Config
 		s.engine = engine.New(engine.Config{
 			Model: cmp.Or(site.Management, &policy.Model{}), Fleet: site.Fleet, Moves: site.Moves, World: s.world, IsShared: s.workspace.Member != nil,
-			Decided: func(d engine.Decision) { s.decided = append(s.decided, d) },
+			Zone: time.Local, Decided: s.noteDecision,
 		}, s.saved, s.workspace.Now())
 	})
+}
+
+// Measured gives the managers the readings of the devices' sensors and of the meters.
+func (s *Supervisor) Measured(m *metering.Measurements) {
+	s.update(func() {
+		s.world.measure(m)
+		if s.workspace.Member != nil {
+			s.peers.shareMeasurements(m)
+		}
+	})
+}
+
+// noteDecision journals what a policy did and what failed, but not what a policy does again in each period. The caller holds mu.
+func (s *Supervisor) noteDecision(d engine.Decision) {
+	s.decided = append(s.decided, d)
+	if (d.Policy != "" || d.Fault) && !d.IsRepeat && !s.dryRun && len(s.unjournalled) < maxUnjournalled {
+		change := s.workspace.Entry("", state.ActionDecide, d.Describe())
+		if d.Fault {
+			change.Entry.Event = state.Failed
+		}
+		s.unjournalled = append(s.unjournalled, change)
+	}
 }
 
 // Run returns when ctx ends, once the last changes are stored. It calls decided from one goroutine.
@@ -193,10 +219,10 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	}
 	now := s.workspace.Now()
 	for _, name := range s.engine.Due(now) {
-		if reads := s.engine.SensorReads(name); len(reads) == 0 {
+		if reads, errs := s.engine.SensorReads(name); len(reads) == 0 {
 			s.engine.Cycle(now, name)
 		} else {
-			background.Go(func() { s.readAndCycle(ctx, name, reads) })
+			background.Go(func() { s.readAndCycle(ctx, name, reads, errs) })
 		}
 	}
 	for _, command := range s.world.commands {
@@ -206,12 +232,12 @@ func (s *Supervisor) advance(ctx, acting context.Context, background *sync.WaitG
 	if s.workspace.Member != nil {
 		s.peers.sendBatches(ctx, background)
 	}
-	return s.engine.Wake(), s.engine.HasChanges()
+	return s.engine.Wake(), s.engine.HasChanges() || len(s.unjournalled) > 0
 }
 
 // readAndCycle reads a manager's sensors, and then runs its cycle. It runs in the background, so a slow sensor delays only
 // its own manager.
-func (s *Supervisor) readAndCycle(ctx context.Context, name string, reads []engine.SensorRead) {
+func (s *Supervisor) readAndCycle(ctx context.Context, name string, reads []*policy.Sensor, errs []error) {
 	var reading sync.WaitGroup
 	samples := make([]engine.Sample, len(reads))
 	for i, read := range reads {
@@ -220,7 +246,10 @@ func (s *Supervisor) readAndCycle(ctx context.Context, name string, reads []engi
 		}
 		reading.Go(func() {
 			defer s.slots.Release(1)
-			samples[i].Value, samples[i].Err = readSensor(ctx, read, s.workspace.Dir)
+			samples[i].Err = errs[i]
+			if errs[i] == nil {
+				samples[i].Value, samples[i].Err = sensor.Read(ctx, read, s.workspace.Dir)
+			}
 			samples[i].At = s.workspace.Now()
 		})
 	}
@@ -259,15 +288,22 @@ func (s *Supervisor) store(ctx context.Context, user, summary string) error {
 			givenUp = s.setOwners()
 		}
 	}
+	decisions := len(s.unjournalled)
+	entries := slices.Clone(s.unjournalled)
 	s.mu.Unlock()
-	if len(s.unsaved) > 0 || summary != "" {
-		if err := ledger.SaveManagers(ctx, s.workspace, s.unsaved, s.owned.terms, user, summary); err != nil {
+	if summary != "" {
+		entries = append(entries, s.workspace.Entry("", state.ActionManage, summary))
+		entries[decisions].Entry.User = user
+	}
+	if len(s.unsaved)+len(entries) > 0 {
+		if err := ledger.SaveManagers(ctx, s.workspace, s.unsaved, s.owned.terms, entries); err != nil {
 			return err
 		}
 	}
 	clear(s.unsaved)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.unjournalled = s.unjournalled[decisions:]
 	for _, name := range givenUp {
 		delete(s.owned.terms, name)
 	}
@@ -330,30 +366,7 @@ func (s *Supervisor) Heat() (planner.Heat, bool) {
 	return *s.world.estimate(s.engine.Levels()), true
 }
 
-// Problems returns a problem for each manager of this process whose command, sensor or policy fails. It includes a lost
-// manager, which the source of demand reports only once that has been stored.
-func (s *Supervisor) Problems() (problems []problem.Problem) {
-	statuses := s.knownStatuses()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	faults := map[string][]string{}
-	for key, err := range s.failures {
-		faults[key.manager] = append(faults[key.manager], fmt.Sprintf("its actuator %q failed: %v", key.actuator, err))
-	}
-	for key, sample := range s.world.samples {
-		if sample.Err != nil {
-			faults[key.object] = append(faults[key.object], fmt.Sprintf("its sensor %q cannot be read: %v", key.sensor, sample.Err))
-		}
-	}
-	for _, status := range statuses {
-		found := faults[status.Name]
-		if fault := s.engine.PolicyFault(status.Name); fault != "" && len(found) == 0 {
-			found = []string{"its policies cannot run " + fault}
-		}
-		if len(found) > 0 && status.State != state.ManagerStopped && (s.workspace.Member == nil || s.engine.Runs(status.Name)) {
-			slices.Sort(found)
-			problems = append(problems, problem.New(problem.Manager, fmt.Sprintf("manager %q", status.Name), strings.Join(found, "; ")))
-		}
-	}
-	return problems
+// DryRunProblems returns the problems that a dry run's managers would have stored.
+func (s *Supervisor) DryRunProblems() []problem.Problem {
+	return manager.Problems(s.workspace.Config, s.DryRunState())
 }

@@ -12,21 +12,34 @@ import (
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/notify"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/sources/queue"
+	"github.com/napctl/napctl/internal/sources/signal"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
 )
 
-// staleAfter is the age from which the readings of the devices are not acted on.
-const staleAfter = 15 * time.Minute
+const (
+	// staleAfter is the age from which the readings of the devices are not acted on.
+	staleAfter = 15 * time.Minute
+	// firstReadingWithin is how long after the managers' start a sensor that has not been read yet counts as failed.
+	firstReadingWithin = 5 * time.Minute
+)
 
 // liveWorld implements engine.World for a real site, from the last observation.
 type liveWorld struct {
-	config *config.Site
-	now    func() time.Time
+	config    *config.Site
+	now       func() time.Time
+	began     time.Time
+	dryRun    bool
+	tellsIdle []bool
 
+	ledger   *state.Ledger
+	measured measuredRoom
 	nodes    []engine.NodeState
 	statuses []planner.Status
 	// memberless lists the nodes that no member could read.
@@ -44,13 +57,30 @@ type liveWorld struct {
 
 type sampleKey struct{ object, sensor string }
 
+func newLiveWorld(site *config.Site, now func() time.Time, rates energy.Rates, dryRun bool) *liveWorld {
+	return &liveWorld{
+		config: site, now: now, began: now(), dryRun: dryRun, tellsIdle: site.TellsIdle(), ledger: &state.Ledger{}, rates: rates,
+		samples: map[sampleKey]engine.Sample{},
+	}
+}
+
+// errUnread is the error of a sensor that has no reading yet.
+func (w *liveWorld) errUnread() error {
+	if w.now().Sub(w.began) < firstReadingWithin {
+		return policy.ErrPending
+	}
+	return errors.New("it has not been read")
+}
+
 func (w *liveWorld) observe(o *observe.Observation) {
 	w.nodes, w.heat, w.memberless = make([]engine.NodeState, len(o.Nodes)), nil, nil
-	w.statuses = o.Statuses
+	w.statuses, w.ledger = o.Statuses, o.Ledger
 	for i, node := range o.Nodes {
 		// A real node's load is not measured, so it is 1 if the node is busy and otherwise 0.
 		busy := node.Power == fleet.On && o.Statuses[i].Busy || o.MayBeWorking(fleet.NodeID(i))
 		w.nodes[i] = engine.NodeState{Power: node.Power, Ready: node.Ready, Busy: busy, Held: node.Hold != nil, Load: policy.Truth(busy).Number}
+		// A host stays on for its guests whatever a manager wants.
+		w.nodes[i].CannotTellIdle = !w.tellsIdle[i] && w.config.Fleet.Nodes[i].Hypervisor == nil
 		if node.LacksMember {
 			w.memberless = append(w.memberless, fleet.NodeID(i))
 		}
@@ -71,19 +101,41 @@ func (w *liveWorld) Nodes() ([]engine.NodeState, error) {
 	return w.nodes, nil
 }
 
-func (w *liveWorld) Sample(object string, sensor *policy.Sensor) engine.Sample {
+func (w *liveWorld) Sample(object string, sensor *policy.Sensor, ids []fleet.NodeID) engine.Sample {
 	sample, found := w.samples[sampleKey{object, sensor.Name}]
-	if !found {
-		sample.Err = errors.New("it has not been read yet")
+	if sensor.LateAfter > 0 {
+		sample.At = w.now()
+		_, sample.Err = w.Nodes()
+		if sample.Err == nil {
+			sample.Value, sample.Err = w.queueGauge("queue_length", ids, sensor.LateAfter)
+		}
+	} else if !found {
+		sample.Err = w.errUnread()
 	}
 	return sample
 }
 
-func (w *liveWorld) Do(command engine.Command) {
-	w.heat = nil
-	if command.Command != nil {
-		w.commands = append(w.commands, command)
+func (w *liveWorld) Signal(name string) (float64, error) {
+	if _, err := w.Nodes(); err != nil {
+		return 0, err
 	}
+	if _, isRead := w.ledger.Signals[name]; !isRead {
+		return 0, w.errUnread()
+	}
+	return signal.Value(w.config, w.ledger, name, w.now())
+}
+
+func (w *liveWorld) Do(command engine.Command) (isUnderWay bool) {
+	w.heat = nil
+	if command.Command == nil || w.dryRun {
+		return false
+	}
+	w.commands = append(w.commands, command)
+	return true
+}
+
+func (w *liveWorld) HasTold(object, alert string) bool {
+	return w.dryRun || notify.AllKnow(w.config.Notifiers, w.ledger.Told, manager.Alert(object, alert, ""))
 }
 
 func (w *liveWorld) Gauge(_, name string, ids []fleet.NodeID, levels []int) (float64, error) {
@@ -95,9 +147,15 @@ func (w *liveWorld) Gauge(_, name string, ids []fleet.NodeID, levels []int) (flo
 	}
 	switch name {
 	case "queue_length", "longest_wait", "mean_wait":
-		return w.queueGauge(name, ids)
+		return w.queueGauge(name, ids, 0)
 	case "nodes_demanded":
 		return w.demanded(ids), nil
+	case policy.MeasuredWatts:
+		return w.measuredWatts(ids)
+	case policy.MeasuredInlet:
+		return w.measuredInlet(ids)
+	case policy.OverRedLine:
+		return w.overRedLine(ids, levels)
 	case "watts":
 		var total fleet.Milliwatts
 		for _, id := range ids {
@@ -136,13 +194,13 @@ func (w *liveWorld) estimate(levels []int) *planner.Heat {
 		for id := range draws {
 			draws[id] = w.draw(fleet.NodeID(id), levels)
 		}
-		w.heat = new(planner.EstimateHeat(w.config.Fleet, w.config.Thermal, draws))
+		w.heat = new(planner.EstimateHeat(w.config.Fleet, signal.Thermal(w.config, w.ledger), draws))
 	}
 	return w.heat
 }
 
-// queueGauge measures the waiting jobs of the queues that have any of the nodes.
-func (w *liveWorld) queueGauge(name string, ids []fleet.NodeID) (float64, error) {
+// queueGauge measures the waiting jobs of the queues that have any of the nodes. It leaves out those that have waited less than least.
+func (w *liveWorld) queueGauge(name string, ids []fleet.NodeID, least time.Duration) (float64, error) {
 	var jobs, queues, longest, total float64
 	for _, q := range w.config.Queues {
 		if q.PowerSave || len(ids) < len(w.nodes) && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(q.Nodes, id) }) {
@@ -154,11 +212,12 @@ func (w *liveWorld) queueGauge(name string, ids []fleet.NodeID) (float64, error)
 			return 0, fmt.Errorf("queue %q has not been read", q.Name)
 		}
 		for _, since := range waiting {
-			if since.IsZero() && name != "queue_length" {
+			if since.IsZero() && (name != "queue_length" || least > 0) {
 				return 0, fmt.Errorf("queue %q does not say since when a job has waited", q.Name)
 			}
-			wait := max(w.now().Sub(since).Seconds(), 0)
-			jobs, longest, total = jobs+1, max(longest, wait), total+wait
+			if wait := max(w.now().Sub(since).Seconds(), 0); wait >= least.Seconds() {
+				jobs, longest, total = jobs+1, max(longest, wait), total+wait
+			}
 		}
 	}
 	if queues == 0 {

@@ -19,6 +19,7 @@ type Scenario struct {
 	StartsOff bool
 	Systems   []System
 	Failures  []Failure
+	Feeds     []Feed
 	// Utilisation is nil if the VMs use all of their cores.
 	Utilisation *Utilisation
 	// Sensitive names the variables whose values must not be shown.
@@ -71,8 +72,9 @@ type Application struct {
 	// Class, if set, is the mo_class of the object that arrives with it.
 	Class string
 	// Lasts is zero if the application runs for as long as it has requests.
-	Starts, Lasts      time.Duration
-	MinNodes, MaxNodes int
+	Starts, Lasts time.Duration
+	// It begins with Nodes, and its manager keeps it from MinNodes to MaxNodes.
+	Nodes, MinNodes, MaxNodes int
 	// RequestsPerNode is what a node serves in a second, at its lowest frequency.
 	RequestsPerNode float64
 	Requests        Requests
@@ -87,6 +89,19 @@ type Requests struct {
 	File  string
 	Scale float64
 	workload.RequestRecipe
+}
+
+// Fed is a signal, or a sensor. Object is empty for that sensor of every object.
+type Fed struct {
+	Name, Object string
+	IsSignal     bool
+}
+
+// Feed gives a sensor or a signal the values in a file. Column is empty for the column that has its name, or the only one.
+type Feed struct {
+	Fed
+	File, Column string
+	Zone         *time.Location
 }
 
 // DefaultInterval is the time between two samples of the VMs.

@@ -15,6 +15,7 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 type source struct{ site *config.Site }
@@ -22,14 +23,34 @@ type source struct{ site *config.Site }
 // Sources returns the one source of a site's managers.
 func Sources(site *config.Site, _ string) sources.Set { return sources.Set{source{site}} }
 
-// Demands has none for a manager that is blocked, or whose object has left the configuration.
+// Demands has none for a manager that is blocked, that only watches, or whose object has left the configuration.
 func (s source) Demands(in sources.Input) (demands []fleet.Demand) {
 	for _, name := range slices.SortedFunc(maps.Keys(in.Ledger.Managers), fleet.CompareNames) {
-		if m := in.Ledger.Managers[name]; isManaged(s.site, name, m) && m.Wants > 0 && !m.Blocked {
-			demands = append(demands, in.Demand(sources.Quota{Name: "manager " + name, Pool: s.site.ResolveList(m.Pool), Count: m.Wants}))
+		m := in.Ledger.Managers[name]
+		if !isManaged(s.site, name, m) || m.Wants == 0 || m.Blocked || s.onlyWatches(name, m) {
+			continue
+		}
+		pool := s.site.ResolveList(m.Pool)
+		demands = append(demands, in.Demand(sources.Quota{Name: "manager " + name, Pool: pool, Count: m.Wants}))
+		if kept := collect.Filter(s.site.ResolveList(m.Keeps), func(id fleet.NodeID) bool { return in.IsOn(id) && nodeset.Has(pool, id) }); len(kept) > 0 {
+			demands = append(demands, fleet.Demand{Name: "manager " + name + ", for the nodes that may not be idle", Needs: nodeset.NeedAll(kept)})
 		}
 	}
 	return append(demands, s.forNewNodes(in)...)
+}
+
+// onlyWatches goes by the configuration, so that a plan shows what a change of the policies will do. It is false of an
+// object whose class has lost its manager, which keeps its demand.
+func (s source) onlyWatches(name string, m state.Manager) bool {
+	model := s.site.Management
+	if model == nil {
+		return false
+	}
+	if object := model.Object(name); object != nil {
+		m.Class = object.Class
+	}
+	class := model.Classes[m.Class]
+	return class != nil && class.Manager != nil && !model.DemandsNodes(class, m.Profile)
 }
 
 // forNewNodes keeps on the running nodes that the configuration has given to a manager which has not counted them yet.
@@ -40,7 +61,7 @@ func (s source) forNewNodes(in sources.Input) (demands []fleet.Demand) {
 	}
 	counted := make([]bool, len(site.Fleet.Nodes))
 	for name, m := range in.Ledger.Managers {
-		if !isManaged(site, name, m) {
+		if !isManaged(site, name, m) || m.OnlyWatches || s.onlyWatches(name, m) {
 			continue
 		}
 		object, declared := site.Management.Object(name), site.ResolveList(m.Declared)
@@ -48,9 +69,19 @@ func (s source) forNewNodes(in sources.Input) (demands []fleet.Demand) {
 			counted[id] = counted[id] || object == nil || nodeset.Has(object.Nodes, id) || !nodeset.Has(declared, id)
 		}
 	}
+	// A parent does not ask for the nodes of a child, even of one that only watches.
+	watched := map[string][]fleet.NodeID{}
+	for name, m := range in.Ledger.Managers {
+		if m.OnlyWatches && isManaged(site, name, m) {
+			watched[m.Parent] = nodeset.Of(watched[m.Parent], site.ResolveList(m.Has))
+		}
+	}
 	for _, object := range site.Management.Objects {
-		running := collect.Filter(object.Nodes, func(id fleet.NodeID) bool { return !counted[id] && in.IsOn(id) })
-		if len(running) > 0 && site.Management.Classes[object.Class].Manager != nil && !in.Ledger.Managers[object.Name].Blocked {
+		running := collect.Filter(object.Nodes, func(id fleet.NodeID) bool {
+			return !counted[id] && in.IsOn(id) && !nodeset.Has(watched[object.Name], id)
+		})
+		m := in.Ledger.Managers[object.Name]
+		if len(running) > 0 && !m.Blocked && site.Management.DemandsNodes(site.Management.Classes[object.Class], m.Profile) {
 			demands = append(demands, fleet.Demand{Name: "manager " + object.Name + ", for its new nodes", Needs: nodeset.NeedAll(running)})
 		}
 	}
@@ -60,15 +91,53 @@ func (s source) forNewNodes(in sources.Input) (demands []fleet.Demand) {
 func (source) Name() string          { return "" }
 func (source) Nodes() []fleet.NodeID { return nil }
 
-// Poll reports the managers that are lost.
+// Poll reports the problems that the managers have stored.
 func (s source) Poll(_ context.Context, in sources.PollInput, r *sources.Reading) error {
-	for _, name := range slices.SortedFunc(maps.Keys(in.Ledger.Managers), fleet.CompareNames) {
-		if m := in.Ledger.Managers[name]; isManaged(s.site, name, m) && m.Halted == state.ManagerLost {
-			r.Problems = append(r.Problems, problem.New(problem.Manager, fmt.Sprintf("manager %q", name),
-				"it is lost, since its sensors stopped answering, and its last demand stays. Mend them, and run `napctl manage start "+name+"`"))
+	r.Problems = append(r.Problems, Problems(s.site, in.Ledger.Managers)...)
+	return nil
+}
+
+// Problems returns the managers' failures and alerts.
+func Problems(site *config.Site, managers map[string]state.Manager) (problems []problem.Problem) {
+	for _, name := range slices.SortedFunc(maps.Keys(managers), fleet.CompareNames) {
+		m := managers[name]
+		if !isManaged(site, name, m) {
+			continue
+		}
+		if m.Halted == state.ManagerLost {
+			m.Problem = "its sensors stopped answering. Its last demand stays, and it resumes under `napctl manage`"
+		}
+		if m.Problem != "" {
+			problems = append(problems, problem.New(problem.Manager, fmt.Sprintf("manager %q", name), m.Problem))
+		}
+		for _, alert := range slices.Sorted(maps.Keys(m.Alerts)) {
+			problems = append(problems, Alert(name, alert, m.Alerts[alert]))
 		}
 	}
-	return nil
+	return problems
+}
+
+// Alert returns one of a manager's alerts as a problem.
+func Alert(manager, name, text string) problem.Problem {
+	return problem.New(problem.Alert, fmt.Sprintf("manager %q, %s", manager, name), text)
+}
+
+// Avoided says of each node that a manager keeps work off which manager does.
+func Avoided(site *config.Site, managers map[string]state.Manager) map[fleet.NodeID]string {
+	avoided := map[fleet.NodeID]string{}
+	for _, name := range slices.Backward(slices.SortedFunc(maps.Keys(managers), fleet.CompareNames)) {
+		m := managers[name]
+		if !isManaged(site, name, m) {
+			continue
+		}
+		for _, id := range site.ResolveList(m.Avoids) {
+			avoided[id] = "manager " + name + " avoids it"
+		}
+		for _, id := range site.ResolveList(phrase.If(m.Blocked, m.Has)) {
+			avoided[id] = "manager " + name + " is blocked"
+		}
+	}
+	return avoided
 }
 
 // isManaged is true of an object in the configuration, and of one that has arrived through the API and has not left.

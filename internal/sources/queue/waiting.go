@@ -94,14 +94,21 @@ func newPacking(p *poll, found sources.Judged, patience time.Duration) *packing 
 	return k
 }
 
+// avoidedCost is above that of any number of other nodes, in watts or in billionths of money.
+const avoidedCost = 1e15
+
 // costOf ranks nodes as the planner does, less what they need.
 func (k *packing) costOf(id fleet.NodeID) float64 {
 	node, settings := &k.site.Fleet.Nodes[id], k.site.Settings
 	watts := (node.Watts - node.StandbyWatts).Watts()
+	cost := watts
 	if settings.MinimiseCost {
-		return float64(node.CostPerHour) + watts/1000*float64(settings.PricePerKWh)
+		cost = float64(node.CostPerHour) + watts/1000*float64(settings.PricePerKWh)
 	}
-	return watts
+	if k.Statuses[id].Avoided != "" {
+		cost += avoidedCost
+	}
+	return cost
 }
 
 func useAsListed(node *scheduler.Node) pack.Use {

@@ -1,4 +1,4 @@
-// Package schedule is the source of demand for the configuration's demand blocks, with or without a schedule.
+// Package schedule is the source of demand for the configuration's demand blocks, with or without a schedule or signals.
 package schedule
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/config/pacing"
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -32,7 +33,7 @@ func Sources(site *config.Site, _ string) sources.Set { return sources.Set{New(s
 // Demands goes by the machine's clock even when that is in doubt, since a run can then only start nodes.
 func (s *Source) Demands(in sources.Input) (demands []fleet.Demand) {
 	for i, demand := range s.site.Demands {
-		if s.OpensWithin(i, in.WallClock, 0) {
+		if demand, asks := signal.Demand(s.site, demand, in); asks && s.OpensWithin(i, in.WallClock, 0) {
 			demands = append(demands, demand)
 		}
 	}

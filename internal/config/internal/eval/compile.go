@@ -196,6 +196,8 @@ func (c *compiler) reference(e *hclsyntax.ScopeTraversalExpr) (hclsyntax.Express
 	switch {
 	case name != "" && diag.TerraformReferences[root] != "":
 		c.errorf(e.Range(), "Unknown name", "There is no %s to refer to. %s %s", root, diag.TerraformReferences[root], diag.TerraformGuide)
+	case name != "" && root == "signal":
+		c.errorf(e.Range(), "Reference not allowed here", "A signal has no value when the configuration is loaded. Use it directly in the when or the count of a demand, or in a policy.")
 	case root != "var" && root != "local" && root != "each":
 		// The word is not quoted: it may be a password that lacks its quotes.
 		c.errorf(e.Range(), "Unknown name", "A bare word is not a value. %s",

@@ -3,7 +3,6 @@ package funcs
 import (
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,9 +13,6 @@ import (
 	"github.com/napctl/napctl/internal/learn/model"
 	"github.com/napctl/napctl/internal/util/collect"
 )
-
-// predictedDigits drops the noise of rounding, which ceil() would turn into a whole core.
-const predictedDigits = 10
 
 // loadedModel is the result of decoding a model file. A failure is cached too, since every node may use the model.
 type loadedModel struct {
@@ -57,48 +53,54 @@ func (env *Environment) predict(args []cty.Value) (cty.Value, error) {
 	if !IsMapping(args[1].Type()) {
 		return cty.NilVal, errors.New("the second argument must name the inputs, as in { requests = 120 }")
 	}
-	m, err := env.model(args[0])
+	var (
+		names []string
+		given []cty.Value
+	)
+	for name, v := range args[1].Elements() {
+		names, given = append(names, name.AsString()), append(given, v)
+	}
+	m, order, err := env.Model(args[0].AsString(), names)
 	if err != nil {
 		return cty.NilVal, err
 	}
-	values, given := make([]float64, len(m.keys)), make([]bool, len(m.keys))
-	for name, v := range args[1].Elements() {
-		key := model.Key(name.AsString())
+	values := make([]float64, len(order))
+	for i, position := range order {
+		v, err := Convert(given[position], cty.Number)
+		if err != nil || v.IsNull() {
+			return cty.NilVal, fmt.Errorf("the input %.60q must be a number", names[position])
+		}
+		values[i], _ = v.AsBigFloat().Float64()
+	}
+	result, err := m.PredictWithinReach(values)
+	return cty.NumberFloatVal(result), err
+}
+
+// Model reads a model file for a call of predict that gives the named inputs. order has the position in names of each of
+// the model's inputs.
+func (env *Environment) Model(path string, names []string) (_ *model.Model, order []int, _ error) {
+	m, err := env.model(cty.StringVal(path))
+	if err != nil {
+		return nil, nil, err
+	}
+	order = slices.Repeat([]int{-1}, len(m.keys))
+	for position, name := range names {
+		key := model.Key(name)
 		i := slices.Index(m.keys, key)
 		if i < 0 {
-			return cty.NilVal, fmt.Errorf("the model has no input %.60q. %s", name.AsString(), diag.Hint(key, slices.Values(m.keys), m.takes()))
-		} else if given[i] {
-			return cty.NilVal, fmt.Errorf("the input %.60q is given in two spellings: remove one", key)
+			return nil, nil, fmt.Errorf("the model has no input %.60q. %s", name, diag.Hint(key, slices.Values(m.keys), m.takes()))
+		} else if order[i] >= 0 {
+			return nil, nil, fmt.Errorf("the input %.60q is given in two spellings: remove one", key)
 		}
-		if values[i], err = inputValue(v, m.Inputs[i]); err != nil {
-			return cty.NilVal, fmt.Errorf("the input %.60q %w", name.AsString(), err)
-		}
-		given[i] = true
+		order[i] = position
 	}
-	if i := slices.Index(given, false); i >= 0 {
-		return cty.NilVal, fmt.Errorf("the input %.60q is missing. %s", m.keys[i], m.takes())
+	if i := slices.Index(order, -1); i >= 0 {
+		return nil, nil, fmt.Errorf("the input %.60q is missing. %s", m.keys[i], m.takes())
 	}
-	result := m.Predict(values)
-	if math.IsNaN(result) || math.IsInf(result, 0) {
-		return cty.NilVal, errNumberRange
-	}
-	return cty.NumberFloatVal(model.Round(result, predictedDigits)), nil
+	return m.Model, order, nil
 }
 
 func (m loadedModel) takes() string {
 	names := collect.Map(m.keys, func(key string) string { return fmt.Sprintf("%.60q", key) })
 	return "The model takes " + strings.Join(names, ", ") + "."
-}
-
-func inputValue(v cty.Value, input model.Column) (float64, error) {
-	v, err := Convert(v, cty.Number)
-	if err != nil || v.IsNull() {
-		return 0, errors.New("must be a number")
-	}
-	value, _ := v.AsBigFloat().Float64()
-	if least, most := input.Reach(); value < least || value > most {
-		return 0, fmt.Errorf("is %g, too far outside the %g to %g that the model has seen; it predicts from %.6g to %.6g. "+
-			"Check the unit, or learn from a wider range", value, input.Min, input.Max, least, most)
-	}
-	return value, nil
 }

@@ -14,19 +14,9 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 )
 
-var (
-	classSchema   = decode.Schema{Attributes: []string{"properties"}, Blocks: []string{"sensor", "event", "actuator"}}
-	sensorSchemas = map[string]decode.Schema{
-		"exec":       {Attributes: []string{"exec", "env", "scale", "timeout", "max_age", "simulated"}},
-		"prometheus": {Attributes: []string{"prometheus", "query", "headers", "ca_file", "scale", "timeout", "max_age", "simulated"}},
-		"snmp":       {Attributes: []string{"snmp", "oid", "community", "scale", "timeout", "max_age", "simulated"}},
-	}
-)
+var classSchema = decode.Schema{Attributes: []string{"properties"}, Blocks: []string{"sensor", "event", "actuator"}}
 
-const (
-	defaultSensorTimeout   = 10 * time.Second
-	defaultActuatorTimeout = 30 * time.Second
-)
+const defaultActuatorTimeout = 30 * time.Second
 
 var realType = decode.Number(-math.MaxFloat64, math.MaxFloat64, "a number between -1e308 and 1e308")
 
@@ -59,32 +49,49 @@ func (m *modelDecoder) decodeClass(block *syntax.Block, name string) {
 		case nested.Type == "sensor":
 			class.Sensors = append(class.Sensors, m.decodeSensor(nested, label, class))
 		case nested.Type == "event":
-			when := m.Check(nested, decode.Schema{Attributes: []string{"when"}}, "An event").Attribute("when")
-			event := policy.Event{Name: label, When: m.runtimeAttribute(when, policy.Bool, policy.SensorRef, policy.PropertyRef, policy.ObjectRef)}
-			class.Events, m.classExprs = append(class.Events, event), append(m.classExprs, classExpr{event.When, class, nested.Pos})
+			own := m.Check(nested, decode.Schema{Attributes: []string{"when", "for"}}, "An event")
+			when := m.Attribute(own.Attribute("when"), policy.Bool, policy.SensorRef, policy.PropertyRef, policy.ObjectRef, policy.SignalRef)
+			event := policy.Event{Name: label, When: when, For: HoldsFor(own)}
+			class.Events = append(class.Events, event)
+			m.checkLater(class, nested.Pos, when)
 		default:
 			roots := []policy.Op{policy.ObjectRef, policy.PropertyRef}
 			if label == policy.FrequencyActuator {
 				roots = append(roots, policy.NodeRef)
 			}
 			own := m.Check(nested, decode.Schema{Attributes: []string{"exec", "env", "timeout"}}, "An actuator")
-			class.Actuators[label] = m.decodeCommand(own, class, defaultActuatorTimeout, roots...)
+			class.Actuators[label] = m.command(own, defaultActuatorTimeout, roots...)
+			m.checkLater(class, own.PosOf("exec"), class.Actuators[label].Args...)
 		}
 	}
 	m.Classes[name] = class
 }
 
-func (m *modelDecoder) decodeCommand(body decode.Body, class *policy.Class, timeout time.Duration, roots ...policy.Op) *policy.Command {
+// checkLater has a class's expressions checked once the topology is known.
+func (m *modelDecoder) checkLater(class *policy.Class, pos diag.Pos, exprs ...*policy.Expr) {
+	for _, e := range exprs {
+		m.classExprs = append(m.classExprs, classExpr{e, class, pos})
+	}
+}
+
+// HoldsFor decodes the attribute `for` of a block that may have a `when`.
+func HoldsFor(body decode.Body) time.Duration {
+	if body.Attribute("for") != nil && body.Attribute("when") == nil && !body.Misspells("when") {
+		body.Report.Errorf(body.PosOf("for"), "for without when", "for says how long the when must have held. Add a when, or remove for.")
+	}
+	return decode.PositiveDuration.Value(body, "for")
+}
+
+func (x Expressions) command(body decode.Body, timeout time.Duration, roots ...policy.Op) *policy.Command {
 	command := &policy.Command{Timeout: decode.PositiveDuration.Or(body, "timeout", timeout)}
 	command.Env = decode.SecretMap.Value(body, "env")
 	attribute := body.Require("exec")
 	if attribute == nil {
 		return command
 	}
-	if list, isList := attribute.Expr.(*hclsyntax.TupleConsExpr); isList && varies(list) {
+	if list, isList := attribute.Expr.(*hclsyntax.TupleConsExpr); isList && Varies(list) {
 		for _, item := range list.Exprs {
-			arg := m.runtimeExpr(item, policy.Text, roots...)
-			command.Args, m.classExprs = append(command.Args, arg), append(m.classExprs, classExpr{arg, class, attribute.Pos})
+			command.Args = append(command.Args, x.expr(item, policy.Text, roots...))
 		}
 		return command
 	}
@@ -96,46 +103,31 @@ func (m *modelDecoder) decodeCommand(body decode.Body, class *policy.Class, time
 }
 
 func (m *modelDecoder) decodeSensor(block *syntax.Block, name string, class *policy.Class) *policy.Sensor {
-	sensor := &policy.Sensor{Name: name}
-	if !hclsyntax.ValidIdentifier(name) || name == "from" || slices.Contains(policy.BuiltInSensors, name) {
+	if !hclsyntax.ValidIdentifier(name) || name == "from" || slices.Contains(policy.ReservedSensors, name) {
 		m.Report.Errorf(block.Pos, "Invalid sensor", "Its name must be a plain word that no built-in sensor has. Rename it.")
 	}
-	source := slices.IndexFunc(block.Attributes, func(a *syntax.Attribute) bool { return sensorSchemas[a.Name].Attributes != nil })
-	measure := decode.Choice(policy.Measures...)
-	if source < 0 && len(block.Attributes) == 1 && block.Attributes[0].Name == "simulated" {
-		sensor.Simulated, _ = measure.Required(m.Check(block, decode.Schema{Attributes: []string{"simulated"}}, "A sensor"), "simulated")
-		return sensor
-	}
-	if source < 0 {
-		m.Report.Errorf(block.Pos, "Missing source", "A sensor requires one of exec, prometheus and snmp. Set one.")
-		return sensor
-	}
-	kind := block.Attributes[source].Name
-	body := m.Check(block, sensorSchemas[kind], "This "+kind+" sensor")
-	text := func(name string) *policy.Expr {
-		e := m.runtimeAttribute(body.Require(name), policy.Text, policy.ObjectRef, policy.PropertyRef)
-		m.classExprs = append(m.classExprs, classExpr{e, class, block.Pos})
-		return e
-	}
-	switch kind {
-	case "exec":
-		sensor.Exec = m.decodeCommand(body, class, defaultSensorTimeout, policy.ObjectRef, policy.PropertyRef)
-		sensor.Timeout = sensor.Exec.Timeout
-	case "prometheus":
-		sensor.Prometheus, _ = decode.URL.Required(body, "prometheus")
-		sensor.Headers = decode.Headers.Value(body, "headers")
-		sensor.CAFile = decode.Text.Value(body, "ca_file")
-		sensor.Query = text("query")
+	var (
+		sensor  = &policy.Sensor{}
+		body    decode.Body
+		measure = decode.Choice(policy.Measures...)
+	)
+	switch {
+	case block.Attribute("late_after") != nil:
+		body = m.Check(block, decode.Schema{Attributes: []string{"late_after", "simulated"}}, "A sensor with late_after")
+		sensor.LateAfter, _ = decode.PositiveDuration.Required(body, "late_after")
+	case len(block.Attributes) == 1 && block.Attributes[0].Name == "simulated":
+		body = m.Check(block, decode.Schema{Attributes: []string{"simulated"}}, "A sensor")
+		measure.Required(body, "simulated")
 	default:
-		sensor.SNMP, sensor.OID = text("snmp"), text("oid")
-		body.Require("community")
-		sensor.Community = decode.Secret.Value(body, "community")
+		sensor, body = m.source(block, []policy.Op{policy.ObjectRef, policy.PropertyRef}, []string{"max_age", "simulated"})
+		if sensor == nil {
+			return &policy.Sensor{Name: name}
+		}
 	}
-	if kind != "exec" {
-		sensor.Timeout = decode.PositiveDuration.Or(body, "timeout", defaultSensorTimeout)
+	sensor.Name, sensor.Simulated, sensor.MaxAge = name, measure.Value(body, "simulated"), decode.PositiveDuration.Value(body, "max_age")
+	m.checkLater(class, block.Pos, sensor.Query, sensor.SNMP, sensor.OID, sensor.ObjectURL, sensor.JSONPath, sensor.NUT)
+	if sensor.Exec != nil {
+		m.checkLater(class, body.PosOf("exec"), sensor.Exec.Args...)
 	}
-	sensor.Simulated = measure.Value(body, "simulated")
-	sensor.Scale = realType.Or(body, "scale", 1)
-	sensor.MaxAge = decode.PositiveDuration.Value(body, "max_age")
 	return sensor
 }

@@ -10,30 +10,39 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/eval"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 	"github.com/napctl/napctl/internal/managers/policy"
-	"github.com/napctl/napctl/internal/util/collect"
-	"github.com/napctl/napctl/internal/util/timetext"
 )
+
+// Expressions decodes the attributes that are evaluated at run time.
+type Expressions struct {
+	*decode.Decoder
+	// Signals has the names of the signal blocks.
+	Signals []string
+	// nodesOf, if set, reads a constant argument of avoid and unavoid.
+	nodesOf func(hclsyntax.Expression) (string, bool)
+}
 
 // translator turns an expression that is evaluated at run time into a policy.Expr.
 type translator struct {
-	*decode.Decoder
+	Expressions
 	// roots are the names that the expression may refer to, apart from var and local.
 	roots  []policy.Op
 	failed bool
 }
 
 var (
-	policyRoots = []policy.Op{policy.SensorRef, policy.PropertyRef, policy.MessageRef, policy.ObjectRef}
-	allRoots    = append(slices.Clone(policyRoots), policy.NodeRef)
+	policyRoots = []policy.Op{policy.SensorRef, policy.PropertyRef, policy.MessageRef, policy.ObjectRef, policy.SignalRef}
+	allRoots    = append(slices.Clone(policyRoots), policy.NodeRef, policy.VMRef)
 	// fixedFields has the fields of the roots whose fields are built in.
 	fixedFields = map[policy.Op]map[string]policy.Type{
-		policy.ObjectRef: {"name": policy.Text, "profile": policy.Text, "scheduler": policy.Text, "allocator": policy.Text},
+		policy.ObjectRef: {"name": policy.Text, "profile": policy.Text, "scheduler": policy.Text, "allocator": policy.Text, "problem": policy.Text},
 		policy.NodeRef:   {"name": policy.Text, "level": policy.Number, "speed": policy.Number},
+		policy.VMRef:     {"quota": policy.Number, fleet.Cores: policy.Number, fleet.MemoryGB: policy.Number, fleet.NetworkMbit: policy.Number},
 	}
 	signs = map[*hclsyntax.Operation]string{
 		hclsyntax.OpLogicalOr: "||", hclsyntax.OpLogicalAnd: "&&", hclsyntax.OpLogicalNot: "!", hclsyntax.OpNegate: "negate",
@@ -43,16 +52,16 @@ var (
 	}
 )
 
-// runtimeAttribute returns nil for an attribute that is absent or faulty.
-func (m *modelDecoder) runtimeAttribute(attribute *syntax.Attribute, want policy.Type, roots ...policy.Op) *policy.Expr {
+// Attribute decodes an expression that may refer to roots. It returns nil for an attribute that is absent or faulty.
+func (x Expressions) Attribute(attribute *syntax.Attribute, want policy.Type, roots ...policy.Op) *policy.Expr {
 	if attribute == nil {
 		return nil
 	}
-	return m.runtimeExpr(attribute.Expr, want, roots...)
+	return x.expr(attribute.Expr, want, roots...)
 }
 
-func (m *modelDecoder) runtimeExpr(tree hclsyntax.Expression, want policy.Type, roots ...policy.Op) *policy.Expr {
-	t := &translator{Decoder: m.Decoder, roots: roots}
+func (x Expressions) expr(tree hclsyntax.Expression, want policy.Type, roots ...policy.Op) *policy.Expr {
+	t := &translator{Expressions: x, roots: roots}
 	e := t.as(tree, want)
 	if !t.failed {
 		return e
@@ -87,9 +96,9 @@ func call(name string, result policy.Type, args ...*policy.Expr) *policy.Expr {
 	return &policy.Expr{Op: policy.Call, Name: name, Type: result, Args: args}
 }
 
-// varies reports whether an expression can be evaluated only at run time. A call of an unknown function is left to
+// Varies reports whether an expression can be evaluated only at run time. A call of an unknown function is left to
 // package eval, which suggests a name.
-func varies(tree hclsyntax.Expression) (found bool) {
+func Varies(tree hclsyntax.Expression) (found bool) {
 	_ = hclsyntax.VisitAll(tree, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch e := node.(type) {
 		case *hclsyntax.ScopeTraversalExpr:
@@ -114,7 +123,7 @@ func (t *translator) translate(tree hclsyntax.Expression) *policy.Expr {
 	if e, isCall := tree.(*hclsyntax.FunctionCallExpr); isCall && !t.Scope.HasFunction(e.Name) {
 		return t.call(e)
 	}
-	if !varies(tree) {
+	if !Varies(tree) {
 		return t.constant(tree)
 	}
 	switch e := tree.(type) {
@@ -203,49 +212,11 @@ func (t *translator) reference(e *hclsyntax.ScopeTraversalExpr) *policy.Expr {
 			return t.fail(e.Range(), "Unknown attribute", "%s has only %s.", root, strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 		}
 		return &policy.Expr{Op: root, Name: field.Name, Type: fields[field.Name]}
+	case root == policy.SignalRef && !slices.Contains(t.Signals, field.Name) && !t.Scope.Incomplete:
+		return t.fail(e.Range(), "Unknown signal", "There is no signal %.60q. %s", field.Name, diag.Hint(field.Name, slices.Values(t.Signals), "Declare it in a signal block."))
 	case root == policy.MessageRef && field.Name == "from":
 		return &policy.Expr{Op: root, Name: field.Name, Type: policy.Text}
 	default:
 		return &policy.Expr{Op: root, Name: field.Name}
 	}
-}
-
-func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
-	s, known := policy.Functions[e.Name]
-	least := len(s.Params)
-	if s.Optional {
-		least--
-	}
-	switch {
-	case !known:
-		return t.fail(e.NameRange, "Unknown actuator", "There is no actuator or run-time function %.60q. %s", e.Name,
-			diag.Hint(e.Name, maps.Keys(policy.Functions), `For a command of your own, write run("NAME").`))
-	case s.LooksUp && !slices.Contains(t.roots, policy.SensorRef):
-		return t.fail(e.NameRange, "Reference not allowed here", "%s cannot be used in this attribute.", e.Name)
-	case e.ExpandFinal || len(e.Args) < least || len(e.Args) > len(s.Params) && !s.Variadic:
-		return t.fail(e.Range(), "Wrong number of arguments", "%s takes %d: %s.", e.Name, len(s.Params), describeParams(s))
-	}
-	result := call(e.Name, s.Result)
-	for i, tree := range e.Args {
-		arg := t.as(tree, s.Params[min(i, len(s.Params)-1)])
-		result.Args = append(result.Args, arg)
-		if slices.Contains(s.Fixed, i) && arg.Op != policy.Constant {
-			t.fail(tree.Range(), "Constant required", "This argument of %s is checked beforehand, so it cannot depend on anything at run time.", e.Name)
-		}
-	}
-	if s.OneOf != nil && !slices.Contains(s.OneOf, result.Args[0].Value.Text) {
-		t.fail(e.Args[0].Range(), "Invalid argument", "%s takes one of: %s.", e.Name, strings.Join(s.OneOf, ", "))
-	}
-	if last := len(result.Args) - 1; s.EndsInDuration {
-		delay, err := timetext.ParseDuration(result.Args[last].Value.Text)
-		result.Args[last].Value.Number = delay.Seconds()
-		if err != nil || delay == 0 {
-			t.fail(e.Args[last].Range(), "Invalid argument", `The last argument of %s is a duration of more than zero, such as "2m".`, e.Name)
-		}
-	}
-	return result
-}
-
-func describeParams(s policy.Signature) string {
-	return strings.Join(collect.Map(s.Params, policy.Type.String), ", and ")
 }

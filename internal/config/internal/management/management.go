@@ -10,11 +10,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/internal/decode"
 	"github.com/napctl/napctl/internal/config/internal/diag"
+	"github.com/napctl/napctl/internal/config/internal/nodes"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // BlockTypes are in the order of decoding. Each refers only to blocks of the types before it.
@@ -32,9 +35,9 @@ const (
 
 // modelDecoder builds the managers' model.
 type modelDecoder struct {
-	*decode.Decoder
+	Expressions
 	*policy.Model
-	namesType *decode.Type[[]fleet.NodeID]
+	nodes *nodes.Loader
 	// places has the position of each block, by type and then by name.
 	places map[string]map[string]diag.Pos
 	// classExprs holds the expressions of classes, which are checked once the topology is known.
@@ -49,15 +52,16 @@ type classExpr struct {
 	pos   diag.Pos
 }
 
-// Decode returns nil if there are no blocks. namesType reads the names of nodes.
-func Decode(d *decode.Decoder, namesType *decode.Type[[]fleet.NodeID], blocks []*syntax.Block) *policy.Model {
+// Decode returns nil if there are no blocks. factsOf says what the rest of the configuration offers to a class.
+func Decode(x Expressions, loader *nodes.Loader, blocks []*syntax.Block, factsOf func(*policy.Model, *policy.Class) policy.Facts) *policy.Model {
 	if len(blocks) == 0 {
 		return nil
 	}
-	m := &modelDecoder{Decoder: d, namesType: namesType, places: map[string]map[string]diag.Pos{}, faulty: map[*policy.Policy]bool{}, Model: &policy.Model{
+	m := &modelDecoder{Expressions: x, nodes: loader, places: map[string]map[string]diag.Pos{}, faulty: map[*policy.Policy]bool{}, Model: &policy.Model{
 		Classes: map[string]*policy.Class{}, Managers: map[string]*policy.ManagerClass{},
 		Policies: map[string]*policy.Policy{}, Profiles: map[string][]*policy.Policy{},
 	}}
+	m.nodesOf = m.avoidedNodes(syntax.BlocksOf(blocks, "mo"))
 	for i, decodeBlock := range []func(*syntax.Block, string){m.decodeClass, m.decodePolicy, m.decodeProfile, m.decodeManager, m.decodeObject} {
 		kind := BlockTypes[i]
 		m.places[kind] = map[string]diag.Pos{}
@@ -78,7 +82,26 @@ func Decode(d *decode.Decoder, namesType *decode.Type[[]fleet.NodeID], blocks []
 	} else {
 		m.checkPolicies()
 	}
+	// After an error, a policy may seem to lack what is only faulty.
+	if diag.FirstError(m.Report.Diagnostics()) == nil {
+		m.warnOfInertPolicies(factsOf)
+	}
 	return m.Model
+}
+
+// avoidedNodes returns the reader of what avoid is given. That gives the name of one of the objects as it is, and
+// anything else as a host list.
+func (m *modelDecoder) avoidedNodes(objects []*syntax.Block) func(hclsyntax.Expression) (string, bool) {
+	nodesOrObject := decode.NewType(func(v cty.Value, at *decode.Evaluation) string {
+		name, _ := decode.AsText(v)
+		if name == policy.Children || slices.ContainsFunc(objects, func(o *syntax.Block) bool { return slices.Contains(o.Labels, name) }) {
+			return name
+		}
+		return fleet.FoldHosts(collect.Map(m.nodes.NamesType.Decode(v, at), func(id fleet.NodeID) string { return m.nodes.Inventory.Nodes[id].Name }))
+	})
+	return func(argument hclsyntax.Expression) (string, bool) {
+		return nodesOrObject.Required(m.bodyOf("nodes", argument), "nodes")
+	}
 }
 
 // names reads a required attribute that names blocks of a type. It reports unknown names, and returns the others.
@@ -110,13 +133,14 @@ func (m *modelDecoder) name(body decode.Body, attribute, blockType string) strin
 
 func (m *modelDecoder) decodePolicy(block *syntax.Block, name string) {
 	before := m.Report.Len()
-	body := m.Check(block, decode.Schema{Attributes: []string{"on", "when", "do", "else", "priority"}}, "A policy")
+	body := m.Check(block, decode.Schema{Attributes: []string{"on", "when", "for", "do", "else", "priority"}}, "A policy")
 	p := &policy.Policy{
 		Name: name, On: wordsType.Or(body, "on", []string{policy.OnTimer}),
+		For:      HoldsFor(body),
 		Priority: decode.Int.Or(body, "priority", 0),
-		When:     m.runtimeAttribute(body.Attribute("when"), policy.Bool, policyRoots...),
-		Do:       m.runtimeAttribute(body.Require("do"), policy.Action, policyRoots...),
-		Else:     m.runtimeAttribute(body.Attribute("else"), policy.Action, policyRoots...),
+		When:     m.Attribute(body.Attribute("when"), policy.Bool, policyRoots...),
+		Do:       m.Attribute(body.Require("do"), policy.Action, policyRoots...),
+		Else:     m.Attribute(body.Attribute("else"), policy.Action, policyRoots...),
 	}
 	if body.Attribute("else") != nil && body.Attribute("when") == nil && !body.Misspells("when") {
 		m.Report.Errorf(body.Attribute("else").Pos, "else without when", "With no when, a policy always does its do. Add a when, or remove else.")
@@ -155,7 +179,7 @@ func (m *modelDecoder) decodeObject(block *syntax.Block, name string) {
 	body := m.Check(block, decode.Schema{Attributes: []string{"class", "parent", "nodes", "properties"}}, "An mo")
 	o := policy.Object{Name: name, Class: m.name(body, "class", "mo_class")}
 	o.Parent = decode.Label.Value(body, "parent")
-	o.Nodes = m.namesType.Value(body, "nodes")
+	o.Nodes = m.nodes.NamesType.Value(body, "nodes")
 	o.Properties = propertiesType.Value(body, "properties")
 	if !policy.IsObjectName(name) {
 		m.Report.Errorf(block.Pos, "Invalid name", `An object's name has up to 100 letters, digits, "_", "." and "-", and is not parent, children or peers. Rename it.`)
@@ -247,21 +271,5 @@ func (m *modelDecoder) checkPolicies() {
 func (m *modelDecoder) reportMisfit(pos diag.Pos, clause string) {
 	if clause != "" && !m.Scope.Incomplete {
 		m.Report.Errorf(pos, "Cannot run", "This could not run: %s.", clause)
-	}
-}
-
-func (m *modelDecoder) checkConflicts() {
-	told := map[[2]*policy.Policy]bool{}
-	for _, profile := range slices.Sorted(maps.Keys(m.Profiles)) {
-		for i, second := range m.Profiles[profile] {
-			for _, first := range m.Profiles[profile][:i] {
-				if how := policy.Conflict(first, second); how != "" && !told[[2]*policy.Policy{first, second}] && !m.faulty[first] && !m.faulty[second] {
-					told[[2]*policy.Policy{first, second}] = true
-					m.Report.Warnf(m.places["policy"][second.Name], "Policies pull opposite ways",
-						"It is in profile %q with policy %q. %s, and the one listed first then wins. Give one a priority, or conditions that exclude each other.",
-						profile, first.Name, how)
-				}
-			}
-		}
 	}
 }
