@@ -24,11 +24,11 @@ var blockPages = map[string]string{
 	"before_stop": "configuration.md#before_stop-and-after_start", "after_start": "configuration.md#before_stop-and-after_start",
 	"demand": "configuration.md#demand-and-limit", "limit": "configuration.md#demand-and-limit", "during": "configuration.md#during",
 	"settings": "configuration.md#settings", "moved": "configuration.md#moved", "freeze": "../guides/maintenance.md#pausing",
-	"meter": "measurements.md#meters", "notify": "notifications.md", "queue": "schedulers.md", "thermal": "../concepts/heat.md#the-room",
+	"meter": "measurements.md#meters sources.md", "signal": "../concepts/signals.md sources.md", "feed": "workloads.md#readings", "notify": "notifications.md", "queue": "schedulers.md", "thermal": "../concepts/heat.md#the-room",
 	"state": "../concepts/state.md#in-etcd", "cluster": "../guides/high-availability.md#who-does-what", "steering": "../concepts/steering.md#the-steering-block",
 	"vm": "../concepts/vms.md#which-vms", "vms": "../concepts/vms.md#which-vms", "sla": "../concepts/vms.md#profit", "placement": "../concepts/vms.md#the-placement-block",
 	"mo_class": managerPage, "mo": managerPage, "am_class": managerPage, "topology": managerPage, "hierarchy": managerPage, "peers": managerPage,
-	"policy": managerPage, "profile": managerPage, "event": "../concepts/managers.md#the-loop", "sensor": "../concepts/managers.md#sensors", "actuator": "../concepts/managers.md#actuators",
+	"policy": managerPage, "profile": managerPage, "event": "../concepts/managers.md#the-loop", "sensor": "../concepts/managers.md#sensors sources.md", "actuator": "../concepts/managers.md#actuators",
 	"simulation": "../guides/simulating.md#the-simulation-block", "system": "../guides/simulating.md#systems ../concepts/steering.md#simulating",
 	"application": "../guides/simulating.md#applications", "failure": "../guides/simulating.md#failures",
 	"jobs": "workloads.md", "requests": "workloads.md", "utilisation": "workloads.md",
@@ -63,6 +63,12 @@ type explorer struct {
 	blocks []*block
 }
 
+var (
+	numberSources = []string{"exec", "http", "prometheus", "snmp", "nut"}
+	// sourcesOf has the blocks whose first attribute says what kind they are.
+	sourcesOf = map[string][]string{"meter": numberSources, "signal": numberSources, "sensor": append(slices.Clip(numberSources), "late_after")}
+)
+
 const nonsense = "qqqqqqqqqqqq"
 
 var choices = regexp.MustCompile(`Use one of: (.*)\.`)
@@ -93,10 +99,13 @@ func (e *explorer) explore(open []string, parent string) {
 				summary, kinds = e.ask(open, typ+labels+" {}")
 			}
 		}
-		if typ == "sensor" {
-			// Its kind is that of its first attribute.
-			for _, source := range []string{"exec", "prometheus", "snmp"} {
-				e.enter(append(open, "sensor \"s\" {\n"+source+` = ""`), parent, block{typ: typ, title: "`sensor` with `" + source + "`"})
+		if sources := sourcesOf[typ]; sources != nil {
+			if parent == "`simulation`" {
+				e.enter(append(open, typ+labels+" {"), parent, block{typ: "feed", title: "`" + typ + "` of a simulation"})
+				continue
+			}
+			for _, source := range sources {
+				e.enter(append(open, typ+" \"s\" {\n"+source+` = ""`), parent, block{typ: typ, title: "`" + typ + "` with `" + source + "`"})
 			}
 			continue
 		}
@@ -154,7 +163,7 @@ func TestReferenceHasEveryBlockAndAttribute(t *testing.T) {
 			explained = append(explained, identifier.FindAllString(strings.Join(p.blocks("hcl"), ""), -1)...)
 		}
 		for _, name := range append(slices.Clone(attributes), b.typ) {
-			if !slices.Contains(explained, name) && name != "provider" && name != "power" {
+			if !slices.Contains(explained, name) && name != "provider" && name != "power" && name != "feed" {
 				t.Errorf("%s of %s is not in %q", name, b.title, blockPages[b.typ])
 			}
 		}

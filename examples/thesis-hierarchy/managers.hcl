@@ -34,10 +34,16 @@ topology {
 }
 
 profile "passive" { policies = [] }
+profile "all_on" { policies = ["wake_all"] }
 profile "absent" { policies = ["sleep_all"] }
 profile "steer_one" { policies = ["steer_hpc1"] }
 profile "steer_both" { policies = ["steer_hpc1", "steer_hpc2", "cool_down", "go_on"] }
 profile "watch" { policies = ["report_heat"] }
+
+policy "wake_all" {
+  on = ["start"]
+  do = wake("all")
+}
 
 policy "sleep_all" {
   on = ["start"]
@@ -71,4 +77,12 @@ policy "cool_down" {
 policy "go_on" {
   on = ["cooled"]
   do = unblock("hpc1")
+}
+
+profile "base_speed" { policies = ["wake_if_late", "green_shrink"] }
+profile "cool_only" { policies = ["cool_down", "go_on"] }
+
+policy "wake_if_late" {
+  when = sensor.sla_violations > 0
+  do   = wake("all")
 }

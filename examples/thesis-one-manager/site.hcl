@@ -11,7 +11,7 @@ simulation {
     allocator = "least_recirculation"
     application "web" {
       class             = "application"
-      min_nodes         = 90
+      nodes             = 90
       requests_per_node = 1000
       requests {
         file      = var.requests

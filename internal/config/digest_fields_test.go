@@ -14,14 +14,14 @@ import (
 // notInDigest holds the fields that are no secrets and yet are left out on purpose.
 var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
-	// It goes in as JSON, whatever its fields.
-	"Site.Management",
+	// These go in as JSON, whatever their fields. TestDigestCoversSignalsAndWhatFollowsThem changes most of them.
+	"Site.Management", "Meter.Sensor", "Site.Signals", "Site.Conditions", "Site.Supply", "Site.Responses",
 	// It may differ between machines.
 	"Site.Etcd",
 	// It switches nothing.
 	"Site.Simulation",
 	// These follow from other fields.
-	"Device.Node", "Device.DeviceInfo", "Placement.Hosts",
+	"Device.Node", "Device.DeviceInfo", "Placement.Hosts", "Thermal.Supply",
 	// Only `napctl calibrate` reads it.
 	"Site.Declared",
 	// These are data, which need no apply.
@@ -130,6 +130,25 @@ discover "bmc" "dev" { match_tags = { Env = "dev" } }`))
 	for _, name := range []string{"Part.Weight", "Setting.IntList", "Check.CAFile", "Date.Year", "Notifier.On", "Freeze.Reason", "Limit.Stagger", "SLA.Responses"} {
 		if !p.covered[name] {
 			t.Errorf("the probe did not reach %s", name)
+		}
+	}
+}
+
+func TestDigestCoversSignalsAndWhatFollowsThem(t *testing.T) {
+	text := strings.Replace(everyVMField, "[0.02, 0.003]", "signal.x / vm.quota", 1) + `
+settings { price_per_kwh = 1 }
+signal "x" { exec = ["queued"] }
+thermal { supply_celsius = signal.x + 1 }
+demand "d" {
+  needs = "h[1-2]"
+  when  = signal.x > 0
+  count = signal.x / 4
+  for   = "2m"
+}`
+	before := mustLoad(t, source(t, text)).Digest().Whole
+	for old, changed := range map[string]string{`"queued"`: `"running"`, "x + 1": "x + 2", "x > 0": "x > 1", "x / 4": "x / 5", `"2m"`: `"3m"`, "x / vm": "x * 2 / vm"} {
+		if mustLoad(t, source(t, strings.Replace(text, old, changed, 1))).Digest().Whole == before {
+			t.Errorf("the digest stays the same when %s becomes %s", old, changed)
 		}
 	}
 }

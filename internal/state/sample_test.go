@@ -5,6 +5,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config/devicelist"
+	"github.com/napctl/napctl/internal/util/rolling"
 )
 
 // sample is a state of the current format with every field set.
@@ -46,6 +47,12 @@ func sample() *wholeState {
 					Pool: "gpu2", Wants: 1, Properties: map[string]float64{"spares": 2}, Timers: map[string]time.Time{"unblock": at(19)},
 					Levels: []NodesAtLevel{{Level: 2, Nodes: "gpu2"}}, Scheduler: "easy", Allocator: "coolest", Forecast: []byte(`"opaque"`),
 					Member: "room1", Term: 2,
+					OnlyWatches: true, Keeps: "gpu1", Avoids: "gpu2", Problem: `sensor "inlet" fails`, Alerts: map[string]string{"hot": "it is hot"},
+					Owed: []string{"block"}, Overrides: map[string]Override{"spares": {Configured: 1, Actuator: "set_spares"}},
+				}},
+				Signals: map[string]Signal{"queued": {Value: 2.5, At: at(43), Fault: "no answer"}},
+				Conditions: map[string]Condition{"runners": {
+					Since: at(44), Until: at(45), Averages: map[string]rolling.Mean{"c0ffee": {{From: at(44), Sum: 5, Count: 2}}},
 				}},
 				VMs: []Submission{{
 					Name: "web1", Size: map[string]int64{"cores": 1500}, Hosts: "gpu[1-2]", Pinned: true, Apart: []string{"web"},
@@ -103,6 +110,9 @@ func sampleOf(format int) *wholeState {
 	e := sample()
 	if format < 3 {
 		e.Chunks, e.Journal[0].Ordered, e.Ledger.Unrecorded = nil, false, nil
+		m := e.Ledger.Managers["app"]
+		m.OnlyWatches, m.Keeps, m.Avoids, m.Problem, m.Alerts, m.Owed, m.Overrides = false, "", "", "", nil, nil, nil
+		e.Ledger.Managers["app"], e.Ledger.Signals, e.Ledger.Conditions = m, nil, nil
 	}
 	if format < 2 {
 		l, r := e.Ledger, e.Nodes["gpu1"]

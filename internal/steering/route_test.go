@@ -169,3 +169,15 @@ func BenchmarkRoute(b *testing.B) {
 		}
 	}
 }
+
+func TestAvoidedNodesAreGivenOnlyWhenNoOthersWillDo(t *testing.T) {
+	s := sketchOf(t, "a:oooo b:oo---", func(*Settings) {})
+	for id := range 4 {
+		s.readings[id].IsAvoided = true
+	}
+	for _, want := range [][]fleet.NodeID{{4, 5}, {0, 1}} {
+		if grant, err := s.request(2); err != nil || !slices.Equal(grant.Nodes, want) {
+			t.Errorf("got %v (%v), want %v", grant.Nodes, err, want)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -21,12 +22,13 @@ const samplePath = "testdata/format2.plan"
 // sample is what samplePath holds. It has every field set.
 func sample() savedPlan {
 	at := time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
-	reason := savedReason{Cause: planner.NeededToRun, Node: "n2", Demand: "work", Detail: "a <clause>"}
+	reason := savedReason{Cause: planner.NeededToRun, Node: "n2", Demand: "work", Detail: "a <clause>", Avoided: "it is hot"}
 	return savedPlan{
 		ID: "SAMPLE", Site: "samplesite", By: "user1", Created: at, Expires: at.Add(time.Hour),
 		Config: config.Digest{Whole: "c0ffee", FollowsFiles: new(true), Parts: map[string]string{"part": "beef"}},
 		AllOff: true, AllOn: true, At: at.Add(time.Minute), Targets: "n[1-2]", Parallelism: 2, Effort: 3,
 		Applied: true, LastLease: 4, Leases: []int{4}, Pending: "node n2 changed", Serves: []string{"work"}, Breaks: []string{"rest"},
+		Signals:     map[string]state.Signal{"queued": {Value: 2.5, At: at, Fault: "no answer"}},
 		CurrentDraw: 5, TargetDraw: 6, LowerBound: 7, MinSaving: 8, Cost: &savedCost{9, 10, 11},
 		Cooling:  &savedCooling{0.5, savedHeat{4, 1, 5, 20.5, true, 4, 1.25, true}, savedHeat{6, 3, 9, 14, true, 2, 1.5, true}, true, 14},
 		Narrowed: true, Estimate: time.Minute, IfAdopted: "n10", IfAdoptedSaving: 12, Abandoned: "n2",
@@ -89,6 +91,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	must(t, err)
 	want := openedSample()
 	want.Config.FollowsFiles, want.Leases, want.Pending, want.Steps[2].Cut, want.Steps[3].Cut = nil, nil, "", false, false
+	want.Signals, want.Steps[2].Reason.Avoided, want.Steps[3].Reason.Avoided, want.Nodes[1].Why.Avoided = nil, "", "", ""
 	want.Hooks, want.Nodes[1].Quarantine, want.Nodes[1].CostPerHour, want.Nodes[1].WasRunning = nil, "", 0, false
 	if got := encode(p); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)

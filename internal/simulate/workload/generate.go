@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -32,6 +33,9 @@ func GenerateJobs(recipe JobRecipe) *Jobs {
 		gap := shortGap
 		if i == 0 || bursts.Float64() >= recipe.Burstiness {
 			gap, typical, nodes = longGap, drawRuntime(runtimes, recipe.MeanRuntime.Seconds()), drawSize(sizes, recipe.MaxNodes)
+			if recipe.MeanNodes > 0 {
+				nodes = 1 + sizes.IntN(2*recipe.MeanNodes-1)
+			}
 		}
 		if i > 0 {
 			elapsed += arrivals.exponential(gap)
@@ -41,7 +45,7 @@ func GenerateJobs(recipe JobRecipe) *Jobs {
 			Arrival:  wholeSeconds(withRhythm(elapsed, recipe.Rhythm)),
 			Runtime:  wholeSeconds(runtime),
 			Estimate: wholeSeconds(60 * math.Ceil(runtime*runtimes.between(1, 3)/60)),
-			Nodes:    nodes, Load: 1,
+			Nodes:    nodes, Load: cmp.Or(recipe.Load, 1),
 			LongestWait: recipe.LongestWait, HasDeadline: recipe.LongestWait > 0,
 		}
 	}

@@ -75,6 +75,10 @@ type JobRecipe struct {
 	MeanGap, MeanRuntime time.Duration
 	// MaxNodes bounds a job's size. Small jobs, and powers of two, are the most common.
 	MaxNodes int
+	// MeanNodes, if set, spreads the sizes evenly from 1 to one less than its double instead.
+	MeanNodes int
+	// Load is each job's, or zero for 1.
+	Load float64
 	// Rhythm, from 0 to 1, is how much arrivals keep to weekdays' working hours. Time 0 is midnight before a Monday.
 	Rhythm float64
 	// Burstiness, from 0 to below 1, is the share of jobs that follow a like job closely.

@@ -18,7 +18,7 @@ const maxCopies = 10_000
 
 var (
 	jobsSchema = decode.Schema{Attributes: []string{
-		"file", "format", "timezone", "longest_wait", "count", "mean_gap", "mean_runtime", "max_nodes", "rhythm", "burstiness",
+		"file", "format", "timezone", "longest_wait", "count", "mean_gap", "mean_runtime", "max_nodes", "mean_nodes", "load", "rhythm", "burstiness",
 	}}
 	applicationSchema = decode.Schema{
 		Attributes: []string{"class", "starts", "lasts", "copies", "every", "nodes", "min_nodes", "max_nodes", "requests_per_node", "response", "late_share", "epoch"},
@@ -27,6 +27,8 @@ var (
 	requestsSchema    = decode.Schema{Attributes: []string{"file", "scale", "length", "mean_rate", "swing", "cycle"}}
 	utilisationSchema = decode.Schema{Attributes: []string{"file", "match", "interval", "length", "mean", "swing", "burstiness"}}
 	rateType          = decode.Number(0.001, 1e9, "a number from 0.001 to 1000000000")
+	meanNodesType     = decode.IntBetween(1, 1_000_000, "a whole number from 1 to 1000000")
+	jobLoadType       = decode.Number(0.01, 1, "a share from 0.01 to 1")
 	burstinessType    = decode.Number(0, 0.99, "a share from 0 to 0.99")
 )
 
@@ -51,7 +53,10 @@ func (s *scenarioDecoder) decodeJobs(block *syntax.Block, nodes int) scenario.Jo
 	jobs.Rhythm = decode.Share.Value(body, "rhythm")
 	jobs.Burstiness = burstinessType.Value(body, "burstiness")
 	jobs.Count = decode.Count.Value(body, "count")
+	jobs.MeanNodes, jobs.Load = meanNodesType.Value(body, "mean_nodes"), jobLoadType.Value(body, "load")
 	switch {
+	case jobs.MeanNodes > 0 && body.Attribute("max_nodes") != nil:
+		s.Report.Errorf(body.PosOf("mean_nodes"), "Invalid mean_nodes", "mean_nodes takes the place of max_nodes. Remove one.")
 	case body.Attribute("file") == nil && body.Attribute("count") == nil && !body.HasUnknownNames():
 		s.Report.Errorf(block.Pos, "Missing workload", "A jobs block requires a file to read, or a count of jobs to generate. Set one.")
 	case jobs.Count > workload.MaxJobs || float64(jobs.Count)*jobs.MeanGap.Hours() > workload.MaxLength.Hours() || jobs.MeanRuntime > workload.MaxLength/100:
