@@ -39,7 +39,7 @@ var (
 		state.ActionSeen, state.ActionReplaced, state.ActionFallback, state.ActionApply, state.ActionAccept, state.ActionMove,
 		state.ActionExpire, state.ActionUnfence, state.ActionRequest, state.ActionRelease, state.ActionHold, state.ActionUnhold,
 		state.ActionMark, state.ActionPause, state.ActionUnpause, state.ActionAdopt, state.ActionUnadopt, state.ActionOverlay,
-		state.ActionSubmit, state.ActionRemove, state.ActionManage, state.ActionForget, state.ActionImport, state.ActionQuarantine, state.ActionUnquarantine,
+		state.ActionSubmit, state.ActionRemove, state.ActionManage, state.ActionDecide, state.ActionForget, state.ActionImport, state.ActionQuarantine, state.ActionUnquarantine,
 	})
 )
 

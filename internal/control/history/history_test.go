@@ -2,6 +2,9 @@ package history
 
 import (
 	"fmt"
+	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,5 +39,20 @@ func TestEntriesPairUp(t *testing.T) {
 		if strings.Join(got, ", ") != want {
 			t.Errorf("%s: got %q, want %s", journal, got, want)
 		}
+	}
+}
+
+func TestEveryActionOfTheJournalCanBeAskedFor(t *testing.T) {
+	source, err := os.ReadFile("../../state/journal.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var declared []state.Action
+	for _, match := range regexp.MustCompile(`Action = "(\w+)"`).FindAllSubmatch(source, -1) {
+		declared = append(declared, state.Action(match[1]))
+	}
+	slices.Sort(declared)
+	if !slices.Equal(declared, slices.Sorted(slices.Values(actions))) {
+		t.Errorf("the journal has %v, and a query takes %v", declared, actions)
 	}
 }

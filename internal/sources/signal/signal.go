@@ -118,7 +118,7 @@ func PlannedBy(site *config.Site, ledger *state.Ledger) (readings map[string]sta
 func Describe(readings map[string]state.Signal) string {
 	return strings.Join(collect.Map(slices.SortedFunc(maps.Keys(readings), fleet.CompareNames), func(name string) string {
 		if readings[name].At.IsZero() {
-			return "signal." + name + " has no value yet"
+			return "no value yet for signal." + name
 		}
 		return fmt.Sprintf("signal.%s = %.10g", name, readings[name].Value) + phrase.If(readings[name].Fault != "", " when last read")
 	}), ", ")
