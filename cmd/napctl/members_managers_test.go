@@ -227,3 +227,43 @@ func TestManagersOutliveTheLeader(t *testing.T) {
 	s.awaitLine("log", "end off far1")
 	s.awaitLine("log", "end off far2")
 }
+
+func TestManagerOnAFollowerGetsMeasurementsAndAvoidsItsNodes(t *testing.T) {
+	t.Parallel()
+	s := onEtcd(newSite(t, `
+node "near1" {
+  watts = 20
+  site  = "near"
+  power "exec" {}
+}
+node "far1" {
+  watts = 10
+  site  = "far"
+  power "exec" {}
+}
+demand "work" { needs = any_of("near1", "far1") }
+meter "far" {
+  nodes = "far1"
+  exec  = ["echo", "15"]
+}
+mo_class "rack" {}
+mo "far" {
+  class = "rack"
+  nodes = "far1"
+}
+am_class "rack" {
+  manages = ["rack"]
+  profile = "limit"
+  period  = "100ms"
+}
+profile "limit" { policies = ["limit"] }
+policy "limit" {
+  when = sensor.measured_watts > 12
+  do   = avoid()
+}`), peer.StartEtcd(t, 1), "2s")
+	s.run(0, "apply --auto-approve")
+	s.member("a", "--site near --interval 1s").awaitText("msg=leading")
+	s.member("b", "--site far --interval 1s").awaitText(`text="avoids far1" readings="measured_watts = 15"`)
+	s.awaitLine("log", "end on near1")
+	s.awaitLine("log", "end off far1")
+}

@@ -76,6 +76,32 @@ func testHierarchy(t *testing.T, dir string) {
 	s.run(0, "simulate --decisions --var scale=60").wantText("cooler: sent red_line", "datacenter: blocked hpc1", "datacenter: unblocked hpc1")
 }
 
+// The scenario's blocks are run as they are. A queue block gives their sla_violations a real source.
+func TestThesisManagersRunLiveOnAQueue(t *testing.T) {
+	t.Parallel()
+	s := siteFrom(t, examplesDir+"/thesis-hierarchy")
+	s.write("queue.hcl", `
+queue "slurm" {
+  nodes         = "n[1-50]"
+  jobs_command  = ["cat", "jobs.json"]
+  nodes_command = ["cat", "nodes.json"]
+  path          = "."
+}`)
+	must(t, os.WriteFile(s.path("scontrol"), []byte("#!/bin/sh\n"), 0o700))
+	var nodes []string
+	for i := range 50 {
+		nodes = append(nodes, fmt.Sprintf(`{"name": "n%d", "state": "idle", "cpus": 1, "partitions": ["hpc%d"]}`, i+1, 1+min(i/20, 1)))
+	}
+	s.write("nodes.json", `{"nodes": [`+strings.Join(nodes, ",")+`]}`)
+	const job = `{"job_id": %d, "job_state": "PENDING", "state_reason": "Resources", "partition": "hpc%d", "cpus": 1, "eligible_time": %d}`
+	late, ahead := time.Now().Add(-time.Hour).Unix(), time.Now().Add(time.Hour).Unix()
+	s.write("jobs.json", fmt.Sprintf(`{"jobs": [`+job+","+job+"]}", 1, 1, late, 2, 2, ahead))
+	s.run(0, "apply --auto-approve")
+	s.manage("")
+	s.awaitReadings("hpc1", `"sla_violations":{"value":1}`)
+	s.awaitReadings("hpc2", `"sla_violations":{"value":0}`)
+}
+
 func testPeers(t *testing.T, dir string) {
 	s := siteFrom(t, dir)
 	runs := s.compare("--compare experiment=sla,green,switching")

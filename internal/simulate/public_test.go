@@ -94,6 +94,7 @@ func TestPublicThesisOrderings(t *testing.T) {
 	}{
 		{"thesis-one-manager", requests, Choice{"profile.application", []string{"green", "sla"}}},
 		{"thesis-hierarchy", jobs, Choice{"experiment", []string{"green", "switching", "sla"}}},
+		{"thesis-hierarchy", nil, Choice{"experiment", []string{"green", "switching"}}},
 		{"thesis-peers", requests, Choice{"experiment", []string{"green", "switching", "sla"}}},
 	} {
 		results := compareExample(t, c.example, slices.Concat(room, c.vars), c.choice)[:len(c.choice.Values)]
@@ -102,6 +103,18 @@ func TestPublicThesisOrderings(t *testing.T) {
 				t.Errorf("%s: %v has %.2f kWh and %d violations, and %v has %.2f and %d",
 					c.example, before.Settings, before.KWh(), before.Violations, r.Settings, r.KWh(), r.Violations)
 			}
+		}
+	}
+}
+
+// The cooler's experiment spends its time over the red line at the frequencies that its own SLA profile sets.
+func TestPublicCoolersManagerHelpsOnlyAtTheBaseSpeed(t *testing.T) {
+	room := []string{publicVariable(t, "matrix", "thermal/D15.txt"), "scale=25", "red_line=30"}
+	jobs := []string{publicVariable(t, "jobs1", "hpc/hpc-172.txt"), publicVariable(t, "jobs2", "hpc/hpc-737.txt")}
+	for _, vars := range [][]string{room, slices.Concat(room, jobs)} {
+		results := compareExample(t, "thesis-hierarchy", vars, Choice{"experiment", []string{"none", "cooler", "base_speed"}})
+		if none, cooler, base := results[0].OverRedLine, results[1].OverRedLine, results[2].OverRedLine; base >= none || none >= cooler {
+			t.Errorf("over the red line: %s with no manager, %s with the cooler's, and %s at the base speed", none, cooler, base)
 		}
 	}
 }

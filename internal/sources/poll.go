@@ -56,8 +56,8 @@ type Reading struct {
 	States map[fleet.NodeID]string
 	// TakenOut says why somebody else has taken a node out of service.
 	TakenOut map[fleet.NodeID]string
-	// Waiting has, by the name of a queue, since when each job has waited for nodes.
-	Waiting  map[string][]time.Time
+	// Waiting has, by the name of a queue, the jobs that wait for nodes.
+	Waiting  map[string][]Backlog
 	Problems []problem.Problem
 	// Edits put into the ledger what Source.Demands will go by. Each is called once for every copy of the ledger.
 	Edits []func(*state.Ledger) []state.Change
@@ -65,11 +65,19 @@ type Reading struct {
 	OnceJudged []func(Judged)
 }
 
+// Backlog is the jobs that wait for the same partitions.
+type Backlog struct {
+	// Nodes has, in order, the queue's nodes that are in those partitions.
+	Nodes []fleet.NodeID
+	// Since has when each job began to wait, or zero if that is not known.
+	Since []time.Time
+}
+
 // NewReading returns one that has found nothing.
 func NewReading() *Reading {
 	return &Reading{
 		Busy: map[fleet.NodeID]error{}, Unready: map[fleet.NodeID]error{}, Jobs: map[fleet.NodeID][]string{},
-		States: map[fleet.NodeID]string{}, TakenOut: map[fleet.NodeID]string{}, Waiting: map[string][]time.Time{},
+		States: map[fleet.NodeID]string{}, TakenOut: map[fleet.NodeID]string{}, Waiting: map[string][]Backlog{},
 	}
 }
 

@@ -37,8 +37,11 @@ type Status struct {
 // NewStatus returns a Status that shows every node and VM.
 func NewStatus(site *config.Site, o *observe.Observation, cached bool) Status {
 	vms, waiting := o.VMs(site), map[string]int{}
-	for queue, jobs := range o.Waiting {
-		waiting[queue] = len(jobs)
+	for queue, backlogs := range o.Waiting {
+		waiting[queue] = 0
+		for _, backlog := range backlogs {
+			waiting[queue] += len(backlog.Since)
+		}
 	}
 	return Status{
 		Fleet: site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: nodeset.All(site.Fleet), VMs: vms,

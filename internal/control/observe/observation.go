@@ -44,8 +44,8 @@ type Observation struct {
 	Problems []problem.Problem
 	// Warnings are for a person who is looking, and are no problem of the site's.
 	Warnings []string
-	// Waiting has, for each queue that could be read, since when each job has waited for nodes. It is nil if none was asked.
-	Waiting map[string][]time.Time
+	// Waiting has, for each queue that could be read, the jobs that wait for nodes. It is nil if none was asked.
+	Waiting map[string][]sources.Backlog
 	// TakenOut says why somebody else has taken a node out of its scheduler's service.
 	TakenOut map[fleet.NodeID]string
 	At       time.Time

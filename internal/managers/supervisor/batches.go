@@ -4,18 +4,18 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/ha/cluster"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/sources"
 )
 
 // batch is the messages and readings that one member sends to the managers of another member.
 type batch struct {
 	// Waiting is the leader's last reading of the queues.
-	Waiting map[string][]time.Time `json:"waiting,omitzero"`
+	Waiting map[string][]sources.Backlog `json:"waiting,omitzero"`
 	// Measurements is the leader's last reading of the devices' sensors and of the meters.
 	Measurements *metering.Measurements `json:"measurements,omitempty"`
 	// Readings has sensor readings by object and sensor, for the objects whose parent runs on the receiving member.

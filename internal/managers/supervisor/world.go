@@ -45,7 +45,7 @@ type liveWorld struct {
 	// memberless lists the nodes that no member could read.
 	memberless []fleet.NodeID
 	observed   time.Time
-	waiting    map[string][]time.Time
+	waiting    map[string][]sources.Backlog
 	// jobQuotas has the nodes that waiting jobs ask for.
 	jobQuotas []sources.Quota
 	rates     energy.Rates
@@ -199,17 +199,26 @@ func (w *liveWorld) estimate(levels []int) *planner.Heat {
 	return w.heat
 }
 
-// queueGauge measures the waiting jobs of the queues that have any of the nodes. It leaves out those that have waited less than least.
+// queueGauge measures the jobs that wait for a partition with any of the nodes. It leaves out those that have waited less than least.
 func (w *liveWorld) queueGauge(name string, ids []fleet.NodeID, least time.Duration) (float64, error) {
 	var jobs, queues, longest, total float64
+	concerns := func(nodes []fleet.NodeID) bool {
+		return len(ids) == len(w.nodes) || slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(nodes, id) })
+	}
 	for _, q := range w.config.Queues {
-		if q.PowerSave || len(ids) < len(w.nodes) && !slices.ContainsFunc(ids, func(id fleet.NodeID) bool { return nodeset.Has(q.Nodes, id) }) {
+		if q.PowerSave || !concerns(q.Nodes) {
 			continue
 		}
-		waiting, wasRead := w.waiting[q.Name]
+		backlogs, wasRead := w.waiting[q.Name]
 		queues++
 		if !wasRead {
 			return 0, fmt.Errorf("queue %q has not been read", q.Name)
+		}
+		var waiting []time.Time
+		for _, backlog := range backlogs {
+			if concerns(backlog.Nodes) {
+				waiting = append(waiting, backlog.Since...)
+			}
 		}
 		for _, since := range waiting {
 			if since.IsZero() && (name != "queue_length" || least > 0) {

@@ -18,6 +18,7 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/planner"
@@ -65,7 +66,8 @@ thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n
 	w.measure(&metering.Measurements{Draws: make([]fleet.Milliwatts, 3)})
 	w.observe(&observe.Observation{
 		At: now, Ledger: &state.Ledger{}, Nodes: []observe.Node{{Power: fleet.On}, {Power: fleet.On}, {Power: fleet.Off}},
-		Statuses: []planner.Status{{Power: fleet.On, Busy: true}, {Power: fleet.On}, {Power: fleet.Off}}, Waiting: map[string][]time.Time{"slurm": {now.Add(-time.Minute), now.Add(-3 * time.Minute)}},
+		Statuses: []planner.Status{{Power: fleet.On, Busy: true}, {Power: fleet.On}, {Power: fleet.Off}},
+		Waiting:  map[string][]sources.Backlog{"slurm": {{Nodes: []fleet.NodeID{0}, Since: []time.Time{now.Add(-time.Minute), now.Add(-3 * time.Minute)}}}},
 	})
 	gauge := func(name string, ids ...fleet.NodeID) string { return gaugeOf(w, name, ids...) }
 	got := []string{

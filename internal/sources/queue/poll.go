@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/problem"
@@ -109,12 +108,8 @@ func describeState(node *scheduler.Node) string {
 
 // noteJobs records the jobs on each node, and the waits of the others. It returns the nodes that jobs are listed on.
 func (p *poll) noteJobs(r *sources.Reading) (running []fleet.NodeID) {
-	waiting := []time.Time(nil)
 	for i := range p.jobs {
 		job := &p.jobs[i]
-		if job.Request != nil {
-			waiting = append(waiting, job.Since)
-		}
 		for _, id := range p.idsOf(job.Hosts) {
 			r.Jobs[id], running = append(r.Jobs[id], DescribeJob(job.IDs[0], job.User)), append(running, id)
 			if r.Busy[id] == nil {
@@ -122,7 +117,7 @@ func (p *poll) noteJobs(r *sources.Reading) (running []fleet.NodeID) {
 			}
 		}
 	}
-	r.Waiting[p.Queue.Name] = waiting
+	r.Waiting[p.Queue.Name] = p.backlogs()
 	for id, node := range p.ours {
 		noteUnlistedJob(r, id, node)
 	}
