@@ -24,7 +24,7 @@ func TestReferenceHasAllThatAPolicyCanName(t *testing.T) {
 		}
 	}
 	for _, call := range regexp.MustCompile("`(\\w+)\\(").FindAllStringSubmatch(managers, -1) {
-		if _, known := policy.Functions[call[1]]; !known {
+		if _, known := policy.Functions[call[1]]; !known && call[1] != policy.Try && call[1] != policy.Predict {
 			t.Errorf("docs/concepts/managers.md has %s(), which no policy can call", call[1])
 		}
 	}

@@ -76,11 +76,12 @@ func fitCommand(a *app) *cobra.Command {
 			return err
 		}
 		var fitted *heatfit.Result
-		if len(args) == 0 {
+		switch {
+		case len(args) == 0:
 			fitted, err = fitStoredSamples(command.Context(), flags, *past)
-		} else if textfile.Same(a.userPath(*out), a.userPath(args[0])) {
+		case textfile.Same(a.userPath(*out), a.userPath(args[0])):
 			err = errors.New("--out would replace the log; name another file")
-		} else {
+		default:
 			fitted, err = fitLog(a.userPath(args[0]), args[0], site.Thermal.Slots)
 		}
 		if err != nil {

@@ -67,7 +67,8 @@ func (h *handler) run() (hasDecided bool, err error) {
 		outcome, err := h.test(p.When, p.For, lookup)
 		if outcome == undecided {
 			return false, err
-		} else if outcome == fails {
+		}
+		if outcome == fails {
 			action = p.Else
 		}
 	}

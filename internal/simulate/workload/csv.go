@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/napctl/napctl/internal/util/phrase"
 )
@@ -55,17 +54,10 @@ func readCSV(s *sheet, t *trace) error {
 		}
 		t.add(r, job)
 	})
-	if err == nil && strings.EqualFold(arrival.label, "arrival") && areDaySerials(t) {
-		return s.errorAt(t.first.line, `the arrivals could be a spreadsheet's day numbers: save them as dates, or name the column "arrival_s" if they are seconds`)
+	if err == nil && strings.EqualFold(arrival.label, "arrival") {
+		return arrival.checkNotDays(s, "arrival_s")
 	}
 	return err
-}
-
-// areDaySerials reports whether every arrival is in the range of a spreadsheet's
-// dates from 2000 to 2049, which count days from 1900, and one has a fraction.
-func areDaySerials(t *trace) bool {
-	return t.first.at >= 36526*time.Second && t.last.at < 54789*time.Second &&
-		slices.ContainsFunc(t.Jobs.Jobs, func(job Job) bool { return job.Arrival%time.Second != 0 })
 }
 
 func csvLoad(r *record, c column) float64 {

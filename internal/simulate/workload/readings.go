@@ -79,5 +79,5 @@ func ReadReadings(path, name string, mustMatch bool, zone *time.Location) (*Read
 	}
 	readings.IsDated = times.dated
 	slices.SortStableFunc(readings.Rows, func(a, b Reading) int { return cmp.Compare(a.At, b.At) })
-	return readings, err
+	return readings, cmp.Or(err, times.checkNotDays(s, "seconds"))
 }

@@ -180,6 +180,20 @@ type timeline struct {
 	column
 	firstLine int
 	dated     bool
+	// isPlainlySeconds is set by a number that is no spreadsheet's date, and hasFraction by one that has a fraction.
+	isPlainlySeconds, hasFraction bool
+}
+
+// A spreadsheet numbers the days of the years 2000 to 2049 with these.
+const firstDayNumber, lastDayNumber = 36526 * time.Second, 54789 * time.Second
+
+// checkNotDays refuses a column in which a spreadsheet has saved dates as numbers of days, since those read as seconds.
+// The column's name asSeconds says that they are seconds.
+func (t *timeline) checkNotDays(s *sheet, asSeconds string) error {
+	if !t.hasFraction || t.isPlainlySeconds || strings.EqualFold(t.label, asSeconds) {
+		return nil
+	}
+	return s.errorAt(t.firstLine, "the times could be a spreadsheet's day numbers: save them as dates, or name the column %q if they are seconds", asSeconds)
 }
 
 // read gives an instant as the time since the Unix epoch.
@@ -189,6 +203,7 @@ func (t *timeline) read(r *record) time.Duration {
 	var at time.Duration
 	if !dated {
 		at = r.seconds(t.column, r.number(t.column))
+		t.isPlainlySeconds, t.hasFraction = t.isPlainlySeconds || at < firstDayNumber || at >= lastDayNumber, t.hasFraction || at%time.Second != 0
 	} else {
 		at = r.instant(t.column).Sub(unixEpoch)
 	}
