@@ -56,16 +56,19 @@ func TestPlansAroundAvoidedNodes(t *testing.T) {
 	cooled.Objective = planner.Objective{MinimiseTotal: true, MinSaving: 50_000, Thermal: &fleet.Thermal{
 		RedLine: 30, COP: []float64{0.5, 0.1}, Slots: []fleet.Slot{{Nodes: []fleet.NodeID{0}, Rise: []float64{0.001, 0.001}}, {Nodes: []fleet.NodeID{1}, Rise: []float64{0.001, 0.01}}},
 	}}
+	leased := avoiding(inputOf(t, "01", either, small, large), 0)
+	leased.Demands = append(leased.Demands, fleet.Demand{Name: "lease", Needs: all(0)})
 	const moved = "on b: demand work|off a: no longer needed; it is hot"
 	for name, c := range map[string]struct {
 		in   planner.Input
 		want string
 	}{
-		"the load moves, whatever that costs": {avoiding(inputOf(t, "10", either, small, large), 0), moved},
-		"and whatever min_saving_watts says":  {stingy, moved},
-		"and where cooling is minimised":      {cooled, moved},
-		"a busy node stays on":                {busy, ""},
-		"a demand with no alternative is met": {avoiding(inputOf(t, "00", all(0), small, large), 0), "on a: demand work; it is hot, but no other node will do"},
+		"the load moves, whatever that costs":   {avoiding(inputOf(t, "10", either, small, large), 0), moved},
+		"and whatever min_saving_watts says":    {stingy, moved},
+		"and where cooling is minimised":        {cooled, moved},
+		"the note names the demand without one": {leased, "on a: demand lease; it is hot, but no other node will do|off b: no longer needed"},
+		"a busy node stays on":                  {busy, ""},
+		"a demand with no alternative is met":   {avoiding(inputOf(t, "00", all(0), small, large), 0), "on a: demand work; it is hot, but no other node will do"},
 		"VMs leave an avoided host": {
 			withGuests(avoiding(inputOf(t, "10", all(), host(100, nil), host(200, nil)), 0), guest("x", 2, 0)),
 			"on b: demand VM x|migrate b: its host is avoided: it is hot|off a: no longer needed; it is hot",

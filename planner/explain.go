@@ -162,6 +162,12 @@ func (x explainer) creditDemands(why []Reason, tally *circuit.Tally) {
 			}
 		}
 	}
+	// An avoided node is said to have no alternative, which is true of the demand that names it outright.
+	for _, g := range x.goals {
+		if g.demand != nil && x.avoidance > 0 && g.demand.Needs.NeedsAll() {
+			credit(g.signal, g.demand.Name)
+		}
+	}
 	for _, g := range x.goals {
 		if g.demand != nil {
 			credit(g.signal, g.demand.Name)

@@ -44,7 +44,7 @@ func testThermal(t *testing.T, dir string) {
 	s.run(0, "estimate --snapshot state.json --load 0.8").wantText("8 of 16 nodes on", "560.85 W")
 	s.run(0, "plan --var servers=16").wantText("+ on  n[01-04,13-16]")
 
-	s.run(0, "estimate fit log.csv --out matrix.txt").wantText("24 rows", "R² is 0.997")
+	s.run(0, "estimate fit log.csv --out matrix.txt").wantText("24 samples", "On the last 4", "R² is 0.997")
 	if fitted := decode[estimated](s.run(0, "estimate --load 0.8 --json")); fitted.Supply == now.Supply || math.Abs(fitted.Supply-now.Supply) > 0.2 {
 		t.Errorf("the fitted matrix gives %v °C, and the true one %v", fitted.Supply, now.Supply)
 	}

@@ -96,6 +96,7 @@ policy "tell" {
   on = ["actuator_failed"]
   do = notify("the cooler does not obey")
 }`
+	config = strings.Replace(config, `"admin" { command = ["sh", "-c", "cat >> told; echo >> told"] }`, "{\ncommand = [\"sh\", \"-c\", \"cat >> told\"]\non = [\"alert\"]\n}", 1)
 	s := appliedSite(t, config)
 	s.touch("broken")
 	s.write("inlet", "30")
@@ -115,4 +116,20 @@ policy "tell" {
 	s.awaitLine("cooler", "20")
 	s.awaitReadings("web", `"setpoint":20`)
 	wantEqual(t, "the values that reached the cooler", slices.Compact(s.lines("cooler")), []string{"17", "16", "15", "20"})
+}
+
+func TestNewManagerSwapsNoRunningNodeUntilAPolicyHasDecided(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, strings.Replace(quietManagers, "watts = 10", "watts = 100 * each.number", 1)+object("a", "n[1-4]"))
+	s.touch("n3.on", "n4.on")
+	s.run(0, "apply --auto-approve")
+	s.run(0, "adopt --all")
+	daemon := s.manage("")
+	s.awaitManager(managerStatus{Name: "a", Profile: "obey", State: "running", Wants: 2})
+	daemon.signal(syscall.SIGTERM).wantExit(0)
+	s.run(0, "plan --detailed-exitcode")
+	s.wantLog()
+	s.write("wanted", "2")
+	s.manage("")
+	s.awaitOn("n1", "n2")
 }

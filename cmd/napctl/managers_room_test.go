@@ -261,6 +261,8 @@ thermal {
   supply_celsius = signal.supply
 }`)
 	s.run(0, "estimate").wantText("With no known supply_celsius", "whatever the scale")
+	s.write("supply", "64.4")
+	s.run(0, "status").wantText("supply_celsius: it is 64.4")
 	s.write("supply", "18")
 	once, twice := decode[estimated](s.run(0, "estimate --json")), decode[estimated](s.run(0, "estimate --json --var scale=2"))
 	rise := once.Slots[0].Inlet - 18

@@ -94,9 +94,10 @@ func TestManagersWakeSteerAndBlockRealBMCsAcrossRestarts(t *testing.T) {
 	s.awaitManager(favoured)
 	daemon.awaitText("manager=room event=sla_violation policy=favour")
 
-	// With its sensor broken, only the state can tell the new daemon what the old one knew.
+	// With the sensors broken, only the state can tell the new daemon what the old one knew.
 	daemon.signal(syscall.SIGKILL).wantExit(killed)
 	s.write("hpc1.late", "no answer\n")
+	s.write("hpc2.late", "no answer\n")
 	daemon = s.manage("--var period=1h").awaitText("not run: sensor sla_violations")
 	s.awaitManager(favoured)
 	daemon.signal(syscall.SIGTERM).wantExit(0)
@@ -104,6 +105,7 @@ func TestManagersWakeSteerAndBlockRealBMCsAcrossRestarts(t *testing.T) {
 	awaitBMCs("on=true")
 
 	s.write("hpc1.late", "3\n")
+	s.write("hpc2.late", "0\n")
 	daemon = s.manage(quickly)
 	s.write("room.celsius", "40\n")
 	await(t, "the first shutdown", func() bool {

@@ -154,7 +154,7 @@ func TestManagersTalkAcrossMembersAndOutliveThem(t *testing.T) {
 	// A manager that began now would take its nodes, which nobody can read, to be running.
 	s.awaitPlaces("room a steer running 0", "hpc  plead running 0")
 	b := s.member("b", "--site far").awaitText("msg=following")
-	s.awaitPlaces("room a steer running 0", "hpc b plead running 0", "span a hurry running 1")
+	s.awaitPlaces("room a steer running 0", "hpc b plead running 0", "span a hurry running 0")
 	s.run(0, "manage list --var member=b").wantText("MEMBER")
 
 	s.write("wanted", "2\n")

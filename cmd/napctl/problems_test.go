@@ -47,7 +47,7 @@ func TestEachProblemIsInStatusTheMetricsTheHealthRouteAndNotify(t *testing.T) {
 	// The manager is soon lost. That is in the state, so cron and status see it with no daemon.
 	s.awaitManager(managerStatus{Name: "a", Profile: "obey", State: "lost"})
 	daemon.signal(syscall.SIGTERM).wantExit(0)
-	s.run(0, "status").wantText(`manager "a": it is lost`)
+	s.run(0, "status").wantText(`manager "a": its sensor "wanted" cannot be read`, "Its last demand stays")
 	s.run(0, "reconcile --metrics-file cron.prom")
 	for kind := range subjects {
 		wantContains(t, strings.Join(s.lines("cron.prom"), "\n"), fmt.Sprintf("napctl_problems{kind=%q} 1", kind))

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -53,4 +55,33 @@ demand "luxury" {
 		return strings.Contains(s.run(0, "reconcile").printed(), "its last value stands, which is 0")
 	})
 	s.wantOn("", "n1")
+}
+
+func TestSignalsURLNeedsAnApplyUnlessItMayHoldASecret(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, map[string]int{"/production": 1, "/staging": 0}[r.URL.Path])
+	}))
+	defer server.Close()
+	config := func(path string) string {
+		return fmt.Sprintf(`
+node "n1" {
+  watts = 100
+  power "exec" {}
+}
+signal "queued" { http = "%s%s" }
+demand "work" {
+  needs = "n1"
+  when  = signal.queued > 0
+}`, server.URL, path)
+	}
+	s := appliedSite(t, config("/production"))
+	s.write("main.hcl", config("/staging"))
+	s.run(0, "reconcile")
+	s.wantOn("", "n1")
+	s.run(2, "plan --detailed-exitcode").wantText(`signal "queued" changed`)
+
+	s.write("main.hcl", config("/production?token=canary-token"))
+	s.run(0, "apply --auto-approve").wantText("signal.queued = 1")
+	s.wantNoLeak("canary-token")
 }

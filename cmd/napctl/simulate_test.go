@@ -72,7 +72,7 @@ func testHierarchy(t *testing.T, dir string) {
 	s := siteFrom(t, dir)
 	runs := s.compare("--compare experiment=none,sla,green,switching,cooler")
 	wantTradeOff(t, runs[2], runs[3])
-	wantTradeOff(t, runs[3], runs[1])
+	wantTradeOff(t, runs[2], runs[1])
 	s.run(0, "simulate --decisions --var scale=60").wantText("cooler: sent red_line", "datacenter: blocked hpc1", "datacenter: unblocked hpc1")
 }
 

@@ -18,7 +18,7 @@ import (
 type Notifier struct {
 	// Name is unique in a Site. Kind is "exec" or "webhook".
 	Name, Kind string
-	// On holds one or more of "failure", "unmet", "hazard" and "lease_ending".
+	// On holds one or more of "failure", "unmet", "hazard", "lease_ending" and "alert". A "failure" includes the alerts.
 	On []string
 	// Timeout bounds one delivery.
 	Timeout time.Duration
@@ -88,11 +88,12 @@ var eventsType = decode.NewType(func(v cty.Value, at *decode.Evaluation) []strin
 	if len(chosen) == 0 {
 		at.Must("list one or more of %s. For all of them, leave it out", strings.Join(events, ", "))
 	}
+	known := append(slices.Clip(events), "alert")
 	for _, event := range chosen {
-		if !slices.Contains(events, event) {
+		if !slices.Contains(known, event) {
 			at.Errorf("Invalid on", "There is no event %.60q. %s", event,
-				diag.Hint(event, slices.Values(events), "Use one of: "+strings.Join(events, ", ")+"."))
+				diag.Hint(event, slices.Values(known), "Use one of: "+strings.Join(known, ", ")+"."))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(events), func(event string) bool { return !slices.Contains(chosen, event) })
+	return slices.DeleteFunc(known, func(event string) bool { return !slices.Contains(chosen, event) })
 })

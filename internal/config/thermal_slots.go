@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -29,7 +30,7 @@ func decodeSlots(l *loader, body decode.Body) []fleet.Slot {
 	case rowsStatus == decode.Set:
 		body.Report.Errorf(body.Attribute("rack_rows").Pos, "Invalid rack_rows", "rack_rows takes the place of slots and matrix. Remove it, or them.")
 	case slotsStatus == decode.Unset:
-		body.Report.Errorf(body.Pos, "Missing slots", `A matrix requires slots, to say which nodes each row stands for. Set it, as in slots = hosts("n[01-50]").`)
+		body.Report.Errorf(body.Pos, "Missing slots", `A matrix requires slots, to say which nodes each row stands for. Set it, as in slots = hosts("n[01-50]") or ["rack:r1", "rack:r2"]. A fitted matrix has the list in its comments.`)
 	case matrixStatus == decode.Unset:
 		body.Report.Warnf(body.Attribute("slots").Pos, "No matrix", "The slots have no matrix, so no heat is taken to recirculate. Set matrix; `napctl estimate fit` makes one from a log.")
 		for i := range slots {
@@ -69,6 +70,9 @@ func slotListType(l *loader) *decode.Type[[]fleet.Slot] {
 				taken[id], names = i, append(names, l.inventory.Nodes[id].Name)
 			}
 			slots[i].Name = fleet.FoldHosts(names)
+			if text, _ := decode.AsText(entry); strings.HasPrefix(text, "rack:") && !strings.Contains(text, ",") {
+				slots[i].Name = strings.TrimPrefix(text, "rack:")
+			}
 		}
 		return slots
 	})

@@ -160,7 +160,7 @@ func (m *meter) report() {
 			*sum /= p.Length.Seconds()
 		}
 	}
-	if result.ITKWh == 0 && r.now > 0 {
+	if r.now > 0 && result.ITKWh == 0 && !slices.ContainsFunc(r.fleet.Nodes, func(n fleet.Node) bool { return n.Watts > 0 }) {
 		r.warn("No energy is counted, since the nodes declare no watts.")
 	}
 	var amount energy.Amount

@@ -35,7 +35,7 @@ type Manager struct {
 	Pool    string `json:"pool,omitzero"`
 	Wants   int    `json:"wants,omitzero"`
 	// OnlyWatches says that the manager demands no nodes, whichever are running. Keeps has the nodes that it demands
-	// by name while they are on, since they cannot tell whether they are idle.
+	// by name while they are on, since they may be at work.
 	OnlyWatches bool   `json:"only_watches,omitzero"`
 	Keeps       string `json:"keeps,omitzero"`
 	// Avoids has the nodes that it keeps work off. A manager that is Blocked avoids all that it Has as well.

@@ -163,6 +163,11 @@ func passedOverBy(p *propose.Proposal, id fleet.NodeID) string {
 			return fmt.Sprintf(": demand %q names it, and is served by others", demand.Name)
 		}
 	}
+	for _, demand := range p.Dormant {
+		if names(demand.Needs) {
+			return fmt.Sprintf(": demand %q names it, and %s", demand.Name, demand.Why)
+		}
+	}
 	for _, user := range p.Plan.Target {
 		if node := &p.Input.Fleet.Nodes[user]; names(node.RunNeeds) {
 			return fmt.Sprintf(": %s names it, and is served by others", node.Name)

@@ -119,6 +119,9 @@ func (o *observed) parseEntry(decoder *json.Decoder) error {
 		o.signals[name] = number
 		return err
 	}
+	if _, isNode := o.site.Resolve(list); !isNode && len(o.site.Signals) > 0 && strings.HasPrefix(list, "signal.") {
+		return fmt.Errorf("there is no signal %.60q", strings.TrimPrefix(list, "signal."))
+	}
 	if names, _ := fleet.ExpandHosts(list); slices.ContainsFunc(names, func(h fleet.Host) bool { return o.site.DeclaresVM(h.Name) }) {
 		return o.parseHostOf(names, decoder)
 	}

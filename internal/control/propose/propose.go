@@ -43,6 +43,8 @@ type Proposal struct {
 	Serves []string
 	// Signals has the readings of the signals that the plan depends on.
 	Signals map[string]state.Signal
+	// Dormant is for `why`, and is not saved.
+	Dormant []signal.Dormant
 	// LastLease is the newest lease that the plan knew of.
 	LastLease int
 	// Paused, if set, says why no unattended run would carry the plan out.
@@ -98,7 +100,7 @@ func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal
 	p := &Proposal{Request: request, Input: request.PlannerInput(gatherer, o), Observation: o, LastLease: o.Ledger.LastLease}
 	p.Paused = workspace.PauseReason(site, o.Ledger, request.instant(o).Add(o.ClockJump))
 	if request.Mode == MeetDemand {
-		p.Signals = signal.PlannedBy(site, o.Ledger)
+		p.Signals, p.Dormant = signal.PlannedBy(site, o.Ledger), signal.DormantDemands(site, o.Ledger, o.At)
 	}
 	solve := p.Solve
 	if request.StopsNamedNodes() {

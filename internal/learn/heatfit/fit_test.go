@@ -105,7 +105,7 @@ func TestFitRefuses(t *testing.T) {
 		header + "1;2;20,5 C;20;18\n":                              `line 2, column a_inlet: "20,5 C" is not a plain number`,
 		header + "1;2;72;20;18\n":                                  "degrees Celsius",
 		header + strings.Repeat("1;2;;20;18\n2;1;;21;18\n", 2):     "slot 1 (a) has 0 readings",
-		header + "NaN;2;20;20;18\n":                                "column a_watts",
+		header + "Inf;2;20;20;18\n":                                "column a_watts",
 		"a_watts,a_inlet\n1,2\n":                                   `no column "b_watts"`,
 		"a_watts,b_watts,a_inlet,b_inlet\n1,2,3,4\n":               "no column supply_celsius",
 	} {

@@ -64,7 +64,7 @@ func ReadLog(text string, slots []fleet.Slot) (*Samples, error) {
 }
 
 func (q quantity) parse(cell string, mark table.Mark) (float64, error) {
-	if cell == "" {
+	if table.IsMissing(cell) {
 		return math.NaN(), nil
 	}
 	value, isNumber := mark.Number(cell)

@@ -21,10 +21,10 @@ func TestWantsStayWithinBoundsAndSpareWhatMayBeAtWork(t *testing.T) {
 		{bounds, `keep_spares(9)`, "b", 3, ""},
 		{bounds, `wake(1)`, "iiii", 4, ""},
 		{bounds, `wake(sensor.nodes_busy)`, "", 2, ""},
-		{"", `sleep("all")`, "????", 4, ""},
+		{"", `sleep("all")`, "????", 4, "n[1-4]"},
 		{"", `sleep("all")`, "ii??", 2, "n[3-4]"},
 		{"", `keep_spares(1)`, "i???", 3, "n[2-4]"},
-		{"", `keep_spares(1)`, "??", 2, ""},
+		{"", `keep_spares(1)`, "??", 2, "n[1-2]"},
 		{"", `keep_awake(sensor.nodes_idle)`, "i???", 1, ""},
 		// A manager that only watches asks for nothing, whatever is running and whatever its bounds.
 		{bounds, `notify("hello")`, "iiii", 0, ""},
@@ -115,7 +115,7 @@ func TestValidateWarnsOfPoliciesThatCanNeverAct(t *testing.T) {
 		`do = first_of(raise_frequency("all"), wake(1))`:    "",
 		`do = wake(try(sensor.price, 1))`:                   "",
 		`when = false; do = wake(1); else = sleep(1)`:       "",
-		"do = wake(1); }; policy \"spare\" {; do = wake(1)": "no profile lists it",
+		"do = wake(1); }; policy \"spare\" {; do = wake(1)": "no am_class has a profile that lists it",
 	} {
 		site, err := load(t, oneRack("", body))
 		if err != nil || len(site.Warnings) != min(len(want), 1) || !strings.Contains(site.Warnings.Error(), want) {

@@ -61,9 +61,11 @@ func (l *decisionLog) noteFault(event, policyName string, err error) {
 	if err == nil && len(l.faults) == 0 || errors.Is(err, policy.ErrPending) {
 		return
 	}
-	if key := event + " " + policyName; err == nil {
+	switch key := event + " " + policyName; {
+	case err == nil && l.faults[key] != "":
 		delete(l.faults, key)
-	} else if l.faults[key] != err.Error() {
+		l.record(event, policyName, "it can run again", false)
+	case err != nil && l.faults[key] != err.Error():
 		l.faults[key] = err.Error()
 		l.record(event, policyName, "not run: "+err.Error(), true)
 	}

@@ -67,7 +67,7 @@ func TestAManagerOutlivesItsSensors(t *testing.T) {
 		t.Errorf("got %+v, %+v", status, saved)
 	}
 	b.values["a.inlet"] = 40
-	b.expect(period, "a: its sensors answer again", "a: keep_awake: wants 4 of its 4 nodes, and had wanted 2")
+	b.expect(period, "a: its sensors answer again", "a: it can run again", "a: keep_awake: wants 4 of its 4 nodes, and had wanted 2")
 	if b.saved["a"].Problem != "" {
 		t.Errorf("the problem stays: %s", b.saved["a"].Problem)
 	}

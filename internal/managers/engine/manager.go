@@ -10,6 +10,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/rolling"
 )
 
@@ -28,7 +29,8 @@ type manager struct {
 	// has is the manager's nodes, after allocations and loans. wants is how many nodes of its pool it asks for.
 	has   []fleet.NodeID
 	wants int
-	// keeps has the running nodes that it asks for by name, since they cannot tell whether they are idle.
+	// keeps has the running nodes that it asks for by name, so that no cheaper node takes their place: those that it
+	// found running, until a policy has set a number, and those that cannot tell whether they are idle.
 	keeps, avoids        []fleet.NodeID
 	scheduler, allocator string
 	demand               demandTracker
@@ -112,7 +114,11 @@ func (m *manager) begin(saved state.Manager) {
 
 func (m *manager) askForRunning(ids []fleet.NodeID) {
 	nodes, err := m.engine.World.Nodes()
-	m.wants += count(ids, func(id fleet.NodeID) bool { return err != nil || nodes[id].Power != fleet.Off })
+	running := collect.Filter(ids, func(id fleet.NodeID) bool { return err != nil || nodes[id].Power != fleet.Off })
+	m.wants += len(running)
+	if m.uses().demandsNodes {
+		m.keeps = nodeset.Of(m.keeps, running)
+	}
 }
 
 func count(ids []fleet.NodeID, test func(fleet.NodeID) bool) (n int) {

@@ -44,6 +44,10 @@ func (m *manager) handle(event message) {
 		hasDecided, err := h.run()
 		h.tieProperties()
 		h.noteAlert(hasDecided)
+		// The end of a fault comes before what the policy did, and a new fault after it.
+		if err == nil {
+			m.log.noteFault(event.event, p.Name, nil)
+		}
 		m.log.recordRun(event.event, p, h.done, h.readings)
 		m.log.noteFault(event.event, p.Name, err)
 	}

@@ -60,15 +60,15 @@ func (h *handler) changeWants(action string, amount policy.Value) (string, error
 		wants = min(asked, most)
 	}
 	wants = min(max(wants, h.limit("min_nodes", 0)), usable)
-	if action == "keep_awake" && h.keeps != nil {
-		h.keeps = nil
+	keeps := collect.Filter(unsure, func(id fleet.NodeID) bool {
+		return action != "keep_awake" && (wants < before || nodeset.Has(h.keeps, id))
+	})
+	if !slices.Equal(keeps, h.keeps) {
+		h.keeps = keeps
 		h.markChanged()
 	}
 	if wants == before {
 		return "", nil
-	}
-	if wants < before && action != "keep_awake" {
-		h.keeps = unsure
 	}
 	h.wants = wants
 	h.markChanged()

@@ -23,6 +23,8 @@ type Sensor struct {
 	Login      fleet.Settings    `json:"-"`
 	LoginTexts map[string]string `json:",omitempty"`
 
+	// PlainURL repeats a URL that is no secret, and so is part of the digest.
+	PlainURL string `json:",omitzero"`
 	// ObjectURL takes the place of URL if it names the object. With no JSONPath, the whole answer is the number.
 	IsHTTP              bool  `json:",omitzero"`
 	ObjectURL, JSONPath *Expr `json:",omitzero"`

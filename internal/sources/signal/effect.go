@@ -40,6 +40,30 @@ func EffectOf(site *config.Site, ledger *state.Ledger, demand string, now time.T
 	return effect
 }
 
+// Dormant is a demand block that starts no node because of its signals.
+type Dormant struct {
+	fleet.Demand
+	Why string
+}
+
+// DormantDemands goes by the readings in a ledger.
+func DormantDemands(site *config.Site, ledger *state.Ledger, now time.Time) (dormant []Dormant) {
+	for _, demand := range site.Demands {
+		if site.Conditions[demand.Name] == nil {
+			continue
+		}
+		switch effect, err := (values{site, ledger, now}).effect(demand.Name); {
+		case err != nil:
+			dormant = append(dormant, Dormant{demand, "it cannot be worked out: " + err.Error()})
+		case effect.Count == 0:
+			dormant = append(dormant, Dormant{demand, "its signals ask for no node"})
+		case effect.OnlyKeeps:
+			dormant = append(dormant, Dormant{demand, "its when has not yet held for " + site.Conditions[demand.Name].For.String()})
+		}
+	}
+	return dormant
+}
+
 // Demand returns a demand block as the signals have it. It is false for one that asks for nothing.
 func Demand(site *config.Site, demand fleet.Demand, in sources.Input) (fleet.Demand, bool) {
 	if site.Conditions[demand.Name] == nil {
@@ -121,6 +145,10 @@ func (v values) effect(demand string) (Effect, error) {
 		return effect, nil
 	}
 	count, err := v.eval(condition.Count, remembered)
+	// Many commands print -1 for an error, which ceil(-1 / 4) turns into a negative zero.
+	if err == nil && math.Signbit(count) {
+		err = errors.New("its count is below zero; if that is meant, write max(0, ...)")
+	}
 	// The margin keeps a product such as 0.1 * 30 from asking for a fourth node.
 	effect.Count = int(min(max(math.Ceil(count-1e-9), 0), whole-1))
 	return effect, err

@@ -97,6 +97,10 @@ func problems(site *config.Site, ledger *state.Ledger, now time.Time) (found []p
 			found = append(found, problem.New(problem.Source, fmt.Sprintf("demand %q", name), "it cannot be worked out, so it starts and stops nothing: "+err.Error()))
 		}
 	}
+	if celsius, isKnown := measuredSupply(site, ledger); isKnown && !isPlausibleSupply(celsius) {
+		found = append(found, problem.New(problem.Source, "supply_celsius", fmt.Sprintf(
+			"it is %g, which is not from %d to %d °C, so the estimates do not use it. Check the cooler, and the signal's unit", celsius, coldestSupply, warmestSupply)))
+	}
 	return found
 }
 

@@ -201,7 +201,7 @@ func (c *compiler) reference(e *hclsyntax.ScopeTraversalExpr) (hclsyntax.Express
 	case root != "var" && root != "local" && root != "each":
 		// The word is not quoted: it may be a password that lacks its quotes.
 		c.errorf(e.Range(), "Unknown name", "A bare word is not a value. %s",
-			diag.Hint(root, slices.Values(roots), "Put text in double quotes, or write var.NAME, local.NAME or each.NAME."))
+			diag.Hint(root, slices.Values(roots), "Put text in double quotes, or write var.NAME, local.NAME, each.NAME or signal.NAME."))
 	case name == "":
 		c.errorf(e.Range(), "Incomplete reference", "%s is not a value by itself. Write %s.NAME.", root, root)
 	case c.options.Constant:

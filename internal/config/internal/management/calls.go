@@ -30,6 +30,8 @@ func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
 		least--
 	}
 	switch {
+	case !known && !slices.Contains(t.roots, policy.MessageRef):
+		return t.fail(e.NameRange, "Unknown function", "There is no run-time function %.60q. Use min, max, abs, ceil, floor, try, average or predict.", e.Name)
 	case !known:
 		return t.fail(e.NameRange, "Unknown actuator", "There is no actuator or run-time function %.60q. %s", e.Name,
 			diag.Hint(e.Name, maps.Keys(policy.Functions), `For a command of your own, write run("NAME").`))
@@ -47,7 +49,7 @@ func (t *translator) call(e *hclsyntax.FunctionCallExpr) *policy.Expr {
 	for i, tree := range e.Args {
 		arg := t.as(tree, s.Params[min(i, len(s.Params)-1)])
 		result.Args = append(result.Args, arg)
-		if slices.Contains(s.Fixed, i) && arg.Op != policy.Constant {
+		if slices.Contains(s.Fixed, i) && Varies(tree) {
 			t.fail(tree.Range(), "Constant required", "This argument of %s is checked beforehand, so it cannot depend on anything at run time.", e.Name)
 		}
 	}

@@ -266,6 +266,7 @@ func (m *modelDecoder) checkPolicies() {
 		}
 	}
 	m.checkConflicts()
+	m.checkBounds()
 }
 
 func (m *modelDecoder) reportMisfit(pos diag.Pos, clause string) {

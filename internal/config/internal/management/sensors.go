@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/napctl/napctl/fleet"
@@ -70,14 +71,14 @@ func (x Expressions) source(block *syntax.Block, roots []policy.Op, others []str
 	case "exec":
 		s.Exec = x.command(body, defaultSensorTimeout, roots...)
 	case "prometheus":
-		s.URL, _ = decode.URL.Required(body, "prometheus")
+		decodeURL(body, kind, s)
 		s.Query = text(body.Require("query"))
 	case "http":
 		s.IsHTTP, s.JSONPath = true, text(body.Attribute("json_path"))
 		if Varies(body.Attribute("http").Expr) {
 			s.ObjectURL = text(body.Attribute("http"))
 		} else {
-			s.URL, _ = decode.URL.Required(body, "http")
+			decodeURL(body, kind, s)
 		}
 		checkText(body, "json_path", s.JSONPath, func(text string) error { _, err := jsonpath.Parse(text); return err })
 	case "snmp":
@@ -89,6 +90,20 @@ func (x Expressions) source(block *syntax.Block, roots []policy.Op, others []str
 		checkText(body, "nut", s.NUT, sensor.CheckUPS)
 	}
 	return s, body
+}
+
+var plainURLType = decode.NewType(decode.URL.Decode)
+
+// decodeURL takes a URL as a secret only if it may hold one. An edit to a secret takes effect with no apply, and another
+// URL gives another number.
+func decodeURL(body decode.Body, name string, s *policy.Sensor) {
+	attribute := body.Attribute(name)
+	if text, isText := attribute.Expr.(*hclsyntax.TemplateExpr); isText && text.IsStringLiteral() && !strings.ContainsAny(attribute.Source, "@?") {
+		s.URL, _ = plainURLType.Required(body, name)
+		s.PlainURL = s.URL.Reveal()
+		return
+	}
+	s.URL, _ = decode.URL.Required(body, name)
 }
 
 // checkText checks an attribute that is a constant. Any other is checked at each reading.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/util/suggest"
 )
 
 func (m *modelDecoder) checkConflicts() {
@@ -33,7 +34,7 @@ func (m *modelDecoder) warnOfInertPolicies(factsOf func(*policy.Model, *policy.C
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Policies)) {
 		p, pos := m.Policies[name], m.places["policy"][name]
-		why, tellsIdle := "no profile lists it", false
+		why, tellsIdle := "no am_class has a profile that lists it", false
 		for _, class := range m.classesThatMayRun(p) {
 			if why != "" {
 				why = m.WhyInert(p, class, facts[class])
@@ -66,4 +67,20 @@ func (m *modelDecoder) classesThatMayRun(p *policy.Policy) []*policy.Class {
 		return possible
 	}
 	return usual
+}
+
+// checkBounds warns of a min_nodes or a max_nodes that is misspelt, since a manager would then run with no bound.
+func (m *modelDecoder) checkBounds() {
+	for _, name := range slices.Sorted(maps.Keys(m.Classes)) {
+		properties, pos := m.Classes[name].Properties, m.places["mo_class"][name]
+		for _, property := range slices.Sorted(maps.Keys(properties)) {
+			bound, isClose := suggest.Closest(property, slices.Values([]string{"min_nodes", "max_nodes"}))
+			if _, isDeclared := properties[bound]; isClose && !isDeclared {
+				m.Report.Warnf(pos, "Property bounds nothing", "The property %.60q does not bound the manager's nodes. Did you mean %q?", property, bound)
+			}
+		}
+		if most, hasMost := properties["max_nodes"]; hasMost && properties["min_nodes"] > most {
+			m.Report.Warnf(pos, "Bounds conflict", "min_nodes is above max_nodes, so max_nodes has no effect. Correct one of them.")
+		}
+	}
 }
