@@ -167,3 +167,15 @@ func TestAJobThatSlurmFindsUnfitIsUnmet(t *testing.T) {
 	r.listJobs(`"node_count": 9, "state_reason": "PartitionNodeLimit"`, `"state_reason": "BadConstraints", "partition": "theirs"`, `"state_reason": "PartitionTimeLimit"`)
 	r.want("only the job in a partition with our nodes", "job 1: no nodes have what it asks for: its scheduler says PartitionNodeLimit")
 }
+
+func TestAJobWakesAnAvoidedNodeOnlyIfNoOtherSuitsIt(t *testing.T) {
+	r := newRig(t, "slurm", unlikeNodes)
+	r.runInVain("")
+	for _, id := range r.site.ResolveList("a[1-5],t1") {
+		r.Statuses[id].Avoided = "it is hot"
+	}
+	r.listJobs(`"partition": "cpu,gpu"`)
+	r.want("with a choice", "1 of g1")
+	r.listJobs(`"features": "ib"`)
+	r.want("with none", "1 of a4")
+}
