@@ -49,7 +49,7 @@ policy "follow" { do = keep_awake(sensor.rps / 100) }`)
 	s.wantOn("", "n1", "n2")
 
 	s.manage("--interval 300ms")
-	wantContains(t, s.call(200, "GET /v1/health", ""), `"manager":1`)
+	await(t, "the health route to count the problem", func() bool { return strings.Contains(s.call(200, "GET /v1/health", ""), `"manager":1`) })
 	s.write("rps", "800")
 	s.awaitManager(managerStatus{Name: "web", Profile: "follow", State: "running", Wants: 3})
 	s.awaitOn("n1", "n2", "n3")
@@ -115,7 +115,9 @@ policy "tell" {
 	s.manage("")
 	s.awaitLine("cooler", "20")
 	s.awaitReadings("web", `"setpoint":20`)
-	wantEqual(t, "the values that reached the cooler", slices.Compact(s.lines("cooler")), []string{"17", "16", "15", "20"})
+	// A command that outlasts a period may be overtaken by the next, so the earlier values vary.
+	reached := slices.Compact(s.lines("cooler"))
+	wantEqual(t, "the last values that reached the cooler", reached[len(reached)-2:], []string{"15", "20"})
 }
 
 func TestNewManagerSwapsNoRunningNodeUntilAPolicyHasDecided(t *testing.T) {
