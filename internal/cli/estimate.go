@@ -52,6 +52,9 @@ func estimateCommand(a *app) *cobra.Command {
 	return command
 }
 
+// fitDays is how many days of hourly samples it takes for a noisy room of 50 slots to give good plans throughout.
+const fitDays = 90
+
 func fitCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "fit [FILE]",
@@ -62,7 +65,7 @@ func fitCommand(a *app) *cobra.Command {
 		Example: "  napctl estimate fit --since 30d --out matrix.txt\n  napctl estimate fit log.csv --out matrix.txt",
 		Args:    fileOrStoredSamples,
 	}
-	flags, past := withStateOnly(a, command), withPast(command)
+	flags, past := withStateOnly(a, command), withPast(command, fitDays)
 	out := command.Flags().String("out", "", "save the matrix in `FILE`")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		site, err := flags.loader().Files()

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,11 +13,11 @@ import (
 	"github.com/napctl/napctl/internal/energy"
 )
 
-const defaultPast = 30 * 24 * time.Hour
+const defaultPastDays = 30
 
-func withPast(command *cobra.Command) *energy.Interval {
+func withPast(command *cobra.Command, days int) *energy.Interval {
 	past := &energy.Interval{}
-	command.Flags().Var((*pastFlag)(&past.From), "since", "begin at a `TIME`, or a duration ago (default: 30d before the end)")
+	command.Flags().Var((*pastFlag)(&past.From), "since", fmt.Sprintf("begin at a `TIME`, or a duration ago (default: %dd before the end)", days))
 	command.Flags().Var((*pastFlag)(&past.To), "until", "end just before a `TIME`, or a duration ago (default: now)")
 	command.PreRunE = func(*cobra.Command, []string) error {
 		end := past.To
@@ -24,7 +25,7 @@ func withPast(command *cobra.Command) *energy.Interval {
 			end = time.Now()
 		}
 		if past.From.IsZero() {
-			past.From = end.Add(-defaultPast)
+			past.From = end.Add(-time.Duration(days) * 24 * time.Hour)
 		}
 		if !past.From.Before(end) {
 			return errors.New("--since must be earlier than --until, which is now unless it is given")
@@ -40,7 +41,7 @@ func historyCommand(a *app) *cobra.Command {
 		Short:   "Show who did what, when, why and with what result",
 		Example: "  napctl history worker007\n  napctl history --since 2d --action off --json",
 	}
-	flags, past := withStateOnly(a, command), withPast(command)
+	flags, past := withStateOnly(a, command), withPast(command, defaultPastDays)
 	var query history.Query
 	command.Flags().StringVar(&query.User, "user", "", "only what `USER` did")
 	command.Flags().StringVar((*string)(&query.Action), "action", "", "only one `ACTION`, such as on, off or request")

@@ -26,7 +26,7 @@ func learnCommand(a *app) *cobra.Command {
 		Args: fileOrStoredSamples,
 	}
 	var o learn.Options
-	site, past, flags := withStateOnly(a, command), withPast(command), command.Flags()
+	site, past, flags := withStateOnly(a, command), withPast(command, defaultPastDays), command.Flags()
 	flags.StringVar(&o.Target, "target", "", "predict `COLUMN`")
 	flags.StringSliceVar(&o.Inputs, "inputs", nil, "predict from the columns `A,B` (default: every other column of numbers, or every signal)")
 	flags.StringVar((*string)(&o.Kind), "model", string(model.Tree), "fit this `KIND` of model: tree or linear")

@@ -26,7 +26,7 @@ func reportCommand(a *app) *cobra.Command {
 		Example: "  napctl report\n  napctl report --since 2027-01-01 --by month,tag --csv\n  napctl report --shadow --html trial.html",
 		Args:    noArgs,
 	}
-	flags, past := withStateOnly(a, command), withPast(command)
+	flags, past := withStateOnly(a, command), withPast(command, defaultPastDays)
 	var question accounts.Question
 	by := command.Flags().StringSlice("by", nil, "break down by `PART`: one of tag, rack or node, and one of day, week, month or year")
 	csv := command.Flags().Bool("csv", false, "print the rows as CSV")
@@ -89,7 +89,7 @@ func calibrateCommand(a *app) *cobra.Command {
 		Example: "  napctl calibrate\n  napctl calibrate --since 7d --out calibration.csv",
 		Args:    noArgs,
 	}
-	flags, past := withStateOnly(a, command), withPast(command)
+	flags, past := withStateOnly(a, command), withPast(command, defaultPastDays)
 	out := command.Flags().String("out", "", "save the figures in `FILE`, as CSV")
 	command.RunE = flags.onSite(func(ctx context.Context, c *control.Controller, _ []string) error {
 		if err := flags.checkOut(c.Workspace.Config, "--out", *out); err != nil {
