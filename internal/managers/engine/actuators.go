@@ -120,7 +120,7 @@ func (m *manager) setBlocked(blocked bool) (string, error) {
 	if blocked {
 		actuator = policy.BlockActuator
 	}
-	_, err := m.command(Command{Actuator: actuator})
+	_, err := m.commands.begin(Command{Actuator: actuator})
 	return actuator + "ed " + m.Name, err
 }
 
@@ -130,12 +130,12 @@ func (h *handler) choose(actuator string, chosen *string, choice string) (string
 	}
 	*chosen = choice
 	h.markChanged()
-	_, err := h.command(Command{Actuator: actuator, Choice: choice})
+	_, err := h.commands.begin(Command{Actuator: actuator, Choice: choice})
 	return "set its " + actuator + " to " + choice, err
 }
 
 func (h *handler) runActuator(name string) error {
-	a, err := h.command(Command{Actuator: name})
+	a, err := h.commands.begin(Command{Actuator: name})
 	if a != nil {
 		h.begun = append(h.begun, a)
 	}
@@ -161,7 +161,7 @@ func (h *handler) changeFrequency(which string, by int) (string, error) {
 	for _, id := range h.pool() {
 		level := h.engine.levels[id] + by
 		if node := nodes[id]; node.Ready && !node.Held && frequencyTargets[which](node) && level >= 0 && level < len(h.engine.Fleet.Nodes[id].Levels) {
-			_, failure := h.command(Command{Actuator: policy.FrequencyActuator, Node: id, Was: h.engine.levels[id], Level: level})
+			_, failure := h.commands.begin(Command{Actuator: policy.FrequencyActuator, Node: id, Was: h.engine.levels[id], Level: level})
 			err = errors.Join(err, failure)
 			h.engine.levels[id], changed = level, append(changed, id)
 		}
@@ -180,5 +180,5 @@ func (e *Engine) LevelCommand(name, node string, level int) (Command, error) {
 	if !isKnown || m == nil || m.class.Actuators[policy.FrequencyActuator] == nil || level < 0 || level >= len(e.Fleet.Nodes[id].Levels) {
 		return Command{}, ErrNotFound
 	}
-	return m.withArgs(Command{Actuator: policy.FrequencyActuator, Node: id, Level: level})
+	return m.commands.withArgs(Command{Actuator: policy.FrequencyActuator, Node: id, Level: level})
 }

@@ -115,7 +115,7 @@ func (e *Engine) Arrive(now time.Time, o Object, nodes []fleet.NodeID) error {
 	e.arrived[o.Name] = &policy.Object{Name: o.Name, Class: o.Class, Parent: o.Parent, Nodes: nodes}
 	m := e.addManager(e.arrived[o.Name])
 	if m != nil {
-		maps.Copy(m.set, o.Properties)
+		maps.Copy(m.properties.set, o.Properties)
 		m.begin(state.Manager{})
 	}
 	return nil
@@ -184,11 +184,11 @@ func (m *manager) status() Status {
 	if m.blocked {
 		s.Wants = 0
 	}
-	if m.isLost() {
+	if m.health.isLost() {
 		s.State = state.ManagerLost
 	}
 	for name := range m.class.Properties {
-		s.Properties[name] = m.property(name)
+		s.Properties[name] = m.properties.value(name)
 	}
 	for _, e := range m.uses().sensors {
 		value, err := m.lookup(message{})(e, nil)

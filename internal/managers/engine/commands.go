@@ -15,6 +15,14 @@ import (
 // ErrHeldBack marks the error of a command that was not run, because the site is paused or in doubt. The actuator has not failed.
 var ErrHeldBack = errors.New("held back")
 
+// commands runs one manager's actuators, and tries again those that fail.
+type commands struct {
+	manager  *manager
+	attempts map[subject]*attempt
+	// owed has the actuators that are to be run in the next period, to bring a device into line after a restart.
+	owed []string
+}
+
 // attempt follows a command from its first try to its last.
 type attempt struct {
 	Command
@@ -45,9 +53,9 @@ func (c Command) mirrorsState() bool {
 	return slices.Contains([]string{policy.BlockActuator, policy.SchedulerActuator, policy.AllocatorActuator}, c.subject().actuator)
 }
 
-// command begins a command. Its result is nil if there is nothing to wait for.
-func (m *manager) command(c Command) (*attempt, error) {
-	c, err := m.withArgs(c)
+// begin begins a command. Its result is nil if there is nothing to wait for.
+func (cs *commands) begin(c Command) (*attempt, error) {
+	c, err := cs.withArgs(c)
 	if err != nil {
 		return nil, err
 	}
@@ -56,25 +64,26 @@ func (m *manager) command(c Command) (*attempt, error) {
 	a.Command = c
 	if c.Command != nil && c.Actuator != policy.FrequencyActuator {
 		for _, name := range c.Properties() {
-			a.properties[name] = m.property(name)
+			a.properties[name] = cs.manager.properties.value(name)
 		}
 	}
-	delete(m.attempts, c.subject())
-	isUnderWay := m.try(a)
+	delete(cs.attempts, c.subject())
+	isUnderWay := cs.try(a)
 	if !isUnderWay {
 		return nil, nil
 	}
-	m.attempts[c.subject()] = a
+	cs.attempts[c.subject()] = a
 	return a, nil
 }
 
-func (m *manager) try(a *attempt) (isUnderWay bool) {
+func (cs *commands) try(a *attempt) (isUnderWay bool) {
 	a.tries, a.hasFailed = a.tries+1, false
-	return m.engine.World.Do(a.Command)
+	return cs.manager.engine.World.Do(a.Command)
 }
 
 // withArgs returns c with the arguments of its actuator's command evaluated.
-func (m *manager) withArgs(c Command) (Command, error) {
+func (cs *commands) withArgs(c Command) (Command, error) {
+	m := cs.manager
 	c.Manager, c.Command = m.Name, m.class.Actuators[c.Actuator]
 	if c.Command == nil {
 		return c, nil
@@ -100,19 +109,25 @@ func (m *manager) withArgs(c Command) (Command, error) {
 
 // Ended takes the result of a command that was under way. A failure undoes what the command was assumed to do.
 func (e *Engine) Ended(now time.Time, command Command, err error) {
-	m, a := e.managers[command.Manager], command.attempt
 	e.now = now
-	if m == nil || !m.isHere() {
-		return
+	if m := e.managers[command.Manager]; m != nil && m.isHere() {
+		m.commands.ended(command, err)
+		m.health.review()
 	}
-	latest := m.attempts[command.subject()]
+}
+
+func (cs *commands) ended(command Command, err error) {
+	m, a := cs.manager, command.attempt
+	latest := cs.attempts[command.subject()]
 	if err == nil {
-		delete(m.failures, command.subject().actuator)
-		m.confirm(a.properties, latest != a && latest != nil && latest.hasFailed)
-		if latest == a {
-			delete(m.attempts, command.subject())
+		delete(m.health.failures, command.subject().actuator)
+		m.properties.confirm(a.properties, latest != a && latest != nil && latest.hasFailed)
+		if len(a.properties) > 0 {
+			m.markChanged()
 		}
-		m.reviewProblem()
+		if latest == a {
+			delete(cs.attempts, command.subject())
+		}
 		return
 	}
 	if a.fault != err.Error() {
@@ -121,50 +136,50 @@ func (e *Engine) Ended(now time.Time, command Command, err error) {
 	a.hasFailed, a.fault = true, err.Error()
 	isHeldBack := errors.Is(err, ErrHeldBack)
 	if !isHeldBack {
-		m.failures[command.subject().actuator], m.hasNewFailure = fmt.Sprintf("its actuator %q failed: %v", command.Actuator, err), true
+		m.health.failures[command.subject().actuator], m.health.hasNewFailure = fmt.Sprintf("its actuator %q failed: %v", command.Actuator, err), true
 	}
-	if command.Actuator == policy.FrequencyActuator && e.levels[command.Node] == command.Level {
-		e.levels[command.Node] = command.Was
+	if command.Actuator == policy.FrequencyActuator && m.engine.levels[command.Node] == command.Level {
+		m.engine.levels[command.Node] = command.Was
 	}
 	if latest == a {
-		m.rollBack(a.properties)
+		m.properties.rollBack(a.properties)
 		if !a.mirrorsState() && (isHeldBack || a.tries >= m.class.Manager.MaxTries) {
-			delete(m.attempts, command.subject())
+			delete(cs.attempts, command.subject())
 		}
 	}
 	m.markChanged()
-	m.reviewProblem()
 }
 
-// retryCommands tries each failed command again that no policy has replaced.
-func (m *manager) retryCommands() {
-	for _, actuator := range m.owed {
-		if c := m.mirrorCommand(actuator); m.attempts[c.subject()] == nil {
-			_, err := m.command(c)
+// retry tries each failed command again that no policy has replaced.
+func (cs *commands) retry() {
+	m := cs.manager
+	for _, actuator := range cs.owed {
+		if c := cs.mirrorCommand(actuator); cs.attempts[c.subject()] == nil {
+			_, err := cs.begin(c)
 			m.log.noteFault(policy.OnStart, "", err)
 		}
 		m.markChanged()
 	}
-	m.owed = nil
-	for _, key := range m.failedSubjects() {
-		a := m.attempts[key]
+	cs.owed = nil
+	for _, key := range cs.failedSubjects() {
+		a := cs.attempts[key]
 		if a.Actuator == policy.FrequencyActuator {
 			if nodes, err := m.engine.World.Nodes(); err != nil || !nodes[a.Node].Ready || nodes[a.Node].Held || m.engine.levels[a.Node] != a.Was {
-				delete(m.attempts, key)
+				delete(cs.attempts, key)
 				continue
 			}
 			m.engine.levels[a.Node] = a.Level
 		}
 		for name, value := range a.properties {
-			m.setProperty(name, value)
+			m.properties.put(name, value)
 		}
-		m.try(a)
+		cs.try(a)
 		m.markChanged()
 	}
 }
 
-func (m *manager) failedSubjects() (failed []subject) {
-	for key, a := range m.attempts {
+func (cs *commands) failedSubjects() (failed []subject) {
+	for key, a := range cs.attempts {
 		if a.hasFailed {
 			failed = append(failed, key)
 		}
@@ -176,7 +191,8 @@ func (m *manager) failedSubjects() (failed []subject) {
 }
 
 // mirrorCommand returns the command that tells an actuator's device of the manager's present state.
-func (m *manager) mirrorCommand(actuator string) Command {
+func (cs *commands) mirrorCommand(actuator string) Command {
+	m := cs.manager
 	if actuator == policy.BlockActuator && !m.blocked {
 		actuator = policy.UnblockActuator
 	}
@@ -184,15 +200,33 @@ func (m *manager) mirrorCommand(actuator string) Command {
 }
 
 // owedActuators lists those that must still be run if the daemon restarts now.
-func (m *manager) owedActuators() []string {
+func (cs *commands) owedActuators() []string {
 	owed := map[string]bool{}
-	for _, actuator := range m.owed {
+	for _, actuator := range cs.owed {
 		owed[actuator] = true
 	}
-	for key, a := range m.attempts {
+	for key, a := range cs.attempts {
 		if a.mirrorsState() && a.fault != "" {
 			owed[key.actuator] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(owed))
+}
+
+// isCarried reports whether a command that is under way, or is to be retried, takes a property to a device.
+func (cs *commands) isCarried(property string) bool {
+	for _, a := range cs.attempts {
+		if _, carries := a.properties[property]; carries {
+			return true
+		}
+	}
+	return false
+}
+
+// dropRetriesOf is for a property that has a new value, since a retry would take the older value to the device.
+func (cs *commands) dropRetriesOf(property string) {
+	maps.DeleteFunc(cs.attempts, func(_ subject, a *attempt) bool {
+		_, carries := a.properties[property]
+		return carries && a.hasFailed && !a.mirrorsState()
+	})
 }

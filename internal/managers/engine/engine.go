@@ -137,9 +137,8 @@ func (e *Engine) addManager(object *policy.Object) *manager {
 	}
 	m := &manager{
 		engine: e, Object: object, class: class, has: object.Nodes,
-		timers: map[string]time.Time{}, alerts: map[string]*alert{},
+		timers: map[string]time.Time{}, alerts: map[string]*alert{}, properties: newProperties(object, class),
 	}
-	m.restoreProperties(state.Manager{})
 	m.forgetRun()
 	if e.IsShared {
 		m.shadow = &shadow{}

@@ -11,7 +11,6 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
-	"github.com/napctl/napctl/internal/util/rolling"
 )
 
 // manager is the autonomic manager of one object.
@@ -34,14 +33,9 @@ type manager struct {
 	keeps, avoids        []fleet.NodeID
 	scheduler, allocator string
 	demand               demandTracker
-	// set holds the properties that were set at run time. confirmed has a device's value of each that is ahead of it, and
-	// carriers the actuator that last took each to a device.
-	set, confirmed map[string]float64
-	carriers       map[string]string
-	// owed has the actuators that are to be run in the next period, to bring a device into line after a restart.
-	owed   []string
-	timers map[string]time.Time
-	alerts map[string]*alert
+	properties           properties
+	timers               map[string]time.Time
+	alerts               map[string]*alert
 
 	// cachedPool is the result of pool, if isPoolCurrent.
 	cachedPool    []fleet.NodeID
@@ -51,17 +45,15 @@ type manager struct {
 	// The rest lasts only while the manager runs in this process.
 	hasStarted bool
 	cycles     int
-	health
-	attempts map[subject]*attempt
-	averages map[*policy.Expr]rolling.Mean
-	// holdsSince has, for each condition with a `for` that holds, since when it has.
-	holdsSince map[*policy.Expr]time.Time
+	health     health
+	commands   commands
+	memory     memory
 	log        decisionLog
 }
 
 func (m *manager) forgetRun() {
-	m.hasStarted, m.cycles, m.health, m.log = false, 0, health{failures: map[string]string{}}, newDecisionLog(m.engine, m.Name)
-	m.attempts, m.averages, m.holdsSince = map[subject]*attempt{}, map[*policy.Expr]rolling.Mean{}, map[*policy.Expr]time.Time{}
+	m.hasStarted, m.cycles, m.health, m.memory, m.log = false, 0, newHealth(m), newMemory(), newDecisionLog(m.engine, m.Name)
+	m.commands = commands{m, map[subject]*attempt{}, m.commands.owedActuators()}
 }
 
 func (m *manager) profile() string { return cmp.Or(m.chosen, m.class.Manager.Profile) }
@@ -143,43 +135,43 @@ func (m *manager) cycle() {
 	}
 	m.noteDemand()
 	m.raiseToMinimum()
-	hasSensorFailed := m.checkSensors()
-	m.advanceAverages()
+	hasSensorFailed := m.health.checkSensors()
+	m.memory.advanceAverages(m.engine.now, m.uses().averages, m.lookup(message{}))
 	if !m.hasStarted {
 		m.hasStarted = true
 		m.post(m.neighbours(), message{kind: initialise})
 		m.handle(message{event: policy.OnStart})
 	}
 	if hasSensorFailed {
-		m.reviewProblem()
+		m.health.review()
 		m.handle(message{event: policy.OnSensorFailed})
 	}
-	if m.hasNewFailure {
-		m.hasNewFailure = false
+	if m.health.hasNewFailure {
+		m.health.hasNewFailure = false
 		m.handle(message{event: policy.OnActuatorFailed})
 	}
 	for _, event := range m.class.Events {
 		if event.When == nil {
 			continue
 		}
-		outcome, err := m.test(event.When, event.For, m.lookup(message{}))
+		outcome, err := m.memory.test(m.engine.now, event.When, event.For, m.lookup(message{}))
 		m.log.noteFault(event.Name, "", err)
 		if outcome == holds {
 			m.handle(message{event: event.Name})
 		}
 	}
 	m.handle(message{event: policy.OnTimer})
-	m.retryCommands()
+	m.commands.retry()
 	m.endAlerts()
-	m.reviewProblem()
+	m.health.review()
 }
 
 func (m *manager) halt() {
 	if m.halted == "" {
 		m.post(m.neighbours(), message{kind: destroy})
 	}
-	m.halted, m.hasStarted, m.health = state.ManagerStopped, false, health{failures: map[string]string{}}
-	clear(m.holdsSince)
+	m.halted, m.hasStarted, m.health = state.ManagerStopped, false, newHealth(m)
+	clear(m.memory.holdsSince)
 	clear(m.alerts)
 	m.markChanged()
 }
@@ -204,10 +196,10 @@ func (m *manager) save() state.Manager {
 		Class: m.Class, Parent: m.Parent, Arrived: m.engine.arrived[m.Name] != nil, Declared: m.engine.hostList(m.Nodes), Has: m.engine.hostList(m.has),
 		Profile: m.chosen, Halted: m.halted, Blocked: m.blocked, Pool: m.engine.hostList(m.pool()), Wants: m.wanted(),
 		OnlyWatches: !m.uses().demandsNodes, Keeps: m.engine.hostList(m.keeps), Avoids: m.engine.hostList(m.avoids),
-		Timers: maps.Clone(m.timers), Problem: m.problem, Owed: m.owedActuators(),
+		Timers: maps.Clone(m.timers), Problem: m.health.problem, Owed: m.commands.owedActuators(),
 		Scheduler: m.scheduler, Allocator: m.allocator, Forecast: m.demand.encode(),
 	}
-	m.saveProperties(&record)
+	m.properties.save(&record, m.commands.isCarried)
 	for name, a := range m.alerts {
 		if record.Alerts == nil {
 			record.Alerts = map[string]string{}
@@ -232,7 +224,7 @@ func (m *manager) restore(record state.Manager) {
 	if record.Halted == state.ManagerStopped {
 		m.halted = record.Halted
 	}
-	m.problem, m.owed = record.Problem, slices.Clone(record.Owed)
+	m.health.problem = record.Problem
 	m.scheduler, m.allocator, m.demand.saved = record.Scheduler, record.Allocator, record.Forecast
 	if m.checkProfile(record.Profile) == nil {
 		m.chosen = record.Profile
@@ -253,7 +245,8 @@ func (m *manager) restore(record state.Manager) {
 		m.has = has
 		m.nodesChanged()
 	}
-	m.restoreProperties(record)
+	outdated := m.properties.restore(record)
+	m.commands.owed = slices.Concat(record.Owed, outdated)
 	m.setTimers(record.Timers)
 	for _, level := range record.Levels {
 		for _, id := range m.engine.lookUp(level.Nodes) {

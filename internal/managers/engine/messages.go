@@ -137,7 +137,7 @@ func (m *manager) setProfile(profile, by string) {
 	// What the last profile's policies had seen may be out of date by the time that they run again.
 	for _, p := range m.engine.Model.Policies {
 		if !slices.Contains(m.engine.Model.Profiles[profile], p) {
-			delete(m.holdsSince, p.When)
+			delete(m.memory.holdsSince, p.When)
 			m.log.forget(p)
 		}
 	}

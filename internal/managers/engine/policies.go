@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/napctl/napctl/internal/managers/policy"
 )
@@ -68,7 +67,7 @@ func (h *handler) run() (hasDecided bool, err error) {
 	}
 	action := p.Do
 	if p.When != nil {
-		outcome, err := h.test(p.When, p.For, lookup)
+		outcome, err := h.memory.test(h.engine.now, p.When, p.For, lookup)
 		if outcome == undecided {
 			return false, err
 		}
@@ -80,34 +79,6 @@ func (h *handler) run() (hasDecided bool, err error) {
 		_, err = h.perform(action, lookup)
 	}
 	return err == nil, err
-}
-
-// outcome is what a condition comes to.
-type outcome uint8
-
-const (
-	// undecided is a condition that cannot be evaluated, or that has not yet held for as long as it must.
-	undecided outcome = iota
-	fails
-	holds
-)
-
-func (m *manager) test(when *policy.Expr, atLeast time.Duration, lookup policy.Lookup) (outcome, error) {
-	value, err := when.Eval(lookup)
-	switch {
-	case err != nil:
-		return undecided, err
-	case value.Number == 0:
-		delete(m.holdsSince, when)
-		return fails, nil
-	case atLeast == 0:
-		return holds, nil
-	}
-	m.holdsSince[when] = cmp.Or(m.holdsSince[when], m.engine.now)
-	if m.engine.now.Sub(m.holdsSince[when]) < atLeast {
-		return undecided, nil
-	}
-	return holds, nil
 }
 
 // perform reports whether an action had any effect.

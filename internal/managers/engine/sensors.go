@@ -88,15 +88,15 @@ func (m *manager) lookup(event message) policy.Lookup {
 				err = fmt.Errorf("signal %s: %w", e.Name, err)
 			}
 		case e.Op == policy.PropertyRef:
-			value.Number = m.property(e.Name)
+			value.Number = m.properties.value(e.Name)
 		case e.Op == policy.ObjectRef:
-			value.Text = map[string]string{"name": m.Name, "profile": m.profile(), "scheduler": m.scheduler, "allocator": m.allocator, "problem": m.problem}[e.Name]
+			value.Text = map[string]string{"name": m.Name, "profile": m.profile(), "scheduler": m.scheduler, "allocator": m.allocator, "problem": m.health.problem}[e.Name]
 		case e.Op == policy.MessageRef:
 			return event.field(e.Name)
 		case e.Name == policy.Forecast:
 			value.Number, err = m.forecast(args[0].Duration())
 		case e.Name == policy.Average:
-			value.Number = m.averages[e].Or(args[0].Number)
+			value.Number = m.memory.averages[e].Or(args[0].Number)
 		case e.Name == policy.TimeOfDay, e.Name == policy.DayOfWeek:
 			value.Number = m.engine.readClock(e.Name, args)
 		case e.Name == "child":
@@ -105,15 +105,6 @@ func (m *manager) lookup(event message) policy.Lookup {
 			value.Number, err = m.senseChildren(policy.Children, args[0].Text, e.Name)
 		}
 		return value, err
-	}
-}
-
-// advanceAverages adds this period's reading to each call of average.
-func (m *manager) advanceAverages() {
-	for _, call := range m.uses().averages {
-		if value, err := call.Args[0].Eval(m.lookup(message{})); err == nil {
-			m.averages[call] = m.averages[call].With(m.engine.now, value.Number, call.Args[1].Value.Duration())
-		}
 	}
 }
 
@@ -174,7 +165,7 @@ func (m *manager) senseChildren(target, sensor, function string) (float64, error
 			return 0, failure
 		} else if child.class.Sensor(sensor) == nil {
 			// A child reports its own sensors itself.
-			m.noteSensorFault(fmt.Sprintf("the sensor %q of its child %s cannot be read: %v", sensor, child.Name, err))
+			m.health.noteSensorFault(fmt.Sprintf("the sensor %q of its child %s cannot be read: %v", sensor, child.Name, err))
 		}
 	}
 	switch {

@@ -108,7 +108,7 @@ func (e *Engine) Yield(name string) bool {
 	}
 	m := e.managers[name]
 	m.markChanged()
-	m.shadow, m.owed = &shadow{}, m.owedActuators()
+	m.shadow = &shadow{}
 	m.forgetRun()
 	return true
 }

@@ -184,7 +184,7 @@ func TestTheFiveMessagesCrossMembers(t *testing.T) {
 	c, a, b := newTalkers(t)
 	c.must(a.Raise(c.clock, "room", "flip"))
 	// The shadow does not show the first profile yet when the second is given.
-	a.managers["room"].set["heard"] = 0
+	a.managers["room"].properties.set["heard"] = 0
 	c.must(a.Raise(c.clock, "room", "flip"))
 	c.expect(0, "a/room: gave the profile other to hpc", "b/hpc: room set its profile to other",
 		"a/room: gave the profile system to hpc", "b/hpc: room set its profile to system")

@@ -87,7 +87,7 @@ func (m *manager) raiseToMinimum() {
 // limit returns a bound on an object's nodes, if its class has that property.
 func (m *manager) limit(property string, otherwise int) int {
 	if _, has := m.class.Properties[property]; has {
-		return int(max(min(m.property(property), math.MaxInt32), 0))
+		return int(max(min(m.properties.value(property), math.MaxInt32), 0))
 	}
 	return otherwise
 }

@@ -140,6 +140,14 @@ func (m *Model) ArePeers(a, b string) bool {
 	return slices.Contains(m.Peers, [2]string{a, b}) || slices.Contains(m.Peers, [2]string{b, a})
 }
 
+// PropertyOf returns a property of one of the class's objects, as the configuration has it.
+func (c *Class) PropertyOf(o *Object, name string) float64 {
+	if value, isOwn := o.Properties[name]; isOwn {
+		return value
+	}
+	return c.Properties[name]
+}
+
 // HasEvent reports whether anything can raise an event at the class's managers.
 func (m *Model) HasEvent(c *Class, name string) bool { return slices.Contains(m.eventsOf(c), name) }
 

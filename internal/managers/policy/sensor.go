@@ -107,12 +107,10 @@ func (s *Sensor) HasSource() bool { return s.Timeout > 0 }
 // Declared looks up an object's name and properties as the configuration has them.
 func (m *Model) Declared(o Object) Lookup {
 	return func(e *Expr, _ []Value) (Value, error) {
-		class := m.Classes[o.Class]
-		if value, isOwn := o.Properties[e.Name]; e.Op == PropertyRef && isOwn {
-			return Value{Number: value}, nil
-		} else if e.Op == PropertyRef {
-			return Value{Number: class.Properties[e.Name]}, nil
-		} else if e.Name == "profile" && class.Manager != nil {
+		switch class := m.Classes[o.Class]; {
+		case e.Op == PropertyRef:
+			return Value{Number: class.PropertyOf(&o, e.Name)}, nil
+		case e.Name == "profile" && class.Manager != nil:
 			return Value{Text: class.Manager.Profile}, nil
 		}
 		return Value{Text: phrase.If(e.Name == "name", o.Name)}, nil
