@@ -20,18 +20,29 @@ import (
 // samplingTimeout is how long all of a site's devices have to give their readings. A meter has its own timeout.
 const samplingTimeout = 30 * time.Second
 
-// ReadSensors reads the meters, and the sensors of the nodes that were last seen on. It calls devicesDone once it has no
-// more use for the devices, since a meter may take much longer. With forManagers, it also reads the nodes that are off if a policy
-// needs their inlets: a rack that has been emptied for its heat must still be seen to cool.
-func (c *Controller) ReadSensors(ctx context.Context, forManagers bool, devicesDone func()) (*metering.Readings, *metering.Measurements, error) {
+// ReadSensors reads the meters, and the sensors of the nodes that were last seen on. It also reads the nodes that are off if a
+// policy needs their inlets: a rack that has been emptied for its heat must still be seen to cool. It calls devicesDone once
+// it has no more use for the devices, since a meter may take much longer.
+func (c *Controller) ReadSensors(ctx context.Context, devicesDone func()) (*metering.Readings, *metering.Measurements, error) {
 	o, err := observe.LastReadings(ctx, c.Workspace)
 	if err != nil {
 		devicesDone()
 		return nil, nil, err
 	}
-	evenIfOff := forManagers && c.Workspace.Config.Management.ReadsSensor(policy.MeasuredInlet, policy.OverRedLine)
-	readings := c.readSensors(ctx, o, evenIfOff, devicesDone)
+	readings := c.readSensors(ctx, o, c.Workspace.Config.Management.ReadsSensor(policy.MeasuredInlet, policy.OverRedLine), devicesDone)
 	return readings, metering.Measure(c.Workspace.Config, o, readings), nil
+}
+
+// readSensorsOfRun is ReadSensors for a run that has no managers, and so needs only the readings of the nodes that are on.
+func (c *Controller) readSensorsOfRun(ctx context.Context) (*metering.Readings, error) {
+	// The next run may begin during a slow meter, and must find the BMCs' sessions free.
+	closeDevices := func() { _ = c.CloseDevices() }
+	o, err := observe.LastReadings(ctx, c.Workspace)
+	if err != nil {
+		closeDevices()
+		return nil, err
+	}
+	return c.readSensors(ctx, o, false, closeDevices), nil
 }
 
 // Measure reads the meters, and the sensors of the nodes that are on in an observation. It stores nothing.
@@ -64,8 +75,7 @@ func (c *Controller) record(ctx context.Context, job Job, round *Round) {
 	update := metering.Update{Began: round.Observation.At}
 	var err error
 	if job.Samples {
-		// The next run may begin during a slow meter, and must find the BMCs' sessions free.
-		update.Readings, _, err = c.ReadSensors(ctx, false, func() { _ = c.CloseDevices() })
+		update.Readings, err = c.readSensorsOfRun(ctx)
 	}
 	if err == nil && (job.Samples || round.Result != nil) {
 		round.Energy, err = c.recorder.Record(ctx, update)

@@ -45,7 +45,7 @@ func (s *sampler) prepare(ctx context.Context) (observed func(err error)) {
 // sample records through the callers' connection to the state, so that no step's journal entry queues behind it.
 func (s *sampler) sample(ctx context.Context, releaseDevices func()) {
 	var energy *metrics.Energy
-	readings, measurements, err := s.g.forRounds.ReadSensors(ctx, true, releaseDevices)
+	readings, measurements, err := s.g.forRounds.ReadSensors(ctx, releaseDevices)
 	if err == nil && ctx.Err() == nil {
 		s.g.managers.Measured(measurements)
 		energy, err = s.g.forCallers.RecordReadings(ctx, readings)

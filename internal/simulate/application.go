@@ -30,6 +30,8 @@ type application struct {
 	// nodes is in ascending order. ranked has the same nodes in the order in which they are given requests.
 	nodes, ranked []fleet.NodeID
 	began         time.Duration
+	// isDemandedByManager says that it has a manager which asks for its nodes.
+	isDemandedByManager bool
 	// second is the next second to be served, counted from began.
 	second   int
 	waiting  []arrival

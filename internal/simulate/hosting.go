@@ -131,7 +131,10 @@ func (h *hosting) admit(a *application, free []fleet.NodeID) {
 	if err := r.engine.Arrive(r.clock(), o, a.nodes); err != nil {
 		r.warn("Application %s has no manager: %v.", a.Name, err)
 		a.Class = ""
+		return
 	}
+	model := r.config.Management
+	a.isDemandedByManager = model.DemandsNodes(model.Classes[a.Class], "")
 }
 
 func (h *hosting) depart(a *application) {
@@ -146,7 +149,7 @@ func (h *hosting) depart(a *application) {
 // quotas keeps on the nodes of each application that has no manager, or one that only watches.
 func (h *hosting) quotas() (quotas []sources.Quota) {
 	for _, a := range h.running {
-		if model := h.run.config.Management; a.Class == "" || !model.DemandsNodes(model.Classes[a.Class], "") {
+		if !a.isDemandedByManager {
 			quotas = append(quotas, sources.Quota{Name: "application " + a.Name, Pool: a.nodes, Count: len(a.nodes)})
 		}
 	}

@@ -110,7 +110,8 @@ func (o *observed) parseEntry(decoder *json.Decoder) error {
 		return err
 	}
 	list, _ := key.(string)
-	if name, isSignal := strings.CutPrefix(list, "signal."); isSignal && o.site.Signal(name) != nil {
+	name, isSignal := strings.CutPrefix(list, "signal.")
+	if isSignal && o.site.Signal(name) != nil {
 		value, err := decoder.Token()
 		number, isNumber := value.(float64)
 		if _, isListed := o.signals[name]; err == nil && (!isNumber || isListed) {
@@ -119,8 +120,8 @@ func (o *observed) parseEntry(decoder *json.Decoder) error {
 		o.signals[name] = number
 		return err
 	}
-	if _, isNode := o.site.Resolve(list); !isNode && len(o.site.Signals) > 0 && strings.HasPrefix(list, "signal.") {
-		return fmt.Errorf("there is no signal %.60q", strings.TrimPrefix(list, "signal."))
+	if _, isNode := o.site.Resolve(list); !isNode && len(o.site.Signals) > 0 && isSignal {
+		return fmt.Errorf("there is no signal %.60q", name)
 	}
 	if names, _ := fleet.ExpandHosts(list); slices.ContainsFunc(names, func(h fleet.Host) bool { return o.site.DeclaresVM(h.Name) }) {
 		return o.parseHostOf(names, decoder)

@@ -95,6 +95,7 @@ func (v *Controller) needsNoPlan(seen []Sighting, quotas []sources.Quota) bool {
 // markNeeded is false if some quota is short, or leaves the planner a choice of nodes.
 func (v *Controller) markNeeded(seen []Sighting, quotas []sources.Quota) bool {
 	clear(v.shortcut.needed)
+	areAlike := v.shortcut.alike && !slices.ContainsFunc(seen, func(s Sighting) bool { return s.IsAvoided })
 	for _, quota := range quotas {
 		up, certain := 0, 0
 		for _, id := range quota.Pool {
@@ -108,7 +109,7 @@ func (v *Controller) markNeeded(seen []Sighting, quotas []sources.Quota) bool {
 		if certain >= quota.Count {
 			continue
 		}
-		if up != quota.Count || (!v.shortcut.alike || slices.ContainsFunc(seen, func(s Sighting) bool { return s.IsAvoided })) && up < len(quota.Pool) {
+		if up != quota.Count || !areAlike && up < len(quota.Pool) {
 			return false
 		}
 		for _, id := range quota.Pool {

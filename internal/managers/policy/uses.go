@@ -14,8 +14,10 @@ func (m *Model) PartsOf(c *Class, profile string) iter.Seq[*Expr] {
 			}
 		}
 		for _, p := range m.Profiles[profile] {
-			if !p.When.walk(yield) || !p.Do.walk(yield) || !p.Else.walk(yield) {
-				return
+			for e := range p.Parts() {
+				if !yield(e) {
+					return
+				}
 			}
 		}
 	}

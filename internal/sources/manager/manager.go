@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
@@ -25,7 +26,7 @@ func Sources(site *config.Site, _ string) sources.Set { return sources.Set{sourc
 
 // Demands has none for a manager that is blocked, that only watches, or whose object has left the configuration.
 func (s source) Demands(in sources.Input) (demands []fleet.Demand) {
-	avoided := Avoided(s.site, in.Ledger.Managers)
+	avoided := sync.OnceValue(func() map[fleet.NodeID]string { return Avoided(s.site, in.Ledger.Managers) })
 	for _, name := range slices.SortedFunc(maps.Keys(in.Ledger.Managers), fleet.CompareNames) {
 		m := in.Ledger.Managers[name]
 		if !isManaged(s.site, name, m) || m.Wants == 0 || m.Blocked || s.onlyWatches(name, m) {
@@ -33,7 +34,7 @@ func (s source) Demands(in sources.Input) (demands []fleet.Demand) {
 		}
 		pool := s.site.ResolveList(m.Pool)
 		demands = append(demands, in.Demand(sources.Quota{Name: "manager " + name, Pool: pool, Count: m.Wants}))
-		kept := collect.Filter(s.site.ResolveList(m.Keeps), func(id fleet.NodeID) bool { return in.IsOn(id) && nodeset.Has(pool, id) && avoided[id] == "" })
+		kept := collect.Filter(s.site.ResolveList(m.Keeps), func(id fleet.NodeID) bool { return in.IsOn(id) && nodeset.Has(pool, id) && avoided()[id] == "" })
 		if len(kept) > 0 {
 			demands = append(demands, fleet.Demand{Name: "manager " + name + ", for the nodes that may not be idle", Needs: nodeset.NeedAll(kept)})
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -66,17 +67,11 @@ func DormantDemands(site *config.Site, ledger *state.Ledger, now time.Time) (dor
 
 // Demand returns a demand block as the signals have it. It is false for one that asks for nothing.
 func Demand(site *config.Site, demand fleet.Demand, in sources.Input) (fleet.Demand, bool) {
-	if site.Conditions[demand.Name] == nil {
-		return demand, true
-	}
 	effect := EffectOf(site, in.Ledger.Ledger, demand.Name, in.At)
 	if effect == (Effect{Count: whole}) {
 		return demand, true
 	}
-	var pool []fleet.NodeID
-	for id := range demand.Needs.Names() {
-		pool = append(pool, id)
-	}
+	pool := slices.Collect(demand.Needs.Names())
 	if effect.OnlyKeeps {
 		pool = collect.Filter(pool, in.IsOn)
 	}
