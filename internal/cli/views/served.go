@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
@@ -35,8 +36,11 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	*s = Status{
-		Fleet: &fleet.Fleet{}, Observation: &observe.Observation{Ledger: &state.Ledger{Observed: document.Observed}},
+		Fleet: &fleet.Fleet{}, Observation: &observe.Observation{Ledger: &state.Ledger{Observed: document.Observed, Signals: map[string]state.Signal{}}},
 		Paused: document.Paused, WaitingJobs: document.WaitingJobs, Cached: !document.Observed.IsZero(),
+	}
+	for name, signal := range document.Signals {
+		s.Ledger.Signals[name] = state.Signal{Value: *cmp.Or(signal.Value, new(0.0)), At: signal.Time, Fault: signal.Fault}
 	}
 	for _, p := range document.Problems {
 		s.Problems = append(s.Problems, problem.New(p.Kind, p.Subject, p.Detail))
