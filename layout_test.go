@@ -26,13 +26,14 @@ var layers = [][]string{
 	internal("sensor simulate/scenario"),
 	append(internal("config state"), "planner"),
 	// The engine is here so that a manager can reach neither the executor nor the controller, and so switches nothing.
-	append(internal("accounts cli/importer cli/reformat config/accepted control/executor control/infer managers/engine notify"), "config", "state"),
+	append(internal("accounts cli/importer cli/reformat config/accepted control/executor control/infer managers/engine notify testing/fleetgen"), "config", "state"),
 	internal("control/internal"),
 	// The controller's stages, in the order in which a plan passes through them. A source comes before anything that can switch a node.
 	internal("control/workspace"),
 	internal("control/internal/nodestate sources"),
 	internal("control/observe"),
-	internal("control/diagnose control/history control/ledger control/propose"),
+	internal("control/diagnose control/history control/propose"),
+	internal("control/ledger"),
 	internal("control/metering control/planfile control/run control/virtual"),
 	internal("control"),
 	internal("daemon managers/supervisor simulate"),

@@ -122,4 +122,11 @@ type Demand struct {
 	During Schedule
 	// Obstacle, for a demand whose Needs cannot hold, is the reason to report in the place of the planner's own.
 	Obstacle string
+
+	// Priority says which demand is served first when the caps leave too little room for all. Higher goes first.
+	Priority int
+	// IsPool says that a part of the need is worth having. Under a cap, any other demand is served whole or not at all.
+	IsPool bool
+	// IsFirm says that the running nodes which the need names are never shed for a cap, as with a lease.
+	IsFirm bool
 }

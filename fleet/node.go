@@ -118,6 +118,15 @@ func (n *Node) Draw(power Power) Milliwatts {
 	return n.StandbyWatts
 }
 
+// HighestWatts returns the most that the node can draw: its PeakWatts, or that of its highest level.
+func (n *Node) HighestWatts() Milliwatts {
+	highest := max(n.Watts, n.PeakWatts)
+	for _, level := range n.Levels {
+		highest = max(highest, level.PeakWatts)
+	}
+	return highest
+}
+
 // Cost is like Draw, for what the node costs in an hour apart from electricity.
 func (n *Node) Cost(power Power) Money {
 	if power == On {

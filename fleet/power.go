@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 )
 
@@ -57,3 +58,14 @@ func FromWatts(watts float64) Milliwatts { return Milliwatts(math.Round(1000 * w
 
 // Watts returns the draw in watts, for display.
 func (m Milliwatts) Watts() float64 { return float64(m) / 1000 }
+
+// Describe writes the draw for a person, as in "17.5 kW".
+func (m Milliwatts) Describe() string {
+	value, unit := m.Watts(), "W"
+	if value >= 1e6 {
+		value, unit = value/1e6, "MW"
+	} else if value >= 1e3 {
+		value, unit = value/1e3, "kW"
+	}
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 2, 64), "0"), ".") + " " + unit
+}

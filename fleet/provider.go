@@ -23,6 +23,8 @@ type ProviderKind struct {
 	Hypervisor *ProviderKind
 	// ImpliesHypervisor gives a hypervisor with no settings to a host that has this power block and no hypervisor block.
 	ImpliesHypervisor bool
+	// IsVirtual says that its devices are cloud instances or VMs, which a cap on the whole site leaves out.
+	IsVirtual bool
 }
 
 // FoundDevice is a device that a provider has listed. Its JSON form is part of the stored format.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 )
@@ -53,6 +54,25 @@ func (s Schedule) NextChange(after, limit time.Time) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// Length returns how long the window is open for, on a day on which the clocks do not change.
+func (w *Window) Length() time.Duration { return day - (w.From-w.To+day)%day }
+
+// Openings yields when the window opens and closes, in order, for each opening that reaches into the time from from to to.
+func (w *Window) Openings(from, to time.Time) iter.Seq2[time.Time, time.Time] {
+	return func(yield func(opens, closes time.Time) bool) {
+		instant := func(wall time.Time) time.Time {
+			return time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, cmp.Or(w.Zone, time.UTC))
+		}
+		date, _ := w.wallClock(from)
+		for date = date.Add(-day); instant(date.Add(w.From)).Before(to); date = date.Add(day) {
+			opens, closes := instant(date.Add(w.From)), instant(date.Add(w.From+w.Length()))
+			if w.opensOn(date) && closes.After(from) && closes.After(opens) && !yield(opens, closes) {
+				return
+			}
+		}
+	}
 }
 
 // wallClock returns the date in the window's zone, as a midnight in UTC, and

@@ -115,6 +115,9 @@ func compileWithRoles(in Input, roles []role, repairs map[fleet.NodeID]repair) *
 	for _, demand := range in.Demands {
 		s.strict(demand.Needs)
 	}
+	for _, need := range in.otherNeeds {
+		s.strict(need)
+	}
 
 	s.now = s.tallyOf(s.withRole(running))
 	s.allStarted = s.now.Clone()

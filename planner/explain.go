@@ -105,7 +105,9 @@ func (x explainer) explainTarget(why []Reason, tally *circuit.Tally) {
 				attribute(degraded.lenient, Reason{Cause: NeededToRun, Node: id})
 			}
 			for wanted := range x.wantsOf(id) {
-				attribute(x.counts[wanted], Reason{Cause: Wanted, Node: id})
+				if tally.Holds(x.counts[wanted]) { // A cap may have left no room for it.
+					attribute(x.counts[wanted], Reason{Cause: Wanted, Node: id})
+				}
 			}
 		}
 	}

@@ -46,7 +46,7 @@ func (s *compiledInput) pinNodes() {
 			s.pins[id] = pin{reason: "it is busy" + s.note(id), isProtection: true}
 		case !status.Adopted:
 			s.pins[id] = pin{reason: "it is not adopted", isProtection: true}
-		case status.Spared != "":
+		case status.Spared != "" && (!s.sheds || !status.Yields):
 			s.pins[id] = pin{reason: status.Spared}
 		}
 	}

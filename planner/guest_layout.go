@@ -168,12 +168,21 @@ func (l *guestLayout) inputWithHostDemands(counts func(*Guest) bool) Input {
 			names[g.Host] = append(names[g.Host], g.Name)
 		}
 	}
+	startsVM := make(nodeSet, len(l.Nodes))
+	for _, move := range l.moves {
+		startsVM[move.Node] = startsVM[move.Node] || move.Action == StartVM
+	}
 	in := l.Input
 	in.Guests, in.Moves, in.Demands = nil, nil, slices.Clone(in.Demands)
 	for id, guests := range names {
-		if len(guests) > 0 {
-			in.Demands = append(in.Demands, fleet.Demand{Name: "VM " + fleet.FoldHosts(guests), Needs: fleet.AllOf(fleet.Of(fleet.NodeID(id))...)})
+		if len(guests) == 0 {
+			continue
 		}
+		demand := fleet.Demand{Name: "VM " + fleet.FoldHosts(guests), Needs: fleet.AllOf(fleet.Of(fleet.NodeID(id))...), IsFirm: true}
+		if !startsVM[id] && !l.compiled.isOn(fleet.NodeID(id)) {
+			demand.Priority = sparePriority // Nothing is shed for the sake of VMs that run elsewhere already.
+		}
+		in.Demands = append(in.Demands, demand)
 	}
 	return in
 }

@@ -23,6 +23,11 @@ type Input struct {
 	// Relocate limits Place to the moves that cannot wait for a consolidation.
 	Relocate bool
 
+	// Caps require Ratings, which is by NodeID. Shortfalls is only for Verify, and has those of the plan that it checks.
+	Caps       []Cap
+	Ratings    []Rating
+	Shortfalls []Shortfall
+
 	Objective Objective
 	// Effort multiplies the work that the search for a target may take. Zero means one.
 	Effort int
@@ -38,6 +43,11 @@ type Input struct {
 	wanted map[fleet.NodeID]bool
 	// placeBound is the lower bound that Place found, in the unit of the objective.
 	placeBound int64
+	// onlyLimitsStarts says that nothing is shed, however far a cap is exceeded.
+	onlyLimitsStarts bool
+	// sheds says that a Spared node which Yields is not pinned. otherNeeds are compiled beside those of the demands.
+	sheds      bool
+	otherNeeds []*fleet.Need
 }
 
 // MaxEffort is the highest Effort. It can take hours.
@@ -59,6 +69,8 @@ type Status struct {
 	// Spared, if set, is a clause that says why the node is not stopped. Unlike for a busy node, nothing is started to keep
 	// it working.
 	Spared string
+	// Yields says that a cap may have the node stopped although it is Spared, as when only a timer spares it.
+	Yields bool
 	// KeptOff, if set, is a clause that says why the node is not started.
 	KeptOff string
 	// Avoided, if set, is a clause that says why the node is used only where no other node will do.
@@ -71,6 +83,8 @@ type Status struct {
 	// MayBeRunning marks a node that is taken to be off on weak evidence. The
 	// running nodes that it needs to run stay on.
 	MayBeRunning bool
+	// Unsettled marks a node that is taken to be off and may still draw power. A start must leave room for it under the caps.
+	Unsettled bool
 
 	// WasRunning marks a node that was on when it was last read. If it is unknown now, it still counts in every draw.
 	WasRunning bool
@@ -125,6 +139,9 @@ func (in Input) validate() error {
 	}
 	if in.Effort < 0 || in.Effort > MaxEffort {
 		return fmt.Errorf("the effort is %d, and must be from 1 to %d", in.Effort, MaxEffort)
+	}
+	if err := in.validateCaps(); err != nil {
+		return err
 	}
 	return in.validateGuests()
 }

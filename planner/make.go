@@ -26,6 +26,7 @@ func makeWithin(in Input, within searchLimits) (*Plan, error) {
 }
 
 func verified(in Input, plan *Plan) (*Plan, error) {
+	in.Shortfalls = plan.Shortfalls
 	if err := Verify(in, plan.Steps); err != nil {
 		return nil, fmt.Errorf("the planner made an unsafe plan, which is a bug: %w", err)
 	}
@@ -34,27 +35,40 @@ func verified(in Input, plan *Plan) (*Plan, error) {
 
 // planNodes ignores the guests.
 func planNodes(in Input, within searchLimits) (*Plan, error) {
+	if len(in.Caps) > 0 {
+		return planUnderCaps(in, within)
+	}
+	return planWithoutCaps(in, within)
+}
+
+func planWithoutCaps(in Input, within searchLimits) (*Plan, error) {
 	search := routeWithWants
 	if in.minimisesTotal() {
 		search = leastTotalRoute
 	}
 	r, lowerBound := search(in, within)
-	s := r.compiledInput
-	end := s.tallyOf(r.target)
-	if slices.ContainsFunc(s.goals, func(g goal) bool { return !end.Holds(g.signal) }) {
+	end := r.tallyOf(r.target)
+	if slices.ContainsFunc(r.goals, func(g goal) bool { return !end.Holds(g.signal) }) {
 		return nil, errors.New("the planner chose a target that does not meet the demand, which is a bug")
 	}
+	plan := newPlan(in, r, orderedSteps(r), lowerBound)
+	explainer{r}.explain(plan, end)
+	return plan, nil
+}
+
+// newPlan returns a plan that has no reasons yet.
+func newPlan(in Input, r *route, steps []Step, lowerBound int64) *Plan {
 	now := make(nodeSet, len(in.Nodes))
 	for id, status := range in.Nodes {
 		now[id] = status.Power == fleet.On
 	}
 	plan := &Plan{
-		Steps:       orderedSteps(r),
+		Steps:       steps,
 		Target:      r.target.members(),
-		CurrentDraw: s.draw(now),
-		TargetDraw:  s.draw(r.target),
-		LowerBound:  s.draw(make(nodeSet, len(in.Nodes))),
-		Abandoned:   s.abandoned,
+		CurrentDraw: r.draw(now),
+		TargetDraw:  r.draw(r.target),
+		LowerBound:  r.draw(make(nodeSet, len(in.Nodes))),
+		Abandoned:   r.abandoned,
 		Cooling:     in.cooling(now, r.target),
 	}
 	// The surcharges steer the search, and are no part of what the plan reports.
@@ -64,6 +78,5 @@ func planNodes(in Input, within searchLimits) (*Plan, error) {
 	}
 	_, bound := plan.objectiveValue()
 	*bound = max(lowerBound, 0)
-	explainer{r}.explain(plan, end)
-	return plan, nil
+	return plan
 }

@@ -13,7 +13,11 @@ type guestPlanner struct{ *guestLayout }
 
 // planWithGuests makes the moves that are still possible, and plans the power that they need.
 func planWithGuests(in Input, within searchLimits) (plan *Plan, err error) {
-	l := guestPlanner{newGuestLayout(in)}
+	layout, err := layoutUnderCaps(in, within)
+	if err != nil {
+		return nil, err
+	}
+	l := guestPlanner{layout}
 	final := l.inputWithHostDemands(func(*Guest) bool { return true })
 	// Each strategy leaves more nodes on than the one before, and is tried only if that one finds no safe order.
 	for _, way := range []func(Input, searchLimits) (*Plan, error){l.planInOneStage, l.planInTwoStages, l.planKeepingHosts} {
@@ -54,7 +58,9 @@ func (l guestPlanner) withHostsOfMoves(in Input, uses func(fleet.NodeID) bool) I
 			used[move.From] = uses(move.From)
 		}
 	}
-	in.Demands = append(slices.Clone(in.Demands), fleet.Demand{Name: "moving VMs", Needs: nodeset.NeedAll(used.members())})
+	in.Demands = append(slices.Clone(in.Demands), fleet.Demand{
+		Name: "moving VMs", Needs: nodeset.NeedAll(used.members()), Priority: sparePriority, IsPool: true, IsFirm: true,
+	})
 	return in
 }
 
@@ -104,7 +110,7 @@ func (l guestPlanner) planInTwoStages(final Input, within searchLimits) (*Plan, 
 		}
 		steps = append(steps, step)
 	}
-	plan.Steps, plan.CurrentDraw = steps, first.CurrentDraw
+	plan.Steps, plan.CurrentDraw, plan.Shortfalls = steps, first.CurrentDraw, append(plan.Shortfalls, first.Shortfalls...)
 	if plan.Cost != nil {
 		plan.Cost.Current = first.Cost.Current
 	}

@@ -14,6 +14,13 @@ func Place(in Input) (Input, error) {
 	if err := in.validate(); err != nil || len(in.Guests) == 0 {
 		return in, err
 	}
+	if len(in.Caps) > 0 {
+		return placeUnderCaps(in)
+	}
+	return placeAnywhere(in)
+}
+
+func placeAnywhere(in Input) (Input, error) {
 	if slices.ContainsFunc(in.Placement.Hosts, func(id fleet.NodeID) bool { return in.Nodes[id].Avoided != "" }) {
 		return placeAvoiding(in)
 	}

@@ -1,6 +1,10 @@
 package planner
 
-import "github.com/napctl/napctl/fleet"
+import (
+	"math"
+
+	"github.com/napctl/napctl/fleet"
+)
 
 // Plan is a target state and the steps that reach it. It is plain data.
 type Plan struct {
@@ -25,6 +29,10 @@ type Plan struct {
 	Profit *Profit
 
 	Unmet []Unmet
+	// Shortfalls lists the demands that the caps cut short or interrupt.
+	Shortfalls []Shortfall
+	// MayServeMore says that it is not proven that the caps leave no room for more of the demand.
+	MayServeMore bool
 	// Why says, by NodeID, why each node ends as it does.
 	Why []Reason
 	// Abandoned lists the Starting and Stopping nodes whose step the rules no longer allow. The plan treats them as unknown.
@@ -38,8 +46,11 @@ type Cost struct{ Current, Target, LowerBound fleet.Money }
 func (p *Plan) Optimal() bool { return p.Gap() == 0 }
 
 // Gap returns the most by which the target may exceed the minimum, as a share
-// of the minimum. It is infinite if the minimum may be zero.
+// of the minimum. It is infinite if the minimum may be zero, or if the plan MayServeMore.
 func (p *Plan) Gap() float64 {
+	if p.MayServeMore {
+		return math.Inf(1)
+	}
 	target, bound := p.objectiveValue()
 	if target == *bound {
 		return 0
@@ -59,11 +70,13 @@ func (p *Plan) objectiveValue() (target int64, bound *int64) {
 	}
 }
 
-// Unmet is a demand that would not hold even with every startable node started.
+// Unmet is a demand that would not hold even with every startable node started, or that the caps have no room for.
 type Unmet struct {
 	// Demand is the name of the demand, or of a VM, or of a protected node.
 	Demand string
 	Reason string
+	// IsCapped says that the demand would get more without the caps.
+	IsCapped bool
 }
 
 // Action is what a step does.

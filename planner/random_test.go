@@ -110,10 +110,13 @@ func describe(in planner.Input, plan *planner.Plan) string {
 			needText(node.RunNeeds), needText(node.OnNeeds), needText(node.OffNeeds), in.Nodes[id])
 	}
 	for _, demand := range in.Demands {
-		fmt.Fprintf(&b, "demand %s\n", needText(demand.Needs))
+		fmt.Fprintf(&b, "demand %s %s priority=%d pool=%t firm=%t\n", demand.Name, needText(demand.Needs), demand.Priority, demand.IsPool, demand.IsFirm)
+	}
+	if len(in.Caps) > 0 {
+		fmt.Fprintf(&b, "caps %v\nratings %v\n", in.Caps, in.Ratings)
 	}
 	if plan != nil {
-		fmt.Fprintf(&b, "target %v draw %d bound %d\n", plan.Target, plan.TargetDraw, plan.LowerBound)
+		fmt.Fprintf(&b, "target %v draw %d bound %d shortfalls %v\n", plan.Target, plan.TargetDraw, plan.LowerBound, plan.Shortfalls)
 		for _, step := range plan.Steps {
 			fmt.Fprintf(&b, "%d %s n%d after %v\n", step.ID, step.Action, step.Node, step.After)
 		}

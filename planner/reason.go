@@ -7,9 +7,9 @@ type Reason struct {
 	Cause Cause
 	// Node is the one that needs this node, for a cause that NamesNode.
 	Node fleet.NodeID
-	// Demand is the demand's name, for Demanded and Blocked.
+	// Demand is the demand's name, for Demanded, Blocked and Shed.
 	Demand string
-	// Detail is a clause for a person, for Protected, Stuck, Blocked, InDoubt, Asked and Placed.
+	// Detail is a clause for a person, for Protected, Stuck, Blocked, InDoubt, Asked, Shed, StandsIn and Placed.
 	Detail string
 	// Avoided is the node's Status.Avoided, if the node ends off or is used for want of another.
 	Avoided string
@@ -39,6 +39,10 @@ const (
 	UnderWay Cause = "under_way"
 	// Asked steps were requested by name, or follow from a step that was.
 	Asked Cause = "asked"
+	// Shed nodes are stopped for a cap, although a demand or a timer would keep them on.
+	Shed Cause = "shed"
+	// StandsIn nodes keep a need holding while the caps have no room for both its old nodes and its new ones.
+	StandsIn Cause = "stands_in"
 	// Placed steps are those of VMs.
 	Placed Cause = "placed"
 )

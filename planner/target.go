@@ -14,9 +14,11 @@ type searchLimits struct {
 	rounds int
 	// sequenceStates is how many states searchAllSequences may visit.
 	sequenceStates int
+	// rationStates is how many states a stateGraph may have. Any 12 switchable nodes have no more than the default.
+	rationStates int
 }
 
-var defaultLimits = searchLimits{rounds: 40, sequenceStates: 1 << 18}
+var defaultLimits = searchLimits{rounds: 40, sequenceStates: 1 << 18, rationStates: 1 << 12}
 
 // bestRoute returns the route to the cheapest target that it can find, and a lower bound on the score.
 func bestRoute(s *compiledInput, within searchLimits) (*route, int64) {

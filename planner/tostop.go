@@ -15,7 +15,32 @@ import (
 //
 // A dependent that is held or busy stays on, and so do the nodes that it needs.
 func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.NodeID) {
-	in.Nodes, in.Objective.MinSaving, in.withoutWants = slices.Clone(in.Nodes), 0, true
+	// A substitute that the caps have no room for is no substitute. Another is tried a few times, and then none.
+	const substitutesTried = 3
+	in.Nodes = slices.Clone(in.Nodes)
+	for round := 1; ; round++ {
+		stopping, dependents = toStop(in, named)
+		if len(in.Caps) == 0 || round > substitutesTried+1 || in.validate() != nil {
+			return stopping, dependents
+		}
+		s := compileInput(stopping)
+		b := newBudget(s)
+		r, _ := routeWithWants(stopping, defaultLimits)
+		refused := b.startsWithoutRoom(s, orderedSteps(r))
+		if len(refused) == 0 {
+			return stopping, dependents
+		}
+		for _, id := range s.withRole(startable).members() {
+			isSurplus := round > substitutesTried && !r.peak[id] && len(b.capsOf[id]) > 0
+			if isSurplus || slices.Contains(refused, id) || b.capWithoutRoom(b.initialUse, id) >= 0 {
+				in.Nodes[id].KeptOff = noRoom
+			}
+		}
+	}
+}
+
+func toStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.NodeID) {
+	in.Nodes, in.Objective.MinSaving, in.withoutWants, in.onlyLimitsStarts = slices.Clone(in.Nodes), 0, true, true
 	down := make(nodeSet, len(in.Nodes))
 	for _, id := range named {
 		status := &in.Nodes[id]
@@ -50,7 +75,7 @@ func ToStop(in Input, named []fleet.NodeID) (stopping Input, dependents []fleet.
 	for i := range in.Nodes {
 		status := &in.Nodes[i]
 		// A helper that is taken to be off may be found running, and is then not this plan's to stop.
-		status.Adopted, status.Spared = status.Adopted || status.Power != fleet.Off, ""
+		status.Adopted, status.Spared, status.Yields = status.Adopted || status.Power != fleet.Off, "", false
 		if down[i] {
 			in.surcharge[fleet.NodeID(i)] = surcharge
 		} else if status.Phase != Stopping {

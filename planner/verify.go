@@ -8,8 +8,8 @@ import (
 )
 
 // Verify proves that the steps are safe in every order that respects After, or says which step is not. It checks the
-// start-needs, stop-needs, run-needs, met-demand, protected-nodes, unknown-nodes and unknown-dependencies rules, and the
-// rules for VMs. It shares no reasoning with Make.
+// start-needs, stop-needs, run-needs, met-demand, protected-nodes, unknown-nodes and unknown-dependencies rules, the
+// caps rule, and the rules for VMs. It shares no reasoning with Make.
 //
 // Verify never accepts an unsafe plan. It may refuse a plan that is safe only by a coincidence of its edges, which Make
 // never relies on.
@@ -22,7 +22,7 @@ func Verify(in Input, steps []Step) error {
 		return err
 	}
 	v.readInitialState()
-	for _, check := range []func() error{v.checkSubjects, v.checkMoves, v.checkRunNeeds, v.checkDemands, v.checkGuests} {
+	for _, check := range []func() error{v.checkCaps, v.checkSubjects, v.checkMoves, v.checkRunNeeds, v.checkDemands, v.checkGuests} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -45,6 +45,9 @@ type verifier struct {
 	// The initial state, by NodeID.
 	unknown, running, counts []bool
 	initially                needcache.Cache
+	// exceeded is by cap. unmetPriority caches highestUnmet.
+	exceeded      []bool
+	unmetPriority *int
 
 	proofs map[proofKey]bool
 	// mightHoldAt caches mightHold.
@@ -183,6 +186,8 @@ func (v *verifier) objection(step Step) string {
 		return "it is busy"
 	case !status.Adopted:
 		return "it is not adopted"
+	case status.Yields && step.Reason.Cause == Shed && v.mayShed():
+		return ""
 	default:
 		return status.Spared
 	}
@@ -231,8 +236,13 @@ func (v *verifier) checkDemands() error {
 	_, atEnd := v.counting(func(id fleet.NodeID, works bool) bool {
 		return v.stop[id] == 0 && (v.start[id] != 0 || v.counts[id] || works)
 	})
+	shortfalls := v.shortfalls()
 	for _, demand := range v.Demands {
-		if step := v.stopBreakingDemand(demand.Needs, atEnd); step != 0 {
+		if keeps, isShort := shortfalls[demand.Name]; isShort && demand.Needs != nil {
+			if err := v.checkShortfall(&demand, keeps); err != nil {
+				return err
+			}
+		} else if step := v.stopBreakingDemand(demand.Needs, atEnd); step != 0 {
 			return v.refuse(step, "demand %s may need it", demand.Name)
 		}
 	}

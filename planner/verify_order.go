@@ -12,6 +12,9 @@ type stepOrder struct {
 	// marks the stops and all that comes before one.
 	bringsStart, leadsToStop []bool
 
+	// nextBarrier is the first step from each on that all earlier steps precede and that precedes all later ones.
+	nextBarrier []int
+
 	pastOf, futureOf []int
 	classes          map[string]int
 
@@ -41,7 +44,30 @@ func newStepOrder(steps []Step) *stepOrder {
 		o.leadsToStop[step.ID] = step.Action == Stop ||
 			slices.ContainsFunc(o.later[step.ID], func(later int) bool { return o.leadsToStop[later] })
 	}
+	o.findBarriers(len(steps))
 	return o
+}
+
+// findBarriers spares a plan in stages a search through a whole stage for each pair of steps.
+func (o *stepOrder) findBarriers(last int) {
+	// All steps before a barrier lead to it if none has its first successor beyond it, and likewise backwards.
+	reaches := make([]int, last+2)
+	for step := 1; step <= last; step++ {
+		first := last + 1
+		if len(o.later[step]) > 0 {
+			first = o.later[step][0]
+		}
+		reaches[step+1] = max(reaches[step], first)
+	}
+	o.nextBarrier = make([]int, last+2)
+	o.nextBarrier[last+1] = last + 1
+	for step, reachedFrom := last, last; step > 0; step-- {
+		o.nextBarrier[step] = o.nextBarrier[step+1]
+		if reaches[step] <= step && reachedFrom >= step {
+			o.nextBarrier[step] = step
+		}
+		reachedFrom = min(reachedFrom, slices.Max(append([]int{0}, o.earlier[step]...)))
+	}
 }
 
 // precedes reports whether step a is sure to end before step b begins.
@@ -51,6 +77,9 @@ func newStepOrder(steps []Step) *stepOrder {
 func (o *stepOrder) precedes(a, b int) bool {
 	if a == 0 || a >= b {
 		return false
+	}
+	if o.nextBarrier[a] <= b {
+		return true
 	}
 	o.searches++
 	marks := [2]int{o.searches, -o.searches}

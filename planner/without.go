@@ -22,6 +22,7 @@ func Without(in Input, plan *Plan, objection func(Step) string) (*Plan, error) {
 	if !slices.ContainsFunc(dropped, func(reason string) bool { return reason != "" }) {
 		return plan, nil
 	}
+	in.Shortfalls = plan.Shortfalls
 	narrowed := narrow(in, plan, dropped)
 	if Verify(in, narrowed.Steps) == nil {
 		return narrowed, nil

@@ -16,7 +16,7 @@ var exampleTests = map[string]func(*testing.T, string){
 	"hpc-replay": testHPCReplay, "thesis-one-manager": testOneManager, "thesis-hierarchy": testHierarchy, "thesis-peers": testPeers,
 	"vm-replay": testVMReplay, "steering": testSteeringExample,
 	"learned": testLearnedExample, "vms": testVMsExample, "measured": testMeasuredExample, "custom-provider": testCustomProvider,
-	"ci-runners": testCIRunners,
+	"ci-runners": testCIRunners, "caps": testCapsExample,
 }
 
 func TestExamples(t *testing.T) {

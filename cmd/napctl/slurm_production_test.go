@@ -38,6 +38,10 @@ func TestOnARealSlurm(t *testing.T) {
 		"ReconfiguredWithPowerSave":      suspendedNodesWakeAfterAReconfigure,
 		"FailedBootWithPowerSave":        aFailedBootCountsTowardsQuarantine,
 		"OwnCommandsWithPowerSave":       anAdministratorsOwnCommandsStand,
+		"AnnouncedCap":                   func(t *testing.T) { anAnnouncedCapIsMetAndKillsNoJob(t, 0) },
+		"AnnouncedCapWithPowerSave":      func(t *testing.T) { anAnnouncedCapIsMetAndKillsNoJob(t, suspendNever) },
+		"CapHeldUp":                      func(t *testing.T) { aJobThatOutlastsTheNoticeIsNamed(t, 0) },
+		"CapHeldUpWithPowerSave":         func(t *testing.T) { aJobThatOutlastsTheNoticeIsNamed(t, suspendNever) },
 		"Rolling":                        func(t *testing.T) { aRollingRestartKillsNoJob(t, 0) },
 		"RollingWithPowerSave":           func(t *testing.T) { aRollingRestartKillsNoJob(t, suspendNever) },
 	})

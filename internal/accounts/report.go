@@ -52,6 +52,8 @@ type Report struct {
 	// Nodes has each node's sums for all of the time, in order of name.
 	Nodes  []Row
 	Meters []MeterSums
+	// CapPeaks is not filled in by a Reporter.
+	CapPeaks []CapPeak
 }
 
 // Row is the sums of one group in one period.

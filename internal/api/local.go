@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -11,13 +12,18 @@ import (
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 // Local is the Service that works on the state itself.
 type Local struct {
 	Controller *control.Controller
+
+	// ReadsDevices has the preview of a cap read the devices, where their secrets are at hand. A daemon has recent readings.
+	ReadsDevices bool
 
 	// The rest is only for Await, which starts the nodes itself where it can. Job and LeaveEarly are as in Controller.Await.
 	Job        control.Job
@@ -163,6 +169,31 @@ func (l Local) Pause(ctx context.Context, term time.Duration, reason string) (*s
 func (l Local) Unpause(ctx context.Context) (wasPaused bool, frozen string, err error) {
 	defer l.tellSchedulers(ctx)
 	return ledger.Unpause(ctx, l.Controller.Workspace)
+}
+
+// Cap implements Service.
+func (l Local) Cap(ctx context.Context, request ledger.CapRequest, isDryRun bool) (views.CapPreview, error) {
+	w := l.Controller.Workspace
+	limit, err := ledger.NewCap(ctx, w, request)
+	if err == nil && !isDryRun {
+		// It is recorded before the devices are read, so that no slow one delays it.
+		limit, err = ledger.SetCap(ctx, w, limit)
+		defer l.tellSchedulers(ctx)
+	}
+	if err != nil {
+		return views.CapPreview{}, err
+	}
+	limit, p, err := l.Controller.PreviewCap(ctx, limit, l.ReadsDevices && !w.Config.WithoutSecrets && len(w.Config.Secrets.Lost) == 0)
+	if err != nil {
+		return views.CapPreview{}, fmt.Errorf("%sthere is no preview: %w", phrase.If(!isDryRun, "the cap is set, but "), err)
+	}
+	return views.NewCapPreview(limit, caps.New(w.Config).WindowOf(limit).Binds, p, !isDryRun), nil
+}
+
+// Uncap implements Service.
+func (l Local) Uncap(ctx context.Context, ids []int, all bool) ([]state.Cap, error) {
+	defer l.tellSchedulers(ctx)
+	return ledger.Uncap(ctx, l.Controller.Workspace, ids, all)
 }
 
 // tellPatience keeps a scheduler that hangs from holding up a command which has done its own work.

@@ -44,4 +44,9 @@ type Service interface {
 	// Pause with no term lasts until Unpause, which also returns the freeze that still holds, if any does.
 	Pause(ctx context.Context, term time.Duration, reason string) (*state.Pause, error)
 	Unpause(ctx context.Context) (wasPaused bool, frozen string, err error)
+
+	// Cap records a cap, unless isDryRun is set, and says what will be shed for it.
+	Cap(ctx context.Context, request ledger.CapRequest, isDryRun bool) (views.CapPreview, error)
+	// Uncap ends the caps that have some IDs, or all that Cap has set, or with neither the only one.
+	Uncap(ctx context.Context, ids []int, all bool) (ended []state.Cap, err error)
 }

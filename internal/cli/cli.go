@@ -129,7 +129,7 @@ func rootCommand(a *app) *cobra.Command {
 		)},
 		{"Maintenance:", []*cobra.Command{
 			adoptCommand(a), holdCommand(a), unholdCommand(a), stopCommand(a), restartCommand(a), unquarantineCommand(a), markCommand(a),
-			pauseCommand(a), unpauseCommand(a), stateCommand(a),
+			pauseCommand(a), unpauseCommand(a), capCommand(a), uncapCommand(a), stateCommand(a),
 		}},
 		{"Setting up:", []*cobra.Command{
 			initCommand(a), importCommand(a), validateCommand(a), fmtCommand(a), simulateCommand(a), learnCommand(a), versionCommand(a),

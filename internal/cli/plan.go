@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,10 +11,11 @@ import (
 
 	"github.com/napctl/napctl/internal/cli/views"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/planfile"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/sources/schedule"
 )
 
 type planFlags struct {
@@ -79,11 +81,31 @@ func (f *planFlags) propose(ctx context.Context, site *config.Site) (*propose.Pr
 	if err != nil {
 		return nil, err
 	}
+	if len(site.Flexible) > 0 {
+		// A series that cannot be read leaves the earliest stretches, and the plan says so.
+		rates, _ := site.Settings.Rates(".")
+		f.chooseStretches(site, observation, rates, 0)
+	}
 	request.Oversight = propose.Reviewed
 	if f.site.snapshot != "" {
 		request.Host = "" // The plan will be applied somewhere else.
 	}
 	return propose.MakeWithDetails(site, observation, request)
+}
+
+// chooseStretches gives an observation the stretches of the flexible demands for the time that is planned. A run chooses
+// only the next ones, and a what-if has none.
+func (f *planFlags) chooseStretches(site *config.Site, o *observe.Observation, rates energy.Rates, span time.Duration) {
+	from, stored := cmp.Or(f.request.At, o.At), o.Ledger.Stretches
+	if f.request.At.IsZero() && span == 0 && stored != nil {
+		return
+	}
+	now := o.At
+	if from.Sub(now).Abs() > 24*time.Hour || from.Before(now) || stored == nil && !f.request.At.IsZero() {
+		// Each window is then chosen as a whole, as it would be if runs had been going on before it.
+		now, stored = from.Add(-48*time.Hour), nil
+	}
+	o.Ledger.Stretches = schedule.Choose(site, stored, &rates, now, from.Add(span))
 }
 
 func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
@@ -100,7 +122,7 @@ func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
 	switch err := f.site.app.view().Plan(proposal, f.site.loadTook); {
 	case err != nil:
 		return err
-	case len(proposal.Plan.Unmet) > 0:
+	case len(proposal.Plan.Unmet)+len(propose.ExceededCaps(proposal.Caps)) > 0:
 		return exitIncomplete
 	case f.detailed && (len(proposal.Plan.Steps) > 0 || proposal.Observation.HasPendingChange()):
 		return exitChanges
@@ -110,7 +132,7 @@ func (f *planFlags) plan(ctx context.Context, site *config.Site) error {
 }
 
 func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
-	rates, err := history.Rates(site, ".")
+	rates, err := site.Settings.Rates(".")
 	if err != nil {
 		return err
 	}
@@ -118,6 +140,7 @@ func (f *planFlags) lookAhead(ctx context.Context, site *config.Site) error {
 	if err != nil {
 		return err
 	}
+	f.chooseStretches(site, observation, rates, f.timeline)
 	timeline, err := propose.LookAhead(site, observation, f.request.Request, f.timeline, rates)
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ func (r *requestFlags) withDemand() *requestFlags {
 }
 
 func (r *requestFlags) withInstant() *requestFlags {
-	r.flags.Var((*instantFlag)(&r.At), "at", "plan for the schedules, leases, holds and timers as they are at `TIME`")
+	r.flags.Var((*instantFlag)(&r.At), "at", "plan for the schedules, leases, holds, caps and timers as they are at `TIME`")
 	return r
 }
 

@@ -105,7 +105,7 @@ func (s *siteFlags) onService(work func(ctx context.Context, service api.Service
 
 func (s *siteFlags) local(c *control.Controller) api.Local {
 	job := control.Job{Request: propose.Request{Host: hostName()}, Watch: s.watch, WindDown: s.app.signals.windDown}
-	return api.Local{Controller: c, Job: job, LeaveEarly: s.leavesEarly, Reopen: s.reopen}
+	return api.Local{Controller: c, ReadsDevices: true, Job: job, LeaveEarly: s.leavesEarly, Reopen: s.reopen}
 }
 
 // withController loads the site, and opens it for some work.

@@ -33,6 +33,7 @@ var blockTypes = []blockType{
 	stateBlock,
 	steeringBlock,
 	managementBlock,
+	capBlock,
 }
 
 // blockType is a type of top-level block, or several types that are decoded together.

@@ -24,22 +24,28 @@ var demandBlock = blockType{
 			if condition := s.Conditions[demand.Name]; condition != nil {
 				r = append(r, jsonRecord(condition)...)
 			}
+			// A digest from before there were caps has at_least and all_of as the same, where they ask for the same.
+			r = r.number("priority", int64(demand.Priority)).flag("pool", demand.IsPool && len(s.Caps) > 0).
+				number("run_for", int64(s.Flexible[demand.Name].RunFor)).text("minimise", string(s.Flexible[demand.Name].Minimise))
 			d.addNamed("demand", demand.Name, r)
 		}
 	},
 }
 
-var demandSchema = decode.Schema{Attributes: []string{"needs", "when", "for", "count"}, Blocks: []string{"during"}}
+var demandSchema = decode.Schema{Attributes: []string{"needs", "when", "for", "count", "priority"}, Blocks: []string{"during", "flexible"}}
 
 func decodeDemands(l *loader, blocks []*syntax.Block) {
 	seen := map[string]diag.Pos{}
-	l.site.Conditions = map[string]*policy.Condition{}
+	l.site.Conditions, l.site.Flexible = map[string]*policy.Condition{}, map[string]Flexible{}
 	for _, block := range blocks {
 		name, _ := l.UniqueLabel(block, "NAME", seen)
 		body := l.Check(block, demandSchema, "A demand")
-		needs, _ := l.nodes.NeedType.Required(body, "needs")
-		needs = decodeCondition(l, body, name, needs)
-		l.site.Demands = append(l.site.Demands, fleet.Demand{Name: name, Needs: needs, During: l.during.Decode(body.Blocks)})
+		demand, _ := l.nodes.DemandType.Required(body, "needs")
+		demand.Name, demand.Needs = name, decodeCondition(l, body, name, demand.Needs)
+		demand.IsPool, demand.Priority = demand.IsPool || body.Attribute("count") != nil, decode.Priority.Value(body, "priority")
+		demand.During = l.during.Decode(syntax.BlocksOf(body.Blocks, "during"))
+		decodeFlexible(l, &demand, body)
+		l.site.Demands = append(l.site.Demands, demand)
 	}
 	slices.SortFunc(l.site.Demands, func(a, b fleet.Demand) int { return fleet.CompareNames(a.Name, b.Name) })
 }

@@ -15,19 +15,19 @@ import (
 var notInDigest = []string{
 	"Site.Warnings", "Site.WithoutSecrets",
 	// These go in as JSON, whatever their fields. TestDigestCoversSignalsAndWhatFollowsThem changes most of them.
-	"Site.Management", "Meter.Sensor", "Site.Signals", "Site.Conditions", "Site.Supply", "Site.Responses",
+	"Site.Management", "Meter.Sensor", "Site.Signals", "Site.Conditions", "Site.Supply", "Site.Responses", "Cap.Condition",
 	// It may differ between machines.
 	"Site.Etcd",
 	// It switches nothing.
 	"Site.Simulation",
 	// These follow from other fields.
-	"Device.Node", "Device.DeviceInfo", "Placement.Hosts", "Thermal.Supply",
+	"Device.Node", "Device.DeviceInfo", "Placement.Hosts", "Thermal.Supply", "Site.OwnNodes",
 	// Only `napctl calibrate` reads it.
 	"Site.Declared",
 	// These are data, which need no apply.
 	"Site.Listings", "Node.Discoveries", "Node.Doubts",
 	// Only a source of demand sets it.
-	"Demand.Obstacle",
+	"Demand.Obstacle", "Demand.IsFirm",
 	// These are about secrets.
 	"Site.Secrets", "VM.HasDefinition", "Settings.HasTemplate",
 }
@@ -114,6 +114,18 @@ node "hot" {
 }
 thermal {}
 steering {}
+cap "hot" {
+  nodes = "hot"
+  watts = 100
+}
+demand "nightly" {
+  needs = "hot"
+  during { timezone = "UTC" }
+  flexible {
+    run_for  = "1h"
+    minimise = "price"
+  }
+}
 meter "rack" {
   nodes = "hot"
   exec  = ["watts"]
@@ -144,9 +156,17 @@ demand "d" {
   when  = signal.x > 0
   count = signal.x / 4
   for   = "2m"
+}
+cap "c" {
+  nodes = []
+  when  = signal.x > 7
+  watts = signal.x * 9
 }`
 	before := mustLoad(t, source(t, text)).Digest().Whole
-	for old, changed := range map[string]string{`"queued"`: `"running"`, "x + 1": "x + 2", "x > 0": "x > 1", "x / 4": "x / 5", `"2m"`: `"3m"`, "x / vm": "x * 2 / vm"} {
+	for old, changed := range map[string]string{
+		`"queued"`: `"running"`, "x + 1": "x + 2", "x > 0": "x > 1", "x / 4": "x / 5", `"2m"`: `"3m"`, "x / vm": "x * 2 / vm",
+		"x > 7": "x > 8", "x * 9": "x * 10",
+	} {
 		if mustLoad(t, source(t, strings.Replace(text, old, changed, 1))).Digest().Whole == before {
 			t.Errorf("the digest stays the same when %s becomes %s", old, changed)
 		}

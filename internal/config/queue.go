@@ -28,6 +28,8 @@ type Queue struct {
 	// Timeout bounds one command. Patience is how long nodes may sit idle before their job is taken not to suit them,
 	// or zero to go by the scheduler's own pace.
 	Timeout, Patience time.Duration
+	// Priority is that of the queue's demand under a cap.
+	Priority int
 }
 
 var queueBlock = blockType{
@@ -38,7 +40,7 @@ var queueBlock = blockType{
 			d.addNamed("queue", q.Name, record{}.text("kind", q.Kind).list("nodes", s.Fleet.Names(q.Nodes)).
 				flag("power_save", q.PowerSave).flag("whole_nodes", q.WholeNodes).text("path", q.Path).
 				list("nodes_command", q.NodesCommand).list("jobs_command", q.JobsCommand).number("timeout", int64(q.Timeout)).
-				number("patience", int64(q.Patience)))
+				number("patience", int64(q.Patience)).number("priority", int64(q.Priority)))
 		}
 	},
 }
@@ -48,7 +50,7 @@ const defaultQueueTimeout = 30 * time.Second
 // queueKinds has each label that a queue block may have, with the attributes that it takes beside queueAttributes.
 var queueKinds = map[string][]string{"pbs": nil, "slurm": {"power_save"}}
 
-var queueAttributes = []string{"nodes", "whole_nodes", "path", "nodes_command", "jobs_command", "env", "timeout", "patience"}
+var queueAttributes = []string{"nodes", "whole_nodes", "path", "nodes_command", "jobs_command", "env", "timeout", "patience", "priority"}
 
 // QueueKinds returns the labels that a queue block may have, in order.
 func QueueKinds() []string { return slices.Sorted(maps.Keys(queueKinds)) }
@@ -71,6 +73,7 @@ func decodeQueues(l *loader, blocks []*syntax.Block) {
 		q.Env = decode.SecretMap.Value(body, "env")
 		q.Timeout = decode.PositiveDuration.Or(body, "timeout", defaultQueueTimeout)
 		q.Patience = decode.PositiveDuration.Value(body, "patience")
+		q.Priority = decode.Priority.Value(body, "priority")
 		for _, id := range q.Nodes {
 			if earlier, taken := owners[id]; taken {
 				l.Report.NodeErrorf(block.Pos, l.inventory.Nodes[id].Name, "Node in two queues", "It is also in the queue at %s. Leave it out of one.", earlier)

@@ -16,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/config/internal/diag"
 	"github.com/napctl/napctl/internal/config/internal/syntax"
 	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/util/textfile"
 )
 
 // Settings is the settings block. Load fills in the defaults. Paths are as
@@ -41,6 +42,8 @@ type Settings struct {
 	ManualGrace time.Duration
 	// StartMargin is added to how early a scheduled start begins.
 	StartMargin time.Duration
+	// CapMargin is added to how early the stops begin before a cap's window.
+	CapMargin time.Duration
 	// Quarantine has the defaults of the nodes, which already include them.
 	Quarantine fleet.Quarantine
 
@@ -59,6 +62,21 @@ type Settings struct {
 	PriceSeries, CO2Series string
 	// Currency labels money in reports.
 	Currency string
+}
+
+// Rates reads the prices and the CO2 figures of the configuration in dir.
+func (s Settings) Rates(dir string) (energy.Rates, error) {
+	inDir := func(path string) string {
+		if path == "" {
+			return ""
+		}
+		return textfile.InDir(dir, path)
+	}
+	return energy.Tariff{
+		Price:    energy.Source{Flat: s.PricePerKWh.Amount(), SeriesPath: inDir(s.PriceSeries)},
+		CO2:      energy.Source{Flat: s.CO2PerKWh, SeriesPath: inDir(s.CO2Series)},
+		Currency: s.Currency, Zone: time.Local,
+	}.Load()
 }
 
 func (s Settings) followsFiles() bool { return s.ChangesNeedApply != nil && !*s.ChangesNeedApply }
@@ -81,13 +99,14 @@ const (
 	defaultLeaseWarning     = 30 * time.Minute
 	defaultHistoryRetention = 400 * 24 * time.Hour
 	defaultManualGrace      = 2 * time.Hour
+	defaultCapMargin        = 5 * time.Minute
 	DefaultStateDir         = ".napctl"
 )
 
 var (
 	settingsSchema = decode.Schema{Attributes: []string{
 		"minimise", "price_per_kwh", "min_saving_watts",
-		"max_stops", "changes_need_apply", "manual_grace", "start_margin",
+		"max_stops", "changes_need_apply", "manual_grace", "start_margin", "cap_margin",
 		"quarantine_after", "quarantine_power_cycle", "quarantine_leave_on",
 		"default_lease", "max_lease", "lease_warning", "admin_group",
 		"state_dir", "history_retention",
@@ -135,6 +154,7 @@ func decodeSettingsBlock(l *loader, block *syntax.Block) Settings {
 	}
 	s.ManualGrace = decode.Duration.Or(body, "manual_grace", defaultManualGrace)
 	s.StartMargin = decode.Duration.Value(body, "start_margin")
+	s.CapMargin = decode.Duration.Or(body, "cap_margin", defaultCapMargin)
 	s.Quarantine = l.nodes.DecodeQuarantines(body)
 	s.AdminGroup = groupType.Value(body, "admin_group")
 	s.StateDir = decode.Path.Or(body, "state_dir", DefaultStateDir)
@@ -230,6 +250,9 @@ func settingsRecord(s Settings) record {
 		flag("minimise_total", s.MinimiseTotal)
 	if s.ManualGrace != defaultManualGrace {
 		r = r.always("manual_grace", s.ManualGrace.String())
+	}
+	if s.CapMargin != defaultCapMargin {
+		r = r.always("cap_margin", s.CapMargin.String())
 	}
 	return quarantineRecord(r, s.Quarantine)
 }

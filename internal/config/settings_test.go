@@ -24,7 +24,7 @@ func TestSettings(t *testing.T) {
 			MinimiseCost: true, PricePerKWh: 70_000_000, MinSaving: 50_000,
 		},
 	} {
-		want.DefaultLease, want.LeaseWarning, want.ManualGrace = 8*time.Hour, 30*time.Minute, 2*time.Hour
+		want.DefaultLease, want.LeaseWarning, want.ManualGrace, want.CapMargin = 8*time.Hour, 30*time.Minute, 2*time.Hour, 5*time.Minute
 		want.HistoryRetention, want.StateDir = 400*24*time.Hour, ".napctl"
 		if site := mustLoad(t, source(t, head+text)); site.Settings != want || len(site.Warnings) > 0 {
 			t.Errorf("%s gives %+v and %v, want %+v", text, site.Settings, site.Warnings, want)
@@ -50,7 +50,7 @@ func TestSettingsForUnattendedRuns(t *testing.T) {
 }`)).Settings
 	const day = 24 * time.Hour
 	want := config.Settings{
-		MaxStops: new(0), ChangesNeedApply: new(true), ManualGrace: 2 * time.Hour, StartMargin: 5 * time.Minute,
+		MaxStops: new(0), ChangesNeedApply: new(true), ManualGrace: 2 * time.Hour, StartMargin: 5 * time.Minute, CapMargin: 5 * time.Minute,
 		DefaultLease: day, MaxLease: 14 * day, AdminGroup: "10", StateDir: "/var/lib/napctl", HistoryRetention: 30 * day,
 		CO2PerKWh: 380.5, PriceSeries: "prices.csv", CO2Series: "co2.csv", Currency: "€",
 	}

@@ -27,10 +27,15 @@ type Site struct {
 	Demands  []fleet.Demand
 	// Conditions has, by the name of a demand, how it follows signals, if it does.
 	Conditions map[string]*policy.Condition
-	Signals    []Signal
-	Limits     []pacing.Limit
-	Settings   Settings
-	Cluster    Cluster
+	// Flexible has, by the name of a demand, its flexible block, if it has one.
+	Flexible map[string]Flexible
+	Caps     []Cap
+	// OwnNodes are those under a cap on the whole site: all but cloud instances and VMs.
+	OwnNodes []fleet.NodeID
+	Signals  []Signal
+	Limits   []pacing.Limit
+	Settings Settings
+	Cluster  Cluster
 	// Etcd is nil for a site whose state is in Settings.StateDir.
 	Etcd *Etcd
 	// Thermal is nil without a thermal block.

@@ -17,6 +17,7 @@ import (
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/wait"
+	"github.com/napctl/napctl/planner"
 )
 
 const awaitEvery = 500 * time.Millisecond
@@ -27,12 +28,17 @@ const awaitEvery = 500 * time.Millisecond
 func (c *Controller) Await(ctx context.Context, lease state.Lease, job Job, leaveEarly bool, onWait func(whom string)) error {
 	w := c.Workspace
 	hasSecrets := hasSecretsToStart(w.Config, w.Config.ResolveAll(lease.Nodes))
-	for served, told := false, ""; ; {
+	for served, needsRoom, told := false, false, ""; ; {
 		waitsFor := "the next `napctl reconcile`, since the devices' secrets are not at hand (`napctl validate` says which)"
-		if hasSecrets {
+		if needsRoom {
+			waitsFor = "the next `napctl reconcile`, which makes room under the caps"
+		} else if hasSecrets {
 			err := c.serve(ctx, lease, job, leaveEarly)
 			locked, isLocked := errors.AsType[*state.LockedError](err)
 			switch {
+			case errors.Is(err, errNeedsRoom):
+				needsRoom = true
+				continue
 			case isLocked:
 				waitsFor = locked.Holder
 			case err != nil:
@@ -55,6 +61,9 @@ func (c *Controller) Await(ctx context.Context, lease state.Lease, job Job, leav
 	}
 }
 
+// errNeedsRoom says that a lease waits for a stop, which a run for the leases does not make.
+var errNeedsRoom = errors.New("the caps have no room for it")
+
 // serve runs once for the leases. It returns a state.LockedError if another run has the lock, or has been given it.
 func (c *Controller) serve(ctx context.Context, lease state.Lease, job Job, leaveEarly bool) error {
 	running, leave := context.WithCancel(ctx)
@@ -76,6 +85,8 @@ func (c *Controller) serve(ctx context.Context, lease state.Lease, job Job, leav
 		return context.Cause(ctx)
 	case round.Err != nil:
 		return round.Err
+	case round.Result.Err == nil && slices.ContainsFunc(round.Result.Final.Unmet, func(u planner.Unmet) bool { return u.Demand == lease.Name() && u.IsCapped }):
+		return errNeedsRoom
 	default:
 		return round.Result.Err
 	}

@@ -19,7 +19,9 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/notify"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // Round is how far one job got. Each part is nil if it ended before that.
@@ -91,13 +93,14 @@ func (round Round) Metrics(f *fleet.Fleet) *metrics.Fleet {
 
 func isPause(err error) bool { return errors.As(err, new(*workspace.PausedError)) }
 
-// Problems returns those of the run itself: unmet demand, withheld hazards, and its failure.
+// Problems returns those of the run itself: exceeded caps, unmet demand, withheld hazards, and its failure.
 func (round Round) Problems() (problems []problem.Problem) {
 	if p := round.Proposal; p != nil && round.Err == nil {
-		plan := p.Plan
+		plan, exceeded := p.Plan, propose.ExceededCaps(p.Caps)
 		if round.Result != nil {
-			plan = round.Result.Final
+			plan, exceeded = round.Result.Final, round.Result.Exceeded
 		}
+		problems = collect.Map(exceeded, caps.Use.Problem)
 		for _, unmet := range plan.Unmet {
 			problems = append(problems, problem.New(problem.Unmet, unmet.Demand, unmet.Reason))
 		}

@@ -81,7 +81,7 @@ func previousLedger(ctx context.Context, w *workspace.Workspace) (*state.Ledger,
 	return stored, location
 }
 
-// lacking describes the holds, the leases and the pause that the present ledger has, and the imported one lacks.
+// lacking describes the holds, the leases, the caps and the pause that the present ledger has, and the imported one lacks.
 func lacking(imported, present *state.Ledger, now time.Time) (dropped []string) {
 	importedHolds := map[string]*state.Hold{}
 	for i, hold := range imported.Holds {
@@ -100,6 +100,11 @@ func lacking(imported, present *state.Ledger, now time.Time) (dropped []string) 
 			return l.ID == lease.ID && l.Owner == lease.Owner && !l.Until.Before(lease.Until)
 		}) {
 			dropped = append(dropped, fmt.Sprintf("%s was %s, as lease %d", fleet.FoldHosts(lease.Nodes), lease.Describe(), lease.ID))
+		}
+	}
+	for _, c := range present.Caps {
+		if !c.HasEnded(now) && !slices.ContainsFunc(imported.Caps, func(other state.Cap) bool { return other.Describe() == c.Describe() }) {
+			dropped = append(dropped, "there was "+c.Describe())
 		}
 	}
 	if pause := present.Pause; pause != nil && (pause.Until.IsZero() || now.Before(pause.Until)) && (imported.Pause == nil || !imported.Pause.Since.Equal(pause.Since)) {

@@ -7,18 +7,22 @@ import (
 
 	"github.com/napctl/napctl/internal/control/internal/fence"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/planner"
 )
 
 // Triggers tells a daemon when there is cause for a round. One goroutine may use it.
 type Triggers struct {
 	workspace *workspace.Workspace
 	schedules *schedule.Source
+	caps      *caps.Source
 	// The rest is how things were at the last look.
 	ledger         *state.Ledger
 	windows        []bool
+	limits         []planner.Cap
 	paused         bool
 	leased, fences int
 	endedHolds     int
@@ -33,7 +37,7 @@ type Trigger struct {
 
 // NewTriggers begins to watch the site. The first look finds no change.
 func NewTriggers(w *workspace.Workspace) *Triggers {
-	return &Triggers{workspace: w, schedules: schedule.New(w.Config)}
+	return &Triggers{workspace: w, schedules: schedule.New(w.Config), caps: caps.New(w.Config)}
 }
 
 // Check says what has changed since its last call. It is cheap enough to call many times a second, so no schedule, lease or hold needs a timer.
@@ -46,8 +50,9 @@ func (c *Triggers) Check(ctx context.Context) (Trigger, error) {
 	c.ledger, c.paused, c.leased = ledger, c.workspace.PauseReason(ledger) != "", 0
 	c.windows = make([]bool, len(c.workspace.Config.Demands))
 	for i := range c.windows {
-		c.windows[i] = c.schedules.OpensWithin(i, c.workspace.Clock.Wall(), 0)
+		c.windows[i] = c.schedules.OpensWithin(i, ledger, c.workspace.Clock.Wall(), 0)
 	}
+	c.limits = c.caps.Limits(ledger, c.workspace.Clock.Wall())
 	stillLeased := 0
 	for _, lease := range ledger.Leases {
 		if now.Before(lease.Until) {
@@ -61,7 +66,8 @@ func (c *Triggers) Check(ctx context.Context) (Trigger, error) {
 	if before.ledger == nil {
 		return trigger, nil
 	}
-	either := ledger.Turn != before.ledger.Turn || !ledger.GiveWay.Equal(before.ledger.GiveWay) || c.paused != before.paused ||
+	tighter, looser := caps.Compare(before.limits, c.limits)
+	either := tighter != nil || looser != nil || ledger.Turn != before.ledger.Turn || !ledger.GiveWay.Equal(before.ledger.GiveWay) || c.paused != before.paused ||
 		c.endedHolds != before.endedHolds || !slices.Equal(c.windows, before.windows) ||
 		ledger != before.ledger && !reflect.DeepEqual(ledger.Holds, before.ledger.Holds)
 	trigger.Starts, trigger.Stops = either || ledger.LastLease != before.ledger.LastLease, either || stillLeased < before.leased

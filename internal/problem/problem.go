@@ -40,6 +40,8 @@ const (
 	Secrets Kind = "secrets"
 	// Measurement is a meter that cannot be read, or anything else that leaves a gap in the energy accounts.
 	Measurement Kind = "measurement"
+	// Overdraw is a cap whose nodes were measured above its watts.
+	Overdraw Kind = "overdraw"
 )
 
 // A run finds these kinds.
@@ -56,6 +58,8 @@ const (
 	Unmet Kind = "unmet"
 	// Hazard is a hazard whose stops are withheld.
 	Hazard Kind = "hazard"
+	// Cap is a cap that stays exceeded.
+	Cap Kind = "cap"
 	// LeaseEnding is a lease that ends soon.
 	LeaseEnding Kind = "lease_ending"
 )
@@ -66,7 +70,7 @@ const TheRun = "the run"
 // Count returns the number of problems of each kind. It includes the zeros, so that no metric comes and goes.
 func Count(problems []Problem) map[string]int {
 	counts := map[string]int{}
-	for _, kind := range []Kind{PendingChange, Source, Drain, Manager, Alert, Identity, VM, State, Clock, Secrets, Measurement, Step, Hook, Quarantine, Run, Unmet, Hazard, LeaseEnding} {
+	for _, kind := range []Kind{PendingChange, Source, Drain, Manager, Alert, Identity, VM, State, Clock, Secrets, Measurement, Overdraw, Step, Hook, Quarantine, Run, Unmet, Hazard, Cap, LeaseEnding} {
 		counts[string(kind)] = 0
 	}
 	for _, p := range problems {

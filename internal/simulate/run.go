@@ -16,7 +16,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/virtual"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/managers/engine"
@@ -167,11 +166,12 @@ func newRun(in Input) (*run, error) {
 		return nil, errors.New("the simulation block has no system, no utilisation and no file of readings, and so needs a length")
 	}
 	var err error
-	if r.rates, err = history.Rates(in.Site, in.Traces.Dir); err != nil {
+	if r.rates, err = in.Site.Settings.Rates(in.Traces.Dir); err != nil {
 		return nil, err
 	}
 	r.result.Baseline, r.result.Skipped = in.Baseline, map[string]int{}
 	r.controller, r.meter = virtual.New(in.siteToRun(), in.planAlways), newMeter(r)
+	r.controller.Rates = r.rates
 	r.devices = devices{run: r, wake: never, random: rand.New(rand.NewPCG(r.scenario.Seed, 0))}
 	r.devices.start()
 	if r.guests, err = newGuests(r); err != nil {
@@ -201,9 +201,12 @@ func newRun(in Input) (*run, error) {
 	return r, nil
 }
 
-// siteToRun returns the configuration for the controller. In a baseline, every VM is pinned.
+// siteToRun returns the configuration for the controller. In a baseline, every VM is pinned, and there is no cap.
 func (in Input) siteToRun() *config.Site {
 	site := *in.Site
+	if in.Baseline != "" {
+		site.Caps = nil
+	}
 	site.VMs = slices.Clone(site.VMs)
 	for i := range site.VMs {
 		site.VMs[i].Pinned = site.VMs[i].Pinned || in.Baseline != ""
@@ -255,10 +258,12 @@ func (r *run) settle() error {
 			continue
 		}
 		if r.planOutdated || r.controller.Executor.NeedsPlan() {
+			heldUp := r.controller.HeldUp
 			r.planOutdated = false
 			if err := r.controller.Reconsider(r.clock(), r.sightings, r.quotas()); err != nil {
 				return err
 			}
+			r.systemsOutdated = r.systemsOutdated || !slices.Equal(heldUp, r.controller.HeldUp)
 			r.noteObstacle()
 		}
 		r.devices.execute()
@@ -278,7 +283,7 @@ func (r *run) quotas() (quotas []sources.Quota) {
 	}
 	for _, request := range r.nodeRequests {
 		if request.Wants > 0 && !request.Blocked {
-			quotas = append(quotas, sources.Quota{Name: "manager " + request.Name, Pool: request.Pool, Count: request.Wants})
+			quotas = append(quotas, sources.Quota{Name: "manager " + request.Name, Pool: request.Pool, Count: request.Wants, Priority: request.Priority})
 		}
 	}
 	return quotas

@@ -9,6 +9,7 @@ import (
 	"github.com/napctl/napctl/internal/managers/policy"
 	"github.com/napctl/napctl/internal/simulate/workload"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/providers"
 )
 
@@ -97,6 +98,9 @@ func (s *scheduler) spaceOn(nodes []fleet.NodeID, free []resources) space {
 func (s *scheduler) startJobs() {
 	var shared, idle []fleet.NodeID
 	for _, id := range s.Nodes {
+		if nodeset.Has(s.run.controller.HeldUp, id) {
+			continue
+		}
 		if m := &s.run.machines[id]; m.isIdle() {
 			idle = append(idle, id)
 		} else if m.state == providers.On && s.freeOn(id)[cores] > 0 {

@@ -94,7 +94,7 @@ func (s *scheduler) demand() (quotas []sources.Quota, nodes int) {
 	for i, pool := range s.kinds.pools {
 		if counts[i] > 0 {
 			name := s.Name + ": waiting jobs" + phrase.If(i > 0, " "+strconv.Itoa(i+1))
-			quotas = append(quotas, sources.Quota{Name: name, Pool: pool, Count: counts[i]})
+			quotas = append(quotas, sources.Quota{Name: name, Pool: pool, Count: counts[i], Priority: s.run.config.Management.PriorityOf(s.Name, "")})
 		}
 	}
 	return quotas, nodes

@@ -10,6 +10,8 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/engine"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
 )
 
@@ -64,15 +66,28 @@ func (r *run) followManagers() {
 		return
 	}
 	r.planOutdated = r.planOutdated || !slices.EqualFunc(requests, r.nodeRequests, func(a, b engine.NodeRequest) bool {
-		return a.Wants == b.Wants && a.Blocked == b.Blocked && slices.Equal(a.Pool, b.Pool)
+		return a.Wants == b.Wants && a.Blocked == b.Blocked && slices.Equal(a.Pool, b.Pool) && a.Cap == b.Cap && (a.Cap == nil || slices.Equal(a.Has, b.Has))
 	})
 	r.nodeRequests = requests
 	r.markAvoided()
+	r.passOnCaps()
 	for _, request := range requests {
 		if o := r.objects[request.Name]; o != nil {
 			o.follow(request)
 		}
 	}
+}
+
+// passOnCaps tells the controller of the managers' caps.
+func (r *run) passOnCaps() {
+	var limits []state.Cap
+	for i, request := range r.nodeRequests {
+		object := r.config.Management.Object(request.Name)
+		if request.Cap != nil && (len(request.Has) > 0 || object != nil && len(object.Nodes) == 0) {
+			limits = append(limits, state.Cap{ID: i + 1, Watts: request.Cap.Watts, Nodes: nodeset.Fold(r.fleet, request.Has), From: request.Cap.Since})
+		}
+	}
+	r.controller.SetManagersCaps(limits)
 }
 
 // markAvoided tells the controller of the nodes that the managers keep work off.

@@ -136,7 +136,9 @@ func (r *Reading) StoreQuotas(f *fleet.Fleet, key string, quotas []Quota) {
 // StoredQuotas returns what StoreQuotas last kept under a key.
 func StoredQuotas(site *config.Site, ledger *state.Ledger, key string) (quotas []Quota) {
 	for _, stored := range ledger.Queues[key] {
-		quotas = append(quotas, Quota{stored.Name, site.ResolveList(stored.Nodes), stored.Count, stored.From, stored.Until, stored.Obstacle})
+		quotas = append(quotas, Quota{
+			Name: stored.Name, Pool: site.ResolveList(stored.Nodes), Count: stored.Count, From: stored.From, Until: stored.Until, Obstacle: stored.Obstacle,
+		})
 	}
 	return quotas
 }

@@ -3,9 +3,11 @@ package sources
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/planner"
 )
 
 // Scheduler is a Source that gives nodes work, and so must know which of them cannot take any.
@@ -27,6 +29,8 @@ type News struct {
 	MayResume func(fleet.NodeID) bool
 	// StopsAreDone says that the nodes which are still running will not be stopped for now.
 	StopsAreDone bool
+	// InputAt returns what a plan for an instant would be made from. The caller may alter it.
+	InputAt func(time.Time) planner.Input
 }
 
 // ErrNeedsLock is in the error of a Tell that has left a running node out of service for want of MayResume.

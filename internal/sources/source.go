@@ -45,15 +45,16 @@ type Quota struct {
 	// From and Until, if set, say when it applies. Obstacle, if set, says why nothing can serve it.
 	From, Until time.Time
 	Obstacle    string
+	Priority    int
 }
 
 // Demand leaves out the nodes that are held off, and asks for no more nodes than are left.
 func (in Input) Demand(q Quota) fleet.Demand {
 	if q.Obstacle != "" {
-		return fleet.Demand{Name: q.Name, Needs: fleet.AnyOf(), Obstacle: q.Obstacle}
+		return fleet.Demand{Name: q.Name, Needs: fleet.AnyOf(), Obstacle: q.Obstacle, Priority: q.Priority}
 	}
 	pool := collect.Filter(q.Pool, func(id fleet.NodeID) bool { return in.Ledger.HoldOf[id] == nil || in.IsOn(id) })
-	return fleet.Demand{Name: q.Name, Needs: fleet.AtLeast(min(q.Count, len(pool)), fleet.Of(pool...)...)}
+	return fleet.Demand{Name: q.Name, Needs: fleet.AtLeast(min(q.Count, len(pool)), fleet.Of(pool...)...), Priority: q.Priority, IsPool: true}
 }
 
 // Quotas is a Source of fixed demand. The simulator's systems state theirs with it.
@@ -62,7 +63,7 @@ type Quotas []Quota
 // Demands returns one for each quota.
 func (quotas Quotas) Demands(Input) (demands []fleet.Demand) {
 	for _, q := range quotas {
-		demands = append(demands, fleet.Demand{Name: q.Name, Needs: fleet.AtLeast(q.Count, fleet.Of(q.Pool...)...)})
+		demands = append(demands, fleet.Demand{Name: q.Name, Needs: fleet.AtLeast(q.Count, fleet.Of(q.Pool...)...), Priority: q.Priority, IsPool: true})
 	}
 	return demands
 }

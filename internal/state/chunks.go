@@ -22,10 +22,12 @@ const (
 	Recent Tier = "recent"
 	// Daily has a chunk for each day that has ended.
 	Daily Tier = "daily"
+	// CapPeaks has a chunk whenever a cap is measured higher than before in its window, that day.
+	CapPeaks Tier = "cap_peaks"
 )
 
 // tiers is in the order of an export. A day leaves Recent only once it is in Daily, so this order loses none.
-var tiers = []Tier{Recent, Daily}
+var tiers = []Tier{Recent, Daily, CapPeaks}
 
 // AddChunk stores a chunk of any size, in one write.
 func (s *Store) AddChunk(ctx context.Context, chunk Chunk) error {

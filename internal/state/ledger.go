@@ -37,13 +37,20 @@ type Ledger struct {
 	LastLease int `json:"last_lease,omitzero"`
 	// Managers is keyed by the name of each manager's object.
 	Managers map[string]Manager `json:"managers,omitempty"`
-	// Signals is keyed by the name of each signal, and Conditions by that of each demand which follows any.
+	// Signals is keyed by the name of each signal, and Conditions by that of each demand which follows any. The
+	// key for a cap is as in `cap "ups"`.
 	Signals    map[string]Signal    `json:"signals,omitempty"`
 	Conditions map[string]Condition `json:"conditions,omitempty"`
 	// Turn counts the changes of the managers' demand and of the signals' effects, so that a run can notice them.
 	Turn  int    `json:"turn,omitzero"`
 	Holds []Hold `json:"holds,omitempty"`
 
+	// Caps has those that people have set, and LastCap is the highest ID that one has had.
+	Caps    []Cap `json:"caps,omitempty"`
+	LastCap int   `json:"last_cap,omitzero"`
+	// Overdraws is by the name of a cap, and Stretches by that of a flexible demand.
+	Overdraws map[string]Overdraw  `json:"overdraws,omitempty"`
+	Stretches map[string][]Stretch `json:"stretches,omitempty"`
 	// Maintenance has the restarts and stops that wait for their nodes to be idle, or were interrupted.
 	Maintenance []Maintenance `json:"maintenance,omitempty"`
 	// Overlays has at most one overlay for each node and kind of need.

@@ -40,6 +40,8 @@ type Manager struct {
 	Keeps       string `json:"keeps,omitzero"`
 	// Avoids has the nodes that it keeps work off. A manager that is Blocked avoids all that it Has as well.
 	Avoids string `json:"avoids,omitzero"`
+	// Cap, if set, is on the nodes that it Has, or on the whole site if its object has never had any.
+	Cap *StandingCap `json:"cap,omitempty"`
 
 	// Problem says which of its sensors, actuators or policies fail. Alerts has the texts of notify, by their policy.
 	Problem string            `json:"problem,omitzero"`

@@ -47,11 +47,16 @@ func sample() *wholeState {
 					Pool: "gpu2", Wants: 1, Properties: map[string]float64{"spares": 2}, Timers: map[string]time.Time{"unblock": at(19)},
 					Levels: []NodesAtLevel{{Level: 2, Nodes: "gpu2"}}, Scheduler: "easy", Allocator: "coolest", Forecast: []byte(`"opaque"`),
 					Member: "room1", Term: 2,
-					OnlyWatches: true, Keeps: "gpu1", Avoids: "gpu2", Problem: `sensor "inlet" fails`, Alerts: map[string]string{"hot": "it is hot"},
+					OnlyWatches: true, Keeps: "gpu1", Avoids: "gpu2", Cap: &StandingCap{45, at(45), at(46)},
+					Problem: `sensor "inlet" fails`, Alerts: map[string]string{"hot": "it is hot"},
 					Owed: []string{"block"}, Overrides: map[string]Override{"spares": {Configured: 1, Actuator: "set_spares"}},
 				}},
 				Signals: map[string]Signal{"queued": {Value: 2.5, At: at(43), Fault: "no answer"}},
+				Caps:    []Cap{{ID: 2, Watts: 47, Nodes: "gpu[1-2]", By: "user1", Reason: "the grid", From: at(47), Until: at(48)}}, LastCap: 2,
+				Overdraws: map[string]Overdraw{"rack": {Measured: 49, At: at(49), Lowers: 50, Until: at(50)}},
+				Stretches: map[string][]Stretch{"backup": {{Window: at(51), From: at(52), Until: at(53), Mean: new(0.25), Begun: true}}},
 				Conditions: map[string]Condition{"runners": {
+					Cap:   &StandingCap{54, at(54), at(55)},
 					Since: at(44), Until: at(45), Averages: map[string]rolling.Mean{"c0ffee": {{From: at(44), Sum: 5, Count: 2}}},
 				}},
 				VMs: []Submission{{
@@ -101,7 +106,7 @@ func sample() *wholeState {
 			{Time: at(17), User: "root", Command: "apply", Node: "gpu1", Action: "on", Event: Done, Detail: "lease 7", Power: fleet.On, Ordered: true},
 			{Time: at(18), User: "cron", Command: "reconcile", Node: "gpu2", Action: "off", Event: Failed, Detail: "too slow", Power: fleet.Off},
 		},
-		Chunks: []Chunk{{Tier: Recent, Time: at(42), Data: []byte{0xff}}, {Tier: Daily, Time: at(41), Data: []byte("a day\x00")}},
+		Chunks: []Chunk{{Tier: Recent, Time: at(42), Data: []byte{0xff}}, {Tier: Daily, Time: at(41), Data: []byte("a day\x00")}, {Tier: CapPeaks, Time: at(40), Data: []byte("[]")}},
 	}
 }
 
@@ -110,8 +115,9 @@ func sampleOf(format int) *wholeState {
 	e := sample()
 	if format < 3 {
 		e.Chunks, e.Journal[0].Ordered, e.Ledger.Unrecorded = nil, false, nil
+		e.Ledger.Caps, e.Ledger.LastCap, e.Ledger.Overdraws, e.Ledger.Stretches = nil, 0, nil, nil
 		m := e.Ledger.Managers["app"]
-		m.OnlyWatches, m.Keeps, m.Avoids, m.Problem, m.Alerts, m.Owed, m.Overrides = false, "", "", "", nil, nil, nil
+		m.OnlyWatches, m.Keeps, m.Avoids, m.Problem, m.Alerts, m.Owed, m.Overrides, m.Cap = false, "", "", "", nil, nil, nil, nil
 		e.Ledger.Managers["app"], e.Ledger.Signals, e.Ledger.Conditions = m, nil, nil
 	}
 	if format < 2 {

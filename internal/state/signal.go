@@ -15,11 +15,13 @@ type Signal struct {
 	Fault string `json:"fault,omitzero"`
 }
 
-// Condition is what is remembered of a demand that follows signals. Its JSON form is part of the stored format.
+// Condition is what is remembered of a demand or a cap that follows signals. Its JSON form is part of the stored format.
 type Condition struct {
 	// Its `when` has held at each reading from Since until Until. Both are zero if it did not hold at the last reading.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
 	// Averages is keyed by a hash of each call of average.
 	Averages map[string]rolling.Mean `json:"averages,omitempty"`
+	// Cap is set while a cap is in force.
+	Cap *StandingCap `json:"cap,omitempty"`
 }

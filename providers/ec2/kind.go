@@ -29,7 +29,7 @@ var (
 func Kind() providers.Kind {
 	return providers.Kind{
 		ProviderKind: fleet.ProviderKind{
-			Name: "ec2",
+			Name: "ec2", IsVirtual: true,
 			Attributes: []fleet.Attribute{
 				{Name: "instance_id", Type: fleet.TypeText, Required: true},
 				{Name: "region", Type: fleet.TypeText},

@@ -25,7 +25,7 @@ var errTransientDomain = errors.New("the domain is transient, so a stop would de
 // Kind returns the libvirt provider.
 func Kind() providers.Kind {
 	return providers.Kind{
-		ProviderKind: fleet.ProviderKind{Name: "libvirt", Attributes: attributes, Describe: describe, Hypervisor: hypervisorKind()},
+		ProviderKind: fleet.ProviderKind{Name: "libvirt", Attributes: attributes, Describe: describe, Hypervisor: hypervisorKind(), IsVirtual: true},
 		New: func(env providers.Env) providers.Provider {
 			return provider{newPool(env.Dir), new(keyedSemaphore), new(keyedSemaphore), new(sync.Map)}
 		},

@@ -58,7 +58,8 @@ func statusOf(r *http.Request, err error) int {
 		return http.StatusForbidden
 	case errors.As(err, new(ledger.NotFoundError)), errors.Is(err, engine.ErrNotFound):
 		return http.StatusNotFound
-	case errors.As(err, new(ledger.NamesError)), errors.Is(err, engine.ErrInvalid), errors.Is(err, ledger.ErrInvalidVM), errors.Is(err, ledger.ErrNoKind):
+	case errors.As(err, new(ledger.NamesError)), errors.Is(err, engine.ErrInvalid), errors.Is(err, ledger.ErrInvalidVM), errors.Is(err, ledger.ErrNoKind),
+		errors.Is(err, ledger.ErrInvalidCap):
 		return http.StatusBadRequest
 	case errors.Is(err, daemon.ErrStopping):
 		return http.StatusServiceUnavailable

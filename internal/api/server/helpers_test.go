@@ -33,6 +33,7 @@ import (
 const nodes = `
 node "switch" {
   watts = 1
+  peak_watts = 1
   power "sim" {}
 }
 node "n[1-3]" {

@@ -55,6 +55,10 @@ var routes = []route{
 	{"PUT /v1/pause", admin, taking(pause)},
 	{"DELETE /v1/pause", admin, taking(unpause)},
 
+	{"GET /v1/caps", viewer, reading(getCaps)},
+	{"POST /v1/caps", admin, taking(setCap)},
+	{"POST /v1/uncap", admin, taking(uncap)},
+
 	{"GET /v1/vms", viewer, reading(getVMs)},
 	{"POST /v1/vms", admin, taking(submitVM)},
 	{"GET /v1/vms/{name}", viewer, reading(getVM)},

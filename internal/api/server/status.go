@@ -124,7 +124,7 @@ func getNodes(c *call) (any, error) {
 		// The rounds' problems are added to a copy. A failed step and a lease show in the row of their node.
 		status.Observation = new(*status.Observation)
 		status.Problems = slices.Concat(status.Problems, collect.Filter(c.daemon.Board.Problems(), func(p problem.Problem) bool {
-			return (p.Kind == problem.Unmet || p.Kind == problem.Hazard || p.Kind == problem.Run) && !slices.Contains(status.Problems, p)
+			return slices.Contains([]problem.Kind{problem.Unmet, problem.Hazard, problem.Cap, problem.Run}, p.Kind) && !slices.Contains(status.Problems, p)
 		}))
 		return status, nil
 	})

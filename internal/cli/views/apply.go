@@ -57,6 +57,7 @@ func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Dur
 	p.section(yellow.Render("Skipped:"), skipped)
 	p.section(yellow.Render("Not begun:"), notDone)
 	p.section(yellow.Render("Left on:"), leftOn)
+	writeHeldUp(p, result.Exceeded)
 	writeUnmet(p, result.Final.Unmet)
 	if len(result.Held) > 0 {
 		writeHeld(p, f, result.Held, proposal.Request.HoldFor)
@@ -71,7 +72,7 @@ func (t Text) Applied(proposal *propose.Proposal, result *run.Result, _ time.Dur
 	} else if !result.IsComplete() {
 		summary = red.Render("Apply incomplete")
 	}
-	change := "Power: " + power(proposal.Plan.CurrentDraw) + " -> " + power(result.Draw)
+	change := "Power: " + proposal.Plan.CurrentDraw.Describe() + " -> " + result.Draw.Describe()
 	if isRatedInMoney(f) {
 		change = "Cost for an hour: " + money(currentCost(proposal)) + " -> " + money(result.CostPerHour)
 	}
@@ -119,6 +120,7 @@ type appliedJSON struct {
 	UnderWay      []string         `json:"under_way"`
 	LeftOn        []nodeReasonJSON `json:"left_on"`
 	Unmet         []unmetJSON      `json:"unmet"`
+	Exceeded      []capJSON        `json:"exceeded_caps,omitempty"`
 	Plan          planJSON         `json:"plan"`
 }
 
@@ -148,6 +150,7 @@ func (j JSON) Applied(p *propose.Proposal, result *run.Result, loadTook time.Dur
 		NotBegun:      newStepsJSON(f, result.NotDone),
 		LeftOn:        collect.Map(result.LeftOn, func(id fleet.NodeID) nodeReasonJSON { return nodeReasonJSON{f.Nodes[id].Name, whyLeftOn(result, id)} }),
 		Unmet:         collect.Map(result.Final.Unmet, newUnmetJSON),
+		Exceeded:      collect.Map(result.Exceeded, newCapJSON),
 		Plan:          newPlanJSON(p, loadTook),
 	})
 }

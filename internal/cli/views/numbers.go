@@ -17,16 +17,6 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-func power(m fleet.Milliwatts) string {
-	value, unit := m.Watts(), "W"
-	if value >= 1e6 {
-		value, unit = value/1e6, "MW"
-	} else if value >= 1e3 {
-		value, unit = value/1e3, "kW"
-	}
-	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', 2, 64), "0"), ".") + " " + unit
-}
-
 func duration(d time.Duration) string {
 	switch {
 	case d < 10*time.Second:
@@ -64,7 +54,7 @@ func money(m fleet.Money) string {
 	return fixed(m.Amount(), 2)
 }
 
-func watts(value float64) string { return power(fleet.FromWatts(value)) }
+func watts(value float64) string { return fleet.FromWatts(value).Describe() }
 
 func celsius(value float64) string { return fixed(value, 2) + " °C" }
 

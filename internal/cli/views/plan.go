@@ -74,11 +74,12 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 	writeHooks(p, proposal)
 	writeConsequences(p, proposal)
 	writeHazards(p, f, proposal.Hazards)
+	writeCaps(p, proposal.Caps)
 	writeUnmet(p, proposal.Plan.Unmet)
 	writeProblems(p, proposal.Observation.Problems)
 	writeExceptions(p, proposal)
 	if saving := proposal.IfAdopted; len(saving.Nodes) > 0 {
-		saved := power(saving.Draw)
+		saved := saving.Draw.Describe()
 		if isRatedInMoney(f) {
 			stopped := collect.Set(saving.Nodes)
 			saved = money(hourlyCost(f, func(id fleet.NodeID) bool { return stopped[id] })) + " an hour"
@@ -95,6 +96,7 @@ func writePlanNotes(p *page, proposal *propose.Proposal) {
 		p.line("\n%s", yellow.Render("Note: "+printable(proposal.Paused)+"."))
 	}
 	writeTotals(p, proposal)
+	writeChoices(p, proposal.Choices)
 	if len(proposal.Signals) > 0 {
 		p.line("Planned with %s.", signal.Describe(proposal.Signals))
 	}
@@ -156,13 +158,13 @@ func writeTotals(p *page, proposal *propose.Proposal) {
 			phrase.If(proposal.Plan.Cost != nil, optimality(proposal)+"; "), money(hourlyCost(f, func(fleet.NodeID) bool { return true })))
 		return
 	}
-	p.WriteString("Power: " + phrase.If(hasSteps, power(proposal.Plan.CurrentDraw)+" -> "))
+	p.WriteString("Power: " + phrase.If(hasSteps, proposal.Plan.CurrentDraw.Describe()+" -> "))
 	var allOn fleet.Milliwatts
 	for i := range f.Nodes {
 		allOn += f.Nodes[i].Watts
 	}
 	minimisesPower := proposal.Plan.Cost == nil && proposal.Plan.Profit == nil && (proposal.Plan.Cooling == nil || !proposal.Plan.Cooling.Minimised)
-	p.line("%s (%sall on is %s)", power(proposal.Plan.TargetDraw), phrase.If(minimisesPower, optimality(proposal)+"; "), power(allOn))
+	p.line("%s (%sall on is %s)", proposal.Plan.TargetDraw.Describe(), phrase.If(minimisesPower, optimality(proposal)+"; "), allOn.Describe())
 	writeCooling(p, proposal)
 	if cost := proposal.Plan.Cost; cost != nil {
 		p.line("Cost for an hour: %s -> %s (%s)", money(cost.Current), money(cost.Target), optimality(proposal))
@@ -183,13 +185,16 @@ func optimality(proposal *propose.Proposal) string {
 	if proposal.Plan.Optimal() {
 		return "proven minimum"
 	}
+	if proposal.Plan.MayServeMore {
+		return "not proven to serve the most that the caps allow"
+	}
 	text := "not proven to be the minimum"
 	if gap := proposal.Plan.Gap(); !math.IsInf(gap, 1) {
 		// Rounded up, so that it never claims more than is proven.
 		text = "within " + fixed(math.Ceil(1e4*gap)/100, -1) + "% of the minimum"
 	}
 	least := proposal.Input.Objective.MinSaving
-	return text + phrase.If(least > 0, ", with no swap that saves under "+power(least))
+	return text + phrase.If(least > 0, ", with no swap that saves under "+least.Describe())
 }
 
 func writeProblems(p *page, problems []problem.Problem) {
@@ -257,6 +262,9 @@ func Markdown(out io.Writer, proposal *propose.Proposal, full bool) error {
 	}
 	if len(proposal.Plan.Unmet) > 0 {
 		p.line("\n**%s cannot be met: see below.**", count(len(proposal.Plan.Unmet), "demand"))
+	}
+	if exceeded := propose.ExceededCaps(proposal.Caps); len(exceeded) > 0 {
+		p.line("\n**%s cannot be met: see below.**", count(len(exceeded), "cap"))
 	}
 	writePlanNotes(notes, proposal)
 	text := strings.TrimSpace(ansi.Strip(notes.String()))

@@ -28,6 +28,8 @@ type planJSON struct {
 	Hooks            []hookJSON            `json:"hooks,omitempty"`
 	Quarantined      []nodeReasonJSON      `json:"quarantined,omitempty"`
 	Unmet            []unmetJSON           `json:"unmet"`
+	Caps             []capJSON             `json:"caps,omitempty"`
+	Flexible         []choiceJSON          `json:"flexible,omitempty"`
 	Stuck            []nodeReasonJSON      `json:"stuck"`
 	Unknown          []nodeReasonJSON      `json:"unknown"`
 	Hazards          []hazardJSON          `json:"hazards"`
@@ -173,6 +175,8 @@ func newPlanJSON(p *propose.Proposal, loadTook time.Duration) planJSON {
 		Hooks:            plannedHooks(p),
 		Quarantined:      quarantinedNodes(p),
 		Unmet:            collect.Map(p.Plan.Unmet, newUnmetJSON),
+		Caps:             collect.Map(p.Caps, newCapJSON),
+		Flexible:         collect.Map(p.Choices, newChoiceJSON),
 		Stuck:            nodesWithCause(f, p.Plan, planner.Stuck),
 		Unknown:          nodesWithCause(f, p.Plan, planner.InDoubt),
 		Hazards:          newHazardsJSON(f, p.Hazards),

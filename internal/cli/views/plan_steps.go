@@ -38,7 +38,7 @@ func groupSteps(f *fleet.Fleet, steps []planner.Step) (names groups[stepRow, str
 			continue
 		}
 		waves[step.ID]++
-		row := stepRow{waves[step.ID], shownAction(step), step.Reason.Cause, step.Reason.Demand + step.Reason.Detail}
+		row := stepRow{waves[step.ID], shownAction(step), step.Reason.Cause, cmp.Or(step.Reason.Detail, step.Reason.Demand)}
 		if step.Action.IsOfVM() {
 			row.cause, row.detail = planner.Placed, propose.DescribeStep(f, step)
 		}

@@ -32,6 +32,10 @@ func (t Text) Report(r *accounts.Report) error {
 		p.line("")
 		p.table("", withHeading(meters))
 	}
+	if peaks := capPeakTable(r); len(peaks) > 1 {
+		p.line("")
+		p.table("", withHeading(peaks))
+	}
 	p.line("\n%s", strings.Join(collect.Map(reportNotes(p, r), printable), "\n"))
 	return t.show(p)
 }
@@ -163,9 +167,24 @@ func meterTable(r *accounts.Report) [][]string {
 	table := [][]string{{"METER", "kWh", "PEAK", "READ FOR"}}
 	for _, meter := range r.Meters {
 		table = append(table, []string{
-			printable(meter.Name), fixed(meter.KWh, amountPlaces(meter.KWh, 1)), power(meter.Peak),
+			printable(meter.Name), fixed(meter.KWh, amountPlaces(meter.KWh, 1)), meter.Peak.Describe(),
 			percentage(meter.Hours, r.Total.To.Sub(r.Total.From).Hours()) + " of the time",
 		})
+	}
+	return table
+}
+
+func capPeakTable(r *accounts.Report) [][]string {
+	table := [][]string{{"CAP", "WINDOW", "WATTS", "MEASURED PEAK"}}
+	for _, peak := range r.CapPeaks {
+		window, measured := "always", "not measured"
+		if !peak.From.IsZero() {
+			window = "from " + peak.From.Local().Format(minuteLayout) + phrase.If(!peak.Until.IsZero(), " to "+peak.Until.Local().Format(minuteLayout))
+		}
+		if peak.Peak > 0 {
+			measured = peak.Peak.Describe() + " on " + peak.At.Local().Format(minuteLayout) + phrase.If(peak.Peak > peak.Watts, ", "+(peak.Peak-peak.Watts).Describe()+" over")
+		}
+		table = append(table, []string{printable(peak.Cap), window, peak.Watts.Describe(), measured})
 	}
 	return table
 }

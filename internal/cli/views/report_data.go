@@ -78,6 +78,19 @@ type meterJSON struct {
 	PeakWatts float64 `json:"peak_watts"`
 }
 
+type capPeakJSON struct {
+	Name       string    `json:"name"`
+	From       time.Time `json:"from,omitzero"`
+	Until      time.Time `json:"until,omitzero"`
+	Watts      float64   `json:"watts"`
+	PeakWatts  *float64  `json:"peak_watts"`
+	MeasuredAt time.Time `json:"time"`
+}
+
+func newCapPeakJSON(peak accounts.CapPeak) capPeakJSON {
+	return capPeakJSON{peak.Cap, peak.From, peak.Until, peak.Watts.Watts(), ifKnown(peak.Peak.Watts(), peak.Peak > 0), peak.At}
+}
+
 // Report writes the rows and their total.
 func (j JSON) Report(r *accounts.Report) error {
 	rows, apart := make([]reportRowJSON, len(r.Rows)), []apartJSON{}
@@ -103,8 +116,9 @@ func (j JSON) Report(r *accounts.Report) error {
 		Rows          []reportRowJSON `json:"rows"`
 		NotSaved      []apartJSON     `json:"not_saved"`
 		Meters        []meterJSON     `json:"meters"`
+		Caps          []capPeakJSON   `json:"caps,omitempty"`
 		Notes         []string        `json:"notes"`
-	}{formatVersion, true, r.Shadow, r.Currency, newReportRowJSON(r, &r.Total), rows, apart, meters, reportNotes(&page{}, r)})
+	}{formatVersion, true, r.Shadow, r.Currency, newReportRowJSON(r, &r.Total), rows, apart, meters, collect.Map(r.CapPeaks, newCapPeakJSON), reportNotes(&page{}, r)})
 }
 
 // ReportCSV writes the rows to out as CSV, and the assumptions behind them to notes.

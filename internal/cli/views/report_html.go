@@ -23,7 +23,7 @@ func ReportHTML(r, daily *accounts.Report) ([]byte, error) {
 	for _, table := range []struct {
 		title string
 		cells [][]string
-	}{{"", reportTable(r)}, {"Off, but not counted as saved", apartTable(p, r)}, {"Meters", meterTable(r)}} {
+	}{{"", reportTable(r)}, {"Off, but not counted as saved", apartTable(p, r)}, {"Meters", meterTable(r)}, {"Caps", capPeakTable(r)}} {
 		if len(table.cells) > 1 {
 			d.Tables = append(d.Tables, documentTable{table.title, table.cells[0], table.cells[1:]})
 		}

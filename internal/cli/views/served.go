@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/internal/control"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
@@ -24,6 +25,15 @@ import (
 
 // MarshalJSON gives what `status --json` prints.
 func (s Status) MarshalJSON() ([]byte, error) { return json.Marshal(s.document()) }
+
+// CapsDocument lists the caps as `status --json` does, and those that people have set as `cap --json` does.
+func (s Status) CapsDocument() any {
+	set := collect.Filter(s.Ledger.Caps, func(c state.Cap) bool { return !c.HasEnded(s.At) })
+	return struct {
+		Caps   []capJSON     `json:"caps"`
+		Manual []CapDocument `json:"manual"`
+	}{collect.Map(s.Caps, newCapJSON), collect.Map(set, NewCapDocument)}
+}
 
 // NodeDocument is the JSON of the first node that is shown.
 func (s Status) NodeDocument() any { return s.nodeJSON(s.Shown[0]) }
@@ -37,7 +47,8 @@ func (s *Status) UnmarshalJSON(text []byte) error {
 	}
 	*s = Status{
 		Fleet: &fleet.Fleet{}, Observation: &observe.Observation{Ledger: &state.Ledger{Observed: document.Observed, Signals: map[string]state.Signal{}}},
-		Paused: document.Paused, WaitingJobs: document.WaitingJobs, Cached: !document.Observed.IsZero(),
+		Paused: document.Paused, WaitingJobs: document.WaitingJobs, Cached: !document.Observed.IsZero(), Caps: collect.Map(document.Caps, capJSON.use),
+		Choices: collect.Map(document.Flexible, func(c choiceJSON) schedule.Choice { return schedule.Choice(c) }),
 	}
 	for name, signal := range document.Signals {
 		s.Ledger.Signals[name] = state.Signal{Value: *cmp.Or(signal.Value, new(0.0)), At: signal.Time, Fault: signal.Fault}

@@ -12,6 +12,8 @@ import (
 	"github.com/napctl/napctl/internal/config/accepted"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/caps"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
@@ -30,6 +32,8 @@ type Status struct {
 	Paused string
 	// WaitingJobs counts, for each queue that was read, the jobs that wait for nodes.
 	WaitingJobs map[string]int
+	Caps        []caps.Use
+	Choices     []schedule.Choice
 	// Cached says that no device was read.
 	Cached bool
 }
@@ -43,8 +47,11 @@ func NewStatus(site *config.Site, o *observe.Observation, cached bool) Status {
 			waiting[queue] += len(backlog.Since)
 		}
 	}
+	source := caps.New(site)
 	return Status{
-		Fleet: site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: nodeset.All(site.Fleet), VMs: vms,
+		Caps:    collect.Map(source.Shown(o.Ledger, o.At), func(w caps.Window) caps.Use { return source.UseOf(w, o.At, o.Statuses) }),
+		Choices: schedule.Choices(site, o.Ledger, o.At, o.At),
+		Fleet:   site.Fleet, Observation: o.WithBusyHosts(vms, site.Fleet), Shown: nodeset.All(site.Fleet), VMs: vms,
 		Paused: workspace.PauseReason(site, o.Ledger, o.At), Cached: cached, WaitingJobs: waiting,
 	}
 }
@@ -62,7 +69,7 @@ type statusRow struct {
 
 // Status shows nodes that are alike on one line, and VMs likewise.
 func (t Text) Status(s Status) error {
-	// Only the VMs are shortened.
+	// Only the VMs and the caps are shortened.
 	p := &page{full: true}
 	if len(s.Shown) > 0 || len(s.VMs) == 0 {
 		writeNodes(p, s)
@@ -83,9 +90,13 @@ func (t Text) Status(s Status) error {
 	if len(s.Ledger.Signals) > 0 {
 		p.line("Signals: %s.", signal.Describe(s.Ledger.Signals))
 	}
+	writeChoices(p, s.Choices)
 	if s.Cached && !s.Ledger.Observed.IsZero() {
 		p.line("The devices were last read on %s.", timetext.Short(s.Ledger.Observed))
 	}
+	p.full = t.Full
+	writeCaps(p, s.Caps)
+	p.full = true
 	writeProblems(p, s.Problems)
 	if s.Paused != "" {
 		p.line("%s", yellow.Render("Note: "+printable(s.Paused)+"."))
@@ -117,7 +128,7 @@ func writeNodes(p *page, s Status) {
 		})
 	}
 	p.table("", withoutEmpty(table, 3, 4, 5, 6, 7))
-	total := "Power: " + power(draw)
+	total := "Power: " + draw.Describe()
 	if draw == 0 && cost > 0 {
 		total = "Cost for an hour: " + money(cost)
 	}
@@ -133,7 +144,7 @@ func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status
 	}
 	var measured, holders, dates []string
 	if draw := node.Measured.Draw; draw != nil {
-		measured = append(measured, power(*draw)+" (configured "+power(declared.Watts)+")")
+		measured = append(measured, (*draw).Describe()+" (configured "+declared.Watts.Describe()+")")
 	}
 	if inlet := node.Measured.InletCelsius; inlet != nil {
 		measured = append(measured, "inlet "+fixed(*inlet, 0)+" °C")
@@ -177,6 +188,8 @@ type statusJSON struct {
 	Problems      []problemJSON         `json:"troubles,omitempty"`
 	WaitingJobs   map[string]int        `json:"waiting_jobs,omitempty"`
 	Signals       map[string]signalJSON `json:"signals,omitempty"`
+	Caps          []capJSON             `json:"caps,omitempty"`
+	Flexible      []choiceJSON          `json:"flexible,omitempty"`
 	Nodes         []nodeStatusJSON      `json:"nodes"`
 	VMs           []VMDocument          `json:"vms"`
 }
@@ -218,6 +231,7 @@ func (s Status) document() statusJSON {
 	document := statusJSON{
 		FormatVersion: formatVersion, Paused: s.Paused, WaitingJobs: s.WaitingJobs, Problems: collect.Map(s.Problems, newProblemJSON),
 		Nodes: collect.Map(s.Shown, s.nodeJSON), VMs: VMDocuments(s.VMs...), Signals: newSignalsJSON(s.Ledger.Signals),
+		Caps: collect.Map(s.Caps, newCapJSON), Flexible: collect.Map(s.Choices, newChoiceJSON),
 	}
 	if s.Cached {
 		document.Observed = s.Ledger.Observed

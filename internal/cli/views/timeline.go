@@ -2,11 +2,13 @@ package views
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
@@ -24,6 +26,9 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 			phrase.If(len(moment.Starts) > 0, green.Render("+ on")+" "+p.names(f, moment.Starts)),
 			phrase.If(len(moment.Stops) > 0, red.Render("- off")+" "+p.names(f, moment.Stops)))
 		notes := []string{cmp.Or(strings.Join(moment.Demands, ", "), "none")}
+		for _, c := range collect.Filter(moment.Caps, func(c caps.Use) bool { return !c.From.IsZero() || c.Excess() > 0 }) {
+			notes = append(notes, fmt.Sprintf("cap %s of %s", c.Name, c.Watts.Describe())+phrase.If(c.Excess() > 0, ", exceeded"))
+		}
 		for _, unmet := range moment.Unmet {
 			notes = append(notes, "unmet: "+unmet.Demand)
 		}
@@ -32,13 +37,14 @@ func (t Text) Timeline(timeline *propose.Timeline) error {
 		}
 		notes = append(notes, moment.Paused)
 		table = append(table, []string{
-			moment.Time.Local().Format(layout), cmp.Or(phrase.If(inMoney, money(moment.CostPerHour)), power(moment.Draw)), changes,
+			moment.Time.Local().Format(layout), cmp.Or(phrase.If(inMoney, money(moment.CostPerHour)), moment.Draw.Describe()), changes,
 			p.clip(joinNonEmpty("; ", slices.Compact(notes)...)),
 		})
 	}
 	p.table("", table)
 	used, allOn := timeline.Used, timeline.AlwaysOn
 	p.line("")
+	writeChoices(p, timeline.Choices)
 	if !inMoney {
 		p.line("Energy: %s kWh (always on: %s kWh; %s saved)", fixed(used.KWh, 1), fixed(allOn.KWh, 1), percentage(allOn.KWh-used.KWh, allOn.KWh))
 	}
@@ -69,6 +75,7 @@ type momentJSON struct {
 	Unmet   []unmetJSON  `json:"unmet"`
 	Hazards []hazardJSON `json:"hazards"`
 	Paused  string       `json:"paused"`
+	Caps    []capJSON    `json:"caps,omitempty"`
 }
 
 // Timeline writes each instant at which something changes, and the energy of the whole.
@@ -77,7 +84,7 @@ func (j JSON) Timeline(t *propose.Timeline) error {
 	for i, m := range t.Moments {
 		moments[i] = momentJSON{
 			m.Time, m.Draw.Watts(), t.Fleet.Names(nodeset.Of(m.Starts)), t.Fleet.Names(nodeset.Of(m.Stops)),
-			collect.OrEmpty(m.Demands), collect.Map(m.Unmet, newUnmetJSON), newHazardsJSON(t.Fleet, m.Hazards), m.Paused,
+			collect.OrEmpty(m.Demands), collect.Map(m.Unmet, newUnmetJSON), newHazardsJSON(t.Fleet, m.Hazards), m.Paused, collect.Map(m.Caps, newCapJSON),
 		}
 	}
 	return j.write(struct {
@@ -85,9 +92,13 @@ func (j JSON) Timeline(t *propose.Timeline) error {
 		From          time.Time    `json:"from"`
 		To            time.Time    `json:"to"`
 		Moments       []momentJSON `json:"moments"`
+		Flexible      []choiceJSON `json:"flexible,omitempty"`
 		Used          amountJSON   `json:"used"`
 		AlwaysOn      amountJSON   `json:"always_on"`
 		Currency      string       `json:"currency"`
 		Notes         []string     `json:"notes"`
-	}{formatVersion, t.From, t.To, moments, newAmountJSON(t.Used, t.Basis), newAmountJSON(t.AlwaysOn, t.Basis), t.Currency, timelineNotes(t)})
+	}{
+		formatVersion, t.From, t.To, moments, collect.Map(t.Choices, newChoiceJSON),
+		newAmountJSON(t.Used, t.Basis), newAmountJSON(t.AlwaysOn, t.Basis), t.Currency, timelineNotes(t),
+	})
 }

@@ -47,6 +47,8 @@ type View interface {
 	Simulated(results []*simulate.Result) error
 	Leased(lease state.Lease, extended, ready bool) error
 	Changed(change NodeChange, names []string) error
+	Capped(preview CapPreview) error
+	Uncapped(ended []state.Cap) error
 	Paused(pause *state.Pause) error
 	Unpaused(wasPaused bool, frozen string) error
 	Managers(statuses []engine.Status) error

@@ -118,6 +118,10 @@ func reasonSentence(p *propose.Proposal, id fleet.NodeID, reason planner.Reason)
 		return fmt.Sprintf("%s is stuck: nothing needs it, but %s", name, reason.Detail)
 	case planner.Blocked:
 		return fmt.Sprintf("demand %q needs %s, but %s", reason.Demand, name, reason.Detail)
+	case planner.Shed:
+		return name + " is " + reason.Detail
+	case planner.StandsIn:
+		return name + " stands in while room is made under the caps"
 	case planner.UnderWay:
 		return "an earlier run began to switch " + name
 	case planner.InDoubt:

@@ -257,7 +257,7 @@ func (e *Executor) noteEnd(t *task, report Report) {
 		status.Busy = !starting
 	case starting && report.Seen == fleet.Off:
 		// A command that was taken may still have its effect.
-		status.Power, status.Phase, status.BackedOff, status.MayBeRunning = fleet.Off, planner.Steady, true, t.accepted
+		status.Power, status.Phase, status.BackedOff, status.MayBeRunning, status.Unsettled = fleet.Off, planner.Steady, true, t.accepted, t.accepted
 	case starting && report.Seen == fleet.On && errors.Is(report.Cause, errTimeout):
 		status.Power, status.Phase, status.Adopted = fleet.On, planner.Unready, status.Adopted || t.adopts
 	default:

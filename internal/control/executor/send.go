@@ -17,7 +17,7 @@ func (t *task) send(operation fleet.Operation) {
 	if t.sends > 0 && !t.isEmergency() && deadline.Sub(t.now) < lastLook {
 		deadline = t.now.Add(lastLook)
 	}
-	t.issue(Command{Kind: Send, Operation: operation, Deadline: deadline}, t.afterSend)
+	t.issue(Command{Kind: Send, Operation: operation, Deadline: deadline, Report: Report{Step: t.step}}, t.afterSend)
 }
 
 func (t *task) afterSend(reply Reply) {

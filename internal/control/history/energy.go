@@ -7,30 +7,12 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/workspace"
-	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/state"
-	"github.com/napctl/napctl/internal/util/textfile"
 )
-
-// Rates reads the prices and the CO2 figures of the configuration in dir.
-func Rates(site *config.Site, dir string) (energy.Rates, error) {
-	inDir := func(path string) string {
-		if path == "" {
-			return ""
-		}
-		return textfile.InDir(dir, path)
-	}
-	settings := site.Settings
-	return energy.Tariff{
-		Price:    energy.Source{Flat: settings.PricePerKWh.Amount(), SeriesPath: inDir(settings.PriceSeries)},
-		CO2:      energy.Source{Flat: settings.CO2PerKWh, SeriesPath: inDir(settings.CO2Series)},
-		Currency: settings.Currency, Zone: time.Local,
-	}.Load()
-}
 
 // PriceWarnings says if the site's series of prices is implausible. A series that cannot be read is reported by whatever needs it.
 func PriceWarnings(site *config.Site, dir string) config.Diagnostics {
-	if rates, _ := Rates(site, dir); rates.Warning != "" {
+	if rates, _ := site.Settings.Rates(dir); rates.Warning != "" {
 		return config.Diagnostics{{Warning: true, Summary: "Implausible price_series", Detail: rates.Warning}}
 	}
 	return nil

@@ -31,14 +31,14 @@ const unfinished = "unfinished"
 var (
 	// begunActions have a Begun entry, and later another for their end.
 	begunActions = []state.Action{
-		state.ActionOn, state.ActionOff, state.ActionCut, state.ActionDrain, state.ActionResume, state.ActionActuate,
+		state.ActionOn, state.ActionOff, state.ActionCut, state.ActionDrain, state.ActionResume, state.ActionReserve, state.ActionActuate,
 		state.ActionStartVM, state.ActionStopVM, state.ActionMigrate, state.ActionSetQuota,
 		state.ActionBeforeStop, state.ActionUndo, state.ActionAfterStart, state.ActionPowerCycle,
 	}
 	actions = slices.Concat(begunActions, []state.Action{
 		state.ActionSeen, state.ActionReplaced, state.ActionFallback, state.ActionApply, state.ActionAccept, state.ActionMove,
 		state.ActionExpire, state.ActionUnfence, state.ActionRequest, state.ActionRelease, state.ActionHold, state.ActionUnhold,
-		state.ActionMark, state.ActionPause, state.ActionUnpause, state.ActionAdopt, state.ActionUnadopt, state.ActionOverlay,
+		state.ActionMark, state.ActionPause, state.ActionUnpause, state.ActionCap, state.ActionUncap, state.ActionAdopt, state.ActionUnadopt, state.ActionOverlay,
 		state.ActionSubmit, state.ActionRemove, state.ActionManage, state.ActionDecide, state.ActionForget, state.ActionImport, state.ActionQuarantine, state.ActionUnquarantine,
 	})
 )
@@ -218,7 +218,7 @@ func newPairing(picks func(state.Entry) bool) *pairing {
 func (p *pairing) add(entry state.Entry) {
 	t := track{node: entry.Node}
 	switch entry.Action {
-	case state.ActionDrain, state.ActionResume, state.ActionActuate, state.ActionBeforeStop, state.ActionUndo, state.ActionAfterStart, state.ActionPowerCycle:
+	case state.ActionDrain, state.ActionResume, state.ActionReserve, state.ActionActuate, state.ActionBeforeStop, state.ActionUndo, state.ActionAfterStart, state.ActionPowerCycle:
 		t.action = entry.Action
 	}
 	if entry.Event == state.Begun {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/timetext"
 	"github.com/napctl/napctl/internal/util/wait"
@@ -28,6 +29,9 @@ func addKept(w *workspace.Workspace, ledger *state.Ledger, lease state.Lease) (s
 // TakeKept takes a shared lease for as long as a command runs, which the caller must renew.
 // A held node that is on may be used, so a hold is no obstacle.
 func TakeKept(ctx context.Context, w *workspace.Workspace, ids []fleet.NodeID) (lease state.Lease, err error) {
+	if err := checkRoomToKeep(ctx, w, ids); err != nil {
+		return lease, err
+	}
 	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		if !ledger.Applied {
 			return nil, workspace.ErrNeverApplied
@@ -43,6 +47,19 @@ func TakeKept(ctx context.Context, w *workspace.Workspace, ids []fleet.NodeID) (
 		return append(changes, noted...), nil
 	})
 	return lease, err
+}
+
+// checkRoomToKeep reads no record at a site with no cap, since a wrapper should start at once.
+func checkRoomToKeep(ctx context.Context, w *workspace.Workspace, ids []fleet.NodeID) error {
+	ledger, err := w.Store.Ledger(ctx)
+	if err != nil || !ledger.Applied || len(caps.New(w.Config).InForce(ledger, w.Clock.Wall())) == 0 {
+		return err
+	}
+	snapshot, err := w.Store.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	return newLeaseRoom(w, snapshot, 0).check(ids)
 }
 
 // RenewUntilDone renews a lease from TakeKept until ctx ends. The lease then runs out by itself.

@@ -106,7 +106,7 @@ func grantLease(w *workspace.Workspace, snapshot state.Snapshot, request LeaseRe
 		}
 		return lease.Owner == request.Owner && slices.Equal(w.Config.ResolveAll(lease.Nodes), request.Nodes)
 	})
-	ids := request.Nodes
+	ids, room := request.Nodes, newLeaseRoom(w, snapshot, request.Term)
 	var route *state.Route
 	var err error
 	switch {
@@ -115,12 +115,15 @@ func grantLease(w *workspace.Workspace, snapshot state.Snapshot, request LeaseRe
 	case request.Kind != "":
 		ids, route, err = steerLease(w, snapshot, c, request)
 	case request.Count > 0:
-		ids, err = pickNodes(w, snapshot, c, request)
+		ids, err = pickNodes(w, snapshot, c, request, room)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if err := checkFree(w, c, ids, request, same >= 0); err != nil {
+		return nil, err
+	}
+	if err := room.check(ids); err != nil {
 		return nil, err
 	}
 	if same >= 0 {
@@ -161,7 +164,8 @@ func checkFree(w *workspace.Workspace, c *workspace.LedgerIndex, ids []fleet.Nod
 }
 
 // pickNodes prefers nodes that are healthy, that no manager avoids, that nobody has leased, that are on, and that draw little, in that order.
-func pickNodes(w *workspace.Workspace, snapshot state.Snapshot, c *workspace.LedgerIndex, request LeaseRequest) ([]fleet.NodeID, error) {
+// It passes over nodes that a cap has no room for.
+func pickNodes(w *workspace.Workspace, snapshot state.Snapshot, c *workspace.LedgerIndex, request LeaseRequest, room *leaseRoom) ([]fleet.NodeID, error) {
 	free := collect.Filter(request.Nodes, func(id fleet.NodeID) bool { return canPick(c, id, request) })
 	if len(free) < request.Count {
 		return nil, fmt.Errorf("%s has %d free nodes, not %d. Nothing was requested", request.From, len(free), request.Count)
@@ -174,7 +178,7 @@ func pickNodes(w *workspace.Workspace, snapshot state.Snapshot, c *workspace.Led
 	slices.SortStableFunc(free, func(a, b fleet.NodeID) int {
 		return cmp.Or(cmp.Compare(rank[a], rank[b]), cmp.Compare(w.Config.Fleet.Nodes[a].Watts, w.Config.Fleet.Nodes[b].Watts))
 	})
-	return slices.Sorted(slices.Values(free[:request.Count])), nil
+	return room.pick(free, request.Count), nil
 }
 
 // canPick reports whether a request for a count of nodes may be given this one. It is false of a node that the owner has leased already.

@@ -1,4 +1,4 @@
-// Package ledger records what people and programs ask of a site: leases, holds, pauses, adoptions, marks, overlays,
+// Package ledger records what people and programs ask of a site: leases, holds, pauses, caps, adoptions, marks, overlays,
 // submitted VMs and the managers' state. None of that switches a node or needs the run lock. The next run acts on it.
 package ledger
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
@@ -51,6 +52,7 @@ func SaveManagers(ctx context.Context, w *workspace.Workspace, changes map[strin
 // callsForRound reports whether a manager has changed what is to be switched, or what people are to be told.
 func callsForRound(before, after state.Manager) bool {
 	return after.Wants != before.Wants || after.Pool != before.Pool || after.Blocked != before.Blocked || after.Keeps != before.Keeps ||
+		!reflect.DeepEqual(after.Cap, before.Cap) || after.Cap != nil && after.Has != before.Has ||
 		after.Avoids != before.Avoids || (after.Problem == "") != (before.Problem == "") || !maps.Equal(after.Alerts, before.Alerts)
 }
 

@@ -91,7 +91,7 @@ func dropFromLeases(ledger *state.Ledger, drops func(*state.Lease, string) bool)
 	return dropped
 }
 
-// Expire clears away the leases, the holds and the pause that have ended. They stopped counting at their date.
+// Expire clears away the leases, the holds, the caps and the pause that have ended. They stopped counting at their date.
 func Expire(w *workspace.Workspace, ledger *state.Ledger) (changes []state.Change) {
 	now := w.Now()
 	ledger.Leases = slices.DeleteFunc(ledger.Leases, func(lease state.Lease) bool {
@@ -104,5 +104,5 @@ func Expire(w *workspace.Workspace, ledger *state.Ledger) (changes []state.Chang
 	if pause := ledger.Pause; pause != nil && !pause.Until.IsZero() && !now.Before(pause.Until) {
 		ledger.Pause, changes = nil, append(changes, w.Entry("", state.ActionUnpause, "the pause ended at "+pause.Until.Format(time.RFC3339)))
 	}
-	return append(changes, expireHolds(w, ledger)...)
+	return slices.Concat(changes, expireHolds(w, ledger), expireCaps(w, ledger))
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/napctl/napctl/internal/accounts"
-	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/energy"
@@ -33,7 +32,7 @@ func untilNow(w *workspace.Workspace, asked energy.Interval) energy.Interval {
 
 // Report adds up the accounts. It ends no later than now.
 func Report(ctx context.Context, w *workspace.Workspace, question accounts.Question) (*accounts.Report, error) {
-	rates, err := history.Rates(w.Config, w.Dir)
+	rates, err := w.Config.Settings.Rates(w.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +45,12 @@ func Report(ctx context.Context, w *workspace.Workspace, question accounts.Quest
 	if err := open.eachDay(ctx, question.Asked.From, question.Asked.To, false, reporter.Add); err != nil {
 		return nil, err
 	}
+	peaks, err := readCapPeaks(ctx, w, question.Asked.From, question.Asked.To)
+	if err != nil {
+		return nil, err
+	}
 	report := reporter.Report()
+	report.CapPeaks = peaks.ByWindow()
 	if !isRecorded && len(report.Rows) > 0 {
 		report.Notes = append(report.Notes, "No run has recorded the watts and the rates yet, so the present configuration applies throughout. The next apply or reconcile records it.")
 	}

@@ -3,6 +3,7 @@ package metering
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/accounts"
 	"github.com/napctl/napctl/internal/api/metrics"
-	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/state"
@@ -37,6 +37,9 @@ type Recorder struct {
 	recorded     *accounts.Terms
 	counters     accounts.Counters
 	nextSettling time.Time
+	// peaks has the caps' peaks that are stored since peaksSince.
+	peaks      accounts.CapPeaks
+	peaksSince time.Time
 }
 
 // NewRecorder reads nothing yet.
@@ -74,8 +77,11 @@ func (r *Recorder) Record(ctx context.Context, update Update) (*metrics.Energy, 
 		}
 	}
 	present := presentTerms{nodes: nodeTerms(site)}
-	present.rates, problems[ratesSubject] = history.Rates(site, r.w.Dir)
+	present.rates, problems[ratesSubject] = site.Settings.Rates(r.w.Dir)
 	err = r.store(ctx, frame, present, cmp.Or(update.Began, o.At), problems[ratesSubject] == nil)
+	if update.Readings != nil {
+		err = errors.Join(err, r.checkCaps(ctx, o, update.Readings, frame.Samples))
+	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

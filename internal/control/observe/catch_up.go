@@ -54,7 +54,7 @@ func CatchUp(ctx context.Context, w *workspace.Workspace, seen *Observation) (*O
 			state.ActionBeforeStop, state.ActionUndo, state.ActionAfterStart, state.ActionPowerCycle, state.ActionQuarantine, state.ActionUnquarantine:
 			switched[entry.Node] = true
 		case state.ActionSeen, state.ActionReplaced, state.ActionFallback, state.ActionRequest, state.ActionRelease, state.ActionExpire, state.ActionPause, state.ActionUnpause, state.ActionManage, state.ActionDecide, state.ActionActuate,
-			state.ActionUnfence, state.ActionSubmit, state.ActionRemove, state.ActionStartVM, state.ActionStopVM, state.ActionMigrate, state.ActionSetQuota:
+			state.ActionCap, state.ActionUncap, state.ActionReserve, state.ActionUnfence, state.ActionSubmit, state.ActionRemove, state.ActionStartVM, state.ActionStopVM, state.ActionMigrate, state.ActionSetQuota:
 		default:
 			return nil, ErrStale
 		}

@@ -30,7 +30,7 @@ func (o *Observation) WithoutEndedHolds(at time.Time) *Observation {
 			status.Note = o.Nodes[id].Note
 		}
 		if o.Records[id].RanWhileHeld && len(o.Index.FencesOf[id]) == 0 {
-			status.MayBeRunning = false
+			status.MayBeRunning, status.Unsettled = false, false
 		}
 		delete(later.Index.HoldOf, id)
 	}

@@ -199,6 +199,7 @@ func (j judge) judgeNode(node *fleet.Node, r state.Record, p devices.Probe) (pla
 		if node.Settle > 0 && j.now.Before(r.Since.Add(node.Settle)) {
 			status.MayBeRunning, status.KeptOff, status.Note = true, "it may still be shutting down", "it reads as off, and has not settled yet"
 		}
+		status.Unsettled = status.MayBeRunning
 	case j.isInForce(r.FailedStop, node):
 		status.Power, shown.Degraded = fleet.Unknown, true
 		status.Note = "its stop failed: " + nodestate.DescribeBackoff(r.FailedStop)
@@ -206,7 +207,7 @@ func (j judge) judgeNode(node *fleet.Node, r state.Record, p devices.Probe) (pla
 		status.Phase, status.Note = planner.Stopping, "its stop was begun, and has not been seen to end"
 	case p.State == providers.Stopping:
 		// A start waits until it is off. Until then it still has its needs.
-		status.Power, status.MayBeRunning, status.Note = fleet.Off, true, "it is shutting down"
+		status.Power, status.MayBeRunning, status.Unsettled, status.Note = fleet.Off, true, true, "it is shutting down"
 	case unready != nil && status.Adopted && nodestate.IsStarting(r, node, j.now):
 		status.Phase, status.Note = planner.Starting, startBegun
 	case unready != nil && (r.UnreadySince.IsZero() || j.now.Sub(r.UnreadySince) < node.Timeout):

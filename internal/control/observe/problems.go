@@ -13,8 +13,12 @@ import (
 	"github.com/napctl/napctl/internal/control/internal/nodestate"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
+	"github.com/napctl/napctl/internal/util/timetext"
 )
 
 // HasPendingChange reports whether anything awaits an apply.
@@ -30,7 +34,7 @@ func noteDoubts(w *workspace.Workspace, o *Observation) {
 	}
 }
 
-// AddSiteProblems adds those that are about the configuration, the state, the clock and the meters. It may load the files, so it is no part of Observe.
+// AddSiteProblems adds those that are about the configuration, the state, the clock, the meters and the caps. It may load the files, so it is no part of Observe.
 func AddSiteProblems(w *workspace.Workspace, o *Observation) {
 	o.AddPendingChange(w.Source, w.Config, w.PendingAge)
 	if err := w.CheckState(o.Ledger); err != nil && o.Ledger.Applied {
@@ -45,7 +49,27 @@ func AddSiteProblems(w *workspace.Workspace, o *Observation) {
 	for _, subject := range slices.Sorted(maps.Keys(o.Ledger.Unrecorded)) {
 		o.Problems = append(o.Problems, problem.New(problem.Measurement, subject, o.Ledger.Unrecorded[subject]))
 	}
-	o.Problems = append(o.Problems, replacedNodes(w.Config.Fleet, o.Records)...)
+	o.Problems = slices.Concat(o.Problems, replacedNodes(w.Config.Fleet, o.Records), o.capProblems(w))
+}
+
+// capProblems has the caps that were measured above their watts, and those that a pause leaves exceeded. A run reports any
+// other cap that it leaves exceeded.
+func (o *Observation) capProblems(w *workspace.Workspace) (problems []problem.Problem) {
+	source, paused := caps.New(w.Config), phrase.If(!w.IsApply, w.PauseReason(o.Ledger))
+	for _, window := range source.InForce(o.Ledger, o.At) {
+		if overdraw := o.Ledger.Overdraws[window.Name]; o.At.Before(overdraw.Until) {
+			detail := fmt.Sprintf("its nodes were measured at %s on %s, which is over its %s", overdraw.Measured.Describe(), timetext.Short(overdraw.At), window.Watts.Describe())
+			if overdraw.Lowers > 0 {
+				detail += fmt.Sprintf(", so it is lowered by %s until %s. Check the nodes' peak_watts, and what else the meter feeds", overdraw.Lowers.Describe(), timetext.Short(overdraw.Until))
+			}
+			problems = append(problems, problem.New(problem.Overdraw, "the draw under "+caps.Subject(window.Name), detail))
+		}
+		if use := source.UseOf(window, o.At, o.Statuses); paused != "" && use.IsOpen && use.Excess() > 0 {
+			use.HeldUpBy = phrase.WithReason(nodeset.Fold(w.Config.Fleet, window.Use(source.Ratings(), o.Statuses).Running), "nothing is shed, since "+paused)
+			problems = append(problems, use.Problem())
+		}
+	}
+	return problems
 }
 
 // AddPendingChange adds the problem of files that differ from the accepted configuration. The source may be nil.

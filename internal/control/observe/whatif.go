@@ -14,6 +14,7 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/infer"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/textfile"
@@ -35,13 +36,11 @@ func WhatIf(site *config.Site, path string, now time.Time) (*Observation, error)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	ledger := &state.Ledger{Applied: true, Signals: map[string]state.Signal{}, Conditions: map[string]state.Condition{}}
+	ledger := &state.Ledger{Applied: true, Signals: map[string]state.Signal{}}
 	for name, value := range listed.signals {
 		ledger.Signals[name] = state.Signal{Value: value, At: now}
 	}
-	for name, condition := range site.Conditions {
-		ledger.Conditions[name] = state.Condition{Since: now.Add(-condition.For), Until: now}
-	}
+	signal.Assume(site, ledger, now)
 	o := &Observation{
 		Statuses: make([]planner.Status, len(f.Nodes)), Nodes: make([]Node, len(f.Nodes)),
 		Ledger: ledger, At: now, Index: &workspace.LedgerIndex{Ledger: ledger},

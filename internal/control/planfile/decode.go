@@ -82,7 +82,7 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 		Plan: &planner.Plan{
 			CurrentDraw: plan.CurrentDraw, TargetDraw: plan.TargetDraw, LowerBound: plan.LowerBound,
 			Cost: (*planner.Cost)(plan.Cost), Cooling: plan.Cooling.decode(), Abandoned: d.nodes(plan.Abandoned),
-			Profit: (*planner.Profit)(plan.Profit), Placement: make(map[string]fleet.NodeID, len(plan.Placement)),
+			Profit: (*planner.Profit)(plan.Profit), Placement: make(map[string]fleet.NodeID, len(plan.Placement)), MayServeMore: plan.MayServeMore,
 		},
 		Request: propose.Request{
 			At: plan.At, Targets: d.nodes(plan.Targets), Parallelism: plan.Parallelism, Effort: plan.Effort,
@@ -93,7 +93,7 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 			ID: plan.ID, Site: plan.Site, Config: plan.Config, By: plan.By, Created: plan.Created, Expires: plan.Expires, Leases: plan.Leases,
 		},
 		Estimate: plan.Estimate, IfAdopted: propose.Saving{Nodes: d.nodes(plan.IfAdopted), Draw: plan.IfAdoptedSaving},
-		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease, Signals: plan.Signals,
+		Narrowed: plan.Narrowed, Serves: plan.Serves, Breaks: plan.Breaks, LastLease: plan.LastLease, Signals: plan.Signals, Caps: plan.Caps, Choices: plan.Choices,
 	}
 	if plan.AllOn {
 		p.Request.Mode = propose.AllOn
@@ -126,6 +126,9 @@ func (plan *savedPlan) decode() (*propose.Proposal, error) {
 	}
 	for _, unmet := range plan.Unmet {
 		p.Plan.Unmet = append(p.Plan.Unmet, planner.Unmet(unmet))
+	}
+	for _, shortfall := range plan.Shortfalls {
+		p.Plan.Shortfalls = append(p.Plan.Shortfalls, planner.Shortfall(shortfall))
 	}
 	for _, hazard := range plan.Hazards {
 		if !slices.Contains(propose.HazardNames(), hazard.Name) {

@@ -23,6 +23,7 @@ func encode(p *propose.Proposal) savedPlan {
 		Cost: (*savedCost)(p.Plan.Cost), Cooling: encodeCooling(p.Plan.Cooling), Narrowed: p.Narrowed, Estimate: p.Estimate,
 		IfAdopted: list(p.IfAdopted.Nodes), IfAdoptedSaving: p.IfAdopted.Draw, Abandoned: list(p.Plan.Abandoned), Nodes: encodeNodes(p),
 		Signals: p.Signals, Placement: p.HostNames(), Profit: (*savedProfit)(p.Plan.Profit),
+		Caps: p.Caps, MayServeMore: p.Plan.MayServeMore, Choices: p.Choices,
 	}
 	for _, step := range p.Plan.Steps {
 		saved := savedStep{ID: step.ID, Action: step.Action, Cut: step.Cut, VM: step.VM, Quota: step.Quota, After: step.After}
@@ -45,6 +46,9 @@ func encode(p *propose.Proposal) savedPlan {
 	}
 	for _, unmet := range p.Plan.Unmet {
 		plan.Unmet = append(plan.Unmet, savedUnmet(unmet))
+	}
+	for _, shortfall := range p.Plan.Shortfalls {
+		plan.Shortfalls = append(plan.Shortfalls, savedShortfall(shortfall))
 	}
 	for _, hazard := range p.Hazards {
 		plan.Hazards = append(plan.Hazards, savedHazard{hazard.Name, hazard.Detail, list(hazard.Stops)})

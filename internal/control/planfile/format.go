@@ -6,11 +6,14 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/sources/caps"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
 )
 
-// savedPlan is format 2, which adds Leases, Pending, Signals, Hooks, a node's Quarantine, a step's Cut, a reason's Avoided and the digest's FollowsFiles to format 1.
+// savedPlan is format 2, which adds Leases, Pending, Signals, Hooks, what has to do with caps and flexible demands,
+// a node's Quarantine, a step's Cut, a reason's Avoided and the digest's FollowsFiles to format 1.
 // Every string that holds several nodes is a host list.
 type savedPlan struct {
 	ID      string        `json:"id"`
@@ -33,7 +36,11 @@ type savedPlan struct {
 	Pending   string   `json:"pending,omitzero"`
 	Serves    []string `json:"serves,omitempty"`
 	// Signals has the readings that the plan went by.
-	Signals map[string]state.Signal `json:"signals,omitempty"`
+	Signals      map[string]state.Signal `json:"signals,omitempty"`
+	Caps         []caps.Use              `json:"caps,omitempty"`
+	Shortfalls   []savedShortfall        `json:"shortfalls,omitempty"`
+	MayServeMore bool                    `json:"may_serve_more,omitzero"`
+	Choices      []schedule.Choice       `json:"flexible,omitempty"`
 
 	CurrentDraw     fleet.Milliwatts `json:"current_milliwatts"`
 	TargetDraw      fleet.Milliwatts `json:"target_milliwatts"`
@@ -111,8 +118,14 @@ type savedReason struct {
 }
 
 type savedUnmet struct {
+	Demand   string `json:"demand"`
+	Reason   string `json:"reason"`
+	IsCapped bool   `json:"capped,omitzero"`
+}
+
+type savedShortfall struct {
 	Demand string `json:"demand"`
-	Reason string `json:"reason"`
+	Keeps  int64  `json:"keeps"`
 }
 
 type savedHazard struct {

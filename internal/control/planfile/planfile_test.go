@@ -13,6 +13,9 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/energy"
+	"github.com/napctl/napctl/internal/sources/caps"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
 )
@@ -40,7 +43,13 @@ func sample() savedPlan {
 		},
 		Hooks:     []savedHooks{{"n10", []savedHook{{"out", []string{"a"}, []string{"b"}}}, []savedHook{{"in", []string{"c"}, []string{"d"}}}}},
 		Placement: map[string]string{"web": "n1"}, Profit: &savedProfit{16, 17, 18},
-		Unmet:   []savedUnmet{{"more", "it cannot be"}},
+		Unmet: []savedUnmet{{"more", "it cannot be", true}},
+		Caps: []caps.Use{{
+			Name: "rack", Reason: "a breaker", Watts: 20, Lowered: 21, From: at, Until: at.Add(time.Hour), Binds: at.Add(-time.Minute), IsOpen: true,
+			Used: 22, Planned: 23, HeldUpBy: "n2 (busy)",
+		}},
+		Shortfalls: []savedShortfall{{"more", 24}}, MayServeMore: true,
+		Choices: []schedule.Choice{{Demand: "work", Minimise: energy.Carbon, From: at, Until: at.Add(time.Hour), Mean: new(25.5)}},
 		Hazards: []savedHazard{{"self", "its own host", "n10"}},
 		Nodes: []savedNodes{
 			{"n[1,10]", savedNode{Power: fleet.Off}},

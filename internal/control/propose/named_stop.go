@@ -3,6 +3,7 @@ package propose
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/napctl/napctl/fleet"
@@ -107,7 +108,7 @@ func (p *Proposal) stopNothing(whole planner.Input, withheld map[fleet.NodeID]st
 
 // planRestart adds the steps that start the nodes again, as they will be if every stop goes well.
 func (p *Proposal) planRestart(whole planner.Input) error {
-	in := p.SecondStage(whole.Demands, statusesAfter(p.Input.Nodes, p.Plan.Steps))
+	in := p.SecondStage(whole.Demands, StatusesAfter(p.Input.Nodes, p.Plan.Steps))
 	for id, status := range p.Input.Nodes {
 		// The next batch of a maintenance would only start a spare again.
 		if status.Power == fleet.On || p.Request.WhenIdle && in.Nodes[id].Power == fleet.On {
@@ -141,7 +142,8 @@ func (p *Proposal) SecondStage(demands []fleet.Demand, statuses []planner.Status
 	}
 	return planner.Input{
 		Fleet: p.Input.Fleet, Nodes: statuses, Objective: p.Input.Objective, Effort: p.Request.Effort, Placement: p.Input.Placement,
-		Demands: append([]fleet.Demand{{Name: "restart", Needs: nodeset.NeedAll(back)}}, collect.Filter(demands, func(d fleet.Demand) bool { return met(d.Needs) })...),
+		Caps: p.Input.Caps, Ratings: p.Input.Ratings,
+		Demands: append([]fleet.Demand{{Name: "restart", Needs: nodeset.NeedAll(back), Priority: math.MaxInt32, IsPool: true}}, collect.Filter(demands, func(d fleet.Demand) bool { return met(d.Needs) })...),
 	}
 }
 

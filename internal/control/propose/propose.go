@@ -17,6 +17,8 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/problem"
+	"github.com/napctl/napctl/internal/sources/caps"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
@@ -43,6 +45,10 @@ type Proposal struct {
 	Serves []string
 	// Signals has the readings of the signals that the plan depends on.
 	Signals map[string]state.Signal
+	// Caps has each cap that binds the plan, and the next window of each other one.
+	Caps []caps.Use
+	// Choices has the present or the next stretch of each flexible demand.
+	Choices []schedule.Choice
 	// Dormant is for `why`, and is not saved.
 	Dormant []signal.Dormant
 	// LastLease is the newest lease that the plan knew of.
@@ -60,6 +66,7 @@ type Proposal struct {
 	// firstStage is the part of a restart's Plan that stops the nodes.
 	firstStage *planner.Plan
 	timers     *Timers
+	gatherer   *Gatherer
 
 	// Lingering marks the nodes whose linger is running. It is nil for a plan that did not look at the whole demand.
 	Lingering map[fleet.NodeID]bool
@@ -101,6 +108,7 @@ func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal
 	p.Paused = workspace.PauseReason(site, o.Ledger, request.instant(o).Add(o.ClockJump))
 	if request.Mode == MeetDemand {
 		p.Signals, p.Dormant = signal.PlannedBy(site, o.Ledger), signal.DormantDemands(site, o.Ledger, o.At)
+		p.Choices = schedule.Choices(site, o.Ledger, request.instant(o), request.instant(o))
 	}
 	solve := p.Solve
 	if request.StopsNamedNodes() {
@@ -114,6 +122,7 @@ func Make(site *config.Site, o *observe.Observation, request Request) (*Proposal
 	p.SolveTook = time.Since(began)
 	p.Estimate = executor.Estimate(site.Fleet, p.Plan.Steps, request.Pace(site))
 	p.Serves = served(p.Input, p.FirstStage().Steps)
+	p.noteCaps(gatherer)
 	p.traceDecisions()
 	return p, nil
 }
@@ -139,7 +148,7 @@ func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 	if timers != nil && p.Request.Mode != MeetLeases && !p.Observation.OnlyStarts && p.Request.At.IsZero() && p.Request.ReasonNotToStop(p.Observation) == "" {
 		p.Lingering = lingering(p.Input.Fleet, unneeded, waiting)
 	}
-	if err := p.leaveOn(waiting); err != nil {
+	if err := p.leaveOn(waiting, true); err != nil {
 		return err
 	}
 	if err := p.narrow(timers, nil); err != nil {
@@ -154,7 +163,7 @@ func (p *Proposal) Solve(gatherer *Gatherer) (err error) {
 	// Sparing a node can call for a helper, whose stop may be a hazard in turn.
 	p.Narrowed = true
 	if len(p.Request.Targets) == 0 {
-		if err := p.leaveOn(withheld); err != nil {
+		if err := p.leaveOn(withheld, false); err != nil {
 			return err
 		}
 		maps.Copy(withheld, p.Request.Withhold(p.Request.FindHazards(gatherer.site, p.Observation, p.Input, p.Plan.Steps)))
@@ -173,9 +182,11 @@ func (p *Proposal) runningStops() (ids []fleet.NodeID) {
 	return ids
 }
 
+const neededLater = "it will be needed once the others are off"
+
 // leaveOn plans again with some running nodes left on. The nodes that the plan was using stay on as well. Otherwise a node that is only
-// left on for now could replace one of them, and be stopped when its reason has passed.
-func (p *Proposal) leaveOn(reasons map[fleet.NodeID]string) (err error) {
+// left on for now could replace one of them, and be stopped when its reason has passed. With yields, a cap may still have them stopped.
+func (p *Proposal) leaveOn(reasons map[fleet.NodeID]string, yields bool) (err error) {
 	if len(reasons) == 0 {
 		return nil
 	}
@@ -184,9 +195,9 @@ func (p *Proposal) leaveOn(reasons map[fleet.NodeID]string) (err error) {
 		if status.Power != fleet.On || status.Phase == planner.Starting || status.Phase == planner.Stopping {
 			continue
 		}
-		status.Spared = cmp.Or(status.Spared, reasons[fleet.NodeID(id)])
-		if p.Plan.Why[id].Cause.IsUse() {
-			status.Spared = cmp.Or(status.Spared, "it will be needed once the others are off")
+		reason := cmp.Or(reasons[fleet.NodeID(id)], phrase.If(p.Plan.Why[id].Cause.IsUse(), neededLater))
+		if reason != "" && (status.Spared == "" || status.Yields && !yields) {
+			status.Spared, status.Yields = reason, yields
 		}
 	}
 	p.Plan, err = planner.Make(p.Input)
@@ -204,7 +215,7 @@ func (p *Proposal) narrow(timers *Timers, withheld map[fleet.NodeID]string) erro
 		case step.Action != planner.Stop:
 			return ""
 		case started[step.Node]:
-			return cmp.Or(p.Request.ReasonNotToStop(p.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
+			return cmp.Or(p.Request.ReasonNotToStop(p.Observation), withheld[step.Node], timers.ObjectionToHelperStop(p.Input, p.Plan, step.Node))
 		default:
 			return withheld[step.Node]
 		}
@@ -218,15 +229,15 @@ func (p *Proposal) narrow(timers *Timers, withheld map[fleet.NodeID]string) erro
 // FirstStage is the plan that a run begins with.
 func (p *Proposal) FirstStage() *planner.Plan { return cmp.Or(p.firstStage, p.Plan) }
 
-// statusesAfter returns the statuses once every step has gone well.
-func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.Status {
+// StatusesAfter returns the statuses once every step has gone well.
+func StatusesAfter(statuses []planner.Status, steps []planner.Step) []planner.Status {
 	statuses = slices.Clone(statuses)
 	for _, step := range steps {
 		if !step.Action.Switches() {
 			continue
 		}
 		status := &statuses[step.Node]
-		status.Power, status.Phase, status.MayBeRunning = fleet.Off, planner.Steady, false
+		status.Power, status.Phase, status.MayBeRunning, status.Unsettled = fleet.Off, planner.Steady, false, false
 		if step.Action == planner.Start {
 			status.Power, status.Adopted = fleet.On, true
 		}
@@ -236,7 +247,7 @@ func statusesAfter(statuses []planner.Status, steps []planner.Step) []planner.St
 
 // served names the demands that hold after the steps.
 func served(in planner.Input, steps []planner.Step) (names []string) {
-	holds := infer.Evaluator(in.Fleet, statusesAfter(in.Nodes, steps))
+	holds := infer.Evaluator(in.Fleet, StatusesAfter(in.Nodes, steps))
 	for _, demand := range in.Demands {
 		if holds(demand.Needs) {
 			names = append(names, demand.Name)
@@ -397,6 +408,6 @@ func (p *Proposal) traceDecisions() {
 // IsNews is false of a proposal that has nothing to say but that a change is pending, as one is throughout a review.
 func (p *Proposal) IsNews() bool {
 	o := p.Observation
-	return len(p.Plan.Steps) > 0 || len(p.Plan.Unmet) > 0 || p.Withholds() || o.NoStopsReason != "" ||
+	return len(p.Plan.Steps) > 0 || len(p.Plan.Unmet) > 0 || len(ExceededCaps(p.Caps)) > 0 || p.Withholds() || o.NoStopsReason != "" ||
 		slices.ContainsFunc(o.Problems, func(t problem.Problem) bool { return !t.IsPendingChange() })
 }

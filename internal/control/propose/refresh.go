@@ -1,7 +1,6 @@
 package propose
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -114,18 +113,26 @@ func (p *Proposal) Refresh(site *config.Site, o *observe.Observation) (*Proposal
 	}
 	for _, id := range fresh.runningStops() {
 		status := &fresh.Input.Nodes[id]
-		status.Spared = cmp.Or(status.Spared, timers.objectionToStop(id, *status))
+		if status.Spared == "" {
+			status.Spared, status.Yields = timers.objectionToStop(id, *status), true
+		}
 		if lease := seen.UnseenLease(o.Index, id); lease != nil {
-			status.Spared = fmt.Sprintf("it is now in lease %d, %s", lease.ID, lease.Describe())
+			status.Spared, status.Yields = fmt.Sprintf("it is now in lease %d, %s", lease.ID, lease.Describe()), false
 		}
 	}
+	if err := fresh.checkCapsStillBind(p.Caps); err != nil {
+		return nil, err
+	}
+	fresh.Input.Shortfalls = stage.Shortfalls
 	if err := planner.Verify(fresh.Input, stage.Steps); err != nil {
 		return nil, err
 	}
 	if err := fresh.keepPlannedDemands(site); err != nil {
 		return nil, err
 	}
-	return &fresh, fresh.recheckHazards(site, p.Hazards)
+	err := fresh.recheckHazards(site, p.Hazards)
+	fresh.noteCaps(gatherer)
+	return &fresh, err
 }
 
 // keepPlannedDemands refuses steps that are still safe but no longer meet a demand that they were planned for. It then drops the demands
@@ -150,7 +157,7 @@ func (p *Proposal) keepPlannedDemands(site *config.Site) error {
 }
 
 func (p *Proposal) lostNodes(demand fleet.Demand) string {
-	named, after := nodeset.WithNeeds(p.Input.Fleet, demand.Needs), statusesAfter(p.Input.Nodes, p.FirstStage().Steps)
+	named, after := nodeset.WithNeeds(p.Input.Fleet, demand.Needs), StatusesAfter(p.Input.Nodes, p.FirstStage().Steps)
 	lost := collect.Filter(p.FirstStage().Target, func(id fleet.NodeID) bool {
 		return named[id] && (after[id].Power != fleet.On || after[id].Phase != planner.Steady)
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/all"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/sources/lease"
 	"github.com/napctl/napctl/internal/sources/manager"
 	"github.com/napctl/napctl/internal/sources/schedule"
@@ -159,6 +160,7 @@ func (r Request) PlannerInput(gatherer *Gatherer, o *observe.Observation) planne
 			Thermal: signal.Thermal(site, o.Ledger), MinimiseTotal: site.Settings.MinimiseTotal,
 		},
 	}
+	r.SetCaps(&in, gatherer, o.Ledger, r.instant(o).Add(o.ClockJump))
 	if r.Managers != nil {
 		avoided := manager.Avoided(site, r.Managers)
 		for id := range in.Nodes {
@@ -242,17 +244,18 @@ func (r Request) checkSharedDevices(site *config.Site, o *observe.Observation) e
 	}
 }
 
-// Gatherer collects a site's demand from its sources. It caches what it works out, and is not safe for concurrent use.
+// Gatherer collects a site's demand from its sources, and its caps. It caches what it works out, and is not safe for concurrent use.
 type Gatherer struct {
 	site      *config.Site
 	sources   sources.Set
 	schedules *schedule.Source
+	caps      *caps.Source
 }
 
 // NewGatherer returns one for all the sources of a site.
 func NewGatherer(site *config.Site) *Gatherer {
 	set := all.Sources(site, "")
-	return &Gatherer{site, set, sources.Of[*schedule.Source](set)[0]}
+	return &Gatherer{site, set, sources.Of[*schedule.Source](set)[0], caps.New(site)}
 }
 
 const allOnDemand = "--all-on"
@@ -266,12 +269,11 @@ func sourcesInput(index *workspace.LedgerIndex, o *observe.Observation, at time.
 func (r Request) Demands(gatherer *Gatherer, index *workspace.LedgerIndex, o *observe.Observation, at time.Time) []fleet.Demand {
 	if r.Managers != nil {
 		index = new(*index)
-		index.Ledger = new(*index.Ledger)
-		index.Managers = r.Managers
+		index.Ledger = r.withManagers(index.Ledger)
 	}
 	switch in := sourcesInput(index, o, at); r.Mode {
 	case AllOn:
-		return in.WithoutAbsent([]fleet.Demand{{Name: allOnDemand, Needs: nodeset.NeedAll(nodeset.All(gatherer.site.Fleet))}})
+		return in.WithoutAbsent([]fleet.Demand{{Name: allOnDemand, Needs: nodeset.NeedAll(nodeset.All(gatherer.site.Fleet)), IsPool: true}})
 	case AllOff, Emergency:
 		return nil
 	case MeetLeases:

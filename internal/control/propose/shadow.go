@@ -38,7 +38,7 @@ func (s Shadow) Next(site *config.Site, observed *observe.Observation, request R
 			return nil, err
 		}
 	}
-	after, next := statusesAfter(o.Statuses, p.Plan.Steps), Shadow{}
+	after, next := StatusesAfter(o.Statuses, p.Plan.Steps), Shadow{}
 	for id, status := range after {
 		name, record := site.Fleet.Nodes[id].Name, &o.Records[id]
 		node := ShadowNode{IsOff: status.Power == fleet.Off, Since: s[name].Since, UnneededSince: record.UnneededSince}

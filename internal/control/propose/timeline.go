@@ -12,7 +12,10 @@ import (
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/caps"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -24,7 +27,9 @@ type Timeline struct {
 	Fleet *fleet.Fleet
 	energy.Interval
 	// Moments begins with From, and then has each instant at which something changes.
-	Moments        []Moment
+	Moments []Moment
+	// Choices has the stretches of the flexible demands.
+	Choices        []schedule.Choice
 	Used, AlwaysOn energy.Amount
 	energy.Basis
 }
@@ -37,8 +42,10 @@ type Moment struct {
 	Draw          fleet.Milliwatts
 	// CostPerHour is apart from electricity.
 	CostPerHour fleet.Money
-	Unmet       []planner.Unmet
-	Hazards     []Hazard
+	// Caps has those that bind.
+	Caps    []caps.Use
+	Unmet   []planner.Unmet
+	Hazards []Hazard
 	// Paused, if set, says why nothing is switched.
 	Paused string
 }
@@ -54,6 +61,7 @@ func LookAhead(site *config.Site, observed *observe.Observation, request Request
 	o.Vanished, o.Records = nil, make([]state.Record, len(site.Fleet.Nodes))
 	copy(o.Records, observed.Records)
 	t := &Timeline{Fleet: site.Fleet, Interval: energy.Interval{From: o.At, To: o.At.Add(span)}}
+	t.Choices = schedule.Choices(site, o.Ledger, t.From, t.To)
 	for o.At.Before(t.To) {
 		o = *o.WithoutEndedHolds(o.At)
 		moment, err := advance(&o, gatherer, request)
@@ -81,8 +89,9 @@ func advance(o *observe.Observation, gatherer *Gatherer, request Request) (Momen
 		if err := p.Solve(gatherer); err != nil {
 			return moment, err
 		}
-		moment.Unmet, moment.Hazards = p.Plan.Unmet, p.Hazards
-		o.Statuses, o.Guests = statusesAfter(o.Statuses, p.Plan.Steps), guestsAfter(o.Guests, p.Plan.Steps)
+		p.noteCaps(gatherer)
+		moment.Unmet, moment.Hazards, moment.Caps = p.Plan.Unmet, p.Hazards, collect.Filter(p.Caps, func(use caps.Use) bool { return use.Binds.IsZero() })
+		o.Statuses, o.Guests = StatusesAfter(o.Statuses, p.Plan.Steps), guestsAfter(o.Guests, p.Plan.Steps)
 		for id := range o.Records {
 			if record := &o.Records[id]; !p.Lingering[fleet.NodeID(id)] {
 				record.UnneededSince = time.Time{}
@@ -107,10 +116,11 @@ func advance(o *observe.Observation, gatherer *Gatherer, request Request) (Momen
 }
 
 func (m Moment) differsFrom(last Moment) bool {
-	return len(m.Starts)+len(m.Stops) > 0 || m.Paused != last.Paused || !slices.Equal(m.Demands, last.Demands)
+	return len(m.Starts)+len(m.Stops) > 0 || m.Paused != last.Paused || !slices.Equal(m.Demands, last.Demands) ||
+		!slices.EqualFunc(m.Caps, last.Caps, func(a, b caps.Use) bool { return a.Name == b.Name && a.Watts == b.Watts })
 }
 
-// NextChange returns the first instant after o.At at which a demand, a hold, a pause or a timer begins or ends, or else limit.
+// NextChange returns the first instant after o.At at which a demand, a cap, a hold, a pause or a timer begins or ends, or else limit.
 func NextChange(o *observe.Observation, gatherer *Gatherer, limit time.Time) time.Time {
 	consider := func(t time.Time) {
 		if t.After(o.At) && t.Before(limit) {
@@ -120,6 +130,7 @@ func NextChange(o *observe.Observation, gatherer *Gatherer, limit time.Time) tim
 	for _, source := range sources.Of[sources.Timed](gatherer.sources) {
 		source.Changes(sourcesInput(o.Index, o, o.At), limit, consider)
 	}
+	gatherer.caps.Changes(o.Ledger, o.At, limit, consider)
 	for _, freeze := range gatherer.site.Freezes {
 		if change, found := freeze.During.NextChange(o.At, limit); found {
 			consider(change)

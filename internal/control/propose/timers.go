@@ -17,6 +17,7 @@ import (
 // Timers applies min_on, min_off and linger at an instant.
 type Timers struct {
 	gatherer *Gatherer
+	ledger   *state.Ledger
 	records  []state.Record
 	at       time.Time
 	// isUnattended adds manual_grace.
@@ -30,7 +31,7 @@ func (r Request) TimersFor(gatherer *Gatherer, o *observe.Observation) *Timers {
 	if o.Records == nil || r.StopsAll() || r.StopsNamedNodes() {
 		return nil
 	}
-	return &Timers{gatherer, o.Records, r.instant(o), r.IsUnattended(), map[int]map[fleet.NodeID]bool{}}
+	return &Timers{gatherer, o.Ledger, o.Records, r.instant(o), r.IsUnattended(), map[int]map[fleet.NodeID]bool{}}
 }
 
 func (t *Timers) node(id fleet.NodeID) *fleet.Node { return &t.gatherer.site.Fleet.Nodes[id] }
@@ -69,7 +70,7 @@ func (t *Timers) objectionToStop(id fleet.NodeID, status planner.Status) string 
 		return "its linger lasts until " + timetext.Short(until)
 	}
 	for i := 0; node.MinOff > 0 && i < len(t.gatherer.site.Demands); i++ {
-		if !t.gatherer.schedules.OpensWithin(i, t.at, 0) && t.gatherer.schedules.OpensWithin(i, t.at, node.StopTakes+node.MinOff) && t.namedBy(i)[id] {
+		if !t.gatherer.schedules.OpensWithin(i, t.ledger, t.at, 0) && t.gatherer.schedules.OpensWithin(i, t.ledger, t.at, node.StopTakes+node.MinOff) && t.namedBy(i)[id] {
 			return "its min_off would last into the next window of demand " + t.gatherer.site.Demands[i].Name
 		}
 	}
@@ -101,9 +102,10 @@ func graceEnd(site *config.Site, node *fleet.Node, record state.Record) time.Tim
 }
 
 // ObjectionToHelperStop says why a node that the same run has started may not be stopped again yet, if it may not.
-func (t *Timers) ObjectionToHelperStop(id fleet.NodeID) string {
+// No timer keeps on a helper that a cap has no room for.
+func (t *Timers) ObjectionToHelperStop(in planner.Input, plan *planner.Plan, id fleet.NodeID) string {
 	switch {
-	case t == nil:
+	case t == nil || t.node(id).MinOn+t.node(id).Linger == 0 || lacksRoom(in, plan, id):
 		return ""
 	case t.node(id).MinOn > 0:
 		return "its min_on has only begun"

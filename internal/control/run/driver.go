@@ -48,6 +48,7 @@ type driver struct {
 	guestListings batch.Batcher[[]fleet.NodeID, hostsByGuest]
 	dependents    batch.Batcher[dependentsOf, map[fleet.NodeID]bool]
 	newDemand     newDemand
+	caps          capWatch
 	// whenOff has, by node, the []func(*state.Record) of its drainers' verdicts.
 	whenOff sync.Map
 	// notResumed is the first failure to end a drain.
@@ -81,6 +82,7 @@ func newDriver(l *Lock, p *propose.Proposal, watcher Watcher) *driver {
 	}
 	d.guestListings.Run, d.dependents.Run = d.listGuests, readDependents
 	d.newDemand.site, d.newDemand.schedules = site, schedule.New(site)
+	d.caps.gatherer = propose.NewGatherer(site)
 	d.approve(p)
 	if p.Request.WhenIdle {
 		d.lastLease = 0 // A batch's plan serves no lease, and some may be waiting for the lock.
@@ -93,6 +95,7 @@ func (d *driver) approve(p *propose.Proposal) {
 	d.stops, d.started, d.outcomes = propose.NodesWith(p.Plan.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[stepKey]executor.Outcome{}
 	d.latest.Store(p.Observation.Index)
 	d.notePlanned()
+	d.caps.plannedFor(p.Input.Caps)
 	d.executor.Load(p.FirstStage())
 	d.result = Result{Final: p.FirstStage()}
 	d.watcher.Planned(p.Plan)
@@ -205,6 +208,9 @@ func (d *driver) followLedger(index *workspace.LedgerIndex) (isTakenOver bool) {
 	if _, err := d.lock.epoch.Number(); err != nil {
 		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
 		return true // Its step would wait out its timeout, where the next run sends it again at once.
+	}
+	if tighter, looser := d.caps.changes(d.approved.Request, index.Ledger, d.workspace.Clock.Wall()); tighter != nil || looser != nil {
+		d.executor.Reconsider()
 	}
 	if d.approved.Request.WhenIdle {
 		return d.followLeases(index)

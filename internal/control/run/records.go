@@ -100,6 +100,9 @@ func renameMovedNodes(w *workspace.Workspace, stored *state.Ledger, o *observe.O
 		vm := &stored.VMs[i]
 		vm.Hosts, vm.StartsOn = w.Config.PresentList(vm.Hosts), w.Config.PresentList(vm.StartsOn)
 	}
+	for i := range stored.Caps {
+		stored.Caps[i].Nodes = w.Config.PresentList(stored.Caps[i].Nodes)
+	}
 	stored.Overlays = ledger.RenamedOverlays(w.Config, stored.Overlays)
 
 	var changes []state.Change

@@ -36,6 +36,8 @@ func (d *driver) replan(ctx context.Context) {
 		d.basis.Demands, d.lastLease, d.managersTurn = d.approved.Request.Demands(d.gatherer, index, o, now), index.LastLease, index.Turn
 		d.notePlanned()
 	}
+	d.approved.Request.SetCaps(&d.basis, d.gatherer, index.Ledger, d.workspace.Clock.Wall())
+	d.caps.plannedFor(d.basis.Caps)
 	in, timers := d.basis, d.approved.Request.TimersFor(d.gatherer, d.approved.Observation)
 	in.Nodes, in.Guests, in.Moves = d.executor.Statuses(), d.executor.Guests, d.executor.Moves()
 	for _, demand := range d.approved.DemandsMeanwhile(d.gatherer, index, d.workspace.Now(), d.restarting != nil) {
@@ -72,7 +74,7 @@ func (d *driver) replan(ctx context.Context) {
 // restrict tells the planner what this run may not do to a node.
 func (d *driver) restrict(id fleet.NodeID, status *planner.Status, index *workspace.LedgerIndex, timers *propose.Timers, starts map[fleet.NodeID]bool) {
 	p := d.approved
-	status.Spared, status.KeptOff, status.Held = "", d.basis.Nodes[id].KeptOff, false
+	status.Spared, status.Yields, status.KeptOff, status.Held = "", false, d.basis.Nodes[id].KeptOff, false
 	if hold := index.HoldOf[id]; hold != nil && !p.Request.OverridesHold(id) {
 		observe.ApplyHold(status, hold)
 	}
@@ -117,7 +119,7 @@ func (d *driver) objectionToExtraStop(in planner.Input, plan *planner.Plan, time
 		if d.stops[step.Node] && d.approved.Input.Nodes[step.Node].Power != fleet.On {
 			return ""
 		}
-		return cmp.Or(d.approved.Request.ReasonNotToStop(d.approved.Observation), withheld[step.Node], timers.ObjectionToHelperStop(step.Node))
+		return cmp.Or(d.approved.Request.ReasonNotToStop(d.approved.Observation), withheld[step.Node], timers.ObjectionToHelperStop(in, plan, step.Node))
 	}
 }
 

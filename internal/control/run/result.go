@@ -7,6 +7,8 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/executor"
+	"github.com/napctl/napctl/internal/control/propose"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -16,6 +18,8 @@ type Result struct {
 	Ended []executor.Report
 	// Final is the last plan, whose Why and Unmet tell how things were left.
 	Final *planner.Plan
+	// Exceeded has the caps that were left exceeded.
+	Exceeded []caps.Use
 	// NotDone lists the approved steps that never began.
 	NotDone []planner.Step
 	// UnderWay lists the nodes whose steps were left to the next run.
@@ -45,7 +49,7 @@ func (r *Result) IsComplete() bool {
 	hasFailed := func(report executor.Report) bool {
 		return report.Outcome == executor.Failed || errors.Is(report.Cause, errHookFailed)
 	}
-	return !slices.ContainsFunc(r.Ended, hasFailed) && !r.Interrupted && !r.fellShort && r.Err == nil && len(r.Final.Unmet) == 0
+	return !slices.ContainsFunc(r.Ended, hasFailed) && !r.Interrupted && !r.fellShort && r.Err == nil && len(r.Final.Unmet)+len(r.Exceeded) == 0
 }
 
 // stepKey names a step across plans, whose IDs differ.
@@ -60,6 +64,7 @@ func keyOf(step planner.Step) stepKey { return stepKey{step.Node, step.Action, s
 func (d *driver) summarise() {
 	p, statuses := d.approved, d.executor.Statuses()
 	d.result.Statuses, d.result.fellShort = statuses, p.Withholds()
+	d.result.Exceeded = propose.ExceededCaps(p.CapsAfter(statuses, d.result.Final))
 	for _, step := range p.Plan.Steps {
 		outcome, began := d.outcomes[keyOf(step)]
 		if step.Action != planner.Wait && !began && (step.VM != "" || statuses[step.Node].Phase == planner.Steady) {

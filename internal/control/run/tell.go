@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/planner"
 )
 
 // TellSchedulers brings the schedulers' views into line with the state. It takes the run lock only if a running node is to go
@@ -66,6 +68,7 @@ func (r *Runner) tell(ctx context.Context, mayResume func(fleet.NodeID) bool, st
 		return nil
 	}
 	news := sources.News{Judged: o.Judged(), Paused: w.PauseReason(o.Ledger), MayResume: mayResume}
+	news.InputAt = func(at time.Time) planner.Input { return propose.InputAt(propose.NewGatherer(w.Config), o, at) }
 	news.StopsAreDone = stopsAreDone || news.Paused != ""
 	errs := collect.Map(r.schedulers, func(s sources.Scheduler) error { return s.Tell(ctx, w, news) })
 	for _, mark := range []error{sources.ErrNeedsLock, sources.ErrNotListed} {

@@ -64,6 +64,9 @@ func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command ex
 	if reason := c.workspace.ReasonNotToStop(index.Ledger); reason != "" && c.approved.Request.IsUnattended() && command.Operation != fleet.PowerOn {
 		return reason
 	}
+	if reason := c.driver.caps.objectionTo(command.Report.Step, c.approved.Request, index.Ledger, c.workspace.Clock.Wall()); reason != "" {
+		return reason
+	}
 	if hold := index.HoldOf[command.Node]; hold != nil && !c.approved.Request.OverridesHold(command.Node) {
 		return "it is " + hold.Describe()
 	}
@@ -238,7 +241,7 @@ func (n *newDemand) opened(p *propose.Proposal, now time.Time) (demands []fleet.
 	}
 	for i, demand := range n.site.Demands {
 		effect := signal.EffectOf(n.site, p.Observation.Ledger, demand.Name, p.Observation.At)
-		if len(demand.During) > 0 && !n.planned[demand.Name] && n.schedules.OpensWithin(i, now, 0) && effect.Count > 0 && !effect.OnlyKeeps {
+		if len(demand.During) > 0 && !n.planned[demand.Name] && n.schedules.OpensWithin(i, p.Observation.Ledger, now, 0) && effect.Count > 0 && !effect.OnlyKeeps {
 			demands = append(demands, demand)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // shortcut spares a simulation the plans that would have no step: most jobs start and end on nodes
-// that stay on. It is only for a site with no VMs, on which no node that can be switched depends on another.
+// that stay on. It is only for a site with no VMs and no caps, on which no node that can be switched depends on another.
 type shortcut struct {
 	// alike says that no swap of one node for another could save anything.
 	alike bool
@@ -21,7 +21,7 @@ type shortcut struct {
 }
 
 func newShortcut(site *config.Site) *shortcut {
-	if len(site.Demands)+len(site.Freezes)+len(site.VMs) > 0 {
+	if len(site.Demands)+len(site.Freezes)+len(site.VMs)+len(site.Caps) > 0 {
 		return nil
 	}
 	s := &shortcut{alike: !site.Settings.MinimiseTotal, needed: make([]bool, len(site.Fleet.Nodes))}
@@ -51,7 +51,7 @@ func newShortcut(site *config.Site) *shortcut {
 
 // needsNoPlan sets the linger clocks and Due as a plan would, if that would have no step.
 func (v *Controller) needsNoPlan(seen []Sighting, quotas []sources.Quota) bool {
-	if v.Obstacle != "" || v.Executor.NeedsPlan() || v.Executor.HasWaiting() || !v.markNeeded(seen, quotas) {
+	if v.Obstacle != "" || len(v.o.Ledger.Caps) > 0 || v.Executor.NeedsPlan() || v.Executor.HasWaiting() || !v.markNeeded(seen, quotas) {
 		return false
 	}
 	nodes, records := v.workspace.Config.Fleet.Nodes, v.o.Records

@@ -15,10 +15,14 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/energy"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/caps"
+	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/sources/signal"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner"
 	"github.com/napctl/napctl/providers"
@@ -34,13 +38,18 @@ type Controller struct {
 	Plans int
 	// Obstacle says what kept the last plan from meeting the demand or from a stop, if anything did.
 	Obstacle string
+	// HeldUp has, in order, the nodes under the caps that the last plan has left exceeded. A scheduler gives them no new job.
+	HeldUp []fleet.NodeID
+	// Rates is what the flexible demands choose by.
+	Rates energy.Rates
 
-	workspace *workspace.Workspace
-	gatherer  *propose.Gatherer
-	now       time.Time
-	o         observe.Observation
-	probes    []devices.Probe
-	shortcut  *shortcut
+	workspace   *workspace.Workspace
+	gatherer    *propose.Gatherer
+	now         time.Time
+	o           observe.Observation
+	probes      []devices.Probe
+	shortcut    *shortcut
+	chosenUntil time.Time
 	// listings is by node, and nil once a round has taken it.
 	listings []*devices.Listing
 }
@@ -102,6 +111,7 @@ func (v *Controller) Reconsider(now time.Time, seen []Sighting, quotas []sources
 		return nil
 	}
 	v.observe(seen)
+	v.chooseStretches()
 	o, plan := &v.o, &planner.Plan{}
 	v.Obstacle = workspace.PauseReason(v.workspace.Config, o.Ledger, now)
 	if v.Obstacle == "" {
@@ -123,6 +133,17 @@ func (v *Controller) Reconsider(now time.Time, seen []Sighting, quotas []sources
 	}
 	return nil
 }
+
+// chooseStretches looks as far ahead as Due does.
+func (v *Controller) chooseStretches() {
+	if site := v.workspace.Config; len(site.Flexible) > 0 && !v.now.Before(v.chosenUntil) {
+		v.chosenUntil = v.now.Add(propose.MaxTimeline)
+		v.o.Ledger.Stretches = schedule.Choose(site, v.o.Ledger.Stretches, &v.Rates, v.now, v.chosenUntil.Add(propose.MaxTimeline))
+	}
+}
+
+// SetManagersCaps gives the caps that the managers have set. The controller has no managers, and so holds them as a person's.
+func (v *Controller) SetManagersCaps(limits []state.Cap) { v.o.Ledger.Caps = limits }
 
 func (v *Controller) dueBy(t time.Time) {
 	if t.After(v.now) && (v.Due.IsZero() || t.Before(v.Due)) {
@@ -188,6 +209,12 @@ func (v *Controller) propose(quotas []sources.Quota) (*propose.Proposal, error) 
 	for i := range v.o.Records {
 		if since, changes := p.LingerClock(fleet.NodeID(i)); changes {
 			v.o.Records[i].UnneededSince = since
+		}
+	}
+	v.HeldUp = nil
+	for _, c := range p.Input.Caps {
+		if c.Use(p.Input.Ratings, propose.StatusesAfter(p.Input.Nodes, p.Plan.Steps)).Used > c.Watts {
+			v.HeldUp, v.Obstacle = nodeset.Of(v.HeldUp, c.Nodes), fmt.Sprintf("%s stays exceeded, since nodes that cannot be shed hold it up", caps.Subject(c.Name))
 		}
 	}
 	if len(p.Plan.Unmet) > 0 {

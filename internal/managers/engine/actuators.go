@@ -35,6 +35,10 @@ func (h *handler) actuate(name string, args []policy.Value) (string, error) {
 		return h.avoid(args)
 	case "unavoid":
 		return h.unavoid(args)
+	case "cap":
+		return h.setCap(args[0].Number)
+	case "uncap":
+		return h.uncap(), nil
 	case "notify":
 		return h.notify(args[0].Text), nil
 	case "set_scheduler":

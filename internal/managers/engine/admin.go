@@ -40,7 +40,7 @@ func (e *Engine) SetProfile(now time.Time, user, name, profile string) error {
 	return nil
 }
 
-// Stop ends a manager. Its demand, its block and the nodes that it avoids stay, unless clearDemand is set.
+// Stop ends a manager. Its demand, its cap, its block and the nodes that it avoids stay, unless clearDemand is set.
 func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error {
 	m, err := e.find(now, name)
 	if err != nil {
@@ -48,7 +48,7 @@ func (e *Engine) Stop(now time.Time, user, name string, clearDemand bool) error 
 	}
 	text := user + " stopped it; its demand stays"
 	if clearDemand {
-		m.wants, m.keeps, m.avoids, text = 0, nil, nil, user+" stopped it, and cleared its demand"
+		m.wants, m.keeps, m.avoids, m.cap, text = 0, nil, nil, nil, user+" stopped it, and cleared its demand"
 		_, err = m.setBlocked(false)
 	}
 	m.log.record("", "", text, false)

@@ -30,7 +30,9 @@ type manager struct {
 	wants int
 	// keeps has the running nodes that it asks for by name, so that no cheaper node takes their place: those that it
 	// found running, until a policy has set a number, and those that cannot tell whether they are idle.
-	keeps, avoids        []fleet.NodeID
+	keeps, avoids []fleet.NodeID
+	// cap is replaced and never changed, since the saved states share it.
+	cap                  *state.StandingCap
 	scheduler, allocator string
 	demand               demandTracker
 	properties           properties
@@ -195,7 +197,7 @@ func (m *manager) save() state.Manager {
 	record := state.Manager{
 		Class: m.Class, Parent: m.Parent, Arrived: m.engine.arrived[m.Name] != nil, Declared: m.engine.hostList(m.Nodes), Has: m.engine.hostList(m.has),
 		Profile: m.chosen, Halted: m.halted, Blocked: m.blocked, Pool: m.engine.hostList(m.pool()), Wants: m.wanted(),
-		OnlyWatches: !m.uses().demandsNodes, Keeps: m.engine.hostList(m.keeps), Avoids: m.engine.hostList(m.avoids),
+		OnlyWatches: !m.uses().demandsNodes, Keeps: m.engine.hostList(m.keeps), Avoids: m.engine.hostList(m.avoids), Cap: m.cap,
 		Timers: maps.Clone(m.timers), Problem: m.health.problem, Owed: m.commands.owedActuators(),
 		Scheduler: m.scheduler, Allocator: m.allocator, Forecast: m.demand.encode(),
 	}
@@ -229,7 +231,10 @@ func (m *manager) restore(record state.Manager) {
 	if m.checkProfile(record.Profile) == nil {
 		m.chosen = record.Profile
 	}
-	m.avoids = nil
+	m.avoids, m.cap = nil, nil
+	if m.engine.Model.MayCall(m.class, m.profile(), "cap") {
+		m.cap = record.Cap
+	}
 	if m.engine.Model.MayCall(m.class, m.profile(), "avoid", "unavoid") {
 		m.avoids = m.engine.lookUp(record.Avoids)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/managers/policy"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/nodeset"
 )
@@ -169,6 +170,9 @@ type NodeRequest struct {
 	Avoids  []fleet.NodeID
 	Wants   int
 	Blocked bool
+	// Cap is nil unless the manager has set one.
+	Cap      *state.StandingCap
+	Priority int
 }
 
 // NodeRequests replaces Changes for a caller that stores nothing. hasChanged is false if no manager has changed.
@@ -178,7 +182,7 @@ func (e *Engine) NodeRequests() (requests []NodeRequest, hasChanged bool) {
 	}
 	clear(e.changed)
 	for _, m := range e.inOrder() {
-		requests = append(requests, NodeRequest{m.Name, m.has, m.pool(), m.avoids, m.wanted(), m.blocked})
+		requests = append(requests, NodeRequest{m.Name, m.has, m.pool(), m.avoids, m.wanted(), m.blocked, m.cap, e.Model.PriorityOf(m.Name, m.Class)})
 	}
 	return requests, true
 }

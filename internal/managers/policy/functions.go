@@ -52,6 +52,7 @@ var Functions = map[string]Signature{
 	"raise_frequency": frequencyChange, "lower_frequency": frequencyChange,
 	"allocate": actuator(Text, Amount), "release": actuator(Text, Amount), "lend": actuator(Text, Amount),
 	"block": ofOwnOrChild, "unblock": ofOwnOrChild, "avoid": ofOwnOrChild, "unavoid": ofOwnOrChild, "notify": actuator(Text),
+	"cap": actuator(Number), "uncap": actuator(),
 	"send": actuator(Text, Text).fixed(1), "broadcast": actuator(Text).fixed(0), "request_heartbeat": actuator(Text),
 	"set_profile":   actuator(Text, Text).fixed(1),
 	"set_timer":     {Params: []Type{Text, Text}, Result: Action, Fixed: []int{0, 1}, EndsInDuration: true},
@@ -102,6 +103,7 @@ var effects = map[string]Effect{
 	"raise_frequency": {What: "frequency", Direction: "up"}, "lower_frequency": {What: "frequency", Direction: "down"},
 	"block": {What: "blocking", Direction: "up"}, "unblock": {What: "blocking", Direction: "down"},
 	"avoid": {What: "avoidance", Direction: "up"}, "unavoid": {What: "avoidance", Direction: "down"},
+	"cap": {What: "cap", Direction: "down"}, "uncap": {What: "cap", Direction: "up"},
 	"allocate": {What: "allocation", Direction: "up"}, "release": {What: "allocation", Direction: "down"},
 	"set_profile": {What: "profile"}, "set_scheduler": {What: "scheduler"}, "set_allocator": {What: "allocator"},
 }

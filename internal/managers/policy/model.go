@@ -55,6 +55,8 @@ type Object struct {
 	Name, Class, Parent string
 	Nodes               []fleet.NodeID `json:"-"`
 	Properties          map[string]float64
+	// Priority, if set, takes the place of the ManagerClass's.
+	Priority *int `json:",omitzero"`
 }
 
 // ManagerClass is an am_class.
@@ -65,6 +67,21 @@ type ManagerClass struct {
 	Period  time.Duration
 	// MaxTries is how often a command is tried, and after how many periods without a reading the manager counts as lost.
 	MaxTries int
+	// Priority is that of its managers' demand under a cap.
+	Priority int `json:",omitzero"`
+}
+
+// PriorityOf returns the priority of an object's demand. The class is for an object that has no mo block.
+func (m *Model) PriorityOf(name, class string) int {
+	if object := m.Object(name); object != nil && object.Priority != nil {
+		return *object.Priority
+	} else if object != nil {
+		class = object.Class
+	}
+	if m == nil || m.Classes[class] == nil || m.Classes[class].Manager == nil {
+		return 0
+	}
+	return m.Classes[class].Manager.Priority
 }
 
 // Policy is an event, a condition and an action. When and Else may be nil.

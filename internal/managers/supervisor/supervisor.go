@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/napctl/napctl/internal/control/executor"
-	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
@@ -75,7 +74,7 @@ func New(ctx context.Context, w *workspace.Workspace, dryRun bool) (*Supervisor,
 	if err != nil {
 		return nil, err
 	}
-	rates, err := history.Rates(w.Config, w.Dir)
+	rates, err := w.Config.Settings.Rates(w.Dir)
 	s := &Supervisor{
 		workspace: w, dryRun: dryRun, slots: semaphore.NewWeighted(maxConcurrent), updated: make(chan struct{}, 1),
 		world: newLiveWorld(w.Config, w.Now, rates, dryRun),
@@ -170,7 +169,7 @@ func (s *Supervisor) Run(ctx context.Context, decided func(engine.Decision)) err
 			return s.save(context.WithoutCancel(ctx))
 		case <-rates.C:
 			// A file that is being rewritten is read again next time.
-			if fresh, err := history.Rates(s.workspace.Config, s.workspace.Dir); err == nil {
+			if fresh, err := s.workspace.Config.Settings.Rates(s.workspace.Dir); err == nil {
 				s.update(func() { s.world.rates = fresh })
 			}
 		case <-save:

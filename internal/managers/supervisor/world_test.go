@@ -12,7 +12,6 @@ import (
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
-	"github.com/napctl/napctl/internal/control/history"
 	"github.com/napctl/napctl/internal/control/metering"
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/workspace"
@@ -58,7 +57,7 @@ queue "slurm" { nodes = "n[1-2]" }
 settings { price_per_kwh = 0.25 }
 thermal {; red_line = 35; min_supply = 10; slots = ["n1", "n2"]; matrix = "0 0\n0.01 0"; }`)
 	now := time.Unix(1e9, 0)
-	rates, err := history.Rates(site, "")
+	rates, err := site.Settings.Rates("")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -40,13 +40,24 @@ func demandsWithout(site *config.Site, ledger *state.Ledger, at time.Time, isLos
 		if !at.Before(lease.Until) {
 			continue
 		}
-		ids := site.ResolveAll(lease.Nodes)
-		if lease.Keeper == state.SlurmKeeper {
-			ids = slices.DeleteFunc(ids, isLostToSlurm)
+		if ids := site.ResolveAll(lease.Nodes); lease.Keeper == state.SlurmKeeper {
+			demands = append(demands, slurmDemand(site, lease.Name(), slices.DeleteFunc(ids, isLostToSlurm)))
+		} else {
+			demands = append(demands, fleet.Demand{Name: lease.Name(), Needs: nodeset.NeedAll(ids), IsFirm: true})
 		}
-		demands = append(demands, fleet.Demand{Name: lease.Name(), Needs: nodeset.NeedAll(ids)})
 	}
 	return demands
+}
+
+// slurmDemand is for the nodes that Slurm has resumed. A cap may shed the idle ones, if a queue block tells which those are.
+func slurmDemand(site *config.Site, name string, ids []fleet.NodeID) fleet.Demand {
+	demand := fleet.Demand{Name: name, Needs: nodeset.NeedAll(ids), IsPool: true, IsFirm: true}
+	for _, q := range site.Queues {
+		if q.PowerSave && len(ids) > 0 && nodeset.Has(q.Nodes, ids[0]) {
+			demand.Priority, demand.IsFirm = q.Priority, false
+		}
+	}
+	return demand
 }
 
 func (source) Changes(in sources.Input, _ time.Time, add func(time.Time)) {

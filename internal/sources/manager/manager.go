@@ -32,11 +32,13 @@ func (s source) Demands(in sources.Input) (demands []fleet.Demand) {
 		if !isManaged(s.site, name, m) || m.Wants == 0 || m.Blocked || s.onlyWatches(name, m) {
 			continue
 		}
-		pool := s.site.ResolveList(m.Pool)
-		demands = append(demands, in.Demand(sources.Quota{Name: "manager " + name, Pool: pool, Count: m.Wants}))
+		pool, priority := s.site.ResolveList(m.Pool), s.site.Management.PriorityOf(name, m.Class)
+		demands = append(demands, in.Demand(sources.Quota{Name: "manager " + name, Pool: pool, Count: m.Wants, Priority: priority}))
 		kept := collect.Filter(s.site.ResolveList(m.Keeps), func(id fleet.NodeID) bool { return in.IsOn(id) && nodeset.Has(pool, id) && avoided()[id] == "" })
 		if len(kept) > 0 {
-			demands = append(demands, fleet.Demand{Name: "manager " + name + ", for the nodes that may not be idle", Needs: nodeset.NeedAll(kept)})
+			demands = append(demands, fleet.Demand{
+				Name: "manager " + name + ", for the nodes that may not be idle", Needs: nodeset.NeedAll(kept), Priority: priority, IsPool: true,
+			})
 		}
 	}
 	return append(demands, s.forNewNodes(in)...)
@@ -85,7 +87,10 @@ func (s source) forNewNodes(in sources.Input) (demands []fleet.Demand) {
 		})
 		m := in.Ledger.Managers[object.Name]
 		if len(running) > 0 && !m.Blocked && site.Management.DemandsNodes(site.Management.Classes[object.Class], m.Profile) {
-			demands = append(demands, fleet.Demand{Name: "manager " + object.Name + ", for its new nodes", Needs: nodeset.NeedAll(running)})
+			demands = append(demands, fleet.Demand{
+				Name: "manager " + object.Name + ", for its new nodes", Needs: nodeset.NeedAll(running),
+				Priority: site.Management.PriorityOf(object.Name, object.Class), IsPool: true,
+			})
 		}
 	}
 	return demands
@@ -141,6 +146,18 @@ func Avoided(site *config.Site, managers map[string]state.Manager) map[fleet.Nod
 		}
 	}
 	return avoided
+}
+
+// SetsCap reports whether a manager's cap stands: it has set one, and its policies still may.
+func SetsCap(site *config.Site, name string, m state.Manager) bool {
+	if m.Cap == nil || site.Management == nil || !isManaged(site, name, m) {
+		return false
+	}
+	if object := site.Management.Object(name); object != nil {
+		m.Class = object.Class
+	}
+	class := site.Management.Classes[m.Class]
+	return class != nil && class.Manager != nil && site.Management.MayCall(class, m.Profile, "cap")
 }
 
 // isManaged is true of an object in the configuration, and of one that has arrived through the API and has not left.

@@ -96,14 +96,14 @@ func (s *source) find(listed listing, id fleet.NodeID, record *state.Record) (sc
 func (s *source) Demands(in sources.Input) (demands []fleet.Demand) {
 	if s.PowerSave {
 		running := collect.Filter(s.Nodes(), func(id fleet.NodeID) bool { return in.IsOn(id) && (in.Records == nil || !in.Records[id].Suspended) })
-		demands = append(demands, fleet.Demand{Name: s.Queue.Name + ": not suspended", Needs: nodeset.NeedAll(running)})
+		demands = append(demands, fleet.Demand{Name: s.Queue.Name + ": not suspended", Needs: nodeset.NeedAll(running), Priority: s.Priority, IsPool: true})
 	}
 	blocked := manager.BlockedNodes(s.site, in.Ledger.Ledger)
 	for _, quota := range sources.StoredQuotas(s.site, in.Ledger.Ledger, s.Queue.Name) {
 		if quota.Name != runningJobs {
 			quota.Pool = slices.DeleteFunc(quota.Pool, func(id fleet.NodeID) bool { return blocked[id] })
 		}
-		quota.Name = s.Queue.Name + ": " + quota.Name
+		quota.Name, quota.Priority = s.Queue.Name+": "+quota.Name, s.Priority
 		if quota.Until.IsZero() || !in.WallClock.Before(quota.From) && in.At.Before(quota.Until) {
 			demands = append(demands, in.Demand(quota))
 		}

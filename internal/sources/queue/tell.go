@@ -13,6 +13,7 @@ import (
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/control/workspace"
 	"github.com/napctl/napctl/internal/sources"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/sources/queue/scheduler"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/fault"
@@ -29,7 +30,8 @@ type teller struct {
 	*source
 	sources.News
 	workspace *workspace.Workspace
-	unusable  map[fleet.NodeID]string
+	// unusable says why a node cannot be started, and surplus which cap has no room for one.
+	unusable, surplus map[fleet.NodeID]string
 }
 
 // Tell implements sources.Scheduler.
@@ -38,7 +40,17 @@ func (s *source) Tell(ctx context.Context, w *workspace.Workspace, news sources.
 	if err != nil {
 		return fault.Mark(fmt.Errorf("%s has not been told, since it cannot be read: %w", s.Name(), err), sources.ErrNotListed)
 	}
-	t := teller{s, news, w, planner.Unusable(planner.Input{Fleet: s.site.Fleet, Nodes: news.Statuses})}
+	t := teller{s, news, w, planner.Unusable(planner.Input{Fleet: s.site.Fleet, Nodes: news.Statuses}), nil}
+	windows := caps.New(s.site).Windows(news.Ledger.Ledger, news.At, reservedAhead)
+	share := room{teller: t}
+	var unshared error
+	if s.isUnderAny(windows) {
+		jobs, _ := s.client.Jobs(ctx) // Without them, each job is taken to have no end. The poll reports why.
+		share = t.newRoom(listed, jobs)
+		t.surplus, unshared = share.toDrain()
+	} else {
+		windows = nil
+	}
 	errs := make([]error, len(s.Nodes()))
 	wait.All(len(errs), maxUpdates, func(i int) {
 		id := s.Nodes()[i]
@@ -51,6 +63,12 @@ func (s *source) Tell(ctx context.Context, w *workspace.Workspace, news sources.
 	})
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil && !errors.Is(err, sources.ErrNeedsLock) }); i >= 0 {
 		return fmt.Errorf("%s has not been told the state of %s: %w", s.Name(), s.nameOf(s.Nodes()[i]), errs[i])
+	}
+	if unshared == nil {
+		unshared = share.reserve(ctx, windows)
+	}
+	if unshared != nil {
+		return fmt.Errorf("%s has not been told which nodes a cap has no room for: %w", s.Name(), unshared)
 	}
 	return cmp.Or(errs...)
 }
@@ -80,6 +98,8 @@ func (t teller) tell(ctx context.Context, id fleet.NodeID, node scheduler.Node) 
 		return nil
 	case maintenance != "":
 		return t.keepDrained(ctx, id, node, maintenance)
+	case t.surplus[id] != "" && status.Power == fleet.On && !isAsleep(node):
+		return t.keepDrained(ctx, id, node, t.surplus[id])
 	case record.LastSeen == fleet.Off && !node.HasJobs || t.Ledger.IsAbsent(id):
 		return t.tellOff(ctx, id, node)
 	case status.Power == fleet.On && status.Phase == planner.Steady && record.Quarantine == "":
@@ -194,7 +214,7 @@ func (t teller) obstacle(id fleet.NodeID) string {
 	case t.At.Before(record.Since.Add(t.site.Fleet.Nodes[id].MinOff)):
 		return "min_off"
 	default:
-		return ""
+		return t.surplus[id]
 	}
 }
 

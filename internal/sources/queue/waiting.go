@@ -131,7 +131,7 @@ func (k *packing) useOfOurs(id fleet.NodeID, fault string, isBlocked bool) (pack
 	switch {
 	case node.Service == scheduler.DrainedByOthers:
 		return pack.OutOfService, phrase.WithReason("is out of service", node.Note)
-	case k.Ledger.DrainingFor[id].DrainReason(*record) != "" || status.Phase == planner.Stopping:
+	case k.Ledger.DrainingFor[id].DrainReason(*record) != "" || status.Phase == planner.Stopping || isDrainedForCap(node) && (!isOff || k.PowerSave):
 		return pack.Away, ""
 	case !isOff && (node.HasJobs || node.IsFull):
 		return max(useAsListed(node), pack.Shared), "does not answer its scheduler"

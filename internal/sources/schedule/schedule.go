@@ -1,4 +1,5 @@
-// Package schedule is the source of demand for the configuration's demand blocks, with or without a schedule or signals.
+// Package schedule is the source of demand for the configuration's demand blocks, with or without a schedule, signals or a
+// flexible block.
 package schedule
 
 import (
@@ -11,6 +12,7 @@ import (
 	"github.com/napctl/napctl/internal/control/executor"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/sources/signal"
+	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/planner"
 )
 
@@ -24,16 +26,18 @@ type Source struct {
 
 // New returns the source of a site's demand blocks.
 func New(site *config.Site) *Source {
-	return &Source{site, map[int]time.Duration{}, map[*fleet.Need]time.Duration{nil: 0}}
+	return &Source{site: site, leads: map[int]time.Duration{}, chains: map[*fleet.Need]time.Duration{nil: 0}}
 }
 
 // Sources is New for the registry.
-func Sources(site *config.Site, _ string) sources.Set { return sources.Set{New(site)} }
+func Sources(site *config.Site, dir string) sources.Set {
+	return sources.Set{New(site), chooser{site, dir}}
+}
 
 // Demands goes by the machine's clock even when that is in doubt, since a run can then only start nodes.
 func (s *Source) Demands(in sources.Input) (demands []fleet.Demand) {
 	for i, demand := range s.site.Demands {
-		if demand, asks := signal.Demand(s.site, demand, in); asks && s.OpensWithin(i, in.WallClock, 0) {
+		if demand, asks := signal.Demand(s.site, demand, in); asks && s.OpensWithin(i, in.Ledger.Ledger, in.WallClock, 0) {
 			demands = append(demands, demand)
 		}
 	}
@@ -46,6 +50,14 @@ func (s *Source) Changes(in sources.Input, limit time.Time, add func(time.Time))
 		if len(demand.During) == 0 {
 			continue
 		}
+		if _, isFlexible := s.site.Flexible[demand.Name]; isFlexible {
+			for stretch := range s.stretches(i, in.Ledger.Ledger, in.At, limit.Add(s.lead(i))) {
+				add(stretch.From.Add(-s.lead(i)))
+				add(stretch.From)
+				add(stretch.Until)
+			}
+			continue
+		}
 		for _, lead := range []time.Duration{0, s.lead(i)} {
 			if change, found := demand.During.NextChange(in.At.Add(lead), limit.Add(lead)); found {
 				add(change.Add(-lead))
@@ -55,7 +67,13 @@ func (s *Source) Changes(in sources.Input, limit time.Time, add func(time.Time))
 }
 
 // OpensWithin reports whether a demand applies at some time from at until slack later.
-func (s *Source) OpensWithin(demand int, at time.Time, slack time.Duration) bool {
+func (s *Source) OpensWithin(demand int, ledger *state.Ledger, at time.Time, slack time.Duration) bool {
+	if _, isFlexible := s.site.Flexible[s.site.Demands[demand].Name]; isFlexible {
+		latest := at.Add(s.lead(demand) + slack)
+		return slices.ContainsFunc(slices.Collect(s.stretches(demand, ledger, at, latest.Add(time.Nanosecond))), func(stretch state.Stretch) bool {
+			return at.Before(stretch.Until) && !stretch.From.After(latest)
+		})
+	}
 	during := s.site.Demands[demand].During
 	if during.IsOpen(at) {
 		return true

@@ -75,7 +75,7 @@ func Demand(site *config.Site, demand fleet.Demand, in sources.Input) (fleet.Dem
 	if effect.OnlyKeeps {
 		pool = collect.Filter(pool, in.IsOn)
 	}
-	demand = in.Demand(sources.Quota{Name: demand.Name, Pool: nodeset.Of(pool), Count: effect.Count})
+	demand = in.Demand(sources.Quota{Name: demand.Name, Pool: nodeset.Of(pool), Count: effect.Count, Priority: demand.Priority})
 	return demand, demand.Needs.Threshold > 0
 }
 

@@ -1,5 +1,5 @@
 // Package signal reads a site's signal blocks during each observation, and works out what they mean for the demand blocks
-// that follow them. Package schedule states that demand.
+// and the caps that follow them. Package schedule states that demand, and package caps those caps.
 package signal
 
 import (
@@ -76,6 +76,12 @@ func Store(site *config.Site, ledger *state.Ledger, readings []state.Signal, now
 		ledger.Conditions[name] = values{site, ledger, now}.advance(condition, before.Conditions[name])
 		hasChanged = hasChanged || EffectOf(site, ledger, name, now) != EffectOf(site, &before, name, now)
 	}
+	for _, c := range site.Caps {
+		if c.Condition != nil {
+			ledger.Conditions[c.Subject()] = values{site, ledger, now}.advanceCap(c, before.Conditions[c.Subject()])
+			hasChanged = hasChanged || !isSameLimit(StandingCap(ledger, c), StandingCap(&before, c))
+		}
+	}
 	if hasChanged {
 		ledger.Turn++
 	}
@@ -95,6 +101,15 @@ func problems(site *config.Site, ledger *state.Ledger, now time.Time) (found []p
 	for _, name := range slices.SortedFunc(maps.Keys(site.Conditions), fleet.CompareNames) {
 		if _, err := (values{site, ledger, now}).effect(name); err != nil && !errors.Is(err, errNeverRead) {
 			found = append(found, problem.New(problem.Source, fmt.Sprintf("demand %q", name), "it cannot be worked out, so it starts and stops nothing: "+err.Error()))
+		}
+	}
+	for _, c := range collect.Filter(site.Caps, func(c config.Cap) bool { return c.Condition != nil }) {
+		outcome := "so it is not in force"
+		if standing := StandingCap(ledger, c); standing != nil {
+			outcome = "so it stays at " + standing.Watts.Describe()
+		}
+		if _, _, err := (values{site, ledger, now}).presentLimit(c, ledger.Conditions[c.Subject()], true); err != nil {
+			found = append(found, problem.New(problem.Source, c.Subject(), "it cannot be worked out, "+outcome+": "+err.Error()))
 		}
 	}
 	if celsius, isKnown := measuredSupply(site, ledger); isKnown && !isPlausibleSupply(celsius) {

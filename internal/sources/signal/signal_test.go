@@ -16,7 +16,21 @@ import (
 // demand that only keeps its running nodes on.
 func effectsOf(t *testing.T, attributes, readings string) string {
 	t.Helper()
-	dir, text := t.TempDir(), `node "n[1-9]" { always_on = true }; signal "x" { exec = ["true"] }; demand "d" {; needs = "n[1-9]"; `+attributes+"; }"
+	return afterEach(t, `demand "d" {; needs = "n[1-9]"; `+attributes+"; }", readings, func(site *config.Site, ledger *state.Ledger, now time.Time) string {
+		switch effect := EffectOf(site, ledger, "d", now); {
+		case effect.OnlyKeeps:
+			return "keep"
+		case effect.Count == whole:
+			return "all"
+		default:
+			return strconv.Itoa(effect.Count)
+		}
+	})
+}
+
+func afterEach(t *testing.T, block, readings string, describe func(*config.Site, *state.Ledger, time.Time) string) string {
+	t.Helper()
+	dir, text := t.TempDir(), `node "n[1-9]" {; always_on = true; peak_watts = 0; }; signal "x" { exec = ["true"] }; `+block
 	if err := os.WriteFile(filepath.Join(dir, "main.hcl"), []byte(strings.ReplaceAll(text, "; ", "\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -33,14 +47,7 @@ func effectsOf(t *testing.T, attributes, readings string) string {
 		}
 		now = now.Add(time.Minute)
 		Store(site, ledger, []state.Signal{reading}, now)
-		switch effect := EffectOf(site, ledger, "d", now); {
-		case effect.OnlyKeeps:
-			effects = append(effects, "keep")
-		case effect.Count == whole:
-			effects = append(effects, "all")
-		default:
-			effects = append(effects, strconv.Itoa(effect.Count))
-		}
+		effects = append(effects, describe(site, ledger, now))
 	}
 	return strings.Join(effects, " ")
 }
@@ -59,6 +66,28 @@ func TestDemandFollowsItsSignal(t *testing.T) {
 	} {
 		if got := effectsOf(t, c.attributes, c.readings); got != c.want {
 			t.Errorf("%s, with the readings %s: got %s, want %s", c.attributes, c.readings, got, c.want)
+		}
+	}
+}
+
+func TestACapFallsAtOnceAndRisesOnlyWhenItsSignalIsSteady(t *testing.T) {
+	for _, c := range []struct{ attributes, readings, want string }{
+		{`watts = signal.x; release_after = "2m"`, "x 9 7 8 8 8 5", "- 9 7 7 7 8 5"},
+		// Neither a failure nor an error code sheds anything, or counts towards the wait.
+		{`watts = signal.x; release_after = "2m"`, "7 x -1 9 9 x 9 9 9", "7 7 7 7 7 7 7 7 9"},
+		{`watts = 5; when = signal.x > 0; release_after = "2m"`, "0 1 0 0 1 0 0 0", "- 5 5 5 5 5 5 -"},
+		{`watts = 5; when = signal.x > 0; for = "2m"; release_after = "2m"`, "1 0 1 1 1 0 1 0 0 0", "- - - - 5 5 5 5 5 -"},
+		{`watts = 5; when = signal.x > 0`, "1 0 0 0 0 0 0", "5 5 5 5 5 5 -"},
+		{`watts = 5; when = signal.x > 0; release_after = "0s"`, "1 0", "5 -"},
+	} {
+		got := afterEach(t, `cap "c" {; `+c.attributes+"; }", c.readings, func(site *config.Site, ledger *state.Ledger, _ time.Time) string {
+			if standing := StandingCap(ledger, site.Caps[0]); standing != nil {
+				return strconv.Itoa(int(standing.Watts.Watts()))
+			}
+			return "-"
+		})
+		if got != c.want {
+			t.Errorf("%s, with the readings %s:\n got %s\nwant %s", c.attributes, c.readings, got, c.want)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,16 +42,23 @@ func (in *Instance) HiGHS(ctx context.Context, program string, limit time.Durati
 	return in.runHiGHS(ctx, program, limit, limit+limit/2+20*time.Second)
 }
 
-func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAfter time.Duration) (*Solution, error) {
+// highsRun is what HiGHS has written. If it was killed, it has written no answer.
+type highsRun struct {
+	log, answer string
+	killed      bool
+}
+
+// runHiGHS solves a program in the LP format.
+func runHiGHS(ctx context.Context, program string, lp []byte, limit, killAfter time.Duration) (run highsRun, err error) {
 	dir, err := os.MkdirTemp("", "napctl-highs-")
 	if err != nil {
-		return nil, err
+		return run, err
 	}
 	defer os.RemoveAll(dir)
 	model, options, answer := filepath.Join(dir, "model.lp"), filepath.Join(dir, "options"), filepath.Join(dir, "answer")
 	settings := fmt.Appendf(nil, "mip_rel_gap = 0\nthreads = 1\ntime_limit = %f\nlog_file = %s\n", limit.Seconds(), filepath.Join(dir, "log"))
-	if err := errors.Join(os.WriteFile(model, in.lp(), 0o600), os.WriteFile(options, settings, 0o600)); err != nil {
-		return nil, err
+	if err := errors.Join(os.WriteFile(model, lp, 0o600), os.WriteFile(options, settings, 0o600)); err != nil {
+		return run, err
 	}
 
 	deadline, cancel := context.WithTimeout(ctx, killAfter)
@@ -59,20 +67,33 @@ func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAft
 	command.WaitDelay = time.Second
 	// HiGHS exits with 1 when it reaches its limit, so its report decides.
 	output, runErr := command.CombinedOutput()
-	log := string(output)
-	status := reported(log, "Status")
-	switch {
+	run.log = string(output)
+	switch status := reported(run.log, "Status"); {
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
+		return run, ctx.Err()
 	case runErr != nil && deadline.Err() != nil:
-		return in.lastProgress(log, limit), nil
+		run.killed = true
+		return run, nil
 	case status == "":
-		return nil, errors.Join(fmt.Errorf("%s gave no report: %q", program, log[max(0, len(log)-300):]), runErr)
+		return run, errors.Join(fmt.Errorf("%s gave no report: %q", program, run.log[max(0, len(run.log)-300):]), runErr)
 	case status != "Optimal" && status != "Time limit reached":
-		return nil, fmt.Errorf("HiGHS ended with the status %q", status)
+		return run, fmt.Errorf("HiGHS ended with the status %q", status)
 	}
+	text, err := os.ReadFile(answer)
+	run.answer = string(text)
+	return run, err
+}
 
-	s := &Solution{Proven: status == "Optimal"}
+func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAfter time.Duration) (*Solution, error) {
+	run, err := runHiGHS(ctx, program, in.lp(), limit, killAfter)
+	if err != nil {
+		return nil, err
+	}
+	log := run.log
+	if run.killed {
+		return in.lastProgress(log, limit), nil
+	}
+	s := &Solution{Proven: reported(log, "Status") == "Optimal"}
 	s.Bound, _ = in.drawAt(reported(log, "Dual bound"))
 	seconds, _, _ := strings.Cut(reported(log, "Timing"), " ")
 	if s.Time, err = time.ParseDuration(seconds + "s"); err != nil {
@@ -82,7 +103,7 @@ func (in *Instance) runHiGHS(ctx context.Context, program string, limit, killAft
 	if !s.Found {
 		return s, nil
 	}
-	if s.On, err = in.readAnswer(answer); err != nil {
+	if s.On, err = readAnswer(run.answer, len(in.Fleet.Nodes)); err != nil {
 		return nil, err
 	}
 	if s.Draw, err = in.Check(s.On); err != nil {
@@ -138,12 +159,9 @@ func (in *Instance) drawAt(objective string) (fleet.Milliwatts, bool) {
 	return standby + fleet.Milliwatts(math.Ceil(max(value, 0)-noise))*in.objectiveUnit(), true
 }
 
-func (in *Instance) readAnswer(path string) ([]fleet.NodeID, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	primal, _, _ := strings.Cut(string(text), "# Rows")
+// readAnswer returns the nodes that are on in a solution file, in order.
+func readAnswer(text string, nodes int) ([]fleet.NodeID, error) {
+	primal, _, _ := strings.Cut(text, "# Rows")
 	var on []fleet.NodeID
 	for line := range strings.Lines(primal) {
 		if !strings.HasPrefix(line, "x") {
@@ -154,9 +172,10 @@ func (in *Instance) readAnswer(path string) ([]fleet.NodeID, error) {
 		if _, err := fmt.Sscanf(line, "x%d %g", &variable, &value); err != nil {
 			return nil, fmt.Errorf("reading %q in HiGHS's answer: %w", line, err)
 		}
-		if variable < len(in.Fleet.Nodes) && value > 0.5 {
+		if variable < nodes && value > 0.5 {
 			on = append(on, fleet.NodeID(variable))
 		}
 	}
+	slices.Sort(on)
 	return on, nil
 }

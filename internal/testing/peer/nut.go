@@ -34,7 +34,7 @@ func StartUPS(t testing.TB, variables ...string) *UPS {
 	appendLine(t, filepath.Join(dir, "ups.dev"), strings.Join(variables, "\n"))
 	appendLine(t, filepath.Join(dir, "ups.conf"), "[ups]\ndriver = dummy-ups\nport = ups.dev")
 	appendLine(t, filepath.Join(dir, "upsd.conf"), "LISTEN "+host+" "+port)
-	appendLine(t, filepath.Join(dir, "upsd.users"), "")
+	appendLine(t, filepath.Join(dir, "upsd.users"), "[test]\npassword = test\nactions = SET")
 	command := func(program string, args ...string) *exec.Cmd {
 		cmd := exec.Command(program, append(args, "-u", self.Username, "-F")...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "NUT_CONFPATH="+dir, "NUT_STATEPATH="+dir, "NUT_ALTPIDPATH="+dir)
@@ -47,6 +47,15 @@ func StartUPS(t testing.TB, variables ...string) *UPS {
 		return !slices.ContainsFunc(variables, func(line string) bool { return !strings.Contains(string(listing), line) })
 	})
 	return u
+}
+
+// Set changes a variable that the UPS was started with, and waits until the server gives the new value.
+func (u *UPS) Set(variable, value string) {
+	u.t.Helper()
+	output, err := exec.Command(Program(u.t, "upsrw"), "-w", "-u", "test", "-p", "test", "-s", variable+"="+value, u.Address).CombinedOutput()
+	if err != nil {
+		u.t.Fatalf("upsrw: %v: %s", err, output)
+	}
 }
 
 // StopDriver leaves the server running with no UPS behind it.

@@ -115,6 +115,9 @@ var MaxStops = Checked("be a whole number, 0 or more. For no limit, leave it out
 	return &i, ok && i >= 0
 })
 
+// Priority reads the priority of a demand under a cap.
+var Priority = IntBetween(-1_000_000, 1_000_000, "a whole number from -1000000 to 1000000. The higher is served first, and the default is 0")
+
 // TextList is a list of strings.
 var TextList = Checked(`be a list of strings, such as ["a", "b"]`, func(v cty.Value, _ *Evaluation) ([]string, bool) { return AsList(v, AsText) })
 

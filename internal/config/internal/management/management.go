@@ -160,11 +160,12 @@ func (m *modelDecoder) decodeProfile(block *syntax.Block, name string) {
 }
 
 func (m *modelDecoder) decodeManager(block *syntax.Block, name string) {
-	body := m.Check(block, decode.Schema{Attributes: []string{"manages", "profile", "period", "max_tries"}}, "An am_class")
+	body := m.Check(block, decode.Schema{Attributes: []string{"manages", "profile", "period", "max_tries", "priority"}}, "An am_class")
 	manager := &policy.ManagerClass{
 		Name: name, Manages: m.names(body, "manages", "mo_class"), Profile: m.name(body, "profile", "profile"),
 		Period:   decode.PositiveDuration.Or(body, "period", defaultPeriod),
 		MaxTries: decode.Count.Or(body, "max_tries", defaultMaxTries),
+		Priority: decode.Priority.Value(body, "priority"),
 	}
 	for _, class := range manager.Manages {
 		if other := m.Classes[class].Manager; other != nil && other != manager {
@@ -176,11 +177,14 @@ func (m *modelDecoder) decodeManager(block *syntax.Block, name string) {
 }
 
 func (m *modelDecoder) decodeObject(block *syntax.Block, name string) {
-	body := m.Check(block, decode.Schema{Attributes: []string{"class", "parent", "nodes", "properties"}}, "An mo")
+	body := m.Check(block, decode.Schema{Attributes: []string{"class", "parent", "nodes", "properties", "priority"}}, "An mo")
 	o := policy.Object{Name: name, Class: m.name(body, "class", "mo_class")}
 	o.Parent = decode.Label.Value(body, "parent")
 	o.Nodes = m.nodes.NamesType.Value(body, "nodes")
 	o.Properties = propertiesType.Value(body, "properties")
+	if priority, status := decode.Priority.Get(body, "priority"); status == decode.Set {
+		o.Priority = &priority
+	}
 	if !policy.IsObjectName(name) {
 		m.Report.Errorf(block.Pos, "Invalid name", `An object's name has up to 100 letters, digits, "_", "." and "-", and is not parent, children or peers. Rename it.`)
 	}

@@ -23,6 +23,8 @@ type Loader struct {
 	// NeedType reads a need, and NamesType reads node names, host lists and tagged(). Use them after Decode.
 	NeedType  *decode.Type[*fleet.Need]
 	NamesType *decode.Type[[]fleet.NodeID]
+	// DemandType is NeedType for the needs of a demand.
+	DemandType *decode.Type[fleet.Demand]
 	// DiscoverBlocks is in order of name.
 	DiscoverBlocks []DiscoverBlock
 	// Declared is by NodeID.
@@ -55,10 +57,11 @@ func Declare(d *decode.Decoder, blocks []*syntax.Block) *Loader {
 	}
 	l := &Loader{
 		Decoder: d, Inventory: inventory, needs: needs, unrated: map[fleet.NodeID]bool{},
-		NeedType:  &decode.Type[*fleet.Need]{Decode: needs.decode, Expensive: true, NamesNodes: true},
-		NamesType: &decode.Type[[]fleet.NodeID]{Decode: needs.decodeNames, NamesNodes: true},
-		groups:    groupSet{Decoder: d, inventory: inventory},
-		devices:   deviceDecoder{Decoder: d, inventory: inventory, needs: needs},
+		NeedType:   &decode.Type[*fleet.Need]{Decode: needs.decode, Expensive: true, NamesNodes: true},
+		NamesType:  &decode.Type[[]fleet.NodeID]{Decode: needs.decodeNames, NamesNodes: true},
+		DemandType: &decode.Type[fleet.Demand]{Decode: needs.decodeDemand, Expensive: true, NamesNodes: true},
+		groups:     groupSet{Decoder: d, inventory: inventory},
+		devices:    deviceDecoder{Decoder: d, inventory: inventory, needs: needs},
 	}
 	for _, block := range syntax.BlocksOf(blocks, "node", "nodes") {
 		l.groups.declareGroup(block)
@@ -112,6 +115,19 @@ func (l *Loader) ImpliedHypervisor(node *fleet.Node) *fleet.Device {
 		return nil
 	}
 	return &fleet.Device{Node: node.Name, Kind: node.Devices[0].Kind, Settings: fleet.Settings{}}
+}
+
+// OwnNodes returns the nodes that draw the site's own power: all but cloud instances and VMs. A node that has a cost and no
+// watts is taken for a cloud instance, whatever its power block.
+func (l *Loader) OwnNodes() (ids []fleet.NodeID) {
+	for id := range l.Inventory.Nodes {
+		node := &l.Inventory.Nodes[id]
+		isVirtual := slices.ContainsFunc(node.Devices, func(d fleet.Device) bool { return l.devices.providers[d.Kind].IsVirtual })
+		if !isVirtual && len(node.Discoveries) == 0 && (node.CostPerHour == 0 || node.HighestWatts() > 0) {
+			ids = append(ids, fleet.NodeID(id))
+		}
+	}
+	return ids
 }
 
 // WarnOfUnratedNodes warns of nodes that have no watts in a pool whose other nodes do, since plans would choose them as

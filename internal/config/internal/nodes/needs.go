@@ -73,6 +73,26 @@ func (b *needBuilder) decode(v cty.Value, at *decode.Evaluation) *fleet.Need {
 	return nil
 }
 
+// decodeDemand returns a demand that has only its needs. It is a pool if they are written as at_least or capacity.
+func (b *needBuilder) decodeDemand(v cty.Value, at *decode.Evaluation) fleet.Demand {
+	demand := fleet.Demand{Needs: b.decode(v, at)}
+	if at.Failed {
+		return demand
+	}
+	// A list of one need is that need.
+	source := needAsWritten(v, at)
+	for need := demand.Needs; need != nil; source, need = source.Operands[0].Need, need.Parts[0].Need {
+		if source.Kind == funcs.AtLeast || source.Kind == funcs.Capacity {
+			demand.IsPool = true
+			break
+		}
+		if len(source.Operands) != 1 || len(need.Parts) != 1 {
+			break
+		}
+	}
+	return demand
+}
+
 // decodeNames reads a value that may hold names, but no needs.
 func (b *needBuilder) decodeNames(v cty.Value, at *decode.Evaluation) []fleet.NodeID {
 	source := needAsWritten(v, at)

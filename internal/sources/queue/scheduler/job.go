@@ -20,6 +20,8 @@ type Job struct {
 	User string
 	// Hosts are those that it runs on.
 	Hosts []string
+	// Ends is when a running job reaches its time limit, or zero if that is not known.
+	Ends time.Time
 
 	// Request is nil unless the job waits, and more nodes could start it. Jobs that ask for the same should
 	// share one value, since the work of packing is done once for each.

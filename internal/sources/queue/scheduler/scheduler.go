@@ -21,6 +21,9 @@ type Client interface {
 	Resume(ctx context.Context, node Node) error
 }
 
+// CapReservations begins the name of each reservation that napctl makes for a cap.
+const CapReservations = "napctl-cap-"
+
 // Reservation sets some nodes aside for a time.
 type Reservation struct {
 	Name       string

@@ -51,6 +51,7 @@ func (c *Client) Nodes(ctx context.Context) (nodes []scheduler.Node, err error) 
 		listed, err = scheduler.Read(ctx, p, p.NodesCommand, decodeNodes)
 	} else {
 		listed, err = c.listNodes(ctx)
+		c.markReservedForCaps(ctx, listed)
 	}
 	for i := range listed {
 		nodes = append(nodes, listed[i].node(p.PowerSave))
@@ -117,14 +118,6 @@ func (c *Client) Jobs(ctx context.Context) ([]scheduler.Job, error) {
 	return read(p.Command("squeue", "--all", "--noheader", "--noconvert", "--Format="+squeueFormat()), func(output io.Reader, each func(*jobRecord) error) error {
 		return scanJobs(output, details, each)
 	})
-}
-
-// Reservations implements scheduler.Client. It reads text, since scontrol has JSON for them only from 23.02.
-func (c *Client) Reservations(ctx context.Context) ([]scheduler.Reservation, error) {
-	if !c.hasScontrol() {
-		return nil, nil
-	}
-	return scheduler.Read(ctx, c.programs, c.programs.Command("scontrol", "--all", "--oneliner", "show", "reservations"), scanReservations)
 }
 
 // Cycle implements scheduler.Client.

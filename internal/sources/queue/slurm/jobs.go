@@ -27,6 +27,7 @@ type jobRecord struct {
 	Reason    string `json:"state_reason"`
 	Nodes     string `json:"nodes"`
 	Eligible  number `json:"eligible_time"`
+	End       number `json:"end_time"`
 	// These are in minutes.
 	TimeLimit number  `json:"time_limit"`
 	LeastTime number  `json:"time_minimum"`
@@ -75,6 +76,9 @@ func (l *jobList) add(j *jobRecord) (err error) {
 	switch {
 	case !j.State.has("PENDING"):
 		job.Hosts, err = expand(j.Nodes)
+		if j.End > 0 {
+			job.Ends = time.Unix(int64(j.End), 0)
+		}
 		if j.ArrayID != 0 {
 			l.running[job.IDs[1]]++
 		}

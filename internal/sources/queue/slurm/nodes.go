@@ -40,7 +40,17 @@ type nodeRecord struct {
 
 	LastBusy number  `json:"last_busy"`
 	Slurmd   *number `json:"slurmd_start_time"`
+
+	// isReservedForCap says that the only reservations which have the node now are napctl's.
+	isReservedForCap bool
 }
+
+func (n *nodeRecord) states() []string {
+	return scheduler.Split(strings.ToUpper(string(n.State+","+n.Flags)), ",+")
+}
+
+// reservedStates are those of a node in a reservation that has begun.
+var reservedStates = []string{"RESERVED", "MAINTENANCE", "MAINT"}
 
 // A job can ask for at least so many of these, and does not use them up.
 const (
@@ -71,12 +81,12 @@ const noReason = "none"
 var addedReasons = regexp.MustCompile(`( : (` + notResponding + `|` + resumeTimedOut + `|` + rebooted + `))+$`)
 
 func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
-	states := scheduler.Split(strings.ToUpper(string(n.State+","+n.Flags)), ",+")
+	states := n.states()
 	has := list(strings.Join(states, ",")).has
 	node := scheduler.Node{
 		Name: n.Name, State: strings.ToLower(strings.Join(states, "+")), Threads: int(n.Threads), Partitions: n.Partitions.words(), Features: n.Features.words(),
 		HasJobs: n.UsedCPUs > 0 || has("ALLOCATED", "MIXED", "COMPLETING"), IsFull: has("ALLOCATED", "FUTURE"),
-		IsReserved: has("RESERVED", "MAINTENANCE", "MAINT"), IsSilent: has("NOT_RESPONDING"), Size: parseGres(n.Gres), Used: parseGres(n.GresUsed),
+		IsReserved: has(reservedStates...), IsSilent: has("NOT_RESPONDING"), Size: parseGres(n.Gres), Used: parseGres(n.GresUsed),
 	}
 	node.Size[scheduler.CPUs], node.Used[scheduler.CPUs] = int64(cmp.Or(n.CPUsForJobs, n.CPUs)), int64(n.UsedCPUs)
 	node.Size[scheduler.Memory], node.Used[scheduler.Memory] = int64(n.Memory-n.SystemMemory), int64(n.UsedMemory)
@@ -93,7 +103,12 @@ func (n *nodeRecord) node(hasPowerSaving bool) scheduler.Node {
 	reason, isMark := scheduler.ReadMark(given)
 	// A node that was off when slurmctld started may be UNKNOWN until it registers. Under napctl's drain it has been given no job.
 	isUnheard := has("UNKNOWN") && has("DRAIN") && isMark
-	isFree := func(state string) bool { return slices.Contains(freeStates, state) || isUnheard && state == "UNKNOWN" }
+	// Backfill may have planned a job for a node that napctl keeps jobs off, for when that ends.
+	isKeptFree := n.isReservedForCap || has("DRAIN") && isMark
+	isFree := func(state string) bool {
+		return slices.Contains(freeStates, state) || isUnheard && state == "UNKNOWN" || isKeptFree && state == "PLANNED" ||
+			n.isReservedForCap && slices.Contains(reservedStates, state)
+	}
 	if node.HasJobs || !has("IDLE", "DOWN") && !isUnheard || slices.ContainsFunc(states, func(state string) bool { return !isFree(state) }) {
 		node.Busy = "Slurm has it as " + cmp.Or(node.State, "in no state")
 	}

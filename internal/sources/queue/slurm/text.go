@@ -137,7 +137,8 @@ func jobOfColumns(text func(column string) string, details map[string]string) *j
 	get := func(column string) number { return numberIn(text(column)) }
 	j := &jobRecord{
 		ID: get("JobID"), HetID: get("HetJobID"), Tasks: text("ArrayTaskID"), User: text("UserName"), State: list(text("State")), Reason: text("Reason"),
-		Nodes: text("NodeList"), Eligible: get("EligibleTime"), TimeLimit: minutesIn(text("TimeLimit")), LeastTime: minutesIn(text("MinTime")),
+		Nodes: text("NodeList"), Eligible: get("EligibleTime"), End: numberIn(details["EndTime"]),
+		TimeLimit: minutesIn(text("TimeLimit")), LeastTime: minutesIn(text("MinTime")),
 		Options: options{
 			Partitions: list(text("Partition")), Reservation: text("Reservation"), Constraint: text("Feature"), Required: list(text("ReqNodes")), Excluded: list(details["ExcNodeList"]),
 			NodeCount: get("NumNodes"), MostNodes: numberIn(mostNodes), Totals: text("tres-alloc"), Tasks: get("NumTasks"), TasksPerNode: get("NTPerNode"),

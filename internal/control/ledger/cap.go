@@ -1,0 +1,137 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/config"
+	"github.com/napctl/napctl/internal/control/observe"
+	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/fault"
+	"github.com/napctl/napctl/internal/util/nodeset"
+	"github.com/napctl/napctl/internal/util/phrase"
+)
+
+// CapRequest asks for a cap.
+type CapRequest struct {
+	Watts fleet.Milliwatts
+	// Lists are host lists. With none, the cap is on the whole site.
+	Lists []string
+	// From is zero for now, and Until for a cap that only Uncap ends.
+	From, Until time.Time
+	Reason      string
+}
+
+// ErrInvalidCap marks the refusal of a cap that could never be met or never apply.
+var ErrInvalidCap = errors.New("invalid cap")
+
+const mostCaps = 1000
+
+// NewCap checks a request, and returns its cap, which has no ID yet.
+func NewCap(ctx context.Context, w *workspace.Workspace, request CapRequest) (state.Cap, error) {
+	now := w.Clock.Wall().Truncate(time.Second)
+	c, ids := state.Cap{Watts: request.Watts, By: w.User, Reason: request.Reason, From: cmp.Or(request.From, now), Until: request.Until}, w.Config.OwnNodes
+	if len(request.Lists) > 0 {
+		var err error
+		if ids, err = observe.Find(ctx, w, request.Lists...); err != nil {
+			return c, NamesError{Err: err}
+		}
+		c.Nodes = nodeset.Fold(w.Config.Fleet, ids)
+	}
+	var objection string
+	switch {
+	case c.Watts < 0 || c.Watts.Watts() > config.MaxCapWatts:
+		objection = fmt.Sprintf("A cap is from 0 W to %s", fleet.FromWatts(config.MaxCapWatts).Describe())
+	case c.HasEnded(now):
+		objection = "The cap would have ended on " + c.Until.Local().Format(time.DateTime)
+	case c.HasEnded(c.From):
+		objection = "The cap would end before it begins"
+	case len(ids) == 0:
+		objection = "The site has only cloud instances and VMs, which a cap on the whole site leaves out"
+	default:
+		objection = w.Config.ObjectionToCap(ids, c.Watts)
+	}
+	if objection != "" {
+		return c, fault.Mark(errors.New("no cap was set. "+objection), ErrInvalidCap)
+	}
+	return c, nil
+}
+
+// PutCap adds a cap from NewCap to a ledger. It takes the place of one with the same nodes and the same window, so that
+// the same command with other watts changes that cap. It replaces the ledger's list, and does not change it.
+func PutCap(ledger *state.Ledger, c state.Cap, now time.Time) state.Cap {
+	ledger.Caps = slices.Clone(ledger.Caps)
+	for i, earlier := range ledger.Caps {
+		haveBegun := !earlier.From.After(now) && !c.From.After(now)
+		if earlier.Nodes == c.Nodes && earlier.Until.Equal(c.Until) && (haveBegun || earlier.From.Equal(c.From)) {
+			c.ID, c.From, c.Reason = earlier.ID, earlier.From, cmp.Or(c.Reason, earlier.Reason)
+			ledger.Caps[i] = c
+			return c
+		}
+	}
+	ledger.LastCap++
+	c.ID = ledger.LastCap
+	ledger.Caps = append(ledger.Caps, c)
+	return c
+}
+
+// SetCap records a cap from NewCap.
+func SetCap(ctx context.Context, w *workspace.Workspace, c state.Cap) (set state.Cap, err error) {
+	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		if !ledger.Applied {
+			return nil, workspace.ErrNeverApplied
+		}
+		changes := Expire(w, ledger)
+		set = PutCap(ledger, c, w.Clock.Wall())
+		if len(ledger.Caps) > mostCaps {
+			return nil, fmt.Errorf("no cap was set, since the site has %d already. Declare lasting ones as cap blocks", mostCaps)
+		}
+		ledger.Turn++
+		return append(changes, w.Entry("", state.ActionCap, phrase.WithReason(set.Describe(), set.Reason))), nil
+	})
+	return set, err
+}
+
+// Uncap ends some of the caps that people have set, and returns them. With no IDs and without all, it ends the only one.
+func Uncap(ctx context.Context, w *workspace.Workspace, ids []int, all bool) (ended []state.Cap, err error) {
+	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
+		changes := Expire(w, ledger)
+		present := cmp.Or(strings.Join(collect.Map(ledger.Caps, state.Cap.Describe), "; "), "none")
+		if len(ids) == 0 && !all && len(ledger.Caps) > 1 {
+			return nil, fmt.Errorf("several caps are set, so give the number of one, or --all: %s", present)
+		}
+		for _, id := range ids {
+			if !slices.ContainsFunc(ledger.Caps, func(c state.Cap) bool { return c.ID == id }) {
+				return nil, NotFoundError(fmt.Sprintf("cap %d has ended, or was never set, so no cap was ended. The caps that are set: %s", id, present))
+			}
+		}
+		ends := func(c state.Cap) bool { return len(ids) == 0 || slices.Contains(ids, c.ID) }
+		ended = collect.Filter(ledger.Caps, ends)
+		ledger.Caps = slices.DeleteFunc(ledger.Caps, ends)
+		for _, c := range ended {
+			ledger.Turn++
+			changes = append(changes, w.Entry("", state.ActionUncap, c.Describe()))
+		}
+		return changes, nil
+	})
+	return ended, err
+}
+
+// expireCaps clears away the caps that have ended.
+func expireCaps(w *workspace.Workspace, ledger *state.Ledger) (changes []state.Change) {
+	ledger.Caps = slices.DeleteFunc(ledger.Caps, func(c state.Cap) bool {
+		if c.HasEnded(w.Now()) {
+			changes = append(changes, w.Entry("", state.ActionExpire, c.Describe()))
+		}
+		return c.HasEnded(w.Now())
+	})
+	return changes
+}
