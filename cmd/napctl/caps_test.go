@@ -227,11 +227,9 @@ demand "backup" {
 func testCapsExample(t *testing.T, dir string) {
 	t.Helper()
 	s := siteFrom(t, dir)
-	s.write("off.json", "{}")
-	s.run(0, "plan --observed off.json --at 2027-01-04T12:00Z --timeline 20h").wantText("cap evening peak of 2.5 kW", "the cleanest stretch, at 140 g")
-	s.write("on_battery", "1")
-	s.write("charge", "40")
-	s.run(3, "apply --auto-approve").wantText("500 W of 500 W")
+	s.run(0, "apply --auto-approve")
+	s.run(0, "cap 500W")
+	s.run(3, "reconcile").wantText("500 W of 500 W")
 	s.wantOn("", "db", "switch")
 }
 

@@ -23,6 +23,7 @@ var blockPages = map[string]string{
 	"ready": "configuration.md#ready-and-idle", "idle": "configuration.md#ready-and-idle", "level": "../concepts/heat.md#a-nodes-draw",
 	"before_stop": "configuration.md#before_stop-and-after_start", "after_start": "configuration.md#before_stop-and-after_start",
 	"demand": "configuration.md#demand-and-limit", "limit": "configuration.md#demand-and-limit", "during": "configuration.md#during",
+	"cap": "../concepts/caps.md#the-cap-block", "flexible": "configuration.md#flexible",
 	"settings": "configuration.md#settings", "moved": "configuration.md#moved", "freeze": "../guides/maintenance.md#pausing",
 	"meter": "measurements.md#meters sources.md", "signal": "../concepts/signals.md sources.md", "feed": "workloads.md#readings", "notify": "notifications.md", "queue": "schedulers.md", "thermal": "../concepts/heat.md#the-room",
 	"state": "../concepts/state.md#in-etcd", "cluster": "../guides/high-availability.md#who-does-what", "steering": "../concepts/steering.md#the-steering-block",

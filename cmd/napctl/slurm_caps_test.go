@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,12 +58,12 @@ func anAnnouncedCapIsMetAndKillsNoJob(t *testing.T, suspendTime int) {
 		t.Fatalf("the reservation has %v", reserved)
 	}
 
-	// The long jobs would run into the window on any node that they got.
 	for range 10 {
 		h.submit("-t 1 --exclusive", 8)
 	}
+	// The long jobs end in the middle of the window, so one on a reserved node would hold the cap up.
 	for range 5 {
-		h.submit("-t 10 --exclusive", 125)
+		h.submitScript("-t 10 --exclusive", fmt.Sprintf("while [ $(date +%%s) -lt %d ]; do sleep 1; done", from.Unix()+15))
 	}
 	h.cron("the window to close", func() bool {
 		if h.look() < 14 && time.Now().Before(until) {
@@ -75,14 +74,13 @@ func anAnnouncedCapIsMetAndKillsNoJob(t *testing.T, suspendTime int) {
 	if most := h.mostOnBetween(from, until); most != 4 {
 		t.Errorf("%d nodes were on in the window, which has room for 4:\n%s", most, strings.Join(h.lines("times"), "\n"))
 	}
-	h.cron("the shed nodes to return", func() bool {
-		return len(hostsOf(t, h.on())) > 4 && strings.HasPrefix(h.slurm.Run("scontrol", "show", "reservations"), "No ")
-	})
-	h.slurm.Run("scancel", "--state=PENDING", "--name=-t_10_--exclusive")
-	h.cron("the jobs of the window to end", func() bool {
-		h.look()
-		return !slices.ContainsFunc(slices.Collect(maps.Values(h.jobs)), func(job slurmJob) bool { return job.state == "RUNNING" && job.began.Before(until) })
-	})
+	// This job can run only if shed nodes return.
+	h.submit("-t 1 -N 6", 1)
+	h.awaitJobs()
+	h.wantAllCompleted()
+	if left := h.slurm.Run("scontrol", "show", "reservations"); !strings.HasPrefix(left, "No ") {
+		t.Errorf("a reservation is left:\n%s", left)
+	}
 	usedReserved := 0
 	for id, job := range h.jobs {
 		if job.restarts > 0 {

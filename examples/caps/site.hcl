@@ -1,5 +1,5 @@
-# Two racks with breakers, a daily demand response window, a UPS, and a backup that runs in the cleanest hours.
-# The devices are simulated. docs/guides/power-caps.md walks through it.
+# Two racks with breakers, and demands of three priorities. The devices are simulated.
+# docs/guides/power-caps.md adds a UPS, a demand response window, and a backup that runs in the cleanest hours.
 
 node "switch" {
   watts      = 80
@@ -51,19 +51,6 @@ demand "batch" {
   priority = -1
 }
 
-demand "nightly backup" {
-  needs = "backup"
-  during {
-    from     = "20:00"
-    to       = "08:00"
-    timezone = "UTC"
-  }
-  flexible {
-    run_for  = "4h"
-    minimise = "carbon"
-  }
-}
-
 # Each rack's breaker carries three workers at full load.
 cap "r1" {
   nodes = "rack:r1"
@@ -73,25 +60,6 @@ cap "r1" {
 cap "r2" {
   nodes = "rack:r2"
   watts = 1600
-}
-
-cap "evening peak" {
-  watts = 2500
-  during {
-    days     = ["mon-fri"]
-    from     = "16:00"
-    to       = "19:00"
-    timezone = "UTC"
-  }
-}
-
-# With a real UPS, these signals read nut = "ups@localhost". The files stand in for it.
-signal "on_battery" { exec = ["cat", "on_battery"] }
-signal "charge" { exec = ["cat", "charge"] }
-
-cap "ups" {
-  when  = signal.on_battery > 0
-  watts = signal.charge > 60 ? 1000 : 500
 }
 
 settings {
