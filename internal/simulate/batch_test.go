@@ -44,6 +44,16 @@ func TestEnergyAndWaitsWorkedOutByHand(t *testing.T) {
 			text:  twoSpeeds("n1") + managed("n1", `when = sensor.longest_wait > 0|do = raise_frequency("busy")`) + hpc("", ""),
 			trace: "arrival,runtime,nodes|0,200,1|1,20,1", joules: 60*300 + 80*600, wait: 129.0 / 2, seconds: 140,
 		},
+		// n2 is off for all 200 s.
+		"a cap with room for one node": {
+			text: nodes("n[1-2]", "") + `cap "c" { watts = 400 }|` + hpc(both, `initial = "off"`), trace: "arrival,runtime,nodes|0,100,1|0,100,1",
+			joules: 200*300 + 200*5, wait: 50, seconds: 200, starts: 1,
+		},
+		// The cap comes at 60. Both jobs run on until 100, and then the other two take turns on one node.
+		"a manager's cap": {
+			text:  nodes("n[1-2]", "") + managed("n[1-2]", `when = sensor.longest_wait > 0|do = [keep_awake(2), cap(400)]`) + hpc("", ""),
+			trace: "arrival,runtime,nodes|0,100,1|0,100,1|1,100,1|1,100,1", joules: 400*300 + 200*5, wait: (99.0 + 199) / 4, seconds: 300,
+		},
 		"a start that fails": {
 			text: nodes("n[1-2]", timer) + hpc(both, `initial = "off"|failure "start" { nodes = "n1" }`), trace: "arrival,runtime,nodes|0,100,1",
 			joules: 100*300 + 60*100 + 160*5, wait: 60, seconds: 160, starts: 1, failed: 1,

@@ -144,7 +144,7 @@ func newStatusRow(declared *fleet.Node, node observe.Node, status planner.Status
 	}
 	var measured, holders, dates []string
 	if draw := node.Measured.Draw; draw != nil {
-		measured = append(measured, (*draw).Describe()+" (configured "+declared.Watts.Describe()+")")
+		measured = append(measured, draw.Describe()+" (configured "+declared.Watts.Describe()+")")
 	}
 	if inlet := node.Measured.InletCelsius; inlet != nil {
 		measured = append(measured, "inlet "+fixed(*inlet, 0)+" °C")

@@ -82,6 +82,7 @@ func TestAnyJobMeansBusyAndSoDoesAStateThatIsNotKnown(t *testing.T) {
 		`"state": ["IDLE", "DREAMING"]`:                  "busy",
 		`"state": []`:                                    "busy",
 
+		`"state": ["IDLE", "DRAIN", "PLANNED"], "reason": "no room [napctl]"`:         "free+ours",
 		`"state": ["DOWN"], "reason": "Not responding"`:                               "free",
 		`"state": ["DOWN"], "reason": "Node unexpectedly rebooted"`:                   "free+drained",
 		`"state": ["DOWN", "DRAIN"], "reason": "napctl: power saving"`:                "free+ours",
@@ -139,6 +140,29 @@ func TestAnErrorShowsNoSecret(t *testing.T) {
 	}}).Jobs(t.Context())
 	if !strings.HasSuffix(fmt.Sprint(err), "bad (sensitive)") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyNapctlsOwnReservationLeavesANodeFree(t *testing.T) {
+	dir, now := t.TempDir(), time.Now().Unix()
+	listed := collect.Map([]string{"n1", "n2", "n3"}, func(name string) string {
+		return `{"name": "` + name + `", "state": ["IDLE", "MAINTENANCE", "RESERVED"]}`
+	})
+	script := fmt.Sprintf(`#!/bin/sh
+case "$*" in
+*reservations*)
+	echo "ReservationName=napctl-cap-1 StartTime=%[1]d EndTime=%[2]d Nodes=n[1-2] Flags=MAINT"
+	echo "ReservationName=repair StartTime=%[1]d EndTime=%[2]d Nodes=n[2-3] Flags=MAINT"
+	echo "ReservationName=later StartTime=%[2]d EndTime=%[2]d Nodes=n1 Flags=MAINT" ;;
+*) echo '{"nodes": [%[3]s]}' ;;
+esac
+`, now-10, now+3600, strings.Join(listed, ","))
+	if err := os.WriteFile(filepath.Join(dir, "scontrol"), []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	nodes, err := New(scheduler.Programs{Queue: config.Queue{Path: dir, Timeout: time.Minute}}).Nodes(t.Context())
+	if got := collect.Map(nodes, describeState); !slices.Equal(got, []string{"free", "busy", "busy"}) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 
