@@ -153,12 +153,13 @@ func (b *budget) startsWithoutRoom(s *compiledInput, steps []Step) (ids []fleet.
 	return ids
 }
 
-// capWithoutRoom returns the first cap that the start of a node would take over its watts, or -1.
+// capWithoutRoom returns the cap that the start of a node would take furthest over its watts, or -1.
 func (b *budget) capWithoutRoom(use []fleet.Milliwatts, id fleet.NodeID) int {
+	fullest, least := -1, b.extra[id]
 	for _, c := range b.capsOf[id] {
-		if use[c]+b.extra[id] > b.forStarts[c] {
-			return c
+		if room := b.forStarts[c] - use[c]; room < least {
+			fullest, least = c, room
 		}
 	}
-	return -1
+	return fullest
 }

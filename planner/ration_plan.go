@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/napctl/napctl/fleet"
+	"github.com/napctl/napctl/internal/util/collect"
 	"github.com/napctl/napctl/internal/util/phrase"
 	"github.com/napctl/napctl/planner/internal/circuit"
 )
@@ -143,12 +144,12 @@ func (r *rationing) describeLackOfHelpers(id fleet.NodeID, end *rationState) str
 
 // capsAgainst returns the caps that have no room for one of some more nodes, or else for all of them. If there is none,
 // the room is short only on the way, and it returns the caps that those nodes are under.
-func (r *rationing) capsAgainst(use []fleet.Milliwatts, more []fleet.NodeID, on nodeSet) (caps []int) {
-	added, largest := map[int]fleet.Milliwatts{}, map[int]fleet.Milliwatts{}
+func (r *rationing) capsAgainst(use []fleet.Milliwatts, more []fleet.NodeID, on nodeSet) []int {
+	more = collect.Filter(more, func(id fleet.NodeID) bool { return !on[id] && r.roles[id] != unknown })
+	added, largest, count := map[int]fleet.Milliwatts{}, map[int]fleet.Milliwatts{}, map[int]int{}
 	for _, id := range more {
-		for i := 0; !on[id] && r.roles[id] != unknown && i < len(r.capsOf[id]); i++ {
-			c := r.capsOf[id][i]
-			added[c], largest[c] = added[c]+r.extra[id], max(largest[c], r.extra[id])
+		for _, c := range r.capsOf[id] {
+			added[c], largest[c], count[c] = added[c]+r.extra[id], max(largest[c], r.extra[id]), count[c]+1
 		}
 	}
 	var full, tooSmall, others []int
@@ -163,16 +164,21 @@ func (r *rationing) capsAgainst(use []fleet.Milliwatts, more []fleet.NodeID, on 
 			others = append(others, c)
 		}
 	}
-	// The fullest cap is the likeliest to be what holds the demand back.
-	slices.SortStableFunc(full, func(a, b int) int { return int(r.forStarts[a] - use[a] - (r.forStarts[b] - use[b])) })
-	switch {
-	case len(full) > 0:
-		return full
-	case len(tooSmall) > 0:
-		return tooSmall
-	default:
+	if len(full)+len(tooSmall) == 0 {
 		return others
 	}
+	byRoom := func(a, b int) int { return cmp.Compare(r.forStarts[a]-use[a], r.forStarts[b]-use[b]) }
+	slices.SortStableFunc(full, byRoom)
+	slices.SortStableFunc(tooSmall, byRoom)
+	caps := full
+	if len(full) == 0 {
+		caps = tooSmall
+	}
+	// A cap that has all of the nodes is reason enough.
+	if i := slices.IndexFunc(caps, func(c int) bool { return count[c] == len(more) }); i >= 0 {
+		return caps[i : i+1]
+	}
+	return caps
 }
 
 func (r *rationing) describeCaps(caps []int) string {

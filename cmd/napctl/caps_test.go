@@ -138,6 +138,7 @@ policy "lift" {
 	s.awaitTold(`failure of cap`)
 	s.awaitOn("n4")
 	s.run(1, "request n1").wantText(`n1 cannot be leased: there is no room for it under cap "manual 1"`)
+	wantContains(t, s.call(400, "POST /v1/uncap", `{}`), "exactly one of")
 	s.run(0, "uncap").wantText("Ended")
 	awaitCount(4)
 

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/state"
+	"github.com/napctl/napctl/internal/util/collect"
 )
 
 // CapPeak is the most that a cap's nodes were measured at in one of its windows. Its JSON form is part of the stored format.
@@ -24,23 +26,40 @@ type CapPeak struct {
 	At   time.Time        `json:"at"`
 }
 
-// CapPeaks has one peak for each window of a cap, and each limit that the cap had in it.
+// CapPeaks has one peak for each window of a cap. If the limit has changed, it is the one that came nearest to or most above
+// the limit of its time.
 type CapPeaks map[capWindow]CapPeak
 
 type capWindow struct {
-	name  string
-	from  int64
-	watts fleet.Milliwatts
+	name string
+	from int64
 }
 
-// Add keeps a peak, and reports whether it is the highest of its window.
+func (p CapPeak) window() capWindow { return capWindow{p.Cap, p.From.Unix()} }
+
+// Add takes the end of a window from a later measurement, and its peak if that is worse. It reports whether either has changed.
 func (peaks CapPeaks) Add(peak CapPeak) bool {
-	key := capWindow{peak.Cap, peak.From.Unix(), peak.Watts}
-	if known, isKnown := peaks[key]; isKnown && known.Peak >= peak.Peak {
-		return false
+	known, isKnown := peaks[peak.window()]
+	if !isKnown || peak.Peak > 0 && (known.Peak == 0 || peak.Peak-peak.Watts > known.Peak-known.Watts) {
+		peaks[peak.window()] = peak
+		return true
 	}
-	peaks[key] = peak
-	return true
+	hasMoved := !known.Until.Equal(peak.Until)
+	known.Until = peak.Until
+	peaks[peak.window()] = known
+	return hasMoved
+}
+
+// EndedEarly returns, with now as their end, the peaks of the windows that are no longer open although their end has not come.
+func (peaks CapPeaks) EndedEarly(open []CapPeak, now time.Time) (ended []CapPeak) {
+	isOpen := collect.Set(collect.Map(open, CapPeak.window))
+	for _, peak := range peaks.ByWindow() {
+		if !isOpen[peak.window()] && !peak.From.IsZero() && (peak.Until.IsZero() || peak.Until.After(now)) {
+			peak.Until = now.UTC()
+			ended = append(ended, peak)
+		}
+	}
+	return ended
 }
 
 // AddChunk adds the peaks that CapPeaksChunk has stored.
@@ -61,14 +80,7 @@ func CapPeaksChunk(at time.Time, peaks []CapPeak) state.Chunk {
 	return state.Chunk{Tier: state.CapPeaks, Time: at, Data: data}
 }
 
-// ByWindow returns one peak for each window, in order. Of a window's limits, it is the one that the peak came nearest to or
-// most above.
-func (peaks CapPeaks) ByWindow() (list []CapPeak) {
-	for _, peak := range peaks {
-		list = append(list, peak)
-	}
-	slices.SortFunc(list, func(a, b CapPeak) int {
-		return cmp.Or(fleet.CompareNames(a.Cap, b.Cap), a.From.Compare(b.From), cmp.Compare(a.Watts-a.Peak, b.Watts-b.Peak), a.At.Compare(b.At))
-	})
-	return slices.CompactFunc(list, func(a, b CapPeak) bool { return a.Cap == b.Cap && a.From.Equal(b.From) })
+// ByWindow returns the peaks by cap, and then in order of time.
+func (peaks CapPeaks) ByWindow() []CapPeak {
+	return slices.SortedFunc(maps.Values(peaks), func(a, b CapPeak) int { return cmp.Or(fleet.CompareNames(a.Cap, b.Cap), a.From.Compare(b.From)) })
 }

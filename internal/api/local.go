@@ -191,9 +191,10 @@ func (l Local) Cap(ctx context.Context, request ledger.CapRequest, isDryRun bool
 }
 
 // Uncap implements Service.
-func (l Local) Uncap(ctx context.Context, ids []int, all bool) ([]state.Cap, error) {
+func (l Local) Uncap(ctx context.Context, request ledger.UncapRequest) (views.Uncapped, error) {
 	defer l.tellSchedulers(ctx)
-	return ledger.Uncap(ctx, l.Controller.Workspace, ids, all)
+	ended, err := ledger.Uncap(ctx, l.Controller.Workspace, request)
+	return views.NewUncapped(ended.Caps, ended.Restored), err
 }
 
 // tellPatience keeps a scheduler that hangs from holding up a command which has done its own work.

@@ -47,6 +47,6 @@ type Service interface {
 
 	// Cap records a cap, unless isDryRun is set, and says what will be shed for it.
 	Cap(ctx context.Context, request ledger.CapRequest, isDryRun bool) (views.CapPreview, error)
-	// Uncap ends the caps that have some IDs, or all that Cap has set, or with neither the only one.
-	Uncap(ctx context.Context, ids []int, all bool) (ended []state.Cap, err error)
+	// Uncap ends caps that Cap has set, or the lowering of the caps.
+	Uncap(ctx context.Context, request ledger.UncapRequest) (views.Uncapped, error)
 }

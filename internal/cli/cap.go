@@ -29,7 +29,8 @@ func capCommand(a *app) *cobra.Command {
 		Short: "Limit what the site, or some nodes, may draw",
 		Long: "Cap records a limit, such as 60kW or 17000, and shows what will be shed for it and what cannot be.\n" +
 			"Cron or the daemon then keeps to it. Cap itself switches nothing. At a terminal it asks first, if\n" +
-			"anything is to be shed. The same command with another POWER changes the cap.",
+			"anything is to be shed. The same command with another POWER changes the cap. A time of day means\n" +
+			"today, unless that window has ended.",
 		Example: "  napctl cap 60kW --from 16:00 --until 19:00 --reason 'demand response'\n  napctl cap 8kW --nodes rack:r3 --for 2h\n  napctl cap 40kW --dry-run",
 	}
 	site, flags := withStateOnly(a, command), command.Flags()
@@ -64,7 +65,7 @@ func capCommand(a *app) *cobra.Command {
 		if err == nil {
 			err = a.view().Capped(preview)
 		}
-		if err == nil && preview.HeldUpBy != "" && preview.Binds.IsZero() {
+		if err == nil && preview.Binds.IsZero() && (preview.HeldUpBy != "" || preview.Paused != "" && preview.Used > preview.Watts) {
 			return exitIncomplete
 		}
 		return err
@@ -100,29 +101,37 @@ func parsePower(text string) (fleet.Milliwatts, error) {
 	return fleet.FromWatts(value), nil
 }
 
-// parseWindow also takes times of day. Those mean the first such window that has not ended, or the next such time if
-// the window has no end. A time that is not given is zero.
+// parseWindow also takes times of day. The window then begins today, or tomorrow if today's has ended. A time that is not
+// given is zero.
 func parseWindow(fromText, untilText string, length time.Duration, now time.Time) (from, until time.Time, err error) {
-	for days := -1; days <= 1; days++ {
-		if from, err = instantOn(now.AddDate(0, 0, days), fromText); err != nil {
-			return from, until, fmt.Errorf("--from %w", err)
-		}
-		begins := cmp.Or(from, now)
-		if until, err = instantOn(begins, untilText); err == nil && !until.After(begins) {
-			until, err = instantOn(begins.AddDate(0, 0, 1), untilText)
-		}
-		if err != nil {
-			return from, until, fmt.Errorf("--until %w", err)
-		}
-		if length > 0 {
-			until = begins.Add(length).Truncate(time.Second)
-		}
-		isOnOtherDay := days < 1 && until.Sub(begins) > 24*time.Hour && begins.Add(time.Minute).Before(now)
-		if cmp.Or(until, begins.Add(time.Minute)).After(now) && !isOnOtherDay {
-			break
-		}
+	from, until, err = windowOn(now, fromText, untilText, length, now)
+	tomorrow, untilThen, _ := windowOn(now.AddDate(0, 0, 1), fromText, untilText, length, now) // It has the same errors.
+	const late, long = time.Hour, 12 * time.Hour
+	switch {
+	case err != nil || tomorrow.Equal(from):
+	case !until.IsZero() && !until.After(now):
+		return tomorrow, untilThen, nil
+	case now.Sub(from) > late && (until.IsZero() || until.Sub(from) > long):
+		err = fmt.Errorf("--from %s has passed today. Leave it out to begin now, or give the date, as in '%s'", fromText, tomorrow.Format("2006-01-02 15:04"))
 	}
-	return from, until, nil
+	return from, until, err
+}
+
+func windowOn(date time.Time, fromText, untilText string, length time.Duration, now time.Time) (from, until time.Time, err error) {
+	if from, err = instantOn(date, fromText); err != nil {
+		return from, until, fmt.Errorf("--from %w", err)
+	}
+	begins := cmp.Or(from, now)
+	if length > 0 {
+		return from, begins.Add(length).Truncate(time.Second), nil
+	}
+	if until, err = instantOn(begins, untilText); err == nil && !until.After(begins) {
+		until, err = instantOn(begins.AddDate(0, 0, 1), untilText)
+	}
+	if err != nil {
+		err = fmt.Errorf("--until %w", err)
+	}
+	return from, until, err
 }
 
 // instantOn reads an instant, or a time of day on the date of another.
@@ -142,28 +151,31 @@ func instantOn(date time.Time, text string) (time.Time, error) {
 
 func uncapCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
-		Use:     "uncap [NUMBER...] | --all",
+		Use:     "uncap [NUMBER...] | --all | --lowered",
 		Short:   "End a cap that napctl cap has set",
 		Long:    "Uncap ends the cap \"manual NUMBER\". If only one is set, it needs no number. Nodes return at the pace\nof the limit blocks.",
 		Example: "  napctl uncap\n  napctl uncap 2\n  napctl uncap --all",
 	}
-	site, all := withStateOnly(a, command), command.Flags().Bool("all", false, "every cap that napctl cap has set, announced ones too")
-	var ids []int
+	site := withStateOnly(a, command)
+	var request ledger.UncapRequest
+	command.Flags().BoolVar(&request.All, "all", false, "every cap that napctl cap has set, announced ones too")
+	command.Flags().BoolVar(&request.Lowered, "lowered", false, "end no cap, but undo the lowering of the caps after a wrong reading")
 	command.Args = func(_ *cobra.Command, args []string) error {
 		for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(args, " "), "manual", "")) {
 			id, err := strconv.Atoi(word)
 			if err != nil {
 				return fmt.Errorf("%.40q is not the number of a cap, as 2 is of \"manual 2\". A cap block is lifted in the configuration", word)
 			}
-			ids = append(ids, id)
+			request.IDs = append(request.IDs, id)
 		}
-		if len(args) > 0 && (*all || len(ids) == 0) {
-			return errors.New("give the numbers of some caps, or --all, but not both")
+		request.Only = len(args) == 0 && !request.All && !request.Lowered
+		if !request.IsValid() {
+			return errors.New("give either the numbers of some caps, or --all, or --lowered")
 		}
 		return nil
 	}
 	command.RunE = site.onService(func(ctx context.Context, service api.Service, _ []string) error {
-		ended, err := service.Uncap(ctx, ids, *all)
+		ended, err := service.Uncap(ctx, request)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ func TestAPowerIsReadAsPeopleTypeItOrRefused(t *testing.T) {
 	}
 }
 
-func TestATimeOfDayMeansTheFirstWindowThatHasNotEnded(t *testing.T) {
+func TestATimeOfDayMeansTodayUnlessThatWindowHasEnded(t *testing.T) {
 	now := time.Date(2027, 1, 4, 17, 0, 0, 0, time.Local)
 	day := func(at time.Time) string {
 		if at.IsZero() {
@@ -33,18 +33,23 @@ func TestATimeOfDayMeansTheFirstWindowThatHasNotEnded(t *testing.T) {
 		{"4:00pm", "7:00 PM", 0, "4 16:00, 4 19:00"},
 		{"12:00", "14:00", 0, "5 12:00, 5 14:00"},
 		{"22:00", "06:00", 0, "4 22:00, 5 06:00"},
-		{"20:00", "18:00", 0, "3 20:00, 4 18:00"},
+		{"20:00", "18:00", 0, "4 20:00, 5 18:00"},
+		{"18:00", "", 24 * time.Hour, "4 18:00, 5 18:00"},
+		{"18:00", "18:00", 0, "4 18:00, 5 18:00"},
+		{"09:00", "", 0, "refused"},
+		{"09:00", "", 24 * time.Hour, "refused"},
+		{"2027-01-04 09:00", "", 0, "4 09:00, -"},
 		{"16:00", "", 3 * time.Hour, "4 16:00, 4 19:00"},
 		{"18:00", "", 48 * time.Hour, "4 18:00, 6 18:00"},
 		{"18:00", "2027-01-08 12:00", 0, "4 18:00, 8 12:00"},
-		{"16:00", "", 0, "5 16:00, -"},
+		{"16:58", "", 0, "4 16:58, -"},
 		{"17:00", "", 0, "4 17:00, -"},
 		{"", "16:00", 0, "-, 5 16:00"},
 		{"", "", time.Hour, "-, 4 18:00"},
 		{"2027-01-09 16:00", "19:00", 0, "9 16:00, 9 19:00"},
 	} {
 		from, until, err := parseWindow(c.from, c.until, c.length, now)
-		if got := day(from) + ", " + day(until); err != nil || got != c.want {
+		if got := day(from) + ", " + day(until); (err != nil) != (c.want == "refused") || err == nil && got != c.want {
 			t.Errorf("%+v gives %s, %v", c, got, err)
 		}
 	}

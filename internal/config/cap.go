@@ -55,7 +55,7 @@ func decodeCaps(l *loader, blocks []*syntax.Block) {
 	l.site.OwnNodes = l.nodes.OwnNodes()
 	seen := map[string]diag.Pos{}
 	for _, block := range blocks {
-		c, errorsBefore := Cap{Nodes: l.site.OwnNodes}, l.Report.Len()
+		c, errorsBefore := Cap{Nodes: l.site.OwnNodes}, l.Report.Errors()
 		c.Name, _ = l.UniqueLabel(block, "NAME", seen)
 		body := l.Check(block, capSchema, "A cap")
 		if body.Attribute("nodes") != nil {
@@ -63,7 +63,7 @@ func decodeCaps(l *loader, blocks []*syntax.Block) {
 		}
 		c.During = l.during.Decode(body.Blocks)
 		applies := c.decodeLimit(l, body)
-		if l.Report.Len() == errorsBefore {
+		if l.Report.Errors() == errorsBefore {
 			l.checkCap(block.Pos, body.PosOf("watts"), c)
 		}
 		if applies {
@@ -102,16 +102,35 @@ func (l *loader) checkCap(block, watts diag.Pos, c Cap) {
 	if len(c.Nodes) == 0 && len(l.site.Discoveries) == 0 {
 		l.Report.Warnf(block, "Cap has no effect", "It has no nodes. Name some, with nodes.")
 	}
+	lowest := c.Watts
+	if c.Condition != nil && c.Condition.Count != nil {
+		lowest = fleet.FromWatts(lowestChoice(c.Condition.Count))
+	}
 	if unrated := unratedAmong(nodes, l.nodes.Declared, c.Nodes); unrated != "" {
-		l.Report.Errorf(block, "Missing peak_watts", "%s. Declare it there, as 0 if that is so, or leave such nodes out of the cap.", unrated)
-	} else if fault := belowFloor(nodes, c.Nodes, c.Watts); fault != "" && (c.Condition == nil || c.Condition.Count == nil) {
+		l.Report.Errorf(block, "Missing peak_watts", "%s. Give each such node a peak_watts, which may be 0, or leave it out of the cap.", unrated)
+	} else if fault := BelowFloor(nodes, c.Nodes, lowest); fault != "" {
 		l.Report.Errorf(watts, "Cap too low", "%s. Raise watts, or leave such nodes out of the cap.", fault)
+	}
+}
+
+// lowestChoice returns the lowest constant that the conditionals of an expression may choose, or MaxCapWatts.
+func lowestChoice(e *policy.Expr) float64 {
+	switch {
+	case e.Op == policy.Constant:
+		return e.Value.Number
+	case e.Op == policy.Call && e.Name == "?":
+		return min(lowestChoice(e.Args[1]), lowestChoice(e.Args[2]))
+	default:
+		return MaxCapWatts
 	}
 }
 
 // checkManagersCaps checks the nodes of each object whose manager may set a cap.
 func (l *loader) checkManagersCaps() {
 	model := l.site.Management
+	if model == nil || model.Cycle() != nil {
+		return
+	}
 	for _, block := range syntax.BlocksOf(l.blocks, "mo") {
 		object := model.Object(cmp.Or(append(block.Labels, "")...))
 		if object == nil || model.Classes[object.Class] == nil || model.Classes[object.Class].Manager == nil || !model.MayCall(model.Classes[object.Class], "", "cap") {
@@ -122,7 +141,7 @@ func (l *loader) checkManagersCaps() {
 			ids = l.site.OwnNodes
 		}
 		if unrated := unratedAmong(l.inventory.Nodes, l.nodes.Declared, ids); unrated != "" {
-			l.Report.Errorf(block.Pos, "Missing peak_watts", "Its manager may set a cap. %s. Declare it there, as 0 if that is so.", unrated)
+			l.Report.Errorf(block.Pos, "Missing peak_watts", "Its manager may set a cap. %s. Give each such node a peak_watts, which may be 0.", unrated)
 		}
 	}
 }
@@ -133,12 +152,12 @@ func unratedAmong(nodes []fleet.Node, declared []calibration.Declared, ids []fle
 	if len(unrated) == 0 {
 		return ""
 	}
-	return "A cap counts each node at its declared peak_watts, or its highest level's, and there is none for " +
+	return "A cap counts each node at its declared peak_watts, or its highest level's, and these nodes have neither: " +
 		diag.Names(collect.Map(unrated, func(id fleet.NodeID) string { return nodes[id].Name }))
 }
 
-// belowFloor says why no plan could ever get some nodes under a cap, if none could.
-func belowFloor(nodes []fleet.Node, ids []fleet.NodeID, watts fleet.Milliwatts) string {
+// BelowFloor says why no plan could ever get some nodes under a cap, if none could.
+func BelowFloor(nodes []fleet.Node, ids []fleet.NodeID, watts fleet.Milliwatts) string {
 	var alwaysOn, standby fleet.Milliwatts
 	var names []string
 	for _, id := range ids {
@@ -162,5 +181,5 @@ func belowFloor(nodes []fleet.Node, ids []fleet.NodeID, watts fleet.Milliwatts) 
 // ObjectionToCap says, in a sentence, why some nodes cannot have a cap of so many watts, if they cannot.
 func (s *Site) ObjectionToCap(ids []fleet.NodeID, watts fleet.Milliwatts) string {
 	ids = nodeset.Of(ids)
-	return cmp.Or(unratedAmong(s.Fleet.Nodes, s.Declared, ids), belowFloor(s.Fleet.Nodes, ids, watts))
+	return cmp.Or(unratedAmong(s.Fleet.Nodes, s.Declared, ids), BelowFloor(s.Fleet.Nodes, ids, watts))
 }

@@ -33,15 +33,18 @@ func TestCapsAndFlexibleDemandsThatCannotWorkAreRefused(t *testing.T) {
 		"cap \"c\" {\nnodes = \"n1\"\nwatts = 9\n}":                                  "15:1: Cap too low",
 		"cap \"c\" { watts = 900 }\nnode \"new\" {\nwatts = 5\npower \"plug\" {}\n}": "13:1: Missing peak_watts",
 		"cap \"c\" {\nwatts = -1\n}":                                                 "14:1: Invalid watts",
-		"cap \"c\" {}":                                                               "13:1: Missing watts",
-		"cap \"c\" {\nwatts = 900\nrelease_after = \"1m\"\n}":                        "15:1: Invalid release_after",
-		"demand \"d\" {\nneeds = \"n1\"\npriority = 1.5\n}":                          "15:1: Invalid priority",
-		flexibleDemand(night, "run_for = \"241m\"\nminimise = \"carbon\""):           "21:1: Invalid run_for",
-		flexibleDemand(night, "run_for = \"4h\"\nminimise = \"co2\""):                "22:1: Invalid minimise",
-		flexibleDemand("", "run_for = \"4h\"\nminimise = \"carbon\""):                "16:1: Missing during",
+		"cap \"c\" {\nwatts = signal.x > 60 ? 8000 : signal.x > 30 ? 4 : 900\n}":     "14:1: Cap too low",
+		"cap \"c\" {}": "13:1: Missing watts",
+		"cap \"c\" {\nwatts = 900\nrelease_after = \"1m\"\n}":              "15:1: Invalid release_after",
+		"demand \"d\" {\nneeds = \"n1\"\npriority = 1.5\n}":                "15:1: Invalid priority",
+		flexibleDemand(night, "run_for = \"241m\"\nminimise = \"carbon\""): "21:1: Invalid run_for",
+		flexibleDemand(night, "run_for = \"4h\"\nminimise = \"co2\""):      "22:1: Invalid minimise",
+		flexibleDemand("", "run_for = \"4h\"\nminimise = \"carbon\""):      "16:1: Missing during",
 	} {
 		expectErrors(t, source(t, ratedSite+text), want)
 	}
+	// The warning about the time zone must not hide the error.
+	expectErrors(t, source(t, ratedSite+"cap \"c\" {\nwatts = 319\nduring { days = [\"mon\"] }\n}"), "14:1: Cap too low", "15:1: warning: No timezone")
 	mustLoad(t, source(t, ratedSite+"cap \"c\" { watts = 320 }\n"+flexibleDemand(night, "run_for = \"4h\"\nminimise = \"carbon\"")))
 }
 

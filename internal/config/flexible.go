@@ -31,11 +31,11 @@ func decodeFlexible(l *loader, demand *fleet.Demand, body decode.Body) {
 		return
 	}
 	block := l.OnlyBlock(blocks)
-	own, errorsBefore := l.Check(block, flexibleSchema, "A flexible block"), l.Report.Len()
+	own, errorsBefore := l.Check(block, flexibleSchema, "A flexible block"), l.Report.Errors()
 	var f Flexible
 	f.RunFor, _ = decode.DurationThat("be a minute or more", func(d time.Duration) bool { return d >= time.Minute }).Required(own, "run_for")
 	f.Minimise, _ = decode.Choice(energy.Price, energy.Carbon).Required(own, "minimise")
-	if l.Report.Len() > errorsBefore {
+	if l.Report.Errors() > errorsBefore {
 		return
 	}
 	if len(syntax.BlocksOf(body.Blocks, "during")) == 0 && !body.Misspells("during") {

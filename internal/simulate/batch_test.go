@@ -54,6 +54,10 @@ func TestEnergyAndWaitsWorkedOutByHand(t *testing.T) {
 			text:  nodes("n[1-2]", "") + managed("n[1-2]", `when = sensor.longest_wait > 0|do = [keep_awake(2), cap(400)]`) + hpc("", ""),
 			trace: "arrival,runtime,nodes|0,100,1|0,100,1|1,100,1|1,100,1", joules: 400*300 + 200*5, wait: (99.0 + 199) / 4, seconds: 300,
 		},
+		"a manager's cap that no plan could meet": {
+			text:  nodes("n[1-2]", "") + managed("n[1-2]", `do = [keep_awake(2), cap(0.4)]`) + hpc("", ""),
+			trace: "arrival,runtime,nodes|0,100,1|0,100,1|1,100,1|1,100,1", joules: 400 * 300, wait: 2 * 99.0 / 4, seconds: 200,
+		},
 		"a start that fails": {
 			text: nodes("n[1-2]", timer) + hpc(both, `initial = "off"|failure "start" { nodes = "n1" }`), trace: "arrival,runtime,nodes|0,100,1",
 			joules: 100*300 + 60*100 + 160*5, wait: 60, seconds: 160, starts: 1, failed: 1,

@@ -51,9 +51,12 @@ type StandingCap struct {
 type Overdraw struct {
 	Measured fleet.Milliwatts `json:"measured_milliwatts"`
 	At       time.Time        `json:"at"`
-	// The cap is lowered by Lowers until Until.
-	Lowers fleet.Milliwatts `json:"lowers_milliwatts,omitzero"`
-	Until  time.Time        `json:"until"`
+	// Doubt says why the measurement is not acted on, if it is not believed.
+	Doubt string `json:"doubt,omitzero"`
+	// The cap is lowered by Lowers, which last changed at LoweredAt, until Until.
+	Lowers    fleet.Milliwatts `json:"lowers_milliwatts,omitzero"`
+	LoweredAt time.Time        `json:"lowered_at,omitzero"`
+	Until     time.Time        `json:"until"`
 }
 
 // Stretch is when a flexible demand applies within one of its windows.

@@ -53,7 +53,7 @@ func sample() *wholeState {
 				}},
 				Signals: map[string]Signal{"queued": {Value: 2.5, At: at(43), Fault: "no answer"}},
 				Caps:    []Cap{{ID: 2, Watts: 47, Nodes: "gpu[1-2]", By: "user1", Reason: "the grid", From: at(47), Until: at(48)}}, LastCap: 2,
-				Overdraws: map[string]Overdraw{"rack": {Measured: 49, At: at(49), Lowers: 50, Until: at(50)}},
+				Overdraws: map[string]Overdraw{"rack": {Measured: 49, At: at(49), Doubt: "it reads too much", Lowers: 50, LoweredAt: at(48), Until: at(50)}},
 				Stretches: map[string][]Stretch{"backup": {{Window: at(51), From: at(52), Until: at(53), Mean: new(0.25), Begun: true}}},
 				Conditions: map[string]Condition{"runners": {
 					Cap:   &StandingCap{54, at(54), at(55)},
@@ -113,11 +113,16 @@ func sample() *wholeState {
 // sampleOf is the sample less the fields that were added after a format.
 func sampleOf(format int) *wholeState {
 	e := sample()
+	if format < 4 {
+		e.Chunks, e.Ledger.Caps, e.Ledger.LastCap, e.Ledger.Overdraws, e.Ledger.Stretches = e.Chunks[:2], nil, 0, nil, nil
+		m, c := e.Ledger.Managers["app"], e.Ledger.Conditions["runners"]
+		m.Cap, c.Cap = nil, nil
+		e.Ledger.Managers["app"], e.Ledger.Conditions["runners"] = m, c
+	}
 	if format < 3 {
 		e.Chunks, e.Journal[0].Ordered, e.Ledger.Unrecorded = nil, false, nil
-		e.Ledger.Caps, e.Ledger.LastCap, e.Ledger.Overdraws, e.Ledger.Stretches = nil, 0, nil, nil
 		m := e.Ledger.Managers["app"]
-		m.OnlyWatches, m.Keeps, m.Avoids, m.Problem, m.Alerts, m.Owed, m.Overrides, m.Cap = false, "", "", "", nil, nil, nil, nil
+		m.OnlyWatches, m.Keeps, m.Avoids, m.Problem, m.Alerts, m.Owed, m.Overrides = false, "", "", "", nil, nil, nil
 		e.Ledger.Managers["app"], e.Ledger.Signals, e.Ledger.Conditions = m, nil, nil
 	}
 	if format < 2 {

@@ -60,6 +60,8 @@ var migrations = [...]string{`
 	ALTER TABLE journal ADD COLUMN ordered INTEGER NOT NULL DEFAULT 0;
 	-- It has a row for each day, and one for each minute of the last two hours, and so needs no index.
 	CREATE TABLE chunks (id INTEGER PRIMARY KEY AUTOINCREMENT, tier TEXT NOT NULL, time INTEGER NOT NULL, data BLOB NOT NULL) STRICT;
+`, `
+	-- The ledger has caps, and there is a tier of chunks for their peaks.
 `}
 
 // currentFormat numbers the database, the state in etcd and the export.

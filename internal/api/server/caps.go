@@ -9,8 +9,6 @@ import (
 	"github.com/napctl/napctl/internal/config"
 	"github.com/napctl/napctl/internal/control/ledger"
 	"github.com/napctl/napctl/internal/control/observe"
-	"github.com/napctl/napctl/internal/state"
-	"github.com/napctl/napctl/internal/util/collect"
 )
 
 func getCaps(c *call) (any, error) {
@@ -44,17 +42,11 @@ func setCap(c *call, body capRequest) (any, error) {
 	return c.service.Cap(c.Context(), request, body.DryRun)
 }
 
-type uncapRequest struct {
-	IDs []int `json:"ids,omitempty"`
-	All bool  `json:"all"`
-}
-
-func uncap(c *call, body uncapRequest) (any, error) {
-	if body.All && len(body.IDs) > 0 {
-		return nil, malformed("give ids or all, but not both")
+func uncap(c *call, body ledger.UncapRequest) (any, error) {
+	if !body.IsValid() {
+		return nil, malformed("give exactly one of ids, all, only and lowered")
 	}
-	ended, err := c.service.Uncap(c.Context(), body.IDs, body.All)
-	return views.NewUncappedDocument(ended), err
+	return c.service.Uncap(c.Context(), body)
 }
 
 // Cap implements api.Service.
@@ -67,7 +59,6 @@ func (c *Client) Cap(ctx context.Context, r ledger.CapRequest, isDryRun bool) (v
 }
 
 // Uncap implements api.Service.
-func (c *Client) Uncap(ctx context.Context, ids []int, all bool) ([]state.Cap, error) {
-	answer, err := send[views.UncappedDocument](ctx, c, "POST /v1/uncap", uncapRequest{ids, all})
-	return collect.Map(answer.Caps, views.CapDocument.Cap), err
+func (c *Client) Uncap(ctx context.Context, request ledger.UncapRequest) (views.Uncapped, error) {
+	return send[views.Uncapped](ctx, c, "POST /v1/uncap", request)
 }

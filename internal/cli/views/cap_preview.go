@@ -2,6 +2,7 @@ package views
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -27,7 +28,9 @@ type CapPreview struct {
 	Sheds    []nodeReasonJSON `json:"sheds"`
 	HeldUpBy string           `json:"held_up_by"`
 	Unmet    []unmetJSON      `json:"unmet"`
-	Paused   string           `json:"paused"`
+	// Lower describes the other caps that people have set on the same nodes, which are lower and open at the same time.
+	Lower  []CapDocument `json:"lower_caps"`
+	Paused string        `json:"paused"`
 }
 
 // CapDocument is a cap that a person has set.
@@ -59,6 +62,9 @@ func NewCapPreview(c state.Cap, binds time.Time, p *propose.Proposal, isSet bool
 		FormatVersion: formatVersion, Set: isSet, CapDocument: NewCapDocument(c), Sheds: []nodeReasonJSON{}, Paused: p.Paused,
 		Unmet: collect.Map(collect.Filter(p.Plan.Unmet, func(u planner.Unmet) bool { return u.IsCapped }), newUnmetJSON),
 	}
+	preview.Lower = collect.Map(collect.Filter(p.Observation.Ledger.Caps, func(other state.Cap) bool {
+		return other.ID != c.ID && other.Nodes == c.Nodes && other.Watts < c.Watts && !other.HasEnded(c.From) && !c.HasEnded(other.From)
+	}), NewCapDocument)
 	if binds.After(p.Observation.At) {
 		preview.Binds = binds
 	}
@@ -89,6 +95,9 @@ func (t Text) Capped(preview CapPreview) error {
 	}
 	writeUnmet(p, collect.Map(preview.Unmet, func(u unmetJSON) planner.Unmet { return planner.Unmet{Demand: u.Demand, Reason: u.Reason} }))
 	p.line("")
+	for _, other := range preview.Lower {
+		p.line("%s", yellow.Render(fmt.Sprintf("Note: %s is lower, and still applies. `napctl uncap %d` ends it.", printable(other.Cap().Describe()), other.ID)))
+	}
 	switch {
 	case preview.Paused != "":
 		p.line("%s", yellow.Render("Note: nothing is shed unattended, since "+printable(preview.Paused)+"."))
@@ -106,28 +115,33 @@ func (t Text) Capped(preview CapPreview) error {
 	return t.show(p)
 }
 
-// Uncapped says which caps have been ended.
-func (t Text) Uncapped(ended []state.Cap) error {
-	if len(ended) == 0 {
-		return t.say("No changes: nobody has set a cap. A cap block is lifted in the configuration.")
+// Uncapped is what `uncap` has ended. Its JSON form is that of the API too.
+type Uncapped struct {
+	FormatVersion int           `json:"format_version"`
+	Caps          []CapDocument `json:"caps"`
+	// Restored names the caps that a meter had lowered.
+	Restored []string `json:"restored"`
+}
+
+// NewUncapped makes no list nil.
+func NewUncapped(ended []state.Cap, restored []string) Uncapped {
+	return Uncapped{formatVersion, collect.Map(ended, NewCapDocument), append([]string{}, restored...)}
+}
+
+// Uncapped says what has been ended.
+func (t Text) Uncapped(ended Uncapped) error {
+	if len(ended.Caps)+len(ended.Restored) == 0 {
+		return t.say("No changes: there is nothing of that kind to end. A cap block is lifted in the configuration, and a manager's cap by its policy.")
 	}
 	p := t.page()
-	for _, c := range ended {
-		p.line("Ended %s.", printable(c.Describe()))
+	for _, c := range ended.Caps {
+		p.line("Ended %s.", printable(c.Cap().Describe()))
+	}
+	for _, name := range ended.Restored {
+		p.line("Restored %s. Another reading above it will lower it again.", printable(caps.Subject(name)))
 	}
 	return t.show(p)
 }
 
-// UncappedDocument lists the caps that have been ended.
-type UncappedDocument struct {
-	FormatVersion int           `json:"format_version"`
-	Caps          []CapDocument `json:"caps"`
-}
-
-// NewUncappedDocument is what `uncap --json` prints.
-func NewUncappedDocument(ended []state.Cap) UncappedDocument {
-	return UncappedDocument{formatVersion, collect.Map(ended, NewCapDocument)}
-}
-
-// Uncapped lists the caps that have been ended.
-func (j JSON) Uncapped(ended []state.Cap) error { return j.write(NewUncappedDocument(ended)) }
+// Uncapped writes what has been ended.
+func (j JSON) Uncapped(ended Uncapped) error { return j.write(ended) }

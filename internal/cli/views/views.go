@@ -48,7 +48,7 @@ type View interface {
 	Leased(lease state.Lease, extended, ready bool) error
 	Changed(change NodeChange, names []string) error
 	Capped(preview CapPreview) error
-	Uncapped(ended []state.Cap) error
+	Uncapped(ended Uncapped) error
 	Paused(pause *state.Pause) error
 	Unpaused(wasPaused bool, frozen string) error
 	Managers(statuses []engine.Status) error

@@ -10,9 +10,12 @@ import (
 	"github.com/napctl/napctl/internal/state"
 )
 
-// PriceWarnings says if the site's series of prices is implausible. A series that cannot be read is reported by whatever needs it.
+// PriceWarnings says if the site's series of prices is implausible, or if a flexible demand's series cannot be read. Otherwise
+// a series that cannot be read is reported by whatever needs it.
 func PriceWarnings(site *config.Site, dir string) config.Diagnostics {
-	if rates, _ := site.Settings.Rates(dir); rates.Warning != "" {
+	if rates, err := site.Settings.Rates(dir); err != nil && len(site.Flexible) > 0 {
+		return config.Diagnostics{{Warning: true, Summary: "Unreadable series", Detail: "Flexible demands have no data to choose by: " + err.Error()}}
+	} else if rates.Warning != "" {
 		return config.Diagnostics{{Warning: true, Summary: "Implausible price_series", Detail: rates.Warning}}
 	}
 	return nil

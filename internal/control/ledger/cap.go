@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -66,13 +67,20 @@ func NewCap(ctx context.Context, w *workspace.Workspace, request CapRequest) (st
 }
 
 // PutCap adds a cap from NewCap to a ledger. It takes the place of one with the same nodes and the same window, so that
-// the same command with other watts changes that cap. It replaces the ledger's list, and does not change it.
+// the same command with other watts changes that cap. Two windows that have begun are the same if they have the same end
+// or the same length. It replaces the ledger's list, and does not change it.
 func PutCap(ledger *state.Ledger, c state.Cap, now time.Time) state.Cap {
 	ledger.Caps = slices.Clone(ledger.Caps)
 	for i, earlier := range ledger.Caps {
-		haveBegun := !earlier.From.After(now) && !c.From.After(now)
-		if earlier.Nodes == c.Nodes && earlier.Until.Equal(c.Until) && (haveBegun || earlier.From.Equal(c.From)) {
-			c.ID, c.From, c.Reason = earlier.ID, earlier.From, cmp.Or(c.Reason, earlier.Reason)
+		haveBegun, endTogether := !earlier.From.After(now) && !c.From.After(now), earlier.Until.Equal(c.Until)
+		// The client that works out the end may read the clock a moment before this process does.
+		areAsLong := !c.Until.IsZero() && (earlier.Until.Sub(earlier.From)-c.Until.Sub(c.From)).Abs() < time.Minute
+		if earlier.Nodes == c.Nodes && (haveBegun && (endTogether || areAsLong) || endTogether && earlier.From.Equal(c.From)) {
+			c.ID, c.Reason = earlier.ID, cmp.Or(c.Reason, earlier.Reason)
+			if haveBegun {
+				// A report then has a row for each limit.
+				c.From = now.Truncate(time.Second)
+			}
 			ledger.Caps[i] = c
 			return c
 		}
@@ -100,12 +108,34 @@ func SetCap(ctx context.Context, w *workspace.Workspace, c state.Cap) (set state
 	return set, err
 }
 
-// Uncap ends some of the caps that people have set, and returns them. With no IDs and without all, it ends the only one.
-func Uncap(ctx context.Context, w *workspace.Workspace, ids []int, all bool) (ended []state.Cap, err error) {
+// UncapRequest says what is to end. Exactly one of its fields is set.
+type UncapRequest struct {
+	IDs []int `json:"ids,omitempty"`
+	// All is every cap that people have set. Only is too, provided that there is no more than one.
+	All  bool `json:"all,omitzero"`
+	Only bool `json:"only,omitzero"`
+	// Lowered ends no cap, but takes back what meters have lowered the caps by.
+	Lowered bool `json:"lowered,omitzero"`
+}
+
+// IsValid reports whether exactly one field is set.
+func (r UncapRequest) IsValid() bool {
+	return len(collect.Filter([]bool{len(r.IDs) > 0, r.All, r.Only, r.Lowered}, func(isSet bool) bool { return isSet })) == 1
+}
+
+// Uncapped is what has ended. Restored names the caps that are no longer lowered.
+type Uncapped struct {
+	Caps     []state.Cap
+	Restored []string
+}
+
+// Uncap ends some of the caps that people have set, or the lowering of all caps.
+func Uncap(ctx context.Context, w *workspace.Workspace, request UncapRequest) (ended Uncapped, err error) {
+	ids := request.IDs
 	err = w.Store.Amend(ctx, func(ledger *state.Ledger) ([]state.Change, error) {
 		changes := Expire(w, ledger)
 		present := cmp.Or(strings.Join(collect.Map(ledger.Caps, state.Cap.Describe), "; "), "none")
-		if len(ids) == 0 && !all && len(ledger.Caps) > 1 {
+		if request.Only && len(ledger.Caps) > 1 {
 			return nil, fmt.Errorf("several caps are set, so give the number of one, or --all: %s", present)
 		}
 		for _, id := range ids {
@@ -113,12 +143,19 @@ func Uncap(ctx context.Context, w *workspace.Workspace, ids []int, all bool) (en
 				return nil, NotFoundError(fmt.Sprintf("cap %d has ended, or was never set, so no cap was ended. The caps that are set: %s", id, present))
 			}
 		}
-		ends := func(c state.Cap) bool { return len(ids) == 0 || slices.Contains(ids, c.ID) }
-		ended = collect.Filter(ledger.Caps, ends)
+		ends := func(c state.Cap) bool { return request.All || request.Only || slices.Contains(ids, c.ID) }
+		ended = Uncapped{Caps: collect.Filter(ledger.Caps, ends)}
 		ledger.Caps = slices.DeleteFunc(ledger.Caps, ends)
-		for _, c := range ended {
+		for _, c := range ended.Caps {
 			ledger.Turn++
 			changes = append(changes, w.Entry("", state.ActionUncap, c.Describe()))
+		}
+		if request.Lowered {
+			ended.Restored, ledger.Overdraws = slices.SortedFunc(maps.Keys(ledger.Overdraws), fleet.CompareNames), nil
+		}
+		for _, name := range ended.Restored {
+			ledger.Turn++
+			changes = append(changes, w.Entry("", state.ActionUncap, fmt.Sprintf("cap %q is no longer lowered", name)))
 		}
 		return changes, nil
 	})

@@ -2,8 +2,10 @@ package metering
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -14,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/state"
 	"github.com/napctl/napctl/internal/util/collect"
+	"github.com/napctl/napctl/internal/util/nodeset"
 )
 
 const (
@@ -26,36 +29,83 @@ const (
 // checkCaps compares the readings with each cap whose window is open. It stores the peaks, and lowers a cap that is overdrawn.
 func (r *Recorder) checkCaps(ctx context.Context, o *observe.Observation, readings *Readings, samples *accounts.Samples) error {
 	site, source := r.w.Config, caps.New(r.w.Config)
-	windows := collect.Filter(source.InForce(o.Ledger, o.At), func(w caps.Window) bool { return w.IsOpen(o.At) })
-	if len(windows) == 0 && len(o.Ledger.Overdraws) == 0 {
+	if len(site.Caps)+o.Ledger.LastCap+len(o.Ledger.Managers)+len(o.Ledger.Overdraws) == 0 {
 		return nil
 	}
-	measurements, overdraws := Measure(site, o, readings), maps.Clone(o.Ledger.Overdraws)
+	overdraws, measurements := map[string]state.Overdraw{}, sync.OnceValue(func() *Measurements { return Measure(site, o, readings) })
+	maps.Copy(overdraws, o.Ledger.Overdraws)
 	maps.DeleteFunc(overdraws, func(_ string, overdraw state.Overdraw) bool { return !o.At.Before(overdraw.Until) })
 	var peaks []accounts.CapPeak
-	for _, w := range windows {
+	for _, w := range collect.Filter(source.InForce(o.Ledger, o.At), func(w caps.Window) bool { return w.IsOpen(o.At) }) {
 		peak := accounts.CapPeak{Cap: w.Name, From: w.From.UTC(), Until: w.Until.UTC(), Watts: w.Watts, At: o.At.UTC()}
 		if isMeasured(site, samples, w.Nodes) {
-			peak.Peak, _ = measurements.DrawOf(site, w.Nodes)
+			var unread []fleet.NodeID
+			peak.Peak, unread = measurements().DrawOf(site, w.Nodes)
+			for _, id := range unread {
+				peak.Peak += site.Fleet.Nodes[id].Watts
+			}
 		}
 		peaks = append(peaks, peak)
-		if peak.Peak <= w.Watts {
-			continue
+		if peak.Peak > w.Watts {
+			reading := overdrawn{Window: w, at: o.At, measured: peak.Peak, counted: w.Use(source.Ratings(), o.Statuses).Used}
+			reading.followsStop, reading.doubt = hasRecentStop(o, w.Nodes), doubtOf(site, readings, samples, w.Nodes)
+			overdraws[w.Name] = reading.after(overdraws[w.Name])
 		}
-		overdraw := state.Overdraw{Measured: peak.Peak, At: o.At, Lowers: overdraws[w.Name].Lowers, Until: o.At.Add(loweredFor)}
-		// While nodes are still to be shed, or have only just been, the reading says nothing against their ratings.
-		if w.Use(source.Ratings(), o.Statuses).Used <= w.Watts && !hasRecentStop(o, w.Nodes) {
-			overdraw.Lowers = max(overdraw.Lowers, peak.Peak-w.Watts)
-		}
-		if overdraws == nil {
-			overdraws = map[string]state.Overdraw{}
-		}
-		overdraws[w.Name] = overdraw
 	}
 	if err := r.storeOverdraws(ctx, o.Ledger, overdraws); err != nil {
 		return err
 	}
 	return r.storePeaks(ctx, o.At, peaks)
+}
+
+// overdrawn is a reading above a cap.
+type overdrawn struct {
+	caps.Window
+	at time.Time
+	// counted is what the cap counts its nodes as.
+	measured, counted fleet.Milliwatts
+	followsStop       bool
+	doubt             string
+}
+
+// after returns the record that takes the place of an earlier one, which may be zero.
+func (d overdrawn) after(before state.Overdraw) state.Overdraw {
+	next := state.Overdraw{Measured: d.measured, At: d.at, Doubt: d.doubt, Lowers: before.Lowers, LoweredAt: before.LoweredAt, Until: d.at.Add(loweredFor)}
+	switch excess := d.measured - d.Watts; {
+	case d.doubt != "" || d.followsStop || d.counted > d.Watts:
+		// While nodes are still to be shed, or have only just been, the reading says nothing against their ratings.
+	case d.counted <= d.Watts-before.Lowers && d.measured != before.Measured && d.at.Sub(before.LoweredAt) >= meterLag:
+		// The earlier lowering has been obeyed, and was not enough. A meter that repeats itself may be stuck.
+		next.Lowers += excess
+	default:
+		next.Lowers = max(next.Lowers, excess)
+	}
+	// No meter alone may switch a site off.
+	next.Lowers = min(next.Lowers, d.Watts/2)
+	if next.Lowers != before.Lowers {
+		next.LoweredAt = d.at
+	}
+	return next
+}
+
+// doubtOf names a device or a meter, on some of the nodes, that reads more than twice what its own nodes are rated at.
+func doubtOf(site *config.Site, readings *Readings, samples *accounts.Samples, ids []fleet.NodeID) string {
+	for _, id := range ids {
+		node, draw := &site.Fleet.Nodes[id], readings.Nodes[id].Draw
+		if draw != nil && *draw == fleet.Milliwatts(samples.Milliwatts[id]) && *draw > 2*node.HighestWatts() {
+			return fmt.Sprintf("%s reads more than twice the %s that it is rated at", node.Name, node.HighestWatts().Describe())
+		}
+	}
+	for _, meter := range site.Meters {
+		var rated fleet.Milliwatts
+		for _, id := range meter.Nodes {
+			rated += site.Fleet.Nodes[id].HighestWatts()
+		}
+		if samples.Meters[meter.Name] > 2*rated && slices.ContainsFunc(meter.Nodes, func(id fleet.NodeID) bool { return nodeset.Has(ids, id) }) {
+			return fmt.Sprintf("%s reads more than twice the %s that its nodes are rated at", meter.Subject(), rated.Describe())
+		}
+	}
+	return ""
 }
 
 // isMeasured reports whether a device or a meter has given a reading for any of some nodes.
@@ -96,7 +146,7 @@ func (r *Recorder) storePeaks(ctx context.Context, now time.Time, peaks []accoun
 		}
 		r.peaksSince = today
 	}
-	peaks = collect.Filter(peaks, r.peaks.Add)
+	peaks = collect.Filter(append(r.peaks.EndedEarly(peaks, now), peaks...), r.peaks.Add)
 	if err != nil || len(peaks) == 0 {
 		return err
 	}

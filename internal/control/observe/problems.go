@@ -59,8 +59,10 @@ func (o *Observation) capProblems(w *workspace.Workspace) (problems []problem.Pr
 	for _, window := range source.InForce(o.Ledger, o.At) {
 		if overdraw := o.Ledger.Overdraws[window.Name]; o.At.Before(overdraw.Until) {
 			detail := fmt.Sprintf("its nodes were measured at %s on %s, which is over its %s", overdraw.Measured.Describe(), timetext.Short(overdraw.At), window.Watts.Describe())
+			detail += phrase.If(overdraw.Doubt != "", ". That is not acted on, since "+overdraw.Doubt+". Check the reading, and peak_watts")
 			if overdraw.Lowers > 0 {
-				detail += fmt.Sprintf(", so it is lowered by %s until %s. Check the nodes' peak_watts, and what else the meter feeds", overdraw.Lowers.Describe(), timetext.Short(overdraw.Until))
+				detail += fmt.Sprintf(". The cap is lowered by %s until %s. Check the nodes' peak_watts, and what else the meter feeds. "+
+					"If the reading was wrong, run `napctl uncap --lowered`", overdraw.Lowers.Describe(), timetext.Short(overdraw.Until))
 			}
 			problems = append(problems, problem.New(problem.Overdraw, "the draw under "+caps.Subject(window.Name), detail))
 		}

@@ -101,6 +101,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	want := openedSample()
 	want.Config.FollowsFiles, want.Leases, want.Pending, want.Steps[2].Cut, want.Steps[3].Cut = nil, nil, "", false, false
 	want.Signals, want.Steps[2].Reason.Avoided, want.Steps[3].Reason.Avoided, want.Nodes[1].Why.Avoided = nil, "", "", ""
+	want.Caps, want.Shortfalls, want.MayServeMore, want.Choices, want.Unmet[0].IsCapped = nil, nil, false, nil, false
 	want.Hooks, want.Nodes[1].Quarantine, want.Nodes[1].CostPerHour, want.Nodes[1].WasRunning = nil, "", 0, false
 	if got := encode(p); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)

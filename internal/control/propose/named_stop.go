@@ -120,7 +120,7 @@ func (p *Proposal) planRestart(whole planner.Input) error {
 		return err
 	}
 	if len(second.Unmet) > 0 {
-		return fmt.Errorf("the nodes could not be started again: %s", second.Unmet[0].Reason)
+		return fmt.Errorf("nothing was stopped, since the nodes could not be started again: %s", second.Unmet[0].Reason)
 	}
 	in.Guests = guestsAfter(p.Input.Guests, p.Plan.Steps)
 	if len(in.Guests) > 0 {

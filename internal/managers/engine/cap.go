@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/napctl/napctl/fleet"
 	"github.com/napctl/napctl/internal/config"
@@ -11,11 +10,18 @@ import (
 
 // setCap puts a cap on the manager's nodes, or on the whole site if it has none.
 func (m *manager) setCap(watts float64) (string, error) {
-	// Many commands print -1 for an error, and a cap of 0 W would shed everything.
-	if math.Signbit(watts) || watts > config.MaxCapWatts {
+	if watts < 0 || watts > config.MaxCapWatts {
 		return "", fmt.Errorf("cap(%g) is not from 0 to %d watts, so the cap stays as it was", watts, int(config.MaxCapWatts))
 	}
 	next := state.StandingCap{Watts: fleet.FromWatts(watts), Since: m.engine.now}
+	nodes := m.has
+	if len(m.Nodes)+len(m.has) == 0 {
+		nodes = m.engine.allNodes
+	}
+	// A cap that cannot be met would shed everything, and is more likely a number of kilowatts.
+	if fault := config.BelowFloor(m.engine.Fleet.Nodes, nodes, next.Watts); fault != "" {
+		return "", fmt.Errorf("no plan could meet cap(%g), so the cap stays as it was. %s", watts, fault)
+	}
 	if m.cap != nil {
 		if m.cap.Watts == next.Watts {
 			return "", nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -13,7 +14,6 @@ import (
 	"github.com/napctl/napctl/internal/problem"
 	"github.com/napctl/napctl/internal/sources"
 	"github.com/napctl/napctl/internal/state"
-	"github.com/napctl/napctl/internal/util/phrase"
 )
 
 const (
@@ -157,9 +157,13 @@ func (c chooser) Poll(_ context.Context, in sources.PollInput, r *sources.Readin
 	chosen := Choose(c.site, in.Ledger.Stretches, rates, now, now)
 	for _, demand := range c.site.Demands {
 		flexible := c.site.Flexible[demand.Name]
-		if slices.ContainsFunc(chosen[demand.Name], func(s state.Stretch) bool { return s.Begun && s.Mean == nil && now.Before(s.Until) }) {
-			r.Problems = append(r.Problems, problem.New(problem.Source, fmt.Sprintf("demand %q", demand.Name), phrase.WithReason(
-				"it runs in the earliest stretch of its window, since "+flexible.SeriesSetting()+" had no data to choose by", phrase.OfError(unread))))
+		add := func(detail string) {
+			r.Problems = append(r.Problems, problem.New(problem.Source, fmt.Sprintf("demand %q", demand.Name), detail))
+		}
+		if unread != nil && flexible.RunFor > 0 {
+			add("no stretch can be chosen for it: " + strings.TrimSuffix(unread.Error(), "."))
+		} else if slices.ContainsFunc(chosen[demand.Name], func(s state.Stretch) bool { return s.Begun && s.Mean == nil && now.Before(s.Until) }) {
+			add("it runs in the earliest stretch of its window, since " + flexible.SeriesSetting() + " had no data to choose by")
 		}
 	}
 	return nil

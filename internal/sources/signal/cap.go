@@ -3,7 +3,6 @@ package signal
 import (
 	"cmp"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/napctl/napctl/fleet"
@@ -48,11 +47,12 @@ func (v values) presentLimit(c config.Cap, remembered state.Condition, isInForce
 		return c.Watts, true, nil
 	}
 	value, err := c.Condition.Count.Eval(lookup)
-	// Many commands print -1 for an error, and a cap of 0 W would shed everything.
-	if err == nil && math.Signbit(value.Number) {
-		err = errors.New("its watts are below zero; if that is meant, write max(0, ...)")
+	watts = fleet.FromWatts(min(max(value.Number, -config.MaxCapWatts), config.MaxCapWatts))
+	// A cap that cannot be met would shed everything, and is more likely an error code or a number of kilowatts.
+	if fault := config.BelowFloor(v.site.Fleet.Nodes, c.Nodes, watts); err == nil && fault != "" {
+		err = errors.New("no plan could meet its watts. " + fault + ". Check the unit, or give watts a lower bound with max()")
 	}
-	return fleet.FromWatts(min(value.Number, config.MaxCapWatts)), true, err
+	return watts, true, err
 }
 
 func isSameLimit(a, b *state.StandingCap) bool {

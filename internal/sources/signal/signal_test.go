@@ -75,6 +75,8 @@ func TestACapFallsAtOnceAndRisesOnlyWhenItsSignalIsSteady(t *testing.T) {
 		{`watts = signal.x; release_after = "2m"`, "x 9 7 8 8 8 5", "- 9 7 7 7 8 5"},
 		// Neither a failure nor an error code sheds anything, or counts towards the wait.
 		{`watts = signal.x; release_after = "2m"`, "7 x -1 9 9 x 9 9 9", "7 7 7 7 7 7 7 7 9"},
+		// Nor does a limit that no plan could meet, such as a number of kilowatts.
+		{`watts = signal.x; }; node "core" {; always_on = true; peak_watts = 3`, "2 7 2 3", "- 7 7 3"},
 		{`watts = 5; when = signal.x > 0; release_after = "2m"`, "0 1 0 0 1 0 0 0", "- 5 5 5 5 5 5 -"},
 		{`watts = 5; when = signal.x > 0; for = "2m"; release_after = "2m"`, "1 0 1 1 1 0 1 0 0 0", "- - - - 5 5 5 5 5 -"},
 		{`watts = 5; when = signal.x > 0`, "1 0 0 0 0 0 0", "5 5 5 5 5 5 -"},

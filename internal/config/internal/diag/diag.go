@@ -171,6 +171,21 @@ func Hint(given string, candidates iter.Seq[string], otherwise string) string {
 // Len grows whenever a diagnostic is added.
 func (r *Report) Len() int { return len(r.general) + len(r.byPosition) }
 
+// Errors is like Len, but leaves out the warnings.
+func (r *Report) Errors() (count int) {
+	for d := range r.general {
+		if !d.Warning {
+			count++
+		}
+	}
+	for _, d := range r.byPosition {
+		if !d.Warning {
+			count++
+		}
+	}
+	return count
+}
+
 // FirstError returns the first diagnostic that is not a warning, or nil.
 func FirstError(all []Diagnostic) *Diagnostic {
 	if i := slices.IndexFunc(all, func(d Diagnostic) bool { return !d.Warning }); i >= 0 {
