@@ -155,14 +155,31 @@ policy "lift" {
 
 func TestACapThatComesDuringARunCallsOffItsStarts(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, ratedNodes("switch", 100, "")+ratedNodes("n[1-3]", 100, `run_needs = "switch"`)+`demand "work" { needs = at_least(3, "n[1-3]") }`)
+	s := newSite(t, ratedNodes("switch", 100, "")+`
+node "n[1-3]" {
+  peak_watts = 100
+  run_needs  = "switch"
+  power "exec" {
+    status = ["sh", "-c", "[ ! -e slow ] || echo reading $0 >>log; while [ -e slow ]; do sleep 0.02; done; sh machine.sh status $0", each.name]
+  }
+}
+demand "work" { needs = at_least(3, "n[1-3]") }`)
 	s.touch("switch.hold")
 	apply := s.start("apply --auto-approve")
 	s.awaitLine("log", "begin on switch")
-	s.run(0, "cap 200W")
+	// The starts have begun when the cap comes, and their commands have not been sent when the run plans again.
+	s.touch("slow")
 	s.remove("switch.hold")
+	s.awaitLine("log", "reading n3")
+	limit := s.start("cap 200W")
+	await(t, "the cap", func() bool { return strings.Contains(s.run(0, "history --action cap").printed(), "200 W") })
+	time.Sleep(time.Second)
+	s.remove("slow")
+	limit.awaitEnd()
 	apply.wantExit(3).wantText("there is room for only 1 of 3")
-	s.wantOn("", "n1", "switch")
+	if starts := collect.Filter(s.lines("log"), func(line string) bool { return strings.HasPrefix(line, "begin on n") }); len(starts) != 1 {
+		t.Errorf("the starts are %q", starts)
+	}
 }
 
 func TestALeaseWaitsForCronToMakeRoom(t *testing.T) {

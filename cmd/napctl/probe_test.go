@@ -99,9 +99,13 @@ node "server" {
 	s.run(0, "apply --auto-approve")
 	check := func() {
 		t.Helper()
-		s.remove("probes", "storage.on")
-		s.run(0, "status server").wantText("its run_needs do not hold")
-		wantEqual(t, "the readings", slices.Sorted(slices.Values(s.lines("probes"))), []string{"ready supply", "status server", "status storage", "status supply"})
+		s.remove("storage.on")
+		// A daemon that has just started may be reading every node for itself.
+		await(t, "a status that reads only the server, its supply and its storage", func() bool {
+			s.remove("probes")
+			s.run(0, "status server").wantText("its run_needs do not hold")
+			return slices.Equal(slices.Sorted(slices.Values(s.lines("probes"))), []string{"ready supply", "status server", "status storage", "status supply"})
+		})
 		// The others keep their last readings.
 		s.wantOn("--cached", "other", "server", "supply")
 		s.touch("storage.on")

@@ -28,6 +28,8 @@ type commandContext struct {
 	fleet      *fleet.Fleet
 	dispatcher *dispatch.Dispatcher
 	approved   *propose.Proposal
+	// caps are those that the command's step was planned under.
+	caps []planner.Cap
 	// runningHosts is set for the start of a VM.
 	runningHosts []fleet.NodeID
 }
@@ -47,9 +49,11 @@ func (d *driver) begin(ctx context.Context, command executor.Command) {
 		if report.Outcome.Ends() {
 			d.result.Ended = append(d.result.Ended, report)
 			d.outcomes[keyOf(report.Step)] = report.Outcome
+			delete(d.plannedCaps.ofEarlierSteps, command.Node)
 		}
 	}
 	c, down := d.commandContext(), d.blocksWithViaDown(command)
+	c.caps = d.plannedCaps.of(command.Node)
 	if command.Kind == executor.Move && command.Report.Step.Action == planner.StartVM {
 		c.runningHosts = collect.Filter(d.workspace.Config.Placement.Hosts, func(id fleet.NodeID) bool { return d.executor.Nodes[id].Power == fleet.On })
 	}

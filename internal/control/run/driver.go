@@ -16,6 +16,7 @@ import (
 	"github.com/napctl/napctl/internal/control/observe"
 	"github.com/napctl/napctl/internal/control/propose"
 	"github.com/napctl/napctl/internal/control/workspace"
+	"github.com/napctl/napctl/internal/sources/caps"
 	"github.com/napctl/napctl/internal/sources/lease"
 	"github.com/napctl/napctl/internal/sources/schedule"
 	"github.com/napctl/napctl/internal/state"
@@ -49,6 +50,7 @@ type driver struct {
 	dependents    batch.Batcher[dependentsOf, map[fleet.NodeID]bool]
 	newDemand     newDemand
 	caps          capWatch
+	plannedCaps   plannedCaps
 	// whenOff has, by node, the []func(*state.Record) of its drainers' verdicts.
 	whenOff sync.Map
 	// notResumed is the first failure to end a drain.
@@ -95,7 +97,8 @@ func (d *driver) approve(p *propose.Proposal) {
 	d.stops, d.started, d.outcomes = propose.NodesWith(p.Plan.Steps, planner.Stop), map[fleet.NodeID]bool{}, map[stepKey]executor.Outcome{}
 	d.latest.Store(p.Observation.Index)
 	d.notePlanned()
-	d.caps.plannedFor(p.Input.Caps)
+	d.caps.forget()
+	d.plannedCaps.replace(p.Input.Caps, d.executor.Statuses())
 	d.executor.Load(p.FirstStage())
 	d.result = Result{Final: p.FirstStage()}
 	d.watcher.Planned(p.Plan)
@@ -209,7 +212,8 @@ func (d *driver) followLedger(index *workspace.LedgerIndex) (isTakenOver bool) {
 		d.fail(fmt.Errorf("a command that was not answered could not be taken back: %w", err))
 		return true // Its step would wait out its timeout, where the next run sends it again at once.
 	}
-	if tighter, looser := d.caps.changes(d.approved.Request, index.Ledger, d.workspace.Clock.Wall()); tighter != nil || looser != nil {
+	present := d.caps.present(d.approved.Request, index.Ledger, d.workspace.Clock.Wall())
+	if tighter, looser := caps.Compare(d.plannedCaps.latest, present); tighter != nil || looser != nil {
 		d.executor.Reconsider()
 	}
 	if d.approved.Request.WhenIdle {

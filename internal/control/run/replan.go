@@ -37,9 +37,10 @@ func (d *driver) replan(ctx context.Context) {
 		d.notePlanned()
 	}
 	d.approved.Request.SetCaps(&d.basis, d.gatherer, index.Ledger, d.workspace.Clock.Wall())
-	d.caps.plannedFor(d.basis.Caps)
+	d.caps.forget()
 	in, timers := d.basis, d.approved.Request.TimersFor(d.gatherer, d.approved.Observation)
 	in.Nodes, in.Guests, in.Moves = d.executor.Statuses(), d.executor.Guests, d.executor.Moves()
+	d.plannedCaps.replace(in.Caps, in.Nodes)
 	for _, demand := range d.approved.DemandsMeanwhile(d.gatherer, index, d.workspace.Now(), d.restarting != nil) {
 		if !slices.ContainsFunc(d.basis.Demands, func(planned fleet.Demand) bool { return planned.Name == demand.Name }) {
 			in.Demands = append(slices.Clip(in.Demands), demand)

@@ -64,7 +64,7 @@ func (c commandContext) objectionToSend(index *workspace.LedgerIndex, command ex
 	if reason := c.workspace.ReasonNotToStop(index.Ledger); reason != "" && c.approved.Request.IsUnattended() && command.Operation != fleet.PowerOn {
 		return reason
 	}
-	if reason := c.driver.caps.objectionTo(command.Report.Step, c.approved.Request, index.Ledger, c.workspace.Clock.Wall()); reason != "" {
+	if reason := c.objectionOfCaps(command.Report.Step, index.Ledger); reason != "" {
 		return reason
 	}
 	if hold := index.HoldOf[command.Node]; hold != nil && !c.approved.Request.OverridesHold(command.Node) {
