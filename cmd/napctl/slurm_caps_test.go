@@ -66,6 +66,8 @@ func anAnnouncedCapIsMetAndKillsNoJob(t *testing.T, suspendTime int) {
 		h.submitScript("-t 10 --exclusive", fmt.Sprintf("while [ $(date +%%s) -lt %d ]; do sleep 1; done", from.Unix()+15))
 	}
 	h.cron("the window to close", func() bool {
+		// A run every second, for minutes, would slow the other tests down.
+		time.Sleep(3 * time.Second)
 		if h.look() < 14 && time.Now().Before(until) {
 			h.submit("-t 1 --exclusive", 8)
 		}
